@@ -1,0 +1,60 @@
+package fault
+
+import "net/http"
+
+// Code names a kind of failure. Codes are public: never rename one.
+type Code string
+
+// General failures.
+const (
+	Invalid      Code = "invalid"
+	Unauthorized Code = "unauthorized"
+	Forbidden    Code = "forbidden"
+	NotFound     Code = "not_found"
+	Conflict     Code = "conflict"
+	TooLarge     Code = "too_large"
+	LimitReached Code = "limit_reached"
+	Unavailable  Code = "unavailable"
+	Internal     Code = "internal"
+)
+
+// Refusals of a run's calls.
+const (
+	ReadOnlyMode         Code = "read_only_mode"
+	LifecycleRestricted  Code = "lifecycle_restricted"
+	CredentialRestricted Code = "credential_restricted"
+	AdminRestricted      Code = "admin_restricted"
+	ProtocolOperation    Code = "protocol_operation"
+	SelfDelete           Code = "self_delete"
+	BindingNotAuthorized Code = "binding_not_authorized"
+	ToolNotAdvertised    Code = "tool_not_advertised"
+	CallIDReused         Code = "call_id_reused"
+)
+
+// Endings of a command that have an exit status of their own.
+const (
+	Usage   Code = "usage"
+	Waiting Code = "waiting"
+)
+
+var statuses = map[Code]int{
+	Invalid:      http.StatusBadRequest,
+	Unauthorized: http.StatusUnauthorized,
+	Forbidden:    http.StatusForbidden,
+	NotFound:     http.StatusNotFound,
+	Conflict:     http.StatusConflict,
+	TooLarge:     http.StatusRequestEntityTooLarge,
+	LimitReached: http.StatusTooManyRequests,
+	Unavailable:  http.StatusServiceUnavailable,
+	Usage:        http.StatusBadRequest,
+
+	ReadOnlyMode:         http.StatusForbidden,
+	LifecycleRestricted:  http.StatusForbidden,
+	CredentialRestricted: http.StatusForbidden,
+	AdminRestricted:      http.StatusForbidden,
+	ProtocolOperation:    http.StatusForbidden,
+	SelfDelete:           http.StatusForbidden,
+	BindingNotAuthorized: http.StatusForbidden,
+	ToolNotAdvertised:    http.StatusForbidden,
+	CallIDReused:         http.StatusConflict,
+}

@@ -1,0 +1,88 @@
+// Package provider says what the runner asks of an agent program.
+package provider
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Open prepares a provider for one run. Its errors are shown to people as the run's reason.
+type Open func(ctx context.Context, run *Run) (Session, error)
+
+// Session is one conversation with an agent.
+type Session interface {
+	// Turn gives the agent a prompt and returns when the agent stops, or soon after ctx ends.
+	// A quota refusal is a *QuotaError.
+	Turn(ctx context.Context, prompt string) error
+	// Version is the agent program's version, or empty if it has none.
+	Version() string
+	// Close returns once every process of the session has ended and all its events are emitted.
+	Close()
+}
+
+// Run is what the runner has prepared for a provider. Every path is absolute.
+type Run struct {
+	Agent wire.Agent
+	// Workspace is the agent's working directory.
+	Workspace string
+	// Home is the agent's HOME. The agent can write to it, so open its files through os.Root.
+	Home string
+	// HostHome is the home of the user who started the runner, where a login is found.
+	HostHome string
+	// Sandboxed is true if Belay confines the process; otherwise the provider uses its own sandbox.
+	Sandboxed bool
+
+	// Instructions joins the standing prompt, the agent's entry file and the repository's own AGENTS.md.
+	Instructions string
+	// SkillsDir holds one folder for each pinned skill, under its runtime name.
+	SkillsDir string
+	Tools     []manifest.ToolDefinition
+	// EnvNames lists the variables that every launched process gets and that the agent's shell should see.
+	EnvNames []string
+
+	// Launch starts a supervised process in the workspace, with the run's environment and sandbox.
+	Launch func(ctx context.Context, c Command) (Process, error)
+	// CallTool runs a tool and returns the text for the model: the envelope, or the refusal.
+	// It emits the tool_call and tool_result events itself.
+	CallTool func(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool)
+	// Emit records an event; the runner numbers, times, bounds and masks it. It may block while
+	// the server is behind. It is safe for concurrent use.
+	Emit func(wire.Event)
+	// Alive resets the silence limit, for activity that is not worth an event.
+	Alive func()
+}
+
+// Command is a process to launch.
+type Command struct {
+	// Argv's program is looked up on the run's PATH.
+	Argv []string
+	// Env adds to the run's environment, as NAME=value.
+	Env []string
+	// Read and Write add to the sandbox's paths.
+	Read, Write []string
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Process is a launched process tree. It is stopped when the context given to Launch ends.
+type Process interface {
+	// Wait returns once the whole tree has ended and its output is written, even if Stdin is still
+	// open. Its error is nil only for exit status 0. It may be called more than once.
+	Wait() error
+	// Stop sends SIGTERM to the tree, and SIGKILL to whatever outlives a grace period.
+	Stop()
+}
+
+// QuotaError says that the model's vendor refuses more work for now.
+type QuotaError struct {
+	Message string
+	// ResetAt is zero if the vendor did not say.
+	ResetAt time.Time
+}
+
+func (e *QuotaError) Error() string { return e.Message }

@@ -1,0 +1,135 @@
+package wire
+
+import "time"
+
+// Events is a batch of one run's events, in order and without gaps. Sending one again is harmless.
+type Events struct {
+	Lease
+	Events []Event `json:"events"`
+}
+
+// Ack says that every event up to Seq is stored.
+type Ack struct {
+	Seq int64 `json:"seq"`
+}
+
+// EventKind is the common form of what every provider does.
+type EventKind string
+
+// The kinds of event, each with the fields that it uses.
+const (
+	EventStatus        EventKind = "status"         // Text: a line from Belay about the run
+	EventPrepared      EventKind = "prepared"       // Prepared
+	EventMessage       EventKind = "message"        // Text: what the agent said
+	EventReasoning     EventKind = "reasoning"      // Text
+	EventOutput        EventKind = "output"         // Name: stdout, stderr, setup or check; Text: a piece of it
+	EventCommand       EventKind = "command"        // CallID; Text: a shell command of the agent's
+	EventCommandResult EventKind = "command_result" // CallID, Failed; Text: its output
+	EventFileChange    EventKind = "file_change"    // Name: add, update or delete; Text: the path
+	EventToolCall      EventKind = "tool_call"      // CallID, Name; Text: the arguments
+	EventToolResult    EventKind = "tool_result"    // CallID, Name, Failed; Text: the result or the refusal
+	EventUsage         EventKind = "usage"          // Usage: the run's total so far
+	EventError         EventKind = "error"          // Text
+	EventEnd           EventKind = "end"            // Result; always the last
+)
+
+// Event is one thing that happened in a run.
+type Event struct {
+	// Seq counts from 1 in each run.
+	Seq    int64     `json:"seq"`
+	At     time.Time `json:"at"`
+	Kind   EventKind `json:"kind"`
+	Name   string    `json:"name,omitempty"`
+	CallID string    `json:"callId,omitempty"`
+	Failed bool      `json:"failed,omitempty"`
+	// Text is bytes because a process may print anything.
+	Text []byte `json:"text,omitempty"`
+
+	Prepared *Prepared `json:"prepared,omitempty"`
+	Usage    *Usage    `json:"usage,omitempty"`
+	Result   *Result   `json:"result,omitempty"`
+}
+
+// Prepared says that the workspace and bundles are ready and the provider is about to start.
+type Prepared struct {
+	Branch string `json:"branch,omitempty"`
+	// BranchBase is the commit that the issue's branch started from.
+	BranchBase string `json:"branchBase,omitempty"`
+	// BaseCommit is the commit that this run starts from.
+	BaseCommit string  `json:"baseCommit,omitempty"`
+	Sandbox    Sandbox `json:"sandbox"`
+	Timings    Timings `json:"timings,omitempty"`
+}
+
+// Sandbox says what the kernel enforces for a run.
+type Sandbox struct {
+	Files       bool `json:"files"`
+	UnixSockets bool `json:"unixSockets"`
+	Signals     bool `json:"signals"`
+}
+
+// Timings gives the milliseconds that each phase of a run took.
+type Timings map[string]float64
+
+// Add records how long a phase took.
+func (t Timings) Add(phase string, took time.Duration) {
+	t[phase] = float64(took.Microseconds()) / 1000
+}
+
+// Usage counts tokens. Cached tokens are part of the input, and reasoning tokens part of the output.
+type Usage struct {
+	InputTokens       int64 `json:"inputTokens"`
+	CachedInputTokens int64 `json:"cachedInputTokens"`
+	OutputTokens      int64 `json:"outputTokens"`
+	ReasoningTokens   int64 `json:"reasoningTokens"`
+}
+
+// Ending is how a run ended. Its values are final run statuses.
+type Ending string
+
+// The endings.
+const (
+	Succeeded   Ending = "succeeded"
+	Failed      Ending = "failed"
+	Cancelled   Ending = "cancelled"
+	TimedOut    Ending = "timed_out"
+	Interrupted Ending = "interrupted"
+)
+
+// The states of a branch's delivery.
+const (
+	DeliveryPushed   = "pushed"
+	DeliveryPending  = "pending"
+	DeliveryConflict = "conflict"
+)
+
+// Result closes a run. By the time it is sent, none of the run's processes is alive.
+type Result struct {
+	Ending Ending `json:"ending"`
+	// Reason is one plain line, with the next step, for any ending but Succeeded.
+	Reason string `json:"reason,omitempty"`
+	// Quota marks a failure as the provider's refusal to serve more for now.
+	Quota *Quota `json:"quota,omitempty"`
+	// Check is set if the project's check ran.
+	Check *Check `json:"check,omitempty"`
+
+	HeadCommit string `json:"headCommit,omitempty"`
+	Delivery   string `json:"delivery,omitempty"`
+	// DeliveryReason says why the branch was not pushed, and where the work is kept.
+	DeliveryReason  string  `json:"deliveryReason,omitempty"`
+	ProviderVersion string  `json:"providerVersion,omitempty"`
+	Timings         Timings `json:"timings,omitempty"`
+}
+
+// Quota is a provider's quota refusal.
+type Quota struct {
+	// ResetAt is zero if the provider did not say.
+	ResetAt time.Time `json:"resetAt,omitzero"`
+}
+
+// Check is the outcome of the project's check.
+type Check struct {
+	Passed bool `json:"passed"`
+	// Output is the last 16 KiB of what it printed, as valid UTF-8.
+	Output string `json:"output"`
+}

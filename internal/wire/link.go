@@ -1,0 +1,68 @@
+package wire
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// ErrClosed is returned once either end has closed a link.
+var ErrClosed = errors.New("the runner link is closed")
+
+// Link carries messages in order. Send is safe for concurrent use; Receive has one caller.
+type Link interface {
+	Send(ctx context.Context, m Message) error
+	Receive(ctx context.Context) (Message, error)
+	Close() error
+}
+
+// Pipe returns the two ends of an in-memory link. It carries JSON, as a socket would,
+// so the two sides share no memory and can use nothing that a socket could not carry.
+func Pipe() (Link, Link) {
+	there, back, closed := make(chan []byte), make(chan []byte), make(chan struct{})
+	closeOnce := sync.OnceFunc(func() { close(closed) })
+	return &pipeEnd{out: there, in: back, closed: closed, close: closeOnce},
+		&pipeEnd{out: back, in: there, closed: closed, close: closeOnce}
+}
+
+type pipeEnd struct {
+	out    chan<- []byte
+	in     <-chan []byte
+	closed <-chan struct{}
+	close  func()
+}
+
+func (p *pipeEnd) Send(ctx context.Context, m Message) error {
+	frame, err := json.Marshal(m)
+	if err != nil {
+		return fmt.Errorf("encode a link message: %w", err)
+	}
+	select {
+	case p.out <- frame:
+		return nil
+	case <-p.closed:
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *pipeEnd) Receive(ctx context.Context) (Message, error) {
+	var m Message
+	select {
+	case frame := <-p.in:
+		err := json.Unmarshal(frame, &m)
+		return m, err
+	case <-p.closed:
+		return m, ErrClosed
+	case <-ctx.Done():
+		return m, ctx.Err()
+	}
+}
+
+func (p *pipeEnd) Close() error {
+	p.close()
+	return nil
+}

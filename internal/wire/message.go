@@ -1,0 +1,115 @@
+// Package wire defines the messages between a server's hub and a runner, and the link that carries them.
+//
+// A runner opens with Hello and is answered by Welcome. The hub then sends Start for each run that it
+// has claimed for the runner. The runner reports in numbered Events, which the hub acknowledges, and
+// the last event of a run holds its Result. A message with an ID is a request: exactly one message
+// with that number in Re answers it, holding either the matching reply or Error.
+package wire
+
+import (
+	"encoding/json"
+
+	"github.com/belay/belay/internal/fault"
+)
+
+// Version is the protocol's version. A hub refuses a runner of another one.
+const Version = 1
+
+// Message is the envelope. Exactly one of its pointer fields is set.
+type Message struct {
+	ID uint64 `json:"id,omitempty"`
+	Re uint64 `json:"re,omitempty"`
+
+	// Requests from the runner.
+	Hello    *Hello    `json:"hello,omitempty"`
+	Events   *Events   `json:"events,omitempty"`
+	Renew    *Renew    `json:"renew,omitempty"`
+	ToolCall *ToolCall `json:"toolCall,omitempty"`
+	TurnEnd  *TurnEnd  `json:"turnEnd,omitempty"`
+
+	// The hub's replies to them, in the same order.
+	Welcome    *Welcome     `json:"welcome,omitempty"`
+	Ack        *Ack         `json:"ack,omitempty"`
+	Renewed    *Renewed     `json:"renewed,omitempty"`
+	ToolResult *ToolResult  `json:"toolResult,omitempty"`
+	NextStep   *NextStep    `json:"nextStep,omitempty"`
+	Error      *fault.Error `json:"error,omitempty"`
+
+	// Commands from the hub. Each is safe to repeat.
+	Start *Start `json:"start,omitempty"`
+	Stop  *Stop  `json:"stop,omitempty"`
+
+	// Drain tells the hub that the runner takes no more runs.
+	Drain *Drain `json:"drain,omitempty"`
+}
+
+// Lease names a runner's hold on a run. The hub refuses a message with an outdated Fence
+// as binding_not_authorized.
+type Lease struct {
+	RunID string `json:"runId"`
+	Fence int64  `json:"fence"`
+}
+
+// Hello opens a link.
+type Hello struct {
+	Version int `json:"version"`
+	// MaxRuns is how many runs the hub may have live on this runner.
+	MaxRuns int `json:"maxRuns"`
+	// Held lists the runs that the runner is still executing. The hub ends every other run
+	// that it had given to this runner as interrupted.
+	Held []Lease `json:"held,omitempty"`
+}
+
+// Welcome accepts a runner.
+type Welcome struct {
+	// LeaseSeconds is how long a Start or a Renew holds a run.
+	LeaseSeconds int `json:"leaseSeconds"`
+}
+
+// Renew extends leases. A runner counts the extension from when it sent the request.
+type Renew struct {
+	Leases []Lease `json:"leases"`
+}
+
+// Renewed lists the runs whose lease was not extended. Their processes must end and their
+// branches must not be pushed.
+type Renewed struct {
+	Lost []string `json:"lost,omitempty"`
+}
+
+// Stop ends a run early. The runner still keeps and delivers the work, and reports Cancelled.
+type Stop struct {
+	Lease
+	Reason string `json:"reason"`
+}
+
+// Drain has no fields.
+type Drain struct{}
+
+// ToolCall asks the authority to run a tool. A refusal comes back as Error.
+type ToolCall struct {
+	Lease
+	CallID    string          `json:"callId"`
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// ToolResult is a tool's result, without the envelope.
+type ToolResult struct {
+	Result json.RawMessage `json:"result"`
+}
+
+// TurnEnd says that the provider ended a turn without failing, and asks what follows.
+type TurnEnd struct {
+	Lease
+	// Turn counts from 1.
+	Turn int `json:"turn"`
+}
+
+// NextStep is either another turn or the end of the agent's work.
+type NextStep struct {
+	// Prompt, if set, starts another turn in the same thread.
+	Prompt string `json:"prompt,omitempty"`
+	// Check asks for the project's check, because the agent claims to be done.
+	Check bool `json:"check,omitempty"`
+}

@@ -1,0 +1,68 @@
+package wire
+
+import "github.com/belay/belay/internal/manifest"
+
+// Start holds all that a runner needs to execute a run, except the bytes of its bundles.
+type Start struct {
+	Lease
+	// Token is the run's bearer token, for its tool endpoint and for the server at ServerURL.
+	Token     string `json:"token"`
+	ServerURL string `json:"serverUrl"`
+
+	Issue Issue `json:"issue"`
+	Agent Agent `json:"agent"`
+	// Project is nil for an issue that has none.
+	Project *Project `json:"project,omitempty"`
+
+	Context manifest.Context          `json:"context"`
+	Tools   []manifest.ToolDefinition `json:"tools"`
+	// Task is the first turn's prompt.
+	Task string `json:"task"`
+	// Secrets are values, besides Token, that must not appear in any event or result.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// Issue is the work that a run is for.
+type Issue struct {
+	ID         string `json:"id"`
+	Identifier string `json:"identifier"`
+	Title      string `json:"title"`
+	// BaseRef is where a new branch starts: a branch, tag or commit. Empty means the repository's HEAD.
+	BaseRef string `json:"baseRef,omitempty"`
+	// Branch is the name that an earlier run settled on. When it is empty the runner picks
+	// belay/IDENTIFIER, with a suffix if that is taken.
+	Branch string `json:"branch,omitempty"`
+	// BaseCommit is where Branch started, once an earlier run has reported it.
+	BaseCommit string `json:"baseCommit,omitempty"`
+}
+
+// Project says where the code is and how to prepare and judge it.
+type Project struct {
+	ID string `json:"id"`
+	// Repository is a path or a git URL. Without one the workspace is a plain folder.
+	Repository string `json:"repository,omitempty"`
+	Setup      string `json:"setup,omitempty"`
+	Check      string `json:"check,omitempty"`
+}
+
+// Agent says which program to start, and how.
+type Agent struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Provider is codex, claude, acp or command.
+	Provider string `json:"provider"`
+	// Command is the argv of a command agent. For another provider it replaces the program's name.
+	Command []string `json:"command,omitempty"`
+	Model   string   `json:"model,omitempty"`
+	BaseURL string   `json:"baseUrl,omitempty"`
+	// Env has its secrets resolved.
+	Env map[string]string `json:"env,omitempty"`
+	// Auth is api_key or login.
+	Auth string `json:"auth"`
+	// HomeMode is isolated or preconfigured.
+	HomeMode       string   `json:"homeMode"`
+	SandboxRead    []string `json:"sandboxRead,omitempty"`
+	SandboxWrite   []string `json:"sandboxWrite,omitempty"`
+	TimeoutSeconds int      `json:"timeoutSeconds"`
+	SilenceSeconds int      `json:"silenceSeconds"`
+}
