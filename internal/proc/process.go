@@ -1,0 +1,149 @@
+package proc
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+)
+
+// Process is a supervised process tree.
+type Process struct {
+	supervisor *exec.Cmd
+	streams    *streams
+	orders     *os.File
+	reports    *os.File
+
+	stop     chan struct{}
+	stopOnce sync.Once
+	done     chan struct{}
+	err      error
+}
+
+// Run starts a tree and waits for it.
+func Run(ctx context.Context, spec Spec) error {
+	p, err := Start(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return p.Wait()
+}
+
+// Start returns once the program is executing. The tree is stopped when ctx ends.
+func Start(ctx context.Context, spec Spec) (*Process, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	o, err := spec.order()
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{stop: make(chan struct{}), done: make(chan struct{})}
+	if err := p.startSupervisor(spec); err != nil {
+		return nil, fmt.Errorf("start a supervisor for %s: %w", spec.Argv[0], err)
+	}
+
+	orders, reports := gob.NewEncoder(p.orders), gob.NewDecoder(p.reports)
+	var first started
+	if err = orders.Encode(o); err == nil {
+		err = reports.Decode(&first)
+	}
+	if err != nil {
+		first.Failure = "its supervisor did not answer: " + err.Error()
+	}
+	if first.Failure != "" {
+		_ = p.release() // the failure to start is the one to report
+		return nil, fmt.Errorf("start %s: %s", spec.Argv[0], first.Failure)
+	}
+	go p.steer(ctx, orders, spec.Lease)
+	go p.await(reports, first.PID)
+	return p, nil
+}
+
+// Wait returns once the whole tree has ended and its output is written, even if Stdin is still open.
+// Its error is nil only for exit status 0. It may be called more than once.
+func (p *Process) Wait() error {
+	<-p.done
+	return p.err
+}
+
+// Stop sends SIGTERM to the tree, and SIGKILL to whatever outlives the grace period. It does not wait.
+func (p *Process) Stop() { p.stopOnce.Do(func() { close(p.stop) }) }
+
+func (p *Process) startSupervisor(spec Spec) (err error) {
+	self, err := selfPath()
+	if err != nil {
+		return err
+	}
+	var pipes pipeSet
+	defer func() { pipes.handOver(err == nil) }()
+	theirOrders, orders := pipes.toChild()
+	theirReports, reports := pipes.fromChild()
+	p.orders, p.reports = orders, reports
+	p.supervisor = &exec.Cmd{
+		Path:       self,
+		Args:       []string{supervisorName},
+		Env:        []string{},
+		ExtraFiles: append([]*os.File{theirOrders, theirReports}, spec.Locks...),
+		// With no controlling terminal, Ctrl-C reaches only this process, which then stops the tree in order.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	p.streams = connect(p.supervisor, spec, &pipes)
+	if pipes.err != nil {
+		return pipes.err
+	}
+	if err := p.supervisor.Start(); err != nil {
+		return err
+	}
+	p.streams.start()
+	return nil
+}
+
+// steer passes stops and new deadlines to the supervisor. A write fails only once that has exited.
+func (p *Process) steer(ctx context.Context, orders *gob.Encoder, lease *Lease) {
+	stop, cancelled := p.stop, ctx.Done()
+	for {
+		next := update{Stop: stop == nil}
+		var changed <-chan struct{}
+		if lease != nil {
+			next.Deadline, changed = lease.watch()
+		}
+		if orders.Encode(next) != nil {
+			return
+		}
+		select {
+		case <-changed:
+		case <-stop:
+			stop, cancelled = nil, nil
+		case <-cancelled:
+			stop, cancelled = nil, nil
+		case <-p.done:
+			return
+		}
+	}
+}
+
+func (p *Process) await(reports *gob.Decoder, pid int) {
+	defer close(p.done)
+	var last ended
+	if err := reports.Decode(&last); err != nil {
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // the program's group is all that can still be found
+		p.err = errors.New("its supervisor was killed")
+	} else {
+		p.err = last.err()
+	}
+	if err := p.release(); err != nil && p.err == nil {
+		p.err = fmt.Errorf("keep the program's output: %w", err)
+	}
+}
+
+// release waits for the supervisor and for the output, and returns an output writer's error.
+func (p *Process) release() error {
+	closeAll(p.orders, p.reports)
+	_ = p.supervisor.Wait() // its reports say more than its exit status
+	return p.streams.finish()
+}

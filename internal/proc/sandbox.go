@@ -1,0 +1,96 @@
+package proc
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The Landlock ABI versions that first enforce each protection.
+const (
+	abiFiles       = 1
+	abiSignals     = 6
+	abiUnixSockets = 9
+)
+
+// Sandbox lists the files and folders that a tree may use. Links in its paths are followed, and
+// paths that do not exist are skipped. The network stays open.
+type Sandbox struct {
+	// Read can be read and executed.
+	Read []string
+	// Write can also be changed, and the Unix sockets in it can be reached.
+	Write []string
+	// Closed is cut out of every open folder above it; an open path at or below it stays open.
+	// The folders on the way down to it can be neither listed nor added to.
+	Closed []string
+	// MaxABI, if positive, uses no more of Landlock than that version has. If negative it uses none.
+	MaxABI int
+}
+
+// Enforcement says which of a sandbox's protections the kernel provides.
+type Enforcement struct {
+	// Files: only the listed paths can be read or written.
+	Files bool
+	// UnixSockets: sockets outside the writable paths cannot be reached.
+	UnixSockets bool
+	// Signals: processes outside the tree, its supervisor included, cannot be signalled.
+	Signals bool
+}
+
+// Enforced reports what this machine enforces of the sandbox.
+func (s Sandbox) Enforced() Enforcement {
+	abi := s.abi()
+	return Enforcement{Files: abi >= abiFiles, UnixSockets: abi >= abiUnixSockets, Signals: abi >= abiSignals}
+}
+
+// With returns a copy that also opens the given paths.
+func (s Sandbox) With(read, write []string) *Sandbox {
+	s.Read, s.Write = slices.Concat(s.Read, read), slices.Concat(s.Write, write)
+	return &s
+}
+
+func (s Sandbox) abi() int {
+	if s.MaxABI != 0 {
+		return min(s.MaxABI, kernelABI())
+	}
+	return kernelABI()
+}
+
+// Within reports whether path is folder or lies below it. Both must be clean.
+func Within(path, folder string) bool {
+	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
+}
+
+// RealPaths resolves the links in each path, and drops the paths that do not exist and the repeats.
+func RealPaths(paths ...string) []string {
+	var resolved []string
+	for _, path := range paths {
+		if target, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(target) {
+			resolved = append(resolved, target)
+		}
+	}
+	slices.Sort(resolved)
+	return slices.Compact(resolved)
+}
+
+// carve replaces each folder above a closed path by its other entries, since Landlock can only allow.
+func carve(open, closed []string) []string {
+	var allowed []string
+	for _, path := range open {
+		if !slices.ContainsFunc(closed, func(c string) bool { return c != path && Within(c, path) }) {
+			allowed = append(allowed, path)
+			continue
+		}
+		entries, _ := os.ReadDir(path) // what cannot be listed stays closed
+		var rest []string
+		for _, entry := range entries {
+			// A link needs no rule of its own, and following it would open its target.
+			if child := filepath.Join(path, entry.Name()); entry.Type()&os.ModeSymlink == 0 && !slices.Contains(closed, child) {
+				rest = append(rest, child)
+			}
+		}
+		allowed = append(allowed, carve(rest, closed)...)
+	}
+	return allowed
+}

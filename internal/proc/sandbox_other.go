@@ -1,0 +1,9 @@
+//go:build !linux
+
+package proc
+
+import "errors"
+
+func kernelABI() int { return 0 }
+
+func (Sandbox) confineThread() error { return errors.New("this system has no sandbox") }

@@ -1,0 +1,116 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// DefaultGrace is how long a tree has between SIGTERM and SIGKILL unless its Spec says otherwise.
+const DefaultGrace = 3 * time.Second
+
+// Spec describes a process tree to start.
+type Spec struct {
+	// Argv's program is looked up on the PATH in Env, or in Dir if its name holds a slash.
+	Argv []string
+	// Env is the whole environment, as NAME=value. Of two values for a name the later wins.
+	Env []string
+	Dir string
+
+	Stdin io.Reader
+	// Stdout and Stderr share one pipe, and so keep their order, if they are the same writer.
+	Stdout, Stderr io.Writer
+
+	// Sandbox confines the tree. Nil leaves it unconfined.
+	Sandbox *Sandbox
+	// Lease, if set, has the tree killed when it runs out.
+	Lease *Lease
+	// Locks stay held by the supervisor until the tree is gone, even if this process dies first.
+	Locks []*os.File
+	Grace time.Duration
+}
+
+// ErrNoProgram marks a program that does not exist or is not executable.
+var ErrNoProgram = errors.New("no such program")
+
+// LookPath finds a program as a shell would in dir with the given PATH, except that it
+// ignores the PATH's relative entries.
+func LookPath(name, path, dir string) (string, error) {
+	if strings.Contains(name, "/") {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(dir, name)
+		}
+		if !IsProgram(name) {
+			return "", fmt.Errorf("%w: %s is missing or not executable", ErrNoProgram, name)
+		}
+		return filepath.Abs(name)
+	}
+	for _, folder := range filepath.SplitList(path) {
+		if candidate := filepath.Join(folder, name); filepath.IsAbs(folder) && IsProgram(candidate) {
+			return candidate, nil
+		}
+	}
+	return "", fmt.Errorf("%w: %q is not on PATH", ErrNoProgram, name)
+}
+
+// IsProgram reports whether path leads to an executable file.
+func IsProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// order turns the spec into the supervisor's instructions.
+func (s Spec) order() (order, error) {
+	if len(s.Argv) == 0 {
+		return order{}, errors.New("the command is empty")
+	}
+	o := order{Argv: s.Argv, Dir: s.Dir, Grace: s.Grace, Locks: len(s.Locks)}
+	if o.Grace == 0 {
+		o.Grace = DefaultGrace
+	}
+	var path string
+	places := map[string]int{}
+	for _, entry := range s.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "PATH" {
+			path = value
+		}
+		if place, seen := places[name]; seen {
+			o.Env[place] = entry
+			continue
+		}
+		places[name] = len(o.Env)
+		o.Env = append(o.Env, entry)
+	}
+	if s.Sandbox != nil && s.Sandbox.Enforced().Files {
+		o.Sandbox = s.Sandbox
+	}
+	if s.Lease != nil {
+		if !s.Lease.Held() {
+			return order{}, ErrLeaseEnded
+		}
+		o.Deadline, _ = s.Lease.watch()
+	}
+	var err error
+	o.Program, err = LookPath(s.Argv[0], path, s.Dir)
+	return o, err
+}
+
+// ExitError is the ending of a program that did not exit with status 0.
+type ExitError struct {
+	// Status is the exit status, or -1 if Signal ended the program.
+	Status int
+	Signal syscall.Signal
+}
+
+func (e *ExitError) Error() string {
+	if e.Signal != 0 {
+		return fmt.Sprintf("ended by signal %d (%v)", int(e.Signal), e.Signal)
+	}
+	return fmt.Sprintf("exit status %d", e.Status)
+}
