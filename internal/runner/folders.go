@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/belay/belay/internal/proc"
+)
+
+// runsFolder holds a folder for each live run. Their names are short because the path of
+// a Unix socket in TMPDIR is limited to about a hundred bytes.
+const runsFolder = "runs"
+
+// folders are a run's places besides its workspace.
+type folders struct {
+	// bin, skills and temp last as long as the run, under the folder that lock holds.
+	bin, skills, temp string
+	lock              *os.File
+	// home lasts for the issue and agent, and cache for the project.
+	home, cache string
+}
+
+func (r *run) makeFolders() error {
+	belayHome, issue := r.conn.config.Home, r.start.Issue.ID
+	cacheOwner := issue
+	if r.start.Project != nil {
+		cacheOwner = r.start.Project.ID
+	}
+	for _, id := range []string{issue, r.start.Agent.ID, cacheOwner} {
+		if !isFolderName(id) {
+			return fmt.Errorf("the id %q cannot name a folder", id)
+		}
+	}
+	root, err := os.MkdirTemp(filepath.Join(belayHome, runsFolder), "")
+	if err != nil {
+		return err
+	}
+	lock, err := proc.Lock(r.ctx, root, nil)
+	if err != nil {
+		return errors.Join(err, os.Remove(root))
+	}
+	r.cleanUps = append(r.cleanUps, func() { r.conn.removeRunFolder(lock) })
+	r.folders = folders{
+		bin: filepath.Join(root, "bin"), skills: filepath.Join(root, "skills"), temp: filepath.Join(root, "tmp"), lock: lock,
+		home:  filepath.Join(belayHome, "homes", issue, r.start.Agent.ID),
+		cache: filepath.Join(belayHome, "caches", cacheOwner),
+	}
+	if r.usesHostHome() {
+		if r.folders.home = hostHome(); r.folders.home == "" {
+			return errors.New("the agent's homeMode is preconfigured but the runner has no HOME; set it")
+		}
+	}
+	for _, folder := range []string{r.folders.bin, r.folders.skills, r.folders.temp, r.folders.home, r.folders.cache} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return err
+		}
+	}
+	return os.Symlink(r.conn.executable, filepath.Join(r.folders.bin, "belay"))
+}
+
+func (r *run) usesHostHome() bool { return r.start.Agent.HomeMode == "preconfigured" }
+
+// hostHome is the home of the user who started the runner, or empty.
+func hostHome() string {
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
+		return filepath.Clean(home)
+	}
+	return ""
+}
+
+func isFolderName(name string) bool {
+	return filepath.IsLocal(name) && filepath.Base(name) == name && name != "."
+}
+
+// leftoverRunFolders lists the run folders that exist before this runner has started any run.
+func (r *Runner) leftoverRunFolders() []string {
+	runs := filepath.Join(r.config.Home, runsFolder)
+	entries, err := os.ReadDir(runs)
+	if err != nil {
+		r.config.Log.Warn("could not look for the folders of earlier runs", "error", err)
+	}
+	var leftovers []string
+	for _, entry := range entries {
+		leftovers = append(leftovers, filepath.Join(runs, entry.Name()))
+	}
+	return leftovers
+}
+
+// sweep removes the folders that a crash left, each once its run's processes are gone.
+func (r *Runner) sweep(ctx context.Context, leftovers []string) {
+	for _, folder := range leftovers {
+		// This fails if the folder's own runner removed it, or if this one stops first.
+		if lock, err := proc.Lock(ctx, folder, nil); err == nil {
+			r.removeRunFolder(lock)
+		}
+	}
+}
+
+func (r *Runner) removeRunFolder(lock *os.File) {
+	if err := errors.Join(removeTree(lock.Name()), lock.Close()); err != nil {
+		r.config.Log.Warn("could not remove a run's folder", "error", err)
+	}
+}
+
+// removeTree also removes folders that were made read-only.
+func removeTree(root string) error {
+	if os.RemoveAll(root) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what this could not mend
+		}
+		return nil
+	})
+	return os.RemoveAll(root)
+}

@@ -1,0 +1,87 @@
+// Package mask hides known secrets in text, in JSON and in streams.
+package mask
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const (
+	// Marker stands where a secret was.
+	Marker = "[masked]"
+	// MinLength is the length of the shortest value that is masked. Shorter ones occur everywhere by chance.
+	MinLength = 4
+)
+
+// Masker knows a set of secrets. It is safe for concurrent use.
+type Masker struct {
+	patterns [][]byte
+}
+
+// New returns a masker for the secrets, as they are and as JSON and URLs spell them.
+func New(secrets ...string) *Masker {
+	var spellings []string
+	for _, secret := range secrets {
+		// A value read from a file often ends in a newline that a shell drops.
+		if secret = strings.TrimSpace(secret); len(secret) < MinLength {
+			continue
+		}
+		spellings = append(spellings, secret, strings.ReplaceAll(secret, "\n", "\r\n"), url.QueryEscape(secret))
+		for _, escapeHTML := range []bool{true, false} {
+			quoted := quote(secret, escapeHTML)
+			spellings = append(spellings, string(quoted[1:len(quoted)-1]))
+		}
+	}
+	slices.Sort(spellings)
+	m := &Masker{}
+	for _, spelling := range slices.Compact(spellings) {
+		m.patterns = append(m.patterns, []byte(spelling))
+	}
+	return m
+}
+
+// Bytes masks a whole text.
+func (m *Masker) Bytes(text []byte) []byte {
+	s := Stream{masker: m, held: text}
+	return s.Flush()
+}
+
+// String masks a whole text.
+func (m *Masker) String(text string) string { return string(m.Bytes([]byte(text))) }
+
+// JSON masks the strings of a valid JSON document, however they are escaped, and leaves it valid.
+func (m *Masker) JSON(document []byte) []byte {
+	masked := make([]byte, 0, len(document))
+	for {
+		start := bytes.IndexByte(document, '"')
+		if start < 0 {
+			return append(masked, document...)
+		}
+		end := start + 1
+		for ; document[end] != '"'; end++ {
+			if document[end] == '\\' {
+				end++
+			}
+		}
+		literal := document[start : end+1]
+		var value string
+		if json.Unmarshal(literal, &value) == nil {
+			if hidden := m.String(value); hidden != value {
+				literal = quote(hidden, false)
+			}
+		}
+		masked = append(append(masked, document[:start]...), literal...)
+		document = document[end+1:]
+	}
+}
+
+func quote(text string, escapeHTML bool) []byte {
+	var quoted bytes.Buffer
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(escapeHTML)
+	_ = encoder.Encode(text) // a string always encodes
+	return bytes.TrimSpace(quoted.Bytes())
+}

@@ -1,0 +1,98 @@
+package mask
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"unicode/utf8"
+)
+
+// Stream masks a text that arrives in pieces. Its output does not depend on where they were cut.
+// It holds back only an end that could be the start of a secret or is part of a character.
+type Stream struct {
+	masker *Masker
+	held   []byte
+	// hidden counts the leading bytes of held that a marker already stands for.
+	hidden int
+	found  bool
+}
+
+// Stream starts a new stream.
+func (m *Masker) Stream() *Stream { return &Stream{masker: m} }
+
+// Next takes a piece and returns what is now safe to show.
+func (s *Stream) Next(piece []byte) []byte {
+	s.held = append(s.held, piece...)
+	return s.release(wholeCharacters(s.held[:s.undecidedFrom()]))
+}
+
+// Flush returns what was held back, at the end of the text.
+func (s *Stream) Flush() []byte { return s.release(len(s.held)) }
+
+// Found reports whether the stream has masked anything.
+func (s *Stream) Found() bool { return s.found }
+
+// release masks and returns the first n held bytes. Overlapping secrets share one marker.
+func (s *Stream) release(n int) []byte {
+	var shown []byte
+	position := s.hidden
+	for _, match := range s.matches() {
+		if match.start >= n {
+			break
+		}
+		if match.start >= position {
+			shown = append(append(shown, s.held[position:match.start]...), Marker...)
+			s.found = true
+		}
+		position = max(position, match.end)
+	}
+	if position < n {
+		shown = append(shown, s.held[position:n]...)
+	}
+	s.held, s.hidden = bytes.Clone(s.held[n:]), max(0, position-n)
+	return shown
+}
+
+type span struct{ start, end int }
+
+func (s *Stream) matches() []span {
+	var spans []span
+	for _, pattern := range s.masker.patterns {
+		for start := 0; ; start++ {
+			offset := bytes.Index(s.held[start:], pattern)
+			if offset < 0 {
+				break
+			}
+			start += offset
+			spans = append(spans, span{start, start + len(pattern)})
+		}
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	return spans
+}
+
+// undecidedFrom is where the longest end of held begins that more bytes could make a secret.
+func (s *Stream) undecidedFrom() int {
+	from := len(s.held)
+	for _, pattern := range s.masker.patterns {
+		for start := max(0, len(s.held)-len(pattern)+1); start < from; start++ {
+			if bytes.HasPrefix(pattern, s.held[start:]) {
+				from = start
+			}
+		}
+	}
+	return from
+}
+
+// wholeCharacters is the length of text without an unfinished character at its end.
+func wholeCharacters(text []byte) int {
+	for start := len(text) - 1; start >= 0 && start > len(text)-utf8.UTFMax; start-- {
+		if utf8.RuneStart(text[start]) {
+			if !utf8.FullRune(text[start:]) {
+				return start
+			}
+			break
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	maxTextBytes  = 32 << 10
+	maxLabelBytes = 256
+)
+
+// recorder masks, bounds, numbers and times a run's events. It is safe for concurrent use.
+type recorder struct {
+	masker *mask.Masker
+	outbox *outbox
+
+	mu      sync.Mutex
+	lastSeq int64
+	// streams has a masker for each output, because a secret may be split between two of its events.
+	streams map[string]*mask.Stream
+}
+
+func newRecorder(masker *mask.Masker, outbox *outbox) *recorder {
+	return &recorder{masker: masker, outbox: outbox, streams: map[string]*mask.Stream{}}
+}
+
+// record blocks while the outbox is full. It keeps no reference to the event's text.
+func (r *recorder) record(event wire.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	event.Name, event.CallID = r.label(event.Name), r.label(event.CallID)
+	if event.Kind != wire.EventOutput {
+		event.Text = truncate(r.masker.Bytes(event.Text))
+		r.send(event)
+		return
+	}
+	if r.streams[event.Name] == nil {
+		r.streams[event.Name] = r.masker.Stream()
+	}
+	r.sendOutput(event.Name, r.streams[event.Name].Next(event.Text))
+}
+
+// flush sends what the outputs' maskers hold back. It is called when their processes have ended.
+func (r *recorder) flush() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(r.streams)) {
+		r.sendOutput(name, r.streams[name].Flush())
+	}
+}
+
+// end records the last event; any later one is dropped.
+func (r *recorder) end(result wire.Result) {
+	r.flush()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.send(wire.Event{Kind: wire.EventEnd, Result: &result})
+	r.outbox.close()
+}
+
+func (r *recorder) sendOutput(name string, text []byte) {
+	for len(text) > 0 {
+		size := cutAt(text, maxTextBytes)
+		r.send(wire.Event{Kind: wire.EventOutput, Name: name, Text: text[:size]})
+		text = text[size:]
+	}
+}
+
+func (r *recorder) send(event wire.Event) {
+	r.lastSeq++
+	event.Seq, event.At = r.lastSeq, time.Now().UTC()
+	r.outbox.put(event)
+}
+
+// label bounds a name that an agent chose, and makes it text that any database stores.
+func (r *recorder) label(name string) string {
+	text := []byte(storable(r.masker.String(name)))
+	return string(text[:cutAt(text, maxLabelBytes)])
+}
+
+func truncate(text []byte) []byte {
+	if len(text) <= maxTextBytes {
+		return text
+	}
+	const roomForNote = 64
+	size := cutAt(text, maxTextBytes-roomForNote)
+	return fmt.Appendf(text[:size:size], "\n[truncated: %d more bytes]", len(text)-size)
+}
+
+// cutAt is the longest length up to limit that does not split a character.
+func cutAt(text []byte, limit int) int {
+	if len(text) <= limit {
+		return len(text)
+	}
+	for size := limit; size > limit-utf8.UTFMax; size-- {
+		if utf8.RuneStart(text[size]) {
+			return size
+		}
+	}
+	return limit
+}

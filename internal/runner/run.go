@@ -1,0 +1,150 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/wire"
+)
+
+// run is one execution of an agent on an issue.
+type run struct {
+	conn  *connection
+	start wire.Start
+	log   *slog.Logger
+	// lease is counted from the Start's arrival. It is made on first use, as its span comes with the Welcome.
+	lease func() *proc.Lease
+
+	// ctx ends when the run is stopped, with a *stopError as its cause.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// hurried ends when the run may no longer wait for the hub without bound.
+	hurried context.Context
+	hurry   context.CancelFunc
+
+	masker    *mask.Masker
+	events    *recorder
+	silence   silence
+	tools     toolCalls
+	processes processes
+
+	// The rest is set by prepare and used by the run's own goroutine.
+	folders   folders
+	bundles   bundles
+	workspace *workspace.Workspace
+	sandbox   proc.Sandbox
+	env       []string
+	cleanUps  []func()
+	result    wire.Result
+}
+
+func newRun(c *connection, start wire.Start) *run {
+	r := &run{conn: c, start: start, log: c.config.Log.With("run", start.RunID), result: wire.Result{Timings: wire.Timings{}}}
+	arrived := time.Now()
+	r.lease = sync.OnceValue(func() *proc.Lease { return proc.NewLease(c.deadlineFrom(arrived)) })
+	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	r.hurried, r.hurry = context.WithCancel(c.closing)
+	r.tools.ctx, r.tools.cancel = context.WithCancel(r.ctx)
+	r.masker = mask.New(r.secrets()...)
+	return r
+}
+
+func (r *run) secrets() []string { return append(slices.Clone(r.start.Secrets), r.start.Token) }
+
+// execute takes the run from its Start to the hub's acknowledgement of its end.
+func (r *run) execute() {
+	<-r.conn.welcomed
+	defer r.hurry()
+	defer r.stop(nil)
+	outbox := newOutbox()
+	r.events = newRecorder(r.masker, outbox)
+	var reporting sync.WaitGroup
+	reporting.Go(func() { r.report(outbox) })
+	defer reporting.Wait()
+
+	began := time.Now()
+	select {
+	case r.conn.slots <- struct{}{}:
+		r.work()
+		<-r.conn.slots
+	case <-r.ctx.Done():
+		r.conclude(r.ctx.Err())
+	}
+	r.result.Timings.Add("total", time.Since(began))
+	r.log.Info("run ended", "ending", r.result.Ending, "reason", r.result.Reason, "delivery", r.result.Delivery)
+	r.events.end(r.result)
+}
+
+// work fills in the result. When it returns, no process of the run is alive and its workspace is free.
+func (r *run) work() {
+	defer func() {
+		for _, cleanUp := range slices.Backward(r.cleanUps) {
+			cleanUp()
+		}
+	}()
+	defer r.limitTime().Stop()
+	if err := r.prepare(); err != nil {
+		r.conclude(err)
+		return
+	}
+	var wantsCheck bool
+	err := r.timed("provider", func() (err error) {
+		wantsCheck, err = r.converse()
+		return err
+	})
+	r.endToolCalls()
+	if err != nil {
+		r.conclude(err)
+	}
+
+	// The work is saved even if the run was stopped.
+	saving, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
+	defer cancel()
+	commitErr := r.timed("commit", func() error { return r.workspace.Commit(saving) })
+	if err == nil {
+		if wantsCheck {
+			err = r.check(saving)
+		}
+		r.conclude(err)
+	}
+	r.deliver(saving, commitErr)
+}
+
+func (r *run) deliver(ctx context.Context, commitErr error) {
+	if r.workspace.Branch == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, pushLimit)
+	defer cancel()
+	began := time.Now()
+	delivery := r.workspace.Deliver(ctx, r.lease())
+	r.result.Timings.Add("deliver", time.Since(began))
+	if commitErr != nil {
+		delivery.State = wire.DeliveryPending
+		delivery.Reason = fmt.Sprintf("could not %v; the files stay there for the next run", commitErr)
+	} else if r.workspace.Incomplete() {
+		r.status("git could not add some files, such as a nested repository with no commit; they stay in " + r.workspace.Dir)
+	}
+	r.result.HeadCommit, r.result.Delivery, r.result.DeliveryReason = delivery.Head, delivery.State, r.oneLine(delivery.Reason)
+}
+
+func (r *run) timed(phase string, step func() error) error {
+	began := time.Now()
+	err := step()
+	r.result.Timings.Add(phase, time.Since(began))
+	return err
+}
+
+func (r *run) timingsSoFar() wire.Timings { return maps.Clone(r.result.Timings) }
+
+func (r *run) status(line string) {
+	r.events.record(wire.Event{Kind: wire.EventStatus, Text: []byte(line)})
+}

@@ -1,0 +1,66 @@
+package runner
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay/belay/internal/proc"
+)
+
+var (
+	systemPaths = []string{
+		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/proc", "/sys",
+		"/nix/store", "/gnu/store", "/snap", "/run/current-system", "/var/lib/ca-certificates", "/var/cache/fontconfig",
+		// Often a link out of /etc.
+		"/etc/resolv.conf",
+	}
+	devicePaths = []string{
+		"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm",
+	}
+)
+
+// baseSandbox opens the system and the tools, and nothing of any run.
+func (r *run) baseSandbox() proc.Sandbox {
+	private := proc.RealPaths(hostHome(), os.TempDir(), "/tmp", "/var/tmp")
+	tools := toolFinder{system: proc.RealPaths(systemPaths...), private: private}
+	// The runner's own PATH is where git is.
+	for _, folder := range proc.RealPaths(append(r.toolPath(), filepath.SplitList(os.Getenv("PATH"))...)...) {
+		tools.addFolder(folder)
+	}
+	if command := r.start.Agent.Command; len(command) > 0 && filepath.IsAbs(command[0]) {
+		tools.addProgram(command[0])
+	}
+	read := slices.Concat(systemPaths, tools.found, []string{rustupHome(r.toolPath())})
+	for _, name := range caVariables {
+		read = append(read, filepath.SplitList(os.Getenv(name))...)
+	}
+	return proc.Sandbox{
+		Read:   r.outsideBelayHome(read),
+		Write:  r.outsideBelayHome(devicePaths),
+		Closed: append(private, r.conn.config.Home),
+	}
+}
+
+// openRunPaths adds the run's own places and those that its agent's settings name.
+func (r *run) openRunPaths() {
+	read := slices.Concat(
+		[]string{r.conn.executable, r.folders.bin, r.folders.skills},
+		slices.Collect(maps.Values(r.bundles.dirs)),
+		r.workspace.Borrowed(),
+		r.outsideBelayHome(r.start.Agent.SandboxRead),
+	)
+	write := append([]string{r.workspace.Dir, r.folders.temp, r.folders.cache}, r.outsideBelayHome(r.start.Agent.SandboxWrite)...)
+	if r.usesHostHome() {
+		write = append(write, r.outsideBelayHome([]string{r.folders.home})...)
+	} else {
+		write = append(write, r.folders.home)
+	}
+	r.sandbox = *r.sandbox.With(read, write)
+}
+
+// outsideBelayHome resolves paths and drops those in BELAY_HOME, which no setting or link can open.
+func (r *run) outsideBelayHome(paths []string) []string {
+	return slices.DeleteFunc(proc.RealPaths(paths...), func(path string) bool { return proc.Within(path, r.conn.config.Home) })
+}

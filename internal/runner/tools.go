@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runner/gateway"
+	"github.com/belay/belay/internal/wire"
+)
+
+// envelope is a tool's answer as a model sees it.
+type envelope struct {
+	OperationID string          `json:"operationId"`
+	CallID      string          `json:"callId"`
+	Result      json.RawMessage `json:"result"`
+}
+
+// toolCalls tracks the calls in flight, so that each has its result recorded before the run's end.
+type toolCalls struct {
+	// Every call holds the read lock.
+	mu sync.RWMutex
+	// ctx ends with the agent's work.
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func (r *run) endToolCalls() {
+	r.tools.cancel()
+	r.tools.mu.Lock()
+	defer r.tools.mu.Unlock()
+	r.events.flush()
+}
+
+// callToolForModel is callTool for a provider that hands the answer to a model.
+func (r *run) callToolForModel(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool) {
+	if callID == "" {
+		callID = gateway.NewCallID()
+	}
+	result, err := r.callTool(ctx, callID, name, arguments)
+	if err != nil {
+		result = encode(fault.From(err))
+	}
+	return string(encode(envelope{OperationID: name, CallID: callID, Result: result})), err == nil
+}
+
+// callTool is the one way from an agent to the authority. Its error is always a *fault.Error.
+func (r *run) callTool(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error) {
+	r.tools.mu.RLock()
+	defer r.tools.mu.RUnlock()
+	if r.tools.ctx.Err() != nil {
+		return nil, fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over, so it has no tools")
+	}
+	defer r.silence.excuse()()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.tools.ctx, cancel)()
+
+	if len(bytes.TrimSpace(arguments)) == 0 {
+		arguments = []byte("{}")
+	}
+	valid := json.Valid(arguments) && utf8.Valid(arguments)
+	if valid {
+		// What an agent passes to a tool is stored, as a comment for one.
+		arguments = r.masker.JSON(arguments)
+	}
+	r.events.record(wire.Event{Kind: wire.EventToolCall, CallID: callID, Name: name, Text: arguments})
+
+	var result json.RawMessage
+	refusal := fault.New(fault.Invalid, "the arguments are not valid JSON in UTF-8; send one JSON object")
+	if valid {
+		result, refusal = r.askHub(ctx, &wire.ToolCall{
+			Lease: r.start.Lease, CallID: r.masker.String(callID), Name: r.masker.String(name), Arguments: arguments,
+		})
+	}
+	if refusal != nil {
+		r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Failed: true, Text: encode(refusal)})
+		return nil, refusal
+	}
+	r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Text: result})
+	return result, nil
+}
+
+func (r *run) askHub(ctx context.Context, call *wire.ToolCall) (json.RawMessage, *fault.Error) {
+	reply, err := r.conn.peer.Call(ctx, wire.Message{ToolCall: call})
+	if refusal, refused := errors.AsType[*fault.Error](err); refused {
+		return nil, refusal
+	}
+	if err != nil || reply.ToolResult == nil {
+		return nil, fault.New(fault.Unavailable, "the server's answer did not arrive; repeat the call with the same callId to learn its result")
+	}
+	return reply.ToolResult.Result, nil
+}
+
+// encode marshals a struct of strings and of JSON that has already been parsed once.
+func encode(value any) []byte {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // cannot fail for such a struct
+	return bytes.TrimSpace(encoded.Bytes())
+}
