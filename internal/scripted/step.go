@@ -1,0 +1,97 @@
+package scripted
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Step computes the reply to a request. It runs off the test's goroutine, so it must not call t.Fatal.
+type Step func(*Request) Reply
+
+// Say answers with text, which ends the turn.
+func Say(text string) Step { return answer(Reply{Text: text}) }
+
+// CallTool calls a tool with arguments, which are JSON text.
+func CallTool(name, arguments string) Step {
+	return answer(Reply{Calls: []Call{{Tool: name, Arguments: json.RawMessage(arguments)}}})
+}
+
+// Shell runs a command line in the agent's shell.
+func Shell(command string) Step { return answer(Reply{Calls: []Call{{Shell: command}}}) }
+
+// WriteFile makes or replaces a text file with the agent's own editing tool. The file ends in a newline.
+func WriteFile(path, text string) Step {
+	lines := strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n+")
+	return answer(Reply{Calls: []Call{{Patch: "*** Begin Patch\n*** Add File: " + path + "\n+" + lines + "\n*** End Patch\n"}}})
+}
+
+// Think adds a summary of the model's reasoning to a step.
+func Think(reasoning string, step Step) Step {
+	return amend(step, func(reply *Reply) { reply.Reasoning = reasoning })
+}
+
+// Costing makes a step report the given usage.
+func Costing(usage Usage, step Step) Step {
+	return amend(step, func(reply *Reply) { reply.Usage = &usage })
+}
+
+// Together makes the calls of several steps in one reply.
+func Together(steps ...Step) Step {
+	return func(request *Request) Reply {
+		var reply Reply
+		for _, step := range steps {
+			reply.Calls = append(reply.Calls, step(request).Calls...)
+		}
+		return reply
+	}
+}
+
+// Then chooses a step once the request is known, such as a call that uses an earlier result.
+func Then(choose func(*Request) Step) Step {
+	return func(request *Request) Reply { return choose(request)(request) }
+}
+
+// Forever answers every further request with the step. Agents retry most failures, so those need it.
+func Forever(step Step) Step {
+	return amend(step, func(reply *Reply) { reply.Repeat = true })
+}
+
+// Fail answers with an HTTP error.
+func Fail(status int, message string) Step {
+	return answer(Reply{Failure: &Failure{Status: status, Body: `{"error":{"message":` + quote(message) + `}}`}})
+}
+
+// OutOfQuota refuses as OpenAI does when a plan's usage limit is reached.
+func OutOfQuota(resetAt time.Time) Step {
+	return answer(Reply{Failure: &Failure{
+		Status: http.StatusTooManyRequests,
+		Header: http.Header{
+			"X-Codex-Primary-Used-Percent":   {"100"},
+			"X-Codex-Primary-Window-Minutes": {"300"},
+			"X-Codex-Primary-Reset-At":       {strconv.FormatInt(resetAt.Unix(), 10)},
+		},
+		Body: fmt.Sprintf(`{"error":{"type":"usage_limit_reached","message":"The usage limit has been reached","resets_at":%d}}`, resetAt.Unix()),
+	}})
+}
+
+func answer(reply Reply) Step {
+	return func(*Request) Reply { return reply }
+}
+
+func amend(step Step, change func(*Reply)) Step {
+	return func(request *Request) Reply {
+		reply := step(request)
+		change(&reply)
+		return reply
+	}
+}
+
+// quote makes a string literal of JSON, and so of JavaScript.
+func quote(text string) string {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return string(quoted)
+}
