@@ -1,0 +1,93 @@
+// Package codex runs OpenAI's Codex through its app server, which speaks JSON lines on stdio.
+//
+// Nothing that configures a run lies in a file that an agent could have written: settings go on
+// the command line, and the key, instructions, skills and tools go through the protocol.
+package codex
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+
+	"github.com/belay/belay/internal/runner/provider"
+)
+
+// KeyVariable names the API key in an agent's env.
+const KeyVariable = "OPENAI_API_KEY"
+
+// Open starts Codex and a thread with the run's instructions, skills and tools.
+// It is a provider.Open.
+func Open(ctx context.Context, run *provider.Run) (provider.Session, error) {
+	home, err := prepareHome(run)
+	if err != nil {
+		return nil, err
+	}
+	s := newSession(ctx, run, home)
+	if err := s.start(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) start(ctx context.Context) error {
+	if err := s.conn.launch(ctx, s.run.Launch, command(s.run, s.home)); err != nil {
+		return fmt.Errorf("start Codex (install it with `npm install -g @openai/codex`): %w", err)
+	}
+	if err := s.initialize(ctx); err != nil {
+		return err
+	}
+	// Codex's built-in provider ignores a key in the environment.
+	if s.home.apiKey != "" {
+		if err := s.conn.call(ctx, "account/login/start", loginParams{Type: "apiKey", APIKey: s.home.apiKey}, nil); err != nil {
+			return err
+		}
+	}
+	foreign, err := s.offerSkills(ctx)
+	if err != nil {
+		return err
+	}
+	return s.startThread(ctx, foreign)
+}
+
+// userAgentVersion finds Codex's version, which it puts after the client's name.
+var userAgentVersion = regexp.MustCompile(`^[^/]*/(\S+)`)
+
+func (s *session) initialize(ctx context.Context) error {
+	params := initializeParams{
+		ClientInfo:   clientInfo{Name: "belay", Version: "1"},
+		Capabilities: capabilities{ExperimentalAPI: true}, // for dynamic tools
+	}
+	var result initializeResult
+	if err := s.conn.call(ctx, "initialize", params, &result); err != nil {
+		return err
+	}
+	if match := userAgentVersion.FindStringSubmatch(result.UserAgent); match != nil {
+		s.version = match[1]
+	}
+	return s.conn.send(ctx, outgoing{Method: "initialized"})
+}
+
+func (s *session) startThread(ctx context.Context, disabled []skillSetting) error {
+	params := threadStartParams{
+		Cwd:                   s.run.Workspace,
+		ApprovalPolicy:        "never",
+		Sandbox:               "workspace-write",
+		DeveloperInstructions: s.run.Instructions,
+		Config:                threadConfig{Skills: disabled},
+		Ephemeral:             true, // a saved transcript would hold what the runner masks
+	}
+	if s.run.Sandboxed {
+		// Codex's own sandbox cannot start inside Belay's.
+		params.Sandbox = "danger-full-access"
+	}
+	for _, tool := range s.run.Tools {
+		params.DynamicTools = append(params.DynamicTools, dynamicTool{Type: "function", ToolDefinition: tool})
+	}
+	var result threadStartResult
+	if err := s.conn.call(ctx, "thread/start", params, &result); err != nil {
+		return err
+	}
+	s.threadID = result.Thread.ID
+	return nil
+}

@@ -1,0 +1,53 @@
+package codex
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/runner/provider"
+)
+
+func command(run *provider.Run, home codexHome) provider.Command {
+	argv := slices.Clone(run.Agent.Command)
+	if len(argv) == 0 {
+		argv = []string{"codex"}
+	}
+	argv = append(argv, "app-server")
+	// Strictness catches a Codex that would ignore a setting, but would also refuse a user's
+	// own config.toml that works for them.
+	if !home.hosts {
+		argv = append(argv, "--strict-config")
+	}
+	for _, setting := range settings(run, home) {
+		argv = append(argv, "-c", setting)
+	}
+	env := []string{"CODEX_HOME=" + home.dir}
+	if !home.hosts {
+		// Codex gets the key through the protocol; a child can read its parent's environment.
+		env = append(env, KeyVariable+"=")
+	}
+	return provider.Command{Argv: argv, Env: env, Read: installation(argv[0]), Write: home.writable}
+}
+
+// installation finds the folder that holds Codex's helper programs, which lie off the PATH.
+func installation(program string) []string {
+	path, err := exec.LookPath(program)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil || !filepath.IsAbs(path) {
+		return nil // Launch says what is wrong with it
+	}
+	const npmScope = "/node_modules/@openai/"
+	if prefix, _, found := strings.Cut(path, npmScope); found {
+		return []string{filepath.Clean(prefix + npmScope)}
+	}
+	standalone := filepath.Dir(filepath.Dir(path))
+	if _, err := os.Stat(filepath.Join(standalone, "codex-package.json")); err == nil {
+		return []string{standalone}
+	}
+	return nil
+}

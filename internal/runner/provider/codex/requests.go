@@ -1,0 +1,103 @@
+package codex
+
+import "github.com/belay/belay/internal/manifest"
+
+// What Belay asks of Codex, with the parts of each result that it reads.
+// `codex app-server generate-json-schema --experimental` has the whole protocol.
+
+type initializeParams struct {
+	ClientInfo   clientInfo   `json:"clientInfo"`
+	Capabilities capabilities `json:"capabilities"`
+}
+
+type clientInfo struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+type capabilities struct {
+	ExperimentalAPI bool `json:"experimentalApi"`
+}
+
+type initializeResult struct {
+	UserAgent string `json:"userAgent"`
+}
+
+type loginParams struct {
+	Type   string `json:"type"`
+	APIKey string `json:"apiKey"`
+}
+
+type skillRootsParams struct {
+	ExtraRoots []string `json:"extraRoots"`
+}
+
+type skillsListParams struct {
+	Cwds        []string `json:"cwds"`
+	ForceReload bool     `json:"forceReload"`
+}
+
+type skillsListResult struct {
+	Data []struct {
+		Skills []skillInfo `json:"skills"`
+		Errors []struct {
+			Path    string `json:"path"`
+			Message string `json:"message"`
+		} `json:"errors"`
+	} `json:"data"`
+}
+
+type skillInfo struct {
+	Path    string `json:"path"`
+	Scope   string `json:"scope"`
+	Enabled bool   `json:"enabled"`
+}
+
+type threadStartParams struct {
+	Cwd                   string        `json:"cwd"`
+	ApprovalPolicy        string        `json:"approvalPolicy"`
+	Sandbox               string        `json:"sandbox"`
+	DeveloperInstructions string        `json:"developerInstructions,omitempty"`
+	DynamicTools          []dynamicTool `json:"dynamicTools,omitempty"`
+	Config                threadConfig  `json:"config"`
+	Ephemeral             bool          `json:"ephemeral"`
+}
+
+type dynamicTool struct {
+	Type string `json:"type"`
+	manifest.ToolDefinition
+}
+
+type threadConfig struct {
+	Skills []skillSetting `json:"skills.config,omitempty"`
+}
+
+type skillSetting struct {
+	Path    string `json:"path"`
+	Enabled bool   `json:"enabled"`
+}
+
+type threadStartResult struct {
+	Thread struct {
+		ID string `json:"id"`
+	} `json:"thread"`
+}
+
+type turnStartParams struct {
+	ThreadID string     `json:"threadId"`
+	Input    []textPart `json:"input"`
+}
+
+type textPart struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+type turnStartResult struct {
+	Turn turnState `json:"turn"`
+}
+
+type turnInterruptParams struct {
+	ThreadID string `json:"threadId"`
+	TurnID   string `json:"turnId"`
+}

@@ -1,0 +1,89 @@
+package codex
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/runner/provider"
+)
+
+// settings returns Codex's configuration for a run, as KEY=VALUE with the value in TOML.
+func settings(run *provider.Run, home codexHome) []string {
+	all := []string{
+		"check_for_update_on_startup=false",
+		// Belay passes on the repository's AGENTS.md itself.
+		"project_doc_max_bytes=0",
+		// Otherwise Codex loads the workspace's .codex/config.toml, and saves its trust.
+		"projects=" + untrusted(run.Workspace),
+		"features.unbounded_connection_retries=false",
+		// A profile would replace the run's PATH, and may be an earlier run's work.
+		"allow_login_shell=false",
+		"features.shell_snapshot=false",
+		`shell_environment_policy.inherit="all"`,
+		// The default would hide the run's token for its name.
+		"shell_environment_policy.ignore_default_excludes=true",
+		"shell_environment_policy.exclude=" + tomlStrings(KeyVariable, "CODEX_API_KEY"),
+		"shell_environment_policy.include_only=" + tomlStrings(append([]string{"PATH", "HOME", "TMPDIR"}, run.EnvNames...)...),
+	}
+	if !home.hosts {
+		all = append(all, isolation()...)
+	}
+	if !run.Sandboxed {
+		all = append(all,
+			"sandbox_workspace_write.network_access=true",
+			// The run has its own TMPDIR.
+			"sandbox_workspace_write.exclude_slash_tmp=true",
+			"sandbox_workspace_write.writable_roots="+tomlStrings(append([]string{run.Home}, run.Agent.SandboxWrite...)...))
+	}
+	return append(all, modelSettings(run, home)...)
+}
+
+// isolation turns off all that would give the model something that the context does not pin.
+func isolation() []string {
+	return []string{
+		`web_search="disabled"`,
+		"analytics.enabled=false",
+		"feedback.enabled=false",
+		"skills.bundled.enabled=false",
+		"agents.enabled=false",
+		"features.apps=false",
+		"features.goals=false",
+		"features.hooks=false",
+		"features.multi_agent=false",
+		"features.plugins=false",
+		"features.skill_mcp_dependency_install=false",
+	}
+}
+
+func modelSettings(run *provider.Run, home codexHome) []string {
+	var all []string
+	switch {
+	case home.apiKey != "":
+		// In memory only: the key reaches no disk, and replaces no login of the user's.
+		all = append(all, `cli_auth_credentials_store="ephemeral"`)
+	case !home.hosts:
+		all = append(all, `cli_auth_credentials_store="file"`)
+	}
+	if run.Agent.Model != "" {
+		all = append(all, "model="+tomlString(run.Agent.Model))
+	}
+	if run.Agent.BaseURL != "" {
+		all = append(all,
+			`model_provider="belay"`,
+			`model_providers.belay={name="belay",wire_api="responses",requires_openai_auth=true,base_url=`+tomlString(run.Agent.BaseURL)+"}")
+	}
+	return all
+}
+
+// untrusted is a whole table because a dotted key would be split at the dots in the path.
+func untrusted(workspace string) string {
+	paths := []string{workspace}
+	if resolved, err := filepath.EvalSymlinks(workspace); err == nil {
+		paths = slices.Compact(append(paths, resolved))
+	}
+	for i, path := range paths {
+		paths[i] = tomlString(path) + `={trust_level="untrusted"}`
+	}
+	return "{" + strings.Join(paths, ",") + "}"
+}

@@ -1,0 +1,79 @@
+package codex
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// offerSkills shows Codex the pinned skills, and returns the settings that turn off every other
+// skill that it found. Codex has no switch to stop it from looking.
+func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
+	pinned, err := pinnedSkills(s.run.SkillsDir)
+	if err != nil {
+		return nil, fmt.Errorf("list the run's skills: %w", err)
+	}
+	if len(pinned) > 0 {
+		if err := s.conn.call(ctx, "skills/extraRoots/set", skillRootsParams{ExtraRoots: []string{s.run.SkillsDir}}, nil); err != nil {
+			return nil, err
+		}
+	}
+	var found skillsListResult
+	if err := s.conn.call(ctx, "skills/list", skillsListParams{Cwds: []string{s.run.Workspace}, ForceReload: true}, &found); err != nil {
+		return nil, err
+	}
+
+	var foreign []skillSetting
+	unloaded := maps.Clone(pinned)
+	causes := map[string]string{}
+	for _, entry := range found.Data {
+		for _, skill := range entry.Skills {
+			path := resolve(skill.Path)
+			delete(unloaded, path)
+			if pinned[path] == "" && (!skill.Enabled || !s.isHostsOwn(skill)) {
+				foreign = append(foreign, skillSetting{Path: skill.Path, Enabled: false})
+			}
+		}
+		for _, failure := range entry.Errors {
+			causes[resolve(failure.Path)] = " (" + oneLine(failure.Message) + ")"
+		}
+	}
+	// Codex itself would go on without it, and say nothing.
+	if paths := slices.Sorted(maps.Keys(unloaded)); len(paths) > 0 {
+		return nil, fmt.Errorf("the skill %s does not load in Codex%s: fix its SKILL.md and import it again", unloaded[paths[0]], causes[paths[0]])
+	}
+	return foreign, nil
+}
+
+// isHostsOwn is true for a skill that a preconfigured agent is meant to have.
+func (s *session) isHostsOwn(skill skillInfo) bool {
+	inAgentHome := strings.HasPrefix(resolve(skill.Path), resolve(s.run.Home)+string(filepath.Separator))
+	return s.home.hosts && skill.Scope != "repo" && !inAgentHome
+}
+
+// pinnedSkills maps the resolved path of each pinned SKILL.md to the skill's runtime name.
+func pinnedSkills(dir string) (map[string]string, error) {
+	if dir == "" {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	pinned := make(map[string]string, len(entries))
+	for _, entry := range entries {
+		pinned[resolve(filepath.Join(dir, entry.Name(), "SKILL.md"))] = entry.Name()
+	}
+	return pinned, nil
+}
+
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
