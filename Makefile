@@ -1,0 +1,44 @@
+# .ci/run installs the outside programs, starts PostgreSQL and runs `make check`.
+
+SQLC_CONFIG := internal/store/sqlc.yaml
+
+.PHONY: check format build vet lint generated tidy test generate agents bench
+.NOTPARALLEL:
+
+check: format build vet lint generated tidy test
+
+format:
+	@unformatted=$$(gofmt -l cmd internal) || exit; \
+	test -z "$$unformatted" || { echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; }
+
+build:
+	CGO_ENABLED=0 go build ./...
+
+vet:
+	go vet ./...
+	GOOS=darwin go vet ./...
+
+lint:
+	@.ci/install golangci-lint
+	.tools/bin/golangci-lint run
+
+generated:
+	@.ci/install sqlc
+	.tools/bin/sqlc diff -f $(SQLC_CONFIG) || { echo "run: make generate"; exit 1; }
+
+tidy:
+	go mod tidy -diff
+
+test:
+	go test -race ./...
+
+generate:
+	@.ci/install sqlc
+	.tools/bin/sqlc generate -f $(SQLC_CONFIG)
+
+# The real agent programs that tests run against a scripted model.
+agents:
+	.ci/install agents
+
+bench:
+	go test -p 1 -run '^$$' -bench . ./...
