@@ -8,9 +8,8 @@ import (
 // The descriptors that a re-execution inherits. Messages on them are gob, which unlike JSON
 // carries arguments and paths that are not UTF-8.
 const (
-	ordersFD    = 3
-	reportsFD   = 4
-	firstLockFD = 5
+	ordersFD  = 3
+	reportsFD = 4
 )
 
 // order is the first message to a supervisor. It goes over a pipe because anyone can read a command line.
@@ -23,7 +22,6 @@ type order struct {
 	// Deadline is zero for a tree with no lease.
 	Deadline time.Time
 	Grace    time.Duration
-	Locks    int
 }
 
 // update is every later message to a supervisor.

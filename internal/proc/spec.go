@@ -69,7 +69,7 @@ func (s Spec) order() (order, error) {
 	if len(s.Argv) == 0 {
 		return order{}, errors.New("the command is empty")
 	}
-	o := order{Argv: s.Argv, Dir: s.Dir, Grace: s.Grace, Locks: len(s.Locks)}
+	o := order{Argv: s.Argv, Dir: s.Dir, Grace: s.Grace}
 	if o.Grace == 0 {
 		o.Grace = DefaultGrace
 	}

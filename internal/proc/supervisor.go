@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -36,9 +37,7 @@ func supervise() {
 	if orders.Decode(&s.order) != nil {
 		return
 	}
-	for i := range s.Locks {
-		syscall.CloseOnExec(firstLockFD + i)
-	}
+	hideDescriptors()
 	children, signals := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
@@ -60,6 +59,20 @@ func supervise() {
 func inherit(fd int) *os.File {
 	syscall.CloseOnExec(fd)
 	return os.NewFile(uintptr(fd), "pipe")
+}
+
+// hideDescriptors keeps the locks from the program, and whatever the parent itself inherited:
+// an open file is a way round the sandbox.
+func hideDescriptors() {
+	entries, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		entries, _ = os.ReadDir("/dev/fd") // every system has one of the two
+	}
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 // readUpdates ends with a stop when the pipe closes, which is how the parent's death shows.

@@ -1,0 +1,123 @@
+package proc_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/belay/belay/internal/proc"
+)
+
+const roleVariable = "PROC_TEST_ROLE"
+
+// stubborn prints its pid, then lives until it is killed outright.
+const stubborn = `trap '' TERM; echo $$; while :; do sleep 1000; done`
+
+func TestMain(m *testing.M) {
+	proc.Main()
+	roles := map[string]func() error{"parent": beParent, "dialer": beDialer}
+	if role := roles[os.Getenv(roleVariable)]; role != nil {
+		if err := role(); err != nil {
+			fmt.Println(err)
+			syscall.Exit(1)
+		}
+		syscall.Exit(0)
+	}
+	os.Exit(m.Run())
+}
+
+// beParent supervises the script in its first argument while holding a lock on the folder in its second.
+// It renews a short lease for as long as it is able to.
+func beParent() error {
+	lock, err := proc.Lock(context.Background(), os.Args[2], nil)
+	if err != nil {
+		return err
+	}
+	span, err := time.ParseDuration(os.Args[3])
+	if err != nil {
+		return err
+	}
+	spec := shell(os.Args[1])
+	spec.Stdout, spec.Locks, spec.Lease = os.Stdout, []*os.File{lock}, proc.NewLease(time.Now().Add(span))
+	go func() {
+		for range time.Tick(span / 20) {
+			spec.Lease.Extend(time.Now().Add(span))
+		}
+	}()
+	return proc.Run(context.Background(), spec)
+}
+
+func beDialer() error {
+	conn, err := net.Dial("unix", os.Args[1])
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+func shell(script string, args ...string) proc.Spec {
+	return proc.Spec{
+		Argv:  append([]string{"sh", "-c", script, "sh"}, args...),
+		Env:   []string{"PATH=/usr/bin:/bin"},
+		Grace: 50 * time.Millisecond,
+	}
+}
+
+func output(t *testing.T, spec proc.Spec) (string, error) {
+	t.Helper()
+	var out strings.Builder
+	spec.Stdout, spec.Stderr = &out, &out
+	err := proc.Run(t.Context(), spec)
+	return out.String(), err
+}
+
+// start returns the tree and its output.
+func start(ctx context.Context, t *testing.T, spec proc.Spec) (*proc.Process, *bufio.Reader) {
+	t.Helper()
+	r, w, err := os.Pipe()
+	check(t, err)
+	spec.Stdout = w
+	p, err := proc.Start(ctx, spec)
+	check(t, err)
+	t.Cleanup(func() {
+		p.Stop()
+		_ = p.Wait()
+		check(t, errors.Join(r.Close(), w.Close()))
+	})
+	return p, bufio.NewReader(r)
+}
+
+func readPID(t *testing.T, r io.Reader) int {
+	t.Helper()
+	var line string
+	_, err := fmt.Fscanln(r, &line)
+	check(t, err)
+	pid, err := strconv.Atoi(line)
+	check(t, err)
+	return pid
+}
+
+func wantGone(t *testing.T, pids ...int) {
+	t.Helper()
+	for _, pid := range pids {
+		if err := syscall.Kill(pid, 0); !errors.Is(err, syscall.ESRCH) {
+			t.Errorf("process %d is still there (%v)", pid, err)
+		}
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
