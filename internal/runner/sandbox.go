@@ -26,7 +26,7 @@ func (r *run) baseSandbox() proc.Sandbox {
 	private := proc.RealPaths(hostHome(), os.TempDir(), "/tmp", "/var/tmp")
 	tools := toolFinder{system: proc.RealPaths(systemPaths...), private: private}
 	// The runner's own PATH is where git is.
-	for _, folder := range proc.RealPaths(append(r.toolPath(), filepath.SplitList(os.Getenv("PATH"))...)...) {
+	for _, folder := range r.outsideBelayHome(append(r.toolPath(), filepath.SplitList(os.Getenv("PATH"))...)) {
 		tools.addFolder(folder)
 	}
 	if command := r.start.Agent.Command; len(command) > 0 && filepath.IsAbs(command[0]) {
@@ -62,5 +62,8 @@ func (r *run) openRunPaths() {
 
 // outsideBelayHome resolves paths and drops those in BELAY_HOME, which no setting or link can open.
 func (r *run) outsideBelayHome(paths []string) []string {
-	return slices.DeleteFunc(proc.RealPaths(paths...), func(path string) bool { return proc.Within(path, r.conn.config.Home) })
+	inside := func(path string) bool { return proc.Within(filepath.Clean(path), r.conn.config.Home) }
+	// A link that starts inside may be an agent's, so it is not followed out.
+	paths = slices.DeleteFunc(slices.Clone(paths), inside)
+	return slices.DeleteFunc(proc.RealPaths(paths...), inside)
 }

@@ -1,0 +1,127 @@
+package runner_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wire"
+)
+
+// wantAccess has an agent try each command, in which $user is the user's home.
+func (f *fixture) wantAccess(change func(*wire.Agent), allowed, denied []string) {
+	f.Helper()
+	if !(proc.Sandbox{}).Enforced().Files {
+		f.Skip("this system has no sandbox")
+	}
+	start := f.start(`user=$0; for try; do if (eval "$try") >&2; then echo "$try"; fi; done`)
+	start.Agent.Command = slices.Concat(start.Agent.Command, []string{f.userHome}, allowed, denied)
+	if change != nil {
+		change(&start.Agent)
+	}
+	got := f.run(start, wire.Succeeded, "")
+	if want := strings.Join(allowed, "\n") + "\n"; got.output("stdout") != want || !got.of(wire.EventPrepared)[0].Prepared.Sandbox.Files {
+		f.Errorf("these worked:\n%s\nwant:\n%s\n%s", got.output("stdout"), want, got.output("stderr"))
+	}
+}
+
+func TestAgentReachesItsOwnPlacesAndNothingElse(t *testing.T) {
+	f := newFixture(t)
+	f.shell("mkdir -p .ssh .belay/homes/issue-2/agent-1; touch .ssh/key .belay/belay.db .belay/operator.token .belay/homes/issue-2/agent-1/note")
+	f.wantAccess(nil, []string{
+		"touch file ~/file $TMPDIR/file", "mkdir -p $GOCACHE $XDG_CACHE_HOME", "cat $BELAY_INSTRUCTIONS /etc/passwd",
+		"git add . && git commit -qm mine && git log", "echo >/dev/null",
+	}, []string{
+		"cat $user/.ssh/key", "ls $user", "cat $user/repo/AGENTS.md", "touch $user/repo/.git/hooks/planted",
+		"cat $user/.belay/belay.db", "cat $user/.belay/operator.token", "ls $user/.belay/blobs", "ls ..",
+		"cat $user/.belay/homes/issue-2/agent-1/note", "touch $(cat .git/objects/info/alternates)/planted",
+		"echo >>$BELAY_INSTRUCTIONS", "touch $BELAY_SKILLS_DIR/planted", "rm $(command -v belay)", "ls " + os.TempDir(),
+	})
+	f.equal(f.shell("git -C repo log -1 --format=%an:%s belay/ACME-1"), "Ada:mine")
+}
+
+func TestToolsInTheUsersHomeRunWithoutOpeningTheRestOfIt(t *testing.T) {
+	f := newFixture(t)
+	f.shell(`mkdir -p .local/bin .local/share npm/lib/node_modules/agent/bin npm/lib/node_modules/dep sdk/bin sdk/pkg/tool project/bin
+		touch .local/share/keyring npm/lib/node_modules/dep/index sdk/VERSION project/.env notes .belay/belay.db
+		tool() { printf '#!/bin/sh\ncat %s\n' "$HOME/$2" >$1; chmod +x $1; }
+		tool npm/lib/node_modules/agent/bin/agent.js npm/lib/node_modules/dep/index
+		tool sdk/bin/compiler sdk/VERSION; tool project/bin/script project/bin/script; tool loose loose; tool .belay/inner .belay/inner
+		ln -s ../../npm/lib/node_modules/agent/bin/agent.js .local/bin/agent
+		ln -s ../../notes ../../.belay/inner .local/bin`)
+	f.putOnPath(".local/bin", "sdk/bin", "project/bin", ".", ".belay")
+	f.wantAccess(nil, []string{"agent", "compiler", "script", "loose"}, []string{
+		"cat $user/.local/share/keyring", "cat $user/project/.env", "cat $user/notes", "cat $user/.belay/inner",
+		"cat $user/.belay/belay.db", "touch $user/sdk/bin/planted",
+	})
+}
+
+func TestNoSettingOpensBelaysHome(t *testing.T) {
+	for name, change := range map[string]func(*fixture, *wire.Agent){
+		"preconfigured": func(_ *fixture, a *wire.Agent) { a.HomeMode = "preconfigured" },
+		"sandbox paths": func(f *fixture, a *wire.Agent) {
+			a.SandboxRead, a.SandboxWrite = []string{"/", f.home, f.home + "/belay.db"}, []string{f.userHome}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.shell("mkdir .config; touch .belay/belay.db")
+			allowed := []string{"touch $user/.config/new file", "cat $user/.gitconfig"}
+			if name == "preconfigured" {
+				allowed = append(allowed, `test "$HOME" = "$user"`)
+			}
+			f.wantAccess(func(a *wire.Agent) { change(f, a) }, allowed,
+				[]string{"cat $user/.belay/belay.db", "touch $user/.belay/new", "mv $user/.belay $user/.config"})
+		})
+	}
+}
+
+func TestAgentCanBuildWithTheHostsToolchain(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip("go is not on PATH")
+	}
+	f := newFixture(t)
+	// A library with no imports keeps the cold build short.
+	start := f.start(`printf 'module m\n' >go.mod; printf 'package m\n' >m.go; go build -v . 2>&1`)
+	f.equal(f.run(start, wire.Succeeded, "").output("stdout"), "m\n")
+}
+
+func TestEnvironmentHoldsOnlyWhatIsPromised(t *testing.T) {
+	f := newFixture(t)
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); name != "PATH" && name != "HOME" {
+			t.Setenv(name, "")
+			f.check(os.Unsetenv(name))
+		}
+	}
+	for name, value := range map[string]string{"BELAY_MASTER_KEY": "key", "LC_TIME": "C", "HTTPS_PROXY": "http://proxy.invalid", "SSL_CERT_FILE": "/ca.pem"} {
+		t.Setenv(name, value)
+	}
+	start := f.start("")
+	start.Agent.Command, start.Agent.Env = []string{"env"}, map[string]string{"OWN": "value", "BELAY_RUN_ID": "forged"}
+	env := map[string]string{}
+	for line := range strings.Lines(f.run(start, wire.Succeeded, "").output("stdout")) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		env[name] = value
+	}
+	cache, own := f.home+"/caches/project-1/", filepath.Dir(env["TMPDIR"])
+	for name, prefix := range map[string]string{
+		"PATH": own + "/bin:", "HOME": f.home + "/homes/issue-1/agent-1", "TMPDIR": f.home + "/runs/", "OWN": "value",
+		"LC_TIME": "C", "HTTPS_PROXY": "http://proxy.invalid", "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "SSL_CERT_FILE": "/ca.pem",
+		"GOCACHE": cache, "GOMODCACHE": cache, "npm_config_cache": cache, "PIP_CACHE_DIR": cache, "CARGO_HOME": cache, "XDG_CACHE_HOME": cache,
+		"BELAY_URL": start.ServerURL, "BELAY_TOOLS_URL": "http://127.0.0.1:", "BELAY_RUN_TOKEN": "[masked]", "BELAY_RUN_ID": "run-1",
+		"BELAY_ISSUE": "ACME-1", "BELAY_INSTRUCTIONS": f.home + "/bundles/", "BELAY_SKILLS_DIR": own + "/skills",
+	} {
+		if !strings.HasPrefix(env[name], prefix) {
+			t.Errorf("%s is %q, want %q…", name, env[name], prefix)
+		}
+		delete(env, name)
+	}
+	if len(env) > 0 {
+		t.Errorf("also got %v", env)
+	}
+}

@@ -1,0 +1,119 @@
+package workspace_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/wire"
+)
+
+const secret = "sk-very-secret"
+
+func TestMain(m *testing.M) {
+	proc.Main()
+	for name, value := range map[string]string{"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1"} {
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+// fixture is a user's repository with two commits, and a Belay home.
+type fixture struct {
+	*testing.T
+	root, repo string
+	spec       workspace.Spec
+}
+
+func newFixture(t *testing.T) *fixture {
+	t.Helper()
+	root := testenv.TempDir(t)
+	f := &fixture{T: t, root: root, repo: filepath.Join(root, "my repo")}
+	f.in(root, `mkdir tmp "my repo" && cd "my repo" && git init -q -b main &&
+		echo one >a.txt && echo ignored >.gitignore && git add . && git commit -qm one && git tag -a -m v1 v1 &&
+		echo two >b.txt && git add . && git commit -qm two`)
+	f.spec = workspace.Spec{
+		Home: filepath.Join(root, "belay home"), Repository: f.repo, TempDir: filepath.Join(root, "tmp"),
+		Issue:  wire.Issue{ID: "issue-1", Identifier: "ACME-1", Title: "Do the\nthing"},
+		Author: "Ada", RunID: "run-1", ContextDigest: "digest-1", Secrets: []string{secret, "one"},
+		Sandbox: proc.Sandbox{Read: append(filepath.SplitList(os.Getenv("PATH")), "/usr", "/bin", "/lib", "/lib64", "/etc", "/opt", "/nix", "/dev/urandom")},
+	}
+	return f
+}
+
+// in runs a shell script in dir, as a person or an agent would, and returns its output.
+func (f *fixture) in(dir, script string) string {
+	f.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com", "GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		f.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// want checks what a script prints in the user's repository.
+func (f *fixture) want(script, want string) {
+	f.Helper()
+	if got := f.in(f.repo, script); got != want {
+		f.Errorf("%s: got %q, want %q", script, got, want)
+	}
+}
+
+func (f *fixture) wantFiles(branch, names string) {
+	f.Helper()
+	f.want("echo $(git ls-tree -r --name-only "+branch+")", names)
+}
+
+// open also remembers the branch, as the server does.
+func (f *fixture) open() *workspace.Workspace {
+	f.Helper()
+	w, err := workspace.Open(f.Context(), f.spec)
+	f.check(err)
+	f.Cleanup(w.Close)
+	f.spec.Issue.Branch, f.spec.Issue.BaseCommit = w.Branch, w.BranchBase
+	return w
+}
+
+func (f *fixture) finish(w *workspace.Workspace, state, mention string) workspace.Delivery {
+	f.Helper()
+	defer w.Close()
+	f.check(w.Commit(f.Context()))
+	delivery := w.Deliver(f.Context(), proc.NewLease(time.Now().Add(time.Hour)))
+	if delivery.State != state || !strings.Contains(delivery.Reason, mention) {
+		f.Fatalf("got %+v, want %s mentioning %q", delivery, state, mention)
+	}
+	return delivery
+}
+
+// run is a whole run in which the agent runs script and the branch is pushed.
+func (f *fixture) run(script string) *workspace.Workspace {
+	f.Helper()
+	w := f.open()
+	f.in(w.Dir, script)
+	f.finish(w, wire.DeliveryPushed, "")
+	return w
+}
+
+// addToBranch commits to the issue's branch as a person, and switches back.
+func (f *fixture) addToBranch(script string) {
+	f.Helper()
+	f.in(f.repo, "git switch -q belay/ACME-1; "+script+"; git add .; git commit -qm person; git switch -q main")
+}
+
+func (f *fixture) check(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
