@@ -69,6 +69,9 @@ func TestAPreconfiguredAgentUsesTheHostsCodexHomeAndLeavesItsSettings(t *testing
 			h.write(h.HostHome, ".codex/skills/own/SKILL.md", skillText("own", "The user's own skill"))
 			h.plant(h.Home)
 			h.plant(h.Workspace)
+			if auth == "login" {
+				h.Home = h.HostHome
+			}
 
 			last := h.finish()
 
@@ -96,7 +99,7 @@ func TestWhatIsMissingIsSaidInOneLine(t *testing.T) {
 		"key":         {func(a *wire.Agent) { a.Env = nil }, []string{"no API key", codex.KeyVariable}},
 		"login":       {func(a *wire.Agent) { a.Auth = "login" }, []string{"no Codex login", "`codex login`"}},
 		"host's home": {func(a *wire.Agent) { a.HomeMode = "preconfigured" }, []string{"no Codex home", "`codex login`"}},
-		"program":     {func(*wire.Agent) {}, []string{"start Codex", "npm install"}},
+		"program":     {func(*wire.Agent) {}, []string{"start Codex", "@openai/codex"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := withProgram(t, []string{filepath.Join(t.TempDir(), "absent")})

@@ -32,7 +32,7 @@ func Open(ctx context.Context, run *provider.Run) (provider.Session, error) {
 
 func (s *session) start(ctx context.Context) error {
 	if err := s.conn.launch(ctx, s.run.Launch, command(s.run, s.home)); err != nil {
-		return fmt.Errorf("start Codex (install it with `npm install -g @openai/codex`): %w", err)
+		return fmt.Errorf("start Codex (the npm package @openai/codex): %w", err)
 	}
 	if err := s.initialize(ctx); err != nil {
 		return err

@@ -51,8 +51,11 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 
 // isHostsOwn is true for a skill that a preconfigured agent is meant to have.
 func (s *session) isHostsOwn(skill skillInfo) bool {
-	inAgentHome := strings.HasPrefix(resolve(skill.Path), resolve(s.run.Home)+string(filepath.Separator))
-	return s.home.hosts && skill.Scope != "repo" && !inAgentHome
+	if !s.home.hosts || skill.Scope == "repo" {
+		return false
+	}
+	home := resolve(s.run.Home)
+	return home == resolve(s.run.HostHome) || !strings.HasPrefix(resolve(skill.Path), home+string(filepath.Separator))
 }
 
 // pinnedSkills maps the resolved path of each pinned SKILL.md to the skill's runtime name.
