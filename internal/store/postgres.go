@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store/db"
+)
+
+const postgresConnections = 16
+
+type postgresEngine struct{ pool *sql.DB }
+
+func openPostgres(ctx context.Context, url string) (*Store, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The parser's own error can quote the password.
+		return nil, fault.New(fault.Usage, "BELAY_DATABASE_URL is not valid; write it as postgres://USER:PASSWORD@HOST/DATABASE")
+	}
+	pool := stdlib.OpenDB(*config)
+	pool.SetMaxOpenConns(postgresConnections)
+	pool.SetMaxIdleConns(postgresConnections)
+	if err := preparePostgres(ctx, pool); err != nil {
+		_ = pool.Close()
+		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
+	}
+	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}}, nil
+}
+
+func preparePostgres(ctx context.Context, pool *sql.DB) error {
+	if err := pool.PingContext(ctx); err != nil {
+		return fault.New(fault.Unavailable, "%s; check BELAY_DATABASE_URL", strings.Join(strings.Fields(err.Error()), " "))
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
+	if err != nil {
+		return err
+	}
+	return migrate(ctx, pool, goose.DialectPostgres, goose.WithSessionLocker(locker))
+}
+
+func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// As on SQLite, a unit that began is not cancelled: a cancelled commit has no known result.
+	ctx = context.WithoutCancel(ctx)
+	tx, err := e.pool.BeginTx(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("begin a write: %w", err)
+	}
+	if err := fn(ctx, tx); err != nil {
+		_ = tx.Rollback() // fn's error is the one that matters
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	return nil
+}
+
+func (e postgresEngine) close() error { return e.pool.Close() }

@@ -1,0 +1,18 @@
+-- name: InsertComment :exec
+INSERT INTO comments (id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, created_at, body)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
+
+-- name: ListComments :many
+SELECT * FROM comments WHERE issue_id = @issue_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: ListLatestComments :many
+SELECT * FROM comments WHERE issue_id = @issue_id AND id < @before ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
+
+-- name: ListUndeliveredComments :many
+SELECT * FROM comments WHERE issue_id = $1 AND undelivered ORDER BY id;
+
+-- name: HasUndeliveredComments :one
+SELECT EXISTS (SELECT 1 FROM comments WHERE issue_id = $1 AND undelivered);
+
+-- name: MarkCommentDelivered :exec
+UPDATE comments SET undelivered = FALSE WHERE id = $1;

@@ -1,0 +1,58 @@
+-- name: SaveIssue :exec
+INSERT INTO issues (
+    id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
+    assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
+    created_by_agent_id, created_by_user_id, created_at, updated_at, description
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
+ON CONFLICT (id) DO UPDATE SET
+    title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
+    project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
+    assignee_user_id = excluded.assignee_user_id, responsible_user_id = excluded.responsible_user_id,
+    billing_code = excluded.billing_code, base_ref = excluded.base_ref, updated_at = excluded.updated_at,
+    description = excluded.description;
+
+-- name: GetIssue :one
+SELECT * FROM issues WHERE id = $1;
+
+-- name: GetIssueByIdentifier :one
+SELECT * FROM issues WHERE identifier = $1;
+
+-- name: GetIssueParent :one
+SELECT parent_id FROM issues WHERE id = $1;
+
+-- name: SetIssueBranch :exec
+UPDATE issues SET branch = $2, branch_base = COALESCE(branch_base, $3) WHERE id = $1;
+
+-- name: DeleteIssue :exec
+DELETE FROM issues WHERE id = $1;
+
+-- name: IssueIsWorking :one
+SELECT CAST(
+    EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
+    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active')
+AS BOOLEAN);
+
+-- name: ListBlockerIDs :many
+SELECT blocker_id FROM issue_blockers WHERE issue_id = $1 ORDER BY blocker_id;
+
+-- name: ListDependants :many
+SELECT i.* FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1;
+
+-- name: ClearBlockers :exec
+DELETE FROM issue_blockers WHERE issue_id = $1;
+
+-- name: InsertBlocker :exec
+INSERT INTO issue_blockers (issue_id, blocker_id) VALUES ($1, $2);
+
+-- name: ListAwaitedIDs :many
+SELECT blocker_id AS id FROM issue_blockers WHERE issue_id = $1
+UNION SELECT id FROM issues WHERE parent_id = $1;
+
+-- name: HasOpenBlockers :one
+SELECT EXISTS (
+    SELECT 1 FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
+    WHERE b.issue_id = $1 AND i.status NOT IN ('done', 'cancelled')
+);
+
+-- name: HasOpenChildren :one
+SELECT EXISTS (SELECT 1 FROM issues WHERE parent_id = $1 AND status NOT IN ('done', 'cancelled'));

@@ -1,0 +1,24 @@
+-- name: SaveProject :exec
+INSERT INTO projects (id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+ON CONFLICT (id) DO UPDATE SET
+    name = excluded.name, repository = excluded.repository, base_branch = excluded.base_branch,
+    setup_command = excluded.setup_command, check_command = excluded.check_command,
+    updated_at = excluded.updated_at, description = excluded.description;
+
+-- name: GetProject :one
+SELECT * FROM projects WHERE id = $1;
+
+-- name: GetProjectBrief :one
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description
+FROM projects WHERE id = $1;
+
+-- name: ListProjects :many
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description
+FROM projects WHERE company_id = @company_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: ProjectHasIssues :one
+SELECT EXISTS (SELECT 1 FROM issues WHERE project_id = $1);
+
+-- name: DeleteProject :exec
+DELETE FROM projects WHERE id = $1;

@@ -1,0 +1,90 @@
+-- name: InsertRun :one
+INSERT INTO runs (
+    id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
+    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, created_at
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16)
+RETURNING *;
+
+-- name: InsertRunContext :exec
+INSERT INTO run_contexts (run_id, context) VALUES ($1, $2);
+
+-- name: GetRunContext :one
+SELECT context FROM run_contexts WHERE run_id = $1;
+
+-- name: GetRun :one
+SELECT * FROM runs WHERE id = $1;
+
+-- name: GetRunIDByToken :one
+SELECT id FROM runs WHERE token_hash = $1;
+
+-- name: GetBinding :one
+SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
+       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count,
+       i.assignee_agent_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
+FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
+WHERE r.id = $1;
+
+-- name: ListCompanyRuns :many
+SELECT * FROM runs
+WHERE company_id = @company_id AND id < @before
+  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
+  AND (CAST(@status AS TEXT) = '' OR status = @status)
+ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
+
+-- name: ListIssueRuns :many
+SELECT * FROM runs
+WHERE issue_id = @issue_id AND id < @before
+  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
+  AND (CAST(@status AS TEXT) = '' OR status = @status)
+ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
+
+-- name: GetLiveRun :one
+SELECT * FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running');
+
+-- name: ListLiveRuns :many
+SELECT * FROM runs
+WHERE status IN ('queued', 'running') AND company_id = @company_id
+  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id);
+
+-- name: ListDueRuns :many
+SELECT * FROM runs WHERE status = 'queued' AND not_before <= @now ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: ListRunnerRuns :many
+SELECT id, fence, stop_reason FROM runs WHERE status = 'running' AND runner_id = $1;
+
+-- name: ListExpiredRuns :many
+SELECT * FROM runs WHERE status = 'running' AND lease_expires_at <= $1;
+
+-- name: ClaimRun :execrows
+UPDATE runs SET status = 'running', runner_id = @runner_id, fence = @fence, lease_expires_at = @lease_expires_at,
+    token_hash = @token_hash, responsible_user_id = @responsible_user_id, facts = @facts, started_at = @now
+WHERE id = @id AND status = 'queued';
+
+-- name: CountIssueRuns :one
+SELECT count(*) FROM runs WHERE issue_id = $1;
+
+-- name: RenewLease :execrows
+UPDATE runs SET lease_expires_at = @until
+WHERE id = @id AND status = 'running' AND runner_id = @runner_id AND fence = @fence AND lease_expires_at > @now;
+
+-- name: RequestRunStop :exec
+UPDATE runs SET stop_reason = $2 WHERE id = $1 AND stop_reason = '';
+
+-- name: SetRunReport :exec
+UPDATE runs SET report = $2 WHERE id = $1;
+
+-- name: CountRunReceipt :exec
+UPDATE runs SET receipt_count = receipt_count + 1 WHERE id = $1;
+
+-- name: SetRunFacts :exec
+UPDATE runs SET event_count = $2, facts = $3 WHERE id = $1;
+
+-- name: EndRun :exec
+UPDATE runs SET status = $2, reason = $3, ended_at = $4, token_hash = NULL WHERE id = $1;
+
+-- name: InsertRunEvent :exec
+INSERT INTO run_events (run_id, seq, kind, name, call_id, failed, data, created_at, text)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
+
+-- name: ListRunEvents :many
+SELECT * FROM run_events WHERE run_id = @run_id AND seq > @after ORDER BY seq LIMIT CAST(@max AS BIGINT);

@@ -1,0 +1,35 @@
+-- name: SaveSkill :exec
+INSERT INTO skills (id, company_id, key, latest_version_id, created_at, updated_at)
+VALUES (@id, @company_id, @key, @latest_version_id, @now, @now)
+ON CONFLICT (id) DO UPDATE SET latest_version_id = excluded.latest_version_id, updated_at = excluded.updated_at;
+
+-- name: GetSkill :one
+SELECT sqlc.embed(s), sqlc.embed(v) FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id WHERE s.id = $1;
+
+-- name: GetSkillByKey :one
+SELECT sqlc.embed(s), sqlc.embed(v) FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id
+WHERE s.company_id = $1 AND s.key = $2;
+
+-- name: ListSkills :many
+SELECT sqlc.embed(s), sqlc.embed(v) FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id
+WHERE s.company_id = @company_id AND s.id > @after ORDER BY s.id LIMIT CAST(@max AS BIGINT);
+
+-- name: DeleteSkill :exec
+DELETE FROM skills WHERE id = $1;
+
+-- name: InsertSkillVersion :one
+INSERT INTO skill_versions (id, skill_id, number, name, description, source, bundle, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+RETURNING *;
+
+-- name: GetSkillVersion :one
+SELECT * FROM skill_versions WHERE id = $1;
+
+-- name: ListAgentSkills :many
+SELECT * FROM agent_skills WHERE agent_id = $1;
+
+-- name: ClearAgentSkills :exec
+DELETE FROM agent_skills WHERE agent_id = $1;
+
+-- name: InsertAgentSkill :exec
+INSERT INTO agent_skills (agent_id, key, version_id) VALUES ($1, $2, $3);

@@ -1,0 +1,24 @@
+-- name: UpsertWake :exec
+INSERT INTO wakes (issue_id, agent_id, company_id, reason, responsible_user_id, created_at)
+VALUES ($1, $2, $3, $4, $5, $6)
+ON CONFLICT (issue_id, agent_id) DO UPDATE SET
+    reason = CASE WHEN excluded.reason = 'comment' THEN wakes.reason ELSE excluded.reason END,
+    responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id);
+
+-- name: ListReadyWakes :many
+SELECT w.* FROM wakes w JOIN agents a ON a.id = w.agent_id
+WHERE a.status = 'active'
+  AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = w.issue_id AND r.status IN ('queued', 'running'))
+ORDER BY w.created_at, w.issue_id LIMIT CAST(@max AS BIGINT);
+
+-- name: GetWake :one
+SELECT * FROM wakes WHERE issue_id = $1 AND agent_id = $2;
+
+-- name: DeleteWake :exec
+DELETE FROM wakes WHERE issue_id = $1 AND agent_id = $2;
+
+-- name: AnyWork :one
+SELECT CAST(
+    EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
+    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE a.status = 'active')
+AS BOOLEAN);

@@ -1,0 +1,62 @@
+// Package store opens the database, migrates it, and runs units of work on it.
+// SQLite and PostgreSQL share one set of migrations and queries.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Store is an open database. Its embedded queries are for reads; every change goes through Write.
+type Store struct {
+	*db.Queries
+	pool    *sql.DB
+	engine  engine
+	signals signals
+}
+
+// engine is what differs between the databases.
+type engine interface {
+	// transact runs fn atomically, and returns nil only once its changes are durable.
+	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
+	close() error
+}
+
+// Open connects to the PostgreSQL database at url or, if url is empty, to the SQLite file at path.
+// It brings the schema up to date.
+func Open(ctx context.Context, url, path string) (*Store, error) {
+	switch {
+	case url == "":
+		return openSQLite(ctx, path)
+	case strings.HasPrefix(url, "postgres://"), strings.HasPrefix(url, "postgresql://"):
+		return openPostgres(ctx, url)
+	default:
+		return nil, fault.New(fault.Usage, "BELAY_DATABASE_URL must start with postgres://; unset it to use SQLite")
+	}
+}
+
+// Close waits for the writes in progress and closes the database.
+func (s *Store) Close() error { return s.engine.close() }
+
+// Ping checks that the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.pool.PingContext(ctx) }
+
+// NewID makes an id that sorts after those made before it.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// LastID sorts after every id, in any collation.
+const LastID = "z"
+
+// Now is the current time as it is stored.
+func Now() int64 { return time.Now().UnixMilli() }
+
+// Missing reports whether err says that a query found no row.
+func Missing(err error) bool { return errors.Is(err, sql.ErrNoRows) }

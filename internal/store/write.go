@@ -1,0 +1,59 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// NoCompany is given to Write for changes that belong to no existing company.
+const NoCompany = ""
+
+// Tx is one unit of work.
+type Tx struct {
+	*db.Queries
+	// Now is the time of every change in the unit.
+	Now    int64
+	topics []Topic
+}
+
+// Notify signals the topic's subscribers if the unit commits.
+func (tx *Tx) Notify(topic Topic) { tx.topics = append(tx.topics, topic) }
+
+// Write runs fn as one unit of work, with the company's row locked: all of it is durable when
+// Write returns nil, and none of it happened when fn fails.
+//
+// fn may hold up every other write, so it must do no network, process or blob I/O, and must
+// query only through tx, with the context that it is given.
+func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Context, *Tx) error) error {
+	var tx *Tx
+	err := s.engine.transact(ctx, func(ctx context.Context, sqlTx *sql.Tx) (err error) {
+		// On SQLite this goroutine carries other callers' units too.
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic in a unit of work: %v\n%s", cause, debug.Stack())
+			}
+		}()
+		tx = &Tx{Queries: db.New(sqlTx)}
+		if companyID != NoCompany {
+			locked, err := tx.LockCompany(ctx, companyID)
+			if err != nil {
+				return fmt.Errorf("lock the company: %w", err)
+			}
+			if locked == 0 {
+				return fault.New(fault.NotFound, "company not found")
+			}
+		}
+		tx.Now = Now()
+		return fn(ctx, tx)
+	})
+	if err != nil {
+		return err
+	}
+	s.signals.send(tx.topics)
+	return nil
+}
