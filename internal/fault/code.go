@@ -58,3 +58,15 @@ var statuses = map[Code]int{
 	ToolNotAdvertised:    http.StatusForbidden,
 	CallIDReused:         http.StatusConflict,
 }
+
+// Refusal reports whether the code is the authority's refusal of a call, as opposed to
+// an operation's own answer to it.
+func (c Code) Refusal() bool {
+	switch c {
+	case ReadOnlyMode, LifecycleRestricted, CredentialRestricted, AdminRestricted, ProtocolOperation,
+		SelfDelete, BindingNotAuthorized, ToolNotAdvertised, CallIDReused, LimitReached:
+		return true
+	default:
+		return false
+	}
+}

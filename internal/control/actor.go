@@ -1,0 +1,120 @@
+// Package control holds what the packages below it share: who is acting, the unit of work that
+// rechecks them and leaves a receipt, and paging. Each method of those packages takes the Actor
+// and answers for another company's entity exactly as for one that does not exist.
+package control
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+)
+
+// ActorType says what kind of party acts.
+type ActorType string
+
+// The types of actor.
+const (
+	ActorUser   ActorType = "user"
+	ActorAgent  ActorType = "agent"
+	ActorSystem ActorType = "system"
+)
+
+// OperatorUserID is the user that the operator's token acts as.
+const OperatorUserID = "operator"
+
+// Actor is the caller of a method, as its credential showed.
+type Actor struct {
+	Type   ActorType
+	UserID string
+	// Operator may do everything in every company, and alone may decide what runs on a host.
+	Operator bool
+
+	AgentID   string
+	CompanyID string
+	// Run is the run that the agent acts in, as it was when the call arrived.
+	Run *Binding
+	// Permit repeats, on the binding as it is inside the write, the checks that let a run's call in.
+	Permit func(*Binding) error
+
+	// Claim, if set, makes the call's one write happen once.
+	Claim *Claim
+}
+
+// System is Belay acting on its own.
+var System = Actor{Type: ActorSystem}
+
+// Sees reports whether the company exists for this actor.
+func (a Actor) Sees(companyID string) bool {
+	return a.Operator || a.Type == ActorSystem || a.CompanyID == companyID
+}
+
+// IsAgent is true for a run and for an agent's key.
+func (a Actor) IsAgent() bool { return a.Type == ActorAgent }
+
+// RunID is empty unless the actor is a run.
+func (a Actor) RunID() string {
+	if a.Run == nil {
+		return ""
+	}
+	return a.Run.ID
+}
+
+// Responsible is the person whose instruction the actor follows, if there is one.
+func (a Actor) Responsible() *string {
+	if a.Run != nil {
+		return a.Run.ResponsibleUserID
+	}
+	return Nullable(a.UserID)
+}
+
+// RequireOperator refuses everyone else. The message goes on "only the operator may".
+func (a Actor) RequireOperator(what string) error {
+	switch {
+	case a.Operator:
+		return nil
+	case a.IsAgent():
+		return fault.New(fault.AdminRestricted, "only the operator may %s; ask for it in a comment", what)
+	default:
+		return fault.New(fault.Forbidden, "only the operator may %s", what)
+	}
+}
+
+// NotFound is the one answer for an entity that is unknown or another company's.
+func NotFound(kind string) error { return fault.New(fault.NotFound, "%s not found", kind) }
+
+// Visible turns the outcome of looking up an entity of the company into what the actor may learn.
+func (a Actor) Visible(kind, companyID string, lookup error) error {
+	if store.Missing(lookup) || (lookup == nil && !a.Sees(companyID)) {
+		return NotFound(kind)
+	}
+	return lookup
+}
+
+// Reference turns the outcome of looking up an id in a body's field into an answer that is
+// the same for another company's entity as for an unknown one.
+func Reference(field, kind string, sameCompany bool, lookup error) error {
+	if store.Missing(lookup) || (lookup == nil && !sameCompany) {
+		return fault.New(fault.NotFound, "%s: %s not found", field, kind)
+	}
+	return lookup
+}
+
+// RequireCompany checks that the company exists for the actor.
+func (a Actor) RequireCompany(ctx context.Context, s *store.Store, companyID string) error {
+	_, err := s.GetCompany(ctx, companyID)
+	return a.Visible("company", companyID, err)
+}
+
+type actorKey struct{}
+
+// WithActor carries an actor through an http.Handler.
+func WithActor(ctx context.Context, actor Actor) context.Context {
+	return context.WithValue(ctx, actorKey{}, actor)
+}
+
+// ActorFrom returns the actor that WithActor put in.
+func ActorFrom(ctx context.Context) (Actor, bool) {
+	actor, ok := ctx.Value(actorKey{}).(Actor)
+	return actor, ok
+}

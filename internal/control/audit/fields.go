@@ -1,0 +1,27 @@
+package audit
+
+import (
+	"context"
+	"reflect"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+)
+
+// RecordUpdate appends the subject's "updated" entry, which names the fields that the patch gave.
+func RecordUpdate(ctx context.Context, tx *store.Tx, actor control.Actor, subject Subject, patch any) error {
+	return Record(ctx, tx, actor, subject, "updated", Changed{Fields: Given(patch)})
+}
+
+// Given lists, by their JSON names, the fields of a struct that are not zero.
+func Given(patch any) []string {
+	value := reflect.ValueOf(patch)
+	given := []string{}
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && !value.FieldByIndex(field.Index).IsZero() {
+			given = append(given, name)
+		}
+	}
+	return given
+}

@@ -1,0 +1,81 @@
+package authority
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// synonymGroups lists, on each line, a word of the API's and then what people also call it.
+const synonymGroups = `
+issue task ticket bug todo story subtask
+routine cron schedule scheduled recurring periodic nightly daily weekly
+project repo repository codebase
+agent bot worker teammate coworker
+company organization organisation org tenant
+comment reply message note remark
+run execution attempt job
+event transcript output log
+activity audit trail
+secret credential password
+instruction prompt
+user person people member human
+document doc spec plan
+attachment attach
+create add new make post open start write
+list all browse enumerate which
+get read show fetch view see retrieve look inspect detail
+update edit change modify patch set rename replace
+delete remove destroy drop erase
+cancel stop abort kill halt
+search find filter query lookup
+revision version history
+pause suspend
+`
+
+const stopWords = `a an and are as at be by can do for from how i in is it its me my of on one or our so that the their this to up we what with api`
+
+var (
+	wordPattern = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
+	synonyms    = func() map[string]string {
+		known := map[string]string{}
+		for line := range strings.Lines(synonymGroups) {
+			words := strings.Fields(line)
+			for _, word := range words {
+				known[stem(word)] = stem(words[0])
+			}
+		}
+		for word := range strings.FieldsSeq(stopWords) {
+			known[stem(word)] = ""
+		}
+		return known
+	}()
+)
+
+// terms reduces text, camelCase included, to its distinct words in the API's own vocabulary.
+func terms(text string) []string {
+	var found []string
+	for _, word := range wordPattern.FindAllString(text, -1) {
+		term := stem(strings.ToLower(word))
+		if known, ok := synonyms[term]; ok {
+			term = known
+		}
+		if len(term) > 1 && !slices.Contains(found, term) {
+			found = append(found, term)
+		}
+	}
+	return found
+}
+
+// stem is crude, which is enough since both sides pass through it.
+func stem(word string) string {
+	if base, ok := strings.CutSuffix(word, "ies"); ok && len(base) > 2 {
+		return base + "y"
+	}
+	for _, suffix := range []string{"s", "ing", "ed", "e"} {
+		if base, ok := strings.CutSuffix(word, suffix); ok && len(base) > 2 {
+			word = base
+		}
+	}
+	return word
+}

@@ -1,0 +1,90 @@
+package authority
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// maxArgumentBytes matches the API's limit on a JSON body.
+const maxArgumentBytes = 1 << 20
+
+// spec says who has a tool.
+type spec struct {
+	name, description string
+	// modes lists the work modes that allow the tool; nil means all.
+	modes []string
+	// assigneeOnly keeps the tool from consulted runs.
+	assigneeOnly bool
+	// api marks the tools that the API-tool switches take away.
+	api bool
+	// screen, if set, may refuse a call before its arguments are validated, and takes over
+	// the limit on their size.
+	screen func(call) error
+}
+
+func (s spec) allowedIn(mode string) bool { return s.modes == nil || slices.Contains(s.modes, mode) }
+
+func (s spec) allowedFor(role string) bool { return !s.assigneeOnly || role == control.RoleAssignee }
+
+type tool struct {
+	spec
+	manifest.ToolDefinition
+	run func(context.Context, call) (any, error)
+}
+
+// define makes a tool whose schema is that of its arguments' type, so the two cannot drift apart.
+func define[A, R any](s spec, handle func(context.Context, call, A) (R, error)) tool {
+	registry := huma.NewMapRegistry("#/", huma.DefaultSchemaNamer)
+	schema := registry.Schema(reflect.TypeFor[A](), true, s.name)
+	shown := control.Inline(registry, schema)
+	definition := manifest.ToolDefinition{Name: s.name, Description: s.description, InputSchema: json.RawMessage(control.Encode(shown))}
+	if len(shown.Properties) == 0 {
+		// Vendors refuse an object schema that has no properties field.
+		definition.InputSchema = json.RawMessage(`{"type":"object","properties":{},"additionalProperties":false}`)
+	}
+	if s.screen == nil {
+		s.screen = limitArguments
+	}
+	return tool{spec: s, ToolDefinition: definition, run: func(ctx context.Context, c call) (any, error) {
+		if err := s.screen(c); err != nil {
+			return nil, err
+		}
+		var arguments A
+		if err := decode(registry, schema, c.arguments, &arguments); err != nil {
+			return nil, err
+		}
+		return handle(ctx, c, arguments)
+	}}
+}
+
+func limitArguments(c call) error {
+	if len(c.arguments) > maxArgumentBytes {
+		return fault.New(fault.TooLarge, "the arguments are over the limit of 1 MiB; put long text in a file in the workspace")
+	}
+	return nil
+}
+
+func decode(registry huma.Registry, schema *huma.Schema, data []byte, into any) error {
+	var parsed any
+	if err := json.Unmarshal(data, &parsed); err != nil {
+		return fault.New(fault.Invalid, "arguments is not valid JSON: %w", err)
+	}
+	path, findings := huma.NewPathBuffer(nil, 0), &huma.ValidateResult{}
+	path.Push("arguments")
+	huma.Validate(registry, schema, path, huma.ModeWriteToServer, parsed, findings)
+	if len(findings.Errors) > 0 {
+		return control.Invalid(findings.Errors)
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fault.New(fault.Invalid, "arguments: %w", err)
+	}
+	return nil
+}

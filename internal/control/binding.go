@@ -1,0 +1,60 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Binding is a run's right to act: the run is running, its issue is still its agent's,
+// and the agent is active.
+type Binding db.GetBindingRow
+
+// Bind reads the run's binding, and refuses if it no longer holds.
+func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
+	row, err := q.GetBinding(ctx, runID)
+	if store.Missing(err) {
+		return nil, Unbound("the run, its task or its agent is gone")
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case row.Status != RunRunning:
+		return nil, Unbound("the run has ended")
+	case row.StopReason != "":
+		return nil, Unbound(row.StopReason)
+	case row.LeaseExpiresAt <= store.Now():
+		return nil, Unbound("the run's lease has expired")
+	case row.AgentStatus != AgentActive:
+		return nil, Unbound("the agent is " + row.AgentStatus)
+	case row.Role == RoleAssignee && Text(row.AssigneeAgentID) != row.AgentID:
+		return nil, Unbound("the task is no longer assigned to this agent")
+	}
+	return (*Binding)(&row), nil
+}
+
+// Unbound is the refusal of every call of a run whose binding does not hold.
+func Unbound(why string) error {
+	return fault.New(fault.BindingNotAuthorized, "this run may no longer act: %s; stop working", why)
+}
+
+// Actor is the run as a caller.
+func (b *Binding) Actor() Actor {
+	return Actor{Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b}
+}
+
+// Mode is the stricter of the mode that the run was admitted in and its issue's present one.
+func (b *Binding) Mode() string {
+	byStrictness := []string{ModeStandard, ModePlanning, ModeAsk}
+	return byStrictness[max(slices.Index(byStrictness, b.WorkMode), slices.Index(byStrictness, b.IssueWorkMode))]
+}
+
+// Pinned reports whether the run's context holds the tool.
+func (b *Binding) Pinned(tool string) bool {
+	return slices.Contains(strings.Fields(b.ToolNames), tool)
+}

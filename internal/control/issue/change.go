@@ -1,0 +1,183 @@
+package issue
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Scheduling holds the fields that decide who works on an issue and when. An agent may give
+// them to an issue that it creates, and never changes them by a patch.
+type Scheduling struct {
+	Status            *string           `json:"status,omitempty" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"A new issue is todo if it has an assignee, else backlog"`
+	WorkMode          *string           `json:"workMode,omitempty" enum:"standard,ask,planning"`
+	ParentID          control.Clearable `json:"parentId,omitzero" doc:"The id or identifier of the issue that this one is part of"`
+	AssigneeAgentID   control.Clearable `json:"assigneeAgentId,omitzero"`
+	AssigneeUserID    control.Clearable `json:"assigneeUserId,omitzero"`
+	ResponsibleUserID control.Clearable `json:"responsibleUserId,omitzero" doc:"The person that the work is for; by default whoever asked for it"`
+	BlockedByIssueIDs *[]string         `json:"blockedByIssueIds,omitempty" maxItems:"100" doc:"Ids or identifiers of the issues that must close first"`
+}
+
+// Fields are what a new issue and a patch have in common.
+type Fields struct {
+	Description *string           `json:"description,omitempty" doc:"Markdown"`
+	Priority    *string           `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	ProjectID   control.Clearable `json:"projectId,omitzero" doc:"A new sub-issue has its parent's by default"`
+	BillingCode control.Clearable `json:"billingCode,omitzero"`
+	BaseRef     control.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
+	Scheduling
+	ClaimedAuthor
+}
+
+// Draft is an issue to create.
+type Draft struct {
+	Title string `json:"title" minLength:"1" maxLength:"500"`
+	Fields
+}
+
+// Patch changes the fields that it gives.
+type Patch struct {
+	Title *string `json:"title,omitempty" minLength:"1" maxLength:"500"`
+	Fields
+	Steering
+}
+
+// Create makes an issue with the company's next number, and wakes its assignee.
+func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Issue, error) {
+	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Issue, error) {
+		return Insert(ctx, tx, actor, companyID, in)
+	})
+}
+
+// Insert is Create inside the caller's write.
+func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Issue, error) {
+	if actor.IsAgent() && in.ResponsibleUserID.Given {
+		return Issue{}, lifecycleRestricted([]string{"responsibleUserId"})
+	}
+	next, err := tx.NextIssueNumber(ctx, companyID)
+	if err != nil {
+		return Issue{}, err
+	}
+	row := db.Issue{
+		ID: store.NewID(), CompanyID: companyID, Number: next.IssueCount, Identifier: fmt.Sprintf("%s-%d", next.IssuePrefix, next.IssueCount),
+		Status: control.IssueBacklog, Priority: "medium", WorkMode: control.ModeStandard, ResponsibleUserID: actor.Responsible(),
+		CreatedByAgentID: control.Nullable(actor.AgentID), CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+	}
+	if in.AssigneeAgentID.Value != nil || in.AssigneeUserID.Value != nil {
+		row.Status = control.IssueTodo
+	}
+	if in.ParentID.Value != nil {
+		parent, err := Referenced(ctx, tx.Queries, companyID, "parentId", *in.ParentID.Value)
+		if err != nil {
+			return Issue{}, err
+		}
+		row.ProjectID = parent.ProjectID
+	}
+	if err := apply(ctx, tx, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
+		return Issue{}, err
+	}
+	if err := audit.Record(ctx, tx, actor, Subject(row), "created", audit.Named{Name: row.Identifier}); err != nil {
+		return Issue{}, err
+	}
+	if err := wake.Assignee(ctx, tx, actor, row, wake.Assigned); err != nil {
+		return Issue{}, err
+	}
+	return Whole(ctx, tx.Queries, row)
+}
+
+// Update changes an issue, and starts or stops runs to match.
+func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Issue, error) {
+	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
+		if given := append(audit.Given(patch.Scheduling), audit.Given(patch.Steering)...); actor.IsAgent() && len(given) > 0 {
+			return Issue{}, lifecycleRestricted(given)
+		}
+		row, err := Amend(ctx, tx, actor, row, patch)
+		if err != nil {
+			return Issue{}, err
+		}
+		return Whole(ctx, tx.Queries, row)
+	})
+}
+
+// Amend applies a patch that the caller has authorized, inside the caller's write.
+func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Issue, patch Patch) (db.Issue, error) {
+	row := before
+	if err := patch.steer(ctx, tx, actor, &row); err != nil {
+		return row, err
+	}
+	if before.Status == control.IssueBacklog && before.AssigneeAgentID == nil && patch.AssigneeAgentID.Value != nil {
+		row.Status = control.IssueTodo
+	}
+	if err := apply(ctx, tx, &row, patch); err != nil {
+		return row, err
+	}
+	if before.Branch != nil && (control.Text(row.ProjectID) != control.Text(before.ProjectID) || control.Text(row.BaseRef) != control.Text(before.BaseRef)) {
+		return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue", *before.Branch)
+	}
+	patch.ClaimedAuthor = ClaimedAuthor{}
+	if err := audit.RecordUpdate(ctx, tx, actor, Subject(row), patch); err != nil {
+		return row, err
+	}
+	return row, reschedule(ctx, tx, actor, before, row, patch)
+}
+
+func lifecycleRestricted(fields []string) error {
+	return fault.New(fault.LifecycleRestricted, "agents cannot set %s this way; end your own task with finish_task or block_task", strings.Join(fields, ", "))
+}
+
+// apply checks a patch's values and saves the patched row.
+func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err error) {
+	control.Set(&row.Title, patch.Title)
+	control.Set(&row.Description, patch.Description)
+	control.Set(&row.Priority, patch.Priority)
+	control.Set(&row.Status, patch.Status)
+	control.Set(&row.WorkMode, patch.WorkMode)
+	patch.BillingCode.Apply(&row.BillingCode)
+	patch.BaseRef.Apply(&row.BaseRef)
+	if row.Title, err = control.Name("title", row.Title); err != nil {
+		return err
+	}
+	if err := checkRef("baseRef", control.Text(row.BaseRef)); err != nil {
+		return err
+	}
+	if err := applyReferences(ctx, tx, row, patch.Fields); err != nil {
+		return err
+	}
+	row.UpdatedAt = tx.Now
+	if err := tx.SaveIssue(ctx, db.SaveIssueParams(*row)); err != nil {
+		return err
+	}
+	return applyRelations(ctx, tx, *row, patch.Scheduling)
+}
+
+// Delete removes an issue that has no live run, with its comments. Its runs and its branch stay.
+func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Issue, error) {
+	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
+		ownedByKey := actor.Run == nil && actor.IsAgent() && control.Text(row.AssigneeAgentID) == actor.AgentID
+		if ownedByKey || actor.Run != nil && actor.Run.IssueID == row.ID {
+			return Issue{}, fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")
+		}
+		if run, err := tx.GetLiveRun(ctx, row.ID); err == nil {
+			return Issue{}, fault.New(fault.Conflict, "run %s on %s is live; cancel it first", run.ID, row.Identifier)
+		} else if !store.Missing(err) {
+			return Issue{}, err
+		}
+		if !control.Closed(row.Status) {
+			// Those who wait for it are released as if it had been cancelled.
+			if err := Move(ctx, tx, actor, row, control.IssueCancelled); err != nil {
+				return Issue{}, err
+			}
+		}
+		if err := tx.DeleteIssue(ctx, row.ID); err != nil {
+			return Issue{}, err
+		}
+		return Brief(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
+	})
+}

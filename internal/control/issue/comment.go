@@ -1,0 +1,135 @@
+package issue
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Comment is a message on an issue. One with no author is Belay's own.
+type Comment struct {
+	ID             string    `json:"id"`
+	CompanyID      string    `json:"companyId"`
+	IssueID        string    `json:"issueId"`
+	AuthorAgentID  *string   `json:"authorAgentId"`
+	AuthorUserID   *string   `json:"authorUserId"`
+	CreatedByRunID *string   `json:"createdByRunId"`
+	CreatedAt      time.Time `json:"createdAt"`
+	Body           string    `json:"body"`
+}
+
+// ClaimedAuthor is accepted and never read: authorship comes from the credential.
+type ClaimedAuthor struct {
+	AuthorAgentID *string `json:"authorAgentId,omitempty" doc:"Ignored"`
+	AuthorUserID  *string `json:"authorUserId,omitempty" doc:"Ignored"`
+	RunID         *string `json:"runId,omitempty" doc:"Ignored"`
+}
+
+// CommentDraft is a comment to add.
+type CommentDraft struct {
+	Body string `json:"body" minLength:"1" doc:"Markdown"`
+	Steering
+	ClaimedAuthor
+	CreatedByRunID *string `json:"createdByRunId,omitempty" doc:"Ignored"`
+}
+
+// AddComment adds a comment. A person's wakes the assignee of an open issue.
+func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID string, in CommentDraft) (Comment, error) {
+	return control.Change(ctx, s.Store, actor, Find(actor, issueID), func(ctx context.Context, tx *store.Tx, row db.Issue) (Comment, error) {
+		if actor.IsAgent() && in.Steering != (Steering{}) {
+			return Comment{}, errSteering
+		}
+		steered := row
+		if err := in.steer(ctx, tx, actor, &steered); err != nil {
+			return Comment{}, err
+		}
+		if err := Move(ctx, tx, actor, row, steered.Status); err != nil {
+			return Comment{}, err
+		}
+		comment, err := Post(ctx, tx, actor, steered, in.Body)
+		if err != nil || actor.Type != control.ActorUser {
+			return comment, err
+		}
+		reason := wake.Comment
+		if in.Resume || steered.Status != row.Status {
+			reason = wake.Reopened
+		}
+		return comment, wake.Assignee(ctx, tx, actor, steered, reason)
+	})
+}
+
+// Post stores a comment inside the caller's write.
+func Post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, body string) (Comment, error) {
+	if strings.TrimSpace(body) == "" {
+		return Comment{}, fault.New(fault.Invalid, "body is blank; give it some text")
+	}
+	row := db.Comment{
+		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Body: body, CreatedAt: tx.Now,
+		AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID),
+		RunID: control.Nullable(actor.RunID()), Undelivered: actor.Type == control.ActorUser,
+	}
+	if err := tx.InsertComment(ctx, db.InsertCommentParams(row)); err != nil {
+		return Comment{}, err
+	}
+	return ViewComment(row), audit.Record(ctx, tx, actor, Subject(on), "comment_added", struct {
+		CommentID string `json:"commentId"`
+	}{row.ID})
+}
+
+// ListComments returns an issue's comments, oldest first.
+func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID string, p control.PageRequest) (control.Page[Comment], error) {
+	on, _, err := Find(actor, issueID)(ctx, s.Store.Queries)
+	if err != nil {
+		return control.Page[Comment]{}, err
+	}
+	var shown []db.Comment
+	page, err := control.ListOf(ctx, on.ID, p, s.Store.ListComments, func(row db.Comment) (Comment, string) {
+		shown = append(shown, row)
+		return ViewComment(row), row.ID
+	})
+	if err != nil {
+		return page, err
+	}
+	return page, DeliverTo(ctx, s.Store, actor, shown)
+}
+
+// DeliverTo delivers comments that are being shown to the actor, if it is the run of their issue's assignee.
+func DeliverTo(ctx context.Context, s *store.Store, actor control.Actor, comments []db.Comment) error {
+	if actor.Run == nil || actor.Run.Role != control.RoleAssignee ||
+		!slices.ContainsFunc(comments, func(c db.Comment) bool { return c.Undelivered && c.IssueID == actor.Run.IssueID }) {
+		return nil
+	}
+	_, err := control.Write(ctx, s, actor, actor.CompanyID, func(ctx context.Context, tx *store.Tx) (struct{}, error) {
+		return struct{}{}, Deliver(ctx, tx, comments)
+	})
+	return err
+}
+
+// Deliver records that the assignee's run is being shown these comments.
+func Deliver(ctx context.Context, tx *store.Tx, comments []db.Comment) error {
+	for _, comment := range comments {
+		if !comment.Undelivered {
+			continue
+		}
+		if err := tx.MarkCommentDelivered(ctx, comment.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ViewComment is a comment's public form.
+func ViewComment(row db.Comment) Comment {
+	return Comment{
+		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, Body: row.Body, AuthorAgentID: row.AuthorAgentID,
+		AuthorUserID: row.AuthorUserID, CreatedByRunID: row.RunID, CreatedAt: control.Time(row.CreatedAt),
+	}
+}

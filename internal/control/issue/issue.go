@@ -1,0 +1,150 @@
+// Package issue keeps projects, issues and their comments, and wakes agents as they change.
+package issue
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Service holds the tracker's rules.
+type Service struct {
+	Store *store.Store
+}
+
+// Issue is a unit of work.
+type Issue struct {
+	ID                string    `json:"id"`
+	CompanyID         string    `json:"companyId"`
+	IssueNumber       int64     `json:"issueNumber"`
+	Identifier        string    `json:"identifier" example:"ACME-7"`
+	Title             string    `json:"title"`
+	Status            string    `json:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled"`
+	Priority          string    `json:"priority"`
+	WorkMode          string    `json:"workMode"`
+	ProjectID         *string   `json:"projectId"`
+	ParentID          *string   `json:"parentId"`
+	AssigneeAgentID   *string   `json:"assigneeAgentId"`
+	AssigneeUserID    *string   `json:"assigneeUserId"`
+	ResponsibleUserID *string   `json:"responsibleUserId"`
+	BillingCode       *string   `json:"billingCode"`
+	BaseRef           *string   `json:"baseRef"`
+	Branch            *string   `json:"branch" doc:"Set by the first run in a repository"`
+	BaseCommit        *string   `json:"baseCommit" doc:"Where the branch started"`
+	CreatedByAgentID  *string   `json:"createdByAgentId"`
+	CreatedByUserID   *string   `json:"createdByUserId"`
+	CreatedAt         time.Time `json:"createdAt"`
+	UpdatedAt         time.Time `json:"updatedAt"`
+
+	Working           *bool    `json:"working,omitempty" doc:"A run is live or about to start. Left out of lists"`
+	BlockedByIssueIDs []string `json:"blockedByIssueIds,omitzero" required:"false" doc:"Left out of lists"`
+	Description       *string  `json:"description,omitempty" doc:"Left out of lists"`
+}
+
+// Get returns an issue by its id or its identifier.
+func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issue, error) {
+	row, _, err := Find(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return Issue{}, err
+	}
+	issue, err := Whole(ctx, s.Store.Queries, row)
+	if err != nil || *issue.Working || row.AssigneeAgentID == nil || control.Closed(row.Status) {
+		return issue, err
+	}
+	// A run may have ended since the row was read, and whoever waits for that must see its outcome.
+	if row, _, err = Find(actor, row.ID)(ctx, s.Store.Queries); err != nil {
+		return Issue{}, err
+	}
+	return Whole(ctx, s.Store.Queries, row)
+}
+
+// Filter narrows a list of issues. An empty field selects all.
+type Filter struct {
+	Status          []string `query:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"One or more, separated by commas"`
+	Priority        string   `query:"priority" enum:"critical,high,medium,low"`
+	ProjectID       string   `query:"projectId"`
+	ParentID        string   `query:"parentId" doc:"An issue's id or identifier"`
+	AssigneeAgentID string   `query:"assigneeAgentId"`
+	AssigneeUserID  string   `query:"assigneeUserId"`
+}
+
+// List returns a company's issues, newest first.
+func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (page control.Page[Issue], err error) {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return page, err
+	}
+	query := store.IssueQuery{
+		CompanyID: companyID, Statuses: filter.Status, Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
+		AssigneeAgentID: control.CleanID(filter.AssigneeAgentID), AssigneeUserID: control.CleanID(filter.AssigneeUserID), Max: p.Fetch(),
+	}
+	if query.Before, err = p.Number(control.Highest); err != nil {
+		return page, err
+	}
+	if filter.ParentID != "" {
+		parent, err := Referenced(ctx, s.Store.Queries, companyID, "parentId", filter.ParentID)
+		if err != nil {
+			return page, err
+		}
+		query.ParentID = parent.ID
+	}
+	rows, err := s.Store.ListIssues(ctx, query)
+	return control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return Brief(row), control.NumberKey(row.Number) }), err
+}
+
+// Find looks up an issue for the actor by its UUID or its identifier, trimmed, in any case.
+func Find(actor control.Actor, id string) control.Finder[db.Issue] {
+	return func(ctx context.Context, q *db.Queries) (db.Issue, string, error) {
+		row, err := lookUp(ctx, q, id)
+		return row, row.CompanyID, actor.Visible("issue", row.CompanyID, err)
+	}
+}
+
+// Referenced looks up the company's issue that a field names.
+func Referenced(ctx context.Context, q *db.Queries, companyID, field, id string) (db.Issue, error) {
+	row, err := lookUp(ctx, q, id)
+	return row, control.Reference(field, "issue", row.CompanyID == companyID, err)
+}
+
+func lookUp(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
+	id = strings.TrimSpace(id)
+	if parsed, err := uuid.Parse(id); err == nil {
+		return q.GetIssue(ctx, parsed.String())
+	}
+	return q.GetIssueByIdentifier(ctx, strings.ToUpper(id))
+}
+
+// Subject names an issue in the activity log.
+func Subject(row db.Issue) audit.Subject {
+	return audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: row.ID}
+}
+
+// Brief is an issue as lists show it.
+func Brief(row db.Issue) Issue {
+	return Issue{
+		ID: row.ID, CompanyID: row.CompanyID, IssueNumber: row.Number, Identifier: row.Identifier, Title: row.Title,
+		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
+		AssigneeAgentID: row.AssigneeAgentID, AssigneeUserID: row.AssigneeUserID, ResponsibleUserID: row.ResponsibleUserID,
+		BillingCode: row.BillingCode, BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
+		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
+		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+	}
+}
+
+// Whole is an issue with all its fields.
+func Whole(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
+	blockers, err := q.ListBlockerIDs(ctx, row.ID)
+	if err != nil {
+		return Issue{}, err
+	}
+	working, err := q.IssueIsWorking(ctx, row.ID)
+	issue := Brief(row)
+	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &working, append([]string{}, blockers...)
+	return issue, err
+}

@@ -1,0 +1,121 @@
+package issue
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// applyReferences sets the fields that name another entity, once each is known to be the company's.
+func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields) error {
+	references := []struct {
+		field   control.Clearable
+		column  **string
+		resolve func(id string) (string, error)
+	}{
+		{in.ProjectID, &row.ProjectID, func(id string) (string, error) {
+			project, err := tx.GetProjectBrief(ctx, control.CleanID(id))
+			return project.ID, control.Reference("projectId", "project", project.CompanyID == row.CompanyID, err)
+		}},
+		{in.ParentID, &row.ParentID, func(id string) (string, error) {
+			parent, err := Referenced(ctx, tx.Queries, row.CompanyID, "parentId", id)
+			return parent.ID, err
+		}},
+		{in.AssigneeAgentID, &row.AssigneeAgentID, func(id string) (string, error) {
+			row.AssigneeUserID = nil
+			return assignableAgent(ctx, tx, row.CompanyID, id)
+		}},
+		{in.AssigneeUserID, &row.AssigneeUserID, func(id string) (string, error) {
+			row.AssigneeAgentID = nil
+			return knownUser("assigneeUserId", id)
+		}},
+		{in.ResponsibleUserID, &row.ResponsibleUserID, func(id string) (string, error) {
+			return knownUser("responsibleUserId", id)
+		}},
+	}
+	if in.AssigneeAgentID.Value != nil && in.AssigneeUserID.Value != nil {
+		return fault.New(fault.Invalid, "an issue has one assignee; give assigneeAgentId or assigneeUserId")
+	}
+	for _, reference := range references {
+		reference.field.Apply(reference.column)
+		if reference.field.Value == nil {
+			continue
+		}
+		id, err := reference.resolve(*reference.field.Value)
+		if err != nil {
+			return err
+		}
+		*reference.column = &id
+	}
+	return nil
+}
+
+func assignableAgent(ctx context.Context, tx *store.Tx, companyID, id string) (string, error) {
+	agent, err := tx.GetAgent(ctx, control.CleanID(id))
+	if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+		return "", err
+	}
+	if agent.Status == control.AgentTerminated {
+		return "", fault.New(fault.Conflict, "%s is terminated; assign another agent", agent.Name)
+	}
+	return agent.ID, nil
+}
+
+func knownUser(field, id string) (string, error) {
+	return control.OperatorUserID, control.Reference(field, "user", control.CleanID(id) == control.OperatorUserID, nil)
+}
+
+// applyRelations replaces the issue's blockers, and refuses if it would then wait for itself.
+func applyRelations(ctx context.Context, tx *store.Tx, row db.Issue, in Scheduling) error {
+	if in.BlockedByIssueIDs != nil {
+		if err := replaceBlockers(ctx, tx, row, *in.BlockedByIssueIDs); err != nil {
+			return err
+		}
+	}
+	if in.BlockedByIssueIDs == nil && in.ParentID.Value == nil {
+		return nil
+	}
+	return refuseCycle(ctx, tx, row)
+}
+
+func replaceBlockers(ctx context.Context, tx *store.Tx, row db.Issue, ids []string) error {
+	if err := tx.ClearBlockers(ctx, row.ID); err != nil {
+		return err
+	}
+	added := map[string]bool{}
+	for _, id := range ids {
+		blocker, err := Referenced(ctx, tx.Queries, row.CompanyID, "blockedByIssueIds", id)
+		if err == nil && !added[blocker.ID] {
+			added[blocker.ID] = true
+			err = tx.InsertBlocker(ctx, row.ID, blocker.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseCycle follows what an issue waits for: its blockers and its children. A child that is
+// blocked by its own parent is a cycle too, since neither could ever be done.
+func refuseCycle(ctx context.Context, tx *store.Tx, row db.Issue) error {
+	seen := map[string]bool{}
+	for queue := []string{row.ID}; len(queue) > 0; queue = queue[1:] {
+		awaited, err := tx.ListAwaitedIDs(ctx, queue[0])
+		if err != nil {
+			return err
+		}
+		for _, id := range awaited {
+			if id == row.ID {
+				return fault.New(fault.Invalid, "blockedByIssueIds and parentId would form a cycle in which the issue waits for itself; an issue waits for its blockers and its sub-issues")
+			}
+			if !seen[id] {
+				seen[id], queue = true, append(queue, id)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package issue
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Steering is how a person's patch or comment moves the work along. Agents cannot use it.
+type Steering struct {
+	Reopen    bool `json:"reopen,omitempty" doc:"A closed issue goes to todo"`
+	Resume    bool `json:"resume,omitempty" doc:"A closed or backlog issue goes to todo, and its assignee is woken"`
+	Interrupt bool `json:"interrupt,omitempty" doc:"Cancel the live run first"`
+}
+
+// steer halts the live run if asked to, and sets the row's status without saving it.
+func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue) error {
+	if (s.Reopen || s.Resume) && control.Closed(row.Status) || s.Resume && row.Status == control.IssueBacklog {
+		row.Status = control.IssueTodo
+	}
+	if s.Interrupt {
+		return wake.HaltIssue(ctx, tx, actor, row.ID, "a person interrupted it")
+	}
+	return nil
+}
+
+// reschedule starts and stops runs after a patch turned before into row.
+func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, row db.Issue, patch Patch) error {
+	reassigned := control.Text(row.AssigneeAgentID) != control.Text(before.AssigneeAgentID)
+	moved := row.Status != before.Status
+
+	var halt string
+	switch {
+	case reassigned:
+		halt = "the issue was reassigned"
+	case moved && row.Status == control.IssueCancelled:
+		halt = "the issue was cancelled"
+	case moved && row.Status == control.IssueBacklog:
+		halt = "the issue went back to the backlog"
+	}
+	if halt != "" {
+		if err := wake.HaltIssue(ctx, tx, actor, row.ID, halt); err != nil {
+			return err
+		}
+	}
+
+	var err error
+	switch {
+	case reassigned:
+		err = wake.Assignee(ctx, tx, actor, row, wake.Assigned)
+	case patch.Resume, moved && (row.Status == control.IssueTodo || row.Status == control.IssueInProgress):
+		err = wake.Assignee(ctx, tx, actor, row, wake.Reopened)
+	case patch.BlockedByIssueIDs != nil && row.Status == control.IssueBlocked && !moved:
+		err = wakeIfUnblocked(ctx, tx, actor, row)
+	}
+	if err != nil {
+		return err
+	}
+	if control.Text(row.ParentID) != control.Text(before.ParentID) && !control.Closed(before.Status) {
+		if err := wakeParentIfLast(ctx, tx, actor, before.ParentID); err != nil {
+			return err
+		}
+	}
+	return statusChanged(ctx, tx, actor, before.Status, row)
+}
+
+// Move sets an issue's status inside the caller's write, and wakes those that waited for it.
+func Move(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, status string) error {
+	from := row.Status
+	if from == status {
+		return nil
+	}
+	row.Status, row.UpdatedAt = status, tx.Now
+	if err := tx.SaveIssue(ctx, db.SaveIssueParams(row)); err != nil {
+		return err
+	}
+	return statusChanged(ctx, tx, actor, from, row)
+}
+
+func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from string, row db.Issue) error {
+	if from == row.Status {
+		return nil
+	}
+	err := audit.Record(ctx, tx, actor, Subject(row), "status_changed", struct {
+		From string `json:"from"`
+		To   string `json:"to"`
+	}{from, row.Status})
+	if err != nil || control.Closed(from) || !control.Closed(row.Status) {
+		return err
+	}
+	dependants, err := tx.ListDependants(ctx, row.ID)
+	if err != nil {
+		return err
+	}
+	for _, dependant := range dependants {
+		if err := wakeIfUnblocked(ctx, tx, actor, dependant); err != nil {
+			return err
+		}
+	}
+	return wakeParentIfLast(ctx, tx, actor, row.ParentID)
+}
+
+func wakeIfUnblocked(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
+	if blocked, err := tx.HasOpenBlockers(ctx, row.ID); blocked || err != nil {
+		return err
+	}
+	return wake.Assignee(ctx, tx, actor, row, wake.BlockersDone)
+}
+
+func wakeParentIfLast(ctx context.Context, tx *store.Tx, actor control.Actor, parentID *string) error {
+	if parentID == nil {
+		return nil
+	}
+	if open, err := tx.HasOpenChildren(ctx, parentID); open || err != nil {
+		return err
+	}
+	parent, err := tx.GetIssue(ctx, *parentID)
+	if err != nil {
+		return err
+	}
+	return wake.Assignee(ctx, tx, actor, parent, wake.ChildrenClosed)
+}
+
+var errSteering = fault.New(fault.LifecycleRestricted, "agents cannot reopen, resume or interrupt; leave those out of the comment")

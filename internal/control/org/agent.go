@@ -1,0 +1,192 @@
+package org
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Agent is a named set-up of a provider that issues are assigned to.
+type Agent struct {
+	ID           string  `json:"id"`
+	CompanyID    string  `json:"companyId"`
+	Name         string  `json:"name"`
+	Role         string  `json:"role"`
+	Title        string  `json:"title"`
+	ReportsTo    *string `json:"reportsTo"`
+	Status       string  `json:"status" enum:"active,paused,pending_approval,terminated"`
+	APITools     bool    `json:"apiTools"`
+	WakeOnDemand bool    `json:"wakeOnDemand"`
+	Settings
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// AgentFields are what a new agent and a patch have in common.
+type AgentFields struct {
+	Role         *string           `json:"role,omitempty" maxLength:"200"`
+	Title        *string           `json:"title,omitempty" maxLength:"200"`
+	ReportsTo    control.Clearable `json:"reportsTo,omitzero" doc:"The id of the agent's manager"`
+	APITools     *bool             `json:"apiTools,omitempty" doc:"false takes away search_api, call_api and hire_agent"`
+	WakeOnDemand *bool             `json:"wakeOnDemand,omitempty" doc:"false: comments and answers do not wake it"`
+	SettingsPatch
+}
+
+// AgentDraft is an agent to create.
+type AgentDraft struct {
+	Name string `json:"name" minLength:"1" maxLength:"100" doc:"Unique in the company, in any letter case"`
+	AgentFields
+}
+
+// AgentPatch changes the fields that it gives.
+type AgentPatch struct {
+	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
+	AgentFields
+}
+
+// CreateAgent makes an active agent.
+func (s *Service) CreateAgent(ctx context.Context, actor control.Actor, companyID string, in AgentDraft) (Agent, error) {
+	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Agent, error) {
+		agent := Agent{ID: store.NewID(), CompanyID: companyID, Status: control.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
+		agent, err := patchAgent(ctx, tx, actor, agent, AgentPatch{Name: &in.Name, AgentFields: in.AgentFields})
+		if err != nil {
+			return Agent{}, err
+		}
+		return agent, audit.Record(ctx, tx, actor, agent.subject(), "created", audit.Named{Name: agent.Name})
+	})
+}
+
+// UpdateAgent changes an agent. A live run keeps the settings that it started with, except apiTools.
+func (s *Service) UpdateAgent(ctx context.Context, actor control.Actor, id string, patch AgentPatch) (Agent, error) {
+	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
+		agent, err := patchAgent(ctx, tx, actor, agent, patch)
+		if err != nil {
+			return Agent{}, err
+		}
+		return agent.shownTo(actor), audit.RecordUpdate(ctx, tx, actor, agent.subject(), patch)
+	})
+}
+
+func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
+	control.Set(&agent.Name, patch.Name)
+	control.Set(&agent.Role, patch.Role)
+	control.Set(&agent.Title, patch.Title)
+	control.Set(&agent.APITools, patch.APITools)
+	control.Set(&agent.WakeOnDemand, patch.WakeOnDemand)
+	err := agent.apply(actor, patch.SettingsPatch)
+	if err != nil {
+		return Agent{}, err
+	}
+	if agent.Name, err = control.Name("name", agent.Name); err != nil {
+		return Agent{}, err
+	}
+	if namesake, err := tx.GetAgentByName(ctx, agent.CompanyID, NameKey(agent.Name)); err == nil && namesake.ID != agent.ID {
+		return Agent{}, fault.New(fault.Conflict, "an agent is named %s already; choose another name", namesake.Name)
+	} else if err != nil && !store.Missing(err) {
+		return Agent{}, err
+	}
+	if patch.ReportsTo.Given {
+		agent.ReportsTo = control.Nullable(control.CleanID(control.Text(patch.ReportsTo.Value)))
+		if err := checkManagers(ctx, tx, agent); err != nil {
+			return Agent{}, err
+		}
+	}
+	return saveAgent(ctx, tx, agent)
+}
+
+func checkManagers(ctx context.Context, tx *store.Tx, agent Agent) error {
+	for next := agent.ReportsTo; next != nil; {
+		if *next == agent.ID {
+			return fault.New(fault.Invalid, "reportsTo would make the agent its own manager")
+		}
+		manager, err := tx.GetAgent(ctx, *next)
+		if err := control.Reference("reportsTo", "agent", manager.CompanyID == agent.CompanyID, err); err != nil {
+			return err
+		}
+		next = manager.ReportsTo
+	}
+	return nil
+}
+
+func saveAgent(ctx context.Context, tx *store.Tx, a Agent) (Agent, error) {
+	row, err := tx.SaveAgent(ctx, db.SaveAgentParams{
+		ID: a.ID, CompanyID: a.CompanyID, Name: a.Name, NameKey: NameKey(a.Name), Role: a.Role, Title: a.Title, ReportsTo: a.ReportsTo,
+		Status: a.Status, APITools: a.APITools, WakeOnDemand: a.WakeOnDemand, Settings: control.Encode(a.Settings), Now: tx.Now,
+	})
+	if err != nil {
+		return Agent{}, err
+	}
+	return viewAgent(row)
+}
+
+// NameKey is what makes two names the same name.
+func NameKey(name string) string { return strings.ToLower(name) }
+
+// GetAgent returns one agent.
+func (s *Service) GetAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
+	agent, _, err := FindAgent(actor, id)(ctx, s.Store.Queries)
+	return agent.shownTo(actor), err
+}
+
+// ListAgents returns a company's agents, oldest first.
+func (s *Service) ListAgents(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Agent], error) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListAgents, viewAgent),
+		func(agent Agent) (Agent, string) { return agent.shownTo(actor), agent.ID })
+}
+
+// DeleteAgent removes an agent that has no live run. Its issues lose their assignee, and its runs stay.
+func (s *Service) DeleteAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
+	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
+		if err := refuseWhileLive(ctx, tx, agent.CompanyID, agent.ID); err != nil {
+			return Agent{}, err
+		}
+		if err := tx.DeleteAgent(ctx, agent.ID); err != nil {
+			return Agent{}, err
+		}
+		return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), "deleted", audit.Named{Name: agent.Name})
+	})
+}
+
+// FindAgent looks up an agent for the actor.
+func FindAgent(actor control.Actor, id string) control.Finder[Agent] {
+	return func(ctx context.Context, q *db.Queries) (Agent, string, error) {
+		row, err := q.GetAgent(ctx, control.CleanID(id))
+		if err := actor.Visible("agent", row.CompanyID, err); err != nil {
+			return Agent{}, "", err
+		}
+		agent, err := viewAgent(row)
+		return agent, row.CompanyID, err
+	}
+}
+
+// shownTo hides env's plain texts from all but the operator, since people do put keys there.
+func (a Agent) shownTo(actor control.Actor) Agent {
+	if actor.Operator {
+		return a
+	}
+	env := make(map[string]EnvValue, len(a.Env))
+	for name, value := range a.Env {
+		env[name] = EnvValue{Text: "[hidden]", Secret: value.Secret}
+	}
+	a.Env = env
+	return a
+}
+
+func (a Agent) subject() audit.Subject {
+	return audit.Subject{CompanyID: a.CompanyID, Type: "agent", ID: a.ID}
+}
+
+func viewAgent(row db.Agent) (Agent, error) {
+	settings, err := control.Decode[Settings](row.Settings)
+	return Agent{
+		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Role: row.Role, Title: row.Title, ReportsTo: row.ReportsTo,
+		Status: row.Status, APITools: row.APITools, WakeOnDemand: row.WakeOnDemand, Settings: settings,
+		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+	}, err
+}

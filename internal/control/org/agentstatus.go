@@ -1,0 +1,73 @@
+package org
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+)
+
+// PauseAgent cancels the agent's live runs and starts no more. Its work goes on when it is resumed.
+func (s *Service) PauseAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
+	return s.setStatus(ctx, actor, id, control.AgentPaused, "paused")
+}
+
+// ResumeAgent makes a paused agent active.
+func (s *Service) ResumeAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
+	return s.setStatus(ctx, actor, id, control.AgentActive, "resumed")
+}
+
+// TerminateAgent cancels the agent's live runs and retires it for good.
+func (s *Service) TerminateAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
+	return s.setStatus(ctx, actor, id, control.AgentTerminated, "terminated")
+}
+
+func (s *Service) setStatus(ctx context.Context, actor control.Actor, id, status, verb string) (Agent, error) {
+	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
+		switch {
+		case agent.Status == status:
+			return agent.shownTo(actor), nil
+		case agent.Status == control.AgentTerminated:
+			return Agent{}, fault.New(fault.Conflict, "%s is terminated, which is final; create a new agent", agent.Name)
+		}
+		agent.Status = status
+		agent, err := saveAgent(ctx, tx, agent)
+		if err != nil {
+			return Agent{}, err
+		}
+		tx.Notify(store.TopicWakes)
+		if status != control.AgentActive {
+			if err := haltRuns(ctx, tx, actor, agent, "the agent was "+verb); err != nil {
+				return Agent{}, err
+			}
+		}
+		return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), verb, nil)
+	})
+}
+
+// haltRuns leaves a paused agent a wake for each issue that it was working on.
+func haltRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, reason string) error {
+	live, err := tx.ListLiveRuns(ctx, agent.CompanyID, agent.ID)
+	if err != nil {
+		return err
+	}
+	for _, run := range live {
+		if err := wake.Halt(ctx, tx, actor, run, reason); err != nil {
+			return err
+		}
+		if agent.Status != control.AgentPaused || run.Role != control.RoleAssignee || run.StopReason != "" {
+			continue
+		}
+		issue, err := tx.GetIssue(ctx, run.IssueID)
+		if err != nil {
+			return err
+		}
+		if err := wake.Assignee(ctx, tx, actor, issue, wake.Reopened); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+// Package org keeps companies, their agents with their instructions, and the tokens that callers present.
+package org
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Service holds the rules of companies, agents and tokens.
+type Service struct {
+	Store   *store.Store
+	Content *blob.Content
+}
+
+// Company is a tenant.
+type Company struct {
+	ID          string    `json:"id"`
+	Name        string    `json:"name"`
+	IssuePrefix string    `json:"issuePrefix"`
+	CreatedAt   time.Time `json:"createdAt"`
+	UpdatedAt   time.Time `json:"updatedAt"`
+}
+
+// CompanyDraft is a company to create.
+type CompanyDraft struct {
+	Name        string `json:"name" minLength:"1" maxLength:"200"`
+	IssuePrefix string `json:"issuePrefix,omitempty" pattern:"^[A-Za-z][A-Za-z0-9]{0,9}$" doc:"Starts each issue's identifier, and cannot change. By default it comes from the name"`
+}
+
+// CompanyPatch changes a company.
+type CompanyPatch struct {
+	Name *string `json:"name,omitempty" minLength:"1" maxLength:"200"`
+}
+
+// CreateCompany is for the operator.
+func (s *Service) CreateCompany(ctx context.Context, actor control.Actor, in CompanyDraft) (Company, error) {
+	if err := actor.RequireOperator("create a company"); err != nil {
+		return Company{}, err
+	}
+	name, err := control.Name("name", in.Name)
+	if err != nil {
+		return Company{}, err
+	}
+	return control.Write(ctx, s.Store, actor, store.NoCompany, func(ctx context.Context, tx *store.Tx) (Company, error) {
+		row := db.InsertCompanyParams{ID: store.NewID(), Name: name, IssuePrefix: strings.ToUpper(in.IssuePrefix), Now: tx.Now}
+		for try := 1; ; try++ {
+			if in.IssuePrefix == "" {
+				row.IssuePrefix = prefixFor(name, try)
+			}
+			inserted, err := tx.InsertCompany(ctx, row)
+			if err != nil {
+				return Company{}, err
+			}
+			if inserted == 1 {
+				break
+			}
+			if in.IssuePrefix != "" {
+				return Company{}, fault.New(fault.Conflict, "another company has the issuePrefix %s; choose a different one", row.IssuePrefix)
+			}
+		}
+		company := viewCompany(db.Company{ID: row.ID, Name: name, IssuePrefix: row.IssuePrefix, CreatedAt: tx.Now, UpdatedAt: tx.Now})
+		return company, audit.Record(ctx, tx, actor, companySubject(row.ID), "created", audit.Named{Name: name})
+	})
+}
+
+// prefixFor is the name's first four letters, numbered from the second try on.
+func prefixFor(name string, try int) string {
+	letters := strings.Map(func(r rune) rune {
+		if r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return -1
+	}, strings.ToUpper(name))
+	if letters == "" {
+		letters = "TASK"
+	}
+	letters = letters[:min(len(letters), 4)]
+	if try > 1 {
+		letters += strconv.Itoa(try)
+	}
+	return letters
+}
+
+// GetCompany returns one company.
+func (s *Service) GetCompany(ctx context.Context, actor control.Actor, id string) (Company, error) {
+	row, err := s.Store.GetCompany(ctx, id)
+	return viewCompany(row), actor.Visible("company", id, err)
+}
+
+// ListCompanies returns the companies that the actor sees, oldest first.
+func (s *Service) ListCompanies(ctx context.Context, actor control.Actor, p control.PageRequest) (control.Page[Company], error) {
+	query := func(ctx context.Context, only, after string, limit int64) ([]db.Company, error) {
+		return s.Store.ListCompanies(ctx, after, only, limit)
+	}
+	return control.ListOf(ctx, actor.CompanyID, p, query, func(row db.Company) (Company, string) { return viewCompany(row), row.ID })
+}
+
+// UpdateCompany renames a company.
+func (s *Service) UpdateCompany(ctx context.Context, actor control.Actor, id string, patch CompanyPatch) (Company, error) {
+	return control.Write(ctx, s.Store, actor, id, func(ctx context.Context, tx *store.Tx) (Company, error) {
+		row, err := tx.GetCompany(ctx, id)
+		if err != nil {
+			return Company{}, err
+		}
+		control.Set(&row.Name, patch.Name)
+		if row.Name, err = control.Name("name", row.Name); err != nil {
+			return Company{}, err
+		}
+		if row, err = tx.RenameCompany(ctx, row.Name, tx.Now, id); err != nil {
+			return Company{}, err
+		}
+		return viewCompany(row), audit.RecordUpdate(ctx, tx, actor, companySubject(id), patch)
+	})
+}
+
+// DeleteCompany removes a company with everything in it, its activity log too.
+func (s *Service) DeleteCompany(ctx context.Context, actor control.Actor, id string) (Company, error) {
+	return control.Write(ctx, s.Store, actor, id, func(ctx context.Context, tx *store.Tx) (Company, error) {
+		if err := actor.RequireOperator("delete a company"); err != nil {
+			return Company{}, err
+		}
+		row, err := tx.GetCompany(ctx, id)
+		if err != nil {
+			return Company{}, err
+		}
+		if err := refuseWhileLive(ctx, tx, id, ""); err != nil {
+			return Company{}, err
+		}
+		if err := tx.DeleteCompanyReceipts(ctx, id); err != nil {
+			return Company{}, err
+		}
+		return viewCompany(row), tx.DeleteCompany(ctx, id)
+	})
+}
+
+// refuseWhileLive refuses while the agent, or with none given the company, has a live run.
+func refuseWhileLive(ctx context.Context, tx *store.Tx, companyID, agentID string) error {
+	live, err := tx.ListLiveRuns(ctx, companyID, agentID)
+	if err == nil && len(live) > 0 {
+		return fault.New(fault.Conflict, "run %s on %s is live; cancel it first", live[0].ID, live[0].IssueIdentifier)
+	}
+	return err
+}
+
+func companySubject(id string) audit.Subject {
+	return audit.Subject{CompanyID: id, Type: "company", ID: id}
+}
+
+func viewCompany(row db.Company) Company {
+	return Company{ID: row.ID, Name: row.Name, IssuePrefix: row.IssuePrefix, CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt)}
+}

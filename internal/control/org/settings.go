@@ -1,0 +1,163 @@
+package org
+
+import (
+	"encoding/json"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+)
+
+// The providers.
+const (
+	ProviderCodex   = "codex"
+	ProviderCommand = "command"
+)
+
+// Settings says how an agent's program is run.
+type Settings struct {
+	Provider       string              `json:"provider"`
+	Command        []string            `json:"command"`
+	Model          string              `json:"model"`
+	BaseURL        string              `json:"baseUrl"`
+	Env            map[string]EnvValue `json:"env"`
+	Auth           string              `json:"auth"`
+	HomeMode       string              `json:"homeMode"`
+	WorkingCopy    string              `json:"workingCopy"`
+	Sandbox        SandboxPaths        `json:"sandbox"`
+	TimeoutSeconds int                 `json:"timeoutSeconds"`
+	SilenceSeconds int                 `json:"silenceSeconds"`
+	RunnerLabels   map[string]string   `json:"runnerLabels"`
+}
+
+func defaultSettings() Settings {
+	return Settings{
+		Command: []string{}, Env: map[string]EnvValue{}, Auth: "api_key", HomeMode: "isolated", WorkingCopy: "none",
+		TimeoutSeconds: 2 * 60 * 60, SilenceSeconds: 15 * 60, RunnerLabels: map[string]string{},
+	}
+}
+
+// SandboxPaths are opened to an agent besides its own folders.
+type SandboxPaths struct {
+	Read  []string `json:"read,omitempty" maxItems:"100"`
+	Write []string `json:"write,omitempty" maxItems:"100"`
+}
+
+// HostPatch holds the settings that run something on a host or name its paths.
+// Only the operator may give one.
+type HostPatch struct {
+	Command  *[]string            `json:"command,omitempty" doc:"The argv of a command agent; for another provider, the program to start"`
+	BaseURL  *string              `json:"baseUrl,omitempty" maxLength:"2000" doc:"The model's endpoint, if not the vendor's"`
+	Env      *map[string]EnvValue `json:"env,omitempty" doc:"Variables: a text, or {secret: KEY}"`
+	Auth     *string              `json:"auth,omitempty" enum:"api_key,login" doc:"login uses the login in the runner's home"`
+	HomeMode *string              `json:"homeMode,omitempty" enum:"isolated,preconfigured"`
+	Sandbox  *SandboxPaths        `json:"sandbox,omitempty" doc:"More absolute paths that the agent may read or write"`
+}
+
+// SettingsPatch changes the settings that it gives.
+type SettingsPatch struct {
+	HostPatch
+	Provider       *string            `json:"provider,omitempty" enum:"codex,claude,acp,command" doc:"By default command if there is a command, else codex"`
+	Model          *string            `json:"model,omitempty" maxLength:"200"`
+	WorkingCopy    *string            `json:"workingCopy,omitempty" enum:"none,entry,files"`
+	TimeoutSeconds *int               `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"604800" doc:"How long a run may take; 2 hours by default"`
+	SilenceSeconds *int               `json:"silenceSeconds,omitempty" minimum:"1" maximum:"604800" doc:"How long a run may show no activity; 15 minutes by default"`
+	RunnerLabels   *map[string]string `json:"runnerLabels,omitempty"`
+}
+
+func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
+	if given := audit.Given(patch.HostPatch); len(given) > 0 {
+		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
+			return err
+		}
+	}
+	control.Set(&s.Command, patch.Command)
+	control.Set(&s.BaseURL, patch.BaseURL)
+	control.Set(&s.Env, patch.Env)
+	control.Set(&s.Auth, patch.Auth)
+	control.Set(&s.HomeMode, patch.HomeMode)
+	control.Set(&s.Sandbox, patch.Sandbox)
+	control.Set(&s.Provider, patch.Provider)
+	control.Set(&s.Model, patch.Model)
+	control.Set(&s.WorkingCopy, patch.WorkingCopy)
+	control.Set(&s.TimeoutSeconds, patch.TimeoutSeconds)
+	control.Set(&s.SilenceSeconds, patch.SilenceSeconds)
+	control.Set(&s.RunnerLabels, patch.RunnerLabels)
+	if s.Provider == "" {
+		s.Provider = ProviderCodex
+		if len(s.Command) > 0 {
+			s.Provider = ProviderCommand
+		}
+	}
+	return s.validate()
+}
+
+var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func (s *Settings) validate() error {
+	if (s.Provider == ProviderCommand && len(s.Command) == 0) || (len(s.Command) > 0 && s.Command[0] == "") {
+		return fault.New(fault.Invalid, `command must name the program to run, as in ["./agent.sh", "--flag"]`)
+	}
+	if s.BaseURL != "" {
+		if u, err := url.Parse(s.BaseURL); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil {
+			return fault.New(fault.Invalid, "baseUrl must be an http or https URL with no password in it")
+		}
+	}
+	for name := range s.Env {
+		if !envName.MatchString(name) || strings.HasPrefix(name, "BELAY_") {
+			return fault.New(fault.Invalid, "env: a variable's name has letters, digits and underscores, and does not start with a digit or BELAY_")
+		}
+	}
+	for _, path := range slices.Concat(s.Sandbox.Read, s.Sandbox.Write) {
+		if !filepath.IsAbs(path) {
+			return fault.New(fault.Invalid, "sandbox: %q is not an absolute path", path)
+		}
+	}
+	return nil
+}
+
+// EnvValue is a variable's value: a plain text, or the key of a secret.
+type EnvValue struct {
+	Text   string
+	Secret string
+}
+
+type secretRef struct {
+	Secret string `json:"secret"`
+}
+
+// MarshalJSON writes a string or {"secret": KEY}.
+func (v EnvValue) MarshalJSON() ([]byte, error) {
+	if v.Secret != "" {
+		return json.Marshal(secretRef{v.Secret})
+	}
+	return json.Marshal(v.Text)
+}
+
+// UnmarshalJSON reads either form.
+func (v *EnvValue) UnmarshalJSON(data []byte) error {
+	*v = EnvValue{}
+	if json.Unmarshal(data, &v.Text) == nil {
+		return nil
+	}
+	var ref secretRef
+	err := json.Unmarshal(data, &ref)
+	v.Secret = ref.Secret
+	return err
+}
+
+// Schema describes both forms in OpenAPI.
+func (EnvValue) Schema(huma.Registry) *huma.Schema {
+	ref := &huma.Schema{
+		Type: huma.TypeObject, Required: []string{"secret"}, AdditionalProperties: false,
+		Properties: map[string]*huma.Schema{"secret": {Type: huma.TypeString, MinLength: new(1)}},
+	}
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, ref}}
+}

@@ -1,0 +1,125 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// MaxKeyBytes bounds a call id and an Idempotency-Key.
+const MaxKeyBytes = 255
+
+// Claim names one mutation, so that it happens once however often it is asked for.
+// A tool's call id and a request's Idempotency-Key are both claims.
+type Claim struct {
+	// Scope is whose key this is: a run's, or another caller's.
+	Scope string
+	Key   string
+	// Digest covers the canonical arguments.
+	Digest string
+	// Name is the tool, and Operation the API operation if one was called.
+	Name, Operation string
+	// Status is the HTTP status of success.
+	Status int
+	// Limit is how many receipts a run may have.
+	Limit int64
+	// Also, if set, adds to the commit that holds the effect and the receipt.
+	Also func(context.Context, *store.Tx) error
+}
+
+// RunScope is the scope of a run's call ids.
+func RunScope(runID string) string { return "run:" + runID }
+
+// Replay is the stored answer to a mutation that has happened already. It travels as an error
+// because it must stop the mutation from happening again.
+type Replay struct {
+	Status int
+	Body   json.RawMessage
+}
+
+func (*Replay) Error() string { return "the call has a receipt already" }
+
+// ShownOnce is a result that holds something that a receipt must not keep.
+type ShownOnce interface {
+	// ForReceipt returns the result as a replay shows it.
+	ForReceipt() any
+}
+
+// Once runs do unless the claim, which may be nil, has a receipt; the error is then a *Replay.
+func Once[T any](ctx context.Context, s *store.Store, claim *Claim, do func() (T, error)) (T, error) {
+	var none T
+	if err := claim.recall(ctx, s.Queries); err != nil {
+		return none, err
+	}
+	result, err := do()
+	if err != nil && !fault.Is(err, fault.BindingNotAuthorized) {
+		// A copy of this call may have won meanwhile and, say, deleted what this one looked for.
+		if replay, ok := errors.AsType[*Replay](claim.recall(ctx, s.Queries)); ok {
+			return none, replay
+		}
+	}
+	return result, err
+}
+
+func (c *Claim) recall(ctx context.Context, q *db.Queries) error {
+	if c == nil {
+		return nil
+	}
+	receipt, err := q.GetReceipt(ctx, c.Scope, c.Key)
+	switch {
+	case store.Missing(err):
+		return nil
+	case err != nil:
+		return err
+	case receipt.Digest != c.Digest:
+		return fault.New(fault.CallIDReused, "this call id or Idempotency-Key was already used with other arguments; send a new one")
+	}
+	return &Replay{Status: int(receipt.Status), Body: receipt.Response}
+}
+
+func (c *Claim) admit(ctx context.Context, tx *store.Tx, run *Binding) error {
+	if err := c.recall(ctx, tx.Queries); err != nil {
+		return err
+	}
+	if c != nil && run != nil && run.ReceiptCount >= c.Limit {
+		return fault.New(fault.LimitReached, "this run has made its %d mutations (BELAY_RUN_MAX_RECEIPTS); end it with finish_task or block_task", c.Limit)
+	}
+	return nil
+}
+
+func (c *Claim) settle(ctx context.Context, tx *store.Tx, actor Actor, companyID string, result any) error {
+	if c == nil {
+		return nil
+	}
+	if shown, ok := result.(ShownOnce); ok {
+		result = shown.ForReceipt()
+	}
+	response, err := Marshal(result)
+	if err != nil {
+		return err
+	}
+	inserted, err := tx.InsertReceipt(ctx, db.InsertReceiptParams{
+		Scope: c.Scope, Key: c.Key, ID: store.NewID(), CompanyID: companyID, RunID: Nullable(actor.RunID()),
+		Name: c.Name, Operation: c.Operation, Digest: c.Digest, Status: int64(c.Status), CreatedAt: tx.Now, Response: response,
+	})
+	if err != nil {
+		return err
+	}
+	if inserted == 0 {
+		// The other use of the key held another company's lock, or none.
+		return c.recall(ctx, tx.Queries)
+	}
+	if actor.Run != nil {
+		if err := tx.CountRunReceipt(ctx, actor.Run.ID); err != nil {
+			return err
+		}
+	}
+	if c.Also != nil {
+		return c.Also(ctx, tx)
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// admission is what is prepared for a run outside the write.
+type admission struct {
+	agent   org.Agent
+	mode    string
+	context manifest.Context
+	timings wire.Timings
+	// refusal says why the context could not be built.
+	refusal error
+}
+
+// admit turns a wake into a queued run, or drops it if there is no work.
+func (s *Service) admit(ctx context.Context, w db.Wake) error {
+	a, err := s.prepare(ctx, w)
+	if store.Missing(err) || fault.Is(err, fault.NotFound) {
+		return nil // the wake went with its issue or its agent
+	}
+	if err != nil {
+		return err
+	}
+	return s.Store.Write(ctx, w.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		w, on, ready, err := recheck(ctx, tx, w, a.mode)
+		if !ready || err != nil {
+			return err
+		}
+		if err := tx.DeleteWake(ctx, w.IssueID, w.AgentID); err != nil {
+			return err
+		}
+		if work, err := hasWork(ctx, tx, w, on); !work || err != nil {
+			return err
+		}
+		return a.queue(ctx, tx, w, on)
+	})
+}
+
+func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err error) {
+	if a.agent, _, err = org.FindAgent(control.System, w.AgentID)(ctx, s.Store.Queries); err != nil {
+		return a, err
+	}
+	on, err := s.Store.GetIssue(ctx, w.IssueID)
+	if err != nil {
+		return a, err
+	}
+	a.mode = on.WorkMode
+	a.context, a.timings, a.refusal = s.Pin.Build(ctx, a.agent, control.RoleAssignee, a.mode)
+	return a, ctx.Err()
+}
+
+// recheck reads the wake again under the company's lock. If it is not ready, it stays for a later round.
+func recheck(ctx context.Context, tx *store.Tx, w db.Wake, mode string) (_ db.Wake, on db.Issue, ready bool, err error) {
+	if w, err = tx.GetWake(ctx, w.IssueID, w.AgentID); err != nil {
+		return w, on, false, ignoreMissing(err)
+	}
+	if _, err := tx.GetLiveRun(ctx, w.IssueID); !store.Missing(err) {
+		return w, on, false, err
+	}
+	agent, err := tx.GetAgent(ctx, w.AgentID)
+	if err != nil {
+		return w, on, false, err
+	}
+	if on, err = tx.GetIssue(ctx, w.IssueID); on.WorkMode != mode {
+		tx.Notify(store.TopicWakes) // the context was built for another mode
+	}
+	return w, on, agent.Status == control.AgentActive && on.WorkMode == mode, err
+}
+
+func ignoreMissing(err error) error {
+	if store.Missing(err) {
+		return nil
+	}
+	return err
+}
+
+// hasWork is false when a provider would start for nothing. It marks an issue that has to wait as blocked.
+func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) (bool, error) {
+	if control.Text(on.AssigneeAgentID) != w.AgentID || parked(on.Status) {
+		return false, nil
+	}
+	asked, err := tx.HasUndeliveredComments(ctx, on.ID)
+	if asked || err != nil || w.Reason == string(wake.Comment) {
+		return asked, err
+	}
+	blocked, err := tx.HasOpenBlockers(ctx, on.ID)
+	if blocked && err == nil {
+		err = issue.Move(ctx, tx, control.System, on, control.IssueBlocked)
+	}
+	return !blocked, err
+}
+
+// parked is true for the statuses in which a person has taken an issue away from its agent.
+func parked(status string) bool { return control.Closed(status) || status == control.IssueBacklog }
+
+func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
+	var tools []string
+	for _, tool := range a.context.Tools.Tools {
+		tools = append(tools, tool.Name)
+	}
+	row, err := insert(ctx, tx, db.InsertRunParams{
+		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
+		Role: control.RoleAssignee, WorkMode: a.mode, WakeReason: w.Reason, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
+		Tries: control.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(tools, " "),
+		Facts: control.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.timings}),
+	})
+	if err != nil {
+		return err
+	}
+	if a.refusal != nil {
+		return refuse(ctx, tx, row, a.refusal)
+	}
+	if err := tx.InsertRunContext(ctx, row.ID, control.Encode(a.context)); err != nil {
+		return err
+	}
+	return issue.Move(ctx, tx, control.System, on, control.IssueInProgress)
+}
+
+func insert(ctx context.Context, tx *store.Tx, params db.InsertRunParams) (db.Run, error) {
+	params.ID, params.CreatedAt = store.NewID(), tx.Now
+	row, err := tx.InsertRun(ctx, params)
+	if err != nil {
+		return row, err
+	}
+	tx.Notify(store.TopicRuns)
+	return row, record(ctx, tx, row, "queued", row.WakeReason)
+}
+
+func record(ctx context.Context, tx *store.Tx, row db.Run, verb, reason string) error {
+	return audit.Record(ctx, tx, control.System, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: row.ID}, verb, struct {
+		Issue   string `json:"issue"`
+		AgentID string `json:"agentId"`
+		Reason  string `json:"reason,omitempty"`
+	}{row.IssueIdentifier, row.AgentID, reason})
+}

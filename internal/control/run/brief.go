@@ -1,0 +1,142 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	// A prompt holds every comment that is new to the agent whole, and only the gist of what came before.
+	briefComments     = 20
+	briefCommentBytes = 4 << 10
+	briefReceipts     = 100
+	briefReceiptBytes = 300
+)
+
+var modeNotes = map[string]string{
+	control.ModeAsk:      "This task is a question. Answer it in your summary, and change nothing.",
+	control.ModePlanning: "This task asks for a plan. Write the plan, and do not carry it out.",
+}
+
+var wakeNotes = map[wake.Reason]string{
+	wake.BlockersDone:   "The tasks that blocked this one are closed now.",
+	wake.ChildrenClosed: "All of this task's sub-tasks are closed now. Check their results and complete it.",
+}
+
+// brief writes the run's task prompt, and marks the comments in it as delivered.
+func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *wire.Project) (string, error) {
+	sections := []string{fmt.Sprintf("# %s: %s", on.Identifier, on.Title)}
+	if on.Description != on.Title {
+		sections = append(sections, on.Description)
+	}
+	sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
+	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
+		sections = append(sections, "The task is done only if this check passes:\n\n"+quoted(project.Check))
+	}
+	comments, err := briefConversation(ctx, tx, on.ID)
+	if err != nil {
+		return "", err
+	}
+	earlier, err := briefEarlierRuns(ctx, tx, row)
+	sections = slices.DeleteFunc(slices.Concat(sections, comments, earlier), func(section string) bool { return section == "" })
+	return strings.Join(sections, "\n\n") + "\n", err
+}
+
+func briefConversation(ctx context.Context, tx *store.Tx, issueID string) ([]string, error) {
+	latest, err := tx.ListLatestComments(ctx, issueID, store.LastID, briefComments)
+	if err != nil {
+		return nil, err
+	}
+	unseen, err := tx.ListUndeliveredComments(ctx, issueID)
+	if err != nil || len(latest) == 0 {
+		return nil, err
+	}
+	comments := slices.SortedFunc(slices.Values(slices.Concat(latest, unseen)), func(a, b db.Comment) int { return cmp.Compare(a.ID, b.ID) })
+	sections := []string{"## Comments, oldest first"}
+	for _, comment := range slices.CompactFunc(comments, func(a, b db.Comment) bool { return a.ID == b.ID }) {
+		heading, body := "From Belay:", control.Clip(comment.Body, briefCommentBytes)
+		switch {
+		case comment.Undelivered:
+			heading, body = "From a person (new; act on it):", comment.Body
+		case comment.AuthorUserID != nil:
+			heading = "From a person:"
+		case comment.AuthorAgentID != nil:
+			agent, err := tx.GetAgent(ctx, *comment.AuthorAgentID)
+			if ignoreMissing(err) != nil {
+				return nil, err
+			}
+			heading = fmt.Sprintf("From the agent %s:", cmp.Or(agent.Name, "(deleted)"))
+		}
+		sections = append(sections, heading+"\n"+quoted(body))
+	}
+	return sections, issue.Deliver(ctx, tx, unseen)
+}
+
+// briefEarlierRuns tells a successor why it runs, and what the receipts show was done already.
+func briefEarlierRuns(ctx context.Context, tx *store.Tx, row db.Run) (sections []string, err error) {
+	var done []string
+	var toldOfCheck bool
+	for id := row.PreviousRunID; id != nil; id = row.PreviousRunID {
+		if row, err = tx.GetRun(ctx, *id); err != nil {
+			return nil, err
+		}
+		facts, err := factsOf(row)
+		if err != nil {
+			return nil, err
+		}
+		if len(sections) == 0 {
+			sections = append(sections, "## You have worked on this task before", "Your files are as you left them.")
+			if row.Reason != "" {
+				sections = append(sections, "The last run ended early:\n\n"+quoted(row.Reason))
+			}
+		}
+		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
+			toldOfCheck = true
+			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+quoted(facts.Check.Output))
+		}
+		lines, err := briefReceiptsOf(ctx, tx, row)
+		if err != nil {
+			return nil, err
+		}
+		done = append(lines, done...)
+	}
+	if len(done) > 0 {
+		sections = append(sections, "These calls took effect. Do not repeat them, except for your final report:\n\n"+strings.Join(done, "\n"))
+	}
+	return sections, nil
+}
+
+func briefReceiptsOf(ctx context.Context, tx *store.Tx, row db.Run) ([]string, error) {
+	receipts, err := tx.ListRunReceipts(ctx, &row.ID, "", briefReceipts)
+	var lines []string
+	for _, receipt := range receipts {
+		lines = append(lines, fmt.Sprintf("- %s: %s", cmp.Or(receipt.Operation, receipt.Name), control.Clip(string(receipt.Response), briefReceiptBytes)))
+	}
+	if more := row.ReceiptCount - int64(len(receipts)); more > 0 {
+		lines = append(lines, fmt.Sprintf("- and %d more, listed by GET /api/runs/%s/receipts", more, row.ID))
+	}
+	return lines, err
+}
+
+// quoted fences text so that nothing in it can end the fence and pass for Belay's own words.
+func quoted(text string) string {
+	longest, streak := 2, 0
+	for _, c := range text {
+		if streak++; c != '`' {
+			streak = 0
+		}
+		longest = max(longest, streak)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+}

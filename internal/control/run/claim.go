@@ -1,0 +1,132 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Claim leases up to limit queued runs to a runner, oldest first, and passes each to start.
+// A run that cannot be started fails with the reason.
+func (s *Service) Claim(ctx context.Context, runnerID string, limit int, start func(*wire.Start) error) error {
+	due, err := s.Store.ListDueRuns(ctx, store.Now(), int64(limit))
+	if err != nil {
+		return err
+	}
+	for _, row := range due {
+		message, err := s.claim(ctx, runnerID, row)
+		if err == nil && message != nil {
+			err = start(message)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claim returns nil if the run is not to start after all.
+func (s *Service) claim(ctx context.Context, runnerID string, row db.Run) (claimed *wire.Start, err error) {
+	start, refusal := s.assemble(ctx, row)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	err = s.Store.Write(ctx, row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		row, err := tx.GetRun(ctx, row.ID)
+		if err != nil || row.Status != control.RunQueued {
+			return ignoreMissing(err)
+		}
+		on, err := tx.GetIssue(ctx, row.IssueID)
+		switch {
+		case err != nil:
+			return err
+		case parked(on.Status):
+			return end(ctx, tx, row, wire.Cancelled, "the issue was "+on.Status+" before the run started")
+		case refusal != nil:
+			return refuse(ctx, tx, row, refusal)
+		}
+		claimed = start
+		return s.lease(ctx, tx, runnerID, row, on, start)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return claimed, nil
+}
+
+// assemble does the part of a start that reads blobs and secrets.
+func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error) {
+	agent, _, err := org.FindAgent(control.System, row.AgentID)(ctx, s.Store.Queries)
+	if err != nil {
+		return nil, err
+	}
+	start := &wire.Start{Token: org.NewToken(org.TokenRun), Agent: wire.Agent{
+		ID: agent.ID, Name: agent.Name, Provider: agent.Provider, Command: agent.Command, Model: agent.Model, BaseURL: agent.BaseURL,
+		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode, SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write,
+		TimeoutSeconds: agent.TimeoutSeconds, SilenceSeconds: agent.SilenceSeconds,
+	}}
+	if start.Context, err = s.storedContext(ctx, row); err != nil {
+		return nil, err
+	}
+	if start.Tools, err = s.Pin.Restore(ctx, start.Context, row.ContextDigest); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(agent.Env)) {
+		value := agent.Env[name]
+		if value.Secret != "" {
+			if value.Text, err = s.Secrets.Value(ctx, row.CompanyID, value.Secret); err != nil {
+				return nil, err
+			}
+			start.Secrets = append(start.Secrets, value.Text)
+		}
+		start.Agent.Env[name] = value.Text
+	}
+	return start, nil
+}
+
+// lease completes start from the issue as it is now, and marks the run as running.
+func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row db.Run, on db.Issue, start *wire.Start) (err error) {
+	start.RunID = row.ID
+	if start.Fence, err = tx.CountIssueRuns(ctx, on.ID); err != nil {
+		return err
+	}
+	start.Issue = wire.Issue{
+		ID: on.ID, Identifier: on.Identifier, Title: on.Title,
+		BaseRef: control.Text(on.BaseRef), Branch: control.Text(on.Branch), BaseCommit: control.Text(on.BranchBase),
+	}
+	if on.ProjectID != nil {
+		project, err := tx.GetProjectBrief(ctx, *on.ProjectID)
+		if err != nil {
+			return err
+		}
+		start.Project = &wire.Project{ID: project.ID, Repository: project.Repository, Setup: project.SetupCommand, Check: project.CheckCommand}
+		start.Issue.BaseRef = cmp.Or(start.Issue.BaseRef, project.BaseBranch)
+	}
+	if start.Task, err = brief(ctx, tx, row, on, start.Project); err != nil {
+		return err
+	}
+	// The prompt tells of everything up to now, so a wake that arrived while the run was queued is served.
+	if err := tx.DeleteWake(ctx, on.ID, row.AgentID); err != nil {
+		return err
+	}
+	facts, err := factsOf(row)
+	if err != nil {
+		return err
+	}
+	facts.Provider, facts.Model = start.Agent.Provider, start.Agent.Model
+	if _, err := tx.ClaimRun(ctx, db.ClaimRunParams{
+		ID: row.ID, RunnerID: runnerID, Fence: start.Fence, LeaseExpiresAt: tx.Now + s.Lease.Milliseconds(),
+		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID, Facts: control.Encode(facts), Now: tx.Now,
+	}); err != nil {
+		return err
+	}
+	tx.Notify(store.RunTopic(row.ID))
+	return record(ctx, tx, row, "started", "")
+}

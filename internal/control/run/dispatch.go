@@ -1,0 +1,61 @@
+package run
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/internal/store"
+)
+
+const (
+	// Recheck is how often background work reads the database unasked. It finds deadlines that
+	// have passed and what other servers did; nothing on the way from a wake to a start waits for it.
+	Recheck = 2 * time.Second
+
+	admissionBatch     = 256
+	admissionsTogether = 8
+)
+
+// Dispatch admits wakes and ends runs whose lease has expired, until ctx ends.
+func (s *Service) Dispatch(ctx context.Context) error {
+	woken, unsubscribe := s.Store.Subscribe(store.TopicWakes)
+	defer unsubscribe()
+	ticker := time.NewTicker(Recheck)
+	defer ticker.Stop()
+	for {
+		s.report(ctx, "admit wakes", s.admitReady(ctx))
+		select {
+		case <-woken:
+		case <-ticker.C:
+			s.report(ctx, "expire leases", s.expireLeases(ctx))
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// report logs a failure of work that the next round tries again.
+func (s *Service) report(ctx context.Context, work string, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.Log.Error("cannot "+work, "error", err)
+	}
+}
+
+func (s *Service) admitReady(ctx context.Context) error {
+	for {
+		wakes, err := s.Store.ListReadyWakes(ctx, admissionBatch)
+		if err != nil {
+			return err
+		}
+		var group errgroup.Group
+		group.SetLimit(admissionsTogether)
+		for _, w := range wakes {
+			group.Go(func() error { return s.admit(ctx, w) })
+		}
+		if err := group.Wait(); err != nil || len(wakes) < admissionBatch {
+			return err
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package run
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Event is one thing that happened in a run.
+type Event struct {
+	Seq    int64          `json:"seq" doc:"Counts from 1 in each run, without gaps"`
+	At     time.Time      `json:"at"`
+	Kind   wire.EventKind `json:"kind" doc:"status, prepared, message, reasoning, output, command, command_result, file_change, tool_call, tool_result, usage, error or end"`
+	Name   string         `json:"name,omitempty" doc:"The tool, the output's stream, or the kind of file change"`
+	CallID string         `json:"callId,omitempty"`
+	Failed bool           `json:"failed,omitempty"`
+	Text   string         `json:"text,omitempty" doc:"Bytes that are not UTF-8 show as U+FFFD"`
+	EventData
+}
+
+// EventData is the part of an event that only some kinds have.
+type EventData struct {
+	Prepared *wire.Prepared `json:"prepared,omitempty"`
+	Usage    *wire.Usage    `json:"usage,omitempty"`
+	Result   *wire.Result   `json:"result,omitempty"`
+}
+
+// Append stores the events that follow those that the run has, and returns the number of the last
+// one stored. The event that holds the result ends the run in the same commit.
+func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, err error) {
+	err = s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
+		facts, err := factsOf(row)
+		if err != nil {
+			return err
+		}
+		var result *wire.Result
+		for _, event := range batch.Events {
+			switch {
+			case event.Seq <= row.EventCount:
+				continue
+			case row.Status != control.RunRunning || result != nil:
+				return control.Unbound("the run has ended")
+			case event.Seq != row.EventCount+1:
+				return fault.New(fault.Invalid, "event %d does not follow event %d", event.Seq, row.EventCount)
+			}
+			if err := storeEvent(ctx, tx, row, event, &facts); err != nil {
+				return err
+			}
+			row.EventCount, result = event.Seq, event.Result
+		}
+		stored, row.Facts = row.EventCount, control.Encode(facts)
+		tx.Notify(store.RunTopic(row.ID))
+		if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, row.Facts); err != nil || result == nil {
+			return err
+		}
+		return finish(ctx, tx, row, *result)
+	})
+	return stored, err
+}
+
+func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event, facts *Facts) error {
+	facts.learn(event)
+	if event.Prepared != nil && event.Prepared.Branch != "" {
+		if err := tx.SetIssueBranch(ctx, row.IssueID, &event.Prepared.Branch, control.Nullable(event.Prepared.BranchBase)); err != nil {
+			return err
+		}
+	}
+	return tx.InsertRunEvent(ctx, db.InsertRunEventParams{
+		RunID: row.ID, Seq: event.Seq, Kind: control.Storable(string(event.Kind)), Name: control.Storable(event.Name),
+		CallID: control.Storable(event.CallID), Failed: event.Failed, Text: event.Text, CreatedAt: event.At.UnixMilli(),
+		Data: control.Encode(EventData{Prepared: event.Prepared, Usage: event.Usage, Result: event.Result}),
+	})
+}
+
+func (f *Facts) learn(event wire.Event) {
+	if p := event.Prepared; p != nil {
+		f.Branch, f.BaseCommit, f.Sandbox = control.Nullable(p.Branch), control.Nullable(p.BaseCommit), &p.Sandbox
+		maps.Copy(f.Timings, p.Timings)
+	}
+	if event.Usage != nil {
+		f.Usage = *event.Usage
+	}
+	if r := event.Result; r != nil {
+		f.HeadCommit, f.Delivery, f.DeliveryReason = control.Nullable(r.HeadCommit), control.Nullable(r.Delivery), control.Nullable(r.DeliveryReason)
+		f.ProviderVersion, f.Check = r.ProviderVersion, r.Check
+		maps.Copy(f.Timings, r.Timings)
+	}
+}
+
+// Events returns a run's events in order, from the one that follows after or the cursor.
+func (s *Service) Events(ctx context.Context, actor control.Actor, id string, after int64, p control.PageRequest) (page control.Page[Event], err error) {
+	row, _, err := find(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return page, err
+	}
+	if after, err = p.Number(after); err != nil {
+		return page, err
+	}
+	events, err := s.eventsAfter(ctx, row.ID, after, p.Fetch())
+	return control.NewPage(p, events, func(event Event) (Event, string) { return event, control.NumberKey(event.Seq) }), err
+}
+
+// Follow passes the events after the given one to send as they are stored, and returns the run once it has ended.
+func (s *Service) Follow(ctx context.Context, actor control.Actor, id string, after int64, send func([]Event) error) (Run, error) {
+	changed, unsubscribe := s.Store.Subscribe(store.RunTopic(control.CleanID(id)))
+	defer unsubscribe()
+	for {
+		row, _, err := find(actor, id)(ctx, s.Store.Queries)
+		if err != nil {
+			return Run{}, err
+		}
+		for after < row.EventCount {
+			events, err := s.eventsAfter(ctx, row.ID, after, control.DefaultPageSize)
+			if err == nil && len(events) == 0 {
+				err = control.NotFound("run")
+			}
+			if err == nil {
+				after, err = events[len(events)-1].Seq, send(events)
+			}
+			if err != nil {
+				return Run{}, err
+			}
+		}
+		if !live(row.Status) {
+			return view(row)
+		}
+		select {
+		case <-changed:
+		case <-time.After(Recheck):
+		case <-ctx.Done():
+			return Run{}, ctx.Err()
+		}
+	}
+}
+
+func (s *Service) eventsAfter(ctx context.Context, runID string, after, limit int64) ([]Event, error) {
+	rows, err := s.Store.ListRunEvents(ctx, runID, after, limit)
+	events := make([]Event, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		row := rows[i]
+		events[i] = Event{
+			Seq: row.Seq, At: control.Time(row.CreatedAt), Kind: wire.EventKind(row.Kind),
+			Name: row.Name, CallID: row.CallID, Failed: row.Failed, Text: string(row.Text),
+		}
+		events[i].EventData, err = control.Decode[EventData](row.Data)
+	}
+	return events, err
+}

@@ -1,0 +1,103 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Renew extends a runner's leases, and returns the runs that it no longer holds.
+func (s *Service) Renew(ctx context.Context, runnerID string, leases []wire.Lease) (lost []string, err error) {
+	err = s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
+		// In one order, so that two renewals cannot deadlock.
+		for _, lease := range slices.SortedFunc(slices.Values(leases), byRunID) {
+			renewed, err := tx.RenewLease(ctx, db.RenewLeaseParams{
+				ID: lease.RunID, RunnerID: runnerID, Fence: lease.Fence, Now: tx.Now, Until: tx.Now + s.Lease.Milliseconds(),
+			})
+			if err != nil {
+				return err
+			}
+			if renewed == 0 {
+				lost = append(lost, lease.RunID)
+			}
+		}
+		return nil
+	})
+	return lost, err
+}
+
+func byRunID(a, b wire.Lease) int { return cmp.Compare(a.RunID, b.RunID) }
+
+// Held returns the runs that a runner holds, and a Stop for each that has been told to stop.
+func (s *Service) Held(ctx context.Context, runnerID string) (held int, stops []wire.Stop, err error) {
+	rows, err := s.Store.ListRunnerRuns(ctx, runnerID)
+	for _, row := range rows {
+		if row.StopReason != "" {
+			stops = append(stops, wire.Stop{Lease: wire.Lease{RunID: row.ID, Fence: row.Fence}, Reason: row.StopReason})
+		}
+	}
+	return len(rows), stops, err
+}
+
+// Reconcile ends, as interrupted, the runs of a runner that it says it no longer executes.
+func (s *Service) Reconcile(ctx context.Context, runnerID string, held []wire.Lease) error {
+	rows, err := s.Store.ListRunnerRuns(ctx, runnerID)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if slices.Contains(held, wire.Lease{RunID: row.ID, Fence: row.Fence}) {
+			continue
+		}
+		if err := s.interrupt(ctx, row.ID, "its runner was restarted", func(db.Run, int64) bool { return true }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) expireLeases(ctx context.Context) error {
+	rows, err := s.Store.ListExpiredRuns(ctx, store.Now())
+	if err != nil {
+		return err
+	}
+	expired := func(row db.Run, now int64) bool { return row.LeaseExpiresAt <= now }
+	for _, row := range rows {
+		if err := s.interrupt(ctx, row.ID, "its runner stopped renewing the lease", expired); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// interrupt ends a running run whose runner will not report, if that is still so under the lock.
+func (s *Service) interrupt(ctx context.Context, runID, reason string, still func(row db.Run, now int64) bool) error {
+	return s.change(ctx, runID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
+		if row.Status != control.RunRunning || !still(row, tx.Now) {
+			return nil
+		}
+		return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
+	})
+}
+
+// change is a write by Belay itself to one run.
+func (s *Service) change(ctx context.Context, runID string, fn func(context.Context, *store.Tx, db.Run) error) error {
+	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID), func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
+		return struct{}{}, fn(ctx, tx, row)
+	})
+	return err
+}
+
+// RequireLease refuses a runner's message about a run that it was not given under this fence.
+func (s *Service) RequireLease(ctx context.Context, runnerID string, lease wire.Lease) error {
+	row, err := s.Store.GetRun(ctx, lease.RunID)
+	if store.Missing(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
+		return control.Unbound("this runner does not hold the run")
+	}
+	return err
+}

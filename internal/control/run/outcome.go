@@ -1,0 +1,139 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/wire"
+)
+
+// What an agent can claim about its task.
+const (
+	ReportDone        = "done"
+	ReportNeedsReview = "needs_review"
+	ReportBlocked     = "blocked"
+)
+
+// Why a successor is queued.
+const (
+	wakeRetry       = "retry"
+	wakeQuota       = "quota"
+	wakeCheckFailed = "check_failed"
+)
+
+const (
+	maxRetries           = 1
+	maxFreeInterruptions = 5
+	maxChecks            = 3
+	maxQuotaWait         = 24 * time.Hour
+	firstQuotaBackOff    = time.Minute
+	maxQuotaBackOff      = time.Hour
+)
+
+// tries is what a line of successors has used up.
+type tries struct {
+	Retries       int   `json:"retries,omitempty"`
+	Interruptions int   `json:"interruptions,omitempty"`
+	FailedChecks  int   `json:"failedChecks,omitempty"`
+	QuotaRefusals int   `json:"quotaRefusals,omitempty"`
+	QuotaSince    int64 `json:"quotaSince,omitempty"`
+}
+
+// ending is all that the outcome depends on.
+type ending struct {
+	wire.Result
+	now    time.Time
+	tries  tries
+	report string
+
+	issueParked        bool
+	undeliveredComment bool
+	waitsForOthers     bool
+}
+
+// outcome is what becomes of the issue. The zero value leaves it unchanged.
+type outcome struct {
+	status string
+	// note is Belay's comment, where people would otherwise wonder about the status.
+	note string
+	// wake starts a new run, with a new context, for a comment that the agent has not seen.
+	wake      bool
+	successor *successor
+}
+
+// successor is a run that goes on with the same context.
+type successor struct {
+	reason    string
+	tries     tries
+	notBefore time.Time
+}
+
+// decide applies the first rule that fits. An agent's report is only a claim.
+func decide(e ending) outcome {
+	switch {
+	case e.issueParked || e.Ending == wire.Cancelled:
+		return outcome{}
+	case e.Quota != nil:
+		return afterQuota(e)
+	case e.Ending != wire.Succeeded:
+		return afterFailure(e)
+	case e.undeliveredComment:
+		return outcome{status: control.IssueInProgress, wake: true}
+	case e.report == ReportBlocked || e.waitsForOthers:
+		return outcome{status: control.IssueBlocked}
+	case e.report == ReportDone && e.Check != nil && !e.Check.Passed:
+		return afterFailedCheck(e)
+	case e.report == ReportDone:
+		return outcome{status: control.IssueDone}
+	case e.report == ReportNeedsReview:
+		return outcome{status: control.IssueInReview}
+	default:
+		return outcome{status: control.IssueInReview, note: "The agent stopped without a report, also after a reminder. Review its work, or comment to continue."}
+	}
+}
+
+func afterQuota(e ending) outcome {
+	next := successor{reason: wakeQuota, tries: e.tries}
+	next.tries.QuotaSince = cmp.Or(e.tries.QuotaSince, e.now.UnixMilli())
+	next.tries.QuotaRefusals++
+	giveUp := time.UnixMilli(next.tries.QuotaSince).Add(maxQuotaWait)
+	if !e.now.Before(giveUp) {
+		return blocked("The provider has refused for a day: %s", e.Reason)
+	}
+	next.notBefore = e.Quota.ResetAt
+	if !next.notBefore.After(e.now) {
+		next.notBefore = e.now.Add(min(firstQuotaBackOff<<min(e.tries.QuotaRefusals, 10), maxQuotaBackOff))
+	}
+	if next.notBefore.After(giveUp) {
+		next.notBefore = giveUp
+	}
+	return outcome{successor: &next}
+}
+
+func afterFailure(e ending) outcome {
+	next := successor{reason: wakeRetry, tries: e.tries}
+	next.tries.QuotaRefusals, next.tries.QuotaSince = 0, 0
+	switch {
+	case e.Ending == wire.Interrupted && e.tries.Interruptions < maxFreeInterruptions:
+		next.tries.Interruptions++
+	case e.tries.Retries < maxRetries:
+		next.tries.Retries++
+	default:
+		return blocked("The run and its retry did not succeed: %s", e.Reason)
+	}
+	return outcome{successor: &next}
+}
+
+func afterFailedCheck(e ending) outcome {
+	next := successor{reason: wakeCheckFailed, tries: tries{FailedChecks: e.tries.FailedChecks + 1}}
+	if next.tries.FailedChecks >= maxChecks {
+		return blocked("The project's check failed %d times. Its last output:\n\n%s", maxChecks, quoted(e.Check.Output))
+	}
+	return outcome{status: control.IssueInProgress, successor: &next}
+}
+
+func blocked(format string, args ...any) outcome {
+	return outcome{status: control.IssueBlocked, note: fmt.Sprintf(format, args...) + "\n\nComment to try again."}
+}

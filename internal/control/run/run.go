@@ -1,0 +1,180 @@
+package run
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/pin"
+	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Service holds the rules of runs.
+type Service struct {
+	Store   *store.Store
+	Pin     *pin.Service
+	Secrets *secret.Service
+	// Lease is how long a claim or a renewal holds a run.
+	Lease time.Duration
+	Log   *slog.Logger
+}
+
+// Run is one execution of an agent on an issue.
+type Run struct {
+	ID                string     `json:"id"`
+	CompanyID         string     `json:"companyId"`
+	IssueID           string     `json:"issueId"`
+	IssueIdentifier   string     `json:"issueIdentifier"`
+	AgentID           string     `json:"agentId"`
+	Role              string     `json:"role" enum:"assignee,consulted"`
+	WorkMode          string     `json:"workMode"`
+	Status            string     `json:"status" enum:"queued,running,succeeded,failed,cancelled,timed_out,interrupted"`
+	WakeReason        string     `json:"wakeReason" doc:"Why the run was started"`
+	Reason            *string    `json:"reason" doc:"Why it did not succeed"`
+	Report            *string    `json:"report" doc:"What the agent claimed: done, needs_review or blocked"`
+	ResponsibleUserID *string    `json:"responsibleUserId"`
+	PreviousRunID     *string    `json:"previousRunId" doc:"The run that this one continues with the same context"`
+	NotBefore         *time.Time `json:"notBefore"`
+	ContextDigest     *string    `json:"contextDigest" doc:"null if the context could not be built"`
+	Facts
+	CreatedAt time.Time  `json:"createdAt"`
+	StartedAt *time.Time `json:"startedAt"`
+	EndedAt   *time.Time `json:"endedAt"`
+}
+
+// Live is true until the run has ended.
+func (r Run) Live() bool { return live(r.Status) }
+
+func live(status string) bool { return status == control.RunQueued || status == control.RunRunning }
+
+// Facts are what is learnt about a run as it goes.
+type Facts struct {
+	Provider        string        `json:"provider"`
+	ProviderVersion string        `json:"providerVersion"`
+	Model           string        `json:"model"`
+	Usage           wire.Usage    `json:"usage"`
+	Branch          *string       `json:"branch"`
+	BaseCommit      *string       `json:"baseCommit"`
+	HeadCommit      *string       `json:"headCommit"`
+	Delivery        *string       `json:"delivery" doc:"pushed, pending or conflict"`
+	DeliveryReason  *string       `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
+	Sandbox         *wire.Sandbox `json:"sandbox"`
+	Check           *wire.Check   `json:"check" doc:"The project's check, if it ran. Lists leave out its output"`
+	Timings         wire.Timings  `json:"timings" doc:"Milliseconds, by phase"`
+}
+
+// Get returns one run.
+func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Run, error) {
+	row, _, err := find(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return Run{}, err
+	}
+	return view(row)
+}
+
+// Filter narrows a list of runs. An empty field selects all.
+type Filter struct {
+	IssueID string `query:"issueId" doc:"An issue's id or identifier"`
+	AgentID string `query:"agentId"`
+	Status  string `query:"status" enum:"queued,running,succeeded,failed,cancelled,timed_out,interrupted"`
+}
+
+// List returns a company's runs, newest first.
+func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (control.Page[Run], error) {
+	query := func(ctx context.Context, _, before string, limit int64) ([]db.Run, error) {
+		if before == "" {
+			before = store.LastID
+		}
+		agentID := control.CleanID(filter.AgentID)
+		if filter.IssueID == "" {
+			return s.Store.ListCompanyRuns(ctx, db.ListCompanyRunsParams{CompanyID: companyID, Before: before, AgentID: agentID, Status: filter.Status, Max: limit})
+		}
+		on, err := issue.Referenced(ctx, s.Store.Queries, companyID, "issueId", filter.IssueID)
+		if err != nil {
+			return nil, err
+		}
+		return s.Store.ListIssueRuns(ctx, db.ListIssueRunsParams{IssueID: on.ID, Before: before, AgentID: agentID, Status: filter.Status, Max: limit})
+	}
+	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(query, view), func(run Run) (Run, string) {
+		if run.Check != nil {
+			run.Check.Output = ""
+		}
+		return run, run.ID
+	})
+}
+
+// Context returns the context that a run was admitted with.
+func (s *Service) Context(ctx context.Context, actor control.Actor, id string) (manifest.Context, error) {
+	row, _, err := find(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return manifest.Context{}, err
+	}
+	return s.storedContext(ctx, row)
+}
+
+func (s *Service) storedContext(ctx context.Context, row db.Run) (manifest.Context, error) {
+	stored, err := s.Store.GetRunContext(ctx, row.ID)
+	if store.Missing(err) {
+		return manifest.Context{}, fault.New(fault.NotFound, "the run has no context: %s", row.Reason)
+	}
+	if err != nil {
+		return manifest.Context{}, err
+	}
+	return control.Decode[manifest.Context](stored)
+}
+
+// Cancel stops a live run and leaves its issue as it is. The run stays running until its
+// processes are gone and its work is on the branch.
+func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (Run, error) {
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Run) (Run, error) {
+		if !live(row.Status) {
+			return view(row)
+		}
+		if err := wake.Halt(ctx, tx, actor, row, "a person cancelled it"); err != nil {
+			return Run{}, err
+		}
+		// Otherwise a comment from before the cancel would start the agent again at once.
+		if err := tx.DeleteWake(ctx, row.IssueID, row.AgentID); err != nil {
+			return Run{}, err
+		}
+		row, err := tx.GetRun(ctx, row.ID)
+		if err != nil {
+			return Run{}, err
+		}
+		return view(row)
+	})
+}
+
+func find(actor control.Actor, id string) control.Finder[db.Run] {
+	return func(ctx context.Context, q *db.Queries) (db.Run, string, error) {
+		row, err := q.GetRun(ctx, control.CleanID(id))
+		return row, row.CompanyID, actor.Visible("run", row.CompanyID, err)
+	}
+}
+
+func view(row db.Run) (Run, error) {
+	facts, err := factsOf(row)
+	return Run{
+		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, AgentID: row.AgentID,
+		Role: row.Role, WorkMode: row.WorkMode, Status: row.Status, WakeReason: row.WakeReason, Reason: control.Nullable(row.Reason),
+		Report: control.Nullable(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID,
+		NotBefore: control.OptionalTime(row.NotBefore), ContextDigest: control.Nullable(row.ContextDigest), Facts: facts,
+		CreatedAt: control.Time(row.CreatedAt), StartedAt: control.OptionalTime(row.StartedAt), EndedAt: control.OptionalTime(row.EndedAt),
+	}, err
+}
+
+func factsOf(row db.Run) (Facts, error) {
+	facts, err := control.Decode[Facts](row.Facts)
+	if facts.Timings == nil {
+		facts.Timings = wire.Timings{}
+	}
+	return facts, err
+}

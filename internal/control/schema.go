@@ -1,0 +1,32 @@
+package control
+
+import "github.com/danielgtaylor/huma/v2"
+
+// Belay never sends null for an array, and some models cannot read a schema with two types.
+func init() { huma.DefaultArrayNullable = false }
+
+// Inline returns a copy of schema with every reference replaced by what it refers to,
+// since a model sees no components. Belay has no recursive schemas.
+func Inline(registry huma.Registry, schema *huma.Schema) *huma.Schema {
+	if schema == nil {
+		return nil
+	}
+	inlined := *schema
+	if schema.Ref != "" {
+		inlined = *registry.SchemaFromRef(schema.Ref)
+		if schema.Description != "" {
+			inlined.Description = schema.Description
+		}
+	}
+	inlined.Items = Inline(registry, inlined.Items)
+	if additional, ok := inlined.AdditionalProperties.(*huma.Schema); ok {
+		inlined.AdditionalProperties = Inline(registry, additional)
+	}
+	if properties := inlined.Properties; properties != nil {
+		inlined.Properties = make(map[string]*huma.Schema, len(properties))
+		for name, property := range properties {
+			inlined.Properties[name] = Inline(registry, property)
+		}
+	}
+	return &inlined
+}

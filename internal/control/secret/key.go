@@ -1,0 +1,32 @@
+package secret
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
+
+	"github.com/belay/belay/internal/fault"
+)
+
+// minMasterKey keeps out passwords: the key is not stretched.
+const minMasterKey = 32
+
+// newCipher derives AES-256-GCM from the master key's text, whatever its encoding.
+func newCipher(masterKey string) (cipher.AEAD, error) {
+	if len(masterKey) < minMasterKey {
+		return nil, fault.New(fault.Usage, "the master key is shorter than %d characters; make one with: openssl rand -base64 32", minMasterKey)
+	}
+	key, err := hkdf.Key(sha256.New, []byte(masterKey), nil, "belay.secret.v1", 32)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// owner ties a sealed value to its row, so that one copied to another row does not open.
+func owner(companyID, key string) []byte { return []byte(companyID + "/" + key) }

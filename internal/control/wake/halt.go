@@ -1,0 +1,44 @@
+package wake
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Halt cancels a live run. A queued one ends at once. A running one loses its binding at once,
+// and holds its issue until its runner reports that its processes are gone.
+func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, reason string) error {
+	if run.StopReason != "" {
+		return nil
+	}
+	err := tx.RequestRunStop(ctx, run.ID, reason)
+	if err == nil && run.Status == control.RunQueued {
+		err = tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: string(wire.Cancelled), Reason: reason, EndedAt: tx.Now})
+	}
+	if err != nil {
+		return err
+	}
+	tx.Notify(store.TopicRuns)
+	tx.Notify(store.TopicWakes)
+	tx.Notify(store.RunTopic(run.ID))
+	return audit.Record(ctx, tx, actor, audit.Subject{CompanyID: run.CompanyID, Type: "run", ID: run.ID}, "cancel_requested", struct {
+		Reason string `json:"reason"`
+	}{reason})
+}
+
+// HaltIssue cancels the issue's live run, if it has one.
+func HaltIssue(ctx context.Context, tx *store.Tx, actor control.Actor, issueID, reason string) error {
+	run, err := tx.GetLiveRun(ctx, issueID)
+	if store.Missing(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return Halt(ctx, tx, actor, run, reason)
+}
