@@ -1,0 +1,138 @@
+// Package api serves Belay's REST operations. One table of operations, each with its policy,
+// yields the routes, the OpenAPI document and the catalog that agents search.
+package api
+
+import (
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+)
+
+// Config is what the API works with.
+type Config struct {
+	Version string
+	Log     *slog.Logger
+
+	Store   *store.Store
+	Org     *org.Service
+	Issues  *issue.Service
+	Skills  *skill.Service
+	Secrets *secret.Service
+	Runs    *run.Service
+
+	APITools    control.APITools
+	MaxReceipts int64
+}
+
+// API is the handler of everything under /api.
+type API struct {
+	Config
+	mux  *http.ServeMux
+	huma huma.API
+	// operations is the table, by id. An id is also the route's pattern.
+	operations map[string]*operation
+	order      []*operation
+}
+
+// New registers every operation. It panics on one that has no policy, so such a build cannot start.
+func New(config Config) *API {
+	a := &API{Config: config, mux: http.NewServeMux(), operations: map[string]*operation{}}
+	a.huma = humago.New(guardedMux{a}, humaConfig(config.Version))
+	a.registerService()
+	a.registerCompanies()
+	a.registerAgents()
+	a.registerSkills()
+	a.registerSecrets()
+	a.registerProjects()
+	a.registerIssues()
+	a.registerRuns()
+	return a
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	if strings.Contains(r.Header.Get("Accept"), "text/event-stream") && strings.HasSuffix(r.URL.Path, "/events") {
+		r = r.Clone(r.Context())
+		r.URL.Path, r.URL.RawPath = r.URL.Path+"/stream", ""
+	}
+	if a.Route(r) == "" {
+		WriteError(w, fault.New(fault.NotFound, "no such route; GET /api/openapi.json lists them"))
+		return
+	}
+	a.mux.ServeHTTP(w, r)
+}
+
+// Route returns the id of the operation that would serve the request, or nothing.
+func (a *API) Route(r *http.Request) string {
+	if path.Clean(r.URL.Path) != r.URL.Path {
+		return "" // the mux would redirect
+	}
+	_, pattern := a.mux.Handler(r)
+	return pattern
+}
+
+// guardedMux puts the guard in front of each route that huma adds.
+type guardedMux struct{ *API }
+
+func (m guardedMux) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
+	m.mux.Handle(pattern, m.guard(m.operations[pattern], handler))
+}
+
+func humaConfig(version string) huma.Config {
+	format := huma.Format{Unmarshal: json.Unmarshal, Marshal: func(w io.Writer, v any) error {
+		encoded, err := control.Marshal(v)
+		if err == nil {
+			_, _ = w.Write(encoded) // the client has gone, which huma would make a panic
+		}
+		return err
+	}}
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info:    &huma.Info{Title: "Belay", Version: version},
+			Components: &huma.Components{
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		Formats:                      map[string]huma.Format{"application/json": format, "json": format},
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+	}
+}
+
+// schemaName adds the package to the names that mean nothing without it.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name, pkg := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
+	switch {
+	case t == reflect.TypeFor[statusError]():
+		return "Error"
+	case pkg == "wire":
+		return "Run" + name
+	case pkg == "manifest":
+		return "Pinned" + name
+	case name == "Draft" || name == "Patch" || name == "Entry":
+		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+	}
+	return name
+}

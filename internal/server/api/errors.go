@@ -1,0 +1,68 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Huma's own errors would repeat the values that they refuse, secrets too, and in another shape.
+func init() {
+	huma.NewError = func(status int, message string, findings ...error) huma.StatusError {
+		switch {
+		case status >= http.StatusInternalServerError:
+			return newStatusError(fault.From(errors.New(message)))
+		case len(findings) > 0:
+			return newStatusError(control.Invalid(findings))
+		default:
+			return newStatusError(fault.New(fault.Invalid, "%s", message))
+		}
+	}
+}
+
+// statusError is a fault as huma sends it.
+type statusError fault.Error
+
+func newStatusError(err *fault.Error) *statusError { return (*statusError)(err) }
+
+func (e *statusError) Error() string { return e.Message }
+
+func (e *statusError) GetStatus() int { return (*fault.Error)(e).HTTPStatus() }
+
+// replayed sends a receipt's stored answer through huma's path for errors.
+type replayed struct{ *control.Replay }
+
+func (r replayed) GetStatus() int { return r.Status }
+
+func (r replayed) MarshalJSON() ([]byte, error) { return r.Body, nil }
+
+func (a *API) answerFor(ctx context.Context, op *operation, err error) huma.StatusError {
+	if replay, ok := errors.AsType[*control.Replay](err); ok {
+		return replayed{replay}
+	}
+	return newStatusError(a.failure(ctx, op, err))
+}
+
+// failure is what the caller is told of err. The log gets what is withheld.
+func (a *API) failure(ctx context.Context, op *operation, err error) *fault.Error {
+	failure := fault.From(err)
+	if failure.Code == fault.Internal && ctx.Err() == nil {
+		a.Log.Error("a request failed", "operation", op.id, "error", err)
+	}
+	return failure
+}
+
+// WriteError answers with the API's error body.
+func WriteError(w http.ResponseWriter, err *fault.Error) {
+	w.Header().Set("Content-Type", "application/json")
+	if err.Code == fault.Unauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(err.HTTPStatus())
+	_, _ = w.Write([]byte(control.Encode(err))) // nobody is left to tell
+}

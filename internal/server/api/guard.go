@@ -1,0 +1,111 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+)
+
+const idempotencyHeader = "Idempotency-Key"
+
+// request is what the guard found out.
+type request struct {
+	actor  control.Actor
+	params []string
+}
+
+// id is the path's first parameter.
+func (r request) id() string { return r.params[0] }
+
+type requestKey struct{}
+
+func requestFrom(ctx context.Context) request { return ctx.Value(requestKey{}).(request) }
+
+// guard lets a request reach its handler only once its caller is known and the operation's policy
+// allows it. A run gains nothing by calling REST directly: call_api comes through here too.
+func (a *API) guard(op *operation, next http.HandlerFunc) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		admitted, err := a.admit(op, w, r)
+		if err != nil {
+			WriteError(w, a.failure(r.Context(), op, err))
+			return
+		}
+		next(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, admitted)))
+	})
+}
+
+func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admitted request, err error) {
+	if !op.public {
+		if admitted.actor, err = a.authorize(op, r); err != nil {
+			return admitted, err
+		}
+	}
+	if err := checkURL(r); err != nil {
+		return admitted, err
+	}
+	for _, name := range op.params {
+		admitted.params = append(admitted.params, r.PathValue(name))
+	}
+	if op.method == http.MethodGet {
+		return admitted, nil
+	}
+	content, err := readJSON(w, r, op.maxBody)
+	if err == nil && admitted.actor.Claim == nil {
+		admitted.actor.Claim, err = a.claim(op, r, admitted.actor, content)
+	}
+	return admitted, err
+}
+
+func (a *API) authorize(op *operation, r *http.Request) (control.Actor, error) {
+	actor, err := a.authenticate(r)
+	if err != nil || !actor.IsAgent() {
+		return actor, err
+	}
+	if actor.Run == nil {
+		return actor, op.policy.Permit(op.method, control.ModeStandard)
+	}
+	actor.Permit = func(b *control.Binding) error { return a.APITools.PermitRun(b, op.policy, op.method) }
+	return actor, actor.Permit(actor.Run)
+}
+
+func (a *API) authenticate(r *http.Request) (control.Actor, error) {
+	if actor, inProcess := control.ActorFrom(r.Context()); inProcess {
+		return actor, nil
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return control.Actor{}, fault.New(fault.Unauthorized, "send a token as Authorization: Bearer TOKEN; the operator's is in operator.token in BELAY_HOME")
+	}
+	return a.Org.Authenticate(r.Context(), strings.TrimSpace(token))
+}
+
+// claim names a mutation by its Idempotency-Key. A run's mutation leaves a receipt even without one.
+func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content []byte) (*control.Claim, error) {
+	key := r.Header.Get(idempotencyHeader)
+	if key == "" && actor.Run == nil {
+		return nil, nil
+	}
+	if len(key) > control.MaxKeyBytes || !cleanText(key) {
+		return nil, fault.New(fault.Invalid, "%s must be text of at most %d bytes", idempotencyHeader, control.MaxKeyBytes)
+	}
+	claim := &control.Claim{
+		Scope: "user:" + actor.UserID, Key: key, Name: "rest", Operation: op.id, Status: op.status, Limit: a.MaxReceipts,
+		Digest: manifest.Digest(append([]byte(r.Method+" "+r.URL.RequestURI()+"\n"), canonical(content)...)),
+	}
+	if actor.Run != nil {
+		if key == "" {
+			claim.Key = store.NewID()
+		}
+		claim.Scope = control.RunScope(actor.Run.ID)
+		claim.Also = func(ctx context.Context, tx *store.Tx) error {
+			return audit.RecordAPICall(ctx, tx, actor, op.id, claim.Key, op.status)
+		}
+	}
+	return claim, nil
+}

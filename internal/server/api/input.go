@@ -1,0 +1,73 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+const bodyTimeout = time.Minute
+
+func cleanText(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
+
+func checkURL(r *http.Request) error {
+	if !cleanText(r.URL.Path) {
+		return fault.New(fault.Invalid, "the path holds NUL or bytes that are not UTF-8")
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return fault.New(fault.Invalid, "the query string is malformed; percent-encode its values")
+	}
+	for name, values := range query {
+		if !cleanText(name) || !cleanText(strings.Join(values, "")) {
+			return fault.New(fault.Invalid, "query.%s holds NUL or bytes that are not UTF-8", control.Storable(control.Clip(name, 100)))
+		}
+	}
+	return nil
+}
+
+// readJSON reads and checks the body, and puts it back for the handler. It is taken as JSON whatever
+// its Content-Type says, since curl -d says otherwise.
+func readJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	tooLarge := func() error {
+		return fault.New(fault.TooLarge, "the body is over this operation's limit of %d MiB", limit>>20)
+	}
+	if r.ContentLength > limit {
+		return nil, tooLarge()
+	}
+	deadlines := http.NewResponseController(w)
+	_ = deadlines.SetReadDeadline(time.Now().Add(bodyTimeout)) // a call in process has no deadlines
+	content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	_ = deadlines.SetReadDeadline(time.Time{})
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	}
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the body did not arrive whole; send it again")
+	}
+	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
+	if string(bytes.TrimSpace(content)) == "null" {
+		content = nil
+	}
+	r.Body = io.NopCloser(bytes.NewReader(content))
+	r.Header.Set("Content-Type", "application/json")
+	return content, control.CheckJSON("the body", content)
+}
+
+// canonical makes spacing and key order irrelevant. What is not JSON stays as it is, for the handler to refuse.
+func canonical(content []byte) []byte {
+	if form, err := manifest.Canonical(json.RawMessage(content)); err == nil {
+		return form
+	}
+	return content
+}

@@ -1,0 +1,91 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay/belay/internal/control"
+)
+
+// company starts the path of everything that a company holds.
+const company = "/api/companies/{companyId}"
+
+const defaultMaxBody = 1 << 20
+
+// operation is a row of the table.
+type operation struct {
+	// id is the method and the path, as in "GET /api/projects/{id}".
+	id          string
+	policy      control.Policy
+	summary     string
+	description string
+	// tool is the built-in tool that does the same job.
+	tool string
+	// status is that of success; 200 by default.
+	status int
+	// public operations need no token.
+	public bool
+	// maxBody is 1 MiB by default.
+	maxBody int64
+
+	method, path string
+	params       []string
+}
+
+var (
+	pathParam = regexp.MustCompile(`\{(\w+)\}`)
+	policies  = []control.Policy{
+		control.PolicyRead, control.PolicyWrite, control.PolicyLifecycle, control.PolicyCredential, control.PolicyAdmin, control.PolicyProtocol,
+	}
+)
+
+// register adds an operation whose input I and output O are huma's.
+func register[I, O any](a *API, op operation, handle func(context.Context, request, *I) (*O, error)) {
+	op.method, op.path, _ = strings.Cut(op.id, " ")
+	if !slices.Contains(policies, op.policy) || (op.policy == control.PolicyRead && op.method != http.MethodGet) {
+		panic(fmt.Sprintf("the operation %s has no policy that fits it", op.id))
+	}
+	op.status, op.maxBody = cmp.Or(op.status, http.StatusOK), cmp.Or(op.maxBody, defaultMaxBody)
+	for _, match := range pathParam.FindAllStringSubmatch(op.path, -1) {
+		op.params = append(op.params, match[1])
+	}
+	a.operations[op.id], a.order = &op, append(a.order, &op)
+
+	huma.Register(a.huma, op.document(), func(ctx context.Context, in *I) (*O, error) {
+		r := requestFrom(ctx)
+		out, err := control.Once(ctx, a.Store, r.actor.Claim, func() (*O, error) { return handle(ctx, r, in) })
+		if err != nil {
+			return nil, a.answerFor(ctx, &op, err)
+		}
+		return out, nil
+	})
+}
+
+func (op *operation) document() huma.Operation {
+	documented := huma.Operation{
+		OperationID: op.id, Method: op.method, Path: op.path, Summary: op.summary, Description: op.description,
+		DefaultStatus: op.status, Extensions: map[string]any{"x-call-policy": op.policy},
+		// The guard has read the body already, within its limits.
+		MaxBodyBytes: -1, BodyReadTimeout: -1,
+	}
+	if !op.public {
+		documented.Security = []map[string][]string{{"bearer": {}}}
+	}
+	for _, name := range op.params {
+		documented.Parameters = append(documented.Parameters, &huma.Param{Name: name, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}})
+	}
+	if op.method != http.MethodGet {
+		documented.Parameters = append(documented.Parameters, &huma.Param{
+			Name: idempotencyHeader, In: "header", Description: "The same request with the same key happens once, and gets the first answer again",
+			Schema: &huma.Schema{Type: huma.TypeString, MaxLength: new(control.MaxKeyBytes)},
+		})
+	}
+	return documented
+}

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/run"
+)
+
+func (a *API) registerRuns() {
+	type runQuery struct {
+		run.Filter
+		control.PageRequest
+	}
+	register(a, operation{id: "GET " + company + "/runs", policy: control.PolicyLifecycle, summary: "List runs", description: "Newest first."},
+		func(ctx context.Context, r request, in *runQuery) (*page[run.Run], error) {
+			return replyPage(a.Runs.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest))
+		})
+	plain(a, operation{id: "GET /api/runs/{id}", policy: control.PolicyLifecycle, summary: "Get a run", description: "Its status, reason, token usage, branch and commits."}, a.Runs.Get)
+	plain(a, operation{id: "GET /api/runs/{id}/context", policy: control.PolicyLifecycle, summary: "Get a run's pinned context"}, a.Runs.Context)
+	paged(a, operation{id: "GET /api/runs/{id}/receipts", policy: control.PolicyLifecycle, summary: "List a run's receipts", description: "One for each mutation that it made."}, a.Runs.Receipts)
+	plain(a, operation{id: "POST /api/runs/{id}/cancel", policy: control.PolicyLifecycle, summary: "Cancel a run"}, a.Runs.Cancel)
+
+	type eventQuery struct {
+		After int64 `query:"after" minimum:"0" doc:"The seq of the last event that you have"`
+		control.PageRequest
+	}
+	register(a, operation{id: "GET /api/runs/{id}/events", policy: control.PolicyLifecycle, summary: "List a run's events"},
+		func(ctx context.Context, r request, in *eventQuery) (*page[run.Event], error) {
+			return replyPage(a.Runs.Events(ctx, r.actor, r.id(), in.After, in.PageRequest))
+		})
+	register(a, operation{
+		id: "GET /api/runs/{id}/events/stream", policy: control.PolicyProtocol, summary: "Follow a run's events as a stream",
+		description: "Server-sent events, each with its seq as id. The last one is named done and holds the run. The list's route answers the same way to Accept: text/event-stream.",
+	}, a.streamEvents)
+}
+
+type streamQuery struct {
+	After       int64 `query:"after" minimum:"0" doc:"The seq of the last event that you have"`
+	LastEventID int64 `header:"Last-Event-ID" minimum:"0"`
+}
+
+func (a *API) streamEvents(ctx context.Context, r request, in *streamQuery) (*huma.StreamResponse, error) {
+	if _, err := a.Runs.Get(ctx, r.actor, r.id()); err != nil {
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(hctx huma.Context) {
+		_, w := humago.Unwrap(hctx)
+		w.Header().Set("Content-Type", "text/event-stream")
+		flush := http.NewResponseController(w).Flush
+		if flush() != nil {
+			return
+		}
+		ended, err := a.Runs.Follow(ctx, r.actor, r.id(), max(in.After, in.LastEventID), func(events []run.Event) error {
+			for _, event := range events {
+				if _, err := fmt.Fprintf(w, "id: %d\ndata: %s\n\n", event.Seq, control.Encode(event)); err != nil {
+					return err
+				}
+			}
+			return flush()
+		})
+		// A stream that ends without done tells the client to connect again.
+		if err == nil {
+			_, _ = io.WriteString(w, "event: done\ndata: "+control.Encode(ended)+"\n\n")
+		}
+	}}, nil
+}

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server/home"
+)
+
+// DefaultAddr is where belay serve listens unless told otherwise.
+const DefaultAddr = "127.0.0.1:7410"
+
+// Config is a server's settings.
+type Config struct {
+	Home    home.Home
+	Addr    string
+	Version string
+	Log     *slog.Logger
+
+	NoRunner bool
+	// Background makes the server stop once it has been idle for IdleAfter.
+	Background bool
+	IdleAfter  time.Duration
+
+	DatabaseURL string
+	// MasterKey encrypts secrets. Without one, the home's key file is used.
+	MasterKey string
+	// AllowedHosts are the names, besides loopback's and the address's own, that requests may use.
+	AllowedHosts []string
+	APITools     control.APITools
+	Lease        time.Duration
+	MaxRuns      int
+	MaxReceipts  int64
+}
+
+// ConfigFrom reads the BELAY_* variables, and fills in the defaults.
+func ConfigFrom(getenv func(string) string) (Config, error) {
+	env := environment{get: getenv}
+	config := Config{
+		DatabaseURL:  getenv("BELAY_DATABASE_URL"),
+		MasterKey:    strings.TrimSpace(getenv("BELAY_MASTER_KEY")),
+		AllowedHosts: env.list("BELAY_ALLOWED_HOSTS"),
+		IdleAfter:    time.Duration(env.number("BELAY_IDLE_SECONDS", 60)) * time.Second,
+		Lease:        time.Duration(env.number("BELAY_LEASE_SECONDS", 60)) * time.Second,
+		MaxRuns:      int(env.number("BELAY_MAX_RUNS", 8)),
+		MaxReceipts:  env.number("BELAY_RUN_MAX_RECEIPTS", 10_000),
+		APITools:     control.APITools{Disabled: !env.boolean("BELAY_API_TOOLS_ENABLED", true)},
+	}
+	if ids := env.list("BELAY_API_TOOLS_COMPANY_IDS"); len(ids) > 0 {
+		config.APITools.CompanyIDs = map[string]bool{}
+		for _, id := range ids {
+			config.APITools.CompanyIDs[id] = true
+		}
+	}
+	if getenv("BELAY_BLOB_URL") != "" {
+		return config, fault.New(fault.Usage, "BELAY_BLOB_URL is set, but this Belay keeps blobs only in BELAY_HOME; unset it")
+	}
+	return config, env.err
+}
+
+// environment reads variables, and keeps the last error.
+type environment struct {
+	get func(string) string
+	err error
+}
+
+// maxNumber keeps a count of seconds from overflowing a duration.
+const maxNumber = 1 << 62
+
+func (e *environment) number(name string, fallback int64) int64 {
+	text := strings.TrimSpace(e.get(name))
+	if text == "" {
+		return fallback
+	}
+	limit := int64(maxNumber)
+	if strings.HasSuffix(name, "_SECONDS") {
+		limit /= int64(time.Second)
+	}
+	value, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || value < 1 || value > limit {
+		e.err = fault.New(fault.Usage, "%s is %q; set it to a whole number above 0, such as %d", name, text, fallback)
+	}
+	return value
+}
+
+func (e *environment) boolean(name string, fallback bool) bool {
+	switch text := strings.ToLower(strings.TrimSpace(e.get(name))); text {
+	case "":
+		return fallback
+	case "true", "1", "yes", "on":
+		return true
+	case "false", "0", "no", "off":
+		return false
+	default:
+		e.err = fault.New(fault.Usage, "%s is %q; set it to true or false", name, text)
+		return false
+	}
+}
+
+func (e *environment) list(name string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.ToLower(e.get(name)), ",", " "))
+}

@@ -1,0 +1,73 @@
+package home
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+const (
+	serverLockFile = "server.lock"
+	// addressLockFile is held while addressFile is true. It is apart from the server's lock so
+	// that a command's look at it can never make a starting server think that it is the second.
+	addressLockFile = "address.lock"
+	addressFile     = "server.json"
+)
+
+// Server says where a home's server listens.
+type Server struct {
+	URL string `json:"url"`
+	PID int    `json:"pid"`
+	// Background is true for a server that a command started, which stops when idle.
+	Background bool `json:"background"`
+}
+
+// LockServer makes this process the home's one server, or fails with ErrLocked.
+func (h Home) LockServer() (*Lock, error) {
+	return h.flock(serverLockFile, syscall.LOCK_EX|syscall.LOCK_NB)
+}
+
+// AwaitNoServer returns once the home has no server.
+func (h Home) AwaitNoServer() error {
+	lock, err := h.flock(serverLockFile, syscall.LOCK_SH)
+	if err == nil {
+		lock.Release()
+	}
+	return err
+}
+
+// Announce notes where the server listens, until the lock is released.
+func (h Home) Announce(server Server) (*Lock, error) {
+	data, err := json.Marshal(server)
+	if err == nil {
+		err = h.write(addressFile, append(data, '\n'))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return h.flock(addressLockFile, syscall.LOCK_EX)
+}
+
+// Running returns the server that is listening, or nil. A note that a dead server left is not
+// believed: another program may have its port by now, and must not be sent the token.
+func (h Home) Running() (*Server, error) {
+	lock, err := h.flock(addressLockFile, syscall.LOCK_SH|syscall.LOCK_NB)
+	if err == nil {
+		lock.Release()
+		return nil, nil
+	}
+	if !errors.Is(err, ErrLocked) {
+		return nil, err
+	}
+	data, err := os.ReadFile(h.Path(addressFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	server := &Server{}
+	return server, json.Unmarshal(data, server)
+}

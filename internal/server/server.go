@@ -1,0 +1,177 @@
+// Package server wires the services to a listener, a runner and their background work.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runner"
+	"github.com/belay/belay/internal/server/api"
+	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/server/hub"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/wire"
+)
+
+const shutdownGrace = 5 * time.Second
+
+// Server is a server that holds its home and its port.
+type Server struct {
+	config   Config
+	homeID   string
+	url      string
+	listener net.Listener
+	traffic  traffic
+
+	store  *store.Store
+	runs   *run.Service
+	api    *api.API
+	hub    *hub.Hub
+	runner *runner.Runner
+
+	// releases undoes what Open took, last first.
+	releases []func()
+}
+
+// Open takes the home and the port and opens the database. Connections wait until Run.
+func Open(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{config: config}
+	if err := s.open(ctx); err != nil {
+		s.release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) open(ctx context.Context) error {
+	lock, err := s.config.Home.LockServer()
+	if errors.Is(err, home.ErrLocked) {
+		return secondServer(s.config.Home)
+	}
+	if err != nil {
+		return err
+	}
+	s.releases = append(s.releases, lock.Release)
+	if err := s.listen(); err != nil {
+		return err
+	}
+	if s.store, err = store.Open(ctx, s.config.DatabaseURL, s.config.Home.Path(home.DatabaseFile)); err != nil {
+		return err
+	}
+	s.releases = append(s.releases, func() { _ = s.store.Close() }) // every commit is durable already
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background})
+	if err == nil {
+		s.releases = append(s.releases, announced.Release)
+	}
+	return err
+}
+
+func secondServer(h home.Home) error {
+	if other, err := h.Running(); err == nil && other != nil {
+		return fault.New(fault.Conflict, "a server already uses %s (%s, pid %d); use that one, end it with `belay stop`, or set another BELAY_HOME", h, other.URL, other.PID)
+	}
+	return fault.New(fault.Conflict, "another server is starting or stopping on %s; try again in a moment, or set another BELAY_HOME", h)
+}
+
+func (s *Server) listen() (err error) {
+	s.listener, err = net.Listen("tcp", s.config.Addr)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fault.New(fault.Conflict, "%s is in use by another program; choose another port with --addr", s.config.Addr)
+	}
+	if err != nil {
+		return fault.New(fault.Usage, "cannot listen: %w; give --addr as HOST:PORT", err)
+	}
+	s.releases = append(s.releases, func() { _ = s.listener.Close() }) // Run may have closed it
+	addr := *s.listener.Addr().(*net.TCPAddr)
+	if addr.IP.IsUnspecified() {
+		addr.IP = net.IPv4(127, 0, 0, 1)
+	}
+	s.url = "http://" + addr.String()
+	return nil
+}
+
+func (s *Server) release() {
+	for _, release := range slices.Backward(s.releases) {
+		release()
+	}
+}
+
+// URL is where this machine reaches the server.
+func (s *Server) URL() string { return s.url }
+
+// Run serves until ctx ends or a background server is idle. The runner stops first, so that the
+// API and the hub are there to record how its runs ended.
+func (s *Server) Run(ctx context.Context) error {
+	defer s.release()
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+
+	web := s.httpServer(serving)
+	group.Go(func() error {
+		if err := web.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error { return s.runs.Dispatch(ctx) })
+	group.Go(func() error {
+		err := s.runRunner(ctx, serving)
+		stopServing()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer cancel()
+		if web.Shutdown(grace) != nil {
+			_ = web.Close()
+		}
+		return err
+	})
+	if s.config.Background {
+		if clients := s.awaitIdle(ctx); clients != nil {
+			s.releases = slices.Insert(s.releases, 0, clients.Release)
+			stop()
+		}
+	}
+	return group.Wait()
+}
+
+// runRunner returns once ctx has ended and the runner, if there is one, has reported its runs.
+func (s *Server) runRunner(ctx, serving context.Context) error {
+	if s.runner == nil {
+		<-ctx.Done()
+		return nil
+	}
+	hubEnd, runnerEnd := wire.Pipe()
+	var group errgroup.Group
+	group.Go(func() error { return s.hub.Serve(serving, s.homeID, hubEnd) })
+	err := s.runner.Run(ctx, runnerEnd)
+	return errors.Join(err, runnerEnd.Close(), group.Wait())
+}
+
+func (s *Server) httpServer(serving context.Context) *http.Server {
+	name, _, _ := net.SplitHostPort(s.config.Addr)
+	allowed := append(slices.Clone(s.config.AllowedHosts), strings.ToLower(name))
+	return &http.Server{
+		Handler:           s.traffic.watch(onlyOwnHosts(allowed, s.api)),
+		BaseContext:       func(net.Listener) context.Context { return serving },
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
+	}
+}

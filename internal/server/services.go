@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/pin"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/runner"
+	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/runner/provider/codex"
+	"github.com/belay/belay/internal/runner/provider/command"
+	"github.com/belay/belay/internal/server/api"
+	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/server/hub"
+	"github.com/belay/belay/internal/store"
+)
+
+// connect builds the services on the open store.
+func (s *Server) connect(ctx context.Context) error {
+	c := s.config
+	blobs, err := blob.NewDisk(c.Home.Path(home.BlobsDir))
+	if err != nil {
+		return err
+	}
+	content := blob.NewContent(blobs)
+	secrets, err := s.openSecrets()
+	if err != nil {
+		return err
+	}
+	orgs := &org.Service{Store: s.store, Content: content}
+	if err := s.identify(ctx, orgs); err != nil {
+		return err
+	}
+	skills := &skill.Service{Store: s.store, Content: content}
+	pins := &pin.Service{Content: content, Org: orgs, Skills: skills}
+	s.runs = &run.Service{Store: s.store, Pin: pins, Secrets: secrets, Lease: c.Lease, Log: c.Log}
+	s.api = api.New(api.Config{
+		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: &issue.Service{Store: s.store},
+		Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
+	})
+	tools := authority.New(authority.Config{Store: s.store, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
+	pins.Tools = tools
+	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Authority: tools, ServerURL: s.url, Log: c.Log}
+	if c.NoRunner {
+		return nil
+	}
+	bundles, err := bundle.NewCache(c.Home.Path(home.BundlesDir), content)
+	if err != nil {
+		return err
+	}
+	s.runner, err = runner.New(runner.Config{
+		Home: string(c.Home), MaxRuns: c.MaxRuns, Bundles: bundles, Log: c.Log,
+		Providers: map[string]provider.Open{org.ProviderCodex: codex.Open, org.ProviderCommand: command.Open},
+	})
+	return err
+}
+
+func (s *Server) openSecrets() (*secret.Service, error) {
+	key := s.config.MasterKey
+	if key == "" {
+		var err error
+		if key, err = s.config.Home.ReadOrCreate(home.MasterKeyFile, func() string { return rand.Text() + rand.Text() }); err != nil {
+			return nil, fmt.Errorf("cannot use the master key: %w", err)
+		}
+	}
+	return secret.New(s.store, key)
+}
+
+// identify gives the home its id, which is also its runner's, and its operator token.
+func (s *Server) identify(ctx context.Context, orgs *org.Service) (err error) {
+	if s.homeID, err = s.config.Home.ReadOrCreate(home.IDFile, store.NewID); err != nil {
+		return err
+	}
+	token, err := s.config.Home.ReadOrCreate(home.OperatorTokenFile, func() string { return org.NewToken(org.TokenOperator) })
+	if err != nil {
+		return err
+	}
+	return orgs.SetOperatorToken(ctx, s.homeID, token)
+}
