@@ -24,17 +24,18 @@ func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, options .
 	if err != nil {
 		return fmt.Errorf("read the migrations: %w", err)
 	}
-	// A newer database has nothing pending, so Up leaves it untouched.
-	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrate: %w", err)
-	}
+	// Up comes first because only it takes the lock. It leaves a newer database untouched:
+	// either nothing is pending, or it refuses to go out of order.
+	_, upErr := provider.Up(ctx)
 	current, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return fmt.Errorf("read the schema's version: %w", err)
-	}
-	if current > known {
+	switch {
+	case err == nil && current > known:
 		return fault.New(fault.Conflict,
 			"it was written by a newer Belay (schema %d; this one knows %d) and is unchanged; upgrade belay to open it", current, known)
+	case upErr != nil:
+		return fmt.Errorf("migrate: %w", upErr)
+	case err != nil:
+		return fmt.Errorf("read the schema's version: %w", err)
 	}
 	return nil
 }

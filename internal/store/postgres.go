@@ -21,9 +21,10 @@ type postgresEngine struct{ pool *sql.DB }
 
 func openPostgres(ctx context.Context, url string) (*Store, error) {
 	config, err := pgx.ParseConfig(url)
-	if err != nil {
-		// The parser's own error can quote the password.
-		return nil, fault.New(fault.Usage, "BELAY_DATABASE_URL is not valid; write it as postgres://USER:PASSWORD@HOST/DATABASE")
+	// The parser's own error can quote the password. One with a bare @ or / parses,
+	// but its rest ends up in the host or the database, which errors name.
+	if err != nil || strings.Contains(config.Host+config.Database, "@") {
+		return nil, fault.New(fault.Usage, "BELAY_DATABASE_URL is not valid; write it as postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
 	}
 	pool := stdlib.OpenDB(*config)
 	pool.SetMaxOpenConns(postgresConnections)

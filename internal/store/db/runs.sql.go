@@ -622,8 +622,10 @@ const listLiveRuns = `-- name: ListLiveRuns :many
 SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
 WHERE status IN ('queued', 'running') AND company_id = $1
   AND (CAST($2 AS TEXT) = '' OR agent_id = $2)
+ORDER BY id
 `
 
+// In the order in which a renewal locks them, so that halting them cannot deadlock with it.
 func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID string) ([]Run, error) {
 	rows, err := q.db.QueryContext(ctx, listLiveRuns, companyID, agentID)
 	if err != nil {

@@ -42,9 +42,11 @@ ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
 SELECT * FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running');
 
 -- name: ListLiveRuns :many
+-- In the order in which a renewal locks them, so that halting them cannot deadlock with it.
 SELECT * FROM runs
 WHERE status IN ('queued', 'running') AND company_id = @company_id
-  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id);
+  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
+ORDER BY id;
 
 -- name: ListDueRuns :many
 SELECT * FROM runs WHERE status = 'queued' AND not_before <= @now ORDER BY id LIMIT CAST(@max AS BIGINT);
