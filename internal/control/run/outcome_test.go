@@ -1,0 +1,112 @@
+package run
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/wire"
+)
+
+var noon = time.Date(2030, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+func wantOutcome(t *testing.T, e ending, want outcome) {
+	t.Helper()
+	e.now = noon
+	got := decide(e)
+	// A wanted note is a part of the whole.
+	if want.note != "" && strings.Contains(got.note, want.note) {
+		got.note = want.note
+	}
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(outcome{}, successor{})); diff != "" {
+		t.Errorf("outcome (-want +got):\n%s", diff)
+	}
+}
+
+func TestTheFirstRuleThatFitsDecides(t *testing.T) {
+	rules := []struct {
+		name string
+		fit  func(*ending)
+		want outcome
+	}{
+		{"issue closed", func(e *ending) { e.issueParked = true }, outcome{}},
+		{"run cancelled", func(e *ending) { e.Ending = wire.Cancelled }, outcome{}},
+		{"quota refusal", func(e *ending) { e.Ending, e.Quota = wire.Failed, &wire.Quota{ResetAt: noon.Add(time.Hour)} }, outcome{successor: &successor{
+			reason: wakeQuota, tries: tries{QuotaRefusals: 1, QuotaSince: noon.UnixMilli()}, notBefore: noon.Add(time.Hour),
+		}}},
+		{"failure", func(e *ending) { e.Ending = wire.Failed }, outcome{successor: &successor{reason: wakeRetry, tries: tries{Retries: 1}}}},
+		{"time-out", func(e *ending) { e.Ending = wire.TimedOut }, outcome{successor: &successor{reason: wakeRetry, tries: tries{Retries: 1}}}},
+		{"interruption", func(e *ending) { e.Ending = wire.Interrupted }, outcome{successor: &successor{reason: wakeRetry, tries: tries{Interruptions: 1}}}},
+		{"undelivered comment", func(e *ending) { e.undeliveredComment = true }, outcome{status: control.IssueInProgress, wake: true}},
+		{"block_task", func(e *ending) { e.report = ReportBlocked }, outcome{status: control.IssueBlocked}},
+		{"open blockers or children", func(e *ending) { e.waitsForOthers = true }, outcome{status: control.IssueBlocked}},
+		{"done with a failing check", func(e *ending) { e.report, e.Check = ReportDone, &wire.Check{} }, outcome{
+			status: control.IssueInProgress, successor: &successor{reason: wakeCheckFailed, tries: tries{FailedChecks: 1}},
+		}},
+		{"done with a passing check", func(e *ending) { e.report, e.Check = ReportDone, &wire.Check{Passed: true} }, outcome{status: control.IssueDone}},
+		{"done with no check", func(e *ending) { e.report = ReportDone }, outcome{status: control.IssueDone}},
+		{"needs_review", func(e *ending) { e.report = ReportNeedsReview }, outcome{status: control.IssueInReview}},
+		{"no report", func(e *ending) { e.report = "" }, outcome{status: control.IssueInReview, note: "without a report"}},
+	}
+	for i, rule := range rules {
+		t.Run(rule.name, func(t *testing.T) {
+			// The rule wins alone and beside each later one.
+			for _, later := range rules[i:] {
+				e := ending{Result: wire.Result{Ending: wire.Succeeded}}
+				later.fit(&e)
+				rule.fit(&e)
+				t.Log("beside:", later.name)
+				wantOutcome(t, e, rule.want)
+			}
+		})
+	}
+}
+
+func TestTriesRunOut(t *testing.T) {
+	failed := wire.Result{Ending: wire.Failed, Reason: "exit status 3"}
+	interrupted := wire.Result{Ending: wire.Interrupted, Reason: "restarted"}
+	checkFailed := wire.Result{Ending: wire.Succeeded, Check: &wire.Check{Output: "2 tests failed"}}
+	quota := func(resetAt time.Time) wire.Result {
+		return wire.Result{Ending: wire.Failed, Reason: "limit reached", Quota: &wire.Quota{ResetAt: resetAt}}
+	}
+	refused := func(times int, ago time.Duration) tries {
+		return tries{QuotaRefusals: times, QuotaSince: noon.Add(-ago).UnixMilli()}
+	}
+	retry := func(used tries) outcome { return outcome{successor: &successor{reason: wakeRetry, tries: used}} }
+	wait := func(used tries, pause time.Duration) outcome {
+		return outcome{successor: &successor{reason: wakeQuota, tries: used, notBefore: noon.Add(pause)}}
+	}
+	giveUp := func(note string) outcome { return outcome{status: control.IssueBlocked, note: note} }
+
+	for _, c := range []struct {
+		name   string
+		result wire.Result
+		used   tries
+		want   outcome
+	}{
+		{"a second failure blocks", failed, tries{Retries: 1}, giveUp("exit status 3")},
+		{"interruptions leave the retry", failed, tries{Interruptions: 5}, retry(tries{Interruptions: 5, Retries: 1})},
+		{"the fifth interruption is free", interrupted, tries{Interruptions: 4, Retries: 1}, retry(tries{Interruptions: 5, Retries: 1})},
+		{"the sixth takes the retry", interrupted, tries{Interruptions: 5}, retry(tries{Interruptions: 5, Retries: 1})},
+		{"the seventh blocks", interrupted, tries{Interruptions: 5, Retries: 1}, giveUp("restarted")},
+		{"a failure keeps the count of checks", failed, tries{FailedChecks: 2}, retry(tries{FailedChecks: 2, Retries: 1})},
+		{"a failed check gives the retry back", checkFailed, tries{FailedChecks: 1, Retries: 1}, outcome{
+			status: control.IssueInProgress, successor: &successor{reason: wakeCheckFailed, tries: tries{FailedChecks: 2}},
+		}},
+		{"the third failed check blocks", checkFailed, tries{FailedChecks: 2}, giveUp("2 tests failed")},
+		{"no reset time backs off", quota(time.Time{}), tries{}, wait(refused(1, 0), time.Minute)},
+		{"a past reset time backs off", quota(noon.Add(-time.Second)), tries{}, wait(refused(1, 0), time.Minute)},
+		{"the back-off doubles", quota(time.Time{}), refused(3, time.Hour), wait(refused(4, time.Hour), 8*time.Minute)},
+		{"the back-off stops at an hour", quota(time.Time{}), refused(70, time.Hour), wait(refused(71, time.Hour), time.Hour)},
+		{"a far reset is tried at the day's end", quota(noon.Add(99 * time.Hour)), refused(1, time.Hour), wait(refused(2, time.Hour), 23*time.Hour)},
+		{"a day of refusals blocks", quota(noon.Add(time.Hour)), refused(9, 24*time.Hour), giveUp("limit reached")},
+		{"another failure ends the day of refusals", failed, refused(9, time.Hour), retry(tries{Retries: 1})},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			wantOutcome(t, ending{Result: c.result, tries: c.used, report: ReportDone}, c.want)
+		})
+	}
+}
