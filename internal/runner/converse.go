@@ -66,8 +66,11 @@ func (r *run) providerRun() *provider.Run {
 		name, _, _ := strings.Cut(entry, "=")
 		names = append(names, name)
 	}
+	// A provider that brings its own sandbox must open the build caches too.
+	agent := r.start.Agent
+	agent.SandboxWrite = append(slices.Clone(agent.SandboxWrite), r.folders.cache)
 	return &provider.Run{
-		Agent:        r.start.Agent,
+		Agent:        agent,
 		Workspace:    r.workspace.Dir,
 		Home:         r.folders.home,
 		HostHome:     hostHome(),

@@ -142,3 +142,13 @@ func TestSkillsAreLaidOutUnderTheirRuntimeNames(t *testing.T) {
 	f.equal(f.run(start, wire.Succeeded, "").output("stdout"), "Agent rules\nplain\ntwin\nwrapped\nplain wrapper yaml notes")
 	f.equal(f.shell("ls .belay/runs"), "")
 }
+
+func TestProviderIsToldToOpenTheProjectsCache(t *testing.T) {
+	f := newFixture(t)
+	start := f.startWith(func(_ context.Context, run *provider.Run) error {
+		run.Emit(wire.Event{Kind: wire.EventMessage, Text: []byte(strings.Join(run.Agent.SandboxWrite, " "))})
+		return nil
+	})
+	start.Agent.SandboxWrite = []string{f.repo}
+	f.equal(string(f.run(start, wire.Succeeded, "").of(wire.EventMessage)[0].Text), f.repo+" "+f.home+"/caches/project-1")
+}
