@@ -114,6 +114,9 @@ func (s *Server) release() {
 // URL is where this machine reaches the server.
 func (s *Server) URL() string { return s.url }
 
+// Store is the server's database, which is open until Run returns.
+func (s *Server) Store() *store.Store { return s.store }
+
 // Run serves until ctx ends or a background server is idle. The runner stops first, so that the
 // API and the hub are there to record how its runs ended.
 func (s *Server) Run(ctx context.Context) error {

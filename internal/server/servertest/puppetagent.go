@@ -1,0 +1,53 @@
+package servertest
+
+import (
+	_ "embed" // for the puppet's script
+	"path/filepath"
+	"syscall"
+
+	"github.com/belay/belay/internal/testenv"
+)
+
+//go:embed puppet.sh
+var puppetScript string
+
+// PuppetAgent is a command agent whose every turn is a Puppet.
+type PuppetAgent struct {
+	ID string
+
+	company  Company
+	arrivals *fifo
+}
+
+// PuppetAgent creates one. Fields, which may be nil, must leave command and sandbox alone.
+func (c Company) PuppetAgent(name string, fields M) *PuppetAgent {
+	t := c.s.t
+	t.Helper()
+	dir := testenv.TempDir(t)
+	arrivals := filepath.Join(dir, "arrivals")
+	must(t, syscall.Mkfifo(arrivals, 0o600))
+	agent := c.Agent(name, merge(M{"command": []string{"sh", "-c", puppetScript, "puppet", dir}, "sandbox": M{"write": []string{dir}}}, fields))
+	a := &PuppetAgent{ID: agent.ID(), company: c, arrivals: openFIFO(t, arrivals)}
+	// Otherwise a turn could start in the folder while it is being removed.
+	t.Cleanup(c.s.Stop)
+	return a
+}
+
+// Assign creates an issue for the agent.
+func (a *PuppetAgent) Assign(title string, fields M) JSON {
+	a.company.s.t.Helper()
+	return a.company.Issue(title, merge(M{"assigneeAgentId": a.ID}, fields))
+}
+
+// Next waits for the agent's next process.
+func (a *PuppetAgent) Next() *Puppet {
+	a.company.s.t.Helper()
+	return newPuppet(a.company.s, a.arrivals.receive("the agent to start"))
+}
+
+// Start is Assign and Next.
+func (a *PuppetAgent) Start(title string, fields M) (issue JSON, p *Puppet) {
+	a.company.s.t.Helper()
+	issue = a.Assign(title, fields)
+	return issue, a.Next()
+}
