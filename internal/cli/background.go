@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server/home"
+)
+
+// startReport is the one line that a background server writes to the command that started it.
+type startReport struct {
+	URL   string       `json:"url,omitempty"`
+	Error *fault.Error `json:"error,omitempty"`
+}
+
+// ensureServer returns the URL of the home's server, and starts one in the background if there is none.
+func (s *session) ensureServer(ctx context.Context) (string, error) {
+	if running, err := s.home.Running(); err != nil || running != nil {
+		return urlOf(running), err
+	}
+	release, err := s.takeTurn()
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	for {
+		if running, err := s.home.Running(); err != nil || running != nil {
+			return urlOf(running), err
+		}
+		lock, err := s.home.LockServer()
+		if err == nil {
+			lock.Release()
+			return s.startServer()
+		}
+		if !errors.Is(err, home.ErrLocked) {
+			return "", err
+		}
+		// A server is starting or stopping, and will soon either listen or be gone.
+		if err := pause(ctx, 25*time.Millisecond); err != nil {
+			return "", err
+		}
+	}
+}
+
+func urlOf(server *home.Server) string {
+	if server == nil {
+		return ""
+	}
+	return server.URL
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *session) startServer() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	log, err := os.OpenFile(s.home.Path(home.LogFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = log.Close() }()
+	server := exec.Command(self, "serve", "--background", "--addr", "127.0.0.1:0")
+	server.Dir, server.Env, server.Stderr = string(s.home), append(os.Environ(), "BELAY_HOME="+string(s.home)), log
+	// In a session of its own, it outlives the terminal and does not get its Ctrl-C.
+	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	output, err := server.StdoutPipe()
+	if err == nil {
+		err = server.Start()
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot start a server: %w", err)
+	}
+	var report startReport
+	if err := json.NewDecoder(output).Decode(&report); err != nil || report.Error != nil {
+		if exit := server.Wait(); report.Error == nil {
+			return "", fmt.Errorf("the server did not start (%w); see %s", exit, log.Name())
+		}
+		return "", report.Error
+	}
+	s.startedPID = server.Process.Pid
+	go func() { _ = server.Wait() }() // reaps it if it ends first
+	return report.URL, nil
+}
+
+// leaveNothing stops the server if this command started it and nothing else needs it.
+func (s *session) leaveNothing(ctx context.Context) {
+	if s.startedPID == 0 {
+		return
+	}
+	s.attached.Release()
+	alone, err := s.home.ExcludeClients()
+	if err != nil {
+		return
+	}
+	defer alone.Release()
+	if running, err := s.home.Running(); err == nil && running != nil && running.PID == s.startedPID && s.noLiveRuns(context.WithoutCancel(ctx)) {
+		_ = stopServer(s.home, s.startedPID) // otherwise it stops when idle
+	}
+}
+
+func (s *session) noLiveRuns(ctx context.Context) bool {
+	companies, err := client.List[org.Company](ctx, s.Client, "/api/companies", nil, client.All)
+	for _, company := range companies {
+		for _, status := range []string{control.RunQueued, control.RunRunning} {
+			live, err := client.List[run.Run](ctx, s.Client, client.Path("/api/companies/%s/runs", company.ID), url.Values{"status": {status}}, 1)
+			if err != nil || len(live) > 0 {
+				return false
+			}
+		}
+	}
+	return err == nil
+}
+
+// stopServer returns once the server has ended its runs and given up the home.
+func stopServer(h home.Home, pid int) error {
+	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
+		return fmt.Errorf("cannot stop the server (pid %d): %w", pid, err)
+	}
+	return h.AwaitNoServer()
+}

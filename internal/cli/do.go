@@ -1,0 +1,244 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/fault"
+)
+
+// task is what belay do was asked.
+type task struct {
+	text string
+	// dir is the folder that the command is run in.
+	dir     string
+	issueID string
+	mode    string
+	check   *string
+	agent   agentRequest
+}
+
+func (a *app) doCommand() *cobra.Command {
+	var t task
+	var check string
+	command := &cobra.Command{
+		Use:   "do TASK [-- ARGV...]",
+		Short: "Give a task in this repository to an agent, and watch it work",
+		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work
+comes back as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin.
+
+Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
+		Example: `belay do "make the failing test pass" --skill ./skills/testing --check "go test ./..."
+belay do --issue TASK-1 "also cover the empty list"
+belay do "update the changelog" -- ./agent.sh`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
+				return errors.New(`give the task as one argument, in quotes: belay do "fix the failing test"`)
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			t.text, t.agent.argv = args[0], args[1:]
+			if cmd.Flags().Changed("check") {
+				t.check = &check
+			}
+			if t.dir, err = os.Getwd(); err != nil {
+				return err
+			}
+			if err := t.validate(); err != nil {
+				return err
+			}
+			return a.do(cmd.Context(), t)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&t.issueID, "issue", "", "follow up on this issue, on its branch")
+	flags.StringVar(&t.agent.name, "agent", "", "the agent to use; it is created if need be, and keeps the settings given here")
+	flags.StringVar(&t.agent.provider, "provider", "", "codex or command (by default, one found on PATH)")
+	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
+	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
+	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill to give the agent; may be repeated")
+	flags.StringVar(&t.mode, "mode", "", "standard, planning or ask")
+	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; the project keeps it")
+	return command
+}
+
+func (t *task) validate() error {
+	if t.text == "-" {
+		text, err := io.ReadAll(os.Stdin)
+		if err != nil {
+			return err
+		}
+		t.text = string(text)
+	}
+	switch t.text = strings.TrimSpace(t.text); {
+	case t.text == "":
+		return fault.New(fault.Usage, "the task is empty; say what the agent should do")
+	case !utf8.ValidString(t.text):
+		return fault.New(fault.Usage, "the task is not UTF-8 text; convert it first")
+	case !slices.Contains([]string{"", control.ModeStandard, control.ModePlanning, control.ModeAsk}, t.mode):
+		return fault.New(fault.Usage, "--mode is %q; use standard, planning or ask", t.mode)
+	}
+	return t.agent.validate()
+}
+
+func (a *app) do(ctx context.Context, t task) (err error) {
+	// A follow-up needs no checkout, since its issue knows the repository.
+	repo, err := openCheckout(ctx, t.dir)
+	if err != nil && t.issueID == "" {
+		return err
+	}
+	t.agent.locateFiles(ctx, t.dir, repo)
+	s, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+
+	w := &watcher{session: s, show: a.out}
+	if a.json {
+		w.show = a.err
+	}
+	if t.issueID == "" {
+		err = w.begin(ctx, t, repo)
+	} else {
+		err = w.followUp(ctx, t)
+	}
+	if err != nil {
+		s.leaveNothing(ctx)
+		return err
+	}
+	err = w.watch(ctx)
+	if ctx.Err() != nil {
+		s.leaveNothing(ctx)
+	}
+	return err
+}
+
+// begin makes the issue, and whatever it is the first to need.
+func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
+	if _, err := w.inCompany(ctx, ""); err != nil {
+		return err
+	}
+	release, err := w.takeTurn()
+	if err != nil {
+		return err
+	}
+	defer release()
+	agent, err := w.prepareAgent(ctx, t.agent, nil)
+	if err != nil {
+		return err
+	}
+	project, err := w.prepareProject(ctx, repo.top, t.check)
+	if err != nil {
+		return err
+	}
+	draft := issue.Draft{Title: titleOf(t.text), Fields: issue.Fields{
+		Description: &t.text, ProjectID: control.To(project.ID), BaseRef: control.To(repo.head),
+		Scheduling: issue.Scheduling{AssigneeAgentID: control.To(agent.ID), WorkMode: control.Nullable(t.mode)},
+	}}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	// Once this is sent there may be a run, which Ctrl-C must cancel and not abandon.
+	if w.issue, err = postIn[issue.Issue](context.WithoutCancel(ctx), w.session, "/issues", draft); err != nil {
+		return err
+	}
+	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
+	w.show.styled(dim, "Agent %s, starting from %s.", agent.Name, short(repo.head))
+	if repo.dirty {
+		w.app.err.styled(yellow, "Your checkout has uncommitted changes. Work starts from HEAD without them; commit them first if the agent needs them.")
+	}
+	return nil
+}
+
+func titleOf(text string) string {
+	first, _, _ := strings.Cut(text, "\n")
+	return control.Clip(oneLine(first), 120)
+}
+
+func (s *session) prepareProject(ctx context.Context, top string, check *string) (issue.Project, error) {
+	projects, err := listIn[issue.Project](ctx, s, "/projects", nil, client.All)
+	if err != nil {
+		return issue.Project{}, err
+	}
+	if at := slices.IndexFunc(projects, func(p issue.Project) bool { return p.Repository == top }); at >= 0 {
+		return projects[at], s.setCheck(ctx, projects[at].ID, check)
+	}
+	draft := issue.ProjectDraft{Name: titleOf(filepath.Base(top))}
+	draft.Repository, draft.Check = &top, check
+	return postIn[issue.Project](ctx, s, "/projects", draft)
+}
+
+func (s *session) setCheck(ctx context.Context, projectID string, check *string) error {
+	if check == nil {
+		return nil
+	}
+	var patch issue.ProjectPatch
+	patch.Check = check
+	_, err := client.Send[issue.Project](ctx, s.Client, http.MethodPatch, client.Path("/api/projects/%s", projectID), patch)
+	return err
+}
+
+// followUp comments on an issue, which sends its agent back to the same branch.
+func (w *watcher) followUp(ctx context.Context, t task) (err error) {
+	if w.issue, err = w.getIssue(ctx, t.issueID); err != nil {
+		return err
+	}
+	w.companyID = w.issue.CompanyID
+	release, err := w.takeTurn()
+	if err != nil {
+		return err
+	}
+	defer release()
+	agent, err := w.prepareAgent(ctx, t.agent, w.issue.AssigneeAgentID)
+	if err != nil {
+		return err
+	}
+	if t.check != nil && w.issue.ProjectID == nil {
+		return fault.New(fault.Usage, "%s has no project to keep a check; leave --check out", w.issue.Identifier)
+	}
+	if err := w.setCheck(ctx, control.Text(w.issue.ProjectID), t.check); err != nil {
+		return err
+	}
+	if err := w.skipEarlierRuns(ctx); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	path := client.Path("/api/issues/%s", w.issue.ID)
+	if agent.ID != control.Text(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
+		// Parked, so that the agent does not start before the comment is there.
+		var patch issue.Patch
+		patch.AssigneeAgentID, patch.WorkMode, patch.Status = control.To(agent.ID), control.Nullable(t.mode), new(control.IssueBacklog)
+		if _, err := client.Send[issue.Issue](ctx, w.Client, http.MethodPatch, path, patch); err != nil {
+			return err
+		}
+	}
+	if _, err := client.Post[issue.Comment](ctx, w.Client, path+"/comments", issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
+		return err
+	}
+	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
+	w.show.styled(dim, "Agent %s, following up.", agent.Name)
+	return nil
+}
+
+func (s *session) getIssue(ctx context.Context, id string) (issue.Issue, error) {
+	found, err := client.Get[issue.Issue](ctx, s.Client, client.Path("/api/issues/%s", id))
+	if fault.Is(err, fault.NotFound) {
+		return found, fmt.Errorf("there is no issue %q; see `belay issue list`", id)
+	}
+	return found, err
+}

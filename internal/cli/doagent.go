@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// agentRequest is what belay do's flags say about the agent.
+type agentRequest struct {
+	name, provider, model, baseURL string
+	skills, argv                   []string
+	// readable lists the files in argv that the workspace will not have.
+	readable []string
+}
+
+func (r *agentRequest) validate() error {
+	switch {
+	case r.provider != "" && r.provider != org.ProviderCodex && r.provider != org.ProviderCommand:
+		return fault.New(fault.Usage, "--provider is %q; use codex, or give a command after --", r.provider)
+	case r.provider == "" && len(r.argv) > 0:
+		r.provider = org.ProviderCommand
+	case r.provider == org.ProviderCommand && len(r.argv) == 0 && r.name == "":
+		return fault.New(fault.Usage, "--provider command needs the command, as in: belay do TASK -- ./agent.sh")
+	}
+	return nil
+}
+
+// locateFiles makes the files named in argv mean the same in the workspace as they do here. A committed
+// file becomes the workspace's copy; any other is used where it is, and opened in the sandbox.
+func (r *agentRequest) locateFiles(ctx context.Context, dir string, repo checkout) {
+	for i, arg := range r.argv {
+		path := arg
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, arg)
+		}
+		resolved, err := filepath.EvalSymlinks(path)
+		if info, statErr := os.Stat(path); err != nil || statErr != nil || !info.Mode().IsRegular() || i == 0 && !strings.Contains(arg, "/") {
+			continue
+		}
+		inRepo, err := filepath.Rel(repo.top, resolved)
+		switch {
+		case err != nil || filepath.IsAbs(arg) || !filepath.IsLocal(inRepo) || !repo.committed(ctx, inRepo):
+			r.argv[i], r.readable = path, append(r.readable, resolved)
+		case inRepo != filepath.Clean(arg):
+			r.argv[i] = "./" + inRepo
+		}
+	}
+}
+
+// prepareAgent returns the agent for a task, with its key and its skills.
+//
+// A named agent keeps what the flags give it. Otherwise the flags hold for this task only: they
+// select a variant of the usual agent, so that tasks running together never change each other's.
+func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *string) (org.Agent, error) {
+	agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
+	if err != nil {
+		return org.Agent{}, err
+	}
+	find := func(nameOrID string) org.Agent {
+		agent, _ := pick(agents, "agent", nameOrID, agentNames) // a missing one is created
+		return agent
+	}
+	base := find(cmp.Or(r.name, control.Text(assigneeID)))
+	if r.name == "" && (base.ID == "" || r.provider != "" && r.provider != base.Provider) {
+		base = find(cmp.Or(r.provider, org.ProviderCodex))
+	}
+	want := r.applyTo(base)
+	if err := s.prepareProvider(ctx, &want.Settings); err != nil {
+		return org.Agent{}, err
+	}
+	added, err := s.importSkills(ctx, r.skills)
+	if err != nil {
+		return org.Agent{}, err
+	}
+
+	target := base
+	if r.name == "" && (len(added) > 0 || len(r.argv) > 0 || want.Model != base.Model || want.BaseURL != base.BaseURL) {
+		want.Name = variantName(base, want, added)
+		target = find(want.Name)
+	}
+	if target.ID != "" && target.Status != control.AgentActive {
+		return target, fault.New(fault.Conflict, "the agent %s is %s; resume it, or choose another with --agent", target.Name, target.Status)
+	}
+	agent, err := s.saveAgent(ctx, target, want)
+	if err != nil {
+		return agent, err
+	}
+	if err := s.copyInstructions(ctx, base.ID, agent.ID); err != nil {
+		return agent, err
+	}
+	return agent, s.giveSkills(ctx, base.ID, agent.ID, added)
+}
+
+func agentNames(agent org.Agent) []string { return []string{agent.ID, agent.Name} }
+
+// applyTo returns base, which may be no agent yet, with the flags' settings.
+func (r agentRequest) applyTo(base org.Agent) org.Agent {
+	want := base
+	want.Provider = cmp.Or(r.provider, base.Provider, org.ProviderCodex)
+	want.Name = cmp.Or(base.Name, r.name, want.Provider)
+	want.Model, want.BaseURL = cmp.Or(r.model, base.Model), cmp.Or(r.baseURL, base.BaseURL)
+	if len(r.argv) > 0 || want.Provider != base.Provider {
+		want.Command = append([]string{}, r.argv...)
+	}
+	want.Sandbox.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(base.Sandbox.Read, r.readable))))
+	want.Env = map[string]org.EnvValue{}
+	maps.Copy(want.Env, base.Env)
+	return want
+}
+
+// variantName is the same whenever the same flags meet the same agent.
+func variantName(base, want org.Agent, skills []skill.Assignment) string {
+	parts := slices.Concat([]string{cmp.Or(base.Name, want.Provider), want.Model, want.BaseURL}, want.Command)
+	for _, added := range skills {
+		parts = append(parts, added.Key)
+	}
+	return want.Provider + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
+}
+
+// saveAgent creates the agent, or changes it if it differs from what is wanted.
+func (s *session) saveAgent(ctx context.Context, current, want org.Agent) (org.Agent, error) {
+	var fields org.AgentFields
+	fields.Provider, fields.Model, fields.BaseURL, fields.Env, fields.Sandbox = &want.Provider, &want.Model, &want.BaseURL, &want.Env, &want.Sandbox
+	fields.Command, fields.Auth = &want.Command, control.Nullable(want.Auth)
+	if want.ID != "" {
+		fields.APITools, fields.WakeOnDemand, fields.HomeMode, fields.WorkingCopy = &want.APITools, &want.WakeOnDemand, &want.HomeMode, &want.WorkingCopy
+		fields.TimeoutSeconds, fields.SilenceSeconds, fields.RunnerLabels = &want.TimeoutSeconds, &want.SilenceSeconds, &want.RunnerLabels
+	}
+	switch {
+	case current.ID == "":
+		return postIn[org.Agent](ctx, s, "/agents", org.AgentDraft{Name: want.Name, AgentFields: fields})
+	case control.Encode(current.Settings) == control.Encode(want.Settings) && current.APITools == want.APITools:
+		return current, nil
+	default:
+		return client.Send[org.Agent](ctx, s.Client, http.MethodPatch, client.Path("/api/agents/%s", current.ID), org.AgentPatch{AgentFields: fields})
+	}
+}
+
+func (s *session) copyInstructions(ctx context.Context, fromID, toID string) error {
+	if fromID == "" || fromID == toID {
+		return nil
+	}
+	from, err := client.Get[org.Instructions](ctx, s.Client, client.Path("/api/agents/%s/instructions", fromID))
+	if err != nil {
+		return err
+	}
+	path := client.Path("/api/agents/%s/instructions", toID)
+	to, err := client.Get[org.Instructions](ctx, s.Client, path)
+	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) {
+		return err
+	}
+	_, err = client.Send[org.Instructions](ctx, s.Client, http.MethodPut, path, org.InstructionsDraft{EntryPath: from.EntryPath, Files: from.Files})
+	return err
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/mattn/go-isatty"
+)
+
+// style is an ANSI style, used only on a terminal.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	dim    style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	cyan   style = "36"
+)
+
+// printer writes text that others may have written, so it lets no control sequence through.
+type printer struct {
+	w        io.Writer
+	terminal bool
+	colour   bool
+}
+
+func newPrinter(file *os.File) *printer {
+	terminal := isatty.IsTerminal(file.Fd())
+	return &printer{w: file, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// inert replaces what a terminal would obey, and the marks that reorder text.
+func inert(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\r':
+			return -1
+		case r != '\n' && r != '\t' && unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(inert(text)), " ") }
+
+func (p *printer) write(s style, text string) {
+	text = inert(text)
+	if p.colour && s != plain {
+		text = "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+	}
+	_, _ = io.WriteString(p.w, text) // there is nowhere to report a closed terminal
+}
+
+func (p *printer) styled(s style, format string, args ...any) {
+	p.write(s, fmt.Sprintf(format, args...))
+	p.write(plain, "\n")
+}
+
+func (p *printer) line(format string, args ...any) { p.styled(plain, format, args...) }
+
+// json prints a value whole. JSON escapes most control characters itself; this escapes the rest.
+func (p *printer) json(v any) error {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if p.terminal {
+		encoder.SetIndent("", "  ")
+	}
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	var escaped strings.Builder
+	for _, r := range encoded.String() {
+		if r >= 0x7f && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(p.w, escaped.String())
+	return err
+}
+
+// table prints rows in columns.
+func (p *printer) table(rows [][]string) {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = oneLine(cell)
+		}
+		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush() // a strings.Builder cannot fail
+	for line := range strings.Lines(text.String()) {
+		p.line("%s", strings.TrimRight(line, " \n"))
+	}
+}
+
+// fields prints the pairs of a name and a value whose value is not empty.
+func (p *printer) fields(pairs ...string) {
+	var rows [][]string
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			rows = append(rows, pairs[i:i+2])
+		}
+	}
+	p.table(rows)
+}
+
+// printList prints items as JSON or as a table, or else says what to do about an empty list.
+func printList[T any](a *app, items []T, whenEmpty string, header []string, row func(T) []string) error {
+	if a.json {
+		return a.out.json(items)
+	}
+	if len(items) == 0 {
+		a.err.line("%s", whenEmpty)
+		return nil
+	}
+	rows := [][]string{header}
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	a.out.table(rows)
+	return nil
+}
+
+func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+
+// short is enough of a digest or a commit id to tell it from others.
+func short(digest string) string { return digest[:min(len(digest), 12)] }

@@ -1,0 +1,206 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	command := group("run", "Inspect and cancel runs", a.runList(), a.runShow(), a.runLogs(), a.runCancel())
+	command.Long = "Inspect and cancel runs. RUN is a run's id, or an issue for its newest run."
+	return command
+}
+
+// getRun finds a run by its id, or an issue's newest run.
+func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
+	found, err := client.Get[run.Run](ctx, s.Client, client.Path("/api/runs/%s", id))
+	if !fault.Is(err, fault.NotFound) {
+		return found, err
+	}
+	on, err := s.getIssue(ctx, id)
+	if err != nil {
+		return found, fmt.Errorf("there is no run or issue %q; see `belay run list`", id)
+	}
+	s.companyID = on.CompanyID
+	runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {on.ID}}, 1)
+	if err != nil || len(runs) == 0 {
+		return found, cmp.Or(err, fmt.Errorf("%s has had no run yet", on.Identifier))
+	}
+	return s.getRun(ctx, runs[0].ID)
+}
+
+// onRun makes the body of a command whose argument is a run.
+func (a *app) onRun(do func(context.Context, *session, run.Run) error) func(*cobra.Command, []string) error {
+	return a.connected(func(ctx context.Context, s *session, args []string) error {
+		found, err := s.getRun(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return do(ctx, s, found)
+	})
+}
+
+func (a *app) runList() *cobra.Command {
+	var issueID, status string
+	var limit int
+	command := &cobra.Command{
+		Use: "list", Short: "List runs, newest first", Args: cobra.NoArgs,
+		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
+			runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {issueID}, "status": {status}}, limit)
+			if err != nil {
+				return err
+			}
+			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT"}, func(r run.Run) []string {
+				return []string{r.ID, r.IssueIdentifier, r.Status, when(r.CreatedAt), took(r), short(control.Text(r.ContextDigest))}
+			})
+		}),
+	}
+	command.Flags().StringVar(&issueID, "issue", "", "only this issue's")
+	command.Flags().StringVar(&status, "status", "", "only this status")
+	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
+	return command
+}
+
+func took(r run.Run) string {
+	if r.StartedAt == nil || r.EndedAt == nil {
+		return ""
+	}
+	return r.EndedAt.Sub(*r.StartedAt).Round(100 * time.Millisecond).String()
+}
+
+func (a *app) runShow() *cobra.Command {
+	return &cobra.Command{
+		Use: "show RUN", Short: "Show a run with its context and receipts", Args: exactly("RUN"),
+		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
+			receipts, err := client.List[run.Receipt](ctx, s.Client, client.Path("/api/runs/%s/receipts", r.ID), nil, client.All)
+			if err != nil {
+				return err
+			}
+			var pinned *manifest.Context
+			if r.ContextDigest != nil {
+				if pinned, err = client.Get[*manifest.Context](ctx, s.Client, client.Path("/api/runs/%s/context", r.ID)); err != nil {
+					return err
+				}
+			}
+			if a.json {
+				return a.out.json(struct {
+					run.Run
+					Context  *manifest.Context `json:"context"`
+					Receipts []run.Receipt     `json:"receipts"`
+				}{r, pinned, receipts})
+			}
+			a.printRun(r)
+			a.printContext(pinned)
+			a.printReceipts(receipts)
+			return nil
+		}),
+	}
+}
+
+func (a *app) printRun(r run.Run) {
+	var sandbox, check string
+	if r.Sandbox != nil {
+		sandbox = fmt.Sprintf("files %t, Unix sockets %t, signals %t", r.Sandbox.Files, r.Sandbox.UnixSockets, r.Sandbox.Signals)
+	}
+	if r.Check != nil {
+		check = map[bool]string{true: "passed", false: "failed"}[r.Check.Passed]
+	}
+	var phases []string
+	for _, phase := range slices.Sorted(maps.Keys(r.Timings)) {
+		phases = append(phases, fmt.Sprintf("%s %.0f ms", phase, r.Timings[phase]))
+	}
+	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
+	a.out.fields(
+		"Status", r.Status, "Reason", control.Text(r.Reason), "Woken by", r.WakeReason, "Report", control.Text(r.Report), "Check", check,
+		"Provider", r.Provider+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Took", took(r),
+		"Branch", control.Text(r.Branch), "Base", short(control.Text(r.BaseCommit)), "Head", short(control.Text(r.HeadCommit)),
+		"Delivery", strings.TrimSpace(control.Text(r.Delivery)+" "+control.Text(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
+	)
+}
+
+func (a *app) printContext(pinned *manifest.Context) {
+	if pinned == nil {
+		return
+	}
+	a.out.styled(bold, "\nContext %s", pinned.AggregateDigest)
+	rows := [][]string{
+		{"prompt", short(pinned.Prompt.Digest), fmt.Sprintf("revision %d", pinned.Prompt.Revision)},
+		{"instructions", short(pinned.Instructions.Bundle.Digest), pinned.Instructions.EntryPath},
+	}
+	for _, skill := range pinned.Skills {
+		rows = append(rows, []string{"skill", short(skill.Bundle.Digest), skill.Key})
+	}
+	a.out.table(append(rows, []string{"tools", short(pinned.Tools.Digest), fmt.Sprintf("%d tools", len(pinned.Tools.Tools))}))
+}
+
+func (a *app) printReceipts(receipts []run.Receipt) {
+	if len(receipts) == 0 {
+		return
+	}
+	a.out.styled(bold, "\nReceipts")
+	var rows [][]string
+	for _, receipt := range receipts {
+		rows = append(rows, []string{receipt.CreatedAt.Local().Format(time.TimeOnly), receipt.CallID, receipt.Tool, control.Text(receipt.APIOperationID)})
+	}
+	a.out.table(rows)
+}
+
+func (a *app) runLogs() *cobra.Command {
+	var follow bool
+	command := &cobra.Command{
+		Use: "logs RUN", Short: "Print everything that a run did", Args: exactly("RUN"),
+		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
+			t := &transcript{out: a.out, whole: true}
+			defer t.endLine()
+			show := t.show
+			if a.json {
+				show = func(event run.Event) { _ = a.out.json(event) } // a closed pipe ends the process
+			}
+			if follow || !r.Live() {
+				_, err := s.Follow(ctx, r.ID, show)
+				return err
+			}
+			events, err := client.List[run.Event](ctx, s.Client, client.Path("/api/runs/%s/events", r.ID), nil, client.All)
+			for _, event := range events {
+				show(event)
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run ends")
+	return command
+}
+
+func (a *app) runCancel() *cobra.Command {
+	return &cobra.Command{
+		Use: "cancel RUN", Short: "Stop a run and keep its work", Args: exactly("RUN"),
+		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
+			_, err := client.Post[run.Run](ctx, s.Client, client.Path("/api/runs/%s/cancel", r.ID), nil)
+			if err == nil {
+				r, err = s.Follow(ctx, r.ID, func(run.Event) {})
+			}
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.out.json(r)
+			}
+			a.out.line("The run on %s ended as %s.", r.IssueIdentifier, r.Status)
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server/home"
+)
+
+// session is a command's connection to a server.
+type session struct {
+	*client.Client
+	app  *app
+	home home.Home
+	// attached keeps a background server from stopping under the command.
+	attached *home.Lock
+	// startedPID is the background server's, if this command started it.
+	startedPID int
+	companyID  string
+}
+
+func openHome() (home.Home, error) {
+	dir := os.Getenv("BELAY_HOME")
+	if dir == "" {
+		userHome, err := os.UserHomeDir()
+		if err != nil {
+			return "", fault.New(fault.Usage, "neither BELAY_HOME nor HOME is set; set one")
+		}
+		dir = filepath.Join(userHome, ".belay")
+	}
+	return home.Open(dir)
+}
+
+// connect uses the server at BELAY_URL, or the home's, which it starts if there is none.
+func (a *app) connect(ctx context.Context) (*session, error) {
+	url, token := os.Getenv("BELAY_URL"), cmp.Or(os.Getenv("BELAY_TOKEN"), os.Getenv("BELAY_RUN_TOKEN"))
+	if url != "" && token != "" {
+		return &session{Client: client.New(url, token), app: a}, nil
+	}
+	h, err := openHome()
+	if err != nil {
+		return nil, err
+	}
+	s := &session{app: a, home: h}
+	if s.attached, err = h.Attach(); err != nil {
+		return nil, err
+	}
+	if url == "" {
+		url, err = s.ensureServer(ctx)
+	} else {
+		err = requireOwnServer(h, url)
+	}
+	if err == nil && token == "" {
+		if token, err = h.Read(home.OperatorTokenFile); err != nil {
+			err = fmt.Errorf("cannot read the operator's token: %w; restart the server to make a new one", err)
+		}
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	s.Client = client.New(url, token)
+	return s, nil
+}
+
+// requireOwnServer keeps the operator's token from going to any server but the one that made it.
+func requireOwnServer(h home.Home, url string) error {
+	running, err := h.Running()
+	if err != nil {
+		return err
+	}
+	if running == nil || strings.Replace(strings.TrimRight(url, "/"), "//localhost:", "//127.0.0.1:", 1) != running.URL {
+		return fault.New(fault.Usage, "BELAY_URL is not the server of %s, so its token is needed; set BELAY_TOKEN, or unset BELAY_URL", h)
+	}
+	return nil
+}
+
+func (s *session) close() {
+	if s.attached != nil {
+		s.attached.Release()
+	}
+}
+
+// takeTurn keeps two commands on one machine from both creating what a first use needs.
+func (s *session) takeTurn() (release func(), err error) {
+	if s.home == "" {
+		return func() {}, nil
+	}
+	lock, err := s.home.TakeTurn()
+	if err != nil {
+		return nil, err
+	}
+	return lock.Release, nil
+}
+
+// inCompany is the path of a route of the chosen company. The first use of Belay creates one.
+func (s *session) inCompany(ctx context.Context, route string) (string, error) {
+	if s.companyID == "" {
+		company, err := s.chooseCompany(ctx)
+		if err != nil {
+			return "", err
+		}
+		s.companyID = company.ID
+	}
+	return client.Path("/api/companies/%s", s.companyID) + route, nil
+}
+
+func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
+	release, err := s.takeTurn()
+	if err != nil {
+		return org.Company{}, err
+	}
+	defer release()
+	companies, err := client.List[org.Company](ctx, s.Client, "/api/companies", nil, client.All)
+	if err != nil {
+		return org.Company{}, err
+	}
+	if wanted := cmp.Or(s.app.company, os.Getenv("BELAY_COMPANY")); wanted != "" {
+		return pick(companies, "company", wanted, func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} })
+	}
+	if len(companies) > 0 {
+		return companies[0], nil
+	}
+	return client.Post[org.Company](ctx, s.Client, "/api/companies", org.CompanyDraft{Name: "Personal", IssuePrefix: "TASK"})
+}
+
+// listIn reads a list of the chosen company.
+func listIn[T any](ctx context.Context, s *session, route string, query map[string][]string, limit int) ([]T, error) {
+	path, err := s.inCompany(ctx, route)
+	if err != nil {
+		return nil, err
+	}
+	return client.List[T](ctx, s.Client, path, query, limit)
+}
+
+// postIn posts to a route of the chosen company.
+func postIn[T any](ctx context.Context, s *session, route string, body any) (none T, err error) {
+	path, err := s.inCompany(ctx, route)
+	if err != nil {
+		return none, err
+	}
+	return client.Post[T](ctx, s.Client, path, body)
+}
+
+// pick finds the one item that has wanted among its names, in any letter case. Its first name is its id.
+func pick[T any](items []T, kind, wanted string, names func(T) []string) (found T, err error) {
+	var ids []string
+	for _, item := range items {
+		for _, name := range names(item) {
+			if strings.EqualFold(name, strings.TrimSpace(wanted)) {
+				found, ids = item, append(ids, names(item)[0])
+				break
+			}
+		}
+	}
+	switch len(ids) {
+	case 0:
+		return found, fault.New(fault.NotFound, "there is no %s %q", kind, wanted)
+	case 1:
+		return found, nil
+	default:
+		return found, fault.New(fault.Usage, "more than one %s is named %q; give its id: %s", kind, wanted, strings.Join(ids, " or "))
+	}
+}

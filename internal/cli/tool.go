@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+func (a *app) toolCommand() *cobra.Command {
+	var callID string
+	command := &cobra.Command{
+		Use:   "tool [NAME] [JSON]",
+		Short: "Call one of Belay's tools from inside a run",
+		Long:  "Call a tool and print its result. A refusal prints its error body and exits with 1. With no name, list the run's tools. JSON may be - for stdin.",
+		Example: `belay tool get_task_context
+belay tool report_progress '{"body": "Halfway."}'`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if os.Getenv("BELAY_TOOLS_URL") == "" {
+				return fault.New(fault.Usage, "belay tool works only inside a run; try it in an agent: belay do TASK -- ./agent.sh")
+			}
+			tools := client.New(os.Getenv("BELAY_TOOLS_URL"), os.Getenv("BELAY_RUN_TOKEN"))
+			if len(args) == 0 {
+				return a.listTools(cmd.Context(), tools)
+			}
+			return a.callTool(cmd.Context(), tools, callID, args[0], append(args, "{}")[1])
+		},
+	}
+	command.Flags().StringVar(&callID, "call-id", "", "name the call, so that repeating it changes nothing")
+	return command
+}
+
+func (a *app) listTools(ctx context.Context, tools *client.Client) error {
+	definitions, err := client.Get[[]manifest.ToolDefinition](ctx, tools, "/tools")
+	if err != nil {
+		return err
+	}
+	return printList(a, definitions, "This run has no tools.", []string{"NAME", "DESCRIPTION"},
+		func(t manifest.ToolDefinition) []string { return []string{t.Name, t.Description} })
+}
+
+func (a *app) callTool(ctx context.Context, tools *client.Client, callID, name, text string) (err error) {
+	arguments := []byte(text)
+	if text == "-" {
+		if arguments, err = io.ReadAll(os.Stdin); err != nil {
+			return err
+		}
+	}
+	if !json.Valid(arguments) {
+		return fault.New(fault.Usage, `the arguments are not valid JSON; quote them as one object, such as '{"body": "text"}'`)
+	}
+	result, err := client.Post[json.RawMessage](ctx, tools, client.Path("/tools/%s", name), struct {
+		CallID    string          `json:"callId,omitempty"`
+		Arguments json.RawMessage `json:"arguments"`
+	}{callID, arguments})
+	if refusal, ok := errors.AsType[*fault.Error](err); ok {
+		return errors.Join(err, a.out.json(refusal))
+	}
+	if err != nil {
+		return err
+	}
+	return a.out.json(result)
+}

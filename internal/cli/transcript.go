@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	foldedLines = 6
+	foldedBytes = 200
+)
+
+// transcript prints a run's events for a person.
+type transcript struct {
+	out *printer
+	// whole shows results in full, where they would be folded.
+	whole bool
+	// midLine is true while a process's output has left a line open.
+	midLine bool
+}
+
+func (t *transcript) show(event run.Event) {
+	if event.Kind == wire.EventOutput {
+		t.showOutput(event)
+		return
+	}
+	t.endLine()
+	switch event.Kind {
+	case wire.EventStatus, wire.EventReasoning:
+		t.out.styled(dim, "%s", strings.TrimSpace(event.Text))
+	case wire.EventPrepared:
+		if !event.Prepared.Sandbox.Files {
+			t.out.styled(yellow, "Belay cannot confine files on this system; only the provider's own sandbox applies.")
+		}
+	case wire.EventMessage:
+		t.out.line("%s", strings.TrimSpace(event.Text))
+	case wire.EventCommand:
+		t.out.styled(cyan, "$ %s", event.Text)
+	case wire.EventCommandResult:
+		t.showResult(event)
+	case wire.EventFileChange:
+		t.out.styled(cyan, "%s %s", event.Name, event.Text)
+	case wire.EventToolCall:
+		t.out.styled(cyan, "→ %s %s", event.Name, t.gist(event.Text))
+	case wire.EventToolResult:
+		if event.Failed || t.whole {
+			t.showResult(event)
+		}
+	case wire.EventError:
+		t.out.styled(red, "%s", event.Text)
+	case wire.EventEnd:
+		if event.Result.Reason != "" {
+			t.out.styled(red, "Run %s: %s", strings.ReplaceAll(string(event.Result.Ending), "_", " "), event.Result.Reason)
+		}
+	}
+}
+
+func (t *transcript) showOutput(event run.Event) {
+	s := dim
+	if event.Name == "stdout" {
+		s = plain
+	}
+	t.out.write(s, event.Text)
+	t.midLine = !strings.HasSuffix(event.Text, "\n")
+}
+
+func (t *transcript) endLine() {
+	if t.midLine {
+		t.out.line("")
+	}
+	t.midLine = false
+}
+
+// showResult prints the end of a command's output, where its verdict usually is.
+func (t *transcript) showResult(event run.Event) {
+	s, text := dim, strings.TrimRight(event.Text, "\n")
+	if event.Failed {
+		s = red
+	}
+	if text == "" {
+		return
+	}
+	lines := strings.Split(text, "\n")
+	if hidden := len(lines) - foldedLines; hidden > 1 && !t.whole {
+		lines = append([]string{fmt.Sprintf("… %d more lines", hidden)}, lines[hidden:]...)
+	}
+	for _, line := range lines {
+		if !t.whole {
+			line = control.Clip(line, 2*foldedBytes)
+		}
+		t.out.styled(s, "  %s", line)
+	}
+}
+
+// gist is a report's own text, and for other tools the start of the arguments.
+func (t *transcript) gist(arguments string) string {
+	if t.whole {
+		return arguments
+	}
+	var report struct{ Body, Summary, Reason string }
+	if json.Unmarshal([]byte(arguments), &report) == nil && report.Body+report.Summary+report.Reason != "" {
+		return report.Body + report.Summary + report.Reason
+	}
+	return control.Clip(oneLine(strings.TrimPrefix(arguments, "{}")), foldedBytes)
+}

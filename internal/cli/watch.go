@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wire"
+)
+
+// watcher shows the runs of one issue until no more is coming.
+type watcher struct {
+	*session
+	show  *printer
+	issue issue.Issue
+	// seenID is the newest run that needs no more watching, and last the newest that was watched.
+	seenID string
+	last   run.Run
+}
+
+func (w *watcher) runs(ctx context.Context) ([]run.Run, error) {
+	return listIn[run.Run](ctx, w.session, "/runs", url.Values{"issueId": {w.issue.ID}}, control.DefaultPageSize)
+}
+
+func (w *watcher) skipEarlierRuns(ctx context.Context) error {
+	runs, err := w.runs(ctx)
+	if at := slices.IndexFunc(runs, func(r run.Run) bool { return !r.Live() }); at >= 0 {
+		w.seenID = runs[at].ID
+	}
+	return err
+}
+
+// admissionWait is the pause between looks for a run that is about to be admitted.
+const admissionWait = 10 * time.Millisecond
+
+// watch follows each run to its end. When interrupt ends it cancels the run and still follows it,
+// so that the work is on the branch and the processes are gone before the command returns.
+func (w *watcher) watch(interrupt context.Context) (err error) {
+	ctx := context.WithoutCancel(interrupt)
+	for {
+		// The issue is read first: if it is not working, the list holds all its runs.
+		if w.issue, err = w.getIssue(ctx, w.issue.ID); err != nil {
+			return err
+		}
+		runs, err := w.runs(ctx)
+		if err != nil {
+			return err
+		}
+		runs = slices.DeleteFunc(runs, func(r run.Run) bool { return r.ID <= w.seenID })
+		if len(runs) == 0 {
+			if !*w.issue.Working {
+				return w.conclude(w.verdict())
+			}
+			time.Sleep(admissionWait)
+			continue
+		}
+		next := runs[len(runs)-1]
+		if next.NotBefore != nil && time.Until(*next.NotBefore) > 0 && next.Live() && interrupt.Err() == nil {
+			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; to give up: belay run cancel %[1]s", w.issue.Identifier, when(*next.NotBefore)))
+		}
+		if err := w.follow(ctx, interrupt, next); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err error) {
+	defer context.AfterFunc(interrupt, func() {
+		w.app.err.styled(yellow, "Stopping the agent and keeping its work. Press Ctrl-C again to leave that to the server.")
+		// If this fails, so does the stream, which reports it.
+		_, _ = client.Post[run.Run](ctx, w.Client, client.Path("/api/runs/%s/cancel", next.ID), nil)
+	})()
+	if w.last.ID != "" {
+		w.show.styled(bold, "\nRunning again (%s)", next.WakeReason)
+	}
+	unstarted := time.AfterFunc(10*time.Second, func() { w.app.err.styled(dim, "Waiting for a free runner and a workspace…") })
+	defer unstarted.Stop()
+	t := &transcript{out: w.show}
+	w.last, err = w.Follow(ctx, next.ID, func(event run.Event) {
+		unstarted.Stop()
+		t.show(event)
+	})
+	t.endLine()
+	w.seenID = next.ID
+	return err
+}
+
+// verdict is nil if the issue is done, and otherwise says what to do next.
+func (w *watcher) verdict() error {
+	id := w.issue.Identifier
+	goOn := fmt.Sprintf(`belay do --issue %s "…"`, id)
+	switch {
+	case w.issue.Status == control.IssueDone:
+		return nil
+	case w.issue.Status == control.IssueInReview:
+		return fault.New(fault.Waiting, "%s waits for you; read it with `belay issue show %[1]s`, and answer with: %s", id, goOn)
+	case w.last.Status == string(wire.Cancelled):
+		return fmt.Errorf("%s was stopped, and its work is kept; go on with: %s", id, goOn)
+	case w.last.Reason != nil:
+		return fmt.Errorf("%s is %s: %s", id, w.issue.Status, *w.last.Reason)
+	case w.last.Check != nil && !w.last.Check.Passed:
+		return fmt.Errorf("%s is %s because its check keeps failing; go on with: %s", id, w.issue.Status, goOn)
+	default:
+		return fmt.Errorf("%s is %s; read why with `belay issue show %[1]s`, and go on with: %[3]s", id, w.issue.Status, goOn)
+	}
+}
+
+// doResult is what belay do --json prints.
+type doResult struct {
+	Issue         string  `json:"issue"`
+	RunID         *string `json:"runId"`
+	Status        *string `json:"status"`
+	IssueStatus   string  `json:"issueStatus"`
+	Branch        *string `json:"branch"`
+	ContextDigest *string `json:"contextDigest"`
+}
+
+// conclude prints where things stand, and returns the verdict.
+func (w *watcher) conclude(verdict error) error {
+	id, last := w.issue.Identifier, w.last
+	if last.DeliveryReason != nil {
+		w.app.err.styled(yellow, "The branch was not updated: %s", *last.DeliveryReason)
+	}
+	if w.app.json {
+		return cmp.Or(w.app.out.json(doResult{
+			Issue: id, RunID: control.Nullable(last.ID), Status: control.Nullable(last.Status),
+			IssueStatus: w.issue.Status, Branch: w.issue.Branch, ContextDigest: last.ContextDigest,
+		}), verdict)
+	}
+	if last.Delivery == nil && verdict != nil {
+		return verdict
+	}
+	w.show.line("")
+	if verdict == nil {
+		w.show.styled(green, "%s is done.", id)
+	}
+	var read, merge string
+	if control.Text(last.Delivery) == wire.DeliveryPushed && control.Text(last.HeadCommit) != control.Text(w.issue.BaseCommit) {
+		read, merge = "belay issue diff "+id, "belay issue merge "+id
+	}
+	w.show.fields("Branch", control.Text(w.issue.Branch), "Context", short(control.Text(last.ContextDigest)),
+		"Tokens", tokens(last.Usage), "Run", "belay run show "+id, "Read", read, "Merge", merge)
+	return verdict
+}
+
+func tokens(usage wire.Usage) string {
+	if usage == (wire.Usage{}) {
+		return ""
+	}
+	return fmt.Sprintf("%d in (%d cached), %d out", usage.InputTokens, usage.CachedInputTokens, usage.OutputTokens)
+}

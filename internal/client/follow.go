@@ -1,0 +1,61 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Follow passes a run's events to show as they happen, from the first, and returns the run once it has
+// ended. A stream that breaks is taken up again where it stopped, for as long as that brings news.
+func (c *Client) Follow(ctx context.Context, runID string, show func(run.Event)) (run.Run, error) {
+	var last int64
+	for {
+		before := last
+		ended, err := c.stream(ctx, runID, last, func(event run.Event) {
+			last = event.Seq
+			show(event)
+		})
+		if err == nil || last == before {
+			return ended, err
+		}
+	}
+}
+
+func (c *Client) stream(ctx context.Context, runID string, after int64, show func(run.Event)) (ended run.Run, err error) {
+	response, err := c.Open(ctx, http.MethodGet, Path("/api/runs/%s/events/stream", runID), http.Header{"Last-Event-Id": {strconv.FormatInt(after, 10)}}, nil)
+	if err != nil {
+		return ended, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	lines, done := bufio.NewReader(response.Body), false
+	for {
+		line, err := lines.ReadBytes('\n')
+		if ctx.Err() != nil {
+			return ended, ctx.Err()
+		}
+		if err != nil {
+			return ended, fault.New(fault.Unavailable, "the server stopped during the run; its work is kept, and goes on when the server next starts")
+		}
+		data, isData := bytes.CutPrefix(line, []byte("data: "))
+		switch {
+		case string(line) == "event: done\n":
+			done = true
+		case isData && done:
+			err := json.Unmarshal(data, &ended)
+			return ended, err
+		case isData:
+			var event run.Event
+			if err := json.Unmarshal(data, &event); err != nil {
+				return ended, err
+			}
+			show(event)
+		}
+	}
+}
