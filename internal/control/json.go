@@ -3,18 +3,14 @@ package control
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/internal/fault"
 )
-
-// MaxNesting bounds the depth of any JSON that a caller sends.
-const MaxNesting = 64
 
 // Marshal encodes a response. It leaves <, > and & as they are, which models read better.
 func Marshal(v any) ([]byte, error) {
@@ -45,58 +41,13 @@ func Decode[T any](stored string) (T, error) {
 	return v, nil
 }
 
-// CheckJSON refuses what encoding/json would let through and no database column can hold:
-// bad UTF-8, half a surrogate pair and NUL. It also bounds the nesting.
-func CheckJSON(what string, data []byte) error {
-	if !utf8.Valid(data) {
-		return fault.New(fault.Invalid, "%s is not valid UTF-8", what)
+// Unmarshal decodes a caller's JSON. Its errors repeat no value, as those of encoding/json do with numbers.
+func Unmarshal(data []byte, into any) error {
+	err := json.Unmarshal(data, into)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("the value that ends at byte %d is out of range or of the wrong type", mismatch.Offset)
 	}
-	depth, inString := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			length, problem := checkEscape(data[i:])
-			if problem != "" {
-				return fault.New(fault.Invalid, "%s holds %s at byte %d; remove it", what, problem, i)
-			}
-			i += length - 1
-		case inString:
-		case c == '{' || c == '[':
-			if depth++; depth > MaxNesting {
-				return fault.New(fault.Invalid, "%s is nested deeper than %d levels", what, MaxNesting)
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return nil
-}
-
-// checkEscape returns the length of the escape that data starts with, or what is wrong with it.
-func checkEscape(data []byte) (length int, problem string) {
-	first, ok := codeUnit(data)
-	switch {
-	case !ok:
-		return 2, ""
-	case first == 0:
-		return 0, "a NUL character"
-	case first < 0xD800 || first > 0xDFFF:
-		return 6, ""
-	}
-	if second, ok := codeUnit(data[6:]); ok && first < 0xDC00 && second >= 0xDC00 && second <= 0xDFFF {
-		return 12, ""
-	}
-	return 0, "half a surrogate pair"
-}
-
-func codeUnit(data []byte) (uint64, bool) {
-	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
-		return 0, false
-	}
-	unit, err := strconv.ParseUint(string(data[2:6]), 16, 16)
-	return unit, err == nil
+	return err
 }
 
 // Problem is one field's failure to validate.

@@ -2,8 +2,12 @@ package control
 
 import "github.com/danielgtaylor/huma/v2"
 
-// Belay never sends null for an array, and some models cannot read a schema with two types.
-func init() { huma.DefaultArrayNullable = false }
+func init() {
+	// Belay never sends null for an array, and some models cannot read a schema with two types.
+	huma.DefaultArrayNullable = false
+	// Otherwise "Status" would pass unchecked beside "status", and the decoder would take its value.
+	huma.ValidateStrictCasing = true
+}
 
 // Inline returns a copy of schema with every reference replaced by what it refers to,
 // since a model sees no components. Belay has no recursive schemas.

@@ -40,7 +40,7 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 		Arguments json.RawMessage `json:"arguments"`
 	}{in.Name, arguments})
 	if err != nil {
-		return call{}, fault.New(fault.Invalid, "arguments must be JSON in which no object repeats a key and no number is out of range")
+		return call{}, fault.New(fault.Invalid, "arguments must be JSON in which no number is out of range")
 	}
 	return call{actor: actor, arguments: arguments, claim: control.Claim{
 		Scope: control.RunScope(in.RunID), Key: in.CallID, Digest: digest, Name: in.Name, Status: http.StatusOK, Limit: a.MaxReceipts,

@@ -74,7 +74,7 @@ func limitArguments(c call) error {
 
 func decode(registry huma.Registry, schema *huma.Schema, data []byte, into any) error {
 	var parsed any
-	if err := json.Unmarshal(data, &parsed); err != nil {
+	if err := control.Unmarshal(data, &parsed); err != nil {
 		return fault.New(fault.Invalid, "arguments is not valid JSON: %w", err)
 	}
 	path, findings := huma.NewPathBuffer(nil, 0), &huma.ValidateResult{}
@@ -83,7 +83,7 @@ func decode(registry huma.Registry, schema *huma.Schema, data []byte, into any) 
 	if len(findings.Errors) > 0 {
 		return control.Invalid(findings.Errors)
 	}
-	if err := json.Unmarshal(data, into); err != nil {
+	if err := control.Unmarshal(data, into); err != nil {
 		return fault.New(fault.Invalid, "arguments: %w", err)
 	}
 	return nil

@@ -117,7 +117,7 @@ func (s *Settings) validate() error {
 	}
 	for _, path := range slices.Concat(s.Sandbox.Read, s.Sandbox.Write) {
 		if !filepath.IsAbs(path) {
-			return fault.New(fault.Invalid, "sandbox: %q is not an absolute path", path)
+			return fault.New(fault.Invalid, "sandbox: each path must be absolute")
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@
 package api
 
 import (
-	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
@@ -96,7 +95,7 @@ func (m guardedMux) HandleFunc(pattern string, handler func(http.ResponseWriter,
 }
 
 func humaConfig(version string) huma.Config {
-	format := huma.Format{Unmarshal: json.Unmarshal, Marshal: func(w io.Writer, v any) error {
+	format := huma.Format{Unmarshal: control.Unmarshal, Marshal: func(w io.Writer, v any) error {
 		encoded, err := control.Marshal(v)
 		if err == nil {
 			_, _ = w.Write(encoded) // the client has gone, which huma would make a panic
@@ -111,6 +110,8 @@ func humaConfig(version string) huma.Config {
 				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
 				SecuritySchemes: map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}},
 			},
+			// Huma turns the space into a hyphen, and then the id is not the one that call_api takes.
+			OnAddOperation: []huma.AddOpFunc{func(_ *huma.OpenAPI, op *huma.Operation) { op.OperationID = op.Method + " " + op.Path }},
 		},
 		Formats:                      map[string]huma.Format{"application/json": format, "json": format},
 		DefaultFormat:                "application/json",

@@ -32,6 +32,9 @@ func checkURL(r *http.Request) error {
 		if !cleanText(name) || !cleanText(strings.Join(values, "")) {
 			return fault.New(fault.Invalid, "query.%s holds NUL or bytes that are not UTF-8", control.Storable(control.Clip(name, 100)))
 		}
+		if len(values) > 1 {
+			return fault.New(fault.Invalid, "query.%s is given more than once; give it once, with commas between the values of a list", control.Clip(name, 100))
+		}
 	}
 	return nil
 }
