@@ -37,6 +37,9 @@ type Actor struct {
 	// Permit repeats, on the binding as it is inside the write, the checks that let a run's call in.
 	Permit func(*Binding) error
 
+	// MaxShown, if set, is the size of the largest answer that reaches the caller whole.
+	MaxShown int
+
 	// Claim, if set, makes the call's one write happen once.
 	Claim *Claim
 }
@@ -48,6 +51,9 @@ var System = Actor{Type: ActorSystem}
 func (a Actor) Sees(companyID string) bool {
 	return a.Operator || a.Type == ActorSystem || a.CompanyID == companyID
 }
+
+// IsShown reports whether the caller will get the whole of this answer.
+func (a Actor) IsShown(answer any) bool { return a.MaxShown == 0 || len(Encode(answer)) <= a.MaxShown }
 
 // IsAgent is true for a run and for an agent's key.
 func (a Actor) IsAgent() bool { return a.Type == ActorAgent }

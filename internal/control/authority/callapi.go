@@ -51,6 +51,7 @@ func (a *Authority) callAPI(ctx context.Context, c call, in callArguments) (apiR
 	if !known {
 		return apiResult{}, fault.New(fault.Invalid, "operationId is not one of the API's; find it with search_api, and leave its {names} in place")
 	}
+	c.actor.MaxShown = run.InlineBytes
 	actor := c.actor
 	var claim *control.Claim
 	if op.Method != http.MethodGet {

@@ -95,7 +95,7 @@ func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID
 		shown = append(shown, row)
 		return ViewComment(row), row.ID
 	})
-	if err != nil {
+	if err != nil || !actor.IsShown(page.Items) {
 		return page, err
 	}
 	return page, DeliverTo(ctx, s.Store, actor, shown)
