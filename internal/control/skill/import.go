@@ -34,6 +34,17 @@ type frontMatter struct {
 	Description string `yaml:"description"`
 }
 
+// check refuses what no database holds, and a name that could not be the skill's folder in a run.
+func (m frontMatter) check(dir string) error {
+	if text := m.Name + " " + m.Description; control.Storable(text) != text {
+		return fault.New(fault.Invalid, "the front matter of %s/SKILL.md holds NUL or bytes that are not UTF-8; remove them", dir)
+	}
+	if clean, err := bundle.CleanPath(m.Name); err != nil || filepath.Base(clean) != m.Name {
+		return fault.New(fault.Invalid, "the name in %s/SKILL.md cannot be a folder's name; use letters, digits and hyphens", dir)
+	}
+	return nil
+}
+
 // Import stores a folder as a skill's newest version. Unchanged content makes no new one.
 func (s *Service) Import(ctx context.Context, actor control.Actor, companyID string, in ImportRequest) (Imported, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
@@ -68,6 +79,9 @@ func (s *Service) snapshot(ctx context.Context, dir string) (meta frontMatter, r
 	header, _, _ := bytes.Cut(text, []byte("\n---"))
 	if err := yaml.Unmarshal(header, &meta); err != nil || meta.Name == "" || meta.Description == "" {
 		return meta, ref, fault.New(fault.Invalid, "%s/SKILL.md must start with front matter that has a name and a description", dir)
+	}
+	if err := meta.check(dir); err != nil {
+		return meta, ref, err
 	}
 	inputs, err := bundle.ReadDir(root)
 	if err != nil {
