@@ -41,7 +41,7 @@ type searchResult struct {
 const (
 	defaultSearchLimit = 5
 	// envelopeBytes is room for the fields around a result, the longest call id included.
-	envelopeBytes = 512
+	envelopeBytes = 768
 )
 
 func (a *Authority) searchAPI(_ context.Context, _ call, in searchArguments) (searchResult, error) {

@@ -72,6 +72,10 @@ func (x index) search(query string) []Operation {
 		score     float64
 	}
 	wanted := terms(query)
+	if slices.Contains(wanted, "list") {
+		// "Show all" asks for a list, not for one.
+		wanted = slices.DeleteFunc(wanted, func(term string) bool { return term == "get" })
+	}
 	var hits []hit
 	for _, entry := range x.entries {
 		score := x.score(entry, wanted)
