@@ -37,7 +37,7 @@ func (l *Log) report(t *testing.T) {
 		if unexpected {
 			t.Errorf("the server logged: %s", line)
 		} else if t.Failed() {
-			t.Log(line)
+			t.Log(strings.TrimSpace(line))
 		}
 	}
 }

@@ -1,0 +1,22 @@
+package api
+
+import (
+	"context"
+	"testing"
+
+	"github.com/belay/belay/internal/control"
+)
+
+func TestAnOperationWithoutAFittingPolicyStopsTheStart(t *testing.T) {
+	for name, policy := range map[string]control.Policy{"none": "", "unknown": "open", "read on a mutation": control.PolicyRead} {
+		t.Run(name, func(t *testing.T) {
+			a := New(Config{})
+			defer func() {
+				if got, want := recover(), "the operation POST /api/things has no policy that fits it"; got != want {
+					t.Errorf("got the panic %v, want %q", got, want)
+				}
+			}()
+			register(a, operation{id: "POST /api/things", policy: policy}, func(context.Context, request, *struct{}) (*struct{}, error) { return nil, nil })
+		})
+	}
+}
