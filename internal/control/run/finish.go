@@ -137,7 +137,8 @@ func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.Ne
 		if row.Report == "" && turn.Turn == 1 && !waits {
 			next.Prompt = reminder
 		}
-		next.Check = row.Report == ReportDone && !waits && row.WorkMode == control.ModeStandard
+		// Also while the issue waits for others, since they may close before the run ends.
+		next.Check = row.Report == ReportDone && row.WorkMode == control.ModeStandard
 		return err
 	})
 	return next, err
