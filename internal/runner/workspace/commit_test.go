@@ -9,6 +9,7 @@ import (
 )
 
 func TestWorkIsCommittedWhateverStateTheAgentLeft(t *testing.T) {
+	t.Parallel()
 	const clash = "git switch -qc side; echo side >a.txt; git commit -qam side; git switch -q belay/ACME-1; echo own >a.txt; touch own; git add .; git commit -qm own; "
 	for name, test := range map[string]struct{ script, files string }{
 		"own commits":         {"touch own; git add .; git commit -qm own", "new own"},
@@ -28,6 +29,7 @@ func TestWorkIsCommittedWhateverStateTheAgentLeft(t *testing.T) {
 		"nested repository":   {"git init -q nested; touch nested/file", "new"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f := newFixture(t)
 			f.run("touch first")
 			w := f.run(test.script + "; echo work >new")
@@ -40,6 +42,7 @@ func TestWorkIsCommittedWhateverStateTheAgentLeft(t *testing.T) {
 }
 
 func TestWhatTheAgentPlantsInItsCloneNeverRunsOutsideTheSandbox(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	if !f.spec.Sandbox.Enforced().Files {
 		t.Skip("this system has no sandbox")
@@ -59,6 +62,7 @@ func TestWhatTheAgentPlantsInItsCloneNeverRunsOutsideTheSandbox(t *testing.T) {
 }
 
 func TestUncommittedWorkOfAKilledRunIsKept(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run("touch first")
 	killed := f.open()
@@ -71,6 +75,7 @@ func TestUncommittedWorkOfAKilledRunIsKept(t *testing.T) {
 }
 
 func TestDeletedWorkspaceIsMadeAgainFromItsBranch(t *testing.T) {
+	t.Parallel()
 	for _, deleted := range []string{"workspaces/*/*", "workspaces", "workspaces mirrors", "mirrors"} {
 		f := newFixture(t)
 		first := f.run("touch first")
@@ -84,6 +89,7 @@ func TestDeletedWorkspaceIsMadeAgainFromItsBranch(t *testing.T) {
 }
 
 func TestPruningTheRepositoryLosesNothing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run("touch first")
 	w := f.open()
@@ -96,6 +102,7 @@ func TestPruningTheRepositoryLosesNothing(t *testing.T) {
 }
 
 func TestDiscardDropsLitterButNeverWork(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	w := f.open()
 	f.in(w.Dir, "touch work")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestCheckedOutBranchIsLeftAloneAndDeliveredLater(t *testing.T) {
+	t.Parallel()
 	for _, test := range [][2]string{
 		{"git config receive.denyCurrentBranch updateInstead; git switch -q belay/ACME-1", "git switch -q main"},
 		{"git worktree add -q ../linked belay/ACME-1", "git worktree remove ../linked"},
@@ -33,6 +34,7 @@ func TestCheckedOutBranchIsLeftAloneAndDeliveredLater(t *testing.T) {
 }
 
 func TestPersonsCommitsAreFetchedBeforeARun(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run("touch first")
 	f.addToBranch("touch person")
@@ -44,6 +46,7 @@ func TestPersonsCommitsAreFetchedBeforeARun(t *testing.T) {
 }
 
 func TestPersonsRewriteOfTheBranchIsAdopted(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run("touch unwanted")
 	f.in(f.repo, "git branch -f belay/ACME-1 main")
@@ -52,6 +55,7 @@ func TestPersonsRewriteOfTheBranchIsAdopted(t *testing.T) {
 }
 
 func TestDivergedBranchIsNeverForcedAndALaterRunMergesIt(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run("touch first")
 	w := f.open()
@@ -64,6 +68,7 @@ func TestDivergedBranchIsNeverForcedAndALaterRunMergesIt(t *testing.T) {
 }
 
 func TestBranchThatOnlyAPersonMovedIsNoConflict(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run("touch first")
 	w := f.open()
@@ -72,6 +77,7 @@ func TestBranchThatOnlyAPersonMovedIsNoConflict(t *testing.T) {
 }
 
 func TestConflictWithAPersonsCommitIsPutToTheAgent(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.run("true")
 	w := f.open()
@@ -89,6 +95,7 @@ func TestConflictWithAPersonsCommitIsPutToTheAgent(t *testing.T) {
 }
 
 func TestBranchHoldingASecretWaitsUntilItIsRewritten(t *testing.T) {
+	t.Parallel()
 	for _, leak := range []string{
 		"echo " + secret + " >key",
 		"touch " + secret,
@@ -108,6 +115,7 @@ func TestBranchHoldingASecretWaitsUntilItIsRewritten(t *testing.T) {
 }
 
 func TestNothingIsPushedWithoutTheLease(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	w := f.open()
 	f.in(w.Dir, "touch work")
@@ -119,6 +127,7 @@ func TestNothingIsPushedWithoutTheLease(t *testing.T) {
 }
 
 func TestRefusedOrFailedPushSaysWhy(t *testing.T) {
+	t.Parallel()
 	for script, mention := range map[string]string{
 		`mkdir -p .git/hooks; printf '#!/bin/sh\nexit 1' >.git/hooks/pre-receive; chmod +x .git/hooks/pre-receive`: "hook declined",
 		"rm -rf .git": "does not appear to be a git repository",

@@ -15,6 +15,7 @@ import (
 )
 
 func TestConcurrentIssuesGiveCleanBranchesAndLeaveTheUsersCheckoutAlone(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	const snapshot = `cat a.txt staged .git/HEAD .git/config; cksum .git/index; ls -A . .git/hooks; git for-each-ref | grep -v belay/`
 	f.in(f.repo, "echo dirty >a.txt; echo staged >staged; git add staged")
@@ -38,6 +39,7 @@ func TestConcurrentIssuesGiveCleanBranchesAndLeaveTheUsersCheckoutAlone(t *testi
 }
 
 func TestBranchStartsFromItsBase(t *testing.T) {
+	t.Parallel()
 	for _, scheme := range []string{"", "file://"} {
 		f := newFixture(t)
 		f.in(f.repo, "git branch old v1; git switch -q --detach; git commit -q --allow-empty -m loose")
@@ -57,6 +59,7 @@ func TestBranchStartsFromItsBase(t *testing.T) {
 }
 
 func TestEveryKindOfRepositoryWorks(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"linked worktree":        `git -C "my repo" worktree add -q -b side ../source v1`,
 		"shallow clone":          `git clone -q --depth 1 "file://$PWD/my repo" source`,
@@ -65,6 +68,7 @@ func TestEveryKindOfRepositoryWorks(t *testing.T) {
 		"sha256":                 `git init -q --object-format=sha256 source; git -C source commit -q --allow-empty -m one`,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f := newFixture(t)
 			f.in(f.root, script)
 			f.repo = filepath.Join(f.root, "source")
@@ -78,6 +82,7 @@ func TestEveryKindOfRepositoryWorks(t *testing.T) {
 }
 
 func TestTakenBranchNameGetsASuffix(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.in(f.repo, "git branch belay/ACME-1 v1; git branch belay/ACME-1-2/below")
 	for _, test := range [][2]string{{"first", "belay/ACME-1-3"}, {"second", "belay/ACME-1-4"}, {"first", "belay/ACME-1-3"}} {
@@ -91,6 +96,7 @@ func TestTakenBranchNameGetsASuffix(t *testing.T) {
 }
 
 func TestBranchNamedBelayDoesNotBlockIssues(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.in(f.repo, "git branch belay")
 	f.run("touch new")
@@ -124,6 +130,7 @@ func TestUnusableRepositoryIsOneClearLine(t *testing.T) {
 }
 
 func TestIssueWithoutARepositoryKeepsAPlainFolder(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.spec.Repository = ""
 	w := f.open()
@@ -135,6 +142,7 @@ func TestIssueWithoutARepositoryKeepsAPlainFolder(t *testing.T) {
 }
 
 func TestGuidanceIsTheCommittedAgentsFileOrElseClaudes(t *testing.T) {
+	t.Parallel()
 	for script, want := range map[string]string{
 		"echo agents >AGENTS.md; echo claude >CLAUDE.md": "agents",
 		"echo claude >CLAUDE.md":                         "claude",
@@ -150,6 +158,7 @@ func TestGuidanceIsTheCommittedAgentsFileOrElseClaudes(t *testing.T) {
 }
 
 func TestNextRunWaitsForTheProcessesOfTheLast(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	w := f.open()
 	spec := proc.Spec{Argv: []string{"/bin/sleep", "1000"}, Locks: []*os.File{w.Lock()}, Grace: time.Millisecond}
