@@ -100,7 +100,7 @@ func TestTheOperatorsTokenIsPrivateLastingAndReplaceable(t *testing.T) {
 }
 
 func TestAForeignHostOrOriginIsRefused(t *testing.T) {
-	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+	servertest.Each(t, func(_ *testing.T, s *servertest.Server) {
 		port := s.URL[strings.LastIndex(s.URL, ":"):]
 		for _, host := range []string{"foreign.example", "foreign.example" + port, "localhost.foreign.example", "127.0.0.1.foreign.example", "192.0.2.1" + port} {
 			s.With("Host", host).Get("/api/health").Refused(403, "forbidden")

@@ -27,10 +27,10 @@ func (s *Service) TerminateAgent(ctx context.Context, actor control.Actor, id st
 
 func (s *Service) setStatus(ctx context.Context, actor control.Actor, id, status, verb string) (Agent, error) {
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
-		switch {
-		case agent.Status == status:
+		switch agent.Status {
+		case status:
 			return agent.shownTo(actor), nil
-		case agent.Status == control.AgentTerminated:
+		case control.AgentTerminated:
 			return Agent{}, fault.New(fault.Conflict, "%s is terminated, which is final; create a new agent", agent.Name)
 		}
 		agent.Status = status
