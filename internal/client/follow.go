@@ -5,12 +5,15 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 )
+
+var errStreamBroke = fault.New(fault.Unavailable, "the server stopped during the run; its work is kept, and goes on when the server next starts")
 
 // Follow passes a run's events to show as they happen, from the first, and returns the run once it has
 // ended. A stream that breaks is taken up again where it stopped, for as long as that brings news.
@@ -22,7 +25,10 @@ func (c *Client) Follow(ctx context.Context, runID string, show func(run.Event))
 			last = event.Seq
 			show(event)
 		})
-		if err == nil || last == before {
+		if last > 0 && fault.Is(err, fault.Unavailable) {
+			err = errStreamBroke
+		}
+		if !errors.Is(err, errStreamBroke) || last == before {
 			return ended, err
 		}
 	}
@@ -41,7 +47,7 @@ func (c *Client) stream(ctx context.Context, runID string, after int64, show fun
 			return ended, ctx.Err()
 		}
 		if err != nil {
-			return ended, fault.New(fault.Unavailable, "the server stopped during the run; its work is kept, and goes on when the server next starts")
+			return ended, errStreamBroke
 		}
 		data, isData := bytes.CutPrefix(line, []byte("data: "))
 		switch {
