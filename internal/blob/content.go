@@ -66,20 +66,28 @@ func (c *Content) AddBytes(ctx context.Context, data []byte) (string, error) {
 }
 
 func (c *Content) putIfAbsent(ctx context.Context, digest string, size int64, r io.Reader) error {
-	key := contentKey(digest)
-	switch stored, err := c.store.Size(ctx, key); {
-	case err == nil && stored == size:
-		return nil
-	case err != nil && !errors.Is(err, ErrNotFound):
+	if has, err := c.Has(ctx, digest, size); has || err != nil {
 		return err
 	}
-	_, err := c.store.Put(ctx, key, r)
+	_, err := c.store.Put(ctx, contentKey(digest), r)
 	return err
+}
+
+// Has reports whether content of this digest and size is stored, without reading it.
+func (c *Content) Has(ctx context.Context, digest string, size int64) (bool, error) {
+	if !isDigest(digest) {
+		return false, nil
+	}
+	stored, err := c.store.Size(ctx, contentKey(digest))
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && stored == size, err
 }
 
 // Open streams content without verifying it, for a caller that hashes what it reads.
 func (c *Content) Open(ctx context.Context, digest string) (io.ReadCloser, error) {
-	if len(digest) != 2*sha256.Size || strings.Trim(digest, "0123456789abcdef") != "" {
+	if !isDigest(digest) {
 		return nil, fmt.Errorf("%q is not a lowercase hex SHA-256: %w", digest, ErrNotFound)
 	}
 	return c.store.Open(ctx, contentKey(digest), 0, -1)
@@ -100,6 +108,10 @@ func (c *Content) Read(ctx context.Context, digest string) ([]byte, error) {
 		return nil, fmt.Errorf("read blob %s: %w; restore it from a backup", digest, ErrCorrupt)
 	}
 	return data, nil
+}
+
+func isDigest(text string) bool {
+	return len(text) == 2*sha256.Size && strings.Trim(text, "0123456789abcdef") == ""
 }
 
 func contentKey(digest string) string { return "sha256/" + digest[:2] + "/" + digest }

@@ -20,6 +20,9 @@ type Input struct {
 	Size int64
 	// Open may be called while other inputs are being read.
 	Open func() (io.ReadCloser, error)
+
+	// listed is nil unless the input is a file on disk.
+	listed *listedFile
 }
 
 // Text is an input that holds text.
@@ -80,13 +83,19 @@ func (l *lister) add(name string, entry fs.DirEntry) error {
 	if err := l.sum.add(name, info.Size()); err != nil {
 		return err
 	}
-	l.inputs = append(l.inputs, Input{
+	l.inputs = append(l.inputs, Listed(l.root, name, info))
+	return nil
+}
+
+// Listed is the input of a regular file under root, as lstat described it.
+func Listed(root *os.Root, name string, info fs.FileInfo) Input {
+	return Input{
 		Path:       name,
 		Executable: info.Mode()&0o100 != 0, // the owner's bit, as in git: no usual umask clears it
 		Size:       info.Size(),
-		Open:       func() (io.ReadCloser, error) { return openListed(l.root, name, info) },
-	})
-	return nil
+		Open:       func() (io.ReadCloser, error) { return openListed(root, name, info) },
+		listed:     &listedFile{root: root, name: name, stamp: stampOfInfo(info)},
+	}
 }
 
 // openListed refuses a file that was swapped since it was listed, and does not wait on a pipe.

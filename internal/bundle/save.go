@@ -23,14 +23,8 @@ const saveWorkers = 16
 // Save stores the inputs as a bundle. Bad paths and sizes past a limit are refused before any
 // input is opened.
 func Save(ctx context.Context, sink Sink, inputs []Input) (manifest.Bundle, error) {
-	files := make([]File, len(inputs))
-	for i, input := range inputs {
-		files[i] = File{Mode: ModeFile, Path: input.Path, Size: input.Size}
-		if input.Executable {
-			files[i].Mode = ModeExecutable
-		}
-	}
-	if _, err := checkLayout(files); err != nil {
+	files, err := layoutOf(inputs)
+	if err != nil {
 		return manifest.Bundle{}, err
 	}
 
@@ -50,6 +44,24 @@ func Save(ctx context.Context, sink Sink, inputs []Input) (manifest.Bundle, erro
 		return manifest.Bundle{}, err
 	}
 	return SaveManifest(ctx, sink, m)
+}
+
+// Check says why Save would refuse the inputs, without opening any.
+func Check(inputs []Input) error {
+	_, err := layoutOf(inputs)
+	return err
+}
+
+func layoutOf(inputs []Input) ([]File, error) {
+	files := make([]File, len(inputs))
+	for i, input := range inputs {
+		files[i] = File{Mode: ModeFile, Path: input.Path, Size: input.Size}
+		if input.Executable {
+			files[i].Mode = ModeExecutable
+		}
+	}
+	_, err := checkLayout(files)
+	return files, err
 }
 
 // SaveManifest stores a bundle whose files are in the sink already.

@@ -1,0 +1,133 @@
+package bundle
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// Content is a store that bundles are both saved to and read from.
+type Content interface {
+	Source
+	Sink
+	Has(ctx context.Context, digest string, size int64) (bool, error)
+}
+
+// snapshotAttempts lets a snapshot outlast an editor's save.
+const snapshotAttempts = 3
+
+// FolderCache saves files from disk as bundles, and does not read again those that are unchanged.
+// A hit needs both ends: every file with the stamp that it had, and every blob still stored.
+type FolderCache struct {
+	content    Content
+	maxEntries int
+	now        func() time.Time
+
+	mu sync.Mutex
+	// recent has the latest use last.
+	recent []folderEntry
+}
+
+type folderEntry struct {
+	listing listingSum
+	ref     manifest.Bundle
+}
+
+// listingSum covers the paths and stamps of some files.
+type listingSum [sha256.Size]byte
+
+// NewFolderCache remembers up to maxEntries bundles, in about 200 bytes each.
+func NewFolderCache(content Content, maxEntries int) *FolderCache {
+	return &FolderCache{content: content, maxEntries: maxEntries, now: time.Now}
+}
+
+// Snapshot stores a folder as it is now. It refuses links and special files inside it.
+func (c *FolderCache) Snapshot(ctx context.Context, dir string) (manifest.Bundle, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return manifest.Bundle{}, unreadable(dir, err)
+	}
+	defer root.Close()
+	for attempt := 1; ; attempt++ {
+		inputs, err := ReadDir(root)
+		if err != nil {
+			return manifest.Bundle{}, err
+		}
+		if ref, err := c.Save(ctx, inputs); !fault.Is(err, fault.Conflict) || attempt == snapshotAttempts {
+			return ref, err
+		}
+	}
+}
+
+// Save is the package's Save, with the cache for inputs that all come from Listed.
+// It is a fault.Conflict if one of those changed between its listing and the end of reading.
+func (c *FolderCache) Save(ctx context.Context, inputs []Input) (manifest.Bundle, error) {
+	if slices.ContainsFunc(inputs, func(input Input) bool { return input.listed == nil }) {
+		return Save(ctx, c.content, inputs)
+	}
+	listing := sumOf(inputs)
+	if ref, known := c.recall(listing); known && c.stillStored(ctx, ref) {
+		return ref, nil
+	}
+	began := c.now()
+	ref, err := Save(ctx, c.content, inputs)
+	if err != nil {
+		return manifest.Bundle{}, err
+	}
+	settled := true
+	for _, input := range inputs {
+		if !input.listed.unchanged() {
+			return manifest.Bundle{}, changedWhileRead(input.Path)
+		}
+		settled = settled && input.listed.settledAt(began)
+	}
+	if settled {
+		c.remember(folderEntry{listing, ref})
+	}
+	return ref, nil
+}
+
+func sumOf(inputs []Input) listingSum {
+	hash := sha256.New()
+	for _, input := range inputs {
+		fmt.Fprintf(hash, "%q %t %d\n", input.Path, input.Executable, input.listed.stamp)
+	}
+	return listingSum(hash.Sum(nil))
+}
+
+// stillStored takes any failure for a miss: saving again mends the store, or says what is wrong.
+func (c *FolderCache) stillStored(ctx context.Context, ref manifest.Bundle) bool {
+	m, err := Load(ctx, c.content, ref)
+	return err == nil && !slices.ContainsFunc(m.Files, func(file File) bool {
+		has, _ := c.content.Has(ctx, file.SHA256, file.Size)
+		return !has
+	})
+}
+
+func (c *FolderCache) recall(listing listingSum) (manifest.Bundle, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.recent, func(entry folderEntry) bool { return entry.listing == listing })
+	if i < 0 {
+		return manifest.Bundle{}, false
+	}
+	entry := c.recent[i]
+	c.recent = append(slices.Delete(c.recent, i, i+1), entry)
+	return entry.ref, true
+}
+
+func (c *FolderCache) remember(entry folderEntry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.recent = append(slices.DeleteFunc(c.recent, func(other folderEntry) bool { return other.listing == entry.listing }), entry)
+	if len(c.recent) > c.maxEntries {
+		c.recent = slices.Delete(c.recent, 0, 1)
+	}
+}

@@ -1,0 +1,7 @@
+//go:build !darwin
+
+package bundle
+
+import "syscall"
+
+func ctimeOf(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
