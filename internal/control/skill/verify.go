@@ -1,0 +1,38 @@
+package skill
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// Verify refuses, naming the skill, unless each pin is exactly a version that the company still has.
+func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.Skill) error {
+	for _, pin := range pins {
+		stored, err := resolve(ctx, s.Store.Queries, companyID, []Assignment{{Key: pin.Key, VersionID: &pin.VersionID}})
+		if fault.Is(err, fault.NotFound) {
+			return fault.New(fault.NotFound, "the skill %s no longer has the pinned version %s; start a new run to use the skills as they are now", pin.Key, pin.VersionID)
+		}
+		if err != nil {
+			return err
+		}
+		if part := difference(pin, stored[0]); part != "" {
+			return fault.New(fault.Conflict, "the skill %s is pinned with another %s than its version %s has; start a new run", pin.Key, part, pin.VersionID)
+		}
+	}
+	return nil
+}
+
+// difference names the first part in which two pins of one version differ.
+func difference(a, b manifest.Skill) string {
+	switch {
+	case a.RuntimeName != b.RuntimeName:
+		return "runtime name"
+	case a.Bundle != b.Bundle:
+		return "bundle"
+	case (a.Repository == nil) != (b.Repository == nil), a.Repository != nil && *a.Repository != *b.Repository:
+		return "repository bundle"
+	}
+	return ""
+}
