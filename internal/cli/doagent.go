@@ -159,9 +159,13 @@ func (s *session) copyInstructions(ctx context.Context, fromID, toID string) err
 	}
 	path := client.Path("/api/agents/%s/instructions", toID)
 	to, err := client.Get[org.Instructions](ctx, s.Client, path)
-	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) {
+	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) && control.Text(from.Source) == control.Text(to.Source) {
 		return err
 	}
-	_, err = client.Send[org.Instructions](ctx, s.Client, http.MethodPut, path, org.InstructionsDraft{EntryPath: from.EntryPath, Files: from.Files})
+	draft := org.InstructionsDraft{EntryPath: from.EntryPath, Source: control.Text(from.Source)}
+	if draft.Source == "" {
+		draft.Files = from.Files
+	}
+	_, err = client.Send[org.Instructions](ctx, s.Client, http.MethodPut, path, draft)
 	return err
 }

@@ -41,6 +41,15 @@ type Bundle struct {
 	TotalBytes     int64  `json:"totalBytes"`
 }
 
+// The kinds of working copy. An agent with none has no WorkingCopy in its context.
+const (
+	WorkingCopyEntry = "entry"
+	WorkingCopyFiles = "files"
+)
+
+// MaxInstructionBytes bounds one instruction file.
+const MaxInstructionBytes = 1 << 20
+
 // Instructions is the agent's own instruction files.
 type Instructions struct {
 	EntryPath   string `json:"entryPath"`

@@ -56,6 +56,9 @@ func (r *run) useBundles() error {
 		}
 	}
 	add(r.start.Context.Instructions.Bundle, "the agent's instructions")
+	if r.start.Notes != nil {
+		add(*r.start.Notes, "the agent's instruction files")
+	}
 	for _, skill := range r.start.Context.Skills {
 		add(skill.Bundle, "the skill "+skill.Key)
 		if skill.Repository != nil {
@@ -137,6 +140,7 @@ func (r *run) instructions() string {
 		parts = append(parts, fmt.Sprintf("Your instructions are the file %s. The other files that they refer to are in %s, read-only.",
 			r.bundles.entry, r.bundles.dirs[pinned.Instructions.Bundle.Digest]))
 	}
+	parts = append(parts, r.workingCopyGuide())
 	if pinned.ConnectionInstructions != nil {
 		parts = append(parts, pinned.ConnectionInstructions.Text)
 	}

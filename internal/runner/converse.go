@@ -69,6 +69,9 @@ func (r *run) providerRun() *provider.Run {
 	// A provider that brings its own sandbox must open the build caches too.
 	agent := r.start.Agent
 	agent.SandboxWrite = append(slices.Clone(agent.SandboxWrite), r.folders.cache)
+	if r.copy.dir != "" {
+		agent.SandboxWrite = append(agent.SandboxWrite, r.copy.dir)
+	}
 	return &provider.Run{
 		Agent:        agent,
 		Workspace:    r.workspace.Dir,

@@ -45,6 +45,9 @@ func (r *run) environment(toolsURL string) []string {
 		"BELAY_INSTRUCTIONS": r.bundles.entry,
 		"BELAY_SKILLS_DIR":   r.folders.skills,
 	})
+	if r.copy.dir != "" {
+		env["BELAY_AGENT_DIR"] = r.copy.dir
+	}
 	var entries []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		entries = append(entries, name+"="+env[name])

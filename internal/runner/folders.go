@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -101,21 +100,7 @@ func (r *Runner) sweep(ctx context.Context, leftovers []string) {
 }
 
 func (r *Runner) removeRunFolder(lock *os.File) {
-	if err := errors.Join(removeTree(lock.Name()), lock.Close()); err != nil {
+	if err := errors.Join(proc.RemoveTree(lock.Name()), lock.Close()); err != nil {
 		r.config.Log.Warn("could not remove a run's folder", "error", err)
 	}
-}
-
-// removeTree also removes folders that were made read-only.
-func removeTree(root string) error {
-	if os.RemoveAll(root) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what this could not mend
-		}
-		return nil
-	})
-	return os.RemoveAll(root)
 }

@@ -30,6 +30,10 @@ func (r *run) prepare() error {
 	if err := r.timed("workspace", r.openWorkspace); err != nil {
 		return err
 	}
+	// The workspace's lock is held now, so no process of an earlier run can still write to the copy.
+	if err := r.makeWorkingCopy(); err != nil {
+		return fmt.Errorf("make the working copy of the agent's instructions: %w", err)
+	}
 	r.openRunPaths()
 
 	endpoint, err := gateway.Listen(gateway.Config{Token: r.start.Token, Tools: r.start.Tools, Call: r.callTool})

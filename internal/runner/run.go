@@ -40,6 +40,7 @@ type run struct {
 	folders   folders
 	bundles   bundles
 	workspace *workspace.Workspace
+	copy      workingCopy
 	sandbox   proc.Sandbox
 	env       []string
 	cleanUps  []func()
@@ -108,6 +109,7 @@ func (r *run) work() {
 	// The work is saved even if the run was stopped.
 	saving, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
 	defer cancel()
+	r.saveWorkingCopy(saving)
 	commitErr := r.timed("commit", func() error { return r.workspace.Commit(saving) })
 	if err == nil {
 		if wantsCheck {

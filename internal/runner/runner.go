@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/runner/provider"
@@ -80,5 +81,10 @@ func New(config Config) (*Runner, error) {
 // When ctx ends it takes no more runs, stops the live ones, delivers their work, reports them as
 // interrupted and returns nil. If the link breaks it stops them without pushing, and returns why.
 func (r *Runner) Run(ctx context.Context, link wire.Link) error {
+	collecting, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	background.Go(func() { r.collectBundles(collecting) })
 	return newConnection(r, link).serve(ctx)
 }

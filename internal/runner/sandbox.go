@@ -52,6 +52,9 @@ func (r *run) openRunPaths() {
 		r.outsideBelayHome(r.start.Agent.SandboxRead),
 	)
 	write := append([]string{r.workspace.Dir, r.folders.temp, r.folders.cache}, r.outsideBelayHome(r.start.Agent.SandboxWrite)...)
+	if r.copy.dir != "" {
+		write = append(write, r.copy.dir)
+	}
 	if r.usesHostHome() {
 		write = append(write, r.outsideBelayHome([]string{r.folders.home})...)
 	} else {

@@ -24,6 +24,9 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
+// instructionFolders is how many host folders the server remembers having read.
+const instructionFolders = 256
+
 // connect builds the services on the open store.
 func (s *Server) connect(ctx context.Context) error {
 	c := s.config
@@ -36,7 +39,7 @@ func (s *Server) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	orgs := &org.Service{Store: s.store, Content: content}
+	orgs := &org.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, instructionFolders)}
 	if err := s.identify(ctx, orgs); err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ type Message struct {
 	Renew    *Renew    `json:"renew,omitempty"`
 	ToolCall *ToolCall `json:"toolCall,omitempty"`
 	TurnEnd  *TurnEnd  `json:"turnEnd,omitempty"`
+	Edit     *Edit     `json:"edit,omitempty"`
 
 	// The hub's replies to them, in the same order.
 	Welcome    *Welcome     `json:"welcome,omitempty"`
@@ -33,6 +34,7 @@ type Message struct {
 	Renewed    *Renewed     `json:"renewed,omitempty"`
 	ToolResult *ToolResult  `json:"toolResult,omitempty"`
 	NextStep   *NextStep    `json:"nextStep,omitempty"`
+	EditKept   *EditKept    `json:"editKept,omitempty"`
 	Error      *fault.Error `json:"error,omitempty"`
 
 	// Commands from the hub. Each is safe to repeat.
@@ -112,4 +114,17 @@ type NextStep struct {
 	Prompt string `json:"prompt,omitempty"`
 	// Check asks for the project's check, because the agent claims to be done.
 	Check bool `json:"check,omitempty"`
+}
+
+// Edit hands in the agent's change to the working copy of its entry file. Sending it again is harmless.
+type Edit struct {
+	Lease
+	Text string `json:"text"`
+}
+
+// EditKept says which revision holds an Edit.
+type EditKept struct {
+	Revision int64 `json:"revision"`
+	// Conflict means that the revision is not in force, because the instructions changed during the run.
+	Conflict bool `json:"conflict,omitempty"`
 }

@@ -16,6 +16,8 @@ type Start struct {
 
 	Context manifest.Context          `json:"context"`
 	Tools   []manifest.ToolDefinition `json:"tools"`
+	// Notes holds the instruction files that an agent with workingCopy files finds among its notes. It is not pinned.
+	Notes *manifest.Bundle `json:"notes,omitempty"`
 	// Task is the first turn's prompt.
 	Task string `json:"task"`
 	// Secrets are values, besides Token, that must not appear in any event or result.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
@@ -19,6 +20,8 @@ import (
 type Service struct {
 	Store   *store.Store
 	Content *blob.Content
+	// Folders reads the host folders that instructions come from.
+	Folders *bundle.FolderCache
 }
 
 // Company is a tenant.

@@ -2,12 +2,13 @@ package org
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
-	"time"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -17,132 +18,184 @@ import (
 // DefaultEntryPath is the entry of an agent that has no instructions, and of those that name none.
 const DefaultEntryPath = "AGENTS.md"
 
-// MaxInstructionBytes bounds one instruction file.
-const MaxInstructionBytes = 1 << 20
-
-// Instructions is one revision of an agent's instruction files.
+// Instructions is one revision of an agent's instructions, with its files.
 type Instructions struct {
-	AgentID        string            `json:"agentId"`
-	RevisionID     *string           `json:"revisionId" doc:"null until the agent has instructions"`
-	RevisionNumber int64             `json:"revisionNumber"`
-	EntryPath      string            `json:"entryPath"`
-	Files          map[string]string `json:"files"`
-	CreatedAt      *time.Time        `json:"createdAt"`
+	Revision
+	Files       map[string]string `json:"files"`
+	BinaryFiles []string          `json:"binaryFiles" doc:"The paths of a host folder's files that are not text"`
+	Conflicts   []Revision        `json:"conflicts,omitempty" doc:"The agent's edits that were set aside since this revision came into force"`
 }
 
-// InstructionsDraft replaces an agent's instructions.
+// InstructionsDraft replaces an agent's instructions, with files or with a source.
 type InstructionsDraft struct {
-	EntryPath      string            `json:"entryPath,omitempty" doc:"The file that the agent is given; AGENTS.md by default"`
-	Files          map[string]string `json:"files" doc:"Every file, by its relative path"`
-	BaseRevisionID control.Clearable `json:"baseRevisionId,omitzero" doc:"The revision that was edited. If given, it must be the newest"`
+	EntryPath string            `json:"entryPath,omitempty" doc:"The file that the agent is given; AGENTS.md by default"`
+	Files     map[string]string `json:"files,omitempty" doc:"Every file, by its relative path"`
+	Source    string            `json:"source,omitempty" doc:"In place of files, the absolute path of a folder on the server that is read at each admission"`
+	RevisionBase
 }
 
-// PutInstructions commits a new revision.
+// PutInstructions commits a new revision, unless it would equal the one in force.
 func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agentID string, in InstructionsDraft) (Instructions, error) {
-	find := FindAgent(actor, agentID)
-	if _, _, err := find(ctx, s.Store.Queries); err != nil {
-		return Instructions{}, err
-	}
-	entry, files, inputs, err := in.clean()
+	agent, _, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return Instructions{}, err
 	}
-	ref, err := bundle.Save(ctx, s.Content, inputs)
+	next := revision{InstructionRevision: db.InstructionRevision{EntryPath: DefaultEntryPath, Source: control.Nullable(in.Source)}}
+	if in.EntryPath != "" {
+		if next.EntryPath, err = bundle.CleanPath(in.EntryPath); err != nil {
+			return Instructions{}, err
+		}
+	}
+	switch {
+	case in.Source == "":
+		next.ref, err = s.saveFiles(ctx, next.EntryPath, in.Files)
+	case in.Files != nil:
+		err = fault.New(fault.Invalid, "give files or source, not both")
+	default:
+		if err = actor.RequireOperator("read instructions from a path on the server"); err == nil {
+			next.ref, err = s.readFolder(ctx, in.Source, next.EntryPath)
+		}
+	}
 	if err != nil {
 		return Instructions{}, err
 	}
-	return control.Change(ctx, s.Store, actor, find, func(ctx context.Context, tx *store.Tx, agent Agent) (Instructions, error) {
-		latest, err := tx.GetLatestInstructionRevision(ctx, agent.ID)
-		if err != nil && !store.Missing(err) {
-			return Instructions{}, err
-		}
-		if in.BaseRevisionID.Given && control.CleanID(control.Text(in.BaseRevisionID.Value)) != latest.ID {
-			return Instructions{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", latest.Number)
-		}
-		row, err := tx.InsertInstructionRevision(ctx, db.InsertInstructionRevisionParams{
-			ID: store.NewID(), AgentID: agent.ID, Number: latest.Number + 1, EntryPath: entry,
-			Bundle: control.Encode(ref), AuthorUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
-		})
-		if err != nil {
-			return Instructions{}, err
-		}
-		return viewInstructions(row, files), audit.Record(ctx, tx, actor, agent.subject(), "instructions_updated", struct {
-			RevisionID string `json:"revisionId"`
-		}{row.ID})
-	})
+	return s.commit(ctx, actor, agent.ID, next, in.RevisionBase)
 }
 
-func (in InstructionsDraft) clean() (entry string, files map[string]string, inputs []bundle.Input, err error) {
-	entry, files = DefaultEntryPath, map[string]string{}
-	if in.EntryPath != "" {
-		if entry, err = bundle.CleanPath(in.EntryPath); err != nil {
-			return "", nil, nil, err
+func (s *Service) saveFiles(ctx context.Context, entry string, files map[string]string) (manifest.Bundle, error) {
+	var inputs []bundle.Input
+	for path, text := range files {
+		path, err := bundle.CleanPath(path)
+		if err == nil {
+			err = checkSize(path, int64(len(text)))
 		}
-	}
-	for path, text := range in.Files {
-		if path, err = bundle.CleanPath(path); err != nil {
-			return "", nil, nil, err
+		if err != nil {
+			return manifest.Bundle{}, err
 		}
-		if len(text) > MaxInstructionBytes {
-			return "", nil, nil, fault.New(fault.TooLarge, "%s is over the 1 MiB limit of an instruction file; split it", path)
-		}
-		files[path], inputs = text, append(inputs, bundle.Text(path, text))
+		inputs = append(inputs, bundle.Text(path, text))
 	}
 	if !slices.ContainsFunc(inputs, func(input bundle.Input) bool { return input.Path == entry }) {
-		return "", nil, nil, fault.New(fault.Invalid, "files does not hold the entry %s; add it or set entryPath", entry)
+		return manifest.Bundle{}, fault.New(fault.Invalid, "files does not hold the entry %s; add it or set entryPath", entry)
 	}
-	return entry, files, inputs, nil
+	return bundle.Save(ctx, s.Content, inputs)
 }
 
-// GetInstructions returns the newest revision.
+func checkSize(path string, size int64) error {
+	if size > manifest.MaxInstructionBytes {
+		return fault.New(fault.TooLarge, "%s is over the 1 MiB limit of an instruction file; split it", path)
+	}
+	return nil
+}
+
+// readFolder stores a host folder as it is now.
+func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.Bundle, error) {
+	if !filepath.IsAbs(dir) {
+		return manifest.Bundle{}, fault.New(fault.Invalid, "source must be an absolute path")
+	}
+	ref, err := s.Folders.Snapshot(ctx, dir)
+	if err != nil {
+		code := fault.From(err).Code
+		if code == fault.Internal {
+			code = fault.Invalid
+		}
+		return ref, fault.New(code, "cannot read the instructions in %s: %w", dir, err)
+	}
+	tree, err := bundle.Load(ctx, s.Content, ref)
+	if err != nil {
+		return ref, err
+	}
+	for _, file := range tree.Files {
+		if err := checkSize(file.Path, file.Size); err != nil {
+			return ref, err
+		}
+	}
+	at := indexOf(tree, entry)
+	if at < 0 {
+		return ref, fault.New(fault.Invalid, "%s does not hold the entry %s; add it or set entryPath", dir, entry)
+	}
+	text, err := s.Content.Read(ctx, tree.Files[at].SHA256)
+	if err == nil && !isText(text) {
+		err = fault.New(fault.Invalid, "%s is not UTF-8 text; save it as UTF-8", filepath.Join(dir, entry))
+	}
+	return ref, err
+}
+
+func indexOf(tree *bundle.Manifest, path string) int {
+	return slices.IndexFunc(tree.Files, func(file bundle.File) bool { return file.Path == path })
+}
+
+func isText(content []byte) bool {
+	return utf8.Valid(content) && !strings.ContainsRune(string(content), 0)
+}
+
+// GetInstructions returns the revision in force.
 func (s *Service) GetInstructions(ctx context.Context, actor control.Actor, agentID string) (Instructions, error) {
 	agent, _, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return Instructions{}, err
 	}
-	row, err := s.Store.GetLatestInstructionRevision(ctx, agent.ID)
-	if store.Missing(err) {
-		return Instructions{AgentID: agent.ID, EntryPath: DefaultEntryPath, Files: map[string]string{DefaultEntryPath: ""}}, nil
-	}
+	current, err := committed(ctx, s.Store.Queries, agent.ID)
 	if err != nil {
 		return Instructions{}, err
 	}
-	ref, err := control.Decode[manifest.Bundle](row.Bundle)
+	instructions, err := s.withFiles(ctx, current)
 	if err != nil {
 		return Instructions{}, err
 	}
-	tree, err := bundle.Load(ctx, s.Content, ref)
-	if err != nil {
-		return Instructions{}, err
+	conflicts, err := revisionsOf(s.Store.ListInstructionRevisions(ctx, db.ListInstructionRevisionsParams{
+		AgentID: agent.ID, After: current.Number, Before: control.Highest, Max: control.DefaultPageSize,
+	}))
+	for _, conflict := range conflicts {
+		if conflict.Status == statusConflict {
+			instructions.Conflicts = append(instructions.Conflicts, conflict.view())
+		}
 	}
-	files := map[string]string{}
+	return instructions, err
+}
+
+func (s *Service) withFiles(ctx context.Context, r revision) (Instructions, error) {
+	instructions := Instructions{Revision: r.view(), Files: map[string]string{}, BinaryFiles: []string{}}
+	if r.ref == emptyInstructions() {
+		instructions.Files[DefaultEntryPath] = ""
+		return instructions, nil
+	}
+	tree, err := bundle.Load(ctx, s.Content, r.ref)
+	if err != nil {
+		return instructions, err
+	}
 	for _, file := range tree.Files {
-		text, err := s.Content.Read(ctx, file.SHA256)
+		content, err := s.Content.Read(ctx, file.SHA256)
+		switch {
+		case err != nil:
+			return instructions, err
+		case isText(content):
+			instructions.Files[file.Path] = string(content)
+		default:
+			instructions.BinaryFiles = append(instructions.BinaryFiles, file.Path)
+		}
+	}
+	return instructions, nil
+}
+
+// commit makes next, whose files are stored, the revision in force.
+func (s *Service) commit(ctx context.Context, actor control.Actor, agentID string, next revision, base RevisionBase) (Instructions, error) {
+	instructions, err := s.withFiles(ctx, next)
+	if err != nil {
+		return Instructions{}, err
+	}
+	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent Agent) (Instructions, error) {
+		current, err := committed(ctx, tx.Queries, agent.ID)
 		if err != nil {
 			return Instructions{}, err
 		}
-		files[file.Path] = string(text)
-	}
-	return viewInstructions(row, files), nil
-}
-
-// PinInstructions names the agent's newest revision for a run's context.
-func (s *Service) PinInstructions(ctx context.Context, agent Agent) (manifest.Instructions, error) {
-	row, err := s.Store.GetLatestInstructionRevision(ctx, agent.ID)
-	if store.Missing(err) {
-		ref, err := bundle.Save(ctx, s.Content, []bundle.Input{bundle.Text(DefaultEntryPath, "")})
-		return manifest.Instructions{EntryPath: DefaultEntryPath, Bundle: ref}, err
-	}
-	if err != nil {
-		return manifest.Instructions{}, err
-	}
-	ref, err := control.Decode[manifest.Bundle](row.Bundle)
-	return manifest.Instructions{EntryPath: row.EntryPath, Bundle: ref}, err
-}
-
-func viewInstructions(row db.InstructionRevision, files map[string]string) Instructions {
-	return Instructions{
-		AgentID: row.AgentID, RevisionID: &row.ID, RevisionNumber: row.Number, EntryPath: row.EntryPath,
-		Files: files, CreatedAt: control.OptionalTime(row.CreatedAt),
-	}
+		if base.BaseRevisionID.Given && control.CleanID(control.Text(base.BaseRevisionID.Value)) != current.ID {
+			return Instructions{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
+		}
+		if current.ID == "" || !current.same(next) {
+			next.Status = statusCommitted
+			current, err = addRevision(ctx, tx, actor, agent.CompanyID, agent.ID, next)
+		}
+		instructions.Revision = current.view()
+		return instructions, err
+	})
 }

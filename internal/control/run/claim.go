@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -75,8 +76,13 @@ func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error)
 	if start.Context, err = s.storedContext(ctx, row); err != nil {
 		return nil, err
 	}
-	if start.Tools, err = s.Pin.Restore(ctx, start.Context, row.ContextDigest); err != nil {
+	if start.Tools, err = s.Pin.Restore(ctx, row.CompanyID, start.Context, row.ContextDigest); err != nil {
 		return nil, err
+	}
+	if start.Context.Instructions.WorkingCopy == manifest.WorkingCopyFiles {
+		if start.Notes, err = s.Pin.Org.CommittedFiles(ctx, agent.ID); err != nil {
+			return nil, err
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(agent.Env)) {
 		value := agent.Env[name]

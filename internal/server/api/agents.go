@@ -1,10 +1,15 @@
 package api
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
 )
+
+const revisions = "/api/agents/{id}/instructions/revisions"
 
 // maxInstructionsBody leaves room for several files at their own limit.
 const maxInstructionsBody = 16 << 20
@@ -27,4 +32,17 @@ func (a *API) registerAgents() {
 	withBody(a, operation{
 		id: "PUT /api/agents/{id}/instructions", policy: control.PolicyAdmin, maxBody: maxInstructionsBody, summary: "Replace an agent's instructions",
 	}, a.Org.PutInstructions)
+	paged(a, operation{
+		id: "GET " + revisions, policy: control.PolicyRead, summary: "List the revisions of an agent's instructions", description: "Newest first, conflicts included.",
+	}, a.Org.ListRevisions)
+	register(a, operation{id: "GET " + revisions + "/{revisionId}", policy: control.PolicyRead, summary: "Get a revision of an agent's instructions", description: "By its id or its number."},
+		func(ctx context.Context, r request, _ *struct{}) (*body[org.Instructions], error) {
+			return reply(a.Org.GetRevision(ctx, r.actor, r.id(), r.params[1]))
+		})
+	register(a, operation{
+		id: "POST " + revisions + "/{revisionId}/restore", policy: control.PolicyAdmin, summary: "Restore a revision of an agent's instructions",
+		description: "Its files become the newest revision. This is also how a conflict is accepted.",
+	}, func(ctx context.Context, r request, in *body[*org.RevisionBase]) (*body[org.Instructions], error) {
+		return reply(a.Org.RestoreRevision(ctx, r.actor, r.id(), r.params[1], *cmp.Or(in.Body, &org.RevisionBase{})))
+	})
 }

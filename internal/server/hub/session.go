@@ -47,6 +47,11 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 			reply.NextStep = &wire.NextStep{}
 			*reply.NextStep, err = s.Runs.NextStep(ctx, *m.TurnEnd)
 		}
+	case m.Edit != nil:
+		if err = s.Runs.RequireLease(ctx, s.runnerID, m.Edit.Lease); err == nil {
+			reply.EditKept = &wire.EditKept{}
+			*reply.EditKept, err = s.Runs.KeepEdit(ctx, *m.Edit)
+		}
 	default:
 		err = fault.New(fault.Invalid, "the server does not know this message; upgrade it")
 	}

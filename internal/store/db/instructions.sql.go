@@ -7,38 +7,90 @@ import (
 	"context"
 )
 
-const getLatestInstructionRevision = `-- name: GetLatestInstructionRevision :one
-SELECT id, agent_id, number, entry_path, bundle, author_user_id, created_at FROM instruction_revisions WHERE agent_id = $1 ORDER BY number DESC LIMIT 1
+const getCommittedInstructions = `-- name: GetCommittedInstructions :one
+SELECT id, agent_id, number, status, entry_path, bundle, source, author_user_id, run_id, created_at FROM instruction_revisions WHERE agent_id = $1 AND status = 'committed' ORDER BY number DESC LIMIT 1
 `
 
-func (q *Queries) GetLatestInstructionRevision(ctx context.Context, agentID string) (InstructionRevision, error) {
-	row := q.db.QueryRowContext(ctx, getLatestInstructionRevision, agentID)
+func (q *Queries) GetCommittedInstructions(ctx context.Context, agentID string) (InstructionRevision, error) {
+	row := q.db.QueryRowContext(ctx, getCommittedInstructions, agentID)
 	var i InstructionRevision
 	err := row.Scan(
 		&i.ID,
 		&i.AgentID,
 		&i.Number,
+		&i.Status,
 		&i.EntryPath,
 		&i.Bundle,
+		&i.Source,
 		&i.AuthorUserID,
+		&i.RunID,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const getInstructionRevision = `-- name: GetInstructionRevision :one
+SELECT id, agent_id, number, status, entry_path, bundle, source, author_user_id, run_id, created_at FROM instruction_revisions WHERE agent_id = $1 AND (id = $2 OR number = $3)
+`
+
+func (q *Queries) GetInstructionRevision(ctx context.Context, agentID string, iD string, number int64) (InstructionRevision, error) {
+	row := q.db.QueryRowContext(ctx, getInstructionRevision, agentID, iD, number)
+	var i InstructionRevision
+	err := row.Scan(
+		&i.ID,
+		&i.AgentID,
+		&i.Number,
+		&i.Status,
+		&i.EntryPath,
+		&i.Bundle,
+		&i.Source,
+		&i.AuthorUserID,
+		&i.RunID,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const getRunInstructionRevision = `-- name: GetRunInstructionRevision :one
+SELECT id, agent_id, number, status, entry_path, bundle, source, author_user_id, run_id, created_at FROM instruction_revisions WHERE run_id = $1
+`
+
+func (q *Queries) GetRunInstructionRevision(ctx context.Context, runID *string) (InstructionRevision, error) {
+	row := q.db.QueryRowContext(ctx, getRunInstructionRevision, runID)
+	var i InstructionRevision
+	err := row.Scan(
+		&i.ID,
+		&i.AgentID,
+		&i.Number,
+		&i.Status,
+		&i.EntryPath,
+		&i.Bundle,
+		&i.Source,
+		&i.AuthorUserID,
+		&i.RunID,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
 const insertInstructionRevision = `-- name: InsertInstructionRevision :one
-INSERT INTO instruction_revisions (id, agent_id, number, entry_path, bundle, author_user_id, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
-RETURNING id, agent_id, number, entry_path, bundle, author_user_id, created_at
+INSERT INTO instruction_revisions (id, agent_id, number, status, entry_path, bundle, source, author_user_id, run_id, created_at)
+VALUES (
+    $1, $2, (SELECT COALESCE(max(r.number), 0) + 1 FROM instruction_revisions r WHERE r.agent_id = $2),
+    $3, $4, $5, $6, $7, $8, $9
+)
+RETURNING id, agent_id, number, status, entry_path, bundle, source, author_user_id, run_id, created_at
 `
 
 type InsertInstructionRevisionParams struct {
 	ID           string
 	AgentID      string
-	Number       int64
+	Status       string
 	EntryPath    string
 	Bundle       string
+	Source       *string
 	AuthorUserID *string
+	RunID        *string
 	CreatedAt    int64
 }
 
@@ -46,10 +98,12 @@ func (q *Queries) InsertInstructionRevision(ctx context.Context, arg InsertInstr
 	row := q.db.QueryRowContext(ctx, insertInstructionRevision,
 		arg.ID,
 		arg.AgentID,
-		arg.Number,
+		arg.Status,
 		arg.EntryPath,
 		arg.Bundle,
+		arg.Source,
 		arg.AuthorUserID,
+		arg.RunID,
 		arg.CreatedAt,
 	)
 	var i InstructionRevision
@@ -57,10 +111,65 @@ func (q *Queries) InsertInstructionRevision(ctx context.Context, arg InsertInstr
 		&i.ID,
 		&i.AgentID,
 		&i.Number,
+		&i.Status,
 		&i.EntryPath,
 		&i.Bundle,
+		&i.Source,
 		&i.AuthorUserID,
+		&i.RunID,
 		&i.CreatedAt,
 	)
 	return i, err
+}
+
+const listInstructionRevisions = `-- name: ListInstructionRevisions :many
+SELECT id, agent_id, number, status, entry_path, bundle, source, author_user_id, run_id, created_at FROM instruction_revisions
+WHERE agent_id = $1 AND number < $2 AND number > $3
+ORDER BY number DESC LIMIT CAST($4 AS BIGINT)
+`
+
+type ListInstructionRevisionsParams struct {
+	AgentID string
+	Before  int64
+	After   int64
+	Max     int64
+}
+
+func (q *Queries) ListInstructionRevisions(ctx context.Context, arg ListInstructionRevisionsParams) ([]InstructionRevision, error) {
+	rows, err := q.db.QueryContext(ctx, listInstructionRevisions,
+		arg.AgentID,
+		arg.Before,
+		arg.After,
+		arg.Max,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []InstructionRevision
+	for rows.Next() {
+		var i InstructionRevision
+		if err := rows.Scan(
+			&i.ID,
+			&i.AgentID,
+			&i.Number,
+			&i.Status,
+			&i.EntryPath,
+			&i.Bundle,
+			&i.Source,
+			&i.AuthorUserID,
+			&i.RunID,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

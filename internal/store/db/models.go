@@ -63,9 +63,12 @@ type InstructionRevision struct {
 	ID           string
 	AgentID      string
 	Number       int64
+	Status       string
 	EntryPath    string
 	Bundle       string
+	Source       *string
 	AuthorUserID *string
+	RunID        *string
 	CreatedAt    int64
 }
 

@@ -41,9 +41,14 @@ CREATE TABLE instruction_revisions (
     id TEXT PRIMARY KEY,
     agent_id TEXT NOT NULL REFERENCES agents (id) ON DELETE CASCADE,
     number BIGINT NOT NULL,
+    -- A conflict is an agent's edit that is kept but not in force.
+    status TEXT NOT NULL,
     entry_path TEXT NOT NULL,
     bundle TEXT NOT NULL,
+    -- The host folder that is read again at each admission, if any.
+    source TEXT,
     author_user_id TEXT,
+    run_id TEXT UNIQUE,
     created_at BIGINT NOT NULL,
     UNIQUE (agent_id, number)
 );

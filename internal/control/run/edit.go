@@ -1,0 +1,40 @@
+package run
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// KeepEdit stores what a run's agent made of the working copy of its entry file.
+func (s *Service) KeepEdit(ctx context.Context, in wire.Edit) (kept wire.EditKept, err error) {
+	row, _, err := find(control.System, in.RunID)(ctx, s.Store.Queries)
+	if err != nil {
+		return kept, err
+	}
+	pinned, err := s.storedContext(ctx, row)
+	if err != nil {
+		return kept, err
+	}
+	if pinned.Instructions.WorkingCopy == "" {
+		return kept, fault.New(fault.Forbidden, "the run was admitted with no working copy")
+	}
+	edit, err := s.Pin.Org.PrepareEdit(ctx, row.AgentID, pinned.Instructions, control.Storable(in.Text))
+	if err != nil {
+		return kept, err
+	}
+	// A run that was told to stop has lost its binding, but like its branch, this is work that it did before.
+	err = s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) (err error) {
+		if row.Status != control.RunRunning {
+			return control.Unbound("the run has ended")
+		}
+		author := (&control.Binding{ID: row.ID, CompanyID: row.CompanyID, AgentID: row.AgentID}).Actor()
+		kept.Revision, kept.Conflict, err = edit.Keep(ctx, tx, author)
+		return err
+	})
+	return kept, err
+}

@@ -1,0 +1,82 @@
+package notes
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"unicode/utf8"
+)
+
+var errTooLarge = fmt.Errorf("notes are limited to %d MiB and %d files", MaxBytes>>20, MaxFiles)
+
+// listing is a folder's regular files, by path.
+type listing map[string]file
+
+type file struct {
+	SHA256     string `json:"sha256"`
+	Size       int64  `json:"size"`
+	Executable bool   `json:"executable,omitempty"`
+}
+
+// scan lists a folder but for its entry. It also returns the paths that it would not or could not read.
+func scan(root *os.Root, entry string) (files listing, refused []string, err error) {
+	files = listing{}
+	var total int64
+	err = fs.WalkDir(root.FS(), ".", func(path string, item fs.DirEntry, err error) error {
+		if path == entry || err == nil && item.IsDir() {
+			return nil
+		}
+		var info fs.FileInfo
+		if err == nil {
+			info, err = item.Info()
+		}
+		if err != nil || !info.Mode().IsRegular() || !utf8.ValidString(path) {
+			refused = append(refused, path)
+			return nil
+		}
+		if total += info.Size(); total > MaxBytes || len(files)+len(refused) >= MaxFiles {
+			return errTooLarge
+		}
+		if digest, err := hash(root, path); err != nil {
+			refused = append(refused, path)
+		} else {
+			files[path] = file{SHA256: digest, Size: info.Size(), Executable: info.Mode()&0o100 != 0}
+		}
+		return nil
+	})
+	return files, refused, err
+}
+
+func hash(root *os.Root, path string) (string, error) {
+	content, err := root.Open(path)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	_, err = io.Copy(sum, content)
+	return hex.EncodeToString(sum.Sum(nil)), errors.Join(err, content.Close())
+}
+
+func readListing(path string) (files listing, err error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &files)
+	}
+	return files, err
+}
+
+func (l listing) write(path string) error {
+	data, err := json.Marshal(l)
+	if err == nil {
+		err = os.WriteFile(path+".new", data, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}

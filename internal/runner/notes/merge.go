@@ -1,0 +1,128 @@
+package notes
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// merge applies to the notes how the folder at dir differs from base, and returns that folder's listing.
+// Where the notes changed too, the folder wins and the other version is kept beside it.
+func (c *Copy) merge(dir string, base listing) (incoming listing, err error) {
+	err = withRoots(dir, c.notes, func(from, notes *os.Root) error {
+		var refused []string
+		if incoming, refused, err = scan(from, c.spec.Entry); err != nil {
+			return err
+		}
+		if len(refused) > 0 {
+			c.spec.Remark(fmt.Sprintf("notes hold only regular files, so these were not kept: %q", refused[:min(len(refused), 10)]))
+		}
+		current, _, err := scan(notes, c.spec.Entry)
+		if err != nil {
+			return err
+		}
+		p := makePlan(base, incoming, current, refused)
+		if p.bytes > MaxBytes || p.count > MaxFiles {
+			return errTooLarge
+		}
+		return c.apply(p, from, notes, incoming, current)
+	})
+	return incoming, err
+}
+
+// plan is a merge's changes, and the size of the notes after them.
+type plan struct {
+	remove, setAside, write []string
+	bytes                   int64
+	count                   int
+}
+
+func makePlan(base, incoming, current listing, refused []string) plan {
+	var p plan
+	after := maps.Clone(current)
+	for name, was := range base {
+		_, kept := incoming[name]
+		unread := slices.ContainsFunc(refused, func(r string) bool { return r == "." || r == name || strings.HasPrefix(name, r+"/") })
+		if !kept && !unread && current[name] == was {
+			p.remove = append(p.remove, name)
+			delete(after, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(incoming)) {
+		next := incoming[name]
+		now, exists := current[name]
+		if next == base[name] || next == now {
+			continue
+		}
+		if exists && now != base[name] {
+			p.setAside, after[asideName(name, now)] = append(p.setAside, name), now
+		}
+		p.write, after[name] = append(p.write, name), next
+	}
+	for _, f := range after {
+		p.bytes, p.count = p.bytes+f.Size, p.count+1
+	}
+	return p
+}
+
+func asideName(name string, f file) string { return name + ".conflict-" + f.SHA256[:8] }
+
+func (c *Copy) apply(p plan, from, notes *os.Root, incoming, current listing) error {
+	for _, name := range p.remove {
+		if err := notes.Remove(name); err != nil {
+			return err
+		}
+		// Emptied folders go too, so that a file can take their name.
+		for dir := path.Dir(name); dir != "." && notes.Remove(dir) == nil; {
+			dir = path.Dir(dir)
+		}
+	}
+	for _, name := range p.setAside {
+		aside := asideName(name, current[name])
+		if err := notes.Rename(name, aside); err != nil {
+			return err
+		}
+		c.spec.Remark(fmt.Sprintf("the note %s was changed in two places at once; the other version is kept as %s", name, aside))
+	}
+	for _, name := range p.write {
+		// Such as a file where another run made a folder. It must not hold up every later run.
+		if err := copyFile(from, notes, name, incoming[name]); err != nil {
+			c.spec.Remark(fmt.Sprintf("the note %s was not kept: %v", name, err))
+		}
+	}
+	return nil
+}
+
+// copyFile replaces a file whole.
+func copyFile(from, to *os.Root, name string, f file) error {
+	source, err := from.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	if err := to.MkdirAll(path.Dir(name), 0o700); err != nil {
+		return err
+	}
+	mode := os.FileMode(0o600)
+	if f.Executable {
+		mode = 0o700
+	}
+	staged := ".belay-" + f.SHA256
+	target, err := to.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	if err = errors.Join(err, target.Close()); err == nil {
+		err = to.Rename(staged, name)
+	}
+	if err != nil {
+		_ = to.Remove(staged)
+	}
+	return err
+}

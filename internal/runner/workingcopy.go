@@ -1,0 +1,120 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/runner/notes"
+	"github.com/belay/belay/internal/wire"
+)
+
+// workingCopy is the folder at BELAY_AGENT_DIR. It is empty for an agent that has none.
+type workingCopy struct {
+	dir string
+	// notes is set if the folder's other files last.
+	notes *notes.Copy
+}
+
+// makeWorkingCopy writes the pinned entry over whatever is on disk.
+func (r *run) makeWorkingCopy() (err error) {
+	pinned := r.start.Context.Instructions
+	switch pinned.WorkingCopy {
+	case manifest.WorkingCopyEntry:
+		r.copy.dir = filepath.Join(r.folders.lock.Name(), "agent")
+	case manifest.WorkingCopyFiles:
+		spec := notes.Spec{
+			Dir: filepath.Join(r.conn.config.Home, "agents", r.start.Agent.ID), Copy: r.start.Issue.ID,
+			Entry: pinned.EntryPath, Remark: r.status,
+		}
+		if r.start.Notes != nil {
+			spec.Seed = r.bundles.dirs[r.start.Notes.Digest]
+		}
+		if r.copy.notes, err = notes.Open(r.ctx, spec); err != nil {
+			return err
+		}
+		r.copy.dir = r.copy.notes.Dir
+	default:
+		return nil
+	}
+	entry := filepath.Join(r.copy.dir, pinned.EntryPath)
+	if err := os.MkdirAll(filepath.Dir(entry), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(entry, []byte(r.bundles.entryText), 0o600)
+}
+
+func (r *run) workingCopyGuide() string {
+	if r.copy.dir == "" {
+		return ""
+	}
+	guide := fmt.Sprintf("You may improve your own instructions by editing %s. The change holds from your next run on.",
+		filepath.Join(r.copy.dir, r.start.Context.Instructions.EntryPath))
+	if r.copy.notes != nil {
+		guide += fmt.Sprintf(" The other files in %s are your own notes, which last from task to task. Read them, and keep there what you will need again.", r.copy.dir)
+	}
+	return guide
+}
+
+// saveWorkingCopy keeps what the agent changed. Trouble here is told, and does not fail the work.
+func (r *run) saveWorkingCopy(ctx context.Context) {
+	if r.copy.dir == "" {
+		return
+	}
+	if err := r.handInEntry(ctx); err != nil {
+		r.status("the agent's edit of its instructions was not saved: " + err.Error())
+	}
+	if r.copy.notes != nil {
+		if err := r.copy.notes.Save(ctx); err != nil {
+			r.status("the agent's notes were not saved: " + err.Error())
+		}
+	}
+}
+
+func (r *run) handInEntry(ctx context.Context) error {
+	text, err := readEntry(r.copy.dir, r.start.Context.Instructions.EntryPath)
+	if err != nil || text == r.bundles.entryText {
+		return err
+	}
+	reply, err := r.conn.peer.Call(ctx, wire.Message{Edit: &wire.Edit{Lease: r.start.Lease, Text: r.masker.String(text)}})
+	switch {
+	case err != nil || reply.EditKept == nil:
+		return err
+	case reply.EditKept.Conflict:
+		r.status(fmt.Sprintf("the agent edited its instructions, but they were changed elsewhere too; its edit is kept as revision %d, which a person can restore", reply.EditKept.Revision))
+	default:
+		r.status(fmt.Sprintf("the agent's edit of its instructions is now revision %d", reply.EditKept.Revision))
+	}
+	return nil
+}
+
+// readEntry reads outside the sandbox what the agent could write, so it stays in dir and opens only a regular file.
+func readEntry(dir, path string) (string, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = root.Close() }()
+	info, err := root.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("%s was deleted", path)
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > manifest.MaxInstructionBytes:
+		return "", fmt.Errorf("%s is over the limit of 1 MiB", path)
+	}
+	text, err := root.ReadFile(path)
+	if err == nil && (!utf8.Valid(text) || strings.ContainsRune(string(text), 0)) {
+		err = fmt.Errorf("%s is not UTF-8 text", path)
+	}
+	return string(text), err
+}
