@@ -187,7 +187,7 @@ func TestMergeRefusesWhatWouldLoseWork(t *testing.T) {
 	u.git("merge", "--abort")
 
 	u.git("switch", "--quiet", "belay/TASK-1")
-	u.belay("do", "--issue", "TASK-1", "again").want(0, "The branch was not updated", "checked out")
+	u.belay("do", "--issue", "TASK-1", "again").want(3, "The branch was not updated", "checked out")
 	u.git("switch", "--quiet", "main")
 	u.belay("issue", "merge", "TASK-1").wantOneLine(1, "nothing was merged")
 }
@@ -235,7 +235,11 @@ func TestTheDemoNeedsNoAgentAndNoKey(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	u.dir = u.root
-	u.belay("demo").want(0, "shell script, not a model", "FAIL", "PASS", "TASK-1 is done.")
-	u.belay("issue", "diff", "TASK-1").want(0, `+echo "Hello, $1!"`)
-	u.belay("demo").want(0, "TASK-2 is done.")
+	u.belay("demo").want(0, "shell script, not a model", "FAIL", "PASS", "DEMO-1 is done.")
+	u.belay("issue", "diff", "DEMO-1").want(0, `+echo "Hello, $1!"`)
+	u.belay("demo").want(0, "DEMO-2 is done.")
+
+	// A program that is installed afterwards is found, though the demo's server is still there.
+	u.dir, u.env[0] = u.repo, u.env[0]+":"+filepath.Dir(u.write(u.path("later/bin/newcomer"), "#!/bin/sh\n"))
+	u.belay("do", "my own task", "--", "newcomer").want(0, "TASK-1 is done.")
 }

@@ -103,20 +103,40 @@ func (s *session) startServer() (string, error) {
 	return report.URL, nil
 }
 
+// connectWithTools is connect for a command whose runs should find the programs that it finds.
+// A background server that was started with another PATH is replaced, unless it is in use.
+func (a *app) connectWithTools(ctx context.Context) (*session, error) {
+	s, err := a.connect(ctx)
+	if err != nil || s.home == "" || os.Getenv("BELAY_URL") != "" {
+		return s, err
+	}
+	running, err := s.home.Running()
+	if err != nil || running == nil || !running.Background || running.Path == os.Getenv("PATH") {
+		return s, nil //nolint:nilerr // the session works, whatever the note says
+	}
+	if !s.stopIfUnused(ctx, running.PID) {
+		a.err.styled(yellow, "The server is in use and keeps the PATH that it started with; `belay stop` lets the next task have yours.")
+	}
+	return a.connect(ctx)
+}
+
 // leaveNothing stops the server if this command started it and nothing else needs it.
 func (s *session) leaveNothing(ctx context.Context) {
-	if s.startedPID == 0 {
-		return
+	if s.startedPID != 0 {
+		s.stopIfUnused(ctx, s.startedPID)
 	}
-	s.attached.Release()
+}
+
+// stopIfUnused closes the session, and stops the server with this pid unless a command or a run needs it.
+func (s *session) stopIfUnused(ctx context.Context, pid int) (stopped bool) {
+	s.close()
 	alone, err := s.home.ExcludeClients()
 	if err != nil {
-		return
+		return false
 	}
 	defer alone.Release()
-	if running, err := s.home.Running(); err == nil && running != nil && running.PID == s.startedPID && s.noLiveRuns(context.WithoutCancel(ctx)) {
-		_ = stopServer(s.home, s.startedPID) // otherwise it stops when idle
-	}
+	running, err := s.home.Running()
+	return err == nil && running != nil && running.PID == pid && s.noLiveRuns(context.WithoutCancel(ctx)) && stopServer(s.home, pid) == nil
 }
 
 func (s *session) noLiveRuns(ctx context.Context) bool {

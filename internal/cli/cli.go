@@ -23,6 +23,7 @@ type app struct {
 	out, err *printer
 	json     bool
 	company  string
+	demo     bool
 	// running is false while the command line is still being read, so an error then is one of usage.
 	running bool
 }

@@ -8,10 +8,14 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control/org"
 )
 
 //go:embed sample
 var sample embed.FS
+
+var demoCompany = org.CompanyDraft{Name: "Belay demo", IssuePrefix: "DEMO"}
 
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
@@ -26,6 +30,7 @@ func (a *app) demoCommand() *cobra.Command {
 			}
 			a.err.styled(yellow, "This is a demo. The agent is a shell script, not a model; the rest is what a real task gets.")
 			a.err.line("Sample repository: %s\n", dir)
+			a.demo = true
 			return a.do(cmd.Context(), task{
 				text: "make the failing test pass", dir: dir, check: new("sh test.sh"),
 				agent: agentRequest{

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -102,7 +104,7 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 		return err
 	}
 	t.agent.locateFiles(ctx, t.dir, repo)
-	s, err := a.connect(ctx)
+	s, err := a.connectWithTools(ctx)
 	if err != nil {
 		return err
 	}
@@ -157,8 +159,10 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if w.issue, err = postIn[issue.Issue](context.WithoutCancel(ctx), w.session, "/issues", draft); err != nil {
 		return err
 	}
-	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
-	w.show.styled(dim, "Agent %s, starting from %s.", agent.Name, short(repo.head))
+	w.announce(agent, "starting from "+short(repo.head), project.Check)
+	if here, err := filepath.EvalSymlinks(t.dir); err == nil && here != repo.top {
+		w.show.styled(dim, "The agent and the check run at the top of the repository, not in this folder.")
+	}
 	if repo.dirty {
 		w.app.err.styled(yellow, "Your checkout has uncommitted changes. Work starts from HEAD without them; commit them first if the agent needs them.")
 	}
@@ -176,21 +180,22 @@ func (s *session) prepareProject(ctx context.Context, top string, check *string)
 		return issue.Project{}, err
 	}
 	if at := slices.IndexFunc(projects, func(p issue.Project) bool { return p.Repository == top }); at >= 0 {
-		return projects[at], s.setCheck(ctx, projects[at].ID, check)
+		return s.setCheck(ctx, projects[at].ID, check)
 	}
 	draft := issue.ProjectDraft{Name: titleOf(filepath.Base(top))}
 	draft.Repository, draft.Check = &top, check
 	return postIn[issue.Project](ctx, s, "/projects", draft)
 }
 
-func (s *session) setCheck(ctx context.Context, projectID string, check *string) error {
+// setCheck returns the project, with its check replaced if one is given.
+func (s *session) setCheck(ctx context.Context, projectID string, check *string) (issue.Project, error) {
+	path := client.Path("/api/projects/%s", projectID)
 	if check == nil {
-		return nil
+		return client.Get[issue.Project](ctx, s.Client, path)
 	}
 	var patch issue.ProjectPatch
 	patch.Check = check
-	_, err := client.Send[issue.Project](ctx, s.Client, http.MethodPatch, client.Path("/api/projects/%s", projectID), patch)
-	return err
+	return client.Send[issue.Project](ctx, s.Client, http.MethodPatch, path, patch)
 }
 
 // followUp comments on an issue, which sends its agent back to the same branch.
@@ -208,11 +213,13 @@ func (w *watcher) followUp(ctx context.Context, t task) (err error) {
 	if err != nil {
 		return err
 	}
-	if t.check != nil && w.issue.ProjectID == nil {
+	var project issue.Project
+	if w.issue.ProjectID != nil {
+		if project, err = w.setCheck(ctx, *w.issue.ProjectID, t.check); err != nil {
+			return err
+		}
+	} else if t.check != nil {
 		return fault.New(fault.Usage, "%s has no project to keep a check; leave --check out", w.issue.Identifier)
-	}
-	if err := w.setCheck(ctx, control.Text(w.issue.ProjectID), t.check); err != nil {
-		return err
 	}
 	if err := w.skipEarlierRuns(ctx); err != nil {
 		return err
@@ -230,9 +237,19 @@ func (w *watcher) followUp(ctx context.Context, t task) (err error) {
 	if _, err := client.Post[issue.Comment](ctx, w.Client, path+"/comments", issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
 		return err
 	}
-	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
-	w.show.styled(dim, "Agent %s, following up.", agent.Name)
+	w.issue.WorkMode = cmp.Or(t.mode, w.issue.WorkMode)
+	w.announce(agent, "following up", project.Check)
 	return nil
+}
+
+func (w *watcher) announce(agent org.Agent, doing, check string) {
+	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
+	w.show.styled(dim, "Agent %s, %s.", agent.Name, doing)
+	if w.issue.WorkMode != control.ModeStandard {
+		w.show.styled(dim, "The issue is in %s mode, so no change is kept; --mode standard lifts that.", w.issue.WorkMode)
+	} else if check != "" {
+		w.show.styled(dim, "The project's check: %s", check)
+	}
 }
 
 func (s *session) getIssue(ctx context.Context, id string) (issue.Issue, error) {

@@ -78,7 +78,11 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		base = find(cmp.Or(r.provider, org.ProviderCodex))
 	}
 	want := r.applyTo(base)
-	if err := s.prepareProvider(ctx, &want.Settings); err != nil {
+	if base.ID != "" && want.Provider != base.Provider {
+		// The other program would inherit this one's keys.
+		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent", base.Name, base.Provider, want.Provider)
+	}
+	if err := s.prepareProvider(ctx, &want.Settings, want.BaseURL != base.BaseURL); err != nil {
 		return org.Agent{}, err
 	}
 	added, err := s.importSkills(ctx, r.skills)
@@ -98,6 +102,9 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 	if err != nil {
 		return agent, err
 	}
+	if target.ID == "" && r.name != "" {
+		s.app.err.styled(dim, "Created the agent %s.", agent.Name)
+	}
 	if err := s.copyInstructions(ctx, base.ID, agent.ID); err != nil {
 		return agent, err
 	}
@@ -112,7 +119,7 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	want.Provider = cmp.Or(r.provider, base.Provider, org.ProviderCodex)
 	want.Name = cmp.Or(base.Name, r.name, want.Provider)
 	want.Model, want.BaseURL = cmp.Or(r.model, base.Model), cmp.Or(r.baseURL, base.BaseURL)
-	if len(r.argv) > 0 || want.Provider != base.Provider {
+	if len(r.argv) > 0 || base.ID == "" {
 		want.Command = append([]string{}, r.argv...)
 	}
 	want.Sandbox.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(base.Sandbox.Read, r.readable))))
@@ -125,7 +132,7 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 func variantName(base, want org.Agent, skills []skill.Assignment) string {
 	parts := slices.Concat([]string{cmp.Or(base.Name, want.Provider), want.Model, want.BaseURL}, want.Command)
 	for _, added := range skills {
-		parts = append(parts, added.Key)
+		parts = append(parts, added.Key, control.Text(added.VersionID))
 	}
 	return want.Provider + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
 }

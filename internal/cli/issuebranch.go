@@ -152,6 +152,12 @@ func (a *app) issueMerge() *cobra.Command {
 			if b.undelivered != "" {
 				return fmt.Errorf("nothing was merged, because the branch lacks the newest work: %s", b.undelivered)
 			}
+			if *b.issue.Working {
+				return fmt.Errorf("nothing was merged, because an agent is working on %s; wait for it, or run `belay run cancel %[1]s`", b.issue.Identifier)
+			}
+			if b.issue.Status != control.IssueDone {
+				a.err.styled(yellow, "%s is %s, not done.", b.issue.Identifier, b.issue.Status)
+			}
 			top, err := findTop(ctx, "")
 			if err != nil {
 				return err

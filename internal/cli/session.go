@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/client"
@@ -122,13 +123,19 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 	if err != nil {
 		return org.Company{}, err
 	}
-	if wanted := cmp.Or(s.app.company, os.Getenv("BELAY_COMPANY")); wanted != "" {
+	if wanted := cmp.Or(s.app.company, os.Getenv("BELAY_COMPANY")); wanted != "" && !s.app.demo {
 		return pick(companies, "company", wanted, func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} })
 	}
-	if len(companies) > 0 {
-		return companies[0], nil
+	// The demo keeps to a company of its own, so that a person's first task is TASK-1.
+	demo := s.app.demo
+	if at := slices.IndexFunc(companies, func(c org.Company) bool { return demo == (c.IssuePrefix == demoCompany.IssuePrefix) }); at >= 0 {
+		return companies[at], nil
 	}
-	return client.Post[org.Company](ctx, s.Client, "/api/companies", org.CompanyDraft{Name: "Personal", IssuePrefix: "TASK"})
+	draft := org.CompanyDraft{Name: "Personal", IssuePrefix: "TASK"}
+	if demo {
+		draft = demoCompany
+	}
+	return client.Post[org.Company](ctx, s.Client, "/api/companies", draft)
 }
 
 // listIn reads a list of the chosen company.

@@ -64,7 +64,7 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 		}
 		next := runs[len(runs)-1]
 		if next.NotBefore != nil && time.Until(*next.NotBefore) > 0 && next.Live() && interrupt.Err() == nil {
-			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; to give up: belay run cancel %[1]s", w.issue.Identifier, when(*next.NotBefore)))
+			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; a follow-up tries at once, and `belay run cancel %[1]s` gives up", w.issue.Identifier, when(*next.NotBefore)))
 		}
 		if err := w.follow(ctx, interrupt, next); err != nil {
 			return err
@@ -98,6 +98,8 @@ func (w *watcher) verdict() error {
 	id := w.issue.Identifier
 	goOn := fmt.Sprintf(`belay do --issue %s "…"`, id)
 	switch {
+	case w.issue.Status == control.IssueDone && w.last.DeliveryReason != nil:
+		return fault.New(fault.Waiting, "%s is done, but its branch lacks the work; clear the cause above, then: %s", id, goOn)
 	case w.issue.Status == control.IssueDone:
 		return nil
 	case w.issue.Status == control.IssueInReview:
@@ -107,7 +109,7 @@ func (w *watcher) verdict() error {
 	case w.last.Reason != nil:
 		return fmt.Errorf("%s is %s: %s", id, w.issue.Status, *w.last.Reason)
 	case w.last.Check != nil && !w.last.Check.Passed:
-		return fmt.Errorf("%s is %s because its check keeps failing; go on with: %s", id, w.issue.Status, goOn)
+		return fmt.Errorf("%s is %s because its check keeps failing (--check changes it); go on with: %s", id, w.issue.Status, goOn)
 	default:
 		return fmt.Errorf("%s is %s; read why with `belay issue show %[1]s`, and go on with: %[3]s", id, w.issue.Status, goOn)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wire"
 )
 
 // Nullable is nil for the empty string.
@@ -56,7 +57,7 @@ func Name(field, text string) (string, error) {
 
 // Storable makes text from a process safe for a text column.
 func Storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	return wire.Storable(text)
 }
 
 // Clip shortens text to at most limit bytes and an ellipsis, at a character's boundary.

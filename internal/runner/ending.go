@@ -52,14 +52,9 @@ func (r *run) conclude(err error) {
 // oneLine makes any text fit to be stored and shown as a reason. It masks first, since
 // changing the white space could hide a secret from the masker.
 func (r *run) oneLine(text string) string {
-	text = strings.Join(strings.Fields(storable(r.masker.String(text))), " ")
+	text = strings.Join(strings.Fields(wire.Storable(r.masker.String(text))), " ")
 	if len(text) > maxReasonBytes {
 		return text[:cutAt([]byte(text), maxReasonBytes)] + "…"
 	}
 	return text
-}
-
-// storable replaces NUL and bad UTF-8, which PostgreSQL refuses in text.
-func storable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }

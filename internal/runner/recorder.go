@@ -82,7 +82,7 @@ func (r *recorder) send(event wire.Event) {
 
 // label bounds a name that an agent chose, and makes it text that any database stores.
 func (r *recorder) label(name string) string {
-	text := []byte(storable(r.masker.String(name)))
+	text := []byte(wire.Storable(r.masker.String(name)))
 	return string(text[:cutAt(text, maxLabelBytes)])
 }
 

@@ -110,7 +110,11 @@ func (r *run) work() {
 	saving, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
 	defer cancel()
 	r.saveWorkingCopy(saving)
-	commitErr := r.timed("commit", func() error { return r.workspace.Commit(saving) })
+	keep := r.workspace.Commit
+	if r.start.ReadOnly {
+		keep = r.workspace.Discard
+	}
+	commitErr := r.timed("commit", func() error { return keep(saving) })
 	if err == nil {
 		if wantsCheck {
 			err = r.check(saving)

@@ -74,7 +74,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background})
+	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH")})
 	if err == nil {
 		s.releases = append(s.releases, announced.Release)
 	}

@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Events is a batch of one run's events, in order and without gaps. Sending one again is harmless.
 type Events struct {
@@ -132,4 +135,9 @@ type Check struct {
 	Passed bool `json:"passed"`
 	// Output is the last 16 KiB of what it printed, as valid UTF-8.
 	Output string `json:"output"`
+}
+
+// Storable replaces NUL and bad UTF-8 in a process's text, which PostgreSQL refuses.
+func Storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }

@@ -9,6 +9,9 @@ type Start struct {
 	Token     string `json:"token"`
 	ServerURL string `json:"serverUrl"`
 
+	// ReadOnly drops what the run changes in its clone, in place of committing it.
+	ReadOnly bool `json:"readOnly,omitempty"`
+
 	Issue Issue `json:"issue"`
 	Agent Agent `json:"agent"`
 	// Project is nil for an issue that has none.

@@ -83,6 +83,9 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if err := apply(ctx, tx, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
 		return Issue{}, err
 	}
+	if err := checkReach(ctx, tx, actor, row); err != nil {
+		return Issue{}, err
+	}
 	if err := audit.Record(ctx, tx, actor, Subject(row), "created", audit.Named{Name: row.Identifier}); err != nil {
 		return Issue{}, err
 	}
@@ -121,6 +124,11 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 	if before.Branch != nil && (control.Text(row.ProjectID) != control.Text(before.ProjectID) || control.Text(row.BaseRef) != control.Text(before.BaseRef)) {
 		return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue", *before.Branch)
 	}
+	if control.Text(row.ProjectID) != control.Text(before.ProjectID) {
+		if err := checkReach(ctx, tx, actor, row); err != nil {
+			return row, err
+		}
+	}
 	patch.ClaimedAuthor = ClaimedAuthor{}
 	if err := audit.RecordUpdate(ctx, tx, actor, Subject(row), patch); err != nil {
 		return row, err
@@ -155,29 +163,4 @@ func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err e
 		return err
 	}
 	return applyRelations(ctx, tx, *row, patch.Scheduling)
-}
-
-// Delete removes an issue that has no live run, with its comments. Its runs and its branch stay.
-func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Issue, error) {
-	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
-		ownedByKey := actor.Run == nil && actor.IsAgent() && control.Text(row.AssigneeAgentID) == actor.AgentID
-		if ownedByKey || actor.Run != nil && actor.Run.IssueID == row.ID {
-			return Issue{}, fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")
-		}
-		if run, err := tx.GetLiveRun(ctx, row.ID); err == nil {
-			return Issue{}, fault.New(fault.Conflict, "run %s on %s is live; cancel it first", run.ID, row.Identifier)
-		} else if !store.Missing(err) {
-			return Issue{}, err
-		}
-		if !control.Closed(row.Status) {
-			// Those who wait for it are released as if it had been cancelled.
-			if err := Move(ctx, tx, actor, row, control.IssueCancelled); err != nil {
-				return Issue{}, err
-			}
-		}
-		if err := tx.DeleteIssue(ctx, row.ID); err != nil {
-			return Issue{}, err
-		}
-		return Brief(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
-	})
 }

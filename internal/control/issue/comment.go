@@ -108,18 +108,18 @@ func DeliverTo(ctx context.Context, s *store.Store, actor control.Actor, comment
 		return nil
 	}
 	_, err := control.Write(ctx, s, actor, actor.CompanyID, func(ctx context.Context, tx *store.Tx) (struct{}, error) {
-		return struct{}{}, Deliver(ctx, tx, comments)
+		return struct{}{}, Deliver(ctx, tx, actor.Run.ID, comments)
 	})
 	return err
 }
 
 // Deliver records that the assignee's run is being shown these comments.
-func Deliver(ctx context.Context, tx *store.Tx, comments []db.Comment) error {
+func Deliver(ctx context.Context, tx *store.Tx, runID string, comments []db.Comment) error {
 	for _, comment := range comments {
 		if !comment.Undelivered {
 			continue
 		}
-		if err := tx.MarkCommentDelivered(ctx, comment.ID); err != nil {
+		if err := tx.MarkCommentDelivered(ctx, comment.ID, &runID); err != nil {
 			return err
 		}
 	}

@@ -114,8 +114,8 @@ func checkRepository(repository string) error {
 		return fault.New(fault.Invalid, "repository must be an absolute path or a git URL")
 	}
 	if u, err := url.Parse(repository); err == nil {
-		if _, hasPassword := u.User.Password(); hasPassword {
-			return fault.New(fault.Invalid, "repository holds a password, which agents could read; give the runner's git a credential helper or an SSH key")
+		if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && strings.HasPrefix(u.Scheme, "http") {
+			return fault.New(fault.Invalid, "repository holds a password or a token, which agents could read; give the runner's git a credential helper or an SSH key")
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 // Steering is how a person's patch or comment moves the work along. Agents cannot use it.
 type Steering struct {
 	Reopen    bool `json:"reopen,omitempty" doc:"A closed issue goes to todo"`
-	Resume    bool `json:"resume,omitempty" doc:"A closed or backlog issue goes to todo, and its assignee is woken"`
+	Resume    bool `json:"resume,omitempty" doc:"A closed or backlog issue goes to todo, and its assignee is woken, also from a wait for quota"`
 	Interrupt bool `json:"interrupt,omitempty" doc:"Cancel the live run first"`
 }
 
@@ -22,6 +22,12 @@ type Steering struct {
 func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue) error {
 	if (s.Reopen || s.Resume) && control.Closed(row.Status) || s.Resume && row.Status == control.IssueBacklog {
 		row.Status = control.IssueTodo
+	}
+	if s.Resume {
+		tx.Notify(store.TopicRuns)
+		if err := tx.HastenRun(ctx, row.ID); err != nil {
+			return err
+		}
 	}
 	if s.Interrupt {
 		return wake.HaltIssue(ctx, tx, actor, row.ID, "a person interrupted it")

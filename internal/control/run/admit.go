@@ -61,7 +61,16 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 	}
 	a.mode = on.WorkMode
 	a.context, a.timings, a.refusal = s.Pin.Build(ctx, a.agent, control.RoleAssignee, a.mode)
-	return a, ctx.Err()
+	return a, passing(ctx, a.refusal)
+}
+
+// passing returns trouble that the next round may not have, such as the database's. Any other
+// failure to prepare a run is a coded one, and the run's reason.
+func passing(ctx context.Context, err error) error {
+	if ctx.Err() == nil && fault.Is(err, fault.Internal) {
+		return err
+	}
+	return ctx.Err()
 }
 
 // recheck reads the wake again under the company's lock. If it is not ready, it stays for a later round.

@@ -24,8 +24,8 @@ const (
 )
 
 var modeNotes = map[string]string{
-	control.ModeAsk:      "This task is a question. Answer it in your summary, and change nothing.",
-	control.ModePlanning: "This task asks for a plan. Write the plan, and do not carry it out.",
+	control.ModeAsk:      "This task is a question. Answer it in your summary. Changes to files are not kept.",
+	control.ModePlanning: "This task asks for a plan. Put the plan in your summary, and do not carry it out. Changes to files are not kept.",
 }
 
 var wakeNotes = map[wake.Reason]string{
@@ -43,21 +43,47 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
 		sections = append(sections, "The task is done only if this check passes:\n\n"+quoted(project.Check))
 	}
-	comments, err := briefConversation(ctx, tx, on.ID)
+	line, err := predecessors(ctx, tx, row)
 	if err != nil {
 		return "", err
 	}
-	earlier, err := briefEarlierRuns(ctx, tx, row)
+	comments, err := briefConversation(ctx, tx, row, line)
+	if err != nil {
+		return "", err
+	}
+	earlier, err := briefEarlierRuns(ctx, tx, line)
 	sections = slices.DeleteFunc(slices.Concat(sections, comments, earlier), func(section string) bool { return section == "" })
 	return strings.Join(sections, "\n\n") + "\n", err
 }
 
-func briefConversation(ctx context.Context, tx *store.Tx, issueID string) ([]string, error) {
-	latest, err := tx.ListLatestComments(ctx, issueID, store.LastID, briefComments)
+// predecessors lists the runs that row continues, newest first.
+func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (line []db.Run, err error) {
+	for row.PreviousRunID != nil {
+		if row, err = tx.GetRun(ctx, *row.PreviousRunID); err != nil {
+			return nil, err
+		}
+		line = append(line, row)
+	}
+	return line, nil
+}
+
+// newComments are those that no run has seen, and those seen only by runs that did not complete the work.
+func newComments(ctx context.Context, tx *store.Tx, issueID string, line []db.Run) ([]db.Comment, error) {
+	comments, err := tx.ListUndeliveredComments(ctx, issueID)
+	for i := 0; i < len(line) && err == nil; i++ {
+		var more []db.Comment
+		more, err = tx.ListDeliveredComments(ctx, &line[i].ID)
+		comments = append(comments, more...)
+	}
+	return comments, err
+}
+
+func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.Run) ([]string, error) {
+	latest, err := tx.ListLatestComments(ctx, row.IssueID, store.LastID, briefComments)
 	if err != nil {
 		return nil, err
 	}
-	unseen, err := tx.ListUndeliveredComments(ctx, issueID)
+	unseen, err := newComments(ctx, tx, row.IssueID, line)
 	if err != nil || len(latest) == 0 {
 		return nil, err
 	}
@@ -66,7 +92,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, issueID string) ([]str
 	for _, comment := range slices.CompactFunc(comments, func(a, b db.Comment) bool { return a.ID == b.ID }) {
 		heading, body := "From Belay:", control.Clip(comment.Body, briefCommentBytes)
 		switch {
-		case comment.Undelivered:
+		case slices.ContainsFunc(unseen, func(c db.Comment) bool { return c.ID == comment.ID }):
 			heading, body = "From a person (new; act on it):", comment.Body
 		case comment.AuthorUserID != nil:
 			heading = "From a person:"
@@ -79,17 +105,14 @@ func briefConversation(ctx context.Context, tx *store.Tx, issueID string) ([]str
 		}
 		sections = append(sections, heading+"\n"+quoted(body))
 	}
-	return sections, issue.Deliver(ctx, tx, unseen)
+	return sections, issue.Deliver(ctx, tx, row.ID, unseen)
 }
 
 // briefEarlierRuns tells a successor why it runs, and what the receipts show was done already.
-func briefEarlierRuns(ctx context.Context, tx *store.Tx, row db.Run) (sections []string, err error) {
+func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (sections []string, err error) {
 	var done []string
 	var toldOfCheck bool
-	for id := row.PreviousRunID; id != nil; id = row.PreviousRunID {
-		if row, err = tx.GetRun(ctx, *id); err != nil {
-			return nil, err
-		}
+	for _, row := range line {
 		facts, err := factsOf(row)
 		if err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -21,23 +22,22 @@ func (s *Service) Claim(ctx context.Context, runnerID string, limit int, start f
 	if err != nil {
 		return err
 	}
+	var failures []error
 	for _, row := range due {
 		message, err := s.claim(ctx, runnerID, row)
 		if err == nil && message != nil {
 			err = start(message)
 		}
-		if err != nil {
-			return err
-		}
+		failures = append(failures, err)
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // claim returns nil if the run is not to start after all.
 func (s *Service) claim(ctx context.Context, runnerID string, row db.Run) (claimed *wire.Start, err error) {
 	start, refusal := s.assemble(ctx, row)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if err := passing(ctx, refusal); err != nil {
+		return nil, err
 	}
 	err = s.Store.Write(ctx, row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.GetRun(ctx, row.ID)
@@ -99,7 +99,7 @@ func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error)
 
 // lease completes start from the issue as it is now, and marks the run as running.
 func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row db.Run, on db.Issue, start *wire.Start) (err error) {
-	start.RunID = row.ID
+	start.RunID, start.ReadOnly = row.ID, row.WorkMode != control.ModeStandard
 	if start.Fence, err = tx.CountIssueRuns(ctx, on.ID); err != nil {
 		return err
 	}

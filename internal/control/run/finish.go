@@ -39,7 +39,22 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if e.waitsForOthers, err = waitsForOthers(ctx, tx.Queries, on.ID); err != nil {
 		return err
 	}
+	if row.WorkMode != control.ModeStandard {
+		if e.earlierWorkOpen, err = earlierWorkOpen(ctx, tx, on.ID); err != nil {
+			return err
+		}
+	}
 	return decide(e).carryOut(ctx, tx, row, on)
+}
+
+// earlierWorkOpen reports whether the issue's last run that could change files ended short of done.
+func earlierWorkOpen(ctx context.Context, tx *store.Tx, issueID string) (bool, error) {
+	last, err := tx.GetLastStandardRun(ctx, issueID)
+	if err != nil {
+		return false, ignoreMissing(err)
+	}
+	facts, err := factsOf(last)
+	return last.Status != string(wire.Succeeded) || last.Report != ReportDone || facts.Check != nil && !facts.Check.Passed, err
 }
 
 // refuse fails a run that cannot start. No retry could do better, so the issue is blocked.

@@ -51,6 +51,8 @@ type ending struct {
 	issueParked        bool
 	undeliveredComment bool
 	waitsForOthers     bool
+	// earlierWorkOpen keeps the answer to a question from closing the unfinished work that it was about.
+	earlierWorkOpen bool
 }
 
 // outcome is what becomes of the issue. The zero value leaves it unchanged.
@@ -85,9 +87,9 @@ func decide(e ending) outcome {
 		return outcome{status: control.IssueBlocked}
 	case e.report == ReportDone && e.Check != nil && !e.Check.Passed:
 		return afterFailedCheck(e)
-	case e.report == ReportDone:
+	case e.report == ReportDone && !e.earlierWorkOpen:
 		return outcome{status: control.IssueDone}
-	case e.report == ReportNeedsReview:
+	case e.report != "":
 		return outcome{status: control.IssueInReview}
 	default:
 		return outcome{status: control.IssueInReview, note: "The agent stopped without a report, also after a reminder. Review its work, or comment to continue."}

@@ -4,7 +4,9 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
+	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/hex"
 
 	"github.com/belay/belay/internal/fault"
 )
@@ -26,6 +28,13 @@ func newCipher(masterKey string) (cipher.AEAD, error) {
 		return nil, err
 	}
 	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// Digest is a digest that nobody without the master key can test guesses against.
+func (s *Service) Digest(data []byte) string {
+	mac := hmac.New(sha256.New, []byte("belay.digest.v1 "+s.masterKey))
+	mac.Write(data)
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // owner ties a sealed value to its row, so that one copied to another row does not open.

@@ -35,14 +35,15 @@ type Patch struct {
 
 // Service stores and opens secrets.
 type Service struct {
-	store  *store.Store
-	cipher cipher.AEAD
+	store     *store.Store
+	cipher    cipher.AEAD
+	masterKey string
 }
 
 // New makes the service with the instance's master key.
 func New(s *store.Store, masterKey string) (*Service, error) {
 	aead, err := newCipher(masterKey)
-	return &Service{store: s, cipher: aead}, err
+	return &Service{store: s, cipher: aead, masterKey: masterKey}, err
 }
 
 // Create stores a secret under a key that the company does not use yet.

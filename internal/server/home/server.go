@@ -22,6 +22,8 @@ type Server struct {
 	PID int    `json:"pid"`
 	// Background is true for a server that a command started, which stops when idle.
 	Background bool `json:"background"`
+	// Path is the PATH on which its runs find their programs.
+	Path string `json:"path"`
 }
 
 // LockServer makes this process the home's one server, or fails with ErrLocked.

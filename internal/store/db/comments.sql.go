@@ -19,20 +19,21 @@ func (q *Queries) HasUndeliveredComments(ctx context.Context, issueID string) (b
 }
 
 const insertComment = `-- name: InsertComment :exec
-INSERT INTO comments (id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, created_at, body)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+INSERT INTO comments (id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, delivered_run_id, created_at, body)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 `
 
 type InsertCommentParams struct {
-	ID            string
-	CompanyID     string
-	IssueID       string
-	AuthorAgentID *string
-	AuthorUserID  *string
-	RunID         *string
-	Undelivered   bool
-	CreatedAt     int64
-	Body          string
+	ID             string
+	CompanyID      string
+	IssueID        string
+	AuthorAgentID  *string
+	AuthorUserID   *string
+	RunID          *string
+	Undelivered    bool
+	DeliveredRunID *string
+	CreatedAt      int64
+	Body           string
 }
 
 func (q *Queries) InsertComment(ctx context.Context, arg InsertCommentParams) error {
@@ -44,6 +45,7 @@ func (q *Queries) InsertComment(ctx context.Context, arg InsertCommentParams) er
 		arg.AuthorUserID,
 		arg.RunID,
 		arg.Undelivered,
+		arg.DeliveredRunID,
 		arg.CreatedAt,
 		arg.Body,
 	)
@@ -51,7 +53,7 @@ func (q *Queries) InsertComment(ctx context.Context, arg InsertCommentParams) er
 }
 
 const listComments = `-- name: ListComments :many
-SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, created_at, body FROM comments WHERE issue_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
+SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, delivered_run_id, created_at, body FROM comments WHERE issue_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
 `
 
 func (q *Queries) ListComments(ctx context.Context, issueID string, after string, max int64) ([]Comment, error) {
@@ -71,6 +73,45 @@ func (q *Queries) ListComments(ctx context.Context, issueID string, after string
 			&i.AuthorUserID,
 			&i.RunID,
 			&i.Undelivered,
+			&i.DeliveredRunID,
+			&i.CreatedAt,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listDeliveredComments = `-- name: ListDeliveredComments :many
+SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, delivered_run_id, created_at, body FROM comments WHERE delivered_run_id = $1
+`
+
+func (q *Queries) ListDeliveredComments(ctx context.Context, deliveredRunID *string) ([]Comment, error) {
+	rows, err := q.db.QueryContext(ctx, listDeliveredComments, deliveredRunID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Comment
+	for rows.Next() {
+		var i Comment
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.IssueID,
+			&i.AuthorAgentID,
+			&i.AuthorUserID,
+			&i.RunID,
+			&i.Undelivered,
+			&i.DeliveredRunID,
 			&i.CreatedAt,
 			&i.Body,
 		); err != nil {
@@ -88,7 +129,7 @@ func (q *Queries) ListComments(ctx context.Context, issueID string, after string
 }
 
 const listLatestComments = `-- name: ListLatestComments :many
-SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, created_at, body FROM comments WHERE issue_id = $1 AND id < $2 ORDER BY id DESC LIMIT CAST($3 AS BIGINT)
+SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, delivered_run_id, created_at, body FROM comments WHERE issue_id = $1 AND id < $2 ORDER BY id DESC LIMIT CAST($3 AS BIGINT)
 `
 
 func (q *Queries) ListLatestComments(ctx context.Context, issueID string, before string, max int64) ([]Comment, error) {
@@ -108,6 +149,7 @@ func (q *Queries) ListLatestComments(ctx context.Context, issueID string, before
 			&i.AuthorUserID,
 			&i.RunID,
 			&i.Undelivered,
+			&i.DeliveredRunID,
 			&i.CreatedAt,
 			&i.Body,
 		); err != nil {
@@ -125,7 +167,7 @@ func (q *Queries) ListLatestComments(ctx context.Context, issueID string, before
 }
 
 const listUndeliveredComments = `-- name: ListUndeliveredComments :many
-SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, created_at, body FROM comments WHERE issue_id = $1 AND undelivered ORDER BY id
+SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, delivered_run_id, created_at, body FROM comments WHERE issue_id = $1 AND undelivered ORDER BY id
 `
 
 func (q *Queries) ListUndeliveredComments(ctx context.Context, issueID string) ([]Comment, error) {
@@ -145,6 +187,7 @@ func (q *Queries) ListUndeliveredComments(ctx context.Context, issueID string) (
 			&i.AuthorUserID,
 			&i.RunID,
 			&i.Undelivered,
+			&i.DeliveredRunID,
 			&i.CreatedAt,
 			&i.Body,
 		); err != nil {
@@ -162,10 +205,10 @@ func (q *Queries) ListUndeliveredComments(ctx context.Context, issueID string) (
 }
 
 const markCommentDelivered = `-- name: MarkCommentDelivered :exec
-UPDATE comments SET undelivered = FALSE WHERE id = $1
+UPDATE comments SET undelivered = FALSE, delivered_run_id = $2 WHERE id = $1
 `
 
-func (q *Queries) MarkCommentDelivered(ctx context.Context, id string) error {
-	_, err := q.db.ExecContext(ctx, markCommentDelivered, id)
+func (q *Queries) MarkCommentDelivered(ctx context.Context, iD string, deliveredRunID *string) error {
+	_, err := q.db.ExecContext(ctx, markCommentDelivered, iD, deliveredRunID)
 	return err
 }

@@ -39,15 +39,16 @@ type AgentSkill struct {
 }
 
 type Comment struct {
-	ID            string
-	CompanyID     string
-	IssueID       string
-	AuthorAgentID *string
-	AuthorUserID  *string
-	RunID         *string
-	Undelivered   bool
-	CreatedAt     int64
-	Body          string
+	ID             string
+	CompanyID      string
+	IssueID        string
+	AuthorAgentID  *string
+	AuthorUserID   *string
+	RunID          *string
+	Undelivered    bool
+	DeliveredRunID *string
+	CreatedAt      int64
+	Body           string
 }
 
 type Company struct {

@@ -85,7 +85,7 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 const getBinding = `-- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
        r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count,
-       i.assignee_agent_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
+       i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1
 `
@@ -105,6 +105,7 @@ type GetBindingRow struct {
 	StopReason        string
 	ReceiptCount      int64
 	AssigneeAgentID   *string
+	ProjectID         *string
 	IssueWorkMode     string
 	AgentStatus       string
 	APITools          bool
@@ -128,9 +129,50 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.StopReason,
 		&i.ReceiptCount,
 		&i.AssigneeAgentID,
+		&i.ProjectID,
 		&i.IssueWorkMode,
 		&i.AgentStatus,
 		&i.APITools,
+	)
+	return i, err
+}
+
+const getLastStandardRun = `-- name: GetLastStandardRun :one
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
+`
+
+func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, error) {
+	row := q.db.QueryRowContext(ctx, getLastStandardRun, issueID)
+	var i Run
+	err := row.Scan(
+		&i.ID,
+		&i.CompanyID,
+		&i.IssueID,
+		&i.IssueIdentifier,
+		&i.AgentID,
+		&i.Role,
+		&i.WorkMode,
+		&i.Status,
+		&i.WakeReason,
+		&i.Reason,
+		&i.ResponsibleUserID,
+		&i.NotBefore,
+		&i.PreviousRunID,
+		&i.Tries,
+		&i.ContextDigest,
+		&i.ToolNames,
+		&i.RunnerID,
+		&i.Fence,
+		&i.LeaseExpiresAt,
+		&i.TokenHash,
+		&i.StopReason,
+		&i.Report,
+		&i.ReceiptCount,
+		&i.EventCount,
+		&i.Facts,
+		&i.CreatedAt,
+		&i.StartedAt,
+		&i.EndedAt,
 	)
 	return i, err
 }
@@ -235,6 +277,15 @@ func (q *Queries) GetRunIDByToken(ctx context.Context, tokenHash *string) (strin
 	var id string
 	err := row.Scan(&id)
 	return id, err
+}
+
+const hastenRun = `-- name: HastenRun :exec
+UPDATE runs SET not_before = 0 WHERE issue_id = $1 AND status = 'queued'
+`
+
+func (q *Queries) HastenRun(ctx context.Context, issueID string) error {
+	_, err := q.db.ExecContext(ctx, hastenRun, issueID)
+	return err
 }
 
 const insertRun = `-- name: InsertRun :one

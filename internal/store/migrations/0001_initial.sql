@@ -123,10 +123,12 @@ CREATE TABLE comments (
     run_id TEXT,
     -- True for a person's comment until the assignee has seen it.
     undelivered BOOLEAN NOT NULL,
+    delivered_run_id TEXT,
     created_at BIGINT NOT NULL,
     body TEXT NOT NULL
 );
 CREATE INDEX comments_by_issue ON comments (issue_id, id);
+CREATE INDEX comments_by_delivery ON comments (delivered_run_id) WHERE delivered_run_id IS NOT NULL;
 CREATE INDEX comments_undelivered ON comments (issue_id, id) WHERE undelivered;
 
 CREATE TABLE wakes (

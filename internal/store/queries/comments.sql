@@ -1,6 +1,6 @@
 -- name: InsertComment :exec
-INSERT INTO comments (id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, created_at, body)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
+INSERT INTO comments (id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, delivered_run_id, created_at, body)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
 
 -- name: ListComments :many
 SELECT * FROM comments WHERE issue_id = @issue_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
@@ -15,4 +15,7 @@ SELECT * FROM comments WHERE issue_id = $1 AND undelivered ORDER BY id;
 SELECT EXISTS (SELECT 1 FROM comments WHERE issue_id = $1 AND undelivered);
 
 -- name: MarkCommentDelivered :exec
-UPDATE comments SET undelivered = FALSE WHERE id = $1;
+UPDATE comments SET undelivered = FALSE, delivered_run_id = $2 WHERE id = $1;
+
+-- name: ListDeliveredComments :many
+SELECT * FROM comments WHERE delivered_run_id = $1;

@@ -20,7 +20,7 @@ SELECT id FROM runs WHERE token_hash = $1;
 -- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
        r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count,
-       i.assignee_agent_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
+       i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1;
 
@@ -90,3 +90,9 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
 
 -- name: ListRunEvents :many
 SELECT * FROM run_events WHERE run_id = @run_id AND seq > @after ORDER BY seq LIMIT CAST(@max AS BIGINT);
+
+-- name: GetLastStandardRun :one
+SELECT * FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1;
+
+-- name: HastenRun :exec
+UPDATE runs SET not_before = 0 WHERE issue_id = $1 AND status = 'queued';

@@ -1,0 +1,50 @@
+package issue
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Delete removes an issue that has no live run, with its comments. Its runs and its branch stay.
+func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Issue, error) {
+	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
+		if actor.IsAgent() {
+			if err := checkAgentMayDelete(ctx, tx, actor, row); err != nil {
+				return Issue{}, err
+			}
+		}
+		if run, err := tx.GetLiveRun(ctx, row.ID); err == nil {
+			return Issue{}, fault.New(fault.Conflict, "run %s on %s is live; cancel it first", run.ID, row.Identifier)
+		} else if !store.Missing(err) {
+			return Issue{}, err
+		}
+		if !control.Closed(row.Status) {
+			// Those who wait for it are released as if it had been cancelled.
+			if err := Move(ctx, tx, actor, row, control.IssueCancelled); err != nil {
+				return Issue{}, err
+			}
+		}
+		if err := tx.DeleteIssue(ctx, row.ID); err != nil {
+			return Issue{}, err
+		}
+		return Brief(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
+	})
+}
+
+// checkAgentMayDelete keeps deletion from doing what an agent may not do by a patch: ending work
+// that is someone's, or that others wait for.
+func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
+	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && control.Text(row.AssigneeAgentID) == actor.AgentID {
+		return fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")
+	}
+	dependants, err := tx.ListDependants(ctx, row.ID)
+	if err == nil && (len(dependants) > 0 || row.ParentID != nil || row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.Branch != nil) {
+		return fault.New(fault.LifecycleRestricted, "agents cannot delete an issue that is assigned, was worked on, or that another waits for; ask a person with report_progress")
+	}
+	return err
+}
