@@ -144,7 +144,7 @@ func validBody(op operation) any {
 		return body
 	}
 	switch {
-	case op.Value.(M)["requestBody"] == nil:
+	case op.Value.(M)["requestBody"] == nil || strings.HasSuffix(op.path, "/restore"):
 		return nil
 	case op.method == http.MethodPatch:
 		return M{}

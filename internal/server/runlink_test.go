@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/server/home"
@@ -32,7 +34,9 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	runs := &run.Service{Store: c.Store, Pin: &pin.Service{Content: blob.NewContent(blobs)}, Lease: lease, Log: c.Config.Log}
+	content := blob.NewContent(blobs)
+	pins := &pin.Service{Content: content, Org: &org.Service{Store: c.Store, Content: content}, Skills: &skill.Service{Store: c.Store, Content: content}}
+	runs := &run.Service{Store: c.Store, Pin: pins, Lease: lease, Log: c.Config.Log}
 	h := &hub.Hub{Store: c.Store, Runs: runs, Log: c.Config.Log}
 	theirs, ours := wire.Pipe()
 	var serving sync.WaitGroup
