@@ -48,15 +48,15 @@ func NewFolderCache(content Content, maxEntries int) *FolderCache {
 	return &FolderCache{content: content, maxEntries: maxEntries, now: time.Now}
 }
 
-// Snapshot stores a folder as it is now. It refuses links and special files inside it.
-func (c *FolderCache) Snapshot(ctx context.Context, dir string) (manifest.Bundle, error) {
+// Snapshot stores a folder as it is now, but for the names in skip. It refuses links and special files inside it.
+func (c *FolderCache) Snapshot(ctx context.Context, dir string, skip ...string) (manifest.Bundle, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return manifest.Bundle{}, unreadable(dir, err)
 	}
 	defer root.Close()
 	for attempt := 1; ; attempt++ {
-		inputs, err := ReadDir(root)
+		inputs, err := ReadDir(root, skip...)
 		if err != nil {
 			return manifest.Bundle{}, err
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -35,9 +36,10 @@ func Text(path, text string) Input {
 }
 
 // ReadDir lists every file under root without reading any, and stops at the first link, device
-// or limit. The inputs open through root, so keep it open until they are saved.
-func ReadDir(root *os.Root) ([]Input, error) {
-	lister := lister{root: root}
+// or limit. It passes over whatever has one of the names in skip, at any depth.
+// The inputs open through root, so keep it open until they are saved.
+func ReadDir(root *os.Root, skip ...string) ([]Input, error) {
+	lister := lister{root: root, skip: skip}
 	if err := lister.list("."); err != nil {
 		return nil, err
 	}
@@ -46,6 +48,7 @@ func ReadDir(root *os.Root) ([]Input, error) {
 
 type lister struct {
 	root   *os.Root
+	skip   []string
 	sum    tally
 	inputs []Input
 }
@@ -56,6 +59,9 @@ func (l *lister) list(folder string) error {
 		return unreadable(folder, err)
 	}
 	for _, entry := range entries {
+		if slices.Contains(l.skip, entry.Name()) {
+			continue
+		}
 		name := path.Join(folder, entry.Name())
 		if _, err := CleanPath(name); err != nil {
 			return err

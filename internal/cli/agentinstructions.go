@@ -3,24 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"io"
 	"maps"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/manifest"
 )
 
 func (a *app) agentInstructions() *cobra.Command {
@@ -58,20 +50,36 @@ func (a *app) instructionsShow() *cobra.Command {
 			if a.json {
 				return a.out.json(found)
 			}
-			a.out.write(plain, found.Files[found.EntryPath])
-			delete(found.Files, found.EntryPath)
-			for _, name := range slices.Sorted(maps.Keys(found.Files)) {
-				a.out.styled(bold, "\n==> %s <==", name)
-				a.out.write(plain, found.Files[name])
-			}
-			for _, conflict := range found.Conflicts {
-				a.err.styled(yellow, "Revision %d is an edit by the agent that was set aside; read it with --revision, and accept it with restore.", conflict.RevisionNumber)
-			}
+			a.printInstructions(found)
 			return nil
 		}),
 	}
 	command.Flags().StringVar(&revision, "revision", "", "print this revision in its place")
 	return command
+}
+
+const noInstructions = "The agent has no instructions. Give it some with: belay agent instructions set AGENT PATH"
+
+func (a *app) printInstructions(found org.Instructions) {
+	if found.RevisionID == nil {
+		a.err.line(noInstructions)
+	}
+	a.out.write(plain, found.Files[found.EntryPath])
+	for _, name := range slices.Sorted(maps.Keys(found.Files)) {
+		if name != found.EntryPath {
+			a.out.styled(bold, "\n==> %s <==", name)
+			a.out.write(plain, found.Files[name])
+		}
+	}
+	for _, name := range found.BinaryFiles {
+		a.out.styled(bold, "\n==> %s (not text) <==", name)
+	}
+	if found.Source != nil {
+		a.err.line("This is %s as it was last read. Each run reads it again.", *found.Source)
+	}
+	for _, conflict := range found.Conflicts {
+		a.err.styled(yellow, "Revision %d is an edit by the agent that was set aside; read it with --revision, and accept it with restore.", conflict.RevisionNumber)
+	}
 }
 
 func (a *app) instructionsSet() *cobra.Command {
@@ -93,57 +101,6 @@ func (a *app) instructionsSet() *cobra.Command {
 	return command
 }
 
-func readInstructions(path, entry string, follow bool) (draft org.InstructionsDraft, err error) {
-	if path, err = filepath.Abs(path); err != nil {
-		return draft, err
-	}
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return draft, err
-	case follow && !info.IsDir():
-		return draft, fault.New(fault.Usage, "--follow takes a folder; name the file in it with --entry")
-	case follow:
-		return org.InstructionsDraft{EntryPath: entry, Source: path}, nil
-	}
-	draft = org.InstructionsDraft{EntryPath: entry, Files: map[string]string{}}
-	inputs := []bundle.Input{{Path: cmp.Or(entry, filepath.Base(path)), Open: func() (io.ReadCloser, error) { return os.Open(path) }}}
-	if !info.IsDir() {
-		draft.EntryPath = inputs[0].Path
-	} else {
-		root, err := os.OpenRoot(path)
-		if err != nil {
-			return draft, err
-		}
-		defer func() { _ = root.Close() }()
-		if inputs, err = bundle.ReadDir(root); err != nil {
-			return draft, err
-		}
-	}
-	for _, input := range inputs {
-		if draft.Files[input.Path], err = readText(input); err != nil {
-			return draft, err
-		}
-	}
-	return draft, nil
-}
-
-func readText(input bundle.Input) (string, error) {
-	file, err := input.Open()
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, manifest.MaxInstructionBytes+1))
-	switch {
-	case len(text) > manifest.MaxInstructionBytes:
-		err = fmt.Errorf("%s is over the 1 MiB limit of an instruction file; split it", input.Path)
-	case err == nil && (!utf8.Valid(text) || slices.Contains(text, 0)):
-		err = fmt.Errorf("%s is not UTF-8 text; convert it, or use --follow, which takes other files beside the entry", input.Path)
-	}
-	return string(text), err
-}
-
 func (a *app) printRevision(saved org.Instructions, err error) error {
 	if err != nil {
 		return err
@@ -163,9 +120,12 @@ func (a *app) instructionsHistory() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, revisions, "The agent has no instructions. Give it some with: belay agent instructions set AGENT PATH",
+			return printList(a, revisions, noInstructions,
 				[]string{"REVISION", "STATUS", "CREATED", "DIGEST", "FROM"}, func(r org.Revision) []string {
-					from := cmp.Or(control.Text(r.Source), control.Text(r.AuthorUserID), "run "+control.Text(r.RunID))
+					from := cmp.Or(control.Text(r.Source), control.Text(r.AuthorUserID))
+					if r.RunID != nil {
+						from = "run " + *r.RunID
+					}
 					return []string{strconv.FormatInt(r.RevisionNumber, 10), r.Status, when(*r.CreatedAt), short(r.Digest), from}
 				})
 		}),

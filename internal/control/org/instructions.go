@@ -18,6 +18,10 @@ import (
 // DefaultEntryPath is the entry of an agent that has no instructions, and of those that name none.
 const DefaultEntryPath = "AGENTS.md"
 
+// NotInstructions names what tools leave in a folder of instructions. A .git changes with every
+// fetch, and its config may hold a password.
+func NotInstructions() []string { return []string{".git", ".hg", ".svn", ".DS_Store", "Thumbs.db"} }
+
 // Instructions is one revision of an agent's instructions, with its files.
 type Instructions struct {
 	Revision
@@ -92,7 +96,7 @@ func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.B
 	if !filepath.IsAbs(dir) {
 		return manifest.Bundle{}, fault.New(fault.Invalid, "source must be an absolute path")
 	}
-	ref, err := s.Folders.Snapshot(ctx, dir)
+	ref, err := s.Folders.Snapshot(ctx, dir, NotInstructions()...)
 	if err != nil {
 		code := fault.From(err).Code
 		if code == fault.Internal {
@@ -105,7 +109,7 @@ func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.B
 		return ref, err
 	}
 	for _, file := range tree.Files {
-		if err := checkSize(file.Path, file.Size); err != nil {
+		if err := checkSize(filepath.Join(dir, file.Path), file.Size); err != nil {
 			return ref, err
 		}
 	}

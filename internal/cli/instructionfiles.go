@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// readInstructions makes a draft of the file or the folder at path.
+func readInstructions(path, entry string, follow bool) (draft org.InstructionsDraft, err error) {
+	if entry != "" {
+		entry = filepath.Clean(entry)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return draft, err
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return draft, fmt.Errorf("%w; name a file or a folder of instructions", err)
+	case follow && !info.IsDir():
+		return draft, fault.New(fault.Usage, "--follow takes a folder; name the file in it with --entry")
+	case follow:
+		return org.InstructionsDraft{EntryPath: entry, Source: path}, nil
+	case info.IsDir():
+		return readInstructionFolder(path, cmp.Or(entry, org.DefaultEntryPath))
+	}
+	entry = cmp.Or(entry, filepath.Base(path))
+	text, err := readInstructionFile(bundle.Input{Path: path, Open: func() (io.ReadCloser, error) { return os.Open(path) }})
+	return org.InstructionsDraft{EntryPath: entry, Files: map[string]string{entry: text}}, err
+}
+
+func readInstructionFolder(dir, entry string) (org.InstructionsDraft, error) {
+	draft := org.InstructionsDraft{EntryPath: entry, Files: map[string]string{}}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return draft, err
+	}
+	defer func() { _ = root.Close() }()
+	inputs, err := bundle.ReadDir(root, org.NotInstructions()...)
+	if err != nil {
+		return draft, err
+	}
+	if !slices.ContainsFunc(inputs, func(input bundle.Input) bool { return input.Path == entry }) {
+		return draft, fmt.Errorf("%s has no %s; name the file that the agent is given with --entry", dir, entry)
+	}
+	for _, input := range inputs {
+		if draft.Files[input.Path], err = readInstructionFile(input); err != nil {
+			return draft, err
+		}
+	}
+	return draft, nil
+}
+
+// readInstructionFile keeps UTF-8 byte for byte, as the server does for a folder that it follows.
+func readInstructionFile(input bundle.Input) (string, error) {
+	file, err := input.Open()
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, manifest.MaxInstructionBytes+1))
+	switch {
+	case len(text) > manifest.MaxInstructionBytes:
+		err = fmt.Errorf("%s is over the 1 MiB limit of an instruction file; split it", input.Path)
+	case err == nil && (bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))):
+		text, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text)
+	}
+	if err == nil && (!utf8.Valid(text) || slices.Contains(text, 0)) {
+		err = fmt.Errorf("%s is not UTF-8 text; convert it, or use --follow, which takes other files beside the entry", input.Path)
+	}
+	return string(text), err
+}
