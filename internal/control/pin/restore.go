@@ -12,13 +12,7 @@ import (
 // Restore checks that a stored context is still the one admitted under digest and that all its parts
 // are as they were then, and returns the definitions of its tools. It never looks at newer versions.
 func (s *Service) Restore(ctx context.Context, companyID string, stored manifest.Context, digest string) ([]manifest.ToolDefinition, error) {
-	sealed := stored
-	if err := sealed.Seal(); err != nil {
-		return nil, err
-	}
-	if sealed.AggregateDigest != digest || control.Encode(sealed) != control.Encode(stored) {
-		return nil, fault.New(fault.Conflict, "the stored context does not match the digest that the run was admitted with")
-	}
+	// The parts go first, since they can say by name what the aggregate can only show to differ.
 	if err := s.Org.VerifyInstructions(ctx, stored.Instructions); err != nil {
 		return nil, err
 	}
@@ -35,5 +29,32 @@ func (s *Service) Restore(ctx context.Context, companyID string, stored manifest
 			return nil, fault.New(fault.Conflict, "the pinned definition of the tool %s cannot be read: %w", pin.Name, err)
 		}
 	}
+	if err := checkDigests(stored, digest); err != nil {
+		return nil, err
+	}
 	return tools, nil
+}
+
+func checkDigests(stored manifest.Context, admitted string) error {
+	sealed := stored
+	if stored.ConnectionInstructions != nil {
+		sealed.ConnectionInstructions = new(*stored.ConnectionInstructions) // Seal writes to it
+	}
+	if err := sealed.Seal(); err != nil {
+		return err
+	}
+	var part string
+	switch {
+	case sealed.Prompt != stored.Prompt:
+		part = "its prompt does not match prompt.digest"
+	case sealed.Tools.Digest != stored.Tools.Digest:
+		part = "its tools do not match tools.digest"
+	case control.Encode(sealed) != control.Encode(stored):
+		part = "its parts do not match aggregateDigest"
+	case sealed.AggregateDigest != admitted:
+		part = "its aggregateDigest is not the run's contextDigest"
+	default:
+		return nil
+	}
+	return fault.New(fault.Conflict, "the stored context is not the one that the run was admitted with: %s", part)
 }
