@@ -40,6 +40,12 @@ func (r *run) makeWorkingCopy() (err error) {
 			return err
 		}
 		r.copy.dir = r.copy.notes.Dir
+		// For a run that fails before its agent starts.
+		r.cleanUps = append(r.cleanUps, func() {
+			saving, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
+			defer cancel()
+			r.saveNotes(saving)
+		})
 	default:
 		return nil
 	}
@@ -70,11 +76,17 @@ func (r *run) saveWorkingCopy(ctx context.Context) {
 	if err := r.handInEntry(ctx); err != nil {
 		r.status("the agent's edit of its instructions was not saved: " + err.Error())
 	}
-	if r.copy.notes != nil {
-		if err := r.copy.notes.Save(ctx); err != nil {
-			r.status("the agent's notes were not saved: " + err.Error())
-		}
+	r.saveNotes(ctx)
+}
+
+func (r *run) saveNotes(ctx context.Context) {
+	if r.copy.notes == nil {
+		return
 	}
+	if err := r.copy.notes.Save(ctx); err != nil {
+		r.status("the agent's notes were not saved, and wait for its next run on this issue: " + err.Error())
+	}
+	r.copy.notes = nil
 }
 
 func (r *run) handInEntry(ctx context.Context) error {

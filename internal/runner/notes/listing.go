@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -23,19 +24,20 @@ type file struct {
 	Executable bool   `json:"executable,omitempty"`
 }
 
-// scan lists a folder but for its entry. It also returns the paths that it would not or could not read.
+// scan lists a folder but for its entry. It also returns the paths that it would not or could not read,
+// and those that would leave the entry no place.
 func scan(root *os.Root, entry string) (files listing, refused []string, err error) {
 	files = listing{}
 	var total int64
 	err = fs.WalkDir(root.FS(), ".", func(path string, item fs.DirEntry, err error) error {
-		if path == entry || err == nil && item.IsDir() {
+		if path == entry || path == stagedName || err == nil && item.IsDir() {
 			return nil
 		}
 		var info fs.FileInfo
 		if err == nil {
 			info, err = item.Info()
 		}
-		if err != nil || !info.Mode().IsRegular() || !utf8.ValidString(path) {
+		if err != nil || !info.Mode().IsRegular() || !utf8.ValidString(path) || reserved(path, entry) {
 			refused = append(refused, path)
 			return nil
 		}
@@ -52,6 +54,12 @@ func scan(root *os.Root, entry string) (files listing, refused []string, err err
 	return files, refused, err
 }
 
+func reserved(path, entry string) bool {
+	return within(path, entry) || within(entry, path) || within(path, stagedName)
+}
+
+func within(path, folder string) bool { return strings.HasPrefix(path, folder+"/") }
+
 func hash(root *os.Root, path string) (string, error) {
 	content, err := root.Open(path)
 	if err != nil {
@@ -62,10 +70,11 @@ func hash(root *os.Root, path string) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), errors.Join(err, content.Close())
 }
 
+// readListing takes a listing that a power cut spoiled for an empty one, against which a merge deletes nothing.
 func readListing(path string) (files listing, err error) {
 	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, &files)
+	if err == nil && json.Unmarshal(data, &files) != nil {
+		files = nil
 	}
 	return files, err
 }

@@ -19,9 +19,7 @@ func (c *Copy) merge(dir string, base listing) (incoming listing, err error) {
 		if incoming, refused, err = scan(from, c.spec.Entry); err != nil {
 			return err
 		}
-		if len(refused) > 0 {
-			c.spec.Remark(fmt.Sprintf("notes hold only regular files, so these were not kept: %q", refused[:min(len(refused), 10)]))
-		}
+		c.remarkOn(refused)
 		current, _, err := scan(notes, c.spec.Entry)
 		if err != nil {
 			return err
@@ -33,6 +31,12 @@ func (c *Copy) merge(dir string, base listing) (incoming listing, err error) {
 		return c.apply(p, from, notes, incoming, current)
 	})
 	return incoming, err
+}
+
+func (c *Copy) remarkOn(refused []string) {
+	if len(refused) > 0 {
+		c.spec.Remark(fmt.Sprintf("notes hold only regular files that leave room for %s, so these were left out: %q", c.spec.Entry, refused[:min(len(refused), 10)]))
+	}
 }
 
 // plan is a merge's changes, and the size of the notes after them.
@@ -47,7 +51,7 @@ func makePlan(base, incoming, current listing, refused []string) plan {
 	after := maps.Clone(current)
 	for name, was := range base {
 		_, kept := incoming[name]
-		unread := slices.ContainsFunc(refused, func(r string) bool { return r == "." || r == name || strings.HasPrefix(name, r+"/") })
+		unread := slices.ContainsFunc(refused, func(r string) bool { return r == "." || r == name || within(name, r) })
 		if !kept && !unread && current[name] == was {
 			p.remove = append(p.remove, name)
 			delete(after, name)
@@ -70,7 +74,11 @@ func makePlan(base, incoming, current listing, refused []string) plan {
 	return p
 }
 
-func asideName(name string, f file) string { return name + ".conflict-" + f.SHA256[:8] }
+func asideName(name string, f file) string {
+	const room = 255 - len(".conflict-") - 8
+	dir, base := path.Split(name)
+	return dir + strings.ToValidUTF8(base[:min(len(base), room)], "") + ".conflict-" + f.SHA256[:8]
+}
 
 func (c *Copy) apply(p plan, from, notes *os.Root, incoming, current listing) error {
 	for _, name := range p.remove {
@@ -90,39 +98,47 @@ func (c *Copy) apply(p plan, from, notes *os.Root, incoming, current listing) er
 		c.spec.Remark(fmt.Sprintf("the note %s was changed in two places at once; the other version is kept as %s", name, aside))
 	}
 	for _, name := range p.write {
-		// Such as a file where another run made a folder. It must not hold up every later run.
-		if err := copyFile(from, notes, name, incoming[name]); err != nil {
-			c.spec.Remark(fmt.Sprintf("the note %s was not kept: %v", name, err))
+		cause := copyFile(from, notes, name, name, incoming[name])
+		if cause == nil {
+			continue
 		}
+		// Such as a file where another run made a folder. If this fails too, the copy stays for another try.
+		aside := asideName(strings.ReplaceAll(name, "/", "_"), incoming[name])
+		if err := copyFile(from, notes, name, aside, incoming[name]); err != nil {
+			return err
+		}
+		c.spec.Remark(fmt.Sprintf("the note %s could not take its place (%v); it is kept as %s", name, cause, aside))
 	}
 	return nil
 }
 
+// stagedName is where a file is written before it takes its place. A kill may leave one.
+const stagedName = ".belay-staged"
+
 // copyFile replaces a file whole.
-func copyFile(from, to *os.Root, name string, f file) error {
+func copyFile(from, to *os.Root, name, newName string, f file) error {
 	source, err := from.Open(name)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = source.Close() }()
-	if err := to.MkdirAll(path.Dir(name), 0o700); err != nil {
+	if err := errors.Join(to.MkdirAll(path.Dir(newName), 0o700), to.RemoveAll(stagedName)); err != nil {
 		return err
 	}
 	mode := os.FileMode(0o600)
 	if f.Executable {
 		mode = 0o700
 	}
-	staged := ".belay-" + f.SHA256
-	target, err := to.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	target, err := to.OpenFile(stagedName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(target, source)
 	if err = errors.Join(err, target.Close()); err == nil {
-		err = to.Rename(staged, name)
+		err = to.Rename(stagedName, newName)
 	}
 	if err != nil {
-		_ = to.Remove(staged)
+		_ = to.Remove(stagedName)
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	if err := errors.Join(os.MkdirAll(copies, 0o700), os.MkdirAll(c.notes, 0o700)); err != nil {
 		return nil, err
 	}
-	return c, c.locked(ctx, func() error {
+	err := c.locked(ctx, func() error {
 		if err := c.save(); err != nil {
 			return err
 		}
@@ -61,6 +61,10 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 		}
 		return c.fill()
 	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // Save merges the copy into the notes and removes it. The run's processes must have ended.
@@ -77,6 +81,7 @@ func (c *Copy) locked(ctx context.Context, work func() error) error {
 func (c *Copy) save() error {
 	base, err := readListing(c.base)
 	if err == nil {
+		_ = os.Chmod(c.Dir, 0o700) // the agent may have closed it; the merge reports what this cannot mend
 		_, err = c.merge(c.Dir, base)
 	}
 	switch {
@@ -98,7 +103,13 @@ func (c *Copy) seed() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if seeded, err = c.merge(c.spec.Seed, seeded); err != nil {
+	seeded, err = c.merge(c.spec.Seed, seeded)
+	if errors.Is(err, errTooLarge) {
+		// Only a run can make room, so it must still start.
+		c.spec.Remark("the agent's instruction files do not fit beside its notes: " + err.Error())
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	return seeded.write(record)
@@ -108,16 +119,14 @@ func (c *Copy) fill() error {
 	if err := os.Mkdir(c.Dir, 0o700); err != nil {
 		return err
 	}
-	return withRoots(c.notes, c.Dir, func(notes, copy *os.Root) error {
+	return withRoots(c.notes, c.Dir, func(notes, fresh *os.Root) error {
 		files, refused, err := scan(notes, c.spec.Entry)
-		if err == nil && len(refused) > 0 {
-			err = fmt.Errorf("%s is a link or cannot be read; remove it", filepath.Join(c.notes, refused[0]))
-		}
 		if err != nil {
-			return err
+			return fmt.Errorf("read the notes in %s: %w", c.notes, err)
 		}
+		c.remarkOn(refused)
 		for path, file := range files {
-			if err := copyFile(notes, copy, path, file); err != nil {
+			if err := copyFile(notes, fresh, path, path, file); err != nil {
 				return err
 			}
 		}
