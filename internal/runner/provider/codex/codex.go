@@ -18,10 +18,15 @@ const KeyVariable = "OPENAI_API_KEY"
 // Open starts Codex and a thread with the run's instructions, skills and tools.
 // It is a provider.Open.
 func Open(ctx context.Context, run *provider.Run) (provider.Session, error) {
+	return open(ctx, run, systemSettingsDir)
+}
+
+func open(ctx context.Context, run *provider.Run, systemDir string) (provider.Session, error) {
 	home, err := prepareHome(run)
 	if err != nil {
 		return nil, err
 	}
+	nameUnpinned(run, home, systemDir)
 	s := newSession(ctx, run, home)
 	if err := s.start(ctx); err != nil {
 		s.Close()
