@@ -1,0 +1,80 @@
+package frontmatter
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const fence = "---"
+
+// maxHeaderBytes is far past any real front matter, and bounds the work of mending one.
+const maxHeaderBytes = 64 << 10
+
+// dashes also matches what a word processor makes of three hyphens.
+var dashes = regexp.MustCompile(`^(-{3,}|[—–]-?)$`)
+
+// parts is a file taken apart.
+type parts struct {
+	yaml []string
+	// body starts with whatever came before the front matter.
+	body string
+}
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' }
+
+func trim(text string) string { return strings.TrimFunc(text, isBlank) }
+
+func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
+func (r *reader) split(text string) (parts, error) {
+	lines := strings.Split(text, "\n")
+	open, err := findOpener(lines)
+	if err != nil {
+		return parts{}, err
+	}
+	r.opener = open + 1
+	size := 0
+	for i := open + 1; i < len(lines); i++ {
+		if size += len(lines[i]) + 1; size > maxHeaderBytes {
+			return parts{}, problem(r.opener, "the front matter is longer than 64 KiB; end it with a line of ---")
+		}
+		// Dashes that are indented belong to a text.
+		if line := trim(lines[i]); indentOf(lines[i]) > indentOf(lines[open]) || !dashes.MatchString(line) && line != "..." {
+			continue
+		}
+		before := slices.DeleteFunc(slices.Clone(lines[:open]), func(line string) bool { return trim(line) == "" })
+		return parts{yaml: lines[open+1 : i], body: strings.Join(slices.Concat(before, lines[i+1:]), "\n")}, nil
+	}
+	return parts{}, problem(r.opener, "the front matter that starts here never ends; add a line of --- after it")
+}
+
+// findOpener passes over blank lines, comments and headings.
+func findOpener(lines []string) (int, error) {
+	comment := -1
+	for i, line := range lines {
+		line = trim(line)
+		if comment < 0 && strings.HasPrefix(line, "<!--") {
+			comment = i
+		}
+		switch {
+		case comment >= 0:
+			if strings.Contains(line, "-->") {
+				comment = -1
+			}
+		case dashes.MatchString(line):
+			return i, nil
+		case line != "" && line[0] != '#':
+			return 0, noFrontMatter(i + 1)
+		}
+	}
+	if comment >= 0 {
+		return 0, problem(comment+1, "the comment that starts here never ends; close it with -->")
+	}
+	return 0, noFrontMatter(1)
+}
+
+func noFrontMatter(line int) error {
+	return problem(line, "the file does not start with front matter; put name and description between two lines of --- at its top")
+}

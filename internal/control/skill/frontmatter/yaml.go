@@ -1,0 +1,93 @@
+package frontmatter
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	errNotFields = errors.New("it is not a set of fields, each written as key: value")
+	yamlError    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+)
+
+// parseFields reads lines as one strict YAML mapping.
+func parseFields(lines []string) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "\n") + "\n"))
+	var document, more yaml.Node
+	switch err := decoder.Decode(&document); {
+	case errors.Is(err, io.EOF):
+		return &yaml.Node{Kind: yaml.MappingNode}, nil
+	case err != nil:
+		return nil, err
+	case len(document.Content) != 1 || document.Content[0].Kind != yaml.MappingNode || !errors.Is(decoder.Decode(&more), io.EOF):
+		return nil, errNotFields
+	}
+	return document.Content[0], nil
+}
+
+// parse reads the front matter's lines. Mending keeps their number, so that nodes keep their lines.
+func (r *reader) parse(lines []string) (*yaml.Node, error) {
+	lines = slices.Clone(lines)
+	fields, err := parseFields(lines)
+	broken := err != nil
+	if broken {
+		r.mended = true
+		r.mendLayout(lines)
+	} else if fields.Style&yaml.FlowStyle != 0 {
+		r.mended = true // some providers read only one field to a line
+		return fields, nil
+	}
+	for _, e := range r.entriesOf(lines) {
+		if err := r.mendEntry(e, broken); err != nil {
+			return nil, err
+		}
+	}
+	if fields, err = parseFields(lines); err != nil {
+		return nil, notYAML(r.opener+1, len(lines), err)
+	}
+	return fields, nil
+}
+
+// notYAML words the library's refusal of some lines, of which first is the first in the file.
+func notYAML(first, count int, err error) error {
+	line, cause := first, err.Error()
+	if match := yamlError.FindStringSubmatch(cause); match != nil {
+		offset, _ := strconv.Atoi(match[1])
+		line, cause = first+max(min(offset, count)-1, 0), cause[len(match[0]):]
+	}
+	return problem(line, "the front matter is not YAML: %s; check the quotes, brackets and indentation", cause)
+}
+
+// render writes fields as a header, and checks that it reads back.
+func render(fields *yaml.Node) (string, error) {
+	simplify(fields)
+	fields.Style, fields.Tag, fields.Anchor = 0, "", ""
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(fields), encoder.Close()); err != nil {
+		return "", err
+	}
+	_, err := parseFields([]string{text.String()})
+	return fence + "\n" + text.String() + fence + "\n", err
+}
+
+// simplify drops comments and puts each text on one line, which no reader gets wrong.
+func simplify(node *yaml.Node) {
+	node.HeadComment, node.LineComment, node.FootComment = "", "", ""
+	if node.Kind == yaml.ScalarNode && (node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || strings.ContainsAny(node.Value, lineBreaks)) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	for _, inner := range node.Content {
+		simplify(inner)
+	}
+}
+
+// lineBreaks are those of YAML 1.1, which the providers' libraries follow.
+const lineBreaks = "\n\r\u0085\u2028\u2029"

@@ -1,0 +1,145 @@
+package source
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/internal/fault"
+)
+
+const fetchTimeout = 10 * time.Minute
+
+var commitPrefix = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
+
+// Fetch reads one commit's tree. Nothing is checked out, so no hook, filter or submodule has a say.
+// Only with hostCredentials does git get this machine's settings and credential helpers.
+func (r Remote) Fetch(ctx context.Context, tempDir string, hostCredentials bool) (*Tree, error) {
+	if _, err := exec.LookPath("git"); err != nil {
+		return nil, fault.New(fault.Unavailable, "git is not on the PATH; install it, or import an archive")
+	}
+	dir, err := os.MkdirTemp(tempDir, "belay-git-")
+	if err != nil {
+		return nil, fmt.Errorf("make room to fetch a repository: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	limited, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+
+	t, err := spooled(tempDir, func(s *spool) (err error) {
+		git := newGit(dir, r.protocol, hostCredentials)
+		if s.tree.Commit, err = git.fetch(limited, r); err != nil {
+			return err
+		}
+		s.tree.Name = r.name()
+		return git.readCommit(limited, s)
+	})
+	if err != nil && limited.Err() != nil {
+		return nil, cmp.Or(ctx.Err(), error(fault.New(fault.Unavailable, "fetching %s took more than 10 minutes; import an archive of it", WithoutCredentials(r.url))))
+	}
+	return t, err
+}
+
+// git runs commands in a bare repository of its own.
+type git struct {
+	dir string
+	env []string
+}
+
+func newGit(dir, protocol string, hostCredentials bool) git {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		reachesRemotes := strings.HasPrefix(name, "GIT_SSL_") || name == "GIT_EXEC_PATH" ||
+			hostCredentials && (strings.HasPrefix(name, "GIT_SSH") || strings.HasPrefix(name, "GIT_CONFIG_"))
+		return strings.HasPrefix(name, "GIT_") && !reachesRemotes
+	})
+	// The operator's settings may turn one kind of URL into another.
+	allowed := protocol + ":https:ssh"
+	if !hostCredentials {
+		allowed = protocol + ":https"
+		env = append(env, "HOME="+dir, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+	}
+	return git{dir: dir, env: append(env, "GIT_DIR="+dir, "GIT_ALLOW_PROTOCOL="+allowed, "GIT_NO_REPLACE_OBJECTS=1", "LC_ALL=C",
+		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")}
+}
+
+func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
+	settings := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.unpackLimit=1"}
+	cmd := exec.CommandContext(ctx, "git", append(settings, args...)...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = g.dir, g.env, time.Second
+	// In a session of its own, ssh has no terminal to ask on, and ends with git.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
+}
+
+// run returns a command's output, or git's own words for its failure.
+func (g git) run(ctx context.Context, args ...string) (string, error) {
+	output, err := g.command(ctx, args...).Output()
+	if errors.Is(err, exec.ErrWaitDelay) { // a shared ssh connection may outlive git
+		err = nil
+	}
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed && len(exit.Stderr) > 0 {
+		said, _, _ := strings.Cut(strings.TrimSpace(string(exit.Stderr)), "\n\n")
+		err = fmt.Errorf("%.500s", WithoutCredentials(strings.Join(strings.Fields(strings.ReplaceAll(said, "fatal: ", "")), " ")))
+	}
+	return strings.TrimSpace(string(output)), err
+}
+
+func (g git) fetch(ctx context.Context, r Remote) (commit string, err error) {
+	if _, err := g.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
+		return "", fmt.Errorf("git init: %w", err)
+	}
+	fetch := func(args ...string) error {
+		_, err := g.run(ctx, append([]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, args...)...)
+		return err
+	}
+	ref, fetched := cmp.Or(r.ref, "HEAD"), "FETCH_HEAD"
+	err = fetch("--depth=1", "--", r.url, ref)
+	if err != nil && commitPrefix.MatchString(ref) { // no server gives a commit by a short id, and some not by a whole one
+		fetched, err = ref, fetch("--", r.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+	} else if err != nil && strings.Contains(err.Error(), "shallow") {
+		err = fetch("--", r.url, ref)
+	}
+	if err != nil {
+		return "", fault.New(fault.Invalid, "cannot fetch %s of %s: %w; check the URL, the ref and git's credentials", ref, WithoutCredentials(r.url), err)
+	}
+	if commit, err = g.run(ctx, "rev-parse", "--verify", "--quiet", fetched+"^{commit}"); err != nil {
+		return "", fault.New(fault.Invalid, "%s has no commit %s; check the ref", WithoutCredentials(r.url), ref)
+	}
+	return commit, nil
+}
+
+// stream gives a command's output to read as it comes, and ends the command if read fails.
+func (g git) stream(ctx context.Context, stdin io.Reader, read func(*bufio.Reader) error, args ...string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	cmd := g.command(ctx, args...)
+	cmd.Stdin = stdin
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return fmt.Errorf("git %s: %w", args[0], err)
+	}
+	if err := read(bufio.NewReaderSize(stdout, 64<<10)); err != nil {
+		cancel()
+		_ = cmd.Wait() // it was killed
+		return err
+	}
+	if err := cmd.Wait(); err != nil {
+		return damaged(err)
+	}
+	return nil
+}

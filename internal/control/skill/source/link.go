@@ -1,0 +1,78 @@
+package source
+
+import (
+	"path"
+	"strings"
+)
+
+// brokenLink says where a link leads, if not to a part of the tree.
+type brokenLink string
+
+func (b brokenLink) Error() string { return "a link " + string(b) }
+
+const (
+	errOutside brokenLink = "leads outside the source"
+	errNowhere brokenLink = "leads to nothing"
+	errLoop    brokenLink = "leads back to itself"
+)
+
+// maxHops is the most links that one path may pass through, as on Linux.
+const maxHops = 40
+
+// resolve follows a path from a folder to a node that is no link.
+func (t *Tree) resolve(from *node, p string, hops *int) (*node, error) {
+	if path.IsAbs(p) {
+		inside, found := t.relative(p)
+		if !found {
+			return nil, errOutside
+		}
+		from, p = t.root, inside
+	}
+	for name := range strings.SplitSeq(p, "/") {
+		children, err := from.entries()
+		switch next := children[name]; {
+		case err != nil:
+			return nil, err
+		case name == "" || name == ".":
+		case from.kind != kindFolder:
+			return nil, errNowhere
+		case name == ".." && from == t.root:
+			return nil, errOutside
+		case name == "..":
+			from = from.parent
+		case next == nil:
+			return nil, errNowhere
+		case next.kind != kindLink:
+			from = next
+		case *hops == maxHops:
+			return nil, errLoop
+		default:
+			*hops++
+			if from, err = t.resolve(from, next.target, hops); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return from, nil
+}
+
+// relative turns an absolute path on the host into one from the tree's top.
+func (t *Tree) relative(absolute string) (string, bool) {
+	for _, dir := range t.hostDirs {
+		if inside, found := strings.CutPrefix(absolute+"/", dir+"/"); found {
+			return inside, true
+		}
+	}
+	return "", false
+}
+
+func linkTo(target string) *node {
+	if target == "" {
+		return &node{kind: kindFlawed, flaw: "is a link to nothing; remove it"}
+	}
+	return &node{kind: kindLink, target: target}
+}
+
+func specialFile() *node {
+	return &node{kind: kindFlawed, flaw: "is a device, a pipe or a socket; remove it"}
+}

@@ -1,0 +1,139 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/fault"
+)
+
+// File is a regular file of a tree, or what a link inside the tree leads to.
+type File struct {
+	bundle.Input
+	// RealPath is the file's path through no link.
+	RealPath string
+}
+
+// Flaw is something in a tree that cannot be imported.
+type Flaw struct{ Path, Cause string }
+
+func (f Flaw) Error() string { return f.Path + ": " + f.Cause }
+
+// Listing is a part of a tree. Its paths start at the tree's top, and both lists are sorted by them.
+type Listing struct {
+	Files []File
+	Flaws []Flaw
+}
+
+// Under is the part of the listing that lies below a folder.
+func (l Listing) Under(folder string) Listing {
+	return Listing{
+		Files: under(l.Files, folder, func(f File) string { return f.Path }),
+		Flaws: under(l.Flaws, folder, func(f Flaw) string { return f.Path }),
+	}
+}
+
+func under[T any](sorted []T, folder string, pathOf func(T) string) []T {
+	if folder == "." {
+		return sorted
+	}
+	compare := func(item T, bound string) int { return strings.Compare(pathOf(item), bound) }
+	from, _ := slices.BinarySearchFunc(sorted, folder+"/", compare)
+	to, _ := slices.BinarySearchFunc(sorted, folder+string('/'+1), compare)
+	return sorted[from:to]
+}
+
+// List lists the file at a clean path, or all that lies below it. Where there is nothing, it is a fault.NotFound.
+func (t *Tree) List(ctx context.Context, at string) (Listing, error) {
+	found, err := t.resolve(t.root, at, new(int))
+	if errors.Is(err, errNowhere) {
+		return Listing{}, fault.New(fault.NotFound, "the source has no %q", at)
+	}
+	if cause, broken := errors.AsType[brokenLink](err); broken {
+		return Listing{Flaws: []Flaw{{at, "is behind a link that " + string(cause)}}}, nil
+	}
+	if err != nil {
+		return Listing{}, err
+	}
+	w := walker{tree: t}
+	if err := w.visit(ctx, at, found); err != nil {
+		return Listing{}, err
+	}
+	slices.SortFunc(w.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(w.Flaws, func(a, b Flaw) int { return strings.Compare(a.Path, b.Path) })
+	return w.Listing, nil
+}
+
+type walker struct {
+	Listing
+	tree    *Tree
+	visited int
+	// open holds the folders that the walk is inside.
+	open []*node
+}
+
+func (w *walker) flaw(at, format string, args ...any) {
+	w.Flaws = append(w.Flaws, Flaw{strings.ToValidUTF8(at, "\uFFFD"), fmt.Sprintf(format, args...)})
+}
+
+func (w *walker) visit(ctx context.Context, at string, n *node) error {
+	if w.visited++; w.visited > maxNodes {
+		return errTooManyNodes
+	}
+	switch n.kind {
+	case kindLink:
+		return w.follow(ctx, at, n)
+	case kindFolder:
+		return w.enter(ctx, at, n)
+	case kindFile:
+		file := File{Input: n.file, RealPath: n.path()}
+		file.Path = at
+		w.Files = append(w.Files, file)
+	case kindFlawed:
+		w.flaw(at, "%s", n.flaw)
+	}
+	return nil
+}
+
+func (w *walker) follow(ctx context.Context, at string, link *node) error {
+	target, err := w.tree.resolve(link.parent, link.name, new(int))
+	if err == nil && slices.ContainsFunc(w.open, func(folder *node) bool { return folder.within(target) }) {
+		err = errLoop
+	}
+	if cause, broken := errors.AsType[brokenLink](err); broken {
+		w.flaw(at, "is a link to %.200q, which %s; remove it, or replace it with a copy", link.target, string(cause))
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return w.visit(ctx, at, target)
+}
+
+func (w *walker) enter(ctx context.Context, at string, folder *node) error {
+	children, err := folder.entries()
+	if err := errors.Join(ctx.Err(), err); err != nil {
+		return err
+	}
+	if folder.kind == kindFlawed { // it proved unreadable
+		w.flaw(at, "%s", folder.flaw)
+		return nil
+	}
+	w.open = append(w.open, folder)
+	defer func() { w.open = w.open[:len(w.open)-1] }()
+	for _, name := range slices.Sorted(maps.Keys(children)) {
+		inner, err := bundle.CleanPath(path.Join(at, name))
+		if err != nil {
+			w.flaw(path.Join(at, name), "%v", err)
+		} else if err := w.visit(ctx, inner, children[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+// Package source reads a folder, an archive or a git commit as one kind of tree, and runs nothing of it.
+//
+// No name from an archive or a commit ever becomes a path on disk: their bytes go into one nameless
+// file, and links are followed in memory.
+package source
+
+import (
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/fault"
+)
+
+// The limits of an archive. The last two hold for a commit too.
+const (
+	MaxPackedBytes   = 256 << 20
+	MaxUnpackedBytes = 512 << 20
+	MaxEntries       = 50_000
+)
+
+// maxNodes leaves room for the folders that entries imply, and for what links repeat.
+const maxNodes = 2 * MaxEntries
+
+var errTooManyNodes = fault.New(fault.TooLarge, "the source has more than 100,000 files and folders, with those that its links lead to; import a part of it")
+
+// Tree is an open source. It is not safe for concurrent use, but the files that it lists are.
+type Tree struct {
+	// Name is the top folder's own name, if it has one.
+	Name string
+	// Unwrapped is true if the tree is the one folder of an archive.
+	Unwrapped bool
+	// Commit is set if the tree came from git.
+	Commit string
+	// Warnings are about the source as a whole.
+	Warnings []string
+
+	root  *node
+	nodes int
+	// hostDirs are the absolute paths by which a link may name the top of a folder.
+	hostDirs []string
+	closers  []io.Closer
+}
+
+type kind int
+
+const (
+	kindFolder kind = iota
+	kindFile
+	kindLink
+	// kindFlawed is anything that cannot be imported.
+	kindFlawed
+)
+
+type node struct {
+	kind   kind
+	name   string
+	parent *node
+
+	file bundle.Input
+	// target is a link's, and flaw says what is wrong with a flawed node.
+	target, flaw string
+
+	children map[string]*node
+	// load, if set, fills in children when they are first needed.
+	load func(*node) error
+}
+
+func newTree(name string) *Tree { return &Tree{Name: name, root: &node{}} }
+
+// Close ends all reading of the tree's files.
+func (t *Tree) Close() error {
+	var err error
+	for _, closer := range t.closers {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
+
+func (t *Tree) attach(parent *node, name string, child *node) error {
+	if t.nodes++; t.nodes > maxNodes {
+		return errTooManyNodes
+	}
+	if parent.children == nil {
+		parent.children = map[string]*node{}
+	}
+	child.name, child.parent, parent.children[name] = name, parent, child
+	return nil
+}
+
+// insert puts a node at a clean path, and makes the folders on its way. As in tar, a later file replaces an earlier one.
+func (t *Tree) insert(at string, n *node) error {
+	names := strings.Split(at, "/")
+	parent := t.root
+	for i, name := range names {
+		next := n
+		if i < len(names)-1 {
+			next = &node{}
+		}
+		switch present := parent.children[name]; {
+		case present != nil && (present.kind == kindFolder) != (next.kind == kindFolder):
+			return fault.New(fault.Invalid, "%q is in the source both as a folder and as a file or link; pack it again", path.Join(names[:i+1]...))
+		case present != nil && present.kind == kindFolder:
+			next = present
+		default:
+			if err := t.attach(parent, name, next); err != nil {
+				return err
+			}
+		}
+		parent = next
+	}
+	return nil
+}
+
+func (n *node) entries() (map[string]*node, error) {
+	if load := n.load; load != nil {
+		n.load = nil
+		if err := load(n); err != nil {
+			return nil, err
+		}
+	}
+	return n.children, nil
+}
+
+// within reports whether n is folder or lies below it.
+func (n *node) within(folder *node) bool {
+	for ; n != nil && n != folder; n = n.parent {
+	}
+	return n != nil
+}
+
+func (n *node) path() string {
+	if n.parent == nil {
+		return "."
+	}
+	return path.Join(n.parent.path(), n.name)
+}
+
+// isClutter is true for what git and desktops leave in a folder.
+func isClutter(name string) bool {
+	return strings.EqualFold(name, ".git") || name == "__MACOSX" || name == ".DS_Store" || name == "Thumbs.db" || strings.HasPrefix(name, "._")
+}
+
+func inClutter(at string) bool { return slices.ContainsFunc(strings.Split(at, "/"), isClutter) }
+
+// CleanPath is bundle.CleanPath for a path as people and archivers write it: ./a/ is a, and ./ is the top.
+func CleanPath(p string) (string, error) {
+	clean := strings.ReplaceAll(p, `\`, "/")
+	for strings.HasPrefix(clean, "./") {
+		clean = clean[len("./"):]
+	}
+	if clean == "." || clean == "" && p != "" {
+		return ".", nil
+	}
+	if len(clean) > 1 {
+		clean = strings.TrimSuffix(clean, "/")
+	}
+	return bundle.CleanPath(clean)
+}
