@@ -27,6 +27,9 @@ import (
 // instructionFolders is how many host folders the server remembers having read.
 const instructionFolders = 256
 
+// rememberedSkillFolders is how many unchanged folders an import can skip reading.
+const rememberedSkillFolders = 1024
+
 // connect builds the services on the open store.
 func (s *Server) connect(ctx context.Context) error {
 	c := s.config
@@ -43,12 +46,16 @@ func (s *Server) connect(ctx context.Context) error {
 	if err := s.identify(ctx, orgs); err != nil {
 		return err
 	}
-	skills := &skill.Service{Store: s.store, Content: content}
+	temp, err := c.Home.ResetTemp()
+	if err != nil {
+		return err
+	}
+	skills := &skill.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, rememberedSkillFolders), TempDir: temp}
 	pins := &pin.Service{Content: content, Org: orgs, Skills: skills}
 	s.runs = &run.Service{Store: s.store, Pin: pins, Secrets: secrets, Lease: c.Lease, Log: c.Log}
 	s.api = api.New(api.Config{
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: &issue.Service{Store: s.store},
-		Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
+		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
 	tools := authority.New(authority.Config{Store: s.store, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
 	pins.Tools = tools

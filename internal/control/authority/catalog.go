@@ -29,11 +29,20 @@ type Operation struct {
 	Parameters  []Parameter  `json:"parameters"`
 	RequestBody *huma.Schema `json:"requestBody,omitempty"`
 	Response    *huma.Schema `json:"response,omitempty"`
+	// Upload is set if the operation takes a file. The fields of RequestBody then go beside it in the form.
+	Upload *Upload `json:"upload,omitempty"`
 
 	Method string `json:"-"`
 	Path   string `json:"-"`
 	// Status is the HTTP status of success.
 	Status int `json:"-"`
+}
+
+// Upload describes the file of a multipart operation.
+type Upload struct {
+	Field    string `json:"field"`
+	MaxBytes int64  `json:"maxBytes"`
+	Required bool   `json:"required"`
 }
 
 // Parameter is a path or query parameter.

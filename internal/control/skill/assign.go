@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
@@ -17,34 +19,65 @@ import (
 // Assignment gives an agent a skill.
 type Assignment struct {
 	Key       string  `json:"key" minLength:"1"`
-	VersionID *string `json:"versionId,omitempty" doc:"Without one, each run gets the newest version"`
+	VersionID *string `json:"versionId,omitempty" doc:"A version's id or number. Without one, each run gets the newest version"`
 }
 
 // Assign replaces an agent's skills.
 func (s *Service) Assign(ctx context.Context, actor control.Actor, agentID string, skills []Assignment) ([]Assignment, error) {
 	return control.Change(ctx, s.Store, actor, findAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent db.Agent) ([]Assignment, error) {
-		pins, err := resolve(ctx, tx.Queries, agent.CompanyID, skills)
+		exact, err := settle(ctx, tx.Queries, agent, skills)
 		if err != nil {
 			return nil, err
 		}
 		if err := tx.ClearAgentSkills(ctx, agent.ID); err != nil {
 			return nil, err
 		}
-		for i, skill := range skills {
-			if skill.VersionID != nil {
-				skill.VersionID = &pins[i].VersionID
-			}
+		for _, skill := range exact {
 			if err := tx.InsertAgentSkill(ctx, agent.ID, skill.Key, skill.VersionID); err != nil {
 				return nil, err
 			}
 		}
 		if err := audit.Record(ctx, tx, actor, audit.Subject{CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID}, "skills_updated", struct {
 			Skills []Assignment `json:"skills"`
-		}{skills}); err != nil {
+		}{exact}); err != nil {
 			return nil, err
 		}
 		return assignments(ctx, tx.Queries, agent.ID)
 	})
+}
+
+// settle checks an agent's new assignments, and names their versions by id. One that the agent has
+// already may stay though its skill is gone, so that such assignments can be mended one at a time.
+func settle(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignment) ([]Assignment, error) {
+	held, err := assignments(ctx, q, agent.ID)
+	if err != nil {
+		return nil, err
+	}
+	exact, keys := slices.Clone(skills), map[string]bool{}
+	var live []Assignment
+	for i, skill := range skills {
+		if keys[skill.Key] {
+			return nil, fault.New(fault.Conflict, "the skill %s is listed twice; list it once", skill.Key)
+		}
+		keys[skill.Key] = true
+		version, err := assignedVersion(ctx, q, agent.CompanyID, skill)
+		if fault.Is(err, fault.NotFound) && slices.ContainsFunc(held, skill.equal) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if skill.VersionID != nil {
+			exact[i].VersionID = &version.ID
+		}
+		live = append(live, exact[i])
+	}
+	_, err = resolve(ctx, q, agent.CompanyID, live)
+	return exact, err
+}
+
+func (a Assignment) equal(b Assignment) bool {
+	return a.Key == b.Key && control.Text(a.VersionID) == control.Text(b.VersionID)
 }
 
 // Assigned returns an agent's skills, sorted by key.
@@ -83,18 +116,22 @@ func resolve(ctx context.Context, q *db.Queries, companyID string, skills []Assi
 		if err != nil {
 			return nil, err
 		}
-		name := strings.ToLower(version.Name)
+		name := foldName(version.Name)
 		if other, taken := keyByName[name]; taken {
-			return nil, fault.New(fault.Conflict, "the skills %s and %s are both named %s; an agent can have only one of them", other, skill.Key, name)
+			return nil, fault.New(fault.Conflict, "the skills %s and %s are both named %s; an agent can have only one of them", other, skill.Key, version.Name)
 		}
 		keyByName[name] = skill.Key
-		pins[i] = manifest.Skill{Key: skill.Key, RuntimeName: version.Name, VersionID: version.ID}
-		if pins[i].Bundle, err = control.Decode[manifest.Bundle](version.Bundle); err != nil {
+		stored, err := storedOf(version)
+		if err != nil {
 			return nil, err
 		}
+		pins[i] = manifest.Skill{Key: skill.Key, RuntimeName: version.Name, VersionID: version.ID, Bundle: stored.Bundle, Repository: stored.repository()}
 	}
 	return pins, nil
 }
+
+// foldName maps together the names that some file system takes for one folder.
+func foldName(name string) string { return norm.NFD.String(cases.Fold().String(norm.NFD.String(name))) }
 
 func assignedVersion(ctx context.Context, q *db.Queries, companyID string, skill Assignment) (db.SkillVersion, error) {
 	row, err := q.GetSkillByKey(ctx, companyID, skill.Key)
@@ -104,11 +141,7 @@ func assignedVersion(ctx context.Context, q *db.Queries, companyID string, skill
 	if err != nil || skill.VersionID == nil {
 		return row.SkillVersion, err
 	}
-	version, err := q.GetSkillVersion(ctx, control.CleanID(*skill.VersionID))
-	if store.Missing(err) || err == nil && version.SkillID != row.Skill.ID {
-		return version, fault.New(fault.NotFound, "the skill %s has no version %s; assign one that it has", skill.Key, *skill.VersionID)
-	}
-	return version, err
+	return findVersion(ctx, q, row.Skill, *skill.VersionID)
 }
 
 func findAgent(actor control.Actor, id string) control.Finder[db.Agent] {

@@ -1,115 +1,166 @@
 package skill
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"os"
-	"path/filepath"
+	"fmt"
+	"io"
+	"strings"
 
-	"github.com/goccy/go-yaml"
-
-	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/store/db"
 )
 
-// ImportRequest says where skills come from.
+// ImportRequest says which skills to take from where.
 type ImportRequest struct {
-	Source string `json:"source" minLength:"1" doc:"The absolute path of a skill's folder on the server"`
+	Source string    `json:"source,omitempty" maxLength:"4096" doc:"A git URL, or the absolute path of a folder, zip or tar.gz on the server. Leave it out with an upload"`
+	Ref    string    `json:"ref,omitempty" maxLength:"255" doc:"A branch, tag or commit; by default the repository's default branch"`
+	Paths  []string  `json:"paths,omitempty" maxItems:"1000" doc:"Only the skills at or below these paths. A path that ends in SKILL.md means just that skill"`
+	As     string    `json:"as,omitempty" enum:"package,repository" doc:"Each skill's own folder, or the whole tree for all; by default repository for git"`
+	Key    string    `json:"key,omitempty" maxLength:"200" doc:"The key of the one skill that is imported, if not its name"`
+	Files  []Mapping `json:"files,omitempty" maxItems:"10000" doc:"Makes one skill of just these files"`
 }
 
-// Imported is what an import found.
+// Archive is an uploaded zip or tar.gz.
+type Archive struct {
+	Name    string
+	Size    int64
+	Content io.ReaderAt
+}
+
+// What an import did to a skill.
+const (
+	StatusCreated   = "created"
+	StatusUpdated   = "updated"
+	StatusUnchanged = "unchanged"
+)
+
+// Outcome is a skill after an import.
+type Outcome struct {
+	Skill
+	Status string `json:"status" enum:"created,updated,unchanged"`
+}
+
+// Imported is what an import did. Each warning and error starts with its file and line, where it has them.
 type Imported struct {
-	Skills   []Skill  `json:"skills"`
-	Warnings []string `json:"warnings"`
-	Errors   []string `json:"errors"`
+	Skills   []Outcome `json:"skills"`
+	Warnings []string  `json:"warnings"`
+	Errors   []string  `json:"errors" doc:"Why each of the other skills was not imported"`
 }
 
-type frontMatter struct {
-	Name        string `yaml:"name"`
-	Description string `yaml:"description"`
-}
-
-// check refuses what no database holds, and a name that could not be the skill's folder in a run.
-func (m frontMatter) check(dir string) error {
-	if text := m.Name + " " + m.Description; control.Storable(text) != text {
-		return fault.New(fault.Invalid, "the front matter of %s/SKILL.md holds NUL or bytes that are not UTF-8; remove them", dir)
-	}
-	if clean, err := bundle.CleanPath(m.Name); err != nil || filepath.Base(clean) != m.Name {
-		return fault.New(fault.Invalid, "the name in %s/SKILL.md cannot be a folder's name; use letters, digits and hyphens", dir)
-	}
-	return nil
-}
-
-// Import stores a folder as a skill's newest version. Unchanged content makes no new one.
-func (s *Service) Import(ctx context.Context, actor control.Actor, companyID string, in ImportRequest) (Imported, error) {
+// Import stores each good skill of a source, or of the archive if there is one, as its key's newest
+// version. Unchanged content makes no new one. It fails only if no skill is good.
+func (s *Service) Import(ctx context.Context, actor control.Actor, companyID string, in ImportRequest, archive *Archive) (Imported, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Imported{}, err
 	}
-	if err := actor.RequireOperator("import from a path on the server"); err != nil {
-		return Imported{}, err
-	}
-	meta, ref, err := s.snapshot(ctx, in.Source)
+	drafts, result, err := s.read(ctx, actor, in, archive)
 	if err != nil {
 		return Imported{}, err
 	}
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Imported, error) {
-		skill, err := saveVersion(ctx, tx, actor, companyID, db.SkillVersion{Name: meta.Name, Description: meta.Description, Source: in.Source, Bundle: control.Encode(ref)})
-		return Imported{Skills: []Skill{skill}, Warnings: []string{}, Errors: []string{}}, err
+		for _, d := range drafts {
+			outcome, err := d.save(ctx, tx, actor, companyID)
+			if err != nil {
+				return Imported{}, err
+			}
+			result.Skills = append(result.Skills, outcome)
+		}
+		return result, nil
 	})
 }
 
-func (s *Service) snapshot(ctx context.Context, dir string) (meta frontMatter, ref manifest.Bundle, err error) {
-	if !filepath.IsAbs(dir) {
-		return meta, ref, fault.New(fault.Invalid, "source must be an absolute path")
-	}
-	root, err := os.OpenRoot(dir)
+// read does an import's slow part. The result has no skills yet.
+func (s *Service) read(ctx context.Context, actor control.Actor, in ImportRequest, archive *Archive) ([]draft, Imported, error) {
+	found, origin, err := in.survey(ctx, actor, archive, s.TempDir)
 	if err != nil {
-		return meta, ref, fault.New(fault.Invalid, "cannot read the skill's folder: %w", err)
+		return nil, Imported{}, err
 	}
-	defer func() { _ = root.Close() }()
-	text, err := root.ReadFile("SKILL.md")
-	if err != nil {
-		return meta, ref, fault.New(fault.Invalid, "%s has no SKILL.md; name a skill's own folder", dir)
+	defer found.tree.Close()
+	result := Imported{Skills: []Outcome{}, Warnings: append([]string{}, found.warnings...), Errors: found.errors()}
+	if len(found.skills) == 0 {
+		return nil, result, found.refusal().With(result)
 	}
-	header, _, _ := bytes.Cut(text, []byte("\n---"))
-	if err := yaml.Unmarshal(header, &meta); err != nil || meta.Name == "" || meta.Description == "" {
-		return meta, ref, fault.New(fault.Invalid, "%s/SKILL.md must start with front matter that has a name and a description", dir)
+	contents, err := s.store(ctx, found)
+	drafts := make([]draft, len(contents))
+	for i, c := range found.skills {
+		if len(origin.Files) == 0 {
+			origin.Path = c.entry
+		}
+		drafts[i] = draft{key: c.key, name: c.name, description: c.description, origin: origin, content: contents[i]}
+		result.Warnings = append(result.Warnings, c.warnings...)
 	}
-	if err := meta.check(dir); err != nil {
-		return meta, ref, err
-	}
-	inputs, err := bundle.ReadDir(root)
-	if err != nil {
-		return meta, ref, err
-	}
-	ref, err = bundle.Save(ctx, s.Content, inputs)
-	return meta, ref, err
+	return drafts, result, err
 }
 
-func saveVersion(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, version db.SkillVersion) (Skill, error) {
-	current, err := tx.GetSkillByKey(ctx, companyID, version.Name)
+// survey opens the request's source and surveys it. The caller closes the survey's tree.
+func (in ImportRequest) survey(ctx context.Context, actor control.Actor, archive *Archive, tempDir string) (*survey, Origin, error) {
+	origin := Origin{Source: strings.TrimSpace(in.Source), Ref: strings.TrimSpace(in.Ref), Files: in.Files}
+	if err := in.check(archive != nil); err != nil {
+		return nil, origin, err
+	}
+	var tree *source.Tree
+	var err error
+	if archive != nil {
+		origin.Upload = archive.Name
+		tree, err = source.OpenArchive(ctx, archive.Content, archive.Size, tempDir)
+	} else {
+		tree, err = origin.open(ctx, actor, tempDir)
+	}
+	if err != nil {
+		return nil, origin, err
+	}
+	if in.As == "" && tree.Commit != "" && len(in.Files) == 0 {
+		in.As = AsRepository
+	}
+	in.As = cmp.Or(in.As, AsPackage)
+	origin.As, origin.Commit = in.As, tree.Commit
+	if public := source.WithoutCredentials(origin.Source); public != origin.Source {
+		origin.Source = public
+		tree.Warnings = append(tree.Warnings, "the credentials in the URL were not kept; for updates, give git on the server a credential helper")
+	}
+	found, err := surveyTree(ctx, tree, in)
+	if err != nil {
+		_ = tree.Close()
+	}
+	return found, origin, err
+}
+
+func (in *ImportRequest) check(uploaded bool) (err error) {
 	switch {
-	case store.Missing(err):
-		current.Skill = db.Skill{ID: store.NewID(), CompanyID: companyID, Key: version.Name, CreatedAt: tx.Now}
-	case err != nil:
-		return Skill{}, err
-	case current.SkillVersion.Bundle == version.Bundle:
-		return view(current.Skill, current.SkillVersion), nil
+	case uploaded && (in.Source != "" || in.Ref != ""):
+		return fault.New(fault.Invalid, "an upload takes no source or ref; send either the archive or those")
+	case !uploaded && strings.TrimSpace(in.Source) == "":
+		return fault.New(fault.Invalid, "source is missing; give a git URL or a path, or upload an archive as the multipart field file")
+	case len(in.Files) > 0 && (len(in.Paths) > 0 || in.As == AsRepository):
+		return fault.New(fault.Invalid, "files makes one package, so it goes with neither paths nor as repository; leave those out")
+	case in.Key != "":
+		in.Key, err = control.Name("key", in.Key)
 	}
-	row := current.Skill
-	version.ID, version.SkillID, version.Number, version.CreatedAt = store.NewID(), row.ID, current.SkillVersion.Number+1, tx.Now
-	row.UpdatedAt = tx.Now
-	if err := tx.SaveSkill(ctx, db.SaveSkillParams{ID: row.ID, CompanyID: companyID, Key: row.Key, LatestVersionID: version.ID, Now: tx.Now}); err != nil {
-		return Skill{}, err
+	return err
+}
+
+func (s *survey) errors() []string {
+	texts := make([]string, len(s.failures))
+	for i, failure := range s.failures {
+		texts[i] = control.Storable(failure.Error())
 	}
-	if _, err := tx.InsertSkillVersion(ctx, db.InsertSkillVersionParams(version)); err != nil {
-		return Skill{}, err
+	return texts
+}
+
+// refusal is the answer for a source with no good skill.
+func (s *survey) refusal() *fault.Error {
+	if len(s.failures) == 0 {
+		return fault.New(fault.Invalid, "the source has no skill: %s", strings.Join(s.warnings[:min(len(s.warnings), 3)], "; "))
 	}
-	skill := view(row, version)
-	return skill, audit.Record(ctx, tx, actor, skill.subject(), "imported", audit.Named{Name: skill.Key})
+	code, more := fault.Invalid, ""
+	if fault.Is(s.failures[0], fault.TooLarge) {
+		code = fault.TooLarge
+	}
+	if len(s.failures) > 1 {
+		more = fmt.Sprintf(" (and %d more errors)", len(s.failures)-1)
+	}
+	return fault.New(code, "%s%s", s.errors()[0], more)
 }

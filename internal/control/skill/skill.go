@@ -1,4 +1,8 @@
 // Package skill keeps a company's skills as immutable versions, and their assignment to agents.
+//
+// An import has three steps. It surveys a source, and so learns of every flaw before anything is
+// stored. It stores the good skills' files, and projects each into the bundle that a provider
+// sees. Then one unit of work records the versions.
 package skill
 
 import (
@@ -6,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/store"
@@ -16,61 +21,74 @@ import (
 type Service struct {
 	Store   *store.Store
 	Content *blob.Content
+	// Folders saves to Content.
+	Folders *bundle.FolderCache
+	// TempDir is where sources are unpacked.
+	TempDir string
 }
 
-// Skill is a skill as its newest version describes it.
+// Skill is a skill as its newest version describes it, with the origin that an update reads.
 type Skill struct {
-	ID            string    `json:"id"`
-	CompanyID     string    `json:"companyId"`
-	Key           string    `json:"key"`
-	Name          string    `json:"name"`
-	Description   string    `json:"description"`
-	VersionID     string    `json:"versionId"`
-	VersionNumber int64     `json:"versionNumber"`
-	Source        string    `json:"source"`
-	CreatedAt     time.Time `json:"createdAt"`
-	UpdatedAt     time.Time `json:"updatedAt"`
+	ID            string `json:"id"`
+	CompanyID     string `json:"companyId"`
+	Key           string `json:"key"`
+	Name          string `json:"name"`
+	Description   string `json:"description"`
+	VersionID     string `json:"versionId"`
+	VersionNumber int64  `json:"versionNumber"`
+	Origin
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
 }
+
+// record is a skill's row and that of its newest version.
+type record db.GetSkillRow
 
 // Get returns one skill.
 func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Skill, error) {
-	skill, _, err := find(actor, id)(ctx, s.Store.Queries)
-	return skill, err
+	found, _, err := find(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return Skill{}, err
+	}
+	return found.view()
 }
 
 // List returns a company's skills, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Skill], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListSkills, func(row db.ListSkillsRow) (Skill, string) {
-		return view(row.Skill, row.SkillVersion), row.Skill.ID
-	})
+	skills := control.Viewing(s.Store.ListSkills, func(row db.ListSkillsRow) (Skill, error) { return record(row).view() })
+	return control.List(ctx, s.Store, actor, companyID, p, skills, func(skill Skill) (Skill, string) { return skill, skill.ID })
 }
 
 // Delete removes a skill and its versions. Assignments of its key stay, and fail runs by name
 // until they are removed or the key is imported again.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Skill, error) {
-	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, skill Skill) (Skill, error) {
-		if err := tx.DeleteSkill(ctx, skill.ID); err != nil {
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, found record) (Skill, error) {
+		if err := tx.DeleteSkill(ctx, found.Skill.ID); err != nil {
 			return Skill{}, err
 		}
-		return skill, audit.Record(ctx, tx, actor, skill.subject(), "deleted", audit.Named{Name: skill.Key})
+		if err := audit.Record(ctx, tx, actor, found.subject(), "deleted", audit.Named{Name: found.Skill.Key}); err != nil {
+			return Skill{}, err
+		}
+		return found.view()
 	})
 }
 
-func find(actor control.Actor, id string) control.Finder[Skill] {
-	return func(ctx context.Context, q *db.Queries) (Skill, string, error) {
+func find(actor control.Actor, id string) control.Finder[record] {
+	return func(ctx context.Context, q *db.Queries) (record, string, error) {
 		row, err := q.GetSkill(ctx, control.CleanID(id))
-		return view(row.Skill, row.SkillVersion), row.Skill.CompanyID, actor.Visible("skill", row.Skill.CompanyID, err)
+		return record(row), row.Skill.CompanyID, actor.Visible("skill", row.Skill.CompanyID, err)
 	}
 }
 
-func (s Skill) subject() audit.Subject {
-	return audit.Subject{CompanyID: s.CompanyID, Type: "skill", ID: s.ID}
+func (r record) subject() audit.Subject {
+	return audit.Subject{CompanyID: r.Skill.CompanyID, Type: "skill", ID: r.Skill.ID}
 }
 
-func view(skill db.Skill, latest db.SkillVersion) Skill {
+func (r record) view() (Skill, error) {
+	origin, err := control.Decode[Origin](r.Skill.Origin)
 	return Skill{
-		ID: skill.ID, CompanyID: skill.CompanyID, Key: skill.Key, Name: latest.Name, Description: latest.Description,
-		VersionID: latest.ID, VersionNumber: latest.Number, Source: latest.Source,
-		CreatedAt: control.Time(skill.CreatedAt), UpdatedAt: control.Time(skill.UpdatedAt),
-	}
+		ID: r.Skill.ID, CompanyID: r.Skill.CompanyID, Key: r.Skill.Key, Name: r.SkillVersion.Name, Description: r.SkillVersion.Description,
+		VersionID: r.SkillVersion.ID, VersionNumber: r.SkillVersion.Number, Origin: origin,
+		CreatedAt: control.Time(r.Skill.CreatedAt), UpdatedAt: control.Time(r.Skill.UpdatedAt),
+	}, err
 }

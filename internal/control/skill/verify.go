@@ -27,6 +27,8 @@ func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.
 // difference names the first part in which two pins of one version differ.
 func difference(a, b manifest.Skill) string {
 	switch {
+	case a.VersionID != b.VersionID:
+		return "id"
 	case a.RuntimeName != b.RuntimeName:
 		return "runtime name"
 	case a.Bundle != b.Bundle:

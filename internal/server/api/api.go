@@ -37,6 +37,8 @@ type Config struct {
 
 	APITools    control.APITools
 	MaxReceipts int64
+	// TempDir holds uploads while they are handled.
+	TempDir string
 }
 
 // API is the handler of everything under /api.
@@ -132,6 +134,8 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Run" + name
 	case pkg == "manifest":
 		return "Pinned" + name
+	case pkg == "skill" && name != "Skill":
+		return "Skill" + name
 	case name == "Draft" || name == "Patch" || name == "Entry":
 		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
 	}

@@ -21,13 +21,10 @@ func (a *API) Catalog() []authority.Operation {
 	}
 	catalog := make([]authority.Operation, len(a.order))
 	for i, op := range a.order {
-		item := document.Paths[op.path]
-		documented := map[string]*huma.Operation{
-			http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
-		}[op.method]
+		documented := a.documented(op)
 		entry := authority.Operation{
 			ID: op.id, Method: op.method, Path: op.path, Status: op.status, Summary: op.summary, Description: op.description,
-			Policy: op.policy, Tool: op.tool, Parameters: []authority.Parameter{},
+			Policy: op.policy, Tool: op.tool, Upload: op.catalogUpload(), Parameters: []authority.Parameter{},
 			Response: inline(documented.Responses[strconv.Itoa(op.status)].Content),
 		}
 		for _, param := range documented.Parameters {
@@ -38,7 +35,18 @@ func (a *API) Catalog() []authority.Operation {
 		if documented.RequestBody != nil {
 			entry.RequestBody = inline(documented.RequestBody.Content)
 		}
+		if entry.RequestBody == nil && len(op.fields) > 0 {
+			entry.RequestBody = &huma.Schema{Type: huma.TypeObject, Properties: op.fields}
+		}
 		catalog[i] = entry
 	}
 	return catalog
+}
+
+// documented is the operation in the OpenAPI document.
+func (a *API) documented(op *operation) *huma.Operation {
+	item := a.huma.OpenAPI().Paths[op.path]
+	return map[string]*huma.Operation{
+		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
+	}[op.method]
 }

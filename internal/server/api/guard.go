@@ -18,6 +18,8 @@ const idempotencyHeader = "Idempotency-Key"
 type request struct {
 	actor  control.Actor
 	params []string
+	// upload is nil unless the request was a multipart form.
+	upload *upload
 }
 
 // id is the path's first parameter.
@@ -32,6 +34,7 @@ func requestFrom(ctx context.Context) request { return ctx.Value(requestKey{}).(
 func (a *API) guard(op *operation, next http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		admitted, err := a.admit(op, w, r)
+		defer admitted.upload.discard()
 		if err != nil {
 			WriteError(w, a.failure(r.Context(), op, err))
 			return
@@ -55,7 +58,8 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 	if op.method == http.MethodGet {
 		return admitted, nil
 	}
-	content, err := readJSON(w, r, op.maxBody)
+	var content []byte
+	content, admitted.upload, err = a.readBody(op, w, r)
 	if err == nil && admitted.actor.Claim == nil {
 		admitted.actor.Claim, err = a.claim(op, r, admitted.actor, content)
 	}

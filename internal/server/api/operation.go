@@ -34,9 +34,13 @@ type operation struct {
 	public bool
 	// maxBody is 1 MiB by default.
 	maxBody int64
+	// upload, if set, makes the operation take a file.
+	upload *uploadSpec
 
 	method, path string
 	params       []string
+	// fields are the text fields that an upload may come with.
+	fields map[string]*huma.Schema
 }
 
 var (
@@ -66,6 +70,9 @@ func register[I, O any](a *API, op operation, handle func(context.Context, reque
 		}
 		return out, nil
 	})
+	if op.upload != nil {
+		a.documentUpload(&op)
+	}
 }
 
 func (op *operation) document() huma.Operation {

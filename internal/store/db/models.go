@@ -191,6 +191,7 @@ type Skill struct {
 	ID              string
 	CompanyID       string
 	Key             string
+	Origin          string
 	LatestVersionID string
 	CreatedAt       int64
 	UpdatedAt       int64
@@ -202,8 +203,8 @@ type SkillVersion struct {
 	Number      int64
 	Name        string
 	Description string
-	Source      string
-	Bundle      string
+	Origin      string
+	Content     string
 	CreatedAt   int64
 }
 

@@ -16,6 +16,17 @@ func (q *Queries) ClearAgentSkills(ctx context.Context, agentID string) error {
 	return err
 }
 
+const countSkillAssignments = `-- name: CountSkillAssignments :one
+SELECT count(*) FROM agent_skills s JOIN agents a ON a.id = s.agent_id WHERE a.company_id = $1 AND s.key = $2
+`
+
+func (q *Queries) CountSkillAssignments(ctx context.Context, companyID string, key string) (int64, error) {
+	row := q.db.QueryRowContext(ctx, countSkillAssignments, companyID, key)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const deleteSkill = `-- name: DeleteSkill :exec
 DELETE FROM skills WHERE id = $1
 `
@@ -26,7 +37,7 @@ func (q *Queries) DeleteSkill(ctx context.Context, id string) error {
 }
 
 const getSkill = `-- name: GetSkill :one
-SELECT s.id, s.company_id, s.key, s.latest_version_id, s.created_at, s.updated_at, v.id, v.skill_id, v.number, v.name, v.description, v.source, v.bundle, v.created_at FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id WHERE s.id = $1
+SELECT s.id, s.company_id, s.key, s.origin, s.latest_version_id, s.created_at, s.updated_at, v.id, v.skill_id, v.number, v.name, v.description, v.origin, v.content, v.created_at FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id WHERE s.id = $1
 `
 
 type GetSkillRow struct {
@@ -41,6 +52,7 @@ func (q *Queries) GetSkill(ctx context.Context, id string) (GetSkillRow, error) 
 		&i.Skill.ID,
 		&i.Skill.CompanyID,
 		&i.Skill.Key,
+		&i.Skill.Origin,
 		&i.Skill.LatestVersionID,
 		&i.Skill.CreatedAt,
 		&i.Skill.UpdatedAt,
@@ -49,15 +61,15 @@ func (q *Queries) GetSkill(ctx context.Context, id string) (GetSkillRow, error) 
 		&i.SkillVersion.Number,
 		&i.SkillVersion.Name,
 		&i.SkillVersion.Description,
-		&i.SkillVersion.Source,
-		&i.SkillVersion.Bundle,
+		&i.SkillVersion.Origin,
+		&i.SkillVersion.Content,
 		&i.SkillVersion.CreatedAt,
 	)
 	return i, err
 }
 
 const getSkillByKey = `-- name: GetSkillByKey :one
-SELECT s.id, s.company_id, s.key, s.latest_version_id, s.created_at, s.updated_at, v.id, v.skill_id, v.number, v.name, v.description, v.source, v.bundle, v.created_at FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id
+SELECT s.id, s.company_id, s.key, s.origin, s.latest_version_id, s.created_at, s.updated_at, v.id, v.skill_id, v.number, v.name, v.description, v.origin, v.content, v.created_at FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id
 WHERE s.company_id = $1 AND s.key = $2
 `
 
@@ -73,6 +85,7 @@ func (q *Queries) GetSkillByKey(ctx context.Context, companyID string, key strin
 		&i.Skill.ID,
 		&i.Skill.CompanyID,
 		&i.Skill.Key,
+		&i.Skill.Origin,
 		&i.Skill.LatestVersionID,
 		&i.Skill.CreatedAt,
 		&i.Skill.UpdatedAt,
@@ -81,19 +94,19 @@ func (q *Queries) GetSkillByKey(ctx context.Context, companyID string, key strin
 		&i.SkillVersion.Number,
 		&i.SkillVersion.Name,
 		&i.SkillVersion.Description,
-		&i.SkillVersion.Source,
-		&i.SkillVersion.Bundle,
+		&i.SkillVersion.Origin,
+		&i.SkillVersion.Content,
 		&i.SkillVersion.CreatedAt,
 	)
 	return i, err
 }
 
 const getSkillVersion = `-- name: GetSkillVersion :one
-SELECT id, skill_id, number, name, description, source, bundle, created_at FROM skill_versions WHERE id = $1
+SELECT id, skill_id, number, name, description, origin, content, created_at FROM skill_versions WHERE skill_id = $1 AND id = $2
 `
 
-func (q *Queries) GetSkillVersion(ctx context.Context, id string) (SkillVersion, error) {
-	row := q.db.QueryRowContext(ctx, getSkillVersion, id)
+func (q *Queries) GetSkillVersion(ctx context.Context, skillID string, iD string) (SkillVersion, error) {
+	row := q.db.QueryRowContext(ctx, getSkillVersion, skillID, iD)
 	var i SkillVersion
 	err := row.Scan(
 		&i.ID,
@@ -101,8 +114,28 @@ func (q *Queries) GetSkillVersion(ctx context.Context, id string) (SkillVersion,
 		&i.Number,
 		&i.Name,
 		&i.Description,
-		&i.Source,
-		&i.Bundle,
+		&i.Origin,
+		&i.Content,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const getSkillVersionByNumber = `-- name: GetSkillVersionByNumber :one
+SELECT id, skill_id, number, name, description, origin, content, created_at FROM skill_versions WHERE skill_id = $1 AND number = $2
+`
+
+func (q *Queries) GetSkillVersionByNumber(ctx context.Context, skillID string, number int64) (SkillVersion, error) {
+	row := q.db.QueryRowContext(ctx, getSkillVersionByNumber, skillID, number)
+	var i SkillVersion
+	err := row.Scan(
+		&i.ID,
+		&i.SkillID,
+		&i.Number,
+		&i.Name,
+		&i.Description,
+		&i.Origin,
+		&i.Content,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -117,10 +150,9 @@ func (q *Queries) InsertAgentSkill(ctx context.Context, agentID string, key stri
 	return err
 }
 
-const insertSkillVersion = `-- name: InsertSkillVersion :one
-INSERT INTO skill_versions (id, skill_id, number, name, description, source, bundle, created_at)
+const insertSkillVersion = `-- name: InsertSkillVersion :exec
+INSERT INTO skill_versions (id, skill_id, number, name, description, origin, content, created_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-RETURNING id, skill_id, number, name, description, source, bundle, created_at
 `
 
 type InsertSkillVersionParams struct {
@@ -129,34 +161,23 @@ type InsertSkillVersionParams struct {
 	Number      int64
 	Name        string
 	Description string
-	Source      string
-	Bundle      string
+	Origin      string
+	Content     string
 	CreatedAt   int64
 }
 
-func (q *Queries) InsertSkillVersion(ctx context.Context, arg InsertSkillVersionParams) (SkillVersion, error) {
-	row := q.db.QueryRowContext(ctx, insertSkillVersion,
+func (q *Queries) InsertSkillVersion(ctx context.Context, arg InsertSkillVersionParams) error {
+	_, err := q.db.ExecContext(ctx, insertSkillVersion,
 		arg.ID,
 		arg.SkillID,
 		arg.Number,
 		arg.Name,
 		arg.Description,
-		arg.Source,
-		arg.Bundle,
+		arg.Origin,
+		arg.Content,
 		arg.CreatedAt,
 	)
-	var i SkillVersion
-	err := row.Scan(
-		&i.ID,
-		&i.SkillID,
-		&i.Number,
-		&i.Name,
-		&i.Description,
-		&i.Source,
-		&i.Bundle,
-		&i.CreatedAt,
-	)
-	return i, err
+	return err
 }
 
 const listAgentSkills = `-- name: ListAgentSkills :many
@@ -186,8 +207,44 @@ func (q *Queries) ListAgentSkills(ctx context.Context, agentID string) ([]AgentS
 	return items, nil
 }
 
+const listSkillVersions = `-- name: ListSkillVersions :many
+SELECT id, skill_id, number, name, description, origin, content, created_at FROM skill_versions WHERE skill_id = $1 AND number < $2 ORDER BY number DESC LIMIT CAST($3 AS BIGINT)
+`
+
+func (q *Queries) ListSkillVersions(ctx context.Context, skillID string, before int64, max int64) ([]SkillVersion, error) {
+	rows, err := q.db.QueryContext(ctx, listSkillVersions, skillID, before, max)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SkillVersion
+	for rows.Next() {
+		var i SkillVersion
+		if err := rows.Scan(
+			&i.ID,
+			&i.SkillID,
+			&i.Number,
+			&i.Name,
+			&i.Description,
+			&i.Origin,
+			&i.Content,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listSkills = `-- name: ListSkills :many
-SELECT s.id, s.company_id, s.key, s.latest_version_id, s.created_at, s.updated_at, v.id, v.skill_id, v.number, v.name, v.description, v.source, v.bundle, v.created_at FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id
+SELECT s.id, s.company_id, s.key, s.origin, s.latest_version_id, s.created_at, s.updated_at, v.id, v.skill_id, v.number, v.name, v.description, v.origin, v.content, v.created_at FROM skills s JOIN skill_versions v ON v.id = s.latest_version_id
 WHERE s.company_id = $1 AND s.id > $2 ORDER BY s.id LIMIT CAST($3 AS BIGINT)
 `
 
@@ -209,6 +266,7 @@ func (q *Queries) ListSkills(ctx context.Context, companyID string, after string
 			&i.Skill.ID,
 			&i.Skill.CompanyID,
 			&i.Skill.Key,
+			&i.Skill.Origin,
 			&i.Skill.LatestVersionID,
 			&i.Skill.CreatedAt,
 			&i.Skill.UpdatedAt,
@@ -217,8 +275,8 @@ func (q *Queries) ListSkills(ctx context.Context, companyID string, after string
 			&i.SkillVersion.Number,
 			&i.SkillVersion.Name,
 			&i.SkillVersion.Description,
-			&i.SkillVersion.Source,
-			&i.SkillVersion.Bundle,
+			&i.SkillVersion.Origin,
+			&i.SkillVersion.Content,
 			&i.SkillVersion.CreatedAt,
 		); err != nil {
 			return nil, err
@@ -234,18 +292,31 @@ func (q *Queries) ListSkills(ctx context.Context, companyID string, after string
 	return items, nil
 }
 
+const renameAssignedSkill = `-- name: RenameAssignedSkill :exec
+UPDATE agent_skills SET key = $1
+WHERE agent_skills.key = $2 AND agent_id IN (SELECT id FROM agents WHERE company_id = $3)
+`
+
+func (q *Queries) RenameAssignedSkill(ctx context.Context, newKey string, oldKey string, companyID string) error {
+	_, err := q.db.ExecContext(ctx, renameAssignedSkill, newKey, oldKey, companyID)
+	return err
+}
+
 const saveSkill = `-- name: SaveSkill :exec
-INSERT INTO skills (id, company_id, key, latest_version_id, created_at, updated_at)
-VALUES ($1, $2, $3, $4, $5, $5)
-ON CONFLICT (id) DO UPDATE SET latest_version_id = excluded.latest_version_id, updated_at = excluded.updated_at
+INSERT INTO skills (id, company_id, key, origin, latest_version_id, created_at, updated_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7)
+ON CONFLICT (id) DO UPDATE
+SET key = excluded.key, origin = excluded.origin, latest_version_id = excluded.latest_version_id, updated_at = excluded.updated_at
 `
 
 type SaveSkillParams struct {
 	ID              string
 	CompanyID       string
 	Key             string
+	Origin          string
 	LatestVersionID string
-	Now             int64
+	CreatedAt       int64
+	UpdatedAt       int64
 }
 
 func (q *Queries) SaveSkill(ctx context.Context, arg SaveSkillParams) error {
@@ -253,8 +324,10 @@ func (q *Queries) SaveSkill(ctx context.Context, arg SaveSkillParams) error {
 		arg.ID,
 		arg.CompanyID,
 		arg.Key,
+		arg.Origin,
 		arg.LatestVersionID,
-		arg.Now,
+		arg.CreatedAt,
+		arg.UpdatedAt,
 	)
 	return err
 }

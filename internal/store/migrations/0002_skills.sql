@@ -1,23 +1,26 @@
 -- +goose Up
 
+-- origin is JSON: where an update of the skill reads from.
 CREATE TABLE skills (
     id TEXT PRIMARY KEY,
     company_id TEXT NOT NULL REFERENCES companies (id) ON DELETE CASCADE,
     key TEXT NOT NULL,
+    origin TEXT NOT NULL,
     latest_version_id TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
     UNIQUE (company_id, key)
 );
 
+-- A version never changes. origin is JSON for where it came from, and content for its bundles.
 CREATE TABLE skill_versions (
     id TEXT PRIMARY KEY,
     skill_id TEXT NOT NULL REFERENCES skills (id) ON DELETE CASCADE,
     number BIGINT NOT NULL,
     name TEXT NOT NULL,
     description TEXT NOT NULL,
-    source TEXT NOT NULL,
-    bundle TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    content TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     UNIQUE (skill_id, number)
 );

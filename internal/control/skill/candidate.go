@@ -1,0 +1,98 @@
+package skill
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"slices"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/control/skill/frontmatter"
+	"github.com/belay/belay/internal/control/skill/source"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+const maxEntryBytes = 1 << 20
+
+// candidate is a skill that has passed every check, and is not stored yet.
+type candidate struct {
+	key, name, description string
+	warnings               []string
+
+	// entry is the path of its SKILL.md in the source, and snapshotEntry that in its snapshot.
+	entry, snapshotEntry string
+	entryDigest          string
+	// inputs are a package's files.
+	inputs []bundle.Input
+	// generated is the SKILL.md for providers, unless the original will do.
+	generated string
+}
+
+func readEntry(entry bundle.Input, folderName string) (*candidate, *frontmatter.Document, error) {
+	if entry.Size > maxEntryBytes {
+		return nil, nil, fault.New(fault.TooLarge, "%s: the file is past its limit of 1 MiB; move details to files beside it", entry.Path)
+	}
+	r, err := entry.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(io.LimitReader(r, maxEntryBytes))
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", entry.Path, err)
+	}
+	document, err := frontmatter.Parse(data, folderName)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s:%w", entry.Path, err)
+	}
+	c := &candidate{
+		key: document.Name, name: document.Name, description: document.Description, warnings: []string{},
+		entry: entry.Path, snapshotEntry: entry.Path, entryDigest: manifest.Digest(data),
+	}
+	for _, warning := range document.Warnings {
+		c.warnings = append(c.warnings, fmt.Sprintf("%s:%v", entry.Path, warning))
+	}
+	return c, document, nil
+}
+
+// readPackage checks a skill of the inputs, among which the entry has the path ownEntry.
+func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundle.Input) (*candidate, error) {
+	c, document, err := readEntry(entry, folderName)
+	if err != nil {
+		return nil, err
+	}
+	c.inputs, c.snapshotEntry = inputs, ownEntry
+	if text := document.Text(); manifest.Digest([]byte(text)) != c.entryDigest {
+		c.generated = text
+	}
+	projected := slices.DeleteFunc(slices.Clone(inputs), func(input bundle.Input) bool { return input.Path == ownEntry })
+	for _, files := range [][]bundle.Input{inputs, append(projected, bundle.Text(source.EntryName, document.Text()))} {
+		if err := bundle.Check(files); err != nil {
+			return nil, fmt.Errorf("%s: %w", entry.Path, err)
+		}
+	}
+	return c, nil
+}
+
+func readRepositorySkill(entry bundle.Input, folderName string) (*candidate, error) {
+	c, document, err := readEntry(entry, folderName)
+	if err == nil {
+		c.generated = document.Header + fmt.Sprintf(pointer, path.Join(repositoryLink, entry.Path), path.Join(repositoryLink, path.Dir(entry.Path)), repositoryLink)
+	}
+	return c, err
+}
+
+// pointer is the body of a repository skill's SKILL.md. It enters digests, so a change to it makes new versions.
+const pointer = `
+This skill's instructions are in another file. Read it in full now, and follow it:
+
+    %s
+
+Relative paths in that file, such as those of its scripts and references, start from this folder:
+
+    %s
+
+Both paths above start from the folder of the file that you are reading. %s is the whole
+repository that the skill came from, and is read-only.
+`

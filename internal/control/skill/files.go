@@ -1,0 +1,148 @@
+package skill
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+)
+
+// File is a line of a version's inventory.
+type File struct {
+	Path       string `json:"path"`
+	Kind       string `json:"kind" enum:"skill,markdown,reference,script,asset,other"`
+	Size       int64  `json:"size"`
+	Executable bool   `json:"executable"`
+	SHA256     string `json:"sha256"`
+}
+
+// The encodings of a file's content.
+const (
+	EncodingUTF8   = "utf8"
+	EncodingBase64 = "base64"
+)
+
+// FileContent is a file with its bytes.
+type FileContent struct {
+	File
+	Encoding string `json:"encoding" enum:"utf8,base64"`
+	Content  string `json:"content"`
+}
+
+// View names a version's files: as an agent sees them or, with Original, as they were imported.
+type View struct {
+	SkillID, Version string
+	Original         bool
+}
+
+// Files is a version's inventory, sorted by path. A request with no limit gets all that is left of it.
+func (s *Service) Files(ctx context.Context, actor control.Actor, view View, p control.PageRequest) (page control.Page[File], err error) {
+	files, err := s.filesIn(ctx, actor, view)
+	if err != nil {
+		return page, err
+	}
+	// A version never changes, so an offset is as good as a key.
+	offset, err := p.Number(0)
+	files = files[min(offset, int64(len(files))):]
+	if p.Limit > 0 && p.Limit < len(files) {
+		files, page.Next = files[:p.Limit], control.Cursor(control.NumberKey(offset+int64(p.Limit)))
+	}
+	page.Items = make([]File, len(files))
+	for i, file := range files {
+		page.Items[i] = describe(file)
+	}
+	return page, err
+}
+
+// ReadFile returns one file of the inventory.
+func (s *Service) ReadFile(ctx context.Context, actor control.Actor, view View, at string) (FileContent, error) {
+	files, err := s.filesIn(ctx, actor, view)
+	if err == nil {
+		at, err = bundle.CleanPath(at)
+	}
+	if err != nil {
+		return FileContent{}, err
+	}
+	file, found := fileAt(files, at)
+	if !found {
+		return FileContent{}, fault.New(fault.NotFound, "this version has no file %q; leave path out to list its files", at)
+	}
+	data, err := s.Content.Read(ctx, file.SHA256)
+	if isText(data) {
+		return FileContent{File: describe(file), Encoding: EncodingUTF8, Content: string(data)}, err
+	}
+	return FileContent{File: describe(file), Encoding: EncodingBase64, Content: base64.StdEncoding.EncodeToString(data)}, err
+}
+
+func (s *Service) filesIn(ctx context.Context, actor control.Actor, view View) ([]bundle.File, error) {
+	_, content, err := s.loadVersion(ctx, actor, view.SkillID, view.Version)
+	if err != nil {
+		return nil, err
+	}
+	if view.Original {
+		content = stored{Bundle: content.Snapshot}
+	}
+	return s.filesOf(ctx, content)
+}
+
+// filesOf lists what an agent finds in the skill's folder, sorted by path.
+func (s *Service) filesOf(ctx context.Context, content stored) ([]bundle.File, error) {
+	own, err := bundle.Load(ctx, s.Content, content.Bundle)
+	if err != nil {
+		return nil, err
+	}
+	if content.repository() == nil {
+		return own.Files, nil
+	}
+	tree, err := bundle.Load(ctx, s.Content, *content.repository())
+	if err != nil {
+		return nil, err
+	}
+	for i := range tree.Files {
+		tree.Files[i].Path = repositoryLink + "/" + tree.Files[i].Path
+	}
+	files := append(tree.Files, own.Files...)
+	slices.SortFunc(files, func(a, b bundle.File) int { return strings.Compare(a.Path, b.Path) })
+	return files, nil
+}
+
+func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
+
+func describe(file bundle.File) File {
+	return File{Path: file.Path, Kind: kindOf(file), Size: file.Size, Executable: file.Mode == bundle.ModeExecutable, SHA256: file.SHA256}
+}
+
+var (
+	kindByFolder    = map[string]string{"references": "reference", "reference": "reference", "scripts": "script", "assets": "asset"}
+	kindByExtension = map[string]string{
+		".md": "markdown", ".markdown": "markdown", ".mdx": "markdown",
+		".sh": "script", ".bash": "script", ".ps1": "script", ".py": "script", ".js": "script", ".mjs": "script", ".ts": "script", ".rb": "script",
+		".png": "asset", ".jpg": "asset", ".jpeg": "asset", ".gif": "asset", ".svg": "asset", ".webp": "asset", ".pdf": "asset", ".ttf": "asset", ".woff2": "asset",
+	}
+)
+
+// kindOf goes by the nearest folder that the specification names, and then by the file itself.
+func kindOf(file bundle.File) string {
+	if isEntry(file.Path) {
+		return "skill"
+	}
+	for _, folder := range slices.Backward(strings.Split(path.Dir(file.Path), "/")) {
+		if kind := kindByFolder[folder]; kind != "" {
+			return kind
+		}
+	}
+	if kind := kindByExtension[strings.ToLower(path.Ext(file.Path))]; kind != "" {
+		return kind
+	}
+	if file.Mode == bundle.ModeExecutable {
+		return "script"
+	}
+	return "other"
+}

@@ -1,0 +1,22 @@
+package home
+
+import (
+	"fmt"
+	"os"
+)
+
+// TempDir holds what the server is receiving or unpacking.
+const TempDir = "server.tmp"
+
+// ResetTemp empties TempDir of what a killed server left, and returns its path. The caller holds the server's lock.
+func (h Home) ResetTemp() (string, error) {
+	dir := h.Path(TempDir)
+	err := os.RemoveAll(dir)
+	if err == nil {
+		err = os.Mkdir(dir, 0o700)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot empty the temporary folder: %w; remove it and start again", err)
+	}
+	return dir, nil
+}
