@@ -63,7 +63,7 @@ belay issue diff TASK-1`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.PersistentFlags().StringVar(&a.company, "company", "", "the company, by name, prefix or id (BELAY_COMPANY; by default the first)")
 	root.AddCommand(
-		a.doCommand(), a.demoCommand(), a.issueCommand(), a.runCommand(), a.agentCommand(),
+		a.doCommand(), a.demoCommand(), a.issueCommand(), a.runCommand(), a.skillCommand(), a.agentCommand(),
 		a.serveCommand(), a.stopCommand(), a.toolCommand(), a.versionCommand(),
 	)
 	a.markRunning(root)

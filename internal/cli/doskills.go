@@ -3,30 +3,53 @@ package cli
 import (
 	"context"
 	"net/http"
-	"path/filepath"
+	"os"
 	"slices"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/skill/source"
+	"github.com/belay/belay/internal/fault"
 )
 
-// importSkills imports each source, and returns its skills at the versions that it holds now.
+// importSkills returns the skills that the sources name, and stops at the first source with an error.
 func (s *session) importSkills(ctx context.Context, sources []string) ([]skill.Assignment, error) {
 	var added []skill.Assignment
-	for _, source := range sources {
-		path, err := filepath.Abs(source)
+	for _, location := range sources {
+		found, err := s.skillsOf(ctx, location)
 		if err != nil {
 			return nil, err
 		}
-		imported, err := postIn[skill.Imported](ctx, s, "/skills/import", skill.ImportRequest{Source: path})
-		if err != nil {
-			return nil, err
-		}
-		for _, found := range imported.Skills {
-			added = withSkill(added, skill.Assignment{Key: found.Key, VersionID: &found.VersionID})
+		for _, one := range found {
+			added = withSkill(added, one)
 		}
 	}
 	return added, nil
+}
+
+// skillsOf takes a path, an imported key or a git URL, in that order. What it imports is pinned as it is now.
+func (s *session) skillsOf(ctx context.Context, location string) ([]skill.Assignment, error) {
+	if _, err := os.Stat(location); err != nil {
+		switch found, version, err := s.findSkill(ctx, location); {
+		case err == nil && version != "":
+			pinned, err := client.Get[skill.Version](ctx, s.Client, client.Path("/api/skills/%s/versions/%s", found.ID, version))
+			return []skill.Assignment{{Key: found.Key, VersionID: &pinned.ID}}, err
+		case !fault.Is(err, fault.NotFound):
+			return []skill.Assignment{{Key: found.Key}}, err
+		case !source.IsURL(location):
+			return nil, fault.New(fault.NotFound, "--skill %s is neither a path, a git URL nor an imported skill; see `belay skill list`", location)
+		}
+	}
+	request, err := locateSkills(location, skill.ImportRequest{})
+	if err != nil {
+		return nil, err
+	}
+	imported, err := s.sendImport(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	s.app.printFindings(imported.Warnings, imported.Errors)
+	return assignmentsOf(imported, true), importFailure(imported.Errors)
 }
 
 func withSkill(skills []skill.Assignment, added skill.Assignment) []skill.Assignment {

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/fault"
+)
+
+func (a *app) skillAssign() *cobra.Command {
+	return &cobra.Command{
+		Use: "assign AGENT SKILL[@VERSION]...", Short: "Give skills to an agent; with no version, each run gets the newest", Args: cobra.MinimumNArgs(2),
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
+				for _, wanted := range args[1:] {
+					found, version, err := s.findSkill(ctx, wanted)
+					if err != nil {
+						return nil, err
+					}
+					skills = withSkill(skills, skill.Assignment{Key: found.Key, VersionID: control.Nullable(version)})
+				}
+				return skills, nil
+			})
+		}),
+	}
+}
+
+func (a *app) skillUnassign() *cobra.Command {
+	return &cobra.Command{
+		Use: "unassign AGENT SKILL...", Short: "Take skills off an agent", Args: cobra.MinimumNArgs(2),
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
+				for _, key := range args[1:] {
+					has := func(one skill.Assignment) bool { return one.Key == key }
+					// The key of a deleted skill can be taken off too, so the library is asked only second.
+					if !slices.ContainsFunc(skills, has) {
+						if found, _, err := s.findSkill(ctx, key); err == nil {
+							key = found.Key
+						}
+					}
+					if !slices.ContainsFunc(skills, has) {
+						return nil, fault.New(fault.NotFound, "%s has no skill %s; see `belay skill list --agent %[1]q`", args[0], key)
+					}
+					skills = slices.DeleteFunc(skills, has)
+				}
+				return skills, nil
+			})
+		}),
+	}
+}
+
+func (s *session) findAgentID(ctx context.Context, name string) (string, error) {
+	agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
+	if err != nil {
+		return "", err
+	}
+	agent, err := pick(agents, "agent", name, agentNames)
+	return agent.ID, err
+}
+
+// changeAssignments prints an agent's skills after a change, which may be nil.
+func (s *session) changeAssignments(ctx context.Context, agent string, change func([]skill.Assignment) ([]skill.Assignment, error)) error {
+	id, err := s.findAgentID(ctx, agent)
+	if err != nil {
+		return err
+	}
+	route := client.Path("/api/agents/%s/skills", id)
+	skills, err := client.Get[[]skill.Assignment](ctx, s.Client, route)
+	if err == nil && change != nil {
+		if skills, err = change(skills); err == nil {
+			skills, err = client.Send[[]skill.Assignment](ctx, s.Client, http.MethodPut, route, skills)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return printList(s.app, skills, agent+" has no skills.", []string{"SKILL", "VERSION"}, func(one skill.Assignment) []string {
+		return []string{one.Key, cmp.Or(control.Text(one.VersionID), "newest")}
+	})
+}
+
+// holdersOf names the agents that are assigned a key.
+func (s *session) holdersOf(ctx context.Context, key string) ([]string, error) {
+	agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
+	if err != nil {
+		return nil, err
+	}
+	holders := []string{}
+	for _, agent := range agents {
+		skills, err := client.Get[[]skill.Assignment](ctx, s.Client, client.Path("/api/agents/%s/skills", agent.ID))
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(skills, func(one skill.Assignment) bool { return one.Key == key }) {
+			holders = append(holders, agent.Name)
+		}
+	}
+	slices.SortFunc(holders, strings.Compare)
+	return holders, nil
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+)
+
+// progressTick is also how long work may take before anything is shown.
+const progressTick = 500 * time.Millisecond
+
+// progress is one line on a terminal that says how long work has taken. What is written to it counts as sent.
+type progress struct {
+	sent    atomic.Int64
+	done    chan struct{}
+	showing sync.WaitGroup
+}
+
+func (a *app) showProgress(label string) *progress {
+	p := &progress{done: make(chan struct{})}
+	if a.err.terminal {
+		// A line that wraps could not be rewritten.
+		p.showing.Go(func() { p.show(a.err, control.Clip(oneLine(label), 50)) })
+	}
+	return p
+}
+
+func (p *progress) show(to *printer, label string) {
+	ticker := time.NewTicker(progressTick)
+	defer ticker.Stop()
+	for began, width := time.Now(), 0; ; {
+		select {
+		case <-p.done:
+			if width > 0 {
+				fmt.Fprintf(to.w, "\r%*s\r", width, "")
+			}
+			return
+		case <-ticker.C:
+		}
+		line := fmt.Sprintf("%s  %s", label, time.Since(began).Truncate(time.Second))
+		if sent := p.sent.Load(); sent > 0 {
+			line += fmt.Sprintf(", %.1f MiB sent", float64(sent)/(1<<20))
+		}
+		width = max(width, len(line))
+		_, _ = io.WriteString(to.w, "\r")
+		to.write(dim, fmt.Sprintf("%-*s", width, line))
+	}
+}
+
+func (p *progress) Write(data []byte) (int, error) {
+	p.sent.Add(int64(len(data)))
+	return len(data), nil
+}
+
+// end returns once the line is gone.
+func (p *progress) end() {
+	close(p.done)
+	p.showing.Wait()
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"mime/multipart"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/skill/source"
+	"github.com/belay/belay/internal/fault"
+)
+
+// sendImport names a path only to this machine's own server. Any other gets the files as an upload.
+func (s *session) sendImport(ctx context.Context, request skill.ImportRequest) (imported skill.Imported, err error) {
+	route, err := s.inCompany(ctx, "/skills/import")
+	if err != nil {
+		return imported, err
+	}
+	progress := s.app.showProgress("Importing " + source.WithoutCredentials(request.Source))
+	if s.home != "" || source.IsURL(request.Source) || request.Ref != "" {
+		imported, err = client.Post[skill.Imported](ctx, s.Client, route, request)
+	} else {
+		imported, err = s.uploadSkills(ctx, route, request, progress)
+	}
+	progress.end()
+	// A refusal's message has only the first error.
+	var refused skill.Imported
+	if refusal, ok := errors.AsType[*fault.Error](err); ok && json.Unmarshal(refusal.Details, &refused) == nil && len(refused.Errors) > 1 {
+		s.app.printFindings(refused.Warnings, refused.Errors)
+		err = importFailure(refused.Errors)
+	}
+	return imported, err
+}
+
+func (s *session) uploadSkills(ctx context.Context, route string, request skill.ImportRequest, progress io.Writer) (skill.Imported, error) {
+	body, pipe := io.Pipe()
+	form := multipart.NewWriter(io.MultiWriter(pipe, progress))
+	written := make(chan error, 1)
+	go func() {
+		err := writeImportForm(form, request)
+		_ = pipe.CloseWithError(err)
+		written <- err
+	}()
+	response, err := s.Open(ctx, http.MethodPost, route, http.Header{"Content-Type": {form.FormDataContentType()}}, body)
+	_ = body.Close()
+	if failure, local := errors.AsType[*fs.PathError](<-written); local && err != nil {
+		err = fault.New(fault.Invalid, "cannot read %s: %w; check the path, and that you may read it", failure.Path, failure.Err)
+	}
+	if err != nil {
+		return skill.Imported{}, err
+	}
+	defer response.Body.Close()
+	return client.Decode[skill.Imported](response)
+}
+
+func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error {
+	for name, value := range map[string]string{"as": request.As, "key": request.Key, "paths": control.Encode(request.Paths), "files": control.Encode(request.Files)} {
+		if value == "" || value == "null" && name != "key" {
+			continue
+		}
+		if err := form.WriteField(name, value); err != nil {
+			return err
+		}
+	}
+	part, err := form.CreateFormFile("file", filepath.Base(request.Source))
+	if err == nil {
+		err = packSkills(part, request.Source)
+	}
+	if err != nil {
+		return err
+	}
+	return form.Close()
+}
+
+// packSkills writes an archive as it is, and a folder or a Markdown file as a tar.gz.
+func packSkills(w io.Writer, location string) error {
+	info, err := os.Stat(location)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() && !strings.EqualFold(filepath.Ext(location), ".md") {
+		return copyFile(w, location)
+	}
+	zipped := gzip.NewWriter(w)
+	archive := tar.NewWriter(zipped)
+	if info.IsDir() {
+		err = packFolder(archive, location)
+	} else {
+		err = packEntry(archive, source.EntryName, location, info)
+	}
+	return errors.Join(err, archive.Close(), zipped.Close())
+}
+
+// packFolder keeps links as links, for the server to judge.
+func packFolder(archive *tar.Writer, dir string) error {
+	return fs.WalkDir(os.DirFS(dir), ".", func(at string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err != nil || info.Mode()&fs.ModeSocket != 0 { // tar has no way to write one
+			return err
+		}
+		return packEntry(archive, path.Join(filepath.Base(dir), at), filepath.Join(dir, at), info)
+	})
+}
+
+func packEntry(archive *tar.Writer, name, location string, info fs.FileInfo) error {
+	target, _ := os.Readlink(location) // only a link has one
+	header, err := tar.FileInfoHeader(info, target)
+	if err != nil {
+		return err
+	}
+	header.Name = name
+	if err := archive.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return copyFile(archive, location)
+}
+
+func copyFile(w io.Writer, location string) error {
+	file, err := os.Open(location)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}

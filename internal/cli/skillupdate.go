@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/fault"
+)
+
+func (a *app) skillUpdate() *cobra.Command {
+	var all bool
+	command := &cobra.Command{
+		Use: "update SKILL... | --all", Short: "Read skills again from their sources, and show what changed",
+		Args: func(_ *cobra.Command, args []string) error {
+			if all == (len(args) > 0) {
+				return fault.New(fault.Usage, "name the skills to update, or give --all")
+			}
+			return nil
+		},
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			skills, err := s.skillsToUpdate(ctx, args)
+			if err != nil {
+				return err
+			}
+			results, failures := []skill.Updated{}, []string{}
+			for _, one := range skills {
+				progress := a.showProgress("Updating " + one.Key)
+				updated, err := client.Post[skill.Updated](ctx, s.Client, client.Path("/api/skills/%s/update", one.ID), nil)
+				progress.end()
+				switch {
+				case err != nil && (len(skills) == 1 || ctx.Err() != nil):
+					return err
+				case err != nil:
+					failures = append(failures, one.Key+": "+err.Error())
+				default:
+					results = append(results, updated)
+					a.printUpdated(updated)
+				}
+			}
+			a.printFindings(nil, failures)
+			if a.json {
+				if err := a.out.json(results); err != nil {
+					return err
+				}
+			}
+			return importFailure(failures)
+		}),
+	}
+	command.Flags().BoolVar(&all, "all", false, "every skill that has a source")
+	return command
+}
+
+func (s *session) skillsToUpdate(ctx context.Context, names []string) ([]skill.Skill, error) {
+	skills, err := s.listSkills(ctx)
+	if len(names) == 0 {
+		return slices.DeleteFunc(skills, func(one skill.Skill) bool { return one.Source == "" }), err
+	}
+	named := make([]skill.Skill, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		named[i], err = pickSkill(skills, names[i])
+	}
+	return named, err
+}
+
+func (a *app) printUpdated(updated skill.Updated) {
+	a.printFindings(updated.Warnings, nil)
+	if a.json {
+		return
+	}
+	a.out.styled(bold, "%s  %s  %s", updated.Key, versionLabel(updated.VersionNumber), updated.Status)
+	var rows [][]string
+	for _, change := range updated.Changes {
+		rows = append(rows, []string{"", change.Status, change.Path, summaryOf(change)})
+	}
+	a.out.table(rows)
+}
+
+func summaryOf(change skill.Change) string {
+	var notes []string
+	if change.Patch != "" {
+		notes = append(notes, fmt.Sprintf("+%d -%d", change.LinesAdded, change.LinesRemoved))
+	}
+	if change.Omitted != "" {
+		notes = append(notes, strings.ReplaceAll(change.Omitted, "_", " "))
+	}
+	if change.Executable != nil {
+		notes = append(notes, map[bool]string{true: "now executable", false: "no longer executable"}[*change.Executable])
+	}
+	return strings.Join(notes, ", ")
+}
+
+func (a *app) skillDiff() *cobra.Command {
+	return &cobra.Command{
+		Use: "diff SKILL [FROM [TO]]", Short: "Show how two versions differ; by default, the newest two", Args: cobra.RangeArgs(1, 3),
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			found, err := s.findWholeSkill(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			query := url.Values{}
+			for i, version := range args[1:] {
+				query.Set([]string{"from", "to"}[i], version)
+			}
+			diff, err := client.Get[skill.Diff](ctx, s.Client, client.Path("/api/skills/%s/diff?", found.ID)+query.Encode())
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.out.json(diff)
+			}
+			if len(diff.Changes) == 0 {
+				a.err.line("An agent sees the same files in %s and %s of %s.", versionLabel(diff.From.Number), versionLabel(diff.To.Number), found.Key)
+			}
+			for _, change := range diff.Changes {
+				a.out.styled(bold, "%s %s  %s", change.Status, oneLine(change.Path), summaryOf(change))
+				for line := range strings.Lines(change.Patch) {
+					a.out.styled(map[byte]style{'+': green, '-': red, '@': cyan}[line[0]], "%s", strings.TrimSuffix(line, "\n"))
+				}
+			}
+			return nil
+		}),
+	}
+}
