@@ -135,7 +135,7 @@ func makeReadOnly(root string) error {
 // instructions joins the standing prompt, the agent's entry file and the repository's own instructions.
 func (r *run) instructions() string {
 	pinned := r.start.Context
-	parts := []string{pinned.Prompt.Text, r.bundles.entryText}
+	parts := []string{pinned.Prompt.Text, strings.TrimPrefix(r.bundles.entryText, "\uFEFF")}
 	if pinned.Instructions.Bundle.FileCount > 1 {
 		parts = append(parts, fmt.Sprintf("Your instructions are the file %s. The other files that they refer to are in %s, read-only.",
 			r.bundles.entry, r.bundles.dirs[pinned.Instructions.Bundle.Digest]))
