@@ -20,8 +20,12 @@ const (
 	ActorSystem ActorType = "system"
 )
 
-// OperatorUserID is the user that the operator's token acts as.
-const OperatorUserID = "operator"
+// The users that are in every company and have no row: the holder of the operator's token,
+// and whoever sends no token to a server that trusts its own machine.
+const (
+	OperatorUserID = "operator"
+	LocalUserID    = "local-board"
+)
 
 // Actor is the caller of a method, as its credential showed.
 type Actor struct {
@@ -29,6 +33,8 @@ type Actor struct {
 	UserID string
 	// Operator may do everything in every company, and alone may decide what runs on a host.
 	Operator bool
+	// Role is that of any other user, in CompanyID.
+	Role string
 
 	AgentID   string
 	CompanyID string
@@ -42,6 +48,12 @@ type Actor struct {
 
 	// Claim, if set, makes the call's one write happen once.
 	Claim *Claim
+
+	// Chain is how many runs have led to this act since a person or a routine last had a part.
+	Chain int64
+
+	// tokenHash is set for a token that can be revoked while its request is under way.
+	tokenHash string
 }
 
 // System is Belay acting on its own.
@@ -54,6 +66,9 @@ func (a Actor) Sees(companyID string) bool {
 
 // IsShown reports whether the caller will get the whole of this answer.
 func (a Actor) IsShown(answer any) bool { return a.MaxShown == 0 || len(Encode(answer)) <= a.MaxShown }
+
+// Manages is true for the operator and for an owner.
+func (a Actor) Manages() bool { return a.Operator || a.Role == UserOwner }
 
 // IsAgent is true for a run and for an agent's key.
 func (a Actor) IsAgent() bool { return a.Type == ActorAgent }

@@ -45,7 +45,7 @@ func Unbound(why string) error {
 
 // Actor is the run as a caller.
 func (b *Binding) Actor() Actor {
-	return Actor{Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b}
+	return Actor{Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b, Chain: b.Chain}
 }
 
 // Mode is the stricter of the mode that the run was admitted in and its issue's present one.

@@ -40,3 +40,10 @@ const (
 	RoleAssignee  = "assignee"
 	RoleConsulted = "consulted"
 )
+
+// A user's roles.
+const (
+	UserOwner  = "owner"
+	UserMember = "member"
+	UserViewer = "viewer"
+)

@@ -2,6 +2,7 @@ package control
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/belay/belay/internal/fault"
 )
@@ -20,7 +21,20 @@ const (
 )
 
 // Permit refuses an agent's call that the policy forbids in the given work mode.
-func (p Policy) Permit(method, mode string) error {
+// The refusal names the tool that does the operation's job, if there is one.
+func (p Policy) Permit(method, mode, tool string) error {
+	refusal := p.refusal(method, mode)
+	switch {
+	case refusal == nil:
+		return nil
+	case tool != "":
+		cause, _, _ := strings.Cut(refusal.Message, ";")
+		return fault.New(refusal.Code, "%s; the tool for this is %s, if you have it", cause, tool)
+	}
+	return refusal
+}
+
+func (p Policy) refusal(method, mode string) *fault.Error {
 	switch {
 	case p == PolicyCredential:
 		return fault.New(fault.CredentialRestricted, "agents cannot use secrets, keys or tokens through the API; ask a person for what you need")
@@ -38,6 +52,19 @@ func (p Policy) Permit(method, mode string) error {
 	return nil
 }
 
+// PermitUser refuses a call that a user's role does not reach. What an agent may never touch is for owners.
+func (p Policy) PermitUser(method string, user Actor) error {
+	switch {
+	case user.Manages() || method == http.MethodGet && p != PolicyCredential:
+		return nil
+	case p == PolicyCredential || p == PolicyAdmin:
+		return fault.New(fault.Forbidden, "this is for owners, and you are a %s; ask an owner", user.Role)
+	case user.Role != UserMember:
+		return fault.New(fault.Forbidden, "a %s can only read; ask an owner for the role member", user.Role)
+	}
+	return nil
+}
+
 // APITools is the operator's switch for the API tools.
 type APITools struct {
 	Disabled bool
@@ -51,9 +78,9 @@ func (s APITools) Enabled(companyID string, agentSetting bool) bool {
 }
 
 // PermitRun refuses a run's use of an operation, whether by call_api or with its token.
-func (s APITools) PermitRun(b *Binding, policy Policy, method string) error {
+func (s APITools) PermitRun(b *Binding, policy Policy, method, tool string) error {
 	if !s.Enabled(b.CompanyID, b.APITools) || !b.Pinned("call_api") {
 		return fault.New(fault.ToolNotAdvertised, "the API is switched off for this run; use the other tools")
 	}
-	return policy.Permit(method, b.Mode())
+	return policy.Permit(method, b.Mode(), tool)
 }

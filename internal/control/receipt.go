@@ -123,3 +123,26 @@ func (c *Claim) settle(ctx context.Context, tx *store.Tx, actor Actor, companyID
 	}
 	return nil
 }
+
+// OncePerIssue gives a run's mutation, inside its write, a second key that holds across all runs of the
+// issue. If the key has a receipt, that is returned and do is not called. An empty key changes nothing.
+func OncePerIssue[T any](ctx context.Context, tx *store.Tx, on db.Issue, key string, call Claim, do func() (T, error)) (result T, err error) {
+	if key == "" {
+		return do()
+	}
+	claim := &Claim{Scope: "issue:" + on.ID, Key: key, Digest: call.Digest, Name: call.Name, Status: call.Status}
+	err = claim.recall(ctx, tx.Queries)
+	if replay, ok := errors.AsType[*Replay](err); ok {
+		return Decode[T](string(replay.Body))
+	}
+	if fault.Is(err, fault.CallIDReused) {
+		return result, fault.New(fault.CallIDReused, "idempotencyKey was already used on this task with other arguments; see get_task_context for what it made, or send a new key")
+	}
+	if err == nil {
+		result, err = do()
+	}
+	if err != nil {
+		return result, err
+	}
+	return result, claim.settle(ctx, tx, System, on.CompanyID, result)
+}

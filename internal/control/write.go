@@ -61,7 +61,7 @@ func Change[R, T any](ctx context.Context, s *store.Store, actor Actor, find Fin
 // recheck repeats what let the call in, since time has passed. The binding is nil unless the actor is a run.
 func (a Actor) recheck(ctx context.Context, tx *store.Tx) (*Binding, error) {
 	if a.Run == nil {
-		return nil, nil
+		return nil, a.recheckToken(ctx, tx.Queries)
 	}
 	binding, err := Bind(ctx, tx.Queries, a.Run.ID)
 	if err == nil && a.Permit != nil {

@@ -65,6 +65,7 @@ func (r *run) openWorkspace() (err error) {
 		RunID:         r.start.RunID,
 		ContextDigest: r.start.Context.AggregateDigest,
 		Secrets:       r.secrets(),
+		Throwaway:     r.start.ReadOnly,
 		Sandbox:       r.sandbox,
 		TempDir:       r.folders.temp,
 		Waiting:       func() { r.status("waiting for the processes of the issue's previous run to end") },

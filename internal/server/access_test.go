@@ -16,6 +16,7 @@ import (
 type operation struct {
 	servertest.JSON
 	id, method, path, policy string
+	public                   bool
 }
 
 var pathParam = regexp.MustCompile(`\{\w+\}`)
@@ -28,6 +29,7 @@ func operations(t *testing.T, s *servertest.Server) (all []operation) {
 		for method, value := range item.(M) {
 			op := operation{JSON: servertest.Parse(t, servertest.Encode(value)), method: strings.ToUpper(method), path: path}
 			op.id, op.policy = op.Text("operationId"), op.Text("x-call-policy")
+			op.public = value.(M)["security"] == nil
 			all = append(all, op)
 		}
 	}
@@ -122,7 +124,7 @@ func TestUnknownRoutesAndIDsAreNotFound(t *testing.T) {
 		s.Put("/api/companies", M{}).Refused(404, "not_found")
 		for _, op := range operations(t, s) {
 			for _, id := range []string{unknownID, "not-an-id"} {
-				if pathParam.MatchString(op.path) {
+				if pathParam.MatchString(op.path) && !strings.Contains(op.path, "/me/") {
 					s.Do(op.method, op.pathWith(id), validBody(op)).Refused(404, "not_found")
 				}
 			}
@@ -133,18 +135,21 @@ func TestUnknownRoutesAndIDsAreNotFound(t *testing.T) {
 // validBody is a body that passes the operation's validation.
 func validBody(op operation) any {
 	if body, special := map[string]any{
-		"POST /api/companies/{companyId}/issues":        M{"title": "New"},
-		"POST /api/companies/{companyId}/secrets":       M{"key": "KEY", "value": "new value"},
-		"PATCH /api/secrets/{id}":                       M{"value": "new value"},
-		"POST /api/companies/{companyId}/skills/import": M{"source": "/nowhere"},
-		"POST /api/issues/{id}/comments":                M{"body": "New"},
-		"PUT /api/agents/{id}/instructions":             M{"files": M{"AGENTS.md": "New"}},
-		"PUT /api/agents/{id}/skills":                   []M{},
+		"POST /api/companies/{companyId}/issues":                     M{"title": "New"},
+		"POST /api/companies/{companyId}/secrets":                    M{"key": "KEY", "value": "new value"},
+		"PATCH /api/secrets/{id}":                                    M{"value": "new value"},
+		"POST /api/companies/{companyId}/skills/import":              M{"source": "/nowhere"},
+		"POST /api/issues/{id}/comments":                             M{"body": "New"},
+		"PUT /api/agents/{id}/instructions":                          M{"files": M{"AGENTS.md": "New"}},
+		"PATCH /api/comments/{id}":                                   M{"body": "New"},
+		askOperation:                                                 whichRope(),
+		"POST /api/issues/{id}/interactions/{interactionId}/respond": M{"answers": []M{}},
+		"PUT /api/agents/{id}/skills":                                []M{},
 	}[op.id]; special {
 		return body
 	}
 	switch {
-	case op.Value.(M)["requestBody"] == nil || strings.HasSuffix(op.path, "/restore"):
+	case op.Value.(M)["requestBody"] == nil || op.Value.(M)["requestBody"].(M)["required"] != true:
 		return nil
 	case op.method == http.MethodPatch:
 		return M{}

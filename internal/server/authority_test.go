@@ -103,6 +103,14 @@ func TestARunThatLostItsIssueIsRefusedBeforeItIsStopped(t *testing.T) {
 	})
 }
 
+// restriction is the code with which the operation's policy refuses every agent, if it does.
+func restriction(op operation) string {
+	if op.method != http.MethodGet && (op.policy == "admin" || op.policy == "lifecycle") {
+		return op.policy + "_restricted"
+	}
+	return map[string]string{"credential": "credential_restricted", "protocol": "protocol_operation"}[op.policy]
+}
+
 func TestRestrictedOperationsAndFieldsAreRefusedWithoutATrace(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
@@ -110,11 +118,7 @@ func TestRestrictedOperationsAndFieldsAreRefusedWithoutATrace(t *testing.T) {
 		issue, p := ada.Start("Work", nil)
 		before := acme.List("activity")
 		for _, op := range operations(t, s) {
-			code := map[string]string{"credential": "credential_restricted", "protocol": "protocol_operation"}[op.policy]
-			if op.method != http.MethodGet && (op.policy == "admin" || op.policy == "lifecycle") {
-				code = op.policy + "_restricted"
-			}
-			if code != "" {
+			if code := restriction(op); code != "" {
 				refusedByEitherRoad(p, op.id, ada.ID, validBody(op), code)
 				refusedByEitherRoad(p, op.id, unknownID, M{"not": "valid"}, code)
 			}
@@ -178,12 +182,13 @@ func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
 }
 
 func TestEachSwitchTakesAwayOnlyTheAPI(t *testing.T) {
-	servertest.Each(t, func(_ *testing.T, s *servertest.Server) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
 		ada := acme.PuppetAgent("Ada", M{"apiTools": true})
 		wantClosed := func(p *servertest.Puppet) {
 			p.Call("search_api", M{"query": "list projects"}).Refused(403, "tool_not_advertised")
 			refusedByEitherRoad(p, listProjects, acme.ID, nil, "tool_not_advertised")
+			p.Call("hire_agent", M{"name": "Cy"}).Refused(403, "tool_not_advertised")
 			p.Call("get_task_context", nil).OK()
 			p.Exit(0)
 			s.AwaitRun(p.RunID)
@@ -202,7 +207,7 @@ func TestEachSwitchTakesAwayOnlyTheAPI(t *testing.T) {
 		} {
 			s.Restart(option)
 			_, p := ada.Start("Switched off by the operator", nil)
-			p.Tools.Get("/tools").OK().Pluck("name").Are("block_task", "finish_task", "get_task_context", "report_progress")
+			wantAbsent(t, "the tools", p.Tools.Get("/tools").OK().Pluck("name").String(), "search_api", "call_api", "hire_agent")
 			wantClosed(p)
 		}
 	})

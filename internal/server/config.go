@@ -22,6 +22,9 @@ type Config struct {
 	Log     *slog.Logger
 
 	NoRunner bool
+	// LocalTrusted takes a request with no token for the user local-board. An agent could then drop its
+	// token to gain that user's rights, so such a server starts runs only with UnsafeLocalRuns.
+	LocalTrusted, UnsafeLocalRuns bool
 	// Background makes the server stop once it has been idle for IdleAfter.
 	Background bool
 	IdleAfter  time.Duration
@@ -36,6 +39,9 @@ type Config struct {
 	MaxRuns      int
 	MaxReceipts  int64
 }
+
+// StartsRuns is false if wakes are to wait for a server with other settings.
+func (c Config) StartsRuns() bool { return !c.LocalTrusted || c.UnsafeLocalRuns }
 
 // ConfigFrom reads the BELAY_* variables, and fills in the defaults.
 func ConfigFrom(getenv func(string) string) (Config, error) {

@@ -34,6 +34,7 @@ type Server struct {
 	url      string
 	listener net.Listener
 	traffic  traffic
+	hasJobs  bool
 
 	store  *store.Store
 	runs   *run.Service
@@ -74,7 +75,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH")})
+	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"), NoRuns: s.runner == nil})
 	if err == nil {
 		s.releases = append(s.releases, announced.Release)
 	}
@@ -98,6 +99,9 @@ func (s *Server) listen() (err error) {
 	}
 	s.releases = append(s.releases, func() { _ = s.listener.Close() }) // Run may have closed it
 	addr := *s.listener.Addr().(*net.TCPAddr)
+	if s.config.LocalTrusted && (!addr.IP.IsLoopback() || len(s.config.AllowedHosts) > 0) {
+		return fault.New(fault.Usage, "--auth local-trusted would let other machines in without a token; use a loopback --addr and no BELAY_ALLOWED_HOSTS")
+	}
 	if addr.IP.IsUnspecified() {
 		addr.IP = net.IPv4(127, 0, 0, 1)
 	}
@@ -134,7 +138,12 @@ func (s *Server) Run(ctx context.Context) error {
 		}
 		return nil
 	})
-	group.Go(func() error { return s.runs.Dispatch(ctx) })
+	if s.hasJobs {
+		group.Go(func() error { return s.store.RunJobs(ctx) })
+	}
+	if s.config.StartsRuns() {
+		group.Go(func() error { return s.runs.Dispatch(ctx) })
+	}
 	group.Go(func() error {
 		err := s.runRunner(ctx, serving)
 		stopServing()

@@ -4,9 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
+
+	"github.com/riverqueue/river"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
@@ -53,14 +57,20 @@ func (s *Server) connect(ctx context.Context) error {
 	skills := &skill.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, rememberedSkillFolders), TempDir: temp}
 	pins := &pin.Service{Content: content, Org: orgs, Skills: skills}
 	s.runs = &run.Service{Store: s.store, Pin: pins, Secrets: secrets, Lease: c.Lease, Log: c.Log}
+	issues := &issue.Service{Store: s.store}
 	s.api = api.New(api.Config{
-		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: &issue.Service{Store: s.store},
+		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: &access.Service{Store: s.store}, LocalTrusted: c.LocalTrusted,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
-	tools := authority.New(authority.Config{Store: s.store, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
+	tools := authority.New(authority.Config{Store: s.store, Org: orgs, Issues: issues, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
 	pins.Tools = tools
 	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Authority: tools, ServerURL: s.url, Log: c.Log}
-	if c.NoRunner {
+	jobs := store.Jobs{Workers: river.NewWorkers()}
+	s.hasJobs = len(jobs.Periodic) > 0
+	if err := s.store.UseJobs(jobs, slog.New(warningsOnly{c.Log.Handler()})); err != nil {
+		return err
+	}
+	if c.NoRunner || !c.StartsRuns() {
 		return nil
 	}
 	bundles, err := bundle.NewCache(c.Home.Path(home.BundlesDir), content)
@@ -95,4 +105,11 @@ func (s *Server) identify(ctx context.Context, orgs *org.Service) (err error) {
 		return err
 	}
 	return orgs.SetOperatorToken(ctx, s.homeID, token)
+}
+
+// warningsOnly keeps River's routine messages out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }

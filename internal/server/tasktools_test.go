@@ -12,7 +12,6 @@ func TestTheTaskContextShowsTheRunItsTaskAndItself(t *testing.T) {
 		acme := s.Company("Acme")
 		ada := acme.PuppetAgent("Ada", M{"role": "engineer", "env": M{"PLAIN": "not for the model"}})
 		issue, p := ada.Start("Work", M{"description": "All of it"})
-		p.Tools.Get("/tools").OK().Pluck("name").Are("block_task", "call_api", "finish_task", "get_task_context", "report_progress", "search_api")
 		child := acme.Issue("Part", M{"parentId": issue.ID()})
 		acme.Issue("Unrelated", nil)
 		comment := s.Post("/api/issues/ACME-1/comments", M{"body": "Mind the edge."}).Created()

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/store/db"
@@ -17,6 +18,8 @@ type IssueQuery struct {
 	ParentID        string
 	AssigneeAgentID string
 	AssigneeUserID  string
+	// Text selects the issues that have all its words.
+	Text string
 	// Before is the issue number that the page ends below.
 	Before int64
 	Max    int64
@@ -30,30 +33,45 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 		args = append(args, value)
 		return fmt.Sprintf("$%d", len(args))
 	}
-	where := []string{"company_id = " + arg(q.CompanyID), "number < " + arg(q.Before)}
+	var source issueSource
+	if strings.TrimSpace(q.Text) == "" {
+		source = issueSource{from: "issues i", where: "i.company_id = " + arg(q.CompanyID) + " AND i.number < " + arg(q.Before), order: "i.number"}
+	} else if terms := queryTerms(q.Text); len(terms) > 0 {
+		source = s.engine.searchIssues(terms, q.CompanyID, q.Before, arg)
+	} else {
+		return nil, nil
+	}
+	where := []string{source.where}
 	for _, equal := range []struct{ column, value string }{
 		{"priority", q.Priority}, {"project_id", q.ProjectID}, {"parent_id", q.ParentID},
 		{"assignee_agent_id", q.AssigneeAgentID}, {"assignee_user_id", q.AssigneeUserID},
 	} {
 		if equal.value != "" {
-			where = append(where, equal.column+" = "+arg(equal.value))
+			where = append(where, "i."+equal.column+" = "+arg(equal.value))
 		}
 	}
-	if len(q.Statuses) > 0 {
-		var statuses []string
-		for _, status := range q.Statuses {
-			statuses = append(statuses, arg(status))
-		}
-		where = append(where, "status IN ("+strings.Join(statuses, ", ")+")")
+	limit := arg(q.Max)
+	selectWhere := func(conditions ...string) string {
+		return "SELECT " + issueColumns + " FROM " + source.from + " WHERE " + strings.Join(slices.Concat(where, conditions), " AND ") +
+			" ORDER BY " + source.order + " DESC LIMIT " + limit
 	}
-	statement := "SELECT " + issueColumns + " FROM issues WHERE " + strings.Join(where, " AND ") +
-		" ORDER BY number DESC LIMIT " + arg(q.Max)
-	return s.queryIssues(ctx, statement, args)
+	if len(q.Statuses) == 0 {
+		return s.queryIssues(ctx, selectWhere(), args)
+	}
+	// A page for each status comes off an index in order; with IN, every match would be sorted.
+	var pages []string
+	for i, status := range slices.Compact(slices.Sorted(slices.Values(q.Statuses))) {
+		pages = append(pages, fmt.Sprintf("SELECT * FROM (%s) AS page%d", selectWhere("i.status = "+arg(status)), i))
+	}
+	return s.queryIssues(ctx, strings.Join(pages, " UNION ALL ")+" ORDER BY number DESC LIMIT "+limit, args)
 }
 
-const issueColumns = `id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
-	assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
-	created_by_agent_id, created_by_user_id, created_at, updated_at`
+// issueSource is the part of the statement that finds a company's issues below a number, in order.
+type issueSource struct{ from, where, order string }
+
+const issueColumns = `i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id,
+	i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base,
+	i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at`
 
 func (s *Store) queryIssues(ctx context.Context, statement string, args []any) ([]db.Issue, error) {
 	rows, err := s.pool.QueryContext(ctx, statement, args...)

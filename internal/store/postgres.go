@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
@@ -33,18 +33,26 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 		_ = pool.Close()
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
-	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}}, nil
+	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool)}, nil
 }
 
 func preparePostgres(ctx context.Context, pool *sql.DB) error {
 	if err := pool.PingContext(ctx); err != nil {
 		return fault.New(fault.Unavailable, "%s; check BELAY_DATABASE_URL", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
+	// Servers that start together take turns. The lock goes with the transaction, also after a crash.
+	turn, err := pool.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
-	return migrate(ctx, pool, goose.DialectPostgres, goose.WithSessionLocker(locker))
+	defer func() { _ = turn.Rollback() }()
+	if _, err := turn.ExecContext(ctx, "SELECT pg_advisory_xact_lock(hashtext('belay.migrate'))"); err != nil {
+		return err
+	}
+	if err := migrate(ctx, pool, goose.DialectPostgres, withSearchIndex(postgresSearchIndex)); err != nil {
+		return err
+	}
+	return migrateJobs(ctx, riverdatabasesql.New(pool))
 }
 
 func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {

@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
 	_ "modernc.org/sqlite" // the driver
 
 	"github.com/belay/belay/internal/store/db"
@@ -28,7 +29,11 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, writer, goose.DialectSQLite3); err != nil {
+	jobDriver := riversqlite.New(writer)
+	if err = migrate(ctx, writer, goose.DialectSQLite3, withSearchIndex(sqliteSearchIndex)); err == nil {
+		err = migrateJobs(ctx, jobDriver)
+	}
+	if err != nil {
 		_ = writer.Close()
 		return nil, fmt.Errorf("cannot use the database %s: %w", path, err)
 	}
@@ -40,7 +45,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	engine := &sqliteEngine{groupCommitter: startGroupCommitter(writer), writer: writer, readers: readers}
-	return &Store{Queries: db.New(readers), pool: readers, engine: engine}, nil
+	return &Store{Queries: db.New(readers), pool: readers, engine: engine, jobDriver: jobDriver}, nil
 }
 
 func connectSQLite(path string, connections int, options url.Values) (*sql.DB, error) {

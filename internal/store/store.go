@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
@@ -21,12 +23,17 @@ type Store struct {
 	pool    *sql.DB
 	engine  engine
 	signals signals
+
+	jobDriver riverdriver.Driver[*sql.Tx]
+	jobs      *river.Client[*sql.Tx]
 }
 
 // engine is what differs between the databases.
 type engine interface {
 	// transact runs fn atomically, and returns nil only once its changes are durable.
 	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
+	// searchIssues says how to read issues, as i, that have all the terms.
+	searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource
 	close() error
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/riverqueue/river"
+
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -19,6 +21,8 @@ type Tx struct {
 	// Now is the time of every change in the unit.
 	Now    int64
 	topics []Topic
+	sql    *sql.Tx
+	jobs   *river.Client[*sql.Tx]
 }
 
 // Notify signals the topic's subscribers if the unit commits.
@@ -38,7 +42,7 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 				err = fmt.Errorf("panic in a unit of work: %v\n%s", cause, debug.Stack())
 			}
 		}()
-		tx = &Tx{Queries: db.New(sqlTx)}
+		tx = &Tx{Queries: db.New(sqlTx), sql: sqlTx, jobs: s.jobs}
 		if companyID != NoCompany {
 			locked, err := tx.LockCompany(ctx, companyID)
 			if err != nil {

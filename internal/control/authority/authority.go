@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
@@ -27,6 +28,8 @@ type Authority struct {
 // Config is what the authority works with.
 type Config struct {
 	Store    *store.Store
+	Org      *org.Service
+	Issues   *issue.Service
 	API      API
 	APITools control.APITools
 	// MaxReceipts is how many mutations a run may make.
@@ -37,7 +40,7 @@ type Config struct {
 func New(config Config) *Authority {
 	a := &Authority{Config: config}
 	a.catalog = sync.OnceValue(func() *catalog { return newCatalog(config.API.Catalog()) })
-	a.tools = slices.Concat(a.taskTools(), a.apiTools())
+	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.teamTools(), a.apiTools())
 	return a
 }
 

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -63,4 +65,26 @@ func mutate[T any](ctx context.Context, s *store.Store, c call, fn func(context.
 		}
 		return fn(ctx, tx, task)
 	})
+}
+
+// task is the company's task that an argument names, or else the run's own.
+func (c call) task(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
+	return issue.Referenced(ctx, q, c.actor.CompanyID, "taskId", cmp.Or(id, c.actor.Run.IssueID))
+}
+
+// ownOrChild is task for the tools that schedule work, which reach only the run's task and its sub-tasks.
+func (c call) ownOrChild(ctx context.Context, tx *store.Tx, id string) (db.Issue, error) {
+	task, err := c.task(ctx, tx.Queries, id)
+	if own := c.actor.Run.IssueID; err == nil && task.ID != own && control.Text(task.ParentID) != own {
+		err = fault.New(fault.LifecycleRestricted, "taskId is neither your task nor one of its sub-tasks; ask for the change in a comment")
+	}
+	return task, err
+}
+
+// inToolTerms renames the API's field in an error to the tool's argument.
+func inToolTerms(err error) error {
+	if err == nil || fault.Is(err, fault.Internal) {
+		return err
+	}
+	return fault.New(fault.From(err).Code, "%s", strings.ReplaceAll(err.Error(), "blockedByIssueIds", "blockedByTaskIds"))
 }

@@ -41,7 +41,7 @@ func (a *Authority) screenOperation(c call) error {
 	}
 	_ = json.Unmarshal(c.arguments, &named) // validation words what is wrong
 	if op, known := a.catalog().byID[named.OperationID]; known {
-		return op.Policy.Permit(op.Method, c.actor.Run.Mode())
+		return op.Policy.Permit(op.Method, c.actor.Run.Mode(), op.Tool)
 	}
 	return nil
 }

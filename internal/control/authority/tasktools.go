@@ -15,11 +15,11 @@ func (a *Authority) taskTools() []tool {
 	return []tool{
 		define(spec{
 			name:        "get_task_context",
-			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, to see whether a person has commented since you began.",
+			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, to see whether a person has commented since you began. If moreComments is true, get_task_history has the others.",
 		}, a.getTaskContext),
 		define(spec{
 			name:        "report_progress",
-			description: "Adds a comment to your task for the people who follow it. It does not end your work or change the task's status.",
+			description: "Adds a comment to your task for the people who follow it. It does not end your work or change the task's status. Writing @name asks that agent to look at the task after you stop.",
 		}, a.reportProgress),
 		define(spec{
 			name:        "finish_task",
@@ -36,15 +36,18 @@ func (a *Authority) taskTools() []tool {
 const (
 	contextComments = 10
 	contextChildren = 100
+	// The prompt has the description whole.
+	contextDescriptionBytes = 8 << 10
 )
 
 type taskContext struct {
-	Company    companyInfo     `json:"company"`
-	Actor      agentInfo       `json:"actor"`
-	ActiveTask issue.Issue     `json:"activeTask"`
-	ChildTasks []taskInfo      `json:"childTasks"`
-	Comments   []issue.Comment `json:"comments"`
-	Run        runInfo         `json:"run"`
+	Company      companyInfo     `json:"company"`
+	Actor        agentInfo       `json:"actor"`
+	ActiveTask   issue.Issue     `json:"activeTask"`
+	ChildTasks   []taskInfo      `json:"childTasks"`
+	Comments     []issue.Comment `json:"comments"`
+	MoreComments bool            `json:"moreComments,omitempty"`
+	Run          runInfo         `json:"run"`
 }
 
 type companyInfo struct {
@@ -119,7 +122,10 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	if err != nil {
 		return out, err
 	}
-	out.Comments, err = a.showComments(ctx, c, comments)
+	*out.ActiveTask.Description = control.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
+	shown := comments[:fitting(comments, out)]
+	out.MoreComments = len(shown) < len(comments) || len(shown) == contextComments
+	out.Comments, err = a.showComments(ctx, c, shown)
 	return out, err
 }
 

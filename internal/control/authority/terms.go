@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/store"
 )
 
 // synonymGroups lists, on each line, a word of the API's and then what people also call it.
@@ -42,11 +44,11 @@ var (
 		for line := range strings.Lines(synonymGroups) {
 			words := strings.Fields(line)
 			for _, word := range words {
-				known[stem(word)] = stem(words[0])
+				known[store.Stem(word)] = store.Stem(words[0])
 			}
 		}
 		for word := range strings.FieldsSeq(stopWords) {
-			known[stem(word)] = ""
+			known[store.Stem(word)] = ""
 		}
 		return known
 	}()
@@ -56,7 +58,7 @@ var (
 func terms(text string) []string {
 	var found []string
 	for _, word := range wordPattern.FindAllString(text, -1) {
-		term := stem(strings.ToLower(word))
+		term := store.Stem(strings.ToLower(word))
 		if known, ok := synonyms[term]; ok {
 			term = known
 		}
@@ -65,17 +67,4 @@ func terms(text string) []string {
 		}
 	}
 	return found
-}
-
-// stem is crude, which is enough since both sides pass through it.
-func stem(word string) string {
-	if base, ok := strings.CutSuffix(word, "ies"); ok && len(base) > 2 {
-		return base + "y"
-	}
-	for _, suffix := range []string{"s", "ing", "ed", "e"} {
-		if base, ok := strings.CutSuffix(word, suffix); ok && len(base) > 2 {
-			word = base
-		}
-	}
-	return word
 }

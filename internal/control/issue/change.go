@@ -137,7 +137,7 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 }
 
 func lifecycleRestricted(fields []string) error {
-	return fault.New(fault.LifecycleRestricted, "agents cannot set %s this way; end your own task with finish_task or block_task", strings.Join(fields, ", "))
+	return fault.New(fault.LifecycleRestricted, "agents cannot set %s this way; use finish_task or block_task for the status, reassign_task for the assignee and set_dependencies for blockers", strings.Join(fields, ", "))
 }
 
 // apply checks a patch's values and saves the patched row.
@@ -161,6 +161,11 @@ func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err e
 	row.UpdatedAt = tx.Now
 	if err := tx.SaveIssue(ctx, db.SaveIssueParams(*row)); err != nil {
 		return err
+	}
+	if patch.Title != nil || patch.Description != nil {
+		if err := tx.IndexIssue(ctx, *row); err != nil {
+			return err
+		}
 	}
 	return applyRelations(ctx, tx, *row, patch.Scheduling)
 }

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/wake"
-	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -35,7 +33,7 @@ type ClaimedAuthor struct {
 
 // CommentDraft is a comment to add.
 type CommentDraft struct {
-	Body string `json:"body" minLength:"1" doc:"Markdown"`
+	Body string `json:"body" minLength:"1" doc:"Markdown. @name wakes that agent"`
 	Steering
 	ClaimedAuthor
 	CreatedByRunID *string `json:"createdByRunId,omitempty" doc:"Ignored"`
@@ -66,10 +64,10 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID s
 	})
 }
 
-// Post stores a comment inside the caller's write.
+// Post stores a comment inside the caller's write, and wakes the agents that it mentions.
 func Post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, body string) (Comment, error) {
 	if strings.TrimSpace(body) == "" {
-		return Comment{}, fault.New(fault.Invalid, "body is blank; give it some text")
+		return Comment{}, errBlankComment
 	}
 	row := db.Comment{
 		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Body: body, CreatedAt: tx.Now,
@@ -79,9 +77,10 @@ func Post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, b
 	if err := tx.InsertComment(ctx, db.InsertCommentParams(row)); err != nil {
 		return Comment{}, err
 	}
-	return ViewComment(row), audit.Record(ctx, tx, actor, Subject(on), "comment_added", struct {
-		CommentID string `json:"commentId"`
-	}{row.ID})
+	if err := wakeMentioned(ctx, tx, actor, on, body); err != nil {
+		return Comment{}, err
+	}
+	return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_added")
 }
 
 // ListComments returns an issue's comments, oldest first.

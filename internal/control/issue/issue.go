@@ -67,6 +67,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 
 // Filter narrows a list of issues. An empty field selects all.
 type Filter struct {
+	Query           string   `query:"q" maxLength:"500" doc:"Words that must all be in the identifier, title or description"`
 	Status          []string `query:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"One or more, separated by commas"`
 	Priority        string   `query:"priority" enum:"critical,high,medium,low"`
 	ProjectID       string   `query:"projectId"`
@@ -81,7 +82,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 		return page, err
 	}
 	query := store.IssueQuery{
-		CompanyID: companyID, Statuses: filter.Status, Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
+		CompanyID: companyID, Text: filter.Query, Statuses: filter.Status, Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
 		AssigneeAgentID: control.CleanID(filter.AssigneeAgentID), AssigneeUserID: control.CleanID(filter.AssigneeUserID), Max: p.Fetch(),
 	}
 	if query.Before, err = p.Number(control.Highest); err != nil {

@@ -30,10 +30,10 @@ func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields
 		}},
 		{in.AssigneeUserID, &row.AssigneeUserID, func(id string) (string, error) {
 			row.AssigneeAgentID = nil
-			return knownUser("assigneeUserId", id)
+			return knownUser(ctx, tx, row.CompanyID, "assigneeUserId", id)
 		}},
 		{in.ResponsibleUserID, &row.ResponsibleUserID, func(id string) (string, error) {
-			return knownUser("responsibleUserId", id)
+			return knownUser(ctx, tx, row.CompanyID, "responsibleUserId", id)
 		}},
 	}
 	if in.AssigneeAgentID.Value != nil && in.AssigneeUserID.Value != nil {
@@ -64,8 +64,12 @@ func assignableAgent(ctx context.Context, tx *store.Tx, companyID, id string) (s
 	return agent.ID, nil
 }
 
-func knownUser(field, id string) (string, error) {
-	return control.OperatorUserID, control.Reference(field, "user", control.CleanID(id) == control.OperatorUserID, nil)
+func knownUser(ctx context.Context, tx *store.Tx, companyID, field, id string) (string, error) {
+	if id = control.CleanID(id); id == control.OperatorUserID || id == control.LocalUserID {
+		return id, nil
+	}
+	user, err := tx.GetUser(ctx, id)
+	return id, control.Reference(field, "user", user.CompanyID == companyID, err)
 }
 
 // applyRelations replaces the issue's blockers, and refuses if it would then wait for itself.

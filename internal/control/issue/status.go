@@ -28,6 +28,10 @@ func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		if err := tx.HastenRun(ctx, row.ID); err != nil {
 			return err
 		}
+		// The person has chosen to go on without answering, or has answered in their own words.
+		if err := tx.CancelPendingInteractions(ctx, row.ID, tx.Now); err != nil {
+			return err
+		}
 	}
 	if s.Interrupt {
 		return wake.HaltIssue(ctx, tx, actor, row.ID, "a person interrupted it")
@@ -97,6 +101,9 @@ func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from 
 		To   string `json:"to"`
 	}{from, row.Status})
 	if err != nil || control.Closed(from) || !control.Closed(row.Status) {
+		return err
+	}
+	if err := tx.CancelPendingInteractions(ctx, row.ID, tx.Now); err != nil {
 		return err
 	}
 	dependants, err := tx.ListDependants(ctx, row.ID)

@@ -58,7 +58,7 @@ func (s *Service) CreateAgent(ctx context.Context, actor control.Actor, companyI
 		if err != nil {
 			return Agent{}, err
 		}
-		return agent, audit.Record(ctx, tx, actor, agent.subject(), "created", audit.Named{Name: agent.Name})
+		return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), "created", audit.Named{Name: agent.Name})
 	})
 }
 
@@ -79,16 +79,10 @@ func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Ag
 	control.Set(&agent.Title, patch.Title)
 	control.Set(&agent.APITools, patch.APITools)
 	control.Set(&agent.WakeOnDemand, patch.WakeOnDemand)
-	err := agent.apply(actor, patch.SettingsPatch)
-	if err != nil {
+	if err := agent.apply(actor, patch.SettingsPatch); err != nil {
 		return Agent{}, err
 	}
-	if agent.Name, err = control.Name("name", agent.Name); err != nil {
-		return Agent{}, err
-	}
-	if namesake, err := tx.GetAgentByName(ctx, agent.CompanyID, NameKey(agent.Name)); err == nil && namesake.ID != agent.ID {
-		return Agent{}, fault.New(fault.Conflict, "an agent is named %s already; choose another name", namesake.Name)
-	} else if err != nil && !store.Missing(err) {
+	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err
 	}
 	if patch.ReportsTo.Given {
@@ -98,6 +92,20 @@ func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Ag
 		}
 	}
 	return saveAgent(ctx, tx, agent)
+}
+
+func checkName(ctx context.Context, tx *store.Tx, agent *Agent) (err error) {
+	if agent.Name, err = control.Name("name", agent.Name); err != nil {
+		return err
+	}
+	namesake, err := tx.GetAgentByName(ctx, agent.CompanyID, NameKey(agent.Name))
+	switch {
+	case store.Missing(err):
+		return nil
+	case err == nil && namesake.ID != agent.ID:
+		return fault.New(fault.Conflict, "an agent is named %s already; choose another name", namesake.Name)
+	}
+	return err
 }
 
 func checkManagers(ctx context.Context, tx *store.Tx, agent Agent) error {
@@ -153,8 +161,11 @@ func (s *Service) DeleteAgent(ctx context.Context, actor control.Actor, id strin
 	})
 }
 
-// FindAgent looks up an agent for the actor.
+// FindAgent looks up an agent for the actor. The id me is the caller's own.
 func FindAgent(actor control.Actor, id string) control.Finder[Agent] {
+	if id == "me" {
+		id = actor.AgentID
+	}
 	return func(ctx context.Context, q *db.Queries) (Agent, string, error) {
 		row, err := q.GetAgent(ctx, control.CleanID(id))
 		if err := actor.Visible("agent", row.CompanyID, err); err != nil {

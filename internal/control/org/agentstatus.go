@@ -27,11 +27,15 @@ func (s *Service) TerminateAgent(ctx context.Context, actor control.Actor, id st
 
 func (s *Service) setStatus(ctx context.Context, actor control.Actor, id, status, verb string) (Agent, error) {
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
-		switch agent.Status {
-		case status:
+		switch {
+		case agent.Status == status:
 			return agent.shownTo(actor), nil
-		case control.AgentTerminated:
+		case agent.Status == control.AgentTerminated:
 			return Agent{}, fault.New(fault.Conflict, "%s is terminated, which is final; create a new agent", agent.Name)
+		case agent.Status == control.AgentPendingApproval:
+			return Agent{}, fault.New(fault.Conflict, "%s waits for approval; approve or reject its hire", agent.Name)
+		case status == control.AgentTerminated && !actor.Manages():
+			return Agent{}, fault.New(fault.Forbidden, "only an owner may terminate an agent; pause it instead")
 		}
 		agent.Status = status
 		agent, err := saveAgent(ctx, tx, agent)

@@ -78,6 +78,12 @@ func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
 			return err
 		}
 	}
+	if patch.Provider != nil && s.Provider != "" && *patch.Provider != s.Provider && len(s.Command)+len(s.Env) > 0 {
+		// That would start the operator's command in another way, or hand its variables to another program.
+		if err := actor.RequireOperator("change the provider of an agent that has a command or env"); err != nil {
+			return err
+		}
+	}
 	control.Set(&s.Command, patch.Command)
 	control.Set(&s.BaseURL, patch.BaseURL)
 	control.Set(&s.Env, patch.Env)

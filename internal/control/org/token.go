@@ -1,70 +1,154 @@
 package org
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-// The kinds of token. A token's text starts with belay_KIND_, so that scanners can find one that leaks.
-const (
-	TokenOperator = "operator"
-	TokenRun      = "run"
-)
+// Token is a user's token or an agent's key.
+type Token struct {
+	ID        string    `json:"id"`
+	CompanyID string    `json:"companyId"`
+	Name      string    `json:"name"`
+	UserID    *string   `json:"userId"`
+	AgentID   *string   `json:"agentId"`
+	CreatedAt time.Time `json:"createdAt"`
+	Token     string    `json:"token,omitempty" doc:"Shown once, when it is made"`
+}
 
-// NewToken makes a token's text. Only its HashToken is ever stored.
-func NewToken(kind string) string { return tokenPrefix(kind) + strings.ToLower(rand.Text()) }
+// ForReceipt keeps the text out of the database, and so out of a replay.
+func (t Token) ForReceipt() any {
+	t.Token = ""
+	return t
+}
 
-// HashToken is the stored form of a token. Tokens are random, so a plain hash is enough.
-func HashToken(token string) string { return manifest.Digest([]byte(token)) }
+// TokenLabel says what a token is for.
+type TokenLabel struct {
+	Name string `json:"name,omitempty" maxLength:"200" doc:"What it is for"`
+}
 
-func tokenPrefix(kind string) string { return "belay_" + kind + "_" }
+// TokenDraft is a user's token to make.
+type TokenDraft struct {
+	TokenLabel
+	UserID string `json:"userId,omitempty" doc:"Whose it is; by default the caller's. Only an owner may name another user"`
+}
 
-var errBadToken = fault.New(fault.Unauthorized, "this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
-
-// SetOperatorToken makes token the operator's token of the named home, in place of any it had.
-func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) error {
-	if _, err := s.Store.GetTokenByHash(ctx, HashToken(token)); !store.Missing(err) {
-		return err
-	}
-	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
-		if err := tx.DeleteOperatorTokens(ctx, homeID); err != nil {
-			return err
+// CreateToken makes a token that acts as a user in their company.
+func (s *Service) CreateToken(ctx context.Context, actor control.Actor, companyID string, in TokenDraft) (Token, error) {
+	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Token, error) {
+		if in.UserID == "" && actor.Operator {
+			return Token{}, fault.New(fault.Invalid, "userId is needed, since the operator is no company's user")
 		}
-		return tx.InsertToken(ctx, db.InsertTokenParams{ID: store.NewID(), Hash: HashToken(token), Kind: TokenOperator, Name: homeID, CreatedAt: tx.Now})
+		user, err := tx.GetUser(ctx, control.CleanID(cmp.Or(in.UserID, actor.UserID)))
+		if err := control.Reference("userId", "user", user.CompanyID == companyID, err); err != nil {
+			return Token{}, err
+		}
+		if user.ID != actor.UserID && !actor.Manages() {
+			return Token{}, fault.New(fault.Forbidden, "only an owner may make a token for another user")
+		}
+		return issueToken(ctx, tx, actor, db.Token{Kind: TokenUser, Name: in.Name, CompanyID: &companyID, UserID: &user.ID})
 	})
 }
 
-// Authenticate returns who a token acts as.
-func (s *Service) Authenticate(ctx context.Context, token string) (control.Actor, error) {
-	actor, err := s.lookUp(ctx, token)
-	if store.Missing(err) {
-		return control.Actor{}, errBadToken
-	}
-	return actor, err
+// CreateKey makes a key that acts as an agent, outside any run.
+func (s *Service) CreateKey(ctx context.Context, actor control.Actor, agentID string, in *TokenLabel) (Token, error) {
+	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent Agent) (Token, error) {
+		if agent.Status == control.AgentTerminated || agent.Status == control.AgentPendingApproval {
+			return Token{}, fault.New(fault.Conflict, "%s is %s, so it can have no key", agent.Name, agent.Status)
+		}
+		return issueToken(ctx, tx, actor, db.Token{Kind: TokenAgent, Name: cmp.Or(in, &TokenLabel{}).Name, CompanyID: &agent.CompanyID, AgentID: &agent.ID})
+	})
 }
 
-func (s *Service) lookUp(ctx context.Context, token string) (control.Actor, error) {
-	hash := HashToken(token)
-	if strings.HasPrefix(token, tokenPrefix(TokenRun)) {
-		runID, err := s.Store.GetRunIDByToken(ctx, &hash)
-		if err != nil {
-			return control.Actor{}, err
-		}
-		binding, err := control.Bind(ctx, s.Store.Queries, runID)
-		if err != nil {
-			return control.Actor{}, err
-		}
-		return binding.Actor(), nil
+func issueToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Token) (Token, error) {
+	text := NewToken(row.Kind)
+	row.ID, row.Hash, row.CreatedAt = store.NewID(), HashToken(text), tx.Now
+	token, err := saveToken(ctx, tx, actor, row, "created")
+	token.Token = text
+	return token, err
+}
+
+func saveToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Token, verb string) (Token, error) {
+	if err := tx.SaveToken(ctx, db.SaveTokenParams(row)); err != nil {
+		return Token{}, err
 	}
-	if _, err := s.Store.GetTokenByHash(ctx, hash); err != nil {
-		return control.Actor{}, err
+	return viewToken(row), recordToken(ctx, tx, actor, row, verb)
+}
+
+// ListTokens returns a company's tokens and keys to an owner, and to others their own.
+func (s *Service) ListTokens(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Token], error) {
+	holderID := actor.UserID
+	if actor.Manages() {
+		holderID = ""
 	}
-	return control.Actor{Type: control.ActorUser, UserID: control.OperatorUserID, Operator: true}, nil
+	return s.listTokens(ctx, actor, companyID, holderID, p)
+}
+
+// ListKeys returns an agent's keys.
+func (s *Service) ListKeys(ctx context.Context, actor control.Actor, agentID string, p control.PageRequest) (control.Page[Token], error) {
+	agent, companyID, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
+	if err != nil {
+		return control.Page[Token]{}, err
+	}
+	return s.listTokens(ctx, actor, companyID, agent.ID, p)
+}
+
+func (s *Service) listTokens(ctx context.Context, actor control.Actor, companyID, holderID string, p control.PageRequest) (control.Page[Token], error) {
+	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Token, error) {
+		return s.Store.ListTokens(ctx, db.ListTokensParams{CompanyID: &companyID, After: after, HolderID: holderID, Max: limit})
+	}
+	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Token) (Token, string) { return viewToken(row), row.ID })
+}
+
+// GetToken returns a token or a key, without its text.
+func (s *Service) GetToken(ctx context.Context, actor control.Actor, id string) (Token, error) {
+	row, _, err := findToken(actor, id)(ctx, s.Store.Queries)
+	return viewToken(row), err
+}
+
+// RenameToken changes what a token or a key is said to be for.
+func (s *Service) RenameToken(ctx context.Context, actor control.Actor, id string, in TokenLabel) (Token, error) {
+	return control.Change(ctx, s.Store, actor, findToken(actor, id), func(ctx context.Context, tx *store.Tx, row db.Token) (Token, error) {
+		row.Name = cmp.Or(in.Name, row.Name)
+		return saveToken(ctx, tx, actor, row, "updated")
+	})
+}
+
+// RevokeToken ends a token or a key at once.
+func (s *Service) RevokeToken(ctx context.Context, actor control.Actor, id string) (Token, error) {
+	return control.Change(ctx, s.Store, actor, findToken(actor, id), func(ctx context.Context, tx *store.Tx, row db.Token) (Token, error) {
+		if err := tx.DeleteToken(ctx, row.ID); err != nil {
+			return Token{}, err
+		}
+		return viewToken(row), recordToken(ctx, tx, actor, row, "deleted")
+	})
+}
+
+func findToken(actor control.Actor, id string) control.Finder[db.Token] {
+	return func(ctx context.Context, q *db.Queries) (db.Token, string, error) {
+		row, err := q.GetToken(ctx, control.CleanID(id))
+		if err == nil && !actor.Manages() && control.Text(row.UserID) != actor.UserID {
+			return db.Token{}, "", control.NotFound("token")
+		}
+		return row, control.Text(row.CompanyID), actor.Visible("token", control.Text(row.CompanyID), err)
+	}
+}
+
+func recordToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Token, verb string) error {
+	return audit.Record(ctx, tx, actor, audit.Subject{CompanyID: *row.CompanyID, Type: "token", ID: row.ID}, verb, struct {
+		Name    string  `json:"name"`
+		UserID  *string `json:"userId,omitempty"`
+		AgentID *string `json:"agentId,omitempty"`
+	}{row.Name, row.UserID, row.AgentID})
+}
+
+func viewToken(row db.Token) Token {
+	return Token{ID: row.ID, CompanyID: control.Text(row.CompanyID), Name: row.Name, UserID: row.UserID, AgentID: row.AgentID, CreatedAt: control.Time(row.CreatedAt)}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
-	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -19,8 +18,8 @@ import (
 
 // admission is what is prepared for a run outside the write.
 type admission struct {
-	agent   org.Agent
-	mode    string
+	agent org.Agent
+	part
 	context manifest.Context
 	timings wire.Timings
 	// refusal says why the context could not be built.
@@ -37,14 +36,14 @@ func (s *Service) admit(ctx context.Context, w db.Wake) error {
 		return err
 	}
 	return s.Store.Write(ctx, w.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		w, on, ready, err := recheck(ctx, tx, w, a.mode)
+		w, on, ready, err := recheck(ctx, tx, w, a.part)
 		if !ready || err != nil {
 			return err
 		}
 		if err := tx.DeleteWake(ctx, w.IssueID, w.AgentID); err != nil {
 			return err
 		}
-		if work, err := hasWork(ctx, tx, w, on); !work || err != nil {
+		if work, err := hasWork(ctx, tx, w, on, a.role); !work || err != nil {
 			return err
 		}
 		return a.queue(ctx, tx, w, on)
@@ -59,8 +58,10 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 	if err != nil {
 		return a, err
 	}
-	a.mode = on.WorkMode
-	a.context, a.timings, a.refusal = s.Pin.Build(ctx, a.agent, control.RoleAssignee, a.mode)
+	if a.part = partFor(w, on); a.role == "" {
+		return a, nil
+	}
+	a.context, a.timings, a.refusal = s.Pin.Build(ctx, a.agent, a.role, a.mode)
 	return a, passing(ctx, a.refusal)
 }
 
@@ -74,7 +75,7 @@ func passing(ctx context.Context, err error) error {
 }
 
 // recheck reads the wake again under the company's lock. If it is not ready, it stays for a later round.
-func recheck(ctx context.Context, tx *store.Tx, w db.Wake, mode string) (_ db.Wake, on db.Issue, ready bool, err error) {
+func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared part) (_ db.Wake, on db.Issue, ready bool, err error) {
 	if w, err = tx.GetWake(ctx, w.IssueID, w.AgentID); err != nil {
 		return w, on, false, ignoreMissing(err)
 	}
@@ -85,10 +86,10 @@ func recheck(ctx context.Context, tx *store.Tx, w db.Wake, mode string) (_ db.Wa
 	if err != nil {
 		return w, on, false, err
 	}
-	if on, err = tx.GetIssue(ctx, w.IssueID); on.WorkMode != mode {
-		tx.Notify(store.TopicWakes) // the context was built for another mode
+	if on, err = tx.GetIssue(ctx, w.IssueID); partFor(w, on) != prepared {
+		tx.Notify(store.TopicWakes) // the context was built for another role or mode
 	}
-	return w, on, agent.Status == control.AgentActive && on.WorkMode == mode, err
+	return w, on, agent.Status == control.AgentActive && partFor(w, on) == prepared, err
 }
 
 func ignoreMissing(err error) error {
@@ -98,25 +99,6 @@ func ignoreMissing(err error) error {
 	return err
 }
 
-// hasWork is false when a provider would start for nothing. It marks an issue that has to wait as blocked.
-func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) (bool, error) {
-	if control.Text(on.AssigneeAgentID) != w.AgentID || parked(on.Status) {
-		return false, nil
-	}
-	asked, err := tx.HasUndeliveredComments(ctx, on.ID)
-	if asked || err != nil || w.Reason == string(wake.Comment) {
-		return asked, err
-	}
-	blocked, err := tx.HasOpenBlockers(ctx, on.ID)
-	if blocked && err == nil {
-		err = issue.Move(ctx, tx, control.System, on, control.IssueBlocked)
-	}
-	return !blocked, err
-}
-
-// parked is true for the statuses in which a person has taken an issue away from its agent.
-func parked(status string) bool { return control.Closed(status) || status == control.IssueBacklog }
-
 func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
 	var tools []string
 	for _, tool := range a.context.Tools.Tools {
@@ -124,7 +106,7 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	}
 	row, err := insert(ctx, tx, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
-		Role: control.RoleAssignee, WorkMode: a.mode, WakeReason: w.Reason, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
+		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 		Tries: control.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(tools, " "),
 		Facts: control.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.timings}),
 	})
@@ -134,7 +116,7 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	if a.refusal != nil {
 		return refuse(ctx, tx, row, a.refusal)
 	}
-	if err := tx.InsertRunContext(ctx, row.ID, control.Encode(a.context)); err != nil {
+	if err := tx.InsertRunContext(ctx, row.ID, control.Encode(a.context)); err != nil || a.role == control.RoleConsulted {
 		return err
 	}
 	return issue.Move(ctx, tx, control.System, on, control.IssueInProgress)

@@ -19,16 +19,22 @@ const (
 	// A prompt holds every comment that is new to the agent whole, and only the gist of what came before.
 	briefComments     = 20
 	briefCommentBytes = 4 << 10
+	briefInteractions = 10
 	briefReceipts     = 100
 	briefReceiptBytes = 300
 )
 
 var modeNotes = map[string]string{
 	control.ModeAsk:      "This task is a question. Answer it in your summary. Changes to files are not kept.",
-	control.ModePlanning: "This task asks for a plan. Put the plan in your summary, and do not carry it out. Changes to files are not kept.",
+	control.ModePlanning: "This task asks for a plan. Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
 }
 
+const consultedNote = "This is not your task to do: a comment below mentions you. Do what that comment asks, such as a review, " +
+	"and give your answer as the summary of finish_task. Changes to files are not kept."
+
 var wakeNotes = map[wake.Reason]string{
+	wake.Mention:        "A comment below mentions you.",
+	wake.Decided:        "A person has decided on the agent that you asked for; list_agents shows its status.",
 	wake.BlockersDone:   "The tasks that blocked this one are closed now.",
 	wake.ChildrenClosed: "All of this task's sub-tasks are closed now. Check their results and complete it.",
 }
@@ -39,7 +45,11 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if on.Description != on.Title {
 		sections = append(sections, on.Description)
 	}
-	sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
+	if row.Role == control.RoleConsulted {
+		sections = append(sections, consultedNote)
+	} else {
+		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
+	}
 	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
 		sections = append(sections, "The task is done only if this check passes:\n\n"+quoted(project.Check))
 	}
@@ -51,8 +61,12 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if err != nil {
 		return "", err
 	}
+	questions, err := briefQuestions(ctx, tx, row)
+	if err != nil {
+		return "", err
+	}
 	earlier, err := briefEarlierRuns(ctx, tx, line)
-	sections = slices.DeleteFunc(slices.Concat(sections, comments, earlier), func(section string) bool { return section == "" })
+	sections = slices.DeleteFunc(slices.Concat(sections, comments, questions, earlier), func(section string) bool { return section == "" })
 	return strings.Join(sections, "\n\n") + "\n", err
 }
 
@@ -83,7 +97,10 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 	if err != nil {
 		return nil, err
 	}
-	unseen, err := newComments(ctx, tx, row.IssueID, line)
+	var unseen []db.Comment
+	if row.Role == control.RoleAssignee {
+		unseen, err = newComments(ctx, tx, row.IssueID, line)
+	}
 	if err != nil || len(latest) == 0 {
 		return nil, err
 	}
@@ -106,6 +123,26 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 		sections = append(sections, heading+"\n"+quoted(body))
 	}
 	return sections, issue.Deliver(ctx, tx, row.ID, unseen)
+}
+
+// briefQuestions tells of the latest questions to people, and marks their answers as delivered.
+func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, error) {
+	rows, err := tx.ListLatestInteractions(ctx, row.IssueID, briefInteractions)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	sections := []string{"## Questions to people"}
+	for _, stored := range slices.Backward(rows) {
+		asked, err := issue.ViewInteraction(stored)
+		if err != nil {
+			return nil, err
+		}
+		sections = append(sections, "This one is "+asked.Status+":\n"+quoted(asked.InWords()))
+	}
+	if row.Role == control.RoleAssignee {
+		err = issue.DeliverAnswers(ctx, tx, rows)
+	}
+	return sections, err
 }
 
 // briefEarlierRuns tells a successor why it runs, and what the receipts show was done already.

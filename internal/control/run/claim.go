@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -48,7 +49,7 @@ func (s *Service) claim(ctx context.Context, runnerID string, row db.Run) (claim
 		switch {
 		case err != nil:
 			return err
-		case parked(on.Status):
+		case parked(on.Status) && row.Role == control.RoleAssignee:
 			return end(ctx, tx, row, wire.Cancelled, "the issue was "+on.Status+" before the run started")
 		case refusal != nil:
 			return refuse(ctx, tx, row, refusal)
@@ -67,6 +68,9 @@ func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error)
 	agent, _, err := org.FindAgent(control.System, row.AgentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return nil, err
+	}
+	if agent.Provider == org.ProviderCommand && len(agent.Command) == 0 {
+		return nil, fault.New(fault.Conflict, "the agent %s was hired without a command; the operator must set one", agent.Name)
 	}
 	start := &wire.Start{Token: org.NewToken(org.TokenRun), Agent: wire.Agent{
 		ID: agent.ID, Name: agent.Name, Provider: agent.Provider, Command: agent.Command, Model: agent.Model, BaseURL: agent.BaseURL,
@@ -119,8 +123,13 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 		return err
 	}
 	// The prompt tells of everything up to now, so a wake that arrived while the run was queued is served.
-	if err := tx.DeleteWake(ctx, on.ID, row.AgentID); err != nil {
+	if served, err := tx.GetWake(ctx, on.ID, row.AgentID); ignoreMissing(err) != nil {
 		return err
+	} else if err == nil && partFor(served, on).role == row.Role {
+		row.Chain, row.ResponsibleUserID = min(row.Chain, served.Chain+1), cmp.Or(served.ResponsibleUserID, row.ResponsibleUserID)
+		if err := tx.DeleteWake(ctx, on.ID, row.AgentID); err != nil {
+			return err
+		}
 	}
 	facts, err := factsOf(row)
 	if err != nil {
@@ -129,7 +138,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	facts.Provider, facts.Model = start.Agent.Provider, start.Agent.Model
 	if _, err := tx.ClaimRun(ctx, db.ClaimRunParams{
 		ID: row.ID, RunnerID: runnerID, Fence: start.Fence, LeaseExpiresAt: tx.Now + s.Lease.Milliseconds(),
-		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID, Facts: control.Encode(facts), Now: tx.Now,
+		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID, Chain: row.Chain, Facts: control.Encode(facts), Now: tx.Now,
 	}); err != nil {
 		return err
 	}

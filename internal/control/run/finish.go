@@ -7,8 +7,8 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
-	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -29,11 +29,20 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err != nil {
 		return err
 	}
-	e := ending{Result: result, now: control.Time(tx.Now), report: row.Report, issueParked: parked(on.Status)}
+	e := ending{Result: result, now: control.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
 	if e.tries, err = control.Decode[tries](row.Tries); err != nil {
 		return err
 	}
-	if e.undeliveredComment, err = tx.HasUndeliveredComments(ctx, on.ID); err != nil {
+	if row.Role == control.RoleConsulted && result.Ending == wire.Succeeded {
+		return nil
+	}
+	if row.Handoff != "" && result.Ending == wire.Succeeded && !e.issueParked {
+		return handOver(ctx, tx, row, on)
+	}
+	if e.undeliveredComment, err = tx.HasNews(ctx, on.ID); err != nil {
+		return err
+	}
+	if e.waitsForPerson, err = tx.WaitsForPerson(ctx, on.ID); err != nil {
 		return err
 	}
 	if e.waitsForOthers, err = waitsForOthers(ctx, tx.Queries, on.ID); err != nil {
@@ -45,6 +54,27 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 		}
 	}
 	return decide(e).carryOut(ctx, tx, row, on)
+}
+
+// after is Belay acting on a run's end, as a link of that run's chain.
+func after(row db.Run) control.Actor {
+	actor := control.System
+	actor.Chain = row.Chain
+	return actor
+}
+
+// handOver gives the issue to whom its agent named with reassign_task.
+func handOver(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) (err error) {
+	var patch issue.Patch
+	if patch.Scheduling, err = issue.AssignTo(ctx, tx, on.CompanyID, row.Handoff); err != nil {
+		if fault.Is(err, fault.Internal) {
+			return err
+		}
+		return blocked("The agent handed the issue to someone who can no longer take it.").carryOut(ctx, tx, row, on)
+	}
+	patch.Status = new(control.IssueTodo)
+	_, err = issue.Amend(ctx, tx, after(row), on, patch)
+	return err
 }
 
 // earlierWorkOpen reports whether the issue's last run that could change files ended short of done.
@@ -93,8 +123,8 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 			return err
 		}
 	}
-	if o.status != "" {
-		if err := issue.Move(ctx, tx, control.System, on, o.status); err != nil {
+	if o.status != "" && row.Role == control.RoleAssignee {
+		if err := issue.Move(ctx, tx, after(row), on, o.status); err != nil {
 			return err
 		}
 	}
@@ -115,7 +145,7 @@ func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run) err
 	params := db.InsertRunParams{
 		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
 		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: s.reason, ResponsibleUserID: previous.ResponsibleUserID,
-		PreviousRunID: &previous.ID, Tries: control.Encode(s.tries), ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
+		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: control.Encode(s.tries), ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
 		Facts: control.Encode(Facts{Provider: facts.Provider, Model: facts.Model}),
 	}
 	if !s.notBefore.IsZero() {
@@ -130,31 +160,4 @@ func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run) err
 		return err
 	}
 	return tx.InsertRunContext(ctx, row.ID, pinned)
-}
-
-const reminder = "You stopped without a report. If work remains, go on with it. Then call finish_task, or block_task if you cannot go on."
-
-// NextStep says what follows a turn that ended well: one reminder to an agent that made no report,
-// or the project's check if it claims to be done. A command's clean exit is such a claim.
-func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.NextStep, err error) {
-	err = s.change(ctx, turn.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
-		facts, err := factsOf(row)
-		if err != nil || row.Status != control.RunRunning || row.StopReason != "" {
-			return err
-		}
-		if row.Report == "" && facts.Provider == org.ProviderCommand {
-			row.Report = ReportDone
-			if err := tx.SetRunReport(ctx, row.ID, row.Report); err != nil {
-				return err
-			}
-		}
-		waits, err := waitsForOthers(ctx, tx.Queries, row.IssueID)
-		if row.Report == "" && turn.Turn == 1 && !waits {
-			next.Prompt = reminder
-		}
-		// Also while the issue waits for others, since they may close before the run ends.
-		next.Check = row.Report == ReportDone && row.WorkMode == control.ModeStandard
-		return err
-	})
-	return next, err
 }

@@ -50,6 +50,7 @@ type ending struct {
 
 	issueParked        bool
 	undeliveredComment bool
+	waitsForPerson     bool
 	waitsForOthers     bool
 	// earlierWorkOpen keeps the answer to a question from closing the unfinished work that it was about.
 	earlierWorkOpen bool
@@ -83,6 +84,8 @@ func decide(e ending) outcome {
 		return afterFailure(e)
 	case e.undeliveredComment:
 		return outcome{status: control.IssueInProgress, wake: true}
+	case e.waitsForPerson:
+		return outcome{status: control.IssueInReview}
 	case e.report == ReportBlocked || e.waitsForOthers:
 		return outcome{status: control.IssueBlocked}
 	case e.report == ReportDone && e.Check != nil && !e.Check.Passed:

@@ -17,29 +17,39 @@ type Reason string
 const (
 	Assigned       Reason = "assigned"
 	Comment        Reason = "comment"
+	Mention        Reason = "mention"
+	Answer         Reason = "answer"
+	Decided        Reason = "approval_decided"
 	Reopened       Reason = "reopened"
 	BlockersDone   Reason = "blockers_done"
 	ChildrenClosed Reason = "children_closed"
 )
 
+// OnlyNews is true for a wake that has no cause left once the agent has seen what a person wrote.
+func (r Reason) OnlyNews() bool { return r == Comment || r == Answer }
+
 // Assignee wakes the issue's agent, if it has one and the issue is open to work.
-// Wakes that wait for the same agent and issue merge.
 func Assignee(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issue, reason Reason) error {
 	if issue.AssigneeAgentID == nil || issue.Status == control.IssueBacklog || control.Closed(issue.Status) {
 		return nil
 	}
-	if actor.Run != nil && actor.Run.IssueID == issue.ID && actor.AgentID == *issue.AssigneeAgentID {
+	return Agent(ctx, tx, actor, issue, *issue.AssigneeAgentID, reason)
+}
+
+// Agent wakes one agent on an issue. Wakes that wait for the same agent and issue merge.
+func Agent(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issue, agentID string, reason Reason) error {
+	if actor.AgentID == agentID && (reason == Mention || actor.Run != nil && actor.Run.IssueID == issue.ID) {
 		return nil
 	}
-	if reason == Comment {
-		agent, err := tx.GetAgent(ctx, *issue.AssigneeAgentID)
+	if reason.OnlyNews() || reason == Mention {
+		agent, err := tx.GetAgent(ctx, agentID)
 		if err != nil || !agent.WakeOnDemand {
 			return err
 		}
 	}
 	tx.Notify(store.TopicWakes)
 	return tx.UpsertWake(ctx, db.UpsertWakeParams{
-		IssueID: issue.ID, AgentID: *issue.AssigneeAgentID, CompanyID: issue.CompanyID,
-		Reason: string(reason), ResponsibleUserID: actor.Responsible(), CreatedAt: tx.Now,
+		IssueID: issue.ID, AgentID: agentID, CompanyID: issue.CompanyID,
+		Reason: string(reason), ResponsibleUserID: actor.Responsible(), Chain: actor.Chain, CreatedAt: tx.Now,
 	})
 }

@@ -31,8 +31,23 @@ func (w *Workspace) openClone(ctx context.Context, folder string) error {
 	if err := w.createIfMissing(ctx); err != nil {
 		return err
 	}
+	// The mark lies where no agent can reach, and stays until the next run has cleaned up.
+	mark := w.Dir + ".throwaway"
+	if _, err := os.Stat(mark); err == nil {
+		if err = w.Discard(ctx); err == nil {
+			err = os.Remove(mark)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	if err := w.catchUp(ctx); err != nil {
 		return err
+	}
+	if w.spec.Throwaway && !w.incomplete {
+		if err := os.WriteFile(mark, nil, 0o600); err != nil {
+			return err
+		}
 	}
 	w.BaseCommit = w.branch.kept
 	w.Guidance, err = w.mirror.guidance(ctx, w.BaseCommit)

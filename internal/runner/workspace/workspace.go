@@ -29,6 +29,9 @@ type Spec struct {
 	// Secrets keep a branch that holds one from being pushed.
 	Secrets []string
 
+	// Throwaway says that the run's changes are to be discarded, even if the run is killed first.
+	Throwaway bool
+
 	// Sandbox opens what git needs of the system; the workspace adds its own paths.
 	Sandbox proc.Sandbox
 	// TempDir is the run's own temporary folder.

@@ -15,8 +15,8 @@ const revisions = "/api/agents/{id}/instructions/revisions"
 const maxInstructionsBody = 16 << 20
 
 func (a *API) registerAgents() {
-	paged(a, operation{id: "GET " + company + "/agents", policy: control.PolicyRead, summary: "List agents"}, a.Org.ListAgents)
-	withBody(a, operation{id: "POST " + company + "/agents", policy: control.PolicyAdmin, status: http.StatusCreated, summary: "Create an agent"}, a.Org.CreateAgent)
+	paged(a, operation{id: "GET " + company + "/agents", policy: control.PolicyRead, summary: "List agents", tool: "list_agents"}, a.Org.ListAgents)
+	withBody(a, operation{id: "POST " + company + "/agents", policy: control.PolicyAdmin, status: http.StatusCreated, summary: "Create an agent", tool: "hire_agent"}, a.Org.CreateAgent)
 	plain(a, operation{id: "GET /api/agents/{id}", policy: control.PolicyRead, summary: "Get an agent"}, a.Org.GetAgent)
 	withBody(a, operation{id: "PATCH /api/agents/{id}", policy: control.PolicyAdmin, summary: "Update an agent"}, a.Org.UpdateAgent)
 	plain(a, operation{id: "DELETE /api/agents/{id}", policy: control.PolicyAdmin, summary: "Delete an agent"}, a.Org.DeleteAgent)

@@ -14,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
@@ -34,9 +35,12 @@ type Config struct {
 	Skills  *skill.Service
 	Secrets *secret.Service
 	Runs    *run.Service
+	Access  *access.Service
 
 	APITools    control.APITools
 	MaxReceipts int64
+	// LocalTrusted gives a request with no token the operator's rights.
+	LocalTrusted bool
 	// TempDir holds uploads while they are handled.
 	TempDir string
 }
@@ -62,7 +66,9 @@ func New(config Config) *API {
 	a.registerSecrets()
 	a.registerProjects()
 	a.registerIssues()
+	a.registerInteractions()
 	a.registerRuns()
+	a.registerPeople()
 	return a
 }
 

@@ -68,19 +68,27 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 
 func (a *API) authorize(op *operation, r *http.Request) (control.Actor, error) {
 	actor, err := a.authenticate(r)
-	if err != nil || !actor.IsAgent() {
+	switch {
+	case err != nil:
 		return actor, err
+	case actor.Run != nil:
+		actor.Permit = func(b *control.Binding) error { return a.APITools.PermitRun(b, op.policy, op.method, op.tool) }
+		return actor, actor.Permit(actor.Run)
+	case actor.IsAgent() && op.agentKey, !actor.IsAgent() && op.anyRole:
+		return actor, nil
+	case actor.IsAgent():
+		return actor, op.policy.Permit(op.method, control.ModeStandard, "")
+	default:
+		return actor, op.policy.PermitUser(op.method, actor)
 	}
-	if actor.Run == nil {
-		return actor, op.policy.Permit(op.method, control.ModeStandard)
-	}
-	actor.Permit = func(b *control.Binding) error { return a.APITools.PermitRun(b, op.policy, op.method) }
-	return actor, actor.Permit(actor.Run)
 }
 
 func (a *API) authenticate(r *http.Request) (control.Actor, error) {
 	if actor, inProcess := control.ActorFrom(r.Context()); inProcess {
 		return actor, nil
+	}
+	if _, hasToken := r.Header["Authorization"]; a.LocalTrusted && !hasToken {
+		return control.Actor{Type: control.ActorUser, UserID: control.LocalUserID, Operator: true}, nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -98,9 +106,14 @@ func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content
 	if len(key) > control.MaxKeyBytes || !cleanText(key) {
 		return nil, fault.New(fault.Invalid, "%s must be text of at most %d bytes", idempotencyHeader, control.MaxKeyBytes)
 	}
+	digest := manifest.Digest
+	if op.policy == control.PolicyCredential {
+		// The body may hold a secret, which a plain digest would let a reader of the database guess.
+		digest = a.Secrets.Digest
+	}
 	claim := &control.Claim{
-		Scope: "user:" + actor.UserID, Key: key, Name: "rest", Operation: op.id, Status: op.status, Limit: a.MaxReceipts,
-		Digest: manifest.Digest(append([]byte(r.Method+" "+r.URL.RequestURI()+"\n"), canonical(content)...)),
+		Scope: string(actor.Type) + ":" + actor.UserID + actor.AgentID, Key: key, Name: "rest", Operation: op.id, Status: op.status, Limit: a.MaxReceipts,
+		Digest: digest(append([]byte(r.Method+" "+r.URL.RequestURI()+"\n"), canonical(content)...)),
 	}
 	if actor.Run != nil {
 		if key == "" {

@@ -32,6 +32,9 @@ type operation struct {
 	status int
 	// public operations need no token.
 	public bool
+	// anyRole opens an operation to every user, and agentKey to an agent's key, whatever its policy.
+	// Its service then decides what each may do.
+	anyRole, agentKey bool
 	// maxBody is 1 MiB by default.
 	maxBody int64
 	// upload, if set, makes the operation take a file.

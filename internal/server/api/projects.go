@@ -9,7 +9,7 @@ import (
 const maxProjectBody = 16 << 20
 
 func (a *API) registerProjects() {
-	paged(a, operation{id: "GET " + company + "/projects", policy: control.PolicyRead, summary: "List projects"}, a.Issues.ListProjects)
+	paged(a, operation{id: "GET " + company + "/projects", policy: control.PolicyRead, summary: "List projects", tool: "list_projects"}, a.Issues.ListProjects)
 	withBody(a, operation{
 		id: "POST " + company + "/projects", policy: control.PolicyWrite, status: http.StatusCreated, maxBody: maxProjectBody, summary: "Create a project",
 	}, a.Issues.CreateProject)

@@ -41,3 +41,10 @@ func paged[T any](a *API, op operation, method func(context.Context, control.Act
 		return replyPage(method(ctx, r.actor, r.id(), *in))
 	})
 }
+
+// nestedWithBody is withBody for a path with two parameters.
+func nestedWithBody[B, T any](a *API, op operation, method func(context.Context, control.Actor, string, string, B) (T, error)) {
+	register(a, op, func(ctx context.Context, r request, in *body[B]) (*body[T], error) {
+		return reply(method(ctx, r.actor, r.id(), r.params[1], in.Body))
+	})
+}

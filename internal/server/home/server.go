@@ -24,6 +24,8 @@ type Server struct {
 	Background bool `json:"background"`
 	// Path is the PATH on which its runs find their programs.
 	Path string `json:"path"`
+	// NoRuns is true for a server that has no runner.
+	NoRuns bool `json:"noRuns,omitempty"`
 }
 
 // LockServer makes this process the home's one server, or fails with ErrLocked.

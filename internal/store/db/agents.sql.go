@@ -66,6 +66,38 @@ func (q *Queries) GetAgentByName(ctx context.Context, companyID string, nameKey 
 	return i, err
 }
 
+const listAgentNames = `-- name: ListAgentNames :many
+SELECT id, name_key FROM agents WHERE company_id = $1 AND status <> 'terminated'
+`
+
+type ListAgentNamesRow struct {
+	ID      string
+	NameKey string
+}
+
+func (q *Queries) ListAgentNames(ctx context.Context, companyID string) ([]ListAgentNamesRow, error) {
+	rows, err := q.db.QueryContext(ctx, listAgentNames, companyID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListAgentNamesRow
+	for rows.Next() {
+		var i ListAgentNamesRow
+		if err := rows.Scan(&i.ID, &i.NameKey); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listAgents = `-- name: ListAgents :many
 SELECT id, company_id, name, name_key, role, title, reports_to, status, api_tools, wake_on_demand, settings, created_at, updated_at FROM agents WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
 `

@@ -7,15 +7,35 @@ import (
 	"context"
 )
 
-const hasUndeliveredComments = `-- name: HasUndeliveredComments :one
-SELECT EXISTS (SELECT 1 FROM comments WHERE issue_id = $1 AND undelivered)
+const deleteComment = `-- name: DeleteComment :exec
+DELETE FROM comments WHERE id = $1
 `
 
-func (q *Queries) HasUndeliveredComments(ctx context.Context, issueID string) (bool, error) {
-	row := q.db.QueryRowContext(ctx, hasUndeliveredComments, issueID)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
+func (q *Queries) DeleteComment(ctx context.Context, id string) error {
+	_, err := q.db.ExecContext(ctx, deleteComment, id)
+	return err
+}
+
+const getComment = `-- name: GetComment :one
+SELECT id, company_id, issue_id, author_agent_id, author_user_id, run_id, undelivered, delivered_run_id, created_at, body FROM comments WHERE id = $1
+`
+
+func (q *Queries) GetComment(ctx context.Context, id string) (Comment, error) {
+	row := q.db.QueryRowContext(ctx, getComment, id)
+	var i Comment
+	err := row.Scan(
+		&i.ID,
+		&i.CompanyID,
+		&i.IssueID,
+		&i.AuthorAgentID,
+		&i.AuthorUserID,
+		&i.RunID,
+		&i.Undelivered,
+		&i.DeliveredRunID,
+		&i.CreatedAt,
+		&i.Body,
+	)
+	return i, err
 }
 
 const insertComment = `-- name: InsertComment :exec
@@ -210,5 +230,14 @@ UPDATE comments SET undelivered = FALSE, delivered_run_id = $2 WHERE id = $1
 
 func (q *Queries) MarkCommentDelivered(ctx context.Context, iD string, deliveredRunID *string) error {
 	_, err := q.db.ExecContext(ctx, markCommentDelivered, iD, deliveredRunID)
+	return err
+}
+
+const setCommentBody = `-- name: SetCommentBody :exec
+UPDATE comments SET body = $2 WHERE id = $1
+`
+
+func (q *Queries) SetCommentBody(ctx context.Context, iD string, body string) error {
+	_, err := q.db.ExecContext(ctx, setCommentBody, iD, body)
 	return err
 }

@@ -324,6 +324,28 @@ func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
 	return err
 }
 
+const saveIssueTerms = `-- name: SaveIssueTerms :exec
+INSERT INTO issue_terms (issue_id, company_id, number, terms) VALUES ($1, $2, $3, $4)
+ON CONFLICT (issue_id) DO UPDATE SET terms = excluded.terms
+`
+
+type SaveIssueTermsParams struct {
+	IssueID   string
+	CompanyID string
+	Number    int64
+	Terms     string
+}
+
+func (q *Queries) SaveIssueTerms(ctx context.Context, arg SaveIssueTermsParams) error {
+	_, err := q.db.ExecContext(ctx, saveIssueTerms,
+		arg.IssueID,
+		arg.CompanyID,
+		arg.Number,
+		arg.Terms,
+	)
+	return err
+}
+
 const setIssueBranch = `-- name: SetIssueBranch :exec
 UPDATE issues SET branch = $2, branch_base = COALESCE(branch_base, $3) WHERE id = $1
 `

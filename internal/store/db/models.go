@@ -38,6 +38,21 @@ type AgentSkill struct {
 	VersionID *string
 }
 
+type Approval struct {
+	ID                 string
+	CompanyID          string
+	Kind               string
+	Status             string
+	Summary            string
+	IssueID            *string
+	RunID              string
+	RequestedByAgentID string
+	HiredAgentID       *string
+	DecidedByUserID    *string
+	CreatedAt          int64
+	DecidedAt          int64
+}
+
 type Comment struct {
 	ID             string
 	CompanyID      string
@@ -73,6 +88,25 @@ type InstructionRevision struct {
 	CreatedAt    int64
 }
 
+type Interaction struct {
+	ID                 string
+	CompanyID          string
+	IssueID            string
+	Kind               string
+	Status             string
+	IdempotencyKey     *string
+	ContinuationPolicy string
+	Payload            string
+	Result             *string
+	SourceRunID        *string
+	CreatedByAgentID   *string
+	CreatedByUserID    *string
+	ResolvedByUserID   *string
+	Undelivered        bool
+	CreatedAt          int64
+	ResolvedAt         int64
+}
+
 type Issue struct {
 	ID                string
 	CompanyID         string
@@ -101,6 +135,13 @@ type Issue struct {
 type IssueBlocker struct {
 	IssueID   string
 	BlockerID string
+}
+
+type IssueTerm struct {
+	IssueID   string
+	CompanyID string
+	Number    int64
+	Terms     string
 }
 
 type Project struct {
@@ -145,6 +186,7 @@ type Run struct {
 	NotBefore         int64
 	PreviousRunID     *string
 	Tries             string
+	Chain             int64
 	ContextDigest     string
 	ToolNames         string
 	RunnerID          string
@@ -153,6 +195,7 @@ type Run struct {
 	TokenHash         *string
 	StopReason        string
 	Report            string
+	Handoff           string
 	ReceiptCount      int64
 	EventCount        int64
 	Facts             string
@@ -213,7 +256,20 @@ type Token struct {
 	Hash      string
 	Kind      string
 	Name      string
+	CompanyID *string
+	UserID    *string
+	AgentID   *string
 	CreatedAt int64
+}
+
+type User struct {
+	ID        string
+	CompanyID string
+	Name      string
+	Email     *string
+	Role      string
+	CreatedAt int64
+	UpdatedAt int64
 }
 
 type Wake struct {
@@ -222,5 +278,6 @@ type Wake struct {
 	CompanyID         string
 	Reason            string
 	ResponsibleUserID *string
+	Chain             int64
 	CreatedAt         int64
 }

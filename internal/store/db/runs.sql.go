@@ -9,8 +9,8 @@ import (
 
 const claimRun = `-- name: ClaimRun :execrows
 UPDATE runs SET status = 'running', runner_id = $1, fence = $2, lease_expires_at = $3,
-    token_hash = $4, responsible_user_id = $5, facts = $6, started_at = $7
-WHERE id = $8 AND status = 'queued'
+    token_hash = $4, responsible_user_id = $5, chain = $6, facts = $7, started_at = $8
+WHERE id = $9 AND status = 'queued'
 `
 
 type ClaimRunParams struct {
@@ -19,6 +19,7 @@ type ClaimRunParams struct {
 	LeaseExpiresAt    int64
 	TokenHash         *string
 	ResponsibleUserID *string
+	Chain             int64
 	Facts             string
 	Now               int64
 	ID                string
@@ -31,6 +32,7 @@ func (q *Queries) ClaimRun(ctx context.Context, arg ClaimRunParams) (int64, erro
 		arg.LeaseExpiresAt,
 		arg.TokenHash,
 		arg.ResponsibleUserID,
+		arg.Chain,
 		arg.Facts,
 		arg.Now,
 		arg.ID,
@@ -84,7 +86,7 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 
 const getBinding = `-- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count,
+       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1
@@ -104,6 +106,7 @@ type GetBindingRow struct {
 	LeaseExpiresAt    int64
 	StopReason        string
 	ReceiptCount      int64
+	Chain             int64
 	AssigneeAgentID   *string
 	ProjectID         *string
 	IssueWorkMode     string
@@ -128,6 +131,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.LeaseExpiresAt,
 		&i.StopReason,
 		&i.ReceiptCount,
+		&i.Chain,
 		&i.AssigneeAgentID,
 		&i.ProjectID,
 		&i.IssueWorkMode,
@@ -138,7 +142,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 }
 
 const getLastStandardRun = `-- name: GetLastStandardRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
 `
 
 func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, error) {
@@ -159,6 +163,7 @@ func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, 
 		&i.NotBefore,
 		&i.PreviousRunID,
 		&i.Tries,
+		&i.Chain,
 		&i.ContextDigest,
 		&i.ToolNames,
 		&i.RunnerID,
@@ -167,6 +172,7 @@ func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, 
 		&i.TokenHash,
 		&i.StopReason,
 		&i.Report,
+		&i.Handoff,
 		&i.ReceiptCount,
 		&i.EventCount,
 		&i.Facts,
@@ -178,7 +184,7 @@ func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, 
 }
 
 const getLiveRun = `-- name: GetLiveRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
 `
 
 func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
@@ -199,6 +205,7 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 		&i.NotBefore,
 		&i.PreviousRunID,
 		&i.Tries,
+		&i.Chain,
 		&i.ContextDigest,
 		&i.ToolNames,
 		&i.RunnerID,
@@ -207,6 +214,7 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 		&i.TokenHash,
 		&i.StopReason,
 		&i.Report,
+		&i.Handoff,
 		&i.ReceiptCount,
 		&i.EventCount,
 		&i.Facts,
@@ -218,7 +226,7 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 }
 
 const getRun = `-- name: GetRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE id = $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -239,6 +247,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.NotBefore,
 		&i.PreviousRunID,
 		&i.Tries,
+		&i.Chain,
 		&i.ContextDigest,
 		&i.ToolNames,
 		&i.RunnerID,
@@ -247,6 +256,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.TokenHash,
 		&i.StopReason,
 		&i.Report,
+		&i.Handoff,
 		&i.ReceiptCount,
 		&i.EventCount,
 		&i.Facts,
@@ -291,9 +301,9 @@ func (q *Queries) HastenRun(ctx context.Context, issueID string) error {
 const insertRun = `-- name: InsertRun :one
 INSERT INTO runs (
     id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
-    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, created_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16)
-RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at
+    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at
 `
 
 type InsertRunParams struct {
@@ -312,6 +322,7 @@ type InsertRunParams struct {
 	ContextDigest     string
 	ToolNames         string
 	Facts             string
+	Chain             int64
 	CreatedAt         int64
 }
 
@@ -332,6 +343,7 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		arg.ContextDigest,
 		arg.ToolNames,
 		arg.Facts,
+		arg.Chain,
 		arg.CreatedAt,
 	)
 	var i Run
@@ -350,6 +362,7 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		&i.NotBefore,
 		&i.PreviousRunID,
 		&i.Tries,
+		&i.Chain,
 		&i.ContextDigest,
 		&i.ToolNames,
 		&i.RunnerID,
@@ -358,6 +371,7 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		&i.TokenHash,
 		&i.StopReason,
 		&i.Report,
+		&i.Handoff,
 		&i.ReceiptCount,
 		&i.EventCount,
 		&i.Facts,
@@ -410,7 +424,7 @@ func (q *Queries) InsertRunEvent(ctx context.Context, arg InsertRunEventParams) 
 }
 
 const listCompanyRuns = `-- name: ListCompanyRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
 WHERE company_id = $1 AND id < $2
   AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR status = $4)
@@ -455,6 +469,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 			&i.NotBefore,
 			&i.PreviousRunID,
 			&i.Tries,
+			&i.Chain,
 			&i.ContextDigest,
 			&i.ToolNames,
 			&i.RunnerID,
@@ -463,6 +478,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 			&i.TokenHash,
 			&i.StopReason,
 			&i.Report,
+			&i.Handoff,
 			&i.ReceiptCount,
 			&i.EventCount,
 			&i.Facts,
@@ -484,7 +500,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 }
 
 const listDueRuns = `-- name: ListDueRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE status = 'queued' AND not_before <= $1 ORDER BY id LIMIT CAST($2 AS BIGINT)
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE status = 'queued' AND not_before <= $1 ORDER BY id LIMIT CAST($2 AS BIGINT)
 `
 
 func (q *Queries) ListDueRuns(ctx context.Context, now int64, max int64) ([]Run, error) {
@@ -511,6 +527,7 @@ func (q *Queries) ListDueRuns(ctx context.Context, now int64, max int64) ([]Run,
 			&i.NotBefore,
 			&i.PreviousRunID,
 			&i.Tries,
+			&i.Chain,
 			&i.ContextDigest,
 			&i.ToolNames,
 			&i.RunnerID,
@@ -519,6 +536,7 @@ func (q *Queries) ListDueRuns(ctx context.Context, now int64, max int64) ([]Run,
 			&i.TokenHash,
 			&i.StopReason,
 			&i.Report,
+			&i.Handoff,
 			&i.ReceiptCount,
 			&i.EventCount,
 			&i.Facts,
@@ -540,7 +558,7 @@ func (q *Queries) ListDueRuns(ctx context.Context, now int64, max int64) ([]Run,
 }
 
 const listExpiredRuns = `-- name: ListExpiredRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE status = 'running' AND lease_expires_at <= $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE status = 'running' AND lease_expires_at <= $1
 `
 
 func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]Run, error) {
@@ -567,6 +585,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 			&i.NotBefore,
 			&i.PreviousRunID,
 			&i.Tries,
+			&i.Chain,
 			&i.ContextDigest,
 			&i.ToolNames,
 			&i.RunnerID,
@@ -575,6 +594,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 			&i.TokenHash,
 			&i.StopReason,
 			&i.Report,
+			&i.Handoff,
 			&i.ReceiptCount,
 			&i.EventCount,
 			&i.Facts,
@@ -596,7 +616,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 }
 
 const listIssueRuns = `-- name: ListIssueRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
 WHERE issue_id = $1 AND id < $2
   AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR status = $4)
@@ -641,6 +661,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 			&i.NotBefore,
 			&i.PreviousRunID,
 			&i.Tries,
+			&i.Chain,
 			&i.ContextDigest,
 			&i.ToolNames,
 			&i.RunnerID,
@@ -649,6 +670,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 			&i.TokenHash,
 			&i.StopReason,
 			&i.Report,
+			&i.Handoff,
 			&i.ReceiptCount,
 			&i.EventCount,
 			&i.Facts,
@@ -670,7 +692,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 }
 
 const listLiveRuns = `-- name: ListLiveRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
 WHERE status IN ('queued', 'running') AND company_id = $1
   AND (CAST($2 AS TEXT) = '' OR agent_id = $2)
 ORDER BY id
@@ -701,6 +723,7 @@ func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID st
 			&i.NotBefore,
 			&i.PreviousRunID,
 			&i.Tries,
+			&i.Chain,
 			&i.ContextDigest,
 			&i.ToolNames,
 			&i.RunnerID,
@@ -709,6 +732,7 @@ func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID st
 			&i.TokenHash,
 			&i.StopReason,
 			&i.Report,
+			&i.Handoff,
 			&i.ReceiptCount,
 			&i.EventCount,
 			&i.Facts,
@@ -841,6 +865,15 @@ UPDATE runs SET event_count = $2, facts = $3 WHERE id = $1
 
 func (q *Queries) SetRunFacts(ctx context.Context, iD string, eventCount int64, facts string) error {
 	_, err := q.db.ExecContext(ctx, setRunFacts, iD, eventCount, facts)
+	return err
+}
+
+const setRunHandoff = `-- name: SetRunHandoff :exec
+UPDATE runs SET handoff = $2 WHERE id = $1
+`
+
+func (q *Queries) SetRunHandoff(ctx context.Context, iD string, handoff string) error {
+	_, err := q.db.ExecContext(ctx, setRunHandoff, iD, handoff)
 	return err
 }
 

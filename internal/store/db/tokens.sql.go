@@ -16,41 +16,142 @@ func (q *Queries) DeleteOperatorTokens(ctx context.Context, name string) error {
 	return err
 }
 
-const getTokenByHash = `-- name: GetTokenByHash :one
-SELECT id, hash, kind, name, created_at FROM tokens WHERE hash = $1
+const deleteToken = `-- name: DeleteToken :exec
+DELETE FROM tokens WHERE id = $1
 `
 
-func (q *Queries) GetTokenByHash(ctx context.Context, hash string) (Token, error) {
-	row := q.db.QueryRowContext(ctx, getTokenByHash, hash)
+func (q *Queries) DeleteToken(ctx context.Context, id string) error {
+	_, err := q.db.ExecContext(ctx, deleteToken, id)
+	return err
+}
+
+const getToken = `-- name: GetToken :one
+SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at FROM tokens WHERE id = $1 AND company_id IS NOT NULL
+`
+
+func (q *Queries) GetToken(ctx context.Context, id string) (Token, error) {
+	row := q.db.QueryRowContext(ctx, getToken, id)
 	var i Token
 	err := row.Scan(
 		&i.ID,
 		&i.Hash,
 		&i.Kind,
 		&i.Name,
+		&i.CompanyID,
+		&i.UserID,
+		&i.AgentID,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
-const insertToken = `-- name: InsertToken :exec
-INSERT INTO tokens (id, hash, kind, name, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING
+const getTokenHolder = `-- name: GetTokenHolder :one
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, u.role AS user_role, a.status AS agent_status
+FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id
+WHERE t.hash = $1
 `
 
-type InsertTokenParams struct {
+type GetTokenHolderRow struct {
+	ID          string
+	Kind        string
+	CompanyID   *string
+	UserID      *string
+	AgentID     *string
+	UserRole    *string
+	AgentStatus *string
+}
+
+func (q *Queries) GetTokenHolder(ctx context.Context, hash string) (GetTokenHolderRow, error) {
+	row := q.db.QueryRowContext(ctx, getTokenHolder, hash)
+	var i GetTokenHolderRow
+	err := row.Scan(
+		&i.ID,
+		&i.Kind,
+		&i.CompanyID,
+		&i.UserID,
+		&i.AgentID,
+		&i.UserRole,
+		&i.AgentStatus,
+	)
+	return i, err
+}
+
+const listTokens = `-- name: ListTokens :many
+SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at FROM tokens
+WHERE company_id = $1 AND id > $2
+  AND (CAST($3 AS TEXT) = '' OR user_id = $3 OR agent_id = $3)
+ORDER BY id LIMIT CAST($4 AS BIGINT)
+`
+
+type ListTokensParams struct {
+	CompanyID *string
+	After     string
+	HolderID  string
+	Max       int64
+}
+
+func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]Token, error) {
+	rows, err := q.db.QueryContext(ctx, listTokens,
+		arg.CompanyID,
+		arg.After,
+		arg.HolderID,
+		arg.Max,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Token
+	for rows.Next() {
+		var i Token
+		if err := rows.Scan(
+			&i.ID,
+			&i.Hash,
+			&i.Kind,
+			&i.Name,
+			&i.CompanyID,
+			&i.UserID,
+			&i.AgentID,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const saveToken = `-- name: SaveToken :exec
+INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+ON CONFLICT (hash) DO UPDATE SET name = excluded.name
+`
+
+type SaveTokenParams struct {
 	ID        string
 	Hash      string
 	Kind      string
 	Name      string
+	CompanyID *string
+	UserID    *string
+	AgentID   *string
 	CreatedAt int64
 }
 
-func (q *Queries) InsertToken(ctx context.Context, arg InsertTokenParams) error {
-	_, err := q.db.ExecContext(ctx, insertToken,
+func (q *Queries) SaveToken(ctx context.Context, arg SaveTokenParams) error {
+	_, err := q.db.ExecContext(ctx, saveToken,
 		arg.ID,
 		arg.Hash,
 		arg.Kind,
 		arg.Name,
+		arg.CompanyID,
+		arg.UserID,
+		arg.AgentID,
 		arg.CreatedAt,
 	)
 	return err

@@ -31,7 +31,7 @@ func (q *Queries) DeleteWake(ctx context.Context, issueID string, agentID string
 }
 
 const getWake = `-- name: GetWake :one
-SELECT issue_id, agent_id, company_id, reason, responsible_user_id, created_at FROM wakes WHERE issue_id = $1 AND agent_id = $2
+SELECT issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at FROM wakes WHERE issue_id = $1 AND agent_id = $2
 `
 
 func (q *Queries) GetWake(ctx context.Context, issueID string, agentID string) (Wake, error) {
@@ -43,13 +43,14 @@ func (q *Queries) GetWake(ctx context.Context, issueID string, agentID string) (
 		&i.CompanyID,
 		&i.Reason,
 		&i.ResponsibleUserID,
+		&i.Chain,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
 const listReadyWakes = `-- name: ListReadyWakes :many
-SELECT w.issue_id, w.agent_id, w.company_id, w.reason, w.responsible_user_id, w.created_at FROM wakes w JOIN agents a ON a.id = w.agent_id
+SELECT w.issue_id, w.agent_id, w.company_id, w.reason, w.responsible_user_id, w.chain, w.created_at FROM wakes w JOIN agents a ON a.id = w.agent_id
 WHERE a.status = 'active'
   AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = w.issue_id AND r.status IN ('queued', 'running'))
 ORDER BY w.created_at, w.issue_id LIMIT CAST($1 AS BIGINT)
@@ -70,6 +71,7 @@ func (q *Queries) ListReadyWakes(ctx context.Context, max int64) ([]Wake, error)
 			&i.CompanyID,
 			&i.Reason,
 			&i.ResponsibleUserID,
+			&i.Chain,
 			&i.CreatedAt,
 		); err != nil {
 			return nil, err
@@ -86,10 +88,11 @@ func (q *Queries) ListReadyWakes(ctx context.Context, max int64) ([]Wake, error)
 }
 
 const upsertWake = `-- name: UpsertWake :exec
-INSERT INTO wakes (issue_id, agent_id, company_id, reason, responsible_user_id, created_at)
-VALUES ($1, $2, $3, $4, $5, $6)
+INSERT INTO wakes (issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (issue_id, agent_id) DO UPDATE SET
-    reason = CASE WHEN excluded.reason = 'comment' THEN wakes.reason ELSE excluded.reason END,
+    reason = CASE WHEN excluded.reason IN ('comment', 'answer') OR wakes.reason = 'mention' THEN wakes.reason ELSE excluded.reason END,
+    chain = CASE WHEN excluded.chain < wakes.chain THEN excluded.chain ELSE wakes.chain END,
     responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id)
 `
 
@@ -99,6 +102,7 @@ type UpsertWakeParams struct {
 	CompanyID         string
 	Reason            string
 	ResponsibleUserID *string
+	Chain             int64
 	CreatedAt         int64
 }
 
@@ -109,6 +113,7 @@ func (q *Queries) UpsertWake(ctx context.Context, arg UpsertWakeParams) error {
 		arg.CompanyID,
 		arg.Reason,
 		arg.ResponsibleUserID,
+		arg.Chain,
 		arg.CreatedAt,
 	)
 	return err

@@ -29,14 +29,6 @@ CREATE TABLE agents (
     UNIQUE (company_id, name_key)
 );
 
-CREATE TABLE tokens (
-    id TEXT PRIMARY KEY,
-    hash TEXT NOT NULL UNIQUE,
-    kind TEXT NOT NULL,
-    name TEXT NOT NULL,
-    created_at BIGINT NOT NULL
-);
-
 CREATE TABLE instruction_revisions (
     id TEXT PRIMARY KEY,
     agent_id TEXT NOT NULL REFERENCES agents (id) ON DELETE CASCADE,
@@ -106,6 +98,8 @@ CREATE INDEX issues_by_status ON issues (company_id, status, number);
 CREATE INDEX issues_by_project ON issues (project_id, number);
 CREATE INDEX issues_by_parent ON issues (parent_id, number);
 CREATE INDEX issues_by_agent ON issues (assignee_agent_id, number);
+CREATE INDEX issues_by_user ON issues (assignee_user_id, number);
+CREATE INDEX issues_by_priority ON issues (company_id, priority, number);
 
 CREATE TABLE issue_blockers (
     issue_id TEXT NOT NULL REFERENCES issues (id) ON DELETE CASCADE,
@@ -137,6 +131,8 @@ CREATE TABLE wakes (
     company_id TEXT NOT NULL,
     reason TEXT NOT NULL,
     responsible_user_id TEXT,
+    -- How many runs have led to this wake since a person or a routine last had a part.
+    chain BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (issue_id, agent_id)
 );
@@ -159,6 +155,7 @@ CREATE TABLE runs (
     -- The run that this one continues with the same context, and the tries used up so far.
     previous_run_id TEXT,
     tries TEXT NOT NULL DEFAULT '{}',
+    chain BIGINT NOT NULL,
     context_digest TEXT NOT NULL,
     tool_names TEXT NOT NULL,
 
@@ -169,6 +166,8 @@ CREATE TABLE runs (
     stop_reason TEXT NOT NULL DEFAULT '',
 
     report TEXT NOT NULL DEFAULT '',
+    -- The agent or user that the issue goes to when the run succeeds.
+    handoff TEXT NOT NULL DEFAULT '',
     receipt_count BIGINT NOT NULL DEFAULT 0,
     event_count BIGINT NOT NULL DEFAULT 0,
     -- What the runner reported: usage, commits, delivery, sandbox, timings.

@@ -18,3 +18,6 @@ SELECT * FROM agents WHERE company_id = @company_id AND id > @after ORDER BY id 
 
 -- name: DeleteAgent :exec
 DELETE FROM agents WHERE id = $1;
+
+-- name: ListAgentNames :many
+SELECT id, name_key FROM agents WHERE company_id = $1 AND status <> 'terminated';

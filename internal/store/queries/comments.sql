@@ -11,8 +11,14 @@ SELECT * FROM comments WHERE issue_id = @issue_id AND id < @before ORDER BY id D
 -- name: ListUndeliveredComments :many
 SELECT * FROM comments WHERE issue_id = $1 AND undelivered ORDER BY id;
 
--- name: HasUndeliveredComments :one
-SELECT EXISTS (SELECT 1 FROM comments WHERE issue_id = $1 AND undelivered);
+-- name: GetComment :one
+SELECT * FROM comments WHERE id = $1;
+
+-- name: SetCommentBody :exec
+UPDATE comments SET body = $2 WHERE id = $1;
+
+-- name: DeleteComment :exec
+DELETE FROM comments WHERE id = $1;
 
 -- name: MarkCommentDelivered :exec
 UPDATE comments SET undelivered = FALSE, delivered_run_id = $2 WHERE id = $1;

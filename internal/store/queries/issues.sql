@@ -56,3 +56,7 @@ SELECT EXISTS (
 
 -- name: HasOpenChildren :one
 SELECT EXISTS (SELECT 1 FROM issues WHERE parent_id = $1 AND status NOT IN ('done', 'cancelled'));
+
+-- name: SaveIssueTerms :exec
+INSERT INTO issue_terms (issue_id, company_id, number, terms) VALUES ($1, $2, $3, $4)
+ON CONFLICT (issue_id) DO UPDATE SET terms = excluded.terms;

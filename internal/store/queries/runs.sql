@@ -1,8 +1,8 @@
 -- name: InsertRun :one
 INSERT INTO runs (
     id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
-    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, created_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16)
+    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 RETURNING *;
 
 -- name: InsertRunContext :exec
@@ -19,7 +19,7 @@ SELECT id FROM runs WHERE token_hash = $1;
 
 -- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count,
+       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1;
@@ -59,7 +59,7 @@ SELECT * FROM runs WHERE status = 'running' AND lease_expires_at <= $1;
 
 -- name: ClaimRun :execrows
 UPDATE runs SET status = 'running', runner_id = @runner_id, fence = @fence, lease_expires_at = @lease_expires_at,
-    token_hash = @token_hash, responsible_user_id = @responsible_user_id, facts = @facts, started_at = @now
+    token_hash = @token_hash, responsible_user_id = @responsible_user_id, chain = @chain, facts = @facts, started_at = @now
 WHERE id = @id AND status = 'queued';
 
 -- name: CountIssueRuns :one
@@ -96,3 +96,6 @@ SELECT * FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'as
 
 -- name: HastenRun :exec
 UPDATE runs SET not_before = 0 WHERE issue_id = $1 AND status = 'queued';
+
+-- name: SetRunHandoff :exec
+UPDATE runs SET handoff = $2 WHERE id = $1;

@@ -1,8 +1,23 @@
--- name: GetTokenByHash :one
-SELECT * FROM tokens WHERE hash = $1;
+-- name: GetTokenHolder :one
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, u.role AS user_role, a.status AS agent_status
+FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id
+WHERE t.hash = $1;
 
--- name: InsertToken :exec
-INSERT INTO tokens (id, hash, kind, name, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING;
+-- name: GetToken :one
+SELECT * FROM tokens WHERE id = $1 AND company_id IS NOT NULL;
+
+-- name: SaveToken :exec
+INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+ON CONFLICT (hash) DO UPDATE SET name = excluded.name;
+
+-- name: ListTokens :many
+SELECT * FROM tokens
+WHERE company_id = @company_id AND id > @after
+  AND (CAST(@holder_id AS TEXT) = '' OR user_id = @holder_id OR agent_id = @holder_id)
+ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: DeleteToken :exec
+DELETE FROM tokens WHERE id = $1;
 
 -- name: DeleteOperatorTokens :exec
 DELETE FROM tokens WHERE kind = 'operator' AND name = $1;

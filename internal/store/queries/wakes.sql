@@ -1,8 +1,9 @@
 -- name: UpsertWake :exec
-INSERT INTO wakes (issue_id, agent_id, company_id, reason, responsible_user_id, created_at)
-VALUES ($1, $2, $3, $4, $5, $6)
+INSERT INTO wakes (issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (issue_id, agent_id) DO UPDATE SET
-    reason = CASE WHEN excluded.reason = 'comment' THEN wakes.reason ELSE excluded.reason END,
+    reason = CASE WHEN excluded.reason IN ('comment', 'answer') OR wakes.reason = 'mention' THEN wakes.reason ELSE excluded.reason END,
+    chain = CASE WHEN excluded.chain < wakes.chain THEN excluded.chain ELSE wakes.chain END,
     responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id);
 
 -- name: ListReadyWakes :many

@@ -1,0 +1,31 @@
+package issue
+
+import (
+	"context"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+)
+
+// AssignTo returns the fields that give an issue to an actor of the company: an agent, by its id or
+// its name, or a user, by their id.
+func AssignTo(ctx context.Context, tx *store.Tx, companyID, actorID string) (Scheduling, error) {
+	id := control.CleanID(actorID)
+	agent, err := tx.GetAgent(ctx, id)
+	if store.Missing(err) {
+		agent, err = tx.GetAgentByName(ctx, companyID, strings.TrimPrefix(id, "@"))
+	}
+	if err == nil && agent.CompanyID == companyID {
+		_, err := assignableAgent(ctx, tx, companyID, agent.ID)
+		return Scheduling{AssigneeAgentID: control.To(agent.ID)}, err
+	}
+	if err != nil && !store.Missing(err) {
+		return Scheduling{}, err
+	}
+	if id, err = knownUser(ctx, tx, companyID, "assigneeActorId", id); fault.Is(err, fault.NotFound) {
+		err = fault.New(fault.NotFound, "assigneeActorId: no such agent or user; see list_agents")
+	}
+	return Scheduling{AssigneeUserID: control.To(id)}, err
+}

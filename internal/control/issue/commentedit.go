@@ -1,0 +1,75 @@
+package issue
+
+import (
+	"context"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// CommentPatch corrects a comment.
+type CommentPatch struct {
+	Body string `json:"body" minLength:"1" doc:"Markdown"`
+}
+
+var errBlankComment = fault.New(fault.Invalid, "body is blank; give it some text")
+
+// GetComment returns one comment.
+func (s *Service) GetComment(ctx context.Context, actor control.Actor, id string) (Comment, error) {
+	row, _, err := findComment(actor, id)(ctx, s.Store.Queries)
+	if comment := ViewComment(row); err != nil || !actor.IsShown(comment) {
+		return comment, err
+	}
+	return ViewComment(row), DeliverTo(ctx, s.Store, actor, []db.Comment{row})
+}
+
+// UpdateComment lets a comment's author correct it. That wakes nobody.
+func (s *Service) UpdateComment(ctx context.Context, actor control.Actor, id string, patch CommentPatch) (Comment, error) {
+	return control.Change(ctx, s.Store, actor, findComment(actor, id), func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
+		if !wrote(actor, row) {
+			return Comment{}, fault.New(fault.Forbidden, "only its author may change a comment; add one of your own")
+		}
+		if row.Body = patch.Body; strings.TrimSpace(row.Body) == "" {
+			return Comment{}, errBlankComment
+		}
+		if err := tx.SetCommentBody(ctx, row.ID, row.Body); err != nil {
+			return Comment{}, err
+		}
+		return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_updated")
+	})
+}
+
+// DeleteComment lets a comment's author, or an owner, remove it.
+func (s *Service) DeleteComment(ctx context.Context, actor control.Actor, id string) (Comment, error) {
+	return control.Change(ctx, s.Store, actor, findComment(actor, id), func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
+		if !wrote(actor, row) && !actor.Manages() {
+			return Comment{}, fault.New(fault.Forbidden, "only its author or an owner may delete a comment")
+		}
+		if err := tx.DeleteComment(ctx, row.ID); err != nil {
+			return Comment{}, err
+		}
+		row.Body = "" // a receipt must not keep what was deleted
+		return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_deleted")
+	})
+}
+
+func wrote(actor control.Actor, row db.Comment) bool {
+	return control.Text(row.AuthorUserID) == actor.UserID && control.Text(row.AuthorAgentID) == actor.AgentID
+}
+
+func findComment(actor control.Actor, id string) control.Finder[db.Comment] {
+	return func(ctx context.Context, q *db.Queries) (db.Comment, string, error) {
+		row, err := q.GetComment(ctx, control.CleanID(id))
+		return row, row.CompanyID, actor.Visible("comment", row.CompanyID, err)
+	}
+}
+
+func recordComment(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Comment, verb string) error {
+	return audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: row.IssueID}, verb, struct {
+		CommentID string `json:"commentId"`
+	}{row.ID})
+}

@@ -1,0 +1,175 @@
+package issue
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// The kinds of interaction.
+const (
+	KindQuestions    = "ask_user_questions"
+	KindConfirmation = "request_confirmation"
+)
+
+// Pending is the status of an interaction that waits for a person.
+const Pending = "pending"
+
+const wakeAssignee = "wake_assignee"
+
+// Interaction is a set of questions, or a request for confirmation, that waits for a person.
+type Interaction struct {
+	ID                 string      `json:"id"`
+	CompanyID          string      `json:"companyId"`
+	IssueID            string      `json:"issueId"`
+	Kind               string      `json:"kind" enum:"ask_user_questions,request_confirmation"`
+	Status             string      `json:"status" enum:"pending,answered,accepted,rejected,cancelled"`
+	IdempotencyKey     *string     `json:"idempotencyKey"`
+	ContinuationPolicy string      `json:"continuationPolicy" enum:"none,wake_assignee"`
+	Payload            Payload     `json:"payload"`
+	Result             *Resolution `json:"result"`
+	SourceRunID        *string     `json:"sourceRunId"`
+	CreatedByAgentID   *string     `json:"createdByAgentId"`
+	CreatedByUserID    *string     `json:"createdByUserId"`
+	ResolvedByUserID   *string     `json:"resolvedByUserId"`
+	CreatedAt          time.Time   `json:"createdAt"`
+	ResolvedAt         *time.Time  `json:"resolvedAt"`
+}
+
+// Request is what a person is to be asked.
+type Request struct {
+	Kind               string  `json:"kind" enum:"ask_user_questions,request_confirmation" doc:"Questions, or one thing to accept or reject"`
+	Payload            Payload `json:"payload"`
+	IdempotencyKey     string  `json:"idempotencyKey,omitempty" maxLength:"255" doc:"The same key on this task, in any run, returns the first request and its answer"`
+	ContinuationPolicy string  `json:"continuationPolicy,omitempty" enum:"none,wake_assignee" doc:"Whether the answer starts the assignee again; it does by default"`
+}
+
+// InteractionDraft is an interaction to create.
+type InteractionDraft struct {
+	Request
+	ClaimedAuthor
+	SourceRunID *string `json:"sourceRunId,omitempty" doc:"Ignored"`
+}
+
+// CreateInteraction asks a person something about an issue.
+func (s *Service) CreateInteraction(ctx context.Context, actor control.Actor, issueID string, in InteractionDraft) (Interaction, error) {
+	return control.Change(ctx, s.Store, actor, Find(actor, issueID), func(ctx context.Context, tx *store.Tx, on db.Issue) (Interaction, error) {
+		return Ask(ctx, tx, actor, on, in.Request)
+	})
+}
+
+// Ask is CreateInteraction inside the caller's write.
+func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in Request) (Interaction, error) {
+	if err := in.Payload.normalize(in.Kind); err != nil {
+		return Interaction{}, err
+	}
+	row := db.Interaction{
+		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind, Status: Pending, Payload: control.Encode(in.Payload),
+		IdempotencyKey: control.Nullable(in.IdempotencyKey), ContinuationPolicy: cmp.Or(in.ContinuationPolicy, wakeAssignee),
+		SourceRunID: control.Nullable(actor.RunID()), CreatedByAgentID: control.Nullable(actor.AgentID),
+		CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+	}
+	switch first, err := tx.GetInteractionByKey(ctx, on.ID, row.IdempotencyKey); {
+	case store.Missing(err):
+	case err != nil:
+		return Interaction{}, err
+	case first.Kind != row.Kind || first.Payload != row.Payload || first.ContinuationPolicy != row.ContinuationPolicy:
+		return Interaction{}, fault.New(fault.CallIDReused, "idempotencyKey was already used on this task for another request; send a new one")
+	default:
+		return ViewInteraction(first)
+	}
+	if control.Closed(on.Status) {
+		return Interaction{}, fault.New(fault.Conflict, "%s is %s, so nobody would answer; add a comment", on.Identifier, on.Status)
+	}
+	if err := refuseStale(ctx, tx, actor, on); err != nil {
+		return Interaction{}, err
+	}
+	return saveInteraction(ctx, tx, actor, row, "interaction_created")
+}
+
+// refuseStale keeps a run from asking what a comment that it has not seen may have answered.
+func refuseStale(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
+	if actor.Run == nil || actor.Run.IssueID != on.ID {
+		return nil
+	}
+	unseen, err := tx.ListUndeliveredComments(ctx, on.ID)
+	if err != nil || len(unseen) == 0 {
+		return err
+	}
+	ids := make([]string, len(unseen))
+	for i, comment := range unseen {
+		ids[i] = comment.ID
+	}
+	return fault.New(fault.Conflict, "a person has commented since you began; read that with get_task_history, and ask again only if you still need to").With(struct {
+		Reason     string   `json:"reason"`
+		CommentIDs []string `json:"commentIds"`
+	}{"newer_comment_not_delivered", ids})
+}
+
+func saveInteraction(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Interaction, verb string) (Interaction, error) {
+	if err := tx.SaveInteraction(ctx, db.SaveInteractionParams(row)); err != nil {
+		return Interaction{}, err
+	}
+	if err := audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: row.IssueID}, verb, struct {
+		InteractionID string `json:"interactionId"`
+	}{row.ID}); err != nil {
+		return Interaction{}, err
+	}
+	return ViewInteraction(row)
+}
+
+// GetInteraction returns one of an issue's interactions.
+func (s *Service) GetInteraction(ctx context.Context, actor control.Actor, issueID, id string) (Interaction, error) {
+	row, _, err := findInteraction(actor, issueID, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return Interaction{}, err
+	}
+	return ViewInteraction(row)
+}
+
+// ListInteractions returns an issue's interactions, oldest first.
+func (s *Service) ListInteractions(ctx context.Context, actor control.Actor, issueID string, p control.PageRequest) (control.Page[Interaction], error) {
+	on, _, err := Find(actor, issueID)(ctx, s.Store.Queries)
+	if err != nil {
+		return control.Page[Interaction]{}, err
+	}
+	return control.ListOf(ctx, on.ID, p, control.Viewing(s.Store.ListInteractions, ViewInteraction), keyOfInteraction)
+}
+
+// ListPending returns all that waits for an answer in a company, oldest first.
+func (s *Service) ListPending(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Interaction], error) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListPendingInteractions, ViewInteraction), keyOfInteraction)
+}
+
+func keyOfInteraction(i Interaction) (Interaction, string) { return i, i.ID }
+
+func findInteraction(actor control.Actor, issueID, id string) control.Finder[db.Interaction] {
+	return func(ctx context.Context, q *db.Queries) (db.Interaction, string, error) {
+		on, companyID, err := Find(actor, issueID)(ctx, q)
+		if err != nil {
+			return db.Interaction{}, "", err
+		}
+		row, err := q.GetInteraction(ctx, on.ID, control.CleanID(id))
+		return row, companyID, actor.Visible("interaction", companyID, err)
+	}
+}
+
+// ViewInteraction is an interaction's public form.
+func ViewInteraction(row db.Interaction) (i Interaction, err error) {
+	i = Interaction{
+		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, Kind: row.Kind, Status: row.Status, IdempotencyKey: row.IdempotencyKey,
+		ContinuationPolicy: row.ContinuationPolicy, SourceRunID: row.SourceRunID, CreatedByAgentID: row.CreatedByAgentID,
+		CreatedByUserID: row.CreatedByUserID, ResolvedByUserID: row.ResolvedByUserID,
+		CreatedAt: control.Time(row.CreatedAt), ResolvedAt: control.OptionalTime(row.ResolvedAt),
+	}
+	if i.Payload, err = control.Decode[Payload](row.Payload); err == nil && row.Result != nil {
+		i.Result, err = control.Decode[*Resolution](*row.Result)
+	}
+	return i, err
+}

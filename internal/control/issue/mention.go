@@ -1,0 +1,63 @@
+package issue
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// quotedText is Markdown's code and quotations, where a name is talked about and not spoken to.
+var quotedText = regexp.MustCompile("(?ms)^ {0,3}```.*?(^ {0,3}```|\\z)|`[^`\n]*`|^ {0,3}>[^\n]*")
+
+func wakeMentioned(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, body string) error {
+	if actor.Type == control.ActorSystem || !strings.Contains(body, "@") {
+		return nil
+	}
+	agents, err := tx.ListAgentNames(ctx, on.CompanyID)
+	if err != nil {
+		return err
+	}
+	for _, agentID := range mentioned(body, agents) {
+		if err := wake.Agent(ctx, tx, actor, on, agentID, wake.Mention); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mentioned returns the agents whose whole name follows an @, in any letter case. The longest name wins.
+func mentioned(body string, agents []db.ListAgentNamesRow) (ids []string) {
+	slices.SortFunc(agents, func(a, b db.ListAgentNamesRow) int { return cmp.Compare(len(b.NameKey), len(a.NameKey)) })
+	text := strings.ToLower(quotedText.ReplaceAllString(body, " "))
+	for {
+		before, rest, found := strings.Cut(text, "@")
+		if !found {
+			return ids
+		}
+		text = rest
+		if last, _ := utf8.DecodeLastRuneInString(before); inName(last) {
+			continue // an address or a path
+		}
+		at := slices.IndexFunc(agents, func(agent db.ListAgentNamesRow) bool {
+			after, named := strings.CutPrefix(rest, agent.NameKey)
+			next, _ := utf8.DecodeRuneInString(after)
+			return named && !inName(next)
+		})
+		if at >= 0 && !slices.Contains(ids, agents[at].ID) {
+			ids = append(ids, agents[at].ID)
+		}
+	}
+}
+
+func inName(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-_/", r)
+}

@@ -1,0 +1,77 @@
+package issue
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Respond answers an interaction's questions.
+func (s *Service) Respond(ctx context.Context, actor control.Actor, issueID, id string, in Answers) (Interaction, error) {
+	return s.resolve(ctx, actor, issueID, id, KindQuestions, "answered", Resolution{Answers: in.Answers})
+}
+
+// Accept confirms.
+func (s *Service) Accept(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
+	return s.resolve(ctx, actor, issueID, id, KindConfirmation, "accepted", Resolution{Remark: *cmp.Or(in, &Remark{})})
+}
+
+// Reject declines to confirm, or to answer.
+func (s *Service) Reject(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
+	return s.resolve(ctx, actor, issueID, id, "", "rejected", Resolution{Remark: *cmp.Or(in, &Remark{})})
+}
+
+const cancelled = "cancelled"
+
+// CancelInteraction withdraws an interaction, and wakes nobody.
+func (s *Service) CancelInteraction(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
+	return s.resolve(ctx, actor, issueID, id, "", cancelled, Resolution{Remark: *cmp.Or(in, &Remark{})})
+}
+
+// resolve ends a pending interaction of the kind, or of either kind.
+func (s *Service) resolve(ctx context.Context, actor control.Actor, issueID, id, kind, status string, result Resolution) (Interaction, error) {
+	return control.Change(ctx, s.Store, actor, findInteraction(actor, issueID, id), func(ctx context.Context, tx *store.Tx, row db.Interaction) (Interaction, error) {
+		asked, err := ViewInteraction(row)
+		switch {
+		case err != nil:
+		case row.Status != Pending:
+			err = fault.New(fault.Conflict, "the interaction is %s already; add a comment to say more", row.Status)
+		case kind != "" && kind != row.Kind:
+			err = fault.New(fault.Invalid, "the interaction's kind is %s; questions take respond, and a confirmation takes accept or reject", row.Kind)
+		case kind == KindQuestions:
+			err = asked.Payload.check(result.Answers)
+		}
+		if err != nil {
+			return Interaction{}, err
+		}
+		row.Status, row.Result, row.ResolvedByUserID, row.ResolvedAt = status, new(control.Encode(result)), &actor.UserID, tx.Now
+		if row.Undelivered = status != cancelled && row.ContinuationPolicy == wakeAssignee; row.Undelivered {
+			on, err := tx.GetIssue(ctx, row.IssueID)
+			if err == nil {
+				err = wake.Assignee(ctx, tx, actor, on, wake.Answer)
+			}
+			if err != nil {
+				return Interaction{}, err
+			}
+		}
+		return saveInteraction(ctx, tx, actor, row, "interaction_"+status)
+	})
+}
+
+// DeliverAnswers records that the assignee's run is being shown these interactions.
+func DeliverAnswers(ctx context.Context, tx *store.Tx, shown []db.Interaction) error {
+	for _, row := range shown {
+		if !row.Undelivered {
+			continue
+		}
+		if err := tx.MarkAnswerDelivered(ctx, row.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package org
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// The kinds of token. A token's text starts with belay_KIND_, so that scanners can find one that leaks.
+const (
+	TokenOperator = "operator"
+	TokenUser     = "user"
+	TokenAgent    = "agent"
+	TokenRun      = "run"
+)
+
+// NewToken makes a token's text. Only its HashToken is ever stored.
+func NewToken(kind string) string { return tokenPrefix(kind) + strings.ToLower(rand.Text()) }
+
+// HashToken is the stored form of a token. Tokens are random, so a plain hash is enough.
+func HashToken(token string) string { return manifest.Digest([]byte(token)) }
+
+func tokenPrefix(kind string) string { return "belay_" + kind + "_" }
+
+// SetOperatorToken makes token the operator's token of the named home, in place of any it had.
+func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) error {
+	if _, err := s.Store.GetTokenHolder(ctx, HashToken(token)); !store.Missing(err) {
+		return err
+	}
+	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
+		if err := tx.DeleteOperatorTokens(ctx, homeID); err != nil {
+			return err
+		}
+		return tx.SaveToken(ctx, db.SaveTokenParams{ID: store.NewID(), Hash: HashToken(token), Kind: TokenOperator, Name: homeID, CreatedAt: tx.Now})
+	})
+}
+
+// Authenticate returns who a token acts as.
+func (s *Service) Authenticate(ctx context.Context, token string) (control.Actor, error) {
+	hash := HashToken(token)
+	if !strings.HasPrefix(token, tokenPrefix(TokenRun)) {
+		return control.HolderOf(ctx, s.Store.Queries, hash)
+	}
+	runID, err := s.Store.GetRunIDByToken(ctx, &hash)
+	if store.Missing(err) {
+		return control.Actor{}, control.ErrBadToken
+	}
+	if err != nil {
+		return control.Actor{}, err
+	}
+	binding, err := control.Bind(ctx, s.Store.Queries, runID)
+	if err != nil {
+		return control.Actor{}, err
+	}
+	return binding.Actor(), nil
+}

@@ -1,0 +1,60 @@
+package org
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/store"
+)
+
+// Hire is an agent that a run asks for. It names nothing that runs on a host.
+type Hire struct {
+	Name         string `json:"name" minLength:"1" maxLength:"100" doc:"Unique in the company"`
+	Role         string `json:"role,omitempty" maxLength:"200" doc:"Its kind of work, such as reviewer"`
+	Title        string `json:"title,omitempty" maxLength:"200"`
+	Instructions string `json:"instructions,omitempty" maxLength:"65536" doc:"Its standing instructions, in Markdown"`
+}
+
+// PreparedHire is a hire whose instructions are stored.
+type PreparedHire struct {
+	Hire
+	instructions revision
+}
+
+// PrepareHire does the slow part of a hire.
+func (s *Service) PrepareHire(ctx context.Context, hire Hire) (p PreparedHire, err error) {
+	p.Hire = hire
+	if hire.Instructions != "" {
+		p.instructions.Status, p.instructions.EntryPath = statusCommitted, DefaultEntryPath
+		p.instructions.ref, err = s.saveFiles(ctx, DefaultEntryPath, map[string]string{DefaultEntryPath: hire.Instructions})
+	}
+	return p, err
+}
+
+// Insert makes the agent inside the caller's write. It reports to the run's agent and has that one's provider
+// and model, but none of its command, variables, secrets or home, and it does nothing until it is approved.
+func (p PreparedHire) Insert(ctx context.Context, tx *store.Tx, run control.Actor) (Agent, error) {
+	manager, _, err := FindAgent(run, run.AgentID)(ctx, tx.Queries)
+	if err != nil {
+		return Agent{}, err
+	}
+	agent := Agent{
+		ID: store.NewID(), CompanyID: run.CompanyID, Name: p.Name, Role: p.Role, Title: p.Title, ReportsTo: &manager.ID,
+		Status: control.AgentPendingApproval, APITools: true, WakeOnDemand: true, Settings: defaultSettings(),
+	}
+	agent.Provider, agent.Model = manager.Provider, manager.Model
+	if err := checkName(ctx, tx, &agent); err != nil {
+		return Agent{}, err
+	}
+	if agent, err = saveAgent(ctx, tx, agent); err != nil {
+		return Agent{}, err
+	}
+	if err := audit.Record(ctx, tx, run, agent.subject(), "created", audit.Named{Name: agent.Name}); err != nil || p.Instructions == "" {
+		return agent, err
+	}
+	// A revision that names a run is that run's edit of its own instructions.
+	run.Run = nil
+	_, err = addRevision(ctx, tx, run, agent.CompanyID, agent.ID, p.instructions)
+	return agent, err
+}

@@ -1,0 +1,43 @@
+package control
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// ErrBadToken is the one answer to a token that opens nothing.
+var ErrBadToken = fault.New(fault.Unauthorized, "this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
+
+// HolderOf returns who the stored token with this hash acts as.
+func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
+	row, err := q.GetTokenHolder(ctx, hash)
+	switch {
+	case store.Missing(err):
+		return Actor{}, ErrBadToken
+	case err != nil:
+		return Actor{}, err
+	case row.UserID != nil:
+		return Actor{Type: ActorUser, UserID: *row.UserID, Role: Text(row.UserRole), CompanyID: Text(row.CompanyID), tokenHash: hash}, nil
+	case row.AgentID == nil:
+		return Actor{Type: ActorUser, UserID: OperatorUserID, Operator: true}, nil
+	case Text(row.AgentStatus) != AgentActive:
+		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", Text(row.AgentStatus))
+	default:
+		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: Text(row.CompanyID), tokenHash: hash}, nil
+	}
+}
+
+// recheckToken refuses a caller whose token was revoked, or whose role changed, since the request arrived.
+func (a Actor) recheckToken(ctx context.Context, q *db.Queries) error {
+	if a.tokenHash == "" {
+		return nil
+	}
+	now, err := HolderOf(ctx, q, a.tokenHash)
+	if err == nil && now.Role != a.Role {
+		return fault.New(fault.Forbidden, "your role changed during the request; send it again")
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivermigrate"
+)
+
+const (
+	jobWorkers = 4
+	jobTimeout = time.Minute
+	// A job that this process enqueues starts at once. The poll is for those of other servers,
+	// and River's default of ten a second would cost an idle server 2% of a core.
+	jobPoll = 2 * time.Second
+)
+
+// Jobs is the timed and retried work that River runs. A job may run twice, so each must be safe to repeat.
+type Jobs struct {
+	Workers  *river.Workers
+	Periodic []*river.PeriodicJob
+}
+
+// Every runs a job once a server leads, and then at each interval.
+func (j *Jobs) Every(interval time.Duration, args river.JobArgs) {
+	j.Periodic = append(j.Periodic, river.NewPeriodicJob(river.PeriodicInterval(interval),
+		func() (river.JobArgs, *river.InsertOpts) { return args, nil }, &river.PeriodicJobOpts{RunOnStart: true}))
+}
+
+// UseJobs lets units of work enqueue jobs. It is called once, before the first of them does.
+func (s *Store) UseJobs(jobs Jobs, log *slog.Logger) (err error) {
+	s.jobs, err = river.NewClient(s.jobDriver, &river.Config{
+		Workers: jobs.Workers, PeriodicJobs: jobs.Periodic, Logger: log,
+		Queues:   map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}},
+		PollOnly: true, FetchPollInterval: jobPoll, FetchCooldown: 10 * time.Millisecond,
+		JobTimeout: jobTimeout, RescueStuckJobsAfter: 2 * jobTimeout, CompletedJobRetentionPeriod: time.Hour,
+	})
+	return err
+}
+
+// RunJobs works until ctx ends.
+func (s *Store) RunJobs(ctx context.Context) error {
+	if err := s.jobs.Start(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // stopped while it was starting
+		}
+		return fmt.Errorf("start background work: %w", err)
+	}
+	<-s.jobs.Stopped()
+	return nil
+}
+
+// Enqueue adds a job that exists only if the unit commits.
+func (tx *Tx) Enqueue(ctx context.Context, args river.JobArgs, options *river.InsertOpts) error {
+	_, err := tx.jobs.InsertTx(ctx, tx.sql, args, options)
+	return err
+}
+
+func migrateJobs(ctx context.Context, driver riverdriver.Driver[*sql.Tx]) error {
+	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err == nil {
+		_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("migrate the job queue: %w", err)
+	}
+	return nil
+}

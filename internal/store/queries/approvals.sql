@@ -1,0 +1,16 @@
+-- name: SaveApproval :exec
+INSERT INTO approvals (
+    id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+ON CONFLICT (id) DO UPDATE SET status = excluded.status, decided_by_user_id = excluded.decided_by_user_id, decided_at = excluded.decided_at;
+
+-- name: GetApproval :one
+SELECT * FROM approvals WHERE id = $1;
+
+-- name: ListApprovals :many
+SELECT * FROM approvals
+WHERE company_id = @company_id AND id > @after AND (CAST(@status AS TEXT) = '' OR status = @status)
+ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: SettleHire :exec
+UPDATE agents SET status = $2, updated_at = $3 WHERE id = $1 AND status = 'pending_approval';
