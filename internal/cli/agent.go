@@ -1,7 +1,130 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+)
+
+var agentNoun = noun[org.Agent]{
+	singular: "agent", plural: "agents", names: agentNames, header: []string{"NAME", "STATUS", "PROVIDER", "MODEL", "ROLE"},
+	row: func(a org.Agent) []string { return []string{a.Name, a.Status, a.Provider, a.Model, a.Role} },
+	details: func(a org.Agent) []string {
+		return []string{
+			"Title", a.Title, "Command", strings.Join(a.Command, " "), "Endpoint", a.BaseURL, "Env", strings.Join(slices.Sorted(maps.Keys(a.Env)), ", "),
+			"Auth", a.Auth, "Home", a.HomeMode, "Working copy", a.WorkingCopy, "API tools", fmt.Sprint(a.APITools),
+			"Reads", strings.Join(a.Sandbox.Read, ", "), "Writes", strings.Join(a.Sandbox.Write, ", "),
+			"Limits", fmt.Sprintf("%d s in all, %d s silent", a.TimeoutSeconds, a.SilenceSeconds),
+		}
+	},
+}
 
 func (a *app) agentCommand() *cobra.Command {
-	return group("agent", "Set agents up", a.agentInstructions())
+	n := agentNoun
+	var draft org.AgentDraft
+	var patch org.AgentPatch
+	add := n.add(a, &draft.Name, &draft, func(f *form) { agentFlags(f, &draft.AgentFields) })
+	add.Example = "belay agent add reviewer --provider codex --secret OPENAI_API_KEY\nbelay agent add linter -- ./lint.sh --fix"
+	edit := n.edit(a, &patch, func(f *form) {
+		f.text(&patch.Name, "name", "its new name")
+		agentFlags(f, &patch.AgentFields)
+	})
+	return group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add), withArgv(edit), n.rm(a), a.agentInstructions(),
+		n.action(a, "pause", "Paused", "Cancel an agent's runs, and start none until it is resumed"),
+		n.action(a, "resume", "Resumed", "Let a paused agent work again"),
+		n.action(a, "terminate", "Terminated", "Retire an agent for good"))
+}
+
+// withArgv takes what follows -- as the values of the flag command.
+func withArgv(command *cobra.Command) *cobra.Command {
+	check := command.Args
+	command.Use += " [-- ARGV...]"
+	command.Args = func(cmd *cobra.Command, args []string) error {
+		dash := cmd.ArgsLenAtDash()
+		if dash < 0 {
+			return check(cmd, args)
+		}
+		for _, arg := range args[dash:] {
+			if err := cmd.Flags().Set("command", arg); err != nil {
+				return err
+			}
+		}
+		return check(cmd, args[:dash])
+	}
+	return command
+}
+
+func agentFlags(f *form, to *org.AgentFields) {
+	flags := f.command.Flags()
+	f.text(&to.Provider, "provider", "codex or command")
+	f.text(&to.Model, "model", "the model")
+	f.text(&to.BaseURL, "base-url", "the model's endpoint, if not the vendor's")
+	f.text(&to.Role, "role", "its kind of work")
+	f.text(&to.Title, "title", "its title")
+	f.clearable(&to.ReportsTo, "reports-to", "the agent that it reports to", agentNoun.id)
+	f.text(&to.Auth, "auth", "api_key or login")
+	f.text(&to.HomeMode, "home-mode", "isolated or preconfigured")
+	f.text(&to.WorkingCopy, "working-copy", "none, entry or files")
+	f.boolean(&to.APITools, "api-tools", "give it search_api, call_api and hire_agent (by default true)")
+	f.boolean(&to.WakeOnDemand, "wake-on-demand", "let comments and answers wake it (by default true)")
+	f.number(&to.TimeoutSeconds, "timeout", "the seconds that a run may take")
+	f.number(&to.SilenceSeconds, "silence", "the seconds that a run may be silent")
+	optional(f, &to.Command, "command", flags.StringArray("command", nil, ""))
+	_ = flags.MarkHidden("command")
+
+	paths := &org.SandboxPaths{}
+	flags.StringArrayVar(&paths.Read, "read", nil, "a path that it may read; --read and --write together replace all")
+	flags.StringArrayVar(&paths.Write, "write", nil, "a path that it may write")
+	optional(f, &to.Sandbox, "read", paths)
+	optional(f, &to.Sandbox, "write", paths)
+
+	texts := flags.StringArray("env", nil, "a variable, as NAME=TEXT; --env and --secret together replace all")
+	secrets := flags.StringArray("secret", nil, "a variable from a secret, as NAME=KEY or just KEY")
+	setEnv := func(context.Context, *session) error {
+		env, err := envOf(*texts, *secrets)
+		to.Env = &env
+		return err
+	}
+	f.when("env", setEnv)
+	f.when("secret", setEnv)
+}
+
+func envOf(texts, secrets []string) (map[string]org.EnvValue, error) {
+	env := map[string]org.EnvValue{}
+	for _, entry := range texts {
+		name, text, found := strings.Cut(entry, "=")
+		if found {
+			env[name] = org.EnvValue{Text: text}
+		} else if entry != "" {
+			return nil, fault.New(fault.Usage, "--env takes NAME=TEXT")
+		}
+	}
+	for _, entry := range secrets {
+		name, key, found := strings.Cut(entry, "=")
+		if !found {
+			key = name
+		}
+		env[name] = org.EnvValue{Secret: key}
+	}
+	return env, nil
+}
+
+var approvalNoun = noun[access.Approval]{
+	singular: "approval", plural: "approvals", header: []string{"APPROVAL", "STATUS", "ASKED", "FOR"},
+	names: func(r access.Approval) []string { return []string{r.ID} },
+	row:   func(r access.Approval) []string { return []string{r.ID, r.Status, when(r.CreatedAt), r.Summary} },
+}
+
+func (a *app) approvalCommand() *cobra.Command {
+	n := approvalNoun
+	return group("approval", "Decide on what agents have asked for", n.list(a), n.show(a),
+		n.action(a, "approve", "Granted", "Grant a request"), n.action(a, "reject", "Refused", "Refuse a request"))
 }

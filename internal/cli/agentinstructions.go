@@ -23,11 +23,7 @@ func (a *app) agentInstructions() *cobra.Command {
 // onInstructions makes the body of a command whose first argument is an agent.
 func (a *app) onInstructions(do func(ctx context.Context, s *session, path string, args []string) error) func(*cobra.Command, []string) error {
 	return a.connected(func(ctx context.Context, s *session, args []string) error {
-		agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
-		if err != nil {
-			return err
-		}
-		agent, err := pick(agents, "agent", args[0], agentNames)
+		agent, err := agentNoun.find(ctx, s, args[0])
 		if err != nil {
 			return err
 		}

@@ -80,7 +80,7 @@ func (s *session) startServer() (string, error) {
 		return "", err
 	}
 	defer func() { _ = log.Close() }()
-	server := exec.Command(self, "serve", "--background", "--addr", "127.0.0.1:0")
+	server := exec.Command(self, "serve", "--background", "--auth", "token", "--addr", "127.0.0.1:0")
 	server.Dir, server.Env, server.Stderr = string(s.home), append(os.Environ(), "BELAY_HOME="+string(s.home)), log
 	// In a session of its own, it outlives the terminal and does not get its Ctrl-C.
 	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -111,6 +111,10 @@ func (a *app) connectWithTools(ctx context.Context) (*session, error) {
 		return s, err
 	}
 	running, err := s.home.Running()
+	if running != nil && running.NoRuns {
+		s.close()
+		return nil, fmt.Errorf("the server at %s starts no runs; restart it without --no-runner, and with --auth token or --unsafe-local-runs", running.URL)
+	}
 	if err != nil || running == nil || !running.Background || running.Path == os.Getenv("PATH") {
 		return s, nil //nolint:nilerr // the session works, whatever the note says
 	}

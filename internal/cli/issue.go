@@ -1,89 +1,136 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
-	"github.com/belay/belay/internal/control/org"
 )
 
 func (a *app) issueCommand() *cobra.Command {
-	return group("issue", "Read issues, and bring their branches home", a.issueList(), a.issueShow(), a.issueDiff(), a.issueMerge())
+	return group("issue", "Manage issues, and bring their branches home",
+		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(),
+		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", "Accept what an agent asked to have confirmed"),
+		a.issueDecide("reject", "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge())
 }
 
+// onIssue makes the body of a command whose first argument is an issue, in whichever company it is.
+func (a *app) onIssue(do func(ctx context.Context, s *session, on issue.Issue, args []string) error) func(*cobra.Command, []string) error {
+	return a.connected(func(ctx context.Context, s *session, args []string) error {
+		found, err := s.getIssue(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		s.companyID = found.CompanyID
+		return do(ctx, s, found, args[1:])
+	})
+}
+
+func issuePath(on issue.Issue) string { return client.Path("/api/issues/%s", on.ID) }
+
 func (a *app) issueList() *cobra.Command {
-	var status string
+	var status, priority, parent string
+	var project, agent, user control.Clearable
 	var limit int
 	command := &cobra.Command{
-		Use: "list", Short: "List issues, newest first", Args: cobra.NoArgs,
-		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			issues, err := listIn[issue.Issue](ctx, s, "/issues", url.Values{"status": {status}}, limit)
-			if err != nil {
-				return err
-			}
-			names, err := s.agentNamesByID(ctx)
-			if err != nil {
-				return err
-			}
-			return printList(a, issues, `No issues. Start one with: belay do "TASK"`, []string{"ISSUE", "STATUS", "ASSIGNEE", "UPDATED", "TITLE"}, func(i issue.Issue) []string {
-				return []string{i.Identifier, i.Status, names[control.Text(i.AssigneeAgentID)], when(i.UpdatedAt), i.Title}
-			})
-		}),
+		Use: "list [WORDS...]", Short: "List or search issues, newest first",
+		Example: "belay issue list --status in_review,blocked\nbelay issue list flaky login",
 	}
+	f := newForm(command, func(f *form) {
+		f.clearable(&project, "project", "only this project's", projectNoun.id)
+		f.clearable(&agent, "agent", "only this agent's", agentNoun.id)
+		f.clearable(&user, "user", "only this user's", userNoun.id)
+	})
 	command.Flags().StringVar(&status, "status", "", "only these statuses, separated by commas")
+	command.Flags().StringVar(&priority, "priority", "", "only this priority")
+	command.Flags().StringVar(&parent, "parent", "", "only this issue's sub-issues")
 	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
+	command.RunE = a.connected(func(ctx context.Context, s *session, words []string) error {
+		if err := f.fill(ctx, s); err != nil {
+			return err
+		}
+		issues, err := listIn[issue.Issue](ctx, s, "/issues", url.Values{
+			"q": {strings.Join(words, " ")}, "status": {status}, "priority": {priority}, "parentId": {parent}, "projectId": {control.Text(project.Value)},
+			"assigneeAgentId": {control.Text(agent.Value)}, "assigneeUserId": {control.Text(user.Value)},
+		}, limit)
+		if err != nil {
+			return err
+		}
+		names, err := s.actorNames(ctx)
+		if err != nil {
+			return err
+		}
+		return printList(a, issues, `No issues found. Start one with: belay do "TASK"`, []string{"ISSUE", "STATUS", "ASSIGNEE", "UPDATED", "TITLE"}, func(i issue.Issue) []string {
+			return []string{i.Identifier, i.Status, names.of(i.AssigneeAgentID, i.AssigneeUserID, ""), when(i.UpdatedAt), i.Title}
+		})
+	})
 	return command
 }
 
-func (s *session) agentNamesByID(ctx context.Context) (map[string]string, error) {
-	agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
-	names := map[string]string{}
-	for _, agent := range agents {
-		names[agent.ID] = agent.Name
-	}
-	return names, err
+// shownIssue is an issue with all that belay issue show prints.
+type shownIssue struct {
+	issue.Issue
+	Children     []issue.Issue       `json:"children"`
+	Comments     []issue.Comment     `json:"comments"`
+	Interactions []issue.Interaction `json:"interactions"`
 }
 
 func (a *app) issueShow() *cobra.Command {
 	return &cobra.Command{
-		Use: "show ISSUE", Short: "Show an issue with its comments", Args: exactly("ISSUE"),
-		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			found, err := s.getIssue(ctx, args[0])
-			if err != nil {
+		Use: "show ISSUE", Short: "Show an issue with its sub-issues, comments and questions", Args: exactly("ISSUE"),
+		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) (err error) {
+			shown := shownIssue{Issue: on}
+			if shown.Children, err = listIn[issue.Issue](ctx, s, "/issues", url.Values{"parentId": {on.ID}}, client.All); err != nil {
 				return err
 			}
-			comments, err := client.List[issue.Comment](ctx, s.Client, client.Path("/api/issues/%s/comments", found.ID), nil, client.All)
-			if err != nil {
+			if shown.Comments, err = client.List[issue.Comment](ctx, s.Client, issuePath(on)+"/comments", nil, client.All); err != nil {
+				return err
+			}
+			if shown.Interactions, err = client.List[issue.Interaction](ctx, s.Client, issuePath(on)+"/interactions", nil, client.All); err != nil {
 				return err
 			}
 			if a.json {
-				return a.out.json(struct {
-					issue.Issue
-					Comments []issue.Comment `json:"comments"`
-				}{found, comments})
+				return a.out.json(shown)
 			}
-			s.companyID = found.CompanyID
-			names, err := s.agentNamesByID(ctx)
-			if err != nil {
-				return err
-			}
-			a.out.styled(bold, "%s  %s", found.Identifier, found.Title)
-			a.out.fields("Status", found.Status, "Assignee", names[control.Text(found.AssigneeAgentID)], "Mode", found.WorkMode, "Branch", control.Text(found.Branch))
-			if text := control.Text(found.Description); text != "" && text != found.Title {
-				a.out.line("\n%s", text)
-			}
-			for _, comment := range comments {
-				author := cmp.Or(names[control.Text(comment.AuthorAgentID)], control.Text(comment.AuthorAgentID), control.Text(comment.AuthorUserID), "Belay")
-				a.out.styled(dim, "\n%s, %s", author, when(comment.CreatedAt))
-				a.out.line("%s", comment.Body)
-			}
-			return nil
+			return s.printIssue(ctx, shown)
 		}),
 	}
+}
+
+func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
+	names, err := s.actorNames(ctx)
+	if err != nil {
+		return err
+	}
+	var blockers, children []string
+	for _, id := range shown.BlockedByIssueIDs {
+		blocker, err := s.getIssue(ctx, id)
+		if err != nil {
+			return err
+		}
+		blockers = append(blockers, blocker.Identifier+" ("+blocker.Status+")")
+	}
+	for _, child := range shown.Children {
+		children = append(children, child.Identifier+" ("+child.Status+")")
+	}
+	out := s.app.out
+	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
+	out.fields("Status", shown.Status, "Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
+		"Branch", control.Text(shown.Branch), "Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
+	if text := control.Text(shown.Description); text != "" && text != shown.Title {
+		out.line("\n%s", text)
+	}
+	for _, comment := range shown.Comments {
+		out.styled(dim, "\n%s, %s", names.of(comment.AuthorAgentID, comment.AuthorUserID, "Belay"), when(comment.CreatedAt))
+		out.line("%s", comment.Body)
+	}
+	for _, asked := range shown.Interactions {
+		printInteraction(out, shown.Identifier, asked)
+	}
+	return nil
 }

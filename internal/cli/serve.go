@@ -14,9 +14,11 @@ import (
 )
 
 type serveFlags struct {
-	addr       string
-	noRunner   bool
-	background bool
+	addr            string
+	auth            string
+	unsafeLocalRuns bool
+	noRunner        bool
+	background      bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -30,13 +32,15 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&flags.addr, "addr", "", "where to listen (BELAY_ADDR; by default "+server.DefaultAddr+")")
 	command.Flags().BoolVar(&flags.noRunner, "no-runner", false, "serve the API and start no runs")
+	command.Flags().StringVar(&flags.auth, "auth", "", "token, or local-trusted to let in loopback requests that have none (BELAY_AUTH; by default token)")
+	command.Flags().BoolVar(&flags.unsafeLocalRuns, "unsafe-local-runs", false, "start runs under local-trusted, where an agent can drop its token and act as the operator")
 	command.Flags().BoolVar(&flags.background, "background", false, "report the start on stdout, and stop when idle")
 	_ = command.Flags().MarkHidden("background")
 	return command
 }
 
 func (a *app) serve(ctx context.Context, flags serveFlags) error {
-	s, h, err := openServer(ctx, flags)
+	s, config, err := openServer(ctx, flags)
 	switch {
 	case err != nil && flags.background:
 		_ = a.out.json(startReport{Error: fault.New(fault.From(err).Code, "%w", err)}) // err goes to the log too
@@ -47,22 +51,32 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 		_ = a.out.json(startReport{URL: s.URL()}) // the command may have gone
 	default:
 		a.out.line("Belay is serving at %s", s.URL())
-		a.out.line("The operator's token is in %s", h.Path(home.OperatorTokenFile))
+		a.out.line("The operator's token is in %s", config.Home.Path(home.OperatorTokenFile))
+		if !config.StartsRuns() {
+			a.err.styled(yellow, "No run starts under --auth local-trusted, since an agent could drop its token; --unsafe-local-runs accepts that.")
+		}
 	}
 	return s.Run(ctx)
 }
 
-func openServer(ctx context.Context, flags serveFlags) (*server.Server, home.Home, error) {
+func openServer(ctx context.Context, flags serveFlags) (*server.Server, server.Config, error) {
 	config, err := server.ConfigFrom(os.Getenv)
 	if err != nil {
-		return nil, "", err
+		return nil, config, err
 	}
 	if config.Home, err = openHome(); err != nil {
-		return nil, "", err
+		return nil, config, err
 	}
 	config.Addr = cmp.Or(flags.addr, os.Getenv("BELAY_ADDR"), server.DefaultAddr)
 	config.NoRunner, config.Background = flags.noRunner, flags.background
+	switch auth := cmp.Or(flags.auth, os.Getenv("BELAY_AUTH"), "token"); auth {
+	case "token":
+	case "local-trusted":
+		config.LocalTrusted, config.UnsafeLocalRuns = true, flags.unsafeLocalRuns
+	default:
+		return nil, config, fault.New(fault.Usage, "--auth is %q; use token or local-trusted", auth)
+	}
 	config.Version, config.Log = version(), slog.New(slog.NewTextHandler(os.Stderr, nil))
 	s, err := server.Open(ctx, config)
-	return s, config.Home, err
+	return s, config, err
 }

@@ -57,7 +57,7 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 		runs = slices.DeleteFunc(runs, func(r run.Run) bool { return r.ID <= w.seenID })
 		if len(runs) == 0 {
 			if !*w.issue.Working {
-				return w.conclude(w.verdict())
+				return cmp.Or(w.showQuestions(ctx), w.conclude(w.verdict()))
 			}
 			time.Sleep(admissionWait)
 			continue
@@ -78,18 +78,30 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 		// If this fails, so does the stream, which reports it.
 		_, _ = client.Post[run.Run](ctx, w.Client, client.Path("/api/runs/%s/cancel", next.ID), nil)
 	})()
-	if w.last.ID != "" {
+	if next.Role == control.RoleConsulted {
+		w.show.styled(bold, "\nConsulting the agent that was mentioned")
+	} else if w.last.ID != "" {
 		w.show.styled(bold, "\nRunning again (%s)", next.WakeReason)
 	}
 	unstarted := time.AfterFunc(10*time.Second, func() { w.app.err.styled(dim, "Waiting for a free runner and a workspace…") })
 	defer unstarted.Stop()
 	t := &transcript{out: w.show}
-	w.last, err = w.Follow(ctx, next.ID, func(event run.Event) {
+	ended, err := w.Follow(ctx, next.ID, func(event run.Event) {
 		unstarted.Stop()
 		t.show(event)
 	})
 	t.endLine()
-	w.seenID = next.ID
+	if w.seenID = next.ID; next.Role == control.RoleAssignee {
+		w.last = ended
+	}
+	return err
+}
+
+func (w *watcher) showQuestions(ctx context.Context) error {
+	pending, err := w.pendingOn(ctx, w.issue)
+	for _, asked := range pending {
+		printInteraction(w.show, w.issue.Identifier, asked)
+	}
 	return err
 }
 

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+)
+
+var companyNoun = noun[org.Company]{
+	singular: "company", plural: "companies", header: []string{"NAME", "PREFIX", "CREATED"},
+	names: func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} },
+	row:   func(c org.Company) []string { return []string{c.Name, c.IssuePrefix, when(c.CreatedAt)} },
+}
+
+func (a *app) companyCommand() *cobra.Command {
+	n := companyNoun
+	var draft org.CompanyDraft
+	var patch org.CompanyPatch
+	var sure bool
+	rm := n.on(a, "rm", "Delete a company with everything in it", func(ctx context.Context, s *session, c org.Company) error {
+		if !sure {
+			return fault.New(fault.Usage, "this deletes %s with all its issues, runs and history; add --yes if you mean it", c.Name)
+		}
+		return n.send(ctx, s, "Deleted", http.MethodDelete, n.path(c), nil)
+	})
+	rm.Flags().BoolVar(&sure, "yes", false, "confirm")
+	return group("company", "Manage companies, which share nothing", n.list(a), n.show(a), rm, a.companyActivity(),
+		n.add(a, &draft.Name, &draft, func(f *form) {
+			f.command.Flags().StringVar(&draft.IssuePrefix, "prefix", "", "what its issues' identifiers start with")
+		}),
+		n.edit(a, &patch, func(f *form) { f.text(&patch.Name, "name", "its new name") }))
+}
+
+func (a *app) companyActivity() *cobra.Command {
+	var action, runID string
+	var limit int
+	command := &cobra.Command{
+		Use: "activity", Short: "List who did what, newest first", Args: cobra.NoArgs,
+		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
+			entries, err := listIn[audit.Entry](ctx, s, "/activity", url.Values{"action": {action}, "runId": {runID}}, limit)
+			if err != nil {
+				return err
+			}
+			names, err := s.actorNames(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(a, entries, "Nothing matches.", []string{"WHEN", "WHO", "ACTION", "ENTITY", "DETAILS"}, func(e audit.Entry) []string {
+				return []string{when(e.CreatedAt), names.of(e.AgentID, e.UserID, "Belay"), e.Action, e.EntityID, control.Clip(string(e.Details), 100)}
+			})
+		}),
+	}
+	command.Flags().StringVar(&action, "action", "", "only this action, such as issue.created")
+	command.Flags().StringVar(&runID, "run", "", "only what this run did")
+	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
+	return command
+}

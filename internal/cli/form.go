@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+)
+
+// form ties a command's flags to the fields of a request. Only flags that were given reach it.
+type form struct {
+	command *cobra.Command
+	steps   []formStep
+}
+
+type formStep struct {
+	flag  string
+	apply func(context.Context, *session) error
+}
+
+// resolver turns a name into an id.
+type resolver func(ctx context.Context, s *session, name string) (string, error)
+
+func newForm(command *cobra.Command, flags func(*form)) *form {
+	f := &form{command: command}
+	flags(f)
+	return f
+}
+
+// when adds what to do with a flag that is declared already.
+func (f *form) when(flag string, apply func(context.Context, *session) error) {
+	f.steps = append(f.steps, formStep{flag, apply})
+}
+
+func optional[T any](f *form, to **T, flag string, value *T) {
+	f.when(flag, func(context.Context, *session) error {
+		*to = value
+		return nil
+	})
+}
+
+func (f *form) text(to **string, flag, usage string) {
+	optional(f, to, flag, f.command.Flags().String(flag, "", usage))
+}
+
+func (f *form) boolean(to **bool, flag, usage string) {
+	optional(f, to, flag, f.command.Flags().Bool(flag, false, usage))
+}
+
+func (f *form) number(to **int, flag, usage string) {
+	optional(f, to, flag, f.command.Flags().Int(flag, 0, usage))
+}
+
+// longText is text that may be - for stdin.
+func (f *form) longText(to **string, flag, usage string) {
+	value := f.command.Flags().String(flag, "", usage+"; - reads stdin")
+	f.when(flag, func(context.Context, *session) error {
+		text, err := textOrStdin(*value)
+		*to = &text
+		return err
+	})
+}
+
+// clearable is a field that the empty text clears. With a resolver, it names another entity.
+func (f *form) clearable(to *control.Clearable, flag, usage string, resolve resolver) {
+	value := f.command.Flags().String(flag, "", usage)
+	f.when(flag, func(ctx context.Context, s *session) (err error) {
+		text := *value
+		if text != "" && resolve != nil {
+			text, err = resolve(ctx, s, text)
+		}
+		*to = control.To(text)
+		return err
+	})
+}
+
+func (f *form) fill(ctx context.Context, s *session) error {
+	for _, step := range f.steps {
+		if !f.command.Flags().Changed(step.flag) {
+			continue
+		}
+		if err := step.apply(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fillSome is fill for a change, which is a mistake if it gives nothing.
+func (f *form) fillSome(ctx context.Context, s *session) error {
+	for _, step := range f.steps {
+		if f.command.Flags().Changed(step.flag) {
+			return f.fill(ctx, s)
+		}
+	}
+	return fault.New(fault.Usage, "say what to change with a flag; see `%s --help`", f.command.CommandPath())
+}
+
+func textOrStdin(text string) (string, error) {
+	if text == "-" {
+		read, err := io.ReadAll(os.Stdin)
+		if text = string(read); err != nil {
+			return "", err
+		}
+	}
+	if !utf8.ValidString(text) {
+		return "", fault.New(fault.Usage, "the text is not UTF-8; convert it first")
+	}
+	return text, nil
+}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+)
+
+var projectNoun = noun[issue.Project]{
+	singular: "project", plural: "projects", header: []string{"NAME", "REPOSITORY", "CHECK"},
+	names: func(p issue.Project) []string { return []string{p.ID, p.Name} },
+	row:   func(p issue.Project) []string { return []string{p.Name, p.Repository, p.Check} },
+	details: func(p issue.Project) []string {
+		return []string{"Base", p.BaseBranch, "Setup", p.Setup, "Description", control.Clip(control.Text(p.Description), 2000)}
+	},
+}
+
+func (a *app) projectCommand() *cobra.Command {
+	n := projectNoun
+	var draft issue.ProjectDraft
+	var patch issue.ProjectPatch
+	add := n.add(a, &draft.Name, &draft, func(f *form) { projectFlags(f, &draft.ProjectFields) })
+	add.Example = `belay project add site --repository . --setup "npm ci" --check "npm test"`
+	return group("project", "Manage projects", n.list(a), n.show(a), add, n.rm(a), n.edit(a, &patch, func(f *form) {
+		f.text(&patch.Name, "name", "its new name")
+		projectFlags(f, &patch.ProjectFields)
+	}))
+}
+
+func projectFlags(f *form, to *issue.ProjectFields) {
+	f.longText(&to.Description, "description", "what it is")
+	f.text(&to.BaseBranch, "base-branch", "where branches start")
+	f.text(&to.Setup, "setup", "a shell command that prepares the workspace")
+	f.text(&to.Check, "check", "a shell command that must pass before an issue is done")
+	f.text(&to.Repository, "repository", "a path or a git URL")
+	f.when("repository", func(ctx context.Context, _ *session) (err error) {
+		// A checkout is named by its top, as belay do names it.
+		if _, missing := os.Stat(*to.Repository); missing == nil {
+			if top, notCheckout := findTop(ctx, *to.Repository); notCheckout == nil {
+				*to.Repository = top
+			} else {
+				*to.Repository, err = filepath.Abs(*to.Repository)
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/fault"
+)
+
+var secretNoun = noun[secret.Secret]{
+	singular: "secret", plural: "secrets", header: []string{"KEY", "UPDATED"},
+	names: func(s secret.Secret) []string { return []string{s.ID, s.Key} },
+	row:   func(s secret.Secret) []string { return []string{s.Key, when(s.UpdatedAt)} },
+}
+
+func (a *app) secretCommand() *cobra.Command {
+	n := secretNoun
+	add := &cobra.Command{
+		Use: "add KEY", Short: "Store a secret, read from stdin", Args: exactly("KEY"),
+		Example: "belay secret add OPENAI_API_KEY\nbelay secret add DEPLOY_KEY < deploy.pem",
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			path, err := n.listPath(ctx, s)
+			if err != nil {
+				return err
+			}
+			value, err := a.readSecret()
+			if err != nil {
+				return err
+			}
+			return n.send(ctx, s, "Stored", http.MethodPost, path, secret.Draft{Key: args[0], Patch: value})
+		}),
+	}
+	edit := n.on(a, "edit", "Replace a secret's value, read from stdin", func(ctx context.Context, s *session, stored secret.Secret) error {
+		value, err := a.readSecret()
+		if err != nil {
+			return err
+		}
+		return n.send(ctx, s, "Updated", http.MethodPatch, n.path(stored), value)
+	})
+	return group("secret", "Manage secrets, whose values are never shown", n.list(a), n.show(a), add, edit, n.rm(a))
+}
+
+// readSecret takes no argument, since arguments show in ps and in a shell's history.
+func (a *app) readSecret() (value secret.Patch, err error) {
+	if term.IsTerminal(os.Stdin.Fd()) {
+		a.err.write(plain, "Value: ")
+		var typed []byte
+		typed, err = term.ReadPassword(os.Stdin.Fd())
+		a.err.line("")
+		value.Value = string(typed)
+	} else {
+		value.Value, err = textOrStdin("-")
+	}
+	// One line comes with the newline that echo adds. A file of several lines is kept as it is.
+	if line := strings.TrimRight(value.Value, "\r\n"); !strings.Contains(line, "\n") {
+		value.Value = line
+	}
+	if err == nil && value.Value == "" {
+		err = fault.New(fault.Usage, "the value is empty; give it on stdin")
+	}
+	return value, err
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+)
+
+var userNoun = noun[org.User]{
+	singular: "user", plural: "users", header: []string{"NAME", "ROLE", "EMAIL"},
+	names: func(u org.User) []string { return []string{u.ID, cmp.Or(control.Text(u.Email), u.ID), u.Name} },
+	row:   func(u org.User) []string { return []string{u.Name, u.Role, control.Text(u.Email)} },
+}
+
+func (a *app) userCommand() *cobra.Command {
+	n := userNoun
+	var draft org.UserDraft
+	var patch org.UserPatch
+	flags := func(f *form, to *org.UserFields) {
+		f.clearable(&to.Email, "email", "their address", nil)
+		f.text(&to.Role, "role", "owner, member or viewer")
+	}
+	return group("user", "Manage the company's people", n.list(a), n.show(a), n.rm(a),
+		n.add(a, &draft.Name, &draft, func(f *form) { flags(f, &draft.UserFields) }),
+		n.edit(a, &patch, func(f *form) {
+			f.text(&patch.Name, "name", "their new name")
+			flags(f, &patch.UserFields)
+		}))
+}
+
+// actorNames maps the ids of a company's agents and users to their names.
+type actorNames map[string]string
+
+func (s *session) actorNames(ctx context.Context) (actorNames, error) {
+	agents, err := agentNoun.all(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	users, err := userNoun.all(ctx, s)
+	names := actorNames{}
+	for _, agent := range agents {
+		names[agent.ID] = agent.Name
+	}
+	for _, user := range users {
+		names[user.ID] = user.Name
+	}
+	return names, err
+}
+
+// of names the agent or the user, whichever is set.
+func (n actorNames) of(agentID, userID *string, neither string) string {
+	id := control.Text(cmp.Or(agentID, userID))
+	return cmp.Or(n[id], id, neither)
+}
