@@ -85,7 +85,7 @@ func (a *Authority) createTask(ctx context.Context, c call, in createTaskArgumen
 			scheduling.ParentID, scheduling.BlockedByIssueIDs = control.To(parent.ID), &in.BlockedByTaskIDs
 			child, err := issue.Insert(ctx, tx, c.actor, parent.CompanyID, issue.Draft{Title: in.Title, Fields: issue.Fields{
 				Description: &in.Description, Priority: &parent.Priority, BillingCode: control.To(control.Text(parent.BillingCode)),
-				BaseRef: control.To(control.Text(parent.BaseRef)), Scheduling: scheduling,
+				Scheduling: scheduling,
 			}})
 			return taskResult{OK: true, Task: infoOfTask(child)}, inToolTerms(err)
 		})

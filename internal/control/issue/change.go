@@ -78,7 +78,9 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 		if err != nil {
 			return Issue{}, err
 		}
-		row.ProjectID = parent.ProjectID
+		if row.ProjectID = parent.ProjectID; !in.ProjectID.Given {
+			row.BaseRef = parent.BaseRef
+		}
 	}
 	if err := apply(ctx, tx, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
 		return Issue{}, err
