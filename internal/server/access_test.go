@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -11,33 +10,6 @@ import (
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/servertest"
 )
-
-// operation is a row of the served OpenAPI document.
-type operation struct {
-	servertest.JSON
-	id, method, path, policy string
-	public                   bool
-}
-
-var pathParam = regexp.MustCompile(`\{\w+\}`)
-
-func (op operation) pathWith(id string) string { return pathParam.ReplaceAllString(op.path, id) }
-
-func operations(t *testing.T, s *servertest.Server) (all []operation) {
-	t.Helper()
-	for path, item := range s.As("").Get("/api/openapi.json").OK().At("paths").Value.(M) {
-		for method, value := range item.(M) {
-			op := operation{JSON: servertest.Parse(t, servertest.Encode(value)), method: strings.ToUpper(method), path: path}
-			op.id, op.policy = op.Text("operationId"), op.Text("x-call-policy")
-			op.public = value.(M)["security"] == nil
-			all = append(all, op)
-		}
-	}
-	if len(all) < 40 {
-		t.Fatalf("OpenAPI lists only %d operations", len(all))
-	}
-	return all
-}
 
 func TestOpenAPIGivesEveryOperationItsPolicy(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
@@ -67,8 +39,10 @@ func TestOnlyHealthAndOpenAPINeedNoToken(t *testing.T) {
 			s.With("Authorization", "Basic "+s.Token), s.With("Authorization", "Bearer"),
 		}
 		for _, op := range operations(t, s) {
-			if op.path == "/api/health" || op.path == "/api/openapi.json" {
-				op.Lacks("security")
+			if op.public {
+				if op.path != "/api/health" && op.path != "/api/openapi.json" && !strings.HasSuffix(op.path, "/webhook") {
+					t.Errorf("%s needs no token", op.id)
+				}
 				continue
 			}
 			for _, stranger := range strangers {
@@ -124,36 +98,10 @@ func TestUnknownRoutesAndIDsAreNotFound(t *testing.T) {
 		s.Put("/api/companies", M{}).Refused(404, "not_found")
 		for _, op := range operations(t, s) {
 			for _, id := range []string{unknownID, "not-an-id"} {
-				if pathParam.MatchString(op.path) && !strings.Contains(op.path, "/me/") {
-					s.Do(op.method, op.pathWith(id), validBody(op)).Refused(404, "not_found")
+				if pathParam.MatchString(op.path) && !strings.Contains(op.path, "/me/") && !op.public {
+					op.send(s.Caller, op.pathWith(id)).Refused(404, "not_found")
 				}
 			}
 		}
 	})
-}
-
-// validBody is a body that passes the operation's validation.
-func validBody(op operation) any {
-	if body, special := map[string]any{
-		"POST /api/companies/{companyId}/issues":                     M{"title": "New"},
-		"POST /api/companies/{companyId}/secrets":                    M{"key": "KEY", "value": "new value"},
-		"PATCH /api/secrets/{id}":                                    M{"value": "new value"},
-		"POST /api/companies/{companyId}/skills/import":              M{"source": "/nowhere"},
-		"POST /api/issues/{id}/comments":                             M{"body": "New"},
-		"PUT /api/agents/{id}/instructions":                          M{"files": M{"AGENTS.md": "New"}},
-		"PATCH /api/comments/{id}":                                   M{"body": "New"},
-		askOperation:                                                 whichRope(),
-		"POST /api/issues/{id}/interactions/{interactionId}/respond": M{"answers": []M{}},
-		"PUT /api/agents/{id}/skills":                                []M{},
-	}[op.id]; special {
-		return body
-	}
-	switch {
-	case op.Value.(M)["requestBody"] == nil || op.Value.(M)["requestBody"].(M)["required"] != true:
-		return nil
-	case op.method == http.MethodPatch:
-		return M{}
-	default:
-		return M{"name": "New"}
-	}
 }

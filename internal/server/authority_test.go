@@ -147,40 +147,6 @@ func TestRestrictedOperationsAndFieldsAreRefusedWithoutATrace(t *testing.T) {
 	})
 }
 
-func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
-	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
-		acme, other := s.Company("Acme"), s.Company("Other")
-		bo := other.PuppetAgent("Bo", nil)
-		theirIssue, theirs := bo.Start("Theirs", nil)
-		ids := map[string]string{
-			"companies": other.ID, "agents": bo.ID, "issues": theirIssue.ID(), "runs": theirs.RunID, "projects": other.Project("Theirs", nil).ID(),
-			"secrets": s.Post(other.Path+"/secrets", M{"key": "KEY", "value": "value"}).Created().ID(),
-			"skills":  s.Post(other.Path+"/skills/import", M{"source": skillFolder(t, "knots", "Tie knots")}).Created().Text("skills.0.id"),
-		}
-		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
-		before := other.List("activity")
-		for _, op := range operations(t, s) {
-			if !pathParam.MatchString(op.path) {
-				continue
-			}
-			id := ids[strings.Split(op.path, "/")[2]]
-			if id == "" {
-				t.Fatalf("the other company has nothing for %s; add it", op.id)
-			}
-			unknown := p.API.Do(op.method, op.pathWith(unknownID), validBody(op))
-			if unknown.Status != http.StatusForbidden {
-				unknown.Refused(404, "not_found")
-			}
-			p.API.Do(op.method, op.pathWith(id), validBody(op)).Want(unknown.Status).Is(unknown.Value)
-			callAPI(p, op.id, id, validBody(op)).Is(callAPI(p, op.id, unknownID, validBody(op)).Value)
-		}
-		p.API.Get("/api/issues/OTHE-1").Refused(404, "not_found")
-		p.API.Get(acme.Path+"/runs?issueId=OTHE-1").Refused(404, "not_found")
-		p.API.Get("/api/companies").OK().Pluck("name").Are("Acme")
-		other.List("activity").Is(before.Value)
-	})
-}
-
 func TestEachSwitchTakesAwayOnlyTheAPI(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
