@@ -130,18 +130,21 @@ func (a *app) printFindings(warnings, failures []string) {
 	for _, warning := range warnings {
 		a.err.styled(yellow, "warning: %s", oneLine(warning))
 	}
+	if len(failures) == 1 {
+		return // it is the command's own error
+	}
 	for _, failure := range failures {
 		a.err.styled(red, "error: %s", oneLine(failure))
 	}
 }
 
-// importFailure sums up errors that have been printed.
+// importFailure is the one error, or sums up those that printFindings has printed.
 func importFailure(failures []string) error {
 	switch len(failures) {
 	case 0:
 		return nil
 	case 1:
-		return errors.New("one skill cannot be imported; mend the error above")
+		return errors.New(oneLine(failures[0]))
 	default:
 		return fmt.Errorf("%d skills cannot be imported; mend the errors above", len(failures))
 	}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/control/skill"
@@ -23,9 +21,6 @@ func (a *app) skillInspect() *cobra.Command {
 			progress.end()
 			if err != nil {
 				return err
-			}
-			if len(found.Skills) == 0 && len(found.Errors) == 1 && !a.json {
-				return errors.New(oneLine(found.Errors[0]))
 			}
 			if err := a.printFound(found.Skills); err != nil {
 				return err

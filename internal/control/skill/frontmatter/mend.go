@@ -26,17 +26,17 @@ var (
 
 // mendLayout mends, in place, the white space that YAML is strict about.
 func (r *reader) mendLayout(lines []string) {
-	margin := -1
+	margin, spaces := -1, strings.NewReplacer("\t", indentStep(lines), "\u00A0", " ")
 	for i, line := range lines {
 		rest := strings.TrimLeft(line, " \t\u00A0")
 		indent := line[:len(line)-len(rest)]
-		if rest == "" {
+		if rest == "" || codeFence.MatchString(line) {
 			lines[i] = ""
 			continue
 		}
 		if strings.Trim(indent, " ") != "" {
 			r.warn(r.opener+1+i, "YAML is indented only with spaces, so this line was read as if it were; use spaces")
-			indent = strings.NewReplacer("\t", "    ", "\u00A0", " ").Replace(indent)
+			indent = spaces.Replace(indent)
 		}
 		if margin < 0 && rest[0] != '#' {
 			margin = len(indent)
@@ -47,6 +47,16 @@ func (r *reader) mendLayout(lines []string) {
 			lines[i] = match[1] + ": " + match[2]
 		}
 	}
+}
+
+// indentStep is what a tab stands for: the first indentation that is made of spaces.
+func indentStep(lines []string) string {
+	for _, line := range lines {
+		if indent := line[:indentOf(line)]; indent != "" && !strings.Contains(indent, "\t") {
+			return indent
+		}
+	}
+	return "  "
 }
 
 // entry is a top-level field, with the lines below it. They alias the front matter's.

@@ -15,6 +15,9 @@ const maxHeaderBytes = 64 << 10
 // dashes also matches what a word processor makes of three hyphens.
 var dashes = regexp.MustCompile(`^(-{3,}|[—–]-?)$`)
 
+// codeFence is left around a text that was copied from a chat or a web page.
+var codeFence = regexp.MustCompile("^```+(markdown|md|yaml|yml)?$")
+
 // parts is a file taken apart.
 type parts struct {
 	yaml []string
@@ -30,6 +33,7 @@ func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, "
 
 func (r *reader) split(text string) (parts, error) {
 	lines := strings.Split(text, "\n")
+	unfence(lines)
 	open, err := findOpener(lines)
 	if err != nil {
 		return parts{}, err
@@ -48,6 +52,17 @@ func (r *reader) split(text string) (parts, error) {
 		return parts{yaml: lines[open+1 : i], body: strings.Join(slices.Concat(before, lines[i+1:]), "\n")}, nil
 	}
 	return parts{}, problem(r.opener, "the front matter that starts here never ends; add a line of --- after it")
+}
+
+// unfence blanks a code fence that is around the whole file.
+func unfence(lines []string) {
+	last := len(lines) - 1
+	for last > 0 && trim(lines[last]) == "" {
+		last--
+	}
+	if last > 0 && codeFence.MatchString(trim(lines[0])) && codeFence.MatchString(trim(lines[last])) {
+		lines[0], lines[last] = "", ""
+	}
 }
 
 // findOpener passes over blank lines, comments and headings.

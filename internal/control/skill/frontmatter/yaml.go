@@ -34,6 +34,11 @@ func parseFields(lines []string) (*yaml.Node, error) {
 // parse reads the front matter's lines. Mending keeps their number, so that nodes keep their lines.
 func (r *reader) parse(lines []string) (*yaml.Node, error) {
 	lines = slices.Clone(lines)
+	for i, line := range lines {
+		// Nobody sees these, but folded text would keep them.
+		lines[i] = strings.TrimRight(line, " \t")
+		r.mended = r.mended || lines[i] != line
+	}
 	fields, err := parseFields(lines)
 	broken := err != nil
 	if broken {
