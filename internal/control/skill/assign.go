@@ -5,13 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -54,7 +50,7 @@ func settle(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignm
 		return nil, err
 	}
 	exact, keys := slices.Clone(skills), map[string]bool{}
-	var live []Assignment
+	names := runtimeNames{}
 	for i, skill := range skills {
 		if keys[skill.Key] {
 			return nil, fault.New(fault.Conflict, "the skill %s is listed twice; list it once", skill.Key)
@@ -64,16 +60,17 @@ func settle(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignm
 		if fault.Is(err, fault.NotFound) && slices.ContainsFunc(held, skill.equal) {
 			continue
 		}
+		if err == nil {
+			err = names.claim(skill.Key, version.Name)
+		}
 		if err != nil {
 			return nil, err
 		}
 		if skill.VersionID != nil {
 			exact[i].VersionID = &version.ID
 		}
-		live = append(live, exact[i])
 	}
-	_, err = resolve(ctx, q, agent.CompanyID, live)
-	return exact, err
+	return exact, nil
 }
 
 func (a Assignment) equal(b Assignment) bool {
@@ -89,15 +86,6 @@ func (s *Service) Assigned(ctx context.Context, actor control.Actor, agentID str
 	return assignments(ctx, s.Store.Queries, agent.ID)
 }
 
-// Pin names the version of each of the agent's skills for a run's context.
-func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifest.Skill, error) {
-	skills, err := assignments(ctx, s.Store.Queries, agentID)
-	if err != nil {
-		return nil, err
-	}
-	return resolve(ctx, s.Store.Queries, companyID, skills)
-}
-
 func assignments(ctx context.Context, q *db.Queries, agentID string) ([]Assignment, error) {
 	rows, err := q.ListAgentSkills(ctx, agentID)
 	skills := make([]Assignment, len(rows))
@@ -107,31 +95,6 @@ func assignments(ctx context.Context, q *db.Queries, agentID string) ([]Assignme
 	slices.SortFunc(skills, func(a, b Assignment) int { return cmp.Compare(a.Key, b.Key) })
 	return skills, err
 }
-
-func resolve(ctx context.Context, q *db.Queries, companyID string, skills []Assignment) ([]manifest.Skill, error) {
-	pins := make([]manifest.Skill, len(skills))
-	keyByName := map[string]string{}
-	for i, skill := range skills {
-		version, err := assignedVersion(ctx, q, companyID, skill)
-		if err != nil {
-			return nil, err
-		}
-		name := foldName(version.Name)
-		if other, taken := keyByName[name]; taken {
-			return nil, fault.New(fault.Conflict, "the skills %s and %s are both named %s; an agent can have only one of them", other, skill.Key, version.Name)
-		}
-		keyByName[name] = skill.Key
-		stored, err := storedOf(version)
-		if err != nil {
-			return nil, err
-		}
-		pins[i] = manifest.Skill{Key: skill.Key, RuntimeName: version.Name, VersionID: version.ID, Bundle: stored.Bundle, Repository: stored.repository()}
-	}
-	return pins, nil
-}
-
-// foldName maps together the names that some file system takes for one folder.
-func foldName(name string) string { return norm.NFD.String(cases.Fold().String(norm.NFD.String(name))) }
 
 func assignedVersion(ctx context.Context, q *db.Queries, companyID string, skill Assignment) (db.SkillVersion, error) {
 	row, err := q.GetSkillByKey(ctx, companyID, skill.Key)

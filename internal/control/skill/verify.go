@@ -10,14 +10,18 @@ import (
 // Verify refuses, naming the skill, unless each pin is exactly a version that the company still has.
 func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.Skill) error {
 	for _, pin := range pins {
-		stored, err := resolve(ctx, s.Store.Queries, companyID, []Assignment{{Key: pin.Key, VersionID: &pin.VersionID}})
+		version, err := assignedVersion(ctx, s.Store.Queries, companyID, Assignment{Key: pin.Key, VersionID: &pin.VersionID})
 		if fault.Is(err, fault.NotFound) {
 			return fault.New(fault.NotFound, "the skill %s no longer has the pinned version %s; start a new run to use the skills as they are now", pin.Key, pin.VersionID)
 		}
 		if err != nil {
 			return err
 		}
-		if part := difference(pin, stored[0]); part != "" {
+		actual, err := pinOf(pin.Key, version)
+		if err != nil {
+			return err
+		}
+		if part := difference(pin, actual); part != "" {
 			return fault.New(fault.Conflict, "the skill %s is pinned with another %s than its version %s has; start a new run", pin.Key, part, pin.VersionID)
 		}
 	}

@@ -207,6 +207,51 @@ func (q *Queries) ListAgentSkills(ctx context.Context, agentID string) ([]AgentS
 	return items, nil
 }
 
+const listAssignedVersions = `-- name: ListAssignedVersions :many
+SELECT a.key, v.id, v.skill_id, v.number, v.name, v.description, v.origin, v.content, v.created_at FROM agent_skills a
+JOIN skills s ON s.company_id = $1 AND s.key = a.key
+JOIN skill_versions v ON v.id = COALESCE(a.version_id, s.latest_version_id) AND v.skill_id = s.id
+WHERE a.agent_id = $2
+`
+
+type ListAssignedVersionsRow struct {
+	Key          string
+	SkillVersion SkillVersion
+}
+
+func (q *Queries) ListAssignedVersions(ctx context.Context, companyID string, agentID string) ([]ListAssignedVersionsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listAssignedVersions, companyID, agentID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListAssignedVersionsRow
+	for rows.Next() {
+		var i ListAssignedVersionsRow
+		if err := rows.Scan(
+			&i.Key,
+			&i.SkillVersion.ID,
+			&i.SkillVersion.SkillID,
+			&i.SkillVersion.Number,
+			&i.SkillVersion.Name,
+			&i.SkillVersion.Description,
+			&i.SkillVersion.Origin,
+			&i.SkillVersion.Content,
+			&i.SkillVersion.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listSkillVersions = `-- name: ListSkillVersions :many
 SELECT id, skill_id, number, name, description, origin, content, created_at FROM skill_versions WHERE skill_id = $1 AND number < $2 ORDER BY number DESC LIMIT CAST($3 AS BIGINT)
 `

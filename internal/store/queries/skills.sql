@@ -34,6 +34,12 @@ SELECT * FROM skill_versions WHERE skill_id = @skill_id AND number < @before ORD
 -- name: ListAgentSkills :many
 SELECT * FROM agent_skills WHERE agent_id = $1;
 
+-- name: ListAssignedVersions :many
+SELECT a.key, sqlc.embed(v) FROM agent_skills a
+JOIN skills s ON s.company_id = @company_id AND s.key = a.key
+JOIN skill_versions v ON v.id = COALESCE(a.version_id, s.latest_version_id) AND v.skill_id = s.id
+WHERE a.agent_id = @agent_id;
+
 -- name: ClearAgentSkills :exec
 DELETE FROM agent_skills WHERE agent_id = $1;
 

@@ -1,0 +1,63 @@
+package skill
+
+import (
+	"context"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Pin names the version of each of the agent's skills for a run's context, sorted by key.
+func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifest.Skill, error) {
+	skills, err := assignments(ctx, s.Store.Queries, agentID)
+	if err != nil {
+		return nil, err
+	}
+	// In one query, so that a run never gets half of a repository's import.
+	rows, err := s.Store.ListAssignedVersions(ctx, companyID, agentID)
+	if err != nil {
+		return nil, err
+	}
+	versions := make(map[string]db.SkillVersion, len(rows))
+	for _, row := range rows {
+		versions[row.Key] = row.SkillVersion
+	}
+	pins, names := make([]manifest.Skill, len(skills)), runtimeNames{}
+	for i, skill := range skills {
+		version, found := versions[skill.Key]
+		if !found { // this says what is missing
+			if version, err = assignedVersion(ctx, s.Store.Queries, companyID, skill); err != nil {
+				return nil, err
+			}
+		}
+		if err := names.claim(skill.Key, version.Name); err != nil {
+			return nil, err
+		}
+		if pins[i], err = pinOf(skill.Key, version); err != nil {
+			return nil, err
+		}
+	}
+	return pins, nil
+}
+
+func pinOf(key string, version db.SkillVersion) (manifest.Skill, error) {
+	content, err := storedOf(version)
+	return manifest.Skill{Key: key, RuntimeName: version.Name, VersionID: version.ID, Bundle: content.Bundle, Repository: content.repository()}, err
+}
+
+// runtimeNames maps the names of one agent's skills to their keys. Names that some file system
+// takes for one folder are one name.
+type runtimeNames map[string]string
+
+func (n runtimeNames) claim(key, name string) error {
+	folded := norm.NFD.String(cases.Fold().String(norm.NFD.String(name)))
+	if other, taken := n[folded]; taken {
+		return fault.New(fault.Conflict, "the skills %s and %s are both named %s; an agent can have only one of them", other, key, name)
+	}
+	n[folded] = key
+	return nil
+}
