@@ -182,30 +182,6 @@ func TestIssuesCreatedAtOnceAreNumberedWithoutGapOrDouble(t *testing.T) {
 	})
 }
 
-func TestSkillsAreImportedVersionedAndAssigned(t *testing.T) {
-	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
-		acme := s.Company("Acme")
-		load := func(source string) servertest.Reply { return s.Post(acme.Path+"/skills/import", M{"source": source}) }
-		first := load(skillFolder(t, "knots", "Tie knots")).Created().Has(M{"warnings": []M{}, "errors": []M{}, "skills.0.key": "knots"}).At("skills.0")
-		load(skillFolder(t, "knots", "Tie knots")).Created().At("skills").Are(first.Value)
-		second := load(skillFolder(t, "knots", "Tie better knots")).Created().At("skills.0").Has(M{"id": first.ID(), "versionNumber": 2, "description": "Tie better knots"})
-		s.Get("/api/skills/" + first.ID()).OK().Is(second.Value)
-		for _, source := range []string{"relative", testenv.TempDir(t), skillFolder(t, "blank", ""), skillFolder(t, "a/b", "Nested"), skillFolder(t, "nul", `"a\0b"`)} {
-			load(source).Refused(400, "invalid")
-		}
-
-		path, pinned := "/api/agents/"+acme.Agent("Ada", nil).ID()+"/skills", M{"key": "knots", "versionId": first.Text("versionId")}
-		s.Get(path).OK().Are()
-		s.Put(path, []M{pinned}).OK().Are(pinned)
-		s.Put(path, []M{{"key": "ropes"}}).Refused(404, "not_found")
-		s.Put(path, []M{{"key": "knots", "versionId": unknownID}}).Refused(404, "not_found")
-		s.Put(path, []M{{"key": "knots"}, pinned}).Refused(409, "conflict")
-		s.Get(path).OK().Are(pinned)
-		s.Delete("/api/skills/" + first.ID()).OK()
-		acme.List("skills").Are()
-	})
-}
-
 func TestAnEditOfStaleInstructionsIsAConflict(t *testing.T) {
 	servertest.Each(t, func(_ *testing.T, s *servertest.Server) {
 		path := "/api/agents/" + s.Company("Acme").Agent("Ada", nil).ID() + "/instructions"

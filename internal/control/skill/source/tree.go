@@ -127,7 +127,8 @@ func (n *node) entries() (map[string]*node, error) {
 
 // within reports whether n is folder or lies below it.
 func (n *node) within(folder *node) bool {
-	for ; n != nil && n != folder; n = n.parent {
+	for n != nil && n != folder {
+		n = n.parent
 	}
 	return n != nil
 }
