@@ -117,6 +117,7 @@ var refusals = []struct {
 	{"name with a slash", header("description: Ships\nname: ../up"), 3, "cannot be a folder's name"},
 	{"long name", header("description: Ships\nname: " + strings.Repeat("a", 65)), 3, "longer than 64"},
 	{"escaped NUL", described(`"a\0b"`), 3, "control character"},
+	{"colour code", described("\x1b[1mShips"), 3, "colour code"},
 	{"binary", "---\nname: a\x00b\n", 2, "NUL"},
 	{"mixed encodings", described("café\nlicense: caf\xe9"), 4, "not UTF-8"},
 	{"another code page", encoded(japanese.ShiftJIS, described("アプリを出荷する")), 3, "not UTF-8"},

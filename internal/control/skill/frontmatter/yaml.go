@@ -35,6 +35,9 @@ func parseFields(lines []string) (*yaml.Node, error) {
 func (r *reader) parse(lines []string) (*yaml.Node, error) {
 	lines = slices.Clone(lines)
 	for i, line := range lines {
+		if strings.ContainsFunc(line, func(c rune) bool { return c < ' ' && c != '\t' }) {
+			return nil, problem(r.opener+1+i, "the line holds a control character, such as a terminal's colour code; remove it")
+		}
 		// Nobody sees these, but folded text would keep them.
 		lines[i] = strings.TrimRight(line, " \t")
 		r.mended = r.mended || lines[i] != line
