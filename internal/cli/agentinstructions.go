@@ -136,6 +136,9 @@ func (a *app) instructionsRestore() *cobra.Command {
 	return &cobra.Command{
 		Use: "restore AGENT REVISION", Short: "Put an earlier revision or a conflict in force", Args: exactly("AGENT", "REVISION"),
 		RunE: a.onInstructions(func(ctx context.Context, s *session, path string, args []string) error {
+			if now, err := client.Get[org.Instructions](ctx, s.Client, path); err == nil && now.Source != nil {
+				a.err.styled(yellow, "After a restore the agent no longer follows %s; `set --follow` makes it do so again.", *now.Source)
+			}
 			return a.printRevision(client.Post[org.Instructions](ctx, s.Client, path+client.Path("/revisions/%s/restore", args[0]), nil))
 		}),
 	}

@@ -85,6 +85,9 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 	if err := s.prepareProvider(ctx, &want.Settings, want.BaseURL != base.BaseURL); err != nil {
 		return org.Agent{}, err
 	}
+	if len(r.skills) > 0 && want.HomeMode == "preconfigured" {
+		return base, fault.New(fault.Usage, "the agent %s is preconfigured, so it gets no skill from Belay; leave --skill out, or choose another agent", base.Name)
+	}
 	added, err := s.importSkills(ctx, r.skills)
 	if err != nil {
 		return org.Agent{}, err
@@ -171,7 +174,7 @@ func (s *session) copyInstructions(ctx context.Context, fromID, toID string) err
 	}
 	draft := org.InstructionsDraft{EntryPath: from.EntryPath, Source: control.Text(from.Source)}
 	if draft.Source == "" {
-		draft.Files = from.Files
+		draft.Files, draft.Executable = from.Files, from.Executable
 	}
 	_, err = client.Send[org.Instructions](ctx, s.Client, http.MethodPut, path, draft)
 	return err

@@ -40,7 +40,7 @@ func (s *session) skillsOf(ctx context.Context, location string) ([]skill.Assign
 			return nil, fault.New(fault.NotFound, "--skill %s is neither a path, a git URL nor an imported skill; see `belay skill list`", location)
 		}
 	}
-	request, err := locateSkills(location, skill.ImportRequest{})
+	request, err := locateSkills(location, skill.ImportRequest{KeepOthers: true})
 	if err != nil {
 		return nil, err
 	}

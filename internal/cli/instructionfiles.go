@@ -57,6 +57,9 @@ func readInstructionFolder(dir, entry string) (org.InstructionsDraft, error) {
 		return draft, fmt.Errorf("%s has no %s; name the file that the agent is given with --entry", dir, entry)
 	}
 	for _, input := range inputs {
+		if input.Executable {
+			draft.Executable = append(draft.Executable, input.Path)
+		}
 		if draft.Files[input.Path], err = readInstructionFile(input); err != nil {
 			return draft, err
 		}

@@ -148,7 +148,7 @@ func (a *app) skillRemove() *cobra.Command {
 				return err
 			}
 			for _, agent := range holders {
-				a.err.styled(yellow, "%s still has this skill, and its runs will fail. Import it again, or run: belay skill unassign %[1]q %q", agent, found.Key)
+				a.err.styled(yellow, "%s still has this skill, and its runs will fail. Import and assign it again, or run: belay skill unassign %[1]q %q", agent, found.Key)
 			}
 			if a.json {
 				return a.out.json(found)

@@ -66,7 +66,7 @@ func (s *session) uploadSkills(ctx context.Context, route string, request skill.
 }
 
 func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error {
-	for name, value := range map[string]string{"as": request.As, "key": request.Key, "paths": control.Encode(request.Paths), "files": control.Encode(request.Files)} {
+	for name, value := range map[string]string{"as": request.As, "key": request.Key, "keepOthers": control.Encode(request.KeepOthers), "paths": control.Encode(request.Paths), "files": control.Encode(request.Files)} {
 		if value == "" || value == "null" && name != "key" {
 			continue
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -29,28 +30,31 @@ func (a *app) skillUpdate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			results, failures := []skill.Updated{}, []string{}
+			request := skill.UpdateRequest{IDs: []string{}}
 			for _, one := range skills {
-				progress := a.showProgress("Updating " + one.Key)
-				updated, err := client.Post[skill.Updated](ctx, s.Client, client.Path("/api/skills/%s/update", one.ID), nil)
-				progress.end()
-				switch {
-				case err != nil && (len(skills) == 1 || ctx.Err() != nil):
-					return err
-				case err != nil:
-					failures = append(failures, one.Key+": "+err.Error())
-				default:
-					results = append(results, updated)
-					a.printUpdated(updated)
+				if !slices.Contains(request.IDs, one.ID) {
+					request.IDs = append(request.IDs, one.ID)
 				}
 			}
-			a.printFindings(nil, failures)
+			progress := a.showProgress("Updating")
+			result, err := postIn[skill.Updates](ctx, s, "/skills/update", request)
+			progress.end()
+			if err != nil {
+				return err
+			}
+			if len(skills) == 1 && len(result.Errors) == 1 {
+				return errors.New(result.Errors[0])
+			}
+			for _, updated := range result.Skills {
+				a.printUpdated(updated)
+			}
+			a.printFindings(nil, result.Errors)
 			if a.json {
-				if err := a.out.json(results); err != nil {
+				if err := a.out.json(result.Skills); err != nil {
 					return err
 				}
 			}
-			return importFailure(failures)
+			return importFailure(result.Errors)
 		}),
 	}
 	command.Flags().BoolVar(&all, "all", false, "every skill that has a source")

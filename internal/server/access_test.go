@@ -139,6 +139,7 @@ func validBody(op operation) any {
 		"POST /api/companies/{companyId}/skills/import": M{"source": "/nowhere"},
 		"POST /api/issues/{id}/comments":                M{"body": "New"},
 		"PUT /api/agents/{id}/instructions":             M{"files": M{"AGENTS.md": "New"}},
+		"POST /api/companies/{companyId}/skills/update": M{"ids": []string{}},
 		"PUT /api/agents/{id}/skills":                   []M{},
 	}[op.id]; special {
 		return body

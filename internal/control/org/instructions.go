@@ -26,15 +26,17 @@ func NotInstructions() []string { return []string{".git", ".hg", ".svn", ".DS_St
 type Instructions struct {
 	Revision
 	Files       map[string]string `json:"files"`
+	Executable  []string          `json:"executable,omitempty"`
 	BinaryFiles []string          `json:"binaryFiles" doc:"The paths of a host folder's files that are not text"`
 	Conflicts   []Revision        `json:"conflicts,omitempty" doc:"The agent's edits that were set aside since this revision came into force"`
 }
 
 // InstructionsDraft replaces an agent's instructions, with files or with a source.
 type InstructionsDraft struct {
-	EntryPath string            `json:"entryPath,omitempty" doc:"The file that the agent is given; AGENTS.md by default"`
-	Files     map[string]string `json:"files,omitempty" doc:"Every file, by its relative path"`
-	Source    string            `json:"source,omitempty" doc:"In place of files, the absolute path of a folder on the server that is read at each admission"`
+	EntryPath  string            `json:"entryPath,omitempty" doc:"The file that the agent is given; AGENTS.md by default"`
+	Files      map[string]string `json:"files,omitempty" doc:"Every file, by its relative path"`
+	Executable []string          `json:"executable,omitempty" maxItems:"1000" doc:"The paths of the files that can be run"`
+	Source     string            `json:"source,omitempty" doc:"In place of files, the absolute path of a folder on the server that is read at each admission"`
 	RevisionBase
 }
 
@@ -52,7 +54,7 @@ func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agen
 	}
 	switch {
 	case in.Source == "":
-		next.ref, err = s.saveFiles(ctx, next.EntryPath, in.Files)
+		next.ref, err = s.saveFiles(ctx, next.EntryPath, in.Files, in.Executable...)
 	case in.Files != nil:
 		err = fault.New(fault.Invalid, "give files or source, not both")
 	default:
@@ -66,7 +68,7 @@ func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agen
 	return s.commit(ctx, actor, agent.ID, next, in.RevisionBase)
 }
 
-func (s *Service) saveFiles(ctx context.Context, entry string, files map[string]string) (manifest.Bundle, error) {
+func (s *Service) saveFiles(ctx context.Context, entry string, files map[string]string, executable ...string) (manifest.Bundle, error) {
 	var inputs []bundle.Input
 	for path, text := range files {
 		path, err := bundle.CleanPath(path)
@@ -76,7 +78,9 @@ func (s *Service) saveFiles(ctx context.Context, entry string, files map[string]
 		if err != nil {
 			return manifest.Bundle{}, err
 		}
-		inputs = append(inputs, bundle.Text(path, text))
+		input := bundle.Text(path, text)
+		input.Executable = slices.Contains(executable, path)
+		inputs = append(inputs, input)
 	}
 	if !slices.ContainsFunc(inputs, func(input bundle.Input) bool { return input.Path == entry }) {
 		return manifest.Bundle{}, fault.New(fault.Invalid, "files does not hold the entry %s; add it or set entryPath", entry)
@@ -168,6 +172,9 @@ func (s *Service) withFiles(ctx context.Context, r revision) (Instructions, erro
 		return instructions, err
 	}
 	for _, file := range tree.Files {
+		if file.Mode == bundle.ModeExecutable {
+			instructions.Executable = append(instructions.Executable, file.Path)
+		}
 		content, err := s.Content.Read(ctx, file.SHA256)
 		switch {
 		case err != nil:

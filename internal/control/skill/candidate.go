@@ -1,9 +1,11 @@
 package skill
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/belay/belay/internal/bundle"
@@ -56,6 +58,32 @@ func readEntry(entry bundle.Input, folderName string) (*candidate, *frontmatter.
 	return c, document, nil
 }
 
+var outsideReference = regexp.MustCompile("(?:^|[\\s(`'\"])((?:\\.\\./)+\\w[\\w./-]*\\w)")
+
+// sameFiles reports whether two folders hold the same. One that cannot be read is like no other.
+func sameFiles(a, b []bundle.Input) bool {
+	return slices.EqualFunc(a, b, func(x, y bundle.Input) bool {
+		if x.Path != y.Path || x.Size != y.Size || x.Executable != y.Executable {
+			return false
+		}
+		hash := hashOf(x)
+		return hash != "" && hash == hashOf(y)
+	})
+}
+
+func hashOf(input bundle.Input) string {
+	r, err := input.Open()
+	if err != nil {
+		return ""
+	}
+	defer r.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, r); err != nil {
+		return ""
+	}
+	return string(sum.Sum(nil))
+}
+
 // readPackage checks a skill of the inputs, among which the entry has the path ownEntry.
 func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundle.Input) (*candidate, error) {
 	c, document, err := readEntry(entry, folderName)
@@ -63,6 +91,9 @@ func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundl
 		return nil, err
 	}
 	c.inputs, c.snapshotEntry = inputs, ownEntry
+	if outside := outsideReference.FindStringSubmatch(document.Body); outside != nil {
+		c.warnings = append(c.warnings, fmt.Sprintf("%s: it refers to %.200s, but a package holds only its own folder; import it as repository if the agent needs that", entry.Path, outside[1]))
+	}
 	if text := document.Text(); manifest.Digest([]byte(text)) != c.entryDigest {
 		c.generated = text
 	}

@@ -2,6 +2,7 @@ package skill
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ func (s *survey) readMap(ctx context.Context, mappings []Mapping) error {
 		}
 		for _, file := range listing.Files {
 			input := file.Input
-			if input.Path = to + strings.TrimPrefix(file.Path, from); input.Path == source.EntryName {
+			if input.Path = path.Join(to, strings.TrimPrefix(file.Path+"/", from+"/")); input.Path == source.EntryName {
 				entry = &file.Input
 			}
 			inputs = append(inputs, input)
@@ -53,6 +54,7 @@ func (s *survey) listMapping(ctx context.Context, mapping Mapping) (to, from str
 		from, err = bundle.CleanPath(mapping.SourcePath)
 	}
 	if err == nil {
+		from = s.inTree(ctx, from)
 		listing, err = s.tree.List(ctx, from)
 	}
 	switch {

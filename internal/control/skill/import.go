@@ -15,12 +15,13 @@ import (
 
 // ImportRequest says which skills to take from where.
 type ImportRequest struct {
-	Source string    `json:"source,omitempty" maxLength:"4096" doc:"A git URL, or the absolute path of a folder, zip or tar.gz on the server. Leave it out with an upload"`
-	Ref    string    `json:"ref,omitempty" maxLength:"255" doc:"A branch, tag or commit; by default the repository's default branch"`
-	Paths  []string  `json:"paths,omitempty" maxItems:"1000" doc:"Only the skills at or below these paths. A path that ends in SKILL.md means just that skill"`
-	As     string    `json:"as,omitempty" enum:"package,repository" doc:"Each skill's own folder, or the whole tree for all; by default repository for git"`
-	Key    string    `json:"key,omitempty" maxLength:"200" doc:"The key of the one skill that is imported, if not its name"`
-	Files  []Mapping `json:"files,omitempty" maxItems:"10000" doc:"Makes one skill of just these files"`
+	Source     string    `json:"source,omitempty" maxLength:"4096" doc:"A git URL, or the absolute path of a folder, zip or tar.gz on the server. Leave it out with an upload"`
+	Ref        string    `json:"ref,omitempty" maxLength:"255" doc:"A branch, tag or commit; by default the repository's default branch"`
+	Paths      []string  `json:"paths,omitempty" maxItems:"1000" doc:"Only the skills at or below these paths. A path that ends in SKILL.md means just that skill"`
+	As         string    `json:"as,omitempty" enum:"package,repository" doc:"Each skill's own folder, or the whole tree for all; by default repository for git"`
+	Key        string    `json:"key,omitempty" maxLength:"200" doc:"The key of the one skill that is imported, if not its name"`
+	Files      []Mapping `json:"files,omitempty" maxItems:"10000" doc:"Makes one skill of just these files"`
+	KeepOthers bool      `json:"keepOthers,omitempty" doc:"A skill whose key came from another source gets a key of its own, and replaces nothing"`
 }
 
 // Archive is an uploaded zip or tar.gz.
@@ -62,17 +63,22 @@ func (s *Service) Import(ctx context.Context, actor control.Actor, companyID str
 	}
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Imported, error) {
 		for _, d := range drafts {
-			outcome, err := d.save(ctx, tx, actor, companyID)
+			if in.KeepOthers {
+				if err := d.giveWay(ctx, tx, companyID); err != nil {
+					return Imported{}, err
+				}
+			}
+			outcome, warnings, err := d.save(ctx, tx, actor, companyID)
 			if err != nil {
 				return Imported{}, err
 			}
-			result.Skills = append(result.Skills, outcome)
+			result.Skills, result.Warnings = append(result.Skills, outcome), append(result.Warnings, warnings...)
 		}
 		return result, nil
 	})
 }
 
-// read does an import's slow part. The result has no skills yet.
+// read does an import's slow part. The result has no skills yet, and none of their own warnings.
 func (s *Service) read(ctx context.Context, actor control.Actor, in ImportRequest, archive *Archive) ([]draft, Imported, error) {
 	found, origin, err := in.survey(ctx, actor, archive, s.TempDir)
 	if err != nil {
@@ -89,8 +95,7 @@ func (s *Service) read(ctx context.Context, actor control.Actor, in ImportReques
 		if len(origin.Files) == 0 {
 			origin.Path = c.entry
 		}
-		drafts[i] = draft{key: c.key, name: c.name, description: c.description, origin: origin, content: contents[i]}
-		result.Warnings = append(result.Warnings, c.warnings...)
+		drafts[i] = draft{key: c.key, name: c.name, description: c.description, origin: origin, content: contents[i], warnings: c.warnings}
 	}
 	return drafts, result, err
 }

@@ -1,8 +1,10 @@
 package skill
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
+	"strings"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill/source"
@@ -24,6 +26,11 @@ type Origin struct {
 	Path   string    `json:"path,omitempty" doc:"Where the skill's SKILL.md is in the source"`
 	As     string    `json:"as" enum:"package,repository"`
 	Files  []Mapping `json:"files,omitempty"`
+}
+
+// place is where the skill's SKILL.md was, however the import named it.
+func (o Origin) place() string {
+	return strings.TrimSuffix(cmp.Or(o.Source, o.Upload), "/") + "/" + o.Path
 }
 
 // isGit is false for a checkout with no ref, which means its files as they are now.

@@ -34,7 +34,7 @@ type place struct {
 
 // surveyTree finds the skills that a request names. Its error is for what concerns them all.
 func surveyTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*survey, error) {
-	s := &survey{tree: tree, as: in.As, warnings: slices.Clone(tree.Warnings)}
+	s := &survey{tree: tree, as: in.As}
 	var err error
 	if len(in.Files) > 0 {
 		err = s.readMap(ctx, in.Files)
@@ -44,6 +44,8 @@ func surveyTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*surv
 	if err != nil {
 		return nil, err
 	}
+	// A folder is read as it is needed, so its warnings are complete only now.
+	s.warnings = slices.Concat(tree.Warnings, s.warnings)
 	if in.Key != "" && len(s.skills) > 0 {
 		if count := len(s.skills) + len(s.failures); count > 1 {
 			return nil, fault.New(fault.Invalid, "key is for one skill, but the source has %d; choose one by giving the path of its SKILL.md in paths", count)
@@ -87,6 +89,7 @@ func (s *survey) placesAt(ctx context.Context, asked string) (places []place, sc
 	if err != nil {
 		return nil, scope, err
 	}
+	at = s.inTree(ctx, at)
 	folder, exact := at, isEntry(at)
 	if exact {
 		folder = path.Dir(at)
@@ -95,16 +98,13 @@ func (s *survey) placesAt(ctx context.Context, asked string) (places []place, sc
 		return nil, scope, err
 	}
 	for _, file := range scope.Files {
-		if isEntry(file.Path) && (!exact || path.Dir(file.Path) == folder) {
+		dependency := slices.Contains(strings.Split(strings.TrimPrefix(file.Path, folder+"/"), "/"), "node_modules")
+		if isEntry(file.Path) && !dependency && (!exact || path.Dir(file.Path) == folder) {
 			places = append(places, place{entry: file, folder: scope.Under(path.Dir(file.Path))})
 		}
 	}
 	if len(places) > 0 || slices.ContainsFunc(scope.Flaws, func(flaw source.Flaw) bool { return isEntry(flaw.Path) }) {
 		return places, scope, nil
-	}
-	// A path in an archive may well start with its one top folder.
-	if top, rest, _ := strings.Cut(at, "/"); s.tree.Unwrapped && top == s.tree.Name {
-		return s.placesAt(ctx, cmp.Or(rest, "."))
 	}
 	if at == "." {
 		s.fail("the source has no %s; name a skill's folder, or a tree that holds some", source.EntryName)
@@ -112,6 +112,16 @@ func (s *survey) placesAt(ctx context.Context, asked string) (places []place, sc
 		s.fail("%s: the source has no %s there; check the path", at, source.EntryName)
 	}
 	return nil, scope, nil
+}
+
+// inTree takes a path as its archive spells it, with the one top folder, where it can be meant that way.
+func (s *survey) inTree(ctx context.Context, at string) string {
+	if top, rest, _ := strings.Cut(at, "/"); s.tree.Unwrapped && top == s.tree.Name {
+		if _, err := s.tree.List(ctx, cmp.Or(rest, ".")); err == nil {
+			return cmp.Or(rest, ".")
+		}
+	}
+	return at
 }
 
 // list is empty for a folder that is not there.
@@ -132,6 +142,7 @@ func (s *survey) readPlaces(places []place) map[source.Flaw]bool {
 		return cmp.Or(slices.Compare(a.remoteness(), b.remoteness()), strings.Compare(a.entry.Path, b.entry.Path))
 	})
 	seen, byKey, reported := map[string]bool{}, map[string]*candidate{}, map[source.Flaw]bool{}
+	folders := map[string][]bundle.Input{}
 	for _, p := range places {
 		if seen[p.entry.RealPath] {
 			continue
@@ -148,7 +159,8 @@ func (s *survey) readPlaces(places []place) map[source.Flaw]bool {
 			reported[p.folder.Flaws[0]] = true
 		case byKey[c.key] == nil:
 			byKey[c.key], s.skills = c, append(s.skills, c)
-		case byKey[c.key].entryDigest == c.entryDigest:
+			folders[c.key] = inputsOf(p.folder.Files, path.Dir(p.entry.Path))
+		case sameFiles(folders[c.key], inputsOf(p.folder.Files, path.Dir(p.entry.Path))):
 			s.warn("%s is a copy of %s, and was left out", c.entry, byKey[c.key].entry)
 		default:
 			s.fail("%s: the name %s is also that of %s; import this one by itself, with a key of its own", c.entry, c.key, byKey[c.key].entry)

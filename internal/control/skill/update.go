@@ -1,8 +1,10 @@
 package skill
 
 import (
+	"cmp"
 	"context"
 	"path"
+	"slices"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill/source"
@@ -17,49 +19,137 @@ type Updated struct {
 	Warnings []string `json:"warnings"`
 }
 
+// UpdateRequest names the skills to update together.
+type UpdateRequest struct {
+	IDs []string `json:"ids" maxItems:"1000" uniqueItems:"true"`
+}
+
+// Updates is what an update of several skills did.
+type Updates struct {
+	Skills []Updated `json:"skills"`
+	Errors []string  `json:"errors" doc:"Why each of the others is as it was"`
+}
+
+// update is one skill's way through an update. It has either an error, or a draft with its changes.
+type update struct {
+	before  record
+	request ImportRequest
+	draft   draft
+	changes []Change
+	err     error
+}
+
 // Update imports a skill again from its origin.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string) (Updated, error) {
-	before, _, err := find(actor, id)(ctx, s.Store.Queries)
+	before, companyID, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return Updated{}, err
 	}
-	request, err := before.importRequest()
-	if err != nil {
-		return Updated{}, err
+	u := newUpdate(before)
+	if s.readUpdates(ctx, actor, []*update{u}); u.err != nil {
+		return Updated{}, u.err
 	}
-	drafts, read, err := s.read(ctx, actor, request, nil)
-	if err != nil {
-		return Updated{}, err
-	}
-	old, err := storedOf(before.SkillVersion)
-	if err != nil {
-		return Updated{}, err
-	}
-	result := Updated{Warnings: read.Warnings}
-	if result.Changes, err = s.changes(ctx, old, drafts[0].content); err != nil {
-		return Updated{}, err
-	}
-	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, now record) (_ Updated, err error) {
-		if now.Skill != before.Skill {
-			return Updated{}, fault.New(fault.Conflict, "the skill %s was changed while its source was read; update it again", now.Skill.Key)
-		}
-		result.Outcome, err = drafts[0].save(ctx, tx, actor, now.Skill.CompanyID)
-		return result, err
+	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Updated, error) {
+		return u.save(ctx, tx, actor)
 	})
 }
 
-// importRequest asks for just this skill, as it was imported last.
-func (r record) importRequest() (ImportRequest, error) {
+// UpdateMany reads each source once for all its skills, so they move to one snapshot, in one commit.
+func (s *Service) UpdateMany(ctx context.Context, actor control.Actor, companyID string, in UpdateRequest) (Updates, error) {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return Updates{}, err
+	}
+	type origin struct{ source, ref, as, alone string }
+	var all []*update
+	groups := map[origin][]*update{}
+	for _, id := range in.IDs {
+		before, owner, err := find(control.System, id)(ctx, s.Store.Queries)
+		if err != nil || owner != companyID {
+			return Updates{}, cmp.Or(err, control.NotFound("skill"))
+		}
+		u := newUpdate(before)
+		from := origin{source: u.request.Source, ref: u.request.Ref, as: u.request.As}
+		if len(u.request.Files) > 0 || u.err != nil {
+			from.alone = before.Skill.ID
+		}
+		all, groups[from] = append(all, u), append(groups[from], u)
+	}
+	for _, group := range groups {
+		s.readUpdates(ctx, actor, group)
+	}
+	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Updates, error) {
+		result := Updates{Skills: []Updated{}, Errors: []string{}}
+		for _, u := range all {
+			if fault.Is(u.err, fault.Internal) {
+				return result, u.err
+			} else if u.err != nil {
+				result.Errors = append(result.Errors, u.before.Skill.Key+": "+u.err.Error())
+				continue
+			}
+			updated, err := u.save(ctx, tx, actor)
+			if err != nil {
+				return result, err
+			}
+			result.Skills = append(result.Skills, updated)
+		}
+		return result, nil
+	})
+}
+
+// newUpdate asks for just this skill, as it was imported last.
+func newUpdate(r record) *update {
 	origin, err := control.Decode[Origin](r.Skill.Origin)
 	if err == nil && origin.Source == "" {
 		err = fault.New(fault.Conflict, "the skill %s was uploaded, so it has no source to read; import it again, or give it a source", r.Skill.Key)
 	}
-	request := ImportRequest{Source: origin.Source, Ref: origin.Ref, As: origin.As, Key: r.Skill.Key, Files: origin.Files}
+	request := ImportRequest{Source: origin.Source, Ref: origin.Ref, As: origin.As, Files: origin.Files}
 	if len(origin.Files) == 0 {
 		if !isEntry(origin.Path) {
 			origin.Path = path.Join(origin.Path, source.EntryName)
 		}
 		request.Paths = []string{origin.Path}
 	}
-	return request, err
+	return &update{before: r, request: request, err: err}
+}
+
+// readUpdates reads skills of one source. One that the shared reading does not yield is read by itself, which names its fault.
+func (s *Service) readUpdates(ctx context.Context, actor control.Actor, group []*update) {
+	if group[0].err != nil {
+		return
+	}
+	request := group[0].request
+	for _, u := range group[1:] {
+		request.Paths = append(slices.Clip(request.Paths), u.request.Paths...)
+	}
+	drafts, read, err := s.read(ctx, actor, request, nil)
+	for _, u := range group {
+		at := slices.IndexFunc(drafts, func(d draft) bool { return len(group) == 1 || d.origin.Path == u.request.Paths[0] })
+		switch {
+		case err != nil:
+			u.err = err
+		case at < 0:
+			s.readUpdates(ctx, actor, []*update{u})
+		default:
+			u.draft, u.draft.key = drafts[at], u.before.Skill.Key
+			if u == group[0] {
+				u.draft.warnings = slices.Concat(read.Warnings, u.draft.warnings)
+			}
+			var old stored
+			if old, u.err = storedOf(u.before.SkillVersion); u.err == nil && old != u.draft.content {
+				u.changes, u.err = s.changes(ctx, old, u.draft.content)
+			}
+		}
+	}
+}
+
+func (u *update) save(ctx context.Context, tx *store.Tx, actor control.Actor) (Updated, error) {
+	now, companyID, err := find(actor, u.before.Skill.ID)(ctx, tx.Queries)
+	if err == nil && now.Skill != u.before.Skill {
+		err = fault.New(fault.Conflict, "the skill %s was changed while its source was read; update it again", now.Skill.Key)
+	}
+	if err != nil {
+		return Updated{}, err
+	}
+	outcome, warnings, err := u.draft.save(ctx, tx, actor, companyID)
+	return Updated{Outcome: outcome, Changes: append([]Change{}, u.changes...), Warnings: append([]string{}, warnings...)}, err
 }

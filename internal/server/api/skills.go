@@ -25,6 +25,9 @@ func (a *API) registerSkills() {
 	plain(a, operation{
 		id: "POST /api/skills/{id}/update", policy: control.PolicyAdmin, summary: "Update a skill from its source", description: "The answer shows what changed.",
 	}, a.Skills.Update)
+	withBody(a, operation{
+		id: "POST " + company + "/skills/update", policy: control.PolicyAdmin, summary: "Update several skills from their sources", description: "Each source is read once.",
+	}, a.Skills.UpdateMany)
 
 	paged(a, operation{id: "GET /api/skills/{id}/versions", policy: control.PolicyRead, summary: "List a skill's versions", description: "Newest first."}, a.Skills.Versions)
 	register(a, operation{id: "GET /api/skills/{id}/versions/{versionId}", policy: control.PolicyRead, summary: "Get a skill's version", description: "By its id or its number."},

@@ -37,7 +37,9 @@ func problem(line int, format string, args ...any) Problem {
 // reader holds what reading one file has found so far.
 type reader struct {
 	// opener is the line of the first dashes, which the lines of the YAML count from.
-	opener   int
+	opener int
+	// written is the YAML before any mending.
+	written  string
 	warnings []Problem
 	// mended says that the YAML as it was written cannot be given to a provider.
 	mended bool
@@ -63,6 +65,8 @@ func Parse(data []byte, folder string) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.written = strings.Join(parts.yaml, "\n")
+	r.warnOfSwallowedBody(parts.yaml)
 	fields, err := r.parse(parts.yaml)
 	if err != nil {
 		return nil, err

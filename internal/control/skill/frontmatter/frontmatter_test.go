@@ -61,6 +61,8 @@ var spellings = []struct{ name, file, description string }{
 	{"wrapped with a colon", described("Use it.\n  Examples: one,\n  two"), "Use it. Examples: one, two"},
 	{"wrapped from the next line", described("\n  Use it\n  when: shipping"), "Use it when: shipping"},
 	{"issue number", described("Fixes bug #12 and more"), "Fixes bug #12 and more"},
+	{"rank", described("#1 tool for PDFs"), "#1 tool for PDFs"},
+	{"glob with no anchor", described("Ships\nglobs: *ts"), "Ships"},
 	{"comment", described("Ships # ask Pat"), "Ships"},
 	{"comment below", described("Ships\n#license: MIT"), "Ships"},
 	{"exclamation mark", described("!important ships"), "!important ships"},
@@ -210,4 +212,18 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%q reads back as %+v", d.Text(), again)
 		}
 	})
+}
+
+func TestValidYAMLThatIsProbablyNotMeantGetsAWarning(t *testing.T) {
+	for file, line := range map[string]int{
+		described(`"Paths like C:\new\table"`):                    3,
+		described("Ships\n\n# Title\n\nImportant: not on Friday"): 5,
+		described(`"Paths like C:\\new"`):                         0,
+		described("Ships\n\n# optional\nlicense: MIT"):            0,
+	} {
+		document, err := frontmatter.Parse([]byte(file), "deploy")
+		if err != nil || len(document.Warnings) != min(line, 1) || line > 0 && document.Warnings[0].Line != line {
+			t.Errorf("%q: got %+v, %v; want a warning at line %d, or none for 0", file, document, err, line)
+		}
+	}
 }

@@ -19,7 +19,8 @@ var (
 	// blockHeader starts a folded or literal text on the lines below.
 	blockHeader = regexp.MustCompile(`^[|>][-+0-9]*(\s+#.*)?$`)
 	spacedHash  = regexp.MustCompile(`\s#(\s|$)`)
-	crampedHash = regexp.MustCompile(`\s#\S`)
+	crampedHash = regexp.MustCompile(`(^|\s)#\S`)
+	windowsPath = regexp.MustCompile(`\b[A-Za-z]:\\[^\\]`)
 
 	specifiedKeys = []string{"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
 )
@@ -97,7 +98,7 @@ func (r *reader) mendEntry(e entry, broken bool) error {
 		}
 		return nil
 	}
-	if !broken || strings.Contains(err.Error(), "unknown anchor") && !strings.Contains(e.value, " ") {
+	if !broken || strings.Contains(err.Error(), "unknown anchor") && r.namesAnchor(e) {
 		return nil // it leans on another field's lines
 	}
 	if err := e.checkLinesBelow(); err != nil {
@@ -117,10 +118,18 @@ func (r *reader) mendEntry(e entry, broken bool) error {
 	return err
 }
 
+// namesAnchor tells an alias from a text or a glob that starts with an asterisk.
+func (r *reader) namesAnchor(e entry) bool {
+	name, isAlias := strings.CutPrefix(e.value, "*")
+	return !isAlias && !strings.Contains(e.value, " ") || isAlias && strings.Contains(r.written, "&"+name)
+}
+
 // keepWholeDescription guards against valid YAML that silently loses words.
 func (r *reader) keepWholeDescription(e entry, value *yaml.Node) {
 	written := e.joined()
 	switch {
+	case value.Style == yaml.DoubleQuotedStyle && windowsPath.MatchString(written):
+		r.warn(e.line, `in double quotes a backslash starts an escape, so the path is not read as written; use single quotes, or write \\`)
 	case value.Kind != yaml.ScalarNode || value.Style&^yaml.TaggedStyle != 0 || written == "" || strings.HasPrefix(written, "!!"):
 	case written[0] == '!' || written[0] == '&':
 		r.mend(e.line, "the description starts with %c, which has a meaning in YAML, and was read as plain text; put it in double quotes", written[0])

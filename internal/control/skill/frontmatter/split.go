@@ -54,6 +54,24 @@ func (r *reader) split(text string) (parts, error) {
 	return parts{}, problem(r.opener, "the front matter that starts here never ends; add a line of --- after it")
 }
 
+// warnOfSwallowedBody notices a forgotten end, where a rule in the body was taken for it:
+// a heading between blank lines, and then no field of the specification.
+func (r *reader) warnOfSwallowedBody(lines []string) {
+	specified := func(line string) bool {
+		key, _, _ := strings.Cut(line, ":")
+		return slices.Contains(specifiedKeys, strings.ToLower(key))
+	}
+	for i := 1; i < len(lines); i++ {
+		if trim(lines[i-1]) == "" && strings.HasPrefix(strings.TrimLeft(lines[i], "#"), " ") && lines[i][0] == '#' {
+			rest := lines[i+1:]
+			if !slices.ContainsFunc(rest, specified) && slices.ContainsFunc(rest, func(line string) bool { return trim(line) != "" }) {
+				r.warn(r.opener+1+i, "this and the lines down to the next --- were read as front matter; if they are the skill's text, add a line of --- above them")
+				return
+			}
+		}
+	}
+}
+
 // unfence blanks a code fence that is around the whole file.
 func unfence(lines []string) {
 	last := len(lines) - 1

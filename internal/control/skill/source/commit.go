@@ -39,7 +39,13 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 				return damaged(fmt.Errorf("git lacks the content of %q", blob.path))
 			}
 			content := io.LimitReader(r, blob.size)
-			if err := s.add(ctx, blob.path, blob.mode, content); err != nil {
+			var err error
+			if isPointer(r, blob.size) && blob.path != "." && !inClutter(blob.path) {
+				err = s.tree.insert(blob.path, &node{kind: kindFlawed, flaw: "is kept in Git LFS, which an import does not fetch; import a checkout's folder"})
+			} else {
+				err = s.add(ctx, blob.path, blob.mode, content)
+			}
+			if err != nil {
 				return err
 			}
 			// What was not wanted of it, and the newline after it.
@@ -49,6 +55,20 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 		}
 		return nil
 	}, "cat-file", "--batch")
+}
+
+const (
+	lfsPointerStart    = "version https://git-lfs.github.com/spec/"
+	maxLFSPointerBytes = 1024
+)
+
+// isPointer reports whether the blob that r is about to give only stands for a file of Git LFS.
+func isPointer(r *bufio.Reader, size int64) bool {
+	if size < int64(len(lfsPointerStart)) || size > maxLFSPointerBytes {
+		return false
+	}
+	start, _ := r.Peek(len(lfsPointerStart))
+	return string(start) == lfsPointerStart
 }
 
 var gitModes = map[string]fs.FileMode{"100755": 0o755, "120000": fs.ModeSymlink}

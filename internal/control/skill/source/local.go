@@ -77,11 +77,20 @@ func (t *Tree) loadFolder(root *os.Root, folder *node) error {
 		if isClutter(entry.Name()) {
 			continue
 		}
+		if holdsSecrets(entry.Name()) && !entry.IsDir() {
+			t.Warnings = append(t.Warnings, filepath.Join(at, entry.Name())+" was left out, since such a file holds secrets; give them to the agent as secrets")
+			continue
+		}
 		if err := t.attach(folder, entry.Name(), t.hostNode(root, filepath.Join(at, entry.Name()), entry)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// holdsSecrets is true for the files in which people keep a working folder's keys, but not for their templates.
+func holdsSecrets(name string) bool {
+	return name == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
 }
 
 func readFolder(root *os.Root, at string) ([]fs.DirEntry, error) {

@@ -140,9 +140,10 @@ func (n *node) path() string {
 	return path.Join(n.parent.path(), n.name)
 }
 
-// isClutter is true for what git and desktops leave in a folder.
+// isClutter is true for what git, Python and desktops leave in a folder.
 func isClutter(name string) bool {
-	return strings.EqualFold(name, ".git") || name == "__MACOSX" || name == ".DS_Store" || name == "Thumbs.db" || strings.HasPrefix(name, "._")
+	return strings.EqualFold(name, ".git") || name == "__MACOSX" || name == ".DS_Store" || name == "Thumbs.db" ||
+		name == "__pycache__" || name == ".venv" || strings.HasPrefix(name, "._")
 }
 
 func inClutter(at string) bool { return slices.ContainsFunc(strings.Split(at, "/"), isClutter) }
