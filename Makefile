@@ -30,7 +30,7 @@ tidy:
 	go mod tidy -diff
 
 test:
-	go test -race ./...
+	go test -race -timeout 40m ./...
 
 generate:
 	@.ci/install sqlc

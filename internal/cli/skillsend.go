@@ -109,8 +109,11 @@ func packFolder(archive *tar.Writer, dir string) error {
 		if err != nil {
 			return err
 		}
-		if entry.Name() == ".git" && entry.IsDir() {
+		switch leftOut := at != "." && source.LeftOut(entry); {
+		case leftOut && entry.IsDir():
 			return fs.SkipDir
+		case leftOut:
+			return nil
 		}
 		info, err := entry.Info()
 		if err != nil || info.Mode()&fs.ModeSocket != 0 { // tar has no way to write one

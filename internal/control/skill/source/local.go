@@ -88,6 +88,11 @@ func (t *Tree) loadFolder(root *os.Root, folder *node) error {
 	return nil
 }
 
+// LeftOut reports whether an import passes over this entry of a folder.
+func LeftOut(entry fs.DirEntry) bool {
+	return isClutter(entry.Name()) || holdsSecrets(entry.Name()) && !entry.IsDir()
+}
+
 // holdsSecrets is true for the files in which people keep a working folder's keys, but not for their templates.
 func holdsSecrets(name string) bool {
 	return name == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
