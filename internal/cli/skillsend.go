@@ -66,7 +66,7 @@ func (s *session) uploadSkills(ctx context.Context, route string, request skill.
 }
 
 func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error {
-	for name, value := range map[string]string{"as": request.As, "key": request.Key, "paths": control.Encode(request.Paths), "files": control.Encode(request.Files)} {
+	for name, value := range map[string]string{"as": request.As, "key": request.Key, "keepOthers": control.Encode(request.KeepOthers), "paths": control.Encode(request.Paths), "files": control.Encode(request.Files)} {
 		if value == "" || value == "null" && name != "key" {
 			continue
 		}
@@ -109,8 +109,11 @@ func packFolder(archive *tar.Writer, dir string) error {
 		if err != nil {
 			return err
 		}
-		if entry.Name() == ".git" && entry.IsDir() {
+		switch leftOut := at != "." && source.LeftOut(entry); {
+		case leftOut && entry.IsDir():
 			return fs.SkipDir
+		case leftOut:
+			return nil
 		}
 		info, err := entry.Info()
 		if err != nil || info.Mode()&fs.ModeSocket != 0 { // tar has no way to write one

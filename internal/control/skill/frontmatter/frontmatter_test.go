@@ -55,11 +55,14 @@ var spellings = []struct{ name, file, description string }{
 	{"colon at the end", described("Use when:"), "Use when:"},
 	{"folded", described(">-\n  Use when:\n  shipping"), "Use when: shipping"},
 	{"literal", described("|\n  One\n  ---\n  Two"), "One\n---\nTwo"},
+	{"folded with spaces at the ends", described(">- \n  Use when: \n  shipping\t"), "Use when: shipping"},
 	{"folded with tabs", described(">\n\tUse when:\n\tshipping"), "Use when: shipping"},
 	{"folded on one line", described(">- Use when: shipping"), "Use when: shipping"},
 	{"wrapped with a colon", described("Use it.\n  Examples: one,\n  two"), "Use it. Examples: one, two"},
 	{"wrapped from the next line", described("\n  Use it\n  when: shipping"), "Use it when: shipping"},
 	{"issue number", described("Fixes bug #12 and more"), "Fixes bug #12 and more"},
+	{"rank", described("#1 tool for PDFs"), "#1 tool for PDFs"},
+	{"glob with no anchor", described("Ships\nglobs: *ts"), "Ships"},
 	{"comment", described("Ships # ask Pat"), "Ships"},
 	{"comment below", described("Ships\n#license: MIT"), "Ships"},
 	{"exclamation mark", described("!important ships"), "!important ships"},
@@ -87,6 +90,9 @@ var spellings = []struct{ name, file, description string }{
 	{"a field twice alike", described("Ships\nname: deploy"), "Ships"},
 	{"hint in brackets", described("Ships\nargument-hint: [env] [tag]\nglobs: *.go"), "Ships"},
 	{"slips in metadata", described("Ships\nmetadata:\n\tnote: see: this\n\tauthor: @pat"), "Ships"},
+	{"a tab among spaces", described("Ships\nmetadata:\n\tversion: one\n  draft: false"), "Ships"},
+	{"fields in a code fence", header("```yaml\nname: deploy\ndescription: Ships\n```"), "Ships"},
+	{"file in a code fence", "```markdown\n" + described("Ships") + "```", "Ships"},
 	{"metadata that is text", described("Ships\nmetadata: none"), "Ships"},
 	{"comment first", "<!-- Copyright\n---\nPat -->\n" + described("Ships"), "Ships"},
 	{"heading first", "# Deploy\n\n" + described("Ships"), "Ships"},
@@ -113,6 +119,7 @@ var refusals = []struct {
 	{"name with a slash", header("description: Ships\nname: ../up"), 3, "cannot be a folder's name"},
 	{"long name", header("description: Ships\nname: " + strings.Repeat("a", 65)), 3, "longer than 64"},
 	{"escaped NUL", described(`"a\0b"`), 3, "control character"},
+	{"colour code", described("\x1b[1mShips"), 3, "colour code"},
 	{"binary", "---\nname: a\x00b\n", 2, "NUL"},
 	{"mixed encodings", described("café\nlicense: caf\xe9"), 4, "not UTF-8"},
 	{"another code page", encoded(japanese.ShiftJIS, described("アプリを出荷する")), 3, "not UTF-8"},
@@ -205,4 +212,18 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%q reads back as %+v", d.Text(), again)
 		}
 	})
+}
+
+func TestValidYAMLThatIsProbablyNotMeantGetsAWarning(t *testing.T) {
+	for file, line := range map[string]int{
+		described(`"Paths like C:\new\table"`):                    3,
+		described("Ships\n\n# Title\n\nImportant: not on Friday"): 5,
+		described(`"Paths like C:\\new"`):                         0,
+		described("Ships\n\n# optional\nlicense: MIT"):            0,
+	} {
+		document, err := frontmatter.Parse([]byte(file), "deploy")
+		if err != nil || len(document.Warnings) != min(line, 1) || line > 0 && document.Warnings[0].Line != line {
+			t.Errorf("%q: got %+v, %v; want a warning at line %d, or none for 0", file, document, err, line)
+		}
+	}
 }

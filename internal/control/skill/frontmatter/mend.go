@@ -19,24 +19,25 @@ var (
 	// blockHeader starts a folded or literal text on the lines below.
 	blockHeader = regexp.MustCompile(`^[|>][-+0-9]*(\s+#.*)?$`)
 	spacedHash  = regexp.MustCompile(`\s#(\s|$)`)
-	crampedHash = regexp.MustCompile(`\s#\S`)
+	crampedHash = regexp.MustCompile(`(^|\s)#\S`)
+	windowsPath = regexp.MustCompile(`\b[A-Za-z]:\\[^\\]`)
 
 	specifiedKeys = []string{"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
 )
 
 // mendLayout mends, in place, the white space that YAML is strict about.
 func (r *reader) mendLayout(lines []string) {
-	margin := -1
+	margin, spaces := -1, strings.NewReplacer("\t", indentStep(lines), "\u00A0", " ")
 	for i, line := range lines {
 		rest := strings.TrimLeft(line, " \t\u00A0")
 		indent := line[:len(line)-len(rest)]
-		if rest == "" {
+		if rest == "" || codeFence.MatchString(line) {
 			lines[i] = ""
 			continue
 		}
 		if strings.Trim(indent, " ") != "" {
 			r.warn(r.opener+1+i, "YAML is indented only with spaces, so this line was read as if it were; use spaces")
-			indent = strings.NewReplacer("\t", "    ", "\u00A0", " ").Replace(indent)
+			indent = spaces.Replace(indent)
 		}
 		if margin < 0 && rest[0] != '#' {
 			margin = len(indent)
@@ -47,6 +48,16 @@ func (r *reader) mendLayout(lines []string) {
 			lines[i] = match[1] + ": " + match[2]
 		}
 	}
+}
+
+// indentStep is what a tab stands for: the first indentation that is made of spaces.
+func indentStep(lines []string) string {
+	for _, line := range lines {
+		if indent := line[:indentOf(line)]; indent != "" && !strings.Contains(indent, "\t") {
+			return indent
+		}
+	}
+	return "  "
 }
 
 // entry is a top-level field, with the lines below it. They alias the front matter's.
@@ -87,7 +98,7 @@ func (r *reader) mendEntry(e entry, broken bool) error {
 		}
 		return nil
 	}
-	if !broken || strings.Contains(err.Error(), "unknown anchor") && !strings.Contains(e.value, " ") {
+	if !broken || strings.Contains(err.Error(), "unknown anchor") && r.namesAnchor(e) {
 		return nil // it leans on another field's lines
 	}
 	if err := e.checkLinesBelow(); err != nil {
@@ -107,10 +118,18 @@ func (r *reader) mendEntry(e entry, broken bool) error {
 	return err
 }
 
+// namesAnchor tells an alias from a text or a glob that starts with an asterisk.
+func (r *reader) namesAnchor(e entry) bool {
+	name, isAlias := strings.CutPrefix(e.value, "*")
+	return !isAlias && !strings.Contains(e.value, " ") || isAlias && strings.Contains(r.written, "&"+name)
+}
+
 // keepWholeDescription guards against valid YAML that silently loses words.
 func (r *reader) keepWholeDescription(e entry, value *yaml.Node) {
 	written := e.joined()
 	switch {
+	case value.Style == yaml.DoubleQuotedStyle && windowsPath.MatchString(written):
+		r.warn(e.line, `in double quotes a backslash starts an escape, so the path is not read as written; use single quotes, or write \\`)
 	case value.Kind != yaml.ScalarNode || value.Style&^yaml.TaggedStyle != 0 || written == "" || strings.HasPrefix(written, "!!"):
 	case written[0] == '!' || written[0] == '&':
 		r.mend(e.line, "the description starts with %c, which has a meaning in YAML, and was read as plain text; put it in double quotes", written[0])
