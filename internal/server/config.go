@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/server/home"
 )
@@ -20,6 +22,8 @@ type Config struct {
 	Addr    string
 	Version string
 	Log     *slog.Logger
+	// Clock, if set, is the time that routines go by.
+	Clock func() time.Time
 
 	NoRunner bool
 	// LocalTrusted takes a request with no token for the user local-board. An agent could then drop its
@@ -38,6 +42,9 @@ type Config struct {
 	Lease        time.Duration
 	MaxRuns      int
 	MaxReceipts  int64
+	Capture      capture.Limits
+	// WrapBlobs, if set, stands between the server and its blob store, to watch it or to inject faults.
+	WrapBlobs func(blob.Store) blob.Store
 }
 
 // StartsRuns is false if wakes are to wait for a server with other settings.
@@ -56,6 +63,10 @@ func ConfigFrom(getenv func(string) string) (Config, error) {
 		MaxReceipts:  env.number("BELAY_RUN_MAX_RECEIPTS", 10_000),
 		APITools:     control.APITools{Disabled: !env.boolean("BELAY_API_TOOLS_ENABLED", true)},
 	}
+	config.Capture = capture.DefaultLimits
+	config.Capture.ResponseBytes = env.number("BELAY_CAPTURE_RESPONSE_MAX_BYTES", config.Capture.ResponseBytes)
+	config.Capture.RunBytes = env.number("BELAY_CAPTURE_RUN_MAX_BYTES", config.Capture.RunBytes)
+	config.Capture.CompanyBytes = env.number("BELAY_CAPTURE_COMPANY_MAX_BYTES", config.Capture.CompanyBytes)
 	if ids := env.list("BELAY_API_TOOLS_COMPANY_IDS"); len(ids) > 0 {
 		config.APITools.CompanyIDs = map[string]bool{}
 		for _, id := range ids {

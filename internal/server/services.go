@@ -11,10 +11,14 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
+	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
@@ -37,7 +41,7 @@ const rememberedSkillFolders = 1024
 // connect builds the services on the open store.
 func (s *Server) connect(ctx context.Context) error {
 	c := s.config
-	blobs, err := blob.NewDisk(c.Home.Path(home.BlobsDir))
+	blobs, err := s.openBlobs()
 	if err != nil {
 		return err
 	}
@@ -58,14 +62,22 @@ func (s *Server) connect(ctx context.Context) error {
 	pins := &pin.Service{Content: content, Org: orgs, Skills: skills}
 	s.runs = &run.Service{Store: s.store, Pin: pins, Secrets: secrets, Lease: c.Lease, Log: c.Log}
 	issues := &issue.Service{Store: s.store}
+	documents := &document.Service{Store: s.store}
+	routines := &routine.Service{Store: s.store, Secrets: secrets, Clock: c.Clock, Log: c.Log}
+	assets := &asset.Service{Store: s.store, Blobs: blobs, Log: c.Log}
+	captures := &capture.Service{Assets: assets, Writer: s.store, Limits: c.Capture}
 	s.api = api.New(api.Config{
+		Documents: documents, Routines: routines,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: &access.Service{Store: s.store}, LocalTrusted: c.LocalTrusted,
+		Assets: assets, Captures: captures,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
-	tools := authority.New(authority.Config{Store: s.store, Org: orgs, Issues: issues, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
+	tools := authority.New(authority.Config{Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
 	pins.Tools = tools
 	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Authority: tools, ServerURL: s.url, Log: c.Log}
 	jobs := store.Jobs{Workers: river.NewWorkers()}
+	routines.Register(&jobs)
+	assets.Schedule(&jobs)
 	s.hasJobs = len(jobs.Periodic) > 0
 	if err := s.store.UseJobs(jobs, slog.New(warningsOnly{c.Log.Handler()})); err != nil {
 		return err
@@ -82,6 +94,14 @@ func (s *Server) connect(ctx context.Context) error {
 		Providers: map[string]provider.Open{org.ProviderCodex: codex.Open, org.ProviderCommand: command.Open},
 	})
 	return err
+}
+
+func (s *Server) openBlobs() (blob.Store, error) {
+	disk, err := blob.NewDisk(s.config.Home.Path(home.BlobsDir))
+	if err != nil || s.config.WrapBlobs == nil {
+		return disk, err
+	}
+	return s.config.WrapBlobs(disk), nil
 }
 
 func (s *Server) openSecrets() (*secret.Service, error) {

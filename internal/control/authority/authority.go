@@ -10,6 +10,9 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
@@ -27,11 +30,15 @@ type Authority struct {
 
 // Config is what the authority works with.
 type Config struct {
-	Store    *store.Store
-	Org      *org.Service
-	Issues   *issue.Service
-	API      API
-	APITools control.APITools
+	Store     *store.Store
+	Org       *org.Service
+	Issues    *issue.Service
+	Documents *document.Service
+	Assets    *asset.Service
+	Captures  *capture.Service
+	Files     Files
+	API       API
+	APITools  control.APITools
 	// MaxReceipts is how many mutations a run may make.
 	MaxReceipts int64
 }
@@ -40,7 +47,7 @@ type Config struct {
 func New(config Config) *Authority {
 	a := &Authority{Config: config}
 	a.catalog = sync.OnceValue(func() *catalog { return newCatalog(config.API.Catalog()) })
-	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.teamTools(), a.apiTools())
+	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.documentTools(), a.teamTools(), a.fileTools(), a.apiTools())
 	return a
 }
 

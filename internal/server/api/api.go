@@ -15,8 +15,12 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
@@ -36,6 +40,12 @@ type Config struct {
 	Secrets *secret.Service
 	Runs    *run.Service
 	Access  *access.Service
+
+	Documents *document.Service
+	Routines  *routine.Service
+
+	Assets   *asset.Service
+	Captures *capture.Service
 
 	APITools    control.APITools
 	MaxReceipts int64
@@ -67,8 +77,11 @@ func New(config Config) *API {
 	a.registerProjects()
 	a.registerIssues()
 	a.registerInteractions()
+	a.registerDocuments()
+	a.registerRoutines()
 	a.registerRuns()
 	a.registerPeople()
+	a.registerAssets()
 	return a
 }
 
@@ -142,6 +155,10 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Pinned" + name
 	case pkg == "skill" && name != "Skill":
 		return "Skill" + name
+	case pkg == "document" && name != "Document":
+		return "Document" + name
+	case pkg == "routine" && name != "Routine":
+		return "Routine" + name
 	case name == "Draft" || name == "Patch" || name == "Entry":
 		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
 	}

@@ -20,6 +20,8 @@ type request struct {
 	params []string
 	// upload is nil unless the request was a multipart form.
 	upload *upload
+	// raw is a signed request's body.
+	raw []byte
 }
 
 // id is the path's first parameter.
@@ -57,6 +59,10 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 	}
 	if op.method == http.MethodGet {
 		return admitted, nil
+	}
+	if op.signed {
+		admitted.raw, err = a.readSigned(op, w, r)
+		return admitted, err
 	}
 	var content []byte
 	content, admitted.upload, err = a.readBody(op, w, r)

@@ -39,9 +39,7 @@ func checkURL(r *http.Request) error {
 	return nil
 }
 
-// readJSON reads and checks the body, and puts it back for the handler. It is taken as JSON whatever
-// its Content-Type says, since curl -d says otherwise.
-func readJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+func readBytes(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	tooLarge := func() error {
 		return fault.New(fault.TooLarge, "the body is over this operation's limit of %d MiB", limit>>20)
 	}
@@ -57,6 +55,16 @@ func readJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	}
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "the body did not arrive whole; send it again")
+	}
+	return content, nil
+}
+
+// readJSON reads and checks the body, and puts it back for the handler. It is taken as JSON whatever
+// its Content-Type says, since curl -d says otherwise.
+func readJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	content, err := readBytes(w, r, limit)
+	if err != nil {
+		return nil, err
 	}
 	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
 	if string(bytes.TrimSpace(content)) == "null" {

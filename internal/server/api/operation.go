@@ -32,6 +32,8 @@ type operation struct {
 	status int
 	// public operations need no token.
 	public bool
+	// signed operations get their body as it was sent, to check its signature.
+	signed bool
 	// anyRole opens an operation to every user, and agentKey to an agent's key, whatever its policy.
 	// Its service then decides what each may do.
 	anyRole, agentKey bool
@@ -91,7 +93,7 @@ func (op *operation) document() huma.Operation {
 	for _, name := range op.params {
 		documented.Parameters = append(documented.Parameters, &huma.Param{Name: name, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}})
 	}
-	if op.method != http.MethodGet {
+	if op.method != http.MethodGet && !op.signed {
 		documented.Parameters = append(documented.Parameters, &huma.Param{
 			Name: idempotencyHeader, In: "header", Description: "The same request with the same key happens once, and gets the first answer again",
 			Schema: &huma.Schema{Type: huma.TypeString, MaxLength: new(control.MaxKeyBytes)},

@@ -38,6 +38,32 @@ type AgentSkill struct {
 	VersionID *string
 }
 
+type AnnotationComment struct {
+	ID            string
+	ThreadID      string
+	AuthorAgentID *string
+	AuthorUserID  *string
+	RunID         *string
+	CreatedAt     int64
+	Body          string
+}
+
+type AnnotationThread struct {
+	ID                 string
+	DocumentID         string
+	Status             string
+	BaseRevisionID     string
+	BaseRevisionNumber int64
+	AuthorAgentID      *string
+	AuthorUserID       *string
+	RunID              *string
+	CommentCount       int64
+	CreatedAt          int64
+	UpdatedAt          int64
+	ResolvedAt         int64
+	Anchor             string
+}
+
 type Approval struct {
 	ID                 string
 	CompanyID          string
@@ -51,6 +77,36 @@ type Approval struct {
 	DecidedByUserID    *string
 	CreatedAt          int64
 	DecidedAt          int64
+}
+
+type Asset struct {
+	ID               string
+	CompanyID        string
+	Kind             string
+	Name             string
+	ContentType      string
+	ByteSize         int64
+	Sha256           string
+	IssueID          *string
+	AttachmentID     *string
+	Title            string
+	CreatedByAgentID *string
+	CreatedByUserID  *string
+	RunID            *string
+	CreatedAt        int64
+}
+
+type AssetSlot struct {
+	ID        string
+	CompanyID string
+	AssetID   *string
+	Reserved  int64
+	ExpiresAt int64
+}
+
+type CaptureCharge struct {
+	RunID string
+	Bytes int64
 }
 
 type Comment struct {
@@ -73,6 +129,34 @@ type Company struct {
 	IssueCount  int64
 	CreatedAt   int64
 	UpdatedAt   int64
+}
+
+type Document struct {
+	ID             string
+	CompanyID      string
+	IssueID        *string
+	RoutineID      *string
+	Key            string
+	Title          string
+	RevisionID     string
+	RevisionNumber int64
+	Size           int64
+	CreatedAt      int64
+	UpdatedAt      int64
+}
+
+type DocumentRevision struct {
+	ID            string
+	DocumentID    string
+	Number        int64
+	Title         string
+	ChangeSummary string
+	Size          int64
+	AuthorAgentID *string
+	AuthorUserID  *string
+	RunID         *string
+	CreatedAt     int64
+	Body          string
 }
 
 type InstructionRevision struct {
@@ -169,6 +253,52 @@ type Receipt struct {
 	Status    int64
 	CreatedAt int64
 	Response  []byte
+	Captured  bool
+}
+
+type Routine struct {
+	ID                string
+	CompanyID         string
+	Title             string
+	Status            string
+	Priority          string
+	AssigneeAgentID   *string
+	ProjectID         *string
+	ConcurrencyPolicy string
+	CatchUpPolicy     string
+	LastIssueID       *string
+	CreatedByUserID   *string
+	CreatedAt         int64
+	UpdatedAt         int64
+}
+
+type RoutineFiring struct {
+	ID              string
+	RoutineID       string
+	TriggerID       *string
+	Source          string
+	Outcome         string
+	Reason          string
+	IssueID         *string
+	IssueIdentifier *string
+	Delivery        *string
+	ScheduledFor    int64
+	CreatedAt       int64
+}
+
+type RoutineTrigger struct {
+	ID             string
+	CompanyID      string
+	RoutineID      string
+	Kind           string
+	Label          string
+	Enabled        bool
+	CronExpression string
+	Timezone       string
+	SealedSecret   []byte
+	NextRunAt      int64
+	CreatedAt      int64
+	UpdatedAt      int64
 }
 
 type Run struct {

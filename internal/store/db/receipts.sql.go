@@ -17,7 +17,7 @@ func (q *Queries) DeleteCompanyReceipts(ctx context.Context, companyID string) e
 }
 
 const getReceipt = `-- name: GetReceipt :one
-SELECT scope, key, id, company_id, run_id, name, operation, digest, status, created_at, response FROM receipts WHERE scope = $1 AND key = $2
+SELECT scope, key, id, company_id, run_id, name, operation, digest, status, created_at, response, captured FROM receipts WHERE scope = $1 AND key = $2
 `
 
 func (q *Queries) GetReceipt(ctx context.Context, scope string, key string) (Receipt, error) {
@@ -35,6 +35,7 @@ func (q *Queries) GetReceipt(ctx context.Context, scope string, key string) (Rec
 		&i.Status,
 		&i.CreatedAt,
 		&i.Response,
+		&i.Captured,
 	)
 	return i, err
 }

@@ -11,6 +11,7 @@ const anyWork = `-- name: AnyWork :one
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
     OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE a.status = 'active')
+    OR EXISTS (SELECT 1 FROM routine_triggers WHERE next_run_at > 0)
 AS BOOLEAN)
 `
 

@@ -22,4 +22,5 @@ DELETE FROM wakes WHERE issue_id = $1 AND agent_id = $2;
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
     OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE a.status = 'active')
+    OR EXISTS (SELECT 1 FROM routine_triggers WHERE next_run_at > 0)
 AS BOOLEAN);

@@ -1,0 +1,199 @@
+package document
+
+import (
+	"slices"
+	"strings"
+)
+
+// An anchor's states.
+const (
+	anchorActive   = "active"
+	anchorStale    = "stale"
+	anchorOrphaned = "orphaned"
+)
+
+// anchor ties a thread to the latest revision. An active one's span holds its quote, a stale one's
+// holds what took the quote's place, and an orphaned one has none.
+type anchor struct {
+	State string `json:"state"`
+	// Quote has the context that it had when it was last active.
+	Quote    Quote    `json:"quote"`
+	Span     span     `json:"span"`
+	Position Position `json:"position"`
+}
+
+func newAnchor(text string, at span) anchor {
+	anchors := []anchor{{State: anchorActive, Quote: quoteAt(text, at), Span: at}}
+	measure(text, anchors)
+	return anchors[0]
+}
+
+const (
+	// searchBudget is how many bytes one edit may search for all its anchors, since it holds the company's lock.
+	searchBudget = 1 << 30
+	// maxTwins is how many equal passages are still told apart by their order.
+	maxTwins = 64
+	// maxRewrite is how much longer than a passage the text in its place may be and still count as its rewrite.
+	maxRewrite = 2000
+)
+
+// edit is the change from one text to the next, which share their first head and last tail bytes.
+type edit struct {
+	before, after string
+	head, tail    int
+	budget        int
+}
+
+func newEdit(before, after string) *edit {
+	e := &edit{before: before, after: after, budget: searchBudget}
+	shared := min(len(before), len(after))
+	for e.head < shared && before[e.head] == after[e.head] {
+		e.head++
+	}
+	for !onBoundary(before, e.head) {
+		e.head--
+	}
+	for e.head+e.tail < shared && before[len(before)-e.tail-1] == after[len(after)-e.tail-1] {
+		e.tail++
+	}
+	for !onBoundary(before, len(before)-e.tail) {
+		e.tail--
+	}
+	return e
+}
+
+// followAll returns the anchors as they are after an edit.
+func followAll(before, after string, anchors []anchor) []anchor {
+	e := newEdit(before, after)
+	moved := make([]anchor, len(anchors))
+	for i, a := range anchors {
+		moved[i] = e.follow(a)
+	}
+	measure(after, moved)
+	return moved
+}
+
+func (e *edit) follow(a anchor) anchor {
+	at, found := span{}, false
+	if a.State != anchorActive {
+		at, found = e.restored(a.Quote)
+	}
+	if !found && a.State != anchorOrphaned {
+		if at, found = e.kept(a.Span); !found {
+			at, found = e.rewritten(a.Span)
+		}
+	}
+	switch {
+	case !found:
+		return anchor{State: anchorOrphaned, Quote: a.Quote}
+	case e.after[at.Start:at.End] != a.Quote.Exact:
+		return anchor{State: anchorStale, Quote: a.Quote, Span: at}
+	}
+	return anchor{State: anchorActive, Quote: quoteAt(e.after, at), Span: at}
+}
+
+// kept finds a passage whose own text has not changed, trying the strongest evidence first.
+func (e *edit) kept(at span) (span, bool) {
+	q := quoteAt(e.before, at)
+	within := func(prefix, suffix string) (span, bool) {
+		wide, ok := e.counterpart(span{at.Start - len(prefix), at.End + len(suffix)})
+		return span{wide.Start + len(prefix), wide.End - len(suffix)}, ok
+	}
+	// Position alone comes second: text inserted before a passage may start just as the passage does.
+	if to, ok := within(q.Prefix, q.Suffix); ok {
+		return to, true
+	}
+	if to, ok := e.untouched(at); ok {
+		return to, true
+	}
+	if to, ok := within(q.Prefix, ""); ok {
+		return to, true
+	}
+	if to, ok := within("", q.Suffix); ok {
+		return to, true
+	}
+	return within("", "")
+}
+
+// rewritten finds what stands in a passage's place.
+func (e *edit) rewritten(at span) (to span, found bool) {
+	q := quoteAt(e.before, at)
+	prefix, hasPrefix := e.counterpart(span{at.Start - len(q.Prefix), at.Start})
+	suffix, hasSuffix := e.counterpart(span{at.End, at.End + len(q.Suffix)})
+	switch {
+	case hasPrefix && hasSuffix:
+		to = span{prefix.End, suffix.Start}
+	case at.Start < e.head || at.End > len(e.before)-e.tail:
+		// One end of the passage is outside the change.
+		to = span{min(at.Start, e.head), len(e.after) - min(len(e.before)-at.End, e.tail)}
+	default:
+		return to, false
+	}
+	return to, to.Start < to.End && to.End-to.Start <= len(q.Exact)+maxRewrite && strings.TrimSpace(e.after[to.Start:to.End]) != ""
+}
+
+// restored finds a quote that this edit has brought back.
+func (e *edit) restored(q Quote) (span, bool) {
+	for _, candidate := range []Quote{q, {Exact: q.Exact}} {
+		if is := e.search(e.after, candidate.whole()); len(is) == 1 && len(e.search(e.before, candidate.whole())) == 0 {
+			start := is[0] + len(candidate.Prefix)
+			// Without its context, a quote must be the only one of its kind.
+			if candidate == q || e.afford(len(e.after)) && len(occurrences(e.after, q.Exact, 2)) == 1 {
+				return span{start, start + len(q.Exact)}, true
+			}
+		}
+	}
+	return span{}, false
+}
+
+// untouched maps a span that lies outside the change.
+func (e *edit) untouched(at span) (span, bool) {
+	if at.End <= e.head && (at.Start < len(e.before) || e.before == e.after) {
+		return at, true
+	}
+	growth := len(e.after) - len(e.before)
+	return span{at.Start + growth, at.End + growth}, at.Start >= len(e.before)-e.tail
+}
+
+// counterpart finds the same text in the new revision. If it occurs several times within the
+// change, it must do so as often as before, and is then told by its order.
+func (e *edit) counterpart(at span) (span, bool) {
+	if to, ok := e.untouched(at); ok {
+		return to, true
+	}
+	needle := e.before[at.Start:at.End]
+	is := e.search(e.after, needle)
+	if len(is) == 0 || len(is) > maxTwins {
+		return span{}, false
+	}
+	was := e.search(e.before, needle)
+	nth := slices.Index(was, at.Start)
+	if nth < 0 || len(was) != len(is) {
+		return span{}, false
+	}
+	return span{is[nth], is[nth] + len(needle)}, true
+}
+
+// search lists the occurrences, in either text, that reach into the change. Once the budget is spent it finds none.
+func (e *edit) search(text, needle string) []int {
+	if needle == "" {
+		return nil
+	}
+	from, to := max(e.head-len(needle)+1, 0), min(len(text)-e.tail+len(needle)-1, len(text))
+	if from >= to || !e.afford(to-from+maxTwins*len(needle)) {
+		return nil
+	}
+	found := occurrences(text[from:to], needle, maxTwins+1)
+	for i := range found {
+		found[i] += from
+	}
+	return found
+}
+
+func (e *edit) afford(bytes int) bool {
+	if bytes > e.budget {
+		return false
+	}
+	e.budget -= bytes
+	return true
+}

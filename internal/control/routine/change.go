@@ -1,0 +1,134 @@
+package routine
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Fields are what a new routine and a patch have in common.
+type Fields struct {
+	Description       *string           `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
+	Status            *string           `json:"status,omitempty" enum:"active,paused"`
+	Priority          *string           `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	AssigneeAgentID   control.Clearable `json:"assigneeAgentId,omitzero" doc:"With none, its issues wait in the backlog"`
+	ProjectID         control.Clearable `json:"projectId,omitzero"`
+	ConcurrencyPolicy *string           `json:"concurrencyPolicy,omitempty" enum:"coalesce_if_active,skip_if_active,always_enqueue" doc:"For a firing while the last issue is open; the first by default"`
+	CatchUpPolicy     *string           `json:"catchUpPolicy,omitempty" enum:"skip_missed,enqueue_missed_with_cap" doc:"For times that passed with no server running; the first by default"`
+}
+
+// Draft is a routine to create.
+type Draft struct {
+	Title string `json:"title" minLength:"1" maxLength:"500"`
+	Fields
+}
+
+// Patch changes the fields that it gives.
+type Patch struct {
+	Title *string `json:"title,omitempty" minLength:"1" maxLength:"500"`
+	Fields
+	BaseRevisionID *string `json:"baseRevisionId,omitempty" maxLength:"100" doc:"If given, it must be the routine's latestRevisionId"`
+}
+
+// Create makes a routine. Only a person can fire it until it has a trigger.
+func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Routine, error) {
+	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Routine, error) {
+		row := db.Routine{
+			ID: store.NewID(), CompanyID: companyID, Status: Active, Priority: "medium", ConcurrencyPolicy: coalesceIfActive, CatchUpPolicy: skipMissed,
+			CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+		}
+		if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
+			return Routine{}, err
+		}
+		if err := audit.Record(ctx, tx, actor, subject(companyID, row.ID), "created", audit.Named{Name: row.Title}); err != nil {
+			return Routine{}, err
+		}
+		return whole(ctx, tx.Queries, row)
+	})
+}
+
+// Update changes a routine. One that is resumed goes on from now.
+func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Routine, error) {
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, before db.Routine) (Routine, error) {
+		row := before
+		if err := apply(ctx, tx, actor, &row, patch); err != nil {
+			return Routine{}, err
+		}
+		if row.Status != before.Status {
+			if err := s.planAll(ctx, tx, row); err != nil {
+				return Routine{}, err
+			}
+		}
+		patch.BaseRevisionID = nil
+		if err := audit.RecordUpdate(ctx, tx, actor, subject(row.CompanyID, row.ID), patch); err != nil {
+			return Routine{}, err
+		}
+		return whole(ctx, tx.Queries, row)
+	})
+}
+
+// Delete removes a routine with its triggers and firings. The issues that it made stay.
+func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Routine, error) {
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Routine) (Routine, error) {
+		description, err := tx.GetRoutineDocument(ctx, row.ID)
+		if err == nil {
+			err = tx.DeleteRoutine(ctx, row.ID)
+		}
+		if err != nil {
+			return Routine{}, err
+		}
+		return brief(row, description.RevisionID, description.RevisionNumber),
+			audit.Record(ctx, tx, actor, subject(row.CompanyID, row.ID), "deleted", audit.Named{Name: row.Title})
+	})
+}
+
+// apply checks a patch's values and saves the patched row.
+func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Routine, patch Patch) (err error) {
+	control.Set(&row.Title, patch.Title)
+	control.Set(&row.Status, patch.Status)
+	control.Set(&row.Priority, patch.Priority)
+	control.Set(&row.ConcurrencyPolicy, patch.ConcurrencyPolicy)
+	control.Set(&row.CatchUpPolicy, patch.CatchUpPolicy)
+	if row.Title, err = control.Name("title", row.Title); err != nil {
+		return err
+	}
+	agentID, projectID := cleaned(patch.AssigneeAgentID), cleaned(patch.ProjectID)
+	if err := checkReferences(ctx, tx, row.CompanyID, agentID.Value, projectID.Value); err != nil {
+		return err
+	}
+	agentID.Apply(&row.AssigneeAgentID)
+	projectID.Apply(&row.ProjectID)
+	row.UpdatedAt = tx.Now
+	if err := tx.SaveRoutine(ctx, db.SaveRoutineParams(*row)); err != nil {
+		return err
+	}
+	return document.Describe(ctx, tx, actor, *row, patch.Description, patch.BaseRevisionID)
+}
+
+func cleaned(id control.Clearable) control.Clearable {
+	id.Value = control.Nullable(control.CleanID(control.Text(id.Value)))
+	return id
+}
+
+// checkReferences refuses an agent or a project that an issue of the company could not be given. Either may be nil.
+func checkReferences(ctx context.Context, tx *store.Tx, companyID string, agentID, projectID *string) error {
+	if agentID != nil {
+		agent, err := tx.GetAgent(ctx, *agentID)
+		if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+			return err
+		}
+		if agent.Status == control.AgentTerminated {
+			return fault.New(fault.Conflict, "assigneeAgentId: the agent is terminated")
+		}
+	}
+	if projectID == nil {
+		return nil
+	}
+	project, err := tx.GetProjectBrief(ctx, *projectID)
+	return control.Reference("projectId", "project", project.CompanyID == companyID, err)
+}

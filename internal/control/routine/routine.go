@@ -1,0 +1,113 @@
+// Package routine keeps routines: work that comes back. A schedule, a signed webhook or a person
+// fires one, and each firing makes an issue unless the routine's policies say otherwise.
+package routine
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// A routine's statuses.
+const (
+	Active = "active"
+	Paused = "paused"
+)
+
+// The policies for a firing while the last issue is open, and for times that passed with no server running.
+const (
+	coalesceIfActive = "coalesce_if_active"
+	skipIfActive     = "skip_if_active"
+	alwaysEnqueue    = "always_enqueue"
+
+	skipMissed = "skip_missed"
+)
+
+// Service holds the rules of routines.
+type Service struct {
+	Store   *store.Store
+	Secrets *secret.Service
+	Log     *slog.Logger
+	// Clock, if set, replaces time.Now for schedules and webhook timestamps.
+	Clock func() time.Time
+}
+
+func (s *Service) now() time.Time {
+	if s.Clock != nil {
+		return s.Clock()
+	}
+	return time.Now()
+}
+
+// Routine is the pattern of the issues that its firings make.
+type Routine struct {
+	ID                   string    `json:"id"`
+	CompanyID            string    `json:"companyId"`
+	Title                string    `json:"title"`
+	Status               string    `json:"status" enum:"active,paused"`
+	Priority             string    `json:"priority"`
+	AssigneeAgentID      *string   `json:"assigneeAgentId"`
+	ProjectID            *string   `json:"projectId"`
+	ConcurrencyPolicy    string    `json:"concurrencyPolicy"`
+	CatchUpPolicy        string    `json:"catchUpPolicy"`
+	LatestRevisionID     string    `json:"latestRevisionId" doc:"Of the description"`
+	LatestRevisionNumber int64     `json:"latestRevisionNumber"`
+	CreatedByUserID      *string   `json:"createdByUserId"`
+	CreatedAt            time.Time `json:"createdAt"`
+	UpdatedAt            time.Time `json:"updatedAt"`
+	Description          *string   `json:"description,omitempty" doc:"Left out of lists"`
+}
+
+// Get returns a routine with its description.
+func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Routine, error) {
+	row, _, err := find(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return Routine{}, err
+	}
+	return whole(ctx, s.Store.Queries, row)
+}
+
+// List returns a company's routines, oldest first.
+func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Routine], error) {
+	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListRoutines, func(row db.ListRoutinesRow) (Routine, string) {
+		return brief(row.Routine, row.RevisionID, row.RevisionNumber), row.Routine.ID
+	})
+}
+
+func find(actor control.Actor, id string) control.Finder[db.Routine] {
+	return func(ctx context.Context, q *db.Queries) (db.Routine, string, error) {
+		row, err := q.GetRoutine(ctx, control.CleanID(id))
+		return row, row.CompanyID, actor.Visible("routine", row.CompanyID, err)
+	}
+}
+
+func subject(companyID, routineID string) audit.Subject {
+	return audit.Subject{CompanyID: companyID, Type: "routine", ID: routineID}
+}
+
+func brief(row db.Routine, revisionID string, revisionNumber int64) Routine {
+	return Routine{
+		ID: row.ID, CompanyID: row.CompanyID, Title: row.Title, Status: row.Status, Priority: row.Priority,
+		AssigneeAgentID: row.AssigneeAgentID, ProjectID: row.ProjectID, ConcurrencyPolicy: row.ConcurrencyPolicy, CatchUpPolicy: row.CatchUpPolicy,
+		LatestRevisionID: revisionID, LatestRevisionNumber: revisionNumber, CreatedByUserID: row.CreatedByUserID,
+		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+	}
+}
+
+func whole(ctx context.Context, q *db.Queries, row db.Routine) (Routine, error) {
+	description, err := q.GetRoutineDocument(ctx, row.ID)
+	if err := control.System.Visible("routine", row.CompanyID, err); err != nil {
+		return Routine{}, err
+	}
+	text, err := document.Text(ctx, q, description)
+	shown := brief(row, description.RevisionID, description.RevisionNumber)
+	shown.Description = &text
+	return shown, err
+}

@@ -1,0 +1,171 @@
+package routine
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// What fires a routine. The first two are also the kinds of trigger.
+const (
+	Cron    = "cron"
+	Webhook = "webhook"
+	Manual  = "manual"
+)
+
+const maxTriggers = 50
+
+// Trigger fires a routine on a schedule or on a signed request.
+type Trigger struct {
+	ID             string     `json:"id"`
+	CompanyID      string     `json:"companyId"`
+	RoutineID      string     `json:"routineId"`
+	Kind           string     `json:"kind" enum:"cron,webhook"`
+	Label          string     `json:"label"`
+	Enabled        bool       `json:"enabled"`
+	CronExpression string     `json:"cronExpression,omitempty"`
+	Timezone       string     `json:"timezone,omitempty"`
+	NextRunAt      *time.Time `json:"nextRunAt" doc:"Null unless it is an enabled schedule of an active routine"`
+	WebhookPath    string     `json:"webhookPath,omitempty" doc:"Where the sender posts"`
+	Secret         string     `json:"secret,omitempty" doc:"Signs the webhook's requests. Shown once, when it is made"`
+	CreatedAt      time.Time  `json:"createdAt"`
+	UpdatedAt      time.Time  `json:"updatedAt"`
+}
+
+// ForReceipt leaves the secret out.
+func (t Trigger) ForReceipt() any {
+	t.Secret = ""
+	return t
+}
+
+// TriggerPatch changes the fields that it gives.
+type TriggerPatch struct {
+	Label          *string `json:"label,omitempty" maxLength:"200"`
+	Enabled        *bool   `json:"enabled,omitempty"`
+	CronExpression *string `json:"cronExpression,omitempty" maxLength:"200" doc:"Minute, hour, day of month, month and day of week, as in 0 9 * * mon-fri; or @hourly, @daily, @weekly, @monthly"`
+	Timezone       *string `json:"timezone,omitempty" maxLength:"64" doc:"An IANA name such as Europe/Berlin; UTC by default"`
+}
+
+// TriggerDraft is a trigger to add.
+type TriggerDraft struct {
+	Kind string `json:"kind" enum:"cron,webhook"`
+	TriggerPatch
+}
+
+// AddTrigger adds a trigger to a routine. A webhook comes with its secret.
+func (s *Service) AddTrigger(ctx context.Context, actor control.Actor, routineID string, in TriggerDraft) (Trigger, error) {
+	return control.Change(ctx, s.Store, actor, find(actor, routineID), func(ctx context.Context, tx *store.Tx, of db.Routine) (Trigger, error) {
+		if others, err := tx.ListRoutineTriggers(ctx, of.ID, "", maxTriggers); err != nil {
+			return Trigger{}, err
+		} else if len(others) == maxTriggers {
+			return Trigger{}, fault.New(fault.LimitReached, "the routine has its limit of %d triggers; delete one first", maxTriggers)
+		}
+		row := db.RoutineTrigger{ID: store.NewID(), CompanyID: of.CompanyID, RoutineID: of.ID, Kind: in.Kind, Enabled: true, CreatedAt: tx.Now}
+		var key string
+		if in.Kind == Webhook {
+			key = s.newSecret(&row)
+		}
+		if err := s.patchTrigger(ctx, tx, of, &row, in.TriggerPatch); err != nil {
+			return Trigger{}, err
+		}
+		shown := viewTrigger(row)
+		shown.Secret = key
+		return shown, recordTrigger(ctx, tx, actor, row, "created", nil)
+	})
+}
+
+// UpdateTrigger changes a trigger. A schedule that is changed or enabled goes on from now.
+func (s *Service) UpdateTrigger(ctx context.Context, actor control.Actor, id string, patch TriggerPatch) (Trigger, error) {
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+		of, err := tx.GetRoutine(ctx, row.RoutineID)
+		if err == nil {
+			err = s.patchTrigger(ctx, tx, of, &row, patch)
+		}
+		if err != nil {
+			return Trigger{}, err
+		}
+		return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "updated", audit.Given(patch))
+	})
+}
+
+func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine, row *db.RoutineTrigger, patch TriggerPatch) (err error) {
+	before := *row
+	control.Set(&row.Label, patch.Label)
+	control.Set(&row.Enabled, patch.Enabled)
+	control.Set(&row.CronExpression, patch.CronExpression)
+	control.Set(&row.Timezone, patch.Timezone)
+	if row.Label = strings.TrimSpace(row.Label); row.Label != "" {
+		if row.Label, err = control.Name("label", row.Label); err != nil {
+			return err
+		}
+	}
+	row.CronExpression, row.Timezone, row.UpdatedAt = strings.Join(strings.Fields(row.CronExpression), " "), strings.TrimSpace(row.Timezone), tx.Now
+	if row.Kind == Cron && row.Timezone == "" {
+		row.Timezone = "UTC"
+	}
+	switch {
+	case row.Kind == Webhook && row.CronExpression+row.Timezone != "":
+		return fault.New(fault.Invalid, "a webhook has no cronExpression or timezone; add a trigger of kind cron for those")
+	case row.Enabled != before.Enabled || row.CronExpression != before.CronExpression || row.Timezone != before.Timezone:
+		return s.plan(ctx, tx, of, row, s.now())
+	}
+	return tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(*row))
+}
+
+// GetTrigger returns a trigger without its secret.
+func (s *Service) GetTrigger(ctx context.Context, actor control.Actor, id string) (Trigger, error) {
+	row, _, err := findTrigger(actor, id)(ctx, s.Store.Queries)
+	return viewTrigger(row), err
+}
+
+// ListTriggers returns a routine's triggers, oldest first.
+func (s *Service) ListTriggers(ctx context.Context, actor control.Actor, routineID string, p control.PageRequest) (control.Page[Trigger], error) {
+	of, _, err := find(actor, routineID)(ctx, s.Store.Queries)
+	if err != nil {
+		return control.Page[Trigger]{}, err
+	}
+	return control.ListOf(ctx, of.ID, p, s.Store.ListRoutineTriggers, func(row db.RoutineTrigger) (Trigger, string) { return viewTrigger(row), row.ID })
+}
+
+// DeleteTrigger removes a trigger. Its firings stay.
+func (s *Service) DeleteTrigger(ctx context.Context, actor control.Actor, id string) (Trigger, error) {
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+		if err := tx.DeleteRoutineTrigger(ctx, row.ID); err != nil {
+			return Trigger{}, err
+		}
+		return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "deleted", nil)
+	})
+}
+
+func findTrigger(actor control.Actor, id string) control.Finder[db.RoutineTrigger] {
+	return func(ctx context.Context, q *db.Queries) (db.RoutineTrigger, string, error) {
+		row, err := q.GetRoutineTrigger(ctx, control.CleanID(id))
+		return row, row.CompanyID, actor.Visible("trigger", row.CompanyID, err)
+	}
+}
+
+func recordTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger, verb string, fields []string) error {
+	return audit.Record(ctx, tx, actor, subject(row.CompanyID, row.RoutineID), "trigger_"+verb, struct {
+		TriggerID string   `json:"triggerId"`
+		Kind      string   `json:"kind"`
+		Fields    []string `json:"fields,omitempty"`
+	}{row.ID, row.Kind, fields})
+}
+
+func viewTrigger(row db.RoutineTrigger) Trigger {
+	shown := Trigger{
+		ID: row.ID, CompanyID: row.CompanyID, RoutineID: row.RoutineID, Kind: row.Kind, Label: row.Label, Enabled: row.Enabled,
+		CronExpression: row.CronExpression, Timezone: row.Timezone, NextRunAt: control.OptionalTime(row.NextRunAt),
+		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+	}
+	if row.Kind == Webhook {
+		shown.WebhookPath = "/api/routine-triggers/" + row.ID + "/webhook"
+	}
+	return shown
+}
