@@ -14,7 +14,7 @@ import (
 
 func (a *app) issueCommand() *cobra.Command {
 	return group("issue", "Manage issues, and bring their branches home",
-		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(),
+		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(), a.issueAttach(), a.issueAttachments(),
 		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", "Accept what an agent asked to have confirmed"),
 		a.issueDecide("reject", "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge())
 }

@@ -16,6 +16,8 @@ const (
 	LimitReached Code = "limit_reached"
 	Unavailable  Code = "unavailable"
 	Internal     Code = "internal"
+
+	RangeNotSatisfiable Code = "range_not_satisfiable"
 )
 
 // Refusals of a run's calls.
@@ -47,6 +49,8 @@ var statuses = map[Code]int{
 	LimitReached: http.StatusTooManyRequests,
 	Unavailable:  http.StatusServiceUnavailable,
 	Usage:        http.StatusBadRequest,
+
+	RangeNotSatisfiable: http.StatusRequestedRangeNotSatisfiable,
 
 	ReadOnlyMode:         http.StatusForbidden,
 	LifecycleRestricted:  http.StatusForbidden,

@@ -35,6 +35,8 @@ type connection struct {
 	seen    history
 	ended   bool
 	running sync.WaitGroup
+	// sending counts the pieces of files on their way to the hub.
+	sending sync.WaitGroup
 }
 
 func newConnection(r *Runner, link wire.Link) *connection {
@@ -47,6 +49,7 @@ func (c *connection) serve(ctx context.Context) error {
 	c.closing = closing
 	// The link outlives ctx, to carry the last reports.
 	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	defer c.sending.Wait()
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer unlink()
@@ -111,6 +114,9 @@ func (c *connection) handle(m wire.Message) {
 	switch {
 	case m.Start != nil:
 		c.begin(*m.Start)
+	case m.ReadFile != nil:
+		live := c.live[m.ReadFile.Lease]
+		c.sending.Go(func() { c.sendFile(m, live) })
 	case m.Stop != nil:
 		cause := cancelled(m.Stop.Reason)
 		if live := c.live[m.Stop.Lease]; live != nil {

@@ -74,6 +74,7 @@ func (r *run) openWorkspace() (err error) {
 		return err
 	}
 	r.cleanUps = append(r.cleanUps, r.workspace.Close)
+	r.workspaceDir.Store(new(r.workspace.Dir))
 	for _, note := range r.workspace.Notes {
 		r.status(note)
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/proc"
@@ -35,6 +36,8 @@ type run struct {
 	silence   silence
 	tools     toolCalls
 	processes processes
+	// workspaceDir is set once the hub may ask for the workspace's files.
+	workspaceDir atomic.Pointer[string]
 
 	// The rest is set by prepare and used by the run's own goroutine.
 	folders   folders

@@ -41,6 +41,10 @@ type Message struct {
 	Start *Start `json:"start,omitempty"`
 	Stop  *Stop  `json:"stop,omitempty"`
 
+	// The hub's one request, and the runner's reply.
+	ReadFile  *ReadFile  `json:"readFile,omitempty"`
+	FileChunk *FileChunk `json:"fileChunk,omitempty"`
+
 	// Drain tells the hub that the runner takes no more runs.
 	Drain *Drain `json:"drain,omitempty"`
 }

@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,29 +8,19 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 )
 
 type callArguments struct {
-	OperationID string     `json:"operationId" doc:"As search_api gave it, such as \"GET /api/projects/{id}\""`
-	PathParams  jsonObject `json:"pathParams,omitempty" doc:"A value for each {name} in the path. companyId is filled in for you"`
-	Query       jsonObject `json:"query,omitempty" doc:"Query parameters by name"`
-	Body        jsonBody   `json:"body,omitempty" doc:"The request's body, as a JSON object and not as a string"`
-}
-
-type apiResult struct {
-	OK             bool            `json:"ok"`
-	Status         int             `json:"status"`
-	APIOperationID string          `json:"apiOperationId"`
-	ContentType    string          `json:"contentType"`
-	Data           json.RawMessage `json:"data"`
-	NextCursor     string          `json:"nextCursor,omitempty"`
-
-	Outcome string `json:"outcome,omitempty"`
-	Error   string `json:"error,omitempty"`
-	Preview string `json:"preview,omitempty"`
+	OperationID  string          `json:"operationId" doc:"As search_api gave it, such as \"GET /api/projects/{id}\""`
+	PathParams   jsonObject      `json:"pathParams,omitempty" doc:"A value for each {name} in the path. companyId is filled in for you"`
+	Query        jsonObject      `json:"query,omitempty" doc:"Query parameters by name"`
+	Body         jsonBody        `json:"body,omitempty" doc:"The request's body, as a JSON object and not as a string"`
+	Files        []fileArgument  `json:"files,omitempty" maxItems:"10" doc:"For an operation that has upload: the file to send, by path or by artifactId"`
+	ResponseText *capture.Window `json:"responseText,omitempty" doc:"For a GET: return one page of the response's text as data"`
 }
 
 // screenOperation applies the operation's policy before anything is said about the other arguments.
@@ -51,78 +40,91 @@ func (a *Authority) callAPI(ctx context.Context, c call, in callArguments) (apiR
 	if !known {
 		return apiResult{}, fault.New(fault.Invalid, "operationId is not one of the API's; find it with search_api, and leave its {names} in place")
 	}
-	c.actor.MaxShown = run.InlineBytes
-	actor := c.actor
-	var claim *control.Claim
+	if err := checkFiles(op, in.Files); err != nil {
+		return apiResult{}, err
+	}
+	c.actor.MaxShown = maxShown(in.ResponseText)
 	if op.Method != http.MethodGet {
-		c.claim.Operation, c.claim.Status = op.ID, op.Status
-		c.claim.Also = func(ctx context.Context, tx *store.Tx) error {
-			return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, op.Status)
-		}
-		actor, claim = c.claimant(), &c.claim
+		return a.mutateAPI(ctx, c, op, in)
 	}
-	request, err := a.newRequest(control.WithActor(ctx, actor), op, actor.CompanyID, in)
+	request, err := a.newRequest(control.WithActor(ctx, c.actor), op, c.actor.CompanyID, in)
 	if err != nil {
 		return apiResult{}, err
 	}
-	answer, err := control.Once(ctx, a.Store, claim, func() (*response, error) { return a.dispatch(ctx, c, op, request) })
-	if replay, ok := errors.AsType[*control.Replay](err); ok {
-		answer, err = &response{status: replay.Status, body: *bytes.NewBuffer(replay.Body)}, nil
+	if op.ID == AssetContent {
+		return a.readAsset(ctx, c, op, in, request)
 	}
+	answer, err := a.dispatch(ctx, c, op, in, request)
 	if err != nil {
 		return apiResult{}, err
 	}
-	return answer.result(op), nil
+	return a.present(ctx, c, op, answer, in.ResponseText)
+}
+
+// maxShown is the size of the largest response that the call's result shows whole.
+func maxShown(window *capture.Window) int {
+	switch {
+	case window == nil:
+		return run.InlineBytes
+	case window.OffsetBytes == 0:
+		return int(window.Limit())
+	default:
+		return 1 // no response is so small, and 0 would mean any
+	}
+}
+
+func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in callArguments) (apiResult, error) {
+	if in.ResponseText != nil {
+		return apiResult{}, fault.New(fault.Invalid, "responseText is only for GET operations; leave it out, and page the result's artifact if it has one")
+	}
+	c.claim.Operation, c.claim.Status = op.ID, op.Status
+	c.claim.Also = func(ctx context.Context, tx *store.Tx) error {
+		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, op.Status)
+	}
+	request, err := a.newRequest(control.WithActor(ctx, c.claimant()), op, c.actor.CompanyID, in)
+	if err != nil {
+		return apiResult{}, err
+	}
+	answer, err := control.Once(ctx, a.Store, &c.claim, func() (*response, error) { return a.dispatch(ctx, c, op, in, request) })
+	if _, replayed := errors.AsType[*control.Replay](err); err != nil && !replayed {
+		return apiResult{}, err
+	}
+	if err == nil && !answer.ok() {
+		return a.present(ctx, c, op, answer, nil)
+	}
+	if err == nil && answer.body.Len() <= run.InlineBytes && !looksCaptured(answer.body.Bytes()) {
+		return newResult(op, answer.status).holding(capture.Result{Inline: answer.body.Bytes()}), nil
+	}
+	taken, err := a.Captures.TakeReceipt(ctx, c.actor, c.claim, captureName(op))
+	return newResult(op, op.Status).holding(taken), err
+}
+
+// looksCaptured spares most mutations a second look at their receipt. A route that lost to a copy of
+// the call answers with the copy's receipt, whose response may have been replaced by then.
+func looksCaptured(body []byte) bool {
+	var taken capture.Result
+	return json.Unmarshal(body, &taken) == nil && (taken.Artifact != nil || taken.Failure != "")
 }
 
 // dispatch runs the real route. A mutation that succeeded has been audited in its own commit.
-func (a *Authority) dispatch(ctx context.Context, c call, op Operation, request *http.Request) (*response, error) {
-	answer := &response{header: http.Header{}}
-	a.API.ServeHTTP(answer, request)
-	if !answer.ok() {
-		var failure fault.Error
-		if json.Unmarshal(answer.body.Bytes(), &failure) == nil && failure.Code.Refusal() {
-			return nil, &failure
-		}
-	} else if op.Method != http.MethodGet {
+func (a *Authority) dispatch(ctx context.Context, c call, op Operation, in callArguments, request *http.Request) (*response, error) {
+	answer := newResponse()
+	if len(in.Files) == 0 {
+		a.API.ServeHTTP(answer, request)
+	} else if err := a.serveForm(c, op, in, answer, request); err != nil {
+		return nil, err
+	}
+	if err := answer.refusal(); err != nil {
+		return nil, err
+	}
+	if answer.ok() && op.Method != http.MethodGet {
 		return answer, nil
 	}
-	return answer, a.Store.Write(ctx, c.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, answer.status)
+	return answer, a.recordCall(ctx, c, op, answer.status)
+}
+
+func (a *Authority) recordCall(ctx context.Context, c call, op Operation, status int) error {
+	return a.Store.Write(ctx, c.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, status)
 	})
-}
-
-// response is what a route wrote.
-type response struct {
-	header http.Header
-	status int
-	body   bytes.Buffer
-}
-
-func (r *response) Header() http.Header { return r.header }
-
-func (r *response) WriteHeader(status int) { r.status = status }
-
-func (r *response) Write(data []byte) (int, error) {
-	if r.status == 0 {
-		r.status = http.StatusOK
-	}
-	return r.body.Write(data)
-}
-
-func (r *response) ok() bool { return r.status < http.StatusBadRequest }
-
-const previewBytes = 2 << 10
-
-func (r *response) result(op Operation) apiResult {
-	result := apiResult{OK: r.ok(), Status: r.status, APIOperationID: op.ID, ContentType: "application/json", NextCursor: r.header.Get("X-Next-Cursor")}
-	if r.body.Len() <= run.InlineBytes {
-		result.Data = r.body.Bytes()
-		return result
-	}
-	result.Error, result.Preview = "api_response_too_large", control.Clip(r.body.String(), previewBytes)
-	if op.Method == http.MethodGet {
-		result.OK, result.Outcome = false, "read_failed"
-	}
-	return result
 }

@@ -40,7 +40,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.ToolCall != nil:
 		if err = s.Runs.RequireLease(ctx, s.runnerID, m.ToolCall.Lease); err == nil {
 			reply.ToolResult = &wire.ToolResult{}
-			reply.ToolResult.Result, err = s.Authority.Call(ctx, *m.ToolCall)
+			reply.ToolResult.Result, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), *m.ToolCall)
 		}
 	case m.TurnEnd != nil:
 		if err = s.Runs.RequireLease(ctx, s.runnerID, m.TurnEnd.Lease); err == nil {

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/textproto"
+	"os"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/fault"
+)
+
+// uploadFile streams a file, with its title if it has one, to a route of the company.
+func uploadFile[T any](ctx context.Context, s *session, route, path, title string) (none T, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return none, fault.New(fault.Invalid, "cannot read %s: %w; check the path, and that you may read it", path, errors.Unwrap(err))
+	}
+	defer file.Close()
+	switch info, err := file.Stat(); {
+	case err != nil:
+		return none, err
+	case info.IsDir():
+		return none, fault.New(fault.Invalid, "%s is a folder; pack it into an archive first", path)
+	case info.Size() > asset.MaxUploadBytes:
+		return none, fault.New(fault.TooLarge, "%s is over the limit of %d MiB; compress it or send a part", path, asset.MaxUploadBytes>>20)
+	}
+	if route, err = s.inCompany(ctx, route); err != nil {
+		return none, err
+	}
+	// Writes to a buffer cannot fail. The file goes between what is written before Close and after.
+	var framing bytes.Buffer
+	form := multipart.NewWriter(&framing)
+	if title != "" {
+		_ = form.WriteField("title", title)
+	}
+	_, _ = form.CreatePart(textproto.MIMEHeader{"Content-Disposition": {multipart.FileContentDisposition("file", asset.SafeName(path))}})
+	opening := int64(framing.Len())
+	_ = form.Close()
+	body := io.MultiReader(io.LimitReader(&framing, opening), file, &framing)
+	response, err := s.Open(ctx, http.MethodPost, route, http.Header{"Content-Type": {form.FormDataContentType()}}, body)
+	if err != nil {
+		return none, err
+	}
+	defer response.Body.Close()
+	return client.Decode[T](response)
+}

@@ -1,0 +1,129 @@
+// Package asset keeps a company's files: uploads, the attachments of issues, and captured results.
+//
+// An asset's bytes are one blob, and a row called a slot accounts for that blob from before it is
+// written until after it is deleted. Committing the asset fills the slot. A slot with no asset is
+// closed, which keeps it from ever being filled, and only then loses its blob.
+package asset
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// The kinds of asset. Only captures count towards a company's quota.
+const (
+	KindUpload  = "upload"
+	KindCapture = "capture"
+)
+
+// Service holds the rules for assets and attachments.
+type Service struct {
+	Store *store.Store
+	Blobs blob.Store
+	Log   *slog.Logger
+}
+
+// Asset is a stored file.
+type Asset struct {
+	ID        string `json:"id"`
+	CompanyID string `json:"companyId"`
+	Kind      string `json:"kind" enum:"upload,capture" doc:"A capture is a tool's result that was too large to show"`
+	Facts
+}
+
+// Facts describe a file and where it came from.
+type Facts struct {
+	Name             string    `json:"name"`
+	ContentType      string    `json:"contentType"`
+	ByteSize         int64     `json:"byteSize"`
+	SHA256           string    `json:"sha256"`
+	ContentPath      string    `json:"contentPath" doc:"The route that serves the bytes"`
+	CreatedByAgentID *string   `json:"createdByAgentId"`
+	CreatedByUserID  *string   `json:"createdByUserId"`
+	CreatedByRunID   *string   `json:"createdByRunId"`
+	CreatedAt        time.Time `json:"createdAt"`
+}
+
+// View is an asset's public form.
+func View(row db.Asset) Asset {
+	return Asset{ID: row.ID, CompanyID: row.CompanyID, Kind: row.Kind, Facts: Facts{
+		Name: row.Name, ContentType: row.ContentType, ByteSize: row.ByteSize, SHA256: row.Sha256, ContentPath: "/api/assets/" + row.ID + "/content",
+		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID, CreatedByRunID: row.RunID, CreatedAt: control.Time(row.CreatedAt),
+	}}
+}
+
+// Create stores a file as an asset of the company.
+func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, file File) (Asset, error) {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return Asset{}, err
+	}
+	return upload(ctx, s, actor, companyID, file, func(ctx context.Context, tx *store.Tx, row db.Asset) (Asset, error) {
+		if err := Commit(ctx, tx, row); err != nil {
+			return Asset{}, err
+		}
+		return View(row), Record(ctx, tx, actor, row, "created")
+	})
+}
+
+// Get returns what is known of an asset.
+func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Asset, error) {
+	row, _, err := find(actor, id)(ctx, s.Store.Queries)
+	return View(row), err
+}
+
+// List returns a company's assets, oldest first.
+func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Asset], error) {
+	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListAssets, func(row db.Asset) (Asset, string) { return View(row), row.ID })
+}
+
+// Open reads length bytes from offset of an asset that Get returned.
+func (s *Service) Open(ctx context.Context, of Asset, offset, length int64) (io.ReadCloser, error) {
+	content, err := s.Blobs.Open(ctx, Key(of.ID), offset, length)
+	if err == nil {
+		return content, nil
+	}
+	if _, lookup := s.Store.GetAsset(ctx, of.ID); store.Missing(lookup) {
+		return nil, control.NotFound("asset") // deleted since
+	}
+	return nil, fmt.Errorf("open asset %s: %w", of.ID, err)
+}
+
+// Delete removes an asset, and the attachment that it may be.
+func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Asset, error) {
+	deleted, err := control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Asset) (Asset, error) {
+		if err := tx.DeleteAsset(ctx, row.ID); err != nil {
+			return Asset{}, err
+		}
+		if row.AttachmentID != nil {
+			if err := recordAttachment(ctx, tx, actor, row, "attachment_removed"); err != nil {
+				return Asset{}, err
+			}
+		}
+		return View(row), Record(ctx, tx, actor, row, "deleted")
+	})
+	if err == nil {
+		s.Discard(ctx, deleted.ID)
+	}
+	return deleted, err
+}
+
+// Record appends an entry about the asset to the activity log.
+func Record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Asset, verb string) error {
+	return audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "asset", ID: row.ID}, verb, audit.Named{Name: row.Name})
+}
+
+func find(actor control.Actor, id string) control.Finder[db.Asset] {
+	return func(ctx context.Context, q *db.Queries) (db.Asset, string, error) {
+		row, err := q.GetAsset(ctx, control.CleanID(id))
+		return row, row.CompanyID, actor.Visible("asset", row.CompanyID, err)
+	}
+}

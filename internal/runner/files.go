@@ -1,0 +1,145 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wire"
+)
+
+var errFileChanged = fault.New(fault.Conflict, "the file changed while it was being read; finish writing it, and call again")
+
+// sendFile answers the hub's request for a piece of a file of r, which is nil if the run is not live.
+func (c *connection) sendFile(request wire.Message, r *run) {
+	var reply wire.Message
+	if chunk, err := r.readFile(*request.ReadFile); err != nil {
+		reply.Error = fault.From(err)
+	} else {
+		reply.FileChunk = &chunk
+	}
+	_ = c.peer.Reply(c.closing, request, reply) // the hub notices a broken link itself
+}
+
+func (r *run) readFile(request wire.ReadFile) (chunk wire.FileChunk, err error) {
+	if r == nil || r.tools.ctx.Err() != nil || r.workspaceDir.Load() == nil {
+		return chunk, fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over, so its files cannot be read")
+	}
+	file, err := openBeneath(*r.workspaceDir.Load(), request.Path)
+	if err != nil {
+		return chunk, err
+	}
+	defer file.Close()
+	if chunk.Size, chunk.Stamp, err = stampOf(file); err != nil {
+		return chunk, err
+	}
+	switch {
+	case request.Stamp != "" && request.Stamp != chunk.Stamp, request.Offset < 0, request.Offset > chunk.Size:
+		return chunk, errFileChanged
+	case chunk.Size > request.MaxBytes:
+		return chunk, fault.New(fault.TooLarge, "the file is over the limit of %d MiB; compress it or send a part", request.MaxBytes>>20)
+	case request.Stamp == "":
+		if err := r.refuseSecrets(io.NewSectionReader(file, 0, chunk.Size)); err != nil {
+			return chunk, err
+		}
+	}
+	chunk.Data = make([]byte, min(wire.FileChunkBytes, chunk.Size-request.Offset))
+	_, readErr := file.ReadAt(chunk.Data, request.Offset)
+	if _, after, err := stampOf(file); err != nil || after != chunk.Stamp {
+		return chunk, errFileChanged
+	}
+	if readErr != nil {
+		return chunk, unreadable(readErr)
+	}
+	return chunk, nil
+}
+
+// refuseSecrets keeps out of assets what is kept out of events and branches. Masking would corrupt a binary file.
+func (r *run) refuseSecrets(content io.Reader) error {
+	stream, piece := r.masker.Stream(), make([]byte, 64<<10)
+	for {
+		n, err := content.Read(piece)
+		if stream.Next(piece[:n]); err == io.EOF {
+			stream.Flush()
+		}
+		switch {
+		case stream.Found():
+			return fault.New(fault.Invalid, "the file holds one of this run's secrets; take it out, and call again")
+		case err == io.EOF:
+			return nil
+		case err != nil:
+			return unreadable(err)
+		}
+	}
+}
+
+func stampOf(file *os.File) (size int64, stamp string, err error) {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
+		return 0, "", unreadable(err)
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return 0, "", errNotRegular
+	}
+	return stat.Size, fmt.Sprint(stat.Ino, stat.Size, stat.Mtim, stat.Ctim), nil
+}
+
+var errNotRegular = fault.New(fault.Invalid, "it is not a regular file; name one, or pack a folder into an archive first")
+
+// openBeneath opens a path in dir one name at a time and follows no link, since the runner can read
+// what the agent cannot, and the agent can swap a name at any moment.
+func openBeneath(dir, path string) (*os.File, error) {
+	path = strings.TrimPrefix(filepath.Clean(path), dir+"/")
+	if !filepath.IsLocal(path) {
+		return nil, fault.New(fault.Invalid, "it is outside the workspace; copy the file into the workspace, and give its path from there")
+	}
+	names := append([]string{dir}, strings.Split(path, "/")...)
+	parent := unix.AT_FDCWD
+	for i, name := range names {
+		fd, err := openName(parent, name, i == len(names)-1)
+		if i > 0 {
+			_ = unix.Close(parent)
+		}
+		if err != nil {
+			return nil, err
+		}
+		parent = fd
+	}
+	return os.NewFile(uintptr(parent), path), nil
+}
+
+// openName looks before it opens, to say what is wrong and to leave pipes and devices alone.
+// The flags are what holds against a swap.
+func openName(parent int, name string, last bool) (int, error) {
+	var stat unix.Stat_t
+	flags := unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
+	switch err := unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW); {
+	case err != nil:
+		return 0, unreadable(err)
+	case stat.Mode&unix.S_IFMT == unix.S_IFLNK:
+		return 0, fault.New(fault.Invalid, "it is a symbolic link, or leads through one; give the real file's path in the workspace")
+	case !last:
+		flags |= unix.O_DIRECTORY
+	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
+		return 0, errNotRegular
+	}
+	fd, err := unix.Openat(parent, name, flags, 0)
+	if err != nil {
+		return 0, unreadable(err)
+	}
+	return fd, nil
+}
+
+func unreadable(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		return fault.New(fault.NotFound, "the workspace has no such file; give its path from the workspace's root")
+	}
+	return fault.New(fault.Invalid, "the file cannot be read (%w); check its name and permissions", err)
+}

@@ -1,0 +1,114 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/fault"
+)
+
+func (a *API) registerAssets() {
+	oneFile := &uploadSpec{maxBytes: asset.MaxUploadBytes}
+	register(a, operation{id: "POST " + company + "/assets", policy: control.PolicyWrite, status: http.StatusCreated, summary: "Upload a file as an asset", upload: oneFile},
+		func(ctx context.Context, r request, _ *struct{}) (*body[asset.Asset], error) {
+			return reply(a.Assets.Create(ctx, r.actor, r.id(), r.upload.asFile()))
+		})
+	paged(a, operation{id: "GET " + company + "/assets", policy: control.PolicyRead, summary: "List assets", description: "Uploaded files and captured results."}, a.Assets.List)
+	plain(a, operation{id: "GET /api/assets/{assetId}", policy: control.PolicyRead, summary: "Get an asset", description: "Its name, type, size and hash."}, a.Assets.Get)
+	plain(a, operation{id: "DELETE /api/assets/{assetId}", policy: control.PolicyWrite, summary: "Delete an asset", description: "Deleting a captured result frees its space."}, a.Assets.Delete)
+	register(a, operation{
+		id: authority.AssetContent, policy: control.PolicyRead, summary: "Download or read the content of an asset",
+		description: "The bytes of a file, an attachment or an artifact. It serves one Range; with call_api, page text with responseText.",
+	}, a.assetContent)
+	a.documentContent(a.operations[authority.AssetContent])
+
+	const attachments = company + "/issues/{issueId}/attachments"
+	register(a, operation{
+		id: "POST " + attachments, policy: control.PolicyWrite, status: http.StatusCreated, summary: "Attach a file to an issue", tool: "register_deliverable", upload: oneFile,
+	}, func(ctx context.Context, r request, in *body[asset.AttachmentDraft]) (*body[asset.Attachment], error) {
+		return reply(a.Assets.Attach(ctx, r.actor, r.id(), r.params[1], in.Body, r.upload.asFile()))
+	})
+	register(a, operation{id: "GET " + attachments, policy: control.PolicyRead, summary: "List an issue's attachments", description: "The files that are attached to it."},
+		func(ctx context.Context, r request, in *control.PageRequest) (*page[asset.Attachment], error) {
+			return replyPage(a.Assets.Attachments(ctx, r.actor, r.id(), r.params[1], *in))
+		})
+	plain(a, operation{id: "GET /api/attachments/{id}", policy: control.PolicyRead, summary: "Get an attachment"}, a.Assets.GetAttachment)
+	plain(a, operation{id: "DELETE /api/attachments/{id}", policy: control.PolicyWrite, summary: "Delete an attachment", description: "Its asset goes with it."}, a.Assets.Detach)
+
+	plain(a, operation{
+		id: "GET /api/runs/{id}/capture-usage", policy: control.PolicyLifecycle, summary: "Get the storage quota that a run's large results have used",
+	}, a.Captures.Usage)
+}
+
+func (u *upload) asFile() asset.File {
+	return asset.File{Name: u.Name, ContentType: u.ContentType, Content: u.content()}
+}
+
+type contentQuery struct {
+	Range   string `header:"Range" doc:"One range, as in bytes=0-99"`
+	IfRange string `header:"If-Range" doc:"An ETag; if it is not the asset's, Range is ignored"`
+}
+
+func (a *API) assetContent(ctx context.Context, r request, in *contentQuery) (*huma.StreamResponse, error) {
+	found, err := a.Assets.Get(ctx, r.actor, r.id())
+	if err != nil {
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(hctx huma.Context) {
+		request, w := humago.Unwrap(hctx)
+		if err := a.serveContent(w, request, found, *in); err != nil {
+			WriteError(w, a.failure(ctx, a.operations[authority.AssetContent], err))
+		}
+	}}, nil
+}
+
+// serveContent returns an error only while it has written nothing.
+func (a *API) serveContent(w http.ResponseWriter, r *http.Request, of asset.Asset, in contentQuery) (err error) {
+	header, tag := w.Header(), strconv.Quote(of.SHA256)
+	part, status := asset.Range{Length: of.ByteSize}, http.StatusOK
+	if in.Range != "" && (in.IfRange == "" || in.IfRange == tag) {
+		status = http.StatusPartialContent
+		if part, err = asset.ParseRange(in.Range, of.ByteSize); fault.Is(err, fault.RangeNotSatisfiable) {
+			header.Set("Content-Range", fmt.Sprintf("bytes */%d", of.ByteSize))
+			return err
+		}
+	}
+	content, err := a.Assets.Open(r.Context(), of, part.Offset, part.Length)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if status == http.StatusPartialContent {
+		header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", part.Offset, part.Offset+part.Length-1, of.ByteSize))
+	}
+	header.Set("Content-Type", of.ContentType)
+	header.Set("Content-Length", strconv.FormatInt(part.Length, 10))
+	header.Set("Accept-Ranges", "bytes")
+	header.Set("ETag", tag)
+	// An agent chose these bytes, so a browser must never run them as a page of this origin.
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": of.Name}))
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	w.WriteHeader(status)
+	if r.Method != http.MethodHead {
+		_, _ = io.Copy(w, content) // a body that is short of its Content-Length tells the client
+	}
+	return nil
+}
+
+func (a *API) documentContent(op *operation) {
+	content := map[string]*huma.MediaType{"*/*": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
+	responses := a.documented(op).Responses
+	responses["200"] = &huma.Response{Description: "The whole content", Content: content}
+	responses["206"] = &huma.Response{Description: "The range", Content: content}
+}

@@ -1,0 +1,46 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wire"
+)
+
+const chunkTimeout = 30 * time.Second
+
+// Files reads workspace files for the authority, over the link that the tool call came by.
+type Files struct{}
+
+// caller is the runner whose tool call a context belongs to.
+type caller struct {
+	peer  *wire.Peer
+	lease wire.Lease
+}
+
+type callerKey struct{}
+
+func (s *session) asCaller(ctx context.Context, lease wire.Lease) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller{s.peer, lease})
+}
+
+// ReadFile asks for one chunk of the calling run's file.
+func (Files) ReadFile(ctx context.Context, request wire.ReadFile) (wire.FileChunk, error) {
+	from, linked := ctx.Value(callerKey{}).(caller)
+	if !linked {
+		return wire.FileChunk{}, errors.New("a workspace file was asked for outside a runner's tool call")
+	}
+	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
+	defer cancel()
+	request.Lease = from.lease
+	reply, err := from.peer.Call(ctx, wire.Message{ReadFile: &request})
+	if refusal, refused := errors.AsType[*fault.Error](err); refused {
+		return wire.FileChunk{}, refusal
+	}
+	if err != nil || reply.FileChunk == nil {
+		return wire.FileChunk{}, fault.New(fault.Unavailable, "the runner did not send the file; repeat the call")
+	}
+	return *reply.FileChunk, nil
+}

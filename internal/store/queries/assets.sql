@@ -1,0 +1,35 @@
+-- name: InsertAsset :exec
+INSERT INTO assets (id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title,
+    created_by_agent_id, created_by_user_id, run_id, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14);
+
+-- name: GetAsset :one
+SELECT * FROM assets WHERE id = $1;
+
+-- name: ListAssets :many
+SELECT * FROM assets WHERE company_id = @company_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: DeleteAsset :exec
+DELETE FROM assets WHERE id = $1;
+
+-- name: GetAttachment :one
+SELECT * FROM assets WHERE attachment_id = CAST(@id AS TEXT);
+
+-- name: ListAttachments :many
+SELECT * FROM assets WHERE issue_id = CAST(@issue_id AS TEXT) AND attachment_id > CAST(@after AS TEXT)
+ORDER BY attachment_id LIMIT CAST(@max AS BIGINT);
+
+-- name: InsertAssetSlot :exec
+INSERT INTO asset_slots (id, company_id, reserved, expires_at) VALUES ($1, $2, 0, $3);
+
+-- name: FillAssetSlot :execrows
+UPDATE asset_slots SET asset_id = id, reserved = 0, expires_at = 0 WHERE id = $1 AND expires_at > 0;
+
+-- name: CloseAssetSlot :execrows
+UPDATE asset_slots SET expires_at = 0 WHERE id = $1 AND asset_id IS NULL;
+
+-- name: DeleteAssetSlot :exec
+DELETE FROM asset_slots WHERE id = $1;
+
+-- name: ListAbandonedAssetSlots :many
+SELECT id FROM asset_slots WHERE asset_id IS NULL AND expires_at <= @now AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);

@@ -1,0 +1,23 @@
+package wire
+
+// FileChunkBytes is the most that one FileChunk holds.
+const FileChunkBytes = 512 << 10
+
+// ReadFile asks a runner for a piece of a regular file in a live run's workspace. The runner keeps
+// nothing open between two pieces, so a request is safe to repeat and a reader may just stop.
+type ReadFile struct {
+	Lease
+	Path   string `json:"path"`
+	Offset int64  `json:"offset"`
+	// MaxBytes is the size above which the file is refused.
+	MaxBytes int64 `json:"maxBytes"`
+	// Stamp is empty at first, and then that of the first chunk. A file that has changed since is refused.
+	Stamp string `json:"stamp,omitempty"`
+}
+
+// FileChunk is the piece. It is empty only at the file's end.
+type FileChunk struct {
+	Data  []byte `json:"data"`
+	Size  int64  `json:"size"`
+	Stamp string `json:"stamp"`
+}
