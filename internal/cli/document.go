@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/fault"
+)
+
+func (a *app) documentCommand() *cobra.Command {
+	return group("document", "Read and write an issue's documents", a.documentList(), a.documentShow(), a.documentPut(), a.documentHistory(),
+		a.onDocument("rm", "Delete a document with its revisions and annotations", func(ctx context.Context, s *session, path string) error {
+			deleted, err := client.Send[document.Document](ctx, s.Client, http.MethodDelete, path, nil)
+			if err != nil {
+				return err
+			}
+			return a.report(deleted, "Deleted the document %s.", deleted.Key)
+		}),
+		a.onDocument("annotations", "Show a document's annotations", func(ctx context.Context, s *session, path string) error {
+			return s.printAnnotations(ctx, path)
+		}))
+}
+
+func documentPath(on issue.Issue, key string) string {
+	return issuePath(on) + client.Path("/documents/%s", key)
+}
+
+func (a *app) onDocument(verb, short string, do func(ctx context.Context, s *session, path string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " ISSUE KEY", Short: short, Args: exactly("ISSUE", "KEY"),
+		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
+			return do(ctx, s, documentPath(on, args[0]))
+		}),
+	}
+}
+
+func (a *app) documentList() *cobra.Command {
+	return &cobra.Command{
+		Use: "list ISSUE", Short: "List an issue's documents", Args: exactly("ISSUE"),
+		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
+			documents, err := client.List[document.Document](ctx, s.Client, issuePath(on)+"/documents", nil, client.All)
+			if err != nil {
+				return err
+			}
+			return printList(a, documents, "No documents. See: belay document put --help", []string{"KEY", "REVISION", "BYTES", "UPDATED", "TITLE"}, func(d document.Document) []string {
+				return []string{d.Key, strconv.FormatInt(d.LatestRevisionNumber, 10), strconv.FormatInt(d.SizeBytes, 10), when(d.UpdatedAt), d.Title}
+			})
+		}),
+	}
+}
+
+func (a *app) documentShow() *cobra.Command {
+	var number string
+	command := a.onDocument("show", "Print a document's Markdown", func(ctx context.Context, s *session, path string) error {
+		if number == "" {
+			latest, err := client.Get[document.Document](ctx, s.Client, path)
+			if err != nil {
+				return err
+			}
+			return a.printMarkdown(latest, control.Text(latest.Body))
+		}
+		revision, err := client.Get[document.Revision](ctx, s.Client, path+client.Path("/revisions/%s", number))
+		if err != nil {
+			return err
+		}
+		return a.printMarkdown(revision, control.Text(revision.Body))
+	})
+	command.Flags().StringVar(&number, "revision", "", "an earlier revision's number or id")
+	return command
+}
+
+// printMarkdown leaves the text exact unless a terminal would read it, so that it can be edited and put back.
+func (a *app) printMarkdown(whole any, text string) error {
+	switch {
+	case a.json:
+		return a.out.json(whole)
+	case a.out.terminal:
+		a.out.line("%s", text)
+		return nil
+	}
+	_, err := io.WriteString(a.out.w, text)
+	return err
+}
+
+func (a *app) documentPut() *cobra.Command {
+	var content document.Content
+	var base string
+	command := &cobra.Command{
+		Use: "put ISSUE KEY FILE", Short: "Create a document or replace its text; - reads stdin", Args: exactly("ISSUE", "KEY", "FILE"),
+		Example: "belay document put ACME-7 plan plan.md --base 3",
+	}
+	f := newForm(command, func(f *form) { f.text(&content.Title, "title", "its title") })
+	command.Flags().StringVar(&content.ChangeSummary, "summary", "", "what changed")
+	command.Flags().StringVar(&base, "base", "", "refuse unless this revision, by number or id, is still the latest")
+	command.RunE = a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) (err error) {
+		path := documentPath(on, args[0])
+		if content.Body, err = readMarkdown(args[1]); err != nil {
+			return err
+		}
+		if content.BaseRevisionID, err = s.baseRevision(ctx, path, base); err != nil {
+			return err
+		}
+		if err := f.fill(ctx, s); err != nil {
+			return err
+		}
+		saved, err := client.Send[document.Document](ctx, s.Client, http.MethodPut, path, content)
+		if err != nil {
+			return err
+		}
+		return a.report(saved, "Saved %s as revision %d.", saved.Key, saved.LatestRevisionNumber)
+	})
+	return command
+}
+
+// baseRevision is the id of the named revision, or else of the latest. It is nil for a new document.
+func (s *session) baseRevision(ctx context.Context, path, name string) (*string, error) {
+	if name != "" {
+		revision, err := client.Get[document.Revision](ctx, s.Client, path+client.Path("/revisions/%s", name))
+		return &revision.ID, err
+	}
+	latest, err := client.Get[document.Document](ctx, s.Client, path)
+	if fault.Is(err, fault.NotFound) {
+		return nil, nil
+	}
+	return &latest.LatestRevisionID, err
+}
+
+func readMarkdown(name string) (_ string, err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return "", err
+		}
+		defer file.Close()
+	}
+	text, err := io.ReadAll(io.LimitReader(file, document.MaxBytes+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(text) > document.MaxBytes:
+		return "", fault.New(fault.TooLarge, "the text is over a document's limit of 512 KiB; split it, or attach it as a file")
+	case !utf8.Valid(text):
+		return "", fault.New(fault.Usage, "the text is not UTF-8; convert it first")
+	}
+	return string(text), nil
+}
+
+func (a *app) documentHistory() *cobra.Command {
+	return a.onDocument("history", "List a document's revisions, newest first", func(ctx context.Context, s *session, path string) error {
+		revisions, err := client.List[document.Revision](ctx, s.Client, path+"/revisions", nil, client.All)
+		if err != nil {
+			return err
+		}
+		names, err := s.actorNames(ctx)
+		if err != nil {
+			return err
+		}
+		return printList(a, revisions, "No revisions.", []string{"REVISION", "TIME", "AUTHOR", "BYTES", "SUMMARY"}, func(r document.Revision) []string {
+			return []string{
+				strconv.FormatInt(r.RevisionNumber, 10), when(r.CreatedAt), names.of(r.AuthorAgentID, r.AuthorUserID, "Belay"), strconv.FormatInt(r.SizeBytes, 10), r.ChangeSummary,
+			}
+		})
+	})
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/fault"
+)
+
+var routineNoun = noun[routine.Routine]{
+	singular: "routine", plural: "routines", header: []string{"TITLE", "STATUS", "PRIORITY", "CONCURRENCY", "CATCH-UP"},
+	names: func(r routine.Routine) []string { return []string{r.ID, r.Title} },
+	row: func(r routine.Routine) []string {
+		return []string{r.Title, r.Status, r.Priority, r.ConcurrencyPolicy, r.CatchUpPolicy}
+	},
+	details: func(r routine.Routine) []string {
+		return []string{"Agent", control.Text(r.AssigneeAgentID), "Project", control.Text(r.ProjectID), "Description", control.Clip(control.Text(r.Description), 2000)}
+	},
+}
+
+func (a *app) routineCommand() *cobra.Command {
+	n := routineNoun
+	var draft routine.Draft
+	var patch routine.Patch
+	add := n.add(a, &draft.Title, &draft, func(f *form) { routineFlags(f, &draft.Fields) })
+	add.Example = "belay routine add Triage --agent dev --description \"Label the new issues.\"\nbelay routine trigger add Triage --cron \"0 9 * * mon-fri\" --timezone Europe/Berlin"
+	edit := n.edit(a, &patch, func(f *form) {
+		f.text(&patch.Title, "title", "its new title")
+		routineFlags(f, &patch.Fields)
+	})
+	return group("routine", "Manage work that repeats", n.list(a), n.show(a), add, edit, n.rm(a),
+		a.routineStatus("pause", routine.Paused, "Paused", "Stop a routine's triggers from making issues"),
+		a.routineStatus("resume", routine.Active, "Resumed", "Let a routine go on from now"),
+		a.routineRun(), a.routineRuns(), a.triggerCommand(), a.routineAnnotations())
+}
+
+func routineFlags(f *form, to *routine.Fields) {
+	f.longText(&to.Description, "description", "what each of its issues asks for")
+	f.clearable(&to.AssigneeAgentID, "agent", "the agent that gets its issues", agentNoun.id)
+	f.clearable(&to.ProjectID, "project", "the project of its issues", projectNoun.id)
+	f.text(&to.Priority, "priority", "critical, high, medium or low")
+	f.text(&to.ConcurrencyPolicy, "concurrency", "while its last issue is open: coalesce_if_active, skip_if_active or always_enqueue")
+	f.text(&to.CatchUpPolicy, "catch-up", "after downtime: skip_missed or enqueue_missed_with_cap")
+}
+
+func (a *app) routineStatus(verb, status, done, short string) *cobra.Command {
+	return routineNoun.on(a, verb, short, func(ctx context.Context, s *session, r routine.Routine) error {
+		return routineNoun.send(ctx, s, done, http.MethodPatch, routineNoun.path(r), routine.Fields{Status: &status})
+	})
+}
+
+func (a *app) routineRun() *cobra.Command {
+	return routineNoun.on(a, "run", "Fire a routine now", func(ctx context.Context, s *session, r routine.Routine) error {
+		firing, err := client.Post[routine.Firing](ctx, s.Client, routineNoun.path(r)+"/run", nil)
+		switch {
+		case err != nil:
+			return err
+		case firing.Outcome == routine.Failed:
+			return fault.New(fault.Conflict, "%s made no issue: %s with `belay routine edit`", r.Title, firing.Reason)
+		case firing.Outcome == routine.IssueCreated:
+			return a.report(firing, "Created %s.", control.Text(firing.IssueIdentifier))
+		}
+		return a.report(firing, "Made no issue: %s.", firing.Reason)
+	})
+}
+
+func (a *app) routineRuns() *cobra.Command {
+	var limit int
+	command := routineNoun.on(a, "runs", "List a routine's firings, newest first", func(ctx context.Context, s *session, r routine.Routine) error {
+		firings, err := client.List[routine.Firing](ctx, s.Client, routineNoun.path(r)+"/runs", nil, limit)
+		if err != nil {
+			return err
+		}
+		return printList(a, firings, "It has not fired yet. See: belay routine trigger --help", []string{"TIME", "SOURCE", "OUTCOME", "ISSUE", "REASON"}, func(f routine.Firing) []string {
+			return []string{when(*cmp.Or(f.ScheduledFor, &f.CreatedAt)), f.Source, f.Outcome, control.Text(f.IssueIdentifier), f.Reason}
+		})
+	})
+	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
+	return command
+}
+
+func (a *app) routineAnnotations() *cobra.Command {
+	return routineNoun.on(a, "annotations", "Show the annotations on a routine's description", func(ctx context.Context, s *session, r routine.Routine) error {
+		s.companyID = r.CompanyID
+		return s.printAnnotations(ctx, routineNoun.path(r)+"/description")
+	})
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/fault"
+)
+
+func (a *app) triggerCommand() *cobra.Command {
+	var patch routine.TriggerPatch
+	var f *form
+	edit := a.onTrigger("edit", "Change a trigger", func(ctx context.Context, s *session, path string) error {
+		if err := f.fillSome(ctx, s); err != nil {
+			return err
+		}
+		return s.sendTrigger(ctx, "Updated", http.MethodPatch, path, patch)
+	})
+	f = newForm(edit, func(f *form) { triggerFlags(f, &patch) })
+	return group("trigger", "Manage a routine's schedules and webhooks", a.triggerList(), a.triggerAdd(), edit,
+		a.onTrigger("rm", "Delete a trigger", func(ctx context.Context, s *session, path string) error {
+			return s.sendTrigger(ctx, "Deleted", http.MethodDelete, path, nil)
+		}),
+		a.onTrigger("rotate", "Give a webhook a new secret", func(ctx context.Context, s *session, path string) error {
+			return s.sendTrigger(ctx, "Updated", http.MethodPost, path+"/rotate-secret", nil)
+		}))
+}
+
+func triggerFlags(f *form, to *routine.TriggerPatch) {
+	f.text(&to.CronExpression, "cron", `a schedule, such as "0 9 * * mon-fri" or @daily`)
+	f.text(&to.Timezone, "timezone", "the schedule's zone, such as Europe/Berlin; UTC by default")
+	f.text(&to.Label, "label", "what it is for")
+	f.boolean(&to.Enabled, "enabled", "whether it fires")
+}
+
+func (a *app) onTrigger(verb, short string, do func(ctx context.Context, s *session, path string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " TRIGGER_ID", Short: short, Args: exactly("TRIGGER_ID"),
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			return do(ctx, s, client.Path("/api/routine-triggers/%s", args[0]))
+		}),
+	}
+}
+
+func (a *app) triggerList() *cobra.Command {
+	return routineNoun.on(a, "list", "List a routine's triggers", func(ctx context.Context, s *session, r routine.Routine) error {
+		triggers, err := client.List[routine.Trigger](ctx, s.Client, routineNoun.path(r)+"/triggers", nil, client.All)
+		if err != nil {
+			return err
+		}
+		header := []string{"ID", "KIND", "ENABLED", "CRON", "TIMEZONE", "NEXT", "LABEL"}
+		return printList(a, triggers, "No triggers. See: belay routine trigger add --help", header, func(t routine.Trigger) []string {
+			return []string{t.ID, t.Kind, strconv.FormatBool(t.Enabled), t.CronExpression, t.Timezone, nextFiring(t), t.Label}
+		})
+	})
+}
+
+func (a *app) triggerAdd() *cobra.Command {
+	draft := routine.TriggerDraft{Kind: routine.Cron}
+	var webhook bool
+	var f *form
+	command := routineNoun.on(a, "add", "Add a schedule or a webhook", func(ctx context.Context, s *session, r routine.Routine) error {
+		if err := f.fill(ctx, s); err != nil {
+			return err
+		}
+		if webhook == (draft.CronExpression != nil) {
+			return fault.New(fault.Usage, "give either --cron EXPRESSION or --webhook")
+		}
+		if webhook {
+			draft.Kind = routine.Webhook
+		}
+		return s.sendTrigger(ctx, "Added", http.MethodPost, routineNoun.path(r)+"/triggers", draft)
+	})
+	f = newForm(command, func(f *form) { triggerFlags(f, &draft.TriggerPatch) })
+	command.Flags().BoolVar(&webhook, "webhook", false, "fire on signed requests")
+	return command
+}
+
+func (s *session) sendTrigger(ctx context.Context, done, method, path string, body any) error {
+	t, err := client.Send[routine.Trigger](ctx, s.Client, method, path, body)
+	if err != nil {
+		return err
+	}
+	if err := s.app.report(t, "%s the %s trigger %s.", done, t.Kind, t.ID); err != nil || s.app.json || method == http.MethodDelete {
+		return err
+	}
+	s.app.out.fields("Next", nextFiring(t), "Path", t.WebhookPath, "Secret (shown once)", t.Secret)
+	return nil
+}
+
+func nextFiring(t routine.Trigger) string {
+	if t.NextRunAt == nil {
+		return ""
+	}
+	return when(*t.NextRunAt)
+}
