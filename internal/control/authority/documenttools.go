@@ -107,7 +107,7 @@ func pieceOfDocument(text string, room int) string {
 		switch {
 		case r == '"' || r == '\\' || r == '\n' || r == '\r' || r == '\t':
 			room -= len(`\n`)
-		case r < ' ' || r == '\u2028' || r == '\u2029':
+		case r < ' ' || r == '<' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029':
 			room -= len(`\u0000`)
 		default:
 			room -= utf8.RuneLen(r)
