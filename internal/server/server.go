@@ -34,7 +34,6 @@ type Server struct {
 	url      string
 	listener net.Listener
 	traffic  traffic
-	hasJobs  bool
 
 	store  *store.Store
 	runs   *run.Service
@@ -138,9 +137,7 @@ func (s *Server) Run(ctx context.Context) error {
 		}
 		return nil
 	})
-	if s.hasJobs {
-		group.Go(func() error { return s.store.RunJobs(ctx) })
-	}
+	group.Go(func() error { return s.store.RunJobs(ctx) })
 	if s.config.StartsRuns() {
 		group.Go(func() error { return s.runs.Dispatch(ctx) })
 	}

@@ -78,7 +78,6 @@ func (s *Server) connect(ctx context.Context) error {
 	jobs := store.Jobs{Workers: river.NewWorkers()}
 	routines.Register(&jobs)
 	assets.Schedule(&jobs)
-	s.hasJobs = len(jobs.Periodic) > 0
 	if err := s.store.UseJobs(jobs, slog.New(warningsOnly{c.Log.Handler()})); err != nil {
 		return err
 	}

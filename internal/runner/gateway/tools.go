@@ -76,6 +76,8 @@ func readCall(w http.ResponseWriter, r *http.Request) (callBody, error) {
 		return body, malformed("the body has an " + strings.TrimPrefix(err.Error(), "json: "))
 	case string(body.Arguments) == "null":
 		body.Arguments = nil
+	case body.Arguments != nil && body.Arguments[0] == '"':
+		return body, malformed("arguments must be an object but is a JSON string")
 	case body.Arguments != nil && body.Arguments[0] != '{':
 		return body, malformed("arguments must be an object")
 	}
