@@ -116,7 +116,7 @@ func TestACallPagesAListAndNeverPassesOnAnOversizedResult(t *testing.T) {
 		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
 		acme.Project("Small", nil)
 		arguments := M{"operationId": createProject, "body": M{"name": "Large", "description": strings.Repeat("é", 20<<10)}}
-		applied := p.CallWithID("large", "call_api", arguments).OK().Has(M{"ok": true, "status": 201, "error": "api_response_too_large", "data": nil})
+		applied := p.CallWithID("large", "call_api", arguments).OK().Has(M{"ok": true, "status": 201, "artifact.contentType": "application/json", "data": nil})
 		p.CallWithID("large", "call_api", arguments).OK().Is(applied.Value)
 
 		first := p.Call("call_api", M{"operationId": listProjects, "query": M{"limit": 1}}).OK()
@@ -125,7 +125,7 @@ func TestACallPagesAListAndNeverPassesOnAnOversizedResult(t *testing.T) {
 		second.At("data").Pluck("name").Are("Large")
 
 		read := callAPI(p, "GET /api/projects/{id}", second.Text("data.0.id"), nil).OK()
-		if read.Has(M{"ok": false, "outcome": "read_failed", "error": "api_response_too_large", "data": nil}); len(read.Body) > 24<<10 {
+		if read.Has(M{"ok": true, "artifact.sha256": applied.Text("artifact.sha256"), "data": nil}); len(read.Body) > 24<<10 {
 			t.Errorf("the result has %d bytes", len(read.Body))
 		}
 	})
@@ -137,7 +137,7 @@ func TestACommentInAResultThatWasTooLargeIsStillDeliveredLater(t *testing.T) {
 		_, p := ada.Start("Work", nil)
 		p.Call("report_progress", M{"body": strings.Repeat("x", 25<<10)}).OK()
 		s.Post("/api/issues/ACME-1/comments", M{"body": "Mind the edge."}).Created()
-		callAPI(p, "GET /api/issues/{id}/comments", "ACME-1", nil).OK().Has(M{"error": "api_response_too_large"})
+		callAPI(p, "GET /api/issues/{id}/comments", "ACME-1", nil).OK().Has(M{"data": nil, "artifact.contentType": "application/json"})
 		p.Exit(0)
 		s.AwaitRun(p.RunID)
 		if s.Get("/api/issues/ACME-1").OK().Text("status") != "in_progress" {

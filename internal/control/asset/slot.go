@@ -53,8 +53,14 @@ func (s *Service) discard(ctx context.Context, id string) error {
 		closed, err = tx.CloseAssetSlot(ctx, id)
 		return err
 	})
-	if err != nil || closed == 0 {
+	if err != nil {
 		return err
+	}
+	if closed == 0 {
+		// Either an asset has the slot, or a sweep removed it before a late write landed.
+		if _, err := s.Store.GetAsset(ctx, id); !store.Missing(err) {
+			return err
+		}
 	}
 	if err := s.Blobs.Delete(ctx, Key(id)); err != nil {
 		return err

@@ -41,7 +41,7 @@ func (r *boundedReader) Read(p []byte) (int, error) {
 	n, err := r.pipe.Read(p)
 	r.stalled.Stop()
 	r.read += int64(n)
-	if r.declared > 0 && (r.read > r.declared || err == io.EOF && r.read < r.declared) {
+	if r.declared > 0 && (r.read > r.declared || errors.Is(err, io.EOF) && r.read < r.declared) {
 		return 0, errWrongLength
 	}
 	return n, err
