@@ -1,11 +1,15 @@
 package capture
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
 	"time"
 )
+
+// pieceBytes is large so that the two goroutines seldom have to meet.
+const pieceBytes = 512 << 10
 
 var (
 	errStalled     = errors.New("the response stalled")
@@ -16,6 +20,7 @@ var (
 // A Read cannot be interrupted, so the source is read by a goroutine of its own, through a pipe.
 type boundedReader struct {
 	pipe           *io.PipeReader
+	pieces         *bufio.Reader
 	stall          time.Duration
 	stalled        *time.Timer
 	forget         func() bool
@@ -23,13 +28,18 @@ type boundedReader struct {
 }
 
 func newBoundedReader(ctx context.Context, source io.Reader, declared int64, stall time.Duration) *boundedReader {
+	size := pieceBytes
+	if declared > 0 {
+		size = int(min(declared, pieceBytes))
+	}
 	pipe, feed := io.Pipe()
 	go func() {
-		_, err := io.Copy(feed, struct{ io.Reader }{source}) // without WriteTo, whose empty writes would pass for progress
+		// The source's own WriteTo is hidden, since an empty write would pass for progress.
+		_, err := io.CopyBuffer(feed, struct{ io.Reader }{source}, make([]byte, size))
 		_ = feed.CloseWithError(err)
 	}()
 	return &boundedReader{
-		pipe: pipe, stall: stall, declared: declared,
+		pipe: pipe, pieces: bufio.NewReaderSize(pipe, size), stall: stall, declared: declared,
 		stalled: time.AfterFunc(stall, func() { _ = feed.CloseWithError(errStalled) }),
 		forget:  context.AfterFunc(ctx, func() { _ = feed.CloseWithError(ctx.Err()) }),
 	}
@@ -38,7 +48,7 @@ func newBoundedReader(ctx context.Context, source io.Reader, declared int64, sta
 // Read counts only its own wait as a stall, and not the time that the blob store takes.
 func (r *boundedReader) Read(p []byte) (int, error) {
 	r.stalled.Reset(r.stall)
-	n, err := r.pipe.Read(p)
+	n, err := r.pieces.Read(p)
 	r.stalled.Stop()
 	r.read += int64(n)
 	if r.declared > 0 && (r.read > r.declared || errors.Is(err, io.EOF) && r.read < r.declared) {
