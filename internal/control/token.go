@@ -26,7 +26,8 @@ func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	case Text(row.AgentStatus) != AgentActive:
 		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", Text(row.AgentStatus))
 	default:
-		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: Text(row.CompanyID), tokenHash: hash}, nil
+		// The key may be in the hands of one of its agent's runs, which must not start a chain afresh with it.
+		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: Text(row.CompanyID), Chain: row.Chain, tokenHash: hash}, nil
 	}
 }
 

@@ -109,3 +109,16 @@ func (c Clearable) MarshalJSON() ([]byte, error) { return json.Marshal(c.Value) 
 func (Clearable) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeString, Nullable: true, MaxLength: new(1024)}
 }
+
+// Fence quotes text as Markdown, so that nothing in it can end the fence and pass for Belay's own words.
+func Fence(text string) string {
+	longest, streak := 2, 0
+	for _, c := range text {
+		if streak++; c != '`' {
+			streak = 0
+		}
+		longest = max(longest, streak)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+}

@@ -15,7 +15,9 @@ func TestARunCannotPutWorkIntoAnotherRepository(t *testing.T) {
 		_, p := acme.PuppetAgent("Ada", nil).Start("Work", M{"projectId": own.ID()})
 
 		p.API.Post(acme.Path+"/issues", M{"title": "x", "projectId": other.ID()}).Refused(http.StatusForbidden, "admin_restricted")
-		p.API.Post(acme.Path+"/issues", M{"title": "x", "parentId": elsewhere.ID()}).Refused(http.StatusForbidden, "admin_restricted")
+		p.API.Post(acme.Path+"/issues", M{"title": "x", "parentId": loose.ID()}).Refused(http.StatusForbidden, "lifecycle_restricted")
+		p.API.Patch("/api/issues/"+elsewhere.ID(), M{"projectId": nil}).Refused(http.StatusForbidden, "admin_restricted")
+		p.API.Patch("/api/issues/"+elsewhere.ID(), M{"baseRef": "old"}).Refused(http.StatusForbidden, "admin_restricted")
 		p.API.Patch("/api/issues/"+loose.ID(), M{"projectId": other.ID()}).Refused(http.StatusForbidden, "admin_restricted")
 		p.API.Post(acme.Path+"/issues", M{"title": "x", "projectId": own.ID()}).Created().Has(M{"identifier": "ACME-4"})
 	})

@@ -132,10 +132,12 @@ func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
 		p.Call("search_tasks", M{"status": []string{"done"}}).OK().At("tasks").Pluck("identifier").Are("ACME-1")
 		p.Call("get_task_history", M{"taskId": "OTHE-1"}).Refused(404, "not_found")
 
-		var written, read []string
+		c.comment(issue, "<&>")
+		c.mentions(string(p.Call("get_task_history", nil).OK().Body), "<&>")
+		written, read := []string{"<&>"}, []string{}
 		for i := range 6 {
-			written = append(written, strings.Repeat(fmt.Sprint(i), 6000*(i+1)))
-			c.comment(issue, written[i])
+			written = append(written, strings.Repeat(fmt.Sprint(i), 3500*(i+1)))
+			c.comment(issue, written[i+1])
 		}
 		if context := p.Call("get_task_context", nil).OK().Has(M{"moreComments": true, "comments": []M{}}); len(context.String()) > 24<<10 {
 			t.Errorf("the context has %d bytes", len(context.String()))
@@ -150,8 +152,17 @@ func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
 		if slices.Reverse(read); !slices.Equal(read, written) {
 			t.Errorf("the history holds %d comments, which are not the %d written", len(read), len(written))
 		}
+		c.comment(issue, strings.Repeat("x", 30_000)+"END")
+		for range 100 {
+			c.acme.Issue(strings.Repeat("t", 500), M{"parentId": issue.ID(), "status": "done"})
+		}
+		for tool, says := range map[string]string{"get_task_history": "Cut short", "get_task_context": `"moreChildTasks":true`} {
+			if result := string(p.Call(tool, nil).OK().Body); len(result) > 24<<10 || !strings.Contains(result, says) {
+				t.Errorf("%s gave %d bytes: %.300s", tool, len(result), result)
+			}
+		}
 		p.Exit(0)
-		c.settles(issue, "done", "succeeded")
+		c.mentions(c.ada.Next().Prompt, "xEND")
 	})
 }
 

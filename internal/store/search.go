@@ -21,9 +21,11 @@ func withSearchIndex(statements string) goose.ProviderOption {
 }
 
 // On SQLite a row's id is its company's range and then its issue's number, so one company's
-// matches come out of the index newest first and a page stops reading when it is full.
+// matches come out of the index newest first and a page stops reading when it is full. The index
+// skips by whole pages, so small ones let a rare word leap through a common one's matches.
 const sqliteSearchIndex = `
 CREATE VIRTUAL TABLE issue_search USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii');
+INSERT INTO issue_search (issue_search, rank) VALUES ('pgsz', 256);
 CREATE TABLE issue_search_ranges (ordinal INTEGER PRIMARY KEY, company_id TEXT NOT NULL UNIQUE);
 
 CREATE TRIGGER issue_search_insert AFTER INSERT ON issue_terms BEGIN
@@ -55,7 +57,6 @@ func (*sqliteEngine) searchIssues(terms []string, companyID string, before int64
 
 const postgresSearchIndex = `
 ALTER TABLE issue_terms ADD COLUMN term_list TEXT[] GENERATED ALWAYS AS (string_to_array(terms, ' ')) STORED;
-ALTER TABLE issue_terms ALTER COLUMN term_list SET STATISTICS 1000;
 CREATE INDEX issue_terms_by_term ON issue_terms USING gin (term_list);
 CREATE INDEX issue_terms_by_number ON issue_terms (company_id, number);`
 

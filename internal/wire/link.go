@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,12 +36,15 @@ type pipeEnd struct {
 }
 
 func (p *pipeEnd) Send(ctx context.Context, m Message) error {
-	frame, err := json.Marshal(m)
-	if err != nil {
+	// Escaping <, > and & would grow a tool's result past the size that it was cut to.
+	var frame bytes.Buffer
+	encoder := json.NewEncoder(&frame)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(m); err != nil {
 		return fmt.Errorf("encode a link message: %w", err)
 	}
 	select {
-	case p.out <- frame:
+	case p.out <- frame.Bytes():
 		return nil
 	case <-p.closed:
 		return ErrClosed

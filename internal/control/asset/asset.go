@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -100,7 +101,7 @@ func (s *Service) Open(ctx context.Context, of Asset, offset, length int64) (io.
 // Delete removes an asset, and the attachment that it may be.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Asset, error) {
 	deleted, err := control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Asset) (Asset, error) {
-		if err := tx.DeleteAsset(ctx, row.ID); err != nil {
+		if err := remove(ctx, tx, actor, row); err != nil {
 			return Asset{}, err
 		}
 		if row.AttachmentID != nil {
@@ -114,6 +115,13 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (A
 		s.Discard(ctx, deleted.ID)
 	}
 	return deleted, err
+}
+
+func remove(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Asset) error {
+	if actor.IsAgent() && row.Kind != KindCapture && control.Text(row.CreatedByAgentID) != actor.AgentID {
+		return fault.New(fault.Forbidden, "an agent may delete only captures and the files that it added itself; ask a person")
+	}
+	return tx.DeleteAsset(ctx, row.ID)
 }
 
 // Record appends an entry about the asset to the activity log.

@@ -74,7 +74,7 @@ func (s *Service) GetAttachment(ctx context.Context, actor control.Actor, id str
 // Detach deletes an attachment with its asset.
 func (s *Service) Detach(ctx context.Context, actor control.Actor, id string) (Attachment, error) {
 	deleted, err := control.Change(ctx, s.Store, actor, findAttachment(actor, id), func(ctx context.Context, tx *store.Tx, row db.Asset) (Attachment, error) {
-		if err := tx.DeleteAsset(ctx, row.ID); err != nil {
+		if err := remove(ctx, tx, actor, row); err != nil {
 			return Attachment{}, err
 		}
 		return viewAttachment(row), recordAttachment(ctx, tx, actor, row, "attachment_removed")

@@ -75,7 +75,7 @@ func (c call) task(ctx context.Context, q *db.Queries, id string) (db.Issue, err
 // ownOrChild is task for the tools that schedule work, which reach only the run's task and its sub-tasks.
 func (c call) ownOrChild(ctx context.Context, tx *store.Tx, id string) (db.Issue, error) {
 	task, err := c.task(ctx, tx.Queries, id)
-	if own := c.actor.Run.IssueID; err == nil && task.ID != own && control.Text(task.ParentID) != own {
+	if err == nil && !issue.Owns(c.actor, task) {
 		err = fault.New(fault.LifecycleRestricted, "taskId is neither your task nor one of its sub-tasks; ask for the change in a comment")
 	}
 	return task, err

@@ -62,7 +62,11 @@ type historyResult struct {
 	NextCursor   *string             `json:"nextCursor"`
 }
 
-const historyInteractions = 5
+const (
+	historyInteractions = 5
+	clippedCommentBytes = 1 << 10
+	interactionBytes    = 16 << 10
+)
 
 func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArguments) (out historyResult, err error) {
 	task, err := c.task(ctx, a.Store.Queries, in.TaskID)
@@ -84,8 +88,13 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 	if err != nil {
 		return out, err
 	}
-	// One comment always comes whole, or a long one could never be read.
-	shown := rows[:max(fitting(rows[:min(len(rows), page.Limit)], out), min(len(rows), 1))]
+	shown := rows[:fitting(rows[:min(len(rows), page.Limit)], out)]
+	if len(shown) == 0 && len(rows) > 0 {
+		// Cut short, it does not count as delivered, so the next run's prompt has it whole.
+		shown = rows[:1]
+		shown[0].Undelivered = false
+		shown[0].Body = control.Clip(shown[0].Body, clippedCommentBytes) + "\n\n[Cut short. Read it all with call_api: GET /api/comments/{id} and responseText.]"
+	}
 	if len(shown) < len(rows) {
 		out.NextCursor = new(control.Cursor(shown[len(shown)-1].ID))
 	}
@@ -110,6 +119,9 @@ func (a *Authority) showInteractions(ctx context.Context, c call, taskID string)
 	shown := make([]issue.Interaction, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		shown[i], err = issue.ViewInteraction(rows[i])
+	}
+	for len(shown) > 1 && len(control.Encode(shown)) > interactionBytes {
+		shown, rows = shown[:len(shown)-1], rows[:len(rows)-1]
 	}
 	binding := c.actor.Run
 	if err != nil || binding.IssueID != taskID || binding.Role != control.RoleAssignee || !slices.ContainsFunc(rows, func(row db.Interaction) bool { return row.Undelivered }) {

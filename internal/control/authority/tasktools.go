@@ -15,7 +15,7 @@ func (a *Authority) taskTools() []tool {
 	return []tool{
 		define(spec{
 			name:        "get_task_context",
-			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, to see whether a person has commented since you began. If moreComments is true, get_task_history has the others.",
+			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, to see whether a person has commented since you began. If moreComments is true, get_task_history has the others; if moreChildTasks is, list the issues by parentId with call_api.",
 		}, a.getTaskContext),
 		define(spec{
 			name:        "report_progress",
@@ -34,20 +34,22 @@ func (a *Authority) taskTools() []tool {
 }
 
 const (
-	contextComments = 10
-	contextChildren = 100
+	contextComments   = 10
+	contextChildren   = 100
+	contextChildBytes = 10 << 10
 	// The prompt has the description whole.
 	contextDescriptionBytes = 8 << 10
 )
 
 type taskContext struct {
-	Company      companyInfo     `json:"company"`
-	Actor        agentInfo       `json:"actor"`
-	ActiveTask   issue.Issue     `json:"activeTask"`
-	ChildTasks   []taskInfo      `json:"childTasks"`
-	Comments     []issue.Comment `json:"comments"`
-	MoreComments bool            `json:"moreComments,omitempty"`
-	Run          runInfo         `json:"run"`
+	Company        companyInfo     `json:"company"`
+	Actor          agentInfo       `json:"actor"`
+	ActiveTask     issue.Issue     `json:"activeTask"`
+	ChildTasks     []taskInfo      `json:"childTasks"`
+	Comments       []issue.Comment `json:"comments"`
+	MoreChildTasks bool            `json:"moreChildTasks,omitempty"`
+	MoreComments   bool            `json:"moreComments,omitempty"`
+	Run            runInfo         `json:"run"`
 }
 
 type companyInfo struct {
@@ -123,6 +125,9 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 		return out, err
 	}
 	*out.ActiveTask.Description = control.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
+	for out.MoreChildTasks = len(children) == contextChildren; len(control.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
+		out.ChildTasks = out.ChildTasks[1:]
+	}
 	shown := comments[:fitting(comments, out)]
 	out.MoreComments = len(shown) < len(comments) || len(shown) == contextComments
 	out.Comments, err = a.showComments(ctx, c, shown)

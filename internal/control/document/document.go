@@ -104,6 +104,9 @@ func Text(ctx context.Context, q *db.Queries, row db.Document) (string, error) {
 // Delete removes an issue's document with its revisions and annotations.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, ref Ref) (Document, error) {
 	return control.Change(ctx, s.Store, actor, ref.find(actor), func(ctx context.Context, tx *store.Tx, row db.Document) (Document, error) {
+		if actor.IsAgent() && (actor.Run == nil || actor.Run.IssueID != control.Text(row.IssueID)) {
+			return Document{}, fault.New(fault.Forbidden, "an agent may delete only the documents of the task that it is running, since their history goes too; ask a person")
+		}
 		if err := tx.DeleteDocument(ctx, row.ID); err != nil {
 			return Document{}, err
 		}

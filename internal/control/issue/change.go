@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -78,6 +79,10 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 		if err != nil {
 			return Issue{}, err
 		}
+		if actor.IsAgent() && !Owns(actor, parent) {
+			// An open sub-issue blocks its parent.
+			return Issue{}, fault.New(fault.LifecycleRestricted, "parentId: agents can split only their own task; use create_task, or leave parentId out")
+		}
 		if row.ProjectID = parent.ProjectID; !in.ProjectID.Given {
 			row.BaseRef = parent.BaseRef
 		}
@@ -123,11 +128,11 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 	if err := apply(ctx, tx, &row, patch); err != nil {
 		return row, err
 	}
-	if before.Branch != nil && (control.Text(row.ProjectID) != control.Text(before.ProjectID) || control.Text(row.BaseRef) != control.Text(before.BaseRef)) {
-		return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue", *before.Branch)
-	}
-	if control.Text(row.ProjectID) != control.Text(before.ProjectID) {
-		if err := checkReach(ctx, tx, actor, row); err != nil {
+	if control.Text(row.ProjectID) != control.Text(before.ProjectID) || control.Text(row.BaseRef) != control.Text(before.BaseRef) {
+		if before.Branch != nil {
+			return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue", *before.Branch)
+		}
+		if err := cmp.Or(checkReach(ctx, tx, actor, before), checkReach(ctx, tx, actor, row)); err != nil {
 			return row, err
 		}
 	}

@@ -66,13 +66,22 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID s
 
 // Post stores a comment inside the caller's write, and wakes the agents that it mentions.
 func Post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, body string) (Comment, error) {
+	return post(ctx, tx, actor, on, body, actor.Type == control.ActorUser)
+}
+
+// PostNews is a comment of Belay's that, like a person's, the assignee must see before the issue can be done.
+func PostNews(ctx context.Context, tx *store.Tx, on db.Issue, body string) (Comment, error) {
+	return post(ctx, tx, control.System, on, body, true)
+}
+
+func post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, body string, mustBeSeen bool) (Comment, error) {
 	if strings.TrimSpace(body) == "" {
 		return Comment{}, errBlankComment
 	}
 	row := db.Comment{
 		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Body: body, CreatedAt: tx.Now,
 		AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID),
-		RunID: control.Nullable(actor.RunID()), Undelivered: actor.Type == control.ActorUser,
+		RunID: control.Nullable(actor.RunID()), Undelivered: mustBeSeen,
 	}
 	if err := tx.InsertComment(ctx, db.InsertCommentParams(row)); err != nil {
 		return Comment{}, err

@@ -42,9 +42,13 @@ func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor,
 	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && control.Text(row.AssigneeAgentID) == actor.AgentID {
 		return fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")
 	}
+	isParent, err := tx.HasChildren(ctx, &row.ID)
+	if err != nil {
+		return err
+	}
 	dependants, err := tx.ListDependants(ctx, row.ID)
-	if err == nil && (len(dependants) > 0 || row.ParentID != nil || row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.Branch != nil) {
-		return fault.New(fault.LifecycleRestricted, "agents cannot delete an issue that is assigned, was worked on, or that another waits for; ask a person with report_progress")
+	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil || row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.Branch != nil) {
+		return fault.New(fault.LifecycleRestricted, "agents cannot delete an issue that is assigned, was worked on, or is related to another; ask a person with report_progress")
 	}
 	return err
 }

@@ -123,15 +123,3 @@ func refuseCycle(ctx context.Context, tx *store.Tx, row db.Issue) error {
 	}
 	return nil
 }
-
-// checkReach keeps a run from putting work into a repository other than the one that it was given.
-func checkReach(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
-	if actor.Run == nil || row.ProjectID == nil || *row.ProjectID == control.Text(actor.Run.ProjectID) {
-		return nil
-	}
-	project, err := tx.GetProjectBrief(ctx, *row.ProjectID)
-	if err == nil && project.Repository != "" {
-		return fault.New(fault.AdminRestricted, "projectId: a run cannot put work into another project's repository; ask a person with report_progress")
-	}
-	return err
-}

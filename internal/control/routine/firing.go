@@ -119,9 +119,13 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 	}
 	row.Outcome, row.Reason, row.IssueID, row.IssueIdentifier = Coalesced, last.Identifier+" is still open", &last.ID, &last.Identifier
 	if note == "" {
-		return nil
+		// Otherwise one failed run would silence the routine until a person noticed.
+		if waits, err := tx.HasOpenChildren(ctx, &last.ID); last.Status != control.IssueBlocked || waits || err != nil {
+			return err
+		}
+		return wake.Assignee(ctx, tx, actor, last, wake.Reopened)
 	}
-	if _, err := issue.Post(ctx, tx, actor, last, note); err != nil {
+	if _, err := issue.PostNews(ctx, tx, last, note); err != nil {
 		return err
 	}
 	return wake.Assignee(ctx, tx, actor, last, wakeDelivery)

@@ -26,7 +26,7 @@ type Trigger struct {
 	ID             string     `json:"id"`
 	CompanyID      string     `json:"companyId"`
 	RoutineID      string     `json:"routineId"`
-	Kind           string     `json:"kind" enum:"cron,webhook"`
+	Kind           string     `json:"kind" enum:"cron,webhook,manual"`
 	Label          string     `json:"label"`
 	Enabled        bool       `json:"enabled"`
 	CronExpression string     `json:"cronExpression,omitempty"`
@@ -54,7 +54,7 @@ type TriggerPatch struct {
 
 // TriggerDraft is a trigger to add.
 type TriggerDraft struct {
-	Kind string `json:"kind" enum:"cron,webhook"`
+	Kind string `json:"kind" enum:"cron,webhook,manual" doc:"A manual trigger is only a label: any routine can be run by hand"`
 	TriggerPatch
 }
 
@@ -110,8 +110,8 @@ func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine,
 		row.Timezone = "UTC"
 	}
 	switch {
-	case row.Kind == Webhook && row.CronExpression+row.Timezone != "":
-		return fault.New(fault.Invalid, "a webhook has no cronExpression or timezone; add a trigger of kind cron for those")
+	case row.Kind != Cron && row.CronExpression+row.Timezone != "":
+		return fault.New(fault.Invalid, "only a schedule has a cronExpression or timezone; add a trigger of kind cron for those")
 	case row.Enabled != before.Enabled || row.CronExpression != before.CronExpression || row.Timezone != before.Timezone:
 		return s.plan(ctx, tx, of, row, s.now())
 	}

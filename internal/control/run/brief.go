@@ -51,7 +51,7 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
 	}
 	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
-		sections = append(sections, "The task is done only if this check passes:\n\n"+quoted(project.Check))
+		sections = append(sections, "The task is done only if this check passes:\n\n"+control.Fence(project.Check))
 	}
 	line, err := predecessors(ctx, tx, row)
 	if err != nil {
@@ -111,6 +111,9 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 		switch {
 		case slices.ContainsFunc(unseen, func(c db.Comment) bool { return c.ID == comment.ID }):
 			heading, body = "From a person (new; act on it):", comment.Body
+			if comment.AuthorUserID == nil {
+				heading = "From Belay (new):"
+			}
 		case comment.AuthorUserID != nil:
 			heading = "From a person:"
 		case comment.AuthorAgentID != nil:
@@ -120,7 +123,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 			}
 			heading = fmt.Sprintf("From the agent %s:", cmp.Or(agent.Name, "(deleted)"))
 		}
-		sections = append(sections, heading+"\n"+quoted(body))
+		sections = append(sections, heading+"\n"+control.Fence(body))
 	}
 	return sections, issue.Deliver(ctx, tx, row.ID, unseen)
 }
@@ -137,7 +140,7 @@ func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, er
 		if err != nil {
 			return nil, err
 		}
-		sections = append(sections, "This one is "+asked.Status+":\n"+quoted(asked.InWords()))
+		sections = append(sections, "This one is "+asked.Status+":\n"+control.Fence(asked.InWords()))
 	}
 	if row.Role == control.RoleAssignee {
 		err = issue.DeliverAnswers(ctx, tx, rows)
@@ -157,12 +160,12 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		if len(sections) == 0 {
 			sections = append(sections, "## You have worked on this task before", "Your files are as you left them.")
 			if row.Reason != "" {
-				sections = append(sections, "The last run ended early:\n\n"+quoted(row.Reason))
+				sections = append(sections, "The last run ended early:\n\n"+control.Fence(row.Reason))
 			}
 		}
 		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
 			toldOfCheck = true
-			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+quoted(facts.Check.Output))
+			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+control.Fence(facts.Check.Output))
 		}
 		lines, err := briefReceiptsOf(ctx, tx, row)
 		if err != nil {
@@ -186,17 +189,4 @@ func briefReceiptsOf(ctx context.Context, tx *store.Tx, row db.Run) ([]string, e
 		lines = append(lines, fmt.Sprintf("- and %d more, listed by GET /api/runs/%s/receipts", more, row.ID))
 	}
 	return lines, err
-}
-
-// quoted fences text so that nothing in it can end the fence and pass for Belay's own words.
-func quoted(text string) string {
-	longest, streak := 2, 0
-	for _, c := range text {
-		if streak++; c != '`' {
-			streak = 0
-		}
-		longest = max(longest, streak)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }

@@ -39,7 +39,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if row.Handoff != "" && result.Ending == wire.Succeeded && !e.issueParked {
 		return handOver(ctx, tx, row, on)
 	}
-	if e.undeliveredComment, err = tx.HasNews(ctx, on.ID); err != nil {
+	if e.undeliveredComment, err = missedNews(ctx, tx, row); err != nil {
 		return err
 	}
 	if e.waitsForPerson, err = tx.WaitsForPerson(ctx, on.ID); err != nil {
@@ -54,6 +54,15 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 		}
 	}
 	return decide(e).carryOut(ctx, tx, row, on)
+}
+
+// missedNews reports whether a person wrote or decided something that the run was not shown.
+func missedNews(ctx context.Context, tx *store.Tx, row db.Run) (bool, error) {
+	waiting, err := tx.GetWake(ctx, row.IssueID, row.AgentID)
+	if ignoreMissing(err) != nil || waiting.Reason == string(wake.Decided) {
+		return true, err
+	}
+	return tx.HasNews(ctx, row.IssueID)
 }
 
 // after is Belay acting on a run's end, as a link of that run's chain.
@@ -153,6 +162,10 @@ func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run) err
 	}
 	row, err := insert(ctx, tx, params)
 	if err != nil {
+		return err
+	}
+	// Its prompt says that reassign_task took effect.
+	if err := tx.SetRunHandoff(ctx, row.ID, previous.Handoff); err != nil {
 		return err
 	}
 	pinned, err := tx.GetRunContext(ctx, previous.ID)

@@ -134,7 +134,7 @@ func afterFailure(e ending) outcome {
 func afterFailedCheck(e ending) outcome {
 	next := successor{reason: wakeCheckFailed, tries: tries{FailedChecks: e.tries.FailedChecks + 1}}
 	if next.tries.FailedChecks >= maxChecks {
-		return blocked("The project's check failed %d times. Its last output:\n\n%s", maxChecks, quoted(e.Check.Output))
+		return blocked("The project's check failed %d times. Its last output:\n\n%s", maxChecks, control.Fence(e.Check.Output))
 	}
 	return outcome{status: control.IssueInProgress, successor: &next}
 }

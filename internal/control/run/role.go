@@ -42,7 +42,7 @@ func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, role str
 	if w.Chain >= maxChain {
 		return false, stopChain(ctx, tx, on, role)
 	}
-	if w.Reason == string(wake.Mention) {
+	if role == control.RoleConsulted {
 		return true, nil
 	}
 	news, err := tx.HasNews(ctx, on.ID)

@@ -7,6 +7,17 @@ import (
 	"context"
 )
 
+const agentWorksInProject = `-- name: AgentWorksInProject :one
+SELECT EXISTS (SELECT 1 FROM issues WHERE project_id = $1 AND assignee_agent_id = $2 AND id <> $3)
+`
+
+func (q *Queries) AgentWorksInProject(ctx context.Context, projectID *string, agentID *string, exceptID string) (bool, error) {
+	row := q.db.QueryRowContext(ctx, agentWorksInProject, projectID, agentID, exceptID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const clearBlockers = `-- name: ClearBlockers :exec
 DELETE FROM issue_blockers WHERE issue_id = $1
 `
@@ -102,6 +113,17 @@ func (q *Queries) GetIssueParent(ctx context.Context, id string) (*string, error
 	var parent_id *string
 	err := row.Scan(&parent_id)
 	return parent_id, err
+}
+
+const hasChildren = `-- name: HasChildren :one
+SELECT EXISTS (SELECT 1 FROM issues WHERE parent_id = $1)
+`
+
+func (q *Queries) HasChildren(ctx context.Context, parentID *string) (bool, error) {
+	row := q.db.QueryRowContext(ctx, hasChildren, parentID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
 }
 
 const hasOpenBlockers = `-- name: HasOpenBlockers :one

@@ -1,5 +1,6 @@
 -- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, u.role AS user_role, a.status AS agent_status
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, u.role AS user_role, a.status AS agent_status,
+       CAST(COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) AS BIGINT) AS chain
 FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id
 WHERE t.hash = $1;
 
