@@ -124,7 +124,7 @@ func TestNoMalformedRequestIsAServerError(t *testing.T) {
 }
 
 func TestNoMalformedArgumentIsAServerErrorOrLeavesAReceipt(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachClimb(t, func(_ *testing.T, c climb) {
 		_, p := c.ada.Start("Work", nil)
 		for _, tool := range p.Tools.Get("/tools").OK().Items() {
 			name, schema := tool.Text("name"), tool.At("inputSchema").Value.(M)

@@ -14,7 +14,11 @@ var ErrLocked = errors.New("the lock is held")
 type Lock struct{ file *os.File }
 
 // Release gives the lock up. It may be called more than once.
-func (l *Lock) Release() { _ = l.file.Close() }
+func (l *Lock) Release() {
+	// Closing is not enough: a child that is between its fork and its exec shares the lock.
+	_ = syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN)
+	_ = l.file.Close()
+}
 
 // Attach tells a background server that a command is using it, so that it does not stop as idle.
 // If that server is stopping, Attach waits until it has gone.
