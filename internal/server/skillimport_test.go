@@ -19,9 +19,9 @@ func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
 			"bare/SKILL.md":  "\n---\nname: bare\n---\n",
 			"leaky/SKILL.md": skillText("leaky"), "leaky/secret": "-> ../../outside",
 			"twins/SKILL.md": skillText("twins"), "twins/a.md": "Lower", "twins/A.md": "Upper",
-			"folder/SKILL.md": skillText("other"), "folder/shared.md": "-> ../shared.md",
+			"folder/SKILL.md": skillText("other"), "folder/common.md": "-> ../common.md",
 			"later/SKILL.md": skillText("other") + "Differently\n",
-			"shared.md":      "Shared", "stray": "-> /nonexistent",
+			"common.md":      "Shared", "stray": "-> /nonexistent",
 		}
 		dir := files.folder(t, "skills")
 		imported := c.importSkills(M{"source": dir}).Created()
@@ -31,7 +31,7 @@ func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
 			"leaky/secret: is a link", "outside the source", "twins/SKILL.md: paths", "later/SKILL.md: the name other is also that of folder/SKILL.md")
 		imported.At("warnings").Lacks("2")
 		c.mentions(imported.At("warnings").String(), "stray: is a link", "folder/SKILL.md:2: the name", "differs from its folder")
-		c.skillFile(imported.At("skills.0"), "shared.md").OK().Has(M{"content": "Shared"})
+		c.skillFile(imported.At("skills.0"), "common.md").OK().Has(M{"content": "Shared"})
 		c.acme.List("skills").Pluck("key").Are("other")
 		c.wantNoBlob(files["broken/SKILL.md"], files["broken/notes.md"], files["leaky/SKILL.md"], files["twins/SKILL.md"], "Lower", files["later/SKILL.md"])
 

@@ -26,10 +26,10 @@ func TestASkillFromElsewhereReplacesAKeyOnlyAloud(t *testing.T) {
 func TestAWorkingFoldersLitterAndKeysStayOut(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		imported := c.importSkills(M{"source": sourceFiles{
-			"SKILL.md": skillText("deploy") + "See ../shared/notes.md.", ".env": "KEY=PRIVATE", ".env.example": "KEY=", "__pycache__/a.pyc": "x",
+			"SKILL.md": skillText("deploy") + "See ../common/notes.md.", ".env": "KEY=PRIVATE", ".env.example": "KEY=", "__pycache__/a.pyc": "x",
 			".venv/bin/python": "-> /usr/bin/python3", "node_modules/dep/SKILL.md": skillText("dep"),
 		}.folder(t, "deploy")}).Created().Has(M{"errors": []M{}}).Lacks("skills.1")
-		c.mentions(imported.At("warnings").String(), ".env was left out", "refers to ../shared/notes.md,")
+		c.mentions(imported.At("warnings").String(), ".env was left out", "refers to ../common/notes.md,")
 		c.Get(inventoryPath(imported.At("skills.0"))).OK().Pluck("path").Are(".env.example", "SKILL.md", "node_modules/dep/SKILL.md")
 		c.wantNoBlob("KEY=PRIVATE")
 	})
