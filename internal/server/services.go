@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log/slog"
 
 	"github.com/riverqueue/river"
 
@@ -78,7 +77,7 @@ func (s *Server) connect(ctx context.Context) error {
 	jobs := store.Jobs{Workers: river.NewWorkers()}
 	routines.Register(&jobs)
 	assets.Schedule(&jobs)
-	if err := s.store.UseJobs(jobs, slog.New(warningsOnly{c.Log.Handler()})); err != nil {
+	if err := s.store.UseJobs(jobs, c.Log); err != nil {
 		return err
 	}
 	if c.NoRunner || !c.StartsRuns() {
@@ -124,11 +123,4 @@ func (s *Server) identify(ctx context.Context, orgs *org.Service) (err error) {
 		return err
 	}
 	return orgs.SetOperatorToken(ctx, s.homeID, token)
-}
-
-// warningsOnly keeps River's routine messages out of the log.
-type warningsOnly struct{ slog.Handler }
-
-func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }

@@ -35,7 +35,7 @@ func (j *Jobs) Every(interval time.Duration, args river.JobArgs) {
 // UseJobs lets units of work enqueue jobs. It is called once, before the first of them does.
 func (s *Store) UseJobs(jobs Jobs, log *slog.Logger) (err error) {
 	s.jobs, err = river.NewClient(s.jobDriver, &river.Config{
-		Workers: jobs.Workers, PeriodicJobs: jobs.Periodic, Logger: log,
+		Workers: jobs.Workers, PeriodicJobs: jobs.Periodic, Logger: slog.New(jobLog{log.Handler()}),
 		Queues:   map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}},
 		PollOnly: true, FetchPollInterval: jobPoll, FetchCooldown: 10 * time.Millisecond,
 		JobTimeout: jobTimeout, RescueStuckJobsAfter: 2 * jobTimeout, CompletedJobRetentionPeriod: time.Hour,
