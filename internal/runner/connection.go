@@ -108,6 +108,10 @@ func (c *connection) drain(ctx context.Context) {
 	}
 }
 
+func (c *connection) call(ctx context.Context, request wire.Message) (wire.Message, error) {
+	return c.peer.Call(ctx, request)
+}
+
 func (c *connection) handle(m wire.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -29,6 +29,8 @@ func (r *run) converse() (wantsCheck bool, err error) {
 		session.Close()
 	}()
 
+	defer r.steerInto(session)()
+
 	prompt := strings.Join(append([]string{r.start.Task}, r.workspace.Notes...), "\n\n")
 	for turn := 1; ; turn++ {
 		if err := session.Turn(r.ctx, prompt); err != nil {
@@ -48,7 +50,7 @@ func (r *run) converse() (wantsCheck bool, err error) {
 
 func (r *run) nextStep(turn int) (wire.NextStep, error) {
 	defer r.silence.excuse()()
-	reply, err := r.conn.peer.Call(r.ctx, wire.Message{TurnEnd: &wire.TurnEnd{Lease: r.start.Lease, Turn: turn}})
+	reply, err := r.conn.call(r.ctx, wire.Message{TurnEnd: &wire.TurnEnd{Lease: r.start.Lease, Turn: turn}})
 	switch {
 	case fault.Is(err, fault.BindingNotAuthorized), errors.Is(err, wire.ErrClosed):
 		return wire.NextStep{}, errLeaseLost
@@ -81,6 +83,9 @@ func (r *run) providerRun() *provider.Run {
 		Instructions: r.instructions(),
 		SkillsDir:    r.folders.skills,
 		Tools:        r.start.Tools,
+		ToolsURL:     r.toolsURL,
+		Token:        r.start.Token,
+		TempDir:      r.folders.temp,
 		EnvNames:     names,
 		Launch:       r.launch,
 		CallTool:     r.callToolForModel,

@@ -24,7 +24,7 @@ var (
 
 // environment is all that the run's processes get. The agent's own variables override
 // the inherited ones and the caches, but not the run's places and identity.
-func (r *run) environment(toolsURL string) []string {
+func (r *run) environment() []string {
 	env := inherited()
 	for name, folder := range cacheVariables {
 		env[name] = filepath.Join(r.folders.cache, folder)
@@ -38,7 +38,7 @@ func (r *run) environment(toolsURL string) []string {
 		"HOME":               r.folders.home,
 		"TMPDIR":             r.folders.temp,
 		"BELAY_URL":          r.start.ServerURL,
-		"BELAY_TOOLS_URL":    toolsURL,
+		"BELAY_TOOLS_URL":    r.toolsURL,
 		"BELAY_RUN_TOKEN":    r.start.Token,
 		"BELAY_RUN_ID":       r.start.RunID,
 		"BELAY_ISSUE":        r.start.Issue.Identifier,

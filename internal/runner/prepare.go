@@ -41,7 +41,8 @@ func (r *run) prepare() error {
 		return err
 	}
 	r.cleanUps = append(r.cleanUps, endpoint.Close, r.endToolCalls)
-	r.env = r.environment(endpoint.URL())
+	r.toolsURL = endpoint.URL()
+	r.env = r.environment()
 	if err := r.setUp(); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )
@@ -38,6 +39,8 @@ type run struct {
 	processes processes
 	// workspaceDir is set once the hub may ask for the workspace's files.
 	workspaceDir atomic.Pointer[string]
+	// steerer is set while an agent that can be steered is at work.
+	steerer atomic.Pointer[provider.Steerer]
 
 	// The rest is set by prepare and used by the run's own goroutine.
 	folders   folders
@@ -45,6 +48,7 @@ type run struct {
 	workspace *workspace.Workspace
 	copy      workingCopy
 	sandbox   proc.Sandbox
+	toolsURL  string
 	env       []string
 	cleanUps  []func()
 	result    wire.Result

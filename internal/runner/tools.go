@@ -86,7 +86,7 @@ func (r *run) callTool(ctx context.Context, callID, name string, arguments []byt
 }
 
 func (r *run) askHub(ctx context.Context, call *wire.ToolCall) (json.RawMessage, *fault.Error) {
-	reply, err := r.conn.peer.Call(ctx, wire.Message{ToolCall: call})
+	reply, err := r.conn.call(ctx, wire.Message{ToolCall: call})
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {
 		return nil, refusal
 	}

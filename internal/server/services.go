@@ -22,9 +22,7 @@ import (
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/runner"
-	"github.com/belay/belay/internal/runner/provider"
-	"github.com/belay/belay/internal/runner/provider/codex"
-	"github.com/belay/belay/internal/runner/provider/command"
+	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/server/api"
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/hub"
@@ -89,7 +87,7 @@ func (s *Server) connect(ctx context.Context) error {
 	}
 	s.runner, err = runner.New(runner.Config{
 		Home: string(c.Home), MaxRuns: c.MaxRuns, Bundles: bundles, Log: c.Log,
-		Providers: map[string]provider.Open{org.ProviderCodex: codex.Open, org.ProviderCommand: command.Open},
+		Providers: all.Providers(),
 	})
 	return err
 }

@@ -31,7 +31,7 @@ const (
 	EventFileChange    EventKind = "file_change"    // Name: add, update or delete; Text: the path
 	EventToolCall      EventKind = "tool_call"      // CallID, Name; Text: the arguments
 	EventToolResult    EventKind = "tool_result"    // CallID, Name, Failed; Text: the result or the refusal
-	EventUsage         EventKind = "usage"          // Usage: the run's total so far
+	EventUsage         EventKind = "usage"          // Usage: the run's total so far; Name: the model, if the provider names it
 	EventError         EventKind = "error"          // Text
 	EventEnd           EventKind = "end"            // Result; always the last
 )
@@ -79,12 +79,16 @@ func (t Timings) Add(phase string, took time.Duration) {
 	t[phase] = float64(took.Microseconds()) / 1000
 }
 
-// Usage counts tokens. Cached tokens are part of the input, and reasoning tokens part of the output.
+// Usage counts tokens. Those read from and written to a cache are part of the input, and reasoning
+// tokens part of the output.
 type Usage struct {
 	InputTokens       int64 `json:"inputTokens"`
 	CachedInputTokens int64 `json:"cachedInputTokens"`
+	CacheWriteTokens  int64 `json:"cacheWriteTokens"`
 	OutputTokens      int64 `json:"outputTokens"`
 	ReasoningTokens   int64 `json:"reasoningTokens"`
+	// ReportedCostMicros is the provider's own figure, in millionths of a US dollar, or 0 if it gives none.
+	ReportedCostMicros int64 `json:"reportedCostMicros,omitempty"`
 }
 
 // Ending is how a run ended. Its values are final run statuses.

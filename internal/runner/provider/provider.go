@@ -24,6 +24,13 @@ type Session interface {
 	Close()
 }
 
+// Steerer is a Session whose agent can be told something in the middle of a turn.
+type Steerer interface {
+	// Steer may be called at any time, from any goroutine. It returns nil only if the model
+	// gets the text before the current Turn returns.
+	Steer(ctx context.Context, text string) error
+}
+
 // Run is what the runner has prepared for a provider. Every path is absolute.
 type Run struct {
 	Agent wire.Agent
@@ -41,6 +48,10 @@ type Run struct {
 	// SkillsDir holds one folder for each pinned skill, under its runtime name.
 	SkillsDir string
 	Tools     []manifest.ToolDefinition
+	// ToolsURL is the run's tool endpoint, which serves MCP at /mcp to the bearer of Token.
+	ToolsURL, Token string
+	// TempDir is the run's own TMPDIR.
+	TempDir string
 	// EnvNames lists the variables that every launched process gets and that the agent's shell should see.
 	EnvNames []string
 
