@@ -36,7 +36,9 @@ func (r *run) prepare() error {
 	}
 	r.openRunPaths()
 
-	endpoint, err := gateway.Listen(gateway.Config{Token: r.start.Token, Tools: r.start.Tools, Call: r.callTool})
+	endpoint, err := gateway.Listen(gateway.Config{
+		Token: r.start.Token, Tools: r.start.Tools, Call: r.callTool, CallForModel: r.callToolForModel, Usage: r.usageReporter(),
+	})
 	if err != nil {
 		return err
 	}

@@ -96,6 +96,31 @@ func (r *run) askHub(ctx context.Context, call *wire.ToolCall) (json.RawMessage,
 	return reply.ToolResult.Result, nil
 }
 
+// usageReporter takes what a command agent says it has spent. Other providers count for
+// themselves, and an agent's shell must not be able to overrule them.
+func (r *run) usageReporter() func(model string, total wire.Usage) error {
+	var mu sync.Mutex
+	var last wire.Usage
+	return func(model string, total wire.Usage) error {
+		r.tools.mu.RLock()
+		defer r.tools.mu.RUnlock()
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case r.start.Agent.Provider != "command":
+			return fault.New(fault.Forbidden, "only a command agent reports its usage; Belay counts this agent's itself")
+		case r.tools.ctx.Err() != nil:
+			return fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over")
+		case total.InputTokens < last.InputTokens, total.OutputTokens < last.OutputTokens, total.ReportedCostMicros < last.ReportedCostMicros:
+			return fault.New(fault.Invalid, "the usage is below an earlier report; send the run's total so far, over all its turns")
+		}
+		last = total
+		defer r.silence.excuse()()
+		r.events.record(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
+		return nil
+	}
+}
+
 // encode marshals a struct of strings and of JSON that has already been parsed once.
 func encode(value any) []byte {
 	var encoded bytes.Buffer

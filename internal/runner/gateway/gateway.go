@@ -11,10 +11,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/wire"
 )
 
 // Config is what a gateway serves.
@@ -23,6 +25,10 @@ type Config struct {
 	Tools []manifest.ToolDefinition
 	// Call runs a tool and returns its bare result. A refusal is a *fault.Error.
 	Call func(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error)
+	// CallForModel runs a tool and returns the text for a model: the envelope of a result or of a refusal.
+	CallForModel func(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool)
+	// Usage takes the run's total so far. A refusal is a *fault.Error.
+	Usage func(model string, total wire.Usage) error
 }
 
 // Gateway is a listening endpoint.
@@ -52,8 +58,12 @@ func Listen(config Config) (*Gateway, error) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /tools", g.list)
 	routes.HandleFunc("POST /tools/{name}", g.call)
+	routes.HandleFunc("POST /usage", g.usage)
+	// Made on first use, so that a run that speaks no MCP starts no later for it.
+	overMCP := sync.OnceValue(g.newMCP)
+	routes.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) { overMCP().ServeHTTP(w, r) })
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, fault.New(fault.NotFound, "no such route; use GET /tools or POST /tools/{name}"))
+		refuse(w, fault.New(fault.NotFound, "no such route; use GET /tools, POST /tools/{name}, POST /usage or /mcp"))
 	})
 	g.server = &http.Server{Handler: g.guard(routes), ReadHeaderTimeout: 10 * time.Second}
 	go func() {
