@@ -12,9 +12,6 @@ import (
 	"github.com/belay/belay/internal/runner/provider"
 )
 
-// KeyVariable names the API key in an agent's env.
-const KeyVariable = "OPENAI_API_KEY"
-
 // Open starts Codex and a thread with the run's instructions, skills and tools.
 // It is a provider.Open.
 func Open(ctx context.Context, run *provider.Run) (provider.Session, error) {

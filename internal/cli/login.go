@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/runner/provider/all"
+)
+
+func (a *app) loginCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "login PROVIDER [-- FLAG...]",
+		Short: "Sign in to a subscription, for the agents that run on this machine",
+		Long:  "Runs the vendor's own login in a lasting home under BELAY_HOME. Agents whose auth is login then use it.",
+		Example: `belay login claude
+belay login codex -- --device-auth`,
+		ValidArgs: providerNames(),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args = args[:dash]
+			}
+			return exactly("PROVIDER")(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			program, known := all.Program(args[0])
+			if !known {
+				return fault.New(fault.Usage, "%q has no login; choose from %s", args[0], strings.Join(providerNames(), ", "))
+			}
+			return a.login(cmd.Context(), program, args[1:])
+		},
+	}
+}
+
+func (a *app) login(ctx context.Context, program provider.Program, flags []string) error {
+	path, err := exec.LookPath(program.Command)
+	if err != nil {
+		return notInstalled(program)
+	}
+	h, err := openHome()
+	if err != nil {
+		return err
+	}
+	// A runner knows its home by the real path, and on macOS that path names the keychain's entry.
+	belayHome, err := filepath.EvalSymlinks(string(h))
+	if err != nil {
+		return err
+	}
+	dir := provider.LoginDir(belayHome, program.Provider)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("make the login's folder: %w", err)
+	}
+	if program.LoginAdvice != "" {
+		a.err.line("%s", program.LoginAdvice)
+	}
+	vendor := exec.CommandContext(ctx, path, slices.Concat(program.LoginArgs, flags)...)
+	// Killed outright, it would leave the terminal in raw mode.
+	vendor.Cancel = func() error { return vendor.Process.Signal(os.Interrupt) }
+	vendor.Dir, vendor.Stdin, vendor.Stdout, vendor.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
+	// With a key at hand, the program may not offer a login.
+	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, program.KeyVariable+"=") })
+	vendor.Env = append(vendor.Env, program.LoginEnv(dir)...)
+	if err := vendor.Run(); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return fmt.Errorf("%s's login failed (%w); run `belay login %s` again", program.Title, err, program.Provider)
+	}
+	if program.FindLogin(dir, "") == "" {
+		return fmt.Errorf("%s left no login in %s; run `belay login %s` again and finish signing in", program.Title, dir, program.Provider)
+	}
+	a.out.line("Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.", program.Title, program.KeyVariable)
+	return nil
+}
+
+func notInstalled(program provider.Program) error {
+	return fmt.Errorf("%s is not on PATH; install %s with `%s`", program.Command, program.Title, program.Install)
+}
+
+func providerNames() (names []string) {
+	for _, program := range all.Programs() {
+		names = append(names, program.Provider)
+	}
+	return names
+}

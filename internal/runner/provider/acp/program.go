@@ -1,0 +1,36 @@
+package acp
+
+import (
+	"path/filepath"
+
+	"github.com/belay/belay/internal/runner/provider"
+)
+
+// KeyVariable names Gemini's API key in an agent's env.
+const KeyVariable = "GEMINI_API_KEY"
+
+const (
+	geminiHome  = ".gemini"
+	geminiLogin = "oauth_creds.json"
+)
+
+// Program describes Gemini CLI, which an agent with no command runs.
+func Program() provider.Program {
+	return provider.Program{
+		Provider: "acp", Title: "Gemini CLI", Command: "gemini", KeyVariable: KeyVariable,
+		Install:     "npm install -g @google/gemini-cli@0.61.0",
+		LoginAdvice: "Gemini CLI has no login command: choose to sign in with Google, then type /quit.",
+		LoginEnv:    func(dir string) []string { return []string{"GEMINI_CLI_HOME=" + dir} },
+		Logins:      func(dir, _ string) []string { return []string{filepath.Join(dir, geminiHome, geminiLogin)} },
+	}
+}
+
+// IsGemini reports whether an agent's command starts Gemini CLI, and not some other ACP agent.
+func IsGemini(command []string) bool {
+	if len(command) == 0 {
+		return true
+	}
+	// The script may follow its interpreter.
+	return filepath.Base(command[0]) == "gemini" || filepath.Base(command[0]) == "gemini.js" ||
+		len(command) > 1 && filepath.Base(command[1]) == "gemini.js"
+}

@@ -1,0 +1,36 @@
+package claude
+
+import (
+	"path/filepath"
+	"runtime"
+
+	"github.com/belay/belay/internal/runner/provider"
+)
+
+// KeyVariable names the API key in an agent's env.
+const KeyVariable = "ANTHROPIC_API_KEY"
+
+// Program describes Claude Code.
+func Program() provider.Program {
+	return provider.Program{
+		Provider: "claude", Title: "Claude Code", Command: "claude", KeyVariable: KeyVariable,
+		Install:   "npm install -g @anthropic-ai/claude-code@2.1.328",
+		LoginArgs: []string{"auth", "login"},
+		LoginEnv: func(dir string) []string {
+			return []string{"CLAUDE_CONFIG_DIR=" + dir, credentialsVariable + "=" + credentialsDir(dir)}
+		},
+		Logins: func(dir, _ string) []string {
+			logins := []string{filepath.Join(credentialsDir(dir), ".credentials.json")}
+			if runtime.GOOS == "darwin" {
+				// The credentials are in the keychain, and only the account is in a file.
+				logins = append(logins, filepath.Join(dir, ".claude.json"))
+			}
+			return logins
+		},
+	}
+}
+
+// credentialsVariable keeps a login apart from settings, so that runs share the one and not the other.
+const credentialsVariable = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
+
+func credentialsDir(loginDir string) string { return filepath.Join(loginDir, "credentials") }

@@ -1,0 +1,23 @@
+package codex
+
+import (
+	"path/filepath"
+
+	"github.com/belay/belay/internal/runner/provider"
+)
+
+// KeyVariable names the API key in an agent's env.
+const KeyVariable = "OPENAI_API_KEY"
+
+// Program describes Codex.
+func Program() provider.Program {
+	return provider.Program{
+		Provider: "codex", Title: "Codex", Command: "codex", KeyVariable: KeyVariable,
+		Install:   "npm install -g @openai/codex@0.169.0",
+		LoginArgs: []string{"login", "-c", `cli_auth_credentials_store="file"`},
+		LoginEnv:  func(dir string) []string { return []string{"CODEX_HOME=" + dir} },
+		Logins: func(dir, hostHome string) []string {
+			return []string{filepath.Join(dir, loginName), filepath.Join(hostHome, homeName, loginName)}
+		},
+	}
+}
