@@ -14,7 +14,7 @@ import (
 )
 
 var companyNoun = noun[org.Company]{
-	singular: "company", plural: "companies", header: []string{"NAME", "PREFIX", "CREATED"},
+	singular: "company", plural: "companies", serverWide: true, header: []string{"NAME", "PREFIX", "CREATED"},
 	names: func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} },
 	row:   func(c org.Company) []string { return []string{c.Name, c.IssuePrefix, when(c.CreatedAt)} },
 }

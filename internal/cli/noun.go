@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -16,6 +17,10 @@ import (
 // noun gives the usual verbs to a kind of entity that has a company's list and /api/PLURAL/{id}.
 type noun[T any] struct {
 	singular, plural string
+	// route and command are set where the list and the command are not named for the noun.
+	route, command string
+	// serverWide is true if the list belongs to no company.
+	serverWide bool
 	// names returns an entity's id, and then whatever else it may be called by. The last is the one shown.
 	names  func(T) []string
 	header []string
@@ -34,10 +39,10 @@ func (n noun[T]) label(item T) string {
 }
 
 func (n noun[T]) listPath(ctx context.Context, s *session) (string, error) {
-	if n.plural == "companies" {
-		return "/api/companies", nil
+	if n.serverWide {
+		return "/api/" + n.plural, nil
 	}
-	return s.inCompany(ctx, "/"+n.plural)
+	return s.inCompany(ctx, cmp.Or(n.route, "/"+n.plural))
 }
 
 func (n noun[T]) all(ctx context.Context, s *session) ([]T, error) {
@@ -58,7 +63,7 @@ func (n noun[T]) find(ctx context.Context, s *session, name string) (item T, err
 		return item, err
 	}
 	if item, err = pick(items, n.singular, name, n.names); fault.Is(err, fault.NotFound) {
-		return item, fmt.Errorf("%w; see `belay %s list`", err, n.singular)
+		return item, fmt.Errorf("%w; see `belay %s list`", err, cmp.Or(n.command, n.singular))
 	} else if err != nil {
 		return item, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
@@ -56,6 +57,13 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 		}
 		runs = slices.DeleteFunc(runs, func(r run.Run) bool { return r.ID <= w.seenID })
 		if len(runs) == 0 {
+			if !*w.issue.Working && w.issue.HeldByBudgetID != nil && !control.Closed(w.issue.Status) {
+				holder, err := budgetNoun.find(ctx, w.session, *w.issue.HeldByBudgetID)
+				if fault.Is(err, fault.NotFound) {
+					continue // it was removed just now
+				}
+				return cmp.Or(err, w.conclude(w.held(holder)))
+			}
 			if !*w.issue.Working {
 				return cmp.Or(w.showQuestions(ctx), w.conclude(w.verdict()))
 			}
@@ -103,6 +111,11 @@ func (w *watcher) showQuestions(ctx context.Context) error {
 		printInteraction(w.show, w.issue.Identifier, asked)
 	}
 	return err
+}
+
+func (w *watcher) held(by budget.Budget) error {
+	return fault.New(fault.Waiting, "%s is held by the budget %q (%s), and goes on by itself %s; see `belay budget edit %s --help`",
+		w.issue.Identifier, by.Name, by.InWords(), by.Remedy(), by.ID)
 }
 
 // verdict is nil if the issue is done, and otherwise says what to do next.
@@ -161,7 +174,7 @@ func (w *watcher) conclude(verdict error) error {
 		read, merge = "belay issue diff "+id, "belay issue merge "+id
 	}
 	w.show.fields("Branch", control.Text(w.issue.Branch), "Context", short(control.Text(last.ContextDigest)),
-		"Tokens", tokens(last.Usage), "Run", "belay run show "+id, "Read", read, "Merge", merge)
+		"Tokens", tokens(last.Usage), "Cost", last.InWords(), "Run", "belay run show "+id, "Read", read, "Merge", merge)
 	return verdict
 }
 

@@ -51,7 +51,9 @@ func TestAgentsThatKeepMentioningEachOtherStopWithOneNotice(t *testing.T) {
 		if runs, notices := len(c.runs(issue).Items()), strings.Count(c.conversation(issue), "no person taking part"); runs != 10 || notices != 1 {
 			t.Errorf("%d runs and %d notices", runs, notices)
 		}
+		c.inbox("chain_stopped").Has(M{"0.issueId": issue.ID()})
 		c.comment(issue, "Wrap up.")
+		c.inbox()
 		c.ada.Next().Exit(0)
 		c.AwaitIssue(issue.ID()).Has(M{"status": "done"})
 	})

@@ -18,6 +18,9 @@ func TestSearchPutsTheOperationThatIsMeantFirst(t *testing.T) {
 			"change the billing code": "PATCH /api/issues/{id}",
 			"rename a repo":           "PATCH /api/projects/{id}",
 			"add a comment":           "POST /api/issues/{id}/comments",
+			"how much have we spent":  "GET /api/companies/{companyId}/usage",
+			"list budgets":            "GET /api/companies/{companyId}/budgets",
+			"inbox":                   "GET /api/companies/{companyId}/inbox",
 			"audit trail":             "GET /api/companies/{companyId}/activity",
 			"GET /api/projects/{id}":  "GET /api/projects/{id}",
 		} {

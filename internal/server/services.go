@@ -12,15 +12,19 @@ import (
 	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/control/webhook"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/server/api"
@@ -63,7 +67,9 @@ func (s *Server) connect(ctx context.Context) error {
 	routines := &routine.Service{Store: s.store, Secrets: secrets, Clock: c.Clock, Log: c.Log}
 	assets := &asset.Service{Store: s.store, Blobs: blobs, Log: c.Log}
 	captures := &capture.Service{Assets: assets, Writer: s.store, Limits: c.Capture}
+	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
 	s.api = api.New(api.Config{
+		Spend: &spend.Service{Store: s.store}, Budgets: &budget.Service{Store: s.store}, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: &access.Service{Store: s.store}, LocalTrusted: c.LocalTrusted,
 		Assets: assets, Captures: captures,
@@ -74,6 +80,7 @@ func (s *Server) connect(ctx context.Context) error {
 	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Authority: tools, ServerURL: s.url, Log: c.Log}
 	jobs := store.Jobs{Workers: river.NewWorkers()}
 	routines.Register(&jobs)
+	webhooks.Register(&jobs)
 	assets.Schedule(&jobs)
 	if err := s.store.UseJobs(jobs, c.Log); err != nil {
 		return err

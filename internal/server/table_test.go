@@ -43,6 +43,9 @@ func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
 		for field, kind := range map[string]string{"projectId": "projects", "parentId": "issues", "assigneeAgentId": "agents", "assigneeUserId": "users", "responsibleUserId": "users"} {
 			owner.Post(c.acme.Path+"/issues", M{"title": "New", field: theirs[kind]}).Want(404).Is(owner.Post(c.acme.Path+"/issues", M{"title": "New", field: unknownID}).Value)
 		}
+		for field, kind := range map[string]string{"projectId": "projects", "agentId": "agents"} {
+			owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: theirs[kind]}).Want(404).Is(owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: unknownID}).Value)
+		}
 		owner.Post(c.acme.Path+"/tokens", M{"userId": theirs["users"]}).Refused(404, "not_found")
 		p.API.Get("/api/issues/OTHE-1").Refused(404, "not_found")
 		p.API.Get(c.acme.Path+"/runs?issueId=OTHE-1").Refused(404, "not_found")
@@ -76,7 +79,7 @@ func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
 				t.Errorf("%s happened again", op.id)
 			}
 		}
-		if succeeded < 45 {
+		if succeeded < 56 {
 			t.Errorf("only %d mutations were tried", succeeded)
 		}
 	})

@@ -100,7 +100,9 @@ func validBody(op operation) any {
 		"POST /api/companies/{companyId}/skills/import": M{"source": "https://127.0.0.1:1/nothing.git"},
 		"PUT /api/agents/{id}/instructions":             M{"files": M{"AGENTS.md": "New"}},
 		"POST /api/routines/{id}/triggers":              M{"kind": "webhook"},
-		askOperation:                                    confirmation(M{}),
+		"POST /api/companies/{companyId}/budgets":       M{"limitRuns": 1000},
+		"POST /api/companies/{companyId}/webhooks":      M{"url": "https://hooks.invalid/", "enabled": false},
+		askOperation: confirmation(M{}),
 	}[op.id]; special {
 		return body
 	}
@@ -138,7 +140,12 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().ID()
 	}
 	attachment := operation{method: http.MethodPost, upload: true}.send(s.Caller, in.Path+"/issues/"+issue.ID()+"/attachments").Created()
+	in.Issue("In review", M{"status": "in_review"})
+	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // one table serves every company
 	return furniture{
+		"prices": s.Get("/api/prices").OK().Text("0.id"), "notices": in.List("inbox?kind=review").Text("0.id"),
+		"budgets":   s.Post(in.Path+"/budgets", M{"limitRuns": 1000}).Created().ID(),
+		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
 		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "projects": in.Project("Kept", nil).ID(),
 		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
 		"secrets":          s.Post(in.Path+"/secrets", M{"key": "KEPT", "value": "value"}).Created().ID(),

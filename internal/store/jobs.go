@@ -20,6 +20,9 @@ const (
 	jobPoll = 2 * time.Second
 )
 
+// QueueOutside is for jobs that wait on other people's servers, so that they hold up no other kind.
+const QueueOutside = "outside"
+
 // Jobs is the timed and retried work that River runs. A job may run twice, so each must be safe to repeat.
 type Jobs struct {
 	Workers  *river.Workers
@@ -36,7 +39,7 @@ func (j *Jobs) Every(interval time.Duration, args river.JobArgs) {
 func (s *Store) UseJobs(jobs Jobs, log *slog.Logger) (err error) {
 	s.jobs, err = river.NewClient(s.jobDriver, &river.Config{
 		Workers: jobs.Workers, PeriodicJobs: jobs.Periodic, Logger: slog.New(jobLog{log.Handler()}),
-		Queues:   map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}},
+		Queues:   map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}, QueueOutside: {MaxWorkers: 2 * jobWorkers}},
 		PollOnly: true, FetchPollInterval: jobPoll, FetchCooldown: 10 * time.Millisecond,
 		JobTimeout: jobTimeout, RescueStuckJobsAfter: 2 * jobTimeout, CompletedJobRetentionPeriod: time.Hour,
 	})

@@ -7,6 +7,8 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
@@ -74,16 +76,18 @@ func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, a
 			return Approval{}, err
 		}
 		tx.Notify(store.TopicWakes)
-		if row.IssueID != nil {
-			waiting, err := tx.GetIssue(ctx, *row.IssueID)
-			if err == nil {
-				err = wake.Assignee(ctx, tx, actor, waiting, wake.Decided)
-			}
-			if err != nil {
-				return Approval{}, err
-			}
+		decided, err := save(ctx, tx, actor, row, status)
+		if err != nil || row.IssueID == nil {
+			return decided, err
 		}
-		return save(ctx, tx, actor, row, status)
+		waiting, err := tx.GetIssue(ctx, *row.IssueID)
+		if err == nil {
+			err = wake.Assignee(ctx, tx, actor, waiting, wake.Decided)
+		}
+		if err != nil {
+			return Approval{}, err
+		}
+		return decided, issue.TellIfStillInReview(ctx, tx, waiting)
 	})
 }
 
@@ -91,7 +95,21 @@ func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approva
 	if err := tx.SaveApproval(ctx, db.SaveApprovalParams(row)); err != nil {
 		return Approval{}, err
 	}
+	if err := tell(ctx, tx, row); err != nil {
+		return Approval{}, err
+	}
 	return view(row), audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "approval", ID: row.ID}, verb, audit.Named{Name: row.Summary})
+}
+
+// tell keeps an approval in the inbox while it is pending.
+func tell(ctx context.Context, tx *store.Tx, row db.Approval) error {
+	if row.Status != statusPending {
+		return notice.Clear(ctx, tx, row.ID, notice.Approval)
+	}
+	return notice.Raise(ctx, tx, notice.Draft{
+		CompanyID: row.CompanyID, Kind: notice.Approval, SubjectID: row.ID, ApprovalID: row.ID,
+		Title: "Approval is asked for: " + row.Summary, Command: "belay approval approve " + row.ID,
+	})
 }
 
 // Get returns one approval.

@@ -33,6 +33,9 @@ cancel stop abort kill halt
 search find filter query lookup
 revision version history
 pause suspend
+usage spend spent spending cost money
+budget allowance
+notice notification alert
 `
 
 const stopWords = `a an and are as at be by can do for from how i in is it its me my of on one or our so that the their this to up we what with api`

@@ -99,6 +99,9 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if err := wake.Assignee(ctx, tx, actor, row, wake.Assigned); err != nil {
 		return Issue{}, err
 	}
+	if err := tellOfNew(ctx, tx, actor, row); err != nil {
+		return Issue{}, err
+	}
 	return Whole(ctx, tx.Queries, row)
 }
 

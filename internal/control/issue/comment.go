@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -55,6 +56,9 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID s
 		comment, err := Post(ctx, tx, actor, steered, in.Body)
 		if err != nil || actor.Type != control.ActorUser {
 			return comment, err
+		}
+		if err := notice.Clear(ctx, tx, row.ID, notice.ChainStopped); err != nil {
+			return Comment{}, err
 		}
 		reason := wake.Comment
 		if in.Resume || steered.Status != row.Status {

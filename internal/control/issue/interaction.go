@@ -121,7 +121,11 @@ func saveInteraction(ctx context.Context, tx *store.Tx, actor control.Actor, row
 	}{row.ID}); err != nil {
 		return Interaction{}, err
 	}
-	return ViewInteraction(row)
+	saved, err := ViewInteraction(row)
+	if err != nil {
+		return Interaction{}, err
+	}
+	return saved, tellOfInteraction(ctx, tx, saved)
 }
 
 // GetInteraction returns one of an issue's interactions.

@@ -44,6 +44,7 @@ type Issue struct {
 	UpdatedAt         time.Time `json:"updatedAt"`
 
 	Working           *bool    `json:"working,omitempty" doc:"A run is live or about to start. Left out of lists"`
+	HeldByBudgetID    *string  `json:"heldByBudgetId,omitempty" doc:"The budget that keeps its next run from starting, if one does. Left out of lists"`
 	BlockedByIssueIDs []string `json:"blockedByIssueIds,omitzero" required:"false" doc:"Left out of lists"`
 	Description       *string  `json:"description,omitempty" doc:"Left out of lists"`
 }
@@ -144,8 +145,9 @@ func Whole(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
 	if err != nil {
 		return Issue{}, err
 	}
-	working, err := q.IssueIsWorking(ctx, row.ID)
+	progress, err := q.GetIssueProgress(ctx, row.ID)
 	issue := Brief(row)
-	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &working, append([]string{}, blockers...)
+	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &progress.Working, append([]string{}, blockers...)
+	issue.HeldByBudgetID = control.Nullable(progress.HeldBy)
 	return issue, err
 }

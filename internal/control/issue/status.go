@@ -29,7 +29,7 @@ func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, 
 			return err
 		}
 		// The person has chosen to go on without answering, or has answered in their own words.
-		if err := tx.CancelPendingInteractions(ctx, row.ID, tx.Now); err != nil {
+		if err := cancelInteractions(ctx, tx, row.ID); err != nil {
 			return err
 		}
 	}
@@ -59,8 +59,9 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 		}
 	}
 
-	var err error
+	err := wake.Reconsider(ctx, tx, row.ID)
 	switch {
+	case err != nil:
 	case reassigned:
 		err = wake.Assignee(ctx, tx, actor, row, wake.Assigned)
 	case patch.Resume, moved && (row.Status == control.IssueTodo || row.Status == control.IssueInProgress):
@@ -100,10 +101,16 @@ func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from 
 		From string `json:"from"`
 		To   string `json:"to"`
 	}{from, row.Status})
+	if err == nil {
+		err = tellOfStatus(ctx, tx, actor, from, row)
+	}
 	if err != nil || control.Closed(from) || !control.Closed(row.Status) {
 		return err
 	}
-	if err := tx.CancelPendingInteractions(ctx, row.ID, tx.Now); err != nil {
+	if err := cancelInteractions(ctx, tx, row.ID); err != nil {
+		return err
+	}
+	if err := wake.Reconsider(ctx, tx, row.ID); err != nil {
 		return err
 	}
 	dependants, err := tx.ListDependants(ctx, row.ID)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"strconv"
@@ -85,10 +84,7 @@ func (s *Service) verify(ctx context.Context, triggerID string, signed Signed, b
 		s.Log.Warn("a webhook's secret was stored under another master key; restore that key, or rotate the secret", "trigger", row.ID)
 	}
 	// An unknown trigger costs the same work as a known one.
-	signer := hmac.New(sha256.New, []byte(key))
-	signer.Write([]byte(signed.Timestamp + "."))
-	signer.Write(body)
-	mac = signer.Sum(nil)
+	mac = control.Sign(key, signed.Timestamp, body)
 	given, notHex := hex.DecodeString(strings.TrimPrefix(signed.Signature, "sha256="))
 	seconds, notNumber := strconv.ParseUint(signed.Timestamp, 10, 40)
 	if !hmac.Equal(given, mac) || !opened || notHex != nil || notNumber != nil || s.now().Sub(time.Unix(int64(seconds), 0)).Abs() > tolerance {

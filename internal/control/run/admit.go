@@ -7,7 +7,9 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
@@ -40,14 +42,36 @@ func (s *Service) admit(ctx context.Context, w db.Wake) error {
 		if !ready || err != nil {
 			return err
 		}
-		if err := tx.DeleteWake(ctx, w.IssueID, w.AgentID); err != nil {
-			return err
-		}
-		if work, err := hasWork(ctx, tx, w, on, a.role); !work || err != nil {
-			return err
-		}
-		return a.queue(ctx, tx, w, on)
+		return a.decide(ctx, tx, w, on)
 	})
+}
+
+// decide drops the wake, leaves it with a budget that holds it, or queues its run.
+func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
+	work, err := hasWork(ctx, tx, w, on, a.role)
+	if err != nil {
+		return err
+	}
+	if !work {
+		return tx.DeleteWake(ctx, w.IssueID, w.AgentID)
+	}
+	if holder, err := budget.Holding(ctx, tx, scopeOf(on, w.AgentID)); err != nil {
+		return err
+	} else if holder != nil {
+		return tx.HoldWake(ctx, w.IssueID, w.AgentID, holder)
+	}
+	if err := tx.DeleteWake(ctx, w.IssueID, w.AgentID); err != nil {
+		return err
+	}
+	if w.Chain == 0 {
+		if err := notice.Clear(ctx, tx, on.ID, notice.ChainStopped); err != nil {
+			return err
+		}
+	}
+	if resumed, err := resume(ctx, tx, w, on, a.part); resumed || err != nil {
+		return err
+	}
+	return a.queue(ctx, tx, w, on)
 }
 
 func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err error) {
@@ -104,7 +128,7 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	for _, tool := range a.context.Tools.Tools {
 		tools = append(tools, tool.Name)
 	}
-	row, err := insert(ctx, tx, db.InsertRunParams{
+	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
 		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 		Tries: control.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(tools, " "),
@@ -122,14 +146,17 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	return issue.Move(ctx, tx, control.System, on, control.IssueInProgress)
 }
 
-func insert(ctx context.Context, tx *store.Tx, params db.InsertRunParams) (db.Run, error) {
+func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunParams) (db.Run, error) {
 	params.ID, params.CreatedAt = store.NewID(), tx.Now
 	row, err := tx.InsertRun(ctx, params)
 	if err != nil {
 		return row, err
 	}
 	tx.Notify(store.TopicRuns)
-	return row, record(ctx, tx, row, "queued", row.WakeReason)
+	if err := record(ctx, tx, row, "queued", row.WakeReason); err != nil {
+		return row, err
+	}
+	return row, count(ctx, tx, row, on)
 }
 
 func record(ctx context.Context, tx *store.Tx, row db.Run, verb, reason string) error {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -18,7 +19,7 @@ const (
 	admissionsTogether = 8
 )
 
-// Dispatch admits wakes and ends runs whose lease has expired, until ctx ends.
+// Dispatch admits wakes, ends runs whose lease has expired and turns budgets' periods, until ctx ends.
 func (s *Service) Dispatch(ctx context.Context) error {
 	woken, unsubscribe := s.Store.Subscribe(store.TopicWakes)
 	defer unsubscribe()
@@ -30,6 +31,7 @@ func (s *Service) Dispatch(ctx context.Context) error {
 		case <-woken:
 		case <-ticker.C:
 			s.report(ctx, "expire leases", s.expireLeases(ctx))
+			s.report(ctx, "turn budgets' periods", budget.TurnPeriods(ctx, s.Store))
 		case <-ctx.Done():
 			return nil
 		}

@@ -40,6 +40,7 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 			return err
 		}
 		var result *wire.Result
+		var fresh []wire.Event
 		for _, event := range batch.Events {
 			switch {
 			case event.Seq <= row.EventCount:
@@ -52,7 +53,10 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 			if err := storeEvent(ctx, tx, row, event, &facts); err != nil {
 				return err
 			}
-			row.EventCount, result = event.Seq, event.Result
+			row.EventCount, result, fresh = event.Seq, event.Result, append(fresh, event)
+		}
+		if err := charge(ctx, tx, row, fresh, &facts); err != nil {
+			return err
 		}
 		stored, row.Facts = row.EventCount, control.Encode(facts)
 		tx.Notify(store.RunTopic(row.ID))

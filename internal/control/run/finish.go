@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
@@ -27,6 +29,9 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	}
 	on, err := tx.GetIssue(ctx, row.IssueID)
 	if err != nil {
+		return err
+	}
+	if err := tellOfDelivery(ctx, tx, on, result); err != nil {
 		return err
 	}
 	e := ending{Result: result, now: control.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
@@ -53,7 +58,26 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 			return err
 		}
 	}
-	return decide(e).carryOut(ctx, tx, row, on)
+	next := decide(e)
+	if err := next.carryOut(ctx, tx, row, on); err != nil {
+		return err
+	}
+	// An issue that waits for others goes on by itself, and carryOut has told of Belay's own reasons.
+	if next.status == control.IssueBlocked && next.note == "" && !e.waitsForOthers {
+		return issue.TellBlocked(ctx, tx, on)
+	}
+	return nil
+}
+
+// tellOfDelivery keeps an issue in the inbox while its branch lacks the newest work.
+func tellOfDelivery(ctx context.Context, tx *store.Tx, on db.Issue, result wire.Result) error {
+	switch {
+	case result.Delivery == wire.DeliveryPushed:
+		return notice.Clear(ctx, tx, on.ID, notice.Undelivered)
+	case result.Delivery == "" || on.Status == control.IssueCancelled:
+		return nil
+	}
+	return issue.Tell(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
 }
 
 // missedNews reports whether a person wrote or decided something that the run was not shown.
@@ -136,31 +160,45 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 		if err := issue.Move(ctx, tx, after(row), on, o.status); err != nil {
 			return err
 		}
+		if o.status == control.IssueBlocked && o.note != "" {
+			return issue.TellBlocked(ctx, tx, on)
+		}
 	}
 	if o.wake {
 		return wake.Assignee(ctx, tx, control.System, on, wake.Comment)
 	}
 	if o.successor != nil {
-		return o.successor.queue(ctx, tx, row)
+		return o.successor.queue(ctx, tx, row, on)
 	}
 	return nil
 }
 
-func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run) error {
+// queue leaves the successor in a wake if a budget admits no run now.
+func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue) error {
+	sequel := wake.Sequel{PreviousRunID: previous.ID, Reason: s.reason, Tries: control.Encode(s.tries)}
+	if !s.notBefore.IsZero() {
+		sequel.NotBefore = s.notBefore.UnixMilli()
+	}
+	if holder, err := budget.Holding(ctx, tx, scopeOf(on, previous.AgentID)); err != nil {
+		return err
+	} else if holder != nil {
+		return wake.Postpone(ctx, tx, previous, sequel)
+	}
+	return succeed(ctx, tx, previous, on, sequel)
+}
+
+func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, sequel wake.Sequel) error {
 	facts, err := factsOf(previous)
 	if err != nil {
 		return err
 	}
 	params := db.InsertRunParams{
 		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
-		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: s.reason, ResponsibleUserID: previous.ResponsibleUserID,
-		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: control.Encode(s.tries), ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
-		Facts: control.Encode(Facts{Provider: facts.Provider, Model: facts.Model}),
+		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: sequel.Reason, ResponsibleUserID: previous.ResponsibleUserID,
+		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: sequel.Tries, ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
+		Facts: control.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: sequel.NotBefore,
 	}
-	if !s.notBefore.IsZero() {
-		params.NotBefore = s.notBefore.UnixMilli()
-	}
-	row, err := insert(ctx, tx, params)
+	row, err := insert(ctx, tx, on, params)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -62,6 +63,9 @@ func stopChain(ctx context.Context, tx *store.Tx, on db.Issue, role string) erro
 	latest, err := tx.ListLatestComments(ctx, on.ID, store.LastID, 1)
 	if err == nil && role == control.RoleAssignee {
 		err = issue.Move(ctx, tx, control.System, on, control.IssueBlocked)
+	}
+	if err == nil {
+		err = issue.Tell(ctx, tx, on, notice.ChainStopped, "was stopped", chainNotice)
 	}
 	if err != nil || len(latest) > 0 && latest[0].Body == chainNotice {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
@@ -57,18 +58,19 @@ func live(status string) bool { return status == control.RunQueued || status == 
 
 // Facts are what is learnt about a run as it goes.
 type Facts struct {
-	Provider        string        `json:"provider"`
-	ProviderVersion string        `json:"providerVersion"`
-	Model           string        `json:"model"`
-	Usage           wire.Usage    `json:"usage"`
-	Branch          *string       `json:"branch"`
-	BaseCommit      *string       `json:"baseCommit"`
-	HeadCommit      *string       `json:"headCommit"`
-	Delivery        *string       `json:"delivery" doc:"pushed, pending or conflict"`
-	DeliveryReason  *string       `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
-	Sandbox         *wire.Sandbox `json:"sandbox"`
-	Check           *wire.Check   `json:"check" doc:"The project's check, if it ran. Lists leave out its output"`
-	Timings         wire.Timings  `json:"timings" doc:"Milliseconds, by phase"`
+	Provider        string     `json:"provider"`
+	ProviderVersion string     `json:"providerVersion"`
+	Model           string     `json:"model"`
+	Usage           wire.Usage `json:"usage"`
+	spend.Cost
+	Branch         *string       `json:"branch"`
+	BaseCommit     *string       `json:"baseCommit"`
+	HeadCommit     *string       `json:"headCommit"`
+	Delivery       *string       `json:"delivery" doc:"pushed, pending or conflict"`
+	DeliveryReason *string       `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
+	Sandbox        *wire.Sandbox `json:"sandbox"`
+	Check          *wire.Check   `json:"check" doc:"The project's check, if it ran. Lists leave out its output"`
+	Timings        wire.Timings  `json:"timings" doc:"Milliseconds, by phase"`
 }
 
 // Get returns one run.

@@ -23,6 +23,7 @@ const (
 	Reopened       Reason = "reopened"
 	BlockersDone   Reason = "blockers_done"
 	ChildrenClosed Reason = "children_closed"
+	Resumed        Reason = "budget_released"
 )
 
 // OnlyNews is true for a wake that has no cause left once the agent has seen what a person wrote.

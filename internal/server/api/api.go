@@ -16,14 +16,18 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/control/webhook"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 )
@@ -46,6 +50,11 @@ type Config struct {
 
 	Assets   *asset.Service
 	Captures *capture.Service
+
+	Spend    *spend.Service
+	Budgets  *budget.Service
+	Inbox    *notice.Inbox
+	Webhooks *webhook.Service
 
 	APITools    control.APITools
 	MaxReceipts int64
@@ -82,6 +91,8 @@ func New(config Config) *API {
 	a.registerRuns()
 	a.registerPeople()
 	a.registerAssets()
+	a.registerSpend()
+	a.registerNotices()
 	return a
 }
 
@@ -159,6 +170,10 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Document" + name
 	case pkg == "routine" && name != "Routine":
 		return "Routine" + name
+	case pkg == "spend" && !strings.HasPrefix(name, "Price"):
+		return "Spend" + name
+	case pkg == "webhook" && name != "Webhook":
+		return "Webhook" + name
 	case name == "Draft" || name == "Patch" || name == "Entry":
 		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
 	}

@@ -115,6 +115,25 @@ func (q *Queries) GetIssueParent(ctx context.Context, id string) (*string, error
 	return parent_id, err
 }
 
+const getIssueProgress = `-- name: GetIssueProgress :one
+SELECT CAST(
+    EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
+    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL)
+AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by
+`
+
+type GetIssueProgressRow struct {
+	Working bool
+	HeldBy  string
+}
+
+func (q *Queries) GetIssueProgress(ctx context.Context, issueID string) (GetIssueProgressRow, error) {
+	row := q.db.QueryRowContext(ctx, getIssueProgress, issueID)
+	var i GetIssueProgressRow
+	err := row.Scan(&i.Working, &i.HeldBy)
+	return i, err
+}
+
 const hasChildren = `-- name: HasChildren :one
 SELECT EXISTS (SELECT 1 FROM issues WHERE parent_id = $1)
 `
@@ -158,20 +177,6 @@ INSERT INTO issue_blockers (issue_id, blocker_id) VALUES ($1, $2)
 func (q *Queries) InsertBlocker(ctx context.Context, issueID string, blockerID string) error {
 	_, err := q.db.ExecContext(ctx, insertBlocker, issueID, blockerID)
 	return err
-}
-
-const issueIsWorking = `-- name: IssueIsWorking :one
-SELECT CAST(
-    EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
-    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active')
-AS BOOLEAN)
-`
-
-func (q *Queries) IssueIsWorking(ctx context.Context, issueID string) (bool, error) {
-	row := q.db.QueryRowContext(ctx, issueIsWorking, issueID)
-	var column_1 bool
-	err := row.Scan(&column_1)
-	return column_1, err
 }
 
 const listAwaitedIDs = `-- name: ListAwaitedIDs :many

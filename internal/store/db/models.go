@@ -2,6 +2,10 @@
 
 package db
 
+import (
+	"database/sql"
+)
+
 type Activity struct {
 	CompanyID  string
 	Seq        int64
@@ -102,6 +106,24 @@ type AssetSlot struct {
 	AssetID   *string
 	Reserved  int64
 	ExpiresAt int64
+}
+
+type Budget struct {
+	ID              string
+	CompanyID       string
+	Name            string
+	AgentID         *string
+	ProjectID       *string
+	Period          string
+	LimitTokens     sql.NullInt64
+	LimitRuns       sql.NullInt64
+	LimitCostMicros sql.NullInt64
+	Status          string
+	PeriodStart     int64
+	PeriodEnd       int64
+	Spent           string
+	CreatedAt       int64
+	UpdatedAt       int64
 }
 
 type CaptureCharge struct {
@@ -228,6 +250,31 @@ type IssueTerm struct {
 	Terms     string
 }
 
+type Notice struct {
+	ID         string
+	CompanyID  string
+	Kind       string
+	SubjectID  string
+	IssueID    *string
+	ApprovalID *string
+	BudgetID   *string
+	Title      string
+	Detail     string
+	Command    string
+	Dismissed  bool
+	CreatedAt  int64
+}
+
+type Price struct {
+	ID                string
+	Model             string
+	InputMicros       int64
+	CachedInputMicros int64
+	CacheWriteMicros  int64
+	OutputMicros      int64
+	UpdatedAt         int64
+}
+
 type Project struct {
 	ID           string
 	CompanyID    string
@@ -351,6 +398,12 @@ type RunEvent struct {
 	Text      []byte
 }
 
+type RunMeter struct {
+	RunID     string
+	ProjectID string
+	Meter     string
+}
+
 type Secret struct {
 	ID        string
 	CompanyID string
@@ -379,6 +432,21 @@ type SkillVersion struct {
 	Origin      string
 	Content     string
 	CreatedAt   int64
+}
+
+type Spend struct {
+	CompanyID         string
+	Day               int64
+	AgentID           string
+	ProjectID         string
+	Model             string
+	Runs              int64
+	InputTokens       int64
+	CachedInputTokens int64
+	CacheWriteTokens  int64
+	OutputTokens      int64
+	UnpricedTokens    int64
+	CostMicros        int64
 }
 
 type Token struct {
@@ -410,4 +478,33 @@ type Wake struct {
 	ResponsibleUserID *string
 	Chain             int64
 	CreatedAt         int64
+	HeldBy            *string
+	Sequel            *string
+}
+
+type Webhook struct {
+	ID           string
+	CompanyID    string
+	Name         string
+	URL          string
+	Format       string
+	Kinds        string
+	Enabled      bool
+	SealedSecret []byte
+	CreatedAt    int64
+	UpdatedAt    int64
+}
+
+type WebhookDelivery struct {
+	ID             string
+	WebhookID      string
+	Kind           string
+	Notice         string
+	Status         string
+	Attempts       int64
+	ResponseStatus int64
+	Error          string
+	CreatedAt      int64
+	AttemptedAt    int64
+	NextAttemptAt  int64
 }

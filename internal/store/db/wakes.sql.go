@@ -10,11 +10,16 @@ import (
 const anyWork = `-- name: AnyWork :one
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
-    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE a.status = 'active')
+    OR EXISTS (
+        SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id LEFT JOIN budgets b ON b.id = w.held_by
+        WHERE a.status = 'active' AND (w.held_by IS NULL OR b.period_end > 0)
+    )
+    OR EXISTS (SELECT 1 FROM webhook_deliveries d WHERE d.status = 'pending' AND d.attempts < 4)
     OR EXISTS (SELECT 1 FROM routine_triggers WHERE next_run_at > 0)
 AS BOOLEAN)
 `
 
+// A held wake counts if its budget's period will turn, and a delivery until its retries are minutes apart.
 func (q *Queries) AnyWork(ctx context.Context) (bool, error) {
 	row := q.db.QueryRowContext(ctx, anyWork)
 	var column_1 bool
@@ -32,7 +37,7 @@ func (q *Queries) DeleteWake(ctx context.Context, issueID string, agentID string
 }
 
 const getWake = `-- name: GetWake :one
-SELECT issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at FROM wakes WHERE issue_id = $1 AND agent_id = $2
+SELECT issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at, held_by, sequel FROM wakes WHERE issue_id = $1 AND agent_id = $2
 `
 
 func (q *Queries) GetWake(ctx context.Context, issueID string, agentID string) (Wake, error) {
@@ -46,13 +51,15 @@ func (q *Queries) GetWake(ctx context.Context, issueID string, agentID string) (
 		&i.ResponsibleUserID,
 		&i.Chain,
 		&i.CreatedAt,
+		&i.HeldBy,
+		&i.Sequel,
 	)
 	return i, err
 }
 
 const listReadyWakes = `-- name: ListReadyWakes :many
-SELECT w.issue_id, w.agent_id, w.company_id, w.reason, w.responsible_user_id, w.chain, w.created_at FROM wakes w JOIN agents a ON a.id = w.agent_id
-WHERE a.status = 'active'
+SELECT w.issue_id, w.agent_id, w.company_id, w.reason, w.responsible_user_id, w.chain, w.created_at, w.held_by, w.sequel FROM wakes w JOIN agents a ON a.id = w.agent_id
+WHERE a.status = 'active' AND w.held_by IS NULL
   AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = w.issue_id AND r.status IN ('queued', 'running'))
 ORDER BY w.created_at, w.issue_id LIMIT CAST($1 AS BIGINT)
 `
@@ -74,6 +81,8 @@ func (q *Queries) ListReadyWakes(ctx context.Context, max int64) ([]Wake, error)
 			&i.ResponsibleUserID,
 			&i.Chain,
 			&i.CreatedAt,
+			&i.HeldBy,
+			&i.Sequel,
 		); err != nil {
 			return nil, err
 		}
@@ -94,7 +103,8 @@ VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (issue_id, agent_id) DO UPDATE SET
     reason = CASE WHEN excluded.reason IN ('comment', 'answer') OR wakes.reason = 'mention' THEN wakes.reason ELSE excluded.reason END,
     chain = CASE WHEN excluded.chain < wakes.chain THEN excluded.chain ELSE wakes.chain END,
-    responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id)
+    responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id),
+    held_by = NULL
 `
 
 type UpsertWakeParams struct {

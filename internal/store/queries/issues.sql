@@ -26,11 +26,11 @@ UPDATE issues SET branch = $2, branch_base = COALESCE(branch_base, $3) WHERE id 
 -- name: DeleteIssue :exec
 DELETE FROM issues WHERE id = $1;
 
--- name: IssueIsWorking :one
+-- name: GetIssueProgress :one
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
-    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active')
-AS BOOLEAN);
+    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL)
+AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by;
 
 -- name: ListBlockerIDs :many
 SELECT blocker_id FROM issue_blockers WHERE issue_id = $1 ORDER BY blocker_id;

@@ -4,11 +4,12 @@ VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (issue_id, agent_id) DO UPDATE SET
     reason = CASE WHEN excluded.reason IN ('comment', 'answer') OR wakes.reason = 'mention' THEN wakes.reason ELSE excluded.reason END,
     chain = CASE WHEN excluded.chain < wakes.chain THEN excluded.chain ELSE wakes.chain END,
-    responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id);
+    responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id),
+    held_by = NULL;
 
 -- name: ListReadyWakes :many
 SELECT w.* FROM wakes w JOIN agents a ON a.id = w.agent_id
-WHERE a.status = 'active'
+WHERE a.status = 'active' AND w.held_by IS NULL
   AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = w.issue_id AND r.status IN ('queued', 'running'))
 ORDER BY w.created_at, w.issue_id LIMIT CAST(@max AS BIGINT);
 
@@ -19,8 +20,13 @@ SELECT * FROM wakes WHERE issue_id = $1 AND agent_id = $2;
 DELETE FROM wakes WHERE issue_id = $1 AND agent_id = $2;
 
 -- name: AnyWork :one
+-- A held wake counts if its budget's period will turn, and a delivery until its retries are minutes apart.
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
-    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE a.status = 'active')
+    OR EXISTS (
+        SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id LEFT JOIN budgets b ON b.id = w.held_by
+        WHERE a.status = 'active' AND (w.held_by IS NULL OR b.period_end > 0)
+    )
+    OR EXISTS (SELECT 1 FROM webhook_deliveries d WHERE d.status = 'pending' AND d.attempts < 4)
     OR EXISTS (SELECT 1 FROM routine_triggers WHERE next_run_at > 0)
 AS BOOLEAN);

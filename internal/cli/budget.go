@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/fault"
+)
+
+var budgetNoun = noun[budget.Budget]{
+	singular: "budget", plural: "budgets", header: []string{"NAME", "SCOPE", "PERIOD", "STATUS", "SPENT"},
+	names: func(b budget.Budget) []string { return []string{b.ID, b.Name} },
+	row:   func(b budget.Budget) []string { return []string{b.Name, b.Scope, b.Period, b.Status, b.InWords()} },
+	details: func(b budget.Budget) []string {
+		var resets string
+		if b.ResetsAt != nil {
+			resets = when(*b.ResetsAt)
+		}
+		return []string{"Cost", b.Spent.InWords(), "Resets", resets, "Agent", control.Text(b.AgentID), "Project", control.Text(b.ProjectID)}
+	},
+}
+
+func (a *app) budgetCommand() *cobra.Command {
+	n := budgetNoun
+	draft := budget.Draft{Patch: budget.Patch{Name: new(string)}}
+	var patch budget.Patch
+	add := n.add(a, draft.Name, &draft, func(f *form) {
+		f.clearable(&draft.AgentID, "agent", "limit this agent, not the whole company", agentNoun.id)
+		f.clearable(&draft.ProjectID, "project", "limit this project, not the whole company", projectNoun.id)
+		budgetFlags(f, &draft.Patch)
+	})
+	add.Example = "belay budget add monthly --cost 200 --tokens 50000000\nbelay budget add nights --agent dev --period day --runs 20"
+	edit := n.edit(a, &patch, func(f *form) {
+		f.text(&patch.Name, "name", "its new name")
+		budgetFlags(f, &patch)
+	})
+	return group("budget", "Limit tokens, runs and cost", n.list(a), n.show(a), add, edit, n.rm(a))
+}
+
+func budgetFlags(f *form, to *budget.Patch) {
+	whole := func(text string) (int64, bool) {
+		number, err := strconv.ParseInt(text, 10, 64)
+		return number, err == nil && number >= 0
+	}
+	limit := func(to *budget.Limit, flag, what string, parse func(string) (int64, bool)) {
+		value := f.command.Flags().String(flag, "", "the limit, in "+what+"; none removes it")
+		f.when(flag, func(context.Context, *session) error {
+			number, ok := parse(*value)
+			switch to.Given = true; {
+			case ok:
+				to.Value = &number
+			case *value != "none":
+				return fault.New(fault.Usage, "--%s is %q; give a number of %s, or none", flag, *value, what)
+			}
+			return nil
+		})
+	}
+	f.text(&to.Period, "period", "day, week, month or total, in UTC (at first, month)")
+	limit(&to.LimitTokens, "tokens", "tokens", whole)
+	limit(&to.LimitRuns, "runs", "runs", whole)
+	limit(&to.LimitCostMicros, "cost", "US dollars", spend.ParseDollars)
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control/notice"
+)
+
+// noticeNoun calls a notice by the end of its id, since the start of an id is only its time.
+var noticeNoun = noun[notice.Notice]{
+	singular: "notice", plural: "notices", route: "/inbox", command: "inbox",
+	names: func(n notice.Notice) []string { return []string{n.ID, n.ID[max(len(n.ID)-8, 0):]} },
+}
+
+func (a *app) inboxCommand() *cobra.Command {
+	n := noticeNoun
+	show := n.on(a, "show", "Show one notice whole", func(_ context.Context, _ *session, item notice.Notice) error {
+		if a.json {
+			return a.out.json(item)
+		}
+		a.printNotice(item, true)
+		return nil
+	})
+	command := a.inboxList("inbox", "See what waits for a person")
+	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show, n.action(a, "dismiss", "Dismissed", "Take a notice out of the inbox"))
+	return command
+}
+
+func (a *app) inboxList(use, short string) *cobra.Command {
+	var kind string
+	command := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
+			notices, err := listIn[notice.Notice](ctx, s, "/inbox", url.Values{"kind": {kind}}, client.All)
+			if err != nil {
+				return err
+			}
+			if a.json || len(notices) == 0 {
+				return printList(a, notices, "Nothing waits for you.", nil, nil)
+			}
+			for _, item := range notices {
+				a.printNotice(item, false)
+			}
+			return nil
+		}),
+	}
+	command.Flags().StringVar(&kind, "kind", "", "only this kind, such as question or review")
+	return command
+}
+
+// printNotice marks each line of the detail, so that an agent's words cannot pass for the command.
+func (a *app) printNotice(n notice.Notice, whole bool) {
+	a.out.styled(bold, "%s  %s  %s", noticeNoun.label(n), when(n.CreatedAt), oneLine(n.Title))
+	for line := range strings.Lines(n.Detail) {
+		if a.out.line("  | %s", strings.TrimRight(line, "\n")); !whole {
+			break
+		}
+	}
+	a.out.styled(cyan, "  %s", n.Command)
+}

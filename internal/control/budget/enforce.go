@@ -1,0 +1,173 @@
+package budget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Holding returns the id of a budget that lets no run into the scope, or nil.
+func Holding(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, error) {
+	budgets, err := covering(ctx, tx, scope)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range budgets {
+		if err := t.turn(ctx, tx); err != nil {
+			return nil, err
+		}
+		if t.Status == statusExhausted {
+			return &t.ID, nil
+		}
+	}
+	return nil, nil
+}
+
+// Charge counts what a run has just added to the ledger, and stops the live runs of each budget
+// that is overspent. If the run is ending in this commit, there is nothing of it left to stop.
+func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge, ending bool) error {
+	budgets, err := covering(ctx, tx, charge.Scope)
+	if err != nil {
+		return err
+	}
+	var overspent []*tally
+	var spendsOn bool
+	for _, t := range budgets {
+		wasOver, tokens := t.overspent(), t.spent.Tokens()
+		if err := t.add(ctx, tx, charge.Entries); err != nil {
+			return err
+		}
+		if t.overspent() {
+			overspent, spendsOn = append(overspent, t), spendsOn || wasOver && t.spent.Tokens() > tokens
+		}
+	}
+	if len(overspent) == 0 {
+		return nil
+	}
+	return stopRuns(ctx, tx, overspent, func(run db.Run) bool {
+		if run.ID == runID {
+			return ending || hasReported(run) && !spendsOn
+		}
+		return hasReported(run)
+	})
+}
+
+// hasReported is true for a run that has only its last words and its check left. Stopping it would
+// save little, and the work would be paid for again.
+func hasReported(run db.Run) bool { return run.Report != "" }
+
+func covering(ctx context.Context, tx *store.Tx, scope spend.Scope) ([]*tally, error) {
+	rows, err := tx.ListCoveringBudgets(ctx, scope.CompanyID, scope.AgentID, scope.ProjectID)
+	budgets := make([]*tally, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		budgets[i], err = tallyOf(rows[i])
+	}
+	return budgets, err
+}
+
+// add counts entries that are in the ledger already.
+func (t *tally) add(ctx context.Context, tx *store.Tx, entries []spend.Entry) error {
+	if t.turned(tx.Now) {
+		return t.turn(ctx, tx)
+	}
+	for _, entry := range entries {
+		if entry.Day >= t.PeriodStart {
+			t.spent.Add(entry.Amount)
+		}
+	}
+	return t.save(ctx, tx)
+}
+
+// turn starts the next period, if this one is over.
+func (t *tally) turn(ctx context.Context, tx *store.Tx) error {
+	if !t.turned(tx.Now) {
+		return nil
+	}
+	if err := t.recount(ctx, tx); err != nil {
+		return err
+	}
+	return t.save(ctx, tx)
+}
+
+// TurnPeriods starts the next period of each budget whose period is over.
+func TurnPeriods(ctx context.Context, s *store.Store) error {
+	ids, err := s.ListTurnedBudgetIDs(ctx, store.Now())
+	for _, id := range ids {
+		_, failure := control.Change(ctx, s, control.System, find(control.System, id), func(ctx context.Context, tx *store.Tx, t *tally) (struct{}, error) {
+			return struct{}{}, t.turn(ctx, tx)
+		})
+		if !fault.Is(failure, fault.NotFound) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// stopRuns suspends the live runs that any of the budgets covers, but for those spared.
+func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(db.Run) bool) error {
+	live, err := tx.ListLiveRuns(ctx, budgets[0].CompanyID, "")
+	if err != nil {
+		return err
+	}
+	for _, run := range live {
+		t, err := firstCovering(ctx, tx, budgets, run)
+		switch {
+		case err != nil || t == nil:
+		case spared(run):
+			// This changes nothing, but takes the row's lock in the order in which a renewal does.
+			err = tx.RequestRunStop(ctx, run.ID, "")
+		default:
+			err = wake.Suspend(ctx, tx, run, t.stopReason())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stopSurplusRuns suspends the newest live runs, as many as were admitted beyond a limit that is new or lower.
+func (t *tally) stopSurplusRuns(ctx context.Context, tx *store.Tx) error {
+	live, err := tx.ListLiveRuns(ctx, t.CompanyID, "")
+	if err != nil {
+		return err
+	}
+	surplus := map[string]bool{}
+	for _, run := range slices.Backward(live) {
+		if int64(len(surplus)) >= t.spent.Runs-t.LimitRuns.Int64 {
+			break
+		}
+		if covered, err := firstCovering(ctx, tx, []*tally{t}, run); err != nil {
+			return err
+		} else if covered != nil {
+			surplus[run.ID] = true
+		}
+	}
+	return stopRuns(ctx, tx, []*tally{t}, func(run db.Run) bool { return !surplus[run.ID] || hasReported(run) })
+}
+
+func firstCovering(ctx context.Context, tx *store.Tx, budgets []*tally, run db.Run) (*tally, error) {
+	meter, err := tx.GetRunMeter(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range budgets {
+		if (t.AgentID == nil || *t.AgentID == run.AgentID) && (t.ProjectID == nil || *t.ProjectID == meter.ProjectID) {
+			return t, nil
+		}
+	}
+	return nil, nil
+}
+
+func (t *tally) stopReason() string {
+	b := t.view()
+	return fmt.Sprintf("the budget %q is used up (%s); the work goes on %s", b.Name, b.InWords(), b.Remedy())
+}

@@ -1,0 +1,129 @@
+package budget
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+const (
+	statusOK        = "ok"
+	statusWarning   = "warning"
+	statusExhausted = "exhausted"
+
+	warnAtPercent = 80
+)
+
+// tally is a budget with its running sum.
+type tally struct {
+	db.Budget
+	spent spend.Amount
+}
+
+func tallyOf(row db.Budget) (*tally, error) {
+	spent, err := control.Decode[spend.Amount](row.Spent)
+	return &tally{row, spent}, err
+}
+
+func (t *tally) scope() string {
+	switch {
+	case t.AgentID != nil:
+		return "agent"
+	case t.ProjectID != nil:
+		return "project"
+	}
+	return "company"
+}
+
+func (t *tally) subject() audit.Subject {
+	return audit.Subject{CompanyID: t.CompanyID, Type: "budget", ID: t.ID}
+}
+
+func (t *tally) turned(now int64) bool { return t.PeriodEnd > 0 && t.PeriodEnd <= now }
+
+// overspent is true when live runs must stop. A limit on runs only keeps new ones from starting.
+func (t *tally) overspent() bool { return t.spendReached(100) }
+
+func (t *tally) spendReached(percent int64) bool {
+	return reached(t.LimitTokens, t.spent.Tokens(), percent) || reached(t.LimitCostMicros, t.spent.Micros, percent)
+}
+
+func (t *tally) standing() string {
+	switch {
+	case t.overspent() || reached(t.LimitRuns, t.spent.Runs, 100):
+		return statusExhausted
+	case t.spendReached(warnAtPercent) || reached(t.LimitRuns, t.spent.Runs, warnAtPercent):
+		return statusWarning
+	}
+	return statusOK
+}
+
+// recount reads the present period from the ledger. A new period has a warning and a stop of its own.
+func (t *tally) recount(ctx context.Context, tx *store.Tx) (err error) {
+	if start, end := bounds(t.Period, tx.Now); start != t.PeriodStart || end != t.PeriodEnd {
+		t.PeriodStart, t.PeriodEnd = start, end
+		if err := t.relent(ctx, tx); err != nil {
+			return err
+		}
+	}
+	scope := spend.Scope{CompanyID: t.CompanyID, AgentID: control.Text(t.AgentID), ProjectID: control.Text(t.ProjectID)}
+	t.spent, err = spend.Since(ctx, tx.Queries, scope, t.PeriodStart)
+	return err
+}
+
+// relent takes back the budget's notices, and has admission look again at the wakes that it held.
+func (t *tally) relent(ctx context.Context, tx *store.Tx) error {
+	if t.Status == statusOK {
+		return nil
+	}
+	t.Status = statusOK
+	tx.Notify(store.TopicWakes)
+	if err := tx.ReleaseBudgetWakes(ctx, &t.ID); err != nil {
+		return err
+	}
+	return notice.Clear(ctx, tx, t.ID, notice.BudgetWarning, notice.BudgetStop)
+}
+
+// save stores the sum, and tells people if the status has changed with it.
+func (t *tally) save(ctx context.Context, tx *store.Tx) error {
+	status := t.standing()
+	changed := status != t.Status
+	if changed {
+		if err := t.relent(ctx, tx); err != nil {
+			return err
+		}
+	}
+	t.Status, t.Spent = status, control.Encode(t.spent)
+	if err := tx.SaveBudget(ctx, db.SaveBudgetParams(t.Budget)); err != nil || !changed || status == statusOK {
+		return err
+	}
+	return t.announce(ctx, tx)
+}
+
+func (t *tally) announce(ctx context.Context, tx *store.Tx) error {
+	b := t.view()
+	flag := "--runs N"
+	if reached(t.LimitCostMicros, t.spent.Micros, warnAtPercent) {
+		flag = "--cost DOLLARS"
+	} else if t.spendReached(warnAtPercent) {
+		flag = "--tokens N"
+	}
+	verb, n := "warned", notice.Draft{
+		CompanyID: t.CompanyID, Kind: notice.BudgetWarning, SubjectID: t.ID, BudgetID: t.ID, Command: "belay budget edit " + t.ID + " " + flag,
+		Title: fmt.Sprintf("The budget %q is %d%% spent", t.Name, warnAtPercent), Detail: "Spent: " + b.InWords() + ".",
+	}
+	if t.Status == statusExhausted {
+		verb, n.Kind, n.Title = statusExhausted, notice.BudgetStop, fmt.Sprintf("The budget %q is used up", t.Name)
+		n.Detail += " Work that it holds goes on " + b.Remedy() + "."
+	}
+	if err := notice.Raise(ctx, tx, n); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, control.System, t.subject(), verb, audit.Named{Name: t.Name})
+}

@@ -1,0 +1,126 @@
+package issue
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Tell raises a notice about an issue. In state, which is Belay's words, the issue is the subject of the sentence.
+func Tell(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
+	command := `belay issue comment %s "…" --resume`
+	if kind == notice.Review {
+		command = "belay issue edit %s --status done"
+	}
+	return notice.Raise(ctx, tx, notice.Draft{
+		CompanyID: on.CompanyID, Kind: kind, SubjectID: on.ID, IssueID: on.ID,
+		Title: fmt.Sprintf("%s %s: %s", on.Identifier, state, on.Title), Detail: detail, Command: fmt.Sprintf(command, on.Identifier),
+	})
+}
+
+// TellBlocked says that an issue cannot go on without a person, for the reason in its last comment.
+func TellBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
+	reason, err := lastWord(ctx, tx, on)
+	if err == nil {
+		err = notice.Clear(ctx, tx, on.ID, notice.Blocked)
+	}
+	if err != nil {
+		return err
+	}
+	return Tell(ctx, tx, on, notice.Blocked, "is blocked", reason)
+}
+
+// tellIfInReview leaves out an issue whose question or approval is in the inbox already.
+func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
+	if on.Status != control.IssueInReview {
+		return nil
+	}
+	if told, err := tx.WaitsForPerson(ctx, on.ID); told || err != nil {
+		return err
+	}
+	summary, err := lastWord(ctx, tx, on)
+	if err != nil {
+		return err
+	}
+	return Tell(ctx, tx, on, notice.Review, "is ready for review", summary)
+}
+
+func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
+	latest, err := tx.ListLatestComments(ctx, on.ID, store.LastID, 1)
+	if len(latest) == 0 {
+		return "", err
+	}
+	return latest[0].Body, err
+}
+
+// tellOfNew tells of an issue that waits for a person from its start.
+func tellOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
+	if on.Status != control.IssueBlocked || !actor.IsAgent() {
+		return tellIfInReview(ctx, tx, on)
+	}
+	if waits, err := tx.HasOpenBlockers(ctx, on.ID); waits || err != nil {
+		return err
+	}
+	return Tell(ctx, tx, on, notice.Blocked, "is blocked", on.Description)
+}
+
+// tellOfStatus brings the inbox up to date with an issue's new status.
+func tellOfStatus(ctx context.Context, tx *store.Tx, actor control.Actor, from string, on db.Issue) error {
+	var settled []notice.Kind
+	if from == control.IssueInReview || from == control.IssueBlocked {
+		settled = append(settled, notice.Review, notice.Blocked)
+	}
+	if actor.Type == control.ActorUser || control.Closed(on.Status) {
+		settled = append(settled, notice.ChainStopped)
+	}
+	if on.Status == control.IssueCancelled {
+		settled = append(settled, notice.Undelivered)
+	}
+	if err := notice.Clear(ctx, tx, on.ID, settled...); err != nil {
+		return err
+	}
+	return tellIfInReview(ctx, tx, on)
+}
+
+// tellOfInteraction keeps an interaction in the inbox while it is pending. If its end starts no run,
+// the issue itself now waits for review.
+func tellOfInteraction(ctx context.Context, tx *store.Tx, asked Interaction) error {
+	on, err := tx.GetIssue(ctx, asked.IssueID)
+	if err != nil {
+		return err
+	}
+	if asked.Status == Pending {
+		command := "belay issue accept " + on.Identifier
+		if asked.Kind == KindQuestions {
+			command = "belay issue answer " + on.Identifier + " QUESTION=ANSWER"
+		}
+		return notice.Raise(ctx, tx, notice.Draft{
+			CompanyID: on.CompanyID, Kind: notice.Question, SubjectID: asked.ID, IssueID: on.ID,
+			Title: fmt.Sprintf("%s has a question: %s", on.Identifier, on.Title), Detail: asked.InWords(), Command: command,
+		})
+	}
+	if err := notice.Clear(ctx, tx, asked.ID, notice.Question); err != nil {
+		return err
+	}
+	return TellIfStillInReview(ctx, tx, on)
+}
+
+// TellIfStillInReview is for an issue whose question or approval has ended.
+func TellIfStillInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
+	progress, err := tx.GetIssueProgress(ctx, on.ID)
+	if err != nil || progress.Working {
+		return err
+	}
+	return tellIfInReview(ctx, tx, on)
+}
+
+func cancelInteractions(ctx context.Context, tx *store.Tx, issueID string) error {
+	if err := tx.CancelPendingInteractions(ctx, issueID, tx.Now); err != nil {
+		return err
+	}
+	return notice.ClearOnIssue(ctx, tx, issueID, notice.Question)
+}

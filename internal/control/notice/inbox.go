@@ -1,0 +1,54 @@
+package notice
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Inbox is how people read and dismiss notices.
+type Inbox struct {
+	Store *store.Store
+}
+
+// List returns what waits in a company, of the kind or of any, oldest first.
+func (s *Inbox) List(ctx context.Context, actor control.Actor, companyID string, kind Kind, p control.PageRequest) (control.Page[Notice], error) {
+	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Notice, error) {
+		return s.Store.ListNotices(ctx, db.ListNoticesParams{CompanyID: companyID, After: after, Kind: string(kind), Max: limit})
+	}
+	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Notice) (Notice, string) { return view(row), row.ID })
+}
+
+// Get returns one notice.
+func (s *Inbox) Get(ctx context.Context, actor control.Actor, id string) (Notice, error) {
+	row, _, err := find(actor, id)(ctx, s.Store.Queries)
+	return view(row), err
+}
+
+// Dismiss takes a notice out of the inbox, for everyone, and changes nothing else.
+func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (Notice, error) {
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Notice) (Notice, error) {
+		switch {
+		case !Kind(row.Kind).dismissible():
+			return Notice{}, fault.New(fault.Conflict, "an agent waits for a decision on this, so it cannot be dismissed; decline it, or run: %s", row.Command)
+		case row.Dismissed:
+			return view(row), nil
+		}
+		if err := tx.DismissNotice(ctx, row.ID); err != nil {
+			return Notice{}, err
+		}
+		row.Dismissed = true
+		return view(row), audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "notice", ID: row.ID}, "dismissed", audit.Named{Name: row.Title})
+	})
+}
+
+func find(actor control.Actor, id string) control.Finder[db.Notice] {
+	return func(ctx context.Context, q *db.Queries) (db.Notice, string, error) {
+		row, err := q.GetNotice(ctx, control.CleanID(id))
+		return row, row.CompanyID, actor.Visible("notice", row.CompanyID, err)
+	}
+}

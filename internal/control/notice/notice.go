@@ -1,0 +1,138 @@
+// Package notice keeps the inbox of what waits for a person. Any package raises and clears notices
+// inside its own write, and the webhooks' deliveries are queued in that same commit.
+package notice
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/riverqueue/river"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Kind says what waits.
+type Kind string
+
+// The kinds of notice.
+const (
+	Question      Kind = "question"
+	Approval      Kind = "approval"
+	Review        Kind = "review"
+	Blocked       Kind = "blocked"
+	ChainStopped  Kind = "chain_stopped"
+	BudgetWarning Kind = "budget_warning"
+	BudgetStop    Kind = "budget_stop"
+	Undelivered   Kind = "undelivered_branch"
+	// Test is sent to one webhook on request, and is never in the inbox.
+	Test Kind = "test"
+)
+
+// Schema lists the kinds in OpenAPI.
+func (Kind) Schema(huma.Registry) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeString}
+	for _, kind := range []Kind{Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, Test} {
+		schema.Enum = append(schema.Enum, string(kind))
+	}
+	schema.PrecomputeMessages()
+	return schema
+}
+
+// dismissible is false where an agent waits for a decision.
+func (k Kind) dismissible() bool { return k != Question && k != Approval }
+
+const (
+	maxTitleBytes  = 300
+	maxDetailBytes = 2000
+)
+
+// Notice is one thing that waits for a person.
+type Notice struct {
+	ID          string    `json:"id"`
+	CompanyID   string    `json:"companyId"`
+	Kind        Kind      `json:"kind"`
+	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue or budget that it is about"`
+	IssueID     *string   `json:"issueId"`
+	Title       string    `json:"title" doc:"Plain text, which may hold an agent's words, as may the detail"`
+	Detail      string    `json:"detail"`
+	Command     string    `json:"command" doc:"The command that deals with it"`
+	Dismissible bool      `json:"dismissible"`
+	Dismissed   bool      `json:"dismissed"`
+	CreatedAt   time.Time `json:"createdAt"`
+}
+
+// Draft is a notice to raise.
+type Draft struct {
+	CompanyID string
+	Kind      Kind
+	SubjectID string
+	// The notice is deleted with any of these that it names.
+	IssueID, ApprovalID, BudgetID string
+	Title, Detail                 string
+	// Command is there to be pasted into a shell, so it holds nobody's words but Belay's.
+	Command string
+}
+
+// Raise adds a notice, unless its subject has one of the kind that is not cleared yet.
+func Raise(ctx context.Context, tx *store.Tx, d Draft) error {
+	row := db.Notice{
+		ID: store.NewID(), CompanyID: d.CompanyID, Kind: string(d.Kind), SubjectID: d.SubjectID, Command: d.Command, CreatedAt: tx.Now,
+		IssueID: control.Nullable(d.IssueID), ApprovalID: control.Nullable(d.ApprovalID), BudgetID: control.Nullable(d.BudgetID),
+		Title:  control.Clip(strings.Join(strings.Fields(control.Storable(d.Title)), " "), maxTitleBytes),
+		Detail: control.Clip(strings.TrimSpace(control.Storable(d.Detail)), maxDetailBytes),
+	}
+	if inserted, err := tx.InsertNotice(ctx, db.InsertNoticeParams(row)); inserted == 0 || err != nil {
+		return err
+	}
+	hooks, err := tx.ListEnabledWebhooks(ctx, d.CompanyID)
+	for i := 0; i < len(hooks) && err == nil; i++ {
+		if kinds := strings.Fields(hooks[i].Kinds); len(kinds) == 0 || slices.Contains(kinds, row.Kind) {
+			_, err = Send(ctx, tx, hooks[i].ID, view(row))
+		}
+	}
+	return err
+}
+
+// Clear removes a subject's notices of the kinds, once they are dealt with.
+func Clear(ctx context.Context, tx *store.Tx, subjectID string, kinds ...Kind) (err error) {
+	for i := 0; i < len(kinds) && err == nil; i++ {
+		err = tx.DeleteNotice(ctx, subjectID, string(kinds[i]))
+	}
+	return err
+}
+
+// ClearOnIssue is Clear for every subject on an issue.
+func ClearOnIssue(ctx context.Context, tx *store.Tx, issueID string, kind Kind) error {
+	return tx.DeleteIssueNotices(ctx, &issueID, string(kind))
+}
+
+// DeliveryJob is the job that sends one notice to one webhook.
+type DeliveryJob struct {
+	DeliveryID string `json:"deliveryId"`
+}
+
+// Kind names the job.
+func (DeliveryJob) Kind() string { return "webhook_delivery" }
+
+// Send queues a notice for a webhook.
+func Send(ctx context.Context, tx *store.Tx, webhookID string, n Notice) (db.WebhookDelivery, error) {
+	row, err := tx.InsertWebhookDelivery(ctx, db.InsertWebhookDeliveryParams{
+		ID: store.NewID(), WebhookID: webhookID, Kind: string(n.Kind), Notice: control.Encode(n), Now: tx.Now,
+	})
+	if err != nil {
+		return row, err
+	}
+	return row, tx.Enqueue(ctx, DeliveryJob{row.ID}, &river.InsertOpts{Queue: store.QueueOutside})
+}
+
+func view(row db.Notice) Notice {
+	return Notice{
+		ID: row.ID, CompanyID: row.CompanyID, Kind: Kind(row.Kind), SubjectID: row.SubjectID, IssueID: row.IssueID, Title: row.Title, Detail: row.Detail,
+		Command: row.Command, Dismissible: Kind(row.Kind).dismissible(), Dismissed: row.Dismissed, CreatedAt: control.Time(row.CreatedAt),
+	}
+}

@@ -1,0 +1,72 @@
+package run
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+func scopeOf(on db.Issue, agentID string) spend.Scope {
+	return spend.Scope{CompanyID: on.CompanyID, AgentID: agentID, ProjectID: control.Text(on.ProjectID)}
+}
+
+// count charges for the admission of a run.
+func count(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
+	facts, err := factsOf(row)
+	if err != nil {
+		return err
+	}
+	charge, err := spend.Begin(ctx, tx, row.ID, scopeOf(on, row.AgentID), facts.Model)
+	if err != nil {
+		return err
+	}
+	return budget.Charge(ctx, tx, row.ID, charge, false)
+}
+
+// charge charges for the usage among a run's new events, which may stop this run and others.
+func charge(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Event, facts *Facts) error {
+	var readings []spend.Reading
+	var ending bool
+	for _, event := range events {
+		if ending = event.Result != nil; event.Usage != nil {
+			readings = append(readings, spend.Reading{Model: cmp.Or(event.Name, facts.Model), Usage: *event.Usage})
+		}
+	}
+	if len(readings) == 0 {
+		return nil
+	}
+	charged, cost, err := spend.Record(ctx, tx, row, readings)
+	if err != nil {
+		return err
+	}
+	facts.Cost = cost
+	return budget.Charge(ctx, tx, row.ID, charged, ending)
+}
+
+// resume queues the successor that has waited in a wake, if there is one and it still fits the issue.
+func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as part) (resumed bool, err error) {
+	if w.Sequel == nil {
+		return false, nil
+	}
+	sequel, err := control.Decode[wake.Sequel](*w.Sequel)
+	if err != nil {
+		return false, err
+	}
+	previous, err := tx.GetRun(ctx, sequel.PreviousRunID)
+	if err != nil || as != (part{previous.Role, previous.WorkMode}) {
+		return false, err
+	}
+	previous.Chain, previous.ResponsibleUserID = w.Chain+1, cmp.Or(w.ResponsibleUserID, previous.ResponsibleUserID)
+	if err := succeed(ctx, tx, previous, on, sequel); err != nil || as.role == control.RoleConsulted {
+		return true, err
+	}
+	return true, issue.Move(ctx, tx, control.System, on, control.IssueInProgress)
+}

@@ -1,0 +1,112 @@
+// Package spend prices what runs use, and keeps each company's ledger of it by the day.
+// Money is in micros: millionths of a US dollar.
+package spend
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Service holds the rules of prices and usage.
+type Service struct {
+	Store *store.Store
+}
+
+// Scope is whose spend is meant. An empty agent or project selects all.
+type Scope struct{ CompanyID, AgentID, ProjectID string }
+
+// Amount is spend as it is summed.
+type Amount struct {
+	Runs        int64 `json:"runs"`
+	Input       int64 `json:"input"`
+	CachedInput int64 `json:"cachedInput"`
+	CacheWrite  int64 `json:"cacheWrite"`
+	Output      int64 `json:"output"`
+	Unpriced    int64 `json:"unpriced"`
+	Micros      int64 `json:"micros"`
+}
+
+// Tokens is what a token budget counts.
+func (a Amount) Tokens() int64 { return a.Input + a.Output }
+
+// Add sums b into a.
+func (a *Amount) Add(b Amount) {
+	*a = Amount{
+		a.Runs + b.Runs, a.Input + b.Input, a.CachedInput + b.CachedInput, a.CacheWrite + b.CacheWrite,
+		a.Output + b.Output, a.Unpriced + b.Unpriced, a.Micros + b.Micros,
+	}
+}
+
+// Cost is money, and how much usage it leaves out.
+type Cost struct {
+	CostMicros     *int64 `json:"costMicros" doc:"Millionths of a US dollar, for the usage that has a price; null if none has"`
+	UnpricedTokens int64  `json:"unpricedTokens" doc:"Tokens that the cost leaves out, since neither the price table nor the provider priced them"`
+}
+
+// Cost has no figure unless something was priced, so that an unknown cost never passes for zero.
+func (a Amount) Cost() Cost {
+	cost := Cost{UnpricedTokens: a.Unpriced}
+	if a.Micros > 0 || a.Tokens() > a.Unpriced {
+		cost.CostMicros = &a.Micros
+	}
+	return cost
+}
+
+// Totals is an amount's public form.
+type Totals struct {
+	Runs              int64 `json:"runs" doc:"Runs admitted"`
+	Tokens            int64 `json:"tokens" doc:"Input and output together"`
+	InputTokens       int64 `json:"inputTokens" doc:"With those read from and written to a cache"`
+	CachedInputTokens int64 `json:"cachedInputTokens"`
+	CacheWriteTokens  int64 `json:"cacheWriteTokens"`
+	OutputTokens      int64 `json:"outputTokens"`
+	Cost
+}
+
+// Totals returns the amount's public form.
+func (a Amount) Totals() Totals {
+	return Totals{a.Runs, a.Tokens(), a.Input, a.CachedInput, a.CacheWrite, a.Output, a.Cost()}
+}
+
+// Entry is an addition to one line of the ledger. One that corrects an earlier entry is negative.
+type Entry struct {
+	Day   int64  `json:"day"`
+	Model string `json:"model"`
+	Amount
+}
+
+// Day is the start of the UTC day that a stored time is in.
+func Day(millis int64) int64 { return control.Time(millis).Truncate(24 * time.Hour).UnixMilli() }
+
+// Book adds entries to the ledger.
+func Book(ctx context.Context, tx *store.Tx, scope Scope, entries ...Entry) error {
+	for _, e := range entries {
+		if err := tx.AddSpend(ctx, db.AddSpendParams{
+			CompanyID: scope.CompanyID, Day: e.Day, AgentID: scope.AgentID, ProjectID: scope.ProjectID, Model: e.Model, Runs: e.Runs,
+			InputTokens: e.Input, CachedInputTokens: e.CachedInput, CacheWriteTokens: e.CacheWrite, OutputTokens: e.Output,
+			UnpricedTokens: e.Unpriced, CostMicros: e.Micros,
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Since sums a scope's spend from the start of a day on.
+func Since(ctx context.Context, q *db.Queries, scope Scope, day int64) (Amount, error) {
+	rows, err := q.SumSpend(ctx, db.SumSpendParams{
+		CompanyID: scope.CompanyID, AgentID: scope.AgentID, ProjectID: scope.ProjectID, Since: day, Until: control.Highest,
+	})
+	if len(rows) == 0 {
+		return Amount{}, err
+	}
+	return amountOf(rows[0]), err
+}
+
+func amountOf(r db.SumSpendRow) Amount {
+	return Amount{r.Runs, r.InputTokens, r.CachedInputTokens, r.CacheWriteTokens, r.OutputTokens, r.UnpricedTokens, r.CostMicros}
+}

@@ -1,0 +1,154 @@
+package spend
+
+import (
+	"context"
+	"math/big"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// A provider's figures are cut to these, which no real run reaches, so that garbage cannot overflow a sum.
+const (
+	maxRunTokens = 100_000_000_000
+	maxRunMicros = 1_000_000_000_000
+)
+
+const million = 1_000_000
+
+// meter is what a run has been charged. Providers report totals, and the ledger takes differences.
+type meter struct {
+	// Counted is the line that counts the run.
+	Counted Entry  `json:"counted"`
+	Charged Amount `json:"charged"`
+	// Reported is the provider's latest figure.
+	Reported int64 `json:"reported,omitempty"`
+	// Remainder is the millionths of a micro that are not charged yet, so that many small readings cost what one large one does.
+	Remainder int64 `json:"remainder,omitempty"`
+	// Unpriced are the lines that hold tokens which a later figure of the provider's would cover.
+	Unpriced []Entry `json:"unpriced,omitempty"`
+	// OffTable is true once the run has used a model that has no price.
+	OffTable bool `json:"offTable,omitempty"`
+}
+
+// Reading is a run's total so far, and the model that used what is new in it.
+type Reading struct {
+	Model string
+	wire.Usage
+}
+
+// Charge is what a run has just added to the ledger.
+type Charge struct {
+	Scope
+	Entries []Entry
+}
+
+// Begin counts an admitted run. All that it spends belongs to the project that its issue is in now.
+func Begin(ctx context.Context, tx *store.Tx, runID string, scope Scope, model string) (Charge, error) {
+	m := meter{Counted: Entry{Day: Day(tx.Now), Model: modelKey(model), Amount: Amount{Runs: 1}}}
+	return m.save(ctx, tx, runID, Charge{scope, []Entry{m.Counted}})
+}
+
+// Record charges a run for what is new in the readings, and returns its whole cost too.
+func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (charge Charge, cost Cost, err error) {
+	row, err := tx.GetRunMeter(ctx, run.ID)
+	if err != nil {
+		return charge, cost, err
+	}
+	m, err := control.Decode[meter](row.Meter)
+	if err != nil {
+		return charge, cost, err
+	}
+	charge.Scope = Scope{run.CompanyID, run.AgentID, row.ProjectID}
+	for _, reading := range readings {
+		reading.Model = modelKey(reading.Model)
+		var price *db.Price
+		if found, err := tx.GetModelPrice(ctx, reading.Model); err == nil {
+			price = &found
+		} else if !store.Missing(err) {
+			return charge, cost, err
+		}
+		charge.Entries = merge(charge.Entries, m.read(Day(tx.Now), reading, price)...)
+	}
+	charge, err = m.save(ctx, tx, run.ID, charge)
+	return charge, m.Charged.Cost(), err
+}
+
+func (m *meter) save(ctx context.Context, tx *store.Tx, runID string, charge Charge) (Charge, error) {
+	if err := tx.SaveRunMeter(ctx, runID, charge.ProjectID, control.Encode(m)); err != nil {
+		return charge, err
+	}
+	return charge, Book(ctx, tx, charge.Scope, charge.Entries...)
+}
+
+// read returns the entries for one reading. A total that falls gives nothing back.
+func (m *meter) read(day int64, r Reading, price *db.Price) (entries []Entry) {
+	rise := func(total, charged int64) int64 { return max(min(total, maxRunTokens), charged) - charged }
+	used := Entry{Day: day, Model: r.Model}
+	used.Input, used.Output = rise(r.InputTokens, m.Charged.Input), rise(r.OutputTokens, m.Charged.Output)
+	used.CachedInput = min(rise(r.CachedInputTokens, m.Charged.CachedInput), used.Input)
+	used.CacheWrite = min(rise(r.CacheWriteTokens, m.Charged.CacheWrite), used.Input-used.CachedInput)
+
+	if m.Charged.Tokens() == 0 && m.Counted.Model != r.Model {
+		// The provider knows the model better than the agent's setting does.
+		entries = append(entries, Entry{m.Counted.Day, m.Counted.Model, Amount{Runs: -1}})
+		m.Counted.Model = r.Model
+		entries = append(entries, m.Counted)
+	}
+	if price != nil {
+		used.Micros, m.Remainder = priced(used.Amount, *price, m.Remainder)
+	} else {
+		used.Unpriced, m.OffTable = used.Tokens(), true
+		m.Unpriced = merge(m.Unpriced, Entry{day, r.Model, Amount{Unpriced: used.Unpriced}})
+	}
+	m.Charged.Add(used.Amount)
+	entries = append(entries, used)
+	if reported := min(r.ReportedCostMicros, maxRunMicros); m.OffTable && reported > m.Reported {
+		m.Reported = reported
+		entries = append(entries, m.cover(Entry{Day: day, Model: r.Model})...)
+	}
+	return entries
+}
+
+// cover shares out the provider's figure, less what is charged already, among the unpriced tokens.
+// If there are none, it goes to the line of the reading.
+func (m *meter) cover(line Entry) (entries []Entry) {
+	micros, tokens := max(m.Reported-m.Charged.Micros, 0), m.Charged.Unpriced
+	m.Charged.Add(Amount{Micros: micros, Unpriced: -tokens})
+	for _, e := range m.Unpriced {
+		share := product(micros, e.Unpriced)
+		e.Micros = share.Quo(share, big.NewInt(tokens)).Int64()
+		micros, tokens, e.Unpriced = micros-e.Micros, tokens-e.Unpriced, -e.Unpriced
+		entries = append(entries, e)
+	}
+	m.Unpriced, line.Micros = nil, micros
+	return append(entries, line)
+}
+
+// priced returns whole micros, and the millionths of one that are left.
+func priced(used Amount, price db.Price, carried int64) (micros, remainder int64) {
+	sum := big.NewInt(carried)
+	sum.Add(sum, product(used.Input-used.CachedInput-used.CacheWrite, price.InputMicros))
+	sum.Add(sum, product(used.CachedInput, price.CachedInputMicros))
+	sum.Add(sum, product(used.CacheWrite, price.CacheWriteMicros))
+	sum.Add(sum, product(used.Output, price.OutputMicros))
+	whole, rest := sum.QuoRem(sum, big.NewInt(million), new(big.Int))
+	return whole.Int64(), rest.Int64()
+}
+
+func product(a, b int64) *big.Int { return new(big.Int).Mul(big.NewInt(a), big.NewInt(b)) }
+
+// merge keeps one entry for each line, and adds none that is empty.
+func merge(entries []Entry, more ...Entry) []Entry {
+	for _, e := range more {
+		if at := slices.IndexFunc(entries, func(have Entry) bool { return have.Day == e.Day && have.Model == e.Model }); at >= 0 {
+			entries[at].Add(e.Amount)
+		} else if e.Amount != (Amount{}) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,59 @@
+-- name: InsertNotice :execrows
+INSERT INTO notices (id, company_id, kind, subject_id, issue_id, approval_id, budget_id, title, detail, command, dismissed, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (subject_id, kind) DO NOTHING;
+
+-- name: GetNotice :one
+SELECT * FROM notices WHERE id = $1;
+
+-- name: ListNotices :many
+SELECT * FROM notices
+WHERE company_id = @company_id AND id > @after AND NOT dismissed AND (CAST(@kind AS TEXT) = '' OR kind = @kind)
+ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: DismissNotice :exec
+UPDATE notices SET dismissed = TRUE WHERE id = $1;
+
+-- name: DeleteNotice :exec
+DELETE FROM notices WHERE subject_id = $1 AND kind = $2;
+
+-- name: DeleteIssueNotices :exec
+DELETE FROM notices WHERE issue_id = $1 AND kind = $2;
+
+-- name: SaveWebhook :exec
+INSERT INTO webhooks (id, company_id, name, url, format, kinds, enabled, sealed_secret, created_at, updated_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+ON CONFLICT (id) DO UPDATE SET
+    name = excluded.name, url = excluded.url, format = excluded.format, kinds = excluded.kinds, enabled = excluded.enabled,
+    sealed_secret = excluded.sealed_secret, updated_at = excluded.updated_at;
+
+-- name: GetWebhook :one
+SELECT * FROM webhooks WHERE id = $1;
+
+-- name: ListWebhooks :many
+SELECT * FROM webhooks WHERE company_id = @company_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: ListEnabledWebhooks :many
+SELECT id, kinds FROM webhooks WHERE company_id = $1 AND enabled;
+
+-- name: DeleteWebhook :exec
+DELETE FROM webhooks WHERE id = $1;
+
+-- name: InsertWebhookDelivery :one
+INSERT INTO webhook_deliveries (id, webhook_id, kind, notice, status, created_at, next_attempt_at)
+VALUES (@id, @webhook_id, @kind, @notice, 'pending', @now, @now) RETURNING *;
+
+-- name: GetWebhookDelivery :one
+SELECT * FROM webhook_deliveries WHERE id = $1;
+
+-- name: ListWebhookDeliveries :many
+SELECT * FROM webhook_deliveries WHERE webhook_id = @webhook_id AND id < @before ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
+
+-- name: RecordWebhookAttempt :exec
+UPDATE webhook_deliveries SET status = $2, attempts = $3, response_status = $4, error = $5, attempted_at = $6, next_attempt_at = $7
+WHERE id = $1 AND status = 'pending';
+
+-- name: PruneWebhookDeliveries :exec
+DELETE FROM webhook_deliveries
+WHERE webhook_deliveries.webhook_id = @webhook_id AND webhook_deliveries.status <> 'pending' AND webhook_deliveries.id NOT IN (
+    SELECT d.id FROM webhook_deliveries d WHERE d.webhook_id = @webhook_id ORDER BY d.id DESC LIMIT CAST(@keep AS BIGINT)
+);
