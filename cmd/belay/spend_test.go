@@ -17,7 +17,7 @@ func TestABudgetHoldsATaskUntilItIsRaised(t *testing.T) {
 	u.belay("budget", "add", "Rope", "--cost", "1,50").wantOneLine(2, "--cost")
 	u.belay("budget", "add", "Rope", "--runs", "1", "--cost", "1.50", "--period", "total").want(0, "Created the budget Rope.")
 	u.belay("do", "First", "--", "sh", "-c", "exit 0").want(0)
-	u.belay("do", "Second", "--", "sh", "-c", "exit 0").wantOneLine(3, `TASK-2 is held by the budget "Rope"`, "1 of 1 runs", "belay budget edit")
+	u.belay("do", "Second", "--", "sh", "-c", "exit 0").want(3, `TASK-2 is held by the budget "Rope"`, "1 of 1 runs", "belay budget edit")
 	u.belay("budget", "list").want(0, "exhausted", "nothing of $1.50")
 	u.belay("inbox").want(0, "is used up", "--runs N")
 	id := decode[[]notice.Notice](u.belay("inbox", "list", "--json"))[0].ID

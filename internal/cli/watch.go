@@ -114,7 +114,7 @@ func (w *watcher) showQuestions(ctx context.Context) error {
 }
 
 func (w *watcher) held(by budget.Budget) error {
-	return fault.New(fault.Waiting, "%s is held by the budget %q (%s), and goes on by itself %s; see `belay budget edit %s --help`",
+	return fault.New(fault.Waiting, "%s is held by the budget %q (%s), and goes on by itself %s; raise it with `belay budget edit %s`",
 		w.issue.Identifier, by.Name, by.InWords(), by.Remedy(), by.ID)
 }
 

@@ -33,7 +33,7 @@ cancel stop abort kill halt
 search find filter query lookup
 revision version history
 pause suspend
-usage spend spent spending cost money
+cost spend spent spending money
 budget allowance
 notice notification alert
 `

@@ -64,6 +64,9 @@ func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as part) 
 	if err != nil || as != (part{previous.Role, previous.WorkMode}) {
 		return false, err
 	}
+	if w.Reason == string(wake.Reopened) {
+		sequel.NotBefore = 0 // as a person's resume does for a run that is queued
+	}
 	previous.Chain, previous.ResponsibleUserID = w.Chain+1, cmp.Or(w.ResponsibleUserID, previous.ResponsibleUserID)
 	if err := succeed(ctx, tx, previous, on, sequel); err != nil || as.role == control.RoleConsulted {
 		return true, err

@@ -10,7 +10,7 @@ import (
 
 func (a *API) registerSpend() {
 	const read, admin = control.PolicyRead, control.PolicyAdmin
-	register(a, operation{id: "GET " + company + "/usage", policy: read, summary: "Get usage", description: "Tokens and cost, summed."},
+	register(a, operation{id: "GET " + company + "/usage", policy: read, summary: "Get usage and cost", description: "Summed over a range of days."},
 		func(ctx context.Context, r request, in *spend.Filter) (*body[spend.Report], error) {
 			return reply(a.Spend.Usage(ctx, r.actor, r.id(), *in))
 		})
