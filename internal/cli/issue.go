@@ -121,7 +121,7 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
 	out.fields("Status", shown.Status, "Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
-		"Branch", control.Text(shown.Branch), "Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
+		"Held by budget", control.Text(shown.HeldByBudgetID), "Branch", control.Text(shown.Branch), "Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
 	if text := control.Text(shown.Description); text != "" && text != shown.Title {
 		out.line("\n%s", text)
 	}
