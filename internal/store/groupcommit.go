@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"modernc.org/sqlite"
 	"sync"
 )
 
@@ -107,6 +108,10 @@ func runInSavepoint(tx *sql.Tx, u *unit) error {
 	}
 	if u.err = u.fn(u.ctx, tx); u.err != nil {
 		if _, err := tx.ExecContext(u.ctx, "ROLLBACK TO unit"); err != nil {
+			// SQLite has rolled back the whole group, and the unit's error says why.
+			if cause, found := errors.AsType[*sqlite.Error](u.err); found {
+				return cause
+			}
 			return err
 		}
 	}

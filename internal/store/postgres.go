@@ -19,12 +19,20 @@ const postgresConnections = 16
 
 type postgresEngine struct{ pool *sql.DB }
 
-func openPostgres(ctx context.Context, url string) (*Store, error) {
+func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	// The parser's own error can quote the password. One with a bare @ or / parses,
 	// but its rest ends up in the host or the database, which errors name.
 	if err != nil || strings.Contains(config.Host+config.Database, "@") {
 		return nil, fault.New(fault.Usage, "BELAY_DATABASE_URL is not valid; write it as postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
+	}
+	return config, nil
+}
+
+func openPostgres(ctx context.Context, url string) (*Store, error) {
+	config, err := parsePostgresURL(url)
+	if err != nil {
+		return nil, err
 	}
 	pool := stdlib.OpenDB(*config)
 	pool.SetMaxOpenConns(postgresConnections)
@@ -74,5 +82,8 @@ func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *
 	}
 	return nil
 }
+
+// The driver keeps statements prepared by itself.
+func (postgresEngine) queries(tx *sql.Tx) *db.Queries { return db.New(tx) }
 
 func (e postgresEngine) close() error { return e.pool.Close() }

@@ -19,6 +19,7 @@ import (
 type sqliteEngine struct {
 	*groupCommitter
 	writer, readers *sql.DB
+	writes          *statements
 }
 
 func openSQLite(ctx context.Context, path string) (*Store, error) {
@@ -44,8 +45,8 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		_ = writer.Close()
 		return nil, err
 	}
-	engine := &sqliteEngine{groupCommitter: startGroupCommitter(writer), writer: writer, readers: readers}
-	return &Store{Queries: db.New(readers), pool: readers, engine: engine, jobDriver: jobDriver}, nil
+	engine := &sqliteEngine{groupCommitter: startGroupCommitter(writer), writer: writer, readers: readers, writes: &statements{pool: writer}}
+	return &Store{Queries: db.New(compiled{readers, &statements{pool: readers}}), pool: readers, engine: engine, jobDriver: jobDriver}, nil
 }
 
 func connectSQLite(path string, connections int, options url.Values) (*sql.DB, error) {
@@ -58,6 +59,8 @@ func connectSQLite(path string, connections int, options url.Values) (*sql.DB, e
 	pool.SetMaxIdleConns(connections)
 	return pool, nil
 }
+
+func (e *sqliteEngine) queries(tx *sql.Tx) *db.Queries { return db.New(compiled{tx, e.writes}) }
 
 func (e *sqliteEngine) close() error {
 	e.stop()

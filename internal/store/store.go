@@ -32,6 +32,8 @@ type Store struct {
 type engine interface {
 	// transact runs fn atomically, and returns nil only once its changes are durable.
 	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
+	// queries runs sqlc's queries in a transaction.
+	queries(*sql.Tx) *db.Queries
 	// searchIssues says how to read issues, as i, that have all the terms.
 	searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource
 	close() error

@@ -3,13 +3,16 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"runtime/debug"
 
 	"github.com/riverqueue/river"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
+	"modernc.org/sqlite"
 )
 
 // NoCompany is given to Write for changes that belong to no existing company.
@@ -42,7 +45,7 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 				err = fmt.Errorf("panic in a unit of work: %v\n%s", cause, debug.Stack())
 			}
 		}()
-		tx = &Tx{Queries: db.New(sqlTx), sql: sqlTx, jobs: s.jobs}
+		tx = &Tx{Queries: s.engine.queries(sqlTx), sql: sqlTx, jobs: s.jobs}
 		if companyID != NoCompany {
 			locked, err := tx.LockCompany(ctx, companyID)
 			if err != nil {
@@ -55,9 +58,21 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 		tx.Now = Now()
 		return fn(ctx, tx)
 	})
+	if diskFull(err) {
+		return fault.New(fault.Unavailable, "the database's disk is full, so nothing was changed; free some space and try again")
+	}
 	if err != nil {
 		return err
 	}
 	s.signals.send(tx.topics)
 	return nil
+}
+
+func diskFull(err error) bool {
+	const sqliteFull, postgresFull = 13, "53100"
+	if failure, found := errors.AsType[*sqlite.Error](err); found {
+		return failure.Code() == sqliteFull
+	}
+	failure, found := errors.AsType[*pgconn.PgError](err)
+	return found && failure.Code == postgresFull
 }

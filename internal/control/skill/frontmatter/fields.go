@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -19,7 +20,7 @@ const (
 )
 
 var (
-	usualName   = regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`)
+	usualName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`) })
 	curlyQuoted = regexp.MustCompile(`^(?:“([^“”]*)”|‘([^‘’]*)’)$`)
 )
 
@@ -108,7 +109,7 @@ func (r *reader) readName(fields *yaml.Node, folder string) (string, error) {
 		return "", problem(line, "the name is longer than 64 characters; shorten it")
 	case name[0] == '.' || strings.ContainsAny(name, `/\`+lineBreaks) || strings.ContainsFunc(name, unicode.IsControl):
 		return "", problem(line, "the name %q cannot be a folder's name; use lower-case letters, digits and hyphens", name)
-	case !usualName.MatchString(name):
+	case !usualName().MatchString(name):
 		r.warn(line, "the name %q is not lower-case letters, digits and hyphens, which some agents ask for", name)
 	}
 	if folder != "" && name != folder {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -13,7 +14,9 @@ import (
 
 var (
 	// fieldLine splits a line into its indentation, its key and its value.
-	fieldLine = regexp.MustCompile(`^([ \t]*)([\pL_][\pL\pN_.-]*|"[\w.-]+"|'[\w.-]+')[ \t]*:(?:[ \t]+(.*))?$`)
+	fieldLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([ \t]*)([\pL_][\pL\pN_.-]*|"[\w.-]+"|'[\w.-]+')[ \t]*:(?:[ \t]+(.*))?$`)
+	})
 	// crampedField has no ordinary space after its colon.
 	crampedField = regexp.MustCompile(`^([A-Za-z][\w-]*)[ \t]*(?::[\x{A0}\x{3000}]+|：\s*|:)([^\s/].*)$`)
 	// blockHeader starts a folded or literal text on the lines below.
@@ -71,7 +74,7 @@ type entry struct {
 func (r *reader) entriesOf(lines []string) (entries []entry) {
 	start, margin := 0, -1
 	for i, line := range lines {
-		match := fieldLine.FindStringSubmatch(line)
+		match := fieldLine().FindStringSubmatch(line)
 		if match != nil && margin < 0 {
 			margin = len(match[1])
 		}
@@ -152,7 +155,7 @@ func (e entry) checkLinesBelow() error {
 		if e.key == "" || indentOf(line) == 0 && (e.value != "" || text[0] != '-') {
 			return problem(e.line+i, "this line is neither a field nor indented; write it as key: value, indent it, or end the front matter above it with ---")
 		}
-		match := fieldLine.FindStringSubmatch(line)
+		match := fieldLine().FindStringSubmatch(line)
 		if match != nil && e.value != "" && !blockHeader.MatchString(e.value) && (slices.Contains(specifiedKeys, match[2]) || e.key != "description") {
 			return problem(e.line+i, "%s is indented under %s, which has a value already; start it at the margin, or put the whole value in double quotes", match[2], e.key)
 		}
@@ -163,7 +166,7 @@ func (e entry) checkLinesBelow() error {
 // mendNested quotes the values, inside a mapping, that are not YAML.
 func (r *reader) mendNested(e entry) error {
 	for i, line := range e.lines {
-		match := fieldLine.FindStringSubmatch(line)
+		match := fieldLine().FindStringSubmatch(line)
 		if _, err := parseFields([]string{line}); err == nil || match == nil {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/belay/belay/internal/fault"
@@ -15,7 +16,7 @@ import (
 var (
 	// scpLike is git's short form for ssh, as in git@example.com:team/skills.git.
 	scpLike     = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]+:[^:-]`)
-	refName     = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./@+#=,-]*$`)
+	refName     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_./@+#=,-]*$`) })
 	credentials = regexp.MustCompile(`(https?://)[^/\s]*@`)
 )
 
@@ -44,7 +45,7 @@ func WithoutCredentials(text string) string { return credentials.ReplaceAllStrin
 // NewRemote takes a URL or an absolute path, and a ref that may be empty for the default branch.
 // It refuses what git would take for an option, a refspec or a program to run.
 func NewRemote(location, ref string) (Remote, error) {
-	if ref != "" && (!refName.MatchString(ref) || strings.Contains(ref, "..")) {
+	if ref != "" && (!refName().MatchString(ref) || strings.Contains(ref, "..")) {
 		return Remote{}, fault.New(fault.Invalid, "ref %.100q is not a branch, a tag or a commit id; give one of those", ref)
 	}
 	r := Remote{url: location, ref: ref, protocol: protocolOf(location)}
