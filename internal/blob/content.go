@@ -87,10 +87,15 @@ func (c *Content) Has(ctx context.Context, digest string, size int64) (bool, err
 
 // Open streams content without verifying it, for a caller that hashes what it reads.
 func (c *Content) Open(ctx context.Context, digest string) (io.ReadCloser, error) {
+	return c.OpenRange(ctx, digest, 0, -1)
+}
+
+// OpenRange is Open for a part, as Store.Open takes it.
+func (c *Content) OpenRange(ctx context.Context, digest string, offset, length int64) (io.ReadCloser, error) {
 	if !isDigest(digest) {
 		return nil, fmt.Errorf("%q is not a lowercase hex SHA-256: %w", digest, ErrNotFound)
 	}
-	return c.store.Open(ctx, contentKey(digest), 0, -1)
+	return c.store.Open(ctx, contentKey(digest), offset, length)
 }
 
 // Read returns the whole content, verified against its digest.

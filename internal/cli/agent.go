@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server"
 )
 
 var agentNoun = noun[org.Agent]{
@@ -21,7 +22,7 @@ var agentNoun = noun[org.Agent]{
 		return []string{
 			"Title", a.Title, "Command", strings.Join(a.Command, " "), "Endpoint", a.BaseURL, "Env", strings.Join(slices.Sorted(maps.Keys(a.Env)), ", "),
 			"Auth", a.Auth, "Home", a.HomeMode, "Working copy", a.WorkingCopy, "API tools", fmt.Sprint(a.APITools),
-			"Reads", strings.Join(a.Sandbox.Read, ", "), "Writes", strings.Join(a.Sandbox.Write, ", "),
+			"Runner labels", labelsText(a.RunnerLabels), "Reads", strings.Join(a.Sandbox.Read, ", "), "Writes", strings.Join(a.Sandbox.Write, ", "),
 			"Limits", fmt.Sprintf("%d s in all, %d s silent", a.TimeoutSeconds, a.SilenceSeconds),
 		}
 	},
@@ -64,7 +65,7 @@ func withArgv(command *cobra.Command) *cobra.Command {
 
 func agentFlags(f *form, to *org.AgentFields) {
 	flags := f.command.Flags()
-	f.text(&to.Provider, "provider", "codex or command")
+	f.text(&to.Provider, "provider", "codex, claude, acp or command")
 	f.text(&to.Model, "model", "the model")
 	f.text(&to.BaseURL, "base-url", "the model's endpoint, if not the vendor's")
 	f.text(&to.Role, "role", "its kind of work")
@@ -79,6 +80,13 @@ func agentFlags(f *form, to *org.AgentFields) {
 	f.number(&to.SilenceSeconds, "silence", "the seconds that a run may be silent")
 	optional(f, &to.Command, "command", flags.StringArray("command", nil, ""))
 	_ = flags.MarkHidden("command")
+
+	labels := flags.StringArray("runner-label", nil, "a label that its runner must have, as KEY=VALUE; together they replace all")
+	f.when("runner-label", func(context.Context, *session) error {
+		parsed, err := server.ParseLabels(*labels)
+		to.RunnerLabels = &parsed
+		return err
+	})
 
 	paths := &org.SandboxPaths{}
 	flags.StringArrayVar(&paths.Read, "read", nil, "a path that it may read; --read and --write together replace all")

@@ -66,7 +66,7 @@ belay issue diff TASK-1`,
 		a.doCommand(), a.demoCommand(), a.issueCommand(), a.runCommand(), a.skillCommand(), a.agentCommand(),
 		a.companyCommand(), a.userCommand(), a.tokenCommand(), a.projectCommand(), a.documentCommand(), a.routineCommand(), a.secretCommand(), a.assetCommand(), a.approvalCommand(),
 		a.usageCommand(), a.priceCommand(), a.budgetCommand(), a.inboxCommand(), a.webhookCommand(),
-		a.serveCommand(), a.stopCommand(), a.toolCommand(), a.versionCommand(),
+		a.serveCommand(), a.runnerCommand(), a.stopCommand(), a.loginCommand(), a.doctorCommand(), a.toolCommand(), a.versionCommand(),
 	)
 	a.markRunning(root)
 	return root

@@ -26,11 +26,12 @@ import (
 type task struct {
 	text string
 	// dir is the folder that the command is run in.
-	dir     string
-	issueID string
-	mode    string
-	check   *string
-	agent   agentRequest
+	dir            string
+	issueID        string
+	mode           string
+	check          *string
+	agent          agentRequest
+	requireSandbox bool
 }
 
 func (a *app) doCommand() *cobra.Command {
@@ -69,10 +70,11 @@ belay do "update the changelog" -- ./agent.sh`,
 	flags := command.Flags()
 	flags.StringVar(&t.issueID, "issue", "", "follow up on this issue, on its branch")
 	flags.StringVar(&t.agent.name, "agent", "", "the agent to use; it is created if need be, and keeps the settings given here")
-	flags.StringVar(&t.agent.provider, "provider", "", "codex or command (by default, one found on PATH)")
+	flags.StringVar(&t.agent.provider, "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
 	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
 	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill to give the agent; may be repeated")
+	flags.BoolVar(&t.requireSandbox, "require-sandbox", false, "refuse unless this machine enforces every part of the sandbox")
 	flags.StringVar(&t.mode, "mode", "", "standard, planning or ask")
 	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; the project keeps it")
 	return command
@@ -109,6 +111,12 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 		return err
 	}
 	defer s.close()
+	if t.requireSandbox {
+		if err := s.requireSandbox(ctx); err != nil {
+			s.leaveNothing(ctx)
+			return err
+		}
+	}
 
 	w := &watcher{session: s, show: a.out}
 	if a.json {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -19,6 +18,7 @@ type serveFlags struct {
 	unsafeLocalRuns bool
 	noRunner        bool
 	background      bool
+	host            hostFlags
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -36,6 +36,7 @@ func (a *app) serveCommand() *cobra.Command {
 	command.Flags().BoolVar(&flags.unsafeLocalRuns, "unsafe-local-runs", false, "start runs under local-trusted, where an agent can drop its token and act as the operator")
 	command.Flags().BoolVar(&flags.background, "background", false, "report the start on stdout, and stop when idle")
 	_ = command.Flags().MarkHidden("background")
+	flags.host.declare(command)
 	return command
 }
 
@@ -60,11 +61,8 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 }
 
 func openServer(ctx context.Context, flags serveFlags) (*server.Server, server.Config, error) {
-	config, err := server.ConfigFrom(os.Getenv)
+	config, err := flags.host.settings()
 	if err != nil {
-		return nil, config, err
-	}
-	if config.Home, err = openHome(); err != nil {
 		return nil, config, err
 	}
 	config.Addr = cmp.Or(flags.addr, os.Getenv("BELAY_ADDR"), server.DefaultAddr)
@@ -76,7 +74,6 @@ func openServer(ctx context.Context, flags serveFlags) (*server.Server, server.C
 	default:
 		return nil, config, fault.New(fault.Usage, "--auth is %q; use token or local-trusted", auth)
 	}
-	config.Version, config.Log = version(), slog.New(slog.NewTextHandler(os.Stderr, nil))
 	s, err := server.Open(ctx, config)
 	return s, config, err
 }

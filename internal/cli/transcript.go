@@ -36,7 +36,11 @@ func (t *transcript) show(event run.Event) {
 	case wire.EventPrepared:
 		if !event.Prepared.Sandbox.Files {
 			t.out.styled(yellow, "Belay cannot confine files on this system; only the provider's own sandbox applies.")
+		} else if gaps := event.Prepared.Sandbox.Gaps(); gaps != "" {
+			t.out.styled(dim, "This kernel confines the agent's files, but not its %s.", gaps)
 		}
+	case wire.EventSteered:
+		t.out.styled(dim, "A comment has reached the agent.")
 	case wire.EventMessage:
 		t.out.line("%s", strings.TrimSpace(event.Text))
 	case wire.EventCommand:

@@ -2,9 +2,8 @@ package runner
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/wire"
@@ -20,30 +19,40 @@ type patience struct {
 
 var defaultPatience = patience{reply: 10 * time.Second, delivery: time.Minute}
 
-// connection is the runner's side of one link.
+// connection is the runner's dealings with its hub, over one link after another.
 type connection struct {
 	*Runner
-	peer *wire.Peer
-	// closing ends when the runner shuts down or the link breaks.
+	line line
+	// closing ends when the runner shuts down.
 	closing context.Context
-	// welcomed closes once leaseTime is set, or will never be.
-	welcomed  chan struct{}
-	leaseTime time.Duration
+	// welcomed closes once leaseSeconds is set, or will never be.
+	welcomed     chan struct{}
+	welcome      func()
+	leaseSeconds atomic.Int64
+	// runEnded holds a value after a run has left live or recovering.
+	runEnded chan struct{}
 
-	mu      sync.Mutex
-	live    map[wire.Lease]*run
-	seen    history
-	ended   bool
-	running sync.WaitGroup
+	mu   sync.Mutex
+	live map[wire.Lease]*run
+	// recovering holds the runs of an earlier process whose events are being handed in.
+	recovering map[wire.Lease]bool
+	seen       history
+	ended      bool
+	running    sync.WaitGroup
 	// sending counts the pieces of files on their way to the hub.
 	sending sync.WaitGroup
 }
 
-func newConnection(r *Runner, link wire.Link) *connection {
-	return &connection{Runner: r, peer: wire.NewPeer(link), welcomed: make(chan struct{}), live: map[wire.Lease]*run{}}
+func newConnection(r *Runner) *connection {
+	c := &connection{
+		Runner: r, welcomed: make(chan struct{}), runEnded: make(chan struct{}, 1),
+		live: map[wire.Lease]*run{}, recovering: map[wire.Lease]bool{},
+	}
+	c.welcome = sync.OnceFunc(func() { close(c.welcomed) })
+	return c
 }
 
-func (c *connection) serve(ctx context.Context) error {
+func (c *connection) serve(ctx context.Context, dial Dial) error {
 	closing, beginClosing := context.WithCancel(ctx)
 	defer beginClosing()
 	c.closing = closing
@@ -56,18 +65,17 @@ func (c *connection) serve(ctx context.Context) error {
 
 	leftovers := c.leftoverRunFolders()
 	background.Go(func() { c.sweep(linked, leftovers) })
-	broken := make(chan error, 1)
-	background.Go(func() { broken <- c.peer.Serve(linked, c.handle) })
+	c.recoverJournals()
+	refused, drained := make(chan error, 1), make(chan struct{})
+	background.Go(func() { refused <- c.stayLinked(linked, dial) })
+	background.Go(func() { c.awaitDrained(closing); close(drained) })
 
-	err := c.hello(ctx)
-	if err == nil {
-		background.Go(func() { c.renewLeases(linked) })
-		select {
-		case <-ctx.Done():
-			c.drain(linked)
-		case cause := <-broken:
-			err = fmt.Errorf("the link to the server broke: %w", cause)
-		}
+	var err error
+	select {
+	case <-drained:
+		c.announceDrain(linked)
+	case err = <-refused:
+		c.line.shut()
 	}
 	c.mu.Lock()
 	c.ended = true
@@ -78,41 +86,49 @@ func (c *connection) serve(ctx context.Context) error {
 		live.stop(errShutdown)
 	}
 	c.mu.Unlock()
+	c.welcome()
 	beginClosing()
 	c.running.Wait()
-	if ctx.Err() != nil {
-		return nil
-	}
 	return err
 }
 
-func (c *connection) hello(ctx context.Context) error {
-	defer close(c.welcomed)
-	reply, err := c.peer.Call(ctx, wire.Message{Hello: &wire.Hello{Version: wire.Version, MaxRuns: c.config.MaxRuns}})
-	if err != nil {
-		return fmt.Errorf("greet the server: %w", err)
+// awaitDrained returns once the runner was asked to drain and has no run left, or ctx ends.
+func (c *connection) awaitDrained(ctx context.Context) {
+	select {
+	case <-c.draining:
+	case <-ctx.Done():
+		return
 	}
-	if reply.Welcome == nil || reply.Welcome.LeaseSeconds <= 0 {
-		return errors.New("the server's greeting names no lease; run the same version of Belay on both")
+	c.announceDrain(ctx)
+	for {
+		c.mu.Lock()
+		left := len(c.live) + len(c.recovering)
+		c.mu.Unlock()
+		if left == 0 {
+			return
+		}
+		select {
+		case <-c.runEnded:
+		case <-ctx.Done():
+			return
+		}
 	}
-	c.leaseTime = time.Duration(reply.Welcome.LeaseSeconds) * time.Second
-	return nil
 }
 
-// drain comes before the runs end, so that the hub does not hand their retries to this runner.
-func (c *connection) drain(ctx context.Context) {
+// announceDrain comes before the runs end, so that the hub does not hand their successors to this runner.
+// A link that is made later says the same in its hello.
+func (c *connection) announceDrain(ctx context.Context) {
+	c.Drain()
 	ctx, cancel := context.WithTimeout(ctx, c.patience.reply)
 	defer cancel()
-	if err := c.peer.Send(ctx, wire.Message{Drain: &wire.Drain{}}); err != nil {
-		c.config.Log.Warn("could not tell the server that the runner is stopping", "error", err)
+	if peer := c.line.current(); peer != nil {
+		if _, err := peer.Call(ctx, wire.Message{Drain: &wire.Drain{}}); err != nil && ctx.Err() == nil {
+			c.config.Log.Warn("could not tell the server that the runner is stopping", "error", err)
+		}
 	}
 }
 
-func (c *connection) call(ctx context.Context, request wire.Message) (wire.Message, error) {
-	return c.peer.Call(ctx, request)
-}
-
-func (c *connection) handle(m wire.Message) {
+func (c *connection) handle(from *wire.Peer, m wire.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -120,7 +136,11 @@ func (c *connection) handle(m wire.Message) {
 		c.begin(*m.Start)
 	case m.ReadFile != nil:
 		live := c.live[m.ReadFile.Lease]
-		c.sending.Go(func() { c.sendFile(m, live) })
+		c.sending.Go(func() { c.sendFile(from, m, live) })
+	case m.Steer != nil:
+		if live := c.live[m.Steer.Lease]; live != nil {
+			live.steering.add(*m.Steer)
+		}
 	case m.Stop != nil:
 		cause := cancelled(m.Stop.Reason)
 		if live := c.live[m.Stop.Lease]; live != nil {
@@ -134,11 +154,14 @@ func (c *connection) handle(m wire.Message) {
 // begin starts a run unless it was started before. The caller holds mu.
 func (c *connection) begin(start wire.Start) {
 	if c.ended && len(c.live) == 0 {
-		return // nothing keeps the link open for a report; the hub ends the run when it closes
+		return // nothing keeps the link open for a report; the hub ends the run with its lease
 	}
 	first, stopped := c.seen.start(start.Lease)
 	if !first || c.live[start.Lease] != nil {
 		return
+	}
+	if c.config.ServerURL != "" {
+		start.ServerURL = c.config.ServerURL
 	}
 	r := newRun(c, start)
 	if stopped != nil {
@@ -147,12 +170,24 @@ func (c *connection) begin(start wire.Start) {
 		r.stop(errShutdown)
 	}
 	c.live[start.Lease] = r
+	if c.config.Once {
+		c.Drain()
+	}
 	c.running.Go(func() {
 		r.execute()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.live, start.Lease)
+		c.forget(start.Lease)
 	})
+}
+
+func (c *connection) forget(lease wire.Lease) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.live, lease)
+	delete(c.recovering, lease)
+	select {
+	case c.runEnded <- struct{}{}:
+	default:
+	}
 }
 
 // lingering returns a context that ends a while after trigger does.

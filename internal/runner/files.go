@@ -18,14 +18,14 @@ import (
 var errFileChanged = fault.New(fault.Conflict, "the file changed while it was being read; finish writing it, and call again")
 
 // sendFile answers the hub's request for a piece of a file of r, which is nil if the run is not live.
-func (c *connection) sendFile(request wire.Message, r *run) {
+func (c *connection) sendFile(to *wire.Peer, request wire.Message, r *run) {
 	var reply wire.Message
 	if chunk, err := r.readFile(*request.ReadFile); err != nil {
 		reply.Error = fault.From(err)
 	} else {
 		reply.FileChunk = &chunk
 	}
-	_ = c.peer.Reply(c.closing, request, reply) // the hub notices a broken link itself
+	_ = to.Reply(c.closing, request, reply) // the hub notices a broken link itself
 }
 
 func (r *run) readFile(request wire.ReadFile) (chunk wire.FileChunk, err error) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/provider"
@@ -38,6 +39,7 @@ type fixture struct {
 	providers            map[string]provider.Open
 	replyPatience        time.Duration
 	runs                 int
+	sandbox              runner.SandboxPolicy
 
 	link wire.Link
 	// shutDown ends the runner's context, and finished waits for its Run.
@@ -70,15 +72,25 @@ func (f *fixture) connect() {
 	}
 	cache, err := bundle.NewCache(filepath.Join(f.home, "bundles"), f.content)
 	f.check(err)
-	r, err := runner.New(runner.Config{Home: f.home, MaxRuns: 2, Bundles: cache, Providers: f.providers})
+	r, err := runner.New(runner.Config{Home: f.home, Host: wire.Host{HostID: "host"}, Sandbox: f.sandbox, MaxRuns: 2, Bundles: cache, Providers: f.providers})
 	f.check(err)
 	r.SetReplyPatience(f.replyPatience)
 	var theirs wire.Link
 	f.link, theirs = wire.Pipe()
 	f.serve(f.T, f.link)
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- r.Run(ctx, theirs) }()
+	done, links := make(chan error, 1), make(chan wire.Link, 1)
+	links <- theirs
+	go func() {
+		done <- r.Run(ctx, func(context.Context) (wire.Link, error) {
+			select {
+			case link := <-links:
+				return link, nil
+			default:
+				return nil, fault.New(fault.Unauthorized, "revoked")
+			}
+		})
+	}()
 	f.shutDown, f.finished = cancel, sync.OnceValue(func() error { return <-done })
 	f.Cleanup(func() { cancel(); _ = f.finished() })
 }

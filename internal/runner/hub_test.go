@@ -46,6 +46,8 @@ func (h *hub) answer(t *testing.T, m wire.Message) (reply wire.Message) {
 		reply.Welcome = &wire.Welcome{LeaseSeconds: h.leaseSeconds}
 	case m.Renew != nil:
 		reply.Renewed = &wire.Renewed{}
+	case m.Drain != nil:
+		reply.Drained = &wire.Drained{}
 	case m.TurnEnd != nil:
 		reply.NextStep = &wire.NextStep{Check: true}
 	case m.ToolCall != nil:

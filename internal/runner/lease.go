@@ -1,52 +1,68 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/wire"
 )
 
-// deadlineFrom is when a lease granted at the given time ends here. It is a tenth short of
-// the hub's, which leaves time for the message's way and for the kill.
-func (c *connection) deadlineFrom(granted time.Time) time.Time {
-	return granted.Add(c.leaseTime - c.leaseTime/10)
+const (
+	// renewalsPerLease is high so that nearly the whole lease is left when an outage begins.
+	renewalsPerLease = 20
+	// An idle runner only shows that it is there.
+	idleRenewalsPerLease = 3
+	// assumedLeaseSeconds paces a runner that has not been greeted yet.
+	assumedLeaseSeconds = 60
+	// minRenewalWait keeps a busy server from being taken for a dead link when leases are short.
+	minRenewalWait = 2 * time.Second
+)
+
+func (c *connection) leaseSpan() time.Duration {
+	return time.Duration(cmp.Or(c.leaseSeconds.Load(), assumedLeaseSeconds)) * time.Second
 }
 
-// renewLeases extends the live runs' leases three times in each lease's span.
-func (c *connection) renewLeases(ctx context.Context) {
-	ticker := time.NewTicker(c.leaseTime / 3)
+// deadlineFrom is when a lease granted at the given time ends here. It is a little short of
+// the hub's, which leaves time for the message's way and for the kill.
+func (c *connection) deadlineFrom(granted time.Time) time.Time {
+	return granted.Add(c.leaseSpan() - c.leaseSpan()/10)
+}
+
+// renewLeases extends the live runs' leases until the link ends. It closes a link that gives no answer.
+func (c *connection) renewLeases(ctx context.Context, peer *wire.Peer) {
+	ticker := time.NewTicker(c.leaseSpan() / renewalsPerLease)
 	defer ticker.Stop()
-	for {
+	for last := time.Now(); ; {
+		if held := c.heldRuns(); len(held) > 0 || time.Since(last) >= c.leaseSpan()/idleRenewalsPerLease {
+			last = time.Now()
+			if err := c.renew(ctx, peer, held); errors.Is(err, context.DeadlineExceeded) {
+				peer.Close()
+			} else if err != nil && ctx.Err() == nil && !errors.Is(err, wire.ErrClosed) {
+				c.config.Log.Warn("could not renew the runs' leases", "error", err)
+			}
+		}
 		select {
 		case <-ticker.C:
-			c.renew(ctx)
-		case <-ctx.Done():
+		case <-peer.Done():
 			return
 		}
 	}
 }
 
-func (c *connection) renew(ctx context.Context) {
-	held := c.heldRuns()
-	if len(held) == 0 {
-		return
-	}
+func (c *connection) renew(ctx context.Context, peer *wire.Peer, held []*run) error {
 	request := &wire.Renew{}
 	for _, r := range held {
 		request.Leases = append(request.Leases, r.start.Lease)
 	}
-	// A later reply would come after the leases have ended.
-	waiting, cancel := context.WithTimeout(ctx, c.leaseTime*2/3)
+	ctx, cancel := context.WithTimeout(ctx, max(c.leaseSpan()/4, minRenewalWait))
 	defer cancel()
 	sent := time.Now()
-	reply, err := c.peer.Call(waiting, wire.Message{Renew: request})
+	reply, err := peer.Call(ctx, wire.Message{Renew: request})
 	if err != nil || reply.Renewed == nil {
-		if ctx.Err() == nil {
-			c.config.Log.Warn("could not renew the runs' leases", "error", err)
-		}
-		return
+		return err
 	}
 	for _, r := range held {
 		if slices.Contains(reply.Renewed.Lost, r.start.RunID) {
@@ -55,9 +71,9 @@ func (c *connection) renew(ctx context.Context) {
 			r.lease().Extend(c.deadlineFrom(sent))
 		}
 	}
+	return nil
 }
 
-// heldRuns lists the runs whose lease holds, and stops the others.
 func (c *connection) heldRuns() []*run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,16 +81,31 @@ func (c *connection) heldRuns() []*run {
 	for _, r := range c.live {
 		if r.lease().Held() {
 			held = append(held, r)
-		} else {
-			r.loseLease()
 		}
 	}
 	return held
+}
+
+// watchLease stops the run when its lease runs out, until the returned function is called.
+func (r *run) watchLease() (end func()) {
+	ended := make(chan struct{})
+	go func() {
+		// It looks again and again because the lease follows the wall clock, and timers stop while a laptop sleeps.
+		for r.lease().Held() {
+			select {
+			case <-time.After(r.conn.leaseSpan() / renewalsPerLease):
+			case <-ended:
+				return
+			}
+		}
+		r.loseLease()
+	}()
+	return func() { close(ended) }
 }
 
 // loseLease kills the run's processes at once and bars its push.
 func (r *run) loseLease() {
 	r.stop(errLeaseLost)
 	r.lease().Revoke()
-	r.hurry()
+	r.letGo()
 }

@@ -14,17 +14,20 @@ const (
 	eventOverhead = 1 << 10
 )
 
-// outbox holds a run's events, in order, until the hub has acknowledged them.
+// outbox numbers a run's events and holds them, in memory and in a journal, until the hub has acknowledged them.
 type outbox struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	events  []wire.Event
 	bytes   int
-	closed  bool
+	lastSeq int64
+	journal *journal
+	// closed takes no more events, and overflowing drops those for which there is no room.
+	closed, overflowing bool
 }
 
-func newOutbox() *outbox {
-	o := &outbox{}
+func newOutbox(journal *journal) *outbox {
+	o := &outbox{journal: journal}
 	o.changed = sync.NewCond(&o.mu)
 	return o
 }
@@ -35,13 +38,33 @@ func weight(event wire.Event) int { return len(event.Text) + eventOverhead }
 func (o *outbox) put(event wire.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.bytes >= maxOutboxBytes && !o.closed {
+	last := event.Kind == wire.EventEnd
+	for o.bytes >= maxOutboxBytes && !o.closed && !last {
+		if o.overflowing {
+			return
+		}
 		o.changed.Wait()
 	}
-	if !o.closed {
-		o.events, o.bytes = append(o.events, event), o.bytes+weight(event)
-		o.changed.Broadcast()
+	if o.closed {
+		return
 	}
+	event.Seq = o.lastSeq + 1
+	o.journal.append(event)
+	o.hold(event)
+}
+
+// hold takes a numbered event. The caller holds mu.
+func (o *outbox) hold(event wire.Event) {
+	o.events, o.bytes = append(o.events, event), o.bytes+weight(event)
+	o.lastSeq, o.closed = event.Seq, event.Kind == wire.EventEnd
+	o.changed.Broadcast()
+}
+
+func (o *outbox) overflow() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.overflowing = true
+	o.changed.Broadcast()
 }
 
 // batch waits for events and returns the oldest, which stay until acknowledged. It returns none
@@ -68,13 +91,15 @@ func (o *outbox) acknowledge(seq int64) {
 		o.bytes -= weight(o.events[count])
 	}
 	o.events = slices.Delete(o.events, 0, count)
+	o.journal.shorten(o.lastSeq-int64(len(o.events)), o.events)
 	o.changed.Broadcast()
 }
 
-// close takes no more events, and frees whoever waits for room.
-func (o *outbox) close() {
+// abandon takes no more events, and frees whoever waits for room.
+func (o *outbox) abandon(keepJournal bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.closed = true
+	o.journal.close(keepJournal)
 	o.changed.Broadcast()
 }

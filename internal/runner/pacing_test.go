@@ -1,21 +1,24 @@
 package runner
 
 import (
+	"fmt"
 	"log/slog"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/belay/belay/internal/runner/mask"
 	"github.com/belay/belay/internal/wire"
 )
 
 func TestFullOutboxHoldsItsWriterBackUntilAnAck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := newOutbox()
-		defer o.close()
+		o := newOutbox(nil)
+		defer o.abandon(false)
 		go func() {
-			for seq := range int64(1000) {
-				o.put(wire.Event{Seq: seq + 1, Text: make([]byte, maxTextBytes)})
+			for range 1000 {
+				o.put(wire.Event{Text: make([]byte, maxTextBytes)})
 			}
 		}()
 		for next := int64(1); next <= 1000; {
@@ -47,4 +50,46 @@ func TestSilenceCountsNeitherActivityNorWaitingForBelay(t *testing.T) {
 			t.Errorf("stopped after %v", time.Since(quietFrom))
 		}
 	})
+}
+
+func TestJournalKeepsWhatIsUnacknowledgedAcrossShorteningAndATornLine(t *testing.T) {
+	r := &Runner{config: Config{Home: t.TempDir(), Log: slog.Default()}}
+	if err := os.MkdirAll(r.journals(), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	o := newOutbox(r.newJournal(wire.Start{Lease: wire.Lease{RunID: "run"}, Issue: wire.Issue{ID: "issue"}}))
+	const total = 1000
+	for seq := range int64(total) {
+		o.put(wire.Event{Kind: wire.EventOutput, Text: make([]byte, maxTextBytes)})
+		o.acknowledge(seq - 2)
+	}
+	if _, err := o.journal.file.WriteString(`{"seq":1001,"kind":"out`); err != nil {
+		t.Fatal(err)
+	}
+	o.abandon(true)
+	read, err := readJournal(o.journal.path, slog.Default())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if first := read.events[0].Seq; first == 1 || first > total-2 || read.lastSeq != total || len(read.events) != int(total-first+1) {
+		t.Errorf("read %d events, from %d to %d", len(read.events), first, read.lastSeq)
+	}
+}
+
+func TestFloodedTranscriptStopsAtItsLimitButKeepsUsageAndTheEnd(t *testing.T) {
+	o := newOutbox(nil)
+	r := newRecorder(mask.New(), o)
+	r.room = 3 * eventOverhead
+	for range 100 {
+		r.record(wire.Event{Kind: wire.EventMessage})
+	}
+	r.record(wire.Event{Kind: wire.EventUsage, Usage: &wire.Usage{}})
+	r.end(wire.Result{})
+	var kinds []wire.EventKind
+	for _, event := range o.batch() {
+		kinds = append(kinds, event.Kind)
+	}
+	if got := fmt.Sprint(kinds); got != "[message message status usage end]" {
+		t.Errorf("got %s", got)
+	}
 }

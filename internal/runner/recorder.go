@@ -15,21 +15,24 @@ import (
 const (
 	maxTextBytes  = 32 << 10
 	maxLabelBytes = 256
+	// maxTranscriptBytes keeps a program that floods its output from filling the server's disk.
+	maxTranscriptBytes = 128 << 20
 )
 
-// recorder masks, bounds, numbers and times a run's events. It is safe for concurrent use.
+// recorder masks, bounds and times a run's events. It is safe for concurrent use.
 type recorder struct {
 	masker *mask.Masker
 	outbox *outbox
 
-	mu      sync.Mutex
-	lastSeq int64
+	mu sync.Mutex
+	// room is what is left of the transcript's limit.
+	room int
 	// streams has a masker for each output, because a secret may be split between two of its events.
 	streams map[string]*mask.Stream
 }
 
 func newRecorder(masker *mask.Masker, outbox *outbox) *recorder {
-	return &recorder{masker: masker, outbox: outbox, streams: map[string]*mask.Stream{}}
+	return &recorder{masker: masker, outbox: outbox, room: maxTranscriptBytes, streams: map[string]*mask.Stream{}}
 }
 
 // record blocks while the outbox is full. It keeps no reference to the event's text.
@@ -63,7 +66,6 @@ func (r *recorder) end(result wire.Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.send(wire.Event{Kind: wire.EventEnd, Result: &result})
-	r.outbox.close()
 }
 
 func (r *recorder) sendOutput(name string, text []byte) {
@@ -75,8 +77,17 @@ func (r *recorder) sendOutput(name string, text []byte) {
 }
 
 func (r *recorder) send(event wire.Event) {
-	r.lastSeq++
-	event.Seq, event.At = r.lastSeq, time.Now().UTC()
+	// What the server acts on is never left out.
+	needed := event.Usage != nil || event.Result != nil || event.Prepared != nil || event.Kind == wire.EventSteered
+	if !needed {
+		if r.room <= 0 {
+			return
+		}
+		if r.room -= weight(event); r.room <= 0 {
+			event = wire.Event{Kind: wire.EventStatus, Text: fmt.Appendf(nil, "the transcript has reached %d MiB; the run goes on, and the rest is not kept", maxTranscriptBytes>>20)}
+		}
+	}
+	event.At = time.Now().UTC()
 	r.outbox.put(event)
 }
 

@@ -14,27 +14,30 @@ const (
 	lastRetry  = 2 * time.Second
 )
 
-// report sends the outbox's events until the last is acknowledged or the hub will take no more.
-// One batch is in flight at a time, so batches grow exactly when the hub is slow.
-func (r *run) report(outbox *outbox) {
-	defer outbox.close()
+// report sends the outbox's events, and returns true once the last is acknowledged. One batch is in
+// flight at a time, so batches grow exactly when the hub is slow.
+func (c *connection) report(lease wire.Lease, outbox *outbox) bool {
 	for batch := outbox.batch(); len(batch) > 0; batch = outbox.batch() {
-		stored, err := r.sendBatch(batch)
+		stored, err := c.sendBatch(lease, batch)
 		if err != nil {
-			r.log.Warn("the server did not take the run's events", "error", err)
-			r.loseLease()
-			return
+			c.config.Log.Warn("the server did not take the run's events", "run", lease.RunID, "error", err)
+			// Unless it refused them, the runner's next start tries again.
+			_, refused := errors.AsType[*fault.Error](err)
+			outbox.abandon(!refused || mayPass(err))
+			return false
 		}
 		outbox.acknowledge(stored)
 	}
+	outbox.abandon(false)
+	return true
 }
 
 // sendBatch tries until the hub has stored some of the batch, and returns how far.
-func (r *run) sendBatch(batch []wire.Event) (int64, error) {
-	ctx, cancel := lingering(r.hurried, r.conn.patience.reply)
+func (c *connection) sendBatch(lease wire.Lease, batch []wire.Event) (int64, error) {
+	ctx, cancel := lingering(c.closing, c.patience.reply)
 	defer cancel()
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		reply, err := r.conn.peer.Call(ctx, wire.Message{Events: &wire.Events{Lease: r.start.Lease, Events: batch}})
+		reply, err := c.call(ctx, wire.Message{Events: &wire.Events{Lease: lease, Events: batch}})
 		if err == nil && reply.Ack != nil && reply.Ack.Seq >= batch[0].Seq {
 			return reply.Ack.Seq, nil
 		}

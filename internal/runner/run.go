@@ -12,7 +12,6 @@ import (
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/mask"
-	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )
@@ -28,19 +27,18 @@ type run struct {
 	// ctx ends when the run is stopped, with a *stopError as its cause.
 	ctx  context.Context
 	stop context.CancelCauseFunc
-	// hurried ends when the run may no longer wait for the hub without bound.
-	hurried context.Context
-	hurry   context.CancelFunc
+	// unheld ends when the run has lost its lease.
+	unheld context.Context
+	letGo  context.CancelFunc
 
 	masker    *mask.Masker
 	events    *recorder
 	silence   silence
 	tools     toolCalls
+	steering  steering
 	processes processes
 	// workspaceDir is set once the hub may ask for the workspace's files.
 	workspaceDir atomic.Pointer[string]
-	// steerer is set while an agent that can be steered is at work.
-	steerer atomic.Pointer[provider.Steerer]
 
 	// The rest is set by prepare and used by the run's own goroutine.
 	folders   folders
@@ -58,9 +56,10 @@ func newRun(c *connection, start wire.Start) *run {
 	r := &run{conn: c, start: start, log: c.config.Log.With("run", start.RunID), result: wire.Result{Timings: wire.Timings{}}}
 	arrived := time.Now()
 	r.lease = sync.OnceValue(func() *proc.Lease { return proc.NewLease(c.deadlineFrom(arrived)) })
-	r.ctx, r.stop = context.WithCancelCause(context.Background())
-	r.hurried, r.hurry = context.WithCancel(c.closing)
+	r.ctx, r.stop = context.WithCancelCause(context.WithValue(context.Background(), runKey{}, r))
+	r.unheld, r.letGo = context.WithCancel(context.Background())
 	r.tools.ctx, r.tools.cancel = context.WithCancel(r.ctx)
+	r.steering.arrived = make(chan struct{}, 1)
 	r.masker = mask.New(r.secrets()...)
 	return r
 }
@@ -70,13 +69,21 @@ func (r *run) secrets() []string { return append(slices.Clone(r.start.Secrets), 
 // execute takes the run from its Start to the hub's acknowledgement of its end.
 func (r *run) execute() {
 	<-r.conn.welcomed
-	defer r.hurry()
+	defer r.letGo()
 	defer r.stop(nil)
-	outbox := newOutbox()
+	defer r.watchLease()()
+	outbox := newOutbox(r.conn.newJournal(r.start))
+	// A killed program's last output must not wait for a server that stays away.
+	context.AfterFunc(r.unheld, outbox.overflow)
 	r.events = newRecorder(r.masker, outbox)
 	var reporting sync.WaitGroup
-	reporting.Go(func() { r.report(outbox) })
+	reporting.Go(func() {
+		if !r.conn.report(r.start.Lease, outbox) {
+			r.loseLease()
+		}
+	})
 	defer reporting.Wait()
+	r.log.Info("run started", "issue", r.start.Issue.Identifier, "agent", r.start.Agent.Name)
 
 	began := time.Now()
 	select {

@@ -28,6 +28,15 @@ type Config struct {
 	// Home is BELAY_HOME.
 	Home    string
 	MaxRuns int
+	// Host is what the hub is told of this machine. New fills in its Sandbox.
+	Host    wire.Host
+	Sandbox SandboxPolicy
+	// ServerURL, if set, is where agents reach the API, in place of the hub's own idea of that.
+	ServerURL string
+	// Once drains the runner as soon as it has a run.
+	Once bool
+	// Linked, if set, is called whenever the hub has accepted the runner.
+	Linked  func()
 	Bundles *bundle.Cache
 	// Providers maps the name in an agent's settings to its opener.
 	Providers map[string]provider.Open
@@ -42,7 +51,10 @@ type Runner struct {
 	// slots holds a value for each run that is executing.
 	slots chan struct{}
 	// patience bounds the waits of a runner that is shutting down.
-	patience patience
+	patience  patience
+	toolCache toolCache
+	draining  chan struct{}
+	drain     sync.Once
 }
 
 // New checks config and makes the runner's folders.
@@ -50,6 +62,8 @@ func New(config Config) (*Runner, error) {
 	switch {
 	case config.Home == "" || config.Bundles == nil:
 		return nil, errors.New("a runner needs a home folder and a bundle cache")
+	case !isFolderName(config.Host.HostID):
+		return nil, fmt.Errorf("%q cannot be a runner's id", config.Host.HostID)
 	case config.MaxRuns < 0:
 		return nil, fmt.Errorf("a runner cannot have %d live runs; set BELAY_MAX_RUNS to 1 or more", config.MaxRuns)
 	case config.MaxRuns == 0:
@@ -58,9 +72,13 @@ func New(config Config) (*Runner, error) {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
+	if err := config.Sandbox.Check(); err != nil {
+		return nil, err
+	}
+	config.Host.Sandbox = config.Sandbox.Enforced()
 	home, err := filepath.Abs(config.Home)
 	if err == nil {
-		err = os.MkdirAll(filepath.Join(home, runsFolder), 0o700)
+		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700), os.MkdirAll(filepath.Join(home, outboxFolder, config.Host.HostID), 0o700))
 	}
 	if err == nil {
 		// The sandbox compares real paths.
@@ -73,18 +91,30 @@ func New(config Config) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the belay program: %w", err)
 	}
-	return &Runner{config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns), patience: defaultPatience}, nil
+	return &Runner{config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns), patience: defaultPatience, draining: make(chan struct{})}, nil
 }
 
-// Run serves the hub at the other end of link, and closes the link before it returns.
+// Run serves a hub, and dials again whenever the link breaks. It returns nil once it has drained.
 //
 // When ctx ends it takes no more runs, stops the live ones, delivers their work, reports them as
-// interrupted and returns nil. If the link breaks it stops them without pushing, and returns why.
-func (r *Runner) Run(ctx context.Context, link wire.Link) error {
+// interrupted and returns nil. If the hub refuses it, it stops them without pushing, and returns why.
+func (r *Runner) Run(ctx context.Context, dial Dial) error {
 	collecting, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stop()
 	background.Go(func() { r.collectBundles(collecting) })
-	return newConnection(r, link).serve(ctx)
+	return newConnection(r).serve(ctx, dial)
+}
+
+// Drain makes the runner take no more runs, and Run return once the live ones have ended by themselves.
+func (r *Runner) Drain() { r.drain.Do(func() { close(r.draining) }) }
+
+func (r *Runner) isDraining() bool {
+	select {
+	case <-r.draining:
+		return true
+	default:
+		return false
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wire"
 )
 
 var (
@@ -21,14 +23,33 @@ var (
 	}
 )
 
+// SandboxPolicy is what the operator asks of the sandbox.
+type SandboxPolicy struct {
+	// Required refuses a machine that cannot enforce every part.
+	Required bool
+	// MaxABI is proc.Sandbox's.
+	MaxABI int
+}
+
+// Enforced says what this machine enforces under the policy.
+func (p SandboxPolicy) Enforced() wire.Sandbox {
+	return wire.Sandbox(proc.Sandbox{MaxABI: p.MaxABI}.Enforced())
+}
+
+// Check fails if the sandbox is required and a part of it would be missing.
+func (p SandboxPolicy) Check() error {
+	if gaps := p.Enforced().Gaps(); p.Required && gaps != "" {
+		return fault.New(fault.Conflict, "the sandbox is required, but this machine cannot confine %s; use Linux with Landlock ABI 9 or later, or drop --require-sandbox", gaps)
+	}
+	return nil
+}
+
 // baseSandbox opens the system and the tools, and nothing of any run.
 func (r *run) baseSandbox() proc.Sandbox {
 	private := proc.RealPaths(hostHome(), os.TempDir(), "/tmp", "/var/tmp")
 	tools := toolFinder{system: proc.RealPaths(systemPaths...), private: private}
 	// The runner's own PATH is where git is.
-	for _, folder := range r.outsideBelayHome(append(r.toolPath(), filepath.SplitList(os.Getenv("PATH"))...)) {
-		tools.addFolder(folder)
-	}
+	r.conn.toolCache.addFolders(&tools, r.outsideBelayHome(append(r.toolPath(), filepath.SplitList(os.Getenv("PATH"))...)))
 	if command := r.start.Agent.Command; len(command) > 0 && filepath.IsAbs(command[0]) {
 		tools.addProgram(command[0])
 	}
@@ -40,6 +61,7 @@ func (r *run) baseSandbox() proc.Sandbox {
 		Read:   r.outsideBelayHome(read),
 		Write:  r.outsideBelayHome(devicePaths),
 		Closed: append(private, r.conn.config.Home),
+		MaxABI: r.conn.config.Sandbox.MaxABI,
 	}
 }
 

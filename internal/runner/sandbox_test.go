@@ -2,13 +2,13 @@ package runner_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -80,16 +80,6 @@ func TestNoSettingOpensBelaysHome(t *testing.T) {
 	}
 }
 
-func TestAgentCanBuildWithTheHostsToolchain(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil {
-		t.Skip("go is not on PATH")
-	}
-	f := newFixture(t)
-	// A library with no imports keeps the cold build short.
-	start := f.start(`printf 'module m\n' >go.mod; printf 'package m\n' >m.go; go build -v . 2>&1`)
-	f.equal(f.run(start, wire.Succeeded, "").output("stdout"), "m\n")
-}
-
 func TestEnvironmentHoldsOnlyWhatIsPromised(t *testing.T) {
 	f := newFixture(t)
 	for _, entry := range os.Environ() {
@@ -124,4 +114,36 @@ func TestEnvironmentHoldsOnlyWhatIsPromised(t *testing.T) {
 	if len(env) > 0 {
 		t.Errorf("also got %v", env)
 	}
+}
+
+// The toolchains are copied into the user's home, where version managers put them.
+func TestGoAndNpmProjectsAreBuiltTestedAndCommittedWithToolchainsInTheUsersHome(t *testing.T) {
+	for _, program := range []string{"go", "node", "npm"} {
+		testenv.Program(t, program)
+	}
+	f := newFixture(t)
+	f.shell(`mkdir -p sdk .nvm/versions/node/v1/bin .nvm/versions/node/v1/lib/node_modules
+		link() { cp -al "$1" "$2" 2>/dev/null || { rm -rf "$2"; cp -a "$1" "$2"; }; }
+		link "$(realpath "$(go env GOROOT)")" sdk/go
+		cd .nvm/versions/node/v1
+		link "$(node -p process.execPath)" bin/node
+		link "$(dirname "$(dirname "$(realpath "$(command -v npm)")")")" lib/node_modules/npm
+		ln -s ../lib/node_modules/npm/bin/npm-cli.js bin/npm`)
+	f.Setenv("PATH", "/usr/bin:/bin")
+	f.putOnPath("sdk/go/bin", ".nvm/versions/node/v1/bin")
+	got := f.run(f.start(`exec 2>&1
+		command -v go; command -v node
+		printf 'module m\n' >go.mod; printf 'package main\nfunc main() { println("go works") }\n' >m.go
+		go run .
+		mkdir dep; echo '{"name":"dep","version":"1.0.0"}' >dep/package.json; echo 'module.exports = "npm works"' >dep/index.js
+		echo '{"name":"m","scripts":{"test":"node -p \"require(`+"`dep`"+`)\""}}' | tr '`+"`"+`' "'" >package.json
+		npm pack --silent ./dep; npm install --offline --no-audit --no-fund ./dep-1.0.0.tgz
+		npm test
+		git add m.go; git commit -qm "Add a program"`), wire.Succeeded, "").output("stdout")
+	for _, want := range []string{f.userHome + "/sdk/go/bin/go", f.userHome + "/.nvm/", "go works", "\nnpm works"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+	f.equal(f.shell("git -C repo log --format=%s -1 belay/ACME-1~1"), "Add a program")
 }

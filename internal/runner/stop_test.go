@@ -159,11 +159,11 @@ func TestRunThatLosesItsLeaseIsKilledAndNotPushed(t *testing.T) {
 	}
 }
 
-func TestBrokenLinkEndsTheRunsAndIsReported(t *testing.T) {
+func TestRunnerThatIsRefusedItsNextLinkEndsItsRunsWithoutPushing(t *testing.T) {
 	f := newFixture(t)
 	child := f.begin(f.start(working))
 	f.check(f.link.Close())
-	if err := f.finished(); !errors.Is(err, wire.ErrClosed) {
+	if err := f.finished(); !fault.Is(err, fault.Unauthorized) {
 		t.Errorf("got %v", err)
 	}
 	f.wantGone(child)

@@ -2,10 +2,13 @@ package runner
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/belay/belay/internal/proc"
 )
@@ -18,6 +21,37 @@ var (
 	// ~/.local, ~/.cargo or a project, which also hold credentials.
 	libraryFolders = []string{"lib", "lib64", "libexec", "include"}
 )
+
+// toolMemory bounds how long a link that was changed further down its chain goes unnoticed.
+const toolMemory = time.Minute
+
+// toolCache remembers the last PATH that was searched, since following every link on it takes
+// longer than all the rest of a run's start.
+type toolCache struct {
+	mu    sync.Mutex
+	key   string
+	at    time.Time
+	found []string
+}
+
+// addFolders is addFolder for each folder of a PATH, unless none has changed since the last time.
+func (c *toolCache) addFolders(t *toolFinder, folders []string) {
+	key := fmt.Sprintf("%q", t.private)
+	for _, folder := range folders {
+		if info, err := os.Stat(folder); err == nil {
+			key += fmt.Sprintf(" %q %d", folder, info.ModTime().UnixNano())
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if key != c.key || time.Since(c.at) > toolMemory {
+		for _, folder := range folders {
+			t.addFolder(folder)
+		}
+		c.key, c.at, c.found = key, time.Now(), t.found
+	}
+	t.found = slices.Clone(c.found)
+}
 
 // toolFinder collects what the programs on a PATH need to read in order to run.
 type toolFinder struct {

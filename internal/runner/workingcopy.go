@@ -94,7 +94,11 @@ func (r *run) handInEntry(ctx context.Context) error {
 	if err != nil || text == r.bundles.entryText {
 		return err
 	}
-	reply, err := r.conn.peer.Call(ctx, wire.Message{Edit: &wire.Edit{Lease: r.start.Lease, Text: r.masker.String(text)}})
+	// The commit that follows must not wait on a server that stays away.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.unheld, cancel)()
+	reply, err := r.conn.call(ctx, wire.Message{Edit: &wire.Edit{Lease: r.start.Lease, Text: r.masker.String(text)}})
 	switch {
 	case err != nil || reply.EditKept == nil:
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/server/home"
 )
 
@@ -41,8 +42,11 @@ type Config struct {
 	APITools     control.APITools
 	Lease        time.Duration
 	MaxRuns      int
-	MaxReceipts  int64
-	Capture      capture.Limits
+	// Labels and Sandbox are those of this machine's runner.
+	Labels      map[string]string
+	Sandbox     runner.SandboxPolicy
+	MaxReceipts int64
+	Capture     capture.Limits
 	// WrapBlobs, if set, stands between the server and its blob store, to watch it or to inject faults.
 	WrapBlobs func(blob.Store) blob.Store
 }
@@ -63,6 +67,11 @@ func ConfigFrom(getenv func(string) string) (Config, error) {
 		MaxReceipts:  env.number("BELAY_RUN_MAX_RECEIPTS", 10_000),
 		APITools:     control.APITools{Disabled: !env.boolean("BELAY_API_TOOLS_ENABLED", true)},
 	}
+	config.Sandbox = runner.SandboxPolicy{Required: env.boolean("BELAY_REQUIRE_SANDBOX", false), MaxABI: env.landlockABI()}
+	var err error
+	if config.Labels, err = ParseLabels(strings.FieldsFunc(getenv("BELAY_RUNNER_LABELS"), func(r rune) bool { return r == ',' })); err != nil {
+		return config, err
+	}
 	config.Capture = capture.DefaultLimits
 	config.Capture.ResponseBytes = env.number("BELAY_CAPTURE_RESPONSE_MAX_BYTES", config.Capture.ResponseBytes)
 	config.Capture.RunBytes = env.number("BELAY_CAPTURE_RUN_MAX_BYTES", config.Capture.RunBytes)
@@ -77,6 +86,20 @@ func ConfigFrom(getenv func(string) string) (Config, error) {
 		return config, fault.New(fault.Usage, "BELAY_BLOB_URL is set, but this Belay keeps blobs only in BELAY_HOME; unset it")
 	}
 	return config, env.err
+}
+
+// ParseLabels reads labels that are written as KEY=VALUE.
+func ParseLabels(entries []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, entry := range entries {
+		key, value, found := strings.Cut(entry, "=")
+		if key = strings.TrimSpace(key); found && key != "" {
+			labels[key] = strings.TrimSpace(value)
+		} else if strings.TrimSpace(entry) != "" {
+			return nil, fault.New(fault.Usage, "the label %q is not KEY=VALUE", entry)
+		}
+	}
+	return labels, nil
 }
 
 // environment reads variables, and keeps the last error.
@@ -102,6 +125,15 @@ func (e *environment) number(name string, fallback int64) int64 {
 		e.err = fault.New(fault.Usage, "%s is %q; set it to a whole number above 0, such as %d", name, text, fallback)
 	}
 	return value
+}
+
+// landlockABI is proc.Sandbox's MaxABI.
+func (e *environment) landlockABI() int {
+	const name, newest = "BELAY_LANDLOCK_ABI", 1 << 10
+	if strings.TrimSpace(e.get(name)) == "0" {
+		return -1
+	}
+	return int(min(e.number(name, newest), newest))
 }
 
 func (e *environment) boolean(name string, fallback bool) bool {

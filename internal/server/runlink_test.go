@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/run"
@@ -37,13 +38,13 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 	content := blob.NewContent(blobs)
 	pins := &pin.Service{Content: content, Org: &org.Service{Store: c.Store, Content: content}, Skills: &skill.Service{Store: c.Store, Content: content}}
 	runs := &run.Service{Store: c.Store, Pin: pins, Lease: lease, Log: c.Config.Log}
-	h := &hub.Hub{Store: c.Store, Runs: runs, Log: c.Config.Log}
+	h := &hub.Hub{Store: c.Store, Runs: runs, Fleet: &fleet.Service{Store: c.Store}, Log: c.Config.Log}
 	theirs, ours := wire.Pipe()
 	var serving sync.WaitGroup
 	r := &fakeRunner{t: c.t, peer: wire.NewPeer(ours), starts: make(chan wire.Start, 8)}
 	r.leave = func() { _ = ours.Close(); serving.Wait() }
 	c.t.Cleanup(r.leave)
-	serving.Go(func() { _ = h.Serve(c.t.Context(), id, theirs) })
+	serving.Go(func() { h.Serve(c.t.Context(), fleet.Pass{}, theirs) })
 	serving.Go(func() {
 		_ = r.peer.Serve(c.t.Context(), func(m wire.Message) {
 			if m.Start != nil {
@@ -51,7 +52,7 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 			}
 		})
 	})
-	hello.Version = wire.Version
+	hello.Version, hello.HostID = wire.Version, id
 	r.call(wire.Message{Hello: &hello})
 	return r
 }

@@ -10,11 +10,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runner"
@@ -74,7 +76,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"), NoRuns: s.runner == nil})
+	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"), NoRuns: s.runner == nil, SandboxGaps: s.config.Sandbox.Enforced().Gaps()})
 	if err == nil {
 		s.releases = append(s.releases, announced.Release)
 	}
@@ -142,13 +144,13 @@ func (s *Server) Run(ctx context.Context) error {
 		group.Go(func() error { return s.runs.Dispatch(ctx) })
 	}
 	group.Go(func() error {
-		err := s.runRunner(ctx, serving)
-		stopServing()
+		err := s.runRunner(ctx, serving, stopServing)
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 		defer cancel()
 		if web.Shutdown(grace) != nil {
 			_ = web.Close()
 		}
+		s.hub.Wait()
 		return err
 	})
 	if s.config.Background {
@@ -161,16 +163,20 @@ func (s *Server) Run(ctx context.Context) error {
 }
 
 // runRunner returns once ctx has ended and the runner, if there is one, has reported its runs.
-func (s *Server) runRunner(ctx, serving context.Context) error {
+func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) error {
+	defer stopServing()
 	if s.runner == nil {
 		<-ctx.Done()
 		return nil
 	}
-	hubEnd, runnerEnd := wire.Pipe()
-	var group errgroup.Group
-	group.Go(func() error { return s.hub.Serve(serving, s.homeID, hubEnd) })
-	err := s.runner.Run(ctx, runnerEnd)
-	return errors.Join(err, runnerEnd.Close(), group.Wait())
+	var links sync.WaitGroup
+	defer links.Wait()
+	defer stopServing() // which ends the tool calls that a link left behind
+	return s.runner.Run(ctx, func(context.Context) (wire.Link, error) {
+		hubEnd, runnerEnd := wire.Pipe()
+		links.Go(func() { s.hub.Serve(serving, fleet.Pass{}, hubEnd) })
+		return runnerEnd, nil
+	})
 }
 
 func (s *Server) httpServer(serving context.Context) *http.Server {

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
@@ -31,6 +32,7 @@ import (
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/hub"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/wire"
 )
 
 // instructionFolders is how many host folders the server remembers having read.
@@ -68,7 +70,10 @@ func (s *Server) connect(ctx context.Context) error {
 	assets := &asset.Service{Store: s.store, Blobs: blobs, Log: c.Log}
 	captures := &capture.Service{Assets: assets, Writer: s.store, Limits: c.Capture}
 	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
+	runners := &fleet.Service{Store: s.store}
+	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Fleet: runners, Content: content, ServerURL: s.url, Log: c.Log}
 	s.api = api.New(api.Config{
+		Fleet: runners, ServeRunner: s.hub.Serve,
 		Spend: &spend.Service{Store: s.store}, Budgets: &budget.Service{Store: s.store}, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: &access.Service{Store: s.store}, LocalTrusted: c.LocalTrusted,
@@ -76,8 +81,7 @@ func (s *Server) connect(ctx context.Context) error {
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
 	tools := authority.New(authority.Config{Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
-	pins.Tools = tools
-	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Authority: tools, ServerURL: s.url, Log: c.Log}
+	pins.Tools, s.hub.Authority = tools, tools
 	jobs := store.Jobs{Workers: river.NewWorkers()}
 	routines.Register(&jobs)
 	webhooks.Register(&jobs)
@@ -94,6 +98,7 @@ func (s *Server) connect(ctx context.Context) error {
 	}
 	s.runner, err = runner.New(runner.Config{
 		Home: string(c.Home), MaxRuns: c.MaxRuns, Bundles: bundles, Log: c.Log,
+		Host: wire.Host{HostID: s.homeID, Release: c.Version, Labels: c.Labels}, Sandbox: c.Sandbox,
 		Providers: all.Providers(),
 	})
 	return err

@@ -148,6 +148,7 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
 		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "projects": in.Project("Kept", nil).ID(),
 		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
+		"runners":          s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),
 		"secrets":          s.Post(in.Path+"/secrets", M{"key": "KEPT", "value": "value"}).Created().ID(),
 		"interactions":     p.Call("request_human_input", whichRope()).OK().Text("interaction.id"),
 		"approvals":        p.Call("hire_agent", M{"name": "Hired"}).OK().Text("approvalId"),

@@ -31,6 +31,7 @@ const (
 	EventFileChange    EventKind = "file_change"    // Name: add, update or delete; Text: the path
 	EventToolCall      EventKind = "tool_call"      // CallID, Name; Text: the arguments
 	EventToolResult    EventKind = "tool_result"    // CallID, Name, Failed; Text: the result or the refusal
+	EventSteered       EventKind = "steered"        // CallID: a comment that reached the agent during its turn
 	EventUsage         EventKind = "usage"          // Usage: the run's total so far; Name: the model, if the provider names it
 	EventError         EventKind = "error"          // Text
 	EventEnd           EventKind = "end"            // Result; always the last
@@ -69,6 +70,21 @@ type Sandbox struct {
 	Files       bool `json:"files"`
 	UnixSockets bool `json:"unixSockets"`
 	Signals     bool `json:"signals"`
+}
+
+// Gaps says in words what is not enforced. It is empty if everything is.
+func (s Sandbox) Gaps() string {
+	var gaps []string
+	if !s.Files {
+		gaps = append(gaps, "files")
+	}
+	if !s.UnixSockets {
+		gaps = append(gaps, "Unix sockets")
+	}
+	if !s.Signals {
+		gaps = append(gaps, "signals")
+	}
+	return strings.Join(gaps, ", ")
 }
 
 // Timings gives the milliseconds that each phase of a run took.

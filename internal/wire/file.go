@@ -21,3 +21,15 @@ type FileChunk struct {
 	Size  int64  `json:"size"`
 	Stamp string `json:"stamp"`
 }
+
+// Fetch asks the hub for a piece of a manifest or a file in one of a run's bundles.
+type Fetch struct {
+	Lease
+	Digest string `json:"digest"`
+	Offset int64  `json:"offset"`
+}
+
+// Fetched is the piece. One shorter than FileChunkBytes is the last.
+type Fetched struct {
+	Data []byte `json:"data"`
+}

@@ -19,6 +19,17 @@ type Link interface {
 	Close() error
 }
 
+func encode(m Message) ([]byte, error) {
+	// Escaping <, > and & would grow a tool's result past the size that it was cut to.
+	var frame bytes.Buffer
+	encoder := json.NewEncoder(&frame)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(m); err != nil {
+		return nil, fmt.Errorf("encode a link message: %w", err)
+	}
+	return frame.Bytes(), nil
+}
+
 // Pipe returns the two ends of an in-memory link. It carries JSON, as a socket would,
 // so the two sides share no memory and can use nothing that a socket could not carry.
 func Pipe() (Link, Link) {
@@ -36,15 +47,12 @@ type pipeEnd struct {
 }
 
 func (p *pipeEnd) Send(ctx context.Context, m Message) error {
-	// Escaping <, > and & would grow a tool's result past the size that it was cut to.
-	var frame bytes.Buffer
-	encoder := json.NewEncoder(&frame)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(m); err != nil {
-		return fmt.Errorf("encode a link message: %w", err)
+	frame, err := encode(m)
+	if err != nil {
+		return err
 	}
 	select {
-	case p.out <- frame.Bytes():
+	case p.out <- frame:
 		return nil
 	case <-p.closed:
 		return ErrClosed

@@ -27,6 +27,8 @@ type Message struct {
 	ToolCall *ToolCall `json:"toolCall,omitempty"`
 	TurnEnd  *TurnEnd  `json:"turnEnd,omitempty"`
 	Edit     *Edit     `json:"edit,omitempty"`
+	Fetch    *Fetch    `json:"fetch,omitempty"`
+	Drain    *Drain    `json:"drain,omitempty"`
 
 	// The hub's replies to them, in the same order.
 	Welcome    *Welcome     `json:"welcome,omitempty"`
@@ -35,18 +37,21 @@ type Message struct {
 	ToolResult *ToolResult  `json:"toolResult,omitempty"`
 	NextStep   *NextStep    `json:"nextStep,omitempty"`
 	EditKept   *EditKept    `json:"editKept,omitempty"`
+	Fetched    *Fetched     `json:"fetched,omitempty"`
+	Drained    *Drained     `json:"drained,omitempty"`
 	Error      *fault.Error `json:"error,omitempty"`
 
 	// Commands from the hub. Each is safe to repeat.
 	Start *Start `json:"start,omitempty"`
 	Stop  *Stop  `json:"stop,omitempty"`
+	Steer *Steer `json:"steer,omitempty"`
 
 	// The hub's one request, and the runner's reply.
 	ReadFile  *ReadFile  `json:"readFile,omitempty"`
 	FileChunk *FileChunk `json:"fileChunk,omitempty"`
 
-	// Drain tells the hub that the runner takes no more runs.
-	Drain *Drain `json:"drain,omitempty"`
+	// Cancel tells the hub that nobody waits for a tool call any longer. It has no reply.
+	Cancel *Cancel `json:"cancel,omitempty"`
 }
 
 // Lease names a runner's hold on a run. The hub refuses a message with an outdated Fence
@@ -59,11 +64,27 @@ type Lease struct {
 // Hello opens a link.
 type Hello struct {
 	Version int `json:"version"`
+	Host
+	// Once asks for one run and no more. Draining asks for none.
+	Once     bool `json:"once,omitempty"`
+	Draining bool `json:"draining,omitempty"`
 	// MaxRuns is how many runs the hub may have live on this runner.
 	MaxRuns int `json:"maxRuns"`
 	// Held lists the runs that the runner is still executing. The hub ends every other run
 	// that it had given to this runner as interrupted.
 	Held []Lease `json:"held,omitempty"`
+}
+
+// Host describes a runner's machine.
+type Host struct {
+	// HostID lasts as long as the runner's home. Several hosts can share one token.
+	HostID   string `json:"hostId"`
+	Hostname string `json:"hostname,omitempty"`
+	// Release is the version of the runner's program.
+	Release string `json:"release,omitempty"`
+	// Labels must include an agent's runnerLabels for the runner to get its runs.
+	Labels  map[string]string `json:"labels,omitempty"`
+	Sandbox Sandbox           `json:"sandbox"`
 }
 
 // Welcome accepts a runner.
@@ -72,7 +93,7 @@ type Welcome struct {
 	LeaseSeconds int `json:"leaseSeconds"`
 }
 
-// Renew extends leases. A runner counts the extension from when it sent the request.
+// Renew extends leases, and with none shows that the runner is there. A runner counts the extension from when it sent the request.
 type Renew struct {
 	Leases []Lease `json:"leases"`
 }
@@ -89,8 +110,23 @@ type Stop struct {
 	Reason string `json:"reason"`
 }
 
-// Drain has no fields.
+// Steer passes a person's comment to a live run. The runner reports an EventSteered if the agent got it.
+type Steer struct {
+	Lease
+	CommentID string `json:"commentId"`
+	Text      string `json:"text"`
+}
+
+// Drain tells the hub that the runner takes no more runs.
 type Drain struct{}
+
+// Drained follows the last Start of the link.
+type Drained struct{}
+
+// Cancel names a request by its ID.
+type Cancel struct {
+	Request uint64 `json:"request"`
+}
 
 // ToolCall asks the authority to run a tool. A refusal comes back as Error.
 type ToolCall struct {

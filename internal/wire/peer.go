@@ -41,6 +41,12 @@ func (p *Peer) Serve(ctx context.Context, handle func(Message)) error {
 // Send sends a message that has no reply.
 func (p *Peer) Send(ctx context.Context, m Message) error { return p.link.Send(ctx, m) }
 
+// Close closes the link, which ends Serve.
+func (p *Peer) Close() { _ = p.link.Close() }
+
+// Done closes when Serve has returned.
+func (p *Peer) Done() <-chan struct{} { return p.done }
+
 // Reply answers request.
 func (p *Peer) Reply(ctx context.Context, request, reply Message) error {
 	reply.Re = request.ID
@@ -69,6 +75,10 @@ func (p *Peer) Call(ctx context.Context, request Message) (Message, error) {
 	case <-p.done:
 		return Message{}, ErrClosed
 	case <-ctx.Done():
+		if request.ToolCall != nil {
+			// The link's closing ends this send.
+			go func() { _ = p.link.Send(context.WithoutCancel(ctx), Message{Cancel: &Cancel{Request: request.ID}}) }()
+		}
 		return Message{}, ctx.Err()
 	}
 }

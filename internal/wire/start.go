@@ -39,6 +39,20 @@ type Issue struct {
 	Branch string `json:"branch,omitempty"`
 	// BaseCommit is where Branch started, once an earlier run has reported it.
 	BaseCommit string `json:"baseCommit,omitempty"`
+
+	// Parent's branch, if the repository has it, is where a new branch starts in place of BaseRef.
+	Parent *Related `json:"parent,omitempty"`
+	// Blockers' branches are merged before the run, and Children's are offered to the agent.
+	Blockers []Related `json:"blockers,omitempty"`
+	Children []Related `json:"children,omitempty"`
+}
+
+// Related is another issue that has a branch in the same repository.
+type Related struct {
+	Identifier string `json:"identifier"`
+	Branch     string `json:"branch"`
+	// Undelivered means that its last run could not push.
+	Undelivered bool `json:"undelivered,omitempty"`
 }
 
 // Project says where the code is and how to prepare and judge it.

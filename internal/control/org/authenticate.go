@@ -17,6 +17,7 @@ const (
 	TokenUser     = "user"
 	TokenAgent    = "agent"
 	TokenRun      = "run"
+	TokenRunner   = "runner"
 )
 
 // NewToken makes a token's text. Only its HashToken is ever stored.

@@ -65,7 +65,16 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if err != nil {
 		return "", err
 	}
+	keeper, err := keeperOf(ctx, tx.Queries, on.ID)
+	if err != nil {
+		return "", err
+	}
 	earlier, err := briefEarlierRuns(ctx, tx, line)
+	if keeper != "" && keeper != row.RunnerID {
+		earlier = append(earlier, "The last run was on another machine, and the files that it did not push are not here.")
+	} else if len(earlier) > 0 {
+		earlier = append(earlier, "Your files are as you left them.")
+	}
 	sections = slices.DeleteFunc(slices.Concat(sections, comments, questions, earlier), func(section string) bool { return section == "" })
 	return strings.Join(sections, "\n\n") + "\n", err
 }
@@ -158,7 +167,7 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 			return nil, err
 		}
 		if len(sections) == 0 {
-			sections = append(sections, "## You have worked on this task before", "Your files are as you left them.")
+			sections = append(sections, "## You have worked on this task before")
 			if row.Reason != "" {
 				sections = append(sections, "The last run ended early:\n\n"+control.Fence(row.Reason))
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
@@ -16,26 +17,54 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Claim leases up to limit queued runs to a runner, oldest first, and passes each to start.
+const claimBatch = 64
+
+// Claim leases up to limit queued runs that suit a runner, oldest first, and passes each to start.
 // A run that cannot be started fails with the reason.
-func (s *Service) Claim(ctx context.Context, runnerID string, limit int, start func(*wire.Start) error) error {
-	due, err := s.Store.ListDueRuns(ctx, store.Now(), int64(limit))
-	if err != nil {
-		return err
-	}
+func (s *Service) Claim(ctx context.Context, to *fleet.Link, limit int, start func(*wire.Start) error) error {
 	var failures []error
-	for _, row := range due {
-		message, err := s.claim(ctx, runnerID, row)
-		if err == nil && message != nil {
-			err = start(message)
-		}
+	for after := ""; ; {
+		due, err := s.Store.ListClaimableRuns(ctx, db.ListClaimableRunsParams{Now: store.Now(), After: after, CompanyID: to.CompanyID, Max: claimBatch})
 		failures = append(failures, err)
+		for _, row := range due {
+			after = row.Run.ID
+			message, err := s.claim(ctx, to, row)
+			if err == nil && message != nil {
+				if err := start(message); err != nil {
+					return err
+				}
+				limit--
+			}
+			if failures = append(failures, err); limit == 0 || errors.Is(err, fleet.ErrSuperseded) {
+				return errors.Join(failures...)
+			}
+		}
+		if len(due) < claimBatch {
+			return errors.Join(failures...)
+		}
 	}
-	return errors.Join(failures...)
+}
+
+// suits reports whether a runner has the agent's labels, and no other that is there holds the issue's only copy of some work.
+func (s *Service) suits(ctx context.Context, to *fleet.Link, due db.ListClaimableRunsRow) (bool, error) {
+	settings, err := control.Decode[org.Settings](due.Settings)
+	if err != nil || !to.Serves(settings.RunnerLabels) {
+		return false, err
+	}
+	keeper, err := keeperOf(ctx, s.Store.Queries, due.Run.IssueID)
+	if err != nil || keeper == "" || keeper == to.Holder {
+		return err == nil, err
+	}
+	elsewhere, err := fleet.WouldTake(ctx, s.Store.Queries, keeper, settings.RunnerLabels)
+	return !elsewhere, err
 }
 
 // claim returns nil if the run is not to start after all.
-func (s *Service) claim(ctx context.Context, runnerID string, row db.Run) (claimed *wire.Start, err error) {
+func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListClaimableRunsRow) (claimed *wire.Start, err error) {
+	if suits, err := s.suits(ctx, to, due); !suits || err != nil {
+		return nil, err
+	}
+	row := due.Run
 	start, refusal := s.assemble(ctx, row)
 	if err := passing(ctx, refusal); err != nil {
 		return nil, err
@@ -54,8 +83,11 @@ func (s *Service) claim(ctx context.Context, runnerID string, row db.Run) (claim
 		case refusal != nil:
 			return refuse(ctx, tx, row, refusal)
 		}
+		if err := to.Touch(ctx, tx); err != nil {
+			return err
+		}
 		claimed = start
-		return s.lease(ctx, tx, runnerID, row, on, start)
+		return s.lease(ctx, tx, to.Holder, row, on, start)
 	})
 	if err != nil {
 		return nil, err
@@ -118,7 +150,11 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 		}
 		start.Project = &wire.Project{ID: project.ID, Repository: project.Repository, Setup: project.SetupCommand, Check: project.CheckCommand}
 		start.Issue.BaseRef = cmp.Or(start.Issue.BaseRef, project.BaseBranch)
+		if err := relate(ctx, tx.Queries, on, project.Repository, &start.Issue); err != nil {
+			return err
+		}
 	}
+	row.RunnerID = runnerID
 	if start.Task, err = brief(ctx, tx, row, on, start.Project); err != nil {
 		return err
 	}

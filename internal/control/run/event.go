@@ -16,7 +16,7 @@ import (
 type Event struct {
 	Seq    int64          `json:"seq" doc:"Counts from 1 in each run, without gaps"`
 	At     time.Time      `json:"at"`
-	Kind   wire.EventKind `json:"kind" doc:"status, prepared, message, reasoning, output, command, command_result, file_change, tool_call, tool_result, usage, error or end"`
+	Kind   wire.EventKind `json:"kind" doc:"status, prepared, message, reasoning, output, command, command_result, file_change, tool_call, tool_result, steered, usage, error or end"`
 	Name   string         `json:"name,omitempty" doc:"The tool, the output's stream, or the kind of file change"`
 	CallID string         `json:"callId,omitempty"`
 	Failed bool           `json:"failed,omitempty"`
@@ -70,6 +70,11 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 
 func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event, facts *Facts) error {
 	facts.learn(event)
+	if event.Kind == wire.EventSteered {
+		if err := steered(ctx, tx, row, event.CallID); err != nil {
+			return err
+		}
+	}
 	if event.Prepared != nil && event.Prepared.Branch != "" {
 		if err := tx.SetIssueBranch(ctx, row.IssueID, &event.Prepared.Branch, control.Nullable(event.Prepared.BranchBase)); err != nil {
 			return err

@@ -6,18 +6,22 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
 
 // Renew extends a runner's leases, and returns the runs that it no longer holds.
-func (s *Service) Renew(ctx context.Context, runnerID string, leases []wire.Lease) (lost []string, err error) {
+func (s *Service) Renew(ctx context.Context, by *fleet.Link, leases []wire.Lease) (lost []string, err error) {
 	err = s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
+		if err := by.Touch(ctx, tx); err != nil {
+			return err
+		}
 		// In one order, so that two renewals cannot deadlock.
 		for _, lease := range slices.SortedFunc(slices.Values(leases), byRunID) {
 			renewed, err := tx.RenewLease(ctx, db.RenewLeaseParams{
-				ID: lease.RunID, RunnerID: runnerID, Fence: lease.Fence, Now: tx.Now, Until: tx.Now + s.Lease.Milliseconds(),
+				ID: lease.RunID, RunnerID: by.Holder, Fence: lease.Fence, Now: tx.Now, Until: tx.Now + s.Lease.Milliseconds(),
 			})
 			if err != nil {
 				return err
@@ -34,14 +38,15 @@ func (s *Service) Renew(ctx context.Context, runnerID string, leases []wire.Leas
 func byRunID(a, b wire.Lease) int { return cmp.Compare(a.RunID, b.RunID) }
 
 // Held returns the runs that a runner holds, and a Stop for each that has been told to stop.
-func (s *Service) Held(ctx context.Context, runnerID string) (held int, stops []wire.Stop, err error) {
+func (s *Service) Held(ctx context.Context, runnerID string) (held []string, stops []wire.Stop, err error) {
 	rows, err := s.Store.ListRunnerRuns(ctx, runnerID)
 	for _, row := range rows {
+		held = append(held, row.ID)
 		if row.StopReason != "" {
 			stops = append(stops, wire.Stop{Lease: wire.Lease{RunID: row.ID, Fence: row.Fence}, Reason: row.StopReason})
 		}
 	}
-	return len(rows), stops, err
+	return held, stops, err
 }
 
 // Reconcile ends, as interrupted, the runs of a runner that it says it no longer executes.

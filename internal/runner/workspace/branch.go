@@ -20,14 +20,10 @@ type branch struct {
 }
 
 // branchFor finds the issue's branch, or names and starts one. The mirror must be locked and up to date.
-func (m *mirror) branchFor(ctx context.Context, issue wire.Issue) (branch, error) {
-	refs, err := m.refs(ctx)
-	if err != nil {
-		return branch{}, err
-	}
+func (m *mirror) branchFor(ctx context.Context, issue wire.Issue, refs map[string]string) (b branch, err error) {
 	// The mirror remembers a name that a run chose and did not live to report.
 	claimed := strings.TrimPrefix(refs[issueRefs+issue.ID], keptRefs)
-	b := branch{name: cmp.Or(issue.Branch, claimed)}
+	b = branch{name: cmp.Or(issue.Branch, claimed)}
 	if b.name == "" {
 		b.name = freeName(issue.Identifier, refs)
 	}
@@ -40,7 +36,11 @@ func (m *mirror) branchFor(ctx context.Context, issue wire.Issue) (branch, error
 	if _, err := m.git(ctx, "check-ref-format", keptRefs+b.name); err != nil {
 		return b, fmt.Errorf("%q cannot name a git branch; change the company's issue prefix", b.name)
 	}
-	if b.kept = cmp.Or(b.kept, b.remote); b.kept == "" {
+	b.kept = cmp.Or(b.kept, b.remote)
+	if b.kept == "" && b.base == "" && issue.Parent != nil {
+		b.kept = refs[sourceRefs+issue.Parent.Branch]
+	}
+	if b.kept == "" {
 		if b.kept, err = m.resolveBase(ctx, cmp.Or(b.base, issue.BaseRef, "HEAD")); err != nil {
 			return b, err
 		}

@@ -20,7 +20,12 @@ func (w *Workspace) openClone(ctx context.Context, folder string) error {
 		if err := w.mirror.update(ctx); err != nil {
 			return err
 		}
-		w.branch, err = w.mirror.branchFor(ctx, w.spec.Issue)
+		refs, err := w.mirror.refs(ctx)
+		if err != nil {
+			return err
+		}
+		w.team = findTeam(w.spec.Issue, refs)
+		w.branch, err = w.mirror.branchFor(ctx, w.spec.Issue, refs)
 		return err
 	})
 	if err != nil {
@@ -91,6 +96,7 @@ func (w *Workspace) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
+	w.Notes = append(w.Notes, w.team.notes(state.unmerged, w.spec.Throwaway)...)
 	leaked, err := w.holdsSecret(ctx)
 	if leaked {
 		w.Notes = append(w.Notes, "A commit on this branch that is not pushed yet holds a secret. "+

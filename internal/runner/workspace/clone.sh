@@ -5,6 +5,7 @@
 #   kept       its tip in the mirror
 #   published  the commit that the clone and the source last agreed on, if any
 #   remote     its tip in the source, if it is there
+#   team       a line for each related issue: merge or offer, its commit, its branch
 #   author, subject, trailers    for the commits made here
 #
 # Standard output carries a git bundle and nothing else.
@@ -122,6 +123,23 @@ follow() {
 	head=$(commit_at HEAD)
 }
 
+# join merges the blockers' branches, and reports which of the team's the head does not hold.
+join() {
+	unmerged=
+	while read -r action commit name; do
+		[ -n "$action" ] || continue
+		git update-ref "refs/heads/$name" "$commit" || true
+		if [ "$action" = merge ] && ! holds "$head" "$commit"; then
+			merge "Merge $name into $branch" --ff "$commit" </dev/null || git reset -q --hard "$head"
+			head=$(commit_at HEAD)
+		fi
+		if holds "$head" "$commit"; then unmerged=${unmerged}n; else unmerged=${unmerged}y; fi
+	done <<-LINES
+		$team
+	LINES
+	flags="$flags unmerged=$unmerged"
+}
+
 # furnish gives the agent an identity, and the source's branches and tags to compare with.
 furnish() {
 	git config --replace-all user.name "$author"
@@ -146,6 +164,7 @@ create)
 prepare)
 	settle
 	follow
+	join
 	furnish
 	export_branch
 	;;

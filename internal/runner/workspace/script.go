@@ -28,6 +28,8 @@ const scriptLimit = 10 * time.Minute
 type cloneState struct {
 	head                          string
 	bundled, conflict, incomplete bool
+	// unmerged has a letter for each branch of the team, in order: y if the head does not hold it.
+	unmerged string
 }
 
 // script runs a step of clone.sh in dir, inside the sandbox, and returns the end of its output.
@@ -41,6 +43,7 @@ func (w *Workspace) script(ctx context.Context, dir, step, subject string, bundl
 			"PATH=" + os.Getenv("PATH"), "TMPDIR=" + w.spec.TempDir, "LC_ALL=C",
 			"mirror=" + w.mirror.dir, "branch=" + w.branch.name,
 			"kept=" + w.branch.kept, "published=" + w.branch.published, "remote=" + w.branch.remote,
+			"team=" + w.team.lines(w.spec.Throwaway),
 			"author=" + authorName(w.spec.Author), "trailers=" + trailers,
 			"subject=" + mask.New(w.spec.Secrets...).String(subject),
 		},
@@ -71,7 +74,14 @@ func parseState(output string) (cloneState, error) {
 	if len(fields) < 2 || fields[0] != "state" || !isCommitID(fields[1]) {
 		return cloneState{}, errors.New("git did not report the branch's head")
 	}
+	var unmerged string
+	for _, field := range fields {
+		if letters, found := strings.CutPrefix(field, "unmerged="); found {
+			unmerged = letters
+		}
+	}
 	return cloneState{
+		unmerged:   unmerged,
 		head:       fields[1],
 		bundled:    slices.Contains(fields, "bundled"),
 		conflict:   slices.Contains(fields, "conflict"),

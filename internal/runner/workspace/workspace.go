@@ -52,13 +52,14 @@ type Workspace struct {
 	BaseCommit string
 	// Guidance is the repository's root AGENTS.md, or else its CLAUDE.md, at BaseCommit.
 	Guidance string
-	// Notes tell the agent what stands between the branch and its delivery.
+	// Notes tell the agent of related issues' branches, and what stands between its own and delivery.
 	Notes []string
 
 	spec   Spec
 	lock   *os.File
 	mirror *mirror
 	branch branch
+	team   team
 	// incomplete is set while the clone holds files that could not be committed.
 	incomplete bool
 }
@@ -68,7 +69,7 @@ func Open(ctx context.Context, spec Spec) (*Workspace, error) {
 	if id := spec.Issue.ID; !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
 		return nil, fmt.Errorf("the issue id %q cannot name a folder", id)
 	}
-	folder := filepath.Join(spec.Home, "workspaces", spec.Issue.ID)
+	folder := folderOf(spec.Home, spec.Issue.ID)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, fmt.Errorf("make the workspace: %w", err)
 	}
@@ -89,6 +90,17 @@ func Open(ctx context.Context, spec Spec) (*Workspace, error) {
 	}
 	return w, nil
 }
+
+// AwaitFree returns once no process of any run holds the issue's workspace.
+func AwaitFree(ctx context.Context, home, issueID string) error {
+	lock, err := proc.Lock(ctx, folderOf(home, issueID), nil)
+	if err == nil {
+		return lock.Close()
+	}
+	return ctx.Err() // a folder that is not there is held by nobody
+}
+
+func folderOf(home, issueID string) string { return filepath.Join(home, "workspaces", issueID) }
 
 // Lock is the workspace's lock, for the supervisors of the processes that work in it.
 func (w *Workspace) Lock() *os.File { return w.lock }

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
@@ -30,6 +32,7 @@ import (
 	"github.com/belay/belay/internal/control/webhook"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/wire"
 )
 
 // Config is what the API works with.
@@ -55,6 +58,10 @@ type Config struct {
 	Budgets  *budget.Service
 	Inbox    *notice.Inbox
 	Webhooks *webhook.Service
+
+	Fleet *fleet.Service
+	// ServeRunner talks to a runner until its link ends.
+	ServeRunner func(context.Context, fleet.Pass, wire.Link)
 
 	APITools    control.APITools
 	MaxReceipts int64
@@ -89,6 +96,7 @@ func New(config Config) *API {
 	a.registerDocuments()
 	a.registerRoutines()
 	a.registerRuns()
+	a.registerRunners()
 	a.registerPeople()
 	a.registerAssets()
 	a.registerSpend()

@@ -16,6 +16,7 @@ const (
 	OperatorTokenFile = "operator.token"
 	MasterKeyFile     = "master.key"
 	IDFile            = "home.id"
+	RunnerIDFile      = "runner.id"
 	LogFile           = "server.log"
 	BlobsDir          = "blobs"
 	BundlesDir        = "bundles"
@@ -49,7 +50,7 @@ func (h Home) Read(name string) (string, error) {
 }
 
 // ReadOrCreate returns a one-line file's text, and first writes it if it is missing or empty.
-// The caller holds the server's lock.
+// The caller holds the server's lock, or the runner's.
 func (h Home) ReadOrCreate(name string, create func() string) (string, error) {
 	text, err := h.Read(name)
 	if text != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {

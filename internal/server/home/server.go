@@ -26,11 +26,18 @@ type Server struct {
 	Path string `json:"path"`
 	// NoRuns is true for a server that has no runner.
 	NoRuns bool `json:"noRuns,omitempty"`
+	// SandboxGaps names what its runner cannot confine.
+	SandboxGaps string `json:"sandboxGaps,omitempty"`
 }
 
 // LockServer makes this process the home's one server, or fails with ErrLocked.
 func (h Home) LockServer() (*Lock, error) {
 	return h.flock(serverLockFile, syscall.LOCK_EX|syscall.LOCK_NB)
+}
+
+// LockRunner makes this process the home's one `belay runner`, or fails with ErrLocked.
+func (h Home) LockRunner() (*Lock, error) {
+	return h.flock("runner.lock", syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
 // AwaitNoServer returns once the home has no server.

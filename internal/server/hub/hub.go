@@ -7,56 +7,94 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
+	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/wire"
 )
 
+const (
+	// minSilence is the least that a link may be quiet, however short the lease.
+	minSilence = 10 * time.Second
+	leaveLimit = 5 * time.Second
+)
+
 // Hub serves runners.
 type Hub struct {
 	Store     *store.Store
 	Runs      *run.Service
+	Fleet     *fleet.Service
 	Authority *authority.Authority
-	// ServerURL is where agents reach the API.
+	Content   *blob.Content
+	// ServerURL is where agents reach the API, unless their runner knows better.
 	ServerURL string
 	Log       *slog.Logger
+
+	// serving is read-locked by each link.
+	serving sync.RWMutex
 }
 
-// Serve talks to the runner on link until the link or ctx ends.
-func (h *Hub) Serve(ctx context.Context, runnerID string, link wire.Link) error {
-	ctx, cancel := context.WithCancel(ctx)
-	s := &session{Hub: h, runnerID: runnerID, peer: wire.NewPeer(link)}
+// Serve talks to the runner on link until the link or ctx ends. A tool call outlives
+// its link, since the runner asks for its result again on the next one.
+func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
+	h.serving.RLock()
+	defer h.serving.RUnlock()
+	linked, unlink := context.WithCancel(ctx)
+	s := &session{Hub: h, pass: pass, peer: wire.NewPeer(link), calls: map[uint64]context.CancelFunc{}, files: map[string]func() (map[string]bool, error){}}
+	silence := max(h.Runs.Lease, minSilence)
+	quiet := time.AfterFunc(silence, s.peer.Close)
+	defer quiet.Stop()
 	var working sync.WaitGroup
-	err := s.peer.Serve(ctx, func(m wire.Message) {
-		if m.Drain != nil {
-			s.draining.Store(true)
+	defer working.Wait()
+	err := s.peer.Serve(linked, func(m wire.Message) {
+		quiet.Reset(silence)
+		s.heard.Store(new(time.Now()))
+		if m.Cancel != nil {
+			s.endCall(m.Cancel.Request)
 			return
 		}
+		within := linked
+		if m.ToolCall != nil {
+			within = s.beginCall(ctx, m.ID)
+		}
 		working.Go(func() {
-			reply, err := s.answer(ctx, m)
+			defer s.endCall(m.ID)
+			reply, err := s.answer(within, m)
 			if err != nil {
-				reply = wire.Message{Error: s.failure(ctx, err)}
+				reply = wire.Message{Error: s.failure(within, err)}
 			}
-			if s.peer.Reply(ctx, m, reply) == nil && reply.Welcome != nil {
-				s.supply(ctx, m.Hello.MaxRuns)
+			// A stopping server's failures are not answers: the runner asks the next server.
+			if linked.Err() == nil && s.peer.Reply(linked, m, reply) == nil && reply.Welcome != nil {
+				s.supply(linked, m.Hello.Once)
 			}
 		})
 	})
-	cancel()
-	working.Wait()
-	if errors.Is(err, wire.ErrClosed) || errors.Is(err, context.Canceled) {
-		return nil
+	unlink()
+	if !errors.Is(err, wire.ErrClosed) && ctx.Err() == nil {
+		h.Log.Warn("closed a runner's link", "runner", pass.RunnerID, "error", err)
 	}
-	return err
+	if greeted := s.link.Load(); greeted != nil {
+		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
+		defer cancel()
+		_ = h.Fleet.Leave(leaving, greeted) // at worst it counts as there for one more lease
+	}
+}
+
+// Wait returns once no link is being served.
+func (h *Hub) Wait() {
+	h.serving.Lock()
+	defer h.serving.Unlock()
 }
 
 func (s *session) failure(ctx context.Context, err error) *fault.Error {
 	failure := fault.From(err)
 	if failure.Code == fault.Internal && ctx.Err() == nil {
-		s.Log.Error("a runner's request failed", "runner", s.runnerID, "error", err)
+		s.Log.Error("a runner's request failed", "runner", s.pass.RunnerID, "error", err)
 	}
 	return failure
 }

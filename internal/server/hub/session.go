@@ -2,22 +2,35 @@ package hub
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/wire"
 )
 
-// session is one connection of one runner.
+// session is one link of one runner.
 type session struct {
 	*Hub
-	runnerID string
-	peer     *wire.Peer
-	greeted  atomic.Bool
-	draining atomic.Bool
+	pass    fleet.Pass
+	peer    *wire.Peer
+	greeted atomic.Bool
+	// heard is when the runner last sent anything.
+	heard atomic.Pointer[time.Time]
+	// link is set once the hello is accepted.
+	link atomic.Pointer[fleet.Link]
+
+	// claiming is held while runs are claimed and sent.
+	claiming sync.Mutex
+	draining bool
+
+	mu sync.Mutex
+	// calls can cancel the tool calls in flight, by request.
+	calls map[uint64]context.CancelFunc
+	// files has what each live run may fetch.
+	files map[string]func() (map[string]bool, error)
 }
 
 func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Message, err error) {
@@ -25,37 +38,60 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		reply.Welcome, err = s.welcome(ctx, *m.Hello)
 		return reply, err
 	}
-	if !s.greeted.Load() {
+	link := s.link.Load()
+	if link == nil {
 		return reply, fault.New(fault.Invalid, "the link must open with hello")
+	}
+	if lease := leaseIn(m); lease != nil {
+		if err := s.Runs.RequireLease(ctx, link.Holder, *lease); err != nil {
+			return reply, err
+		}
 	}
 	switch {
 	case m.Renew != nil:
 		reply.Renewed = &wire.Renewed{}
-		reply.Renewed.Lost, err = s.Runs.Renew(ctx, s.runnerID, m.Renew.Leases)
+		reply.Renewed.Lost, err = s.Runs.Renew(ctx, link, m.Renew.Leases)
+	case m.Drain != nil:
+		s.claiming.Lock()
+		defer s.claiming.Unlock()
+		s.draining, reply.Drained = true, &wire.Drained{}
+		err = s.Fleet.Drain(ctx, link)
 	case m.Events != nil:
-		if err = s.Runs.RequireLease(ctx, s.runnerID, m.Events.Lease); err == nil {
-			reply.Ack = &wire.Ack{}
-			reply.Ack.Seq, err = s.Runs.Append(ctx, *m.Events)
-		}
+		reply.Ack = &wire.Ack{}
+		reply.Ack.Seq, err = s.Runs.Append(ctx, *m.Events)
 	case m.ToolCall != nil:
-		if err = s.Runs.RequireLease(ctx, s.runnerID, m.ToolCall.Lease); err == nil {
-			reply.ToolResult = &wire.ToolResult{}
-			reply.ToolResult.Result, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), *m.ToolCall)
-		}
+		reply.ToolResult = &wire.ToolResult{}
+		reply.ToolResult.Result, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), *m.ToolCall)
 	case m.TurnEnd != nil:
-		if err = s.Runs.RequireLease(ctx, s.runnerID, m.TurnEnd.Lease); err == nil {
-			reply.NextStep = &wire.NextStep{}
-			*reply.NextStep, err = s.Runs.NextStep(ctx, *m.TurnEnd)
-		}
+		reply.NextStep = &wire.NextStep{}
+		*reply.NextStep, err = s.Runs.NextStep(ctx, *m.TurnEnd)
 	case m.Edit != nil:
-		if err = s.Runs.RequireLease(ctx, s.runnerID, m.Edit.Lease); err == nil {
-			reply.EditKept = &wire.EditKept{}
-			*reply.EditKept, err = s.Runs.KeepEdit(ctx, *m.Edit)
-		}
+		reply.EditKept = &wire.EditKept{}
+		*reply.EditKept, err = s.Runs.KeepEdit(ctx, *m.Edit)
+	case m.Fetch != nil:
+		reply.Fetched = &wire.Fetched{}
+		reply.Fetched.Data, err = s.fetch(ctx, *m.Fetch)
 	default:
 		err = fault.New(fault.Invalid, "the server does not know this message; upgrade it")
 	}
 	return reply, err
+}
+
+// leaseIn finds the lease of the request that answer would serve, so its cases are in the same order.
+func leaseIn(m wire.Message) *wire.Lease {
+	switch {
+	case m.Events != nil:
+		return &m.Events.Lease
+	case m.ToolCall != nil:
+		return &m.ToolCall.Lease
+	case m.TurnEnd != nil:
+		return &m.TurnEnd.Lease
+	case m.Edit != nil:
+		return &m.Edit.Lease
+	case m.Fetch != nil:
+		return &m.Fetch.Lease
+	}
+	return nil
 }
 
 func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome, error) {
@@ -65,43 +101,27 @@ func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome,
 	if s.greeted.Swap(true) {
 		return nil, fault.New(fault.Invalid, "hello was sent twice")
 	}
-	return &wire.Welcome{LeaseSeconds: int(s.Runs.Lease.Seconds())}, s.Runs.Reconcile(ctx, s.runnerID, hello.Held)
-}
-
-// supply keeps the runner's free places filled and passes on requests to stop, until ctx ends.
-func (s *session) supply(ctx context.Context, maxRuns int) {
-	changed, unsubscribe := s.Store.Subscribe(store.TopicRuns)
-	defer unsubscribe()
-	ticker := time.NewTicker(run.Recheck)
-	defer ticker.Stop()
-	for {
-		if err := s.supplyOnce(ctx, maxRuns); err != nil && ctx.Err() == nil {
-			s.Log.Error("cannot give runs to a runner", "runner", s.runnerID, "error", err)
-		}
-		select {
-		case <-changed:
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (s *session) supplyOnce(ctx context.Context, maxRuns int) error {
-	held, stops, err := s.Runs.Held(ctx, s.runnerID)
+	link, err := s.Fleet.Greet(ctx, s.pass, hello, s.Runs.Lease)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, stop := range stops {
-		if err := s.peer.Send(ctx, wire.Message{Stop: &stop}); err != nil {
-			return err
-		}
+	s.draining = hello.Draining
+	s.link.Store(link)
+	return &wire.Welcome{LeaseSeconds: int(s.Runs.Lease.Seconds())}, s.Runs.Reconcile(ctx, link.Holder, hello.Held)
+}
+
+func (s *session) beginCall(ctx context.Context, request uint64) context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ctx, s.calls[request] = context.WithCancel(ctx)
+	return ctx
+}
+
+func (s *session) endCall(request uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cancel := s.calls[request]; cancel != nil {
+		cancel()
+		delete(s.calls, request)
 	}
-	if held >= maxRuns || s.draining.Load() {
-		return nil
-	}
-	return s.Runs.Claim(ctx, s.runnerID, maxRuns-held, func(start *wire.Start) error {
-		start.ServerURL = s.ServerURL
-		return s.peer.Send(ctx, wire.Message{Start: start})
-	})
 }

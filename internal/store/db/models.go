@@ -404,6 +404,25 @@ type RunMeter struct {
 	Meter     string
 }
 
+type Runner struct {
+	ID        string
+	CompanyID string
+	Name      string
+	TokenHash string
+	CreatedAt int64
+	UpdatedAt int64
+}
+
+type RunnerHost struct {
+	ID          string
+	RunnerID    *string
+	LinkID      string
+	Description string
+	Draining    bool
+	SeenAt      int64
+	OnlineUntil int64
+}
+
 type Secret struct {
 	ID        string
 	CompanyID string

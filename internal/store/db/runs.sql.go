@@ -499,64 +499,6 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 	return items, nil
 }
 
-const listDueRuns = `-- name: ListDueRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE status = 'queued' AND not_before <= $1 ORDER BY id LIMIT CAST($2 AS BIGINT)
-`
-
-func (q *Queries) ListDueRuns(ctx context.Context, now int64, max int64) ([]Run, error) {
-	rows, err := q.db.QueryContext(ctx, listDueRuns, now, max)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Run
-	for rows.Next() {
-		var i Run
-		if err := rows.Scan(
-			&i.ID,
-			&i.CompanyID,
-			&i.IssueID,
-			&i.IssueIdentifier,
-			&i.AgentID,
-			&i.Role,
-			&i.WorkMode,
-			&i.Status,
-			&i.WakeReason,
-			&i.Reason,
-			&i.ResponsibleUserID,
-			&i.NotBefore,
-			&i.PreviousRunID,
-			&i.Tries,
-			&i.Chain,
-			&i.ContextDigest,
-			&i.ToolNames,
-			&i.RunnerID,
-			&i.Fence,
-			&i.LeaseExpiresAt,
-			&i.TokenHash,
-			&i.StopReason,
-			&i.Report,
-			&i.Handoff,
-			&i.ReceiptCount,
-			&i.EventCount,
-			&i.Facts,
-			&i.CreatedAt,
-			&i.StartedAt,
-			&i.EndedAt,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listExpiredRuns = `-- name: ListExpiredRuns :many
 SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE status = 'running' AND lease_expires_at <= $1
 `

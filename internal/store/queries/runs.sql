@@ -48,9 +48,6 @@ WHERE status IN ('queued', 'running') AND company_id = @company_id
   AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
 ORDER BY id;
 
--- name: ListDueRuns :many
-SELECT * FROM runs WHERE status = 'queued' AND not_before <= @now ORDER BY id LIMIT CAST(@max AS BIGINT);
-
 -- name: ListRunnerRuns :many
 SELECT id, fence, stop_reason FROM runs WHERE status = 'running' AND runner_id = $1;
 

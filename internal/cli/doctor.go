@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/runner/provider/all"
+	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/store"
+)
+
+// The verdicts of a check. Only a problem changes the exit status.
+const (
+	verdictOK      = "ok"
+	verdictWarning = "warning"
+	verdictProblem = "problem"
+)
+
+const (
+	lowDiskBytes  = 2 << 30
+	fullDiskBytes = 100 << 20
+)
+
+// finding is the result of one check.
+type finding struct {
+	Check   string `json:"check"`
+	Verdict string `json:"verdict"`
+	Detail  string `json:"detail"`
+	Mend    string `json:"mend,omitempty"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	var flags hostFlags
+	command := &cobra.Command{
+		Use: "doctor", Short: "Check that this machine can run agents, and say how to mend what is wrong", Args: cobra.NoArgs,
+		Long: "Checks git, the providers and their keys, the sandbox, the database and the disk. Exit status 1 means a problem.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			settings, err := flags.settings()
+			if err != nil {
+				return err
+			}
+			findings := append([]finding{checkGit(cmd.Context())}, checkProviders(settings.Home)...)
+			return a.printDiagnosis(append(findings, checkSandbox(settings), checkDatabase(cmd.Context(), settings), checkDisk(settings.Home)))
+		},
+	}
+	flags.command = command
+	command.Flags().BoolVar(&flags.requireSandbox, "require-sandbox", false, "count a missing part of the sandbox as a problem")
+	return command
+}
+
+func (a *app) printDiagnosis(findings []finding) error {
+	var problems []string
+	for _, f := range findings {
+		if f.Verdict == verdictProblem {
+			problems = append(problems, f.Check)
+		}
+		if a.json {
+			continue
+		}
+		a.out.styled(map[string]style{verdictOK: plain, verdictWarning: yellow, verdictProblem: red}[f.Verdict], "%-8s %-9s %s", f.Verdict, f.Check, f.Detail)
+		if f.Mend != "" {
+			a.out.styled(dim, "%-18s %s", "", f.Mend)
+		}
+	}
+	if a.json {
+		if err := a.out.json(findings); err != nil {
+			return err
+		}
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("found a problem with: %s", strings.Join(problems, ", "))
+	}
+	return nil
+}
+
+func checkGit(ctx context.Context) finding {
+	const mend = "Install git 2.29 or later."
+	output, err := exec.CommandContext(ctx, "git", "version").Output()
+	if err != nil {
+		return finding{"git", verdictProblem, "git does not run: " + err.Error(), mend}
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(string(output), "git version %d.%d", &major, &minor); err != nil || major < 2 || major == 2 && minor < 29 {
+		return finding{"git", verdictProblem, oneLine(string(output)) + " is too old", mend}
+	}
+	return finding{"git", verdictOK, oneLine(string(output)), ""}
+}
+
+func checkProviders(h home.Home) (findings []finding) {
+	userHome, _ := os.UserHomeDir() // without one there is no login of the user's own
+	var installs []string
+	for _, program := range all.Programs() {
+		path, err := exec.LookPath(program.Command)
+		switch {
+		case err != nil:
+			installs = append(installs, "`"+program.Install+"`")
+		case os.Getenv(program.KeyVariable) != "":
+			findings = append(findings, finding{program.Provider, verdictOK, path + ", with " + program.KeyVariable, ""})
+		case all.Login(program, string(h), userHome) != "":
+			findings = append(findings, finding{program.Provider, verdictOK, path + ", with a login", ""})
+		default:
+			findings = append(findings, finding{
+				program.Provider, verdictWarning, path + " has no key here and no login",
+				fmt.Sprintf("Set %s, or run `belay login %s`.", program.KeyVariable, program.Provider),
+			})
+		}
+	}
+	if len(findings) == 0 {
+		return []finding{{"providers", verdictWarning, "no coding agent is on PATH, so only command agents can run", "Run one of " + strings.Join(installs, ", ") + "."}}
+	}
+	return findings
+}
+
+func checkSandbox(settings server.Config) finding {
+	gaps := settings.Sandbox.Enforced().Gaps()
+	if gaps == "" {
+		return finding{"sandbox", verdictOK, "Landlock confines files, Unix sockets and signals", ""}
+	}
+	found := finding{"sandbox", verdictWarning, "this machine does not confine " + gaps, "Use Linux with Landlock: ABI 1 confines files, 6 signals and 9 Unix sockets."}
+	if os.Getenv("BELAY_LANDLOCK_ABI") != "" {
+		found.Mend += " Unset BELAY_LANDLOCK_ABI."
+	}
+	if settings.Sandbox.Required {
+		found.Verdict = verdictProblem
+	}
+	return found
+}
+
+func checkDatabase(ctx context.Context, settings server.Config) finding {
+	path, name := settings.Home.Path(home.DatabaseFile), "PostgreSQL"
+	mend := "Check BELAY_DATABASE_URL, and that the database is running."
+	if settings.DatabaseURL == "" {
+		name, mend = path, "Check the file's owner and permissions, or restore it from a backup."
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return finding{"database", verdictOK, path + " will be made on first use", ""}
+		}
+	}
+	if err := store.Probe(ctx, settings.DatabaseURL, path); err != nil {
+		return finding{"database", verdictProblem, oneLine(err.Error()), mend}
+	}
+	return finding{"database", verdictOK, name + " answers", ""}
+}
+
+func checkDisk(h home.Home) finding {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(string(h), &stat); err != nil {
+		return finding{"disk", verdictProblem, err.Error(), "Set BELAY_HOME to a folder of your own."}
+	}
+	free := stat.Bavail * uint64(stat.Bsize)
+	found := finding{"disk", verdictOK, fmt.Sprintf("%.1f GiB free in %s", float64(free)/(1<<30), h), ""}
+	if free < lowDiskBytes {
+		found.Verdict, found.Mend = verdictWarning, "Free some space. Finished issues' folders under workspaces, homes and caches can go."
+	}
+	if free < fullDiskBytes {
+		found.Verdict = verdictProblem
+	}
+	return found
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/server/home"
+)
+
+// hostFlags are those of every command that runs agents on this machine.
+type hostFlags struct {
+	command        *cobra.Command
+	labels         []string
+	maxRuns        int
+	requireSandbox bool
+}
+
+func (f *hostFlags) declare(command *cobra.Command) {
+	f.command = command
+	command.Flags().StringArrayVar(&f.labels, "label", nil, "a label of this runner, as KEY=VALUE; may be repeated (BELAY_RUNNER_LABELS)")
+	command.Flags().IntVar(&f.maxRuns, "max-runs", 0, "how many runs may be live here at once (BELAY_MAX_RUNS; by default 8)")
+	command.Flags().BoolVar(&f.requireSandbox, "require-sandbox", false, "refuse to start unless every part of the sandbox is enforced (BELAY_REQUIRE_SANDBOX)")
+}
+
+// settings reads the variables, lets the flags override them, and opens the home.
+func (f *hostFlags) settings() (server.Config, error) {
+	config, err := server.ConfigFrom(os.Getenv)
+	if err != nil {
+		return config, err
+	}
+	labels, err := server.ParseLabels(f.labels)
+	if err != nil {
+		return config, err
+	}
+	maps.Copy(config.Labels, labels)
+	if f.command.Flags().Changed("max-runs") {
+		if config.MaxRuns = f.maxRuns; f.maxRuns < 1 {
+			return config, fault.New(fault.Usage, "--max-runs must be 1 or more")
+		}
+	}
+	if f.command.Flags().Changed("require-sandbox") {
+		config.Sandbox.Required = f.requireSandbox
+	}
+	config.Version, config.Log = version(), slog.New(slog.NewTextHandler(os.Stderr, nil))
+	config.Home, err = openHome()
+	return config, err
+}
+
+// requireSandbox refuses unless the runs of this session's server are all wholly confined.
+func (s *session) requireSandbox(ctx context.Context) error {
+	var running *home.Server
+	if s.home != "" {
+		running, _ = s.home.Running() // none is refused below
+	}
+	if running == nil {
+		return fault.New(fault.Usage, "--require-sandbox cannot speak for another machine; give it to that server and its runners")
+	}
+	if !running.NoRuns && running.SandboxGaps != "" {
+		return fault.New(fault.Conflict, "the sandbox is required, but this machine cannot confine %s; see `belay doctor`", running.SandboxGaps)
+	}
+	runners, err := runnerNoun.all(ctx, s)
+	for _, r := range runners {
+		for _, host := range r.Hosts {
+			if gaps := host.Sandbox.Gaps(); gaps != "" && host.Status == "online" {
+				return fault.New(fault.Conflict, "the sandbox is required, but the runner on %s cannot confine %s", host.Hostname, gaps)
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+package fleet
+
+import (
+	"context"
+	"regexp"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	hostMemory          = 7 * 24 * time.Hour
+	maxDescriptionBytes = 16 << 10
+)
+
+var hostID = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
+
+// Pass says whose runs a link may take. The zero value is a server's own runner, which takes every company's.
+type Pass struct{ RunnerID, CompanyID string }
+
+// Description is what a host says of itself.
+type Description struct {
+	wire.Host
+	MaxRuns int `json:"maxRuns"`
+}
+
+// Host is one machine.
+type Host struct {
+	Description
+	Status   string    `json:"status" enum:"online,draining,offline"`
+	LiveRuns int       `json:"liveRuns"`
+	SeenAt   time.Time `json:"seenAt"`
+}
+
+// Link is one connection of a host.
+type Link struct {
+	Pass
+	Description
+	// Holder names the host in the runs that it holds.
+	Holder string
+
+	id    string
+	lease time.Duration
+}
+
+// ErrSuperseded ends a link whose host has a newer one, or whose token is revoked.
+var ErrSuperseded = fault.New(fault.Unavailable, "this link was replaced or revoked")
+
+// Greet records a host's new link, which takes the place of any that it had.
+func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease time.Duration) (*Link, error) {
+	link := &Link{Pass: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
+	description := control.Encode(link.Description)
+	if !hostID.MatchString(hello.HostID) || len(description) > maxDescriptionBytes {
+		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB", maxDescriptionBytes>>10)
+	}
+	if pass.RunnerID != "" {
+		// So no token can pose as another's host.
+		link.Holder = pass.RunnerID + "/" + hello.HostID
+	}
+	return link, s.Store.Write(ctx, pass.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		if pass.RunnerID != "" {
+			if _, err := tx.GetRunner(ctx, pass.RunnerID); store.Missing(err) {
+				return ErrRevoked
+			}
+			if err := tx.DeleteHostsUnseenSince(ctx, &pass.RunnerID, tx.Now-hostMemory.Milliseconds()); err != nil {
+				return err
+			}
+		}
+		return tx.SaveHost(ctx, db.SaveHostParams{
+			ID: link.Holder, RunnerID: control.Nullable(pass.RunnerID), LinkID: link.id, Description: description,
+			Draining: hello.Draining, SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
+		})
+	})
+}
+
+// Touch notes that the host is there, and holds its row so that no newer link can greet before tx ends.
+func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
+	touched, err := tx.TouchHost(ctx, db.TouchHostParams{ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds()})
+	if err == nil && touched == 0 {
+		return ErrSuperseded
+	}
+	return err
+}
+
+// Current fails once the link is no longer its host's.
+func (s *Service) Current(ctx context.Context, l *Link) error {
+	row, err := s.Store.GetHost(ctx, l.Holder)
+	if store.Missing(err) || err == nil && row.LinkID != l.id {
+		return ErrSuperseded
+	}
+	return err
+}
+
+// Drain notes that the host takes no more runs.
+func (s *Service) Drain(ctx context.Context, l *Link) error {
+	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
+		tx.Notify(store.TopicRuns)
+		return tx.DrainHost(ctx, l.Holder, l.id)
+	})
+}
+
+// Leave notes that the link has closed.
+func (s *Service) Leave(ctx context.Context, l *Link) error {
+	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
+		tx.Notify(store.TopicRuns)
+		_, err := tx.TouchHost(ctx, db.TouchHostParams{ID: l.Holder, LinkID: l.id, Now: tx.Now})
+		return err
+	})
+}
+
+// Serves reports whether the host has every label that an agent asks for.
+func (d Description) Serves(wanted map[string]string) bool {
+	for key, value := range wanted {
+		if own, has := d.Labels[key]; !has || own != value {
+			return false
+		}
+	}
+	return true
+}
+
+// WouldTake reports whether a host is there to take a run of an agent with these labels.
+func WouldTake(ctx context.Context, q *db.Queries, holder string, labels map[string]string) (bool, error) {
+	row, err := q.GetHost(ctx, holder)
+	if store.Missing(err) || err == nil && statusOf(row) != "online" {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	description, err := control.Decode[Description](row.Description)
+	return description.Serves(labels), err
+}
+
+func statusOf(row db.RunnerHost) string {
+	switch {
+	case row.OnlineUntil <= store.Now():
+		return "offline"
+	case row.Draining:
+		return "draining"
+	}
+	return "online"
+}
+
+func hostsOf(ctx context.Context, q *db.Queries, runnerID string) ([]Host, error) {
+	rows, err := q.ListHosts(ctx, &runnerID)
+	hosts := make([]Host, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		var live []db.ListRunnerRunsRow
+		if live, err = q.ListRunnerRuns(ctx, rows[i].ID); err == nil {
+			hosts[i] = Host{Status: statusOf(rows[i]), LiveRuns: len(live), SeenAt: control.Time(rows[i].SeenAt)}
+			hosts[i].Description, err = control.Decode[Description](rows[i].Description)
+		}
+	}
+	return hosts, err
+}

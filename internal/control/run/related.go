@@ -1,0 +1,79 @@
+package run
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// relate tells a run of the branches in its repository that its issue builds on.
+func relate(ctx context.Context, q *db.Queries, on db.Issue, repository string, issue *wire.Issue) error {
+	if repository == "" {
+		return nil
+	}
+	blockers, err := q.ListDoneBlockers(ctx, on.ID)
+	if err != nil {
+		return err
+	}
+	if issue.Blockers, err = branchesOf(ctx, q, repository, blockers...); err != nil {
+		return err
+	}
+	children, err := q.ListChildrenWithBranches(ctx, &on.ID)
+	if err != nil {
+		return err
+	}
+	if issue.Children, err = branchesOf(ctx, q, repository, children...); err != nil || on.Branch != nil {
+		return err
+	}
+	// A sub-issue inherits its parent's baseRef, so only another one is a wish to start elsewhere.
+	for above := on; above.ParentID != nil && issue.Parent == nil; {
+		if above, err = q.GetIssue(ctx, *above.ParentID); err != nil || on.BaseRef != nil && *on.BaseRef != control.Text(above.BaseRef) {
+			return err
+		}
+		found, err := branchesOf(ctx, q, repository, above)
+		if err != nil {
+			return err
+		}
+		if len(found) > 0 {
+			issue.Parent = &found[0]
+		}
+	}
+	return nil
+}
+
+func branchesOf(ctx context.Context, q *db.Queries, repository string, issues ...db.Issue) (related []wire.Related, err error) {
+	for _, other := range issues {
+		if other.ProjectID == nil || other.Branch == nil {
+			continue
+		}
+		project, err := q.GetProjectBrief(ctx, *other.ProjectID)
+		if err != nil {
+			return nil, err
+		}
+		if project.Repository != repository {
+			continue
+		}
+		keeper, err := keeperOf(ctx, q, other.ID)
+		if err != nil {
+			return nil, err
+		}
+		related = append(related, wire.Related{Identifier: other.Identifier, Branch: *other.Branch, Undelivered: keeper != ""})
+	}
+	return related, nil
+}
+
+// keeperOf returns the runner that has work on the issue which no repository has, if there may be one.
+func keeperOf(ctx context.Context, q *db.Queries, issueID string) (string, error) {
+	last, err := q.GetLastStandardRun(ctx, issueID)
+	if err != nil {
+		return "", ignoreMissing(err)
+	}
+	facts, err := factsOf(last)
+	// A run that was never prepared has done nothing.
+	if err != nil || facts.Sandbox == nil || control.Text(facts.Delivery) == wire.DeliveryPushed {
+		return "", err
+	}
+	return last.RunnerID, nil
+}

@@ -1,0 +1,51 @@
+package run
+
+import (
+	"context"
+	"maps"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// News returns the people's comments that a runner's live runs have not seen, less those that sent has.
+// It brings sent up to date.
+func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer]bool) (news []wire.Steer, err error) {
+	rows, err := s.Store.ListNewsForRunner(ctx, runnerID)
+	if err != nil {
+		return nil, err
+	}
+	unseen := map[wire.Steer]bool{}
+	for _, row := range rows {
+		steer := wire.Steer{Lease: wire.Lease{RunID: row.RunID, Fence: row.Fence}, CommentID: row.CommentID}
+		if unseen[steer] = true; sent[steer] {
+			continue
+		}
+		comment, err := s.Store.GetComment(ctx, row.CommentID)
+		if store.Missing(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		steer.Text = "A person has just commented on your task. Act on it, and report again if you have already:\n" + control.Fence(comment.Body)
+		news = append(news, steer)
+	}
+	clear(sent)
+	maps.Copy(sent, unseen)
+	return news, nil
+}
+
+// steered records that a comment reached the agent, who now follows its author.
+func steered(ctx context.Context, tx *store.Tx, row db.Run, commentID string) error {
+	comment, err := tx.GetComment(ctx, control.Storable(commentID))
+	if err != nil || comment.IssueID != row.IssueID || row.Role != control.RoleAssignee {
+		return ignoreMissing(err)
+	}
+	if err := issue.Deliver(ctx, tx, row.ID, []db.Comment{comment}); err != nil {
+		return err
+	}
+	return tx.SetRunSteeredBy(ctx, row.ID, comment.AuthorUserID)
+}

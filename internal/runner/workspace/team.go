@@ -1,0 +1,82 @@
+package workspace
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/internal/wire"
+)
+
+// team is the branches that an issue builds on. Only what the repository holds is used: work that
+// was not pushed may be on another runner, or hold a secret.
+type team struct {
+	members []member
+	// undelivered names the related issues whose latest work is not in the repository.
+	undelivered []string
+}
+
+type member struct {
+	wire.Related
+	commit  string
+	blocker bool
+}
+
+func findTeam(issue wire.Issue, refs map[string]string) (t team) {
+	note := func(related wire.Related) {
+		if related.Undelivered {
+			t.undelivered = append(t.undelivered, related.Identifier)
+		}
+	}
+	add := func(all []wire.Related, blocker bool) {
+		for _, related := range all {
+			note(related)
+			// A branch that is gone was merged or given up.
+			if commit := refs[sourceRefs+related.Branch]; commit != "" {
+				t.members = append(t.members, member{related, commit, blocker})
+			}
+		}
+	}
+	if issue.Parent != nil {
+		note(*issue.Parent)
+	}
+	add(issue.Blockers, true)
+	add(issue.Children, false)
+	return t
+}
+
+// lines is the team as clone.sh reads it.
+func (t team) lines(throwaway bool) string {
+	var lines strings.Builder
+	for _, m := range t.members {
+		action := "offer"
+		if m.blocker && !throwaway {
+			action = "merge"
+		}
+		fmt.Fprintln(&lines, action, m.commit, m.Branch)
+	}
+	return lines.String()
+}
+
+func (t team) notes(unmerged string, throwaway bool) (notes []string) {
+	var offered []string
+	for i, m := range t.members {
+		switch {
+		case i >= len(unmerged) || unmerged[i] != 'y':
+		case m.blocker && !throwaway:
+			notes = append(notes, fmt.Sprintf("The work of %s, which blocked this task, conflicts with this branch and is not merged. Run `git merge %s` and resolve the conflicts.", m.Identifier, m.Branch))
+		default:
+			offered = append(offered, fmt.Sprintf("- %s: %s", m.Identifier, m.Branch))
+		}
+	}
+	if len(offered) > 0 {
+		lead := "These sub-tasks' branches are in your clone, and not yet in your branch. Review each, and `git merge` those that you accept:"
+		if throwaway {
+			lead = "These related tasks' branches are in your clone, and not in this branch:"
+		}
+		notes = append(notes, lead+"\n"+strings.Join(offered, "\n"))
+	}
+	if len(t.undelivered) > 0 {
+		notes = append(notes, fmt.Sprintf("The latest work of %s could not be pushed, so your clone does not have it.", strings.Join(t.undelivered, ", ")))
+	}
+	return notes
+}

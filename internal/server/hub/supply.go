@@ -1,0 +1,80 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/wire"
+)
+
+// supply keeps the runner's free places filled and passes on stops and comments, until ctx ends.
+// Each command comes from the database, so a new link repeats whatever an old one may have lost.
+func (s *session) supply(ctx context.Context, once bool) {
+	runs, leaveRuns := s.Store.Subscribe(store.TopicRuns)
+	defer leaveRuns()
+	wakes, leaveWakes := s.Store.Subscribe(store.TopicWakes)
+	defer leaveWakes()
+	ticker := time.NewTicker(run.Recheck)
+	defer ticker.Stop()
+	link, steered := s.link.Load(), map[wire.Steer]bool{}
+	for err := s.command(ctx, link, once); ctx.Err() == nil; {
+		if errors.Is(err, fleet.ErrSuperseded) || errors.Is(err, wire.ErrClosed) {
+			s.peer.Close()
+			return
+		} else if err != nil {
+			s.Log.Error("cannot give runs to a runner", "runner", link.Holder, "error", err)
+		}
+		select {
+		case <-runs:
+			err = s.command(ctx, link, once)
+		case <-wakes:
+			err = s.steer(ctx, link, steered)
+		case <-ticker.C:
+			err = errors.Join(s.command(ctx, link, once), s.steer(ctx, link, steered))
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *session) command(ctx context.Context, link *fleet.Link, once bool) error {
+	if err := s.Fleet.Current(ctx, link); err != nil {
+		return err
+	}
+	held, stops, err := s.Runs.Held(ctx, link.Holder)
+	if err != nil {
+		return err
+	}
+	s.forgetFilesExcept(held)
+	for _, stop := range stops {
+		if err := s.peer.Send(ctx, wire.Message{Stop: &stop}); err != nil {
+			return err
+		}
+	}
+	s.claiming.Lock()
+	defer s.claiming.Unlock()
+	free := link.MaxRuns - len(held)
+	// A runner that hangs would be given the retries of the very runs that it lost.
+	late := time.Since(*s.heard.Load()) > max(s.Runs.Lease/2, run.Recheck)
+	if free <= 0 || s.draining || late {
+		return nil
+	}
+	if once {
+		free = 1
+	}
+	return s.Runs.Claim(ctx, link, free, func(start *wire.Start) error {
+		start.ServerURL, s.draining = s.ServerURL, once
+		return s.peer.Send(ctx, wire.Message{Start: start})
+	})
+}
+
+func (s *session) steer(ctx context.Context, link *fleet.Link, sent map[wire.Steer]bool) error {
+	news, err := s.Runs.News(ctx, link.Holder, sent)
+	for i := 0; i < len(news) && err == nil; i++ {
+		err = s.peer.Send(ctx, wire.Message{Steer: &news[i]})
+	}
+	return err
+}
