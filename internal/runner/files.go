@@ -63,21 +63,13 @@ func (r *run) readFile(request wire.ReadFile) (chunk wire.FileChunk, err error) 
 
 // refuseSecrets keeps out of assets what is kept out of events and branches. Masking would corrupt a binary file.
 func (r *run) refuseSecrets(content io.Reader) error {
-	stream, piece := r.masker.Stream(), make([]byte, 64<<10)
-	for {
-		n, err := content.Read(piece)
-		if stream.Next(piece[:n]); err == io.EOF {
-			stream.Flush()
-		}
-		switch {
-		case stream.Found():
-			return fault.New(fault.Invalid, "the file holds one of this run's secrets; take it out, and call again")
-		case err == io.EOF:
-			return nil
-		case err != nil:
-			return unreadable(err)
-		}
+	switch found, err := r.masker.Finds(content); {
+	case found:
+		return fault.New(fault.Invalid, "the file holds one of this run's secrets; take it out, and call again")
+	case err != nil:
+		return unreadable(err)
 	}
+	return nil
 }
 
 func stampOf(file *os.File) (size int64, stamp string, err error) {

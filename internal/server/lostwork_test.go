@@ -13,6 +13,10 @@ func TestARunsSecretsAreMaskedInWhatItSendsDirectly(t *testing.T) {
 		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()
 		_, p := c.ada.Start("Work", nil)
 		p.API.Post("/api/issues/ACME-1/comments", M{"body": p.Env["KEY"] + " and " + p.Env["BELAY_RUN_TOKEN"]}).Created().Has(M{"body": "[masked] and [masked]"})
+		upload := operation{method: http.MethodPost, upload: true}
+		upload.send(p.API, c.acme.Path+"/assets").Created()
+		c.Patch("/api/secrets/"+c.acme.List("secrets").Text("0.id"), M{"value": "A note."}).OK()
+		c.mentions(upload.send(p.API, c.acme.Path+"/assets").Refused(400, "invalid").Text("error"), "secrets")
 	})
 }
 

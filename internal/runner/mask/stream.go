@@ -3,6 +3,7 @@ package mask
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"slices"
 	"unicode/utf8"
 )
@@ -95,4 +96,18 @@ func wholeCharacters(text []byte) int {
 		}
 	}
 	return len(text)
+}
+
+// Finds reads content to its end, or to the first secret in it.
+func (m *Masker) Finds(content io.Reader) (bool, error) {
+	stream, buffer := m.Stream(), make([]byte, 64<<10)
+	for {
+		n, err := content.Read(buffer)
+		if stream.Next(buffer[:n]); err == io.EOF {
+			stream.Flush()
+			return stream.Found(), nil
+		} else if err != nil || stream.Found() {
+			return stream.Found(), err
+		}
+	}
 }

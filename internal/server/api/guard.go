@@ -67,7 +67,7 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 	var content []byte
 	content, admitted.upload, err = a.readBody(op, w, r)
 	if _, inProcess := control.ActorFrom(r.Context()); err == nil && admitted.actor.Run != nil && !inProcess {
-		err = a.maskRunBody(r, admitted.actor)
+		err = a.maskRunBody(r, admitted.actor, admitted.upload)
 	}
 	if err == nil && admitted.actor.Claim == nil {
 		admitted.actor.Claim, err = a.claim(op, r, admitted.actor, content)

@@ -9,11 +9,12 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/fault"
 )
 
 // maskRunBody hides a run's token and its agent's secrets in the JSON that it sends directly,
-// as its runner does in the arguments of a tool.
-func (a *API) maskRunBody(r *http.Request, run control.Actor) error {
+// as its runner does in the arguments of a tool. A file that holds one is refused, since masking could corrupt it.
+func (a *API) maskRunBody(r *http.Request, run control.Actor, sent *upload) error {
 	agent, err := a.Org.GetAgent(r.Context(), run, run.AgentID)
 	if err != nil {
 		return err
@@ -29,9 +30,18 @@ func (a *API) maskRunBody(r *http.Request, run control.Actor) error {
 			secrets = append(secrets, value)
 		}
 	}
+	masker := mask.New(secrets...)
+	if sent != nil {
+		sent.Name = masker.String(sent.Name)
+		if found, err := masker.Finds(sent.content()); err != nil {
+			return err
+		} else if found {
+			return fault.New(fault.Invalid, "the file holds one of this run's secrets; take it out, and send it again")
+		}
+	}
 	content, err := io.ReadAll(r.Body)
 	if json.Valid(content) {
-		content = mask.New(secrets...).JSON(content)
+		content = masker.JSON(content)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(content))
 	return err
