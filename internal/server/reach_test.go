@@ -48,3 +48,14 @@ func TestARepositoryURLHoldsNoCredential(t *testing.T) {
 		}
 	})
 }
+
+func TestARunTakesNoWorkOutOfABudgetedProject(t *testing.T) {
+	eachClimb(t, func(_ *testing.T, c climb) {
+		project := c.acme.Project("Capped", nil).ID()
+		c.Post(c.acme.Path+"/budgets", M{"name": "Cap", "projectId": project, "period": "total", "limitRuns": 100}).Created()
+		_, p := c.ada.Start("Work", M{"projectId": project})
+		p.API.Patch("/api/issues/ACME-1", M{"projectId": nil}).Refused(403, "admin_restricted")
+		p.Call("create_task", M{"title": "Part", "idempotencyKey": "1"}).OK()
+		p.API.Patch("/api/issues/ACME-2", M{"projectId": nil}).Refused(403, "admin_restricted")
+	})
+}

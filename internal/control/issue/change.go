@@ -93,6 +93,11 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if err := checkReach(ctx, tx, actor, row); err != nil {
 		return Issue{}, err
 	}
+	if actor.Run != nil && row.AssigneeAgentID != nil {
+		if err := checkStaysBudgeted(ctx, tx, actor, actor.Run.ProjectID, row); err != nil {
+			return Issue{}, err
+		}
+	}
 	if err := audit.Record(ctx, tx, actor, Subject(row), "created", audit.Named{Name: row.Identifier}); err != nil {
 		return Issue{}, err
 	}
@@ -135,7 +140,7 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 		if before.Branch != nil {
 			return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue", *before.Branch)
 		}
-		if err := cmp.Or(checkReach(ctx, tx, actor, before), checkReach(ctx, tx, actor, row)); err != nil {
+		if err := cmp.Or(checkReach(ctx, tx, actor, before), checkReach(ctx, tx, actor, row), checkStaysBudgeted(ctx, tx, actor, before.ProjectID, row)); err != nil {
 			return row, err
 		}
 	}

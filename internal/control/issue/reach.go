@@ -27,6 +27,18 @@ func checkReach(ctx context.Context, tx *store.Tx, actor control.Actor, row db.I
 	return err
 }
 
+// checkStaysBudgeted keeps an agent from taking work out of the project whose budget holds it.
+func checkStaysBudgeted(ctx context.Context, tx *store.Tx, actor control.Actor, from *string, row db.Issue) error {
+	if !actor.IsAgent() || from == nil || *from == control.Text(row.ProjectID) {
+		return nil
+	}
+	budgeted, err := tx.ProjectHasBudget(ctx, from)
+	if budgeted {
+		return fault.New(fault.AdminRestricted, "projectId: an agent cannot move work out of a project that has a budget; keep it in the project, or ask a person")
+	}
+	return err
+}
+
 // Owns reports whether the issue is the agent's own to arrange: a run's issue or a sub-issue of that,
 // or one that a key's agent is assigned.
 func Owns(agent control.Actor, row db.Issue) bool {

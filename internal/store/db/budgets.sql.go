@@ -170,6 +170,17 @@ func (q *Queries) ListTurnedBudgetIDs(ctx context.Context, periodEnd int64) ([]s
 	return items, nil
 }
 
+const projectHasBudget = `-- name: ProjectHasBudget :one
+SELECT EXISTS (SELECT 1 FROM budgets WHERE project_id = $1)
+`
+
+func (q *Queries) ProjectHasBudget(ctx context.Context, projectID *string) (bool, error) {
+	row := q.db.QueryRowContext(ctx, projectHasBudget, projectID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const releaseBudgetWakes = `-- name: ReleaseBudgetWakes :exec
 UPDATE wakes SET held_by = NULL WHERE held_by = $1
 `

@@ -38,3 +38,6 @@ UPDATE wakes SET held_by = NULL WHERE held_by = $1;
 
 -- name: ReleaseIssueWakes :execrows
 UPDATE wakes SET held_by = NULL WHERE issue_id = $1 AND held_by IS NOT NULL;
+
+-- name: ProjectHasBudget :one
+SELECT EXISTS (SELECT 1 FROM budgets WHERE project_id = $1);
