@@ -26,7 +26,7 @@ func TestBadInputGetsOneLineAndLeavesNothing(t *testing.T) {
 		says    []string
 	}{
 		"no provider":      {args: []string{"do", "x"}, status: 1, says: []string{"no agent program is on PATH", "npm install -g @openai/codex", "belay demo"}},
-		"no key":           {prepare: func(u *user) { u.write(u.bin+"/codex", "") }, args: []string{"do", "x"}, status: 1, says: []string{"OPENAI_API_KEY", "codex login"}},
+		"no key":           {prepare: func(u *user) { u.write(u.bin+"/codex", "") }, args: []string{"do", "x"}, status: 1, says: []string{"OPENAI_API_KEY", "belay login codex"}},
 		"no such command":  {args: []string{"do", "x", "--", "nonesuch"}, status: 1, says: []string{"nonesuch is not on PATH"}},
 		"not a repository": {prepare: func(u *user) { u.dir = u.path("tmp") }, args: []string{"do", "x", "--", "sh"}, status: 1, says: []string{"not in a git repository", "git init"}},
 		"no commit": {prepare: func(u *user) {

@@ -28,8 +28,8 @@ type agentRequest struct {
 
 func (r *agentRequest) validate() error {
 	switch {
-	case r.provider != "" && r.provider != org.ProviderCodex && r.provider != org.ProviderCommand:
-		return fault.New(fault.Usage, "--provider is %q; use codex, or give a command after --", r.provider)
+	case r.provider != "" && r.provider != org.ProviderCommand && !slices.Contains(providerNames(), r.provider):
+		return fault.New(fault.Usage, "--provider is %q; use one of %s, or give a command after --", r.provider, strings.Join(providerNames(), ", "))
 	case r.provider == "" && len(r.argv) > 0:
 		r.provider = org.ProviderCommand
 	case r.provider == org.ProviderCommand && len(r.argv) == 0 && r.name == "":
@@ -74,8 +74,13 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		return agent
 	}
 	base := find(cmp.Or(r.name, control.Text(assigneeID)))
-	if r.name == "" && (base.ID == "" || r.provider != "" && r.provider != base.Provider) {
-		base = find(cmp.Or(r.provider, org.ProviderCodex))
+	if r.provider == "" && base.ID == "" {
+		if r.provider, err = s.pickProvider(agents); err != nil {
+			return org.Agent{}, err
+		}
+	}
+	if r.name == "" && r.provider != "" && r.provider != base.Provider {
+		base = find(r.provider)
 	}
 	want := r.applyTo(base)
 	if base.ID != "" && want.Provider != base.Provider {
@@ -119,7 +124,7 @@ func agentNames(agent org.Agent) []string { return []string{agent.ID, agent.Name
 // applyTo returns base, which may be no agent yet, with the flags' settings.
 func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	want := base
-	want.Provider = cmp.Or(r.provider, base.Provider, org.ProviderCodex)
+	want.Provider = cmp.Or(r.provider, base.Provider)
 	want.Name = cmp.Or(base.Name, r.name, want.Provider)
 	want.Model, want.BaseURL = cmp.Or(r.model, base.Model), cmp.Or(r.baseURL, base.BaseURL)
 	if len(r.argv) > 0 || base.ID == "" {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -19,7 +20,27 @@ func (r *run) converse() (wantsCheck bool, err error) {
 	defer r.events.flush()
 	defer r.processes.endAll()
 	defer r.limitSilence()()
-	session, err := r.conn.config.Providers[r.start.Agent.Provider](r.ctx, r.providerRun())
+	thread, err := r.openThread()
+	if err != nil {
+		return false, err
+	}
+	defer thread.close()
+
+	var answered atomic.Bool
+	wantsCheck, err = r.takeTurns(r.providerRun(thread, &answered), &answered)
+	// Some programs find a thread missing only in their first turn, and only the model's vendor can refuse its history.
+	if _, quota := errors.AsType[*provider.QuotaError](err); err == nil || quota || thread.resume.ID == "" || answered.Load() || r.ctx.Err() != nil {
+		return wantsCheck, err
+	}
+	if err := thread.startOver("the last one could not be resumed (" + r.oneLine(err.Error()) + ")"); err != nil {
+		return false, err
+	}
+	return r.takeTurns(r.providerRun(thread, &answered), &answered)
+}
+
+// takeTurns holds one session. It sets answered once a turn has succeeded.
+func (r *run) takeTurns(prepared *provider.Run, answered *atomic.Bool) (wantsCheck bool, err error) {
+	session, err := r.conn.config.Providers[r.start.Agent.Provider](r.ctx, prepared)
 	if err != nil {
 		return false, err
 	}
@@ -36,6 +57,7 @@ func (r *run) converse() (wantsCheck bool, err error) {
 		if err := session.Turn(r.ctx, prompt); err != nil {
 			return false, err
 		}
+		answered.Store(true)
 		// A program may answer a stop by exiting with status 0.
 		if err := r.ctx.Err(); err != nil {
 			return false, err
@@ -62,11 +84,15 @@ func (r *run) nextStep(turn int) (wire.NextStep, error) {
 	return *reply.NextStep, nil
 }
 
-func (r *run) providerRun() *provider.Run {
+// providerRun sets answered at the first event that shows the model at work.
+func (r *run) providerRun(thread *thread, answered *atomic.Bool) *provider.Run {
 	var names []string
+	path := ""
 	for _, entry := range r.env {
-		name, _, _ := strings.Cut(entry, "=")
-		names = append(names, name)
+		name, value, _ := strings.Cut(entry, "=")
+		if names = append(names, name); name == "PATH" {
+			path = value
+		}
 	}
 	// A provider that brings its own sandbox must open the build caches too.
 	agent := r.start.Agent
@@ -86,11 +112,25 @@ func (r *run) providerRun() *provider.Run {
 		ToolsURL:     r.toolsURL,
 		Token:        r.start.Token,
 		TempDir:      r.folders.temp,
+		Path:         path,
 		EnvNames:     names,
-		Launch:       r.launch,
-		CallTool:     r.callToolForModel,
-		Alive:        r.silence.reset,
+		LoginDir:     r.loginDir(),
+		Resume:       thread.resume,
+		Transcripts:  thread.transcripts(),
+		Keep:         thread.keep,
+		Launch: func(ctx context.Context, c provider.Command) (provider.Process, error) {
+			// A provider opens these by name. Other paths in BELAY_HOME stay closed.
+			own := slices.DeleteFunc(proc.RealPaths(c.Write...), func(path string) bool {
+				return path != thread.transcripts() && !proc.Within(path, r.loginDir())
+			})
+			return r.launchIn(ctx, r.sandbox.With(nil, own), c)
+		},
+		CallTool: r.callToolForModel,
+		Alive:    r.silence.reset,
 		Emit: func(event wire.Event) {
+			if event.Kind != wire.EventStatus && event.Kind != wire.EventError {
+				answered.Store(true)
+			}
 			// Waiting for the server is not the agent's silence.
 			defer r.silence.excuse()()
 			r.events.record(event)
@@ -98,8 +138,14 @@ func (r *run) providerRun() *provider.Run {
 	}
 }
 
+func (r *run) loginDir() string { return provider.LoginDir(r.conn.config.Home, r.start.Agent.Provider) }
+
 // launch starts a process tree in the workspace, under the run's environment, sandbox and lease.
 func (r *run) launch(ctx context.Context, c provider.Command) (provider.Process, error) {
+	return r.launchIn(ctx, &r.sandbox, c)
+}
+
+func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Command) (provider.Process, error) {
 	process, err := proc.Start(ctx, proc.Spec{
 		Argv:    c.Argv,
 		Env:     slices.Concat(r.env, c.Env),
@@ -107,7 +153,7 @@ func (r *run) launch(ctx context.Context, c provider.Command) (provider.Process,
 		Stdin:   c.Stdin,
 		Stdout:  c.Stdout,
 		Stderr:  c.Stderr,
-		Sandbox: r.sandbox.With(r.outsideBelayHome(c.Read), r.outsideBelayHome(c.Write)),
+		Sandbox: sandbox.With(r.outsideBelayHome(c.Read), r.outsideBelayHome(c.Write)),
 		Lease:   r.lease(),
 		Locks:   []*os.File{r.workspace.Lock(), r.folders.lock},
 	})

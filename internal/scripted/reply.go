@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"strings"
 )
 
 // Reply is the model's answer to one request. One with no calls ends the agent's turn.
@@ -24,19 +25,34 @@ type Reply struct {
 	Repeat bool
 }
 
-// Call is one action of the model's. Exactly one of Tool, Shell and Patch is set.
+// Call is one action of the model's. Exactly one of Tool, Shell and File is set.
 type Call struct {
 	Tool      string
 	Arguments json.RawMessage
 	// Shell is a command line.
 	Shell string
-	// Patch is in the format of Codex's apply_patch.
-	Patch string
+	File  *File
+}
+
+// File is a text file to write whole.
+type File struct{ Path, Text string }
+
+// patch is in the format of Codex's apply_patch.
+func (f *File) patch() string {
+	lines := strings.ReplaceAll(strings.TrimSuffix(f.Text, "\n"), "\n", "\n+")
+	return "*** Begin Patch\n*** Add File: " + f.Path + "\n+" + lines + "\n*** End Patch\n"
+}
+
+// arguments are those of Claude Code's and Gemini's tool for writing.
+func (f *File) arguments() string {
+	return `{"file_path":` + quote(f.Path) + `,"content":` + quote(f.Text) + `}`
 }
 
 // Usage counts one reply's tokens. Cached tokens are part of the input, and reasoning tokens part of the output.
 type Usage struct {
 	Input, CachedInput, Output, Reasoning int64
+	// CacheWrite is part of the input too. Only the Messages API reports it.
+	CacheWrite int64
 }
 
 // DefaultUsage is what a reply reports unless its step says otherwise.

@@ -23,6 +23,8 @@ type Request struct {
 	// Outputs has what each earlier call of the conversation gave, oldest first, without the
 	// agent's own framing: a tool's text, or what a shell command printed.
 	Outputs []string
+
+	dialect dialect
 }
 
 // Message is one text of a conversation.

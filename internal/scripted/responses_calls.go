@@ -29,9 +29,9 @@ func asFunction(call Call) (name, arguments string) {
 	switch {
 	case call.Tool != "":
 		return call.Tool, cmp.Or(string(call.Arguments), "{}")
-	case call.Patch != "":
+	case call.File != nil:
 		// A model that Codex does not know gets no patch tool, but Codex intercepts this command.
-		return shellTool, shellArguments("apply_patch <<'END_OF_PATCH'\n" + call.Patch + "END_OF_PATCH\n")
+		return shellTool, shellArguments("apply_patch <<'END_OF_PATCH'\n" + call.File.patch() + "END_OF_PATCH\n")
 	default:
 		return shellTool, shellArguments(call.Shell)
 	}
@@ -49,8 +49,8 @@ func script(calls []Call) string {
 	for i, call := range calls {
 		name, arguments := asFunction(call)
 		switch {
-		case call.Patch != "":
-			promises[i] = "tools.apply_patch(" + quote(call.Patch) + ")"
+		case call.File != nil:
+			promises[i] = "tools.apply_patch(" + quote(call.File.patch()) + ")"
 		case call.Tool != "":
 			promises[i] = "tools[" + quote(name) + "](" + arguments + ")"
 		default:

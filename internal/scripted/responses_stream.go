@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 )
 
 type responsesEvent struct {
@@ -86,4 +88,16 @@ func newResponsesUsage(u Usage) *responsesUsage {
 	usage.InputDetails.Cached = u.CachedInput
 	usage.OutputDetails.Reasoning = u.Reasoning
 	return usage
+}
+
+func (responses) outOfQuota(resetAt time.Time) *Failure {
+	return &Failure{
+		Status: http.StatusTooManyRequests,
+		Header: http.Header{
+			"X-Codex-Primary-Used-Percent":   {"100"},
+			"X-Codex-Primary-Window-Minutes": {"300"},
+			"X-Codex-Primary-Reset-At":       {strconv.FormatInt(resetAt.Unix(), 10)},
+		},
+		Body: fmt.Sprintf(`{"error":{"type":"usage_limit_reached","message":"The usage limit has been reached","resets_at":%d}}`, resetAt.Unix()),
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 )
 
 // dialect is one vendor's wire format.
@@ -20,11 +21,13 @@ type dialect interface {
 	parse(request *Request) error
 	// stream writes a successful reply.
 	stream(w http.ResponseWriter, request *Request, reply Reply)
+	// outOfQuota is the refusal of a plan whose limit is reached.
+	outOfQuota(resetAt time.Time) *Failure
 }
 
 // Server is a scripted model on loopback.
 type Server struct {
-	// URL has no path.
+	// URL has no path. It is the base URL to give Claude Code and Gemini CLI.
 	URL string
 
 	t testing.TB
@@ -40,6 +43,8 @@ func Start(t testing.TB, script ...Step) *Server {
 	s := &Server{t: t, script: slices.Clone(script)}
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/responses", s.endpoint(responses{}))
+	mux.Handle("POST /v1/messages", s.endpoint(messages{}))
+	mux.Handle("POST /v1beta/models/{call}", s.endpoint(gemini{}))
 	// This answer makes Codex fall back from a WebSocket to plain HTTP at once.
 	mux.HandleFunc("GET /v1/responses", func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusUpgradeRequired)
@@ -83,7 +88,7 @@ func (s *Server) endpoint(d dialect) http.HandlerFunc {
 		if err != nil {
 			return // the agent went away
 		}
-		request := &Request{Path: r.URL.Path, Header: r.Header.Clone(), Body: body}
+		request := &Request{Path: r.URL.Path, Header: r.Header.Clone(), Body: body, dialect: d}
 		if err := d.parse(request); err != nil {
 			s.refuse(w, fmt.Errorf("cannot read a request to %s: %w", request.Path, err))
 			return

@@ -2,8 +2,6 @@ package scripted
 
 import (
 	"encoding/json"
-	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -25,8 +23,7 @@ func Shell(command string) Step { return answer(Reply{Calls: []Call{{Shell: comm
 
 // WriteFile makes or replaces a text file with the agent's own editing tool. The file ends in a newline.
 func WriteFile(path, text string) Step {
-	lines := strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n+")
-	return answer(Reply{Calls: []Call{{Patch: "*** Begin Patch\n*** Add File: " + path + "\n+" + lines + "\n*** End Patch\n"}}})
+	return answer(Reply{Calls: []Call{{File: &File{Path: path, Text: strings.TrimSuffix(text, "\n") + "\n"}}}})
 }
 
 // Think adds a summary of the model's reasoning to a step.
@@ -62,20 +59,12 @@ func Forever(step Step) Step {
 
 // Fail answers with an HTTP error.
 func Fail(status int, message string) Step {
-	return answer(Reply{Failure: &Failure{Status: status, Body: `{"error":{"message":` + quote(message) + `}}`}})
+	return answer(Reply{Failure: &Failure{Status: status, Body: `{"error":{"code":` + strconv.Itoa(status) + `,"message":` + quote(message) + `}}`}})
 }
 
-// OutOfQuota refuses as OpenAI does when a plan's usage limit is reached.
+// OutOfQuota refuses as each vendor does when a plan's usage limit is reached.
 func OutOfQuota(resetAt time.Time) Step {
-	return answer(Reply{Failure: &Failure{
-		Status: http.StatusTooManyRequests,
-		Header: http.Header{
-			"X-Codex-Primary-Used-Percent":   {"100"},
-			"X-Codex-Primary-Window-Minutes": {"300"},
-			"X-Codex-Primary-Reset-At":       {strconv.FormatInt(resetAt.Unix(), 10)},
-		},
-		Body: fmt.Sprintf(`{"error":{"type":"usage_limit_reached","message":"The usage limit has been reached","resets_at":%d}}`, resetAt.Unix()),
-	}})
+	return func(request *Request) Reply { return Reply{Failure: request.dialect.outOfQuota(resetAt)} }
 }
 
 func answer(reply Reply) Step {

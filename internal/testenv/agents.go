@@ -2,28 +2,64 @@ package testenv
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 )
 
 // startDir is read before any test can change the working directory.
 var startDir, _ = os.Getwd()
 
-// Codex is the path of the Codex binary that the project installed for its tests. It is never
-// one from PATH, whose version and settings are the user's own.
+// Codex is the path of the Codex binary that the project installed for its tests. Like the
+// others, it is never one from PATH, whose version and settings are the user's own.
 func Codex(t testing.TB) string {
 	t.Helper()
-	arch := runtime.GOARCH
-	if arch == "amd64" {
-		arch = "x64"
+	return agent(t, "@openai/codex", "-"+platform()+"/vendor/*/bin/codex")
+}
+
+// Claude is the path of the project's Claude Code binary.
+func Claude(t testing.TB) string {
+	t.Helper()
+	return agent(t, "@anthropic-ai/claude-code", "-"+platform()+"/claude")
+}
+
+// Gemini is the path of the project's Gemini CLI, a script that needs node on its PATH.
+func Gemini(t testing.TB) string {
+	t.Helper()
+	return agent(t, "@google/gemini-cli", "/bundle/gemini.js")
+}
+
+// Path is a PATH that has only the named programs of this machine, and so none of its agents.
+func Path(t testing.TB, programs ...string) string {
+	t.Helper()
+	dir := TempDir(t)
+	for _, name := range programs {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			missing(t, name+" is not on PATH: install it")
+		}
+		if err := os.Symlink(path, filepath.Join(dir, name)); err != nil {
+			t.Fatal(err)
+		}
 	}
+	return dir
+}
+
+func agent(t testing.TB, npmPackage, pattern string) string {
+	t.Helper()
 	dir := agentsDir()
-	found, _ := filepath.Glob(filepath.Join(dir, "node_modules/@openai/codex-"+runtime.GOOS+"-"+arch, "vendor/*/bin/codex"))
+	found, _ := filepath.Glob(filepath.Join(dir, "node_modules", npmPackage+pattern))
 	if len(found) == 0 {
-		missing(t, "Codex is not installed in "+dir+": run `make agents` (it needs npm), or set BELAY_TEST_AGENTS to an npm prefix that has @openai/codex")
+		missing(t, npmPackage+" is not installed in "+dir+": run `make agents` (it needs npm), or set BELAY_TEST_AGENTS to an npm prefix that has it")
 	}
 	return found[0]
+}
+
+// platform is npm's name for this one.
+func platform() string {
+	return runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 }
 
 func agentsDir() string {

@@ -3,6 +3,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -27,7 +28,8 @@ type Session interface {
 // Steerer is a Session whose agent can be told something in the middle of a turn.
 type Steerer interface {
 	// Steer may be called at any time, from any goroutine. It returns nil only if the model
-	// gets the text before the current Turn returns.
+	// gets the text before the current Turn returns, so it waits for the model's next request,
+	// which a long command holds up. If ctx ends first, the model may get the text all the same.
 	Steer(ctx context.Context, text string) error
 }
 
@@ -40,6 +42,8 @@ type Run struct {
 	Home string
 	// HostHome is the home of the user who started the runner, where a login is found.
 	HostHome string
+	// LoginDir is the lasting home of the provider's login. A Command may open paths in it.
+	LoginDir string
 	// Sandboxed is true if Belay confines the process; otherwise the provider uses its own sandbox.
 	Sandboxed bool
 
@@ -50,10 +54,17 @@ type Run struct {
 	Tools     []manifest.ToolDefinition
 	// ToolsURL is the run's tool endpoint, which serves MCP at /mcp to the bearer of Token.
 	ToolsURL, Token string
-	// TempDir is the run's own TMPDIR.
-	TempDir string
+	// TempDir is the run's own TMPDIR, and Path its PATH.
+	TempDir, Path string
 	// EnvNames lists the variables that every launched process gets and that the agent's shell should see.
 	EnvNames []string
+
+	// Resume is the thread to take up, if it has an ID. If that fails, the runner opens the provider again without it.
+	Resume Thread
+	// Transcripts is a writable folder whose .jsonl files last as long as the thread.
+	Transcripts string
+	// Keep saves the thread for a later run. It is called as soon as there is one, and whenever it changes.
+	Keep func(Thread)
 
 	// Launch starts a supervised process in the workspace, with the run's environment and sandbox.
 	Launch func(ctx context.Context, c Command) (Process, error)
@@ -89,11 +100,19 @@ type Process interface {
 	Stop()
 }
 
+// ErrTooLong is the reason of a turn that did not fit the model.
+var ErrTooLong = errors.New("the task outgrew the model's context window: split it, or shorten the agent's instructions")
+
 // QuotaError says that the model's vendor refuses more work for now.
 type QuotaError struct {
 	Message string
 	// ResetAt is zero if the vendor did not say.
 	ResetAt time.Time
+}
+
+// OutOfQuota makes the error from the vendor's words, which must be on one line.
+func OutOfQuota(said string, resetAt time.Time) *QuotaError {
+	return &QuotaError{Message: "the model's vendor refuses more work for now: " + said, ResetAt: resetAt}
 }
 
 func (e *QuotaError) Error() string { return e.Message }

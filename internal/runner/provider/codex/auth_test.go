@@ -50,8 +50,8 @@ func TestALoginIsLinkedAndNeverCopied(t *testing.T) {
 	if last.LastOutput() != login+"\n" {
 		t.Errorf("auth.json links to %q, want %s", last.LastOutput(), login)
 	}
-	if !slices.Equal(h.launched.Write, []string{login}) {
-		t.Errorf("the sandbox opens %q for writing, want only the login", h.launched.Write)
+	if !slices.Equal(h.launched.Write, []string{h.Transcripts, login}) {
+		t.Errorf("the sandbox opens %q for writing, want only the transcripts and the login", h.launched.Write)
 	}
 	if kept, err := os.ReadFile(login); string(kept) != inventedLogin {
 		t.Errorf("the login now holds %q (%v)", kept, err)
@@ -97,7 +97,7 @@ func TestWhatIsMissingIsSaidInOneLine(t *testing.T) {
 		want   []string
 	}{
 		"key":         {func(a *wire.Agent) { a.Env = nil }, []string{"no API key", codex.KeyVariable}},
-		"login":       {func(a *wire.Agent) { a.Auth = "login" }, []string{"no Codex login", "`codex login`"}},
+		"login":       {func(a *wire.Agent) { a.Auth = "login" }, []string{"no Codex login", "`belay login codex`"}},
 		"host's home": {func(a *wire.Agent) { a.HomeMode = "preconfigured" }, []string{"no Codex home", "`codex login`"}},
 		"program":     {func(*wire.Agent) {}, []string{"start Codex", "@openai/codex"}},
 	} {

@@ -12,7 +12,10 @@ import (
 	"github.com/belay/belay/internal/runner/provider"
 )
 
-// Open starts Codex and a thread with the run's instructions, skills and tools.
+// systemSettingsDir is an administrator's.
+const systemSettingsDir = "/etc/codex"
+
+// Open starts Codex, and starts or resumes a thread with the run's instructions, skills and tools.
 // It is a provider.Open.
 func Open(ctx context.Context, run *provider.Run) (provider.Session, error) {
 	return open(ctx, run, systemSettingsDir)
@@ -23,8 +26,11 @@ func open(ctx context.Context, run *provider.Run, systemDir string) (provider.Se
 	if err != nil {
 		return nil, err
 	}
-	nameUnpinned(run, home, systemDir)
-	s := newSession(ctx, run, home)
+	run.NameSystemSettings(Program(), systemDir)
+	if home.hosts {
+		run.NamePreconfigured(Program(), home.dir)
+	}
+	s := newSession(run, home)
 	if err := s.start(ctx); err != nil {
 		s.Close()
 		return nil, err
@@ -33,15 +39,15 @@ func open(ctx context.Context, run *provider.Run, systemDir string) (provider.Se
 }
 
 func (s *session) start(ctx context.Context) error {
-	if err := s.conn.launch(ctx, s.run.Launch, command(s.run, s.home)); err != nil {
+	if err := s.conn.Start(ctx, command(s.run, s.home)); err != nil {
 		return fmt.Errorf("start Codex (the npm package @openai/codex): %w", err)
 	}
 	if err := s.initialize(ctx); err != nil {
 		return err
 	}
 	// Codex's built-in provider ignores a key in the environment.
-	if s.home.apiKey != "" {
-		if err := s.conn.call(ctx, "account/login/start", loginParams{Type: "apiKey", APIKey: s.home.apiKey}, nil); err != nil {
+	if s.home.APIKey != "" {
+		if err := s.conn.Call(ctx, "account/login/start", loginParams{Type: "apiKey", APIKey: s.home.APIKey}, nil); err != nil {
 			return err
 		}
 	}
@@ -61,13 +67,13 @@ func (s *session) initialize(ctx context.Context) error {
 		Capabilities: capabilities{ExperimentalAPI: true}, // for dynamic tools
 	}
 	var result initializeResult
-	if err := s.conn.call(ctx, "initialize", params, &result); err != nil {
+	if err := s.conn.Call(ctx, "initialize", params, &result); err != nil {
 		return err
 	}
 	if match := userAgentVersion.FindStringSubmatch(result.UserAgent); match != nil {
 		s.version = match[1]
 	}
-	return s.conn.send(ctx, outgoing{Method: "initialized"})
+	return s.conn.Notify(ctx, "initialized", nil)
 }
 
 func (s *session) startThread(ctx context.Context, disabled []skillSetting) error {
@@ -77,19 +83,27 @@ func (s *session) startThread(ctx context.Context, disabled []skillSetting) erro
 		Sandbox:               "workspace-write",
 		DeveloperInstructions: s.run.Instructions,
 		Config:                threadConfig{Skills: disabled},
-		Ephemeral:             true, // a saved transcript would hold what the runner masks
 	}
 	if s.run.Sandboxed {
 		// Codex's own sandbox cannot start inside Belay's.
 		params.Sandbox = "danger-full-access"
 	}
-	for _, tool := range s.run.Tools {
-		params.DynamicTools = append(params.DynamicTools, dynamicTool{Type: "function", ToolDefinition: tool})
+	method := "thread/start"
+	if s.run.Resume.ID != "" {
+		// The thread has its tools already.
+		method, params.ThreadID, params.ExcludeTurns = "thread/resume", s.run.Resume.ID, true
+	} else {
+		for _, tool := range s.run.Tools {
+			params.DynamicTools = append(params.DynamicTools, dynamicTool{Type: "function", ToolDefinition: tool})
+		}
 	}
 	var result threadStartResult
-	if err := s.conn.call(ctx, "thread/start", params, &result); err != nil {
+	if err := s.conn.Call(ctx, method, params, &result); err != nil {
 		return err
 	}
-	s.threadID = result.Thread.ID
+	s.mu.Lock()
+	s.threadID, s.model = result.Thread.ID, result.Model
+	s.mu.Unlock()
+	s.run.Keep(provider.Thread{ID: result.Thread.ID, Spent: s.run.Resume.Spent})
 	return nil
 }

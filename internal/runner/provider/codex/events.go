@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
 // handle takes each request and notification. Methods that it does not know are passed over.
-func (s *session) handle(message incoming) {
+func (s *session) handle(message stdio.Message) {
 	// Deltas come under item/ too. Retries do not, so a dead endpoint counts as silence.
 	if strings.HasPrefix(message.Method, "item/") {
 		s.run.Alive()
@@ -29,7 +29,7 @@ func (s *session) handle(message incoming) {
 		s.rateLimitsUpdated(decode[rateLimitsParams](message))
 	case "error":
 		failure := decode[errorParams](message).Error
-		s.emitError(failure.text())
+		s.run.Error(failure.text())
 	case methodTurnCompleted:
 		s.turnCompleted(decode[turnParams](message))
 	}
@@ -37,7 +37,7 @@ func (s *session) handle(message incoming) {
 
 // decode reads what it can: a field that a newer Codex gave another type is left empty,
 // and the rest of the message still counts.
-func decode[T any](message incoming) (params T) {
+func decode[T any](message stdio.Message) (params T) {
 	_ = json.Unmarshal(message.Params, &params)
 	return params
 }
@@ -51,19 +51,6 @@ func (s *session) turnCompleted(params turnParams) {
 	}
 }
 
-// usageUpdated sums over threads, since a preconfigured Codex may start agents of its own.
-func (s *session) usageUpdated(params usageParams) {
-	s.usage[params.ThreadID] = params.Usage.Total
-	var total wire.Usage
-	for _, counts := range s.usage {
-		total.InputTokens += counts.Input
-		total.CachedInputTokens += counts.CachedInput
-		total.OutputTokens += counts.Output
-		total.ReasoningTokens += counts.Reasoning
-	}
-	s.run.Emit(wire.Event{Kind: wire.EventUsage, Usage: &total})
-}
-
 func (s *session) rateLimitsUpdated(params rateLimitsParams) {
 	var resetAt time.Time
 	for _, window := range []rateWindow{params.Limits.Primary, params.Limits.Secondary} {
@@ -74,8 +61,4 @@ func (s *session) rateLimitsUpdated(params rateLimitsParams) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.resetAt = resetAt
-}
-
-func (s *session) emitError(text string) {
-	s.run.Emit(wire.Event{Kind: wire.EventError, Text: []byte(text)})
 }

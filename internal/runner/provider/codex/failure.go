@@ -3,11 +3,11 @@ package codex
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
 // errorInfo is Codex's class for an error: a name, or an object whose one key is the name.
@@ -40,18 +40,14 @@ func (e *turnError) text() string {
 
 // explain turns the error that ended a turn into the run's reason.
 func (e *turnError) explain(home codexHome, resetAt time.Time) error {
-	said := oneLine(e.text())
+	said := stdio.OneLine(e.text())
 	switch name, status := e.Info.name, e.Info.httpStatus; {
 	case name == "usageLimitExceeded", name == "rateLimitExceeded", status == http.StatusTooManyRequests:
-		return &provider.QuotaError{Message: "the model's vendor refuses more work for now: " + said, ResetAt: resetAt}
+		return provider.OutOfQuota(said, resetAt)
 	case name == "unauthorized", status == http.StatusUnauthorized:
-		if home.apiKey != "" {
-			// The vendor's own words quote a part of the key, which masking would not catch.
-			return fmt.Errorf("the model's vendor refused the API key (401): check the agent's %s", KeyVariable)
-		}
-		return errors.New("the model's vendor refused Codex's login (401): run `codex login` on the runner's machine")
+		return home.Refused(Program(), http.StatusUnauthorized)
 	case name == "contextWindowExceeded":
-		return errors.New("the task outgrew the model's context window: split it, or shorten the agent's instructions")
+		return provider.ErrTooLong
 	default:
 		return errors.New("the model's turn failed: " + said)
 	}

@@ -1,7 +1,6 @@
 package codex
 
 import (
-	"path/filepath"
 	"strings"
 
 	"github.com/belay/belay/internal/wire"
@@ -17,9 +16,11 @@ func (s *session) itemStarted(it item) {
 func (s *session) itemCompleted(it item) {
 	switch it.Type {
 	case "agentMessage", "plan":
-		s.emitText(wire.EventMessage, it.Text)
+		s.run.Text(wire.EventMessage, it.Text)
+	case "userMessage":
+		s.steering.Settle(it.ClientID, nil)
 	case "reasoning":
-		s.emitText(wire.EventReasoning, strings.Join(it.Summary, "\n\n"))
+		s.run.Text(wire.EventReasoning, strings.Join(it.Summary, "\n\n"))
 	case "commandExecution":
 		failed := it.Status != "completed" || it.ExitCode != 0
 		s.run.Emit(wire.Event{Kind: wire.EventCommandResult, CallID: it.ID, Failed: failed, Text: []byte(it.Output)})
@@ -31,32 +32,15 @@ func (s *session) itemCompleted(it item) {
 }
 
 func (s *session) fileChanged(change fileChange, applied bool) {
-	emit := func(name, path string) {
-		s.run.Emit(wire.Event{Kind: wire.EventFileChange, Name: name, Text: []byte(s.inWorkspace(path))})
-	}
 	switch {
 	case !applied:
-		s.emitError("could not " + change.Kind.Type + " " + s.inWorkspace(change.Path))
+		s.run.Error("could not " + change.Kind.Type + " " + s.run.InWorkspace(change.Path))
 	case change.Kind.MovePath != "":
-		emit("delete", change.Path)
-		emit("add", change.Kind.MovePath)
+		s.run.FileChanged("delete", change.Path)
+		s.run.FileChanged("add", change.Kind.MovePath)
 	default:
-		emit(change.Kind.Type, change.Path)
+		s.run.FileChanged(change.Kind.Type, change.Path)
 	}
-}
-
-func (s *session) emitText(kind wire.EventKind, text string) {
-	if text != "" {
-		s.run.Emit(wire.Event{Kind: kind, Text: []byte(text)})
-	}
-}
-
-// inWorkspace shortens a path inside the workspace, and leaves any other whole.
-func (s *session) inWorkspace(path string) string {
-	if relative, err := filepath.Rel(s.run.Workspace, path); err == nil && filepath.IsLocal(relative) {
-		return relative
-	}
-	return path
 }
 
 // commandLine prefers the line as the model wrote it to its quoted form after `bash -c`.

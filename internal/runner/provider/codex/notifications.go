@@ -40,6 +40,9 @@ type item struct {
 	ID     string `json:"id"`
 	Status string `json:"status"`
 
+	// ClientID is the id that Belay gave a message of its own.
+	ClientID string `json:"clientId"`
+
 	Text    string   `json:"text"`
 	Summary []string `json:"summary"`
 
@@ -66,12 +69,14 @@ type usageParams struct {
 	ThreadID string `json:"threadId"`
 	Usage    struct {
 		Total tokenCounts `json:"total"`
+		Last  tokenCounts `json:"last"`
 	} `json:"tokenUsage"`
 }
 
 type tokenCounts struct {
 	Input       int64 `json:"inputTokens"`
 	CachedInput int64 `json:"cachedInputTokens"`
+	CacheWrite  int64 `json:"cacheWriteInputTokens"`
 	Output      int64 `json:"outputTokens"`
 	Reasoning   int64 `json:"reasoningOutputTokens"`
 }

@@ -60,7 +60,9 @@ type threadStartParams struct {
 	DeveloperInstructions string        `json:"developerInstructions,omitempty"`
 	DynamicTools          []dynamicTool `json:"dynamicTools,omitempty"`
 	Config                threadConfig  `json:"config"`
-	Ephemeral             bool          `json:"ephemeral"`
+	// These two are for thread/resume.
+	ThreadID     string `json:"threadId,omitempty"`
+	ExcludeTurns bool   `json:"excludeTurns,omitempty"`
 }
 
 type dynamicTool struct {
@@ -81,6 +83,7 @@ type threadStartResult struct {
 	Thread struct {
 		ID string `json:"id"`
 	} `json:"thread"`
+	Model string `json:"model"`
 }
 
 type turnStartParams struct {
@@ -95,6 +98,12 @@ type textPart struct {
 
 type turnStartResult struct {
 	Turn turnState `json:"turn"`
+}
+
+type turnSteerParams struct {
+	turnStartParams
+	TurnID    string `json:"expectedTurnId"`
+	MessageID string `json:"clientUserMessageId"`
 }
 
 type turnInterruptParams struct {

@@ -1,34 +1,35 @@
 package codex
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/runner/provider/stdio"
+	"github.com/belay/belay/internal/wire"
 )
-
-// interruptGrace is how long a turn gets to wind down and report its usage.
-const interruptGrace = 2 * time.Second
 
 // session is one thread in one Codex process.
 type session struct {
 	run      *provider.Run
 	home     codexHome
-	conn     *conn
+	conn     *stdio.RPC
 	version  string
-	threadID string
+	steering provider.Steering
+	closing  sync.Once
 
-	// alive ends when the session closes.
-	alive   context.Context
-	end     context.CancelFunc
-	calls   sync.WaitGroup
-	closing sync.Once
-	// usage holds each thread's total. Only the connection's reader uses it.
-	usage map[string]tokenCounts
+	// totals holds each thread's running total, and spent the run's. Only the connection's reader uses them.
+	totals map[string]wire.Usage
+	spent  wire.Usage
 
 	mu sync.Mutex
+	// threadID and model do not change once the session is open.
+	threadID, model string
 	// turn is nil between turns.
 	turn *turn
 	// resetAt is when the vendor last said that a spent quota returns.
@@ -41,12 +42,18 @@ type turn struct {
 	// ctx governs the turn's tool calls.
 	ctx       context.Context
 	completed chan turnState
+	// id may be read once started is closed. It is empty if the turn did not start.
+	id      string
+	started chan struct{}
 }
 
-func newSession(ctx context.Context, run *provider.Run, home codexHome) *session {
-	s := &session{run: run, home: home, usage: map[string]tokenCounts{}}
-	s.alive, s.end = context.WithCancel(context.WithoutCancel(ctx))
-	s.conn = &conn{handle: s.handle, skipped: s.emitError}
+func newSession(run *provider.Run, home codexHome) *session {
+	s := &session{run: run, home: home, totals: map[string]wire.Usage{run.Resume.ID: run.Resume.Spent}}
+	s.conn = stdio.NewRPC(run, stdio.Peer{
+		Name:   Program().Title,
+		Handle: s.handle,
+		Spare:  func(method string) bool { return method != methodTurnCompleted && method != methodToolCall },
+	})
 	return s
 }
 
@@ -58,35 +65,63 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	current := &turn{threadID: s.threadID, ctx: ctx, completed: make(chan turnState, 1)}
+	current := &turn{threadID: s.threadID, ctx: ctx, completed: make(chan turnState, 1), started: make(chan struct{})}
+	s.steering.Begin()
+	defer s.steering.End()
 	s.setTurn(current)
 	defer s.setTurn(nil)
 
 	// A turn that was asked for must be interrupted by its id, so its start is awaited past ctx.
-	windDown, cancel := withGrace(ctx, interruptGrace)
+	windDown, cancel := stdio.WindDown(ctx)
 	defer cancel()
 	var started turnStartResult
-	err := s.conn.call(windDown, "turn/start", turnStartParams{ThreadID: s.threadID, Input: []textPart{{"text", prompt}}}, &started)
+	err := s.conn.Call(windDown, "turn/start", turnStartParams{ThreadID: s.threadID, Input: []textPart{{"text", prompt}}}, &started)
+	current.id = started.Turn.ID
+	close(current.started)
 	if err == nil {
 		var state turnState
-		if state, err = receive(ctx, s.conn, current.completed); err == nil {
+		if state, err = stdio.Receive(ctx, s.conn.Conn, current.completed); err == nil {
 			return s.outcome(state)
 		}
+	}
+	if refusal, refused := errors.AsType[*stdio.Error](err); refused && bytes.Contains(refusal.Data, []byte("input_too_large")) {
+		return fmt.Errorf("%w (%s)", provider.ErrTooLong, stdio.OneLine(refusal.Message))
 	}
 	if ctx.Err() == nil {
 		return err
 	}
 	if started.Turn.ID == "" || s.interrupt(windDown, current, started.Turn.ID) != nil {
 		// The agent must not work on unwatched.
-		s.conn.process.Stop()
+		s.conn.Stop()
 	}
 	return context.Cause(ctx)
 }
 
+// Steer implements provider.Steerer. Codex shows a message as an item when it hands it to the model.
+func (s *session) Steer(ctx context.Context, text string) error {
+	current := s.currentTurn()
+	if current == nil {
+		return provider.ErrNotSteered
+	}
+	if _, err := stdio.Receive(ctx, s.conn.Conn, current.started); err != nil {
+		return err
+	}
+	id, fate, err := s.steering.Add()
+	if err != nil {
+		return err
+	}
+	params := turnSteerParams{turnStartParams{ThreadID: current.threadID, Input: []textPart{{"text", text}}}, current.id, id}
+	if err := s.conn.Call(ctx, "turn/steer", params, nil); err != nil {
+		s.steering.Settle(id, err)
+	}
+	outcome, err := stdio.Receive(ctx, s.conn.Conn, fate)
+	return cmp.Or(err, outcome)
+}
+
 func (s *session) interrupt(ctx context.Context, current *turn, turnID string) error {
 	// Codex refuses if the turn has just ended, and then its end is on the way all the same.
-	_ = s.conn.call(ctx, "turn/interrupt", turnInterruptParams{ThreadID: s.threadID, TurnID: turnID}, nil)
-	_, err := receive(ctx, s.conn, current.completed)
+	_ = s.conn.Call(ctx, "turn/interrupt", turnInterruptParams{ThreadID: s.threadID, TurnID: turnID}, nil)
+	_, err := stdio.Receive(ctx, s.conn.Conn, current.completed)
 	return err
 }
 
@@ -99,19 +134,17 @@ func (s *session) outcome(state turnState) error {
 		defer s.mu.Unlock()
 		return state.Error.explain(s.home, s.resetAt)
 	default:
-		return errors.New("the turn ended as " + oneLine(state.Status) + " and Codex gave no reason; run it again")
+		return errors.New("the turn ended as " + stdio.OneLine(state.Status) + " and Codex gave no reason; run it again")
 	}
 }
 
 // Close implements provider.Session.
 func (s *session) Close() {
 	s.closing.Do(func() {
-		s.end()
-		s.conn.close()
-		s.calls.Wait()
+		s.conn.Close()
 		if !s.home.hosts {
 			// Codex's logs may hold secrets. If this fails, the next run tries again and reports it.
-			_ = removeHome(s.run.Home)
+			_ = s.run.RemoveFolder(homeName)
 		}
 	})
 }
@@ -126,14 +159,4 @@ func (s *session) currentTurn() *turn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.turn
-}
-
-// withGrace returns a context that ends a while after ctx does.
-func withGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return extended, func() {
-		stop()
-		cancel()
-	}
 }

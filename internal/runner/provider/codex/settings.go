@@ -59,7 +59,7 @@ func isolation() []string {
 func modelSettings(run *provider.Run, home codexHome) []string {
 	var all []string
 	switch {
-	case home.apiKey != "":
+	case home.APIKey != "":
 		// In memory only: the key reaches no disk, and replaces no login of the user's.
 		all = append(all, `cli_auth_credentials_store="ephemeral"`)
 	case !home.hosts:

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
 // offerSkills shows Codex the pinned skills, and returns the settings that turn off every other
@@ -18,12 +20,12 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 		return nil, fmt.Errorf("list the run's skills: %w", err)
 	}
 	if len(pinned) > 0 {
-		if err := s.conn.call(ctx, "skills/extraRoots/set", skillRootsParams{ExtraRoots: []string{s.run.SkillsDir}}, nil); err != nil {
+		if err := s.conn.Call(ctx, "skills/extraRoots/set", skillRootsParams{ExtraRoots: []string{s.run.SkillsDir}}, nil); err != nil {
 			return nil, err
 		}
 	}
 	var found skillsListResult
-	if err := s.conn.call(ctx, "skills/list", skillsListParams{Cwds: []string{s.run.Workspace}, ForceReload: true}, &found); err != nil {
+	if err := s.conn.Call(ctx, "skills/list", skillsListParams{Cwds: []string{s.run.Workspace}, ForceReload: true}, &found); err != nil {
 		return nil, err
 	}
 
@@ -39,7 +41,7 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 			}
 		}
 		for _, failure := range entry.Errors {
-			causes[resolve(failure.Path)] = " (" + oneLine(failure.Message) + ")"
+			causes[resolve(failure.Path)] = " (" + stdio.OneLine(failure.Message) + ")"
 		}
 	}
 	// Codex itself would go on without it, and say nothing.

@@ -3,39 +3,31 @@ package codex
 import (
 	"context"
 	"encoding/json"
+
+	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
-// JSON-RPC's codes.
-const (
-	codeMethodNotFound = -32601
-	codeInvalidParams  = -32602
-)
-
-// serve answers a request off the reader's goroutine, so that tool calls overlap and a slow one
-// holds up no event. Every request gets an answer, or Codex would wait for ever.
-func (s *session) serve(request incoming) {
+// serve answers every request, or Codex would wait for ever.
+func (s *session) serve(request stdio.Message) {
 	current := s.currentTurn()
-	s.calls.Go(func() {
-		reply := outgoing{ID: request.ID}
+	s.conn.Serve(request, func(alive context.Context) (any, *stdio.Error) {
 		var call toolCallParams
 		switch {
 		case request.Method != methodToolCall:
-			reply.Error = &rpcError{Code: codeMethodNotFound, Message: "nobody attends this run to answer " + request.Method}
+			return nil, stdio.Unattended(request.Method)
 		case json.Unmarshal(request.Params, &call) != nil:
-			reply.Error = &rpcError{Code: codeInvalidParams, Message: "the tool call is malformed"}
-		default:
-			reply.Result = s.callTool(current, call)
+			return nil, &stdio.Error{Code: stdio.CodeInvalidParams, Message: "the tool call is malformed"}
 		}
-		_ = s.conn.send(s.alive, reply) // it fails only if nobody is left to hear
+		return s.callTool(alive, current, call), nil
 	})
 }
 
-func (s *session) callTool(current *turn, call toolCallParams) toolCallResult {
+func (s *session) callTool(alive context.Context, current *turn, call toolCallParams) toolCallResult {
 	text, ok := "the turn is over, so the tool was not called", false
 	if current != nil {
 		ctx, cancel := context.WithCancel(current.ctx)
 		defer cancel()
-		defer context.AfterFunc(s.alive, cancel)()
+		defer context.AfterFunc(alive, cancel)()
 		if len(call.Arguments) == 0 || string(call.Arguments) == "null" {
 			call.Arguments = json.RawMessage("{}")
 		}

@@ -1,4 +1,4 @@
-package codex
+package stdio
 
 import (
 	"regexp"
@@ -9,7 +9,7 @@ import (
 
 const (
 	tailBytes = 4 << 10
-	// reasonBytes is the most of Codex's own words that go into a run's one-line reason.
+	// reasonBytes is the most of a program's own words that go into a run's one-line reason.
 	reasonBytes = 600
 )
 
@@ -40,8 +40,8 @@ func (t *tail) String() string {
 	return "… " + rest
 }
 
-// oneLine is the first words of text, on one line.
-func oneLine(text string) string {
+// OneLine is the first words of text, on one line.
+func OneLine(text string) string {
 	text = plain(text[:min(len(text), tailBytes)])
 	if len(text) <= reasonBytes {
 		return text

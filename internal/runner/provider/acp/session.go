@@ -1,0 +1,128 @@
+package acp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/runner/provider/stdio"
+)
+
+// session is one thread in one agent process.
+type session struct {
+	run  *provider.Run
+	name string
+	// gemini is nil for any other agent.
+	gemini   *gemini
+	conn     *stdio.RPC
+	version  string
+	threadID sdk.SessionId
+	// briefing is what the next prompt must carry, since the agent does not have it yet.
+	briefing string
+	meter    meter
+	events   events
+	closing  sync.Once
+}
+
+func newSession(run *provider.Run) *session {
+	s := &session{run: run, meter: meter{run: run}, events: events{run: run}}
+	if IsGemini(run.Agent.Command) {
+		s.name, s.gemini = Program().Title, &gemini{run: run}
+	} else {
+		s.name = filepath.Base(run.Agent.Command[0])
+	}
+	s.conn = stdio.NewRPC(run, stdio.Peer{
+		Name: s.name, Version: "2.0", Handle: s.handle,
+		Spare: func(method string) bool { return method == sdk.ClientMethodSessionUpdate },
+	})
+	return s
+}
+
+// Version implements provider.Session.
+func (s *session) Version() string { return s.version }
+
+// Turn implements provider.Session.
+func (s *session) Turn(ctx context.Context, prompt string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if s.briefing != "" {
+		prompt, s.briefing = s.briefing+"\n\n"+prompt, ""
+	}
+	// A prompt that starts so would be run as one of the agent's own commands.
+	if start := strings.TrimSpace(prompt); strings.HasPrefix(start, "/") || strings.HasPrefix(start, "$") {
+		prompt = "Message:\n" + prompt
+	}
+	windDown, cancel := stdio.WindDown(ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		_ = s.conn.Notify(windDown, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.threadID}) // or it is stopped, below
+	})()
+
+	s.events.begin(ctx)
+	var response sdk.PromptResponse
+	err := s.conn.Call(windDown, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: s.threadID, Prompt: []sdk.ContentBlock{sdk.TextBlock(prompt)}}, &response)
+	s.events.end()
+	s.meter.turnEnded(response)
+	switch {
+	case ctx.Err() != nil:
+		if err != nil {
+			// The agent must not work on unwatched.
+			s.conn.Stop()
+		}
+		return context.Cause(ctx)
+	case err != nil:
+		return s.explain(err)
+	case response.StopReason == sdk.StopReasonEndTurn:
+		return nil
+	case response.StopReason == sdk.StopReasonMaxTokens:
+		return provider.ErrTooLong
+	default:
+		return fmt.Errorf("%s stopped its turn early (%s); see the run's last events, and reword or split the task", s.name, stdio.OneLine(string(response.StopReason)))
+	}
+}
+
+// explain turns the refusal of a prompt into the run's reason. Gemini gives the vendor's status as its code.
+func (s *session) explain(err error) error {
+	refusal, refused := errors.AsType[*stdio.Error](err)
+	if !refused {
+		return err
+	}
+	said := strings.ToLower(refusal.Error())
+	mentions := func(phrases ...string) bool {
+		for _, phrase := range phrases {
+			if strings.Contains(said, phrase) {
+				return true
+			}
+		}
+		return false
+	}
+	switch {
+	// The protocol has no code for a quota.
+	case refusal.Code == http.StatusTooManyRequests, mentions("quota", "rate limit", "rate_limit", "usage limit", "usage_limit", "resource_exhausted"):
+		return provider.OutOfQuota(refusal.Error(), time.Time{})
+	case s.gemini != nil && (refusal.Code == http.StatusUnauthorized || mentions("api key not valid")):
+		return s.gemini.signIn.Refused(Program(), refusal.Code)
+	default:
+		return fmt.Errorf("the model's turn failed: %w", refusal)
+	}
+}
+
+// Close implements provider.Session.
+func (s *session) Close() {
+	s.closing.Do(func() {
+		s.conn.Close()
+		s.meter.look()
+		if s.gemini != nil && !s.run.Preconfigured() {
+			_ = s.run.RemoveFolder(geminiHome) // if this fails, the next run tries again and reports it
+		}
+	})
+}

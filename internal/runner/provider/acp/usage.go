@@ -1,0 +1,117 @@
+package acp
+
+import (
+	"math"
+	"sync"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/wire"
+)
+
+// meter counts a run's usage. The protocol gives tokens at the end of a turn, and a running cost;
+// only Gemini's transcript has tokens during one.
+type meter struct {
+	run *provider.Run
+
+	mu sync.Mutex
+	// threadID is empty until the session is open.
+	threadID   string
+	transcript *transcript
+	// cost is where the thread's running cost stands, in micros.
+	cost int64
+	// reported is what the protocol has given for this run.
+	reported wire.Usage
+	emitted  wire.Usage
+}
+
+type geminiQuota struct {
+	Tokens struct {
+		Input  int64 `json:"input_tokens"`
+		Output int64 `json:"output_tokens"`
+	} `json:"token_count"`
+}
+
+func (m *meter) resume(totals wire.Usage) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.cost = totals.ReportedCostMicros
+}
+
+// begin is called before the first turn. The transcript may be nil.
+func (m *meter) begin(threadID string, transcript *transcript) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.threadID, m.transcript = threadID, transcript
+	transcript.skipHistory(threadID)
+	m.keep()
+}
+
+func (m *meter) keep() {
+	m.run.Keep(provider.Thread{ID: m.threadID, Spent: wire.Usage{ReportedCostMicros: m.cost}})
+}
+
+func (m *meter) costed(cost *sdk.Cost) {
+	m.update(func() {
+		if cost == nil || cost.Currency != "USD" || cost.Amount < 0 || cost.Amount > 1e6 {
+			return
+		}
+		micros := int64(math.Round(cost.Amount * 1e6))
+		if micros < m.cost {
+			m.cost = 0 // the agent has begun its count anew
+		}
+		m.reported.ReportedCostMicros += micros - m.cost
+		m.cost = micros
+	})
+}
+
+func (m *meter) turnEnded(response sdk.PromptResponse) {
+	m.update(func() {
+		var quota geminiQuota
+		if response.Usage != nil {
+			m.reported = provider.Sum(m.reported, common(*response.Usage))
+		} else if response.Meta.Get("quota", &quota) == nil {
+			m.reported = provider.Sum(m.reported, wire.Usage{InputTokens: quota.Tokens.Input, OutputTokens: quota.Tokens.Output})
+		}
+	})
+}
+
+// look reports what the transcript has gained.
+func (m *meter) look() { m.update(func() {}) }
+
+func (m *meter) update(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.threadID == "" {
+		return
+	}
+	change()
+	recorded, model := m.transcript.read()
+	if total := provider.Larger(m.reported, recorded); total != m.emitted {
+		m.emitted = total
+		m.run.Emit(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
+		m.keep()
+	}
+}
+
+// common goes by the total to learn whether an agent counts cached tokens and thoughts apart.
+func common(u sdk.Usage) wire.Usage {
+	count := func(n *int64) int64 {
+		if n == nil {
+			return 0
+		}
+		return *n
+	}
+	usage := wire.Usage{
+		InputTokens: u.InputTokens, CachedInputTokens: count(u.CachedReadTokens), CacheWriteTokens: count(u.CachedWriteTokens),
+		OutputTokens: u.OutputTokens, ReasoningTokens: count(u.ThoughtTokens),
+	}
+	if cached := usage.CachedInputTokens + usage.CacheWriteTokens; provider.Tokens(usage)+cached <= u.TotalTokens {
+		usage.InputTokens += cached
+	}
+	if provider.Tokens(usage)+usage.ReasoningTokens <= u.TotalTokens {
+		usage.OutputTokens += usage.ReasoningTokens
+	}
+	return usage
+}

@@ -1,0 +1,153 @@
+package claude
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// What Belay tells Claude Code.
+
+type userMessage struct {
+	Type    string `json:"type"`
+	UUID    string `json:"uuid,omitempty"`
+	Message struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	} `json:"message"`
+}
+
+func newUserMessage(id, text string) userMessage {
+	message := userMessage{Type: "user", UUID: id}
+	// A text that starts with a slash would be run as one of Claude Code's own commands.
+	if strings.HasPrefix(strings.TrimSpace(text), "/") {
+		text = "Message:\n" + text
+	}
+	message.Message.Role, message.Message.Content = "user", text
+	return message
+}
+
+var interruptRequest = json.RawMessage(`{"type":"control_request","request_id":"interrupt","request":{"subtype":"interrupt"}}`)
+
+type controlRefusal struct {
+	Type     string `json:"type"`
+	Response struct {
+		Subtype   string `json:"subtype"`
+		RequestID string `json:"request_id"`
+		Error     string `json:"error"`
+	} `json:"response"`
+}
+
+// What Claude Code tells Belay, with only the fields that Belay reads.
+
+// line is any of its messages. Type and Subtype say which fields are set.
+type line struct {
+	Type      string `json:"type"`
+	Subtype   string `json:"subtype"`
+	UUID      string `json:"uuid"`
+	RequestID string `json:"request_id"`
+
+	startUp
+	result
+
+	Message modelMessage `json:"message"`
+	// Error classes the failure that a message reports, or that is being retried.
+	Error       string `json:"error"`
+	ErrorStatus int    `json:"error_status"`
+	ToolOutcome struct {
+		Type string `json:"type"`
+	} `json:"tool_use_result"`
+
+	Event struct {
+		Type    string       `json:"type"`
+		Message modelMessage `json:"message"`
+		Usage   tokenCounts  `json:"usage"`
+	} `json:"event"`
+	RateLimit struct {
+		Status string `json:"status"`
+		// ResetsAt is in Unix seconds.
+		ResetsAt int64 `json:"resetsAt"`
+	} `json:"rate_limit_info"`
+}
+
+type startUp struct {
+	Version string   `json:"claude_code_version"`
+	Skills  []string `json:"skills"`
+	Servers []struct {
+		Name   string `json:"name"`
+		Status string `json:"status"`
+	} `json:"mcp_servers"`
+}
+
+type result struct {
+	// IsError is the only sure sign: the subtype of an API error is success.
+	IsError   bool     `json:"is_error"`
+	APIStatus int      `json:"api_error_status"`
+	Result    string   `json:"result"`
+	Errors    []string `json:"errors"`
+	// Models has running totals, which go on across a resume.
+	Models map[string]modelUsage `json:"modelUsage"`
+}
+
+type modelUsage struct {
+	Input      int64   `json:"inputTokens"`
+	CacheRead  int64   `json:"cacheReadInputTokens"`
+	CacheWrite int64   `json:"cacheCreationInputTokens"`
+	Output     int64   `json:"outputTokens"`
+	Thinking   int64   `json:"thinkingTokens"`
+	Dollars    float64 `json:"costUSD"`
+	CostBasis  string  `json:"costBasis"`
+}
+
+type modelMessage struct {
+	Model   string      `json:"model"`
+	Content blocks      `json:"content"`
+	Usage   tokenCounts `json:"usage"`
+}
+
+type tokenCounts struct {
+	Input      int64 `json:"input_tokens"`
+	CacheRead  int64 `json:"cache_read_input_tokens"`
+	CacheWrite int64 `json:"cache_creation_input_tokens"`
+	Output     int64 `json:"output_tokens"`
+}
+
+type block struct {
+	Type     string `json:"type"`
+	Text     string `json:"text"`
+	Thinking string `json:"thinking"`
+
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Input struct {
+		Command string `json:"command"`
+		Path    string `json:"file_path"`
+	} `json:"input"`
+
+	CallID  string `json:"tool_use_id"`
+	Content blocks `json:"content"`
+	IsError bool   `json:"is_error"`
+}
+
+// blocks come as a list or as one string.
+type blocks []block
+
+// UnmarshalJSON reads what it can, since an error here would lose the rest of the line. A tool's
+// input, for one, may give any field any type.
+func (b *blocks) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*b = blocks{{Type: "text"}}
+		return json.Unmarshal(data, &(*b)[0].Text)
+	}
+	_ = json.Unmarshal(data, (*[]block)(b))
+	return nil
+}
+
+func (b blocks) text() string {
+	var texts []string
+	for _, part := range b {
+		if part.Type == "text" {
+			texts = append(texts, part.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}

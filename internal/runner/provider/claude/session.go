@@ -1,0 +1,113 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/runner/provider/stdio"
+)
+
+// session is one thread in one Claude Code process.
+type session struct {
+	run      *provider.Run
+	signIn   provider.SignIn
+	threadID string
+	skills   []string
+	conn     *stdio.Conn
+
+	version  atomic.Value
+	steering provider.Steering
+	// prompting keeps a steered text from overtaking its turn's prompt.
+	prompting sync.Mutex
+	// outcomes gets the end of each turn.
+	outcomes chan error
+	closing  sync.Once
+
+	// Only the connection's reader uses the rest.
+	meter   meter
+	refusal refusal
+	// calls holds the agent's own tool calls that await their results.
+	calls map[string]call
+}
+
+func newSession(run *provider.Run, signIn provider.SignIn, threadID string) *session {
+	s := &session{
+		run: run, signIn: signIn, threadID: threadID, outcomes: make(chan error, 1), calls: map[string]call{},
+		meter: meter{run: run, threadID: threadID, base: run.Resume.Spent},
+	}
+	s.conn = stdio.NewConn(run, stdio.Protocol{Name: Program().Title, Handle: s.handle, Needed: isNeeded})
+	return s
+}
+
+// Version implements provider.Session. Claude Code tells it in its first turn.
+func (s *session) Version() string {
+	version, _ := s.version.Load().(string)
+	return version
+}
+
+// Turn implements provider.Session.
+func (s *session) Turn(ctx context.Context, prompt string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	defer s.steering.End()
+	s.prompting.Lock()
+	s.steering.Begin()
+	err := s.conn.Send(ctx, newUserMessage("", prompt))
+	s.prompting.Unlock()
+	if err != nil {
+		return err
+	}
+	windDown, cancel := stdio.WindDown(ctx)
+	defer cancel()
+	outcome, err := stdio.Receive(ctx, s.conn, s.outcomes)
+	if err == nil || ctx.Err() == nil {
+		return cmp.Or(err, outcome)
+	}
+	// The interrupted turn still reports what it cost.
+	s.steering.End()
+	if err = s.conn.Send(windDown, interruptRequest); err == nil {
+		_, err = stdio.Receive(windDown, s.conn, s.outcomes)
+	}
+	if err != nil {
+		// The agent must not work on unwatched.
+		s.conn.Stop()
+	}
+	return context.Cause(ctx)
+}
+
+// Steer implements provider.Steerer. Claude Code echoes a message when it hands it to the model.
+func (s *session) Steer(ctx context.Context, text string) error {
+	s.prompting.Lock()
+	id, fate, err := s.steering.Add()
+	s.prompting.Unlock()
+	if err != nil {
+		return err
+	}
+	if err := s.conn.Send(ctx, newUserMessage(id, text)); err != nil {
+		s.steering.Settle(id, err)
+	}
+	outcome, err := stdio.Receive(ctx, s.conn, fate)
+	return cmp.Or(err, outcome)
+}
+
+func (s *session) endTurn(outcome error) {
+	select {
+	case s.outcomes <- outcome:
+	default:
+	}
+}
+
+// Close implements provider.Session.
+func (s *session) Close() {
+	s.closing.Do(func() {
+		s.conn.Close()
+		if !s.run.Preconfigured() {
+			// Its snapshots of the shell may hold secrets. If this fails, the next run tries again and reports it.
+			_ = s.run.RemoveFolder(homeName)
+		}
+	})
+}

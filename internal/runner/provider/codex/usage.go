@@ -1,0 +1,36 @@
+package codex
+
+import (
+	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/wire"
+)
+
+// usageUpdated adds what a thread's running total has grown by. A preconfigured Codex may start
+// agents of its own, each with a thread.
+func (s *session) usageUpdated(params usageParams) {
+	total, before := params.Usage.Total.usage(), s.totals[params.ThreadID]
+	if total == before {
+		return
+	}
+	grown := provider.Since(total, before)
+	if provider.Tokens(total) < provider.Tokens(before) {
+		// A crash has cost the thread the end of its count.
+		grown = params.Usage.Last.usage()
+	}
+	s.totals[params.ThreadID], s.spent = total, provider.Sum(s.spent, grown)
+
+	s.mu.Lock()
+	threadID, model := s.threadID, s.model
+	s.mu.Unlock()
+	s.run.Emit(wire.Event{Kind: wire.EventUsage, Name: model, Usage: new(s.spent)})
+	if params.ThreadID == threadID {
+		s.run.Keep(provider.Thread{ID: threadID, Spent: total})
+	}
+}
+
+func (c tokenCounts) usage() wire.Usage {
+	return wire.Usage{
+		InputTokens: c.Input, CachedInputTokens: c.CachedInput, CacheWriteTokens: c.CacheWrite,
+		OutputTokens: c.Output, ReasoningTokens: c.Reasoning,
+	}
+}

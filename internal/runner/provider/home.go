@@ -1,0 +1,108 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Preconfigured is true if the agent uses the host's own home, where Belay writes nothing.
+func (r *Run) Preconfigured() bool { return r.Agent.HomeMode == "preconfigured" }
+
+// SignIn is how a program proves who it is. Both are empty if it is left to the host's own settings.
+type SignIn struct {
+	APIKey string
+	// Login is the file of a login.
+	Login string
+}
+
+// SignIn finds the agent's key or login, or says how to get one.
+func (r *Run) SignIn(p Program) (s SignIn, err error) {
+	usesLogin := r.Agent.Auth == "login"
+	if !usesLogin {
+		s.APIKey = strings.TrimSpace(r.Agent.Env[p.KeyVariable])
+	}
+	switch {
+	case r.Preconfigured():
+	case usesLogin:
+		if s.Login = p.FindLogin(r.LoginDir, r.HostHome); s.Login == "" {
+			err = fmt.Errorf("no %s login: run `belay login %s` on the runner's machine, or give the agent a key in %s", p.Title, p.Provider, p.KeyVariable)
+		}
+	case s.APIKey == "":
+		err = fmt.Errorf("no API key for %s: set %s in the agent's env, or run `belay login %s` and set the agent's auth to login", p.Title, p.KeyVariable, p.Provider)
+	}
+	return s, err
+}
+
+// Refused is the run's reason when the vendor does not accept the sign-in. It leaves out the
+// vendor's own words, since they may quote a part of the key, which masking would not catch.
+func (s SignIn) Refused(p Program, status int) error {
+	switch {
+	case s.APIKey != "":
+		return fmt.Errorf("the model's vendor refused the API key (%d): check the agent's %s", status, p.KeyVariable)
+	case s.Login != "":
+		return fmt.Errorf("the model's vendor refused %s's login (%d): run `belay login %s` on the runner's machine", p.Title, status, p.Provider)
+	}
+	return fmt.Errorf("the model's vendor refused %s's login (%d): sign in to %[1]s again on the runner's machine", p.Title, status)
+}
+
+// Folder is a program's settings folder in the agent's lasting home.
+type Folder struct {
+	Name string
+	// Files maps names to contents, which may be scripts, and Links names to targets.
+	Files, Links map[string]string
+}
+
+// MakeFolder discards whatever an earlier run left there for the program to load, and lays the folder out anew.
+func (r *Run) MakeFolder(folder Folder) error {
+	err := r.RemoveFolder(folder.Name)
+	if err == nil {
+		err = folder.write(r.Home)
+	}
+	if err != nil {
+		return fmt.Errorf("make a fresh %s in %s: %w", folder.Name, r.Home, err)
+	}
+	return nil
+}
+
+func (f Folder) write(home string) error {
+	root, err := os.OpenRoot(home)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	err = root.Mkdir(f.Name, 0o700)
+	for name, text := range f.Files {
+		err = errors.Join(err, root.WriteFile(filepath.Join(f.Name, name), []byte(text), 0o700))
+	}
+	for name, target := range f.Links {
+		if target != "" {
+			err = errors.Join(err, root.Symlink(target, filepath.Join(f.Name, name)))
+		}
+	}
+	return err
+}
+
+// RemoveFolder removes a folder from the agent's home, and follows no link out of that.
+func (r *Run) RemoveFolder(name string) error {
+	root, err := os.OpenRoot(r.Home)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// The agent closed some folder. The removal below reports any that cannot be opened again.
+	_ = root.Chmod(".", 0o700)
+	_ = fs.WalkDir(root.FS(), name, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = root.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return root.RemoveAll(name)
+}
