@@ -97,12 +97,13 @@ func TestAnAgentSignsInWithTheLoginInBelaysHomeAndCanRenewIt(t *testing.T) {
 			"codex":  {"auth.json", `{"auth_mode":"apikey","OPENAI_API_KEY":"invented-login"}`},
 			"claude": {"credentials/.credentials.json", `{"claudeAiOauth":{"accessToken":"invented-login","refreshToken":"invented","expiresAt":9999999999999,"scopes":["user:inference"]}}`},
 		}[k.provider]
-		m := newTeam(t, k)
+		// The program's own process writes, as it does when it renews a login.
+		m := newTeamBehind(t, k, `echo >> "$LOGIN"; echo > "$BESIDE"`, finishing()...)
 		dir := provider.LoginDir(string(m.Config.Home), k.provider)
 		path := filepath.Join(dir, login.name)
 		servertest.WriteFile(t, path, login.text)
-		m.llm.Append(finishing(scripted.Shell("echo >> " + path + "; echo > " + dir + "/planted"))...)
-		m.change(M{"auth": "login"})
+		m.env["LOGIN"], m.env["BESIDE"] = path, dir+"/planted"
+		m.change(M{"auth": "login", "env": m.env})
 		m.assign(nil)
 
 		m.run(1, "succeeded")
@@ -111,7 +112,7 @@ func TestAnAgentSignsInWithTheLoginInBelaysHomeAndCanRenewIt(t *testing.T) {
 		wantIn(t, "the headers", headers, "Bearer invented-login")
 		wantNotIn(t, "the headers", headers, inventedKey)
 		if text, err := os.ReadFile(path); string(text) != login.text+"\n" {
-			t.Errorf("the run could not write its login: %q, %v: %s", text, err, m.lastRequest().Outputs[0])
+			t.Errorf("the run could not write its login: %q, %v", text, err)
 		}
 		if _, err := os.Stat(dir + "/planted"); err == nil && m.run(1, "succeeded").At("sandbox.files").Value == true {
 			t.Error("the run could write beside its login")

@@ -77,7 +77,7 @@ func TestAThreadAndItsTotalsOutliveAKilledProvider(t *testing.T) {
 		m := newTeamBehind(t, k, `echo $$ > "$HOME/pid"`, spending(500, "FIRST-WORDS")...)
 		m.assign(nil)
 		m.run(1, "succeeded")
-		m.llm.Append(scripted.Shell("true"), scripted.Shell(`kill -9 $(cat "$HOME/pid"); sleep 60`))
+		m.llm.Append(scripted.Shell("true"), scripted.Shell(`read pid < "$HOME/pid"; kill -9 "$pid"; sleep 60`))
 		m.llm.Append(spending(400, "THIRD-WORDS")...)
 		m.comment("Go on.")
 

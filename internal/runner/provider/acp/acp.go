@@ -93,6 +93,9 @@ func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) er
 		err = s.conn.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: thread.SessionId, Cwd: s.run.Workspace, McpServers: servers}, &loaded)
 		s.briefing, thread.ConfigOptions = "", loaded.ConfigOptions
 		s.meter.resume(s.run.Resume.Spent)
+		if err == nil && s.gemini != nil {
+			err = s.awaitReplay(ctx)
+		}
 	} else {
 		err = s.conn.Call(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: s.run.Workspace, McpServers: servers}, &thread)
 	}

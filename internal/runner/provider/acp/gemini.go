@@ -2,6 +2,7 @@ package acp
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -56,6 +57,9 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 		return command, nil
 	}
 
+	if err := g.setTranscriptsAside(); err != nil {
+		return command, fmt.Errorf("prepare the thread's transcripts: %w", err)
+	}
 	files := map[string]string{contextFile: briefing}
 	if found := wouldLoad(run.Workspace); found != "" {
 		run.Status("to keep %s out, Gemini CLI does not trust the workspace, and calls its tools through a command", found)

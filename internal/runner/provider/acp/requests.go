@@ -16,6 +16,7 @@ func (s *session) handle(message stdio.Message) {
 		result, refusal := s.answer(message)
 		s.conn.Serve(message, func(context.Context) (any, *stdio.Error) { return result, refusal })
 	case message.Method == sdk.ClientMethodSessionUpdate:
+		s.updates.Add(1)
 		var notification sdk.SessionNotification
 		if json.Unmarshal(message.Params, &notification) != nil {
 			return

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -29,7 +30,9 @@ type session struct {
 	briefing string
 	meter    meter
 	events   events
-	closing  sync.Once
+	// updates counts the agent's session updates.
+	updates atomic.Int64
+	closing sync.Once
 }
 
 func newSession(run *provider.Run) *session {
