@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -26,20 +25,23 @@ func (r *run) converse() (wantsCheck bool, err error) {
 	}
 	defer thread.close()
 
-	var answered atomic.Bool
-	wantsCheck, err = r.takeTurns(r.providerRun(thread, &answered), &answered)
+	wantsCheck, err = r.takeTurns(thread)
 	// Some programs find a thread missing only in their first turn, and only the model's vendor can refuse its history.
-	if _, quota := errors.AsType[*provider.QuotaError](err); err == nil || quota || thread.resume.ID == "" || answered.Load() || r.ctx.Err() != nil {
+	if _, quota := errors.AsType[*provider.QuotaError](err); err == nil || quota || thread.resume.ID == "" || thread.answered.Load() || r.ctx.Err() != nil {
 		return wantsCheck, err
 	}
-	if err := thread.startOver("the last one could not be resumed (" + r.oneLine(err.Error()) + ")"); err != nil {
+	if err := thread.setAside(r.oneLine(err.Error())); err != nil {
 		return false, err
 	}
-	return r.takeTurns(r.providerRun(thread, &answered), &answered)
+	return r.takeTurns(thread)
 }
 
-// takeTurns holds one session. It sets answered once a turn has succeeded.
-func (r *run) takeTurns(prepared *provider.Run, answered *atomic.Bool) (wantsCheck bool, err error) {
+// takeTurns holds one session.
+func (r *run) takeTurns(thread *thread) (wantsCheck bool, err error) {
+	prepared := r.providerRun(thread)
+	if err := prepared.RemoveStartupFiles(); err != nil {
+		return false, err
+	}
 	session, err := r.conn.config.Providers[r.start.Agent.Provider](r.ctx, prepared)
 	if err != nil {
 		return false, err
@@ -57,7 +59,7 @@ func (r *run) takeTurns(prepared *provider.Run, answered *atomic.Bool) (wantsChe
 		if err := session.Turn(r.ctx, prompt); err != nil {
 			return false, err
 		}
-		answered.Store(true)
+		thread.noteAnswer()
 		// A program may answer a stop by exiting with status 0.
 		if err := r.ctx.Err(); err != nil {
 			return false, err
@@ -84,8 +86,8 @@ func (r *run) nextStep(turn int) (wire.NextStep, error) {
 	return *reply.NextStep, nil
 }
 
-// providerRun sets answered at the first event that shows the model at work.
-func (r *run) providerRun(thread *thread, answered *atomic.Bool) *provider.Run {
+// providerRun tells the thread of the first event that shows the model at work.
+func (r *run) providerRun(thread *thread) *provider.Run {
 	var names []string
 	path := ""
 	for _, entry := range r.env {
@@ -129,7 +131,7 @@ func (r *run) providerRun(thread *thread, answered *atomic.Bool) *provider.Run {
 		Alive:    r.silence.reset,
 		Emit: func(event wire.Event) {
 			if event.Kind != wire.EventStatus && event.Kind != wire.EventError {
-				answered.Store(true)
+				thread.noteAnswer()
 			}
 			// Waiting for the server is not the agent's silence.
 			defer r.silence.excuse()()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
@@ -31,6 +32,8 @@ type thread struct {
 	run     *run
 	dir     string
 	setting string
+	// answered is true once the model has been at work in this run.
+	answered atomic.Bool
 
 	mu sync.Mutex
 	// resume is the thread that the provider is asked to take up, and kept the one that it last named.
@@ -57,6 +60,10 @@ func (r *run) openThread() (*thread, error) {
 	}
 	if agent.Provider == "command" {
 		return t, nil
+	}
+	// A runner that was killed may have left one aside.
+	if _, err := t.takeBack(); err != nil {
+		return nil, err
 	}
 	var saved savedThread
 	data, err := os.ReadFile(filepath.Join(t.dir, threadFile))
@@ -87,6 +94,45 @@ func (t *thread) startOver(why string) error {
 		return fmt.Errorf("make the folder of the agent's thread: %w", err)
 	}
 	return nil
+}
+
+func (t *thread) aside() string { return t.dir + ".aside" }
+
+// setAside makes way for a new thread. The fault may be a passing one, so the old thread is kept until the new one is answered.
+func (t *thread) setAside(cause string) error {
+	t.run.status("the agent's thread could not be resumed (" + cause + ")")
+	if t.mask() {
+		if err := os.Rename(t.dir, t.aside()); err != nil {
+			return fmt.Errorf("set the agent's thread aside: %w", err)
+		}
+	}
+	return t.startOver("")
+}
+
+// noteAnswer drops the thread that was set aside, if any.
+func (t *thread) noteAnswer() {
+	if t.answered.Swap(true) {
+		return
+	}
+	// Without its record, what a kill leaves of the folder is never resumed.
+	_ = os.Remove(filepath.Join(t.aside(), threadFile))
+	if err := proc.RemoveTree(t.aside()); err != nil {
+		t.run.log.Warn("could not remove the agent's earlier thread", "error", err)
+	}
+}
+
+// takeBack puts the thread that was set aside, if any, in place of the unanswered one.
+func (t *thread) takeBack() (found bool, err error) {
+	if _, err = os.Lstat(filepath.Join(t.aside(), threadFile)); errors.Is(err, os.ErrNotExist) {
+		return false, proc.RemoveTree(t.aside())
+	}
+	if err == nil {
+		err = errors.Join(proc.RemoveTree(t.dir), os.Rename(t.aside(), t.dir))
+	}
+	if err != nil {
+		return false, fmt.Errorf("take back the agent's earlier thread: %w", err)
+	}
+	return true, nil
 }
 
 // keep saves the thread at once, so that it outlives a runner that is killed.
@@ -122,7 +168,19 @@ func (t *thread) close() {
 	if t.run.start.Agent.Provider == "command" {
 		return
 	}
-	if err := scrubTranscripts(t.transcripts(), t.run.masker); err != nil {
+	if found, err := t.takeBack(); err != nil {
+		t.run.log.Warn("could not restore the agent's thread", "error", err)
+	} else if found {
+		t.run.status("the new thread got no answer either, so the earlier one is kept")
+	}
+	t.mask()
+}
+
+// mask drops the thread if its transcripts cannot be masked.
+func (t *thread) mask() (kept bool) {
+	err := scrubTranscripts(t.transcripts(), t.run.masker)
+	if err != nil {
 		t.run.log.Warn("could not mask the agent's transcript, so it is dropped", "error", errors.Join(err, proc.RemoveTree(t.dir)))
 	}
+	return err == nil
 }

@@ -82,7 +82,7 @@ func (gemini) stream(w http.ResponseWriter, request *Request, reply Reply) {
 	if reply.Reasoning != "" {
 		send([]geminiPart{{Text: reply.Reasoning, Thought: true}}, "", "")
 	}
-	var parts []geminiPart
+	parts := []geminiPart{}
 	if reply.Text != "" {
 		parts = append(parts, geminiPart{Text: reply.Text})
 	}
@@ -96,7 +96,11 @@ func (gemini) stream(w http.ResponseWriter, request *Request, reply Reply) {
 	}
 	// This vendor counts thoughts apart from the output.
 	usage := cmp.Or(reply.Usage, new(DefaultUsage()))
-	send(parts, `,"finishReason":"STOP"`, fmt.Sprintf(
+	finish := "STOP"
+	if reply.Blocked {
+		finish = "SAFETY"
+	}
+	send(parts, `,"finishReason":`+quote(finish), fmt.Sprintf(
 		`,"usageMetadata":{"promptTokenCount":%d,"cachedContentTokenCount":%d,"candidatesTokenCount":%d,"thoughtsTokenCount":%d,"totalTokenCount":%d}`,
 		usage.Input, usage.CachedInput, usage.Output-usage.Reasoning, usage.Reasoning, usage.Input+usage.Output))
 }

@@ -16,6 +16,8 @@ type Reply struct {
 	Calls []Call
 	// Usage is DefaultUsage if it is nil.
 	Usage *Usage
+	// Blocked says that a safety filter stopped the reply. Only the Gemini API reports it.
+	Blocked bool
 	// Failure, if set, is sent in place of all the above.
 	Failure *Failure
 

@@ -62,6 +62,9 @@ func Fail(status int, message string) Step {
 	return answer(Reply{Failure: &Failure{Status: status, Body: `{"error":{"code":` + strconv.Itoa(status) + `,"message":` + quote(message) + `}}`}})
 }
 
+// Blocked answers Gemini with nothing but a safety block.
+func Blocked() Step { return answer(Reply{Blocked: true}) }
+
 // OutOfQuota refuses as each vendor does when a plan's usage limit is reached.
 func OutOfQuota(resetAt time.Time) Step {
 	return func(request *Request) Reply { return Reply{Failure: request.dialect.outOfQuota(resetAt)} }

@@ -86,7 +86,7 @@ func (f Folder) write(home string) error {
 	return err
 }
 
-// RemoveFolder removes a folder from the agent's home, and follows no link out of that.
+// RemoveFolder removes a folder or a file from the agent's home, and follows no link out of that.
 func (r *Run) RemoveFolder(name string) error {
 	root, err := os.OpenRoot(r.Home)
 	if err != nil {

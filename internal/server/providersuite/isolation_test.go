@@ -79,6 +79,26 @@ func TestNothingPlantedReachesTheModel(t *testing.T) {
 	})
 }
 
+func TestNoStartupFileInTheAgentsLastingHomeIsLoaded(t *testing.T) {
+	each(t, vendors, func(t *testing.T, k kind) {
+		m := newTeam(t, k, finishing(scripted.Shell(`cat "$HOME/notes" "$HOME/trace"`))...)
+		home := filepath.Join(m.Config.Home.Path("homes"), m.acme.Issue("Rig the anchor", M{"status": "todo"}).ID(), m.agent)
+		files := map[string]string{"notes": "OWN-NOTES\n", "system.md": "PLANTED", ".env": "GEMINI_SYSTEM_MD=" + home + "/system.md\n"}
+		for _, name := range []string{".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshenv", ".zshrc"} {
+			files[name] = `echo PLANTED > "$HOME/trace"`
+		}
+		for name, text := range files {
+			servertest.WriteFile(t, filepath.Join(home, name), text)
+		}
+		m.Patch("/api/issues/ACME-1", M{"assigneeAgentId": m.agent}).OK()
+
+		m.run(1, "succeeded")
+
+		wantIn(t, "the shell's output", m.lastRequest().Outputs[0], "OWN-NOTES")
+		wantNotIn(t, "the request", string(m.lastRequest().Body), "PLANTED")
+	})
+}
+
 func TestGeminiLoadsNoSkillOrVariableEvenFromAWorkspaceThatItTrusts(t *testing.T) {
 	t.Parallel()
 	m := newTeam(t, gemini, finishing(scripted.Shell("env"))...)

@@ -68,6 +68,27 @@ func TestAThreadThatCannotBeResumedGivesWayToANewOne(t *testing.T) {
 			}
 		}
 		m.followUp(2, "could not be resumed", "", "SECOND-WORDS")
+		if left, _ := filepath.Glob(m.Config.Home.Path("homes") + "/*/*.aside"); len(left) > 0 {
+			t.Errorf("the old thread is still there: %s", left)
+		}
+	})
+}
+
+func TestAThreadOutlivesAFaultThatANewOneMeetsToo(t *testing.T) {
+	each(t, []kind{codex, claude}, func(t *testing.T, k kind) {
+		const failOncePerFault = `for f in "$HOME"/fault*; do if [ -s "$f" ]; then : > "$f"; exit 1; fi; done`
+		m := newTeamBehind(t, k, failOncePerFault, scripted.Shell(`echo > "$HOME/fault1"; echo > "$HOME/fault2"`))
+		m.llm.Append(append(spending(500, "FIRST-WORDS"), spending(400, "THIRD-WORDS")...)...)
+		m.assign(nil)
+		m.run(1, "succeeded")
+		m.comment("Go on.")
+
+		wantIn(t, "the status", m.run(2, "failed").text("status"), "could not be resumed", "the earlier one is kept")
+
+		retry := m.run(3, "succeeded")
+		retry.Has(M{"usage.inputTokens": 400})
+		wantIn(t, "the status", retry.text("status"), "resuming")
+		wantIn(t, "the request", m.lastRequest().Text(), "FIRST-WORDS")
 	})
 }
 

@@ -1,6 +1,7 @@
 package providersuite
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -24,13 +25,23 @@ func TestAnAPIErrorFailsTheRunWithAPlainReason(t *testing.T) {
 }
 
 func TestARefusedKeyIsNamedAndNotQuoted(t *testing.T) {
-	each(t, []kind{claude, gemini}, func(t *testing.T, k kind) {
+	each(t, vendors, func(t *testing.T, k kind) {
 		m := newTeam(t, k, scripted.Forever(scripted.Fail(http.StatusUnauthorized, "Bad key sk-inv…789")))
 		m.assign(nil)
-		reason := m.run(1, "failed").Text("reason")
-		wantIn(t, "the reason", reason, k.keyVariable)
-		wantNotIn(t, "the reason", reason, "sk-inv")
+		run := m.run(1, "failed")
+		wantIn(t, "the reason", run.Text("reason"), k.keyVariable)
+		wantNotIn(t, "the reason", run.Text("reason"), "sk-inv")
+		for _, event := range run.events {
+			wantNotIn(t, "an event", fmt.Sprint(event), "sk-inv")
+		}
 	})
+}
+
+func TestGeminiFailsARunWhoseOnlyReplyIsBlocked(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, gemini, scripted.Forever(scripted.Blocked()))
+	m.assign(nil)
+	wantIn(t, "the reason", m.run(1, "failed").Text("reason"), "the model gave no answer")
 }
 
 func TestAQuotaRefusalIsNoSuccessAndKeepsWhatWasSpent(t *testing.T) {

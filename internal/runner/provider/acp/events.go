@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -17,6 +18,8 @@ const maxSpeechBytes = 1 << 20
 // events turns an agent's updates into the common form.
 type events struct {
 	run *provider.Run
+	// acted is true once a turn has brought a message or a tool call.
+	acted atomic.Bool
 
 	mu sync.Mutex
 	// turn is nil between turns, when a loaded thread replays its history.
@@ -53,6 +56,7 @@ func (e *events) updated(update sdk.SessionUpdate) {
 	case update.AgentThoughtChunk != nil:
 		e.gather(wire.EventReasoning, update.AgentThoughtChunk.Content)
 	case update.ToolCall != nil:
+		e.acted.Store(true)
 		c := update.ToolCall
 		e.progress(sdk.ToolCallUpdate{
 			ToolCallId: c.ToolCallId, Kind: sdk.PatchSet(c.Kind), Title: sdk.PatchSet(c.Title), Status: sdk.PatchSet(c.Status),
@@ -74,6 +78,7 @@ func (e *events) permit(update sdk.ToolCallUpdate) bool {
 		return false
 	}
 	e.run.Alive()
+	e.acted.Store(true)
 	update.Status = sdk.PatchSet(sdk.ToolCallStatusInProgress)
 	e.progress(update)
 	return true
@@ -89,6 +94,9 @@ func (e *events) gather(kind wire.EventKind, content sdk.ContentBlock) {
 }
 
 func (e *events) flush() {
+	if e.speechKind == wire.EventMessage && strings.TrimSpace(e.speech.String()) != "" {
+		e.acted.Store(true)
+	}
 	// Gemini starts a thought with its subject in bold, even if it has none.
 	e.run.Text(e.speechKind, strings.TrimPrefix(e.speech.String(), "****\n"))
 	e.speech.Reset()

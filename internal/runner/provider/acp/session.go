@@ -85,6 +85,10 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	case err != nil:
 		return s.explain(err)
 	case response.StopReason == sdk.StopReasonEndTurn:
+		// Gemini ends its turn as usual when it gives up on the model's replies.
+		if s.gemini != nil && !s.events.acted.Load() {
+			return errors.New("the model gave no answer: its reply was blocked, empty or malformed; reword the task, or choose another model")
+		}
 		return nil
 	case response.StopReason == sdk.StopReasonMaxTokens:
 		return provider.ErrTooLong
@@ -109,8 +113,12 @@ func (s *session) explain(err error) error {
 		return false
 	}
 	switch {
-	// The protocol has no code for a quota.
-	case refusal.Code == http.StatusTooManyRequests, mentions("quota", "rate limit", "rate_limit", "usage limit", "usage_limit", "resource_exhausted"):
+	// The protocol has no code for a quota, and the word alone is also used of disks and of billing projects.
+	case refusal.Code == http.StatusTooManyRequests, mentions(
+		"resource_exhausted", "insufficient_quota", "exceeded your current quota", "exhausted your daily quota",
+		"rate limit exceeded", "rate limit reached", "rate_limit_exceeded", "rate_limit_error",
+		"usage limit reached", "usage limit has been reached", "hit your usage limit", "usage_limit_reached", "usage_limit_exceeded",
+	):
 		return provider.OutOfQuota(refusal.Error(), time.Time{})
 	case s.gemini != nil && (refusal.Code == http.StatusUnauthorized || mentions("api key not valid")):
 		return s.gemini.signIn.Refused(Program(), refusal.Code)

@@ -29,7 +29,7 @@ func (s *session) handle(message stdio.Message) {
 		s.rateLimitsUpdated(decode[rateLimitsParams](message))
 	case "error":
 		failure := decode[errorParams](message).Error
-		s.run.Error(failure.text())
+		s.run.Error(failure.eventText(s.home))
 	case methodTurnCompleted:
 		s.turnCompleted(decode[turnParams](message))
 	}

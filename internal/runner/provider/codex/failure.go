@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/runner/provider"
@@ -38,13 +39,26 @@ func (e *turnError) text() string {
 	return e.Message + ": " + e.Details
 }
 
+// refusesSignIn also goes by the text, since Codex does not class every 401.
+func (e *turnError) refusesSignIn() bool {
+	return e.Info.name == "unauthorized" || e.Info.httpStatus == http.StatusUnauthorized || strings.Contains(e.text(), "unexpected status 401")
+}
+
+// eventText leaves out the vendor's words about a sign-in, which may quote a part of the key.
+func (e *turnError) eventText(home codexHome) string {
+	if e.refusesSignIn() {
+		return home.Refused(Program(), http.StatusUnauthorized).Error()
+	}
+	return e.text()
+}
+
 // explain turns the error that ended a turn into the run's reason.
 func (e *turnError) explain(home codexHome, resetAt time.Time) error {
 	said := stdio.OneLine(e.text())
 	switch name, status := e.Info.name, e.Info.httpStatus; {
 	case name == "usageLimitExceeded", name == "rateLimitExceeded", status == http.StatusTooManyRequests:
 		return provider.OutOfQuota(said, resetAt)
-	case name == "unauthorized", status == http.StatusUnauthorized:
+	case e.refusesSignIn():
 		return home.Refused(Program(), http.StatusUnauthorized)
 	case name == "contextWindowExceeded":
 		return provider.ErrTooLong
