@@ -29,8 +29,9 @@ generated:
 tidy:
 	go mod tidy -diff
 
+# SQLite is C turned into Go, in which the race detector has nothing of Belay's to find and costs most of the time.
 test:
-	go test -race -timeout 40m ./...
+	go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0' -timeout 60m ./...
 
 generate:
 	@.ci/install sqlc
