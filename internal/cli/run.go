@@ -125,7 +125,7 @@ func (a *app) printRun(r run.Run) {
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(
-		"Status", r.Status, "Reason", control.Text(r.Reason), "Woken by", r.WakeReason, "Report", control.Text(r.Report), "Check", check,
+		"Status", r.Status, "Waits for", r.WaitingFor, "Reason", control.Text(r.Reason), "Woken by", r.WakeReason, "Report", control.Text(r.Report), "Check", check,
 		"Provider", r.Provider+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
 		"Branch", control.Text(r.Branch), "Base", short(control.Text(r.BaseCommit)), "Head", short(control.Text(r.HeadCommit)),
 		"Delivery", strings.TrimSpace(control.Text(r.Delivery)+" "+control.Text(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/fault"
 )
 
 func (a *app) usageCommand() *cobra.Command {
@@ -29,6 +31,11 @@ func (a *app) usageCommand() *cobra.Command {
 		f.clearable(&project, "project", "only this project's", projectNoun.id)
 	})
 	command.RunE = a.connected(func(ctx context.Context, s *session, _ []string) error {
+		for _, group := range by {
+			if !slices.Contains([]string{"agent", "project", "model", "day"}, group) {
+				return fault.New(fault.Usage, "--by takes agent, project, model or day, not %q", group)
+			}
+		}
 		path, err := s.inCompany(ctx, "/usage?")
 		if err == nil {
 			err = f.fill(ctx, s)

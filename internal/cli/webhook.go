@@ -105,7 +105,7 @@ func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 	case err != nil:
 		return err
 	case sent.Status == webhook.Failed:
-		return fmt.Errorf("the test did not reach %s: %s", w.Name, control.Text(sent.Error))
+		return fmt.Errorf("the test of %s failed: %s", w.Name, control.Text(sent.Error))
 	}
 	return s.app.report(sent, "The test reached %s.", w.Name)
 }

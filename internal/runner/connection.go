@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/rand"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +23,8 @@ var defaultPatience = patience{reply: 10 * time.Second, delivery: time.Minute}
 // connection is the runner's dealings with its hub, over one link after another.
 type connection struct {
 	*Runner
-	line line
+	instance string
+	line     line
 	// closing ends when the runner shuts down.
 	closing context.Context
 	// welcomed closes once leaseSeconds is set, or will never be.
@@ -45,7 +47,7 @@ type connection struct {
 
 func newConnection(r *Runner) *connection {
 	c := &connection{
-		Runner: r, welcomed: make(chan struct{}), runEnded: make(chan struct{}, 1),
+		Runner: r, instance: rand.Text(), welcomed: make(chan struct{}), runEnded: make(chan struct{}, 1),
 		live: map[wire.Lease]*run{}, recovering: map[wire.Lease]bool{},
 	}
 	c.welcome = sync.OnceFunc(func() { close(c.welcomed) })

@@ -53,13 +53,13 @@ func (c *connection) renewLeases(ctx context.Context, peer *wire.Peer) {
 }
 
 func (c *connection) renew(ctx context.Context, peer *wire.Peer, held []*run) error {
-	request := &wire.Renew{}
+	sent := time.Now()
+	request := &wire.Renew{Clock: sent.UnixMilli()}
 	for _, r := range held {
 		request.Leases = append(request.Leases, r.start.Lease)
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(c.leaseSpan()/4, minRenewalWait))
 	defer cancel()
-	sent := time.Now()
 	reply, err := peer.Call(ctx, wire.Message{Renew: request})
 	if err != nil || reply.Renewed == nil {
 		return err

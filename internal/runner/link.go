@@ -146,6 +146,7 @@ func (c *connection) link(ctx context.Context, dial Dial) (greeted bool, err err
 
 func (c *connection) hello(ctx context.Context, peer *wire.Peer) error {
 	hello := &wire.Hello{Version: wire.Version, Host: c.config.Host, MaxRuns: c.config.MaxRuns, Once: c.config.Once}
+	hello.Instance, hello.Again, hello.Clock = c.instance, c.leaseSeconds.Load() > 0, time.Now().UnixMilli()
 	c.mu.Lock()
 	hello.Draining = c.isDraining()
 	for lease := range c.live {

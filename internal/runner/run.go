@@ -21,7 +21,7 @@ type run struct {
 	conn  *connection
 	start wire.Start
 	log   *slog.Logger
-	// lease is counted from the Start's arrival. It is made on first use, as its span comes with the Welcome.
+	// lease is counted from the Start's clock. It is made on first use, as its span comes with the Welcome.
 	lease func() *proc.Lease
 
 	// ctx ends when the run is stopped, with a *stopError as its cause.
@@ -54,8 +54,11 @@ type run struct {
 
 func newRun(c *connection, start wire.Start) *run {
 	r := &run{conn: c, start: start, log: c.config.Log.With("run", start.RunID), result: wire.Result{Timings: wire.Timings{}}}
-	arrived := time.Now()
-	r.lease = sync.OnceValue(func() *proc.Lease { return proc.NewLease(c.deadlineFrom(arrived)) })
+	granted := time.Now()
+	if start.Clock != 0 {
+		granted = time.UnixMilli(min(start.Clock, granted.UnixMilli()))
+	}
+	r.lease = sync.OnceValue(func() *proc.Lease { return proc.NewLease(c.deadlineFrom(granted)) })
 	r.ctx, r.stop = context.WithCancelCause(context.WithValue(context.Background(), runKey{}, r))
 	r.unheld, r.letGo = context.WithCancel(context.Background())
 	r.tools.ctx, r.tools.cancel = context.WithCancel(r.ctx)

@@ -193,3 +193,10 @@ func TestFoldersLeftByACrashAreRemoved(t *testing.T) {
 	f.equal(f.shell("ls .belay/runs"), "2")
 	f.check(inUse.Close())
 }
+
+func TestStartThatIsReadAfterItsLeaseStartsNothing(t *testing.T) {
+	f := newFixture(t)
+	start := f.start("echo ran")
+	start.Clock = time.Now().Add(-time.Duration(f.leaseSeconds) * time.Second).UnixMilli()
+	f.equal(f.run(start, wire.Interrupted, "lost its hold").output("stdout"), "")
+}

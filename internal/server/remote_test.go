@@ -30,6 +30,59 @@ func (c climb) ranOn(p *servertest.Puppet, r *servertest.Runner) {
 	}
 }
 
+func (c climb) waitingFor(issue servertest.JSON) string {
+	c.t.Helper()
+	c.Await("a run", func() bool { return len(c.runs(issue).Items()) > 0 })
+	return c.Get("/api/runs/" + c.runs(issue).Text("0.id")).OK().Has(M{"status": "queued"}).Text("waitingFor")
+}
+
+func TestARunThatNoRunnerFitsIsInTheInboxUntilItStartsOrEnds(t *testing.T) {
+	eachClimb(t, func(_ *testing.T, c climb) {
+		issue := c.ada.Assign("Work", nil)
+		c.Await("the notice", func() bool { return len(c.acme.List("inbox?kind=no_runner").Items()) == 1 })
+		c.Post("/api/runs/"+c.runs(issue).Text("0.id")+"/cancel", nil).OK()
+		c.acme.List("inbox").Are()
+	}, withoutLocalRunner, func(config *server.Config) { config.Lease = time.Second })
+}
+
+func TestWorkLeftOnAnotherRunnerStaysInTheInbox(t *testing.T) {
+	eachClimb(t, func(t *testing.T, c climb) {
+		first, repo := c.acme.Runner("first", nil), servertest.NewRepository(t)
+		issue, p := c.ada.Start("Work", M{"projectId": c.acme.Project("Wall", M{"repository": repo.Dir}).ID()})
+		p.Must("echo left >left.txt")
+		repo.Git("switch", "--quiet", "--create", "belay/ACME-1")
+		p.Exit(0)
+		c.settles(issue, "done", "succeeded")
+		first.Stop()
+		repo.Git("switch", "--quiet", "main")
+		c.acme.Runner("second", nil)
+		c.comment(issue, "Again", "resume")
+		c.ada.Next().Exit(0)
+		c.settles(issue, "done", "succeeded", "succeeded")
+		c.mentions(c.acme.List("inbox").String(), "went on without work", "on the runner first")
+	}, withoutLocalRunner)
+}
+
+func TestACopyOfARunnersHomeTurnsTheOlderOneAwayAndWaitsForItsLease(t *testing.T) {
+	eachClimb(t, func(t *testing.T, c climb) {
+		original := c.acme.Runner("original", func(config *runner.Config) { config.Host.HostID = "copied" })
+		issue, _ := c.ada.Start("Work", nil)
+		link, err := wire.Dial(t.Context(), c.URL, original.Token)
+		if err != nil {
+			t.Fatal(err)
+		}
+		clone := &fakeRunner{t: t, peer: wire.NewPeer(link)}
+		go func() { _ = clone.peer.Serve(t.Context(), func(wire.Message) {}) }()
+		original.Cut()
+		clone.call(wire.Message{Hello: &wire.Hello{Version: wire.Version, Host: wire.Host{HostID: "copied"}, Instance: "clone"}})
+		original.Point(c.URL)
+		if err := original.Ended(); !fault.Is(err, fault.Conflict) {
+			t.Errorf("the original ended with %v", err)
+		}
+		c.runs(issue).Pluck("status").Are("running")
+	}, withoutLocalRunner)
+}
+
 func TestRemoteRunnerFetchesItsBundlesAndDeliversFromAGitURL(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		remote, repo := c.acme.Runner("far", nil), servertest.NewRepository(t)
@@ -59,7 +112,7 @@ func TestRunnersTakeOnlyTheirCompanysRunsThatTheirLabelsFit(t *testing.T) {
 		waiting := picky.Assign("Train", nil)
 		_, p := c.ada.Start("Any", nil)
 		c.ranOn(p, plain)
-		c.runs(waiting).Pluck("status").Are("queued")
+		c.mentions(c.waitingFor(waiting), `a runner with the labels {"gpu":"yes"}`)
 
 		gpu := c.acme.Runner("gpu", labelled(map[string]string{"gpu": "yes", "os": "linux"}))
 		c.ranOn(picky.Next(), gpu)

@@ -149,7 +149,11 @@ func TestExpiredLeasePassesTheIssueOnAndFencesOffItsHolder(t *testing.T) {
 		if hung.holds(stale.Lease) || hung.holds(next.Lease) || healthy.holds(outdated) || !healthy.holds(next.Lease) {
 			t.Error("only the present holder, with the present fence, should renew")
 		}
-		hung.refused(successOf(stale.Lease, 1), fault.BindingNotAuthorized)
+		spent := wire.Event{Seq: 1, Kind: wire.EventUsage, Usage: &wire.Usage{InputTokens: 900}}
+		hung.acknowledged(wire.Message{Events: &wire.Events{Lease: stale.Lease, Events: []wire.Event{spent}}}, 1)
+		hung.acknowledged(successOf(stale.Lease, 2), 2)
+		hung.refused(batchOf(stale.Lease, 3), fault.BindingNotAuthorized)
+		c.acme.List("usage").At("total").Has(M{"tokens": 900})
 		hung.refused(successOf(next.Lease, 1), fault.BindingNotAuthorized)
 		healthy.refused(successOf(outdated, 1), fault.BindingNotAuthorized)
 		healthy.refused(turnEndOf(outdated), fault.BindingNotAuthorized)

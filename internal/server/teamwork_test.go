@@ -57,7 +57,10 @@ func TestABlockersConflictOrUnpushedWorkGoesIntoThePrompt(t *testing.T) {
 			blockers = append(blockers, issue.ID())
 		}
 		in["blockedByIssueIds"] = blockers
-		issue, p := c.ada.Start("Dependant", in)
+		issue := c.ada.Assign("Dependant", in)
+		c.mentions(c.waitingFor(issue), "the branch of ACME-3")
+		c.Post("/api/notices/"+c.acme.List("inbox?kind=undelivered_branch").Text("0.id")+"/dismiss", nil).OK()
+		p := c.ada.Next()
 		c.mentions(p.Prompt, "ACME-2, which blocked this task, conflicts", "The latest work of ACME-3 could not be pushed")
 		c.mentions(p.Must(`test -z "$(git status --porcelain)" && cat README.md && git merge -q -X ours belay/ACME-2 && cat more.txt`), "left", "more")
 		p.Exit(0)

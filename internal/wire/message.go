@@ -65,6 +65,11 @@ type Lease struct {
 type Hello struct {
 	Version int `json:"version"`
 	Host
+	// Instance names the runner's process. Again means that a server has welcomed this process before.
+	Instance string `json:"instance,omitempty"`
+	Again    bool   `json:"again,omitempty"`
+	// Clock is as in Renew.
+	Clock int64 `json:"clock,omitempty"`
 	// Once asks for one run and no more. Draining asks for none.
 	Once     bool `json:"once,omitempty"`
 	Draining bool `json:"draining,omitempty"`
@@ -96,6 +101,8 @@ type Welcome struct {
 // Renew extends leases, and with none shows that the runner is there. A runner counts the extension from when it sent the request.
 type Renew struct {
 	Leases []Lease `json:"leases"`
+	// Clock is the runner's own time in Unix milliseconds, which the hub only hands back in a Start.
+	Clock int64 `json:"clock,omitempty"`
 }
 
 // Renewed lists the runs whose lease was not extended. Their processes must end and their

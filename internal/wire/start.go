@@ -5,6 +5,9 @@ import "github.com/belay/belay/internal/manifest"
 // Start holds all that a runner needs to execute a run, except the bytes of its bundles.
 type Start struct {
 	Lease
+	// Clock is the last that the hub had from the runner before it claimed the run. The lease is counted
+	// from then, since a Start may have waited any time to be read.
+	Clock int64 `json:"clock,omitempty"`
 	// Token is the run's bearer token, for its tool endpoint and for the server at ServerURL.
 	Token     string `json:"token"`
 	ServerURL string `json:"serverUrl"`

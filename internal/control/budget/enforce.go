@@ -41,12 +41,14 @@ func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge
 	var overspent []*tally
 	var spendsOn bool
 	for _, t := range budgets {
-		wasOver, tokens := t.overspent(), t.spent.Tokens()
+		wasOver, before := t.overspent(), t.spent
 		if err := t.add(ctx, tx, charge.Entries); err != nil {
 			return err
 		}
 		if t.overspent() {
-			overspent, spendsOn = append(overspent, t), spendsOn || wasOver && t.spent.Tokens() > tokens
+			// A figure that only prices earlier tokens is no new spending.
+			more := t.spent.Tokens() > before.Tokens() || t.spent.Micros > before.Micros && t.spent.Unpriced >= before.Unpriced
+			overspent, spendsOn = append(overspent, t), spendsOn || wasOver && more
 		}
 	}
 	if len(overspent) == 0 {
@@ -125,13 +127,32 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(d
 			// This changes nothing, but takes the row's lock in the order in which a renewal does.
 			err = tx.RequestRunStop(ctx, run.ID, "")
 		default:
-			err = wake.Suspend(ctx, tx, run, t.stopReason())
+			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == control.RunQueued {
+				err = uncount(ctx, tx, run, budgets)
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// uncount takes back the count of a run that never started, since its wake is counted when it goes on.
+// It brings the caller's tallies up to date.
+func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) error {
+	refund, err := spend.Uncount(ctx, tx, run)
+	if err != nil {
+		return err
+	}
+	budgets, err := covering(ctx, tx, refund.Scope)
+	for i := 0; i < len(budgets) && err == nil; i++ {
+		err = budgets[i].add(ctx, tx, refund.Entries)
+		if at := slices.IndexFunc(known, func(t *tally) bool { return t.ID == budgets[i].ID }); at >= 0 {
+			*known[at] = *budgets[i]
+		}
+	}
+	return err
 }
 
 // stopSurplusRuns suspends the newest live runs, as many as were admitted beyond a limit that is new or lower.

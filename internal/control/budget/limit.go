@@ -95,5 +95,5 @@ func (b Budget) Remedy() string {
 	if b.ResetsAt == nil {
 		return "when the budget is raised or removed"
 	}
-	return "on " + b.ResetsAt.UTC().Format(time.DateOnly) + " (UTC), or when the budget is raised or removed"
+	return "from " + b.ResetsAt.UTC().Format(time.DateOnly) + " (UTC), or when the budget is raised or removed"
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"time"
@@ -42,6 +43,8 @@ type Link struct {
 	Description
 	// Holder names the host in the runs that it holds.
 	Holder string
+	// Since is when this process first held the id. An older run that it does not know may be alive on a copy of the machine.
+	Since int64
 
 	id    string
 	lease time.Duration
@@ -69,13 +72,36 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 			if err := tx.DeleteHostsUnseenSince(ctx, &pass.RunnerID, tx.Now-hostMemory.Milliseconds()); err != nil {
 				return err
 			}
+			if err := link.claimID(ctx, tx, hello); err != nil {
+				return err
+			}
 		}
 		return tx.SaveHost(ctx, db.SaveHostParams{
 			ID: link.Holder, RunnerID: control.Nullable(pass.RunnerID), LinkID: link.id, Description: description,
-			Draining: hello.Draining, SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
+			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining, SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
 		})
 	})
 }
+
+// claimID lets the newest process have a host's id, and turns away one that it has replaced.
+func (l *Link) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
+	known, err := tx.GetHost(ctx, l.Holder)
+	switch {
+	case store.Missing(err):
+		return nil
+	case err != nil:
+		return err
+	case known.Instance == instance(hello):
+		l.Since = known.InstanceSince
+	case hello.Again:
+		return fault.New(fault.Conflict, "another runner has connected with this one's id, as from a copy of its home; delete runner.id in one BELAY_HOME, and start that runner again")
+	default:
+		l.Since = tx.Now
+	}
+	return nil
+}
+
+func instance(hello wire.Hello) string { return control.Clip(control.Storable(hello.Instance), 64) }
 
 // Touch notes that the host is there, and holds its row so that no newer link can greet before tx ends.
 func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
@@ -122,17 +148,26 @@ func (d Description) Serves(wanted map[string]string) bool {
 	return true
 }
 
-// WouldTake reports whether a host is there to take a run of an agent with these labels.
-func WouldTake(ctx context.Context, q *db.Queries, holder string, labels map[string]string) (bool, error) {
+// Fitting lists the hosts that are there to take a company's run of an agent with these labels.
+func Fitting(ctx context.Context, q *db.Queries, companyID string, labels map[string]string) (holders []string, err error) {
+	rows, err := q.ListOnlineHosts(ctx, store.Now(), companyID)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		var description Description
+		if description, err = control.Decode[Description](rows[i].Description); description.Serves(labels) {
+			holders = append(holders, rows[i].ID)
+		}
+	}
+	return holders, err
+}
+
+// NameOf is what people call a host.
+func NameOf(ctx context.Context, q *db.Queries, holder string) string {
 	row, err := q.GetHost(ctx, holder)
-	if store.Missing(err) || err == nil && statusOf(row) != "online" {
-		return false, nil
+	if err == nil && row.RunnerID == nil {
+		return "the server's own runner"
 	}
-	if err != nil {
-		return false, err
-	}
-	description, err := control.Decode[Description](row.Description)
-	return description.Serves(labels), err
+	description, _ := control.Decode[Description](row.Description) // one that is forgotten goes by its id
+	return "the runner " + cmp.Or(description.Hostname, holder)
 }
 
 func statusOf(row db.RunnerHost) string {

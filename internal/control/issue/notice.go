@@ -13,8 +13,11 @@ import (
 // Tell raises a notice about an issue. In state, which is Belay's words, the issue is the subject of the sentence.
 func Tell(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
 	command := `belay issue comment %s "…" --resume`
-	if kind == notice.Review {
+	switch kind {
+	case notice.Review:
 		command = "belay issue edit %s --status done"
+	case notice.NoRunner:
+		command = "belay run show %s"
 	}
 	return notice.Raise(ctx, tx, notice.Draft{
 		CompanyID: on.CompanyID, Kind: kind, SubjectID: on.ID, IssueID: on.ID,

@@ -29,6 +29,7 @@ const (
 	BudgetWarning Kind = "budget_warning"
 	BudgetStop    Kind = "budget_stop"
 	Undelivered   Kind = "undelivered_branch"
+	NoRunner      Kind = "no_runner"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -36,7 +37,7 @@ const (
 // Schema lists the kinds in OpenAPI.
 func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
-	for _, kind := range []Kind{Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, Test} {
+	for _, kind := range []Kind{Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, NoRunner, Test} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}
 	schema.PrecomputeMessages()

@@ -65,12 +65,12 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if err != nil {
 		return "", err
 	}
-	keeper, err := keeperOf(ctx, tx.Queries, on.ID)
+	kept, err := keptWork(ctx, tx.Queries, on.ID)
 	if err != nil {
 		return "", err
 	}
 	earlier, err := briefEarlierRuns(ctx, tx, line)
-	if keeper != "" && keeper != row.RunnerID {
+	if kept.elsewhere(row.RunnerID) {
 		earlier = append(earlier, "The last run was on another machine, and the files that it did not push are not here.")
 	} else if len(earlier) > 0 {
 		earlier = append(earlier, "Your files are as you left them.")

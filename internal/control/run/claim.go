@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
@@ -24,7 +25,7 @@ const claimBatch = 64
 func (s *Service) Claim(ctx context.Context, to *fleet.Link, limit int, start func(*wire.Start) error) error {
 	var failures []error
 	for after := ""; ; {
-		due, err := s.Store.ListClaimableRuns(ctx, db.ListClaimableRunsParams{Now: store.Now(), After: after, CompanyID: to.CompanyID, Max: claimBatch})
+		due, err := s.Store.ListDueRuns(ctx, db.ListDueRunsParams{Now: store.Now(), After: after, CompanyID: to.CompanyID, Max: claimBatch})
 		failures = append(failures, err)
 		for _, row := range due {
 			after = row.Run.ID
@@ -45,23 +46,9 @@ func (s *Service) Claim(ctx context.Context, to *fleet.Link, limit int, start fu
 	}
 }
 
-// suits reports whether a runner has the agent's labels, and no other that is there holds the issue's only copy of some work.
-func (s *Service) suits(ctx context.Context, to *fleet.Link, due db.ListClaimableRunsRow) (bool, error) {
-	settings, err := control.Decode[org.Settings](due.Settings)
-	if err != nil || !to.Serves(settings.RunnerLabels) {
-		return false, err
-	}
-	keeper, err := keeperOf(ctx, s.Store.Queries, due.Run.IssueID)
-	if err != nil || keeper == "" || keeper == to.Holder {
-		return err == nil, err
-	}
-	elsewhere, err := fleet.WouldTake(ctx, s.Store.Queries, keeper, settings.RunnerLabels)
-	return !elsewhere, err
-}
-
 // claim returns nil if the run is not to start after all.
-func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListClaimableRunsRow) (claimed *wire.Start, err error) {
-	if suits, err := s.suits(ctx, to, due); !suits || err != nil {
+func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListDueRunsRow) (claimed *wire.Start, err error) {
+	if suits, err := suits(ctx, s.Store.Queries, to, due); !suits || err != nil {
 		return nil, err
 	}
 	row := due.Run
@@ -155,6 +142,9 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 		}
 	}
 	row.RunnerID = runnerID
+	if err := cmp.Or(notice.Clear(ctx, tx, on.ID, notice.NoRunner), tellOfLeftWork(ctx, tx, on, runnerID)); err != nil {
+		return err
+	}
 	if start.Task, err = brief(ctx, tx, row, on, start.Project); err != nil {
 		return err
 	}

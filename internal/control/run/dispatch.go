@@ -15,6 +15,9 @@ const (
 	// have passed and what other servers did; nothing on the way from a wake to a start waits for it.
 	Recheck = 2 * time.Second
 
+	// redialGrace lets runners hand in what they finished while the server was away.
+	redialGrace = 5 * time.Second
+
 	admissionBatch     = 256
 	admissionsTogether = 8
 )
@@ -25,12 +28,19 @@ func (s *Service) Dispatch(ctx context.Context) error {
 	defer unsubscribe()
 	ticker := time.NewTicker(Recheck)
 	defer ticker.Stop()
+	began, explained := time.Now(), time.Now()
 	for {
 		s.report(ctx, "admit wakes", s.admitReady(ctx))
 		select {
 		case <-woken:
 		case <-ticker.C:
-			s.report(ctx, "expire leases", s.expireLeases(ctx))
+			if time.Since(began) > min(s.Lease, redialGrace) {
+				s.report(ctx, "expire leases", s.expireLeases(ctx))
+			}
+			if time.Since(explained) > s.Lease {
+				explained = time.Now()
+				s.report(ctx, "tell of runs that no runner fits", s.tellOfUnserved(ctx))
+			}
 			s.report(ctx, "turn budgets' periods", budget.TurnPeriods(ctx, s.Store))
 		case <-ctx.Done():
 			return nil

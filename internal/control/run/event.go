@@ -32,7 +32,8 @@ type EventData struct {
 }
 
 // Append stores the events that follow those that the run has, and returns the number of the last
-// one stored. The event that holds the result ends the run in the same commit.
+// one stored. The event that holds the result ends the run in the same commit. A run that was
+// given up still takes its runner's late events, for what they say and cost, but its outcome stands.
 func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, err error) {
 	err = s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		facts, err := factsOf(row)
@@ -45,7 +46,7 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 			switch {
 			case event.Seq <= row.EventCount:
 				continue
-			case row.Status != control.RunRunning || result != nil:
+			case row.Status != control.RunRunning && !facts.GivenUp || result != nil:
 				return control.Unbound("the run has ended")
 			case event.Seq != row.EventCount+1:
 				return fault.New(fault.Invalid, "event %d does not follow event %d", event.Seq, row.EventCount)
@@ -58,9 +59,11 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 		if err := charge(ctx, tx, row, fresh, &facts); err != nil {
 			return err
 		}
+		late := facts.GivenUp
+		facts.GivenUp = late && result == nil
 		stored, row.Facts = row.EventCount, control.Encode(facts)
 		tx.Notify(store.RunTopic(row.ID))
-		if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, row.Facts); err != nil || result == nil {
+		if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, row.Facts); err != nil || result == nil || late {
 			return err
 		}
 		return finish(ctx, tx, row, *result)
@@ -70,12 +73,12 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 
 func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event, facts *Facts) error {
 	facts.learn(event)
-	if event.Kind == wire.EventSteered {
+	if event.Kind == wire.EventSteered && !facts.GivenUp {
 		if err := steered(ctx, tx, row, event.CallID); err != nil {
 			return err
 		}
 	}
-	if event.Prepared != nil && event.Prepared.Branch != "" {
+	if event.Prepared != nil && event.Prepared.Branch != "" && !facts.GivenUp {
 		if err := tx.SetIssueBranch(ctx, row.IssueID, &event.Prepared.Branch, control.Nullable(event.Prepared.BranchBase)); err != nil {
 			return err
 		}

@@ -50,13 +50,13 @@ func (s *Service) Held(ctx context.Context, runnerID string) (held []string, sto
 }
 
 // Reconcile ends, as interrupted, the runs of a runner that it says it no longer executes.
-func (s *Service) Reconcile(ctx context.Context, runnerID string, held []wire.Lease) error {
-	rows, err := s.Store.ListRunnerRuns(ctx, runnerID)
+func (s *Service) Reconcile(ctx context.Context, of *fleet.Link, held []wire.Lease) error {
+	rows, err := s.Store.ListRunnerRuns(ctx, of.Holder)
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
-		if slices.Contains(held, wire.Lease{RunID: row.ID, Fence: row.Fence}) {
+		if row.StartedAt < of.Since || slices.Contains(held, wire.Lease{RunID: row.ID, Fence: row.Fence}) {
 			continue
 		}
 		if err := s.interrupt(ctx, row.ID, "its runner was restarted", func(db.Run, int64) bool { return true }); err != nil {
@@ -85,6 +85,14 @@ func (s *Service) interrupt(ctx context.Context, runID, reason string, still fun
 	return s.change(ctx, runID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		if row.Status != control.RunRunning || !still(row, tx.Now) {
 			return nil
+		}
+		facts, err := factsOf(row)
+		if err != nil {
+			return err
+		}
+		facts.GivenUp = true
+		if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+			return err
 		}
 		return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
 	})

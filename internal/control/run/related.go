@@ -55,25 +55,11 @@ func branchesOf(ctx context.Context, q *db.Queries, repository string, issues ..
 		if project.Repository != repository {
 			continue
 		}
-		keeper, err := keeperOf(ctx, q, other.ID)
+		kept, err := keptWork(ctx, q, other.ID)
 		if err != nil {
 			return nil, err
 		}
-		related = append(related, wire.Related{Identifier: other.Identifier, Branch: *other.Branch, Undelivered: keeper != ""})
+		related = append(related, wire.Related{Identifier: other.Identifier, Branch: *other.Branch, Undelivered: kept.runnerID != ""})
 	}
 	return related, nil
-}
-
-// keeperOf returns the runner that has work on the issue which no repository has, if there may be one.
-func keeperOf(ctx context.Context, q *db.Queries, issueID string) (string, error) {
-	last, err := q.GetLastStandardRun(ctx, issueID)
-	if err != nil {
-		return "", ignoreMissing(err)
-	}
-	facts, err := factsOf(last)
-	// A run that was never prepared has done nothing.
-	if err != nil || facts.Sandbox == nil || control.Text(facts.Delivery) == wire.DeliveryPushed {
-		return "", err
-	}
-	return last.RunnerID, nil
 }

@@ -44,6 +44,7 @@ type Run struct {
 	ResponsibleUserID *string    `json:"responsibleUserId"`
 	PreviousRunID     *string    `json:"previousRunId" doc:"The run that this one continues with the same context"`
 	NotBefore         *time.Time `json:"notBefore"`
+	WaitingFor        string     `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
 	ContextDigest     *string    `json:"contextDigest" doc:"null if the context could not be built"`
 	Facts
 	CreatedAt time.Time  `json:"createdAt"`
@@ -71,6 +72,7 @@ type Facts struct {
 	Sandbox        *wire.Sandbox `json:"sandbox"`
 	Check          *wire.Check   `json:"check" doc:"The project's check, if it ran. Lists leave out its output"`
 	Timings        wire.Timings  `json:"timings" doc:"Milliseconds, by phase"`
+	GivenUp        bool          `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`
 }
 
 // Get returns one run.
@@ -79,7 +81,11 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Run,
 	if err != nil {
 		return Run{}, err
 	}
-	return view(row)
+	shown, err := view(row)
+	if err == nil && row.Status == control.RunQueued {
+		shown.WaitingFor, _, err = waitingFor(ctx, s.Store.Queries, row)
+	}
+	return shown, err
 }
 
 // Filter narrows a list of runs. An empty field selects all.

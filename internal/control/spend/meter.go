@@ -52,6 +52,21 @@ func Begin(ctx context.Context, tx *store.Tx, runID string, scope Scope, model s
 	return m.save(ctx, tx, runID, Charge{scope, []Entry{m.Counted}})
 }
 
+// Uncount undoes Begin.
+func Uncount(ctx context.Context, tx *store.Tx, run db.Run) (Charge, error) {
+	row, err := tx.GetRunMeter(ctx, run.ID)
+	if err != nil {
+		return Charge{}, err
+	}
+	m, err := control.Decode[meter](row.Meter)
+	if err != nil {
+		return Charge{}, err
+	}
+	m.Counted.Runs = -1
+	scope := Scope{run.CompanyID, run.AgentID, row.ProjectID}
+	return Charge{scope, []Entry{m.Counted}}, Book(ctx, tx, scope, m.Counted)
+}
+
 // Record charges a run for what is new in the readings, and returns its whole cost too.
 func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (charge Charge, cost Cost, err error) {
 	row, err := tx.GetRunMeter(ctx, run.ID)

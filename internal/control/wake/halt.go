@@ -1,10 +1,12 @@
 package wake
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -19,6 +21,7 @@ func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, re
 	err := tx.RequestRunStop(ctx, run.ID, reason)
 	if err == nil && run.Status == control.RunQueued {
 		err = tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: string(wire.Cancelled), Reason: reason, EndedAt: tx.Now})
+		err = cmp.Or(err, notice.Clear(ctx, tx, run.IssueID, notice.NoRunner))
 	}
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/runner/mask"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runner/mask"
 )
 
 // maskRunBody hides a run's token and its agent's secrets in the JSON that it sends directly,

@@ -17,6 +17,9 @@ import (
 func (s *session) fetch(ctx context.Context, request wire.Fetch) ([]byte, error) {
 	allowed, err := s.filesOf(ctx, request.RunID)()
 	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.files, request.RunID) // the trouble may pass
 		return nil, err
 	}
 	if !allowed[request.Digest] || request.Offset < 0 {

@@ -19,6 +19,8 @@ type session struct {
 	greeted atomic.Bool
 	// heard is when the runner last sent anything.
 	heard atomic.Pointer[time.Time]
+	// clock is the last that the runner sent.
+	clock atomic.Int64
 	// link is set once the hello is accepted.
 	link atomic.Pointer[fleet.Link]
 
@@ -49,6 +51,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	}
 	switch {
 	case m.Renew != nil:
+		s.clock.Store(m.Renew.Clock)
 		reply.Renewed = &wire.Renewed{}
 		reply.Renewed.Lost, err = s.Runs.Renew(ctx, link, m.Renew.Leases)
 	case m.Drain != nil:
@@ -106,8 +109,9 @@ func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome,
 		return nil, err
 	}
 	s.draining = hello.Draining
+	s.clock.Store(hello.Clock)
 	s.link.Store(link)
-	return &wire.Welcome{LeaseSeconds: int(s.Runs.Lease.Seconds())}, s.Runs.Reconcile(ctx, link.Holder, hello.Held)
+	return &wire.Welcome{LeaseSeconds: int(s.Runs.Lease.Seconds())}, s.Runs.Reconcile(ctx, link, hello.Held)
 }
 
 func (s *session) beginCall(ctx context.Context, request uint64) context.Context {

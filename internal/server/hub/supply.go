@@ -65,8 +65,9 @@ func (s *session) command(ctx context.Context, link *fleet.Link, once bool) erro
 	if once {
 		free = 1
 	}
+	clock := s.clock.Load()
 	return s.Runs.Claim(ctx, link, free, func(start *wire.Start) error {
-		start.ServerURL, s.draining = s.ServerURL, once
+		start.ServerURL, start.Clock, s.draining = s.ServerURL, clock, once
 		return s.peer.Send(ctx, wire.Message{Start: start})
 	})
 }

@@ -414,13 +414,15 @@ type Runner struct {
 }
 
 type RunnerHost struct {
-	ID          string
-	RunnerID    *string
-	LinkID      string
-	Description string
-	Draining    bool
-	SeenAt      int64
-	OnlineUntil int64
+	ID            string
+	RunnerID      *string
+	LinkID        string
+	Instance      string
+	InstanceSince int64
+	Description   string
+	Draining      bool
+	SeenAt        int64
+	OnlineUntil   int64
 }
 
 type Secret struct {

@@ -35,7 +35,7 @@ func (q *Queries) DrainHost(ctx context.Context, iD string, linkID string) error
 }
 
 const getHost = `-- name: GetHost :one
-SELECT id, runner_id, link_id, description, draining, seen_at, online_until FROM runner_hosts WHERE id = $1
+SELECT id, runner_id, link_id, instance, instance_since, description, draining, seen_at, online_until FROM runner_hosts WHERE id = $1
 `
 
 func (q *Queries) GetHost(ctx context.Context, id string) (RunnerHost, error) {
@@ -45,12 +45,30 @@ func (q *Queries) GetHost(ctx context.Context, id string) (RunnerHost, error) {
 		&i.ID,
 		&i.RunnerID,
 		&i.LinkID,
+		&i.Instance,
+		&i.InstanceSince,
 		&i.Description,
 		&i.Draining,
 		&i.SeenAt,
 		&i.OnlineUntil,
 	)
 	return i, err
+}
+
+const getLiveMaker = `-- name: GetLiveMaker :one
+SELECT parent.identifier FROM issues i
+JOIN issues parent ON parent.id = i.parent_id AND parent.project_id = i.project_id
+JOIN projects p ON p.id = i.project_id AND p.repository <> ''
+JOIN runs maker ON maker.issue_id = parent.id AND maker.status = 'running' AND maker.work_mode = 'standard'
+WHERE i.id = $1 AND i.branch IS NULL AND maker.agent_id = i.created_by_agent_id AND maker.started_at <= i.created_at
+`
+
+// The parent whose live run made this sub-issue, if the sub-issue is yet to start from that run's work.
+func (q *Queries) GetLiveMaker(ctx context.Context, id string) (string, error) {
+	row := q.db.QueryRowContext(ctx, getLiveMaker, id)
+	var identifier string
+	err := row.Scan(&identifier)
+	return identifier, err
 }
 
 const getRunner = `-- name: GetRunner :one
@@ -89,6 +107,21 @@ func (q *Queries) GetRunnerByToken(ctx context.Context, tokenHash string) (Runne
 	return i, err
 }
 
+const getUndeliveredBlocker = `-- name: GetUndeliveredBlocker :one
+SELECT blocker.identifier FROM issue_blockers b
+JOIN issues i ON i.id = b.issue_id
+JOIN issues blocker ON blocker.id = b.blocker_id AND blocker.project_id = i.project_id AND blocker.status = 'done'
+JOIN notices n ON n.subject_id = blocker.id AND n.kind = 'undelivered_branch' AND NOT n.dismissed
+WHERE b.issue_id = $1 LIMIT 1
+`
+
+func (q *Queries) GetUndeliveredBlocker(ctx context.Context, issueID string) (string, error) {
+	row := q.db.QueryRowContext(ctx, getUndeliveredBlocker, issueID)
+	var identifier string
+	err := row.Scan(&identifier)
+	return identifier, err
+}
+
 const listChildrenWithBranches = `-- name: ListChildrenWithBranches :many
 SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
 `
@@ -125,93 +158,6 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.Description,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listClaimableRuns = `-- name: ListClaimableRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
-WHERE r.status = 'queued' AND r.not_before <= $1 AND r.id > $2
-  AND (CAST($3 AS TEXT) = '' OR r.company_id = $3)
-  AND NOT EXISTS (
-      SELECT 1 FROM issues i
-      JOIN issues parent ON parent.id = i.parent_id AND parent.project_id = i.project_id
-      JOIN projects p ON p.id = i.project_id AND p.repository <> ''
-      JOIN runs maker ON maker.issue_id = parent.id AND maker.status = 'running' AND maker.work_mode = 'standard'
-      WHERE i.id = r.issue_id AND i.branch IS NULL AND maker.agent_id = i.created_by_agent_id AND maker.started_at <= i.created_at
-  )
-ORDER BY r.id LIMIT CAST($4 AS BIGINT)
-`
-
-type ListClaimableRunsParams struct {
-	Now       int64
-	After     string
-	CompanyID string
-	Max       int64
-}
-
-type ListClaimableRunsRow struct {
-	Run      Run
-	Settings string
-}
-
-// A sub-task's first run waits for the run that made it, whose work it starts from.
-func (q *Queries) ListClaimableRuns(ctx context.Context, arg ListClaimableRunsParams) ([]ListClaimableRunsRow, error) {
-	rows, err := q.db.QueryContext(ctx, listClaimableRuns,
-		arg.Now,
-		arg.After,
-		arg.CompanyID,
-		arg.Max,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListClaimableRunsRow
-	for rows.Next() {
-		var i ListClaimableRunsRow
-		if err := rows.Scan(
-			&i.Run.ID,
-			&i.Run.CompanyID,
-			&i.Run.IssueID,
-			&i.Run.IssueIdentifier,
-			&i.Run.AgentID,
-			&i.Run.Role,
-			&i.Run.WorkMode,
-			&i.Run.Status,
-			&i.Run.WakeReason,
-			&i.Run.Reason,
-			&i.Run.ResponsibleUserID,
-			&i.Run.NotBefore,
-			&i.Run.PreviousRunID,
-			&i.Run.Tries,
-			&i.Run.Chain,
-			&i.Run.ContextDigest,
-			&i.Run.ToolNames,
-			&i.Run.RunnerID,
-			&i.Run.Fence,
-			&i.Run.LeaseExpiresAt,
-			&i.Run.TokenHash,
-			&i.Run.StopReason,
-			&i.Run.Report,
-			&i.Run.Handoff,
-			&i.Run.ReceiptCount,
-			&i.Run.EventCount,
-			&i.Run.Facts,
-			&i.Run.CreatedAt,
-			&i.Run.StartedAt,
-			&i.Run.EndedAt,
-			&i.Settings,
 		); err != nil {
 			return nil, err
 		}
@@ -277,8 +223,87 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 	return items, nil
 }
 
+const listDueRuns = `-- name: ListDueRuns :many
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
+WHERE r.status = 'queued' AND r.not_before <= $1 AND r.id > $2
+  AND (CAST($3 AS TEXT) = '' OR r.company_id = $3)
+ORDER BY r.id LIMIT CAST($4 AS BIGINT)
+`
+
+type ListDueRunsParams struct {
+	Now       int64
+	After     string
+	CompanyID string
+	Max       int64
+}
+
+type ListDueRunsRow struct {
+	Run      Run
+	Settings string
+}
+
+func (q *Queries) ListDueRuns(ctx context.Context, arg ListDueRunsParams) ([]ListDueRunsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listDueRuns,
+		arg.Now,
+		arg.After,
+		arg.CompanyID,
+		arg.Max,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListDueRunsRow
+	for rows.Next() {
+		var i ListDueRunsRow
+		if err := rows.Scan(
+			&i.Run.ID,
+			&i.Run.CompanyID,
+			&i.Run.IssueID,
+			&i.Run.IssueIdentifier,
+			&i.Run.AgentID,
+			&i.Run.Role,
+			&i.Run.WorkMode,
+			&i.Run.Status,
+			&i.Run.WakeReason,
+			&i.Run.Reason,
+			&i.Run.ResponsibleUserID,
+			&i.Run.NotBefore,
+			&i.Run.PreviousRunID,
+			&i.Run.Tries,
+			&i.Run.Chain,
+			&i.Run.ContextDigest,
+			&i.Run.ToolNames,
+			&i.Run.RunnerID,
+			&i.Run.Fence,
+			&i.Run.LeaseExpiresAt,
+			&i.Run.TokenHash,
+			&i.Run.StopReason,
+			&i.Run.Report,
+			&i.Run.Handoff,
+			&i.Run.ReceiptCount,
+			&i.Run.EventCount,
+			&i.Run.Facts,
+			&i.Run.CreatedAt,
+			&i.Run.StartedAt,
+			&i.Run.EndedAt,
+			&i.Settings,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listHosts = `-- name: ListHosts :many
-SELECT id, runner_id, link_id, description, draining, seen_at, online_until FROM runner_hosts WHERE runner_id = $1 ORDER BY seen_at DESC LIMIT 500
+SELECT id, runner_id, link_id, instance, instance_since, description, draining, seen_at, online_until FROM runner_hosts WHERE runner_id = $1 ORDER BY seen_at DESC LIMIT 500
 `
 
 func (q *Queries) ListHosts(ctx context.Context, runnerID *string) ([]RunnerHost, error) {
@@ -294,10 +319,70 @@ func (q *Queries) ListHosts(ctx context.Context, runnerID *string) ([]RunnerHost
 			&i.ID,
 			&i.RunnerID,
 			&i.LinkID,
+			&i.Instance,
+			&i.InstanceSince,
 			&i.Description,
 			&i.Draining,
 			&i.SeenAt,
 			&i.OnlineUntil,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listLastStandardRuns = `-- name: ListLastStandardRuns :many
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10
+`
+
+func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]Run, error) {
+	rows, err := q.db.QueryContext(ctx, listLastStandardRuns, issueID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Run
+	for rows.Next() {
+		var i Run
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.IssueID,
+			&i.IssueIdentifier,
+			&i.AgentID,
+			&i.Role,
+			&i.WorkMode,
+			&i.Status,
+			&i.WakeReason,
+			&i.Reason,
+			&i.ResponsibleUserID,
+			&i.NotBefore,
+			&i.PreviousRunID,
+			&i.Tries,
+			&i.Chain,
+			&i.ContextDigest,
+			&i.ToolNames,
+			&i.RunnerID,
+			&i.Fence,
+			&i.LeaseExpiresAt,
+			&i.TokenHash,
+			&i.StopReason,
+			&i.Report,
+			&i.Handoff,
+			&i.ReceiptCount,
+			&i.EventCount,
+			&i.Facts,
+			&i.CreatedAt,
+			&i.StartedAt,
+			&i.EndedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -347,6 +432,44 @@ func (q *Queries) ListNewsForRunner(ctx context.Context, runnerID string) ([]Lis
 	return items, nil
 }
 
+const listOnlineHosts = `-- name: ListOnlineHosts :many
+SELECT h.id, h.runner_id, h.link_id, h.instance, h.instance_since, h.description, h.draining, h.seen_at, h.online_until FROM runner_hosts h LEFT JOIN runners r ON r.id = h.runner_id
+WHERE h.online_until > $1 AND NOT h.draining AND (h.runner_id IS NULL OR r.company_id = $2)
+`
+
+func (q *Queries) ListOnlineHosts(ctx context.Context, now int64, companyID string) ([]RunnerHost, error) {
+	rows, err := q.db.QueryContext(ctx, listOnlineHosts, now, companyID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RunnerHost
+	for rows.Next() {
+		var i RunnerHost
+		if err := rows.Scan(
+			&i.ID,
+			&i.RunnerID,
+			&i.LinkID,
+			&i.Instance,
+			&i.InstanceSince,
+			&i.Description,
+			&i.Draining,
+			&i.SeenAt,
+			&i.OnlineUntil,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listRunners = `-- name: ListRunners :many
 SELECT id, company_id, name, token_hash, created_at, updated_at FROM runners WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
 `
@@ -382,19 +505,23 @@ func (q *Queries) ListRunners(ctx context.Context, companyID string, after strin
 }
 
 const saveHost = `-- name: SaveHost :exec
-INSERT INTO runner_hosts (id, runner_id, link_id, description, draining, seen_at, online_until) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO runner_hosts (id, runner_id, link_id, description, draining, seen_at, online_until, instance, instance_since)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (id) DO UPDATE SET link_id = excluded.link_id, description = excluded.description,
-    draining = excluded.draining, seen_at = excluded.seen_at, online_until = excluded.online_until
+    draining = excluded.draining, seen_at = excluded.seen_at, online_until = excluded.online_until,
+    instance = excluded.instance, instance_since = excluded.instance_since
 `
 
 type SaveHostParams struct {
-	ID          string
-	RunnerID    *string
-	LinkID      string
-	Description string
-	Draining    bool
-	SeenAt      int64
-	OnlineUntil int64
+	ID            string
+	RunnerID      *string
+	LinkID        string
+	Description   string
+	Draining      bool
+	SeenAt        int64
+	OnlineUntil   int64
+	Instance      string
+	InstanceSince int64
 }
 
 func (q *Queries) SaveHost(ctx context.Context, arg SaveHostParams) error {
@@ -406,6 +533,8 @@ func (q *Queries) SaveHost(ctx context.Context, arg SaveHostParams) error {
 		arg.Draining,
 		arg.SeenAt,
 		arg.OnlineUntil,
+		arg.Instance,
+		arg.InstanceSince,
 	)
 	return err
 }

@@ -733,13 +733,14 @@ func (q *Queries) ListRunEvents(ctx context.Context, runID string, after int64, 
 }
 
 const listRunnerRuns = `-- name: ListRunnerRuns :many
-SELECT id, fence, stop_reason FROM runs WHERE status = 'running' AND runner_id = $1
+SELECT id, fence, stop_reason, started_at FROM runs WHERE status = 'running' AND runner_id = $1
 `
 
 type ListRunnerRunsRow struct {
 	ID         string
 	Fence      int64
 	StopReason string
+	StartedAt  int64
 }
 
 func (q *Queries) ListRunnerRuns(ctx context.Context, runnerID string) ([]ListRunnerRunsRow, error) {
@@ -751,7 +752,12 @@ func (q *Queries) ListRunnerRuns(ctx context.Context, runnerID string) ([]ListRu
 	var items []ListRunnerRunsRow
 	for rows.Next() {
 		var i ListRunnerRunsRow
-		if err := rows.Scan(&i.ID, &i.Fence, &i.StopReason); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Fence,
+			&i.StopReason,
+			&i.StartedAt,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -17,6 +17,9 @@ CREATE TABLE runner_hosts (
     runner_id TEXT REFERENCES runners (id) ON DELETE CASCADE,
     -- Only the newest link of a host may claim runs.
     link_id TEXT NOT NULL,
+    -- The process that holds the id, and when it first said hello.
+    instance TEXT NOT NULL,
+    instance_since BIGINT NOT NULL,
     description TEXT NOT NULL,
     draining BOOLEAN NOT NULL,
     seen_at BIGINT NOT NULL,

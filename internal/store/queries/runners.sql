@@ -15,9 +15,11 @@ SELECT * FROM runners WHERE company_id = @company_id AND id > @after ORDER BY id
 DELETE FROM runners WHERE id = $1;
 
 -- name: SaveHost :exec
-INSERT INTO runner_hosts (id, runner_id, link_id, description, draining, seen_at, online_until) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO runner_hosts (id, runner_id, link_id, description, draining, seen_at, online_until, instance, instance_since)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (id) DO UPDATE SET link_id = excluded.link_id, description = excluded.description,
-    draining = excluded.draining, seen_at = excluded.seen_at, online_until = excluded.online_until;
+    draining = excluded.draining, seen_at = excluded.seen_at, online_until = excluded.online_until,
+    instance = excluded.instance, instance_since = excluded.instance_since;
 
 -- name: GetHost :one
 SELECT * FROM runner_hosts WHERE id = $1;
@@ -34,19 +36,33 @@ UPDATE runner_hosts SET draining = TRUE WHERE id = $1 AND link_id = $2;
 -- name: DeleteHostsUnseenSince :exec
 DELETE FROM runner_hosts WHERE runner_id = $1 AND seen_at < $2;
 
--- name: ListClaimableRuns :many
--- A sub-task's first run waits for the run that made it, whose work it starts from.
+-- name: ListOnlineHosts :many
+SELECT h.* FROM runner_hosts h LEFT JOIN runners r ON r.id = h.runner_id
+WHERE h.online_until > @now AND NOT h.draining AND (h.runner_id IS NULL OR r.company_id = @company_id);
+
+-- name: ListDueRuns :many
 SELECT sqlc.embed(r), a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
 WHERE r.status = 'queued' AND r.not_before <= @now AND r.id > @after
   AND (CAST(@company_id AS TEXT) = '' OR r.company_id = @company_id)
-  AND NOT EXISTS (
-      SELECT 1 FROM issues i
-      JOIN issues parent ON parent.id = i.parent_id AND parent.project_id = i.project_id
-      JOIN projects p ON p.id = i.project_id AND p.repository <> ''
-      JOIN runs maker ON maker.issue_id = parent.id AND maker.status = 'running' AND maker.work_mode = 'standard'
-      WHERE i.id = r.issue_id AND i.branch IS NULL AND maker.agent_id = i.created_by_agent_id AND maker.started_at <= i.created_at
-  )
 ORDER BY r.id LIMIT CAST(@max AS BIGINT);
+
+-- name: GetLiveMaker :one
+-- The parent whose live run made this sub-issue, if the sub-issue is yet to start from that run's work.
+SELECT parent.identifier FROM issues i
+JOIN issues parent ON parent.id = i.parent_id AND parent.project_id = i.project_id
+JOIN projects p ON p.id = i.project_id AND p.repository <> ''
+JOIN runs maker ON maker.issue_id = parent.id AND maker.status = 'running' AND maker.work_mode = 'standard'
+WHERE i.id = $1 AND i.branch IS NULL AND maker.agent_id = i.created_by_agent_id AND maker.started_at <= i.created_at;
+
+-- name: GetUndeliveredBlocker :one
+SELECT blocker.identifier FROM issue_blockers b
+JOIN issues i ON i.id = b.issue_id
+JOIN issues blocker ON blocker.id = b.blocker_id AND blocker.project_id = i.project_id AND blocker.status = 'done'
+JOIN notices n ON n.subject_id = blocker.id AND n.kind = 'undelivered_branch' AND NOT n.dismissed
+WHERE b.issue_id = $1 LIMIT 1;
+
+-- name: ListLastStandardRuns :many
+SELECT * FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10;
 
 -- name: ListNewsForRunner :many
 SELECT r.id AS run_id, r.fence, c.id AS comment_id FROM runs r JOIN comments c ON c.issue_id = r.issue_id AND c.undelivered

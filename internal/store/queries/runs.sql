@@ -49,7 +49,7 @@ WHERE status IN ('queued', 'running') AND company_id = @company_id
 ORDER BY id;
 
 -- name: ListRunnerRuns :many
-SELECT id, fence, stop_reason FROM runs WHERE status = 'running' AND runner_id = $1;
+SELECT id, fence, stop_reason, started_at FROM runs WHERE status = 'running' AND runner_id = $1;
 
 -- name: ListExpiredRuns :many
 SELECT * FROM runs WHERE status = 'running' AND lease_expires_at <= $1;
