@@ -22,7 +22,7 @@ func TestEachEndpointGetsOnlyItsOwnKey(t *testing.T) {
 	u.belay("do", "two", "--model", "mock", "--base-url", second.BaseURL()).wantOneLine(1, "no key for "+second.BaseURL())
 	u.env = append(withoutKey, "OPENAI_API_KEY=invented-second")
 	u.belay("do", "two", "--model", "mock", "--base-url", second.BaseURL()).want(0)
-	u.env = withoutKey
+	u.env = append(withoutKey, "OPENAI_API_KEY=invented-vendors")
 	u.belay("do", "--issue", "TASK-1", "again").want(0)
 
 	equal(t, "the follow-up's key", first.Requests()[2].Header.Get("Authorization"), "Bearer invented-first")

@@ -87,7 +87,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		// The other program would inherit this one's keys.
 		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent", base.Name, base.Provider, want.Provider)
 	}
-	if err := s.prepareProvider(ctx, &want.Settings, want.BaseURL != base.BaseURL); err != nil {
+	if err := s.prepareProvider(ctx, &want.Settings, want.BaseURL != base.BaseURL, r.baseURL != ""); err != nil {
 		return org.Agent{}, err
 	}
 	if len(r.skills) > 0 && want.HomeMode == "preconfigured" {

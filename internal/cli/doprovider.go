@@ -19,7 +19,7 @@ import (
 )
 
 // prepareProvider makes sure that the agent's program is there and can sign in, before an issue is made for it.
-func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, newEndpoint bool) error {
+func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, newEndpoint, endpointGiven bool) error {
 	// Another machine's server has its own programs.
 	local := s.home != ""
 	if len(agent.Command) > 0 && local && !strings.Contains(agent.Command[0], "/") && agent.Command[0] != "belay" {
@@ -35,7 +35,7 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, newE
 	if local && len(agent.Command) == 0 && !onPath(program) {
 		return notInstalled(program)
 	}
-	return s.signIn(ctx, program, agent, newEndpoint)
+	return s.signIn(ctx, program, agent, newEndpoint, endpointGiven)
 }
 
 // pickProvider chooses among the programs on PATH: one whose usual agent exists, then one with a
@@ -71,17 +71,13 @@ func (s *session) pickProvider(agents []org.Agent) (string, error) {
 // signIn prefers the environment's key, then a stored one, then a login. Each endpoint has
 // a secret of its own, so that neither the vendor's key nor its login goes to another one unasked.
 // An agent that a person has set up to sign in some other way is left alone.
-func (s *session) signIn(ctx context.Context, program provider.Program, agent *org.Settings, newEndpoint bool) error {
-	current, hasKey := agent.Env[program.KeyVariable]
-	if !newEndpoint && (agent.HomeMode == "preconfigured" || hasKey && !strings.HasPrefix(current.Secret, program.KeyVariable)) {
-		return nil
-	}
+func (s *session) signIn(ctx context.Context, program provider.Program, agent *org.Settings, newEndpoint, endpointGiven bool) error {
 	key := program.KeyVariable
 	if agent.BaseURL != "" {
 		key += "." + manifest.Digest([]byte(agent.BaseURL))[:8]
 	}
-	if hasKey && !newEndpoint {
-		key = current.Secret
+	if current, hasKey := agent.Env[program.KeyVariable]; !newEndpoint && (agent.HomeMode == "preconfigured" || hasKey && current.Secret != key) {
+		return nil
 	}
 	secrets, err := listIn[secret.Secret](ctx, s, "/secrets", nil, client.All)
 	if err != nil {
@@ -89,6 +85,9 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	}
 	stored := slices.IndexFunc(secrets, func(s secret.Secret) bool { return s.Key == key })
 	value := secret.Patch{Value: keyInEnvironment(program)}
+	if agent.BaseURL != "" && !endpointGiven {
+		value.Value = "" // it is the vendor's, unless this very command names the endpoint
+	}
 	switch {
 	case value.Value != "" && stored >= 0:
 		_, err = client.Send[secret.Secret](ctx, s.Client, http.MethodPatch, client.Path("/api/secrets/%s", secrets[stored].ID), value)
@@ -99,7 +98,7 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 		delete(agent.Env, program.KeyVariable)
 		return nil
 	case stored < 0 && agent.BaseURL != "":
-		return fmt.Errorf("there is no key for %s; set %s, to any value if it checks none", agent.BaseURL, program.KeyVariable)
+		return fmt.Errorf("there is no key for %s; give it with --base-url and set %s, to any value if it checks none", agent.BaseURL, program.KeyVariable)
 	case stored < 0:
 		return fmt.Errorf("there is no key and no login for %s; set %s, or run `belay login %s`", program.Title, program.KeyVariable, program.Provider)
 	}

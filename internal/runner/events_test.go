@@ -114,3 +114,18 @@ c0 echo false {"operationId":"own"}
 c1 other true {"error":"no","code":"tool_not_advertised"}`)
 	}
 }
+
+func TestALoginsTokensAreMaskedAndTheModelsKeyIsKeptFromTheCheck(t *testing.T) {
+	f := newFixture(t)
+	f.shell(`mkdir .codex; echo '{"tokens": {"refresh_token": "rt-invented-0123456789"}}' >.codex/auth.json`)
+	start := f.startWith(func(_ context.Context, run *provider.Run) error {
+		run.Emit(wire.Event{Kind: wire.EventMessage, Text: []byte("found rt-invented-0123456789")})
+		return nil
+	})
+	f.providers["codex"] = f.providers["test"]
+	start.Agent.Provider, start.Agent.Auth, start.Agent.Env = "codex", "login", map[string]string{"OPENAI_API_KEY": "key", "OWN": "own"}
+	start.Project.Check = `echo "[$OPENAI_API_KEY] $OWN"`
+	got := f.run(start, wire.Succeeded, "")
+	f.equal(string(got.of(wire.EventMessage)[0].Text), "found [masked]")
+	f.equal(got.result().Check.Output, "[] own\n")
+}

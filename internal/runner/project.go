@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/mask"
 	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -62,7 +63,12 @@ func (r *run) shell(name, command string, keep int) (string, error) {
 	tail := &proc.Tail{Limit: keep}
 	output := &shellOutput{events: r.events, name: name, masked: r.masker.Stream(), tail: tail}
 	err := r.timed(name, func() error {
-		process, err := r.launch(r.ctx, provider.Command{Argv: []string{"/bin/sh", "-c", command}, Stdout: output, Stderr: output})
+		// It runs code that the agent wrote, so it gets no more than the agent's shell does.
+		var env []string
+		if program, known := all.Program(r.start.Agent.Provider); known {
+			env = []string{program.KeyVariable + "="}
+		}
+		process, err := r.launch(r.ctx, provider.Command{Argv: []string{"/bin/sh", "-c", command}, Env: env, Stdout: output, Stderr: output})
 		if err != nil {
 			return err
 		}

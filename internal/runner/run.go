@@ -67,7 +67,9 @@ func newRun(c *connection, start wire.Start) *run {
 	return r
 }
 
-func (r *run) secrets() []string { return append(slices.Clone(r.start.Secrets), r.start.Token) }
+func (r *run) secrets() []string {
+	return slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets())
+}
 
 // execute takes the run from its Start to the hub's acknowledgement of its end.
 func (r *run) execute() {

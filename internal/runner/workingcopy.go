@@ -60,10 +60,11 @@ func (r *run) workingCopyGuide() string {
 	if r.copy.dir == "" {
 		return ""
 	}
-	guide := fmt.Sprintf("You may improve your own instructions by editing %s. The change holds from your next run on.",
-		filepath.Join(r.copy.dir, r.start.Context.Instructions.EntryPath))
+	// The folder goes by its variable, since its path differs in each run and a resumed thread keeps this text.
+	guide := fmt.Sprintf("You may improve your own instructions by editing $BELAY_AGENT_DIR/%s. The change holds from your next run on.",
+		r.start.Context.Instructions.EntryPath)
 	if r.copy.notes != nil {
-		guide += fmt.Sprintf(" The other files in %s are your own notes, which last from task to task. Read them, and keep there what you will need again.", r.copy.dir)
+		guide += " The other files in that folder are your own notes, which last from task to task. Read them, and keep there what you will need again."
 	}
 	return guide
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/wire"
 )
@@ -34,6 +35,8 @@ func (Files) ReadFile(ctx context.Context, request wire.ReadFile) (wire.FileChun
 	}
 	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
 	defer cancel()
+	ctx, done := authority.WhileWanted(ctx)
+	defer done()
 	request.Lease = from.lease
 	reply, err := from.peer.Call(ctx, wire.Message{ReadFile: &request})
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {

@@ -1,0 +1,27 @@
+package authority
+
+import "context"
+
+// Waiter is whoever waits for a call's result.
+type Waiter struct {
+	// Wanted ends when they give up. A change to Belay's own data goes on regardless, to end in a known state.
+	Wanted context.Context
+}
+
+type waiterKey struct{}
+
+// WithWaiter tells a call who waits for it.
+func WithWaiter(ctx context.Context, waiter Waiter) context.Context {
+	return context.WithValue(ctx, waiterKey{}, waiter)
+}
+
+// WhileWanted returns a context that also ends when the call's waiter gives up.
+func WhileWanted(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	waiter, known := ctx.Value(waiterKey{}).(Waiter)
+	if !known {
+		return ctx, cancel
+	}
+	forget := context.AfterFunc(waiter.Wanted, cancel)
+	return ctx, func() { forget(); cancel() }
+}
