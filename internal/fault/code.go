@@ -33,6 +33,22 @@ const (
 	CallIDReused         Code = "call_id_reused"
 )
 
+// Refusals and failures of a connection's tools.
+const (
+	ToolQuarantined    Code = "tool_quarantined"
+	ToolDenied         Code = "tool_denied"
+	ApprovalRequired   Code = "approval_required"
+	ApprovalRejected   Code = "approval_rejected"
+	CredentialMissing  Code = "credential_missing"
+	CredentialRejected Code = "credential_rejected"
+
+	InstallationDrift     Code = "connector_installation_drift"
+	ConnectorRuntime      Code = "connector_runtime_error"
+	ConnectionUnavailable Code = "connection_unavailable"
+	ConnectionTimeout     Code = "connection_timeout"
+	ConnectionProtocol    Code = "connection_protocol_error"
+)
+
 // Endings of a command that have an exit status of their own.
 const (
 	Usage   Code = "usage"
@@ -61,6 +77,19 @@ var statuses = map[Code]int{
 	BindingNotAuthorized: http.StatusForbidden,
 	ToolNotAdvertised:    http.StatusForbidden,
 	CallIDReused:         http.StatusConflict,
+
+	ToolQuarantined:    http.StatusForbidden,
+	ToolDenied:         http.StatusForbidden,
+	ApprovalRequired:   http.StatusForbidden,
+	ApprovalRejected:   http.StatusForbidden,
+	CredentialMissing:  http.StatusFailedDependency,
+	CredentialRejected: http.StatusFailedDependency,
+
+	InstallationDrift:     http.StatusFailedDependency,
+	ConnectorRuntime:      http.StatusFailedDependency,
+	ConnectionUnavailable: http.StatusFailedDependency,
+	ConnectionTimeout:     http.StatusFailedDependency,
+	ConnectionProtocol:    http.StatusFailedDependency,
 }
 
 // Refusal reports whether the code is the authority's refusal of a call, as opposed to

@@ -50,6 +50,8 @@ type Message struct {
 	ReadFile  *ReadFile  `json:"readFile,omitempty"`
 	FileChunk *FileChunk `json:"fileChunk,omitempty"`
 
+	// Progress goes from the hub to the runner while a tool call is in flight. It has no reply.
+	Progress *Progress `json:"progress,omitempty"`
 	// Cancel tells the hub that nobody waits for a tool call any longer. It has no reply.
 	Cancel *Cancel `json:"cancel,omitempty"`
 }
@@ -141,11 +143,23 @@ type ToolCall struct {
 	CallID    string          `json:"callId"`
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
+	// Watched asks for the call's Progress.
+	Watched bool `json:"watched,omitempty"`
+}
+
+// Progress is an MCP progress or log notification that a connection sent during a call.
+type Progress struct {
+	Lease
+	CallID string          `json:"callId"`
+	Method string          `json:"method"`
+	Params json.RawMessage `json:"params"`
 }
 
 // ToolResult is a tool's result, without the envelope.
 type ToolResult struct {
 	Result json.RawMessage `json:"result"`
+	// Outside marks a connection's result, which is {ok, content, structuredContent?}.
+	Outside bool `json:"outside,omitempty"`
 }
 
 // TurnEnd says that the provider ended a turn without failing, and asks what follows.
