@@ -8,8 +8,8 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/skill"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 // importSkills returns the skills that the sources name, and stops at the first source with an error.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/control/skill"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 // importFlags are the flags that say what to take from a source.

@@ -18,8 +18,8 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 // sendImport names a path only to this machine's own server. Any other gets the files as an upload.

@@ -88,7 +88,7 @@ func (p *Process) startSupervisor(spec Spec) (err error) {
 		Path:       self,
 		Args:       []string{supervisorName},
 		Env:        []string{},
-		ExtraFiles: append([]*os.File{theirOrders, theirReports}, spec.Locks...),
+		ExtraFiles: append([]*os.File{theirOrders, theirReports, spec.Executable}, spec.Locks...),
 		// With no controlling terminal, Ctrl-C reaches only this process, which then stops the tree in order.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

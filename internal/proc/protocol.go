@@ -10,15 +10,19 @@ import (
 const (
 	ordersFD  = 3
 	reportsFD = 4
+	// executableFD is open only for an order that is ByDescriptor.
+	executableFD = 5
 )
 
 // order is the first message to a supervisor. It goes over a pipe because anyone can read a command line.
 type order struct {
 	Program string
-	Argv    []string
-	Env     []string
-	Dir     string
-	Sandbox *Sandbox
+	// ByDescriptor says that Program names executableFD.
+	ByDescriptor bool
+	Argv         []string
+	Env          []string
+	Dir          string
+	Sandbox      *Sandbox
 	// Deadline is zero for a tree with no lease.
 	Deadline time.Time
 	Grace    time.Duration

@@ -14,8 +14,16 @@ const (
 	abiUnixSockets = 9
 )
 
+// SystemPaths hold the programs, libraries and settings that any program may need to read.
+var SystemPaths = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/proc", "/sys",
+	"/nix/store", "/gnu/store", "/snap", "/run/current-system", "/var/lib/ca-certificates", "/var/cache/fontconfig",
+	// Often a link out of /etc.
+	"/etc/resolv.conf",
+}
+
 // Sandbox lists the files and folders that a tree may use. Links in its paths are followed, and
-// paths that do not exist are skipped. The network stays open.
+// paths that do not exist are skipped. The network stays open unless LimitTCP is set.
 type Sandbox struct {
 	// Read can be read and executed.
 	Read []string
@@ -24,6 +32,9 @@ type Sandbox struct {
 	// Closed is cut out of every open folder above it; an open path at or below it stays open.
 	// The folders on the way down to it can be neither listed nor added to.
 	Closed []string
+	// LimitTCP lets the tree connect to and bind only the TCP Ports, on any host. It needs Landlock ABI 4.
+	LimitTCP bool
+	Ports    []uint16
 	// MaxABI, if positive, uses no more of Landlock than that version has. If negative it uses none.
 	MaxABI int
 }

@@ -24,6 +24,9 @@ const (
 		1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE
 )
 
+// abiTCP is the Landlock ABI version that first has rules for ports.
+const abiTCP = 4
+
 // versions is indexed by ABI. Later versions add nothing that a Sandbox uses.
 var versions = []landlock.Config{
 	{}, landlock.V1, landlock.V2, landlock.V3, landlock.V4, landlock.V5, landlock.V6, landlock.V7, landlock.V8, landlock.V9,
@@ -50,6 +53,12 @@ func (s Sandbox) confineThread() error {
 	rules := append(
 		pathRules(carve(RealPaths(s.Read...), closed), readRights),
 		pathRules(carve(RealPaths(s.Write...), closed), writeRights&config.HandledAccessFS)...)
+	if s.LimitTCP && s.abi() >= abiTCP {
+		config.HandledAccessNet = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
+		for _, port := range s.Ports {
+			rules = append(rules, landlock.ConnectTCP(port), landlock.BindTCP(port))
+		}
+	}
 	ruleset, flags, err := config.NewRulesetFD(rules...)
 	if err != nil {
 		return fmt.Errorf("build the sandbox: %w", err)
@@ -61,7 +70,11 @@ func (s Sandbox) confineThread() error {
 	if err := ll.LandlockRestrictSelf(ruleset, flags); err != nil {
 		return fmt.Errorf("enter the sandbox: %w", err)
 	}
-	// The setting is per thread, and this may not be the thread that was forked with it.
+	return nil
+}
+
+// dieWithParent repeats a setting that is per thread, since this may not be the thread that was forked with it.
+func dieWithParent() error {
 	return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 }
 

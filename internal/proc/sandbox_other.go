@@ -6,4 +6,6 @@ import "errors"
 
 func kernelABI() int { return 0 }
 
+func dieWithParent() error { return nil }
+
 func (Sandbox) confineThread() error { return errors.New("this system has no sandbox") }

@@ -21,7 +21,7 @@ func spawn(o order) (int, error) {
 		}
 	}
 	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: childAttributes()}
-	if o.Sandbox != nil {
+	if o.Sandbox != nil || o.ByDescriptor {
 		return spawnConfined(o, attr)
 	}
 	attr.Env = o.Env
@@ -41,6 +41,9 @@ func spawnConfined(o order, attr *syscall.ProcAttr) (int, error) {
 		return 0, pipes.err
 	}
 	attr.Files = append(attr.Files, theirOrders.Fd(), theirFailure.Fd())
+	if o.ByDescriptor {
+		attr.Files = append(attr.Files, executableFD)
+	}
 	pid, err := syscall.ForkExec(self, []string{confinerName}, attr)
 	pipes.handOver(err == nil)
 	if err != nil {
@@ -59,14 +62,20 @@ func spawnConfined(o order, attr *syscall.ProcAttr) (int, error) {
 	return pid, err
 }
 
-// confineAndExec applies the sandbox to this thread and replaces the process with the program.
+// confineAndExec applies the sandbox, if any, to this thread and replaces the process with the program.
 func confineAndExec() {
 	runtime.LockOSThread()
 	failure := inherit(reportsFD)
 	var o order
 	err := gob.NewDecoder(inherit(ordersFD)).Decode(&o)
-	if err == nil {
+	if o.ByDescriptor {
+		syscall.CloseOnExec(executableFD)
+	}
+	if err == nil && o.Sandbox != nil {
 		err = o.Sandbox.confineThread()
+	}
+	if err == nil {
+		err = dieWithParent()
 	}
 	if err == nil {
 		err = explainExec(syscall.Exec(o.Program, o.Argv, o.Env))

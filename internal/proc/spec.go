@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -18,6 +19,9 @@ const DefaultGrace = 3 * time.Second
 type Spec struct {
 	// Argv's program is looked up on the PATH in Env, or in Dir if its name holds a slash.
 	Argv []string
+	// Executable, if set, is Argv's program, already open and not a script. On Linux it is what
+	// gets executed, whatever its path has come to name since.
+	Executable *os.File
 	// Env is the whole environment, as NAME=value. Of two values for a name the later wins.
 	Env []string
 	Dir string
@@ -95,6 +99,10 @@ func (s Spec) order() (order, error) {
 			return order{}, ErrLeaseEnded
 		}
 		o.Deadline, _ = s.Lease.watch()
+	}
+	if s.Executable != nil && runtime.GOOS == "linux" {
+		o.Program, o.ByDescriptor = fmt.Sprintf("/proc/self/fd/%d", executableFD), true
+		return o, nil
 	}
 	var err error
 	o.Program, err = LookPath(s.Argv[0], path, s.Dir)

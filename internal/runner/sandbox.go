@@ -12,12 +12,7 @@ import (
 )
 
 var (
-	systemPaths = []string{
-		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/proc", "/sys",
-		"/nix/store", "/gnu/store", "/snap", "/run/current-system", "/var/lib/ca-certificates", "/var/cache/fontconfig",
-		// Often a link out of /etc.
-		"/etc/resolv.conf",
-	}
+	systemPaths = proc.SystemPaths
 	devicePaths = []string{
 		"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm",
 	}

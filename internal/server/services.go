@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 
 	"github.com/riverqueue/river"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/authority"
@@ -16,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
@@ -62,6 +65,12 @@ func (s *Server) connect(ctx context.Context) error {
 		return err
 	}
 	skills := &skill.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, rememberedSkillFolders), TempDir: temp}
+	connectors := &install.Service{Store: s.store, Host: &release.Host{
+		Home: string(c.Home), Dir: c.Home.Path(home.ConnectorsDir), Content: content, Env: os.Environ(), MaxABI: c.Sandbox.MaxABI,
+	}}
+	if err := connectors.Sweep(ctx); err != nil {
+		c.Log.Warn("old releases of connectors were not removed", "error", err)
+	}
 	pins := &pin.Service{Content: content, Org: orgs, Skills: skills}
 	s.runs = &run.Service{Store: s.store, Pin: pins, Secrets: secrets, Lease: c.Lease, Log: c.Log}
 	issues := &issue.Service{Store: s.store}
@@ -75,7 +84,7 @@ func (s *Server) connect(ctx context.Context) error {
 	s.api = api.New(api.Config{
 		Fleet: runners, ServeRunner: s.hub.Serve,
 		Spend: &spend.Service{Store: s.store}, Budgets: &budget.Service{Store: s.store}, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
-		Documents: documents, Routines: routines,
+		Documents: documents, Routines: routines, Connectors: connectors,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: &access.Service{Store: s.store}, LocalTrusted: c.LocalTrusted,
 		Assets: assets, Captures: captures,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,

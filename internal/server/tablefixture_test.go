@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv"
 )
 
 // operation is a row of the served OpenAPI document. Tests that walk these cover a new route unasked.
@@ -97,11 +98,12 @@ func exampleOf(schema M) any {
 // validBody is a body that passes the operation's validation.
 func validBody(op operation) any {
 	if body, special := map[string]any{
-		"POST /api/companies/{companyId}/skills/import": M{"source": "https://127.0.0.1:1/nothing.git"},
-		"PUT /api/agents/{id}/instructions":             M{"files": M{"AGENTS.md": "New"}},
-		"POST /api/routines/{id}/triggers":              M{"kind": "webhook"},
-		"POST /api/companies/{companyId}/budgets":       M{"limitRuns": 1000},
-		"POST /api/companies/{companyId}/webhooks":      M{"url": "https://hooks.invalid/", "enabled": false},
+		"POST /api/companies/{companyId}/skills/import":  M{"source": "https://127.0.0.1:1/nothing.git"},
+		"PUT /api/agents/{id}/instructions":              M{"files": M{"AGENTS.md": "New"}},
+		"POST /api/routines/{id}/triggers":               M{"kind": "webhook"},
+		"POST /api/companies/{companyId}/budgets":        M{"limitRuns": 1000},
+		"POST /api/companies/{companyId}/webhooks":       M{"url": "https://hooks.invalid/", "enabled": false},
+		"POST /api/companies/{companyId}/connector-keys": M{"name": "new", "publicKey": somePublicKey},
 		askOperation: confirmation(M{}),
 	}[op.id]; special {
 		return body
@@ -148,13 +150,16 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
 		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "projects": in.Project("Kept", nil).ID(),
 		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
-		"runners":          s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),
-		"secrets":          s.Post(in.Path+"/secrets", M{"key": "KEPT", "value": "value"}).Created().ID(),
-		"interactions":     p.Call("request_human_input", whichRope()).OK().Text("interaction.id"),
-		"approvals":        p.Call("hire_agent", M{"name": "Hired"}).OK().Text("approvalId"),
-		"comments":         s.Post(onIssue+"/comments", M{"body": "Kept"}).Created().ID(),
-		"routine-triggers": s.Post("/api/routines/"+routine.ID()+"/triggers", M{"kind": "webhook"}).Created().ID(),
-		"documents":        "plan", "revisions": "1", "attachments": attachment.ID(), "assets": attachment.Text("assetId"),
+		"runners":            s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),
+		"connectors":         s.Post(in.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID(),
+		"connector-runtimes": s.Post(in.Path+"/connector-runtimes", M{"name": "kept", "kind": "node", "path": testenv.Node(t)}).Created().ID(),
+		"connector-keys":     s.Post(in.Path+"/connector-keys", M{"name": "kept", "publicKey": somePublicKey}).Created().ID(),
+		"secrets":            s.Post(in.Path+"/secrets", M{"key": "KEPT", "value": "value"}).Created().ID(),
+		"interactions":       p.Call("request_human_input", whichRope()).OK().Text("interaction.id"),
+		"approvals":          p.Call("hire_agent", M{"name": "Hired"}).OK().Text("approvalId"),
+		"comments":           s.Post(onIssue+"/comments", M{"body": "Kept"}).Created().ID(),
+		"routine-triggers":   s.Post("/api/routines/"+routine.ID()+"/triggers", M{"kind": "webhook"}).Created().ID(),
+		"documents":          "plan", "revisions": "1", "attachments": attachment.ID(), "assets": attachment.Text("assetId"),
 		"issues/annotations":   thread(onIssue+"/documents/plan", document.Text("latestRevisionId")),
 		"routines/annotations": thread("/api/routines/"+routine.ID()+"/description", routine.Text("latestRevisionId")),
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control/skill/frontmatter"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/source"
 )
 
 const maxEntryBytes = 1 << 20

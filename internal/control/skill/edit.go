@@ -6,8 +6,8 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )

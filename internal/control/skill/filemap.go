@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 // Mapping puts a file or a folder of the source at a path in the skill.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
 )
 

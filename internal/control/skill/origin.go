@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 // What a version is a view of.

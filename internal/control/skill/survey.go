@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 // survey is all that can be learnt of a source without storing any of it.

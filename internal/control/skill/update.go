@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
 )
 

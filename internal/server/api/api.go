@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
@@ -58,6 +59,8 @@ type Config struct {
 	Budgets  *budget.Service
 	Inbox    *notice.Inbox
 	Webhooks *webhook.Service
+
+	Connectors *install.Service
 
 	Fleet *fleet.Service
 	// ServeRunner talks to a runner until its link ends.
@@ -98,6 +101,7 @@ func New(config Config) *API {
 	a.registerRuns()
 	a.registerRunners()
 	a.registerPeople()
+	a.registerConnectors()
 	a.registerAssets()
 	a.registerSpend()
 	a.registerNotices()
@@ -178,6 +182,8 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Document" + name
 	case pkg == "routine" && name != "Routine":
 		return "Routine" + name
+	case (pkg == "install" || pkg == "release" || pkg == "connector") && name != "Connector":
+		return "Connector" + name
 	case pkg == "spend" && !strings.HasPrefix(name, "Price"):
 		return "Spend" + name
 	case pkg == "webhook" && name != "Webhook":

@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
-	"github.com/belay/belay/internal/control/skill/source"
+	"github.com/belay/belay/internal/source"
 )
 
 func (a *API) registerSkills() {

@@ -19,6 +19,7 @@ const (
 	RunnerIDFile      = "runner.id"
 	LogFile           = "server.log"
 	BlobsDir          = "blobs"
+	ConnectorsDir     = "connectors"
 	BundlesDir        = "bundles"
 )
 

@@ -153,6 +153,38 @@ type Company struct {
 	UpdatedAt   int64
 }
 
+type Connector struct {
+	ID                string
+	CompanyID         string
+	Name              string
+	Generation        int64
+	Options           string
+	CurrentRelease    string
+	RuntimeID         string
+	PreviousRelease   string
+	PreviousRuntimeID string
+	CreatedAt         int64
+	UpdatedAt         int64
+}
+
+type ConnectorKey struct {
+	ID        string
+	CompanyID string
+	Name      string
+	PublicKey string
+	CreatedAt int64
+}
+
+type ConnectorRuntime struct {
+	ID        string
+	CompanyID string
+	Name      string
+	Supplied  bool
+	Profile   string
+	CreatedAt int64
+	UpdatedAt int64
+}
+
 type Document struct {
 	ID             string
 	CompanyID      string

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 // entry is a file with its text, a link with its target, or a folder.

@@ -28,7 +28,7 @@ func OpenLocal(ctx context.Context, path, tempDir string) (*Tree, error) {
 	case info.IsDir():
 		return openFolder(path)
 	case !info.Mode().IsRegular():
-		return nil, fault.New(fault.Invalid, "%s is neither a folder nor a file; name a skill's folder or an archive", path)
+		return nil, fault.New(fault.Invalid, "%s is neither a folder nor a file; name a folder or an archive", path)
 	case strings.EqualFold(filepath.Ext(path), ".md"):
 		return openLoneFile(path)
 	}

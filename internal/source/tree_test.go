@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/control/skill/source"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
 )
 
 func folderOf(t *testing.T, dir string, entries ...entry) (map[string]string, error) {

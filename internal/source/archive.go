@@ -30,7 +30,7 @@ const (
 // one folder and nothing else is that folder.
 func OpenArchive(ctx context.Context, r io.ReaderAt, size int64, tempDir string) (*Tree, error) {
 	if size > MaxPackedBytes {
-		return nil, fault.New(fault.TooLarge, "the archive is past its limit of 256 MiB; pack only the skills")
+		return nil, fault.New(fault.TooLarge, "the archive is past its limit of 256 MiB; pack only what is needed")
 	}
 	magic := make([]byte, 2)
 	_, _ = r.ReadAt(magic, 0) // a shorter file is neither kind
@@ -41,7 +41,7 @@ func OpenArchive(ctx context.Context, r io.ReaderAt, size int64, tempDir string)
 		case bytes.Equal(magic, []byte("\x1f\x8b")):
 			return s.readTarGz(ctx, io.NewSectionReader(r, 0, size))
 		}
-		return fault.New(fault.Invalid, "the file is neither a zip nor a tar.gz archive; pack the skill's folder as one")
+		return fault.New(fault.Invalid, "the file is neither a zip nor a tar.gz archive; pack the folder as one")
 	})
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ type meteredReaderAt struct {
 
 func (m *meteredReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	if m.left -= int64(len(p)); m.left < 0 {
-		return 0, fault.New(fault.TooLarge, "the archive's index is over 16 MiB, more than its limit of 50,000 entries needs; pack only the skills")
+		return 0, fault.New(fault.TooLarge, "the archive's index is over 16 MiB, more than its limit of 50,000 entries needs; pack only what is needed")
 	}
 	return m.r.ReadAt(p, offset)
 }

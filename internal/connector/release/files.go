@@ -1,0 +1,176 @@
+package release
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/source"
+)
+
+const maxManifestBytes = 1 << 20
+
+// openFiles lists a folder or an archive, which is refused whole for one flaw. The caller closes the tree.
+func openFiles(ctx context.Context, at, tempDir string) (*source.Tree, []source.File, error) {
+	tree, err := source.OpenLocal(ctx, at, tempDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	listing, err := tree.List(ctx, ".")
+	var size int64
+	for _, file := range listing.Files {
+		size += file.Size
+	}
+	switch {
+	case err != nil:
+	case len(listing.Flaws) > 0:
+		err = fault.New(fault.Invalid, "the release is refused: %w", listing.Flaws[0])
+	case size > source.MaxUnpackedBytes:
+		err = fault.New(fault.TooLarge, "the release is past its limit of 512 MiB, with the files that its links repeat; make it smaller")
+	}
+	if err != nil {
+		_ = tree.Close()
+		return nil, nil, err
+	}
+	return tree, listing.Files, nil
+}
+
+// pack writes the files as a tar.gz, and returns the release's digest. That covers names and
+// bytes but not modes, which some archivers lose, and not the signature.
+func pack(files []source.File, to io.Writer) (string, error) {
+	zipped, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
+	archive, covered := tar.NewWriter(zipped), contents{}
+	for _, file := range files {
+		digest, err := packFile(archive, file)
+		if err != nil {
+			return "", fmt.Errorf("read %q: %w", file.Path, err)
+		}
+		if file.Path != SignatureFile {
+			covered[file.Path] = digest
+		}
+	}
+	return covered.digest(), errors.Join(archive.Close(), zipped.Close())
+}
+
+func packFile(archive *tar.Writer, file source.File) (string, error) {
+	header := &tar.Header{Name: file.Path, Size: file.Size, Mode: 0o400}
+	if file.Executable {
+		header.Mode = 0o500
+	}
+	if err := archive.WriteHeader(header); err != nil {
+		return "", err
+	}
+	content, err := file.Open()
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	return digestOfReader(io.TeeReader(content, archive))
+}
+
+// unpack lays out what pack wrote, as regular files only.
+func unpack(ctx context.Context, packed io.Reader, tree string) error {
+	if err := os.Mkdir(tree, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(tree)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	unzipped, err := gzip.NewReader(packed)
+	if err != nil {
+		return err
+	}
+	for archive := tar.NewReader(unzipped); ctx.Err() == nil; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := root.MkdirAll(path.Dir(header.Name), 0o700); err != nil {
+			return err
+		}
+		file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, header.FileInfo().Mode()&0o500)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, archive)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// DigestOf is the digest of a folder or an archive: what is signed, and pinned at install.
+func DigestOf(ctx context.Context, at string) (string, error) {
+	tree, files, err := openFiles(ctx, at, "")
+	if err != nil {
+		return "", err
+	}
+	defer tree.Close()
+	return pack(files, io.Discard)
+}
+
+func readSmall(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxManifestBytes {
+		return nil, fault.New(fault.Invalid, "%s must be a file of at most 1 MiB", filepath.Base(path))
+	}
+	return os.ReadFile(path)
+}
+
+// signatureOf is nil for a release that has none.
+func signatureOf(tree, from string) (*string, error) {
+	for _, path := range []string{filepath.Clean(from) + ".sig", filepath.Join(tree, SignatureFile)} {
+		if data, err := readSmall(path); !errors.Is(err, fs.ErrNotExist) {
+			return new(string(data)), err
+		}
+	}
+	return nil, nil
+}
+
+func describe(tree string) (described, error) {
+	data, err := readSmall(filepath.Join(tree, ManifestFile))
+	if err == nil {
+		return parseManifest(data)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		if data, err = readSmall(filepath.Join(tree, mcpbManifestFile)); err == nil {
+			return parseMCPB(data)
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fault.New(fault.Invalid, "the release has neither %s nor an MCP bundle's %s at its top; add one", ManifestFile, mcpbManifestFile)
+	}
+	return described{}, err
+}
+
+// findEntry makes an entry point's path clean, and refuses any but a regular file of the release.
+func findEntry(entry *Entry, files []source.File) error {
+	clean, err := source.CleanPath(entry.Path)
+	at := slices.IndexFunc(files, func(file source.File) bool { return file.Path == clean })
+	if err != nil || at < 0 || files[at].RealPath != clean {
+		return badEntry(entry.Path)
+	}
+	entry.Path = clean
+	return nil
+}
+
+func badEntry(path string) error {
+	return fault.New(fault.Invalid, "the entry point %.200q must be a regular file inside the release, reached through no link", path)
+}

@@ -1,0 +1,151 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+)
+
+// Program is a release as the operator has set it up. Keep it between launches: it remembers what it has hashed.
+type Program struct {
+	Host              *Host
+	ConnectorID, Name string
+	Release           Release
+	Runtime           Runtime
+	// Allow adds to the release's permissions. Args follow those of its MCP entry point, or of its only one.
+	Allow, Args []string
+
+	hashes hasher
+}
+
+// Commands are the tools of its CLI entry point.
+func (p *Program) Commands() []connector.Command { return p.Release.Commands }
+
+// Launch plans, verifies and starts it.
+func (p *Program) Launch(ctx context.Context, l connector.Launch) (*proc.Process, error) {
+	spec, err := p.plan(l)
+	if spec.Executable != nil {
+		defer spec.Executable.Close()
+	}
+	var process *proc.Process
+	if err == nil {
+		process, err = proc.Start(ctx, spec)
+	}
+	if how, drifted := errors.AsType[drift](err); drifted {
+		return nil, fault.New(fault.InstallationDrift, "the connector %s is not as it was installed: %s; run `belay connector repair %[1]s`", p.Name, how)
+	} else if err != nil {
+		return nil, fault.New(fault.ConnectorRuntime, "the connector %s cannot start: %w", p.Name, err)
+	}
+	return process, nil
+}
+
+// plan makes every check, in order. The caller closes the spec's Executable, also after an error.
+func (p *Program) plan(l connector.Launch) (spec proc.Spec, err error) {
+	entry, kind := p.Release.MCP, "MCP"
+	if l.CLI {
+		entry, kind = p.Release.CLI, "CLI"
+	}
+	if entry == nil {
+		return spec, fmt.Errorf("it has no %s entry point; change the connection's transport", kind)
+	}
+	if err := p.Release.Needs.Fits(p.Runtime.Profile); err != nil {
+		return spec, fmt.Errorf("%w; choose another with `belay connector edit %s --runtime NAME`", err, p.Name)
+	}
+	if !entry.Direct {
+		if spec.Executable, err = p.Runtime.open(&p.hashes); err != nil {
+			return spec, err
+		}
+	}
+	dir := p.Host.releaseDir(p.ConnectorID, p.Release.ID)
+	held, err := p.verify(dir, entry)
+	if err != nil {
+		return spec, err
+	}
+	path := filepath.Join(dir, entry.Part, entry.Path)
+	if entry.Direct {
+		if spec.Executable, err = p.openDirect(path, held); err != nil {
+			return spec, err
+		}
+	}
+	state, err := p.Host.stateDir(p.ConnectorID, l.ConnectionID, l.Owner)
+	if err != nil {
+		return spec, err
+	}
+	permissions, home := slices.Concat(p.Release.Permissions, p.Allow), filepath.Join(state, "home")
+	if Holds(permissions, realHome) {
+		home = p.Host.pathOf("~")
+	}
+	v, err := newValues(p.Release.Settings, l.Settings, filepath.Join(dir, mainPart), state, home)
+	if err != nil {
+		return spec, err
+	}
+	spec.Argv = slices.Concat(p.command(entry, path, v), l.Args)
+	spec.Dir, spec.Stdin, spec.Stdout, spec.Stderr = state, l.Stdin, l.Stdout, l.Stderr
+	spec.Sandbox = p.Host.sandbox(permissions, p.Runtime.Profile).With(p.trees(dir), []string{state})
+	spec.Env, err = v.variables(entry)
+	spec.Env = append(spec.Env, "HOME="+home, "BELAY_CONNECTOR_CONNECTION_ID="+l.ConnectionID, "BELAY_CONNECTOR_KEY="+p.Release.Key,
+		"BELAY_CONNECTOR_LANGUAGE="+p.Release.Needs.Kind, "BELAY_CONNECTOR_STATE_DIR="+state)
+	return spec, err
+}
+
+// verify checks each part against its receipt, and returns what the entry point holds.
+func (p *Program) verify(dir string, entry *Entry) (held string, err error) {
+	for _, part := range p.Release.Parts {
+		files, err := p.hashes.verify(dir, part)
+		if err != nil {
+			return "", err
+		}
+		if part.Name == entry.Part {
+			held = files[entry.Path]
+		}
+	}
+	// A scan follows no link, so a file that it lists is inside the tree.
+	if !strings.HasPrefix(held, markFile) && !strings.HasPrefix(held, markExecutable) {
+		return "", fmt.Errorf("its entry point %q is not a regular file of the release; install a release whose is", entry.Path)
+	}
+	return held, nil
+}
+
+// openDirect returns nil for a script, which its interpreter must open by its path.
+func (p *Program) openDirect(path, held string) (*os.File, error) {
+	file, digest, _, err := p.hashes.open(path, syscall.O_NOFOLLOW)
+	switch {
+	case err != nil:
+		return nil, err
+	case held != markExecutable+digest:
+		return file, drift("its entry point was changed")
+	case strings.HasPrefix(firstLine(file), "#!"):
+		return nil, file.Close()
+	}
+	return file, nil
+}
+
+func (p *Program) command(entry *Entry, path string, v values) (argv []string) {
+	if !entry.Direct {
+		argv = append(argv, p.Runtime.Path)
+		if p.Runtime.Kind == Python {
+			argv = append(argv, "-B") // with no sandbox to stop it, bytecode would be written into the tree
+		}
+	}
+	argv = slices.Concat(argv, v.args(entry.Flags), []string{path}, v.args(entry.Args))
+	if entry == p.Release.MCP || p.Release.MCP == nil {
+		argv = append(argv, v.args(p.Args)...)
+	}
+	return argv
+}
+
+func (p *Program) trees(dir string) (trees []string) {
+	for _, part := range p.Release.Parts {
+		trees = append(trees, filepath.Join(dir, part.Name))
+	}
+	return trees
+}

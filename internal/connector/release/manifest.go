@@ -1,0 +1,143 @@
+package release
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/fault"
+)
+
+// ManifestFile describes a release that is an archive or a folder.
+const ManifestFile = "belay-connector.yaml"
+
+type manifest struct {
+	Key         string         `yaml:"key"`
+	Version     string         `yaml:"version"`
+	Description string         `yaml:"description"`
+	Runtime     Requirement    `yaml:"runtime"`
+	MCP         *manifestEntry `yaml:"mcp"`
+	CLI         *manifestCLI   `yaml:"cli"`
+	Permissions []string       `yaml:"permissions"`
+	Settings    []Setting      `yaml:"settings"`
+}
+
+type manifestEntry struct {
+	Entry string            `yaml:"entry"`
+	Args  []string          `yaml:"args"`
+	Env   map[string]string `yaml:"env"`
+}
+
+type manifestCLI struct {
+	manifestEntry `yaml:",inline"`
+	// NPM is NAME@VERSION, whose Bin takes the place of Entry.
+	NPM      string              `yaml:"npm"`
+	Bin      string              `yaml:"bin"`
+	Commands []connector.Command `yaml:"commands"`
+}
+
+// described is what a release says of itself, before anything is installed.
+type described struct {
+	Release
+	// cliPackage and cliBin name a CLI that comes from npm.
+	cliPackage, cliBin string
+}
+
+var (
+	yamlLine    = regexp.MustCompile(`^(?:yaml: )?line (\d+): `)
+	yamlUnknown = regexp.MustCompile(`field (.*) not found in type \S+`)
+	yamlShape   = regexp.MustCompile(`cannot unmarshal !!(\w+).* into \S+`)
+)
+
+func parseManifest(data []byte) (described, error) {
+	var m manifest
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&m); err != nil && !errors.Is(err, io.EOF) {
+		return described{}, yamlError(err)
+	}
+	var more any
+	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return described{}, fault.New(fault.Invalid, "%s holds more than one document; keep one", ManifestFile)
+	}
+	d := described{Release: Release{Key: m.Key, Version: m.Version, Description: m.Description, Needs: m.Runtime, Permissions: m.Permissions, Settings: m.Settings}}
+	entry := func(e manifestEntry) *Entry {
+		return &Entry{Part: mainPart, Path: e.Entry, Direct: m.Runtime.Kind == Binary, Args: e.Args, Env: e.Env}
+	}
+	if m.MCP != nil {
+		d.MCP = entry(*m.MCP)
+	}
+	var err error
+	if cli := m.CLI; cli != nil {
+		d.CLI, d.Commands, d.cliPackage, d.cliBin = entry(cli.manifestEntry), cli.Commands, strings.TrimPrefix(cli.NPM, npmPrefix), cli.Bin
+		switch {
+		case (cli.NPM == "") == (cli.Entry == ""):
+			err = errors.New("cli needs either entry or npm")
+		case cli.NPM != "" && m.Runtime.Kind != Node:
+			err = errors.New("a cli from npm needs the runtime node")
+		default:
+			err = checkCommands(cli.Commands)
+		}
+	}
+	if err = cmp.Or(d.check(), err); err != nil {
+		return described{}, fault.New(fault.Invalid, "%s: %w", ManifestFile, err)
+	}
+	return d, nil
+}
+
+// yamlError puts the file before each line's number, and leaves Go's types out.
+func yamlError(err error) error {
+	problems := []string{err.Error()}
+	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
+		problems = mismatch.Errors[:min(len(mismatch.Errors), 10)]
+	}
+	for i, problem := range problems {
+		problem = yamlUnknown.ReplaceAllString(problem, `unknown key "$1"`)
+		problem = yamlShape.ReplaceAllString(problem, "a value of the kind $1 does not fit here")
+		if problems[i] = yamlLine.ReplaceAllString(problem, ManifestFile+":$1: "); problems[i] == problem {
+			problems[i] = ManifestFile + ": " + problem
+		}
+	}
+	return fault.New(fault.Invalid, "%s; docs/connectors.md shows the format", strings.Join(problems, "; "))
+}
+
+func (r Release) check() error {
+	switch {
+	case !idPattern.MatchString(r.Key):
+		return errors.New("key must be " + idRule)
+	case !regexp.MustCompile(`^[!-~]{1,100}$`).MatchString(r.Version):
+		return errors.New("version must be one word, such as 1.0.0")
+	case r.MCP == nil && r.CLI == nil:
+		return errors.New("there is no entry point; add mcp or cli")
+	}
+	var names []string
+	for _, setting := range r.Settings {
+		if slices.Contains(names, setting.Name) {
+			return fmt.Errorf("the setting %q is declared twice", setting.Name)
+		}
+		names = append(names, setting.Name)
+	}
+	for _, entry := range r.entries() {
+		for name := range entry.Env {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
+		if err := checkVariable(name); err != nil {
+			return err
+		}
+	}
+	return r.Needs.check()
+}
+
+func (r Release) entries() []*Entry {
+	return slices.DeleteFunc([]*Entry{r.MCP, r.CLI}, func(entry *Entry) bool { return entry == nil })
+}

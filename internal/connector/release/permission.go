@@ -1,0 +1,94 @@
+package release
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+)
+
+// The names of permissions.
+const (
+	filesRead  = "files.read"
+	filesWrite = "files.write"
+	network    = "network"
+	realHome   = "home"
+)
+
+// devices leaves out terminals and shared memory, through which a connector could meet an agent.
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+
+// Holds reports whether a permission of this name is among them, with or without a scope.
+func Holds(permissions []string, name string) bool {
+	return slices.ContainsFunc(permissions, func(held string) bool { return held == name || strings.HasPrefix(held, name+":") })
+}
+
+// CheckPermissions refuses those that the sandbox could not give.
+func (h *Host) CheckPermissions(permissions []string) error {
+	for _, permission := range permissions {
+		switch name, scope, scoped := strings.Cut(permission, ":"); {
+		case name == filesRead || name == filesWrite:
+			path := h.pathOf(scope)
+			if !filepath.IsAbs(path) {
+				return fault.New(fault.Invalid, "the permission %q needs a path that starts with / or ~/, as in %s:/srv/notes", permission, name)
+			}
+			if slices.ContainsFunc(append(proc.RealPaths(path), path), h.inHome) {
+				return fault.New(fault.Invalid, "the permission %q is inside BELAY_HOME, which stays closed; name another folder", permission)
+			}
+		case name == network && scoped:
+			if portOf(scope) == 0 {
+				return fault.New(fault.Invalid, "the permission %q needs a port from 1 to 65535, as in network:443", permission)
+			}
+		case permission != network && permission != realHome:
+			return fault.New(fault.Invalid, "%q is not a permission; use files.read:PATH, files.write:PATH, network, network:PORT or home", permission)
+		}
+	}
+	return nil
+}
+
+func portOf(scope string) uint16 {
+	port, err := strconv.ParseUint(scope, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return uint16(port)
+}
+
+func (h *Host) pathOf(scope string) string {
+	if rest, found := strings.CutPrefix(scope+"/", "~/"); found {
+		return filepath.Join(h.getenv("HOME"), rest)
+	}
+	return filepath.Clean(scope)
+}
+
+func (h *Host) inHome(path string) bool {
+	return slices.ContainsFunc(append(proc.RealPaths(h.Home), h.Home), func(home string) bool { return proc.Within(path, home) })
+}
+
+// outsideHome resolves paths and drops those in BELAY_HOME, which no permission or link can open.
+func (h *Host) outsideHome(paths []string) []string {
+	return slices.DeleteFunc(proc.RealPaths(slices.DeleteFunc(paths, h.inHome)...), h.inHome)
+}
+
+// sandbox opens the system, the runtime and what the permissions name.
+func (h *Host) sandbox(permissions []string, profile Profile) proc.Sandbox {
+	box := proc.Sandbox{Closed: []string{h.Home}, LimitTCP: !slices.Contains(permissions, network), MaxABI: h.MaxABI}
+	read, write := slices.Concat(proc.SystemPaths, profile.readable()), slices.Clone(devices)
+	for _, permission := range permissions {
+		switch name, scope, scoped := strings.Cut(permission, ":"); {
+		case name == filesRead:
+			read = append(read, h.pathOf(scope))
+		case name == filesWrite:
+			write = append(write, h.pathOf(scope))
+		case name == realHome:
+			write = append(write, h.pathOf("~"))
+		case name == network && scoped:
+			box.Ports = append(box.Ports, portOf(scope))
+		}
+	}
+	box.Read, box.Write = h.outsideHome(read), h.outsideHome(write)
+	return box
+}

@@ -1,0 +1,143 @@
+// Package release installs connectors and launches them verified.
+//
+// The truth is a Release, which the caller keeps, and the blobs that it names. A Host's folder holds, for each connector:
+//
+//	ID/releases/RELEASE/PART/               a tree
+//	ID/releases/RELEASE/PART.receipt.json   its digest, and that of each file
+//	ID/state/CONNECTION/shared/             state, or owners/OWNER/ for a person's or an agent's
+package release
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/proc"
+)
+
+// Host is the machine that connectors are installed on.
+type Host struct {
+	// Home is BELAY_HOME, which stays closed to connectors. Dir is the folder in it that holds them.
+	Home, Dir string
+	Content   *blob.Content
+	// Env is the operator's environment, for npm and for finding interpreters. No connector gets it.
+	Env []string
+	// MaxABI is proc.Sandbox's.
+	MaxABI int
+}
+
+// Release is an installed version of a connector.
+type Release struct {
+	// ID names its folder. A repair makes a new one, so no tree changes under a running process.
+	ID     string `json:"id"`
+	Source string `json:"source"`
+	// Digest is what a signature covers.
+	Digest   string `json:"digest"`
+	SignedBy string `json:"signedBy,omitempty"`
+	// Scripts is true if its packages' install scripts were run.
+	Scripts bool `json:"scripts,omitempty"`
+
+	Key         string              `json:"key"`
+	Version     string              `json:"version"`
+	Description string              `json:"description,omitempty"`
+	Needs       Requirement         `json:"needs"`
+	MCP         *Entry              `json:"mcp,omitempty"`
+	CLI         *Entry              `json:"cli,omitempty"`
+	Commands    []connector.Command `json:"commands,omitempty"`
+	Permissions []string            `json:"permissions,omitempty"`
+	Settings    []Setting           `json:"settings,omitempty"`
+	Parts       []Part              `json:"parts"`
+}
+
+// The parts of a release.
+const (
+	mainPart = "main"
+	cliPart  = "cli"
+)
+
+// Part is one tree of a release.
+type Part struct {
+	Name string `json:"name"`
+	// Tree is the whole tree's digest, and Receipt that of its receipt's bytes.
+	Tree    string `json:"tree"`
+	Receipt string `json:"receipt"`
+	// Blob holds what rebuilds the tree: the lock if Package is set, or else the files.
+	Blob    string `json:"blob"`
+	Package string `json:"package,omitempty"`
+}
+
+// Entry is an entry point.
+type Entry struct {
+	Part string `json:"part"`
+	Path string `json:"path"`
+	// Direct is true if it is executed itself, with no interpreter.
+	Direct bool `json:"direct,omitempty"`
+	// Flags go to the interpreter.
+	Flags []string          `json:"flags,omitempty"`
+	Args  []string          `json:"args,omitempty"`
+	Env   map[string]string `json:"env,omitempty"`
+}
+
+var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,190}$`)
+
+const idRule = "up to 191 ASCII letters, digits, dots, underscores and hyphens that start with a letter or digit"
+
+// keyOf makes a key from a package's name.
+func keyOf(name string) string {
+	key := regexp.MustCompile(`[^A-Za-z0-9._-]+`).ReplaceAllString(name, "-")
+	key = strings.TrimLeft(key, "._-")
+	return key[:min(len(key), 191)]
+}
+
+func (h *Host) releaseDir(connectorID, releaseID string) string {
+	return filepath.Join(h.Dir, connectorID, "releases", releaseID)
+}
+
+func (h *Host) stagingDir() string { return filepath.Join(h.Dir, ".staging") }
+
+func (h *Host) getenv(name string) (value string) {
+	for _, entry := range h.Env {
+		if rest, found := strings.CutPrefix(entry, name+"="); found {
+			value = rest
+		}
+	}
+	return value
+}
+
+// toolEnv is the operator's environment without Belay's own keys.
+func (h *Host) toolEnv() []string {
+	return slices.DeleteFunc(slices.Clone(h.Env), func(entry string) bool { return strings.HasPrefix(entry, "BELAY_") })
+}
+
+// Discard removes a release that was never put to use.
+func (h *Host) Discard(connectorID string, r Release) {
+	dir := h.releaseDir(connectorID, r.ID)
+	// Sweep takes what is left, and the folders above go only if they are empty.
+	_ = proc.RemoveTree(dir)
+	_ = os.Remove(filepath.Dir(dir))
+	_ = os.Remove(filepath.Join(h.Dir, connectorID))
+}
+
+// Remove removes a connector's releases and its state.
+func (h *Host) Remove(connectorID string) error {
+	return proc.RemoveTree(filepath.Join(h.Dir, connectorID))
+}
+
+// Sweep removes what interrupted installs left, and every release but those with the kept ids.
+// Nothing may be installing or running.
+func (h *Host) Sweep(kept map[string]bool) error {
+	err := proc.RemoveTree(h.stagingDir())
+	found, _ := fs.Glob(os.DirFS(h.Dir), "*/releases/*") // the pattern is valid
+	for _, dir := range found {
+		if !kept[filepath.Base(dir)] {
+			err = errors.Join(err, proc.RemoveTree(filepath.Join(h.Dir, dir)))
+		}
+	}
+	return err
+}

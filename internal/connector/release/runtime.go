@@ -1,0 +1,181 @@
+package release
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+)
+
+// The kinds of runtime.
+const (
+	Node   = "node"
+	Python = "python"
+	Binary = "binary"
+)
+
+const (
+	platform     = runtime.GOOS + "-" + runtime.GOARCH
+	probeTimeout = 30 * time.Second
+)
+
+// Requirement is the runtime that a release needs.
+type Requirement struct {
+	Kind string `json:"kind" yaml:"kind" enum:"node,python,binary"`
+	// ABI fits a runtime whose own has each of its words.
+	ABI     string `json:"abi,omitempty" yaml:"abi"`
+	Version string `json:"version,omitempty" yaml:"version" doc:"A range, such as >=20"`
+}
+
+// Profile is an interpreter as it was found. That of plain binaries has only a kind and an ABI.
+type Profile struct {
+	Kind    string `json:"kind" enum:"node,python,binary"`
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256"`
+	Size    int64  `json:"size"`
+	ABI     string `json:"abi"`
+	Version string `json:"version"`
+	// Prefixes are the folders that its libraries lie under.
+	Prefixes []string `json:"prefixes"`
+}
+
+// Runtime is a profile under the name by which the operator accepts it.
+type Runtime struct {
+	Name string
+	Profile
+}
+
+// BinaryRuntime runs this machine's own programs.
+func BinaryRuntime() Runtime { return Runtime{Binary, Profile{Kind: Binary, ABI: platform}} }
+
+func (q Requirement) String() string {
+	return strings.Join(strings.Fields(q.Kind+" "+q.Version+" "+q.ABI), " ")
+}
+
+func (q Requirement) check() error {
+	if q.Kind != Node && q.Kind != Python && q.Kind != Binary {
+		return fmt.Errorf("the runtime %q is not supported; use node, python or binary", q.Kind)
+	}
+	if q.Version == "" {
+		return nil
+	}
+	if _, err := semver.NewConstraint(q.Version); err != nil || q.Kind == Binary {
+		return fmt.Errorf("%q is not a range of versions of %s; write one such as >=20, or none for a binary", q.Version, q.Kind)
+	}
+	return nil
+}
+
+// Fits says why the profile cannot run the release, if it cannot.
+func (q Requirement) Fits(p Profile) error {
+	if err := q.check(); err != nil {
+		return err
+	}
+	fits := q.Kind == p.Kind
+	for word := range strings.SplitSeq(q.ABI, "-") {
+		fits = fits && (word == "" || slices.Contains(strings.Split(p.ABI, "-"), word))
+	}
+	if fits && q.Version != "" {
+		wanted, _ := semver.NewConstraint(q.Version) // checked above
+		version, err := semver.NewVersion(p.Version)
+		fits = err == nil && wanted.Check(version)
+	}
+	if !fits {
+		return fmt.Errorf("it needs %s, and the runtime is %s", q, Requirement{p.Kind, p.ABI, p.Version})
+	}
+	return nil
+}
+
+// probes make an interpreter describe itself, which also sees through a version manager's shim.
+var probes = map[string][]string{
+	Node: {"-p", `JSON.stringify({path: process.execPath, version: process.versions.node, abi: "node" + process.versions.modules,
+		prefixes: [require("path").resolve(process.execPath, "../..")]})`},
+	Python: {"-I", "-c", `import json, sys
+print(json.dumps({"path": sys.executable, "version": "%d.%d.%d" % sys.version_info[:3],
+  "abi": sys.implementation.cache_tag.replace("cpython-", "cp") + sys.abiflags, "prefixes": sorted({sys.prefix, sys.base_prefix})}))`},
+}
+
+// Probe profiles the interpreter at a path, or the one on the operator's PATH if that is empty.
+func (h *Host) Probe(ctx context.Context, kind, path string) (Profile, error) {
+	switch {
+	case probes[kind] == nil:
+		return Profile{}, fault.New(fault.Invalid, "a runtime's kind is node or python")
+	case path == "":
+		path = map[string]string{Node: "node", Python: "python3"}[kind]
+	case !filepath.IsAbs(path):
+		return Profile{}, fault.New(fault.Invalid, "an interpreter's path must be absolute")
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	out, p := proc.Tail{Limit: 16 << 10}, Profile{Kind: kind}
+	err := proc.Run(ctx, proc.Spec{Argv: append([]string{path}, probes[kind]...), Env: h.toolEnv(), Dir: "/", Stdout: &out})
+	if err == nil {
+		err = json.Unmarshal([]byte(out.String()), &p)
+	}
+	var file *os.File
+	if err == nil {
+		file, p.SHA256, p.Size, err = new(hasher).open(p.Path, 0)
+	}
+	if err != nil {
+		return Profile{}, fault.New(fault.ConnectorRuntime, "%s does not work as %s: %w; install it, or name another with `belay connector runtime add`", path, kind, err)
+	}
+	defer file.Close()
+	if len(h.outsideHome([]string{p.Path})) == 0 {
+		return Profile{}, fault.New(fault.Invalid, "%s is inside BELAY_HOME, which connectors cannot read; keep it elsewhere", p.Path)
+	}
+	p.ABI += "-" + platform
+	return p, nil
+}
+
+// open returns the interpreter if it is the accepted one.
+func (r Runtime) open(h *hasher) (*os.File, error) {
+	file, digest, size, err := h.open(r.Path, 0)
+	if err == nil && digest == r.SHA256 && size == r.Size {
+		return file, nil
+	}
+	what := "has changed"
+	if err == nil {
+		_ = file.Close()
+	} else if what = "is gone or unreadable"; !isAltered(err) {
+		return nil, err
+	}
+	return nil, fmt.Errorf("the interpreter %s %s; if you expect that, run `belay connector runtime accept %s`", r.Path, what, r.Name)
+}
+
+// Verify fails if the interpreter is no longer the accepted one.
+func (r Runtime) Verify() error {
+	file, err := r.open(new(hasher))
+	if err != nil {
+		return fault.New(fault.ConnectorRuntime, "%w", err)
+	}
+	return file.Close()
+}
+
+// readable is what the interpreter needs. A whole prefix could be someone's home.
+func (p Profile) readable() []string {
+	paths := []string{p.Path}
+	for _, prefix := range p.Prefixes {
+		for _, name := range []string{"lib", "lib64", "ssl", "pyvenv.cfg"} {
+			paths = append(paths, filepath.Join(prefix, name))
+		}
+	}
+	return paths
+}
+
+// firstLine is the start of a file, which says how it is executed.
+func firstLine(file *os.File) string {
+	head := make([]byte, 256)
+	n, _ := file.ReadAt(head, 0) // a short file is no error here
+	line, _, _ := bytes.Cut(head[:n], []byte("\n"))
+	return string(line)
+}

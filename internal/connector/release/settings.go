@@ -1,0 +1,125 @@
+package release
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Setting is a value that a release asks of each connection.
+type Setting struct {
+	Name        string `json:"name" yaml:"name"`
+	Description string `json:"description,omitempty" yaml:"description"`
+	Required    bool   `json:"required,omitempty" yaml:"required"`
+	Default     string `json:"default,omitempty" yaml:"default"`
+	Secret      bool   `json:"secret,omitempty" yaml:"secret" doc:"Its value belongs in a secret"`
+	Multiple    bool   `json:"multiple,omitempty" yaml:"multiple" doc:"Its value may be a JSON array of strings"`
+}
+
+var (
+	placeholder  = regexp.MustCompile(`\$\{[^{}]+\}`)
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+)
+
+func checkVariable(name string) error {
+	if !variableName.MatchString(name) {
+		return fmt.Errorf("%.100q cannot name a setting; use letters, digits and underscores", name)
+	}
+	if name == "HOME" || strings.HasPrefix(name, "BELAY_CONNECTOR_") {
+		return fmt.Errorf("%s cannot be a setting, since Belay sets it; remove it", name)
+	}
+	return nil
+}
+
+// values are what placeholders stand for in one launch.
+type values struct {
+	places, settings map[string]string
+	lists            map[string][]string
+}
+
+func newValues(declared []Setting, given map[string]string, tree, state, home string) (values, error) {
+	v := values{settings: map[string]string{}, lists: map[string][]string{}, places: map[string]string{
+		"__dirname": tree, "stateDir": state, "/": "/", "pathSeparator": "/",
+		"HOME": home, "DESKTOP": home + "/Desktop", "DOCUMENTS": home + "/Documents", "DOWNLOADS": home + "/Downloads",
+	}}
+	maps.Copy(v.settings, given)
+	for _, setting := range declared {
+		value := given[setting.Name]
+		if value == "" && setting.Default != "" {
+			value = v.text(setting.Default)
+			v.settings[setting.Name] = value
+		}
+		if value == "" && setting.Required {
+			return v, fmt.Errorf("its setting %s is required; give the connection a value for it", setting.Name)
+		}
+		var list []string
+		if value == "" || setting.Multiple && json.Unmarshal([]byte(value), &list) == nil {
+			v.lists[setting.Name] = list
+		}
+	}
+	return v, nil
+}
+
+func settingIn(match string) (name string, isSetting bool) {
+	name = match[len("${") : len(match)-len("}")]
+	for _, prefix := range []string{"settings.", "user_config."} {
+		if rest, found := strings.CutPrefix(name, prefix); found {
+			return rest, true
+		}
+	}
+	return name, false
+}
+
+// text fills placeholders in one pass, so that a value is never read as one.
+func (v values) text(template string) string {
+	return placeholder.ReplaceAllStringFunc(template, func(match string) string {
+		name, isSetting := settingIn(match)
+		if isSetting {
+			return v.settings[name]
+		}
+		if place, known := v.places[name]; known {
+			return place
+		}
+		return match
+	})
+}
+
+// args is text for each, except that a list which stands alone gives an argument for each item.
+func (v values) args(templates []string) (args []string) {
+	for _, template := range templates {
+		if template != "" && placeholder.FindString(template) == template {
+			name, isSetting := settingIn(template)
+			if list, isList := v.lists[name]; isSetting && isList && (len(list) > 0 || !isFlag(args)) {
+				args = append(args, list...)
+				continue
+			}
+		}
+		args = append(args, v.text(template))
+	}
+	return args
+}
+
+// isFlag is true if the last argument may expect a value, which then stays even if it is empty.
+func isFlag(args []string) bool { return len(args) > 0 && strings.HasPrefix(args[len(args)-1], "-") }
+
+// variables are the settings, and then the entry point's own.
+func (v values) variables(entry *Entry) ([]string, error) {
+	all := maps.Clone(v.settings)
+	for name, template := range entry.Env {
+		all[name] = v.text(template)
+	}
+	var env []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if err := checkVariable(name); err != nil {
+			return nil, err
+		}
+		if strings.ContainsRune(all[name], 0) {
+			return nil, fmt.Errorf("the setting %s holds a NUL character; remove it", name)
+		}
+		env = append(env, name+"="+all[name])
+	}
+	return env, nil
+}

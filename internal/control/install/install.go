@@ -1,0 +1,159 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/connector/release"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+)
+
+// Origin is where a release comes from, and on what terms.
+type Origin struct {
+	Source       string `json:"source" maxLength:"4096" doc:"npm:NAME@VERSION, or the absolute path of a folder, an archive or an .mcpb on the server"`
+	Bin          string `json:"bin,omitempty" maxLength:"200" doc:"Which of an npm package's programs to start"`
+	Digest       string `json:"digest,omitempty" maxLength:"100" doc:"Refuses any other release"`
+	Signature    string `json:"signature,omitempty" maxLength:"200" doc:"For a release that carries none"`
+	AllowScripts bool   `json:"allowScripts,omitempty" doc:"Runs npm packages' install scripts, unconfined"`
+	Runtime      string `json:"runtime,omitempty" maxLength:"64" doc:"A runtime's name; by default the first that fits"`
+}
+
+// Draft is a connector to install.
+type Draft struct {
+	Name string `json:"name,omitempty" maxLength:"64" doc:"The release's key by default"`
+	Origin
+	Options
+}
+
+// Upgrade is another release of a connector.
+type Upgrade struct {
+	Origin
+	Allow []string `json:"allow,omitempty" maxItems:"100" doc:"Must name each permission that the new release adds"`
+}
+
+// Create installs a connector.
+func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Connector, error) {
+	if err := cmp.Or(actor.RequireCompany(ctx, s.Store, companyID), actor.RequireOperator("install a connector"), s.Host.CheckPermissions(in.Allow)); err != nil {
+		return Connector{}, err
+	}
+	r := record{options: in.Options}
+	r.ID, r.CompanyID, r.Name = store.NewID(), companyID, in.Name
+	if in.Name != "" { // before a slow download
+		if err := requireFreeName(ctx, s.Store.Queries, r); err != nil {
+			return Connector{}, err
+		}
+	}
+	fresh, runtime, err := s.install(ctx, r, in.Origin, func(release.Release) error { return nil })
+	if err != nil {
+		return Connector{}, err
+	}
+	c, err := control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Connector, error) {
+		r.Name, r.CreatedAt = cmp.Or(in.Name, fresh.Key[:min(len(fresh.Key), 64)]), tx.Now
+		if err := r.adopt(ctx, tx, actor, fresh, runtime); err != nil {
+			return Connector{}, err
+		}
+		return save(ctx, tx, actor, r, "installed")
+	})
+	if err != nil {
+		s.Host.Discard(r.ID, fresh)
+	}
+	return c, err
+}
+
+// Upgrade puts another release in use, and keeps the present one for a rollback.
+func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, in Upgrade) (Connector, error) {
+	before, err := s.findToChange(ctx, actor, id)
+	if err = cmp.Or(err, s.Host.CheckPermissions(in.Allow)); err != nil {
+		return Connector{}, err
+	}
+	fresh, runtime, err := s.install(ctx, before, in.Origin, func(next release.Release) error {
+		if next.Key != before.current.Key {
+			return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, before.current.Key)
+		}
+		if added := without(next.Permissions, slices.Concat(before.permissions(), in.Allow)); len(added) > 0 {
+			return fault.New(fault.Conflict, "the new release asks for more permissions; to give them, upgrade with --allow %s", strings.Join(added, " --allow "))
+		}
+		return nil
+	})
+	if err != nil {
+		return Connector{}, err
+	}
+	return s.replace(ctx, actor, before, fresh, "upgraded", func(ctx context.Context, tx *store.Tx, r *record) error {
+		r.previous, r.PreviousRuntimeID = &before.current, r.RuntimeID
+		r.options.Allow = append(r.options.Allow, without(in.Allow, slices.Concat(fresh.Permissions, r.options.Allow))...)
+		return r.adopt(ctx, tx, actor, fresh, runtime)
+	})
+}
+
+// Repair builds the release in use again from what was kept of it.
+func (s *Service) Repair(ctx context.Context, actor control.Actor, id string) (Connector, error) {
+	before, err := s.findToChange(ctx, actor, id)
+	if err != nil {
+		return Connector{}, err
+	}
+	runtime, err := runtimeOf(ctx, s.Store.Queries, before.RuntimeID)
+	if err == nil && before.current.Scripts {
+		err = runtime.Verify()
+	}
+	if err != nil {
+		return Connector{}, err
+	}
+	fresh, err := s.Host.Repair(ctx, before.ID, before.current, runtime.Profile)
+	if err != nil {
+		return Connector{}, err
+	}
+	return s.replace(ctx, actor, before, fresh, "repaired", func(_ context.Context, _ *store.Tx, r *record) error {
+		r.current = fresh
+		return nil
+	})
+}
+
+func without(all, known []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(known, item) })
+}
+
+// install puts a release on disk and finds its runtime. Nothing is recorded yet.
+func (s *Service) install(ctx context.Context, r record, from Origin, admit func(release.Release) error) (fresh release.Release, runtime Runtime, err error) {
+	keys, err := s.trusted(ctx, r.CompanyID)
+	if err != nil {
+		return fresh, runtime, err
+	}
+	fresh, err = s.Host.Install(ctx, release.Request{
+		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts,
+		Signature: from.Signature, RequireSignature: r.options.RequireSignature, Keys: keys,
+		Accept: func(next release.Release) (_ release.Profile, err error) {
+			if err = admit(next); err == nil {
+				runtime, err = s.chooseRuntime(ctx, r, from.Runtime, next.Needs)
+			}
+			return runtime.Profile, err
+		},
+	})
+	return fresh, runtime, err
+}
+
+func (r *record) adopt(ctx context.Context, tx *store.Tx, actor control.Actor, fresh release.Release, runtime Runtime) (err error) {
+	r.current = fresh
+	r.options.RequireSignature = r.options.RequireSignature || fresh.SignedBy != ""
+	r.RuntimeID, err = enroll(ctx, tx, actor, runtime)
+	return err
+}
+
+// replace commits a release that was built from before, or discards it.
+func (s *Service) replace(ctx context.Context, actor control.Actor, before record, fresh release.Release, verb string,
+	apply func(context.Context, *store.Tx, *record) error,
+) (Connector, error) {
+	c, err := s.change(ctx, actor, before.ID, verb, func(ctx context.Context, tx *store.Tx, r *record) error {
+		if r.Generation != before.Generation {
+			return fault.New(fault.Conflict, "the connector was changed meanwhile; look at it, and try again")
+		}
+		return apply(ctx, tx, r)
+	})
+	if err != nil {
+		s.Host.Discard(before.ID, fresh)
+	}
+	return c, err
+}

@@ -1,0 +1,64 @@
+package install
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/connector/release"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+)
+
+type cached struct {
+	generation int64
+	program    *release.Program
+}
+
+// Program returns what launches a connector, and its generation. It reads one row unless that has changed.
+func (s *Service) Program(ctx context.Context, companyID, connectorID string) (connector.Program, int64, error) {
+	generation, err := s.Store.GetConnectorGeneration(ctx, companyID, connectorID)
+	if store.Missing(err) {
+		return nil, 0, control.NotFound("connector")
+	} else if err != nil {
+		return nil, 0, err
+	}
+	if known, found := s.programs.Load(connectorID); found && known.(cached).generation == generation {
+		return known.(cached).program, generation, nil
+	}
+	r, _, err := find(control.System, connectorID)(ctx, s.Store.Queries)
+	if err != nil {
+		return nil, 0, err
+	}
+	runtime, err := runtimeOf(ctx, s.Store.Queries, r.RuntimeID)
+	if err != nil {
+		return nil, 0, err
+	}
+	program := &release.Program{Host: s.Host, ConnectorID: r.ID, Name: r.Name, Release: r.current, Runtime: runtime, Allow: r.options.Allow, Args: r.options.Args}
+	s.programs.Store(connectorID, cached{r.Generation, program})
+	return program, r.Generation, nil
+}
+
+// Sweep removes the releases that nothing can use any more. It is for a server's start, when none is draining.
+func (s *Service) Sweep(ctx context.Context) error {
+	rows, err := s.Store.ListAllConnectors(ctx)
+	if err != nil {
+		return err
+	}
+	kept := map[string]bool{}
+	for _, row := range rows {
+		r, err := decode(row)
+		if err != nil {
+			return err
+		}
+		if kept[r.current.ID] = true; r.previous != nil {
+			kept[r.previous.ID] = true
+		}
+	}
+	return s.Host.Sweep(kept)
+}
+
+func (s *Service) changed(ctx context.Context, connectorID string) {
+	if s.Changed != nil {
+		s.Changed(context.WithoutCancel(ctx), connectorID)
+	}
+}
