@@ -56,7 +56,7 @@ func NewConn(run *provider.Run, protocol Protocol) *Conn {
 func (c *Conn) Start(ctx context.Context, command provider.Command) error {
 	stdinReader, stdinWriter := io.Pipe()
 	stdoutReader, stdoutWriter := io.Pipe()
-	stderr := &tail{}
+	stderr := &Tail{}
 	command.Stdin, command.Stdout, command.Stderr = stdinReader, stdoutWriter, stderr
 
 	processCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))

@@ -13,13 +13,13 @@ const (
 	reasonBytes = 600
 )
 
-// tail keeps the end of what is written to it.
-type tail struct {
+// Tail keeps the end of what is written to it.
+type Tail struct {
 	mu   sync.Mutex
 	last []byte
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *Tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.last = append(t.last, p[max(0, len(p)-tailBytes):]...)
@@ -29,7 +29,7 @@ func (t *tail) Write(p []byte) (int, error) {
 
 // String is the last words, on one line. It cuts between words, since a secret cut in two
 // would escape masking.
-func (t *tail) String() string {
+func (t *Tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text := plain(string(t.last))

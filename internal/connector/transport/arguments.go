@@ -1,0 +1,45 @@
+package transport
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// readArguments returns a call's arguments without the null ones, and refuses any that is not known.
+func readArguments(raw json.RawMessage, known []string) (map[string]json.RawMessage, error) {
+	var arguments map[string]json.RawMessage
+	if len(raw) > 0 && json.Unmarshal(raw, &arguments) != nil {
+		return nil, refused("the arguments must be a JSON object")
+	}
+	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+		if !slices.Contains(known, name) {
+			return nil, refused("the tool has no argument %.100q; it takes %q", name, known)
+		}
+		if absent(arguments[name]) {
+			delete(arguments, name)
+		}
+	}
+	return arguments, nil
+}
+
+// scalar gives a JSON string, number or boolean as text. A number keeps its digits.
+func scalar(value json.RawMessage) (text string, ok bool) {
+	switch {
+	case absent(value), value[0] == '{', value[0] == '[':
+		return "", false
+	case value[0] == '"':
+		err := json.Unmarshal(value, &text)
+		return text, err == nil
+	}
+	return string(value), true
+}
+
+// objectSchema is the input schema of a tool that Belay describes itself.
+type objectSchema[Property any] struct {
+	Type                 string              `json:"type"`
+	Properties           map[string]Property `json:"properties"`
+	Required             []string            `json:"required,omitempty"`
+	AdditionalProperties bool                `json:"additionalProperties"`
+	Defs                 map[string]Property `json:"$defs,omitempty"`
+}

@@ -1,0 +1,49 @@
+package transport
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/fault"
+)
+
+// unsent is a failure that is also connector.ErrNotSent, in its own words.
+type unsent struct{ error }
+
+func (u unsent) Unwrap() []error { return []error{u.error, connector.ErrNotSent} }
+
+func notSent(err error) error {
+	coded := fault.From(err)
+	marked := fault.New(coded.Code, "%w", unsent{coded})
+	marked.Details = coded.Details
+	return marked
+}
+
+// refused is the error for arguments that a tool does not take.
+func refused(format string, args ...any) error {
+	return notSent(fault.New(fault.Invalid, format, args...))
+}
+
+// interruption says why ctx has ended.
+func interruption(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	if coded, ok := errors.AsType[*fault.Error](cause); ok {
+		return coded
+	}
+	if errors.Is(cause, context.DeadlineExceeded) {
+		return fault.New(fault.ConnectionTimeout, "the service did not answer in time: %w", cause)
+	}
+	return fault.New(fault.ConnectionUnavailable, "the call was cancelled: %w", cause)
+}
+
+// broken explains a failure of input or output, which the end of ctx may have caused.
+func broken(ctx context.Context, what string, err error) error {
+	if ctx.Err() != nil {
+		return interruption(ctx)
+	}
+	if coded, ok := errors.AsType[*fault.Error](err); ok {
+		return coded
+	}
+	return fault.New(fault.ConnectionUnavailable, "%s: %w", what, err)
+}

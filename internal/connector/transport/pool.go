@@ -1,0 +1,218 @@
+// Package transport speaks to connections: MCP over stdio and HTTP, commands, and REST.
+//
+// It has an MCP client of its own, because the SDK's decodes schemas and results, cannot say
+// whether a failed call was sent, and repeats some calls.
+package transport
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Config sets up a Pool.
+type Config struct {
+	Log *slog.Logger
+	// Idle is how long an unused session is kept. Zero means ten minutes.
+	Idle time.Duration
+}
+
+// timing holds the waits that are not the operator's to set.
+type timing struct {
+	// start bounds a start, and a listing.
+	start, catalogAge      time.Duration
+	pingEvery, pingTimeout time.Duration
+	backOff, maxBackOff    time.Duration
+}
+
+const defaultCallTimeout = time.Minute
+
+// Pool holds one session for each connection and owner. Its errors are *fault.Error.
+type Pool struct {
+	log    *slog.Logger
+	idle   time.Duration
+	timing timing
+	web    *web
+
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	sessions sync.WaitGroup
+
+	mu    sync.Mutex
+	slots map[slotKey]*slot
+	// floors holds each connection's lowest generation that may still be used.
+	floors map[string]int64
+}
+
+type slotKey struct{ connectionID, owner string }
+
+// slot outlives its sessions, to remember how they ended.
+type slot struct {
+	route   connector.Route
+	current *session
+
+	failures    int
+	lastFailure error
+	notBefore   time.Time
+}
+
+// New makes a Pool, which starts nothing until it is used.
+func New(config Config) *Pool {
+	p := &Pool{
+		log:  cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		idle: cmp.Or(config.Idle, 10*time.Minute),
+		timing: timing{
+			start: 30 * time.Second, catalogAge: 5 * time.Minute,
+			pingEvery: 30 * time.Second, pingTimeout: 10 * time.Second,
+			backOff: time.Second, maxBackOff: time.Minute,
+		},
+		web:    newWeb(),
+		slots:  map[slotKey]*slot{},
+		floors: map[string]int64{},
+	}
+	p.ctx, p.stop = context.WithCancelCause(context.Background())
+	return p
+}
+
+// Catalog returns the route's tools, starting or connecting if need be. With fresh it lists them
+// anew, and does not wait out a back-off.
+func (p *Pool) Catalog(ctx context.Context, route connector.Route, fresh bool) (*connector.Catalog, error) {
+	for retried := false; ; retried = true {
+		s, err := p.acquire(ctx, route, fresh)
+		if err != nil {
+			return nil, notSent(err)
+		}
+		catalog, err := s.catalog(ctx, route, fresh)
+		s.release()
+		if err == nil {
+			return catalog, nil
+		}
+		if retried || !sessionLost(err) {
+			return nil, notSent(err)
+		}
+	}
+}
+
+// Call calls a tool, once. The route's timeout covers the reading of the result's Body too.
+func (p *Pool) Call(ctx context.Context, route connector.Route, call connector.Call) (connector.Result, error) {
+	s, err := p.acquire(ctx, route, false)
+	if err != nil {
+		return connector.Result{}, notSent(err)
+	}
+	if s.listed.Load() == nil {
+		if _, err := s.catalog(ctx, route, false); err != nil {
+			s.release()
+			return connector.Result{}, notSent(err)
+		}
+	}
+	ctx, cancel := s.bound(ctx, cmp.Or(route.Timeout, defaultCallTimeout))
+	finish := func() { cancel(); s.release() }
+	result, err := s.service.call(ctx, route, call)
+	if err == nil {
+		s.answered.Store(true)
+	}
+	if result.Body == nil {
+		finish()
+	} else {
+		result.Body = &body{ReadCloser: result.Body, ctx: ctx, finish: sync.OnceFunc(finish)}
+	}
+	return result, err
+}
+
+// Retire bars the connection's generations below the given one. Their calls in flight may finish.
+func (p *Pool) Retire(connectionID string, below int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.floors[connectionID] = max(p.floors[connectionID], below)
+	for key, slot := range p.slots {
+		if key.connectionID == connectionID && slot.route.Generation < below {
+			slot.drain()
+			delete(p.slots, key)
+		}
+	}
+}
+
+// Close ends every call and returns once every child is gone.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.stop(fault.New(fault.ConnectionUnavailable, "the server is shutting down"))
+	p.mu.Unlock()
+	p.sessions.Wait()
+	p.web.pooled.CloseIdleConnections()
+}
+
+// acquire returns the route's session, ready for use. The caller releases it.
+func (p *Pool) acquire(ctx context.Context, route connector.Route, impatient bool) (*session, error) {
+	s, err := p.reserve(route, impatient)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-s.ready:
+		if err = s.openErr; err == nil {
+			return s, nil
+		}
+	case <-ctx.Done():
+		err = interruption(ctx)
+	}
+	s.release()
+	return nil, err
+}
+
+func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := slotKey{route.ConnectionID, route.Owner}
+	place := p.slots[key]
+	switch {
+	case p.ctx.Err() != nil:
+		return nil, interruption(p.ctx)
+	case route.Generation < p.floors[route.ConnectionID], place != nil && route.Generation < place.route.Generation:
+		return nil, fault.New(fault.ConnectionUnavailable, "the connection was changed or removed just now; try again")
+	case place == nil || !sameSession(place.route, route):
+		if place != nil {
+			place.drain()
+		}
+		place = &slot{route: route}
+		place.route.Settings, place.route.Headers = maps.Clone(route.Settings), nil
+		p.slots[key] = place
+	}
+	if place.current == nil {
+		if wait := time.Until(place.notBefore); wait > 0 && !impatient {
+			return nil, fault.New(fault.From(place.lastFailure).Code, "%w; the next start is in %s",
+				place.lastFailure, wait.Truncate(time.Second)+time.Second)
+		}
+		place.current = p.startSession(place, route)
+	}
+	place.current.users++
+	return place.current, nil
+}
+
+func sameSession(a, b connector.Route) bool {
+	return a.Generation == b.Generation && a.Transport == b.Transport && a.URL == b.URL &&
+		a.OpenAPIDigest == b.OpenAPIDigest && a.OpenAPIURL == b.OpenAPIURL && maps.Equal(a.Settings, b.Settings)
+}
+
+// drain has the slot's session end with its last call. The caller holds the pool's lock.
+func (s *slot) drain() {
+	if old := s.current; old != nil {
+		s.current = nil
+		if old.users == 0 {
+			old.stop(errStopped)
+		}
+	}
+}
+
+// failed puts off the next start: not at all after one failure, and twice as long with each further one.
+func (s *slot) failed(err error, t timing) {
+	if s.failures++; s.failures > 1 {
+		s.notBefore = time.Now().Add(min(t.backOff<<min(s.failures-2, 10), t.maxBackOff))
+	}
+	s.lastFailure = err
+}

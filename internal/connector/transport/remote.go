@@ -1,0 +1,268 @@
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/fault"
+)
+
+const (
+	sessionHeader = "Mcp-Session-Id"
+	// asideTimeout bounds a message whose fate does not matter, such as a farewell.
+	asideTimeout = 2 * time.Second
+	maxResumes   = 100
+)
+
+var errSessionLost = fault.New(fault.ConnectionUnavailable, "the service has forgotten its session; try again, which opens a new one")
+
+func sessionLost(err error) bool { return errors.Is(err, errSessionLost) }
+
+// remote is an MCP server behind streamable HTTP.
+type remote struct {
+	client
+	session *session
+	// The handshake sets these three.
+	endpoint  *url.URL
+	sessionID string
+	opened    bool
+
+	// credential is the latest one used, for the requests that no caller makes.
+	credential atomic.Pointer[map[string]string]
+	// mirrored holds the arguments that each tool wants repeated in headers.
+	mirrored atomic.Pointer[map[string][]mirror]
+	listener sync.WaitGroup
+}
+
+func openRemote(ctx context.Context, s *session, route connector.Route) (service, error) {
+	endpoint, err := parseURL(route.URL)
+	if err != nil {
+		return nil, err
+	}
+	r := &remote{session: s, endpoint: endpoint}
+	r.exchange = r.roundTrip
+	// Older servers turn down server/discover in every way that HTTP has.
+	if err = r.discover(ctx, route); err != nil && ctx.Err() == nil && !fault.Is(err, fault.CredentialRejected) {
+		err = r.initialize(ctx, route)
+	}
+	if err != nil {
+		return r, err
+	}
+	r.opened = true
+	if r.announcesChanges() {
+		r.listener.Go(r.listen)
+	}
+	return r, nil
+}
+
+func (r *remote) wait() {
+	r.listener.Wait()
+	if r.sessionID != "" {
+		r.aside(r.webRequest(http.MethodDelete, *r.credential.Load(), nil))
+	}
+}
+
+func (r *remote) list(ctx context.Context, route connector.Route) (*connector.Catalog, error) {
+	catalog, err := r.client.list(ctx, route)
+	if err == nil && r.revision == statelessRevision {
+		mirrored := map[string][]mirror{}
+		for _, tool := range catalog.Tools {
+			mirrored[tool.Name] = mirrorsIn(tool.InputSchema, nil)
+		}
+		r.mirrored.Store(&mirrored)
+	}
+	return catalog, err
+}
+
+func (r *remote) webRequest(method string, credential map[string]string, body []byte) webRequest {
+	header := newHeader(credential)
+	header.Set("Accept", "application/json, text/event-stream")
+	if body != nil {
+		header.Set("Content-Type", "application/json")
+	}
+	if r.revision != "" {
+		header.Set("Mcp-Protocol-Version", r.revision)
+	}
+	if r.sessionID != "" {
+		header.Set(sessionHeader, r.sessionID)
+	}
+	return webRequest{method: method, url: r.endpoint, header: header, body: body}
+}
+
+func (r *remote) post(credential map[string]string, q request) webRequest {
+	post := r.webRequest(http.MethodPost, credential, q.encode())
+	post.follow = q.Method != methodCall
+	if r.revision != statelessRevision {
+		return post
+	}
+	post.header.Set("Mcp-Method", q.Method)
+	if q.Method == methodCall {
+		post.header.Set("Mcp-Name", headerValue(q.Params.Name))
+		for _, m := range (*r.mirrored.Load())[q.Params.Name] {
+			m.set(post.header, q.Params.Arguments)
+		}
+	}
+	return post
+}
+
+func (r *remote) aside(w webRequest) {
+	ctx, cancel := context.WithTimeout(context.Background(), asideTimeout)
+	defer cancel()
+	if response, err := r.session.pool.web.send(ctx, w); err == nil {
+		response.Body.Close()
+	}
+}
+
+func (r *remote) roundTrip(ctx context.Context, credential map[string]string, q request) (reply message, err error) {
+	r.credential.Store(&credential)
+	defer func() {
+		// In the stateless revision, hanging up is the cancellation.
+		if err != nil && ctx.Err() != nil && q.Method == methodCall && r.revision != statelessRevision && !errors.Is(err, connector.ErrNotSent) {
+			r.aside(r.post(credential, request{Method: noteCancelled, Params: params{RequestID: q.ID}}))
+		}
+	}()
+	response, err := r.session.pool.web.send(ctx, r.post(credential, q))
+	if err != nil {
+		return reply, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= 300 {
+		return r.refusal(response, q)
+	}
+	if !r.opened {
+		r.endpoint = response.Request.URL
+		if q.Method == "initialize" {
+			r.sessionID = response.Header.Get(sessionHeader)
+		}
+	}
+	if q.ID == 0 {
+		return reply, nil
+	}
+	if isEventStream(response) {
+		return r.await(ctx, credential, q, response.Body)
+	}
+	data, err := readBounded(ctx, response.Body)
+	if err != nil {
+		return reply, err
+	}
+	if found := r.take(data, credential, q); found != nil {
+		return *found, nil
+	}
+	return reply, fault.New(fault.ConnectionProtocol, "%s did not answer in MCP (it sent %.60q); check the connection's URL", r.endpoint.Host, response.Header.Get("Content-Type"))
+}
+
+func (r *remote) refusal(response *http.Response, q request) (message, error) {
+	start, _ := io.ReadAll(io.LimitReader(response.Body, maxNoteBytes)) // the status says enough
+	status := response.StatusCode
+	// The protocol says 404 for a session that is gone, and many servers say 400.
+	if r.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(start), []byte("session"))) {
+		r.session.replace()
+		return message{}, notSent(errSessionLost)
+	}
+	if replies := decodeMessages(start); len(replies) == 1 && replies[0].Error != nil && q.ID != 0 && number(replies[0].ID) == q.ID {
+		return replies[0], nil
+	}
+	err := unwanted(response, start)
+	if status/100 == 4 || status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect {
+		err = notSent(err)
+	}
+	return message{}, err
+}
+
+// await reads a stream up to the reply. A stream that ends early is resumed if its events have
+// ids, which asks for the rest of the answer and does not repeat the request.
+func (r *remote) await(ctx context.Context, credential map[string]string, q request, stream io.Reader) (message, error) {
+	var reply *message
+	events := eventReader{retry: time.Second, handle: func(data []byte) bool {
+		reply = r.take(data, credential, q)
+		return reply != nil
+	}}
+	err := events.read(stream)
+	for resumes := 0; reply == nil && events.lastID != "" && r.revision != statelessRevision && resumes < maxResumes; resumes++ {
+		if errors.Is(err, errHugeMessage) || !pause(ctx, events.retry) {
+			break
+		}
+		get := r.webRequest(http.MethodGet, credential, nil)
+		get.header.Set("Last-Event-ID", events.lastID)
+		if !r.stream(ctx, get, func(rest io.Reader) { err = events.read(rest) }) {
+			break
+		}
+	}
+	if reply == nil {
+		return message{}, broken(ctx, "the service's stream ended before the answer", cmp.Or(err, io.ErrUnexpectedEOF))
+	}
+	return *reply, nil
+}
+
+// stream reports whether the service answered with events, which it hands to read.
+func (r *remote) stream(ctx context.Context, w webRequest, read func(io.Reader)) bool {
+	response, err := r.session.pool.web.send(ctx, w)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK || !isEventStream(response) {
+		return false
+	}
+	read(response.Body)
+	return true
+}
+
+// take handles what the service sent in answer to q, and returns the reply if that is among it.
+func (r *remote) take(data []byte, credential map[string]string, q request) *message {
+	for _, m := range decodeMessages(data) {
+		switch {
+		case m.isReply() && q.ID != 0 && number(m.ID) == q.ID:
+			return &m
+		case m.isRequest():
+			r.aside(r.webRequest(http.MethodPost, credential, m.answer()))
+		case m.Method == noteNewTools:
+			r.session.changes.Add(1)
+		case q.notify == nil, len(m.Params) > maxNoteBytes:
+		case m.Method == noteLog, m.Method == noteProgress && progressOf(m) == q.ID:
+			q.notify(m.Method, m.Params)
+		}
+	}
+	return nil
+}
+
+// listen keeps a stream open on which the service can announce new tools.
+func (r *remote) listen() {
+	ctx, t := r.session.ctx, r.session.pool.timing
+	for wait := t.backOff; ; wait = min(2*wait, t.catalogAge) {
+		credential := *r.credential.Load()
+		w := r.webRequest(http.MethodGet, credential, nil)
+		if r.revision == statelessRevision {
+			w = r.post(credential, r.newRequest(methodListen, params{Notifications: newToolsFilter}))
+		}
+		events := eventReader{handle: func(data []byte) bool { r.take(data, credential, request{}); return false }}
+		// The catalog's age makes up for what is missed, so a flood is just hung up on.
+		r.stream(ctx, w, func(stream io.Reader) { _ = events.read(io.LimitReader(stream, maxStrayBytes)) })
+		if !pause(ctx, wait) {
+			return
+		}
+	}
+}
+
+func isEventStream(response *http.Response) bool {
+	return strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
