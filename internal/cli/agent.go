@@ -38,10 +38,12 @@ func (a *app) agentCommand() *cobra.Command {
 		f.text(&patch.Name, "name", "its new name")
 		agentFlags(f, &patch.AgentFields)
 	})
-	return group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add), withArgv(edit), n.rm(a), a.agentInstructions(),
+	command := group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add), withArgv(edit), n.rm(a), a.agentInstructions(),
 		n.action(a, "pause", "Paused", "Cancel an agent's runs, and start none until it is resumed"),
 		n.action(a, "resume", "Resumed", "Let a paused agent work again"),
 		n.action(a, "terminate", "Terminated", "Retire an agent for good"))
+	command.AddCommand(a.grantVerbs()...)
+	return command
 }
 
 // withArgv takes what follows -- as the values of the flag command.
@@ -129,6 +131,12 @@ var approvalNoun = noun[access.Approval]{
 	singular: "approval", plural: "approvals", header: []string{"APPROVAL", "STATUS", "ASKED", "FOR"},
 	names: func(r access.Approval) []string { return []string{r.ID} },
 	row:   func(r access.Approval) []string { return []string{r.ID, r.Status, when(r.CreatedAt), r.Summary} },
+	details: func(r access.Approval) []string {
+		if r.ToolCall == nil {
+			return nil
+		}
+		return []string{"Tool", r.ToolCall.Tool, "Arguments", string(r.ToolCall.Arguments)}
+	},
 }
 
 func (a *app) approvalCommand() *cobra.Command {

@@ -144,7 +144,14 @@ func (a *app) printContext(pinned *manifest.Context) {
 	for _, skill := range pinned.Skills {
 		rows = append(rows, []string{"skill", short(skill.Bundle.Digest), skill.Key})
 	}
-	a.out.table(append(rows, []string{"tools", short(pinned.Tools.Digest), fmt.Sprintf("%d tools", len(pinned.Tools.Tools))}))
+	rows = append(rows, []string{"tools", short(pinned.Tools.Digest), fmt.Sprintf("%d tools", len(pinned.Tools.Tools))})
+	for _, name := range pinned.Tools.Connections {
+		rows = append(rows, []string{"connection", "", name})
+	}
+	for _, omitted := range pinned.Tools.Omitted {
+		rows = append(rows, []string{"omitted", "", omitted.Connection + ": " + omitted.Reason})
+	}
+	a.out.table(rows)
 }
 
 func (a *app) printReceipts(receipts []run.Receipt) {

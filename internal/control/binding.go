@@ -54,7 +54,7 @@ func (b *Binding) Mode() string {
 	return byStrictness[max(slices.Index(byStrictness, b.WorkMode), slices.Index(byStrictness, b.IssueWorkMode))]
 }
 
-// Pinned reports whether the run's context holds the tool.
+// Pinned reports whether the run's context holds a built-in tool.
 func (b *Binding) Pinned(tool string) bool {
 	return slices.Contains(strings.Fields(b.ToolNames), tool)
 }

@@ -52,20 +52,21 @@ type ShownOnce interface {
 // Once runs do unless the claim, which may be nil, has a receipt; the error is then a *Replay.
 func Once[T any](ctx context.Context, s *store.Store, claim *Claim, do func() (T, error)) (T, error) {
 	var none T
-	if err := claim.recall(ctx, s.Queries); err != nil {
+	if err := claim.Recall(ctx, s.Queries); err != nil {
 		return none, err
 	}
 	result, err := do()
 	if err != nil && !fault.Is(err, fault.BindingNotAuthorized) {
 		// A copy of this call may have won meanwhile and, say, deleted what this one looked for.
-		if replay, ok := errors.AsType[*Replay](claim.recall(ctx, s.Queries)); ok {
+		if replay, ok := errors.AsType[*Replay](claim.Recall(ctx, s.Queries)); ok {
 			return none, replay
 		}
 	}
 	return result, err
 }
 
-func (c *Claim) recall(ctx context.Context, q *db.Queries) error {
+// Recall fails with a *Replay if the claim, which may be nil, has a receipt.
+func (c *Claim) Recall(ctx context.Context, q *db.Queries) error {
 	if c == nil {
 		return nil
 	}
@@ -81,8 +82,9 @@ func (c *Claim) recall(ctx context.Context, q *db.Queries) error {
 	return &Replay{Status: int(receipt.Status), Body: receipt.Response}
 }
 
-func (c *Claim) admit(ctx context.Context, tx *store.Tx, run *Binding) error {
-	if err := c.recall(ctx, tx.Queries); err != nil {
+// Admit is Recall inside a write, and holds a run to its limit.
+func (c *Claim) Admit(ctx context.Context, tx *store.Tx, run *Binding) error {
+	if err := c.Recall(ctx, tx.Queries); err != nil {
 		return err
 	}
 	if c != nil && run != nil && run.ReceiptCount >= c.Limit {
@@ -91,7 +93,8 @@ func (c *Claim) admit(ctx context.Context, tx *store.Tx, run *Binding) error {
 	return nil
 }
 
-func (c *Claim) settle(ctx context.Context, tx *store.Tx, actor Actor, companyID string, result any) error {
+// Settle stores the claim's receipt.
+func (c *Claim) Settle(ctx context.Context, tx *store.Tx, actor Actor, companyID string, result any) error {
 	if c == nil {
 		return nil
 	}
@@ -111,7 +114,7 @@ func (c *Claim) settle(ctx context.Context, tx *store.Tx, actor Actor, companyID
 	}
 	if inserted == 0 {
 		// The other use of the key held another company's lock, or none.
-		return c.recall(ctx, tx.Queries)
+		return c.Recall(ctx, tx.Queries)
 	}
 	if actor.Run != nil {
 		if err := tx.CountRunReceipt(ctx, actor.Run.ID); err != nil {
@@ -131,7 +134,7 @@ func OncePerIssue[T any](ctx context.Context, tx *store.Tx, on db.Issue, key str
 		return do()
 	}
 	claim := &Claim{Scope: "issue:" + on.ID, Key: key, Digest: call.Digest, Name: call.Name, Status: call.Status}
-	err = claim.recall(ctx, tx.Queries)
+	err = claim.Recall(ctx, tx.Queries)
 	if replay, ok := errors.AsType[*Replay](err); ok {
 		return Decode[T](string(replay.Body))
 	}
@@ -144,5 +147,5 @@ func OncePerIssue[T any](ctx context.Context, tx *store.Tx, on db.Issue, key str
 	if err != nil {
 		return result, err
 	}
-	return result, claim.settle(ctx, tx, System, on.CompanyID, result)
+	return result, claim.Settle(ctx, tx, System, on.CompanyID, result)
 }

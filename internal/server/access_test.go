@@ -40,8 +40,13 @@ func TestOnlyHealthAndOpenAPINeedNoToken(t *testing.T) {
 		}
 		for _, op := range operations(t, s) {
 			if op.public {
-				if op.path != "/api/health" && op.path != "/api/openapi.json" && !strings.HasSuffix(op.path, "/webhook") {
-					t.Errorf("%s needs no token", op.id)
+				if op.path == "/api/health" || op.path == "/api/openapi.json" {
+					continue
+				}
+				// These have a proof of their own: a signature, a runner's token or a sign-in's state.
+				reply := s.As("").Do(op.method, op.pathWith(unknownID), nil)
+				if op.policy != "protocol" || reply.Status != 401 && (op.path != "/api/oauth/callback" || reply.Status != 400) {
+					t.Errorf("%s answers %d without a token", op.id, reply.Status)
 				}
 				continue
 			}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"log/slog"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -37,6 +38,8 @@ type Config struct {
 	DatabaseURL string
 	// MasterKey encrypts secrets. Without one, the home's key file is used.
 	MasterKey string
+	// PublicURL is where people's browsers reach the server, if not at its own address.
+	PublicURL string
 	// AllowedHosts are the names, besides loopback's and the address's own, that requests may use.
 	AllowedHosts []string
 	APITools     control.APITools
@@ -46,7 +49,9 @@ type Config struct {
 	Labels      map[string]string
 	Sandbox     runner.SandboxPolicy
 	MaxReceipts int64
-	Capture     capture.Limits
+	// ConnectorIdle is how long a connector's process stays without a call.
+	ConnectorIdle time.Duration
+	Capture       capture.Limits
 	// WrapBlobs, if set, stands between the server and its blob store, to watch it or to inject faults.
 	WrapBlobs func(blob.Store) blob.Store
 }
@@ -58,14 +63,22 @@ func (c Config) StartsRuns() bool { return !c.LocalTrusted || c.UnsafeLocalRuns 
 func ConfigFrom(getenv func(string) string) (Config, error) {
 	env := environment{get: getenv}
 	config := Config{
-		DatabaseURL:  getenv("BELAY_DATABASE_URL"),
-		MasterKey:    strings.TrimSpace(getenv("BELAY_MASTER_KEY")),
-		AllowedHosts: env.list("BELAY_ALLOWED_HOSTS"),
-		IdleAfter:    time.Duration(env.number("BELAY_IDLE_SECONDS", 60)) * time.Second,
-		Lease:        time.Duration(env.number("BELAY_LEASE_SECONDS", 60)) * time.Second,
-		MaxRuns:      int(env.number("BELAY_MAX_RUNS", 8)),
-		MaxReceipts:  env.number("BELAY_RUN_MAX_RECEIPTS", 10_000),
-		APITools:     control.APITools{Disabled: !env.boolean("BELAY_API_TOOLS_ENABLED", true)},
+		DatabaseURL:   getenv("BELAY_DATABASE_URL"),
+		MasterKey:     strings.TrimSpace(getenv("BELAY_MASTER_KEY")),
+		AllowedHosts:  env.list("BELAY_ALLOWED_HOSTS"),
+		IdleAfter:     time.Duration(env.number("BELAY_IDLE_SECONDS", 60)) * time.Second,
+		Lease:         time.Duration(env.number("BELAY_LEASE_SECONDS", 60)) * time.Second,
+		ConnectorIdle: time.Duration(env.number("BELAY_CONNECTOR_IDLE_SECONDS", 300)) * time.Second,
+		MaxRuns:       int(env.number("BELAY_MAX_RUNS", 8)),
+		MaxReceipts:   env.number("BELAY_RUN_MAX_RECEIPTS", 10_000),
+		APITools:      control.APITools{Disabled: !env.boolean("BELAY_API_TOOLS_ENABLED", true)},
+	}
+	if config.PublicURL = strings.TrimRight(strings.TrimSpace(getenv("BELAY_PUBLIC_URL")), "/"); config.PublicURL != "" {
+		public, err := url.Parse(config.PublicURL)
+		if err != nil || public.Host == "" || public.Scheme != "http" && public.Scheme != "https" {
+			return config, fault.New(fault.Usage, "BELAY_PUBLIC_URL must be a URL such as https://belay.example.com")
+		}
+		config.AllowedHosts = append(config.AllowedHosts, strings.ToLower(public.Hostname()))
 	}
 	config.Sandbox = runner.SandboxPolicy{Required: env.boolean("BELAY_REQUIRE_SANDBOX", false), MaxABI: env.landlockABI()}
 	var err error

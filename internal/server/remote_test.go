@@ -106,9 +106,9 @@ func TestRemoteRunnerFetchesItsBundlesAndDeliversFromAGitURL(t *testing.T) {
 
 func TestRunnersTakeOnlyTheirCompanysRunsThatTheirLabelsFit(t *testing.T) {
 	eachClimb(t, func(_ *testing.T, c climb) {
+		picky := c.acme.PuppetAgent("Picky", M{"runnerLabels": M{"gpu": "yes"}})
 		c.Company("Other").Runner("foreign", labelled(map[string]string{"gpu": "yes"}))
 		plain := c.acme.Runner("plain", labelled(map[string]string{"gpu": "no"}))
-		picky := c.acme.PuppetAgent("Picky", M{"runnerLabels": M{"gpu": "yes"}})
 		waiting := picky.Assign("Train", nil)
 		_, p := c.ada.Start("Any", nil)
 		c.ranOn(p, plain)

@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/connector/release"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/budget"
@@ -81,20 +80,25 @@ func (s *Server) connect(ctx context.Context) error {
 	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
 	runners := &fleet.Service{Store: s.store}
 	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Fleet: runners, Content: content, ServerURL: s.url, Log: c.Log}
+	outside := s.openConnections(content, secrets, connectors)
 	s.api = api.New(api.Config{
 		Fleet: runners, ServeRunner: s.hub.Serve,
 		Spend: &spend.Service{Store: s.store}, Budgets: &budget.Service{Store: s.store}, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines, Connectors: connectors,
-		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: &access.Service{Store: s.store}, LocalTrusted: c.LocalTrusted,
+		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: outside, LocalTrusted: c.LocalTrusted,
 		Assets: assets, Captures: captures,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
-	tools := authority.New(authority.Config{Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts})
-	pins.Tools, s.hub.Authority = tools, tools
+	tools := authority.New(authority.Config{
+		Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Access: outside, Content: content,
+		Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
+	})
+	pins.Tools, s.hub.Authority, outside.Reserved = tools, tools, tools.IsBuiltIn
 	jobs := store.Jobs{Workers: river.NewWorkers()}
 	routines.Register(&jobs)
 	webhooks.Register(&jobs)
 	assets.Schedule(&jobs)
+	outside.Schedule(&jobs)
 	if err := s.store.UseJobs(jobs, c.Log); err != nil {
 		return err
 	}

@@ -104,7 +104,9 @@ func validBody(op operation) any {
 		"POST /api/companies/{companyId}/budgets":        M{"limitRuns": 1000},
 		"POST /api/companies/{companyId}/webhooks":       M{"url": "https://hooks.invalid/", "enabled": false},
 		"POST /api/companies/{companyId}/connector-keys": M{"name": "new", "publicKey": somePublicKey},
-		askOperation: confirmation(M{}),
+		"POST /api/companies/{companyId}/connections":    draftConnection("New"),
+		"PUT /api/connections/{id}/credentials":          M{"values": M{"Authorization": "Bearer invented"}},
+		askOperation:                                     confirmation(M{}),
 	}[op.id]; special {
 		return body
 	}
@@ -150,6 +152,7 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
 		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "projects": in.Project("Kept", nil).ID(),
 		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
+		"connections":        s.Post(in.Path+"/connections", draftConnection("Kept")).Created().ID(),
 		"runners":            s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),
 		"connectors":         s.Post(in.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID(),
 		"connector-runtimes": s.Post(in.Path+"/connector-runtimes", M{"name": "kept", "kind": "node", "path": testenv.Node(t)}).Created().ID(),

@@ -1,4 +1,3 @@
-// Package access keeps the requests of agents that take effect only once a person approves them.
 package access
 
 import (
@@ -21,22 +20,18 @@ const (
 	statusRejected = "rejected"
 )
 
-// Service holds the rules of approvals.
-type Service struct {
-	Store *store.Store
-}
-
 // Approval is a run's request.
 type Approval struct {
 	ID                 string     `json:"id"`
 	CompanyID          string     `json:"companyId"`
-	Kind               string     `json:"kind" enum:"hire_agent"`
+	Kind               string     `json:"kind" enum:"hire_agent,tool_call"`
 	Status             string     `json:"status" enum:"pending,approved,rejected"`
 	Summary            string     `json:"summary"`
 	IssueID            *string    `json:"issueId"`
 	RunID              string     `json:"runId"`
 	RequestedByAgentID string     `json:"requestedByAgentId"`
 	HiredAgentID       *string    `json:"hiredAgentId"`
+	ToolCall           *ToolCall  `json:"toolCall" doc:"The exact call that it covers, once"`
 	DecidedByUserID    *string    `json:"decidedByUserId"`
 	CreatedAt          time.Time  `json:"createdAt"`
 	DecidedAt          *time.Time `json:"decidedAt"`
@@ -50,12 +45,12 @@ func RequestHire(ctx context.Context, tx *store.Tx, run control.Actor, agentID, 
 	}, "requested")
 }
 
-// Approve makes the hired agent active.
+// Approve lets the call be made once, or makes the hired agent active.
 func (s *Service) Approve(ctx context.Context, actor control.Actor, id string) (Approval, error) {
 	return s.decide(ctx, actor, id, statusApproved, control.AgentActive)
 }
 
-// Reject terminates the hired agent.
+// Reject refuses the call, or terminates the hired agent.
 func (s *Service) Reject(ctx context.Context, actor control.Actor, id string) (Approval, error) {
 	return s.decide(ctx, actor, id, statusRejected, control.AgentTerminated)
 }
@@ -63,9 +58,12 @@ func (s *Service) Reject(ctx context.Context, actor control.Actor, id string) (A
 // decide also wakes the agent that asked, whose issue has waited for this.
 func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, agentStatus string) (Approval, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Approval) (Approval, error) {
+		call := callOf(row)
 		switch {
-		case !actor.Manages():
+		case call == nil && !actor.Manages():
 			return Approval{}, fault.New(fault.Forbidden, "only an owner may decide on a new agent")
+		case call != nil && call.AsUser && status == statusApproved && control.Text(call.ForUserID) != actor.UserID:
+			return Approval{}, fault.New(fault.Forbidden, "the call would use another person's credential, so only they may approve it")
 		case row.Status == status:
 			return view(row), nil
 		case row.Status != statusPending:
@@ -81,6 +79,10 @@ func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, a
 			return decided, err
 		}
 		waiting, err := tx.GetIssue(ctx, *row.IssueID)
+		if call != nil {
+			// The work is still for the person who asked for it, whose credential the approval covers.
+			actor.UserID = control.Text(call.ForUserID)
+		}
 		if err == nil {
 			err = wake.Assignee(ctx, tx, actor, waiting, wake.Decided)
 		}
@@ -106,9 +108,13 @@ func tell(ctx context.Context, tx *store.Tx, row db.Approval) error {
 	if row.Status != statusPending {
 		return notice.Clear(ctx, tx, row.ID, notice.Approval)
 	}
+	var detail string
+	if call := callOf(row); call != nil {
+		detail = string(call.Arguments)
+	}
 	return notice.Raise(ctx, tx, notice.Draft{
 		CompanyID: row.CompanyID, Kind: notice.Approval, SubjectID: row.ID, ApprovalID: row.ID,
-		Title: "Approval is asked for: " + row.Summary, Command: "belay approval approve " + row.ID,
+		Title: "Approval is asked for: " + row.Summary, Detail: detail, Command: "belay approval approve " + row.ID,
 	})
 }
 
@@ -136,7 +142,7 @@ func find(actor control.Actor, id string) control.Finder[db.Approval] {
 func view(row db.Approval) Approval {
 	return Approval{
 		ID: row.ID, CompanyID: row.CompanyID, Kind: row.Kind, Status: row.Status, Summary: row.Summary, IssueID: row.IssueID, RunID: row.RunID,
-		RequestedByAgentID: row.RequestedByAgentID, HiredAgentID: row.HiredAgentID, DecidedByUserID: row.DecidedByUserID,
+		RequestedByAgentID: row.RequestedByAgentID, HiredAgentID: row.HiredAgentID, ToolCall: callOf(row), DecidedByUserID: row.DecidedByUserID,
 		CreatedAt: control.Time(row.CreatedAt), DecidedAt: control.OptionalTime(row.DecidedAt),
 	}
 }

@@ -4,12 +4,13 @@ package authority
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
 
+	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/document"
@@ -19,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/wire"
+	"golang.org/x/sync/singleflight"
 )
 
 // Authority runs tool calls.
@@ -26,6 +28,9 @@ type Authority struct {
 	Config
 	tools   []tool
 	catalog func() *catalog
+	pins    pinCache
+	// sending joins the copies of an outside mutation that is in flight.
+	sending singleflight.Group
 }
 
 // Config is what the authority works with.
@@ -36,6 +41,8 @@ type Config struct {
 	Documents *document.Service
 	Assets    *asset.Service
 	Captures  *capture.Service
+	Access    *access.Service
+	Content   *blob.Content
 	Files     Files
 	API       API
 	APITools  control.APITools
@@ -47,49 +54,59 @@ type Config struct {
 func New(config Config) *Authority {
 	a := &Authority{Config: config}
 	a.catalog = sync.OnceValue(func() *catalog { return newCatalog(config.API.Catalog()) })
-	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.documentTools(), a.teamTools(), a.fileTools(), a.apiTools())
+	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.documentTools(), a.teamTools(), a.fileTools(), a.apiTools(), a.finderTools())
 	return a
 }
 
+// maxShownTools is how many of its connections' tools a model is shown. With more, it searches for them.
+const maxShownTools = 100
+
 // Offer returns the tools that a run of the agent is pinned with.
-func (a *Authority) Offer(agent org.Agent, role, mode string) []manifest.ToolDefinition {
-	var offered []manifest.ToolDefinition
+func (a *Authority) Offer(ctx context.Context, agent org.Agent, role string, o access.Occasion) (builtIn []manifest.ToolDefinition, outside access.Offer, err error) {
+	// A preconfigured agent has whatever the host's home holds.
+	if agent.HomeMode != "preconfigured" {
+		outside, err = a.Access.Offer(ctx, o)
+	}
 	for _, t := range a.tools {
-		if t.allowedIn(mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) {
-			offered = append(offered, t.ToolDefinition)
+		if t.allowedIn(o.Mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) && (!t.finder || len(outside.Tools) > maxShownTools) {
+			builtIn = append(builtIn, t.ToolDefinition)
 		}
 	}
-	return offered
+	return builtIn, outside, err
+}
+
+// IsBuiltIn reports whether one of Belay's own tools has the name.
+func (a *Authority) IsBuiltIn(name string) bool {
+	return slices.ContainsFunc(a.tools, func(t tool) bool { return t.Name == name })
 }
 
 // Call runs a tool for a run and returns its result. A refusal is a *fault.Error and changes nothing.
-func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (json.RawMessage, error) {
+func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult, error) {
 	binding, err := control.Bind(ctx, a.Store.Queries, in.RunID)
 	if err != nil {
-		return nil, err
+		return wire.ToolResult{}, err
 	}
-	at := slices.IndexFunc(a.tools, func(t tool) bool { return t.Name == in.Name })
-	if at < 0 {
-		return nil, notAdvertised(in.Name)
-	}
-	t := a.tools[at]
 	actor := binding.Actor()
-	actor.Permit = func(b *control.Binding) error { return a.permit(t, b) }
-	if err := actor.Permit(binding); err != nil {
-		return nil, err
+	run := func(ctx context.Context, c call) (any, error) { return a.callOutside(ctx, c, in.Name, c.arguments) }
+	at := slices.IndexFunc(a.tools, func(t tool) bool { return t.Name == in.Name })
+	if at >= 0 {
+		run, actor.Permit = a.tools[at].run, func(b *control.Binding) error { return a.permit(a.tools[at], b) }
+		if err := actor.Permit(binding); err != nil {
+			return wire.ToolResult{}, err
+		}
 	}
 	c, err := a.newCall(actor, in)
 	if err != nil {
-		return nil, err
+		return wire.ToolResult{}, err
 	}
-	result, err := t.run(ctx, c)
+	answer := wire.ToolResult{Outside: at < 0 || in.Name == control.CallTool}
+	result, err := run(ctx, c)
 	if replay, ok := errors.AsType[*control.Replay](err); ok {
-		return replay.Body, nil
+		answer.Result, err = replay.Body, nil
+	} else if err == nil {
+		answer.Result, err = control.Marshal(result)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return control.Marshal(result)
+	return answer, err
 }
 
 func (a *Authority) permit(t tool, b *control.Binding) error {

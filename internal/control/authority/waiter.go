@@ -1,11 +1,16 @@
 package authority
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+)
 
 // Waiter is whoever waits for a call's result.
 type Waiter struct {
 	// Wanted ends when they give up. A change to Belay's own data goes on regardless, to end in a known state.
 	Wanted context.Context
+	// Notify, if set, takes the progress and log notifications of a connection's tool.
+	Notify func(method string, params json.RawMessage)
 }
 
 type waiterKey struct{}

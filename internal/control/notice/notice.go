@@ -30,6 +30,7 @@ const (
 	BudgetStop    Kind = "budget_stop"
 	Undelivered   Kind = "undelivered_branch"
 	NoRunner      Kind = "no_runner"
+	Quarantine    Kind = "quarantine"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -37,7 +38,7 @@ const (
 // Schema lists the kinds in OpenAPI.
 func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
-	for _, kind := range []Kind{Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, NoRunner, Test} {
+	for _, kind := range []Kind{Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, NoRunner, Quarantine, Test} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}
 	schema.PrecomputeMessages()
@@ -57,7 +58,7 @@ type Notice struct {
 	ID          string    `json:"id"`
 	CompanyID   string    `json:"companyId"`
 	Kind        Kind      `json:"kind"`
-	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue or budget that it is about"`
+	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget or connection that it is about"`
 	IssueID     *string   `json:"issueId"`
 	Title       string    `json:"title" doc:"Plain text, which may hold an agent's words, as may the detail"`
 	Detail      string    `json:"detail"`

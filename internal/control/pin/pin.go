@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/manifest"
@@ -23,9 +24,18 @@ var standingPrompt string
 // promptRevision goes up with each change to prompt.md.
 const promptRevision = 1
 
-// Toolbox says which tools an agent has in a role and a work mode.
+// Toolbox says which tools a run has: Belay's own, and what its connections add.
 type Toolbox interface {
-	Offer(agent org.Agent, role, mode string) []manifest.ToolDefinition
+	Offer(ctx context.Context, agent org.Agent, role string, o access.Occasion) (builtIn []manifest.ToolDefinition, outside access.Offer, err error)
+}
+
+// Built is a context, with what a run's row keeps beside it.
+type Built struct {
+	manifest.Context
+	// BuiltIn names Belay's own tools among those that are pinned.
+	BuiltIn []string
+	// Timings says how long each part took.
+	Timings wire.Timings
 }
 
 // Service builds and restores contexts.
@@ -36,10 +46,10 @@ type Service struct {
 	Tools   Toolbox
 }
 
-// Build pins what the agent has now, and says how long each part took.
-func (s *Service) Build(ctx context.Context, agent org.Agent, role, mode string) (manifest.Context, wire.Timings, error) {
-	pinned := manifest.Context{Prompt: manifest.Prompt{Revision: promptRevision, Text: standingPrompt}}
+// Build pins what the agent has now.
+func (s *Service) Build(ctx context.Context, agent org.Agent, role string, o access.Occasion) (Built, error) {
 	timings := wire.Timings{}
+	pinned := Built{Context: manifest.Context{Prompt: manifest.Prompt{Revision: promptRevision, Text: standingPrompt}}, Timings: timings}
 	var timingsMu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	phase := func(name string, build func() error) {
@@ -63,15 +73,26 @@ func (s *Service) Build(ctx context.Context, agent org.Agent, role, mode string)
 		}
 		return err
 	})
-	phase("tools", func() (err error) {
-		pinned.Tools.Tools, err = s.pinTools(ctx, s.Tools.Offer(agent, role, mode))
+	phase("tools", func() error {
+		builtIn, outside, err := s.Tools.Offer(ctx, agent, role, o)
+		if err != nil {
+			return err
+		}
+		for _, tool := range builtIn {
+			pinned.BuiltIn = append(pinned.BuiltIn, tool.Name)
+		}
+		if outside.Instructions != "" {
+			pinned.ConnectionInstructions = &manifest.Text{Text: outside.Instructions}
+		}
+		pinned.Tools.Connections, pinned.Tools.Omitted = outside.Connections, outside.Omitted
+		pinned.Tools.Tools, err = s.pinTools(ctx, append(builtIn, outside.Tools...))
 		return err
 	})
 	if err := group.Wait(); err != nil {
-		return manifest.Context{}, timings, err
+		return Built{Timings: timings}, err
 	}
 	err := pinned.Seal()
-	return pinned, timings, err
+	return pinned, err
 }
 
 // pinTools stores each definition under its digest, so that a newer Belay can still restore it.

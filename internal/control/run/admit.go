@@ -6,24 +6,23 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
-	"github.com/belay/belay/internal/wire"
 )
 
 // admission is what is prepared for a run outside the write.
 type admission struct {
 	agent org.Agent
 	part
-	context manifest.Context
-	timings wire.Timings
+	context pin.Built
 	// refusal says why the context could not be built.
 	refusal error
 }
@@ -85,7 +84,9 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 	if a.part = partFor(w, on); a.role == "" {
 		return a, nil
 	}
-	a.context, a.timings, a.refusal = s.Pin.Build(ctx, a.agent, a.role, a.mode)
+	a.context, a.refusal = s.Pin.Build(ctx, a.agent, a.role, access.Occasion{
+		AgentID: w.AgentID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
+	})
 	return a, passing(ctx, a.refusal)
 }
 
@@ -124,15 +125,11 @@ func ignoreMissing(err error) error {
 }
 
 func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
-	var tools []string
-	for _, tool := range a.context.Tools.Tools {
-		tools = append(tools, tool.Name)
-	}
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
 		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
-		Tries: control.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(tools, " "),
-		Facts: control.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.timings}),
+		Tries: control.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
+		Facts: control.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.context.Timings}),
 	})
 	if err != nil {
 		return err
@@ -140,7 +137,7 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	if a.refusal != nil {
 		return refuse(ctx, tx, row, a.refusal)
 	}
-	if err := tx.InsertRunContext(ctx, row.ID, control.Encode(a.context)); err != nil || a.role == control.RoleConsulted {
+	if err := tx.InsertRunContext(ctx, row.ID, control.Encode(a.context.Context)); err != nil || a.role == control.RoleConsulted {
 		return err
 	}
 	return issue.Move(ctx, tx, control.System, on, control.IssueInProgress)

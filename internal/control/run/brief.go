@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/store"
@@ -34,7 +35,7 @@ const consultedNote = "This is not your task to do: a comment below mentions you
 
 var wakeNotes = map[wake.Reason]string{
 	wake.Mention:        "A comment below mentions you.",
-	wake.Decided:        "A person has decided on the agent that you asked for; list_agents shows its status.",
+	wake.Decided:        "A person has decided on what you asked for. If that was an agent, list_agents shows its status.",
 	wake.BlockersDone:   "The tasks that blocked this one are closed now.",
 	wake.ChildrenClosed: "All of this task's sub-tasks are closed now. Check their results and complete it.",
 }
@@ -64,6 +65,13 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	questions, err := briefQuestions(ctx, tx, row)
 	if err != nil {
 		return "", err
+	}
+	decided, err := access.DecidedCalls(ctx, tx.Queries, on.ID, row.AgentID)
+	if err != nil {
+		return "", err
+	}
+	if len(decided) > 0 {
+		questions = slices.Concat(questions, []string{"## Calls that needed approval"}, decided)
 	}
 	kept, err := keptWork(ctx, tx.Queries, on.ID)
 	if err != nil {
@@ -183,16 +191,27 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		done = append(lines, done...)
 	}
 	if len(done) > 0 {
-		sections = append(sections, "These calls took effect. Do not repeat them, except for your final report:\n\n"+strings.Join(done, "\n"))
+		sections = append(sections, "These calls took effect, or may have where the outcome is unknown. Do not repeat them, except for your final report:\n\n"+strings.Join(done, "\n"))
 	}
 	return sections, nil
 }
 
 func briefReceiptsOf(ctx context.Context, tx *store.Tx, row db.Run) ([]string, error) {
 	receipts, err := tx.ListRunReceipts(ctx, &row.ID, "", briefReceipts)
+	if err != nil || len(receipts) == 0 {
+		return nil, err
+	}
+	// An outside service's answer seldom says what was asked.
+	calls, err := tx.ListRunToolCalls(ctx, row.ID)
+	builtIn := strings.Fields(row.ToolNames)
 	var lines []string
 	for _, receipt := range receipts {
-		lines = append(lines, fmt.Sprintf("- %s: %s", cmp.Or(receipt.Operation, receipt.Name), control.Clip(string(receipt.Response), briefReceiptBytes)))
+		what := cmp.Or(receipt.Operation, receipt.Name)
+		at := slices.IndexFunc(calls, func(c db.ListRunToolCallsRow) bool { return c.CallID == receipt.Key })
+		if at >= 0 && !slices.Contains(builtIn, receipt.Name) {
+			what += " " + control.Clip(control.Storable(string(calls[at].Arguments)), briefReceiptBytes)
+		}
+		lines = append(lines, fmt.Sprintf("- %s: %s", what, control.Clip(string(receipt.Response), briefReceiptBytes)))
 	}
 	if more := row.ReceiptCount - int64(len(receipts)); more > 0 {
 		lines = append(lines, fmt.Sprintf("- and %d more, listed by GET /api/runs/%s/receipts", more, row.ID))

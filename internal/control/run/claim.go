@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
@@ -101,6 +102,10 @@ func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error)
 	}
 	if start.Tools, err = s.Pin.Restore(ctx, row.CompanyID, start.Context, row.ContextDigest); err != nil {
 		return nil, err
+	}
+	// A model that has to search for its connections' tools is not shown them.
+	if builtIn := strings.Fields(row.ToolNames); slices.Contains(builtIn, control.CallTool) {
+		start.Tools = slices.DeleteFunc(start.Tools, func(t manifest.ToolDefinition) bool { return !slices.Contains(builtIn, t.Name) })
 	}
 	if start.Context.Instructions.WorkingCopy == manifest.WorkingCopyFiles {
 		if start.Notes, err = s.Pin.Org.CommittedFiles(ctx, agent.ID); err != nil {

@@ -111,3 +111,34 @@ func (m *Masker) Finds(content io.Reader) (bool, error) {
 		}
 	}
 }
+
+// Reader masks all that content gives.
+func (m *Masker) Reader(content io.Reader) io.Reader {
+	if len(m.patterns) == 0 {
+		return content
+	}
+	return &reader{stream: m.Stream(), content: content}
+}
+
+type reader struct {
+	stream  *Stream
+	content io.Reader
+	ready   []byte
+	err     error
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	for len(r.ready) == 0 && r.err == nil && len(p) > 0 {
+		var n int
+		n, r.err = r.content.Read(p)
+		if r.ready = r.stream.Next(p[:n]); r.err == io.EOF {
+			r.ready = append(r.ready, r.stream.Flush()...)
+		}
+	}
+	if len(r.ready) == 0 {
+		return 0, r.err
+	}
+	n := copy(p, r.ready)
+	r.ready = r.ready[n:]
+	return n, nil
+}

@@ -100,6 +100,7 @@ func New(config Config) *API {
 	a.registerRoutines()
 	a.registerRuns()
 	a.registerRunners()
+	a.registerConnections()
 	a.registerPeople()
 	a.registerConnectors()
 	a.registerAssets()
@@ -180,6 +181,8 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Skill" + name
 	case pkg == "document" && name != "Document":
 		return "Document" + name
+	case pkg == "access" && !strings.HasPrefix(name, "Connection") && name != "Approval":
+		return "Connection" + name
 	case pkg == "routine" && name != "Routine":
 		return "Routine" + name
 	case (pkg == "install" || pkg == "release" || pkg == "connector") && name != "Connector":

@@ -18,6 +18,7 @@ const idempotencyHeader = "Idempotency-Key"
 type request struct {
 	actor  control.Actor
 	params []string
+	query  string
 	// upload is nil unless the request was a multipart form.
 	upload *upload
 	// raw is a signed request's body.
@@ -50,7 +51,13 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 		if admitted.actor, err = a.authorize(op, r); err != nil {
 			return admitted, err
 		}
+	} else if op.policy == control.PolicyProtocol {
+		// It takes no token, but an agent that sends its own is told why not to.
+		if actor, err := a.authenticate(r); err == nil && actor.IsAgent() {
+			return admitted, op.policy.Permit(op.method, control.ModeStandard, "")
+		}
 	}
+	admitted.query = r.URL.RawQuery
 	if err := checkURL(r); err != nil {
 		return admitted, err
 	}
@@ -61,7 +68,7 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 		return admitted, nil
 	}
 	if op.signed {
-		admitted.raw, err = a.readSigned(op, w, r)
+		admitted.raw, err = readBytes(w, r, op.maxBody)
 		return admitted, err
 	}
 	var content []byte

@@ -34,6 +34,8 @@ type operation struct {
 	public bool
 	// signed operations get their body as it was sent, to check its signature.
 	signed bool
+	// anyQuery operations take query parameters that another party chooses.
+	anyQuery bool
 	// anyRole opens an operation to every user, and agentKey to an agent's key, whatever its policy.
 	// Its service then decides what each may do.
 	anyRole, agentKey bool
@@ -84,6 +86,7 @@ func (op *operation) document() huma.Operation {
 	documented := huma.Operation{
 		OperationID: op.id, Method: op.method, Path: op.path, Summary: op.summary, Description: op.description,
 		DefaultStatus: op.status, Extensions: map[string]any{"x-call-policy": op.policy},
+		SkipValidateParams: op.anyQuery,
 		// The guard has read the body already, within its limits.
 		MaxBodyBytes: -1, BodyReadTimeout: -1,
 	}

@@ -34,20 +34,11 @@ func (a *API) registerRoutines() {
 	register(a, operation{
 		id: "POST " + trigger + "/webhook", policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusAccepted, summary: "Deliver a webhook",
 		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in *routine.Signed) (*body[routine.Accepted], error) {
+	}, func(ctx context.Context, r request, in *control.Signed) (*body[routine.Accepted], error) {
 		return reply(a.Routines.Deliver(ctx, r.id(), *in, r.raw))
 	})
 
 	description := func(r request) document.Ref { return document.OfRoutine(r.id()) }
 	a.registerRevisions(one+"/description", "a routine's description", description)
 	a.registerAnnotations(one+"/description", "a routine's description", description)
-}
-
-// readSigned returns a signed request's body as it was sent. Such a request has no caller, and so no
-// claim: its signature is what makes it happen once.
-func (a *API) readSigned(op *operation, w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if actor, err := a.authenticate(r); err == nil && actor.IsAgent() {
-		return nil, op.policy.Permit(op.method, control.ModeStandard, "")
-	}
-	return readBytes(w, r, op.maxBody)
 }

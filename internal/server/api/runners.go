@@ -32,9 +32,6 @@ func (a *API) openLink(ctx context.Context, _ request, in *linkRequest) (*huma.S
 	_, token, _ := strings.Cut(in.Authorization, " ")
 	pass, err := a.Fleet.Authenticate(ctx, strings.TrimSpace(token))
 	if err != nil {
-		if caller, _ := a.Org.Authenticate(ctx, strings.TrimSpace(token)); caller.IsAgent() {
-			err = control.PolicyProtocol.Permit(http.MethodGet, control.ModeStandard, "")
-		}
 		return nil, err
 	}
 	return &huma.StreamResponse{Body: func(hctx huma.Context) {

@@ -60,7 +60,7 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 		}
 		within := linked
 		if m.ToolCall != nil {
-			within = authority.WithWaiter(ctx, authority.Waiter{Wanted: s.beginCall(ctx, m.ID)})
+			within = authority.WithWaiter(ctx, authority.Waiter{Wanted: s.beginCall(ctx, m.ID), Notify: s.relayOf(linked, m.ToolCall)})
 		}
 		working.Go(func() {
 			defer s.endCall(m.ID)

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,7 +65,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		reply.Ack.Seq, err = s.Runs.Append(ctx, *m.Events)
 	case m.ToolCall != nil:
 		reply.ToolResult = &wire.ToolResult{}
-		reply.ToolResult.Result, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), *m.ToolCall)
+		*reply.ToolResult, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), *m.ToolCall)
 	case m.TurnEnd != nil:
 		reply.NextStep = &wire.NextStep{}
 		*reply.NextStep, err = s.Runs.NextStep(ctx, *m.TurnEnd)
@@ -127,5 +128,15 @@ func (s *session) endCall(request uint64) {
 	if cancel := s.calls[request]; cancel != nil {
 		cancel()
 		delete(s.calls, request)
+	}
+}
+
+// relayOf passes on a call's notifications, if its runner wants them. One that is lost with the link is not missed.
+func (s *session) relayOf(ctx context.Context, call *wire.ToolCall) func(string, json.RawMessage) {
+	if !call.Watched {
+		return nil
+	}
+	return func(method string, params json.RawMessage) {
+		_ = s.peer.Send(ctx, wire.Message{Progress: &wire.Progress{Lease: call.Lease, CallID: call.CallID, Method: method, Params: params}})
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 const getApproval = `-- name: GetApproval :one
-SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at FROM approvals WHERE id = $1
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals WHERE id = $1
 `
 
 func (q *Queries) GetApproval(ctx context.Context, id string) (Approval, error) {
@@ -27,12 +27,42 @@ func (q *Queries) GetApproval(ctx context.Context, id string) (Approval, error) 
 		&i.DecidedByUserID,
 		&i.CreatedAt,
 		&i.DecidedAt,
+		&i.CallDigest,
+		&i.ToolCall,
+		&i.Used,
+	)
+	return i, err
+}
+
+const getUnusedApproval = `-- name: GetUnusedApproval :one
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND call_digest = $3 AND NOT used ORDER BY id LIMIT 1
+`
+
+func (q *Queries) GetUnusedApproval(ctx context.Context, issueID *string, requestedByAgentID string, callDigest string) (Approval, error) {
+	row := q.db.QueryRowContext(ctx, getUnusedApproval, issueID, requestedByAgentID, callDigest)
+	var i Approval
+	err := row.Scan(
+		&i.ID,
+		&i.CompanyID,
+		&i.Kind,
+		&i.Status,
+		&i.Summary,
+		&i.IssueID,
+		&i.RunID,
+		&i.RequestedByAgentID,
+		&i.HiredAgentID,
+		&i.DecidedByUserID,
+		&i.CreatedAt,
+		&i.DecidedAt,
+		&i.CallDigest,
+		&i.ToolCall,
+		&i.Used,
 	)
 	return i, err
 }
 
 const listApprovals = `-- name: ListApprovals :many
-SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at FROM approvals
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals
 WHERE company_id = $1 AND id > $2 AND (CAST($3 AS TEXT) = '' OR status = $3)
 ORDER BY id LIMIT CAST($4 AS BIGINT)
 `
@@ -71,6 +101,52 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 			&i.DecidedByUserID,
 			&i.CreatedAt,
 			&i.DecidedAt,
+			&i.CallDigest,
+			&i.ToolCall,
+			&i.Used,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listUnusedApprovals = `-- name: ListUnusedApprovals :many
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND NOT used ORDER BY id DESC LIMIT 100
+`
+
+func (q *Queries) ListUnusedApprovals(ctx context.Context, issueID *string, requestedByAgentID string) ([]Approval, error) {
+	rows, err := q.db.QueryContext(ctx, listUnusedApprovals, issueID, requestedByAgentID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Approval
+	for rows.Next() {
+		var i Approval
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.Kind,
+			&i.Status,
+			&i.Summary,
+			&i.IssueID,
+			&i.RunID,
+			&i.RequestedByAgentID,
+			&i.HiredAgentID,
+			&i.DecidedByUserID,
+			&i.CreatedAt,
+			&i.DecidedAt,
+			&i.CallDigest,
+			&i.ToolCall,
+			&i.Used,
 		); err != nil {
 			return nil, err
 		}
@@ -87,8 +163,9 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 
 const saveApproval = `-- name: SaveApproval :exec
 INSERT INTO approvals (
-    id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+    id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at,
+    call_digest, tool_call, used
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 ON CONFLICT (id) DO UPDATE SET status = excluded.status, decided_by_user_id = excluded.decided_by_user_id, decided_at = excluded.decided_at
 `
 
@@ -105,6 +182,9 @@ type SaveApprovalParams struct {
 	DecidedByUserID    *string
 	CreatedAt          int64
 	DecidedAt          int64
+	CallDigest         string
+	ToolCall           string
+	Used               bool
 }
 
 func (q *Queries) SaveApproval(ctx context.Context, arg SaveApprovalParams) error {
@@ -121,7 +201,19 @@ func (q *Queries) SaveApproval(ctx context.Context, arg SaveApprovalParams) erro
 		arg.DecidedByUserID,
 		arg.CreatedAt,
 		arg.DecidedAt,
+		arg.CallDigest,
+		arg.ToolCall,
+		arg.Used,
 	)
+	return err
+}
+
+const setApprovalUsed = `-- name: SetApprovalUsed :exec
+UPDATE approvals SET used = $2 WHERE id = $1
+`
+
+func (q *Queries) SetApprovalUsed(ctx context.Context, iD string, used bool) error {
+	_, err := q.db.ExecContext(ctx, setApprovalUsed, iD, used)
 	return err
 }
 

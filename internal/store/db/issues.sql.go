@@ -37,7 +37,7 @@ func (q *Queries) DeleteIssue(ctx context.Context, id string) error {
 }
 
 const getIssue = `-- name: GetIssue :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description FROM issues WHERE id = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id FROM issues WHERE id = $1
 `
 
 func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
@@ -66,12 +66,13 @@ func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Description,
+		&i.OriginConnectionID,
 	)
 	return i, err
 }
 
 const getIssueByIdentifier = `-- name: GetIssueByIdentifier :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description FROM issues WHERE identifier = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id FROM issues WHERE identifier = $1
 `
 
 func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (Issue, error) {
@@ -100,6 +101,7 @@ func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Description,
+		&i.OriginConnectionID,
 	)
 	return i, err
 }
@@ -235,7 +237,7 @@ func (q *Queries) ListBlockerIDs(ctx context.Context, issueID string) ([]string,
 }
 
 const listDependants = `-- name: ListDependants :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
 `
 
 func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue, error) {
@@ -270,6 +272,7 @@ func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.Description,
+			&i.OriginConnectionID,
 		); err != nil {
 			return nil, err
 		}
@@ -288,8 +291,8 @@ const saveIssue = `-- name: SaveIssue :exec
 INSERT INTO issues (
     id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
-    created_by_agent_id, created_by_user_id, created_at, updated_at, description
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
+    created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
@@ -299,28 +302,29 @@ ON CONFLICT (id) DO UPDATE SET
 `
 
 type SaveIssueParams struct {
-	ID                string
-	CompanyID         string
-	Number            int64
-	Identifier        string
-	Title             string
-	Status            string
-	Priority          string
-	WorkMode          string
-	ProjectID         *string
-	ParentID          *string
-	AssigneeAgentID   *string
-	AssigneeUserID    *string
-	ResponsibleUserID *string
-	BillingCode       *string
-	BaseRef           *string
-	Branch            *string
-	BranchBase        *string
-	CreatedByAgentID  *string
-	CreatedByUserID   *string
-	CreatedAt         int64
-	UpdatedAt         int64
-	Description       string
+	ID                 string
+	CompanyID          string
+	Number             int64
+	Identifier         string
+	Title              string
+	Status             string
+	Priority           string
+	WorkMode           string
+	ProjectID          *string
+	ParentID           *string
+	AssigneeAgentID    *string
+	AssigneeUserID     *string
+	ResponsibleUserID  *string
+	BillingCode        *string
+	BaseRef            *string
+	Branch             *string
+	BranchBase         *string
+	CreatedByAgentID   *string
+	CreatedByUserID    *string
+	CreatedAt          int64
+	UpdatedAt          int64
+	Description        string
+	OriginConnectionID *string
 }
 
 func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
@@ -347,6 +351,7 @@ func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
 		arg.CreatedAt,
 		arg.UpdatedAt,
 		arg.Description,
+		arg.OriginConnectionID,
 	)
 	return err
 }

@@ -81,6 +81,9 @@ type Approval struct {
 	DecidedByUserID    *string
 	CreatedAt          int64
 	DecidedAt          int64
+	CallDigest         string
+	ToolCall           string
+	Used               bool
 }
 
 type Asset struct {
@@ -151,6 +154,58 @@ type Company struct {
 	IssueCount  int64
 	CreatedAt   int64
 	UpdatedAt   int64
+}
+
+type Connection struct {
+	ID               string
+	CompanyID        string
+	Name             string
+	NameKey          string
+	ConnectorID      *string
+	Config           string
+	Generation       int64
+	SealedInboundKey []byte
+	Health           string
+	HealthReason     string
+	CheckedAt        int64
+	FailedChecks     int64
+	Listed           bool
+	Warnings         string
+	CreatedAt        int64
+	UpdatedAt        int64
+}
+
+type ConnectionCredential struct {
+	ConnectionID string
+	Owner        string
+	Sealed       []byte
+	UpdatedAt    int64
+}
+
+type ConnectionOptIn struct {
+	ConnectionID string
+	UserID       string
+}
+
+type ConnectionSignIn struct {
+	StateHash    string
+	ConnectionID string
+	Sealed       []byte
+	ExpiresAt    int64
+}
+
+type ConnectionTool struct {
+	ConnectionID   string
+	Name           string
+	CompanyID      string
+	ExposedName    string
+	Present        bool
+	SeenDigest     string
+	AcceptedDigest string
+	Risk           string
+	PinDigest      string
+	Seen           string
+	Accepted       string
 }
 
 type Connector struct {
@@ -246,28 +301,29 @@ type Interaction struct {
 }
 
 type Issue struct {
-	ID                string
-	CompanyID         string
-	Number            int64
-	Identifier        string
-	Title             string
-	Status            string
-	Priority          string
-	WorkMode          string
-	ProjectID         *string
-	ParentID          *string
-	AssigneeAgentID   *string
-	AssigneeUserID    *string
-	ResponsibleUserID *string
-	BillingCode       *string
-	BaseRef           *string
-	Branch            *string
-	BranchBase        *string
-	CreatedByAgentID  *string
-	CreatedByUserID   *string
-	CreatedAt         int64
-	UpdatedAt         int64
-	Description       string
+	ID                 string
+	CompanyID          string
+	Number             int64
+	Identifier         string
+	Title              string
+	Status             string
+	Priority           string
+	WorkMode           string
+	ProjectID          *string
+	ParentID           *string
+	AssigneeAgentID    *string
+	AssigneeUserID     *string
+	ResponsibleUserID  *string
+	BillingCode        *string
+	BaseRef            *string
+	Branch             *string
+	BranchBase         *string
+	CreatedByAgentID   *string
+	CreatedByUserID    *string
+	CreatedAt          int64
+	UpdatedAt          int64
+	Description        string
+	OriginConnectionID *string
 }
 
 type IssueBlocker struct {
@@ -511,6 +567,15 @@ type Token struct {
 	UserID    *string
 	AgentID   *string
 	CreatedAt int64
+}
+
+type ToolGrant struct {
+	AgentID      string
+	Position     int64
+	Effect       string
+	ConnectionID string
+	Tool         string
+	Risk         string
 }
 
 type User struct {

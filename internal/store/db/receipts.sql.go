@@ -16,6 +16,15 @@ func (q *Queries) DeleteCompanyReceipts(ctx context.Context, companyID string) e
 	return err
 }
 
+const deleteReceipt = `-- name: DeleteReceipt :exec
+DELETE FROM receipts WHERE scope = $1 AND key = $2
+`
+
+func (q *Queries) DeleteReceipt(ctx context.Context, scope string, key string) error {
+	_, err := q.db.ExecContext(ctx, deleteReceipt, scope, key)
+	return err
+}
+
 const getReceipt = `-- name: GetReceipt :one
 SELECT scope, key, id, company_id, run_id, name, operation, digest, status, created_at, response, captured FROM receipts WHERE scope = $1 AND key = $2
 `
@@ -126,4 +135,13 @@ func (q *Queries) ListRunReceipts(ctx context.Context, runID *string, after stri
 		return nil, err
 	}
 	return items, nil
+}
+
+const setReceiptResponse = `-- name: SetReceiptResponse :exec
+UPDATE receipts SET response = $3 WHERE scope = $1 AND key = $2
+`
+
+func (q *Queries) SetReceiptResponse(ctx context.Context, scope string, key string, response []byte) error {
+	_, err := q.db.ExecContext(ctx, setReceiptResponse, scope, key, response)
+	return err
 }

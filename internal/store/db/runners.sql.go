@@ -123,7 +123,7 @@ func (q *Queries) GetUndeliveredBlocker(ctx context.Context, issueID string) (st
 }
 
 const listChildrenWithBranches = `-- name: ListChildrenWithBranches :many
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
 `
 
 func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string) ([]Issue, error) {
@@ -158,6 +158,7 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.Description,
+			&i.OriginConnectionID,
 		); err != nil {
 			return nil, err
 		}
@@ -173,7 +174,7 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 }
 
 const listDoneBlockers = `-- name: ListDoneBlockers :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
 WHERE b.issue_id = $1 AND i.status = 'done' AND i.branch IS NOT NULL ORDER BY i.number LIMIT 200
 `
 
@@ -209,6 +210,7 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.Description,
+			&i.OriginConnectionID,
 		); err != nil {
 			return nil, err
 		}

@@ -86,32 +86,35 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 
 const getBinding = `-- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain,
+       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1
 `
 
 type GetBindingRow struct {
-	ID                string
-	CompanyID         string
-	IssueID           string
-	AgentID           string
-	Role              string
-	Status            string
-	WorkMode          string
-	ResponsibleUserID *string
-	ToolNames         string
-	Fence             int64
-	LeaseExpiresAt    int64
-	StopReason        string
-	ReceiptCount      int64
-	Chain             int64
-	AssigneeAgentID   *string
-	ProjectID         *string
-	IssueWorkMode     string
-	AgentStatus       string
-	APITools          bool
+	ID                 string
+	CompanyID          string
+	IssueID            string
+	AgentID            string
+	Role               string
+	Status             string
+	WorkMode           string
+	ResponsibleUserID  *string
+	ToolNames          string
+	Fence              int64
+	LeaseExpiresAt     int64
+	StopReason         string
+	ReceiptCount       int64
+	Chain              int64
+	ContextDigest      string
+	StartedAt          int64
+	OriginConnectionID *string
+	AssigneeAgentID    *string
+	ProjectID          *string
+	IssueWorkMode      string
+	AgentStatus        string
+	APITools           bool
 }
 
 func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, error) {
@@ -132,6 +135,9 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.StopReason,
 		&i.ReceiptCount,
 		&i.Chain,
+		&i.ContextDigest,
+		&i.StartedAt,
+		&i.OriginConnectionID,
 		&i.AssigneeAgentID,
 		&i.ProjectID,
 		&i.IssueWorkMode,
@@ -719,6 +725,38 @@ func (q *Queries) ListRunEvents(ctx context.Context, runID string, after int64, 
 			&i.CreatedAt,
 			&i.Text,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listRunToolCalls = `-- name: ListRunToolCalls :many
+SELECT call_id, substr(text, 1, 301) AS arguments FROM run_events WHERE run_id = $1 AND kind = 'tool_call' ORDER BY seq LIMIT 5000
+`
+
+type ListRunToolCallsRow struct {
+	CallID    string
+	Arguments []byte
+}
+
+func (q *Queries) ListRunToolCalls(ctx context.Context, runID string) ([]ListRunToolCallsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listRunToolCalls, runID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListRunToolCallsRow
+	for rows.Next() {
+		var i ListRunToolCallsRow
+		if err := rows.Scan(&i.CallID, &i.Arguments); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

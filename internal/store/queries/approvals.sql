@@ -1,7 +1,8 @@
 -- name: SaveApproval :exec
 INSERT INTO approvals (
-    id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+    id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at,
+    call_digest, tool_call, used
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 ON CONFLICT (id) DO UPDATE SET status = excluded.status, decided_by_user_id = excluded.decided_by_user_id, decided_at = excluded.decided_at;
 
 -- name: GetApproval :one
@@ -14,3 +15,12 @@ ORDER BY id LIMIT CAST(@max AS BIGINT);
 
 -- name: SettleHire :exec
 UPDATE agents SET status = $2, updated_at = $3 WHERE id = $1 AND status = 'pending_approval';
+
+-- name: GetUnusedApproval :one
+SELECT * FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND call_digest = $3 AND NOT used ORDER BY id LIMIT 1;
+
+-- name: SetApprovalUsed :exec
+UPDATE approvals SET used = $2 WHERE id = $1;
+
+-- name: ListUnusedApprovals :many
+SELECT * FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND NOT used ORDER BY id DESC LIMIT 100;

@@ -12,3 +12,9 @@ FROM receipts WHERE run_id = @run_id AND id > @after ORDER BY id LIMIT CAST(@max
 
 -- name: DeleteCompanyReceipts :exec
 DELETE FROM receipts WHERE company_id = $1;
+
+-- name: SetReceiptResponse :exec
+UPDATE receipts SET response = $3 WHERE scope = $1 AND key = $2;
+
+-- name: DeleteReceipt :exec
+DELETE FROM receipts WHERE scope = $1 AND key = $2;

@@ -19,7 +19,7 @@ SELECT id FROM runs WHERE token_hash = $1;
 
 -- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain,
+       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1;
@@ -96,3 +96,6 @@ UPDATE runs SET not_before = 0 WHERE issue_id = $1 AND status = 'queued';
 
 -- name: SetRunHandoff :exec
 UPDATE runs SET handoff = $2 WHERE id = $1;
+
+-- name: ListRunToolCalls :many
+SELECT call_id, substr(text, 1, 301) AS arguments FROM run_events WHERE run_id = $1 AND kind = 'tool_call' ORDER BY seq LIMIT 5000;

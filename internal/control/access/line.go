@@ -1,0 +1,193 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Line is one use of a connection with one owner's credential.
+type Line struct {
+	service *Service
+	row     db.Connection
+	config  Config
+	owner   string
+	// bare leaves out the stored credential, which is about to be deleted.
+	bare bool
+
+	route connector.Route
+	// token is the OAuth access token in the route, if any.
+	token string
+	// Masker hides the route's secrets. It is set by Connect.
+	Masker *mask.Masker
+}
+
+type routeKey struct{ connectionID, owner string }
+
+// Connect reaches the service before anything is promised of a call. If the service's
+// tools are not known to be as recorded, it records them and reports that.
+func (l *Line) Connect(ctx context.Context) (relisted bool, err error) {
+	catalog, err := l.catalog(ctx, false)
+	if err != nil {
+		l.failed(ctx, err)
+		return false, err
+	}
+	key := routeKey{l.row.ID, l.owner}
+	if known, _ := l.service.recorded.Load(key); known == catalog && l.row.Health == healthHealthy {
+		return false, nil
+	}
+	if err := l.service.noteAlone(ctx, l.row, sighting{catalog: catalog}); err != nil {
+		return false, err
+	}
+	l.service.recorded.Store(key, catalog)
+	return true, nil
+}
+
+// Call sends a call on a line that is connected. The result is not masked yet, but the error is.
+func (l *Line) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
+	result, err := withRenewal(ctx, l, func() (connector.Result, error) { return l.service.Transports.Call(ctx, l.route, call) })
+	if err != nil {
+		l.failed(ctx, err)
+	}
+	return result, err
+}
+
+func (l *Line) catalog(ctx context.Context, fresh bool) (*connector.Catalog, error) {
+	if err := l.build(ctx, ""); err != nil {
+		return nil, err
+	}
+	catalog, err := withRenewal(ctx, l, func() (*connector.Catalog, error) { return l.service.Transports.Catalog(ctx, l.route, fresh) })
+	if fresh {
+		l.service.recorded.Delete(routeKey{l.row.ID, l.owner})
+	}
+	return catalog, err
+}
+
+// withRenewal tries once more with a new token if the service turned the old one away unheard.
+func withRenewal[T any](ctx context.Context, l *Line, try func() (T, error)) (T, error) {
+	result, err := try()
+	if fault.Is(err, fault.CredentialRejected) && l.token != "" {
+		if err = l.build(ctx, l.token); err != nil {
+			return result, errors.Join(err, connector.ErrNotSent)
+		}
+		result, err = try()
+	}
+	if err == nil || ctx.Err() != nil {
+		return result, err
+	}
+	coded := fault.From(err)
+	if coded.Code == fault.Internal {
+		coded = fault.New(fault.ConnectionUnavailable, "%s", err)
+	}
+	masked := error(fault.New(coded.Code, "%s", l.Masker.String(coded.Message)))
+	if errors.Is(err, connector.ErrNotSent) {
+		masked = errors.Join(masked, connector.ErrNotSent)
+	}
+	return result, masked
+}
+
+// failed lets the connection's health say why, unless the fault is the call's own.
+func (l *Line) failed(ctx context.Context, err error) {
+	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || ownersTrouble(l.config, err) || l.row.HealthReason == reasonOf(err) {
+		return
+	}
+	if err := l.service.noteAlone(ctx, l.row, sighting{failure: err}); err != nil {
+		l.service.Log.Warn("could not note a connection's health", "connection", l.row.ID, "error", err)
+	}
+}
+
+// locate fills in the part of a route that no credential changes.
+func (s *Service) locate(ctx context.Context, row db.Connection, route *connector.Route) (err error) {
+	route.ConnectionID = row.ID
+	if row.ConnectorID != nil {
+		route.Program, route.Generation, err = s.Programs.Program(ctx, row.CompanyID, *row.ConnectorID)
+	}
+	route.Generation += row.Generation
+	return err
+}
+
+// looksSecret picks out the plain settings and headers that are masked all the same.
+var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
+
+// build chooses the credential, now. rejected is an access token that must not be used again.
+func (l *Line) build(ctx context.Context, rejected string) (err error) {
+	s, c := l.service, l.config
+	l.route = connector.Route{Owner: l.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second}
+	if err := s.locate(ctx, l.row, &l.route); err != nil {
+		return err
+	}
+	if c.OpenAPIDigest != "" {
+		l.route.OpenAPIDigest = c.OpenAPIDigest
+		l.route.OpenAPI = func(ctx context.Context) ([]byte, error) { return s.Content.Read(ctx, c.OpenAPIDigest) }
+	}
+	given := c.Settings
+	if c.remote() {
+		given = c.Headers
+	}
+	values, secrets, err := l.resolve(ctx, given)
+	if err != nil {
+		return err
+	}
+	own, err := l.credential(ctx, rejected)
+	if err != nil {
+		return err
+	}
+	for value := range maps.Values(own.Values) {
+		secrets = append(secrets, value)
+	}
+	if maps.Copy(values, own.Values); own.OAuth != nil {
+		l.token, values["Authorization"] = own.OAuth.AccessToken, "Bearer "+own.OAuth.AccessToken
+		secrets = append(secrets, own.OAuth.Secrets()...)
+	}
+	if l.route.Settings = values; c.remote() {
+		l.route.Settings, l.route.Headers = nil, asHeaders(values, own.Values)
+	}
+	for _, secret := range secrets {
+		if scheme, token, _ := strings.Cut(secret, " "); len(scheme) < 10 && len(token) >= 8 {
+			secrets = append(secrets, token)
+		}
+	}
+	l.Masker = mask.New(secrets...)
+	return nil
+}
+
+func (l *Line) resolve(ctx context.Context, given map[string]org.EnvValue) (values map[string]string, secrets []string, err error) {
+	values = map[string]string{}
+	for name, value := range given {
+		if value.Secret != "" {
+			if value.Text, err = l.service.Secrets.Value(ctx, l.row.CompanyID, value.Secret); fault.Is(err, fault.NotFound) {
+				return nil, nil, fault.New(fault.CredentialMissing, "the secret %s does not exist; add it with `belay secret add`", value.Secret)
+			} else if err != nil {
+				return nil, nil, err
+			}
+		}
+		if values[name] = value.Text; value.Secret != "" || len(value.Text) >= 8 && looksSecret.MatchString(name) {
+			secrets = append(secrets, value.Text)
+		}
+	}
+	return values, secrets, nil
+}
+
+// asHeaders lets the later of two spellings of a name win.
+func asHeaders(layers ...map[string]string) map[string]string {
+	headers := map[string]string{}
+	for _, values := range layers {
+		for name, value := range values {
+			headers[http.CanonicalHeaderKey(name)] = strings.TrimSpace(value)
+		}
+	}
+	if token := headers["Authorization"]; token != "" && !strings.Contains(token, " ") {
+		headers["Authorization"] = "Bearer " + token
+	}
+	return headers
+}

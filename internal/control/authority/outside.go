@@ -1,0 +1,199 @@
+package authority
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// unknownOutcome is an outside mutation's receipt from before it is sent until its answer is stored.
+var unknownOutcome = json.RawMessage(`{"ok":false,"status":null,"outcome":"unknown","error":"api_outcome_unknown"}`)
+
+// outsideCall is a call of a connection's tool.
+type outsideCall struct {
+	call
+	*Authority
+	name, pinned string
+	given        json.RawMessage
+	permit       *access.Permit
+	approvalID   string
+	// audited is true once the call has its entry in the activity log.
+	audited bool
+}
+
+func (a *Authority) callOutside(ctx context.Context, c call, name string, arguments json.RawMessage) (any, error) {
+	pins, err := a.pinsOf(ctx, c.actor.Run)
+	if err != nil {
+		return nil, err
+	}
+	o := &outsideCall{call: c, Authority: a, name: name, pinned: pins[name], given: arguments}
+	o.claim.Name = name
+	// A copy that is in flight is waited for, and its receipt looked for only when none is.
+	result, err, _ := a.sending.Do(c.claim.Scope+"\x00"+c.claim.Key+"\x00"+c.claim.Digest, func() (any, error) {
+		if err := o.claim.Recall(ctx, a.Store.Queries); err != nil {
+			return nil, err
+		}
+		result, err := o.run(ctx)
+		if _, replayed := errors.AsType[*control.Replay](err); err != nil && !replayed && o.permit != nil && !o.audited {
+			err = cmp.Or(o.recordAlone(ctx, fault.From(err).Code), err)
+		}
+		return result, err
+	})
+	return result, err
+}
+
+func (o *outsideCall) run(ctx context.Context) (any, error) {
+	ctx, done := WhileWanted(ctx)
+	defer done()
+	if err := limitArguments(o.call); err != nil {
+		return nil, err
+	}
+	if o.given[0] != '{' {
+		return nil, fault.New(fault.Invalid, "the arguments must be a JSON object, and not a JSON string that holds one")
+	}
+	var err error
+	if o.permit, err = o.authorize(ctx, o.Store.Queries, o.actor.Run); err != nil {
+		return nil, err
+	}
+	relisted, err := o.permit.Connect(ctx)
+	if err == nil && relisted {
+		err = o.reauthorize(ctx, o.Store.Queries, o.actor.Run)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if o.permit.Risk == connector.RiskRead && o.permit.Approval == "" {
+		return o.read(ctx)
+	}
+	return o.mutate(ctx)
+}
+
+func (o *outsideCall) authorize(ctx context.Context, q *db.Queries, run *control.Binding) (*access.Permit, error) {
+	permit, err := o.Access.Authorize(ctx, q, run, o.name, o.pinned, o.given)
+	if permit == nil && err == nil {
+		err = notAdvertised(o.name)
+	}
+	return permit, err
+}
+
+func (o *outsideCall) reauthorize(ctx context.Context, q *db.Queries, run *control.Binding) error {
+	later, err := o.authorize(ctx, q, run)
+	if err != nil {
+		return err
+	}
+	if !o.permit.Same(later) || later.Risk != o.permit.Risk || later.Approval != o.permit.Approval {
+		return fault.New(fault.Conflict, "the connection changed just as the call was made, and nothing was sent; call again")
+	}
+	return nil
+}
+
+// read writes its audit entry while the service works, and shows the answer only once that is durable.
+func (o *outsideCall) read(ctx context.Context) (any, error) {
+	recorded := make(chan error, 1)
+	o.audited = true
+	go func() { recorded <- o.recordAlone(ctx, "") }()
+	result, err := o.send(ctx)
+	if err := cmp.Or(<-recorded, err); err != nil {
+		return nil, err
+	}
+	if result.Failure != "" {
+		result.OK, result.Outcome = false, "read_failed"
+	}
+	return result, nil
+}
+
+// mutate commits a receipt of unknown outcome first, so that no crash and no copy can send the call again.
+func (o *outsideCall) mutate(ctx context.Context) (any, error) {
+	var refusal error
+	err := o.Store.Write(ctx, o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) (err error) {
+		refusal, err = o.promise(ctx, tx)
+		return err
+	})
+	if o.audited = err == nil; err != nil || refusal != nil {
+		return nil, cmp.Or(err, refusal)
+	}
+	result, failure := o.send(ctx)
+	if failure != nil && !errors.Is(failure, connector.ErrNotSent) {
+		return unknownOutcome, nil
+	}
+	if result.Failure != "" {
+		result.Hint = "The call was made, so do not repeat it. Only its answer was not kept. " + result.Hint
+	}
+	// The run may have ended meanwhile, and its receipt must still say what happened.
+	err = o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		if failure == nil {
+			return tx.SetReceiptResponse(ctx, o.claim.Scope, o.claim.Key, []byte(control.Encode(result)))
+		}
+		return cmp.Or(tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key), tx.SetApprovalUsed(ctx, o.approvalID, false), o.record(ctx, tx, fault.From(failure).Code))
+	})
+	if err != nil {
+		return unknownOutcome, nil //nolint:nilerr // it is what every replay will say
+	}
+	return result, failure
+}
+
+// promise decides the call once more under the company's lock. A refusal still commits: it may have asked for approval.
+func (o *outsideCall) promise(ctx context.Context, tx *store.Tx) (refusal, err error) {
+	binding, err := control.Bind(ctx, tx.Queries, o.actor.Run.ID)
+	if err != nil {
+		return nil, err
+	}
+	o.actor.Run = binding
+	if err := cmp.Or(o.claim.Admit(ctx, tx, o.actor.Run), o.reauthorize(ctx, tx.Queries, o.actor.Run)); err != nil {
+		return nil, err
+	}
+	if o.permit.Approval != "" {
+		if o.approvalID, refusal, err = o.permit.Approve(ctx, tx, o.actor, o.given); err != nil {
+			return nil, err
+		} else if refusal != nil {
+			return refusal, o.record(ctx, tx, fault.From(refusal).Code)
+		}
+	}
+	if err := o.claim.Settle(ctx, tx, o.actor, o.actor.CompanyID, unknownOutcome); err != nil {
+		return nil, err
+	}
+	return nil, o.record(ctx, tx, "")
+}
+
+func (o *outsideCall) send(ctx context.Context) (outsideResult, error) {
+	request := connector.Call{Tool: o.permit.Tool, Arguments: o.given}
+	if waiter, _ := ctx.Value(waiterKey{}).(Waiter); waiter.Notify != nil {
+		request.Notify = func(method string, params json.RawMessage) { waiter.Notify(method, o.permit.Masker.JSON(params)) }
+	}
+	answer, err := o.permit.Call(ctx, request)
+	if err != nil {
+		return outsideResult{}, err
+	}
+	return o.present(ctx, answer), nil
+}
+
+func (o *outsideCall) recordAlone(ctx context.Context, refusal fault.Code) error {
+	return o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error { return o.record(ctx, tx, refusal) })
+}
+
+// record appends connection.tool_called, or connection.tool_refused for a call that was not sent.
+func (o *outsideCall) record(ctx context.Context, tx *store.Tx, refusal fault.Code) error {
+	id, name := o.permit.Connection()
+	verb := "tool_called"
+	if refusal != "" {
+		verb = "tool_refused"
+	}
+	return audit.Record(ctx, tx, o.actor, audit.Subject{CompanyID: o.actor.CompanyID, Type: "connection", ID: id}, verb, struct {
+		Connection      string     `json:"connection"`
+		Tool            string     `json:"tool"`
+		Risk            string     `json:"risk"`
+		CallID          string     `json:"callId"`
+		ArgumentsDigest string     `json:"argumentsDigest"`
+		ApprovalID      string     `json:"approvalId,omitempty"`
+		Code            fault.Code `json:"code,omitempty"`
+	}{name, o.name, o.permit.Risk, o.claim.Key, o.claim.Digest, o.approvalID, refusal})
+}

@@ -1,0 +1,45 @@
+package authority
+
+import (
+	"context"
+	"sync"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/manifest"
+)
+
+const rememberedContexts = 1024
+
+// pinCache maps a context's digest to the digest of each of its tools, which can never change.
+type pinCache struct {
+	mu    sync.Mutex
+	known map[string]map[string]string
+}
+
+func (a *Authority) pinsOf(ctx context.Context, run *control.Binding) (map[string]string, error) {
+	a.pins.mu.Lock()
+	pins := a.pins.known[run.ContextDigest]
+	a.pins.mu.Unlock()
+	if pins != nil {
+		return pins, nil
+	}
+	stored, err := a.Store.GetRunContext(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	pinned, err := control.Decode[manifest.Context](stored)
+	if err != nil {
+		return nil, err
+	}
+	pins = map[string]string{}
+	for _, tool := range pinned.Tools.Tools {
+		pins[tool.Name] = tool.DefinitionDigest
+	}
+	a.pins.mu.Lock()
+	defer a.pins.mu.Unlock()
+	if a.pins.known == nil || len(a.pins.known) >= rememberedContexts {
+		a.pins.known = map[string]map[string]string{}
+	}
+	a.pins.known[run.ContextDigest] = pins
+	return pins, nil
+}
