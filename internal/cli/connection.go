@@ -99,10 +99,10 @@ func (s *session) addConnection(ctx context.Context, draft access.ConnectionDraf
 
 func (s *session) connectorID(ctx context.Context, name string) (string, error) {
 	type named struct {
-		ID  string `json:"id"`
-		Key string `json:"key"`
+		ID   string `json:"id"`
+		Name string `json:"name"`
 	}
-	return noun[named]{singular: "connector", plural: "connectors", names: func(c named) []string { return []string{c.ID, c.Key} }}.id(ctx, s, name)
+	return noun[named]{singular: "connector", plural: "connectors", names: func(c named) []string { return []string{c.ID, c.Name} }}.id(ctx, s, name)
 }
 
 func (a *app) connectionEdit() *cobra.Command {
