@@ -64,7 +64,7 @@ belay issue diff TASK-1`,
 	root.PersistentFlags().StringVar(&a.company, "company", "", "the company, by name, prefix or id (BELAY_COMPANY; by default the first)")
 	root.AddCommand(
 		a.doCommand(), a.demoCommand(), a.issueCommand(), a.runCommand(), a.skillCommand(), a.agentCommand(),
-		a.companyCommand(), a.userCommand(), a.tokenCommand(), a.projectCommand(), a.documentCommand(), a.routineCommand(), a.secretCommand(), a.assetCommand(), a.approvalCommand(), a.connectionCommand(),
+		a.companyCommand(), a.userCommand(), a.tokenCommand(), a.projectCommand(), a.documentCommand(), a.routineCommand(), a.secretCommand(), a.assetCommand(), a.approvalCommand(), a.connectorCommand(), a.connectionCommand(),
 		a.usageCommand(), a.priceCommand(), a.budgetCommand(), a.inboxCommand(), a.webhookCommand(),
 		a.serveCommand(), a.runnerCommand(), a.stopCommand(), a.loginCommand(), a.doctorCommand(), a.toolCommand(), a.versionCommand(),
 	)

@@ -79,7 +79,7 @@ belay connection add shop --url https://api.example.com/v1 --openapi ./shop.yaml
 		}
 		if draft.ConnectorID != "" {
 			transport = connector.LocalStdio
-			if draft.ConnectorID, err = s.connectorID(ctx, draft.ConnectorID); err != nil {
+			if draft.ConnectorID, err = connectorNoun.id(ctx, s, draft.ConnectorID); err != nil {
 				return err
 			}
 		}
@@ -95,14 +95,6 @@ belay connection add shop --url https://api.example.com/v1 --openapi ./shop.yaml
 
 func (s *session) addConnection(ctx context.Context, draft access.ConnectionDraft) (access.Connection, error) {
 	return postIn[access.Connection](ctx, s, "/connections", draft)
-}
-
-func (s *session) connectorID(ctx context.Context, name string) (string, error) {
-	type named struct {
-		ID   string `json:"id"`
-		Name string `json:"name"`
-	}
-	return noun[named]{singular: "connector", plural: "connectors", names: func(c named) []string { return []string{c.ID, c.Name} }}.id(ctx, s, name)
 }
 
 func (a *app) connectionEdit() *cobra.Command {

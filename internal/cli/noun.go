@@ -87,7 +87,7 @@ func (n noun[T]) list(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, items, fmt.Sprintf("No %s. See: belay %s --help", n.plural, n.singular), n.header, n.row)
+			return printList(a, items, fmt.Sprintf("No %s. See: belay %s --help", n.plural, cmp.Or(n.command, n.singular)), n.header, n.row)
 		}),
 	}
 }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/testenv"
+)
+
+// addCaller adds the agent dev, whose task makes the call that callTool names.
+func (u *user) addCaller() {
+	u.belay("agent", "add", "dev", "--", "sh", "-c", `belay tool "$(cat tool)" "$(cat arguments)" 2>&1; true`).want(0)
+}
+
+func (u *user) callTool(tool, arguments string) outcome {
+	u.t.Helper()
+	u.write("tool", tool)
+	u.write("arguments", arguments)
+	u.git("add", "tool", "arguments")
+	u.git("commit", "--quiet", "--allow-empty", "-m", "Call "+tool)
+	return u.belay("do", "call it", "--agent", "dev")
+}
+
+func TestAServerFromNPMBecomesAnAgentsToolsInTwoCommands(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.env = append(append(u.env, testenv.NPMEnv(t)...), "PATH="+u.bin+":"+filepath.Dir(testenv.Node(t)))
+	notes := filepath.Dir(u.write(u.path("notes", "knot.txt"), "a bowline"))
+	u.addCaller()
+	u.belay("connector", "add", "npm:@modelcontextprotocol/server-filesystem@2026.8.31", "--name", "files", "--allow", "files.write:"+notes, "--", notes).
+		want(0, "Installed the connector files at 2026.8.31", "is healthy")
+	u.belay("agent", "grant", "dev", "files").want(0)
+	u.callTool("files__read_text_file", `{"path":"`+notes+`/knot.txt"}`).want(0, "a bowline")
+	u.belay("connector", "runtime", "list").want(0, "node127", testenv.Node(t))
+
+	u.belay("connector", "rm", "files").want(0)
+	u.belay("connection", "list").want(0, "No connections")
+	left, _ := filepath.Glob(u.home().Path("connectors/*/*"))
+	equal(t, "what is left", strings.Join(left, " "), "")
+}
+
+func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	key := u.path("maker.key")
+	public := strings.TrimSpace(u.belay("connector", "keygen", key).want(0, "ed25519:").stdout)
+	u.belay("connector", "keygen", key).wantOneLine(1, "exists")
+	release := func(version string) string {
+		u.write(u.path(version, "cli.js"), "console.log('release "+version+" for ' + process.env.WHO)")
+		return filepath.Dir(u.write(u.path(version, "belay-connector.yaml"),
+			"key: knots\nversion: "+version+"\nruntime: {kind: node}\ncli: {entry: cli.js, commands: [{name: version, description: Its version, risk: read}]}\n"))
+	}
+	one, two := release("1.0.0"), release("2.0.0")
+
+	// A copy of node, beside a link to its libraries, can be changed.
+	binary, err := os.ReadFile(testenv.Node(t))
+	must(t, err)
+	node := u.write(u.path("node", "bin", "node"), string(binary))
+	must(t, os.Symlink(filepath.Join(testenv.Node(t), "../../lib"), u.path("node", "lib")))
+	must(t, os.Symlink(filepath.Join(testenv.Node(t), "../../ssl"), u.path("node", "ssl")))
+	u.belay("connector", "runtime", "add", "own", node).want(0)
+
+	u.belay("connector", "sign", one, "--key", key).want(0)
+	u.belay("connector", "add", one).wantOneLine(1, "fits no trusted key")
+	u.belay("connector", "trust", "add", "maker", public).want(0)
+	u.belay("connector", "add", one, "--secret", "WHO=UNKNOWN").wantOneLine(1, "UNKNOWN")
+	u.belay("connector", "add", one, "--env", "WHO=ada").want(0)
+	u.addCaller()
+	u.belay("agent", "grant", "dev", "knots").want(0)
+	call := func(says ...string) { t.Helper(); u.callTool("knots__version", "{}").want(0, says...) }
+
+	u.belay("connector", "upgrade", "knots", two).wantOneLine(1, "has no signature")
+	u.belay("connector", "sign", two, "--key", key).want(0)
+	u.belay("connector", "upgrade", "knots", two).want(0, "2.0.0")
+	u.belay("connector", "show", "knots").want(0, "maker", "version (read)", "1.0.0")
+	call("release 2.0.0 for ada")
+
+	u.belay("connector", "rollback", "knots").want(0, "1.0.0")
+	installed, _ := filepath.Glob(u.home().Path("connectors/*/releases/*/main/cli.js"))
+	for _, path := range installed {
+		must(t, os.Remove(path))
+	}
+	call("connector_installation_drift", "belay connector repair knots")
+	u.belay("connector", "repair", "knots").want(0)
+
+	u.write(node, string(binary)+"upgraded")
+	call("connector_runtime_error", "belay connector runtime accept own")
+	u.belay("connector", "runtime", "accept", "own").want(0)
+	call("release 1.0.0 for ada")
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/install"
+)
+
+var connectorNoun = noun[install.Connector]{
+	singular: "connector", plural: "connectors", header: []string{"NAME", "VERSION", "RUNTIME", "PERMISSIONS"},
+	names: func(c install.Connector) []string { return []string{c.ID, c.Name} },
+	row: func(c install.Connector) []string {
+		return []string{c.Name, c.Version, c.Needs.String(), permissionsText(c)}
+	},
+	details: func(c install.Connector) []string {
+		pairs := []string{"Key", c.Key, "Description", c.Description, "Source", c.Source, "Digest", c.Digest, "Signed by", c.SignedBy, "Arguments", strings.Join(c.Args, " ")}
+		if c.MCP {
+			pairs = append(pairs, "Entry point", "MCP")
+		}
+		for _, command := range c.Commands {
+			pairs = append(pairs, "Command", command.Name+" ("+command.Risk+") "+command.Description)
+		}
+		for _, setting := range c.Settings {
+			if setting.Required {
+				setting.Name += " (required)"
+			}
+			pairs = append(pairs, "Setting", setting.Name+" "+setting.Description)
+		}
+		if c.Previous != nil {
+			pairs = append(pairs, "Rolls back to", c.Previous.Version)
+		}
+		return pairs
+	},
+}
+
+func permissionsText(c install.Connector) string {
+	return cmp.Or(strings.Join(c.Permissions, " "), "none")
+}
+
+func (a *app) connectorCommand() *cobra.Command {
+	n := connectorNoun
+	post := func(verb, short, done string) *cobra.Command {
+		return n.on(a, verb, short, func(ctx context.Context, s *session, c install.Connector) error {
+			return s.changeConnector(ctx, c, verb, done, nil)
+		})
+	}
+	return group("connector", "Install MCP servers and programs that give agents tools",
+		n.list(a), n.show(a), a.connectorAdd(), a.connectorEdit(), a.connectorUpgrade(),
+		n.on(a, "rm", "Delete a connector, its connections and its state", removeConnector),
+		post("rollback", "Go back to the release before the last upgrade", "Rolled back"),
+		post("repair", "Build a connector's files again, as they were installed", "Repaired"),
+		a.connectorKeygen(), a.connectorSign(), a.connectorTrust(), a.connectorRuntime(),
+	)
+}
+
+func (s *session) changeConnector(ctx context.Context, c install.Connector, verb, done string, body any) error {
+	c, err := client.Post[install.Connector](ctx, s.Client, connectorNoun.path(c)+"/"+verb, body)
+	if err != nil {
+		return err
+	}
+	return s.app.report(c, "%s the connector %s. It is at %s.", done, c.Name, c.Version)
+}
+
+func (a *app) connectorEdit() *cobra.Command {
+	var patch install.Patch
+	return connectorNoun.edit(a, &patch, func(f *form) {
+		f.text(&patch.Name, "name", "its new name")
+		f.text(&patch.Runtime, "runtime", "the runtime that it uses")
+		f.boolean(&patch.RequireSignature, "require-signature", "refuse unsigned upgrades")
+		allow := f.command.Flags().StringArray("allow", nil, `replaces the permissions that you gave; may be repeated; "" for none`)
+		f.when("allow", func(context.Context, *session) error {
+			permissions, err := absolutePermissions(*allow)
+			patch.Allow = &permissions
+			return err
+		})
+		args := f.command.Flags().StringArray("arg", nil, `replaces the arguments that you gave; may be repeated; "" for none`)
+		f.when("arg", func(context.Context, *session) error {
+			if patch.Args = args; len(*args) == 1 && (*args)[0] == "" {
+				patch.Args = &[]string{}
+			}
+			return nil
+		})
+	})
+}
+
+func (a *app) connectorUpgrade() *cobra.Command {
+	var upgrade install.Upgrade
+	command := &cobra.Command{
+		Use: "upgrade CONNECTOR SOURCE", Short: "Put another release in use; calls under way finish on the old one", Args: exactly("CONNECTOR", "SOURCE"),
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			c, err := connectorNoun.find(ctx, s, args[0])
+			if err != nil {
+				return err
+			}
+			upgrade.Source = args[1]
+			if err := makeAbsolute(&upgrade.Origin, &upgrade.Allow); err != nil {
+				return err
+			}
+			return s.changeConnector(ctx, c, "upgrade", "Upgraded", upgrade)
+		}),
+	}
+	originFlags(command, &upgrade.Origin, &upgrade.Allow)
+	return command
+}
+
+func removeConnector(ctx context.Context, s *session, c install.Connector) error {
+	if err := s.removeConnections(ctx, c); err != nil {
+		return err
+	}
+	return connectorNoun.send(ctx, s, "Deleted", http.MethodDelete, connectorNoun.path(c), nil)
+}
+
+func (s *session) removeConnections(ctx context.Context, c install.Connector) error {
+	connections, err := client.List[access.Connection](ctx, s.Client, client.Path("/api/companies/%s/connections", c.CompanyID), nil, client.All)
+	for _, connection := range connections {
+		if err == nil && control.Text(connection.ConnectorID) == c.ID {
+			_, err = client.Send[access.Connection](ctx, s.Client, http.MethodDelete, connectionNoun.path(connection), nil)
+		}
+	}
+	return err
+}

@@ -1,0 +1,153 @@
+package release
+
+import (
+	"bufio"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/fault"
+)
+
+// registry serves npm the packages that a test publishes.
+type registry struct {
+	bench
+	url      string
+	served   sync.Map // of a path to its bytes
+	versions map[string]map[string]any
+}
+
+// useRegistry points the host's npm at a new registry, as a user's .npmrc would.
+func (b bench) useRegistry() *registry {
+	r := &registry{bench: b, versions: map[string]map[string]any{}}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if body, found := r.served.Load(request.URL.Path); found {
+			_, _ = w.Write(body.([]byte))
+		} else {
+			http.NotFound(w, request)
+		}
+	}))
+	b.Cleanup(server.Close)
+	r.url = server.URL
+	home := b.folder(files{".npmrc": "registry=" + r.url + "\nfetch-retries=0\npackage-lock=false\nprefer-online=true\n"})
+	b.host.Env = []string{"PATH=" + b.host.getenv("PATH"), "HOME=" + home, "BELAY_MASTER_KEY=secret"}
+	return r
+}
+
+func (r *registry) publish(name, version, fields string, content files) {
+	content["package.json"] = fmt.Sprintf(`{"name": %q, "version": %q%s}`, name, version, fields)
+	var described map[string]any
+	r.must(json.Unmarshal([]byte(content["package.json"]), &described))
+	tarball, path := r.tarred("package/", content), "/"+name+"-"+version+".tgz"
+	sum := sha512.Sum512(tarball)
+	described["dist"] = files{"tarball": r.url + path, "integrity": "sha512-" + base64.StdEncoding.EncodeToString(sum[:])}
+	if r.versions[name] == nil {
+		r.versions[name] = map[string]any{}
+	}
+	r.versions[name][version] = described
+	index, err := json.Marshal(map[string]any{"name": name, "dist-tags": files{"latest": version}, "versions": r.versions[name]})
+	r.must(err)
+	r.served.Store(path, tarball)
+	r.served.Store("/"+name, index)
+}
+
+func TestRepairInstallsTheLockedDependenciesNotTheNewest(t *testing.T) {
+	b := newBench(t)
+	r := b.useRegistry()
+	r.publish("dep", "1.0.0", "", files{"index.js": "module.exports = 'locked'"})
+	r.publish("tool", "1.0.0", `, "bin": "./cli.js", "dependencies": {"dep": "^1"}, "engines": {"node": ">=18"}`, files{"cli.js": "console.log(require('dep'))"})
+	p := b.install("npm:tool@1.0.0")
+	if p.Release.Needs.Version != ">=18" {
+		t.Errorf("it needs %v", p.Release.Needs)
+	}
+	r.publish("dep", "1.1.0", "", files{"index.js": "module.exports = 'newest'"})
+	b.write(b.inRelease(p, "main/node_modules/dep/index.js"), "module.exports = 'edited'")
+	b.cannotLaunch(p, plainly, fault.InstallationDrift, `"node_modules/dep/index.js" was changed`)
+	b.repair(p)
+	b.prints(p, plainly, "locked")
+}
+
+func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
+	b := newBench(t)
+	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"tool": "cli.js", "other": "built.js"}, "scripts": {"postinstall": "echo \"module.exports = 'built$BELAY_MASTER_KEY'\" > built.js"}`,
+		files{"cli.js": "console.log(require('./built'))", "built.js": "module.exports = 'shipped'"})
+	b.prints(b.install("npm:tool@1.0.0"), plainly, "shipped")
+	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true})
+	b.must(err)
+	b.prints(p, plainly, "built")
+}
+
+func TestABadPackageChangesNothing(t *testing.T) {
+	b := newBench(t)
+	r := b.useRegistry()
+	for _, spec := range []string{"tool", "tool@latest", "tool@^1.0.0", "tool@1", "../tool@1.0.0", "--global@1.0.0", "tool@file:.."} {
+		b.refuses(Request{Source: "npm:" + spec}, fault.Invalid, "exact version")
+	}
+	b.refuses(Request{Source: "npm:unknown@1.0.0"}, fault.ConnectorRuntime, "404")
+	r.publish("swapped", "1.0.0", `, "bin": "cli.js"`, files{"cli.js": ""})
+	r.served.Store("/swapped-1.0.0.tgz", b.tarred("package/", files{"package.json": `{"name": "swapped", "version": "1.0.0"}`}))
+	b.refuses(Request{Source: "npm:swapped@1.0.0"}, fault.ConnectorRuntime, "EINTEGRITY")
+	r.publish("escapes", "1.0.0", `, "bin": "../../package.json"`, files{})
+	b.refuses(Request{Source: "npm:escapes@1.0.0"}, fault.Invalid, "regular file inside the release")
+	r.publish("two", "1.0.0", `, "bin": {"a": "a.js", "b": "b.js"}`, files{"a.js": "", "b.js": ""})
+	b.refuses(Request{Source: "npm:two@1.0.0"}, fault.Invalid, `has the programs ["a" "b"]`)
+}
+
+func TestACLIFromNPMHasAReceiptOfItsOwn(t *testing.T) {
+	b := newBench(t)
+	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"a": "a.js", "b": "b.js"}`, files{"a.js": "", "b.js": "console.log(process.argv.slice(2).join(' '))"})
+	p := b.install(b.folder(script(Node, "console.log('mcp')", "cli: {npm: tool@1.0.0, bin: b, args: [--json], commands: [{name: list, risk: read}]}")))
+	call := connector.Launch{CLI: true, Args: []string{"list"}}
+	b.prints(p, plainly, "mcp")
+	b.must(os.Remove(b.inRelease(p, "cli.receipt.json")))
+	b.cannotLaunch(p, call, fault.InstallationDrift, "receipt is missing")
+	b.repair(p)
+	b.prints(p, call, "--json list")
+}
+
+func TestTheReferenceServersInstallFromNPMAndAnswer(t *testing.T) {
+	for name, call := range map[string]string{
+		"server-filesystem": `{"name": "read_text_file", "arguments": {"path": "note.txt"}}`,
+		"server-everything": `{"name": "echo", "arguments": {"message": "a bowline"}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			p := b.install("npm:@modelcontextprotocol/" + name + "@2026.8.31")
+			if notes := b.folder(files{"note.txt": "a bowline"}); name == "server-filesystem" {
+				p.Allow, p.Args = []string{"files.read:" + notes}, []string{notes}
+			}
+			requests, send, err := os.Pipe()
+			b.must(err)
+			defer requests.Close()
+			defer send.Close()
+			fmt.Fprintf(send, `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}}
+{"jsonrpc": "2.0", "method": "notifications/initialized"}
+{"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": %s}
+`, call)
+			answers, stdout := io.Pipe()
+			defer answers.Close()
+			process, err := p.Launch(t.Context(), connector.Launch{ConnectionID: name, Stdin: requests, Stdout: stdout, Stderr: t.Output()})
+			b.must(err)
+			go func() { stdout.CloseWithError(process.Wait()) }()
+			var answer string
+			for lines := bufio.NewScanner(answers); lines.Scan(); {
+				if strings.Contains(lines.Text(), `"id":2`) {
+					answer = lines.Text()
+					process.Stop()
+				}
+			}
+			if !strings.Contains(answer, "a bowline") {
+				t.Errorf("the answer is %q", answer)
+			}
+		})
+	}
+}

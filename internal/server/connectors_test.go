@@ -1,0 +1,84 @@
+package server_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/connector/release"
+	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv"
+)
+
+func TestOnlyTheOperatorChangesConnectorsRuntimesAndKeys(t *testing.T) {
+	eachClimb(t, func(t *testing.T, c climb) {
+		things, owner, refused := furnish(t, c.Server, c.acme), newPerson(c.Server, c.acme, "owner"), 0
+		one := "/api/connectors/" + things["connectors"]
+		c.Patch(one, M{"args": []string{"--password=x"}}).OK().Has(M{"args": []string{"--password=x"}})
+		owner.Get(one).OK().Has(M{"name": "versioned", "cli": true, "mcp": false, "generation": 2}).Lacks("args")
+		for _, op := range operations(t, c.Server) {
+			if strings.Contains(op.path, "/connector") && op.method != "GET" {
+				op.send(owner.Caller, op.pathOf(things.idsFor(t, op))).Refused(403, "forbidden")
+				refused++
+			}
+		}
+		if refused != 11 {
+			t.Errorf("%d operations were tried", refused)
+		}
+	})
+}
+
+func TestAConnectorIsUpgradedRolledBackAndRemoved(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		acme := s.Company("Acme")
+		first := s.Post(acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", ""), "allow": []string{"network:443"}}).Created().
+			Has(M{"name": "versioned", "version": "1.0.0", "generation": 1, "previous": nil, "runtimeId": nil})
+		one := "/api/connectors/" + first.ID()
+		s.Post(one+"/rollback", nil).Refused(409, "conflict")
+		s.Post(acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.1", "")}).Refused(409, "conflict")
+
+		greedy, foreign := scriptConnector(t, "2.0.0", "permissions: [home]"), scriptConnector(t, "2.0.0", "")
+		servertest.WriteFile(t, filepath.Join(foreign, release.ManifestFile), "key: other\nversion: '2'\nruntime: {kind: binary}\nmcp: {entry: run.sh}")
+		s.Post(one+"/upgrade", M{"source": greedy}).Refused(409, "conflict")
+		s.Post(one+"/upgrade", M{"source": foreign}).Refused(400, "invalid")
+		s.Post(one+"/upgrade", M{"source": scriptConnector(t, "2.0.0", "typo: 1")}).Refused(400, "invalid")
+		acme.List("connectors").Is([]any{first.Value})
+
+		s.Post(one+"/upgrade", M{"source": greedy, "allow": []string{"home"}}).OK().
+			Has(M{"version": "2.0.0", "generation": 2, "permissions": []string{"home", "network:443"}}).At("previous").Has(M{"digest": first.Text("digest")})
+		s.Restart()
+		s.Post(one+"/rollback", nil).OK().Has(M{"version": "1.0.0", "generation": 3, "permissions": []string{"network:443"}}).At("previous").Has(M{"version": "2.0.0"})
+		s.Post(one+"/repair", nil).OK().Has(M{"digest": first.Text("digest"), "generation": 4})
+
+		connection := s.Post(acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": first.ID()}).Created()
+		s.Delete(one).Refused(409, "conflict")
+		s.Delete("/api/connections/" + connection.ID()).OK()
+		s.Delete(one).OK()
+		s.Get(one).Refused(404, "not_found")
+	}, withoutLocalRunner)
+}
+
+func TestAWrongABIInstallsNothingAndARuntimeInUseStays(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		acme, dir := s.Company("Acme"), t.TempDir()
+		install := func(runtime string) servertest.Reply {
+			servertest.WriteFile(t, filepath.Join(dir, release.ManifestFile), "key: k\nversion: '1'\nruntime: "+runtime+"\nmcp: {entry: "+release.ManifestFile+"}")
+			return s.Post(acme.Path+"/connectors", M{"source": dir})
+		}
+		s.Post(acme.Path+"/connector-runtimes", M{"name": "lts", "kind": "python", "path": testenv.Node(t)}).Refused(424, "connector_runtime_error")
+		info, err := os.Stat(testenv.Node(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		node := s.Post(acme.Path+"/connector-runtimes", M{"name": "lts", "kind": "node", "path": testenv.Node(t)}).Created().
+			Has(M{"path": testenv.Node(t), "size": info.Size(), "supplied": true})
+		for _, runtime := range []string{"{kind: node, abi: node1}", "{kind: node, version: '>=99'}", "{kind: binary, abi: plan9-386}"} {
+			install(runtime).Refused(424, "connector_runtime_error")
+		}
+		acme.List("connectors").Are()
+		acme.List("connector-runtimes").Pluck("name").Are("lts")
+		install("{kind: node, abi: node127, version: ^22}").Created().Has(M{"runtimeId": node.ID()})
+		s.Delete("/api/connector-runtimes/"+node.ID()).Refused(409, "conflict")
+	}, withoutLocalRunner)
+}
