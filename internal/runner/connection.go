@@ -143,6 +143,10 @@ func (c *connection) handle(from *wire.Peer, m wire.Message) {
 		if live := c.live[m.Steer.Lease]; live != nil {
 			live.steering.add(*m.Steer)
 		}
+	case m.Progress != nil:
+		if live := c.live[m.Progress.Lease]; live != nil {
+			live.tools.watchers.tell(*m.Progress)
+		}
 	case m.Stop != nil:
 		cause := cancelled(m.Stop.Reason)
 		if live := c.live[m.Stop.Lease]; live != nil {

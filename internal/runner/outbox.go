@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -22,6 +23,8 @@ type outbox struct {
 	bytes   int
 	lastSeq int64
 	journal *journal
+	// steeredSeq is the number of the latest steered event.
+	steeredSeq int64
 	// closed takes no more events, and overflowing drops those for which there is no room.
 	closed, overflowing bool
 }
@@ -56,6 +59,9 @@ func (o *outbox) put(event wire.Event) {
 // hold takes a numbered event. The caller holds mu.
 func (o *outbox) hold(event wire.Event) {
 	o.events, o.bytes = append(o.events, event), o.bytes+weight(event)
+	if event.Kind == wire.EventSteered {
+		o.steeredSeq = event.Seq
+	}
 	o.lastSeq, o.closed = event.Seq, event.Kind == wire.EventEnd
 	o.changed.Broadcast()
 }
@@ -93,6 +99,26 @@ func (o *outbox) acknowledge(seq int64) {
 	o.events = slices.Delete(o.events, 0, count)
 	o.journal.shorten(o.lastSeq-int64(len(o.events)), o.events)
 	o.changed.Broadcast()
+}
+
+// awaitSteered waits until the steered events so far are acknowledged, and reports whether they are.
+func (o *outbox) awaitSteered(ctx context.Context) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	seq := o.steeredSeq
+	acknowledged := func() bool { return len(o.events) == 0 || o.events[0].Seq > seq }
+	if acknowledged() {
+		return true
+	}
+	defer context.AfterFunc(ctx, func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.changed.Broadcast()
+	})()
+	for !acknowledged() && !o.closed && ctx.Err() == nil {
+		o.changed.Wait()
+	}
+	return acknowledged()
 }
 
 // abandon takes no more events, and frees whoever waits for room.

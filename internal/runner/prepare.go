@@ -37,7 +37,7 @@ func (r *run) prepare() error {
 	r.openRunPaths()
 
 	endpoint, err := gateway.Listen(gateway.Config{
-		Token: r.start.Token, Tools: r.start.Tools, Call: r.callTool, CallForModel: r.callToolForModel, Usage: r.usageReporter(),
+		Token: r.start.Token, Tools: r.start.Tools, Call: r.callToolBare, CallForModel: r.callToolOverMCP, Usage: r.usageReporter(),
 	})
 	if err != nil {
 		return err

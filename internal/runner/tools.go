@@ -27,6 +27,8 @@ type toolCalls struct {
 	// ctx ends with the agent's work.
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	watchers watchers
 }
 
 func (r *run) endToolCalls() {
@@ -36,24 +38,43 @@ func (r *run) endToolCalls() {
 	r.events.flush()
 }
 
-// callToolForModel is callTool for a provider that hands the answer to a model.
+// callToolForModel is for a provider that hands the answer to a model as one text.
 func (r *run) callToolForModel(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool) {
 	if callID == "" {
 		callID = gateway.NewCallID()
 	}
-	result, err := r.callTool(ctx, callID, name, arguments)
+	result, err := r.callTool(ctx, callID, name, arguments, nil)
+	answer := present(callID, name, result, err, false)
+	return answer.Text, answer.OK
+}
+
+func (r *run) callToolOverMCP(ctx context.Context, callID, name string, arguments []byte, notify gateway.Notify) gateway.Answer {
+	result, err := r.callTool(ctx, callID, name, arguments, notify)
+	return present(callID, name, result, err, true)
+}
+
+func (r *run) callToolBare(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error) {
+	result, err := r.callTool(ctx, callID, name, arguments, nil)
+	return result.Result, err
+}
+
+func present(callID, name string, result wire.ToolResult, err error, withBlocks bool) gateway.Answer {
+	answer := gateway.Answer{OK: err == nil}
 	if err != nil {
-		result = encode(fault.From(err))
+		result.Result = encode(fault.From(err))
+	} else if result.Outside {
+		result.Result, answer.Blocks, answer.OK = readOutside(result.Result, withBlocks)
 	}
-	return string(encode(envelope{OperationID: name, CallID: callID, Result: result})), err == nil
+	answer.Text = string(encode(envelope{OperationID: name, CallID: callID, Result: result.Result}))
+	return answer
 }
 
 // callTool is the one way from an agent to the authority. Its error is always a *fault.Error.
-func (r *run) callTool(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error) {
+func (r *run) callTool(ctx context.Context, callID, name string, arguments []byte, notify gateway.Notify) (result wire.ToolResult, err error) {
 	r.tools.mu.RLock()
 	defer r.tools.mu.RUnlock()
 	if r.tools.ctx.Err() != nil {
-		return nil, fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over, so it has no tools")
+		return result, fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over, so it has no tools")
 	}
 	defer r.silence.excuse()()
 	ctx, cancel := context.WithCancel(ctx)
@@ -70,30 +91,36 @@ func (r *run) callTool(ctx context.Context, callID, name string, arguments []byt
 	}
 	r.events.record(wire.Event{Kind: wire.EventToolCall, CallID: callID, Name: name, Text: arguments})
 
-	var result json.RawMessage
 	refusal := fault.New(fault.Invalid, "the arguments are not valid JSON in UTF-8; send one JSON object")
 	if valid {
 		result, refusal = r.askHub(ctx, &wire.ToolCall{
 			Lease: r.start.Lease, CallID: r.masker.String(callID), Name: r.masker.String(name), Arguments: arguments,
-		})
+		}, notify)
 	}
 	if refusal != nil {
 		r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Failed: true, Text: encode(refusal)})
-		return nil, refusal
+		return result, refusal
 	}
-	r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Text: result})
+	r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Text: result.Result})
 	return result, nil
 }
 
-func (r *run) askHub(ctx context.Context, call *wire.ToolCall) (json.RawMessage, *fault.Error) {
+func (r *run) askHub(ctx context.Context, call *wire.ToolCall, notify gateway.Notify) (none wire.ToolResult, _ *fault.Error) {
+	// Steering changes whose credential a call uses, so the hub hears of it first.
+	if !r.events.outbox.awaitSteered(ctx) {
+		return none, fault.New(fault.Unavailable, "the server has not yet heard of the latest comment, so the call was not made; repeat it")
+	}
+	if call.Watched = notify != nil; call.Watched {
+		defer r.tools.watchers.watch(call.CallID, notify)()
+	}
 	reply, err := r.conn.call(ctx, wire.Message{ToolCall: call})
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {
-		return nil, refusal
+		return none, refusal
 	}
 	if err != nil || reply.ToolResult == nil {
-		return nil, fault.New(fault.Unavailable, "the server's answer did not arrive; repeat the call with the same callId to learn its result")
+		return none, fault.New(fault.Unavailable, "the server's answer did not arrive; repeat the call with the same callId to learn its result")
 	}
-	return reply.ToolResult.Result, nil
+	return *reply.ToolResult, nil
 }
 
 // usageReporter takes what a command agent says it has spent. Other providers count for

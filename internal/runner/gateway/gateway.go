@@ -25,8 +25,8 @@ type Config struct {
 	Tools []manifest.ToolDefinition
 	// Call runs a tool and returns its bare result. A refusal is a *fault.Error.
 	Call func(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error)
-	// CallForModel runs a tool and returns the text for a model: the envelope of a result or of a refusal.
-	CallForModel func(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool)
+	// CallForModel runs a tool and returns what a model is shown. notify may be nil.
+	CallForModel func(ctx context.Context, callID, name string, arguments []byte, notify Notify) Answer
 	// Usage takes the run's total so far. A refusal is a *fault.Error.
 	Usage func(model string, total wire.Usage) error
 }

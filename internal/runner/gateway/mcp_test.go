@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -24,8 +25,10 @@ func serve(t testing.TB, config gateway.Config) *gateway.Gateway {
 	t.Helper()
 	config.Token = "own"
 	config.Call = func(_ context.Context, _, _ string, arguments []byte) (json.RawMessage, error) { return arguments, nil }
-	config.CallForModel = func(_ context.Context, callID, name string, arguments []byte) (string, bool) {
-		return fmt.Sprintf("%s %s %s", name, callID, arguments), name != "unknown"
+	if config.CallForModel == nil {
+		config.CallForModel = func(_ context.Context, callID, name string, arguments []byte, _ gateway.Notify) gateway.Answer {
+			return gateway.Answer{Text: fmt.Sprintf("%s %s %s", name, callID, arguments), OK: name != "unknown"}
+		}
 	}
 	g, err := gateway.Listen(config)
 	if err != nil {
@@ -117,6 +120,51 @@ func TestAnyValidSchemaIsListedOverMCP(t *testing.T) {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 	})
+}
+
+func TestACallerCanCancelInEveryRevision(t *testing.T) {
+	begun, cancelled := make(chan struct{}), make(chan struct{})
+	g := serve(t, gateway.Config{CallForModel: func(ctx context.Context, _, _ string, _ []byte, _ gateway.Notify) gateway.Answer {
+		begun <- struct{}{}
+		<-ctx.Done()
+		cancelled <- struct{}{}
+		return gateway.Answer{}
+	}})
+	eachRevision(t, g, func(t *testing.T, session *mcp.ClientSession) {
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() { <-begun; cancel() }()
+		if _, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "wait"}); err == nil {
+			t.Error("the call was answered")
+		}
+		<-cancelled
+	})
+}
+
+func TestOnlyTheNotificationsThatWereAskedForAreRelayed(t *testing.T) {
+	g := serve(t, gateway.Config{CallForModel: func(_ context.Context, _, _ string, _ []byte, notify gateway.Notify) gateway.Answer {
+		if notify != nil {
+			notify("notifications/progress", json.RawMessage(`{"progressToken":41,"progress":1}`))
+			notify("notifications/message", json.RawMessage(`{"level":"info","data":"calm"}`))
+			notify("notifications/message", json.RawMessage(`{"level":"error","data":"grave"}`))
+		}
+		return gateway.Answer{Text: "done", OK: true}
+	}})
+	// With a charset, the call goes through the SDK.
+	for _, contentType := range []string{"application/json", "application/json; charset=utf-8"} {
+		post := func(method, params string) (seen string) {
+			_, answer := send(t, g, "POST /mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params), func(r *http.Request) {
+				r.Header.Set("Content-Type", contentType)
+				r.Header.Set("Accept", "application/json, text/event-stream")
+			})
+			return strings.Join(regexp.MustCompile(`mine|41|calm|grave|done`).FindAllString(answer, -1), " ")
+		}
+		post("logging/setLevel", `{"level":"emergency"}`)
+		got := []string{post("tools/call", `{"name":"a"}`), post("tools/call", `{"name":"a","_meta":{"progressToken":"mine"}}`)}
+		post("logging/setLevel", `{"level":"warning"}`)
+		if diff := cmp.Diff([]string{"done", "mine done", "grave done"}, append(got, post("tools/call", `{"name":"a"}`))); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", contentType, diff)
+		}
+	}
 }
 
 func TestMCPTakesOnlyTheRunsToken(t *testing.T) {

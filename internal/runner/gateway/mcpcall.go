@@ -1,0 +1,105 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+)
+
+const (
+	noteProgress = "notifications/progress"
+	noteLog      = "notifications/message"
+)
+
+var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// Notify takes a call's MCP progress and log notifications, one at a time and before the call returns.
+type Notify func(method string, params json.RawMessage)
+
+// Answer is a tool's result or refusal as a model is shown it.
+type Answer struct {
+	// Text is the envelope, and Blocks are the MCP content blocks that follow it.
+	Text   string
+	Blocks []json.RawMessage
+	OK     bool
+}
+
+type callParams struct {
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+	Meta      struct {
+		// Codex and Claude Code each have their own place for a call's id.
+		CallID        any             `json:"callId"`
+		ToolUseID     any             `json:"claudecode/toolUseId"`
+		ProgressToken json.RawMessage `json:"progressToken"`
+		Revision      string          `json:"io.modelcontextprotocol/protocolVersion"`
+		LogLevel      string          `json:"io.modelcontextprotocol/logLevel"`
+		Capabilities  *struct{}       `json:"io.modelcontextprotocol/clientCapabilities"`
+	} `json:"_meta"`
+}
+
+type callResult struct {
+	Content    []any  `json:"content"`
+	IsError    bool   `json:"isError,omitempty"`
+	ResultType string `json:"resultType,omitempty"`
+}
+
+type textBlock struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func (e *mcpEndpoint) call(ctx context.Context, call callParams, send Notify) callResult {
+	if string(call.Arguments) == "null" {
+		call.Arguments = nil
+	}
+	codexID, _ := call.Meta.CallID.(string)
+	claudeID, _ := call.Meta.ToolUseID.(string)
+	answer := e.config.CallForModel(ctx, cmp.Or(codexID, claudeID, NewCallID()), call.Name, call.Arguments, e.relay(call, send))
+	result := callResult{Content: []any{textBlock{"text", answer.Text}}, IsError: !answer.OK}
+	for _, block := range answer.Blocks {
+		result.Content = append(result.Content, block)
+	}
+	return result
+}
+
+// relay passes on the notifications that the caller asked for. It is nil if it asked for none.
+func (e *mcpEndpoint) relay(call callParams, send Notify) Notify {
+	token, level := call.Meta.ProgressToken, call.Meta.LogLevel
+	if call.Meta.Revision == "" {
+		level, _ = e.logLevel.Load().(string)
+	}
+	wantsProgress, lowest := token != nil && string(token) != "null", slices.Index(logLevels, level)
+	if !wantsProgress && lowest < 0 {
+		return nil
+	}
+	return func(method string, params json.RawMessage) {
+		var progress struct {
+			Token    json.RawMessage `json:"progressToken"`
+			Progress float64         `json:"progress"`
+			Total    *float64        `json:"total,omitempty"`
+			Message  string          `json:"message,omitempty"`
+		}
+		var entry struct {
+			Level string `json:"level"`
+		}
+		switch {
+		case method == noteProgress && wantsProgress && json.Unmarshal(params, &progress) == nil:
+			progress.Token = token
+			send(method, encode(progress))
+		case method == noteLog && lowest >= 0 && json.Unmarshal(params, &entry) == nil && slices.Index(logLevels, entry.Level) >= lowest:
+			send(method, params)
+		}
+	}
+}
+
+// encode marshals, as one line, a value whose raw parts have been parsed before.
+func encode(value any) []byte {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // cannot fail for such a value
+	return line.Bytes()
+}
