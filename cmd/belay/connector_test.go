@@ -65,8 +65,11 @@ func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *tes
 	u.belay("connector", "sign", one, "--key", key).want(0)
 	u.belay("connector", "add", one).wantOneLine(1, "fits no trusted key")
 	u.belay("connector", "trust", "add", "maker", public).want(0)
-	u.belay("connector", "add", one, "--secret", "WHO=UNKNOWN").wantOneLine(1, "UNKNOWN")
 	u.belay("connector", "add", one, "--env", "WHO=ada").want(0)
+	// The connection keeps its name, so the next add cannot make its own, and takes its connector back.
+	u.belay("connector", "edit", "knots", "--name", "renamed").want(0)
+	u.belay("connector", "add", one).wantOneLine(1, "already")
+	u.belay("connector", "edit", "renamed", "--name", "knots").want(0)
 	u.addCaller()
 	u.belay("agent", "grant", "dev", "knots").want(0)
 	call := func(says ...string) { t.Helper(); u.callTool("knots__version", "{}").want(0, says...) }

@@ -146,8 +146,9 @@ func TestAManifestsMistakesAreNamed(t *testing.T) {
 		"permissions: ['files.read:~/.belay/x']":   "inside BELAY_HOME",
 		"settings: [{name: A}, {name: A}]":         "declared twice",
 		"settings: [{name: 'A=B'}]":                "cannot name a setting",
-		cli(""):                                    "needs commands",
-		cli("{name: a}"):                           "risk must be",
+		"settings: [{name: A, secret: true}]\ncli: {entry: main, args: ['-k${settings.A}'], commands: [{name: a, risk: read}]}": "where agents could read it",
+		cli(""):          "needs commands",
+		cli("{name: a}"): "risk must be",
 		cli("{name: a, risk: read, parameters: [{name: b, type: text}]}"):                 "the type of",
 		cli("{name: a, risk: read, parameters: [{name: b, type: string, pattern: '('}]}"): "the pattern of",
 	} {
@@ -187,6 +188,8 @@ func TestAnMCPBundleGetsItsUserConfig(t *testing.T) {
 	b.prints(p, connector.Launch{Settings: files{"api_key": "k"}}, "--no-warnings|/a|/b c|--max=10|Bearer k|data")
 	b.prints(p, connector.Launch{Settings: files{"api_key": "${HOME}", "folders": "/one", "max": "3"}}, "--no-warnings|/one|--max=3|Bearer ${HOME}|data")
 	b.cannotLaunch(p, plainly, fault.ConnectorRuntime, "api_key is required")
+	p.Args = []string{"--key=${user_config.api_key}"}
+	b.cannotLaunch(p, connector.Launch{Settings: files{"api_key": "k"}}, fault.ConnectorRuntime, "where agents could read it")
 	b.refuses(Request{Source: b.zipped("a.mcpb", files{"manifest.json": `{"compatibility": {"platforms": ["win32"]}}`})}, fault.Invalid, `for ["win32"] only`)
 }
 

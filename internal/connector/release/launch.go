@@ -88,6 +88,9 @@ func (p *Program) plan(l connector.Launch) (spec proc.Spec, err error) {
 	if err != nil {
 		return spec, err
 	}
+	if err := checkArguments(p.Release.Settings, p.Args); err != nil {
+		return spec, err
+	}
 	spec.Argv = slices.Concat(p.command(entry, path, v), l.Args)
 	spec.Dir, spec.Stdin, spec.Stdout, spec.Stderr = state, l.Stdin, l.Stdout, l.Stderr
 	spec.Sandbox = p.Host.sandbox(permissions, p.Runtime.Profile).With(p.trees(dir), []string{state})

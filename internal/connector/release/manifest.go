@@ -126,6 +126,9 @@ func (r Release) check() error {
 		names = append(names, setting.Name)
 	}
 	for _, entry := range r.entries() {
+		if err := checkArguments(r.Settings, slices.Concat(entry.Flags, entry.Args)); err != nil {
+			return err
+		}
 		for name := range entry.Env {
 			names = append(names, name)
 		}

@@ -98,6 +98,8 @@ func TestABadPackageChangesNothing(t *testing.T) {
 	b.refuses(Request{Source: "npm:swapped@1.0.0"}, fault.ConnectorRuntime, "EINTEGRITY")
 	r.publish("escapes", "1.0.0", `, "bin": "../../package.json"`, files{})
 	b.refuses(Request{Source: "npm:escapes@1.0.0"}, fault.Invalid, "regular file inside the release")
+	r.publish("unlocked", "1.0.0", `, "bin": "cli.js", "dependencies": {"dep": "git+file://`+b.folder(nil)+`"}`, files{"cli.js": ""})
+	b.refuses(Request{Source: "npm:unlocked@1.0.0"}, fault.ConnectorRuntime, "/usr/bin/false")
 	r.publish("two", "1.0.0", `, "bin": {"a": "a.js", "b": "b.js"}`, files{"a.js": "", "b.js": ""})
 	b.refuses(Request{Source: "npm:two@1.0.0"}, fault.Invalid, `has the programs ["a" "b"]`)
 }

@@ -34,6 +34,19 @@ func checkVariable(name string) error {
 	return nil
 }
 
+// checkArguments keeps secrets off command lines, which every process on the machine can read.
+func checkArguments(declared []Setting, templates []string) error {
+	for _, template := range templates {
+		for _, match := range placeholder.FindAllString(template, -1) {
+			name, isSetting := settingIn(match)
+			if isSetting && slices.ContainsFunc(declared, func(s Setting) bool { return s.Secret && s.Name == name }) {
+				return fmt.Errorf("the secret setting %s is in its arguments, where agents could read it; it must come in a variable", name)
+			}
+		}
+	}
+	return nil
+}
+
 // values are what placeholders stand for in one launch.
 type values struct {
 	places, settings map[string]string
