@@ -68,7 +68,7 @@ func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *tes
 	u.belay("connector", "add", one, "--env", "WHO=ada").want(0)
 	// The connection keeps its name, so the next add cannot make its own, and takes its connector back.
 	u.belay("connector", "edit", "knots", "--name", "renamed").want(0)
-	u.belay("connector", "add", one).wantOneLine(1, "already")
+	u.belay("connector", "add", one).wantOneLine(1, "a connection named knots exists")
 	u.belay("connector", "edit", "renamed", "--name", "knots").want(0)
 	u.addCaller()
 	u.belay("agent", "grant", "dev", "knots").want(0)
