@@ -134,7 +134,7 @@ func TestAManifestsMistakesAreNamed(t *testing.T) {
 	b := newBench(t)
 	cli := func(command string) string { return "cli: {entry: main, commands: [" + command + "]}" }
 	for more, says := range map[string]string{
-		"permisions: [network]":                    `belay-connector.yaml:5: unknown key "permisions"`,
+		"grants: [network]":                        `belay-connector.yaml:5: unknown key "grants"`,
 		"settings:\n  - name: A\n    requird: yes": `belay-connector.yaml:7: unknown key "requird"`,
 		"permissions: network":                     "belay-connector.yaml:5: a value of the kind str does not fit",
 		"key: again":                               "belay-connector.yaml:5: ",
