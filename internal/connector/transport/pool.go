@@ -155,14 +155,27 @@ func (p *Pool) acquire(ctx context.Context, route connector.Route, impatient boo
 	}
 	select {
 	case <-s.ready:
-		if err = s.openErr; err == nil {
-			return s, nil
-		}
+		err = s.openErr
 	case <-ctx.Done():
 		err = interruption(ctx)
 	}
-	s.release()
-	return nil, err
+	if err == nil && p.barred(route) {
+		err = errRetired
+	}
+	if err != nil {
+		s.release()
+		return nil, err
+	}
+	return s, nil
+}
+
+var errRetired = fault.New(fault.ConnectionUnavailable, "the connection was changed or removed just now; try again")
+
+// barred catches a route that was retired while its session started.
+func (p *Pool) barred(route connector.Route) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return route.Generation < p.floors[route.ConnectionID]
 }
 
 func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) {
@@ -174,7 +187,7 @@ func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) 
 	case p.ctx.Err() != nil:
 		return nil, interruption(p.ctx)
 	case route.Generation < p.floors[route.ConnectionID], place != nil && route.Generation < place.route.Generation:
-		return nil, fault.New(fault.ConnectionUnavailable, "the connection was changed or removed just now; try again")
+		return nil, errRetired
 	case place == nil || !sameSession(place.route, route):
 		if place != nil {
 			place.drain()
@@ -188,7 +201,7 @@ func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) 
 			return nil, fault.New(fault.From(place.lastFailure).Code, "%w; the next start is in %s",
 				place.lastFailure, wait.Truncate(time.Second)+time.Second)
 		}
-		place.current = p.startSession(place, route)
+		place.current, place.notBefore = p.startSession(place, route), time.Time{}
 	}
 	place.current.users++
 	return place.current, nil
