@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -42,6 +44,9 @@ func (g *Gateway) newMCP() http.Handler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil {
 				return e.callThroughSDK(ctx, call)
+			}
+			if strings.HasPrefix(method, "prompts/") || strings.HasPrefix(method, "resources/") {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this endpoint has only tools"}
 			}
 			if set, ok := request.GetParams().(*mcp.SetLoggingLevelParams); ok && set != nil {
 				e.logLevel.Store(string(set.Level))

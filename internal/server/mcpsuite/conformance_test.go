@@ -24,7 +24,30 @@ var outOfScope = regexp.MustCompile(`^(resources-|prompts-|tasks-|completion-com
 // shortfall is why a scenario cannot pass, and exactly which of its checks fail.
 type shortfall struct{ reason, checks string }
 
-var cannotPass = map[string]shortfall{}
+const (
+	noElicitation = "Belay relays no elicitation"
+	noSampling    = "Belay relays no sampling"
+	noInput       = "Belay relays no request for input, be it sampling, elicitation or roots"
+)
+
+var cannotPass = map[string]shortfall{
+	"tools-call-elicitation":       {noElicitation, "tools-call-elicitation"},
+	"elicitation-sep1034-defaults": {noElicitation, "elicitation-sep1034-general"},
+	"elicitation-sep1330-enums":    {noElicitation, "elicitation-sep1330-general"},
+	"tools-call-sampling":          {noSampling, "tools-call-sampling"},
+	"server-stateless":             {noSampling, "sep-2575-server-rejects-undeclared-capability sep-2575-missing-capability-http-400"},
+
+	"input-required-result-basic-elicitation":       {noElicitation, "sep-2322-elicitation-incomplete"},
+	"input-required-result-basic-sampling":          {noSampling, "sep-2322-sampling-incomplete"},
+	"input-required-result-basic-list-roots":        {noInput, "sep-2322-list-roots-incomplete"},
+	"input-required-result-capability-check":        {noInput, "sep-2322-respect-client-capabilities"},
+	"input-required-result-multi-round":             {noInput, "sep-2322-multi-round-r1"},
+	"input-required-result-multiple-input-requests": {noInput, "sep-2322-multiple-inputs-incomplete"},
+	"input-required-result-non-tool-request":        {"Belay relays no prompts", "sep-2322-non-tool-incomplete"},
+	"input-required-result-request-state":           {noInput, "sep-2322-request-state-incomplete"},
+	"input-required-result-result-type":             {noInput, "sep-2322-result-type-included"},
+	"input-required-result-tampered-state":          {noInput, "sep-2322-reject-tampered-state"},
+}
 
 func TestTheRunsEndpointConformsToMCP(t *testing.T) {
 	suite := filepath.Join("..", "..", "..", ".tools", "mcp", "node_modules", ".bin", "conformance")
