@@ -77,6 +77,10 @@ func TestAPerUserConnectionStaysWhenUnhealthyAndFollowsWhoeverGivesTheInstructio
 		pat, sam, kim := newPerson(c.Server, c.acme, "member"), newPerson(c.Server, c.acme, "member"), newPerson(c.Server, c.acme, "owner")
 		path, made := c.connect("shop", shop, M{"credentialPolicy": "per_user"})
 		made.Has(M{"health": "unknown"})
+		shared, _ := c.connect("shared", shop, M{"oauth": M{}})
+		pat.Put(shared+"/credentials", M{"values": M{"Authorization": "x"}}).Refused(403, "forbidden")
+		pat.Post(shared+"/oauth", nil).Refused(403, "forbidden")
+		pat.Delete(path+"/credentials?ownerId="+sam.id).Refused(403, "forbidden")
 		for i, person := range []servertest.Caller{pat.Caller, sam.Caller} {
 			person.Put(path+"/credentials", M{"values": M{"Authorization": fmt.Sprint("key-of-", i)}}).OK()
 		}

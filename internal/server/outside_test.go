@@ -68,7 +68,7 @@ func TestAnOutsideMutationIsSentOnceAndAnUnknownFateStaysUnknown(t *testing.T) {
 		c.Get(path).Has(M{"health": "unhealthy"})
 		c.saw(shop, `buy {"n":1} `, `buy {"n":2} `)
 
-		shop.Close()
+		hangUp(shop.Server)
 		p.CallWithID("three", "shop__buy", nil).Refused(424, "connection_unavailable")
 		receipts(c.Server, p).Pluck("callId").Are("one", "two")
 		p.Exit(1)

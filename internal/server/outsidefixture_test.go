@@ -50,11 +50,17 @@ func (c climb) service() *service {
 		}
 		handler.ServeHTTP(w, r)
 	}))
-	c.t.Cleanup(func() { s.CloseClientConnections(); s.Close() })
+	c.t.Cleanup(func() { hangUp(s.Server) })
 	s.offer("look", "Looks at the stock.", &mcp.ToolAnnotations{ReadOnlyHint: true})
 	s.offer("buy", "Buys rope.", nil)
 	s.offer("burn", "Burns the stock.", &mcp.ToolAnnotations{DestructiveHint: new(true)})
 	return s
+}
+
+// hangUp closes a server on which Belay may be listening for news.
+func hangUp(server *httptest.Server) {
+	_ = server.Listener.Close()
+	server.CloseClientConnections()
 }
 
 func (s *service) offer(name, description string, hints *mcp.ToolAnnotations) {

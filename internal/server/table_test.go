@@ -72,7 +72,9 @@ func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
 			before := strings.Count(ownChanges(), `"actorType":"user"`)
 			again := op.send(keyed, path).Want(first.Status)
 			if shown, isObject := first.Value.(M); isObject {
-				maps.DeleteFunc(shown, func(field string, _ any) bool { return field == "token" || field == "secret" })
+				maps.DeleteFunc(shown, func(field string, _ any) bool {
+					return field == "token" || field == "secret" || field == "inboundSecret"
+				})
 			}
 			again.Is(first.Value)
 			if after := strings.Count(ownChanges(), `"actorType":"user"`); after != before {

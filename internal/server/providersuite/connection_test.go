@@ -26,7 +26,7 @@ func TestEachProviderCallsAConnectionsToolBesideOddOnes(t *testing.T) {
 			})
 		}
 		remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return shop }, nil))
-		t.Cleanup(func() { remote.CloseClientConnections(); remote.Close() })
+		t.Cleanup(func() { _ = remote.Listener.Close(); remote.CloseClientConnections() })
 
 		m := newTeam(t, k, finishing(scripted.CallTool("shop__look", `{"shelf":3}`))...)
 		m.Post(m.acme.Path+"/connections", M{"name": "shop", "transport": "mcp_remote", "url": remote.URL, "instructions": "Ask the shop politely."}).Created().Has(M{"health": "healthy"})
