@@ -85,3 +85,24 @@ func TestThePackageIsFoundBehindEachLauncher(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysAreToldFromSettingsAndRefusedWhereTheyWouldShow(t *testing.T) {
+	for entry, want := range map[string]bool{
+		"GITHUB_TOKEN=abcdef": true, "X-Api-Key=abcdef": true, "DB=postgres://a:b@db/x": true, "ANY=sk-abcdef": true,
+		"MAX_TOKENS=4096": false, "LEVEL=verbose": false, "ROOT=/a/long/path/to/some/folder/of/notes": false,
+	} {
+		if name, value, _ := strings.Cut(entry, "="); LooksLikeKey(name, value) != want {
+			t.Errorf("%s: want %t", entry, want)
+		}
+	}
+	for line, want := range map[string]bool{
+		"x --api-key abc": true, "x --token=abc": true, "x postgres://a:b@db/x": true, "x --max-tokens 5 --key-file k": false, "a-very-long-name-of-some-mcp-server-package": false,
+	} {
+		if err := (Server{Command: "npx", Args: strings.Fields(line)}).ExposedKey(); (err != nil) != want {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+	if (Server{URL: "https://mcp.example.com/?apiKey=abcdefgh"}).ExposedKey() == nil {
+		t.Error("a key in a URL passed")
+	}
+}
