@@ -53,7 +53,7 @@ func (a *app) connectorCommand() *cobra.Command {
 		})
 	}
 	return group("connector", "Install MCP servers and programs that give agents tools",
-		n.list(a), n.show(a), a.connectorAdd(), a.connectorEdit(), a.connectorUpgrade(),
+		n.list(a), n.show(a), a.connectorAdd(), a.connectorImport(), a.connectorEdit(), a.connectorUpgrade(),
 		n.on(a, "rm", "Delete a connector, its connections and its state", removeConnector),
 		post("rollback", "Go back to the release before the last upgrade", "Rolled back"),
 		post("repair", "Build a connector's files again, as they were installed", "Repaired"),
