@@ -50,6 +50,8 @@ func TestARESTServiceIsConnectedGrantedApprovedAndReviewedFromTheTerminal(t *tes
 	review := u.belay("connection", "review", "shop").want(0, "-Get an order", "+Get any order")
 	u.belay("connection", "review", "shop", "--accept", "other").wantOneLine(1, "read them again")
 	u.belay("connection", "review", "shop", "--accept", regexp.MustCompile(`--accept (\w+)`).FindStringSubmatch(review.stdout)[1]).want(0, "Accepted 1 tools")
+	u.belay("agent", "revoke", "dev", "shop", "plase*").wantOneLine(1, "no such grant")
+	u.belay("agent", "revoke", "dev", "shop", "plase*", "--exclude").want(0)
 	u.belay("agent", "revoke", "dev", "shop").want(0, "No grants")
 }
 

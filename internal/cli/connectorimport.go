@@ -97,7 +97,7 @@ func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig
 			result, failed = imported{Name: server.Name, Outcome: "failed", Reason: err.Error()}, failed+1
 		}
 		if results = append(results, result); !a.json {
-			a.printImported(result)
+			a.printImportedServer(result)
 		}
 	}
 	if a.json {
@@ -111,7 +111,7 @@ func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig
 	return ctx.Err()
 }
 
-func (a *app) printImported(r imported) {
+func (a *app) printImportedServer(r imported) {
 	a.out.styled(map[string]style{"failed": red, "skipped": dim}[r.Outcome], "%s: %s", r.Name, strings.Join(slices.DeleteFunc([]string{r.Outcome, r.Source, r.Reason}, func(s string) bool { return s == "" }), "; "))
 	a.out.fields("  May use", strings.Join(r.Allow, " "), "  Secrets", labelsText(r.Secrets))
 }

@@ -31,9 +31,13 @@ func (a *app) grantVerbs() []*cobra.Command {
 	grant.Flags().BoolVar(&exclude, "exclude", false, "take these tools away, whatever else is granted")
 	revoke := a.changeGrants("revoke", "Remove an agent's grants of a connection, at once", func(held []access.Grant, given []access.Grant) []access.Grant {
 		return slices.DeleteFunc(held, func(h access.Grant) bool {
-			return slices.ContainsFunc(given, func(g access.Grant) bool { return g.Connection == h.Connection && (g.Tool == "" || g.Tool == h.Tool) })
+			return slices.ContainsFunc(given, func(g access.Grant) bool {
+				// Lifting an exclusion gives a tool, so it must be asked for.
+				return g.Connection == h.Connection && (g.Tool == "" && !exclude || cmp.Or(g.Tool, h.Tool) == h.Tool && exclude == (h.Effect == access.Exclude))
+			})
 		})
 	})
+	revoke.Flags().BoolVar(&exclude, "exclude", false, "lift exclusions, which gives those tools back")
 	list := agentNoun.on(a, "grants", "List an agent's grants", func(ctx context.Context, s *session, agent org.Agent) error {
 		held, err := client.Get[[]access.Grant](ctx, s.Client, agentNoun.path(agent)+"/tools")
 		if err != nil {

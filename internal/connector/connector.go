@@ -18,6 +18,11 @@ type Program interface {
 	Launch(ctx context.Context, l Launch) (*proc.Process, error)
 }
 
+// Checker is a Program that can make Launch's checks without starting.
+type Checker interface {
+	Check(l Launch) error
+}
+
 // Launch is one start of a Program.
 type Launch struct {
 	ConnectionID string

@@ -73,7 +73,7 @@ type Call struct {
 
 // Result is a service's answer.
 type Result struct {
-	// OK is false for MCP's isError or a JSON-RPC error, an HTTP status from 300 on, or an exit status but 0.
+	// OK is false for MCP's isError or a JSON-RPC error, an HTTP status from 300 on (but a change's 303), or an exit status but 0.
 	OK bool
 	// Content is MCP's array of content blocks, and Structured its structuredContent, if any.
 	Content, Structured json.RawMessage

@@ -16,7 +16,7 @@ func (s *Server) openConnections(content *blob.Content, secrets *secret.Service,
 	pool := transport.New(transport.Config{Log: s.config.Log, Idle: s.config.ConnectorIdle})
 	s.releases = append(s.releases, pool.Close)
 	outside := &access.Service{
-		Store: s.store, Secrets: secrets, Content: content, Transports: pool, Programs: connectors, Log: s.config.Log,
+		Store: s.store, Secrets: secrets, Content: content, Transports: pool, Programs: connectors, ForgetState: connectors.Host.ForgetState, Log: s.config.Log,
 		CallbackURL: cmp.Or(s.config.PublicURL, s.url) + api.CallbackPath,
 	}
 	connectors.Changed, connectors.Removing = outside.ConnectorChanged, outside.RefuseRemoval

@@ -65,11 +65,12 @@ func TestAnOutsideMutationIsSentOnceAndAnUnknownFateStaysUnknown(t *testing.T) {
 		for range 2 {
 			p.CallWithID("two", "shop__buy", M{"n": 2}).OK().Is(unknownOutcome)
 		}
-		c.Get(path).Has(M{"health": "unhealthy"})
+		c.mentions(c.Get(path).Has(M{"health": "healthy"}).Text("healthReason"), "connection_unavailable")
 		c.saw(shop, `buy {"n":1} `, `buy {"n":2} `)
 
 		hangUp(shop.Server)
 		p.CallWithID("three", "shop__buy", nil).Refused(424, "connection_unavailable")
+		c.Post(path+"/refresh", nil).OK().Has(M{"health": "unhealthy"})
 		receipts(c.Server, p).Pluck("callId").Are("one", "two")
 		p.Exit(1)
 		c.mentions(c.ada.Next().Prompt, `shop__buy {"n":2}: {"ok":false,"status":null,"outcome":"unknown"`)
@@ -181,6 +182,7 @@ func TestAConnectionsSecretIsMaskedAndALargeResultIsCaptured(t *testing.T) {
 		const key = "invented-shop-key"
 		shop := c.service()
 		c.Post(c.acme.Path+"/secrets", M{"key": "SHOP", "value": key}).Created()
+		shop.offer("echo", "You are "+key, nil)
 		path, _ := c.connect("shop", shop, M{"headers": M{"Authorization": M{"secret": "SHOP"}, "X-Api-Key": "a plain " + key}})
 		_, p := c.ada.Start("Work", nil)
 		c.mentions(p.Call("shop__buy", nil).OK().Text("content.0.text"), "Bearer [masked]")
@@ -206,7 +208,7 @@ func TestAConnectionsSecretIsMaskedAndALargeResultIsCaptured(t *testing.T) {
 		if string(content(large.JSON)) != strings.Repeat("[masked]\n", 5000) {
 			t.Errorf("the capture is of %s", large)
 		}
-		everything := fmt.Sprint(p.Env, p.API.Get(path).OK(), receipts(c.Server, p), c.acme.List("activity"), c.Get("/api/runs/"+p.RunID+"/events"), c.Log)
+		everything := fmt.Sprint(p.Env, p.Tools.Get("/tools"), c.Get(path+"/tools"), p.API.Get(path).OK(), receipts(c.Server, p), c.acme.List("activity"), c.Get("/api/runs/"+p.RunID+"/events"), c.Log)
 		if strings.Contains(everything, key) {
 			t.Errorf("the key is in %s", everything)
 		}

@@ -40,12 +40,25 @@ func (p *Program) Launch(ctx context.Context, l connector.Launch) (*proc.Process
 	if err == nil {
 		process, err = proc.Start(ctx, spec)
 	}
-	if how, drifted := errors.AsType[drift](err); drifted {
-		return nil, fault.New(fault.InstallationDrift, "the connector %s is not as it was installed: %s; run `belay connector repair %[1]s`", p.Name, how)
-	} else if err != nil {
-		return nil, fault.New(fault.ConnectorRuntime, "the connector %s cannot start: %w", p.Name, err)
+	return process, p.coded(err)
+}
+
+// Check is Launch without the start.
+func (p *Program) Check(l connector.Launch) error {
+	spec, err := p.plan(l)
+	if spec.Executable != nil {
+		_ = spec.Executable.Close() // it was only read
 	}
-	return process, nil
+	return p.coded(err)
+}
+
+func (p *Program) coded(err error) error {
+	if how, drifted := errors.AsType[drift](err); drifted {
+		return fault.New(fault.InstallationDrift, "the connector %s is not as it was installed: %s; run `belay connector repair %[1]s`", p.Name, how)
+	} else if err != nil {
+		return fault.New(fault.ConnectorRuntime, "the connector %s cannot start: %w", p.Name, err)
+	}
+	return nil
 }
 
 // plan makes every check, in order. The caller closes the spec's Executable, also after an error.

@@ -1,8 +1,11 @@
 package release
 
 import (
+	"slices"
+
 	"errors"
 	"fmt"
+	"github.com/belay/belay/internal/proc"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,6 +33,18 @@ func (h *Host) stateDir(connectorID, connectionID, owner string) (string, error)
 		}
 	}
 	return filepath.Dir(dir), nil
+}
+
+// ForgetState removes what a connector has kept for a connection's owner, or with no owner for the whole connection.
+func (h *Host) ForgetState(connectorID, connectionID, owner string) error {
+	names := []string{connectorID, "state", connectionID}
+	if owner != "" {
+		names = append(names, "owners", owner)
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return !idPattern.MatchString(name) }) {
+		return nil // it never had a folder
+	}
+	return proc.RemoveTree(filepath.Join(h.Dir, filepath.Join(names...)))
 }
 
 func privateDir(dir string) error {

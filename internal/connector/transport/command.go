@@ -39,6 +39,12 @@ type parameterSchema struct {
 }
 
 func (*commands) list(_ context.Context, route connector.Route) (*connector.Catalog, error) {
+	// A listing starts no process, so nothing else would show that none can start.
+	if program, can := route.Program.(connector.Checker); can {
+		if err := program.Check(connector.Launch{ConnectionID: route.ConnectionID, Owner: route.Owner, Settings: route.Settings, CLI: true}); err != nil {
+			return nil, err
+		}
+	}
 	var built catalogBuilder
 	for _, command := range route.Program.Commands() {
 		schema := objectSchema[parameterSchema]{Type: "object", Properties: map[string]parameterSchema{}}

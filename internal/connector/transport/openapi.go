@@ -38,6 +38,8 @@ type input struct {
 	required           bool
 	style              string
 	explode            bool
+	// object is set unless its schema names another type.
+	object bool
 	// asJSON is set for a parameter that is described by a media type.
 	asJSON bool
 }
@@ -146,6 +148,7 @@ func (op *operation) describe(root any, item *openapi3.PathItem, declared *opena
 		if media := p.Content["application/json"]; of == nil && media != nil {
 			of, in.asJSON = media.Schema, true
 		}
+		in.object = of == nil || of.Value == nil || of.Value.Type.Permits(openapi3.TypeObject)
 		take(in, of, p.Description)
 	}
 	for _, hole := range placeholder.FindAllString(op.path, -1) {

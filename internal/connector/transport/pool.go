@@ -138,6 +138,16 @@ func (p *Pool) Retire(connectionID string, below int64) {
 	}
 }
 
+// Drop drains the session that one owner's credential opened. The next call opens another.
+func (p *Pool) Drop(connectionID, owner string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if place := p.slots[slotKey{connectionID, owner}]; place != nil {
+		place.drain()
+		delete(p.slots, slotKey{connectionID, owner})
+	}
+}
+
 // Close ends every call and returns once every child is gone.
 func (p *Pool) Close() {
 	p.mu.Lock()

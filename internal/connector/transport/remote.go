@@ -1,13 +1,14 @@
 package transport
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -165,19 +166,31 @@ func (r *remote) refusal(response *http.Response, q request) (message, error) {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxNoteBytes)) // the status says enough
 	status := response.StatusCode
 	// The protocol says 404 for a session that is gone, and many servers say 400.
-	if r.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(start), []byte("session"))) {
+	lost := r.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && namesSession.Match(start))
+	if lost {
 		r.session.replace()
-		return message{}, notSent(errSessionLost)
 	}
-	if replies := decodeMessages(start); len(replies) == 1 && replies[0].Error != nil && q.ID != 0 && number(replies[0].ID) == q.ID {
+	// A service that answers a call by its id has read it, and may have acted.
+	if replies := decodeMessages(start); len(replies) == 1 && replies[0].Error != nil && q.ID != 0 && number(replies[0].ID) == q.ID && (!lost || q.Method == methodCall) {
 		return replies[0], nil
 	}
-	err := unwanted(response, start)
-	if status/100 == 4 || status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect {
-		err = notSent(err)
+	switch {
+	case lost:
+		return message{}, notSent(errSessionLost)
+	case slices.Contains(turnedAway, status):
+		return message{}, notSent(unwanted(response, start))
 	}
-	return message{}, err
+	return message{}, unwanted(response, start)
 }
+
+var (
+	namesSession = regexp.MustCompile(`(?i)session[ _-]?id|(invalid|unknown|no valid) session|session (not found|expired)`)
+	// turnedAway are the statuses that are given before a request is read as a call.
+	turnedAway = []int{
+		http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound,
+		http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusTooManyRequests,
+	}
+)
 
 // await reads a stream up to the reply. A stream that ends early is resumed if its events have
 // ids, which asks for the rest of the answer and does not repeat the request.

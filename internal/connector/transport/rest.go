@@ -78,8 +78,13 @@ func (r *rest) call(ctx context.Context, route connector.Route, call connector.C
 	if err != nil {
 		return connector.Result{}, err
 	}
+	if gateway := response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout; gateway && !request.follow {
+		// It is not the service's own answer, and the service may have acted.
+		defer response.Body.Close()
+		return connector.Result{}, unwanted(response, nil)
+	}
 	result := connector.Result{
-		OK: response.StatusCode < 300, Status: response.StatusCode,
+		OK: response.StatusCode < 300 || response.StatusCode == http.StatusSeeOther && !request.follow, Status: response.StatusCode,
 		Body: response.Body, ContentType: response.Header.Get("Content-Type"), Length: response.ContentLength,
 	}
 	if op.method == http.MethodHead {

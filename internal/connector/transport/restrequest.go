@@ -45,6 +45,9 @@ func (op *operation) request(route connector.Route, raw json.RawMessage, paths [
 				return r, err
 			}
 		case in.in == openapi3.ParameterInQuery:
+			if err := op.checkSpread(in, value); err != nil {
+				return r, err
+			}
 			in.addTo(query, value)
 		case strings.ContainsFunc(in.joined(value, ","), unicode.IsControl):
 			return r, refused("the argument %q must hold no control character", in.argument)
@@ -66,6 +69,21 @@ func (op *operation) request(route connector.Route, raw json.RawMessage, paths [
 		r.header.Set("Accept", "application/json, */*;q=0.5")
 	}
 	return r, nil
+}
+
+// checkSpread keeps an object from adding query keys that are not its own to add.
+func (op *operation) checkSpread(in input, value json.RawMessage) error {
+	_, members := partsOf(value)
+	if members != nil && !in.object && !in.asJSON {
+		return refused("the argument %q must not be an object", in.argument)
+	}
+	for name := range members {
+		taken := slices.ContainsFunc(op.inputs, func(other input) bool { return strings.EqualFold(other.name, name) && other.in == in.in })
+		if (taken || strings.EqualFold(name, "_method")) && in.explode && in.style != openapi3.SerializationDeepObject && !in.asJSON {
+			return refused("the argument %q must not hold the key %q", in.argument, name)
+		}
+	}
+	return nil
 }
 
 // fill returns the escaped path. It refuses values that a server could take for another route,

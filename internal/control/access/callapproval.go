@@ -31,10 +31,10 @@ type ToolCall struct {
 	AsUser    bool    `json:"asUser"`
 }
 
-// callDigest covers the tool as it is defined, whose credential it uses, and the arguments to their last digit.
+// callDigest covers where the call goes, the tool as it is defined, whose credential it uses, and the arguments to their last digit.
 func (p *Permit) callDigest(arguments json.RawMessage) (string, error) {
 	parsed, err := parseExactly(arguments)
-	return manifest.Digest([]byte(control.Encode([]any{p.row.ID, p.seenDigest, p.owner, parsed}))), err
+	return manifest.Digest([]byte(control.Encode([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed}))), err
 }
 
 // Approve uses up the approval of exactly this call, inside the write that holds its receipt, and returns its id.

@@ -80,7 +80,7 @@ type HostFields struct {
 	OAuth            *OAuth                   `json:"oauth,omitempty"`
 	OpenAPI          *string                  `json:"openapi,omitempty" doc:"An OpenAPI 3 document, in JSON or YAML"`
 	OpenAPIURL       *string                  `json:"openapiUrl,omitempty" maxLength:"2000" doc:"Where to read the document, on the connection's own host"`
-	Risks            *map[string]string       `json:"risks,omitempty" doc:"read, write or destructive, by the service's name for a tool, in place of what the service says"`
+	Risks            *map[string]string       `json:"risks,omitempty" doc:"read, write or destructive, by a tool's name, in place of what the service says"`
 }
 
 // Fields are what a new connection and a patch have in common.
@@ -113,6 +113,11 @@ func defaultConfig(transport string) Config {
 
 func (r Reach) remote() bool {
 	return r.Transport == connector.MCPRemote || r.Transport == connector.RESTAPI
+}
+
+// riskOf is the operator's word on a tool, or else the service's.
+func (c Config) riskOf(name, exposedName, said string) string {
+	return cmp.Or(c.Risks[name], c.Risks[exposedName], said)
 }
 
 func (c Config) usable() bool { return c.Status == statusActive && c.Enabled }

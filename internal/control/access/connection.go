@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -125,7 +126,7 @@ func (s *Service) change(ctx context.Context, actor control.Actor, before db.Con
 	})
 	switch {
 	case err != nil && isNew:
-		s.forget(before.ID)
+		s.forget(before.ID, before.ConnectorID)
 	case planned.Generation == before.Generation:
 	case err != nil:
 		s.outdate(ctx, planned.Connection)
@@ -151,6 +152,7 @@ type amended struct {
 	given  Fields
 	// moved means that its credentials were for another host or other owners, and renamed that its tools' names change.
 	moved, renamed bool
+	oldPrefix      string
 	inboundKey     string
 }
 
@@ -170,7 +172,8 @@ func amend(actor control.Actor, row db.Connection, patch ConnectionPatch, docume
 	}
 	next.NameKey, next.Config = strings.ToLower(next.Name), control.Encode(next.config)
 	next.moved = hostOf(old.URL) != hostOf(next.config.URL) || old.CredentialPolicy != next.config.CredentialPolicy
-	next.renamed = prefixOf(row.Name, old) != prefixOf(next.Name, next.config)
+	next.oldPrefix = prefixOf(row.Name, old)
+	next.renamed = next.oldPrefix != prefixOf(next.Name, next.config)
 	if control.Encode(old.Reach) != control.Encode(next.config.Reach) || old.usable() != next.config.usable() {
 		next.Generation++
 	}
@@ -195,12 +198,21 @@ func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *
 		err = tx.DeleteCredentials(ctx, next.ID)
 	}
 	if err == nil && next.renamed {
-		err = s.renameTools(ctx, tx, next.Connection, next.config)
+		err = s.renameTools(ctx, tx, next)
 	}
-	if err != nil || seen == nil {
+	if err == nil && seen != nil {
+		err = s.note(ctx, tx, &next.Connection, *seen)
+	}
+	if err != nil || next.given.Risks == nil || !next.Listed {
 		return err
 	}
-	return s.note(ctx, tx, &next.Connection, *seen)
+	tools, err := tx.ListConnectionTools(ctx, next.ID)
+	for name := range *next.given.Risks {
+		if err == nil && !slices.ContainsFunc(tools, func(t db.ConnectionTool) bool { return t.Name == name || t.ExposedName == name }) {
+			err = fault.New(fault.Invalid, "risks: the connection has no tool %.100q", name)
+		}
+	}
+	return err
 }
 
 // GetConnection returns one connection.
@@ -237,13 +249,14 @@ func (s *Service) DeleteConnection(ctx context.Context, actor control.Actor, id 
 		return viewConnection(actor, row)
 	})
 	if err == nil {
-		s.forget(shown.ID)
+		s.forget(shown.ID, shown.ConnectorID)
 	}
 	return shown, err
 }
 
-func (s *Service) forget(id string) {
+func (s *Service) forget(id string, connectorID *string) {
 	s.Transports.Retire(id, math.MaxInt64)
+	s.forgetState(connectorID, id, "")
 	s.configs.Delete(id)
 	s.recorded.Range(func(key, _ any) bool {
 		if key.(routeKey).connectionID == id {
@@ -251,6 +264,15 @@ func (s *Service) forget(id string) {
 		}
 		return true
 	})
+}
+
+func (s *Service) forgetState(connectorID *string, connectionID, owner string) {
+	if connectorID == nil {
+		return
+	}
+	if err := s.ForgetState(*connectorID, connectionID, owner); err != nil {
+		s.Log.Warn("could not remove a connector's state", "connection", connectionID, "error", err)
+	}
 }
 
 // retire drains what was started for the connection as it was before.

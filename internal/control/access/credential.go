@@ -94,7 +94,16 @@ func (s *Service) saveCredential(ctx context.Context, tx *store.Tx, actor contro
 	return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
 }
 
+// signOut ends what an owner's earlier credential opened or left behind. A shared state is the connection's, and stays.
+func (s *Service) signOut(row db.Connection, owner string) {
+	if s.Transports.Drop(row.ID, owner); owner != "" {
+		s.forgetState(row.ConnectorID, row.ID, owner)
+	}
+}
+
+// checkWith checks a connection with an owner's new credential.
 func (s *Service) checkWith(ctx context.Context, row db.Connection, owner string) {
+	s.signOut(row, owner)
 	if seen := s.look(ctx, row, owner, false); seen != nil && ctx.Err() == nil {
 		if err := s.noteAlone(ctx, row, *seen); err != nil {
 			s.Log.Warn("could not note a connection's health", "connection", row.ID, "error", err)
@@ -120,20 +129,25 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 
 // DeleteCredential forgets a credential. The next call that needs it is refused.
 func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id string, named Owner) (Credential, error) {
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
+	var of db.Connection
+	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
 		config, err := s.configOf(row.ID, row.Config)
 		owner := control.CleanID(named.OwnerID)
 		if err == nil && (owner == "" || !actor.Manages()) {
 			owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
 		}
 		if err == nil {
-			err = tx.DeleteCredential(ctx, row.ID, owner)
+			of, err = row, tx.DeleteCredential(ctx, row.ID, owner)
 		}
 		if err != nil {
 			return Credential{}, err
 		}
 		return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
 	})
+	if err == nil {
+		s.signOut(of, control.Text(gone.OwnerID))
+	}
+	return gone, err
 }
 
 func (s *Service) seal(connectionID, owner string, c credential) []byte {

@@ -32,6 +32,8 @@ const (
 type sighting struct {
 	catalog *connector.Catalog
 	failure error
+	// oneCall means that only a call failed. That gives a reason and an early check, but takes the connection from no run.
+	oneCall bool
 }
 
 // look lists a connection's tools afresh with one owner's credential. It is nil for a connection that is not in use.
@@ -47,7 +49,7 @@ func (s *Service) look(ctx context.Context, row db.Connection, owner string, wit
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
 	}
-	return &sighting{catalog, err}
+	return &sighting{catalog: line.masked(catalog), failure: err}
 }
 
 // checkerOf chooses the credential that a check uses. A person's is used only for that person.
@@ -74,8 +76,13 @@ func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, se
 	case seen.failure == nil:
 		row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
 		err = s.recordTools(ctx, tx, row, config, seen.catalog)
+	case seen.oneCall:
+		row.HealthReason = reasonOf(seen.failure)
 	case ownersTrouble(config, seen.failure) && row.Listed:
-		// One owner's credential says nothing of the others'.
+		// One owner's credential says nothing of the others', but its refusal shows that the service is up.
+		if fault.Is(seen.failure, fault.CredentialRejected) {
+			row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+		}
 	case fault.Is(seen.failure, fault.CredentialMissing):
 		row.Health, row.HealthReason = healthUnknown, reasonOf(seen.failure)
 	default:
@@ -161,10 +168,11 @@ func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
 	var due []db.Connection
 	for _, row := range rows {
 		wait := lastRecheck
-		if row.Health == healthUnhealthy {
+		troubled := row.Health != healthUnknown && row.HealthReason != ""
+		if troubled {
 			wait = min(firstRecheck<<min(max(row.FailedChecks-1, 0), 10), lastRecheck)
 		}
-		if now.Sub(control.Time(row.CheckedAt)) >= wait && (row.Health != healthHealthy || row.ConnectorID == nil) {
+		if now.Sub(control.Time(row.CheckedAt)) >= wait && (troubled || row.Health == healthUnknown || row.ConnectorID == nil) {
 			due = append(due, row)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/mask"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -34,30 +36,64 @@ type Line struct {
 
 type routeKey struct{ connectionID, owner string }
 
-// Connect reaches the service before anything is promised of a call. If the service's
-// tools are not known to be as recorded, it records them and reports that.
-func (l *Line) Connect(ctx context.Context) (relisted bool, err error) {
-	catalog, err := l.catalog(ctx, false)
+// listing is a route's catalog, with the digest of each tool as it is recorded.
+type listing struct {
+	catalog *connector.Catalog
+	digests map[string]string
+}
+
+// Connect reaches the service before anything is promised of a call. If what this very route offers is not
+// known to be as recorded, it records that, and then has the call decided again.
+func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
+	catalog, err := p.catalog(ctx, false)
 	if err != nil {
-		l.failed(ctx, err)
-		return false, err
+		p.failed(ctx, sighting{failure: err})
+		return err
 	}
-	key := routeKey{l.row.ID, l.owner}
-	if known, _ := l.service.recorded.Load(key); known == catalog && l.row.Health == healthHealthy {
-		return false, nil
+	key := routeKey{p.row.ID, p.owner}
+	known, _ := p.service.recorded.Load(key)
+	if last, _ := known.(*listing); last != nil && last.catalog == catalog && last.digests[p.Tool] == p.seenDigest && p.row.Health == healthHealthy {
+		return nil
 	}
-	if err := l.service.noteAlone(ctx, l.row, sighting{catalog: catalog}); err != nil {
-		return false, err
+	masked, next := p.masked(catalog), &listing{catalog, map[string]string{}}
+	for _, tool := range masked.Tools {
+		next.digests[tool.Name], _ = manifest.DigestOf(tool) // one that has none is not recorded either
 	}
-	l.service.recorded.Store(key, catalog)
-	return true, nil
+	if err := p.service.noteAlone(ctx, p.row, sighting{catalog: masked}); err != nil {
+		return err
+	}
+	p.service.recorded.Store(key, next)
+	if err := decideAgain(); err != nil || next.digests[p.Tool] == p.seenDigest {
+		return err
+	}
+	return fault.New(fault.ToolNotAdvertised, "the service does not offer %s, as it was accepted, to this credential", p.ExposedName)
+}
+
+// masked hides the credential in a listing, which models read.
+func (l *Line) masked(catalog *connector.Catalog) *connector.Catalog {
+	if catalog == nil {
+		return nil
+	}
+	hidden := &connector.Catalog{}
+	for _, tool := range catalog.Tools {
+		if l.Masker.String(tool.Name) != tool.Name {
+			hidden.Warnings = append(hidden.Warnings, "a tool is left out: its name holds a secret")
+			continue
+		}
+		tool.Description, tool.InputSchema = l.Masker.String(tool.Description), l.Masker.JSON(tool.InputSchema)
+		hidden.Tools = append(hidden.Tools, tool)
+	}
+	for _, warning := range catalog.Warnings {
+		hidden.Warnings = append(hidden.Warnings, l.Masker.String(warning))
+	}
+	return hidden
 }
 
 // Call sends a call on a line that is connected. The result is not masked yet, but the error is.
 func (l *Line) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
 	result, err := withRenewal(ctx, l, func() (connector.Result, error) { return l.service.Transports.Call(ctx, l.route, call) })
 	if err != nil {
-		l.failed(ctx, err)
+		l.failed(ctx, sighting{failure: err, oneCall: !fault.Is(err, fault.CredentialRejected)})
 	}
 	return result, err
 }
@@ -97,11 +133,13 @@ func withRenewal[T any](ctx context.Context, l *Line, try func() (T, error)) (T,
 }
 
 // failed lets the connection's health say why, unless the fault is the call's own.
-func (l *Line) failed(ctx context.Context, err error) {
-	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || ownersTrouble(l.config, err) || l.row.HealthReason == reasonOf(err) {
+func (l *Line) failed(ctx context.Context, seen sighting) {
+	err := seen.failure
+	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || ownersTrouble(l.config, err) ||
+		l.row.HealthReason == reasonOf(err) && (seen.oneCall || l.row.Health != healthHealthy) {
 		return
 	}
-	if err := l.service.noteAlone(ctx, l.row, sighting{failure: err}); err != nil {
+	if err := l.service.noteAlone(ctx, l.row, seen); err != nil {
 		l.service.Log.Warn("could not note a connection's health", "connection", l.row.ID, "error", err)
 	}
 }
@@ -151,6 +189,13 @@ func (l *Line) build(ctx context.Context, rejected string) (err error) {
 	}
 	if l.route.Settings = values; c.remote() {
 		l.route.Settings, l.route.Headers = nil, asHeaders(values, own.Values)
+	}
+	if address, err := url.Parse(c.URL); err == nil {
+		for name, values := range address.Query() {
+			if looksSecret.MatchString(name) {
+				secrets = append(secrets, values...)
+			}
+		}
 	}
 	for _, secret := range secrets {
 		if scheme, token, _ := strings.Cut(secret, " "); len(scheme) < 10 && len(token) >= 8 {

@@ -51,16 +51,3 @@ func (s *Service) freeName(ctx context.Context, tx *store.Tx, row db.Connection,
 		}
 	}
 }
-
-func (s *Service) renameTools(ctx context.Context, tx *store.Tx, row db.Connection, config Config) error {
-	tools, err := tx.ListConnectionTools(ctx, row.ID)
-	if err == nil {
-		err = tx.DeleteConnectionTools(ctx, row.ID)
-	}
-	for i := 0; i < len(tools) && err == nil; i++ {
-		if tools[i].ExposedName, err = s.freeName(ctx, tx, row, config, tools[i].Name); err == nil {
-			err = saveTool(ctx, tx, tools[i])
-		}
-	}
-	return err
-}

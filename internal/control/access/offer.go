@@ -64,7 +64,7 @@ func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGran
 	}
 	before, held := len(offer.Tools), 0
 	for _, tool := range tools {
-		risk := cmp.Or(config.Risks[tool.Name], tool.Risk)
+		risk := config.riskOf(tool.Name, tool.ExposedName, tool.Risk)
 		switch {
 		case !tool.Present || !granted(grants, row.ID, tool.Name, tool.ExposedName, risk):
 		case quarantined(tool):

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -41,7 +40,7 @@ func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Bin
 	}
 	p := &Permit{
 		Line: &Line{service: s, row: found.Connection, config: config, owner: ownerFor(config, run)},
-		Tool: found.ToolName, ExposedName: name, Risk: cmp.Or(config.Risks[found.ToolName], found.Risk), seenDigest: found.SeenDigest,
+		Tool: found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
 	}
 	grants, err := q.ListGrants(ctx, run.AgentID)
 	if err != nil {

@@ -22,6 +22,8 @@ type Transports interface {
 	Call(ctx context.Context, route connector.Route, call connector.Call) (connector.Result, error)
 	// Retire drains a connection's routes below a generation, and refuses them from then on.
 	Retire(connectionID string, below int64)
+	// Drop drains what one owner's credential opened.
+	Drop(connectionID, owner string)
 }
 
 // Programs finds a connector's present release. Its generation grows with each change to the connector.
@@ -36,6 +38,8 @@ type Service struct {
 	Content    *blob.Content
 	Transports Transports
 	Programs   Programs
+	// ForgetState removes what a connector has kept for a connection's owner, or with no owner for all of it.
+	ForgetState func(connectorID, connectionID, owner string) error
 	// Reserved reports whether a built-in tool has the name.
 	Reserved func(name string) bool
 	// CallbackURL is where a browser comes back to after an OAuth sign-in.
@@ -43,7 +47,7 @@ type Service struct {
 	Log         *slog.Logger
 
 	renewals singleflight.Group
-	// recorded has the last *connector.Catalog of each route that is known to be in the database.
+	// recorded has the last *listing of each route that is known to be in the database.
 	recorded sync.Map
 	// configs has each connection's last parsed config.
 	configs sync.Map

@@ -154,7 +154,7 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 	seen, err := control.Decode[connector.Tool](row.Seen)
 	tool := Tool{
 		Name: row.Name, ExposedName: row.ExposedName, Description: seen.Description, InputSchema: seen.InputSchema,
-		Risk: cmp.Or(config.Risks[row.Name], seen.Risk), Status: "accepted", Digest: row.SeenDigest,
+		Risk: config.riskOf(row.Name, row.ExposedName, seen.Risk), Status: "accepted", Digest: row.SeenDigest,
 	}
 	switch {
 	case !quarantined(row):

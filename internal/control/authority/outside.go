@@ -64,11 +64,7 @@ func (o *outsideCall) run(ctx context.Context) (any, error) {
 	if o.permit, err = o.authorize(ctx, o.Store.Queries, o.actor.Run); err != nil {
 		return nil, err
 	}
-	relisted, err := o.permit.Connect(ctx)
-	if err == nil && relisted {
-		err = o.reauthorize(ctx, o.Store.Queries, o.actor.Run)
-	}
-	if err != nil {
+	if err := o.permit.Connect(ctx, func() error { return o.reauthorize(ctx, o.Store.Queries, o.actor.Run) }); err != nil {
 		return nil, err
 	}
 	if o.permit.Risk == connector.RiskRead && o.permit.Approval == "" {

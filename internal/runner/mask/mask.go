@@ -29,7 +29,7 @@ func New(secrets ...string) *Masker {
 		if secret = strings.TrimSpace(secret); len(secret) < MinLength {
 			continue
 		}
-		spellings = append(spellings, secret, strings.ReplaceAll(secret, "\n", "\r\n"), url.QueryEscape(secret))
+		spellings = append(spellings, secret, strings.ReplaceAll(secret, "\n", "\r\n"), url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`))
 		for _, escapeHTML := range []bool{true, false} {
 			quoted := quote(secret, escapeHTML)
 			spellings = append(spellings, string(quoted[1:len(quoted)-1]))

@@ -7,6 +7,39 @@ import (
 	"context"
 )
 
+const appendGrant = `-- name: AppendGrant :exec
+INSERT INTO tool_grants (agent_id, position, effect, connection_id, tool, risk)
+VALUES ($1, (SELECT COALESCE(max(g.position), 0) + 1 FROM tool_grants g WHERE g.agent_id = $1), $2, $3, $4, $5)
+`
+
+type AppendGrantParams struct {
+	AgentID      string
+	Effect       string
+	ConnectionID string
+	Tool         string
+	Risk         string
+}
+
+func (q *Queries) AppendGrant(ctx context.Context, arg AppendGrantParams) error {
+	_, err := q.db.ExecContext(ctx, appendGrant,
+		arg.AgentID,
+		arg.Effect,
+		arg.ConnectionID,
+		arg.Tool,
+		arg.Risk,
+	)
+	return err
+}
+
+const clearConnectionGrants = `-- name: ClearConnectionGrants :exec
+DELETE FROM tool_grants WHERE connection_id = $1
+`
+
+func (q *Queries) ClearConnectionGrants(ctx context.Context, connectionID string) error {
+	_, err := q.db.ExecContext(ctx, clearConnectionGrants, connectionID)
+	return err
+}
+
 const clearGrants = `-- name: ClearGrants :exec
 DELETE FROM tool_grants WHERE agent_id = $1
 `
@@ -228,6 +261,40 @@ func (q *Queries) InsertSignIn(ctx context.Context, arg InsertSignInParams) erro
 		arg.ExpiresAt,
 	)
 	return err
+}
+
+const listConnectionGrants = `-- name: ListConnectionGrants :many
+SELECT agent_id, position, effect, connection_id, tool, risk FROM tool_grants WHERE connection_id = $1 ORDER BY agent_id, position
+`
+
+func (q *Queries) ListConnectionGrants(ctx context.Context, connectionID string) ([]ToolGrant, error) {
+	rows, err := q.db.QueryContext(ctx, listConnectionGrants, connectionID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ToolGrant
+	for rows.Next() {
+		var i ToolGrant
+		if err := rows.Scan(
+			&i.AgentID,
+			&i.Position,
+			&i.Effect,
+			&i.ConnectionID,
+			&i.Tool,
+			&i.Risk,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const listConnectionTools = `-- name: ListConnectionTools :many

@@ -100,3 +100,13 @@ UPDATE issues SET origin_connection_id = $2 WHERE id = $1;
 
 -- name: SkipConnectionGeneration :exec
 UPDATE connections SET generation = generation + 2 WHERE id = $1;
+
+-- name: ListConnectionGrants :many
+SELECT * FROM tool_grants WHERE connection_id = $1 ORDER BY agent_id, position;
+
+-- name: ClearConnectionGrants :exec
+DELETE FROM tool_grants WHERE connection_id = $1;
+
+-- name: AppendGrant :exec
+INSERT INTO tool_grants (agent_id, position, effect, connection_id, tool, risk)
+VALUES ($1, (SELECT COALESCE(max(g.position), 0) + 1 FROM tool_grants g WHERE g.agent_id = $1), $2, $3, $4, $5);
