@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/scripted"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -39,6 +40,33 @@ func TestAServerFromNPMBecomesAnAgentsToolsInTwoCommands(t *testing.T) {
 	u.belay("connection", "list").want(0, "No connections")
 	left, _ := filepath.Glob(u.home().Path("connectors/*/*"))
 	equal(t, "what is left", strings.Join(left, " "), "")
+}
+
+func TestCodexCallsTheReferenceServers(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.installCodex()
+	u.env = append(append(u.env, testenv.NPMEnv(t)...), "PATH="+u.bin+":"+filepath.Dir(testenv.Node(t)), "OPENAI_API_KEY=invented")
+	notes := u.path("notes")
+	must(t, os.Mkdir(notes, 0o755))
+	u.belay("connector", "add", "npm:@modelcontextprotocol/server-filesystem@2026.8.31", "--name", "files", "--allow", "files.write:"+notes, "--", notes).want(0)
+	u.belay("connector", "add", "npm:@modelcontextprotocol/server-everything@2026.8.31", "--name", "all", "--secret", "TOKEN=TOKEN").want(0, "credential_missing")
+	add := u.command(binary, "secret", "add", "TOKEN")
+	add.Stdin = strings.NewReader("invented-connector-key")
+	must(t, add.Run())
+	u.belay("connection", "refresh", "all").want(0, "is healthy")
+	u.belay("agent", "add", "dev", "--provider", "codex").want(0)
+	u.belay("agent", "grant", "dev", "files").want(0)
+	u.belay("agent", "grant", "dev", "all").want(0)
+	model := scripted.Start(t,
+		scripted.CallTool("files__create_directory", `{"path":"`+notes+`/knots"}`), scripted.CallTool("all__get-env", `{}`),
+		scripted.CallTool("finish_task", `{"disposition":"done","summary":"ok"}`), scripted.Say("ok"))
+	u.belay("do", "Sort the notes", "--agent", "dev", "--model", "mock", "--base-url", model.BaseURL()).want(0)
+	_, err := os.Stat(notes + "/knots")
+	must(t, err)
+	if env := model.Requests()[2].Outputs[1]; !strings.Contains(env, `TOKEN\": \"[masked]`) || strings.Contains(env, "invented") {
+		t.Errorf("the model was told %s", env)
+	}
 }
 
 func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ import (
 
 func newNodeUser(t *testing.T) *user {
 	u := newUser(t, "")
-	u.env = append(u.env, testenv.NPMEnv(t)...)
+	u.env = append(append(u.env, testenv.NPMEnv(t)...), "PATH="+u.bin+":"+filepath.Dir(testenv.Node(t)))
 	return u
 }
 
