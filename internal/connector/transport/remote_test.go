@@ -33,10 +33,10 @@ func TestTheSDKsServerIsSpokenToInEachRevision(t *testing.T) {
 	for name, options := range map[string]mcp.StreamableHTTPOptions{"2025-11-25": {}, "2026-07-28": {Stateless: true}} {
 		t.Run(name, func(t *testing.T) {
 			server, cancelled := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil), make(chan struct{})
-			tool := func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			tool := func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) { //nolint:unparam // the SDK's signature
 				if token := call.Params.GetProgressToken(); token != nil {
 					_ = call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: 1})
-					_ = call.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: "a"})
+					_ = call.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: "a"}) //nolint:staticcheck // logging is deprecated, but servers still use it
 				}
 				if call.Params.Name == "hold" {
 					<-ctx.Done()
