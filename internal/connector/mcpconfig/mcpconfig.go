@@ -121,7 +121,8 @@ func readEntry(raw json.RawMessage, vars Variables) (s Server, problem error) {
 		problem = cmp.Or(problem, err)
 		return filled
 	}
-	s = Server{Disabled: e.Disabled, URL: fill(scalar(cmp.Or(e.URL, e.ServerURL, e.HTTPURL))), Command: fill(scalar(e.Command)), Headers: map[string]string{}, Env: map[string]string{}}
+	s = Server{Disabled: e.Disabled, Headers: map[string]string{}, Env: map[string]string{}}
+	s.URL, s.Command = strings.TrimSpace(fill(scalar(cmp.Or(e.URL, e.ServerURL, e.HTTPURL)))), strings.TrimSpace(fill(scalar(e.Command)))
 	for _, arg := range e.Args {
 		s.Args = append(s.Args, fill(arg))
 	}

@@ -39,8 +39,8 @@ func TestAFileReadsTheSameHoweverItWasSavedAndWhoeverWroteIt(t *testing.T) {
 	claude := strings.Replace(text, `"servers"`, `"mcpServers"`, 1)
 	for name, saved := range map[string]string{
 		"plain": text, "BOM": "\uFEFF" + text, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "CR": strings.ReplaceAll(text, "\n", "\r"), "UTF-16": wide,
-		"last comment": text + "// end",
-		"Claude":       claude, "settings": `{"mcp":` + text + "}", "project": `{"projects":{"/other":{"mcpServers":{"x":{}}},"/src/app":` + claude + "}}",
+		"spaces": strings.Replace(text, `"npx"`, `" npx "`, 1), "last comment": text + "// end",
+		"Claude": claude, "settings": `{"mcp":` + text + "}", "project": `{"projects":{"/other":{"mcpServers":{"x":{}}},"/src/app":` + claude + "}}",
 	} {
 		if got := describe(saved); got != want {
 			t.Errorf("%s: got %s", name, got)
