@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
 )
 
 // app is what every command shares.
@@ -30,7 +29,6 @@ type app struct {
 
 // Main runs the command line and returns its exit status.
 func Main() int {
-	proc.Main()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The first signal asks for a clean end; a second one ends the process.

@@ -23,7 +23,6 @@ const roleVariable = "PROC_TEST_ROLE"
 const stubborn = `trap '' TERM; echo $$; while :; do sleep 1000; done`
 
 func TestMain(m *testing.M) {
-	proc.Main()
 	roles := map[string]func() error{"parent": beParent, "dialer": beDialer}
 	if role := roles[os.Getenv(roleVariable)]; role != nil {
 		if err := role(); err != nil {

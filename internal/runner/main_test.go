@@ -9,12 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/belay/belay/internal/proc"
 )
 
 func TestMain(m *testing.M) {
-	proc.Main()
 	if filepath.Base(os.Args[0]) == "belay" {
 		if err := callTool(os.Args[1], os.Args[2]); err != nil {
 			fmt.Println(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/belay/belay/internal/wire"
 )
@@ -86,6 +87,26 @@ func (o *outbox) batch() []wire.Event {
 		size += weight(o.events[count])
 	}
 	return slices.Clone(o.events[:count])
+}
+
+// awaitOtherThanCalls returns after the delay, or once the newest event is not about a tool call.
+func (o *outbox) awaitOtherThanCalls(delay time.Duration) {
+	var over bool
+	defer time.AfterFunc(delay, func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		over = true
+		o.changed.Broadcast()
+	}).Stop()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for !over && o.bytes < maxBatchBytes && aboutCall(o.events[len(o.events)-1]) {
+		o.changed.Wait()
+	}
+}
+
+func aboutCall(event wire.Event) bool {
+	return event.Kind == wire.EventToolCall || event.Kind == wire.EventToolResult
 }
 
 // acknowledge drops every event up to seq.

@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/fault"
@@ -12,12 +13,19 @@ import (
 const (
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = 2 * time.Second
+
+	callEventDelay = 50 * time.Millisecond
 )
 
 // report sends the outbox's events, and returns true once the last is acknowledged. One batch is in
 // flight at a time, so batches grow exactly when the hub is slow.
 func (c *connection) report(lease wire.Lease, outbox *outbox) bool {
 	for batch := outbox.batch(); len(batch) > 0; batch = outbox.batch() {
+		// Sent at once, a call's events would be committed ahead of the call itself, or of the next one.
+		if !slices.ContainsFunc(batch, func(e wire.Event) bool { return !aboutCall(e) }) {
+			outbox.awaitOtherThanCalls(callEventDelay)
+			batch = outbox.batch()
+		}
 		stored, err := c.sendBatch(lease, batch)
 		if err != nil {
 			c.config.Log.Warn("the server did not take the run's events", "run", lease.RunID, "error", err)

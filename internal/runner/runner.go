@@ -43,7 +43,7 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// Runner executes runs on this machine. The program's main must call proc.Main first.
+// Runner executes runs on this machine.
 type Runner struct {
 	config Config
 	// executable is this binary, which a run finds on its PATH as belay.

@@ -198,7 +198,7 @@ func TestAConnectionsSecretIsMaskedAndALargeResultIsCaptured(t *testing.T) {
 			}
 		})
 		content := func(result servertest.JSON) []byte {
-			return []byte(c.Get("/api/assets/" + result.Text("artifact.artifactId") + "/content").OK().Body)
+			return c.Get("/api/assets/" + result.Text("artifact.artifactId") + "/content").OK().Body
 		}
 		if image := p.Call("shop__look", nil).OK(); !bytes.Equal(content(image.JSON), picture) || image.Text("content.0.text") != "Here" {
 			t.Errorf("the picture came as %s", image)

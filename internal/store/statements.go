@@ -64,6 +64,10 @@ func (c compiled) QueryContext(ctx context.Context, query string, args ...any) (
 }
 
 func (c compiled) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	// Watching a context takes two goroutines, and longer than finding one row does.
+	if ctx.Err() == nil {
+		ctx = context.WithoutCancel(ctx)
+	}
 	if statement := c.find(ctx, query); statement != nil {
 		return statement.QueryRowContext(ctx, args...)
 	}

@@ -13,14 +13,8 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testenv"
 )
-
-func TestMain(m *testing.M) {
-	proc.Main()
-	os.Exit(m.Run())
-}
 
 type files = map[string]string
 

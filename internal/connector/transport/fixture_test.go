@@ -21,7 +21,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	proc.Main()
 	if mode := os.Getenv("CONNECTOR_MODE"); mode != "" {
 		actAsConnector(mode)
 		syscall.Exit(0)

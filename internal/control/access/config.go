@@ -151,7 +151,7 @@ func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) erro
 			return fault.New(fault.Invalid, "risks: each is read, write or destructive")
 		}
 	}
-	return cmp.Or(c.Reach.validate(), validateRules(c.Rules))
+	return cmp.Or(c.validate(), validateRules(c.Rules))
 }
 
 var fieldName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)

@@ -108,7 +108,7 @@ func (s *Service) change(ctx context.Context, runID string, fn func(context.Cont
 
 // RequireLease refuses a runner's message about a run that it was not given under this fence.
 func (s *Service) RequireLease(ctx context.Context, runnerID string, lease wire.Lease) error {
-	row, err := s.Store.GetRun(ctx, lease.RunID)
+	row, err := s.Store.GetRunHolder(ctx, lease.RunID)
 	if store.Missing(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
 		return control.Unbound("this runner does not hold the run")
 	}

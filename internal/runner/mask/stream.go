@@ -3,6 +3,7 @@ package mask
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -131,7 +132,7 @@ func (r *reader) Read(p []byte) (int, error) {
 	for len(r.ready) == 0 && r.err == nil && len(p) > 0 {
 		var n int
 		n, r.err = r.content.Read(p)
-		if r.ready = r.stream.Next(p[:n]); r.err == io.EOF {
+		if r.ready = r.stream.Next(p[:n]); errors.Is(r.err, io.EOF) {
 			r.ready = append(r.ready, r.stream.Flush()...)
 		}
 	}

@@ -17,7 +17,6 @@ import (
 const secret = "sk-very-secret"
 
 func TestMain(m *testing.M) {
-	proc.Main()
 	for name, value := range map[string]string{"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1"} {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)

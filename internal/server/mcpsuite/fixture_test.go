@@ -12,16 +12,10 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/testenv"
 )
-
-func TestMain(m *testing.M) {
-	proc.Main()
-	os.Exit(m.Run())
-}
 
 type M = map[string]any
 

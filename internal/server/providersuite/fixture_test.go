@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/scripted"
 	"github.com/belay/belay/internal/server/servertest"
 	"github.com/belay/belay/internal/testenv"
@@ -23,7 +22,6 @@ const inventedKey = "sk-invented-0123456789"
 var hostHome string
 
 func TestMain(m *testing.M) {
-	proc.Main()
 	if len(os.Args) > 1 && ownAgents[os.Args[1]] != nil {
 		if err := ownAgents[os.Args[1]](); err != nil {
 			fmt.Fprintln(os.Stderr, err)

@@ -1,6 +1,4 @@
 // Package servertest runs a real server with its runner inside a test, and drives it as its users do.
-//
-// The test binary's TestMain must call proc.Main first.
 package servertest
 
 import (

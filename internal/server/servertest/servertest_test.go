@@ -1,18 +1,11 @@
 package servertest_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/server/servertest"
 )
-
-func TestMain(m *testing.M) {
-	proc.Main()
-	os.Exit(m.Run())
-}
 
 func TestAPuppetTakesAnIssueToABranchThatOutlivesARestart(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {

@@ -284,6 +284,22 @@ func (q *Queries) GetRunContext(ctx context.Context, runID string) (string, erro
 	return context, err
 }
 
+const getRunHolder = `-- name: GetRunHolder :one
+SELECT runner_id, fence FROM runs WHERE id = $1
+`
+
+type GetRunHolderRow struct {
+	RunnerID string
+	Fence    int64
+}
+
+func (q *Queries) GetRunHolder(ctx context.Context, id string) (GetRunHolderRow, error) {
+	row := q.db.QueryRowContext(ctx, getRunHolder, id)
+	var i GetRunHolderRow
+	err := row.Scan(&i.RunnerID, &i.Fence)
+	return i, err
+}
+
 const getRunIDByToken = `-- name: GetRunIDByToken :one
 SELECT id FROM runs WHERE token_hash = $1
 `

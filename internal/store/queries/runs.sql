@@ -99,3 +99,6 @@ UPDATE runs SET handoff = $2 WHERE id = $1;
 
 -- name: ListRunToolCalls :many
 SELECT call_id, substr(text, 1, 301) AS arguments FROM run_events WHERE run_id = $1 AND kind = 'tool_call' ORDER BY seq LIMIT 5000;
+
+-- name: GetRunHolder :one
+SELECT runner_id, fence FROM runs WHERE id = $1;

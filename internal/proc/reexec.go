@@ -11,9 +11,9 @@ const (
 	confinerName   = "belay-confine"
 )
 
-// Main must be the first call in main and in TestMain. It returns at once unless this process
-// is one of the package's re-executions, and then it never returns.
-func Main() {
+// A re-execution never returns from here. That is before most of the program's other packages are
+// initialized, which would take several times as long as all that a supervisor does.
+func init() {
 	if len(os.Args) == 0 {
 		return
 	}

@@ -1,18 +1,11 @@
 package server_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/server/servertest"
 )
-
-func TestMain(m *testing.M) {
-	proc.Main()
-	os.Exit(m.Run())
-}
 
 type M = servertest.M
 
