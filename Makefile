@@ -30,8 +30,9 @@ tidy:
 	go mod tidy -diff
 
 # SQLite is C turned into Go, in which the race detector has nothing of Belay's to find and costs most of the time.
+# Its atomics must still be calls: the linker may give its copy of a generic such as sync.Map to everyone.
 test:
-	go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0' -timeout 60m ./...
+	go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -timeout 60m ./...
 
 generate:
 	@.ci/install sqlc

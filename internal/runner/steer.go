@@ -13,11 +13,39 @@ import (
 // steerRetry is the pause after an agent could not be steered, as before its turn has begun.
 const steerRetry = 200 * time.Millisecond
 
+// steerGrace is how long a tool call waits for a comment that is being passed. An agent says that its model
+// has the comment by another road than that model's next call, but it may also hold the comment until this call ends.
+const steerGrace = 250 * time.Millisecond
+
 // steering holds the comments that the hub has passed on for a run, once each.
 type steering struct {
 	mu       sync.Mutex
 	comments []wire.Steer
 	arrived  chan struct{}
+	// passed is closed once the latest attempt to pass a comment is over and recorded.
+	passed chan struct{}
+}
+
+func (s *steering) beginPassing() (end func()) {
+	passed := make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.passed = passed
+	return func() { close(passed) }
+}
+
+func (s *steering) settle(ctx context.Context) {
+	s.mu.Lock()
+	passed := s.passed
+	s.mu.Unlock()
+	if passed == nil {
+		return
+	}
+	select {
+	case <-passed:
+	case <-time.After(steerGrace):
+	case <-ctx.Done():
+	}
 }
 
 func (s *steering) add(comment wire.Steer) {
@@ -61,17 +89,24 @@ func (r *run) steerInto(session provider.Session) (end func()) {
 	passing.Go(func() {
 		for place := 0; ; place++ {
 			comment, arrived := r.steering.await(ctx, place)
-			if !arrived || !steer(ctx, steerer, comment.Text) {
+			if !arrived || !r.steer(ctx, steerer, comment) {
 				return
 			}
-			r.events.record(wire.Event{Kind: wire.EventSteered, CallID: comment.CommentID})
 		}
 	})
 	return func() { cancel(); passing.Wait() }
 }
 
-func steer(ctx context.Context, steerer provider.Steerer, text string) bool {
-	for steerer.Steer(ctx, text) != nil {
+func (r *run) steer(ctx context.Context, steerer provider.Steerer, comment wire.Steer) bool {
+	pass := func() bool {
+		defer r.steering.beginPassing()()
+		if steerer.Steer(ctx, comment.Text) != nil {
+			return false
+		}
+		r.events.record(wire.Event{Kind: wire.EventSteered, CallID: comment.CommentID})
+		return true
+	}
+	for !pass() {
 		select {
 		case <-time.After(steerRetry):
 		case <-ctx.Done():

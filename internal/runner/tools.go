@@ -107,6 +107,7 @@ func (r *run) callTool(ctx context.Context, callID, name string, arguments []byt
 
 func (r *run) askHub(ctx context.Context, call *wire.ToolCall, notify gateway.Notify) (none wire.ToolResult, _ *fault.Error) {
 	// Steering changes whose credential a call uses, so the hub hears of it first.
+	r.steering.settle(ctx)
 	if !r.events.outbox.awaitSteered(ctx) {
 		return none, fault.New(fault.Unavailable, "the server has not yet heard of the latest comment, so the call was not made; repeat it")
 	}

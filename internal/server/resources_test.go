@@ -50,7 +50,7 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 				"issueNumber": 1, "identifier": "ACME-1", "title": "Fix <it> & é", "description": "Long", "status": "backlog", "priority": "medium",
 				"workMode": "standard", "projectId": nil, "parentId": nil, "assigneeAgentId": nil, "assigneeUserId": nil, "responsibleUserId": "operator",
 				"billingCode": "B1", "baseRef": nil, "branch": nil, "baseCommit": nil, "createdByAgentId": nil, "createdByUserId": "operator",
-				"working": false, "blockedByIssueIds": []M{},
+				"originConnectionId": nil, "working": false, "blockedByIssueIds": []M{},
 			}, M{"billingCode": nil}, []string{"description", "working", "blockedByIssueIds"}},
 		} {
 			list := c.kind + "s"

@@ -91,7 +91,8 @@ func (c modelCall) perform() string {
 	var answer struct {
 		Result struct{ Content []struct{ Text string } }
 	}
-	if _, data, _ := strings.Cut(stream, "data: "); err != nil || json.Unmarshal([]byte(data), &answer) != nil {
+	// The endpoint may answer with an event stream or with plain JSON.
+	if data := strings.TrimPrefix(stream, "event: message\ndata: "); err != nil || json.Unmarshal([]byte(data), &answer) != nil {
 		return fmt.Sprint(stream, err)
 	}
 	return answer.Result.Content[0].Text
