@@ -82,6 +82,8 @@ func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, se
 		// One owner's credential says nothing of the others', but its refusal shows that the service is up.
 		if fault.Is(seen.failure, fault.CredentialRejected) {
 			row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+		} else if row.HealthReason != "" {
+			row.FailedChecks++ // the trouble stands, so the next check waits longer
 		}
 	case fault.Is(seen.failure, fault.CredentialMissing):
 		row.Health, row.HealthReason = healthUnknown, reasonOf(seen.failure)
