@@ -41,6 +41,11 @@ linters:
               desc: runners and connectors know the server only through its messages
             - pkg: github.com/belay/belay/internal/control
               desc: runners and connectors know the server only through its messages
+        connectors-know-no-runner:
+          files: ["**/internal/connector/**", "!$test"]
+          deny:
+            - pkg: github.com/belay/belay/internal/runner
+              desc: what connectors share with runners belongs in proc or wire
         rules-know-no-server:
           files: ["**/internal/control/**", "!$test"]
           deny:

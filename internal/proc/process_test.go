@@ -143,3 +143,16 @@ func TestTailKeepsAStorableEnd(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAReasonIsOnePlainLineCutBetweenWords(t *testing.T) {
+	text := "\x1b[31mfirst\x1b[0m\n" + strings.Repeat("unbroken\r\n", 2000) + "last\x00\n"
+	var tail proc.Tail
+	_, err := io.WriteString(&tail, text)
+	check(t, err)
+	if got, want := tail.LastWords(), "… "+strings.Repeat("unbroken ", 66)+"last"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, want := proc.OneLine(text), "first "+strings.Repeat("unbroken ", 66)+"…"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

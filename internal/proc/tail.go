@@ -1,30 +1,80 @@
 package proc
 
 import (
+	"cmp"
+	"regexp"
 	"strings"
+	"sync"
+	"unicode"
 	"unicode/utf8"
 )
 
-// Tail is a writer that keeps the last Limit bytes of a program's output.
+const (
+	// QuoteBytes is as much of a text as OneLine reads, and what a Tail keeps by default.
+	QuoteBytes = 4 << 10
+	// reasonBytes is the most of a program's own words that go into a one-line reason.
+	reasonBytes = 600
+)
+
+// Tail is a writer that keeps the last Limit bytes of a program's output. It may be read while the program runs.
 type Tail struct {
 	Limit int
-	kept  []byte
+
+	mu   sync.Mutex
+	kept []byte
 }
 
+func (t *Tail) limit() int { return cmp.Or(t.Limit, QuoteBytes) }
+
 func (t *Tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.kept = append(t.kept, p...)
-	if len(t.kept) > 2*t.Limit {
-		t.kept = append(t.kept[:0], t.kept[len(t.kept)-t.Limit:]...)
+	if len(t.kept) > 2*t.limit() {
+		t.kept = append(t.kept[:0], t.kept[len(t.kept)-t.limit():]...)
 	}
 	return len(p), nil
 }
 
+func (t *Tail) raw() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.kept)
+}
+
 // String returns at most Limit bytes of valid UTF-8 with no NUL.
 func (t *Tail) String() string {
-	text := strings.ToValidUTF8(strings.ReplaceAll(string(t.kept), "\x00", "\uFFFD"), "\uFFFD")
-	start := max(0, len(text)-t.Limit)
+	text := strings.ToValidUTF8(strings.ReplaceAll(t.raw(), "\x00", "\uFFFD"), "\uFFFD")
+	start := max(0, len(text)-t.limit())
 	for start < len(text) && !utf8.RuneStart(text[start]) {
 		start++
 	}
 	return text[start:]
+}
+
+// LastWords is the end of the output, on one line. It cuts between words, since a secret cut in two
+// would escape masking.
+func (t *Tail) LastWords() string {
+	text := plain(t.raw())
+	if len(text) <= reasonBytes {
+		return text
+	}
+	_, rest, _ := strings.Cut(text[len(text)-reasonBytes:], " ")
+	return "… " + rest
+}
+
+// OneLine is the first words of text, on one line.
+func OneLine(text string) string {
+	text = plain(text[:min(len(text), QuoteBytes)])
+	if len(text) <= reasonBytes {
+		return text
+	}
+	return text[:strings.LastIndexByte(text[:reasonBytes], ' ')+1] + "…"
+}
+
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+func plain(text string) string {
+	text = strings.ToValidUTF8(colour.ReplaceAllString(text, ""), "\uFFFD")
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }

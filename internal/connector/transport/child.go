@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/runner/provider/stdio"
+	"github.com/belay/belay/internal/proc"
 )
 
 const (
@@ -28,7 +28,7 @@ type child struct {
 	client
 	session *session
 	input   *feed
-	stderr  stdio.Tail
+	stderr  proc.Tail
 	stray   atomic.Int64
 	// suspect asks for a health check now.
 	suspect chan struct{}
@@ -80,8 +80,8 @@ func openChild(ctx context.Context, s *session, route connector.Route) (service,
 
 func (c *child) wait() { c.work.Wait() }
 
-func lastWords(stderr *stdio.Tail) string {
-	if words := stderr.String(); words != "" {
+func lastWords(stderr *proc.Tail) string {
+	if words := stderr.LastWords(); words != "" {
 		return "; its stderr ends: " + words
 	}
 	return ""

@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
 const maxOutputBytes = 1 << 30
@@ -96,7 +95,7 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	output := &spool{file: file, stop: stop}
-	var stderr stdio.Tail
+	var stderr proc.Tail
 	process, err := route.Program.Launch(ctx, connector.Launch{
 		ConnectionID: route.ConnectionID, Owner: route.Owner, Settings: route.Settings,
 		CLI: true, Args: args, Stdin: strings.NewReader(stdin), Stdout: output, Stderr: &stderr,
@@ -112,7 +111,7 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 	case ending == nil:
 		result.OK = true
 	case exited && exit.Status > 0 && ctx.Err() == nil:
-		result.Status, result.Detail = exit.Status, stderr.String()
+		result.Status, result.Detail = exit.Status, stderr.LastWords()
 	default:
 		cause := fault.From(broken(ctx, "the command did not finish", ending))
 		return result, fault.New(cause.Code, "%w%s", cause, lastWords(&stderr))

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/runner/provider/stdio"
+	"github.com/belay/belay/internal/proc"
 )
 
 // maxMessageBytes bounds the memory that one message of a service can take.
@@ -48,7 +48,7 @@ type rpcError struct {
 }
 
 func (e *rpcError) Error() string {
-	return fmt.Sprintf("%s (JSON-RPC error %d)", stdio.OneLine(e.Message), e.Code)
+	return fmt.Sprintf("%s (JSON-RPC error %d)", proc.OneLine(e.Message), e.Code)
 }
 
 func (m *message) isReply() bool   { return m.Method == "" && m.ID != nil }

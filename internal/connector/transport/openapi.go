@@ -14,7 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/runner/provider/stdio"
+	"github.com/belay/belay/internal/proc"
 )
 
 // api is what an OpenAPI document offers.
@@ -55,7 +55,7 @@ func readAPI(document []byte) (described *api, err error) {
 	}()
 	doc, err := openapi3.NewLoader().LoadFromData(document)
 	if err != nil {
-		return nil, fault.New(fault.ConnectionProtocol, "the OpenAPI document cannot be used: %s", stdio.OneLine(err.Error()))
+		return nil, fault.New(fault.ConnectionProtocol, "the OpenAPI document cannot be used: %s", proc.OneLine(err.Error()))
 	}
 	if !strings.HasPrefix(doc.OpenAPI, "3.") {
 		return nil, fault.New(fault.ConnectionProtocol, "the document is not OpenAPI 3; convert it first")

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/runner/provider/stdio"
+	"github.com/belay/belay/internal/proc"
 )
 
 const maxRedirects = 5
@@ -106,7 +106,7 @@ func unwanted(response *http.Response, start []byte) error {
 	if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusForbidden {
 		code = fault.ConnectionUnavailable
 	}
-	return fault.New(code, "%s answered %d %s: %s", host, status, http.StatusText(status), stdio.OneLine(string(start)))
+	return fault.New(code, "%s answered %d %s: %s", host, status, http.StatusText(status), proc.OneLine(string(start)))
 }
 
 func readBounded(ctx context.Context, r io.Reader) ([]byte, error) {

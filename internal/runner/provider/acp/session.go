@@ -13,6 +13,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/stdio"
 )
@@ -93,7 +94,7 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	case response.StopReason == sdk.StopReasonMaxTokens:
 		return provider.ErrTooLong
 	default:
-		return fmt.Errorf("%s stopped its turn early (%s); see the run's last events, and reword or split the task", s.name, stdio.OneLine(string(response.StopReason)))
+		return fmt.Errorf("%s stopped its turn early (%s); see the run's last events, and reword or split the task", s.name, proc.OneLine(string(response.StopReason)))
 	}
 }
 

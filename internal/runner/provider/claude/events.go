@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/runner/provider/stdio"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -96,7 +96,7 @@ func (s *session) checkContext(loaded startUp) error {
 		}
 	}
 	if status != "connected" {
-		return fmt.Errorf("the run's tools did not reach Claude Code (their MCP server is %s): check that no administrator's setting or proxy blocks it", stdio.OneLine(status))
+		return fmt.Errorf("the run's tools did not reach Claude Code (their MCP server is %s): check that no administrator's setting or proxy blocks it", proc.OneLine(status))
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (s *session) said(l line) {
 			s.run.Emit(wire.Event{Kind: wire.EventCommand, CallID: part.ID, Text: []byte(part.Input.Command)})
 			s.await(part.ID, call{shell: true})
 		case part.Name == "Write", part.Name == "Edit":
-			s.await(part.ID, call{path: stdio.OneLine(part.Input.Path)})
+			s.await(part.ID, call{path: proc.OneLine(part.Input.Path)})
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
-	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
 // refusal is what Claude Code says about a failure before the result that ends the turn.
@@ -19,7 +19,7 @@ type refusal struct {
 
 // explain turns a failed result into the run's reason.
 func (s *session) explain(l line) error {
-	said := stdio.OneLine(cmp.Or(l.Result, strings.Join(l.Errors, "; "), l.Subtype))
+	said := proc.OneLine(cmp.Or(l.Result, strings.Join(l.Errors, "; "), l.Subtype))
 	switch class := s.refusal.class; {
 	case l.APIStatus == http.StatusTooManyRequests, class == "rate_limit", class == "billing_error":
 		return provider.OutOfQuota(said, s.refusal.resetAt)

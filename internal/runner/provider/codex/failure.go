@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
-	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
 // errorInfo is Codex's class for an error: a name, or an object whose one key is the name.
@@ -54,7 +54,7 @@ func (e *turnError) eventText(home codexHome) string {
 
 // explain turns the error that ended a turn into the run's reason.
 func (e *turnError) explain(home codexHome, resetAt time.Time) error {
-	said := stdio.OneLine(e.text())
+	said := proc.OneLine(e.text())
 	switch name, status := e.Info.name, e.Info.httpStatus; {
 	case name == "usageLimitExceeded", name == "rateLimitExceeded", status == http.StatusTooManyRequests:
 		return provider.OutOfQuota(said, resetAt)

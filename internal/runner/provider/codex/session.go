@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/stdio"
 	"github.com/belay/belay/internal/wire"
@@ -85,7 +86,7 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 		}
 	}
 	if refusal, refused := errors.AsType[*stdio.Error](err); refused && bytes.Contains(refusal.Data, []byte("input_too_large")) {
-		return fmt.Errorf("%w (%s)", provider.ErrTooLong, stdio.OneLine(refusal.Message))
+		return fmt.Errorf("%w (%s)", provider.ErrTooLong, proc.OneLine(refusal.Message))
 	}
 	if ctx.Err() == nil {
 		return err
@@ -134,7 +135,7 @@ func (s *session) outcome(state turnState) error {
 		defer s.mu.Unlock()
 		return state.Error.explain(s.home, s.resetAt)
 	default:
-		return errors.New("the turn ended as " + stdio.OneLine(state.Status) + " and Codex gave no reason; run it again")
+		return errors.New("the turn ended as " + proc.OneLine(state.Status) + " and Codex gave no reason; run it again")
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/runner/provider/stdio"
+	"github.com/belay/belay/internal/proc"
 )
 
 // offerSkills shows Codex the pinned skills, and returns the settings that turn off every other
@@ -41,7 +41,7 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 			}
 		}
 		for _, failure := range entry.Errors {
-			causes[resolve(failure.Path)] = " (" + stdio.OneLine(failure.Message) + ")"
+			causes[resolve(failure.Path)] = " (" + proc.OneLine(failure.Message) + ")"
 		}
 	}
 	// Codex itself would go on without it, and say nothing.

@@ -11,6 +11,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 )
 
@@ -56,7 +57,7 @@ func NewConn(run *provider.Run, protocol Protocol) *Conn {
 func (c *Conn) Start(ctx context.Context, command provider.Command) error {
 	stdinReader, stdinWriter := io.Pipe()
 	stdoutReader, stdoutWriter := io.Pipe()
-	stderr := &Tail{}
+	stderr := &proc.Tail{}
 	command.Stdin, command.Stdout, command.Stderr = stdinReader, stdoutWriter, stderr
 
 	processCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -83,7 +84,7 @@ func (c *Conn) Start(ctx context.Context, command provider.Command) error {
 			go process.Stop()
 			_, _ = io.Copy(io.Discard, stdoutReader)
 		}
-		c.endReason = c.explain(readErr, <-exit, stderr.String())
+		c.endReason = c.explain(readErr, <-exit, stderr.LastWords())
 		close(c.ended)
 	}()
 	return nil

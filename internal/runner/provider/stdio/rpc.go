@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 )
 
@@ -48,7 +49,7 @@ type Error struct {
 	Data    json.RawMessage `json:"data,omitempty"`
 }
 
-func (e *Error) Error() string { return OneLine(e.Message + " " + string(e.Data)) }
+func (e *Error) Error() string { return proc.OneLine(e.Message + " " + string(e.Data)) }
 
 // Unattended refuses a request that only a person could answer.
 func Unattended(method string) *Error {
