@@ -71,3 +71,11 @@ func TestAnAgentOpensALocalPageInTheBrowser(t *testing.T) {
 	u.belay("agent", "grant", "dev", "browser").want(0)
 	u.belay("do", "Look", "--agent", "dev").want(0, "Page Title: Crag", "Route 42", "image/png")
 }
+
+func TestAnImportedTildeIsTheUsersHome(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	notes := filepath.Dir(u.write(u.path("home", "notes", "a.txt"), ""))
+	file := u.write("mcp.json", `{"mcpServers": {"files": {"command": "npx", "args": ["files@1.0.0", "~/notes"]}}}`)
+	u.belay("connector", "import", file, "--dry-run").want(0, "files.write:"+notes)
+}

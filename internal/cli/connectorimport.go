@@ -149,6 +149,9 @@ func planImport(ctx context.Context, server mcpconfig.Server) (imported, error) 
 	plan.Name = strings.Trim(notInConnectorName.ReplaceAllString(server.Name, "-"), "._-")
 	plan.Source, plan.bin, plan.Allow = "npm:"+found.Name+"@"+found.Version, found.Bin, []string{"network"}
 	for _, arg := range found.Args {
+		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(arg+"/", "~/") {
+			arg = filepath.Join(home, arg[1:]) // a connector has another home
+		}
 		// A connector starts in its own state folder, so a path must be absolute.
 		if info, err := os.Stat(arg); err == nil && (strings.Contains(arg, "/") || arg == ".") {
 			arg, _ = filepath.Abs(arg) // the working directory was just used

@@ -97,12 +97,20 @@ func TestKeysAreToldFromSettingsAndRefusedWhereTheyWouldShow(t *testing.T) {
 	}
 	for line, want := range map[string]bool{
 		"x --api-key abc": true, "x --token=abc": true, "x postgres://a:b@db/x": true, "x --max-tokens 5 --key-file k": false, "a-very-long-name-of-some-mcp-server-package": false,
+		"x --header Authorization: Bearer a.b.c": true, "x --header X-Api-Key:abcdef": true, "x API_KEY=abcdef": true, `x --config {"apiKey":"abcdef"}`: true,
+		"x postgres://a:b@db/mcp": true, "x --url=https://example.com/mcp?auth=abcdef": true,
+		"x https://example.com/mcp?team=climbers --max-tokens=100000": false, "@scope/token@1.0.0 --key-file=/etc/some.pem": false,
 	} {
 		if err := (Server{Command: "npx", Args: strings.Fields(line)}).ExposedKey(); (err != nil) != want {
 			t.Errorf("%s: got %v", line, err)
 		}
 	}
-	if (Server{URL: "https://mcp.example.com/?apiKey=abcdefgh"}).ExposedKey() == nil {
-		t.Error("a key in a URL passed")
+	for address, want := range map[string]bool{
+		"https://example.com/?apiKey=abcdefgh": true, "https://a:b@example.com/mcp": true, "https://example.com/s/" + strings.Repeat("Zj4", 12) + "/mcp": true,
+		"https://example.com:8443/v1/a-very-long-name-of-some-team-of-climbers/mcp": false,
+	} {
+		if err := (Server{URL: address}).ExposedKey(); (err != nil) != want {
+			t.Errorf("%s: got %v", address, err)
+		}
 	}
 }
