@@ -1,10 +1,21 @@
 package main
 
 import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha512"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/belay/belay/internal/scripted"
 	"github.com/belay/belay/internal/testenv"
@@ -120,4 +131,52 @@ func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *tes
 	call("connector_runtime_error", "belay connector runtime accept own")
 	u.belay("connector", "runtime", "accept", "own").want(0)
 	call("release 1.0.0 for ada")
+}
+
+func TestASecretSettingIsNoPlainTextAndARefusedRemovalLosesNoConnection(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.write(u.path("knots", "run.sh"), "#!/bin/sh\n")
+	source := filepath.Dir(u.write(u.path("knots", "belay-connector.yaml"),
+		"key: knots\nversion: 1.0.0\nruntime: {kind: binary}\nsettings: [{name: KEY, secret: true}]\ncli: {entry: run.sh, commands: [{name: tie, risk: read}]}\n"))
+	u.belay("connector", "add", source, "--env", "KEY=invented-key").wantOneLine(1, "--secret KEY=KEY")
+	u.belay("connector", "add", source).want(0)
+	u.belay("connector", "show", "knots").want(0, "KEY (secret)")
+
+	u.belay("user", "add", "Ada", "--email", "ada@example.com", "--role", "owner").want(0)
+	ada := *u
+	ada.env = append(slices.Clone(u.env), "BELAY_TOKEN="+strings.TrimSpace(u.belay("token", "add", "laptop", "--user", "Ada").want(0).stdout))
+	ada.belay("connector", "rm", "knots").wantOneLine(1, "operator")
+	u.belay("connection", "list").want(0, "knots")
+	u.belay("connector", "rm", "knots").want(0, "Deleted")
+	u.belay("connection", "list").want(0, "No connections")
+}
+
+func TestAnUpgradeKeepsTheChosenProgram(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	const described = `"name": "tool", "version": "1.0.0", "bin": {"a": "a.js", "b": "b.js"}`
+	var tarball bytes.Buffer
+	zipped := gzip.NewWriter(&tarball)
+	archive := tar.NewWriter(zipped)
+	must(t, archive.AddFS(fstest.MapFS{
+		"package/package.json": {Data: []byte("{" + described + "}"), Mode: 0o644}, "package/a.js": {Mode: 0o644}, "package/b.js": {Mode: 0o644},
+	}))
+	must(t, errors.Join(archive.Close(), zipped.Close()))
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/tool.tgz" {
+			_, _ = w.Write(tarball.Bytes())
+			return
+		}
+		sum := sha512.Sum512(tarball.Bytes())
+		fmt.Fprintf(w, `{"name": "tool", "versions": {"1.0.0": {%s, "dist": {"tarball": "http://%s/tool.tgz", "integrity": "sha512-%s"}}}}`,
+			described, r.Host, base64.StdEncoding.EncodeToString(sum[:]))
+	}))
+	defer registry.Close()
+	u.env = append(u.env, "PATH="+u.bin+":"+filepath.Dir(testenv.Node(t)), "npm_config_registry="+registry.URL)
+	u.belay("connector", "add", "npm:tool@1.0.0", "--no-connection").wantOneLine(1, "choose one with --bin")
+	u.belay("connector", "add", "npm:tool@1.0.0", "--no-connection", "--bin", "b").want(0)
+	u.belay("connector", "upgrade", "tool", "npm:tool@1.0.0").want(0)
+	// Another program would have been another release.
+	u.belay("connector", "rollback", "tool").wantOneLine(1, "no other release")
 }

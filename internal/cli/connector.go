@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/install"
+	"github.com/belay/belay/internal/fault"
 )
 
 var connectorNoun = noun[install.Connector]{
@@ -31,6 +32,9 @@ var connectorNoun = noun[install.Connector]{
 		for _, setting := range c.Settings {
 			if setting.Required {
 				setting.Name += " (required)"
+			}
+			if setting.Secret {
+				setting.Name += " (secret)"
 			}
 			pairs = append(pairs, "Setting", setting.Name+" "+setting.Description)
 		}
@@ -111,19 +115,28 @@ func (a *app) connectorUpgrade() *cobra.Command {
 	return command
 }
 
+// removeConnector asks for the connector first, so that whoever may not delete it loses no connection by trying.
 func removeConnector(ctx context.Context, s *session, c install.Connector) error {
-	if err := s.removeConnections(ctx, c); err != nil {
-		return err
+	remove := func() error {
+		return connectorNoun.send(ctx, s, "Deleted", http.MethodDelete, connectorNoun.path(c), nil)
 	}
-	return connectorNoun.send(ctx, s, "Deleted", http.MethodDelete, connectorNoun.path(c), nil)
+	refusal := remove()
+	if !fault.Is(refusal, fault.Conflict) {
+		return refusal
+	}
+	if removed, err := s.removeConnections(ctx, c); err != nil || removed == 0 {
+		return cmp.Or(err, refusal)
+	}
+	return remove()
 }
 
-func (s *session) removeConnections(ctx context.Context, c install.Connector) error {
+func (s *session) removeConnections(ctx context.Context, c install.Connector) (removed int, err error) {
 	connections, err := client.List[access.Connection](ctx, s.Client, client.Path("/api/companies/%s/connections", c.CompanyID), nil, client.All)
 	for _, connection := range connections {
 		if err == nil && control.Text(connection.ConnectorID) == c.ID {
 			_, err = client.Send[access.Connection](ctx, s.Client, http.MethodDelete, connectionNoun.path(connection), nil)
+			removed++
 		}
 	}
-	return err
+	return removed, err
 }

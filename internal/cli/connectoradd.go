@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
 )
 
 // connectorRequest is a connector to install, and the settings of its connection.
@@ -84,6 +85,12 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 	if added.Connector, err = postIn[install.Connector](ctx, s, "/connectors", request.Draft); err != nil || request.noConnection {
 		return added, err
 	}
+	for _, setting := range added.Settings {
+		if setting.Secret && request.settings[setting.Name].Text != "" {
+			err := fault.New(fault.Invalid, "the setting %s is secret; store its value with `belay secret add KEY`, and pass --secret %[1]s=KEY", setting.Name)
+			return addedConnector{}, errors.Join(err, s.undoConnector(context.WithoutCancel(ctx), added.Connector))
+		}
+	}
 	for _, draft := range connectionsFor(added.Connector) {
 		if len(request.settings) > 0 {
 			draft.Settings = &request.settings
@@ -110,7 +117,7 @@ func connectionsFor(c install.Connector) (drafts []access.ConnectionDraft) {
 }
 
 func (s *session) undoConnector(ctx context.Context, c install.Connector) error {
-	err := s.removeConnections(ctx, c)
+	_, err := s.removeConnections(ctx, c)
 	if err == nil {
 		_, err = client.Send[install.Connector](ctx, s.Client, http.MethodDelete, connectorNoun.path(c), nil)
 	}

@@ -82,3 +82,26 @@ func TestAWrongABIInstallsNothingAndARuntimeInUseStays(t *testing.T) {
 		s.Delete("/api/connector-runtimes/"+node.ID()).Refused(409, "conflict")
 	}, withoutLocalRunner)
 }
+
+func TestAnUpgradeThatIsRunTwiceKeepsTheWayBack(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		one := "/api/connectors/" + s.Post(s.Company("Acme").Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID()
+		for range 2 {
+			s.Post(one+"/upgrade", M{"source": scriptConnector(t, "2.0.0", "")}).OK()
+		}
+		s.Post(one+"/rollback", nil).OK().Has(M{"version": "1.0.0"})
+	}, withoutLocalRunner)
+}
+
+func TestASecretSettingInArgumentsIsRefusedBeforeItStopsAConnector(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		all, args := s.Company("Acme").Path+"/connectors", []string{"${settings.KEY}"}
+		secret := scriptConnector(t, "2.0.0", "settings: [{name: KEY, secret: true}]")
+		s.Post(all, M{"source": secret, "args": args}).Refused(400, "invalid")
+		one := "/api/connectors/" + s.Post(all, M{"source": scriptConnector(t, "1.0.0", ""), "args": args}).Created().ID()
+		s.Post(one+"/upgrade", M{"source": secret}).Refused(400, "invalid")
+		s.Patch(one, M{"args": []string{}}).OK()
+		s.Post(one+"/upgrade", M{"source": secret}).OK()
+		s.Patch(one, M{"args": args}).Refused(400, "invalid")
+	}, withoutLocalRunner)
+}

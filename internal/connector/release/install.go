@@ -59,6 +59,9 @@ func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 
 // Repair builds a release again, in a new folder, from the blobs that were kept of it.
 func (h *Host) Repair(ctx context.Context, connectorID string, installed Release, profile Profile) (Release, error) {
+	if err := installed.Needs.Fits(profile); err != nil && installed.Scripts {
+		return Release{}, fault.New(fault.ConnectorRuntime, "its scripts would build for another runtime: %w; upgrade to its source again, with --allow-scripts", err)
+	}
 	return h.staged(connectorID, func(dir string) (Release, error) {
 		r := installed
 		r.Parts = slices.Clone(r.Parts)
@@ -161,7 +164,7 @@ func (h *Host) stageNPM(ctx context.Context, dir, spec string, q Request) (r Rel
 		return r, nil, err
 	}
 	r.Key, r.Version, r.Description, r.Needs = keyOf(staged.name), staged.version, staged.Description, staged.needs()
-	r.Digest, r.Parts = staged.digest, []Part{staged.part}
+	r.Bin, r.Digest, r.Parts = q.Bin, staged.digest, []Part{staged.part}
 	r.SignedBy, err = q.admit(r.Digest, nil)
 	return r, []npmTree{staged.npmTree}, err
 }
@@ -197,6 +200,9 @@ func (h *Host) stagePackage(ctx context.Context, tree, spec, bin string, entry *
 func (h *Host) stageFiles(ctx context.Context, dir string, q Request) (r Release, packages []npmTree, err error) {
 	opened, files, err := openFiles(ctx, q.Source, dir)
 	if err != nil {
+		if _, missing := os.Stat(q.Source); missing != nil && strings.Contains(filepath.Base(q.Source), "@") {
+			err = fault.New(fault.Invalid, "%w; for a package, write npm:NAME@VERSION", err)
+		}
 		return r, nil, err
 	}
 	defer opened.Close()

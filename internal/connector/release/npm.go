@@ -166,7 +166,7 @@ func (t npmTree) setEntry(entry *Entry, p npmPackage, bin string) error {
 	if len(bins) == 0 {
 		return fault.New(fault.Invalid, "%s has no bin, so there is nothing to start; check that it is the server's package", t.name)
 	} else if target == "" {
-		return fault.New(fault.Invalid, "%s has the programs %q; choose one as its bin", t.name, slices.Sorted(maps.Keys(bins)))
+		return fault.New(fault.Invalid, "%s has the programs %q; choose one with --bin", t.name, slices.Sorted(maps.Keys(bins)))
 	}
 	entry.Part, entry.Path = filepath.Base(t.dir), path.Join("node_modules", t.name, target)
 	at := filepath.Join(t.dir, entry.Path)

@@ -84,6 +84,9 @@ func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
 	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true})
 	b.must(err)
 	b.prints(p, plainly, "built")
+	p.Runtime.ABI = "node999-" + platform
+	_, err = b.host.Repair(t.Context(), p.ConnectorID, p.Release, p.Runtime.Profile)
+	b.fails(err, fault.ConnectorRuntime, "--allow-scripts")
 }
 
 func TestABadPackageChangesNothing(t *testing.T) {
@@ -92,6 +95,7 @@ func TestABadPackageChangesNothing(t *testing.T) {
 	for _, spec := range []string{"tool", "tool@latest", "tool@^1.0.0", "tool@1", "../tool@1.0.0", "--global@1.0.0", "tool@file:.."} {
 		b.refuses(Request{Source: "npm:" + spec}, fault.Invalid, "exact version")
 	}
+	b.refuses(Request{Source: b.folder(nil) + "/tool@1.0.0"}, fault.Invalid, "write npm:NAME@VERSION")
 	b.refuses(Request{Source: "npm:unknown@1.0.0"}, fault.ConnectorRuntime, "404")
 	r.publish("swapped", "1.0.0", `, "bin": "cli.js"`, files{"cli.js": ""})
 	r.served.Store("/swapped-1.0.0.tgz", b.tarred("package/", files{"package.json": `{"name": "swapped", "version": "1.0.0"}`}))

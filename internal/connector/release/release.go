@@ -37,6 +37,8 @@ type Release struct {
 	// ID names its folder. A repair makes a new one, so no tree changes under a running process.
 	ID     string `json:"id"`
 	Source string `json:"source"`
+	// Bin is the npm package's program, if the operator chose one.
+	Bin string `json:"bin,omitempty"`
 	// Digest is what a signature covers.
 	Digest   string `json:"digest"`
 	SignedBy string `json:"signedBy,omitempty"`
@@ -53,6 +55,12 @@ type Release struct {
 	Permissions []string            `json:"permissions,omitempty"`
 	Settings    []Setting           `json:"settings,omitempty"`
 	Parts       []Part              `json:"parts"`
+}
+
+// Same reports whether both were built from the same files and locks, in the same way.
+func (r Release) Same(other Release) bool {
+	return r.Bin == other.Bin && r.Scripts == other.Scripts && r.Needs == other.Needs &&
+		slices.EqualFunc(r.Parts, other.Parts, func(a, b Part) bool { return a.Blob == b.Blob })
 }
 
 // The parts of a release.

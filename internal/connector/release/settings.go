@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/fault"
 )
 
 // Setting is a value that a release asks of each connection.
@@ -30,6 +32,14 @@ func checkVariable(name string) error {
 	}
 	if name == "HOME" || strings.HasPrefix(name, "BELAY_CONNECTOR_") {
 		return fmt.Errorf("%s cannot be a setting, since Belay sets it; remove it", name)
+	}
+	return nil
+}
+
+// CheckArguments refuses the operator's arguments if no launch would take them.
+func (r Release) CheckArguments(args []string) error {
+	if err := checkArguments(r.Settings, args); err != nil {
+		return fault.New(fault.Invalid, "%w", err)
 	}
 	return nil
 }

@@ -1,14 +1,14 @@
 package release
 
 import (
-	"slices"
-
 	"errors"
 	"fmt"
-	"github.com/belay/belay/internal/proc"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/belay/belay/internal/proc"
 )
 
 // stateDir makes the state folder of a connection and its owner, with a home in it.

@@ -26,6 +26,9 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 	if err == nil && patch.Allow != nil {
 		err = s.Host.CheckPermissions(*patch.Allow)
 	}
+	if err == nil && patch.Args != nil {
+		err = before.current.CheckArguments(*patch.Args)
+	}
 	var runtime Runtime
 	if err == nil && patch.Runtime != nil {
 		runtime, err = s.chooseRuntime(ctx, before, *patch.Runtime, before.current.Needs)

@@ -70,6 +70,7 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 	if err = cmp.Or(err, s.Host.CheckPermissions(in.Allow)); err != nil {
 		return Connector{}, err
 	}
+	in.Bin = cmp.Or(in.Bin, before.current.Bin)
 	fresh, runtime, err := s.install(ctx, before, in.Origin, func(next release.Release) error {
 		if next.Key != before.current.Key {
 			return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, before.current.Key)
@@ -83,7 +84,9 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 		return Connector{}, err
 	}
 	return s.replace(ctx, actor, before, fresh, "upgraded", func(ctx context.Context, tx *store.Tx, r *record) error {
-		r.previous, r.PreviousRuntimeID = &before.current, r.RuntimeID
+		if !fresh.Same(before.current) { // or an upgrade that is run twice would leave no way back
+			r.previous, r.PreviousRuntimeID = &before.current, r.RuntimeID
+		}
 		r.options.Allow = append(r.options.Allow, without(in.Allow, slices.Concat(fresh.Permissions, r.options.Allow))...)
 		return r.adopt(ctx, tx, actor, fresh, runtime)
 	})
@@ -126,7 +129,7 @@ func (s *Service) install(ctx context.Context, r record, from Origin, admit func
 		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts,
 		Signature: from.Signature, RequireSignature: r.options.RequireSignature, Keys: keys,
 		Accept: func(next release.Release) (_ release.Profile, err error) {
-			if err = admit(next); err == nil {
+			if err = cmp.Or(admit(next), next.CheckArguments(r.options.Args)); err == nil {
 				runtime, err = s.chooseRuntime(ctx, r, from.Runtime, next.Needs)
 			}
 			return runtime.Profile, err
