@@ -121,3 +121,12 @@ func (t *tally) add(path string, size int64) error {
 func isDigest(s string) bool {
 	return len(s) == 2*sha256.Size && strings.Trim(s, "0123456789abcdef") == ""
 }
+
+// FileAt finds a file in a list that is sorted by path.
+func FileAt(sorted []File, at string) (File, bool) {
+	i, found := slices.BinarySearchFunc(sorted, at, func(file File, at string) int { return strings.Compare(file.Path, at) })
+	if !found {
+		return File{}, false
+	}
+	return sorted[i], true
+}

@@ -3,10 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -86,20 +84,6 @@ func (a *app) printUpdated(updated skill.Updated) {
 	a.out.table(rows)
 }
 
-func summaryOf(change skill.Change) string {
-	var notes []string
-	if change.Patch != "" {
-		notes = append(notes, fmt.Sprintf("+%d -%d", change.LinesAdded, change.LinesRemoved))
-	}
-	if change.Omitted != "" {
-		notes = append(notes, strings.ReplaceAll(change.Omitted, "_", " "))
-	}
-	if change.Executable != nil {
-		notes = append(notes, map[bool]string{true: "now executable", false: "no longer executable"}[*change.Executable])
-	}
-	return strings.Join(notes, ", ")
-}
-
 func (a *app) skillDiff() *cobra.Command {
 	return &cobra.Command{
 		Use: "diff SKILL [FROM [TO]]", Short: "Show how two versions differ; by default, the newest two", Args: cobra.RangeArgs(1, 3),
@@ -122,12 +106,7 @@ func (a *app) skillDiff() *cobra.Command {
 			if len(diff.Changes) == 0 {
 				a.err.line("An agent sees the same files in %s and %s of %s.", versionLabel(diff.From.Number), versionLabel(diff.To.Number), found.Key)
 			}
-			for _, change := range diff.Changes {
-				a.out.styled(bold, "%s %s  %s", change.Status, oneLine(change.Path), summaryOf(change))
-				for line := range strings.Lines(change.Patch) {
-					a.out.styled(map[byte]style{'+': green, '-': red, '@': cyan}[line[0]], "%s", strings.TrimSuffix(line, "\n"))
-				}
-			}
+			a.out.changes("", diff.Changes)
 			return nil
 		}),
 	}

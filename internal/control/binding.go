@@ -58,3 +58,11 @@ func (b *Binding) Mode() string {
 func (b *Binding) Pinned(tool string) bool {
 	return slices.Contains(strings.Fields(b.ToolNames), tool)
 }
+
+// Confine refuses a contained run, which is a replay's, something that would reach past its own issue.
+func (b *Binding) Confine(what string) error {
+	if !b.Contained {
+		return nil
+	}
+	return fault.New(fault.ReplayRestricted, "%s is refused: this run is a replay, and may change only its own task, %s; go on without it", what, b.IssueIdentifier)
+}

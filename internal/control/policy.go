@@ -84,3 +84,8 @@ func (s APITools) PermitRun(b *Binding, policy Policy, method, tool string) erro
 	}
 	return policy.Permit(method, b.Mode(), tool)
 }
+
+// IsAPITool reports whether a built-in tool is one that the switches take away.
+func IsAPITool(name string) bool {
+	return name == "hire_agent" || name == "search_api" || name == "call_api"
+}

@@ -27,6 +27,7 @@ const (
 	CredentialRestricted Code = "credential_restricted"
 	AdminRestricted      Code = "admin_restricted"
 	ProtocolOperation    Code = "protocol_operation"
+	ReplayRestricted     Code = "replay_restricted"
 	SelfDelete           Code = "self_delete"
 	BindingNotAuthorized Code = "binding_not_authorized"
 	ToolNotAdvertised    Code = "tool_not_advertised"
@@ -73,6 +74,7 @@ var statuses = map[Code]int{
 	CredentialRestricted: http.StatusForbidden,
 	AdminRestricted:      http.StatusForbidden,
 	ProtocolOperation:    http.StatusForbidden,
+	ReplayRestricted:     http.StatusForbidden,
 	SelfDelete:           http.StatusForbidden,
 	BindingNotAuthorized: http.StatusForbidden,
 	ToolNotAdvertised:    http.StatusForbidden,
@@ -97,7 +99,7 @@ var statuses = map[Code]int{
 func (c Code) Refusal() bool {
 	switch c {
 	case ReadOnlyMode, LifecycleRestricted, CredentialRestricted, AdminRestricted, ProtocolOperation,
-		SelfDelete, BindingNotAuthorized, ToolNotAdvertised, CallIDReused, LimitReached:
+		ReplayRestricted, SelfDelete, BindingNotAuthorized, ToolNotAdvertised, CallIDReused, LimitReached:
 		return true
 	default:
 		return false

@@ -135,7 +135,7 @@ func (r *run) work() {
 	}
 	commitErr := r.timed("commit", func() error { return keep(saving) })
 	if err == nil {
-		if wantsCheck {
+		if wantsCheck || r.start.Replay && !r.start.ReadOnly {
 			err = r.check(saving)
 		}
 		r.conclude(err)

@@ -31,7 +31,7 @@ func (r *run) makeWorkingCopy() (err error) {
 	case manifest.WorkingCopyFiles:
 		spec := notes.Spec{
 			Dir: filepath.Join(r.conn.config.Home, "agents", r.start.Agent.ID), Copy: r.start.Issue.ID,
-			Entry: pinned.EntryPath, Remark: r.status,
+			Entry: pinned.EntryPath, Remark: r.status, Throwaway: r.start.Replay,
 		}
 		if r.start.Notes != nil {
 			spec.Seed = r.bundles.dirs[r.start.Notes.Digest]
@@ -91,6 +91,9 @@ func (r *run) saveNotes(ctx context.Context) {
 }
 
 func (r *run) handInEntry(ctx context.Context) error {
+	if r.start.Replay {
+		return nil
+	}
 	text, err := readEntry(r.copy.dir, r.start.Context.Instructions.EntryPath)
 	if err != nil || text == r.bundles.entryText {
 		return err

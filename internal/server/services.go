@@ -72,6 +72,9 @@ func (s *Server) connect(ctx context.Context) error {
 	}
 	pins := &pin.Service{Content: content, Org: orgs, Skills: skills}
 	s.runs = &run.Service{Store: s.store, Pin: pins, Secrets: secrets, Lease: c.Lease, Log: c.Log}
+	for _, program := range all.Programs() {
+		s.runs.ModelKeys = append(s.runs.ModelKeys, program.KeyVariable)
+	}
 	issues := &issue.Service{Store: s.store}
 	documents := &document.Service{Store: s.store}
 	routines := &routine.Service{Store: s.store, Secrets: secrets, Clock: c.Clock, Log: c.Log}

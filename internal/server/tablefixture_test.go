@@ -144,13 +144,16 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().ID()
 	}
 	attachment := operation{method: http.MethodPost, upload: true}.send(s.Caller, in.Path+"/issues/"+issue.ID()+"/attachments").Created()
+	ended := s.AwaitIssue(in.Issue("Ended", M{"assigneeAgentId": routine.Text("assigneeAgentId")}).ID())
+	replay := s.Post("/api/runs/"+in.List("runs?issueId="+ended.ID()).Text("0.id")+"/replays", M{}).Created()
+	s.AwaitRun(replay.Text("trials.0.id"))
 	in.Issue("In review", M{"status": "in_review"})
 	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // one table serves every company
 	return furniture{
 		"prices": s.Get("/api/prices").OK().Text("0.id"), "notices": in.List("inbox?kind=review").Text("0.id"),
 		"budgets":   s.Post(in.Path+"/budgets", M{"limitRuns": 1000}).Created().ID(),
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
-		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "projects": in.Project("Kept", nil).ID(),
+		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "projects": in.Project("Kept", nil).ID(),
 		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
 		"connections":        s.Post(in.Path+"/connections", draftConnection("Kept")).Created().ID(),
 		"runners":            s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),

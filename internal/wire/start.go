@@ -14,6 +14,8 @@ type Start struct {
 
 	// ReadOnly drops what the run changes in its clone, in place of committing it.
 	ReadOnly bool `json:"readOnly,omitempty"`
+	// Replay runs the project's check whatever the agent claims, and keeps nothing of its working copy.
+	Replay bool `json:"replay,omitempty"`
 
 	Issue Issue `json:"issue"`
 	Agent Agent `json:"agent"`

@@ -60,6 +60,8 @@ func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Bin
 		return p, fault.New(fault.ToolQuarantined, "%s is new or has changed, and a person has yet to accept that; go on without it, or use block_task", name)
 	case p.Risk != connector.RiskRead && run.Mode() != control.ModeStandard:
 		return p, fault.New(fault.ReadOnlyMode, "%s may change things, so it cannot be used in %s mode; say what you would do with report_progress", name, run.Mode())
+	case p.Risk != connector.RiskRead && run.Contained:
+		return p, run.Confine(name)
 	case pinned == "":
 		return p, fault.New(fault.ToolNotAdvertised, "this run was not given %s; a later run may have it", name)
 	case pinned != found.PinDigest:

@@ -40,6 +40,12 @@ type Changed struct {
 	Fields []string `json:"fields"`
 }
 
+// Moved is the details of a change of status.
+type Moved struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
 // Record appends an entry whose action is the subject's type and the verb, as in project.created.
 func Record(ctx context.Context, tx *store.Tx, actor control.Actor, subject Subject, verb string, details any) error {
 	return RecordAction(ctx, tx, actor, subject, subject.Type+"."+verb, details)

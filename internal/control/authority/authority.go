@@ -117,6 +117,8 @@ func (a *Authority) permit(t tool, b *control.Binding) error {
 		return notAdvertised(t.Name)
 	case t.api && !a.APITools.Enabled(b.CompanyID, b.APITools):
 		return fault.New(fault.ToolNotAdvertised, "%s has been switched off for this run; go on with the other tools", t.Name)
+	case t.reaches:
+		return b.Confine(t.Name)
 	}
 	return nil
 }

@@ -28,23 +28,23 @@ func (a *Authority) teamTools() []tool {
 			name: "create_task",
 			description: "Creates a sub-task of your task and starts its assignee. Your task cannot be done while it has open sub-tasks: " +
 				"once you have created them, stop, and you are started again when the last one closes.",
-			modes: standardOnly, assigneeOnly: true,
+			modes: standardOnly, assigneeOnly: true, reaches: true,
 		}, a.createTask),
 		define(spec{
 			name:        "set_dependencies",
 			description: "Replaces the list of tasks that must close before a task can go on. By default the task is your own: then stop, and you are started again when they have closed.",
-			modes:       standardOnly, assigneeOnly: true,
+			modes:       standardOnly, assigneeOnly: true, reaches: true,
 		}, a.setDependencies),
 		define(spec{
 			name:        "reassign_task",
 			description: "Gives a task to another agent or to a person. By default the task is your own: it is then handed over, with its files, when you stop.",
-			modes:       standardOnly, assigneeOnly: true,
+			modes:       standardOnly, assigneeOnly: true, reaches: true,
 		}, a.reassignTask),
 		define(spec{
 			name: "hire_agent",
 			description: "Asks for a new agent with your provider and model, when no agent in list_agents fits. It starts no work until a person approves it, " +
 				"and your task waits for that decision.",
-			modes: standardOnly, assigneeOnly: true, api: true,
+			modes: standardOnly, assigneeOnly: true, api: true, reaches: true,
 		}, a.hireAgent),
 	}
 }

@@ -25,6 +25,8 @@ type spec struct {
 	assigneeOnly bool
 	// api marks the tools that the API-tool switches take away.
 	api bool
+	// reaches marks the tools that set others to work, which a contained run cannot use.
+	reaches bool
 	// finder marks the tools that stand in for a great many of the connections'.
 	finder bool
 	// screen, if set, may refuse a call before its arguments are validated, and takes over

@@ -97,10 +97,7 @@ func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from 
 	if from == row.Status {
 		return nil
 	}
-	err := audit.Record(ctx, tx, actor, Subject(row), "status_changed", struct {
-		From string `json:"from"`
-		To   string `json:"to"`
-	}{from, row.Status})
+	err := audit.Record(ctx, tx, actor, Subject(row), "status_changed", audit.Moved{From: from, To: row.Status})
 	if err == nil {
 		err = tellOfStatus(ctx, tx, actor, from, row)
 	}

@@ -97,6 +97,12 @@ func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error)
 		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode, SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write,
 		TimeoutSeconds: agent.TimeoutSeconds, SilenceSeconds: agent.SilenceSeconds,
 	}}
+	if start.Replay = row.ReplayID != nil; start.Replay {
+		if err := s.asReplayed(row, &agent); err != nil {
+			return nil, err
+		}
+		start.Agent.Model = agent.Model
+	}
 	if start.Context, err = s.storedContext(ctx, row); err != nil {
 		return nil, err
 	}
@@ -150,13 +156,13 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	if err := cmp.Or(notice.Clear(ctx, tx, on.ID, notice.NoRunner), tellOfLeftWork(ctx, tx, on, runnerID)); err != nil {
 		return err
 	}
-	if start.Task, err = brief(ctx, tx, row, on, start.Project); err != nil {
+	if err := giveTask(ctx, tx, row, on, start); err != nil {
 		return err
 	}
 	// The prompt tells of everything up to now, so a wake that arrived while the run was queued is served.
 	if served, err := tx.GetWake(ctx, on.ID, row.AgentID); ignoreMissing(err) != nil {
 		return err
-	} else if err == nil && partFor(served, on).role == row.Role {
+	} else if err == nil && partFor(served, on).role == row.Role && row.ReplayID == nil {
 		row.Chain, row.ResponsibleUserID = min(row.Chain, served.Chain+1), cmp.Or(served.ResponsibleUserID, row.ResponsibleUserID)
 		if err := tx.DeleteWake(ctx, on.ID, row.AgentID); err != nil {
 			return err

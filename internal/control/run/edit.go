@@ -20,7 +20,7 @@ func (s *Service) KeepEdit(ctx context.Context, in wire.Edit) (kept wire.EditKep
 	if err != nil {
 		return kept, err
 	}
-	if pinned.Instructions.WorkingCopy == "" {
+	if pinned.Instructions.WorkingCopy == "" || row.ReplayID != nil {
 		return kept, fault.New(fault.Forbidden, "the run was admitted with no working copy")
 	}
 	edit, err := s.Pin.Org.PrepareEdit(ctx, row.AgentID, pinned.Instructions, control.Storable(in.Text))

@@ -34,6 +34,9 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err := tellOfDelivery(ctx, tx, on, result); err != nil {
 		return err
 	}
+	if row.ReplayID != nil {
+		return closeTrial(ctx, tx, row, on, result)
+	}
 	e := ending{Result: result, now: control.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
 	if e.tries, err = control.Decode[tries](row.Tries); err != nil {
 		return err
@@ -128,6 +131,9 @@ func refuse(ctx context.Context, tx *store.Tx, row db.Run, cause error) error {
 	on, err := tx.GetIssue(ctx, row.IssueID)
 	if err != nil {
 		return err
+	}
+	if row.ReplayID != nil {
+		return closeTrial(ctx, tx, row, on, wire.Result{Ending: wire.Failed})
 	}
 	return blocked("The run could not start: %s", cause).carryOut(ctx, tx, row, on)
 }

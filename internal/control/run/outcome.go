@@ -16,9 +16,10 @@ const (
 	ReportBlocked     = "blocked"
 )
 
-// Why a successor is queued.
+// Why a successor or a trial is queued.
 const (
 	wakeRetry       = "retry"
+	wakeReplay      = "replay"
 	wakeQuota       = "quota"
 	wakeCheckFailed = "check_failed"
 )

@@ -25,7 +25,9 @@ type Service struct {
 	Secrets *secret.Service
 	// Lease is how long a claim or a renewal holds a run.
 	Lease time.Duration
-	Log   *slog.Logger
+	// ModelKeys names the variables that hold a key to a model's vendor.
+	ModelKeys []string
+	Log       *slog.Logger
 }
 
 // Run is one execution of an agent on an issue.
@@ -43,6 +45,7 @@ type Run struct {
 	Report            *string    `json:"report" doc:"What the agent claimed: done, needs_review or blocked"`
 	ResponsibleUserID *string    `json:"responsibleUserId"`
 	PreviousRunID     *string    `json:"previousRunId" doc:"The run that this one continues with the same context"`
+	ReplayID          *string    `json:"replayId" doc:"The replay that this run is a trial of"`
 	NotBefore         *time.Time `json:"notBefore"`
 	WaitingFor        string     `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
 	ContextDigest     *string    `json:"contextDigest" doc:"null if the context could not be built"`
@@ -173,7 +176,7 @@ func view(row db.Run) (Run, error) {
 	return Run{
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, AgentID: row.AgentID,
 		Role: row.Role, WorkMode: row.WorkMode, Status: row.Status, WakeReason: row.WakeReason, Reason: control.Nullable(row.Reason),
-		Report: control.Nullable(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID,
+		Report: control.Nullable(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID, ReplayID: row.ReplayID,
 		NotBefore: control.OptionalTime(row.NotBefore), ContextDigest: control.Nullable(row.ContextDigest), Facts: facts,
 		CreatedAt: control.Time(row.CreatedAt), StartedAt: control.OptionalTime(row.StartedAt), EndedAt: control.OptionalTime(row.EndedAt),
 	}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
 )
 
 // File is a line of a version's inventory.
@@ -70,7 +71,7 @@ func (s *Service) ReadFile(ctx context.Context, actor control.Actor, view View, 
 	if err != nil {
 		return FileContent{}, err
 	}
-	file, found := fileAt(files, at)
+	file, found := bundle.FileAt(files, at)
 	if !found {
 		return FileContent{}, fault.New(fault.NotFound, "this version has no file %q; leave path out to list its files", at)
 	}
@@ -94,14 +95,19 @@ func (s *Service) filesIn(ctx context.Context, actor control.Actor, view View) (
 
 // filesOf lists what an agent finds in the skill's folder, sorted by path.
 func (s *Service) filesOf(ctx context.Context, content stored) ([]bundle.File, error) {
-	own, err := bundle.Load(ctx, s.Content, content.Bundle)
+	return s.PinnedFiles(ctx, manifest.Skill{Bundle: content.Bundle, Repository: content.repository()})
+}
+
+// PinnedFiles lists what an agent finds in a pinned skill's folder, sorted by path.
+func (s *Service) PinnedFiles(ctx context.Context, pin manifest.Skill) ([]bundle.File, error) {
+	own, err := bundle.Load(ctx, s.Content, pin.Bundle)
 	if err != nil {
 		return nil, err
 	}
-	if content.repository() == nil {
+	if pin.Repository == nil {
 		return own.Files, nil
 	}
-	tree, err := bundle.Load(ctx, s.Content, *content.repository())
+	tree, err := bundle.Load(ctx, s.Content, *pin.Repository)
 	if err != nil {
 		return nil, err
 	}

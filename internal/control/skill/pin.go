@@ -1,7 +1,9 @@
 package skill
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -42,6 +44,21 @@ func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifes
 		}
 	}
 	return pins, nil
+}
+
+// Repin returns the pins with one skill at another version, or added to them.
+func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.Skill, skill Assignment) ([]manifest.Skill, error) {
+	version, err := assignedVersion(ctx, s.Store.Queries, companyID, skill)
+	if err != nil {
+		return nil, err
+	}
+	pin, err := pinOf(skill.Key, version)
+	pins = append(slices.DeleteFunc(slices.Clone(pins), func(other manifest.Skill) bool { return other.Key == skill.Key }), pin)
+	names := runtimeNames{}
+	for _, pin := range pins {
+		err = cmp.Or(err, names.claim(pin.Key, pin.RuntimeName))
+	}
+	return pins, err
 }
 
 func pinOf(key string, version db.SkillVersion) (manifest.Skill, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -81,7 +80,7 @@ func (s *Service) saveSnapshot(ctx context.Context, inputs []bundle.Input) (mani
 
 // project saves the bundle that a provider sees, from the snapshot's files.
 func (s *Service) project(ctx context.Context, c *candidate, snapshot []bundle.File, content *stored) error {
-	entry, _ := fileAt(snapshot, c.snapshotEntry)
+	entry, _ := bundle.FileAt(snapshot, c.snapshotEntry)
 	if entry.SHA256 != c.entryDigest {
 		return fault.New(fault.Conflict, "%s changed while it was being read; try again", c.entry)
 	}
@@ -96,7 +95,7 @@ func (s *Service) project(ctx context.Context, c *candidate, snapshot []bundle.F
 	var files []bundle.File
 	if content.As == AsPackage {
 		files = slices.DeleteFunc(slices.Clone(snapshot), func(file bundle.File) bool { return file.Path == c.snapshotEntry })
-	} else if metadata, found := fileAt(snapshot, path.Join(path.Dir(c.snapshotEntry), openAIMetadata)); found {
+	} else if metadata, found := bundle.FileAt(snapshot, path.Join(path.Dir(c.snapshotEntry), openAIMetadata)); found {
 		metadata.Path = openAIMetadata
 		files = append(files, metadata)
 	}
@@ -105,12 +104,4 @@ func (s *Service) project(ctx context.Context, c *candidate, snapshot []bundle.F
 		content.Bundle, err = bundle.SaveManifest(ctx, s.Content, m)
 	}
 	return err
-}
-
-func fileAt(sorted []bundle.File, at string) (bundle.File, bool) {
-	i, found := slices.BinarySearchFunc(sorted, at, func(file bundle.File, at string) int { return strings.Compare(file.Path, at) })
-	if !found {
-		return bundle.File{}, false
-	}
-	return sorted[i], true
 }

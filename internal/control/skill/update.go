@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
@@ -15,8 +16,8 @@ import (
 // Updated is a skill after its source was read again.
 type Updated struct {
 	Outcome
-	Changes  []Change `json:"changes" doc:"How it differs from the version before"`
-	Warnings []string `json:"warnings"`
+	Changes  []diff.Change `json:"changes" doc:"How it differs from the version before"`
+	Warnings []string      `json:"warnings"`
 }
 
 // UpdateRequest names the skills to update together.
@@ -35,7 +36,7 @@ type update struct {
 	before  record
 	request ImportRequest
 	draft   draft
-	changes []Change
+	changes []diff.Change
 	err     error
 }
 
@@ -151,5 +152,5 @@ func (u *update) save(ctx context.Context, tx *store.Tx, actor control.Actor) (U
 		return Updated{}, err
 	}
 	outcome, warnings, err := u.draft.save(ctx, tx, actor, companyID)
-	return Updated{Outcome: outcome, Changes: append([]Change{}, u.changes...), Warnings: append([]string{}, warnings...)}, err
+	return Updated{Outcome: outcome, Changes: append([]diff.Change{}, u.changes...), Warnings: append([]string{}, warnings...)}, err
 }

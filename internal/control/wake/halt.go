@@ -21,7 +21,7 @@ func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, re
 	err := tx.RequestRunStop(ctx, run.ID, reason)
 	if err == nil && run.Status == control.RunQueued {
 		err = tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: string(wire.Cancelled), Reason: reason, EndedAt: tx.Now})
-		err = cmp.Or(err, notice.Clear(ctx, tx, run.IssueID, notice.NoRunner))
+		err = cmp.Or(err, notice.Clear(ctx, tx, run.IssueID, notice.NoRunner), dropUnstartedTrial(ctx, tx, actor, run))
 	}
 	if err != nil {
 		return err
@@ -44,4 +44,18 @@ func HaltIssue(ctx context.Context, tx *store.Tx, actor control.Actor, issueID, 
 		return err
 	}
 	return Halt(ctx, tx, actor, run, reason)
+}
+
+// dropUnstartedTrial cancels the issue that was made for a replay's run, so that no ordinary run takes it up.
+func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run) error {
+	if run.ReplayID == nil {
+		return nil
+	}
+	on, err := tx.GetIssue(ctx, run.IssueID)
+	if err != nil || on.Status != control.IssueInProgress || control.Text(on.AssigneeAgentID) != run.AgentID {
+		return err
+	}
+	on.Status, on.UpdatedAt = control.IssueCancelled, tx.Now
+	return cmp.Or(tx.SaveIssue(ctx, db.SaveIssueParams(on)), audit.Record(ctx, tx, actor,
+		audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}, "status_changed", audit.Moved{From: control.IssueInProgress, To: on.Status}))
 }

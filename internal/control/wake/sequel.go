@@ -26,6 +26,8 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 		return err
 	}
 	switch {
+	case run.ReplayID != nil:
+		return nil // a second start would not be from the same state
 	case run.Status == control.RunRunning:
 		return Postpone(ctx, tx, run, Sequel{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
 	case run.PreviousRunID != nil:

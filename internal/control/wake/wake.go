@@ -39,6 +39,9 @@ func Assignee(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.I
 
 // Agent wakes one agent on an issue. Wakes that wait for the same agent and issue merge.
 func Agent(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issue, agentID string, reason Reason) error {
+	if actor.Run != nil && actor.Run.Contained {
+		return nil
+	}
 	if actor.AgentID == agentID && (reason == Mention || actor.Run != nil && actor.Run.IssueID == issue.ID) {
 		return nil
 	}

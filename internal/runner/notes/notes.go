@@ -31,6 +31,8 @@ type Spec struct {
 	Seed string
 	// Entry is the path of the one file that is not a note.
 	Entry string
+	// Throwaway keeps the copy from ever being merged back.
+	Throwaway bool
 	// Remark is told of what was refused or had to be set aside.
 	Remark func(string)
 }
@@ -129,6 +131,9 @@ func (c *Copy) fill() error {
 			if err := copyFile(notes, fresh, path, path, file); err != nil {
 				return err
 			}
+		}
+		if c.spec.Throwaway {
+			return nil
 		}
 		return files.write(c.base)
 	})

@@ -31,6 +31,8 @@ func (m *mirror) lookUp(ctx context.Context, base string) (string, error) {
 	switch {
 	case strings.HasPrefix(base, "-"):
 		return "", nil
+	case isCommitID(base) && m.commitAt(ctx, base) == base:
+		return base, nil // the source may have lost it since
 	case m.source.isPath:
 		// An unknown name is an exit status with no output.
 		commit, _ := outputOf(hostGit(ctx, "-C", m.source.location, "rev-parse", "--quiet", "--verify", base+"^{commit}"))

@@ -175,6 +175,10 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Error"
 	case pkg == "wire":
 		return "Run" + name
+	case pkg == "diff":
+		return "File" + name
+	case pkg == "run" && (name == "Summary" || name == "Setting" || name == "Comparison"):
+		return "Run" + name
 	case pkg == "manifest":
 		return "Pinned" + name
 	case pkg == "skill" && name != "Skill":

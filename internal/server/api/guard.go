@@ -67,6 +67,11 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 	if op.method == http.MethodGet {
 		return admitted, nil
 	}
+	if run := admitted.actor.Run; run != nil && !op.isOnIssue(admitted.params, run) {
+		if err := run.Confine(op.id); err != nil {
+			return admitted, err
+		}
+	}
 	if op.signed {
 		admitted.raw, err = readBytes(w, r, op.maxBody)
 		return admitted, err

@@ -104,3 +104,9 @@ func (op *operation) document() huma.Operation {
 	}
 	return documented
 }
+
+// isOnIssue reports whether a request's path leads to the run's own issue.
+func (op *operation) isOnIssue(params []string, run *control.Binding) bool {
+	at := slices.IndexFunc(op.params, func(name string) bool { return strings.Contains(op.path, "/issues/{"+name+"}") })
+	return at >= 0 && slices.Contains([]string{run.IssueID, strings.ToLower(run.IssueIdentifier)}, control.CleanID(params[at]))
+}

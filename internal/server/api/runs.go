@@ -26,6 +26,18 @@ func (a *API) registerRuns() {
 	plain(a, operation{id: "GET /api/runs/{id}/context", policy: control.PolicyLifecycle, summary: "Get a run's pinned context"}, a.Runs.Context)
 	paged(a, operation{id: "GET /api/runs/{id}/receipts", policy: control.PolicyLifecycle, summary: "List a run's receipts", description: "One for each mutation that it made."}, a.Runs.Receipts)
 	plain(a, operation{id: "POST /api/runs/{id}/cancel", policy: control.PolicyLifecycle, summary: "Cancel a run"}, a.Runs.Cancel)
+	register(a, operation{
+		id: "GET /api/runs/{id}/diff/{otherId}", policy: control.PolicyLifecycle, summary: "Compare two runs",
+		description: "What differed in their task, instructions, skills, tools, model and base commit, and how each did.",
+	}, func(ctx context.Context, r request, _ *struct{}) (*body[run.Comparison], error) {
+		return reply(a.Runs.Compare(ctx, r.actor, r.id(), r.params[1]))
+	})
+	withBody(a, operation{
+		id: "POST /api/runs/{id}/replays", policy: control.PolicyLifecycle, status: http.StatusCreated, summary: "Replay a run",
+		description: "Queues its task, base commit and context again, each trial as a new issue on its own branch.",
+	}, a.Runs.Replay)
+	paged(a, operation{id: "GET /api/runs/{id}/replays", policy: control.PolicyLifecycle, summary: "List a run's replays"}, a.Runs.Replays)
+	plain(a, operation{id: "GET /api/replays/{id}", policy: control.PolicyLifecycle, summary: "Get a replay with its trials"}, a.Runs.GetReplay)
 
 	type eventQuery struct {
 		After int64 `query:"after" minimum:"0" doc:"The seq of the last event that you have"`

@@ -391,6 +391,14 @@ type Receipt struct {
 	Captured  bool
 }
 
+type Replay struct {
+	ID        string
+	CompanyID string
+	RunID     string
+	Terms     string
+	CreatedAt int64
+}
+
 type Routine struct {
 	ID                string
 	CompanyID         string
@@ -467,6 +475,14 @@ type Run struct {
 	CreatedAt         int64
 	StartedAt         int64
 	EndedAt           int64
+	ReplayID          *string
+	ReplayControl     bool
+	Contained         bool
+}
+
+type RunBrief struct {
+	RunID string
+	Brief string
 }
 
 type RunContext struct {

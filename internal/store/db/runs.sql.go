@@ -86,7 +86,8 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 
 const getBinding = `-- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at, i.origin_connection_id,
+       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
+       r.issue_identifier, r.contained, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1
@@ -109,6 +110,8 @@ type GetBindingRow struct {
 	Chain              int64
 	ContextDigest      string
 	StartedAt          int64
+	IssueIdentifier    string
+	Contained          bool
 	OriginConnectionID *string
 	AssigneeAgentID    *string
 	ProjectID          *string
@@ -137,6 +140,8 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.Chain,
 		&i.ContextDigest,
 		&i.StartedAt,
+		&i.IssueIdentifier,
+		&i.Contained,
 		&i.OriginConnectionID,
 		&i.AssigneeAgentID,
 		&i.ProjectID,
@@ -148,7 +153,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 }
 
 const getLastStandardRun = `-- name: GetLastStandardRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
 `
 
 func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, error) {
@@ -185,12 +190,15 @@ func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, 
 		&i.CreatedAt,
 		&i.StartedAt,
 		&i.EndedAt,
+		&i.ReplayID,
+		&i.ReplayControl,
+		&i.Contained,
 	)
 	return i, err
 }
 
 const getLiveRun = `-- name: GetLiveRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
 `
 
 func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
@@ -227,12 +235,15 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 		&i.CreatedAt,
 		&i.StartedAt,
 		&i.EndedAt,
+		&i.ReplayID,
+		&i.ReplayControl,
+		&i.Contained,
 	)
 	return i, err
 }
 
 const getRun = `-- name: GetRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE id = $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs WHERE id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -269,6 +280,9 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.CreatedAt,
 		&i.StartedAt,
 		&i.EndedAt,
+		&i.ReplayID,
+		&i.ReplayControl,
+		&i.Contained,
 	)
 	return i, err
 }
@@ -323,9 +337,10 @@ func (q *Queries) HastenRun(ctx context.Context, issueID string) error {
 const insertRun = `-- name: InsertRun :one
 INSERT INTO runs (
     id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
-    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
-RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at
+    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at,
+    replay_id, replay_control, contained
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained
 `
 
 type InsertRunParams struct {
@@ -346,6 +361,9 @@ type InsertRunParams struct {
 	Facts             string
 	Chain             int64
 	CreatedAt         int64
+	ReplayID          *string
+	ReplayControl     bool
+	Contained         bool
 }
 
 func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, error) {
@@ -367,6 +385,9 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		arg.Facts,
 		arg.Chain,
 		arg.CreatedAt,
+		arg.ReplayID,
+		arg.ReplayControl,
+		arg.Contained,
 	)
 	var i Run
 	err := row.Scan(
@@ -400,6 +421,9 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		&i.CreatedAt,
 		&i.StartedAt,
 		&i.EndedAt,
+		&i.ReplayID,
+		&i.ReplayControl,
+		&i.Contained,
 	)
 	return i, err
 }
@@ -446,7 +470,7 @@ func (q *Queries) InsertRunEvent(ctx context.Context, arg InsertRunEventParams) 
 }
 
 const listCompanyRuns = `-- name: ListCompanyRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs
 WHERE company_id = $1 AND id < $2
   AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR status = $4)
@@ -507,6 +531,9 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 			&i.CreatedAt,
 			&i.StartedAt,
 			&i.EndedAt,
+			&i.ReplayID,
+			&i.ReplayControl,
+			&i.Contained,
 		); err != nil {
 			return nil, err
 		}
@@ -522,7 +549,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 }
 
 const listExpiredRuns = `-- name: ListExpiredRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs WHERE status = 'running' AND lease_expires_at <= $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs WHERE status = 'running' AND lease_expires_at <= $1
 `
 
 func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]Run, error) {
@@ -565,6 +592,9 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 			&i.CreatedAt,
 			&i.StartedAt,
 			&i.EndedAt,
+			&i.ReplayID,
+			&i.ReplayControl,
+			&i.Contained,
 		); err != nil {
 			return nil, err
 		}
@@ -580,7 +610,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 }
 
 const listIssueRuns = `-- name: ListIssueRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs
 WHERE issue_id = $1 AND id < $2
   AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR status = $4)
@@ -641,6 +671,9 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 			&i.CreatedAt,
 			&i.StartedAt,
 			&i.EndedAt,
+			&i.ReplayID,
+			&i.ReplayControl,
+			&i.Contained,
 		); err != nil {
 			return nil, err
 		}
@@ -656,7 +689,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 }
 
 const listLiveRuns = `-- name: ListLiveRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs
 WHERE status IN ('queued', 'running') AND company_id = $1
   AND (CAST($2 AS TEXT) = '' OR agent_id = $2)
 ORDER BY id
@@ -703,6 +736,9 @@ func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID st
 			&i.CreatedAt,
 			&i.StartedAt,
 			&i.EndedAt,
+			&i.ReplayID,
+			&i.ReplayControl,
+			&i.Contained,
 		); err != nil {
 			return nil, err
 		}

@@ -1,8 +1,9 @@
 -- name: InsertRun :one
 INSERT INTO runs (
     id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
-    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+    responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at,
+    replay_id, replay_control, contained
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
 RETURNING *;
 
 -- name: InsertRunContext :exec
@@ -19,7 +20,8 @@ SELECT id FROM runs WHERE token_hash = $1;
 
 -- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at, i.origin_connection_id,
+       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
+       r.issue_identifier, r.contained, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1;

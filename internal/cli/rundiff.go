@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/run"
+)
+
+func (a *app) runDiff() *cobra.Command {
+	return &cobra.Command{
+		Use: "diff A B", Short: "Show what differed between two runs, and how each did", Args: exactly("A", "B"),
+		Example: "belay run diff TASK-4 TASK-9",
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			var ids []string
+			for _, name := range args {
+				found, err := s.getRun(ctx, name)
+				if err != nil {
+					return err
+				}
+				ids = append(ids, found.ID)
+			}
+			compared, err := client.Get[run.Comparison](ctx, s.Client, client.Path("/api/runs/%s/diff/%s", ids...))
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.out.json(compared)
+			}
+			a.out.differences(compared)
+			a.out.line("")
+			a.out.sideBySide(compared.From, compared.To)
+			return nil
+		}),
+	}
+}
+
+func (p *printer) differences(c run.Comparison) {
+	if len(c.Settings)+len(c.Task)+len(c.Prompt)+len(c.Instructions)+len(c.Skills)+len(c.Tools) == 0 {
+		p.line("Both runs had the same task, context, provider, model and base commit.")
+	}
+	for _, setting := range c.Settings {
+		p.styled(bold, "changed %s  %s → %s", setting.Name, oneLine(cmp.Or(setting.From, "(none)")), oneLine(cmp.Or(setting.To, "(none)")))
+	}
+	p.changes("", slices.Concat(c.Task, c.Prompt))
+	p.changes("instructions: ", c.Instructions)
+	for _, skill := range c.Skills {
+		if len(skill.Changes) == 0 {
+			p.styled(bold, "%s skill %s", skill.Status, oneLine(skill.Key))
+		}
+		p.changes("skill "+skill.Key+": ", skill.Changes)
+	}
+	p.changes("tool ", c.Tools)
+}
+
+func (p *printer) sideBySide(a, b run.Summary) {
+	var rows [][]string
+	add := func(name string, of func(run.Summary) string) {
+		if left, right := of(a), of(b); left+right != "" {
+			rows = append(rows, []string{name, cmp.Or(left, "-"), cmp.Or(right, "-")})
+		}
+	}
+	add("Issue", func(s run.Summary) string { return s.IssueIdentifier })
+	add("Run", func(s run.Summary) string { return s.ID })
+	add("Context", func(s run.Summary) string { return short(control.Text(s.ContextDigest)) })
+	add("Status", func(s run.Summary) string { return s.Status })
+	add("Report", func(s run.Summary) string { return control.Text(s.Report) })
+	add("Verdict", func(s run.Summary) string { return s.Verdict })
+	add("Took", func(s run.Summary) string { return took(s.Run) })
+	add("Tokens", func(s run.Summary) string { return tokens(s.Usage) })
+	add("Cost", func(s run.Summary) string { return s.InWords() })
+	add("Commands", func(s run.Summary) string { return strconv.FormatInt(s.Commands, 10) })
+	add("Tool calls", func(s run.Summary) string { return callsOf(s, "") })
+	var tools []string
+	for _, tool := range slices.Concat(a.ToolCalls, b.ToolCalls) {
+		tools = append(tools, tool.Name)
+	}
+	for _, tool := range slices.Compact(slices.Sorted(slices.Values(tools))) {
+		add("· "+tool, func(s run.Summary) string { return callsOf(s, tool) })
+	}
+	p.table(rows)
+}
+
+// callsOf counts a run's calls of one tool, or of all.
+func callsOf(s run.Summary, name string) string {
+	calls, failed := s.Calls(name)
+	if failed > 0 {
+		return fmt.Sprintf("%d (%d refused)", calls, failed)
+	}
+	return strconv.FormatInt(calls, 10)
+}

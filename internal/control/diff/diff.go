@@ -1,0 +1,115 @@
+// Package diff says how two texts, or two sets of stored files, differ.
+package diff
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/bundle"
+)
+
+// The most that is compared line by line: of one file, and of all that a diff names.
+const (
+	maxComparedFileBytes = 1 << 20
+	maxComparedBytes     = 8 << 20
+)
+
+// Change is one file's difference, by the path at which an agent sees it.
+type Change struct {
+	Path         string `json:"path"`
+	Status       string `json:"status" enum:"added,removed,changed"`
+	Executable   *bool  `json:"executable,omitempty" doc:"The file's new executable bit, if that changed"`
+	LinesAdded   int    `json:"linesAdded"`
+	LinesRemoved int    `json:"linesRemoved"`
+	Patch        string `json:"patch,omitempty" doc:"A unified diff"`
+	Omitted      string `json:"omitted,omitempty" enum:"binary,too_large" doc:"Why there is no patch"`
+}
+
+// Files compares two lists that are sorted by path.
+func Files(ctx context.Context, content *blob.Content, before, after []bundle.File) ([]Change, error) {
+	var paths []string
+	for _, file := range slices.Concat(before, after) {
+		paths = append(paths, file.Path)
+	}
+	slices.Sort(paths)
+	changes, left := []Change{}, int64(maxComparedBytes)
+	for _, at := range slices.Compact(paths) {
+		old, _ := bundle.FileAt(before, at)
+		now, _ := bundle.FileAt(after, at)
+		if old == now {
+			continue
+		}
+		change := changeOf(at, old, now)
+		switch size := old.Size + now.Size; {
+		case old.SHA256 == now.SHA256:
+		case max(old.Size, now.Size) > maxComparedFileBytes || size > left:
+			change.Omitted = "too_large"
+		default:
+			if err := change.compareFiles(ctx, content, old, now); err != nil {
+				return nil, err
+			}
+			left -= size
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+// changeOf takes the zero file for one that is not there.
+func changeOf(at string, old, now bundle.File) Change {
+	change := Change{Path: at, Status: "changed"}
+	switch {
+	case old.Path == "":
+		change.Status = "added"
+	case now.Path == "":
+		return Change{Path: at, Status: "removed"}
+	}
+	if executable := now.Mode == bundle.ModeExecutable; executable != (old.Mode == bundle.ModeExecutable) {
+		change.Executable = &executable
+	}
+	return change
+}
+
+// Texts compares two texts under one name. It returns nothing if they are equal.
+func Texts(name, before, after string) []Change {
+	if before == after {
+		return []Change{}
+	}
+	change := Change{Path: name, Status: "changed"}
+	if max(len(before), len(after)) > maxComparedFileBytes {
+		change.Omitted = "too_large"
+	} else {
+		change.compareLines("a/"+name, "b/"+name, before, after)
+	}
+	return []Change{change}
+}
+
+func (c *Change) compareFiles(ctx context.Context, content *blob.Content, old, now bundle.File) error {
+	labels, texts := [2]string{"a/" + old.Path, "b/" + now.Path}, [2]string{}
+	for i, file := range []bundle.File{old, now} {
+		if file.Path == "" {
+			labels[i] = "/dev/null"
+			continue
+		}
+		data, err := content.Read(ctx, file.SHA256)
+		if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
+			c.Omitted = "binary"
+			return err
+		}
+		texts[i] = string(data)
+	}
+	c.compareLines(labels[0], labels[1], texts[0], texts[1])
+	return nil
+}
+
+func (c *Change) compareLines(oldLabel, newLabel, old, now string) {
+	// It fails only on edits that were not made from the old text.
+	c.Patch, _ = udiff.ToUnified(oldLabel, newLabel, old, udiff.Lines(old, now), udiff.DefaultContextLines)
+	_, hunks, _ := strings.Cut(c.Patch, "\n@@")
+	c.LinesAdded, c.LinesRemoved = strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
+}

@@ -1,0 +1,160 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/diff"
+	"github.com/belay/belay/internal/control/pin"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// What the project's check made of a run.
+const (
+	VerdictPassed = "passed"
+	VerdictFailed = "failed"
+	VerdictNone   = "none"
+)
+
+// Summary is a run with what it did, counted.
+type Summary struct {
+	Run
+	Verdict   string      `json:"verdict" enum:"passed,failed,none" doc:"The check's; failed too if the run failed or timed out, and none if nothing judged it"`
+	Commands  int64       `json:"commands" doc:"The shell commands that its provider reported"`
+	ToolCalls []ToolCount `json:"toolCalls"`
+}
+
+// Calls counts the calls of one tool, or of all if name is empty.
+func (s Summary) Calls(name string) (calls, failed int64) {
+	for _, tool := range s.ToolCalls {
+		if name == "" || tool.Name == name {
+			calls, failed = calls+tool.Calls, failed+tool.Failed
+		}
+	}
+	return calls, failed
+}
+
+// ToolCount is how often a run called one tool.
+type ToolCount struct {
+	Name   string `json:"name"`
+	Calls  int64  `json:"calls"`
+	Failed int64  `json:"failed"`
+}
+
+// Comparison is how two runs differ.
+type Comparison struct {
+	From     Summary       `json:"from"`
+	To       Summary       `json:"to"`
+	Settings []Setting     `json:"settings" doc:"Only those that differ"`
+	Task     []diff.Change `json:"task" doc:"The first turn's prompt"`
+	pin.Differences
+}
+
+// Setting is one value that two runs do not share.
+type Setting struct {
+	Name string `json:"name" enum:"provider,providerVersion,model,command,role,workMode,baseCommit,entryPath,workingCopy,setup,check,sandbox"`
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// side is one run of a comparison.
+type side struct {
+	Summary
+	given   given
+	context manifest.Context
+}
+
+// Compare says what differed between two runs of one company, and how each did.
+func (s *Service) Compare(ctx context.Context, actor control.Actor, fromID, toID string) (c Comparison, err error) {
+	var rows [2]db.Run
+	var sides [2]side
+	for i, id := range []string{fromID, toID} {
+		if rows[i], _, err = find(actor, id)(ctx, s.Store.Queries); err != nil {
+			return c, err
+		}
+	}
+	if rows[0].CompanyID != rows[1].CompanyID {
+		return c, control.NotFound("run")
+	}
+	for i, row := range rows {
+		if sides[i], err = s.sideOf(ctx, row); err != nil {
+			return c, err
+		}
+	}
+	from, to := sides[0], sides[1]
+	c = Comparison{From: from.Summary, To: to.Summary, Settings: []Setting{}, Task: diff.Texts("task", from.given.Task, to.given.Task)}
+	before := from.settings()
+	for i, after := range to.settings() {
+		if before[i] != after {
+			c.Settings = append(c.Settings, Setting{after[0], before[i][1], after[1]})
+		}
+	}
+	c.Differences, err = s.Pin.Compare(ctx, from.context, to.context)
+	return c, err
+}
+
+func (s *Service) sideOf(ctx context.Context, row db.Run) (one side, err error) {
+	if one.given, err = givenTo(ctx, s.Store.Queries, row); err != nil {
+		return one, err
+	}
+	if one.context, err = s.storedContext(ctx, row); err != nil {
+		return one, err
+	}
+	one.Summary, err = summarize(ctx, s.Store.Queries, row)
+	return one, err
+}
+
+func (s side) settings() [][2]string {
+	var sandbox, command string
+	if s.Sandbox != nil && s.Sandbox.Gaps() != "" {
+		sandbox = "not enforced: " + s.Sandbox.Gaps()
+	}
+	if len(s.given.Command) > 0 {
+		command = strings.Trim(fmt.Sprintf("%q", s.given.Command), "[]")
+	}
+	return [][2]string{
+		{"provider", s.Provider}, {"providerVersion", s.ProviderVersion}, {"model", s.Model}, {"command", command},
+		{"role", s.Role}, {"workMode", s.WorkMode}, {"baseCommit", control.Text(s.BaseCommit)},
+		{"entryPath", s.context.Instructions.EntryPath}, {"workingCopy", s.context.Instructions.WorkingCopy},
+		{"setup", s.given.Setup}, {"check", s.given.Check}, {"sandbox", sandbox},
+	}
+}
+
+func summarize(ctx context.Context, q *db.Queries, row db.Run) (s Summary, err error) {
+	if s.Run, err = view(row); err != nil {
+		return s, err
+	}
+	s.Verdict, s.ToolCalls = verdictOf(s.Run), []ToolCount{}
+	counts, err := q.CountRunCalls(ctx, row.ID)
+	for _, count := range counts {
+		if count.Kind == string(wire.EventCommand) {
+			s.Commands += count.Calls
+			continue
+		}
+		if !slices.ContainsFunc(s.ToolCalls, func(t ToolCount) bool { return t.Name == count.Name }) {
+			s.ToolCalls = append(s.ToolCalls, ToolCount{Name: count.Name})
+		}
+		if tool := &s.ToolCalls[len(s.ToolCalls)-1]; count.Kind == string(wire.EventToolCall) {
+			tool.Calls += count.Calls
+		} else if count.Failed {
+			tool.Failed += count.Calls
+		}
+	}
+	return s, err
+}
+
+func verdictOf(r Run) string {
+	switch {
+	case r.Check != nil && r.Check.Passed:
+		return VerdictPassed
+	case r.Check != nil, r.Status == string(wire.Failed), r.Status == string(wire.TimedOut):
+		return VerdictFailed
+	default:
+		return VerdictNone
+	}
+}

@@ -1,0 +1,225 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// ReplayTerms say how a run is to be repeated. At most one of model, skill and noApiTools is given.
+type ReplayTerms struct {
+	Model      string            `json:"model,omitempty" maxLength:"200"`
+	Skill      *skill.Assignment `json:"skill,omitempty" doc:"A skill at another version, or one more"`
+	NoAPITools bool              `json:"noApiTools,omitempty"`
+	Repeat     int               `json:"repeat,omitempty" minimum:"1" maximum:"50" doc:"How many trials; 1 by default"`
+	Control    bool              `json:"control,omitempty" doc:"Pair each trial with one that goes without the variation"`
+	Live       bool              `json:"live,omitempty" doc:"Let the trials change other issues and outside services"`
+}
+
+// trial is what one arm of a replay is queued with.
+type trial struct {
+	model, toolNames string
+	context          manifest.Context
+	control          bool
+}
+
+// Replay queues the same task, base commit and context again, each trial as an issue of its own.
+func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, terms ReplayTerms) (Replay, error) {
+	original, _, err := find(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return Replay{}, err
+	}
+	from, err := s.sideOf(ctx, original)
+	if err != nil {
+		return Replay{}, err
+	}
+	terms.Repeat = cmp.Or(terms.Repeat, 1)
+	stored := storedTerms{ReplayTerms: terms}
+	if stored.Withheld, err = s.checkReplay(ctx, actor, original, from, terms); err != nil {
+		return Replay{}, err
+	}
+	arms, err := s.arms(ctx, original, from, terms)
+	if err != nil {
+		return Replay{}, err
+	}
+	return control.Write(ctx, s.Store, actor, original.CompanyID, func(ctx context.Context, tx *store.Tx) (Replay, error) {
+		row := db.Replay{ID: store.NewID(), CompanyID: original.CompanyID, RunID: original.ID, Terms: control.Encode(stored), CreatedAt: tx.Now}
+		if err := cmp.Or(
+			tx.InsertReplay(ctx, db.InsertReplayParams(row)),
+			audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms),
+			judgeByProject(ctx, tx, &from.given),
+		); err != nil {
+			return Replay{}, err
+		}
+		for _, arm := range slices.Repeat(arms, terms.Repeat) {
+			if err := arm.queue(ctx, tx, actor, row.ID, from, terms.Live); err != nil {
+				return Replay{}, err
+			}
+		}
+		return viewReplay(ctx, tx.Queries, row)
+	})
+}
+
+// checkReplay refuses a replay that could not be true to its original, and names the secrets that it goes without.
+func (s *Service) checkReplay(ctx context.Context, actor control.Actor, original db.Run, from side, terms ReplayTerms) (withheld []string, err error) {
+	agent, _, err := org.FindAgent(control.System, original.AgentID)(ctx, s.Store.Queries)
+	switch {
+	case fault.Is(err, fault.NotFound):
+		return nil, fault.New(fault.Conflict, "the run's agent was deleted, and a replay needs its settings")
+	case err != nil:
+		return nil, err
+	case from.Live():
+		return nil, fault.New(fault.Conflict, "the run is still live; replay it once it has ended")
+	case from.Sandbox == nil:
+		return nil, fault.New(fault.Conflict, "the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
+	case agent.Status != control.AgentActive:
+		return nil, fault.New(fault.Conflict, "the agent %s is %s, and a replay needs it active", agent.Name, agent.Status)
+	case terms.Live && !actor.Manages() && control.Text(original.ResponsibleUserID) != actor.UserID:
+		return nil, fault.New(fault.Forbidden, "a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
+	case terms.Skill != nil && agent.HomeMode == "preconfigured":
+		return nil, fault.New(fault.Invalid, "skill: a preconfigured agent pins no skills")
+	}
+	original.Contained = !terms.Live
+	names := slices.Sorted(maps.Keys(agent.Env))
+	err = s.asReplayed(original, &agent)
+	return slices.DeleteFunc(names, func(name string) bool { _, kept := agent.Env[name]; return kept }), err
+}
+
+// asReplayed gives the agent the run's model. If the run is contained, it also takes away the secrets
+// with which the agent's own shell could change an outside service.
+func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
+	facts, err := factsOf(row)
+	switch {
+	case err != nil:
+		return err
+	case agent.Provider != facts.Provider:
+		return fault.New(fault.Conflict, "the run was made by %s, and the agent %s now uses %s; set its provider back to replay", facts.Provider, agent.Name, agent.Provider)
+	case row.Contained && agent.HomeMode == "preconfigured":
+		return fault.New(fault.Conflict, "the agent %s uses the host's own home, whose tools Belay cannot hold back; only a live replay can run", agent.Name)
+	}
+	agent.Model = facts.Model
+	maps.DeleteFunc(agent.Env, func(name string, value org.EnvValue) bool {
+		return row.Contained && value.Secret != "" && !slices.Contains(s.ModelKeys, name)
+	})
+	return nil
+}
+
+// arms returns the trials of one round: the control, if there is one, and the replay itself.
+func (s *Service) arms(ctx context.Context, original db.Run, from side, terms ReplayTerms) ([]trial, error) {
+	same := trial{model: from.Model, toolNames: original.ToolNames, context: from.context, control: true}
+	varied, err := s.vary(ctx, original.CompanyID, same, terms)
+	if err != nil {
+		return nil, err
+	}
+	arms := []trial{varied}
+	if terms.Control {
+		arms = []trial{same, varied}
+	}
+	for _, arm := range arms {
+		if _, err := s.Pin.Restore(ctx, original.CompanyID, arm.context, arm.context.AggregateDigest); err != nil {
+			return nil, err
+		}
+	}
+	return arms, nil
+}
+
+func (s *Service) vary(ctx context.Context, companyID string, t trial, terms ReplayTerms) (_ trial, err error) {
+	t.control = false
+	switch given := slices.DeleteFunc([]bool{terms.Model != "", terms.Skill != nil, terms.NoAPITools}, func(is bool) bool { return !is }); {
+	case len(given) > 1:
+		return t, fault.New(fault.Invalid, "a replay varies one thing, so that a difference has one cause; give one of model, skill and noApiTools")
+	case len(given) == 0 && terms.Control:
+		return t, fault.New(fault.Invalid, "control needs a variation to compare with; give one of model, skill and noApiTools")
+	case terms.Skill != nil:
+		if t.context.Skills, err = s.Pin.Skills.Repin(ctx, companyID, t.context.Skills, *terms.Skill); err != nil {
+			return t, err
+		}
+	case terms.NoAPITools:
+		names := strings.Fields(t.toolNames)
+		if !slices.ContainsFunc(names, control.IsAPITool) {
+			return t, fault.New(fault.Invalid, "noApiTools: the run had no API tools")
+		}
+		t.toolNames = strings.Join(slices.DeleteFunc(names, control.IsAPITool), " ")
+		t.context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.context.Tools.Tools), func(tool manifest.ToolPin) bool { return control.IsAPITool(tool.Name) })
+	default:
+		t.model = cmp.Or(strings.TrimSpace(terms.Model), t.model)
+		return t, nil
+	}
+	err = t.context.Seal()
+	return t, err
+}
+
+// judgeByProject lets a check that the project got later judge the replay of a run that had none.
+func judgeByProject(ctx context.Context, tx *store.Tx, g *given) error {
+	if g.ProjectID == nil {
+		return nil
+	}
+	project, err := tx.GetProjectBrief(ctx, *g.ProjectID)
+	if store.Missing(err) {
+		return fault.New(fault.Conflict, "the run's project was deleted, and a replay needs its repository")
+	}
+	g.Check = cmp.Or(g.Check, project.CheckCommand)
+	return err
+}
+
+func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, replayID string, from side, live bool) error {
+	made, err := issue.Insert(ctx, tx, actor, from.CompanyID, issue.Draft{
+		Title: control.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
+		Fields: issue.Fields{
+			Description: &from.given.Description, ProjectID: control.To(control.Text(from.given.ProjectID)), BaseRef: control.To(control.Text(from.BaseCommit)),
+			Scheduling: issue.Scheduling{Status: new(control.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: control.To(from.AgentID)},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(tx.DeleteWake(ctx, made.ID, from.AgentID), tx.SetIssueOrigin(ctx, made.ID, from.given.OriginConnectionID)); err != nil {
+		return err
+	}
+	on, err := tx.GetIssue(ctx, made.ID)
+	if err != nil {
+		return err
+	}
+	if holder, err := budget.Holding(ctx, tx, scopeOf(on, from.AgentID)); holder != nil || err != nil {
+		return cmp.Or(err, error(fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")))
+	}
+	row, err := insert(ctx, tx, on, db.InsertRunParams{
+		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,
+		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: control.Encode(tries{}),
+		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: control.Encode(Facts{Provider: from.Provider, Model: t.model}),
+		ReplayID: &replayID, ReplayControl: t.control, Contained: !live,
+	})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(tx.InsertRunContext(ctx, row.ID, control.Encode(t.context)), tx.InsertRunBrief(ctx, row.ID, control.Encode(from.given)))
+}
+
+// maxTitleBytes keeps a trial's title within what an issue's may be.
+const maxTitleBytes = 490
+
+// closeTrial ends a trial's issue with its one run: a retry would not start from the same state.
+func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, result wire.Result) error {
+	status := control.IssueCancelled
+	if result.Ending == wire.Succeeded && row.Report == ReportDone && (result.Check == nil || result.Check.Passed) {
+		status = control.IssueDone
+	}
+	if parked(on.Status) || control.Text(on.AssigneeAgentID) != row.AgentID {
+		return nil // a person has taken it over
+	}
+	return issue.Move(ctx, tx, after(row), on, status)
+}
