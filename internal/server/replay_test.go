@@ -70,7 +70,7 @@ func TestADiffShowsChangedInstructionsAndToolDefinitions(t *testing.T) {
 		c.instruct(M{"AGENTS.md": "Descend.\n"})
 		shop.offer("buy", "Buys string.", nil)
 		c.Post(path+"/refresh", nil).OK()
-		c.Post(path+"/accept", M{}).OK()
+		c.Post(path+"/accept", M{"digests": c.Get(path + "/tools").OK().Pluck("digest").Value}).OK()
 		c.Patch("/api/agents/"+c.ada.ID, M{"apiTools": false}).OK()
 		_, second := c.ada.Start("Climb", nil)
 
