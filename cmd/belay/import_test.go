@@ -79,3 +79,11 @@ func TestAnImportedTildeIsTheUsersHome(t *testing.T) {
 	file := u.write("mcp.json", `{"mcpServers": {"files": {"command": "npx", "args": ["files@1.0.0", "~/notes"]}}}`)
 	u.belay("connector", "import", file, "--dry-run").want(0, "files.write:"+notes)
 }
+
+func TestAnImportGivesTheFoldersInItsArgumentsButNeverTheWholeHome(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	notes := filepath.Dir(u.write(u.path("home", "notes", "a.txt"), ""))
+	file := u.write("mcp.json", `{"mcpServers": {"files": {"command": "npx", "cwd": "`+notes+`", "args": ["files@1.0.0", "--base", "/", "~", "--list=./a.txt"]}}}`)
+	u.belay("connector", "import", file, "--dry-run").want(0, "  network files.read:"+notes+"/a.txt\n")
+}

@@ -70,7 +70,7 @@ func (s *session) changeConnector(ctx context.Context, c install.Connector, verb
 	if err != nil {
 		return err
 	}
-	return s.app.report(c, "%s the connector %s. It is at %s.", done, c.Name, c.Version)
+	return s.app.report(c, "%s the connector %s. It is at %s. Permissions: %s.", done, c.Name, c.Version, permissionsText(c))
 }
 
 func (a *app) connectorEdit() *cobra.Command {

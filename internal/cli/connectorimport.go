@@ -22,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
 )
 
 // imported is what becomes of one entry of a file.
@@ -149,17 +150,42 @@ func planImport(ctx context.Context, server mcpconfig.Server) (imported, error) 
 	plan.Name = strings.Trim(notInConnectorName.ReplaceAllString(server.Name, "-"), "._-")
 	plan.Source, plan.bin, plan.Allow = "npm:"+found.Name+"@"+found.Version, found.Bin, []string{"network"}
 	for _, arg := range found.Args {
-		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(arg+"/", "~/") {
-			arg = filepath.Join(home, arg[1:]) // a connector has another home
-		}
-		// A connector starts in its own state folder, so a path must be absolute.
-		if info, err := os.Stat(arg); err == nil && (strings.Contains(arg, "/") || arg == ".") {
-			arg, _ = filepath.Abs(arg) // the working directory was just used
-			plan.Allow = append(plan.Allow, map[bool]string{true: "files.write:", false: "files.read:"}[info.IsDir()]+arg)
+		arg, permission := placePath(arg, server.Dir)
+		if permission != "" {
+			plan.Allow = append(plan.Allow, permission)
 		}
 		plan.Args = append(plan.Args, arg)
 	}
 	return plan, err
+}
+
+// placePath makes a path in an argument absolute, since a connector has another folder and another home,
+// and returns the permission that it needs. The whole home, or more, is never guessed.
+func placePath(arg, dir string) (placed, permission string) {
+	flag, path := "", arg
+	if name, value, found := strings.Cut(arg, "="); found && strings.HasPrefix(name, "-") {
+		flag, path = name+"=", value
+	}
+	if !strings.Contains(path, "/") && path != "." && path != "~" {
+		return arg, ""
+	}
+	home, _ := os.UserHomeDir() // without one, no path is expanded
+	if home != "" && strings.HasPrefix(path+"/", "~/") {
+		path = filepath.Join(home, path[1:])
+	} else if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(dir, path)) // the working directory was just used
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return arg, ""
+	case path == "/" || proc.Within(home, path):
+		return flag + path, ""
+	case info.IsDir():
+		return flag + path, "files.write:" + path
+	default:
+		return flag + path, "files.read:" + path
+	}
 }
 
 func valuesOf(server mcpconfig.Server) map[string]string {

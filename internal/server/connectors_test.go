@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/connector/release"
+	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/servertest"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -103,5 +104,41 @@ func TestASecretSettingInArgumentsIsRefusedBeforeItStopsAConnector(t *testing.T)
 		s.Patch(one, M{"args": []string{}}).OK()
 		s.Post(one+"/upgrade", M{"source": secret}).OK()
 		s.Patch(one, M{"args": args}).Refused(400, "invalid")
+	}, withoutLocalRunner)
+}
+
+func TestAPermissionThatALinkHasRedirectedStopsTheConnectorUntilItIsGivenAgain(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		acme, docs := s.Company("Acme"), filepath.Join(t.TempDir(), "docs")
+		allow := M{"allow": []string{"files.read:" + docs}}
+		one := s.Post(acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", ""), "allow": allow["allow"]}).Created()
+		connection := s.Post(acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": one.ID()}).Created().Has(M{"health": "healthy"})
+		if err := os.Symlink(t.TempDir(), docs); err != nil {
+			t.Fatal(err)
+		}
+		s.Patch("/api/connectors/"+one.ID(), M{"name": "renamed"}).OK()
+		if reason := s.Post("/api/connections/"+connection.ID()+"/refresh", nil).OK().Text("healthReason"); !strings.Contains(reason, "now leads to") {
+			t.Errorf("the health's reason is %q", reason)
+		}
+		s.Patch("/api/connectors/"+one.ID(), allow).OK()
+		s.Post("/api/connections/"+connection.ID()+"/refresh", nil).OK().Has(M{"health": "healthy"})
+	}, withoutLocalRunner)
+}
+
+func TestARollbackKeepsToSignaturesAndAnotherCredentialPolicyDropsTheState(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		acme := s.Company("Acme")
+		id := s.Post(acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID()
+		s.Post("/api/connectors/"+id+"/upgrade", M{"source": scriptConnector(t, "2.0.0", "")}).OK()
+		s.Patch("/api/connectors/"+id, M{"requireSignature": true}).OK()
+		s.Post("/api/connectors/"+id+"/rollback", nil).Refused(409, "conflict")
+
+		connection := s.Post(acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"}}).Created()
+		token := filepath.Join(s.Config.Home.Path(home.ConnectorsDir), id, "state", connection.ID(), "owners", "ada", "token")
+		servertest.WriteFile(t, token, "cached")
+		s.Patch("/api/connections/"+connection.ID(), M{"credentialPolicy": "per_user"}).OK()
+		if _, err := os.Stat(token); err == nil {
+			t.Error("an owner's state outlived its credential")
+		}
 	}, withoutLocalRunner)
 }

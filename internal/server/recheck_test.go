@@ -39,8 +39,8 @@ func TestChecksOfAPerUserConnectionInTroubleBackOff(t *testing.T) {
 			}
 			return row.FailedChecks
 		}
-		for i, seconds := range []time.Duration{20, 40, 80, 160, 320, 640, 900, 900} {
-			wait, before := seconds*time.Second, int64(i+1)
+		for i, seconds := range []int{20, 40, 80, 160, 320, 640, 900, 900} {
+			wait, before := time.Duration(seconds)*time.Second, int64(i+1)
 			if early, late := failuresAfter(wait-time.Second), failuresAfter(wait+time.Second); early != before || late != before+1 {
 				t.Fatalf("%d failed checks just before %v and %d just after, want %d and %d", early, wait, late, before, before+1)
 			}

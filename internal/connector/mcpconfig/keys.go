@@ -9,19 +9,19 @@ import (
 )
 
 var (
-	keyName  = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie|credential|(^|_)pat$`)
+	keyName  = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie|credential|headers|(^|[_-])(pat|pass|pwd)$`)
 	keyValue = regexp.MustCompile(`^(?i:bearer|basic) |^(sk|pk|ghp|gho|xox.|github_pat|glpat)[-_]|://[^/\s]*:[^/\s]*@|^[\w+=-]{32,}$`)
 	// keyFlag ends in the word, since --max-tokens and --key-file hold no key.
 	keyFlag = regexp.MustCompile(`(?i)^--?[\w-]*(key|token|secret|password)(=.|$)`)
 	// namedKey is a header, an assignment or a JSON field.
-	namedKey    = regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password)"?(=|: *)"?[^\s"]{6}|\bbearer \S|authorization: *\S`)
+	namedKey    = regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password|pwd)"?(=|: *)"?[^\s"]{6}|\bbearer \S|authorization: *\S`)
 	anyURL      = regexp.MustCompile(`\w+://.*`)
 	urlPassword = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 )
 
 // LooksLikeKey reports whether a header or a variable belongs in a secret.
 func LooksLikeKey(name, value string) bool {
-	return len(value) >= 6 && (keyName.MatchString(name) || keyValue.MatchString(value))
+	return len(value) >= 6 && (keyName.MatchString(name) || keyValue.MatchString(value) || namedKey.MatchString(value))
 }
 
 // ExposedKey fails for a key in a place where no secret can stand in for it.

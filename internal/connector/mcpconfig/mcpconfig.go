@@ -27,6 +27,8 @@ type Server struct {
 	Command string
 	Args    []string
 	Env     map[string]string
+	// Dir is what relative paths in Args start from, if the entry says.
+	Dir string
 
 	// Problem says why the entry cannot be used.
 	Problem error
@@ -91,6 +93,7 @@ type entry struct {
 	Args      []scalar          `json:"args"`
 	Env       map[string]scalar `json:"env"`
 	EnvFile   string            `json:"envFile"`
+	Dir       string            `json:"cwd"`
 }
 
 // scalar is text that may have been written as a number or a boolean.
@@ -121,7 +124,7 @@ func readEntry(raw json.RawMessage, vars Variables) (s Server, problem error) {
 		problem = cmp.Or(problem, err)
 		return filled
 	}
-	s = Server{Disabled: e.Disabled, Headers: map[string]string{}, Env: map[string]string{}}
+	s = Server{Disabled: e.Disabled, Dir: fill(scalar(e.Dir)), Headers: map[string]string{}, Env: map[string]string{}}
 	s.URL, s.Command = strings.TrimSpace(fill(scalar(cmp.Or(e.URL, e.ServerURL, e.HTTPURL)))), strings.TrimSpace(fill(scalar(e.Command)))
 	for _, arg := range e.Args {
 		s.Args = append(s.Args, fill(arg))

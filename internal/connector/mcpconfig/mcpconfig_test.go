@@ -89,6 +89,7 @@ func TestThePackageIsFoundBehindEachLauncher(t *testing.T) {
 func TestKeysAreToldFromSettingsAndRefusedWhereTheyWouldShow(t *testing.T) {
 	for entry, want := range map[string]bool{
 		"GITHUB_TOKEN=abcdef": true, "X-Api-Key=abcdef": true, "DB=postgres://a:b@db/x": true, "ANY=sk-abcdef": true,
+		`EXTRA={"Authorization": "Bearer a.b"}`: true, "DB_PASS=hunter2": true, "MYSQL_PWD=hunter2": true, "X-Pass=hunter2": true, "DB=Server=x;Password=hunter2": true,
 		"MAX_TOKENS=4096": false, "LEVEL=verbose": false, "ROOT=/a/long/path/to/some/folder/of/notes": false,
 	} {
 		if name, value, _ := strings.Cut(entry, "="); LooksLikeKey(name, value) != want {

@@ -23,6 +23,7 @@ type Program struct {
 	Runtime           Runtime
 	// Allow adds to the release's permissions. Args follow those of its MCP entry point, or of its only one.
 	Allow, Args []string
+	Targets     Targets
 
 	hashes hasher
 }
@@ -92,6 +93,9 @@ func (p *Program) plan(l connector.Launch) (spec proc.Spec, err error) {
 	state, err := p.Host.stateDir(p.ConnectorID, l.ConnectionID, l.Owner)
 	if err != nil {
 		return spec, err
+	}
+	if err := p.Host.checkTargets(p.Targets); err != nil {
+		return spec, fmt.Errorf("%w; if that is meant, give the permissions again with `belay connector edit %s --allow …`", err, p.Name)
 	}
 	permissions, home := slices.Concat(p.Release.Permissions, p.Allow), filepath.Join(state, "home")
 	if Holds(permissions, realHome) {

@@ -1,6 +1,9 @@
 package release
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -47,6 +50,41 @@ func (h *Host) CheckPermissions(permissions []string) error {
 		}
 	}
 	return nil
+}
+
+// Targets maps each file permission to where its path led when it was given.
+type Targets map[string]string
+
+// Targets resolves the permissions that known does not hold yet.
+func (h *Host) Targets(permissions []string, known Targets) Targets {
+	targets := Targets{}
+	for _, permission := range permissions {
+		if name, scope, _ := strings.Cut(permission, ":"); name == filesRead || name == filesWrite {
+			targets[permission] = cmp.Or(known[permission], resolve(h.pathOf(scope)))
+		}
+	}
+	return targets
+}
+
+// checkTargets refuses a path that a link now leads elsewhere, since an agent may be able to make one.
+func (h *Host) checkTargets(given Targets) error {
+	for permission, now := range h.Targets(slices.Collect(maps.Keys(given)), nil) {
+		if now != given[permission] {
+			return fmt.Errorf("its permission %s led to %s and now leads to %s", permission, given[permission], now)
+		}
+	}
+	return nil
+}
+
+// resolve follows the links in as much of a path as exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
 }
 
 func portOf(scope string) uint16 {

@@ -133,6 +133,9 @@ func (s *Service) change(ctx context.Context, actor control.Actor, before db.Con
 	default:
 		s.retire(ctx, planned.Connection)
 	}
+	if err == nil && planned.moved && !isNew {
+		s.forgetState(before.ConnectorID, before.ID, "") // it may hold the dropped credentials' tokens
+	}
 	return shown, err
 }
 

@@ -41,6 +41,9 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 		control.Set(&r.options.Allow, patch.Allow)
 		control.Set(&r.options.Args, patch.Args)
 		control.Set(&r.options.RequireSignature, patch.RequireSignature)
+		if patch.Allow != nil {
+			r.targets = nil
+		}
 		if patch.Runtime != nil {
 			r.RuntimeID, err = enroll(ctx, tx, actor, runtime)
 		}
@@ -53,6 +56,9 @@ func (s *Service) Rollback(ctx context.Context, actor control.Actor, id string) 
 	return s.change(ctx, actor, id, "rolled_back", func(_ context.Context, _ *store.Tx, r *record) error {
 		if r.previous == nil {
 			return fault.New(fault.Conflict, "%s has had no other release; name the one that you want in an upgrade", r.Name)
+		}
+		if r.options.RequireSignature && r.previous.SignedBy == "" {
+			return fault.New(fault.Conflict, "the release before is not signed; to go back to it, first run `belay connector edit %s --require-signature=false`", r.Name)
 		}
 		r.current, *r.previous = *r.previous, r.current
 		r.RuntimeID, r.PreviousRuntimeID = r.PreviousRuntimeID, r.RuntimeID
@@ -98,7 +104,7 @@ func (s *Service) change(ctx context.Context, actor control.Actor, id, verb stri
 		if err := apply(ctx, tx, &r); err != nil {
 			return Connector{}, err
 		}
-		return save(ctx, tx, actor, r, verb)
+		return s.save(ctx, tx, actor, r, verb)
 	})
 	if err == nil {
 		s.changed(ctx, c.ID)

@@ -68,19 +68,27 @@ type Options struct {
 	RequireSignature bool     `json:"requireSignature,omitempty" doc:"Set by the first signed release"`
 }
 
+type storedOptions struct {
+	Options
+	Targets release.Targets `json:"targets,omitempty"`
+}
+
 // record is a connector's row, decoded.
 type record struct {
 	db.Connector
 	options  Options
+	targets  release.Targets
 	current  release.Release
 	previous *release.Release
 }
 
 func decode(row db.Connector) (r record, err error) {
 	r.Connector = row
-	if r.options, err = control.Decode[Options](row.Options); err != nil {
+	stored, err := control.Decode[storedOptions](row.Options)
+	if err != nil {
 		return r, err
 	}
+	r.options, r.targets = stored.Options, stored.Targets
 	if r.current, err = control.Decode[release.Release](row.CurrentRelease); err != nil {
 		return r, err
 	}
@@ -138,12 +146,13 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 }
 
 // save stores the record as its next generation.
-func save(ctx context.Context, tx *store.Tx, actor control.Actor, r record, verb string) (Connector, error) {
+func (s *Service) save(ctx context.Context, tx *store.Tx, actor control.Actor, r record, verb string) (Connector, error) {
 	if err := requireFreeName(ctx, tx.Queries, r); err != nil {
 		return Connector{}, err
 	}
 	r.Generation, r.UpdatedAt = r.Generation+1, tx.Now
-	r.Options, r.CurrentRelease, r.PreviousRelease = control.Encode(r.options), control.Encode(r.current), control.Encode(r.previous)
+	r.Options = control.Encode(storedOptions{r.options, s.Host.Targets(r.permissions(), r.targets)})
+	r.CurrentRelease, r.PreviousRelease = control.Encode(r.current), control.Encode(r.previous)
 	if err := tx.SaveConnector(ctx, db.SaveConnectorParams(r.Connector)); err != nil {
 		return Connector{}, err
 	}

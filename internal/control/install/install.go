@@ -56,7 +56,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 		if err := r.adopt(ctx, tx, actor, fresh, runtime); err != nil {
 			return Connector{}, err
 		}
-		return save(ctx, tx, actor, r, "installed")
+		return s.save(ctx, tx, actor, r, "installed")
 	})
 	if err != nil {
 		s.Host.Discard(r.ID, fresh)

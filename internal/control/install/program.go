@@ -33,7 +33,7 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 	if err != nil {
 		return nil, 0, err
 	}
-	program := &release.Program{Host: s.Host, ConnectorID: r.ID, Name: r.Name, Release: r.current, Runtime: runtime, Allow: r.options.Allow, Args: r.options.Args}
+	program := &release.Program{Host: s.Host, ConnectorID: r.ID, Name: r.Name, Release: r.current, Runtime: runtime, Allow: r.options.Allow, Args: r.options.Args, Targets: r.targets}
 	s.programs.Store(connectorID, cached{r.Generation, program})
 	return program, r.Generation, nil
 }
