@@ -173,7 +173,10 @@ func TestAFollowUpContinuesTheBranchAndMergeBringsItHome(t *testing.T) {
 	diff := u.belay("issue", "diff", "TASK-1").want(0, "+word-one\n+word-two\n+other\n")
 	equal(t, "the diff holds the person's commit", strings.Contains(diff.stdout, "mine.txt"), false)
 	equal(t, "runs", len(decode[[]run.Run](u.belay("run", "list", "--json"))), 3)
+	u.git("config", "merge.log", "true")
 	u.belay("issue", "merge", "TASK-1").want(0)
+	last := decode[run.Run](u.belay("run", "show", "TASK-1", "--json"))
+	equal(t, "the merge's trailers", u.git("log", "-1", "--format=%(trailers)"), "Belay-Run: "+last.ID+"\nBelay-Context: "+*last.ContextDigest)
 	equal(t, "merged words", u.git("show", "main:words"), "word-one\nword-two\nother")
 	equal(t, "the merge's subject", u.git("log", "-1", "--format=%s"), "Merge TASK-1: add word-one")
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/wire"
 )
 
 // issueBranch is an issue's branch in its project's repository.
@@ -27,6 +28,8 @@ type issueBranch struct {
 	repository string
 	// undelivered says why the branch lacks the newest work, if it does.
 	undelivered string
+	// trailers name the run that last worked on the branch, and its context.
+	trailers string
 }
 
 func (s *session) findBranch(ctx context.Context, id string) (b issueBranch, err error) {
@@ -44,6 +47,7 @@ func (s *session) findBranch(ctx context.Context, id string) (b issueBranch, err
 	runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {b.issue.ID}}, control.DefaultPageSize)
 	if at := slices.IndexFunc(runs, func(r run.Run) bool { return r.Delivery != nil }); at >= 0 {
 		b.undelivered = control.Text(runs[at].DeliveryReason)
+		b.trailers = wire.Trailers(runs[at].ID, control.Text(runs[at].ContextDigest))
 	} else if err == nil {
 		err = fmt.Errorf("%s has no branch until its run ends; follow it with `belay run logs -f %[1]s`", b.issue.Identifier)
 	}
@@ -168,7 +172,9 @@ func (a *app) issueMerge() *cobra.Command {
 			}
 			// Ctrl-C reaches git itself, which cleans up after it.
 			ctx = context.WithoutCancel(ctx)
-			report, err := git(ctx, top, "merge", "--no-edit", "--message", fmt.Sprintf("Merge %s: %s", b.issue.Identifier, b.issue.Title), tip)
+			message := fmt.Sprintf("Merge %s: %s\n\n%s", b.issue.Identifier, b.issue.Title, b.trailers)
+			// With merge.log set, git would add a paragraph after the trailers.
+			report, err := git(ctx, top, "merge", "--no-edit", "--no-log", "--message", message, tip)
 			if err != nil {
 				if conflicts, _ := git(ctx, top, "diff", "--name-only", "--diff-filter=U"); conflicts != "" {
 					return fmt.Errorf("the merge has conflicts in %s; resolve them and commit, or run `git merge --abort`", strings.ReplaceAll(conflicts, "\n", ", "))

@@ -20,8 +20,8 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	command := group("run", "Inspect, compare and replay runs", a.runList(), a.runShow(), a.runLogs(), a.runCancel(), a.runDiff(), a.runReplay())
-	command.Long = "Inspect, compare and replay runs. RUN is a run's id, or an issue for its newest run."
+	command := group("run", "Inspect, compare, replay and attest runs", a.runList(), a.runShow(), a.runLogs(), a.runCancel(), a.runDiff(), a.runReplay(), a.runAttest())
+	command.Long = "Inspect, compare, replay and attest runs. RUN is a run's id, or an issue for its newest run."
 	return command
 }
 

@@ -1,8 +1,8 @@
 package manifest
 
-// aggregate is what the aggregate digest covers: each part as its digest, and nothing
+// Aggregate is what the aggregate digest covers: each part as its digest, and nothing
 // that depends on a host or a database.
-type aggregate struct {
+type Aggregate struct {
 	Schema                 string                `json:"schema"`
 	Prompt                 string                `json:"prompt"`
 	Instructions           aggregateInstructions `json:"instructions"`
@@ -23,8 +23,9 @@ type aggregateSkill struct {
 	Repository  string `json:"repository,omitempty"`
 }
 
-func (c *Context) aggregate() aggregate {
-	a := aggregate{
+// Aggregate returns the parts of a sealed context.
+func (c *Context) Aggregate() Aggregate {
+	a := Aggregate{
 		Schema:       c.Schema,
 		Prompt:       c.Prompt.Digest,
 		Instructions: aggregateInstructions{EntryPath: c.Instructions.EntryPath, Bundle: c.Instructions.Bundle.Digest},

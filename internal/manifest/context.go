@@ -110,7 +110,7 @@ func (c *Context) Seal() error {
 	if c.Tools.Digest, err = DigestOf(c.Tools.Tools); err != nil {
 		return err
 	}
-	c.AggregateDigest, err = DigestOf(c.aggregate())
+	c.AggregateDigest, err = DigestOf(c.Aggregate())
 	return err
 }
 

@@ -24,7 +24,7 @@ type Config struct {
 	Addr    string
 	Version string
 	Log     *slog.Logger
-	// Clock, if set, is the time that routines go by.
+	// Clock, if set, is the time that routines and periodic checkpoints go by.
 	Clock func() time.Time
 
 	NoRunner bool

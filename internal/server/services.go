@@ -22,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
+	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/secret"
@@ -84,12 +85,15 @@ func (s *Server) connect(ctx context.Context) error {
 	runners := &fleet.Service{Store: s.store}
 	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Fleet: runners, Content: content, ServerURL: s.url, Log: c.Log}
 	outside := s.openConnections(content, secrets, connectors)
+	proofs := &proof.Service{
+		Store: s.store, Secrets: secrets, Runs: s.runs, Blobs: blobs, BundlesDir: c.Home.Path(home.BundlesDir), Clock: c.Clock, Log: c.Log,
+	}
 	s.api = api.New(api.Config{
 		Fleet: runners, ServeRunner: s.hub.Serve,
 		Spend: &spend.Service{Store: s.store}, Budgets: &budget.Service{Store: s.store}, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines, Connectors: connectors,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: outside, LocalTrusted: c.LocalTrusted,
-		Assets: assets, Captures: captures,
+		Assets: assets, Captures: captures, Proof: proofs,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
 	tools := authority.New(authority.Config{
@@ -102,6 +106,7 @@ func (s *Server) connect(ctx context.Context) error {
 	webhooks.Register(&jobs)
 	assets.Schedule(&jobs)
 	outside.Schedule(&jobs)
+	proofs.Schedule(&jobs)
 	if err := s.store.UseJobs(jobs, c.Log); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,6 +24,8 @@ type Store struct {
 	pool    *sql.DB
 	engine  engine
 	signals signals
+	// heads maps a company's id to the Link that this process last appended to its log.
+	heads sync.Map
 
 	jobDriver riverdriver.Driver[*sql.Tx]
 	jobs      *river.Client[*sql.Tx]

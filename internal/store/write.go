@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
 
 	"github.com/riverqueue/river"
 
@@ -26,6 +27,7 @@ type Tx struct {
 	topics []Topic
 	sql    *sql.Tx
 	jobs   *river.Client[*sql.Tx]
+	heads  *sync.Map
 }
 
 // Notify signals the topic's subscribers if the unit commits.
@@ -45,7 +47,7 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 				err = fmt.Errorf("panic in a unit of work: %v\n%s", cause, debug.Stack())
 			}
 		}()
-		tx = &Tx{Queries: s.engine.queries(sqlTx), sql: sqlTx, jobs: s.jobs}
+		tx = &Tx{Queries: s.engine.queries(sqlTx), sql: sqlTx, jobs: s.jobs, heads: &s.heads}
 		if companyID != NoCompany {
 			locked, err := tx.LockCompany(ctx, companyID)
 			if err != nil {

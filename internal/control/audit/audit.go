@@ -1,4 +1,4 @@
-// Package audit keeps each company's activity log. Any package appends to it inside its own write.
+// Package audit keeps each company's hash-chained activity log. Any package appends to it inside its own write.
 package audit
 
 import (
@@ -24,6 +24,7 @@ type Entry struct {
 	EntityID   string            `json:"entityId"`
 	Details    json.RawMessage   `json:"details"`
 	CreatedAt  time.Time         `json:"createdAt"`
+	Hash       string            `json:"hash" doc:"Covers this entry and, through the hash before it, all earlier ones"`
 }
 
 // Subject is the entity that an entry is about.
@@ -56,7 +57,7 @@ func RecordAction(ctx context.Context, tx *store.Tx, actor control.Actor, subjec
 	if details == nil {
 		details = struct{}{}
 	}
-	return tx.InsertActivity(ctx, db.InsertActivityParams{
+	return tx.AppendActivity(ctx, db.Activity{
 		CompanyID: subject.CompanyID, EntityType: subject.Type, EntityID: subject.ID,
 		ActorType: string(actor.Type), UserID: control.Nullable(actor.UserID),
 		AgentID: control.Nullable(actor.AgentID), RunID: control.Nullable(actor.RunID()),
@@ -90,7 +91,7 @@ func List(ctx context.Context, s *store.Store, actor control.Actor, companyID st
 		return Entry{
 			CompanyID: row.CompanyID, Seq: row.Seq, ActorType: control.ActorType(row.ActorType), UserID: row.UserID,
 			AgentID: row.AgentID, RunID: row.RunID, Action: row.Action, EntityType: row.EntityType, EntityID: row.EntityID,
-			Details: json.RawMessage(row.Details), CreatedAt: control.Time(row.CreatedAt),
+			Details: json.RawMessage(row.Details), CreatedAt: control.Time(row.CreatedAt), Hash: row.Hash,
 		}, control.NumberKey(row.Seq)
 	}), err
 }

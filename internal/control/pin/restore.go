@@ -29,13 +29,14 @@ func (s *Service) Restore(ctx context.Context, companyID string, stored manifest
 			return nil, fault.New(fault.Conflict, "the pinned definition of the tool %s cannot be read: %w", pin.Name, err)
 		}
 	}
-	if err := checkDigests(stored, digest); err != nil {
+	if err := CheckDigests(stored, digest); err != nil {
 		return nil, err
 	}
 	return tools, nil
 }
 
-func checkDigests(stored manifest.Context, admitted string) error {
+// CheckDigests works out a stored context's digests again from its texts and parts.
+func CheckDigests(stored manifest.Context, admitted string) error {
 	sealed := stored
 	if stored.ConnectionInstructions != nil {
 		sealed.ConnectionInstructions = new(*stored.ConnectionInstructions) // Seal writes to it

@@ -36,6 +36,12 @@ type stored struct {
 
 func storedOf(row db.SkillVersion) (stored, error) { return control.Decode[stored](row.Content) }
 
+// Bundles lists all that a version's stored content refers to.
+func Bundles(content string) ([]*manifest.Bundle, error) {
+	c, err := control.Decode[stored](content)
+	return []*manifest.Bundle{&c.Bundle, &c.Snapshot}, err
+}
+
 func (c stored) repository() *manifest.Bundle {
 	if c.As != AsRepository {
 		return nil

@@ -29,7 +29,7 @@ merge() {
 
 $trailers"
 	shift
-	git merge -q --no-edit --allow-unrelated-histories -m "$message" "$@"
+	git merge -q --no-edit --no-log --allow-unrelated-histories -m "$message" "$@"
 }
 
 borrow_objects() {

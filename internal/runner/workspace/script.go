@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/wire"
 )
 
 // cloneScript holds all that Belay does inside a clone. It is one script so that a step costs one
@@ -35,7 +36,7 @@ type cloneState struct {
 // script runs a step of clone.sh in dir, inside the sandbox, and returns the end of its output.
 func (w *Workspace) script(ctx context.Context, dir, step, subject string, bundle io.Writer) (string, error) {
 	output := &proc.Tail{Limit: 8 << 10}
-	trailers := fmt.Sprintf("Belay-Run: %s\nBelay-Context: %s", w.spec.RunID, w.spec.ContextDigest)
+	trailers := wire.Trailers(w.spec.RunID, w.spec.ContextDigest)
 	err := proc.Run(ctx, proc.Spec{
 		Argv: []string{"/bin/sh", "-c", cloneScript, "belay-workspace", step},
 		Dir:  dir,

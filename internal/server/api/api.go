@@ -25,6 +25,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/secret"
@@ -61,6 +62,7 @@ type Config struct {
 	Webhooks *webhook.Service
 
 	Connectors *install.Service
+	Proof      *proof.Service
 
 	Fleet *fleet.Service
 	// ServeRunner talks to a runner until its link ends.
@@ -106,6 +108,7 @@ func New(config Config) *API {
 	a.registerAssets()
 	a.registerSpend()
 	a.registerNotices()
+	a.registerProof()
 	return a
 }
 
@@ -179,6 +182,10 @@ func schemaName(t reflect.Type, hint string) string {
 		return "File" + name
 	case pkg == "run" && (name == "Summary" || name == "Setting" || name == "Comparison"):
 		return "Run" + name
+	case pkg == "dsse":
+		return "DSSE" + name
+	case pkg == "proof" && (name == "Report" || name == "Finding" || name == "Checked"):
+		return "Verify" + name
 	case pkg == "manifest":
 		return "Pinned" + name
 	case pkg == "skill" && name != "Skill":

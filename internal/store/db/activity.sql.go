@@ -7,16 +7,16 @@ import (
 	"context"
 )
 
-const insertActivity = `-- name: InsertActivity :exec
-INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at)
-VALUES (
-    $1, (SELECT COALESCE(max(a.seq), 0) + 1 FROM activity a WHERE a.company_id = $1),
-    $2, $3, $4, $5, $6, $7, $8, $9, $10
-)
+const extendActivity = `-- name: ExtendActivity :execrows
+INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash)
+SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12
+WHERE CAST($13 AS TEXT) = COALESCE((SELECT a.hash FROM activity a WHERE a.company_id = $1 ORDER BY a.seq DESC LIMIT 1), '')
+ON CONFLICT DO NOTHING
 `
 
-type InsertActivityParams struct {
+type ExtendActivityParams struct {
 	CompanyID  string
+	Seq        int64
 	ActorType  string
 	UserID     *string
 	AgentID    *string
@@ -26,11 +26,14 @@ type InsertActivityParams struct {
 	EntityID   string
 	Details    string
 	CreatedAt  int64
+	Hash       string
+	Previous   string
 }
 
-func (q *Queries) InsertActivity(ctx context.Context, arg InsertActivityParams) error {
-	_, err := q.db.ExecContext(ctx, insertActivity,
+func (q *Queries) ExtendActivity(ctx context.Context, arg ExtendActivityParams) (int64, error) {
+	result, err := q.db.ExecContext(ctx, extendActivity,
 		arg.CompanyID,
+		arg.Seq,
 		arg.ActorType,
 		arg.UserID,
 		arg.AgentID,
@@ -40,12 +43,33 @@ func (q *Queries) InsertActivity(ctx context.Context, arg InsertActivityParams) 
 		arg.EntityID,
 		arg.Details,
 		arg.CreatedAt,
+		arg.Hash,
+		arg.Previous,
 	)
-	return err
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const getActivityHead = `-- name: GetActivityHead :one
+SELECT seq, hash FROM activity WHERE company_id = $1 ORDER BY seq DESC LIMIT 1
+`
+
+type GetActivityHeadRow struct {
+	Seq  int64
+	Hash string
+}
+
+func (q *Queries) GetActivityHead(ctx context.Context, companyID string) (GetActivityHeadRow, error) {
+	row := q.db.QueryRowContext(ctx, getActivityHead, companyID)
+	var i GetActivityHeadRow
+	err := row.Scan(&i.Seq, &i.Hash)
+	return i, err
 }
 
 const listActivity = `-- name: ListActivity :many
-SELECT company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at FROM activity
+SELECT company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash FROM activity
 WHERE company_id = $1 AND seq < $2
   AND (CAST($3 AS TEXT) = '' OR action = $3)
   AND (CAST($4 AS TEXT) = '' OR entity_type = $4)
@@ -96,6 +120,47 @@ func (q *Queries) ListActivity(ctx context.Context, arg ListActivityParams) ([]A
 			&i.EntityID,
 			&i.Details,
 			&i.CreatedAt,
+			&i.Hash,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listActivityFrom = `-- name: ListActivityFrom :many
+SELECT company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash FROM activity WHERE company_id = $1 AND seq >= $2 ORDER BY seq LIMIT CAST($3 AS BIGINT)
+`
+
+func (q *Queries) ListActivityFrom(ctx context.Context, companyID string, first int64, max int64) ([]Activity, error) {
+	rows, err := q.db.QueryContext(ctx, listActivityFrom, companyID, first, max)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Activity
+	for rows.Next() {
+		var i Activity
+		if err := rows.Scan(
+			&i.CompanyID,
+			&i.Seq,
+			&i.ActorType,
+			&i.UserID,
+			&i.AgentID,
+			&i.RunID,
+			&i.Action,
+			&i.EntityType,
+			&i.EntityID,
+			&i.Details,
+			&i.CreatedAt,
+			&i.Hash,
 		); err != nil {
 			return nil, err
 		}

@@ -18,6 +18,7 @@ type Activity struct {
 	EntityID   string
 	Details    string
 	CreatedAt  int64
+	Hash       string
 }
 
 type Agent struct {
@@ -132,6 +133,14 @@ type Budget struct {
 type CaptureCharge struct {
 	RunID string
 	Bytes int64
+}
+
+type Checkpoint struct {
+	CompanyID string
+	Seq       int64
+	Hash      string
+	CreatedAt int64
+	Envelope  string
 }
 
 type Comment struct {
@@ -536,6 +545,12 @@ type Secret struct {
 	Sealed    []byte
 	CreatedAt int64
 	UpdatedAt int64
+}
+
+type SigningKey struct {
+	ID        string
+	Sealed    []byte
+	CreatedAt int64
 }
 
 type Skill struct {

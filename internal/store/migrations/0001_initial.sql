@@ -227,5 +227,7 @@ CREATE TABLE activity (
     entity_id TEXT NOT NULL,
     details TEXT NOT NULL,
     created_at BIGINT NOT NULL,
+    -- Covers the other columns and the hash of the entry before.
+    hash TEXT NOT NULL,
     PRIMARY KEY (company_id, seq)
 );

@@ -1,9 +1,14 @@
--- name: InsertActivity :exec
-INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at)
-VALUES (
-    @company_id, (SELECT COALESCE(max(a.seq), 0) + 1 FROM activity a WHERE a.company_id = @company_id),
-    @actor_type, @user_id, @agent_id, @run_id, @action, @entity_type, @entity_id, @details, @created_at
-);
+-- name: ExtendActivity :execrows
+INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash)
+SELECT @company_id, @seq, @actor_type, @user_id, @agent_id, @run_id, @action, @entity_type, @entity_id, @details, @created_at, @hash
+WHERE CAST(@previous AS TEXT) = COALESCE((SELECT a.hash FROM activity a WHERE a.company_id = @company_id ORDER BY a.seq DESC LIMIT 1), '')
+ON CONFLICT DO NOTHING;
+
+-- name: GetActivityHead :one
+SELECT seq, hash FROM activity WHERE company_id = $1 ORDER BY seq DESC LIMIT 1;
+
+-- name: ListActivityFrom :many
+SELECT * FROM activity WHERE company_id = @company_id AND seq >= @first ORDER BY seq LIMIT CAST(@max AS BIGINT);
 
 -- name: ListActivity :many
 SELECT * FROM activity

@@ -1,0 +1,59 @@
+package attest
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/wire"
+)
+
+// PredicateType names this version of Predicate.
+const PredicateType = "https://github.com/belay/belay/attestation/run/v1"
+
+// Predicate is how a commit came about.
+type Predicate struct {
+	Run        Run           `json:"run"`
+	BaseCommit string        `json:"baseCommit"`
+	Context    Context       `json:"context"`
+	Provider   Provider      `json:"provider"`
+	Sandbox    *wire.Sandbox `json:"sandbox"`
+	// Check is nil if none ran.
+	Check    *Check   `json:"check"`
+	Receipts Receipts `json:"receipts"`
+}
+
+// Run says which run it was, and how it ended.
+type Run struct {
+	ID        string     `json:"id"`
+	CompanyID string     `json:"companyId"`
+	AgentID   string     `json:"agentId"`
+	Issue     string     `json:"issue"`
+	Status    string     `json:"status"`
+	StartedAt *time.Time `json:"startedAt"`
+	EndedAt   *time.Time `json:"endedAt"`
+}
+
+// Context is a context's digest with the parts whose canonical JSON gives it.
+type Context struct {
+	Digest string             `json:"digest"`
+	Parts  manifest.Aggregate `json:"parts"`
+}
+
+// Provider is the agent program, as it described itself.
+type Provider struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Model   string `json:"model"`
+}
+
+// Check is the outcome of the project's check.
+type Check struct {
+	Passed       bool   `json:"passed"`
+	OutputDigest string `json:"outputDigest"`
+}
+
+// Receipts stands for the run's mutations.
+type Receipts struct {
+	Count  int    `json:"count"`
+	Digest string `json:"digest"`
+}

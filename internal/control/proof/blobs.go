@@ -1,0 +1,106 @@
+package proof
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// The keys by which a verification remembers a digest.
+type (
+	seenBlob string
+	seenTree string
+)
+
+// checkBundles checks each bundle's manifest, its files and its cached tree. It passes over nil.
+func (v *verification) checkBundles(ctx context.Context, owner string, refs ...*manifest.Bundle) error {
+	for _, ref := range refs {
+		if ref == nil || !v.seen.add(*ref) {
+			continue
+		}
+		if err := v.checkContent(ctx, ref.ManifestDigest, "the manifest of "+owner); err != nil {
+			return err
+		}
+		listed, err := bundle.Load(ctx, v.content, *ref)
+		if err != nil {
+			return unlessStopped(ctx, wrongRecord(ref.Digest, owner, err))
+		}
+		for _, file := range listed.Files {
+			if err := v.checkContent(ctx, file.SHA256, fmt.Sprintf("%q in %s", file.Path, owner)); err != nil {
+				return err
+			}
+		}
+		if err := v.checkTree(ctx, ref.Digest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *verification) checkContent(ctx context.Context, digest, what string) error {
+	if !v.seen.add(seenBlob(digest)) {
+		return nil
+	}
+	content, err := v.content.Open(ctx, digest)
+	return v.checkBytes(ctx, content, err, digest, what)
+}
+
+// checkBytes takes the outcome of opening a blob, and closes it.
+func (v *verification) checkBytes(ctx context.Context, content io.ReadCloser, err error, digest, what string) error {
+	hash := sha256.New()
+	if err == nil {
+		defer content.Close()
+		_, err = io.Copy(hash, content)
+	}
+	var problem string
+	switch {
+	case errors.Is(err, blob.ErrNotFound):
+		problem = "is missing"
+	case err != nil:
+		problem = fmt.Sprintf("cannot be read (%v)", err)
+	case hex.EncodeToString(hash.Sum(nil)) != digest:
+		problem = "does not match its hash"
+	default:
+		v.checked.Blobs++
+		return ctx.Err()
+	}
+	return unlessStopped(ctx, found("blob", digest, "blob %s, which holds %s, %s; restore it from a backup", digest, what, problem))
+}
+
+// unlessStopped keeps a read that was cut short from passing for damage.
+func unlessStopped(ctx context.Context, finding error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return finding
+}
+
+func (v *verification) checkTree(ctx context.Context, digest string) error {
+	if !v.seen.add(seenTree(digest)) {
+		return nil
+	}
+	present, err := bundle.Inspect(ctx, v.BundlesDir, digest)
+	if damage, ok := errors.AsType[bundle.Damage](err); ok {
+		return found("bundle", digest, "the cached bundle %s is damaged: %v; its next use rebuilds it, or delete bundles/%[1]s in BELAY_HOME", digest, damage)
+	}
+	if present && err == nil {
+		v.checked.Bundles++
+	}
+	return err
+}
+
+// checkWholeCache also finds the trees that no row refers to any more.
+func (v *verification) checkWholeCache(ctx context.Context) error {
+	digests, err := bundle.Cached(v.BundlesDir)
+	for i := 0; i < len(digests) && err == nil; i++ {
+		err = v.checkTree(ctx, digests[i])
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package proof
+
+import (
+	"context"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+const (
+	checkpointInterval = 10 * time.Minute
+	// minUnsignedAge keeps a server that starts often from signing every few entries.
+	minUnsignedAge = 5 * time.Minute
+)
+
+type checkpointArgs struct{}
+
+func (checkpointArgs) Kind() string { return "checkpoint" }
+
+// InsertOpts asks for no retries, since the next round is one.
+func (checkpointArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: 1} }
+
+// Schedule adds the periodic checkpoints. One company's broken log holds up no other's.
+func (s *Service) Schedule(jobs *store.Jobs) {
+	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[checkpointArgs]) error {
+		return s.eachCompany(ctx, "", func(company db.Company) error {
+			if err := s.signIfDue(ctx, company.ID); err != nil && ctx.Err() == nil {
+				s.Log.Warn("no checkpoint was made", "company", company.Name, "error", err)
+			}
+			return nil
+		})
+	}))
+	jobs.Every(checkpointInterval, checkpointArgs{})
+}
+
+func (s *Service) signIfDue(ctx context.Context, companyID string) error {
+	last, err := s.Store.ListCheckpoints(ctx, companyID, control.Highest, 1)
+	if err != nil {
+		return err
+	}
+	var signed int64
+	if len(last) > 0 {
+		signed = last[0].Seq
+	}
+	now := time.Now
+	if s.Clock != nil {
+		now = s.Clock
+	}
+	next, err := s.Store.ListActivityFrom(ctx, companyID, signed+1, 1)
+	if err != nil || len(next) == 0 || now().Sub(control.Time(next[0].CreatedAt)).Abs() < minUnsignedAge {
+		return err
+	}
+	made, err := s.Checkpoint(ctx, control.System, companyID)
+	if err == nil {
+		s.Log.Info("checkpoint made", "company", companyID, "seq", made.Seq, "hash", made.Hash)
+	}
+	return err
+}

@@ -1,0 +1,170 @@
+package proof
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/belay/belay/internal/attest"
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// VerifyRequest is what a verification is given from outside.
+type VerifyRequest struct {
+	Checkpoints []attest.Envelope `json:"checkpoints,omitempty" maxItems:"1000" doc:"Envelopes of checkpoints that were kept elsewhere"`
+}
+
+// verification is one pass over what the server keeps.
+type verification struct {
+	*Service
+	content *blob.Content
+	checked Checked
+	key     *attest.PublicKey
+	// kept has the checkpoints from outside by company, oldest first.
+	kept map[string][]attest.LogHead
+	seen recent
+}
+
+// VerifyAll verifies every company that the actor sees.
+func (s *Service) VerifyAll(ctx context.Context, actor control.Actor, in VerifyRequest) (Report, error) {
+	if actor.Operator {
+		return s.verify(ctx, actor, store.NoCompany, in)
+	}
+	return s.Verify(ctx, actor, actor.CompanyID, in)
+}
+
+// Verify checks a company's log, checkpoints, blobs and cached bundles, and changes none of them.
+func (s *Service) Verify(ctx context.Context, actor control.Actor, companyID string, in VerifyRequest) (Report, error) {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return Report{}, err
+	}
+	return s.verify(ctx, actor, companyID, in)
+}
+
+func (s *Service) verify(ctx context.Context, actor control.Actor, only string, in VerifyRequest) (Report, error) {
+	v := &verification{Service: s, content: blob.NewContent(s.Blobs), kept: map[string][]attest.LogHead{}, seen: recent{}}
+	err := v.run(ctx, only, in)
+	finding, isFinding := errors.AsType[*Finding](err)
+	if err != nil && !isFinding {
+		return Report{}, err
+	}
+	report := Report{OK: !isFinding, Finding: finding, Checked: v.checked}
+	if actor.Claim == nil {
+		return report, nil
+	}
+	// Only to leave the receipt that an Idempotency-Key asks for.
+	return control.Write(ctx, s.Store, actor, only, func(context.Context, *store.Tx) (Report, error) { return report, nil })
+}
+
+func (v *verification) run(ctx context.Context, only string, in VerifyRequest) error {
+	if err := v.admit(ctx, only, in.Checkpoints); err != nil {
+		return err
+	}
+	err := v.eachCompany(ctx, only, func(company db.Company) error {
+		err := v.checkLog(ctx, company.ID)
+		if err == nil {
+			err = v.checkBlobs(ctx, company.ID)
+		}
+		if finding, ok := errors.AsType[*Finding](err); ok {
+			finding.CompanyID, finding.Message = company.ID, company.Name+": "+finding.Message
+		} else if err == nil {
+			v.checked.Companies++
+		}
+		return err
+	})
+	if err != nil || only != store.NoCompany {
+		return err
+	}
+	return v.checkWholeCache(ctx)
+}
+
+// loadKey reads the key when the first checkpoint needs it, which may be newer than the verification.
+func (v *verification) loadKey(ctx context.Context) error {
+	if v.key != nil {
+		return nil
+	}
+	key, err := v.storedKey(ctx)
+	switch {
+	case store.Missing(err):
+		return found("checkpoint", keyRow, "there is a checkpoint, but no signing key: it was removed, or the checkpoint is another instance's")
+	case errors.Is(err, errSealedKey):
+		return found("checkpoint", keyRow, "%v", err)
+	case err == nil:
+		v.key = &key.PublicKey
+	}
+	return err
+}
+
+// admit checks the signatures of the checkpoints from outside, and that their companies are there.
+func (v *verification) admit(ctx context.Context, only string, envelopes []attest.Envelope) error {
+	for i, envelope := range envelopes {
+		if err := v.loadKey(ctx); err != nil {
+			return err
+		}
+		signed, err := v.key.OpenCheckpoint(ctx, envelope)
+		if err != nil {
+			return found("checkpoint", strconv.Itoa(i+1), "checkpoint %d of those given is not valid: %v", i+1, err)
+		}
+		if only != store.NoCompany && signed.CompanyID != only {
+			return fault.New(fault.Invalid, "checkpoint %d of those given is another company's; leave it out, or verify that company", i+1)
+		}
+		if _, err := v.Store.GetCompany(ctx, signed.CompanyID); store.Missing(err) {
+			return found("checkpoint", strconv.Itoa(i+1), "checkpoint %d of those given is of the company %s, which is gone with its log", i+1, signed.CompanyID)
+		} else if err != nil {
+			return err
+		}
+		v.kept[signed.CompanyID] = append(v.kept[signed.CompanyID], signed)
+	}
+	for _, heads := range v.kept {
+		slices.SortFunc(heads, func(a, b attest.LogHead) int { return cmp.Compare(a.Seq, b.Seq) })
+	}
+	return nil
+}
+
+// checkLog walks the log once, and meets the stored and the given checkpoints in order on its way.
+func (v *verification) checkLog(ctx context.Context, companyID string) error {
+	log, kept := chain{store: v.Store, companyID: companyID}, v.kept[companyID]
+	defer func() { v.checked.Entries += log.at.Seq }()
+	reach := func(signed attest.LogHead) error {
+		err := log.reach(ctx, signed)
+		if err == nil {
+			v.checked.Checkpoints++
+		}
+		return err
+	}
+	reachKept := func(upTo int64) (err error) {
+		for ; err == nil && len(kept) > 0 && kept[0].Seq <= upTo; kept = kept[1:] {
+			err = reach(kept[0])
+		}
+		return err
+	}
+	err := each(ctx, companyID, int64(math.MinInt64), v.Store.ListCheckpointsAfter, func(row db.Checkpoint) (int64, error) {
+		if err := cmp.Or(reachKept(row.Seq), v.loadKey(ctx)); err != nil {
+			return 0, err
+		}
+		signed, err := openStored(ctx, *v.key, row)
+		if err != nil {
+			return 0, cmp.Or(log.advance(ctx, row.Seq), err)
+		}
+		return row.Seq, reach(signed)
+	})
+	if err == nil {
+		err = reachKept(control.Highest)
+	}
+	if err != nil {
+		return err
+	}
+	signed := log.at.Seq
+	if err = log.advance(ctx, control.Highest); err == nil && log.at.Seq == 0 {
+		err = errEmptyLog()
+	}
+	v.checked.Unsigned += log.at.Seq - signed
+	return err
+}

@@ -1,0 +1,32 @@
+package workspace_test
+
+import (
+	"testing"
+
+	"github.com/belay/belay/internal/wire"
+)
+
+func TestEveryCommitThatBelayMakesHasTheTrailers(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	// With merge.log, git adds a paragraph of its own to a merge's message.
+	f.run("git config merge.log true; echo 1 >first")
+	f.run("echo 2 >on; git add .; git commit -qm on; git switch -q --detach HEAD~; echo 3 >off")
+	f.run("git reset -q --hard HEAD~; echo 4 >rewritten")
+
+	w := f.open()
+	f.in(w.Dir, "echo 5 >mine")
+	f.addToBranch("echo 6 >theirs")
+	f.finish(w, wire.DeliveryConflict, "")
+	f.in(f.repo, "git switch -q -c belay/ACME-2; echo 7 >blocker; git add .; git commit -qm blocker; git switch -q main")
+	f.spec.Issue.Blockers = []wire.Related{{Identifier: "ACME-2", Branch: "belay/ACME-2"}}
+	f.run("true")
+
+	const trailers = "|Belay-Run: run-1,Belay-Context: digest-1"
+	f.want("git log --author=Ada --format='%s|%(trailers:separator=%x2C)' belay/ACME-1 | LC_ALL=C sort -u",
+		"ACME-1: Do the thing"+trailers+
+			"\nJoin the rewritten history of belay/ACME-1"+trailers+
+			"\nMerge belay/ACME-2 into belay/ACME-1"+trailers+
+			"\nMerge the commits added to belay/ACME-1"+trailers+
+			"\nMerge work done off belay/ACME-1"+trailers)
+}

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"strconv"
+
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Link is a place in a company's activity log. The zero Link comes before the first entry.
+type Link struct {
+	Seq  int64
+	Hash string
+}
+
+// EntryHash is what an entry's hash must be after the entry with the hash previous. Each field is
+// a netstring, and null is a mark that starts none, so no two entries give the same bytes.
+func EntryHash(previous string, e *db.Activity) string {
+	version, seq, createdAt := "belay.activity.v1", strconv.FormatInt(e.Seq, 10), strconv.FormatInt(e.CreatedAt, 10)
+	text := make([]byte, 0, 1024)
+	for _, field := range [...]*string{
+		&version, &previous, &e.CompanyID, &seq, &e.ActorType, e.UserID, e.AgentID, e.RunID,
+		&e.Action, &e.EntityType, &e.EntityID, &e.Details, &createdAt,
+	} {
+		if field == nil {
+			text = append(text, '-')
+		} else {
+			text = append(append(strconv.AppendInt(text, int64(len(*field)), 10), ':'), *field...)
+		}
+		text = append(text, ',')
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// AppendActivity numbers an entry, chains it to its company's newest and stores it, as a rule in
+// one statement. The remembered head is only a guess, which a rollback or another server makes
+// wrong, so the statement inserts nothing unless the log really ends there.
+func (tx *Tx) AppendActivity(ctx context.Context, entry db.Activity) error {
+	if guess, known := tx.heads.Load(entry.CompanyID); known {
+		if done, err := tx.extend(ctx, guess.(Link), &entry); done || err != nil {
+			return err
+		}
+	}
+	head, err := tx.GetActivityHead(ctx, entry.CompanyID)
+	if err != nil && !Missing(err) {
+		return err
+	}
+	if done, err := tx.extend(ctx, Link(head), &entry); done || err != nil {
+		return err
+	}
+	return errors.New("the activity log grew during a write that should hold its company's lock")
+}
+
+func (tx *Tx) extend(ctx context.Context, head Link, e *db.Activity) (done bool, err error) {
+	e.Seq = head.Seq + 1
+	e.Hash = EntryHash(head.Hash, e)
+	inserted, err := tx.ExtendActivity(ctx, db.ExtendActivityParams{
+		CompanyID: e.CompanyID, Seq: e.Seq, ActorType: e.ActorType, UserID: e.UserID, AgentID: e.AgentID, RunID: e.RunID, Action: e.Action,
+		EntityType: e.EntityType, EntityID: e.EntityID, Details: e.Details, CreatedAt: e.CreatedAt, Hash: e.Hash, Previous: head.Hash,
+	})
+	if inserted == 1 {
+		tx.heads.Store(e.CompanyID, Link{Seq: e.Seq, Hash: e.Hash})
+	}
+	return inserted == 1, err
+}
