@@ -97,7 +97,8 @@ type Fields struct {
 	InboundProjectID control.Clearable `json:"inboundProjectId,omitzero"`
 }
 
-func defaultConfig(transport string) Config {
+// DefaultConfig is what a new connection has for each field that is not given.
+func DefaultConfig(transport string) Config {
 	c := Config{
 		Reach: Reach{
 			Transport: transport, Settings: map[string]org.EnvValue{}, Headers: map[string]org.EnvValue{},

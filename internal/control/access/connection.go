@@ -50,6 +50,8 @@ type ConnectionDraft struct {
 type ConnectionPatch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Fields
+	// NoOAuth and NoToolPrefix take those settings away, which no value of theirs can.
+	NoOAuth, NoToolPrefix bool `json:"-"`
 }
 
 // CreateConnection stores a connection and checks it at once.
@@ -57,86 +59,20 @@ func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, com
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Connection{}, err
 	}
-	if err := actor.RequireOperator("add a connection"); err != nil {
+	prepared, err := s.PrepareNew(ctx, actor, companyID, in, nil)
+	if err != nil {
 		return Connection{}, err
 	}
-	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: control.Nullable(control.CleanID(in.ConnectorID)), Health: healthUnknown, Warnings: "[]"}
-	config := defaultConfig(in.Transport)
-	if config.remote() == (row.ConnectorID != nil) {
-		return Connection{}, fault.New(fault.Invalid, "connectorId: local_stdio and cli need one, and the other transports take none")
-	}
-	if row.ConnectorID != nil {
-		if _, _, err := s.Programs.Program(ctx, companyID, *row.ConnectorID); err != nil {
-			return Connection{}, err
-		}
-	}
-	row.Config = control.Encode(config)
-	return s.change(ctx, actor, row, ConnectionPatch{Name: &in.Name, Fields: in.Fields}, true)
+	return prepared.makeAlone(ctx)
 }
 
 // UpdateConnection changes a connection, and checks it again if the way to reach it has changed.
 func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id string, patch ConnectionPatch) (Connection, error) {
-	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
+	prepared, err := s.PrepareChange(ctx, actor, id, patch)
 	if err != nil {
 		return Connection{}, err
 	}
-	return s.change(ctx, actor, row, patch, false)
-}
-
-// change looks at the service as it would be first, so that one commit holds the change and its health.
-func (s *Service) change(ctx context.Context, actor control.Actor, before db.Connection, patch ConnectionPatch, isNew bool) (_ Connection, err error) {
-	var document string
-	if control.Text(patch.OpenAPI) != "" && actor.Operator {
-		if document, err = s.Content.AddBytes(ctx, []byte(*patch.OpenAPI)); err != nil {
-			return Connection{}, err
-		}
-	}
-	planned, err := amend(actor, before, patch, document)
-	if err != nil {
-		return Connection{}, err
-	}
-	var seen *sighting
-	if isNew || planned.Generation != before.Generation {
-		seen = s.look(ctx, planned.Connection, s.checkerOf(ctx, planned.Connection, actor), planned.moved)
-	}
-	shown, err := control.Write(ctx, s.Store, actor, before.CompanyID, func(ctx context.Context, tx *store.Tx) (Connection, error) {
-		verb, current := "created", before
-		if current.CreatedAt = tx.Now; !isNew {
-			if current, _, err = findConnection(actor, before.ID)(ctx, tx.Queries); err != nil {
-				return Connection{}, err
-			}
-			verb = "updated"
-		}
-		if current.Config != before.Config {
-			return Connection{}, fault.New(fault.Conflict, "someone else changed the connection meanwhile; look at it, and try again")
-		}
-		next, err := amend(actor, current, patch, document)
-		if err == nil {
-			err = s.store(ctx, tx, &next, seen)
-		}
-		if err != nil {
-			return Connection{}, err
-		}
-		shown, err := viewConnection(actor, next.Connection)
-		if err != nil {
-			return shown, err
-		}
-		shown.InboundSecret = next.inboundKey
-		return shown, recordConnection(ctx, tx, actor, next.Connection, verb, audit.Changed{Fields: audit.Given(patch)})
-	})
-	switch {
-	case err != nil && isNew:
-		s.forget(before.ID, before.ConnectorID)
-	case planned.Generation == before.Generation:
-	case err != nil:
-		s.outdate(ctx, planned.Connection)
-	default:
-		s.retire(ctx, planned.Connection)
-	}
-	if err == nil && planned.moved && !isNew {
-		s.forgetState(before.ConnectorID, before.ID, "") // it may hold the dropped credentials' tokens
-	}
-	return shown, err
+	return prepared.makeAlone(ctx)
 }
 
 // outdate moves a connection past a generation that was tried and not stored, so that no call uses what that started.
@@ -169,6 +105,15 @@ func amend(actor control.Actor, row db.Connection, patch ConnectionPatch, docume
 		if next.Name, err = control.Name("name", *patch.Name); err != nil {
 			return next, err
 		}
+	}
+	if patch.NoToolPrefix {
+		next.config.ToolPrefix = nil
+	}
+	if patch.NoOAuth {
+		if err := actor.RequireOperator("remove oauth"); err != nil {
+			return next, err
+		}
+		next.config.OAuth = nil
 	}
 	if err := next.config.apply(actor, patch.Fields, document); err != nil {
 		return next, err
@@ -281,7 +226,7 @@ func (s *Service) forgetState(connectorID *string, connectionID, owner string) {
 // retire drains what was started for the connection as it was before.
 func (s *Service) retire(ctx context.Context, row db.Connection) {
 	var route connector.Route
-	if s.locate(ctx, row, &route) == nil {
+	if locate(ctx, s.Programs, row, &route) == nil {
 		s.Transports.Retire(row.ID, route.Generation)
 	}
 }

@@ -31,34 +31,39 @@ type Grant struct {
 // SetGrants replaces an agent's grants. What it takes away is refused to live runs too.
 func (s *Service) SetGrants(ctx context.Context, actor control.Actor, agentID string, grants []Grant) ([]Grant, error) {
 	return control.Change(ctx, s.Store, actor, org.FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent org.Agent) ([]Grant, error) {
-		if len(grants) > maxGrants {
-			return nil, fault.New(fault.TooLarge, "an agent has at most %d grants; use * in a tool's name", maxGrants)
-		}
-		if err := tx.ClearGrants(ctx, agent.ID); err != nil {
-			return nil, err
-		}
-		for i, grant := range grants {
-			to, err := tx.GetConnectionByName(ctx, agent.CompanyID, strings.ToLower(strings.TrimSpace(grant.Connection)))
-			if store.Missing(err) {
-				to, err = tx.GetConnection(ctx, control.CleanID(grant.Connection))
-			}
-			if err := control.Reference("connection", "connection", to.CompanyID == agent.CompanyID, err); err != nil {
-				return nil, err
-			}
-			if err := tx.InsertGrant(ctx, db.InsertGrantParams{
-				AgentID: agent.ID, Position: int64(i), Effect: grant.Effect, ConnectionID: to.ID, Tool: grant.Tool, Risk: grant.Risk,
-			}); err != nil {
-				return nil, err
-			}
-		}
-		stored, err := grantsOf(ctx, tx.Queries, agent.ID)
-		if err != nil {
-			return nil, err
-		}
-		return stored, audit.Record(ctx, tx, actor, audit.Subject{CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID}, "tools_granted", struct {
-			Grants []Grant `json:"grants"`
-		}{stored})
+		return ReplaceGrants(ctx, tx, actor, agent, grants)
 	})
+}
+
+// ReplaceGrants is SetGrants inside the write that found the agent.
+func ReplaceGrants(ctx context.Context, tx *store.Tx, actor control.Actor, agent org.Agent, grants []Grant) ([]Grant, error) {
+	if len(grants) > maxGrants {
+		return nil, fault.New(fault.TooLarge, "an agent has at most %d grants; use * in a tool's name", maxGrants)
+	}
+	if err := tx.ClearGrants(ctx, agent.ID); err != nil {
+		return nil, err
+	}
+	for i, grant := range grants {
+		to, err := tx.GetConnectionByName(ctx, agent.CompanyID, strings.ToLower(strings.TrimSpace(grant.Connection)))
+		if store.Missing(err) {
+			to, err = tx.GetConnection(ctx, control.CleanID(grant.Connection))
+		}
+		if err := control.Reference("connection", "connection", to.CompanyID == agent.CompanyID, err); err != nil {
+			return nil, err
+		}
+		if err := tx.InsertGrant(ctx, db.InsertGrantParams{
+			AgentID: agent.ID, Position: int64(i), Effect: grant.Effect, ConnectionID: to.ID, Tool: grant.Tool, Risk: grant.Risk,
+		}); err != nil {
+			return nil, err
+		}
+	}
+	stored, err := GrantsOf(ctx, tx.Queries, agent.ID)
+	if err != nil {
+		return nil, err
+	}
+	return stored, audit.Record(ctx, tx, actor, audit.Subject{CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID}, "tools_granted", struct {
+		Grants []Grant `json:"grants"`
+	}{stored})
 }
 
 // Grants returns an agent's grants.
@@ -67,10 +72,11 @@ func (s *Service) Grants(ctx context.Context, actor control.Actor, agentID strin
 	if err != nil {
 		return nil, err
 	}
-	return grantsOf(ctx, s.Store.Queries, agent.ID)
+	return GrantsOf(ctx, s.Store.Queries, agent.ID)
 }
 
-func grantsOf(ctx context.Context, q *db.Queries, agentID string) ([]Grant, error) {
+// GrantsOf is Grants for a caller that has found the agent.
+func GrantsOf(ctx context.Context, q *db.Queries, agentID string) ([]Grant, error) {
 	rows, err := q.ListGrants(ctx, agentID)
 	grants := make([]Grant, len(rows))
 	for i, row := range rows {

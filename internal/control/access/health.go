@@ -38,18 +38,21 @@ type sighting struct {
 
 // look lists a connection's tools afresh with one owner's credential. It is nil for a connection that is not in use.
 func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *sighting {
-	config, err := control.Decode[Config](row.Config)
-	if err == nil && !config.usable() {
+	return (&Line{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
+}
+
+func (l *Line) look(ctx context.Context) *sighting {
+	var err error
+	if l.config, err = control.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
-	line := &Line{service: s, row: row, config: config, owner: owner, bare: withoutCredential}
-	catalog, err := line.catalog(ctx, true)
+	catalog, err := l.catalog(ctx, true)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
 	}
-	return &sighting{catalog: line.masked(catalog), failure: err}
+	return &sighting{catalog: l.masked(catalog), failure: err}
 }
 
 // checkerOf chooses the credential that a check uses. A person's is used only for that person.

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -26,6 +27,8 @@ type Line struct {
 	owner   string
 	// bare leaves out the stored credential, which is about to be deleted.
 	bare bool
+	// staged, if set, knows a connector that the database does not have yet.
+	staged Programs
 
 	route connector.Route
 	// token is the OAuth access token in the route, if any.
@@ -145,10 +148,10 @@ func (l *Line) failed(ctx context.Context, seen sighting) {
 }
 
 // locate fills in the part of a route that no credential changes.
-func (s *Service) locate(ctx context.Context, row db.Connection, route *connector.Route) (err error) {
+func locate(ctx context.Context, programs Programs, row db.Connection, route *connector.Route) (err error) {
 	route.ConnectionID = row.ID
 	if row.ConnectorID != nil {
-		route.Program, route.Generation, err = s.Programs.Program(ctx, row.CompanyID, *row.ConnectorID)
+		route.Program, route.Generation, err = programs.Program(ctx, row.CompanyID, *row.ConnectorID)
 	}
 	route.Generation += row.Generation
 	return err
@@ -161,7 +164,7 @@ var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
 func (l *Line) build(ctx context.Context, rejected string) (err error) {
 	s, c := l.service, l.config
 	l.route = connector.Route{Owner: l.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second}
-	if err := s.locate(ctx, l.row, &l.route); err != nil {
+	if err := locate(ctx, cmp.Or(l.staged, s.Programs), l.row, &l.route); err != nil {
 		return err
 	}
 	if c.OpenAPIDigest != "" {

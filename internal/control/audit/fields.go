@@ -19,7 +19,7 @@ func Given(patch any) []string {
 	value := reflect.ValueOf(patch)
 	given := []string{}
 	for _, field := range reflect.VisibleFields(value.Type()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && !value.FieldByIndex(field.Index).IsZero() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && !value.FieldByIndex(field.Index).IsZero() {
 			given = append(given, name)
 		}
 	}

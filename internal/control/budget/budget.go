@@ -59,16 +59,24 @@ type Draft struct {
 // Create makes a budget, which counts what its period has cost already and takes effect at once.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Budget, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Budget, error) {
-		t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: "month", Status: statusOK, CreatedAt: tx.Now}}
-		if err := t.aim(ctx, tx, in); err != nil {
-			return Budget{}, err
-		}
-		in.Name = cmp.Or(in.Name, new(t.scope()+" "+*cmp.Or(in.Period, &t.Period)))
-		if err := audit.Record(ctx, tx, actor, t.subject(), "created", audit.Named{Name: *in.Name}); err != nil {
-			return Budget{}, err
-		}
-		return t.apply(ctx, tx, in.Patch)
+		return Add(ctx, tx, actor, companyID, in)
 	})
+}
+
+// DefaultPeriod is that of a budget that names none.
+const DefaultPeriod = "month"
+
+// Add is Create inside the caller's write.
+func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Budget, error) {
+	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: statusOK, CreatedAt: tx.Now}}
+	if err := t.aim(ctx, tx, in); err != nil {
+		return Budget{}, err
+	}
+	in.Name = cmp.Or(in.Name, new(t.scope()+" "+*cmp.Or(in.Period, &t.Period)))
+	if err := audit.Record(ctx, tx, actor, t.subject(), "created", audit.Named{Name: *in.Name}); err != nil {
+		return Budget{}, err
+	}
+	return t.apply(ctx, tx, in.Patch)
 }
 
 func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
@@ -95,11 +103,20 @@ func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
 // Update changes a budget, and stops or releases work to match.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Budget, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, t *tally) (Budget, error) {
-		if err := audit.RecordUpdate(ctx, tx, actor, t.subject(), patch); err != nil {
-			return Budget{}, err
-		}
-		return t.apply(ctx, tx, patch)
+		return Change(ctx, tx, actor, t.ID, patch)
 	})
+}
+
+// Change is Update inside the caller's write.
+func Change(ctx context.Context, tx *store.Tx, actor control.Actor, id string, patch Patch) (Budget, error) {
+	t, _, err := find(actor, id)(ctx, tx.Queries)
+	if err != nil {
+		return Budget{}, err
+	}
+	if err := audit.RecordUpdate(ctx, tx, actor, t.subject(), patch); err != nil {
+		return Budget{}, err
+	}
+	return t.apply(ctx, tx, patch)
 }
 
 func (t *tally) apply(ctx context.Context, tx *store.Tx, patch Patch) (_ Budget, err error) {

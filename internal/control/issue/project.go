@@ -58,22 +58,32 @@ type ProjectPatch struct {
 // CreateProject makes a project.
 func (s *Service) CreateProject(ctx context.Context, actor control.Actor, companyID string, in ProjectDraft) (Project, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Project, error) {
-		row := db.Project{ID: store.NewID(), CompanyID: companyID, CreatedAt: tx.Now}
-		if err := patchProject(ctx, tx, actor, &row, ProjectPatch{Name: &in.Name, ProjectFields: in.ProjectFields}); err != nil {
-			return Project{}, err
-		}
-		return viewProject(row), audit.Record(ctx, tx, actor, projectSubject(row), "created", audit.Named{Name: row.Name})
+		return AddProject(ctx, tx, actor, companyID, store.NewID(), in)
 	})
+}
+
+// AddProject is CreateProject inside the caller's write.
+func AddProject(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in ProjectDraft) (Project, error) {
+	row := db.Project{ID: id, CompanyID: companyID, CreatedAt: tx.Now}
+	if err := patchProject(ctx, tx, actor, &row, ProjectPatch{Name: &in.Name, ProjectFields: in.ProjectFields}); err != nil {
+		return Project{}, err
+	}
+	return viewProject(row), audit.Record(ctx, tx, actor, projectSubject(row), "created", audit.Named{Name: row.Name})
 }
 
 // UpdateProject changes a project.
 func (s *Service) UpdateProject(ctx context.Context, actor control.Actor, id string, patch ProjectPatch) (Project, error) {
 	return control.Change(ctx, s.Store, actor, findProject(actor, id), func(ctx context.Context, tx *store.Tx, row db.Project) (Project, error) {
-		if err := patchProject(ctx, tx, actor, &row, patch); err != nil {
-			return Project{}, err
-		}
-		return viewProject(row), audit.RecordUpdate(ctx, tx, actor, projectSubject(row), patch)
+		return ChangeProject(ctx, tx, actor, row, patch)
 	})
+}
+
+// ChangeProject is UpdateProject inside the write that found the project.
+func ChangeProject(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Project, patch ProjectPatch) (Project, error) {
+	if err := patchProject(ctx, tx, actor, &row, patch); err != nil {
+		return Project{}, err
+	}
+	return viewProject(row), audit.RecordUpdate(ctx, tx, actor, projectSubject(row), patch)
 }
 
 func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Project, patch ProjectPatch) (err error) {

@@ -53,24 +53,40 @@ type AgentPatch struct {
 // CreateAgent makes an active agent.
 func (s *Service) CreateAgent(ctx context.Context, actor control.Actor, companyID string, in AgentDraft) (Agent, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Agent, error) {
-		agent := Agent{ID: store.NewID(), CompanyID: companyID, Status: control.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
-		agent, err := patchAgent(ctx, tx, actor, agent, AgentPatch{Name: &in.Name, AgentFields: in.AgentFields})
-		if err != nil {
-			return Agent{}, err
-		}
-		return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), "created", audit.Named{Name: agent.Name})
+		return AddAgent(ctx, tx, actor, companyID, store.NewID(), in)
 	})
+}
+
+// DefaultAgent is what a new agent has for each field that is not given, but for its provider.
+func DefaultAgent() Agent {
+	return Agent{Status: control.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
+}
+
+// AddAgent is CreateAgent inside the caller's write.
+func AddAgent(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in AgentDraft) (Agent, error) {
+	agent := DefaultAgent()
+	agent.ID, agent.CompanyID = id, companyID
+	agent, err := patchAgent(ctx, tx, actor, agent, AgentPatch{Name: &in.Name, AgentFields: in.AgentFields})
+	if err != nil {
+		return Agent{}, err
+	}
+	return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), "created", audit.Named{Name: agent.Name})
 }
 
 // UpdateAgent changes an agent. A live run keeps the settings that it started with, except apiTools.
 func (s *Service) UpdateAgent(ctx context.Context, actor control.Actor, id string, patch AgentPatch) (Agent, error) {
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
-		agent, err := patchAgent(ctx, tx, actor, agent, patch)
-		if err != nil {
-			return Agent{}, err
-		}
-		return agent.shownTo(actor), audit.RecordUpdate(ctx, tx, actor, agent.subject(), patch)
+		return ChangeAgent(ctx, tx, actor, agent, patch)
 	})
+}
+
+// ChangeAgent is UpdateAgent inside the write that found the agent.
+func ChangeAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
+	agent, err := patchAgent(ctx, tx, actor, agent, patch)
+	if err != nil {
+		return Agent{}, err
+	}
+	return agent.shownTo(actor), audit.RecordUpdate(ctx, tx, actor, agent.subject(), patch)
 }
 
 func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {

@@ -49,30 +49,35 @@ func (s *Service) CreateCompany(ctx context.Context, actor control.Actor, in Com
 	if err := actor.RequireOperator("create a company"); err != nil {
 		return Company{}, err
 	}
+	return control.Write(ctx, s.Store, actor, store.NoCompany, func(ctx context.Context, tx *store.Tx) (Company, error) {
+		return AddCompany(ctx, tx, actor, store.NewID(), in)
+	})
+}
+
+// AddCompany is CreateCompany inside the operator's write.
+func AddCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id string, in CompanyDraft) (Company, error) {
 	name, err := control.Name("name", in.Name)
 	if err != nil {
 		return Company{}, err
 	}
-	return control.Write(ctx, s.Store, actor, store.NoCompany, func(ctx context.Context, tx *store.Tx) (Company, error) {
-		row := db.InsertCompanyParams{ID: store.NewID(), Name: name, IssuePrefix: strings.ToUpper(in.IssuePrefix), Now: tx.Now}
-		for try := 1; ; try++ {
-			if in.IssuePrefix == "" {
-				row.IssuePrefix = prefixFor(name, try)
-			}
-			inserted, err := tx.InsertCompany(ctx, row)
-			if err != nil {
-				return Company{}, err
-			}
-			if inserted == 1 {
-				break
-			}
-			if in.IssuePrefix != "" {
-				return Company{}, fault.New(fault.Conflict, "another company has the issuePrefix %s; choose a different one", row.IssuePrefix)
-			}
+	row := db.InsertCompanyParams{ID: id, Name: name, IssuePrefix: strings.ToUpper(in.IssuePrefix), Now: tx.Now}
+	for try := 1; ; try++ {
+		if in.IssuePrefix == "" {
+			row.IssuePrefix = prefixFor(name, try)
 		}
-		company := viewCompany(db.Company{ID: row.ID, Name: name, IssuePrefix: row.IssuePrefix, CreatedAt: tx.Now, UpdatedAt: tx.Now})
-		return company, audit.Record(ctx, tx, actor, companySubject(row.ID), "created", audit.Named{Name: name})
-	})
+		inserted, err := tx.InsertCompany(ctx, row)
+		if err != nil {
+			return Company{}, err
+		}
+		if inserted == 1 {
+			break
+		}
+		if in.IssuePrefix != "" {
+			return Company{}, fault.New(fault.Conflict, "another company has the issuePrefix %s; choose a different one", row.IssuePrefix)
+		}
+	}
+	company := viewCompany(db.Company{ID: row.ID, Name: name, IssuePrefix: row.IssuePrefix, CreatedAt: tx.Now, UpdatedAt: tx.Now})
+	return company, audit.Record(ctx, tx, actor, companySubject(row.ID), "created", audit.Named{Name: name})
 }
 
 // prefixFor is the name's first four letters, numbered from the second try on.
@@ -110,19 +115,24 @@ func (s *Service) ListCompanies(ctx context.Context, actor control.Actor, p cont
 // UpdateCompany renames a company.
 func (s *Service) UpdateCompany(ctx context.Context, actor control.Actor, id string, patch CompanyPatch) (Company, error) {
 	return control.Write(ctx, s.Store, actor, id, func(ctx context.Context, tx *store.Tx) (Company, error) {
-		row, err := tx.GetCompany(ctx, id)
-		if err != nil {
-			return Company{}, err
-		}
-		control.Set(&row.Name, patch.Name)
-		if row.Name, err = control.Name("name", row.Name); err != nil {
-			return Company{}, err
-		}
-		if row, err = tx.RenameCompany(ctx, row.Name, tx.Now, id); err != nil {
-			return Company{}, err
-		}
-		return viewCompany(row), audit.RecordUpdate(ctx, tx, actor, companySubject(id), patch)
+		return ChangeCompany(ctx, tx, actor, id, patch)
 	})
+}
+
+// ChangeCompany is UpdateCompany inside the caller's write.
+func ChangeCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id string, patch CompanyPatch) (Company, error) {
+	row, err := tx.GetCompany(ctx, id)
+	if err != nil {
+		return Company{}, err
+	}
+	control.Set(&row.Name, patch.Name)
+	if row.Name, err = control.Name("name", row.Name); err != nil {
+		return Company{}, err
+	}
+	if row, err = tx.RenameCompany(ctx, row.Name, tx.Now, id); err != nil {
+		return Company{}, err
+	}
+	return viewCompany(row), audit.RecordUpdate(ctx, tx, actor, companySubject(id), patch)
 }
 
 // DeleteCompany removes a company with everything in it, its activity log too.

@@ -46,13 +46,30 @@ func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agen
 	if err != nil {
 		return Instructions{}, err
 	}
-	next := revision{InstructionRevision: db.InstructionRevision{EntryPath: DefaultEntryPath, Source: control.Nullable(in.Source)}}
+	next, err := s.PrepareInstructions(ctx, actor, in)
+	if err != nil {
+		return Instructions{}, err
+	}
+	return s.commit(ctx, actor, agent.ID, next.revision, in.RevisionBase)
+}
+
+// PreparedInstructions are stored, and not yet any agent's.
+type PreparedInstructions struct{ revision }
+
+// Bundle names the files.
+func (p PreparedInstructions) Bundle() manifest.Bundle { return p.ref }
+
+// PrepareInstructions does the slow part of PutInstructions.
+func (s *Service) PrepareInstructions(ctx context.Context, actor control.Actor, in InstructionsDraft) (next PreparedInstructions, err error) {
+	next.EntryPath, next.Source = DefaultEntryPath, control.Nullable(in.Source)
 	if in.EntryPath != "" {
 		if next.EntryPath, err = bundle.CleanPath(in.EntryPath); err != nil {
-			return Instructions{}, err
+			return next, err
 		}
 	}
 	switch {
+	case !isText([]byte(in.Files[next.EntryPath])):
+		err = fault.New(fault.Invalid, "%s is not UTF-8 text; save it as UTF-8", next.EntryPath)
 	case in.Source == "":
 		next.ref, err = s.saveFiles(ctx, next.EntryPath, in.Files, in.Executable...)
 	case in.Files != nil:
@@ -62,10 +79,29 @@ func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agen
 			next.ref, err = s.readFolder(ctx, in.Source, next.EntryPath)
 		}
 	}
+	return next, err
+}
+
+// Commit puts the instructions in force, inside the caller's write.
+func (p PreparedInstructions) Commit(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, base RevisionBase) (Revision, error) {
+	current, err := committed(ctx, tx.Queries, agentID)
 	if err != nil {
-		return Instructions{}, err
+		return Revision{}, err
 	}
-	return s.commit(ctx, actor, agent.ID, next, in.RevisionBase)
+	if base.BaseRevisionID.Given && control.CleanID(control.Text(base.BaseRevisionID.Value)) != current.ID {
+		return Revision{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
+	}
+	if current.ID == "" || !current.same(p.revision) {
+		p.Status = statusCommitted
+		current, err = addRevision(ctx, tx, actor, companyID, agentID, p.revision)
+	}
+	return current.view(), err
+}
+
+// InForce returns an agent's committed revision, and the bundle of its files.
+func InForce(ctx context.Context, q *db.Queries, agentID string) (Revision, manifest.Bundle, error) {
+	current, err := committed(ctx, q, agentID)
+	return current.view(), current.ref, err
 }
 
 func (s *Service) saveFiles(ctx context.Context, entry string, files map[string]string, executable ...string) (manifest.Bundle, error) {
@@ -195,18 +231,7 @@ func (s *Service) commit(ctx context.Context, actor control.Actor, agentID strin
 		return Instructions{}, err
 	}
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent Agent) (Instructions, error) {
-		current, err := committed(ctx, tx.Queries, agent.ID)
-		if err != nil {
-			return Instructions{}, err
-		}
-		if base.BaseRevisionID.Given && control.CleanID(control.Text(base.BaseRevisionID.Value)) != current.ID {
-			return Instructions{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
-		}
-		if current.ID == "" || !current.same(next) {
-			next.Status = statusCommitted
-			current, err = addRevision(ctx, tx, actor, agent.CompanyID, agent.ID, next)
-		}
-		instructions.Revision = current.view()
+		instructions.Revision, err = PreparedInstructions{next}.Commit(ctx, tx, actor, agent.CompanyID, agent.ID, base)
 		return instructions, err
 	})
 }

@@ -97,12 +97,17 @@ func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
 	control.Set(&s.SilenceSeconds, patch.SilenceSeconds)
 	control.Set(&s.RunnerLabels, patch.RunnerLabels)
 	if s.Provider == "" {
-		s.Provider = ProviderCodex
-		if len(s.Command) > 0 {
-			s.Provider = ProviderCommand
-		}
+		s.Provider = DefaultProvider(s.Command)
 	}
 	return s.validate()
+}
+
+// DefaultProvider is the provider of an agent that names none.
+func DefaultProvider(command []string) string {
+	if len(command) > 0 {
+		return ProviderCommand
+	}
+	return ProviderCodex
 }
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)

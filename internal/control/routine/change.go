@@ -38,38 +38,54 @@ type Patch struct {
 // Create makes a routine. Only a person can fire it until it has a trigger.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Routine, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Routine, error) {
-		row := db.Routine{
-			ID: store.NewID(), CompanyID: companyID, Status: Active, Priority: "medium", ConcurrencyPolicy: coalesceIfActive, CatchUpPolicy: skipMissed,
-			CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
-		}
-		if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
-			return Routine{}, err
-		}
-		if err := audit.Record(ctx, tx, actor, subject(companyID, row.ID), "created", audit.Named{Name: row.Title}); err != nil {
-			return Routine{}, err
-		}
-		return whole(ctx, tx.Queries, row)
+		return Add(ctx, tx, actor, companyID, store.NewID(), in)
 	})
+}
+
+// Defaults is what a new routine has for each field that is not given.
+func Defaults() Fields {
+	return Fields{Description: new(""), Status: new(Active), Priority: new("medium"), ConcurrencyPolicy: new(coalesceIfActive), CatchUpPolicy: new(skipMissed)}
+}
+
+// Add is Create inside the caller's write.
+func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in Draft) (Routine, error) {
+	usual := Defaults()
+	row := db.Routine{
+		ID: id, CompanyID: companyID, Status: *usual.Status, Priority: *usual.Priority, ConcurrencyPolicy: *usual.ConcurrencyPolicy, CatchUpPolicy: *usual.CatchUpPolicy,
+		CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+	}
+	if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
+		return Routine{}, err
+	}
+	if err := audit.Record(ctx, tx, actor, subject(companyID, row.ID), "created", audit.Named{Name: row.Title}); err != nil {
+		return Routine{}, err
+	}
+	return whole(ctx, tx.Queries, row)
 }
 
 // Update changes a routine. One that is resumed goes on from now.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Routine, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, before db.Routine) (Routine, error) {
-		row := before
-		if err := apply(ctx, tx, actor, &row, patch); err != nil {
-			return Routine{}, err
-		}
-		if row.Status != before.Status {
-			if err := s.planAll(ctx, tx, row); err != nil {
-				return Routine{}, err
-			}
-		}
-		patch.BaseRevisionID = nil
-		if err := audit.RecordUpdate(ctx, tx, actor, subject(row.CompanyID, row.ID), patch); err != nil {
-			return Routine{}, err
-		}
-		return whole(ctx, tx.Queries, row)
+		return s.Change(ctx, tx, actor, before, patch)
 	})
+}
+
+// Change is Update inside the write that found the routine.
+func (s *Service) Change(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Routine, patch Patch) (Routine, error) {
+	row := before
+	if err := apply(ctx, tx, actor, &row, patch); err != nil {
+		return Routine{}, err
+	}
+	if row.Status != before.Status {
+		if err := s.planAll(ctx, tx, row); err != nil {
+			return Routine{}, err
+		}
+	}
+	patch.BaseRevisionID = nil
+	if err := audit.RecordUpdate(ctx, tx, actor, subject(row.CompanyID, row.ID), patch); err != nil {
+		return Routine{}, err
+	}
+	return whole(ctx, tx.Queries, row)
 }
 
 // Delete removes a routine with its triggers and firings. The issues that it made stay.

@@ -61,37 +61,47 @@ type TriggerDraft struct {
 // AddTrigger adds a trigger to a routine. A webhook comes with its secret.
 func (s *Service) AddTrigger(ctx context.Context, actor control.Actor, routineID string, in TriggerDraft) (Trigger, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, routineID), func(ctx context.Context, tx *store.Tx, of db.Routine) (Trigger, error) {
-		if others, err := tx.ListRoutineTriggers(ctx, of.ID, "", maxTriggers); err != nil {
-			return Trigger{}, err
-		} else if len(others) == maxTriggers {
-			return Trigger{}, fault.New(fault.LimitReached, "the routine has its limit of %d triggers; delete one first", maxTriggers)
-		}
-		row := db.RoutineTrigger{ID: store.NewID(), CompanyID: of.CompanyID, RoutineID: of.ID, Kind: in.Kind, Enabled: true, CreatedAt: tx.Now}
-		var key string
-		if in.Kind == Webhook {
-			key = s.newSecret(&row)
-		}
-		if err := s.patchTrigger(ctx, tx, of, &row, in.TriggerPatch); err != nil {
-			return Trigger{}, err
-		}
-		shown := viewTrigger(row)
-		shown.Secret = key
-		return shown, recordTrigger(ctx, tx, actor, row, "created", nil)
+		return s.AttachTrigger(ctx, tx, actor, of, in)
 	})
+}
+
+// AttachTrigger is AddTrigger inside the write that found the routine.
+func (s *Service) AttachTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, of db.Routine, in TriggerDraft) (Trigger, error) {
+	if others, err := tx.ListRoutineTriggers(ctx, of.ID, "", maxTriggers); err != nil {
+		return Trigger{}, err
+	} else if len(others) == maxTriggers {
+		return Trigger{}, fault.New(fault.LimitReached, "the routine has its limit of %d triggers; delete one first", maxTriggers)
+	}
+	row := db.RoutineTrigger{ID: store.NewID(), CompanyID: of.CompanyID, RoutineID: of.ID, Kind: in.Kind, Enabled: true, CreatedAt: tx.Now}
+	var key string
+	if in.Kind == Webhook {
+		key = s.newSecret(&row)
+	}
+	if err := s.patchTrigger(ctx, tx, of, &row, in.TriggerPatch); err != nil {
+		return Trigger{}, err
+	}
+	shown := viewTrigger(row)
+	shown.Secret = key
+	return shown, recordTrigger(ctx, tx, actor, row, "created", nil)
 }
 
 // UpdateTrigger changes a trigger. A schedule that is changed or enabled goes on from now.
 func (s *Service) UpdateTrigger(ctx context.Context, actor control.Actor, id string, patch TriggerPatch) (Trigger, error) {
 	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		of, err := tx.GetRoutine(ctx, row.RoutineID)
-		if err == nil {
-			err = s.patchTrigger(ctx, tx, of, &row, patch)
-		}
-		if err != nil {
-			return Trigger{}, err
-		}
-		return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "updated", audit.Given(patch))
+		return s.ChangeTrigger(ctx, tx, actor, row, patch)
 	})
+}
+
+// ChangeTrigger is UpdateTrigger inside the write that found the trigger.
+func (s *Service) ChangeTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger, patch TriggerPatch) (Trigger, error) {
+	of, err := tx.GetRoutine(ctx, row.RoutineID)
+	if err == nil {
+		err = s.patchTrigger(ctx, tx, of, &row, patch)
+	}
+	if err != nil {
+		return Trigger{}, err
+	}
+	return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "updated", audit.Given(patch))
 }
 
 func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine, row *db.RoutineTrigger, patch TriggerPatch) (err error) {
@@ -100,14 +110,11 @@ func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine,
 	control.Set(&row.Enabled, patch.Enabled)
 	control.Set(&row.CronExpression, patch.CronExpression)
 	control.Set(&row.Timezone, patch.Timezone)
-	if row.Label = strings.TrimSpace(row.Label); row.Label != "" {
+	row.Label, row.CronExpression, row.Timezone = Tidy(row.Kind, row.Label, row.CronExpression, row.Timezone)
+	if row.UpdatedAt = tx.Now; row.Label != "" {
 		if row.Label, err = control.Name("label", row.Label); err != nil {
 			return err
 		}
-	}
-	row.CronExpression, row.Timezone, row.UpdatedAt = strings.Join(strings.Fields(row.CronExpression), " "), strings.TrimSpace(row.Timezone), tx.Now
-	if row.Kind == Cron && row.Timezone == "" {
-		row.Timezone = "UTC"
 	}
 	switch {
 	case row.Kind != Cron && row.CronExpression+row.Timezone != "":
@@ -116,6 +123,14 @@ func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine,
 		return s.plan(ctx, tx, of, row, s.now())
 	}
 	return tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(*row))
+}
+
+// Tidy gives a trigger's label, expression and zone as they are stored.
+func Tidy(kind, label, expression, timezone string) (_, _, _ string) {
+	if timezone = strings.TrimSpace(timezone); kind == Cron && timezone == "" {
+		timezone = "UTC"
+	}
+	return strings.TrimSpace(label), strings.Join(strings.Fields(expression), " "), timezone
 }
 
 // GetTrigger returns a trigger without its secret.
@@ -136,11 +151,16 @@ func (s *Service) ListTriggers(ctx context.Context, actor control.Actor, routine
 // DeleteTrigger removes a trigger. Its firings stay.
 func (s *Service) DeleteTrigger(ctx context.Context, actor control.Actor, id string) (Trigger, error) {
 	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		if err := tx.DeleteRoutineTrigger(ctx, row.ID); err != nil {
-			return Trigger{}, err
-		}
-		return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "deleted", nil)
+		return RemoveTrigger(ctx, tx, actor, row)
 	})
+}
+
+// RemoveTrigger is DeleteTrigger inside the write that found the trigger.
+func RemoveTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger) (Trigger, error) {
+	if err := tx.DeleteRoutineTrigger(ctx, row.ID); err != nil {
+		return Trigger{}, err
+	}
+	return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "deleted", nil)
 }
 
 func findTrigger(actor control.Actor, id string) control.Finder[db.RoutineTrigger] {

@@ -21,25 +21,30 @@ type Assignment struct {
 // Assign replaces an agent's skills.
 func (s *Service) Assign(ctx context.Context, actor control.Actor, agentID string, skills []Assignment) ([]Assignment, error) {
 	return control.Change(ctx, s.Store, actor, findAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent db.Agent) ([]Assignment, error) {
-		exact, err := settle(ctx, tx.Queries, agent, skills)
-		if err != nil {
-			return nil, err
-		}
-		if err := tx.ClearAgentSkills(ctx, agent.ID); err != nil {
-			return nil, err
-		}
-		for _, skill := range exact {
-			if err := tx.InsertAgentSkill(ctx, agent.ID, skill.Key, skill.VersionID); err != nil {
-				return nil, err
-			}
-		}
-		if err := audit.Record(ctx, tx, actor, audit.Subject{CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID}, "skills_updated", struct {
-			Skills []Assignment `json:"skills"`
-		}{exact}); err != nil {
-			return nil, err
-		}
-		return assignments(ctx, tx.Queries, agent.ID)
+		return Reassign(ctx, tx, actor, agent, skills)
 	})
+}
+
+// Reassign is Assign inside the write that found the agent.
+func Reassign(ctx context.Context, tx *store.Tx, actor control.Actor, agent db.Agent, skills []Assignment) ([]Assignment, error) {
+	exact, err := settle(ctx, tx.Queries, agent, skills)
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.ClearAgentSkills(ctx, agent.ID); err != nil {
+		return nil, err
+	}
+	for _, skill := range exact {
+		if err := tx.InsertAgentSkill(ctx, agent.ID, skill.Key, skill.VersionID); err != nil {
+			return nil, err
+		}
+	}
+	if err := audit.Record(ctx, tx, actor, audit.Subject{CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID}, "skills_updated", struct {
+		Skills []Assignment `json:"skills"`
+	}{exact}); err != nil {
+		return nil, err
+	}
+	return assignments(ctx, tx.Queries, agent.ID)
 }
 
 // settle checks an agent's new assignments, and names their versions by id. One that the agent has

@@ -85,6 +85,10 @@ func (s *Service) read(ctx context.Context, actor control.Actor, in ImportReques
 		return nil, Imported{}, err
 	}
 	defer found.tree.Close()
+	return s.draftsOf(ctx, found, origin)
+}
+
+func (s *Service) draftsOf(ctx context.Context, found *survey, origin Origin) ([]draft, Imported, error) {
 	result := Imported{Skills: []Outcome{}, Warnings: append([]string{}, found.warnings...), Errors: found.errors()}
 	if len(found.skills) == 0 {
 		return nil, result, found.refusal().With(result)
@@ -117,20 +121,30 @@ func (in ImportRequest) survey(ctx context.Context, actor control.Actor, archive
 	if err != nil {
 		return nil, origin, err
 	}
-	if in.As == "" && tree.Commit != "" && len(in.Files) == 0 {
-		in.As = AsRepository
+	found, err := in.surveyOpen(ctx, tree, &origin)
+	if err != nil {
+		_ = tree.Close()
 	}
-	in.As = cmp.Or(in.As, AsPackage)
+	return found, origin, err
+}
+
+// style is what the request's skills are views of.
+func (in ImportRequest) style(fromGit bool) string {
+	if in.As == "" && fromGit && len(in.Files) == 0 {
+		return AsRepository
+	}
+	return cmp.Or(in.As, AsPackage)
+}
+
+// surveyOpen surveys a tree, and completes the origin that it was opened from.
+func (in ImportRequest) surveyOpen(ctx context.Context, tree *source.Tree, origin *Origin) (*survey, error) {
+	in.As = in.style(tree.Commit != "")
 	origin.As, origin.Commit = in.As, tree.Commit
 	if public := source.WithoutCredentials(origin.Source); public != origin.Source {
 		origin.Source = public
 		tree.Warnings = append(tree.Warnings, "the credentials in the URL were not kept; for updates, give git on the server a credential helper")
 	}
-	found, err := surveyTree(ctx, tree, in)
-	if err != nil {
-		_ = tree.Close()
-	}
-	return found, origin, err
+	return surveyTree(ctx, tree, in)
 }
 
 func (in *ImportRequest) check(uploaded bool) (err error) {

@@ -1,0 +1,138 @@
+package skill
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Reader does the slow part of several imports that share a write. It opens each source once.
+type Reader struct {
+	service   *Service
+	actor     control.Actor
+	companyID string
+	trees     map[[2]string]*source.Tree
+}
+
+// NewReader makes a reader, which the caller closes.
+func (s *Service) NewReader(actor control.Actor, companyID string) *Reader {
+	return &Reader{service: s, actor: actor, companyID: companyID, trees: map[[2]string]*source.Tree{}}
+}
+
+// Close lets go of the sources.
+func (r *Reader) Close() {
+	for _, tree := range r.trees {
+		_ = tree.Close()
+	}
+}
+
+// Prepared is a version whose files are stored.
+type Prepared struct {
+	Content
+	Origin   Origin
+	Warnings []string
+	draft    draft
+}
+
+// Content is what a version holds. Versions with equal content are interchangeable.
+type Content struct {
+	As string
+	// Snapshot holds the files as they were read, and Entry is the path of the SKILL.md in it.
+	Snapshot manifest.Bundle
+	Entry    string
+	Bundle   manifest.Bundle
+}
+
+// Digest covers all of the content.
+func (c Content) Digest() string { return manifest.Digest([]byte(control.Encode(stored(c)))) }
+
+// Read prepares the one skill at an origin: from files if it is an upload, and otherwise from its
+// source, at its commit if it has one.
+func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bundle.Input) (p Prepared, err error) {
+	in := ImportRequest{Source: from.Source, Ref: from.Ref, As: from.As, Key: key, Files: from.Files}
+	if len(from.Files) == 0 || from.Path != "" {
+		if !isEntry(from.Path) {
+			from.Path = path.Join(from.Path, source.EntryName)
+		}
+		in.Paths = []string{from.Path}
+	}
+	if err := in.check(from.Upload != ""); err != nil {
+		return p, err
+	}
+	if known, found := r.known(ctx, in, from); found {
+		return known, nil
+	}
+	tree, err := r.open(ctx, from, files)
+	if err != nil {
+		return p, err
+	}
+	found, err := in.surveyOpen(ctx, tree, &from)
+	if err != nil {
+		return p, err
+	}
+	drafts, read, err := r.service.draftsOf(ctx, found, from)
+	if err != nil {
+		return p, err
+	}
+	d := drafts[0]
+	return Prepared{Content: Content(d.content), Origin: d.origin, Warnings: slices.Concat(read.Warnings, d.warnings), draft: d}, nil
+}
+
+// known spares the fetch of a commit that the skill's newest version was read from.
+func (r *Reader) known(ctx context.Context, in ImportRequest, from Origin) (Prepared, bool) {
+	from.As = in.style(true)
+	row, err := r.service.Store.GetSkillByKey(ctx, r.companyID, in.Key)
+	if err != nil || from.Commit == "" || row.Skill.Origin != control.Encode(from) {
+		return Prepared{}, false
+	}
+	content, err := storedOf(row.SkillVersion)
+	d := draft{key: in.Key, name: row.SkillVersion.Name, description: row.SkillVersion.Description, origin: from, content: content}
+	return Prepared{Content: Content(content), Origin: from, draft: d}, err == nil
+}
+
+func (r *Reader) open(ctx context.Context, from Origin, files []bundle.Input) (tree *source.Tree, err error) {
+	if from.Upload != "" {
+		return source.OpenFiles(path.Base(from.Upload), files)
+	}
+	from.Source, from.Ref = strings.TrimSpace(from.Source), cmp.Or(from.Commit, from.Ref)
+	place := [2]string{from.Source, from.Ref}
+	if tree = r.trees[place]; tree == nil {
+		if tree, err = from.open(ctx, r.actor, r.service.TempDir); err == nil {
+			r.trees[place] = tree
+		}
+	}
+	return tree, err
+}
+
+// Commit makes the version its key's newest, inside the caller's write.
+func (p Prepared) Commit(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string) (Outcome, error) {
+	outcome, _, err := p.draft.save(ctx, tx, actor, companyID)
+	return outcome, err
+}
+
+// Kept is a version with what it holds.
+type Kept struct {
+	Version
+	Content Content
+}
+
+// History returns all of a skill's versions, newest first.
+func History(ctx context.Context, q *db.Queries, skillID string) ([]Kept, error) {
+	rows, err := q.ListSkillVersions(ctx, skillID, control.Highest, control.Highest)
+	history := make([]Kept, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		var content stored
+		history[i].Version, content, err = viewVersion(rows[i])
+		history[i].Content = Content(content)
+	}
+	return history, err
+}
