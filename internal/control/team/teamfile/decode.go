@@ -1,0 +1,105 @@
+package teamfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFileBytes = 16 << 20
+
+var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// decode reads YAML that fits the schema into a struct. What does not fit is reported, and left out.
+func decode(name string, data []byte, schema *huma.Schema, into any) *Report {
+	report := &Report{file: name, lines: map[Place]int{}}
+	top := parse(report, data)
+	if top == nil {
+		return report
+	}
+	w := &walker{Report: report}
+	value := w.value(top, schema, "", "the file")
+	if w.spent > maxExpandedBytes {
+		report.problems = nil
+		report.addAtLine(w.lastLine, "the file's aliases repeat too much, or refer to themselves; write out what they stand for")
+		return report
+	}
+	// The walk has made plain values of the right types.
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(encoded, into)
+	}
+	if err != nil && len(report.problems) == 0 {
+		report.addAtLine(1, "%v", err)
+	}
+	return report
+}
+
+// parse returns the one document of a file, or nil after reporting why not.
+func parse(report *Report, data []byte) (top *yaml.Node) {
+	if len(data) > maxFileBytes {
+		report.addAtLine(1, "the file is over its limit of 16 MiB")
+		return nil
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && top == nil:
+			report.addAtLine(1, "the file is empty; start it with version: %d", Version)
+			return nil
+		case errors.Is(err, io.EOF):
+			return top
+		case err != nil:
+			reportSyntax(report, data, err)
+			return nil
+		case isNull(document.Content[0]):
+		case top != nil:
+			report.addAtLine(document.Line, "a second YAML document starts here; remove the --- and join them")
+			return nil
+		default:
+			top = document.Content[0]
+		}
+	}
+}
+
+// reportSyntax finds the line of what the parser reports without one.
+func reportSyntax(report *Report, data []byte, err error) {
+	message, line := err.Error(), 0
+	if match := syntaxError.FindStringSubmatch(message); match != nil {
+		message = message[len(match[0]):]
+		line, _ = strconv.Atoi(match[1])
+	}
+	lines := strings.Split(string(data), "\n")
+	first := func(has func(string) bool) {
+		for i := len(lines); i > 0; i-- {
+			if has(lines[i-1]) {
+				line = i
+			}
+		}
+	}
+	switch quoted := strings.Split(message, "'"); {
+	case strings.Contains(message, "UTF-") || strings.Contains(message, "control characters") || strings.Contains(message, "Unicode"):
+		first(func(text string) bool {
+			return !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' && r != '\r' })
+		})
+		message += "; save the file as UTF-8 text"
+	case strings.HasPrefix(message, "unknown anchor") && len(quoted) == 3:
+		first(func(text string) bool { return strings.Contains(text, "*"+quoted[1]) })
+		message += "; define it above with &" + quoted[1] + ", or put a text that starts with * in quotes"
+	case strings.Contains(message, "tab character") || line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
+		message += "; indent with spaces, not tabs"
+	default:
+		message += "; check the indentation and the quotes, here and just below"
+	}
+	report.addAtLine(line, "this is not valid YAML: %s", message)
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }

@@ -1,0 +1,111 @@
+package teamfile
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Lock is what belay.lock says: all that a belay.yaml resolved to. It holds no id and no time.
+type Lock struct {
+	Version      int      `json:"version" enum:"1"`
+	Skills       []Locked `json:"skills,omitempty"`
+	Connectors   []Locked `json:"connectors,omitempty"`
+	Connections  []Locked `json:"connections,omitempty"`
+	Instructions []Locked `json:"instructions,omitempty"`
+}
+
+// Locked is one resolved thing.
+type Locked struct {
+	Name string `json:"name"`
+	// Version is a connector's own, or the name that the file gives to one of a skill's.
+	Version string `json:"version,omitempty"`
+	Source  string `json:"source,omitempty"`
+	Ref     string `json:"ref,omitempty"`
+	Commit  string `json:"commit,omitempty" pattern:"^[0-9a-f]{40,64}$"`
+	// Digest is that of a bundle, a release, or a connection's accepted tools. Snapshot is that of a skill's files as they were read.
+	Digest   string `json:"digest,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+}
+
+// LockName is the name of a file's lock.
+func LockName(file string) string { return strings.TrimSuffix(file, path.Ext(file)) + ".lock" }
+
+// ParseLock reads a belay.lock.
+func ParseLock(name string, data []byte) (lock Lock, err error) {
+	report := decode(name, data, lockSchema(), &lock)
+	if len(report.problems) > 0 {
+		report.problems[0].Message += "; restore the lock, or write it again with --update"
+	}
+	return lock, report.Err()
+}
+
+// Text is the lock as its file holds it, sorted so that moving an entry of belay.yaml changes nothing.
+func (l Lock) Text() ([]byte, error) {
+	for _, list := range []*[]Locked{&l.Skills, &l.Connectors, &l.Connections, &l.Instructions} {
+		*list = slices.SortedFunc(slices.Values(*list), func(a, b Locked) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version)) })
+	}
+	l.Version = Version
+	return Encode(l, "Written by belay apply and belay export. Commit it, and do not edit it.")
+}
+
+// Find returns the entry of a name, or an empty one.
+func Find(list []Locked, name string) Locked {
+	if at := slices.IndexFunc(list, func(l Locked) bool { return l.Name == name }); at >= 0 {
+		return list[at]
+	}
+	return Locked{}
+}
+
+// Drift names each way in which what was resolved now differs from the lock.
+func (l Lock) Drift(now Lock) []string {
+	return slices.Concat(
+		drift("skill", versioned(l.Skills), versioned(now.Skills)), drift("connector", l.Connectors, now.Connectors),
+		drift("tools of the connection", l.Connections, now.Connections), drift("instructions of", l.Instructions, now.Instructions),
+	)
+}
+
+// Skill returns the entry of a skill's version, or with no version that of its newest.
+func (l Lock) Skill(key, version string) Locked {
+	if at := slices.IndexFunc(l.Skills, func(l Locked) bool { return l.Name == key && l.Version == version }); at >= 0 {
+		return l.Skills[at]
+	}
+	return Locked{}
+}
+
+func versioned(skills []Locked) []Locked {
+	skills = slices.Clone(skills)
+	for i, s := range skills {
+		if s.Version != "" {
+			skills[i].Name += "@" + s.Version
+		}
+	}
+	return skills
+}
+
+func drift(kind string, locked, now []Locked) (found []string) {
+	for _, is := range now {
+		was := Find(locked, is.Name)
+		if was.Name == "" {
+			found = append(found, fmt.Sprintf("%s %s: not in the lock", kind, is.Name))
+			continue
+		}
+		for _, field := range [][3]string{
+			{"source", was.Source, is.Source}, {"ref", was.Ref, is.Ref}, {"commit", was.Commit, is.Commit},
+			{"version", was.Version, is.Version}, {"digest", was.Digest, is.Digest}, {"snapshot", was.Snapshot, is.Snapshot},
+		} {
+			if field[1] != field[2] {
+				found = append(found, fmt.Sprintf("%s %s: the %s is %s, and the lock has %s", kind, is.Name, field[0], cmp.Or(field[2], "none"), cmp.Or(field[1], "none")))
+				break
+			}
+		}
+	}
+	for _, was := range locked {
+		if Find(now, was.Name).Name == "" {
+			found = append(found, fmt.Sprintf("%s %s: only in the lock", kind, was.Name))
+		}
+	}
+	return found
+}

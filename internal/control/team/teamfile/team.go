@@ -1,0 +1,144 @@
+// Package teamfile is the format of belay.yaml and belay.lock, and of the files that lie beside them.
+// Its entries embed the API's own drafts, so a field has one name and one set of limits.
+package teamfile
+
+import (
+	"encoding/json"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/install"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/skill"
+)
+
+const (
+	// Name is the file's usual name.
+	Name = "belay.yaml"
+	// Version is that of both formats.
+	Version = 1
+)
+
+// Team is what belay.yaml says.
+type Team struct {
+	Version     int                  `json:"version" enum:"1" doc:"The format's version"`
+	Company     org.CompanyDraft     `json:"company" doc:"Found by its issuePrefix, or else by its name; created if there is none"`
+	Secrets     []string             `json:"secrets,omitempty" doc:"The names of secrets that the company must hold"`
+	Projects    []issue.ProjectDraft `json:"projects,omitempty"`
+	Skills      []Skill              `json:"skills,omitempty"`
+	Connectors  []Connector          `json:"connectors,omitempty"`
+	Connections []Connection         `json:"connections,omitempty"`
+	Agents      []Agent              `json:"agents,omitempty"`
+	Routines    []Routine            `json:"routines,omitempty"`
+	Budgets     []Budget             `json:"budgets,omitempty"`
+}
+
+// Agent is an agent with all that it is given.
+type Agent struct {
+	org.AgentDraft
+	Instructions *Instructions  `json:"instructions,omitempty"`
+	Skills       []Assignment   `json:"skills,omitempty"`
+	Grants       []access.Grant `json:"grants,omitempty"`
+}
+
+// Instructions says where an agent's instructions are. It has one of File, Folder and Source.
+type Instructions struct {
+	File      string `json:"file,omitempty" doc:"One file, by its path from this one"`
+	Folder    string `json:"folder,omitempty" doc:"A folder, by its path from this file"`
+	Source    string `json:"source,omitempty" doc:"The absolute path of a folder on the server that is read at each admission"`
+	EntryPath string `json:"entryPath,omitempty" doc:"The file that the agent is given; by default AGENTS.md, or the one file's name"`
+}
+
+// Skill is one key of the library.
+type Skill struct {
+	Key string `json:"key" minLength:"1" maxLength:"200"`
+	SkillOrigin
+	Versions []SkillVersion `json:"versions,omitempty" doc:"Versions that agents can be pinned to"`
+}
+
+// SkillVersion is a version with a name that holds within the file.
+type SkillVersion struct {
+	Name string `json:"name" minLength:"1" maxLength:"100"`
+	SkillOrigin
+}
+
+// SkillOrigin says where a version's files are. It has either Folder or Source.
+type SkillOrigin struct {
+	Folder string          `json:"folder,omitempty" doc:"A folder, by its path from this file"`
+	Source string          `json:"source,omitempty" maxLength:"4096" doc:"A git URL, or an absolute path on the server"`
+	Ref    string          `json:"ref,omitempty" maxLength:"255" doc:"A branch, tag or commit of the source"`
+	Path   string          `json:"path,omitempty" doc:"Where the skill's SKILL.md, or its folder, is in the folder or source; by default at the top"`
+	As     string          `json:"as,omitempty" enum:"package,repository" doc:"The skill's own folder, or the whole tree; by default repository for git"`
+	Files  []skill.Mapping `json:"files,omitempty" maxItems:"10000" doc:"Makes the skill of just these files"`
+}
+
+// Assignment gives an agent a skill: by its key alone, or pinned to one of its versions.
+type Assignment struct {
+	Key     string `json:"key"`
+	Version string `json:"version,omitempty"`
+}
+
+type pinned Assignment
+
+// MarshalJSON writes the shorter form that will do.
+func (a Assignment) MarshalJSON() ([]byte, error) {
+	if a.Version == "" {
+		return json.Marshal(a.Key)
+	}
+	return json.Marshal(pinned(a))
+}
+
+// UnmarshalJSON reads either form.
+func (a *Assignment) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &a.Key) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*pinned)(a))
+}
+
+// Schema describes both forms.
+func (Assignment) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, {
+		Type: huma.TypeObject, Required: []string{"key"}, AdditionalProperties: false, Properties: map[string]*huma.Schema{
+			"key": {Type: huma.TypeString}, "version": {Type: huma.TypeString, Description: "The name of one of the skill's versions"},
+		},
+	}}}
+}
+
+// Connector is installed code. It has either Folder or a Source.
+type Connector struct {
+	Name   string `json:"name" minLength:"1" maxLength:"64"`
+	Folder string `json:"folder,omitempty" doc:"A release's folder, by its path from this file"`
+	install.Origin
+	install.Options
+}
+
+// Connection is a use of a connector or of a remote service.
+type Connection struct {
+	Name      string `json:"name" minLength:"1" maxLength:"100"`
+	Transport string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
+	Connector string `json:"connector,omitempty" doc:"A connector's name, for local_stdio and cli"`
+	access.Fields
+	OpenAPIFile    string `json:"openapiFile,omitempty" doc:"An OpenAPI 3 document, by its path from this file"`
+	InboundAgent   string `json:"inboundAgent,omitempty" doc:"Who is assigned the issues that the inbound route makes"`
+	InboundProject string `json:"inboundProject,omitempty"`
+}
+
+// Routine is work that comes back.
+type Routine struct {
+	routine.Draft
+	Assignee string                 `json:"assignee,omitempty" doc:"An agent's name"`
+	Project  string                 `json:"project,omitempty" doc:"A project's name"`
+	Triggers []routine.TriggerDraft `json:"triggers,omitempty"`
+}
+
+// Budget is the company's, unless it names an agent or a project.
+type Budget struct {
+	budget.Patch
+	Agent   string `json:"agent,omitempty" doc:"An agent's name"`
+	Project string `json:"project,omitempty" doc:"A project's name"`
+}
