@@ -37,6 +37,7 @@ test:
 generate:
 	@.ci/install sqlc
 	.tools/bin/sqlc generate -f $(SQLC_CONFIG)
+	go run ./cmd/belay apply --schema >docs/belay.schema.json
 
 # The real agent programs that tests run against a scripted model.
 agents:

@@ -61,7 +61,7 @@ belay issue diff TASK-1`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.PersistentFlags().StringVar(&a.company, "company", "", "the company, by name, prefix or id (BELAY_COMPANY; by default the first)")
 	root.AddCommand(
-		a.doCommand(), a.demoCommand(), a.issueCommand(), a.runCommand(), a.skillCommand(), a.agentCommand(),
+		a.doCommand(), a.demoCommand(), a.issueCommand(), a.runCommand(), a.skillCommand(), a.agentCommand(), a.applyCommand(), a.exportCommand(),
 		a.companyCommand(), a.userCommand(), a.tokenCommand(), a.projectCommand(), a.documentCommand(), a.routineCommand(), a.secretCommand(), a.assetCommand(), a.approvalCommand(), a.connectorCommand(), a.connectionCommand(),
 		a.usageCommand(), a.priceCommand(), a.budgetCommand(), a.inboxCommand(), a.webhookCommand(),
 		a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(),

@@ -119,6 +119,16 @@ func List[R, T any](ctx context.Context, s *store.Store, actor Actor, companyID 
 	return ListOf(ctx, companyID, p, query, view)
 }
 
+// All reads every page of a list.
+func All[T any](ctx context.Context, actor Actor, ownerID string, list func(context.Context, Actor, string, PageRequest) (Page[T], error)) (all []T, _ error) {
+	for p := (PageRequest{Limit: MaxPageSize}); ; {
+		page, err := list(ctx, actor, ownerID, p)
+		if all, p.Cursor = append(all, page.Items...), page.Next; err != nil || page.Next == "" {
+			return all, err
+		}
+	}
+}
+
 // Viewing turns a query's rows into their public form, where that can fail.
 func Viewing[R, T any](query ByID[R], view func(R) (T, error)) ByID[T] {
 	return func(ctx context.Context, ownerID, after string, limit int64) ([]T, error) {

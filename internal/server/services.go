@@ -28,6 +28,7 @@ import (
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/control/team"
 	"github.com/belay/belay/internal/control/webhook"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/provider/all"
@@ -88,10 +89,15 @@ func (s *Server) connect(ctx context.Context) error {
 	proofs := &proof.Service{
 		Store: s.store, Secrets: secrets, Runs: s.runs, Blobs: blobs, BundlesDir: c.Home.Path(home.BundlesDir), Clock: c.Clock, Log: c.Log,
 	}
+	budgets := &budget.Service{Store: s.store}
+	teams := &team.Service{
+		Store: s.store, Content: content, TempDir: temp,
+		Org: orgs, Issues: issues, Skills: skills, Connectors: connectors, Access: outside, Routines: routines, Budgets: budgets,
+	}
 	s.api = api.New(api.Config{
 		Fleet: runners, ServeRunner: s.hub.Serve,
-		Spend: &spend.Service{Store: s.store}, Budgets: &budget.Service{Store: s.store}, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
-		Documents: documents, Routines: routines, Connectors: connectors,
+		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
+		Documents: documents, Routines: routines, Connectors: connectors, Team: teams,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: outside, LocalTrusted: c.LocalTrusted,
 		Assets: assets, Captures: captures, Proof: proofs,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,

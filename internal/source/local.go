@@ -93,6 +93,9 @@ func LeftOut(entry fs.DirEntry) bool {
 	return isClutter(entry.Name()) || holdsSecrets(entry.Name()) && !entry.IsDir()
 }
 
+// PathLeftOut is LeftOut for the path of a file.
+func PathLeftOut(at string) bool { return inClutter(at) || holdsSecrets(filepath.Base(at)) }
+
 // holdsSecrets is true for the files in which people keep a working folder's keys, but not for their templates.
 func holdsSecrets(name string) bool {
 	return name == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))

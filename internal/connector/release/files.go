@@ -2,6 +2,7 @@ package release
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/source"
 )
@@ -87,30 +89,45 @@ func unpack(ctx context.Context, packed io.Reader, tree string) error {
 		return err
 	}
 	defer root.Close()
+	return EachFile(packed, func(input bundle.Input) error {
+		if err := cmp.Or(ctx.Err(), root.MkdirAll(path.Dir(input.Path), 0o700)); err != nil {
+			return err
+		}
+		mode := fs.FileMode(0o400)
+		if input.Executable {
+			mode = 0o500
+		}
+		content, err := input.Open()
+		if err != nil {
+			return err
+		}
+		file, err := root.OpenFile(input.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		return errors.Join(err, file.Close())
+	})
+}
+
+// EachFile reads the blob of a part that is not a package. A file can be opened only during its own call.
+func EachFile(packed io.Reader, do func(bundle.Input) error) error {
 	unzipped, err := gzip.NewReader(packed)
 	if err != nil {
 		return err
 	}
-	for archive := tar.NewReader(unzipped); ctx.Err() == nil; {
+	for archive := tar.NewReader(unzipped); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if err := root.MkdirAll(path.Dir(header.Name), 0o700); err != nil {
-			return err
-		}
-		file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, header.FileInfo().Mode()&0o500)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(file, archive)
-		if err := errors.Join(err, file.Close()); err != nil {
+		open := func() (io.ReadCloser, error) { return io.NopCloser(archive), nil }
+		if err := do(bundle.Input{Path: header.Name, Size: header.Size, Executable: header.Mode&0o100 != 0, Open: open}); err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
 }
 
 // DigestOf is the digest of a folder or an archive: what is signed, and pinned at install.

@@ -31,6 +31,9 @@ type Request struct {
 	Accept func(Release) (Profile, error)
 }
 
+// IsPackage reports whether a source names a published package.
+func IsPackage(source string) bool { return strings.HasPrefix(source, npmPrefix) }
+
 // Install stages a release, and moves it into place only if all of it is good.
 func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 	return h.staged(q.ConnectorID, func(dir string) (r Release, err error) {

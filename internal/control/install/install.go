@@ -71,15 +71,7 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 		return Connector{}, err
 	}
 	in.Bin = cmp.Or(in.Bin, before.current.Bin)
-	fresh, runtime, err := s.install(ctx, before, in.Origin, func(next release.Release) error {
-		if next.Key != before.current.Key {
-			return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, before.current.Key)
-		}
-		if added := without(next.Permissions, slices.Concat(before.permissions(), in.Allow)); len(added) > 0 {
-			return fault.New(fault.Conflict, "the new release asks for more permissions; to give them, upgrade with --allow %s", strings.Join(added, " --allow "))
-		}
-		return nil
-	})
+	fresh, runtime, err := s.install(ctx, before, in.Origin, func(next release.Release) error { return before.admit(next, in.Allow) })
 	if err != nil {
 		return Connector{}, err
 	}
@@ -90,6 +82,17 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 		r.options.Allow = append(r.options.Allow, without(in.Allow, slices.Concat(fresh.Permissions, r.options.Allow))...)
 		return r.adopt(ctx, tx, actor, fresh, runtime)
 	})
+}
+
+// admit refuses an upgrade to another connector, or to permissions that nobody has given.
+func (r record) admit(next release.Release, allow []string) error {
+	if next.Key != r.current.Key {
+		return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, r.current.Key)
+	}
+	if added := without(next.Permissions, slices.Concat(r.permissions(), allow)); len(added) > 0 {
+		return fault.New(fault.Conflict, "the new release asks for more permissions; to give them, upgrade with --allow %s", strings.Join(added, " --allow "))
+	}
+	return nil
 }
 
 // Repair builds the release in use again from what was kept of it.

@@ -33,9 +33,13 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 	if err != nil {
 		return nil, 0, err
 	}
-	program := &release.Program{Host: s.Host, ConnectorID: r.ID, Name: r.Name, Release: r.current, Runtime: runtime, Allow: r.options.Allow, Args: r.options.Args, Targets: r.targets}
+	program := s.programOf(r, runtime)
 	s.programs.Store(connectorID, cached{r.Generation, program})
 	return program, r.Generation, nil
+}
+
+func (s *Service) programOf(r record, runtime release.Runtime) *release.Program {
+	return &release.Program{Host: s.Host, ConnectorID: r.ID, Name: r.Name, Release: r.current, Runtime: runtime, Allow: r.options.Allow, Args: r.options.Args, Targets: r.targets}
 }
 
 // Sweep removes the releases that nothing can use any more. It is for a server's start, when none is draining.

@@ -31,6 +31,7 @@ import (
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/control/team"
 	"github.com/belay/belay/internal/control/webhook"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
@@ -63,6 +64,7 @@ type Config struct {
 
 	Connectors *install.Service
 	Proof      *proof.Service
+	Team       *team.Service
 
 	Fleet *fleet.Service
 	// ServeRunner talks to a runner until its link ends.
@@ -109,6 +111,7 @@ func New(config Config) *API {
 	a.registerSpend()
 	a.registerNotices()
 	a.registerProof()
+	a.registerTeam()
 	return a
 }
 

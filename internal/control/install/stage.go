@@ -1,0 +1,121 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/connector/release"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+)
+
+// Staged is a connector as it is wanted, with its release on disk and nothing recorded. Its steps are
+// Commit inside a write, which the caller keeps from going stale, and Finish.
+type Staged struct {
+	service *Service
+	actor   control.Actor
+	next    record
+	verb    string
+	// fresh is true if next's release was installed for it, and moved if it has another runtime.
+	fresh, moved bool
+	runtime      Runtime
+}
+
+var errSameRelease = errors.New("the release is in use already")
+
+// Stage installs what a draft needs that the connector with the id, if one is given, does not have.
+// label, if set, is recorded in place of a source that will not last.
+func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string) (_ *Staged, err error) {
+	if err := cmp.Or(actor.RequireOperator("install or "+changeConnectors), checkName(in.Name), s.Host.CheckPermissions(in.Allow)); err != nil {
+		return nil, err
+	}
+	var before record
+	if before.ID, before.CompanyID, before.Name = store.NewID(), companyID, in.Name; id != "" {
+		if before, err = s.findToChange(ctx, actor, id); err != nil {
+			return nil, err
+		}
+	}
+	st := &Staged{service: s, actor: actor, next: before, verb: "installed"}
+	if st.next.options = in.Options; !slices.Equal(in.Allow, before.options.Allow) {
+		st.next.targets = nil
+	}
+	was := before.current
+	same := func(next release.Release) bool {
+		hasPackages := slices.ContainsFunc(was.Parts, func(part release.Part) bool { return part.Package != "" })
+		return next.Digest == was.Digest && in.Bin == was.Bin && was.Scripts == (in.AllowScripts && hasPackages)
+	}
+	var fresh release.Release
+	// A published version does not change, so it is not downloaded to find that out.
+	if err = errSameRelease; id == "" || !release.IsPackage(in.Source) || in.Source != was.Source || !same(release.Release{Digest: cmp.Or(in.Digest, was.Digest)}) {
+		fresh, st.runtime, err = s.install(ctx, st.next, in.Origin, func(next release.Release) error {
+			switch {
+			case id == "":
+				return nil
+			case same(next) && (label != "" || in.Source == was.Source):
+				return errSameRelease
+			}
+			return before.admit(next, in.Allow)
+		})
+	}
+	if errors.Is(err, errSameRelease) {
+		if st.verb, err = "updated", was.CheckArguments(in.Args); err == nil && in.Runtime != "" {
+			st.runtime, err = s.chooseRuntime(ctx, before, in.Runtime, was.Needs)
+			st.moved = st.runtime.ID != before.RuntimeID
+		}
+		return st, err
+	}
+	if err != nil {
+		return nil, err
+	}
+	if fresh.Source = cmp.Or(label, fresh.Source); id != "" {
+		st.verb, st.next.previous, st.next.PreviousRuntimeID = "upgraded", &was, before.RuntimeID
+	}
+	st.next.current, st.fresh = fresh, true
+	return st, nil
+}
+
+// Connector is what Commit will record.
+func (st *Staged) Connector() Connector { return st.next.view(st.actor) }
+
+// Replaces reports whether the release or its runtime changes.
+func (st *Staged) Replaces() bool { return st.fresh || st.moved }
+
+// Program launches the connector as it will be.
+func (st *Staged) Program(ctx context.Context, _, _ string) (_ connector.Program, generation int64, err error) {
+	r, runtime := st.next, st.runtime.named()
+	if !st.Replaces() || st.runtime.Kind == release.Binary {
+		runtime, err = runtimeOf(ctx, st.service.Store.Queries, r.RuntimeID)
+	}
+	r.targets = st.service.Host.Targets(r.permissions(), r.targets)
+	return st.service.programOf(r, runtime), r.Generation + 1, err
+}
+
+// Commit records the connector inside the caller's write.
+func (st *Staged) Commit(ctx context.Context, tx *store.Tx) (err error) {
+	r := st.next
+	if r.CreatedAt = cmp.Or(r.CreatedAt, tx.Now); st.Replaces() {
+		err = r.adopt(ctx, tx, st.actor, r.current, st.runtime)
+	}
+	if err == nil {
+		_, err = st.service.save(ctx, tx, st.actor, r, st.verb)
+	}
+	return err
+}
+
+// Finish moves the connector's connections on to what was committed, or else removes what was staged.
+func (st *Staged) Finish(ctx context.Context, committed bool) {
+	if committed && st.next.Generation > 0 {
+		st.service.changed(ctx, st.next.ID)
+	} else if !committed && st.fresh {
+		st.service.Host.Discard(st.next.ID, st.next.current)
+	}
+}
+
+// Release returns a connector's release in use.
+func (s *Service) Release(ctx context.Context, actor control.Actor, id string) (release.Release, error) {
+	r, _, err := find(actor, id)(ctx, s.Store.Queries)
+	return r.current, err
+}

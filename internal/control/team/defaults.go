@@ -1,0 +1,44 @@
+package team
+
+import (
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/team/teamfile"
+)
+
+// These are the services' own defaults, as entries of the file.
+
+func agentDefaults(command *[]string) teamfile.Agent {
+	agent := org.DefaultAgent()
+	control.Set(&agent.Command, command)
+	agent.Provider, agent.Command = org.DefaultProvider(agent.Command), []string{}
+	return agentEntry(agent, "")
+}
+
+func projectDefaults() issue.ProjectDraft {
+	return recast[issue.ProjectDraft](issue.Project{Description: new("")})
+}
+
+func connectionDefaults(transport string) teamfile.Connection {
+	entry := connectionEntry(access.Connection{Config: access.DefaultConfig(transport)})
+	entry.Transport = ""
+	return entry
+}
+
+func routineDefaults() teamfile.Routine {
+	return teamfile.Routine{Draft: routine.Draft{Fields: routine.Defaults()}}
+}
+
+func triggerDefaults(kind string) routine.TriggerDraft {
+	label, expression, timezone := routine.Tidy(kind, "", "", "")
+	return routine.TriggerDraft{TriggerPatch: routine.TriggerPatch{Label: &label, Enabled: new(true), CronExpression: &expression, Timezone: &timezone}}
+}
+
+func budgetDefaults() teamfile.Budget {
+	none := budget.Limit{Given: true}
+	return teamfile.Budget{Patch: budget.Patch{Period: new(budget.DefaultPeriod), LimitTokens: none, LimitRuns: none, LimitCostMicros: none}}
+}

@@ -1,0 +1,195 @@
+package team
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/fault"
+)
+
+// export is one company on its way into files.
+type export struct {
+	*Service
+	actor     control.Actor
+	companyID string
+	live      *live
+	team      teamfile.Team
+	lock      teamfile.Lock
+	result    Exported
+
+	size int64
+	// taken has the folders that are in use, in lower case, and folders the one of each tree that was written.
+	taken   map[string]bool
+	folders map[string]string
+	// pins has the name that the file gives to each pinned version, by its id.
+	pins map[string]string
+}
+
+// Export describes a company as the files that would make it again.
+func (s *Service) Export(ctx context.Context, actor control.Actor, companyID string) (Exported, error) {
+	company, err := s.Org.GetCompany(ctx, actor, companyID)
+	if err != nil {
+		return Exported{}, err
+	}
+	e := &export{
+		Service: s, actor: actor, companyID: companyID, result: Exported{Warnings: []string{}},
+		team:  teamfile.Team{Version: teamfile.Version, Company: org.CompanyDraft{Name: company.Name, IssuePrefix: company.IssuePrefix}},
+		taken: map[string]bool{}, folders: map[string]string{}, pins: map[string]string{},
+	}
+	if e.live, err = s.load(ctx, actor, companyID); err != nil {
+		return Exported{}, err
+	}
+	if len(e.live.connectors)+len(e.live.connections) > 0 || slices.ContainsFunc(e.live.agents, liveAgent.hasPlainEnv) {
+		if err := actor.RequireOperator("export connectors, connections or an agent's env, whose values only the operator sees"); err != nil {
+			return Exported{}, err
+		}
+	}
+	for _, part := range []func(context.Context) error{e.exportSkills, e.exportConnectors, e.exportConnections, e.exportAgents, e.exportWork} {
+		if err := part(ctx); err != nil {
+			return Exported{}, err
+		}
+	}
+	if err := requireStamp(ctx, s.Store.Queries, companyID, e.live.stamp); err != nil {
+		return Exported{}, err
+	}
+	return e.finish()
+}
+
+func (a liveAgent) hasPlainEnv() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(*a.entry.Env)), func(value org.EnvValue) bool { return value.Secret == "" })
+}
+
+func (e *export) finish() (Exported, error) {
+	slices.Sort(e.team.Secrets)
+	e.team.Secrets = slices.Compact(e.team.Secrets)
+	text, err := teamfile.Encode(e.team, "Apply with: belay apply. For completion in an editor: belay apply --schema")
+	if err != nil {
+		return Exported{}, err
+	}
+	if err := teamfile.Parse(teamfile.Name, text).Err(); err != nil {
+		return Exported{}, fault.New(fault.Conflict, "the company as it is would make a file that cannot be applied: %w", err)
+	}
+	lock, err := e.lock.Text()
+	e.result.Files = append(teamfile.Files{teamfile.NewFile(teamfile.Name, text, false), teamfile.NewFile(teamfile.LockName(teamfile.Name), lock, false)}, e.result.Files...)
+	return e.result, err
+}
+
+func (e *export) warn(format string, args ...any) {
+	e.result.Warnings = append(e.result.Warnings, fmt.Sprintf(format, args...))
+}
+
+// agent is the name, unless that agent is left out of the file.
+func (e *export) agent(name, namedBy string) string {
+	if slices.ContainsFunc(e.live.agents, func(a liveAgent) bool { return a.entry.Name == name && !a.employed() }) {
+		e.warn("%s names the agent %s, which is terminated or not approved, so that is left out", namedBy, name)
+		return ""
+	}
+	return name
+}
+
+// credentialName fits the names under which people put a key as plain text.
+var credentialName = regexp.MustCompile(`(?i)(^|[_-])(authorization|token|(api)?key|secret|password|passwd|cookie)$`)
+
+// byName notes the secrets that values use, and turns what looks like a pasted key into the name of one.
+func (e *export) byName(of string, values *map[string]org.EnvValue) {
+	for _, name := range slices.Sorted(maps.Keys(*values)) {
+		value := (*values)[name]
+		if value.Secret == "" && len(value.Text) >= 8 && credentialName.MatchString(name) {
+			value = org.EnvValue{Secret: strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(of+"_"+name, "_"), "_"))}
+			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply", of, name, value.Secret)
+		}
+		if (*values)[name] = value; value.Secret != "" {
+			e.team.Secrets = append(e.team.Secrets, value.Secret)
+		}
+	}
+}
+
+var notInKey = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+func (e *export) exportConnections(ctx context.Context) error {
+	for _, c := range e.live.connections {
+		entry, what := c.entry, "connection "+c.entry.Name
+		e.byName(what, entry.Settings)
+		e.byName(what, entry.Headers)
+		if entry.OAuth != nil && entry.OAuth.ClientSecret != "" {
+			e.team.Secrets = append(e.team.Secrets, entry.OAuth.ClientSecret)
+		}
+		if address, err := url.Parse(*entry.URL); err == nil && address.RawQuery != "" {
+			e.warn("%s: its url has a query, which the file holds as it is; check it for keys before you commit", what)
+		}
+		entry.InboundAgent = e.agent(entry.InboundAgent, what)
+		if c.openAPIDigest != "" {
+			document, err := e.Content.Read(ctx, c.openAPIDigest)
+			if err != nil {
+				return err
+			}
+			entry.OpenAPIFile = e.place("connections", slug(entry.Name)) + "/openapi.yaml"
+			e.result.Files = append(e.result.Files, teamfile.NewFile(entry.OpenAPIFile, document, false))
+		}
+		tools, err := lockedTools(ctx, e.Store.Queries, e.companyID, entry.Name)
+		if err != nil {
+			return err
+		}
+		if tools.Name != "" {
+			e.lock.Connections = append(e.lock.Connections, tools)
+		}
+		e.team.Connections = append(e.team.Connections, withoutDefaults(entry, connectionDefaults(entry.Transport)))
+	}
+	return nil
+}
+
+func (e *export) exportAgents(ctx context.Context) (err error) {
+	for _, a := range e.live.agents {
+		if !a.employed() {
+			continue
+		}
+		entry, what := a.entry, "agent "+a.entry.Name
+		e.byName(what, entry.Env)
+		entry.ReportsTo = control.To(e.agent(control.Text(entry.ReportsTo.Value), what))
+		if entry.Instructions, err = e.exportInstructions(ctx, a); err != nil {
+			return err
+		}
+		for _, assigned := range a.skills {
+			pin := e.pins[control.Text(assigned.VersionID)]
+			if e.live.skill(assigned.Key).ID == "" || assigned.VersionID != nil && pin == "" {
+				e.warn("%s: its skill %s was deleted, so that is left out", what, assigned.Key)
+				continue
+			}
+			entry.Skills = append(entry.Skills, teamfile.Assignment{Key: assigned.Key, Version: pin})
+		}
+		written := withoutDefaults(entry, agentDefaults(entry.Command))
+		written.Provider = entry.Provider // a reader wants it said
+		e.team.Agents = append(e.team.Agents, written)
+	}
+	return nil
+}
+
+func (e *export) exportWork(context.Context) error {
+	for _, project := range e.live.projects {
+		e.team.Projects = append(e.team.Projects, withoutDefaults(project.entry, projectDefaults()))
+	}
+	for _, r := range e.live.routines {
+		entry := withoutDefaults(r.entry, routineDefaults())
+		entry.Assignee = e.agent(entry.Assignee, "routine "+entry.Title)
+		for _, t := range r.triggers {
+			entry.Triggers = append(entry.Triggers, withoutDefaults(t.entry, triggerDefaults(t.entry.Kind)))
+		}
+		e.team.Routines = append(e.team.Routines, entry)
+	}
+	for _, b := range e.live.budgets {
+		if e.agent(b.entry.Agent, "budget "+*b.entry.Name) == b.entry.Agent {
+			entry := withoutDefaults(b.entry, budgetDefaults())
+			entry.Period = b.entry.Period
+			e.team.Budgets = append(e.team.Budgets, entry)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package team
+
+import (
+	"cmp"
+	"encoding/json"
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+)
+
+// maxShownBytes is how much of a value a plan shows.
+const maxShownBytes = 120
+
+// fieldsOf yields the index of each field of a struct, by its JSON name.
+func fieldsOf[T any]() iter.Seq2[string, []int] {
+	return func(yield func(string, []int) bool) {
+		for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && !yield(name, field.Index) {
+				return
+			}
+		}
+	}
+}
+
+func fieldOf[T any](entry *T, index []int) reflect.Value {
+	return reflect.ValueOf(entry).Elem().FieldByIndex(index)
+}
+
+func encoded(field reflect.Value) string {
+	if field.Kind() == reflect.Slice && field.Len() == 0 {
+		return "[]"
+	}
+	return control.Encode(field.Interface())
+}
+
+// recast gives one of the API's answers as the entry whose fields have the same names.
+func recast[T any](view any) (entry T) {
+	if err := json.Unmarshal([]byte(control.Encode(view)), &entry); err != nil {
+		panic(err) // only the two types can cause this, never a value
+	}
+	return entry
+}
+
+// withDefaults fills in each field that was left out.
+func withDefaults[T any](entry, defaults T) T {
+	for _, index := range fieldsOf[T]() {
+		if field := fieldOf(&entry, index); field.IsZero() {
+			field.Set(fieldOf(&defaults, index))
+		}
+	}
+	return entry
+}
+
+// withoutDefaults leaves out each field that withDefaults would bring back.
+func withoutDefaults[T any](entry, defaults T) T {
+	for _, index := range fieldsOf[T]() {
+		if field := fieldOf(&entry, index); encoded(field) == encoded(fieldOf(&defaults, index)) {
+			field.SetZero()
+		}
+	}
+	return entry
+}
+
+type differences []FieldChange
+
+func (d differences) has(field string) bool {
+	return slices.ContainsFunc(d, func(c FieldChange) bool { return c.Field == field })
+}
+
+// compare notes a field whose two values, as people read them, are not the same.
+func (d *differences) compare(field, from, to string) (differs bool) {
+	if from != to {
+		*d = append(*d, FieldChange{field, from, to})
+	}
+	return from != to
+}
+
+// differ returns the fields of want that have lacks, as a patch and as people read them.
+func differ[T any](have, want T, skip ...string) (patch T, found differences) {
+	for name, index := range fieldsOf[T]() {
+		if from, to := fieldOf(&have, index), fieldOf(&want, index); !slices.Contains(skip, name) && encoded(from) != encoded(to) {
+			fieldOf(&patch, index).Set(to)
+			found = append(found, FieldChange{name, shown(name, from, to), shown(name, to, from)})
+		}
+	}
+	return patch, found
+}
+
+// shown hides the places where people put keys, since plans end up in the logs of CI.
+func shown(name string, field, other reflect.Value) string {
+	text := encoded(field)
+	if values, isValues := field.Interface().(*map[string]org.EnvValue); isValues && values != nil {
+		others, parts := *cmp.Or(other.Interface().(*map[string]org.EnvValue), values), []string{}
+		for _, key := range slices.Sorted(maps.Keys(*values)) {
+			switch value := (*values)[key]; {
+			case value.Secret != "" && value != others[key]:
+				parts = append(parts, key+": secret "+value.Secret)
+			case value != others[key]:
+				parts = append(parts, key+": [hidden]")
+			}
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
+	}
+	if name == "args" && text != "[]" {
+		return "[hidden]"
+	}
+	if start, _, hasQuery := strings.Cut(text, "?"); hasQuery && strings.HasSuffix(strings.ToLower(name), "url") {
+		return start + `?[hidden]"`
+	}
+	return control.Clip(text, maxShownBytes)
+}
+
+func short(digest string) string { return digest[:min(len(digest), 12)] }

@@ -1,0 +1,199 @@
+package team
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/install"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// live is a company as an actor sees it, in the file's terms: every field given, and names in place of ids.
+type live struct {
+	// stamp was taken before anything was read.
+	stamp string
+	// names has that of each agent, project and connector, by its id.
+	names map[string]string
+
+	projects    []held[issue.ProjectDraft]
+	skills      []liveSkill
+	connectors  []install.Connector
+	connections []liveConnection
+	agents      []liveAgent
+	routines    []liveRoutine
+	budgets     []held[teamfile.Budget]
+}
+
+// held is an entry that the company has.
+type held[T any] struct {
+	id    string
+	entry T
+}
+
+type liveSkill struct {
+	skill.Skill
+	// history has the newest version first.
+	history []skill.Kept
+}
+
+type liveConnection struct {
+	held[teamfile.Connection]
+	openAPIDigest string
+}
+
+type liveAgent struct {
+	held[teamfile.Agent]
+	status       string
+	instructions org.Revision
+	files        manifest.Bundle
+	skills       []skill.Assignment
+}
+
+type liveRoutine struct {
+	held[teamfile.Routine]
+	triggers []held[routine.TriggerDraft]
+}
+
+func (l *live) nameOf(id *string) string { return l.names[control.Text(id)] }
+
+func (l *live) skill(key string) liveSkill {
+	if at := slices.IndexFunc(l.skills, func(s liveSkill) bool { return s.Key == key }); at >= 0 {
+		return l.skills[at]
+	}
+	return liveSkill{}
+}
+
+// version is empty if the skill has none with the id.
+func (s liveSkill) version(id string) skill.Kept {
+	if at := slices.IndexFunc(s.history, func(k skill.Kept) bool { return k.ID == id }); at >= 0 {
+		return s.history[at]
+	}
+	return skill.Kept{}
+}
+
+func agentEntry(agent org.Agent, manager string) teamfile.Agent {
+	entry := recast[teamfile.Agent](agent)
+	entry.ReportsTo = control.To(manager)
+	return entry
+}
+
+func connectionEntry(connection access.Connection) teamfile.Connection {
+	entry := recast[teamfile.Connection](connection)
+	entry.InboundAgentID, entry.InboundProjectID = control.Clearable{}, control.Clearable{}
+	return entry
+}
+
+func (s *Service) load(ctx context.Context, actor control.Actor, companyID string) (l *live, err error) {
+	l = &live{names: map[string]string{}}
+	if l.stamp, err = stampOf(ctx, s.Store.Queries, companyID); err != nil {
+		return nil, err
+	}
+	for _, part := range []func(context.Context, control.Actor, string, *live) error{s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork} {
+		if err := part(ctx, actor, companyID, l); err != nil {
+			// What was listed may have been deleted before it was read.
+			return nil, cmp.Or(requireStamp(ctx, s.Store.Queries, companyID, l.stamp), err)
+		}
+	}
+	return l, nil
+}
+
+func (s *Service) loadProjects(ctx context.Context, actor control.Actor, companyID string, l *live) error {
+	projects, err := control.All(ctx, actor, companyID, s.Issues.ListProjects)
+	for _, brief := range projects {
+		project, err := s.Issues.GetProject(ctx, actor, brief.ID)
+		if err != nil {
+			return err
+		}
+		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{project.ID, recast[issue.ProjectDraft](project)})
+	}
+	return err
+}
+
+func (s *Service) loadSkills(ctx context.Context, actor control.Actor, companyID string, l *live) error {
+	skills, err := control.All(ctx, actor, companyID, s.Skills.List)
+	for _, one := range skills {
+		history, err := skill.History(ctx, s.Store.Queries, one.ID)
+		if err != nil {
+			return err
+		}
+		l.skills = append(l.skills, liveSkill{one, history})
+	}
+	return err
+}
+
+func (s *Service) loadAgents(ctx context.Context, actor control.Actor, companyID string, l *live) error {
+	agents, err := control.All(ctx, actor, companyID, s.Org.ListAgents)
+	for _, agent := range agents {
+		l.names[agent.ID] = agent.Name
+	}
+	for i := 0; i < len(agents) && err == nil; i++ {
+		a := liveAgent{held: held[teamfile.Agent]{agents[i].ID, agentEntry(agents[i], l.nameOf(agents[i].ReportsTo))}, status: agents[i].Status}
+		if a.instructions, a.files, err = org.InForce(ctx, s.Store.Queries, a.id); err == nil {
+			a.skills, err = s.Skills.Assigned(ctx, actor, a.id)
+		}
+		if err == nil {
+			a.entry.Grants, err = s.Access.Grants(ctx, actor, a.id)
+		}
+		l.agents = append(l.agents, a)
+	}
+	return err
+}
+
+func (s *Service) loadConnections(ctx context.Context, actor control.Actor, companyID string, l *live) (err error) {
+	if l.connectors, err = control.All(ctx, actor, companyID, s.Connectors.List); err != nil {
+		return err
+	}
+	for _, connector := range l.connectors {
+		l.names[connector.ID] = connector.Name
+	}
+	connections, err := control.All(ctx, actor, companyID, s.Access.ListConnections)
+	for _, brief := range connections {
+		c, err := s.Access.GetConnection(ctx, actor, brief.ID)
+		if err != nil {
+			return err
+		}
+		entry := connectionEntry(c)
+		entry.Connector, entry.InboundAgent, entry.InboundProject = l.nameOf(c.ConnectorID), l.nameOf(c.InboundAgentID), l.nameOf(c.InboundProjectID)
+		l.connections = append(l.connections, liveConnection{held[teamfile.Connection]{c.ID, entry}, c.OpenAPIDigest})
+	}
+	return err
+}
+
+func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID string, l *live) error {
+	routines, err := control.All(ctx, actor, companyID, s.Routines.List)
+	if err != nil {
+		return err
+	}
+	for _, brief := range routines {
+		whole, err := s.Routines.Get(ctx, actor, brief.ID)
+		if err != nil {
+			return err
+		}
+		r := liveRoutine{held: held[teamfile.Routine]{whole.ID, recast[teamfile.Routine](whole)}}
+		r.entry.AssigneeAgentID, r.entry.ProjectID = control.Clearable{}, control.Clearable{}
+		r.entry.Assignee, r.entry.Project = l.nameOf(whole.AssigneeAgentID), l.nameOf(whole.ProjectID)
+		triggers, err := control.All(ctx, actor, whole.ID, s.Routines.ListTriggers)
+		if err != nil {
+			return err
+		}
+		for _, t := range triggers {
+			r.triggers = append(r.triggers, held[routine.TriggerDraft]{t.ID, withDefaults(recast[routine.TriggerDraft](t), triggerDefaults(t.Kind))})
+		}
+		l.routines = append(l.routines, r)
+	}
+	budgets, err := control.All(ctx, actor, companyID, s.Budgets.List)
+	for _, b := range budgets {
+		entry := recast[teamfile.Budget](b)
+		entry.Agent, entry.Project = l.nameOf(b.AgentID), l.nameOf(b.ProjectID)
+		l.budgets = append(l.budgets, held[teamfile.Budget]{b.ID, entry})
+	}
+	return err
+}

@@ -1,0 +1,217 @@
+package team
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+)
+
+func (p *plan) planAgents(ctx context.Context) error {
+	keys := each(p.doc.Agents, func(e teamfile.Agent) string { return org.NameKey(e.Name) })
+	haves, left := pair(keys, p.live.agents, func(a liveAgent) string { return org.NameKey(a.entry.Name) })
+	leave(p, "agent", slices.DeleteFunc(left, func(a liveAgent) bool { return !a.employed() }), func(a liveAgent) string { return a.entry.Name })
+	for i, want := range p.doc.Agents {
+		p.ids[reference{"agent", want.Name}] = cmp.Or(haves[i].id, store.NewID())
+	}
+	// A manager comes before its reports, so that it exists and no step sees a cycle.
+	planned := map[int]bool{-1: true}
+	var visit func(i int) error
+	visit = func(i int) error {
+		if planned[i] {
+			return nil
+		}
+		planned[i] = true
+		want, at := p.doc.Agents[i], teamfile.At("agents", i)
+		if err := visit(slices.Index(keys, org.NameKey(control.Text(want.ReportsTo.Value)))); err != nil {
+			return err
+		}
+		return p.doc.Locate(at, "agent "+want.Name, p.planAgent(ctx, at, want, haves[i]))
+	}
+	for i := range haves {
+		if err := visit(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// employed is false for an agent that is terminated, or whose hire waits for approval.
+func (a liveAgent) employed() bool {
+	return a.status != control.AgentTerminated && a.status != control.AgentPendingApproval
+}
+
+func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent) error {
+	if !have.employed() {
+		return fault.New(fault.Conflict, "name is that of an agent whose status is %s; rename one of them", have.status)
+	}
+	id, what := p.ids[reference{"agent", want.Name}], "agent "+want.Name
+	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)), withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
+	if found.has("reportsTo") {
+		patch.ReportsTo = p.idOf("agent", control.Text(want.ReportsTo.Value))
+	}
+	if have.id == "" {
+		patch.Provider = want.Provider
+		p.step(at, what, func(ctx context.Context, tx *store.Tx) error {
+			_, err := org.AddAgent(ctx, tx, p.actor, p.company.ID, id, patch.AgentDraft)
+			return err
+		})
+	} else if len(found) > 0 {
+		p.step(at, what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
+			_, err := org.ChangeAgent(ctx, tx, p.actor, agent, org.AgentPatch{Name: control.Nullable(patch.Name), AgentFields: patch.AgentFields})
+			return err
+		}))
+	}
+	if err := p.planInstructions(ctx, at, want, have, &found); err != nil {
+		return fault.New(fault.From(err).Code, "instructions: %w", err)
+	}
+	if found.compare("skills", p.skillsHeld(have), p.skillsWanted(want)) {
+		p.step(at.At("skills"), what, func(ctx context.Context, tx *store.Tx) error { return p.assign(ctx, tx, id, want.Skills) })
+	}
+	// A connection's new prefix rewrites grants, so the file's are put back after it.
+	if found.compare("grants", grantsInWords(have.entry.Grants), grantsInWords(want.Grants)) || len(want.Grants) > 0 {
+		p.lastSteps = append(p.lastSteps, p.located(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
+			now, err := access.GrantsOf(ctx, tx.Queries, id)
+			if err == nil && !slices.Equal(now, want.Grants) {
+				_, err = access.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
+			}
+			return err
+		})))
+	}
+	p.change(have.id == "", "agent", want.Name, found)
+	return nil
+}
+
+func (p *plan) onAgent(id string, do func(context.Context, *store.Tx, org.Agent) error) step {
+	return func(ctx context.Context, tx *store.Tx) error {
+		agent, _, err := org.FindAgent(p.actor, id)(ctx, tx.Queries)
+		if err != nil {
+			return err
+		}
+		return do(ctx, tx, agent)
+	}
+}
+
+func (p *plan) instructionsDraft(given *teamfile.Instructions) org.InstructionsDraft {
+	if given == nil {
+		return org.InstructionsDraft{Files: map[string]string{org.DefaultEntryPath: ""}}
+	}
+	draft := org.InstructionsDraft{EntryPath: given.EntryPath, Source: given.Source}
+	if given.Source != "" {
+		return draft
+	}
+	files := p.in.Files.Under(given.Folder)
+	if file, found := p.in.Files.Get(given.File); found {
+		draft.EntryPath = cmp.Or(given.EntryPath, path.Base(given.File))
+		file.Path = draft.EntryPath
+		files = teamfile.Files{file}
+	}
+	draft.Files = map[string]string{}
+	for _, file := range files {
+		if draft.Files[file.Path] = file.Content(); file.Executable {
+			draft.Executable = append(draft.Executable, file.Path)
+		}
+	}
+	return draft
+}
+
+func (p *plan) planInstructions(ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent, found *differences) (err error) {
+	next, err := p.Org.PrepareInstructions(ctx, p.actor, p.instructionsDraft(want.Instructions))
+	if err != nil {
+		return err
+	}
+	if want.Instructions != nil {
+		p.resolved.Instructions = append(p.resolved.Instructions, teamfile.Locked{Name: want.Name, Digest: next.Bundle().Digest})
+	}
+	if have.id == "" {
+		if have.instructions, _, err = org.InForce(ctx, p.Store.Queries, ""); err != nil {
+			return err
+		}
+	}
+	before, was := len(*found), have.instructions
+	found.compare("instructions", short(was.Digest), short(next.Bundle().Digest))
+	if found.compare("entryPath", was.EntryPath, next.EntryPath); len(*found) > before || next.Source != nil {
+		found.compare("instructions' source", cmp.Or(control.Text(was.Source), "none"), cmp.Or(control.Text(next.Source), "none"))
+	}
+	if len(*found) == before {
+		return nil
+	}
+	if was.RunID != nil {
+		p.warn("agent %s: this replaces the agent's own edit of its instructions, which stays in their history as revision %d", want.Name, was.RevisionNumber)
+	}
+	p.step(at.At("instructions"), "agent "+want.Name, func(ctx context.Context, tx *store.Tx) error {
+		_, err := next.Commit(ctx, tx, p.actor, p.company.ID, p.ids[reference{"agent", want.Name}], org.RevisionBase{})
+		return err
+	})
+	return nil
+}
+
+// A pin is compared by what its version holds, since ids and numbers differ between companies.
+
+func (p *plan) skillsHeld(have liveAgent) string {
+	return listInWords(each(have.skills, func(a skill.Assignment) string {
+		if a.VersionID == nil {
+			return a.Key
+		}
+		return a.Key + "@" + short(p.live.skill(a.Key).version(*a.VersionID).Content.Digest())
+	}))
+}
+
+func (p *plan) skillsWanted(want teamfile.Agent) string {
+	return listInWords(each(want.Skills, func(a teamfile.Assignment) string {
+		if a.Version == "" {
+			return a.Key
+		}
+		return a.Key + "@" + short(p.versions[a].Digest())
+	}))
+}
+
+func listInWords(items []string) string {
+	return "[" + strings.Join(slices.Sorted(slices.Values(items)), ", ") + "]"
+}
+
+func grantsInWords(grants []access.Grant) string {
+	return "[" + strings.Join(each(grants, func(g access.Grant) string {
+		words := g.Effect + " " + g.Connection
+		if g.Tool != "" {
+			words += " tool " + g.Tool
+		}
+		if g.Risk != "" {
+			words += " risk " + g.Risk
+		}
+		return words
+	}), ", ") + "]"
+}
+
+func (p *plan) assign(ctx context.Context, tx *store.Tx, agentID string, wants []teamfile.Assignment) error {
+	assignments := make([]skill.Assignment, len(wants))
+	for i, want := range wants {
+		if assignments[i].Key = want.Key; want.Version == "" {
+			continue
+		}
+		row, err := tx.GetSkillByKey(ctx, p.company.ID, want.Key)
+		if err != nil {
+			return err
+		}
+		history, err := skill.History(ctx, tx.Queries, row.Skill.ID)
+		if err != nil {
+			return err
+		}
+		// The skill's own steps came first, so the version is there.
+		assignments[i].VersionID = &history[slices.IndexFunc(history, func(k skill.Kept) bool { return k.Content == p.versions[want] })].ID
+	}
+	agent, err := tx.GetAgent(ctx, agentID)
+	if err == nil {
+		_, err = skill.Reassign(ctx, tx, p.actor, agent, assignments)
+	}
+	return err
+}

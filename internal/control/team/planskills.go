@@ -1,0 +1,88 @@
+package team
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/store"
+)
+
+func lockedSkill(key, version string, from teamfile.SkillOrigin, commit string, content skill.Content) teamfile.Locked {
+	return teamfile.Locked{
+		Name: key, Version: version, Source: from.Source, Ref: from.Ref, Commit: commit, Digest: content.Bundle.Digest, Snapshot: content.Snapshot.Digest,
+	}
+}
+
+func (p *plan) planSkills(ctx context.Context) error {
+	reader := p.Skills.NewReader(p.actor, p.company.ID)
+	defer reader.Close()
+	keyOf := func(s liveSkill) string { return s.Key }
+	haves, left := pair(each(p.doc.Skills, func(e teamfile.Skill) string { return e.Key }), p.live.skills, keyOf)
+	leave(p, "skill", left, keyOf)
+	p.versions = map[teamfile.Assignment]skill.Content{}
+	for i, have := range haves {
+		if err := p.planSkill(ctx, reader, teamfile.At("skills", i), p.doc.Skills[i], have); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.Place, want teamfile.Skill, have liveSkill) error {
+	var found differences
+	var toCommit []skill.Prepared
+	kept := each(have.history, func(k skill.Kept) skill.Content { return k.Content })
+	for i, version := range want.Versions {
+		read, err := p.readSkill(ctx, reader, at.At("versions", i), want.Key, version.Name, version.SkillOrigin)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(kept, read.Content) {
+			found.compare("version "+version.Name, "none", short(read.Digest()))
+			kept, toCommit = append(kept, read.Content), append(toCommit, read)
+		}
+	}
+	newest, err := p.readSkill(ctx, reader, at, want.Key, "", want.SkillOrigin)
+	if err != nil {
+		return err
+	}
+	// The same bytes in a folder are the same skill, wherever it was first read from.
+	if want.Source != "" {
+		_, moved := differ(have.Origin, newest.Origin, "upload")
+		found = append(found, moved...)
+	}
+	found.compare("content", short(have.version(have.VersionID).Content.Digest()), short(newest.Digest()))
+	if !p.change(have.ID == "", "skill", want.Key, found) {
+		return nil
+	}
+	for _, version := range append(toCommit, newest) {
+		for _, warning := range version.Warnings {
+			p.warn("skill %s: %s", want.Key, control.Storable(warning))
+		}
+		p.step(at, "skill "+want.Key, func(ctx context.Context, tx *store.Tx) error {
+			_, err := version.Commit(ctx, tx, p.actor, p.company.ID)
+			return err
+		})
+	}
+	return nil
+}
+
+func (p *plan) readSkill(ctx context.Context, reader *skill.Reader, at teamfile.Place, key, version string, want teamfile.SkillOrigin) (skill.Prepared, error) {
+	from := skill.Origin{Source: want.Source, Upload: want.Folder, Ref: want.Ref, Path: want.Path, As: want.As, Files: want.Files}
+	// Any entry with the ref will do, so that a skill added from a repository joins the others at their commit.
+	for _, locked := range append([]teamfile.Locked{p.lock.Skill(key, version)}, p.lock.Skills...) {
+		if from.Commit == "" && locked.Source == want.Source && locked.Ref == want.Ref && want.Source != "" {
+			from.Commit = locked.Commit
+		}
+	}
+	read, err := reader.Read(ctx, key, from, p.in.Files.Under(want.Folder).Inputs())
+	if err != nil {
+		return read, p.doc.Locate(at, "skill "+key, err)
+	}
+	p.versions[teamfile.Assignment{Key: key, Version: version}] = read.Content
+	p.resolved.Skills = append(p.resolved.Skills, lockedSkill(key, version, want, read.Origin.Commit, read.Content))
+	return read, nil
+}

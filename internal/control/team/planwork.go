@@ -1,0 +1,176 @@
+package team
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+)
+
+func (p *plan) planProjects(context.Context) error {
+	nameOf := func(h held[issue.ProjectDraft]) string { return h.entry.Name }
+	haves, left := pair(each(p.doc.Projects, func(e issue.ProjectDraft) string { return e.Name }), p.live.projects, nameOf)
+	leave(p, "project", left, nameOf)
+	for i, have := range haves {
+		want, at := withDefaults(p.doc.Projects[i], projectDefaults()), teamfile.At("projects", i)
+		what, id := "project "+want.Name, cmp.Or(have.id, store.NewID())
+		if strings.HasPrefix(*want.Repository, ".") {
+			if !filepath.IsAbs(p.in.Dir) {
+				return p.doc.Locate(at, what, fault.New(fault.Invalid, "repository is a path from this file, which a server on another machine cannot follow; give a git URL"))
+			}
+			want.Repository = new(filepath.Join(p.in.Dir, *want.Repository))
+		}
+		p.ids[reference{"project", want.Name}] = id
+		patch, found := differ(withDefaults(have.entry, projectDefaults()), want)
+		if !p.change(have.id == "", "project", want.Name, found) {
+			continue
+		}
+		p.step(at, what, func(ctx context.Context, tx *store.Tx) error {
+			if have.id == "" {
+				_, err := issue.AddProject(ctx, tx, p.actor, p.company.ID, id, patch)
+				return err
+			}
+			row, err := tx.GetProject(ctx, id)
+			if err == nil {
+				_, err = issue.ChangeProject(ctx, tx, p.actor, row, issue.ProjectPatch{ProjectFields: patch.ProjectFields})
+			}
+			return err
+		})
+	}
+	return nil
+}
+
+func (p *plan) planRoutines(context.Context) error {
+	titleOf := func(r liveRoutine) string { return r.entry.Title }
+	haves, left := pair(each(p.doc.Routines, func(e teamfile.Routine) string { return e.Title }), p.live.routines, titleOf)
+	leave(p, "routine", left, titleOf)
+	for i, have := range haves {
+		want, at, id := p.doc.Routines[i], teamfile.At("routines", i), cmp.Or(have.id, store.NewID())
+		want.Status = cmp.Or(want.Status, have.entry.Status) // what a person paused stays paused
+		patch, found := differ(withDefaults(have.entry, routineDefaults()), withDefaults(want, routineDefaults()), "triggers")
+		if found.has("assignee") {
+			patch.AssigneeAgentID = p.idOf("agent", want.Assignee)
+		}
+		if found.has("project") {
+			patch.ProjectID = p.idOf("project", want.Project)
+		}
+		if have.id == "" || len(found) > 0 {
+			p.step(at, "routine "+want.Title, func(ctx context.Context, tx *store.Tx) error {
+				if have.id == "" {
+					_, err := routine.Add(ctx, tx, p.actor, p.company.ID, id, patch.Draft)
+					return err
+				}
+				row, err := tx.GetRoutine(ctx, id)
+				if err == nil {
+					_, err = p.Routines.Change(ctx, tx, p.actor, row, routine.Patch{Fields: patch.Fields})
+				}
+				return err
+			})
+		}
+		p.change(have.id == "", "routine", want.Title, append(found, p.planTriggers(at, id, want, have.triggers)...))
+	}
+	return nil
+}
+
+func triggerName(t routine.TriggerDraft) string {
+	return strings.TrimSpace(t.Kind + " " + control.Text(t.Label))
+}
+
+// planTriggers changes a trigger in place where it can, so that a webhook keeps its address and its secret.
+func (p *plan) planTriggers(routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []held[routine.TriggerDraft]) (all differences) {
+	wants := each(of.Triggers, func(t routine.TriggerDraft) routine.TriggerDraft {
+		label, expression, timezone := routine.Tidy(t.Kind, control.Text(t.Label), control.Text(t.CronExpression), control.Text(t.Timezone))
+		t.Label, t.CronExpression, t.Timezone = &label, &expression, &timezone
+		return t
+	})
+	what := "routine " + of.Title
+	haves, left := pair(each(wants, triggerName), triggers, func(h held[routine.TriggerDraft]) string { return triggerName(h.entry) })
+	for _, gone := range left {
+		all.compare("trigger", triggerName(gone.entry), "removed")
+		p.step(routineAt, what, func(ctx context.Context, tx *store.Tx) error {
+			row, err := tx.GetRoutineTrigger(ctx, gone.id)
+			if err == nil {
+				_, err = routine.RemoveTrigger(ctx, tx, p.actor, row)
+			}
+			return err
+		})
+	}
+	for i, have := range haves {
+		want, at := withDefaults(wants[i], withDefaults(routine.TriggerDraft{TriggerPatch: routine.TriggerPatch{Enabled: have.entry.Enabled}}, triggerDefaults(wants[i].Kind))), routineAt.At("triggers", i)
+		if have.id == "" {
+			all.compare("trigger", "none", strings.TrimSpace(triggerName(want)+" "+*want.CronExpression+" "+*want.Timezone))
+			p.step(at, what, func(ctx context.Context, tx *store.Tx) error { return p.addTrigger(ctx, tx, routineID, want) })
+			continue
+		}
+		patch, found := differ(have.entry, want)
+		for _, field := range found {
+			all.compare("trigger "+triggerName(want)+": "+field.Field, field.From, field.To)
+		}
+		if len(found) > 0 {
+			p.step(at, what, func(ctx context.Context, tx *store.Tx) error {
+				row, err := tx.GetRoutineTrigger(ctx, have.id)
+				if err == nil {
+					_, err = p.Routines.ChangeTrigger(ctx, tx, p.actor, row, patch.TriggerPatch)
+				}
+				return err
+			})
+		}
+	}
+	return all
+}
+
+func (p *plan) addTrigger(ctx context.Context, tx *store.Tx, routineID string, want routine.TriggerDraft) error {
+	row, err := tx.GetRoutine(ctx, routineID)
+	if err != nil {
+		return err
+	}
+	made, err := p.Routines.AttachTrigger(ctx, tx, p.actor, row, want)
+	if made.Secret != "" {
+		p.result.ShownOnce = append(p.result.ShownOnce, SigningSecret{For: "routine " + row.Title, Path: made.WebhookPath, Secret: made.Secret})
+	}
+	return err
+}
+
+// budgetName has the scope in it, since a budget cannot move to another.
+func budgetName(b teamfile.Budget) string {
+	switch {
+	case b.Agent != "":
+		return *b.Name + " (agent " + b.Agent + ")"
+	case b.Project != "":
+		return *b.Name + " (project " + b.Project + ")"
+	}
+	return *b.Name
+}
+
+func (p *plan) planBudgets(context.Context) error {
+	keyOf := func(b teamfile.Budget) string {
+		b.Agent = strings.ToLower(b.Agent)
+		return budgetName(b)
+	}
+	haves, left := pair(each(p.doc.Budgets, keyOf), p.live.budgets, func(h held[teamfile.Budget]) string { return keyOf(h.entry) })
+	leave(p, "budget", left, func(h held[teamfile.Budget]) string { return budgetName(h.entry) })
+	for i, have := range haves {
+		want := p.doc.Budgets[i]
+		patch, found := differ(withDefaults(have.entry, budgetDefaults()), withDefaults(want, budgetDefaults()), "agent", "project")
+		if !p.change(have.id == "", "budget", budgetName(want), found) {
+			continue
+		}
+		p.step(teamfile.At("budgets", i), "budget "+*want.Name, func(ctx context.Context, tx *store.Tx) (err error) {
+			if have.id == "" {
+				_, err = budget.Add(ctx, tx, p.actor, p.company.ID, budget.Draft{Patch: patch.Patch, AgentID: p.idOf("agent", want.Agent), ProjectID: p.idOf("project", want.Project)})
+			} else {
+				_, err = budget.Change(ctx, tx, p.actor, have.id, patch.Patch)
+			}
+			return err
+		})
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+// Package team applies a belay.yaml to a company, and exports one from it.
+//
+// Both start from the company described in the file's own terms. An apply compares that with the
+// file and does all slow work, and then makes every change in one write, through the same steps as
+// the services' own methods. A dry run is that write, rolled back.
+package team
+
+import (
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/install"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/store"
+)
+
+// Service applies and exports.
+type Service struct {
+	Store   *store.Store
+	Content *blob.Content
+	// TempDir is where connectors' files are laid out.
+	TempDir string
+
+	Org        *org.Service
+	Issues     *issue.Service
+	Skills     *skill.Service
+	Connectors *install.Service
+	Access     *access.Service
+	Routines   *routine.Service
+	Budgets    *budget.Service
+}
+
+// ApplyRequest is a team's files, and how to apply them.
+type ApplyRequest struct {
+	Files  teamfile.Files `json:"files" maxItems:"50000" doc:"belay.yaml, its lock if there is one, and the files that it names"`
+	File   string         `json:"file,omitempty" maxLength:"255" doc:"Which of the files to apply; belay.yaml by default"`
+	Dir    string         `json:"dir,omitempty" maxLength:"4096" doc:"Where the files are on the server, if they are. A repository's relative path starts there"`
+	DryRun bool           `json:"dryRun,omitempty" doc:"Check and plan, but change nothing"`
+	Locked bool           `json:"locked,omitempty" doc:"Refuse if anything resolves to other than the lock says"`
+	Update bool           `json:"update,omitempty" doc:"Resolve everything again, whatever the lock says"`
+}
+
+// What a plan does to an entry.
+const (
+	Create = "create"
+	Update = "update"
+)
+
+// Change is what a plan does to one entry.
+type Change struct {
+	Action string        `json:"action" enum:"create,update"`
+	Kind   string        `json:"kind"`
+	Name   string        `json:"name"`
+	Fields []FieldChange `json:"fields"`
+}
+
+// FieldChange is a field's value before and after, shortened for people. One that may be private is not shown.
+type FieldChange struct {
+	Field string `json:"field"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+}
+
+// SigningSecret is one that an apply made, for a webhook trigger or a connection's inbound route.
+type SigningSecret struct {
+	For    string `json:"for"`
+	Path   string `json:"path" doc:"Where the sender posts"`
+	Secret string `json:"secret"`
+}
+
+// Applied is an apply's plan, which was carried out unless it was a dry run.
+type Applied struct {
+	CompanyID *string         `json:"companyId" doc:"null if a dry run would have created it"`
+	DryRun    bool            `json:"dryRun"`
+	Changes   []Change        `json:"changes"`
+	Unnamed   []string        `json:"unnamed" doc:"What the company has and the file does not name. It is left as it is"`
+	Warnings  []string        `json:"warnings"`
+	Lock      string          `json:"lock" doc:"The text of belay.lock"`
+	ShownOnce []SigningSecret `json:"shownOnce,omitempty"`
+}
+
+// ForReceipt leaves the secrets out.
+func (a Applied) ForReceipt() any {
+	a.ShownOnce = nil
+	return a
+}
+
+// Exported is a company as files.
+type Exported struct {
+	Files    teamfile.Files `json:"files"`
+	Warnings []string       `json:"warnings"`
+}

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/team"
+)
+
+// maxTeamBody has room for the files of the largest team in base64.
+const maxTeamBody = 160 << 20
+
+func (a *API) registerTeam() {
+	const whole = "All of it takes effect, or none. A refusal's details list each problem with its file and line."
+	register(a, operation{
+		id: "POST /api/apply", policy: control.PolicyAdmin, maxBody: maxTeamBody, summary: "Apply a belay.yaml",
+		description: "To the company that it names, which the operator's call creates if need be. " + whole,
+	}, func(ctx context.Context, r request, in *body[team.ApplyRequest]) (*body[team.Applied], error) {
+		return reply(a.Team.Apply(ctx, r.actor, in.Body))
+	})
+	withBody(a, operation{
+		id: "POST " + company + "/apply", policy: control.PolicyAdmin, maxBody: maxTeamBody, summary: "Apply a belay.yaml to this company", description: whole,
+	}, a.Team.ApplyTo)
+	plain(a, operation{
+		id: "GET " + company + "/export", policy: control.PolicyCredential, summary: "Export a company as belay.yaml",
+		description: "With belay.lock and the files that it names. It holds the names of secrets, and no value.",
+	}, a.Team.Export)
+}
