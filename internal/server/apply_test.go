@@ -162,7 +162,7 @@ func TestAMissingSecretIsNamedWithItsLineBesideEveryOtherProblem(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		c.Post(c.acme.Path+"/secrets", M{"key": "SHOP_TOKEN", "value": "invented"}).Created()
 		before := c.state()
-		refusal := c.apply(sourceFiles{"belay.yaml": acmeHeader + "agents:\n  - name: Bo\n    env:\n      T: {secret: SHOP_TOKN}\n    modle: small\n"}).Refused(400, "invalid")
+		refusal := c.apply(sourceFiles{"belay.yaml": acmeHeader + "agents:\n  - name: Bo\n    env:\n      T: {secret: SHOP_TOKN}\n    modell: small\n"}).Refused(400, "invalid")
 		refusal.At("details.problems").Pluck("line").Are(6, 7)
 		c.mentions(refusal.Text("error"), `belay.yaml:6: the company has no secret "SHOP_TOKN"; the nearest is "SHOP_TOKEN"`, `the nearest is "model"`)
 		if c.state() != before {

@@ -95,7 +95,9 @@ func exampleOf(schema M) any {
 	}
 }
 
-var leastTeam = M{"files": []M{{"path": "belay.yaml", "text": "version: 1\ncompany: {name: Acme}\n"}}}
+func leastTeam() M {
+	return M{"files": []M{{"path": "belay.yaml", "text": "version: 1\ncompany: {name: Acme}\n"}}}
+}
 
 // validBody is a body that passes the operation's validation.
 func validBody(op operation) any {
@@ -108,8 +110,8 @@ func validBody(op operation) any {
 		"POST /api/companies/{companyId}/connector-keys": M{"name": "new", "publicKey": somePublicKey},
 		"POST /api/companies/{companyId}/connections":    draftConnection("New"),
 		"PUT /api/connections/{id}/credentials":          M{"values": M{"Authorization": "Bearer invented"}},
-		"POST /api/apply":                                leastTeam,
-		"POST /api/companies/{companyId}/apply":          leastTeam,
+		"POST /api/apply":                                leastTeam(),
+		"POST /api/companies/{companyId}/apply":          leastTeam(),
 		askOperation:                                     confirmation(M{}),
 	}[op.id]; special {
 		return body

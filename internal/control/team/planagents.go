@@ -35,7 +35,7 @@ func (p *plan) planAgents(ctx context.Context) error {
 		if err := visit(slices.Index(keys, org.NameKey(control.Text(want.ReportsTo.Value)))); err != nil {
 			return err
 		}
-		return p.doc.Locate(at, "agent "+want.Name, p.planAgent(ctx, at, want, haves[i]))
+		return p.planAgent(ctx, at, want, haves[i])
 	}
 	for i := range haves {
 		if err := visit(i); err != nil {
@@ -51,10 +51,10 @@ func (a liveAgent) employed() bool {
 }
 
 func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent) error {
-	if !have.employed() {
-		return fault.New(fault.Conflict, "name is that of an agent whose status is %s; rename one of them", have.status)
-	}
 	id, what := p.ids[reference{"agent", want.Name}], "agent "+want.Name
+	if !have.employed() {
+		return p.doc.Locate(at, what, fault.New(fault.Conflict, "name is that of an agent whose status is %s; rename one of them", have.status))
+	}
 	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)), withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
 	if found.has("reportsTo") {
 		patch.ReportsTo = p.idOf("agent", control.Text(want.ReportsTo.Value))
@@ -72,7 +72,7 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 		}))
 	}
 	if err := p.planInstructions(ctx, at, want, have, &found); err != nil {
-		return fault.New(fault.From(err).Code, "instructions: %w", err)
+		return p.doc.Locate(at.At("instructions"), what, err)
 	}
 	if found.compare("skills", p.skillsHeld(have), p.skillsWanted(want)) {
 		p.step(at.At("skills"), what, func(ctx context.Context, tx *store.Tx) error { return p.assign(ctx, tx, id, want.Skills) })

@@ -149,6 +149,9 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 		return nil, nil
 	}
 	if have.id != "" {
+		if found.has("toolPrefix") || found.has("name") {
+			p.warn("connection %s: its tools may get new names, which a grant or a rule that spells the old prefix does not match", want.Name)
+		}
 		return p.Access.PrepareChange(ctx, p.actor, have.id, access.ConnectionPatch{
 			Name: control.Nullable(patch.Name), Fields: patch.Fields,
 			NoOAuth: found.has("oauth") && want.OAuth == nil, NoToolPrefix: found.has("toolPrefix") && want.ToolPrefix == nil,

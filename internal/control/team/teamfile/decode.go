@@ -18,6 +18,9 @@ const maxFileBytes = 16 << 20
 
 var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
+// strayBlank finds a no-break space in a line's indentation, or after its dash or its key.
+var strayBlank = regexp.MustCompile(`(?m)^[ -]*(\w+:)?[\x{A0}\x{202F}]`)
+
 // decode reads YAML that fits the schema into a struct. What does not fit is reported, and left out.
 func decode(name string, data []byte, schema *huma.Schema, into any) *Report {
 	report := &Report{file: name, lines: map[Place]int{}}
@@ -94,6 +97,12 @@ func reportSyntax(report *Report, data []byte, err error) {
 	case strings.HasPrefix(message, "unknown anchor") && len(quoted) == 3:
 		first(func(text string) bool { return strings.Contains(text, "*"+quoted[1]) })
 		message += "; define it above with &" + quoted[1] + ", or put a text that starts with * in quotes"
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		first(func(text string) bool { return strings.HasPrefix(text, "```") })
+		message = "it starts with a Markdown fence; remove the lines of ```"
+	case strayBlank.Match(data):
+		first(strayBlank.MatchString)
+		message = "a no-break space stands where YAML needs a plain one; type that space again"
 	case strings.Contains(message, "tab character") || line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
 		message += "; indent with spaces, not tabs"
 	default:

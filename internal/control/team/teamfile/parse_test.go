@@ -72,7 +72,7 @@ routines: [{title: Inspect, assignee: *name, description: "One\nTwo\n"}]
 func TestAProblemGivesItsLineAndTheNearestName(t *testing.T) {
 	for text, want := range map[string]string{
 		"agnets: []":                                                              `3: unknown key "agnets" in the file; the nearest is "agents"`,
-		"agents:\n- nmae: Bo":                                                     `4: unknown key "nmae" in an entry of agents; the nearest is "name"`,
+		"agents:\n- namme: Bo":                                                    `4: unknown key "namme" in an entry of agents; the nearest is "name"`,
 		"agents:\n- name: Bo\n  timeout: 5":                                       `5: unknown key "timeout" in an entry of agents; the nearest is "timeoutSeconds"`,
 		"agents:\n- name: Bo\n  provider: claud":                                  `5: provider must be one of codex, claude, acp, command; the nearest is "claude"`,
 		"agents:\n- name: Bo\n  model: 4.10":                                      `5: model must be text; put it in quotes`,
@@ -94,6 +94,7 @@ func TestAProblemGivesItsLineAndTheNearestName(t *testing.T) {
 		"agents:\n\t- name: Bo":                                                   `4: this is not valid YAML: found character that cannot start any token; indent with spaces`,
 		"agents:\n- <<: *base":                                                    `4: this is not valid YAML: unknown anchor 'base'`,
 		"agents:\n- name: B\xe9":                                                  `4: this is not valid YAML`,
+		"agents:\u00a0\n  - name: Bo":                                             `3: this is not valid YAML: a no-break space`,
 		"---\nagents: []":                                                         `3: a second YAML document`,
 		"routines: [{title: A, assigneeAgentId: B}]":                              `3: unknown key "assigneeAgentId" in an entry of routines; the nearest is "assignee"`,
 		"skills: [{key: a, source: ./a}]":                                         `3: source is a git URL or an absolute path; for files beside this one, write folder`,
@@ -106,8 +107,13 @@ func TestAProblemGivesItsLineAndTheNearestName(t *testing.T) {
 			t.Errorf("%s\ngives %v\nwant only %s", text, err, want)
 		}
 	}
-	if err := Parse(Name, []byte("version: 2\ncompany: {name: A}")).Err(); err == nil || !strings.Contains(err.Error(), "newer Belay") {
-		t.Errorf("a later format gives %v", err)
+	for text, want := range map[string]string{
+		"version: 2\ncompany: {name: A}": "newer Belay", "```yaml\n" + header + "```\n": "Markdown fence", "": "the file is empty",
+		"version: 1\ncompany: {name: A, issuePrefix: A.}": "up to 10 ASCII letters",
+	} {
+		if err := Parse(Name, []byte(text)).Err(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %s", text, err, want)
+		}
 	}
 }
 

@@ -33,6 +33,9 @@ var teamSchema = sync.OnceValue(func() *huma.Schema {
 	entry("agents").Properties["grants"].Items.Properties["connection"].Description = "A connection's name"
 	entry("projects").Properties["repository"].Description = "A git URL, an absolute path, or a path from this file that starts with a dot"
 	entry("connectors").Required = slices.DeleteFunc(slices.Clone(entry("connectors").Required), func(field string) bool { return field == "source" })
+	prefix := schema.Properties["company"].Properties["issuePrefix"]
+	prefix.PatternDescription = "up to 10 ASCII letters and digits, starting with a letter"
+	prefix.PrecomputeMessages()
 	entry("budgets").Required = []string{"name"}
 	return schema
 })
