@@ -1,6 +1,7 @@
 # .ci/run installs the outside programs, starts PostgreSQL and runs `make check`.
 
 SQLC_CONFIG := internal/store/sqlc.yaml
+TEMPL := .tools/bin/templ generate -log-level warn -path internal/server/console
 
 .PHONY: check format build vet lint generated tidy test generate agents bench
 .NOTPARALLEL:
@@ -23,8 +24,9 @@ lint:
 	.tools/bin/golangci-lint run
 
 generated:
-	@.ci/install sqlc
+	@.ci/install sqlc templ
 	.tools/bin/sqlc diff -f $(SQLC_CONFIG) || { echo "run: make generate"; exit 1; }
+	$(TEMPL) -check || { echo "run: make generate"; exit 1; }
 
 tidy:
 	go mod tidy -diff
@@ -35,8 +37,9 @@ test:
 	go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -timeout 60m ./...
 
 generate:
-	@.ci/install sqlc
+	@.ci/install sqlc templ
 	.tools/bin/sqlc generate -f $(SQLC_CONFIG)
+	$(TEMPL)
 	go run ./cmd/belay apply --schema >docs/belay.schema.json
 
 # The real agent programs that tests run against a scripted model.

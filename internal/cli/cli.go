@@ -65,7 +65,7 @@ belay issue diff TASK-1`,
 		a.companyCommand(), a.userCommand(), a.tokenCommand(), a.projectCommand(), a.documentCommand(), a.routineCommand(), a.secretCommand(), a.assetCommand(), a.approvalCommand(), a.connectorCommand(), a.connectionCommand(),
 		a.usageCommand(), a.priceCommand(), a.budgetCommand(), a.inboxCommand(), a.webhookCommand(),
 		a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(),
-		a.serveCommand(), a.runnerCommand(), a.stopCommand(), a.loginCommand(), a.doctorCommand(), a.toolCommand(), a.versionCommand(),
+		a.serveCommand(), a.openCommand(), a.runnerCommand(), a.stopCommand(), a.loginCommand(), a.doctorCommand(), a.toolCommand(), a.versionCommand(),
 	)
 	a.markRunning(root)
 	return root

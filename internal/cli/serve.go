@@ -52,6 +52,11 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 		_ = a.out.json(startReport{URL: s.URL()}) // the command may have gone
 	default:
 		a.out.line("Belay is serving at %s", s.URL())
+		if link, err := s.SignInLink(ctx); err != nil {
+			a.err.styled(yellow, "There is no sign-in link: %s", err)
+		} else {
+			a.out.line("Open the console with this link, which works once: %s", link)
+		}
 		a.out.line("The operator's token is in %s", config.Home.Path(home.OperatorTokenFile))
 		if !config.StartsRuns() {
 			a.err.styled(yellow, "No run starts under --auth local-trusted, since an agent could drop its token; --unsafe-local-runs accepts that.")

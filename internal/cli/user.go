@@ -24,7 +24,7 @@ func (a *app) userCommand() *cobra.Command {
 		f.clearable(&to.Email, "email", "their address", nil)
 		f.text(&to.Role, "role", "owner, member or viewer")
 	}
-	return group("user", "Manage the company's people", n.list(a), n.show(a), n.rm(a),
+	return group("user", "Manage the company's people", n.list(a), n.show(a), n.rm(a), a.userInvite(),
 		n.add(a, &draft.Name, &draft, func(f *form) { flags(f, &draft.UserFields) }),
 		n.edit(a, &patch, func(f *form) {
 			f.text(&patch.Name, "name", "their new name")

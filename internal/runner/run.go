@@ -159,6 +159,23 @@ func (r *run) deliver(ctx context.Context, commitErr error) {
 		r.status("git could not add some files, such as a nested repository with no commit; they stay in " + r.workspace.Dir)
 	}
 	r.result.HeadCommit, r.result.Delivery, r.result.DeliveryReason = delivery.Head, delivery.State, r.oneLine(delivery.Reason)
+	r.reportPatch(ctx)
+}
+
+// reportPatch lets people read the branch where the repository is out of reach, as in the console.
+func (r *run) reportPatch(ctx context.Context) {
+	patch, err := r.workspace.Patch(ctx, wire.MaxPatchBytes)
+	if err != nil {
+		r.status("could not read the branch's changes: " + err.Error())
+	} else if len(patch) > 0 {
+		masked := r.masker.Stream()
+		// What the stream holds back at a cut may be half of a secret.
+		text, truncated := slices.Clone(masked.Next(patch)), len(patch) == wire.MaxPatchBytes
+		if !truncated {
+			text = append(text, masked.Flush()...)
+		}
+		r.result.Patch = &wire.Patch{Text: wire.Storable(string(text)), Truncated: truncated}
+	}
 }
 
 func (r *run) timed(phase string, step func() error) error {

@@ -1,10 +1,8 @@
 package server_test
 
 import (
-	"database/sql"
 	"testing"
 
-	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/servertest"
 )
 
@@ -64,19 +62,7 @@ func (c climb) wantTurn(script, want string) {
 	}
 }
 
-// tamper changes the database behind the server's back.
-func (c climb) tamper(statement string, args ...any) {
-	c.t.Helper()
-	driver, name := "pgx", c.Config.DatabaseURL
-	if name == "" {
-		driver, name = "sqlite", "file:"+c.Config.Home.Path(home.DatabaseFile)+"?_pragma=busy_timeout(60000)"
-	}
-	database, err := sql.Open(driver, name)
-	c.must(err)
-	defer database.Close()
-	_, err = database.ExecContext(c.t.Context(), statement, args...)
-	c.must(err)
-}
+func (c climb) tamper(statement string, args ...any) { c.t.Helper(); c.Tamper(statement, args...) }
 
 // eachWorkingCopy is eachClimb for an Ada with each of the given kinds of working copy.
 func eachWorkingCopy(t *testing.T, test func(*testing.T, climb), kinds ...string) {

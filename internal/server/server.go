@@ -16,11 +16,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/server/api"
+	"github.com/belay/belay/internal/server/console"
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/hub"
 	"github.com/belay/belay/internal/store"
@@ -37,11 +40,12 @@ type Server struct {
 	listener net.Listener
 	traffic  traffic
 
-	store  *store.Store
-	runs   *run.Service
-	api    *api.API
-	hub    *hub.Hub
-	runner *runner.Runner
+	store   *store.Store
+	runs    *run.Service
+	api     *api.API
+	console *console.Console
+	hub     *hub.Hub
+	runner  *runner.Runner
 
 	// releases undoes what Open took, last first.
 	releases []func()
@@ -179,11 +183,25 @@ func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) err
 	})
 }
 
+// SignInLink makes a link that signs the operator in to the console.
+func (s *Server) SignInLink(ctx context.Context) (string, error) {
+	link, err := s.api.Org.CreateSignInLink(ctx, control.Actor{Type: control.ActorSystem, Operator: true}, s.api.SignInURL, org.SignInLinkDraft{})
+	return link.URL, err
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path+"/", "/api/") {
+		s.api.ServeHTTP(w, r)
+	} else {
+		s.console.ServeHTTP(w, r)
+	}
+}
+
 func (s *Server) httpServer(serving context.Context) *http.Server {
 	name, _, _ := net.SplitHostPort(s.config.Addr)
 	allowed := append(slices.Clone(s.config.AllowedHosts), strings.ToLower(name))
 	return &http.Server{
-		Handler:           s.traffic.watch(onlyOwnHosts(allowed, s.api)),
+		Handler:           s.traffic.watch(onlyOwnHosts(allowed, http.HandlerFunc(s.route))),
 		BaseContext:       func(net.Listener) context.Context { return serving },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,

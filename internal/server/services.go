@@ -1,10 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/riverqueue/river"
 
@@ -33,6 +35,7 @@ import (
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/server/api"
+	"github.com/belay/belay/internal/server/console"
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/hub"
 	"github.com/belay/belay/internal/store"
@@ -95,12 +98,16 @@ func (s *Server) connect(ctx context.Context) error {
 		Org: orgs, Issues: issues, Skills: skills, Connectors: connectors, Access: outside, Routines: routines, Budgets: budgets,
 	}
 	s.api = api.New(api.Config{
-		Fleet: runners, ServeRunner: s.hub.Serve,
+		Fleet: runners, ServeRunner: s.hub.Serve, SignInURL: cmp.Or(c.PublicURL, s.url) + console.SignInPath,
 		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines, Connectors: connectors, Team: teams,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: outside, LocalTrusted: c.LocalTrusted,
 		Assets: assets, Captures: captures, Proof: proofs,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
+	})
+	s.console = console.New(console.Config{
+		API: s.api, Org: orgs, Store: s.store, Sign: secrets.Digest, Log: c.Log,
+		LocalTrusted: c.LocalTrusted, Secure: strings.HasPrefix(c.PublicURL, "https:"),
 	})
 	tools := authority.New(authority.Config{
 		Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Access: outside, Content: content,

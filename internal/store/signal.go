@@ -17,6 +17,9 @@ const (
 // RunTopic says that the run has new events or a new status.
 func RunTopic(runID string) Topic { return Topic("run:" + runID) }
 
+// CompanyTopic says that something of the company's was written.
+func CompanyTopic(companyID string) Topic { return Topic("company:" + companyID) }
+
 // Subscribe returns a channel that holds a value whenever the topic was signalled since the
 // last receive, and a function that ends the subscription.
 func (s *Store) Subscribe(topic Topic) (<-chan struct{}, func()) {

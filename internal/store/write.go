@@ -66,7 +66,7 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 	if err != nil {
 		return err
 	}
-	s.signals.send(tx.topics)
+	s.signals.send(append(tx.topics, CompanyTopic(companyID)))
 	return nil
 }
 

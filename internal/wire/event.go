@@ -142,6 +142,17 @@ type Result struct {
 	DeliveryReason  string  `json:"deliveryReason,omitempty"`
 	ProviderVersion string  `json:"providerVersion,omitempty"`
 	Timings         Timings `json:"timings,omitempty"`
+	// Patch is set if the branch differs from where it started.
+	Patch *Patch `json:"patch,omitempty" hidden:"true"`
+}
+
+// MaxPatchBytes is the most of a branch's patch that a runner reports.
+const MaxPatchBytes = 512 << 10
+
+// Patch is what git diff prints, as valid UTF-8.
+type Patch struct {
+	Text      string `json:"text"`
+	Truncated bool   `json:"truncated" doc:"It was cut at 512 KiB"`
 }
 
 // Quota is a provider's quota refusal.

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -96,14 +97,26 @@ func post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, b
 	return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_added")
 }
 
-// ListComments returns an issue's comments, oldest first.
-func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID string, p control.PageRequest) (control.Page[Comment], error) {
+// CommentQuery asks for a page of an issue's comments.
+type CommentQuery struct {
+	Order string `query:"order" enum:"oldest,newest" doc:"Which come first; the oldest by default"`
+	control.PageRequest
+}
+
+// ListComments returns an issue's comments.
+func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID string, in CommentQuery) (control.Page[Comment], error) {
 	on, _, err := Find(actor, issueID)(ctx, s.Store.Queries)
 	if err != nil {
 		return control.Page[Comment]{}, err
 	}
+	query := s.Store.ListComments
+	if in.Order == "newest" {
+		query = func(ctx context.Context, issueID, before string, limit int64) ([]db.Comment, error) {
+			return s.Store.ListLatestComments(ctx, issueID, cmp.Or(before, store.LastID), limit)
+		}
+	}
 	var shown []db.Comment
-	page, err := control.ListOf(ctx, on.ID, p, s.Store.ListComments, func(row db.Comment) (Comment, string) {
+	page, err := control.ListOf(ctx, on.ID, in.PageRequest, query, func(row db.Comment) (Comment, string) {
 		shown = append(shown, row)
 		return ViewComment(row), row.ID
 	})

@@ -15,10 +15,16 @@ type Inbox struct {
 	Store *store.Store
 }
 
-// List returns what waits in a company, of the kind or of any, oldest first.
-func (s *Inbox) List(ctx context.Context, actor control.Actor, companyID string, kind Kind, p control.PageRequest) (control.Page[Notice], error) {
+// Filter narrows the inbox. An empty field selects all.
+type Filter struct {
+	Kind    Kind   `query:"kind"`
+	IssueID string `query:"issueId" doc:"An issue's id"`
+}
+
+// List returns what waits in a company, oldest first.
+func (s *Inbox) List(ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (control.Page[Notice], error) {
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Notice, error) {
-		return s.Store.ListNotices(ctx, db.ListNoticesParams{CompanyID: companyID, After: after, Kind: string(kind), Max: limit})
+		return s.Store.ListNotices(ctx, db.ListNoticesParams{CompanyID: companyID, After: after, Kind: string(filter.Kind), IssueID: control.CleanID(filter.IssueID), Max: limit})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Notice) (Notice, string) { return view(row), row.ID })
 }

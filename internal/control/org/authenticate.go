@@ -18,6 +18,9 @@ const (
 	TokenAgent    = "agent"
 	TokenRun      = "run"
 	TokenRunner   = "runner"
+	// These two are the console's, and open nothing as bearer tokens.
+	tokenLink    = "link"
+	tokenSession = "session"
 )
 
 // NewToken makes a token's text. Only its HashToken is ever stored.
@@ -43,6 +46,9 @@ func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) er
 
 // Authenticate returns who a token acts as.
 func (s *Service) Authenticate(ctx context.Context, token string) (control.Actor, error) {
+	if strings.HasPrefix(token, tokenPrefix(tokenLink)) || strings.HasPrefix(token, tokenPrefix(tokenSession)) {
+		return control.Actor{}, control.ErrBadToken
+	}
 	hash := HashToken(token)
 	if !strings.HasPrefix(token, tokenPrefix(TokenRun)) {
 		return control.HolderOf(ctx, s.Store.Queries, hash)

@@ -14,13 +14,14 @@ import (
 
 // Token is a user's token or an agent's key.
 type Token struct {
-	ID        string    `json:"id"`
-	CompanyID string    `json:"companyId"`
-	Name      string    `json:"name"`
-	UserID    *string   `json:"userId"`
-	AgentID   *string   `json:"agentId"`
-	CreatedAt time.Time `json:"createdAt"`
-	Token     string    `json:"token,omitempty" doc:"Shown once, when it is made"`
+	ID        string     `json:"id"`
+	CompanyID string     `json:"companyId"`
+	Name      string     `json:"name"`
+	UserID    *string    `json:"userId"`
+	AgentID   *string    `json:"agentId"`
+	CreatedAt time.Time  `json:"createdAt"`
+	ExpiresAt *time.Time `json:"expiresAt,omitempty" doc:"Of a sign-in link or a browser's session"`
+	Token     string     `json:"token,omitempty" doc:"Shown once, when it is made"`
 }
 
 // ForReceipt keeps the text out of the database, and so out of a replay.
@@ -150,5 +151,5 @@ func recordToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 }
 
 func viewToken(row db.Token) Token {
-	return Token{ID: row.ID, CompanyID: control.Text(row.CompanyID), Name: row.Name, UserID: row.UserID, AgentID: row.AgentID, CreatedAt: control.Time(row.CreatedAt)}
+	return Token{ID: row.ID, CompanyID: control.Text(row.CompanyID), Name: row.Name, UserID: row.UserID, AgentID: row.AgentID, CreatedAt: control.Time(row.CreatedAt), ExpiresAt: control.OptionalTime(row.ExpiresAt)}
 }

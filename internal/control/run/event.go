@@ -83,6 +83,13 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 			return err
 		}
 	}
+	if result := event.Result; result != nil && result.Patch != nil {
+		if err := tx.InsertRunPatch(ctx, row.ID, result.Patch.Truncated, control.Storable(result.Patch.Text)); err != nil {
+			return err
+		}
+		event.Result = new(*result)
+		event.Result.Patch = nil
+	}
 	return tx.InsertRunEvent(ctx, db.InsertRunEventParams{
 		RunID: row.ID, Seq: event.Seq, Kind: control.Storable(string(event.Kind)), Name: control.Storable(event.Name),
 		CallID: control.Storable(event.CallID), Failed: event.Failed, Text: event.Text, CreatedAt: event.At.UnixMilli(),

@@ -49,7 +49,12 @@ func (s *Service) Files(ctx context.Context, actor control.Actor, view View, p c
 	if err != nil {
 		return page, err
 	}
-	// A version never changes, so an offset is as good as a key.
+	return PageFiles(files, p)
+}
+
+// PageFiles returns a page of a bundle's inventory.
+func PageFiles(files []bundle.File, p control.PageRequest) (page control.Page[File], _ error) {
+	// A bundle never changes, so an offset is as good as a key.
 	offset, err := p.Number(0)
 	files = files[min(offset, int64(len(files))):]
 	if p.Limit > 0 && p.Limit < len(files) {
@@ -75,6 +80,11 @@ func (s *Service) ReadFile(ctx context.Context, actor control.Actor, view View, 
 	if !found {
 		return FileContent{}, fault.New(fault.NotFound, "this version has no file %q; leave path out to list its files", at)
 	}
+	return s.ContentOf(ctx, file)
+}
+
+// ContentOf reads a stored file that the caller has been allowed.
+func (s *Service) ContentOf(ctx context.Context, file bundle.File) (FileContent, error) {
 	data, err := s.Content.Read(ctx, file.SHA256)
 	if isText(data) {
 		return FileContent{File: describe(file), Encoding: EncodingUTF8, Content: string(data)}, err

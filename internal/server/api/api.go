@@ -74,6 +74,8 @@ type Config struct {
 	MaxReceipts int64
 	// LocalTrusted gives a request with no token the operator's rights.
 	LocalTrusted bool
+	// SignInURL is the console's page that takes a sign-in link's token.
+	SignInURL string
 	// TempDir holds uploads while they are handled.
 	TempDir string
 }
@@ -181,6 +183,8 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Error"
 	case pkg == "wire":
 		return "Run" + name
+	case pkg == "run" && name == "Task":
+		return "RunPrompt"
 	case pkg == "diff":
 		return "File" + name
 	case pkg == "run" && (name == "Summary" || name == "Setting" || name == "Comparison"):

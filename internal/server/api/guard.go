@@ -147,3 +147,9 @@ func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content
 	}
 	return claim, nil
 }
+
+// Allows reports whether the policy of a request's operation lets a person make it. Its service may still refuse.
+func (a *API) Allows(person control.Actor, r *http.Request) bool {
+	op := a.operations[a.Route(r)]
+	return op != nil && (op.anyRole || op.policy.PermitUser(op.method, person) == nil)
+}

@@ -25,7 +25,10 @@ func (a *API) registerIssues() {
 	}, a.Issues.Update)
 	plain(a, operation{id: "DELETE /api/issues/{id}", policy: control.PolicyWrite, summary: "Delete an issue"}, a.Issues.Delete)
 
-	paged(a, operation{id: "GET /api/issues/{id}/comments", policy: control.PolicyRead, summary: "List an issue's comments", description: "Read the discussion, oldest first.", tool: "get_task_history"}, a.Issues.ListComments)
+	register(a, operation{id: "GET /api/issues/{id}/comments", policy: control.PolicyRead, summary: "List an issue's comments", description: "Read the discussion, oldest first.", tool: "get_task_history"},
+		func(ctx context.Context, r request, in *issue.CommentQuery) (*page[issue.Comment], error) {
+			return replyPage(a.Issues.ListComments(ctx, r.actor, r.id(), *in))
+		})
 	withBody(a, operation{
 		id: "POST /api/issues/{id}/comments", policy: control.PolicyWrite, status: http.StatusCreated, summary: "Add a comment to an issue", tool: "report_progress",
 	}, a.Issues.AddComment)

@@ -11,12 +11,12 @@ import (
 func (a *API) registerNotices() {
 	const lifecycle, admin = control.PolicyLifecycle, control.PolicyAdmin
 	type inboxQuery struct {
-		Kind notice.Kind `query:"kind"`
+		notice.Filter
 		control.PageRequest
 	}
 	register(a, operation{id: "GET " + company + "/inbox", policy: lifecycle, summary: "List the inbox", description: "The notices that need attention, oldest first."},
 		func(ctx context.Context, r request, in *inboxQuery) (*page[notice.Notice], error) {
-			return replyPage(a.Inbox.List(ctx, r.actor, r.id(), in.Kind, in.PageRequest))
+			return replyPage(a.Inbox.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest))
 		})
 	plain(a, operation{id: "GET /api/notices/{id}", policy: lifecycle, summary: "Get a notice"}, a.Inbox.Get)
 	plain(a, operation{id: "POST /api/notices/{id}/dismiss", policy: lifecycle, summary: "Dismiss a notice"}, a.Inbox.Dismiss)

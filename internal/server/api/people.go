@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/org"
 )
 
 func (a *API) registerPeople() {
@@ -23,6 +25,10 @@ func (a *API) registerPeople() {
 	plain(a, token("GET /api/tokens/{id}", "Get a token", http.StatusOK), a.Org.GetToken)
 	withBody(a, token("PATCH /api/tokens/{id}", "Rename a token", http.StatusOK), a.Org.RenameToken)
 	plain(a, token("DELETE /api/tokens/{id}", "Revoke a token or a key", http.StatusOK), a.Org.RevokeToken)
+	register(a, token("POST /api/sign-in-links", "Create a link that signs a browser in to the console", http.StatusCreated),
+		func(ctx context.Context, r request, in *body[*org.SignInLinkDraft]) (*body[org.SignInLink], error) {
+			return reply(a.Org.CreateSignInLink(ctx, r.actor, a.SignInURL, *cmp.Or(in.Body, &org.SignInLinkDraft{})))
+		})
 
 	paged(a, operation{id: "GET /api/agents/{id}/keys", policy: control.PolicyCredential, summary: "List an agent's keys"}, a.Org.ListKeys)
 	withBody(a, operation{id: "POST /api/agents/{id}/keys", policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a key for an agent"}, a.Org.CreateKey)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/skill"
 )
 
 func (a *API) registerRuns() {
@@ -24,6 +25,24 @@ func (a *API) registerRuns() {
 		})
 	plain(a, operation{id: "GET /api/runs/{id}", policy: control.PolicyLifecycle, summary: "Get a run", description: "Its status, reason, token usage, branch and commits."}, a.Runs.Get)
 	plain(a, operation{id: "GET /api/runs/{id}/context", policy: control.PolicyLifecycle, summary: "Get a run's pinned context"}, a.Runs.Context)
+	type filesQuery struct {
+		run.Part
+		control.PageRequest
+	}
+	register(a, operation{id: "GET /api/runs/{id}/context/files", policy: control.PolicyLifecycle, summary: "List what a run's context pins in one of its parts"},
+		func(ctx context.Context, r request, in *filesQuery) (*page[skill.File], error) {
+			return replyPage(a.Runs.PinnedFiles(ctx, r.actor, r.id(), in.Part, in.PageRequest))
+		})
+	type fileQuery struct {
+		run.Part
+		Path string `query:"path" default:"AGENTS.md" maxLength:"1100"`
+	}
+	register(a, operation{id: "GET /api/runs/{id}/context/file", policy: control.PolicyLifecycle, summary: "Read one pinned text of a run's context"},
+		func(ctx context.Context, r request, in *fileQuery) (*body[skill.FileContent], error) {
+			return reply(a.Runs.PinnedFile(ctx, r.actor, r.id(), in.Part, in.Path))
+		})
+	plain(a, operation{id: "GET /api/runs/{id}/prompt", policy: control.PolicyLifecycle, summary: "Get the prompt that a run began with"}, a.Runs.Task)
+	plain(a, operation{id: "GET /api/runs/{id}/patch", policy: control.PolicyLifecycle, summary: "Get the diff of a run's branch", description: "From where the branch started to where the run left it."}, a.Runs.Patch)
 	paged(a, operation{id: "GET /api/runs/{id}/receipts", policy: control.PolicyLifecycle, summary: "List a run's receipts", description: "One for each mutation that it made."}, a.Runs.Receipts)
 	plain(a, operation{id: "POST /api/runs/{id}/cancel", policy: control.PolicyLifecycle, summary: "Cancel a run"}, a.Runs.Cancel)
 	register(a, operation{

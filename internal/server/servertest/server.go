@@ -3,6 +3,7 @@ package servertest
 
 import (
 	"context"
+	"database/sql"
 	"log/slog"
 	"sync"
 	"testing"
@@ -86,6 +87,20 @@ func (s *Server) Restart(options ...Option) {
 	})
 	s.Caller, s.Store = NewCaller(s.t, opened.URL(), ""), opened.Store()
 	s.Token, err = s.Config.Home.Read(home.OperatorTokenFile)
+	must(s.t, err)
+}
+
+// Tamper changes the database behind the server's back.
+func (s *Server) Tamper(statement string, args ...any) {
+	s.t.Helper()
+	driver, name := "pgx", s.Config.DatabaseURL
+	if name == "" {
+		driver, name = "sqlite", "file:"+s.Config.Home.Path(home.DatabaseFile)+"?_pragma=busy_timeout(60000)"
+	}
+	database, err := sql.Open(driver, name)
+	must(s.t, err)
+	defer database.Close()
+	_, err = database.ExecContext(s.t.Context(), statement, args...)
 	must(s.t, err)
 }
 

@@ -517,6 +517,12 @@ type RunMeter struct {
 	Meter     string
 }
 
+type RunPatch struct {
+	RunID     string
+	Truncated bool
+	Patch     string
+}
+
 type Runner struct {
 	ID        string
 	CompanyID string
@@ -598,6 +604,7 @@ type Token struct {
 	UserID    *string
 	AgentID   *string
 	CreatedAt int64
+	ExpiresAt int64
 }
 
 type ToolGrant struct {

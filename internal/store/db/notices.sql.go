@@ -226,13 +226,15 @@ func (q *Queries) ListEnabledWebhooks(ctx context.Context, companyID string) ([]
 const listNotices = `-- name: ListNotices :many
 SELECT id, company_id, kind, subject_id, issue_id, approval_id, budget_id, title, detail, command, dismissed, created_at FROM notices
 WHERE company_id = $1 AND id > $2 AND NOT dismissed AND (CAST($3 AS TEXT) = '' OR kind = $3)
-ORDER BY id LIMIT CAST($4 AS BIGINT)
+  AND (CAST($4 AS TEXT) = '' OR issue_id = $4)
+ORDER BY id LIMIT CAST($5 AS BIGINT)
 `
 
 type ListNoticesParams struct {
 	CompanyID string
 	After     string
 	Kind      string
+	IssueID   string
 	Max       int64
 }
 
@@ -241,6 +243,7 @@ func (q *Queries) ListNotices(ctx context.Context, arg ListNoticesParams) ([]Not
 		arg.CompanyID,
 		arg.After,
 		arg.Kind,
+		arg.IssueID,
 		arg.Max,
 	)
 	if err != nil {

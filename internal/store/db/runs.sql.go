@@ -325,6 +325,22 @@ func (q *Queries) GetRunIDByToken(ctx context.Context, tokenHash *string) (strin
 	return id, err
 }
 
+const getRunPatch = `-- name: GetRunPatch :one
+SELECT truncated, patch FROM run_patches WHERE run_id = $1
+`
+
+type GetRunPatchRow struct {
+	Truncated bool
+	Patch     string
+}
+
+func (q *Queries) GetRunPatch(ctx context.Context, runID string) (GetRunPatchRow, error) {
+	row := q.db.QueryRowContext(ctx, getRunPatch, runID)
+	var i GetRunPatchRow
+	err := row.Scan(&i.Truncated, &i.Patch)
+	return i, err
+}
+
 const hastenRun = `-- name: HastenRun :exec
 UPDATE runs SET not_before = 0 WHERE issue_id = $1 AND status = 'queued'
 `
@@ -466,6 +482,15 @@ func (q *Queries) InsertRunEvent(ctx context.Context, arg InsertRunEventParams) 
 		arg.CreatedAt,
 		arg.Text,
 	)
+	return err
+}
+
+const insertRunPatch = `-- name: InsertRunPatch :exec
+INSERT INTO run_patches (run_id, truncated, patch) VALUES ($1, $2, $3)
+`
+
+func (q *Queries) InsertRunPatch(ctx context.Context, runID string, truncated bool, patch string) error {
+	_, err := q.db.ExecContext(ctx, insertRunPatch, runID, truncated, patch)
 	return err
 }
 

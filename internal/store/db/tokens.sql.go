@@ -7,10 +7,21 @@ import (
 	"context"
 )
 
-const deleteOperatorTokens = `-- name: DeleteOperatorTokens :exec
-DELETE FROM tokens WHERE kind = 'operator' AND name = $1
+const deleteExpiredTokens = `-- name: DeleteExpiredTokens :exec
+DELETE FROM tokens WHERE expires_at > 0 AND expires_at <= $1
 `
 
+func (q *Queries) DeleteExpiredTokens(ctx context.Context, expiresAt int64) error {
+	_, err := q.db.ExecContext(ctx, deleteExpiredTokens, expiresAt)
+	return err
+}
+
+const deleteOperatorTokens = `-- name: DeleteOperatorTokens :exec
+DELETE FROM tokens WHERE tokens.company_id IS NULL AND (tokens.kind <> 'operator' OR tokens.name = $1)
+  AND EXISTS (SELECT 1 FROM tokens old WHERE old.kind = 'operator' AND old.name = $1)
+`
+
+// A new token also ends what was signed in with the old one.
 func (q *Queries) DeleteOperatorTokens(ctx context.Context, name string) error {
 	_, err := q.db.ExecContext(ctx, deleteOperatorTokens, name)
 	return err
@@ -26,7 +37,7 @@ func (q *Queries) DeleteToken(ctx context.Context, id string) error {
 }
 
 const getToken = `-- name: GetToken :one
-SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at FROM tokens WHERE id = $1 AND company_id IS NOT NULL
+SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at FROM tokens WHERE id = $1 AND company_id IS NOT NULL
 `
 
 func (q *Queries) GetToken(ctx context.Context, id string) (Token, error) {
@@ -41,12 +52,13 @@ func (q *Queries) GetToken(ctx context.Context, id string) (Token, error) {
 		&i.UserID,
 		&i.AgentID,
 		&i.CreatedAt,
+		&i.ExpiresAt,
 	)
 	return i, err
 }
 
 const getTokenHolder = `-- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, u.role AS user_role, a.status AS agent_status,
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at, u.role AS user_role, a.status AS agent_status,
        CAST(COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) AS BIGINT) AS chain
 FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id
 WHERE t.hash = $1
@@ -58,6 +70,7 @@ type GetTokenHolderRow struct {
 	CompanyID   *string
 	UserID      *string
 	AgentID     *string
+	ExpiresAt   int64
 	UserRole    *string
 	AgentStatus *string
 	Chain       int64
@@ -72,6 +85,7 @@ func (q *Queries) GetTokenHolder(ctx context.Context, hash string) (GetTokenHold
 		&i.CompanyID,
 		&i.UserID,
 		&i.AgentID,
+		&i.ExpiresAt,
 		&i.UserRole,
 		&i.AgentStatus,
 		&i.Chain,
@@ -80,7 +94,7 @@ func (q *Queries) GetTokenHolder(ctx context.Context, hash string) (GetTokenHold
 }
 
 const listTokens = `-- name: ListTokens :many
-SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at FROM tokens
+SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at FROM tokens
 WHERE company_id = $1 AND id > $2
   AND (CAST($3 AS TEXT) = '' OR user_id = $3 OR agent_id = $3)
 ORDER BY id LIMIT CAST($4 AS BIGINT)
@@ -116,6 +130,7 @@ func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]Token
 			&i.UserID,
 			&i.AgentID,
 			&i.CreatedAt,
+			&i.ExpiresAt,
 		); err != nil {
 			return nil, err
 		}
@@ -131,7 +146,7 @@ func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]Token
 }
 
 const saveToken = `-- name: SaveToken :exec
-INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (hash) DO UPDATE SET name = excluded.name
 `
 
@@ -144,6 +159,7 @@ type SaveTokenParams struct {
 	UserID    *string
 	AgentID   *string
 	CreatedAt int64
+	ExpiresAt int64
 }
 
 func (q *Queries) SaveToken(ctx context.Context, arg SaveTokenParams) error {
@@ -156,6 +172,28 @@ func (q *Queries) SaveToken(ctx context.Context, arg SaveTokenParams) error {
 		arg.UserID,
 		arg.AgentID,
 		arg.CreatedAt,
+		arg.ExpiresAt,
 	)
 	return err
+}
+
+const takeToken = `-- name: TakeToken :one
+DELETE FROM tokens WHERE hash = $1 AND kind = $2 RETURNING id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at
+`
+
+func (q *Queries) TakeToken(ctx context.Context, hash string, kind string) (Token, error) {
+	row := q.db.QueryRowContext(ctx, takeToken, hash, kind)
+	var i Token
+	err := row.Scan(
+		&i.ID,
+		&i.Hash,
+		&i.Kind,
+		&i.Name,
+		&i.CompanyID,
+		&i.UserID,
+		&i.AgentID,
+		&i.CreatedAt,
+		&i.ExpiresAt,
+	)
+	return i, err
 }

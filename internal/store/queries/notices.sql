@@ -8,6 +8,7 @@ SELECT * FROM notices WHERE id = $1;
 -- name: ListNotices :many
 SELECT * FROM notices
 WHERE company_id = @company_id AND id > @after AND NOT dismissed AND (CAST(@kind AS TEXT) = '' OR kind = @kind)
+  AND (CAST(@issue_id AS TEXT) = '' OR issue_id = @issue_id)
 ORDER BY id LIMIT CAST(@max AS BIGINT);
 
 -- name: DismissNotice :exec

@@ -104,3 +104,9 @@ SELECT call_id, substr(text, 1, 301) AS arguments FROM run_events WHERE run_id =
 
 -- name: GetRunHolder :one
 SELECT runner_id, fence FROM runs WHERE id = $1;
+
+-- name: InsertRunPatch :exec
+INSERT INTO run_patches (run_id, truncated, patch) VALUES ($1, $2, $3);
+
+-- name: GetRunPatch :one
+SELECT truncated, patch FROM run_patches WHERE run_id = $1;

@@ -1,5 +1,5 @@
 -- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, u.role AS user_role, a.status AS agent_status,
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at, u.role AS user_role, a.status AS agent_status,
        CAST(COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) AS BIGINT) AS chain
 FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id
 WHERE t.hash = $1;
@@ -8,7 +8,7 @@ WHERE t.hash = $1;
 SELECT * FROM tokens WHERE id = $1 AND company_id IS NOT NULL;
 
 -- name: SaveToken :exec
-INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (hash) DO UPDATE SET name = excluded.name;
 
 -- name: ListTokens :many
@@ -21,4 +21,12 @@ ORDER BY id LIMIT CAST(@max AS BIGINT);
 DELETE FROM tokens WHERE id = $1;
 
 -- name: DeleteOperatorTokens :exec
-DELETE FROM tokens WHERE kind = 'operator' AND name = $1;
+-- A new token also ends what was signed in with the old one.
+DELETE FROM tokens WHERE tokens.company_id IS NULL AND (tokens.kind <> 'operator' OR tokens.name = $1)
+  AND EXISTS (SELECT 1 FROM tokens old WHERE old.kind = 'operator' AND old.name = $1);
+
+-- name: TakeToken :one
+DELETE FROM tokens WHERE hash = $1 AND kind = $2 RETURNING *;
+
+-- name: DeleteExpiredTokens :exec
+DELETE FROM tokens WHERE expires_at > 0 AND expires_at <= $1;

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"os/exec"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control/org"
+)
+
+func (a *app) openCommand() *cobra.Command {
+	var printOnly bool
+	command := &cobra.Command{
+		Use: "open", Short: "Open the console, with a new sign-in link", Args: cobra.NoArgs, Example: "belay open\nbelay open --print",
+		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
+			link, err := s.printSignInLink(ctx, org.SignInLinkDraft{})
+			if err == nil && a.out.terminal && !a.json && !printOnly {
+				// The link is printed, so a machine with no browser loses nothing.
+				_ = exec.Command(map[bool]string{true: "open", false: "xdg-open"}[runtime.GOOS == "darwin"], link.URL).Start()
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&printOnly, "print", false, "print the link, and start no browser")
+	return command
+}
+
+func (a *app) userInvite() *cobra.Command {
+	return &cobra.Command{
+		Use: "invite USER", Short: "Make a link that signs a user in to the console", Args: exactly("USER"),
+		Example: "belay user add Reviewer --role member\nbelay user invite Reviewer",
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			user, err := userNoun.find(ctx, s, args[0])
+			if err == nil {
+				_, err = s.printSignInLink(ctx, org.SignInLinkDraft{UserID: user.ID})
+			}
+			return err
+		}),
+	}
+}
+
+func (s *session) printSignInLink(ctx context.Context, draft org.SignInLinkDraft) (org.SignInLink, error) {
+	link, err := client.Post[org.SignInLink](ctx, s.Client, "/api/sign-in-links", draft)
+	if err != nil {
+		return link, err
+	}
+	if s.app.json {
+		return link, s.app.out.json(link)
+	}
+	s.app.out.line("%s", link.URL)
+	s.app.err.styled(dim, "It works once, until %s.", when(link.ExpiresAt))
+	return link, nil
+}

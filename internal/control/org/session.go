@@ -1,0 +1,110 @@
+package org
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// SessionLife is how long a browser stays signed in.
+const SessionLife = 30 * 24 * time.Hour
+
+const (
+	ownLinkLife    = 15 * time.Minute
+	invitationLife = 7 * 24 * time.Hour
+)
+
+// SignInLinkDraft says whom a link signs in.
+type SignInLinkDraft struct {
+	UserID string `json:"userId,omitempty" doc:"By default the caller. An owner may invite another user"`
+}
+
+// SignInLink signs one browser in to the console, once.
+type SignInLink struct {
+	URL       string    `json:"url,omitempty" doc:"Shown once, when it is made"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// ForReceipt keeps the link out of the database.
+func (l SignInLink) ForReceipt() any { return SignInLink{ExpiresAt: l.ExpiresAt} }
+
+// CreateSignInLink makes a link to the page at pageURL. The token is its fragment, which reaches no log and no preview.
+func (s *Service) CreateSignInLink(ctx context.Context, actor control.Actor, pageURL string, in SignInLinkDraft) (SignInLink, error) {
+	row, life := db.Token{Kind: tokenLink, Name: "Sign-in link"}, ownLinkLife
+	if in.UserID != "" || !actor.Operator {
+		user, _, err := findUser(actor, cmp.Or(in.UserID, actor.UserID))(ctx, s.Store.Queries)
+		if err != nil {
+			return SignInLink{}, err
+		}
+		if row.CompanyID, row.UserID = &user.CompanyID, &user.ID; user.ID != actor.UserID {
+			if life = invitationLife; !actor.Manages() {
+				return SignInLink{}, fault.New(fault.Forbidden, "only an owner may invite another user")
+			}
+		}
+	}
+	return control.Write(ctx, s.Store, actor, control.Text(row.CompanyID), func(ctx context.Context, tx *store.Tx) (SignInLink, error) {
+		text, err := issueExpiring(ctx, tx, actor, row, life)
+		return SignInLink{URL: pageURL + "#" + text, ExpiresAt: control.Time(tx.Now).Add(life)}, err
+	})
+}
+
+func issueExpiring(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Token, life time.Duration) (string, error) {
+	text := NewToken(row.Kind)
+	row.ID, row.Hash, row.CreatedAt, row.ExpiresAt = store.NewID(), HashToken(text), tx.Now, tx.Now+life.Milliseconds()
+	err := cmp.Or(tx.DeleteExpiredTokens(ctx, tx.Now), tx.SaveToken(ctx, db.SaveTokenParams(row)))
+	if err == nil && row.CompanyID != nil {
+		err = recordToken(ctx, tx, actor, row, "created")
+	}
+	return text, err
+}
+
+var errBadLink = fault.New(fault.Unauthorized, "this link has been used or has expired; run `belay open`, or ask an owner for a new one")
+
+// SignIn uses up a link's token, and returns a session's.
+func (s *Service) SignIn(ctx context.Context, link string) (session string, err error) {
+	actor, err := control.HolderOf(ctx, s.Store.Queries, HashToken(link))
+	if fault.Is(err, fault.Internal) {
+		return "", err
+	} else if err != nil {
+		return "", errBadLink
+	}
+	err = s.Store.Write(ctx, actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		row, err := tx.TakeToken(ctx, HashToken(link), tokenLink)
+		if store.Missing(err) {
+			return errBadLink
+		} else if err != nil {
+			return err
+		}
+		row.Kind, row.Name = tokenSession, "Browser session"
+		session, err = issueExpiring(ctx, tx, actor, row, SessionLife)
+		return err
+	})
+	return session, err
+}
+
+// SignedIn returns who a session acts as.
+func (s *Service) SignedIn(ctx context.Context, session string) (control.Actor, error) {
+	if !strings.HasPrefix(session, tokenPrefix(tokenSession)) {
+		return control.Actor{}, control.ErrBadToken
+	}
+	return control.HolderOf(ctx, s.Store.Queries, HashToken(session))
+}
+
+// SignOut ends a session.
+func (s *Service) SignOut(ctx context.Context, actor control.Actor, session string) error {
+	return s.Store.Write(ctx, actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		row, err := tx.TakeToken(ctx, HashToken(session), tokenSession)
+		if store.Missing(err) || err == nil && row.CompanyID == nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return recordToken(ctx, tx, actor, row, "deleted")
+	})
+}

@@ -1,0 +1,206 @@
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
+	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv"
+)
+
+type M = servertest.M
+
+const patience = time.Minute
+
+// browser is a person at a real Chromium. A script's error, a breach of the content policy, a request to another
+// host and an alert each fail the test.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+	url string
+}
+
+func newBrowser(t *testing.T, s *servertest.Server) browser {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.NoSandbox,
+		chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(patience), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stopTab := chromedp.NewContext(ctx)
+	var watching sync.WaitGroup
+	t.Cleanup(func() {
+		stopTab()
+		stopBrowser()
+		watching.Wait()
+	})
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatal(err)
+	}
+	watch(ctx, &watching, runtime.ExceptionThrown, func(e runtime.EventExceptionThrown) {
+		t.Errorf("the script failed: %s", servertest.Encode(e.ExceptionDetails))
+	})
+	watch(ctx, &watching, log.EntryAdded, func(e log.EventEntryAdded) {
+		if e.Entry.Source == log.EntrySourceSecurity {
+			t.Error(e.Entry.Text)
+		}
+	})
+	watch(ctx, &watching, network.RequestWillBeSent, func(e network.EventRequestWillBeSent) {
+		if !strings.HasPrefix(e.Request.URL, s.URL+"/") {
+			t.Errorf("the page asked for %s", e.Request.URL)
+		}
+	})
+	watch(ctx, &watching, page.JavascriptDialogOpening, func(e page.EventJavascriptDialogOpening) {
+		if e.Type != page.DialogTypeConfirm {
+			t.Errorf("a dialog said %s", e.Message)
+		}
+		_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
+	})
+	return browser{t: t, ctx: ctx, url: s.URL}
+}
+
+func watch[E any](ctx context.Context, watching *sync.WaitGroup, kind cdp.Event[E], see func(E)) {
+	events := chromedp.Events(ctx, kind)
+	watching.Go(func() {
+		for event, err := range events {
+			if err == nil {
+				see(event)
+			}
+		}
+	})
+}
+
+// signedIn is a browser in which the caller has followed a sign-in link.
+func signedIn(t *testing.T, s *servertest.Server, as servertest.Caller) browser {
+	t.Helper()
+	b := newBrowser(t, s)
+	b.open(strings.TrimPrefix(as.Post("/api/sign-in-links", nil).Created().Text("url"), s.URL))
+	b.until("signing in", `location.pathname !== "/sign-in" && document.readyState === "complete"`)
+	return b
+}
+
+func perform[T any](b browser, action chromedp.Action[T]) T {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return result
+}
+
+func (b browser) run(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	for _, action := range actions {
+		perform(b, action)
+	}
+}
+
+func (b browser) open(path string) { b.t.Helper(); b.run(chromedp.Navigate(b.url + path)) }
+
+func (b browser) eval(script string) any {
+	b.t.Helper()
+	return perform(b, chromedp.Evaluate[any](script))
+}
+
+// until waits for a script to give a true value, on this page or one that follows it.
+func (b browser) until(what, script string) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
+		// The page looks at each frame. A navigation ends the wait with an error, and it begins again.
+		if _, err := chromedp.Run(ctx, chromedp.Evaluate[bool](`new Promise(done => {
+			const look = () => { try { if (`+script+`) { done(true); done = null } } catch {} ; if (done) requestAnimationFrame(look) }; look() })`, chromedp.EvalAwaitPromise)); err == nil {
+			return
+		}
+	}
+	b.t.Fatalf("gave up waiting for %s at %v:\n%v", what, b.eval("location.href"), b.eval("document.body.innerText"))
+}
+
+func quoted(text string) string { return servertest.Encode(text) }
+
+// sees waits until the page shows each text.
+func (b browser) sees(texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		b.until(quoted(text), `document.readyState === "complete" && document.body.innerText.includes(`+quoted(text)+`)`)
+	}
+}
+
+// misses waits until the page does not show a text.
+func (b browser) misses(text string) {
+	b.t.Helper()
+	b.until("the end of "+quoted(text), `document.readyState === "complete" && !document.body.innerText.includes(`+quoted(text)+`)`)
+}
+
+// find is a script for the first visible element whose text starts so.
+func find(selector, text string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%s)].filter(e => e.checkVisibility() && e.innerText.trim().startsWith(%s)).sort((a, b) => a.innerText.length - b.innerText.length)[0]`,
+		quoted(selector), quoted(text))
+}
+
+// press clicks a button, a link, a fold or a box by its text.
+func (b browser) press(text string) {
+	b.t.Helper()
+	element := find("button, a, summary, label.check", text)
+	b.until("something named "+text, `document.readyState === "complete" && `+element)
+	b.eval(element + ".click()")
+}
+
+// fill sets the control with this label. A select takes an option's label.
+func (b browser) fill(label, value string) {
+	b.t.Helper()
+	control := find("label.field > span", label) + ".nextElementSibling"
+	b.until("the field "+label, `document.readyState === "complete" && `+control)
+	b.eval(fmt.Sprintf(`{ const c = %s; c.focus(); c.value = c.options ? [...c.options].find(o => o.text === %s).value : %[2]s }`, control, quoted(value)))
+}
+
+// settled waits until the forms that were sent have their answers, and fails if one was refused.
+func (b browser) settled() {
+	b.t.Helper()
+	b.until("the forms", `!document.querySelector("[aria-busy]")`)
+	if refusal := b.eval(`[...document.querySelectorAll("output")].map(o => o.textContent).join("")`); refusal != "" {
+		b.t.Fatalf("a form was refused: %s", refusal)
+	}
+}
+
+// inspect checks what every page owes its readers, wide and on a phone. With BELAY_SCREENSHOTS it saves both in that folder.
+func (b browser) inspect(name string) {
+	b.t.Helper()
+	if unlabelled := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter(c => !c.labels[0]?.textContent.trim()).map(c => c.name).join(" ")`); unlabelled != "" {
+		b.t.Errorf("%s: these controls have no label: %s", name, unlabelled)
+	}
+	for _, screen := range []struct {
+		name, scheme string
+		width        int64
+	}{{"narrow", "dark", 390}, {"wide", "light", 1280}} {
+		b.run(chromedp.EmulateViewport(screen.width, 800))
+		if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
+		}); err != nil {
+			b.t.Fatal(err)
+		}
+		if b.eval(`document.documentElement.scrollWidth > innerWidth`) == true {
+			b.t.Errorf("%s scrolls sideways at %d px", name, screen.width)
+		}
+		if dir := os.Getenv("BELAY_SCREENSHOTS"); dir != "" {
+			picture := perform(b, chromedp.FullScreenshot(100))
+			servertest.WriteFile(b.t, filepath.Join(dir, name+"-"+screen.name+".png"), string(picture))
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package console
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// action is the API request that a form makes. The script turns the form's controls into its JSON body.
+// A PATCH sends only the fields that were changed.
+type action struct {
+	method, path string
+	// next is the page to go to, in which {field} is a field of the answer. By default the page stays.
+	next string
+	// show is a field of the answer that is shown once, such as a token.
+	show    string
+	confirm string
+	// list makes the body an array, from controls named 0/…, 1/… and so on.
+	list bool
+}
+
+func post(path string) action   { return action{method: http.MethodPost, path: path} }
+func put(path string) action    { return action{method: http.MethodPut, path: path} }
+func patch(path string) action  { return action{method: http.MethodPatch, path: path} }
+func remove(path string) action { return action{method: http.MethodDelete, path: path} }
+
+func (a action) then(next string) action           { a.next = next; return a }
+func (a action) showing(field string) action       { a.show = field; return a }
+func (a action) confirming(question string) action { a.confirm = question; return a }
+
+func (a action) url() string { return "/send/" + a.method + a.path }
+
+// allows reports whether the form for an action is shown to this person.
+func (v *visit) allows(a action) bool { return v.may(a.method, a.path) }
+
+// How the script reads a control. By default its text is sent, and left out if it is empty.
+const (
+	// asText sends an empty text too, and asNullable sends null for it.
+	asText     = "text"
+	asNullable = "nullable"
+	// asNumber, and asDollars, which sends millionths, clear with null in a PATCH.
+	asNumber  = "number"
+	asDollars = "dollars"
+	// asLines and asWords send an array, of each line or of what commas and spaces part.
+	asLines = "lines"
+	asWords = "words"
+	// asItem adds a checked box's value to an array.
+	asItem = "item"
+	asJSON = "json"
+)
+
+// field is a labelled control. Its name is a path in the body, as in answers/0/text, in which another's text goes through step.
+type field struct {
+	label, name, value string
+	as                 string
+	// kind is the input's type; text by default.
+	kind              string
+	hint, placeholder string
+	required          bool
+	// quiet keeps the label for screen readers only.
+	quiet bool
+	// rows is a textarea's height, and code sets it in a fixed width.
+	rows int
+	code bool
+}
+
+type option struct{ value, label string }
+
+// choices makes options whose labels are their values in words.
+func choices(values ...string) (options []option) {
+	for _, value := range values {
+		options = append(options, option{value, words(value)})
+	}
+	return options
+}
+
+// orNone puts an empty choice first.
+func orNone(label string, options []option) []option {
+	return slices.Concat([]option{{"", label}}, options)
+}
+
+// step makes any text one step of a field's name. It starts with ~2, so that digits are not taken for an array's index.
+func step(text string) string { return "~2" + strings.NewReplacer("~", "~0", "/", "~1").Replace(text) }

@@ -1,0 +1,125 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/run"
+)
+
+const commentsOnAPage = 30
+
+// conversation is an issue with all that its page shows.
+type conversation struct {
+	issue.Issue
+	entries []entry
+	// older is the cursor of the comments before these.
+	older   string
+	waiting []waiting
+	live    *run.Run
+
+	parent             *issue.Issue
+	children, blockers []issue.Issue
+	runs               []run.Run
+	documents          []document.Document
+	attachments        []asset.Attachment
+}
+
+// entry is one thing in a conversation: a comment, a settled question or a run.
+type entry struct {
+	at      time.Time
+	comment *issue.Comment
+	asked   *issue.Interaction
+	run     *run.Run
+}
+
+func (v *visit) issue(id string) issue.Issue {
+	on := get[issue.Issue](v, route("/api/issues/%s", id))
+	v.own("issue", on.CompanyID)
+	return on
+}
+
+func issuePage(v *visit) screen {
+	c := conversation{Issue: v.issue(v.PathValue("id"))}
+	if c.ParentID != nil {
+		c.parent = new(v.issue(*c.ParentID))
+	}
+	for _, id := range c.BlockedByIssueIDs {
+		c.blockers = append(c.blockers, v.issue(id))
+	}
+	c.children = list[issue.Issue](v, v.api("issues?parentId=%s", c.ID))
+	slices.Reverse(c.children)
+	c.runs = list[run.Run](v, v.api("runs?issueId=%s", c.ID))
+	if len(c.runs) > 0 && c.runs[0].Live() {
+		c.live = new(get[run.Run](v, route("/api/runs/%s", c.runs[0].ID)))
+	}
+	c.documents = list[document.Document](v, route("/api/issues/%s/documents", c.ID))
+	c.attachments = list[asset.Attachment](v, v.api("issues/%s/attachments", c.ID))
+	c.waiting = v.subjectsOf(list[notice.Notice](v, v.api("inbox?issueId=%s", c.ID)))
+	c.readEntries(v)
+	return screen{title: c.Identifier + " " + c.Title, section: "issues", body: issueView(v, c)}
+}
+
+// readEntries puts the runs and the settled questions among a page of comments, by time.
+func (c *conversation) readEntries(v *visit) {
+	var comments []issue.Comment
+	comments, c.older = paged[issue.Comment](v, route("/api/issues/%s/comments?order=newest&limit=%d", c.ID, commentsOnAPage))
+	for _, r := range c.runs {
+		if r.EndedAt != nil {
+			c.entries = append(c.entries, entry{at: *r.EndedAt, run: &r})
+		}
+	}
+	for _, asked := range all[issue.Interaction](v, route("/api/issues/%s/interactions", c.ID)) {
+		if asked.ResolvedAt != nil {
+			c.entries = append(c.entries, entry{at: *asked.ResolvedAt, asked: &asked})
+		}
+	}
+	c.entries = slices.DeleteFunc(c.entries, func(e entry) bool {
+		return len(comments) > 0 && (c.older != "" && e.at.Before(comments[len(comments)-1].CreatedAt) || v.query("cursor") != "" && e.at.After(comments[0].CreatedAt))
+	})
+	for _, comment := range slices.Backward(comments) {
+		c.entries = append(c.entries, entry{at: comment.CreatedAt, comment: &comment})
+	}
+	slices.SortStableFunc(c.entries, func(a, b entry) int { return a.at.Compare(b.at) })
+}
+
+func (c conversation) route(rest string) string { return "/api/issues/" + c.ID + rest }
+
+func identifiers(issues ...issue.Issue) string {
+	var names []string
+	for _, on := range issues {
+		names = append(names, on.Identifier)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (c conversation) parentIdentifier() string {
+	if c.parent == nil {
+		return ""
+	}
+	return c.parent.Identifier
+}
+
+func answerTo(asked issue.Interaction, question issue.Question) string {
+	var said []string
+	for _, answer := range cmp.Or(asked.Result, &issue.Resolution{}).Answers {
+		if answer.QuestionID != question.ID {
+			continue
+		}
+		for _, o := range question.Options {
+			if slices.Contains(answer.OptionIDs, o.ID) {
+				said = append(said, o.Label)
+			}
+		}
+		if answer.Text != "" {
+			said = append(said, answer.Text)
+		}
+	}
+	return strings.Join(said, "; ")
+}

@@ -1,0 +1,45 @@
+package console
+
+import (
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+)
+
+const (
+	// livePause gathers a busy company's changes into one refresh.
+	livePause = 250 * time.Millisecond
+	// liveBeat refreshes a quiet page: its times age, and a signal may have been lost.
+	liveBeat = 15 * time.Second
+)
+
+// live tells a page when to fetch itself again. The stream says nothing of what changed.
+func (c *Console) live(w http.ResponseWriter, r *http.Request, actor control.Actor) {
+	companyID := r.PathValue("companyId")
+	if !actor.Sees(companyID) {
+		http.NotFound(w, r)
+		return
+	}
+	changed, unsubscribe := c.Store.Subscribe(store.CompanyTopic(companyID))
+	defer unsubscribe()
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no")
+	for {
+		if _, err := io.WriteString(w, "retry: 1000\ndata: changed\n\n"); err != nil || http.NewResponseController(w).Flush() != nil {
+			return
+		}
+		if _, err := c.person(r); err != nil {
+			return
+		}
+		time.Sleep(livePause)
+		select {
+		case <-changed:
+		case <-time.After(liveBeat):
+		case <-r.Context().Done():
+			return
+		}
+	}
+}

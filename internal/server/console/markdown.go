@@ -1,0 +1,73 @@
+package console
+
+import (
+	"bytes"
+	"html"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/a-h/templ"
+	"github.com/microcosm-cc/bluemonday"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
+	goldhtml "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/util"
+)
+
+// maxMarkdownBytes bounds the time that a crafted text can cost. A longer one is shown as plain text.
+const maxMarkdownBytes = 64 << 10
+
+// converter has no parser for HTML, so a tag is shown as it was written.
+var converter = sync.OnceValue(func() goldmark.Markdown {
+	parsers := parser.NewParser(
+		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
+		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
+		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
+	)
+	return goldmark.New(goldmark.WithParser(parsers), goldmark.WithExtensions(extension.GFM),
+		goldmark.WithRendererOptions(goldhtml.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(imageLinks{}, 1))))
+})
+
+func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedValue {
+	return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return reflect.TypeOf(p.Value) == reflect.TypeOf(unwanted) })
+}
+
+// imageLinks shows an image as a link, since loading one would tell its host who read the page and when.
+type imageLinks struct{}
+
+func (imageLinks) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
+	r.Register(ast.KindImage, func(w util.BufWriter, _ []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
+		tag := "</a>"
+		if entering {
+			tag = `<a href="` + html.EscapeString(string(node.(*ast.Image).Destination)) + `">image: `
+		}
+		_, err := w.WriteString(tag)
+		return ast.WalkContinue, err
+	})
+}
+
+// sanitizer is the second line of defence, and allows only what the converter makes.
+var sanitizer = sync.OnceValue(func() *bluemonday.Policy {
+	policy := bluemonday.NewPolicy()
+	policy.AllowElements(strings.Fields("p br hr h1 h2 h3 h4 h5 h6 blockquote pre code em strong del ul ol li table thead tbody tr th td")...)
+	policy.AllowAttrs("start").Matching(bluemonday.Integer).OnElements("ol")
+	policy.AllowAttrs("type").Matching(regexp.MustCompile(`^checkbox$`)).OnElements("input")
+	policy.AllowAttrs("checked", "disabled").OnElements("input")
+	policy.AllowAttrs("href").OnElements("a")
+	return policy.AllowURLSchemes("http", "https", "mailto").RequireNoFollowOnLinks(true).RequireNoReferrerOnLinks(true).AddTargetBlankToFullyQualifiedLinks(true)
+})
+
+// markdown is the one place where someone else's text becomes HTML.
+func markdown(text string) templ.Component {
+	var converted bytes.Buffer
+	if len(text) > maxMarkdownBytes || converter().Convert([]byte(text), &converted) != nil {
+		return code(text)
+	}
+	return templ.Raw(`<div class="prose">` + sanitizer().Sanitize(converted.String()) + `</div>`)
+}

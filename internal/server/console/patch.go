@@ -1,0 +1,78 @@
+package console
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// maxShownLines keeps a page of changes light. A file past it is a link.
+const maxShownLines = 1500
+
+type patchLine struct {
+	// kind is add, del, hunk or same.
+	kind     string
+	old, now string
+	text     string
+}
+
+type patchFile struct {
+	path           string
+	added, removed int
+	// notes are git's words on a rename, a mode or a binary file.
+	notes []string
+	lines []patchLine
+}
+
+var hunkHeader = regexp.MustCompile(`^@@ -(\d+)(?:,\d+)? \+(\d+)`)
+
+// parsePatch reads what git diff prints, or one file's unified diff.
+func parsePatch(patch string) (files []*patchFile) {
+	var file *patchFile
+	var old, now int
+	for line := range strings.Lines(patch) {
+		line = strings.TrimSuffix(line, "\n")
+		if names, starts := strings.CutPrefix(line, "diff --git "); starts || file == nil {
+			file = &patchFile{}
+			if files = append(files, file); starts {
+				file.path = strings.Trim(names[strings.LastIndex(names, " b/")+1:], `"`)
+				file.path = strings.TrimPrefix(file.path, "b/")
+				continue
+			}
+		}
+		shown := patchLine{kind: "same", text: line}
+		switch hunk := hunkHeader.FindStringSubmatch(line); {
+		case hunk != nil:
+			old, _ = strconv.Atoi(hunk[1]) // they are digits
+			now, _ = strconv.Atoi(hunk[2])
+			shown.kind = "hunk"
+		case len(file.lines) == 0:
+			file.readHeader(line)
+			continue
+		case strings.HasPrefix(line, "+"):
+			shown.kind, shown.now = "add", strconv.Itoa(now)
+			now, file.added = now+1, file.added+1
+		case strings.HasPrefix(line, "-"):
+			shown.kind, shown.old = "del", strconv.Itoa(old)
+			old, file.removed = old+1, file.removed+1
+		case !strings.HasPrefix(line, `\`):
+			shown.old, shown.now = strconv.Itoa(old), strconv.Itoa(now)
+			old, now = old+1, now+1
+		}
+		file.lines = append(file.lines, shown)
+	}
+	return files
+}
+
+func (f *patchFile) readHeader(line string) {
+	switch word, rest, _ := strings.Cut(line, " "); word {
+	case "+++":
+		if path, exists := strings.CutPrefix(strings.TrimSuffix(rest, "\t"), "b/"); exists {
+			f.path = cmp.Or(path, f.path)
+		}
+	case "---", "index", "similarity":
+	default:
+		f.notes = append(f.notes, line)
+	}
+}

@@ -1,0 +1,31 @@
+package console
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server/api"
+)
+
+// send passes a form's request to the API.
+func (c *Console) send(w http.ResponseWriter, r *http.Request, actor control.Actor) {
+	method := r.PathValue("method")
+	if !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, method) {
+		api.WriteError(w, fault.New(fault.Invalid, "a form can only change things"))
+		return
+	}
+	relayed := r.Clone(control.WithActor(r.Context(), actor))
+	relayed.Method = method
+	relayed.URL.Path, relayed.URL.RawPath = strings.TrimPrefix(r.URL.Path, "/send/"+method), strings.TrimPrefix(r.URL.RawPath, "/send/"+method)
+	c.API.ServeHTTP(w, relayed)
+}
+
+// download passes on an asset, which the API never lets a browser render.
+func (c *Console) download(w http.ResponseWriter, r *http.Request, actor control.Actor) {
+	relayed := r.Clone(control.WithActor(r.Context(), actor))
+	relayed.URL.Path, relayed.URL.RawPath = "/api/assets/"+r.PathValue("assetId")+"/content", ""
+	c.API.ServeHTTP(w, relayed)
+}

@@ -1,0 +1,110 @@
+package console
+
+import (
+	"bytes"
+	"compress/gzip"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+)
+
+// screen is a page without its frame.
+type screen struct {
+	title string
+	// section is the route of the navigation's entry that it belongs to.
+	section string
+	body    templ.Component
+	// refresh is the address that a live page fetches, if not its own.
+	refresh string
+}
+
+// loader reads what a page shows. If a read fails, the visit holds the error and the page is not shown.
+type loader func(*visit) screen
+
+func (c *Console) page(load loader) personHandler {
+	return func(w http.ResponseWriter, r *http.Request, actor control.Actor) {
+		v := c.visit(r, actor)
+		at := slices.IndexFunc(v.companies, func(company org.Company) bool { return company.IssuePrefix == r.PathValue("company") })
+		if at < 0 {
+			v.fail(control.NotFound("company"))
+			c.fail(w, r, nil, v.err)
+			return
+		}
+		v.company = v.companies[at]
+		v.waiting = len(list[notice.Notice](v, v.api("inbox?limit=%d", maxCounted+1)))
+		shown := load(v)
+		if v.err != nil {
+			c.fail(w, r, v, v.err)
+			return
+		}
+		c.render(w, r, http.StatusOK, frame(v, shown))
+	}
+}
+
+func (c *Console) home(w http.ResponseWriter, r *http.Request, actor control.Actor) {
+	switch v := c.visit(r, actor); {
+	case v.err != nil:
+		c.fail(w, r, nil, v.err)
+	case len(v.companies) == 0 || r.URL.Query().Has("new"):
+		c.render(w, r, http.StatusOK, welcomeView(v))
+	default:
+		v.company = v.companies[0]
+		http.Redirect(w, r, v.url(""), http.StatusSeeOther)
+	}
+}
+
+func (c *Console) notFound(w http.ResponseWriter, r *http.Request, _ control.Actor) {
+	c.fail(w, r, nil, control.NotFound("page"))
+}
+
+// fail shows an error, inside the frame if there is a visit.
+func (c *Console) fail(w http.ResponseWriter, r *http.Request, v *visit, err error) {
+	failure := fault.From(err)
+	view := bare("Something is wrong", failureView(failure))
+	if v != nil {
+		v.err = nil
+		view = frame(v, screen{title: "Something is wrong", section: "-", body: failureView(failure)})
+	}
+	c.render(w, r, failure.HTTPStatus(), view)
+}
+
+// render answers 304 to a live page that has not changed.
+func (c *Console) render(w http.ResponseWriter, r *http.Request, status int, view templ.Component) {
+	var page bytes.Buffer
+	if err := view.Render(r.Context(), &page); err != nil {
+		if r.Context().Err() == nil {
+			c.Log.Error("a page could not be made", "path", r.URL.Path, "error", err)
+		}
+		http.Error(w, "The page could not be made; see the server's log.", http.StatusInternalServerError)
+		return
+	}
+	tag := `"` + manifest.Digest(page.Bytes())[:24] + `"`
+	if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	respond(w, r, status, "text/html; charset=utf-8", page.Bytes())
+}
+
+func respond(w http.ResponseWriter, r *http.Request, status int, contentType string, content []byte) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Vary", "Accept-Encoding")
+	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		var packed bytes.Buffer
+		packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid, and a buffer cannot fail
+		_, _ = packer.Write(content)
+		_ = packer.Close()
+		w.Header().Set("Content-Encoding", "gzip")
+		content = packed.Bytes()
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write(content) // nobody is left to tell
+}

@@ -1,0 +1,107 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wire"
+)
+
+var runStatuses = choices("queued", "running", "succeeded", "failed", "cancelled", "timed_out", "interrupted")
+
+func runListPage(v *visit) screen {
+	runs, next := paged[run.Run](v, v.api("runs?")+v.filters("status", "agentId"))
+	return screen{title: "Runs", section: "runs", body: runListView(v, runs, next)}
+}
+
+// run finds a run by its id, or an issue's newest run that could change its branch.
+func (v *visit) run(id string) run.Run {
+	found, _, err := try[run.Run](v, route("/api/runs/%s", id))
+	if fault.Is(err, fault.NotFound) {
+		for _, r := range list[run.Run](v, v.api("runs?issueId=%s", id)) {
+			if r.Role == control.RoleAssignee {
+				return v.run(r.ID)
+			}
+		}
+	}
+	v.fail(err)
+	v.own("run", found.CompanyID)
+	return found
+}
+
+// runScreen puts one of a run's tabs under its heading.
+func (v *visit) runScreen(r run.Run, tab string, body templ.Component) screen {
+	on, _, _ := try[issue.Issue](v, route("/api/issues/%s", r.IssueID)) // a run outlives its issue
+	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, on, tab, body)}
+}
+
+func took(r run.Run) string {
+	if r.StartedAt == nil || r.EndedAt == nil {
+		return ""
+	}
+	return duration(r.EndedAt.Sub(*r.StartedAt))
+}
+
+func verdictOf(passed bool) string {
+	if passed {
+		return run.VerdictPassed
+	}
+	return run.VerdictFailed
+}
+
+func tokensOf(u wire.Usage) string {
+	if u.InputTokens+u.OutputTokens == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s in (%s cached), %s out", count(u.InputTokens), count(u.CachedInputTokens), count(u.OutputTokens))
+}
+
+func sandboxOf(r run.Run) string {
+	switch {
+	case r.Sandbox == nil:
+		return ""
+	case r.Sandbox.Gaps() == "":
+		return "Enforced"
+	default:
+		return "Not enforced for " + r.Sandbox.Gaps()
+	}
+}
+
+// phase is a bar of a run's timeline. Its start and width are percentages.
+type phase struct {
+	name         string
+	took         time.Duration
+	start, width float64
+}
+
+// phasesOf lays out the phases that the runner has reported, in the order in which they happen.
+func phasesOf(r run.Run) (phases []phase) {
+	if r.StartedAt == nil {
+		return nil
+	}
+	phases = []phase{{name: "queued", took: r.StartedAt.Sub(r.CreatedAt)}}
+	total := phases[0].took
+	for _, name := range []string{"bundles", "workspace", "setup", "provider", "commit", "check", "deliver"} {
+		if millis, happened := r.Timings[name]; happened {
+			p := phase{name: cmp.Or(map[string]string{"provider": "agent", "bundles": "context"}[name], name), took: time.Duration(millis * float64(time.Millisecond))}
+			phases, total = append(phases, p), total+p.took
+		}
+	}
+	var before time.Duration
+	for i, p := range phases {
+		// The shortest phase still shows as a sliver.
+		phases[i].width = max(100*float64(p.took)/float64(total+1), 1.5)
+		phases[i].start = min(100*float64(before)/float64(total+1), 100-phases[i].width)
+		before += p.took
+	}
+	return phases
+}
+
+func percent(n float64) string { return fmt.Sprintf("%.1f%%", n) }

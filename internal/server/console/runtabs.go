@@ -1,0 +1,140 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/wire"
+)
+
+// branchChanges is a run's patch. A file that does not fit on the page has no lines.
+type branchChanges struct {
+	run.Run
+	files          []*patchFile
+	added, removed int
+	truncated      bool
+}
+
+func changesPage(v *visit) screen {
+	c := branchChanges{Run: v.run(v.PathValue("id"))}
+	patch, room := get[wire.Patch](v, route("/api/runs/%s/patch", c.ID)), maxShownLines
+	c.files, c.truncated = parsePatch(patch.Text), patch.Truncated
+	wanted := v.query("file")
+	if wanted != "" {
+		c.files = slices.DeleteFunc(c.files, func(f *patchFile) bool { return f.path != wanted })
+	}
+	for _, file := range c.files {
+		c.added, c.removed = c.added+file.added, c.removed+file.removed
+		if len(file.lines) <= room || wanted != "" {
+			room -= len(file.lines)
+		} else {
+			file.lines = nil
+		}
+	}
+	return v.runScreen(c.Run, "Changes", changesView(v, c))
+}
+
+// pinned is a run's context, with the part and the file that the address names.
+type pinned struct {
+	manifest.Context
+	base, part, skill string
+	prompt            string
+	files             []skill.File
+	next              string
+	file              *skill.FileContent
+}
+
+func contextPage(v *visit) screen {
+	r := v.run(v.PathValue("id"))
+	p := pinned{base: v.url("runs/%s/context", r.ID), part: cmp.Or(v.query("part"), "task"), skill: v.query("skill")}
+	p.Context = get[manifest.Context](v, route("/api/runs/%s/context", r.ID))
+	switch folder := v.filters("part", "skill"); p.part {
+	case "task":
+		p.prompt = cmp.Or(get[run.Task](v, route("/api/runs/%s/prompt", r.ID)).Text, "The task's prompt is written when the run starts.")
+	case "prompt":
+		p.prompt = p.Prompt.Text
+	case "connections":
+		p.prompt = cmp.Or(p.ConnectionInstructions, &manifest.Text{}).Text
+	default:
+		p.files, p.next = paged[skill.File](v, route("/api/runs/%s/context/files?limit=200&", r.ID)+folder)
+		if path := cmp.Or(v.query("path"), map[string]string{"instructions": p.Instructions.EntryPath, "skill": "SKILL.md"}[p.part]); path != "" {
+			p.file = new(get[skill.FileContent](v, route("/api/runs/%s/context/file?path=%s&", r.ID, path)+folder))
+			if p.part == "tools" {
+				p.file.Content = indented(p.file.Content)
+			}
+		}
+	}
+	return v.runScreen(r, "Context", contextView(v, p))
+}
+
+func receiptsPage(v *visit) screen {
+	r := v.run(v.PathValue("id"))
+	receipts, next := paged[run.Receipt](v, route("/api/runs/%s/receipts", r.ID))
+	return v.runScreen(r, "Receipts", receiptsView(v, receipts, next))
+}
+
+// comparing is a run with what it can be compared to.
+type comparing struct {
+	run.Run
+	others     []option
+	comparison *run.Comparison
+	replays    []run.Replay
+}
+
+func comparePage(v *visit) screen {
+	c := comparing{Run: v.run(v.PathValue("id"))}
+	for _, other := range list[run.Run](v, v.api("runs?agentId=%s", c.AgentID)) {
+		if other.ID != c.ID && other.StartedAt != nil {
+			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + other.Status + " " + relative(other.CreatedAt)})
+		}
+	}
+	if with := cmp.Or(v.query("other"), v.query("with")); with != "" {
+		c.comparison = new(get[run.Comparison](v, route("/api/runs/%s/diff/%s", v.run(with).ID, c.ID)))
+	}
+	c.replays = list[run.Replay](v, route("/api/runs/%s/replays", c.ID))
+	slices.Reverse(c.replays)
+	return v.runScreen(c.Run, "Compare and replay", compareView(v, c))
+}
+
+// measuresOf gives a row for each thing that is measured of two runs: its name and both values.
+func measuresOf(c run.Comparison) (rows [][3]string) {
+	add := func(name string, of func(run.Summary) string) {
+		if from, to := of(c.From), of(c.To); from+to != "" {
+			rows = append(rows, [3]string{name, from, to})
+		}
+	}
+	add("Status", func(s run.Summary) string { return words(s.Status) })
+	add("Verdict", func(s run.Summary) string { return words(s.Verdict) })
+	add("Took", func(s run.Summary) string { return took(s.Run) })
+	add("Tokens", func(s run.Summary) string { return tokensOf(s.Usage) })
+	add("Cost", func(s run.Summary) string { return s.InWords() })
+	add("Commands", func(s run.Summary) string { return count(s.Commands) })
+	add("Tool calls", toolCallsOf)
+	add("Context", func(s run.Summary) string { return short(control.Text(s.ContextDigest)) })
+	for _, setting := range c.Settings {
+		rows = append(rows, [3]string{setting.Name, setting.From, setting.To})
+	}
+	return rows
+}
+
+func toolCallsOf(s run.Summary) string {
+	calls, _ := s.Calls("")
+	return count(calls)
+}
+
+func variationOf(r run.Replay) string {
+	switch {
+	case r.Model != "":
+		return "With the model " + r.Model
+	case r.Skill != nil:
+		return "With another version of " + r.Skill.Key
+	case r.NoAPITools:
+		return "Without the API tools"
+	default:
+		return "Unchanged"
+	}
+}

@@ -1,0 +1,109 @@
+package console
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	// A page opens on a run's last events, and grows as it is watched.
+	openingEvents = 100
+	watchedEvents = 400
+	// Longer texts are cut, with a link to the whole.
+	shownBytes = 2000
+	// transcriptBytes is about the most text on a page. With more, each block gets a smaller share.
+	transcriptBytes = 80 << 10
+)
+
+// block is what reads as one thing: a call with its result, or a stretch of output.
+type block struct {
+	run.Event
+	result *run.Event
+}
+
+// transcript is a window on a run's events.
+type transcript struct {
+	run.Run
+	blocks []block
+	// after is the seq before the window, and last the seq at its end.
+	after, last int64
+	// share is how much of each text is shown.
+	share    int
+	receipts []run.Receipt
+}
+
+func (v *visit) number(name string) (n int64, given bool) {
+	n, err := strconv.ParseInt(v.query(name), 10, 64)
+	return max(n, 0), err == nil
+}
+
+func transcriptPage(v *visit) screen {
+	t, limit := transcript{Run: v.run(v.PathValue("id"))}, openingEvents
+	t.after = max(t.EventCount-openingEvents, 0)
+	after, fixed := v.number("after")
+	if since, watched := v.number("since"); watched {
+		t.after, limit = max(since, t.EventCount-watchedEvents), watchedEvents
+	} else if fixed {
+		t.after = after
+	}
+	events := list[run.Event](v, route("/api/runs/%s/events?after=%d&limit=%d", t.ID, t.after, limit))
+	t.blocks, t.last = blocksOf(events), t.after+int64(len(events))
+	t.share = min(shownBytes, transcriptBytes/max(len(t.blocks), 1))
+	t.receipts = list[run.Receipt](v, route("/api/runs/%s/receipts?limit=%d", t.ID, openingEvents))
+	shown := v.runScreen(t.Run, "Transcript", transcriptView(v, t))
+	if !fixed {
+		shown.refresh = v.url("runs/%s?since=%d", t.ID, t.after)
+	}
+	return shown
+}
+
+func blocksOf(events []run.Event) (blocks []block) {
+	callOf := map[wire.EventKind]wire.EventKind{wire.EventToolResult: wire.EventToolCall, wire.EventCommandResult: wire.EventCommand}
+	for _, event := range events {
+		n := len(blocks)
+		call := slices.IndexFunc(blocks, func(b block) bool { return b.Kind == callOf[event.Kind] && b.CallID == event.CallID && b.result == nil })
+		switch {
+		case event.Kind == wire.EventUsage:
+		case call >= 0:
+			blocks[call].result = &event
+		case event.Kind == wire.EventOutput && n > 0 && blocks[n-1].Kind == event.Kind && blocks[n-1].Name == event.Name && len(blocks[n-1].Text)+len(event.Text) <= shownBytes:
+			blocks[n-1].Text += event.Text
+		default:
+			blocks = append(blocks, block{Event: event})
+		}
+	}
+	return blocks
+}
+
+func (t transcript) hasReceipt(b block) bool {
+	return slices.ContainsFunc(t.receipts, func(r run.Receipt) bool { return r.CallID == b.CallID })
+}
+
+// gist is the start of a text, on one line.
+func gist(text string) string {
+	return visible(strings.Join(strings.Fields(control.Clip(text, 160)), " "))
+}
+
+// readable is an event's text as it is best read.
+func readable(e run.Event) string {
+	if e.Kind == wire.EventToolCall || e.Kind == wire.EventToolResult {
+		return indented(e.Text)
+	}
+	return uncoloured(e.Text)
+}
+
+func eventPage(v *visit) screen {
+	r := v.run(v.PathValue("id"))
+	seq, _ := strconv.ParseInt(v.PathValue("seq"), 10, 64) // there is no event 0
+	events := list[run.Event](v, route("/api/runs/%s/events?after=%d&limit=1", r.ID, max(seq-1, 0)))
+	if len(events) == 0 || events[0].Seq != seq {
+		v.fail(control.NotFound("event"))
+		return screen{}
+	}
+	return v.runScreen(r, "Transcript", eventView(events[0]))
+}
