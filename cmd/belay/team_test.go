@@ -123,3 +123,31 @@ func TestExportOverwritesNothingUnaskedAndAppliesOnAnotherMachine(t *testing.T) 
 	u.write("team.yaml", u.read("team.yaml")+"projects: [{name: app, repository: .}]\n")
 	remote.belay("apply", "team.yaml").wantOneLine(1, "team.yaml:5: project app", "give a git URL")
 }
+
+func TestOneApplyInstallsAnNPMServerAndGrantsItsTools(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.env = append(append(u.env, testenv.NPMEnv(t)...), "PATH="+u.bin+":"+filepath.Dir(testenv.Node(t)))
+	notes := filepath.Dir(u.write(u.path("notes", "knot.txt"), "a bowline"))
+	u.write("belay.yaml", `version: 1
+company: {name: Acme}
+connectors:
+  - name: files
+    source: npm:@modelcontextprotocol/server-filesystem@2026.8.31
+    allow: ["files.read:`+notes+`"]
+    args: ["`+notes+`"]
+connections: [{name: files, transport: local_stdio, connector: files}]
+agents:
+  - name: dev
+    command: [sh, -c, 'belay tool "$(cat tool)" "$(cat arguments)"']
+    grants: [{effect: include, connection: files, risk: read}]
+`)
+	u.belay("apply").want(0, "Applied: 4 created")
+	u.callTool("files__read_text_file", `{"path":"`+notes+`/knot.txt"}`).want(0, "a bowline")
+	u.belay("apply", "--locked").want(0, "No changes.")
+	u.belay("export", "out").want(0)
+	equal(t, "the exported lock", u.read("out/belay.lock"), u.read("belay.lock"))
+
+	u.write("belay.yaml", strings.Replace(u.read("belay.yaml"), "2026.8.31", "2026.9.1", 1))
+	u.belay("apply", "--locked").want(1, "connector files: its source is not in the lock")
+}
