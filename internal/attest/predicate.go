@@ -13,6 +13,7 @@ const PredicateType = "https://github.com/belay/belay/attestation/run/v1
 // Predicate is how a commit came about.
 type Predicate struct {
 	Run        Run           `json:"run"`
+	PromptDigest string `json:"promptDigest"`
 	BaseCommit string        `json:"baseCommit"`
 	Context    Context       `json:"context"`
 	Provider   Provider      `json:"provider"`
@@ -48,6 +49,7 @@ type Provider struct {
 
 // Check is the outcome of the project's check.
 type Check struct {
+	Command string `json:"command"`
 	Passed       bool   `json:"passed"`
 	OutputDigest string `json:"outputDigest"`
 }

@@ -68,7 +68,7 @@ func (s bench) fill(b *testing.B, count int64) {
 	words := rand.NewZipf(random, 1.1, 1, 20_000)
 	for start := int64(1); start <= count; start += 5000 {
 		check(b, s.Store().Write(b.Context(), s.companyID, func(ctx context.Context, tx *store.Tx) error {
-			for number := start; number < start+5000; number++ {
+			for number := start; number < start+5000 && number <= count; number++ {
 				text := map[bool][]string{true: {"common"}}[number%2 == 0]
 				for word, holds := range map[string]bool{"uncommon": number%100 == 0, "rare": number <= 10} {
 					if holds {

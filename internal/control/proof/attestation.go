@@ -27,14 +27,18 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 	if err := pin.CheckDigests(pinned, control.Text(r.ContextDigest)); err != nil {
 		return none, fault.New(fault.Conflict, "nothing was signed, because %v; run `belay verify`", err)
 	}
+	task, err := s.Runs.Task(ctx, actor, r.ID)
+	if err != nil {
+		return none, err
+	}
 	predicate := attest.Predicate{
 		Run:        attest.Run{ID: r.ID, CompanyID: r.CompanyID, AgentID: r.AgentID, Issue: r.IssueIdentifier, Status: r.Status, StartedAt: r.StartedAt, EndedAt: r.EndedAt},
-		BaseCommit: control.Text(r.BaseCommit), Sandbox: r.Sandbox,
+		BaseCommit: control.Text(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox,
 		Context:  attest.Context{Digest: pinned.AggregateDigest, Parts: pinned.Aggregate()},
 		Provider: attest.Provider{Name: r.Provider, Version: r.ProviderVersion, Model: r.Model},
 	}
 	if r.Check != nil {
-		predicate.Check = &attest.Check{Passed: r.Check.Passed, OutputDigest: manifest.Digest([]byte(r.Check.Output))}
+		predicate.Check = &attest.Check{Command: task.Check, Passed: r.Check.Passed, OutputDigest: manifest.Digest([]byte(r.Check.Output))}
 	}
 	if predicate.Receipts, err = s.receiptsOf(ctx, actor, r.ID); err != nil {
 		return none, err

@@ -28,6 +28,7 @@ func (s *Service) Patch(ctx context.Context, actor control.Actor, id string) (wi
 // Task is the prompt that a run began with.
 type Task struct {
 	Text string `json:"text" doc:"Empty until the run starts"`
+	Check string `json:"check" doc:"The project's check as it was then"`
 }
 
 // Task returns a run's first prompt.
@@ -37,7 +38,7 @@ func (s *Service) Task(ctx context.Context, actor control.Actor, id string) (Tas
 		return Task{}, err
 	}
 	given, err := givenTo(ctx, s.Store.Queries, row)
-	return Task{Text: given.Task}, err
+	return Task{Text: given.Task, Check: given.Check}, err
 }
 
 // Part names a folder of a run's context.

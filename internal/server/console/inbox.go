@@ -17,6 +17,7 @@ const inboxSize = 20
 // waiting is a notice with its subject, which is set by its kind.
 type waiting struct {
 	notice.Notice
+	on          issue.Issue
 	asked       issue.Interaction
 	approval    access.Approval
 	budget      budget.Budget
@@ -36,6 +37,8 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 		switch n.Kind {
 		case notice.Question:
 			w.asked, _, err = try[issue.Interaction](v, route("/api/issues/%s/interactions/%s", control.Text(n.IssueID), n.SubjectID))
+		case notice.Review, notice.Undelivered:
+			w.on, _, err = try[issue.Issue](v, route("/api/issues/%s", control.Text(n.IssueID)))
 		case notice.Approval:
 			w.approval, _, err = try[access.Approval](v, route("/api/approvals/%s", n.SubjectID))
 		case notice.BudgetStop, notice.BudgetWarning:

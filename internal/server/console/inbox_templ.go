@@ -411,7 +411,7 @@ func noticeCard(v *visit, w waiting, inInbox bool) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			if w.Kind == notice.Review || w.Kind == notice.Undelivered {
+			if w.on.Branch != nil {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<a class=\"button\" href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -2,7 +2,9 @@ package console
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
@@ -100,6 +102,8 @@ func comparePage(v *visit) screen {
 	return v.runScreen(c.Run, "Compare and replay", compareView(v, c))
 }
 
+var camelHump = regexp.MustCompile(`[A-Z]`)
+
 // measuresOf gives a row for each thing that is measured of two runs: its name and both values.
 func measuresOf(c run.Comparison) (rows [][3]string) {
 	add := func(name string, of func(run.Summary) string) {
@@ -116,7 +120,7 @@ func measuresOf(c run.Comparison) (rows [][3]string) {
 	add("Tool calls", toolCallsOf)
 	add("Context", func(s run.Summary) string { return short(control.Text(s.ContextDigest)) })
 	for _, setting := range c.Settings {
-		rows = append(rows, [3]string{setting.Name, setting.From, setting.To})
+		rows = append(rows, [3]string{capital(strings.ToLower(camelHump.ReplaceAllString(setting.Name, " $0"))), setting.From, setting.To})
 	}
 	return rows
 }

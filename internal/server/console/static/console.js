@@ -196,7 +196,7 @@ function start() {
 		form.requestSubmit();
 	}
 	if (location.hash === "#search") document.querySelector("input[type=search]")?.focus();
-	document.querySelector(".side [aria-current]")?.scrollIntoView({block: "nearest", inline: "center"});
+	for (const current of document.querySelectorAll("nav [aria-current]")) current.closest("nav").scrollLeft = current.offsetLeft - 120;
 	listen();
 }
 
