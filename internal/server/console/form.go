@@ -15,6 +15,8 @@ type action struct {
 	// show is a field of the answer that is shown once, such as a token.
 	show    string
 	confirm string
+	// report names the fields of the answer whose texts are shown, and done is shown if they hold none.
+	report, done string
 	// list makes the body an array, from controls named 0/…, 1/… and so on.
 	list bool
 }
@@ -27,6 +29,10 @@ func remove(path string) action { return action{method: http.MethodDelete, path:
 func (a action) then(next string) action           { a.next = next; return a }
 func (a action) showing(field string) action       { a.show = field; return a }
 func (a action) confirming(question string) action { a.confirm = question; return a }
+func (a action) saying(done string) action         { a.done = done; return a }
+func (a action) asList() action                    { a.list = true; return a }
+
+func (a action) reporting(fields ...string) action { a.report = strings.Join(fields, " "); return a }
 
 func (a action) url() string { return "/send/" + a.method + a.path }
 
@@ -47,6 +53,8 @@ const (
 	// asItem adds a checked box's value to an array.
 	asItem = "item"
 	asJSON = "json"
+	// asPairs sends an object, from lines of NAME=VALUE. pairsText writes them.
+	asPairs = "pairs"
 )
 
 // field is a labelled control. Its name is a path in the body, as in answers/0/text, in which another's text goes through step.

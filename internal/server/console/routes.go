@@ -22,6 +22,8 @@ func pages() map[string]loader {
 // section is an entry of the navigation. Its route is below /c/{company}/.
 type section struct{ name, route string }
 
-var navigation = [][]section{
-	{{"Inbox", ""}, {"Issues", "issues"}, {"Runs", "runs"}},
+func (v *visit) navigation() [][]section {
+	return [][]section{
+		{{"Inbox", ""}, {"Issues", "issues"}, {"Runs", "runs"}},
+	}
 }

@@ -15,6 +15,16 @@ function isEdited(control) {
 	return control.type !== "hidden" && control.type !== "submit" && control.value !== control.defaultValue.replace(/\r\n?/g, "\n");
 }
 
+// pairOf reads NAME=text, NAME="a JSON string" or NAME=secret:KEY.
+function pairOf(line, label) {
+	try {
+		const [, name, value] = /^\s*([^=]+?)\s*=\s*(.*?)\s*$/s.exec(line);
+		return [name, value.startsWith("secret:") ? {secret: value.slice(7).trim()} : value.startsWith('"') ? JSON.parse(value) : value];
+	} catch {
+		throw new Error(`${label}: write each line as NAME=VALUE, and close any quotes`);
+	}
+}
+
 // valueOf returns undefined for a control that says nothing. form.go names the ways to read one.
 function valueOf(control, patching) {
 	const text = control.value, as = control.dataset.as;
@@ -26,6 +36,7 @@ function valueOf(control, patching) {
 	case "nullable": return text || null;
 	case "lines": return text.split("\n").filter(line => line.trim());
 	case "words": return text.split(/[\s,]+/).filter(Boolean);
+	case "pairs": return Object.fromEntries(text.split("\n").filter(line => line.trim()).map(line => pairOf(line, label)));
 	case "number":
 	case "dollars": {
 		if (!text.trim()) return patching ? null : undefined;
@@ -86,8 +97,8 @@ async function signIn(form) {
 	else location.reload();
 }
 
-function showOnce(text) {
-	const dialog = document.getElementById("once");
+function showIn(id, text) {
+	const dialog = document.getElementById(id);
 	dialog.querySelector("pre").textContent = text;
 	dialog.showModal();
 	return new Promise(closed => dialog.addEventListener("close", closed, {once: true}));
@@ -98,7 +109,9 @@ const fieldAt = (answer, path) => path.split(".").reduce((value, key) => value?.
 async function carryOut(form, submitter) {
 	const answer = await send(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), bodyOf(form, submitter));
 	const {show, next} = form.dataset;
-	if (show && fieldAt(answer, show)) await showOnce(fieldAt(answer, show));
+	if (show && fieldAt(answer, show)) await showIn("once", fieldAt(answer, show));
+	const said = form.dataset.report?.split(" ").flatMap(path => fieldAt(answer, path) ?? []).join("\n\n") || form.dataset.done;
+	if (said) await showIn("report", said);
 	if (next) {
 		// A whole address comes from the answer only for a service's own sign-in page.
 		const whole = /^{(\w+)}$/.exec(next), target = whole ? answer[whole[1]] : next.replace(/{([\w.]+)}/g, (_, path) => encodeURIComponent(fieldAt(answer, path)));
