@@ -34,7 +34,7 @@ func TestEachRoleReachesWhatItShouldAndNoMore(t *testing.T) {
 				continue
 			}
 			// Anyone may give their own credential or consent.
-			reads := op.method == http.MethodGet && op.policy != "credential" || slices.Contains([]string{"credentials", "oauth", "opt-in"}, path.Base(op.path))
+			reads := op.method == http.MethodGet && op.policy != "credential" || slices.Contains([]string{"credentials", "oauth", "opt-in", "sign-in-links"}, path.Base(op.path))
 			for caller, allowed := range map[*person]bool{&viewer: reads, &member: reads || op.policy != "credential" && op.policy != "admin"} {
 				if reply := caller.Do(op.method, op.pathWith(unknownID), validBody(op)); allowed == (reply.Status == http.StatusForbidden) {
 					t.Errorf("%s: allowed is %t, but the answer is %d %s", op.id, allowed, reply.Status, reply.Body)
