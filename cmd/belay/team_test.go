@@ -1,7 +1,13 @@
 package main
 
 import (
+	"crypto/sha512"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -150,4 +156,34 @@ agents:
 
 	u.write("belay.yaml", strings.Replace(u.read("belay.yaml"), "2026.8.31", "2026.9.1", 1))
 	u.belay("apply", "--locked").want(1, "connector files: its source is not in the lock")
+}
+
+func TestADryRunRunsNoInstallScript(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	mark := u.path("installed")
+	u.write(u.path("source", "package", "cli.js"), "")
+	u.write(u.path("source", "package", "package.json"), `{"name": "tool", "version": "1.0.0", "bin": "cli.js", "scripts": {"postinstall": "touch `+mark+`"}}`)
+	tarball, err := exec.CommandContext(t.Context(), "tar", "-czf", "-", "-C", u.path("source"), "package").Output()
+	must(t, err)
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/tool" {
+			_, _ = w.Write(tarball)
+			return
+		}
+		sum := sha512.Sum512(tarball)
+		_, _ = fmt.Fprintf(w, `{"name": "tool", "versions": {"1.0.0": {"name": "tool", "version": "1.0.0", "bin": "cli.js", "hasInstallScript": true,
+			"dist": {"tarball": "http://%s/tool.tgz", "integrity": "sha512-%s"}}}}`, r.Host, base64.StdEncoding.EncodeToString(sum[:]))
+	}))
+	defer registry.Close()
+	u.env = append(u.env, "PATH="+filepath.Dir(testenv.Node(t))+":/usr/bin:/bin", "npm_config_registry="+registry.URL)
+	u.write(filepath.Join(u.repo, "belay.yaml"), "version: 1\ncompany: {name: Acme}\nconnectors: [{name: tool, source: 'npm:tool@1.0.0', allowScripts: true}]\n")
+
+	plan, _, _ := strings.Cut(u.belay("apply", "--dry-run").want(0, "+ connector tool").stdout, "Dry run")
+	if _, err := os.Stat(mark); err == nil {
+		t.Fatal("the dry run ran the install script")
+	}
+	u.belay("apply").want(0, plan)
+	_, err = os.Stat(mark)
+	must(t, err)
 }

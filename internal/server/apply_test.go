@@ -178,5 +178,26 @@ func TestAFileNeverTakesOverAnotherCompanyUnasked(t *testing.T) {
 		c.wantPlan(c.Post(c.acme.Path+"/apply", files.team()), "update company Acmeville: name")
 		files["belay.yaml"] = strings.Replace(files["belay.yaml"], "acme}", "AV}", 1)
 		c.mentions(c.apply(files).Refused(409, "conflict").Text("error"), "issuePrefix cannot change")
+		c.mentions(c.Post(c.acme.Path+"/apply", files.team()).OK().Text("warnings.0"), "Acmeville AV", "(ACME)")
+	})
+}
+
+func TestFirstAppliesAtOnceCreateOneCompany(t *testing.T) {
+	eachClimb(t, func(_ *testing.T, c climb) {
+		for _, company := range []string{"{name: Base}", "{name: Camp, issuePrefix: CP}", "{name: Dome}"} {
+			files := sourceFiles{"belay.yaml": "version: 1\ncompany: " + company + "\nagents: [{name: Bo}, {name: Cy}]\n"}
+			replies := make([]servertest.Reply, 8)
+			var group sync.WaitGroup
+			for i := range replies {
+				group.Go(func() { replies[i] = c.apply(files) })
+			}
+			group.Wait()
+			for _, reply := range replies {
+				if reply.Status != 200 {
+					c.mentions(reply.Refused(409, "conflict").Text("error"), "run the command again")
+				}
+			}
+		}
+		c.Get("/api/companies").OK().Pluck("name").Are("Acme", "Base", "Camp", "Dome")
 	})
 }

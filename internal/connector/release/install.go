@@ -27,6 +27,8 @@ type Request struct {
 	Keys              []Key
 	// Scripts lets npm packages run their install scripts, unconfined.
 	Scripts bool
+	// DryRun leaves those scripts unrun, so a release that needs them is only fit to be described and discarded.
+	DryRun bool
 	// Accept sees the release before any of its code runs, and returns the runtime for it or a refusal.
 	Accept func(Release) (Profile, error)
 }
@@ -55,6 +57,9 @@ func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 		}
 		if r.Source, r.Scripts = q.Source, q.Scripts && len(packages) > 0; r.Scripts {
 			r.Needs.ABI = profile.ABI // whatever they build is for this one
+		}
+		if q.DryRun {
+			packages = nil
 		}
 		return r, r.finish(ctx, dir, packages, profile)
 	})

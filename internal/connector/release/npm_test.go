@@ -81,7 +81,10 @@ func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
 	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"tool": "cli.js", "other": "built.js"}, "scripts": {"postinstall": "echo \"module.exports = 'built$BELAY_MASTER_KEY'\" > built.js"}`,
 		files{"cli.js": "console.log(require('./built'))", "built.js": "module.exports = 'shipped'"})
 	b.prints(b.install("npm:tool@1.0.0"), plainly, "shipped")
-	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true})
+	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true, DryRun: true})
+	b.must(err)
+	b.prints(p, plainly, "shipped")
+	p, err = b.try(Request{Source: "npm:tool@1.0.0", Scripts: true})
 	b.must(err)
 	b.prints(p, plainly, "built")
 	p.Runtime.ABI = "node999-" + platform

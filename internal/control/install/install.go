@@ -47,7 +47,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 			return Connector{}, err
 		}
 	}
-	fresh, runtime, err := s.install(ctx, r, in.Origin, func(release.Release) error { return nil })
+	fresh, runtime, err := s.install(ctx, r, in.Origin, false, func(release.Release) error { return nil })
 	if err != nil {
 		return Connector{}, err
 	}
@@ -71,7 +71,7 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 		return Connector{}, err
 	}
 	in.Bin = cmp.Or(in.Bin, before.current.Bin)
-	fresh, runtime, err := s.install(ctx, before, in.Origin, func(next release.Release) error { return before.admit(next, in.Allow) })
+	fresh, runtime, err := s.install(ctx, before, in.Origin, false, func(next release.Release) error { return before.admit(next, in.Allow) })
 	if err != nil {
 		return Connector{}, err
 	}
@@ -123,13 +123,13 @@ func without(all, known []string) []string {
 }
 
 // install puts a release on disk and finds its runtime. Nothing is recorded yet.
-func (s *Service) install(ctx context.Context, r record, from Origin, admit func(release.Release) error) (fresh release.Release, runtime Runtime, err error) {
+func (s *Service) install(ctx context.Context, r record, from Origin, dryRun bool, admit func(release.Release) error) (fresh release.Release, runtime Runtime, err error) {
 	keys, err := s.trusted(ctx, r.CompanyID)
 	if err != nil {
 		return fresh, runtime, err
 	}
 	fresh, err = s.Host.Install(ctx, release.Request{
-		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts,
+		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts, DryRun: dryRun,
 		Signature: from.Signature, RequireSignature: r.options.RequireSignature, Keys: keys,
 		Accept: func(next release.Release) (_ release.Profile, err error) {
 			if err = cmp.Or(admit(next), next.CheckArguments(r.options.Args)); err == nil {

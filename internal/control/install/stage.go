@@ -27,8 +27,9 @@ type Staged struct {
 var errSameRelease = errors.New("the release is in use already")
 
 // Stage installs what a draft needs that the connector with the id, if one is given, does not have.
-// label, if set, is recorded in place of a source that will not last.
-func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string) (_ *Staged, err error) {
+// label, if set, is recorded in place of a source that will not last. With dryRun no install script
+// runs, and the write must be rolled back.
+func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string, dryRun bool) (_ *Staged, err error) {
 	if err := cmp.Or(actor.RequireOperator("install or "+changeConnectors), checkName(in.Name), s.Host.CheckPermissions(in.Allow)); err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id 
 	var fresh release.Release
 	// A published version does not change, so it is not downloaded to find that out.
 	if err = errSameRelease; id == "" || !release.IsPackage(in.Source) || in.Source != was.Source || !same(release.Release{Digest: cmp.Or(in.Digest, was.Digest)}) {
-		fresh, st.runtime, err = s.install(ctx, st.next, in.Origin, func(next release.Release) error {
+		fresh, st.runtime, err = s.install(ctx, st.next, in.Origin, dryRun, func(next release.Release) error {
 			switch {
 			case id == "":
 				return nil
@@ -82,6 +83,9 @@ func (st *Staged) Connector() Connector { return st.next.view(st.actor) }
 
 // Replaces reports whether the release or its runtime changes.
 func (st *Staged) Replaces() bool { return st.fresh || st.moved }
+
+// RunsScripts reports whether the release was installed just now, and needs its install scripts.
+func (st *Staged) RunsScripts() bool { return st.fresh && st.next.current.Scripts }
 
 // Program launches the connector as it will be.
 func (st *Staged) Program(ctx context.Context, _, _ string) (_ connector.Program, generation int64, err error) {

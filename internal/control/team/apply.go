@@ -40,6 +40,9 @@ func (s *Service) ApplyTo(ctx context.Context, actor control.Actor, companyID st
 		return Applied{}, err
 	}
 	p.company = company
+	if want := p.doc.Company; want.IssuePrefix != company.IssuePrefix && (want.IssuePrefix != "" || !strings.EqualFold(want.Name, company.Name)) {
+		p.warn("the file describes %s, but the company is %s (%s), as --company or BELAY_COMPANY chose", strings.TrimSpace(want.Name+" "+want.IssuePrefix), company.Name, company.IssuePrefix)
+	}
 	return p.carryOut(ctx)
 }
 
@@ -72,6 +75,7 @@ func (p *plan) findCompany(ctx context.Context, q *db.Queries) (none db.Company,
 	if err != nil {
 		return none, err
 	}
+	companies = slices.DeleteFunc(companies, func(c db.Company) bool { return c.ID == p.company.ID }) // the one that this apply is creating
 	named := slices.DeleteFunc(slices.Clone(companies), func(c db.Company) bool { return !strings.EqualFold(c.Name, want.Name) })
 	switch at := slices.IndexFunc(companies, func(c db.Company) bool { return c.IssuePrefix == want.IssuePrefix }); {
 	case at >= 0 && strings.EqualFold(companies[at].Name, want.Name):
@@ -176,7 +180,11 @@ func (p *plan) planCompany() {
 		p.change(true, "company", want.Name, found)
 		p.step(at, "company", func(ctx context.Context, tx *store.Tx) error {
 			_, err := org.AddCompany(ctx, tx, p.actor, p.company.ID, want)
-			return err
+			if err != nil && !fault.Is(err, fault.Conflict) {
+				return err
+			}
+			// There was no row to lock, but a rival apply wants the same prefix, so the insert has waited for it.
+			return cmp.Or(p.requireFresh(ctx, tx, true), err)
 		})
 	case p.company.IssuePrefix == want.IssuePrefix && p.company.Name != want.Name:
 		p.change(false, "company", want.Name, differences{{"name", p.company.Name, want.Name}})

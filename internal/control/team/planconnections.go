@@ -89,7 +89,7 @@ func (p *plan) stage(ctx context.Context, want teamfile.Connector, id string) (*
 		}
 		want.Source = filepath.Join(dir, path.Base(want.Folder))
 	}
-	return p.Connectors.Stage(ctx, p.actor, p.company.ID, id, install.Draft{Name: want.Name, Origin: want.Origin, Options: want.Options}, want.Folder)
+	return p.Connectors.Stage(ctx, p.actor, p.company.ID, id, install.Draft{Name: want.Name, Origin: want.Origin, Options: want.Options}, want.Folder, p.in.DryRun)
 }
 
 func (p *plan) planConnections(ctx context.Context) error {
@@ -105,8 +105,7 @@ func (p *plan) planConnections(ctx context.Context) error {
 		if prepared == nil {
 			continue
 		}
-		// A dry run calls no service, but for the tools that it must compare with the lock.
-		if p.finishers = append(p.finishers, prepared.Finish); !p.in.DryRun || p.in.Locked && have.id == "" {
+		if p.finishers = append(p.finishers, prepared.Finish); p.looksAt(want, have) {
 			p.toLookAt = append(p.toLookAt, prepared)
 		}
 		p.step(at, "connection "+want.Name, func(ctx context.Context, tx *store.Tx) error {
@@ -121,6 +120,18 @@ func (p *plan) planConnections(ctx context.Context) error {
 		})
 	}
 	return nil
+}
+
+// looksAt reports whether a connection's service is called. A dry run calls it only for tools that it must compare with the lock.
+func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
+	if !p.in.DryRun || !p.in.Locked || have.id != "" {
+		return !p.in.DryRun
+	}
+	if staged := p.staged[want.Connector]; staged != nil && staged.RunsScripts() {
+		p.warn("connection %s: its tools were not compared with the lock, since a dry run does not run its connector's install scripts", want.Name)
+		return false
+	}
+	return true
 }
 
 // prepareConnection is nil for a connection that is as the file wants it.
