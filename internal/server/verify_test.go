@@ -77,6 +77,11 @@ func TestAnEditedRemovedOrReorderedEntryFailsVerify(t *testing.T) {
 		try("DELETE FROM activity WHERE seq = 5; UPDATE activity SET seq = 5 WHERE seq = 6", "5", "does not match its hash")
 		try("UPDATE activity SET seq = 9 WHERE seq = 3; UPDATE activity SET seq = 3 WHERE seq = 4; UPDATE activity SET seq = 4 WHERE seq = 9", "3", "does not match its hash")
 		try("UPDATE activity SET seq = -1 WHERE seq = 6", "-1", "was added")
+		if c.Config.DatabaseURL == "" { // only SQLite lets a column hold another type
+			try("UPDATE activity SET created_at = '2026-01-01' WHERE seq = 4", "4", "was changed")
+			try("UPDATE activity SET created_at = 'early' WHERE seq = 1", "1", "was changed")
+			try("UPDATE activity SET seq = 3.5 WHERE seq = 4", "4", "was changed")
+		}
 		c.wantSound()
 	})
 }

@@ -3,6 +3,7 @@ package proof
 import (
 	"context"
 	"math"
+	"sort"
 
 	"github.com/belay/belay/internal/attest"
 	"github.com/belay/belay/internal/store"
@@ -18,6 +19,8 @@ type chain struct {
 	// at is the newest entry that was found sound.
 	at    store.Link
 	ahead []db.Activity
+	// cut is true if the entry after ahead cannot be read.
+	cut bool
 }
 
 // advance checks the entries up to seq, or as far as the log goes.
@@ -31,10 +34,15 @@ func (c *chain) advance(ctx context.Context, seq int64) (err error) {
 			if first == 1 {
 				first = math.MinInt64 // or a row put before the first would go unseen
 			}
-			if c.ahead, err = c.store.ListActivityFrom(ctx, c.companyID, first, entriesPerRead); err != nil || len(c.ahead) == 0 {
+			if !c.cut {
+				lastPage, err = c.read(ctx, first)
+			}
+			if err == nil && c.cut && len(c.ahead) == 0 {
+				err = wrongEntry(c.at.Seq+1, "was changed: it holds a value of the wrong type")
+			}
+			if err != nil || len(c.ahead) == 0 {
 				return err
 			}
-			lastPage = len(c.ahead) < entriesPerRead
 		}
 		switch entry, next := &c.ahead[0], c.at.Seq+1; {
 		case entry.Seq < next:
@@ -48,6 +56,20 @@ func (c *chain) advance(ctx context.Context, seq int64) (err error) {
 		}
 	}
 	return nil
+}
+
+// read fetches the next page. One that holds a mistyped entry is cut before it.
+func (c *chain) read(ctx context.Context, first int64) (lastPage bool, err error) {
+	if c.ahead, err = c.store.ListActivityFrom(ctx, c.companyID, first, entriesPerRead); !store.Mistyped(err) {
+		return len(c.ahead) < entriesPerRead, err
+	}
+	readable := sort.Search(entriesPerRead, func(n int) bool {
+		_, err := c.store.ListActivityFrom(ctx, c.companyID, first, int64(n+1))
+		return err != nil
+	})
+	c.cut = true
+	c.ahead, err = c.store.ListActivityFrom(ctx, c.companyID, first, int64(readable))
+	return false, err
 }
 
 // reach checks the log up to a checkpoint, and that it is there as it was signed.
