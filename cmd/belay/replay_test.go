@@ -25,4 +25,6 @@ func TestARunIsComparedAndReplayedFromTheTerminal(t *testing.T) {
 		want(1, "control 2", "belay/TASK-6", "Passed: 0 of 2. Against their controls: 0 better, 2 worse, 0 the same.")
 	u.belay("run", "diff", "TASK-1", "TASK-6").want(0, "changed skill knots: SKILL.md  +1 -1", "-bowline\n+granny", "passed", "failed")
 	u.belay("run", "replay", "TASK-1", "--model", "large", "--no-api-tools").wantOneLine(2, "model")
+	u.belay("run", "replay", "TASK-1", "--repeat", "0").wantOneLine(2, "from 1 to 50")
+	u.belay("run", "replay", "TASK-1", "--skill", "knots@").wantOneLine(2, "KEY@VERSION")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/fault"
 )
 
 func (a *app) runReplay() *cobra.Command {
@@ -28,9 +29,14 @@ func (a *app) runReplay() *cobra.Command {
 belay run replay TASK-4 --model gpt-5.5 --repeat 3 --control
 belay run replay TASK-4 --skill testing@2`,
 		RunE: a.onRun(func(ctx context.Context, s *session, original run.Run) error {
-			if key, version, pinned := strings.Cut(skillAt, "@"); pinned {
+			switch key, version, pinned := strings.Cut(skillAt, "@"); {
+			case terms.Repeat < 1 || terms.Repeat > 50:
+				return fault.New(fault.Usage, "--repeat must be from 1 to 50")
+			case pinned && (key == "" || version == ""):
+				return fault.New(fault.Usage, "--skill takes KEY@VERSION, as in testing@2, or KEY alone for its newest version")
+			case pinned:
 				terms.Skill = &skill.Assignment{Key: key, VersionID: &version}
-			} else if key != "" {
+			case key != "":
 				terms.Skill = &skill.Assignment{Key: key}
 			}
 			replay, err := client.Post[run.Replay](ctx, s.Client, client.Path("/api/runs/%s/replays", original.ID), terms)

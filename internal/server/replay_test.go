@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -128,6 +130,39 @@ func TestEachTrialStartsFromTheOriginalsStateAndTheCheckJudgesIt(t *testing.T) {
 	})
 }
 
+func TestATrialsCloneShowsNoWorkThatCameAfterItsOriginalStarted(t *testing.T) {
+	eachClimb(t, func(t *testing.T, c climb) {
+		repository := servertest.NewRepository(t)
+		repository.Git("tag", "v1")
+		repository.Git("checkout", "--quiet", "-b", "side")
+		old := exec.CommandContext(t.Context(), "git", "-C", repository.Dir, "-c", "user.name=Bo", "-c", "user.email=bo@example.com", "commit", "--allow-empty", "--no-gpg-sign", "-m", "Older work")
+		old.Env = append(os.Environ(), "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z")
+		c.must(old.Run())
+		repository.Git("checkout", "--quiet", "-")
+		project := c.acme.Project("Crag", M{"repository": repository.Dir})
+		_, p := c.ada.Start("Climb", M{"projectId": project.ID()})
+		const refs = "git for-each-ref refs/remotes refs/tags"
+		want := p.Must(refs)
+		c.mentions(want, "origin/side", "tags/v1")
+		p.Must("touch top")
+		c.finish(p)
+		repository.Git("merge", "--quiet", "belay/ACME-1")
+		repository.Git("tag", "--annotate", "--message", "Two", "v2")
+		repository.Git("checkout", "--quiet", "side")
+		repository.Commit("later", "")
+
+		for range 2 { // the second replays the first's trial
+			c.replay(p, M{}).Created()
+			p = c.ada.Next()
+			if got := p.Must(refs); got != want {
+				t.Errorf("a trial has the refs\n%s\nand its original had\n%s", got, want)
+			}
+			p.Must("touch top")
+			c.finish(p)
+		}
+	})
+}
+
 func TestAReplayChangesNothingButItsOwnIssueUnlessItIsLive(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		shop := c.service()
@@ -161,6 +196,8 @@ func TestAReplayChangesNothingButItsOwnIssueUnlessItIsLive(t *testing.T) {
 		trial.Call("shop__look", nil).OK()
 		trial.Call("call_api", patch(" acme-2")).OK().Has(M{"status": 200})
 		trial.Call("report_progress", M{"body": "@Bo, look."}).OK()
+		trial.Call("request_human_input", whichRope()).OK()
+		c.inbox() // a notice would go out to the webhooks
 		c.finish(trial)
 		c.settles(c.Get("/api/issues/ACME-2").JSON, "done", "succeeded")
 		c.Get("/api/issues/ACME-1").Is(before.Value)
@@ -196,6 +233,8 @@ func TestAReplayThatCannotBeTrueIsRefusedAndLeavesNothing(t *testing.T) {
 		c.finish(p)
 		c.replay(p, M{"model": "large", "noApiTools": true}).Refused(400, "invalid")
 		c.replay(p, M{"control": true}).Refused(400, "invalid")
+		c.replay(p, M{"control": true, "model": " "}).Refused(400, "invalid")
+		c.mentions(c.replay(p, M{"skill": M{"key": "nots"}}).Refused(404, "not_found").Text("error"), "belay skill list")
 		c.replay(p, M{"skill": M{"key": "knots", "versionId": "9"}}).Refused(404, "not_found")
 		budget := c.budget(M{"limitRuns": 3})
 		c.mentions(c.replay(p, M{"repeat": 5}).Refused(429, "limit_reached").Text("error"), "budget")

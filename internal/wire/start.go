@@ -39,6 +39,8 @@ type Issue struct {
 	Title      string `json:"title"`
 	// BaseRef is where a new branch starts: a branch, tag or commit. Empty means the repository's HEAD.
 	BaseRef string `json:"baseRef,omitempty"`
+	// AsOf, for a replay, is when its original started, in Unix milliseconds. The clone's refs show nothing newer.
+	AsOf int64 `json:"asOf,omitempty"`
 	// Branch is the name that an earlier run settled on. When it is empty the runner picks
 	// belay/IDENTIFIER, with a suffix if that is taken.
 	Branch string `json:"branch,omitempty"`

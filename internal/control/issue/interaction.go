@@ -122,8 +122,9 @@ func saveInteraction(ctx context.Context, tx *store.Tx, actor control.Actor, row
 		return Interaction{}, err
 	}
 	saved, err := ViewInteraction(row)
-	if err != nil {
-		return Interaction{}, err
+	// A notice would post a trial's words to webhooks, and its question ends with its one run.
+	if err != nil || actor.Run != nil && actor.Run.Contained {
+		return saved, err
 	}
 	return saved, tellOfInteraction(ctx, tx, saved)
 }

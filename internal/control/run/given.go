@@ -20,6 +20,7 @@ type given struct {
 	Setup              string   `json:"setup,omitempty"`
 	Check              string   `json:"check,omitempty"`
 	Command            []string `json:"command,omitempty"`
+	At                 int64    `json:"at"`
 }
 
 func givenTo(ctx context.Context, q *db.Queries, row db.Run) (given, error) {
@@ -37,7 +38,7 @@ func givenTo(ctx context.Context, q *db.Queries, row db.Run) (given, error) {
 func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *wire.Start) (err error) {
 	if row.ReplayID != nil {
 		again, err := givenTo(ctx, tx.Queries, row)
-		if start.Task = again.Task; start.Project != nil {
+		if start.Task, start.Issue.AsOf = again.Task, again.At; start.Project != nil {
 			start.Project.Setup, start.Project.Check = again.Setup, again.Check
 		}
 		return err
@@ -47,7 +48,7 @@ func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start 
 	}
 	g := given{
 		Task: start.Task, Title: on.Title, Description: on.Description, ProjectID: on.ProjectID,
-		OriginConnectionID: on.OriginConnectionID, Command: start.Agent.Command,
+		OriginConnectionID: on.OriginConnectionID, Command: start.Agent.Command, At: tx.Now,
 	}
 	if start.Project != nil {
 		g.Setup, g.Check = start.Project.Setup, start.Project.Check

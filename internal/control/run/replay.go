@@ -47,7 +47,7 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 	if err != nil {
 		return Replay{}, err
 	}
-	terms.Repeat = cmp.Or(terms.Repeat, 1)
+	terms.Repeat, terms.Model = cmp.Or(terms.Repeat, 1), strings.TrimSpace(terms.Model)
 	stored := storedTerms{ReplayTerms: terms}
 	if stored.Withheld, err = s.checkReplay(ctx, actor, original, from, terms); err != nil {
 		return Replay{}, err
@@ -156,7 +156,7 @@ func (s *Service) vary(ctx context.Context, companyID string, t trial, terms Rep
 		t.toolNames = strings.Join(slices.DeleteFunc(names, control.IsAPITool), " ")
 		t.context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.context.Tools.Tools), func(tool manifest.ToolPin) bool { return control.IsAPITool(tool.Name) })
 	default:
-		t.model = cmp.Or(strings.TrimSpace(terms.Model), t.model)
+		t.model = cmp.Or(terms.Model, t.model)
 		return t, nil
 	}
 	err = t.context.Seal()

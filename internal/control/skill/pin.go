@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -48,6 +49,9 @@ func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifes
 
 // Repin returns the pins with one skill at another version, or added to them.
 func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.Skill, skill Assignment) ([]manifest.Skill, error) {
+	if _, err := s.Store.GetSkillByKey(ctx, companyID, skill.Key); store.Missing(err) {
+		return nil, fault.New(fault.NotFound, "there is no skill %.130q; `belay skill list` has their keys", skill.Key)
+	}
 	version, err := assignedVersion(ctx, s.Store.Queries, companyID, skill)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@
 #   published  the commit that the clone and the source last agreed on, if any
 #   remote     its tip in the source, if it is there
 #   team       a line for each related issue: merge or offer, its commit, its branch
+#   as_of      when a replay's original started, in Unix seconds, or else 0
 #   author, subject, trailers    for the commits made here
 #
 # Standard output carries a git bundle and nothing else.
@@ -146,6 +147,23 @@ furnish() {
 	git config --replace-all user.email $email
 	git fetch -q --prune --force --tags --no-write-fetch-head --no-recurse-submodules \
 		"$mirror" 'refs/remotes/origin/*:refs/remotes/origin/*' || true
+	if [ "$as_of" != 0 ]; then rewind; fi
+}
+
+# rewind takes what was committed since a replay's original started out of the branches and tags.
+# They would show a trial the original's answer, and those of earlier trials.
+rewind() {
+	git for-each-ref --no-merged "$kept" --format='%(creatordate:unix) %(refname)' refs/remotes refs/tags |
+		while read -r made name; do
+			[ "$made" -ge "$as_of" ] || continue
+			was=$(git rev-list -n 1 --first-parent --min-age=$((as_of - 1)) "$name" --not "$kept" --)
+			case $name in
+			refs/tags/*) was= ;;
+			refs/remotes/origin/belay[/-]*) ;;
+			*) was=${was:-$(git merge-base "$kept" "$name" || true)} ;;
+			esac
+			if [ -n "$was" ]; then echo "update $name $was"; else echo "delete $name"; fi
+		done | git update-ref --no-deref --stdin
 }
 
 export_branch() {

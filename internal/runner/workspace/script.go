@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,7 +45,7 @@ func (w *Workspace) script(ctx context.Context, dir, step, subject string, bundl
 			"PATH=" + os.Getenv("PATH"), "TMPDIR=" + w.spec.TempDir, "LC_ALL=C",
 			"mirror=" + w.mirror.dir, "branch=" + w.branch.name,
 			"kept=" + w.branch.kept, "published=" + w.branch.published, "remote=" + w.branch.remote,
-			"team=" + w.team.lines(w.spec.Throwaway),
+			"team=" + w.team.lines(w.spec.Throwaway), "as_of=" + strconv.FormatInt(w.spec.Issue.AsOf/1000, 10),
 			"author=" + authorName(w.spec.Author), "trailers=" + trailers,
 			"subject=" + mask.New(w.spec.Secrets...).String(subject),
 		},
