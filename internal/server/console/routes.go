@@ -1,5 +1,7 @@
 package console
 
+import "slices"
+
 // pages maps each route below /c/{company}/ to its page.
 func pages() map[string]loader {
 	return map[string]loader{
@@ -16,6 +18,35 @@ func pages() map[string]loader {
 		"runs/{id}/context":           contextPage,
 		"runs/{id}/receipts":          receiptsPage,
 		"runs/{id}/compare":           comparePage,
+
+		"agents":                    agentListPage,
+		"agents/new":                newAgentPage,
+		"agents/{id}":               agentTab("Work", agentWork),
+		"agents/{id}/instructions":  agentTab("Instructions", agentInstructions),
+		"agents/{id}/skills":        agentTab("Skills", agentSkills),
+		"agents/{id}/tools":         agentTab("Tools", agentTools),
+		"agents/{id}/settings":      agentTab("Settings", agentSettings),
+		"projects":                  projectListPage,
+		"projects/new":              newProjectPage,
+		"projects/{id}":             projectPage,
+		"routines":                  routineListPage,
+		"routines/new":              newRoutinePage,
+		"routines/{id}":             routinePage,
+		"skills":                    skillListPage,
+		"skills/import":             skillImportPage,
+		"skills/{id}":               skillPage,
+		"connections":               connectionListPage,
+		"connections/new":           newConnectionPage,
+		"connections/{id}":          connectionPage,
+		"connections/{id}/settings": connectionSettingsPage,
+
+		"budgets":        budgetListPage,
+		"budgets/prices": priceListPage,
+		"runners":        runnerListPage,
+		"secrets":        secretListPage,
+		"users":          userListPage,
+		"users/{id}":     userPage,
+		"audit":          auditPage,
 	}
 }
 
@@ -23,7 +54,14 @@ func pages() map[string]loader {
 type section struct{ name, route string }
 
 func (v *visit) navigation() [][]section {
+	company := []section{{"Budgets", "budgets"}, {"Runners", "runners"}, {"Users", "users"}, {"Audit", "audit"}}
+	// Every role can read all the others.
+	if v.may("GET", v.api("secrets")) {
+		company = slices.Insert(company, 2, section{"Secrets", "secrets"})
+	}
 	return [][]section{
 		{{"Inbox", ""}, {"Issues", "issues"}, {"Runs", "runs"}},
+		{{"Agents", "agents"}, {"Projects", "projects"}, {"Routines", "routines"}, {"Skills", "skills"}, {"Connections", "connections"}},
+		company,
 	}
 }

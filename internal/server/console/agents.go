@@ -1,0 +1,152 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/skill"
+)
+
+const (
+	latestOnAPage = 10
+	// pinnableVersions is how many of a skill's newest versions are offered.
+	pinnableVersions = 20
+)
+
+// program is a provider as a newcomer chooses it.
+type program struct {
+	provider, label string
+	// key is the variable that it reads its key from, and install is how to get it.
+	key, install string
+}
+
+var programs = []program{
+	{provider: org.ProviderCodex, label: "Codex", key: "OPENAI_API_KEY", install: "npm install -g @openai/codex"},
+	{provider: "claude", label: "Claude Code", key: "ANTHROPIC_API_KEY", install: "npm install -g @anthropic-ai/claude-code"},
+	{provider: "acp", label: "Gemini CLI", key: "GEMINI_API_KEY", install: "npm install -g @google/gemini-cli"},
+	{provider: org.ProviderCommand, label: "A command"},
+}
+
+var providers = []option{{org.ProviderCodex, "Codex"}, {"claude", "Claude Code"}, {"acp", "ACP"}, {org.ProviderCommand, "Command"}}
+
+func agentListPage(v *visit) screen {
+	return screen{title: "Agents", section: "agents", body: agentListView(v, v.agents())}
+}
+
+func newAgentPage(v *visit) screen {
+	chosen := programs[max(0, slices.IndexFunc(programs, func(p program) bool { return p.provider == v.query("provider") }))]
+	var views []string
+	for _, p := range programs {
+		views = append(views, p.label, v.url("agents/new?provider=%s", p.provider))
+	}
+	return screen{title: "New agent", section: "agents", body: newAgentView(v, chosen, views, v.secretOptions())}
+}
+
+// agentTab makes the page of one of an agent's tabs.
+func agentTab(tab string, load func(*visit, org.Agent) templ.Component) loader {
+	return func(v *visit) screen {
+		agent := get[org.Agent](v, route("/api/agents/%s", v.PathValue("id")))
+		v.own("agent", agent.CompanyID)
+		return screen{title: agent.Name, section: "agents", body: agentView(v, agent, tab, load(v, agent))}
+	}
+}
+
+func agentRoute(agent org.Agent, rest string) string { return "/api/agents/" + agent.ID + rest }
+
+func agentWork(v *visit, agent org.Agent) templ.Component {
+	return agentWorkView(v, agent,
+		list[issue.Issue](v, v.api("issues?assigneeAgentId=%s&limit=%d", agent.ID, latestOnAPage)),
+		list[run.Run](v, v.api("runs?agentId=%s&limit=%d", agent.ID, latestOnAPage)))
+}
+
+func agentSettings(v *visit, agent org.Agent) templ.Component {
+	var keys []org.Token
+	if v.may("GET", agentRoute(agent, "/keys")) {
+		keys = all[org.Token](v, agentRoute(agent, "/keys"))
+	}
+	managers := slices.DeleteFunc(v.agentOptions(), func(o option) bool { return o.value == agent.ID })
+	return agentSettingsView(v, agent, managers, keys)
+}
+
+// offeredSkill is a skill with the ways to assign it. Each option's value is an assignment as JSON.
+type offeredSkill struct {
+	skill.Skill
+	options []option
+	chosen  string
+}
+
+func agentSkills(v *visit, agent org.Agent) templ.Component {
+	assigned := list[skill.Assignment](v, agentRoute(agent, "/skills"))
+	var offered []offeredSkill
+	for _, s := range all[skill.Skill](v, v.api("skills")) {
+		pinnedAt := func(number int64) option {
+			text := strconv.FormatInt(number, 10)
+			return option{control.Encode(skill.Assignment{Key: s.Key, VersionID: &text}), "Pinned to version " + text}
+		}
+		newest := option{control.Encode(skill.Assignment{Key: s.Key}), "Always the newest"}
+		o := offeredSkill{Skill: s, options: orNone("Not assigned", []option{newest})}
+		for number := s.VersionNumber; number > max(0, s.VersionNumber-pinnableVersions); number-- {
+			o.options = append(o.options, pinnedAt(number))
+		}
+		if at := slices.IndexFunc(assigned, func(a skill.Assignment) bool { return a.Key == s.Key }); at >= 0 {
+			chosen := newest
+			if id := assigned[at].VersionID; id != nil {
+				chosen = pinnedAt(get[skill.Version](v, route("/api/skills/%s/versions/%s", s.ID, *id)).Number)
+			}
+			if o.chosen = chosen.value; !slices.Contains(o.options, chosen) {
+				o.options = append(o.options, chosen)
+			}
+		}
+		offered = append(offered, o)
+	}
+	return agentSkillsView(v, agent, offered)
+}
+
+func agentTools(v *visit, agent org.Agent) templ.Component {
+	var offered []option
+	connections := all[access.Connection](v, v.api("connections"))
+	for _, effect := range []string{access.Include, access.Exclude} {
+		for _, c := range connections {
+			grant := access.Grant{Effect: effect, Connection: c.Name}
+			offered = append(offered, option{control.Encode(grant), grantTitle(grant)})
+		}
+	}
+	return agentToolsView(v, agent, list[access.Grant](v, agentRoute(agent, "/tools")), offered)
+}
+
+func grantTitle(g access.Grant) string {
+	if g.Effect == access.Exclude {
+		return "Deny " + g.Connection
+	}
+	return "Allow " + g.Connection
+}
+
+func grantScope(g access.Grant) string {
+	scope := "All " + cmp.Or(g.Risk, "its") + " tools"
+	if g.Tool != "" {
+		scope += " named " + g.Tool
+	}
+	return scope
+}
+
+// commandField edits an argument on each line, unless lines would lose one.
+func commandField(command []string) field {
+	f := field{label: "Command", name: "command", as: asLines, rows: 3, code: true, hint: "The program, then each argument on a line of its own. Codex and Claude Code need none."}
+	if f.value = strings.Join(command, "\n"); slices.ContainsFunc(command, func(arg string) bool { return strings.TrimSpace(arg) == "" || strings.ContainsAny(arg, "\r\n") }) {
+		f.as, f.value, f.hint = asJSON, control.Encode(command), "The program and its arguments, as a JSON array."
+	}
+	return f
+}
+
+func secondsField(label, name string, seconds int) field {
+	return field{label: label, name: name, value: strconv.Itoa(seconds), as: asNumber, required: true, hint: "In seconds"}
+}

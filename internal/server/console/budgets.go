@@ -1,0 +1,142 @@
+package console
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/spend"
+)
+
+var (
+	periods = []option{{"month", "Each month"}, {"week", "Each week"}, {"day", "Each day"}, {"total", "In total"}}
+	spans   = []option{{"7", "Last 7 days"}, {"30", "Last 30 days"}, {"90", "Last 90 days"}}
+)
+
+func budgetListPage(v *visit) screen {
+	return screen{title: "Budgets", section: "budgets", body: budgetListView(v, all[budget.Budget](v, v.api("budgets")), v.spending())}
+}
+
+func priceListPage(v *visit) screen {
+	return screen{title: "Prices", section: "budgets", body: priceListView(v, all[spend.Price](v, "/api/prices"))}
+}
+
+// spending is the usage of the last days, in UTC.
+type spending struct {
+	total spend.Totals
+	// days has each day, also those on which nothing ran.
+	days             []spentDay
+	byAgent, byModel []spend.Group
+}
+
+type spentDay struct {
+	day time.Time
+	spend.Totals
+}
+
+func (v *visit) spending() (s spending) {
+	days, err := strconv.Atoi(v.query("days"))
+	if err != nil || labelOf(spans, v.query("days"), "") == "" {
+		days = 30
+	}
+	today := time.Now().UTC()
+	first := today.AddDate(0, 0, 1-days)
+	by := func(group string) spend.Report {
+		return get[spend.Report](v, v.api("usage?from=%s&to=%s&groupBy=%s", first.Format(time.DateOnly), today.Format(time.DateOnly), group))
+	}
+	daily, onDay := by("day"), map[string]spend.Totals{}
+	for _, group := range daily.Groups {
+		onDay[control.Text(group.Day)] = group.Totals
+	}
+	for i := range days {
+		day := first.AddDate(0, 0, i)
+		s.days = append(s.days, spentDay{day, onDay[day.Format(time.DateOnly)]})
+	}
+	s.total, s.byAgent, s.byModel = daily.Total, by("agent").Groups, by("model").Groups
+	return s
+}
+
+func microsOf(t spend.Totals) int64 { return *cmp.Or(t.CostMicros, new(int64)) }
+
+// costOf never shows an unknown cost as zero, nor a partial one as whole.
+func costOf(t spend.Totals) string {
+	switch {
+	case t.UnpricedTokens == 0:
+		return spend.Dollars(microsOf(t))
+	case t.CostMicros == nil:
+		return "Unpriced"
+	}
+	return "At least " + spend.Dollars(*t.CostMicros)
+}
+
+// chart has a bar for each day. Its measures are percentages.
+type chart struct {
+	title, total, peak string
+	bars               []bar
+}
+
+type bar struct {
+	label                      string
+	x, width, height, unpriced float64
+}
+
+// chartOf draws what measure gives: a day's whole, and the part of it that has no price.
+func chartOf(title string, s spending, measure func(spend.Totals) (whole, unpriced int64), inWords func(spend.Totals) string) chart {
+	c, most := chart{title: title, total: inWords(s.total)}, int64(0)
+	for _, d := range s.days {
+		if whole, _ := measure(d.Totals); whole > most {
+			most, c.peak = whole, "Highest: "+inWords(d.Totals)+" on "+dayName(d.day)
+		}
+	}
+	slot := 100 / float64(len(s.days))
+	for i, d := range s.days {
+		if whole, unpriced := measure(d.Totals); whole > 0 {
+			height := max(1, 100*float64(whole)/float64(most))
+			c.bars = append(c.bars, bar{dayName(d.day) + ": " + inWords(d.Totals), slot * (float64(i) + 0.15), slot * 0.7, height, height * float64(unpriced) / float64(whole)})
+		}
+	}
+	return c
+}
+
+func (s spending) charts() []chart {
+	return []chart{
+		chartOf("Cost", s, func(t spend.Totals) (int64, int64) { return microsOf(t), 0 }, costOf),
+		chartOf("Tokens", s, func(t spend.Totals) (int64, int64) { return t.Tokens, t.UnpricedTokens }, func(t spend.Totals) string { return count(t.Tokens) }),
+	}
+}
+
+func dayName(day time.Time) string { return day.Format("2 Jan") }
+
+// meter is how much of one limit is used.
+type meter struct {
+	label, tone string
+	used        float64
+}
+
+func metersOf(b budget.Budget) (meters []meter) {
+	add := func(spent int64, limit *int64, label func(limit int64) string) {
+		if limit == nil {
+			return
+		}
+		m := meter{label: label(*limit), tone: "bad", used: 100}
+		if spent < *limit {
+			if m.used, m.tone = 100*float64(spent)/float64(*limit), "busy"; m.used >= 80 {
+				m.tone = "wait"
+			}
+		}
+		meters = append(meters, m)
+	}
+	add(microsOf(b.Spent), b.LimitCostMicros, func(limit int64) string { return spend.Dollars(microsOf(b.Spent)) + " of " + spend.Dollars(limit) })
+	add(b.Spent.Tokens, b.LimitTokens, func(limit int64) string { return count(b.Spent.Tokens) + " of " + plural(limit, "token") })
+	add(b.Spent.Runs, b.LimitRuns, func(limit int64) string { return count(b.Spent.Runs) + " of " + plural(limit, "run") })
+	return meters
+}
+
+func (v *visit) scopeOf(b budget.Budget) string {
+	if b.AgentID != nil {
+		return v.agentName(*b.AgentID)
+	}
+	return cmp.Or(v.projectName(b.ProjectID), "The whole company")
+}

@@ -1,0 +1,99 @@
+package console
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/install"
+)
+
+var transports = []option{{"mcp_remote", "Remote MCP server"}, {connector.RESTAPI, "REST API"}, {"local_stdio", "Connector's MCP server"}, {"cli", "Connector's commands"}}
+
+var credentialPolicies = []option{{access.Shared, "One for everyone"}, {access.PerUser, "Each person's own"}, {access.PerAgent, "Each agent's own"}}
+
+func connectionListPage(v *visit) screen {
+	return screen{title: "Connections", section: "connections", body: connectionListView(v,
+		all[access.Connection](v, v.api("connections")), all[install.Connector](v, v.api("connectors")))}
+}
+
+func newConnectionPage(v *visit) screen {
+	var on *install.Connector
+	if id := v.query("connector"); id != "" {
+		on = new(get[install.Connector](v, route("/api/connectors/%s", id)))
+		v.own("connector", on.CompanyID)
+	}
+	return screen{title: "New connection", section: "connections", body: newConnectionView(v, on, v.secretOptions())}
+}
+
+// transportsOf lists the ways into a connector.
+func transportsOf(c install.Connector) []option {
+	return slices.DeleteFunc(slices.Clone(transports), func(o option) bool { return (o.value != "local_stdio" || !c.MCP) && (o.value != "cli" || !c.CLI) })
+}
+
+type openConnection struct {
+	access.Connection
+	accepted, quarantined []access.Tool
+	next                  string
+	credentials           []access.Credential
+}
+
+func (v *visit) connection() (c openConnection) {
+	c.Connection = get[access.Connection](v, route("/api/connections/%s", v.PathValue("id")))
+	v.own("connection", c.CompanyID)
+	return c
+}
+
+func connectionPage(v *visit) screen {
+	c := v.connection()
+	var tools []access.Tool
+	tools, c.next = paged[access.Tool](v, c.route("/tools"))
+	for _, tool := range tools {
+		if tool.Status == "quarantined" {
+			c.quarantined = append(c.quarantined, tool)
+		} else {
+			c.accepted = append(c.accepted, tool)
+		}
+	}
+	c.credentials = list[access.Credential](v, c.route("/credentials"))
+	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Tools", connectionToolsView(v, c))}
+}
+
+func connectionSettingsPage(v *visit) screen {
+	c := v.connection()
+	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Settings", connectionSettingsView(v, c))}
+}
+
+func (c openConnection) route(rest string) string { return "/api/connections/" + c.ID + rest }
+
+// stateOf is what keeps runs from a connection, or else its health.
+func stateOf(c access.Connection) string {
+	switch {
+	case c.Status != "active":
+		return c.Status
+	case !c.Enabled:
+		return "disabled"
+	}
+	return c.Health
+}
+
+// maySignIn reports whether this person has a credential to give: their own, or as an owner the shared one or an agent's.
+func (c openConnection) maySignIn(v *visit) bool {
+	return c.CredentialPolicy == access.PerUser || v.actor.Manages()
+}
+
+func (c openConnection) holder(v *visit, held access.Credential) string {
+	switch {
+	case held.OwnerID == nil:
+		return "Everyone"
+	case c.CredentialPolicy == access.PerAgent:
+		return v.who(held.OwnerID, nil)
+	}
+	return v.who(nil, held.OwnerID)
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return line
+}

@@ -1,0 +1,85 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/a-h/templ"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/diff"
+	"github.com/belay/belay/internal/control/org"
+)
+
+const revisionsOnAPage = 20
+
+// briefing is an agent's instructions in force, with their history.
+type briefing struct {
+	org.Instructions
+	agent org.Agent
+	// file is the one that is shown. It may be yet to be written.
+	file      string
+	revisions []org.Revision
+	next      string
+	// earlier is the revision that was asked for, and changes is what restoring it would do.
+	earlier *org.Instructions
+	changes []diff.Change
+}
+
+func agentInstructions(v *visit, agent org.Agent) templ.Component {
+	b := briefing{agent: agent}
+	b.Instructions = get[org.Instructions](v, b.route(""))
+	b.file = cmp.Or(v.query("file"), b.EntryPath)
+	b.revisions, b.next = paged[org.Revision](v, b.route("/revisions?limit=%d", revisionsOnAPage))
+	if number := v.query("revision"); number != "" {
+		b.earlier = new(get[org.Instructions](v, b.route("/revisions/%s", number)))
+		b.changes = differences(b.Files, b.earlier.Files)
+	}
+	return instructionsView(v, b)
+}
+
+func (b briefing) route(format string, values ...any) string {
+	return agentRoute(b.agent, "/instructions"+route(format, values...))
+}
+
+func (b briefing) page(v *visit, format string, values ...any) string {
+	return v.url("agents/%s/instructions", b.agent.ID) + route(format, values...)
+}
+
+// others is all that a change to the shown file leaves as it is. As JSON, their line ends pass through the page unchanged.
+func (b briefing) others() string {
+	files := maps.Clone(b.Files)
+	delete(files, b.file)
+	return control.Encode(files)
+}
+
+func differences(before, after map[string]string) (found []diff.Change) {
+	paths := map[string]string{}
+	maps.Copy(paths, before)
+	maps.Copy(paths, after)
+	for _, path := range sortedKeys(paths) {
+		_, was := before[path]
+		_, is := after[path]
+		changed := diff.Texts(path, before[path], after[path])
+		if was != is {
+			if len(changed) == 0 {
+				changed = []diff.Change{{Path: path}}
+			}
+			changed[0].Status = map[bool]string{true: "added", false: "removed"}[is]
+		}
+		found = append(found, changed...)
+	}
+	return found
+}
+
+func (v *visit) authorOf(r org.Revision) string {
+	if r.RunID != nil {
+		return v.agentName(r.AgentID)
+	}
+	return v.who(nil, r.AuthorUserID)
+}
+
+// editable is false for a folder on the server, which a save from here would stop following.
+func (b briefing) editable(v *visit) bool {
+	return b.Source == nil && len(b.BinaryFiles) == 0 && v.allows(put(b.route("")))
+}

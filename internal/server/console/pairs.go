@@ -1,0 +1,38 @@
+package console
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
+)
+
+const pairsHint = "One on each line, as NAME=text, or NAME=secret:KEY for a secret."
+
+// pairsText is what the script reads asPairs. A text that it would read as something else is quoted.
+func pairsText(values map[string]org.EnvValue) string {
+	var lines []string
+	for _, name := range sortedKeys(values) {
+		text := values[name].Text
+		switch {
+		case values[name].Secret != "":
+			text = "secret:" + values[name].Secret
+		case strings.HasPrefix(text, "secret:") || text != strings.TrimSpace(text) || strings.ContainsAny(text, "\"\r\n\x00\ufeff"):
+			text = control.Encode(text)
+		}
+		lines = append(lines, name+"="+text)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func labelsText(labels map[string]string) string {
+	values := map[string]org.EnvValue{}
+	for name, text := range labels {
+		values[name] = org.EnvValue{Text: text}
+	}
+	return pairsText(values)
+}
+
+func sortedKeys[T any](values map[string]T) []string { return slices.Sorted(maps.Keys(values)) }
