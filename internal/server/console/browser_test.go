@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -34,7 +35,8 @@ type browser struct {
 	url string
 }
 
-func newBrowser(t *testing.T, s *servertest.Server) browser {
+// newBrowser may also visit the test's own servers that elsewhere names.
+func newBrowser(t *testing.T, s *servertest.Server, elsewhere ...string) browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.NoSandbox,
 		chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(patience), chromedp.Flag("no-proxy-server", true),
@@ -59,7 +61,7 @@ func newBrowser(t *testing.T, s *servertest.Server) browser {
 		}
 	})
 	watch(ctx, &watching, network.RequestWillBeSent, func(e network.EventRequestWillBeSent) {
-		if !strings.HasPrefix(e.Request.URL, s.URL+"/") {
+		if !slices.ContainsFunc(append([]string{s.URL}, elsewhere...), func(origin string) bool { return strings.HasPrefix(e.Request.URL, origin+"/") }) {
 			t.Errorf("the page asked for %s", e.Request.URL)
 		}
 	})
@@ -84,9 +86,9 @@ func watch[E any](ctx context.Context, watching *sync.WaitGroup, kind cdp.Event[
 }
 
 // signedIn is a browser in which the caller has followed a sign-in link.
-func signedIn(t *testing.T, s *servertest.Server, as servertest.Caller) browser {
+func signedIn(t *testing.T, s *servertest.Server, as servertest.Caller, elsewhere ...string) browser {
 	t.Helper()
-	b := newBrowser(t, s)
+	b := newBrowser(t, s, elsewhere...)
 	b.open(strings.TrimPrefix(as.Post("/api/sign-in-links", nil).Created().Text("url"), s.URL))
 	b.until("signing in", `location.pathname !== "/sign-in" && document.readyState === "complete"`)
 	return b

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/server/servertest"
 )
 
@@ -28,8 +29,13 @@ func plant(t *testing.T, s *servertest.Server) {
 		s.Post(acme.Path+"/skills/import", M{"source": skill}).Created()
 	}
 	s.Put("/api/agents/"+dev.ID+"/skills", []M{{"key": "knots"}}).OK()
-	s.Post(acme.Path+"/routines", M{"title": planted, "description": planted, "assigneeAgentId": dev.ID}).Created()
-	s.Post(acme.Path+"/budgets", M{"name": "Cap", "limitRuns": 100}).Created()
+	routine := s.Post(acme.Path+"/routines", M{"title": planted, "description": planted, "assigneeAgentId": dev.ID}).Created()
+	s.Post("/api/routines/"+routine.ID()+"/triggers", M{"kind": "webhook", "label": planted}).Created()
+	s.Post(acme.Path+"/budgets", M{"name": "<img class=planted>", "limitRuns": 100}).Created()
+	s.Put("/api/agents/"+dev.ID+"/instructions", M{"files": M{"AGENTS.md": "Be brief.", "<img class=planted>": planted}}).OK()
+	s.Patch("/api/connections/"+connection, M{"instructions": planted}).OK()
+	s.Post(acme.Path+"/tokens", M{"name": planted, "userId": s.Post(acme.Path+"/users", M{"name": "<img class=planted>"}).Created().ID()}).Created()
+	acme.Runner("<img class=planted>", func(c *runner.Config) { c.Host.Labels = map[string]string{"os": "<img class=planted>"} }).Stop()
 
 	on, p := dev.Start(planted, M{"description": planted, "projectId": project.ID()})
 	p.Print(planted + "\x1b[31m\u202e\n")
