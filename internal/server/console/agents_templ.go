@@ -536,7 +536,7 @@ func newAgentForm(v *visit, p program) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if p.key != "" {
-				templ_7745c5c3_Err = input(field{label: "Model", name: "model", placeholder: "The program's default"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = input(field{label: "Model", name: "model", placeholder: "Its default"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -885,7 +885,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = input(field{label: "Model", name: "model", value: agent.Model, as: asText, placeholder: "The program's default"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = input(field{label: "Model", name: "model", value: agent.Model, as: asText, placeholder: "Its default"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -958,7 +958,7 @@ func credentialsView(v *visit, c openConnection) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			for _, held := range c.credentials {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 66, "<div class=\"event\"><b>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 66, "<div class=\"line\"><b>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
