@@ -1,19 +1,21 @@
 # .ci/run installs the outside programs, starts PostgreSQL and runs `make check`.
 
 SQLC_CONFIG := internal/store/sqlc.yaml
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 TEMPL := .tools/bin/templ generate -log-level warn -path internal/server/console
 
-.PHONY: check format build vet lint generated tidy test generate agents bench
+.PHONY: check format build vet lint generated tidy test installed generate dist agents bench
 .NOTPARALLEL:
 
-check: format build vet lint generated tidy test
+check: format build vet lint generated tidy test installed
 
 format:
 	@unformatted=$$(gofmt -l cmd internal) || exit; \
 	test -z "$$unformatted" || { echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; }
 
+# With the flags of dist, so that the two share the build cache.
 build:
-	CGO_ENABLED=0 go build ./...
+	CGO_ENABLED=0 go build -trimpath ./...
 
 vet:
 	go vet ./...
@@ -36,11 +38,19 @@ tidy:
 test:
 	go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -timeout 60m ./...
 
+# The main job, from an archive and from a clone of HEAD.
+installed:
+	.ci/installed
+
+dist:
+	.ci/dist $(PLATFORMS)
+
 generate:
 	@.ci/install sqlc templ
 	.tools/bin/sqlc generate -f $(SQLC_CONFIG)
 	$(TEMPL)
 	go run ./cmd/belay apply --schema >docs/belay.schema.json
+	go test ./internal/cli -run TestTheReferencesAreCurrent -update
 
 # The real agent programs that tests run against a scripted model.
 agents:
