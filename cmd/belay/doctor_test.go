@@ -2,10 +2,13 @@ package main
 
 import (
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -34,4 +37,32 @@ func TestDoctorSaysWhatIsWrongAndHowToMendIt(t *testing.T) {
 	must(t, os.Remove(u.path("tools", "bin", "git")))
 	u.belay("doctor").want(1, "found a problem with: git, database", "Install git")
 	u.wantNoServer()
+}
+
+func TestDoctorChecksTheMasterKeyAndTheServer(t *testing.T) {
+	t.Parallel()
+	testenv.EachDatabase(t, func(t *testing.T, databaseURL string) {
+		u := newUser(t, databaseURL)
+		with := func(variable string) *user {
+			changed := *u
+			changed.env = append(slices.Clone(u.env), variable)
+			return &changed
+		}
+		u.belay("doctor").want(0, "master.key will be made", "none is running")
+		with("BELAY_MASTER_KEY=short").belay("doctor").want(1, "with: keys", "openssl rand")
+		u.belayWithInput("value", "secret", "add", "DEPLOY_KEY").want(0)
+		u.belay("checkpoint", "add").want(0)
+		u.belay("doctor").want(0, "opens every stored secret (1)", "takes the token")
+		with("BELAY_TOKEN=unknown").belay("doctor").want(1, "with: server", "belay token add")
+		with("BELAY_MASTER_KEY="+strings.Repeat("k", 32)).belay("doctor").want(1, "does not open DEPLOY_KEY, the signing key", "Restore")
+		must(t, os.Remove(u.home().Path("master.key")))
+		u.belay("doctor").want(1, "master.key is missing")
+	})
+}
+
+func TestDoctorNoticesAProviderThatDoesNotRun(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.write(u.path("tools", "bin", "codex"), "#!/usr/bin/env node\n")
+	u.belay("doctor").want(0, "codex does not run", "node", "Install it again with `npm")
 }

@@ -33,7 +33,6 @@ func (a *app) agentCommand() *cobra.Command {
 	var draft org.AgentDraft
 	var patch org.AgentPatch
 	add := n.add(a, &draft.Name, &draft, func(f *form) { agentFlags(f, &draft.AgentFields) })
-	add.Example = "belay agent add reviewer --provider codex --secret OPENAI_API_KEY\nbelay agent add linter -- ./lint.sh --fix"
 	edit := n.edit(a, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		agentFlags(f, &patch.AgentFields)
@@ -129,8 +128,10 @@ func envOf(texts, secrets []string) (map[string]org.EnvValue, error) {
 
 var approvalNoun = noun[access.Approval]{
 	singular: "approval", plural: "approvals", header: []string{"APPROVAL", "STATUS", "ASKED", "FOR"},
-	names: func(r access.Approval) []string { return []string{r.ID} },
-	row:   func(r access.Approval) []string { return []string{r.ID, r.Status, when(r.CreatedAt), r.Summary} },
+	names: func(r access.Approval) []string { return []string{r.ID, shortID(r.ID)} },
+	row: func(r access.Approval) []string {
+		return []string{shortID(r.ID), r.Status, when(r.CreatedAt), r.Summary}
+	},
 	details: func(r access.Approval) []string {
 		if r.ToolCall == nil {
 			return nil

@@ -83,7 +83,6 @@ func (a *app) instructionsSet() *cobra.Command {
 	var follow bool
 	command := &cobra.Command{
 		Use: "set AGENT PATH", Short: "Replace the instructions with a file or a folder", Args: exactly("AGENT", "PATH"),
-		Example: "belay agent instructions set codex ./AGENTS.md\nbelay agent instructions set codex ./team/reviewer --follow",
 		RunE: a.onInstructions(func(ctx context.Context, s *session, path string, args []string) error {
 			draft, err := readInstructions(args[0], entry, follow)
 			if err != nil {
@@ -118,9 +117,9 @@ func (a *app) instructionsHistory() *cobra.Command {
 			}
 			return printList(a, revisions, noInstructions,
 				[]string{"REVISION", "STATUS", "CREATED", "DIGEST", "FROM"}, func(r org.Revision) []string {
-					from := cmp.Or(control.Text(r.Source), control.Text(r.AuthorUserID))
+					from := cmp.Or(control.Text(r.Source), userNoun.nameOf(ctx, s, r.AuthorUserID))
 					if r.RunID != nil {
-						from = "run " + *r.RunID
+						from = "run " + shortID(*r.RunID)
 					}
 					return []string{strconv.FormatInt(r.RevisionNumber, 10), r.Status, when(*r.CreatedAt), short(r.Digest), from}
 				})

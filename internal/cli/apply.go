@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/team"
 	"github.com/belay/belay/internal/control/team/teamfile"
 )
@@ -19,8 +18,7 @@ func (a *app) applyCommand() *cobra.Command {
 	var request team.ApplyRequest
 	var schema bool
 	command := &cobra.Command{
-		Use: "apply [FILE or FOLDER]", Short: "Make a company match belay.yaml, whole or not at all", Args: cobra.MaximumNArgs(1),
-		Example: "belay apply --dry-run\nbelay apply team/ --locked",
+		Use: "apply [FILE or FOLDER]", Short: "Make a company match belay.yaml, whole or not at all", Args: between(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if schema {
 				text, err := teamfile.Schema()
@@ -69,7 +67,7 @@ func (a *app) apply(ctx context.Context, location string, request team.ApplyRequ
 			return err
 		}
 	}
-	applied, err := client.Post[team.Applied](ctx, s.Client, route, request)
+	applied, err := postSlowly[team.Applied](ctx, s, "Applying "+request.File, route, request)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ var assetNoun = noun[asset.Asset]{
 	singular: "asset", plural: "assets", header: []string{"NAME", "KIND", "TYPE", "BYTES", "CREATED", "ASSET"},
 	names: func(a asset.Asset) []string { return []string{a.ID, a.Name} },
 	row: func(a asset.Asset) []string {
-		return []string{a.Name, a.Kind, a.ContentType, strconv.FormatInt(a.ByteSize, 10), when(a.CreatedAt), a.ID}
+		return []string{a.Name, a.Kind, a.ContentType, strconv.FormatInt(a.ByteSize, 10), when(a.CreatedAt), shortID(a.ID)}
 	},
 	details: func(a asset.Asset) []string { return []string{"SHA-256", a.SHA256} },
 }
@@ -41,7 +41,7 @@ func (a *app) assetCommand() *cobra.Command {
 	var output string
 	get := n.on(a, "get", "Download an asset", func(ctx context.Context, s *session, found asset.Asset) error {
 		if output == "-" {
-			return s.download(ctx, found, os.Stdout)
+			return s.download(ctx, found, a.out.verbatim())
 		}
 		return s.saveAsset(ctx, found, output)
 	})
@@ -58,7 +58,9 @@ func (s *session) saveAsset(ctx context.Context, found asset.Asset, path string)
 	if err != nil {
 		return fault.New(fault.Invalid, "cannot make %s: %w; name another file with --output", path, errors.Unwrap(err))
 	}
-	if err := errors.Join(s.download(ctx, found, file), file.Close()); err != nil {
+	progress := s.app.showProgress("Downloading " + found.Name)
+	err = errors.Join(s.download(ctx, found, io.MultiWriter(file, progress)), file.Close())
+	if progress.end(); err != nil {
 		_ = os.Remove(path)
 		return err
 	}

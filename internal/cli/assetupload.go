@@ -42,7 +42,9 @@ func uploadFile[T any](ctx context.Context, s *session, route, path, title strin
 	_, _ = form.CreatePart(textproto.MIMEHeader{"Content-Disposition": {multipart.FileContentDisposition("file", asset.SafeName(path))}})
 	opening := int64(framing.Len())
 	_ = form.Close()
-	body := io.MultiReader(io.LimitReader(&framing, opening), file, &framing)
+	progress := s.app.showProgress("Uploading " + path)
+	defer progress.end()
+	body := io.MultiReader(io.LimitReader(&framing, opening), io.TeeReader(file, progress), &framing)
 	response, err := s.Open(ctx, http.MethodPost, route, http.Header{"Content-Type": {form.FormDataContentType()}}, body)
 	if err != nil {
 		return none, err

@@ -33,7 +33,7 @@ func (a *app) runAttest() *cobra.Command {
 
 func (a *app) publicKeyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "public-key", Short: "Print the key that checks attestations and checkpoints, as PEM", Args: cobra.NoArgs,
+		Use: "public-key", Short: "Print the key that checks attestations and checkpoints, as PEM", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			key, err := client.Get[proof.SigningKey](ctx, s.Client, "/api/signing-key")
 			if err != nil {

@@ -30,6 +30,7 @@ func (s *session) ensureServer(ctx context.Context) (string, error) {
 	if running, err := s.home.Running(); err != nil || running != nil {
 		return urlOf(running), err
 	}
+	defer s.app.showProgress("Starting the server").end()
 	release, err := s.takeTurn()
 	if err != nil {
 		return "", err

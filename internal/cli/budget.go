@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
@@ -21,7 +20,10 @@ var budgetNoun = noun[budget.Budget]{
 		if b.ResetsAt != nil {
 			resets = when(*b.ResetsAt)
 		}
-		return []string{"Cost", b.Spent.InWords(), "Resets", resets, "Agent", control.Text(b.AgentID), "Project", control.Text(b.ProjectID)}
+		return []string{"Cost", b.Spent.InWords(), "Resets", resets}
+	},
+	related: func(ctx context.Context, s *session, b budget.Budget) []string {
+		return []string{"Agent", agentNoun.nameOf(ctx, s, b.AgentID), "Project", projectNoun.nameOf(ctx, s, b.ProjectID)}
 	},
 }
 
@@ -34,7 +36,6 @@ func (a *app) budgetCommand() *cobra.Command {
 		f.clearable(&draft.ProjectID, "project", "limit this project, not the whole company", projectNoun.id)
 		budgetFlags(f, &draft.Patch)
 	})
-	add.Example = "belay budget add monthly --cost 200 --tokens 50000000\nbelay budget add nights --agent dev --period day --runs 20"
 	edit := n.edit(a, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		budgetFlags(f, &patch)

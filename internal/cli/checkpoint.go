@@ -16,7 +16,7 @@ import (
 
 func (a *app) checkpointCommand() *cobra.Command {
 	add := &cobra.Command{
-		Use: "add", Short: "Sign the activity log as it is now", Args: cobra.NoArgs,
+		Use: "add", Short: "Sign the activity log as it is now", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			made, err := postIn[proof.Checkpoint](ctx, s, "/checkpoints", nil)
 			if err != nil {
@@ -37,7 +37,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 	}
 	var limit int
 	list := &cobra.Command{
-		Use: "list", Short: "List checkpoints, newest first", Args: cobra.NoArgs,
+		Use: "list", Short: "List checkpoints, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			all, err := listIn[proof.Checkpoint](ctx, s, "/checkpoints", nil, limit)
 			if err != nil {

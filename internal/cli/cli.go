@@ -4,14 +4,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
-	"charm.land/fang/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/fault"
@@ -25,6 +22,8 @@ type app struct {
 	demo     bool
 	// running is false while the command line is still being read, so an error then is one of usage.
 	running bool
+	// onlyLooking makes a command use what is there, and start or create nothing.
+	onlyLooking bool
 }
 
 // Main runs the command line and returns its exit status.
@@ -36,7 +35,7 @@ func Main() int {
 
 	a := &app{out: newPrinter(os.Stdout), err: newPrinter(os.Stderr)}
 	root := a.rootCommand()
-	err := fang.Execute(ctx, root, fang.WithVersion(version()), fang.WithoutManpage(), fang.WithErrorHandler(func(io.Writer, fang.Styles, error) {}))
+	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil:
 		return 0
@@ -54,21 +53,49 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Give tasks to coding agents, and keep them pinned, accountable and contained",
-		Example: `belay demo
-belay do "make the failing test pass"
-belay issue diff TASK-1`,
+		Args:  noArgs, RunE: showHelp,
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
 	}
+	root.SetVersionTemplate("belay {{.Version}}\n")
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { a.out.help(cmd) })
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.PersistentFlags().StringVar(&a.company, "company", "", "the company, by name, prefix or id (BELAY_COMPANY; by default the first)")
-	root.AddCommand(
-		a.doCommand(), a.demoCommand(), a.issueCommand(), a.runCommand(), a.skillCommand(), a.agentCommand(), a.applyCommand(), a.exportCommand(),
-		a.companyCommand(), a.userCommand(), a.tokenCommand(), a.projectCommand(), a.documentCommand(), a.routineCommand(), a.secretCommand(), a.assetCommand(), a.approvalCommand(), a.connectorCommand(), a.connectionCommand(),
-		a.usageCommand(), a.priceCommand(), a.budgetCommand(), a.inboxCommand(), a.webhookCommand(),
-		a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(),
-		a.serveCommand(), a.openCommand(), a.runnerCommand(), a.stopCommand(), a.loginCommand(), a.doctorCommand(), a.toolCommand(), a.versionCommand(),
-	)
-	a.markRunning(root)
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	section("Start here", a.doCommand(), a.demoCommand(), a.openCommand(), a.doctorCommand(), a.loginCommand())
+	section("Follow the work", a.inboxCommand(), a.issueCommand(), a.runCommand(), a.approvalCommand(), a.documentCommand(), a.assetCommand())
+	section("Equip agents", a.agentCommand(), a.skillCommand(), a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
+	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(), a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand())
+	section("Spend and proof", a.usageCommand(), a.budgetCommand(), a.priceCommand(), a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand())
+	section("This machine", a.serveCommand(), a.stopCommand(), a.runnerCommand(), a.completionCommand(), a.versionCommand())
+	root.SetHelpCommand(helpCommand())
+	walk(root, a.markRunning)
+	walk(root, addSynonyms)
+	walk(root, a.addCompletions)
 	return root
+}
+
+// Commands are listed as they are added, with the commonest first.
+func init() { cobra.EnableCommandSorting = false }
+
+// walk visits a command and all below it.
+func walk(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+	for _, sub := range command.Commands() {
+		walk(sub, visit)
+	}
+}
+
+// synonyms are what other tools call the usual verbs.
+var synonyms = map[string][]string{"list": {"ls"}, "add": {"create"}, "rm": {"delete", "remove"}}
+
+func addSynonyms(command *cobra.Command) {
+	command.Aliases = append(command.Aliases, synonyms[command.Name()]...)
 }
 
 func (a *app) markRunning(command *cobra.Command) {
@@ -78,26 +105,13 @@ func (a *app) markRunning(command *cobra.Command) {
 			return run(cmd, args)
 		}
 	}
-	for _, sub := range command.Commands() {
-		a.markRunning(sub)
-	}
 }
 
 // group is a noun with its verbs. An unknown verb is an error, and none shows the help.
 func group(use, short string, verbs ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	command := &cobra.Command{Use: use, Short: short, Args: noArgs, RunE: showHelp}
 	command.AddCommand(verbs...)
 	return command
-}
-
-// exactly names the arguments that a command takes when it gets others.
-func exactly(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != len(names) {
-			return fmt.Errorf("%s takes %s", cmd.CommandPath(), strings.Join(names, " and "))
-		}
-		return nil
-	}
 }
 
 // connected makes a command's body from a function that needs the server.

@@ -31,19 +31,26 @@ func (a *app) companyCommand() *cobra.Command {
 		return n.send(ctx, s, "Deleted", http.MethodDelete, n.path(c), nil)
 	})
 	rm.Flags().BoolVar(&sure, "yes", false, "confirm")
-	return group("company", "Manage companies, which share nothing", n.list(a), n.show(a), rm, a.companyActivity(),
+	return group("company", "Manage companies, which share nothing", n.list(a), n.show(a),
 		n.add(a, &draft.Name, &draft, func(f *form) {
 			f.command.Flags().StringVar(&draft.IssuePrefix, "prefix", "", "what its issues' identifiers start with")
 		}),
-		n.edit(a, &patch, func(f *form) { f.text(&patch.Name, "name", "its new name") }))
+		n.edit(a, &patch, func(f *form) { f.text(&patch.Name, "name", "its new name") }), rm, a.companyActivity())
 }
 
 func (a *app) companyActivity() *cobra.Command {
 	var action, runID string
 	var limit int
 	command := &cobra.Command{
-		Use: "activity", Short: "List who did what, newest first", Args: cobra.NoArgs,
+		Use: "activity", Short: "List who did what, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
+			if runID != "" {
+				found, err := s.getRun(ctx, runID)
+				if err != nil {
+					return err
+				}
+				runID, s.companyID = found.ID, found.CompanyID
+			}
 			entries, err := listIn[audit.Entry](ctx, s, "/activity", url.Values{"action": {action}, "runId": {runID}}, limit)
 			if err != nil {
 				return err

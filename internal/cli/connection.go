@@ -50,8 +50,8 @@ func (a *app) connectionCommand() *cobra.Command {
 	n := connectionNoun
 	return group("connection", "Connect agents to MCP servers, connectors and APIs",
 		n.list(a), n.show(a), a.connectionAdd(), a.connectionEdit(), n.rm(a), a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
-		a.connectionPost("refresh", "Check a connection's health and tools now"),
-		a.connectionPost("rotate-secret", "Make a new secret for the inbound route, and print it this once"),
+		a.connectionPost("refresh", "/refresh", "Check a connection's health and tools now"),
+		a.connectionPost("rotate", "/rotate-secret", "Make a new secret for the inbound route, and print it this once"),
 		a.connectionOpt("opt-in", http.MethodPost, "Let it be used on the work that you are responsible for", "You have opted in to %s."),
 		a.connectionOpt("opt-out", http.MethodDelete, "Take that back", "You have opted out of %s."),
 	)
@@ -61,9 +61,6 @@ func (a *app) connectionAdd() *cobra.Command {
 	var draft access.ConnectionDraft
 	command := &cobra.Command{
 		Use: "add NAME", Short: "Create a connection, and check it", Args: exactly("NAME"),
-		Example: `belay connection add docs --url https://mcp.example.com/mcp --secret Authorization=DOCS_TOKEN
-belay connection add tracker --url https://mcp.example.com/mcp --oauth --credential per_user
-belay connection add shop --url https://api.example.com/v1 --openapi ./shop.yaml`,
 	}
 	f := newForm(command, func(f *form) { connectionFlags(f, &draft.Fields, func() bool { return draft.ConnectorID == "" }) })
 	command.Flags().StringVar(&draft.ConnectorID, "connector", "", "the installed connector that it uses")
@@ -94,6 +91,7 @@ belay connection add shop --url https://api.example.com/v1 --openapi ./shop.yaml
 }
 
 func (s *session) addConnection(ctx context.Context, draft access.ConnectionDraft) (access.Connection, error) {
+	defer s.app.showProgress("Checking " + draft.Name).end()
 	return postIn[access.Connection](ctx, s, "/connections", draft)
 }
 
@@ -118,9 +116,9 @@ func (a *app) connectionEdit() *cobra.Command {
 	return command
 }
 
-func (a *app) connectionPost(verb, short string) *cobra.Command {
+func (a *app) connectionPost(verb, route, short string) *cobra.Command {
 	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c access.Connection) (err error) {
-		if c, err = client.Post[access.Connection](ctx, s.Client, connectionNoun.path(c)+"/"+verb, nil); err == nil {
+		if c, err = postSlowly[access.Connection](ctx, s, "Checking "+c.Name, connectionNoun.path(c)+route, nil); err == nil {
 			err = s.reportConnection(ctx, c)
 		}
 		if err == nil && verb == "refresh" && c.Health == "unhealthy" {

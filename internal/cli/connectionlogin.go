@@ -38,7 +38,6 @@ func (a *app) connectionLogin() *cobra.Command {
 		}
 		return s.reportConnection(ctx, c)
 	})
-	command.Example = "belay connection login tracker\nbelay connection login docs --agent dev < key.txt"
 	command.Flags().StringVar(&agent, "agent", "", "whose it is, under per_agent")
 	command.Flags().StringVar(&field, "field", "", "read only this one of its credential fields; by default stdin has a line for each")
 	return command

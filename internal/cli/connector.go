@@ -66,7 +66,7 @@ func (a *app) connectorCommand() *cobra.Command {
 }
 
 func (s *session) changeConnector(ctx context.Context, c install.Connector, verb, done string, body any) error {
-	c, err := client.Post[install.Connector](ctx, s.Client, connectorNoun.path(c)+"/"+verb, body)
+	c, err := postSlowly[install.Connector](ctx, s, "Preparing "+c.Name, connectorNoun.path(c)+"/"+verb, body)
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,6 @@ func (a *app) connectorAdd() *cobra.Command {
 	command := &cobra.Command{
 		Use: "add SOURCE [-- ARG...]", Short: "Install a connector, and make a connection of the same name",
 		Long: "SOURCE is npm:NAME@VERSION, or a folder, an archive or an .mcpb on the server's machine. The arguments after -- go to the connector.",
-		Example: `belay connector add npm:@modelcontextprotocol/server-filesystem@2026.8.31 --name files --allow files.write:/srv/notes -- /srv/notes
-belay connector add ./weather.mcpb --allow network:443 --secret api_key=WEATHER_KEY`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
 				return fmt.Errorf("%s takes SOURCE, and the connector's own arguments after --", cmd.CommandPath())
@@ -82,7 +80,9 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 		return added, err
 	}
 	added.Connections = []access.Connection{}
-	if added.Connector, err = postIn[install.Connector](ctx, s, "/connectors", request.Draft); err != nil || request.noConnection {
+	progress := s.app.showProgress("Installing " + request.Source)
+	added.Connector, err = postIn[install.Connector](ctx, s, "/connectors", request.Draft)
+	if progress.end(); err != nil || request.noConnection {
 		return added, err
 	}
 	for _, setting := range added.Settings {

@@ -45,7 +45,6 @@ func (a *app) connectorImport() *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
 		Use: "import FILE", Short: "Bring in the MCP servers of Claude, Cursor or VS Code, pinned and with their keys as secrets", Args: exactly("FILE"),
-		Example: "belay connector import .mcp.json --dry-run\nbelay connector import ~/.cursor/mcp.json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			servers, err := readServers(args[0])
 			if err != nil {
@@ -87,7 +86,7 @@ func readServers(path string) ([]mcpconfig.Server, error) {
 
 // importServers only plans if there is no session.
 func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig.Server) error {
-	var results []imported
+	results := []imported{}
 	var failed int
 	for _, server := range servers {
 		result, err := planImport(ctx, server)

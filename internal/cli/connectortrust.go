@@ -34,7 +34,7 @@ func (a *app) connectorTrust() *cobra.Command {
 			return trustNoun.send(ctx, s, "Trusted", http.MethodPost, path, install.KeyDraft{Name: args[0], PublicKey: args[1]})
 		}),
 	}
-	return group("trust", "Choose whose signatures on connectors count", trustNoun.list(a), add, trustNoun.rm(a))
+	return group("trust", "Choose whose signatures on connectors count", trustNoun.list(a), trustNoun.show(a), add, trustNoun.rm(a))
 }
 
 func (a *app) connectorKeygen() *cobra.Command {

@@ -40,13 +40,9 @@ func (a *app) doCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "do TASK [-- ARGV...]",
 		Short: "Give a task in this repository to an agent, and watch it work",
-		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work
-comes back as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin.
+		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work comes back as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin.
 
 Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
-		Example: `belay do "make the failing test pass" --skill ./skills/testing --check "go test ./..."
-belay do --issue TASK-1 "also cover the empty list"
-belay do "update the changelog" -- ./agent.sh`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
 				return errors.New(`give the task as one argument, in quotes: belay do "fix the failing test"`)
@@ -73,7 +69,7 @@ belay do "update the changelog" -- ./agent.sh`,
 	flags.StringVar(&t.agent.provider, "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
 	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
-	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill to give the agent; may be repeated")
+	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill for the agent, as a path, a git URL or an imported key; may be repeated")
 	flags.BoolVar(&t.requireSandbox, "require-sandbox", false, "refuse unless this machine enforces every part of the sandbox")
 	flags.StringVar(&t.mode, "mode", "", "standard, planning or ask")
 	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; the project keeps it")

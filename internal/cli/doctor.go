@@ -1,21 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/server/home"
-	"github.com/belay/belay/internal/store"
 )
 
 // The verdicts of a check. Only a problem changes the exit status.
@@ -41,15 +42,24 @@ type finding struct {
 func (a *app) doctorCommand() *cobra.Command {
 	var flags hostFlags
 	command := &cobra.Command{
-		Use: "doctor", Short: "Check that this machine can run agents, and say how to mend what is wrong", Args: cobra.NoArgs,
-		Long: "Checks git, the providers and their keys, the sandbox, the database and the disk. Exit status 1 means a problem.",
+		Use: "doctor", Short: "Check that this machine can run agents, and say how to mend what is wrong", Args: noArgs,
+		Long: "Checks git, the providers and their keys, the master key, the sandbox, the database, the disk and the server, if one is running. Exit status 1 means a problem.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := flags.settings()
 			if err != nil {
 				return err
 			}
-			findings := append([]finding{checkGit(cmd.Context())}, checkProviders(settings.Home)...)
-			return a.printDiagnosis(append(findings, checkSandbox(settings), checkDatabase(cmd.Context(), settings), checkDisk(settings.Home)))
+			ctx, progress := cmd.Context(), a.showProgress("Checking")
+			database, sealed := checkDatabase(ctx, settings)
+			findings := append([]finding{checkGit(ctx)}, checkProviders(ctx, settings.Home)...)
+			findings = append(findings, checkMasterKey(settings, sealed), checkSandbox(settings), database, checkDisk(settings.Home), a.checkServer(ctx))
+			if os.Geteuid() == 0 {
+				findings = append(findings, finding{"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user."})
+			}
+			if progress.end(); ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return a.printDiagnosis(findings)
 		},
 	}
 	flags.command = command
@@ -95,15 +105,19 @@ func checkGit(ctx context.Context) finding {
 	return finding{"git", verdictOK, oneLine(string(output)), ""}
 }
 
-func checkProviders(h home.Home) (findings []finding) {
+func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 	userHome, _ := os.UserHomeDir() // without one there is no login of the user's own
 	var installs []string
 	for _, program := range all.Programs() {
 		path, err := exec.LookPath(program.Command)
-		switch {
-		case err != nil:
+		if err != nil {
 			installs = append(installs, "`"+program.Install+"`")
-		case os.Getenv(program.KeyVariable) != "":
+			continue
+		}
+		switch err := tryProgram(ctx, path); {
+		case err != nil:
+			findings = append(findings, finding{program.Provider, verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`."})
+		case keyInEnvironment(program) != "":
 			findings = append(findings, finding{program.Provider, verdictOK, path + ", with " + program.KeyVariable, ""})
 		case all.Login(program, string(h), userHome) != "":
 			findings = append(findings, finding{program.Provider, verdictOK, path + ", with a login", ""})
@@ -118,6 +132,23 @@ func checkProviders(h home.Home) (findings []finding) {
 		return []finding{{"providers", verdictWarning, "no coding agent is on PATH, so only command agents can run", "Run one of " + strings.Join(installs, ", ") + "."}}
 	}
 	return findings
+}
+
+// tryProgram asks for a version with no key and a home of its own, much as a run starts the program.
+func tryProgram(ctx context.Context, path string) error {
+	scratch, err := os.MkdirTemp("", "belay-doctor-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	defer cancel()
+	program := exec.CommandContext(ctx, path, "--version")
+	program.Dir, program.Env, program.WaitDelay = scratch, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + scratch}, time.Second
+	if output, err := program.CombinedOutput(); err != nil {
+		return errors.New(control.Clip(cmp.Or(oneLine(string(output)), err.Error()), foldedBytes))
+	}
+	return nil
 }
 
 func checkSandbox(settings server.Config) finding {
@@ -135,25 +166,14 @@ func checkSandbox(settings server.Config) finding {
 	return found
 }
 
-func checkDatabase(ctx context.Context, settings server.Config) finding {
-	path, name := settings.Home.Path(home.DatabaseFile), "PostgreSQL"
-	mend := "Check BELAY_DATABASE_URL, and that the database is running."
-	if settings.DatabaseURL == "" {
-		name, mend = path, "Check the file's owner and permissions, or restore it from a backup."
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return finding{"database", verdictOK, path + " will be made on first use", ""}
-		}
-	}
-	if err := store.Probe(ctx, settings.DatabaseURL, path); err != nil {
-		return finding{"database", verdictProblem, oneLine(err.Error()), mend}
-	}
-	return finding{"database", verdictOK, name + " answers", ""}
-}
-
 func checkDisk(h home.Home) finding {
 	var stat unix.Statfs_t
-	if err := unix.Statfs(string(h), &stat); err != nil {
-		return finding{"disk", verdictProblem, err.Error(), "Set BELAY_HOME to a folder of your own."}
+	trial, err := os.CreateTemp(string(h), "doctor-")
+	if err == nil {
+		err = errors.Join(trial.Close(), os.Remove(trial.Name()), unix.Statfs(string(h), &stat))
+	}
+	if err != nil {
+		return finding{"disk", verdictProblem, err.Error(), "Free some space, or set BELAY_HOME to a folder that you may write."}
 	}
 	free := stat.Bavail * uint64(stat.Bsize)
 	found := finding{"disk", verdictOK, fmt.Sprintf("%.1f GiB free in %s", float64(free)/(1<<30), h), ""}

@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) documentCommand() *cobra.Command {
-	return group("document", "Read and write an issue's documents", a.documentList(), a.documentShow(), a.documentPut(), a.documentHistory(),
+	return group("document", "Read and write an issue's documents", a.documentList(), a.documentShow(), a.documentSet(), a.documentHistory(),
 		a.onDocument("rm", "Delete a document with its revisions and annotations", func(ctx context.Context, s *session, path string) error {
 			deleted, err := client.Send[document.Document](ctx, s.Client, http.MethodDelete, path, nil)
 			if err != nil {
@@ -52,7 +52,7 @@ func (a *app) documentList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, documents, "No documents. See: belay document put --help", []string{"KEY", "REVISION", "BYTES", "UPDATED", "TITLE"}, func(d document.Document) []string {
+			return printList(a, documents, "No documents. See: belay document set --help", []string{"KEY", "REVISION", "BYTES", "UPDATED", "TITLE"}, func(d document.Document) []string {
 				return []string{d.Key, strconv.FormatInt(d.LatestRevisionNumber, 10), strconv.FormatInt(d.SizeBytes, 10), when(d.UpdatedAt), d.Title}
 			})
 		}),
@@ -88,16 +88,15 @@ func (a *app) printMarkdown(whole any, text string) error {
 		a.out.line("%s", text)
 		return nil
 	}
-	_, err := io.WriteString(a.out.w, text)
+	_, err := io.WriteString(a.out.verbatim(), text)
 	return err
 }
 
-func (a *app) documentPut() *cobra.Command {
+func (a *app) documentSet() *cobra.Command {
 	var content document.Content
 	var base string
 	command := &cobra.Command{
-		Use: "put ISSUE KEY FILE", Short: "Create a document or replace its text; - reads stdin", Args: exactly("ISSUE", "KEY", "FILE"),
-		Example: "belay document put ACME-7 plan plan.md --base 3",
+		Use: "set ISSUE KEY FILE", Short: "Create a document or replace its text; - reads stdin", Args: exactly("ISSUE", "KEY", "FILE"),
 	}
 	f := newForm(command, func(f *form) { f.text(&content.Title, "title", "its title") })
 	command.Flags().StringVar(&content.ChangeSummary, "summary", "", "what changed")

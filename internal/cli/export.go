@@ -14,7 +14,7 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	var force bool
 	command := &cobra.Command{
-		Use: "export [FOLDER]", Short: "Write a company as belay.yaml, belay.lock and the files that they name", Args: cobra.MaximumNArgs(1),
+		Use: "export [FOLDER]", Short: "Write a company as belay.yaml, belay.lock and the files that they name", Args: between(0, 1),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			route, err := s.inCompany(ctx, "/export")
 			if err != nil {

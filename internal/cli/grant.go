@@ -26,7 +26,6 @@ func (a *app) grantVerbs() []*cobra.Command {
 		}
 		return held
 	})
-	grant.Example = "belay agent grant dev files\nbelay agent grant reviewer files --risk read\nbelay agent grant dev files 'move_*' --exclude"
 	grant.Flags().StringVar(&risk, "risk", "", "only the tools of this risk: read, write or destructive")
 	grant.Flags().BoolVar(&exclude, "exclude", false, "take these tools away, whatever else is granted")
 	revoke := a.changeGrants("revoke", "Remove an agent's grants of a connection, at once", func(held []access.Grant, given []access.Grant) []access.Grant {
@@ -50,7 +49,7 @@ func (a *app) grantVerbs() []*cobra.Command {
 
 func (a *app) changeGrants(verb, short string, change func(held, given []access.Grant) []access.Grant) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " AGENT CONNECTION [TOOL...]", Short: short, Args: cobra.MinimumNArgs(2),
+		Use: verb + " AGENT CONNECTION [TOOL...]", Short: short, Args: atLeast(2),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			agent, err := agentNoun.find(ctx, s, args[0])
 			if err != nil {

@@ -11,10 +11,9 @@ import (
 	"github.com/belay/belay/internal/control/notice"
 )
 
-// noticeNoun calls a notice by the end of its id, since the start of an id is only its time.
 var noticeNoun = noun[notice.Notice]{
 	singular: "notice", plural: "notices", route: "/inbox", command: "inbox",
-	names: func(n notice.Notice) []string { return []string{n.ID, n.ID[max(len(n.ID)-8, 0):]} },
+	names: func(n notice.Notice) []string { return []string{n.ID, shortID(n.ID)} },
 }
 
 func (a *app) inboxCommand() *cobra.Command {
@@ -34,7 +33,7 @@ func (a *app) inboxCommand() *cobra.Command {
 func (a *app) inboxList(use, short string) *cobra.Command {
 	var kind string
 	command := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
+		Use: use, Short: short, Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			notices, err := listIn[notice.Notice](ctx, s, "/inbox", url.Values{"kind": {kind}}, client.All)
 			if err != nil {

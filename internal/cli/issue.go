@@ -39,15 +39,14 @@ func (a *app) issueList() *cobra.Command {
 	var limit int
 	command := &cobra.Command{
 		Use: "list [WORDS...]", Short: "List or search issues, newest first",
-		Example: "belay issue list --status in_review,blocked\nbelay issue list flaky login",
 	}
 	f := newForm(command, func(f *form) {
 		f.clearable(&project, "project", "only this project's", projectNoun.id)
 		f.clearable(&agent, "agent", "only this agent's", agentNoun.id)
 		f.clearable(&user, "user", "only this user's", userNoun.id)
 	})
-	command.Flags().StringVar(&status, "status", "", "only these statuses, separated by commas")
-	command.Flags().StringVar(&priority, "priority", "", "only this priority")
+	command.Flags().StringVar(&status, "status", "", "only these statuses, separated by commas: backlog, todo, in_progress, in_review, blocked, done or cancelled")
+	command.Flags().StringVar(&priority, "priority", "", "only this priority: critical, high, medium or low")
 	command.Flags().StringVar(&parent, "parent", "", "only this issue's sub-issues")
 	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
 	command.RunE = a.connected(func(ctx context.Context, s *session, words []string) error {
@@ -121,7 +120,7 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
 	out.fields("Status", shown.Status, "Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
-		"Held by budget", control.Text(shown.HeldByBudgetID), "Branch", control.Text(shown.Branch), "Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
+		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID), "Branch", control.Text(shown.Branch), "Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
 	if text := control.Text(shown.Description); text != "" && text != shown.Title {
 		out.line("\n%s", text)
 	}

@@ -105,7 +105,7 @@ func (a *app) issueDiff() *cobra.Command {
 
 func (a *app) showDiff(ctx context.Context, top, format, base, tip string) error {
 	diff := exec.CommandContext(ctx, "git", "diff", "--no-color", "--no-ext-diff", "--no-textconv", format, "--end-of-options", base, tip, "--")
-	diff.Dir, diff.Stderr = top, os.Stderr
+	diff.Dir, diff.Stderr = top, a.err
 	output, err := diff.StdoutPipe()
 	if err == nil {
 		err = diff.Start()
@@ -127,7 +127,7 @@ func (a *app) showDiff(ctx context.Context, top, format, base, tip string) error
 		a.out.diff(output)
 	default:
 		// Exact bytes, so that the patch applies.
-		_, err = io.Copy(a.out.w, output)
+		_, err = io.Copy(a.out.verbatim(), output)
 	}
 	return errors.Join(err, diff.Wait())
 }

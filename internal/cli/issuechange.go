@@ -28,7 +28,6 @@ func (a *app) issueAdd() *cobra.Command {
 	var draft issue.Draft
 	command := &cobra.Command{
 		Use: "add TITLE", Short: "Create an issue; an agent that is assigned starts at once", Args: exactly("TITLE"),
-		Example: `belay issue add "Upgrade the parser" --project site --agent codex --blocked-by TASK-3`,
 	}
 	f := newForm(command, func(f *form) { issueFlags(f, &draft.Fields) })
 	command.RunE = a.connected(func(ctx context.Context, s *session, args []string) error {
@@ -80,7 +79,6 @@ func (a *app) issueComment() *cobra.Command {
 	var draft issue.CommentDraft
 	command := &cobra.Command{
 		Use: "comment ISSUE TEXT", Short: "Comment on an issue; TEXT may be - for stdin", Args: exactly("ISSUE", "TEXT"),
-		Example: `belay issue comment TASK-1 "@reviewer please read this branch"`,
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) (err error) {
 			if draft.Body, err = textOrStdin(args[0]); err != nil {
 				return err

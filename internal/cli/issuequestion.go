@@ -27,7 +27,7 @@ func printInteraction(out *printer, identifier string, asked issue.Interaction) 
 
 func (a *app) issueQuestions() *cobra.Command {
 	return &cobra.Command{
-		Use: "questions", Short: "List the questions that wait for a person", Args: cobra.NoArgs,
+		Use: "questions", Short: "List the questions that wait for a person", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			pending, err := listIn[issue.Interaction](ctx, s, "/interactions", nil, client.All)
 			if err != nil {
@@ -77,9 +77,8 @@ func (s *session) resolveOldest(ctx context.Context, on issue.Issue, kind, verb 
 
 func (a *app) issueAnswer() *cobra.Command {
 	return &cobra.Command{
-		Use: "answer ISSUE [QUESTION=]ANSWER...", Short: "Answer an issue's oldest open questions", Args: cobra.MinimumNArgs(2),
-		Long:    "Answer an issue's oldest open questions. An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
-		Example: "belay issue answer TASK-1 db=postgres regions=eu,us\nbelay issue answer TASK-2 \"use the old name\"",
+		Use: "answer ISSUE [QUESTION=]ANSWER...", Short: "Answer an issue's oldest open questions", Args: atLeast(2),
+		Long: "Answer an issue's oldest open questions. An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
 			return s.resolveOldest(ctx, on, issue.KindQuestions, "respond", func(asked issue.Interaction) (any, error) {
 				return parseAnswers(asked.Payload.Questions, args)

@@ -18,11 +18,9 @@ import (
 
 func (a *app) loginCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "login PROVIDER [-- FLAG...]",
-		Short: "Sign in to a subscription, for the agents that run on this machine",
-		Long:  "Runs the vendor's own login in a lasting home under BELAY_HOME. Agents whose auth is login then use it.",
-		Example: `belay login claude
-belay login codex -- --device-auth`,
+		Use:       "login PROVIDER [-- FLAG...]",
+		Short:     "Sign in to a subscription, for the agents that run on this machine",
+		Long:      "Runs the vendor's own login in a lasting home under BELAY_HOME. Agents whose auth is login then use it.",
 		ValidArgs: providerNames(),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
@@ -65,6 +63,9 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	// Killed outright, it would leave the terminal in raw mode.
 	vendor.Cancel = func() error { return vendor.Process.Signal(os.Interrupt) }
 	vendor.Dir, vendor.Stdin, vendor.Stdout, vendor.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
+	if a.json {
+		vendor.Stdout = os.Stderr
+	}
 	// With a key at hand, the program may not offer a login.
 	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, program.KeyVariable+"=") })
 	vendor.Env = append(vendor.Env, program.LoginEnv(dir)...)
@@ -76,8 +77,11 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	if program.FindLogin(dir, "") == "" {
 		return fmt.Errorf("%s left no login in %s; run `belay login %s` again and finish signing in", program.Title, dir, program.Provider)
 	}
-	a.out.line("Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.", program.Title, program.KeyVariable)
-	return nil
+	result := struct {
+		Provider string `json:"provider"`
+		Folder   string `json:"folder"`
+	}{program.Provider, dir}
+	return a.report(result, "Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.", program.Title, program.KeyVariable)
 }
 
 func notInstalled(program provider.Program) error {

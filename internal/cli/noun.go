@@ -27,6 +27,8 @@ type noun[T any] struct {
 	row    func(T) []string
 	// details are the pairs of a label and a value that show prints below the row's.
 	details func(T) []string
+	// related are more such pairs, which name other entities.
+	related func(context.Context, *session, T) []string
 }
 
 func (n noun[T]) argument() string { return strings.ToUpper(n.singular) }
@@ -79,15 +81,28 @@ func (n noun[T]) id(ctx context.Context, s *session, name string) (string, error
 	return n.names(item)[0], nil
 }
 
+// nameOf is what to call the entity with this id, if there is one: its name, or failing that the id.
+func (n noun[T]) nameOf(ctx context.Context, s *session, id *string) string {
+	if id == nil {
+		return ""
+	}
+	item, err := n.find(ctx, s, *id)
+	if err != nil {
+		return *id
+	}
+	return n.label(item)
+}
+
 func (n noun[T]) list(a *app) *cobra.Command {
+	plural := strings.ReplaceAll(n.plural, "-", " ")
 	return &cobra.Command{
-		Use: "list", Short: "List " + n.plural, Args: cobra.NoArgs,
+		Use: "list", Short: "List " + plural, Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			items, err := n.all(ctx, s)
 			if err != nil {
 				return err
 			}
-			return printList(a, items, fmt.Sprintf("No %s. See: belay %s --help", n.plural, cmp.Or(n.command, n.singular)), n.header, n.row)
+			return printList(a, items, fmt.Sprintf("No %s. See: belay %s --help", plural, cmp.Or(n.command, n.singular)), n.header, n.row)
 		}),
 	}
 }
@@ -107,7 +122,7 @@ func (n noun[T]) on(a *app, verb, short string, do func(context.Context, *sessio
 }
 
 func (n noun[T]) show(a *app) *cobra.Command {
-	return n.on(a, "show", "Show one "+n.singular, func(_ context.Context, _ *session, item T) error {
+	return n.on(a, "show", "Show one "+n.singular, func(ctx context.Context, s *session, item T) error {
 		if a.json {
 			return a.out.json(item)
 		}
@@ -117,6 +132,9 @@ func (n noun[T]) show(a *app) *cobra.Command {
 		}
 		if n.details != nil {
 			pairs = append(pairs, n.details(item)...)
+		}
+		if n.related != nil {
+			pairs = append(pairs, n.related(ctx, s, item)...)
 		}
 		a.out.fields(append(pairs, "Id", n.names(item)[0])...)
 		return nil

@@ -14,7 +14,7 @@ import (
 func (a *app) openCommand() *cobra.Command {
 	var printOnly bool
 	command := &cobra.Command{
-		Use: "open", Short: "Open the console, with a new sign-in link", Args: cobra.NoArgs, Example: "belay open\nbelay open --print",
+		Use: "open", Short: "Open the console, with a new sign-in link", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			link, err := s.printSignInLink(ctx, org.SignInLinkDraft{})
 			if err == nil && a.out.terminal && !a.json && !printOnly {
@@ -31,7 +31,6 @@ func (a *app) openCommand() *cobra.Command {
 func (a *app) userInvite() *cobra.Command {
 	return &cobra.Command{
 		Use: "invite USER", Short: "Make a link that signs a user in to the console", Args: exactly("USER"),
-		Example: "belay user add Reviewer --role member\nbelay user invite Reviewer",
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			user, err := userNoun.find(ctx, s, args[0])
 			if err == nil {

@@ -24,7 +24,7 @@ func (a *app) priceCommand() *cobra.Command {
 	add := n.add(a, &draft.Model, &draft, func(f *form) {
 		priceFlags(f, &draft.CacheRates, func(micros int64) { draft.InputMicros = micros }, func(micros int64) { draft.OutputMicros = micros })
 	})
-	add.Use, add.Example = "add MODEL", "belay price add my-model --input 2 --cached-input 0.20 --output 8"
+	add.Use = "add MODEL"
 	add.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if !cmd.Flags().Changed("input") || !cmd.Flags().Changed("output") {
 			return fault.New(fault.Usage, "a price needs --input and --output, in US dollars for a million tokens")

@@ -61,6 +61,20 @@ func (p *printer) write(s style, text string) {
 	_, _ = io.WriteString(p.w, text) // there is nowhere to report a closed terminal
 }
 
+// Write makes a printer the output of a program or a download. A character that is split between two writes is lost.
+func (p *printer) Write(data []byte) (int, error) {
+	p.write(plain, string(data))
+	return len(data), nil
+}
+
+// verbatim gives a pipe or a file the exact bytes, and a terminal only what it cannot obey.
+func (p *printer) verbatim() io.Writer {
+	if p.terminal {
+		return p
+	}
+	return p.w
+}
+
 func (p *printer) styled(s style, format string, args ...any) {
 	p.write(s, fmt.Sprintf(format, args...))
 	p.write(plain, "\n")
@@ -122,7 +136,7 @@ func (p *printer) fields(pairs ...string) {
 // printList prints items as JSON or as a table, or else says what to do about an empty list.
 func printList[T any](a *app, items []T, whenEmpty string, header []string, row func(T) []string) error {
 	if a.json {
-		return a.out.json(items)
+		return a.out.json(append([]T{}, items...)) // never null
 	}
 	if len(items) == 0 {
 		a.err.line("%s", whenEmpty)

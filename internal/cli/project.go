@@ -25,11 +25,10 @@ func (a *app) projectCommand() *cobra.Command {
 	var draft issue.ProjectDraft
 	var patch issue.ProjectPatch
 	add := n.add(a, &draft.Name, &draft, func(f *form) { projectFlags(f, &draft.ProjectFields) })
-	add.Example = `belay project add site --repository . --setup "npm ci" --check "npm test"`
-	return group("project", "Manage projects", n.list(a), n.show(a), add, n.rm(a), n.edit(a, &patch, func(f *form) {
+	return group("project", "Manage projects", n.list(a), n.show(a), add, n.edit(a, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		projectFlags(f, &patch.ProjectFields)
-	}))
+	}), n.rm(a))
 }
 
 func projectFlags(f *form, to *issue.ProjectFields) {

@@ -20,7 +20,10 @@ var routineNoun = noun[routine.Routine]{
 		return []string{r.Title, r.Status, r.Priority, r.ConcurrencyPolicy, r.CatchUpPolicy}
 	},
 	details: func(r routine.Routine) []string {
-		return []string{"Agent", control.Text(r.AssigneeAgentID), "Project", control.Text(r.ProjectID), "Description", control.Clip(control.Text(r.Description), 2000)}
+		return []string{"Description", control.Clip(control.Text(r.Description), 2000)}
+	},
+	related: func(ctx context.Context, s *session, r routine.Routine) []string {
+		return []string{"Agent", agentNoun.nameOf(ctx, s, r.AssigneeAgentID), "Project", projectNoun.nameOf(ctx, s, r.ProjectID)}
 	},
 }
 
@@ -29,7 +32,8 @@ func (a *app) routineCommand() *cobra.Command {
 	var draft routine.Draft
 	var patch routine.Patch
 	add := n.add(a, &draft.Title, &draft, func(f *form) { routineFlags(f, &draft.Fields) })
-	add.Example = "belay routine add Triage --agent dev --description \"Label the new issues.\"\nbelay routine trigger add Triage --cron \"0 9 * * mon-fri\" --timezone Europe/Berlin"
+	add.Use = "add TITLE"
+	add.Args = exactly("TITLE")
 	edit := n.edit(a, &patch, func(f *form) {
 		f.text(&patch.Title, "title", "its new title")
 		routineFlags(f, &patch.Fields)

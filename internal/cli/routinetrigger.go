@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"strconv"
 
+	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
@@ -40,11 +43,43 @@ func triggerFlags(f *form, to *routine.TriggerPatch) {
 
 func (a *app) onTrigger(verb, short string, do func(ctx context.Context, s *session, path string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " TRIGGER_ID", Short: short, Args: exactly("TRIGGER_ID"),
+		Use: verb + " TRIGGER", Short: short, Args: exactly("TRIGGER"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			return do(ctx, s, client.Path("/api/routine-triggers/%s", args[0]))
+			id, err := s.triggerID(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return do(ctx, s, client.Path("/api/routine-triggers/%s", id))
 		}),
 	}
+}
+
+func triggerNames(t routine.Trigger) []string { return []string{t.ID, cmp.Or(t.Label, shortID(t.ID))} }
+
+// triggerID takes an id or a label.
+func (s *session) triggerID(ctx context.Context, name string) (string, error) {
+	if uuid.Validate(name) == nil {
+		return name, nil
+	}
+	triggers, err := s.allTriggers(ctx)
+	if err != nil {
+		return "", err
+	}
+	found, err := pick(triggers, "trigger", name, triggerNames)
+	if fault.Is(err, fault.NotFound) {
+		err = fmt.Errorf("%w; see `belay routine trigger list ROUTINE`", err)
+	}
+	return found.ID, err
+}
+
+func (s *session) allTriggers(ctx context.Context) (all []routine.Trigger, err error) {
+	routines, err := routineNoun.all(ctx, s)
+	for i := 0; i < len(routines) && err == nil; i++ {
+		var triggers []routine.Trigger
+		triggers, err = client.List[routine.Trigger](ctx, s.Client, routineNoun.path(routines[i])+"/triggers", nil, client.All)
+		all = append(all, triggers...)
+	}
+	return all, err
 }
 
 func (a *app) triggerList() *cobra.Command {
@@ -55,7 +90,7 @@ func (a *app) triggerList() *cobra.Command {
 		}
 		header := []string{"ID", "KIND", "ENABLED", "CRON", "TIMEZONE", "NEXT", "LABEL"}
 		return printList(a, triggers, "No triggers. See: belay routine trigger add --help", header, func(t routine.Trigger) []string {
-			return []string{t.ID, t.Kind, strconv.FormatBool(t.Enabled), t.CronExpression, t.Timezone, nextFiring(t), t.Label}
+			return []string{shortID(t.ID), t.Kind, strconv.FormatBool(t.Enabled), t.CronExpression, t.Timezone, nextFiring(t), t.Label}
 		})
 	})
 }

@@ -21,7 +21,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	command := group("run", "Inspect, compare, replay and attest runs", a.runList(), a.runShow(), a.runLogs(), a.runCancel(), a.runDiff(), a.runReplay(), a.runAttest())
-	command.Long = "Inspect, compare, replay and attest runs. RUN is a run's id, or an issue for its newest run."
+	command.Long = "Inspect, compare, replay and attest runs. RUN is a run's id, whole or as the list prints it, or an issue for its newest run."
 	return command
 }
 
@@ -30,6 +30,9 @@ func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 	found, err := client.Get[run.Run](ctx, s.Client, client.Path("/api/runs/%s", id))
 	if !fault.Is(err, fault.NotFound) {
 		return found, err
+	}
+	if isShortID(id) {
+		return s.getRunByShortID(ctx, id)
 	}
 	on, err := s.getIssue(ctx, id)
 	if err != nil {
@@ -41,6 +44,45 @@ func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 		return found, cmp.Or(err, fmt.Errorf("%s has had no run yet", on.Identifier))
 	}
 	return s.getRun(ctx, runs[0].ID)
+}
+
+// getRunByShortID looks at the newest runs first, which spares most callers the whole list.
+func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run, err error) {
+	for _, limit := range []int{control.DefaultPageSize, client.All} {
+		var runs []run.Run
+		if runs, err = listIn[run.Run](ctx, s, "/runs", nil, limit); err != nil {
+			return found, err
+		}
+		if found, err = pick(runs, "run", id, func(r run.Run) []string { return []string{r.ID} }); err == nil {
+			return s.getRun(ctx, found.ID)
+		}
+	}
+	return found, fmt.Errorf("%w; see `belay run list`", err)
+}
+
+// awaitAdmission returns at once unless id is an issue whose next run is about to be made.
+func (s *session) awaitAdmission(ctx context.Context, id string) error {
+	for {
+		on, err := s.getIssue(ctx, id)
+		if err != nil || !*on.Working {
+			return ctx.Err()
+		}
+		if newest, err := s.getRun(ctx, id); err == nil && newest.Live() {
+			return nil
+		}
+		if err := pause(ctx, 10*admissionWait); err != nil {
+			return err
+		}
+	}
+}
+
+// noteLongWait says what a run waits for, unless the timer is stopped soon.
+func (s *session) noteLongWait(ctx context.Context, runID string) *time.Timer {
+	return time.AfterFunc(2*time.Second, func() {
+		if queued, err := client.Get[run.Run](ctx, s.Client, client.Path("/api/runs/%s", runID)); err == nil && queued.Live() {
+			s.app.err.styled(dim, "Waiting for %s…", cmp.Or(queued.WaitingFor, "the workspace"))
+		}
+	})
 }
 
 // onRun makes the body of a command whose argument is a run.
@@ -58,14 +100,14 @@ func (a *app) runList() *cobra.Command {
 	var issueID, status string
 	var limit int
 	command := &cobra.Command{
-		Use: "list", Short: "List runs, newest first", Args: cobra.NoArgs,
+		Use: "list", Short: "List runs, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {issueID}, "status": {status}}, limit)
 			if err != nil {
 				return err
 			}
 			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT"}, func(r run.Run) []string {
-				return []string{r.ID, r.IssueIdentifier, r.Status, when(r.CreatedAt), took(r), short(control.Text(r.ContextDigest))}
+				return []string{shortID(r.ID), r.IssueIdentifier, r.Status, when(r.CreatedAt), took(r), short(control.Text(r.ContextDigest))}
 			})
 		}),
 	}
@@ -170,7 +212,16 @@ func (a *app) runLogs() *cobra.Command {
 	var follow bool
 	command := &cobra.Command{
 		Use: "logs RUN", Short: "Print everything that a run did", Args: exactly("RUN"),
-		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
+		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			if follow {
+				if err := s.awaitAdmission(ctx, args[0]); err != nil {
+					return err
+				}
+			}
+			r, err := s.getRun(ctx, args[0])
+			if err != nil {
+				return err
+			}
 			t := &transcript{out: a.out, whole: true}
 			defer t.endLine()
 			show := t.show
@@ -178,7 +229,12 @@ func (a *app) runLogs() *cobra.Command {
 				show = func(event run.Event) { _ = a.out.json(event) } // a closed pipe ends the process
 			}
 			if follow || !r.Live() {
-				_, err := s.Follow(ctx, r.ID, show)
+				unstarted := s.noteLongWait(ctx, r.ID)
+				defer unstarted.Stop()
+				_, err := s.Follow(ctx, r.ID, func(event run.Event) {
+					unstarted.Stop()
+					show(event)
+				})
 				return err
 			}
 			events, err := client.List[run.Event](ctx, s.Client, client.Path("/api/runs/%s/events", r.ID), nil, client.All)
@@ -196,10 +252,12 @@ func (a *app) runCancel() *cobra.Command {
 	return &cobra.Command{
 		Use: "cancel RUN", Short: "Stop a run and keep its work", Args: exactly("RUN"),
 		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
+			progress := a.showProgress("Stopping the agent and keeping its work")
 			_, err := client.Post[run.Run](ctx, s.Client, client.Path("/api/runs/%s/cancel", r.ID), nil)
 			if err == nil {
 				r, err = s.Follow(ctx, r.ID, func(run.Event) {})
 			}
+			progress.end()
 			if err != nil {
 				return err
 			}

@@ -16,8 +16,7 @@ import (
 
 func (a *app) runDiff() *cobra.Command {
 	return &cobra.Command{
-		Use: "diff A B", Short: "Show what differed between two runs, and how each did", Args: exactly("A", "B"),
-		Example: "belay run diff TASK-4 TASK-9",
+		Use: "diff RUN RUN", Short: "Show what differed between two runs, and how each did", Args: exactly("RUN", "another RUN"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			var ids []string
 			for _, name := range args {

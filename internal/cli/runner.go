@@ -33,11 +33,8 @@ func (a *app) runnerCommand() *cobra.Command {
 		Short: "Take a server's runs on this machine, or manage runners' tokens",
 		Long: `Dial a server with the token in BELAY_RUNNER_TOKEN, and execute the runs that it gives.
 
-The first Ctrl-C or SIGTERM drains the runner: it takes no more runs, and exits when the live ones
-have ended. The second interrupts them; their work is delivered, and another runner goes on with it.`,
-		Example: `belay runner add builders
-BELAY_RUNNER_TOKEN=... belay runner --server https://belay.example.com --label os=linux`,
-		Args: cobra.NoArgs,
+The first Ctrl-C or SIGTERM drains the runner: it takes no more runs, and exits when the live ones have ended. The second interrupts them; their work is delivered, and another runner goes on with it.`,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runRunner(cmd.Context(), flags) },
 	}
 	command.Flags().StringVar(&flags.server, "server", "", "the server's URL; https unless it is on loopback (BELAY_URL)")
@@ -76,7 +73,7 @@ func (a *app) runRunner(ctx context.Context, flags runnerFlags) error {
 	config := runner.Config{
 		Home: string(settings.Home), MaxRuns: settings.MaxRuns, Sandbox: settings.Sandbox, Log: settings.Log, Providers: all.Providers(),
 		Host: wire.Host{Release: settings.Version, Labels: settings.Labels}, ServerURL: url, Once: flags.once,
-		Linked: func() { a.out.line("Connected to %s", url) },
+		Linked: func() { a.announce("connected", "Connected to "+url) },
 	}
 	config.Host.Hostname, _ = os.Hostname() // it is only shown
 	if config.Host.HostID, err = settings.Home.ReadOrCreate(home.RunnerIDFile, uuid.NewString); err != nil {
@@ -94,6 +91,14 @@ func (a *app) runRunner(ctx context.Context, flags runnerFlags) error {
 	return r.Run(ctx, func(ctx context.Context) (wire.Link, error) { return wire.Dial(ctx, url, token) })
 }
 
+// announce prints a change in a runner's state.
+func (a *app) announce(state, message string) {
+	_ = a.report(struct { // a runner works on with its output closed
+		State   string `json:"state"`
+		Message string `json:"message"`
+	}{state, message}, "%s", message)
+}
+
 // drainOnSignal drains the runner at the first signal, and ends the returned context at the second.
 func (a *app) drainOnSignal(first context.Context, r *runner.Runner) (context.Context, context.CancelFunc) {
 	signals := make(chan os.Signal, 2)
@@ -105,11 +110,11 @@ func (a *app) drainOnSignal(first context.Context, r *runner.Runner) (context.Co
 	go func() {
 		defer signal.Stop(signals)
 		defer interrupt()
-		for _, notice := range []string{"Draining: the live runs go on to their end. Signal again to interrupt them.", "Interrupting the live runs."} {
+		for i, notice := range []string{"Draining: the live runs go on to their end. Signal again to interrupt them.", "Interrupting the live runs."} {
 			select {
 			case <-signals:
 				r.Drain()
-				a.out.line("%s", notice)
+				a.announce([]string{"draining", "interrupting"}[i], notice)
 			case <-ctx.Done():
 				return
 			}

@@ -61,10 +61,10 @@ func (a *app) runnerVerbs() []*cobra.Command {
 			return a.report(made, "%s", made.Token)
 		}),
 	}
-	return []*cobra.Command{n.list(a), n.show(a), add, n.rm(a), n.edit(a, &draft, func(f *form) {
+	return []*cobra.Command{n.list(a), n.show(a), add, n.edit(a, &draft, func(f *form) {
 		f.command.Flags().StringVar(&draft.Name, "name", "", "its new name")
 		f.when("name", func(context.Context, *session) error { return nil })
-	})}
+	}), n.rm(a)}
 }
 
 // anyRunnerOnline reports whether a machine is connected with one of the company's runner tokens.

@@ -25,9 +25,6 @@ func (a *app) runReplay() *cobra.Command {
 		Use: "replay RUN", Short: "Run the same task, base commit and context again, and compare", Args: exactly("RUN"),
 		Long: "Run the same task, base commit and context again, each trial as a new issue on its own branch. " +
 			"The project's check is the verdict. Exits with 1 if a trial fails.",
-		Example: `belay run replay TASK-4
-belay run replay TASK-4 --model gpt-5.5 --repeat 3 --control
-belay run replay TASK-4 --skill testing@2`,
 		RunE: a.onRun(func(ctx context.Context, s *session, original run.Run) error {
 			switch key, version, pinned := strings.Cut(skillAt, "@"); {
 			case terms.Repeat < 1 || terms.Repeat > 50:

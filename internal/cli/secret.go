@@ -23,7 +23,6 @@ func (a *app) secretCommand() *cobra.Command {
 	n := secretNoun
 	add := &cobra.Command{
 		Use: "add KEY", Short: "Store a secret, read from stdin", Args: exactly("KEY"),
-		Example: "belay secret add OPENAI_API_KEY\nbelay secret add DEPLOY_KEY < deploy.pem",
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			path, err := n.listPath(ctx, s)
 			if err != nil {

@@ -24,11 +24,10 @@ type serveFlags struct {
 func (a *app) serveCommand() *cobra.Command {
 	var flags serveFlags
 	command := &cobra.Command{
-		Use:     "serve",
-		Short:   "Run the server and one runner",
-		Example: "belay serve\nBELAY_DATABASE_URL=postgres://belay@localhost/belay belay serve --addr 127.0.0.1:8000",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), flags) },
+		Use:   "serve",
+		Short: "Run the server, its console and one runner",
+		Args:  noArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), flags) },
 	}
 	command.Flags().StringVar(&flags.addr, "addr", "", "where to listen (BELAY_ADDR; by default "+server.DefaultAddr+")")
 	command.Flags().BoolVar(&flags.noRunner, "no-runner", false, "serve the API and start no runs")
@@ -50,6 +49,14 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 		return err
 	case flags.background:
 		_ = a.out.json(startReport{URL: s.URL()}) // the command may have gone
+	case a.json:
+		link, _ := s.SignInLink(ctx) // without one, belay open says why
+		_ = a.out.json(struct {
+			URL        string `json:"url"`
+			SignInURL  string `json:"signInUrl,omitempty"`
+			TokenFile  string `json:"tokenFile"`
+			StartsRuns bool   `json:"startsRuns"`
+		}{s.URL(), link, config.Home.Path(home.OperatorTokenFile), config.StartsRuns()})
 	default:
 		a.out.line("Belay is serving at %s", s.URL())
 		if link, err := s.SignInLink(ctx); err != nil {

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,14 +29,21 @@ type session struct {
 	companyID  string
 }
 
+func homeDir() (string, error) {
+	if dir := os.Getenv("BELAY_HOME"); dir != "" {
+		return dir, nil
+	}
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return "", fault.New(fault.Usage, "neither BELAY_HOME nor HOME is set; set one")
+	}
+	return filepath.Join(userHome, ".belay"), nil
+}
+
 func openHome() (home.Home, error) {
-	dir := os.Getenv("BELAY_HOME")
-	if dir == "" {
-		userHome, err := os.UserHomeDir()
-		if err != nil {
-			return "", fault.New(fault.Usage, "neither BELAY_HOME nor HOME is set; set one")
-		}
-		dir = filepath.Join(userHome, ".belay")
+	dir, err := homeDir()
+	if err != nil {
+		return "", err
 	}
 	return home.Open(dir)
 }
@@ -44,6 +53,9 @@ func (a *app) connect(ctx context.Context) (*session, error) {
 	url, token := os.Getenv("BELAY_URL"), cmp.Or(os.Getenv("BELAY_TOKEN"), os.Getenv("BELAY_RUN_TOKEN"))
 	if url != "" && token != "" {
 		return &session{Client: client.New(url, token), app: a}, nil
+	}
+	if a.onlyLooking {
+		return a.lookAtOwnServer(url, token)
 	}
 	h, err := openHome()
 	if err != nil {
@@ -69,6 +81,30 @@ func (a *app) connect(ctx context.Context) (*session, error) {
 	}
 	s.Client = client.New(url, token)
 	return s, nil
+}
+
+var errNoServer = errors.New("no server is running")
+
+// lookAtOwnServer takes no lock, so it never waits for a server that is starting or stopping.
+func (a *app) lookAtOwnServer(url, token string) (*session, error) {
+	dir, err := homeDir()
+	if err != nil {
+		return nil, err
+	}
+	h := home.Home(dir)
+	if url != "" {
+		if err := requireOwnServer(h, url); err != nil {
+			return nil, err
+		}
+	}
+	running, err := h.Running()
+	if running == nil || err != nil {
+		return nil, cmp.Or(err, errNoServer)
+	}
+	if token == "" {
+		token, err = h.Read(home.OperatorTokenFile)
+	}
+	return &session{Client: client.New(running.URL, token), app: a}, err
 }
 
 // requireOwnServer keeps the operator's token from going to any server but the one that made it.
@@ -124,12 +160,19 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 		return org.Company{}, err
 	}
 	if wanted := cmp.Or(s.app.company, os.Getenv("BELAY_COMPANY")); wanted != "" && !s.app.demo {
-		return pick(companies, "company", wanted, func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} })
+		company, err := pick(companies, "company", wanted, companyNoun.names)
+		if fault.Is(err, fault.NotFound) {
+			err = fmt.Errorf("%w; see `belay company list`", err)
+		}
+		return company, err
 	}
 	// The demo keeps to a company of its own, so that a person's first task is TASK-1.
 	demo := s.app.demo
 	if at := slices.IndexFunc(companies, func(c org.Company) bool { return demo == (c.IssuePrefix == demoCompany.IssuePrefix) }); at >= 0 {
 		return companies[at], nil
+	}
+	if s.app.onlyLooking {
+		return org.Company{}, fault.New(fault.NotFound, "there is no company yet")
 	}
 	draft := org.CompanyDraft{Name: "Personal", IssuePrefix: "TASK"}
 	if demo {
@@ -156,7 +199,13 @@ func postIn[T any](ctx context.Context, s *session, route string, body any) (non
 	return client.Post[T](ctx, s.Client, path, body)
 }
 
-// pick finds the one item that has wanted among its names, in any letter case. Its first name is its id.
+// shortID is the end of an id, since its start is only its time.
+func shortID(id string) string { return id[max(len(id)-8, 0):] }
+
+var isShortID = regexp.MustCompile(`^[0-9a-fA-F]{8}$`).MatchString
+
+// pick finds the one item that has wanted among its names, in any letter case. Its first name is its id,
+// whose short form does too if it is no item's name.
 func pick[T any](items []T, kind, wanted string, names func(T) []string) (found T, err error) {
 	var ids []string
 	for _, item := range items {
@@ -164,6 +213,13 @@ func pick[T any](items []T, kind, wanted string, names func(T) []string) (found 
 			if strings.EqualFold(name, strings.TrimSpace(wanted)) {
 				found, ids = item, append(ids, names(item)[0])
 				break
+			}
+		}
+	}
+	if len(ids) == 0 && isShortID(wanted) {
+		for _, item := range items {
+			if id := names(item)[0]; strings.EqualFold(shortID(id), wanted) {
+				found, ids = item, append(ids, id)
 			}
 		}
 	}

@@ -72,7 +72,7 @@ func originLabel(o skill.Origin) string {
 func (a *app) skillList() *cobra.Command {
 	var agent string
 	command := &cobra.Command{
-		Use: "list", Short: "List skills", Args: cobra.NoArgs,
+		Use: "list", Short: "List skills", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			if agent != "" {
 				return s.changeAssignments(ctx, agent, nil)

@@ -67,8 +67,6 @@ func (a *app) skillAdd() *cobra.Command {
 	command := &cobra.Command{
 		Use: "add SOURCE", Short: "Import every skill of a folder, a zip, a tar.gz or a git URL", Args: exactly("SOURCE"),
 		Long: "Import skills. Nothing of the source is run. A bad skill does not stop the others, but makes the exit status 1.",
-		Example: `belay skill add ./skills/testing --agent reviewer
-belay skill add https://example.com/team/skills.git --ref v2 --path skills/deploy`,
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			request, err := flags.requestFor(args[0])
 			if err != nil {
@@ -76,7 +74,7 @@ belay skill add https://example.com/team/skills.git --ref v2 --path skills/deplo
 			}
 			agentIDs := make([]string, len(agents))
 			for i, name := range agents {
-				if agentIDs[i], err = s.findAgentID(ctx, name); err != nil {
+				if agentIDs[i], err = agentNoun.id(ctx, s, name); err != nil {
 					return err
 				}
 			}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -18,7 +17,7 @@ import (
 
 func (a *app) skillAssign() *cobra.Command {
 	return &cobra.Command{
-		Use: "assign AGENT SKILL[@VERSION]...", Short: "Give skills to an agent; with no version, each run gets the newest", Args: cobra.MinimumNArgs(2),
+		Use: "assign AGENT SKILL[@VERSION]...", Short: "Give skills to an agent; with no version, each run gets the newest", Args: atLeast(2),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
 				for _, wanted := range args[1:] {
@@ -36,7 +35,7 @@ func (a *app) skillAssign() *cobra.Command {
 
 func (a *app) skillUnassign() *cobra.Command {
 	return &cobra.Command{
-		Use: "unassign AGENT SKILL...", Short: "Take skills off an agent", Args: cobra.MinimumNArgs(2),
+		Use: "unassign AGENT SKILL...", Short: "Take skills off an agent", Args: atLeast(2),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
 				for _, key := range args[1:] {
@@ -58,18 +57,9 @@ func (a *app) skillUnassign() *cobra.Command {
 	}
 }
 
-func (s *session) findAgentID(ctx context.Context, name string) (string, error) {
-	agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
-	if err != nil {
-		return "", err
-	}
-	agent, err := pick(agents, "agent", name, agentNames)
-	return agent.ID, err
-}
-
 // changeAssignments prints an agent's skills after a change, which may be nil.
 func (s *session) changeAssignments(ctx context.Context, agent string, change func([]skill.Assignment) ([]skill.Assignment, error)) error {
-	id, err := s.findAgentID(ctx, agent)
+	id, err := agentNoun.id(ctx, s, agent)
 	if err != nil {
 		return err
 	}
@@ -84,8 +74,21 @@ func (s *session) changeAssignments(ctx context.Context, agent string, change fu
 		return err
 	}
 	return printList(s.app, skills, agent+" has no skills.", []string{"SKILL", "VERSION"}, func(one skill.Assignment) []string {
-		return []string{one.Key, cmp.Or(control.Text(one.VersionID), "newest")}
+		return []string{one.Key, s.versionOf(ctx, one)}
 	})
+}
+
+// versionOf falls back on the version's id, as for a skill that was deleted.
+func (s *session) versionOf(ctx context.Context, one skill.Assignment) string {
+	if one.VersionID == nil {
+		return "newest"
+	}
+	if found, _, err := s.findSkill(ctx, one.Key); err == nil {
+		if version, err := client.Get[skill.Version](ctx, s.Client, client.Path("/api/skills/%s/versions/%s", found.ID, *one.VersionID)); err == nil {
+			return versionLabel(version.Number)
+		}
+	}
+	return *one.VersionID
 }
 
 // holdersOf names the agents that are assigned a key.

@@ -35,7 +35,7 @@ func (a *app) skillInspect() *cobra.Command {
 
 func (a *app) printFound(skills []skill.Found) error {
 	if a.json {
-		return a.out.json(skills)
+		return a.out.json(append([]skill.Found{}, skills...))
 	}
 	for _, one := range skills {
 		a.out.styled(bold, "%s", one.Name)

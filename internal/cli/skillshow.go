@@ -19,7 +19,7 @@ import (
 func (a *app) skillShow() *cobra.Command {
 	var original bool
 	command := &cobra.Command{
-		Use: "show SKILL[@VERSION] [FILE]", Short: "Show a skill with its versions and files, or print one file", Args: cobra.RangeArgs(1, 2),
+		Use: "show SKILL[@VERSION] [FILE]", Short: "Show a skill with its versions and files, or print one file", Args: between(1, 2),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			found, asked, err := s.findSkill(ctx, args[0])
 			if err != nil {
@@ -97,14 +97,11 @@ func (s *session) printSkillFile(ctx context.Context, route string) error {
 		return out.json(file)
 	case out.terminal && file.Encoding == skill.EncodingBase64:
 		return fault.New(fault.Usage, "%s is not text; redirect the output to a file", file.Path)
-	case out.terminal:
-		out.write(plain, file.Content)
-		return nil
 	case file.Encoding == skill.EncodingBase64:
 		if data, err = base64.StdEncoding.DecodeString(file.Content); err != nil {
 			return err
 		}
 	}
-	_, err = out.w.Write(data)
+	_, err = out.verbatim().Write(data)
 	return err
 }

@@ -86,7 +86,7 @@ func (a *app) printUpdated(updated skill.Updated) {
 
 func (a *app) skillDiff() *cobra.Command {
 	return &cobra.Command{
-		Use: "diff SKILL [FROM [TO]]", Short: "Show how two versions differ; by default, the newest two", Args: cobra.RangeArgs(1, 3),
+		Use: "diff SKILL [FROM [TO]]", Short: "Show how two versions differ; by default, the newest two", Args: between(1, 3),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			found, err := s.findWholeSkill(ctx, args[0])
 			if err != nil {

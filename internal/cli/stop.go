@@ -7,7 +7,7 @@ func (a *app) stopCommand() *cobra.Command {
 		Use:   "stop",
 		Short: "Stop this machine's server",
 		Long:  "Stop the server that uses BELAY_HOME. Its live runs keep their work, and go on when a server next starts.",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(*cobra.Command, []string) error {
 			h, err := openHome()
 			if err != nil {
@@ -17,11 +17,18 @@ func (a *app) stopCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			result := struct {
+				Stopped bool `json:"stopped"`
+			}{running != nil}
 			if running == nil {
-				a.err.line("No server is running on %s.", h)
-				return nil
+				return a.report(result, "No server is running on %s.", h)
 			}
-			return stopServer(h, running.PID)
+			progress := a.showProgress("Stopping the server")
+			err = stopServer(h, running.PID)
+			if progress.end(); err != nil {
+				return err
+			}
+			return a.report(result, "Stopped the server at %s.", running.URL)
 		},
 	}
 }

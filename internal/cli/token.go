@@ -31,21 +31,20 @@ func (a *app) tokenCommand() *cobra.Command {
 		}
 		return printList(a, tokens, "No tokens. Make one with: belay token add NAME --user USER", []string{"NAME", "ACTS AS", "CREATED", "ID"},
 			func(t org.Token) []string {
-				return []string{t.Name, names.of(t.AgentID, t.UserID, ""), when(t.CreatedAt), t.ID}
+				return []string{t.Name, names.of(t.AgentID, t.UserID, ""), when(t.CreatedAt), shortID(t.ID)}
 			})
 	})
-	return group("token", "Manage users' tokens and agents' keys", list, n.show(a), n.rm(a), a.tokenAdd(),
+	return group("token", "Manage users' tokens and agents' keys", list, n.show(a), a.tokenAdd(),
 		n.edit(a, &label, func(f *form) {
 			f.command.Flags().StringVar(&label.Name, "name", "", "its new name")
 			f.when("name", func(context.Context, *session) error { return nil })
-		}))
+		}), n.rm(a))
 }
 
 func (a *app) tokenAdd() *cobra.Command {
 	var user, agent string
 	command := &cobra.Command{
 		Use: "add NAME", Short: "Make a token, and print it this once", Args: exactly("NAME"),
-		Example: "belay token add laptop --user ada@example.com\nbelay token add ci --agent codex",
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			token, err := s.makeToken(ctx, org.TokenLabel{Name: args[0]}, user, agent)
 			if err != nil {

@@ -20,8 +20,7 @@ func (a *app) usageCommand() *cobra.Command {
 	var by []string
 	var from, to, agent, project control.Clearable
 	command := &cobra.Command{
-		Use: "usage", Short: "Show what runs have used and cost", Args: cobra.NoArgs,
-		Example: "belay usage --by day,model --from 2027-01-01",
+		Use: "usage", Short: "Show what runs have used and cost", Args: noArgs,
 	}
 	command.Flags().StringSliceVar(&by, "by", []string{"agent", "model"}, "group by agent, project, model or day")
 	f := newForm(command, func(f *form) {

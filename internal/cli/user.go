@@ -24,12 +24,12 @@ func (a *app) userCommand() *cobra.Command {
 		f.clearable(&to.Email, "email", "their address", nil)
 		f.text(&to.Role, "role", "owner, member or viewer")
 	}
-	return group("user", "Manage the company's people", n.list(a), n.show(a), n.rm(a), a.userInvite(),
+	return group("user", "Manage the company's people", n.list(a), n.show(a),
 		n.add(a, &draft.Name, &draft, func(f *form) { flags(f, &draft.UserFields) }),
 		n.edit(a, &patch, func(f *form) {
 			f.text(&patch.Name, "name", "their new name")
 			flags(f, &patch.UserFields)
-		}))
+		}), n.rm(a), a.userInvite())
 }
 
 // actorNames maps the ids of a company's agents and users to their names.

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/attest"
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/fault"
 )
@@ -20,10 +19,9 @@ func (a *app) verifyCommand() *cobra.Command {
 	var checkpoints []string
 	var attestation, key string
 	command := &cobra.Command{
-		Use: "verify", Short: "Check the activity log, blobs and bundles, or an attestation", Args: cobra.NoArgs,
+		Use: "verify", Short: "Check the activity log, blobs and bundles, or an attestation", Args: noArgs,
 		Long: "Check the activity log, its checkpoints, the blobs and the cached bundles, and name the first thing that is wrong. " +
 			"With --attestation, check that file instead, with no server.",
-		Example: "belay verify --checkpoint monday.json\nbelay verify --attestation run.json --key belay.pem",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An empty value, as from an unset variable, must not turn one check into the other.
 			if cmd.Flags().Changed("attestation") || cmd.Flags().Changed("key") {
@@ -62,7 +60,7 @@ func (s *session) verify(ctx context.Context, request proof.VerifyRequest) (err 
 			return err
 		}
 	}
-	report, err := client.Post[proof.Report](ctx, s.Client, path, request)
+	report, err := postSlowly[proof.Report](ctx, s, "Verifying", path, request)
 	switch {
 	case err != nil:
 		return err

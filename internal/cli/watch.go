@@ -91,11 +91,7 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 	} else if w.last.ID != "" {
 		w.show.styled(bold, "\nRunning again (%s)", next.WakeReason)
 	}
-	unstarted := time.AfterFunc(2*time.Second, func() {
-		if queued, err := client.Get[run.Run](ctx, w.Client, client.Path("/api/runs/%s", next.ID)); err == nil && queued.Live() {
-			w.app.err.styled(dim, "Waiting for %s…", cmp.Or(queued.WaitingFor, "the workspace"))
-		}
-	})
+	unstarted := w.noteLongWait(ctx, next.ID)
 	defer unstarted.Stop()
 	t := &transcript{out: w.show}
 	ended, err := w.Follow(ctx, next.ID, func(event run.Event) {

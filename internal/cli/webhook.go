@@ -90,6 +90,7 @@ func (s *session) sendForSecret(ctx context.Context, done, path string, body any
 const deliveryWait = 100 * time.Millisecond
 
 func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
+	progress := s.app.showProgress("Sending a test to " + w.Name)
 	sent, err := client.Post[webhook.Delivery](ctx, s.Client, webhookNoun.path(w)+"/test", nil)
 	for err == nil && sent.Status == webhook.Pending {
 		time.Sleep(deliveryWait)
@@ -101,7 +102,7 @@ func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 			err = fmt.Errorf("the test's outcome is no longer kept; see `belay webhook deliveries %s`", w.ID)
 		}
 	}
-	switch {
+	switch progress.end(); {
 	case err != nil:
 		return err
 	case sent.Status == webhook.Failed:

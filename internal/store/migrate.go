@@ -30,12 +30,16 @@ func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, options .
 	current, known, err := provider.GetVersions(ctx)
 	switch {
 	case err == nil && current > known:
-		return fault.New(fault.Conflict,
-			"it was written by a newer Belay (schema %d; this one knows %d) and is unchanged; upgrade belay to open it", current, known)
+		return newerSchema(current, known)
 	case upErr != nil:
 		return fmt.Errorf("migrate: %w", upErr)
 	case err != nil:
 		return fmt.Errorf("read the schema's version: %w", err)
 	}
 	return nil
+}
+
+func newerSchema(current, known int64) error {
+	return fault.New(fault.Conflict,
+		"it was written by a newer Belay (schema %d; this one knows %d) and is unchanged; upgrade belay to open it", current, known)
 }

@@ -30,6 +30,9 @@ func TestDatabaseFromANewerBelayIsRefusedUnchanged(t *testing.T) {
 		}
 		before, _ := os.ReadFile(path)
 
+		if _, err := Probe(t.Context(), url, path); !fault.Is(err, fault.Conflict) {
+			t.Errorf("a probe got %v, want a conflict", err)
+		}
 		_, err := Open(t.Context(), url, path)
 		if !fault.Is(err, fault.Conflict) || !strings.Contains(err.Error(), "newer Belay") || !strings.Contains(err.Error(), "upgrade") || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line that says to upgrade", err)

@@ -3,34 +3,98 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	neturl "net/url"
+	"time"
 
 	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"github.com/belay/belay/internal/store/db"
 )
 
-// Probe checks that Open's database answers, and that an SQLite file is sound. It changes nothing.
-func Probe(ctx context.Context, url, path string) error {
+// probePatience is how long a PostgreSQL server may take to answer a probe.
+const probePatience = 15 * time.Second
+
+// Sealed is what a database holds of secrets and signing keys, which only its master key opens.
+type Sealed struct {
+	Secrets     []db.Secret
+	SigningKeys []db.SigningKey
+}
+
+// Probe checks that Open's database answers, that an SQLite file is sound, and that the schema is
+// not a newer Belay's. It changes nothing.
+func Probe(ctx context.Context, url, path string) (Sealed, error) {
 	if url != "" {
 		config, err := parsePostgresURL(url)
 		if err != nil {
-			return err
+			return Sealed{}, err
 		}
 		pool := stdlib.OpenDB(*config)
 		defer pool.Close()
-		return pool.PingContext(ctx)
+		ctx, cancel := context.WithTimeout(ctx, probePatience)
+		defer cancel()
+		return probeContent(ctx, pool, "SELECT to_regclass('goose_db_version') IS NOT NULL")
 	}
 	pool, err := connectSQLite(path, 1, neturl.Values{"_pragma": {"busy_timeout(10000)", "query_only(ON)"}})
 	if err != nil {
-		return err
+		return Sealed{}, err
 	}
 	defer pool.Close()
 	var verdict sql.NullString
 	if err := pool.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return Sealed{}, fmt.Errorf("%s: %w", path, err)
 	}
 	if verdict.String != "ok" {
-		return fmt.Errorf("%s is damaged: %s", path, verdict.String)
+		return Sealed{}, fmt.Errorf("%s is damaged: %s", path, verdict.String)
 	}
-	return nil
+	return probeContent(ctx, pool, "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'goose_db_version'")
+}
+
+// probeContent reads nothing sealed from an older schema, whose tables may differ.
+func probeContent(ctx context.Context, pool *sql.DB, everMigrated string) (sealed Sealed, err error) {
+	var migrated bool
+	if err := pool.QueryRowContext(ctx, everMigrated).Scan(&migrated); err != nil || !migrated {
+		return sealed, err
+	}
+	var current int64
+	if err := pool.QueryRowContext(ctx, "SELECT coalesce(max(version_id), 0) FROM goose_db_version").Scan(&current); err != nil {
+		return sealed, err
+	}
+	known, err := newestMigration()
+	switch {
+	case err != nil || current < known:
+		return sealed, err
+	case current > known:
+		return sealed, newerSchema(current, known)
+	}
+	var secretsErr error
+	sealed.Secrets, secretsErr = probeRows(ctx, pool, "SELECT company_id, key, sealed FROM secrets", func(s *db.Secret) []any { return []any{&s.CompanyID, &s.Key, &s.Sealed} })
+	sealed.SigningKeys, err = probeRows(ctx, pool, "SELECT id, sealed FROM signing_keys", func(k *db.SigningKey) []any { return []any{&k.ID, &k.Sealed} })
+	return sealed, errors.Join(secretsErr, err)
+}
+
+func newestMigration() (int64, error) {
+	files, err := migrations.ReadDir("migrations")
+	if err != nil {
+		return 0, err
+	}
+	return goose.NumericComponent(files[len(files)-1].Name())
+}
+
+func probeRows[T any](ctx context.Context, pool *sql.DB, query string, fields func(*T) []any) (all []T, err error) {
+	rows, err := pool.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
 }

@@ -1,19 +1,22 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 )
 
 // progressTick is also how long work may take before anything is shown.
 const progressTick = 500 * time.Millisecond
 
-// progress is one line on a terminal that says how long work has taken. What is written to it counts as sent.
+// progress is one line on a terminal that says how long work has taken. What is written to it counts as transferred.
 type progress struct {
 	sent    atomic.Int64
 	done    chan struct{}
@@ -22,11 +25,17 @@ type progress struct {
 
 func (a *app) showProgress(label string) *progress {
 	p := &progress{done: make(chan struct{})}
-	if a.err.terminal {
+	if a.err.terminal && os.Getenv("TERM") != "dumb" {
 		// A line that wraps could not be rewritten.
 		p.showing.Go(func() { p.show(a.err, control.Clip(oneLine(label), 50)) })
 	}
 	return p
+}
+
+// postSlowly is a post that may take long enough to need a line of progress.
+func postSlowly[T any](ctx context.Context, s *session, label, path string, body any) (T, error) {
+	defer s.app.showProgress(label).end()
+	return client.Post[T](ctx, s.Client, path, body)
 }
 
 func (p *progress) show(to *printer, label string) {
@@ -43,7 +52,7 @@ func (p *progress) show(to *printer, label string) {
 		}
 		line := fmt.Sprintf("%s  %s", label, time.Since(began).Truncate(time.Second))
 		if sent := p.sent.Load(); sent > 0 {
-			line += fmt.Sprintf(", %.1f MiB sent", float64(sent)/(1<<20))
+			line += fmt.Sprintf(", %.1f MiB", float64(sent)/(1<<20))
 		}
 		width = max(width, len(line))
 		_, _ = io.WriteString(to.w, "\r")

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/skill"
+)
+
+// newestOffered bounds the issues and runs that a completion reads.
+const newestOffered = 200
+
+// candidate is an entity that a completion may offer.
+type candidate struct{ id, name, about string }
+
+type candidateList func(context.Context, *session) ([]candidate, error)
+
+// candidatesOf returns what lists the values of a usage's word, or nil.
+func candidatesOf(argument string) candidateList {
+	return map[string]candidateList{
+		"AGENT": agentNoun.candidates, "APPROVAL": approvalNoun.candidates, "ASSET": assetNoun.candidates, "BUDGET": budgetNoun.candidates,
+		"COMPANY": companyNoun.candidates, "CONNECTION": connectionNoun.candidates, "CONNECTOR": connectorNoun.candidates,
+		"NOTICE": noticeNoun.candidates, "PRICE": priceNoun.candidates, "PROJECT": projectNoun.candidates, "ROUTINE": routineNoun.candidates,
+		"RUNNER": runnerNoun.candidates, "RUNTIME": runtimeNoun.candidates, "SECRET": secretNoun.candidates, "TOKEN": tokenNoun.candidates,
+		"TRUSTED": trustNoun.candidates, "USER": userNoun.candidates, "WEBHOOK": webhookNoun.candidates,
+		"ISSUE": issueCandidates, "RUN": runCandidates, "SKILL": skillCandidates, "TRIGGER": triggerCandidates,
+	}[argument]
+}
+
+func candidatesFrom[T any](items []T, describe func(T) candidate) []candidate {
+	candidates := make([]candidate, len(items))
+	for i, item := range items {
+		candidates[i] = describe(item)
+	}
+	return candidates
+}
+
+func (n noun[T]) candidates(ctx context.Context, s *session) ([]candidate, error) {
+	items, err := n.all(ctx, s)
+	return candidatesFrom(items, func(item T) candidate { return candidate{id: n.names(item)[0], name: n.label(item)} }), err
+}
+
+func issueCandidates(ctx context.Context, s *session) ([]candidate, error) {
+	issues, err := listIn[issue.Issue](ctx, s, "/issues", nil, newestOffered)
+	return candidatesFrom(issues, func(i issue.Issue) candidate { return candidate{i.ID, i.Identifier, i.Title} }), err
+}
+
+// runCandidates offers an issue for its newest run, and a short id for each earlier one.
+func runCandidates(ctx context.Context, s *session) ([]candidate, error) {
+	runs, err := listIn[run.Run](ctx, s, "/runs", nil, newestOffered)
+	taken := map[string]bool{"": true}
+	return candidatesFrom(runs, func(r run.Run) candidate {
+		if taken[r.IssueIdentifier] {
+			return candidate{r.ID, shortID(r.ID), r.IssueIdentifier + " " + r.Status}
+		}
+		taken[r.IssueIdentifier] = true
+		return candidate{r.ID, r.IssueIdentifier, r.Status}
+	}), err
+}
+
+func skillCandidates(ctx context.Context, s *session) ([]candidate, error) {
+	skills, err := s.listSkills(ctx)
+	return candidatesFrom(skills, func(one skill.Skill) candidate { return candidate{one.ID, one.Key, one.Description} }), err
+}
+
+func triggerCandidates(ctx context.Context, s *session) ([]candidate, error) {
+	triggers, err := s.allTriggers(ctx)
+	return candidatesFrom(triggers, func(t routine.Trigger) candidate { return candidate{t.ID, triggerNames(t)[1], t.Kind} }), err
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"fmt"
+	"go/scanner"
+	"go/token"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/server"
+)
+
+type setting struct{ name, fallback, about string }
+
+// settings is the source of docs/settings.md. Belay sets the variables of a section that is given.
+var settings = []struct {
+	title    string
+	given    bool
+	settings []setting
+}{
+	{"Commands", false, []setting{
+		{"BELAY_HOME", "~/.belay", "where [everything is kept](cli.md#belay_home)"},
+		{"BELAY_URL", "", "the server, if not the home's own"},
+		{"BELAY_TOKEN", "", "the caller. Without it the home's `operator.token` is used, which is sent only to the home's own server"},
+		{"BELAY_COMPANY", "", "the company, by name, prefix or id, if not the first (`--company`)"},
+	}},
+	{"The server", false, []setting{
+		{"BELAY_ADDR", server.DefaultAddr, "where `belay serve` listens (`--addr`)"},
+		{"BELAY_AUTH", "token", "or [`local-trusted`](tracker.md#without-tokens) (`--auth`)"},
+		{"BELAY_PUBLIC_URL", "", "where browsers reach the server, if not at its address; its host is allowed too"},
+		{"BELAY_ALLOWED_HOSTS", "", "more names that requests may use as `Host`, separated by commas"},
+		{"BELAY_DATABASE_URL", "", "`postgres://USER:PASSWORD@HOST/DATABASE`, in place of SQLite. Give it a password: agents can reach loopback"},
+		{"BELAY_BLOB_URL", "", "must be unset, since blobs are kept only in `BELAY_HOME`"},
+		{"BELAY_MASTER_KEY", "", "encrypts secrets, in place of `master.key`; at least 32 random characters"},
+		{"BELAY_API_TOOLS_ENABLED", "true", "`false` takes the [API tools](tools.md#the-api-tools) from every run"},
+		{"BELAY_API_TOOLS_COMPANY_IDS", "", "the only companies that have them, if not all"},
+		{"BELAY_RUN_MAX_RECEIPTS", "10000", "how many mutations a run may make"},
+		{"BELAY_CAPTURE_RESPONSE_MAX_BYTES", fmt.Sprint(capture.DefaultLimits.ResponseBytes), "the size of one [large result](large-results.md)"},
+		{"BELAY_CAPTURE_RUN_MAX_BYTES", fmt.Sprint(capture.DefaultLimits.RunBytes), "the size of a run's large results together"},
+		{"BELAY_CAPTURE_COMPANY_MAX_BYTES", fmt.Sprint(capture.DefaultLimits.CompanyBytes), "the size of a company's"},
+		{"BELAY_LEASE_SECONDS", "60", "how long a silent runner keeps a run"},
+		{"BELAY_IDLE_SECONDS", "60", "how long an idle background server stays"},
+		{"BELAY_CONNECTOR_IDLE_SECONDS", "300", "how long a connector's process stays without a call"},
+	}},
+	{"A runner, and the server's own", false, []setting{
+		{"BELAY_RUNNER_TOKEN", "", "the token with which [`belay runner`](runners.md) dials"},
+		{"BELAY_RUNNER_LABELS", "", "its labels, as `KEY=VALUE` separated by commas (`--label`)"},
+		{"BELAY_MAX_RUNS", "8", "how many runs may be live at once (`--max-runs`)"},
+		{"BELAY_REQUIRE_SANDBOX", "false", "`true` refuses to start unless all of the [sandbox](sandbox.md) is enforced (`--require-sandbox`)"},
+		{"BELAY_LANDLOCK_ABI", "", "the newest Landlock version to use, if not the kernel's; 0 turns the sandbox off"},
+	}},
+	{"Given to a run", true, []setting{
+		{"BELAY_URL", "", "the server"},
+		{"BELAY_TOOLS_URL", "", "the run's [tool endpoint](tools.md)"},
+		{"BELAY_RUN_TOKEN", "", "the run's token, for both"},
+		{"BELAY_RUN_ID", "", "the run's id"},
+		{"BELAY_ISSUE", "", "its issue's identifier"},
+		{"BELAY_INSTRUCTIONS", "", "the entry file of the agent's instructions"},
+		{"BELAY_SKILLS_DIR", "", "a folder with an entry for each skill"},
+		{"BELAY_AGENT_DIR", "", "the working copy of its [instructions](context.md#instructions), if the agent has one"},
+	}},
+	{"Given to a connector", true, []setting{
+		{"BELAY_CONNECTOR_KEY", "", "its release's key"},
+		{"BELAY_CONNECTOR_CONNECTION_ID", "", "the connection that it serves"},
+		{"BELAY_CONNECTOR_LANGUAGE", "", "its runtime's kind"},
+		{"BELAY_CONNECTOR_STATE_DIR", "", "a folder that it may write, and that is kept"},
+	}},
+	{"Belay's own tests", false, []setting{
+		{"BELAY_TEST_DATABASE_URL", "", "a PostgreSQL server whose user may create databases"},
+		{"BELAY_TEST_AGENTS", "", "an npm prefix with the agents, in place of `.tools/agents`"},
+	}},
+}
+
+// variablesInCode maps each BELAY_ name in a string of the module's code to a file that has it.
+func variablesInCode(t *testing.T) map[string]string {
+	variable, found := regexp.MustCompile(`\bBELAY_[A-Z0-9_]*[A-Z0-9]\b`), map[string]string{}
+	read := func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		code, err := os.ReadFile(path)
+		var tokens scanner.Scanner
+		tokens.Init(token.NewFileSet().AddFile(path, -1, len(code)), code, nil, 0)
+		for _, kind, text := tokens.Scan(); kind != token.EOF; _, kind, text = tokens.Scan() {
+			if kind == token.STRING {
+				for _, name := range variable.FindAllString(text, -1) {
+					found[name] = path
+				}
+			}
+		}
+		return err
+	}
+	for _, dir := range []string{"../../cmd", "../../internal"} {
+		if err := filepath.WalkDir(dir, read); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return found
+}
+
+func TestTheSettingsAreTheVariablesOfTheCode(t *testing.T) {
+	inCode, listed := variablesInCode(t), map[string]bool{}
+	for _, section := range settings {
+		for _, s := range section.settings {
+			if listed[s.name] = true; inCode[s.name] == "" {
+				t.Errorf("no code uses %s", s.name)
+			}
+		}
+	}
+	for name, path := range inCode {
+		if !listed[name] {
+			t.Errorf("%s uses %s; add it to the settings here, and run: make generate", path, name)
+		}
+	}
+}
+
+func TestEachListedDefaultIsTheServers(t *testing.T) {
+	defaults := map[string]string{}
+	for _, section := range settings {
+		for _, s := range section.settings {
+			defaults[s.name] = s.fallback
+		}
+	}
+	unset, _ := server.ConfigFrom(func(string) string { return "" })
+	listed, err := server.ConfigFrom(func(name string) string { return defaults[name] })
+	if difference := cmp.Diff(unset, listed); err != nil || difference != "" {
+		t.Errorf("%v\n%s", err, difference)
+	}
+}
