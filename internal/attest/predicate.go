@@ -12,12 +12,12 @@ const PredicateType = "https://github.com/belay/belay/attestation/run/v1
 
 // Predicate is how a commit came about.
 type Predicate struct {
-	Run        Run           `json:"run"`
-	PromptDigest string `json:"promptDigest"`
-	BaseCommit string        `json:"baseCommit"`
-	Context    Context       `json:"context"`
-	Provider   Provider      `json:"provider"`
-	Sandbox    *wire.Sandbox `json:"sandbox"`
+	Run          Run           `json:"run"`
+	PromptDigest string        `json:"promptDigest"`
+	BaseCommit   string        `json:"baseCommit"`
+	Context      Context       `json:"context"`
+	Provider     Provider      `json:"provider"`
+	Sandbox      *wire.Sandbox `json:"sandbox"`
 	// Check is nil if none ran.
 	Check    *Check   `json:"check"`
 	Receipts Receipts `json:"receipts"`
@@ -49,7 +49,7 @@ type Provider struct {
 
 // Check is the outcome of the project's check.
 type Check struct {
-	Command string `json:"command"`
+	Command      string `json:"command"`
 	Passed       bool   `json:"passed"`
 	OutputDigest string `json:"outputDigest"`
 }

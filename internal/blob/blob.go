@@ -12,6 +12,9 @@ import (
 // ErrNotFound is wrapped by every error about a key that holds nothing.
 var ErrNotFound = errors.New("no such blob")
 
+// ErrUnavailable is wrapped by an error that says nothing of the blob, and that a later try may not have.
+var ErrUnavailable = errors.New("the blob store is unavailable")
+
 // Store keeps blobs. Its methods are safe for concurrent use.
 //
 // A key is up to 512 bytes of segments joined by slashes. A segment is up to 255 ASCII letters,

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"os"
 
@@ -47,7 +46,7 @@ func (f *hostFlags) settings() (server.Config, error) {
 	if f.command.Flags().Changed("require-sandbox") {
 		config.Sandbox.Required = f.requireSandbox
 	}
-	config.Version, config.Log = version(), slog.New(slog.NewTextHandler(os.Stderr, nil))
+	config.Version = version()
 	config.Home, err = openHome()
 	return config, err
 }

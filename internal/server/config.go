@@ -3,6 +3,7 @@ package server
 import (
 	"log/slog"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/control/retention"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/server/home"
@@ -35,7 +37,10 @@ type Config struct {
 	Background bool
 	IdleAfter  time.Duration
 
-	DatabaseURL string
+	// DatabaseURL and BlobURL are empty for SQLite and files in the home.
+	DatabaseURL, BlobURL string
+	Retention            retention.Periods
+	MetricsToken         string
 	// MasterKey encrypts secrets. Without one, the home's key file is used.
 	MasterKey string
 	// PublicURL is where people's browsers reach the server, if not at its own address.
@@ -64,6 +69,9 @@ func ConfigFrom(getenv func(string) string) (Config, error) {
 	env := environment{get: getenv}
 	config := Config{
 		DatabaseURL:   getenv("BELAY_DATABASE_URL"),
+		BlobURL:       strings.TrimSpace(getenv("BELAY_BLOB_URL")),
+		MetricsToken:  strings.TrimSpace(getenv("BELAY_METRICS_TOKEN")),
+		Retention:     retention.Periods{Events: env.days("BELAY_EVENT_RETENTION_DAYS"), Captures: env.days("BELAY_CAPTURE_RETENTION_DAYS")},
 		MasterKey:     strings.TrimSpace(getenv("BELAY_MASTER_KEY")),
 		AllowedHosts:  env.list("BELAY_ALLOWED_HOSTS"),
 		IdleAfter:     time.Duration(env.number("BELAY_IDLE_SECONDS", 60)) * time.Second,
@@ -95,9 +103,7 @@ func ConfigFrom(getenv func(string) string) (Config, error) {
 			config.APITools.CompanyIDs[id] = true
 		}
 	}
-	if getenv("BELAY_BLOB_URL") != "" {
-		return config, fault.New(fault.Usage, "BELAY_BLOB_URL is set, but this Belay keeps blobs only in BELAY_HOME; unset it")
-	}
+	config.Log = env.logger()
 	return config, env.err
 }
 
@@ -138,6 +144,31 @@ func (e *environment) number(name string, fallback int64) int64 {
 		e.err = fault.New(fault.Usage, "%s is %q; set it to a whole number above 0, such as %d", name, text, fallback)
 	}
 	return value
+}
+
+// days is zero if the variable is not set.
+func (e *environment) days(name string) time.Duration {
+	const day, century = 24 * time.Hour, 36_500
+	if strings.TrimSpace(e.get(name)) == "" {
+		return 0
+	}
+	return time.Duration(min(e.number(name, 90), century)) * day
+}
+
+func (e *environment) logger() *slog.Logger {
+	var level slog.Level
+	if text := strings.TrimSpace(e.get("BELAY_LOG_LEVEL")); text != "" && level.UnmarshalText([]byte(text)) != nil {
+		e.err = fault.New(fault.Usage, "BELAY_LOG_LEVEL is %q; set it to debug, info, warn or error", text)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch format := strings.ToLower(strings.TrimSpace(e.get("BELAY_LOG_FORMAT"))); format {
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	case "", "text":
+	default:
+		e.err = fault.New(fault.Usage, "BELAY_LOG_FORMAT is %q; set it to text or json", format)
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
 // landlockABI is proc.Sandbox's MaxABI.

@@ -4,13 +4,12 @@ package server
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,11 +25,13 @@ import (
 	"github.com/belay/belay/internal/server/console"
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/hub"
+	"github.com/belay/belay/internal/server/metrics"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/wire"
 )
 
-const shutdownGrace = 5 * time.Second
+// shutdownGrace is how long the requests under way get to finish.
+const shutdownGrace = 10 * time.Second
 
 // Server is a server that holds its home and its port.
 type Server struct {
@@ -39,11 +40,13 @@ type Server struct {
 	url      string
 	listener net.Listener
 	traffic  traffic
+	stopping atomic.Bool
 
 	store   *store.Store
 	runs    *run.Service
 	api     *api.API
 	console *console.Console
+	metrics *metrics.Metrics
 	hub     *hub.Hub
 	runner  *runner.Runner
 
@@ -136,6 +139,8 @@ func (s *Server) Run(ctx context.Context) error {
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
 
+	context.AfterFunc(ctx, func() { s.stopping.Store(true) })
+
 	web := s.httpServer(serving)
 	group.Go(func() error {
 		if err := web.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
@@ -144,6 +149,7 @@ func (s *Server) Run(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error { return s.store.RunJobs(ctx) })
+	group.Go(func() error { return s.store.RelaySignals(serving, s.config.Log) })
 	if s.config.StartsRuns() {
 		group.Go(func() error { return s.runs.Dispatch(ctx) })
 	}
@@ -187,24 +193,4 @@ func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) err
 func (s *Server) SignInLink(ctx context.Context) (string, error) {
 	link, err := s.api.Org.CreateSignInLink(ctx, control.Actor{Type: control.ActorSystem, Operator: true}, s.api.SignInURL, org.SignInLinkDraft{})
 	return link.URL, err
-}
-
-func (s *Server) route(w http.ResponseWriter, r *http.Request) {
-	if strings.HasPrefix(r.URL.Path+"/", "/api/") {
-		s.api.ServeHTTP(w, r)
-	} else {
-		s.console.ServeHTTP(w, r)
-	}
-}
-
-func (s *Server) httpServer(serving context.Context) *http.Server {
-	name, _, _ := net.SplitHostPort(s.config.Addr)
-	allowed := append(slices.Clone(s.config.AllowedHosts), strings.ToLower(name))
-	return &http.Server{
-		Handler:           s.traffic.watch(onlyOwnHosts(allowed, http.HandlerFunc(s.route))),
-		BaseContext:       func(net.Listener) context.Context { return serving },
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
-	}
 }

@@ -3,8 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"fmt"
 	"os"
 	"strings"
 
@@ -25,9 +23,9 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/proof"
+	"github.com/belay/belay/internal/control/retention"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
-	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/team"
@@ -38,6 +36,7 @@ import (
 	"github.com/belay/belay/internal/server/console"
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/hub"
+	"github.com/belay/belay/internal/server/metrics"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/wire"
 )
@@ -51,12 +50,12 @@ const rememberedSkillFolders = 1024
 // connect builds the services on the open store.
 func (s *Server) connect(ctx context.Context) error {
 	c := s.config
-	blobs, err := s.openBlobs()
+	blobs, err := s.openBlobs(ctx)
 	if err != nil {
 		return err
 	}
 	content := blob.NewContent(blobs)
-	secrets, err := s.openSecrets()
+	secrets, err := s.openSecrets(ctx)
 	if err != nil {
 		return err
 	}
@@ -70,7 +69,7 @@ func (s *Server) connect(ctx context.Context) error {
 	}
 	skills := &skill.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, rememberedSkillFolders), TempDir: temp}
 	connectors := &install.Service{Store: s.store, Host: &release.Host{
-		Home: string(c.Home), Dir: c.Home.Path(home.ConnectorsDir), Content: content, Env: os.Environ(), MaxABI: c.Sandbox.MaxABI,
+		ID: s.homeID, Home: string(c.Home), Dir: c.Home.Path(home.ConnectorsDir), Content: content, Env: os.Environ(), MaxABI: c.Sandbox.MaxABI,
 	}}
 	if err := connectors.Sweep(ctx); err != nil {
 		c.Log.Warn("old releases of connectors were not removed", "error", err)
@@ -102,6 +101,7 @@ func (s *Server) connect(ctx context.Context) error {
 		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines, Connectors: connectors, Team: teams,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: outside, LocalTrusted: c.LocalTrusted,
+		Ready:  func(ctx context.Context) error { return s.ready(ctx, blobs) },
 		Assets: assets, Captures: captures, Proof: proofs,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
@@ -109,6 +109,7 @@ func (s *Server) connect(ctx context.Context) error {
 		API: s.api, Org: orgs, Store: s.store, Sign: secrets.Digest, Log: c.Log,
 		LocalTrusted: c.LocalTrusted, Secure: strings.HasPrefix(c.PublicURL, "https:"),
 	})
+	s.metrics = metrics.New(metrics.Config{Store: s.store, Version: c.Version, Token: c.MetricsToken, Org: orgs})
 	tools := authority.New(authority.Config{
 		Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Access: outside, Content: content,
 		Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
@@ -118,6 +119,7 @@ func (s *Server) connect(ctx context.Context) error {
 	routines.Register(&jobs)
 	webhooks.Register(&jobs)
 	assets.Schedule(&jobs)
+	(&retention.Service{Periods: c.Retention, Store: s.store, Assets: assets, Log: c.Log}).Schedule(&jobs)
 	outside.Schedule(&jobs)
 	proofs.Schedule(&jobs)
 	if err := s.store.UseJobs(jobs, c.Log); err != nil {
@@ -136,25 +138,6 @@ func (s *Server) connect(ctx context.Context) error {
 		Providers: all.Providers(),
 	})
 	return err
-}
-
-func (s *Server) openBlobs() (blob.Store, error) {
-	disk, err := blob.NewDisk(s.config.Home.Path(home.BlobsDir))
-	if err != nil || s.config.WrapBlobs == nil {
-		return disk, err
-	}
-	return s.config.WrapBlobs(disk), nil
-}
-
-func (s *Server) openSecrets() (*secret.Service, error) {
-	key := s.config.MasterKey
-	if key == "" {
-		var err error
-		if key, err = s.config.Home.ReadOrCreate(home.MasterKeyFile, func() string { return rand.Text() + rand.Text() }); err != nil {
-			return nil, fmt.Errorf("cannot use the master key: %w", err)
-		}
-	}
-	return secret.New(s.store, key)
 }
 
 // identify gives the home its id, which is also its runner's, and its operator token.

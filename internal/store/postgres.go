@@ -3,7 +3,11 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -11,6 +15,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -41,7 +46,7 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 		_ = pool.Close()
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
-	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool)}, nil
+	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool)}, nil
 }
 
 func preparePostgres(ctx context.Context, pool *sql.DB) error {
@@ -87,3 +92,32 @@ func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *
 func (postgresEngine) queries(tx *sql.Tx) *db.Queries { return db.New(tx) }
 
 func (e postgresEngine) close() error { return e.pool.Close() }
+
+// Exclusively runs fn while no other server runs one of the same name. It is for slow work, which a unit of
+// work may not do, and holds nothing back within one server on SQLite.
+func (s *Store) Exclusively(ctx context.Context, name string, fn func() error) error {
+	if s.relay == nil {
+		return fn()
+	}
+	// A connection of its own, since fn needs the pool's. The lock goes with it, also after a crash.
+	conn, err := pgx.ConnectConfig(ctx, s.relay.config)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(context.WithoutCancel(ctx))
+	if _, err := conn.Exec(ctx, "SELECT pg_advisory_lock(hashtextextended($1, 0))", name); err != nil {
+		return err
+	}
+	return fn()
+}
+
+// Unreachable reports whether err says that the database is away for now, as during its restart.
+func Unreachable(err error) bool {
+	if failure, found := errors.AsType[*pgconn.PgError](err); found {
+		const connectionException, shutdown = "08", "57P"
+		return strings.HasPrefix(failure.Code, connectionException) || strings.HasPrefix(failure.Code, shutdown)
+	}
+	_, refused := errors.AsType[*pgconn.ConnectError](err)
+	_, broken := errors.AsType[*net.OpError](err)
+	return refused || broken || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+}

@@ -1,6 +1,10 @@
 package store
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // Topic names something that may have changed. A signal carries no data and is only a hint
 // to read the database again, so missing one delays work but never loses it.
@@ -63,4 +67,11 @@ func (s *signals) send(topics []Topic) {
 			}
 		}
 	}
+}
+
+func (s *signals) sendAll() {
+	s.mu.Lock()
+	topics := slices.Collect(maps.Keys(s.subscribers))
+	s.mu.Unlock()
+	s.send(topics)
 }

@@ -24,6 +24,8 @@ type Store struct {
 	pool    *sql.DB
 	engine  engine
 	signals signals
+	// relay is nil on SQLite.
+	relay *relay
 	// heads maps a company's id to the Link that this process last appended to its log.
 	heads sync.Map
 

@@ -66,7 +66,10 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 	if err != nil {
 		return err
 	}
-	s.signals.send(append(tx.topics, CompanyTopic(companyID)))
+	topics := append(tx.topics, CompanyTopic(companyID))
+	if s.signals.send(topics); s.relay != nil {
+		s.relay.add(topics)
+	}
 	return nil
 }
 

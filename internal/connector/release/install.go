@@ -133,7 +133,7 @@ func (h *Host) staged(connectorID string, build func(dir string) (Release, error
 	if err != nil {
 		return Release{}, err
 	}
-	r.ID = id
+	r.ID, r.HostID = id, h.ID
 	final := h.releaseDir(connectorID, id)
 	if err := os.MkdirAll(filepath.Dir(final), 0o700); err != nil {
 		return Release{}, err

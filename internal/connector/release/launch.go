@@ -33,7 +33,7 @@ func (p *Program) Commands() []connector.Command { return p.Release.Commands }
 
 // Launch plans, verifies and starts it.
 func (p *Program) Launch(ctx context.Context, l connector.Launch) (*proc.Process, error) {
-	spec, err := p.plan(l)
+	spec, err := p.plan(ctx, l)
 	if spec.Executable != nil {
 		defer spec.Executable.Close()
 	}
@@ -46,7 +46,7 @@ func (p *Program) Launch(ctx context.Context, l connector.Launch) (*proc.Process
 
 // Check is Launch without the start.
 func (p *Program) Check(l connector.Launch) error {
-	spec, err := p.plan(l)
+	spec, err := p.plan(context.Background(), l)
 	if spec.Executable != nil {
 		_ = spec.Executable.Close() // it was only read
 	}
@@ -63,7 +63,7 @@ func (p *Program) coded(err error) error {
 }
 
 // plan makes every check, in order. The caller closes the spec's Executable, also after an error.
-func (p *Program) plan(l connector.Launch) (spec proc.Spec, err error) {
+func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec, err error) {
 	entry, kind := p.Release.MCP, "MCP"
 	if l.CLI {
 		entry, kind = p.Release.CLI, "CLI"
@@ -78,6 +78,9 @@ func (p *Program) plan(l connector.Launch) (spec proc.Spec, err error) {
 		if spec.Executable, err = p.Runtime.open(&p.hashes); err != nil {
 			return spec, err
 		}
+	}
+	if err := p.Host.copyFromElsewhere(ctx, p.ConnectorID, p.Release, p.Runtime); err != nil {
+		return spec, err
 	}
 	dir := p.Host.releaseDir(p.ConnectorID, p.Release.ID)
 	held, err := p.verify(dir, entry)

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/connector"
@@ -25,17 +26,23 @@ import (
 type Host struct {
 	// Home is BELAY_HOME, which stays closed to connectors. Dir is the folder in it that holds them.
 	Home, Dir string
-	Content   *blob.Content
+	// ID tells this home from the others that share the database.
+	ID      string
+	Content *blob.Content
 	// Env is the operator's environment, for npm and for finding interpreters. No connector gets it.
 	Env []string
 	// MaxABI is proc.Sandbox's.
 	MaxABI int
+
+	copying sync.Mutex
 }
 
 // Release is an installed version of a connector.
 type Release struct {
 	// ID names its folder. A repair makes a new one, so no tree changes under a running process.
-	ID     string `json:"id"`
+	ID string `json:"id"`
+	// HostID is the home that built it. Any other builds its own copy on first use.
+	HostID string `json:"hostId,omitempty"`
 	Source string `json:"source"`
 	// Bin is the npm package's program, if the operator chose one.
 	Bin string `json:"bin,omitempty"`

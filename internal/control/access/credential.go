@@ -186,18 +186,27 @@ func (l *Line) credential(ctx context.Context, rejected string) (credential, err
 	renewed, err, _ := l.service.renewals.Do(l.row.ID+"/"+l.owner, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkLimit)
 		defer cancel()
-		c, sealed, err := l.stored(ctx)
-		if err != nil || !stale(c) {
-			return c, err
-		}
-		token, err := oauth.Refresh(ctx, *c.OAuth)
-		if err != nil {
-			return c, err
-		}
-		c.OAuth = &token
-		return c, l.service.Store.Write(ctx, l.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-			return tx.RenewCredential(ctx, db.RenewCredentialParams{ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c)})
+		var c credential
+		err := l.service.Store.Exclusively(ctx, "renew "+l.row.ID+"/"+l.owner, func() (err error) {
+			c, err = l.renew(ctx, stale)
+			return err
 		})
+		return c, err
 	})
 	return renewed.(credential), err
+}
+
+func (l *Line) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
+	c, sealed, err := l.stored(ctx)
+	if err != nil || !stale(c) {
+		return c, err
+	}
+	token, err := oauth.Refresh(ctx, *c.OAuth)
+	if err != nil {
+		return c, err
+	}
+	c.OAuth = &token
+	return c, l.service.Store.Write(ctx, l.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		return tx.RenewCredential(ctx, db.RenewCredentialParams{ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c)})
+	})
 }

@@ -93,7 +93,7 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 // passing returns trouble that the next round may not have, such as the database's. Any other
 // failure to prepare a run is a coded one, and the run's reason.
 func passing(ctx context.Context, err error) error {
-	if ctx.Err() == nil && fault.Is(err, fault.Internal) {
+	if ctx.Err() == nil && (fault.Is(err, fault.Internal) || control.Outage(err)) {
 		return err
 	}
 	return ctx.Err()

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/store"
 )
@@ -50,9 +51,7 @@ func (s *Service) Dispatch(ctx context.Context) error {
 
 // report logs a failure of work that the next round tries again.
 func (s *Service) report(ctx context.Context, work string, err error) {
-	if err != nil && ctx.Err() == nil {
-		s.Log.Error("cannot "+work, "error", err)
-	}
+	control.Report(ctx, s.Log, err, "cannot "+work)
 }
 
 func (s *Service) admitReady(ctx context.Context) error {

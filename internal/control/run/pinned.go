@@ -27,7 +27,7 @@ func (s *Service) Patch(ctx context.Context, actor control.Actor, id string) (wi
 
 // Task is the prompt that a run began with.
 type Task struct {
-	Text string `json:"text" doc:"Empty until the run starts"`
+	Text  string `json:"text" doc:"Empty until the run starts"`
 	Check string `json:"check" doc:"The project's check as it was then"`
 }
 

@@ -49,6 +49,7 @@ type Run struct {
 	NotBefore         *time.Time `json:"notBefore"`
 	WaitingFor        string     `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
 	ContextDigest     *string    `json:"contextDigest" doc:"null if the context could not be built"`
+	EventsExpiredAt   *time.Time `json:"eventsExpiredAt,omitempty" doc:"When retention removed its events and its patch"`
 	EventCount        int64      `json:"eventCount"`
 	Facts
 	CreatedAt time.Time  `json:"createdAt"`
@@ -178,7 +179,7 @@ func view(row db.Run) (Run, error) {
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, AgentID: row.AgentID,
 		Role: row.Role, WorkMode: row.WorkMode, Status: row.Status, WakeReason: row.WakeReason, Reason: control.Nullable(row.Reason),
 		Report: control.Nullable(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID, ReplayID: row.ReplayID,
-		NotBefore: control.OptionalTime(row.NotBefore), ContextDigest: control.Nullable(row.ContextDigest), EventCount: row.EventCount, Facts: facts,
+		NotBefore: control.OptionalTime(row.NotBefore), ContextDigest: control.Nullable(row.ContextDigest), EventCount: row.EventCount, EventsExpiredAt: control.OptionalTime(row.EventsExpiredAt), Facts: facts,
 		CreatedAt: control.Time(row.CreatedAt), StartedAt: control.OptionalTime(row.StartedAt), EndedAt: control.OptionalTime(row.EndedAt),
 	}, err
 }

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
@@ -9,6 +10,7 @@ import (
 	"encoding/hex"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
 )
 
 // minMasterKey keeps out passwords: the key is not stretched.
@@ -39,3 +41,19 @@ func (s *Service) Digest(data []byte) string {
 
 // owner ties a sealed value to its row, so that one copied to another row does not open.
 func owner(companyID, key string) []byte { return []byte(companyID + "/" + key) }
+
+// IsSharedKey reports whether the master key is the one that the database was first used with.
+func (s *Service) IsSharedKey(ctx context.Context) (bool, error) {
+	own := s.Digest([]byte("master key mark"))
+	first, err := s.store.GetMasterKeyMark(ctx)
+	if store.Missing(err) {
+		err = s.store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) (err error) {
+			if err := tx.InsertMasterKeyMark(ctx, own); err != nil {
+				return err
+			}
+			first, err = tx.GetMasterKeyMark(ctx)
+			return err
+		})
+	}
+	return first == own, err
+}

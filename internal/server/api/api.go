@@ -74,6 +74,8 @@ type Config struct {
 	MaxReceipts int64
 	// LocalTrusted gives a request with no token the operator's rights.
 	LocalTrusted bool
+	// Ready refuses while the server should get no requests.
+	Ready func(context.Context) error
 	// SignInURL is the console's page that takes a sign-in link's token.
 	SignInURL string
 	// TempDir holds uploads while they are handled.

@@ -50,11 +50,7 @@ func (a *API) answerFor(ctx context.Context, op *operation, err error) huma.Stat
 
 // failure is what the caller is told of err. The log gets what is withheld.
 func (a *API) failure(ctx context.Context, op *operation, err error) *fault.Error {
-	failure := fault.From(err)
-	if failure.Code == fault.Internal && ctx.Err() == nil {
-		a.Log.Error("a request failed", "operation", op.id, "error", err)
-	}
-	return failure
+	return control.Failure(ctx, a.Log, err, "a request failed", "operation", op.id)
 }
 
 // WriteError answers with the API's error body.

@@ -23,6 +23,12 @@ func (a *API) registerService() {
 			}
 			return reply(Health{Status: "ok", Version: a.Version}, nil)
 		})
+	register(a, operation{
+		id: "GET /api/ready", policy: control.PolicyRead, public: true, summary: "Check the server's readiness",
+		description: "503 while it stops, or while the database or the blob store does not answer.",
+	}, func(ctx context.Context, _ request, _ *struct{}) (*body[Health], error) {
+		return reply(Health{Status: "ok", Version: a.Version}, a.Ready(ctx))
+	})
 
 	document := sync.OnceValues(func() (json.RawMessage, error) { return json.Marshal(a.huma.OpenAPI()) })
 	register(a, operation{id: "GET /api/openapi.json", policy: control.PolicyRead, public: true, summary: "Get the OpenAPI description", tool: "search_api"},

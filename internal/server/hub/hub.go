@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/run"
@@ -92,9 +93,5 @@ func (h *Hub) Wait() {
 }
 
 func (s *session) failure(ctx context.Context, err error) *fault.Error {
-	failure := fault.From(err)
-	if failure.Code == fault.Internal && ctx.Err() == nil {
-		s.Log.Error("a runner's request failed", "runner", s.pass.RunnerID, "error", err)
-	}
-	return failure
+	return control.Failure(ctx, s.Log, err, "a runner's request failed", "runner", s.pass.RunnerID)
 }

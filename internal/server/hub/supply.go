@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/store"
@@ -26,7 +27,7 @@ func (s *session) supply(ctx context.Context, once bool) {
 			s.peer.Close()
 			return
 		} else if err != nil {
-			s.Log.Error("cannot give runs to a runner", "runner", link.Holder, "error", err)
+			control.Report(ctx, s.Log, err, "cannot give runs to a runner", "runner", link.Holder)
 		}
 		select {
 		case <-runs:

@@ -46,3 +46,9 @@ func merge(base, more M) M {
 	maps.Copy(base, more)
 	return base
 }
+
+// Through is the company as another server on the same database serves it.
+func (c Company) Through(other *Server) Company {
+	c.s = other
+	return c
+}

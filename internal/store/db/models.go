@@ -347,6 +347,11 @@ type IssueTerm struct {
 	Terms     string
 }
 
+type MasterKeyMark struct {
+	ID   int64
+	Mark string
+}
+
 type Notice struct {
 	ID         string
 	CompanyID  string
@@ -487,6 +492,7 @@ type Run struct {
 	ReplayID          *string
 	ReplayControl     bool
 	Contained         bool
+	EventsExpiredAt   int64
 }
 
 type RunBrief struct {

@@ -226,7 +226,7 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 }
 
 const listDueRuns = `-- name: ListDueRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
 WHERE r.status = 'queued' AND r.not_before <= $1 AND r.id > $2
   AND (CAST($3 AS TEXT) = '' OR r.company_id = $3)
 ORDER BY r.id LIMIT CAST($4 AS BIGINT)
@@ -292,6 +292,7 @@ func (q *Queries) ListDueRuns(ctx context.Context, arg ListDueRunsParams) ([]Lis
 			&i.Run.ReplayID,
 			&i.Run.ReplayControl,
 			&i.Run.Contained,
+			&i.Run.EventsExpiredAt,
 			&i.Settings,
 		); err != nil {
 			return nil, err
@@ -345,7 +346,7 @@ func (q *Queries) ListHosts(ctx context.Context, runnerID *string) ([]RunnerHost
 }
 
 const listLastStandardRuns = `-- name: ListLastStandardRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10
 `
 
 func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]Run, error) {
@@ -391,6 +392,7 @@ func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]R
 			&i.ReplayID,
 			&i.ReplayControl,
 			&i.Contained,
+			&i.EventsExpiredAt,
 		); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,75 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server/home"
+)
+
+// probeLimit is shorter than a load balancer waits.
+const probeLimit = 3 * time.Second
+
+// OpenBlobs opens the blob store that the settings name.
+func (c Config) OpenBlobs(ctx context.Context) (blob.Store, error) {
+	if c.BlobURL != "" {
+		return blob.NewS3(ctx, c.BlobURL)
+	}
+	return blob.NewDisk(c.Home.Path(home.BlobsDir))
+}
+
+func (s *Server) openBlobs(ctx context.Context) (blob.Store, error) {
+	blobs, err := s.config.OpenBlobs(ctx)
+	if err != nil || s.config.WrapBlobs == nil {
+		return blobs, err
+	}
+	return s.config.WrapBlobs(blobs), nil
+}
+
+// openSecrets never makes a new master key for a database that has had one: what this server sealed, the others could not open.
+func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error) {
+	key, made := s.config.MasterKey, false
+	if key == "" {
+		if key, err = s.config.Home.ReadOrCreate(home.MasterKeyFile, func() string { made = true; return rand.Text() + rand.Text() }); err != nil {
+			return nil, fmt.Errorf("cannot use the master key: %w", err)
+		}
+	}
+	secrets, err := secret.New(s.store, key)
+	if err != nil {
+		return nil, err
+	}
+	switch shared, err := secrets.IsSharedKey(ctx); {
+	case err != nil:
+		return nil, err
+	case !shared && made:
+		return nil, errors.Join(fault.New(fault.Usage,
+			"the database already has a master key; set BELAY_MASTER_KEY to it, which is in %s in the first server's BELAY_HOME", home.MasterKeyFile,
+		), os.Remove(s.config.Home.Path(home.MasterKeyFile)))
+	case !shared:
+		s.config.Log.Warn("the master key is not the one that this database was first used with, so what that one sealed will not open")
+	}
+	return secrets, nil
+}
+
+// ready refuses if requests are better sent to another server.
+func (s *Server) ready(ctx context.Context, blobs blob.Store) error {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	if s.stopping.Load() {
+		return fault.New(fault.Unavailable, "the server is stopping")
+	}
+	if s.store.Ping(ctx) != nil {
+		return fault.New(fault.Unavailable, "the database does not answer")
+	}
+	if _, err := blobs.Size(ctx, "probe"); err != nil && !errors.Is(err, blob.ErrNotFound) {
+		return fault.New(fault.Unavailable, "the blob store does not answer")
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+
+	"github.com/belay/belay/internal/testenv"
+)
+
+func TestASignalCrossesServersAlsoAfterTheirConnectionsAreCut(t *testing.T) {
+	url := testenv.Postgres(t)
+	start := func() (*Store, <-chan struct{}) {
+		s, err := Open(t.Context(), url, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Every subscriber is signalled when listening begins.
+		listening, _ := s.Subscribe("listening")
+		stopped := make(chan error)
+		go func() { stopped <- s.RelaySignals(t.Context(), slog.New(slog.DiscardHandler)) }()
+		t.Cleanup(func() { <-stopped; _ = s.Close() })
+		<-listening
+		return s, listening
+	}
+	sender, _ := start()
+	hearer, listening := start()
+	for range 2 {
+		last, leave := hearer.Subscribe(RunTopic("last"))
+		if err := sender.Write(t.Context(), NoCompany, func(_ context.Context, tx *Tx) error {
+			for range 500 { // more than one notification holds
+				tx.Notify(RunTopic(NewID()))
+			}
+			tx.Notify(RunTopic("last"))
+			return nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+		<-last
+		leave()
+		if _, err := sender.pool.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"); err != nil {
+			t.Fatal(err)
+		}
+		<-listening
+	}
+}
