@@ -31,6 +31,8 @@ type Store interface {
 	Size(ctx context.Context, key string) (int64, error)
 	// Delete removes the blob. Deleting a missing blob succeeds.
 	Delete(ctx context.Context, key string) error
+	// Walk passes each key below a folder to see, in no fixed order, and stops at the first error.
+	Walk(ctx context.Context, folder string, see func(key string) error) error
 }
 
 const (

@@ -18,6 +18,9 @@ var ErrCorrupt = errors.New("the stored bytes do not match their digest")
 // inMemoryBytes is how much Add holds before it spools to a temporary file.
 const inMemoryBytes = 1 << 20
 
+// ContentFolder holds all content. Nothing in it is ever deleted.
+const ContentFolder = "sha256"
+
 // Content keeps bytes under their lowercase hex SHA-256, once each.
 type Content struct {
 	store Store
@@ -119,7 +122,7 @@ func isDigest(text string) bool {
 	return len(text) == 2*sha256.Size && strings.Trim(text, "0123456789abcdef") == ""
 }
 
-func contentKey(digest string) string { return "sha256/" + digest[:2] + "/" + digest }
+func contentKey(digest string) string { return ContentFolder + "/" + digest[:2] + "/" + digest }
 
 func digestOf(data []byte) string {
 	sum := sha256.Sum256(data)

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,4 +121,22 @@ func readError(key string, err error) error {
 
 func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// Walk implements Store.
+func (d *Disk) Walk(ctx context.Context, folder string, see func(key string) error) error {
+	if err := checkKey(folder); err != nil {
+		return err
+	}
+	return fs.WalkDir(os.DirFS(d.dir), folder, func(key string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil || ctx.Err() != nil:
+			return cmp.Or(err, ctx.Err())
+		case entry.IsDir() || checkKey(key) != nil: // as a write under way is named
+			return nil
+		}
+		return see(key)
+	})
 }

@@ -194,6 +194,22 @@ func (s *S3) Delete(ctx context.Context, key string) error {
 	return nil
 }
 
+// Walk implements Store.
+func (s *S3) Walk(ctx context.Context, folder string, see func(key string) error) error {
+	if err := checkKey(folder); err != nil {
+		return err
+	}
+	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix + folder + "/", Recursive: true}) {
+		if object.Err != nil {
+			return s.failure(ctx, folder, object.Err)
+		}
+		if err := see(strings.TrimPrefix(object.Key, s.prefix)); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
 func (s *S3) failure(ctx context.Context, key string, err error) error {
 	switch {
 	case err == nil:

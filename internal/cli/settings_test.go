@@ -5,8 +5,10 @@ import (
 	"go/scanner"
 	"go/token"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -37,8 +39,13 @@ var settings = []struct {
 		{"BELAY_PUBLIC_URL", "", "where browsers reach the server, if not at its address; its host is allowed too"},
 		{"BELAY_ALLOWED_HOSTS", "", "more names that requests may use as `Host`, separated by commas"},
 		{"BELAY_DATABASE_URL", "", "`postgres://USER:PASSWORD@HOST/DATABASE`, in place of SQLite. Give it a password: agents can reach loopback"},
-		{"BELAY_BLOB_URL", "", "must be unset, since blobs are kept only in `BELAY_HOME`"},
+		{"BELAY_BLOB_URL", "", "an [S3 bucket](scale.md#the-settings), in place of `blobs/`"},
 		{"BELAY_MASTER_KEY", "", "encrypts secrets, in place of `master.key`; at least 32 random characters"},
+		{"BELAY_EVENT_RETENTION_DAYS", "", "how long an ended run's events are [kept](operations.md#retention), if not for ever"},
+		{"BELAY_CAPTURE_RETENTION_DAYS", "", "the same for its large results"},
+		{"BELAY_METRICS_TOKEN", "", "a token that opens [`/metrics`](operations.md#watching-it) and nothing else"},
+		{"BELAY_LOG_FORMAT", "text", "or `json`; also a runner's"},
+		{"BELAY_LOG_LEVEL", "info", "or `debug`, `warn` or `error`"},
 		{"BELAY_API_TOOLS_ENABLED", "true", "`false` takes the [API tools](tools.md#the-api-tools) from every run"},
 		{"BELAY_API_TOOLS_COMPANY_IDS", "", "the only companies that have them, if not all"},
 		{"BELAY_RUN_MAX_RECEIPTS", "10000", "how many mutations a run may make"},
@@ -130,7 +137,7 @@ func TestEachListedDefaultIsTheServers(t *testing.T) {
 	}
 	unset, _ := server.ConfigFrom(func(string) string { return "" })
 	listed, err := server.ConfigFrom(func(name string) string { return defaults[name] })
-	if difference := cmp.Diff(unset, listed); err != nil || difference != "" {
+	if difference := cmp.Diff(unset, listed, cmp.Comparer(func(a, b *slog.Logger) bool { return reflect.DeepEqual(a, b) })); err != nil || difference != "" {
 		t.Errorf("%v\n%s", err, difference)
 	}
 }

@@ -33,11 +33,13 @@ func (s *Server) openBlobs(ctx context.Context) (blob.Store, error) {
 	return s.config.WrapBlobs(blobs), nil
 }
 
+func newMasterKey() string { return rand.Text() + rand.Text() }
+
 // openSecrets never makes a new master key for a database that has had one: what this server sealed, the others could not open.
 func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error) {
 	key, made := s.config.MasterKey, false
 	if key == "" {
-		if key, err = s.config.Home.ReadOrCreate(home.MasterKeyFile, func() string { made = true; return rand.Text() + rand.Text() }); err != nil {
+		if key, err = s.config.Home.ReadOrCreate(home.MasterKeyFile, func() string { made = true; return newMasterKey() }); err != nil {
 			return nil, fmt.Errorf("cannot use the master key: %w", err)
 		}
 	}

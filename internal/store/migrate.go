@@ -15,12 +15,17 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, options ...goose.ProviderOption) error {
+func migrator(pool *sql.DB, dialect goose.Dialect) (*goose.Provider, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	provider, err := goose.NewProvider(dialect, pool, files, options...)
+	index := map[goose.Dialect]string{goose.DialectSQLite3: sqliteSearchIndex, goose.DialectPostgres: postgresSearchIndex}[dialect]
+	return goose.NewProvider(dialect, pool, files, withSearchIndex(index))
+}
+
+func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect) error {
+	provider, err := migrator(pool, dialect)
 	if err != nil {
 		return fmt.Errorf("read the migrations: %w", err)
 	}

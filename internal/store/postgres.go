@@ -49,9 +49,16 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool)}, nil
 }
 
-func preparePostgres(ctx context.Context, pool *sql.DB) error {
+func reach(ctx context.Context, pool *sql.DB) error {
 	if err := pool.PingContext(ctx); err != nil {
 		return fault.New(fault.Unavailable, "%s; check BELAY_DATABASE_URL", strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return nil
+}
+
+func preparePostgres(ctx context.Context, pool *sql.DB) error {
+	if err := reach(ctx, pool); err != nil {
+		return err
 	}
 	// Servers that start together take turns. The lock goes with the transaction, also after a crash.
 	turn, err := pool.BeginTx(ctx, nil)
@@ -62,7 +69,7 @@ func preparePostgres(ctx context.Context, pool *sql.DB) error {
 	if _, err := turn.ExecContext(ctx, "SELECT pg_advisory_xact_lock(hashtext('belay.migrate'))"); err != nil {
 		return err
 	}
-	if err := migrate(ctx, pool, goose.DialectPostgres, withSearchIndex(postgresSearchIndex)); err != nil {
+	if err := migrate(ctx, pool, goose.DialectPostgres); err != nil {
 		return err
 	}
 	return migrateJobs(ctx, riverdatabasesql.New(pool))

@@ -31,7 +31,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	jobDriver := riversqlite.New(writer)
-	if err = migrate(ctx, writer, goose.DialectSQLite3, withSearchIndex(sqliteSearchIndex)); err == nil {
+	if err = migrate(ctx, writer, goose.DialectSQLite3); err == nil {
 		err = migrateJobs(ctx, jobDriver)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,7 @@ func Run(t *testing.T, newStore func(t *testing.T) blob.Store) {
 		"a blob reads back and is replaced": readsBack,
 		"ranges are cut to the blob":        readsRanges,
 		"a missing blob is ErrNotFound":     reportsMissing,
+		"a folder is walked":                walksAFolder,
 		"bad keys are refused":              refusesBadKeys,
 		"a failed put changes nothing":      survivesFailedPuts,
 		"readers see only whole blobs":      replacesAtomically,
@@ -142,4 +144,17 @@ func replacesAtomically(t *testing.T, store blob.Store) {
 		})
 	}
 	writers.Wait()
+}
+
+func walksAFolder(t *testing.T, store blob.Store) {
+	for _, key := range []string{"a/1", "a/b/2", "ab/3"} {
+		put(t, store, key, "x")
+	}
+	for folder, want := range map[string][]string{"a": {"a/1", "a/b/2"}, "none": nil} {
+		var got []string
+		err := store.Walk(t.Context(), folder, func(key string) error { got = append(got, key); return nil })
+		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+			t.Errorf("Walk(%s) = %v, %v", folder, got, err)
+		}
+	}
 }

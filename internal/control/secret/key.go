@@ -42,9 +42,14 @@ func (s *Service) Digest(data []byte) string {
 // owner ties a sealed value to its row, so that one copied to another row does not open.
 func owner(companyID, key string) []byte { return []byte(companyID + "/" + key) }
 
+// Mark names a master key without giving it away.
+func Mark(masterKey string) string {
+	return (&Service{masterKey: masterKey}).Digest([]byte("master key mark"))
+}
+
 // IsSharedKey reports whether the master key is the one that the database was first used with.
 func (s *Service) IsSharedKey(ctx context.Context) (bool, error) {
-	own := s.Digest([]byte("master key mark"))
+	own := Mark(s.masterKey)
 	first, err := s.store.GetMasterKeyMark(ctx)
 	if store.Missing(err) {
 		err = s.store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) (err error) {
