@@ -114,3 +114,12 @@ func TestAMistakenCommandLineSaysWhatWasMeant(t *testing.T) {
 	}
 	u.wantNoServer()
 }
+
+func TestOpenLeadsToTheCompanyThatIsNamed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("open").want(0, "/sign-in#belay_")
+	u.belay("company", "add", "Acme Labs", "--prefix", "LAB").want(0)
+	u.belay("open", "--company", "acme labs").want(0, "/sign-in?company=LAB#belay_")
+	u.belay("open", "--company", "none").wantOneLine(1, "belay company list")
+}

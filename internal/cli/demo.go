@@ -15,7 +15,7 @@ import (
 //go:embed sample
 var sample embed.FS
 
-var demoCompany = org.CompanyDraft{Name: "Belay demo", IssuePrefix: "DEMO"}
+var demoCompany = org.CompanyDraft{Name: "Belay demo", IssuePrefix: org.DemoPrefix}
 
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{

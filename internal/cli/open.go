@@ -4,6 +4,7 @@ import (
 	"context"
 	"os/exec"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,15 @@ func (a *app) openCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "open", Short: "Open the console, with a new sign-in link", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			link, err := s.printSignInLink(ctx, org.SignInLinkDraft{})
+			var landing string
+			if a.wantedCompany() != "" {
+				company, err := s.chooseCompany(ctx)
+				if err != nil {
+					return err
+				}
+				landing = "?company=" + company.IssuePrefix
+			}
+			link, err := s.printSignInLink(ctx, org.SignInLinkDraft{}, landing)
 			if err == nil && a.out.terminal && !a.json && !printOnly {
 				// The link is printed, so a machine with no browser loses nothing.
 				_ = exec.Command(map[bool]string{true: "open", false: "xdg-open"}[runtime.GOOS == "darwin"], link.URL).Start()
@@ -34,18 +43,19 @@ func (a *app) userInvite() *cobra.Command {
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			user, err := userNoun.find(ctx, s, args[0])
 			if err == nil {
-				_, err = s.printSignInLink(ctx, org.SignInLinkDraft{UserID: user.ID})
+				_, err = s.printSignInLink(ctx, org.SignInLinkDraft{UserID: user.ID}, "")
 			}
 			return err
 		}),
 	}
 }
 
-func (s *session) printSignInLink(ctx context.Context, draft org.SignInLinkDraft) (org.SignInLink, error) {
+func (s *session) printSignInLink(ctx context.Context, draft org.SignInLinkDraft, query string) (org.SignInLink, error) {
 	link, err := client.Post[org.SignInLink](ctx, s.Client, "/api/sign-in-links", draft)
 	if err != nil {
 		return link, err
 	}
+	link.URL = strings.Replace(link.URL, "#", query+"#", 1)
 	if s.app.json {
 		return link, s.app.out.json(link)
 	}

@@ -149,6 +149,8 @@ func (s *session) inCompany(ctx context.Context, route string) (string, error) {
 	return client.Path("/api/companies/%s", s.companyID) + route, nil
 }
 
+func (a *app) wantedCompany() string { return cmp.Or(a.company, os.Getenv("BELAY_COMPANY")) }
+
 func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 	release, err := s.takeTurn()
 	if err != nil {
@@ -159,7 +161,7 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 	if err != nil {
 		return org.Company{}, err
 	}
-	if wanted := cmp.Or(s.app.company, os.Getenv("BELAY_COMPANY")); wanted != "" && !s.app.demo {
+	if wanted := s.app.wantedCompany(); wanted != "" && !s.app.demo {
 		company, err := pick(companies, "company", wanted, companyNoun.names)
 		if fault.Is(err, fault.NotFound) {
 			err = fmt.Errorf("%w; see `belay company list`", err)

@@ -3,16 +3,26 @@ package server
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/server/home"
 )
 
-// traffic knows when the server last had a request.
+// browserPatience is how many times longer the server stays for a browser. A hidden tab makes no
+// requests, and neither it nor an unused sign-in link can start the server again.
+const browserPatience = 60
+
+// traffic knows when the server last had a request, and when it last had one for a browser.
 type traffic struct {
-	open atomic.Int64
-	last atomic.Int64
+	open        atomic.Int64
+	last        atomic.Int64
+	lastBrowser atomic.Int64
+}
+
+func forABrowser(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/live/") || r.URL.Path == "/api/sign-in-links"
 }
 
 func (t *traffic) watch(next http.Handler) http.Handler {
@@ -20,7 +30,10 @@ func (t *traffic) watch(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.open.Add(1)
 		defer func() {
-			t.last.Store(time.Now().UnixNano())
+			now := time.Now().UnixNano()
+			if t.last.Store(now); forABrowser(r) {
+				t.lastBrowser.Store(now)
+			}
 			t.open.Add(-1)
 		}()
 		next.ServeHTTP(w, r)
@@ -28,7 +41,7 @@ func (t *traffic) watch(next http.Handler) http.Handler {
 }
 
 func (t *traffic) quietFor(d time.Duration) bool {
-	return t.open.Load() == 0 && time.Since(time.Unix(0, t.last.Load())) >= d
+	return t.open.Load() == 0 && time.Since(time.Unix(0, t.last.Load())) >= d && time.Since(time.Unix(0, t.lastBrowser.Load()))/browserPatience >= d
 }
 
 // awaitIdle returns once there are no requests, no work and no attached commands, with the lock

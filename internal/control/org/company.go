@@ -33,6 +33,9 @@ type Company struct {
 	UpdatedAt   time.Time `json:"updatedAt"`
 }
 
+// DemoPrefix marks the company of `belay demo`, which is nobody's default while there is another.
+const DemoPrefix = "DEMO"
+
 // CompanyDraft is a company to create.
 type CompanyDraft struct {
 	Name        string `json:"name" minLength:"1" maxLength:"200"`

@@ -65,6 +65,9 @@ func duration(d time.Duration) string {
 	}
 }
 
+// clockSkew is how far ahead another server's present may be.
+const clockSkew = 2 * time.Second
+
 // relative needs no time zone, which the server does not know of its reader.
 func relative(t time.Time) string {
 	d, format := time.Since(t), "%s ago"
@@ -72,6 +75,8 @@ func relative(t time.Time) string {
 		d, format = -d, "in %s"
 	}
 	switch {
+	case d < time.Minute && time.Until(t) > clockSkew:
+		return "in under a minute"
 	case d < time.Minute:
 		return "just now"
 	case d < time.Hour:

@@ -29,6 +29,8 @@ type conversation struct {
 	runs               []run.Run
 	documents          []document.Document
 	attachments        []asset.Attachment
+	// moreChildren is a cursor, if the page has only the newest.
+	moreChildren string
 }
 
 // entry is one thing in a conversation: a comment, a settled question or a run.
@@ -53,14 +55,14 @@ func issuePage(v *visit) screen {
 	for _, id := range c.BlockedByIssueIDs {
 		c.blockers = append(c.blockers, v.issue(id))
 	}
-	c.children = list[issue.Issue](v, v.api("issues?parentId=%s", c.ID))
+	c.children, c.moreChildren = read[[]issue.Issue](v, v.api("issues?parentId=%s", c.ID))
 	slices.Reverse(c.children)
 	c.runs = list[run.Run](v, v.api("runs?issueId=%s", c.ID))
 	if len(c.runs) > 0 && c.runs[0].Live() {
 		c.live = new(get[run.Run](v, route("/api/runs/%s", c.runs[0].ID)))
 	}
-	c.documents = list[document.Document](v, route("/api/issues/%s/documents", c.ID))
-	c.attachments = list[asset.Attachment](v, v.api("issues/%s/attachments", c.ID))
+	c.documents = all[document.Document](v, route("/api/issues/%s/documents", c.ID))
+	c.attachments = all[asset.Attachment](v, v.api("issues/%s/attachments", c.ID))
 	c.waiting = v.subjectsOf(list[notice.Notice](v, v.api("inbox?issueId=%s", c.ID)))
 	c.readEntries(v)
 	return screen{title: c.Identifier + " " + c.Title, section: "issues", body: issueView(v, c)}

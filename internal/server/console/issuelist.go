@@ -17,7 +17,7 @@ var (
 
 // issueFilters is what the list and the board both narrow by.
 func (v *visit) issueFilters() string {
-	return v.filters("q", "assigneeAgentId", "projectId", "priority")
+	return v.filters("q", "assigneeAgentId", "assigneeUserId", "projectId", "priority", "parentId")
 }
 
 func issueListPage(v *visit) screen {

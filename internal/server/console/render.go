@@ -56,9 +56,18 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request, actor control.Act
 	case len(v.companies) == 0 || r.URL.Query().Has("new"):
 		c.render(w, r, http.StatusOK, welcomeView(v))
 	default:
-		v.company = v.companies[0]
+		v.company = firstShown(v.companies, v.query("company"))
 		http.Redirect(w, r, v.url(""), http.StatusSeeOther)
 	}
+}
+
+// firstShown is the company with the prefix, or else the one that the command line works in.
+func firstShown(companies []org.Company, prefix string) org.Company {
+	at := slices.IndexFunc(companies, func(c org.Company) bool { return c.IssuePrefix == prefix })
+	if at < 0 {
+		at = slices.IndexFunc(companies, func(c org.Company) bool { return c.IssuePrefix != org.DemoPrefix })
+	}
+	return companies[max(at, 0)]
 }
 
 func (c *Console) notFound(w http.ResponseWriter, r *http.Request, _ control.Actor) {
@@ -68,10 +77,10 @@ func (c *Console) notFound(w http.ResponseWriter, r *http.Request, _ control.Act
 // fail shows an error, inside the frame if there is a visit.
 func (c *Console) fail(w http.ResponseWriter, r *http.Request, v *visit, err error) {
 	failure := fault.From(err)
-	view := bare("Something is wrong", failureView(failure))
+	view := bare("Something is wrong", failureView(failure, "/"))
 	if v != nil {
 		v.err = nil
-		view = frame(v, screen{title: "Something is wrong", section: "-", body: failureView(failure)})
+		view = frame(v, screen{title: "Something is wrong", section: "-", body: failureView(failure, v.url(""))})
 	}
 	c.render(w, r, failure.HTTPStatus(), view)
 }

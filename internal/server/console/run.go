@@ -17,7 +17,7 @@ import (
 var runStatuses = choices("queued", "running", "succeeded", "failed", "cancelled", "timed_out", "interrupted")
 
 func runListPage(v *visit) screen {
-	runs, next := paged[run.Run](v, v.api("runs?")+v.filters("status", "agentId"))
+	runs, next := paged[run.Run](v, v.api("runs?")+v.filters("status", "agentId", "issueId"))
 	return screen{title: "Runs", section: "runs", body: runListView(v, runs, next)}
 }
 
@@ -40,6 +40,17 @@ func (v *visit) run(id string) run.Run {
 func (v *visit) runScreen(r run.Run, tab string, body templ.Component) screen {
 	on, _, _ := try[issue.Issue](v, route("/api/issues/%s", r.IssueID)) // a run outlives its issue
 	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, on, tab, body)}
+}
+
+func (v *visit) issueTitles(runs []run.Run) map[string]string {
+	titles := map[string]string{}
+	for _, r := range runs {
+		if titles[r.IssueID] == "" {
+			on, _, _ := try[issue.Issue](v, route("/api/issues/%s", r.IssueID)) // a run outlives its issue
+			titles[r.IssueID] = cmp.Or(on.Title, "A deleted issue")
+		}
+	}
+	return titles
 }
 
 func took(r run.Run) string {

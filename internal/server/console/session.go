@@ -51,7 +51,7 @@ func (c *Console) signedIn(next personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch actor, err := c.person(r); {
 		case fault.Is(err, fault.Unauthorized):
-			c.render(w, r, http.StatusUnauthorized, signInView())
+			c.render(w, r, http.StatusUnauthorized, signInView(false))
 		case err != nil:
 			c.fail(w, r, nil, err)
 		default:
@@ -77,7 +77,8 @@ func (c *Console) changing(next personHandler) http.HandlerFunc {
 }
 
 func (c *Console) signInPage(w http.ResponseWriter, r *http.Request) {
-	c.render(w, r, http.StatusOK, signInView())
+	_, err := c.person(r)
+	c.render(w, r, http.StatusOK, signInView(err == nil))
 }
 
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {

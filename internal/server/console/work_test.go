@@ -6,6 +6,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/server/servertest"
 )
 
@@ -190,4 +191,63 @@ func TestAQuarantinedToolABudgetAndAReviewAreAnsweredInTheInbox(t *testing.T) {
 	s.Get("/api/budgets/" + budget.ID()).Has(M{"limitRuns": 1000, "limitCostMicros": 2_500_000, "limitTokens": nil})
 	s.Get(connection + "/tools").Pluck("status").Are("accepted")
 	s.Get("/api/issues/ACME-1").Has(M{"status": "done"})
+}
+
+func TestASignInLandsInTheCompanyThatWasAskedForAndNotInTheDemo(t *testing.T) {
+	s := servertest.Start(t, "")
+	s.Company("Demo")
+	b := signedIn(t, s, s.Caller)
+	b.until("the only company", `location.pathname === "/c/DEMO/"`)
+	s.Company("Acme")
+	s.Company("Other")
+	b.open("/")
+	b.until("the first real company", `location.pathname === "/c/ACME/"`)
+	link := "/sign-in?company=OTHE#" + tokenOf(s.Post("/api/sign-in-links", nil).Created().Text("url"))
+	b.open(link)
+	b.until("the company in the link", `location.pathname === "/c/OTHE/"`)
+	b.open(link)
+	b.sees("This link has been used", "signed in already")
+}
+
+func TestNoKeyAcceptsAConfirmationAndAFieldThatWasPutBackFollowsOthersChanges(t *testing.T) {
+	s := servertest.Start(t, "")
+	acme := s.Company("Acme")
+	_, p := acme.PuppetAgent("dev", nil).Start("Drop the table", nil)
+	p.Call("request_human_input", M{"kind": "request_confirmation", "payload": M{"prompt": "May I drop it?"}}).OK()
+	b := signedIn(t, s, s.Caller)
+	b.open("/c/ACME/issues/ACME-1")
+	b.fill("A remark", "No.")
+	b.run(chromedp.KeyEvent("\r"), chromedp.KeyEvent("\r", chromedp.KeyModifiers(chromedp.ModifierCtrl)))
+	b.settled()
+	s.Get("/api/issues/ACME-1/interactions").Pluck("status").Are("pending")
+	b.send("Reject")
+	s.Get("/api/issues/ACME-1/interactions").Pluck("status").Are("rejected")
+
+	acme.Issue("Blocker", nil)
+	b.fill("Blocked by", "x")
+	b.fill("Blocked by", "")
+	s.Patch("/api/issues/ACME-1", M{"blockedByIssueIds": []string{"ACME-2"}}).OK()
+	b.until("the new blocker", `document.querySelector("[name=blockedByIssueIds]").value === "ACME-2"`)
+}
+
+func TestAnIssueLeadsToAllItsSubIssuesAndRuns(t *testing.T) {
+	s := servertest.Start(t, "")
+	acme := s.Company("Acme")
+	dev := acme.Agent("dev", M{"command": []string{"true"}}).ID()
+	for _, title := range []string{"The parent", "A stranger"} {
+		s.AwaitIssue(acme.Issue(title, M{"assigneeAgentId": dev}).ID())
+	}
+	for range control.DefaultPageSize + 1 {
+		acme.Issue("A child", M{"parentId": "ACME-1"})
+	}
+	v := visitorFor(t, s.Caller)
+	page := v.wants(200, "GET", "/c/ACME/issues/ACME-1", "").body
+	for link, shown := range map[string]string{"/c/ACME/issues?parentId=ACME-1": "Next page", "/c/ACME/runs?issueId=ACME-1": "The parent"} {
+		if listed := v.wants(200, "GET", link, "").body; !strings.Contains(page, link) || !strings.Contains(listed, shown) || strings.Contains(listed, "A stranger") {
+			t.Errorf("%s is not linked, or shows: %s", link, listed)
+		}
+	}
+	if last := v.wants(200, "GET", "/c/ACME/issues?parentId=ACME-2", "").body; !strings.Contains(last, "No issue matches") {
+		t.Errorf("an issue with no sub-issues has: %s", last)
+	}
 }

@@ -93,7 +93,7 @@ async function send(url, body) {
 async function signIn(form) {
 	const link = form.elements.link.value.trim().split("#").at(-1);
 	localStorage.proof = (await send("/sign-in", JSON.stringify({link}))).proof;
-	if (location.pathname === "/sign-in") location.replace("/");
+	if (location.pathname === "/sign-in") location.replace("/" + location.search);
 	else location.reload();
 }
 
@@ -161,6 +161,8 @@ function morph(old, fresh, sent) {
 	});
 	for (const left of spare.values()) left.forEach(node => node.remove());
 	children.forEach((child, i) => old.childNodes[i] === child || old.insertBefore(child, old.childNodes[i] ?? null));
+	// A control that was once touched no longer follows its default, and would pass for an edit.
+	if (old.nodeName === "FORM" && controlsOf(old).some(isEdited)) HTMLFormElement.prototype.reset.call(old);
 }
 
 let version = "", queue = Promise.resolve(), waiting = false;
@@ -205,7 +207,7 @@ function start() {
 	const form = document.getElementById("sign-in");
 	if (form && location.hash.startsWith("#belay_")) {
 		form.elements.link.value = location.hash;
-		history.replaceState(null, "", location.pathname);
+		history.replaceState(null, "", location.pathname + location.search);
 		form.requestSubmit();
 	}
 	if (location.hash === "#search") document.querySelector("input[type=search]")?.focus();
@@ -222,7 +224,8 @@ document.addEventListener("visibilitychange", listen);
 
 document.addEventListener("keydown", event => {
 	const typing = event.target.closest("input, textarea, select");
-	if (typing && event.key === "Enter" && (event.ctrlKey || event.metaKey)) return typing.form?.requestSubmit();
+	// A form with opposite answers, such as accept and reject, has none that a key could stand for.
+	if (typing && event.key === "Enter" && (event.ctrlKey || event.metaKey)) return typing.form?.querySelector("[formaction]") || typing.form?.requestSubmit();
 	if (event.key === "Escape") document.querySelector("details.menu")?.removeAttribute("open");
 	if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
 	const step = {j: 1, k: -1}[event.key], search = document.querySelector("input[type=search]");
