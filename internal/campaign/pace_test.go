@@ -1,0 +1,108 @@
+//go:build linux
+
+package campaign
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+)
+
+// window is how many issues are kept at work at a time.
+const window = 6
+
+// pace is the campaign's progress, by which it times its faults.
+type pace struct {
+	// demand counts those who wait for the agents to work. Without any, agents rest.
+	demand int
+	// answers counts the final ones, and failedWrites those that told of a blob that was not stored.
+	answers, failedWrites int
+	// faults have begun, and healed of them are over.
+	faults, healed int
+	struck         map[string]int
+	// busy holds the parts that are under a fault.
+	busy map[string]bool
+}
+
+// workUntil is await with the agents at work.
+func (c *campaign) workUntil(what string, holds func() bool) {
+	c.update(func() { c.pace.demand++ })
+	defer c.update(func() { c.pace.demand-- })
+	c.await(what, holds)
+}
+
+func (c *campaign) awaitAnswers(count int) {
+	target := count + look(c, func() int { return c.pace.answers })
+	c.workUntil("calls to be answered", func() bool { return c.pace.answers >= target })
+}
+
+// injectFaults spreads the issues over the plan. A fault begins while earlier ones still last.
+func (c *campaign) injectFaults() {
+	plan := c.plan()
+	var healing sync.WaitGroup
+	defer healing.Wait()
+	var filed []*task
+	for i, next := range plan {
+		for due := window + (c.issues-window)*(i+1)/len(plan); len(filed) < due; {
+			c.awaitRoom()
+			if filed = append(filed, c.file(len(filed))); len(filed) > window {
+				c.update(func() { filed[len(filed)-window-1].unripe = false })
+			}
+		}
+		random := c.random(fmt.Sprint("fault ", i))
+		if remark := random.IntN(20); remark < 4 {
+			issue := c.pickAgent(random, func(*agent) bool { return true }).Issue
+			healing.Go(func() { c.comment(issue, remark == 0) })
+		}
+		c.awaitAnswers(1 + random.IntN(30))
+		c.inject(next, random, &healing)
+	}
+	healing.Wait()
+	c.update(func() {
+		for _, part := range filed {
+			part.unripe = false
+		}
+	})
+}
+
+// awaitRoom keeps issues from piling up, where no fault would reach them.
+func (c *campaign) awaitRoom() {
+	c.need(c.poll(patience, func() error {
+		if live := c.liveRuns(); live > window+2 {
+			return fmt.Errorf("%d runs stay live", live)
+		}
+		return nil
+	}))
+}
+
+// pickAgent waits for a live agent that fits.
+func (c *campaign) pickAgent(random *rand.Rand, fits func(*agent) bool) (picked *agent) {
+	turn := random.IntN(1 << 16)
+	c.await("an agent to hit", func() bool {
+		fitting := slices.DeleteFunc(slices.Clone(c.agents), func(a *agent) bool { return a.gone || !a.task.unripe || !fits(a) })
+		if len(fitting) > 0 {
+			picked = fitting[turn%len(fitting)]
+		}
+		return picked != nil
+	})
+	return picked
+}
+
+// awaitRest returns once no work is left, or it is plain that some is stuck. The checks say which.
+func (c *campaign) awaitRest() {
+	err := c.poll(patience, func() error {
+		for _, status := range []string{"todo", "in_progress"} {
+			if open := get[[]identified](c, "/api/companies/"+c.company.id+"/issues?status="+status); len(open) > 0 {
+				return fmt.Errorf("issues stay open: %v", open)
+			}
+		}
+		if live := c.liveRuns(); live > 0 {
+			return fmt.Errorf("%d runs stay live", live)
+		}
+		return nil
+	})
+	if err != nil {
+		c.violated("done or blocked", "%v", err)
+	}
+}

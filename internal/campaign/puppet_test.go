@@ -1,0 +1,121 @@
+//go:build linux
+
+package campaign
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// agentArgument makes the test binary act as an agent, which sends the requests that the campaign dictates.
+const agentArgument = "act-as-agent"
+
+// greeting is an agent's first word to the campaign.
+type greeting struct {
+	PID                int
+	RunID, Issue, Home string
+	// Crowded says that a process of another run of the issue is alive.
+	Crowded bool
+}
+
+// order is one request for an agent to send.
+type order struct {
+	// Path is the tool endpoint's, or with an IdempotencyKey the server's.
+	Path, Body, IdempotencyKey string
+	// Say is printed first, and File written to workFile.
+	Say, File string
+	// Stubborn makes the agent outlast SIGTERM from now on, and Exit end well in place of a request.
+	Stubborn, Exit bool
+}
+
+const workFile = "work.txt"
+
+// answer has no status if the request got no response.
+type answer struct {
+	Status int
+	Body   string
+}
+
+func actAsAgent(campaignAddress, locks string) int {
+	if err := obey(campaignAddress, locks); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+func obey(campaignAddress, locks string) error {
+	hello := greeting{PID: os.Getpid(), RunID: os.Getenv("BELAY_RUN_ID"), Issue: os.Getenv("BELAY_ISSUE"), Home: os.Getenv("HOME")}
+	// The kernel is the judge of who is alive: the lock lasts as long as the agent or its detached child.
+	lock, err := os.Create(filepath.Join(locks, hello.Issue))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	hello.Crowded = errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	child := exec.Command("sleep", "3600")
+	child.ExtraFiles, child.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setsid: true}
+	if err := child.Start(); err != nil {
+		return err
+	}
+	conn, err := net.Dial("tcp", campaignAddress)
+	if err != nil {
+		return err
+	}
+	orders, answers := json.NewDecoder(conn), json.NewEncoder(conn)
+	for err = answers.Encode(hello); err == nil; {
+		var next order
+		if err := orders.Decode(&next); err != nil || next.Exit {
+			return err
+		}
+		if next.Stubborn {
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
+		}
+		if fmt.Print(next.Say); next.File != "" {
+			if err := os.WriteFile(workFile, []byte(next.File), 0o644); err != nil {
+				return err
+			}
+		}
+		base := os.Getenv("BELAY_TOOLS_URL")
+		if next.IdempotencyKey != "" {
+			base = os.Getenv("BELAY_URL")
+		}
+		err = answers.Encode(send(http.MethodPost, base, os.Getenv("BELAY_RUN_TOKEN"), next))
+	}
+	return err
+}
+
+// web makes a connection for each request, so that none is repeated unasked.
+var web = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+
+func send(method, base, token string, o order) answer {
+	request, err := http.NewRequest(method, base+o.Path, strings.NewReader(o.Body))
+	if err != nil {
+		return answer{Body: err.Error()}
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+	if o.IdempotencyKey != "" {
+		request.Header.Set("Idempotency-Key", o.IdempotencyKey)
+	}
+	response, err := web.Do(request)
+	if err != nil {
+		return answer{Body: err.Error()}
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return answer{Body: err.Error()}
+	}
+	return answer{response.StatusCode, cmp.Or(strings.TrimSpace(string(body)), "{}")}
+}
