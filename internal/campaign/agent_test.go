@@ -3,31 +3,30 @@
 package campaign
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"os"
 	"strings"
 )
 
 // agent is the campaign's end of one provider process.
 type agent struct {
 	greeting
-	c       *campaign
-	task    *task
-	process *os.Process
+	c    *campaign
+	task *task
 	// runner is nil for the server's own.
 	runner *runner
 	// ordinal counts the issue's agents from 1.
 	ordinal int
 	random  *rand.Rand
-	orders  *json.Encoder
+	conn    net.Conn
 	heard   chan answer
 
 	// lines is how many it was told to print, and tokens what it last reported to have used.
 	lines, tokens int
-	gone          bool
+	gone, killed  bool
 }
 
 // admitAgents returns the address that agents report to.
@@ -45,11 +44,11 @@ func (c *campaign) admitAgents() string {
 
 func (c *campaign) attend(conn net.Conn) {
 	defer conn.Close()
-	a, answers := &agent{c: c, orders: json.NewEncoder(conn), heard: make(chan answer, 1)}, json.NewDecoder(conn)
+	defer context.AfterFunc(c.ctx, func() { _ = conn.Close() })()
+	a, answers := &agent{c: c, conn: conn, heard: make(chan answer, 1)}, json.NewDecoder(conn)
 	if answers.Decode(&a.greeting) != nil {
 		return // it was killed at once
 	}
-	a.process, _ = os.FindProcess(a.PID) // a handle, which no later process with that id answers to
 	for _, r := range c.runners {
 		if strings.HasPrefix(a.Home, r.home) {
 			a.runner = r
@@ -65,11 +64,21 @@ func (c *campaign) attend(conn net.Conn) {
 		a.random, c.agents = c.random(fmt.Sprint(a.Issue, " ", a.task.agents)), append(c.agents, a)
 	})
 	c.helpers.Go(a.work)
-	for next := (answer{}); answers.Decode(&next) == nil; {
+	var next answer
+	for answers.Decode(&next) == nil && !next.Dying {
 		a.heard <- next
 	}
 	close(a.heard)
-	c.update(func() { a.gone = true })
+	c.update(func() { a.gone, a.killed = true, next.Dying })
+}
+
+func (a *agent) tell(o order) error { return json.NewEncoder(a.conn).Encode(o) }
+
+// kill returns false if the agent had ended in another way.
+func (a *agent) kill() bool {
+	_ = a.tell(order{Die: true}) // which is when this fails
+	a.c.await("the agent of "+a.Issue+" to die", func() bool { return a.gone })
+	return a.killed
 }
 
 // work takes each kind of step once, then any for as long as the campaign wants, and reports.
@@ -88,7 +97,7 @@ func (a *agent) work() {
 		return
 	}
 	if a.report() {
-		_ = a.orders.Encode(order{Exit: true}) // it may have been killed
+		_ = a.tell(order{Exit: true}) // it may have been killed
 	}
 }
 
@@ -104,7 +113,7 @@ func (a *agent) moreIsWanted() (more bool) {
 func (a *agent) ask(o order) (got answer, alive bool) {
 	o.Stubborn = a.task.stubborn
 	a.c.update(func() { a.lines++; o.Say = line(a.lines) })
-	if a.orders.Encode(o) != nil {
+	if a.tell(o) != nil {
 		return got, false
 	}
 	select {

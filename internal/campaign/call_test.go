@@ -67,7 +67,14 @@ type told struct {
 
 func (c *campaign) newCall(runID string, leaves effect) *call {
 	made := &call{runID: runID, effect: leaves, fate: unanswered}
-	c.update(func() { made.mark, c.calls = fmt.Sprint("mark-", len(c.calls)), append(c.calls, made) })
+	var count int
+	c.update(func() {
+		count = len(c.calls)
+		made.mark, c.calls = fmt.Sprint("mark-", count), append(c.calls, made)
+	})
+	if count > maxCallsEach*(c.faults+c.issues) {
+		c.need(fmt.Errorf("%d calls have not brought the campaign to its end", count))
+	}
 	return made
 }
 

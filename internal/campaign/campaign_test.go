@@ -23,6 +23,10 @@ const (
 	pollGap = 100 * time.Millisecond
 	// shownViolations is how many breaches of one invariant are printed.
 	shownViolations = 5
+	// maxLogBytes for each process, and maxCallsEach for each fault and issue, keep a campaign that has
+	// gone wrong from filling the disk or the memory.
+	maxLogBytes  = 16 << 20
+	maxCallsEach = 200
 )
 
 type size struct {

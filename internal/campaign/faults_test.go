@@ -3,10 +3,8 @@
 package campaign
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -59,11 +57,9 @@ var kinds = []kind{
 		}
 	}},
 	{"kill a provider", 24, aProvider, func(c *campaign, v victim) func() {
-		err := v.agent.process.Kill()
-		if errors.Is(err, os.ErrProcessDone) {
+		if !v.agent.kill() {
 			return nil
 		}
-		c.need(err)
 		return func() {}
 	}},
 	{"kill a runner", 26, aRunner, func(c *campaign, v victim) func() {

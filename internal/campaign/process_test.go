@@ -11,7 +11,8 @@ import (
 	"syscall"
 )
 
-// process is one life of a server, a runner or PostgreSQL.
+// process is one life of a server, a runner or PostgreSQL. It is the campaign's own child, and is signalled
+// only through its os.Process, which refuses once the child has been waited for.
 type process struct {
 	*os.Process
 	name string
@@ -66,10 +67,13 @@ func (c *campaign) launch(name, ready string, farewell syscall.Signal, command *
 	go func() {
 		defer log.Close()
 		defer output.Close()
-		for lines := bufio.NewReader(output); ; {
+		for lines, size := bufio.NewReader(output), 0; ; {
 			line, err := lines.ReadString('\n')
 			if _, _ = log.WriteString(line); err != nil {
 				return
+			}
+			if size += len(line); size > maxLogBytes {
+				c.need(fmt.Errorf("%s floods its log", name))
 			}
 			if _, rest, found := strings.Cut(line, ready); found {
 				c.update(func() {

@@ -23,7 +23,6 @@ const agentArgument = "act-as-agent"
 
 // greeting is an agent's first word to the campaign.
 type greeting struct {
-	PID                int
 	RunID, Issue, Home string
 	// Crowded says that a process of another run of the issue is alive.
 	Crowded bool
@@ -37,6 +36,9 @@ type order struct {
 	Say, File string
 	// Stubborn makes the agent outlast SIGTERM from now on, and Exit end well in place of a request.
 	Stubborn, Exit bool
+	// Die has the agent send itself SIGKILL at once, even amid a request. So the campaign needs no
+	// process id, which might be another process's by then.
+	Die bool
 }
 
 const workFile = "work.txt"
@@ -45,6 +47,8 @@ const workFile = "work.txt"
 type answer struct {
 	Status int
 	Body   string
+	// Dying is the last word of an agent that was told to die.
+	Dying bool
 }
 
 func actAsAgent(campaignAddress, locks string) int {
@@ -56,7 +60,7 @@ func actAsAgent(campaignAddress, locks string) int {
 }
 
 func obey(campaignAddress, locks string) error {
-	hello := greeting{PID: os.Getpid(), RunID: os.Getenv("BELAY_RUN_ID"), Issue: os.Getenv("BELAY_ISSUE"), Home: os.Getenv("HOME")}
+	hello := greeting{RunID: os.Getenv("BELAY_RUN_ID"), Issue: os.Getenv("BELAY_ISSUE"), Home: os.Getenv("HOME")}
 	// The kernel is the judge of who is alive: the lock lasts as long as the agent or its detached child.
 	lock, err := os.Create(filepath.Join(locks, hello.Issue))
 	if err != nil {
@@ -73,11 +77,11 @@ func obey(campaignAddress, locks string) error {
 	if err != nil {
 		return err
 	}
-	orders, answers := json.NewDecoder(conn), json.NewEncoder(conn)
+	orders, answers := listen(conn), json.NewEncoder(conn)
 	for err = answers.Encode(hello); err == nil; {
-		var next order
-		if err := orders.Decode(&next); err != nil || next.Exit {
-			return err
+		next := <-orders
+		if next.Exit {
+			return nil
 		}
 		if next.Stubborn {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
@@ -94,6 +98,22 @@ func obey(campaignAddress, locks string) error {
 		err = answers.Encode(send(http.MethodPost, base, os.Getenv("BELAY_RUN_TOKEN"), next))
 	}
 	return err
+}
+
+// listen passes orders on, and ends the agent when it is told to die or the campaign is gone.
+func listen(conn net.Conn) <-chan order {
+	orders := make(chan order, 1)
+	go func() {
+		for from := json.NewDecoder(conn); ; {
+			var next order
+			if from.Decode(&next) != nil || next.Die {
+				_ = json.NewEncoder(conn).Encode(answer{Dying: true})
+				_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			}
+			orders <- next
+		}
+	}()
+	return orders
 }
 
 // web makes a connection for each request, so that none is repeated unasked.
@@ -117,5 +137,5 @@ func send(method, base, token string, o order) answer {
 	if err != nil {
 		return answer{Body: err.Error()}
 	}
-	return answer{response.StatusCode, cmp.Or(strings.TrimSpace(string(body)), "{}")}
+	return answer{Status: response.StatusCode, Body: cmp.Or(strings.TrimSpace(string(body)), "{}")}
 }
