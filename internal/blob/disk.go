@@ -43,11 +43,27 @@ func (d *Disk) Put(ctx context.Context, key string, r io.Reader) (int64, error) 
 	if err != nil {
 		return 0, err
 	}
-	size, err := d.writeDurably(path, contextReader{ctx, r})
-	if err != nil {
+	source := &watchedSource{Reader: contextReader{ctx, r}}
+	size, err := d.writeDurably(path, source)
+	switch {
+	case err == nil:
+		return size, nil
+	case source.failed:
 		return 0, fmt.Errorf("store blob %s: %w", key, err)
 	}
-	return size, nil
+	return 0, fmt.Errorf("store blob %s: %w: %w", key, ErrUnavailable, err)
+}
+
+// watchedSource tells a failure of what is being stored from one of the disk, as when that is full.
+type watchedSource struct {
+	io.Reader
+	failed bool
+}
+
+func (s *watchedSource) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	s.failed = err != nil && err != io.EOF
+	return n, err
 }
 
 // Open implements Store.

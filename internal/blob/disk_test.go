@@ -1,10 +1,13 @@
 package blob_test
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/blob/blobtest"
@@ -48,5 +51,19 @@ func TestOpeningClearsACrashedWriteAndSparesALiveOne(t *testing.T) {
 	}
 	if left, err := os.ReadDir(filepath.Join(dir, ".pending")); err != nil || len(left) > 0 {
 		t.Errorf("left pending: %v (%v)", left, err)
+	}
+}
+
+func TestADiskThatTakesNoWriteIsUnavailableAndABrokenSourceIsNot(t *testing.T) {
+	dir := t.TempDir()
+	disk := newDisk(t, dir)
+	if _, err := disk.Put(t.Context(), "key", iotest.ErrReader(io.ErrUnexpectedEOF)); !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, blob.ErrUnavailable) {
+		t.Errorf("a broken source: %v", err)
+	}
+	if err := os.Remove(filepath.Join(dir, ".pending")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := disk.Put(t.Context(), "key", strings.NewReader("text")); !errors.Is(err, blob.ErrUnavailable) {
+		t.Errorf("a broken disk: %v", err)
 	}
 }
