@@ -74,7 +74,7 @@ func (r *run) takeTurns(thread *thread) (wantsCheck bool, err error) {
 
 func (r *run) nextStep(turn int) (wire.NextStep, error) {
 	defer r.silence.excuse()()
-	reply, err := r.conn.call(r.ctx, wire.Message{TurnEnd: &wire.TurnEnd{Lease: r.start.Lease, Turn: turn}})
+	reply, err := r.conn.callThroughOutage(r.ctx, wire.Message{TurnEnd: &wire.TurnEnd{Lease: r.start.Lease, Turn: turn}})
 	switch {
 	case fault.Is(err, fault.BindingNotAuthorized), errors.Is(err, wire.ErrClosed):
 		return wire.NextStep{}, errLeaseLost

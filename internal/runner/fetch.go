@@ -36,7 +36,7 @@ func (f *fetcher) Read(p []byte) (int, error) {
 		if f.last {
 			return 0, io.EOF
 		}
-		reply, err := f.conn.call(f.ctx, wire.Message{Fetch: new(f.next)})
+		reply, err := f.conn.callThroughOutage(f.ctx, wire.Message{Fetch: new(f.next)})
 		if err != nil {
 			return 0, err
 		}

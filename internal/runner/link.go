@@ -94,6 +94,22 @@ func (c *connection) call(ctx context.Context, request wire.Message) (reply wire
 	}
 }
 
+// callThroughOutage also asks again, for as long as a lease, while the hub's database or blob store is away.
+// It is for the runner's own requests, whose failure would be held against the run. An agent repeats its calls itself.
+func (c *connection) callThroughOutage(ctx context.Context, request wire.Message) (wire.Message, error) {
+	for began, pause := time.Now(), firstRetry; ; pause = min(2*pause, lastRetry) {
+		reply, err := c.call(ctx, request)
+		if !fault.Is(err, fault.Unavailable) || time.Since(began) > c.leaseSpan() {
+			return reply, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return reply, ctx.Err()
+		}
+	}
+}
+
 // stayLinked dials again whenever the link breaks. It returns when ctx ends or the hub refuses this runner.
 func (c *connection) stayLinked(ctx context.Context, dial Dial) error {
 	for pause, told := firstRedial, false; ; pause = min(2*pause, lastRedial, c.leaseSpan()/20) {

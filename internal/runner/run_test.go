@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
@@ -49,6 +51,18 @@ func TestHubDecidesOnFurtherTurnsAndOnTheCheck(t *testing.T) {
 	if f.equal(got.output("stdout"), "the task, a reminder"); got.result().Check != nil {
 		t.Error("the check ran unasked")
 	}
+}
+
+func TestAnOutageAtTheEndOfATurnDoesNotFailTheRun(t *testing.T) {
+	f := newFixture(t)
+	var asked atomic.Int64
+	f.intercept = func(m wire.Message) *wire.Message {
+		if m.TurnEnd == nil || asked.Add(1) > 2 {
+			return nil
+		}
+		return &wire.Message{Error: fault.New(fault.Unavailable, "the database is away")}
+	}
+	f.run(f.start("true"), wire.Succeeded, "")
 }
 
 func TestFailingCheckReportsTheEndOfItsOutput(t *testing.T) {

@@ -102,7 +102,7 @@ func (r *run) handInEntry(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.unheld, cancel)()
-	reply, err := r.conn.call(ctx, wire.Message{Edit: &wire.Edit{Lease: r.start.Lease, Text: r.masker.String(text)}})
+	reply, err := r.conn.callThroughOutage(ctx, wire.Message{Edit: &wire.Edit{Lease: r.start.Lease, Text: r.masker.String(text)}})
 	switch {
 	case err != nil || reply.EditKept == nil:
 		return err
