@@ -56,5 +56,11 @@ generate:
 agents:
 	.ci/install agents
 
+# The long fault campaign: the figures are for each of its two topologies. SEED=N repeats one.
+.PHONY: soak
+soak:
+	@.ci/install minio postgres
+	CI=true go test ./internal/campaign -v -count=1 -timeout 60m -args -seed=$(or $(SEED),0) -faults=500 -issues=200
+
 bench:
 	go test -p 1 -run '^$$' -bench . ./...

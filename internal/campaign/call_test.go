@@ -132,7 +132,7 @@ func (c *campaign) hear(made *call, a answer) (result told, final bool) {
 		c.violated("clear answers", "%s (%s) got %v", made.mark, made.effect, a)
 	}
 	if status >= http.StatusInternalServerError || status == http.StatusFailedDependency {
-		c.note("%s (%s) is to be sent again: %.200v", made.mark, made.effect, a)
+		c.note("%s (%s) is to be sent again: %d %.200s", made.mark, made.effect, a.Status, a.Body)
 		return result, false
 	}
 	heard := acknowledged

@@ -16,6 +16,8 @@ import (
 
 const (
 	leaseSeconds = 8
+	// runnerPlaces leaves room on any one runner beside all the agents that are kept at work.
+	runnerPlaces = window + 2
 	// runQuota is small enough for long runs to reach.
 	runQuota = 512 << 10
 )
@@ -115,7 +117,7 @@ func (c *campaign) endServer(s *server, signal syscall.Signal) *os.ProcessState 
 
 func (c *campaign) startRunner(r *runner) {
 	p := c.start(r.name, "Connected to ", syscall.SIGKILL, func() *exec.Cmd {
-		return c.command(&r.machine, []string{"BELAY_RUNNER_TOKEN=" + c.company.runnerToken}, "belay", "runner", "--server", r.link.URL, "--max-runs", "3")
+		return c.command(&r.machine, []string{"BELAY_RUNNER_TOKEN=" + c.company.runnerToken}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerPlaces))
 	})
 	c.update(func() { r.process = p })
 }

@@ -50,6 +50,7 @@ func (c *campaign) injectFaults() {
 				c.update(func() { filed[len(filed)-window-1].unripe = false })
 			}
 		}
+		c.revive()
 		random := c.random(fmt.Sprint("fault ", i))
 		if remark := random.IntN(20); remark < 4 {
 			issue := c.pickAgent(random, func(*agent) bool { return true }).Issue
@@ -76,11 +77,28 @@ func (c *campaign) awaitRoom() {
 	}))
 }
 
+// revive comments on the issues that faults have blocked, once too few agents are left to hit.
+func (c *campaign) revive() {
+	if look(c, func() int { return len(c.agentsAtWork()) }) >= window-1 {
+		return
+	}
+	for _, blocked := range get[[]identified](c, "/api/companies/"+c.company.id+"/issues?limit=500&status=blocked") {
+		if look(c, func() bool { return c.task(blocked.Identifier).unripe }) {
+			c.comment(blocked.Identifier, false)
+		}
+	}
+}
+
+// agentsAtWork are those that stay until the campaign lets them finish. The caller holds mu.
+func (c *campaign) agentsAtWork() []*agent {
+	return slices.DeleteFunc(slices.Clone(c.agents), func(a *agent) bool { return a.gone || !a.task.unripe })
+}
+
 // pickAgent waits for a live agent that fits.
 func (c *campaign) pickAgent(random *rand.Rand, fits func(*agent) bool) (picked *agent) {
 	turn := random.IntN(1 << 16)
 	c.await("an agent to hit", func() bool {
-		fitting := slices.DeleteFunc(slices.Clone(c.agents), func(a *agent) bool { return a.gone || !a.task.unripe || !fits(a) })
+		fitting := slices.DeleteFunc(c.agentsAtWork(), func(a *agent) bool { return !fits(a) })
 		if len(fitting) > 0 {
 			picked = fitting[turn%len(fitting)]
 		}
