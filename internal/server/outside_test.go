@@ -48,7 +48,7 @@ func TestGrantsModesAndRisksDecideEachCallAgain(t *testing.T) {
 }
 
 func TestAnOutsideMutationIsSentOnceAndAnUnknownFateStaysUnknown(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachClimb(t, func(t *testing.T, c climb) {
 		shop := c.service()
 		path, _ := c.connect("shop", shop, nil)
 		_, p := c.ada.Start("Work", nil)
@@ -73,7 +73,11 @@ func TestAnOutsideMutationIsSentOnceAndAnUnknownFateStaysUnknown(t *testing.T) {
 		c.Post(path+"/refresh", nil).OK().Has(M{"health": "unhealthy"})
 		receipts(c.Server, p).Pluck("callId").Are("one", "two")
 		p.Exit(1)
-		c.mentions(c.ada.Next().Prompt, `shop__buy {"n":2}: {"ok":false,"status":null,"outcome":"unknown"`)
+		prompt := c.ada.Next().Prompt
+		c.mentions(prompt, `shop__buy {"n":2}: {"ok":false,"status":null,"outcome":"unknown"`)
+		if strings.Contains(prompt, "and 1 more") {
+			t.Errorf("the call that was never sent counts as made:\n%s", prompt)
+		}
 	})
 }
 

@@ -129,7 +129,8 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 		if failure == nil {
 			return tx.SetReceiptResponse(ctx, o.claim.Scope, o.claim.Key, []byte(control.Encode(result)))
 		}
-		return cmp.Or(tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key), tx.SetApprovalUsed(ctx, o.approvalID, false), o.record(ctx, tx, fault.From(failure).Code))
+		return cmp.Or(tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key), tx.UncountRunReceipt(ctx, o.actor.Run.ID),
+			tx.SetApprovalUsed(ctx, o.approvalID, false), o.record(ctx, tx, fault.From(failure).Code))
 	})
 	if err != nil {
 		return unknownOutcome, nil //nolint:nilerr // it is what every replay will say

@@ -956,3 +956,12 @@ func (q *Queries) SetRunReport(ctx context.Context, iD string, report string) er
 	_, err := q.db.ExecContext(ctx, setRunReport, iD, report)
 	return err
 }
+
+const uncountRunReceipt = `-- name: UncountRunReceipt :exec
+UPDATE runs SET receipt_count = receipt_count - 1 WHERE id = $1
+`
+
+func (q *Queries) UncountRunReceipt(ctx context.Context, id string) error {
+	_, err := q.db.ExecContext(ctx, uncountRunReceipt, id)
+	return err
+}

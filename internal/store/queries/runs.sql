@@ -77,6 +77,9 @@ UPDATE runs SET report = $2 WHERE id = $1;
 -- name: CountRunReceipt :exec
 UPDATE runs SET receipt_count = receipt_count + 1 WHERE id = $1;
 
+-- name: UncountRunReceipt :exec
+UPDATE runs SET receipt_count = receipt_count - 1 WHERE id = $1;
+
 -- name: SetRunFacts :exec
 UPDATE runs SET event_count = $2, facts = $3 WHERE id = $1;
 
