@@ -2,6 +2,7 @@
 
 SQLC_CONFIG := internal/store/sqlc.yaml
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BENCH := .
 TEMPL := .tools/bin/templ generate -log-level warn -path internal/server/console
 
 .PHONY: check format build vet lint generated tidy test installed generate dist agents bench
@@ -50,7 +51,7 @@ generate:
 	.tools/bin/sqlc generate -f $(SQLC_CONFIG)
 	$(TEMPL)
 	go run ./cmd/belay apply --schema >docs/belay.schema.json
-	go test ./internal/cli -run TestTheReferencesAreCurrent -update
+	go test ./internal/cli ./internal/server/api ./internal/control/authority -run 'TestTheReferences|TestTheReleased' -update
 
 # The real agent programs that tests run against a scripted model.
 agents:
@@ -63,4 +64,4 @@ soak:
 	CI=true go test ./internal/campaign -v -count=1 -timeout 60m -args -seed=$(or $(SEED),0) -faults=500 -issues=200
 
 bench:
-	go test -p 1 -run '^$$' -bench . ./...
+	.ci/with-postgres --durable go test -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' ./...

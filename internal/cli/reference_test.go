@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -10,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-)
 
-var update = flag.Bool("update", false, "write the references in docs/")
+	"github.com/belay/belay/internal/testenv/released"
+)
 
 func TestTheReferencesAreCurrent(t *testing.T) {
 	for path, want := range map[string]string{"../../docs/commands.md": commandReference(), "../../docs/settings.md": settingsReference()} {
 		want = "<!-- Written by `make generate` from internal/cli. -->\n\n" + want
-		if *update {
+		if *released.Update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 				t.Fatal(err)
 			}

@@ -68,10 +68,10 @@ func (c climb) populate() furniture {
 	_, p := c.ada.Start("Find the north face", M{"projectId": project.ID()})
 	p.Print("NUL \x00 and \xff\n")
 	p.Must("echo North >topo")
-	p.Tools.Post("/usage", M{"model": "kept", "inputTokens": 9007199254}).Want(http.StatusOK)
+	p.Tools.Post("/usage", M{"model": "kept", "inputTokens": 9007199254}).Want(http.StatusNoContent)
 	p.Call("report_progress", M{"body": "Nearly."}).OK()
 	c.finish(p)
-	c.Post("/api/routines/"+things["routines"]+"/triggers", M{"kind": "schedule", "cronExpression": "0 0 29 2 *"}).Created()
+	c.Post("/api/routines/"+things["routines"]+"/triggers", M{"kind": "cron", "cronExpression": "0 0 29 2 *"}).Created()
 	c.Post(c.acme.Path+"/checkpoints", nil).Created()
 	things["runs"] = p.RunID
 	return things

@@ -57,6 +57,8 @@ func TestMetricsNeedTheirTokenAndNameRoutesNotIDs(t *testing.T) {
 		newPerson(c.Server, c.acme, "owner").Get("/metrics").Refused(401, "unauthorized")
 		c.As("for-prometheus").Get("/api/companies").Refused(401, "unauthorized")
 		c.Get("/metrics").OK()
+		c.As("for-prometheus").Get("/debug/pprof/goroutine").Refused(401, "unauthorized")
+		c.mentions(string(c.Get("/debug/pprof/goroutine?debug=1").OK().Body), "goroutine profile")
 		text := string(c.As("for-prometheus").Get("/metrics").OK().Body)
 		c.mentions(text, `belay_runs{status="running"} 1`, `belay_request_seconds_count{route="GET /api/issues/{id}",status="200"} 1`, `{route="other",status="404"} 1`, "go_goroutines")
 		if strings.Contains(text, on.ID()) {

@@ -29,6 +29,8 @@ func (s *Server) httpServer(serving context.Context) *http.Server {
 			s.metrics.Observe(s.api, w, r)
 		case r.URL.Path == metrics.Path:
 			s.metrics.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, metrics.ProfilePath):
+			s.metrics.ServeProfile(w, r)
 		default:
 			s.metrics.Observe(s.console, w, r)
 		}

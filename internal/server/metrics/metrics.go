@@ -54,14 +54,20 @@ func New(config Config) *Metrics {
 }
 
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if m.Token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(m.Token)) != 1 {
-		if actor, err := m.Org.Authenticate(r.Context(), token); err != nil || !actor.Operator {
-			api.WriteError(w, fault.New(fault.Unauthorized, "send BELAY_METRICS_TOKEN, or the operator's token, as Authorization: Bearer TOKEN"))
-			return
-		}
+	if (m.Token == "" || subtle.ConstantTimeCompare([]byte(bearer(r)), []byte(m.Token)) != 1) && !m.isOperator(r) {
+		api.WriteError(w, fault.New(fault.Unauthorized, "send BELAY_METRICS_TOKEN, or the operator's token, as Authorization: Bearer TOKEN"))
+		return
 	}
 	m.handler.ServeHTTP(w, r)
+}
+
+func bearer(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func (m *Metrics) isOperator(r *http.Request) bool {
+	actor, err := m.Org.Authenticate(r.Context(), bearer(r))
+	return err == nil && actor.Operator
 }
 
 // Observe serves a request and counts it under the pattern that a mux gave it, so that ids make no new series.

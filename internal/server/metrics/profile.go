@@ -1,0 +1,25 @@
+package metrics
+
+import (
+	"net/http"
+	"net/http/pprof"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/server/api"
+)
+
+// ProfilePath is followed by the name of one of Go's profiles.
+const ProfilePath = "/debug/pprof/"
+
+// ServeProfile is for the operator alone, since a profile slows the server down.
+func (m *Metrics) ServeProfile(w http.ResponseWriter, r *http.Request) {
+	switch name := strings.TrimPrefix(r.URL.Path, ProfilePath); {
+	case !m.isOperator(r):
+		api.WriteError(w, fault.New(fault.Unauthorized, "send the operator's token as Authorization: Bearer TOKEN"))
+	case name == "profile":
+		pprof.Profile(w, r)
+	default:
+		pprof.Handler(name).ServeHTTP(w, r)
+	}
+}
