@@ -29,6 +29,7 @@ func TestAHomeMovesFromSQLiteToPostgreSQLAndABucketInTwoCommands(t *testing.T) {
 	moved.env = append(moved.env, "BELAY_MASTER_KEY="+key)
 	moved.belay("restore", file).want(0, "Restored")
 	moved.belay("verify").want(0)
+	moved.belay("doctor").want(0, "PostgreSQL answers", "takes the key")
 	moved.belay("issue", "attachments", "TASK-1").want(0, "topo.txt")
 	moved.belay("issue", "show", "TASK-1").want(0, "greet", "done")
 }

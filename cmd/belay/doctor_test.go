@@ -66,3 +66,10 @@ func TestDoctorNoticesAProviderThatDoesNotRun(t *testing.T) {
 	u.write(u.path("tools", "bin", "codex"), "#!/usr/bin/env node\n")
 	u.belay("doctor").want(0, "codex does not run", "node", "Install it again with `npm")
 }
+
+func TestDoctorNoticesABucketThatIsNotThere(t *testing.T) {
+	t.Parallel()
+	u, bucket := newUser(t, ""), testenv.NewBucket(t)
+	u.env = append(u.env, "BELAY_BLOB_URL="+strings.Replace(bucket.URL(bucket.Endpoint, ""), "@belay", "@absent", 1))
+	u.belay("doctor").want(1, "with: bucket", "there is no bucket absent")
+}

@@ -52,7 +52,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			ctx, progress := cmd.Context(), a.showProgress("Checking")
 			database, sealed := checkDatabase(ctx, settings)
 			findings := append([]finding{checkGit(ctx)}, checkProviders(ctx, settings.Home)...)
-			findings = append(findings, checkMasterKey(settings, sealed), checkSandbox(settings), database, checkDisk(settings.Home), a.checkServer(ctx))
+			findings = append(findings, checkMasterKey(settings, sealed), checkSandbox(settings), database)
+			findings = append(append(findings, checkBucket(ctx, settings)...), checkDisk(settings.Home), a.checkServer(ctx))
 			if os.Geteuid() == 0 {
 				findings = append(findings, finding{"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user."})
 			}

@@ -42,6 +42,19 @@ func checkDatabase(ctx context.Context, settings server.Config) (finding, store.
 	return finding{"database", verdictOK, name + " answers", ""}, sealed
 }
 
+// checkBucket finds nothing for blobs on disk, which the disk's check covers.
+func checkBucket(ctx context.Context, settings server.Config) []finding {
+	if settings.BlobURL == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	defer cancel()
+	if _, err := settings.OpenBlobs(ctx); err != nil {
+		return []finding{{"bucket", verdictProblem, oneLine(err.Error()), "Check BELAY_BLOB_URL and its key, and that the bucket exists."}}
+	}
+	return []finding{{"bucket", verdictOK, "it answers, and takes the key", ""}}
+}
+
 func checkMasterKey(settings server.Config, sealed store.Sealed) finding {
 	const restore = "Restore the master.key or BELAY_MASTER_KEY that this database was used with. A secret can also be set again with `belay secret edit`."
 	key, source, held := settings.MasterKey, "BELAY_MASTER_KEY", len(sealed.Secrets)+len(sealed.SigningKeys)

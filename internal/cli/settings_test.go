@@ -42,7 +42,7 @@ var settings = []struct {
 		{"BELAY_BLOB_URL", "", "an [S3 bucket](scale.md#the-settings), in place of `blobs/`"},
 		{"BELAY_MASTER_KEY", "", "encrypts secrets, in place of `master.key`; at least 32 random characters"},
 		{"BELAY_EVENT_RETENTION_DAYS", "", "how long an ended run's events are [kept](operations.md#retention), if not for ever"},
-		{"BELAY_CAPTURE_RETENTION_DAYS", "", "the same for its large results"},
+		{"BELAY_CAPTURE_RETENTION_DAYS", "", "the same for a large result, from when it was captured"},
 		{"BELAY_METRICS_TOKEN", "", "a token that opens [`/metrics`](operations.md#watching-it) and nothing else"},
 		{"BELAY_LOG_FORMAT", "text", "or `json`; also a runner's"},
 		{"BELAY_LOG_LEVEL", "info", "or `debug`, `warn` or `error`"},
