@@ -29,6 +29,9 @@ type Claim struct {
 	Limit int64
 	// Also, if set, adds to the commit that holds the effect and the receipt.
 	Also func(context.Context, *store.Tx) error
+
+	// recalled spares a Once inside another its first look.
+	recalled bool
 }
 
 // RunScope is the scope of a run's call ids.
@@ -52,8 +55,11 @@ type ShownOnce interface {
 // Once runs do unless the claim, which may be nil, has a receipt; the error is then a *Replay.
 func Once[T any](ctx context.Context, s *store.Store, claim *Claim, do func() (T, error)) (T, error) {
 	var none T
-	if err := claim.Recall(ctx, s.Queries); err != nil {
-		return none, err
+	if claim != nil && !claim.recalled {
+		if err := claim.Recall(ctx, s.Queries); err != nil {
+			return none, err
+		}
+		claim.recalled = true
 	}
 	result, err := do()
 	if err != nil && !fault.Is(err, fault.BindingNotAuthorized) {

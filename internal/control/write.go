@@ -39,18 +39,24 @@ func Write[T any](ctx context.Context, s *store.Store, actor Actor, companyID st
 // Finder looks up a row and its company, and fails if the actor that it was made for cannot see it.
 type Finder[R any] func(context.Context, *db.Queries) (row R, companyID string, err error)
 
-// Change is Write for an entity that is known only by its id. It finds the row to learn which
-// company to lock, and again under that lock for fn.
+// Change is Write for an entity that is known only by its id, which it finds under the lock for fn.
+// An actor of every company needs to find it before that too, to learn which one to lock.
 func Change[R, T any](ctx context.Context, s *store.Store, actor Actor, find Finder[R],
 	fn func(context.Context, *store.Tx, R) (T, error),
 ) (T, error) {
 	var none T
-	_, companyID, err := find(ctx, s.Queries)
-	if err != nil {
-		return none, err
+	companyID := actor.CompanyID
+	if companyID == "" || actor.Operator || actor.Type == ActorSystem {
+		var err error
+		if _, companyID, err = find(ctx, s.Queries); err != nil {
+			return none, err
+		}
 	}
 	return Write(ctx, s, actor, companyID, func(ctx context.Context, tx *store.Tx) (T, error) {
-		row, _, err := find(ctx, tx.Queries)
+		row, owner, err := find(ctx, tx.Queries)
+		if err == nil && owner != companyID {
+			err = NotFound("company")
+		}
 		if err != nil {
 			return none, err
 		}

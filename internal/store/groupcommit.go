@@ -5,8 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"modernc.org/sqlite"
 	"sync"
+
+	"modernc.org/sqlite"
 )
 
 // maxGroup bounds how long the first unit of a group waits for the others.
@@ -18,9 +19,11 @@ var errClosed = errors.New("the database is closed")
 // Each has a savepoint of its own, and none is answered before the commit.
 type groupCommitter struct {
 	writer *sql.DB
-	units  chan *unit
-	quit   chan struct{}
-	stop   func()
+	// conn holds the present group's transaction.
+	conn  *sql.Conn
+	units chan *unit
+	quit  chan struct{}
+	stop  func()
 }
 
 type unit struct {
@@ -79,7 +82,13 @@ func (g *groupCommitter) run() {
 // commit runs first and then whatever is waiting. An error means that no unit took effect.
 func (g *groupCommitter) commit(first *unit) ([]*unit, error) {
 	group := []*unit{first}
-	tx, err := g.writer.BeginTx(context.Background(), nil)
+	conn, err := g.writer.Conn(context.Background())
+	if err != nil {
+		return group, fmt.Errorf("begin a write: %w", err)
+	}
+	g.conn = conn
+	defer conn.Close()
+	tx, err := conn.BeginTx(context.Background(), nil)
 	if err != nil {
 		return group, fmt.Errorf("begin a write: %w", err)
 	}
@@ -103,11 +112,11 @@ func (g *groupCommitter) commit(first *unit) ([]*unit, error) {
 }
 
 func runInSavepoint(tx *sql.Tx, u *unit) error {
-	if _, err := tx.ExecContext(u.ctx, "SAVEPOINT unit"); err != nil {
+	if _, err := tx.ExecContext(u.ctx, keptPrefix+"BeginUnit\nSAVEPOINT unit"); err != nil {
 		return err
 	}
 	if u.err = u.fn(u.ctx, tx); u.err != nil {
-		if _, err := tx.ExecContext(u.ctx, "ROLLBACK TO unit"); err != nil {
+		if _, err := tx.ExecContext(u.ctx, keptPrefix+"UndoUnit\nROLLBACK TO unit"); err != nil {
 			// SQLite has rolled back the whole group, and the unit's error says why.
 			if cause, found := errors.AsType[*sqlite.Error](u.err); found {
 				return cause
@@ -115,7 +124,7 @@ func runInSavepoint(tx *sql.Tx, u *unit) error {
 			return err
 		}
 	}
-	_, err := tx.ExecContext(u.ctx, "RELEASE unit")
+	_, err := tx.ExecContext(u.ctx, keptPrefix+"EndUnit\nRELEASE unit")
 	return err
 }
 

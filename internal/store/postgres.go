@@ -98,6 +98,10 @@ func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *
 // The driver keeps statements prepared by itself.
 func (postgresEngine) queries(tx *sql.Tx) *db.Queries { return db.New(tx) }
 
+func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {
+	return q.LockCompany(ctx, companyID)
+}
+
 func (e postgresEngine) close() error { return e.pool.Close() }
 
 // Exclusively runs fn while no other server runs one of the same name. It is for slow work, which a unit of

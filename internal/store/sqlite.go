@@ -10,7 +10,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
 
 	"github.com/belay/belay/internal/store/db"
 )
@@ -19,13 +19,20 @@ import (
 type sqliteEngine struct {
 	*groupCommitter
 	writer, readers *sql.DB
-	writes          *statements
 }
 
 func openSQLite(ctx context.Context, path string) (*Store, error) {
+	// As durable, and as distributions build SQLite: only a file's times are not waited for.
+	_, _ = sqlite.Fdatasync(true) // macOS has none
 	writer, err := connectSQLite(path, 1, url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},
+		"_pragma": {
+			"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)",
+			// 16 MiB of cache and of log, so that a busy page is read once and copied to the file less often.
+			"cache_size(-16384)", "wal_autocheckpoint(4096)",
+			// For the savepoints' journal.
+			"temp_store(MEMORY)",
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -45,22 +52,29 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		_ = writer.Close()
 		return nil, err
 	}
-	engine := &sqliteEngine{groupCommitter: startGroupCommitter(writer), writer: writer, readers: readers, writes: &statements{pool: writer}}
-	return &Store{Queries: db.New(compiled{readers, &statements{pool: readers}}), pool: readers, engine: engine, jobDriver: jobDriver}, nil
+	engine := &sqliteEngine{groupCommitter: startGroupCommitter(writer), writer: writer, readers: readers}
+	return &Store{Queries: db.New(brief{readers}), pool: readers, engine: engine, jobDriver: jobDriver}, nil
 }
 
 func connectSQLite(path string, connections int, options url.Values) (*sql.DB, error) {
 	name := url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: options.Encode()}
-	pool, err := sql.Open("sqlite", name.String())
+	connector, err := sqlite.NewConnector(name.String())
 	if err != nil {
 		return nil, fmt.Errorf("open the database %s: %w", path, err)
 	}
+	pool := sql.OpenDB(keeping{connector})
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	return pool, nil
 }
 
-func (e *sqliteEngine) queries(tx *sql.Tx) *db.Queries { return db.New(compiled{tx, e.writes}) }
+// The transaction's connection, since database/sql starts a goroutine for each query on the transaction itself.
+func (e *sqliteEngine) queries(*sql.Tx) *db.Queries { return db.New(e.conn) }
+
+// There is one writer, so nothing needs locking.
+func (*sqliteEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {
+	return q.CountCompany(ctx, companyID)
+}
 
 func (e *sqliteEngine) close() error {
 	e.stop()

@@ -39,6 +39,8 @@ type engine interface {
 	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
 	// queries runs sqlc's queries in a transaction.
 	queries(*sql.Tx) *db.Queries
+	// lock makes the company's other units wait for this one, and returns 0 if there is no such company.
+	lock(ctx context.Context, q *db.Queries, companyID string) (int64, error)
 	// searchIssues says how to read issues, as i, that have all the terms.
 	searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource
 	close() error

@@ -49,7 +49,7 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 		}()
 		tx = &Tx{Queries: s.engine.queries(sqlTx), sql: sqlTx, jobs: s.jobs, heads: &s.heads}
 		if companyID != NoCompany {
-			locked, err := tx.LockCompany(ctx, companyID)
+			locked, err := s.engine.lock(ctx, tx.Queries, companyID)
 			if err != nil {
 				return fmt.Errorf("lock the company: %w", err)
 			}

@@ -81,11 +81,12 @@ func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in call
 	c.claim.Also = func(ctx context.Context, tx *store.Tx) error {
 		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, op.Status)
 	}
-	request, err := a.newRequest(control.WithActor(ctx, c.claimant()), op, c.actor.CompanyID, in)
+	claimant := c.claimant()
+	request, err := a.newRequest(control.WithActor(ctx, claimant), op, c.actor.CompanyID, in)
 	if err != nil {
 		return apiResult{}, err
 	}
-	answer, err := control.Once(ctx, a.Store, &c.claim, func() (*response, error) { return a.dispatch(ctx, c, op, in, request) })
+	answer, err := control.Once(ctx, a.Store, claimant.Claim, func() (*response, error) { return a.dispatch(ctx, c, op, in, request) })
 	if _, replayed := errors.AsType[*control.Replay](err); err != nil && !replayed {
 		return apiResult{}, err
 	}

@@ -3,6 +3,7 @@ package issue
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -142,12 +143,9 @@ func Brief(row db.Issue) Issue {
 
 // Whole is an issue with all its fields.
 func Whole(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
-	blockers, err := q.ListBlockerIDs(ctx, row.ID)
-	if err != nil {
-		return Issue{}, err
-	}
 	progress, err := q.GetIssueProgress(ctx, row.ID)
-	issue := Brief(row)
+	issue, blockers := Brief(row), strings.Fields(progress.BlockerIds)
+	slices.Sort(blockers)
 	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &progress.Working, append([]string{}, blockers...)
 	issue.HeldByBudgetID = control.Nullable(progress.HeldBy)
 	return issue, err

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -67,8 +68,8 @@ func (m *Masker) JSON(document []byte) []byte {
 			}
 		}
 		literal := document[start : end+1]
-		var value string
-		if json.Unmarshal(literal, &value) == nil {
+		value := string(literal[1 : len(literal)-1])
+		if plain := !strings.Contains(value, `\`) && utf8.ValidString(value); plain || json.Unmarshal(literal, &value) == nil {
 			if hidden := m.String(value); hidden != value {
 				literal = quote(hidden, false)
 			}

@@ -7,6 +7,17 @@ import (
 	"context"
 )
 
+const countCompany = `-- name: CountCompany :one
+SELECT count(*) FROM companies WHERE id = $1
+`
+
+func (q *Queries) CountCompany(ctx context.Context, id string) (int64, error) {
+	row := q.db.QueryRowContext(ctx, countCompany, id)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const deleteCompany = `-- name: DeleteCompany :exec
 DELETE FROM companies WHERE id = $1
 `

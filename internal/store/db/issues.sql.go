@@ -121,18 +121,20 @@ const getIssueProgress = `-- name: GetIssueProgress :one
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
     OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL)
-AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by
+AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by,
+CAST(COALESCE((SELECT string_agg(b.blocker_id, ' ') FROM issue_blockers b WHERE b.issue_id = $1), '') AS TEXT) AS blocker_ids
 `
 
 type GetIssueProgressRow struct {
-	Working bool
-	HeldBy  string
+	Working    bool
+	HeldBy     string
+	BlockerIds string
 }
 
 func (q *Queries) GetIssueProgress(ctx context.Context, issueID string) (GetIssueProgressRow, error) {
 	row := q.db.QueryRowContext(ctx, getIssueProgress, issueID)
 	var i GetIssueProgressRow
-	err := row.Scan(&i.Working, &i.HeldBy)
+	err := row.Scan(&i.Working, &i.HeldBy, &i.BlockerIds)
 	return i, err
 }
 
@@ -199,33 +201,6 @@ func (q *Queries) ListAwaitedIDs(ctx context.Context, issueID string) ([]string,
 			return nil, err
 		}
 		items = append(items, id)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listBlockerIDs = `-- name: ListBlockerIDs :many
-SELECT blocker_id FROM issue_blockers WHERE issue_id = $1 ORDER BY blocker_id
-`
-
-func (q *Queries) ListBlockerIDs(ctx context.Context, issueID string) ([]string, error) {
-	rows, err := q.db.QueryContext(ctx, listBlockerIDs, issueID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var blocker_id string
-		if err := rows.Scan(&blocker_id); err != nil {
-			return nil, err
-		}
-		items = append(items, blocker_id)
 	}
 	if err := rows.Close(); err != nil {
 		return nil, err

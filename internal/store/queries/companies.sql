@@ -1,6 +1,9 @@
 -- name: LockCompany :execrows
 UPDATE companies SET updated_at = updated_at WHERE id = $1;
 
+-- name: CountCompany :one
+SELECT count(*) FROM companies WHERE id = $1;
+
 -- name: InsertCompany :execrows
 INSERT INTO companies (id, name, issue_prefix, created_at, updated_at)
 VALUES (@id, @name, @issue_prefix, @now, @now)

@@ -30,10 +30,8 @@ DELETE FROM issues WHERE id = $1;
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
     OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL)
-AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by;
-
--- name: ListBlockerIDs :many
-SELECT blocker_id FROM issue_blockers WHERE issue_id = $1 ORDER BY blocker_id;
+AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by,
+CAST(COALESCE((SELECT string_agg(b.blocker_id, ' ') FROM issue_blockers b WHERE b.issue_id = $1), '') AS TEXT) AS blocker_ids;
 
 -- name: ListDependants :many
 SELECT i.* FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1;
