@@ -5,6 +5,8 @@
 package backup
 
 import (
+	"crypto/sha256"
+	"hash"
 	"time"
 
 	"github.com/belay/belay/internal/store"
@@ -12,6 +14,7 @@ import (
 
 const (
 	formatName = "belay.backup.v1"
+	keyMarks   = "master_key_marks"
 	// chunkBytes is the most of a blob on one line.
 	chunkBytes = 192 << 10
 	// maxLineBytes is well above the largest row.
@@ -20,14 +23,22 @@ const (
 
 type line struct {
 	Header *Header `json:"header,omitempty"`
-	// Blob is a key. Data lines follow it, and an empty one ends them.
-	Blob string  `json:"blob,omitempty"`
-	Data *[]byte `json:"data,omitempty"`
+	// Blob is a key. Data lines follow it, and then End with their blobSum.
+	Blob string `json:"blob,omitempty"`
+	Data []byte `json:"data,omitempty"`
+	End  string `json:"end,omitempty"`
 	// Table is followed by its rows.
 	Table *store.Table `json:"table,omitempty"`
 	Job   *store.Job   `json:"job,omitempty"`
 	// SHA256 is the last line.
 	SHA256 string `json:"sha256,omitempty"`
+}
+
+// blobSum is the SHA-256 of a blob's key and a newline, to which its bytes are added.
+func blobSum(key string) hash.Hash {
+	sum := sha256.New()
+	sum.Write([]byte(key + "\n"))
+	return sum
 }
 
 // Header says what a backup is.

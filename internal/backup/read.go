@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"compress/gzip"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"hash"
 	"io"
@@ -70,6 +71,7 @@ func (r *Reader) damaged(how string) error {
 // blobData reads the data lines that follow a blob's key.
 type blobData struct {
 	*Reader
+	sum   hash.Hash
 	left  []byte
 	ended bool
 }
@@ -80,10 +82,11 @@ func (b *blobData) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if l.Data == nil {
-			return 0, b.damaged("a blob has no end")
+		if len(l.Data) == 0 && l.End != hex.EncodeToString(b.sum.Sum(nil)) {
+			return 0, b.damaged("a blob does not match its digest")
 		}
-		b.left, b.ended = *l.Data, len(*l.Data) == 0
+		b.sum.Write(l.Data)
+		b.left, b.ended = l.Data, len(l.Data) == 0
 	}
 	if b.ended {
 		return 0, io.EOF

@@ -11,6 +11,9 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
+// ForgetKey has the restored database take the next master key that it meets for its own.
+func (r *Reader) ForgetKey() { r.KeyMark = "" }
+
 // Restore fills an empty database, whole or not at all. Blobs that a failed restore wrote do no harm.
 func (r *Reader) Restore(ctx context.Context, database *store.Raw, blobs blob.Store) (summary Summary, _ error) {
 	load, err := database.Load(ctx, r.Schema)
@@ -22,6 +25,7 @@ func (r *Reader) Restore(ctx context.Context, database *store.Raw, blobs blob.St
 		l, row, err := r.next()
 		switch {
 		case err != nil:
+		case row != nil && table.Name == keyMarks && r.KeyMark == "":
 		case row != nil:
 			summary.Rows++
 			err = r.restoreRow(ctx, load, table, row)
@@ -42,10 +46,11 @@ func (r *Reader) Restore(ctx context.Context, database *store.Raw, blobs blob.St
 	}
 }
 
-// restoreBlob lets content in only under its true digest, so that a damaged backup spoils nothing in a bucket that is in use.
+// restoreBlob lets in only a whole blob, and content only under its true digest, so that a damaged backup spoils
+// nothing in a bucket that is in use.
 func (r *Reader) restoreBlob(ctx context.Context, blobs blob.Store, key string, summary *Summary) (err error) {
 	var size int64
-	if data := (&blobData{Reader: r}); strings.HasPrefix(key, blob.ContentFolder+"/") {
+	if data := (&blobData{Reader: r, sum: blobSum(key)}); strings.HasPrefix(key, blob.ContentFolder+"/") {
 		var digest string
 		if digest, size, err = blob.NewContent(blobs).Add(ctx, data); err == nil && digest != path.Base(key) {
 			summary.MissingBlobs++

@@ -1,17 +1,21 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -38,15 +42,14 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 	w.lines.SetEscapeHTML(false)
 	header.Format, header.Schema, header.CreatedAt = formatName, snapshot.Version, time.Now().UTC().Truncate(time.Second)
 	for _, step := range []func() error{
-		func() error {
-			return w.column(ctx, "master_key_marks", "mark", func(mark string) error { header.KeyMark = mark; return nil })
-		},
+		func() error { return w.column(ctx, keyMarks, "mark", header.takeMark) },
 		func() error { return w.lines.Encode(line{Header: &header}) },
 		func() error { return w.column(ctx, "assets", "id", func(id string) error { return w.asset(ctx, id) }) },
 		// Content is stored before any row refers to it, so this finds all that the snapshot needs.
 		func() error {
 			return blobs.Walk(ctx, blob.ContentFolder, func(key string) error { return w.blob(ctx, key) })
 		},
+		func() error { return w.countLostBundles(ctx) },
 		func() error { return w.tables(ctx) },
 		func() error {
 			return snapshot.Jobs(ctx, func(job store.Job) error { return w.lines.Encode(line{Job: &job}) })
@@ -58,6 +61,32 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 		}
 	}
 	return w.Summary, nil
+}
+
+func (h *Header) takeMark(mark string) error {
+	if h.KeyMark = mark; h.MasterKey != "" && secret.Mark(h.MasterKey) != mark {
+		return fault.New(fault.Usage, "the master key here is not the database's; set BELAY_MASTER_KEY as the server has it, or leave out --with-key")
+	}
+	return nil
+}
+
+// manifestDigest finds a bundle in a column of any schema's version.
+var manifestDigest = regexp.MustCompile(`"manifestDigest":"([0-9a-f]{64})"`)
+
+// countLostBundles notices a blob store that is not the database's, in which a walk finds nothing amiss.
+func (w *writer) countLostBundles(ctx context.Context) error {
+	content := blob.NewContent(w.blobs)
+	look := func(text string) error {
+		for _, found := range manifestDigest.FindAllStringSubmatch(text, -1) {
+			if _, err := content.Read(ctx, found[1]); errors.Is(err, blob.ErrNotFound) || errors.Is(err, blob.ErrCorrupt) {
+				w.MissingBlobs++
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return cmp.Or(w.column(ctx, "instruction_revisions", "bundle", look), w.column(ctx, "skill_versions", "content", look))
 }
 
 func (w *writer) column(ctx context.Context, table, column string, see func(string) error) error {
@@ -87,18 +116,20 @@ func (w *writer) blob(ctx context.Context, key string) error {
 	if err := w.lines.Encode(line{Blob: key}); err != nil {
 		return err
 	}
-	for w.Blobs++; ; {
+	w.Blobs++
+	for sum := blobSum(key); ; {
 		n, err := content.Read(w.chunk)
 		if err != nil && err != io.EOF {
 			return err
 		}
 		if w.BlobBytes += int64(n); n > 0 {
-			if err := w.lines.Encode(line{Data: new(w.chunk[:n])}); err != nil {
+			sum.Write(w.chunk[:n])
+			if err := w.lines.Encode(line{Data: w.chunk[:n]}); err != nil {
 				return err
 			}
 		}
 		if err == io.EOF {
-			return w.lines.Encode(line{Data: &[]byte{}})
+			return w.lines.Encode(line{End: hex.EncodeToString(sum.Sum(nil))})
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (a *app) reportBackup(verb string, summary backup.Summary, stdoutTaken bool
 		to.line("%s %d rows, and %d blobs of %.1f MiB.", verb, summary.Rows, summary.Blobs, float64(summary.BlobBytes)/(1<<20))
 	}
 	if summary.MissingBlobs > 0 {
-		return fmt.Errorf("%d blobs had been lost or damaged before the backup, and the rest is whole; `belay verify` names them", summary.MissingBlobs)
+		return fmt.Errorf("%d blobs had been lost or damaged before the backup, or BELAY_BLOB_URL was not the server's; the rest is whole, and `belay verify` names them", summary.MissingBlobs)
 	}
 	return err
 }

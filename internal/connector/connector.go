@@ -26,8 +26,9 @@ type Checker interface {
 // Launch is one start of a Program.
 type Launch struct {
 	ConnectionID string
-	// Owner is Route's. Each owner has a state folder apart.
+	// Owner and Since are Route's. Each credential of an owner has a state folder apart.
 	Owner    string
+	Since    int64
 	Settings map[string]string
 	// CLI chooses the CLI entry point over the MCP one, and Args follow the entry point's own.
 	CLI  bool

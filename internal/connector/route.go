@@ -28,6 +28,8 @@ type Route struct {
 	ConnectionID string
 	// Owner is whose credential this is: a user's id, an agent's, or empty for a shared one.
 	Owner string
+	// Since is when an owner's credential was given.
+	Since int64
 	// Generation grows with each change to the connection or its connector.
 	Generation int64
 	Transport  string

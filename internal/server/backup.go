@@ -64,9 +64,12 @@ func (c Config) Restore(ctx context.Context, from io.Reader, lostKey bool) (none
 		return none, err
 	}
 	key := cmp.Or(c.ownMasterKey(), source.MasterKey)
-	if source.KeyMark != "" && secret.Mark(key) != source.KeyMark && !lostKey {
-		return none, fault.New(fault.Usage, "the backup's secrets need the master key that it was made with; set BELAY_MASTER_KEY to it, "+
-			"or use a home with that %s or with none. --lost-key restores all but what that key opens", home.MasterKeyFile)
+	if source.KeyMark != "" && secret.Mark(key) != source.KeyMark {
+		if !lostKey {
+			return none, fault.New(fault.Usage, "the backup's secrets need the master key that it was made with; set BELAY_MASTER_KEY to it, "+
+				"or use a home with that %s or with none. --lost-key restores all but what that key opens", home.MasterKeyFile)
+		}
+		source.ForgetKey()
 	}
 	blobs, err := c.OpenBlobs(ctx)
 	if err != nil {
@@ -78,8 +81,7 @@ func (c Config) Restore(ctx context.Context, from io.Reader, lostKey bool) (none
 	}
 	defer database.Close()
 	summary, err := source.Restore(ctx, database, blobs)
-	if err == nil {
-		// So that a server finds the key without being told again.
+	if err == nil && c.MasterKey == "" { // a key that the environment gives stays off the disk
 		_, err = c.Home.ReadOrCreate(home.MasterKeyFile, func() string { return cmp.Or(key, newMasterKey()) })
 	}
 	return summary, err

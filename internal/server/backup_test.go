@@ -5,6 +5,8 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -170,4 +172,52 @@ func TestABadRestoreIsRefusedByItsCauseAndLeavesTheDatabaseAsItWas(t *testing.T)
 		s.Restart()
 		s.Get(c.acme.Path+"/issues").Pluck("title").Are("Newer", "Rope")
 	})
+}
+
+func TestADamagedBackupSpoilsNoAssetAndTheWrongKeyOrBlobsAreNoticed(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, "", withoutLocalRunner)
+	acme := s.Company("Acme")
+	c := climb{Server: s, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}
+	c.instruct(M{"AGENTS.md": "Climb."})
+	uploaded := operation{method: http.MethodPost, upload: true}.send(c.Caller, c.acme.Path+"/assets").Created()
+	saved, to := c.backup(), emptyConfig(t, "")
+
+	c.must(os.Symlink(c.Config.Home.Path(home.BlobsDir), to.Home.Path(home.BlobsDir)))
+	damaged := regexp.MustCompile(`(`+uploaded.ID()+`"}\n{"data":")....`).ReplaceAll(saved, []byte("${1}AAAA"))
+	if _, err := to.Restore(t.Context(), bytes.NewReader(damaged), false); err == nil || !strings.Contains(err.Error(), "a blob does not match") {
+		t.Errorf("a damaged asset gave %v", err)
+	}
+	c.Post("/api/verify", M{}).OK().Has(M{"ok": true})
+
+	mistaken := c.Config
+	mistaken.MasterKey = strings.Repeat("k", 32)
+	if _, err := mistaken.Backup(t.Context(), io.Discard, true); err == nil || !strings.Contains(err.Error(), "not the database's") {
+		t.Errorf("another key gave %v", err)
+	}
+	c.Delete("/api/assets/" + uploaded.ID()).OK()
+	mistaken.WrapBlobs = func(blob.Store) blob.Store {
+		empty, err := blob.NewDisk(t.TempDir())
+		c.must(err)
+		return empty
+	}
+	if summary, err := mistaken.Backup(t.Context(), io.Discard, false); err != nil || summary.MissingBlobs != 1 {
+		t.Errorf("another blob store gave %+v, %v", summary, err)
+	}
+}
+
+func TestADatabaseRestoredWithoutItsKeyTakesTheNewOne(t *testing.T) {
+	t.Parallel()
+	var keyless bytes.Buffer
+	if _, err := servertest.Start(t, "").Config.Backup(t.Context(), &keyless, false); err != nil {
+		t.Fatal(err)
+	}
+	to := emptyConfig(t, "")
+	if _, err := to.Restore(t.Context(), &keyless, true); err != nil {
+		t.Fatal(err)
+	}
+	s := servertest.Start(t, "", func(c *server.Config) { c.Home = to.Home })
+	if _, err := s.Config.Backup(t.Context(), io.Discard, true); err != nil || strings.Contains(s.Log.String(), "master key") {
+		t.Errorf("got %v, and the log %s", err, s.Log)
+	}
 }

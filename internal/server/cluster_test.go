@@ -1,17 +1,21 @@
 package server_test
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/belay/belay/internal/connector/oauth/oauthtest"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/server/servertest"
@@ -80,12 +84,14 @@ func TestAnyServerTakesAnyRequestOfARunWhoseRunnerIsOnAnother(t *testing.T) {
 func TestWorkWaitsOutABlobStoresOutageAndReadinessTellsOfIt(t *testing.T) {
 	c := newCluster(t)
 	c.acme.Runner("near", nil)
+	c.instruct(M{"AGENTS.md": "Wait."})
 	c.As("").Get("/api/ready").OK()
 	c.bucket.Cut()
 	on := c.ada.Assign("Work", nil)
 	c.Put(c.instructionsPath(), M{"files": M{"AGENTS.md": "Climb."}}).Refused(503, "unavailable")
 	c.mentions(c.As("").Get("/api/ready").Refused(503, "unavailable").Text("error"), "blob store")
 	c.As("").Get("/api/health").OK()
+	c.Post("/api/verify", M{}).Refused(503, "unavailable")
 	c.Await("an admission to meet the outage", func() bool { return strings.Contains(c.Log.String()+c.second.Log.String(), "cannot admit wakes") })
 	c.bucket.Point(c.minio.Endpoint)
 	c.finish(c.ada.Next())
@@ -122,6 +128,83 @@ func TestANewServerDoesNotMakeItsOwnMasterKeyForASharedDatabase(t *testing.T) {
 	}
 }
 
+func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
+	t.Parallel()
+	running := servertest.Start(t, testenv.Postgres(t))
+	running.Await("the server to be counted", func() bool {
+		serves, err := running.Store.OthersServe(t.Context())
+		return serves && err == nil
+	})
+	other := running.Config
+	other.Home, other.MasterKey = home.Home(t.TempDir()), strings.Repeat("k", 32)
+	wantNoStart(t, other, fault.Usage, "other servers are running")
+	var saved bytes.Buffer
+	if _, err := running.Config.Backup(t.Context(), &saved, true); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := emptyConfig(t, other.DatabaseURL).Restore(t.Context(), &saved, false); err == nil || !strings.Contains(err.Error(), "stop every server") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAStoppingServerAnswersTheOutsideCallUnderWay(t *testing.T) {
+	c := newCluster(t)
+	runner, shop := c.onSecond().Runner("far", nil), c.service()
+	c.connect("shop", shop, nil)
+	_, p := c.ada.Start("Work", nil)
+	address := strings.TrimPrefix(c.second.URL, "http://")
+	shop.set(func() {
+		shop.during = func(string) *mcp.CallToolResult {
+			go c.second.Stop()
+			awaitClosed(address)
+			return nil
+		}
+	})
+	c.mentions(p.Call("shop__buy", nil).OK().Has(M{"ok": true}).String(), "buy")
+	c.second.Stop()
+	runner.Point(c.URL)
+	c.finish(p)
+}
+
+// awaitClosed returns once a server has stopped listening.
+func awaitClosed(address string) {
+	for {
+		probe, err := net.Dial("tcp", address)
+		if err != nil {
+			return
+		}
+		_ = probe.Close()
+	}
+}
+
+func TestAServerNeverUsesTheStateOfACredentialThatAnotherReplaced(t *testing.T) {
+	c := newCluster(t)
+	c.onSecond().Runner("far", nil)
+	source := scriptConnector(t, "1.0.0", "")
+	servertest.WriteFile(t, filepath.Join(source, "run.sh"), "#!/bin/sh\necho $TOKEN >>seen; cat seen\n")
+	id := c.Post(c.acme.Path+"/connectors", M{"source": source}).Created().ID()
+	connection := c.Post(c.acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"}}).Created().ID()
+	signIn := func(token string) {
+		c.Put("/api/connections/"+connection+"/credentials", M{"ownerId": c.ada.ID, "values": M{"TOKEN": token}}).OK()
+	}
+	signIn("invented-first")
+	c.Put("/api/agents/"+c.ada.ID+"/tools", []M{{"effect": "include", "connection": "v"}}).OK()
+	_, p := c.ada.Start("Work", nil)
+	p.Call("v__version", nil).OK()
+	signIn("invented-second")
+	p.Call("v__version", nil).OK().At("content.0").Has(M{"text": "[masked]\n"})
+	c.finish(p)
+
+	state := filepath.Join(c.second.Config.Home.Path(home.ConnectorsDir), id, "state", connection, "owners", c.ada.ID)
+	for _, want := range []int{1, 0} {
+		c.second.Restart()
+		if kept, _ := os.ReadDir(state); len(kept) != want {
+			t.Errorf("the second server keeps %v, want %d", kept, want)
+		}
+		c.Delete("/api/connections/" + connection + "/credentials?ownerId=" + c.ada.ID).OK()
+	}
+}
+
 func TestARequestUnderWayIsFinishedWhenTheServerStops(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t, "")
@@ -143,13 +226,7 @@ func TestARequestUnderWayIsFinishedWhenTheServerStops(t *testing.T) {
 	}()
 	_, _ = io.WriteString(more, `{"title":`)
 	go s.Stop()
-	for {
-		probe, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
-		if err != nil {
-			break
-		}
-		_ = probe.Close()
-	}
+	awaitClosed(strings.TrimPrefix(s.URL, "http://"))
 	_, _ = io.WriteString(more, `"Late"}`)
 	_ = more.Close()
 	if status := <-answered; status != http.StatusCreated {

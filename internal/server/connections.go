@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/connector/transport"
@@ -12,7 +13,7 @@ import (
 )
 
 // openConnections makes the service that reaches outside tools. Its processes end with the server.
-func (s *Server) openConnections(content *blob.Content, secrets *secret.Service, connectors *install.Service) *access.Service {
+func (s *Server) openConnections(ctx context.Context, content *blob.Content, secrets *secret.Service, connectors *install.Service) *access.Service {
 	pool := transport.New(transport.Config{Log: s.config.Log, Idle: s.config.ConnectorIdle})
 	s.releases = append(s.releases, pool.Close)
 	outside := &access.Service{
@@ -20,5 +21,10 @@ func (s *Server) openConnections(content *blob.Content, secrets *secret.Service,
 		CallbackURL: cmp.Or(s.config.PublicURL, s.url) + api.CallbackPath,
 	}
 	connectors.Changed, connectors.Removing = outside.ConnectorChanged, outside.RefuseRemoval
+	if err := connectors.Host.SweepState(func(connectionID, owner string, since int64) (bool, error) {
+		return outside.HoldsState(ctx, connectionID, owner, since)
+	}); err != nil {
+		s.config.Log.Warn("old state of connectors was not removed", "error", err)
+	}
 	return outside
 }

@@ -30,7 +30,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// shutdownGrace is how long the requests under way get to finish.
+// shutdownGrace is how long the requests and tool calls under way get to finish.
 const shutdownGrace = 10 * time.Second
 
 // Server is a server that holds its home and its port.

@@ -86,8 +86,8 @@ func (s *Server) connect(ctx context.Context) error {
 	captures := &capture.Service{Assets: assets, Writer: s.store, Limits: c.Capture}
 	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
 	runners := &fleet.Service{Store: s.store}
-	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Fleet: runners, Content: content, ServerURL: s.url, Log: c.Log}
-	outside := s.openConnections(content, secrets, connectors)
+	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Fleet: runners, Content: content, ServerURL: s.url, Grace: shutdownGrace, Log: c.Log}
+	outside := s.openConnections(ctx, content, secrets, connectors)
 	proofs := &proof.Service{
 		Store: s.store, Secrets: secrets, Runs: s.runs, Blobs: blobs, BundlesDir: c.Home.Path(home.BundlesDir), Clock: c.Clock, Log: c.Log,
 	}

@@ -35,6 +35,11 @@ type Load struct {
 
 // Load brings the schema to the snapshot's version, so that later migrations meet the rows as they would have.
 func (r *Raw) Load(ctx context.Context, version int64) (_ *Load, err error) {
+	if !r.isSQLite() {
+		if serves, err := anyServes(ctx, r.pool); serves || err != nil {
+			return nil, cmp.Or(err, error(errInUse))
+		}
+	}
 	if err := r.migrateTo(ctx, version); err != nil {
 		return nil, err
 	}
@@ -52,7 +57,10 @@ func (r *Raw) Load(ctx context.Context, version int64) (_ *Load, err error) {
 	return l, nil
 }
 
-var errNotEmpty = fault.New(fault.Conflict, "the database has companies in it, and is unchanged; restore into a new BELAY_HOME or an empty database")
+var (
+	errNotEmpty = fault.New(fault.Conflict, "the database has companies in it, and is unchanged; restore into a new BELAY_HOME or an empty database")
+	errInUse    = fault.New(fault.Conflict, "a server is running on the database, which is unchanged; stop every server first")
+)
 
 func (r *Raw) migrateTo(ctx context.Context, version int64) error {
 	provider, err := migrator(r.pool, r.dialect)

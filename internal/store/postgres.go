@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -39,7 +39,7 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := stdlib.OpenDB(*config)
+	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence))
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
 	if err := preparePostgres(ctx, pool); err != nil {
@@ -47,6 +47,15 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
 	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool)}, nil
+}
+
+// limitSilence has PostgreSQL end the session of a server that froze or vanished, which would otherwise hold its
+// company's lock for hours. What the URL or the database sets stands.
+func limitSilence(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
+		('idle_in_transaction_session_timeout', '20s'), ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
+	) AS limits (name, wanted) USING (name) WHERE source = 'default'`)
+	return err
 }
 
 func reach(ctx context.Context, pool *sql.DB) error {
@@ -66,7 +75,7 @@ func preparePostgres(ctx context.Context, pool *sql.DB) error {
 		return err
 	}
 	defer func() { _ = turn.Rollback() }()
-	if _, err := turn.ExecContext(ctx, "SELECT pg_advisory_xact_lock(hashtext('belay.migrate'))"); err != nil {
+	if _, err := turn.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('belay.migrate'))"); err != nil {
 		return err
 	}
 	if err := migrate(ctx, pool, goose.DialectPostgres); err != nil {
@@ -104,29 +113,11 @@ func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string)
 
 func (e postgresEngine) close() error { return e.pool.Close() }
 
-// Exclusively runs fn while no other server runs one of the same name. It is for slow work, which a unit of
-// work may not do, and holds nothing back within one server on SQLite.
-func (s *Store) Exclusively(ctx context.Context, name string, fn func() error) error {
-	if s.relay == nil {
-		return fn()
-	}
-	// A connection of its own, since fn needs the pool's. The lock goes with it, also after a crash.
-	conn, err := pgx.ConnectConfig(ctx, s.relay.config)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(context.WithoutCancel(ctx))
-	if _, err := conn.Exec(ctx, "SELECT pg_advisory_lock(hashtextextended($1, 0))", name); err != nil {
-		return err
-	}
-	return fn()
-}
-
 // Unreachable reports whether err says that the database is away for now, as during its restart.
 func Unreachable(err error) bool {
 	if failure, found := errors.AsType[*pgconn.PgError](err); found {
-		const connectionException, shutdown = "08", "57P"
-		return strings.HasPrefix(failure.Code, connectionException) || strings.HasPrefix(failure.Code, shutdown)
+		const connectionException, shutdown, silentTooLong = "08", "57P", "25P03"
+		return strings.HasPrefix(failure.Code, connectionException) || strings.HasPrefix(failure.Code, shutdown) || failure.Code == silentTooLong
 	}
 	_, refused := errors.AsType[*pgconn.ConnectError](err)
 	_, broken := errors.AsType[*net.OpError](err)

@@ -111,7 +111,10 @@ func (r *relay) listen(ctx context.Context, to *signals, listening func()) error
 		return err
 	}
 	defer conn.Close(context.WithoutCancel(ctx))
-	if _, err := conn.Exec(ctx, "LISTEN "+signalChannel); err != nil {
+	if err := limitSilence(ctx, conn); err != nil {
+		return err
+	}
+	if _, err := conn.Exec(ctx, "LISTEN "+signalChannel+"; SELECT pg_advisory_lock_shared("+presenceKey+")"); err != nil {
 		return err
 	}
 	listening()

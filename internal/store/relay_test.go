@@ -44,3 +44,21 @@ func TestASignalCrossesServersAlsoAfterTheirConnectionsAreCut(t *testing.T) {
 		<-listening
 	}
 }
+
+func TestAFrozenServerLosesItsCompanysLock(t *testing.T) {
+	url := testenv.Postgres(t)
+	awake := openWithCompany(t, url)
+	var limit string
+	must(t, awake.pool.QueryRow("SHOW idle_in_transaction_session_timeout").Scan(&limit))
+	if limit != "20s" {
+		t.Errorf("a unit may be silent for %s", limit)
+	}
+	frozen := open(t, url+"&idle_in_transaction_session_timeout=1000", "")
+	err := frozen.Write(t.Context(), company, func(ctx context.Context, tx *Tx) error {
+		must(t, awake.Write(t.Context(), company, addCompany("awake")))
+		return addCompany("frozen")(ctx, tx)
+	})
+	if !Unreachable(err) || hasCompany(t, awake, "frozen") || !hasCompany(t, awake, "awake") {
+		t.Errorf("the frozen unit ended with %v", err)
+	}
+}

@@ -2,13 +2,19 @@ package release
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"time"
 )
 
-const copyLimit = 10 * time.Minute
+const (
+	copyLimit   = 10 * time.Minute
+	copiedParts = "copy.json"
+)
 
 // copyFromElsewhere builds a release that another server installed, or that a backup brought, unless this
 // host has done so. Its receipts then check the copy like any other.
@@ -38,5 +44,31 @@ func (h *Host) copyFromElsewhere(ctx context.Context, connectorID string, r Rele
 	if err != nil {
 		return err
 	}
-	return os.Rename(h.releaseDir(connectorID, built.ID), dir)
+	staged := h.releaseDir(connectorID, built.ID)
+	parts, err := json.Marshal(built.Parts)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(staged, copiedParts), parts, 0o400)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(staged, dir)
+}
+
+// partsIn is what a release's folder must hold. Scripts need not build the same bytes on each host,
+// so a copy of such a release is held to what they built here.
+func (h *Host) partsIn(dir string, r Release) (parts []Part, _ error) {
+	if r.HostID == h.ID || !r.Scripts {
+		return r.Parts, nil
+	}
+	encoded, err := os.ReadFile(filepath.Join(dir, copiedParts))
+	if err != nil && !isAltered(err) {
+		return nil, err
+	}
+	if json.Unmarshal(encoded, &parts) != nil || !slices.EqualFunc(parts, r.Parts, func(here, first Part) bool {
+		return here == first || first.Package != "" && here.Name == first.Name
+	}) {
+		return nil, drift("the record of its copy is missing or was changed")
+	}
+	return parts, nil
 }

@@ -93,7 +93,7 @@ func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec,
 			return spec, err
 		}
 	}
-	state, err := p.Host.stateDir(p.ConnectorID, l.ConnectionID, l.Owner)
+	state, err := p.Host.stateDir(p.ConnectorID, l)
 	if err != nil {
 		return spec, err
 	}
@@ -122,7 +122,11 @@ func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec,
 
 // verify checks each part against its receipt, and returns what the entry point holds.
 func (p *Program) verify(dir string, entry *Entry) (held string, err error) {
-	for _, part := range p.Release.Parts {
+	parts, err := p.Host.partsIn(dir, p.Release)
+	if err != nil {
+		return "", err
+	}
+	for _, part := range parts {
 		files, err := p.hashes.verify(dir, part)
 		if err != nil {
 			return "", err

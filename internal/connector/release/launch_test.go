@@ -154,7 +154,7 @@ func TestTheVerifiedInterpreterRunsEvenIfItsPathIsSwapped(t *testing.T) {
 	for _, b.host.MaxABI = range []int{0, -1} {
 		b.shellRuntime(p)
 		var out strings.Builder
-		spec, err := p.plan(connector.Launch{ConnectionID: "conn", Stdout: &out})
+		spec, err := p.plan(t.Context(), connector.Launch{ConnectionID: "conn", Stdout: &out})
 		b.must(err)
 		b.must(os.Rename(p.Runtime.Path, p.Runtime.Path+".old"))
 		b.must(os.WriteFile(p.Runtime.Path, []byte("#!/bin/sh\necho swapped\n"), 0o700))

@@ -92,6 +92,20 @@ func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
 	b.fails(err, fault.ConnectorRuntime, "--allow-scripts")
 }
 
+func TestAnotherHostsCopyIsHeldToWhatItsOwnScriptsBuilt(t *testing.T) {
+	b := newBench(t)
+	b.useRegistry().publish("tool", "1.0.0", `, "bin": "cli.js", "scripts": {"postinstall": "pwd > built-in"}`, files{"cli.js": "console.log('ran')"})
+	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true})
+	b.must(err)
+	b.must(b.host.Remove(p.ConnectorID))
+	b.host.ID = "another"
+	b.prints(p, plainly, "ran")
+	b.must(os.WriteFile(b.inRelease(p, "main/added"), nil, 0o600))
+	b.cannotLaunch(p, plainly, fault.InstallationDrift, `"added" was added`)
+	b.must(os.Remove(b.inRelease(p, copiedParts)))
+	b.cannotLaunch(p, plainly, fault.InstallationDrift, "record of its copy")
+}
+
 func TestABadPackageChangesNothing(t *testing.T) {
 	b := newBench(t)
 	r := b.useRegistry()

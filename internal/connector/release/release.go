@@ -4,7 +4,8 @@
 //
 //	ID/releases/RELEASE/PART/               a tree
 //	ID/releases/RELEASE/PART.receipt.json   its digest, and that of each file
-//	ID/state/CONNECTION/shared/             state, or owners/OWNER/ for a person's or an agent's
+//	ID/releases/RELEASE/copy.json           the parts as they were built here, if another host installed it
+//	ID/state/CONNECTION/shared/             state, or owners/OWNER/SINCE/ for a person's or an agent's
 package release
 
 import (

@@ -7,15 +7,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/proc"
 )
 
+const sharedState = "shared"
+
 // stateDir makes the state folder of a connection and its owner, with a home in it.
-func (h *Host) stateDir(connectorID, connectionID, owner string) (string, error) {
-	names := []string{connectorID, "state", connectionID, "shared"}
-	if owner != "" {
-		names = []string{connectorID, "state", connectionID, "owners", owner}
+func (h *Host) stateDir(connectorID string, l connector.Launch) (string, error) {
+	names := []string{connectorID, "state", l.ConnectionID, sharedState}
+	if l.Owner != "" {
+		names = []string{connectorID, "state", l.ConnectionID, "owners", l.Owner, strconv.FormatInt(l.Since, 10)}
 	}
 	for _, name := range names {
 		if !idPattern.MatchString(name) {
@@ -45,6 +50,29 @@ func (h *Host) ForgetState(connectorID, connectionID, owner string) error {
 		return nil // it never had a folder
 	}
 	return proc.RemoveTree(filepath.Join(h.Dir, filepath.Join(names...)))
+}
+
+// SweepState removes each state folder whose credential is gone, as after a change that another server made.
+// Nothing may be running.
+func (h *Host) SweepState(held func(connectionID, owner string, since int64) (bool, error)) error {
+	// The patterns are valid.
+	shared, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/"+sharedState)
+	owned, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/owners/*/*")
+	for _, dir := range append(shared, owned...) {
+		names, owner, since := strings.Split(dir, "/"), "", int64(0)
+		if names[3] != sharedState {
+			owner = names[4]
+			since, _ = strconv.ParseInt(names[5], 10, 64) // no credential is from time 0
+		}
+		kept, err := held(names[2], owner, since)
+		if err == nil && !kept {
+			err = proc.RemoveTree(filepath.Join(h.Dir, dir))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func privateDir(dir string) error {

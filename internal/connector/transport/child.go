@@ -50,7 +50,7 @@ func openChild(ctx context.Context, s *session, route connector.Route) (service,
 	c := &child{session: s, input: newFeed(s.ctx), suspect: make(chan struct{}, 1), pending: map[int64]*pending{}}
 	c.exchange = c.roundTrip
 	process, err := route.Program.Launch(s.ctx, connector.Launch{
-		ConnectionID: route.ConnectionID, Owner: route.Owner, Settings: route.Settings,
+		ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings,
 		Stdin: c.input, Stdout: &childOutput{session: s, lines: lineWriter{handle: c.handle}}, Stderr: &c.stderr,
 	})
 	if err != nil {

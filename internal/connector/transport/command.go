@@ -40,7 +40,7 @@ type parameterSchema struct {
 func (*commands) list(_ context.Context, route connector.Route) (*connector.Catalog, error) {
 	// A listing starts no process, so nothing else would show that none can start.
 	if program, can := route.Program.(connector.Checker); can {
-		if err := program.Check(connector.Launch{ConnectionID: route.ConnectionID, Owner: route.Owner, Settings: route.Settings, CLI: true}); err != nil {
+		if err := program.Check(connector.Launch{ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings, CLI: true}); err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +97,7 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 	output := &spool{file: file, stop: stop}
 	var stderr proc.Tail
 	process, err := route.Program.Launch(ctx, connector.Launch{
-		ConnectionID: route.ConnectionID, Owner: route.Owner, Settings: route.Settings,
+		ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings,
 		CLI: true, Args: args, Stdin: strings.NewReader(stdin), Stdout: output, Stderr: &stderr,
 	})
 	if err != nil && ctx.Err() != nil {

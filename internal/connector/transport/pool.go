@@ -218,7 +218,7 @@ func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) 
 }
 
 func sameSession(a, b connector.Route) bool {
-	return a.Generation == b.Generation && a.Transport == b.Transport && a.URL == b.URL &&
+	return a.Generation == b.Generation && a.Since == b.Since && a.Transport == b.Transport && a.URL == b.URL &&
 		a.OpenAPIDigest == b.OpenAPIDigest && a.OpenAPIURL == b.OpenAPIURL && maps.Equal(a.Settings, b.Settings)
 }
 

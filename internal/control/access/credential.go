@@ -18,6 +18,8 @@ import (
 type credential struct {
 	Values map[string]string `json:"values,omitempty"`
 	OAuth  *oauth.Token      `json:"oauth,omitempty"`
+	// since is when it was given. A renewal keeps it.
+	since int64
 }
 
 // Credential says who has one. Its values are never shown.
@@ -101,6 +103,23 @@ func (s *Service) signOut(row db.Connection, owner string) {
 	}
 }
 
+// HoldsState reports whether a connector's state for an owner's credential, or with no owner the shared one, is still of use.
+func (s *Service) HoldsState(ctx context.Context, connectionID, owner string, since int64) (bool, error) {
+	row, err := s.Store.GetConnection(ctx, connectionID)
+	if err == nil && owner == "" {
+		config, err := s.configOf(row.ID, row.Config)
+		return config.CredentialPolicy == Shared, err
+	}
+	var given db.GetCredentialRow
+	if err == nil {
+		given, err = s.Store.GetCredential(ctx, connectionID, owner)
+	}
+	if store.Missing(err) {
+		return false, nil
+	}
+	return given.UpdatedAt == since, err
+}
+
 // checkWith checks a connection with an owner's new credential.
 func (s *Service) checkWith(ctx context.Context, row db.Connection, owner string) {
 	s.signOut(row, owner)
@@ -160,12 +179,14 @@ func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err err
 	if !needed && len(l.config.CredentialFields) == 0 {
 		return c, nil, nil
 	}
-	if sealed, err = l.service.Store.GetCredential(ctx, l.row.ID, l.owner); err != nil && !store.Missing(err) {
+	row, err := l.service.Store.GetCredential(ctx, l.row.ID, l.owner)
+	if err != nil && !store.Missing(err) {
 		return c, nil, err
 	}
-	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, sealed); opened && !l.bare {
+	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.bare {
 		c, err = control.Decode[credential](text)
-		return c, sealed, err
+		c.since = row.UpdatedAt
+		return c, row.Sealed, err
 	}
 	if !needed {
 		return c, nil, nil

@@ -183,6 +183,9 @@ func (l *Line) build(ctx context.Context, rejected string) (err error) {
 	if err != nil {
 		return err
 	}
+	if l.owner != "" {
+		l.route.Since = own.since
+	}
 	for value := range maps.Values(own.Values) {
 		secrets = append(secrets, value)
 	}

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -30,7 +32,7 @@ func (v *verification) checkBundles(ctx context.Context, owner string, refs ...*
 		}
 		listed, err := bundle.Load(ctx, v.content, *ref)
 		if err != nil {
-			return unlessStopped(ctx, wrongRecord(ref.Digest, owner, err))
+			return unlessCutShort(ctx, err, wrongRecord(ref.Digest, owner, err))
 		}
 		for _, file := range listed.Files {
 			if err := v.checkContent(ctx, file.SHA256, fmt.Sprintf("%q in %s", file.Path, owner)); err != nil {
@@ -71,15 +73,15 @@ func (v *verification) checkBytes(ctx context.Context, content io.ReadCloser, er
 		v.checked.Blobs++
 		return ctx.Err()
 	}
-	return unlessStopped(ctx, found("blob", digest, "blob %s, which holds %s, %s; restore it from a backup", digest, what, problem))
+	return unlessCutShort(ctx, err, found("blob", digest, "blob %s, which holds %s, %s; restore it from a backup", digest, what, problem))
 }
 
-// unlessStopped keeps a read that was cut short from passing for damage.
-func unlessStopped(ctx context.Context, finding error) error {
-	if err := ctx.Err(); err != nil {
-		return err
+// unlessCutShort keeps a read that was stopped, or that met an outage, from passing for damage.
+func unlessCutShort(ctx context.Context, readErr, finding error) error {
+	if control.Outage(readErr) {
+		return readErr
 	}
-	return finding
+	return cmp.Or(ctx.Err(), finding)
 }
 
 func (v *verification) checkTree(ctx context.Context, digest string) error {

@@ -34,7 +34,9 @@ type Hub struct {
 	Content   *blob.Content
 	// ServerURL is where agents reach the API, unless their runner knows better.
 	ServerURL string
-	Log       *slog.Logger
+	// Grace is how long a stopping server keeps a link for the tool calls under way.
+	Grace time.Duration
+	Log   *slog.Logger
 
 	// serving is read-locked by each link.
 	serving sync.RWMutex
@@ -45,6 +47,10 @@ type Hub struct {
 func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 	h.serving.RLock()
 	defer h.serving.RUnlock()
+	var calling sync.RWMutex
+	stopping := ctx
+	ctx, release := withGrace(stopping, h.Grace, &calling)
+	defer release()
 	linked, unlink := context.WithCancel(ctx)
 	s := &session{Hub: h, pass: pass, peer: wire.NewPeer(link), calls: map[uint64]context.CancelFunc{}, files: map[string]func() (map[string]bool, error){}}
 	silence := max(h.Runs.Lease, minSilence)
@@ -59,11 +65,16 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 			s.endCall(m.Cancel.Request)
 			return
 		}
-		within := linked
+		within, answered := linked, func() {}
 		if m.ToolCall != nil {
+			if stopping.Err() != nil || !calling.TryRLock() {
+				return // the runner asks the next server
+			}
+			answered = calling.RUnlock
 			within = authority.WithWaiter(ctx, authority.Waiter{Wanted: s.beginCall(ctx, m.ID), Notify: s.relayOf(linked, m.ToolCall)})
 		}
 		working.Go(func() {
+			defer answered()
 			defer s.endCall(m.ID)
 			reply, err := s.answer(within, m)
 			if err != nil {
@@ -84,6 +95,18 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 		defer cancel()
 		_ = h.Fleet.Leave(leaving, greeted) // at worst it counts as there for one more lease
 	}
+}
+
+// withGrace returns a context that ends after ctx: once busy is free, or the grace is over.
+func withGrace(ctx context.Context, grace time.Duration, busy sync.Locker) (_ context.Context, release func()) {
+	lasting, end := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() {
+		defer time.AfterFunc(grace, end).Stop()
+		busy.Lock()
+		defer busy.Unlock()
+		end()
+	})
+	return lasting, func() { forget(); end() }
 }
 
 // Wait returns once no link is being served.

@@ -66,7 +66,7 @@ ON CONFLICT (connection_id, owner) DO UPDATE SET sealed = excluded.sealed, updat
 UPDATE connection_credentials SET sealed = @renewed WHERE connection_id = @connection_id AND owner = @owner AND sealed = @sealed;
 
 -- name: GetCredential :one
-SELECT sealed FROM connection_credentials WHERE connection_id = $1 AND owner = $2;
+SELECT sealed, updated_at FROM connection_credentials WHERE connection_id = $1 AND owner = $2;
 
 -- name: ListCredentials :many
 SELECT owner, updated_at FROM connection_credentials WHERE connection_id = $1 ORDER BY owner;

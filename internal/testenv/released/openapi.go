@@ -12,7 +12,8 @@ type OpenAPI struct {
 }
 
 type operation struct {
-	Parameters []struct {
+	OperationID string
+	Parameters  []struct {
 		Name, In string
 		Required bool
 		Schema   *Schema
@@ -51,6 +52,9 @@ func OpenAPIBreaks(then, now OpenAPI) []string {
 	input.input = true
 	return each("", then.Paths, now.Paths, func(at string, then, now map[string]operation) []string {
 		return each(at, then, now, func(at string, then, now operation) []string {
+			if then.OperationID != now.OperationID { // generated clients name their methods by it
+				return []string{at + " has another id"}
+			}
 			return slices.Concat(input.breaks(at, then.parameters(), now.parameters()),
 				input.body(at, then.RequestBody, now.RequestBody), each(at, then.Responses, now.Responses, output.body))
 		})

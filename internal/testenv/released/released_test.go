@@ -5,12 +5,12 @@ import (
 	"testing"
 )
 
-const document = `{"paths":{"/things":{"post":{
+const document = `{"paths":{"/things":{"post":{"operationId":"make",
 	"parameters":[{"name":"limit","in":"query","schema":{"type":"integer","maximum":200}}],
 	"requestBody":{"content":{"application/json":{"schema":{"$ref":"#/components/schemas/Draft"}}}},
 	"responses":{"201":{"content":{"application/json":{"schema":{"$ref":"#/components/schemas/Thing"}}}}}}}},
 "components":{"schemas":{
-	"Draft":{"type":"object","additionalProperties":false,"required":["name"],"properties":{"name":{"type":"string"},"size":{"enum":["s","m"]}}},
+	"Draft":{"type":"object","additionalProperties":false,"required":["name"],"properties":{"name":{"type":"string"},"size":{"enum":["s","m"]},"tag":{"oneOf":[{"type":"number"},{"maxItems":3}]}}},
 	"Thing":{"type":"object","required":["id"],"properties":{"id":{"type":["string"]},"parts":{"items":{"$ref":"#/components/schemas/Thing"}}}}}}}`
 
 func TestARemovalOrANarrowingBreaksAndAnAdditionDoesNot(t *testing.T) {
@@ -28,11 +28,15 @@ func TestARemovalOrANarrowingBreaksAndAnAdditionDoesNot(t *testing.T) {
 		{`"parts"`, `"pieces"`, "parts is gone"},
 		{`["string"]`, `["string","null"]`, "id was [string] and is [string null]"},
 		{`["id"]`, `[]`, "may leave out"},
+		{`"make"`, `"create"`, "another id"},
+		{`,{"maxItems":3}`, "", "tag has other forms"},
+		{`"maxItems":3`, `"maxItems":2`, "form 2 has a lower maximum"},
 
 		{"200", "500", ""},
 		{`"s","m"`, `"s","m","l"`, ""},
 		{`["name"]`, `[]`, ""},
 		{`"properties":{`, `"properties":{"new":{},`, ""},
+		{`{"maxItems":3}`, `{"maxItems":3},{"type":"null"}`, ""},
 		{"Thing", "Item", ""},
 	} {
 		edited := strings.ReplaceAll(document, edit.from, edit.to)

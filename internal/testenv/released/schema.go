@@ -14,6 +14,7 @@ type Schema struct {
 	Properties           map[string]*Schema
 	AdditionalProperties *Schema
 	Items                *Schema
+	OneOf, AnyOf         []*Schema
 	Required             []string
 	Enum                 []any
 	Pattern              string
@@ -76,8 +77,24 @@ func (c comparison) breaks(at string, then, now *Schema) (broken []string) {
 			broken = append(broken, at+" "+how)
 		}
 	}
-	return slices.Concat(broken, each(at, then.Properties, now.Properties, c.breaks),
+	return slices.Concat(broken, each(at, then.Properties, now.Properties, c.breaks), c.choices(at, then, now),
 		c.breaks(at+"[]", then.Items, now.Items), c.breaks(at+" *", then.AdditionalProperties, now.AdditionalProperties))
+}
+
+// choices compares alternatives by their place. An input may gain one at the end, and an output lose one there.
+func (c comparison) choices(at string, then, now *Schema) (broken []string) {
+	was, is := slices.Concat(then.OneOf, then.AnyOf), slices.Concat(now.OneOf, now.AnyOf)
+	wide, narrow := was, is
+	if c.input {
+		wide, narrow = is, was
+	}
+	if len(wide) > 0 && (len(narrow) == 0 || len(narrow) > len(wide)) {
+		return []string{at + " has other forms"}
+	}
+	for i := range min(len(was), len(is)) {
+		broken = append(broken, c.breaks(fmt.Sprint(at, " form ", i+1), was[i], is[i])...)
+	}
+	return broken
 }
 
 func (c comparison) changes(then, now *Schema) map[string]bool {
