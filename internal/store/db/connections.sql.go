@@ -151,14 +151,19 @@ func (q *Queries) GetConnectionByName(ctx context.Context, companyID string, nam
 }
 
 const getCredential = `-- name: GetCredential :one
-SELECT sealed FROM connection_credentials WHERE connection_id = $1 AND owner = $2
+SELECT sealed, updated_at FROM connection_credentials WHERE connection_id = $1 AND owner = $2
 `
 
-func (q *Queries) GetCredential(ctx context.Context, connectionID string, owner string) ([]byte, error) {
+type GetCredentialRow struct {
+	Sealed    []byte
+	UpdatedAt int64
+}
+
+func (q *Queries) GetCredential(ctx context.Context, connectionID string, owner string) (GetCredentialRow, error) {
 	row := q.db.QueryRowContext(ctx, getCredential, connectionID, owner)
-	var sealed []byte
-	err := row.Scan(&sealed)
-	return sealed, err
+	var i GetCredentialRow
+	err := row.Scan(&i.Sealed, &i.UpdatedAt)
+	return i, err
 }
 
 const getExposedTool = `-- name: GetExposedTool :one
