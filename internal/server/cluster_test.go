@@ -153,6 +153,7 @@ func TestAStoppingServerAnswersTheOutsideCallUnderWay(t *testing.T) {
 	c.connect("shop", shop, nil)
 	_, p := c.ada.Start("Work", nil)
 	address := strings.TrimPrefix(c.second.URL, "http://")
+	runner.Point(c.URL) // for its next link
 	shop.set(func() {
 		shop.during = func(string) *mcp.CallToolResult {
 			go c.second.Stop()
@@ -161,8 +162,6 @@ func TestAStoppingServerAnswersTheOutsideCallUnderWay(t *testing.T) {
 		}
 	})
 	c.mentions(p.Call("shop__buy", nil).OK().Has(M{"ok": true}).String(), "buy")
-	c.second.Stop()
-	runner.Point(c.URL)
 	c.finish(p)
 }
 
