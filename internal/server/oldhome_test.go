@@ -22,8 +22,34 @@ type oldAnswers map[string]any
 // ofTheMoment are the routes whose answers depend on the clock, the host or the release.
 var ofTheMoment = []string{"/api/health", "/api/ready", "/openapi.json", "/stream", "/runner-link", "/oauth/", "/runners", "/connector-runtimes"}
 
+func (c climb) addOutsideTools(things furniture) {
+	things["connections"] = c.Post(c.acme.Path+"/connections", M{
+		"name": "local", "transport": "cli", "connectorId": things["connectors"], "credentialFields": []string{"TOKEN"},
+	}).Created().ID()
+	c.Put("/api/connections/"+things["connections"]+"/credentials", M{"values": M{"TOKEN": "invented-token"}}).OK()
+	c.Put("/api/agents/"+things["agents"]+"/tools", []M{{"effect": "include", "connection": "local"}}).OK()
+	large := c.acme.Project("Large", M{"description": strings.Repeat("rope ", 6_000)})
+	_, p := c.ada.Start("Read much", nil)
+	p.Call("call_api", M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": large.ID()}}).OK().At("artifact.artifactId")
+	c.finish(p)
+	c.acme.Issue("Waiting", M{"blockedByIssueIds": []string{things["issues"]}})
+}
+
+// leaveNothingToTheClock keeps the answers the same in any month: no period turns, and no timed work finds any to do.
+func (c climb) leaveNothingToTheClock(things furniture) {
+	c.Delete("/api/budgets/" + things["budgets"]).OK()
+	things["budgets"] = c.Post(c.acme.Path+"/budgets", M{"period": "total", "limitRuns": 1000}).Created().ID()
+	for _, trigger := range c.Get("/api/routines/" + things["routines"] + "/triggers").OK().Items() {
+		c.Patch("/api/routine-triggers/"+trigger.ID(), M{"enabled": false}).OK()
+	}
+	c.Patch("/api/connections/"+things["connections"], M{"status": "archived"}).OK()
+	c.Post(c.acme.Path+"/checkpoints", nil).Created()
+}
+
 func (c climb) dump(folder string) {
 	things, answers := c.populate(), oldAnswers{}
+	c.addOutsideTools(things)
+	c.leaveNothingToTheClock(things)
 	c.Stop()
 	saved := c.backup()
 	c.Restart()
@@ -59,9 +85,7 @@ func lost(at string, then, now any) (missing []string) {
 	case M:
 		now, _ := now.(M)
 		for key, value := range then {
-			if key != "periodStart" && key != "periodEnd" && key != "nextRunAt" {
-				missing = append(missing, lost(at+"."+key, value, now[key])...)
-			}
+			missing = append(missing, lost(at+"."+key, value, now[key])...)
 		}
 	case []any:
 		now, _ := now.([]any)
