@@ -148,7 +148,7 @@ func (s *Server) Run(ctx context.Context) error {
 		}
 		return nil
 	})
-	group.Go(func() error { return s.store.RunJobs(ctx) })
+	group.Go(func() error { return s.store.RunJobs(ctx, s.config.Log) })
 	group.Go(func() error { return s.store.RelaySignals(serving, s.config.Log) })
 	if s.config.StartsRuns() {
 		group.Go(func() error { return s.runs.Dispatch(ctx) })

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -46,15 +47,25 @@ func (s *Store) UseJobs(jobs Jobs, log *slog.Logger) (err error) {
 	return err
 }
 
-// RunJobs works until ctx ends.
-func (s *Store) RunJobs(ctx context.Context) error {
-	if err := s.jobs.Start(ctx); err != nil {
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // stopped while it was starting
+// RunJobs works until ctx ends. It waits out a database that goes away just as it starts.
+func (s *Store) RunJobs(ctx context.Context, log *slog.Logger) error {
+	for ctx.Err() == nil {
+		err := s.jobs.Start(ctx)
+		switch {
+		case err == nil:
+			<-s.jobs.Stopped()
+			return nil
+		case ctx.Err() != nil:
+		case Unreachable(err) || errors.Is(err, context.DeadlineExceeded):
+			log.Warn("background work waits for the database", "error", err)
+			select {
+			case <-time.After(jobPoll):
+			case <-ctx.Done():
+			}
+		default:
+			return fmt.Errorf("start background work: %w", err)
 		}
-		return fmt.Errorf("start background work: %w", err)
 	}
-	<-s.jobs.Stopped()
 	return nil
 }
 
