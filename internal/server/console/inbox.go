@@ -1,14 +1,15 @@
 package console
 
 import (
+	"slices"
+	"strconv"
+
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
-	"slices"
-	"strconv"
 )
 
 // inboxSize is small, since each notice brings all that is needed to answer it.

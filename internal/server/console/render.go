@@ -74,9 +74,19 @@ func (c *Console) notFound(w http.ResponseWriter, r *http.Request, _ control.Act
 	c.fail(w, r, nil, control.NotFound("page"))
 }
 
+// failure is what a person is told of err. The log gets what is withheld.
+func (c *Console) failure(r *http.Request, err error) *fault.Error {
+	failure := control.Failure(r.Context(), c.Log, err, "a console request failed", "path", r.URL.Path)
+	if control.Outage(err) {
+		// The API's advice is for a program, which has a key to send again.
+		return fault.New(fault.Unavailable, "Belay cannot reach its database or its stored files; try again shortly")
+	}
+	return failure
+}
+
 // fail shows an error, inside the frame if there is a visit.
 func (c *Console) fail(w http.ResponseWriter, r *http.Request, v *visit, err error) {
-	failure := fault.From(err)
+	failure := c.failure(r, err)
 	view := bare("Something is wrong", failureView(failure, "/"))
 	if v != nil {
 		v.err = nil

@@ -38,16 +38,23 @@ func (v *visit) run(id string) run.Run {
 
 // runScreen puts one of a run's tabs under its heading.
 func (v *visit) runScreen(r run.Run, tab string, body templ.Component) screen {
-	on, _, _ := try[issue.Issue](v, route("/api/issues/%s", r.IssueID)) // a run outlives its issue
-	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, on, tab, body)}
+	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, v.issueOf(r), tab, body)}
+}
+
+// issueOf is empty for a run that has outlived its issue.
+func (v *visit) issueOf(r run.Run) issue.Issue {
+	on, _, err := try[issue.Issue](v, route("/api/issues/%s", r.IssueID))
+	if !fault.Is(err, fault.NotFound) {
+		v.fail(err)
+	}
+	return on
 }
 
 func (v *visit) issueTitles(runs []run.Run) map[string]string {
 	titles := map[string]string{}
 	for _, r := range runs {
 		if titles[r.IssueID] == "" {
-			on, _, _ := try[issue.Issue](v, route("/api/issues/%s", r.IssueID)) // a run outlives its issue
-			titles[r.IssueID] = cmp.Or(on.Title, "A deleted issue")
+			titles[r.IssueID] = cmp.Or(v.issueOf(r).Title, "A deleted issue")
 		}
 	}
 	return titles

@@ -69,7 +69,7 @@ func (c *Console) changing(next personHandler) http.HandlerFunc {
 			err = fault.New(fault.Unauthorized, "this browser is not signed in; run `belay open`, or ask an owner for a link")
 		}
 		if err != nil {
-			api.WriteError(w, fault.From(err))
+			api.WriteError(w, c.failure(r, err))
 			return
 		}
 		next(w, r, actor)
@@ -88,7 +88,7 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&in) // then there is no link, which is refused
 	session, err := c.Org.SignIn(r.Context(), in.Link)
 	if err != nil {
-		api.WriteError(w, fault.From(err))
+		api.WriteError(w, c.failure(r, err))
 		return
 	}
 	http.SetCookie(w, c.cookie(r, session, int(org.SessionLife.Seconds())))
@@ -99,7 +99,7 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request, actor control.Actor) {
 	if err := c.Org.SignOut(r.Context(), actor, c.session(r)); err != nil {
-		api.WriteError(w, fault.From(err))
+		api.WriteError(w, c.failure(r, err))
 		return
 	}
 	http.SetCookie(w, c.cookie(r, "", -1))

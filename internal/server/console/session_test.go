@@ -3,10 +3,12 @@ package console_test
 import (
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv"
 )
 
 // visitor is a browser's cookie and proof, without the browser.
@@ -154,4 +156,33 @@ func TestTheConsoleRefusesEachRoleWhatTheAPIDoes(t *testing.T) {
 			t.Errorf("a %s is shown forms: %t", role, hasForm)
 		}
 	}
+}
+
+func TestWhileTheDatabaseIsAwayTheConsoleSaysSoAndSignsNobodyOut(t *testing.T) {
+	address, err := url.Parse(testenv.Postgres(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	database := "http://" + address.Host
+	proxy := testenv.NewProxy(t, database)
+	address.Host = strings.TrimPrefix(proxy.URL, "http://")
+	s := servertest.Start(t, address.String())
+	acme, v := s.Company("Acme"), visitorFor(t, s.Caller)
+	link := servertest.Encode(M{"link": tokenOf(s.Post("/api/sign-in-links", nil).Created().Text("url"))})
+
+	proxy.Cut()
+	for _, got := range []answer{
+		v.wants(503, "GET", "/c/ACME/issues", ""),
+		v.wants(503, "POST", "/send/POST"+acme.Path+"/issues", `{"title":"Rope"}`),
+		v.wants(503, "POST", "/sign-in", link),
+		v.wants(503, "POST", "/sign-out", ""),
+	} {
+		if !strings.Contains(got.body, "cannot reach its database") || strings.Contains(got.body, address.Host) {
+			t.Errorf("the answer is %s", got.body)
+		}
+	}
+
+	proxy.Point(database)
+	// Each pooled connection that was cut fails one more request.
+	s.Await("the page to come back", func() bool { return v.do("GET", "/c/ACME/issues", "").status == 200 })
 }
