@@ -94,13 +94,24 @@ func relative(t time.Time) string {
 func visible(text string) string {
 	var shown strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Cf) {
-			fmt.Fprintf(&shown, `\u%04x`, r)
-		} else {
+		switch {
+		case !hides(r):
 			shown.WriteRune(r)
+		case r > 0xffff:
+			fmt.Fprintf(&shown, `\U%08x`, r)
+		default:
+			fmt.Fprintf(&shown, `\u%04x`, r)
 		}
 	}
 	return shown.String()
+}
+
+// hides leaves out the one variation selector that ordinary emoji are written with.
+func hides(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r != '\n' && r != '\t' && unicode.IsControl(r)
+	}
+	return r != '\ufe0f' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")

@@ -63,11 +63,14 @@ var sanitizer = sync.OnceValue(func() *bluemonday.Policy {
 	return policy.AllowURLSchemes("http", "https", "mailto").RequireNoFollowOnLinks(true).RequireNoReferrerOnLinks(true).AddTargetBlankToFullyQualifiedLinks(true)
 })
 
+var codeElement = regexp.MustCompile(`<code>[^<]*`)
+
 // markdown is the one place where someone else's text becomes HTML.
 func markdown(text string) templ.Component {
 	var converted bytes.Buffer
 	if len(text) > maxMarkdownBytes || converter().Convert([]byte(text), &converted) != nil {
 		return code(text)
 	}
-	return templ.Raw(`<div class="prose">` + sanitizer().Sanitize(converted.String()) + `</div>`)
+	// Prose keeps the marks that its script needs. Code may be a command that a person is asked to allow.
+	return templ.Raw(`<div class="prose">` + codeElement.ReplaceAllStringFunc(sanitizer().Sanitize(converted.String()), visible) + `</div>`)
 }

@@ -10,6 +10,8 @@ func TestMarkdownMakesOnlyPlainElementsAndLosesNoText(t *testing.T) {
 		"a **b** `<c>`":                     "<p>a <strong>b</strong> <code>&lt;c&gt;</code></p>",
 		"<script>alert(1)</script>":         "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>",
 		"Use List<String> here":             "<p>Use List&lt;String&gt; here</p>",
+		"a\u200c `b\u202e`":                 "<p>a\u200c <code>b\\u202e</code></p>",
+		"```sh\nrm \u202e<a\n```":           "<pre><code>rm \\u202e&lt;a\n</code></pre>",
 		"[a](javascript:alert(1))":          "<p>a</p>",
 		"[a](/send/DELETE/api/companies/x)": "<p>a</p>",
 		"![a](data:image/png;base64,AA)":    "<p>image: a</p>",
@@ -24,6 +26,9 @@ func TestMarkdownMakesOnlyPlainElementsAndLosesNoText(t *testing.T) {
 
 func TestHiddenCharactersAreSpelledOut(t *testing.T) {
 	if got := visible("rm\u202e a\u200bb\x00\r\n\té"); got != `rm\u202e a\u200bb\u0000`+"\n\té" {
+		t.Errorf("got %q", got)
+	}
+	if got := visible("a\u3164\ufe00\U000e0100\U000e0041 ⚠\ufe0f"); got != `a\u3164\ufe00\U000e0100\U000e0041`+" ⚠\ufe0f" {
 		t.Errorf("got %q", got)
 	}
 }
