@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,12 +55,24 @@ func transcriptPage(v *visit) screen {
 	events := list[run.Event](v, route("/api/runs/%s/events?after=%d&limit=%d", t.ID, t.after, limit))
 	t.blocks, t.last = blocksOf(events), t.after+int64(len(events))
 	t.share = min(shownBytes, transcriptBytes/max(len(t.blocks), 1))
-	t.receipts = list[run.Receipt](v, route("/api/runs/%s/receipts?limit=%d", t.ID, openingEvents))
+	t.receipts = v.receiptsAmong(t.ID, events)
 	shown := v.runScreen(t.Run, "Transcript", transcriptView(v, t))
 	if !fixed {
 		shown.refresh = v.url("runs/%s?since=%d", t.ID, t.after)
 	}
 	return shown
+}
+
+// receiptsAmong reads the receipts that these events may have left, and not all of a long run's.
+func (v *visit) receiptsAmong(runID string, events []run.Event) []run.Receipt {
+	receipts, next := read[[]run.Receipt](v, route("/api/runs/%s/receipts?limit=%d", runID, openingEvents))
+	if next == "" || len(events) == 0 {
+		return receipts
+	}
+	// Receipts are listed by id, and an id starts with its time.
+	from := events[0].At.Add(-clockSkew).UnixMilli()
+	cursor := control.Cursor(fmt.Sprintf("%08x-%04x-0000-0000-000000000000", from>>16, from&0xffff))
+	return list[run.Receipt](v, route("/api/runs/%s/receipts?limit=%d&cursor=%s", runID, control.MaxPageSize, cursor))
 }
 
 func blocksOf(events []run.Event) (blocks []block) {

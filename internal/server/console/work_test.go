@@ -251,3 +251,17 @@ func TestAnIssueLeadsToAllItsSubIssuesAndRuns(t *testing.T) {
 		t.Errorf("an issue with no sub-issues has: %s", last)
 	}
 }
+
+func TestTheLastCallsOfALongRunShowTheirReceipts(t *testing.T) {
+	s := servertest.Start(t, "")
+	_, p := s.Company("Acme").PuppetAgent("dev", nil).Start("Report often", nil)
+	for range 130 {
+		p.Call("report_progress", M{"body": "Still here."}).OK()
+	}
+	p.Exit(0)
+	s.AwaitRun(p.RunID)
+	page := visitorFor(t, s.Caller).wants(200, "GET", "/c/ACME/runs/"+p.RunID, "").body
+	if calls, receipts := strings.Count(page, "<p class=\"note\">Call "), strings.Count(page, ">Receipt<"); calls < 40 || receipts != calls {
+		t.Errorf("%d calls show %d receipts", calls, receipts)
+	}
+}
