@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"html"
+	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -28,13 +30,31 @@ func (a *app) openCommand() *cobra.Command {
 			link, err := s.printSignInLink(ctx, org.SignInLinkDraft{}, landing)
 			if err == nil && a.out.terminal && !a.json && !printOnly {
 				// The link is printed, so a machine with no browser loses nothing.
-				_ = exec.Command(map[bool]string{true: "open", false: "xdg-open"}[runtime.GOOS == "darwin"], link.URL).Start()
+				if browser, err := browserCommand(link.URL); err == nil && browser.Start() == nil {
+					a.err.styled(dim, "If no browser shows the console, paste the link into one.")
+				}
 			}
 			return err
 		}),
 	}
 	command.Flags().BoolVar(&printOnly, "print", false, "print the link, and start no browser")
 	return command
+}
+
+// browserCommand hands a link over in a file of the home's. As an argument it would be there for any process
+// to read and use first, an agent's too.
+func browserCommand(link string) (*exec.Cmd, error) {
+	h, err := openHome()
+	if err != nil {
+		return nil, err
+	}
+	path := h.Path("sign-in.html")
+	page := `<!DOCTYPE html><title>Belay</title><meta http-equiv="refresh" content="0;url=` + html.EscapeString(link) + `">`
+	opener := "xdg-open"
+	if runtime.GOOS == "darwin" {
+		opener = "open"
+	}
+	return exec.Command(opener, path), os.WriteFile(path, []byte(page), 0o600)
 }
 
 func (a *app) userInvite() *cobra.Command {
