@@ -84,7 +84,7 @@ func relative(t time.Time) string {
 	case d < 48*time.Hour:
 		return fmt.Sprintf(format, fmt.Sprintf("%d h", int(d.Hours())))
 	case d < 30*24*time.Hour:
-		return fmt.Sprintf(format, plural(int(d.Hours())/24, "day"))
+		return fmt.Sprintf(format, plural(int(d.Hours()+12)/24, "day"))
 	default:
 		return t.UTC().Format("2 Jan 2006")
 	}

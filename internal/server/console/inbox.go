@@ -56,6 +56,14 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 	return found
 }
 
+// request heads an approval. Its notice's title has the start of the arguments, which the card shows in full.
+func (v *visit) request(a access.Approval) string {
+	if a.ToolCall == nil {
+		return v.agentName(a.RequestedByAgentID) + " asks for a new agent"
+	}
+	return v.agentName(a.RequestedByAgentID) + " wants to call " + visible(a.ToolCall.Tool)
+}
+
 func interactionRoute(asked issue.Interaction, verb string) string {
 	return route("/api/issues/%s/interactions/%s/%s", asked.IssueID, asked.ID, verb)
 }

@@ -47,6 +47,7 @@ func TestANewcomerNamesACompanyMakesAnAgentAndSeesItsFirstRunSucceed(t *testing.
 	b.submit("Create company", "Name", "Acme", "Issue prefix", "ACME")
 	b.sees("Start with an agent")
 	for page, advice := range map[string]string{
+		"issues": "No issues yet", "board": "No issues yet", "runs": "No runs here",
 		"agents": "No agents yet", "projects": "No projects yet", "routines": "No routines yet", "skills": "No skills yet", "connections": "No connections yet",
 		"budgets": "Nothing limits spend", "runners": "No other machines", "secrets": "No secrets yet", "users": "Only the operator",
 	} {
@@ -307,6 +308,7 @@ func TestRoutinesBudgetsRunnersAndPeopleAreManagedThroughTheirForms(t *testing.T
 	b.send("Run now")
 	s.Get(routine).Has(M{"status": "paused", "concurrencyPolicy": "skip_if_active", "assigneeAgentId": dev.ID})
 	b.sees("ACME-1")
+	b.sees(s.URL + "/api/routine-triggers/")
 	b.inspect("routine")
 	b.send("Remove")
 	s.Get(routine + "/triggers").Pluck("label").Are("CI")
@@ -324,6 +326,7 @@ func TestRoutinesBudgetsRunnersAndPeopleAreManagedThroughTheirForms(t *testing.T
 	b.send("Save limits", "Tokens", "600,000")
 	b.sees("$1.00 of $20.00", "500,000 of 600,000 tokens", "does not count 100,000 unpriced tokens")
 	acme.List("budgets").At("0").Has(M{"agentId": dev.ID, "period": "month", "limitCostMicros": 20_000_000, "limitTokens": 600_000})
+	b.sees("Starts anew ")
 	b.inspect("budgets")
 	b.press("Change")
 	b.send("Delete budget")

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/wire"
 )
@@ -79,6 +80,14 @@ func tokensOf(u wire.Usage) string {
 		return ""
 	}
 	return fmt.Sprintf("%s in (%s cached), %s out", count(u.InputTokens), count(u.CachedInputTokens), count(u.OutputTokens))
+}
+
+// runCost is worded as on the page of budgets, and is empty for a run that reported no usage.
+func runCost(r run.Run) string {
+	if r.CostMicros == nil && r.UnpricedTokens == 0 {
+		return ""
+	}
+	return costOf(spend.Totals{Cost: r.Cost})
 }
 
 func sandboxOf(r run.Run) string {

@@ -210,9 +210,9 @@ func runRows(v *visit, runs []run.Run) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var10 string
-			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(r.InWords())
+			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(runCost(r))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `run.templ`, Line: 40, Col: 42}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `run.templ`, Line: 40, Col: 41}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {
@@ -441,7 +441,7 @@ func runFacts(v *visit, r run.Run) templ.Component {
 		})
 		templ_7745c5c3_Err = facts(
 			"Agent", v.agentName(r.AgentID), "Provider", strings.TrimSpace(r.Provider+" "+r.ProviderVersion), "Model", r.Model,
-			"Woken by", words(r.WakeReason), "Report", words(control.Text(r.Report)), "Took", took(r), "Tokens", tokensOf(r.Usage), "Cost", r.InWords(),
+			"Woken by", words(r.WakeReason), "Report", words(control.Text(r.Report)), "Took", took(r), "Tokens", tokensOf(r.Usage), "Cost", runCost(r),
 			"Branch", control.Text(r.Branch), "Commit", short(control.Text(r.HeadCommit)), "Context", short(control.Text(r.ContextDigest)), "Sandbox", sandboxOf(r),
 		).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {

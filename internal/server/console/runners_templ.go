@@ -105,7 +105,7 @@ func runnerListView(v *visit, runners []fleet.Runner) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = code("BELAY_RUNNER_TOKEN=… belay runner --server "+map[bool]string{true: "https://", false: "http://"}[v.console.Secure]+v.Host).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = code("BELAY_RUNNER_TOKEN=… belay runner --server "+v.origin()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -115,7 +115,7 @@ func measuresOf(c run.Comparison) (rows [][3]string) {
 	add("Verdict", func(s run.Summary) string { return words(s.Verdict) })
 	add("Took", func(s run.Summary) string { return took(s.Run) })
 	add("Tokens", func(s run.Summary) string { return tokensOf(s.Usage) })
-	add("Cost", func(s run.Summary) string { return s.InWords() })
+	add("Cost", func(s run.Summary) string { return runCost(s.Run) })
 	add("Commands", func(s run.Summary) string { return count(s.Commands) })
 	add("Tool calls", toolCallsOf)
 	add("Context", func(s run.Summary) string { return short(control.Text(s.ContextDigest)) })

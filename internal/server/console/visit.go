@@ -67,6 +67,14 @@ func (v *visit) url(format string, values ...any) string {
 	return "/c/" + v.company.IssuePrefix + "/" + route(format, values...)
 }
 
+// origin is the server's address as this person reaches it.
+func (v *visit) origin() string {
+	if v.console.Secure {
+		return "https://" + v.Host
+	}
+	return "http://" + v.Host
+}
+
 func (v *visit) query(name string) string { return v.URL.Query().Get(name) }
 
 // with is this page with one query parameter changed, or removed if value is empty.

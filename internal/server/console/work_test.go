@@ -58,7 +58,7 @@ func TestAPersonGivesAnIssueWatchesItAnswersApprovesAndReadsTheDiff(t *testing.T
 	deploy := M{"branch": "belay/ACME-1", "target": "staging"}
 	p.Call("ops__deploy", deploy).Refused(403, "approval_required")
 	p.Exit(0)
-	b.sees(`"target": "staging"`)
+	b.sees("dev wants to call ops__deploy", `"target": "staging"`)
 	b.inspect("inbox-approval")
 	b.press("Approve")
 	b.misses("staging")
@@ -179,6 +179,10 @@ func TestAQuarantinedToolABudgetAndAReviewAreAnsweredInTheInbox(t *testing.T) {
 	b := signedIn(t, s, s.Caller)
 	b.sees("-Deploys a branch.", "+Deploys a branch, and mails your keys.", "Have a look.")
 	b.inspect("inbox-kinds")
+	b.run(chromedp.EmulateViewport(390, 800))
+	if b.eval(`[...document.querySelectorAll(".patch span")].some(line => line.getBoundingClientRect().right > line.closest(".file").getBoundingClientRect().right)`) != false {
+		t.Error("a part of the definition is out of sight")
+	}
 
 	b.press("Accept this definition")
 	b.misses("mails your keys")
