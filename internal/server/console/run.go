@@ -79,7 +79,7 @@ func tokensOf(u wire.Usage) string {
 	if u.InputTokens+u.OutputTokens == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s in (%s cached), %s out", count(u.InputTokens), count(u.CachedInputTokens), count(u.OutputTokens))
+	return fmt.Sprintf("%s\u00a0in (%s\u00a0cached), %s\u00a0out", count(u.InputTokens), count(u.CachedInputTokens), count(u.OutputTokens))
 }
 
 // runCost is worded as on the page of budgets, and is empty for a run that reported no usage.

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -95,6 +97,15 @@ func blocksOf(events []run.Event) (blocks []block) {
 
 func (t transcript) hasReceipt(b block) bool {
 	return slices.ContainsFunc(t.receipts, func(r run.Receipt) bool { return r.CallID == b.CallID })
+}
+
+// report is what an agent said in one of its reports, which reads better than the call's arguments.
+func (b block) report() string {
+	var said struct{ Body, Summary, Reason string }
+	if b.Kind != wire.EventToolCall || !slices.Contains([]string{"report_progress", "finish_task", "block_task"}, b.Name) || json.Unmarshal([]byte(b.Text), &said) != nil {
+		return ""
+	}
+	return cmp.Or(said.Body, said.Summary, said.Reason)
 }
 
 // gist is the start of a text, on one line.
