@@ -238,8 +238,16 @@ func TestTheDemoNeedsNoAgentAndNoKey(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	u.dir = u.root
-	u.belay("demo").want(0, "shell script, not a model", "FAIL", "PASS", "DEMO-1 is done.")
+	shown := u.belay("demo").want(0, "shell script, not a model", "FAIL", "PASS", "DEMO-1 is done.").stdout
 	u.belay("issue", "diff", "DEMO-1").want(0, `+echo "Hello, $1!"`)
+	for _, u.dir = range []string{u.repo, u.root} {
+		u.belay("issue", "merge", "DEMO-1").wantOneLine(1, "nothing was merged", "belongs to "+u.path("tmp"))
+	}
+	_, merge, _ := strings.Cut(shown, "\nMerge ")
+	advised := u.command(filepath.Join(u.bin, "sh"), "-c", `belay() { "$0" "$@"; }; `+merge, binary)
+	if output, err := advised.CombinedOutput(); err != nil || !strings.Contains(string(output), "greet.sh") {
+		t.Errorf("%s: %v\n%s", merge, err, output)
+	}
 	u.belay("demo").want(0, "DEMO-2 is done.")
 
 	// A program that is installed afterwards is found, though the demo's server is still there.

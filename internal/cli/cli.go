@@ -19,7 +19,8 @@ type app struct {
 	out, err *printer
 	json     bool
 	company  string
-	demo     bool
+	// sample is the demo's repository, while the demo runs.
+	sample string
 	// running is false while the command line is still being read, so an error then is one of usage.
 	running bool
 	// onlyLooking makes a command use what is there, and start or create nothing.

@@ -30,7 +30,7 @@ func (a *app) demoCommand() *cobra.Command {
 			}
 			a.err.styled(yellow, "This is a demo. The agent is a shell script, not a model; the rest is what a real task gets.")
 			a.err.line("Sample repository: %s\n", dir)
-			a.demo = true
+			a.sample = dir
 			return a.do(cmd.Context(), task{
 				text: "make the failing test pass", dir: dir, check: new("sh test.sh"),
 				agent: agentRequest{

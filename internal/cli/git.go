@@ -36,10 +36,12 @@ type checkout struct {
 	dirty     bool
 }
 
+var errNoRepository = errors.New("this folder is not in a git repository; change to one, or run `git init` and commit")
+
 func findTop(ctx context.Context, dir string) (string, error) {
 	top, err := git(ctx, dir, "rev-parse", "--show-toplevel")
 	if err != nil && strings.Contains(err.Error(), "not a git repository") {
-		return "", errors.New("this folder is not in a git repository; change to one, or run `git init` and commit")
+		return "", errNoRepository
 	}
 	return top, err
 }

@@ -70,6 +70,11 @@ func (b issueBranch) tipIn(ctx context.Context, top string) (string, error) {
 	return tip, nil
 }
 
+// elsewhere refuses a merge in a folder that has nothing to do with the issue.
+func (b issueBranch) elsewhere() error {
+	return fmt.Errorf("nothing was merged, because %s belongs to %s; run this in a checkout of it", b.issue.Identifier, b.repository)
+}
+
 func (a *app) issueDiff() *cobra.Command {
 	var stat bool
 	command := &cobra.Command{
@@ -163,7 +168,9 @@ func (a *app) issueMerge() *cobra.Command {
 				a.err.styled(yellow, "%s is %s, not done.", b.issue.Identifier, b.issue.Status)
 			}
 			top, err := findTop(ctx, "")
-			if err != nil {
+			if errors.Is(err, errNoRepository) {
+				return b.elsewhere()
+			} else if err != nil {
 				return err
 			}
 			tip, err := b.tipIn(ctx, top)
@@ -178,6 +185,9 @@ func (a *app) issueMerge() *cobra.Command {
 			if err != nil {
 				if conflicts, _ := git(ctx, top, "diff", "--name-only", "--diff-filter=U"); conflicts != "" {
 					return fmt.Errorf("the merge has conflicts in %s; resolve them and commit, or run `git merge --abort`", strings.ReplaceAll(conflicts, "\n", ", "))
+				}
+				if _, unrelated := git(ctx, top, "merge-base", "HEAD", tip); unrelated != nil && top != b.repository {
+					return b.elsewhere()
 				}
 				return err
 			}

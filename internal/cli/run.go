@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -156,14 +154,18 @@ func (a *app) runShow() *cobra.Command {
 func (a *app) printRun(r run.Run) {
 	var sandbox, check string
 	if r.Sandbox != nil {
-		sandbox = fmt.Sprintf("files %t, Unix sockets %t, signals %t", r.Sandbox.Files, r.Sandbox.UnixSockets, r.Sandbox.Signals)
+		if sandbox = "enforced"; r.Sandbox.Gaps() != "" {
+			sandbox = "not enforced for " + r.Sandbox.Gaps()
+		}
 	}
 	if r.Check != nil {
 		check = map[bool]string{true: "passed", false: "failed"}[r.Check.Passed]
 	}
 	var phases []string
-	for _, phase := range slices.Sorted(maps.Keys(r.Timings)) {
-		phases = append(phases, fmt.Sprintf("%s %.0f ms", phase, r.Timings[phase]))
+	for _, phase := range []string{"bundles", "workspace", "setup", "provider", "commit", "check", "deliver"} {
+		if millis, happened := r.Timings[phase]; happened {
+			phases = append(phases, fmt.Sprintf("%s %.0f ms", phase, millis))
+		}
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(

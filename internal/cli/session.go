@@ -161,7 +161,8 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 	if err != nil {
 		return org.Company{}, err
 	}
-	if wanted := s.app.wantedCompany(); wanted != "" && !s.app.demo {
+	demo := s.app.sample != ""
+	if wanted := s.app.wantedCompany(); wanted != "" && !demo {
 		company, err := pick(companies, "company", wanted, companyNoun.names)
 		if fault.Is(err, fault.NotFound) {
 			err = fmt.Errorf("%w; see `belay company list`", err)
@@ -169,7 +170,6 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 		return company, err
 	}
 	// The demo keeps to a company of its own, so that a person's first task is TASK-1.
-	demo := s.app.demo
 	if at := slices.IndexFunc(companies, func(c org.Company) bool { return demo == (c.IssuePrefix == demoCompany.IssuePrefix) }); at >= 0 {
 		return companies[at], nil
 	}

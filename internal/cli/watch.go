@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/client"
@@ -172,6 +173,9 @@ func (w *watcher) conclude(verdict error) error {
 	var read, merge string
 	if control.Text(last.Delivery) == wire.DeliveryPushed && control.Text(last.HeadCommit) != control.Text(w.issue.BaseCommit) {
 		read, merge = "belay issue diff "+id, "belay issue merge "+id
+		if w.app.sample != "" {
+			merge = "(cd '" + strings.ReplaceAll(w.app.sample, "'", `'\''`) + "' && " + merge + ")"
+		}
 	}
 	w.show.fields("Branch", control.Text(w.issue.Branch), "Context", short(control.Text(last.ContextDigest)),
 		"Tokens", tokens(last.Usage), "Cost", last.InWords(), "Run", "belay run show "+id, "Read", read, "Merge", merge)
