@@ -28,7 +28,7 @@ func between(least, most int) cobra.PositionalArgs {
 	}
 }
 
-func atLeast(least int) cobra.PositionalArgs { return between(least, math.MaxInt) }
+var twoOrMore = between(2, math.MaxInt)
 
 // noArgs takes a word after a noun for a misspelt verb.
 func noArgs(cmd *cobra.Command, args []string) error {

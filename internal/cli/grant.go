@@ -49,7 +49,7 @@ func (a *app) grantVerbs() []*cobra.Command {
 
 func (a *app) changeGrants(verb, short string, change func(held, given []access.Grant) []access.Grant) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " AGENT CONNECTION [TOOL...]", Short: short, Args: atLeast(2),
+		Use: verb + " AGENT CONNECTION [TOOL...]", Short: short, Args: twoOrMore,
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			agent, err := agentNoun.find(ctx, s, args[0])
 			if err != nil {

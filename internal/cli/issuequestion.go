@@ -77,7 +77,7 @@ func (s *session) resolveOldest(ctx context.Context, on issue.Issue, kind, verb 
 
 func (a *app) issueAnswer() *cobra.Command {
 	return &cobra.Command{
-		Use: "answer ISSUE [QUESTION=]ANSWER...", Short: "Answer an issue's oldest open questions", Args: atLeast(2),
+		Use: "answer ISSUE [QUESTION=]ANSWER...", Short: "Answer an issue's oldest open questions", Args: twoOrMore,
 		Long: "Answer an issue's oldest open questions. An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
 			return s.resolveOldest(ctx, on, issue.KindQuestions, "respond", func(asked issue.Interaction) (any, error) {

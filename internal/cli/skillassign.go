@@ -17,7 +17,7 @@ import (
 
 func (a *app) skillAssign() *cobra.Command {
 	return &cobra.Command{
-		Use: "assign AGENT SKILL[@VERSION]...", Short: "Give skills to an agent; with no version, each run gets the newest", Args: atLeast(2),
+		Use: "assign AGENT SKILL[@VERSION]...", Short: "Give skills to an agent; with no version, each run gets the newest", Args: twoOrMore,
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
 				for _, wanted := range args[1:] {
@@ -35,7 +35,7 @@ func (a *app) skillAssign() *cobra.Command {
 
 func (a *app) skillUnassign() *cobra.Command {
 	return &cobra.Command{
-		Use: "unassign AGENT SKILL...", Short: "Take skills off an agent", Args: atLeast(2),
+		Use: "unassign AGENT SKILL...", Short: "Take skills off an agent", Args: twoOrMore,
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
 				for _, key := range args[1:] {
