@@ -75,7 +75,7 @@ func (a *app) writeWhole(path string, write func(io.Writer) error) error {
 		if a.out.terminal {
 			return fault.New(fault.Usage, "a backup is not for a terminal; name a file, or use a pipe")
 		}
-		return write(os.Stdout)
+		return write(a.out.verbatim())
 	}
 	if _, err := os.Lstat(path); err == nil {
 		return fault.New(fault.Usage, "%s exists; choose another name, or remove it", path)
