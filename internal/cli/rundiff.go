@@ -89,6 +89,9 @@ func (p *printer) sideBySide(a, b run.Summary) {
 
 // callsOf counts a run's calls of one tool, or of all.
 func callsOf(s run.Summary, name string) string {
+	if s.EventsExpiredAt != nil {
+		return "expired"
+	}
 	calls, failed := s.Calls(name)
 	if failed > 0 {
 		return fmt.Sprintf("%d (%d refused)", calls, failed)

@@ -30,7 +30,7 @@ func (c *connection) recoverJournals() {
 		c.running.Go(func() {
 			defer c.forget(heading.Lease)
 			// The run's end lets another start, perhaps elsewhere, so its processes must be gone.
-			if !outbox.closed && workspace.AwaitFree(c.closing, c.config.Home, heading.IssueID) != nil {
+			if !outbox.closed && workspace.Reclaim(c.closing, c.config.Home, heading.IssueID) != nil {
 				return
 			}
 			outbox.put(wire.Event{Kind: wire.EventEnd, At: time.Now().UTC(), Result: &wire.Result{Ending: wire.Interrupted, Reason: "its runner was restarted"}})

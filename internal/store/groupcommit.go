@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"modernc.org/sqlite"
@@ -98,10 +99,8 @@ func (g *groupCommitter) commit(first *unit) ([]*unit, error) {
 			return group, fmt.Errorf("write: %w", err)
 		}
 		if len(group) < maxGroup {
-			select {
-			case next := <-g.units:
+			if next := g.waiting(); next != nil {
 				group = append(group, next)
-			default:
 			}
 		}
 	}
@@ -109,6 +108,19 @@ func (g *groupCommitter) commit(first *unit) ([]*unit, error) {
 		return group, fmt.Errorf("commit: %w", err)
 	}
 	return group, nil
+}
+
+// waiting lets the goroutines that are ready run first, since a commit costs more than several units.
+func (g *groupCommitter) waiting() *unit {
+	for range 2 {
+		select {
+		case next := <-g.units:
+			return next
+		default:
+			runtime.Gosched()
+		}
+	}
+	return nil
 }
 
 func runInSavepoint(tx *sql.Tx, u *unit) error {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/belay/belay/internal/proc"
 )
 
 func (w *Workspace) openClone(ctx context.Context, folder string) error {
@@ -59,6 +61,8 @@ func (w *Workspace) openClone(ctx context.Context, folder string) error {
 	return err
 }
 
+const stagingSuffix = ".new"
+
 // createIfMissing checks the branch out beside the workspace and then renames it, because
 // a checkout cut short would later pass for deleted files.
 func (w *Workspace) createIfMissing(ctx context.Context) error {
@@ -67,7 +71,7 @@ func (w *Workspace) createIfMissing(ctx context.Context) error {
 	} else if err != nil && !os.IsNotExist(err) {
 		return fmt.Errorf("read the workspace: %w", err)
 	}
-	staging := w.Dir + ".new"
+	staging := w.Dir + stagingSuffix
 	for _, leftover := range []string{staging, w.Dir} {
 		if err := os.RemoveAll(leftover); err != nil {
 			return fmt.Errorf("make the workspace: %w", err)
@@ -76,6 +80,7 @@ func (w *Workspace) createIfMissing(ctx context.Context) error {
 	if err := os.Mkdir(staging, 0o755); err != nil {
 		return fmt.Errorf("make the workspace: %w", err)
 	}
+	defer func() { _ = proc.RemoveTree(staging) }() // the next run may be elsewhere
 	if _, err := w.script(ctx, staging, "create", "", nil); err != nil {
 		return fmt.Errorf("check out %s: %w", w.Branch, err)
 	}

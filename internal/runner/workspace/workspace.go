@@ -9,6 +9,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -91,13 +92,18 @@ func Open(ctx context.Context, spec Spec) (*Workspace, error) {
 	return w, nil
 }
 
-// AwaitFree returns once no process of any run holds the issue's workspace.
-func AwaitFree(ctx context.Context, home, issueID string) error {
-	lock, err := proc.Lock(ctx, folderOf(home, issueID), nil)
-	if err == nil {
-		return lock.Close()
+// Reclaim returns once no process of any run holds the issue's workspace, and removes a checkout that a kill cut short.
+func Reclaim(ctx context.Context, home, issueID string) error {
+	folder := folderOf(home, issueID)
+	lock, err := proc.Lock(ctx, folder, nil)
+	if err != nil {
+		return ctx.Err() // a folder that is not there is held by nobody
 	}
-	return ctx.Err() // a folder that is not there is held by nobody
+	halves, _ := fs.Glob(os.DirFS(folder), "*"+stagingSuffix) // the pattern is valid
+	for _, half := range halves {
+		_ = proc.RemoveTree(filepath.Join(folder, half)) // or else the issue's next run here does
+	}
+	return lock.Close()
 }
 
 func folderOf(home, issueID string) string { return filepath.Join(home, "workspaces", issueID) }

@@ -65,20 +65,20 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 			s.endCall(m.Cancel.Request)
 			return
 		}
-		within, answered := linked, func() {}
+		within, wanted, answered := linked, linked, func() {}
 		if m.ToolCall != nil {
 			if stopping.Err() != nil || !calling.TryRLock() {
 				return // the runner asks the next server
 			}
-			answered = calling.RUnlock
-			within = authority.WithWaiter(ctx, authority.Waiter{Wanted: s.beginCall(ctx, m.ID), Notify: s.relayOf(linked, m.ToolCall)})
+			wanted, answered = s.beginCall(ctx, m.ID), calling.RUnlock
+			within = authority.WithWaiter(ctx, authority.Waiter{Wanted: wanted, Notify: s.relayOf(linked, m.ToolCall)})
 		}
 		working.Go(func() {
 			defer answered()
 			defer s.endCall(m.ID)
 			reply, err := s.answer(within, m)
 			if err != nil {
-				reply = wire.Message{Error: s.failure(within, err)}
+				reply = wire.Message{Error: s.failure(wanted, err)}
 			}
 			// A stopping server's failures are not answers: the runner asks the next server.
 			if linked.Err() == nil && s.peer.Reply(linked, m, reply) == nil && reply.Welcome != nil {

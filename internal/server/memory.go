@@ -14,21 +14,30 @@ const (
 	// busyHeadroom is the garbage that a busy server may gather. Its heap is so small that Go's default,
 	// as much again, has it collect fifty times a second.
 	busyHeadroom = 48 << 20
+	// idleGap is met by the collection that Go forces every two minutes.
+	idleGap = time.Minute
 )
 
-// PaceCollector trades memory for time while the process is busy, and only then. GOGC switches it off.
-func PaceCollector() {
+// PaceMemory has the process use more memory while it is busy, and give back what its start or a spell of work
+// left. GOGC switches it off.
+func PaceMemory() {
 	if os.Getenv("GOGC") == "" {
-		afterCollection(time.Time{})
+		time.AfterFunc(busyGap, func() {
+			debug.FreeOSMemory()
+			unmapProgram()
+			awaitCollection(time.Now())
+		})
 	}
 }
 
-func afterCollection(last time.Time) {
+func awaitCollection(last time.Time) {
 	runtime.AddCleanup(new(*int), func(last time.Time) {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		live, gap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Since(last)
 		metrics.Read(live)
-		debug.SetGCPercent(collectorPercent(live[0].Value.Uint64(), time.Since(last)))
-		afterCollection(time.Now())
+		if debug.SetGCPercent(collectorPercent(live[0].Value.Uint64(), gap)); gap > idleGap {
+			unmapProgram()
+		}
+		awaitCollection(time.Now())
 	}, last)
 }
 
