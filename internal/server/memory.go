@@ -14,7 +14,8 @@ const (
 	// busyHeadroom is the garbage that a busy server may gather. Its heap is so small that Go's default,
 	// as much again, has it collect fifty times a second.
 	busyHeadroom = 48 << 20
-	// idleGap is met by the collection that Go forces every two minutes.
+	quietPercent = 30
+	// idleGap is how long a server must take to gather even that little garbage to count as idle.
 	idleGap = time.Minute
 )
 
@@ -23,6 +24,7 @@ const (
 func PaceMemory() {
 	if os.Getenv("GOGC") == "" {
 		time.AfterFunc(busyGap, func() {
+			debug.SetGCPercent(quietPercent)
 			debug.FreeOSMemory()
 			unmapProgram()
 			awaitCollection(time.Now())
@@ -44,7 +46,7 @@ func awaitCollection(last time.Time) {
 func collectorPercent(live uint64, gap time.Duration) int {
 	const standard, smallestHeap = 100, 4 << 20
 	if gap > busyGap {
-		return standard
+		return quietPercent
 	}
 	return max(standard, int(100*busyHeadroom/max(live, smallestHeap)))
 }

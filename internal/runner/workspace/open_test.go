@@ -173,3 +173,15 @@ func TestNextRunWaitsForTheProcessesOfTheLast(t *testing.T) {
 	survivor.Stop()
 	_ = survivor.Wait()
 }
+
+func TestARestartedRunnerClearsACheckoutThatWasCutShort(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	w := f.open()
+	w.Close()
+	f.check(os.Mkdir(w.Dir+".new", 0o755))
+	f.check(workspace.Reclaim(t.Context(), f.spec.Home, f.spec.Issue.ID))
+	if _, err := os.Stat(w.Dir + ".new"); err == nil || f.in(w.Dir, "cat a.txt") != "one" {
+		t.Error("the half checkout is still there, or the whole one is not")
+	}
+}
