@@ -69,7 +69,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 			a.err.styled(yellow, "No run starts under --auth local-trusted, since an agent could drop its token; --unsafe-local-runs accepts that.")
 		}
 	}
-	server.PaceMemory()
+	server.PaceCollector()
 	return s.Run(ctx)
 }
 

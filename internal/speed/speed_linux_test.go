@@ -85,5 +85,6 @@ func (s *site) idles(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*float64(s.cpu()-before)/float64(span), "%core")
 	b.ReportMetric(s.mebibytes("smaps_rollup", "Pss"), "belay-MiB")
+	b.ReportMetric(s.mebibytes("smaps_rollup", "Pss_Anon"), "belay-own-MiB")
 	b.ReportMetric(bare.mebibytes("smaps_rollup", "Pss"), "echo-MiB")
 }
