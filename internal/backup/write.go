@@ -65,7 +65,7 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 
 func (h *Header) takeMark(mark string) error {
 	if h.KeyMark = mark; h.MasterKey != "" && secret.Mark(h.MasterKey) != mark {
-		return fault.New(fault.Usage, "the master key here is not the database's; set BELAY_MASTER_KEY as the server has it, or leave out --with-key")
+		return fault.New(fault.Usage, "the master key here is not the database's; set BELAY_MASTER_KEY to that one, or if it is lost leave out --with-key and restore with --lost-key")
 	}
 	return nil
 }

@@ -131,10 +131,11 @@ func TestANewServerDoesNotMakeItsOwnMasterKeyForASharedDatabase(t *testing.T) {
 func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 	t.Parallel()
 	running := servertest.Start(t, testenv.Postgres(t))
-	running.Await("the server to be counted", func() bool {
-		serves, err := running.Store.OthersServe(t.Context())
+	counted := func() bool {
+		serves, err := running.Store.Serves(t.Context(), "")
 		return serves && err == nil
-	})
+	}
+	running.Await("the server to be counted", counted)
 	other := running.Config
 	other.Home, other.MasterKey = home.Home(t.TempDir()), strings.Repeat("k", 32)
 	wantNoStart(t, other, fault.Usage, "other servers are running")
@@ -145,6 +146,12 @@ func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 	if _, err := emptyConfig(t, other.DatabaseURL).Restore(t.Context(), &saved, false); err == nil || !strings.Contains(err.Error(), "stop every server") {
 		t.Errorf("got %v", err)
 	}
+
+	// After a lost key, all go on with the new one.
+	rekeyed := func(config *server.Config) { config.MasterKey = other.MasterKey }
+	running.Restart(rekeyed)
+	running.Await("the server to be counted again", counted)
+	servertest.Start(t, other.DatabaseURL, rekeyed).Get("/api/companies").OK()
 }
 
 func TestAStoppingServerAnswersTheOutsideCallUnderWay(t *testing.T) {
@@ -195,8 +202,10 @@ func TestAServerNeverUsesTheStateOfACredentialThatAnotherReplaced(t *testing.T) 
 	c.finish(p)
 
 	state := filepath.Join(c.second.Config.Home.Path(home.ConnectorsDir), id, "state", connection, "owners", c.ada.ID)
+	shared := c.second.Config.DatabaseURL
+	c.second.Restart(func(config *server.Config) { config.DatabaseURL = "" }) // by mistake, which must cost nothing
 	for _, want := range []int{1, 0} {
-		c.second.Restart()
+		c.second.Restart(func(config *server.Config) { config.DatabaseURL = shared })
 		if kept, _ := os.ReadDir(state); len(kept) != want {
 			t.Errorf("the second server keeps %v, want %d", kept, want)
 		}

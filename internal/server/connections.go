@@ -21,8 +21,8 @@ func (s *Server) openConnections(ctx context.Context, content *blob.Content, sec
 		CallbackURL: cmp.Or(s.config.PublicURL, s.url) + api.CallbackPath,
 	}
 	connectors.Changed, connectors.Removing = outside.ConnectorChanged, outside.RefuseRemoval
-	if err := connectors.Host.SweepState(func(connectionID, owner string, since int64) (bool, error) {
-		return outside.HoldsState(ctx, connectionID, owner, since)
+	if err := connectors.Host.SweepState(func(connectorID, connectionID, owner string, since int64) (bool, error) {
+		return outside.HoldsState(ctx, connectorID, connectionID, owner, since)
 	}); err != nil {
 		s.config.Log.Warn("old state of connectors was not removed", "error", err)
 	}

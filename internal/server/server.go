@@ -181,7 +181,7 @@ func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) err
 	}
 	var links sync.WaitGroup
 	defer links.Wait()
-	defer stopServing() // which ends the tool calls that a link left behind
+	defer stopServing() // which gives the tool calls that a link left behind their grace
 	return s.runner.Run(ctx, func(context.Context) (wire.Link, error) {
 		hubEnd, runnerEnd := wire.Pipe()
 		links.Go(func() { s.hub.Serve(serving, fleet.Pass{}, hubEnd) })

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -36,8 +35,6 @@ func (s *Server) openBlobs(ctx context.Context) (blob.Store, error) {
 
 func newMasterKey() string { return rand.Text() + rand.Text() }
 
-var errOtherKey = fault.New(fault.Usage, "the master key is not this database's, on which other servers are running; set BELAY_MASTER_KEY as they have it")
-
 // openSecrets never makes a new master key for a database that has had one: what this server sealed, the others could not open.
 func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error) {
 	key, made := s.config.MasterKey, false
@@ -58,12 +55,24 @@ func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error)
 			"the database already has a master key; set BELAY_MASTER_KEY to it, which is in %s in the first server's BELAY_HOME", home.MasterKeyFile,
 		), os.Remove(s.config.Home.Path(home.MasterKeyFile)))
 	case !shared:
-		if others, err := s.store.OthersServe(ctx); others || err != nil {
-			return nil, cmp.Or(err, error(errOtherKey))
+		if err := s.refuseBesideAnotherKey(ctx, secret.Mark(key)); err != nil {
+			return nil, err
 		}
 		s.config.Log.Warn("the master key is not the one that this database was first used with, so what that one sealed will not open")
 	}
+	s.store.Join(secret.Mark(key))
 	return secrets, nil
+}
+
+// refuseBesideAnotherKey lets servers go on with a new key, as after a lost one, only all together.
+func (s *Server) refuseBesideAnotherKey(ctx context.Context, mark string) error {
+	if others, err := s.store.Serves(ctx, ""); !others {
+		return err
+	}
+	if alike, err := s.store.Serves(ctx, mark); alike || err != nil {
+		return err
+	}
+	return fault.New(fault.Usage, "other servers are running on the database with another master key; set BELAY_MASTER_KEY as they have it")
 }
 
 // ready refuses if requests are better sent to another server.

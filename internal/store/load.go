@@ -36,7 +36,7 @@ type Load struct {
 // Load brings the schema to the snapshot's version, so that later migrations meet the rows as they would have.
 func (r *Raw) Load(ctx context.Context, version int64) (_ *Load, err error) {
 	if !r.isSQLite() {
-		if serves, err := anyServes(ctx, r.pool); serves || err != nil {
+		if inUse, err := serves(ctx, r.pool, ""); inUse || err != nil {
 			return nil, cmp.Or(err, error(errInUse))
 		}
 	}

@@ -9,25 +9,42 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// presenceKey names the advisory lock that every running server shares.
-const presenceKey = "hashtextextended('belay.servers ' || current_schema(), 0)"
+// presenceKey names an advisory lock that running servers share: all of them the one of no party, and each its party's.
+const presenceKey = "hashtextextended('belay.servers ' || current_schema() || ' ' || $1, 0)"
 
-// OthersServe reports whether a server is running on the database. Ask before RelaySignals, which makes this one count.
-func (s *Store) OthersServe(ctx context.Context) (bool, error) {
+// Join has this server count for a party, once RelaySignals runs.
+func (s *Store) Join(party string) {
+	if s.relay != nil {
+		s.relay.party = party
+	}
+}
+
+// Serves reports whether a server of the party, or with none any server, is running on a shared database.
+func (s *Store) Serves(ctx context.Context, party string) (bool, error) {
 	if s.relay == nil {
 		return false, nil
 	}
-	return anyServes(ctx, s.pool)
+	return serves(ctx, s.pool, party)
 }
 
-func anyServes(ctx context.Context, pool *sql.DB) (bool, error) {
+func serves(ctx context.Context, pool *sql.DB, party string) (bool, error) {
 	const lockNotAvailable = "55P03"
 	// The wait is for the session of one that has just stopped.
-	_, err := pool.ExecContext(ctx, "SELECT set_config('lock_timeout', '2s', true); SELECT pg_advisory_xact_lock("+presenceKey+")")
+	_, err := pool.ExecContext(ctx, "SELECT set_config('lock_timeout', '2s', true), pg_advisory_xact_lock("+presenceKey+")", party)
 	if failure, found := errors.AsType[*pgconn.PgError](err); found && failure.Code == lockNotAvailable {
 		return true, nil
 	}
 	return false, err
+}
+
+// bePresent lasts as long as the connection.
+func bePresent(ctx context.Context, conn *pgx.Conn, party string) error {
+	for _, name := range []string{party, ""} {
+		if _, err := conn.Exec(ctx, "SELECT pg_advisory_lock_shared("+presenceKey+")", name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Exclusively runs fn while no other server runs one of the same name. It is for slow work, which a unit of

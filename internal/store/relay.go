@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -32,6 +33,7 @@ type relay struct {
 	pool   *sql.DB
 	// origin tells this server's own notifications from the others'.
 	origin string
+	party  string
 
 	mu      sync.Mutex
 	pending map[Topic]bool
@@ -111,10 +113,10 @@ func (r *relay) listen(ctx context.Context, to *signals, listening func()) error
 		return err
 	}
 	defer conn.Close(context.WithoutCancel(ctx))
-	if err := limitSilence(ctx, conn); err != nil {
+	if err := cmp.Or(limitSilence(ctx, conn), bePresent(ctx, conn, r.party)); err != nil {
 		return err
 	}
-	if _, err := conn.Exec(ctx, "LISTEN "+signalChannel+"; SELECT pg_advisory_lock_shared("+presenceKey+")"); err != nil {
+	if _, err := conn.Exec(ctx, "LISTEN "+signalChannel); err != nil {
 		return err
 	}
 	listening()

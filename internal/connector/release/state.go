@@ -54,7 +54,7 @@ func (h *Host) ForgetState(connectorID, connectionID, owner string) error {
 
 // SweepState removes each state folder whose credential is gone, as after a change that another server made.
 // Nothing may be running.
-func (h *Host) SweepState(held func(connectionID, owner string, since int64) (bool, error)) error {
+func (h *Host) SweepState(held func(connectorID, connectionID, owner string, since int64) (bool, error)) error {
 	// The patterns are valid.
 	shared, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/"+sharedState)
 	owned, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/owners/*/*")
@@ -64,7 +64,7 @@ func (h *Host) SweepState(held func(connectionID, owner string, since int64) (bo
 			owner = names[4]
 			since, _ = strconv.ParseInt(names[5], 10, 64) // no credential is from time 0
 		}
-		kept, err := held(names[2], owner, since)
+		kept, err := held(names[0], names[2], owner, since)
 		if err == nil && !kept {
 			err = proc.RemoveTree(filepath.Join(h.Dir, dir))
 		}

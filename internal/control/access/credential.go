@@ -104,7 +104,13 @@ func (s *Service) signOut(row db.Connection, owner string) {
 }
 
 // HoldsState reports whether a connector's state for an owner's credential, or with no owner the shared one, is still of use.
-func (s *Service) HoldsState(ctx context.Context, connectionID, owner string, since int64) (bool, error) {
+// That of an unknown connector is kept, since the server may have been started on the wrong database.
+func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, owner string, since int64) (bool, error) {
+	if _, err := s.Store.GetConnector(ctx, connectorID); store.Missing(err) {
+		return true, nil
+	} else if err != nil {
+		return true, err
+	}
 	row, err := s.Store.GetConnection(ctx, connectionID)
 	if err == nil && owner == "" {
 		config, err := s.configOf(row.ID, row.Config)

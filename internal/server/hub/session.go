@@ -15,9 +15,11 @@ import (
 // session is one link of one runner.
 type session struct {
 	*Hub
-	pass    fleet.Pass
-	peer    *wire.Peer
-	greeted atomic.Bool
+	// stopping ends when the server begins to stop.
+	stopping context.Context
+	pass     fleet.Pass
+	peer     *wire.Peer
+	greeted  atomic.Bool
 	// heard is when the runner last sent anything.
 	heard atomic.Pointer[time.Time]
 	// clock is the last that the runner sent.

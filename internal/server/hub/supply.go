@@ -60,7 +60,7 @@ func (s *session) command(ctx context.Context, link *fleet.Link, once bool) erro
 	free := link.MaxRuns - len(held)
 	// A runner that hangs would be given the retries of the very runs that it lost.
 	late := time.Since(*s.heard.Load()) > max(s.Runs.Lease/2, run.Recheck)
-	if free <= 0 || s.draining || late {
+	if free <= 0 || s.draining || late || s.stopping.Err() != nil {
 		return nil
 	}
 	if once {
