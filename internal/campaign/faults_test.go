@@ -56,7 +56,7 @@ var kinds = []kind{
 			heal()
 		}
 	}},
-	{"kill a provider", 24, aProvider, func(c *campaign, v victim) func() {
+	{"kill a provider", 24, aProvider, func(_ *campaign, v victim) func() {
 		if !v.agent.kill() {
 			return nil
 		}
