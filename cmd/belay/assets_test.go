@@ -13,9 +13,10 @@ func TestAFileIsAttachedListedDownloadedAndDeleted(t *testing.T) {
 	u.belay("issue", "add", "Report").want(0)
 	report := u.write(u.path("report.md"), "# Findings\n")
 	attached := decode[asset.Attachment](u.belay("issue", "attach", "ACME-1", report, "--title", "The report", "--json").want(0))
-	u.belay("issue", "attachments", "acme-1").want(0, "report.md", "The report", attached.AssetID)
+	listed := attached.AssetID[len(attached.AssetID)-8:]
+	u.belay("issue", "attachments", "acme-1").want(0, "report.md", "The report", listed)
 	u.belay("asset", "show", "report.md").want(0, "text/markdown", attached.SHA256)
-	equal(t, "the download", u.belay("asset", "get", attached.AssetID, "-o", "-").want(0).stdout, "# Findings\n")
+	equal(t, "the download", u.belay("asset", "get", listed, "-o", "-").want(0).stdout, "# Findings\n")
 	u.belay("asset", "get", "report.md").want(0, "Saved report.md (11 bytes).")
 	u.belay("asset", "get", "report.md").wantOneLine(1, "--output")
 	u.belay("asset", "rm", "report.md").want(0, "Deleted the asset report.md.")
