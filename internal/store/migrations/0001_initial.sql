@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- Ids are UUIDv7 text, so their order is the order of creation.
 -- Times are Unix milliseconds, and 0 means "not yet".
@@ -231,3 +232,4 @@ CREATE TABLE activity (
     hash TEXT NOT NULL,
     PRIMARY KEY (company_id, seq)
 );
+-- +goose StatementEnd

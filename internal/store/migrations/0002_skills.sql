@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- origin is JSON: where an update of the skill reads from.
 CREATE TABLE skills (
@@ -32,3 +33,4 @@ CREATE TABLE agent_skills (
     version_id TEXT,
     PRIMARY KEY (agent_id, key)
 );
+-- +goose StatementEnd

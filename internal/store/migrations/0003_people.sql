@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 CREATE TABLE users (
     id TEXT PRIMARY KEY,
@@ -70,3 +71,4 @@ CREATE TABLE issue_terms (
     number BIGINT NOT NULL,
     terms TEXT NOT NULL
 );
+-- +goose StatementEnd

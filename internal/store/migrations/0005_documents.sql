@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- The agent and the project have no foreign key, so that a firing can say that one of them is gone.
 CREATE TABLE routines (
@@ -112,3 +113,4 @@ CREATE TABLE annotation_comments (
     body TEXT NOT NULL
 );
 CREATE INDEX annotation_comments_by_thread ON annotation_comments (thread_id, id);
+-- +goose StatementEnd

@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 CREATE TABLE assets (
     id TEXT PRIMARY KEY,
@@ -42,3 +43,4 @@ CREATE TABLE capture_charges (
 
 -- True once the response has been replaced by the outcome of capturing it.
 ALTER TABLE receipts ADD COLUMN captured BOOLEAN NOT NULL DEFAULT FALSE;
+-- +goose StatementEnd

@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- Money is in millionths of a US dollar. A price is for a million tokens, and holds in every company.
 CREATE TABLE prices (
@@ -113,3 +114,4 @@ CREATE TABLE webhook_deliveries (
 );
 CREATE INDEX webhook_deliveries_by_webhook ON webhook_deliveries (webhook_id, id);
 CREATE INDEX webhook_deliveries_by_status ON webhook_deliveries (status, attempts);
+-- +goose StatementEnd

@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- A runner is a token that machines of one company dial in with.
 CREATE TABLE runners (
@@ -26,3 +27,4 @@ CREATE TABLE runner_hosts (
     online_until BIGINT NOT NULL
 );
 CREATE INDEX runner_hosts_by_runner ON runner_hosts (runner_id, id);
+-- +goose StatementEnd

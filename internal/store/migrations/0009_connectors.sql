@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- A runtime is an interpreter as it was when the operator last accepted it.
 CREATE TABLE connector_runtimes (
@@ -37,3 +38,4 @@ CREATE TABLE connectors (
     updated_at BIGINT NOT NULL,
     UNIQUE (company_id, name)
 );
+-- +goose StatementEnd

@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 CREATE TABLE connections (
     id TEXT PRIMARY KEY,
@@ -80,3 +81,4 @@ ALTER TABLE issues ADD COLUMN origin_connection_id TEXT;
 ALTER TABLE approvals ADD COLUMN call_digest TEXT NOT NULL DEFAULT '';
 ALTER TABLE approvals ADD COLUMN tool_call TEXT NOT NULL DEFAULT '';
 ALTER TABLE approvals ADD COLUMN used BOOLEAN NOT NULL DEFAULT FALSE;
+-- +goose StatementEnd

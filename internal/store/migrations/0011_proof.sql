@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 -- One row: the Ed25519 seed that all servers of this database sign with, sealed by the master key.
 CREATE TABLE signing_keys (
     id TEXT PRIMARY KEY,
@@ -15,3 +16,4 @@ CREATE TABLE checkpoints (
     envelope TEXT NOT NULL,
     PRIMARY KEY (company_id, seq)
 );
+-- +goose StatementEnd

@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- What a run was given as it started, beside its context.
 CREATE TABLE run_briefs (
@@ -21,3 +22,4 @@ ALTER TABLE runs ADD COLUMN replay_control BOOLEAN NOT NULL DEFAULT FALSE;
 -- A contained run may change nothing but its own issue.
 ALTER TABLE runs ADD COLUMN contained BOOLEAN NOT NULL DEFAULT FALSE;
 CREATE INDEX runs_by_replay ON runs (replay_id, id) WHERE replay_id IS NOT NULL;
+-- +goose StatementEnd

@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- A sign-in link and a browser's session are tokens that expire.
 ALTER TABLE tokens ADD COLUMN expires_at BIGINT NOT NULL DEFAULT 0;
@@ -9,3 +10,4 @@ CREATE TABLE run_patches (
     truncated BOOLEAN NOT NULL,
     patch TEXT NOT NULL
 );
+-- +goose StatementEnd

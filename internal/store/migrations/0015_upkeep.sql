@@ -1,4 +1,5 @@
 -- +goose Up
+-- +goose StatementBegin
 
 -- When retention removed the run's events.
 ALTER TABLE runs ADD COLUMN events_expired_at BIGINT NOT NULL DEFAULT 0;
@@ -10,3 +11,4 @@ CREATE TABLE master_key_marks (
     id BIGINT PRIMARY KEY,
     mark TEXT NOT NULL
 );
+-- +goose StatementEnd
