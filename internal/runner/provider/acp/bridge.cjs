@@ -17,8 +17,10 @@ async function ask(method, params) {
       .on("error", reject)
       .end(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })),
   ).then(text);
-  const data = stream.split("\n").findLast((line) => line.startsWith("data: "));
-  const result = data && JSON.parse(data.slice("data: ".length)).result;
+  // The endpoint answers with plain JSON, or with events of which the last is the answer.
+  const event = stream.split("\n").findLast((line) => line.startsWith("data: "));
+  const data = stream.startsWith("{") ? stream : event?.slice("data: ".length);
+  const result = data && JSON.parse(data).result;
   if (!result) throw new Error(stream);
   return result;
 }
