@@ -31,7 +31,7 @@ func TestOpenAPIGivesEveryOperationItsPolicy(t *testing.T) {
 	})
 }
 
-func TestOnlyHealthAndOpenAPINeedNoToken(t *testing.T) {
+func TestOnlyHealthReadinessAndOpenAPINeedNoToken(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		s.As("").Get("/api/health").OK().Is(M{"status": "ok", "version": "test"})
 		strangers := []servertest.Caller{
@@ -40,7 +40,7 @@ func TestOnlyHealthAndOpenAPINeedNoToken(t *testing.T) {
 		}
 		for _, op := range operations(t, s) {
 			if op.public {
-				if op.path == "/api/health" || op.path == "/api/openapi.json" {
+				if op.path == "/api/health" || op.path == "/api/ready" || op.path == "/api/openapi.json" {
 					continue
 				}
 				// These have a proof of their own: a signature, a runner's token or a sign-in's state.
@@ -97,7 +97,7 @@ func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 
 func TestUnknownRoutesAndIDsAreNotFound(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
-		for _, path := range []string{"/api/nothing", "/api/companies/", "/api//companies", "/api/x/../companies", "/docs", "/api/nothing/events"} {
+		for _, path := range []string{"/api/nothing", "/api/companies/", "/api//companies", "/api/x/../companies", "/api/docs", "/api/nothing/events"} {
 			s.Get(path).Refused(404, "not_found")
 		}
 		s.Put("/api/companies", M{}).Refused(404, "not_found")

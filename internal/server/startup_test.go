@@ -49,7 +49,11 @@ func TestAFailedStartSaysWhatToDoAndFreesTheHome(t *testing.T) {
 		config.Addr, config.MasterKey = s.Config.Addr, "short"
 		wantNoStart(t, config, fault.Usage, "master key is shorter")
 
-		s.Restart(func(c *server.Config) { c.Home = config.Home })
+		key, err := s.Config.Home.Read(home.MasterKeyFile)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.Restart(func(c *server.Config) { c.Home, c.MasterKey = config.Home, key })
 		s.Get("/api/companies").OK()
 	})
 }

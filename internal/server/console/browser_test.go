@@ -156,20 +156,29 @@ func find(selector, text string) string {
 		quoted(selector), quoted(text))
 }
 
+// actOn runs a script on the element, as found, in the same turn as it looks, since a page may be replaced between two.
+func (b browser) actOn(what, element, script string) {
+	b.t.Helper()
+	for {
+		b.until(what, `document.readyState === "complete" && `+element)
+		if b.eval(`(() => { let found; try { found = `+element+` } catch {}; if (!found) return false; `+script+`; return true })()`) == true {
+			return
+		}
+	}
+}
+
 // press clicks a button, a link, a fold or a box by its text.
 func (b browser) press(text string) {
 	b.t.Helper()
 	element := find("button, a, summary, label.check", text)
-	b.until("something named "+text, `document.readyState === "complete" && `+element)
-	b.eval(element + ".click()")
+	b.actOn("something named "+text, element, "found.click()")
 }
 
 // fill sets the control with this label. A select takes an option's label.
 func (b browser) fill(label, value string) {
 	b.t.Helper()
 	control := find("label.field > span", label) + ".nextElementSibling"
-	b.until("the field "+label, `document.readyState === "complete" && `+control)
-	b.eval(fmt.Sprintf(`{ const c = %s; c.focus(); c.value = c.options ? [...c.options].find(o => o.text === %s).value : %[2]s }`, control, quoted(value)))
+	b.actOn("the field "+label, control, fmt.Sprintf(`found.focus(); found.value = found.options ? [...found.options].find(o => o.text === %s).value : %[1]s`, quoted(value)))
 }
 
 // settled waits until the forms that were sent have their answers, and fails if one was refused.
