@@ -73,7 +73,7 @@ func (a *app) rootCommand() *cobra.Command {
 	section("Equip agents", a.agentCommand(), a.skillCommand(), a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
 	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(), a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand())
 	section("Spend and proof", a.usageCommand(), a.budgetCommand(), a.priceCommand(), a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand())
-	section("This machine", a.serveCommand(), a.stopCommand(), a.runnerCommand(), a.backupCommand(), a.restoreCommand(), a.completionCommand(), a.versionCommand())
+	section("This machine", a.serveCommand(), a.stopCommand(), a.gcCommand(), a.runnerCommand(), a.backupCommand(), a.restoreCommand(), a.completionCommand(), a.versionCommand())
 	root.SetHelpCommand(helpCommand())
 	walk(root, a.markRunning)
 	walk(root, addSynonyms)

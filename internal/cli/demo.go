@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 )
 
@@ -32,7 +33,7 @@ func (a *app) demoCommand() *cobra.Command {
 			a.err.line("Sample repository: %s\n", dir)
 			a.sample = dir
 			return a.do(cmd.Context(), task{
-				text: "make the failing test pass", dir: dir, check: new("sh test.sh"),
+				text: "make the failing test pass", dir: dir, commands: issue.Commands{Check: new("sh test.sh")},
 				agent: agentRequest{
 					name: "demo-script", provider: "command", argv: []string{"sh", "scripted-agent.sh"},
 					skills: []string{filepath.Join(dir, "skills", "demo-testing")},
@@ -59,7 +60,7 @@ func makeSample(ctx context.Context) (string, error) {
 			"commit", "--quiet", "--message", "Add a greeting with a failing test"},
 	} {
 		if err == nil {
-			_, err = git(ctx, dir, args...)
+			err = userRepo(dir).Run(ctx, args...)
 		}
 	}
 	if err != nil {

@@ -29,14 +29,14 @@ type task struct {
 	dir            string
 	issueID        string
 	mode           string
-	check          *string
+	commands       issue.Commands
 	agent          agentRequest
 	requireSandbox bool
 }
 
 func (a *app) doCommand() *cobra.Command {
 	var t task
-	var check string
+	var check, setup string
 	command := &cobra.Command{
 		Use:   "do TASK [-- ARGV...]",
 		Short: "Give a task in this repository to an agent, and watch it work",
@@ -52,7 +52,10 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			t.text, t.agent.argv = args[0], args[1:]
 			if cmd.Flags().Changed("check") {
-				t.check = &check
+				t.commands.Check = &check
+			}
+			if cmd.Flags().Changed("setup") {
+				t.commands.Setup = &setup
 			}
 			if t.dir, err = os.Getwd(); err != nil {
 				return err
@@ -72,7 +75,8 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill for the agent, as a path, a git URL or an imported key; may be repeated")
 	flags.BoolVar(&t.requireSandbox, "require-sandbox", false, "refuse unless this machine enforces every part of the sandbox")
 	flags.StringVar(&t.mode, "mode", "", "standard, planning or ask")
-	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; the project keeps it")
+	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; a project that has none keeps it")
+	flags.StringVar(&setup, "setup", "", "a shell command that installs the dependencies (by default, from the lockfiles); a project that has none keeps it")
 	return command
 }
 
@@ -121,7 +125,7 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 	if t.issueID == "" {
 		err = w.begin(ctx, t, repo)
 	} else {
-		err = w.followUp(ctx, t)
+		err = w.followUp(ctx, t, repo)
 	}
 	if err != nil {
 		s.leaveNothing(ctx)
@@ -148,12 +152,16 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if err != nil {
 		return err
 	}
-	project, err := w.prepareProject(ctx, repo.top, t.check)
+	project, err := w.projectAt(ctx, repo.top)
 	if err != nil {
 		return err
 	}
+	if project, err = w.adoptCommands(ctx, project, t.commands); err != nil {
+		return err
+	}
 	draft := issue.Draft{Title: titleOf(t.text), Fields: issue.Fields{
-		Description: &t.text, ProjectID: control.To(project.ID), BaseRef: control.To(repo.head),
+		Description: &t.text, ProjectID: control.To(project.ID), BaseRef: control.To(repo.head), TargetBranch: control.To(repo.branch),
+		Commands:   t.commands,
 		Scheduling: issue.Scheduling{AssigneeAgentID: control.To(agent.ID), WorkMode: control.Nullable(t.mode)},
 	}}
 	if ctx.Err() != nil {
@@ -163,7 +171,7 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if w.issue, err = postIn[issue.Issue](context.WithoutCancel(ctx), w.session, "/issues", draft); err != nil {
 		return err
 	}
-	w.announce(agent, "starting from "+short(repo.head), project.Check)
+	w.announce(agent, "starting from "+short(repo.head), project)
 	if here, err := filepath.EvalSymlinks(t.dir); err == nil && here != repo.top {
 		w.show.styled(dim, "The agent and the check run at the top of the repository, not in this folder.")
 	}
@@ -178,32 +186,8 @@ func titleOf(text string) string {
 	return control.Clip(oneLine(first), 120)
 }
 
-func (s *session) prepareProject(ctx context.Context, top string, check *string) (issue.Project, error) {
-	projects, err := listIn[issue.Project](ctx, s, "/projects", nil, client.All)
-	if err != nil {
-		return issue.Project{}, err
-	}
-	if at := slices.IndexFunc(projects, func(p issue.Project) bool { return p.Repository == top }); at >= 0 {
-		return s.setCheck(ctx, projects[at].ID, check)
-	}
-	draft := issue.ProjectDraft{Name: titleOf(filepath.Base(top))}
-	draft.Repository, draft.Check = &top, check
-	return postIn[issue.Project](ctx, s, "/projects", draft)
-}
-
-// setCheck returns the project, with its check replaced if one is given.
-func (s *session) setCheck(ctx context.Context, projectID string, check *string) (issue.Project, error) {
-	path := client.Path("/api/projects/%s", projectID)
-	if check == nil {
-		return client.Get[issue.Project](ctx, s.Client, path)
-	}
-	var patch issue.ProjectPatch
-	patch.Check = check
-	return client.Send[issue.Project](ctx, s.Client, http.MethodPatch, path, patch)
-}
-
 // followUp comments on an issue, which sends its agent back to the same branch.
-func (w *watcher) followUp(ctx context.Context, t task) (err error) {
+func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err error) {
 	if w.issue, err = w.getIssue(ctx, t.issueID); err != nil {
 		return err
 	}
@@ -217,13 +201,9 @@ func (w *watcher) followUp(ctx context.Context, t task) (err error) {
 	if err != nil {
 		return err
 	}
-	var project issue.Project
-	if w.issue.ProjectID != nil {
-		if project, err = w.setCheck(ctx, *w.issue.ProjectID, t.check); err != nil {
-			return err
-		}
-	} else if t.check != nil {
-		return fault.New(fault.Usage, "%s has no project to keep a check; leave --check out", w.issue.Identifier)
+	project, err := w.projectForFollowUp(ctx, t, repo)
+	if err != nil {
+		return err
 	}
 	if err := w.skipEarlierRuns(ctx); err != nil {
 		return err
@@ -242,17 +222,41 @@ func (w *watcher) followUp(ctx context.Context, t task) (err error) {
 		return err
 	}
 	w.issue.WorkMode = cmp.Or(t.mode, w.issue.WorkMode)
-	w.announce(agent, "following up", project.Check)
+	w.announce(agent, "following up", project)
 	return nil
 }
 
-func (w *watcher) announce(agent org.Agent, doing, check string) {
+// projectForFollowUp gives the issue the task's commands, and finds its repository again if that has moved here.
+func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout) (project issue.Project, err error) {
+	if t.commands != (issue.Commands{}) {
+		patch := issue.Patch{Fields: issue.Fields{Commands: t.commands}}
+		if w.issue, err = client.Send[issue.Issue](ctx, w.Client, http.MethodPatch, issuePath(w.issue), patch); err != nil {
+			return project, err
+		}
+	}
+	if w.issue.ProjectID == nil {
+		return project, nil
+	}
+	if project, err = client.Get[issue.Project](ctx, w.Client, client.Path("/api/projects/%s", *w.issue.ProjectID)); err != nil {
+		return project, err
+	}
+	if base := control.Text(w.issue.BaseCommit); base != "" && repo.top != "" && w.hasLost(ctx, project, base) && userRepo(repo.top).Commit(ctx, base) != "" {
+		if project, err = w.moveProject(ctx, project, repo.top); err != nil {
+			return project, err
+		}
+	}
+	return w.adoptCommands(ctx, project, t.commands)
+}
+
+func (w *watcher) announce(agent org.Agent, doing string, project issue.Project) {
 	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
 	w.show.styled(dim, "Agent %s, %s.", agent.Name, doing)
 	if w.issue.WorkMode != control.ModeStandard {
 		w.show.styled(dim, "The issue is in %s mode, so no change is kept; --mode standard lifts that.", w.issue.WorkMode)
-	} else if check != "" {
-		w.show.styled(dim, "The project's check: %s", check)
+	} else if w.issue.Check != nil {
+		w.show.styled(dim, "Its check: %s", *w.issue.Check)
+	} else if project.Check != "" {
+		w.show.styled(dim, "The project's check: %s", project.Check)
 	}
 }
 

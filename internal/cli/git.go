@@ -1,45 +1,31 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os/exec"
 	"strings"
+
+	"github.com/belay/belay/internal/git"
 )
 
-var errNoGit = errors.New("git is not on PATH; install it")
-
-// git runs a command in a person's own repository and returns its output, trimmed.
-func git(ctx context.Context, dir string, args ...string) (string, error) {
-	var stdout, stderr bytes.Buffer
-	// Without optional locks, even git status leaves the index as it is.
-	command := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks"}, args...)...)
-	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
-	err := command.Run()
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		return "", errNoGit
-	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case err != nil:
-		return stdout.String(), fmt.Errorf("git %s: %s", args[0], oneLine(cmp.Or(stderr.String(), stdout.String(), err.Error())))
-	}
-	return strings.TrimRight(stdout.String(), "\n"), nil
+// userRepo runs git in a person's own repository, where it may ask them for a passphrase.
+func userRepo(dir string) git.Repo {
+	return git.Repo{Dir: dir, Terminal: true, Env: []string{"GIT_TERMINAL_PROMPT=1"}}
 }
 
 // checkout is the repository that a command is run in.
 type checkout struct {
 	top, head string
-	dirty     bool
+	// branch is empty for a detached HEAD.
+	branch string
+	dirty  bool
 }
 
 var errNoRepository = errors.New("this folder is not in a git repository; change to one, or run `git init` and commit")
 
 func findTop(ctx context.Context, dir string) (string, error) {
-	top, err := git(ctx, dir, "rev-parse", "--show-toplevel")
+	top, err := userRepo(dir).Output(ctx, "rev-parse", "--show-toplevel")
 	if err != nil && strings.Contains(err.Error(), "not a git repository") {
 		return "", errNoRepository
 	}
@@ -50,16 +36,18 @@ func openCheckout(ctx context.Context, dir string) (c checkout, err error) {
 	if c.top, err = findTop(ctx, dir); err != nil {
 		return c, err
 	}
-	if c.head, err = git(ctx, c.top, "rev-parse", "--quiet", "--verify", "HEAD^{commit}"); err != nil {
+	repo := userRepo(c.top)
+	if c.head = repo.Commit(ctx, "HEAD"); c.head == "" {
 		return c, cmp.Or(ctx.Err(), errors.New("this repository has no commit yet, and work starts from one; commit something first"))
 	}
-	changes, err := git(ctx, c.top, "status", "--porcelain")
+	current, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "HEAD") // a detached HEAD has none
+	c.branch = strings.TrimPrefix(current, "refs/heads/")
+	changes, err := repo.Output(ctx, "status", "--porcelain")
 	c.dirty = changes != ""
 	return c, err
 }
 
 // committed reports whether HEAD holds the path, which is relative to the top.
 func (c checkout) committed(ctx context.Context, path string) bool {
-	_, err := git(ctx, c.top, "cat-file", "-e", c.head+":"+path)
-	return err == nil
+	return userRepo(c.top).Run(ctx, "cat-file", "-e", c.head+":"+path) == nil
 }

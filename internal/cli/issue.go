@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ func (a *app) issueCommand() *cobra.Command {
 	return group("issue", "Manage issues, and bring their branches home",
 		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(), a.issueAttach(), a.issueAttachments(),
 		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", "Accept what an agent asked to have confirmed"),
-		a.issueDecide("reject", "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge())
+		a.issueDecide("reject", "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge(), a.issueDeliver())
 }
 
 // onIssue makes the body of a command whose first argument is an issue, in whichever company it is.
@@ -64,11 +65,40 @@ func (a *app) issueList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(a, issues, `No issues found. Start one with: belay do "TASK"`, []string{"ISSUE", "STATUS", "ASSIGNEE", "UPDATED", "TITLE"}, func(i issue.Issue) []string {
-			return []string{i.Identifier, i.Status, names.of(i.AssigneeAgentID, i.AssigneeUserID, ""), when(i.UpdatedAt), i.Title}
+		return printList(a, issues, `No issues found. Start one with: belay do "TASK"`, []string{"ISSUE", "STATUS", "CHECK", "ASSIGNEE", "UPDATED", "TITLE"}, func(i issue.Issue) []string {
+			return []string{i.Identifier, statusOf(i), checkCell(i.CheckResult), names.of(i.AssigneeAgentID, i.AssigneeUserID, ""), when(i.UpdatedAt), i.Title}
 		})
 	})
 	return command
+}
+
+func statusOf(on issue.Issue) string {
+	if on.Merged != nil && on.Status == control.IssueDone {
+		return on.Status + " (merged)"
+	}
+	return on.Status
+}
+
+// checkCell is a check's result in few words.
+func checkCell(result issue.CheckResult) string {
+	words := issue.CheckResult{Status: result.Status}.InWords()
+	if len(result.ChangedScripts) > 0 {
+		return words + " (script changed)"
+	}
+	return words
+}
+
+// refresh has a runner look at the issue's branch, which a person may have merged or moved a moment ago.
+func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, error) {
+	if on.Branch == nil || on.Merged != nil || *on.Working {
+		return on, nil
+	}
+	looking, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if _, err := s.changes(looking, on, false); err != nil {
+		return on, ctx.Err() // what was last seen is shown
+	}
+	return s.getIssue(ctx, on.ID)
 }
 
 // shownIssue is an issue with all that belay issue show prints.
@@ -83,6 +113,9 @@ func (a *app) issueShow() *cobra.Command {
 	return &cobra.Command{
 		Use: "show ISSUE", Short: "Show an issue with its sub-issues, comments and questions", Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) (err error) {
+			if on, err = s.refresh(ctx, on); err != nil {
+				return err
+			}
 			shown := shownIssue{Issue: on}
 			if shown.Children, err = listIn[issue.Issue](ctx, s, "/issues", url.Values{"parentId": {on.ID}}, client.All); err != nil {
 				return err
@@ -119,8 +152,12 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	}
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
-	out.fields("Status", shown.Status, "Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
-		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID), "Branch", control.Text(shown.Branch), "Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
+	out.fields("Status", shown.Status, "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
+		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
+		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID),
+		"Branch", control.Text(shown.Branch), "Head", short(control.Text(shown.HeadCommit)), "Meant for", control.Text(shown.TargetBranch),
+		"Own check", control.Text(shown.Check), "Own setup", control.Text(shown.Setup),
+		"Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
 	if text := control.Text(shown.Description); text != "" && text != shown.Title {
 		out.line("\n%s", text)
 	}

@@ -20,6 +20,9 @@ func issueFlags(f *form, to *issue.Fields) {
 	f.clearable(&to.AssigneeUserID, "user", "the user to assign", userNoun.id)
 	f.clearable(&to.ParentID, "parent", "the issue that it is part of", nil)
 	f.clearable(&to.BaseRef, "base-ref", "the branch, tag or commit to start from", nil)
+	f.clearable(&to.TargetBranch, "target-branch", "the branch that the work is meant for", nil)
+	f.text(&to.Check, "check", "a shell command that must pass, in place of the project's")
+	f.text(&to.Setup, "setup", "a shell command that prepares a checkout, in place of the project's")
 	f.clearable(&to.BillingCode, "billing-code", "its billing code", nil)
 	optional(f, &to.BlockedByIssueIDs, "blocked-by", f.command.Flags().StringSlice("blocked-by", nil, "the issues that must close first, separated by commas"))
 }
@@ -65,7 +68,7 @@ func (a *app) issueEdit() *cobra.Command {
 
 func (a *app) issueRemove() *cobra.Command {
 	return &cobra.Command{
-		Use: "rm ISSUE", Short: "Delete an issue; its runs and its branch stay", Args: exactly("ISSUE"),
+		Use: "rm ISSUE", Short: "Delete an issue; its runs stay, and its workspace and branch are freed", Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) (err error) {
 			if on, err = client.Send[issue.Issue](ctx, s.Client, http.MethodDelete, issuePath(on), nil); err != nil {
 				return err

@@ -34,7 +34,7 @@ func (a *app) projectCommand() *cobra.Command {
 func projectFlags(f *form, to *issue.ProjectFields) {
 	f.longText(&to.Description, "description", "what it is")
 	f.text(&to.BaseBranch, "base-branch", "where branches start")
-	f.text(&to.Setup, "setup", "a shell command that prepares the workspace")
+	f.text(&to.Setup, "setup", "a shell command that prepares a checkout (by default, from the lockfiles)")
 	f.text(&to.Check, "check", "a shell command that must pass before an issue is done")
 	f.text(&to.Repository, "repository", "a path or a git URL")
 	f.when("repository", func(ctx context.Context, _ *session) (err error) {

@@ -124,10 +124,10 @@ func (w *watcher) verdict() error {
 	id := w.issue.Identifier
 	goOn := fmt.Sprintf(`belay do --issue %s "…"`, id)
 	switch {
-	case w.issue.Status == control.IssueDone && w.last.DeliveryReason != nil:
-		return fault.New(fault.Waiting, "%s is done, but its branch lacks the work; clear the cause above, then: %s", id, goOn)
 	case w.issue.Status == control.IssueDone:
 		return nil
+	case w.issue.Status == control.IssueInReview && (w.last.DeliveryReason != nil || len(w.last.Problems) > 0):
+		return fault.New(fault.Waiting, "%s is not done, because its work could not be delivered as it stands; read why above, and go on with: %s", id, goOn)
 	case w.issue.Status == control.IssueInReview:
 		return fault.New(fault.Waiting, "%s waits for you; read it with `belay issue show %[1]s`, and answer with: %s", id, goOn)
 	case w.last.Status == string(wire.Cancelled):
@@ -143,12 +143,13 @@ func (w *watcher) verdict() error {
 
 // doResult is what belay do --json prints.
 type doResult struct {
-	Issue         string  `json:"issue"`
-	RunID         *string `json:"runId"`
-	Status        *string `json:"status"`
-	IssueStatus   string  `json:"issueStatus"`
-	Branch        *string `json:"branch"`
-	ContextDigest *string `json:"contextDigest"`
+	Issue         string            `json:"issue"`
+	RunID         *string           `json:"runId"`
+	Status        *string           `json:"status"`
+	IssueStatus   string            `json:"issueStatus"`
+	Check         issue.CheckStatus `json:"check"`
+	Branch        *string           `json:"branch"`
+	ContextDigest *string           `json:"contextDigest"`
 }
 
 // conclude prints where things stand, and returns the verdict.
@@ -160,7 +161,7 @@ func (w *watcher) conclude(verdict error) error {
 	if w.app.json {
 		return cmp.Or(w.app.out.json(doResult{
 			Issue: id, RunID: control.Nullable(last.ID), Status: control.Nullable(last.Status),
-			IssueStatus: w.issue.Status, Branch: w.issue.Branch, ContextDigest: last.ContextDigest,
+			IssueStatus: w.issue.Status, Check: w.issue.CheckResult.Status, Branch: w.issue.Branch, ContextDigest: last.ContextDigest,
 		}), verdict)
 	}
 	if last.Delivery == nil && verdict != nil {
@@ -171,13 +172,17 @@ func (w *watcher) conclude(verdict error) error {
 		w.show.styled(green, "%s is done.", id)
 	}
 	var read, merge string
-	if control.Text(last.Delivery) == wire.DeliveryPushed && control.Text(last.HeadCommit) != control.Text(w.issue.BaseCommit) {
+	if control.Text(last.Delivery) == wire.DeliveryPushed {
 		read, merge = "belay issue diff "+id, "belay issue merge "+id
 		if w.app.sample != "" {
 			merge = "(cd '" + strings.ReplaceAll(w.app.sample, "'", `'\''`) + "' && " + merge + ")"
 		}
 	}
-	w.show.fields("Branch", control.Text(w.issue.Branch), "Context", short(control.Text(last.ContextDigest)),
+	branch := control.Text(w.issue.Branch)
+	if control.Text(last.Delivery) == wire.DeliveryEmpty {
+		branch = "none, since nothing has changed"
+	}
+	w.show.fields("Branch", branch, "Check", w.issue.CheckResult.InWords(), "Context", short(control.Text(last.ContextDigest)),
 		"Tokens", tokens(last.Usage), "Cost", last.InWords(), "Run", "belay run show "+id, "Read", read, "Merge", merge)
 	return verdict
 }

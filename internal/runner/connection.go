@@ -41,7 +41,8 @@ type connection struct {
 	seen       history
 	ended      bool
 	running    sync.WaitGroup
-	// sending counts the pieces of files on their way to the hub.
+	sweeper    sweeper
+	// sending counts the hub's requests that are being answered.
 	sending sync.WaitGroup
 }
 
@@ -67,6 +68,7 @@ func (c *connection) serve(ctx context.Context, dial Dial) error {
 
 	leftovers := c.leftoverRunFolders()
 	background.Go(func() { c.sweep(linked, leftovers) })
+	background.Go(func() { c.sweepRegularly(closing) })
 	c.recoverJournals()
 	refused, drained := make(chan error, 1), make(chan struct{})
 	background.Go(func() { refused <- c.stayLinked(linked, dial) })
@@ -139,6 +141,8 @@ func (c *connection) handle(from *wire.Peer, m wire.Message) {
 	case m.ReadFile != nil:
 		live := c.live[m.ReadFile.Lease]
 		c.sending.Go(func() { c.sendFile(from, m, live) })
+	case m.Job != nil:
+		c.sending.Go(func() { c.answerJob(from, m) })
 	case m.Steer != nil:
 		if live := c.live[m.Steer.Lease]; live != nil {
 			live.steering.add(*m.Steer)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -14,37 +13,37 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// converse gives the agent turns until the hub has no more, and reports whether the hub wants the project's check.
-func (r *run) converse() (wantsCheck bool, err error) {
+// converse gives the agent turns until the hub has no more, and returns its last answer.
+func (r *run) converse() (last wire.NextStep, err error) {
 	defer r.events.flush()
 	defer r.processes.endAll()
 	defer r.limitSilence()()
 	thread, err := r.openThread()
 	if err != nil {
-		return false, err
+		return last, err
 	}
 	defer thread.close()
 
-	wantsCheck, err = r.takeTurns(thread)
+	last, err = r.takeTurns(thread)
 	// Some programs find a thread missing only in their first turn, and only the model's vendor can refuse its history.
 	if _, quota := errors.AsType[*provider.QuotaError](err); err == nil || quota || thread.resume.ID == "" || thread.answered.Load() || r.ctx.Err() != nil {
-		return wantsCheck, err
+		return last, err
 	}
 	if err := thread.setAside(r.oneLine(err.Error())); err != nil {
-		return false, err
+		return last, err
 	}
 	return r.takeTurns(thread)
 }
 
 // takeTurns holds one session.
-func (r *run) takeTurns(thread *thread) (wantsCheck bool, err error) {
+func (r *run) takeTurns(thread *thread) (last wire.NextStep, err error) {
 	prepared := r.providerRun(thread)
 	if err := prepared.RemoveStartupFiles(); err != nil {
-		return false, err
+		return last, err
 	}
 	session, err := r.conn.config.Providers[r.start.Agent.Provider](r.ctx, prepared)
 	if err != nil {
-		return false, err
+		return last, err
 	}
 	defer func() {
 		defer r.silence.excuse()()
@@ -54,19 +53,19 @@ func (r *run) takeTurns(thread *thread) (wantsCheck bool, err error) {
 
 	defer r.steerInto(session)()
 
-	prompt := strings.Join(append([]string{r.start.Task}, r.workspace.Notes...), "\n\n")
+	prompt := strings.Join(slices.Concat([]string{r.start.Task}, r.workspace.Notes, r.notes), "\n\n")
 	for turn := 1; ; turn++ {
 		if err := session.Turn(r.ctx, prompt); err != nil {
-			return false, err
+			return last, err
 		}
 		thread.noteAnswer()
 		// A program may answer a stop by exiting with status 0.
 		if err := r.ctx.Err(); err != nil {
-			return false, err
+			return last, err
 		}
 		next, err := r.nextStep(turn)
 		if err != nil || next.Prompt == "" {
-			return next.Check, err
+			return next, err
 		}
 		prompt = next.Prompt
 	}
@@ -142,11 +141,7 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 
 func (r *run) loginDir() string { return provider.LoginDir(r.conn.config.Home, r.start.Agent.Provider) }
 
-// launch starts a process tree in the workspace, under the run's environment, sandbox and lease.
-func (r *run) launch(ctx context.Context, c provider.Command) (provider.Process, error) {
-	return r.launchIn(ctx, &r.sandbox, c)
-}
-
+// launchIn starts a process tree in the workspace, under the run's environment and lease.
 func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Command) (provider.Process, error) {
 	process, err := proc.Start(ctx, proc.Spec{
 		Argv:    c.Argv,
@@ -157,7 +152,7 @@ func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Co
 		Stderr:  c.Stderr,
 		Sandbox: sandbox.With(r.outsideBelayHome(c.Read), r.outsideBelayHome(c.Write)),
 		Lease:   r.lease(),
-		Locks:   []*os.File{r.workspace.Lock(), r.folders.lock},
+		Locks:   r.locks(),
 	})
 	if errors.Is(err, proc.ErrNoProgram) {
 		return nil, fmt.Errorf("%w; install it where the runner can find it, or correct the agent's command", err)

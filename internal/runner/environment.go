@@ -19,35 +19,33 @@ var (
 	cacheVariables = map[string]string{
 		"GOCACHE": "go-build", "GOMODCACHE": "go-mod", "npm_config_cache": "npm",
 		"PIP_CACHE_DIR": "pip", "CARGO_HOME": "cargo", "XDG_CACHE_HOME": "xdg",
+		"PNPM_HOME": "pnpm", "YARN_GLOBAL_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun", "BUNDLE_USER_CACHE": "bundler",
 	}
 )
 
 // environment is all that the run's processes get. The agent's own variables override
 // the inherited ones and the caches, but not the run's places and identity.
-func (r *run) environment() []string {
+func (r *run) environment(f folders) []string {
 	env := inherited()
 	for name, folder := range cacheVariables {
-		env[name] = filepath.Join(r.folders.cache, folder)
+		env[name] = filepath.Join(f.cache, folder)
 	}
 	if rustup := rustupHome(r.toolPath()); rustup != "" {
 		env["RUSTUP_HOME"] = rustup
 	}
 	maps.Copy(env, r.start.Agent.Env)
 	maps.Copy(env, map[string]string{
-		"PATH":               strings.Join(append([]string{r.folders.bin}, r.toolPath()...), string(filepath.ListSeparator)),
-		"HOME":               r.folders.home,
-		"TMPDIR":             r.folders.temp,
+		"PATH":               strings.Join(append([]string{f.bin}, r.toolPath()...), string(filepath.ListSeparator)),
+		"HOME":               f.home,
+		"TMPDIR":             f.temp,
 		"BELAY_URL":          r.start.ServerURL,
 		"BELAY_TOOLS_URL":    r.toolsURL,
 		"BELAY_RUN_TOKEN":    r.start.Token,
 		"BELAY_RUN_ID":       r.start.RunID,
 		"BELAY_ISSUE":        r.start.Issue.Identifier,
 		"BELAY_INSTRUCTIONS": r.bundles.entry,
-		"BELAY_SKILLS_DIR":   r.folders.skills,
+		"BELAY_SKILLS_DIR":   f.skills,
 	})
-	if r.copy.dir != "" {
-		env["BELAY_AGENT_DIR"] = r.copy.dir
-	}
 	var entries []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		entries = append(entries, name+"="+env[name])

@@ -23,7 +23,8 @@ type folders struct {
 	home, cache string
 }
 
-func (r *run) makeFolders() error {
+// makeRunFolder makes the folders that last as long as the run, and names the others.
+func (r *run) makeRunFolder() error {
 	belayHome, issue := r.conn.config.Home, r.start.Issue.ID
 	cacheOwner := issue
 	if r.start.Project != nil {
@@ -34,7 +35,21 @@ func (r *run) makeFolders() error {
 			return fmt.Errorf("the id %q cannot name a folder", id)
 		}
 	}
-	root, err := os.MkdirTemp(filepath.Join(belayHome, runsFolder), "")
+	if err := r.makeScratch(); err != nil {
+		return err
+	}
+	r.folders.home, r.folders.cache = filepath.Join(belayHome, "homes", issue, r.start.Agent.ID), filepath.Join(belayHome, "caches", cacheOwner)
+	if r.usesHostHome() {
+		if r.folders.home = hostHome(); r.folders.home == "" {
+			return errors.New("the agent's homeMode is preconfigured but the runner has no HOME; set it")
+		}
+	}
+	return nil
+}
+
+// makeScratch is the part of makeRunFolder that needs no issue. It also works out the sandbox that git gets.
+func (r *run) makeScratch() error {
+	root, err := os.MkdirTemp(filepath.Join(r.conn.config.Home, runsFolder), "")
 	if err != nil {
 		return err
 	}
@@ -43,22 +58,31 @@ func (r *run) makeFolders() error {
 		return errors.Join(err, os.Remove(root))
 	}
 	r.cleanUps = append(r.cleanUps, func() { r.conn.removeRunFolder(lock) })
-	r.folders = folders{
-		bin: filepath.Join(root, "bin"), skills: filepath.Join(root, "skills"), temp: filepath.Join(root, "tmp"), lock: lock,
-		home:  filepath.Join(belayHome, "homes", issue, r.start.Agent.ID),
-		cache: filepath.Join(belayHome, "caches", cacheOwner),
+	r.folders = folders{bin: filepath.Join(root, "bin"), skills: filepath.Join(root, "skills"), temp: filepath.Join(root, "tmp"), lock: lock}
+	if err := makeAll(r.folders.bin, r.folders.skills, r.folders.temp); err != nil {
+		return err
 	}
-	if r.usesHostHome() {
-		if r.folders.home = hostHome(); r.folders.home == "" {
-			return errors.New("the agent's homeMode is preconfigured but the runner has no HOME; set it")
-		}
-	}
-	for _, folder := range []string{r.folders.bin, r.folders.skills, r.folders.temp, r.folders.home, r.folders.cache} {
+	r.system = r.baseSandbox()
+	return os.Symlink(r.conn.executable, filepath.Join(r.folders.bin, "belay"))
+}
+
+func (f folders) make() error { return makeAll(f.temp, f.home, f.cache) }
+
+func makeAll(folders ...string) error {
+	for _, folder := range folders {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return err
 		}
 	}
-	return os.Symlink(r.conn.executable, filepath.Join(r.folders.bin, "belay"))
+	return nil
+}
+
+// locks are for the supervisors of the run's processes to hold.
+func (r *run) locks() []*os.File {
+	if r.workspace == nil {
+		return []*os.File{r.folders.lock}
+	}
+	return []*os.File{r.workspace.Lock(), r.folders.lock}
 }
 
 func (r *run) usesHostHome() bool { return r.start.Agent.HomeMode == "preconfigured" }

@@ -20,13 +20,12 @@ func (r *run) prepare() error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	if err := r.makeFolders(); err != nil {
+	if err := r.makeRunFolder(); err != nil {
 		return fmt.Errorf("make the run's folders: %w", err)
 	}
 	if err := r.timed("bundles", r.layOutBundles); err != nil {
 		return err
 	}
-	r.sandbox = r.baseSandbox()
 	if err := r.timed("workspace", r.openWorkspace); err != nil {
 		return err
 	}
@@ -34,7 +33,10 @@ func (r *run) prepare() error {
 	if err := r.makeWorkingCopy(); err != nil {
 		return fmt.Errorf("make the working copy of the agent's instructions: %w", err)
 	}
-	r.openRunPaths()
+	r.sandbox = r.sandboxFor(r.folders, r.workspace.Dir, r.workspace.Borrowed())
+	if r.copy.dir != "" {
+		r.sandbox = *r.sandbox.With(nil, []string{r.copy.dir})
+	}
 
 	endpoint, err := gateway.Listen(gateway.Config{
 		Token: r.start.Token, Tools: r.start.Tools, Call: r.callToolBare, CallForModel: r.callToolOverMCP, Usage: r.usageReporter(),
@@ -44,35 +46,36 @@ func (r *run) prepare() error {
 	}
 	r.cleanUps = append(r.cleanUps, endpoint.Close, r.endToolCalls)
 	r.toolsURL = endpoint.URL()
-	r.env = r.environment()
+	r.env = r.environment(r.folders)
+	if r.copy.dir != "" {
+		r.env = append(r.env, "BELAY_AGENT_DIR="+r.copy.dir)
+	}
 	if err := r.setUp(); err != nil {
 		return err
 	}
 
 	r.events.record(wire.Event{Kind: wire.EventPrepared, Prepared: &wire.Prepared{
-		Branch:     r.workspace.Branch,
-		BranchBase: r.workspace.BranchBase,
-		BaseCommit: r.workspace.BaseCommit,
-		Sandbox:    wire.Sandbox(r.sandbox.Enforced()),
-		Timings:    r.timingsSoFar(),
+		Branch:       r.workspace.Branch,
+		TargetBranch: r.workspace.TargetBranch,
+		BranchBase:   r.workspace.BranchBase,
+		BaseCommit:   r.workspace.BaseCommit,
+		Sandbox:      wire.Sandbox(r.sandbox.Enforced()),
+		Timings:      r.timingsSoFar(),
 	}})
 	return nil
 }
 
+func (r *run) workspaceSpec() workspace.Spec {
+	return workspace.Spec{
+		Home: r.conn.config.Home, Issue: r.start.Issue, Project: r.project(),
+		Author: r.start.Author, Agent: r.start.Agent.Name, RunID: r.start.RunID, ContextDigest: r.start.Context.AggregateDigest,
+		Secrets: r.secrets(), Throwaway: r.start.ReadOnly, Remark: r.status,
+		Confinement: workspace.Confinement{Sandbox: r.system, TempDir: r.folders.temp},
+	}
+}
+
 func (r *run) openWorkspace() (err error) {
-	r.workspace, err = workspace.Open(r.ctx, workspace.Spec{
-		Home:          r.conn.config.Home,
-		Issue:         r.start.Issue,
-		Repository:    r.project().Repository,
-		Author:        r.start.Agent.Name,
-		RunID:         r.start.RunID,
-		ContextDigest: r.start.Context.AggregateDigest,
-		Secrets:       r.secrets(),
-		Throwaway:     r.start.ReadOnly,
-		Sandbox:       r.sandbox,
-		TempDir:       r.folders.temp,
-		Waiting:       func() { r.status("waiting for the processes of the issue's previous run to end") },
-	})
+	r.workspace, err = workspace.Open(r.ctx, r.workspaceSpec())
 	if err != nil {
 		return err
 	}
@@ -81,7 +84,13 @@ func (r *run) openWorkspace() (err error) {
 	for _, note := range r.workspace.Notes {
 		r.status(note)
 	}
-	return nil
+	for _, problem := range r.workspace.Problems {
+		if !strings.Contains(r.start.Task, problem) {
+			r.notes = append(r.notes, "This keeps the earlier work from being delivered: "+problem)
+		}
+	}
+	// These come after the workspace's lock, under which they are also freed.
+	return r.folders.make()
 }
 
 // project is the issue's project, or an empty one.

@@ -22,6 +22,7 @@ const (
 // recorder masks, bounds and times a run's events. It is safe for concurrent use.
 type recorder struct {
 	masker *mask.Masker
+	// outbox is nil in a job, whose events nobody reads.
 	outbox *outbox
 
 	mu sync.Mutex
@@ -77,6 +78,9 @@ func (r *recorder) sendOutput(name string, text []byte) {
 }
 
 func (r *recorder) send(event wire.Event) {
+	if r.outbox == nil {
+		return
+	}
 	// What the server acts on is never left out.
 	needed := event.Usage != nil || event.Result != nil || event.Prepared != nil || event.Kind == wire.EventSteered
 	if !needed {

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -45,11 +44,14 @@ type run struct {
 	bundles   bundles
 	workspace *workspace.Workspace
 	copy      workingCopy
-	sandbox   proc.Sandbox
-	toolsURL  string
-	env       []string
-	cleanUps  []func()
-	result    wire.Result
+	// system opens nothing of the run's, and sandbox is the agent's.
+	system, sandbox proc.Sandbox
+	toolsURL        string
+	env             []string
+	// notes are for the first prompt, after the workspace's own.
+	notes    []string
+	cleanUps []func()
+	result   wire.Result
 }
 
 func newRun(c *connection, start wire.Start) *run {
@@ -68,7 +70,8 @@ func newRun(c *connection, start wire.Start) *run {
 }
 
 func (r *run) secrets() []string {
-	return slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets())
+	held := workspace.HeldSecrets(r.conn.config.Home, r.start.Issue.ID)
+	return slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets(), held)
 }
 
 // execute takes the run from its Start to the hub's acknowledgement of its end.
@@ -105,19 +108,15 @@ func (r *run) execute() {
 
 // work fills in the result. When it returns, no process of the run is alive and its workspace is free.
 func (r *run) work() {
-	defer func() {
-		for _, cleanUp := range slices.Backward(r.cleanUps) {
-			cleanUp()
-		}
-	}()
+	defer r.cleanUp()
 	defer r.limitTime().Stop()
 	if err := r.prepare(); err != nil {
 		r.conclude(err)
 		return
 	}
-	var wantsCheck bool
+	var last wire.NextStep
 	err := r.timed("provider", func() (err error) {
-		wantsCheck, err = r.converse()
+		last, err = r.converse()
 		return err
 	})
 	r.endToolCalls()
@@ -129,52 +128,20 @@ func (r *run) work() {
 	saving, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
 	defer cancel()
 	r.saveWorkingCopy(saving)
-	keep := r.workspace.Commit
-	if r.start.ReadOnly {
-		keep = r.workspace.Discard
-	}
-	commitErr := r.timed("commit", func() error { return keep(saving) })
+	handedIn := err == nil && !r.start.ReadOnly && (last.Check || r.start.Replay)
+	commitErr := r.commit(saving, workspace.Work{Finished: handedIn, Summary: last.Summary, DespiteHooks: r.start.LastTry})
 	if err == nil {
-		if wantsCheck || r.start.Replay && !r.start.ReadOnly {
-			err = r.check(saving)
+		if handedIn {
+			err = r.checkWork()
 		}
 		r.conclude(err)
 	}
 	r.deliver(saving, commitErr)
 }
 
-func (r *run) deliver(ctx context.Context, commitErr error) {
-	if r.workspace.Branch == "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, pushLimit)
-	defer cancel()
-	began := time.Now()
-	delivery := r.workspace.Deliver(ctx, r.lease())
-	r.result.Timings.Add("deliver", time.Since(began))
-	if commitErr != nil {
-		delivery.State = wire.DeliveryPending
-		delivery.Reason = fmt.Sprintf("could not %v; the files stay there for the next run", commitErr)
-	} else if r.workspace.Incomplete() {
-		r.status("git could not add some files, such as a nested repository with no commit; they stay in " + r.workspace.Dir)
-	}
-	r.result.HeadCommit, r.result.Delivery, r.result.DeliveryReason = delivery.Head, delivery.State, r.oneLine(delivery.Reason)
-	r.reportPatch(ctx)
-}
-
-// reportPatch lets people read the branch where the repository is out of reach, as in the console.
-func (r *run) reportPatch(ctx context.Context) {
-	patch, err := r.workspace.Patch(ctx, wire.MaxPatchBytes)
-	if err != nil {
-		r.status("could not read the branch's changes: " + err.Error())
-	} else if len(patch) > 0 {
-		masked := r.masker.Stream()
-		// What the stream holds back at a cut may be half of a secret.
-		text, truncated := slices.Clone(masked.Next(patch)), len(patch) == wire.MaxPatchBytes
-		if !truncated {
-			text = append(text, masked.Flush()...)
-		}
-		r.result.Patch = &wire.Patch{Text: wire.Storable(string(text)), Truncated: truncated}
+func (r *run) cleanUp() {
+	for _, cleanUp := range slices.Backward(r.cleanUps) {
+		cleanUp()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/runner/provider"
@@ -36,8 +37,10 @@ type Config struct {
 	// Once drains the runner as soon as it has a run.
 	Once bool
 	// Linked, if set, is called whenever the hub has accepted the runner.
-	Linked  func()
-	Bundles *bundle.Cache
+	Linked func()
+	// SweepEvery is how often it looks for merges and frees what is no longer needed; 30 seconds by default.
+	SweepEvery time.Duration
+	Bundles    *bundle.Cache
 	// Providers maps the name in an agent's settings to its opener.
 	Providers map[string]provider.Open
 	Log       *slog.Logger
@@ -75,7 +78,7 @@ func New(config Config) (*Runner, error) {
 	if err := config.Sandbox.Check(); err != nil {
 		return nil, err
 	}
-	config.Host.Sandbox = config.Sandbox.Enforced()
+	config.Host.Sandbox, config.Host.TakesJobs = config.Sandbox.Enforced(), true
 	home, err := filepath.Abs(config.Home)
 	if err == nil {
 		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700), os.MkdirAll(filepath.Join(home, outboxFolder, config.Host.HostID), 0o700))

@@ -60,24 +60,21 @@ func (r *run) baseSandbox() proc.Sandbox {
 	}
 }
 
-// openRunPaths adds the run's own places and those that its agent's settings name.
-func (r *run) openRunPaths() {
+// sandboxFor opens a working folder, the places that go with it, and those that the agent's settings name.
+func (r *run) sandboxFor(f folders, dir string, borrowed []string) proc.Sandbox {
 	read := slices.Concat(
-		[]string{r.conn.executable, r.folders.bin, r.folders.skills},
+		[]string{r.conn.executable, f.bin, f.skills},
 		slices.Collect(maps.Values(r.bundles.dirs)),
-		r.workspace.Borrowed(),
+		borrowed,
 		r.outsideBelayHome(r.start.Agent.SandboxRead),
 	)
-	write := append([]string{r.workspace.Dir, r.folders.temp, r.folders.cache}, r.outsideBelayHome(r.start.Agent.SandboxWrite)...)
-	if r.copy.dir != "" {
-		write = append(write, r.copy.dir)
-	}
+	write := append([]string{dir, f.temp, f.cache}, r.outsideBelayHome(r.start.Agent.SandboxWrite)...)
 	if r.usesHostHome() {
-		write = append(write, r.outsideBelayHome([]string{r.folders.home})...)
+		write = append(write, r.outsideBelayHome([]string{f.home})...)
 	} else {
-		write = append(write, r.folders.home)
+		write = append(write, f.home)
 	}
-	r.sandbox = *r.sandbox.With(read, write)
+	return *r.system.With(read, write)
 }
 
 // outsideBelayHome resolves paths and drops those in BELAY_HOME, which no setting or link can open.

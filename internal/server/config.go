@@ -50,7 +50,8 @@ type Config struct {
 	APITools     control.APITools
 	Lease        time.Duration
 	MaxRuns      int
-	// Labels and Sandbox are those of this machine's runner.
+	// Labels, Sandbox and SweepEvery are those of this machine's runner.
+	SweepEvery  time.Duration
 	Labels      map[string]string
 	Sandbox     runner.SandboxPolicy
 	MaxReceipts int64

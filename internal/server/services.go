@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/control/retention"
+	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
@@ -86,7 +87,10 @@ func (s *Server) connect(ctx context.Context) error {
 	captures := &capture.Service{Assets: assets, Writer: s.store, Limits: c.Capture}
 	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
 	runners := &fleet.Service{Store: s.store}
-	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Fleet: runners, Content: content, ServerURL: s.url, Grace: shutdownGrace, Log: c.Log}
+	reviews := &review.Service{Store: s.store, Fleet: runners, HasOwnRunner: !c.NoRunner && c.StartsRuns()}
+	s.hub = &hub.Hub{
+		Store: s.store, Runs: s.runs, Fleet: runners, Review: reviews, Content: content, ServerURL: s.url, Grace: shutdownGrace, Log: c.Log,
+	}
 	outside := s.openConnections(ctx, content, secrets, connectors)
 	proofs := &proof.Service{
 		Store: s.store, Secrets: secrets, Runs: s.runs, Blobs: blobs, BundlesDir: c.Home.Path(home.BundlesDir), Clock: c.Clock, Log: c.Log,
@@ -99,7 +103,7 @@ func (s *Server) connect(ctx context.Context) error {
 	s.api = api.New(api.Config{
 		Fleet: runners, ServeRunner: s.hub.Serve, SignInURL: cmp.Or(c.PublicURL, s.url) + console.SignInPath,
 		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
-		Documents: documents, Routines: routines, Connectors: connectors, Team: teams,
+		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: outside, LocalTrusted: c.LocalTrusted,
 		Ready:  func(ctx context.Context) error { return s.ready(ctx, blobs) },
 		Assets: assets, Captures: captures, Proof: proofs,
@@ -133,7 +137,7 @@ func (s *Server) connect(ctx context.Context) error {
 		return err
 	}
 	s.runner, err = runner.New(runner.Config{
-		Home: string(c.Home), MaxRuns: c.MaxRuns, Bundles: bundles, Log: c.Log,
+		Home: string(c.Home), MaxRuns: c.MaxRuns, Bundles: bundles, Log: c.Log, SweepEvery: c.SweepEvery,
 		Host: wire.Host{HostID: s.homeID, Release: c.Version, Labels: c.Labels}, Sandbox: c.Sandbox,
 		Providers: all.Providers(),
 	})

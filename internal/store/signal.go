@@ -16,6 +16,8 @@ const (
 	TopicWakes Topic = "wakes"
 	// TopicRuns says that a run was queued, told to stop, or ended.
 	TopicRuns Topic = "runs"
+	// TopicJobs says that a job for a runner was queued or answered.
+	TopicJobs Topic = "jobs"
 )
 
 // RunTopic says that the run has new events or a new status.

@@ -56,7 +56,8 @@ type Event struct {
 
 // Prepared says that the workspace and bundles are ready and the provider is about to start.
 type Prepared struct {
-	Branch string `json:"branch,omitempty"`
+	Branch       string `json:"branch,omitempty"`
+	TargetBranch string `json:"targetBranch,omitempty"`
 	// BranchBase is the commit that the issue's branch started from.
 	BranchBase string `json:"branchBase,omitempty"`
 	// BaseCommit is the commit that this run starts from.
@@ -124,6 +125,8 @@ const (
 	DeliveryPushed   = "pushed"
 	DeliveryPending  = "pending"
 	DeliveryConflict = "conflict"
+	// DeliveryEmpty means that the issue has changed nothing, so it has no branch.
+	DeliveryEmpty = "empty"
 )
 
 // Result closes a run. By the time it is sent, none of the run's processes is alive.
@@ -133,11 +136,13 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Quota marks a failure as the provider's refusal to serve more for now.
 	Quota *Quota `json:"quota,omitempty"`
-	// Check is set if the project's check ran.
+	// Check is set if the check ran.
 	Check *Check `json:"check,omitempty"`
 
 	HeadCommit string `json:"headCommit,omitempty"`
 	Delivery   string `json:"delivery,omitempty"`
+	// Problems name the work that is left out of the commit or is doubtful, each with what the agent can do about it.
+	Problems []string `json:"problems,omitempty"`
 	// DeliveryReason says why the branch was not pushed, and where the work is kept.
 	DeliveryReason  string  `json:"deliveryReason,omitempty"`
 	ProviderVersion string  `json:"providerVersion,omitempty"`
@@ -145,6 +150,17 @@ type Result struct {
 	// Patch is set if the branch differs from where it started.
 	Patch *Patch `json:"patch,omitempty" hidden:"true"`
 }
+
+// Undelivered reports whether the repository lacks the branch's newest commits.
+func (r Result) Undelivered() bool {
+	return r.Delivery == DeliveryPending || r.Delivery == DeliveryConflict
+}
+
+// Whole reports whether all the work is delivered, with nothing left out or doubtful.
+func (r Result) Whole() bool { return len(r.Problems) == 0 && !r.Undelivered() }
+
+// Sound reports whether the work is whole, and has not failed its check.
+func (r Result) Sound() bool { return r.Whole() && (r.Check == nil || r.Check.Passed) }
 
 // MaxPatchBytes is the most of a branch's patch that a runner reports.
 const MaxPatchBytes = 512 << 10
@@ -161,11 +177,15 @@ type Quota struct {
 	ResetAt time.Time `json:"resetAt,omitzero"`
 }
 
-// Check is the outcome of the project's check.
+// Check is the outcome of an issue's check.
 type Check struct {
 	Passed bool `json:"passed"`
 	// Output is the last 16 KiB of what it printed, as valid UTF-8.
-	Output string `json:"output"`
+	Output         string   `json:"output"`
+	Command        string   `json:"command,omitempty"`
+	Commit         string   `json:"commit,omitempty" doc:"The commit that it ran on"`
+	ChangedScripts []string `json:"changedScripts,omitempty" doc:"The check's own files that the branch changes"`
+	LeftBehind     []string `json:"leftBehind,omitempty" doc:"After a failure, the ignored files that the agent wrote, which the commit lacks"`
 }
 
 // Storable replaces NUL and bad UTF-8 in a process's text, which PostgreSQL refuses.

@@ -50,6 +50,12 @@ type Message struct {
 	ReadFile  *ReadFile  `json:"readFile,omitempty"`
 	FileChunk *FileChunk `json:"fileChunk,omitempty"`
 
+	// Work on repositories outside any run. The hub sends Job, and the runner Holdings; each is followed by its reply.
+	Job        *Job        `json:"job,omitempty"`
+	JobResult  *JobResult  `json:"jobResult,omitempty"`
+	Holdings   *Holdings   `json:"holdings,omitempty"`
+	HeldIssues *HeldIssues `json:"heldIssues,omitempty"`
+
 	// Progress goes from the hub to the runner while a tool call is in flight. It has no reply.
 	Progress *Progress `json:"progress,omitempty"`
 	// Cancel tells the hub that nobody waits for a tool call any longer. It has no reply.
@@ -92,6 +98,8 @@ type Host struct {
 	// Labels must include an agent's runnerLabels for the runner to get its runs.
 	Labels  map[string]string `json:"labels,omitempty"`
 	Sandbox Sandbox           `json:"sandbox"`
+	// TakesJobs is set by a runner that answers Job.
+	TakesJobs bool `json:"takesJobs,omitempty"`
 }
 
 // Welcome accepts a runner.
@@ -173,8 +181,10 @@ type TurnEnd struct {
 type NextStep struct {
 	// Prompt, if set, starts another turn in the same thread.
 	Prompt string `json:"prompt,omitempty"`
-	// Check asks for the project's check, because the agent claims to be done.
+	// Check asks for the commit hooks and the check, because the agent has handed in its work.
 	Check bool `json:"check,omitempty"`
+	// Summary is the agent's report, from which the commit gets its message.
+	Summary string `json:"summary,omitempty"`
 }
 
 // Edit hands in the agent's change to the working copy of its entry file. Sending it again is harmless.

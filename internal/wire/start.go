@@ -16,6 +16,10 @@ type Start struct {
 	ReadOnly bool `json:"readOnly,omitempty"`
 	// Replay runs the project's check whatever the agent claims, and keeps nothing of its working copy.
 	Replay bool `json:"replay,omitempty"`
+	// LastTry means that the work will not go back to the agent, so it is committed even if a commit hook refuses it.
+	LastTry bool `json:"lastTry,omitempty"`
+	// Author is the responsible person. Without one, the runner's git settings name the commits' author.
+	Author *Person `json:"author,omitempty"`
 
 	Issue Issue `json:"issue"`
 	Agent Agent `json:"agent"`
@@ -32,12 +36,18 @@ type Start struct {
 	Secrets []string `json:"secrets,omitempty"`
 }
 
+// Person is a user, as a commit names them.
+type Person struct {
+	Name  string `json:"name"`
+	Email string `json:"email,omitempty"`
+}
+
 // Issue is the work that a run is for.
 type Issue struct {
 	ID         string `json:"id"`
 	Identifier string `json:"identifier"`
 	Title      string `json:"title"`
-	// BaseRef is where a new branch starts: a branch, tag or commit. Empty means the repository's HEAD.
+	// BaseRef is where a new branch starts: a branch, tag or commit. Empty means the tip of the target.
 	BaseRef string `json:"baseRef,omitempty"`
 	// AsOf, for a replay, is when its original started, in Unix milliseconds. The clone's refs show nothing newer.
 	AsOf int64 `json:"asOf,omitempty"`
@@ -46,6 +56,12 @@ type Issue struct {
 	Branch string `json:"branch,omitempty"`
 	// BaseCommit is where Branch started, once an earlier run has reported it.
 	BaseCommit string `json:"baseCommit,omitempty"`
+	// TargetBranch is the branch that the work is meant for. When it is empty the runner picks BaseRef
+	// if that is a branch, else the project's base, else the repository's default branch.
+	TargetBranch string `json:"targetBranch,omitempty"`
+	// HeadCommit is the last known tip of Branch in the repository.
+	HeadCommit string `json:"headCommit,omitempty"`
+	Merge      *Merge `json:"merge,omitempty"`
 
 	// Parent's branch, if the repository has it, is where a new branch starts in place of BaseRef.
 	Parent *Related `json:"parent,omitempty"`
@@ -58,6 +74,8 @@ type Issue struct {
 type Related struct {
 	Identifier string `json:"identifier"`
 	Branch     string `json:"branch"`
+	// MergedAs is the commit that has its work, if it was merged. Its branch may be gone then.
+	MergedAs string `json:"mergedAs,omitempty"`
 	// Undelivered means that its last run could not push.
 	Undelivered bool `json:"undelivered,omitempty"`
 }
@@ -67,8 +85,10 @@ type Project struct {
 	ID string `json:"id"`
 	// Repository is a path or a git URL. Without one the workspace is a plain folder.
 	Repository string `json:"repository,omitempty"`
-	Setup      string `json:"setup,omitempty"`
-	Check      string `json:"check,omitempty"`
+	BaseBranch string `json:"baseBranch,omitempty"`
+	// Setup and Check are the issue's own, where it has them.
+	Setup string `json:"setup,omitempty"`
+	Check string `json:"check,omitempty"`
 }
 
 // Agent says which program to start, and how.

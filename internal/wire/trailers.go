@@ -1,6 +1,12 @@
 package wire
 
-// Trailers is the last paragraph of every commit that Belay makes of a run's work.
+// AgentEmail is the committer's address in every commit that an agent makes, or that Belay makes of its work.
+const AgentEmail = "agent@belay.invalid"
+
+// RunTrailer names the run that made a commit.
+const RunTrailer = "Belay-Run"
+
+// Trailers is the last paragraph of every commit of a run's work.
 func Trailers(runID, contextDigest string) string {
-	return "Belay-Run: " + runID + "\nBelay-Context: " + contextDigest
+	return RunTrailer + ": " + runID + "\nBelay-Context: " + contextDigest
 }

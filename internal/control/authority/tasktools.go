@@ -194,6 +194,6 @@ func (a *Authority) report(ctx context.Context, c call, disposition, text string
 		}
 		return reportResult{
 			commentResult: commentResult{OK: true, CommentID: comment.ID}, Disposition: disposition, Next: "Your report is recorded. Stop now.",
-		}, tx.SetRunReport(ctx, c.actor.Run.ID, disposition)
+		}, tx.SetRunReport(ctx, c.actor.Run.ID, disposition, text)
 	})
 }

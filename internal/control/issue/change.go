@@ -28,13 +28,32 @@ type Scheduling struct {
 
 // Fields are what a new issue and a patch have in common.
 type Fields struct {
-	Description *string           `json:"description,omitempty" doc:"Markdown"`
-	Priority    *string           `json:"priority,omitempty" enum:"critical,high,medium,low"`
-	ProjectID   control.Clearable `json:"projectId,omitzero" doc:"A new sub-issue has its parent's by default"`
-	BillingCode control.Clearable `json:"billingCode,omitzero"`
-	BaseRef     control.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
+	Description  *string           `json:"description,omitempty" doc:"Markdown"`
+	Priority     *string           `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	ProjectID    control.Clearable `json:"projectId,omitzero" doc:"A new sub-issue has its parent's by default"`
+	BillingCode  control.Clearable `json:"billingCode,omitzero"`
+	BaseRef      control.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
+	TargetBranch control.Clearable `json:"targetBranch,omitzero" doc:"The branch to merge into; by default baseRef if that is a branch, else the project's base"`
+	Commands
 	Scheduling
 	ClaimedAuthor
+}
+
+// Commands run on a host, so only the operator may give one. An empty one leaves it to the project.
+type Commands struct {
+	Check *string `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass, in place of the project's"`
+	Setup *string `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout, in place of the project's"`
+}
+
+// permit refuses the fields that decide what judges the work, and where it goes.
+func (f Fields) permit(actor control.Actor) error {
+	if f.TargetBranch.Given && actor.IsAgent() {
+		return fault.New(fault.AdminRestricted, "agents cannot set targetBranch; ask a person with report_progress")
+	}
+	if given := audit.Given(f.Commands); len(given) > 0 {
+		return actor.RequireOperator("set " + strings.Join(given, ", "))
+	}
+	return nil
 }
 
 // Draft is an issue to create.
@@ -62,6 +81,9 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if actor.IsAgent() && in.ResponsibleUserID.Given {
 		return Issue{}, lifecycleRestricted([]string{"responsibleUserId"})
 	}
+	if err := in.permit(actor); err != nil {
+		return Issue{}, err
+	}
 	next, err := tx.NextIssueNumber(ctx, companyID)
 	if err != nil {
 		return Issue{}, err
@@ -84,7 +106,10 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 			return Issue{}, fault.New(fault.LifecycleRestricted, "parentId: agents can split only their own task; use create_task, or leave parentId out")
 		}
 		if row.ProjectID = parent.ProjectID; !in.ProjectID.Given {
-			row.BaseRef = parent.BaseRef
+			row.BaseRef, row.SetupCommand = parent.BaseRef, parent.SetupCommand
+			if !in.BaseRef.Given {
+				row.TargetBranch = parent.TargetBranch
+			}
 		}
 	}
 	if err := apply(ctx, tx, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
@@ -116,6 +141,9 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 		if given := append(audit.Given(patch.Scheduling), audit.Given(patch.Steering)...); actor.IsAgent() && len(given) > 0 {
 			return Issue{}, lifecycleRestricted(given)
 		}
+		if err := patch.permit(actor); err != nil {
+			return Issue{}, err
+		}
 		row, err := Amend(ctx, tx, actor, row, patch)
 		if err != nil {
 			return Issue{}, err
@@ -137,10 +165,17 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 		return row, err
 	}
 	if control.Text(row.ProjectID) != control.Text(before.ProjectID) || control.Text(row.BaseRef) != control.Text(before.BaseRef) {
-		if before.Branch != nil {
-			return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue", *before.Branch)
+		if before.Branch != nil || before.BranchBase != nil {
+			return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue",
+				cmp.Or(control.Text(before.Branch), before.Identifier))
 		}
 		if err := cmp.Or(checkReach(ctx, tx, actor, before), checkReach(ctx, tx, actor, row), checkStaysBudgeted(ctx, tx, actor, before.ProjectID, row)); err != nil {
+			return row, err
+		}
+	}
+	if row.CheckCommand != before.CheckCommand || row.SetupCommand != before.SetupCommand {
+		row.CheckResult = ""
+		if err := SaveDelivery(ctx, tx, row); err != nil {
 			return row, err
 		}
 	}
@@ -164,6 +199,12 @@ func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err e
 	control.Set(&row.WorkMode, patch.WorkMode)
 	patch.BillingCode.Apply(&row.BillingCode)
 	patch.BaseRef.Apply(&row.BaseRef)
+	patch.TargetBranch.Apply(&row.TargetBranch)
+	control.Set(&row.CheckCommand, patch.Check)
+	control.Set(&row.SetupCommand, patch.Setup)
+	if err := checkRef("targetBranch", control.Text(row.TargetBranch)); err != nil {
+		return err
+	}
 	if row.Title, err = control.Name("title", row.Title); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Delete removes an issue that has no live run, with its comments. Its runs and its branch stay.
+// Delete removes an issue that has no live run, with its comments. Its runs stay, and its runner frees the rest.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Issue, error) {
 	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
 		if actor.IsAgent() {
@@ -47,7 +47,7 @@ func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor,
 		return err
 	}
 	dependants, err := tx.ListDependants(ctx, row.ID)
-	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil || row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.Branch != nil) {
+	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil || row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.BranchBase != nil) {
 		return fault.New(fault.LifecycleRestricted, "agents cannot delete an issue that is assigned, was worked on, or is related to another; ask a person with report_progress")
 	}
 	return err

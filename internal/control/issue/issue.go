@@ -22,28 +22,34 @@ type Service struct {
 
 // Issue is a unit of work.
 type Issue struct {
-	ID                 string    `json:"id"`
-	CompanyID          string    `json:"companyId"`
-	IssueNumber        int64     `json:"issueNumber"`
-	Identifier         string    `json:"identifier" example:"ACME-7"`
-	Title              string    `json:"title"`
-	Status             string    `json:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled"`
-	Priority           string    `json:"priority"`
-	WorkMode           string    `json:"workMode"`
-	ProjectID          *string   `json:"projectId"`
-	ParentID           *string   `json:"parentId"`
-	AssigneeAgentID    *string   `json:"assigneeAgentId"`
-	AssigneeUserID     *string   `json:"assigneeUserId"`
-	ResponsibleUserID  *string   `json:"responsibleUserId"`
-	BillingCode        *string   `json:"billingCode"`
-	BaseRef            *string   `json:"baseRef"`
-	Branch             *string   `json:"branch" doc:"Set by the first run in a repository"`
-	BaseCommit         *string   `json:"baseCommit" doc:"Where the branch started"`
-	OriginConnectionID *string   `json:"originConnectionId" doc:"The connection whose inbound route made it"`
-	CreatedByAgentID   *string   `json:"createdByAgentId"`
-	CreatedByUserID    *string   `json:"createdByUserId"`
-	CreatedAt          time.Time `json:"createdAt"`
-	UpdatedAt          time.Time `json:"updatedAt"`
+	ID                 string      `json:"id"`
+	CompanyID          string      `json:"companyId"`
+	IssueNumber        int64       `json:"issueNumber"`
+	Identifier         string      `json:"identifier" example:"ACME-7"`
+	Title              string      `json:"title"`
+	Status             string      `json:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled"`
+	Priority           string      `json:"priority"`
+	WorkMode           string      `json:"workMode"`
+	ProjectID          *string     `json:"projectId"`
+	ParentID           *string     `json:"parentId"`
+	AssigneeAgentID    *string     `json:"assigneeAgentId"`
+	AssigneeUserID     *string     `json:"assigneeUserId"`
+	ResponsibleUserID  *string     `json:"responsibleUserId"`
+	BillingCode        *string     `json:"billingCode"`
+	BaseRef            *string     `json:"baseRef"`
+	Branch             *string     `json:"branch" doc:"Set by a run in a repository; null again if that changes nothing"`
+	TargetBranch       *string     `json:"targetBranch" doc:"The branch that the work is meant for. The first run sets it if nobody has"`
+	HeadCommit         *string     `json:"headCommit" doc:"The branch's tip, as last seen"`
+	Check              *string     `json:"check" doc:"The issue's own check; null if the project's applies"`
+	Setup              *string     `json:"setup" doc:"The issue's own setup; null if the project's applies"`
+	CheckResult        CheckResult `json:"checkResult"`
+	Merged             *Merged     `json:"merged"`
+	BaseCommit         *string     `json:"baseCommit" doc:"Where the branch started"`
+	OriginConnectionID *string     `json:"originConnectionId" doc:"The connection whose inbound route made it"`
+	CreatedByAgentID   *string     `json:"createdByAgentId"`
+	CreatedByUserID    *string     `json:"createdByUserId"`
+	CreatedAt          time.Time   `json:"createdAt"`
+	UpdatedAt          time.Time   `json:"updatedAt"`
 
 	Working           *bool    `json:"working,omitempty" doc:"A run is live or about to start. Left out of lists"`
 	HeldByBudgetID    *string  `json:"heldByBudgetId,omitempty" doc:"The budget that keeps its next run from starting, if one does. Left out of lists"`
@@ -136,6 +142,8 @@ func Brief(row db.Issue) Issue {
 		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
 		AssigneeAgentID: row.AssigneeAgentID, AssigneeUserID: row.AssigneeUserID, ResponsibleUserID: row.ResponsibleUserID,
 		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode, BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
+		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: control.Nullable(row.CheckCommand), Setup: control.Nullable(row.SetupCommand),
+		CheckResult: CheckResultOf(row), Merged: viewMerged(row),
 		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
 		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
 	}

@@ -16,6 +16,8 @@ func Tell(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, stat
 	switch kind {
 	case notice.Review:
 		command = "belay issue edit %s --status done"
+	case notice.Undelivered:
+		command = "belay issue deliver %s"
 	case notice.NoRunner:
 		command = "belay run show %s"
 	}
@@ -49,7 +51,11 @@ func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if err != nil {
 		return err
 	}
-	return Tell(ctx, tx, on, notice.Review, "is ready for review", summary)
+	state := "is ready for review"
+	if result := CheckResultOf(on); on.Branch != nil || result.Status != CheckNotRun {
+		state += " (check " + result.InWords() + ")"
+	}
+	return Tell(ctx, tx, on, notice.Review, state, summary)
 }
 
 func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {

@@ -32,14 +32,14 @@ type Project struct {
 // Only the operator may give one.
 type ProjectHost struct {
 	Repository *string `json:"repository,omitempty" maxLength:"4096" doc:"An absolute path or a git URL"`
-	Setup      *string `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares the workspace before each run"`
+	Setup      *string `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout; by default one is derived from the lockfiles"`
 	Check      *string `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass before an issue is done"`
 }
 
 // ProjectFields are what a new project and a patch have in common.
 type ProjectFields struct {
 	Description *string `json:"description,omitempty"`
-	BaseBranch  *string `json:"baseBranch,omitempty" maxLength:"255" doc:"Where branches start; by default the repository's HEAD"`
+	BaseBranch  *string `json:"baseBranch,omitempty" maxLength:"255" doc:"Where branches start; by default the repository's default branch"`
 	ProjectHost
 }
 

@@ -52,7 +52,7 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
 	}
 	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
-		sections = append(sections, "The task is done only if this check passes:\n\n"+control.Fence(project.Check))
+		sections = append(sections, checkNote(*project)+"\n\n"+control.Fence(project.Check))
 	}
 	line, err := predecessors(ctx, tx, row)
 	if err != nil {
@@ -85,6 +85,13 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	}
 	sections = slices.DeleteFunc(slices.Concat(sections, comments, questions, earlier), func(section string) bool { return section == "" })
 	return strings.Join(sections, "\n\n") + "\n", err
+}
+
+func checkNote(project wire.Project) string {
+	if project.Repository == "" {
+		return "The task is done only if this check passes:"
+	}
+	return "The task is done only if this check passes on a clean checkout of your committed work, which has no ignored files:"
 }
 
 // predecessors lists the runs that row continues, newest first.
@@ -179,10 +186,18 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 			if row.Reason != "" {
 				sections = append(sections, "The last run ended early:\n\n"+control.Fence(row.Reason))
 			}
+			if len(facts.Problems) > 0 {
+				sections = append(sections, "Your work could not be delivered as you left it. Put this right, and report again:\n\n"+
+					control.Fence(strings.Join(facts.Problems, "\n\n")))
+			}
 		}
 		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
 			toldOfCheck = true
 			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+control.Fence(facts.Check.Output))
+			if len(facts.Check.LeftBehind) > 0 {
+				sections = append(sections, "Git ignores these files that you wrote, so neither the commit nor the check had them. "+
+					"If one is part of the work, change its source or add it with `git add --force`:\n\n"+control.Fence(strings.Join(facts.Check.LeftBehind, "\n")))
+			}
 		}
 		lines, err := briefReceiptsOf(ctx, tx, row)
 		if err != nil {

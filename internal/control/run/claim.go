@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -53,7 +52,7 @@ func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListDueRunsR
 		return nil, err
 	}
 	row := due.Run
-	start, refusal := s.assemble(ctx, row)
+	start, refusal := s.assemble(ctx, row, to.Holder)
 	if err := passing(ctx, refusal); err != nil {
 		return nil, err
 	}
@@ -84,7 +83,7 @@ func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListDueRunsR
 }
 
 // assemble does the part of a start that reads blobs and secrets.
-func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error) {
+func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wire.Start, error) {
 	agent, _, err := org.FindAgent(control.System, row.AgentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return nil, err
@@ -92,16 +91,11 @@ func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error)
 	if agent.Provider == org.ProviderCommand && len(agent.Command) == 0 {
 		return nil, fault.New(fault.Conflict, "the agent %s was hired without a command; the operator must set one", agent.Name)
 	}
-	start := &wire.Start{Token: org.NewToken(org.TokenRun), Agent: wire.Agent{
-		ID: agent.ID, Name: agent.Name, Provider: agent.Provider, Command: agent.Command, Model: agent.Model, BaseURL: agent.BaseURL,
-		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode, SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write,
-		TimeoutSeconds: agent.TimeoutSeconds, SilenceSeconds: agent.SilenceSeconds,
-	}}
+	start := &wire.Start{Token: org.NewToken(org.TokenRun)}
 	if start.Replay = row.ReplayID != nil; start.Replay {
 		if err := s.asReplayed(row, &agent); err != nil {
 			return nil, err
 		}
-		start.Agent.Model = agent.Model
 	}
 	if start.Context, err = s.storedContext(ctx, row); err != nil {
 		return nil, err
@@ -118,17 +112,10 @@ func (s *Service) assemble(ctx context.Context, row db.Run) (*wire.Start, error)
 			return nil, err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(agent.Env)) {
-		value := agent.Env[name]
-		if value.Secret != "" {
-			if value.Text, err = s.Secrets.Value(ctx, row.CompanyID, value.Secret); err != nil {
-				return nil, err
-			}
-			start.Secrets = append(start.Secrets, value.Text)
-		}
-		start.Agent.Env[name] = value.Text
+	if err := s.describeAgent(ctx, agent, start); err != nil {
+		return nil, err
 	}
-	return start, nil
+	return start, s.addEarlierSecrets(ctx, row, holder, start)
 }
 
 // lease completes start from the issue as it is now, and marks the run as running.
@@ -137,20 +124,13 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	if start.Fence, err = tx.CountIssueRuns(ctx, on.ID); err != nil {
 		return err
 	}
-	start.Issue = wire.Issue{
-		ID: on.ID, Identifier: on.Identifier, Title: on.Title,
-		BaseRef: control.Text(on.BaseRef), Branch: control.Text(on.Branch), BaseCommit: control.Text(on.BranchBase),
+	used, err := control.Decode[tries](row.Tries)
+	if err != nil {
+		return err
 	}
-	if on.ProjectID != nil {
-		project, err := tx.GetProjectBrief(ctx, *on.ProjectID)
-		if err != nil {
-			return err
-		}
-		start.Project = &wire.Project{ID: project.ID, Repository: project.Repository, Setup: project.SetupCommand, Check: project.CheckCommand}
-		start.Issue.BaseRef = cmp.Or(start.Issue.BaseRef, project.BaseBranch)
-		if err := relate(ctx, tx.Queries, on, project.Repository, &start.Issue); err != nil {
-			return err
-		}
+	start.LastTry = used.SentBack || row.ReplayID != nil
+	if err := describeWork(ctx, tx.Queries, on, start); err != nil {
+		return err
 	}
 	row.RunnerID = runnerID
 	if err := cmp.Or(notice.Clear(ctx, tx, on.ID, notice.NoRunner), tellOfLeftWork(ctx, tx, on, runnerID)); err != nil {
@@ -167,6 +147,9 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 		if err := tx.DeleteWake(ctx, on.ID, row.AgentID); err != nil {
 			return err
 		}
+	}
+	if start.Author, err = PersonOf(ctx, tx.Queries, control.Text(row.ResponsibleUserID)); err != nil {
+		return err
 	}
 	facts, err := factsOf(row)
 	if err != nil {

@@ -78,8 +78,10 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 			return err
 		}
 	}
-	if event.Prepared != nil && event.Prepared.Branch != "" && !facts.GivenUp {
-		if err := tx.SetIssueBranch(ctx, row.IssueID, &event.Prepared.Branch, control.Nullable(event.Prepared.BranchBase)); err != nil {
+	if p := event.Prepared; p != nil && p.Branch != "" && !facts.GivenUp && row.WorkMode == control.ModeStandard {
+		if err := tx.SetIssueBranch(ctx, db.SetIssueBranchParams{
+			ID: row.IssueID, Branch: &p.Branch, BranchBase: control.Nullable(p.BranchBase), TargetBranch: control.Nullable(p.TargetBranch),
+		}); err != nil {
 			return err
 		}
 	}
@@ -106,8 +108,8 @@ func (f *Facts) learn(event wire.Event) {
 		f.Usage = *event.Usage
 	}
 	if r := event.Result; r != nil {
-		f.HeadCommit, f.Delivery, f.DeliveryReason = control.Nullable(r.HeadCommit), control.Nullable(r.Delivery), control.Nullable(r.DeliveryReason)
-		f.ProviderVersion, f.Check = r.ProviderVersion, r.Check
+		f.learnDelivery(*r)
+		f.ProviderVersion = r.ProviderVersion
 		maps.Copy(f.Timings, r.Timings)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
-	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
@@ -31,15 +30,22 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err != nil {
 		return err
 	}
-	if err := tellOfDelivery(ctx, tx, on, result); err != nil {
-		return err
-	}
-	if row.ReplayID != nil {
-		return closeTrial(ctx, tx, row, on, result)
-	}
 	e := ending{Result: result, now: control.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
 	if e.tries, err = control.Decode[tries](row.Tries); err != nil {
 		return err
+	}
+	if row.WorkMode == control.ModeStandard {
+		if on, err = issue.RecordDelivery(ctx, tx, on, result); err != nil {
+			return err
+		}
+	}
+	if !e.goesBack() || row.ReplayID != nil {
+		if err := tellOfDelivery(ctx, tx, on, result); err != nil {
+			return err
+		}
+	}
+	if row.ReplayID != nil {
+		return closeTrial(ctx, tx, row, on, result)
 	}
 	if row.Role == control.RoleConsulted && result.Ending == wire.Succeeded {
 		return nil
@@ -70,17 +76,6 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 		return issue.TellBlocked(ctx, tx, on)
 	}
 	return nil
-}
-
-// tellOfDelivery keeps an issue in the inbox while its branch lacks the newest work.
-func tellOfDelivery(ctx context.Context, tx *store.Tx, on db.Issue, result wire.Result) error {
-	switch {
-	case result.Delivery == wire.DeliveryPushed:
-		return notice.Clear(ctx, tx, on.ID, notice.Undelivered)
-	case result.Delivery == "" || on.Status == control.IssueCancelled:
-		return nil
-	}
-	return issue.Tell(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
 }
 
 // missedNews reports whether a person wrote or decided something that the run was not shown.
@@ -120,7 +115,7 @@ func earlierWorkOpen(ctx context.Context, tx *store.Tx, issueID string) (bool, e
 		return false, ignoreMissing(err)
 	}
 	facts, err := factsOf(last)
-	return last.Status != string(wire.Succeeded) || last.Report != ReportDone || facts.Check != nil && !facts.Check.Passed, err
+	return last.Status != string(wire.Succeeded) || last.Report != ReportDone || !facts.result().Sound(), err
 }
 
 // refuse fails a run that cannot start. No retry could do better, so the issue is blocked.

@@ -55,3 +55,13 @@ func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start 
 	}
 	return tx.InsertRunBrief(ctx, row.ID, control.Encode(g))
 }
+
+// RepositoryOf is where the project of a run's issue has its repository now. It is empty if the project is gone.
+func RepositoryOf(ctx context.Context, q *db.Queries, row db.Run) (string, error) {
+	g, err := givenTo(ctx, q, row)
+	if err != nil || g.ProjectID == nil {
+		return "", passing(ctx, err)
+	}
+	project, err := q.GetProjectBrief(ctx, *g.ProjectID)
+	return project.Repository, ignoreMissing(err)
+}

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -18,10 +19,11 @@ const (
 
 // Why a successor or a trial is queued.
 const (
-	wakeRetry       = "retry"
-	wakeReplay      = "replay"
-	wakeQuota       = "quota"
-	wakeCheckFailed = "check_failed"
+	wakeRetry         = "retry"
+	wakeReplay        = "replay"
+	wakeQuota         = "quota"
+	wakeCheckFailed   = "check_failed"
+	wakeUndeliverable = "work_undeliverable"
 )
 
 const (
@@ -40,6 +42,8 @@ type tries struct {
 	FailedChecks  int   `json:"failedChecks,omitempty"`
 	QuotaRefusals int   `json:"quotaRefusals,omitempty"`
 	QuotaSince    int64 `json:"quotaSince,omitempty"`
+	// SentBack is set once the agent has been told what keeps its work from being delivered.
+	SentBack bool `json:"sentBack,omitempty"`
 }
 
 // ending is all that the outcome depends on.
@@ -74,6 +78,19 @@ type successor struct {
 	notBefore time.Time
 }
 
+// handsIn is true for the reports with which an agent offers its work as finished.
+func handsIn(report string) bool { return report == ReportDone || report == ReportNeedsReview }
+
+// goesBack is true the first time that finished work cannot be delivered for a reason that its agent can remove.
+func (e ending) goesBack() bool {
+	return e.Ending == wire.Succeeded && handsIn(e.report) && len(e.Problems) > 0 && !e.tries.SentBack
+}
+
+func undeliveredNote(result wire.Result) string {
+	reasons := strings.TrimSpace(strings.Join(result.Problems, "\n\n") + "\n\n" + result.DeliveryReason)
+	return "This is not done, because the work could not be delivered as it stands. Nothing was deleted.\n\n" + control.Fence(reasons)
+}
+
 // decide applies the first rule that fits. An agent's report is only a claim.
 func decide(e ending) outcome {
 	switch {
@@ -89,8 +106,13 @@ func decide(e ending) outcome {
 		return outcome{status: control.IssueInReview}
 	case e.report == ReportBlocked || e.waitsForOthers:
 		return outcome{status: control.IssueBlocked}
-	case e.report == ReportDone && e.Check != nil && !e.Check.Passed:
+	case e.goesBack():
+		next := successor{reason: wakeUndeliverable, tries: tries{FailedChecks: e.tries.FailedChecks, SentBack: true}}
+		return outcome{status: control.IssueInProgress, successor: &next}
+	case e.report == ReportDone && e.Check != nil && !e.Check.Passed && len(e.Problems) == 0:
 		return afterFailedCheck(e)
+	case !e.Whole():
+		return outcome{status: control.IssueInReview, note: undeliveredNote(e.Result)}
 	case e.report == ReportDone && !e.earlierWorkOpen:
 		return outcome{status: control.IssueDone}
 	case e.report != "":
@@ -135,7 +157,7 @@ func afterFailure(e ending) outcome {
 func afterFailedCheck(e ending) outcome {
 	next := successor{reason: wakeCheckFailed, tries: tries{FailedChecks: e.tries.FailedChecks + 1}}
 	if next.tries.FailedChecks >= maxChecks {
-		return blocked("The project's check failed %d times. Its last output:\n\n%s", maxChecks, control.Fence(e.Check.Output))
+		return blocked("The check failed %d times. Its last output:\n\n%s", maxChecks, control.Fence(e.Check.Output))
 	}
 	return outcome{status: control.IssueInProgress, successor: &next}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
-	"github.com/belay/belay/internal/wire"
 )
 
 // kept is work on an issue that only one runner has. The zero value is none.
@@ -28,7 +27,7 @@ func keptWork(ctx context.Context, q *db.Queries, issueID string) (kept, error) 
 	rows, err := q.ListLastStandardRuns(ctx, issueID)
 	for _, row := range rows {
 		switch facts, err := factsOf(row); {
-		case err != nil || control.Text(facts.Delivery) == wire.DeliveryPushed:
+		case err != nil || facts.Delivery != nil && facts.result().Whole():
 			return kept{}, err
 		case facts.Sandbox != nil: // a run that was never prepared has done nothing
 			return kept{row.RunnerID, row.ID, control.Text(facts.DeliveryReason)}, nil

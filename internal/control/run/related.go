@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
@@ -24,7 +25,7 @@ func relate(ctx context.Context, q *db.Queries, on db.Issue, repository string, 
 	if err != nil {
 		return err
 	}
-	if issue.Children, err = branchesOf(ctx, q, repository, children...); err != nil || on.Branch != nil {
+	if issue.Children, err = branchesOf(ctx, q, repository, children...); err != nil || on.BranchBase != nil {
 		return err
 	}
 	// A sub-issue inherits its parent's baseRef, so only another one is a wish to start elsewhere.
@@ -59,7 +60,11 @@ func branchesOf(ctx context.Context, q *db.Queries, repository string, issues ..
 		if err != nil {
 			return nil, err
 		}
-		related = append(related, wire.Related{Identifier: other.Identifier, Branch: *other.Branch, Undelivered: kept.runnerID != ""})
+		found := wire.Related{Identifier: other.Identifier, Branch: *other.Branch, Undelivered: kept.runnerID != ""}
+		if merge := issue.MergeOf(other); merge != nil {
+			found.MergedAs = merge.Commit
+		}
+		related = append(related, found)
 	}
 	return related, nil
 }

@@ -215,7 +215,7 @@ const maxTitleBytes = 490
 // closeTrial ends a trial's issue with its one run: a retry would not start from the same state.
 func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, result wire.Result) error {
 	status := control.IssueCancelled
-	if result.Ending == wire.Succeeded && row.Report == ReportDone && (result.Check == nil || result.Check.Passed) {
+	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Sound() {
 		status = control.IssueDone
 	}
 	if parked(on.Status) || control.Text(on.AssigneeAgentID) != row.AgentID {

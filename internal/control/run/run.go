@@ -72,10 +72,11 @@ type Facts struct {
 	Branch         *string       `json:"branch"`
 	BaseCommit     *string       `json:"baseCommit"`
 	HeadCommit     *string       `json:"headCommit"`
-	Delivery       *string       `json:"delivery" doc:"pushed, pending or conflict"`
+	Delivery       *string       `json:"delivery" doc:"pushed, pending, conflict, or empty if the issue has changed nothing"`
 	DeliveryReason *string       `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
+	Problems       []string      `json:"problems,omitempty" doc:"The work that was left out of the commit, or is doubtful"`
 	Sandbox        *wire.Sandbox `json:"sandbox"`
-	Check          *wire.Check   `json:"check" doc:"The project's check, if it ran. Lists leave out its output"`
+	Check          *wire.Check   `json:"check" doc:"The check, if it ran. Lists leave out its output"`
 	Timings        wire.Timings  `json:"timings" doc:"Milliseconds, by phase"`
 	GivenUp        bool          `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`
 }

@@ -13,7 +13,7 @@ import (
 const reminder = "You stopped without a report. If work remains, go on with it. Then call finish_task, or block_task if you have it and cannot go on."
 
 // NextStep says what follows a turn that ended well: one reminder to an agent that made no report,
-// or the project's check if it claims to be done. A command's clean exit is such a claim.
+// or the check if it has handed in its work. A command's clean exit is such a claim.
 func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.NextStep, err error) {
 	err = s.change(ctx, turn.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		facts, err := factsOf(row)
@@ -22,12 +22,12 @@ func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.Ne
 		}
 		if row.Report == "" && facts.Provider == org.ProviderCommand {
 			row.Report = ReportDone
-			if err := tx.SetRunReport(ctx, row.ID, row.Report); err != nil {
+			if err := tx.SetRunReport(ctx, row.ID, row.Report, ""); err != nil {
 				return err
 			}
 		}
 		// Also while the issue waits for others, since they may close before the run ends.
-		next.Check = row.Report == ReportDone && row.WorkMode == control.ModeStandard && row.Handoff == ""
+		next.Check, next.Summary = handsIn(row.Report) && row.WorkMode == control.ModeStandard && row.Handoff == "", row.Summary
 		if row.Report != "" || turn.Turn > 1 {
 			return nil
 		}

@@ -4,7 +4,75 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/wire"
 )
+
+// findTarget names the branch that an issue is meant for. It is empty if the repository has no branch that could be.
+func (m *mirror) findTarget(ctx context.Context, issue wire.Issue, project wire.Project) string {
+	if issue.TargetBranch != "" {
+		return issue.TargetBranch
+	}
+	if named := m.firstBranch(issue.BaseRef, project.BaseBranch); named != "" {
+		return named
+	}
+	if !m.source.hasCheckout {
+		listing, _ := transfer(ctx, m.Repo, nil, "ls-remote", "--symref", "--", m.source.location, "HEAD") // then the usual names are tried
+		head, _, _ := strings.Cut(strings.TrimPrefix(listing, "ref: "), "\t")
+		return m.firstBranch(head, "main", "master")
+	}
+	// What a person has checked out says little, so it comes last.
+	repo := m.source.repo()
+	remoteHead, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+	if usual := m.firstBranch(strings.TrimPrefix(remoteHead, sourceRefs), m.source.config["init.defaultbranch"], "main", "master", "trunk"); usual != "" {
+		return usual
+	}
+	current, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "HEAD")
+	return m.firstBranch(current)
+}
+
+func (m *mirror) firstBranch(names ...string) string {
+	for _, name := range names {
+		if name = strings.TrimPrefix(name, "refs/heads/"); m.refs[sourceRefs+name] != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// freshTip is a branch's tip in the source, or in the source's own remote if that is ahead. It changes nothing in the source.
+func (m *mirror) freshTip(ctx context.Context, branch string) (tip string, err error) {
+	tip = m.refs[sourceRefs+branch]
+	remote, upstream := m.source.config["branch."+branch+".remote"], m.source.config["branch."+branch+".merge"]
+	url := m.source.remoteURL(remote)
+	if !m.source.hasCheckout || m.source.isPartial() || url == "" || upstream == "" {
+		return tip, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, upstreamLimit)
+	defer cancel()
+	if err := fetch(ctx, m.withSourcesAccess(m.Repo), url, "+"+upstream+":"+upstreamRefs+branch); err != nil {
+		return tip, fmt.Errorf("could not fetch %s from %s, so the work starts from your own copy of it: %w", branch, remote, err)
+	}
+	m.refs[upstreamRefs+branch] = m.Commit(ctx, upstreamRefs+branch)
+	if m.Contains(ctx, m.refs[upstreamRefs+branch], tip) {
+		return m.refs[upstreamRefs+branch], nil
+	}
+	return tip, nil
+}
+
+// withSourcesAccess lets a command reach a remote as the source itself would, with the settings of its own config file.
+func (m *mirror) withSourcesAccess(repo git.Repo) git.Repo {
+	var env []string
+	for key, value := range m.source.config {
+		if section, _, _ := strings.Cut(key, "."); section == "url" || section == "http" || section == "credential" ||
+			section == "protocol" || key == "core.sshcommand" {
+			// Variables, since arguments show in the list of processes.
+			env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", len(env)/2, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", len(env)/2, value))
+		}
+	}
+	return repo.WithEnv(append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(env)/2))...)
+}
 
 // resolveBase turns a branch, tag or commit of the source into a commit that the mirror has.
 func (m *mirror) resolveBase(ctx context.Context, base string) (string, error) {
@@ -16,11 +84,15 @@ func (m *mirror) resolveBase(ctx context.Context, base string) (string, error) {
 		return "", m.noCommit()
 	case commit == "":
 		return "", m.unknownBase(base)
-	case m.commitAt(ctx, commit) != "":
+	case m.Commit(ctx, commit) != "":
 		return commit, nil
+	case m.source.isPartial():
+		err = m.copyCommits(ctx, commit)
+	default:
+		// No branch or tag reaches it, as with a detached HEAD. Only a fetch into a ref records a shallow history.
+		err = fetch(ctx, m.Repo, m.source.location, "+"+commit+":refs/belay/fetched")
 	}
-	// No branch or tag reaches it, as with a detached HEAD. Only a fetch into a ref records a shallow history.
-	if err := m.fetch(ctx, m.source.location, "+"+commit+":refs/belay/fetched"); err != nil || m.commitAt(ctx, commit) == "" {
+	if err != nil || m.Commit(ctx, commit) == "" {
 		return "", m.unknownBase(base)
 	}
 	return commit, nil
@@ -31,17 +103,12 @@ func (m *mirror) lookUp(ctx context.Context, base string) (string, error) {
 	switch {
 	case strings.HasPrefix(base, "-"):
 		return "", nil
-	case isCommitID(base) && m.commitAt(ctx, base) == base:
+	case git.IsID(base) && m.Commit(ctx, base) == base:
 		return base, nil // the source may have lost it since
-	case m.source.isPath:
-		// An unknown name is an exit status with no output.
-		commit, _ := outputOf(hostGit(ctx, "-C", m.source.location, "rev-parse", "--quiet", "--verify", base+"^{commit}"))
-		if !isCommitID(commit) {
-			return "", ctx.Err()
-		}
-		return commit, nil
+	case m.source.isPath():
+		return m.source.repo().Commit(ctx, base), ctx.Err()
 	case base == "HEAD":
-		listing, err := m.transfer(ctx, nil, "ls-remote", "--", m.source.location, "HEAD")
+		listing, err := transfer(ctx, m.Repo, nil, "ls-remote", "--", m.source.location, "HEAD")
 		if err != nil {
 			return "", m.unreachable(err)
 		}
@@ -51,23 +118,14 @@ func (m *mirror) lookUp(ctx context.Context, base string) (string, error) {
 		return "", nil
 	}
 	for _, name := range []string{sourceRefs + strings.TrimPrefix(base, "refs/heads/"), base} {
-		if commit := m.commitAt(ctx, name); commit != "" {
+		if commit := m.Commit(ctx, name); commit != "" {
 			return commit, nil
 		}
 	}
-	if isCommitID(base) {
+	if git.IsID(base) {
 		return base, nil
 	}
 	return "", ctx.Err()
-}
-
-// commitAt returns the commit that name leads to in the mirror, or nothing.
-func (m *mirror) commitAt(ctx context.Context, name string) string {
-	commit, err := m.git(ctx, "rev-parse", "--quiet", "--verify", name+"^{commit}")
-	if err != nil || !isCommitID(commit) {
-		return ""
-	}
-	return commit
 }
 
 func (m *mirror) noCommit() error {

@@ -79,7 +79,7 @@ func TestBranchThatOnlyAPersonMovedIsNoConflict(t *testing.T) {
 func TestConflictWithAPersonsCommitIsPutToTheAgent(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.run("true")
+	f.run("touch first")
 	w := f.open()
 	f.in(w.Dir, "echo agent >a.txt")
 	f.addToBranch("echo person >a.txt")
@@ -89,7 +89,7 @@ func TestConflictWithAPersonsCommitIsPutToTheAgent(t *testing.T) {
 	if len(w.Notes) != 1 || !strings.Contains(w.Notes[0], "git merge origin/belay/ACME-1") {
 		t.Errorf("notes: %q", w.Notes)
 	}
-	f.in(w.Dir, "grep -x agent a.txt; git merge origin/belay/ACME-1 || echo both >a.txt")
+	f.in(w.Dir, "grep -x agent a.txt; git merge origin/belay/ACME-1 || { echo both >a.txt; git add a.txt; }")
 	f.finish(w, wire.DeliveryPushed, "")
 	f.want("git show belay/ACME-1:a.txt", "both")
 }
@@ -99,16 +99,16 @@ func TestBranchHoldingASecretWaitsUntilItIsRewritten(t *testing.T) {
 	for _, leak := range []string{
 		"echo " + secret + " >key",
 		"touch " + secret,
-		"git commit -q --allow-empty -m " + secret,
-		"echo " + secret + " >key; git add .; git commit -qm key; rm key",
+		"touch work; git add .; git commit -qm " + secret,
+		"echo " + secret + " >key; git add .; git commit -qm key; mv key work; echo >work",
 	} {
 		f := newFixture(t)
 		w := f.open()
 		f.in(w.Dir, leak)
 		f.finish(w, wire.DeliveryPending, "secret")
 		f.want("git branch --list 'belay/*'", "")
-		if w = f.run("git reset -q --hard origin/main; echo one >clean"); len(w.Notes) != 1 {
-			t.Errorf("notes: %q", w.Notes)
+		if w = f.run("git reset -q --hard origin/main; echo one >clean"); len(w.Problems) != 1 {
+			t.Errorf("problems: %q", w.Problems)
 		}
 		f.wantFiles("belay/ACME-1", ".gitignore a.txt b.txt clean")
 	}
@@ -119,7 +119,7 @@ func TestNothingIsPushedWithoutTheLease(t *testing.T) {
 	f := newFixture(t)
 	w := f.open()
 	f.in(w.Dir, "touch work")
-	f.check(w.Commit(t.Context()))
+	f.commit(w)
 	if got := w.Deliver(t.Context(), proc.NewLease(time.Now())); got.State != wire.DeliveryPending || !strings.Contains(got.Reason, "lease") {
 		t.Errorf("got %+v", got)
 	}
@@ -130,10 +130,11 @@ func TestRefusedOrFailedPushSaysWhy(t *testing.T) {
 	t.Parallel()
 	for script, mention := range map[string]string{
 		`mkdir -p .git/hooks; printf '#!/bin/sh\nexit 1' >.git/hooks/pre-receive; chmod +x .git/hooks/pre-receive`: "hook declined",
-		"rm -rf .git": "does not appear to be a git repository",
+		"rm -rf .git": "no such file or directory",
 	} {
 		f := newFixture(t)
 		w := f.open()
+		f.in(w.Dir, "touch work")
 		f.in(f.repo, script)
 		f.finish(w, wire.DeliveryPending, mention)
 	}
@@ -142,5 +143,5 @@ func TestRefusedOrFailedPushSaysWhy(t *testing.T) {
 func TestRunnersOwnGitVariablesDoNotRedirectIt(t *testing.T) {
 	f := newFixture(t)
 	t.Setenv("GIT_DIR", filepath.Join(f.root, "elsewhere"))
-	f.finish(f.open(), wire.DeliveryPushed, "")
+	f.run("touch work")
 }

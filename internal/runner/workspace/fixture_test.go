@@ -30,6 +30,9 @@ type fixture struct {
 	*testing.T
 	root, repo string
 	spec       workspace.Spec
+	// work is how the next run is committed, and problems are those of the last.
+	work     workspace.Work
+	problems []string
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -40,9 +43,12 @@ func newFixture(t *testing.T) *fixture {
 		echo one >a.txt && echo ignored >.gitignore && git add . && git commit -qm one && git tag -a -m v1 v1 &&
 		echo two >b.txt && git add . && git commit -qm two`)
 	f.spec = workspace.Spec{
-		Home: filepath.Join(root, "belay home"), Repository: f.repo, TempDir: filepath.Join(root, "tmp"),
-		Issue:  wire.Issue{ID: "issue-1", Identifier: "ACME-1", Title: "Do the\nthing"},
-		Author: "Ada", RunID: "run-1", ContextDigest: "digest-1", Secrets: []string{secret, "one"},
+		Home: filepath.Join(root, "belay home"), Project: wire.Project{Repository: f.repo},
+		Issue: wire.Issue{ID: "issue-1", Identifier: "ACME-1", Title: "Do the\nthing"},
+		Agent: "Ada", Author: &wire.Person{Name: "Pat", Email: "pat@example.com"}, RunID: "run-1", ContextDigest: "digest-1", Secrets: []string{secret, "one"},
+	}
+	f.spec.Confinement = workspace.Confinement{
+		TempDir: filepath.Join(root, "tmp"),
 		Sandbox: proc.Sandbox{Read: append(filepath.SplitList(os.Getenv("PATH")), "/usr", "/bin", "/lib", "/lib64", "/etc", "/opt", "/nix", "/dev/urandom")},
 	}
 	return f
@@ -53,7 +59,10 @@ func (f *fixture) in(dir, script string) string {
 	f.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com", "GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
+	// In a clone, its own settings name the agent.
+	if !strings.Contains(dir, "/workspaces/") {
+		cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com", "GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
+	}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		f.Fatalf("%s: %v\n%s", script, err, out)
@@ -80,17 +89,20 @@ func (f *fixture) open() *workspace.Workspace {
 	w, err := workspace.Open(f.Context(), f.spec)
 	f.check(err)
 	f.Cleanup(w.Close)
-	f.spec.Issue.Branch, f.spec.Issue.BaseCommit = w.Branch, w.BranchBase
+	f.spec.Issue.Branch, f.spec.Issue.BaseCommit, f.spec.Issue.TargetBranch = w.Branch, w.BranchBase, w.TargetBranch
 	return w
 }
 
 func (f *fixture) finish(w *workspace.Workspace, state, mention string) workspace.Delivery {
 	f.Helper()
 	defer w.Close()
-	f.check(w.Commit(f.Context()))
+	f.problems = f.commit(w)
 	delivery := w.Deliver(f.Context(), proc.NewLease(time.Now().Add(time.Hour)))
 	if delivery.State != state || !strings.Contains(delivery.Reason, mention) {
 		f.Fatalf("got %+v, want %s mentioning %q", delivery, state, mention)
+	}
+	if state == wire.DeliveryPushed {
+		f.spec.Issue.HeadCommit = delivery.Head
 	}
 	return delivery
 }
@@ -101,7 +113,33 @@ func (f *fixture) run(script string) *workspace.Workspace {
 	w := f.open()
 	f.in(w.Dir, script)
 	f.finish(w, wire.DeliveryPushed, "")
+	if len(f.problems) > 0 {
+		f.Fatalf("%s: %q", script, f.problems)
+	}
 	return w
+}
+
+// doubt is run for a script that leaves a problem, which must have each phrase.
+func (f *fixture) doubt(script, state string, phrases ...string) *workspace.Workspace {
+	f.Helper()
+	w := f.open()
+	f.in(w.Dir, script)
+	f.finish(w, state, "")
+	for _, phrase := range phrases {
+		if !strings.Contains(strings.Join(f.problems, "\n"), phrase) {
+			f.Errorf("no problem says %q: %q", phrase, f.problems)
+		}
+	}
+	return w
+}
+
+func (f *fixture) commit(w *workspace.Workspace) []string {
+	f.Helper()
+	work := f.work
+	work.Finished, work.In = true, f.spec.Confinement
+	problems, err := w.Commit(f.Context(), work)
+	f.check(err)
+	return problems
 }
 
 // addToBranch commits to the issue's branch as a person, and switches back.

@@ -3,23 +3,28 @@ package workspace
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/proc"
 )
 
-// The mirror's refs. All but issueRefs are followed by a branch's name.
+// The mirror's refs. Unless said otherwise, each is followed by a branch's name.
 const (
 	sourceRefs    = "refs/remotes/origin/"  // the source's branches
+	tagRefs       = "refs/tags/"            // the source's tags
 	keptRefs      = "refs/heads/"           // the issues' branches, delivered or not
 	baseRefs      = "refs/belay/base/"      // where each started
 	publishedRefs = "refs/belay/published/" // what the clone and the source last agreed on
+	upstreamRefs  = "refs/belay/upstream/"  // a base branch, as the source's own remote has it
 	issueRefs     = "refs/belay/issue/"     // an issue's id, pointing to its branch
+	deletedRefs   = "refs/belay/deleted/"   // a deleted issue's identifier, with its unmerged commits
 )
 
 // mirrorConfig stops git from ever dropping an object, since clones borrow them, and keeps the
@@ -36,29 +41,70 @@ const mirrorConfig = `[gc]
 [push]
 	recurseSubmodules = no
 	followTags = false
+	gpgSign = false
 [protocol]
 	version = 2
 `
 
 // mirror is the runner's bare copy of a source. It holds no credentials, so the sandbox may read it.
 type mirror struct {
-	dir    string
+	git.Repo
 	source source
-	// lock is set inside locked.
-	lock *os.File
+	// refs is as update found them, and as setRefs has changed them since.
+	refs map[string]string
+}
+
+func newMirror(dir string, s source) *mirror { return &mirror{Repo: git.Bare(dir), source: s} }
+
+func mirrorsIn(home string) string { return filepath.Join(home, "mirrors") }
+
+func (m *mirror) key() string { return strings.TrimSuffix(filepath.Base(m.Dir), ".git") }
+
+// sourceFile lies beside a mirror, and names its source for when no project does any more.
+func sourceFile(mirrorDir string) string { return strings.TrimSuffix(mirrorDir, ".git") + ".source" }
+
+// findMirror returns the mirror that an issue uses. It keeps the one that it has when its repository has moved.
+func findMirror(ctx context.Context, home, issueID, repository string) (*mirror, error) {
+	s, err := findSource(ctx, repository)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(mirrorsIn(home), s.key+".git")
+	if config, err := os.ReadFile(filepath.Join(dir, "config")); err == nil && s.isPath() &&
+		bytes.Contains(config, []byte("sha256")) != (s.objectFormat == "sha256") {
+		// A new repository at an old path, with another hash function.
+		dir = filepath.Join(mirrorsIn(home), s.key+"-"+s.objectFormat+".git")
+	}
+	if !s.isPath() || exists(filepath.Join(dir, issueRefs+issueID)) {
+		return newMirror(dir, s), nil
+	}
+	claims, _ := fs.Glob(os.DirFS(mirrorsIn(home)), "*.git/"+issueRefs+issueID) // an id is no pattern
+	for _, claim := range claims {
+		earlier := git.Bare(filepath.Join(mirrorsIn(home), strings.TrimSuffix(claim, "/"+issueRefs+issueID)))
+		branch, _ := earlier.Output(ctx, "symbolic-ref", issueRefs+issueID)
+		if base := earlier.Commit(ctx, baseRefs+strings.TrimPrefix(branch, keptRefs)); base != "" && s.repo().Commit(ctx, base) != "" {
+			return newMirror(earlier.Dir, s), nil
+		}
+	}
+	return newMirror(dir, s), nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // locked runs change while no other run of any process changes the mirror.
 func (m *mirror) locked(ctx context.Context, change func() error) error {
-	if err := os.MkdirAll(m.dir, 0o700); err != nil {
+	if err := os.MkdirAll(m.Dir, 0o700); err != nil {
 		return fmt.Errorf("make the repository's mirror: %w", err)
 	}
-	lock, err := proc.Lock(ctx, m.dir, nil)
+	lock, err := proc.Lock(ctx, m.Dir, nil)
 	if err != nil {
 		return err
 	}
-	m.lock = lock
-	defer func() { m.lock, _ = nil, lock.Close() }()
+	m.Lock = lock
+	defer func() { m.Lock, _ = nil, lock.Close() }()
 	if err := m.removeStaleLocks(); err != nil {
 		return fmt.Errorf("tidy the repository's mirror: %w", err)
 	}
@@ -67,11 +113,12 @@ func (m *mirror) locked(ctx context.Context, change func() error) error {
 
 // removeStaleLocks removes the lock files of a git that was killed.
 func (m *mirror) removeStaleLocks() error {
-	return filepath.WalkDir(m.dir, func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(m.Dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
+		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return err
-		case path == filepath.Join(m.dir, "objects"):
+		case entry.IsDir() && entry.Name() == "objects":
 			return fs.SkipDir
 		case entry.Type().IsRegular() && strings.HasSuffix(path, ".lock"):
 			return os.Remove(path)
@@ -80,94 +127,147 @@ func (m *mirror) removeStaleLocks() error {
 	})
 }
 
-func (m *mirror) command(ctx context.Context, args ...string) *exec.Cmd {
-	return hostGit(ctx, append([]string{"--git-dir", m.dir}, args...)...)
+func (m *mirror) setRefs(ctx context.Context, refs map[string]string) error {
+	for name, id := range refs {
+		if m.refs[name] == id {
+			delete(refs, name)
+		}
+	}
+	if err := m.SetRefs(ctx, refs); err != nil {
+		return err
+	}
+	for name, id := range refs {
+		if m.refs[name] = id; id == "" {
+			delete(m.refs, name)
+		}
+	}
+	return nil
 }
 
-func (m *mirror) git(ctx context.Context, args ...string) (string, error) {
-	return outputOf(m.command(ctx, args...))
+// sourceTips lists the commits and tags that the source is known to have.
+func (m *mirror) sourceTips() (tips []string) {
+	for name, id := range m.refs {
+		if strings.HasPrefix(name, sourceRefs) || strings.HasPrefix(name, tagRefs) || strings.HasPrefix(name, upstreamRefs) {
+			tips = append(tips, id)
+		}
+	}
+	slices.Sort(tips)
+	return slices.Compact(tips)
 }
 
 // transfer runs a git command that may take long or start others, under a supervisor.
-func (m *mirror) transfer(ctx context.Context, lease *proc.Lease, args ...string) (string, error) {
+func transfer(ctx context.Context, repo git.Repo, lease *proc.Lease, args ...string) (string, error) {
 	var stdout bytes.Buffer
 	stderr := &proc.Tail{Limit: 8 << 10}
 	spec := proc.Spec{
-		Argv: append([]string{"git", "--git-dir", m.dir}, args...), Dir: m.dir, Env: hostEnv(),
+		Argv: slices.Concat([]string{"git"}, repo.Options, args), Dir: repo.Dir, Env: append(git.Environ(), repo.Env...),
 		Stdout: &stdout, Stderr: stderr, Lease: lease,
 	}
-	if m.lock != nil {
-		spec.Locks = []*os.File{m.lock}
+	if repo.Lock != nil {
+		spec.Locks = []*os.File{repo.Lock}
 	}
 	err := proc.Run(ctx, spec)
-	return stdout.String(), gitFailure(err, stderr.String())
+	if exit, exited := errors.AsType[*proc.ExitError](err); exited {
+		err = git.Failure(exit.Status, stderr.String())
+	}
+	return stdout.String(), err
 }
 
-func (m *mirror) fetch(ctx context.Context, from string, refspecs ...string) error {
+func fetch(ctx context.Context, repo git.Repo, from string, refspecs ...string) error {
 	args := []string{"fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--no-write-fetch-head", "--", from}
-	_, err := m.transfer(ctx, nil, append(args, refspecs...)...)
+	_, err := transfer(ctx, repo, nil, append(args, refspecs...)...)
 	return err
 }
 
-// update makes the mirror if need be and fetches the source's branches and tags.
-func (m *mirror) update(ctx context.Context) error {
+// update makes the mirror if need be and fetches the source's branches and tags. The mirror must be locked.
+func (m *mirror) update(ctx context.Context) (err error) {
 	if err := m.create(ctx); err != nil {
 		return err
 	}
-	if err := m.fetch(ctx, m.source.location, "+refs/heads/*:"+sourceRefs+"*", "+refs/tags/*:refs/tags/*"); err != nil {
+	if m.source.isPartial() {
+		err = m.copyPartialClone(ctx)
+	} else {
+		err = fetch(ctx, m.Repo, m.source.location, "+refs/heads/*:"+sourceRefs+"*", "+refs/tags/*:refs/tags/*")
+	}
+	if err != nil {
 		return m.unreachable(err)
+	}
+	return m.readRefs(ctx)
+}
+
+func (m *mirror) readRefs(ctx context.Context) (err error) {
+	if m.refs, err = m.Refs(ctx); err != nil {
+		return fmt.Errorf("read the mirror %s: %w", m.Dir, err)
 	}
 	return nil
 }
 
 func (m *mirror) unreachable(err error) error {
+	if m.source.isPath() {
+		return fmt.Errorf("read the repository %s: %s; `git fsck` there may say more", m.source, git.Explain(err))
+	}
 	return fmt.Errorf("fetch %s: %w; check the project's repository and the runner's git credentials", m.source, err)
 }
 
 func (m *mirror) create(ctx context.Context) error {
-	// This file is written last, so a mirror whose making was cut short is made again.
-	settings := filepath.Join(m.dir, "belay.config")
-	if written, err := os.ReadFile(settings); err == nil && string(written) == mirrorConfig {
+	if named, _ := os.ReadFile(sourceFile(m.Dir)); string(named) != m.source.location {
+		if err := os.WriteFile(sourceFile(m.Dir), []byte(m.source.location), 0o600); err != nil {
+			return fmt.Errorf("make the repository's mirror: %w", err)
+		}
+	}
+	if isSetUp(m.Repo) {
 		return nil
 	}
 	format, err := m.sourceFormat(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err = m.git(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format); err == nil {
-		_, err = m.git(ctx, "config", "include.path", filepath.Base(settings))
-	}
-	if err == nil {
-		err = os.WriteFile(settings, []byte(mirrorConfig), 0o644)
-	}
-	if err != nil {
+	if err := setUpBare(ctx, m.Repo, format); err != nil {
 		return fmt.Errorf("make the repository's mirror: %w", err)
 	}
 	return nil
 }
 
-// sourceFormat tells the source's hash function by the length of its ids.
+// settingsFile is written last, so a mirror whose making was cut short is made again.
+const settingsFile = "belay.config"
+
+func isSetUp(repo git.Repo) bool {
+	written, err := os.ReadFile(filepath.Join(repo.Dir, settingsFile))
+	return err == nil && string(written) == mirrorConfig
+}
+
+func setUpBare(ctx context.Context, repo git.Repo, format string) error {
+	if err := os.MkdirAll(repo.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := repo.Run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format); err != nil {
+		return err
+	}
+	if err := repo.Run(ctx, "config", "include.path", settingsFile); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(repo.Dir, settingsFile), []byte(mirrorConfig), 0o644)
+}
+
+// formatOf tells a hash function by the length of an id.
+func formatOf(id string) string {
+	if len(id) == 64 {
+		return "sha256"
+	}
+	return "sha1"
+}
+
 func (m *mirror) sourceFormat(ctx context.Context) (string, error) {
-	refs, err := m.transfer(ctx, nil, "ls-remote", "--", m.source.location, "HEAD", "refs/heads/*")
+	if m.source.isPath() {
+		return m.source.objectFormat, nil
+	}
+	refs, err := transfer(ctx, m.Repo, nil, "ls-remote", "--", m.source.location, "HEAD", "refs/heads/*")
 	if err != nil {
 		return "", m.unreachable(err)
 	}
-	switch id, _, _ := strings.Cut(refs, "\t"); len(id) {
-	case 0:
+	id, _, _ := strings.Cut(refs, "\t")
+	if id == "" {
 		return "", m.noCommit()
-	case 64:
-		return "sha256", nil
 	}
-	return "sha1", nil
-}
-
-// keep moves the mirror's copy of a branch to the clone's head.
-func (m *mirror) keep(ctx context.Context, name string, state cloneState, bundle string) error {
-	if state.bundled {
-		if err := m.fetch(ctx, bundle, "+"+keptRefs+name+":"+keptRefs+name); err != nil {
-			return err
-		}
-	}
-	_, err := m.git(ctx, "update-ref", keptRefs+name, state.head)
-	return err
+	return formatOf(id), nil
 }

@@ -35,7 +35,7 @@ func TestConcurrentIssuesGiveCleanBranchesAndLeaveTheUsersCheckoutAlone(t *testi
 	runs.Wait()
 	f.want(snapshot, before)
 	f.want("git show belay/ACME-1:a.txt; git fsck --no-dangling", "one")
-	f.want("git log --format='%an|%B' main..belay/ACME-1", "Ada|ACME-1: Do the thing\n\nBelay-Run: run-1\nBelay-Context: digest-1")
+	f.want("git log --format='%an|%B' main..belay/ACME-1", "Pat|ACME-1: Do the thing\n\nCo-authored-by: Ada <agent@belay.invalid>\nBelay-Run: run-1\nBelay-Context: digest-1")
 }
 
 func TestBranchStartsFromItsBase(t *testing.T) {
@@ -46,14 +46,13 @@ func TestBranchStartsFromItsBase(t *testing.T) {
 		loose := f.in(f.repo, "git rev-parse HEAD")
 		f.in(f.repo, "git switch -q main")
 		for i, base := range []string{"", "old", "v1", loose, f.in(f.repo, "git rev-parse --short v1^{}")} {
-			f.spec.Repository = scheme + f.repo
+			f.spec.Project.Repository = scheme + f.repo
 			f.spec.Issue = wire.Issue{ID: fmt.Sprint("issue-", i), Identifier: fmt.Sprint("ACME-", i), BaseRef: base}
-			w := f.run("git rev-parse origin/main v1")
+			w := f.run("git rev-parse origin/main v1; touch new")
 			if base == "" {
 				base = "HEAD"
 			}
-			f.want("git rev-parse "+base+"^{commit} "+w.Branch, w.BranchBase+"\n"+w.BaseCommit)
-			f.want("git rev-parse "+w.Branch, w.BranchBase)
+			f.want("git rev-parse "+base+"^{commit} "+w.Branch+"^", w.BranchBase+"\n"+w.BaseCommit)
 		}
 	}
 }
@@ -65,6 +64,7 @@ func TestEveryKindOfRepositoryWorks(t *testing.T) {
 		"shallow clone":          `git clone -q --depth 1 "file://$PWD/my repo" source`,
 		"shallow, detached only": `git clone -q --depth 1 "file://$PWD/my repo" source; cd source; git switch -q --detach; git branch -q -D main`,
 		"bare":                   `git clone -q --bare "my repo" source`,
+		"partial clone":          `git -C "my repo" config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD/my repo" source`,
 		"sha256":                 `git init -q --object-format=sha256 source; git -C source commit -q --allow-empty -m one`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -72,7 +72,8 @@ func TestEveryKindOfRepositoryWorks(t *testing.T) {
 			f := newFixture(t)
 			f.in(f.root, script)
 			f.repo = filepath.Join(f.root, "source")
-			f.spec.Repository = f.repo
+			f.spec.Project.Repository = f.repo
+			f.spec.Issue.BaseRef = "HEAD"
 			f.run("git log; echo 1 >new")
 			f.run("git fsck; echo 2 >>new")
 			f.want("git show belay/ACME-1:new", "1\n2")
@@ -105,16 +106,16 @@ func TestBranchNamedBelayDoesNotBlockIssues(t *testing.T) {
 
 func TestUnusableRepositoryIsOneClearLine(t *testing.T) {
 	for want, change := range map[string]func(*fixture){
-		"is not a git repository; run `git init`": func(f *fixture) { f.spec.Repository = f.spec.TempDir },
-		"but a folder of one":                     func(f *fixture) { f.spec.Repository += "/" + f.in(f.repo, "mkdir sub; echo sub") },
-		"cannot be found":                         func(f *fixture) { f.spec.Repository += "-gone" },
+		"is not a git repository; run `git init`": func(f *fixture) { f.spec.Project.Repository = f.spec.TempDir },
+		"but a folder of one":                     func(f *fixture) { f.spec.Project.Repository += "/" + f.in(f.repo, "mkdir sub; echo sub") },
+		"cannot be found":                         func(f *fixture) { f.spec.Project.Repository += "-gone" },
 		"has no commit":                           func(f *fixture) { f.in(f.repo, "rm -rf .git; git init -q") },
 		`no branch, tag or commit "nope"`:         func(f *fixture) { f.spec.Issue.BaseRef = "nope" },
 		`no branch, tag or commit "--all"`:        func(f *fixture) { f.spec.Issue.BaseRef = "--all" },
 		`no branch, tag or commit "1111`: func(f *fixture) {
-			f.spec.Repository, f.spec.Issue.BaseRef = "file://"+f.repo, strings.Repeat("1", 40)
+			f.spec.Project.Repository, f.spec.Issue.BaseRef = "file://"+f.repo, strings.Repeat("1", 40)
 		},
-		"git credentials":      func(f *fixture) { f.spec.Repository = "file://pat:password@" + f.root + "/gone" },
+		"git credentials":      func(f *fixture) { f.spec.Project.Repository = "file://pat:password@" + f.root + "/gone" },
 		"install git":          func(f *fixture) { f.Setenv("PATH", f.root) },
 		"cannot name a folder": func(f *fixture) { f.spec.Issue.ID = "../up" },
 	} {
@@ -132,7 +133,7 @@ func TestUnusableRepositoryIsOneClearLine(t *testing.T) {
 func TestIssueWithoutARepositoryKeepsAPlainFolder(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.spec.Repository = ""
+	f.spec.Project.Repository = ""
 	w := f.open()
 	f.in(w.Dir, "echo kept >note")
 	f.finish(w, "", "")
@@ -166,7 +167,7 @@ func TestNextRunWaitsForTheProcessesOfTheLast(t *testing.T) {
 	f.check(err)
 	w.Close()
 	waited := false
-	f.spec.Waiting = func() { waited = true; survivor.Stop() }
+	f.spec.Remark = func(string) { waited = true; survivor.Stop() }
 	if f.open(); !waited {
 		t.Error("the workspace opened while a process held it")
 	}

@@ -2,30 +2,34 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"io"
 )
 
-// Patch returns up to limit bytes of the branch's changes since it started, from the mirror.
-func (w *Workspace) Patch(ctx context.Context, limit int64) ([]byte, error) {
-	if w.mirror == nil || w.branch.kept == w.branch.base {
+// Patch returns up to limit bytes of the branch's own changes, from the mirror.
+func (w *Workspace) Patch(ctx context.Context, limit int) ([]byte, error) {
+	if w.Repository == nil || w.branch.kept == w.branch.base {
 		return nil, nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	// Plumbing, so that none of the host's settings changes the format or runs a program.
-	git := w.mirror.command(ctx, "-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames", w.branch.base, w.branch.kept)
-	output, err := git.StdoutPipe()
-	if err == nil {
-		err = git.Start()
+	m, b := w.mirror, w.branch
+	return firstBytes(limit, func(to io.Writer) error {
+		// Plumbing, so that none of the host's settings changes the format or runs a program.
+		return m.Stream(ctx, nil, to, "-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames", m.ForkPoint(ctx, b.base, b.target, b.kept), b.kept)
+	})
+}
+
+// firstBytes stops write once it has written limit bytes.
+func firstBytes(limit int, write func(io.Writer) error) ([]byte, error) {
+	output, input := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		written <- write(input)
+		_ = input.Close()
+	}()
+	text, _ := io.ReadAll(io.LimitReader(output, int64(limit))) // the writer says why it broke off
+	output.CloseWithError(errors.New("the limit is reached"))
+	if err := <-written; len(text) < limit {
+		return text, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	patch, _ := io.ReadAll(io.LimitReader(output, limit)) // Wait says why it broke off
-	if int64(len(patch)) == limit {
-		cancel()
-		_ = git.Wait() // it was stopped
-		return patch, nil
-	}
-	return patch, git.Wait()
+	return text, nil
 }

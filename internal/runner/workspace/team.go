@@ -1,9 +1,12 @@
 package workspace
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/runner/workspace/clone"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -21,7 +24,7 @@ type member struct {
 	blocker bool
 }
 
-func findTeam(issue wire.Issue, refs map[string]string) (t team) {
+func (m *mirror) findTeam(ctx context.Context, issue wire.Issue) (t team) {
 	note := func(related wire.Related) {
 		if related.Undelivered {
 			t.undelivered = append(t.undelivered, related.Identifier)
@@ -30,8 +33,8 @@ func findTeam(issue wire.Issue, refs map[string]string) (t team) {
 	add := func(all []wire.Related, blocker bool) {
 		for _, related := range all {
 			note(related)
-			// A branch that is gone was merged or given up.
-			if commit := refs[sourceRefs+related.Branch]; commit != "" {
+			// A branch that is gone and was not merged was given up.
+			if commit := m.workOf(ctx, related); commit != "" {
 				t.members = append(t.members, member{related, commit, blocker})
 			}
 		}
@@ -44,24 +47,18 @@ func findTeam(issue wire.Issue, refs map[string]string) (t team) {
 	return t
 }
 
-// lines is the team as clone.sh reads it.
-func (t team) lines(throwaway bool) string {
-	var lines strings.Builder
+func (t team) forClone(throwaway bool) (members []clone.Member) {
 	for _, m := range t.members {
-		action := "offer"
-		if m.blocker && !throwaway {
-			action = "merge"
-		}
-		fmt.Fprintln(&lines, action, m.commit, m.Branch)
+		members = append(members, clone.Member{Branch: m.Branch, Commit: m.commit, Merge: m.blocker && !throwaway})
 	}
-	return lines.String()
+	return members
 }
 
-func (t team) notes(unmerged string, throwaway bool) (notes []string) {
+func (t team) notes(unmerged []string, throwaway bool) (notes []string) {
 	var offered []string
-	for i, m := range t.members {
+	for _, m := range t.members {
 		switch {
-		case i >= len(unmerged) || unmerged[i] != 'y':
+		case !slices.Contains(unmerged, m.Branch):
 		case m.blocker && !throwaway:
 			notes = append(notes, fmt.Sprintf("The work of %s, which blocked this task, conflicts with this branch and is not merged. Run `git merge %s` and resolve the conflicts.", m.Identifier, m.Branch))
 		default:

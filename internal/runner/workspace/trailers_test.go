@@ -11,9 +11,7 @@ func TestEveryCommitThatBelayMakesHasTheTrailers(t *testing.T) {
 	f := newFixture(t)
 	// With merge.log, git adds a paragraph of its own to a merge's message.
 	f.run("git config merge.log true; echo 1 >first")
-	f.run("echo 2 >on; git add .; git commit -qm on; git switch -q --detach HEAD~; echo 3 >off")
-	f.run("git reset -q --hard HEAD~; echo 4 >rewritten")
-
+	f.run("echo 2 >on; git add .; git commit -qm 'The agent'\\''s own'")
 	w := f.open()
 	f.in(w.Dir, "echo 5 >mine")
 	f.addToBranch("echo 6 >theirs")
@@ -22,11 +20,10 @@ func TestEveryCommitThatBelayMakesHasTheTrailers(t *testing.T) {
 	f.spec.Issue.Blockers = []wire.Related{{Identifier: "ACME-2", Branch: "belay/ACME-2"}}
 	f.run("true")
 
-	const trailers = "|Belay-Run: run-1,Belay-Context: digest-1"
-	f.want("git log --author=Ada --format='%s|%(trailers:separator=%x2C)' belay/ACME-1 | LC_ALL=C sort -u",
+	const trailers = "|Pat|Co-authored-by: Ada <agent@belay.invalid>,Belay-Run: run-1,Belay-Context: digest-1"
+	f.want("git log --committer=Ada --format='%s|%an|%(trailers:separator=%x2C)' belay/ACME-1 | LC_ALL=C sort -u",
 		"ACME-1: Do the thing"+trailers+
-			"\nJoin the rewritten history of belay/ACME-1"+trailers+
 			"\nMerge belay/ACME-2 into belay/ACME-1"+trailers+
 			"\nMerge the commits added to belay/ACME-1"+trailers+
-			"\nMerge work done off belay/ACME-1"+trailers)
+			"\nThe agent's own"+trailers)
 }

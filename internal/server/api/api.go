@@ -26,6 +26,7 @@ import (
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/proof"
+	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/secret"
@@ -49,6 +50,7 @@ type Config struct {
 	Skills  *skill.Service
 	Secrets *secret.Service
 	Runs    *run.Service
+	Review  *review.Service
 	Access  *access.Service
 
 	Documents *document.Service
@@ -107,6 +109,7 @@ func New(config Config) *API {
 	a.registerDocuments()
 	a.registerRoutines()
 	a.registerRuns()
+	a.registerReview()
 	a.registerRunners()
 	a.registerConnections()
 	a.registerPeople()

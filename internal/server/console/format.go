@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/control/issue"
 )
 
 // words turns one of Belay's own names, such as in_review, into a label.
@@ -143,4 +145,11 @@ func init() {
 			tones[status] = tone
 		}
 	}
+}
+
+func checkTone(result issue.CheckResult) string {
+	if result.Status == issue.CheckPassed && len(result.ChangedScripts) > 0 {
+		return "wait"
+	}
+	return tones[string(result.Status)]
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
@@ -30,6 +31,7 @@ type Hub struct {
 	Store     *store.Store
 	Runs      *run.Service
 	Fleet     *fleet.Service
+	Review    *review.Service
 	Authority *authority.Authority
 	Content   *blob.Content
 	// ServerURL is where agents reach the API, unless their runner knows better.

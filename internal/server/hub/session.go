@@ -77,6 +77,9 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.Fetch != nil:
 		reply.Fetched = &wire.Fetched{}
 		reply.Fetched.Data, err = s.fetch(ctx, *m.Fetch)
+	case m.Holdings != nil:
+		reply.HeldIssues = &wire.HeldIssues{}
+		reply.HeldIssues.Issues, err = s.Review.Holdings(ctx, link, *m.Holdings)
 	default:
 		err = fault.New(fault.Invalid, "the server does not know this message; upgrade it")
 	}

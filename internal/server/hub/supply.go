@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -21,8 +22,12 @@ func (s *session) supply(ctx context.Context, once bool) {
 	defer leaveWakes()
 	ticker := time.NewTicker(run.Recheck)
 	defer ticker.Stop()
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	asked, leaveJobs := s.Store.Subscribe(store.TopicJobs)
+	defer leaveJobs()
 	link, steered := s.link.Load(), map[wire.Steer]bool{}
-	for err := s.command(ctx, link, once); ctx.Err() == nil; {
+	for err := errors.Join(s.command(ctx, link, once), s.sendJobs(ctx, link, &jobs)); ctx.Err() == nil; {
 		if errors.Is(err, fleet.ErrSuperseded) || errors.Is(err, wire.ErrClosed) {
 			s.peer.Close()
 			return
@@ -34,8 +39,10 @@ func (s *session) supply(ctx context.Context, once bool) {
 			err = s.command(ctx, link, once)
 		case <-wakes:
 			err = s.steer(ctx, link, steered)
+		case <-asked:
+			err = s.sendJobs(ctx, link, &jobs)
 		case <-ticker.C:
-			err = errors.Join(s.command(ctx, link, once), s.steer(ctx, link, steered))
+			err = errors.Join(s.command(ctx, link, once), s.steer(ctx, link, steered), s.sendJobs(ctx, link, &jobs))
 		case <-ctx.Done():
 		}
 	}

@@ -37,7 +37,7 @@ func (q *Queries) DeleteIssue(ctx context.Context, id string) error {
 }
 
 const getIssue = `-- name: GetIssue :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id FROM issues WHERE id = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged FROM issues WHERE id = $1
 `
 
 func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
@@ -67,12 +67,18 @@ func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
 		&i.UpdatedAt,
 		&i.Description,
 		&i.OriginConnectionID,
+		&i.TargetBranch,
+		&i.CheckCommand,
+		&i.SetupCommand,
+		&i.HeadCommit,
+		&i.CheckResult,
+		&i.Merged,
 	)
 	return i, err
 }
 
 const getIssueByIdentifier = `-- name: GetIssueByIdentifier :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id FROM issues WHERE identifier = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged FROM issues WHERE identifier = $1
 `
 
 func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (Issue, error) {
@@ -102,6 +108,12 @@ func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (
 		&i.UpdatedAt,
 		&i.Description,
 		&i.OriginConnectionID,
+		&i.TargetBranch,
+		&i.CheckCommand,
+		&i.SetupCommand,
+		&i.HeadCommit,
+		&i.CheckResult,
+		&i.Merged,
 	)
 	return i, err
 }
@@ -212,7 +224,7 @@ func (q *Queries) ListAwaitedIDs(ctx context.Context, issueID string) ([]string,
 }
 
 const listDependants = `-- name: ListDependants :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
 `
 
 func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue, error) {
@@ -248,6 +260,12 @@ func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue
 			&i.UpdatedAt,
 			&i.Description,
 			&i.OriginConnectionID,
+			&i.TargetBranch,
+			&i.CheckCommand,
+			&i.SetupCommand,
+			&i.HeadCommit,
+			&i.CheckResult,
+			&i.Merged,
 		); err != nil {
 			return nil, err
 		}
@@ -266,14 +284,17 @@ const saveIssue = `-- name: SaveIssue :exec
 INSERT INTO issues (
     id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
-    created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)
+    created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id,
+    target_branch, check_command, setup_command, head_commit, check_result, merged
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
+    $24, $25, $26, $27, $28, $29)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
     assignee_user_id = excluded.assignee_user_id, responsible_user_id = excluded.responsible_user_id,
     billing_code = excluded.billing_code, base_ref = excluded.base_ref, updated_at = excluded.updated_at,
-    description = excluded.description
+    description = excluded.description, target_branch = excluded.target_branch,
+    check_command = excluded.check_command, setup_command = excluded.setup_command
 `
 
 type SaveIssueParams struct {
@@ -300,6 +321,12 @@ type SaveIssueParams struct {
 	UpdatedAt          int64
 	Description        string
 	OriginConnectionID *string
+	TargetBranch       *string
+	CheckCommand       string
+	SetupCommand       string
+	HeadCommit         *string
+	CheckResult        string
+	Merged             string
 }
 
 func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
@@ -327,6 +354,12 @@ func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
 		arg.UpdatedAt,
 		arg.Description,
 		arg.OriginConnectionID,
+		arg.TargetBranch,
+		arg.CheckCommand,
+		arg.SetupCommand,
+		arg.HeadCommit,
+		arg.CheckResult,
+		arg.Merged,
 	)
 	return err
 }
@@ -354,10 +387,45 @@ func (q *Queries) SaveIssueTerms(ctx context.Context, arg SaveIssueTermsParams) 
 }
 
 const setIssueBranch = `-- name: SetIssueBranch :exec
-UPDATE issues SET branch = $2, branch_base = COALESCE(branch_base, $3) WHERE id = $1
+UPDATE issues SET branch = $2, branch_base = COALESCE($3, branch_base), target_branch = COALESCE(target_branch, $4) WHERE id = $1
 `
 
-func (q *Queries) SetIssueBranch(ctx context.Context, iD string, branch *string, branchBase *string) error {
-	_, err := q.db.ExecContext(ctx, setIssueBranch, iD, branch, branchBase)
+type SetIssueBranchParams struct {
+	ID           string
+	Branch       *string
+	BranchBase   *string
+	TargetBranch *string
+}
+
+func (q *Queries) SetIssueBranch(ctx context.Context, arg SetIssueBranchParams) error {
+	_, err := q.db.ExecContext(ctx, setIssueBranch,
+		arg.ID,
+		arg.Branch,
+		arg.BranchBase,
+		arg.TargetBranch,
+	)
+	return err
+}
+
+const setIssueDelivery = `-- name: SetIssueDelivery :exec
+UPDATE issues SET branch = $2, head_commit = $3, check_result = $4, merged = $5 WHERE id = $1
+`
+
+type SetIssueDeliveryParams struct {
+	ID          string
+	Branch      *string
+	HeadCommit  *string
+	CheckResult string
+	Merged      string
+}
+
+func (q *Queries) SetIssueDelivery(ctx context.Context, arg SetIssueDeliveryParams) error {
+	_, err := q.db.ExecContext(ctx, setIssueDelivery,
+		arg.ID,
+		arg.Branch,
+		arg.HeadCommit,
+		arg.CheckResult,
+		arg.Merged,
+	)
 	return err
 }

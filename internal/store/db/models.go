@@ -333,6 +333,12 @@ type Issue struct {
 	UpdatedAt          int64
 	Description        string
 	OriginConnectionID *string
+	TargetBranch       *string
+	CheckCommand       string
+	SetupCommand       string
+	HeadCommit         *string
+	CheckResult        string
+	Merged             string
 }
 
 type IssueBlocker struct {
@@ -493,6 +499,7 @@ type Run struct {
 	ReplayControl     bool
 	Contained         bool
 	EventsExpiredAt   int64
+	Summary           string
 }
 
 type RunBrief struct {
@@ -548,6 +555,15 @@ type RunnerHost struct {
 	Draining      bool
 	SeenAt        int64
 	OnlineUntil   int64
+}
+
+type RunnerJob struct {
+	ID        string
+	HostID    string
+	LinkID    string
+	CreatedAt int64
+	Request   string
+	Reply     string
 }
 
 type Secret struct {

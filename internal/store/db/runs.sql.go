@@ -153,7 +153,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 }
 
 const getLastStandardRun = `-- name: GetLastStandardRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
 `
 
 func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, error) {
@@ -194,12 +194,13 @@ func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, 
 		&i.ReplayControl,
 		&i.Contained,
 		&i.EventsExpiredAt,
+		&i.Summary,
 	)
 	return i, err
 }
 
 const getLiveRun = `-- name: GetLiveRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
 `
 
 func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
@@ -240,12 +241,13 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 		&i.ReplayControl,
 		&i.Contained,
 		&i.EventsExpiredAt,
+		&i.Summary,
 	)
 	return i, err
 }
 
 const getRun = `-- name: GetRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs WHERE id = $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -286,6 +288,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.ReplayControl,
 		&i.Contained,
 		&i.EventsExpiredAt,
+		&i.Summary,
 	)
 	return i, err
 }
@@ -359,7 +362,7 @@ INSERT INTO runs (
     responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at,
     replay_id, replay_control, contained
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
-RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at
+RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary
 `
 
 type InsertRunParams struct {
@@ -444,6 +447,7 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		&i.ReplayControl,
 		&i.Contained,
 		&i.EventsExpiredAt,
+		&i.Summary,
 	)
 	return i, err
 }
@@ -499,7 +503,7 @@ func (q *Queries) InsertRunPatch(ctx context.Context, runID string, truncated bo
 }
 
 const listCompanyRuns = `-- name: ListCompanyRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs
 WHERE company_id = $1 AND id < $2
   AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR status = $4)
@@ -564,6 +568,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 			&i.ReplayControl,
 			&i.Contained,
 			&i.EventsExpiredAt,
+			&i.Summary,
 		); err != nil {
 			return nil, err
 		}
@@ -579,7 +584,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 }
 
 const listExpiredRuns = `-- name: ListExpiredRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs WHERE status = 'running' AND lease_expires_at <= $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE status = 'running' AND lease_expires_at <= $1
 `
 
 func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]Run, error) {
@@ -626,6 +631,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 			&i.ReplayControl,
 			&i.Contained,
 			&i.EventsExpiredAt,
+			&i.Summary,
 		); err != nil {
 			return nil, err
 		}
@@ -641,7 +647,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 }
 
 const listIssueRuns = `-- name: ListIssueRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs
 WHERE issue_id = $1 AND id < $2
   AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR status = $4)
@@ -706,6 +712,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 			&i.ReplayControl,
 			&i.Contained,
 			&i.EventsExpiredAt,
+			&i.Summary,
 		); err != nil {
 			return nil, err
 		}
@@ -721,7 +728,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 }
 
 const listLiveRuns = `-- name: ListLiveRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs
 WHERE status IN ('queued', 'running') AND company_id = $1
   AND (CAST($2 AS TEXT) = '' OR agent_id = $2)
 ORDER BY id
@@ -772,6 +779,7 @@ func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID st
 			&i.ReplayControl,
 			&i.Contained,
 			&i.EventsExpiredAt,
+			&i.Summary,
 		); err != nil {
 			return nil, err
 		}
@@ -949,11 +957,11 @@ func (q *Queries) SetRunHandoff(ctx context.Context, iD string, handoff string) 
 }
 
 const setRunReport = `-- name: SetRunReport :exec
-UPDATE runs SET report = $2 WHERE id = $1
+UPDATE runs SET report = $2, summary = $3 WHERE id = $1
 `
 
-func (q *Queries) SetRunReport(ctx context.Context, iD string, report string) error {
-	_, err := q.db.ExecContext(ctx, setRunReport, iD, report)
+func (q *Queries) SetRunReport(ctx context.Context, iD string, report string, summary string) error {
+	_, err := q.db.ExecContext(ctx, setRunReport, iD, report, summary)
 	return err
 }
 

@@ -72,7 +72,7 @@ WHERE id = @id AND status = 'running' AND runner_id = @runner_id AND fence = @fe
 UPDATE runs SET stop_reason = $2 WHERE id = $1 AND stop_reason = '';
 
 -- name: SetRunReport :exec
-UPDATE runs SET report = $2 WHERE id = $1;
+UPDATE runs SET report = $2, summary = $3 WHERE id = $1;
 
 -- name: CountRunReceipt :exec
 UPDATE runs SET receipt_count = receipt_count + 1 WHERE id = $1;

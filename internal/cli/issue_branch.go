@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/review"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/runner/workspace/merge"
+	"github.com/belay/belay/internal/wire"
+)
+
+// issueBranch is an issue's branch, and the checkout on this machine in which to look at it.
+type issueBranch struct {
+	issue   issue.Issue
+	project issue.Project
+	// last is the newest run that delivered or tried to.
+	last   run.Run
+	runIDs []string
+	// here is the checkout that the command is run in, if that is of the issue's repository.
+	here string
+}
+
+func (s *session) findBranch(ctx context.Context, on issue.Issue) (b issueBranch, err error) {
+	b.issue = on
+	if on.BaseCommit == nil || on.ProjectID == nil {
+		return b, fmt.Errorf("%s has no branch, because no run has worked on it in a repository", on.Identifier)
+	}
+	if b.project, err = client.Get[issue.Project](ctx, s.Client, client.Path("/api/projects/%s", *on.ProjectID)); err != nil {
+		return b, err
+	}
+	runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {on.ID}}, client.All)
+	if err != nil {
+		return b, err
+	}
+	at := slices.IndexFunc(runs, func(r run.Run) bool { return r.Delivery != nil })
+	if at >= 0 {
+		b.last = runs[at]
+	} else if *on.Working {
+		return b, fmt.Errorf("%s has no branch until its run ends; follow it with `belay run logs -f %[1]s`", on.Identifier)
+	}
+	for _, r := range runs {
+		b.runIDs = append(b.runIDs, r.ID)
+	}
+	top, err := findTop(ctx, "")
+	if errors.Is(err, errNoRepository) || err == nil && !b.belongsIn(ctx, top) {
+		return b, nil
+	}
+	if b.here = top; err == nil && s.hasLost(ctx, b.project, *on.BaseCommit) {
+		b.project, err = s.moveProject(ctx, b.project, top)
+	}
+	return b, err
+}
+
+// belongsIn reports whether a checkout is of the issue's repository. One that has yet to fetch the base goes by its remotes.
+func (b issueBranch) belongsIn(ctx context.Context, top string) bool {
+	repo := userRepo(top)
+	if top == b.project.Repository || repo.Commit(ctx, *b.issue.BaseCommit) != "" {
+		return true
+	}
+	config, _ := repo.Config(ctx) // then it has no remotes
+	for _, value := range config {
+		if value == b.project.Repository {
+			return true
+		}
+	}
+	return false
+}
+
+// warn says what the branch lacks.
+func (b issueBranch) warn(to *printer) {
+	for _, problem := range b.last.Problems {
+		to.styled(yellow, "%s", problem)
+	}
+	if b.last.DeliveryReason != nil {
+		to.styled(yellow, "The branch lacks the newest work: %s", *b.last.DeliveryReason)
+	}
+}
+
+// target is the branch that the issue is meant for. A runner works it out for one that has none recorded.
+func (s *session) target(ctx context.Context, on issue.Issue) (string, error) {
+	if on.TargetBranch != nil {
+		return *on.TargetBranch, nil
+	}
+	changes, err := s.changes(ctx, on, false)
+	return changes.TargetBranch, err
+}
+
+func (s *session) changes(ctx context.Context, on issue.Issue, withPatch bool) (review.IssueChanges, error) {
+	return client.Get[review.IssueChanges](ctx, s.Client, fmt.Sprintf("%s/changes?noPatch=%t", issuePath(on), !withPatch))
+}
+
+// in reads the branch and its target in the checkout at top. It fetches the branch if that is another clone.
+// The merge is set if the target has the work already.
+func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, *wire.Merge, error) {
+	on, repo := b.issue, userRepo(top)
+	branch := merge.Branch{
+		Identifier: on.Identifier, Title: on.Title, RunIDs: b.runIDs, Base: *on.BaseCommit,
+		TargetBranch: target, Target: repo.Commit(ctx, "refs/heads/"+target),
+	}
+	if branch.Target == "" {
+		return branch, nil, fmt.Errorf("%s is meant for the branch %q, which %s does not have; name another with `belay issue edit %[1]s --target-branch NAME`",
+			on.Identifier, target, top)
+	}
+	ref := "refs/heads/" + *on.Branch
+	var unfetched error
+	if !sameRepository(ctx, top, b.project.Repository) {
+		unfetched, ref = repo.Run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", b.project.Repository, ref), "FETCH_HEAD"
+	}
+	var tip string
+	if unfetched == nil {
+		tip = repo.Commit(ctx, ref)
+	}
+	if branch.Head = tip; tip == "" {
+		branch.Head = control.Text(on.HeadCommit)
+	}
+	var known *wire.Merge
+	if on.Merged != nil {
+		known = &wire.Merge{Head: control.Text(on.HeadCommit), Commit: on.Merged.Commit, Into: on.Merged.Into}
+	}
+	found := merge.Find(ctx, repo, branch, known)
+	switch {
+	case found != nil || tip != "":
+		return branch, found, nil
+	case unfetched != nil:
+		return branch, nil, fmt.Errorf("fetch %s from %s: %w", *on.Branch, b.project.Repository, unfetched)
+	}
+	return branch, nil, fmt.Errorf("the branch %s is not in %s; `belay issue deliver %s` pushes it again", *on.Branch, b.project.Repository, on.Identifier)
+}
+
+// sameRepository is true for a checkout and its linked worktrees.
+func sameRepository(ctx context.Context, top, repository string) bool {
+	gitDir := func(dir string) string {
+		found, _ := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir") // nothing, if it is none
+		return found
+	}
+	return top == repository || filepath.IsAbs(repository) && gitDir(top) == gitDir(repository)
+}
+
+func (s *session) recordMerge(ctx context.Context, on issue.Issue, made wire.Merge) (issue.Issue, error) {
+	return client.Send[issue.Issue](ctx, s.Client, http.MethodPut, issuePath(on)+"/merged", review.MergeRecord(made))
+}
+
+// nameForeignCommits says which of the commits that a merge would bring are not the issue's.
+func nameForeignCommits(to *printer, identifier string, commits []wire.ChangedCommit) {
+	const most = 20
+	foreign := slices.DeleteFunc(slices.Clone(commits), func(c wire.ChangedCommit) bool { return c.Own })
+	if len(foreign) > 0 {
+		to.styled(yellow, "The merge also brings commits that are not %s's:", identifier)
+	}
+	for _, c := range foreign[:min(len(foreign), most)] {
+		to.styled(yellow, "  %s %s (%s)", short(c.Commit), oneLine(c.Subject), oneLine(c.Author))
+	}
+	if len(foreign) > most {
+		to.styled(yellow, "  and %d more", len(foreign)-most)
+	}
+}
+
+// checkOf is the issue's check as it stands for a commit.
+func checkOf(on issue.Issue, head string) issue.CheckResult {
+	if on.CheckResult.Commit != head {
+		return issue.CheckResult{Status: issue.CheckNotRun}
+	}
+	return on.CheckResult
+}
+
+func mergedInWords(merged *issue.Merged) string {
+	if merged == nil {
+		return ""
+	}
+	return fmt.Sprintf("into %s as %s, %s", merged.Into, short(merged.Commit), when(merged.At))
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/review"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/runner/workspace/merge"
+	"github.com/belay/belay/internal/wire"
+)
+
+type mergeOptions struct {
+	squash, noCheck bool
+	into, head      string
+}
+
+func (a *app) issueMerge() *cobra.Command {
+	var options mergeOptions
+	command := &cobra.Command{
+		Use: "merge ISSUE", Short: "Merge an issue's branch into the branch that it is meant for, and close it", Args: exactly("ISSUE"),
+		Long: "Merge exactly what `belay issue diff` shows, in this repository and with your git settings. " +
+			"If the target has moved, the merged tree is checked first. No file that git does not track is replaced.",
+		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
+			b, err := s.findBranch(ctx, on)
+			if err != nil {
+				return err
+			}
+			made, files, err := s.merge(ctx, b, options)
+			if err != nil {
+				return fmt.Errorf("nothing was merged: %w", err)
+			}
+			if on, err = s.recordMerge(context.WithoutCancel(ctx), on, made); err != nil {
+				return fmt.Errorf("%s is merged, but that was not recorded: %w; run this again", b.issue.Identifier, err)
+			}
+			result := struct {
+				Issue  string `json:"issue"`
+				Merged string `json:"merged"`
+				Commit string `json:"commit"`
+				Into   string `json:"into"`
+			}{on.Identifier, made.Head, made.Commit, made.Into}
+			return a.report(result, "%s%s is merged into %s as %s.", files, on.Identifier, made.Into, short(made.Commit))
+		}),
+	}
+	flags := command.Flags()
+	flags.BoolVar(&options.squash, "squash", false, "make one commit of the issue's work")
+	flags.BoolVar(&options.noCheck, "no-check", false, "merge although the check has failed, and do not check the merged tree")
+	flags.StringVar(&options.into, "into", "", "another branch to merge into")
+	flags.StringVar(&options.head, "head", "", "refuse unless the issue's branch is at this commit")
+	return command
+}
+
+// merge returns the merge, and a list of the files that it changed.
+func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions) (made wire.Merge, files string, err error) {
+	on, repo := b.issue, userRepo(b.here)
+	switch {
+	case *on.Working:
+		return made, "", fmt.Errorf("an agent is working on %s; wait for it, or run `belay run cancel %[1]s`", on.Identifier)
+	case b.last.DeliveryReason != nil:
+		return made, "", fmt.Errorf("the branch lacks the newest work: %s", *b.last.DeliveryReason)
+	case on.Branch == nil:
+		return made, "", fmt.Errorf("%s has changed nothing, so it has no branch", on.Identifier)
+	case b.here == "":
+		return made, "", fmt.Errorf("%s belongs to %s; run this in a checkout of it", on.Identifier, b.project.Repository)
+	case options.into == "":
+		if options.into, err = s.target(ctx, on); err != nil {
+			return made, "", err
+		}
+	}
+	branch, merged, err := b.in(ctx, b.here, options.into)
+	switch {
+	case err != nil:
+		return made, "", err
+	case !strings.HasPrefix(branch.Head, options.head):
+		return made, "", fmt.Errorf("%s is at %s, not %s; read `belay issue diff %s` again", *on.Branch, short(branch.Head), options.head, on.Identifier)
+	case merged != nil:
+		return *merged, "", nil
+	}
+	preview, err := merge.NewPreview(ctx, repo, branch)
+	if err != nil {
+		return made, "", err
+	}
+	if err := preview.Refusal(ctx); err != nil {
+		return made, "", err
+	}
+	if !options.noCheck {
+		if err := s.checkMerge(ctx, b, preview); err != nil {
+			return made, "", err
+		}
+	}
+	changes, err := preview.Changes(ctx)
+	if err != nil {
+		return made, "", err
+	}
+	var stat strings.Builder
+	if err := preview.WriteDiff(ctx, &stat, "--stat"); err != nil {
+		return made, "", err
+	}
+	commit, err := preview.Commit(ctx, options.squash, git.Identity{Name: "Belay", Email: wire.AgentEmail})
+	if err != nil {
+		return made, "", err
+	}
+	if err := preview.Land(ctx, commit, false); err != nil {
+		return made, "", err
+	}
+	b.warn(s.app.err)
+	nameForeignCommits(s.app.err, on.Identifier, changes.Commits)
+	if scripts := checkOf(on, branch.Head).ChangedScripts; len(scripts) > 0 {
+		s.app.err.styled(yellow, "The branch changes the check's own script: %s.", strings.Join(scripts, ", "))
+	}
+	return wire.Merge{Head: branch.Head, Commit: commit, Into: branch.TargetBranch}, stat.String(), nil
+}
+
+// checkMerge has a runner check the merged tree, unless that very tree has been judged.
+func (s *session) checkMerge(ctx context.Context, b issueBranch, preview merge.Preview) error {
+	on := b.issue
+	command, result := cmp.Or(control.Text(on.Check), b.project.Check), checkOf(on, preview.Head)
+	switch judged := result.Command == command; {
+	case strings.TrimSpace(command) == "", judged && result.Status == issue.CheckPassed && preview.IsHeadsTree(ctx):
+		return nil
+	case judged && result.Status == issue.CheckFailed:
+		return fmt.Errorf("the check of %s failed; have the agent mend that, or merge with --no-check", on.Identifier)
+	case preview.IsHeadsTree(ctx):
+		s.app.err.styled(dim, "Checking %s: %s", short(preview.Head), command)
+	default:
+		s.app.err.styled(dim, "%s has moved, so the merged tree is checked: %s", preview.TargetBranch, command)
+	}
+	checked, err := client.Post[review.CheckedMerge](ctx, s.Client, issuePath(on)+"/merge-checks", review.MergeCheckRequest{Head: preview.Head, Onto: preview.Target})
+	var failed review.FailedCheck
+	if refusal, refused := errors.AsType[*fault.Error](err); refused && json.Unmarshal(refusal.Details, &failed) == nil && failed.Output != "" {
+		s.app.err.line("%s", strings.TrimRight(failed.Output, "\n"))
+	}
+	if err == nil && checked.Tree != preview.Tree {
+		return errors.New("git's settings here give another merge than the runner checked; have the agent merge its target, or use --no-check")
+	}
+	return err
+}
+
+func (a *app) issueDeliver() *cobra.Command {
+	var request review.DeliverRequest
+	command := &cobra.Command{
+		Use: "deliver ISSUE", Short: "Push the work that an issue's last run could not, without running its agent", Args: exactly("ISSUE"),
+		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
+			// A repository that has moved is found again first.
+			if _, err := s.findBranch(ctx, on); err != nil {
+				return err
+			}
+			on, err := client.Post[issue.Issue](ctx, s.Client, issuePath(on)+"/deliver", request)
+			if err != nil {
+				return err
+			}
+			b, err := s.findBranch(ctx, on)
+			if err != nil {
+				return err
+			}
+			b.warn(a.err)
+			if on.Branch == nil {
+				return a.report(on, "%s has nothing to deliver. It is %s.", on.Identifier, on.Status)
+			}
+			return a.report(on, "Delivered %s. %s is %s; check %s.", *on.Branch, on.Identifier, on.Status, on.CheckResult.InWords())
+		}),
+	}
+	command.Flags().BoolVar(&request.AllowLarge, "allow-large", false, "also deliver files that are over the size limits")
+	return command
+}

@@ -1,0 +1,158 @@
+package issue
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// CheckStatus is what an issue's check made of its newest commit.
+type CheckStatus string
+
+// The statuses.
+const (
+	CheckPassed CheckStatus = "passed"
+	CheckFailed CheckStatus = "failed"
+	CheckNotRun CheckStatus = "not_run"
+)
+
+// CheckResult is the check of the commit that the issue's branch is at.
+type CheckResult struct {
+	Status         CheckStatus `json:"status" enum:"passed,failed,not_run"`
+	Commit         string      `json:"commit,omitempty"`
+	Command        string      `json:"command,omitempty"`
+	ChangedScripts []string    `json:"changedScripts,omitempty" doc:"The check's own files that the branch changes"`
+}
+
+// InWords goes on from "check".
+func (c CheckResult) InWords() string {
+	words := strings.ReplaceAll(string(c.Status), "_", " ")
+	if len(c.ChangedScripts) > 0 {
+		words += ", but the branch changes its script " + strings.Join(c.ChangedScripts, ", ")
+	}
+	return words
+}
+
+// CheckResultOf is not_run unless the stored result is for the issue's head.
+func CheckResultOf(row db.Issue) CheckResult {
+	if row.CheckResult != "" {
+		result, err := control.Decode[CheckResult](row.CheckResult)
+		if err == nil && (row.HeadCommit == nil || result.Commit == *row.HeadCommit) {
+			return result
+		}
+	}
+	return CheckResult{Status: CheckNotRun}
+}
+
+// SetCheck notes a check's outcome on the row, without saving it.
+func SetCheck(row *db.Issue, check wire.Check) {
+	result := CheckResult{Status: CheckFailed, Commit: check.Commit, Command: check.Command, ChangedScripts: check.ChangedScripts}
+	if check.Passed {
+		result.Status = CheckPassed
+	}
+	row.CheckResult = control.Encode(result)
+}
+
+// Merged says where an issue's work went.
+type Merged struct {
+	Commit string    `json:"commit" doc:"The first commit of that branch that has the work"`
+	Into   string    `json:"into"`
+	At     time.Time `json:"at"`
+}
+
+type storedMerge struct {
+	wire.Merge
+	At int64 `json:"at"`
+}
+
+func storedMergeOf(row db.Issue) (stored storedMerge, found bool) {
+	if row.Merged == "" {
+		return stored, false
+	}
+	stored, err := control.Decode[storedMerge](row.Merged)
+	return stored, err == nil
+}
+
+// MergeOf is nil unless the issue's newest work is merged.
+func MergeOf(row db.Issue) *wire.Merge {
+	if stored, found := storedMergeOf(row); found {
+		return &stored.Merge
+	}
+	return nil
+}
+
+func viewMerged(row db.Issue) *Merged {
+	if stored, found := storedMergeOf(row); found {
+		return &Merged{Commit: stored.Commit, Into: stored.Into, At: control.Time(stored.At)}
+	}
+	return nil
+}
+
+// SaveDelivery saves the row's branch, head, check result and merge.
+func SaveDelivery(ctx context.Context, tx *store.Tx, row db.Issue) error {
+	return tx.SetIssueDelivery(ctx, db.SetIssueDeliveryParams{
+		ID: row.ID, Branch: row.Branch, HeadCommit: row.HeadCommit, CheckResult: row.CheckResult, Merged: row.Merged,
+	})
+}
+
+// SetHead notes the branch's tip on the row, without saving it. Work that is newer than the merge is not merged.
+func SetHead(row *db.Issue, head string) {
+	if merge := MergeOf(*row); merge != nil && merge.Head != head {
+		row.Merged = ""
+	}
+	row.HeadCommit = &head
+}
+
+// RecordDelivery keeps with the issue what a runner has delivered, and how that was judged.
+func RecordDelivery(ctx context.Context, tx *store.Tx, row db.Issue, result wire.Result) (db.Issue, error) {
+	before := row
+	switch {
+	case result.Delivery == wire.DeliveryPushed:
+		SetHead(&row, result.HeadCommit)
+	case result.Undelivered(), result.Delivery == "" && row.Branch != nil, row.Merged != "":
+		return row, nil // the repository has what it had
+	case result.Delivery == wire.DeliveryEmpty:
+		row.Branch, row.HeadCommit, row.CheckResult = nil, nil, ""
+	default:
+		row.CheckResult = "" // a plain folder's files may have changed
+	}
+	if result.Check != nil {
+		SetCheck(&row, *result.Check)
+	}
+	if row == before {
+		return row, nil
+	}
+	return row, SaveDelivery(ctx, tx, row)
+}
+
+// RecordMerge notes a merge, and closes the issue unless an agent has taken it up again.
+func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, merge wire.Merge) (db.Issue, error) {
+	if known := MergeOf(row); known != nil && *known == merge {
+		return row, nil
+	}
+	row.HeadCommit, row.Merged = &merge.Head, control.Encode(storedMerge{merge, tx.Now})
+	if err := SaveDelivery(ctx, tx, row); err != nil {
+		return row, err
+	}
+	if err := audit.Record(ctx, tx, actor, Subject(row), "merged", merge); err != nil {
+		return row, err
+	}
+	progress, err := tx.GetIssueProgress(ctx, row.ID)
+	if err != nil || progress.Working {
+		return row, err
+	}
+	if err := notice.Clear(ctx, tx, row.ID, notice.Review); err != nil {
+		return row, err
+	}
+	if err := Move(ctx, tx, actor, row, control.IssueDone); err != nil {
+		return row, err
+	}
+	return tx.GetIssue(ctx, row.ID)
+}

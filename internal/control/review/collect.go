@@ -1,0 +1,101 @@
+package review
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Holdings takes a runner's news, and says what has become of its issues. A runner learns only of those that it has had a run of.
+func (s *Service) Holdings(ctx context.Context, from *fleet.Link, in wire.Holdings) ([]wire.HeldIssue, error) {
+	news, issues := map[string]wire.BranchNews{}, []wire.HeldIssue{}
+	for _, item := range in.News {
+		news[item.IssueID], in.IssueIDs = item, append(in.IssueIDs, item.IssueID)
+	}
+	for _, id := range in.IssueIDs {
+		held, err := s.describeHeld(ctx, from, id, news[id])
+		if store.Missing(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		issues = append(issues, held)
+	}
+	return issues, nil
+}
+
+func (s *Service) describeHeld(ctx context.Context, from *fleet.Link, id string, news wire.BranchNews) (held wire.HeldIssue, err error) {
+	last, err := s.Store.GetLastRunOnRunner(ctx, id, from.Holder)
+	if err != nil {
+		return held, err
+	}
+	row, err := s.Store.GetIssue(ctx, id)
+	if store.Missing(err) {
+		// Its runs outlive it.
+		held.State, held.ID, held.Identifier = wire.HeldDeleted, id, last.IssueIdentifier
+		held.Project.Repository, err = run.RepositoryOf(ctx, s.Store.Queries, last)
+		return held, err
+	} else if err != nil {
+		return held, err
+	}
+	if row, err = s.takeNews(ctx, row, news); err != nil {
+		return held, err
+	}
+	var project *wire.Project
+	if held.Issue, project, err = run.DescribeIssue(ctx, s.Store.Queries, row); err != nil {
+		return held, err
+	} else if project != nil {
+		held.Project = *project
+	}
+	progress, err := s.Store.GetIssueProgress(ctx, id)
+	switch {
+	case progress.Working:
+		held.State = wire.HeldWorking
+	case control.Closed(row.Status):
+		held.State = wire.HeldClosed
+	default:
+		held.State = wire.HeldOpen
+	}
+	return held, err
+}
+
+// CollectRequest asks the runners to free what they can.
+type CollectRequest struct {
+	DryRun bool `json:"dryRun,omitempty" doc:"Only say what would be freed"`
+}
+
+// RunnerCollection is what one runner freed and kept.
+type RunnerCollection struct {
+	Runner string           `json:"runner"`
+	Items  []wire.Collected `json:"items"`
+	Error  string           `json:"error,omitempty" doc:"Why it could not finish"`
+}
+
+// Collect has each runner that is online free the workspaces, homes and branches of merged and deleted issues.
+func (s *Service) Collect(ctx context.Context, actor control.Actor, in CollectRequest) ([]RunnerCollection, error) {
+	if err := actor.RequireOperator("free the runners' files"); err != nil {
+		return nil, err
+	}
+	holders, err := s.awaitHosts(ctx, func() ([]string, error) {
+		hosts, err := s.Store.ListHostsThere(ctx, store.Now())
+		return fleet.TakingJobs(hosts, nil), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	collections := []RunnerCollection{}
+	for _, holder := range holders {
+		answer, err := s.Fleet.Ask(ctx, holder, wire.Job{Collect: &wire.CollectJob{DryRun: in.DryRun}})
+		collection := RunnerCollection{Runner: fleet.NameOf(ctx, s.Store.Queries, holder), Items: append([]wire.Collected{}, answer.Collected...)}
+		if err != nil {
+			collection.Error = fault.From(err).Message
+		}
+		collections = append(collections, collection)
+	}
+	return control.Write(ctx, s.Store, actor, store.NoCompany, func(context.Context, *store.Tx) ([]RunnerCollection, error) { return collections, nil })
+}

@@ -1,0 +1,73 @@
+package review
+
+import (
+	"context"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// DeliverRequest asks for another try at delivering an issue's work.
+type DeliverRequest struct {
+	AllowLarge bool `json:"allowLarge,omitempty" doc:"Also deliver files that are over the size limits"`
+}
+
+// Deliver commits, checks and pushes what the last run could not, with no agent.
+func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, in DeliverRequest) (none issue.Issue, err error) {
+	ctx = context.WithoutCancel(ctx)
+	w, err := s.findWork(ctx, actor, id)
+	if err != nil {
+		return none, err
+	}
+	if err := s.requireIdle(ctx, w); err != nil {
+		return none, err
+	}
+	job := wire.Job{Deliver: &wire.DeliverJob{Summary: w.last.Summary, AllowLarge: in.AllowLarge}}
+	if check := w.delivered.Check; check != nil && check.Command == w.check {
+		job.Deliver.Checked = check.Commit
+	}
+	if job.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, control.Text(w.last.ResponsibleUserID)); err != nil {
+		return none, err
+	}
+	answer, err := s.ask(ctx, w, job)
+	if err != nil {
+		return none, err
+	}
+	result, prepared := answer.Delivered, answer.Prepared
+	if result == nil || prepared == nil {
+		return none, errNoAnswer
+	}
+	if result.Undelivered() {
+		return none, fault.New(fault.Conflict, "%s", strings.Join(append(result.Problems, result.DeliveryReason), " "))
+	}
+	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (issue.Issue, error) {
+		last, _, err := run.LastWork(ctx, tx.Queries, row.ID)
+		if err != nil {
+			return none, err
+		}
+		// A run that has started meanwhile reports the same branch itself.
+		if last.ID == w.last.ID {
+			if err := tx.SetIssueBranch(ctx, db.SetIssueBranchParams{ID: row.ID, Branch: &prepared.Branch, BranchBase: &prepared.BranchBase}); err != nil {
+				return none, err
+			}
+			row.Branch = &prepared.Branch
+			if err := run.RecordLateDelivery(ctx, tx, actor, last, row, *result); err != nil {
+				return none, err
+			}
+		}
+		if err := audit.Record(ctx, tx, actor, issue.Subject(row), "delivered", audit.Named{Name: result.HeadCommit}); err != nil {
+			return none, err
+		}
+		if row, err = tx.GetIssue(ctx, row.ID); err != nil {
+			return none, err
+		}
+		return issue.Whole(ctx, tx.Queries, row)
+	})
+}

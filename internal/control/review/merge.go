@@ -1,0 +1,143 @@
+package review
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Method is how a branch is merged.
+type Method string
+
+// The methods.
+const (
+	MethodMerge  Method = "merge"
+	MethodSquash Method = "squash"
+)
+
+// MergeRequest names the commit that a person has reviewed.
+type MergeRequest struct {
+	Head    string `json:"head" minLength:"1" maxLength:"64" doc:"The branch's tip, in full"`
+	Method  Method `json:"method,omitempty" enum:"merge,squash" doc:"merge by default, which is a fast-forward where git's settings allow one"`
+	NoCheck bool   `json:"noCheck,omitempty" doc:"Merge although the check has failed, and do not check the merged tree"`
+}
+
+// Merge has a runner merge the issue's branch into its target, and closes the issue.
+func (s *Service) Merge(ctx context.Context, actor control.Actor, id string, in MergeRequest) (issue.Issue, error) {
+	// A merge that was made is recorded even if its caller has left.
+	ctx = context.WithoutCancel(ctx)
+	result, err := s.askForMerge(ctx, actor, id, wire.MergeJob{Head: in.Head, Squash: in.Method == MethodSquash, NoCheck: in.NoCheck})
+	if err != nil {
+		return issue.Issue{}, err
+	}
+	if result.Merge == nil {
+		return issue.Issue{}, errNoAnswer
+	}
+	return s.RecordMerge(ctx, actor, id, MergeRecord(*result.Merge))
+}
+
+// MergeCheckRequest names the two sides of a merge that is to be made elsewhere.
+type MergeCheckRequest struct {
+	Head string `json:"head" minLength:"1" maxLength:"64" doc:"The branch's tip, in full"`
+	Onto string `json:"onto" pattern:"^[0-9a-f]{40,64}$" doc:"The target's tip, in full"`
+}
+
+// CheckedMerge is a merge that may be made.
+type CheckedMerge struct {
+	Tree string `json:"tree" doc:"The merged tree, which has passed the check if there is one"`
+}
+
+// CheckMerge refuses as Merge would, and runs the check where Merge would, but changes no branch.
+func (s *Service) CheckMerge(ctx context.Context, actor control.Actor, id string, in MergeCheckRequest) (CheckedMerge, error) {
+	result, err := s.askForMerge(ctx, actor, id, wire.MergeJob{Head: in.Head, Onto: in.Onto})
+	if err != nil {
+		return CheckedMerge{}, err
+	}
+	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (CheckedMerge, error) {
+		return CheckedMerge{result.Tree}, audit.Record(ctx, tx, actor, issue.Subject(row), "merge_checked", in)
+	})
+}
+
+// FailedCheck is the details of the refusal of a merge whose check has just failed.
+type FailedCheck struct {
+	Output string `json:"output"`
+}
+
+func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id string, job wire.MergeJob) (none wire.MergeResult, err error) {
+	w, err := s.findWork(ctx, actor, id)
+	if err != nil {
+		return none, err
+	}
+	if err := s.requireIdle(ctx, w); err != nil {
+		return none, err
+	}
+	checked := issue.CheckResultOf(w.Issue)
+	applies := checked.Commit == job.Head && checked.Command == w.check && !job.NoCheck
+	switch {
+	case w.delivered.Undelivered():
+		return none, fault.New(fault.Conflict, "the branch lacks the newest work: %s", w.delivered.DeliveryReason)
+	case w.Branch == nil:
+		return none, fault.New(fault.Conflict, "%s has changed nothing, so it has no branch", w.Identifier)
+	case applies && checked.Status == issue.CheckFailed:
+		return none, fault.New(fault.Conflict, "the check of %s failed; have the agent mend that, or merge with --no-check", w.Identifier)
+	}
+	job.RunIDs, job.Passed = w.runIDs, applies && checked.Status == issue.CheckPassed
+	request := wire.Job{Merge: &job}
+	if request.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, actor.UserID); err != nil {
+		return none, err
+	}
+	answer, err := s.ask(ctx, w, request)
+	if err != nil {
+		return none, err
+	}
+	if answer.Merge == nil {
+		return none, errNoAnswer
+	}
+	check := answer.Merge.Check
+	if check != nil && check.Commit == job.Head {
+		if err := s.recordCheck(ctx, w.ID, *check); err != nil {
+			return none, err
+		}
+	}
+	if check != nil && !check.Passed {
+		return none, fault.New(fault.Conflict, "the check fails on the merge of %s; have the agent merge its target and mend that, or merge with --no-check",
+			w.Identifier).With(FailedCheck{check.Output})
+	}
+	return *answer.Merge, nil
+}
+
+func (s *Service) recordCheck(ctx context.Context, issueID string, check wire.Check) error {
+	_, err := control.Change(ctx, s.Store, control.System, issue.Find(control.System, issueID), func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
+		issue.SetHead(&row, check.Commit)
+		issue.SetCheck(&row, check)
+		return row, issue.SaveDelivery(ctx, tx, row)
+	})
+	return err
+}
+
+// MergeRecord is a merge that was made in a person's own checkout.
+type MergeRecord struct {
+	Head   string `json:"head" pattern:"^[0-9a-f]{40,64}$" doc:"The tip of the issue's branch that was merged"`
+	Commit string `json:"commit" pattern:"^[0-9a-f]{40,64}$"`
+	Into   string `json:"into" minLength:"1" maxLength:"255"`
+}
+
+// RecordMerge sets the issue's merged and closes it. No runner frees anything until it has seen the merge itself.
+func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id string, in MergeRecord) (issue.Issue, error) {
+	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (_ issue.Issue, err error) {
+		if row.Branch == nil {
+			return issue.Issue{}, fault.New(fault.Conflict, "%s has no branch that could have been merged", row.Identifier)
+		}
+		if row, err = issue.RecordMerge(ctx, tx, actor, row, wire.Merge(in)); err != nil {
+			return issue.Issue{}, err
+		}
+		return issue.Whole(ctx, tx.Queries, row)
+	})
+}

@@ -1,0 +1,171 @@
+// Package review shows what an issue's branch would bring, merges it, and frees what merged and deleted issues leave.
+// The server has no repository, so a runner does the git work.
+package review
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Service holds the rules of reviewing and merging.
+type Service struct {
+	Store *store.Store
+	Fleet *fleet.Service
+	// HasOwnRunner makes a request wait for the server's runner, which links a moment after the start.
+	HasOwnRunner bool
+}
+
+// work is an issue with its newest run that could change files.
+type work struct {
+	db.Issue
+	last      db.Run
+	delivered wire.Result
+	// check is the command in force.
+	check  string
+	runIDs []string
+}
+
+func (s *Service) findWork(ctx context.Context, actor control.Actor, id string) (w work, err error) {
+	if w.Issue, _, err = issue.Find(actor, id)(ctx, s.Store.Queries); err != nil {
+		return w, err
+	}
+	_, project, err := run.DescribeIssue(ctx, s.Store.Queries, w.Issue)
+	if err != nil {
+		return w, err
+	}
+	if project == nil || project.Repository == "" || w.BranchBase == nil {
+		return w, fault.New(fault.Conflict, "%s has no branch, because no run has worked on it in a repository", w.Identifier)
+	}
+	w.check = project.Check
+	if w.last, w.delivered, err = run.LastWork(ctx, s.Store.Queries, w.ID); err != nil {
+		return w, err
+	}
+	w.runIDs, err = s.Store.ListIssueRunIDs(ctx, w.ID)
+	return w, err
+}
+
+func (s *Service) requireIdle(ctx context.Context, w work) error {
+	progress, err := s.Store.GetIssueProgress(ctx, w.ID)
+	if err == nil && progress.Working {
+		return fault.New(fault.Conflict, "an agent is working on %s; wait for it, or run `belay run cancel %[1]s`", w.Identifier)
+	}
+	return err
+}
+
+// ask gives a job to the runner that last worked on the issue, or else to another that suits its agent.
+func (s *Service) ask(ctx context.Context, w work, job wire.Job) (wire.JobResult, error) {
+	agent, _, err := org.FindAgent(control.System, w.last.AgentID)(ctx, s.Store.Queries)
+	if err != nil && !fault.Is(err, fault.NotFound) {
+		return wire.JobResult{}, err
+	}
+	holders, err := s.awaitHosts(ctx, func() ([]string, error) {
+		hosts, err := s.Store.ListOnlineHosts(ctx, store.Now(), w.CompanyID)
+		if slices.Contains(fleet.TakingJobs(hosts, nil), w.last.RunnerID) {
+			return []string{w.last.RunnerID}, err
+		}
+		if job.Deliver != nil {
+			return nil, err // no other has the workspace
+		}
+		return fleet.TakingJobs(hosts, agent.RunnerLabels), err
+	})
+	if err != nil {
+		return wire.JobResult{}, err
+	}
+	if len(holders) == 0 {
+		return wire.JobResult{}, fault.New(fault.Unavailable, "no runner is online that can reach the branch of %s; start %s, with this version of Belay",
+			w.Identifier, fleet.NameOf(ctx, s.Store.Queries, w.last.RunnerID))
+	}
+	job.Start.Issue.ID = w.ID
+	return s.Fleet.Ask(ctx, holders[0], job)
+}
+
+func (s *Service) awaitHosts(ctx context.Context, list func() ([]string, error)) ([]string, error) {
+	const patience, pause = 3 * time.Second, 20 * time.Millisecond
+	for began := time.Now(); ; {
+		holders, err := list()
+		if err != nil || len(holders) > 0 || !s.HasOwnRunner || time.Since(began) > patience {
+			return holders, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+var errNoAnswer = fault.New(fault.Unavailable, "the runner's answer was not to this request; run the same version of Belay on both")
+
+// IssueChanges is what a merge of an issue would bring now.
+type IssueChanges struct {
+	wire.Changes
+	CheckResult issue.CheckResult `json:"checkResult" doc:"For headCommit"`
+	Merged      *issue.Merged     `json:"merged" doc:"If it is set, there is nothing more to bring"`
+	Problems    []string          `json:"problems" doc:"Work that the branch lacks, or that is doubtful"`
+}
+
+// ChangesQuery asks for an issue's changes.
+type ChangesQuery struct {
+	NoPatch bool `query:"noPatch" doc:"Leave the patch out"`
+}
+
+// Changes reads the repository as it is now, and so also notices a merge that was made with plain git.
+func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, in ChangesQuery) (out IssueChanges, err error) {
+	w, err := s.findWork(ctx, actor, id)
+	if err != nil {
+		return out, err
+	}
+	answer, err := s.ask(ctx, w, wire.Job{Changes: &wire.ChangesJob{RunIDs: w.runIDs, NoPatch: in.NoPatch}})
+	if err != nil {
+		return out, err
+	}
+	if answer.Changes == nil {
+		return out, errNoAnswer
+	}
+	out.Changes, out.Problems = *answer.Changes, append([]string{}, w.delivered.Problems...)
+	if w.delivered.Undelivered() {
+		out.Problems = append(out.Problems, w.delivered.DeliveryReason)
+	}
+	row, err := s.takeNews(ctx, w.Issue, wire.BranchNews{Was: control.Text(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge})
+	if out.HeadCommit != "" {
+		issue.SetHead(&row, out.HeadCommit)
+	}
+	shown := issue.Brief(row)
+	out.Merge, out.CheckResult, out.Merged = nil, shown.CheckResult, shown.Merged
+	return out, err
+}
+
+// takeNews records what a person has done with plain git, unless a run has had a say since the runner looked.
+func (s *Service) takeNews(ctx context.Context, row db.Issue, news wire.BranchNews) (db.Issue, error) {
+	known := issue.MergeOf(row)
+	newMerge := news.Merge != nil && (known == nil || *known != *news.Merge)
+	if !newMerge && (news.Head == "" || news.Head == control.Text(row.HeadCommit)) {
+		return row, nil
+	}
+	return control.Change(ctx, s.Store, control.System, issue.Find(control.System, row.ID), func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
+		progress, err := tx.GetIssueProgress(ctx, row.ID)
+		if err != nil || progress.Working || control.Text(row.HeadCommit) != news.Was {
+			return row, err
+		}
+		if !newMerge {
+			issue.SetHead(&row, news.Head)
+			return row, issue.SaveDelivery(ctx, tx, row)
+		}
+		// What was merged is not all of the work.
+		if _, delivered, err := run.LastWork(ctx, tx.Queries, row.ID); err != nil || delivered.Undelivered() {
+			return row, err
+		}
+		return issue.RecordMerge(ctx, tx, control.System, row, *news.Merge)
+	})
+}

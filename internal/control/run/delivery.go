@@ -1,0 +1,79 @@
+package run
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+func (f *Facts) learnDelivery(r wire.Result) {
+	f.HeadCommit, f.Delivery, f.DeliveryReason = control.Nullable(r.HeadCommit), control.Nullable(r.Delivery), control.Nullable(r.DeliveryReason)
+	f.Check, f.Problems = r.Check, r.Problems
+}
+
+// result is what learnDelivery took in.
+func (f Facts) result() wire.Result {
+	return wire.Result{
+		HeadCommit: control.Text(f.HeadCommit), Delivery: control.Text(f.Delivery), DeliveryReason: control.Text(f.DeliveryReason),
+		Check: f.Check, Problems: f.Problems,
+	}
+}
+
+// tellOfDelivery keeps an issue in the inbox while its branch lacks the newest work.
+func tellOfDelivery(ctx context.Context, tx *store.Tx, on db.Issue, result wire.Result) error {
+	switch {
+	case result.Delivery == "":
+		return nil
+	case !result.Undelivered():
+		return notice.Clear(ctx, tx, on.ID, notice.Undelivered)
+	case on.Status == control.IssueCancelled:
+		return nil
+	}
+	return issue.Tell(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
+}
+
+// LastWork returns the issue's newest run that had a workspace, and what it delivered. The row's id is empty if there is none.
+func LastWork(ctx context.Context, q *db.Queries, issueID string) (db.Run, wire.Result, error) {
+	rows, err := q.ListLastStandardRuns(ctx, issueID)
+	for _, row := range rows {
+		if facts, err := factsOf(row); err != nil || facts.Sandbox != nil {
+			return row, facts.result(), err
+		}
+	}
+	return db.Run{}, wire.Result{}, err
+}
+
+// RecordLateDelivery notes that a run's work was delivered after its end. The issue is done if only that was lacking.
+func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Run, on db.Issue, result wire.Result) error {
+	facts, err := factsOf(row)
+	if err != nil {
+		return err
+	}
+	lacking := !facts.result().Whole()
+	if result.Check == nil && control.Text(facts.HeadCommit) == result.HeadCommit {
+		result.Check = facts.Check
+	}
+	facts.learnDelivery(result)
+	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+		return err
+	}
+	if on, err = issue.RecordDelivery(ctx, tx, on, result); err != nil {
+		return err
+	}
+	if err := tellOfDelivery(ctx, tx, on, result); err != nil {
+		return err
+	}
+	tx.Notify(store.TopicRuns) // a dependant may have waited for it
+	if !lacking || !result.Sound() || on.Status != control.IssueInReview || row.Report != ReportDone || row.Status != string(wire.Succeeded) {
+		return nil
+	}
+	if waits, err := tx.WaitsForPerson(ctx, on.ID); waits || err != nil {
+		return err
+	}
+	return issue.Move(ctx, tx, actor, on, control.IssueDone)
+}

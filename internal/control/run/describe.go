@@ -1,0 +1,132 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// DescribeIssue is an issue and its project as a runner needs them. The project is nil if there is none.
+func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue, *wire.Project, error) {
+	described := wire.Issue{
+		ID: on.ID, Identifier: on.Identifier, Title: on.Title, BaseRef: control.Text(on.BaseRef), TargetBranch: control.Text(on.TargetBranch),
+		Branch: control.Text(on.Branch), BaseCommit: control.Text(on.BranchBase), HeadCommit: control.Text(on.HeadCommit), Merge: issue.MergeOf(on),
+	}
+	if on.ProjectID == nil {
+		if on.CheckCommand+on.SetupCommand == "" {
+			return described, nil, nil
+		}
+		return described, &wire.Project{ID: on.ID, Setup: on.SetupCommand, Check: on.CheckCommand}, nil
+	}
+	project, err := q.GetProjectBrief(ctx, *on.ProjectID)
+	return described, &wire.Project{
+		ID: project.ID, Repository: project.Repository, BaseBranch: project.BaseBranch,
+		Setup: cmp.Or(on.SetupCommand, project.SetupCommand), Check: cmp.Or(on.CheckCommand, project.CheckCommand),
+	}, err
+}
+
+// describeWork fills in the issue, its project and the branches that it builds on.
+func describeWork(ctx context.Context, q *db.Queries, on db.Issue, start *wire.Start) (err error) {
+	if start.Issue, start.Project, err = DescribeIssue(ctx, q, on); err != nil || start.Project == nil {
+		return err
+	}
+	return relate(ctx, q, on, start.Project.Repository, &start.Issue)
+}
+
+// describeAgent fills in the agent's settings, with its secrets resolved.
+func (s *Service) describeAgent(ctx context.Context, agent org.Agent, start *wire.Start) (err error) {
+	start.Agent = wire.Agent{
+		ID: agent.ID, Name: agent.Name, Provider: agent.Provider, Command: agent.Command, Model: agent.Model, BaseURL: agent.BaseURL,
+		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode, SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write,
+		TimeoutSeconds: agent.TimeoutSeconds, SilenceSeconds: agent.SilenceSeconds,
+	}
+	for _, name := range slices.Sorted(maps.Keys(agent.Env)) {
+		value := agent.Env[name]
+		if value.Secret != "" {
+			if value.Text, err = s.Secrets.Value(ctx, agent.CompanyID, value.Secret); err != nil {
+				return err
+			}
+			start.Secrets = append(start.Secrets, value.Text)
+		}
+		start.Agent.Env[name] = value.Text
+	}
+	return nil
+}
+
+// addEarlierSecrets has the runner guard the secrets of the other agents that have worked in the same workspace.
+// That runner has been given them before, and the agent does not get them.
+func (s *Service) addEarlierSecrets(ctx context.Context, row db.Run, holder string, start *wire.Start) error {
+	earlier, err := s.Store.ListLastStandardRuns(ctx, row.IssueID)
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{row.AgentID: true}
+	for _, before := range earlier {
+		if before.RunnerID != holder || seen[before.AgentID] {
+			continue
+		}
+		seen[before.AgentID] = true
+		var theirs wire.Start
+		agent, _, err := org.FindAgent(control.System, before.AgentID)(ctx, s.Store.Queries)
+		if err == nil {
+			err = s.describeAgent(ctx, agent, &theirs)
+		}
+		// What was deleted since does not keep this run from starting.
+		if err := passing(ctx, err); err != nil {
+			return err
+		}
+		start.Secrets = append(start.Secrets, theirs.Secrets...)
+	}
+	return nil
+}
+
+// PersonOf is a user as a commit names them. It is nil for the operator, whom the runner's git settings name.
+func PersonOf(ctx context.Context, q *db.Queries, userID string) (*wire.Person, error) {
+	if userID == "" || userID == control.OperatorUserID {
+		return nil, nil
+	}
+	user, err := q.GetUser(ctx, userID)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	return &wire.Person{Name: user.Name, Email: control.Text(user.Email)}, nil
+}
+
+// CompleteJob adds to a job what is not stored with it: the issue as it is now and, for a job that runs
+// a check or a hook, the agent and the run that last worked on it.
+func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
+	if job.Collect != nil {
+		return nil
+	}
+	on, _, err := issue.Find(control.System, job.Start.Issue.ID)(ctx, s.Store.Queries)
+	if err != nil {
+		return err
+	}
+	if job.Start.Issue, job.Start.Project, err = DescribeIssue(ctx, s.Store.Queries, on); err != nil {
+		return err
+	}
+	if job.Changes != nil || job.Merge != nil && job.Merge.NoCheck {
+		return nil
+	}
+	last, err := s.Store.GetLastStandardRun(ctx, on.ID)
+	if err != nil {
+		return err
+	}
+	job.Start.RunID, job.Start.Context.AggregateDigest = last.ID, last.ContextDigest
+	agent, _, err := org.FindAgent(control.System, last.AgentID)(ctx, s.Store.Queries)
+	if fault.Is(err, fault.NotFound) {
+		job.Start.Agent.ID = last.AgentID
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.describeAgent(ctx, agent, &job.Start)
+}

@@ -1,0 +1,107 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/wire"
+)
+
+const checkOutputBytes = 16 << 10
+
+func (r *run) hasCheck() bool { return strings.TrimSpace(r.project().Check) != "" }
+
+// checkWork judges what the run has committed. A check that fails is a result, not an error.
+func (r *run) checkWork() (err error) {
+	w := r.workspace
+	switch {
+	case r.ctx.Err() != nil:
+		return r.ctx.Err() // the commit hooks may not have run
+	case w.Held():
+		return nil // no commit has the work
+	case !r.hasCheck():
+	case w.Repository == nil:
+		r.result.Check, err = r.runCheck(r.agentsConfinement(), w.Dir)
+		return err
+	default:
+		if r.result.Check, err = r.checkCommit(w.Repository, w.Head()); err != nil {
+			return err
+		}
+	}
+	failed := r.result.Check != nil && !r.result.Check.Passed
+	if w.Repository == nil || !failed && w.Head() != w.BaseCommit {
+		return nil
+	}
+	// The work may be in files that git ignores.
+	ignored, _ := w.LeftBehind(r.ctx) // this is only a hint
+	for i := range ignored {
+		ignored[i] = r.oneLine(ignored[i])
+	}
+	if len(ignored) > 0 {
+		r.status("the agent wrote these files, which git ignores, so no commit has them: " + strings.Join(ignored, ", "))
+	}
+	if failed {
+		r.result.Check.LeftBehind = ignored
+	}
+	return nil
+}
+
+// checkCommit runs the setup and the check in a new checkout, with a home and caches that no agent can write to.
+func (r *run) checkCommit(repository *workspace.Repository, commit string) (check *wire.Check, err error) {
+	root, own := filepath.Join(r.folders.lock.Name(), "check"), r.folders
+	dir := filepath.Join(root, "repository")
+	own.temp, own.cache = filepath.Join(root, "tmp"), own.cache+workspace.CheckCacheSuffix
+	if !r.usesHostHome() {
+		own.home = filepath.Join(root, "home")
+	}
+	err = r.timed("checkout", func() error {
+		if err := own.make(); err != nil {
+			return err
+		}
+		return repository.CheckOut(r.ctx, workspace.Confinement{Sandbox: r.system, TempDir: own.temp, Locks: r.locks()}, dir, commit)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("prepare the check: %w", err)
+	}
+	in := r.confinement(r.sandboxFor(own, dir, repository.Borrowed()), own.temp, r.environment(own))
+	r.status("checking a clean checkout of " + commit[:12])
+	if setup, _ := r.setupFor(dir); setup != "" {
+		check, err = r.judge(in, dir, "setup", setup)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case check != nil && !check.Passed:
+		check.Output += "\nThe setup failed on a clean checkout of the commit, so the check could not start.\n"
+	default:
+		if check, err = r.runCheck(in, dir); err != nil {
+			return nil, err
+		}
+	}
+	check.Commit = commit
+	for _, path := range repository.ChangedScripts(r.ctx, check.Command, commit) {
+		check.ChangedScripts = append(check.ChangedScripts, r.oneLine(path))
+	}
+	return check, nil
+}
+
+func (r *run) runCheck(in workspace.Confinement, dir string) (check *wire.Check, err error) {
+	err = r.timed("check", func() (err error) {
+		check, err = r.judge(in, dir, "check", r.project().Check)
+		return err
+	})
+	return check, err
+}
+
+// judge runs one of a check's commands, whose exit status is the verdict.
+func (r *run) judge(in workspace.Confinement, dir, name, command string) (*wire.Check, error) {
+	output, err := r.shell(in, dir, name, command, checkOutputBytes)
+	if _, exited := errors.AsType[*proc.ExitError](err); err != nil && !exited {
+		return nil, fmt.Errorf("run the check: %w", err)
+	}
+	return &wire.Check{Passed: err == nil, Output: output, Command: r.project().Check}, nil
+}

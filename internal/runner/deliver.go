@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	maxProblems     = 20
+	maxProblemBytes = 6 << 10
+)
+
+// commit puts the agent's work on the branch. Commit hooks end with the run; the work is then committed without them.
+func (r *run) commit(saving context.Context, work workspace.Work) error {
+	return r.timed("commit", func() error {
+		var problems []string
+		var err error
+		if work.In = r.agentsConfinement(); work.Finished {
+			problems, err = r.workspace.Commit(r.ctx, work)
+		}
+		if !work.Finished || err != nil && r.ctx.Err() != nil {
+			problems, err = r.workspace.Commit(saving, workspace.Work{})
+		}
+		for _, problem := range problems {
+			r.addProblem(problem)
+		}
+		return err
+	})
+}
+
+func (r *run) addProblem(problem string) {
+	if problem == "" || len(r.result.Problems) == maxProblems {
+		return
+	}
+	text := []byte(wire.Storable(r.masker.String(problem)))
+	r.result.Problems = append(r.result.Problems, string(text[:cutAt(text, maxProblemBytes)]))
+	r.status(problem)
+}
+
+func (r *run) deliver(ctx context.Context, commitErr error) {
+	if r.workspace.Branch == "" || r.start.ReadOnly {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, pushLimit)
+	defer cancel()
+	began := time.Now()
+	delivery := r.workspace.Deliver(ctx, r.lease())
+	r.result.Timings.Add("deliver", time.Since(began))
+	if commitErr != nil {
+		delivery.Reason = fmt.Sprintf("could not %v; the files stay there for the next run", commitErr)
+	}
+	r.addProblem(delivery.Problem)
+	r.result.HeadCommit, r.result.Delivery, r.result.DeliveryReason = delivery.Head, delivery.State, r.oneLine(delivery.Reason)
+	r.reportPatch(ctx)
+}
+
+// reportPatch lets people read the branch where the repository is out of reach, as in the console.
+func (r *run) reportPatch(ctx context.Context) {
+	patch, err := r.workspace.Patch(ctx, wire.MaxPatchBytes)
+	if err != nil {
+		r.status("could not read the branch's changes: " + err.Error())
+	} else if len(patch) > 0 {
+		masked := r.masker.Stream()
+		// What the stream holds back at a cut may be half of a secret.
+		text, truncated := slices.Clone(masked.Next(patch)), len(patch) == wire.MaxPatchBytes
+		if !truncated {
+			text = append(text, masked.Flush()...)
+		}
+		r.result.Patch = &wire.Patch{Text: wire.Storable(string(text)), Truncated: truncated}
+	}
+}

@@ -1,0 +1,118 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/wire"
+)
+
+// answerJob does the hub's job. A failure is the repository's state, which the person who asked can act on.
+func (c *connection) answerJob(to *wire.Peer, request wire.Message) {
+	r := c.newJobRun(c.closing, request.Job.Start)
+	result, err := r.doJob(*request.Job)
+	reply := wire.Message{JobResult: &result}
+	if err != nil {
+		code := fault.Conflict
+		if c.closing.Err() != nil {
+			code = fault.Unavailable
+		} else if r.ctx.Err() != nil {
+			err = context.Cause(r.ctx)
+		}
+		reply = wire.Message{Error: fault.New(code, "%s", r.oneLine(err.Error()))}
+	}
+	r.cleanUp()
+	_ = to.Reply(c.closing, request, reply) // the hub notices a broken link itself
+}
+
+// newJobRun gives work outside any run the folders, sandbox and time limit of one. It must be cleaned up.
+func (c *connection) newJobRun(ctx context.Context, start wire.Start) *run {
+	r := newRun(c, start)
+	lease := proc.NewLease(time.Now().Add(secondsOr(start.Agent.TimeoutSeconds, defaultTimeLimit)))
+	r.lease, r.events = func() *proc.Lease { return lease }, newRecorder(r.masker, nil)
+	forget := context.AfterFunc(ctx, func() { r.stop(errors.New("the runner was stopped; try again")) })
+	r.cleanUps = append(r.cleanUps, func() { forget(); r.stop(nil); r.letGo() })
+	return r
+}
+
+func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
+	switch {
+	case job.Collect != nil:
+		result.Collected, err = r.conn.collect(r.ctx, job.Collect.DryRun)
+		return result, err
+	case job.Deliver != nil:
+		if err := r.deliverAgain(*job.Deliver); err != nil {
+			return result, err
+		}
+		return wire.JobResult{Prepared: &wire.Prepared{Branch: r.workspace.Branch, BranchBase: r.workspace.BranchBase}, Delivered: &r.result}, nil
+	case !isFolderName(r.start.Issue.ID):
+		return result, errors.New("the job names no issue")
+	}
+	repository, err := workspace.OpenRepository(r.ctx, r.workspaceSpec())
+	switch {
+	case err != nil:
+	case job.Changes != nil:
+		result.Changes = &wire.Changes{}
+		*result.Changes, err = repository.Changes(r.ctx, *job.Changes)
+	case job.Merge != nil:
+		result.Merge = &wire.MergeResult{}
+		*result.Merge, err = r.merge(repository, *job.Merge)
+	default:
+		err = errors.New("the runner does not know this job; upgrade it")
+	}
+	return result, err
+}
+
+func (r *run) merge(repository *workspace.Repository, job wire.MergeJob) (result wire.MergeResult, err error) {
+	if found := repository.FindMerge(r.ctx); found != nil && found.Head == job.Head && job.Onto == "" {
+		return wire.MergeResult{Merge: found}, nil
+	}
+	preview, err := repository.Preview(r.ctx, job.RunIDs, job.Head, job.Onto)
+	if err != nil {
+		return result, err
+	}
+	if err := preview.Refusal(r.ctx); err != nil {
+		return result, err
+	}
+	result.Tree = preview.Tree
+	if r.hasCheck() && !job.NoCheck && (!job.Passed || !preview.IsHeadsTree(r.ctx)) {
+		if err := r.makeRunFolder(); err != nil {
+			return result, err
+		}
+		commit, err := repository.PrepareCheck(r.ctx, preview)
+		if err != nil {
+			return result, err
+		}
+		if result.Check, err = r.checkCommit(repository, commit); err != nil || !result.Check.Passed {
+			return result, err
+		}
+	}
+	if job.Onto == "" {
+		result.Merge, err = repository.Merge(r.ctx, preview, job.Squash)
+	}
+	return result, err
+}
+
+// deliverAgain is the end of a run, with no agent before it.
+func (r *run) deliverAgain(job wire.DeliverJob) error {
+	if err := r.makeRunFolder(); err != nil {
+		return err
+	}
+	if err := r.openWorkspace(); err != nil {
+		return err
+	}
+	w := r.workspace
+	r.sandbox, r.env = r.sandboxFor(r.folders, w.Dir, w.Borrowed()), r.environment(r.folders)
+	commitErr := r.commit(r.ctx, workspace.Work{Finished: true, Summary: job.Summary, DespiteHooks: true, AllowLarge: job.AllowLarge})
+	if w.Head() != job.Checked {
+		if err := r.checkWork(); err != nil {
+			return err
+		}
+	}
+	r.deliver(r.ctx, commitErr)
+	return nil
+}

@@ -1,0 +1,59 @@
+package clone
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/wire"
+)
+
+// attribute adds the trailers to the commits that the agent has made itself in this run. Their trees stay as they are.
+func (c *clone) attribute() {
+	started, err := os.Stat(startMark)
+	if err != nil {
+		return
+	}
+	tip, renamed := c.tip(), map[string]string{}
+	for _, id := range c.newCommits(tip, c.Kept) {
+		header, message, _ := strings.Cut(c.git("cat-file", "commit", id)+"\n", "\n\n")
+		lines, changed := strings.Split(header, "\n"), false
+		for i, line := range lines {
+			switch key, value, _ := strings.Cut(line, " "); {
+			case key == "parent" && renamed[value] != "":
+				lines[i], changed = "parent "+renamed[value], true
+			case key == "author" && authoredAt(value) >= started.ModTime().Unix() && !strings.Contains(message, "\n"+wire.RunTrailer+": "):
+				// A commit that was rebased or picked has an older date, and may be someone else's.
+				message, changed = c.withTrailers(message), true
+			}
+		}
+		if changed {
+			renamed[id] = c.input(strings.Join(lines, "\n")+"\n\n"+message, "hash-object", "-t", "commit", "-w", "--stdin")
+		}
+	}
+	if renamed[tip] != "" {
+		c.git("update-ref", "-m", "belay: add trailers", c.ref(), renamed[tip], tip)
+	}
+}
+
+// newCommits lists the commits of tip that the repository lacks, parents first.
+func (c *clone) newCommits(tip string, excluded ...string) []string {
+	revisions := git.Revisions([]string{tip}, append(excluded, c.Known...))
+	return strings.Fields(c.input(revisions, "rev-list", "--reverse", "--topo-order", "--ignore-missing", "--stdin"))
+}
+
+// authoredAt reads the time of "NAME <EMAIL> SECONDS ZONE".
+func authoredAt(author string) int64 {
+	fields := strings.Fields(author)
+	seconds, _ := strconv.ParseInt(fields[max(len(fields)-2, 0)], 10, 64) // 0 is older than any run
+	return seconds
+}
+
+func (c *clone) withTrailers(message string) string {
+	args := []string{"interpret-trailers", "--no-divider", "--if-exists=addIfDifferent"}
+	for trailer := range strings.Lines(c.Trailers) {
+		args = append(args, "--trailer", strings.TrimSpace(trailer))
+	}
+	return c.input(message, args...) + "\n"
+}

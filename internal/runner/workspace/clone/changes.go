@@ -1,0 +1,189 @@
+package clone
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/proc"
+)
+
+// readChanges lists what differs from HEAD, with all that decides whether it can be committed.
+func (c *clone) readChanges() (changes []change, unresolved []string) {
+	submodules := c.readIndex()
+	// indexed has the blob of each file whose content alone may have changed.
+	indexed := map[string]string{}
+	for _, entry := range git.Split(c.git("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")) {
+		switch entry[0] {
+		case 'u':
+			unresolved = append(unresolved, strings.SplitN(entry, " ", 11)[10])
+		case '?':
+			changes = append(changes, change{path: strings.TrimSuffix(entry[2:], "/"), unstaged: true})
+		case '1':
+			// 1 XY submodule mode-in-HEAD mode-in-index mode-on-disk id-in-HEAD id-in-index path
+			f := strings.SplitN(entry, " ", 9)
+			changes = append(changes, change{path: f[8], staged: f[1][0] != '.', unstaged: f[1][1] != '.', deleted: strings.Contains(f[1], "D")})
+			if f[1] == ".M" && f[4] == f[5] && strings.HasPrefix(f[4], "100") && !strings.ContainsAny(f[8], "\"\r\n") {
+				indexed[f[8]] = f[7]
+			}
+		}
+	}
+	untouched := c.sameBytes(indexed)
+	changes = slices.DeleteFunc(changes, func(changed change) bool { return untouched[changed.path] })
+
+	paths := make([]string, len(changes))
+	for i := range changes {
+		paths[i] = changes[i].path
+	}
+	filters := c.filters(paths)
+	for i := range changes {
+		c.examine(&changes[i], filters[changes[i].path], submodules[changes[i].path] != "")
+	}
+	return append(c.judgeSubmodules(changes, submodules), c.unseenByGit(submodules)...), unresolved
+}
+
+// readIndex returns the submodules' commits by path. It clears the flags that would hide a file's changes from git.
+func (c *clone) readIndex() (submodules map[string]string) {
+	submodules = map[string]string{}
+	var hidden []string
+	for _, entry := range git.Split(c.git("ls-files", "-z", "--stage", "-v")) {
+		// tag mode id stage, a tab, and the path. The tag is S for skip-worktree, and in lower case for assume-unchanged.
+		head, path, _ := strings.Cut(entry, "\t")
+		fields := strings.Fields(head)
+		if fields[1] == git.ModeSubmodule {
+			submodules[path] = fields[2]
+		}
+		// A sparse checkout's missing files are not deleted ones.
+		if fields[0] == "h" || strings.EqualFold(fields[0], "S") && exists(path) {
+			hidden = append(hidden, path)
+		}
+	}
+	if len(hidden) > 0 {
+		c.input(git.Join(hidden), "update-index", "--no-assume-unchanged", "-z", "--stdin")
+		c.input(git.Join(hidden), "update-index", "--no-skip-worktree", "-z", "--stdin")
+	}
+	return submodules
+}
+
+// sameBytes finds the files that git calls modified although they are as it checked them out. That happens to a file
+// which was committed against its attributes, such as with CRLF line endings.
+func (c *clone) sameBytes(indexed map[string]string) map[string]bool {
+	var paths []string
+	for path := range indexed {
+		if canRead(path) {
+			paths = append(paths, path)
+		}
+	}
+	same := map[string]bool{}
+	if len(paths) > 0 {
+		for i, id := range strings.Fields(c.input(strings.Join(paths, "\n")+"\n", "hash-object", "--no-filters", "--stdin-paths")) {
+			same[paths[i]] = id == indexed[paths[i]]
+		}
+	}
+	return same
+}
+
+func canRead(path string) bool {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	return err == nil && file.Close() == nil
+}
+
+func (c *clone) examine(changed *change, filter string, isSubmodule bool) {
+	if !c.runsFilter(filter) {
+		changed.filter = filter
+	}
+	info, err := os.Lstat(changed.path)
+	switch {
+	case err != nil || changed.deleted || isSubmodule && info.IsDir():
+	case info.IsDir():
+		changed.flaw = nestedRepo
+	case info.Mode()&fs.ModeSymlink != 0:
+		if target, _ := os.Readlink(changed.path); filepath.IsAbs(target) && proc.Within(filepath.Clean(target), c.dir) {
+			changed.flaw = localLink
+		}
+	case !info.Mode().IsRegular():
+		changed.flaw = specialFile
+	case !canRead(changed.path):
+		changed.flaw = unreadable
+	case filter == "":
+		changed.size = info.Size()
+	}
+}
+
+func (c *clone) runsFilter(name string) bool { return name == "" || name == "lfs" && c.Settings.LFS }
+
+// filters maps paths to their filter. One that Belay does not run counts whether the base, the target or the clone's
+// own files name it, so that an edit of .gitattributes cannot lift it.
+func (c *clone) filters(paths []string) map[string]string {
+	filters := map[string]string{}
+	if len(paths) == 0 || c.err != nil {
+		return filters
+	}
+	read := func(repo git.Repo, onlyForeign bool, options ...string) {
+		output, err := repo.Input(c.ctx, git.Join(paths), slices.Concat([]string{"check-attr", "-z", "--stdin"}, options, []string{"filter"})...)
+		c.fail(err)
+		for fields := strings.Split(output, "\x00"); len(fields) >= 3; fields = fields[3:] {
+			if name := fields[2]; name != "unspecified" && name != "unset" && name != "set" && (!onlyForeign || !c.runsFilter(name)) {
+				filters[fields[0]] = name
+			}
+		}
+	}
+	read(c.repo, false)
+	index := filepath.Join(c.dir, ownFolder, "attributes.index")
+	defer os.Remove(index)
+	committed := c.repo.WithEnv("GIT_INDEX_FILE=" + index)
+	for _, commit := range slices.Compact([]string{c.Base, c.Target}) {
+		if commit != "" {
+			c.fail(os.MkdirAll(ownFolder, 0o755))
+			c.fail(committed.Run(c.ctx, "read-tree", commit))
+			read(committed, true, "--cached")
+		}
+	}
+	return filters
+}
+
+// unseenByGit finds what git status passes over: pipes, folders that cannot be read, and new empty folders.
+func (c *clone) unseenByGit(submodules map[string]string) (found []change) {
+	ignored := map[string]bool{}
+	for _, path := range git.Split(c.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")) {
+		ignored[strings.TrimSuffix(path, "/")] = true
+	}
+	var walk func(dir string)
+	walk = func(dir string) {
+		entries, err := os.ReadDir(dir)
+		switch {
+		case err != nil:
+			found = append(found, change{path: dir, flaw: unreadable})
+		case len(entries) == 0 && c.isNewFolder(dir):
+			found = append(found, change{path: dir, flaw: emptyFolder})
+		}
+		for _, entry := range entries {
+			switch path := filepath.Join(dir, entry.Name()); {
+			case entry.Name() == ".git" || ignored[path] || submodules[path] != "":
+			case entry.IsDir() && !exists(filepath.Join(path, ".git")):
+				walk(path)
+			case entry.Type()&(fs.ModeNamedPipe|fs.ModeDevice) != 0 && !c.try("check-ignore", "--quiet", "--", path):
+				found = append(found, change{path: path, flaw: specialFile})
+			}
+		}
+	}
+	walk(".")
+	return found
+}
+
+// isNewFolder is false for a folder whose files were deleted, and for the hidden ones that tools make.
+func (c *clone) isNewFolder(dir string) bool {
+	if strings.Contains("/"+dir, "/.") {
+		return false
+	}
+	if c.repo.Resolve(c.ctx, c.Base+":"+dir) != "" {
+		return false
+	}
+	return c.git("rev-list", "-n", "1", "--ignore-missing", c.ref(), "^"+c.Base, "--", dir) == ""
+}

@@ -1,0 +1,137 @@
+package clone
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxFileBytes is the largest file that is delivered unasked, and MaxPushBytes the most in all.
+const (
+	MaxFileBytes = 50 << 20
+	MaxPushBytes = 100 << 20
+)
+
+// state is how the agent left its clone.
+type state struct {
+	branch string
+	// checkedOut names what HEAD is on: a branch, or a commit. atTip says that its commit is the branch's.
+	checkedOut string
+	atTip      bool
+	// operation is a git command that has stopped half-way, such as rebase. unresolved lists the paths with conflicts.
+	operation  string
+	unresolved []string
+	// stray names the branches, tags and commits that have work which the branch lacks.
+	stray   []string
+	stashed bool
+	// changes are the paths that differ from HEAD, and what git would pass over in silence.
+	changes    []change
+	allowLarge bool
+}
+
+// change is an uncommitted path.
+type change struct {
+	path string
+	// staged and unstaged say which of the index and the file differ from what comes before them.
+	staged, unstaged, deleted bool
+	size                      int64
+	// filter is the name of a filter that Belay does not run.
+	filter string
+	flaw   flaw
+}
+
+// flaw is why git would not carry a path faithfully.
+type flaw string
+
+const (
+	sound           flaw = ""
+	nestedRepo      flaw = "is a git repository of its own, so its files are not committed. Delete its .git to deliver them, or remove it"
+	editedSubmodule flaw = "is a submodule, and the changes inside it cannot be delivered. Undo them, or make the change outside it"
+	unreadable      flaw = "cannot be read. Make it readable, or remove it"
+	specialFile     flaw = "is a pipe or a device, which git cannot hold. Remove it"
+	emptyFolder     flaw = "is an empty folder, which git cannot hold. Put a file such as .gitkeep in it, or remove it"
+	localLink       flaw = "is a link to an absolute path in this workspace, which will not exist elsewhere. Make it relative, or remove it"
+)
+
+// plan is what to do about a state.
+type plan struct {
+	// returnToBranch moves HEAD to the branch first.
+	returnToBranch bool
+	// commit is false if the clone must be left as it is.
+	commit         bool
+	take, leaveOut []change
+	problems       []string
+}
+
+// decide never guesses: work whose place is unclear stays where it is, and is named.
+func decide(s state) (p plan) {
+	uncommitted := slices.ContainsFunc(s.changes, func(c change) bool { return c.staged || c.unstaged })
+	switch {
+	case len(s.unresolved) > 0:
+		p.name("The conflicts in %s are not resolved. Resolve them, `git add` the files and finish the %s, or abort it.",
+			list(s.unresolved), cmp.Or(s.operation, "change"))
+		return p
+	case s.operation != "" && (s.operation != "merge" || !s.atTip):
+		p.name("A %s is half done. Finish it with `git %[1]s --continue`, or undo it with `git %[1]s --abort`.", s.operation)
+		return p
+	case !s.atTip && uncommitted:
+		p.name("There are uncommitted changes on %s, which is not the task's branch. Bring what you want to deliver to %s, and end there.",
+			s.checkedOut, s.branch)
+	case !s.atTip && slices.Contains(s.stray, s.checkedOut):
+		// Leaving a detached HEAD would hide its commits.
+	default:
+		p.returnToBranch, p.commit = s.checkedOut != s.branch, true
+		p.sort(s)
+	}
+	if len(s.stray) > 0 {
+		p.name("There are commits on %s that %s lacks, and only that branch is delivered. "+
+			"Switch to it and merge or cherry-pick those that belong to the task, then delete the other branches.", list(s.stray), s.branch)
+	}
+	if s.stashed {
+		p.name("There is work in `git stash list`, which is not delivered. Apply it or drop it.")
+	}
+	return p
+}
+
+// sort divides the changes into those that can be committed and those that cannot.
+func (p *plan) sort(s state) {
+	var total int64
+	for _, c := range s.changes {
+		if c.size <= MaxFileBytes && c.filter == "" && c.flaw == sound {
+			total += c.size
+		}
+	}
+	var bulk []string
+	for _, c := range s.changes {
+		switch {
+		case c.flaw != sound:
+			p.name("%s %s.", c.path, c.flaw)
+		case c.filter != "":
+			p.name("%s has git's filter %q, which Belay does not run, so a change to it is held back. Undo the change.", c.path, c.filter)
+		case c.size > MaxFileBytes && !s.allowLarge:
+			p.name("%s has %d MiB, over the limit of %d MiB. Remove it, ignore it, or track it with Git LFS.", c.path, c.size>>20, MaxFileBytes>>20)
+		case total > MaxPushBytes && c.size >= 1<<20 && !s.allowLarge:
+			bulk = append(bulk, c.path)
+		default:
+			p.take = append(p.take, c)
+			continue
+		}
+		p.leaveOut = append(p.leaveOut, c)
+	}
+	if len(bulk) > 0 {
+		p.name("The new files have %d MiB, over the limit of %d MiB. Remove or ignore the large ones: %s.", total>>20, MaxPushBytes>>20, list(bulk))
+	}
+}
+
+func (p *plan) name(format string, args ...any) {
+	p.problems = append(p.problems, fmt.Sprintf(format, args...))
+}
+
+func list(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

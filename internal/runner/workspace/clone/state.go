@@ -1,0 +1,107 @@
+package clone
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/git"
+)
+
+// operationMarks are the files that git keeps while a command waits half-way. The first that is there names it.
+var operationMarks = [][2]string{
+	{"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"}, {"rebase-merge", "rebase"}, {"MERGE_HEAD", "merge"},
+	{"REVERT_HEAD", "revert"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"sequencer", "cherry-pick"},
+}
+
+func (c *clone) readState() state {
+	s := state{branch: c.Branch, allowLarge: c.AllowLarge}
+	for _, mark := range operationMarks {
+		if exists(".git/" + mark[0]) {
+			s.operation = cmp.Or(s.operation, mark[1])
+		}
+	}
+	refs, err := c.repo.Refs(c.ctx, "refs/heads/", "refs/tags/", "refs/stash")
+	c.fail(err)
+	tip := cmp.Or(refs[c.ref()], c.Kept)
+	s.stashed = refs["refs/stash"] != ""
+	delete(refs, "refs/stash")
+
+	current, _ := c.repo.Output(c.ctx, "symbolic-ref", "--quiet", "HEAD") // a detached HEAD has none
+	head := refs[current]
+	if s.checkedOut = strings.TrimPrefix(current, "refs/heads/"); current == "" {
+		head = c.repo.Commit(c.ctx, "HEAD")
+		s.checkedOut = commitName(head)
+		refs[s.checkedOut] = head
+	}
+	s.atTip = head == tip
+	for _, left := range c.leftCommits() {
+		refs[commitName(left)] = left
+	}
+	s.stray = c.strayRefs(refs, tip)
+	s.changes, s.unresolved = c.readChanges()
+	return s
+}
+
+func commitName(id string) string { return "the commit " + git.Short(id) }
+
+var leftDetachedHead = regexp.MustCompile(`(?m)^([0-9a-f]+) .*\tcheckout: moving from [0-9a-f]{40,64} to `)
+
+// leftCommits lists the detached commits that the agent has switched away from in this run.
+func (c *clone) leftCommits() (commits []string) {
+	reflog, _ := os.ReadFile(".git/logs/HEAD") // the agent may have removed it
+	for _, match := range leftDetachedHead.FindAllSubmatch(reflog[min(c.memory.ReflogSize, len(reflog)):], -1) {
+		commits = append(commits, string(match[1]))
+	}
+	return commits
+}
+
+// strayRefs names the refs with a commit that is nowhere else: not in the mirror, and not on the branch, even as a copy.
+func (c *clone) strayRefs(refs map[string]string, tip string) (stray []string) {
+	maps.DeleteFunc(refs, func(name, id string) bool { return id == tip || id == c.Refs[name] || !git.IsID(id) })
+	saved, err := git.Bare(c.Mirror).Objects(c.ctx, slices.Collect(maps.Values(refs)))
+	c.fail(err)
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		commit := c.repo.Commit(c.ctx, refs[name])
+		if saved[refs[name]].ID != "" || commit == "" {
+			continue
+		}
+		revisions := git.Revisions([]string{tip + "..." + commit}, append([]string{"MERGE_HEAD"}, c.Known...))
+		if c.input(revisions, "rev-list", "--right-only", "--cherry-pick", "--no-merges", "--ignore-missing", "--stdin") != "" {
+			stray = append(stray, strings.TrimPrefix(name, "refs/heads/"))
+		}
+	}
+	return stray
+}
+
+// inspect reports as problems all the work that would be lost with the clone.
+func (c *clone) inspect() {
+	if !exists(".git/HEAD") {
+		c.report.Problems = []string{"its .git is damaged"}
+		return
+	}
+	s, tip := c.readState(), c.tip()
+	saved, err := git.Bare(c.Mirror).Objects(c.ctx, []string{tip})
+	c.fail(err)
+	var paths []string
+	for _, changed := range s.changes {
+		if changed.flaw != emptyFolder {
+			paths = append(paths, changed.path)
+		}
+	}
+	if len(saved) == 0 {
+		s.stray = append(s.stray, c.Branch)
+	}
+	if paths = append(paths, s.unresolved...); len(paths) > 0 {
+		c.report.Problems = append(c.report.Problems, "the changes to "+list(paths))
+	}
+	if len(s.stray) > 0 {
+		c.report.Problems = append(c.report.Problems, "commits on "+list(s.stray))
+	}
+	if s.stashed {
+		c.report.Problems = append(c.report.Problems, "a stash")
+	}
+}

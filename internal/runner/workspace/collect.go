@@ -1,0 +1,323 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/workspace/clone"
+	"github.com/belay/belay/internal/runner/workspace/merge"
+	"github.com/belay/belay/internal/wire"
+)
+
+// The things that a runner holds for an issue.
+const (
+	heldWorkspace = "workspace"
+	heldHome      = "home"
+	heldBranch    = "branch"
+	heldCommits   = "commits"
+)
+
+// Holdings lists the issues that have a workspace, a home or a branch under home.
+func Holdings(home string) (issueIDs []string) {
+	for _, pattern := range []string{"workspaces/*", "homes/*", "mirrors/*.git/" + issueRefs + "*"} {
+		found, _ := fs.Glob(os.DirFS(home), pattern) // the patterns are valid
+		for _, path := range found {
+			issueIDs = append(issueIDs, filepath.Base(path))
+		}
+	}
+	slices.Sort(issueIDs)
+	return slices.Compact(issueIDs)
+}
+
+// Sweep is one pass over a runner's issues. It fetches each repository once.
+type Sweep struct {
+	Home string
+	Confinement
+	DryRun bool
+
+	mirrors map[string]*mirror
+	failed  map[string]error
+}
+
+// open returns the issue's branch as it is now, or nil if the issue has no repository.
+func (s *Sweep) open(ctx context.Context, held wire.HeldIssue) (*Repository, error) {
+	repository := held.Project.Repository
+	claims, _ := fs.Glob(os.DirFS(mirrorsIn(s.Home)), "*.git/"+issueRefs+held.ID) // an id is no pattern
+	if len(claims) == 0 {
+		return nil, nil
+	}
+	dir := filepath.Join(mirrorsIn(s.Home), strings.TrimSuffix(claims[0], "/"+issueRefs+held.ID))
+	if repository == "" {
+		named, _ := os.ReadFile(sourceFile(dir))
+		repository = cmp.Or(string(named), "that it was for")
+	}
+	key := repository + "\x00" + dir
+	if s.mirrors == nil {
+		s.mirrors, s.failed = map[string]*mirror{}, map[string]error{}
+	}
+	if s.mirrors[key] == nil && s.failed[key] == nil {
+		m, err := findMirror(ctx, s.Home, held.ID, repository)
+		if err == nil {
+			err = m.locked(ctx, func() error { return m.update(ctx) })
+		}
+		s.mirrors[key], s.failed[key] = m, err
+	}
+	if err := s.failed[key]; err != nil {
+		return nil, err
+	}
+	m := s.mirrors[key]
+	spec := Spec{Home: s.Home, Issue: held.Issue, Project: held.Project, Confinement: s.Confinement}
+	return &Repository{spec: spec, mirror: m, branch: m.knownBranch(ctx, held.Issue, held.Project)}, nil
+}
+
+// Look reports what people have done to an issue's branch with plain git. Seen is what the last look returned,
+// and spares this one its work if nothing has moved.
+func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (news *wire.BranchNews, now string) {
+	r, _ := s.open(ctx, held) // a collection says why a repository cannot be read
+	if r == nil {
+		return nil, ""
+	}
+	b := r.branch.mergeOf(held.Issue)
+	if now = b.Head + b.Target + held.HeadCommit; now == seen || b.Head == "" {
+		return nil, now
+	}
+	found := r.FindMerge(ctx)
+	if (found == nil || found == held.Merge) && (b.Head == held.HeadCommit || r.branch.remote == "") {
+		return nil, now
+	}
+	return &wire.BranchNews{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found}, ""
+}
+
+// Free removes what a merged or deleted issue has left, but never the only copy of any work.
+func (s *Sweep) Free(ctx context.Context, held wire.HeldIssue) []wire.Collected {
+	c := &collection{Sweep: s, held: held, folder: folderOf(s.Home, held.ID), why: "it is merged"}
+	switch {
+	case held.State == wire.HeldDeleted:
+		c.why = "it is deleted"
+	case held.State == wire.HeldWorking:
+		return c.keepAll("an agent is working on it")
+	case held.State == "":
+		return c.keepAll("this server does not know the issue")
+	case held.Merge == nil:
+		return c.keepAll("it is neither merged nor deleted")
+	case held.State == wire.HeldOpen:
+		return c.keepAll("it was reopened")
+	}
+	// A wait for the lock ends at once.
+	attempt, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	lock, err := lockFolder(attempt, c.folder, giveUp)
+	if err != nil {
+		return c.keepAll("a run is using it")
+	}
+	defer lock.Close()
+	defer os.Remove(c.folder) // if it is empty
+	c.lock = lock
+	if err := c.free(ctx); err != nil {
+		return c.keepAll(err.Error())
+	}
+	return c.results
+}
+
+// collection is the freeing of one issue's things.
+type collection struct {
+	*Sweep
+	held        wire.HeldIssue
+	folder, why string
+	lock        *os.File
+	results     []wire.Collected
+}
+
+func (c *collection) note(what, name string, freed bool, bytes int64, reason string) {
+	c.results = append(c.results, wire.Collected{
+		Issue: cmp.Or(c.held.Identifier, c.held.ID), What: what, Name: name, Freed: freed, Bytes: bytes, Reason: reason,
+	})
+}
+
+func (c *collection) keepAll(reason string) []wire.Collected {
+	c.note(heldWorkspace, c.folder, false, 0, reason)
+	return c.results
+}
+
+func (c *collection) free(ctx context.Context) error {
+	r, err := c.open(ctx, c.held)
+	if err != nil {
+		return err
+	}
+	var merged bool
+	if r != nil {
+		// A run may have come and gone since the fetch.
+		if err := r.mirror.readRefs(ctx); err != nil {
+			return err
+		}
+		r.branch = r.mirror.knownBranch(ctx, c.held.Issue, c.held.Project)
+		if merged = r.hasNoOwnWork(ctx, r.branch.kept) && r.hasNoOwnWork(ctx, r.branch.remote); !merged && c.held.State != wire.HeldDeleted {
+			return fmt.Errorf("%s in %s does not have all its work", r.branch.targetName, r.mirror.source)
+		}
+	}
+	if err := c.checkFolder(ctx, r); err != nil {
+		return err
+	}
+	// The branch comes last, since its refs are how the next pass finds what this one did not finish.
+	for _, folder := range [][2]string{
+		{heldHome, filepath.Join(c.Home, "homes", c.held.ID)}, {heldHome, filepath.Join(c.Home, "caches", c.held.ID)},
+		{heldHome, filepath.Join(c.Home, "caches", c.held.ID+CheckCacheSuffix)}, {heldWorkspace, c.folder},
+	} {
+		if err := c.remove(folder[0], folder[1]); err != nil {
+			return err
+		}
+	}
+	if r == nil {
+		return nil
+	}
+	return c.freeBranch(ctx, r, merged)
+}
+
+// CheckCacheSuffix ends the name of the cache that checks use in place of the agents'.
+const CheckCacheSuffix = "-checks"
+
+// hasNoOwnWork reports whether a tip of the branch has nothing that its base and its target both lack.
+func (r *Repository) hasNoOwnWork(ctx context.Context, tip string) bool {
+	b := r.branch.mergeOf(r.spec.Issue)
+	b.Head = tip
+	return tip == "" || r.mirror.Contains(ctx, b.Base, tip) || merge.Find(ctx, r.mirror.mergingRepo(), b, r.spec.Issue.Merge) != nil
+}
+
+// checkFolder fails if the workspace has work that is nowhere else.
+func (c *collection) checkFolder(ctx context.Context, r *Repository) error {
+	entries, err := os.ReadDir(c.folder)
+	for _, entry := range entries {
+		dir := filepath.Join(c.folder, entry.Name())
+		inside, _ := os.ReadDir(dir) // a file has none
+		switch {
+		case len(inside) == 0, strings.HasSuffix(dir, stagingSuffix), strings.HasSuffix(dir, throwawaySuffix), strings.HasSuffix(dir, freeingSuffix):
+		case r == nil || entry.Name() != r.mirror.key():
+			return fmt.Errorf("%s has the only copy of its files; remove it yourself", dir)
+		default:
+			in := c.Confinement
+			in.Locks = append(slices.Clone(in.Locks), c.lock)
+			report, err := r.mirror.runStep(ctx, in, dir, r.request(ctx, clone.Inspect))
+			if err != nil {
+				return fmt.Errorf("cannot tell whether it has the only copy of some work: %w", err)
+			}
+			if len(report.Problems) > 0 {
+				return fmt.Errorf("it has the only copy of %s; remove it yourself", strings.Join(report.Problems, "; "))
+			}
+		}
+	}
+	return err
+}
+
+const freeingSuffix = ".freeing"
+
+func (c *collection) remove(what, folder string) error {
+	entries, _ := os.ReadDir(folder) // one that is missing has none
+	if len(entries) > 0 {
+		c.note(what, folder, true, sizeOf(folder), c.why)
+	}
+	if c.DryRun {
+		return nil
+	}
+	for _, entry := range entries {
+		// A clone that is half removed would pass for one whose agent deleted files.
+		path := filepath.Join(folder, entry.Name())
+		if !strings.HasSuffix(path, freeingSuffix) && os.Rename(path, path+freeingSuffix) == nil {
+			path += freeingSuffix
+		}
+		if err := proc.RemoveTree(path); err != nil {
+			return err
+		}
+	}
+	if folder != c.folder {
+		return proc.RemoveTree(folder)
+	}
+	return nil
+}
+
+func sizeOf(folder string) (size int64) {
+	_ = filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+// freeBranch deletes the branch from the source. The unmerged commits of a deleted issue stay in the mirror.
+func (c *collection) freeBranch(ctx context.Context, r *Repository, merged bool) error {
+	m, b := r.mirror, r.branch
+	if b.remote != "" {
+		if err := c.deleteRemote(ctx, r, merged); err != nil {
+			c.note(heldBranch, b.name, false, 0, err.Error())
+			return nil
+		}
+		c.note(heldBranch, b.name, true, 0, c.why)
+	}
+	if c.DryRun {
+		return nil
+	}
+	return m.locked(ctx, func() error {
+		if !merged {
+			if err := m.setRefs(ctx, map[string]string{deletedRefs + c.held.Identifier: b.kept}); err != nil {
+				return err
+			}
+		}
+		if err := m.setRefs(ctx, map[string]string{issueRefs + c.held.ID: ""}); err != nil {
+			return err
+		}
+		return m.setRefs(ctx, map[string]string{keptRefs + b.name: "", baseRefs + b.name: "", publishedRefs + b.name: "", sourceRefs + b.name: ""})
+	})
+}
+
+func (c *collection) deleteRemote(ctx context.Context, r *Repository, merged bool) error {
+	m, b := r.mirror, r.branch
+	switch {
+	case merged:
+	case !m.Contains(ctx, b.kept, b.remote) || !m.onlyAgents(ctx, b.remote, b.base, b.target):
+		return errors.New("it has unmerged commits that a person made")
+	case !m.source.isPath():
+		return fmt.Errorf("it is not merged, and %s has no other copy of it", m.source)
+	}
+	if m.source.hasCheckout {
+		if dir, err := merge.CheckedOutAt(ctx, m.source.repo(), "refs/heads/"+b.name); err != nil {
+			return err
+		} else if dir != "" {
+			return fmt.Errorf("it is checked out at %s", dir)
+		}
+	}
+	if c.DryRun {
+		return nil
+	}
+	if refusal, err := m.push(ctx, nil, b.name, "", b.remote); err != nil {
+		return fmt.Errorf("it could not be deleted: %s", cmp.Or(refusal, err.Error()))
+	}
+	return nil
+}
+
+// DeletedCommits says where the unmerged commits of deleted issues are.
+func DeletedCommits(ctx context.Context, home string) (kept []wire.Collected) {
+	mirrors, _ := fs.Glob(os.DirFS(mirrorsIn(home)), "*.git") // the pattern is valid
+	for _, name := range mirrors {
+		dir := filepath.Join(mirrorsIn(home), name)
+		refs, _ := git.Bare(dir).Output(ctx, "for-each-ref", "--format=%(refname)", deletedRefs) // one that is being made has none
+		for ref := range strings.FieldsSeq(refs) {
+			kept = append(kept, wire.Collected{
+				Issue: strings.TrimPrefix(ref, deletedRefs), What: heldCommits, Name: dir + " " + ref,
+				Reason: "they were never merged, and this is the only copy; `git fetch` gets them back",
+			})
+		}
+	}
+	return kept
+}

@@ -1,0 +1,89 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/runner/workspace/clone"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Work says how the agent's files are to be committed.
+type Work struct {
+	// Finished work gets its message from the summary, and passes the commit hooks.
+	Finished bool
+	Summary  string
+	// DespiteHooks commits the work even if a hook refuses it. The refusal is still a problem.
+	DespiteHooks bool
+	AllowLarge   bool
+	// In is the agent's own sandbox and environment, which the hooks need.
+	In Confinement
+}
+
+// Commit puts what the agent left on the issue's branch, and keeps that in the mirror.
+// The problems name whatever it had to leave out or doubts. Nothing is deleted.
+func (w *Workspace) Commit(ctx context.Context, work Work) (problems []string, err error) {
+	if w.Repository == nil || w.spec.Throwaway {
+		return nil, nil
+	}
+	request, in := w.request(ctx, clone.Commit), w.spec.Confinement
+	request.Message, request.AllowLarge = w.unfinishedMessage(), work.AllowLarge
+	if work.Finished {
+		request.Message, request.Hooks, in = w.masked(commitMessage(w.spec.Issue, w.masked(work.Summary))), clone.HooksDecide, work.In
+		if work.DespiteHooks {
+			request.Hooks = clone.HooksComplain
+		}
+	}
+	report, err := w.mirror.runStep(ctx, in, w.Dir, request)
+	if err == nil {
+		err = w.keep(ctx, report)
+	}
+	if err != nil {
+		w.held = true
+		return nil, fmt.Errorf("commit the work in %s: %w", w.Dir, err)
+	}
+	return report.Problems, nil
+}
+
+// Head is the branch's tip as the mirror has it.
+func (w *Workspace) Head() string { return w.branch.kept }
+
+// Held reports whether the clone's branch has commits that Head lacks.
+func (w *Workspace) Held() bool { return w.held }
+
+// LeftBehind names the ignored files that the agent has written, which no commit has.
+func (w *Workspace) LeftBehind(ctx context.Context) ([]string, error) {
+	report, err := w.mirror.runStep(ctx, w.spec.Confinement, w.Dir, w.request(ctx, clone.ListLeftBehind))
+	return report.Paths, err
+}
+
+func (w *Workspace) masked(text string) string { return mask.New(w.spec.Secrets...).String(text) }
+
+func (w *Workspace) unfinishedMessage() string {
+	return w.masked(commitMessage(w.spec.Issue, "")) + "\n\nUnfinished: the run ended before the agent handed in its work."
+}
+
+const maxSubjectRunes = 72
+
+var (
+	markdownLead  = regexp.MustCompile(`^(#+|[-*])\s+`)
+	firstSentence = regexp.MustCompile(`^(.+?[.!?])\s+(\p{Lu}.*)$`)
+)
+
+// commitMessage makes the summary's first line or sentence the subject. If neither is short enough, the issue's title is.
+func commitMessage(issue wire.Issue, summary string) string {
+	summary = strings.TrimSpace(wire.Storable(strings.ReplaceAll(summary, "\r\n", "\n")))
+	subject, body, _ := strings.Cut(summary, "\n")
+	subject = strings.TrimSpace(markdownLead.ReplaceAllString(subject, ""))
+	if parts := firstSentence.FindStringSubmatch(subject); parts != nil && utf8.RuneCountInString(subject) > maxSubjectRunes {
+		subject, body = parts[1], parts[2]+"\n"+body
+	}
+	if subject = strings.TrimRight(subject, ".: "); subject == "" || utf8.RuneCountInString(subject) > maxSubjectRunes {
+		subject, body = strings.Join(strings.Fields(issue.Identifier+": "+issue.Title), " "), summary
+	}
+	return strings.TrimSpace(subject + "\n\n" + strings.TrimSpace(body))
+}

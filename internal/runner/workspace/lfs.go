@@ -1,0 +1,143 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/proc"
+)
+
+// lfsStore is the folder in which Git LFS keeps a repository's objects.
+type lfsStore string
+
+func (s lfsStore) path(oid string) string { return filepath.Join(string(s), git.LFSObjectPath(oid)) }
+
+func (m *mirror) lfsStore() lfsStore { return lfsStore(filepath.Join(m.Dir, "lfs")) }
+
+func (s source) lfsStore() lfsStore {
+	dir := cmp.Or(s.config["lfs.storage"], "lfs")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(s.gitDir, dir)
+	}
+	return lfsStore(dir)
+}
+
+// copyFrom takes an object from below dir, which may be an agent's: no link leads out of dir, and the content must match its id.
+func (s lfsStore) copyFrom(dir, store, oid string) error {
+	if exists(s.path(oid)) {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	from, err := root.OpenFile(filepath.Join(store, git.LFSObjectPath(oid)), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	if err := os.MkdirAll(filepath.Dir(s.path(oid)), 0o755); err != nil {
+		return err
+	}
+	to, err := os.CreateTemp(string(s), "incoming-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(to.Name())
+	digest := sha256.New()
+	_, err = io.Copy(io.MultiWriter(to, digest), from)
+	if err := errors.Join(err, to.Chmod(0o644), to.Sync(), to.Close()); err != nil {
+		return err
+	}
+	if hex.EncodeToString(digest.Sum(nil)) != oid {
+		return fmt.Errorf("the LFS object %s is damaged", git.Short(oid))
+	}
+	return os.Rename(to.Name(), s.path(oid))
+}
+
+// usesLFS reports whether any of the commits' attributes name the filter.
+func usesLFS(ctx context.Context, repo git.Repo, commits []string) bool {
+	return repo.Run(ctx, slices.Concat([]string{"grep", "--quiet", "--fixed-strings", "filter=lfs"}, commits, []string{"--", "*.gitattributes"})...) == nil
+}
+
+// lfsRemote is a repository whose origin is where its LFS objects are kept. Only the user's settings
+// and the declaring commits can name another server.
+func (m *mirror) lfsRemote(ctx context.Context, super superproject) git.Repo {
+	repo := m.withSourcesAccess(super.repo).WithConfig("remote.origin.url="+super.url, "lfs.storage="+filepath.Join(super.repo.Dir, "lfs"))
+	server := cmp.Or(super.config["lfs.url"], super.config["remote.origin.lfsurl"])
+	for _, commit := range super.declaring {
+		declared, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.lfsconfig") // most have none
+		server = cmp.Or(server, declared["lfs.url"])
+	}
+	if server != "" {
+		repo = repo.WithConfig("lfs.url=" + server)
+	}
+	return repo
+}
+
+// fetchLFS gives a repository's mirror the LFS objects of the wanted commits, from the user's own store where that has them.
+func (m *mirror) fetchLFS(ctx context.Context, super superproject, local lfsStore) (notes []string) {
+	if !usesLFS(ctx, super.repo, super.wanted) {
+		return nil
+	}
+	if !git.HasLFS() {
+		return []string{"Git LFS is not installed on this machine, so LFS files are pointers, and changes to them are held back."}
+	}
+	store := lfsStore(filepath.Join(super.repo.Dir, "lfs"))
+	for _, commit := range super.wanted {
+		listing, err := super.repo.Output(ctx, "lfs", "ls-files", "--long", commit)
+		complete := true
+		for line := range strings.Lines(listing) {
+			if oid, _, _ := strings.Cut(line, " "); git.IsID(oid) && !exists(store.path(oid)) {
+				complete = local != "" && store.copyFrom(string(local), ".", oid) == nil && complete
+			}
+		}
+		if err == nil && !complete {
+			_, err = transfer(ctx, m.lfsRemote(ctx, super), nil, "lfs", "fetch", "origin", commit)
+		}
+		if err != nil {
+			notes = []string{fmt.Sprintf("Some Git LFS files could not be fetched, so they are pointers: %v.", err)}
+		}
+	}
+	return notes
+}
+
+// lfsObjectsIn lists the LFS objects that the pointers among the git objects name.
+func (m *mirror) lfsObjectsIn(ctx context.Context, ids []string) ([]string, error) {
+	pointers, err := m.LFSPointers(ctx, ids)
+	return slices.Compact(slices.Sorted(maps.Values(pointers))), err
+}
+
+// sendLFS delivers the objects that the mirror has, before the commits that point to them.
+func (r *Repository) sendLFS(ctx context.Context, lease *proc.Lease, oids []string) error {
+	m := r.mirror
+	oids = slices.DeleteFunc(slices.Clone(oids), func(oid string) bool { return !exists(m.lfsStore().path(oid)) })
+	if m.source.isPath() {
+		for _, oid := range oids {
+			if err := m.source.lfsStore().copyFrom(string(m.lfsStore()), ".", oid); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for batch := range slices.Chunk(oids, 500) {
+		args := append([]string{"lfs", "push", "--object-id", "origin"}, batch...)
+		if _, err := transfer(ctx, m.lfsRemote(ctx, r.top(ctx)), lease, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package merge
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/wire"
+)
+
+// maxCandidates bounds the commits that are tried as a squash of the branch, and maxPaths the paths that pick them.
+const (
+	maxCandidates = 30
+	maxPaths      = 100
+)
+
+// Find returns how the target came to have the branch's work, by any kind of merge, or nil if it lacks some of it.
+// Known is a merge that was recorded, or nil.
+func Find(ctx context.Context, repo git.Repo, b Branch, known *wire.Merge) *wire.Merge {
+	if known != nil && known.Head == b.Head && repo.Contains(ctx, b.Target, known.Commit) {
+		return known
+	}
+	if b.Head == "" || b.Target == "" || repo.Contains(ctx, b.Base, b.Head) {
+		return nil
+	}
+	var commit string
+	if repo.Contains(ctx, b.Target, b.Head) {
+		commit = findMergeCommit(ctx, repo, b)
+	} else {
+		commit = findSquash(ctx, repo, b)
+	}
+	if commit == "" {
+		return nil
+	}
+	return &wire.Merge{Head: b.Head, Commit: commit, Into: b.TargetBranch}
+}
+
+// findMergeCommit returns the first commit in the target's own line that contains the head.
+func findMergeCommit(ctx context.Context, repo git.Repo, b Branch) string {
+	line, _ := repo.Output(ctx, "rev-list", "--first-parent", "--reverse", b.Target, "^"+b.Head) // then the head stands for it
+	descendants, _ := repo.Output(ctx, "rev-list", "--ancestry-path", b.Target, "^"+b.Head)
+	for id := range strings.FieldsSeq(line) {
+		if strings.Contains(descendants, id) {
+			if repo.Commit(ctx, id+"^") == b.Head {
+				break // a fast-forward
+			}
+			return id
+		}
+	}
+	return b.Head
+}
+
+// findSquash returns the first commit of the target to which a merge of the branch would add nothing.
+func findSquash(ctx context.Context, repo git.Repo, b Branch) string {
+	fork := repo.MergeBase(ctx, b.Target, b.Head)
+	if fork == "" || fork == b.Target {
+		return ""
+	}
+	changes, _ := repo.Changes(ctx, fork, b.Head) // then it is not found
+	if len(changes) == 0 {
+		return ""
+	}
+	args := []string{"--literal-pathspecs", "rev-list", "--first-parent", "--reverse", b.Target, "^" + fork, "--"}
+	for _, changed := range changes[:min(len(changes), maxPaths)] {
+		args = append(args, changed.Path)
+	}
+	touching, _ := repo.Output(ctx, args...)
+	candidates := strings.Fields(touching)
+	if len(candidates) == 0 {
+		return ""
+	}
+	for _, id := range slices.Compact(append(candidates[:min(len(candidates), maxCandidates)], b.Target)) {
+		if tree, conflicts, err := mergeTrees(ctx, repo, id, b.Head); err == nil && len(conflicts) == 0 && tree == repo.Tree(ctx, id) {
+			return id
+		}
+	}
+	return ""
+}

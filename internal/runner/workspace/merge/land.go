@@ -1,0 +1,210 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/git"
+)
+
+// Land moves the target to commit in a user's repository. Where the target is checked out its files move with it, and
+// no file that git does not track is replaced. With requireClean, that working tree must have no uncommitted change.
+func (p Preview) Land(ctx context.Context, commit string, requireClean bool) error {
+	common, err := p.repo.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	if err != nil {
+		return err
+	}
+	ref := "refs/heads/" + p.TargetBranch
+	locks := []string{filepath.Join(common, ref+".lock")}
+	tree := p.repo
+	if tree.Dir, err = CheckedOutAt(ctx, p.repo, ref); err != nil {
+		return err
+	}
+	var gitDir string
+	if tree.Dir != "" {
+		if gitDir, err = tree.Output(ctx, "rev-parse", "--absolute-git-dir"); err != nil {
+			return fault.New(fault.Conflict, "%s is checked out at %s, which cannot be read; run `git worktree prune`", p.TargetBranch, tree.Dir)
+		}
+		locks = append(locks, gitDir+"/index.lock", gitDir+"/HEAD.lock", gitDir+"/ORIG_HEAD.lock")
+	}
+	// Once it has begun, the write is finished.
+	finishing := context.WithoutCancel(ctx)
+	err = git.GuardedWrite(ctx, common, commit, locks, func(held *os.File, interrupted string) error {
+		if p.repo.Commit(finishing, ref) != p.Target {
+			return fault.New(fault.Conflict, "%s has moved meanwhile; merge again", p.TargetBranch)
+		}
+		if tree.Dir == "" {
+			return p.repo.Run(finishing, "update-ref", "-m", "belay: merge "+p.Identifier, ref, commit, p.Target)
+		}
+		tree.Lock = held
+		return p.moveCheckout(finishing, tree, gitDir, commit, interrupted, requireClean)
+	})
+	if _, coded := errors.AsType[*fault.Error](err); err != nil && !coded {
+		return fault.New(fault.Conflict, "%s", git.Explain(err))
+	}
+	return err
+}
+
+// CheckedOutAt returns the working tree that has a branch checked out, if one has. A rebase of the branch is an error.
+func CheckedOutAt(ctx context.Context, repo git.Repo, ref string) (dir string, err error) {
+	listing, err := repo.Output(ctx, "worktree", "list", "--porcelain", "-z")
+	if err != nil {
+		return "", err
+	}
+	for _, line := range git.Split(listing) {
+		if path, found := strings.CutPrefix(line, "worktree "); found {
+			dir = path
+		}
+		switch line {
+		case "branch " + ref:
+			// For a submodule's checkout, git lists its git folder.
+			if top, err := (git.Repo{Dir: dir}).Output(ctx, "rev-parse", "--show-toplevel"); err == nil {
+				dir = top
+			}
+			return dir, nil
+		case "detached":
+			gitDir, _ := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--absolute-git-dir") // a tree that is gone has no rebase
+			for _, file := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
+				if name, _ := os.ReadFile(filepath.Join(gitDir, file)); strings.TrimSpace(string(name)) == ref {
+					return "", fault.New(fault.Conflict, "%s is being rebased in %s; finish that first", strings.TrimPrefix(ref, "refs/heads/"), dir)
+				}
+			}
+		}
+	}
+	return "", nil
+}
+
+func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit, interrupted string, requireClean bool) error {
+	for _, mark := range [][2]string{{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
+		if path := filepath.Join(gitDir, mark[0]); exists(path) {
+			return fault.New(fault.Conflict, "a %s that is not Belay's is unfinished (%s); commit it, or run `git %[1]s --abort`", mark[1], path)
+		}
+	}
+	if interrupted != "" && tree.Contains(ctx, interrupted, p.Target) {
+		if err := undoHalfCheckout(ctx, tree, p.Target, interrupted); err != nil {
+			return err
+		}
+	}
+	if requireClean {
+		edits, err := tree.Output(ctx, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules")
+		if err != nil {
+			return err
+		}
+		if edits != "" {
+			return fault.New(fault.Conflict, "%s is checked out at %s, with uncommitted changes; commit or stash them", p.TargetBranch, tree.Dir)
+		}
+	}
+	changes, err := tree.Changes(ctx, p.Target, commit)
+	if err != nil {
+		return err
+	}
+	if found := untrackedInTheWay(tree.Dir, changes); len(found) > 0 {
+		return fault.New(fault.Conflict, "the merge would replace %s in %s, which git does not track; move that away first",
+			strings.Join(found[:min(len(found), 10)], ", "), tree.Dir)
+	}
+	// A branch's mergeOptions could ask for a squash or an edit.
+	return tree.WithConfig("branch."+p.TargetBranch+".mergeOptions=").WithEnv("GIT_REFLOG_ACTION=belay: merge "+p.Identifier).
+		Run(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// untrackedInTheWay lists the files, ignored or not, that a checkout of the changes would overwrite or delete.
+func untrackedInTheWay(top string, changes []git.Change) (found []string) {
+	tracked := map[string]bool{}
+	var deleted []string
+	for _, changed := range changes {
+		tracked[changed.Path] = changed.OldMode != git.ModeAbsent
+		if changed.Mode == git.ModeAbsent {
+			deleted = append(deleted, changed.Path)
+		}
+	}
+	isTracked := func(path string, info fs.FileInfo) bool {
+		// Where letter case does not count, a rename may change only that.
+		return tracked[path] || slices.ContainsFunc(deleted, func(old string) bool {
+			if !strings.EqualFold(old, path) {
+				return false
+			}
+			same, err := os.Lstat(filepath.Join(top, old))
+			return err == nil && os.SameFile(info, same)
+		})
+	}
+	for _, changed := range changes {
+		if changed.Mode == git.ModeAbsent {
+			continue
+		}
+		switch path, info := firstInTheWay(top, changed.Path); {
+		case info == nil:
+		case !info.IsDir():
+			if !isTracked(path, info) {
+				found = append(found, path)
+			}
+		case changed.Mode != git.ModeSubmodule:
+			// A file takes the place of a folder, and of all that is in it.
+			_ = fs.WalkDir(os.DirFS(top), path, func(inner string, entry fs.DirEntry, err error) error {
+				if err != nil || !entry.IsDir() && !tracked[inner] {
+					found = append(found, inner)
+				}
+				return nil
+			})
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// firstInTheWay returns what is at path, or else the file or link that stands where one of its folders belongs.
+func firstInTheWay(top, path string) (found string, info fs.FileInfo) {
+	for name := range strings.SplitSeq(path, "/") {
+		found = filepath.Join(found, name)
+		var err error
+		if info, err = os.Lstat(filepath.Join(top, found)); err != nil {
+			return "", nil
+		}
+		if !info.IsDir() {
+			break
+		}
+	}
+	return found, info
+}
+
+// undoHalfCheckout puts back the files that a killed merge had written or removed. It touches only a file that is missing
+// or has exactly the merge's content, so none of the user's edits is lost.
+func undoHalfCheckout(ctx context.Context, tree git.Repo, from, to string) error {
+	changes, err := tree.Changes(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	var reset, restore []string
+	for _, changed := range changes {
+		path := filepath.Join(tree.Dir, changed.Path)
+		if exists(path) {
+			if id, _ := tree.Output(ctx, "hash-object", "--", changed.Path); id != changed.ID {
+				continue
+			}
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+		}
+		if reset = append(reset, changed.Path); changed.OldMode != git.ModeAbsent {
+			restore = append(restore, changed.Path)
+		}
+	}
+	if len(reset) == 0 {
+		return nil
+	}
+	if _, err := tree.Input(ctx, git.Join(reset), "--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", from); err != nil {
+		return err
+	}
+	_, err = tree.Input(ctx, git.Join(restore), "checkout-index", "--index", "-z", "--stdin")
+	return err
+}

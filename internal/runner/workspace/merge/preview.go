@@ -1,0 +1,158 @@
+// Package merge shows and makes the merge of an issue's branch. Both start from one Preview, so the tree that is
+// shown and checked is the tree that is committed. The command line and the runner use it alike.
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Branch is an issue's work, and where it is to go.
+type Branch struct {
+	// Identifier and Title are the issue's, and RunIDs its runs.
+	Identifier, Title string
+	RunIDs            []string
+	// Base is where the branch started, and Head its tip.
+	Base, Head string
+	// TargetBranch is a name, and Target its tip.
+	TargetBranch, Target string
+}
+
+// Preview is a merge that has been worked out and not made.
+type Preview struct {
+	Branch
+	// Tree has conflict markers in the files that Conflicts lists.
+	Tree      string
+	Conflicts []string
+
+	repo git.Repo
+}
+
+// NewPreview merges in memory. It changes no ref, index or file.
+func NewPreview(ctx context.Context, repo git.Repo, b Branch) (Preview, error) {
+	p := Preview{Branch: b, repo: repo}
+	var err error
+	p.Tree, p.Conflicts, err = mergeTrees(ctx, repo, b.Target, b.Head)
+	if err != nil {
+		return p, fault.New(fault.Conflict, "cannot merge %s into %s: %w", b.Identifier, b.TargetBranch, err)
+	}
+	return p, nil
+}
+
+const usageStatus = 129
+
+func mergeTrees(ctx context.Context, repo git.Repo, target, head string) (tree string, conflicts []string, err error) {
+	output, err := repo.Output(ctx, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", target, head)
+	fields := git.Split(output)
+	switch {
+	case git.ExitedWith(err, usageStatus):
+		return "", nil, errors.New("this needs git 2.38 or later; upgrade git")
+	case len(fields) == 0 || !git.IsID(fields[0]):
+		return "", nil, err
+	case err != nil && len(fields) == 1:
+		return fields[0], []string{"a folder that was renamed"}, nil // the one conflict that has no file
+	}
+	return fields[0], fields[1:], nil
+}
+
+// Refusal says why the merge cannot be made, or is nil.
+func (p Preview) Refusal(ctx context.Context) error {
+	switch {
+	case len(p.Conflicts) > 0:
+		return fault.New(fault.Conflict, "%s conflicts with %s in %s; have the agent resolve that: belay do --issue %[1]s \"merge origin/%[2]s\"",
+			p.Identifier, p.TargetBranch, strings.Join(p.Conflicts, ", "))
+	case p.Tree == p.repo.Tree(ctx, p.Target):
+		return fault.New(fault.Conflict, "%s would change nothing in %s", p.Identifier, p.TargetBranch)
+	}
+	return nil
+}
+
+// IsHeadsTree reports whether the merge gives exactly the branch's files, which its own check has judged.
+func (p Preview) IsHeadsTree(ctx context.Context) bool { return p.Tree == p.repo.Tree(ctx, p.Head) }
+
+// diff is plumbing, so that none of the user's settings hides a change or runs a program.
+func (p Preview) diff(options ...string) []string {
+	return slices.Concat(
+		[]string{"-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames", "--ignore-submodules=none"}, options, []string{p.Target, p.Tree})
+}
+
+// WriteDiff writes what the target would gain and lose, in a format of git's such as --patch or --stat.
+func (p Preview) WriteDiff(ctx context.Context, to io.Writer, format string) error {
+	return p.repo.Stream(ctx, nil, to, p.diff(format)...)
+}
+
+// Changes describes the merge, without its patch.
+func (p Preview) Changes(ctx context.Context) (wire.Changes, error) {
+	changes := NoChanges(p.Branch)
+	changes.Tree, changes.Conflicts = p.Tree, append(changes.Conflicts, p.Conflicts...)
+	commits, err := p.commits(ctx)
+	if err != nil {
+		return changes, err
+	}
+	for _, c := range commits {
+		changes.Commits = append(changes.Commits, wire.ChangedCommit{Commit: c.id, Subject: c.subject(), Author: c.author.Name, Own: c.own})
+	}
+	counts, err := p.repo.Output(ctx, p.diff("--numstat", "-z")...)
+	for fields := git.Split(counts); len(fields) > 0; fields = fields[1:] {
+		// Lines added, lines removed and the path. A rename's two paths follow as fields of their own.
+		parts := strings.SplitN(fields[0], "\t", 3)
+		file := wire.ChangedFile{Path: parts[2], Binary: parts[0] == "-"}
+		file.LinesAdded, _ = strconv.Atoi(parts[0])
+		file.LinesRemoved, _ = strconv.Atoi(parts[1])
+		if file.Path == "" {
+			file.OldPath, file.Path, fields = fields[1], fields[2], fields[2:]
+		}
+		changes.Files = append(changes.Files, file)
+	}
+	return changes, err
+}
+
+// NoChanges describes a branch that has nothing to bring.
+func NoChanges(b Branch) wire.Changes {
+	return wire.Changes{
+		TargetBranch: b.TargetBranch, TargetCommit: b.Target, HeadCommit: b.Head,
+		Commits: []wire.ChangedCommit{}, Files: []wire.ChangedFile{}, Conflicts: []string{},
+	}
+}
+
+// commit is one that the merge would bring.
+type commit struct {
+	id, message  string
+	author       git.Identity
+	own, isMerge bool
+}
+
+func (c commit) subject() string {
+	subject, _, _ := strings.Cut(c.message, "\n")
+	return subject
+}
+
+// commits lists them oldest first. The issue's own have the trailer of one of its runs, or are an agent's with no trailer
+// that came after the branch started.
+func (p Preview) commits(ctx context.Context) (commits []commit, err error) {
+	const format = "--format=%x00%P%n%an%n%ae%n%ce%n%(trailers:key=" + wire.RunTrailer + ",valueonly,separator=%x20)%n%B%x00"
+	listing, err := p.repo.Output(ctx, "rev-list", "--reverse", "--topo-order", "--encoding=UTF-8", format, p.Head, "^"+p.Target)
+	if err != nil {
+		return nil, fmt.Errorf("list the commits of %s: %w", p.Identifier, err)
+	}
+	sinceBase, err := p.repo.Input(ctx, git.Revisions([]string{p.Head}, []string{p.Target, p.Base}), "rev-list", "--ignore-missing", "--stdin")
+	for fields := strings.Split(listing, "\x00"); len(fields) > 1; fields = fields[2:] {
+		id, f := strings.TrimPrefix(strings.TrimSpace(fields[0]), "commit "), strings.SplitN(fields[1], "\n", 6)
+		runs := strings.Fields(f[4])
+		own := slices.ContainsFunc(runs, func(run string) bool { return slices.Contains(p.RunIDs, run) }) ||
+			len(runs) == 0 && f[3] == wire.AgentEmail && strings.Contains(sinceBase, id)
+		commits = append(commits, commit{
+			id: id, message: strings.TrimSpace(f[5]), author: git.Identity{Name: f[1], Email: f[2]}, own: own, isMerge: strings.Contains(f[0], " "),
+		})
+	}
+	return commits, err
+}

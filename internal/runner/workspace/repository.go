@@ -1,0 +1,146 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/runner/workspace/clone"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Repository is an issue's branch in the runner's mirror, as just fetched.
+type Repository struct {
+	spec   Spec
+	mirror *mirror
+	branch branch
+	// submodules are set by fetchFiles.
+	submodules []clone.Submodule
+}
+
+// OpenRepository fetches the issue's repository, for work that needs no workspace.
+func OpenRepository(ctx context.Context, spec Spec) (r *Repository, err error) {
+	r = &Repository{spec: spec}
+	if r.mirror, err = findMirror(ctx, spec.Home, spec.Issue.ID, spec.Project.Repository); err != nil {
+		return nil, err
+	}
+	if err := r.mirror.locked(ctx, func() error { return r.mirror.update(ctx) }); err != nil {
+		return nil, err
+	}
+	r.branch = r.mirror.knownBranch(ctx, spec.Issue, spec.Project)
+	return r, nil
+}
+
+// Borrowed lists the folders that git in a checkout has to read.
+func (r *Repository) Borrowed() []string {
+	if r == nil {
+		return nil
+	}
+	borrowed := []string{filepath.Join(r.mirror.Dir, "objects"), string(r.mirror.lfsStore())}
+	for _, module := range r.submodules {
+		borrowed = append(borrowed, module.Mirror)
+	}
+	return borrowed
+}
+
+// top is the repository as its submodules and LFS objects are fetched for it. Its declaring commits are all on the
+// target, since the base itself may be an agent's work, as a sub-issue's is.
+func (r *Repository) top(ctx context.Context) superproject {
+	m, b := r.mirror, r.branch
+	top := superproject{repo: m.Repo, url: m.source.upstream(), config: m.source.config, gitDir: m.source.gitDir, checkout: m.source.location}
+	top.declaring = distinct(m.MergeBase(ctx, b.base, b.target), b.target)
+	if len(top.declaring) == 0 && r.spec.Issue.Parent == nil {
+		top.declaring = distinct(b.base)
+	}
+	return top
+}
+
+// distinct drops empty ids and repeats, and keeps the order.
+func distinct(ids ...string) (kept []string) {
+	for _, id := range ids {
+		if id != "" && !slices.Contains(kept, id) {
+			kept = append(kept, id)
+		}
+	}
+	return kept
+}
+
+// fetchFiles gets all that a checkout of the branch, or of its merge with the target or the other commits, needs
+// besides the commits themselves. The mirror must be locked.
+func (r *Repository) fetchFiles(ctx context.Context, others ...string) (notes []string, err error) {
+	m, b, top := r.mirror, r.branch, r.top(ctx)
+	top.wanted = distinct(slices.Concat(top.declaring, []string{b.base, b.remote}, others)...)
+	if err := m.fetchMissing(ctx, distinct(append([]string{b.kept}, top.wanted...)...)); err != nil {
+		return nil, err
+	}
+	var local lfsStore
+	if m.source.isPath() {
+		local = m.source.lfsStore()
+	}
+	r.submodules, notes = m.fetchSubmodules(ctx, top)
+	return append(notes, m.fetchLFS(ctx, top, local)...), ctx.Err()
+}
+
+// request holds what every step is told.
+func (r *Repository) request(ctx context.Context, step clone.Step) clone.Request {
+	m, b := r.mirror, r.branch
+	request := clone.Request{
+		Step: step, Mirror: m.Dir, Branch: b.name,
+		Base: b.base, Target: b.target, Kept: b.kept, Remote: b.remote, Published: b.published, Merged: b.merged,
+		Known:    distinct(b.base, b.published),
+		Settings: m.source.settings(), Submodules: r.submodules,
+		Author: r.spec.author, Agent: r.spec.agent(), Trailers: wire.Trailers(r.spec.RunID, r.spec.ContextDigest),
+	}
+	if request.Author != request.Agent {
+		request.Trailers = "Co-authored-by: " + request.Agent.String() + "\n" + request.Trailers
+	}
+	request.Known, request.Refs = append(request.Known, m.sourceTips()...), maps.Clone(m.refs)
+	maps.DeleteFunc(request.Refs, func(name, _ string) bool {
+		return !strings.HasPrefix(name, sourceRefs) && !strings.HasPrefix(name, tagRefs)
+	})
+	if asOf := r.spec.Issue.AsOf; asOf != 0 && (step == clone.Create || step == clone.Prepare) {
+		m.rewind(ctx, request.Refs, b.kept, asOf/1000)
+	}
+	return request
+}
+
+// rewind takes what was committed since a replay's original started out of the branches and tags.
+// They would show a trial the original's answer, and those of earlier trials.
+func (m *mirror) rewind(ctx context.Context, refs map[string]string, start string, asOf int64) {
+	listing, err := m.Output(ctx, "for-each-ref", "--no-merged", start, "--format=%(creatordate:unix) %(refname)", sourceRefs, tagRefs)
+	if err != nil {
+		clear(refs)
+	}
+	for line := range strings.Lines(listing) {
+		date, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		if made, _ := strconv.ParseInt(date, 10, 64); made < asOf {
+			continue
+		}
+		var was string
+		if branch, found := strings.CutPrefix(name, sourceRefs); found {
+			was, _ = m.Output(ctx, "rev-list", "-n", "1", "--first-parent", "--min-age="+strconv.FormatInt(asOf-1, 10), name, "^"+start, "--")
+			if !strings.HasPrefix(branch, "belay/") && !strings.HasPrefix(branch, "belay-") {
+				was = cmp.Or(was, m.MergeBase(ctx, start, name))
+			}
+		}
+		if refs[name] = was; was == "" {
+			delete(refs, name)
+		}
+	}
+}
+
+// findAuthor is the responsible person, else the user of the repository's git settings, else the agent.
+func (r *Repository) findAuthor(ctx context.Context) git.Identity {
+	if person := r.spec.Author; person != nil {
+		return git.NewIdentity(person.Name, cmp.Or(person.Email, "user@belay.invalid"), "Belay user")
+	}
+	if user, found := r.mirror.mergingRepo().User(ctx); found {
+		return user
+	}
+	return r.spec.agent()
+}

@@ -1,0 +1,115 @@
+package workspace
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/workspace/clone"
+)
+
+const (
+	// stepLimit bounds a step, which may run hooks and filters that the agent configured.
+	stepLimit = clone.HookLimit + 10*time.Minute
+
+	maxReportBytes = 16 << 20
+)
+
+// Confinement is where a step runs.
+type Confinement struct {
+	// Sandbox opens what git needs of the system; the step adds its own paths.
+	Sandbox proc.Sandbox
+	TempDir string
+	// Env is for commit hooks. Without it a step gets only PATH.
+	Env []string
+	// Locks are held until the step's processes are gone.
+	Locks []*os.File
+}
+
+// runStep runs a step in dir, inside the sandbox, and brings the commits that it hands over into the mirror.
+func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, request clone.Request) (report clone.Report, err error) {
+	input, err := json.Marshal(request)
+	if err != nil {
+		return report, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return report, err
+	}
+	// It has no name, so the agent cannot swap it.
+	output, err := os.CreateTemp(filepath.Dir(m.Dir), ".step-")
+	if err != nil {
+		return report, err
+	}
+	defer output.Close()
+	if err := os.Remove(output.Name()); err != nil {
+		return report, err
+	}
+	stderr := &proc.Tail{}
+	err = proc.Run(ctx, proc.Spec{
+		Argv: []string{self, clone.Argument}, Dir: dir,
+		Env:   append([]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + in.TempDir, "HOME=" + in.TempDir}, in.Env...),
+		Stdin: bytes.NewReader(input), Stdout: output, Stderr: stderr,
+		Sandbox: in.Sandbox.With([]string{self, m.Dir}, []string{dir, in.TempDir, os.DevNull}),
+		Lease:   proc.NewLease(time.Now().Add(stepLimit)), Locks: in.Locks,
+	})
+	if errors.Is(err, proc.ErrLeaseEnded) {
+		return report, fmt.Errorf("git took longer than %v", stepLimit)
+	} else if err != nil {
+		return report, fmt.Errorf("%w: %s", err, stderr.LastWords())
+	}
+
+	answer := json.NewDecoder(io.NewSectionReader(output, 0, maxReportBytes))
+	if err := answer.Decode(&report); err != nil {
+		return report, fmt.Errorf("read the step's report: %w", err)
+	}
+	if report.Error != "" {
+		return report, errors.New(report.Error)
+	}
+	if !report.Packed {
+		report.Head = request.Kept
+		return report, nil
+	}
+	if _, err := output.Seek(answer.InputOffset()+1, io.SeekStart); err != nil {
+		return report, err
+	}
+	return report, m.receive(ctx, bufio.NewReader(output), dir, report.Head, append(request.Known, request.Kept))
+}
+
+// receive stores a clone's new commits, makes sure that they are whole, and takes their LFS objects.
+func (m *mirror) receive(ctx context.Context, pack *bufio.Reader, dir, head string, known []string) error {
+	if err := m.receivePack(ctx, pack); err != nil {
+		return err
+	}
+	if !git.IsID(head) || m.Commit(ctx, head) != head {
+		return errors.New("git did not report the branch's head")
+	}
+	objects, err := m.newObjects(ctx, head, known)
+	if err != nil {
+		return err
+	}
+	oids, err := m.lfsObjectsIn(ctx, objects)
+	for _, oid := range oids {
+		// A pointer with no object is held back where LFS would read it, and elsewhere is only text.
+		if err := m.lfsStore().copyFrom(dir, ".git/lfs", oid); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return err
+}
+
+// newObjects lists the objects of head that the known commits lack. It fails if one is missing.
+func (m *mirror) newObjects(ctx context.Context, head string, known []string) ([]string, error) {
+	listing, err := m.Input(ctx, git.Revisions([]string{head}, known), "rev-list", "--objects", "--no-object-names", "--stdin")
+	return strings.Fields(listing), err
+}

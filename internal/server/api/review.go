@@ -1,0 +1,34 @@
+package api
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/review"
+)
+
+func (a *API) registerReview() {
+	register(a, operation{
+		id: "GET /api/issues/{id}/changes", policy: control.PolicyLifecycle, summary: "Get what merging an issue's branch would bring",
+		description: "The commits, files and patch against its target branch as that is now. A runner must be online.",
+	}, func(ctx context.Context, r request, in *review.ChangesQuery) (*body[review.IssueChanges], error) {
+		return reply(a.Review.Changes(ctx, r.actor, r.id(), *in))
+	})
+	withBody(a, operation{
+		id: "POST /api/issues/{id}/merge", policy: control.PolicyLifecycle, summary: "Merge an issue's branch",
+		description: "Through a runner. It is a 409 unless head is the branch's tip, the merged tree passes the check, and a checked-out target is clean.",
+	}, a.Review.Merge)
+	withBody(a, operation{
+		id: "POST /api/issues/{id}/merge-checks", policy: control.PolicyLifecycle, summary: "Check a merge without making it",
+		description: "For a merge that is made in a person's own checkout. It is a 409 if the check fails.",
+	}, a.Review.CheckMerge)
+	withBody(a, operation{id: "PUT /api/issues/{id}/merged", policy: control.PolicyLifecycle, summary: "Record a merge that was made elsewhere"}, a.Review.RecordMerge)
+	withBody(a, operation{
+		id: "POST /api/issues/{id}/deliver", policy: control.PolicyLifecycle, summary: "Push an issue's undelivered work",
+		description: "Its runner commits, checks and pushes what the workspace holds. No agent runs.",
+	}, a.Review.Deliver)
+	register(a, operation{id: "POST /api/gc", policy: control.PolicyAdmin, summary: "Free the workspaces and branches of merged and deleted work"},
+		func(ctx context.Context, r request, in *body[review.CollectRequest]) (*body[[]review.RunnerCollection], error) {
+			return reply(a.Review.Collect(ctx, r.actor, in.Body))
+		})
+}

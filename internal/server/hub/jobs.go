@@ -1,0 +1,38 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wire"
+)
+
+// sendJobs passes the jobs that wait for this runner on to it, and stores each answer as it comes.
+func (s *session) sendJobs(ctx context.Context, link *fleet.Link, running *sync.WaitGroup) error {
+	return s.Fleet.TakeJobs(ctx, link, func(id string, job wire.Job) {
+		running.Go(func() {
+			result, failure := s.doJob(ctx, job)
+			storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
+			defer cancel()
+			control.Report(ctx, s.Log, s.Fleet.AnswerJob(storing, id, result, failure), "cannot store a runner's answer", "runner", link.Holder)
+		})
+	})
+}
+
+func (s *session) doJob(ctx context.Context, job wire.Job) (wire.JobResult, *fault.Error) {
+	if err := s.Runs.CompleteJob(ctx, &job); err != nil {
+		return wire.JobResult{}, s.failure(ctx, err)
+	}
+	reply, err := s.peer.Call(ctx, wire.Message{Job: &job})
+	if refusal, refused := errors.AsType[*fault.Error](err); refused {
+		return wire.JobResult{}, refusal
+	}
+	if err != nil || reply.JobResult == nil {
+		return wire.JobResult{}, fleet.ErrJobLost
+	}
+	return *reply.JobResult, nil
+}
