@@ -1,10 +1,12 @@
-// Package released holds the public surface to golden files, which may grow and never shrink.
+// Package released holds the public surface to golden files, which may grow, and shrink only with an upgrade step in the changelog.
 package released
 
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -15,38 +17,45 @@ import (
 // Update makes tests write their golden files.
 var Update = flag.Bool("update", false, "write the golden files and the references")
 
-// Keep fails if current breaks what the golden file promised, and -update does not get past that.
-// It also fails if current has more, so that an addition becomes a promise too.
+// Keep fails if current breaks what the golden file promised, and -update gets past that only if the changelog has the
+// break's upgrade step. It also fails if current has more, so that an addition becomes a promise too.
 func Keep[T any](t *testing.T, path string, current any, breaks func(then, now T) []string) {
 	t.Helper()
-	encoded, err := json.MarshalIndent(current, "", " ")
+	changelog, err := readChangelog()
 	if err != nil {
 		t.Fatal(err)
+	}
+	if err := keep(path, current, breaks, changelog, *Update); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func keep[T any](path string, current any, breaks func(then, now T) []string, changelog string, update bool) error {
+	encoded, err := json.MarshalIndent(current, "", " ")
+	if err != nil {
+		return err
 	}
 	encoded = append(encoded, '\n')
 	golden, err := os.ReadFile(path)
 	if err != nil {
-		t.Fatal(err)
+		return err
 	}
-	if broken := breaks(decode[T](t, golden), decode[T](t, encoded)); len(broken) > 0 {
-		slices.Sort(broken)
-		t.Fatalf("programs written against %s would break:\n%s", path, strings.Join(broken, "\n"))
+	var then, now T
+	if err := errors.Join(json.Unmarshal(golden, &then), json.Unmarshal(encoded, &now)); err != nil {
+		return err
 	}
-	if *Update {
-		if err := os.WriteFile(path, encoded, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if !bytes.Equal(golden, encoded) {
-		t.Errorf("%s is out of date; run: make generate", path)
+	if broken := withoutUpgradeStep(breaks(then, now), changelog); len(broken) > 0 {
+		return fmt.Errorf("programs written against %s would break:\n`%s`\n"+
+			"If that is meant, quote each line in an entry under %q in %s, give the entry an %q step, and run: make generate",
+			path, strings.Join(broken, "`\n`"), unreleasedHeading, changelogName, upgradeLabel)
 	}
-}
-
-func decode[T any](t *testing.T, encoded []byte) (value T) {
-	t.Helper()
-	if err := json.Unmarshal(encoded, &value); err != nil {
-		t.Fatal(err)
+	if update {
+		return os.WriteFile(path, encoded, 0o644)
 	}
-	return value
+	if !bytes.Equal(golden, encoded) {
+		return fmt.Errorf("%s is out of date; run: make generate", path)
+	}
+	return nil
 }
 
 // Names lists the names that each thing has, such as a command's flags.

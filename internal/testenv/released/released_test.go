@@ -1,6 +1,7 @@
 package released
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 )
@@ -12,6 +13,14 @@ const document = `{"paths":{"/things":{"post":{"operationId":"make",
 "components":{"schemas":{
 	"Draft":{"type":"object","additionalProperties":false,"required":["name"],"properties":{"name":{"type":"string"},"size":{"enum":["s","m"]},"tag":{"oneOf":[{"type":"number"},{"maxItems":3}]}}},
 	"Thing":{"type":"object","required":["id"],"properties":{"id":{"type":["string"]},"parts":{"items":{"$ref":"#/components/schemas/Thing"}}}}}}}`
+
+func decode[T any](t *testing.T, encoded []byte) (value T) {
+	t.Helper()
+	if err := json.Unmarshal(encoded, &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
 
 func TestARemovalOrANarrowingBreaksAndAnAdditionDoesNot(t *testing.T) {
 	for _, edit := range []struct{ from, to, want string }{
