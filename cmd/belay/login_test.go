@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -22,4 +23,26 @@ func TestLoginRunsTheVendorsOwnAndTasksThenUseIt(t *testing.T) {
 	u.wantNoServer()
 
 	u.belay("do", "x").want(1, "started as claude with the login: invented.")
+}
+
+func TestAUserWithOnlyTheirOwnCodexLoginIsToldToRunBelayLogin(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.write(filepath.Join(u.bin, "codex"), "#!/bin/sh\n")
+	u.write(u.path("home/.codex/auth.json"), "{}")
+	u.belay("doctor").want(0, "does not use ~/.codex/auth.json", "`belay login codex`")
+	u.belay("do", "x").wantOneLine(1, "does not use ~/.codex/auth.json", "`belay login codex`")
+}
+
+func TestLoginSeesNeitherAGatewayNorWhatARunLeftInItsFolder(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.env = append(u.env, "OPENAI_BASE_URL=https://gateway.invalid")
+	u.write(filepath.Join(u.bin, "codex"), `#!/bin/sh
+echo "found [$(ls -A "$CODEX_HOME")$OPENAI_BASE_URL]"
+echo {} > "$CODEX_HOME/auth.json"`)
+	u.write(u.home().Path("logins/codex/config.toml"), "left by a run")
+	must(t, os.Symlink(u.write(u.path("precious"), "mine"), u.home().Path("logins/codex/auth.json")))
+	u.belay("login", "codex").want(0, "found []")
+	u.belay("login", "codex").want(0, "found [auth.json]")
 }

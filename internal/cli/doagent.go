@@ -87,7 +87,10 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		// The other program would inherit this one's keys.
 		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent", base.Name, base.Provider, want.Provider)
 	}
-	if err := s.prepareProvider(ctx, &want.Settings, want.BaseURL != base.BaseURL, r.baseURL != ""); err != nil {
+	// The shell's endpoint never moves an agent that the user named, or that is already at work on the issue.
+	chosen := base.ID != "" && (r.name != "" || base.ID == control.Text(assigneeID))
+	choice := endpointChoice{previous: base.BaseURL, byFlag: r.baseURL != "", followShell: !chosen}
+	if err := s.prepareProvider(ctx, &want.Settings, choice); err != nil {
 		return org.Agent{}, err
 	}
 	if len(r.skills) > 0 && want.HomeMode == "preconfigured" {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"slices"
@@ -19,7 +21,7 @@ import (
 )
 
 // prepareProvider makes sure that the agent's program is there and can sign in, before an issue is made for it.
-func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, newEndpoint, endpointGiven bool) error {
+func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choice endpointChoice) error {
 	// Another machine's server has its own programs.
 	local := s.home != ""
 	if len(agent.Command) > 0 && local && !strings.Contains(agent.Command[0], "/") && agent.Command[0] != "belay" {
@@ -35,7 +37,7 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, newE
 	if local && len(agent.Command) == 0 && !onPath(program) {
 		return notInstalled(program)
 	}
-	return s.signIn(ctx, program, agent, newEndpoint, endpointGiven)
+	return s.signIn(ctx, program, agent, choice)
 }
 
 // pickProvider chooses among the programs on PATH: one whose usual agent exists, then one with a
@@ -68,47 +70,128 @@ func (s *session) pickProvider(agents []org.Agent) (string, error) {
 	return programs[0].Provider, nil
 }
 
-// signIn prefers the environment's key, then a stored one, then a login. Each endpoint has
-// a secret of its own, so that neither the vendor's key nor its login goes to another one unasked.
+// endpointChoice says how an agent came by its baseUrl.
+type endpointChoice struct {
+	// previous is the baseUrl that the agent had before this command.
+	previous string
+	// byFlag is true if this command gives --base-url.
+	byFlag bool
+	// followShell lets an agent with no baseUrl take the one in the shell's URL variable.
+	followShell bool
+}
+
+// signIn prefers the environment's key, then a stored one, then a login. Each endpoint has a secret of its own,
+// so that no key or login goes to an endpoint that it was not set for.
 // An agent that a person has set up to sign in some other way is left alone.
-func (s *session) signIn(ctx context.Context, program provider.Program, agent *org.Settings, newEndpoint, endpointGiven bool) error {
-	key := program.KeyVariable
-	if agent.BaseURL != "" {
-		key += "." + manifest.Digest([]byte(agent.BaseURL))[:8]
-	}
-	if current, hasKey := agent.Env[program.KeyVariable]; !newEndpoint && (agent.HomeMode == "preconfigured" || hasKey && current.Secret != key) {
+func (s *session) signIn(ctx context.Context, program provider.Program, agent *org.Settings, choice endpointChoice) error {
+	if agent.BaseURL == choice.previous && hasOwnSignIn(program, agent) {
 		return nil
+	}
+	shell, err := endpointInEnvironment(program)
+	if err != nil {
+		return err
+	}
+	fromShell := agent.BaseURL == "" && choice.followShell && shell.isGateway(program)
+	if fromShell {
+		agent.BaseURL = shell.url
 	}
 	secrets, err := listIn[secret.Secret](ctx, s, "/secrets", nil, client.All)
 	if err != nil {
 		return err
 	}
+	key := keySecretName(program, agent.BaseURL)
 	stored := slices.IndexFunc(secrets, func(s secret.Secret) bool { return s.Key == key })
-	value := secret.Patch{Value: keyInEnvironment(program)}
-	if agent.BaseURL != "" && !endpointGiven {
-		value.Value = "" // it is the vendor's, unless this very command names the endpoint
+	var value secret.Patch
+	// With no URL variable beside it, the shell's key is the vendor's, unless this very command names the endpoint.
+	if shell.url == endpointOf(program, agent.BaseURL) || shell.url == "" && (agent.BaseURL == "" || choice.byFlag) {
+		value.Value = keyInEnvironment(program)
 	}
+	keepsLogin := agent.Auth == "login" && agent.BaseURL == choice.previous
 	switch {
 	case value.Value != "" && stored >= 0:
 		_, err = client.Send[secret.Secret](ctx, s.Client, http.MethodPatch, client.Path("/api/secrets/%s", secrets[stored].ID), value)
 	case value.Value != "":
 		_, err = postIn[secret.Secret](ctx, s, "/secrets", secret.Draft{Key: key, Patch: value})
-	case (agent.Auth == "login" && !newEndpoint || stored < 0 && agent.BaseURL == "") && s.hasLogin(program):
+	case (keepsLogin || stored < 0 && agent.BaseURL == "") && s.hasLogin(program):
 		agent.Auth = "login"
 		delete(agent.Env, program.KeyVariable)
 		return nil
-	case stored < 0 && agent.BaseURL != "":
-		return fmt.Errorf("there is no key for %s; give it with --base-url and set %s, to any value if it checks none", agent.BaseURL, program.KeyVariable)
 	case stored < 0:
-		return fmt.Errorf("there is no key and no login for %s; set %s, or run `belay login %s`", program.Title, program.KeyVariable, program.Provider)
+		return missingKey(program, agent.BaseURL, shell)
+	}
+	if err != nil {
+		return err
 	}
 	agent.Auth, agent.Env[program.KeyVariable] = "api_key", org.EnvValue{Secret: key}
-	return err
+	if fromShell {
+		s.app.err.styled(dim, "Using %s, which %s names.", shell.url, shell.variable)
+	}
+	return nil
+}
+
+// hasOwnSignIn is true if a person gave the agent the host's settings, a key of their choice, or an endpoint in its env.
+func hasOwnSignIn(program provider.Program, agent *org.Settings) bool {
+	key, hasKey := agent.Env[program.KeyVariable]
+	hasURL := slices.ContainsFunc(program.URLVariables, func(name string) bool {
+		_, found := agent.Env[name]
+		return found
+	})
+	return agent.HomeMode == "preconfigured" || hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
+}
+
+// keySecretName names the secret in which belay do stores an endpoint's key.
+func keySecretName(program provider.Program, baseURL string) string {
+	if baseURL == "" {
+		return program.KeyVariable
+	}
+	return program.KeyVariable + "." + manifest.Digest([]byte(baseURL))[:8]
+}
+
+// endpointOf spells an agent's endpoint as a shellEndpoint does.
+func endpointOf(program provider.Program, baseURL string) string {
+	return strings.TrimRight(cmp.Or(baseURL, program.VendorURL), "/")
+}
+
+func missingKey(program provider.Program, baseURL string, shell shellEndpoint) error {
+	endpoint := endpointOf(program, baseURL)
+	switch {
+	case shell.url != "" && shell.url != endpoint:
+		return fmt.Errorf("there is no key for %s, and %s says that this shell's %s is for %s; set both for the endpoint that you mean",
+			endpoint, shell.variable, program.KeyVariable, shell.url)
+	case shell.isGateway(program):
+		return fmt.Errorf("there is no key for %s, which %s names; set %s, to any value if it checks none, or unset %[2]s",
+			endpoint, shell.variable, program.KeyVariable)
+	case baseURL != "":
+		return fmt.Errorf("there is no key for %s; give it with --base-url and set %s, to any value if it checks none",
+			endpoint, program.KeyVariable)
+	}
+	hostHome, _ := os.UserHomeDir() // without one, there is no login in it
+	return fmt.Errorf("there is no key and no login for %s%s; set %s, or run `belay login %s`",
+		program.Title, program.HostLoginNote(hostHome), program.KeyVariable, program.Provider)
 }
 
 func (s *session) hasLogin(program provider.Program) bool {
-	hostHome, _ := os.UserHomeDir() // without one, there is no login in it
-	return all.Login(program, string(s.home), hostHome) != ""
+	return all.Login(program, string(s.home)) != ""
+}
+
+// shellEndpoint is the endpoint that the shell's key was set for. It is empty if no URL variable is set.
+type shellEndpoint struct{ variable, url string }
+
+func (e shellEndpoint) isGateway(program provider.Program) bool {
+	return e.url != "" && e.url != program.VendorURL
+}
+
+func endpointInEnvironment(program provider.Program) (shellEndpoint, error) {
+	variable, value := program.URLFrom(os.Getenv)
+	if value == "" {
+		return shellEndpoint{}, nil
+	}
+	// The value is not quoted, since it may hold a password.
+	parsed, err := url.Parse(value)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil {
+		return shellEndpoint{}, fmt.Errorf("%s must be an http or https URL with no user or password; correct it, or unset it", variable)
+	}
+	return shellEndpoint{variable, value}, nil
 }
 
 func keyInEnvironment(program provider.Program) string {

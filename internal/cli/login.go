@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -56,6 +57,9 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("make the login's folder: %w", err)
 	}
+	if err := clearCredentialsDir(program, dir); err != nil {
+		return fmt.Errorf("clear the login's folder: %w", err)
+	}
 	if program.LoginAdvice != "" {
 		a.err.line("%s", program.LoginAdvice)
 	}
@@ -66,15 +70,18 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	if a.json {
 		vendor.Stdout = os.Stderr
 	}
-	// With a key at hand, the program may not offer a login.
-	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, program.KeyVariable+"=") })
+	// With a key at hand, the program may not offer a login. With a gateway's URL, it may send the new login there.
+	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == program.KeyVariable || slices.Contains(program.URLVariables, name)
+	})
 	vendor.Env = append(vendor.Env, program.LoginEnv(dir)...)
 	if err := vendor.Run(); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
 		return fmt.Errorf("%s's login failed (%w); run `belay login %s` again", program.Title, err, program.Provider)
 	}
-	if program.FindLogin(dir, "") == "" {
+	if program.FindLogin(dir) == "" {
 		return fmt.Errorf("%s left no login in %s; run `belay login %s` again and finish signing in", program.Title, dir, program.Provider)
 	}
 	result := struct {
@@ -82,6 +89,27 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		Folder   string `json:"folder"`
 	}{program.Provider, dir}
 	return a.report(result, "Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.", program.Title, program.KeyVariable)
+}
+
+// clearCredentialsDir removes all but the login from the folder that runs can write. The vendor's login runs
+// outside the sandbox, and would load settings or follow a link that an agent left there.
+func clearCredentialsDir(program provider.Program, loginDir string) error {
+	if program.CredentialsDir == nil {
+		return nil
+	}
+	dir, login := program.CredentialsDir(loginDir), program.FindLogin(loginDir)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); path != login {
+			if err := os.RemoveAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func notInstalled(program provider.Program) error {

@@ -1,31 +1,71 @@
 package runner
 
 import (
+	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
+	"syscall"
 
 	"github.com/belay/belay/internal/runner/provider/all"
 )
 
-const maxLoginBytes = 1 << 20
+const maxLoginBytes = 64 << 10
 
 var loginToken = regexp.MustCompile(`(?i)"\w*(?:token|key)"\s*:\s*"([^"\\]{16,}?)"`)
 
-// loginSecrets are the tokens in the login that the run may use, which its shell can read.
-func (r *run) loginSecrets() (secrets []string) {
+// loginFile is the login that the run may use, which its shell can read. It is empty if there is none.
+func (r *run) loginFile() string {
 	program, known := all.Program(r.start.Agent.Provider)
-	if !known || r.start.Agent.Auth != "login" && !r.usesHostHome() {
+	switch {
+	case known && r.usesHostHome() && hostHome() != "":
+		return filepath.Join(hostHome(), program.HostLogin)
+	case known && r.start.Agent.Auth == "login":
+		return program.FindLogin(r.loginDir())
+	}
+	return ""
+}
+
+// loginSecrets are the tokens that the run's login holds now.
+func (r *run) loginSecrets() []string { return tokensIn(readLogin(r.loginFile())) }
+
+// maskRefreshedLogin masks the tokens that this run, or another on the same login, saves from now on.
+// The file is read before each masking, since a watcher could learn of a token after the agent has printed it.
+func (r *run) maskRefreshedLogin() {
+	path := r.loginFile()
+	if path == "" {
+		return
+	}
+	var last []byte
+	r.masker.Follow(func() []string {
+		content := readLogin(path)
+		if bytes.Equal(content, last) {
+			return nil
+		}
+		last = content
+		return tokensIn(content)
+	})
+}
+
+// readLogin returns nothing if the file cannot be read; the provider reports a missing login.
+func readLogin(path string) []byte {
+	// An agent can put a named pipe in the file's place, which must not block the runner.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
 		return nil
 	}
-	file, err := os.Open(program.FindLogin(r.loginDir(), hostHome()))
-	if err != nil {
-		return nil // the provider says that there is none
-	}
 	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxLoginBytes))
-	for _, match := range loginToken.FindAllSubmatch(content, -1) {
-		secrets = append(secrets, string(match[1]))
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
 	}
-	return secrets
+	content, _ := io.ReadAll(io.LimitReader(file, maxLoginBytes))
+	return content
+}
+
+func tokensIn(login []byte) (tokens []string) {
+	for _, match := range loginToken.FindAllSubmatch(login, -1) {
+		tokens = append(tokens, string(match[1]))
+	}
+	return tokens
 }

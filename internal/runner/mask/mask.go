@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -19,11 +20,38 @@ const (
 
 // Masker knows a set of secrets. It is safe for concurrent use.
 type Masker struct {
+	mu sync.Mutex
+	// patterns is replaced when it grows, and never changed in place.
 	patterns [][]byte
+	source   func() []string
 }
 
 // New returns a masker for the secrets, as they are and as JSON and URLs spell them.
-func New(secrets ...string) *Masker {
+func New(secrets ...string) *Masker { return &Masker{patterns: patternsOf(secrets)} }
+
+// Follow makes the masker ask source for new secrets before each use, one call at a time. It forgets none.
+func (m *Masker) Follow(source func() []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.source = source
+}
+
+// currentPatterns includes what the source has to add.
+func (m *Masker) currentPatterns() [][]byte {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.source == nil {
+		return m.patterns
+	}
+	if added := patternsOf(m.source()); len(added) > 0 {
+		all := slices.Concat(m.patterns, added)
+		slices.SortFunc(all, bytes.Compare)
+		m.patterns = slices.CompactFunc(all, bytes.Equal)
+	}
+	return m.patterns
+}
+
+func patternsOf(secrets []string) (patterns [][]byte) {
 	var spellings []string
 	for _, secret := range secrets {
 		// A value read from a file often ends in a newline that a shell drops.
@@ -37,11 +65,10 @@ func New(secrets ...string) *Masker {
 		}
 	}
 	slices.Sort(spellings)
-	m := &Masker{}
 	for _, spelling := range slices.Compact(spellings) {
-		m.patterns = append(m.patterns, []byte(spelling))
+		patterns = append(patterns, []byte(spelling))
 	}
-	return m
+	return patterns
 }
 
 // Bytes masks a whole text.
@@ -55,6 +82,7 @@ func (m *Masker) String(text string) string { return string(m.Bytes([]byte(text)
 
 // JSON masks the strings of a valid JSON document, however they are escaped, and leaves it valid.
 func (m *Masker) JSON(document []byte) []byte {
+	snapshot := &Masker{patterns: m.currentPatterns()} // asks the source once, not for each string
 	masked := make([]byte, 0, len(document))
 	for {
 		start := bytes.IndexByte(document, '"')
@@ -70,7 +98,7 @@ func (m *Masker) JSON(document []byte) []byte {
 		literal := document[start : end+1]
 		value := string(literal[1 : len(literal)-1])
 		if plain := !strings.Contains(value, `\`) && utf8.ValidString(value); plain || json.Unmarshal(literal, &value) == nil {
-			if hidden := m.String(value); hidden != value {
+			if hidden := snapshot.String(value); hidden != value {
 				literal = quote(hidden, false)
 			}
 		}

@@ -25,20 +25,21 @@ func (m *Masker) Stream() *Stream { return &Stream{masker: m} }
 // Next takes a piece and returns what is now safe to show.
 func (s *Stream) Next(piece []byte) []byte {
 	s.held = append(s.held, piece...)
-	return s.release(wholeCharacters(s.held[:s.undecidedFrom()]))
+	patterns := s.masker.currentPatterns()
+	return s.release(patterns, wholeCharacters(s.held[:s.undecidedFrom(patterns)]))
 }
 
 // Flush returns what was held back, at the end of the text.
-func (s *Stream) Flush() []byte { return s.release(len(s.held)) }
+func (s *Stream) Flush() []byte { return s.release(s.masker.currentPatterns(), len(s.held)) }
 
 // Found reports whether the stream has masked anything.
 func (s *Stream) Found() bool { return s.found }
 
 // release masks and returns the first n held bytes. Overlapping secrets share one marker.
-func (s *Stream) release(n int) []byte {
+func (s *Stream) release(patterns [][]byte, n int) []byte {
 	var shown []byte
 	position := s.hidden
-	for _, match := range s.matches() {
+	for _, match := range s.matches(patterns) {
 		if match.start >= n {
 			break
 		}
@@ -57,9 +58,9 @@ func (s *Stream) release(n int) []byte {
 
 type span struct{ start, end int }
 
-func (s *Stream) matches() []span {
+func (s *Stream) matches(patterns [][]byte) []span {
 	var spans []span
-	for _, pattern := range s.masker.patterns {
+	for _, pattern := range patterns {
 		for start := 0; ; start++ {
 			offset := bytes.Index(s.held[start:], pattern)
 			if offset < 0 {
@@ -74,9 +75,9 @@ func (s *Stream) matches() []span {
 }
 
 // undecidedFrom is where the longest end of held begins that more bytes could make a secret.
-func (s *Stream) undecidedFrom() int {
+func (s *Stream) undecidedFrom(patterns [][]byte) int {
 	from := len(s.held)
-	for _, pattern := range s.masker.patterns {
+	for _, pattern := range patterns {
 		for start := max(0, len(s.held)-len(pattern)+1); start < from; start++ {
 			if bytes.HasPrefix(pattern, s.held[start:]) {
 				from = start
@@ -115,7 +116,7 @@ func (m *Masker) Finds(content io.Reader) (bool, error) {
 
 // Reader masks all that content gives.
 func (m *Masker) Reader(content io.Reader) io.Reader {
-	if len(m.patterns) == 0 {
+	if len(m.currentPatterns()) == 0 {
 		return content
 	}
 	return &reader{stream: m.Stream(), content: content}

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,13 +29,21 @@ func (r *Run) SignIn(p Program) (s SignIn, err error) {
 	switch {
 	case r.Preconfigured():
 	case usesLogin:
-		if s.Login = p.FindLogin(r.LoginDir, r.HostHome); s.Login == "" {
-			err = fmt.Errorf("no %s login: run `belay login %s` on the runner's machine, or give the agent a key in %s", p.Title, p.Provider, p.KeyVariable)
+		if s.Login = p.FindLogin(r.LoginDir); s.Login == "" {
+			err = fmt.Errorf("no %s login%s: run `belay login %s` on the runner's machine, or give the agent a key in %s",
+				p.Title, p.HostLoginNote(r.HostHome), p.Provider, p.KeyVariable)
 		}
 	case s.APIKey == "":
 		err = fmt.Errorf("no API key for %s: set %s in the agent's env, or run `belay login %s` and set the agent's auth to login", p.Title, p.KeyVariable, p.Provider)
 	}
 	return s, err
+}
+
+// BaseURL is the endpoint that the agent's key is for: its baseUrl, or else the program's URL variable in its env.
+// It is empty for the vendor's.
+func (r *Run) BaseURL(p Program) string {
+	_, url := p.URLFrom(func(name string) string { return r.Agent.Env[name] })
+	return cmp.Or(r.Agent.BaseURL, url)
 }
 
 // Refused is the run's reason when the vendor does not accept the sign-in. It leaves out the

@@ -40,7 +40,7 @@ type Run struct {
 	Workspace string
 	// Home is the agent's HOME. The agent can write to it, so open its files through os.Root.
 	Home string
-	// HostHome is the home of the user who started the runner, where a login is found.
+	// HostHome is the home of the user who started the runner.
 	HostHome string
 	// LoginDir is the lasting home of the provider's login. A Command may open paths in it.
 	LoginDir string

@@ -1,14 +1,12 @@
 package providersuite
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/scripted"
 	"github.com/belay/belay/internal/server/servertest"
 )
@@ -109,35 +107,6 @@ func TestGeminiLoadsNoSkillOrVariableEvenFromAWorkspaceThatItTrusts(t *testing.T
 	m.run(1, "succeeded")
 	wantIn(t, "the request", string(m.lastRequest().Body), `"mcp_belay_finish_task"`)
 	wantNotIn(t, "the request", string(m.lastRequest().Body), "PLANTED")
-}
-
-func TestAnAgentSignsInWithTheLoginInBelaysHomeAndCanRenewIt(t *testing.T) {
-	each(t, []kind{codex, claude}, func(t *testing.T, k kind) {
-		login := map[string]struct{ name, text string }{
-			"codex":  {"auth.json", `{"auth_mode":"apikey","OPENAI_API_KEY":"invented-login"}`},
-			"claude": {"credentials/.credentials.json", `{"claudeAiOauth":{"accessToken":"invented-login","refreshToken":"invented","expiresAt":9999999999999,"scopes":["user:inference"]}}`},
-		}[k.provider]
-		// The program's own process writes, as it does when it renews a login.
-		m := newTeamBehind(t, k, `echo >> "$LOGIN"; echo > "$BESIDE"`, finishing()...)
-		dir := provider.LoginDir(string(m.Config.Home), k.provider)
-		path := filepath.Join(dir, login.name)
-		servertest.WriteFile(t, path, login.text)
-		m.env["LOGIN"], m.env["BESIDE"] = path, dir+"/planted"
-		m.change(M{"auth": "login", "env": m.env})
-		m.assign(nil)
-
-		m.run(1, "succeeded")
-
-		headers := servertest.Encode(m.lastRequest().Header)
-		wantIn(t, "the headers", headers, "Bearer invented-login")
-		wantNotIn(t, "the headers", headers, inventedKey)
-		if text, err := os.ReadFile(path); string(text) != login.text+"\n" {
-			t.Errorf("the run could not write its login: %q, %v", text, err)
-		}
-		if _, err := os.Stat(dir + "/planted"); err == nil && m.run(1, "succeeded").At("sandbox.files").Value == true {
-			t.Error("the run could write beside its login")
-		}
-	})
 }
 
 func TestAMissingLoginSaysHowToGetOne(t *testing.T) {

@@ -47,7 +47,7 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 	}
 	command.Env = []string{"GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_CLI_HOME=" + run.Home}
 	if run.Agent.BaseURL != "" {
-		command.Env = append(command.Env, "GOOGLE_GEMINI_BASE_URL="+run.Agent.BaseURL)
+		command.Env = append(command.Env, urlVariable+"="+run.Agent.BaseURL)
 	}
 	run.NameSystemSettings(Program(), systemSettingsDir())
 	if run.Preconfigured() {

@@ -10,6 +10,7 @@ import (
 const KeyVariable = "GEMINI_API_KEY"
 
 const (
+	urlVariable = "GOOGLE_GEMINI_BASE_URL"
 	geminiHome  = ".gemini"
 	geminiLogin = "oauth_creds.json"
 )
@@ -18,10 +19,12 @@ const (
 func Program() provider.Program {
 	return provider.Program{
 		Provider: "acp", Title: "Gemini CLI", Command: "gemini", KeyVariable: KeyVariable,
+		URLVariables: []string{urlVariable}, VendorURL: "https://generativelanguage.googleapis.com",
 		Install:     "npm install -g @google/gemini-cli@0.61.0",
 		LoginAdvice: "Gemini CLI has no login command: choose to sign in with Google, then type /quit.",
 		LoginEnv:    func(dir string) []string { return []string{"GEMINI_CLI_HOME=" + dir} },
-		Logins:      func(dir, _ string) []string { return []string{filepath.Join(dir, geminiHome, geminiLogin)} },
+		Logins:      func(dir string) []string { return []string{filepath.Join(dir, geminiHome, geminiLogin)} },
+		HostLogin:   filepath.Join(geminiHome, geminiLogin),
 	}
 }
 

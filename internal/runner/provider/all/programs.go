@@ -22,7 +22,7 @@ func Program(name string) (provider.Program, bool) {
 	return provider.Program{}, false
 }
 
-// Login is the file of the login that a runner with these homes has for a program, or empty.
-func Login(program provider.Program, belayHome, hostHome string) string {
-	return program.FindLogin(provider.LoginDir(belayHome, program.Provider), hostHome)
+// Login is the file of the login that a runner with this home has for a program, or empty.
+func Login(program provider.Program, belayHome string) string {
+	return program.FindLogin(provider.LoginDir(belayHome, program.Provider))
 }

@@ -47,6 +47,7 @@ func (s *session) start(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("start Claude Code (the npm package @anthropic-ai/claude-code): %w", err)
 	}
+	s.started = true
 	return nil
 }
 

@@ -88,7 +88,7 @@ func environment(run *provider.Run) []string {
 		env = append(env, "CLAUDE_CONFIG_DIR="+filepath.Join(run.Home, homeName), "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1")
 	}
 	if run.Agent.BaseURL != "" {
-		env = append(env, "ANTHROPIC_BASE_URL="+run.Agent.BaseURL)
+		env = append(env, urlVariable+"="+run.Agent.BaseURL)
 	}
 	return env
 }

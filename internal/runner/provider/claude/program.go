@@ -10,23 +10,31 @@ import (
 // KeyVariable names the API key in an agent's env.
 const KeyVariable = "ANTHROPIC_API_KEY"
 
+const (
+	urlVariable = "ANTHROPIC_BASE_URL"
+	loginName   = ".credentials.json"
+)
+
 // Program describes Claude Code.
 func Program() provider.Program {
 	return provider.Program{
 		Provider: "claude", Title: "Claude Code", Command: "claude", KeyVariable: KeyVariable,
+		URLVariables: []string{urlVariable}, VendorURL: "https://api.anthropic.com",
 		Install:   "npm install -g @anthropic-ai/claude-code@2.1.328",
 		LoginArgs: []string{"auth", "login"},
 		LoginEnv: func(dir string) []string {
 			return []string{"CLAUDE_CONFIG_DIR=" + dir, credentialsVariable + "=" + credentialsDir(dir)}
 		},
-		Logins: func(dir, _ string) []string {
-			logins := []string{filepath.Join(credentialsDir(dir), ".credentials.json")}
+		Logins: func(dir string) []string {
+			logins := []string{filepath.Join(credentialsDir(dir), loginName)}
 			if runtime.GOOS == "darwin" {
 				// The credentials are in the keychain, and only the account is in a file.
 				logins = append(logins, filepath.Join(dir, ".claude.json"))
 			}
 			return logins
 		},
+		CredentialsDir: credentialsDir,
+		HostLogin:      filepath.Join(homeName, loginName),
 	}
 }
 

@@ -17,6 +17,7 @@ type session struct {
 	threadID string
 	skills   []string
 	conn     *stdio.Conn
+	started  bool
 
 	version  atomic.Value
 	steering provider.Steering
@@ -73,6 +74,7 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 		_, err = stdio.Receive(windDown, s.conn, s.outcomes)
 	}
 	if err != nil {
+		s.awaitRefresh()
 		// The agent must not work on unwatched.
 		s.conn.Stop()
 	}
@@ -104,6 +106,9 @@ func (s *session) endTurn(outcome error) {
 // Close implements provider.Session.
 func (s *session) Close() {
 	s.closing.Do(func() {
+		if s.started {
+			s.awaitRefresh()
+		}
 		s.conn.Close()
 		if !s.run.Preconfigured() {
 			// Its snapshots of the shell may hold secrets. If this fails, the next run tries again and reports it.

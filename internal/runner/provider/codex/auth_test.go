@@ -41,8 +41,8 @@ func TestTheKeyAuthenticatesWithTheBuiltInProvider(t *testing.T) {
 func TestALoginIsLinkedAndNeverCopied(t *testing.T) {
 	h := withCodex(t, scripted.Shell(`readlink "$HOME/.codex/auth.json"`), scripted.Say("Done."))
 	h.Agent.Auth = "login"
-	h.write(h.HostHome, ".codex/auth.json", inventedLogin)
-	login := filepath.Join(h.HostHome, ".codex/auth.json")
+	h.write(h.LoginDir, "auth.json", inventedLogin)
+	login := filepath.Join(h.LoginDir, "auth.json")
 
 	last := h.finish()
 
@@ -50,12 +50,31 @@ func TestALoginIsLinkedAndNeverCopied(t *testing.T) {
 	if last.LastOutput() != login+"\n" {
 		t.Errorf("auth.json links to %q, want %s", last.LastOutput(), login)
 	}
-	if !slices.Equal(h.launched.Write, []string{h.Transcripts, login}) {
-		t.Errorf("the sandbox opens %q for writing, want only the transcripts and the login", h.launched.Write)
+	if !slices.Equal(h.launched.Write, []string{h.Transcripts, h.LoginDir}) {
+		t.Errorf("the sandbox opens %q for writing, want only the transcripts and the login's folder", h.launched.Write)
 	}
 	if kept, err := os.ReadFile(login); string(kept) != inventedLogin {
 		t.Errorf("the login now holds %q (%v)", kept, err)
 	}
+}
+
+func TestTheUsersOwnLoginIsNeverBorrowed(t *testing.T) {
+	h := withCodex(t)
+	h.Agent.Auth = "login"
+	h.write(h.HostHome, ".codex/auth.json", inventedLogin)
+	_, err := codex.Open(t.Context(), h.Run)
+	wantReason(t, err, "does not use ~/.codex/auth.json", "`belay login codex`")
+
+	// Nor through a link, at whose target no refreshed token could be saved.
+	must(t, os.Symlink(filepath.Join(h.HostHome, ".codex/auth.json"), filepath.Join(h.LoginDir, "auth.json")))
+	_, err = codex.Open(t.Context(), h.Run)
+	wantReason(t, err, "`belay login codex`")
+}
+
+func TestTheKeyGoesToTheURLBesideItInTheAgentsEnv(t *testing.T) {
+	h := withCodex(t, scripted.Say("Done."))
+	h.Agent.BaseURL, h.Agent.Env["OPENAI_BASE_URL"] = "", h.model.BaseURL()
+	wantBearer(t, h.finish(), inventedKey)
 }
 
 func TestAPreconfiguredAgentUsesTheHostsCodexHomeAndLeavesItsSettings(t *testing.T) {

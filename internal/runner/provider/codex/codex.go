@@ -39,7 +39,15 @@ func open(ctx context.Context, run *provider.Run, systemDir string) (provider.Se
 }
 
 func (s *session) start(ctx context.Context) error {
-	if err := s.conn.Start(ctx, command(s.run, s.home)); err != nil {
+	launch := command(s.run, s.home)
+	if s.home.loginDir != "" {
+		relay, err := startRefreshRelay(s.run, s.home.loginDir)
+		if err != nil {
+			return fmt.Errorf("prepare to refresh Codex's login: %w", err)
+		}
+		s.relay, launch.Env = relay, append(launch.Env, relay.env...)
+	}
+	if err := s.conn.Start(ctx, launch); err != nil {
 		return fmt.Errorf("start Codex (the npm package @openai/codex): %w", err)
 	}
 	if err := s.initialize(ctx); err != nil {

@@ -16,9 +16,11 @@ const (
 // codexHome is a run's CODEX_HOME, and how Codex signs in there.
 type codexHome struct {
 	dir string
-	// hosts is true if dir is the user's own, which Belay never writes to.
+	// hosts is true if dir is the user's own, where Belay writes nothing but a refreshed login.
 	hosts bool
 	provider.SignIn
+	// loginDir is the folder of the login file that Codex signs in with, or empty if it uses none.
+	loginDir string
 	// writable lists the paths outside the run that Codex must be able to change.
 	writable []string
 }
@@ -33,11 +35,18 @@ func prepareHome(run *provider.Run) (codexHome, error) {
 		if info, err := os.Stat(hostDir); err != nil || !info.IsDir() {
 			return codexHome{}, fmt.Errorf("the agent's homeMode is preconfigured, but there is no Codex home at %s: run `codex login` on the runner's machine", hostDir)
 		}
-		return codexHome{dir: hostDir, hosts: true, SignIn: signIn, writable: []string{hostDir}}, nil
+		home := codexHome{dir: hostDir, hosts: true, SignIn: signIn, writable: []string{hostDir}}
+		// There is no file if Codex keeps the login in the system's keyring.
+		if _, err := os.Lstat(filepath.Join(hostDir, loginName)); err == nil && signIn.APIKey == "" {
+			home.loginDir = hostDir
+		}
+		return home, nil
 	}
 	home := codexHome{dir: filepath.Join(run.Home, homeName), SignIn: signIn, writable: []string{run.Transcripts}}
 	if signIn.Login != "" {
-		home.writable = append(home.writable, signIn.Login)
+		// Codex takes a lock beside the file, and replaces the file when it refreshes the tokens.
+		home.loginDir = run.LoginDir
+		home.writable = append(home.writable, run.LoginDir)
 	}
 	// The login is linked, never copied: its refresh token works only once.
 	return home, run.MakeFolder(provider.Folder{Name: homeName, Links: map[string]string{loginName: signIn.Login, "sessions": run.Transcripts}})

@@ -13,11 +13,12 @@ const KeyVariable = "OPENAI_API_KEY"
 func Program() provider.Program {
 	return provider.Program{
 		Provider: "codex", Title: "Codex", Command: "codex", KeyVariable: KeyVariable,
-		Install:   "npm install -g @openai/codex@0.169.0",
-		LoginArgs: []string{"login", "-c", `cli_auth_credentials_store="file"`},
-		LoginEnv:  func(dir string) []string { return []string{"CODEX_HOME=" + dir} },
-		Logins: func(dir, hostHome string) []string {
-			return []string{filepath.Join(dir, loginName), filepath.Join(hostHome, homeName, loginName)}
-		},
+		URLVariables: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"}, VendorURL: "https://api.openai.com/v1",
+		Install:        "npm install -g @openai/codex@0.169.0",
+		LoginArgs:      []string{"login", "-c", `cli_auth_credentials_store="file"`},
+		LoginEnv:       func(dir string) []string { return []string{"CODEX_HOME=" + dir} },
+		Logins:         func(dir string) []string { return []string{filepath.Join(dir, loginName)} },
+		CredentialsDir: func(dir string) string { return dir },
+		HostLogin:      filepath.Join(homeName, loginName),
 	}
 }

@@ -23,6 +23,8 @@ type session struct {
 	version  string
 	steering provider.Steering
 	closing  sync.Once
+	// relay is nil unless Codex signs in with a login file.
+	relay *refreshRelay
 
 	// totals holds each thread's running total, and spent the run's. Only the connection's reader uses them.
 	totals map[string]wire.Usage
@@ -143,6 +145,9 @@ func (s *session) outcome(state turnState) error {
 func (s *session) Close() {
 	s.closing.Do(func() {
 		s.conn.Close()
+		if s.relay != nil {
+			s.relay.close()
+		}
 		if !s.home.hosts {
 			// Codex's logs may hold secrets. If this fails, the next run tries again and reports it.
 			_ = s.run.RemoveFolder(homeName)

@@ -68,10 +68,11 @@ func modelSettings(run *provider.Run, home codexHome) []string {
 	if run.Agent.Model != "" {
 		all = append(all, "model="+tomlString(run.Agent.Model))
 	}
-	if run.Agent.BaseURL != "" {
+	// Codex does not read the URL variables itself.
+	if baseURL := run.BaseURL(Program()); baseURL != "" {
 		all = append(all,
 			`model_provider="belay"`,
-			`model_providers.belay={name="belay",wire_api="responses",requires_openai_auth=true,base_url=`+tomlString(run.Agent.BaseURL)+"}")
+			`model_providers.belay={name="belay",wire_api="responses",requires_openai_auth=true,base_url=`+tomlString(baseURL)+"}")
 	}
 	return all
 }

@@ -135,6 +135,9 @@ func (c *Conn) write() {
 	}
 }
 
+// Ended is closed once a started process tree is gone and all its output is handled.
+func (c *Conn) Ended() <-chan struct{} { return c.ended }
+
 // Stop ends the process without waiting for it.
 func (c *Conn) Stop() { c.process.Stop() }
 

@@ -1,0 +1,200 @@
+package codex
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/provider"
+)
+
+const (
+	// refreshURLVariable tells Codex where to refresh its tokens. In an agent's env, it tells the relay.
+	refreshURLVariable = "CODEX_REFRESH_TOKEN_URL_OVERRIDE"
+	vendorRefreshURL   = "https://auth.openai.com/oauth/token"
+	// refreshTimeout is long, because giving up on an answer may lose the login.
+	refreshTimeout = time.Minute
+)
+
+// refreshRelay passes Codex's token refreshes on to the vendor, and saves each answer before Codex gets it.
+//
+// A refresh token works once. Codex holds no lock while it spends one, so two runs would spend the same, and a Codex
+// that is stopped while it waits would lose the successor. The relay runs in the runner, under a lock on the login's folder.
+type refreshRelay struct {
+	run       *provider.Run
+	loginDir  string
+	vendorURL string
+	client    *http.Client
+	server    *http.Server
+	// env points Codex at the relay.
+	env []string
+}
+
+// refreshAnswer is an HTTP response for Codex.
+type refreshAnswer struct {
+	status int
+	body   []byte
+}
+
+func startRefreshRelay(run *provider.Run, loginDir string) (*refreshRelay, error) {
+	transport, err := agentTransport(run)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	// Every process on the machine can reach the port, but only Codex knows the path.
+	path := "/" + rand.Text()
+	// The refresh token must not travel through a proxy on its way to loopback.
+	noProxy := agentSetting(run, "NO_PROXY", "no_proxy")
+	if noProxy != "*" {
+		noProxy = strings.TrimPrefix(noProxy+",127.0.0.1,localhost", ",")
+	}
+	relay := &refreshRelay{
+		run: run, loginDir: loginDir, vendorURL: cmp.Or(run.Agent.Env[refreshURLVariable], vendorRefreshURL),
+		client: &http.Client{
+			Transport: transport, Timeout: refreshTimeout,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		env: []string{refreshURLVariable + "=http://" + listener.Addr().String() + path, "NO_PROXY=" + noProxy, "no_proxy=" + noProxy},
+	}
+	mux := http.NewServeMux()
+	mux.Handle("POST "+path, relay)
+	relay.server = &http.Server{Handler: mux, ReadTimeout: refreshTimeout}
+	go func() { _ = relay.server.Serve(listener) }() // it ends with close
+	return relay, nil
+}
+
+// close waits until a refresh that is under way has been saved.
+func (r *refreshRelay) close() { _ = r.server.Shutdown(context.Background()) }
+
+// ServeHTTP answers one of Codex's refreshes.
+func (r *refreshRelay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	answer, err := r.refresh(request)
+	if err != nil {
+		if request.Context().Err() == nil {
+			r.run.Error(fmt.Sprintf("could not refresh Codex's login in %s: %v", r.loginDir, err))
+		}
+		http.Error(w, "Belay could not refresh the login", http.StatusBadGateway)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(answer.status)
+	_, _ = w.Write(answer.body) // if Codex is gone, the login is saved all the same
+}
+
+func (r *refreshRelay) refresh(request *http.Request) (refreshAnswer, error) {
+	body, err := io.ReadAll(io.LimitReader(request.Body, maxLoginBytes))
+	if err != nil {
+		return refreshAnswer{}, err
+	}
+	var offered tokens
+	if json.Unmarshal(body, &offered) != nil || offered.Refresh == "" {
+		return refreshAnswer{}, errors.New("this Codex asks in a form that Belay does not know; install it with `" + Program().Install + "`")
+	}
+	lock, err := proc.Lock(request.Context(), r.loginDir, nil)
+	if err != nil {
+		return refreshAnswer{}, err
+	}
+	defer lock.Close()
+	dir, err := os.OpenRoot(r.loginDir)
+	if err != nil {
+		return refreshAnswer{}, err
+	}
+	defer dir.Close()
+	login, err := readLoginFile(dir)
+	if err != nil {
+		return refreshAnswer{}, err
+	}
+	if login.tokens.Refresh != offered.Refresh {
+		// Another run has spent that token, and saved these.
+		return refreshAnswer{http.StatusOK, encode(login.tokens)}, nil
+	}
+	draft, err := newLoginDraft(dir)
+	if err != nil {
+		return refreshAnswer{}, fmt.Errorf("new tokens could not be saved, so none were asked for: %w", err)
+	}
+	defer draft.discard()
+
+	answer, err := r.askVendor(request, body)
+	if err != nil || answer.status != http.StatusOK {
+		return answer, err
+	}
+	var fresh tokens
+	if json.Unmarshal(answer.body, &fresh) != nil || fresh == (tokens{}) {
+		return refreshAnswer{}, errors.New("the vendor's answer holds no tokens")
+	}
+	if err := draft.commit(login.refreshed(fresh)); err != nil {
+		// Codex still gets them, and tries to save them itself.
+		r.run.Error("could not save Codex's refreshed login: " + err.Error())
+	}
+	return answer, nil
+}
+
+// askVendor sends Codex's request as it is, and waits for the answer even if Codex does not.
+func (r *refreshRelay) askVendor(original *http.Request, body []byte) (refreshAnswer, error) {
+	request, err := http.NewRequestWithContext(context.WithoutCancel(original.Context()), http.MethodPost, r.vendorURL, bytes.NewReader(body))
+	if err != nil {
+		return refreshAnswer{}, err
+	}
+	request.Header = original.Header.Clone()
+	request.Header.Del("Accept-Encoding") // the relay must be able to read the answer
+	response, err := r.client.Do(request)
+	if err != nil {
+		return refreshAnswer{}, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxLoginBytes))
+	return refreshAnswer{response.StatusCode, answer}, err
+}
+
+// agentTransport uses the proxy and the certificates that Codex would.
+func agentTransport(run *provider.Run) (*http.Transport, error) {
+	anyProxy := agentSetting(run, "ALL_PROXY", "all_proxy")
+	proxyFor := (&httpproxy.Config{
+		HTTPSProxy: cmp.Or(agentSetting(run, "HTTPS_PROXY", "https_proxy"), anyProxy),
+		HTTPProxy:  cmp.Or(agentSetting(run, "HTTP_PROXY", "http_proxy"), anyProxy),
+		NoProxy:    agentSetting(run, "NO_PROXY", "no_proxy"),
+	}).ProxyFunc()
+	transport := &http.Transport{DisableKeepAlives: true, Proxy: func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }}
+	if path := agentSetting(run, "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"); path != "" {
+		certificates, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, err
+		}
+		roots.AppendCertsFromPEM(certificates)
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	return transport, nil
+}
+
+// agentSetting is the first of the variables that the agent's env sets, or else the first that the runner's does.
+func agentSetting(run *provider.Run, names ...string) string {
+	var agents, runners string
+	for _, name := range names {
+		agents, runners = cmp.Or(agents, run.Agent.Env[name]), cmp.Or(runners, os.Getenv(name))
+	}
+	return cmp.Or(agents, runners)
+}
