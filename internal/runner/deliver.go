@@ -17,6 +17,7 @@ const (
 
 // commit puts the agent's work on the branch. Commit hooks end with the run; the work is then committed without them.
 func (r *run) commit(saving context.Context, work workspace.Work) error {
+	r.workspace.GuardSecrets(r.secrets())
 	return r.timed("commit", func() error {
 		var problems []string
 		var err error

@@ -66,6 +66,7 @@ func newRun(c *connection, start wire.Start) *run {
 	r.tools.ctx, r.tools.cancel = context.WithCancel(r.ctx)
 	r.steering.arrived = make(chan struct{}, 1)
 	r.masker = mask.New(r.secrets()...)
+	r.maskRefreshedLogin()
 	return r
 }
 

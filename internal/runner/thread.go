@@ -44,7 +44,6 @@ type thread struct {
 
 // openThread finds the thread to resume. The workspace's lock is held, so no other run uses it.
 func (r *run) openThread() (*thread, error) {
-	r.maskRefreshedLogin()
 	agent := r.start.Agent
 	name := agent.ID + ".thread"
 	if r.start.ReadOnly {

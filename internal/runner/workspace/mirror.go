@@ -42,6 +42,8 @@ const mirrorConfig = `[gc]
 	recurseSubmodules = no
 	followTags = false
 	gpgSign = false
+[lfs]
+	storage = lfs
 [protocol]
 	version = 2
 `

@@ -31,6 +31,13 @@ func HeldSecrets(home, issueID string) []string {
 	return git.Split(string(text))
 }
 
+// GuardSecrets adds secrets that the run has come by since it started, such as a refreshed login.
+func (w *Workspace) GuardSecrets(secrets []string) {
+	if w.Repository != nil {
+		w.spec.Secrets = distinct(slices.Concat(w.spec.Secrets, secrets)...)
+	}
+}
+
 // unpushedObjects lists all that a push would send.
 func (w *Workspace) unpushedObjects(ctx context.Context) ([]string, error) {
 	b := w.branch

@@ -147,7 +147,7 @@ func (c *clone) lfsConfig() string {
 		return section(`filter "lfs"`, map[string]string{"clean": "", "smudge": "", "process": "", "required": "false"})
 	}
 	// Git LFS finds the mirror's objects beside the borrowed ones. A file whose object is missing stays a pointer.
-	return section("lfs", map[string]string{"skipDownloadErrors": "true"}) + section(`filter "lfs"`, map[string]string{
+	return section("lfs", map[string]string{"skipDownloadErrors": "true", "storage": "lfs"}) + section(`filter "lfs"`, map[string]string{
 		"clean": "git-lfs clean -- %f", "smudge": "git-lfs smudge -- %f", "process": "git-lfs filter-process", "required": "true",
 	})
 }
