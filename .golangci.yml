@@ -109,6 +109,7 @@ linters:
           list-mode: lax
           deny: *belay
           allow:
+            - github.com/belay/belay/internal/awake
             - github.com/belay/belay/internal/proc
             - github.com/belay/belay/internal/fault
         fault:

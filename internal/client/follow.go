@@ -8,23 +8,38 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"time"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 )
 
+// networkWait is how long a machine's network may take to come back after a sleep.
+const networkWait = 30 * time.Second
+
 var errStreamBroke = fault.New(fault.Unavailable, "the server stopped during the run; its work is kept, and goes on when the server next starts")
 
 // Follow passes a run's events to show as they happen, from the first, and returns the run once it has
-// ended. A stream that breaks is taken up again where it stopped, for as long as that brings news.
+// ended. A stream that breaks is taken up again where it stopped, for as long as that brings news
+// or this machine has just woken from sleep.
 func (c *Client) Follow(ctx context.Context, runID string, show func(run.Event)) (run.Run, error) {
 	var last int64
+	awake.Now() // starts the clock, which notices sleeps only from then on
 	for {
 		before := last
 		ended, err := c.stream(ctx, runID, last, func(event run.Event) {
 			last = event.Seq
 			show(event)
 		})
+		if fault.Is(err, fault.Unavailable) && awake.SleptWithin(networkWait) > 0 {
+			select {
+			case <-time.After(time.Second):
+				continue
+			case <-ctx.Done():
+				return ended, ctx.Err()
+			}
+		}
 		if last > 0 && fault.Is(err, fault.Unavailable) {
 			err = errStreamBroke
 		}

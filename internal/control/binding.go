@@ -14,7 +14,8 @@ import (
 // and the agent is active.
 type Binding db.GetBindingRow
 
-// Bind reads the run's binding, and refuses if it no longer holds.
+// Bind reads the run's binding, and refuses if it no longer holds. The lease's time has no part in that: an overdue
+// lease can still be renewed, as after a sleep, and the issue passes to another run only once this one has ended.
 func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 	row, err := q.GetBinding(ctx, runID)
 	if store.Missing(err) {
@@ -28,8 +29,6 @@ func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 		return nil, Unbound("the run has ended")
 	case row.StopReason != "":
 		return nil, Unbound(row.StopReason)
-	case row.LeaseExpiresAt <= store.Now():
-		return nil, Unbound("the run's lease has expired")
 	case row.AgentStatus != AgentActive:
 		return nil, Unbound("the agent is " + row.AgentStatus)
 	case row.Role == RoleAssignee && Text(row.AssigneeAgentID) != row.AgentID:

@@ -42,6 +42,11 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if spec.Lease != nil {
+		if o.Term, err = spec.Lease.awaitValid(ctx); err != nil {
+			return nil, err
+		}
+	}
 	p := &Process{stop: make(chan struct{}), done: make(chan struct{})}
 	if err := p.startSupervisor(spec); err != nil {
 		return nil, fmt.Errorf("start a supervisor for %s: %w", spec.Argv[0], err)
@@ -60,7 +65,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, fmt.Errorf("start %s: %s", spec.Argv[0], first.Failure)
 	}
 	go p.steer(ctx, orders, spec.Lease)
-	go p.await(reports, first.PID)
+	go p.await(reports, first.PID, spec.Lease)
 	return p, nil
 }
 
@@ -110,7 +115,7 @@ func (p *Process) steer(ctx context.Context, orders *gob.Encoder, lease *Lease) 
 		next := update{Stop: stop == nil}
 		var changed <-chan struct{}
 		if lease != nil {
-			next.Deadline, changed = lease.watch()
+			next.Term, changed = lease.watch()
 		}
 		if orders.Encode(next) != nil {
 			return
@@ -127,7 +132,7 @@ func (p *Process) steer(ctx context.Context, orders *gob.Encoder, lease *Lease) 
 	}
 }
 
-func (p *Process) await(reports *gob.Decoder, pid int) {
+func (p *Process) await(reports *gob.Decoder, pid int, lease *Lease) {
 	defer close(p.done)
 	var last ended
 	if err := reports.Decode(&last); err != nil {
@@ -135,6 +140,10 @@ func (p *Process) await(reports *gob.Decoder, pid int) {
 		p.err = errors.New("its supervisor was killed")
 	} else {
 		p.err = last.err()
+	}
+	if last.LeaseEnded {
+		// If only this process was stopped, its own count of the time awake is behind the supervisor's.
+		lease.Revoke()
 	}
 	if err := p.release(); err != nil && p.err == nil {
 		p.err = fmt.Errorf("keep the program's output: %w", err)

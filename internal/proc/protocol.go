@@ -23,15 +23,22 @@ type order struct {
 	Env          []string
 	Dir          string
 	Sandbox      *Sandbox
-	// Deadline is zero for a tree with no lease.
+	Term         term
+	Grace        time.Duration
+}
+
+// term is a lease as a supervisor is told of it. It is zero for a tree with no lease.
+type term struct {
+	// Deadline is when the tree must stop running, by the wall clock.
 	Deadline time.Time
-	Grace    time.Duration
+	// Left is the time awake after which the tree is killed.
+	Left time.Duration
 }
 
 // update is every later message to a supervisor.
 type update struct {
-	Stop     bool
-	Deadline time.Time
+	Stop bool
+	Term term
 }
 
 // started is a supervisor's first report.

@@ -94,12 +94,6 @@ func (s Spec) order() (order, error) {
 	if s.Sandbox != nil && s.Sandbox.Enforced().Files {
 		o.Sandbox = s.Sandbox
 	}
-	if s.Lease != nil {
-		if !s.Lease.Held() {
-			return order{}, ErrLeaseEnded
-		}
-		o.Deadline, _ = s.Lease.watch()
-	}
 	if s.Executable != nil && runtime.GOOS == "linux" {
 		o.Program, o.ByDescriptor = fmt.Sprintf("/proc/self/fd/%d", executableFD), true
 		return o, nil

@@ -9,13 +9,16 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/belay/belay/internal/awake"
 )
 
 const (
 	// killInterval repeats SIGKILL, for processes that were forked while it was being sent.
 	killInterval = 10 * time.Millisecond
 	// clockInterval rereads the wall clock, because timers stand still while a machine sleeps.
-	clockInterval = time.Second
+	// It bounds how long a tree runs after a sleep before it is paused.
+	clockInterval = 250 * time.Millisecond
 )
 
 // supervisor is the state of the re-executed process that owns one tree.
@@ -26,6 +29,9 @@ type supervisor struct {
 	result   ended
 	stopping bool
 	kill     <-chan time.Time
+	// leaseEnd is a reading of the awake clock.
+	leaseEnd time.Duration
+	paused   bool
 }
 
 func supervise() {
@@ -37,6 +43,7 @@ func supervise() {
 	if orders.Decode(&s.order) != nil {
 		return
 	}
+	s.setTerm(s.Term)
 	hideDescriptors()
 	children, signals := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
@@ -94,6 +101,8 @@ func readUpdates(orders *gob.Decoder) <-chan update {
 // watch returns when the tree is gone.
 func (s *supervisor) watch(updates <-chan update, children, signals <-chan os.Signal) {
 	for s.reap() {
+		// Whatever woke the loop, so that a stream of signals cannot put the check off.
+		s.enforceLease()
 		if s.exited {
 			s.stop()
 		}
@@ -102,30 +111,54 @@ func (s *supervisor) watch(updates <-chan update, children, signals <-chan os.Si
 		case <-signals:
 			s.stop()
 		case next := <-updates:
-			if !next.Deadline.IsZero() {
-				s.Deadline = next.Deadline
-			}
+			s.setTerm(next.Term)
 			if next.Stop {
 				s.stop()
 			}
 		case <-s.kill:
 			s.killAll()
 		case <-s.leaseCheck():
-			if !time.Now().Before(s.Deadline) {
-				// No grace: another runner may take over from this moment.
-				s.result.LeaseEnded = s.result.LeaseEnded || !s.exited
-				s.Deadline = time.Time{}
-				s.killAll()
-			}
 		}
 	}
 }
 
+func (s *supervisor) setTerm(next term) {
+	if !next.Deadline.IsZero() {
+		s.Term, s.leaseEnd = next, awake.Now()+next.Left
+	}
+}
+
 func (s *supervisor) leaseCheck() <-chan time.Time {
-	if s.Deadline.IsZero() {
+	if s.Term.Deadline.IsZero() {
 		return nil
 	}
-	return time.After(min(time.Until(s.Deadline), clockInterval))
+	wait := min(s.leaseEnd-awake.Now(), clockInterval)
+	if !s.paused {
+		wait = min(wait, time.Until(s.Term.Deadline))
+	}
+	return time.After(wait)
+}
+
+// enforceLease lets the tree run only before the deadline, since another runner may take over from that moment.
+func (s *supervisor) enforceLease() {
+	overdue := !time.Now().Before(s.Term.Deadline)
+	switch {
+	case s.Term.Deadline.IsZero():
+	case awake.Now() >= s.leaseEnd:
+		s.result.LeaseEnded = s.result.LeaseEnded || !s.exited
+		s.Term = term{}
+		s.killAll()
+	case overdue && s.stopping:
+		s.Term = term{}
+		s.killAll()
+	case overdue:
+		// Each check sends it again, for processes that were forked while it was being sent.
+		s.paused = true
+		signalTree(s.pid, syscall.SIGSTOP)
+	case s.paused:
+		s.paused = false
+		signalTree(s.pid, syscall.SIGCONT)
+	}
 }
 
 // reap collects the children that have ended and reports whether any of the tree is left.
@@ -147,6 +180,11 @@ func (s *supervisor) reap() bool {
 
 func (s *supervisor) stop() {
 	if s.stopping {
+		return
+	}
+	if s.paused {
+		// It has no lease under which to run through a grace period.
+		s.killAll()
 		return
 	}
 	s.stopping = true

@@ -35,9 +35,10 @@ func (c *connection) deadlineFrom(granted time.Time) time.Time {
 func (c *connection) renewLeases(ctx context.Context, peer *wire.Peer) {
 	ticker := time.NewTicker(c.leaseSpan() / renewalsPerLease)
 	defer ticker.Stop()
-	for last := time.Now(); ; {
-		if held := c.heldRuns(); len(held) > 0 || time.Since(last) >= c.leaseSpan()/idleRenewalsPerLease {
-			last = time.Now()
+	// By the wall clock, since the hub gives no run to a runner whose last clock reading is from before a sleep.
+	for last := time.Now().Round(0); ; {
+		if held := c.heldRuns(); len(held) > 0 || time.Since(last).Abs() >= c.leaseSpan()/idleRenewalsPerLease {
+			last = time.Now().Round(0)
 			if err := c.renew(ctx, peer, held); errors.Is(err, context.DeadlineExceeded) {
 				peer.Close()
 			} else if err != nil && ctx.Err() == nil && !errors.Is(err, wire.ErrClosed) {
@@ -90,7 +91,7 @@ func (c *connection) heldRuns() []*run {
 func (r *run) watchLease() (end func()) {
 	ended := make(chan struct{})
 	go func() {
-		// It looks again and again because the lease follows the wall clock, and timers stop while a laptop sleeps.
+		// After a sleep the lease is still held and its processes are paused, until a renewal says whether the run goes on.
 		for r.lease().Held() {
 			select {
 			case <-time.After(r.conn.leaseSpan() / renewalsPerLease):

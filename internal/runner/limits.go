@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -22,11 +23,12 @@ func secondsOr(seconds int, fallback time.Duration) time.Duration {
 	return time.Duration(min(int64(seconds), century)) * time.Second
 }
 
-// limitTime stops the run when its time is up.
-func (r *run) limitTime() *time.Timer {
+// limitTime stops the run when its time is up. Like its silence, its time leaves out any that the machine slept.
+func (r *run) limitTime() *awake.Timer {
 	limit := secondsOr(r.start.Agent.TimeoutSeconds, defaultTimeLimit)
-	return time.AfterFunc(limit, func() {
-		r.stop(&stopError{wire.TimedOut, fmt.Sprintf("the run reached its time limit of %v; split the task or raise the agent's timeoutSeconds", limit)})
+	return awake.AfterFunc(limit, func() {
+		reason := fmt.Sprintf("the run reached its time limit of %v; split the task or raise the agent's timeoutSeconds", limit)
+		r.stop(&stopError{wire.TimedOut, reason})
 	})
 }
 
@@ -38,7 +40,7 @@ func (r *run) limitSilence() (end func()) {
 	go func() {
 		for left := limit; left > 0; left = limit - r.silence.length() {
 			select {
-			case <-time.After(left):
+			case <-time.After(min(left, awake.ReadInterval)):
 			case <-ended:
 				return
 			}
@@ -51,7 +53,8 @@ func (r *run) limitSilence() (end func()) {
 // silence measures how long the agent has shown no sign of life.
 type silence struct {
 	mu      sync.Mutex
-	since   time.Time
+	clock   awake.Clock
+	since   time.Duration
 	excuses int
 }
 
@@ -66,14 +69,15 @@ func (s *silence) excuse() (end func()) {
 func (s *silence) note(excuses int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.since, s.excuses = time.Now(), s.excuses+excuses
+	s.since, s.excuses = s.clock.Now(), s.excuses+excuses
 }
 
 func (s *silence) length() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	now := s.clock.Now()
 	if s.excuses > 0 {
 		return 0
 	}
-	return time.Since(s.since)
+	return now - s.since
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/wire"
 )
@@ -97,9 +98,9 @@ func (c *connection) call(ctx context.Context, request wire.Message) (reply wire
 // callThroughOutage also asks again, for as long as a lease, while the hub's database or blob store is away.
 // It is for the runner's own requests, whose failure would be held against the run. An agent repeats its calls itself.
 func (c *connection) callThroughOutage(ctx context.Context, request wire.Message) (wire.Message, error) {
-	for began, pause := time.Now(), firstRetry; ; pause = min(2*pause, lastRetry) {
+	for began, pause := awake.Now(), firstRetry; ; pause = min(2*pause, lastRetry) {
 		reply, err := c.call(ctx, request)
-		if !fault.Is(err, fault.Unavailable) || time.Since(began) > c.leaseSpan() {
+		if !fault.Is(err, fault.Unavailable) || awake.Now()-began > c.leaseSpan() {
 			return reply, err
 		}
 		select {

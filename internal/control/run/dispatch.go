@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/store"
@@ -29,17 +30,18 @@ func (s *Service) Dispatch(ctx context.Context) error {
 	defer unsubscribe()
 	ticker := time.NewTicker(Recheck)
 	defer ticker.Stop()
-	began, explained := time.Now(), time.Now()
+	began, explained := awake.Now(), awake.Now()
 	for {
 		s.report(ctx, "admit wakes", s.admitReady(ctx))
 		select {
 		case <-woken:
 		case <-ticker.C:
-			if time.Since(began) > min(s.Lease, redialGrace) {
+			if awake.Now()-began > min(s.Lease, redialGrace) {
 				s.report(ctx, "expire leases", s.expireLeases(ctx))
 			}
-			if time.Since(explained) > s.Lease {
-				explained = time.Now()
+			// After a sleep every runner looks offline until it has renewed.
+			if awake.Now()-explained > s.Lease && awake.SleptWithin(s.Lease/2) == 0 {
+				explained = awake.Now()
 				s.report(ctx, "tell of runs that no runner fits", s.tellOfUnserved(ctx))
 			}
 			s.report(ctx, "turn budgets' periods", budget.TurnPeriods(ctx, s.Store))

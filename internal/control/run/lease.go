@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/store"
@@ -21,7 +22,7 @@ func (s *Service) Renew(ctx context.Context, by *fleet.Link, leases []wire.Lease
 		// In one order, so that two renewals cannot deadlock.
 		for _, lease := range slices.SortedFunc(slices.Values(leases), byRunID) {
 			renewed, err := tx.RenewLease(ctx, db.RenewLeaseParams{
-				ID: lease.RunID, RunnerID: by.Holder, Fence: lease.Fence, Now: tx.Now, Until: tx.Now + s.Lease.Milliseconds(),
+				ID: lease.RunID, RunnerID: by.Holder, Fence: lease.Fence, Until: tx.Now + s.Lease.Milliseconds(),
 			})
 			if err != nil {
 				return err
@@ -59,43 +60,52 @@ func (s *Service) Reconcile(ctx context.Context, of *fleet.Link, held []wire.Lea
 		if row.StartedAt < of.Since || slices.Contains(held, wire.Lease{RunID: row.ID, Fence: row.Fence}) {
 			continue
 		}
-		if err := s.interrupt(ctx, row.ID, "its runner was restarted", func(db.Run, int64) bool { return true }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Service) expireLeases(ctx context.Context) error {
-	rows, err := s.Store.ListExpiredRuns(ctx, store.Now())
-	if err != nil {
-		return err
-	}
-	expired := func(row db.Run, now int64) bool { return row.LeaseExpiresAt <= now }
-	for _, row := range rows {
-		if err := s.interrupt(ctx, row.ID, "its runner stopped renewing the lease", expired); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// interrupt ends a running run whose runner will not report, if that is still so under the lock.
-func (s *Service) interrupt(ctx context.Context, runID, reason string, still func(row db.Run, now int64) bool) error {
-	return s.change(ctx, runID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
-		if row.Status != control.RunRunning || !still(row, tx.Now) {
-			return nil
-		}
-		facts, err := factsOf(row)
+		err := s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
+			return interrupt(ctx, tx, row, "its runner was restarted")
+		})
 		if err != nil {
 			return err
 		}
-		facts.GivenUp = true
-		if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+	}
+	return nil
+}
+
+// expireLeases ends the runs whose lease has run out. It does not count the time that this server slept, in which
+// no runner could renew here. Another server that stayed awake counts it, and may end the run.
+func (s *Service) expireLeases(ctx context.Context) error {
+	due := store.Now() - awake.SleptWithin(s.Lease).Milliseconds()
+	rows, err := s.Store.ListExpiredRuns(ctx, due)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		err := s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
+			if ended, err := tx.EndOverdueLease(ctx, row.ID, due); ended == 0 || err != nil {
+				return err
+			}
+			return interrupt(ctx, tx, row, "its runner stopped renewing the lease")
+		})
+		if err != nil {
 			return err
 		}
-		return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
-	})
+	}
+	return nil
+}
+
+// interrupt ends a run whose runner will not report, if it is still running.
+func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) error {
+	if row.Status != control.RunRunning {
+		return nil
+	}
+	facts, err := factsOf(row)
+	if err != nil {
+		return err
+	}
+	facts.GivenUp = true
+	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+		return err
+	}
+	return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
 }
 
 // change is a write by Belay itself to one run.

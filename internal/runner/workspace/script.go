@@ -52,7 +52,7 @@ func (w *Workspace) script(ctx context.Context, dir, step, subject string, bundl
 		Stdout:  bundle,
 		Stderr:  output,
 		Sandbox: w.spec.Sandbox.With([]string{w.mirror.dir}, []string{dir, w.spec.TempDir, os.DevNull}),
-		Lease:   proc.NewLease(time.Now().Add(scriptLimit)),
+		Lease:   proc.NewTimeLimit(scriptLimit),
 		Locks:   []*os.File{w.lock},
 	})
 	if errors.Is(err, proc.ErrLeaseEnded) {

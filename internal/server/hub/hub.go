@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/authority"
@@ -54,13 +55,12 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 	linked, unlink := context.WithCancel(ctx)
 	s := &session{Hub: h, stopping: stopping, pass: pass, peer: wire.NewPeer(link), calls: map[uint64]context.CancelFunc{}, files: map[string]func() (map[string]bool, error){}}
 	silence := max(h.Runs.Lease, minSilence)
-	quiet := time.AfterFunc(silence, s.peer.Close)
+	quiet := awake.AfterFunc(silence, s.peer.Close)
 	defer quiet.Stop()
 	var working sync.WaitGroup
 	defer working.Wait()
 	err := s.peer.Serve(linked, func(m wire.Message) {
 		quiet.Reset(silence)
-		s.heard.Store(new(time.Now()))
 		if m.Cancel != nil {
 			s.endCall(m.Cancel.Request)
 			return

@@ -20,7 +20,7 @@ type session struct {
 	pass     fleet.Pass
 	peer     *wire.Peer
 	greeted  atomic.Bool
-	// heard is when the runner last sent anything.
+	// heard is when the runner last sent its clock.
 	heard atomic.Pointer[time.Time]
 	// clock is the last that the runner sent.
 	clock atomic.Int64
@@ -54,7 +54,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	}
 	switch {
 	case m.Renew != nil:
-		s.clock.Store(m.Renew.Clock)
+		s.noteClock(m.Renew.Clock)
 		reply.Renewed = &wire.Renewed{}
 		reply.Renewed.Lost, err = s.Runs.Renew(ctx, link, m.Renew.Leases)
 	case m.Drain != nil:
@@ -112,9 +112,15 @@ func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome,
 		return nil, err
 	}
 	s.draining = hello.Draining
-	s.clock.Store(hello.Clock)
+	s.noteClock(hello.Clock)
 	s.link.Store(link)
 	return &wire.Welcome{LeaseSeconds: int(s.Runs.Lease.Seconds())}, s.Runs.Reconcile(ctx, link, hello.Held)
+}
+
+// noteClock keeps the time by the wall clock, so that after a sleep no run is started with a lease that is already over.
+func (s *session) noteClock(clock int64) {
+	s.clock.Store(clock)
+	s.heard.Store(new(time.Now().Round(0)))
 }
 
 func (s *session) beginCall(ctx context.Context, request uint64) context.Context {

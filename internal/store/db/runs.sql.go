@@ -63,6 +63,19 @@ func (q *Queries) CountRunReceipt(ctx context.Context, id string) error {
 	return err
 }
 
+const endOverdueLease = `-- name: EndOverdueLease :execrows
+UPDATE runs SET lease_expires_at = 0 WHERE id = $1 AND status = 'running' AND lease_expires_at <= $2
+`
+
+// It locks the row, so a renewal either comes first and is seen here, or waits and finds the run ended.
+func (q *Queries) EndOverdueLease(ctx context.Context, iD string, due int64) (int64, error) {
+	result, err := q.db.ExecContext(ctx, endOverdueLease, iD, due)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const endRun = `-- name: EndRun :exec
 UPDATE runs SET status = $2, reason = $3, ended_at = $4, token_hash = NULL WHERE id = $1
 `
@@ -86,7 +99,7 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 
 const getBinding = `-- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
+       r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
@@ -104,7 +117,6 @@ type GetBindingRow struct {
 	ResponsibleUserID  *string
 	ToolNames          string
 	Fence              int64
-	LeaseExpiresAt     int64
 	StopReason         string
 	ReceiptCount       int64
 	Chain              int64
@@ -134,7 +146,6 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.ResponsibleUserID,
 		&i.ToolNames,
 		&i.Fence,
-		&i.LeaseExpiresAt,
 		&i.StopReason,
 		&i.ReceiptCount,
 		&i.Chain,
@@ -896,7 +907,7 @@ func (q *Queries) ListRunnerRuns(ctx context.Context, runnerID string) ([]ListRu
 
 const renewLease = `-- name: RenewLease :execrows
 UPDATE runs SET lease_expires_at = $1
-WHERE id = $2 AND status = 'running' AND runner_id = $3 AND fence = $4 AND lease_expires_at > $5
+WHERE id = $2 AND status = 'running' AND runner_id = $3 AND fence = $4
 `
 
 type RenewLeaseParams struct {
@@ -904,16 +915,15 @@ type RenewLeaseParams struct {
 	ID       string
 	RunnerID string
 	Fence    int64
-	Now      int64
 }
 
+// Even an overdue one: until the run has ended, no other has its issue.
 func (q *Queries) RenewLease(ctx context.Context, arg RenewLeaseParams) (int64, error) {
 	result, err := q.db.ExecContext(ctx, renewLease,
 		arg.Until,
 		arg.ID,
 		arg.RunnerID,
 		arg.Fence,
-		arg.Now,
 	)
 	if err != nil {
 		return 0, err

@@ -20,7 +20,7 @@ SELECT id FROM runs WHERE token_hash = $1;
 
 -- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
-       r.tool_names, r.fence, r.lease_expires_at, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
+       r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
@@ -65,8 +65,13 @@ WHERE id = @id AND status = 'queued';
 SELECT count(*) FROM runs WHERE issue_id = $1;
 
 -- name: RenewLease :execrows
+-- Even an overdue one: until the run has ended, no other has its issue.
 UPDATE runs SET lease_expires_at = @until
-WHERE id = @id AND status = 'running' AND runner_id = @runner_id AND fence = @fence AND lease_expires_at > @now;
+WHERE id = @id AND status = 'running' AND runner_id = @runner_id AND fence = @fence;
+
+-- name: EndOverdueLease :execrows
+-- It locks the row, so a renewal either comes first and is seen here, or waits and finds the run ended.
+UPDATE runs SET lease_expires_at = 0 WHERE id = @id AND status = 'running' AND lease_expires_at <= @due;
 
 -- name: RequestRunStop :exec
 UPDATE runs SET stop_reason = $2 WHERE id = $1 AND stop_reason = '';
