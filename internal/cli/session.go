@@ -27,6 +27,8 @@ type session struct {
 	// startedPID is the background server's, if this command started it.
 	startedPID int
 	companyID  string
+	// endDiskWatch is nil unless watchDisk was called.
+	endDiskWatch func()
 }
 
 func homeDir() (string, error) {
@@ -52,7 +54,9 @@ func openHome() (home.Home, error) {
 func (a *app) connect(ctx context.Context) (*session, error) {
 	url, token := os.Getenv("BELAY_URL"), cmp.Or(os.Getenv("BELAY_TOKEN"), os.Getenv("BELAY_RUN_TOKEN"))
 	if url != "" && token != "" {
-		return &session{Client: client.New(url, token), app: a}, nil
+		s := &session{Client: client.New(url, token), app: a}
+		s.watchDisk(ctx)
+		return s, nil
 	}
 	if a.onlyLooking {
 		return a.lookAtOwnServer(url, token)
@@ -80,6 +84,7 @@ func (a *app) connect(ctx context.Context) (*session, error) {
 		return nil, err
 	}
 	s.Client = client.New(url, token)
+	s.watchDisk(ctx)
 	return s, nil
 }
 
@@ -120,6 +125,9 @@ func requireOwnServer(h home.Home, url string) error {
 }
 
 func (s *session) close() {
+	if s.endDiskWatch != nil {
+		s.endDiskWatch()
+	}
 	if s.attached != nil {
 		s.attached.Release()
 	}

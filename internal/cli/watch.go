@@ -84,8 +84,9 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err error) {
 	defer context.AfterFunc(interrupt, func() {
 		w.app.err.styled(yellow, "Stopping the agent and keeping its work. Press Ctrl-C again to leave that to the server.")
-		// If this fails, so does the stream, which reports it.
-		_, _ = client.Post[run.Run](ctx, w.Client, client.Path("/api/runs/%s/cancel", next.ID), nil)
+		if _, err := client.Post[run.Run](ctx, w.Client, client.Path("/api/runs/%s/cancel", next.ID), nil); err != nil {
+			w.app.err.styled(red, "The run was not stopped: %s. To stop it: belay run cancel %s", err, next.IssueIdentifier)
+		}
 	})()
 	if next.Role == control.RoleConsulted {
 		w.show.styled(bold, "\nConsulting the agent that was mentioned")

@@ -12,6 +12,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"modernc.org/sqlite"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -43,6 +44,9 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	}
 	if err != nil {
 		_ = writer.Close()
+		if IsDiskFull(err) {
+			return nil, fault.New(fault.Unavailable, "cannot use the database %s: its disk is full; free some space and try again", path)
+		}
 		return nil, fmt.Errorf("cannot use the database %s: %w", path, err)
 	}
 	readers, err := connectSQLite(path, max(4, runtime.GOMAXPROCS(0)), url.Values{

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,6 +29,8 @@ type Store struct {
 	relay *relay
 	// heads maps a company's id to the Link that this process last appended to its log.
 	heads sync.Map
+	// diskFullAt is when a write last failed for lack of room.
+	diskFullAt atomic.Pointer[time.Time]
 
 	jobDriver riverdriver.Driver[*sql.Tx]
 	jobs      *river.Client[*sql.Tx]

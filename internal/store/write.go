@@ -3,17 +3,14 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
 
 	"github.com/riverqueue/river"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store/db"
-	"modernc.org/sqlite"
 )
 
 // NoCompany is given to Write for changes that belong to no existing company.
@@ -60,8 +57,9 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 		tx.Now = Now()
 		return fn(ctx, tx)
 	})
-	if diskFull(err) {
-		return fault.New(fault.Unavailable, "the database's disk is full, so nothing was changed; free some space and try again")
+	if IsDiskFull(err) {
+		s.NoteDiskFull(err)
+		return ErrDiskFull
 	}
 	if err != nil {
 		return err
@@ -71,13 +69,4 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 		s.relay.add(topics)
 	}
 	return nil
-}
-
-func diskFull(err error) bool {
-	const sqliteFull, postgresFull = 13, "53100"
-	if failure, found := errors.AsType[*sqlite.Error](err); found {
-		return failure.Code() == sqliteFull
-	}
-	failure, found := errors.AsType[*pgconn.PgError](err)
-	return found && failure.Code == postgresFull
 }

@@ -53,6 +53,7 @@ func (s *Service) Dispatch(ctx context.Context) error {
 
 // report logs a failure of work that the next round tries again.
 func (s *Service) report(ctx context.Context, work string, err error) {
+	s.Store.NoteDiskFull(err)
 	control.Report(ctx, s.Log, err, "cannot "+work)
 }
 

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/server/api"
+)
+
+const diskWatchInterval = 2 * time.Second
+
+// watchDisk says when the server's disk fills and when it has room again, until the session closes. A server with
+// a full disk cannot store an event that says so, and a command that waits for a run would otherwise wait in silence.
+func (s *session) watchDisk(ctx context.Context) {
+	// A command goes on waiting for its run after Ctrl-C.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	s.endDiskWatch = func() {
+		cancel()
+		<-done
+	}
+	go func() {
+		defer close(done)
+		for full := false; pause(ctx, diskWatchInterval) == nil; {
+			health, err := client.Get[api.Health](ctx, s.Client, "/api/health")
+			if err != nil || health.DiskFull == full {
+				continue // a server that does not answer fails the command's own request
+			}
+			if full = health.DiskFull; full {
+				s.app.err.styled(yellow, "The server's disk is full, so runs cannot start, report or end. Free some space, and this goes on by itself.")
+			} else {
+				s.app.err.styled(dim, "The server's disk has room again.")
+			}
+		}
+	}()
+}
