@@ -78,7 +78,7 @@ func TestAFullDiskGivesReasonsAndWorkGoesOnOnceThereIsRoom(t *testing.T) {
 	}
 	refused.wantOneLine(1, "disk is full")
 	must(t, os.WriteFile(gate, []byte("\n"), 0))
-	_, err = os.ReadFile(gate)
+	_, err := os.ReadFile(gate)
 	must(t, err)
 	remote.belay("issue", "show", "TASK-1").want(0, "Work")
 

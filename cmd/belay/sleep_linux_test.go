@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -139,4 +140,41 @@ func TestASleepingServersRunPassesToAnotherServerAndItsAgentDoesNotGoOn(t *testi
 	awaitState(t, pid, "")
 	f.finish("other")
 	f.wantDone(runID, "other", "[interrupted succeeded]")
+}
+
+func TestAPausedAgentIsKilledIfNoRenewalComesAfterTheSleep(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "", shortLease)
+	runner := f.runner("far")
+	pid, _ := f.started()
+	wake := suspend(t, runner)
+	f.proxy.Cut()
+	time.Sleep(longSleep)
+	wake()
+	awaitState(t, pid, "T")
+	awaitState(t, pid, "")
+}
+
+func TestAFollowerWaitsForTheNetworkAfterASleep(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "")
+	f.runner("far")
+	_, runID := f.started()
+	server, err := f.home().Running()
+	must(t, err)
+	token, err := f.home().Read(home.OperatorTokenFile)
+	must(t, err)
+	network := testenv.NewProxy(t, "")
+	network.Point(server.URL)
+	follower := f.machine("laptop", "BELAY_URL="+network.URL, "BELAY_TOKEN="+token).start("run", "logs", "-f", "--json", runID)
+	follower.await("{")
+
+	wake := suspend(t, follower)
+	network.Cut()
+	time.Sleep(3 * time.Second) // long enough to count as a sleep
+	wake()
+	time.Sleep(2 * time.Second) // the network is slow to come back
+	network.Point(server.URL)
+	f.finish("seen")
+	follower.wait().want(0, "seen", `"succeeded"`)
 }

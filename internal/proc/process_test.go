@@ -107,6 +107,14 @@ func TestCancelKillsAProgramThatIgnoresSIGTERM(t *testing.T) {
 	wantGone(t, pid)
 }
 
+func TestTimeLimitEndsATree(t *testing.T) {
+	spec := shell("sleep 600")
+	spec.Lease = proc.NewTimeLimit(200 * time.Millisecond)
+	if err := proc.Run(t.Context(), spec); !errors.Is(err, proc.ErrLeaseEnded) {
+		t.Errorf("got %v, want the lease's end", err)
+	}
+}
+
 func TestRevokedLeaseKillsWithoutGraceAndStartsNothing(t *testing.T) {
 	spec := shell(stubborn)
 	spec.Grace, spec.Lease = time.Hour, proc.NewLease(time.Now().Add(time.Hour))

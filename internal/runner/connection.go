@@ -43,6 +43,8 @@ type connection struct {
 	running    sync.WaitGroup
 	// sending counts the pieces of files on their way to the hub.
 	sending sync.WaitGroup
+	// savingFolders holds the wire.Lease of each run whose plain folder the hub is storing.
+	savingFolders sync.Map
 }
 
 func newConnection(r *Runner) *connection {

@@ -29,7 +29,7 @@ func (c *connection) sendFile(to *wire.Peer, request wire.Message, r *run) {
 }
 
 func (r *run) readFile(request wire.ReadFile) (chunk wire.FileChunk, err error) {
-	if r == nil || r.tools.ctx.Err() != nil || r.workspaceDir.Load() == nil {
+	if r == nil || r.tools.ctx.Err() != nil && !r.isSavingFolder() || r.workspaceDir.Load() == nil {
 		return chunk, fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over, so its files cannot be read")
 	}
 	file, err := openBeneath(*r.workspaceDir.Load(), request.Path)

@@ -81,7 +81,7 @@ func (r *run) openWorkspace() (err error) {
 	for _, note := range r.workspace.Notes {
 		r.status(note)
 	}
-	return nil
+	return r.syncPlainFolder()
 }
 
 // project is the project, or an empty one.

@@ -138,7 +138,7 @@ func TestWorkThatIsOnlyOnOneRunnerStaysThereWhileThatRunnerIsUp(t *testing.T) {
 		first.Stop()
 		p = c.ada.Next()
 		c.ranOn(p, second)
-		c.mentions(p.Prompt, "on another machine")
+		c.mentions(p.Must("cat notes.txt"), "draft")
 	}, withoutLocalRunner)
 }
 

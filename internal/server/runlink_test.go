@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/blob"
+	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
@@ -39,6 +40,7 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 	pins := &pin.Service{Content: content, Org: &org.Service{Store: c.Store, Content: content}, Skills: &skill.Service{Store: c.Store, Content: content}}
 	runs := &run.Service{Store: c.Store, Pin: pins, Lease: lease, Log: c.Config.Log}
 	h := &hub.Hub{Store: c.Store, Runs: runs, Fleet: &fleet.Service{Store: c.Store}, Log: c.Config.Log}
+	h.Assets = &asset.Service{Store: c.Store, Blobs: blobs, Log: c.Config.Log}
 	theirs, ours := wire.Pipe()
 	var serving sync.WaitGroup
 	r := &fakeRunner{t: c.t, peer: wire.NewPeer(ours), starts: make(chan wire.Start, 8)}

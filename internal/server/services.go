@@ -87,6 +87,7 @@ func (s *Server) connect(ctx context.Context) error {
 	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
 	runners := &fleet.Service{Store: s.store}
 	s.hub = &hub.Hub{Store: s.store, Runs: s.runs, Fleet: runners, Content: content, ServerURL: s.url, Grace: shutdownGrace, Log: c.Log}
+	s.hub.Assets = assets
 	outside := s.openConnections(ctx, content, secrets, connectors)
 	proofs := &proof.Service{
 		Store: s.store, Secrets: secrets, Runs: s.runs, Blobs: blobs, BundlesDir: c.Home.Path(home.BundlesDir), Clock: c.Clock, Log: c.Log,

@@ -26,7 +26,9 @@ type FileChunk struct {
 type Fetch struct {
 	Lease
 	Digest string `json:"digest"`
-	Offset int64  `json:"offset"`
+	// AssetID, in place of Digest, names a file of the issue's stored Folder.
+	AssetID string `json:"assetId,omitempty"`
+	Offset  int64  `json:"offset"`
 }
 
 // Fetched is the piece. One shorter than FileChunkBytes is the last.

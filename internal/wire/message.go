@@ -50,6 +50,12 @@ type Message struct {
 	ReadFile  *ReadFile  `json:"readFile,omitempty"`
 	FileChunk *FileChunk `json:"fileChunk,omitempty"`
 
+	// The runner's requests about a plain folder, each followed by its reply.
+	ListFolder  *ListFolder  `json:"listFolder,omitempty"`
+	Folder      *Folder      `json:"folder,omitempty"`
+	SaveFolder  *SaveFolder  `json:"saveFolder,omitempty"`
+	FolderSaved *FolderSaved `json:"folderSaved,omitempty"`
+
 	// Progress goes from the hub to the runner while a tool call is in flight. It has no reply.
 	Progress *Progress `json:"progress,omitempty"`
 	// Cancel tells the hub that nobody waits for a tool call any longer. It has no reply.

@@ -18,6 +18,7 @@ type Attachment struct {
 	IssueID   string `json:"issueId"`
 	AssetID   string `json:"assetId"`
 	Title     string `json:"title"`
+	Path      string `json:"path,omitempty" doc:"Set for a file that a run left in the folder of an issue with no repository: its path there"`
 	Facts
 }
 
@@ -28,7 +29,8 @@ type AttachmentDraft struct {
 
 func viewAttachment(row db.Asset) Attachment {
 	return Attachment{
-		ID: control.Text(row.AttachmentID), CompanyID: row.CompanyID, IssueID: control.Text(row.IssueID), AssetID: row.ID, Title: row.Title, Facts: View(row).Facts,
+		ID: control.Text(row.AttachmentID), CompanyID: row.CompanyID, IssueID: control.Text(row.IssueID), AssetID: row.ID,
+		Title: row.Title, Path: row.FolderPath, Facts: View(row).Facts,
 	}
 }
 

@@ -29,7 +29,12 @@ type workspaceFile struct {
 
 // openWorkspaceFile fetches the first chunk, so that a bad path is refused before anything is begun.
 func (a *Authority) openWorkspaceFile(ctx context.Context, argument, name string, maxBytes int64) (asset.File, error) {
-	f := &workspaceFile{ctx: ctx, files: a.Files, argument: argument, next: wire.ReadFile{Path: name, MaxBytes: maxBytes}}
+	return OpenWorkspaceFile(ctx, a.Files, argument, name, maxBytes)
+}
+
+// OpenWorkspaceFile reads the file at name through files. Its errors begin with argument.
+func OpenWorkspaceFile(ctx context.Context, files Files, argument, name string, maxBytes int64) (asset.File, error) {
+	f := &workspaceFile{ctx: ctx, files: files, argument: argument, next: wire.ReadFile{Path: name, MaxBytes: maxBytes}}
 	return asset.File{Name: path.Base(name), Content: f}, f.fetch()
 }
 

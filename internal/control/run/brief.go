@@ -78,7 +78,7 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 		return "", err
 	}
 	earlier, err := briefEarlierRuns(ctx, tx, line)
-	if kept.elsewhere(row.RunnerID) {
+	if kept.missingOn(row.RunnerID) {
 		earlier = append(earlier, "The last run was on another machine, and the files that it did not push are not here.")
 	} else if len(earlier) > 0 {
 		earlier = append(earlier, "Your files are as you left them.")

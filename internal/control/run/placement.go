@@ -15,39 +15,103 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// kept is work on an issue that only one runner has. The zero value is none.
+// kept is work on an issue that is in one runner's workspace, and not on a pushed branch. The zero value is none.
 type kept struct {
 	runnerID, runID string
-	// reason is set if a push was tried.
+	// reason says what the work is, and why it stayed there.
 	reason string
+	// stored is set for a plain folder of which the server has every file.
+	stored bool
 }
 
 func (k kept) elsewhere(runnerID string) bool { return k.runnerID != "" && k.runnerID != runnerID }
 
+// missingOn reports whether a run on that runner starts without some of the work.
+func (k kept) missingOn(runnerID string) bool { return k.elsewhere(runnerID) && !k.stored }
+
 func keptWork(ctx context.Context, q *db.Queries, issueID string) (kept, error) {
 	rows, err := q.ListLastStandardRuns(ctx, issueID)
 	for _, row := range rows {
-		switch facts, err := factsOf(row); {
-		case err != nil || control.Text(facts.Delivery) == wire.DeliveryPushed:
-			return kept{}, err
-		case facts.Sandbox != nil: // a run that was never prepared has done nothing
-			return kept{row.RunnerID, row.ID, control.Text(facts.DeliveryReason)}, nil
+		if work, decided, err := workKeptBy(ctx, q, row); decided || err != nil {
+			return work, err
 		}
 	}
 	return kept{}, err
 }
 
-// tellOfLeftWork keeps an unpushed branch in the inbox when the issue goes on without it. The notice is
-// about the run, so that a push from elsewhere does not clear it.
+// workKeptBy says what one run left on its runner. It is not decided for a run that was never prepared, which has done nothing.
+func workKeptBy(ctx context.Context, q *db.Queries, row db.Run) (work kept, decided bool, err error) {
+	facts, err := factsOf(row)
+	switch {
+	case err != nil || control.Text(facts.Delivery) == wire.DeliveryPushed:
+		return kept{}, true, err
+	case facts.Sandbox == nil:
+		return kept{}, false, nil
+	}
+	work = kept{runnerID: row.RunnerID, runID: row.ID}
+	switch {
+	case facts.DeliveryReason != nil:
+		work.reason = *facts.DeliveryReason
+	case facts.Branch != nil:
+		work.reason = fmt.Sprintf("The run ended before it could push %s. What it committed or changed is in BELAY_HOME/workspaces/%s",
+			*facts.Branch, row.IssueID)
+	default:
+		folder, err := q.GetIssueFolder(ctx, row.IssueID)
+		if ignoreMissing(err) != nil {
+			return kept{}, true, err
+		}
+		work.stored = folder.Complete && folder.RunID >= row.ID
+		work.reason = "Not all of the run's files were stored with the issue. They are in BELAY_HOME/workspaces/" + row.IssueID
+	}
+	return work, true, nil
+}
+
+// tellOfLeftWork keeps work in the inbox when the issue goes on without it, on another runner.
 func tellOfLeftWork(ctx context.Context, tx *store.Tx, on db.Issue, runnerID string) error {
 	left, err := keptWork(ctx, tx.Queries, on.ID)
-	if err != nil || !left.elsewhere(runnerID) || left.reason == "" {
+	if err != nil || !left.missingOn(runnerID) {
 		return err
 	}
+	return left.tell(ctx, tx, on)
+}
+
+// tell raises a notice about the run, so that a push from elsewhere does not clear it.
+func (k kept) tell(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	return notice.Raise(ctx, tx, notice.Draft{
-		CompanyID: on.CompanyID, Kind: notice.Undelivered, SubjectID: left.runID, IssueID: on.ID, Command: "belay run show " + left.runID,
+		CompanyID: on.CompanyID, Kind: notice.Undelivered, SubjectID: k.runID, IssueID: on.ID, Command: "belay run show " + k.runID,
 		Title:  fmt.Sprintf("%s went on without work that is on another runner: %s", on.Identifier, on.Title),
-		Detail: left.reason + " on " + fleet.NameOf(ctx, tx.Queries, left.runnerID),
+		Detail: k.reason + " on " + fleet.NameOf(ctx, tx.Queries, k.runnerID),
+	})
+}
+
+// TellOfLateWork corrects the inbox once a batch that Append has stored holds the end of an interrupted run. Its runner may
+// report after the issue has gone on elsewhere, and only then does the server learn whether it worked, or pushed after all.
+func (s *Service) TellOfLateWork(ctx context.Context, batch wire.Events) error {
+	if !slices.ContainsFunc(batch.Events, func(event wire.Event) bool { return event.Result != nil }) {
+		return nil
+	}
+	if row, err := s.Store.GetRun(ctx, batch.RunID); err != nil || row.Status != string(wire.Interrupted) {
+		return ignoreMissing(err)
+	}
+	return s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
+		left, _, err := workKeptBy(ctx, tx.Queries, row)
+		if err != nil {
+			return err
+		}
+		if left.runID == "" {
+			return notice.Clear(ctx, tx, row.ID, notice.Undelivered)
+		}
+		runs, err := tx.ListLastStandardRuns(ctx, row.IssueID)
+		// The list is newest first, so the run before this one in it is the one that followed.
+		at := slices.IndexFunc(runs, func(other db.Run) bool { return other.ID == row.ID })
+		if err != nil || at < 1 || !left.missingOn(runs[at-1].RunnerID) {
+			return err
+		}
+		on, err := tx.GetIssue(ctx, row.IssueID)
+		if err != nil {
+			return err
+		}
+		return left.tell(ctx, tx, on)
 	})
 }
 

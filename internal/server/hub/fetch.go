@@ -13,8 +13,11 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// fetch reads a piece of a file, if it is in one of the run's bundles.
+// fetch reads a piece of a file, if it is in one of the run's bundles or in its issue's stored folder.
 func (s *session) fetch(ctx context.Context, request wire.Fetch) ([]byte, error) {
+	if request.AssetID != "" {
+		return s.Assets.ReadFolderFile(ctx, request)
+	}
 	allowed, err := s.filesOf(ctx, request.RunID)()
 	if err != nil {
 		s.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/run"
@@ -32,6 +33,7 @@ type Hub struct {
 	Runs      *run.Service
 	Fleet     *fleet.Service
 	Authority *authority.Authority
+	Assets    *asset.Service
 	Content   *blob.Content
 	// ServerURL is where agents reach the API, unless their runner knows better.
 	ServerURL string
@@ -116,5 +118,6 @@ func (h *Hub) Wait() {
 }
 
 func (s *session) failure(ctx context.Context, err error) *fault.Error {
+	s.Store.NoteDiskFull(err)
 	return control.Failure(ctx, s.Log, err, "a runner's request failed", "runner", s.pass.RunnerID)
 }

@@ -65,6 +65,9 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.Events != nil:
 		reply.Ack = &wire.Ack{}
 		reply.Ack.Seq, err = s.Runs.Append(ctx, *m.Events)
+		if err == nil {
+			err = s.Runs.TellOfLateWork(ctx, *m.Events)
+		}
 	case m.ToolCall != nil:
 		reply.ToolResult = &wire.ToolResult{}
 		*reply.ToolResult, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), *m.ToolCall)
@@ -77,6 +80,12 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.Fetch != nil:
 		reply.Fetched = &wire.Fetched{}
 		reply.Fetched.Data, err = s.fetch(ctx, *m.Fetch)
+	case m.ListFolder != nil:
+		reply.Folder = &wire.Folder{}
+		*reply.Folder, err = s.Assets.Folder(ctx, m.ListFolder.RunID)
+	case m.SaveFolder != nil:
+		reply.FolderSaved = &wire.FolderSaved{}
+		err = s.saveFolder(ctx, *m.SaveFolder)
 	default:
 		err = fault.New(fault.Invalid, "the server does not know this message; upgrade it")
 	}
@@ -96,6 +105,10 @@ func leaseIn(m wire.Message) *wire.Lease {
 		return &m.Edit.Lease
 	case m.Fetch != nil:
 		return &m.Fetch.Lease
+	case m.ListFolder != nil:
+		return &m.ListFolder.Lease
+	case m.SaveFolder != nil:
+		return &m.SaveFolder.Lease
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (q *Queries) FillAssetSlot(ctx context.Context, id string) (int64, error) {
 }
 
 const getAsset = `-- name: GetAsset :one
-SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at FROM assets WHERE id = $1
+SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE id = $1
 `
 
 func (q *Queries) GetAsset(ctx context.Context, id string) (Asset, error) {
@@ -71,12 +71,14 @@ func (q *Queries) GetAsset(ctx context.Context, id string) (Asset, error) {
 		&i.CreatedByUserID,
 		&i.RunID,
 		&i.CreatedAt,
+		&i.FolderPath,
+		&i.Executable,
 	)
 	return i, err
 }
 
 const getAttachment = `-- name: GetAttachment :one
-SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at FROM assets WHERE attachment_id = CAST($1 AS TEXT)
+SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE attachment_id = CAST($1 AS TEXT)
 `
 
 func (q *Queries) GetAttachment(ctx context.Context, id string) (Asset, error) {
@@ -97,14 +99,16 @@ func (q *Queries) GetAttachment(ctx context.Context, id string) (Asset, error) {
 		&i.CreatedByUserID,
 		&i.RunID,
 		&i.CreatedAt,
+		&i.FolderPath,
+		&i.Executable,
 	)
 	return i, err
 }
 
 const insertAsset = `-- name: InsertAsset :exec
 INSERT INTO assets (id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title,
-    created_by_agent_id, created_by_user_id, run_id, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+    created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
 `
 
 type InsertAssetParams struct {
@@ -122,6 +126,8 @@ type InsertAssetParams struct {
 	CreatedByUserID  *string
 	RunID            *string
 	CreatedAt        int64
+	FolderPath       string
+	Executable       bool
 }
 
 func (q *Queries) InsertAsset(ctx context.Context, arg InsertAssetParams) error {
@@ -140,6 +146,8 @@ func (q *Queries) InsertAsset(ctx context.Context, arg InsertAssetParams) error 
 		arg.CreatedByUserID,
 		arg.RunID,
 		arg.CreatedAt,
+		arg.FolderPath,
+		arg.Executable,
 	)
 	return err
 }
@@ -181,7 +189,7 @@ func (q *Queries) ListAbandonedAssetSlots(ctx context.Context, now int64, after 
 }
 
 const listAssets = `-- name: ListAssets :many
-SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at FROM assets WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
+SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
 `
 
 func (q *Queries) ListAssets(ctx context.Context, companyID string, after string, max int64) ([]Asset, error) {
@@ -208,6 +216,8 @@ func (q *Queries) ListAssets(ctx context.Context, companyID string, after string
 			&i.CreatedByUserID,
 			&i.RunID,
 			&i.CreatedAt,
+			&i.FolderPath,
+			&i.Executable,
 		); err != nil {
 			return nil, err
 		}
@@ -223,7 +233,7 @@ func (q *Queries) ListAssets(ctx context.Context, companyID string, after string
 }
 
 const listAttachments = `-- name: ListAttachments :many
-SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at FROM assets WHERE issue_id = CAST($1 AS TEXT) AND attachment_id > CAST($2 AS TEXT)
+SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE issue_id = CAST($1 AS TEXT) AND attachment_id > CAST($2 AS TEXT)
 ORDER BY attachment_id LIMIT CAST($3 AS BIGINT)
 `
 
@@ -251,6 +261,8 @@ func (q *Queries) ListAttachments(ctx context.Context, issueID string, after str
 			&i.CreatedByUserID,
 			&i.RunID,
 			&i.CreatedAt,
+			&i.FolderPath,
+			&i.Executable,
 		); err != nil {
 			return nil, err
 		}

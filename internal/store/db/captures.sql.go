@@ -18,7 +18,7 @@ func (q *Queries) ChargeCapture(ctx context.Context, runID string, bytes int64) 
 }
 
 const findCapture = `-- name: FindCapture :one
-SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at FROM assets WHERE run_id = CAST($1 AS TEXT) AND sha256 = $2 AND kind = 'capture' ORDER BY id LIMIT 1
+SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE run_id = CAST($1 AS TEXT) AND sha256 = $2 AND kind = 'capture' ORDER BY id LIMIT 1
 `
 
 func (q *Queries) FindCapture(ctx context.Context, runID string, sha256 string) (Asset, error) {
@@ -39,6 +39,8 @@ func (q *Queries) FindCapture(ctx context.Context, runID string, sha256 string) 
 		&i.CreatedByUserID,
 		&i.RunID,
 		&i.CreatedAt,
+		&i.FolderPath,
+		&i.Executable,
 	)
 	return i, err
 }

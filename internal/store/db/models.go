@@ -102,6 +102,8 @@ type Asset struct {
 	CreatedByUserID  *string
 	RunID            *string
 	CreatedAt        int64
+	FolderPath       string
+	Executable       bool
 }
 
 type AssetSlot struct {
@@ -338,6 +340,12 @@ type Issue struct {
 type IssueBlocker struct {
 	IssueID   string
 	BlockerID string
+}
+
+type IssueFolder struct {
+	IssueID  string
+	RunID    string
+	Complete bool
 }
 
 type IssueTerm struct {

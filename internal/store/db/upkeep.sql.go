@@ -75,7 +75,7 @@ func (q *Queries) InsertMasterKeyMark(ctx context.Context, mark string) error {
 }
 
 const listOldCaptures = `-- name: ListOldCaptures :many
-SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at FROM assets WHERE kind = 'capture' AND created_at < $1 ORDER BY created_at LIMIT CAST($2 AS BIGINT)
+SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE kind = 'capture' AND created_at < $1 ORDER BY created_at LIMIT CAST($2 AS BIGINT)
 `
 
 func (q *Queries) ListOldCaptures(ctx context.Context, before int64, max int64) ([]Asset, error) {
@@ -102,6 +102,8 @@ func (q *Queries) ListOldCaptures(ctx context.Context, before int64, max int64) 
 			&i.CreatedByUserID,
 			&i.RunID,
 			&i.CreatedAt,
+			&i.FolderPath,
+			&i.Executable,
 		); err != nil {
 			return nil, err
 		}

@@ -1,7 +1,7 @@
 -- name: InsertAsset :exec
 INSERT INTO assets (id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title,
-    created_by_agent_id, created_by_user_id, run_id, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14);
+    created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16);
 
 -- name: GetAsset :one
 SELECT * FROM assets WHERE id = $1;

@@ -1,0 +1,16 @@
+package hub
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/wire"
+)
+
+// saveFolder stores a run's plain folder, whose files it reads over this link.
+func (s *session) saveFolder(ctx context.Context, request wire.SaveFolder) error {
+	return s.Assets.SaveFolder(s.asCaller(ctx, request.Lease), request, func(ctx context.Context, file wire.FolderFile) (asset.File, error) {
+		return authority.OpenWorkspaceFile(ctx, Files{}, file.Path, file.Path, file.Size)
+	})
+}

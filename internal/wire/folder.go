@@ -1,0 +1,56 @@
+package wire
+
+import (
+	"io/fs"
+	"strings"
+)
+
+// The limits on what is stored of the plain folder of an issue that has no repository.
+const (
+	MaxFolderFiles     = 1000
+	MaxFolderBytes     = 100 << 20
+	MaxFolderPathBytes = 1024
+)
+
+// ListFolder asks which files of a plain folder are stored with the run's issue.
+type ListFolder struct {
+	Lease
+}
+
+// Folder is the stored copy of a plain folder.
+type Folder struct {
+	// SavedBy is the run that last saved it, if any has. A later run's id sorts after an earlier one's.
+	SavedBy string       `json:"savedBy,omitempty"`
+	Files   []FolderFile `json:"files,omitempty"`
+}
+
+// FolderFile is a regular file in a plain folder.
+type FolderFile struct {
+	Path       string `json:"path"`
+	Size       int64  `json:"size"`
+	SHA256     string `json:"sha256"`
+	Executable bool   `json:"executable,omitempty"`
+	// AssetID is set by the hub, for a Fetch.
+	AssetID string `json:"assetId,omitempty"`
+}
+
+// Same reports whether two files have the same content and mode.
+func (f FolderFile) Same(other FolderFile) bool {
+	return f.SHA256 == other.SHA256 && f.Executable == other.Executable
+}
+
+// SaveFolder makes Files the stored copy. The hub reads those that it lacks with ReadFile. Sending it again is harmless.
+type SaveFolder struct {
+	Lease
+	Files []FolderFile `json:"files"`
+	// Incomplete says that the folder holds more, which could not be stored.
+	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+// FolderSaved says that every file is stored.
+type FolderSaved struct{}
+
+// ValidFolderPath reports whether path is relative, clean, UTF-8 and short enough to be stored.
+func ValidFolderPath(path string) bool {
+	return fs.ValidPath(path) && path != "." && len(path) <= MaxFolderPathBytes && !strings.ContainsRune(path, 0)
+}
