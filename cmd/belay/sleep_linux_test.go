@@ -81,8 +81,8 @@ func TestARunOnTheServersOwnRunnerGoesOnAfterTheMachineSleeps(t *testing.T) {
 		gate := u.path("tmp", "gate")
 		must(t, syscall.Mkfifo(gate, 0o600))
 		// The agent calls a tool as its first act after the sleep, which is also longer than both of its limits.
-		u.belay("agent", "add", "dev", "--write", gate, "--", "sh", "-c",
-			`exec 3<>"$0"; echo waiting; read -r _ <&3; belay tool report_progress '{"body":"Awake"}' && echo rested >work.txt`, gate).want(0)
+		const agent = `exec 3<>"$0"; echo waiting; read -r _ <&3; belay tool report_progress '{"body":"Awake"}' && echo rested >work.txt`
+		u.belay("agent", "add", "dev", "--write", gate, "--", "sh", "-c", agent, gate).want(0)
 		u.belay("agent", "edit", "dev", "--timeout", "12", "--silence", "12").want(0)
 		task := u.start("do", "Work", "--agent", "dev")
 		task.await("waiting")

@@ -28,7 +28,8 @@ func (s *session) watchDisk(ctx context.Context) {
 				continue // a server that does not answer fails the command's own request
 			}
 			if full = health.DiskFull; full {
-				s.app.err.styled(yellow, "The server's disk is full, so runs cannot start, report or end. Free some space, and this goes on by itself.")
+				s.app.err.styled(yellow,
+					"The server's disk is full, so runs cannot start, report or end. Free some space, and this goes on by itself.")
 			} else {
 				s.app.err.styled(dim, "The server's disk has room again.")
 			}

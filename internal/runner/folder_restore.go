@@ -80,7 +80,7 @@ func (r *run) restoreFolder(stored wire.Folder) error {
 		restored++
 	}
 	if restored > 0 {
-		r.workspace.Notes = append(r.workspace.Notes, "Belay restored the files that earlier runs left in the workspace and stored with the task.")
+		r.workspace.Notes = append(r.workspace.Notes, "Belay restored the files that earlier runs stored with the task.")
 		r.status(fmt.Sprintf("restored %d of the issue's files from the server", restored))
 	}
 	return r.writeFolderBase(stored)

@@ -48,7 +48,7 @@ func (r *run) saveFolder(stored wire.Folder) {
 	files := slices.SortedFunc(maps.Values(scan.files), func(a, b wire.FolderFile) int { return strings.Compare(a.Path, b.Path) })
 	if err := r.sendFolder(files, len(scan.leftOut) > 0); err != nil {
 		if len(files) > 0 {
-			r.recordError(fmt.Sprintf("the files were not all stored with the issue: %v; they stay in %s for its next run", err, r.workspace.Dir))
+			r.recordError(fmt.Sprintf("not all files were stored with the issue: %v; they stay in %s", err, r.workspace.Dir))
 		}
 		return
 	}
@@ -58,7 +58,7 @@ func (r *run) saveFolder(stored wire.Folder) {
 	if err := r.writeFolderBase(wire.Folder{SavedBy: r.start.RunID, Files: files}); err != nil {
 		r.log.Warn("could not note which files are stored, so the next run compares them all", "error", err)
 	}
-	r.status(fmt.Sprintf("files stored with the issue: %d; list them with: belay issue attachments %s", len(files), r.start.Issue.Identifier))
+	r.status(fmt.Sprintf("files stored with the issue: %d; see belay issue attachments %s", len(files), r.start.Issue.Identifier))
 }
 
 func (r *run) recordError(line string) {
@@ -188,5 +188,6 @@ func describeFile(dir, name string, maxBytes int64) (wire.FolderFile, error) {
 	if _, err := io.CopyN(hash, content, info.Size()); err != nil {
 		return wire.FolderFile{}, errUnreadable
 	}
-	return wire.FolderFile{Path: name, Size: info.Size(), SHA256: hex.EncodeToString(hash.Sum(nil)), Executable: info.Mode()&0o100 != 0}, nil
+	digest := hex.EncodeToString(hash.Sum(nil))
+	return wire.FolderFile{Path: name, Size: info.Size(), SHA256: digest, Executable: info.Mode()&0o100 != 0}, nil
 }

@@ -101,8 +101,9 @@ func TestARunSaysWhichFilesWereNotStoredAndWhy(t *testing.T) {
 		c.finish(p)
 		c.comment(issue, "More", "reopen")
 		p = c.ada.Next()
-		p.Must(fmt.Sprintf(`echo kept >kept; echo "$KEY" >settings; : >"named-$KEY"; ln -s %[1]s/private link; ln -s %[1]s linked; mkfifo pipe
-			mkdir node_modules; : >node_modules/x; dd if=/dev/null of=huge bs=1048576 seek=101; : >"$(printf 'bad\377')"`, outside))
+		p.Must(fmt.Sprintf(`echo kept >kept; echo "$KEY" >settings; : >"named-$KEY"; ln -s %[1]s/private link; ln -s %[1]s linked
+			mkfifo pipe; mkdir node_modules; : >node_modules/x; dd if=/dev/null of=huge bs=1048576 seek=101
+			: >"$(printf 'bad\377')"`, outside))
 		c.Post("/api/runs/"+p.RunID+"/cancel", nil).OK()
 		c.AwaitRun(p.RunID).Has(M{"status": "cancelled"})
 
@@ -120,8 +121,9 @@ func TestOnlyTheFilesNearestTheRootAreStoredOfTooMany(t *testing.T) {
 	c.finish(p)
 	c.mentions(c.eventTexts(p.RunID), "files stored with the issue: 1000", "limit of 1000 files", ": a/1999, a/2000", "a/2018 and 11 more")
 	files, err := c.Store.ListFolderFiles(t.Context(), issue.ID())
-	if err != nil || len(files) != wire.MaxFolderFiles || !slices.ContainsFunc(files, func(row db.Asset) bool { return row.FolderPath == "z" }) {
-		t.Errorf("%d files are stored, perhaps without z: %v", len(files), err)
+	c.must(err)
+	if len(files) != wire.MaxFolderFiles || !slices.ContainsFunc(files, func(row db.Asset) bool { return row.FolderPath == "z" }) {
+		t.Errorf("%d files are stored, want %d with z among them", len(files), wire.MaxFolderFiles)
 	}
 }
 

@@ -40,7 +40,7 @@ func TestRetentionRemovesOnlyOldEventsAndCaptures(t *testing.T) {
 		c.Get("/api/runs/" + old.RunID + "/events").Are()
 		c.AwaitRun(old.RunID).Has(M{"status": "succeeded", "eventCount": 0}).At("eventsExpiredAt")
 		c.Get("/api/runs/" + old.RunID + "/receipts").Pluck("tool").Are("register_deliverable")
-		c.acme.List("issues/" + on.ID() + "/attachments").Pluck("title").Are("Topo")
+		c.acme.List("issues/"+on.ID()+"/attachments").Pluck("title").Are("Topo", "topo")
 		c.acme.List("activity?action=run.events_expired").Pluck("entityId").Are(old.RunID)
 		c.finish(live)
 		c.Get("/api/runs/" + live.RunID + "/events").Has(M{"0.seq": 1})

@@ -117,6 +117,8 @@ func TestARunThatEndsDuringAnUploadLeavesNoAsset(t *testing.T) {
 	eachWithBlobs(t, func(t *testing.T, s *servertest.Server, blobs *blobtest.Faulty) {
 		acme := s.Company("Acme")
 		ada := acme.PuppetAgent("Ada", nil)
+		// In a plain folder, the file would be stored at the run's end.
+		project := acme.Project("Wall", M{"repository": servertest.NewRepository(t).Dir})
 		for _, upload := range []struct {
 			tool      string
 			arguments M
@@ -126,7 +128,7 @@ func TestARunThatEndsDuringAnUploadLeavesNoAsset(t *testing.T) {
 			{"register_deliverable", M{"path": "big", "title": "Big"}, blobtest.AfterPut},
 			{"register_deliverable", M{"path": "big", "title": "Big"}, blobtest.BeforePut},
 		} {
-			_, p := ada.Start("Work", nil)
+			_, p := ada.Start("Work", M{"projectId": project.ID()})
 			p.Must("head -c 2000000 /dev/zero >big")
 			reached, release := holdBlobs(t, blobs, upload.point)
 			discarded, proceed := holdBlobs(t, blobs, blobtest.BeforeDelete)

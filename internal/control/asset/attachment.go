@@ -18,7 +18,7 @@ type Attachment struct {
 	IssueID   string `json:"issueId"`
 	AssetID   string `json:"assetId"`
 	Title     string `json:"title"`
-	Path      string `json:"path,omitempty" doc:"Set for a file that a run left in the folder of an issue with no repository: its path there"`
+	Path      string `json:"path,omitempty" doc:"Where a run left the file in the folder of an issue with no repository"`
 	Facts
 }
 

@@ -70,7 +70,8 @@ func (s *Service) ReadFolderFile(ctx context.Context, request wire.Fetch) ([]byt
 	}
 	piece, err := s.Blobs.Open(ctx, Key(row.ID), request.Offset, min(wire.FileChunkBytes, row.ByteSize-request.Offset))
 	if errors.Is(err, blob.ErrNotFound) {
-		return nil, fault.New(fault.NotFound, "the server's blob store has lost it; restore it, or go on without it: belay asset rm %s", row.ID)
+		return nil, fault.New(fault.NotFound,
+			"the server's blob store has lost it; restore it, or go on without it: belay asset rm %s", row.ID)
 	}
 	if err != nil {
 		return nil, err
@@ -152,7 +153,8 @@ func checkFolder(files []wire.FolderFile) (map[string]bool, error) {
 		}
 		paths[file.Path] = true
 		if room -= file.Size; room < 0 || len(paths) > wire.MaxFolderFiles {
-			return nil, fault.New(fault.TooLarge, "the folder is over the limit of %d files or %d MiB", wire.MaxFolderFiles, wire.MaxFolderBytes>>20)
+			return nil, fault.New(fault.TooLarge,
+				"the folder is over the limit of %d files or %d MiB", wire.MaxFolderFiles, wire.MaxFolderBytes>>20)
 		}
 	}
 	return paths, nil
@@ -163,14 +165,15 @@ func (s *Service) saveFolderFile(ctx context.Context, run db.Run, file wire.Fold
 	if err != nil {
 		return err
 	}
-	// Belay is the actor: a run that was told to stop has lost its binding, but this is work that it did before.
-	_, err = upload(ctx, s, control.System, run.CompanyID, content, func(ctx context.Context, tx *store.Tx, row db.Asset) (struct{}, error) {
+	commit := func(ctx context.Context, tx *store.Tx, row db.Asset) (struct{}, error) {
 		if row.Sha256 != file.SHA256 {
 			return struct{}{}, fault.New(fault.Conflict, "%s changed while it was being stored", file.Path)
 		}
 		row.FolderPath, row.Executable, row.Title = file.Path, file.Executable, file.Path
 		return struct{}{}, replaceFolderFile(ctx, tx, run, row)
-	})
+	}
+	// Belay is the actor: a run that was told to stop has lost its binding, but this is work that it did before.
+	_, err = upload(ctx, s, control.System, run.CompanyID, content, commit)
 	return err
 }
 

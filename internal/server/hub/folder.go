@@ -10,7 +10,8 @@ import (
 
 // saveFolder stores a run's plain folder, whose files it reads over this link.
 func (s *session) saveFolder(ctx context.Context, request wire.SaveFolder) error {
-	return s.Assets.SaveFolder(s.asCaller(ctx, request.Lease), request, func(ctx context.Context, file wire.FolderFile) (asset.File, error) {
+	ctx = s.asCaller(ctx, request.Lease)
+	return s.Assets.SaveFolder(ctx, request, func(ctx context.Context, file wire.FolderFile) (asset.File, error) {
 		return authority.OpenWorkspaceFile(ctx, Files{}, file.Path, file.Path, file.Size)
 	})
 }
