@@ -149,7 +149,7 @@ func TestTasksStartedTogetherGetTheirOwnBranches(t *testing.T) {
 			result := decode[map[string]string](tasks[i].wait().want(0))
 			want := map[string]string{
 				"issue": result["issue"], "runId": result["runId"], "contextDigest": result["contextDigest"],
-				"status": "succeeded", "issueStatus": "done", "branch": "belay/" + result["issue"],
+				"status": "succeeded", "issueStatus": "done", "check": "not_run", "branch": "belay/" + result["issue"],
 			}
 			if diff := cmp.Diff(want, result); diff != "" || len(result["contextDigest"]) != 64 {
 				t.Errorf("--json printed %v\n%s", result, diff)
@@ -186,13 +186,10 @@ func TestMergeRefusesWhatWouldLoseWork(t *testing.T) {
 	u := newUser(t, "")
 	u.belay("do", "edit", "--", "sh", "-c", "echo agent >> README.md").want(0)
 	u.commit("README.md", "person\n")
-	u.belay("issue", "merge", "TASK-1").wantOneLine(1, "conflicts in README.md", "git merge --abort")
-	u.git("merge", "--abort")
-
-	u.git("switch", "--quiet", "belay/TASK-1")
-	u.belay("do", "--issue", "TASK-1", "again").want(3, "The branch was not updated", "checked out")
-	u.git("switch", "--quiet", "main")
-	u.belay("issue", "merge", "TASK-1").wantOneLine(1, "nothing was merged")
+	before := u.checkoutState()
+	u.belay("issue", "diff", "TASK-1").want(0, "conflicts with main in README.md", "+<<<<<<<")
+	u.belay("issue", "merge", "TASK-1").wantOneLine(1, "conflicts with main in README.md", "belay do --issue TASK-1")
+	equal(t, "the checkout", u.checkoutState(), before)
 }
 
 func TestTheExitStatusSaysHowTheTaskEnded(t *testing.T) {

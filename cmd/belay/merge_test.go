@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,13 +14,6 @@ import (
 func (u *user) script(script string, flags ...string) outcome {
 	u.t.Helper()
 	return u.belay(append(append([]string{"do", "work"}, flags...), "--", "sh", "-c", script)...)
-}
-
-func (u *user) read(path string) string {
-	u.t.Helper()
-	text, err := os.ReadFile(filepath.Join(u.repo, path))
-	must(u.t, err)
-	return string(text)
 }
 
 func TestNoMergeReplacesAFileThatGitDoesNotTrack(t *testing.T) {

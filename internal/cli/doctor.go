@@ -94,13 +94,13 @@ func (a *app) printDiagnosis(findings []finding) error {
 }
 
 func checkGit(ctx context.Context) finding {
-	const mend = "Install git 2.29 or later."
+	const mend = "Install git 2.38 or later."
 	output, err := exec.CommandContext(ctx, "git", "version").Output()
 	if err != nil {
 		return finding{"git", verdictProblem, "git does not run: " + err.Error(), mend}
 	}
 	var major, minor int
-	if _, err := fmt.Sscanf(string(output), "git version %d.%d", &major, &minor); err != nil || major < 2 || major == 2 && minor < 29 {
+	if _, err := fmt.Sscanf(string(output), "git version %d.%d", &major, &minor); err != nil || major < 2 || major == 2 && minor < 38 {
 		return finding{"git", verdictProblem, oneLine(string(output)) + " is too old", mend}
 	}
 	return finding{"git", verdictOK, oneLine(string(output)), ""}

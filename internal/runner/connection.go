@@ -44,6 +44,8 @@ type connection struct {
 	sweeper    sweeper
 	// sending counts the hub's requests that are being answered.
 	sending sync.WaitGroup
+	// savingFolders holds the wire.Lease of each run whose plain folder the hub is storing.
+	savingFolders sync.Map
 }
 
 func newConnection(r *Runner) *connection {

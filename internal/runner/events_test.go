@@ -117,7 +117,7 @@ c1 other true {"error":"no","code":"tool_not_advertised"}`)
 
 func TestALoginsTokensAreMaskedAndTheModelsKeyIsKeptFromTheCheck(t *testing.T) {
 	f := newFixture(t)
-	f.shell(`mkdir .codex; echo '{"tokens": {"refresh_token": "rt-invented-0123456789"}}' >.codex/auth.json`)
+	f.shell(`mkdir -p .belay/logins/codex; echo '{"tokens": {"refresh_token": "rt-invented-0123456789"}}' >.belay/logins/codex/auth.json`)
 	start := f.startWith(func(_ context.Context, run *provider.Run) error {
 		run.Emit(wire.Event{Kind: wire.EventMessage, Text: []byte("found rt-invented-0123456789")})
 		return nil

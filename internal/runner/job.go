@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -32,7 +31,7 @@ func (c *connection) answerJob(to *wire.Peer, request wire.Message) {
 // newJobRun gives work outside any run the folders, sandbox and time limit of one. It must be cleaned up.
 func (c *connection) newJobRun(ctx context.Context, start wire.Start) *run {
 	r := newRun(c, start)
-	lease := proc.NewLease(time.Now().Add(secondsOr(start.Agent.TimeoutSeconds, defaultTimeLimit)))
+	lease := proc.NewTimeLimit(secondsOr(start.Agent.TimeoutSeconds, defaultTimeLimit))
 	r.lease, r.events = func() *proc.Lease { return lease }, newRecorder(r.masker, nil)
 	forget := context.AfterFunc(ctx, func() { r.stop(errors.New("the runner was stopped; try again")) })
 	r.cleanUps = append(r.cleanUps, func() { forget(); r.stop(nil); r.letGo() })

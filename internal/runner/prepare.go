@@ -90,7 +90,10 @@ func (r *run) openWorkspace() (err error) {
 		}
 	}
 	// These come after the workspace's lock, under which they are also freed.
-	return r.folders.make()
+	if err := r.folders.make(); err != nil {
+		return err
+	}
+	return r.syncPlainFolder()
 }
 
 // project is the project, or an empty one.

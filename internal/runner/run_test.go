@@ -21,12 +21,12 @@ func TestRunGoesFromItsTaskToAPushedBranch(t *testing.T) {
 	start.Project.Setup, start.Project.Check = "echo set up; touch ready", "touch litter; cat task"
 	got := f.run(start, wire.Succeeded, "")
 
-	f.equal(got.output("setup")+got.output("stdout")+got.output("stderr")+got.output("check"), "set up\nout\nerr\nthe task")
+	f.equal(got.output("setup")+got.output("stdout")+got.output("stderr")+got.output("check"), "set up\nset up\nout\nerr\nthe task")
 	prepared, result, base := got.of(wire.EventPrepared)[0].Prepared, got.result(), f.shell("git -C repo rev-parse main")
 	f.equal(prepared.Branch+prepared.BranchBase+prepared.BaseCommit, "belay/ACME-1"+base+base)
 	f.equal(result.Delivery+result.HeadCommit, "pushed"+f.shell("git -C repo rev-parse belay/ACME-1"))
-	f.equal(fmt.Sprint(*result.Check), "{true the task}")
-	for _, phase := range strings.Fields("bundles workspace setup provider commit check deliver total") {
+	f.equal(fmt.Sprintln(result.Check.Passed, result.Check.Output, result.Check.Commit), "true the task "+result.HeadCommit+"\n")
+	for _, phase := range strings.Fields("bundles workspace setup provider commit checkout check deliver total") {
 		if result.Timings[phase] <= 0 {
 			t.Errorf("no timing for %s", phase)
 		}
@@ -34,7 +34,7 @@ func TestRunGoesFromItsTaskToAPushedBranch(t *testing.T) {
 	f.equal(f.shell("ls .belay/runs"), "")
 
 	f.run(f.start("true"), wire.Succeeded, "")
-	f.wantFiles("AGENTS.md ready task")
+	f.wantFiles("AGENTS.md task")
 }
 
 func TestHubDecidesOnFurtherTurnsAndOnTheCheck(t *testing.T) {
@@ -101,8 +101,8 @@ func TestRunThatCannotStartSaysWhy(t *testing.T) {
 		change(&start)
 		f.run(start, wire.Failed, mention)
 	}
-	f.run(f.start("true"), wire.Succeeded, "")
-	f.wantFiles("AGENTS.md")
+	f.run(f.start("touch work"), wire.Succeeded, "")
+	f.wantFiles("AGENTS.md work")
 	f.equal(f.shell("ls .belay/runs"), "")
 }
 

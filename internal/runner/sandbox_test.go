@@ -41,7 +41,7 @@ func TestAgentReachesItsOwnPlacesAndNothingElse(t *testing.T) {
 		"cat $user/.belay/homes/issue-2/agent-1/note", "touch $(cat .git/objects/info/alternates)/planted",
 		"echo >>$BELAY_INSTRUCTIONS", "touch $BELAY_SKILLS_DIR/planted", "rm $(command -v belay)", "ls " + os.TempDir(),
 	})
-	f.equal(f.shell("git -C repo log -1 --format=%an:%s belay/ACME-1"), "Ada:mine")
+	f.equal(f.shell("git -C repo log -1 --format=%an:%s belay/ACME-1"), "Pat:mine")
 }
 
 func TestToolsInTheUsersHomeRunWithoutOpeningTheRestOfIt(t *testing.T) {
@@ -103,6 +103,7 @@ func TestEnvironmentHoldsOnlyWhatIsPromised(t *testing.T) {
 		"PATH": own + "/bin:", "HOME": f.home + "/homes/issue-1/agent-1", "TMPDIR": f.home + "/runs/", "OWN": "value",
 		"LC_TIME": "C", "HTTPS_PROXY": "http://proxy.invalid", "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "SSL_CERT_FILE": "/ca.pem",
 		"GOCACHE": cache, "GOMODCACHE": cache, "npm_config_cache": cache, "PIP_CACHE_DIR": cache, "CARGO_HOME": cache, "XDG_CACHE_HOME": cache,
+		"PNPM_HOME": cache, "YARN_GLOBAL_FOLDER": cache, "BUN_INSTALL_CACHE_DIR": cache, "BUNDLE_USER_CACHE": cache,
 		"BELAY_URL": start.ServerURL, "BELAY_TOOLS_URL": "http://127.0.0.1:", "BELAY_RUN_TOKEN": "[masked]", "BELAY_RUN_ID": "run-1",
 		"BELAY_ISSUE": "ACME-1", "BELAY_INSTRUCTIONS": f.home + "/bundles/", "BELAY_SKILLS_DIR": own + "/skills",
 	} {

@@ -117,7 +117,7 @@ func TestShutdownDoesNotWaitForEverOnAHubThatStoppedAnswering(t *testing.T) {
 	<-stuck
 	f.shutDown()
 	f.check(f.finished())
-	f.equal(f.shell("git --git-dir .belay/mirrors/* ls-tree --name-only belay/ACME-1 work"), "work")
+	f.equal(f.shell("git --git-dir .belay/mirrors/*.git ls-tree --name-only belay/ACME-1 work"), "work")
 }
 
 func TestLeaseIsRenewedForAsLongAsTheRunLasts(t *testing.T) {

@@ -89,7 +89,8 @@ func (s *Server) connect(ctx context.Context) error {
 	runners := &fleet.Service{Store: s.store}
 	reviews := &review.Service{Store: s.store, Fleet: runners, HasOwnRunner: !c.NoRunner && c.StartsRuns()}
 	s.hub = &hub.Hub{
-		Store: s.store, Runs: s.runs, Fleet: runners, Review: reviews, Content: content, ServerURL: s.url, Grace: shutdownGrace, Log: c.Log,
+		Store: s.store, Runs: s.runs, Fleet: runners, Review: reviews, Assets: assets, Content: content,
+		ServerURL: s.url, Grace: shutdownGrace, Log: c.Log,
 	}
 	outside := s.openConnections(ctx, content, secrets, connectors)
 	proofs := &proof.Service{

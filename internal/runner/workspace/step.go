@@ -61,7 +61,7 @@ func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, reques
 		Env:   append([]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + in.TempDir, "HOME=" + in.TempDir}, in.Env...),
 		Stdin: bytes.NewReader(input), Stdout: output, Stderr: stderr,
 		Sandbox: in.Sandbox.With([]string{self, m.Dir}, []string{dir, in.TempDir, os.DevNull}),
-		Lease:   proc.NewLease(time.Now().Add(stepLimit)), Locks: in.Locks,
+		Lease:   proc.NewTimeLimit(stepLimit), Locks: in.Locks,
 	})
 	if errors.Is(err, proc.ErrLeaseEnded) {
 		return report, fmt.Errorf("git took longer than %v", stepLimit)

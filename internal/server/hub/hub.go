@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/review"
@@ -33,6 +35,7 @@ type Hub struct {
 	Fleet     *fleet.Service
 	Review    *review.Service
 	Authority *authority.Authority
+	Assets    *asset.Service
 	Content   *blob.Content
 	// ServerURL is where agents reach the API, unless their runner knows better.
 	ServerURL string
@@ -56,13 +59,12 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 	linked, unlink := context.WithCancel(ctx)
 	s := &session{Hub: h, stopping: stopping, pass: pass, peer: wire.NewPeer(link), calls: map[uint64]context.CancelFunc{}, files: map[string]func() (map[string]bool, error){}}
 	silence := max(h.Runs.Lease, minSilence)
-	quiet := time.AfterFunc(silence, s.peer.Close)
+	quiet := awake.AfterFunc(silence, s.peer.Close)
 	defer quiet.Stop()
 	var working sync.WaitGroup
 	defer working.Wait()
 	err := s.peer.Serve(linked, func(m wire.Message) {
 		quiet.Reset(silence)
-		s.heard.Store(new(time.Now()))
 		if m.Cancel != nil {
 			s.endCall(m.Cancel.Request)
 			return
@@ -118,5 +120,6 @@ func (h *Hub) Wait() {
 }
 
 func (s *session) failure(ctx context.Context, err error) *fault.Error {
+	s.Store.NoteDiskFull(err)
 	return control.Failure(ctx, s.Log, err, "a runner's request failed", "runner", s.pass.RunnerID)
 }
