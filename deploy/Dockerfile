@@ -13,7 +13,7 @@ RUN CGO_ENABLED=0 go build -trimpath -o /out/belay \
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client tini \
+    && apt-get install -y --no-install-recommends ca-certificates curl git git-lfs openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home --home-dir /var/lib/belay belay
 COPY --from=build /out/belay /usr/local/bin/belay
