@@ -109,7 +109,7 @@ func TestNothingFromTheHostTheRepositoryOrAnotherAgentReachesTheModel(t *testing
 		for _, request := range m.Requests()[2:] {
 			wantInRequest(t, request, "mine: ASSIGNED", "REPOSITORY-RULE")
 		}
-		equal(t, "the traces of hooks and MCP servers", u.git("diff", "--name-only", "main", "belay/TASK-1"), "")
+		equal(t, "the traces of hooks and MCP servers", u.git("log", "--all", "--not", "main", "--name-only"), "")
 		u.belay("stop").want(0)
 		if diff := cmp.Diff(before, u.hostHome()); diff != "" {
 			t.Errorf("the host's home changed (-before +after):\n%s", diff)
@@ -133,7 +133,7 @@ func TestAPreconfiguredAgentUsesTheHostsHomeAndPinsNoSkills(t *testing.T) {
 
 		wantInRequest(t, m.Requests()[3], "THE-HOSTS-SKILL", "PINNED-INSTRUCTION", "REPOSITORY-RULE")
 		equal(t, "pinned skills", len(decode[shownRun](u.belay("run", "show", "TASK-2", "--json")).Context.Skills), 0)
-		equal(t, "the traces of hooks and MCP servers", u.git("diff", "--name-only", "main", "belay/TASK-2"), "")
+		equal(t, "the traces of hooks and MCP servers", u.git("log", "--all", "--not", "main", "--name-only"), "")
 	})
 }
 

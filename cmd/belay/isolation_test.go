@@ -63,11 +63,11 @@ func TestAQuestionChangesNothingAndClosesNoUnfinishedWork(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	u.belay("do", "why?", "--mode", "ask", "--", "sh", "-c", "echo x > a; git add a; git commit -qm a; echo y > b").want(0, "no change is kept")
-	equal(t, "the branch", u.git("rev-parse", "belay/TASK-1"), u.git("rev-parse", "main"))
+	equal(t, "the branches", u.git("branch", "--list", "belay/*"), "")
 
-	u.belay("do", "work", "--check", "exit 1", "--", "sh", "-c", "echo x > a").want(1, "The project's check: exit 1")
+	u.belay("do", "work", "--check", "exit 1", "--", "sh", "-c", "echo x > a").want(1, "Its check: exit 1")
 	u.belay("do", "--issue", "TASK-2", "why does it fail?", "--mode", "ask").want(3, "TASK-2 waits for you")
-	u.belay("issue", "merge", "TASK-2").want(0, "TASK-2 is in_review, not done.")
+	u.belay("issue", "merge", "TASK-2").wantOneLine(1, "the check of TASK-2 failed")
 }
 
 func TestMergeWaitsForALiveRun(t *testing.T) {

@@ -114,6 +114,9 @@ func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions
 		return made, "", err
 	}
 	b.warn(s.app.err)
+	if on.Status != control.IssueDone && on.Status != control.IssueInReview {
+		s.app.err.styled(yellow, "%s was %s, so its agent may not have finished.", on.Identifier, on.Status)
+	}
 	nameForeignCommits(s.app.err, on.Identifier, changes.Commits)
 	if scripts := checkOf(on, branch.Head).ChangedScripts; len(scripts) > 0 {
 		s.app.err.styled(yellow, "The branch changes the check's own script: %s.", strings.Join(scripts, ", "))

@@ -97,7 +97,7 @@ func TestAnUndeliveredBranchWaitsUntilARunDeliversIt(t *testing.T) {
 		repository.Git("checkout", "--quiet", "-B", "belay/ACME-1")
 		p.Must("echo knot > work")
 		p.Exit(0)
-		c.settles(issue, "done", "succeeded")
+		c.settles(issue, "in_review", "succeeded")
 		c.mentions(c.inbox("undelivered_branch").Text("0.detail"), "checked out")
 
 		repository.Git("checkout", "--quiet", "main")

@@ -52,7 +52,7 @@ func TestWorkLeftOnAnotherRunnerStaysInTheInbox(t *testing.T) {
 		p.Must("echo left >left.txt")
 		repo.Git("switch", "--quiet", "--create", "belay/ACME-1")
 		p.Exit(0)
-		c.settles(issue, "done", "succeeded")
+		c.settles(issue, "in_review", "succeeded")
 		first.Stop()
 		repo.Git("switch", "--quiet", "main")
 		c.acme.Runner("second", nil)

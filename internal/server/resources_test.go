@@ -49,7 +49,8 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 			{"issue", M{"title": "Fix <it> & é", "description": "Long", "billingCode": "B1"}, M{
 				"issueNumber": 1, "identifier": "ACME-1", "title": "Fix <it> & é", "description": "Long", "status": "backlog", "priority": "medium",
 				"workMode": "standard", "projectId": nil, "parentId": nil, "assigneeAgentId": nil, "assigneeUserId": nil, "responsibleUserId": "operator",
-				"billingCode": "B1", "baseRef": nil, "branch": nil, "baseCommit": nil, "createdByAgentId": nil, "createdByUserId": "operator",
+				"billingCode": "B1", "baseRef": nil, "branch": nil, "baseCommit": nil, "targetBranch": nil, "headCommit": nil,
+				"check": nil, "setup": nil, "checkResult": M{"status": "not_run"}, "merged": nil, "createdByAgentId": nil, "createdByUserId": "operator",
 				"originConnectionId": nil, "working": false, "blockedByIssueIds": []M{},
 			}, M{"billingCode": nil}, []string{"description", "working", "blockedByIssueIds"}},
 		} {

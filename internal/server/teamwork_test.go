@@ -53,7 +53,9 @@ func TestABlockersConflictOrUnpushedWorkGoesIntoThePrompt(t *testing.T) {
 				repo.Git("switch", "--quiet", "--create", "belay/ACME-3")
 			}
 			p.Exit(0)
-			c.settles(issue, "done", "succeeded")
+			if c.AwaitIssue(issue.ID()).Text("status") == "in_review" {
+				c.Patch("/api/issues/"+issue.ID(), M{"status": "done"}).OK()
+			}
 			blockers = append(blockers, issue.ID())
 		}
 		in["blockedByIssueIds"] = blockers

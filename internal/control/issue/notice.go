@@ -3,6 +3,7 @@ package issue
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
@@ -39,12 +40,16 @@ func TellBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	return Tell(ctx, tx, on, notice.Blocked, "is blocked", reason)
 }
 
-// tellIfInReview leaves out an issue whose question or approval is in the inbox already.
+// tellIfInReview leaves out an issue whose question, approval or undelivered work is in the inbox already.
 func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if on.Status != control.IssueInReview {
 		return nil
 	}
 	if told, err := tx.WaitsForPerson(ctx, on.ID); told || err != nil {
+		return err
+	}
+	undelivered := db.ListNoticesParams{CompanyID: on.CompanyID, IssueID: on.ID, Kind: string(notice.Undelivered), Max: 10}
+	if told, err := tx.ListNotices(ctx, undelivered); err != nil || slices.ContainsFunc(told, func(n db.Notice) bool { return n.SubjectID == on.ID }) {
 		return err
 	}
 	summary, err := lastWord(ctx, tx, on)

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -33,7 +34,7 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 	if check := w.delivered.Check; check != nil && check.Command == w.check {
 		job.Deliver.Checked = check.Commit
 	}
-	if job.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, control.Text(w.last.ResponsibleUserID)); err != nil {
+	if job.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, control.Text(cmp.Or(w.ResponsibleUserID, w.last.ResponsibleUserID))); err != nil {
 		return none, err
 	}
 	answer, err := s.ask(ctx, w, job)

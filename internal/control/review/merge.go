@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -46,7 +47,7 @@ func (s *Service) Merge(ctx context.Context, actor control.Actor, id string, in 
 // MergeCheckRequest names the two sides of a merge that is to be made elsewhere.
 type MergeCheckRequest struct {
 	Head string `json:"head" minLength:"1" maxLength:"64" doc:"The branch's tip, in full"`
-	Onto string `json:"onto" pattern:"^[0-9a-f]{40,64}$" doc:"The target's tip, in full"`
+	Onto string `json:"onto" minLength:"1" maxLength:"64" doc:"The target's tip, in full"`
 }
 
 // CheckedMerge is a merge that may be made.
@@ -124,14 +125,17 @@ func (s *Service) recordCheck(ctx context.Context, issueID string, check wire.Ch
 
 // MergeRecord is a merge that was made in a person's own checkout.
 type MergeRecord struct {
-	Head   string `json:"head" pattern:"^[0-9a-f]{40,64}$" doc:"The tip of the issue's branch that was merged"`
-	Commit string `json:"commit" pattern:"^[0-9a-f]{40,64}$"`
+	Head   string `json:"head" minLength:"1" maxLength:"64" doc:"The tip of the issue's branch that was merged"`
+	Commit string `json:"commit" minLength:"1" maxLength:"64"`
 	Into   string `json:"into" minLength:"1" maxLength:"255"`
 }
 
 // RecordMerge sets the issue's merged and closes it. No runner frees anything until it has seen the merge itself.
 func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id string, in MergeRecord) (issue.Issue, error) {
 	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (_ issue.Issue, err error) {
+		if !git.IsID(in.Head) || !git.IsID(in.Commit) {
+			return issue.Issue{}, fault.New(fault.Invalid, "head and commit must be commit ids, in full")
+		}
 		if row.Branch == nil {
 			return issue.Issue{}, fault.New(fault.Conflict, "%s has no branch that could have been merged", row.Identifier)
 		}

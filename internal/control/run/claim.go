@@ -148,7 +148,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 			return err
 		}
 	}
-	if start.Author, err = PersonOf(ctx, tx.Queries, control.Text(row.ResponsibleUserID)); err != nil {
+	if start.Author, err = PersonOf(ctx, tx.Queries, control.Text(cmp.Or(on.ResponsibleUserID, row.ResponsibleUserID))); err != nil {
 		return err
 	}
 	facts, err := factsOf(row)

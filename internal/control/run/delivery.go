@@ -70,7 +70,7 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	}
 	tx.Notify(store.TopicRuns) // a dependant may have waited for it
 	if !lacking || !result.Sound() || on.Status != control.IssueInReview || row.Report != ReportDone || row.Status != string(wire.Succeeded) {
-		return nil
+		return issue.TellIfStillInReview(ctx, tx, on)
 	}
 	if waits, err := tx.WaitsForPerson(ctx, on.ID); waits || err != nil {
 		return err
