@@ -79,6 +79,13 @@ func statusOf(on issue.Issue) string {
 	return on.Status
 }
 
+func withStatus(on issue.Issue) string {
+	if on.Branch == nil && on.CheckResult.Status == issue.CheckNotRun {
+		return on.Identifier + " (" + on.Status + ")"
+	}
+	return on.Identifier + " (" + on.Status + ", check " + checkCell(on.CheckResult) + ")"
+}
+
 // checkCell is a check's result in few words.
 func checkCell(result issue.CheckResult) string {
 	words := issue.CheckResult{Status: result.Status}.InWords()
@@ -145,10 +152,10 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 		if err != nil {
 			return err
 		}
-		blockers = append(blockers, blocker.Identifier+" ("+blocker.Status+")")
+		blockers = append(blockers, withStatus(blocker))
 	}
 	for _, child := range shown.Children {
-		children = append(children, child.Identifier+" ("+child.Status+")")
+		children = append(children, withStatus(child))
 	}
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)

@@ -72,16 +72,23 @@ func infoOfAgent(row db.Agent) agentInfo {
 }
 
 type taskInfo struct {
-	ID              string  `json:"id"`
-	Identifier      string  `json:"identifier"`
-	Title           string  `json:"title"`
-	Status          string  `json:"status"`
-	AssigneeAgentID *string `json:"assigneeAgentId"`
-	Branch          *string `json:"branch,omitempty"`
+	ID              string            `json:"id"`
+	Identifier      string            `json:"identifier"`
+	Title           string            `json:"title"`
+	Status          string            `json:"status"`
+	AssigneeAgentID *string           `json:"assigneeAgentId"`
+	Branch          *string           `json:"branch,omitempty"`
+	Check           issue.CheckStatus `json:"check,omitempty"`
 }
 
 func infoOfTask(task issue.Issue) taskInfo {
-	return taskInfo{ID: task.ID, Identifier: task.Identifier, Title: task.Title, Status: task.Status, AssigneeAgentID: task.AssigneeAgentID, Branch: task.Branch}
+	info := taskInfo{
+		ID: task.ID, Identifier: task.Identifier, Title: task.Title, Status: task.Status, AssigneeAgentID: task.AssigneeAgentID, Branch: task.Branch,
+	}
+	if task.Branch != nil {
+		info.Check = task.CheckResult.Status
+	}
+	return info
 }
 
 type runInfo struct {
@@ -161,7 +168,7 @@ func (a *Authority) reportProgress(ctx context.Context, c call, in progressArgum
 
 type finishArguments struct {
 	Disposition string `json:"disposition" enum:"done,needs_review" doc:"done: complete and checked. needs_review: a person must judge it"`
-	Summary     string `json:"summary" pattern:"\\S" patternDescription:"some text" doc:"What you did and what you did not, in Markdown"`
+	Summary     string `json:"summary" pattern:"\\S" patternDescription:"some text" doc:"What you did and what you did not, in Markdown. It is also the commit message, so begin with one short line that says what changed"`
 }
 
 type blockArguments struct {

@@ -138,6 +138,14 @@ func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 		return row, nil
 	}
 	row.HeadCommit, row.Merged = &merge.Head, control.Encode(storedMerge{merge, tx.Now})
+	// A follow-up starts from where the work went.
+	row.TargetBranch, row.UpdatedAt = &merge.Into, tx.Now
+	if err := checkRef("into", merge.Into); err != nil {
+		return row, err
+	}
+	if err := tx.SaveIssue(ctx, db.SaveIssueParams(row)); err != nil {
+		return row, err
+	}
 	if err := SaveDelivery(ctx, tx, row); err != nil {
 		return row, err
 	}
