@@ -76,7 +76,7 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	flags.BoolVar(&t.requireSandbox, "require-sandbox", false, "refuse unless this machine enforces every part of the sandbox")
 	flags.StringVar(&t.mode, "mode", "", "standard, planning or ask")
 	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; a project that has none keeps it")
-	flags.StringVar(&setup, "setup", "", "a shell command that installs the dependencies (by default, from the lockfiles); a project that has none keeps it")
+	flags.StringVar(&setup, "setup", "", "a shell command that installs the dependencies, in place of the one derived from the lockfiles")
 	return command
 }
 
@@ -240,7 +240,8 @@ func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout)
 	if project, err = client.Get[issue.Project](ctx, w.Client, client.Path("/api/projects/%s", *w.issue.ProjectID)); err != nil {
 		return project, err
 	}
-	if base := control.Text(w.issue.BaseCommit); base != "" && repo.top != "" && w.hasLost(ctx, project, base) && userRepo(repo.top).Commit(ctx, base) != "" {
+	base := control.Text(w.issue.BaseCommit)
+	if base != "" && repo.top != "" && w.hasLost(ctx, project, base) && userRepo(repo.top).Commit(ctx, base) != "" {
 		if project, err = w.moveProject(ctx, project, repo.top); err != nil {
 			return project, err
 		}

@@ -16,7 +16,8 @@ func (a *app) gcCommand() *cobra.Command {
 	var request review.CollectRequest
 	command := &cobra.Command{
 		Use: "gc", Short: "Free the workspaces, homes and branches of merged and deleted issues now", Args: noArgs,
-		Long: "Runners do this by themselves every half minute. The only copy of any work is never removed: this says what is kept, and why.",
+		Long: "Runners do this by themselves every half minute. " +
+			"The only copy of any work is never removed: this says what is kept, and why.",
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			collections, err := client.Post[[]review.RunnerCollection](ctx, s.Client, "/api/gc", request)
 			if err != nil {

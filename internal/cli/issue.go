@@ -65,8 +65,10 @@ func (a *app) issueList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(a, issues, `No issues found. Start one with: belay do "TASK"`, []string{"ISSUE", "STATUS", "CHECK", "ASSIGNEE", "UPDATED", "TITLE"}, func(i issue.Issue) []string {
-			return []string{i.Identifier, statusOf(i), checkCell(i.CheckResult), names.of(i.AssigneeAgentID, i.AssigneeUserID, ""), when(i.UpdatedAt), i.Title}
+		header := []string{"ISSUE", "STATUS", "CHECK", "ASSIGNEE", "UPDATED", "TITLE"}
+		return printList(a, issues, `No issues found. Start one with: belay do "TASK"`, header, func(i issue.Issue) []string {
+			assignee := names.of(i.AssigneeAgentID, i.AssigneeUserID, "")
+			return []string{i.Identifier, statusOf(i), checkCell(i.CheckResult), assignee, when(i.UpdatedAt), i.Title}
 		})
 	})
 	return command
@@ -95,9 +97,9 @@ func checkCell(result issue.CheckResult) string {
 	return words
 }
 
-// refresh has a runner look at the issue's branch, which a person may have merged or moved a moment ago.
+// refresh has a runner look at the issue's branch, which a person may have merged, moved or taken out of its target a moment ago.
 func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, error) {
-	if on.Branch == nil || on.Merged != nil || *on.Working {
+	if on.Branch == nil || *on.Working {
 		return on, nil
 	}
 	looking, cancel := context.WithTimeout(ctx, 10*time.Second)

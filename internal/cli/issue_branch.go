@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
@@ -81,6 +82,9 @@ func (b issueBranch) warn(to *printer) {
 	for _, problem := range b.last.Problems {
 		to.styled(yellow, "%s", problem)
 	}
+	if ignored := b.last.LeftBehind; len(ignored) > 0 {
+		to.styled(dim, "Git ignores these files that the agent wrote, so the branch lacks them: %s", strings.Join(ignored, ", "))
+	}
 	if b.last.DeliveryReason != nil {
 		to.styled(yellow, "The branch lacks the newest work: %s", *b.last.DeliveryReason)
 	}
@@ -108,13 +112,14 @@ func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, 
 		TargetBranch: target, Target: repo.Commit(ctx, "refs/heads/"+target),
 	}
 	if branch.Target == "" {
-		return branch, nil, fmt.Errorf("%s is meant for the branch %q, which %s does not have; name another with `belay issue edit %[1]s --target-branch NAME`",
-			on.Identifier, target, top)
+		return branch, nil, fmt.Errorf("%s is meant for the branch %q, which %s does not have; "+
+			"name another with `belay issue edit %[1]s --target-branch NAME`", on.Identifier, target, top)
 	}
 	ref := "refs/heads/" + *on.Branch
 	var unfetched error
 	if !sameRepository(ctx, top, b.project.Repository) {
-		unfetched, ref = repo.Run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", b.project.Repository, ref), "FETCH_HEAD"
+		unfetched = repo.Run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", b.project.Repository, ref)
+		ref = "FETCH_HEAD"
 	}
 	var tip string
 	if unfetched == nil {
@@ -134,7 +139,8 @@ func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, 
 	case unfetched != nil:
 		return branch, nil, fmt.Errorf("fetch %s from %s: %w", *on.Branch, b.project.Repository, unfetched)
 	}
-	return branch, nil, fmt.Errorf("the branch %s is not in %s; `belay issue deliver %s` pushes it again", *on.Branch, b.project.Repository, on.Identifier)
+	return branch, nil, fmt.Errorf("the branch %s is not in %s; `belay issue deliver %s` pushes it again",
+		*on.Branch, b.project.Repository, on.Identifier)
 }
 
 // sameRepository is true for a checkout and its linked worktrees.

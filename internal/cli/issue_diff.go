@@ -50,8 +50,10 @@ func (a *app) issueDiff() *cobra.Command {
 	return command
 }
 
+type diffWriter func(io.Writer) error
+
 // readChanges works in the checkout where `belay issue merge` would, or in the project's. With neither, it asks a runner.
-func (s *session) readChanges(ctx context.Context, b issueBranch, stat bool) (changes review.IssueChanges, write func(io.Writer) error, err error) {
+func (s *session) readChanges(ctx context.Context, b issueBranch, stat bool) (changes review.IssueChanges, write diffWriter, err error) {
 	on, top := b.issue, b.here
 	write = func(io.Writer) error { return nil }
 	changes.Changes, changes.CheckResult = merge.NoChanges(merge.Branch{}), on.CheckResult
@@ -106,7 +108,8 @@ func writeRemoteDiff(to io.Writer, changes wire.Changes, stat bool) error {
 func (a *app) describeChanges(identifier string, changes review.IssueChanges) {
 	switch {
 	case changes.Merged != nil:
-		a.err.line("%s is merged into %s as %s, so there is nothing more to bring.", identifier, changes.Merged.Into, short(changes.Merged.Commit))
+		a.err.line("%s is merged into %s as %s, so there is nothing more to bring.",
+			identifier, changes.Merged.Into, short(changes.Merged.Commit))
 		return
 	case changes.HeadCommit == "":
 		a.err.line("%s has no branch, so there is nothing to bring.", identifier)
@@ -116,14 +119,16 @@ func (a *app) describeChanges(identifier string, changes review.IssueChanges) {
 	if changes.CheckResult.Status == issue.CheckFailed || len(changes.CheckResult.ChangedScripts) > 0 {
 		tone = yellow
 	}
-	a.err.styled(tone, "%s at %s, into %s. Check %s.", identifier, short(changes.HeadCommit), changes.TargetBranch, changes.CheckResult.InWords())
+	a.err.styled(tone, "%s at %s, into %s. Check %s.",
+		identifier, short(changes.HeadCommit), changes.TargetBranch, changes.CheckResult.InWords())
 	nameForeignCommits(a.err, identifier, changes.Commits)
 	if len(changes.Conflicts) > 0 {
-		a.err.styled(yellow, "It conflicts with %s in %s, and the diff shows the markers.", changes.TargetBranch, oneLine(strings.Join(changes.Conflicts, ", ")))
+		a.err.styled(yellow, "It conflicts with %s in %s, and the diff shows the markers.",
+			changes.TargetBranch, oneLine(strings.Join(changes.Conflicts, ", ")))
 	}
 }
 
-func (a *app) showDiff(changes review.IssueChanges, write func(io.Writer) error) error {
+func (a *app) showDiff(changes review.IssueChanges, write diffWriter) error {
 	switch {
 	case a.json:
 		var text strings.Builder

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -82,7 +83,8 @@ func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions
 	case err != nil:
 		return made, "", err
 	case !strings.HasPrefix(branch.Head, options.head):
-		return made, "", fmt.Errorf("%s is at %s, not %s; read `belay issue diff %s` again", *on.Branch, short(branch.Head), options.head, on.Identifier)
+		return made, "", fmt.Errorf("%s is at %s, not %s; read `belay issue diff %s` again",
+			*on.Branch, short(branch.Head), options.head, on.Identifier)
 	case merged != nil:
 		return *merged, "", nil
 	}
@@ -113,15 +115,25 @@ func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions
 	if err := preview.Land(ctx, commit, false); err != nil {
 		return made, "", err
 	}
-	b.warn(s.app.err)
-	if on.Status != control.IssueDone && on.Status != control.IssueInReview {
-		s.app.err.styled(yellow, "%s was %s, so its agent may not have finished.", on.Identifier, on.Status)
-	}
-	nameForeignCommits(s.app.err, on.Identifier, changes.Commits)
-	if scripts := checkOf(on, branch.Head).ChangedScripts; len(scripts) > 0 {
-		s.app.err.styled(yellow, "The branch changes the check's own script: %s.", strings.Join(scripts, ", "))
-	}
+	s.app.remarkOnMerge(ctx, b, preview, changes)
 	return wire.Merge{Head: branch.Head, Commit: commit, Into: branch.TargetBranch}, stat.String(), nil
+}
+
+// remarkOnMerge repeats what the diff said, for a person who did not read it.
+func (a *app) remarkOnMerge(ctx context.Context, b issueBranch, preview merge.Preview, changes wire.Changes) {
+	on := b.issue
+	b.warn(a.err)
+	if on.Status != control.IssueDone && on.Status != control.IssueInReview {
+		a.err.styled(yellow, "%s was %s, so its agent may not have finished.", on.Identifier, on.Status)
+	}
+	nameForeignCommits(a.err, on.Identifier, changes.Commits)
+	if scripts := checkOf(on, preview.Head).ChangedScripts; len(scripts) > 0 {
+		a.err.styled(yellow, "The branch changes the check's own script: %s.", strings.Join(scripts, ", "))
+	}
+	paths, _ := userRepo(b.here).Changes(ctx, preview.Target, preview.Tree) // this is only a hint
+	if slices.ContainsFunc(paths, func(path git.Change) bool { return path.Mode == git.ModeSubmodule }) {
+		a.err.styled(dim, "A submodule has moved; `git submodule update` checks it out.")
+	}
 }
 
 // checkMerge has a runner check the merged tree, unless that very tree has been judged.
@@ -138,13 +150,15 @@ func (s *session) checkMerge(ctx context.Context, b issueBranch, preview merge.P
 	default:
 		s.app.err.styled(dim, "%s has moved, so the merged tree is checked: %s", preview.TargetBranch, command)
 	}
-	checked, err := client.Post[review.CheckedMerge](ctx, s.Client, issuePath(on)+"/merge-checks", review.MergeCheckRequest{Head: preview.Head, Onto: preview.Target})
+	request := review.MergeCheckRequest{Head: preview.Head, Onto: preview.Target}
+	checked, err := client.Post[review.CheckedMerge](ctx, s.Client, issuePath(on)+"/merge-checks", request)
 	var failed review.FailedCheck
-	if refusal, refused := errors.AsType[*fault.Error](err); refused && json.Unmarshal(refusal.Details, &failed) == nil && failed.Output != "" {
+	refusal, refused := errors.AsType[*fault.Error](err)
+	if refused && json.Unmarshal(refusal.Details, &failed) == nil && failed.Output != "" {
 		s.app.err.line("%s", strings.TrimRight(failed.Output, "\n"))
 	}
 	if err == nil && checked.Tree != preview.Tree {
-		return errors.New("git's settings here give another merge than the runner checked; have the agent merge its target, or use --no-check")
+		return errors.New("git merges differently here than on the runner; have the agent merge its target, or use --no-check")
 	}
 	return err
 }
@@ -158,7 +172,11 @@ func (a *app) issueDeliver() *cobra.Command {
 			if _, err := s.findBranch(ctx, on); err != nil {
 				return err
 			}
-			on, err := client.Post[issue.Issue](ctx, s.Client, issuePath(on)+"/deliver", request)
+			on, err := s.refresh(ctx, on)
+			if err != nil {
+				return err
+			}
+			on, err = client.Post[issue.Issue](ctx, s.Client, issuePath(on)+"/deliver", request)
 			if err != nil {
 				return err
 			}

@@ -127,8 +127,10 @@ func (w *watcher) verdict() error {
 	switch {
 	case w.issue.Status == control.IssueDone:
 		return nil
-	case w.issue.Status == control.IssueInReview && (w.last.DeliveryReason != nil || len(w.last.Problems) > 0):
-		return fault.New(fault.Waiting, "%s is not done, because its work could not be delivered as it stands; read why above, and go on with: %s", id, goOn)
+	case w.issue.Status == control.IssueInReview && len(w.last.Problems) > 0:
+		return fault.New(fault.Waiting, "%s is not done, for the reason above; nothing was deleted, so go on with: %s", id, goOn)
+	case w.issue.Status == control.IssueInReview && w.last.DeliveryReason != nil:
+		return fault.New(fault.Waiting, "%s is not done, because its branch lacks the work; clear the cause, then: belay issue deliver %[1]s", id)
 	case w.issue.Status == control.IssueInReview:
 		return fault.New(fault.Waiting, "%s waits for you; read it with `belay issue show %[1]s`, and answer with: %s", id, goOn)
 	case w.last.Status == string(wire.Cancelled):
@@ -180,7 +182,7 @@ func (w *watcher) conclude(verdict error) error {
 		}
 	}
 	branch := control.Text(w.issue.Branch)
-	if control.Text(last.Delivery) == wire.DeliveryEmpty {
+	if control.Text(last.Delivery) == wire.DeliveryEmpty && len(last.Problems) == 0 {
 		branch = "none, since nothing has changed"
 	}
 	w.show.fields("Branch", branch, "Check", w.issue.CheckResult.InWords(), "Context", short(control.Text(last.ContextDigest)),

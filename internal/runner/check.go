@@ -18,36 +18,34 @@ func (r *run) hasCheck() bool { return strings.TrimSpace(r.project().Check) != "
 // checkWork judges what the run has committed. A check that fails is a result, not an error.
 func (r *run) checkWork() (err error) {
 	w := r.workspace
-	switch {
-	case r.ctx.Err() != nil:
+	if r.ctx.Err() != nil {
 		return r.ctx.Err() // the commit hooks may not have run
-	case w.Held():
-		return nil // no commit has the work
-	case !r.hasCheck():
+	}
+	r.nameLeftBehind()
+	switch {
+	case !r.hasCheck(), w.Held():
+	case len(r.result.Problems) > 0 && (!r.start.LastTry || w.Head() == w.BranchBase):
+		// The work goes back anyway, or no commit has any of it.
 	case w.Repository == nil:
 		r.result.Check, err = r.runCheck(r.agentsConfinement(), w.Dir)
-		return err
 	default:
-		if r.result.Check, err = r.checkCommit(w.Repository, w.Head()); err != nil {
-			return err
-		}
+		r.result.Check, err = r.checkCommit(w.Repository, w.Head())
 	}
-	failed := r.result.Check != nil && !r.result.Check.Passed
-	if w.Repository == nil || !failed && w.Head() != w.BaseCommit {
-		return nil
+	return err
+}
+
+// nameLeftBehind tells of the agent's ignored files, since some of its work may be in them.
+func (r *run) nameLeftBehind() {
+	if r.workspace.Repository == nil {
+		return
 	}
-	// The work may be in files that git ignores.
-	ignored, _ := w.LeftBehind(r.ctx) // this is only a hint
-	for i := range ignored {
-		ignored[i] = r.oneLine(ignored[i])
+	ignored, _ := r.workspace.LeftBehind(r.ctx) // this is only a hint
+	for _, path := range ignored {
+		r.result.LeftBehind = append(r.result.LeftBehind, r.oneLine(path))
 	}
 	if len(ignored) > 0 {
-		r.status("the agent wrote these files, which git ignores, so no commit has them: " + strings.Join(ignored, ", "))
+		r.status("the agent wrote these files, which git ignores, so no commit has them: " + strings.Join(r.result.LeftBehind, ", "))
 	}
-	if failed {
-		r.result.Check.LeftBehind = ignored
-	}
-	return nil
 }
 
 // checkCommit runs the setup and the check in a new checkout, with a home and caches that no agent can write to.

@@ -38,7 +38,8 @@ func (r *run) makeRunFolder() error {
 	if err := r.makeScratch(); err != nil {
 		return err
 	}
-	r.folders.home, r.folders.cache = filepath.Join(belayHome, "homes", issue, r.start.Agent.ID), filepath.Join(belayHome, "caches", cacheOwner)
+	r.folders.home = filepath.Join(belayHome, "homes", issue, r.start.Agent.ID)
+	r.folders.cache = filepath.Join(belayHome, "caches", cacheOwner)
 	if r.usesHostHome() {
 		if r.folders.home = hostHome(); r.folders.home == "" {
 			return errors.New("the agent's homeMode is preconfigured but the runner has no HOME; set it")
@@ -58,7 +59,9 @@ func (r *run) makeScratch() error {
 		return errors.Join(err, os.Remove(root))
 	}
 	r.cleanUps = append(r.cleanUps, func() { r.conn.removeRunFolder(lock) })
-	r.folders = folders{bin: filepath.Join(root, "bin"), skills: filepath.Join(root, "skills"), temp: filepath.Join(root, "tmp"), lock: lock}
+	r.folders = folders{
+		bin: filepath.Join(root, "bin"), skills: filepath.Join(root, "skills"), temp: filepath.Join(root, "tmp"), lock: lock,
+	}
 	if err := makeAll(r.folders.bin, r.folders.skills, r.folders.temp); err != nil {
 		return err
 	}

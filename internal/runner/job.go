@@ -47,7 +47,8 @@ func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 		if err := r.deliverAgain(*job.Deliver); err != nil {
 			return result, err
 		}
-		return wire.JobResult{Prepared: &wire.Prepared{Branch: r.workspace.Branch, BranchBase: r.workspace.BranchBase}, Delivered: &r.result}, nil
+		prepared := wire.Prepared{Branch: r.workspace.Branch, BranchBase: r.workspace.BranchBase}
+		return wire.JobResult{Prepared: &prepared, Delivered: &r.result}, nil
 	case !isFolderName(r.start.Issue.ID):
 		return result, errors.New("the job names no issue")
 	}
@@ -105,8 +106,9 @@ func (r *run) deliverAgain(job wire.DeliverJob) error {
 		return err
 	}
 	w := r.workspace
+	r.start.LastTry = true
 	r.sandbox, r.env = r.sandboxFor(r.folders, w.Dir, w.Borrowed()), r.environment(r.folders)
-	commitErr := r.commit(r.ctx, workspace.Work{Finished: true, Summary: job.Summary, DespiteHooks: true, AllowLarge: job.AllowLarge})
+	commitErr := r.commit(r.ctx, workspace.Work{Finished: job.Finished, Summary: job.Summary, DespiteHooks: true, AllowLarge: job.AllowLarge})
 	if w.Head() != job.Checked {
 		if err := r.checkWork(); err != nil {
 			return err

@@ -143,6 +143,8 @@ type Result struct {
 	Delivery   string `json:"delivery,omitempty"`
 	// Problems name the work that is left out of the commit or is doubtful, each with what the agent can do about it.
 	Problems []string `json:"problems,omitempty"`
+	// LeftBehind names the ignored files that the agent wrote, which no commit has.
+	LeftBehind []string `json:"leftBehind,omitempty"`
 	// DeliveryReason says why the branch was not pushed, and where the work is kept.
 	DeliveryReason  string  `json:"deliveryReason,omitempty"`
 	ProviderVersion string  `json:"providerVersion,omitempty"`
@@ -185,7 +187,6 @@ type Check struct {
 	Command        string   `json:"command,omitempty"`
 	Commit         string   `json:"commit,omitempty" doc:"The commit that it ran on"`
 	ChangedScripts []string `json:"changedScripts,omitempty" doc:"The check's own files that the branch changes"`
-	LeftBehind     []string `json:"leftBehind,omitempty" doc:"After a failure, the ignored files that the agent wrote, which the commit lacks"`
 }
 
 // Storable replaces NUL and bad UTF-8 in a process's text, which PostgreSQL refuses.

@@ -44,6 +44,8 @@ type Changes struct {
 	Truncated    bool            `json:"truncated" doc:"The patch was cut at 4 MiB"`
 	// Merge is set if the target has the branch's work already.
 	Merge *Merge `json:"merge,omitempty" hidden:"true"`
+	// Undone says that the target no longer has the merge that the server knows of.
+	Undone bool `json:"undone,omitempty" hidden:"true"`
 }
 
 // ChangedCommit is a commit that a merge would bring.
@@ -92,6 +94,8 @@ type MergeResult struct {
 
 // DeliverJob commits, checks and pushes what the issue's workspace holds, as the end of a run does.
 type DeliverJob struct {
+	// Finished says that the agent had handed its work in, with Summary.
+	Finished   bool   `json:"finished,omitempty"`
 	Summary    string `json:"summary,omitempty"`
 	AllowLarge bool   `json:"allowLarge,omitempty"`
 	// Checked is the commit whose check has run already.
@@ -123,9 +127,10 @@ type Holdings struct {
 type BranchNews struct {
 	IssueID string `json:"issueId"`
 	// Was is the head that the server had, and Head the branch's tip now.
-	Was   string `json:"was"`
-	Head  string `json:"head"`
-	Merge *Merge `json:"merge,omitempty"`
+	Was    string `json:"was"`
+	Head   string `json:"head"`
+	Merge  *Merge `json:"merge,omitempty"`
+	Undone bool   `json:"undone,omitempty"`
 }
 
 // HeldIssues answers Holdings. It leaves out the issues that the server knows nothing of.

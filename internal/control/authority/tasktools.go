@@ -83,7 +83,8 @@ type taskInfo struct {
 
 func infoOfTask(task issue.Issue) taskInfo {
 	info := taskInfo{
-		ID: task.ID, Identifier: task.Identifier, Title: task.Title, Status: task.Status, AssigneeAgentID: task.AssigneeAgentID, Branch: task.Branch,
+		ID: task.ID, Identifier: task.Identifier, Title: task.Title, Status: task.Status,
+		AssigneeAgentID: task.AssigneeAgentID, Branch: task.Branch,
 	}
 	if task.Branch != nil {
 		info.Check = task.CheckResult.Status

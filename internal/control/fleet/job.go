@@ -108,7 +108,8 @@ func (s *Service) AnswerJob(ctx context.Context, id string, result wire.JobResul
 // TakingJobs picks out of online hosts those that take jobs and have the labels.
 func TakingJobs(hosts []db.RunnerHost, labels map[string]string) (holders []string) {
 	for _, host := range hosts {
-		if description, err := control.Decode[Description](host.Description); err == nil && description.TakesJobs && description.Serves(labels) {
+		description, err := control.Decode[Description](host.Description)
+		if err == nil && description.TakesJobs && description.Serves(labels) {
 			holders = append(holders, host.ID)
 		}
 	}

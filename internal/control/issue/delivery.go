@@ -2,6 +2,7 @@ package issue
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -160,6 +161,30 @@ func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 		return row, err
 	}
 	if err := Move(ctx, tx, actor, row, control.IssueDone); err != nil {
+		return row, err
+	}
+	return tx.GetIssue(ctx, row.ID)
+}
+
+// WithdrawMerge notes that the target has lost the issue's work, as after a reset. A done issue waits for review again.
+func WithdrawMerge(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
+	merge := MergeOf(row)
+	if merge == nil {
+		return row, nil
+	}
+	row.Merged = ""
+	if err := SaveDelivery(ctx, tx, row); err != nil {
+		return row, err
+	}
+	if err := audit.Record(ctx, tx, control.System, Subject(row), "merge_undone", merge); err != nil || row.Status != control.IssueDone {
+		return row, err
+	}
+	note := fmt.Sprintf("The merge was undone: its target no longer has this work. If the branch is gone, `belay issue deliver %s` restores it.",
+		row.Identifier)
+	if _, err := Post(ctx, tx, control.System, row, note); err != nil {
+		return row, err
+	}
+	if err := Move(ctx, tx, control.System, row, control.IssueInReview); err != nil {
 		return row, err
 	}
 	return tx.GetIssue(ctx, row.ID)

@@ -142,8 +142,8 @@ func Brief(row db.Issue) Issue {
 		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
 		AssigneeAgentID: row.AssigneeAgentID, AssigneeUserID: row.AssigneeUserID, ResponsibleUserID: row.ResponsibleUserID,
 		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode, BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
-		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: control.Nullable(row.CheckCommand), Setup: control.Nullable(row.SetupCommand),
-		CheckResult: CheckResultOf(row), Merged: viewMerged(row),
+		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: control.Nullable(row.CheckCommand),
+		Setup: control.Nullable(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
 		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
 		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
 	}

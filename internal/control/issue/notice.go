@@ -49,7 +49,8 @@ func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 		return err
 	}
 	undelivered := db.ListNoticesParams{CompanyID: on.CompanyID, IssueID: on.ID, Kind: string(notice.Undelivered), Max: 10}
-	if told, err := tx.ListNotices(ctx, undelivered); err != nil || slices.ContainsFunc(told, func(n db.Notice) bool { return n.SubjectID == on.ID }) {
+	notices, err := tx.ListNotices(ctx, undelivered)
+	if err != nil || slices.ContainsFunc(notices, func(n db.Notice) bool { return n.SubjectID == on.ID }) {
 		return err
 	}
 	summary, err := lastWord(ctx, tx, on)

@@ -91,11 +91,14 @@ func (s *Service) Collect(ctx context.Context, actor control.Actor, in CollectRe
 	collections := []RunnerCollection{}
 	for _, holder := range holders {
 		answer, err := s.Fleet.Ask(ctx, holder, wire.Job{Collect: &wire.CollectJob{DryRun: in.DryRun}})
-		collection := RunnerCollection{Runner: fleet.NameOf(ctx, s.Store.Queries, holder), Items: append([]wire.Collected{}, answer.Collected...)}
+		collection := RunnerCollection{Runner: fleet.NameOf(ctx, s.Store.Queries, holder)}
+		collection.Items = append([]wire.Collected{}, answer.Collected...)
 		if err != nil {
 			collection.Error = fault.From(err).Message
 		}
 		collections = append(collections, collection)
 	}
-	return control.Write(ctx, s.Store, actor, store.NoCompany, func(context.Context, *store.Tx) ([]RunnerCollection, error) { return collections, nil })
+	return control.Write(ctx, s.Store, actor, store.NoCompany, func(context.Context, *store.Tx) ([]RunnerCollection, error) {
+		return collections, nil
+	})
 }

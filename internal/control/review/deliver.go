@@ -30,11 +30,15 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 	if err := s.requireIdle(ctx, w); err != nil {
 		return none, err
 	}
-	job := wire.Job{Deliver: &wire.DeliverJob{Summary: w.last.Summary, AllowLarge: in.AllowLarge}}
+	if merge := issue.MergeOf(w.Issue); merge != nil && w.delivered.Whole() {
+		return none, fault.New(fault.Conflict, "%s is merged into %s, so it has nothing to deliver", w.Identifier, merge.Into)
+	}
+	job := wire.Job{Deliver: &wire.DeliverJob{Finished: run.HandedIn(w.last), Summary: w.last.Summary, AllowLarge: in.AllowLarge}}
 	if check := w.delivered.Check; check != nil && check.Command == w.check {
 		job.Deliver.Checked = check.Commit
 	}
-	if job.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, control.Text(cmp.Or(w.ResponsibleUserID, w.last.ResponsibleUserID))); err != nil {
+	responsible := control.Text(cmp.Or(w.ResponsibleUserID, w.last.ResponsibleUserID))
+	if job.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, responsible); err != nil {
 		return none, err
 	}
 	answer, err := s.ask(ctx, w, job)
@@ -48,14 +52,15 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 	if result.Undelivered() {
 		return none, fault.New(fault.Conflict, "%s", strings.Join(append(result.Problems, result.DeliveryReason), " "))
 	}
-	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (issue.Issue, error) {
+	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, row db.Issue) (issue.Issue, error) {
 		last, _, err := run.LastWork(ctx, tx.Queries, row.ID)
 		if err != nil {
 			return none, err
 		}
 		// A run that has started meanwhile reports the same branch itself.
 		if last.ID == w.last.ID {
-			if err := tx.SetIssueBranch(ctx, db.SetIssueBranchParams{ID: row.ID, Branch: &prepared.Branch, BranchBase: &prepared.BranchBase}); err != nil {
+			branch := db.SetIssueBranchParams{ID: row.ID, Branch: &prepared.Branch, BranchBase: &prepared.BranchBase}
+			if err := tx.SetIssueBranch(ctx, branch); err != nil {
 				return none, err
 			}
 			row.Branch = &prepared.Branch

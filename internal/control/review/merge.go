@@ -61,7 +61,7 @@ func (s *Service) CheckMerge(ctx context.Context, actor control.Actor, id string
 	if err != nil {
 		return CheckedMerge{}, err
 	}
-	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (CheckedMerge, error) {
+	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, row db.Issue) (CheckedMerge, error) {
 		return CheckedMerge{result.Tree}, audit.Record(ctx, tx, actor, issue.Subject(row), "merge_checked", in)
 	})
 }
@@ -108,14 +108,18 @@ func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id strin
 		}
 	}
 	if check != nil && !check.Passed {
-		return none, fault.New(fault.Conflict, "the check fails on the merge of %s; have the agent merge its target and mend that, or merge with --no-check",
-			w.Identifier).With(FailedCheck{check.Output})
+		remedy := "have the agent merge its target and mend that"
+		if check.Commit == job.Head {
+			remedy = "have the agent mend that"
+		}
+		return none, fault.New(fault.Conflict, "the check fails on the merge of %s; %s, or merge with --no-check", w.Identifier, remedy).
+			With(FailedCheck{check.Output})
 	}
 	return *answer.Merge, nil
 }
 
 func (s *Service) recordCheck(ctx context.Context, issueID string, check wire.Check) error {
-	_, err := control.Change(ctx, s.Store, control.System, issue.Find(control.System, issueID), func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
+	_, err := change(ctx, s, control.System, issueID, func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
 		issue.SetHead(&row, check.Commit)
 		issue.SetCheck(&row, check)
 		return row, issue.SaveDelivery(ctx, tx, row)
@@ -132,7 +136,7 @@ type MergeRecord struct {
 
 // RecordMerge sets the issue's merged and closes it. No runner frees anything until it has seen the merge itself.
 func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id string, in MergeRecord) (issue.Issue, error) {
-	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (_ issue.Issue, err error) {
+	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, row db.Issue) (_ issue.Issue, err error) {
 		if !git.IsID(in.Head) || !git.IsID(in.Commit) {
 			return issue.Issue{}, fault.New(fault.Invalid, "head and commit must be commit ids, in full")
 		}

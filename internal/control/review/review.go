@@ -55,6 +55,13 @@ func (s *Service) findWork(ctx context.Context, actor control.Actor, id string) 
 	return w, err
 }
 
+// change is a write to one issue.
+func change[T any](
+	ctx context.Context, s *Service, actor control.Actor, id string, fn func(context.Context, *store.Tx, db.Issue) (T, error),
+) (T, error) {
+	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), fn)
+}
+
 func (s *Service) requireIdle(ctx context.Context, w work) error {
 	progress, err := s.Store.GetIssueProgress(ctx, w.ID)
 	if err == nil && progress.Working {
@@ -83,7 +90,8 @@ func (s *Service) ask(ctx context.Context, w work, job wire.Job) (wire.JobResult
 		return wire.JobResult{}, err
 	}
 	if len(holders) == 0 {
-		return wire.JobResult{}, fault.New(fault.Unavailable, "no runner is online that can reach the branch of %s; start %s, with this version of Belay",
+		return wire.JobResult{}, fault.New(fault.Unavailable,
+			"no runner is online that can reach the branch of %s; start %s, with this version of Belay",
 			w.Identifier, fleet.NameOf(ctx, s.Store.Queries, w.last.RunnerID))
 	}
 	job.Start.Issue.ID = w.ID
@@ -137,12 +145,17 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 	if w.delivered.Undelivered() {
 		out.Problems = append(out.Problems, w.delivered.DeliveryReason)
 	}
-	row, err := s.takeNews(ctx, w.Issue, wire.BranchNews{Was: control.Text(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge})
+	row, err := s.takeNews(ctx, w.Issue, wire.BranchNews{
+		Was: control.Text(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge, Undone: out.Undone,
+	})
 	if out.HeadCommit != "" {
 		issue.SetHead(&row, out.HeadCommit)
 	}
 	shown := issue.Brief(row)
-	out.Merge, out.CheckResult, out.Merged = nil, shown.CheckResult, shown.Merged
+	out.Merge, out.Undone, out.CheckResult, out.Merged = nil, false, shown.CheckResult, shown.Merged
+	if out.HeadCommit == "" && out.Merged == nil && row.HeadCommit != nil {
+		out.Problems = append(out.Problems, "The branch is gone from the repository; delivering the issue restores it.")
+	}
 	return out, err
 }
 
@@ -150,13 +163,16 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 func (s *Service) takeNews(ctx context.Context, row db.Issue, news wire.BranchNews) (db.Issue, error) {
 	known := issue.MergeOf(row)
 	newMerge := news.Merge != nil && (known == nil || *known != *news.Merge)
-	if !newMerge && (news.Head == "" || news.Head == control.Text(row.HeadCommit)) {
+	if !newMerge && !news.Undone && (news.Head == "" || news.Head == control.Text(row.HeadCommit)) {
 		return row, nil
 	}
-	return control.Change(ctx, s.Store, control.System, issue.Find(control.System, row.ID), func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
+	return change(ctx, s, control.System, row.ID, func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
 		progress, err := tx.GetIssueProgress(ctx, row.ID)
 		if err != nil || progress.Working || control.Text(row.HeadCommit) != news.Was {
 			return row, err
+		}
+		if news.Undone {
+			return issue.WithdrawMerge(ctx, tx, row)
 		}
 		if !newMerge {
 			issue.SetHead(&row, news.Head)

@@ -194,9 +194,10 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
 			toldOfCheck = true
 			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+control.Fence(facts.Check.Output))
-			if len(facts.Check.LeftBehind) > 0 {
+			if len(facts.LeftBehind) > 0 {
 				sections = append(sections, "Git ignores these files that you wrote, so neither the commit nor the check had them. "+
-					"If one is part of the work, change its source or add it with `git add --force`:\n\n"+control.Fence(strings.Join(facts.Check.LeftBehind, "\n")))
+					"If one is part of the work, change its source or add it with `git add --force`:\n\n"+
+					control.Fence(strings.Join(facts.LeftBehind, "\n")))
 			}
 		}
 		lines, err := briefReceiptsOf(ctx, tx, row)

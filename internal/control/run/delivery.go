@@ -12,15 +12,15 @@ import (
 )
 
 func (f *Facts) learnDelivery(r wire.Result) {
-	f.HeadCommit, f.Delivery, f.DeliveryReason = control.Nullable(r.HeadCommit), control.Nullable(r.Delivery), control.Nullable(r.DeliveryReason)
-	f.Check, f.Problems = r.Check, r.Problems
+	f.HeadCommit, f.Delivery = control.Nullable(r.HeadCommit), control.Nullable(r.Delivery)
+	f.DeliveryReason, f.Check, f.Problems, f.LeftBehind = control.Nullable(r.DeliveryReason), r.Check, r.Problems, r.LeftBehind
 }
 
 // result is what learnDelivery took in.
 func (f Facts) result() wire.Result {
 	return wire.Result{
 		HeadCommit: control.Text(f.HeadCommit), Delivery: control.Text(f.Delivery), DeliveryReason: control.Text(f.DeliveryReason),
-		Check: f.Check, Problems: f.Problems,
+		Check: f.Check, Problems: f.Problems, LeftBehind: f.LeftBehind,
 	}
 }
 
@@ -48,6 +48,9 @@ func LastWork(ctx context.Context, q *db.Queries, issueID string) (db.Run, wire.
 	return db.Run{}, wire.Result{}, err
 }
 
+// HandedIn reports whether a run ended well, with work that its agent offered as finished.
+func HandedIn(row db.Run) bool { return row.Status == string(wire.Succeeded) && handsIn(row.Report) }
+
 // RecordLateDelivery notes that a run's work was delivered after its end. The issue is done if only that was lacking.
 func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Run, on db.Issue, result wire.Result) error {
 	facts, err := factsOf(row)
@@ -56,7 +59,7 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	}
 	lacking := !facts.result().Whole()
 	if result.Check == nil && control.Text(facts.HeadCommit) == result.HeadCommit {
-		result.Check = facts.Check
+		result.Check, result.LeftBehind = facts.Check, facts.LeftBehind
 	}
 	facts.learnDelivery(result)
 	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
@@ -69,7 +72,8 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return err
 	}
 	tx.Notify(store.TopicRuns) // a dependant may have waited for it
-	if !lacking || !result.Sound() || on.Status != control.IssueInReview || row.Report != ReportDone || row.Status != string(wire.Succeeded) {
+	claimedDone := row.Report == ReportDone && row.Status == string(wire.Succeeded)
+	if !lacking || !result.Sound() || on.Status != control.IssueInReview || !claimedDone {
 		return issue.TellIfStillInReview(ctx, tx, on)
 	}
 	if waits, err := tx.WaitsForPerson(ctx, on.ID); waits || err != nil {

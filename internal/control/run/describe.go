@@ -17,8 +17,9 @@ import (
 // DescribeIssue is an issue and its project as a runner needs them. The project is nil if there is none.
 func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue, *wire.Project, error) {
 	described := wire.Issue{
-		ID: on.ID, Identifier: on.Identifier, Title: on.Title, BaseRef: control.Text(on.BaseRef), TargetBranch: control.Text(on.TargetBranch),
-		Branch: control.Text(on.Branch), BaseCommit: control.Text(on.BranchBase), HeadCommit: control.Text(on.HeadCommit), Merge: issue.MergeOf(on),
+		ID: on.ID, Identifier: on.Identifier, Title: on.Title, BaseRef: control.Text(on.BaseRef),
+		TargetBranch: control.Text(on.TargetBranch), Branch: control.Text(on.Branch), BaseCommit: control.Text(on.BranchBase),
+		HeadCommit: control.Text(on.HeadCommit), Merge: issue.MergeOf(on),
 	}
 	if on.ProjectID == nil {
 		if on.CheckCommand+on.SetupCommand == "" {
@@ -45,7 +46,8 @@ func describeWork(ctx context.Context, q *db.Queries, on db.Issue, start *wire.S
 func (s *Service) describeAgent(ctx context.Context, agent org.Agent, start *wire.Start) (err error) {
 	start.Agent = wire.Agent{
 		ID: agent.ID, Name: agent.Name, Provider: agent.Provider, Command: agent.Command, Model: agent.Model, BaseURL: agent.BaseURL,
-		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode, SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write,
+		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode,
+		SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write,
 		TimeoutSeconds: agent.TimeoutSeconds, SilenceSeconds: agent.SilenceSeconds,
 	}
 	for _, name := range slices.Sorted(maps.Keys(agent.Env)) {

@@ -75,6 +75,7 @@ type Facts struct {
 	Delivery       *string       `json:"delivery" doc:"pushed, pending, conflict, or empty if the issue has changed nothing"`
 	DeliveryReason *string       `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
 	Problems       []string      `json:"problems,omitempty" doc:"The work that was left out of the commit, or is doubtful"`
+	LeftBehind     []string      `json:"leftBehind,omitempty" doc:"The ignored files that the agent wrote, which no commit has"`
 	Sandbox        *wire.Sandbox `json:"sandbox"`
 	Check          *wire.Check   `json:"check" doc:"The check, if it ran. Lists leave out its output"`
 	Timings        wire.Timings  `json:"timings" doc:"Milliseconds, by phase"`

@@ -16,18 +16,21 @@ func (a *API) registerReview() {
 	})
 	withBody(a, operation{
 		id: "POST /api/issues/{id}/merge", policy: control.PolicyLifecycle, summary: "Merge an issue's branch",
-		description: "Through a runner. It is a 409 unless head is the branch's tip, the merged tree passes the check, and a checked-out target is clean.",
+		description: "Through a runner. It is a 409 unless head is the branch's tip, " +
+			"the merged tree passes the check, and a checked-out target is clean.",
 	}, a.Review.Merge)
 	withBody(a, operation{
 		id: "POST /api/issues/{id}/merge-checks", policy: control.PolicyLifecycle, summary: "Check a merge without making it",
 		description: "For a merge that is made in a person's own checkout. It is a 409 if the check fails.",
 	}, a.Review.CheckMerge)
-	withBody(a, operation{id: "PUT /api/issues/{id}/merged", policy: control.PolicyLifecycle, summary: "Record a merge that was made elsewhere"}, a.Review.RecordMerge)
+	withBody(a, operation{
+		id: "PUT /api/issues/{id}/merged", policy: control.PolicyLifecycle, summary: "Record a merge that was made elsewhere",
+	}, a.Review.RecordMerge)
 	withBody(a, operation{
 		id: "POST /api/issues/{id}/deliver", policy: control.PolicyLifecycle, summary: "Push an issue's undelivered work",
 		description: "Its runner commits, checks and pushes what the workspace holds. No agent runs.",
 	}, a.Review.Deliver)
-	register(a, operation{id: "POST /api/gc", policy: control.PolicyAdmin, summary: "Free the workspaces and branches of merged and deleted work"},
+	register(a, operation{id: "POST /api/gc", policy: control.PolicyAdmin, summary: "Free what merged and deleted issues have left"},
 		func(ctx context.Context, r request, in *body[review.CollectRequest]) (*body[[]review.RunnerCollection], error) {
 			return reply(a.Review.Collect(ctx, r.actor, in.Body))
 		})

@@ -18,7 +18,8 @@ func (s *session) sendJobs(ctx context.Context, link *fleet.Link, running *sync.
 			result, failure := s.doJob(ctx, job)
 			storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
 			defer cancel()
-			control.Report(ctx, s.Log, s.Fleet.AnswerJob(storing, id, result, failure), "cannot store a runner's answer", "runner", link.Holder)
+			err := s.Fleet.AnswerJob(storing, id, result, failure)
+			control.Report(ctx, s.Log, err, "cannot store a runner's answer", "runner", link.Holder)
 		})
 	})
 }
