@@ -20,6 +20,7 @@ var (
 		"GOCACHE": "go-build", "GOMODCACHE": "go-mod", "npm_config_cache": "npm",
 		"PIP_CACHE_DIR": "pip", "CARGO_HOME": "cargo", "XDG_CACHE_HOME": "xdg",
 		"PNPM_HOME": "pnpm", "YARN_GLOBAL_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun", "BUNDLE_USER_CACHE": "bundler",
+		"GEM_HOME": "gems", // the system's gems are still read, but cannot be written to
 	}
 )
 
@@ -38,6 +39,7 @@ func (r *run) environment(f folders) []string {
 		"PATH":               strings.Join(append([]string{f.bin}, r.toolPath()...), string(filepath.ListSeparator)),
 		"HOME":               f.home,
 		"TMPDIR":             f.temp,
+		"XDG_RUNTIME_DIR":    f.temp, // without it, pnpm puts its locks in /tmp, which the sandbox closes
 		"BELAY_URL":          r.start.ServerURL,
 		"BELAY_TOOLS_URL":    r.toolsURL,
 		"BELAY_RUN_TOKEN":    r.start.Token,

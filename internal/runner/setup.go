@@ -29,8 +29,7 @@ var installers = []installer{
 	{"rust", "Cargo.lock", "cargo", "cargo fetch --locked"},
 	{"python", "uv.lock", "uv", "uv sync --locked"},
 	{"python", "poetry.lock", "poetry", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"},
-	// The system's gems cannot be written to.
-	{"ruby", "Gemfile.lock", "bundle", `bundle config set --global path "$XDG_CACHE_HOME/gems" && BUNDLE_FROZEN=true bundle install`},
+	{"ruby", "Gemfile.lock", "bundle", "BUNDLE_FROZEN=true bundle install"},
 }
 
 // deriveSetup makes a setup from the lockfiles at the top of a checkout. It also names the programs that are missing.
