@@ -100,6 +100,9 @@ func (c *clone) examine(changed *change, filter string, isSubmodule bool) {
 	}
 	info, err := os.Lstat(changed.path)
 	switch {
+	case err == nil && info.IsDir() && changed.unstaged && !isSubmodule && exists(filepath.Join(changed.path, ".git")):
+		// Where it has taken a file's place, git reports only that the file is gone.
+		changed.flaw = nestedRepo
 	case err != nil || changed.deleted || isSubmodule && info.IsDir():
 	case info.IsDir():
 		changed.flaw = nestedRepo
