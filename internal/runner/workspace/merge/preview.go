@@ -87,7 +87,8 @@ func (p Preview) diff(options ...string) []string {
 
 // WriteDiff writes what the target would gain and lose, in a format of git's such as --patch or --stat.
 func (p Preview) WriteDiff(ctx context.Context, to io.Writer, format string) error {
-	return p.repo.Stream(ctx, nil, to, p.diff(format)...)
+	// With ids in full, git applies a binary file's change wherever the repository has the branch.
+	return p.repo.Stream(ctx, nil, to, p.diff(format, "--full-index")...)
 }
 
 // Changes describes the merge, without its patch.
