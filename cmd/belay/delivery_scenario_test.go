@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -124,7 +125,8 @@ func TestCodexMendsAPnpmProjectWithASubmoduleLFSAndAHook(t *testing.T) {
 	// The last three are for git's own scripts.
 	person.link("git-lfs", "tar", "gzip", "basename", "dirname", "uname")
 	// The author is to come from git's settings.
-	person.env = []string{"PATH=" + person.bin, "HOME=" + person.path("home"), "TMPDIR=" + person.path("tmp"), "OPENAI_API_KEY=sk-invented-key"}
+	person.env = slices.DeleteFunc(person.env, func(entry string) bool { return strings.HasPrefix(entry, "GIT_") })
+	person.env = append(person.env, "OPENAI_API_KEY=sk-invented-key")
 	for name, text := range pnpmProject {
 		person.write(name, text)
 	}
@@ -159,14 +161,16 @@ func TestCodexMendsAPnpmProjectWithASubmoduleLFSAndAHook(t *testing.T) {
 	equal(t, "the checked commit", result.Commit, u.shell("git rev-parse belay/TASK-1"))
 
 	oid := manifest.Digest([]byte("a new chart\n"))
-	u.belay("issue", "diff", "TASK-1").want(0, "Check passed", "+module.exports = (a, b) => a + b\n+// formatted by the hook\n", "+oid sha256:"+oid)
+	u.belay("issue", "diff", "TASK-1").
+		want(0, "Check passed", "+module.exports = (a, b) => a + b\n+// formatted by the hook\n", "+oid sha256:"+oid)
 	u.belay("issue", "merge", "TASK-1", "--squash").want(0, "TASK-1 is merged into main")
 
 	equal(t, "the squash's parents", u.shell("git log -1 --format=%P"), start)
 	equal(t, "the merged tree", u.shell("git rev-parse main^{tree}"), u.shell("git rev-parse "+result.Commit+"^{tree}"))
 	equal(t, "the changed files", u.shell("git diff --name-only main^ main"), "chart.bin\nsum.js")
-	equal(t, "the author and subject", u.shell("git log -1 --format='%an <%ae>: %s'"), "Ada Example <ada@example.com>: Add where sum subtracted")
-	wantText(t, "the co-author", u.shell("git log -1 --format='%(trailers:key=Co-authored-by,valueonly)'"), "codex", " <agent@belay.invalid>")
+	equal(t, "the author", u.shell("git log -1 --format='%an <%ae>'"), "Ada Example <ada@example.com>")
+	equal(t, "the subject", u.shell("git log -1 --format=%s"), "Add where sum subtracted")
+	wantText(t, "the co-author", u.shell("git log -1 --format='%(trailers:key=Co-authored-by)'"), "codex", " <agent@belay.invalid>")
 	wantText(t, "the new LFS file's blob", u.shell("git cat-file blob main:chart.bin"), "oid sha256:"+oid)
 	equal(t, "the new LFS file", u.shell("cat chart.bin"), "a new chart")
 	equal(t, "the user's status", u.shell("git status --porcelain --ignored"), "")

@@ -40,7 +40,8 @@ func deriveSetup(read func(name string) (start string, found bool), installed fu
 	_, named, _ := strings.Cut(strings.Join(strings.Fields(manifest), ""), `"packageManager":"`)
 	for _, candidate := range installers {
 		lock, found := read(candidate.lockfile)
-		if !found || done[candidate.ecosystem] || candidate.ecosystem == "node" && named != "" && !strings.HasPrefix(named, candidate.program+"@") {
+		anotherIsNamed := candidate.ecosystem == "node" && named != "" && !strings.HasPrefix(named, candidate.program+"@")
+		if !found || done[candidate.ecosystem] || anotherIsNamed {
 			continue
 		}
 		done[candidate.ecosystem] = true

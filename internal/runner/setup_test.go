@@ -37,10 +37,12 @@ func TestTheSetupIsDerivedFromTheLockfiles(t *testing.T) {
 			want:  pnpm + " && go mod download && uv sync --locked",
 		},
 		"the manifest chooses between lockfiles": {
-			files: files{"package.json": "{\n  \"packageManager\" : \"npm@10.9.0\"\n}", "pnpm-lock.yaml": "", "package-lock.json": ""}, want: npm,
+			files: files{"package.json": "{\n  \"packageManager\" : \"npm@10.9.0\"\n}", "pnpm-lock.yaml": "", "package-lock.json": ""},
+			want:  npm,
 		},
 		"the manifest's choice has no lockfile": {
-			files: files{"package.json": `{"packageManager": "pnpm@10.0.0"}`, "package-lock.json": "", "go.sum": ""}, want: "go mod download",
+			files: files{"package.json": `{"packageManager": "pnpm@10.0.0"}`, "package-lock.json": "", "go.sum": ""},
+			want:  "go mod download",
 		},
 		"a missing program is named, and not replaced": {
 			files:  files{"pnpm-lock.yaml": "", "package-lock.json": "", "go.sum": "", "Cargo.lock": ""},
@@ -53,7 +55,8 @@ func TestTheSetupIsDerivedFromTheLockfiles(t *testing.T) {
 				text, found := test.files[name]
 				return text, found
 			}
-			command, missing := deriveSetup(read, func(program string) bool { return !slices.Contains(strings.Fields(test.absent), program) })
+			installed := func(program string) bool { return !slices.Contains(strings.Fields(test.absent), program) }
+			command, missing := deriveSetup(read, installed)
 			if named := strings.Join(missing, ", "); command != test.want || named != test.missing {
 				t.Errorf("got %q with %q missing, want %q with %q missing", command, named, test.want, test.missing)
 			}

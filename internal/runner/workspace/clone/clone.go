@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// Argument, as the binary's only one, makes it run a step in the current folder.
+// Argument makes the binary run a step in the current folder, if it is the only one.
 const Argument = "--workspace-step"
 
 // Step is one launch's work.
