@@ -76,7 +76,7 @@ func usesLFS(ctx context.Context, repo git.Repo, commits []string) bool {
 // lfsRemote is a repository whose origin is where its LFS objects are kept. Only the user's settings
 // and the declaring commits can name another server.
 func (m *mirror) lfsRemote(ctx context.Context, super superproject) git.Repo {
-	repo := m.withSourcesAccess(super.repo).WithConfig("remote.origin.url="+super.url)
+	repo := m.withSourcesAccess(super.repo).WithConfig("remote.origin.url=" + super.url)
 	server := cmp.Or(super.config["lfs.url"], super.config["remote.origin.lfsurl"])
 	for _, commit := range super.declaring {
 		declared, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.lfsconfig") // most have none
