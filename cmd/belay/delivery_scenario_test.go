@@ -141,7 +141,9 @@ func TestCodexMendsAPnpmProjectWithASubmoduleLFSAndAHook(t *testing.T) {
 	start := u.shell("git rev-parse main")
 	m := scripted.Start(t,
 		scripted.Shell("pnpm test"),
-		scripted.Shell("sed -i.old 's/a - b/a + b/' sum.js && rm sum.js.old && echo 'a new chart' >chart.bin && pnpm test"),
+		// Hashing an LFS file makes Git LFS drop its own hooks into hooks/, and those are not to be delivered.
+		scripted.Shell(`echo 'module.exports = (a, b) => a + b' >sum.js; echo 'a new chart' >chart.bin
+			git hash-object chart.bin && test -f hooks/post-commit && pnpm test`),
 		scripted.CallTool("finish_task", `{"disposition":"done","summary":"Add where sum subtracted"}`),
 		scripted.Say("It passes."),
 	)

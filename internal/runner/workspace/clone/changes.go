@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,9 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 		case 'u':
 			unresolved = append(unresolved, strings.SplitN(entry, " ", 11)[10])
 		case '?':
-			changes = append(changes, change{path: strings.TrimSuffix(entry[2:], "/"), unstaged: true})
+			if path := strings.TrimSuffix(entry[2:], "/"); !isStockLFSHook(path) {
+				changes = append(changes, change{path: path, unstaged: true})
+			}
 		case '1':
 			// 1 XY submodule mode-in-HEAD mode-in-index mode-on-disk id-in-HEAD id-in-index path
 			f := strings.SplitN(entry, " ", 9)
@@ -43,6 +46,21 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 		c.examine(&changes[i], filters[changes[i].path], submodules[changes[i].path] != "")
 	}
 	return append(c.judgeSubmodules(changes, submodules), c.unseenByGit(submodules)...), unresolved
+}
+
+var stockLFSHook = regexp.MustCompile(`^#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\n$`)
+
+// isStockLFSHook knows the hooks that Git LFS writes, unasked, whenever its filter runs. They go to core.hooksPath,
+// which a setup may have pointed into the working tree.
+func isStockLFSHook(path string) bool {
+	if !slices.Contains([]string{"pre-push", "post-checkout", "post-commit", "post-merge"}, filepath.Base(path)) {
+		return false
+	}
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<10 {
+		return false
+	}
+	text, err := os.ReadFile(path)
+	return err == nil && stockLFSHook.Match(text)
 }
 
 // readIndex returns the submodules' commits by path. It clears the flags that would hide a file's changes from git.
