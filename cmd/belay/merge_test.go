@@ -160,3 +160,29 @@ func TestWhatAKilledMergeLeftIsClearedAndAnyoneElsesIsNamed(t *testing.T) {
 	u.belay("issue", "merge", "TASK-1").want(0)
 	equal(t, "the status", u.git("status", "--porcelain")+u.read("README.md"), "agent\n")
 }
+
+func TestAMergeThatIsUndoneIsWithdrawnAndOneThatIsAmendedIsNot(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.commit(".gitignore", "*.log\n")
+	u.script("echo 1 >one; : >run.log").want(0, "so no commit has them: run.log")
+	u.belay("issue", "diff", "TASK-1").want(0, "the branch lacks them: run.log")
+	u.belay("issue", "merge", "TASK-1", "--squash").want(0)
+	u.belay("gc").want(0, "Freed the branch of TASK-1")
+	u.belay("issue", "deliver", "TASK-1").wantOneLine(1, "nothing to deliver")
+
+	u.write("one", "reworked\n")
+	u.git("commit", "--quiet", "--all", "--amend", "--no-edit")
+	show := func() issue.Issue { return decode[issue.Issue](u.belay("issue", "show", "TASK-1", "--json")) }
+	equal(t, "the merge", show().Merged.Commit, u.git("rev-parse", "main"))
+
+	u.git("reset", "--quiet", "--hard", "HEAD~")
+	undone := show()
+	equal(t, "the status", undone.Status, "in_review")
+	equal(t, "the merge", undone.Merged, nil)
+	u.belay("issue", "deliver", "TASK-1").want(0, "Delivered")
+	u.git("branch", "release")
+	u.belay("issue", "merge", "TASK-1", "--into", "release").want(0)
+	equal(t, "the file", u.git("show", "release:one"), "1")
+	u.belay("gc").want(0, "Freed the branch of TASK-1")
+}

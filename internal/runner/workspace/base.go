@@ -25,7 +25,8 @@ func (m *mirror) findTarget(ctx context.Context, issue wire.Issue, project wire.
 	// What a person has checked out says little, so it comes last.
 	repo := m.source.repo()
 	remoteHead, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
-	if usual := m.firstBranch(strings.TrimPrefix(remoteHead, sourceRefs), m.source.config["init.defaultbranch"], "main", "master", "trunk"); usual != "" {
+	usual := m.firstBranch(strings.TrimPrefix(remoteHead, sourceRefs), m.source.config["init.defaultbranch"], "main", "master", "trunk")
+	if usual != "" {
 		return usual
 	}
 	current, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "HEAD")
@@ -68,7 +69,8 @@ func (m *mirror) withSourcesAccess(repo git.Repo) git.Repo {
 		if section, _, _ := strings.Cut(key, "."); section == "url" || section == "http" || section == "credential" ||
 			section == "protocol" || key == "core.sshcommand" {
 			// Variables, since arguments show in the list of processes.
-			env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", len(env)/2, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", len(env)/2, value))
+			n := len(env) / 2
+			env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
 		}
 	}
 	return repo.WithEnv(append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(env)/2))...)

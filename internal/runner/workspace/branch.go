@@ -27,6 +27,11 @@ type branch struct {
 	merged string
 }
 
+// refs are those by which the mirror remembers it.
+func (b branch) refs() map[string]string {
+	return map[string]string{keptRefs + b.name: b.kept, baseRefs + b.name: b.base, publishedRefs + b.name: b.published}
+}
+
 // knownBranch reads what the mirror has of an issue's branch, and changes nothing. The name is empty if there is none yet.
 func (m *mirror) knownBranch(ctx context.Context, issue wire.Issue, project wire.Project) branch {
 	// The mirror remembers a name that a run chose and did not live to report.
@@ -66,6 +71,8 @@ func (m *mirror) branchFor(ctx context.Context, spec Spec) (b branch, err error)
 		}
 	case b.remote != "":
 		b.kept, b.published = b.remote, b.remote
+	case b.merged == "" && issue.HeadCommit != "" && m.Commit(ctx, issue.HeadCommit) != "":
+		b.kept = issue.HeadCommit // its branch was freed, and then its merge was undone
 	case b.target != "" && (issue.Merge != nil || b.merged != ""):
 		b.kept, b.base = b.target, b.target // its merged branch was freed
 	default:
@@ -74,7 +81,7 @@ func (m *mirror) branchFor(ctx context.Context, spec Spec) (b branch, err error)
 		}
 	}
 	b.base = cmp.Or(b.base, b.kept)
-	err = m.setRefs(ctx, map[string]string{keptRefs + b.name: b.kept, baseRefs + b.name: b.base, publishedRefs + b.name: b.published})
+	err = m.setRefs(ctx, b.refs())
 	if err == nil && m.refs[issueRefs+issue.ID] != keptRefs+b.name {
 		err = m.Run(ctx, "symbolic-ref", issueRefs+issue.ID, keptRefs+b.name)
 	}

@@ -91,10 +91,11 @@ func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (new
 		return nil, now
 	}
 	found := r.FindMerge(ctx)
-	if (found == nil || found == held.Merge) && (b.Head == held.HeadCommit || r.branch.remote == "") {
+	undone := found == nil && r.mergeIsUndone(ctx)
+	if !undone && (found == nil || found == held.Merge) && (b.Head == held.HeadCommit || r.branch.remote == "") {
 		return nil, now
 	}
-	return &wire.BranchNews{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found}, ""
+	return &wire.BranchNews{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found, Undone: undone}, ""
 }
 
 // Free removes what a merged or deleted issue has left, but never the only copy of any work.
@@ -160,7 +161,8 @@ func (c *collection) free(ctx context.Context) error {
 			return err
 		}
 		r.branch = r.mirror.knownBranch(ctx, c.held.Issue, c.held.Project)
-		if merged = r.hasNoOwnWork(ctx, r.branch.kept) && r.hasNoOwnWork(ctx, r.branch.remote); !merged && c.held.State != wire.HeldDeleted {
+		merged = r.hasNoOwnWork(ctx, r.branch.kept) && r.hasNoOwnWork(ctx, r.branch.remote)
+		if !merged && c.held.State != wire.HeldDeleted {
 			return fmt.Errorf("%s in %s does not have all its work", r.branch.targetName, r.mirror.source)
 		}
 	}
@@ -199,7 +201,7 @@ func (c *collection) checkFolder(ctx context.Context, r *Repository) error {
 		dir := filepath.Join(c.folder, entry.Name())
 		inside, _ := os.ReadDir(dir) // a file has none
 		switch {
-		case len(inside) == 0, strings.HasSuffix(dir, stagingSuffix), strings.HasSuffix(dir, throwawaySuffix), strings.HasSuffix(dir, freeingSuffix):
+		case len(inside) == 0, slices.Contains([]string{stagingSuffix, throwawaySuffix, freeingSuffix}, filepath.Ext(dir)):
 		case r == nil || entry.Name() != r.mirror.key():
 			return fmt.Errorf("%s has the only copy of its files; remove it yourself", dir)
 		default:
@@ -277,7 +279,9 @@ func (c *collection) freeBranch(ctx context.Context, r *Repository, merged bool)
 		if err := m.setRefs(ctx, map[string]string{issueRefs + c.held.ID: ""}); err != nil {
 			return err
 		}
-		return m.setRefs(ctx, map[string]string{keptRefs + b.name: "", baseRefs + b.name: "", publishedRefs + b.name: "", sourceRefs + b.name: ""})
+		return m.setRefs(ctx, map[string]string{
+			keptRefs + b.name: "", baseRefs + b.name: "", publishedRefs + b.name: "", sourceRefs + b.name: "",
+		})
 	})
 }
 

@@ -32,6 +32,7 @@ func (w *Workspace) Commit(ctx context.Context, work Work) (problems []string, e
 	}
 	request, in := w.request(ctx, clone.Commit), w.spec.Confinement
 	request.Message, request.AllowLarge = w.unfinishedMessage(), work.AllowLarge
+	request.KeepHistory = w.mirror.source.config.Bool("receive.denynonfastforwards")
 	if work.Finished {
 		request.Message, request.Hooks, in = w.masked(commitMessage(w.spec.Issue, w.masked(work.Summary))), clone.HooksDecide, work.In
 		if work.DespiteHooks {
@@ -46,6 +47,7 @@ func (w *Workspace) Commit(ctx context.Context, work Work) (problems []string, e
 		w.held = true
 		return nil, fmt.Errorf("commit the work in %s: %w", w.Dir, err)
 	}
+	w.Problems = report.Problems
 	return report.Problems, nil
 }
 
@@ -64,7 +66,7 @@ func (w *Workspace) LeftBehind(ctx context.Context) ([]string, error) {
 func (w *Workspace) masked(text string) string { return mask.New(w.spec.Secrets...).String(text) }
 
 func (w *Workspace) unfinishedMessage() string {
-	return w.masked(commitMessage(w.spec.Issue, "")) + "\n\nUnfinished: the run ended before the agent handed in its work."
+	return w.masked(commitMessage(w.spec.Issue, "")) + "\n\nUnfinished: the agent has not handed this work in."
 }
 
 const maxSubjectRunes = 72
@@ -85,5 +87,34 @@ func commitMessage(issue wire.Issue, summary string) string {
 	if subject = strings.TrimRight(subject, ".: "); subject == "" || utf8.RuneCountInString(subject) > maxSubjectRunes {
 		subject, body = strings.Join(strings.Fields(issue.Identifier+": "+issue.Title), " "), summary
 	}
-	return strings.TrimSpace(subject + "\n\n" + strings.TrimSpace(body))
+	return strings.TrimSpace(subject + "\n\n" + wrap(strings.TrimSpace(body)))
+}
+
+var listMark = regexp.MustCompile(`^ {0,3}([-*+]|\d+[.)]) +`)
+
+// wrap breaks long lines of prose between words, as commit linters ask. It leaves code and tables as they are.
+func wrap(text string) string {
+	var lines []string
+	fenced := false
+	for line := range strings.SplitSeq(text, "\n") {
+		if strings.HasPrefix(line, "```") {
+			fenced = !fenced
+		}
+		indent := strings.Repeat(" ", len(listMark.FindString(line)))
+		prose := !fenced && !strings.HasPrefix(line, "    ") && !strings.HasPrefix(line, "|") && len(indent) < maxSubjectRunes/2
+		for prose && len(line) > maxSubjectRunes {
+			at := strings.LastIndexByte(line[:maxSubjectRunes+1], ' ')
+			if at <= len(indent) {
+				// A word that is too long, such as a URL, gets a line of its own.
+				next := strings.IndexByte(line[maxSubjectRunes:], ' ')
+				if next < 0 {
+					break
+				}
+				at = maxSubjectRunes + next
+			}
+			lines, line = append(lines, line[:at]), indent+line[at+1:]
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -72,6 +73,7 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 		"half-done merge":       {clash + "git merge side || true", wire.DeliveryPushed, "conflicts in a.txt", "own", "test -f .git/MERGE_HEAD"},
 		"half-done rebase":      {clash + "git rebase side || git checkout -q --ours a.txt; git add a.txt", wire.DeliveryPushed, "A rebase is half done", "own", "test -d .git/rebase-merge"},
 		"committed markers":     {clash + "git merge side || git commit -qam merged", wire.DeliveryPushed, "conflict markers in a.txt", "own", "true"},
+		"rewound past its base": {"git reset -q --hard v1", wire.DeliveryPending, "no longer has the commit", "", "true"},
 		"stash":                 {"echo work >a.txt; git stash -q", wire.DeliveryPushed, "git stash list", "", "git stash pop"},
 		"large file":            {large + "touch new", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
 		"staged large file":     {large + "touch new; git add .", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
@@ -122,22 +124,54 @@ func TestCommitHooksRunAndNeverCostTheWork(t *testing.T) {
 	f.doubt("true", wire.DeliveryPushed, "NOT-GOOD")
 	f.want("git show belay/ACME-1:a.txt; git rev-list --count main..belay/ACME-1", "bad\n1")
 
+	// A run that changes nothing does not get the refused commit past the hook.
+	f.work.DespiteHooks = false
+	f.doubt("true", wire.DeliveryPushed, "NOT-GOOD")
+	f.work.Summary = "Make it good"
 	f.run("echo good >a.txt")
+	f.want("git log --format=%s main..belay/ACME-1; git diff --name-only main belay/ACME-1", "Make it good\na.txt\nnew")
+}
+
+func TestFinishedWorkTakesThePlaceOfUnfinishedCommitsThatNothingBuildsOn(t *testing.T) {
+	t.Parallel()
+	for script, commits := range map[string]string{
+		"true": "1", "git branch child belay/ACME-1~": "3", "git config receive.denyNonFastForwards true": "3",
+	} {
+		f := newFixture(t)
+		for _, name := range []string{"first", "second"} {
+			w := f.open()
+			f.in(w.Dir, "touch "+name)
+			_, err := w.Commit(t.Context(), workspace.Work{})
+			f.check(err)
+			w.Deliver(t.Context(), nil)
+			w.Close()
+		}
+		f.in(f.repo, "git log belay/ACME-1 | grep Unfinished; "+script)
+		f.run("touch third")
+		f.want("git rev-list --count main..belay/ACME-1", commits)
+		f.wantFiles("belay/ACME-1", ".gitignore a.txt b.txt first second third")
+	}
 }
 
 func TestWhatASetupMakesIsNotCommitted(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	for _, script := range []string{"mkdir -p deps/x; touch deps/x/y 'odd [name]*'", "touch half; echo broken >b.txt; exit 1"} {
+	for _, script := range []string{
+		"mkdir -p deps/x empty node_modules; touch deps/x/y node_modules/z 'odd [name]*'; echo generated >>b.txt",
+		"echo generated >>b.txt", "touch half; echo broken >b.txt; exit 1",
+	} {
 		w := f.open()
 		_ = w.AroundSetup(t.Context(), func() error {
 			setup := exec.Command("sh", "-c", script)
 			setup.Dir = w.Dir
 			return setup.Run()
 		})
-		f.in(w.Dir, "echo work >>a.txt")
+		f.in(w.Dir, "echo work >>deps/own; mktemp node_modules/cacheXXX")
 		f.finish(w, wire.DeliveryPushed, "")
-		f.want("git diff --name-only main belay/ACME-1", "a.txt")
+		f.want("git diff --name-only main belay/ACME-1", "deps/own")
+		if len(f.problems) > 0 {
+			t.Errorf("%s: %q", script, f.problems)
+		}
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/belay/belay/internal/git"
@@ -16,6 +16,8 @@ import (
 
 // carefulReceiver overrides the settings with which a push would change the user's files or repack their repository.
 const carefulReceiver = "git -c receive.denyCurrentBranch=refuse -c receive.denyDeleteCurrent=refuse -c receive.autogc=false receive-pack"
+
+var refusedAsBehind = regexp.MustCompile(`^\[rejected\] \((fetch first|non-fast-forward|stale info)\)`)
 
 // Delivery is the fate of a branch. It is empty for a plain folder.
 type Delivery struct {
@@ -36,7 +38,7 @@ func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	}
 	b, retry := w.branch, "; then run `belay issue deliver "+w.spec.Issue.Identifier+"`"
 	if w.held {
-		return Delivery{Head: b.kept, State: wire.DeliveryPending, Reason: fmt.Sprintf("%s was held back. The work is in %s", b.name, w.Dir)}
+		return Delivery{Head: b.kept, State: wire.DeliveryPending, Reason: b.name + " was held back. The work is in " + w.Dir}
 	}
 	if leaked, err := w.holdsSecret(ctx); err != nil {
 		return w.undelivered(wire.DeliveryPending, err.Error(), "")
@@ -48,6 +50,9 @@ func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	if empty && b.remote == "" {
 		return Delivery{Head: b.kept, State: wire.DeliveryEmpty}
 	}
+	if empty && len(w.Problems) > 0 && b.remote != b.merged {
+		return w.undelivered(wire.DeliveryPending, "it would lose the work that was delivered before", "")
+	}
 	commit := b.kept
 	if empty && w.mayReplace(ctx, b.base) {
 		commit, replaces = "", true
@@ -56,7 +61,7 @@ func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	}
 
 	refusal, err := w.send(ctx, lease, commit, replaces)
-	behind := slices.ContainsFunc([]string{"(fetch first)", "(non-fast-forward)", "(stale info)"}, func(s string) bool { return strings.Contains(refusal, s) })
+	behind := refusedAsBehind.MatchString(refusal)
 	switch {
 	case err == nil && commit == "":
 		return Delivery{Head: b.kept, State: wire.DeliveryEmpty}
@@ -94,7 +99,8 @@ func (w *Workspace) mayReplace(ctx context.Context, commit string) bool {
 
 // onlyAgents reports whether agents made all of tip's commits that the others lack.
 func (m *mirror) onlyAgents(ctx context.Context, tip string, others ...string) bool {
-	committers, err := m.Input(ctx, git.Revisions([]string{tip}, others), "rev-list", "--no-commit-header", "--format=%ce", "--ignore-missing", "--stdin")
+	committers, err := m.Input(ctx, git.Revisions([]string{tip}, others),
+		"rev-list", "--no-commit-header", "--format=%ce", "--ignore-missing", "--stdin")
 	for committer := range strings.Lines(committers) {
 		if strings.TrimSpace(committer) != wire.AgentEmail {
 			return false
@@ -161,7 +167,7 @@ func (m *mirror) push(ctx context.Context, lease *proc.Lease, name, commit, expe
 }
 
 func (w *Workspace) diverged() Delivery {
-	return w.undelivered(wire.DeliveryConflict, "it has commits of someone else's in the repository that this work lacks; a follow-up run merges them",
+	return w.undelivered(wire.DeliveryConflict, "someone else has added commits to it; a follow-up run merges them",
 		fmt.Sprintf("Someone else has added commits to %[1]s, so it cannot be replaced. Make sure that your branch contains origin/%[1]s, "+
 			"by merging it if need be.", w.branch.name))
 }

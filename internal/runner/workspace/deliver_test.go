@@ -107,9 +107,11 @@ func TestBranchHoldingASecretWaitsUntilItIsRewritten(t *testing.T) {
 		f.in(w.Dir, leak)
 		f.finish(w, wire.DeliveryPending, "secret")
 		f.want("git branch --list 'belay/*'", "")
-		if w = f.run("git reset -q --hard origin/main; echo one >clean"); len(w.Problems) != 1 {
+		if w = f.open(); len(w.Problems) != 1 {
 			t.Errorf("problems: %q", w.Problems)
 		}
+		f.in(w.Dir, "git reset -q --hard origin/main; echo one >clean")
+		f.finish(w, wire.DeliveryPushed, "")
 		f.wantFiles("belay/ACME-1", ".gitignore a.txt b.txt clean")
 	}
 }

@@ -70,7 +70,8 @@ func (s lfsStore) copyFrom(dir, store, oid string) error {
 
 // usesLFS reports whether any of the commits' attributes name the filter.
 func usesLFS(ctx context.Context, repo git.Repo, commits []string) bool {
-	return repo.Run(ctx, slices.Concat([]string{"grep", "--quiet", "--fixed-strings", "filter=lfs"}, commits, []string{"--", "*.gitattributes"})...) == nil
+	args := slices.Concat([]string{"grep", "--quiet", "--fixed-strings", "filter=lfs"}, commits, []string{"--", "*.gitattributes"})
+	return repo.Run(ctx, args...) == nil
 }
 
 // lfsRemote is a repository whose origin is where its LFS objects are kept. Only the user's settings
@@ -86,6 +87,13 @@ func (m *mirror) lfsRemote(ctx context.Context, super superproject) git.Repo {
 		repo = repo.WithConfig("lfs.url=" + server)
 	}
 	return repo
+}
+
+func (m *mirror) transferLFS(ctx context.Context, super superproject, lease *proc.Lease, args ...string) error {
+	// The log of a failure lists git's variables, which may hold credentials, and agents can read the mirror.
+	defer os.RemoveAll(filepath.Join(super.repo.Dir, "lfs", "logs"))
+	_, err := transfer(ctx, m.lfsRemote(ctx, super), lease, append([]string{"lfs"}, args...)...)
+	return err
 }
 
 // fetchLFS gives a repository's mirror the LFS objects of the wanted commits, from the user's own store where that has them.
@@ -106,7 +114,7 @@ func (m *mirror) fetchLFS(ctx context.Context, super superproject, local lfsStor
 			}
 		}
 		if err == nil && !complete {
-			_, err = transfer(ctx, m.lfsRemote(ctx, super), nil, "lfs", "fetch", "origin", commit)
+			err = m.transferLFS(ctx, super, nil, "fetch", "origin", commit)
 		}
 		if err != nil {
 			notes = []string{fmt.Sprintf("Some Git LFS files could not be fetched, so they are pointers: %v.", err)}
@@ -134,8 +142,7 @@ func (r *Repository) sendLFS(ctx context.Context, lease *proc.Lease, oids []stri
 		return nil
 	}
 	for batch := range slices.Chunk(oids, 500) {
-		args := append([]string{"lfs", "push", "--object-id", "origin"}, batch...)
-		if _, err := transfer(ctx, m.lfsRemote(ctx, r.top(ctx)), lease, args...); err != nil {
+		if err := m.transferLFS(ctx, r.top(ctx), lease, append([]string{"push", "--object-id", "origin"}, batch...)...); err != nil {
 			return err
 		}
 	}

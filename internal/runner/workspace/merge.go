@@ -25,7 +25,7 @@ func (r *Repository) Changes(ctx context.Context, job wire.ChangesJob) (wire.Cha
 	if found != nil || r.branch.remote == "" {
 		b.Head = r.branch.remote
 		changes := merge.NoChanges(b)
-		changes.Merge = found
+		changes.Merge, changes.Undone = found, found == nil && r.mergeIsUndone(ctx)
 		return changes, nil
 	}
 	preview, err := r.Preview(ctx, job.RunIDs, r.branch.remote, "")
@@ -33,12 +33,22 @@ func (r *Repository) Changes(ctx context.Context, job wire.ChangesJob) (wire.Cha
 		return wire.Changes{}, err
 	}
 	changes, err := preview.Changes(ctx)
+	changes.Undone = r.mergeIsUndone(ctx)
 	if err != nil || job.NoPatch {
 		return changes, err
 	}
 	patch, err := firstBytes(wire.MaxChangesPatchBytes, func(to io.Writer) error { return preview.WriteDiff(ctx, to, "--patch") })
 	changes.Patch, changes.Truncated = string(patch), len(patch) == wire.MaxChangesPatchBytes
 	return changes, err
+}
+
+// mergeIsUndone is asked once the target has been found to lack the work. While the branch of a repository with no checkout
+// is there, the merge may be in someone's clone, and yet to be pushed.
+func (r *Repository) mergeIsUndone(ctx context.Context) bool {
+	known, m := r.spec.Issue.Merge, r.mirror
+	return known != nil && r.branch.target != "" && r.branch.mergeOf(r.spec.Issue).Head == known.Head &&
+		(m.source.hasCheckout || r.branch.remote == "") && m.mergingRepo().Commit(ctx, known.Head) != "" &&
+		m.mergingRepo().Commit(ctx, known.Commit) != ""
 }
 
 // FindMerge says how the branch's work has reached its target, if it has.
@@ -55,11 +65,14 @@ func (r *Repository) Preview(ctx context.Context, runIDs []string, head, onto st
 	var refusal error
 	switch {
 	case r.branch.remote == "":
-		refusal = fault.New(fault.Conflict, "the branch %s is not in %s; `belay issue deliver %s` pushes it again", r.branch.name, r.mirror.source, b.Identifier)
+		refusal = fault.New(fault.Conflict, "the branch %s is not in %s; `belay issue deliver %s` pushes it again",
+			r.branch.name, r.mirror.source, b.Identifier)
 	case head != b.Head:
-		refusal = fault.New(fault.Conflict, "the tip of %s is %s, not %s; review that commit, and name it as head", r.branch.name, b.Head, head)
+		refusal = fault.New(fault.Conflict, "the tip of %s is %s, not %s; review that commit, and give its full id as head",
+			r.branch.name, b.Head, head)
 	case b.Target == "" && onto != "":
-		refusal = fault.New(fault.Conflict, "%s lacks the commit %s, so the merge with it cannot be checked; push it first, or use --no-check",
+		refusal = fault.New(fault.Conflict,
+			"%s lacks the commit %s, so the merge with it cannot be checked; push it first, or use --no-check",
 			r.mirror.source, git.Short(onto))
 	case b.Target == "":
 		refusal = fault.New(fault.Conflict, "%s has no branch %q to merge into; name one with `belay issue edit %s --target-branch NAME`",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -129,12 +130,14 @@ func (m *mirror) removeStaleLocks() error {
 	})
 }
 
+func (m *mirror) changedRefs(refs map[string]string) map[string]string {
+	maps.DeleteFunc(refs, func(name, id string) bool { return m.refs[name] == id })
+	return refs
+}
+
+// setRefs moves refs, and deletes those whose id is empty.
 func (m *mirror) setRefs(ctx context.Context, refs map[string]string) error {
-	for name, id := range refs {
-		if m.refs[name] == id {
-			delete(refs, name)
-		}
-	}
+	refs = m.changedRefs(refs)
 	if err := m.SetRefs(ctx, refs); err != nil {
 		return err
 	}

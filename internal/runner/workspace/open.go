@@ -102,7 +102,8 @@ func (w *Workspace) prepare(ctx context.Context, fresh bool, related team) error
 	}
 	if report.Restarted {
 		w.branch.base = w.branch.target
-		w.Notes = append(w.Notes, fmt.Sprintf("The earlier work on this task was merged, so the branch starts again from %s as it is now.", w.branch.targetName))
+		w.Notes = append(w.Notes, fmt.Sprintf("The earlier work on this task was merged, so the branch starts again from %s as it is now.",
+			w.branch.targetName))
 	}
 	if report.Behind {
 		w.Notes = append(w.Notes, fmt.Sprintf("Commits that others added to %[1]s conflict with the work here. "+
@@ -129,12 +130,10 @@ func (w *Workspace) prepare(ctx context.Context, fresh bool, related team) error
 func (w *Workspace) keep(ctx context.Context, report clone.Report) error {
 	w.branch.kept, w.held = report.Head, report.Held
 	b, m := w.branch, w.mirror
-	if w.spec.Throwaway || m.refs[keptRefs+b.name] == b.kept && m.refs[baseRefs+b.name] == b.base && m.refs[publishedRefs+b.name] == b.published {
+	if w.spec.Throwaway || len(m.changedRefs(b.refs())) == 0 {
 		return nil
 	}
-	return m.locked(ctx, func() error {
-		return m.setRefs(ctx, map[string]string{keptRefs + b.name: b.kept, baseRefs + b.name: b.base, publishedRefs + b.name: b.published})
-	})
+	return m.locked(ctx, func() error { return m.setRefs(ctx, b.refs()) })
 }
 
 // AroundSetup runs a setup, and keeps the files that it makes out of the commits.

@@ -86,7 +86,8 @@ func (m *mirror) receivePack(ctx context.Context, pack *bufio.Reader) error {
 // fetchMissing gives the mirror the whole trees of commits. A partial clone fetches from its own remote what it lacks.
 func (m *mirror) fetchMissing(ctx context.Context, commits []string) error {
 	for previous := ""; m.source.isPartial(); {
-		listing, err := m.Input(ctx, git.Revisions(commits, nil), "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", "--stdin")
+		listing, err := m.Input(ctx, git.Revisions(commits, nil),
+			"rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", "--stdin")
 		missing := strings.ReplaceAll(listing, "?", "")
 		switch {
 		case err != nil || missing == "":

@@ -12,9 +12,10 @@ func (w *Workspace) Patch(ctx context.Context, limit int) ([]byte, error) {
 		return nil, nil
 	}
 	m, b := w.mirror, w.branch
+	fork := m.ForkPoint(ctx, b.base, b.target, b.kept)
 	return firstBytes(limit, func(to io.Writer) error {
 		// Plumbing, so that none of the host's settings changes the format or runs a program.
-		return m.Stream(ctx, nil, to, "-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames", m.ForkPoint(ctx, b.base, b.target, b.kept), b.kept)
+		return m.Stream(ctx, nil, to, "-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames", fork, b.kept)
 	})
 }
 

@@ -41,7 +41,7 @@ func (r *Repository) Borrowed() []string {
 	if r == nil {
 		return nil
 	}
-	borrowed := []string{filepath.Join(r.mirror.Dir, "objects"), string(r.mirror.lfsStore())}
+	borrowed := []string{filepath.Join(r.mirror.Dir, "objects"), filepath.Join(string(r.mirror.lfsStore()), "objects")}
 	for _, module := range r.submodules {
 		borrowed = append(borrowed, module.Mirror)
 	}
@@ -52,7 +52,9 @@ func (r *Repository) Borrowed() []string {
 // target, since the base itself may be an agent's work, as a sub-issue's is.
 func (r *Repository) top(ctx context.Context) superproject {
 	m, b := r.mirror, r.branch
-	top := superproject{repo: m.Repo, url: m.source.upstream(), config: m.source.config, gitDir: m.source.gitDir, checkout: m.source.location}
+	top := superproject{
+		repo: m.Repo, url: m.source.upstream(), config: m.source.config, gitDir: m.source.gitDir, checkout: m.source.location,
+	}
 	top.declaring = distinct(m.MergeBase(ctx, b.base, b.target), b.target)
 	if len(top.declaring) == 0 && r.spec.Issue.Parent == nil {
 		top.declaring = distinct(b.base)
@@ -123,7 +125,8 @@ func (m *mirror) rewind(ctx context.Context, refs map[string]string, start strin
 		}
 		var was string
 		if branch, found := strings.CutPrefix(name, sourceRefs); found {
-			was, _ = m.Output(ctx, "rev-list", "-n", "1", "--first-parent", "--min-age="+strconv.FormatInt(asOf-1, 10), name, "^"+start, "--")
+			before := "--min-age=" + strconv.FormatInt(asOf-1, 10)
+			was, _ = m.Output(ctx, "rev-list", "-n", "1", "--first-parent", before, name, "^"+start, "--")
 			if !strings.HasPrefix(branch, "belay/") && !strings.HasPrefix(branch, "belay-") {
 				was = cmp.Or(was, m.MergeBase(ctx, start, name))
 			}

@@ -14,8 +14,8 @@ var shellWord = regexp.MustCompile(`[^\s;&|()<>'"=` + "`" + `]+`)
 
 // runnerFiles are where each task runner finds the commands that it is asked for by name.
 var runnerFiles = map[string][]string{
-	"make": {"Makefile", "makefile", "GNUmakefile"}, "just": {"justfile", "Justfile", ".justfile"}, "task": {"Taskfile.yml", "Taskfile.yaml"},
-	"rake": {"Rakefile"}, "tox": {"tox.ini"}, "nox": {"noxfile.py"},
+	"make": {"Makefile", "makefile", "GNUmakefile"}, "just": {"justfile", "Justfile", ".justfile"},
+	"task": {"Taskfile.yml", "Taskfile.yaml"}, "rake": {"Rakefile"}, "tox": {"tox.ini"}, "nox": {"noxfile.py"},
 }
 
 var (

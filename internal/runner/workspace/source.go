@@ -64,7 +64,8 @@ func findSource(ctx context.Context, repository string) (s source, err error) {
 		s.location, err = filepath.EvalSymlinks(s.location)
 	}
 	if err != nil {
-		return s, fmt.Errorf("the repository %s cannot be found; if it has moved, run `belay do` there, or correct the project's repository", repository)
+		return s, fmt.Errorf("the repository %s cannot be found; "+
+			"if it has moved, run `belay do` there, or correct the project's repository", repository)
 	}
 	answer, err := s.repo().Output(ctx, "rev-parse", "--is-bare-repository", "--show-object-format", "--git-common-dir", "--show-prefix")
 	if err != nil && strings.HasPrefix(err.Error(), "not a git repository") {

@@ -44,8 +44,11 @@ func (m *mirror) fetchSubmodules(ctx context.Context, super superproject) (modul
 		if !isPath || !isModule || !filepath.IsLocal(name) || !filepath.IsLocal(module.Path) || declared[section+".update"] == "none" {
 			continue
 		}
-		inner := superproject{path: filepath.Join(super.path, module.Path), url: resolveURL(super.url, declared[section+".url"]), depth: super.depth + 1}
-		inner.declaring, inner.wanted = recordedCommits(ctx, super.repo, super.declaring, module.Path), recordedCommits(ctx, super.repo, super.wanted, module.Path)
+		inner := superproject{
+			path: filepath.Join(super.path, module.Path), url: resolveURL(super.url, declared[section+".url"]), depth: super.depth + 1,
+			declaring: recordedCommits(ctx, super.repo, super.declaring, module.Path),
+			wanted:    recordedCommits(ctx, super.repo, super.wanted, module.Path),
+		}
 		if len(inner.wanted) == 0 {
 			continue
 		}

@@ -8,13 +8,13 @@ import (
 )
 
 func TestACommitsMessageComesFromTheSummary(t *testing.T) {
-	long := strings.Repeat("very ", 20) + "long"
+	long, url := strings.Repeat("very ", 20)+"long", "https://example.com/"+strings.Repeat("x", 80)
 	for summary, want := range map[string]string{
-		"":                                "ACME-1: Fix it",
-		"Fix the parser.":                 "Fix the parser",
-		"## Fix v1.2\r\n\r\n- a\r\n":      "Fix v1.2\n\n- a",
-		"Fix the parser. It was " + long:  "Fix the parser\n\nIt was " + long,
-		"Fix a " + long + " line\nDetail": "ACME-1: Fix it\n\nFix a " + long + " line\nDetail",
+		"":                               "ACME-1: Fix it",
+		"Fix the parser.":                "Fix the parser",
+		"## Fix v1.2\r\n\r\n- a\r\n":     "Fix v1.2\n\n- a",
+		"Fix the parser. It was " + long: "Fix the parser\n\nIt was" + strings.Repeat(" very", 13) + "\n" + strings.Repeat("very ", 7) + "long",
+		"A " + url + "\n- See " + url + " now\n```\n" + long + "\n```": "ACME-1: Fix it\n\nA\n" + url + "\n- See\n  " + url + "\n  now\n```\n" + long + "\n```",
 	} {
 		if got := commitMessage(wire.Issue{Identifier: "ACME-1", Title: "Fix\nit"}, summary); got != want {
 			t.Errorf("%q: got %q, want %q", summary, got, want)

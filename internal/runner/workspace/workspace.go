@@ -66,7 +66,7 @@ type Workspace struct {
 	Guidance string
 	// Notes tell the agent of related issues' branches, and of what has happened to its own.
 	Notes []string
-	// Problems are what keeps the work of earlier runs from being delivered.
+	// Problems are what keeps the work from being delivered, as Open or Commit last found them.
 	Problems []string
 
 	lock *os.File

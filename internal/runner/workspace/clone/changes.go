@@ -2,6 +2,7 @@ package clone
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,7 +18,8 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 	submodules := c.readIndex()
 	// indexed has the blob of each file whose content alone may have changed.
 	indexed := map[string]string{}
-	for _, entry := range git.Split(c.git("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")) {
+	status := c.git("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+	for _, entry := range git.Split(status) {
 		switch entry[0] {
 		case 'u':
 			unresolved = append(unresolved, strings.SplitN(entry, " ", 11)[10])
@@ -28,14 +30,20 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 		case '1':
 			// 1 XY submodule mode-in-HEAD mode-in-index mode-on-disk id-in-HEAD id-in-index path
 			f := strings.SplitN(entry, " ", 9)
-			changes = append(changes, change{path: f[8], staged: f[1][0] != '.', unstaged: f[1][1] != '.', deleted: strings.Contains(f[1], "D")})
-			if f[1] == ".M" && f[4] == f[5] && strings.HasPrefix(f[4], "100") && !strings.ContainsAny(f[8], "\"\r\n") {
+			changes = append(changes, change{
+				path: f[8], staged: f[1][0] != '.', unstaged: f[1][1] != '.', deleted: strings.Contains(f[1], "D"),
+			})
+			if f[1] == ".M" && f[4] == f[5] && strings.HasPrefix(f[4], "100") {
 				indexed[f[8]] = f[7]
 			}
 		}
 	}
-	untouched := c.sameBytes(indexed)
-	changes = slices.DeleteFunc(changes, func(changed change) bool { return untouched[changed.path] })
+	// Git also calls a file modified that was committed against its attributes, as with CRLF, or that only a setup has changed.
+	onDisk := c.hashFiles(slices.Collect(maps.Keys(indexed)))
+	changes = slices.DeleteFunc(changes, func(changed change) bool {
+		id := onDisk[changed.path]
+		return id != "" && (id == indexed[changed.path] || id == c.memory.SetupEdits[changed.path])
+	})
 
 	paths := make([]string, len(changes))
 	for i := range changes {
@@ -86,22 +94,16 @@ func (c *clone) readIndex() (submodules map[string]string) {
 	return submodules
 }
 
-// sameBytes finds the files that git calls modified although they are as it checked them out. That happens to a file
-// which was committed against its attributes, such as with CRLF line endings.
-func (c *clone) sameBytes(indexed map[string]string) map[string]bool {
-	var paths []string
-	for path := range indexed {
-		if canRead(path) {
-			paths = append(paths, path)
-		}
-	}
-	same := map[string]bool{}
+// hashFiles maps the paths that can be read to the ids that their bytes would have, unfiltered.
+func (c *clone) hashFiles(paths []string) map[string]string {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !canRead(path) || strings.ContainsAny(path, "\"\r\n") })
+	ids := map[string]string{}
 	if len(paths) > 0 {
 		for i, id := range strings.Fields(c.input(strings.Join(paths, "\n")+"\n", "hash-object", "--no-filters", "--stdin-paths")) {
-			same[paths[i]] = id == indexed[paths[i]]
+			ids[paths[i]] = id
 		}
 	}
-	return same
+	return ids
 }
 
 func canRead(path string) bool {
@@ -125,7 +127,7 @@ func (c *clone) examine(changed *change, filter string, isSubmodule bool) {
 	case info.IsDir():
 		changed.flaw = nestedRepo
 	case info.Mode()&fs.ModeSymlink != 0:
-		if target, _ := os.Readlink(changed.path); filepath.IsAbs(target) && proc.Within(filepath.Clean(target), c.dir) {
+		if target, _ := os.Readlink(changed.path); filepath.IsAbs(target) && proc.Within(filepath.Clean(target), c.belayHome()) {
 			changed.flaw = localLink
 		}
 	case !info.Mode().IsRegular():
@@ -137,6 +139,8 @@ func (c *clone) examine(changed *change, filter string, isSubmodule bool) {
 	}
 }
 
+func (c *clone) belayHome() string { return filepath.Dir(filepath.Dir(c.Mirror)) }
+
 func (c *clone) runsFilter(name string) bool { return name == "" || name == "lfs" && c.Settings.LFS }
 
 // filters maps paths to their filter. One that Belay does not run counts whether the base, the target or the clone's
@@ -147,7 +151,8 @@ func (c *clone) filters(paths []string) map[string]string {
 		return filters
 	}
 	read := func(repo git.Repo, onlyForeign bool, options ...string) {
-		output, err := repo.Input(c.ctx, git.Join(paths), slices.Concat([]string{"check-attr", "-z", "--stdin"}, options, []string{"filter"})...)
+		args := slices.Concat([]string{"check-attr", "-z", "--stdin"}, options, []string{"filter"})
+		output, err := repo.Input(c.ctx, git.Join(paths), args...)
 		c.fail(err)
 		for fields := strings.Split(output, "\x00"); len(fields) >= 3; fields = fields[3:] {
 			if name := fields[2]; name != "unspecified" && name != "unset" && name != "set" && (!onlyForeign || !c.runsFilter(name)) {
@@ -198,9 +203,9 @@ func (c *clone) unseenByGit(submodules map[string]string) (found []change) {
 	return found
 }
 
-// isNewFolder is false for a folder whose files were deleted, and for the hidden ones that tools make.
+// isNewFolder is false for a folder whose files were deleted, for a setup's, and for the hidden ones that tools make.
 func (c *clone) isNewFolder(dir string) bool {
-	if strings.Contains("/"+dir, "/.") {
+	if strings.Contains("/"+dir, "/.") || slices.Contains(c.memory.SetupFolders, dir) {
 		return false
 	}
 	if c.repo.Resolve(c.ctx, c.Base+":"+dir) != "" {

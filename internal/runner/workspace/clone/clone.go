@@ -72,7 +72,8 @@ type Request struct {
 	Author, Agent     git.Identity
 	Message, Trailers string
 	Hooks             Hooks
-	AllowLarge        bool
+	// KeepHistory says that the repository refuses to replace pushed commits.
+	AllowLarge, KeepHistory bool
 
 	// Fresh says that the clone has just been made.
 	Fresh, SetupFailed bool

@@ -51,7 +51,7 @@ const (
 	unreadable      flaw = "cannot be read. Make it readable, or remove it"
 	specialFile     flaw = "is a pipe or a device, which git cannot hold. Remove it"
 	emptyFolder     flaw = "is an empty folder, which git cannot hold. Put a file such as .gitkeep in it, or remove it"
-	localLink       flaw = "is a link to an absolute path in this workspace, which will not exist elsewhere. Make it relative, or remove it"
+	localLink       flaw = "is a link to an absolute path in this run's folders, which will not exist elsewhere. Make it relative, or remove it"
 )
 
 // plan is what to do about a state.
@@ -89,7 +89,7 @@ func decide(s state) (p plan) {
 			"Switch to it and merge or cherry-pick those that belong to the task, then delete the other branches.", list(s.stray), s.branch)
 	}
 	if s.stashed {
-		p.name("There is work in `git stash list`, which is not delivered. Apply it or drop it.")
+		p.name("There is work in `git stash list`, which is not delivered. Apply what belongs to the task, and then drop the stash.")
 	}
 	return p
 }
@@ -110,7 +110,8 @@ func (p *plan) sort(s state) {
 		case c.filter != "":
 			p.name("%s has git's filter %q, which Belay does not run, so a change to it is held back. Undo the change.", c.path, c.filter)
 		case c.size > MaxFileBytes && !s.allowLarge:
-			p.name("%s has %d MiB, over the limit of %d MiB. Remove it, ignore it, or track it with Git LFS.", c.path, c.size>>20, MaxFileBytes>>20)
+			p.name("%s has %d MiB, over the limit of %d MiB. Remove it, ignore it, or track it with Git LFS.",
+				c.path, c.size>>20, MaxFileBytes>>20)
 		case total > MaxPushBytes && c.size >= 1<<20 && !s.allowLarge:
 			bulk = append(bulk, c.path)
 		default:
@@ -120,7 +121,8 @@ func (p *plan) sort(s state) {
 		p.leaveOut = append(p.leaveOut, c)
 	}
 	if len(bulk) > 0 {
-		p.name("The new files have %d MiB, over the limit of %d MiB. Remove or ignore the large ones: %s.", total>>20, MaxPushBytes>>20, list(bulk))
+		p.name("The new files have %d MiB, over the limit of %d MiB. Remove or ignore the large ones: %s.",
+			total>>20, MaxPushBytes>>20, list(bulk))
 	}
 }
 

@@ -24,6 +24,10 @@ func (c *clone) export() {
 		c.report.Head, c.report.Packed = tip, true
 	}
 	if tip != c.Base && !c.Fresh {
+		if !c.repo.Contains(c.ctx, tip, c.Base) && c.repo.Contains(c.ctx, c.Target, c.Base) {
+			c.report.Problems = append(c.report.Problems, fmt.Sprintf("The branch no longer has the commit %s that it started from, "+
+				"and a merge cannot take commits out of its target. Build on that commit, and undo changes with `git revert`.", git.Short(c.Base)))
+		}
 		c.nameDoubtful(c.repo.ForkPoint(c.ctx, c.Base, c.Target, tip), tip)
 	}
 }
@@ -64,7 +68,7 @@ func (c *clone) undeliverable(tip string) (problems []string) {
 		case had[changed.ID].ID != "" || !strings.HasPrefix(changed.Mode, "100"):
 		case filter == "lfs" && oid == "" && size > 0:
 			found[changed.Path] = "belongs in Git LFS, but was committed as a plain file"
-		case oid != "" && !exists(filepath.Join(".git/lfs", git.LFSObjectPath(oid))) && !exists(filepath.Join(c.Mirror, "lfs", git.LFSObjectPath(oid))):
+		case oid != "" && !c.hasLFSObject(oid):
 			found[changed.Path] = "is a Git LFS pointer whose object is missing"
 		case size > MaxFileBytes && !c.AllowLarge:
 			found[changed.Path] = fmt.Sprintf("has %d MiB, over the limit of %d MiB", size>>20, MaxFileBytes>>20)
@@ -81,9 +85,14 @@ func (c *clone) undeliverable(tip string) (problems []string) {
 		total += size
 	}
 	if total > MaxPushBytes && !c.AllowLarge {
-		problems = append(problems, fmt.Sprintf("The commits add %d MiB, over the limit of %d MiB. %s", total>>20, MaxPushBytes>>20, remedy))
+		problems = append(problems, fmt.Sprintf("The commits add %d MiB, over the limit of %d MiB. %s",
+			total>>20, MaxPushBytes>>20, remedy))
 	}
 	return problems
+}
+
+func (c *clone) hasLFSObject(oid string) bool {
+	return exists(filepath.Join(".git/lfs", git.LFSObjectPath(oid))) || exists(filepath.Join(c.Mirror, "lfs", git.LFSObjectPath(oid)))
 }
 
 // nameDoubtful looks at what the branch changes in all. What it finds is pushed, so that a person can judge it.
@@ -100,10 +109,12 @@ func (c *clone) nameDoubtful(fork, tip string) {
 		case c.Target != "" && c.repo.Resolve(c.ctx, c.Target+":"+changed.Path) == changed.ID:
 		case changed.OldMode == git.ModeSubmodule:
 			c.report.Problems = append(c.report.Problems, fmt.Sprintf(
-				"The submodule %s points to a commit that only this workspace has. Point it back, and make the change outside it.", changed.Path))
+				"The submodule %s points to a commit that only this workspace has. Point it back, and make the change outside it.",
+				changed.Path))
 		default:
 			c.report.Problems = append(c.report.Problems, fmt.Sprintf(
-				"%s is committed as a link to another repository, without its files. To deliver them, delete its .git and run `git rm --cached %[1]s`.",
+				"%s is committed as a link to another repository, without its files. "+
+					"To deliver them, delete its .git and run `git rm --cached %[1]s`.",
 				changed.Path))
 		}
 	}

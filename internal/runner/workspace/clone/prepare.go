@@ -8,6 +8,9 @@ func (c *clone) prepare() {
 		c.finishSetup(true)
 		c.showRefs()
 		tidy = c.settle()
+		if tidy {
+			c.undoSetupEdits()
+		}
 	}
 	head := c.tip()
 	allMerged := head == c.Merged || c.Merged != "" && c.Merged == c.Remote && head == c.Published

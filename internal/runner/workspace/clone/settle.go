@@ -35,8 +35,10 @@ func (c *clone) settle() (tidy bool) {
 	c.memory.HooksRefused = false
 	c.attribute()
 	c.stage(p)
-	if s.operation == "merge" || len(p.take) > 0 && !c.try("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD") {
+	if s.operation == "merge" {
 		c.commit()
+	} else {
+		c.commitStaged(len(p.take) > 0)
 	}
 	if c.memory.HooksRefused {
 		return false
@@ -74,22 +76,65 @@ func (c *clone) stage(p plan) {
 	}
 }
 
-func (c *clone) commit() {
+// commitStaged commits what is staged, if anything is. Finished work takes the place of the provisional commits before it,
+// so that the hooks judge all of it and the summary is its message.
+func (c *clone) commitStaged(changed bool) {
+	provisional := c.memory.Provisional
+	replace := provisional != "" && c.Hooks != HooksOff && provisional == c.tip() && c.mayReplace(provisional)
+	if !changed && !replace {
+		return
+	}
+	if replace {
+		c.git("update-ref", c.ref(), c.memory.BeforeProvisional, provisional)
+	}
+	if c.try("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD") {
+		return
+	}
+	parent := c.tip()
+	switch accepted := c.commit(); {
+	case c.memory.HooksRefused && replace:
+		c.git("update-ref", c.ref(), provisional)
+	case accepted:
+		c.memory.Provisional = ""
+	case !c.memory.HooksRefused:
+		if parent != provisional {
+			c.memory.BeforeProvisional = parent
+		}
+		c.memory.Provisional = c.tip()
+	}
+}
+
+// mayReplace is false if the repository would refuse that, or if another of its branches builds on the provisional commits.
+func (c *clone) mayReplace(provisional string) bool {
+	others := []string{c.memory.BeforeProvisional}
+	for name, id := range c.Refs {
+		if name != "refs/remotes/origin/"+c.Branch {
+			others = append(others, id)
+		}
+	}
+	count := func(excluded []string) string {
+		return c.input(git.Revisions([]string{provisional}, excluded), "rev-list", "--count", "--stdin")
+	}
+	return !c.KeepHistory && count(others) == count(others[:1])
+}
+
+// commit reports whether the hooks have accepted the work.
+func (c *clone) commit() (accepted bool) {
 	args := []string{"commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"}
 	message := c.Message + "\n\n" + c.Trailers + "\n"
 	if c.Hooks != HooksOff {
 		output, passed := c.commitWithHooks(message, args)
 		if passed {
-			return
+			return true
 		}
-		c.report.Problems = append(c.report.Problems, fmt.Sprintf(
-			"A commit hook refused the work. Mend the cause; the commit's subject, %q, comes from the start of your summary. The hook said:\n%s",
-			strings.SplitN(c.Message, "\n", 2)[0], output))
+		c.report.Problems = append(c.report.Problems,
+			"A commit hook refused the work. Mend the cause, and mind that your summary is the commit's message. The hook said:\n"+output)
 		if c.memory.HooksRefused = c.Hooks == HooksDecide; c.memory.HooksRefused {
-			return
+			return false
 		}
 	}
 	c.input(message, args...)
+	return false
 }
 
 // commitWithHooks commits as the agent would, so the hooks get its environment.
@@ -145,6 +190,6 @@ func (c *clone) nameUncommitted(p plan) {
 	}
 	if len(left) > 0 {
 		c.report.Problems = append(c.report.Problems,
-			fmt.Sprintf("After the commit, %s still differed from it: git refuses the name, or a commit hook changed the file.", list(left)))
+			fmt.Sprintf("After the commit, %s still differed from it: git refuses the name, or a hook changed it.", list(left)))
 	}
 }

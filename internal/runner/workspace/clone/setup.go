@@ -2,8 +2,10 @@ package clone
 
 import (
 	"encoding/json"
+	"io/fs"
+	"maps"
 	"os"
-	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,8 +23,12 @@ type memory struct {
 	// BeforeSetup lists the uncommitted paths while a setup runs, and SettingUp says that one does.
 	BeforeSetup []string
 	SettingUp   bool
-	// SetupFiles are the untracked paths that a setup made. They are ignored.
-	SetupFiles []string
+	// SetupFiles are the untracked paths that a setup made, which are ignored, and SetupFolders its empty folders.
+	SetupFiles, SetupFolders []string
+	// SetupEdits maps each tracked file that a setup changed to the blob that it left.
+	SetupEdits map[string]string
+	// Provisional is the tip, if Belay committed it without the hooks' consent, and BeforeProvisional the last commit before such ones.
+	Provisional, BeforeProvisional string
 	// BeforeHooks is the staged tree while commit hooks run.
 	BeforeHooks string
 	// HooksRefused keeps work that the hooks refused from being committed as an interrupted run's.
@@ -62,19 +68,55 @@ func (c *clone) beginSetup() {
 	c.memory.SettingUp, c.memory.BeforeSetup = true, append(c.untracked(), c.modified()...)
 }
 
-// finishSetup ignores the setup's new files, such as a node_modules that no rule covers. It undoes a failed setup's edits.
+// finishSetup ignores the setup's new files, such as a node_modules that no rule covers. It notes the setup's edits
+// of tracked files, or undoes them if it failed.
 func (c *clone) finishSetup(failed bool) {
 	if !c.memory.SettingUp {
 		return
 	}
 	earlier := func(path string) bool { return slices.Contains(c.memory.BeforeSetup, path) }
-	c.memory.SetupFiles = append(c.memory.SetupFiles, slices.DeleteFunc(c.untracked(), earlier)...)
+	for _, made := range slices.DeleteFunc(c.untracked(), earlier) {
+		c.ignoreSetupPath(made)
+	}
 	c.writeExclude()
-	if failed {
-		c.input(git.Join(slices.DeleteFunc(c.modified(), earlier)), "checkout-index", "--force", "-z", "--stdin")
+	if edited := slices.DeleteFunc(c.modified(), earlier); failed {
+		c.input(git.Join(edited), "checkout-index", "--force", "-z", "--stdin")
+	} else {
+		c.memory.SetupEdits = c.hashFiles(edited)
 	}
 	c.memory.SettingUp, c.memory.BeforeSetup = c.err != nil, nil
 	c.markStart()
+}
+
+// ignoreSetupPath ignores a small folder's files one by one, so that what the agent adds to it is still its work.
+func (c *clone) ignoreSetupPath(made string) {
+	const mostFiles = 200
+	var files, folders []string
+	_ = filepath.WalkDir(made, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || len(files) > mostFiles || entry.Name() == ".git" || entry.Name() == "node_modules":
+			files, folders = []string{made}, nil
+			return fs.SkipAll
+		case entry.IsDir():
+			folders = append(folders, filepath.Clean(name))
+		default:
+			files = append(files, name)
+		}
+		return nil
+	})
+	c.memory.SetupFiles = slices.Compact(slices.Sorted(slices.Values(append(c.memory.SetupFiles, files...))))
+	c.memory.SetupFolders = slices.Compact(slices.Sorted(slices.Values(append(c.memory.SetupFolders, folders...))))
+}
+
+// undoSetupEdits puts back the tracked files that only the last setup has changed, so that they stop no merge.
+func (c *clone) undoSetupEdits() {
+	if len(c.memory.SetupEdits) == 0 {
+		return
+	}
+	now := c.hashFiles(slices.Collect(maps.Keys(c.memory.SetupEdits)))
+	unedited := slices.DeleteFunc(c.modified(), func(path string) bool { return now[path] == "" || now[path] != c.memory.SetupEdits[path] })
+	c.input(git.Join(unedited), "checkout-index", "--force", "--index", "-z", "--stdin")
+	c.memory.SetupEdits = nil
 }
 
 var patternEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?")
@@ -121,7 +163,7 @@ func summarizePaths(paths []string) []string {
 		}
 		for i, name := range paths {
 			if strings.HasPrefix(name, fullest+"/") {
-				paths[i] = path.Clean(fullest) + "/"
+				paths[i] = fullest + "/"
 			}
 		}
 		paths = slices.Compact(paths)

@@ -27,7 +27,8 @@ func (s Submodule) dir() string { return filepath.Join(s.Parent, s.Path) }
 func (c *clone) submoduleConfig(parent string) (config string) {
 	for _, module := range c.Submodules {
 		if module.Parent == parent {
-			config += section(`submodule "`+configEscapes.Replace(module.Name)+`"`, map[string]string{"url": module.Mirror, "active": "true"})
+			name := `submodule "` + configEscapes.Replace(module.Name) + `"`
+			config += section(name, map[string]string{"url": module.Mirror, "active": "true"})
 		}
 	}
 	return config

@@ -30,10 +30,24 @@ func Find(ctx context.Context, repo git.Repo, b Branch, known *wire.Merge) *wire
 	} else {
 		commit = findSquash(ctx, repo, b)
 	}
+	if commit == "" && known != nil && known.Head == b.Head {
+		commit = findAmended(ctx, repo, b)
+	}
 	if commit == "" {
 		return nil
 	}
 	return &wire.Merge{Head: b.Head, Commit: commit, Into: b.TargetBranch}
+}
+
+// findAmended looks for a merge that a person has reworked since. Its message still names the run that made the branch's tip.
+func findAmended(ctx context.Context, repo git.Repo, b Branch) string {
+	message, _ := repo.Output(ctx, "rev-list", "-n", "1", "--format=%B", b.Head) // then it is not found
+	trailer := runTrailer.FindString(message)
+	if trailer == "" {
+		return ""
+	}
+	found, _ := repo.Output(ctx, "rev-list", "-n", "1", "--fixed-strings", "--grep="+trailer, b.Target, "^"+b.Head)
+	return found
 }
 
 // findMergeCommit returns the first commit in the target's own line that contains the head.

@@ -29,7 +29,8 @@ func (p Preview) Land(ctx context.Context, commit string, requireClean bool) err
 	var gitDir string
 	if tree.Dir != "" {
 		if gitDir, err = tree.Output(ctx, "rev-parse", "--absolute-git-dir"); err != nil {
-			return fault.New(fault.Conflict, "%s is checked out at %s, which cannot be read; run `git worktree prune`", p.TargetBranch, tree.Dir)
+			return fault.New(fault.Conflict, "%s is checked out at %s, which cannot be read; run `git worktree prune`",
+				p.TargetBranch, tree.Dir)
 		}
 		locks = append(locks, gitDir+"/index.lock", gitDir+"/HEAD.lock", gitDir+"/ORIG_HEAD.lock")
 	}
@@ -72,7 +73,8 @@ func CheckedOutAt(ctx context.Context, repo git.Repo, ref string) (dir string, e
 			gitDir, _ := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--absolute-git-dir") // a tree that is gone has no rebase
 			for _, file := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
 				if name, _ := os.ReadFile(filepath.Join(gitDir, file)); strings.TrimSpace(string(name)) == ref {
-					return "", fault.New(fault.Conflict, "%s is being rebased in %s; finish that first", strings.TrimPrefix(ref, "refs/heads/"), dir)
+					return "", fault.New(fault.Conflict, "%s is being rebased in %s; finish that first",
+						strings.TrimPrefix(ref, "refs/heads/"), dir)
 				}
 			}
 		}
@@ -83,7 +85,8 @@ func CheckedOutAt(ctx context.Context, repo git.Repo, ref string) (dir string, e
 func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit, interrupted string, requireClean bool) error {
 	for _, mark := range [][2]string{{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
 		if path := filepath.Join(gitDir, mark[0]); exists(path) {
-			return fault.New(fault.Conflict, "a %s that is not Belay's is unfinished (%s); commit it, or run `git %[1]s --abort`", mark[1], path)
+			return fault.New(fault.Conflict, "a %s that is not Belay's is unfinished (%s); commit it, or run `git %[1]s --abort`",
+				mark[1], path)
 		}
 	}
 	if interrupted != "" && tree.Contains(ctx, interrupted, p.Target) {
@@ -97,7 +100,8 @@ func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit
 			return err
 		}
 		if edits != "" {
-			return fault.New(fault.Conflict, "%s is checked out at %s, with uncommitted changes; commit or stash them", p.TargetBranch, tree.Dir)
+			return fault.New(fault.Conflict, "%s is checked out at %s, with uncommitted changes; commit or stash them",
+				p.TargetBranch, tree.Dir)
 		}
 	}
 	changes, err := tree.Changes(ctx, p.Target, commit)
@@ -202,7 +206,8 @@ func undoHalfCheckout(ctx context.Context, tree git.Repo, from, to string) error
 	if len(reset) == 0 {
 		return nil
 	}
-	if _, err := tree.Input(ctx, git.Join(reset), "--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", from); err != nil {
+	_, err = tree.Input(ctx, git.Join(reset), "--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", from)
+	if err != nil {
 		return err
 	}
 	_, err = tree.Input(ctx, git.Join(restore), "checkout-index", "--index", "-z", "--stdin")

@@ -68,7 +68,8 @@ func mergeTrees(ctx context.Context, repo git.Repo, target, head string) (tree s
 func (p Preview) Refusal(ctx context.Context) error {
 	switch {
 	case len(p.Conflicts) > 0:
-		return fault.New(fault.Conflict, "%s conflicts with %s in %s; have the agent resolve that: belay do --issue %[1]s \"merge origin/%[2]s\"",
+		return fault.New(fault.Conflict, "%s conflicts with %s in %s; "+
+			"have the agent resolve that: belay do --issue %[1]s \"merge origin/%[2]s\"",
 			p.Identifier, p.TargetBranch, strings.Join(p.Conflicts, ", "))
 	case p.Tree == p.repo.Tree(ctx, p.Target):
 		return fault.New(fault.Conflict, "%s would change nothing in %s", p.Identifier, p.TargetBranch)
@@ -82,7 +83,8 @@ func (p Preview) IsHeadsTree(ctx context.Context) bool { return p.Tree == p.repo
 // diff is plumbing, so that none of the user's settings hides a change or runs a program.
 func (p Preview) diff(options ...string) []string {
 	return slices.Concat(
-		[]string{"-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames", "--ignore-submodules=none"}, options, []string{p.Target, p.Tree})
+		[]string{"-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames", "--ignore-submodules=none"},
+		options, []string{p.Target, p.Tree})
 }
 
 // WriteDiff writes what the target would gain and lose, in a format of git's such as --patch or --stat.
@@ -145,14 +147,16 @@ func (p Preview) commits(ctx context.Context) (commits []commit, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the commits of %s: %w", p.Identifier, err)
 	}
-	sinceBase, err := p.repo.Input(ctx, git.Revisions([]string{p.Head}, []string{p.Target, p.Base}), "rev-list", "--ignore-missing", "--stdin")
+	sinceBase, err := p.repo.Input(ctx, git.Revisions([]string{p.Head}, []string{p.Target, p.Base}),
+		"rev-list", "--ignore-missing", "--stdin")
 	for fields := strings.Split(listing, "\x00"); len(fields) > 1; fields = fields[2:] {
 		id, f := strings.TrimPrefix(strings.TrimSpace(fields[0]), "commit "), strings.SplitN(fields[1], "\n", 6)
 		runs := strings.Fields(f[4])
 		own := slices.ContainsFunc(runs, func(run string) bool { return slices.Contains(p.RunIDs, run) }) ||
 			len(runs) == 0 && f[3] == wire.AgentEmail && strings.Contains(sinceBase, id)
 		commits = append(commits, commit{
-			id: id, message: strings.TrimSpace(f[5]), author: git.Identity{Name: f[1], Email: f[2]}, own: own, isMerge: strings.Contains(f[0], " "),
+			id: id, message: strings.TrimSpace(f[5]), author: git.Identity{Name: f[1], Email: f[2]},
+			own: own, isMerge: strings.Contains(f[0], " "),
 		})
 	}
 	return commits, err
