@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -64,7 +65,7 @@ func TestTheMergedTreeIsCheckedWhenTheTargetHasMoved(t *testing.T) {
 	u := newUser(t, "")
 	u.commit("test.sh", "exit 1\n")
 	u.script("echo 'if [ -e clash ]; then echo CLASH; exit 1; fi' >test.sh", "--check", "sh test.sh").want(0, "the branch changes its script test.sh")
-	u.belay("issue", "diff", "TASK-1").want(0, "Check passed, but the branch changes its script test.sh")
+	u.belay("issue", "diff", "TASK-1").want(0, "Check passed, and the branch changes its script test.sh")
 	u.commit("clash", "")
 	before := u.checkoutState()
 	u.belay("issue", "merge", "TASK-1").want(1, "main has moved", "CLASH", "nothing was merged")
@@ -153,10 +154,11 @@ func TestWhatAKilledMergeLeftIsClearedAndAnyoneElsesIsNamed(t *testing.T) {
 	}
 	// The hook kills Belay and git once the files are written, while git holds the branch's lock.
 	u.write(".git/hooks/reference-transaction", `#!/bin/sh
-		grep -q refs/heads/main || exit 0
+		[ "$1" = prepared ] && grep -q refs/heads/main || exit 0
 		rm "$0"; read -r _ _ _ belay _ </proc/$PPID/stat; kill -9 $belay $PPID`)
 	u.belay("issue", "merge", "TASK-1").want(-1)
 	equal(t, "the lock that is left", u.read(".git/refs/heads/main.lock"), u.git("rev-parse", "belay/TASK-1")+"\n")
+	u.script("echo other >other").want(0)
 	u.belay("issue", "merge", "TASK-1").want(0)
 	equal(t, "the status", u.git("status", "--porcelain")+u.read("README.md"), "agent\n")
 }
@@ -185,4 +187,50 @@ func TestAMergeThatIsUndoneIsWithdrawnAndOneThatIsAmendedIsNot(t *testing.T) {
 	u.belay("issue", "merge", "TASK-1", "--into", "release").want(0)
 	equal(t, "the file", u.git("show", "release:one"), "1")
 	u.belay("gc").want(0, "Freed the branch of TASK-1")
+}
+
+func TestWorkThatTheTargetLacksIsNeverTakenForMerged(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.commit(".gitattributes", "README.md merge=ours\n")
+	u.git("config", "merge.ours.driver", "exit 0")
+	u.script("echo agent >README.md").want(0)
+	u.commit("README.md", "person\n")
+	u.belay("issue", "merge", "TASK-1").wantOneLine(1, "would change nothing")
+	u.belay("issue", "merge", "TASK-1", "--into", "belay/TASK-1").wantOneLine(1, "its own branch")
+	u.belay("gc").want(0, "neither merged nor deleted")
+	u.belay("issue", "edit", "TASK-1", "--target-branch", "belay/TASK-1").want(0)
+	u.belay("gc").want(0, "neither merged nor deleted")
+}
+
+func TestAMergeInAnotherCloneBringsLFSFilesAndStandsUntilItIsPushed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	must(t, os.Symlink(testenv.Program(t, "git-lfs"), filepath.Join(u.bin, "git-lfs")))
+	u.git("lfs", "install", "--skip-repo")
+	u.commit(".gitattributes", "*.bin filter=lfs\n")
+	u.git("clone", "--quiet", ".", u.path("second"))
+	u.script("echo content >new.bin").want(0)
+	first := u.repo
+	u.repo, u.dir = u.path("second"), u.path("second")
+	u.git("remote", "remove", "origin")
+	u.belay("issue", "merge", "TASK-1").want(0)
+	equal(t, "the file", u.read("new.bin"), "content\n")
+	u.belay("gc").want(0, "does not have all its work")
+	u.belay("issue", "show", "TASK-1").want(0, "into main as")
+	u.git("-C", first, "pull", "--quiet", "--ff-only", u.repo, "main")
+	u.belay("gc").want(0, "Freed the branch")
+}
+
+func TestAMergeThatGitCannotFinishChangesNothing(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.commit("mine", "saved\n")
+	u.script("echo agent >README.md; echo new >a; echo last >z").want(0)
+	u.write(".git/info/attributes", "z filter=broken\n")
+	u.git("config", "filter.broken.smudge", "exit 1")
+	u.git("config", "filter.broken.required", "true")
+	u.write("mine", "unsaved\n")
+	u.belay("issue", "merge", "TASK-1").wantOneLine(1, "nothing was merged", "filter")
+	equal(t, "the status", u.git("status", "--porcelain"), " M mine")
 }

@@ -31,7 +31,7 @@ func TestATeamIsSetUpAndPutToWorkByName(t *testing.T) {
 	u.belay("do", "--issue", "AC-1", "now").want(0)
 	equal(t, "the secret's length", u.git("show", "belay/AC-1:length"), "8")
 
-	u.belay("issue", "show", "AC-2").want(0, "AC-1 (done)", "Long\ntext")
+	u.belay("issue", "show", "AC-2").want(0, "AC-1 (done, check passed)", "Long\ntext")
 	equal(t, "found", len(decode[[]issue.Issue](u.belay("issue", "list", "tokens", "--agent", "dev", "--json"))), 1)
 	u.belay("agent", "edit", "dev", "--timeout", "60", "--api-tools=false").want(0)
 	agent := decode[org.Agent](u.belay("agent", "show", "dev", "--json"))

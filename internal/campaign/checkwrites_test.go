@@ -61,10 +61,19 @@ func (b books) unknownOutcome() string {
 	return `(CAST(response AS TEXT) LIKE '%api_outcome_unknown%')`
 }
 
+// checkBranches wants each pushed commit on its branch. That of an unfinished run may have given way to one that holds its work.
 func (c *campaign) checkBranches(b books) {
-	type run struct{ ID, Facts string }
-	for _, r := range rows[run](b, `SELECT id, facts FROM runs WHERE facts LIKE '%"delivery":"pushed"%'`) {
+	type run struct{ ID, Status, Facts string }
+	trail := func(revision string) string {
+		lines, _ := c.try("git", "-C", c.company.repository, "show", revision+":"+trailFile)
+		return lines
+	}
+	for _, r := range rows[run](b, `SELECT id, status, facts FROM runs WHERE facts LIKE '%"delivery":"pushed"%'`) {
 		facts := decode[struct{ Branch, HeadCommit string }](c, r.Facts)
+		pushed := trail(facts.HeadCommit)
+		if r.Status != "succeeded" && pushed != "" && strings.HasPrefix(trail(facts.Branch), pushed) {
+			continue
+		}
 		if commits, err := c.try("git", "-C", c.company.repository, "rev-list", facts.Branch); !strings.Contains(commits, facts.HeadCommit) {
 			c.violated("acknowledged", "the run %s pushed %s, which %s lacks (%v)", r.ID, facts.HeadCommit, facts.Branch, err)
 		}

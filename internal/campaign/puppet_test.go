@@ -43,6 +43,18 @@ type order struct {
 
 const workFile = "work.txt"
 
+// trailFile gains a line at each write of workFile, so a commit that has lost earlier work lacks a line.
+const trailFile = "trail.txt"
+
+func writeWork(text string) error {
+	trail, err := os.OpenFile(trailFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(trail, text)
+	return errors.Join(err, trail.Close(), os.WriteFile(workFile, []byte(text), 0o644))
+}
+
 // answer has no status if the request got no response.
 type answer struct {
 	Status int
@@ -87,7 +99,7 @@ func obey(campaignAddress, locks string) error {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
 		}
 		if fmt.Print(next.Say); next.File != "" {
-			if err := os.WriteFile(workFile, []byte(next.File), 0o644); err != nil {
+			if err := writeWork(next.File); err != nil {
 				return err
 			}
 		}

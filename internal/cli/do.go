@@ -240,8 +240,7 @@ func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout)
 	if project, err = client.Get[issue.Project](ctx, w.Client, client.Path("/api/projects/%s", *w.issue.ProjectID)); err != nil {
 		return project, err
 	}
-	base := control.Text(w.issue.BaseCommit)
-	if base != "" && repo.top != "" && w.hasLost(ctx, project, base) && userRepo(repo.top).Commit(ctx, base) != "" {
+	if w.issue.BaseCommit != nil && w.hasMoved(ctx, project, repo.top, *w.issue.BaseCommit) {
 		if project, err = w.moveProject(ctx, project, repo.top); err != nil {
 			return project, err
 		}

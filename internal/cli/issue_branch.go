@@ -56,7 +56,8 @@ func (s *session) findBranch(ctx context.Context, on issue.Issue) (b issueBranch
 	if errors.Is(err, errNoRepository) || err == nil && !b.belongsIn(ctx, top) {
 		return b, nil
 	}
-	if b.here = top; err == nil && s.hasLost(ctx, b.project, *on.BaseCommit) {
+	b.here = top
+	if s.hasMoved(ctx, b.project, top, *on.BaseCommit) {
 		b.project, err = s.moveProject(ctx, b.project, top)
 	}
 	return b, err
@@ -110,6 +111,9 @@ func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, 
 	branch := merge.Branch{
 		Identifier: on.Identifier, Title: on.Title, RunIDs: b.runIDs, Base: *on.BaseCommit,
 		TargetBranch: target, Target: repo.Commit(ctx, "refs/heads/"+target),
+	}
+	if target == *on.Branch {
+		return branch, nil, fmt.Errorf("%s cannot be merged into its own branch; name another", on.Identifier)
 	}
 	if branch.Target == "" {
 		return branch, nil, fmt.Errorf("%s is meant for the branch %q, which %s does not have; "+

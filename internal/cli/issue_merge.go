@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -41,8 +42,12 @@ func (a *app) issueMerge() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("nothing was merged: %w", err)
 			}
+			made.Elsewhere = !sameRepository(ctx, b.here, b.project.Repository)
 			if on, err = s.recordMerge(context.WithoutCancel(ctx), on, made); err != nil {
 				return fmt.Errorf("%s is merged, but that was not recorded: %w; run this again", b.issue.Identifier, err)
+			}
+			if on.Merged == nil {
+				a.err.styled(yellow, "%s has delivered newer work meanwhile, which is not merged.", on.Identifier)
 			}
 			result := struct {
 				Issue  string `json:"issue"`
@@ -108,6 +113,7 @@ func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions
 	if err := preview.WriteDiff(ctx, &stat, "--stat"); err != nil {
 		return made, "", err
 	}
+	b.fetchLFS(ctx, preview)
 	commit, err := preview.Commit(ctx, options.squash, git.Identity{Name: "Belay", Email: wire.AgentEmail})
 	if err != nil {
 		return made, "", err
@@ -117,6 +123,25 @@ func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions
 	}
 	s.app.remarkOnMerge(ctx, b, preview, changes)
 	return wire.Merge{Head: branch.Head, Commit: commit, Into: branch.TargetBranch}, stat.String(), nil
+}
+
+// fetchLFS brings the branch's LFS objects into another clone, whose own remote may lack them. The checkout reports any that are missing.
+func (b issueBranch) fetchLFS(ctx context.Context, preview merge.Preview) {
+	repo, from := userRepo(b.here), b.project.Repository
+	if !git.HasLFS() || sameRepository(ctx, b.here, from) {
+		return
+	}
+	changes, _ := repo.Changes(ctx, preview.Target, preview.Tree)
+	var ids []string
+	for _, changed := range changes {
+		ids = append(ids, changed.ID)
+	}
+	if pointers, _ := repo.LFSPointers(ctx, ids); len(pointers) > 0 {
+		if filepath.IsAbs(from) {
+			from = "file://" + from
+		}
+		_ = repo.WithConfig("remote.belay.url="+from).Run(ctx, "lfs", "fetch", "belay", preview.Head)
+	}
 }
 
 // remarkOnMerge repeats what the diff said, for a person who did not read it.

@@ -27,7 +27,7 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 			return issue.Project{}, err
 		}
 		at := slices.IndexFunc(issues, func(on issue.Issue) bool { return on.BaseCommit != nil })
-		if at >= 0 && userRepo(top).Commit(ctx, *issues[at].BaseCommit) != "" && s.hasLost(ctx, project, *issues[at].BaseCommit) {
+		if at >= 0 && s.hasMoved(ctx, project, top, *issues[at].BaseCommit) {
 			return s.moveProject(ctx, project, top)
 		}
 	}
@@ -36,15 +36,17 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 	return postIn[issue.Project](ctx, s, "/projects", draft)
 }
 
-// hasLost reports whether a project's path on this machine no longer leads to the repository that had a commit.
-func (s *session) hasLost(ctx context.Context, project issue.Project, commit string) bool {
-	return s.home != "" && filepath.IsAbs(project.Repository) && userRepo(project.Repository).Commit(ctx, commit) == "" && ctx.Err() == nil
+// hasMoved reports whether the checkout at top has a commit of the project's, and the project's path leads to no repository like it.
+func (s *session) hasMoved(ctx context.Context, project issue.Project, top, commit string) bool {
+	old, here := userRepo(project.Repository), userRepo(top)
+	if s.home == "" || top == "" || !filepath.IsAbs(project.Repository) || old.Commit(ctx, commit) != "" || here.Commit(ctx, commit) == "" {
+		return false
+	}
+	root, _ := old.Output(ctx, "rev-list", "-n", "1", "--max-parents=0", "HEAD") // nothing, if it is gone
+	return here.Commit(ctx, root) == "" && ctx.Err() == nil
 }
 
 func (s *session) moveProject(ctx context.Context, project issue.Project, top string) (issue.Project, error) {
-	if project.Repository == top {
-		return project, nil
-	}
 	var patch issue.ProjectPatch
 	patch.Repository = &top
 	moved, err := s.patchProject(ctx, project, patch)

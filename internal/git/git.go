@@ -32,6 +32,14 @@ var (
 // IsID reports whether text is an object's full id.
 func IsID(text string) bool { return objectID.MatchString(text) }
 
+// ObjectFormat names the hash function that made an id.
+func ObjectFormat(id string) string {
+	if len(id) == 64 {
+		return "sha256"
+	}
+	return "sha1"
+}
+
 // Short abbreviates an id for a message.
 func Short(id string) string { return id[:min(len(id), 12)] }
 

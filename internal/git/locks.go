@@ -12,23 +12,27 @@ import (
 	"time"
 )
 
-// writeMarker, in a user's git folder, holds a line for the commit that Belay is writing and one for each lock that
+// A marker, in a user's git folder, holds a line for the commit that Belay is writing and one for each lock that
 // git may take for it. It is there only during the write, or after a kill.
-const writeMarker = "belay-write"
+const (
+	PushMarker  = "belay-push"
+	MergeMarker = "belay-merge"
+)
 
 // lockWindow is how soon after the marker git takes the locks that it leaves empty.
 const lockWindow = 30 * time.Second
 
-// GuardedWrite runs a change of the user's repository. It first removes the lock files that a killed write of Belay's left,
-// and refuses if one of locks, which are paths, is someone else's. Change learns which commit a killed write was for.
-func GuardedWrite(ctx context.Context, gitDir, commit string, locks []string, change func(held *os.File, interrupted string) error) error {
-	marker, err := lockMarker(ctx, filepath.Join(gitDir, writeMarker))
+// GuardedWrite runs a change of the user's repository, under the marker at path. It first removes the lock files that a
+// killed write of Belay's left, and refuses if one of locks, which are paths, is someone else's.
+// Change learns which commit a killed write was for.
+func GuardedWrite(ctx context.Context, path, commit string, locks []string, change func(held *os.File, interrupted string) error) error {
+	marker, err := lockMarker(ctx, path)
 	if err != nil {
 		return err
 	}
 	defer func() {
 		// A hook's background child may have inherited the lock.
-		_, _, _ = os.Remove(marker.Name()), syscall.Flock(int(marker.Fd()), syscall.LOCK_UN), marker.Close()
+		_, _ = syscall.Flock(int(marker.Fd()), syscall.LOCK_UN), marker.Close()
 	}()
 	interrupted, err := clearLeftLocks(marker.Name())
 	if err != nil {
@@ -36,9 +40,13 @@ func GuardedWrite(ctx context.Context, gitDir, commit string, locks []string, ch
 	}
 	for _, lock := range locks {
 		if _, err := os.Lstat(lock); err == nil {
+			if interrupted == "" {
+				_ = os.Remove(path) // it records nothing
+			}
 			return fmt.Errorf("%s is in the way, and Belay did not leave it; if no git is running there, remove it", lock)
 		}
 	}
+	defer os.Remove(path)
 	if err := os.WriteFile(marker.Name(), []byte(strings.Join(append([]string{commit}, locks...), "\n")), 0o644); err != nil {
 		return err
 	}
@@ -86,7 +94,7 @@ func clearLeftLocks(marker string) (commit string, err error) {
 		} else if err != nil {
 			return "", err
 		}
-		content, _ := os.ReadFile(lock) // then only its time tells
+		content, _ := os.ReadFile(lock) // one that cannot be read is judged by its time alone
 		after := info.ModTime().Sub(written.ModTime())
 		if after >= 0 && (after < lockWindow || strings.TrimSpace(string(content)) == lines[0]) {
 			if err := os.Remove(lock); err != nil {
@@ -95,4 +103,20 @@ func clearLeftLocks(marker string) (commit string, err error) {
 		}
 	}
 	return lines[0], nil
+}
+
+// RemoveLocks removes every lock file in a git folder where no git is running.
+func RemoveLocks(gitDir string) error {
+	return filepath.WalkDir(gitDir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case entry.IsDir() && entry.Name() == "objects":
+			return fs.SkipDir
+		case entry.Type().IsRegular() && strings.HasSuffix(path, ".lock"):
+			return os.Remove(path)
+		}
+		return nil
+	})
 }

@@ -27,7 +27,7 @@ type sweeper struct {
 	mu sync.Mutex
 	// seen has each issue's branch and target as they last were.
 	seen map[string]string
-	// tried has the issues whose things could not all be freed.
+	// tried has the issues that the last sweep tried to free. One that is still here had to be kept.
 	tried map[string]bool
 }
 
@@ -92,11 +92,12 @@ func (c *connection) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 	defer scratch.cleanUp()
 	for _, id := range ids {
 		held := issues[id]
-		held.ID, tried[id] = id, held.State == wire.HeldDeleted || held.State == wire.HeldClosed && held.Merge != nil
-		if !thorough && (!tried[id] || s.tried[id]) {
+		freeable := held.State == wire.HeldDeleted || held.State == wire.HeldClosed && held.Merge != nil
+		held.ID, tried[id] = id, freeable
+		if !thorough && (!freeable || s.tried[id]) {
 			continue
 		}
-		if tried[id] && sweep.TempDir == "" {
+		if freeable && sweep.TempDir == "" {
 			if err := scratch.makeScratch(); err != nil {
 				return results, err
 			}

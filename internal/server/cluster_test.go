@@ -241,3 +241,14 @@ func TestARequestUnderWayIsFinishedWhenTheServerStops(t *testing.T) {
 		t.Errorf("the request got %d", status)
 	}
 }
+
+func TestAServerWithNoLinkShowsAndMergesThroughAnothersRunner(t *testing.T) {
+	c, repo := newCluster(t), servertest.NewRepository(t)
+	far := c.onSecond().Runner("far", nil)
+	s := site{c.climb, repo, c.acme.Project("Site", M{"repository": repo.Dir}).ID()}
+	issue := s.work(nil, "touch new")
+	s.changes(issue).At("files").Pluck("path").Are("new")
+	s.merge(issue, nil).OK().Has(M{"merged.commit": repo.Git("rev-parse", "belay/ACME-1")})
+	far.Stop()
+	c.mentions(c.Get("/api/issues/ACME-1/changes").Refused(503, "unavailable").Text("error"), "runner")
+}

@@ -358,3 +358,25 @@ func TestGCFreesMergedAndDeletedWorkButNeverTheOnlyCopy(t *testing.T) {
 		wantAbsent(t, "a second collection", collect(false), " freed ")
 	}, func(config *server.Config) { config.SweepEvery = time.Hour })
 }
+
+func TestDeliveringALargeFileStillGuardsAnEarlierAgentsSecret(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s site) {
+		s.Post(s.acme.Path+"/secrets", M{"key": "KEY", "value": "a-secret-value"}).Created()
+		s.Patch("/api/agents/"+s.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()
+		issue := s.work(nil, `echo "$KEY" >key; head -c 60000000 /dev/zero >big; git add .; git commit -qm big`, "true")
+		s.ada = s.acme.PuppetAgent("Bo", nil)
+		s.Patch("/api/issues/ACME-1", M{"assigneeAgentId": s.ada.ID}).OK()
+		s.runScripts(issue, "true", "true")
+		s.mentions(s.Post("/api/issues/ACME-1/deliver", M{"allowLarge": true}).Refused(409, "conflict").Text("error"), "secret")
+		s.wantGit("", "branch", "--list", "belay/*")
+	})
+}
+
+func TestAMergeOfAnEarlierRunsCommitDoesNotStandForNewerWork(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s site) {
+		issue := s.work(nil, "touch first")
+		s.comment(issue, "More.", "reopen")
+		newer, old := s.runScripts(issue, "touch second").Text("headCommit"), issue.Text("headCommit")
+		s.Put("/api/issues/ACME-1/merged", M{"head": old, "commit": old, "into": "main"}).OK().Has(M{"merged": nil, "headCommit": newer})
+	})
+}

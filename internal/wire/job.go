@@ -71,6 +71,8 @@ type Merge struct {
 	Head   string `json:"head"`
 	Commit string `json:"commit"`
 	Into   string `json:"into"`
+	// Elsewhere says that it was made in another clone, and has not been seen in the project's repository yet.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 }
 
 // MergeJob merges the issue's branch into its target, after the check if that has to run.

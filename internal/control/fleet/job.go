@@ -40,7 +40,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 		return none, err
 	}
 	defer func() {
-		// What is left goes with a later job.
+		// If this fails, a later job deletes the row once it is old.
 		_ = s.Store.Write(context.WithoutCancel(ctx), store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 			return tx.DeleteRunnerJob(ctx, id, tx.Now-jobLifetime.Milliseconds())
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -32,11 +33,11 @@ type CheckResult struct {
 	ChangedScripts []string    `json:"changedScripts,omitempty" doc:"The check's own files that the branch changes"`
 }
 
-// InWords goes on from "check".
+// InWords is what follows the word "check" in a message, such as "not run".
 func (c CheckResult) InWords() string {
 	words := strings.ReplaceAll(string(c.Status), "_", " ")
 	if len(c.ChangedScripts) > 0 {
-		words += ", but the branch changes its script " + strings.Join(c.ChangedScripts, ", ")
+		words += ", and the branch changes its script " + strings.Join(c.ChangedScripts, ", ")
 	}
 	return words
 }
@@ -135,8 +136,14 @@ func RecordDelivery(ctx context.Context, tx *store.Tx, row db.Issue, result wire
 
 // RecordMerge notes a merge, and closes the issue unless an agent has taken it up again.
 func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, merge wire.Merge) (db.Issue, error) {
-	if known := MergeOf(row); known != nil && *known == merge {
-		return row, nil
+	if merge.Into == control.Text(row.Branch) {
+		return row, fault.New(fault.Invalid, "into: an issue cannot be merged into its own branch")
+	}
+	if known, found := storedMergeOf(row); found && known.Head == merge.Head && known.Into == merge.Into {
+		// It is the same merge, as pushed or amended since.
+		known.Commit, known.Elsewhere = merge.Commit, known.Elsewhere && merge.Elsewhere
+		row.Merged = control.Encode(known)
+		return row, SaveDelivery(ctx, tx, row)
 	}
 	row.HeadCommit, row.Merged = &merge.Head, control.Encode(storedMerge{merge, tx.Now})
 	// A follow-up starts from where the work went.

@@ -129,21 +129,31 @@ func (s *Service) recordCheck(ctx context.Context, issueID string, check wire.Ch
 
 // MergeRecord is a merge that was made in a person's own checkout.
 type MergeRecord struct {
-	Head   string `json:"head" minLength:"1" maxLength:"64" doc:"The tip of the issue's branch that was merged"`
-	Commit string `json:"commit" minLength:"1" maxLength:"64"`
-	Into   string `json:"into" minLength:"1" maxLength:"255"`
+	Head      string `json:"head" minLength:"1" maxLength:"64" doc:"The tip of the issue's branch that was merged"`
+	Commit    string `json:"commit" minLength:"1" maxLength:"64"`
+	Into      string `json:"into" minLength:"1" maxLength:"255"`
+	Elsewhere bool   `json:"elsewhere,omitempty" doc:"It was made in another clone than the project's repository, and may not be pushed yet"`
 }
 
 // RecordMerge sets the issue's merged and closes it. No runner frees anything until it has seen the merge itself.
 func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id string, in MergeRecord) (issue.Issue, error) {
-	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, row db.Issue) (_ issue.Issue, err error) {
+	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, row db.Issue) (issue.Issue, error) {
 		if !git.IsID(in.Head) || !git.IsID(in.Commit) {
 			return issue.Issue{}, fault.New(fault.Invalid, "head and commit must be commit ids, in full")
 		}
 		if row.Branch == nil {
 			return issue.Issue{}, fault.New(fault.Conflict, "%s has no branch that could have been merged", row.Identifier)
 		}
-		if row, err = issue.RecordMerge(ctx, tx, actor, row, wire.Merge(in)); err != nil {
+		outdated, err := run.IsOutdated(ctx, tx.Queries, row.ID, in.Head)
+		switch {
+		case err != nil:
+		case outdated:
+			// A follow-up has ended meanwhile, and its work is not merged.
+			err = audit.Record(ctx, tx, actor, issue.Subject(row), "merged", in)
+		default:
+			row, err = issue.RecordMerge(ctx, tx, actor, row, wire.Merge(in))
+		}
+		if err != nil {
 			return issue.Issue{}, err
 		}
 		return issue.Whole(ctx, tx.Queries, row)

@@ -81,3 +81,21 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	}
 	return issue.Move(ctx, tx, actor, on, control.IssueDone)
 }
+
+// IsOutdated reports whether a run delivered head, and a later one has delivered another commit since.
+func IsOutdated(ctx context.Context, q *db.Queries, issueID, head string) (bool, error) {
+	rows, err := q.ListLastStandardRuns(ctx, issueID)
+	newer := false
+	for _, row := range rows {
+		switch facts, err := factsOf(row); {
+		case err != nil:
+			return false, err
+		case control.Text(facts.Delivery) != wire.DeliveryPushed:
+		case control.Text(facts.HeadCommit) == head:
+			return newer, nil
+		default:
+			newer = true
+		}
+	}
+	return false, err
+}

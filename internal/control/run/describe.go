@@ -125,10 +125,12 @@ func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 	job.Start.RunID, job.Start.Context.AggregateDigest = last.ID, last.ContextDigest
 	agent, _, err := org.FindAgent(control.System, last.AgentID)(ctx, s.Store.Queries)
 	if fault.Is(err, fault.NotFound) {
-		job.Start.Agent.ID = last.AgentID
-		return nil
+		agent = org.Agent{ID: last.AgentID}
 	} else if err != nil {
 		return err
 	}
-	return s.describeAgent(ctx, agent, &job.Start)
+	if err := s.describeAgent(ctx, agent, &job.Start); err != nil || job.Deliver == nil {
+		return err
+	}
+	return s.addEarlierSecrets(ctx, last, last.RunnerID, &job.Start)
 }

@@ -37,7 +37,9 @@ func (m *mirror) knownBranch(ctx context.Context, issue wire.Issue, project wire
 	// The mirror remembers a name that a run chose and did not live to report.
 	b := branch{name: cmp.Or(issue.Branch, strings.TrimPrefix(m.refs[issueRefs+issue.ID], keptRefs))}
 	b.targetName = m.findTarget(ctx, issue, project)
-	b.target = m.refs[sourceRefs+b.targetName]
+	if b.targetName != b.name { // or its work would count as merged
+		b.target = m.refs[sourceRefs+b.targetName]
+	}
 	b.kept, b.remote, b.published = m.refs[keptRefs+b.name], m.refs[sourceRefs+b.name], m.refs[publishedRefs+b.name]
 	b.base = cmp.Or(issue.BaseCommit, m.refs[baseRefs+b.name])
 	return b

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/proc"
@@ -25,6 +26,9 @@ const (
 	heldBranch    = "branch"
 	heldCommits   = "commits"
 )
+
+// sweepFetchLimit keeps a repository that does not answer from holding up the others, and its own runs.
+const sweepFetchLimit = 2 * time.Minute
 
 // Holdings lists the issues that have a workspace, a home or a branch under home.
 func Holdings(home string) (issueIDs []string) {
@@ -51,11 +55,11 @@ type Sweep struct {
 // open returns the issue's branch as it is now, or nil if the issue has no repository.
 func (s *Sweep) open(ctx context.Context, held wire.HeldIssue) (*Repository, error) {
 	repository := held.Project.Repository
-	claims, _ := fs.Glob(os.DirFS(mirrorsIn(s.Home)), "*.git/"+issueRefs+held.ID) // an id is no pattern
-	if len(claims) == 0 {
+	used := mirrorsOf(s.Home, held.ID)
+	if len(used) == 0 {
 		return nil, nil
 	}
-	dir := filepath.Join(mirrorsIn(s.Home), strings.TrimSuffix(claims[0], "/"+issueRefs+held.ID))
+	dir := used[0]
 	if repository == "" {
 		named, _ := os.ReadFile(sourceFile(dir))
 		repository = cmp.Or(string(named), "that it was for")
@@ -65,6 +69,8 @@ func (s *Sweep) open(ctx context.Context, held wire.HeldIssue) (*Repository, err
 		s.mirrors, s.failed = map[string]*mirror{}, map[string]error{}
 	}
 	if s.mirrors[key] == nil && s.failed[key] == nil {
+		ctx, cancel := context.WithTimeout(ctx, sweepFetchLimit)
+		defer cancel()
 		m, err := findMirror(ctx, s.Home, held.ID, repository)
 		if err == nil {
 			err = m.locked(ctx, func() error { return m.update(ctx) })
@@ -92,7 +98,7 @@ func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (new
 	}
 	found := r.FindMerge(ctx)
 	undone := found == nil && r.mergeIsUndone(ctx)
-	if !undone && (found == nil || found == held.Merge) && (b.Head == held.HeadCommit || r.branch.remote == "") {
+	if !undone && (found == nil || held.Merge != nil && *found == *held.Merge) && (b.Head == held.HeadCommit || r.branch.remote == "") {
 		return nil, now
 	}
 	return &wire.BranchNews{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found, Undone: undone}, ""

@@ -47,7 +47,7 @@ func (w *Workspace) Commit(ctx context.Context, work Work) (problems []string, e
 		w.held = true
 		return nil, fmt.Errorf("commit the work in %s: %w", w.Dir, err)
 	}
-	w.Problems = report.Problems
+	w.Problems, w.finished = report.Problems, work.Finished
 	return report.Problems, nil
 }
 

@@ -63,26 +63,27 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 	t.Parallel()
 	const large = "head -c 52428801 /dev/zero >big; "
 	for name, test := range map[string]struct{ script, state, says, delivered, survives string }{
-		"nested repository":     {"git init -q web; touch web/app new", wire.DeliveryPushed, "web is a git repository of its own", "new", "test -f web/app"},
-		"committed link":        {"git init -q web; touch web/app; (cd web; git add .; git -c user.name=A -c user.email=a@b commit -qm a); git add . 2>&1; git commit -qm web", wire.DeliveryPushed, "web is committed as a link", "web", "test -f web/app"},
-		"commits on a side":     {"git switch -qc side; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on side", "", "git show side:new"},
-		"side left behind":      {"git switch -qc side; touch old; git add .; git commit -qm old; git switch -q -; touch new", wire.DeliveryPushed, "commits on side", "new", "git show side:old"},
-		"detached commits":      {"git switch -q --detach; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on the commit", "", "git show HEAD:new"},
-		"detached and left":     {"git switch -q --detach; touch new; git add .; git commit -qm new; git switch -q belay/ACME-1", wire.DeliveryPushed, "commits on the commit", "", "git show HEAD@{1}:new"},
-		"edits at a tag":        {"git switch -q --detach v1; touch new", wire.DeliveryPushed, "uncommitted changes on the commit", "", "test -f new"},
-		"half-done merge":       {clash + "git merge side || true", wire.DeliveryPushed, "conflicts in a.txt", "own", "test -f .git/MERGE_HEAD"},
-		"half-done rebase":      {clash + "git rebase side || git checkout -q --ours a.txt; git add a.txt", wire.DeliveryPushed, "A rebase is half done", "own", "test -d .git/rebase-merge"},
-		"committed markers":     {clash + "git merge side || git commit -qam merged", wire.DeliveryPushed, "conflict markers in a.txt", "own", "true"},
-		"rewound past its base": {"git reset -q --hard v1", wire.DeliveryPending, "no longer has the commit", "", "true"},
-		"stash":                 {"echo work >a.txt; git stash -q", wire.DeliveryPushed, "git stash list", "", "git stash pop"},
-		"large file":            {large + "touch new", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
-		"staged large file":     {large + "touch new; git add .", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
-		"large file in history": {large + "git add .; git commit -qm big; rm big", wire.DeliveryPending, "A commit changes big", "", "git cat-file -e HEAD~:big"},
-		"many large files":      {"for n in 1 2 3; do head -c 4${n}000000 /dev/zero >$n; done; touch new", wire.DeliveryPushed, "large ones: 1, 2, 3", "new", "test -f 3"},
-		"pipe":                  {"mkfifo pipe", wire.DeliveryPushed, "pipe is a pipe", "", "test -p pipe"},
-		"empty folder":          {"mkdir logs", wire.DeliveryPushed, "logs is an empty folder", "", "test -d logs"},
-		"link into the clone":   {`ln -s "$PWD/a.txt" link`, wire.DeliveryPushed, "link is a link to an absolute path", "", "test -L link"},
-		"name that git refuses": {"mkdir .GIT; touch .GIT/x new", wire.DeliveryPushed, ".GIT/x still differed", "new", "test -f .GIT/x"},
+		"nested repository":        {"git init -q web; touch web/app new", wire.DeliveryPushed, "web is a git repository of its own", "new", "test -f web/app"},
+		"committed link":           {"git init -q web; touch web/app; (cd web; git add .; git -c user.name=A -c user.email=a@b commit -qm a); git add . 2>&1; git commit -qm web", wire.DeliveryPushed, "web is committed as a link", "web", "test -f web/app"},
+		"commits on a side":        {"git switch -qc side; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on side", "", "git show side:new"},
+		"side left behind":         {"git switch -qc side; touch old; git add .; git commit -qm old; git switch -q -; touch new", wire.DeliveryPushed, "commits on side", "new", "git show side:old"},
+		"detached commits":         {"git switch -q --detach; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on detached-", "", "git show HEAD:new"},
+		"detached and left":        {"git switch -q --detach; touch new; git add .; git commit -qm new; git switch -q belay/ACME-1", wire.DeliveryPushed, "commits on detached-", "", "git show HEAD@{1}:new"},
+		"edits at a tag":           {"git switch -q --detach v1; touch new", wire.DeliveryPushed, "uncommitted changes on the commit", "", "test -f new"},
+		"half-done merge":          {clash + "git merge side || true", wire.DeliveryPushed, "conflicts in a.txt", "own", "test -f .git/MERGE_HEAD"},
+		"half-done rebase":         {clash + "git rebase side || git checkout -q --ours a.txt; git add a.txt", wire.DeliveryPushed, "A rebase is half done", "own", "test -d .git/rebase-merge"},
+		"committed markers":        {clash + "git merge side || git commit -qam merged", wire.DeliveryPushed, "conflict markers in a.txt", "own", "true"},
+		"rewound past its base":    {"git reset -q --hard v1", wire.DeliveryPending, "no longer has the commit", "", "true"},
+		"earlier work moved aside": {"git branch keep; git reset -q --hard origin/main", wire.DeliveryPending, "commits on keep", "", "git show keep:first"},
+		"stash":                    {"echo work >a.txt; git stash -q", wire.DeliveryPushed, "git stash list", "", "git stash pop"},
+		"large file":               {large + "touch new", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
+		"staged large file":        {large + "touch new; git add .", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
+		"large file in history":    {large + "git add .; git commit -qm big; rm big", wire.DeliveryPending, "A commit changes big", "", "git cat-file -e HEAD~:big"},
+		"many large files":         {"for n in 1 2 3; do head -c 4${n}000000 /dev/zero >$n; done; touch new", wire.DeliveryPushed, "large ones: 1, 2, 3", "new", "test -f 3"},
+		"pipe":                     {"mkfifo pipe", wire.DeliveryPushed, "pipe is a pipe", "", "test -p pipe"},
+		"empty folder":             {"mkdir logs", wire.DeliveryPushed, "logs is an empty folder", "", "test -d logs"},
+		"link into the clone":      {`ln -s "$PWD/a.txt" link`, wire.DeliveryPushed, "link is a link to an absolute path", "", "test -L link"},
+		"name that git refuses":    {"mkdir .GIT; touch .GIT/x new", wire.DeliveryPushed, ".GIT/x still differed", "new", "test -f .GIT/x"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -90,8 +91,8 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 			f.run("touch first")
 			w := f.doubt(test.script, test.state, test.says)
 			f.wantFiles("belay/ACME-1", strings.TrimSpace(".gitignore a.txt b.txt first "+test.delivered))
-			// Nor does the next run's start remove it.
-			f.open()
+			// Nor does a run that does nothing about it remove it, or end the doubt.
+			f.doubt("true", test.state, test.says)
 			f.in(w.Dir, test.survives)
 		})
 	}
@@ -245,4 +246,38 @@ func TestAThrowawayCloneChangesNeitherTheBranchNorTheWorkspace(t *testing.T) {
 	f.finish(w, "", "")
 	f.in(own.Dir, "test -f nested/work; test ! -e litter; test ! -e '"+w.Dir+"'")
 	f.wantFiles("belay/ACME-1", ".gitignore a.txt b.txt work")
+}
+
+func TestAnAgentCanDropADetachedCommitOnceItIsTold(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.doubt("git switch -q --detach; touch trial; git add .; git commit -qm trial", wire.DeliveryEmpty, "detached-")
+	f.run("git switch -q belay/ACME-1; git branch -qD $(git branch --list 'detached-*'); touch new")
+	f.wantFiles("belay/ACME-1", ".gitignore a.txt b.txt new")
+}
+
+func TestASetupsFileThatTheAgentEditsIsItsWork(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	w := f.open()
+	f.check(w.AroundSetup(t.Context(), func() error { f.in(w.Dir, "echo 1 | tee deps.lock >other.lock"); return nil }))
+	f.in(w.Dir, "echo 2 >>deps.lock")
+	f.finish(w, wire.DeliveryPushed, "")
+	f.wantFiles("belay/ACME-1", ".gitignore a.txt b.txt deps.lock")
+}
+
+func TestAnUnfinishedRunNeverDropsDeliveredWork(t *testing.T) {
+	t.Parallel()
+	for _, script := range []string{"true", "touch other"} {
+		f := newFixture(t)
+		f.run("touch first")
+		w := f.open()
+		f.in(w.Dir, "git reset -q --hard origin/main; "+script)
+		_, err := w.Commit(t.Context(), workspace.Work{})
+		f.check(err)
+		if got := w.Deliver(t.Context(), nil); got.State != wire.DeliveryPending {
+			t.Errorf("got %+v", got)
+		}
+		f.wantFiles("belay/ACME-1", ".gitignore a.txt b.txt first")
+	}
 }

@@ -45,21 +45,20 @@ func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	} else if leaked {
 		return w.undelivered(wire.DeliveryPending, "a commit holds a secret; have a follow-up run rewrite it", secretProblem)
 	}
-	replaces := b.remote != "" && !w.mirror.Contains(ctx, b.kept, b.remote)
-	empty := w.isEmpty(ctx)
-	if empty && b.remote == "" {
+	commit, replaces := b.kept, false
+	switch decideDelivery(w.deliveryState(ctx)) {
+	case sendNothing:
 		return Delivery{Head: b.kept, State: wire.DeliveryEmpty}
-	}
-	if empty && len(w.Problems) > 0 && b.remote != b.merged {
-		return w.undelivered(wire.DeliveryPending, "it would lose the work that was delivered before", "")
-	}
-	commit := b.kept
-	if empty && w.mayReplace(ctx, b.base) {
-		commit, replaces = "", true
-	} else if replaces && !w.mayReplace(ctx, b.kept) {
+	case holdDiverged:
 		return w.diverged()
+	case holdUnfinished:
+		return w.undelivered(wire.DeliveryPending, "it would replace delivered work by unfinished work; have a follow-up run finish it", "")
+	case deleteBranch:
+		commit, replaces = "", true
+	case replaceBranch:
+		replaces = true
+	case advanceBranch:
 	}
-
 	refusal, err := w.send(ctx, lease, commit, replaces)
 	behind := refusedAsBehind.MatchString(refusal)
 	switch {
@@ -82,19 +81,59 @@ func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	}
 }
 
-// isEmpty reports whether the branch has nothing of its own.
-func (w *Workspace) isEmpty(ctx context.Context) bool {
-	m, b := w.mirror, w.branch
-	if b.kept == b.base {
-		return true
-	}
-	return m.Tree(ctx, b.kept) == m.Tree(ctx, m.ForkPoint(ctx, b.base, b.target, b.kept)) || m.Contains(ctx, b.target, b.kept)
+// deliveryState is all that decides what happens to the repository's branch.
+type deliveryState struct {
+	// empty says that the work changes nothing. pushed says that the repository has the branch, and contained that the work has its tip.
+	empty, pushed, contained bool
+	// merged says that the target has the pushed branch's work, and agentsOwn that agents made the commits which would be dropped.
+	merged, agentsOwn bool
+	// finished says that the agent has handed the work in, and doubted that it has problems.
+	finished, doubted bool
 }
 
-// mayReplace reports whether the repository's branch may become commit, which lacks some of its commits.
-func (w *Workspace) mayReplace(ctx context.Context, commit string) bool {
-	b := w.branch
-	return b.remote == b.merged || b.remote == b.published && w.mirror.onlyAgents(ctx, b.remote, commit, b.base, b.target)
+type deliveryAction int
+
+const (
+	sendNothing deliveryAction = iota
+	advanceBranch
+	replaceBranch
+	deleteBranch
+	holdDiverged
+	holdUnfinished
+)
+
+// decideDelivery drops pushed commits only if they are merged, or if they are the agent's own and it has finished without them.
+func decideDelivery(s deliveryState) deliveryAction {
+	mayDrop := s.merged || s.agentsOwn && s.finished
+	switch {
+	case !s.pushed && s.empty:
+		return sendNothing
+	case s.empty && mayDrop && (s.merged || !s.doubted):
+		return deleteBranch
+	case !s.pushed || s.contained:
+		return advanceBranch
+	case mayDrop && !s.empty:
+		return replaceBranch
+	case s.agentsOwn:
+		return holdUnfinished
+	}
+	return holdDiverged
+}
+
+func (w *Workspace) deliveryState(ctx context.Context) deliveryState {
+	m, b := w.mirror, w.branch
+	s := deliveryState{pushed: b.remote != "", finished: w.finished, doubted: len(w.Problems) > 0}
+	s.empty = b.kept == b.base || m.Contains(ctx, b.target, b.kept) ||
+		m.Tree(ctx, b.kept) == m.Tree(ctx, m.ForkPoint(ctx, b.base, b.target, b.kept))
+	s.contained, s.merged = m.Contains(ctx, b.kept, b.remote), s.pushed && b.remote == b.merged
+	if s.pushed && (s.empty || !s.contained) {
+		staying := []string{b.base, b.target}
+		if !s.empty {
+			staying = append(staying, b.kept)
+		}
+		s.agentsOwn = b.remote == b.published && m.onlyAgents(ctx, b.remote, staying...)
+	}
+	return s
 }
 
 // onlyAgents reports whether agents made all of tip's commits that the others lack.
@@ -162,7 +201,7 @@ func (m *mirror) push(ctx context.Context, lease *proc.Lease, name, commit, expe
 	if commit == "" {
 		locks = append(locks, filepath.Join(m.source.gitDir, "packed-refs.lock"))
 	}
-	err = git.GuardedWrite(ctx, m.source.gitDir, commit, locks, push)
+	err = git.GuardedWrite(ctx, filepath.Join(m.source.gitDir, git.PushMarker), commit, locks, push)
 	return refusal, err
 }
 

@@ -42,13 +42,12 @@ func (r *Repository) Changes(ctx context.Context, job wire.ChangesJob) (wire.Cha
 	return changes, err
 }
 
-// mergeIsUndone is asked once the target has been found to lack the work. While the branch of a repository with no checkout
-// is there, the merge may be in someone's clone, and yet to be pushed.
+// mergeIsUndone reports whether a target that lacks the work once had it. It is false if the commits have been pruned,
+// since the work cannot be looked for then.
 func (r *Repository) mergeIsUndone(ctx context.Context) bool {
-	known, m := r.spec.Issue.Merge, r.mirror
-	return known != nil && r.branch.target != "" && r.branch.mergeOf(r.spec.Issue).Head == known.Head &&
-		(m.source.hasCheckout || r.branch.remote == "") && m.mergingRepo().Commit(ctx, known.Head) != "" &&
-		m.mergingRepo().Commit(ctx, known.Commit) != ""
+	known := r.spec.Issue.Merge
+	return known != nil && !known.Elsewhere && r.branch.target != "" && r.branch.mergeOf(r.spec.Issue).Head == known.Head &&
+		r.mirror.mergingRepo().Commit(ctx, known.Head) != ""
 }
 
 // FindMerge says how the branch's work has reached its target, if it has.

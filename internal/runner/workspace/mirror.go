@@ -81,15 +81,23 @@ func findMirror(ctx context.Context, home, issueID, repository string) (*mirror,
 	if !s.isPath() || exists(filepath.Join(dir, issueRefs+issueID)) {
 		return newMirror(dir, s), nil
 	}
-	claims, _ := fs.Glob(os.DirFS(mirrorsIn(home)), "*.git/"+issueRefs+issueID) // an id is no pattern
-	for _, claim := range claims {
-		earlier := git.Bare(filepath.Join(mirrorsIn(home), strings.TrimSuffix(claim, "/"+issueRefs+issueID)))
+	for _, used := range mirrorsOf(home, issueID) {
+		earlier := git.Bare(used)
 		branch, _ := earlier.Output(ctx, "symbolic-ref", issueRefs+issueID)
 		if base := earlier.Commit(ctx, baseRefs+strings.TrimPrefix(branch, keptRefs)); base != "" && s.repo().Commit(ctx, base) != "" {
 			return newMirror(earlier.Dir, s), nil
 		}
 	}
 	return newMirror(dir, s), nil
+}
+
+// mirrorsOf lists the mirrors that have a branch of the issue's.
+func mirrorsOf(home, issueID string) []string {
+	dirs, _ := fs.Glob(os.DirFS(mirrorsIn(home)), "*.git/"+issueRefs+issueID) // an id is no pattern
+	for i, ref := range dirs {
+		dirs[i] = filepath.Join(mirrorsIn(home), strings.TrimSuffix(ref, "/"+issueRefs+issueID))
+	}
+	return dirs
 }
 
 func exists(path string) bool {
@@ -108,26 +116,10 @@ func (m *mirror) locked(ctx context.Context, change func() error) error {
 	}
 	m.Lock = lock
 	defer func() { m.Lock, _ = nil, lock.Close() }()
-	if err := m.removeStaleLocks(); err != nil {
+	if err := git.RemoveLocks(m.Dir); err != nil {
 		return fmt.Errorf("tidy the repository's mirror: %w", err)
 	}
 	return change()
-}
-
-// removeStaleLocks removes the lock files of a git that was killed.
-func (m *mirror) removeStaleLocks() error {
-	return filepath.WalkDir(m.Dir, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			return err
-		case entry.IsDir() && entry.Name() == "objects":
-			return fs.SkipDir
-		case entry.Type().IsRegular() && strings.HasSuffix(path, ".lock"):
-			return os.Remove(path)
-		}
-		return nil
-	})
 }
 
 func (m *mirror) changedRefs(refs map[string]string) map[string]string {
@@ -254,14 +246,6 @@ func setUpBare(ctx context.Context, repo git.Repo, format string) error {
 	return os.WriteFile(filepath.Join(repo.Dir, settingsFile), []byte(mirrorConfig), 0o644)
 }
 
-// formatOf tells a hash function by the length of an id.
-func formatOf(id string) string {
-	if len(id) == 64 {
-		return "sha256"
-	}
-	return "sha1"
-}
-
 func (m *mirror) sourceFormat(ctx context.Context) (string, error) {
 	if m.source.isPath() {
 		return m.source.objectFormat, nil
@@ -274,5 +258,5 @@ func (m *mirror) sourceFormat(ctx context.Context) (string, error) {
 	if id == "" {
 		return "", m.noCommit()
 	}
-	return formatOf(id), nil
+	return git.ObjectFormat(id), nil
 }

@@ -297,9 +297,9 @@ func TestALockIsClearedIfAKilledPushLeftItAndElseNamed(t *testing.T) {
 
 	// The hook kills git while it holds the lock, and keeps the marker as a kill of Belay would leave it.
 	f.in(f.repo, "rm '"+lock+`'; mkdir -p .git/hooks
-		printf '#!/bin/sh\nln belay-write saved\nrm "$0"\nkill -9 $PPID' >.git/hooks/reference-transaction; chmod +x .git/hooks/reference-transaction`)
+		printf '#!/bin/sh\n[ $1 = prepared ] || exit 0\nln belay-push saved\nrm "$0"\nkill -9 $PPID' >.git/hooks/reference-transaction; chmod +x .git/hooks/reference-transaction`)
 	f.finish(f.open(), wire.DeliveryPending, "")
-	f.in(f.repo, "mv .git/saved .git/belay-write; test -e '"+lock+"'")
+	f.in(f.repo, "mv .git/saved .git/belay-push; test -e '"+lock+"'")
 	f.run("true")
-	f.want("find .git -name '*.lock' -o -name belay-write", "")
+	f.want("find .git -name '*.lock' -o -name belay-push", "")
 }

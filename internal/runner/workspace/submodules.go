@@ -88,7 +88,7 @@ func recordedCommits(ctx context.Context, repo git.Repo, commits []string, path 
 // fetchSubmodule tries the user's own copy, then the URL in the user's settings, then the declared one.
 func (m *mirror) fetchSubmodule(ctx context.Context, module superproject, configuredURL string) (err error) {
 	if !isSetUp(module.repo) {
-		if err := setUpBare(ctx, module.repo, formatOf(module.wanted[0])); err != nil {
+		if err := setUpBare(ctx, module.repo, git.ObjectFormat(module.wanted[0])); err != nil {
 			return err
 		}
 	}

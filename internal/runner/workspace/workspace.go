@@ -72,6 +72,8 @@ type Workspace struct {
 	lock *os.File
 	// held is set while the clone's branch has commits that the mirror did not take.
 	held bool
+	// finished is set once work that the agent handed in is committed.
+	finished bool
 }
 
 // Open locks the workspace, makes it if it is missing and brings it up to date with its branch.

@@ -270,3 +270,20 @@ func TestTheLastCallsOfALongRunShowTheirReceipts(t *testing.T) {
 		t.Errorf("%d calls show %d receipts", calls, receipts)
 	}
 }
+
+func TestTheCheckIsShownWhereverAnIssuesStatusIs(t *testing.T) {
+	s := servertest.Start(t, "")
+	acme, repository := s.Company("Acme"), servertest.NewRepository(t)
+	project := acme.Project("Site", M{"repository": repository.Dir, "check": "sh test.sh"}).ID()
+	issue, p := acme.PuppetAgent("dev", nil).Start("Tie the knot", M{"projectId": project})
+	p.Must("echo 'exit 1' >test.sh")
+	p.Call("finish_task", M{"disposition": "needs_review", "summary": "Look."}).OK()
+	p.Exit(0)
+	s.AwaitIssue(issue.ID())
+	b := signedIn(t, s, s.Caller)
+	for _, page := range []string{"issues", "board", "issues/ACME-1", ""} {
+		b.open("/c/ACME/" + page)
+		b.until("the check on "+page, `/check failed, and the branch changes its script test\.sh/i.test(document.body.innerText)`)
+		b.inspect("check-" + strings.ReplaceAll(page, "/", "-"))
+	}
+}

@@ -142,8 +142,10 @@ type clone struct {
 	dir    string
 	repo   git.Repo
 	memory memory
-	report Report
-	err    error
+	// hasStray is set if settle found commits off the branch.
+	hasStray bool
+	report   Report
+	err      error
 }
 
 // openRepo overrides the settings with which git would run the agent's programs, or overlook its changes.

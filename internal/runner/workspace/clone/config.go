@@ -44,11 +44,7 @@ func (c *clone) initialize() {
 
 // initRepository makes an empty repository that borrows a mirror's objects. The commit tells the hash function.
 func initRepository(c *clone, dir, mirror, commit, branch string) error {
-	format := "sha1"
-	if len(commit) == 64 {
-		format = "sha256"
-	}
-	err := git.Repo{Dir: dir}.Run(c.ctx, "init", "--quiet", "--template=", "--object-format="+format, "--initial-branch="+branch)
+	err := git.Repo{Dir: dir}.Run(c.ctx, "init", "--quiet", "--template=", "--object-format="+git.ObjectFormat(commit), "--initial-branch="+branch)
 	if err != nil {
 		return err
 	}
@@ -114,17 +110,7 @@ func (c *clone) startedAnew() bool {
 }
 
 func removeLocks() {
-	// A lock that stays is reported by the command that it stops.
-	_ = filepath.WalkDir(".git", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.IsDir() && entry.Name() == "objects":
-			return fs.SkipDir
-		case entry.Type().IsRegular() && strings.HasSuffix(path, ".lock"):
-			_ = os.Remove(path)
-		}
-		return nil
-	})
+	_ = git.RemoveLocks(".git") // a lock that stays is reported by the command that it stops
 }
 
 // configure gives the clone the user's settings and the commits' identities, for Belay's git and the agent's alike.

@@ -22,7 +22,7 @@ type state struct {
 	// operation is a git command that has stopped half-way, such as rebase. unresolved lists the paths with conflicts.
 	operation  string
 	unresolved []string
-	// stray names the branches, tags and commits that have work which the branch lacks.
+	// stray names the branches and tags that have work which the branch lacks.
 	stray   []string
 	stashed bool
 	// changes are the paths that differ from HEAD, and what git would pass over in silence.
@@ -78,8 +78,8 @@ func decide(s state) (p plan) {
 	case !s.atTip && uncommitted:
 		p.name("There are uncommitted changes on %s, which is not the task's branch. Bring what you want to deliver to %s, and end there.",
 			s.checkedOut, s.branch)
-	case !s.atTip && slices.Contains(s.stray, s.checkedOut):
-		// Leaving a detached HEAD would hide its commits.
+	case !s.atTip && len(s.stray) > 0:
+		// The agent may be at work there.
 	default:
 		p.returnToBranch, p.commit = s.checkedOut != s.branch, true
 		p.sort(s)

@@ -17,6 +17,10 @@ func (c *clone) export() {
 	tip := c.tip()
 	c.report.Head = c.Kept
 	if tip != c.Kept {
+		if c.hasStray && !c.repo.Contains(c.ctx, tip, c.Kept) {
+			c.report.Held = true // earlier work may have been moved off the branch
+			return
+		}
 		if held := c.undeliverable(tip); len(held) > 0 {
 			c.report.Held, c.report.Problems = true, append(c.report.Problems, held...)
 			return

@@ -20,7 +20,9 @@ const hookOutputBytes = 4 << 10
 // settle reads the clone's state, decides and acts. It reports whether the branch is checked out, with no change to a tracked file.
 func (c *clone) settle() (tidy bool) {
 	c.undoHooks()
+	c.releaseSetupFiles()
 	s := c.readState()
+	c.hasStray = len(s.stray) > 0
 	p := decide(s)
 	c.report.Problems = p.problems
 	if !p.commit || c.err != nil {
@@ -106,12 +108,7 @@ func (c *clone) commitStaged(changed bool) {
 
 // mayReplace is false if the repository would refuse that, or if another of its branches builds on the provisional commits.
 func (c *clone) mayReplace(provisional string) bool {
-	others := []string{c.memory.BeforeProvisional}
-	for name, id := range c.Refs {
-		if name != "refs/remotes/origin/"+c.Branch {
-			others = append(others, id)
-		}
-	}
+	others := append([]string{c.memory.BeforeProvisional}, c.otherBranches()...)
 	count := func(excluded []string) string {
 		return c.input(git.Revisions([]string{provisional}, excluded), "rev-list", "--count", "--stdin")
 	}

@@ -25,6 +25,8 @@ type memory struct {
 	SettingUp   bool
 	// SetupFiles are the untracked paths that a setup made, which are ignored, and SetupFolders its empty folders.
 	SetupFiles, SetupFolders []string
+	// SetupBlobs maps each of those files to the blob that the setup left.
+	SetupBlobs map[string]string
 	// SetupEdits maps each tracked file that a setup changed to the blob that it left.
 	SetupEdits map[string]string
 	// Provisional is the tip, if Belay committed it without the hooks' consent, and BeforeProvisional the last commit before such ones.
@@ -33,6 +35,8 @@ type memory struct {
 	BeforeHooks string
 	// HooksRefused keeps work that the hooks refused from being committed as an interrupted run's.
 	HooksRefused bool
+	// Rescued are the detached commits that were given a branch.
+	Rescued []string
 	// ReflogSize is how much of HEAD's log was written before this run.
 	ReflogSize int
 	LeftBehind []string
@@ -79,6 +83,7 @@ func (c *clone) finishSetup(failed bool) {
 		c.ignoreSetupPath(made)
 	}
 	c.writeExclude()
+	c.memory.SetupBlobs = c.hashFiles(c.memory.SetupFiles)
 	if edited := slices.DeleteFunc(c.modified(), earlier); failed {
 		c.input(git.Join(edited), "checkout-index", "--force", "-z", "--stdin")
 	} else {
@@ -106,6 +111,15 @@ func (c *clone) ignoreSetupPath(made string) {
 	})
 	c.memory.SetupFiles = slices.Compact(slices.Sorted(slices.Values(append(c.memory.SetupFiles, files...))))
 	c.memory.SetupFolders = slices.Compact(slices.Sorted(slices.Values(append(c.memory.SetupFolders, folders...))))
+}
+
+// releaseSetupFiles stops ignoring those of a setup's files that the agent has changed, which makes them its work.
+func (c *clone) releaseSetupFiles() {
+	now := c.hashFiles(slices.Collect(maps.Keys(c.memory.SetupBlobs)))
+	c.memory.SetupFiles = slices.DeleteFunc(c.memory.SetupFiles, func(path string) bool {
+		return now[path] != "" && now[path] != c.memory.SetupBlobs[path]
+	})
+	c.writeExclude()
 }
 
 // undoSetupEdits puts back the tracked files that only the last setup has changed, so that they stop no merge.

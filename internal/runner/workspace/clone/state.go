@@ -32,21 +32,33 @@ func (c *clone) readState() state {
 
 	current, _ := c.repo.Output(c.ctx, "symbolic-ref", "--quiet", "HEAD") // a detached HEAD has none
 	head := refs[current]
-	if s.checkedOut = strings.TrimPrefix(current, "refs/heads/"); current == "" {
+	s.checkedOut = strings.TrimPrefix(current, "refs/heads/")
+	detached := c.leftCommits()
+	if current == "" {
 		head = c.repo.Commit(c.ctx, "HEAD")
-		s.checkedOut = commitName(head)
-		refs[s.checkedOut] = head
+		s.checkedOut, detached = "the commit "+git.Short(head), append(detached, head)
 	}
 	s.atTip = head == tip
-	for _, left := range c.leftCommits() {
-		refs[commitName(left)] = left
-	}
-	s.stray = c.strayRefs(refs, tip)
+	s.stray = append(c.strayRefs(refs, tip), c.rescue(detached, refs, tip)...)
 	s.changes, s.unresolved = c.readChanges()
 	return s
 }
 
-func commitName(id string) string { return "the commit " + git.Short(id) }
+// rescue gives a branch to each detached commit that has stray work, so that it stays until the agent merges or deletes that.
+func (c *clone) rescue(detached []string, refs map[string]string, tip string) (branches []string) {
+	for _, commit := range detached {
+		named := slices.Contains(c.memory.Rescued, commit) || slices.Contains(slices.Collect(maps.Values(refs)), commit)
+		branch := "detached-" + git.Short(commit)
+		if named || len(c.strayRefs(map[string]string{branch: commit}, tip)) == 0 {
+			continue
+		}
+		if c.Step != Inspect {
+			c.git("update-ref", "refs/heads/"+branch, commit)
+		}
+		c.memory.Rescued, branches = append(c.memory.Rescued, commit), append(branches, branch)
+	}
+	return branches
+}
 
 var leftDetachedHead = regexp.MustCompile(`(?m)^([0-9a-f]+) .*\tcheckout: moving from [0-9a-f]{40,64} to `)
 
@@ -59,22 +71,34 @@ func (c *clone) leftCommits() (commits []string) {
 	return commits
 }
 
-// strayRefs names the refs with a commit that is nowhere else: not in the mirror, and not on the branch, even as a copy.
+// strayRefs names the refs with a commit that the branch lacks, even as a copy, and that did not come from another branch.
 func (c *clone) strayRefs(refs map[string]string, tip string) (stray []string) {
+	refs = maps.Clone(refs)
 	maps.DeleteFunc(refs, func(name, id string) bool { return id == tip || id == c.Refs[name] || !git.IsID(id) })
-	saved, err := git.Bare(c.Mirror).Objects(c.ctx, slices.Collect(maps.Values(refs)))
+	inMirror, err := git.Bare(c.Mirror).Objects(c.ctx, slices.Collect(maps.Values(refs)))
 	c.fail(err)
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		commit := c.repo.Commit(c.ctx, refs[name])
-		if saved[refs[name]].ID != "" || commit == "" {
+		// What the mirror has came from elsewhere, unless it is the branch's own earlier work.
+		if commit == "" || inMirror[refs[name]].ID != "" && !c.repo.Contains(c.ctx, c.Kept, commit) {
 			continue
 		}
-		revisions := git.Revisions([]string{tip + "..." + commit}, append([]string{"MERGE_HEAD"}, c.Known...))
+		revisions := git.Revisions([]string{tip + "..." + commit}, append(c.otherBranches(), c.Base, "MERGE_HEAD"))
 		if c.input(revisions, "rev-list", "--right-only", "--cherry-pick", "--no-merges", "--ignore-missing", "--stdin") != "" {
 			stray = append(stray, strings.TrimPrefix(name, "refs/heads/"))
 		}
 	}
 	return stray
+}
+
+// otherBranches lists the tips of the repository's branches and tags, but for the issue's own.
+func (c *clone) otherBranches() (tips []string) {
+	for name, id := range c.Refs {
+		if name != "refs/remotes/origin/"+c.Branch {
+			tips = append(tips, id)
+		}
+	}
+	return tips
 }
 
 // inspect reports as problems all the work that would be lost with the clone.

@@ -19,7 +19,7 @@ const (
 // Known is a merge that was recorded, or nil.
 func Find(ctx context.Context, repo git.Repo, b Branch, known *wire.Merge) *wire.Merge {
 	if known != nil && known.Head == b.Head && repo.Contains(ctx, b.Target, known.Commit) {
-		return known
+		return &wire.Merge{Head: known.Head, Commit: known.Commit, Into: known.Into}
 	}
 	if b.Head == "" || b.Target == "" || repo.Contains(ctx, b.Base, b.Head) {
 		return nil
@@ -52,7 +52,7 @@ func findAmended(ctx context.Context, repo git.Repo, b Branch) string {
 
 // findMergeCommit returns the first commit in the target's own line that contains the head.
 func findMergeCommit(ctx context.Context, repo git.Repo, b Branch) string {
-	line, _ := repo.Output(ctx, "rev-list", "--first-parent", "--reverse", b.Target, "^"+b.Head) // then the head stands for it
+	line, _ := repo.Output(ctx, "rev-list", "--first-parent", "--reverse", b.Target, "^"+b.Head) // if this fails, the head is named as the merge
 	descendants, _ := repo.Output(ctx, "rev-list", "--ancestry-path", b.Target, "^"+b.Head)
 	for id := range strings.FieldsSeq(line) {
 		if strings.Contains(descendants, id) {
@@ -83,6 +83,16 @@ func findSquash(ctx context.Context, repo git.Repo, b Branch) string {
 	candidates := strings.Fields(touching)
 	if len(candidates) == 0 {
 		return ""
+	}
+	// A merge driver may drop the branch's side, which would look as if the target had it.
+	config, err := repo.Config(ctx)
+	if err != nil {
+		return ""
+	}
+	for key := range config {
+		if strings.HasPrefix(key, "merge.") && strings.HasSuffix(key, ".driver") {
+			repo = repo.WithConfig(key + "=false")
+		}
 	}
 	for _, id := range slices.Compact(append(candidates[:min(len(candidates), maxCandidates)], b.Target)) {
 		if tree, conflicts, err := mergeTrees(ctx, repo, id, b.Head); err == nil && len(conflicts) == 0 && tree == repo.Tree(ctx, id) {

@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,7 +37,12 @@ func (p Preview) Land(ctx context.Context, commit string, requireClean bool) err
 	}
 	// Once it has begun, the write is finished.
 	finishing := context.WithoutCancel(ctx)
-	err = git.GuardedWrite(ctx, common, commit, locks, func(held *os.File, interrupted string) error {
+	err = git.GuardedWrite(ctx, filepath.Join(common, git.MergeMarker), commit, locks, func(held *os.File, interrupted string) error {
+		if tree.Dir != "" && interrupted != "" && tree.Contains(finishing, interrupted, p.Target) {
+			if err := undoHalfCheckout(finishing, tree, p.Target, interrupted, nil); err != nil {
+				return err
+			}
+		}
 		if p.repo.Commit(finishing, ref) != p.Target {
 			return fault.New(fault.Conflict, "%s has moved meanwhile; merge again", p.TargetBranch)
 		}
@@ -44,7 +50,7 @@ func (p Preview) Land(ctx context.Context, commit string, requireClean bool) err
 			return p.repo.Run(finishing, "update-ref", "-m", "belay: merge "+p.Identifier, ref, commit, p.Target)
 		}
 		tree.Lock = held
-		return p.moveCheckout(finishing, tree, gitDir, commit, interrupted, requireClean)
+		return p.moveCheckout(finishing, tree, gitDir, commit, requireClean)
 	})
 	if _, coded := errors.AsType[*fault.Error](err); err != nil && !coded {
 		return fault.New(fault.Conflict, "%s", git.Explain(err))
@@ -82,27 +88,23 @@ func CheckedOutAt(ctx context.Context, repo git.Repo, ref string) (dir string, e
 	return "", nil
 }
 
-func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit, interrupted string, requireClean bool) error {
+func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit string, requireClean bool) error {
 	for _, mark := range [][2]string{{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}} {
 		if path := filepath.Join(gitDir, mark[0]); exists(path) {
 			return fault.New(fault.Conflict, "a %s that is not Belay's is unfinished (%s); commit it, or run `git %[1]s --abort`",
 				mark[1], path)
 		}
 	}
-	if interrupted != "" && tree.Contains(ctx, interrupted, p.Target) {
-		if err := undoHalfCheckout(ctx, tree, p.Target, interrupted); err != nil {
-			return err
-		}
+	status, err := tree.Output(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
+	if err != nil {
+		return err
 	}
-	if requireClean {
-		edits, err := tree.Output(ctx, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules")
-		if err != nil {
-			return err
-		}
-		if edits != "" {
-			return fault.New(fault.Conflict, "%s is checked out at %s, with uncommitted changes; commit or stash them",
-				p.TargetBranch, tree.Dir)
-		}
+	edited := map[string]bool{}
+	for _, entry := range git.Split(status) {
+		edited[entry[len("XY "):]] = true
+	}
+	if requireClean && len(edited) > 0 {
+		return fault.New(fault.Conflict, "%s is checked out at %s, with uncommitted changes; commit or stash them", p.TargetBranch, tree.Dir)
 	}
 	changes, err := tree.Changes(ctx, p.Target, commit)
 	if err != nil {
@@ -113,8 +115,16 @@ func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit
 			strings.Join(found[:min(len(found), 10)], ", "), tree.Dir)
 	}
 	// A branch's mergeOptions could ask for a squash or an edit.
-	return tree.WithConfig("branch."+p.TargetBranch+".mergeOptions=").WithEnv("GIT_REFLOG_ACTION=belay: merge "+p.Identifier).
+	err = tree.WithConfig("branch."+p.TargetBranch+".mergeOptions=").WithEnv("GIT_REFLOG_ACTION=belay: merge "+p.Identifier).
 		Run(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+	if err == nil || tree.Commit(ctx, "HEAD") == commit {
+		return nil
+	}
+	// Git may have stopped half-way, as when a filter fails or the disk is full.
+	if undone := undoHalfCheckout(ctx, tree, p.Target, commit, edited); undone != nil {
+		return fmt.Errorf("%s; some files of the merge may be left, since %w", git.Explain(err), undone)
+	}
+	return err
 }
 
 func exists(path string) bool {
@@ -181,15 +191,18 @@ func firstInTheWay(top, path string) (found string, info fs.FileInfo) {
 	return found, info
 }
 
-// undoHalfCheckout puts back the files that a killed merge had written or removed. It touches only a file that is missing
+// undoHalfCheckout puts back the files that an unfinished merge had written or removed. It touches only a file that is missing
 // or has exactly the merge's content, so none of the user's edits is lost.
-func undoHalfCheckout(ctx context.Context, tree git.Repo, from, to string) error {
+func undoHalfCheckout(ctx context.Context, tree git.Repo, from, to string, edited map[string]bool) error {
 	changes, err := tree.Changes(ctx, from, to)
 	if err != nil {
 		return err
 	}
 	var reset, restore []string
 	for _, changed := range changes {
+		if edited[changed.Path] {
+			continue
+		}
 		path := filepath.Join(tree.Dir, changed.Path)
 		if exists(path) {
 			if id, _ := tree.Output(ctx, "hash-object", "--", changed.Path); id != changed.ID {
