@@ -68,8 +68,8 @@ func TestNothingPlantedReachesTheModel(t *testing.T) {
 			t.Errorf("the repository's own instructions are there %d times", n)
 		}
 		servertest.Parse(t, last.Outputs[1]).Has(M{"operationId": "finish_task", "callId": run.of("tool_call")[0].Text("callId")})
-		if changed := repository.Git("diff", "--name-only", "main", "belay/ACME-1"); changed != "" {
-			t.Errorf("the run changed %s", changed)
+		if repository.Git("branch", "--list", "belay/*") != "" {
+			t.Errorf("the run changed %s", repository.Git("diff", "--name-only", "main", "belay/ACME-1"))
 		}
 		if diff := cmp.Diff(before, snapshot(t, hostHome)); diff != "" {
 			t.Errorf("the host's home changed (-before +after):\n%s", diff)
