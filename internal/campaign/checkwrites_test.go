@@ -5,6 +5,7 @@ package campaign
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 )
 
@@ -64,14 +65,15 @@ func (b books) unknownOutcome() string {
 // checkBranches wants each pushed commit on its branch. That of an unfinished run may have given way to one that holds its work.
 func (c *campaign) checkBranches(b books) {
 	type run struct{ ID, Status, Facts string }
-	trail := func(revision string) string {
+	trail := func(revision string) []string {
 		lines, _ := c.try("git", "-C", c.company.repository, "show", revision+":"+trailFile)
-		return lines
+		return strings.Fields(lines)
 	}
 	for _, r := range rows[run](b, `SELECT id, status, facts FROM runs WHERE facts LIKE '%"delivery":"pushed"%'`) {
 		facts := decode[struct{ Branch, HeadCommit string }](c, r.Facts)
-		pushed := trail(facts.HeadCommit)
-		if r.Status != "succeeded" && pushed != "" && strings.HasPrefix(trail(facts.Branch), pushed) {
+		pushed, atTip := trail(facts.HeadCommit), tally(trail(facts.Branch))
+		lost := slices.ContainsFunc(pushed, func(mark string) bool { return atTip[mark] == 0 })
+		if r.Status != "succeeded" && len(pushed) > 0 && !lost {
 			continue
 		}
 		if commits, err := c.try("git", "-C", c.company.repository, "rev-list", facts.Branch); !strings.Contains(commits, facts.HeadCommit) {

@@ -108,15 +108,16 @@ func (c *campaign) pickAgent(random *rand.Rand, fits func(*agent) bool) (picked 
 }
 
 // awaitRest returns once no work is left, or it is plain that some is stuck. The checks say which.
+// It asks in one statement, since work passes from a run to a wake to the next run.
 func (c *campaign) awaitRest() {
+	b := c.openBooks()
+	defer b.Close()
 	err := c.poll(patience, func() error {
-		for _, status := range []string{"todo", "in_progress"} {
-			if open := get[[]identified](c, "/api/companies/"+c.company.id+"/issues?status="+status); len(open) > 0 {
-				return fmt.Errorf("issues stay open: %v", open)
-			}
-		}
-		if live := c.liveRuns(); live > 0 {
-			return fmt.Errorf("%d runs stay live", live)
+		left := rows[string](b, `SELECT identifier || ' is ' || status FROM issues WHERE status IN ('todo', 'in_progress')
+			UNION ALL SELECT 'the run ' || id || ' is ' || status FROM runs WHERE ended_at = 0
+			UNION ALL SELECT issue_id || ' has a wake' FROM wakes WHERE held_by IS NULL`)
+		if len(left) > 0 {
+			return fmt.Errorf("work is left: %q", left)
 		}
 		return nil
 	})

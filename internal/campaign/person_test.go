@@ -50,7 +50,10 @@ func (c *campaign) open() {
 	c.need(os.WriteFile(c.path("shop.yaml"), []byte(shopAPI), 0o600))
 	co := company{token: strings.TrimSpace(string(token)), repository: c.path("wall.git")}
 	c.do("git", "init", "--quiet", "--initial-branch=main", c.path("wall"))
-	c.do("git", "-C", c.path("wall"), "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "--allow-empty", "-m", "Begin")
+	// What a killed runner kept is later merged with what its retry pushed, and a puppet cannot resolve a conflict.
+	c.need(os.WriteFile(c.path("wall", ".gitattributes"), []byte("*.txt merge=union\n"), 0o644))
+	c.do("git", "-C", c.path("wall"), "add", ".")
+	c.do("git", "-C", c.path("wall"), "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "-m", "Begin")
 	c.do("git", "clone", "--quiet", "--bare", c.path("wall"), co.repository)
 	co.id = decode[identified](c, c.do("belay", "company", "add", "Acme", "--json")).ID
 	co.projectID = decode[identified](c, c.do("belay", "project", "add", "wall", "--repository", "file://"+co.repository, "--description", padding, "--json")).ID
