@@ -119,6 +119,14 @@ linters:
           allow:
             - github.com/belay/belay/internal/fault
 
+formatters:
+  enable:
+    - gci
+    - gofumpt
+  settings:
+    gci:
+      sections: [standard, default, localmodule]
+
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -11,7 +11,7 @@ TEMPL := .tools/bin/templ generate -log-level warn -path internal/server/console
 check: format build vet lint generated tidy test installed
 
 format:
-	@unformatted=$$(gofmt -l cmd internal) || exit; \
+	@unformatted=$$(gofmt -l cmd internal test) || exit; \
 	test -z "$$unformatted" || { echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; }
 
 # With the flags of dist, so that the two share the build cache.
@@ -61,7 +61,7 @@ agents:
 .PHONY: soak
 soak:
 	@.ci/install minio postgres
-	CI=true go test ./internal/campaign -v -count=1 -timeout 60m -args -seed=$(or $(SEED),0) -faults=500 -issues=200
+	CI=true go test ./test/faults -v -count=1 -timeout 60m -args -seed=$(or $(SEED),0) -faults=500 -issues=200
 
 bench:
 	.ci/with-postgres --durable go test -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' ./...

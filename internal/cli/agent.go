@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/server"
@@ -126,13 +126,13 @@ func envOf(texts, secrets []string) (map[string]org.EnvValue, error) {
 	return env, nil
 }
 
-var approvalNoun = noun[access.Approval]{
+var approvalNoun = noun[connection.Approval]{
 	singular: "approval", plural: "approvals", header: []string{"APPROVAL", "STATUS", "ASKED", "FOR"},
-	names: func(r access.Approval) []string { return []string{r.ID, shortID(r.ID)} },
-	row: func(r access.Approval) []string {
+	names: func(r connection.Approval) []string { return []string{r.ID, shortID(r.ID)} },
+	row: func(r connection.Approval) []string {
 		return []string{shortID(r.ID), r.Status, when(r.CreatedAt), r.Summary}
 	},
-	details: func(r access.Approval) []string {
+	details: func(r connection.Approval) []string {
 		if r.ToolCall == nil {
 			return nil
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/home"
 )
 
 // startReport is the one line that a background server writes to the command that started it.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/belay/belay/internal/backup"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/server/home"
 )
 
 // storageSettings are the server's, since these commands go to its database and its blobs themselves.

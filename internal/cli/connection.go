@@ -16,21 +16,21 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
 )
 
-var connectionNoun = noun[access.Connection]{
+var connectionNoun = noun[connection.Connection]{
 	singular: "connection", plural: "connections", header: []string{"NAME", "TRANSPORT", "STATE", "HEALTH"},
-	names: func(c access.Connection) []string { return []string{c.ID, c.Name} },
-	row: func(c access.Connection) []string {
+	names: func(c connection.Connection) []string { return []string{c.ID, c.Name} },
+	row: func(c connection.Connection) []string {
 		state := c.Status
 		if !c.Enabled {
 			state = "disabled"
 		}
 		return []string{c.Name, c.Transport, state, c.Health}
 	},
-	details: func(c access.Connection) []string {
+	details: func(c connection.Connection) []string {
 		pairs := []string{
 			"Reason", control.Text(c.HealthReason), "URL", c.URL, "Credential", c.CredentialPolicy, "Available", c.Availability,
 			"Settings", strings.Join(slices.Sorted(maps.Keys(c.Settings)), ", "), "Headers", strings.Join(slices.Sorted(maps.Keys(c.Headers)), ", "),
@@ -58,7 +58,7 @@ func (a *app) connectionCommand() *cobra.Command {
 }
 
 func (a *app) connectionAdd() *cobra.Command {
-	var draft access.ConnectionDraft
+	var draft connection.ConnectionDraft
 	command := &cobra.Command{
 		Use: "add NAME", Short: "Create a connection, and check it", Args: exactly("NAME"),
 	}
@@ -90,21 +90,21 @@ func (a *app) connectionAdd() *cobra.Command {
 	return command
 }
 
-func (s *session) addConnection(ctx context.Context, draft access.ConnectionDraft) (access.Connection, error) {
+func (s *session) addConnection(ctx context.Context, draft connection.ConnectionDraft) (connection.Connection, error) {
 	defer s.app.showProgress("Checking " + draft.Name).end()
-	return postIn[access.Connection](ctx, s, "/connections", draft)
+	return postIn[connection.Connection](ctx, s, "/connections", draft)
 }
 
 func (a *app) connectionEdit() *cobra.Command {
-	var patch access.ConnectionPatch
+	var patch connection.ConnectionPatch
 	var f *form
 	var remote bool
-	command := connectionNoun.on(a, "edit", "Change one connection", func(ctx context.Context, s *session, c access.Connection) (err error) {
+	command := connectionNoun.on(a, "edit", "Change one connection", func(ctx context.Context, s *session, c connection.Connection) (err error) {
 		remote = c.ConnectorID == nil
 		if err := f.fillSome(ctx, s); err != nil {
 			return err
 		}
-		if c, err = client.Send[access.Connection](ctx, s.Client, http.MethodPatch, connectionNoun.path(c), patch); err != nil {
+		if c, err = client.Send[connection.Connection](ctx, s.Client, http.MethodPatch, connectionNoun.path(c), patch); err != nil {
 			return err
 		}
 		return s.reportConnection(ctx, c)
@@ -117,8 +117,8 @@ func (a *app) connectionEdit() *cobra.Command {
 }
 
 func (a *app) connectionPost(verb, route, short string) *cobra.Command {
-	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c access.Connection) (err error) {
-		if c, err = postSlowly[access.Connection](ctx, s, "Checking "+c.Name, connectionNoun.path(c)+route, nil); err == nil {
+	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c connection.Connection) (err error) {
+		if c, err = postSlowly[connection.Connection](ctx, s, "Checking "+c.Name, connectionNoun.path(c)+route, nil); err == nil {
 			err = s.reportConnection(ctx, c)
 		}
 		if err == nil && verb == "refresh" && c.Health == "unhealthy" {
@@ -129,8 +129,8 @@ func (a *app) connectionPost(verb, route, short string) *cobra.Command {
 }
 
 func (a *app) connectionOpt(verb, method, short, done string) *cobra.Command {
-	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c access.Connection) error {
-		opted, err := client.Send[access.OptIn](ctx, s.Client, method, connectionNoun.path(c)+"/opt-in", nil)
+	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c connection.Connection) error {
+		opted, err := client.Send[connection.OptIn](ctx, s.Client, method, connectionNoun.path(c)+"/opt-in", nil)
 		if err != nil {
 			return err
 		}
@@ -139,7 +139,7 @@ func (a *app) connectionOpt(verb, method, short, done string) *cobra.Command {
 }
 
 // reportConnection says how a connection is, and what to do next.
-func (s *session) reportConnection(ctx context.Context, c access.Connection) error {
+func (s *session) reportConnection(ctx context.Context, c connection.Connection) error {
 	if s.app.json {
 		return s.app.out.json(c)
 	}
@@ -159,13 +159,13 @@ func (s *session) reportConnection(ctx context.Context, c access.Connection) err
 		return err
 	}
 	out.line("The connection %s is healthy, with %d tools. Give them to an agent with: belay agent grant AGENT %[1]s", c.Name, len(tools))
-	if held := len(slices.DeleteFunc(tools, func(t access.Tool) bool { return t.Status != "quarantined" })); held > 0 {
+	if held := len(slices.DeleteFunc(tools, func(t connection.Tool) bool { return t.Status != "quarantined" })); held > 0 {
 		out.styled(yellow, "%d of them are new or changed, and wait for: belay connection review %s", held, c.Name)
 	}
 	return nil
 }
 
-func connectionFlags(f *form, to *access.Fields, remote func() bool) {
+func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 	flags := f.command.Flags()
 	f.text(&to.URL, "url", "the MCP endpoint, or the API's base URL")
 	f.text(&to.CredentialPolicy, "credential", "whose credential a call uses: shared, per_user or per_agent")
@@ -207,7 +207,7 @@ func connectionFlags(f *form, to *access.Fields, remote func() bool) {
 		return err
 	})
 
-	signIn := &access.OAuth{}
+	signIn := &connection.OAuth{}
 	flags.Bool("oauth", false, "sign in by OAuth, with belay connection login")
 	flags.StringVar(&signIn.ClientID, "client-id", "", "the OAuth client, if the service registers none")
 	flags.StringVar(&signIn.ClientSecret, "client-secret", "", "the key of the secret that holds the client's")
@@ -220,7 +220,7 @@ func connectionFlags(f *form, to *access.Fields, remote func() bool) {
 	governanceFlags(f, to)
 }
 
-func governanceFlags(f *form, to *access.Fields) {
+func governanceFlags(f *form, to *connection.Fields) {
 	risks := f.command.Flags().StringArray("risk", nil, "a tool's risk, as TOOL=read|write|destructive; together they replace all")
 	f.when("risk", func(context.Context, *session) error {
 		to.Risks = &map[string]string{}
@@ -235,9 +235,9 @@ func governanceFlags(f *form, to *access.Fields) {
 	})
 	rules := f.command.Flags().StringArray("rule", nil, `a rule as JSON, such as {"effect":"deny","argument":"path","matches":"env$"}; together they replace all`)
 	f.when("rule", func(context.Context, *session) error {
-		to.Rules = &[]access.Rule{}
+		to.Rules = &[]connection.Rule{}
 		for _, text := range slices.DeleteFunc(*rules, func(text string) bool { return text == "" }) {
-			var rule access.Rule
+			var rule connection.Rule
 			strict := json.NewDecoder(strings.NewReader(text))
 			strict.DisallowUnknownFields()
 			if err := strict.Decode(&rule); err != nil {

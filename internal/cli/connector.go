@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/fault"
 )
@@ -131,10 +131,10 @@ func removeConnector(ctx context.Context, s *session, c install.Connector) error
 }
 
 func (s *session) removeConnections(ctx context.Context, c install.Connector) (removed int, err error) {
-	connections, err := client.List[access.Connection](ctx, s.Client, client.Path("/api/companies/%s/connections", c.CompanyID), nil, client.All)
-	for _, connection := range connections {
-		if err == nil && control.Text(connection.ConnectorID) == c.ID {
-			_, err = client.Send[access.Connection](ctx, s.Client, http.MethodDelete, connectionNoun.path(connection), nil)
+	connections, err := client.List[connection.Connection](ctx, s.Client, client.Path("/api/companies/%s/connections", c.CompanyID), nil, client.All)
+	for _, used := range connections {
+		if err == nil && control.Text(used.ConnectorID) == c.ID {
+			_, err = client.Send[connection.Connection](ctx, s.Client, http.MethodDelete, connectionNoun.path(used), nil)
 			removed++
 		}
 	}

@@ -56,8 +56,10 @@ func makeSample(ctx context.Context) (string, error) {
 	for _, args := range [][]string{
 		{"init", "--quiet", "--initial-branch=main"},
 		{"add", "--force", "."},
-		{"-c", "user.name=Belay demo", "-c", "user.email=demo@belay.invalid", "-c", "commit.gpgsign=false", "-c", "core.hooksPath=" + os.DevNull,
-			"commit", "--quiet", "--message", "Add a greeting with a failing test"},
+		{
+			"-c", "user.name=Belay demo", "-c", "user.email=demo@belay.invalid", "-c", "commit.gpgsign=false", "-c", "core.hooksPath=" + os.DevNull,
+			"commit", "--quiet", "--message", "Add a greeting with a failing test",
+		},
 	} {
 		if err == nil {
 			err = userRepo(dir).Run(ctx, args...)

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/server/home"
 )
 
 // The verdicts of a check. Only a problem changes the exit status.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 )
@@ -17,28 +17,28 @@ import (
 func (a *app) grantVerbs() []*cobra.Command {
 	var risk string
 	var exclude bool
-	grant := a.changeGrants("grant", "Give an agent a connection's tools, from its next run on", func(held []access.Grant, given []access.Grant) []access.Grant {
+	grant := a.changeGrants("grant", "Give an agent a connection's tools, from its next run on", func(held []connection.Grant, given []connection.Grant) []connection.Grant {
 		for _, g := range given {
-			if g.Effect, g.Risk = access.Include, risk; exclude {
-				g.Effect = access.Exclude
+			if g.Effect, g.Risk = connection.Include, risk; exclude {
+				g.Effect = connection.Exclude
 			}
-			held = append(slices.DeleteFunc(held, func(h access.Grant) bool { h.Effect = g.Effect; return h == g }), g)
+			held = append(slices.DeleteFunc(held, func(h connection.Grant) bool { h.Effect = g.Effect; return h == g }), g)
 		}
 		return held
 	})
 	grant.Flags().StringVar(&risk, "risk", "", "only the tools of this risk: read, write or destructive")
 	grant.Flags().BoolVar(&exclude, "exclude", false, "take these tools away, whatever else is granted")
-	revoke := a.changeGrants("revoke", "Remove an agent's grants of a connection, at once", func(held []access.Grant, given []access.Grant) []access.Grant {
-		return slices.DeleteFunc(held, func(h access.Grant) bool {
-			return slices.ContainsFunc(given, func(g access.Grant) bool {
+	revoke := a.changeGrants("revoke", "Remove an agent's grants of a connection, at once", func(held []connection.Grant, given []connection.Grant) []connection.Grant {
+		return slices.DeleteFunc(held, func(h connection.Grant) bool {
+			return slices.ContainsFunc(given, func(g connection.Grant) bool {
 				// Lifting an exclusion gives a tool, so it must be asked for.
-				return g.Connection == h.Connection && (g.Tool == "" && !exclude || cmp.Or(g.Tool, h.Tool) == h.Tool && exclude == (h.Effect == access.Exclude))
+				return g.Connection == h.Connection && (g.Tool == "" && !exclude || cmp.Or(g.Tool, h.Tool) == h.Tool && exclude == (h.Effect == connection.Exclude))
 			})
 		})
 	})
 	revoke.Flags().BoolVar(&exclude, "exclude", false, "lift exclusions, which gives those tools back")
 	list := agentNoun.on(a, "grants", "List an agent's grants", func(ctx context.Context, s *session, agent org.Agent) error {
-		held, err := client.Get[[]access.Grant](ctx, s.Client, agentNoun.path(agent)+"/tools")
+		held, err := client.Get[[]connection.Grant](ctx, s.Client, agentNoun.path(agent)+"/tools")
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func (a *app) grantVerbs() []*cobra.Command {
 	return []*cobra.Command{grant, revoke, list}
 }
 
-func (a *app) changeGrants(verb, short string, change func(held, given []access.Grant) []access.Grant) *cobra.Command {
+func (a *app) changeGrants(verb, short string, change func(held, given []connection.Grant) []connection.Grant) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " AGENT CONNECTION [TOOL...]", Short: short, Args: twoOrMore,
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
@@ -59,14 +59,14 @@ func (a *app) changeGrants(verb, short string, change func(held, given []access.
 			if err != nil {
 				return err
 			}
-			path, given := agentNoun.path(agent)+"/tools", []access.Grant{{Connection: to.Name}}
+			path, given := agentNoun.path(agent)+"/tools", []connection.Grant{{Connection: to.Name}}
 			if len(args) > 2 {
 				given = nil
 			}
 			for _, tool := range args[2:] {
-				given = append(given, access.Grant{Connection: to.Name, Tool: tool})
+				given = append(given, connection.Grant{Connection: to.Name, Tool: tool})
 			}
-			held, err := client.Get[[]access.Grant](ctx, s.Client, path)
+			held, err := client.Get[[]connection.Grant](ctx, s.Client, path)
 			if err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func (a *app) changeGrants(verb, short string, change func(held, given []access.
 			if held = change(held, given); verb == "revoke" && len(held) == before {
 				return fault.New(fault.NotFound, "%s has no such grant; to take away one of many tools, use `belay agent grant %[1]s %s TOOL --exclude`", agent.Name, to.Name)
 			}
-			if held, err = client.Send[[]access.Grant](ctx, s.Client, http.MethodPut, path, held); err != nil {
+			if held, err = client.Send[[]connection.Grant](ctx, s.Client, http.MethodPut, path, held); err != nil {
 				return err
 			}
 			s.warnOfUnknownTools(ctx, to, args[2:])
@@ -84,17 +84,17 @@ func (a *app) changeGrants(verb, short string, change func(held, given []access.
 }
 
 // warnOfUnknownTools matters most for an exclusion, which a slip of the pen would leave without effect.
-func (s *session) warnOfUnknownTools(ctx context.Context, of access.Connection, patterns []string) {
+func (s *session) warnOfUnknownTools(ctx context.Context, of connection.Connection, patterns []string) {
 	tools, err := s.toolsOf(ctx, of)
 	for _, pattern := range patterns {
-		if err == nil && !slices.ContainsFunc(tools, func(t access.Tool) bool { return access.Names(pattern, t.Name, t.ExposedName) }) {
+		if err == nil && !slices.ContainsFunc(tools, func(t connection.Tool) bool { return connection.Names(pattern, t.Name, t.ExposedName) }) {
 			s.app.err.styled(yellow, "No tool of %s fits %q now; see `belay connection tools %[1]s`.", of.Name, pattern)
 		}
 	}
 }
 
-func (a *app) printGrants(grants []access.Grant) error {
-	return printList(a, grants, "No grants. See: belay agent grant --help", []string{"EFFECT", "CONNECTION", "TOOLS", "RISK"}, func(g access.Grant) []string {
+func (a *app) printGrants(grants []connection.Grant) error {
+	return printList(a, grants, "No grants. See: belay agent grant --help", []string{"EFFECT", "CONNECTION", "TOOLS", "RISK"}, func(g connection.Grant) []string {
 		return []string{g.Effect, g.Connection, cmp.Or(g.Tool, "all"), cmp.Or(g.Risk, "any")}
 	})
 }

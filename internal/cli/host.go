@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/server/home"
 )
 
 // hostFlags are those of every command that runs agents on this machine.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/runner/provider/all"
-	"github.com/belay/belay/internal/server/home"
 	"github.com/belay/belay/internal/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/server/home"
 )
 
 type serveFlags struct {
@@ -69,7 +69,6 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 			a.err.styled(yellow, "No run starts under --auth local-trusted, since an agent could drop its token; --unsafe-local-runs accepts that.")
 		}
 	}
-	server.PaceCollector()
 	return s.Run(ctx)
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/home"
 )
 
 // session is a command's connection to a server.

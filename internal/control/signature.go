@@ -5,10 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"github.com/belay/belay/internal/fault"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/fault"
 )
 
 // Sign is the MAC of a webhook's request, whether Belay receives it or sends it.

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/runner/mask"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )

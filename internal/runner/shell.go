@@ -4,8 +4,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/runner/mask"
 	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/mask"
 )
 
 // scrubTranscripts masks the secrets in a provider's transcripts. It removes every other file,

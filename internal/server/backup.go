@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/backup"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/store"
 )
 

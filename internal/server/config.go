@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/retention"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/runner"
-	"github.com/belay/belay/internal/server/home"
 )
 
 // DefaultAddr is where belay serve listens unless told otherwise.

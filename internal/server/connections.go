@@ -6,17 +6,17 @@ import (
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/connector/transport"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/server/api"
 )
 
 // openConnections makes the service that reaches outside tools. Its processes end with the server.
-func (s *Server) openConnections(ctx context.Context, content *blob.Content, secrets *secret.Service, connectors *install.Service) *access.Service {
+func (s *Server) openConnections(ctx context.Context, content *blob.Content, secrets *secret.Service, connectors *install.Service) *connection.Service {
 	pool := transport.New(transport.Config{Log: s.config.Log, Idle: s.config.ConnectorIdle})
 	s.releases = append(s.releases, pool.Close)
-	outside := &access.Service{
+	outside := &connection.Service{
 		Store: s.store, Secrets: secrets, Content: content, Transports: pool, Programs: connectors, ForgetState: connectors.Host.ForgetState, Log: s.config.Log,
 		CallbackURL: cmp.Or(s.config.PublicURL, s.url) + api.CallbackPath,
 	}

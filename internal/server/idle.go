@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/home"
 )
 
 // browserPatience is how many times longer the server stays for a browser. A hidden tab makes no

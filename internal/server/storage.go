@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/server/home"
+	"github.com/belay/belay/internal/home"
 )
 
 // probeLimit is shorter than a load balancer waits.

@@ -118,9 +118,21 @@ func TestUnderHasExactlyTheFilesBelowAFolder(t *testing.T) {
 
 func TestARemoteIsNeverAnOptionOrAProgram(t *testing.T) {
 	for _, c := range [][2]string{
-		{"ext::true", ""}, {"fd::3", ""}, {"--upload-pack=true:x", ""}, {"ssh://-v/x", ""}, {"ssh://pat@-v/x", ""}, {"host:-v", ""}, {"helper://x/y", ""},
-		{"https://", ""}, {"https://example.invalid/a\nb", ""},
-		{"/repo", "--all"}, {"/repo", "+main"}, {"/repo", "a:b"}, {"/repo", "refs/*"}, {"/repo", "a..b"}, {"/repo", "main^"},
+		{"ext::true", ""},
+		{"fd::3", ""},
+		{"--upload-pack=true:x", ""},
+		{"ssh://-v/x", ""},
+		{"ssh://pat@-v/x", ""},
+		{"host:-v", ""},
+		{"helper://x/y", ""},
+		{"https://", ""},
+		{"https://example.invalid/a\nb", ""},
+		{"/repo", "--all"},
+		{"/repo", "+main"},
+		{"/repo", "a:b"},
+		{"/repo", "refs/*"},
+		{"/repo", "a..b"},
+		{"/repo", "main^"},
 	} {
 		if _, err := source.NewRemote(c[0], c[1]); !fault.Is(err, fault.Invalid) {
 			t.Errorf("%q at %q gave %v, want a refusal", c[0], c[1], err)

@@ -54,8 +54,16 @@ func TestAnEntrysHashIsTheDocumentedOne(t *testing.T) {
 func TestNoTwoEntriesHashAlike(t *testing.T) {
 	seen := map[string]bool{}
 	for i, entry := range []db.Activity{
-		{}, {UserID: new("")}, {UserID: new("-")}, {AgentID: new("")}, {RunID: new("")},
-		{Action: "ab"}, {Action: "a", EntityType: "b"}, {Action: "a,1:b"}, {Seq: 1}, {CreatedAt: 1},
+		{},
+		{UserID: new("")},
+		{UserID: new("-")},
+		{AgentID: new("")},
+		{RunID: new("")},
+		{Action: "ab"},
+		{Action: "a", EntityType: "b"},
+		{Action: "a,1:b"},
+		{Seq: 1},
+		{CreatedAt: 1},
 	} {
 		hash := EntryHash("", &entry)
 		if seen[hash] {

@@ -43,8 +43,11 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	}
 	where := []string{source.where}
 	for _, equal := range []struct{ column, value string }{
-		{"priority", q.Priority}, {"project_id", q.ProjectID}, {"parent_id", q.ParentID},
-		{"assignee_agent_id", q.AssigneeAgentID}, {"assignee_user_id", q.AssigneeUserID},
+		{"priority", q.Priority},
+		{"project_id", q.ProjectID},
+		{"parent_id", q.ParentID},
+		{"assignee_agent_id", q.AssigneeAgentID},
+		{"assignee_user_id", q.AssigneeUserID},
 	} {
 		if equal.value != "" {
 			where = append(where, "i."+equal.column+" = "+arg(equal.value))

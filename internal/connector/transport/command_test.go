@@ -11,11 +11,16 @@ import (
 func TestACommandGetsItsTypedArgumentsAndNoShell(t *testing.T) {
 	p := &program{mode: "cli", commands: []connector.Command{
 		{Name: "find", Risk: "read", Args: []string{"find"}, Parameters: []connector.Parameter{
-			{Name: "what", Type: "string", Required: true}, {Name: "where", Type: "string", Pattern: "^[a-z]+$"}, {Name: "more", Type: "strings"},
-			{Name: "limit", Type: "integer", Flag: "--limit"}, {Name: "all", Type: "boolean", Flag: "-a"},
-			{Name: "sort", Type: "string", Flag: "-s", Enum: []string{"up", "-x"}}, {Name: "text", Type: "string", Stdin: true},
+			{Name: "what", Type: "string", Required: true},
+			{Name: "where", Type: "string", Pattern: "^[a-z]+$"},
+			{Name: "more", Type: "strings"},
+			{Name: "limit", Type: "integer", Flag: "--limit"},
+			{Name: "all", Type: "boolean", Flag: "-a"},
+			{Name: "sort", Type: "string", Flag: "-s", Enum: []string{"up", "-x"}},
+			{Name: "text", Type: "string", Stdin: true},
 		}},
-		{Name: "fail", Args: []string{"fail"}}, {Name: "hang", Args: []string{"hang"}},
+		{Name: "fail", Args: []string{"fail"}},
+		{Name: "hang", Args: []string{"hang"}},
 	}}
 	l := newLine(t, connector.Route{Transport: connector.CLI, Program: p})
 	l.equal(l.catalog().Tools[0].Risk, "read")

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
@@ -20,7 +22,6 @@ import (
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/wire"
-	"golang.org/x/sync/singleflight"
 )
 
 // Authority runs tool calls.
@@ -41,7 +42,7 @@ type Config struct {
 	Documents *document.Service
 	Assets    *asset.Service
 	Captures  *capture.Service
-	Access    *access.Service
+	Access    *connection.Service
 	Content   *blob.Content
 	Files     Files
 	API       API
@@ -62,7 +63,7 @@ func New(config Config) *Authority {
 const maxShownTools = 100
 
 // Offer returns the tools that a run of the agent is pinned with.
-func (a *Authority) Offer(ctx context.Context, agent org.Agent, role string, o access.Occasion) (builtIn []manifest.ToolDefinition, outside access.Offer, err error) {
+func (a *Authority) Offer(ctx context.Context, agent org.Agent, role string, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
 	// A preconfigured agent has whatever the host's home holds.
 	if agent.HomeMode != "preconfigured" {
 		outside, err = a.Access.Offer(ctx, o)

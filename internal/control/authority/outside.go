@@ -8,8 +8,8 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -24,7 +24,7 @@ type outsideCall struct {
 	*Authority
 	name, pinned string
 	given        json.RawMessage
-	permit       *access.Permit
+	permit       *connection.Permit
 	approvalID   string
 	// audited is true once the call has its entry in the activity log.
 	audited bool
@@ -73,7 +73,7 @@ func (o *outsideCall) run(ctx context.Context) (any, error) {
 	return o.mutate(ctx)
 }
 
-func (o *outsideCall) authorize(ctx context.Context, q *db.Queries, run *control.Binding) (*access.Permit, error) {
+func (o *outsideCall) authorize(ctx context.Context, q *db.Queries, run *control.Binding) (*connection.Permit, error) {
 	permit, err := o.Access.Authorize(ctx, q, run, o.name, o.pinned, o.given)
 	if permit == nil && err == nil {
 		err = notAdvertised(o.name)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
@@ -172,7 +172,7 @@ func (a *Authority) hireAgent(ctx context.Context, c call, in hireArguments) (hi
 		if err != nil {
 			return hireResult{}, err
 		}
-		approval, err := access.RequestHire(ctx, tx, c.actor, agent.ID, fmt.Sprintf("Hire %s: %s", agent.Name, cmp.Or(in.Reason, in.Role, "no reason given")))
+		approval, err := connection.RequestHire(ctx, tx, c.actor, agent.ID, fmt.Sprintf("Hire %s: %s", agent.Name, cmp.Or(in.Reason, in.Role, "no reason given")))
 		info := agentInfo{ID: agent.ID, Name: agent.Name, Role: agent.Role, Title: agent.Title, Status: agent.Status, ReportsTo: agent.ReportsTo}
 		return hireResult{OK: true, Agent: info, ApprovalID: approval.ID}, err
 	})

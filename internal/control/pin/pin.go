@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/blob"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/manifest"
@@ -26,7 +26,7 @@ const promptRevision = 1
 
 // Toolbox says which tools a run has: Belay's own, and what its connections add.
 type Toolbox interface {
-	Offer(ctx context.Context, agent org.Agent, role string, o access.Occasion) (builtIn []manifest.ToolDefinition, outside access.Offer, err error)
+	Offer(ctx context.Context, agent org.Agent, role string, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error)
 }
 
 // Built is a context, with what a run's row keeps beside it.
@@ -47,7 +47,7 @@ type Service struct {
 }
 
 // Build pins what the agent has now.
-func (s *Service) Build(ctx context.Context, agent org.Agent, role string, o access.Occasion) (Built, error) {
+func (s *Service) Build(ctx context.Context, agent org.Agent, role string, o connection.Occasion) (Built, error) {
 	timings := wire.Timings{}
 	pinned := Built{Context: manifest.Context{Prompt: manifest.Prompt{Revision: promptRevision, Text: standingPrompt}}, Timings: timings}
 	var timingsMu sync.Mutex

@@ -6,8 +6,8 @@ import (
 
 	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/manifest"
@@ -97,7 +97,7 @@ func (v *verification) checkConnectors(ctx context.Context, companyID string) er
 func (v *verification) checkConnections(ctx context.Context, companyID string) error {
 	return each(ctx, companyID, "", v.Store.ListConnections, func(row db.Connection) (string, error) {
 		owner := "the connection " + row.Name
-		config, err := control.Decode[access.Config](row.Config)
+		config, err := control.Decode[connection.Config](row.Config)
 		if err != nil {
 			return "", wrongRecord(row.ID, owner, err)
 		}

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
@@ -84,7 +84,7 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 	if a.part = partFor(w, on); a.role == "" {
 		return a, nil
 	}
-	a.context, a.refusal = s.Pin.Build(ctx, a.agent, a.role, access.Occasion{
+	a.context, a.refusal = s.Pin.Build(ctx, a.agent, a.role, connection.Occasion{
 		AgentID: w.AgentID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 	})
 	return a, passing(ctx, a.refusal)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/store"
@@ -66,7 +66,7 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if err != nil {
 		return "", err
 	}
-	decided, err := access.DecidedCalls(ctx, tx.Queries, on.ID, row.AgentID)
+	decided, err := connection.DecidedCalls(ctx, tx.Queries, on.ID, row.AgentID)
 	if err != nil {
 		return "", err
 	}

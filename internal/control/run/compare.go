@@ -118,10 +118,18 @@ func (s side) settings() [][2]string {
 		command = strings.Trim(fmt.Sprintf("%q", s.given.Command), "[]")
 	}
 	return [][2]string{
-		{"provider", s.Provider}, {"providerVersion", s.ProviderVersion}, {"model", s.Model}, {"command", command},
-		{"role", s.Role}, {"workMode", s.WorkMode}, {"baseCommit", control.Text(s.BaseCommit)},
-		{"entryPath", s.context.Instructions.EntryPath}, {"workingCopy", s.context.Instructions.WorkingCopy},
-		{"setup", s.given.Setup}, {"check", s.given.Check}, {"sandbox", sandbox},
+		{"provider", s.Provider},
+		{"providerVersion", s.ProviderVersion},
+		{"model", s.Model},
+		{"command", command},
+		{"role", s.Role},
+		{"workMode", s.WorkMode},
+		{"baseCommit", control.Text(s.BaseCommit)},
+		{"entryPath", s.context.Instructions.EntryPath},
+		{"workingCopy", s.context.Instructions.WorkingCopy},
+		{"setup", s.given.Setup},
+		{"check", s.given.Check},
+		{"sandbox", sandbox},
 	}
 }
 

@@ -2,8 +2,8 @@ package team
 
 import (
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/routine"
@@ -24,7 +24,7 @@ func projectDefaults() issue.ProjectDraft {
 }
 
 func connectionDefaults(transport string) teamfile.Connection {
-	entry := connectionEntry(access.Connection{Config: access.DefaultConfig(transport)})
+	entry := connectionEntry(connection.Connection{Config: connection.DefaultConfig(transport)})
 	entry.Transport = ""
 	return entry
 }

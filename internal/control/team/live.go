@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
@@ -85,7 +85,7 @@ func agentEntry(agent org.Agent, manager string) teamfile.Agent {
 	return entry
 }
 
-func connectionEntry(connection access.Connection) teamfile.Connection {
+func connectionEntry(connection connection.Connection) teamfile.Connection {
 	entry := recast[teamfile.Connection](connection)
 	entry.InboundAgentID, entry.InboundProjectID = control.Clearable{}, control.Clearable{}
 	return entry

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
@@ -29,7 +29,7 @@ type plan struct {
 	ids      map[reference]string
 	versions map[teamfile.Assignment]skill.Content
 	staged   map[string]*install.Staged
-	toLookAt []*access.Prepared
+	toLookAt []*connection.Prepared
 
 	// lastSteps need the connections, which may need the agents.
 	steps, lastSteps []step

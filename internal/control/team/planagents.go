@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
@@ -80,9 +80,9 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	// A connection's new prefix rewrites grants, so the file's are put back after it.
 	if found.compare("grants", grantsInWords(have.entry.Grants), grantsInWords(want.Grants)) || len(want.Grants) > 0 {
 		p.lastSteps = append(p.lastSteps, p.located(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
-			now, err := access.GrantsOf(ctx, tx.Queries, id)
+			now, err := connection.GrantsOf(ctx, tx.Queries, id)
 			if err == nil && !slices.Equal(now, want.Grants) {
-				_, err = access.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
+				_, err = connection.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
 			}
 			return err
 		})))
@@ -179,8 +179,8 @@ func listInWords(items []string) string {
 	return "[" + strings.Join(slices.Sorted(slices.Values(items)), ", ") + "]"
 }
 
-func grantsInWords(grants []access.Grant) string {
-	return "[" + strings.Join(each(grants, func(g access.Grant) string {
+func grantsInWords(grants []connection.Grant) string {
+	return "[" + strings.Join(each(grants, func(g connection.Grant) string {
 		words := g.Effect + " " + g.Connection
 		if g.Tool != "" {
 			words += " tool " + g.Tool

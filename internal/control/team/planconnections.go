@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
@@ -135,7 +135,7 @@ func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
 }
 
 // prepareConnection is nil for a connection that is as the file wants it.
-func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, have liveConnection) (*access.Prepared, error) {
+func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, have liveConnection) (*connection.Prepared, error) {
 	if have.id != "" && (have.entry.Transport != want.Transport || have.entry.Connector != want.Connector) {
 		return nil, fault.New(fault.Conflict, "transport and connector cannot change; give it another name, or first run `belay connection rm %s`", have.id)
 	}
@@ -163,16 +163,16 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 		if found.has("toolPrefix") || found.has("name") {
 			p.warn("connection %s: its tools may get new names, which a grant or a rule that spells the old prefix does not match", want.Name)
 		}
-		return p.Access.PrepareChange(ctx, p.actor, have.id, access.ConnectionPatch{
+		return p.Access.PrepareChange(ctx, p.actor, have.id, connection.ConnectionPatch{
 			Name: control.Nullable(patch.Name), Fields: patch.Fields,
 			NoOAuth: found.has("oauth") && want.OAuth == nil, NoToolPrefix: found.has("toolPrefix") && want.ToolPrefix == nil,
 		})
 	}
-	var programs access.Programs
+	var programs connection.Programs
 	if staged := p.staged[want.Connector]; staged != nil {
 		programs = staged
 	}
-	draft := access.ConnectionDraft{Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields}
+	draft := connection.ConnectionDraft{Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields}
 	return p.Access.PrepareNew(ctx, p.actor, p.company.ID, draft, programs)
 }
 

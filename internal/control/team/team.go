@@ -7,8 +7,8 @@ package team
 
 import (
 	"github.com/belay/belay/internal/blob"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
@@ -29,7 +29,7 @@ type Service struct {
 	Issues     *issue.Service
 	Skills     *skill.Service
 	Connectors *install.Service
-	Access     *access.Service
+	Access     *connection.Service
 	Routines   *routine.Service
 	Budgets    *budget.Service
 }

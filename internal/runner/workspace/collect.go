@@ -177,8 +177,10 @@ func (c *collection) free(ctx context.Context) error {
 	}
 	// The branch comes last, since its refs are how the next pass finds what this one did not finish.
 	for _, folder := range [][2]string{
-		{heldHome, filepath.Join(c.Home, "homes", c.held.ID)}, {heldHome, filepath.Join(c.Home, "caches", c.held.ID)},
-		{heldHome, filepath.Join(c.Home, "caches", c.held.ID+CheckCacheSuffix)}, {heldWorkspace, c.folder},
+		{heldHome, filepath.Join(c.Home, "homes", c.held.ID)},
+		{heldHome, filepath.Join(c.Home, "caches", c.held.ID)},
+		{heldHome, filepath.Join(c.Home, "caches", c.held.ID+CheckCacheSuffix)},
+		{heldWorkspace, c.folder},
 	} {
 		if err := c.remove(folder[0], folder[1]); err != nil {
 			return err

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/runner/workspace/clone"
 	"github.com/belay/belay/internal/wire"
 )

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/git"
-	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/mask"
 )
 
 // minSecretLength keeps a placeholder key such as "test" from holding back every branch.

@@ -15,10 +15,10 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/install"
@@ -51,7 +51,7 @@ type Config struct {
 	Secrets *secret.Service
 	Runs    *run.Service
 	Review  *review.Service
-	Access  *access.Service
+	Access  *connection.Service
 
 	Documents *document.Service
 	Routines  *routine.Service
@@ -204,7 +204,7 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Skill" + name
 	case pkg == "document" && name != "Document":
 		return "Document" + name
-	case pkg == "access" && !strings.HasPrefix(name, "Connection") && name != "Approval":
+	case pkg == "connection" && !strings.HasPrefix(name, "Connection") && name != "Approval":
 		return "Connection" + name
 	case pkg == "routine" && name != "Routine":
 		return "Routine" + name

@@ -6,7 +6,7 @@ import (
 	"net/url"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 )
 
 // CallbackPath is where a browser comes back to after an OAuth sign-in.
@@ -35,7 +35,7 @@ func (a *API) registerConnections() {
 	register(a, operation{
 		id: "POST " + one + "/inbound", policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusCreated, summary: "Deliver a connection's inbound request",
 		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in *control.Signed) (*body[access.Brought], error) {
+	}, func(ctx context.Context, r request, in *control.Signed) (*body[connection.Brought], error) {
 		return reply(a.Access.Inbound(ctx, r.id(), *in, r.raw))
 	})
 	a.registerCredentials(one)
@@ -52,7 +52,7 @@ func (a *API) registerCredentials(one string) {
 	}
 	plain(a, own("GET "+one+"/credentials", "List who has signed in to a connection"), a.Access.ListCredentials)
 	withBody(a, own("PUT "+one+"/credentials", "Sign in to a connection with a key"), a.Access.SetCredential)
-	register(a, own("DELETE "+one+"/credentials", "Sign out of a connection"), func(ctx context.Context, r request, in *access.Owner) (*body[access.Credential], error) {
+	register(a, own("DELETE "+one+"/credentials", "Sign out of a connection"), func(ctx context.Context, r request, in *connection.Owner) (*body[connection.Credential], error) {
 		return reply(a.Access.DeleteCredential(ctx, r.actor, r.id(), *in))
 	})
 	withBody(a, own("POST "+one+"/oauth", "Sign in to a connection by OAuth"), a.Access.BeginSignIn)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/runner/mask"
+	"github.com/belay/belay/internal/mask"
 )
 
 // maskRunBody hides a run's token and its agent's secrets in the JSON that it sends directly,

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 )
 
@@ -38,7 +38,7 @@ func (a *API) registerPeople() {
 		control.PageRequest
 	}
 	register(a, operation{id: "GET " + company + "/approvals", policy: control.PolicyLifecycle, summary: "List approvals"},
-		func(ctx context.Context, r request, in *approvalQuery) (*page[access.Approval], error) {
+		func(ctx context.Context, r request, in *approvalQuery) (*page[connection.Approval], error) {
 			return replyPage(a.Access.List(ctx, r.actor, r.id(), in.Status, in.PageRequest))
 		})
 	plain(a, operation{id: "GET /api/approvals/{id}", policy: control.PolicyLifecycle, summary: "Get an approval"}, a.Access.Get)

@@ -9,7 +9,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
@@ -113,24 +113,24 @@ func agentSkills(v *visit, agent org.Agent) templ.Component {
 
 func agentTools(v *visit, agent org.Agent) templ.Component {
 	var offered []option
-	connections := all[access.Connection](v, v.api("connections"))
-	for _, effect := range []string{access.Include, access.Exclude} {
+	connections := all[connection.Connection](v, v.api("connections"))
+	for _, effect := range []string{connection.Include, connection.Exclude} {
 		for _, c := range connections {
-			grant := access.Grant{Effect: effect, Connection: c.Name}
+			grant := connection.Grant{Effect: effect, Connection: c.Name}
 			offered = append(offered, option{control.Encode(grant), grantTitle(grant)})
 		}
 	}
-	return agentToolsView(v, agent, list[access.Grant](v, agentRoute(agent, "/tools")), offered)
+	return agentToolsView(v, agent, list[connection.Grant](v, agentRoute(agent, "/tools")), offered)
 }
 
-func grantTitle(g access.Grant) string {
-	if g.Effect == access.Exclude {
+func grantTitle(g connection.Grant) string {
+	if g.Effect == connection.Exclude {
 		return "Deny " + g.Connection
 	}
 	return "Allow " + g.Connection
 }
 
-func grantScope(g access.Grant) string {
+func grantScope(g connection.Grant) string {
 	scope := "All " + cmp.Or(g.Risk, "its") + " tools"
 	if g.Tool != "" {
 		scope += " named " + g.Tool

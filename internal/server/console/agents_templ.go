@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
@@ -1254,7 +1254,7 @@ func offeredSkillRows(v *visit, offered []offeredSkill, editable bool) templ.Com
 	})
 }
 
-func agentToolsView(v *visit, agent org.Agent, grants []access.Grant, offered []option) templ.Component {
+func agentToolsView(v *visit, agent org.Agent, grants []connection.Grant, offered []option) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

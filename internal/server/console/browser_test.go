@@ -19,8 +19,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/belay/belay/internal/server/servertest"
 	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 type M = servertest.M

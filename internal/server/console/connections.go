@@ -5,17 +5,17 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/connector"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 )
 
 var transports = []option{{"mcp_remote", "Remote MCP server"}, {connector.RESTAPI, "REST API"}, {"local_stdio", "Connector's MCP server"}, {"cli", "Connector's commands"}}
 
-var credentialPolicies = []option{{access.Shared, "One for everyone"}, {access.PerUser, "Each person's own"}, {access.PerAgent, "Each agent's own"}}
+var credentialPolicies = []option{{connection.Shared, "One for everyone"}, {connection.PerUser, "Each person's own"}, {connection.PerAgent, "Each agent's own"}}
 
 func connectionListPage(v *visit) screen {
 	return screen{title: "Connections", section: "connections", body: connectionListView(v,
-		all[access.Connection](v, v.api("connections")), all[install.Connector](v, v.api("connectors")))}
+		all[connection.Connection](v, v.api("connections")), all[install.Connector](v, v.api("connectors")))}
 }
 
 func newConnectionPage(v *visit) screen {
@@ -33,22 +33,22 @@ func transportsOf(c install.Connector) []option {
 }
 
 type openConnection struct {
-	access.Connection
-	accepted, quarantined []access.Tool
+	connection.Connection
+	accepted, quarantined []connection.Tool
 	next                  string
-	credentials           []access.Credential
+	credentials           []connection.Credential
 }
 
 func (v *visit) connection() (c openConnection) {
-	c.Connection = get[access.Connection](v, route("/api/connections/%s", v.PathValue("id")))
+	c.Connection = get[connection.Connection](v, route("/api/connections/%s", v.PathValue("id")))
 	v.own("connection", c.CompanyID)
 	return c
 }
 
 func connectionPage(v *visit) screen {
 	c := v.connection()
-	var tools []access.Tool
-	tools, c.next = paged[access.Tool](v, c.route("/tools"))
+	var tools []connection.Tool
+	tools, c.next = paged[connection.Tool](v, c.route("/tools"))
 	for _, tool := range tools {
 		if tool.Status == "quarantined" {
 			c.quarantined = append(c.quarantined, tool)
@@ -56,7 +56,7 @@ func connectionPage(v *visit) screen {
 			c.accepted = append(c.accepted, tool)
 		}
 	}
-	c.credentials = list[access.Credential](v, c.route("/credentials"))
+	c.credentials = list[connection.Credential](v, c.route("/credentials"))
 	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Tools", connectionToolsView(v, c))}
 }
 
@@ -68,7 +68,7 @@ func connectionSettingsPage(v *visit) screen {
 func (c openConnection) route(rest string) string { return "/api/connections/" + c.ID + rest }
 
 // stateOf is what keeps runs from a connection, or else its health.
-func stateOf(c access.Connection) string {
+func stateOf(c connection.Connection) string {
 	switch {
 	case c.Status != "active":
 		return c.Status
@@ -80,14 +80,14 @@ func stateOf(c access.Connection) string {
 
 // maySignIn reports whether this person has a credential to give: their own, or as an owner the shared one or an agent's.
 func (c openConnection) maySignIn(v *visit) bool {
-	return c.CredentialPolicy == access.PerUser || v.actor.Manages()
+	return c.CredentialPolicy == connection.PerUser || v.actor.Manages()
 }
 
-func (c openConnection) holder(v *visit, held access.Credential) string {
+func (c openConnection) holder(v *visit, held connection.Credential) string {
 	switch {
 	case held.OwnerID == nil:
 		return "Everyone"
-	case c.CredentialPolicy == access.PerAgent:
+	case c.CredentialPolicy == connection.PerAgent:
 		return v.who(held.OwnerID, nil)
 	}
 	return v.who(nil, held.OwnerID)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 )
 
@@ -58,7 +58,7 @@ func newConnectionLink(v *visit) templ.Component {
 	})
 }
 
-func connectionListView(v *visit, connections []access.Connection, connectors []install.Connector) templ.Component {
+func connectionListView(v *visit, connections []connection.Connection, connectors []install.Connector) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1079,7 +1079,7 @@ func credentialOwner(v *visit, c openConnection) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if c.CredentialPolicy == access.PerAgent {
+		if c.CredentialPolicy == connection.PerAgent {
 			templ_7745c5c3_Err = choice(field{label: "For the agent", name: "ownerId", required: true}, v.agentOptions()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -1190,7 +1190,7 @@ func connectionSettingsView(v *visit, c openConnection) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = textarea(field{
-				label: "Rules", name: "rules", value: indented(control.Encode(append([]access.Rule{}, c.Rules...))), as: asJSON, required: true, rows: 3, code: true,
+				label: "Rules", name: "rules", value: indented(control.Encode(append([]connection.Rule{}, c.Rules...))), as: asJSON, required: true, rows: 3, code: true,
 				hint: `JSON, as in [{"effect": "approval", "tool": "send_*"}]. The other effect is deny.`,
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 // shop is a remote MCP server on loopback, with one destructive tool.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
@@ -20,9 +20,9 @@ type waiting struct {
 	notice.Notice
 	on          issue.Issue
 	asked       issue.Interaction
-	approval    access.Approval
+	approval    connection.Approval
 	budget      budget.Budget
-	quarantined []access.Tool
+	quarantined []connection.Tool
 }
 
 func inboxPage(v *visit) screen {
@@ -41,11 +41,11 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 		case notice.Review, notice.Undelivered:
 			w.on, _, err = try[issue.Issue](v, route("/api/issues/%s", control.Text(n.IssueID)))
 		case notice.Approval:
-			w.approval, _, err = try[access.Approval](v, route("/api/approvals/%s", n.SubjectID))
+			w.approval, _, err = try[connection.Approval](v, route("/api/approvals/%s", n.SubjectID))
 		case notice.BudgetStop, notice.BudgetWarning:
 			w.budget, _, err = try[budget.Budget](v, route("/api/budgets/%s", n.SubjectID))
 		case notice.Quarantine:
-			w.quarantined = slices.DeleteFunc(all[access.Tool](v, route("/api/connections/%s/tools", n.SubjectID)), func(t access.Tool) bool { return t.Status != "quarantined" })
+			w.quarantined = slices.DeleteFunc(all[connection.Tool](v, route("/api/connections/%s/tools", n.SubjectID)), func(t connection.Tool) bool { return t.Status != "quarantined" })
 		}
 		if err == nil {
 			found = append(found, w)
@@ -57,7 +57,7 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 }
 
 // request heads an approval. Its notice's title has the start of the arguments, which the card shows in full.
-func (v *visit) request(a access.Approval) string {
+func (v *visit) request(a connection.Approval) string {
 	if a.ToolCall == nil {
 		return v.agentName(a.RequestedByAgentID) + " asks for a new agent"
 	}

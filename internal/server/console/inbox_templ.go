@@ -13,8 +13,8 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 )
@@ -740,7 +740,7 @@ func questionForm(v *visit, asked issue.Interaction) templ.Component {
 	})
 }
 
-func approvalForm(v *visit, a access.Approval) templ.Component {
+func approvalForm(v *visit, a connection.Approval) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -832,7 +832,7 @@ func approvalForm(v *visit, a access.Approval) templ.Component {
 }
 
 // quarantineForm accepts each tool by the digest of the definition that it shows.
-func quarantineForm(v *visit, connectionID string, tools []access.Tool) templ.Component {
+func quarantineForm(v *visit, connectionID string, tools []connection.Tool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

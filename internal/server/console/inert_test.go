@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/runner"
-	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 // planted holds what would make an element, run a script or load from elsewhere, as HTML or as Markdown.

@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/belay/belay/internal/connector/oauth/oauthtest"
-	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 // send fills in pairs of a label and a value, presses a button, and waits for the answer.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/server/servertest"
 	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 // visitor is a browser's cookie and proof, without the browser.

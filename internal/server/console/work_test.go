@@ -7,7 +7,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/server/servertest"
+	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 func TestAPersonGivesAnIssueWatchesItAnswersApprovesAndReadsTheDiff(t *testing.T) {

@@ -93,8 +93,12 @@ func drift(kind string, locked, now []Locked) (found []string) {
 			continue
 		}
 		for _, field := range [][3]string{
-			{"source", was.Source, is.Source}, {"ref", was.Ref, is.Ref}, {"commit", was.Commit, is.Commit},
-			{"version", was.Version, is.Version}, {"digest", was.Digest, is.Digest}, {"snapshot", was.Snapshot, is.Snapshot},
+			{"source", was.Source, is.Source},
+			{"ref", was.Ref, is.Ref},
+			{"commit", was.Commit, is.Commit},
+			{"version", was.Version, is.Version},
+			{"digest", was.Digest, is.Digest},
+			{"snapshot", was.Snapshot, is.Snapshot},
 		} {
 			if field[1] != field[2] {
 				found = append(found, fmt.Sprintf("%s %s: the %s is %s, and the lock has %s", kind, is.Name, field[0], cmp.Or(field[2], "none"), cmp.Or(field[1], "none")))

@@ -7,8 +7,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control/access"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
@@ -40,9 +40,9 @@ type Team struct {
 // Agent is an agent with all that it is given.
 type Agent struct {
 	org.AgentDraft
-	Instructions *Instructions  `json:"instructions,omitempty"`
-	Skills       []Assignment   `json:"skills,omitempty"`
-	Grants       []access.Grant `json:"grants,omitempty"`
+	Instructions *Instructions      `json:"instructions,omitempty"`
+	Skills       []Assignment       `json:"skills,omitempty"`
+	Grants       []connection.Grant `json:"grants,omitempty"`
 }
 
 // Instructions says where an agent's instructions are. It has one of File, Folder and Source.
@@ -122,7 +122,7 @@ type Connection struct {
 	Name      string `json:"name" minLength:"1" maxLength:"100"`
 	Transport string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
 	Connector string `json:"connector,omitempty" doc:"A connector's name, for local_stdio and cli"`
-	access.Fields
+	connection.Fields
 	OpenAPIFile    string `json:"openapiFile,omitempty" doc:"An OpenAPI 3 document, by its path from this file"`
 	InboundAgent   string `json:"inboundAgent,omitempty" doc:"Who is assigned the issues that the inbound route makes"`
 	InboundProject string `json:"inboundProject,omitempty"`

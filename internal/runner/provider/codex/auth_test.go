@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/codex"
-	"github.com/belay/belay/internal/scripted"
+	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/wire"
 )
 

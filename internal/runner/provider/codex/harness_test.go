@@ -20,8 +20,8 @@ import (
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/codex"
-	"github.com/belay/belay/internal/scripted"
 	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/wire"
 )
 

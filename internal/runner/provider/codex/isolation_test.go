@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/belay/belay/internal/runner/provider/codex"
-	"github.com/belay/belay/internal/scripted"
+	"github.com/belay/belay/internal/testenv/scripted"
 )
 
 const marker = "PLANTED"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/belay/belay/internal/scripted"
+	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/wire"
 )
 

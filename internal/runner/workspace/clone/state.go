@@ -13,8 +13,13 @@ import (
 
 // operationMarks are the files that git keeps while a command waits half-way. The first that is there names it.
 var operationMarks = [][2]string{
-	{"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"}, {"rebase-merge", "rebase"}, {"MERGE_HEAD", "merge"},
-	{"REVERT_HEAD", "revert"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"sequencer", "cherry-pick"},
+	{"rebase-apply/applying", "am"},
+	{"rebase-apply", "rebase"},
+	{"rebase-merge", "rebase"},
+	{"MERGE_HEAD", "merge"},
+	{"REVERT_HEAD", "revert"},
+	{"CHERRY_PICK_HEAD", "cherry-pick"},
+	{"sequencer", "cherry-pick"},
 }
 
 func (c *clone) readState() state {

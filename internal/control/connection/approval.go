@@ -1,0 +1,148 @@
+package connection
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+const (
+	statusPending  = "pending"
+	statusApproved = "approved"
+	statusRejected = "rejected"
+)
+
+// Approval is a run's request.
+type Approval struct {
+	ID                 string     `json:"id"`
+	CompanyID          string     `json:"companyId"`
+	Kind               string     `json:"kind" enum:"hire_agent,tool_call"`
+	Status             string     `json:"status" enum:"pending,approved,rejected"`
+	Summary            string     `json:"summary"`
+	IssueID            *string    `json:"issueId"`
+	RunID              string     `json:"runId"`
+	RequestedByAgentID string     `json:"requestedByAgentId"`
+	HiredAgentID       *string    `json:"hiredAgentId"`
+	ToolCall           *ToolCall  `json:"toolCall" doc:"The exact call that it covers, once"`
+	DecidedByUserID    *string    `json:"decidedByUserId"`
+	CreatedAt          time.Time  `json:"createdAt"`
+	DecidedAt          *time.Time `json:"decidedAt"`
+}
+
+// RequestHire asks, inside the caller's write, for an agent that the run has made to be let work.
+func RequestHire(ctx context.Context, tx *store.Tx, run control.Actor, agentID, summary string) (Approval, error) {
+	return save(ctx, tx, run, db.Approval{
+		ID: store.NewID(), CompanyID: run.CompanyID, Kind: "hire_agent", Status: statusPending, Summary: summary,
+		IssueID: &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, HiredAgentID: &agentID, CreatedAt: tx.Now,
+	}, "requested")
+}
+
+// Approve lets the call be made once, or makes the hired agent active.
+func (s *Service) Approve(ctx context.Context, actor control.Actor, id string) (Approval, error) {
+	return s.decide(ctx, actor, id, statusApproved, control.AgentActive)
+}
+
+// Reject refuses the call, or terminates the hired agent.
+func (s *Service) Reject(ctx context.Context, actor control.Actor, id string) (Approval, error) {
+	return s.decide(ctx, actor, id, statusRejected, control.AgentTerminated)
+}
+
+// decide also wakes the agent that asked, whose issue has waited for this.
+func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, agentStatus string) (Approval, error) {
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Approval) (Approval, error) {
+		call := callOf(row)
+		switch {
+		case call == nil && !actor.Manages():
+			return Approval{}, fault.New(fault.Forbidden, "only an owner may decide on a new agent")
+		case call != nil && call.AsUser && status == statusApproved && control.Text(call.ForUserID) != actor.UserID:
+			return Approval{}, fault.New(fault.Forbidden, "the call would use another person's credential, so only they may approve it")
+		case row.Status == status:
+			return view(row), nil
+		case row.Status != statusPending:
+			return Approval{}, fault.New(fault.Conflict, "the request was %s already", row.Status)
+		}
+		row.Status, row.DecidedByUserID, row.DecidedAt = status, &actor.UserID, tx.Now
+		if err := tx.SettleHire(ctx, control.Text(row.HiredAgentID), agentStatus, tx.Now); err != nil {
+			return Approval{}, err
+		}
+		tx.Notify(store.TopicWakes)
+		decided, err := save(ctx, tx, actor, row, status)
+		if err != nil || row.IssueID == nil {
+			return decided, err
+		}
+		waiting, err := tx.GetIssue(ctx, *row.IssueID)
+		if call != nil {
+			// The work is still for the person who asked for it, whose credential the approval covers.
+			actor.UserID = control.Text(call.ForUserID)
+		}
+		if err == nil {
+			err = wake.Assignee(ctx, tx, actor, waiting, wake.Decided)
+		}
+		if err != nil {
+			return Approval{}, err
+		}
+		return decided, issue.TellIfStillInReview(ctx, tx, waiting)
+	})
+}
+
+func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approval, verb string) (Approval, error) {
+	if err := tx.SaveApproval(ctx, db.SaveApprovalParams(row)); err != nil {
+		return Approval{}, err
+	}
+	if err := tell(ctx, tx, row); err != nil {
+		return Approval{}, err
+	}
+	return view(row), audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "approval", ID: row.ID}, verb, audit.Named{Name: row.Summary})
+}
+
+// tell keeps an approval in the inbox while it is pending.
+func tell(ctx context.Context, tx *store.Tx, row db.Approval) error {
+	if row.Status != statusPending {
+		return notice.Clear(ctx, tx, row.ID, notice.Approval)
+	}
+	var detail string
+	if call := callOf(row); call != nil {
+		detail = string(call.Arguments)
+	}
+	return notice.Raise(ctx, tx, notice.Draft{
+		CompanyID: row.CompanyID, Kind: notice.Approval, SubjectID: row.ID, ApprovalID: row.ID,
+		Title: "Approval is asked for: " + row.Summary, Detail: detail, Command: "belay approval approve " + row.ID,
+	})
+}
+
+// Get returns one approval.
+func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Approval, error) {
+	row, _, err := find(actor, id)(ctx, s.Store.Queries)
+	return view(row), err
+}
+
+// List returns a company's approvals with the status, or all of them, oldest first.
+func (s *Service) List(ctx context.Context, actor control.Actor, companyID, status string, p control.PageRequest) (control.Page[Approval], error) {
+	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Approval, error) {
+		return s.Store.ListApprovals(ctx, db.ListApprovalsParams{CompanyID: companyID, After: after, Status: status, Max: limit})
+	}
+	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Approval) (Approval, string) { return view(row), row.ID })
+}
+
+func find(actor control.Actor, id string) control.Finder[db.Approval] {
+	return func(ctx context.Context, q *db.Queries) (db.Approval, string, error) {
+		row, err := q.GetApproval(ctx, control.CleanID(id))
+		return row, row.CompanyID, actor.Visible("approval", row.CompanyID, err)
+	}
+}
+
+func view(row db.Approval) Approval {
+	return Approval{
+		ID: row.ID, CompanyID: row.CompanyID, Kind: row.Kind, Status: row.Status, Summary: row.Summary, IssueID: row.IssueID, RunID: row.RunID,
+		RequestedByAgentID: row.RequestedByAgentID, HiredAgentID: row.HiredAgentID, ToolCall: callOf(row), DecidedByUserID: row.DecidedByUserID,
+		CreatedAt: control.Time(row.CreatedAt), DecidedAt: control.OptionalTime(row.DecidedAt),
+	}
+}

@@ -1,0 +1,125 @@
+package connection
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+const (
+	kindToolCall = "tool_call"
+	// maxPending keeps one issue from flooding the inbox.
+	maxPending = 50
+	// maxApprovedBytes is about the most that a person can be asked to read, and a prompt to repeat.
+	maxApprovedBytes = 256 << 10
+)
+
+// ToolCall is the call that an approval covers.
+type ToolCall struct {
+	ConnectionID string          `json:"connectionId"`
+	Tool         string          `json:"tool"`
+	Arguments    json.RawMessage `json:"arguments"`
+	// ForUserID is the run's responsible person, and AsUser whether the call uses that person's credential.
+	ForUserID *string `json:"forUserId"`
+	AsUser    bool    `json:"asUser"`
+}
+
+// callDigest covers where the call goes, the tool as it is defined, whose credential it uses, and the arguments to their last digit.
+func (p *Permit) callDigest(arguments json.RawMessage) (string, error) {
+	parsed, err := parseExactly(arguments)
+	return manifest.Digest([]byte(control.Encode([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed}))), err
+}
+
+// Approve uses up the approval of exactly this call, inside the write that holds its receipt, and returns its id.
+// Without one it returns a refusal, for which the write must still commit: that holds the request.
+func (p *Permit) Approve(ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage) (approvalID string, refusal, err error) {
+	if len(arguments) > maxApprovedBytes {
+		return "", fault.New(fault.TooLarge, "a call that needs approval may have %d KiB of arguments; split it", maxApprovedBytes>>10), nil
+	}
+	digest, err := p.callDigest(arguments)
+	if err != nil {
+		return "", nil, err
+	}
+	row, err := tx.GetUnusedApproval(ctx, &run.Run.IssueID, run.AgentID, digest)
+	switch {
+	case store.Missing(err):
+		return p.request(ctx, tx, run, digest, arguments)
+	case err != nil:
+		return "", nil, err
+	case row.Status == statusPending:
+		return "", p.required(row.ID), nil
+	case row.Status == statusRejected:
+		refusal = fault.New(fault.ApprovalRejected, "a person rejected this call; do not repeat it, and read the task's comments for why")
+	}
+	return row.ID, refusal, use(ctx, tx, run, row)
+}
+
+func (p *Permit) request(ctx context.Context, tx *store.Tx, run control.Actor, digest string, arguments json.RawMessage) (_ string, refusal, err error) {
+	open, err := tx.ListUnusedApprovals(ctx, &run.Run.IssueID, run.AgentID)
+	if err != nil {
+		return "", nil, err
+	}
+	if len(slices.DeleteFunc(open, func(a db.Approval) bool { return a.Status != statusPending })) >= maxPending {
+		return "", fault.New(fault.LimitReached, "%d calls of this task wait for approval already; stop until a person has decided", maxPending), nil
+	}
+	asked, err := save(ctx, tx, run, db.Approval{
+		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: statusPending,
+		Summary: p.ExposedName + " " + control.Clip(string(arguments), 200), CallDigest: digest,
+		ToolCall: control.Encode(ToolCall{p.row.ID, p.ExposedName, arguments, run.Responsible(), p.config.CredentialPolicy == PerUser}),
+		IssueID:  &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, CreatedAt: tx.Now,
+	}, "requested")
+	return "", p.required(asked.ID), err
+}
+
+func (p *Permit) required(approvalID string) error {
+	return fault.New(fault.ApprovalRequired, "%s, so a person must approve these exact arguments. They have been asked. "+
+		"Do what else you can and then stop, with no report; you are woken with the decision", p.Approval).With(struct {
+		ApprovalID string `json:"approvalId"`
+	}{approvalID})
+}
+
+// use also takes back the decision's wake if the run has now heard all that was decided while it ran.
+func use(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) error {
+	if err := tx.SetApprovalUsed(ctx, row.ID, true); err != nil {
+		return err
+	}
+	left, err := tx.ListUnusedApprovals(ctx, row.IssueID, run.AgentID)
+	if err != nil || slices.ContainsFunc(left, func(a db.Approval) bool { return a.DecidedAt >= run.Run.StartedAt }) {
+		return err
+	}
+	if waiting, err := tx.GetWake(ctx, *row.IssueID, run.AgentID); err != nil || waiting.Reason != string(wake.Decided) {
+		if store.Missing(err) {
+			return nil
+		}
+		return err
+	}
+	return tx.DeleteWake(ctx, *row.IssueID, run.AgentID)
+}
+
+// DecidedCalls tells a run's prompt of the decisions that its agent has yet to act on.
+func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (lines []string, err error) {
+	rows, err := q.ListUnusedApprovals(ctx, &issueID, agentID)
+	for _, row := range slices.Backward(rows) {
+		if call := callOf(row); call != nil {
+			lead := map[string]string{
+				statusPending:  "This call of " + call.Tool + " still waits for approval:",
+				statusApproved: "A person approved one call of " + call.Tool + ". It has not been made: make it now, with exactly these arguments:",
+				statusRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
+			}[row.Status]
+			lines = append(lines, lead+"\n"+control.Fence(string(call.Arguments)))
+		}
+	}
+	return lines, err
+}
+
+func callOf(row db.Approval) *ToolCall {
+	call, _ := control.Decode[*ToolCall](row.ToolCall) // a hire has none
+	return call
+}

@@ -1,0 +1,224 @@
+package connection
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Whose credential a call uses.
+const (
+	Shared   = "shared"
+	PerUser  = "per_user"
+	PerAgent = "per_agent"
+)
+
+const (
+	statusActive = "active"
+
+	availableToOrigin = "origin"
+	availableToOptIn  = "responsible_user"
+)
+
+// Config is all that people set on a connection.
+type Config struct {
+	Reach
+	Status       string  `json:"status" enum:"draft,active,archived"`
+	Enabled      bool    `json:"enabled"`
+	Availability string  `json:"availability" enum:"always,origin,responsible_user"`
+	Instructions string  `json:"instructions" doc:"Lists leave it out"`
+	ToolPrefix   *string `json:"toolPrefix" doc:"null means the connection's name and two underscores"`
+
+	Risks map[string]string `json:"risks"`
+	Rules []Rule            `json:"rules"`
+
+	InboundAgentID   *string `json:"inboundAgentId"`
+	InboundProjectID *string `json:"inboundProjectId"`
+}
+
+// Reach is the part that says how the service is reached.
+type Reach struct {
+	Transport        string                  `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
+	URL              string                  `json:"url"`
+	Settings         map[string]org.EnvValue `json:"settings" doc:"Only the operator sees their text"`
+	Headers          map[string]org.EnvValue `json:"headers" doc:"Only the operator sees their text"`
+	CredentialPolicy string                  `json:"credentialPolicy" enum:"shared,per_user,per_agent"`
+	CredentialFields []string                `json:"credentialFields"`
+	OAuth            *OAuth                  `json:"oauth"`
+	OpenAPIURL       string                  `json:"openapiUrl"`
+	OpenAPIDigest    string                  `json:"openapiDigest" doc:"Of the document that was given as openapi"`
+	TimeoutSeconds   int                     `json:"timeoutSeconds"`
+}
+
+// OAuth says how to sign in. With no fields, all is discovered and a client is registered.
+type OAuth struct {
+	ClientID         string   `json:"clientId,omitempty" maxLength:"2000"`
+	ClientSecret     string   `json:"clientSecret,omitempty" maxLength:"128" doc:"The key of the secret that holds it"`
+	Scopes           []string `json:"scopes,omitempty" maxItems:"100"`
+	AuthorizationURL string   `json:"authorizationUrl,omitempty" maxLength:"2000" doc:"With tokenUrl, for a service that publishes no metadata"`
+	TokenURL         string   `json:"tokenUrl,omitempty" maxLength:"2000"`
+}
+
+// HostFields decide what runs on the server, where its requests go, or how far a tool is trusted.
+// Only the operator may give one.
+type HostFields struct {
+	URL              *string                  `json:"url,omitempty" maxLength:"2000" doc:"The MCP endpoint, or the API's base. Another host forgets every credential"`
+	Settings         *map[string]org.EnvValue `json:"settings,omitempty" doc:"A connector's settings: a text, or {secret: KEY}"`
+	Headers          *map[string]org.EnvValue `json:"headers,omitempty" doc:"Sent with each request: a text, or {secret: KEY}. An Authorization of one word gets Bearer before it"`
+	CredentialFields *[]string                `json:"credentialFields,omitempty" maxItems:"20" doc:"The settings or headers that a credential gives; by default Authorization for a remote service"`
+	CredentialPolicy *string                  `json:"credentialPolicy,omitempty" enum:"shared,per_user,per_agent"`
+	OAuth            *OAuth                   `json:"oauth,omitempty"`
+	OpenAPI          *string                  `json:"openapi,omitempty" doc:"An OpenAPI 3 document, in JSON or YAML"`
+	OpenAPIURL       *string                  `json:"openapiUrl,omitempty" maxLength:"2000" doc:"Where to read the document, on the connection's own host"`
+	Risks            *map[string]string       `json:"risks,omitempty" doc:"read, write or destructive, by a tool's name, in place of what the service says"`
+}
+
+// Fields are what a new connection and a patch have in common.
+type Fields struct {
+	HostFields
+	Status           *string           `json:"status,omitempty" enum:"draft,active,archived"`
+	Enabled          *bool             `json:"enabled,omitempty"`
+	Availability     *string           `json:"availability,omitempty" enum:"always,origin,responsible_user"`
+	Instructions     *string           `json:"instructions,omitempty" maxLength:"65536" doc:"Joins the context of each run that has the connection"`
+	ToolPrefix       *string           `json:"toolPrefix,omitempty" pattern:"^([A-Za-z][A-Za-z0-9_-]{0,23})?$" doc:"What its tools' names start with; may be empty"`
+	Rules            *[]Rule           `json:"rules,omitempty" maxItems:"200"`
+	TimeoutSeconds   *int              `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"3600" doc:"How long one call may take; 120 by default"`
+	InboundAgentID   control.Clearable `json:"inboundAgentId,omitzero" doc:"Who is assigned the issues that the inbound route makes"`
+	InboundProjectID control.Clearable `json:"inboundProjectId,omitzero"`
+}
+
+// DefaultConfig is what a new connection has for each field that is not given.
+func DefaultConfig(transport string) Config {
+	c := Config{
+		Reach: Reach{
+			Transport: transport, Settings: map[string]org.EnvValue{}, Headers: map[string]org.EnvValue{},
+			CredentialPolicy: Shared, CredentialFields: []string{}, TimeoutSeconds: 120,
+		},
+		Status: statusActive, Enabled: true, Availability: "always", Risks: map[string]string{}, Rules: []Rule{},
+	}
+	if c.remote() {
+		c.CredentialFields = []string{"Authorization"}
+	}
+	return c
+}
+
+func (r Reach) remote() bool {
+	return r.Transport == connector.MCPRemote || r.Transport == connector.RESTAPI
+}
+
+// riskOf is the operator's word on a tool, or else the service's.
+func (c Config) riskOf(name, exposedName, said string) string {
+	return cmp.Or(c.Risks[name], c.Risks[exposedName], said)
+}
+
+func (c Config) usable() bool { return c.Status == statusActive && c.Enabled }
+
+func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) error {
+	if given := audit.Given(f.HostFields); len(given) > 0 {
+		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
+			return err
+		}
+	}
+	control.Set(&c.URL, f.URL)
+	control.Set(&c.Settings, f.Settings)
+	control.Set(&c.Headers, f.Headers)
+	control.Set(&c.CredentialFields, f.CredentialFields)
+	control.Set(&c.CredentialPolicy, f.CredentialPolicy)
+	control.Set(&c.Risks, f.Risks)
+	control.Set(&c.Status, f.Status)
+	control.Set(&c.Enabled, f.Enabled)
+	control.Set(&c.Availability, f.Availability)
+	control.Set(&c.Instructions, f.Instructions)
+	control.Set(&c.Rules, f.Rules)
+	control.Set(&c.TimeoutSeconds, f.TimeoutSeconds)
+	c.OAuth, c.ToolPrefix = cmp.Or(f.OAuth, c.OAuth), cmp.Or(f.ToolPrefix, c.ToolPrefix)
+	if f.OpenAPIURL != nil || f.OpenAPI != nil {
+		c.OpenAPIURL, c.OpenAPIDigest = control.Text(f.OpenAPIURL), openAPIDigest
+	}
+	f.InboundAgentID.Apply(&c.InboundAgentID)
+	f.InboundProjectID.Apply(&c.InboundProjectID)
+	for _, risk := range c.Risks {
+		if !slices.Contains([]string{connector.RiskRead, connector.RiskWrite, connector.RiskDestructive}, risk) {
+			return fault.New(fault.Invalid, "risks: each is read, write or destructive")
+		}
+	}
+	return cmp.Or(c.validate(), validateRules(c.Rules))
+}
+
+var fieldName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+
+func (r Reach) validate() error {
+	var problem string
+	switch {
+	case r.remote() && hostOf(r.URL) == "":
+		problem = "url must be an http or https URL with no password in it"
+	case r.remote() && len(r.Settings) > 0:
+		problem = "settings are for a connector; give a remote service headers"
+	case !r.remote() && (r.URL != "" || len(r.Headers) > 0 || r.OAuth != nil):
+		problem = "url, headers and oauth are for a remote service; give a connector settings"
+	case (r.Transport == connector.RESTAPI) != (r.OpenAPIURL+r.OpenAPIDigest != ""):
+		problem = "a rest_api connection, and no other, needs openapi or openapiUrl"
+	case r.OpenAPIURL != "" && hostOf(r.OpenAPIURL) != hostOf(r.URL):
+		problem = "openapiUrl must be on the connection's own host; otherwise give the document as openapi"
+	case r.CredentialPolicy != Shared && len(r.CredentialFields) == 0 && r.OAuth == nil:
+		problem = "credentialFields must name the settings that each user's or agent's credential gives"
+	case slices.ContainsFunc(slices.Concat(r.CredentialFields, slices.Collect(maps.Keys(r.Settings)), slices.Collect(maps.Keys(r.Headers))),
+		func(name string) bool { return !fieldName.MatchString(name) }):
+		problem = "the name of a setting or a header has letters, digits, underscores and hyphens"
+	default:
+		return nil
+	}
+	return fault.New(fault.Invalid, "%s", problem)
+}
+
+// hostOf is a URL's scheme and host, or empty if it is not one that Belay would call.
+func hostOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return ""
+	}
+	return u.Scheme + "://" + strings.ToLower(u.Host)
+}
+
+// forOthers hides what may be a credential that the operator gave as plain text.
+func (c Config) forOthers() Config {
+	hide := func(values map[string]org.EnvValue) map[string]org.EnvValue {
+		hidden := maps.Clone(values)
+		for name, value := range values {
+			if value.Secret == "" {
+				hidden[name] = org.EnvValue{Text: "[hidden]"}
+			}
+		}
+		return hidden
+	}
+	c.Settings, c.Headers, c.URL, c.OpenAPIURL = hide(c.Settings), hide(c.Headers), hostOf(c.URL), hostOf(c.OpenAPIURL)
+	return c
+}
+
+type parsedConfig struct {
+	text string
+	Config
+}
+
+// configOf spares a tool call the parsing. What it returns is shared, and must not be changed.
+func (s *Service) configOf(id, text string) (Config, error) {
+	if known, found := s.configs.Load(id); found && known.(*parsedConfig).text == text {
+		return known.(*parsedConfig).Config, nil
+	}
+	parsed := &parsedConfig{text: text}
+	if err := json.Unmarshal([]byte(text), &parsed.Config); err != nil {
+		return Config{}, err
+	}
+	s.configs.Store(id, parsed)
+	return parsed.Config, nil
+}

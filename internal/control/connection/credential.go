@@ -1,0 +1,239 @@
+package connection
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/connector/oauth"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// credential is what is sealed for one owner.
+type credential struct {
+	Values map[string]string `json:"values,omitempty"`
+	OAuth  *oauth.Token      `json:"oauth,omitempty"`
+	// since is when it was given. A renewal keeps it.
+	since int64
+}
+
+// Credential says who has one. Its values are never shown.
+type Credential struct {
+	ConnectionID string    `json:"connectionId"`
+	OwnerID      *string   `json:"ownerId" doc:"A user or an agent; null for a shared credential"`
+	UpdatedAt    time.Time `json:"updatedAt"`
+}
+
+// Owner names whose credential is meant.
+type Owner struct {
+	OwnerID string `json:"ownerId,omitempty" query:"ownerId" doc:"The agent, under per_agent. Under per_user it is the caller, though an owner may remove another's"`
+}
+
+// CredentialDraft is a credential to store.
+type CredentialDraft struct {
+	Owner
+	Values map[string]string `json:"values" doc:"A value for some of the connection's credentialFields"`
+}
+
+// ownerOf checks that the actor may set the credential that it names. Nobody sets another person's.
+func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Connection, config Config, named Owner) (string, error) {
+	id := control.CleanID(named.OwnerID)
+	switch {
+	case config.CredentialPolicy == PerUser && cmp.Or(id, actor.UserID) == actor.UserID:
+		return actor.UserID, nil
+	case config.CredentialPolicy == PerUser:
+		return "", fault.New(fault.Forbidden, "each person gives their own credential")
+	case !actor.Manages():
+		return "", fault.New(fault.Forbidden, "this connection's credentials are for owners to set")
+	case (config.CredentialPolicy == PerAgent) == (id == ""):
+		return "", fault.New(fault.Invalid, "ownerId: name the agent under per_agent, and nobody under shared")
+	case id == "":
+		return "", nil
+	}
+	agent, err := q.GetAgent(ctx, id)
+	return id, control.Reference("ownerId", "agent", agent.CompanyID == row.CompanyID, err)
+}
+
+// SetCredential stores a credential, and checks the connection with it.
+func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id string, in CredentialDraft) (Credential, error) {
+	var of db.Connection
+	stored, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
+		config, err := s.configOf(row.ID, row.Config)
+		if err != nil {
+			return Credential{}, err
+		}
+		owner, err := ownerOf(ctx, tx.Queries, actor, row, config, in.Owner)
+		if err != nil {
+			return Credential{}, err
+		}
+		// A setting becomes a variable of a process on the server, so the operator says which may be set.
+		for name, value := range in.Values {
+			if !slices.Contains(config.CredentialFields, name) || strings.TrimSpace(value) == "" {
+				return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields", control.Encode(config.CredentialFields))
+			}
+		}
+		if len(in.Values) == 0 {
+			return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", control.Encode(config.CredentialFields))
+		}
+		of = row
+		return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
+	})
+	if err == nil {
+		s.checkWith(ctx, of, control.Text(stored.OwnerID))
+	}
+	return stored, err
+}
+
+func (s *Service) saveCredential(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Connection, owner string, c credential) (Credential, error) {
+	if err := tx.SaveCredential(ctx, db.SaveCredentialParams{ConnectionID: row.ID, Owner: owner, Sealed: s.seal(row.ID, owner, c), UpdatedAt: tx.Now}); err != nil {
+		return Credential{}, err
+	}
+	return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
+}
+
+// signOut ends what an owner's earlier credential opened or left behind. A shared state is the connection's, and stays.
+func (s *Service) signOut(row db.Connection, owner string) {
+	if s.Transports.Drop(row.ID, owner); owner != "" {
+		s.forgetState(row.ConnectorID, row.ID, owner)
+	}
+}
+
+// HoldsState reports whether a connector's state for an owner's credential, or with no owner the shared one, is still of use.
+// That of an unknown connector is kept, since the server may have been started on the wrong database.
+func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, owner string, since int64) (bool, error) {
+	if _, err := s.Store.GetConnector(ctx, connectorID); store.Missing(err) {
+		return true, nil
+	} else if err != nil {
+		return true, err
+	}
+	row, err := s.Store.GetConnection(ctx, connectionID)
+	if err == nil && owner == "" {
+		config, err := s.configOf(row.ID, row.Config)
+		return config.CredentialPolicy == Shared, err
+	}
+	var given db.GetCredentialRow
+	if err == nil {
+		given, err = s.Store.GetCredential(ctx, connectionID, owner)
+	}
+	if store.Missing(err) {
+		return false, nil
+	}
+	return given.UpdatedAt == since, err
+}
+
+// checkWith checks a connection with an owner's new credential.
+func (s *Service) checkWith(ctx context.Context, row db.Connection, owner string) {
+	s.signOut(row, owner)
+	if seen := s.look(ctx, row, owner, false); seen != nil && ctx.Err() == nil {
+		if err := s.noteAlone(ctx, row, *seen); err != nil {
+			s.Log.Warn("could not note a connection's health", "connection", row.ID, "error", err)
+		}
+	}
+}
+
+// ListCredentials tells an owner who has a credential, and others whether they have.
+func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id string) ([]Credential, error) {
+	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return nil, err
+	}
+	held, err := s.Store.ListCredentials(ctx, row.ID)
+	shown := []Credential{}
+	for _, c := range held {
+		if actor.Manages() || c.Owner == actor.UserID {
+			shown = append(shown, Credential{row.ID, control.Nullable(c.Owner), control.Time(c.UpdatedAt)})
+		}
+	}
+	return shown, err
+}
+
+// DeleteCredential forgets a credential. The next call that needs it is refused.
+func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id string, named Owner) (Credential, error) {
+	var of db.Connection
+	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
+		config, err := s.configOf(row.ID, row.Config)
+		owner := control.CleanID(named.OwnerID)
+		if err == nil && (owner == "" || !actor.Manages()) {
+			owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
+		}
+		if err == nil {
+			of, err = row, tx.DeleteCredential(ctx, row.ID, owner)
+		}
+		if err != nil {
+			return Credential{}, err
+		}
+		return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
+	})
+	if err == nil {
+		s.signOut(of, control.Text(gone.OwnerID))
+	}
+	return gone, err
+}
+
+func (s *Service) seal(connectionID, owner string, c credential) []byte {
+	return s.Secrets.Seal(connectionID+"/"+owner, control.Encode(c))
+}
+
+// stored reads the line's credential. There may be none if the connection's own settings are enough.
+func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err error) {
+	needed := l.config.CredentialPolicy != Shared || l.config.OAuth != nil
+	if !needed && len(l.config.CredentialFields) == 0 {
+		return c, nil, nil
+	}
+	row, err := l.service.Store.GetCredential(ctx, l.row.ID, l.owner)
+	if err != nil && !store.Missing(err) {
+		return c, nil, err
+	}
+	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.bare {
+		c, err = control.Decode[credential](text)
+		c.since = row.UpdatedAt
+		return c, row.Sealed, err
+	}
+	if !needed {
+		return c, nil, nil
+	}
+	who := map[string]string{Shared: "nobody has given one", PerUser: "the responsible person has given none", PerAgent: "this agent has none"}
+	return c, nil, fault.New(fault.CredentialMissing, "the connection %s needs a credential, and %s; `belay connection login` gives one", l.row.Name, who[l.config.CredentialPolicy])
+}
+
+// credential is stored, with an OAuth token renewed if it has expired or is the rejected one.
+func (l *Line) credential(ctx context.Context, rejected string) (credential, error) {
+	stale := func(c credential) bool {
+		return c.OAuth != nil && (c.OAuth.Expired() || c.OAuth.AccessToken == rejected)
+	}
+	if c, _, err := l.stored(ctx); err != nil || !stale(c) {
+		return c, err
+	}
+	// A refresh token works once, so calls share one renewal, and none of them can cut it short.
+	renewed, err, _ := l.service.renewals.Do(l.row.ID+"/"+l.owner, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkLimit)
+		defer cancel()
+		var c credential
+		err := l.service.Store.Exclusively(ctx, "renew "+l.row.ID+"/"+l.owner, func() (err error) {
+			c, err = l.renew(ctx, stale)
+			return err
+		})
+		return c, err
+	})
+	return renewed.(credential), err
+}
+
+func (l *Line) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
+	c, sealed, err := l.stored(ctx)
+	if err != nil || !stale(c) {
+		return c, err
+	}
+	token, err := oauth.Refresh(ctx, *c.OAuth)
+	if err != nil {
+		return c, err
+	}
+	c.OAuth = &token
+	return c, l.service.Store.Write(ctx, l.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		return tx.RenewCredential(ctx, db.RenewCredentialParams{ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c)})
+	})
+}

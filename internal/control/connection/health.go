@@ -1,0 +1,205 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/riverqueue/river"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+const (
+	healthUnknown   = "unknown"
+	healthHealthy   = "healthy"
+	healthUnhealthy = "unhealthy"
+
+	checkLimit = 45 * time.Second
+	// An unhealthy connection is checked after firstRecheck, doubling to lastRecheck, which is also a healthy remote one's interval.
+	firstRecheck = 20 * time.Second
+	lastRecheck  = 15 * time.Minute
+
+	maxReasonBytes = 1000
+)
+
+// sighting is what a look at a service found: a catalog, or why there is none.
+type sighting struct {
+	catalog *connector.Catalog
+	failure error
+	// oneCall means that only a call failed. That gives a reason and an early check, but takes the connection from no run.
+	oneCall bool
+}
+
+// look lists a connection's tools afresh with one owner's credential. It is nil for a connection that is not in use.
+func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *sighting {
+	return (&Line{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
+}
+
+func (l *Line) look(ctx context.Context) *sighting {
+	var err error
+	if l.config, err = control.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkLimit)
+	defer cancel()
+	catalog, err := l.catalog(ctx, true)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
+	}
+	return &sighting{catalog: l.masked(catalog), failure: err}
+}
+
+// checkerOf chooses the credential that a check uses. A person's is used only for that person.
+func (s *Service) checkerOf(ctx context.Context, row db.Connection, actor control.Actor) string {
+	switch config, _ := s.configOf(row.ID, row.Config); config.CredentialPolicy {
+	case PerUser:
+		return actor.UserID
+	case PerAgent:
+		if held, _ := s.Store.ListCredentials(ctx, row.ID); len(held) > 0 {
+			return held[0].Owner
+		}
+	}
+	return ""
+}
+
+// note stores a sighting in the connection's row and its tools.
+func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen sighting) error {
+	config, err := control.Decode[Config](row.Config)
+	if err != nil {
+		return err
+	}
+	row.CheckedAt = tx.Now
+	switch {
+	case seen.failure == nil:
+		row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+		err = s.recordTools(ctx, tx, row, config, seen.catalog)
+	case seen.oneCall:
+		row.HealthReason = reasonOf(seen.failure)
+	case ownersTrouble(config, seen.failure) && row.Listed:
+		// One owner's credential says nothing of the others', but its refusal shows that the service is up.
+		if fault.Is(seen.failure, fault.CredentialRejected) {
+			row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+		} else if row.HealthReason != "" {
+			row.FailedChecks++ // the trouble stands, so the next check waits longer
+		}
+	case fault.Is(seen.failure, fault.CredentialMissing):
+		row.Health, row.HealthReason = healthUnknown, reasonOf(seen.failure)
+	default:
+		row.Health, row.HealthReason, row.FailedChecks = healthUnhealthy, reasonOf(seen.failure), row.FailedChecks+1
+	}
+	if err != nil {
+		return err
+	}
+	return tx.SaveConnection(ctx, db.SaveConnectionParams(*row))
+}
+
+func ownersTrouble(config Config, err error) bool {
+	return config.CredentialPolicy != Shared && (fault.Is(err, fault.CredentialMissing) || fault.Is(err, fault.CredentialRejected))
+}
+
+func reasonOf(err error) string {
+	coded := fault.From(err)
+	return control.Clip(control.Storable(string(coded.Code)+": "+coded.Message), maxReasonBytes)
+}
+
+// noteAlone is note in a write of its own. A sighting of the connection as it was before a change is dropped.
+func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen sighting) error {
+	return s.Store.Write(context.WithoutCancel(ctx), of.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		row, err := tx.GetConnection(ctx, of.ID)
+		if store.Missing(err) || err == nil && row.Generation != of.Generation {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return s.note(ctx, tx, &row, seen)
+	})
+}
+
+// Refresh checks a connection now.
+func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (Connection, error) {
+	before, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return Connection{}, err
+	}
+	seen := s.look(ctx, before, s.checkerOf(ctx, before, actor), false)
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+		if seen != nil && row.Generation == before.Generation {
+			if err := s.note(ctx, tx, &row, *seen); err != nil {
+				return Connection{}, err
+			}
+		}
+		if err := recordConnection(ctx, tx, actor, row, "refreshed", nil); err != nil {
+			return Connection{}, err
+		}
+		return viewConnection(actor, row)
+	})
+}
+
+// ConnectorChanged drains what its connections had started, and checks them with the new release.
+func (s *Service) ConnectorChanged(ctx context.Context, connectorID string) {
+	rows, err := s.Store.ListConnectorConnections(ctx, &connectorID)
+	for _, row := range rows {
+		s.retire(ctx, row)
+	}
+	if err := errors.Join(err, s.check(ctx, rows)); err != nil && ctx.Err() == nil {
+		s.Log.Warn("could not check a connector's connections", "connector", connectorID, "error", err)
+	}
+}
+
+func (s *Service) check(ctx context.Context, rows []db.Connection) error {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, row := range rows {
+		group.Go(func() error {
+			if seen := s.look(ctx, row, s.checkerOf(ctx, row, control.System), false); seen != nil && ctx.Err() == nil {
+				return s.noteAlone(ctx, row, *seen)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// CheckDue checks the connections whose time has come. A healthy connector is left asleep: each of its starts is a check.
+func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
+	rows, err := s.Store.ListConnectionsCheckedBefore(ctx, now.Add(-firstRecheck).UnixMilli())
+	var due []db.Connection
+	for _, row := range rows {
+		wait := lastRecheck
+		troubled := row.Health != healthUnknown && row.HealthReason != ""
+		if troubled {
+			wait = min(firstRecheck<<min(max(row.FailedChecks-1, 0), 10), lastRecheck)
+		}
+		if now.Sub(control.Time(row.CheckedAt)) >= wait && (troubled || row.Health == healthUnknown || row.ConnectorID == nil) {
+			due = append(due, row)
+		}
+	}
+	return errors.Join(err, s.check(ctx, due))
+}
+
+type checkArgs struct{}
+
+func (checkArgs) Kind() string { return "connection_checks" }
+
+// InsertOpts asks for no retries, since the next round is one.
+func (checkArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{MaxAttempts: 1, Queue: store.QueueOutside}
+}
+
+// Schedule adds the periodic checks.
+func (s *Service) Schedule(jobs *store.Jobs) {
+	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[checkArgs]) error {
+		if err := s.CheckDue(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			s.Log.Warn("could not check every connection; the next round will try again", "error", err)
+		}
+		return nil
+	}))
+	jobs.Every(firstRecheck, checkArgs{})
+}

@@ -1,0 +1,109 @@
+package connection
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Brought is all that the sender of an inbound post learns.
+type Brought struct {
+	IssueID    string `json:"issueId"`
+	Identifier string `json:"identifier"`
+}
+
+// Inbound makes an issue for a request that is signed with the connection's secret, once.
+func (s *Service) Inbound(ctx context.Context, id string, signed control.Signed, body []byte) (Brought, error) {
+	row, err := s.Store.GetConnection(ctx, control.CleanID(id))
+	if err != nil && !store.Missing(err) {
+		return Brought{}, err
+	}
+	key, _ := s.Secrets.Open(row.ID, row.SealedInboundKey)
+	mac, err := signed.Verify(key, body, time.Now())
+	if err != nil {
+		return Brought{}, err
+	}
+	sender := control.System
+	sender.Claim = &control.Claim{Scope: "inbound:" + row.ID, Key: manifest.Digest(mac), Name: "inbound", Status: http.StatusCreated}
+	brought, err := control.Change(ctx, s.Store, sender, findConnection(sender, row.ID), func(ctx context.Context, tx *store.Tx, row db.Connection) (Brought, error) {
+		config, err := s.configOf(row.ID, row.Config)
+		if err != nil || !config.usable() {
+			return Brought{}, cmp.Or(err, error(fault.New(fault.Conflict, "the connection is not active and enabled")))
+		}
+		made, err := issue.Insert(ctx, tx, control.System, row.CompanyID, inboundDraft(ctx, tx, row, config, body))
+		if err == nil {
+			err = tx.SetIssueOrigin(ctx, made.ID, &row.ID)
+		}
+		return Brought{made.ID, made.Identifier}, err
+	})
+	if _, replayed := errors.AsType[*control.Replay](err); replayed {
+		err = control.ErrDelivered
+	}
+	return brought, err
+}
+
+// inboundDraft leaves out an agent or a project that has gone, so that the request is not lost.
+func inboundDraft(ctx context.Context, tx *store.Tx, row db.Connection, config Config, body []byte) issue.Draft {
+	var sent struct {
+		Title string `json:"title"`
+	}
+	_ = json.Unmarshal(body, &sent) // any other body has no title
+	title := control.Clip(strings.Join(strings.Fields(control.Storable(sent.Title)), " "), 400)
+	if _, err := control.Name("title", title); err != nil {
+		title = "A request from " + row.Name
+	}
+	draft := issue.Draft{Title: title}
+	draft.Description = new(control.FencedBody(body))
+	if agent, err := tx.GetAgent(ctx, control.Text(config.InboundAgentID)); err == nil && agent.Status != control.AgentTerminated {
+		draft.AssigneeAgentID = control.To(agent.ID)
+	}
+	if project, err := tx.GetProjectBrief(ctx, control.Text(config.InboundProjectID)); err == nil {
+		draft.ProjectID = control.To(project.ID)
+	}
+	return draft
+}
+
+func checkInboundTargets(ctx context.Context, tx *store.Tx, companyID string, given Fields) error {
+	if id := given.InboundAgentID.Value; id != nil {
+		agent, err := tx.GetAgent(ctx, *id)
+		if err := control.Reference("inboundAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+			return err
+		}
+	}
+	if id := given.InboundProjectID.Value; id != nil {
+		project, err := tx.GetProjectBrief(ctx, *id)
+		return control.Reference("inboundProjectId", "project", project.CompanyID == companyID, err)
+	}
+	return nil
+}
+
+// RotateInboundSecret gives the inbound route a new secret. The old one stops working at once.
+func (s *Service) RotateInboundSecret(ctx context.Context, actor control.Actor, id string) (Connection, error) {
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+		key := s.newInboundKey(&row)
+		if err := cmp.Or(tx.SaveConnection(ctx, db.SaveConnectionParams(row)), recordConnection(ctx, tx, actor, row, "secret_rotated", nil)); err != nil {
+			return Connection{}, err
+		}
+		shown, err := viewConnection(actor, row)
+		shown.InboundSecret = key
+		return shown, err
+	})
+}
+
+func (s *Service) newInboundKey(row *db.Connection) string {
+	key := "belay_hook_" + rand.Text() + rand.Text()
+	row.SealedInboundKey = s.Secrets.Seal(row.ID, key)
+	return key
+}

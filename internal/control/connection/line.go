@@ -1,0 +1,244 @@
+package connection
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Line is one use of a connection with one owner's credential.
+type Line struct {
+	service *Service
+	row     db.Connection
+	config  Config
+	owner   string
+	// bare leaves out the stored credential, which is about to be deleted.
+	bare bool
+	// staged, if set, knows a connector that the database does not have yet.
+	staged Programs
+
+	route connector.Route
+	// token is the OAuth access token in the route, if any.
+	token string
+	// Masker hides the route's secrets. It is set by Connect.
+	Masker *mask.Masker
+}
+
+type routeKey struct{ connectionID, owner string }
+
+// listing is a route's catalog, with the digest of each tool as it is recorded.
+type listing struct {
+	catalog *connector.Catalog
+	digests map[string]string
+}
+
+// Connect reaches the service before anything is promised of a call. If what this very route offers is not
+// known to be as recorded, it records that, and then has the call decided again.
+func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
+	catalog, err := p.catalog(ctx, false)
+	if err != nil {
+		p.failed(ctx, sighting{failure: err})
+		return err
+	}
+	key := routeKey{p.row.ID, p.owner}
+	known, _ := p.service.recorded.Load(key)
+	if last, _ := known.(*listing); last != nil && last.catalog == catalog && last.digests[p.Tool] == p.seenDigest && p.row.Health == healthHealthy {
+		return nil
+	}
+	masked, next := p.masked(catalog), &listing{catalog, map[string]string{}}
+	for _, tool := range masked.Tools {
+		next.digests[tool.Name], _ = manifest.DigestOf(tool) // one that has none is not recorded either
+	}
+	if err := p.service.noteAlone(ctx, p.row, sighting{catalog: masked}); err != nil {
+		return err
+	}
+	p.service.recorded.Store(key, next)
+	if err := decideAgain(); err != nil || next.digests[p.Tool] == p.seenDigest {
+		return err
+	}
+	return fault.New(fault.ToolNotAdvertised, "the service does not offer %s, as it was accepted, to this credential", p.ExposedName)
+}
+
+// masked hides the credential in a listing, which models read.
+func (l *Line) masked(catalog *connector.Catalog) *connector.Catalog {
+	if catalog == nil {
+		return nil
+	}
+	hidden := &connector.Catalog{}
+	for _, tool := range catalog.Tools {
+		if l.Masker.String(tool.Name) != tool.Name {
+			hidden.Warnings = append(hidden.Warnings, "a tool is left out: its name holds a secret")
+			continue
+		}
+		tool.Description, tool.InputSchema = l.Masker.String(tool.Description), l.Masker.JSON(tool.InputSchema)
+		hidden.Tools = append(hidden.Tools, tool)
+	}
+	for _, warning := range catalog.Warnings {
+		hidden.Warnings = append(hidden.Warnings, l.Masker.String(warning))
+	}
+	return hidden
+}
+
+// Call sends a call on a line that is connected. The result is not masked yet, but the error is.
+func (l *Line) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
+	result, err := withRenewal(ctx, l, func() (connector.Result, error) { return l.service.Transports.Call(ctx, l.route, call) })
+	if err != nil {
+		l.failed(ctx, sighting{failure: err, oneCall: !fault.Is(err, fault.CredentialRejected)})
+	}
+	return result, err
+}
+
+func (l *Line) catalog(ctx context.Context, fresh bool) (*connector.Catalog, error) {
+	if err := l.build(ctx, ""); err != nil {
+		return nil, err
+	}
+	catalog, err := withRenewal(ctx, l, func() (*connector.Catalog, error) { return l.service.Transports.Catalog(ctx, l.route, fresh) })
+	if fresh {
+		l.service.recorded.Delete(routeKey{l.row.ID, l.owner})
+	}
+	return catalog, err
+}
+
+// withRenewal tries once more with a new token if the service turned the old one away unheard.
+func withRenewal[T any](ctx context.Context, l *Line, try func() (T, error)) (T, error) {
+	result, err := try()
+	if fault.Is(err, fault.CredentialRejected) && l.token != "" {
+		if err = l.build(ctx, l.token); err != nil {
+			return result, errors.Join(err, connector.ErrNotSent)
+		}
+		result, err = try()
+	}
+	if err == nil || ctx.Err() != nil {
+		return result, err
+	}
+	coded := fault.From(err)
+	if coded.Code == fault.Internal {
+		coded = fault.New(fault.ConnectionUnavailable, "%s", err)
+	}
+	masked := error(fault.New(coded.Code, "%s", l.Masker.String(coded.Message)))
+	if errors.Is(err, connector.ErrNotSent) {
+		masked = errors.Join(masked, connector.ErrNotSent)
+	}
+	return result, masked
+}
+
+// failed lets the connection's health say why, unless the fault is the call's own.
+func (l *Line) failed(ctx context.Context, seen sighting) {
+	err := seen.failure
+	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || ownersTrouble(l.config, err) ||
+		l.row.HealthReason == reasonOf(err) && (seen.oneCall || l.row.Health != healthHealthy) {
+		return
+	}
+	if err := l.service.noteAlone(ctx, l.row, seen); err != nil {
+		l.service.Log.Warn("could not note a connection's health", "connection", l.row.ID, "error", err)
+	}
+}
+
+// locate fills in the part of a route that no credential changes.
+func locate(ctx context.Context, programs Programs, row db.Connection, route *connector.Route) (err error) {
+	route.ConnectionID = row.ID
+	if row.ConnectorID != nil {
+		route.Program, route.Generation, err = programs.Program(ctx, row.CompanyID, *row.ConnectorID)
+	}
+	route.Generation += row.Generation
+	return err
+}
+
+// looksSecret picks out the plain settings and headers that are masked all the same.
+var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
+
+// build chooses the credential, now. rejected is an access token that must not be used again.
+func (l *Line) build(ctx context.Context, rejected string) (err error) {
+	s, c := l.service, l.config
+	l.route = connector.Route{Owner: l.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second}
+	if err := locate(ctx, cmp.Or(l.staged, s.Programs), l.row, &l.route); err != nil {
+		return err
+	}
+	if c.OpenAPIDigest != "" {
+		l.route.OpenAPIDigest = c.OpenAPIDigest
+		l.route.OpenAPI = func(ctx context.Context) ([]byte, error) { return s.Content.Read(ctx, c.OpenAPIDigest) }
+	}
+	given := c.Settings
+	if c.remote() {
+		given = c.Headers
+	}
+	values, secrets, err := l.resolve(ctx, given)
+	if err != nil {
+		return err
+	}
+	own, err := l.credential(ctx, rejected)
+	if err != nil {
+		return err
+	}
+	if l.owner != "" {
+		l.route.Since = own.since
+	}
+	for value := range maps.Values(own.Values) {
+		secrets = append(secrets, value)
+	}
+	if maps.Copy(values, own.Values); own.OAuth != nil {
+		l.token, values["Authorization"] = own.OAuth.AccessToken, "Bearer "+own.OAuth.AccessToken
+		secrets = append(secrets, own.OAuth.Secrets()...)
+	}
+	if l.route.Settings = values; c.remote() {
+		l.route.Settings, l.route.Headers = nil, asHeaders(values, own.Values)
+	}
+	if address, err := url.Parse(c.URL); err == nil {
+		for name, values := range address.Query() {
+			if looksSecret.MatchString(name) {
+				secrets = append(secrets, values...)
+			}
+		}
+	}
+	for _, secret := range secrets {
+		if scheme, token, _ := strings.Cut(secret, " "); len(scheme) < 10 && len(token) >= 8 {
+			secrets = append(secrets, token)
+		}
+	}
+	l.Masker = mask.New(secrets...)
+	return nil
+}
+
+func (l *Line) resolve(ctx context.Context, given map[string]org.EnvValue) (values map[string]string, secrets []string, err error) {
+	values = map[string]string{}
+	for name, value := range given {
+		if value.Secret != "" {
+			if value.Text, err = l.service.Secrets.Value(ctx, l.row.CompanyID, value.Secret); fault.Is(err, fault.NotFound) {
+				return nil, nil, fault.New(fault.CredentialMissing, "the secret %s does not exist; add it with `belay secret add`", value.Secret)
+			} else if err != nil {
+				return nil, nil, err
+			}
+		}
+		if values[name] = value.Text; value.Secret != "" || len(value.Text) >= 8 && looksSecret.MatchString(name) {
+			secrets = append(secrets, value.Text)
+		}
+	}
+	return values, secrets, nil
+}
+
+// asHeaders lets the later of two spellings of a name win.
+func asHeaders(layers ...map[string]string) map[string]string {
+	headers := map[string]string{}
+	for _, values := range layers {
+		for name, value := range values {
+			headers[http.CanonicalHeaderKey(name)] = strings.TrimSpace(value)
+		}
+	}
+	if token := headers["Authorization"]; token != "" && !strings.Contains(token, " ") {
+		headers["Authorization"] = "Bearer " + token
+	}
+	return headers
+}

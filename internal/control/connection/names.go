@@ -1,0 +1,53 @@
+package connection
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// maxNameBytes leaves room for the mcp__belay__ that a provider puts before a name, within the vendors' 64.
+const maxNameBytes = 52
+
+var (
+	unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	startsWell   = regexp.MustCompile(`^[A-Za-z]`)
+)
+
+func prefixOf(name string, config Config) string {
+	if config.ToolPrefix != nil {
+		return *config.ToolPrefix
+	}
+	safe := unsafeInName.ReplaceAllString(name, "_")
+	return safe[:min(len(safe), 24)] + "__"
+}
+
+// exposedName is a name that every provider accepts. One that had to be changed ends in a hash
+// of the original, so that it is the same on any machine and in any order of listing.
+func exposedName(prefix, tool string, attempt int) string {
+	name := prefix + unsafeInName.ReplaceAllString(tool, "_")
+	if !startsWell.MatchString(name) {
+		name = "t" + name
+	}
+	if name == prefix+tool && len(name) <= maxNameBytes && attempt == 0 {
+		return name
+	}
+	suffix := "_" + manifest.Digest([]byte(prefix + tool + "\x00" + strconv.Itoa(attempt)))[:8]
+	return name[:min(len(name), maxNameBytes-len(suffix))] + suffix
+}
+
+// freeName is the first exposed name that neither a built-in tool nor another of the company's has.
+func (s *Service) freeName(ctx context.Context, tx *store.Tx, row db.Connection, config Config, tool string) (string, error) {
+	for attempt := 0; ; attempt++ {
+		name := exposedName(prefixOf(row.Name, config), tool, attempt)
+		if _, err := tx.GetExposedTool(ctx, row.CompanyID, name); err != nil && !store.Missing(err) {
+			return "", err
+		} else if err != nil && !s.Reserved(name) {
+			return name, nil
+		}
+	}
+}

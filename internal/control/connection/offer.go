@@ -1,0 +1,129 @@
+package connection
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Occasion is the run that tools are wanted for.
+type Occasion struct {
+	AgentID, Mode string
+	// OriginConnectionID is its issue's.
+	OriginConnectionID, ResponsibleUserID *string
+}
+
+// Offer is what connections add to a run's context.
+type Offer struct {
+	Tools        []manifest.ToolDefinition
+	Connections  []string
+	Omitted      []manifest.Omitted
+	Instructions string
+}
+
+// Offer gathers the granted tools that a run can use. It asks no service, so none can hold up a start.
+func (s *Service) Offer(ctx context.Context, o Occasion) (offer Offer, err error) {
+	grants, err := s.Store.ListGrants(ctx, o.AgentID)
+	included := slices.DeleteFunc(slices.Clone(grants), func(g db.ListGrantsRow) bool { return g.Effect != Include })
+	slices.SortFunc(included, func(a, b db.ListGrantsRow) int { return strings.Compare(a.ConnectionName, b.ConnectionName) })
+	for _, g := range slices.CompactFunc(included, func(a, b db.ListGrantsRow) bool { return a.ConnectionID == b.ConnectionID }) {
+		if failure := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); !store.Missing(failure) {
+			err = cmp.Or(err, failure)
+		}
+	}
+	offer.Instructions = strings.TrimSpace(offer.Instructions)
+	return offer, err
+}
+
+func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGrantsRow, id string, offer *Offer) error {
+	row, err := s.Store.GetConnection(ctx, id)
+	if err != nil {
+		return err
+	}
+	config, err := s.configOf(row.ID, row.Config)
+	if err != nil {
+		return err
+	}
+	omit := func(reason string) {
+		offer.Omitted = append(offer.Omitted, manifest.Omitted{Connection: row.Name, Reason: reason})
+	}
+	if reason, err := s.unfit(ctx, o, row, config); reason != "" || err != nil {
+		omit(reason)
+		return err
+	}
+	tools, err := s.Store.ListConnectionTools(ctx, row.ID)
+	if err != nil {
+		return err
+	}
+	before, held := len(offer.Tools), 0
+	for _, tool := range tools {
+		risk := config.riskOf(tool.Name, tool.ExposedName, tool.Risk)
+		switch {
+		case !tool.Present || !granted(grants, row.ID, tool.Name, tool.ExposedName, risk):
+		case quarantined(tool):
+			held++
+		case risk == connector.RiskRead || o.Mode == control.ModeStandard:
+			accepted, err := control.Decode[connector.Tool](tool.Accepted)
+			if err != nil {
+				return err
+			}
+			offer.Tools = append(offer.Tools, definitionOf(tool.ExposedName, accepted))
+		}
+	}
+	switch {
+	case held > 0:
+		omit("some of its tools are quarantined until a person accepts them")
+	case len(offer.Tools) == before:
+		omit("none of its tools is granted in this mode")
+	}
+	if len(offer.Tools) > before {
+		offer.Connections = append(offer.Connections, row.Name)
+		if text := strings.TrimSpace(config.Instructions); text != "" {
+			offer.Instructions += "# The connection " + row.Name + "\n\n" + text + "\n\n"
+		}
+	}
+	return nil
+}
+
+// unfit says why a new run goes without a connection, if it does.
+func (s *Service) unfit(ctx context.Context, o Occasion, row db.Connection, config Config) (string, error) {
+	if reason, err := unavailable(ctx, s.Store.Queries, o, row.ID, config); reason != "" || err != nil {
+		return reason, err
+	}
+	// A person may connect, or another steer, while the run goes on.
+	if row.Health != healthHealthy && (config.CredentialPolicy != PerUser || !row.Listed) {
+		return "it is not healthy: " + cmp.Or(row.HealthReason, "it has not been checked"), nil
+	}
+	if config.CredentialPolicy != PerAgent {
+		return "", nil
+	}
+	_, err := s.Store.GetCredential(ctx, row.ID, o.AgentID)
+	if store.Missing(err) {
+		return "the agent has no credential for it", nil
+	}
+	return "", err
+}
+
+// unavailable says why a run may not use a connection at all, if it may not.
+func unavailable(ctx context.Context, q *db.Queries, o Occasion, id string, config Config) (string, error) {
+	switch {
+	case config.Status != statusActive:
+		return "its status is " + config.Status, nil
+	case !config.Enabled:
+		return "it is disabled", nil
+	case config.Availability == availableToOrigin && control.Text(o.OriginConnectionID) != id:
+		return "it is only for the issues that it brought in", nil
+	case config.Availability == availableToOptIn:
+		if in, err := q.HasOptedIn(ctx, id, control.Text(o.ResponsibleUserID)); !in {
+			return "the responsible person has not opted in", err
+		}
+	}
+	return "", nil
+}

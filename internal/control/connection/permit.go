@@ -1,0 +1,96 @@
+package connection
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Permit is a call of a connection's tool that is allowed, but for any approval.
+type Permit struct {
+	*Line
+	// Tool is the service's name for it.
+	Tool, ExposedName, Risk string
+	// Approval says why a person must approve the call, if one must.
+	Approval string
+
+	seenDigest string
+}
+
+// Connection is the id and name of the tool's connection.
+func (p *Permit) Connection() (id, name string) { return p.row.ID, p.row.Name }
+
+// Authorize decides a run's call from the database as it is now. pinned is the digest of the tool's
+// definition in the run's context, if it is there. The permit is nil if no connection has such a tool.
+func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Binding, name, pinned string, arguments json.RawMessage) (*Permit, error) {
+	found, err := q.GetExposedTool(ctx, run.CompanyID, control.Clip(control.Storable(name), 100))
+	if store.Missing(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	config, err := s.configOf(found.Connection.ID, found.Connection.Config)
+	if err != nil {
+		return nil, err
+	}
+	p := &Permit{
+		Line: &Line{service: s, row: found.Connection, config: config, owner: ownerFor(config, run)},
+		Tool: found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
+	}
+	grants, err := q.ListGrants(ctx, run.AgentID)
+	if err != nil {
+		return p, err
+	}
+	closed, err := unavailable(ctx, q, Occasion{OriginConnectionID: run.OriginConnectionID, ResponsibleUserID: run.ResponsibleUserID}, p.row.ID, config)
+	switch {
+	case err != nil:
+		return p, err
+	case !granted(grants, p.row.ID, p.Tool, name, p.Risk):
+		return p, fault.New(fault.ToolNotAdvertised, "%s is not granted to you; go on without it, or ask a person", name)
+	case closed != "":
+		return p, fault.New(fault.ToolNotAdvertised, "the connection %s cannot be used: %s", p.row.Name, closed)
+	case !found.Present:
+		return p, fault.New(fault.ToolNotAdvertised, "the connection %s no longer offers %s", p.row.Name, name)
+	case found.SeenDigest != found.AcceptedDigest:
+		return p, fault.New(fault.ToolQuarantined, "%s is new or has changed, and a person has yet to accept that; go on without it, or use block_task", name)
+	case p.Risk != connector.RiskRead && run.Mode() != control.ModeStandard:
+		return p, fault.New(fault.ReadOnlyMode, "%s may change things, so it cannot be used in %s mode; say what you would do with report_progress", name, run.Mode())
+	case p.Risk != connector.RiskRead && run.Contained:
+		return p, run.Confine(name)
+	case pinned == "":
+		return p, fault.New(fault.ToolNotAdvertised, "this run was not given %s; a later run may have it", name)
+	case pinned != found.PinDigest:
+		return p, fault.New(fault.ToolQuarantined, "%s has changed since this run's context was pinned; a new run gets it as it is now", name)
+	}
+	switch rule, err := firstRule(config.Rules, p.Tool, name, arguments); {
+	case err != nil:
+		return p, err
+	case rule != nil && rule.Effect == effectDeny:
+		return p, fault.New(fault.ToolDenied, "a rule of the connection refuses this call: %s", control.Encode(rule))
+	case rule != nil:
+		p.Approval = "a rule of the connection marks this call"
+	case p.Risk == connector.RiskDestructive:
+		p.Approval = name + " is destructive"
+	}
+	return p, nil
+}
+
+// Same reports whether a later decision is about the same tool, route and credential.
+func (p *Permit) Same(later *Permit) bool {
+	return later != nil && p.row.ID == later.row.ID && p.row.Generation == later.row.Generation && p.owner == later.owner && p.seenDigest == later.seenDigest
+}
+
+func ownerFor(config Config, run *control.Binding) string {
+	switch config.CredentialPolicy {
+	case PerUser:
+		return control.Text(run.ResponsibleUserID)
+	case PerAgent:
+		return run.AgentID
+	}
+	return ""
+}

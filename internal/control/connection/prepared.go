@@ -1,0 +1,126 @@
+package connection
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// Prepared is a change to a connection that is checked and not stored. Its steps are Look, Commit inside
+// a write, and Finish, so that one commit holds the change and its health.
+type Prepared struct {
+	service  *Service
+	actor    control.Actor
+	before   db.Connection
+	patch    ConnectionPatch
+	document string
+	planned  amended
+	isNew    bool
+	staged   Programs
+
+	looked bool
+	seen   *sighting
+}
+
+// PrepareNew checks a new connection. staged, if it is not nil, knows a connector that the same write installs.
+func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID string, in ConnectionDraft, staged Programs) (*Prepared, error) {
+	if err := actor.RequireOperator("add a connection"); err != nil {
+		return nil, err
+	}
+	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: control.Nullable(control.CleanID(in.ConnectorID)), Health: healthUnknown, Warnings: "[]"}
+	config := DefaultConfig(in.Transport)
+	if config.remote() == (row.ConnectorID != nil) {
+		return nil, fault.New(fault.Invalid, "connectorId: local_stdio and cli need one, and the other transports take none")
+	}
+	if row.ConnectorID != nil {
+		if _, _, err := cmp.Or(staged, s.Programs).Program(ctx, companyID, *row.ConnectorID); err != nil {
+			return nil, err
+		}
+	}
+	row.Config = control.Encode(config)
+	p := &Prepared{service: s, actor: actor, before: row, patch: ConnectionPatch{Name: &in.Name, Fields: in.Fields}, isNew: true, staged: staged}
+	return p, p.plan(ctx)
+}
+
+// PrepareChange checks a patch.
+func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id string, patch ConnectionPatch) (*Prepared, error) {
+	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return nil, err
+	}
+	p := &Prepared{service: s, actor: actor, before: row, patch: patch}
+	return p, p.plan(ctx)
+}
+
+func (p *Prepared) plan(ctx context.Context) (err error) {
+	if control.Text(p.patch.OpenAPI) != "" && p.actor.Operator {
+		if p.document, err = p.service.Content.AddBytes(ctx, []byte(*p.patch.OpenAPI)); err != nil {
+			return err
+		}
+	}
+	p.planned, err = amend(p.actor, p.before, p.patch, p.document)
+	return err
+}
+
+// Look lists the service's tools as the connection would be, if the way to reach it is new.
+func (p *Prepared) Look(ctx context.Context) {
+	if row := p.planned.Connection; p.isNew || row.Generation != p.before.Generation {
+		line := &Line{service: p.service, row: row, owner: p.service.checkerOf(ctx, row, p.actor), bare: p.planned.moved, staged: p.staged}
+		p.looked, p.seen = true, line.look(ctx)
+	}
+}
+
+// Commit stores the change inside the caller's write.
+func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err error) {
+	verb, current := "created", p.before
+	if current.CreatedAt = tx.Now; !p.isNew {
+		if current, _, err = findConnection(p.actor, p.before.ID)(ctx, tx.Queries); err != nil {
+			return Connection{}, err
+		}
+		verb = "updated"
+	}
+	if current.Config != p.before.Config {
+		return Connection{}, fault.New(fault.Conflict, "someone else changed the connection meanwhile; look at it, and try again")
+	}
+	next, err := amend(p.actor, current, p.patch, p.document)
+	if err == nil {
+		err = p.service.store(ctx, tx, &next, p.seen)
+	}
+	if err != nil {
+		return Connection{}, err
+	}
+	shown, err := viewConnection(p.actor, next.Connection)
+	if err != nil {
+		return shown, err
+	}
+	shown.InboundSecret = next.inboundKey
+	return shown, recordConnection(ctx, tx, p.actor, next.Connection, verb, audit.Changed{Fields: audit.Given(p.patch)})
+}
+
+// Finish ends what the write's outcome has made useless: what Look started, or what ran before it.
+func (p *Prepared) Finish(ctx context.Context, committed bool) {
+	switch s := p.service; {
+	case !committed && p.isNew:
+		s.forget(p.before.ID, p.before.ConnectorID)
+	case p.planned.Generation == p.before.Generation:
+	case committed:
+		s.retire(ctx, p.planned.Connection)
+	case p.looked:
+		s.outdate(ctx, p.planned.Connection)
+	}
+	if committed && p.planned.moved && !p.isNew {
+		p.service.forgetState(p.before.ConnectorID, p.before.ID, "") // it may hold the dropped credentials' tokens
+	}
+}
+
+func (p *Prepared) makeAlone(ctx context.Context) (Connection, error) {
+	p.Look(ctx)
+	shown, err := control.Write(ctx, p.service.Store, p.actor, p.before.CompanyID, p.Commit)
+	p.Finish(ctx, err == nil)
+	return shown, err
+}

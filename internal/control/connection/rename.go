@@ -1,0 +1,81 @@
+package connection
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// renaming is a connection's tools before and after a change of prefix, in one order.
+type renaming struct {
+	before, after        []db.ConnectionTool
+	oldPrefix, newPrefix string
+}
+
+// renameTools gives tools their new names, and keeps every grant, rule and risk on the tools that it was about.
+func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *amended) (err error) {
+	r := renaming{oldPrefix: next.oldPrefix, newPrefix: prefixOf(next.Name, next.config)}
+	if r.before, err = tx.ListConnectionTools(ctx, next.ID); err == nil {
+		err = tx.DeleteConnectionTools(ctx, next.ID)
+	}
+	r.after = slices.Clone(r.before)
+	for i := 0; i < len(r.after) && err == nil; i++ {
+		if r.after[i].ExposedName, err = s.freeName(ctx, tx, next.Connection, next.config, r.after[i].Name); err == nil {
+			err = saveTool(ctx, tx, r.after[i])
+		}
+	}
+	if err != nil {
+		return err
+	}
+	rules, risks := []Rule{}, map[string]string{}
+	for _, rule := range next.config.Rules {
+		for _, rule.Tool = range r.follow(rule.Tool) {
+			rules = append(rules, rule)
+		}
+	}
+	for name, risk := range next.config.Risks {
+		for _, name := range r.follow(name) {
+			risks[name] = risk
+		}
+	}
+	next.config.Rules, next.config.Risks = rules, risks
+	next.Config = control.Encode(next.config)
+	if err := tx.SaveConnection(ctx, db.SaveConnectionParams(next.Connection)); err != nil {
+		return err
+	}
+	return r.moveGrants(ctx, tx, next.ID)
+}
+
+func (r renaming) moveGrants(ctx context.Context, tx *store.Tx, connectionID string) error {
+	grants, err := tx.ListConnectionGrants(ctx, connectionID)
+	if err == nil {
+		err = tx.ClearConnectionGrants(ctx, connectionID)
+	}
+	for _, g := range grants {
+		for _, tool := range r.follow(g.Tool) {
+			if err == nil {
+				err = tx.AppendGrant(ctx, db.AppendGrantParams{AgentID: g.AgentID, Effect: g.Effect, ConnectionID: connectionID, Tool: tool, Risk: g.Risk})
+			}
+		}
+	}
+	return err
+}
+
+// follow returns the patterns that mean, after the renaming, all that one meant before.
+func (r renaming) follow(pattern string) []string {
+	patterns := []string{pattern}
+	rest, prefixed := strings.CutPrefix(pattern, r.oldPrefix)
+	if prefixed && r.oldPrefix != "" && !slices.ContainsFunc(r.before, func(t db.ConnectionTool) bool { return fits(pattern, t.Name) }) {
+		patterns[0] = r.newPrefix + rest
+	}
+	for i, was := range r.before {
+		if Names(pattern, was.Name, was.ExposedName) && !Names(patterns[0], was.Name, r.after[i].ExposedName) {
+			patterns = append(patterns, was.Name)
+		}
+	}
+	return patterns
+}

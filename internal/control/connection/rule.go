@@ -1,0 +1,109 @@
+package connection
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+)
+
+const effectDeny = "deny"
+
+// Rule marks some calls for approval, or refuses them.
+type Rule struct {
+	Effect   string `json:"effect" enum:"approval,deny"`
+	Tool     string `json:"tool,omitempty" maxLength:"1000" doc:"A tool's name, with or without the prefix, in which * is any text; by default every tool"`
+	Argument string `json:"argument,omitempty" maxLength:"1000" doc:"A dotted path, which goes into each item of an array; by default every value"`
+	Matches  string `json:"matches,omitempty" maxLength:"2000" doc:"The rule applies if a value holds a match of this regular expression"`
+	Unless   string `json:"unless,omitempty" maxLength:"2000" doc:"The rule applies unless there is a value and each holds a match of this one"`
+}
+
+func validateRules(rules []Rule) error {
+	for i, rule := range rules {
+		for _, pattern := range []string{rule.Matches, rule.Unless} {
+			if _, err := regexp.Compile(pattern); err != nil {
+				return fault.New(fault.Invalid, "rules[%d]: %w", i, err)
+			}
+		}
+	}
+	return nil
+}
+
+// firstRule returns the rule that applies to a call, or nil. One that denies comes before any other.
+func firstRule(rules []Rule, tool, exposedName string, arguments json.RawMessage) (found *Rule, err error) {
+	if len(rules) == 0 {
+		return nil, nil
+	}
+	parsed, err := parseExactly(arguments)
+	for i := 0; i < len(rules) && err == nil; i++ {
+		if rule := &rules[i]; (found == nil || rule.Effect == effectDeny) && Names(rule.Tool, tool, exposedName) && rule.applies(parsed) {
+			found = rule
+		}
+	}
+	return found, err
+}
+
+func (r Rule) applies(arguments any) bool {
+	values := valuesAt(arguments, strings.FieldsFunc(r.Argument, func(c rune) bool { return c == '.' }))
+	if r.Matches != "" && !slices.ContainsFunc(values, regexp.MustCompile(r.Matches).MatchString) {
+		return false
+	}
+	if r.Unless != "" {
+		excuse := regexp.MustCompile(r.Unless)
+		return len(values) == 0 || slices.ContainsFunc(values, func(value string) bool { return !excuse.MatchString(value) })
+	}
+	return r.Argument == "" || len(values) > 0
+}
+
+// valuesAt gives every plain value at or below a path. Keys match in any letter case, as some services read them.
+func valuesAt(node any, path []string) (values []string) {
+	switch node := node.(type) {
+	case map[string]any:
+		for key, child := range node {
+			if len(path) == 0 {
+				values = append(values, valuesAt(child, nil)...)
+			} else if strings.EqualFold(key, path[0]) {
+				values = append(values, valuesAt(child, path[1:])...)
+			}
+		}
+	case []any:
+		for _, child := range node {
+			values = append(values, valuesAt(child, path)...)
+		}
+	case nil:
+	default:
+		if len(path) == 0 {
+			values = []string{fmt.Sprint(node)}
+		}
+	}
+	return values
+}
+
+// parseExactly keeps each number's digits, which canonical JSON would round.
+func parseExactly(arguments json.RawMessage) (parsed any, err error) {
+	decoder := json.NewDecoder(strings.NewReader(string(arguments)))
+	decoder.UseNumber()
+	err = decoder.Decode(&parsed)
+	return parsed, err
+}
+
+// fits matches a name against a pattern in which * is any text.
+func fits(pattern, name string) bool {
+	first, rest, starred := strings.Cut(pattern, "*")
+	if !starred {
+		return pattern == name
+	}
+	name, fitting := strings.CutPrefix(name, first)
+	for fitting {
+		part, later, more := strings.Cut(rest, "*")
+		if !more {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, fitting = strings.Cut(name, part)
+		rest = later
+	}
+	return false
+}

@@ -1,0 +1,211 @@
+package connection
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+const maxWarnings = 50
+
+// Tool is one of a connection's tools, as its service describes it now.
+type Tool struct {
+	Name        string          `json:"name" doc:"The service's own name"`
+	ExposedName string          `json:"exposedName" doc:"The name that agents call"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"inputSchema"`
+	Risk        string          `json:"risk" enum:"read,write,destructive"`
+	Status      string          `json:"status" enum:"accepted,quarantined"`
+	Digest      string          `json:"digest"`
+	Diff        string          `json:"diff,omitempty" doc:"What a person has yet to accept, as a unified diff"`
+}
+
+// recordTools stores a listing. All of the first is accepted; after that, what is new or changed is quarantined.
+func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connection, config Config, catalog *connector.Catalog) error {
+	stored, err := tx.ListConnectionTools(ctx, row.ID)
+	if err != nil {
+		return err
+	}
+	unseen := map[string]db.ConnectionTool{}
+	for _, tool := range stored {
+		unseen[tool.Name] = tool
+	}
+	warnings := append([]string{}, catalog.Warnings...)
+	var news bool
+	for _, offered := range catalog.Tools {
+		seen, err := manifest.Canonical(offered)
+		if err != nil || control.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
+			warnings = append(warnings, fmt.Sprintf("the tool %.100q is left out: its name or schema cannot be stored as canonical JSON", offered.Name))
+			continue
+		}
+		tool, known := unseen[offered.Name]
+		delete(unseen, offered.Name)
+		if tool.Present && tool.Seen == string(seen) {
+			continue
+		}
+		if !known {
+			tool = db.ConnectionTool{ConnectionID: row.ID, CompanyID: row.CompanyID, Name: offered.Name}
+			if tool.ExposedName, err = s.freeName(ctx, tx, *row, config, offered.Name); err != nil {
+				return err
+			}
+		}
+		if tool.Present, tool.Seen = true, string(seen); !row.Listed {
+			tool.Accepted = tool.Seen
+		}
+		news = news || tool.Seen != tool.Accepted
+		if err := saveTool(ctx, tx, tool); err != nil {
+			return err
+		}
+	}
+	for _, tool := range unseen {
+		// Another owner's credential may still show it.
+		if tool.Present && config.CredentialPolicy == Shared {
+			tool.Present = false
+			err = cmp.Or(err, saveTool(ctx, tx, tool))
+		}
+	}
+	row.Listed, row.Warnings = true, control.Encode(warnings[:min(len(warnings), maxWarnings)])
+	if err == nil && news {
+		err = notice.Clear(ctx, tx, row.ID, notice.Quarantine) // so that people are told again
+	}
+	return cmp.Or(err, tellOfQuarantine(ctx, tx, *row))
+}
+
+// saveTool also derives the columns that spare a call the definitions.
+func saveTool(ctx context.Context, tx *store.Tx, tool db.ConnectionTool) error {
+	tool.SeenDigest, tool.AcceptedDigest = manifest.Digest([]byte(tool.Seen)), manifest.Digest([]byte(tool.Accepted))
+	if tool.Accepted != "" {
+		accepted, err := control.Decode[connector.Tool](tool.Accepted)
+		if err != nil {
+			return err
+		}
+		if tool.PinDigest, err = manifest.DigestOf(definitionOf(tool.ExposedName, accepted)); err != nil {
+			return err
+		}
+		tool.Risk = accepted.Risk
+	}
+	return tx.SaveConnectionTool(ctx, db.SaveConnectionToolParams(tool))
+}
+
+func definitionOf(exposedName string, tool connector.Tool) manifest.ToolDefinition {
+	return manifest.ToolDefinition{Name: exposedName, Description: tool.Description, InputSchema: tool.InputSchema}
+}
+
+func quarantined(tool db.ConnectionTool) bool { return tool.Present && tool.Seen != tool.Accepted }
+
+func tellOfQuarantine(ctx context.Context, tx *store.Tx, row db.Connection) error {
+	tools, err := tx.ListConnectionTools(ctx, row.ID)
+	var names []string
+	for _, tool := range tools {
+		if quarantined(tool) {
+			names = append(names, tool.ExposedName)
+		}
+	}
+	if err != nil || len(names) == 0 {
+		return cmp.Or(err, notice.Clear(ctx, tx, row.ID, notice.Quarantine))
+	}
+	slices.Sort(names)
+	return notice.Raise(ctx, tx, notice.Draft{
+		CompanyID: row.CompanyID, Kind: notice.Quarantine, SubjectID: row.ID, Command: "belay connection review " + row.ID,
+		Title: "The connection " + row.Name + " has new or changed tools", Detail: strings.Join(names, ", "),
+	})
+}
+
+// ListTools returns the tools that a connection offers, by name.
+func (s *Service) ListTools(ctx context.Context, actor control.Actor, id string, p control.PageRequest) (page control.Page[Tool], err error) {
+	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
+	if err != nil {
+		return page, err
+	}
+	config, err := s.configOf(row.ID, row.Config)
+	if err != nil {
+		return page, err
+	}
+	skip, err := p.Number(0)
+	if err != nil {
+		return page, err
+	}
+	rows, err := s.Store.PageConnectionTools(ctx, row.ID, skip, p.Fetch())
+	tools := make([]Tool, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		tools[i], err = viewTool(actor, config, rows[i])
+	}
+	return control.NewPage(p, tools, func(tool Tool) (Tool, string) {
+		skip++
+		return tool, control.NumberKey(skip)
+	}), err
+}
+
+func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, error) {
+	seen, err := control.Decode[connector.Tool](row.Seen)
+	tool := Tool{
+		Name: row.Name, ExposedName: row.ExposedName, Description: seen.Description, InputSchema: seen.InputSchema,
+		Risk: config.riskOf(row.Name, row.ExposedName, seen.Risk), Status: "accepted", Digest: row.SeenDigest,
+	}
+	switch {
+	case !quarantined(row):
+	case actor.IsAgent():
+		// Quarantine keeps the unreviewed text from models.
+		tool = Tool{Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: "quarantined"}
+	default:
+		tool.Status, tool.Diff = "quarantined", udiff.Unified("accepted", "offered", readable(row.Accepted), readable(row.Seen))
+	}
+	return tool, err
+}
+
+// readable lays a definition out so that a change shows as the lines that it touches.
+func readable(stored string) string {
+	tool, err := control.Decode[connector.Tool](stored)
+	if err != nil {
+		return "" // a new tool has none
+	}
+	var schema bytes.Buffer
+	_ = json.Indent(&schema, tool.InputSchema, "", "  ") // it was just parsed
+	return fmt.Sprintf("risk: %s\ndescription:\n%s\ninput schema:\n%s\n", tool.Risk, tool.Description, &schema)
+}
+
+// Acceptance names the definitions that a person has read.
+type Acceptance struct {
+	Digests []string `json:"digests" maxItems:"10000" doc:"The digest of each quarantined tool to accept"`
+}
+
+// Accept ends the quarantine of tools. They go by digest, so a definition that changed again is not accepted unread.
+func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in Acceptance) (Connection, error) {
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+		tools, err := tx.ListConnectionTools(ctx, row.ID)
+		if err != nil {
+			return Connection{}, err
+		}
+		var accepted struct {
+			Tools []string `json:"tools"`
+		}
+		for _, digest := range in.Digests {
+			at := slices.IndexFunc(tools, func(tool db.ConnectionTool) bool { return tool.SeenDigest == digest })
+			if at < 0 {
+				return Connection{}, fault.New(fault.Conflict, "no tool has the digest %.64q now; read the tools again", digest)
+			}
+			tools[at].Accepted, accepted.Tools = tools[at].Seen, append(accepted.Tools, tools[at].ExposedName)
+			if err := saveTool(ctx, tx, tools[at]); err != nil {
+				return Connection{}, err
+			}
+		}
+		if err := cmp.Or(tellOfQuarantine(ctx, tx, row), recordConnection(ctx, tx, actor, row, "tools_accepted", accepted)); err != nil {
+			return Connection{}, err
+		}
+		return viewConnection(actor, row)
+	})
+}

@@ -1,0 +1,105 @@
+package bench
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+type M = map[string]any
+
+const echoArgument = "serve-the-echo"
+
+var scratch string
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == echoArgument {
+		serveEcho()
+	}
+	flag.Parse()
+	var err error
+	if scratch, err = os.MkdirTemp("", "belay-speed-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(scratch)
+	m.Run()
+}
+
+// binary is built as a release is.
+var binary = sync.OnceValue(func() string {
+	build := exec.Command("go", "build", "-trimpath", "-o", filepath.Join(scratch, "belay"), "../../cmd/belay")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if printed, err := build.CombinedOutput(); err != nil {
+		panic(string(printed))
+	}
+	return filepath.Join(scratch, "belay")
+})
+
+func check(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+type process struct {
+	b   *testing.B
+	pid int
+	// first is the first line that it printed.
+	first string
+	began time.Time
+	stop  func()
+}
+
+func launch(b *testing.B, env []string, program string, args ...string) *process {
+	command := exec.Command(program, args...)
+	command.Env, command.Stderr = append(env, "PATH=/usr/bin:/bin", "BELAY_LOG_LEVEL=warn"), os.Stderr
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	output, err := command.StdoutPipe()
+	check(b, err)
+	p := &process{b: b, began: time.Now()}
+	check(b, command.Start())
+	p.pid, p.stop = command.Process.Pid, sync.OnceFunc(func() {
+		_ = command.Process.Signal(syscall.SIGTERM)
+		_ = command.Wait()
+	})
+	b.Cleanup(p.stop)
+	lines := bufio.NewReader(output)
+	p.first, err = lines.ReadString('\n')
+	check(b, err)
+	go func() { _, _ = io.Copy(io.Discard, lines) }()
+	return p
+}
+
+// cpu is the time that all its threads have run.
+func (p *process) cpu() (total time.Duration) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.pid))
+	check(p.b, err)
+	for _, thread := range threads {
+		var ran time.Duration
+		text, _ := os.ReadFile(thread) // a thread may have ended
+		_, _ = fmt.Sscan(string(text), &ran)
+		total += ran
+	}
+	return total
+}
+
+// mebibytes reads a line of one of its files in /proc.
+func (p *process) mebibytes(file, name string) float64 {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.pid, file))
+	check(p.b, err)
+	_, rest, _ := strings.Cut(string(text), "\n"+name+":")
+	kibibytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
+	check(p.b, err)
+	return kibibytes / 1024
+}

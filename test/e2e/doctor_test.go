@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/wire"
+)
+
+func TestAMissingPartOfTheSandboxIsNamedAndCanBeRefused(t *testing.T) {
+	t.Parallel()
+	if !(proc.Sandbox{}).Enforced().Files {
+		t.Skip("this system has no Landlock")
+	}
+	u := newUser(t, "")
+	u.env = append(u.env, "BELAY_LANDLOCK_ABI=4")
+	u.belay("doctor").want(0, "does not confine Unix sockets, signals")
+	u.belay("doctor", "--require-sandbox").want(1, "found a problem with: sandbox")
+	u.belay("serve", "--require-sandbox", "--addr", "127.0.0.1:0").wantOneLine(1, "cannot confine Unix sockets, signals")
+	u.belay("do", "Work", "--require-sandbox", "--", "sh", "-c", ":").wantOneLine(1, "cannot confine Unix sockets, signals")
+	u.belay("do", "Work", "--", "sh", "-c", `! cat "$0"`, u.path("home", ".belay", "operator.token")).want(0, "but not its Unix sockets, signals")
+	u.belay("run", "show", "TASK-1").want(0, "not enforced for Unix sockets, signals", " ms, workspace ")
+	equal(t, "the run's sandbox", *decode[[]run.Run](u.belay("run", "list", "--json"))[0].Sandbox, wire.Sandbox{Files: true})
+}
+
+func TestDoctorSaysWhatIsWrongAndHowToMendIt(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("doctor").want(0, "git version", "no coding agent is on PATH", "will be made on first use", "GiB free")
+	u.write(u.path("tools", "bin", "codex"), "#!/bin/sh\n")
+	u.belay("doctor").want(0, "Set OPENAI_API_KEY, or run `belay login codex`")
+	u.write(u.home().Path("belay.db"), "not a database, but long enough to have been one")
+	must(t, os.Remove(u.path("tools", "bin", "git")))
+	u.belay("doctor").want(1, "found a problem with: git, database", "Install git")
+	u.wantNoServer()
+}
+
+func TestDoctorChecksTheMasterKeyAndTheServer(t *testing.T) {
+	t.Parallel()
+	testenv.EachDatabase(t, func(t *testing.T, databaseURL string) {
+		u := newUser(t, databaseURL)
+		with := func(variable string) *user {
+			changed := *u
+			changed.env = append(slices.Clone(u.env), variable)
+			return &changed
+		}
+		u.belay("doctor").want(0, "master.key will be made", "none is running")
+		with("BELAY_MASTER_KEY=short").belay("doctor").want(1, "with: keys", "openssl rand")
+		u.belayWithInput("value", "secret", "add", "DEPLOY_KEY").want(0)
+		u.belay("checkpoint", "add").want(0)
+		u.belay("doctor").want(0, "opens every stored secret (1)", "takes the token")
+		with("BELAY_TOKEN=unknown").belay("doctor").want(1, "with: server", "belay token add")
+		with("BELAY_MASTER_KEY="+strings.Repeat("k", 32)).belay("doctor").want(1, "does not open DEPLOY_KEY, the signing key", "Restore")
+		must(t, os.Remove(u.home().Path("master.key")))
+		u.belay("doctor").want(1, "master.key is missing")
+	})
+}
+
+func TestDoctorNoticesAProviderThatDoesNotRun(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.write(u.path("tools", "bin", "codex"), "#!/usr/bin/env node\n")
+	u.belay("doctor").want(0, "codex does not run", "node", "Install it again with `npm")
+}
+
+func TestDoctorNoticesABucketThatIsNotThere(t *testing.T) {
+	t.Parallel()
+	u, bucket := newUser(t, ""), testenv.NewBucket(t)
+	u.env = append(u.env, "BELAY_BLOB_URL="+strings.Replace(bucket.URL(bucket.Endpoint, ""), "@belay", "@absent", 1))
+	u.belay("doctor").want(1, "with: bucket", "there is no bucket absent")
+}

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/testenv/scripted"
+)
+
+const top = "../.."
+
+func readPage(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
+}
+
+var (
+	codeBlock = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
+	codeSpan  = regexp.MustCompile("`[^`\n]*`")
+	link      = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInSlug = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+func TestTheQuickStartWorksAsWritten(t *testing.T) {
+	t.Parallel()
+	_, start, _ := strings.Cut(readPage(t, top+"/README.md"), "\n## Start\n")
+	start, _, _ = strings.Cut(start, "\n## ")
+	var script string
+	for _, block := range codeBlock.FindAllStringSubmatch(start, -1) {
+		script += block[2]
+	}
+
+	u := newUser(t, "")
+	u.installCodex()
+	u.commit("test.sh", "grep -q 42 answer.txt\n")
+	must(t, os.Mkdir(u.path("home", "src"), 0o755))
+	must(t, os.Symlink(u.repo, u.path("home", "src", "your-project")))
+
+	// The go command keeps this machine's caches and settings, and installs into the user's PATH.
+	install, rest, _ := strings.Cut(script, "\n")
+	build := exec.Command("sh", "-ec", install)
+	build.Dir, build.Env = top, append(os.Environ(), "GOBIN="+u.bin)
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", install, err, output)
+	}
+
+	// Codex is real, and its usual agent talks to a scripted model.
+	finish := scripted.CallTool("finish_task", `{"disposition":"done","summary":"Done."}`)
+	model := scripted.Start(t,
+		scripted.Shell("echo 42 > answer.txt"), finish, scripted.Say("Finished."),
+		scripted.Shell("echo covered > empty.txt"), finish, scripted.Say("Finished."),
+	)
+	u.belayWithInput("sk-invented-0123456789abcdef", "secret", "add", "MODEL_KEY").want(0)
+	u.belay("agent", "add", "codex", "--provider", "codex", "--model", "mock-model", "--base-url", model.BaseURL(), "--secret", "OPENAI_API_KEY=MODEL_KEY").want(0)
+
+	output, err := u.command(filepath.Join(u.bin, "sh"), "-exc", rest).CombinedOutput()
+	if err != nil || !strings.Contains(string(output), "DEMO-1 is done") || !strings.Contains(string(output), "+42") {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	equal(t, "the task's work", u.git("show", "main:answer.txt"), "42")
+	equal(t, "the follow-up's work", u.git("show", "main:empty.txt"), "covered")
+}
+
+// anchorsOf names a page's headings as GitHub does.
+func anchorsOf(page string) (anchors []string) {
+	for _, found := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
+		anchors = append(anchors, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
+func TestTheManualsLinksResolveAndTheReadmeListsEachPage(t *testing.T) {
+	pages, err := filepath.Glob(top + "/docs/*.md")
+	must(t, err)
+	readme := readPage(t, top+"/README.md")
+	for _, page := range pages {
+		if !strings.Contains(readme, "(docs/"+filepath.Base(page)+")") {
+			t.Errorf("the README does not list %s", page)
+		}
+	}
+	for _, page := range append(pages, top+"/README.md") {
+		prose := codeSpan.ReplaceAllString(codeBlock.ReplaceAllString(readPage(t, page), ""), "")
+		for _, found := range link.FindAllStringSubmatch(prose, -1) {
+			if strings.Contains(found[1], "://") {
+				continue
+			}
+			file, anchor, _ := strings.Cut(found[1], "#")
+			target := page
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s, which is missing", page, found[1])
+			} else if anchor != "" && !slices.Contains(anchorsOf(readPage(t, target)), anchor) {
+				t.Errorf("%s links to %s, which has no such heading", page, found[1])
+			}
+		}
+	}
+}

@@ -1,0 +1,131 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strings"
+)
+
+// agent is the campaign's end of one provider process.
+type agent struct {
+	greeting
+	c    *campaign
+	task *task
+	// runner is nil for the server's own.
+	runner *runner
+	// ordinal counts the issue's agents from 1.
+	ordinal int
+	random  *rand.Rand
+	conn    net.Conn
+	heard   chan answer
+
+	// lines is how many it was told to print, and tokens what it last reported to have used.
+	lines, tokens int
+	gone, killed  bool
+}
+
+// admitAgents returns the address that agents report to.
+func (c *campaign) admitAgents() string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	c.need(err)
+	c.helpers.Go(func() { <-c.ctx.Done(); _ = listener.Close() })
+	c.helpers.Go(func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			c.helpers.Go(func() { c.attend(conn) })
+		}
+	})
+	return listener.Addr().String()
+}
+
+func (c *campaign) attend(conn net.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(c.ctx, func() { _ = conn.Close() })()
+	a, answers := &agent{c: c, conn: conn, heard: make(chan answer, 1)}, json.NewDecoder(conn)
+	if answers.Decode(&a.greeting) != nil {
+		return // it was killed at once
+	}
+	for _, r := range c.runners {
+		if strings.HasPrefix(a.Home, r.home) {
+			a.runner = r
+		}
+	}
+	if c.note("%s has an agent in the run %s, at %.9s", a.Issue, a.RunID, strings.TrimPrefix(a.Home, c.root)); a.Crowded {
+		c.violated("one agent", "the run %s of %s started beside a live process of another", a.RunID, a.Issue)
+	}
+	c.update(func() {
+		a.task = c.task(a.Issue)
+		a.task.agents++
+		a.ordinal = a.task.agents
+		a.random, c.agents = c.random(fmt.Sprint(a.Issue, " ", a.task.agents)), append(c.agents, a)
+	})
+	c.helpers.Go(a.work)
+	var next answer
+	for answers.Decode(&next) == nil && !next.Dying {
+		a.heard <- next
+	}
+	close(a.heard)
+	c.update(func() { a.gone, a.killed = true, next.Dying })
+}
+
+func (a *agent) tell(o order) error { return json.NewEncoder(a.conn).Encode(o) }
+
+// kill returns false if the agent had ended in another way.
+func (a *agent) kill() bool {
+	_ = a.tell(order{Die: true}) // which is when this fails
+	a.c.await("the agent of "+a.Issue+" to die", func() bool { return a.gone })
+	return a.killed
+}
+
+// work takes each kind of step once, then any for as long as the campaign wants, and reports.
+func (a *agent) work() {
+	for _, i := range a.random.Perm(len(steps)) {
+		if !steps[i](a) {
+			return
+		}
+	}
+	for a.moreIsWanted() {
+		if !steps[a.random.IntN(len(steps))](a) {
+			return
+		}
+	}
+	if a.task.delegates && !a.delegate() {
+		return
+	}
+	if a.report() {
+		_ = a.tell(order{Exit: true}) // it may have been killed
+	}
+}
+
+func (a *agent) moreIsWanted() (more bool) {
+	a.c.await("a use for the agent of "+a.Issue, func() bool {
+		more = !a.gone && a.task.unripe
+		return !more || a.c.pace.demand > 0
+	})
+	return more
+}
+
+// ask has the agent print a numbered line and send a request.
+func (a *agent) ask(o order) (got answer, alive bool) {
+	o.Stubborn = a.task.stubborn
+	a.c.update(func() { a.lines++; o.Say = line(a.lines) })
+	if a.tell(o) != nil {
+		return got, false
+	}
+	select {
+	case got, alive = <-a.heard:
+	case <-a.c.ctx.Done():
+	}
+	return got, alive
+}
+
+func line(number int) string { return fmt.Sprintln("line", number) }
+
+func (a *agent) make(made *call, o order) bool {
+	_, alive := a.c.insist(made, a.random.IntN(4) == 0, func() (answer, bool) { return a.ask(o) })
+	return alive
+}

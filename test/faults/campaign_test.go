@@ -1,0 +1,226 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/belay/belay/internal/testenv"
+)
+
+const (
+	// patience ends a campaign that is stuck. Nothing is timed by it.
+	patience = 3 * time.Minute
+	// pollGap paces the waits for what sends no signal.
+	pollGap = 100 * time.Millisecond
+	// shownViolations is how many breaches of one invariant are printed.
+	shownViolations = 5
+	// maxLogBytes for each process, and maxCallsEach for each fault and issue, keep a campaign that has
+	// gone wrong from filling the disk or the memory.
+	maxLogBytes  = 16 << 20
+	maxCallsEach = 200
+)
+
+type size struct {
+	seed           uint64
+	faults, issues int
+}
+
+func (s size) String() string {
+	return fmt.Sprintf("-seed=%d -faults=%d -issues=%d", s.seed, s.faults, s.issues)
+}
+
+// campaign is one topology under faults, and all that was seen of it from outside.
+type campaign struct {
+	size
+	t    *testing.T
+	root string
+	// ctx ends when the campaign is over or has been given up.
+	ctx  context.Context
+	stop context.CancelFunc
+	// helpers are the goroutines that end with ctx.
+	helpers sync.WaitGroup
+	diary   *os.File
+
+	// postgres is nil on SQLite.
+	postgres *postgres
+	blobs    blobStore
+	shop     *shop
+	servers  []*server
+	runners  []*runner
+	company  company
+
+	// mu guards what follows, and the fields of servers, runners, agents and calls that change.
+	mu sync.Mutex
+	// changed closes at each change.
+	changed    chan struct{}
+	processes  []*process
+	agents     []*agent
+	calls      []*call
+	tasks      map[string]*task
+	pace       pace
+	violations map[string]int
+}
+
+func newCampaign(t *testing.T, size size, clustered bool) *campaign {
+	c := &campaign{size: size, t: t, changed: make(chan struct{}), tasks: map[string]*task{}, violations: map[string]int{}}
+	c.pace.busy, c.pace.struck = map[string]bool{}, map[string]int{}
+	root, err := os.MkdirTemp("", "belay-campaign-")
+	must(t, err)
+	c.root, err = filepath.EvalSymlinks(root)
+	must(t, err)
+	t.Cleanup(c.keepOrRemove)
+	for _, dir := range []string{"bin", "locks", "logs"} {
+		must(t, os.Mkdir(c.path(dir), 0o700))
+	}
+	c.diary, err = os.Create(c.path("logs", "campaign"))
+	must(t, err)
+	c.ctx, c.stop = context.WithCancel(context.Background())
+	// A name of its own tells this campaign's processes from any other's.
+	must(t, os.Link(built, c.path("bin", "belay")))
+	if c.blobs = (disk{c}); clustered {
+		c.postgres, c.blobs = newPostgres(c), newBucket(c)
+	}
+	c.shop = newShop(c)
+	c.layOutFleet()
+	t.Cleanup(func() {
+		c.stop()
+		c.endProcesses()
+		c.helpers.Wait()
+	})
+	return c
+}
+
+func (c *campaign) keepOrRemove() {
+	_ = c.diary.Close()
+	if c.t.Failed() {
+		c.t.Logf("broken: %v\nrepeat with: go test ./test/faults -timeout 60m -args %v\nthe logs and homes are in %s", c.violations, c.size, c.root)
+		return
+	}
+	testenv.MakeWritable(c.root)
+	must(c.t, os.RemoveAll(c.root))
+}
+
+func (c *campaign) run() {
+	c.t.Log(c.size)
+	began := time.Now()
+	// In a goroutine, since giving up ends the one that does.
+	var driver sync.WaitGroup
+	driver.Go(func() {
+		c.open()
+		c.injectFaults()
+		c.awaitRest()
+		c.checkWhatIsLeft()
+		c.closeFleet()
+		books := c.openBooks()
+		c.checkWrites(books)
+		c.checkRuns(books)
+		c.checkQuotas(books)
+		c.checkSweep(books)
+		c.checkLogs()
+		c.checkItWasReal(books, time.Since(began))
+	})
+	driver.Wait()
+}
+
+func (c *campaign) path(parts ...string) string {
+	return filepath.Join(append([]string{c.root}, parts...)...)
+}
+
+// random gives each user of chance a stream of its own, so that their order does not matter.
+func (c *campaign) random(stream string) *rand.Rand {
+	var key [32]byte
+	copy(key[:], fmt.Sprint(c.seed, " ", stream))
+	return rand.New(rand.NewChaCha8(key))
+}
+
+func (c *campaign) note(format string, args ...any) {
+	fmt.Fprintln(c.diary, time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
+}
+
+// violated records a breach of an invariant, and goes on.
+func (c *campaign) violated(invariant, format string, args ...any) {
+	c.note("BROKEN "+invariant+": "+format, args...)
+	c.update(func() {
+		if c.violations[invariant]++; c.violations[invariant] <= shownViolations {
+			c.t.Errorf("[%s] %.1500s", invariant, fmt.Sprintf(format, args...))
+		}
+	})
+}
+
+// need gives the campaign up if a step of its own failed.
+func (c *campaign) need(err error) {
+	if err == nil {
+		return
+	}
+	if c.ctx.Err() == nil {
+		c.violated("progress", "%v", err)
+	}
+	c.stop()
+	runtime.Goexit()
+}
+
+func (c *campaign) update(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func look[T any](c *campaign, at func() T) T {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return at()
+}
+
+// await returns once holds, which runs under the lock, is true.
+func (c *campaign) await(what string, holds func() bool) {
+	for stuck := time.After(patience); ; {
+		c.mu.Lock()
+		held, changed := holds(), c.changed
+		c.mu.Unlock()
+		if held {
+			return
+		}
+		select {
+		case <-changed:
+		case <-stuck:
+			c.need(fmt.Errorf("waited in vain for %s", what))
+		case <-c.ctx.Done():
+			runtime.Goexit()
+		}
+	}
+}
+
+// poll tries until there is no error, and returns the last one if that takes longer than limit.
+func (c *campaign) poll(limit time.Duration, try func() error) error {
+	for began := time.Now(); ; c.pause(pollGap) {
+		if err := try(); err == nil || time.Since(began) > limit {
+			return err
+		}
+	}
+}
+
+func (c *campaign) pause(span time.Duration) {
+	select {
+	case <-time.After(span):
+	case <-c.ctx.Done():
+		runtime.Goexit()
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

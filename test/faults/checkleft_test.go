@@ -1,0 +1,75 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// tidyTime is for what is cleared away after a run's end has been reported.
+const tidyTime = time.Minute
+
+// passing are the places in a home that are empty, or not there, when no run is live.
+var passing = []string{
+	"runs/*", "outbox/*/*", "workspaces/*/*.new", "mirrors/*.new", "mirrors/*/objects/tmp_*", "mirrors/*/objects/pack/tmp_*",
+	"bundles/.state/*.staging", "blobs/.pending/*", "tmp/*", "../tmp/*",
+}
+
+// checkWhatIsLeft looks while the fleet is still up, since stopping it would hide a process that it forgot.
+func (c *campaign) checkWhatIsLeft() {
+	var left []string
+	_ = c.poll(tidyTime, func() error {
+		left = c.strayProcesses()
+		for _, m := range c.machines() {
+			for _, pattern := range passing {
+				found, err := filepath.Glob(m.path(pattern))
+				c.need(err)
+				left = append(left, found...)
+			}
+		}
+		if len(left) > 0 {
+			return os.ErrExist
+		}
+		return nil
+	})
+	for _, stray := range left {
+		c.violated("nothing left", "%s", stray)
+	}
+}
+
+// strayProcesses are those, besides the servers and runners, whose program or folder is the campaign's.
+func (c *campaign) strayProcesses() (strays []string) {
+	wanted := map[string]bool{}
+	for _, m := range c.machines() {
+		wanted[strconv.Itoa(m.process.Pid)] = true
+	}
+	dirs, err := filepath.Glob("/proc/[0-9]*")
+	c.need(err)
+	for _, dir := range dirs {
+		program, _ := os.Readlink(dir + "/exe") // it may have ended, or be another user's
+		folder, _ := os.Readlink(dir + "/cwd")
+		if pid := filepath.Base(dir); !wanted[pid] && (strings.HasPrefix(program, c.root+"/") || strings.HasPrefix(folder, c.root+"/")) {
+			strays = append(strays, fmt.Sprintf("the process %s, %s in %s", pid, program, folder))
+		}
+	}
+	return strays
+}
+
+var alarming = regexp.MustCompile(`(?m)^(panic: |fatal error: |.* level=ERROR ).*`)
+
+// checkLogs holds Belay to treating each of these faults as expected: worth a warning, and no more.
+func (c *campaign) checkLogs() {
+	for _, m := range c.machines() {
+		log, err := os.ReadFile(c.path("logs", m.name))
+		c.need(err)
+		for _, entry := range alarming.FindAll(log, -1) {
+			c.violated("clear answers", "%s logged %s", m.name, entry)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+//go:build linux
+
+package faults
+
+import (
+	"strings"
+)
+
+func (c *campaign) checkRuns(b books) {
+	b.forbid("one agent", `SELECT 'the runs ' || a.id || ' and ' || z.id || ' of ' || a.issue_identifier || ' overlap, or their fences do not grow'
+		FROM runs a JOIN runs z ON z.issue_id = a.issue_id AND z.id <> a.id AND z.started_at >= a.started_at
+		WHERE a.started_at > 0 AND (z.started_at < a.ended_at OR z.fence <= a.fence)`)
+	b.forbid("one agent", `SELECT 'the run ' || r.id || ' made ' || c.key || ' after its end'
+		FROM receipts c JOIN runs r ON r.id = c.run_id WHERE c.created_at > r.ended_at`)
+
+	b.forbid("done or blocked", `SELECT identifier || ' is ' || status FROM issues WHERE status NOT IN ('done', 'blocked')`)
+	b.forbid("done or blocked", `SELECT 'the run ' || id || ' is ' || status FROM runs WHERE ended_at = 0`)
+	b.forbid("done or blocked", `SELECT identifier || ' is done, and no run of it succeeded' FROM issues i
+		WHERE status = 'done' AND NOT EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND status = 'succeeded' AND report = 'done')`)
+	// The reason is a blocked sub-issue, or else the last run's: its agent's own words, or Belay's as it ended.
+	b.forbid("done or blocked", `SELECT identifier || ' is blocked with no reason' FROM issues i
+		JOIN runs r ON r.id = (SELECT id FROM runs WHERE issue_id = i.id ORDER BY created_at DESC, id DESC LIMIT 1)
+		WHERE i.status = 'blocked' AND NOT EXISTS (SELECT 1 FROM issues WHERE parent_id = i.id AND status = 'blocked')
+		AND NOT (EXISTS (SELECT 1 FROM notices WHERE issue_id = i.id) AND EXISTS (SELECT 1 FROM comments m WHERE m.issue_id = i.id
+			AND (m.run_id = r.id AND r.report = 'blocked' OR m.created_at = r.ended_at AND r.reason <> '' AND m.body LIKE '%' || r.reason || '%')))`)
+	// Only a killed provider is the agent's failure. Any other would use up its one retry unfairly.
+	b.forbid("fair retries", `SELECT 'the run ' || id || ' of ' || issue_identifier || ' ' || status || ': ' || reason FROM runs
+		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%'`)
+
+	b.forbid("events", `SELECT 'the run ' || id || ' has a gap in its events' FROM runs r
+		WHERE event_count <> (SELECT COUNT(*) FROM run_events WHERE run_id = r.id)
+		OR event_count <> (SELECT COALESCE(MAX(seq), 0) FROM run_events WHERE run_id = r.id)`)
+	// Each runner came back with its outbox, so even a run that was given up has its end.
+	b.forbid("events", `SELECT 'the events of the run ' || id || ' do not close with its one end' FROM runs r WHERE event_count > 0
+		AND event_count <> (SELECT COALESCE(MIN(seq), 0) FROM run_events WHERE run_id = r.id AND kind = 'end')`)
+	c.checkOutput(b)
+}
+
+// checkOutput finds what numbering cannot: output that was lost or doubled before it had a number.
+func (c *campaign) checkOutput(b books) {
+	type piece struct{ RunID, Text string }
+	stored := map[string]string{}
+	for _, p := range rows[piece](b, `SELECT run_id, text FROM run_events WHERE kind = 'output' AND name = 'stdout' ORDER BY run_id, seq`) {
+		stored[p.RunID] += p.Text
+	}
+	succeeded, seen := tally(rows[string](b, `SELECT id FROM runs WHERE status = 'succeeded'`)), map[string]bool{}
+	for _, a := range c.agents {
+		if seen[a.RunID] {
+			c.violated("one agent", "the run %s was started twice", a.RunID)
+		}
+		seen[a.RunID] = true
+		var printed strings.Builder
+		for number := range a.lines {
+			printed.WriteString(line(number + 1))
+		}
+		if missing, isStart := strings.CutPrefix(printed.String(), stored[a.RunID]); !isStart || missing != "" && succeeded[a.RunID] > 0 {
+			c.violated("events", "the run %s printed %d lines, and its events hold %q", a.RunID, a.lines, stored[a.RunID])
+		}
+	}
+}

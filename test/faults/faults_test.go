@@ -1,0 +1,192 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// target is what a kind of fault hits.
+type target int
+
+const (
+	aServer target = iota
+	theDatabase
+	theBlobs
+	aProvider
+	aRunner
+	// aLease is a runner, for so long that its runs pass on.
+	aLease
+)
+
+// victim is the part that a fault hits.
+type victim struct {
+	server *server
+	agent  *agent
+	*runner
+	random *rand.Rand
+}
+
+type kind struct {
+	name string
+	// weight is its share of a long campaign.
+	weight int
+	target target
+	// strike begins the fault, and heal lets it last and ends it.
+	strike func(*campaign, victim) (heal func())
+}
+
+var kinds = []kind{
+	{"kill a server", 36, aServer, func(c *campaign, v victim) func() {
+		c.endServer(v.server, syscall.SIGKILL)
+		return func() { c.linger(v); c.startServer(v.server) }
+	}},
+	{"crash PostgreSQL", 12, theDatabase, restartPostgres(syscall.SIGQUIT)},
+	{"restart PostgreSQL", 8, theDatabase, restartPostgres(syscall.SIGINT)},
+	{"fail blob writes", 20, theBlobs, func(c *campaign, v victim) func() {
+		heal := c.blobs.failWrites(v.random.IntN(2) == 0)
+		before := look(c, func() int { return c.pace.failedWrites })
+		return func() {
+			c.workUntil("a blob write to fail", func() bool { return c.pace.failedWrites > before })
+			heal()
+		}
+	}},
+	{"kill a provider", 24, aProvider, func(_ *campaign, v victim) func() {
+		if !v.agent.kill() {
+			return nil
+		}
+		return func() {}
+	}},
+	{"kill a runner", 26, aRunner, func(c *campaign, v victim) func() {
+		c.end(v.process, syscall.SIGKILL)
+		return func() { c.linger(v); c.startRunner(v.runner) }
+	}},
+	{"cut a link", 32, aRunner, func(c *campaign, v victim) func() {
+		c.reroute(func() { v.cut = true })
+		return func() { c.linger(v); c.reroute(func() { v.cut = false }) }
+	}},
+	{"lose a link's answers", 32, aRunner, func(c *campaign, v victim) func() {
+		c.reroute(func() { v.deaf = true })
+		return func() {
+			c.linger(v)
+			c.reroute(func() { v.link.Cut(); v.deaf = false })
+		}
+	}},
+	{"kill a runner past its lease", 2, aLease, func(c *campaign, v victim) func() {
+		c.end(v.process, syscall.SIGKILL)
+		return func() { c.awaitTakeover(v.agent); c.startRunner(v.runner) }
+	}},
+	{"freeze a runner past its lease", 3, aLease, func(c *campaign, v victim) func() {
+		c.need(v.process.Signal(syscall.SIGSTOP))
+		return func() { c.awaitTakeover(v.agent); c.need(v.process.Signal(syscall.SIGCONT)) }
+	}},
+	{"cut a link past its lease", 3, aLease, func(c *campaign, v victim) func() {
+		c.reroute(func() { v.cut = true })
+		return func() { c.awaitTakeover(v.agent); c.reroute(func() { v.cut = false }) }
+	}},
+}
+
+func restartPostgres(signal syscall.Signal) func(*campaign, victim) func() {
+	return func(c *campaign, v victim) func() {
+		c.end(c.postgres.process, signal)
+		return func() { c.linger(v); c.postgres.start() }
+	}
+}
+
+func (c *campaign) kinds() []kind {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return k.target == theDatabase && c.postgres == nil })
+}
+
+// plan has each kind once, and the rest by weight.
+func (c *campaign) plan() []kind {
+	random, plan := c.random("plan"), c.kinds()
+	var urn []kind
+	for _, k := range plan {
+		urn = append(urn, slices.Repeat([]kind{k}, k.weight)...)
+	}
+	for len(plan) < c.faults {
+		plan = append(plan, urn[random.IntN(len(urn))])
+	}
+	random.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
+	return plan
+}
+
+func (c *campaign) inject(k kind, random *rand.Rand, healing *sync.WaitGroup) {
+	v, parts := c.choose(k, random)
+	// The first of a kind, and a third of the rest, come between an outside mutation and its answer.
+	if random.IntN(3) == 0 || look(c, func() bool { return c.pace.struck[k.name] == 0 }) {
+		defer c.shop.holdAnOrder()()
+	}
+	c.update(func() { c.pace.faults++ })
+	c.note("%s %v", k.name, parts)
+	heal := k.strike(c, v)
+	for ; heal == nil; heal = k.strike(c, v) { // its victim was dead already
+		v, _ = c.choose(k, random)
+	}
+	c.update(func() { c.pace.struck[k.name]++ })
+	healing.Go(func() {
+		heal()
+		c.note("healed: %s %v", k.name, parts)
+		c.update(func() {
+			c.pace.healed++
+			for _, part := range parts {
+				delete(c.pace.busy, part)
+			}
+		})
+	})
+}
+
+// choose finds a victim, and takes the parts that no other fault may touch meanwhile.
+func (c *campaign) choose(k kind, random *rand.Rand) (v victim, parts []string) {
+	v.random = rand.New(rand.NewPCG(random.Uint64(), 0))
+	take := func(part string) {
+		c.await(part+" to be healed", func() bool { return !c.pace.busy[part] })
+		c.update(func() { c.pace.busy[part], parts = true, append(parts, part) })
+	}
+	switch k.target {
+	case aServer:
+		v.server = c.servers[random.IntN(len(c.servers))]
+		take(v.server.name)
+	case theDatabase:
+		take("postgres")
+	case theBlobs:
+		if take("blobs"); c.postgres == nil {
+			take(c.servers[0].name) // whose start would mend its folder
+		}
+	case aProvider:
+		v.agent = c.pickAgent(random, func(*agent) bool { return true })
+	case aLease:
+		take("a lease") // one at a time, so that a runner is left to take over
+		fallthrough
+	case aRunner:
+		v.agent = c.pickAgent(random, func(a *agent) bool { return a.runner != nil && !c.pace.busy[a.runner.name] })
+		v.runner = v.agent.runner
+		take(v.name)
+	}
+	return v, parts
+}
+
+// linger lets a short fault last for a seeded while, with the agents at work.
+func (c *campaign) linger(v victim) {
+	c.update(func() { c.pace.demand++ })
+	defer c.update(func() { c.pace.demand-- })
+	c.pause(time.Duration(v.random.Int64N(int64(400 * time.Millisecond))))
+}
+
+// awaitTakeover returns once the agent's issue has another agent, or has come to rest without one.
+func (c *campaign) awaitTakeover(of *agent) {
+	c.need(c.poll(patience, func() error {
+		if look(c, func() bool { return of.task.agents > of.ordinal }) {
+			return nil
+		}
+		if status := get[identified](c, "/api/issues/"+of.Issue).Status; status == "done" || status == "blocked" {
+			return nil
+		}
+		return fmt.Errorf("no other runner takes %s over from the run %s", of.Issue, of.RunID)
+	}))
+}

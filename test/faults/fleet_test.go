@@ -1,0 +1,160 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/belay/belay/internal/testenv"
+)
+
+const (
+	leaseSeconds = 8
+	// runnerPlaces leaves room on any one runner beside all the agents that are kept at work.
+	runnerPlaces = window + 2
+	// runQuota is small enough for long runs to reach.
+	runQuota = 512 << 10
+)
+
+// machine is a server's or a runner's place.
+type machine struct {
+	name, home string
+	process    *process
+}
+
+func (m *machine) path(parts ...string) string {
+	return filepath.Join(append([]string{m.home}, parts...)...)
+}
+
+type server struct {
+	machine
+	// url is empty while it is down.
+	url string
+}
+
+type runner struct {
+	machine
+	// link is its load balancer.
+	link      *testenv.Proxy
+	cut, deaf bool
+}
+
+func (c *campaign) layOutFleet() {
+	place := func(name string) machine {
+		must(c.t, os.MkdirAll(c.path(name, "tmp"), 0o700))
+		return machine{name: name, home: c.path(name, "belay")}
+	}
+	c.servers = []*server{{machine: place("server-1")}}
+	if c.postgres != nil {
+		c.servers = append(c.servers, &server{machine: place("server-2")})
+	}
+	for i := range 3 {
+		c.runners = append(c.runners, &runner{machine: place(fmt.Sprint("runner-", i+1)), link: testenv.NewProxy(c.t, "")})
+	}
+	// Only these programs, so that no agent installed on the machine can be found.
+	for _, name := range []string{"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp"} {
+		must(c.t, os.Symlink(testenv.Program(c.t, name), c.path("bin", name)))
+	}
+}
+
+func (c *campaign) machines() (all []*machine) {
+	for _, s := range c.servers {
+		all = append(all, &s.machine)
+	}
+	for _, r := range c.runners {
+		all = append(all, &r.machine)
+	}
+	return all
+}
+
+func (c *campaign) command(on *machine, env []string, program string, args ...string) *exec.Cmd {
+	command := exec.Command(c.path("bin", program), args...)
+	command.Dir = c.path(on.name)
+	command.Env = append(env, "PATH="+c.path("bin"), "HOME="+command.Dir, "TMPDIR="+c.path(on.name, "tmp"), "BELAY_HOME="+on.home)
+	return command
+}
+
+// try runs a program on the first server's machine.
+func (c *campaign) try(program string, args ...string) (string, error) {
+	var complaint strings.Builder
+	command := c.command(&c.servers[0].machine, nil, program, args...)
+	command.Stderr = &complaint
+	printed, err := command.Output()
+	if err != nil {
+		err = fmt.Errorf("%s %q: %w\n%s%s", program, args, err, printed, &complaint)
+	}
+	return strings.TrimSpace(string(printed)), err
+}
+
+func (c *campaign) do(program string, args ...string) string {
+	printed, err := c.try(program, args...)
+	c.need(err)
+	return printed
+}
+
+// startServer gives the lone server on SQLite its own runner too, as it has by default.
+func (c *campaign) startServer(s *server) {
+	args := []string{"serve", "--addr", "127.0.0.1:0", "--max-runs", "2"}
+	env := []string{fmt.Sprint("BELAY_LEASE_SECONDS=", leaseSeconds), fmt.Sprint("BELAY_CAPTURE_RUN_MAX_BYTES=", runQuota), "BELAY_BLOB_URL=" + c.blobs.url()}
+	if c.postgres != nil {
+		args = append(args, "--no-runner")
+		env = append(env, "BELAY_DATABASE_URL="+c.postgres.url(), "BELAY_MASTER_KEY="+strings.Repeat("k", 32))
+	}
+	p := c.start(s.name, "Belay is serving at ", syscall.SIGKILL, func() *exec.Cmd { return c.command(&s.machine, env, "belay", args...) })
+	c.reroute(func() { s.process, s.url = p, *p.ready })
+}
+
+func (c *campaign) endServer(s *server, signal syscall.Signal) *os.ProcessState {
+	c.reroute(func() { s.url = "" })
+	return c.end(s.process, signal)
+}
+
+func (c *campaign) startRunner(r *runner) {
+	p := c.start(r.name, "Connected to ", syscall.SIGKILL, func() *exec.Cmd {
+		return c.command(&r.machine, []string{"BELAY_RUNNER_TOKEN=" + c.company.runnerToken}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerPlaces))
+	})
+	c.update(func() { r.process = p })
+}
+
+// reroute makes a change, and then spreads new connections over the servers that are up.
+func (c *campaign) reroute(change func()) {
+	c.update(func() {
+		change()
+		for i, r := range c.runners {
+			if r.cut {
+				r.link.Cut()
+			} else if r.link.Point(c.someServer(i + c.pace.faults)); r.deaf {
+				r.link.Deafen()
+			}
+		}
+	})
+}
+
+// someServer is the URL of one that is up, if any is. The caller holds mu.
+func (c *campaign) someServer(turn int) string {
+	up := slices.DeleteFunc(slices.Clone(c.servers), func(s *server) bool { return s.url == "" })
+	if len(up) == 0 {
+		return ""
+	}
+	return up[turn%len(up)].url
+}
+
+func (c *campaign) closeFleet() {
+	stopped := func(name string, exit *os.ProcessState) {
+		if !exit.Success() {
+			c.violated("no crash", "%s, asked to stop, ended with %v", name, exit)
+		}
+	}
+	for _, r := range c.runners {
+		stopped(r.name, c.end(r.process, syscall.SIGTERM))
+	}
+	for _, s := range c.servers {
+		stopped(s.name, c.endServer(s, syscall.SIGTERM))
+	}
+}

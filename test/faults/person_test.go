@@ -1,0 +1,130 @@
+//go:build linux
+
+package faults
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+)
+
+// company is what the operator set up.
+type company struct {
+	id, projectID, agentID, repository string
+	token, runnerToken                 string
+}
+
+// task is how an issue's agents behave. The zero value, a sub-issue's, is finished as soon as it can be.
+type task struct {
+	// unripe keeps its agent working.
+	unripe                       bool
+	stubborn, delegates, givesUp bool
+	delegation                   *call
+	agents                       int
+}
+
+// task finds an issue's. The caller holds mu.
+func (c *campaign) task(identifier string) *task {
+	if c.tasks[identifier] == nil {
+		c.tasks[identifier] = &task{}
+	}
+	return c.tasks[identifier]
+}
+
+type identified struct{ ID, Identifier, Status string }
+
+// open starts the fleet, and sets it up from the command line.
+func (c *campaign) open() {
+	if c.postgres != nil {
+		c.postgres.start()
+	}
+	for _, s := range c.servers {
+		c.startServer(s)
+	}
+	token, err := os.ReadFile(c.servers[0].path("operator.token"))
+	c.need(err)
+	self, err := os.Executable()
+	c.need(err)
+	c.need(os.WriteFile(c.path("shop.yaml"), []byte(shopAPI), 0o600))
+	co := company{token: strings.TrimSpace(string(token)), repository: c.path("wall.git")}
+	c.do("git", "init", "--quiet", "--initial-branch=main", c.path("wall"))
+	// What a killed runner kept is later merged with what its retry pushed, and a puppet cannot resolve a conflict.
+	c.need(os.WriteFile(c.path("wall", ".gitattributes"), []byte("*.txt merge=union\n"), 0o644))
+	c.do("git", "-C", c.path("wall"), "add", ".")
+	c.do("git", "-C", c.path("wall"), "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "-m", "Begin")
+	c.do("git", "clone", "--quiet", "--bare", c.path("wall"), co.repository)
+	co.id = decode[identified](c, c.do("belay", "company", "add", "Acme", "--json")).ID
+	co.projectID = decode[identified](c, c.do("belay", "project", "add", "wall", "--repository", "file://"+co.repository, "--description", padding, "--json")).ID
+	co.runnerToken = c.do("belay", "runner", "add", "fleet")
+	c.company = co
+	c.do("belay", "budget", "add", "all", "--period", "total", "--tokens", "1000000000000")
+	c.do("belay", "connection", "add", "shop", "--url", c.shop.URL, "--openapi", c.path("shop.yaml"))
+	agent := c.do("belay", "agent", "add", "dev", "--json", "--read", self, "--write", c.path("locks"), "--", self, agentArgument, c.admitAgents(), c.path("locks"))
+	c.company.agentID = decode[identified](c, agent).ID
+	c.do("belay", "agent", "grant", "dev", "shop")
+	for _, r := range c.runners {
+		c.startRunner(r)
+	}
+}
+
+func decode[T any](c *campaign, text string) (value T) {
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		c.need(fmt.Errorf("%w in %.300s", err, text))
+	}
+	return value
+}
+
+// request is the operator's, to whichever server is up.
+func (c *campaign) request(method string, o order) answer {
+	var base string
+	c.await("a server", func() bool { base = c.someServer(c.pace.answers); return base != "" })
+	return send(method, base, c.company.token, o)
+}
+
+func get[T any](c *campaign, path string) T {
+	var got answer
+	c.need(c.poll(patience, func() error {
+		if got = c.request(http.MethodGet, order{Path: path}); got.Status != http.StatusOK {
+			return fmt.Errorf("GET %s: %v", path, got)
+		}
+		return nil
+	}))
+	return decode[T](c, got.Body)
+}
+
+func (c *campaign) change(method string, leaves effect, path, body string) answer {
+	made := c.newCall("", leaves)
+	got, _ := c.insist(made, true, func() (answer, bool) {
+		return c.request(method, order{Path: path, Body: strings.ReplaceAll(body, "MARK", made.mark), IdempotencyKey: made.mark}), true
+	})
+	return got
+}
+
+// file makes an issue, and assigns it once its agent's part is known.
+func (c *campaign) file(number int) *task {
+	project := "null"
+	if number%3 == 0 {
+		project = fmt.Sprintf("%q", c.company.projectID)
+	}
+	made := c.change(http.MethodPost, anIssue, "/api/companies/"+c.company.id+"/issues", fmt.Sprintf(`{"title": "MARK", "projectId": %s}`, project))
+	identifier := decode[identified](c, made.Body).Identifier
+	part := &task{unripe: true, stubborn: number%4 == 1, delegates: number%10 == 6, givesUp: number%20 == 11}
+	c.update(func() { c.tasks[identifier] = part })
+	c.change(http.MethodPatch, noEffect, "/api/issues/"+identifier, fmt.Sprintf(`{"assigneeAgentId": %q, "status": "todo"}`, c.company.agentID))
+	return part
+}
+
+// comment writes to an issue, which gets another run for it. With interrupt, its live one is cancelled.
+func (c *campaign) comment(identifier string, interrupt bool) {
+	c.change(http.MethodPost, aComment, "/api/issues/"+identifier+"/comments", fmt.Sprintf(`{"body": "MARK", "interrupt": %t}`, interrupt))
+}
+
+// liveRuns counts those that are queued or running.
+func (c *campaign) liveRuns() (count int) {
+	for _, status := range []string{"queued", "running"} {
+		count += len(get[[]struct{}](c, "/api/companies/"+c.company.id+"/runs?limit=500&status="+status))
+	}
+	return count
+}

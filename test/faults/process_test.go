@@ -1,0 +1,112 @@
+//go:build linux
+
+package faults
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+)
+
+// process is one life of a server, a runner or PostgreSQL. It is the campaign's own child, and is signalled
+// only through its os.Process, which refuses once the child has been waited for.
+type process struct {
+	*os.Process
+	name string
+	// farewell ends it and all that it started.
+	farewell syscall.Signal
+	// ready is the rest of the line with which it said so.
+	ready *string
+	// mayExit is true while an exit would be no surprise.
+	mayExit bool
+	exit    *os.ProcessState
+	gone    chan struct{}
+}
+
+// start runs a command until it prints the ready text, and again if it exits first, as a service manager
+// would: a server does not start without its database.
+func (c *campaign) start(name, ready string, farewell syscall.Signal, command func() *exec.Cmd) (p *process) {
+	c.need(c.poll(patience, func() (err error) {
+		p = c.launch(name, ready, farewell, command())
+		c.await(name+" to start", func() bool {
+			if p.ready == nil {
+				err = fmt.Errorf("%s does not start: %v", name, p.exit)
+			} else {
+				err = nil
+			}
+			return p.ready != nil || p.exit != nil
+		})
+		return err
+	}))
+	return p
+}
+
+func (c *campaign) launch(name, ready string, farewell syscall.Signal, command *exec.Cmd) *process {
+	log, err := os.OpenFile(c.path("logs", name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	c.need(err)
+	output, input, err := os.Pipe()
+	c.need(err)
+	defer input.Close()
+	if command.SysProcAttr == nil {
+		command.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	command.Stdout, command.Stderr, command.SysProcAttr.Pdeathsig = input, input, farewell
+	p := &process{name: name, farewell: farewell, mayExit: true, gone: make(chan struct{})}
+	c.update(func() {
+		if err = c.ctx.Err(); err == nil {
+			err = command.Start()
+		}
+		if p.Process = command.Process; err == nil {
+			c.processes = append(c.processes, p)
+		}
+	})
+	c.need(err)
+	go func() {
+		defer log.Close()
+		defer output.Close()
+		for lines, size := bufio.NewReader(output), 0; ; {
+			line, err := lines.ReadString('\n')
+			if _, _ = log.WriteString(line); err != nil {
+				return
+			}
+			if size += len(line); size > maxLogBytes {
+				c.need(fmt.Errorf("%s floods its log", name))
+			}
+			if _, rest, found := strings.Cut(line, ready); found {
+				c.update(func() {
+					if p.ready == nil {
+						p.ready, p.mayExit = new(strings.TrimSpace(rest)), false
+					}
+				})
+			}
+		}
+	}()
+	c.helpers.Go(func() {
+		defer close(p.gone)
+		_ = command.Wait() // the state says it all
+		if c.ctx.Err() == nil && !look(c, func() bool { return p.mayExit }) {
+			c.violated("no crash", "%s ended by itself: %v", name, command.ProcessState)
+			c.stop()
+		}
+		c.update(func() { p.exit = command.ProcessState })
+	})
+	return p
+}
+
+// end sends a signal, and waits for the exit.
+func (c *campaign) end(p *process, signal syscall.Signal) *os.ProcessState {
+	c.update(func() { p.mayExit = true })
+	c.need(p.Signal(signal))
+	c.await(p.name+" to exit", func() bool { return p.exit != nil })
+	return p.exit
+}
+
+func (c *campaign) endProcesses() {
+	for _, p := range look(c, func() []*process { return c.processes }) {
+		_ = p.Signal(p.farewell) // most have ended
+		<-p.gone
+	}
+}

@@ -1,0 +1,153 @@
+//go:build linux
+
+package faults
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// agentArgument makes the test binary act as an agent, which sends the requests that the campaign dictates.
+const agentArgument = "act-as-agent"
+
+// greeting is an agent's first word to the campaign.
+type greeting struct {
+	RunID, Issue, Home string
+	// Crowded says that a process of another run of the issue is alive.
+	Crowded bool
+}
+
+// order is one request for an agent to send.
+type order struct {
+	// Path is the tool endpoint's, or with an IdempotencyKey the server's.
+	Path, Body, IdempotencyKey string
+	// Say is printed first, and File written to workFile.
+	Say, File string
+	// Stubborn makes the agent outlast SIGTERM from now on, and Exit end well in place of a request.
+	Stubborn, Exit bool
+	// Die has the agent send itself SIGKILL at once, even amid a request. So the campaign needs no
+	// process id, which might be another process's by then.
+	Die bool
+}
+
+const workFile = "work.txt"
+
+// trailFile gains a line at each write of workFile, so a commit that has lost earlier work lacks a line.
+const trailFile = "trail.txt"
+
+func writeWork(text string) error {
+	trail, err := os.OpenFile(trailFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(trail, text)
+	return errors.Join(err, trail.Close(), os.WriteFile(workFile, []byte(text), 0o644))
+}
+
+// answer has no status if the request got no response.
+type answer struct {
+	Status int
+	Body   string
+	// Dying is the last word of an agent that was told to die.
+	Dying bool
+}
+
+func actAsAgent(campaignAddress, locks string) int {
+	if err := obey(campaignAddress, locks); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+func obey(campaignAddress, locks string) error {
+	hello := greeting{RunID: os.Getenv("BELAY_RUN_ID"), Issue: os.Getenv("BELAY_ISSUE"), Home: os.Getenv("HOME")}
+	// The kernel is the judge of who is alive: the lock lasts as long as the agent or its detached child.
+	lock, err := os.Create(filepath.Join(locks, hello.Issue))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	hello.Crowded = errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	child := exec.Command("sleep", "3600")
+	child.ExtraFiles, child.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setsid: true}
+	if err := child.Start(); err != nil {
+		return err
+	}
+	conn, err := net.Dial("tcp", campaignAddress)
+	if err != nil {
+		return err
+	}
+	orders, answers := listen(conn), json.NewEncoder(conn)
+	for err = answers.Encode(hello); err == nil; {
+		next := <-orders
+		if next.Exit {
+			return nil
+		}
+		if next.Stubborn {
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
+		}
+		if fmt.Print(next.Say); next.File != "" {
+			if err := writeWork(next.File); err != nil {
+				return err
+			}
+		}
+		base := os.Getenv("BELAY_TOOLS_URL")
+		if next.IdempotencyKey != "" {
+			base = os.Getenv("BELAY_URL")
+		}
+		err = answers.Encode(send(http.MethodPost, base, os.Getenv("BELAY_RUN_TOKEN"), next))
+	}
+	return err
+}
+
+// listen passes orders on, and ends the agent when it is told to die or the campaign is gone.
+func listen(conn net.Conn) <-chan order {
+	orders := make(chan order, 1)
+	go func() {
+		for from := json.NewDecoder(conn); ; {
+			var next order
+			if from.Decode(&next) != nil || next.Die {
+				_ = json.NewEncoder(conn).Encode(answer{Dying: true})
+				_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			}
+			orders <- next
+		}
+	}()
+	return orders
+}
+
+// web makes a connection for each request, so that none is repeated unasked.
+var web = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+
+func send(method, base, token string, o order) answer {
+	request, err := http.NewRequest(method, base+o.Path, strings.NewReader(o.Body))
+	if err != nil {
+		return answer{Body: err.Error()}
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+	if o.IdempotencyKey != "" {
+		request.Header.Set("Idempotency-Key", o.IdempotencyKey)
+	}
+	response, err := web.Do(request)
+	if err != nil {
+		return answer{Body: err.Error()}
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return answer{Body: err.Error()}
+	}
+	return answer{Status: response.StatusCode, Body: cmp.Or(strings.TrimSpace(string(body)), "{}")}
+}

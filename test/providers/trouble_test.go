@@ -1,0 +1,109 @@
+package providers
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belay/belay/internal/testenv/scripted"
+)
+
+func TestAnAPIErrorFailsTheRunWithAPlainReason(t *testing.T) {
+	each(t, everyKind, func(t *testing.T, k kind) {
+		m := newTeam(t, k, scripted.Forever(scripted.Fail(http.StatusBadRequest, "No such rope")))
+		m.assign(nil)
+		run := m.run(1, "failed")
+		if k.provider == "command" {
+			wantIn(t, "the reason", run.Text("reason"), "exit status 1")
+		} else {
+			wantIn(t, "the reason", run.Text("reason"), "No such rope")
+		}
+		run.of("end")[0].Lacks("result.quota")
+	})
+}
+
+func TestARefusedKeyIsNamedAndNotQuoted(t *testing.T) {
+	each(t, vendors, func(t *testing.T, k kind) {
+		m := newTeam(t, k, scripted.Forever(scripted.Fail(http.StatusUnauthorized, "Bad key sk-inv…789")))
+		m.assign(nil)
+		run := m.run(1, "failed")
+		wantIn(t, "the reason", run.Text("reason"), k.keyVariable)
+		wantNotIn(t, "the reason", run.Text("reason"), "sk-inv")
+		for _, event := range run.events {
+			wantNotIn(t, "an event", fmt.Sprint(event), "sk-inv")
+		}
+	})
+}
+
+func TestGeminiFailsARunWhoseOnlyReplyIsBlocked(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, gemini, scripted.Forever(scripted.Blocked()))
+	m.assign(nil)
+	wantIn(t, "the reason", m.run(1, "failed").Text("reason"), "the model gave no answer")
+}
+
+func TestAQuotaRefusalIsNoSuccessAndKeepsWhatWasSpent(t *testing.T) {
+	each(t, vendors, func(t *testing.T, k kind) {
+		m := newTeam(t, k, scripted.Shell("true"), scripted.Forever(scripted.OutOfQuota(time.Now().Add(time.Hour))))
+		m.assign(nil)
+		run := m.run(1, "failed")
+		run.Has(M{"usage.inputTokens": 100})
+		wantIn(t, "the reason", run.Text("reason"), "refuses more work")
+		run.of("end")[0].At("result.quota")
+	})
+}
+
+func TestUsageShowsWhileARunIsLiveAndACancelEndsIt(t *testing.T) {
+	each(t, everyKind, func(t *testing.T, k kind) {
+		gate := scripted.NewGate()
+		m := newTeam(t, k, scripted.Shell("true"), gate.Hold(scripted.Say("Too late.")))
+		m.assign(nil)
+		path := "/api/runs/" + m.runID(1)
+		m.Await("the first reply's usage", func() bool { return m.Get(path).Int("usage.outputTokens") == 20 })
+		<-gate.Reached()
+
+		m.Post(path+"/cancel", nil).OK()
+
+		m.run(1, "cancelled").Has(M{"usage.inputTokens": 100})
+	})
+}
+
+func TestARunGoesOnPastOutputThatIsNotItsProtocol(t *testing.T) {
+	const noise = `echo Welcome; printf '\377\000\n{"half":\n[1]\nnull\n{"type":7,"method":"x","params":7}\n'
+		head -c 52428800 /dev/zero | tr '\0' x; echo
+		yes 'a flood' | head -n 200000; yes '{}' | head -n 20000; yes 'a flood' | head -n 200000 >&2`
+	each(t, everyKind, func(t *testing.T, k kind) {
+		m := newTeamBehind(t, k, noise, finishing()...)
+		m.assign(nil)
+		run := m.run(1, "succeeded")
+		if k.provider == "command" {
+			wantIn(t, "the output", run.of("output")[0].Text("text"), "Welcome")
+		} else if wantIn(t, "the errors", run.text("error"), "Welcome", "32 MiB"); len(run.of("error")) != 2 {
+			t.Errorf("the noise made %d errors, want one for the garbage and one for the long line", len(run.of("error")))
+		}
+	})
+}
+
+func TestARunThatCannotGoOnFailsWithOnePlainLine(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		prelude, reason string
+		kinds           []kind
+	}{
+		"a death mid-message": {`printf '\033[31mrope\000\377\ncut\n' >&2; printf '{"id":1,"ty'; kill -9 $$`, "killed", everyKind},
+		"a reply of 50 MiB":   {`printf '{"id":1,"result":"'; head -c 52428800 /dev/zero | tr '\0' x; echo '"}'; sleep 60`, "over the limit of 32 MiB", vendors},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, test.kinds, func(t *testing.T, k kind) {
+				m := newTeamBehind(t, k, test.prelude)
+				m.assign(nil)
+				reason := m.run(1, "failed").Text("reason")
+				if wantIn(t, "the reason", reason, test.reason); strings.ContainsAny(reason, "\n\x1b\x00") || len(reason) > 1000 {
+					t.Errorf("the reason is not one plain line: %q", reason)
+				}
+			})
+		})
+	}
+}

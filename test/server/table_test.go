@@ -1,0 +1,146 @@
+package server_test
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/testenv/servertest"
+)
+
+// Each id of each route is tried: with all of the other company's ids from there on, and the caller's own before it.
+func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
+	eachClimb(t, func(t *testing.T, c climb) {
+		other := c.Company("Other")
+		ours, theirs, owner := furnish(t, c.Server, c.acme), furnish(t, c.Server, other), newPerson(c.Server, c.acme, "owner")
+		_, p := c.ada.Start("Work", nil)
+		before := other.List("activity")
+		for _, op := range operations(t, c.Server) {
+			if op.public || strings.Contains(op.path, "/me/") {
+				continue
+			}
+			own, foreign := ours.idsFor(t, op), theirs.idsFor(t, op)
+			for at := range foreign {
+				if own[at] == foreign[at] {
+					continue // a key or a number, which names nothing by itself
+				}
+				tried := slices.Concat(own[:at], foreign[at:])
+				unknown := slices.Concat(own[:at], []string{unknownID}, foreign[at+1:])
+				want := op.send(owner.Caller, op.pathOf(unknown)).Refused(404, "not_found")
+				got := op.send(owner.Caller, op.pathOf(tried)).Refused(404, "not_found")
+				if strings.ReplaceAll(got.String(), foreign[at], unknownID) != want.String() {
+					t.Errorf("%s tells a foreign id from an unknown one: %s, %s", op.id, got, want)
+				}
+				gotByTool, wantByTool := p.Call("call_api", op.argumentsFor(tried)), p.Call("call_api", op.argumentsFor(unknown))
+				if strings.ReplaceAll(gotByTool.String(), foreign[at], unknownID) != wantByTool.String() || gotByTool.Status == 200 && gotByTool.Int("status") != 404 {
+					t.Errorf("%s by call_api: %s for a foreign id, %s for an unknown one", op.id, gotByTool, wantByTool)
+				}
+			}
+		}
+		for field, kind := range map[string]string{"projectId": "projects", "parentId": "issues", "assigneeAgentId": "agents", "assigneeUserId": "users", "responsibleUserId": "users"} {
+			owner.Post(c.acme.Path+"/issues", M{"title": "New", field: theirs[kind]}).Want(404).Is(owner.Post(c.acme.Path+"/issues", M{"title": "New", field: unknownID}).Value)
+		}
+		for field, kind := range map[string]string{"projectId": "projects", "agentId": "agents"} {
+			owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: theirs[kind]}).Want(404).Is(owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: unknownID}).Value)
+		}
+		owner.Post(c.acme.Path+"/tokens", M{"userId": theirs["users"]}).Refused(404, "not_found")
+		p.API.Get("/api/issues/OTHE-1").Refused(404, "not_found")
+		p.API.Get(c.acme.Path+"/runs?issueId=OTHE-1").Refused(404, "not_found")
+		p.API.Get("/api/companies").OK().Pluck("name").Are("Acme")
+		other.List("activity").Is(before.Value)
+	})
+}
+
+func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
+	eachClimb(t, func(t *testing.T, c climb) {
+		things, succeeded := furnish(t, c.Server, c.acme), 0
+		c.Restart(withoutLocalRunner)
+		for _, op := range operations(t, c.Server) {
+			if op.method == http.MethodGet || op.public || strings.Contains(op.path, "/me/") {
+				continue
+			}
+			keyed, path := c.With("Idempotency-Key", op.id), op.pathOf(things.idsFor(t, op))
+			first := op.send(keyed, path)
+			if first.Status >= 300 {
+				continue
+			}
+			succeeded++
+			ownChanges := func() string { return c.Get(c.acme.Path + "/activity?limit=500").String() }
+			before := strings.Count(ownChanges(), `"actorType":"user"`)
+			again := op.send(keyed, path).Want(first.Status)
+			if shown, isObject := first.Value.(M); isObject {
+				maps.DeleteFunc(shown, func(field string, _ any) bool {
+					return field == "token" || field == "secret" || field == "inboundSecret" || op.path == "/api/sign-in-links" && field == "url"
+				})
+			}
+			again.Is(first.Value)
+			if after := strings.Count(ownChanges(), `"actorType":"user"`); after != before {
+				t.Errorf("%s happened again", op.id)
+			}
+		}
+		if succeeded < 56 {
+			t.Errorf("only %d mutations were tried", succeeded)
+		}
+	})
+}
+
+// The harness also fails a test whose server logs an error.
+func TestNoMalformedRequestIsAServerError(t *testing.T) {
+	eachClimb(t, func(t *testing.T, c climb) {
+		things := furnish(t, c.Server, c.acme)
+		c.Restart(withoutLocalRunner)
+		owner := newPerson(c.Server, c.acme, "owner")
+		try := func(op operation, path string, body any) {
+			if reply := owner.Do(op.method, path, body); reply.Status >= 500 || reply.Status == 0 {
+				t.Errorf("%s %s with %.200s: %d %s", op.method, path, servertest.Encode(body), reply.Status, reply.Body)
+			}
+		}
+		for _, op := range operations(t, c.Server) {
+			if op.method == http.MethodDelete || strings.HasSuffix(op.path, "/stream") || strings.Contains(op.path, "/me/") {
+				continue
+			}
+			ids := things.idsFor(t, op)
+			for at := range ids {
+				for _, odd := range []string{"%20", "%00", "%FF", "-1", "9223372036854775808", "'%25_"} {
+					try(op, op.pathOf(slices.Concat(ids[:at], []string{odd}, ids[at+1:])), validBody(op))
+				}
+			}
+			parameters, _ := op.Value.(M)["parameters"].([]any)
+			for _, parameter := range parameters {
+				for _, odd := range []string{"-1", "\x00", "9223372036854775807", "'%_\\,"} {
+					if parameter.(M)["in"] == "query" {
+						try(op, op.pathOf(ids)+"?"+url.Values{parameter.(M)["name"].(string): {odd}}.Encode(), nil)
+					}
+				}
+			}
+			fields, _ := op.body["properties"].(M)
+			for field := range fields {
+				for _, odd := range []any{nil, " ", -1, []any{nil}, M{"": nil}} {
+					body, _ := validBody(op).(M)
+					body[field] = odd
+					try(op, op.pathOf(ids), body)
+				}
+			}
+		}
+	})
+}
+
+func TestNoMalformedArgumentIsAServerErrorOrLeavesAReceipt(t *testing.T) {
+	eachClimb(t, func(_ *testing.T, c climb) {
+		_, p := c.ada.Start("Work", nil)
+		for _, tool := range p.Tools.Get("/tools").OK().Items() {
+			name, schema := tool.Text("name"), tool.At("inputSchema").Value.(M)
+			c.mentions(p.Tools.Post("/tools/"+name, M{"arguments": `{"as":"text"}`}).Want(400).Text("error"), "JSON string")
+			for field, property := range schema["properties"].(M) {
+				wrong := map[any]any{"string": M{}, "integer": "1", "object": "{}", "array": "[]", "boolean": "true"}[property.(M)["type"]]
+				arguments := exampleOf(schema).(M)
+				arguments[field] = wrong
+				c.mentions(p.Call(name, arguments).Refused(400, "invalid").Text("error"), field)
+			}
+		}
+		receipts(c.Server, p).Are()
+	})
+}
