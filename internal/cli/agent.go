@@ -12,11 +12,13 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
 )
 
 var agentNoun = noun[org.Agent]{
 	singular: "agent", plural: "agents", names: agentNames, header: []string{"NAME", "STATUS", "PROVIDER", "MODEL", "ROLE"},
+	listRoute: route.ListAgents, getRoute: route.GetAgent,
 	row: func(a org.Agent) []string { return []string{a.Name, a.Status, a.Provider, a.Model, a.Role} },
 	details: func(a org.Agent) []string {
 		return []string{
@@ -32,15 +34,15 @@ func (a *app) agentCommand() *cobra.Command {
 	n := agentNoun
 	var draft org.AgentDraft
 	var patch org.AgentPatch
-	add := n.add(a, &draft.Name, &draft, func(f *form) { agentFlags(f, &draft.AgentFields) })
-	edit := n.edit(a, &patch, func(f *form) {
+	add := addCommand(a, n, route.CreateAgent, &draft.Name, &draft, func(f *form) { agentFlags(f, &draft.AgentFields) })
+	edit := editCommand(a, n, route.UpdateAgent, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		agentFlags(f, &patch.AgentFields)
 	})
-	command := group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add), withArgv(edit), n.rm(a), a.agentInstructions(),
-		n.action(a, "pause", "Paused", "Cancel an agent's runs, and start none until it is resumed"),
-		n.action(a, "resume", "Resumed", "Let a paused agent work again"),
-		n.action(a, "terminate", "Terminated", "Retire an agent for good"))
+	command := group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add), withArgv(edit), n.rm(a, route.DeleteAgent), a.agentInstructions(),
+		n.action(a, route.PauseAgent, "pause", "Paused", "Cancel an agent's runs, and start none until it is resumed"),
+		n.action(a, route.ResumeAgent, "resume", "Resumed", "Let a paused agent work again"),
+		n.action(a, route.TerminateAgent, "terminate", "Terminated", "Retire an agent for good"))
 	command.AddCommand(a.grantVerbs()...)
 	return command
 }
@@ -128,6 +130,7 @@ func envOf(texts, secrets []string) (map[string]org.EnvValue, error) {
 
 var approvalNoun = noun[connection.Approval]{
 	singular: "approval", plural: "approvals", header: []string{"APPROVAL", "STATUS", "ASKED", "FOR"},
+	listRoute: route.ListApprovals, getRoute: route.GetApproval,
 	names: func(r connection.Approval) []string { return []string{r.ID, shortID(r.ID)} },
 	row: func(r connection.Approval) []string {
 		return []string{shortID(r.ID), r.Status, when(r.CreatedAt), r.Summary}
@@ -143,5 +146,5 @@ var approvalNoun = noun[connection.Approval]{
 func (a *app) approvalCommand() *cobra.Command {
 	n := approvalNoun
 	return group("approval", "Decide on what agents have asked for", n.list(a), n.show(a),
-		n.action(a, "approve", "Granted", "Grant a request"), n.action(a, "reject", "Refused", "Refuse a request"))
+		n.action(a, route.Approve, "approve", "Granted", "Grant a request"), n.action(a, route.RejectApproval, "reject", "Refused", "Refuse a request"))
 }

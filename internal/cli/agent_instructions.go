@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) agentInstructions() *cobra.Command {
@@ -21,13 +21,13 @@ func (a *app) agentInstructions() *cobra.Command {
 }
 
 // onInstructions makes the body of a command whose first argument is an agent.
-func (a *app) onInstructions(do func(ctx context.Context, s *session, path string, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) onInstructions(do func(ctx context.Context, s *session, agentID string, args []string) error) func(*cobra.Command, []string) error {
 	return a.connected(func(ctx context.Context, s *session, args []string) error {
 		agent, err := agentNoun.find(ctx, s, args[0])
 		if err != nil {
 			return err
 		}
-		return do(ctx, s, client.Path("/api/agents/%s/instructions", agent.ID), args[1:])
+		return do(ctx, s, agent.ID, args[1:])
 	})
 }
 
@@ -35,11 +35,12 @@ func (a *app) instructionsShow() *cobra.Command {
 	var revision string
 	command := &cobra.Command{
 		Use: "show AGENT", Short: "Print the instructions in force", Args: exactly("AGENT"),
-		RunE: a.onInstructions(func(ctx context.Context, s *session, path string, _ []string) error {
+		RunE: a.onInstructions(func(ctx context.Context, s *session, agentID string, _ []string) error {
+			request := route.GetInstructions.At(agentID)
 			if revision != "" {
-				path += client.Path("/revisions/%s", revision)
+				request = route.GetInstructionRevision.At(agentID, revision)
 			}
-			found, err := client.Get[org.Instructions](ctx, s.Client, path)
+			found, err := client.Call(ctx, s.Client, request)
 			if err != nil {
 				return err
 			}
@@ -83,12 +84,12 @@ func (a *app) instructionsSet() *cobra.Command {
 	var follow bool
 	command := &cobra.Command{
 		Use: "set AGENT PATH", Short: "Replace the instructions with a file or a folder", Args: exactly("AGENT", "PATH"),
-		RunE: a.onInstructions(func(ctx context.Context, s *session, path string, args []string) error {
+		RunE: a.onInstructions(func(ctx context.Context, s *session, agentID string, args []string) error {
 			draft, err := readInstructions(args[0], entry, follow)
 			if err != nil {
 				return err
 			}
-			return a.printRevision(client.Send[org.Instructions](ctx, s.Client, http.MethodPut, path, draft))
+			return a.printRevision(client.Send(ctx, s.Client, route.PutInstructions.At(agentID), draft))
 		}),
 	}
 	command.Flags().StringVar(&entry, "entry", "", "the file of the folder that the agent is given (by default "+org.DefaultEntryPath+")")
@@ -110,8 +111,8 @@ func (a *app) printRevision(saved org.Instructions, err error) error {
 func (a *app) instructionsHistory() *cobra.Command {
 	return &cobra.Command{
 		Use: "history AGENT", Short: "List the revisions, newest first", Args: exactly("AGENT"),
-		RunE: a.onInstructions(func(ctx context.Context, s *session, path string, _ []string) error {
-			revisions, err := client.List[org.Revision](ctx, s.Client, path+"/revisions", nil, client.All)
+		RunE: a.onInstructions(func(ctx context.Context, s *session, agentID string, _ []string) error {
+			revisions, err := client.List(ctx, s.Client, route.ListInstructionRevisions.At(agentID), client.All)
 			if err != nil {
 				return err
 			}
@@ -130,11 +131,11 @@ func (a *app) instructionsHistory() *cobra.Command {
 func (a *app) instructionsRestore() *cobra.Command {
 	return &cobra.Command{
 		Use: "restore AGENT REVISION", Short: "Put an earlier revision or a conflict in force", Args: exactly("AGENT", "REVISION"),
-		RunE: a.onInstructions(func(ctx context.Context, s *session, path string, args []string) error {
-			if now, err := client.Get[org.Instructions](ctx, s.Client, path); err == nil && now.Source != nil {
+		RunE: a.onInstructions(func(ctx context.Context, s *session, agentID string, args []string) error {
+			if now, err := client.Call(ctx, s.Client, route.GetInstructions.At(agentID)); err == nil && now.Source != nil {
 				a.err.styled(yellow, "After a restore the agent no longer follows %s; `set --follow` makes it do so again.", *now.Source)
 			}
-			return a.printRevision(client.Post[org.Instructions](ctx, s.Client, path+client.Path("/revisions/%s/restore", args[0]), nil))
+			return a.printRevision(client.Send(ctx, s.Client, route.RestoreInstructionRevision.At(agentID, args[0]), nil))
 		}),
 	}
 }

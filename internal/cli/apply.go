@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/control/team"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -61,13 +62,15 @@ func (a *app) apply(ctx context.Context, location string, request team.ApplyRequ
 	if request.Files = gathered.Files; s.home != "" {
 		request.Dir = dir
 	}
-	route := "/api/apply"
-	if cmp.Or(a.company, os.Getenv("BELAY_COMPANY")) != "" {
-		if route, err = s.inCompany(ctx, "/apply"); err != nil {
-			return err
-		}
+	at := route.Apply
+	if a.wantedCompany() != "" {
+		at = route.ApplyToCompany
 	}
-	applied, err := postSlowly[team.Applied](ctx, s, "Applying "+request.File, route, request)
+	to, err := inCompany(ctx, s, at)
+	if err != nil {
+		return err
+	}
+	applied, err := sendWithProgress(ctx, s, "Applying "+request.File, to, request)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"strconv"
 
@@ -15,10 +14,12 @@ import (
 
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var assetNoun = noun[asset.Asset]{
 	singular: "asset", plural: "assets", header: []string{"NAME", "KIND", "TYPE", "BYTES", "CREATED", "ASSET"},
+	listRoute: route.ListAssets, getRoute: route.GetAsset,
 	names: func(a asset.Asset) []string { return []string{a.ID, a.Name} },
 	row: func(a asset.Asset) []string {
 		return []string{a.Name, a.Kind, a.ContentType, strconv.FormatInt(a.ByteSize, 10), when(a.CreatedAt), shortID(a.ID)}
@@ -31,7 +32,7 @@ func (a *app) assetCommand() *cobra.Command {
 	add := &cobra.Command{
 		Use: "add FILE", Short: "Upload a file", Args: exactly("FILE"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			added, err := uploadFile[asset.Asset](ctx, s, "/assets", args[0], "")
+			added, err := uploadFile(ctx, s, args[0], "", route.UploadAsset)
 			if err != nil {
 				return err
 			}
@@ -46,7 +47,7 @@ func (a *app) assetCommand() *cobra.Command {
 		return s.saveAsset(ctx, found, output)
 	})
 	get.Flags().StringVarP(&output, "output", "o", "", "the file to make, or - for stdout (by default the asset's name)")
-	return group("asset", "Manage uploaded files and captured results", n.list(a), n.show(a), add, get, n.rm(a))
+	return group("asset", "Manage uploaded files and captured results", n.list(a), n.show(a), add, get, n.rm(a, route.DeleteAsset))
 }
 
 // saveAsset never replaces a file, since an agent may have chosen the name.
@@ -68,7 +69,7 @@ func (s *session) saveAsset(ctx context.Context, found asset.Asset, path string)
 }
 
 func (s *session) download(ctx context.Context, found asset.Asset, to io.Writer) error {
-	response, err := s.Open(ctx, http.MethodGet, assetNoun.path(found)+"/content", nil, nil)
+	response, err := s.Open(ctx, route.GetAssetContent.At(found.ID).Target, nil, nil)
 	if err != nil {
 		return err
 	}

@@ -6,17 +6,19 @@ import (
 	"errors"
 	"io"
 	"mime/multipart"
-	"net/http"
 	"net/textproto"
 	"os"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 // uploadFile streams a file, with its title if it has one, to a route of the company.
-func uploadFile[T any](ctx context.Context, s *session, route, path, title string) (none T, err error) {
+func uploadFile[Body, Out any](
+	ctx context.Context, s *session, path, title string, at route.Endpoint[Body, Out], params ...string,
+) (none Out, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return none, fault.New(fault.Invalid, "cannot read %s: %w; check the path, and that you may read it", path, errors.Unwrap(err))
@@ -30,7 +32,8 @@ func uploadFile[T any](ctx context.Context, s *session, route, path, title strin
 	case info.Size() > asset.MaxUploadBytes:
 		return none, fault.New(fault.TooLarge, "%s is over the limit of %d MiB; compress it or send a part", path, asset.MaxUploadBytes>>20)
 	}
-	if route, err = s.inCompany(ctx, route); err != nil {
+	request, err := inCompany(ctx, s, at, params...)
+	if err != nil {
 		return none, err
 	}
 	// Writes to a buffer cannot fail. The file goes between what is written before Close and after.
@@ -45,10 +48,5 @@ func uploadFile[T any](ctx context.Context, s *session, route, path, title strin
 	progress := s.app.showProgress("Uploading " + path)
 	defer progress.end()
 	body := io.MultiReader(io.LimitReader(&framing, opening), io.TeeReader(file, progress), &framing)
-	response, err := s.Open(ctx, http.MethodPost, route, http.Header{"Content-Type": {form.FormDataContentType()}}, body)
-	if err != nil {
-		return none, err
-	}
-	defer response.Body.Close()
-	return client.Decode[T](response)
+	return client.Upload(ctx, s.Client, request, form.FormDataContentType(), body)
 }

@@ -9,16 +9,15 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/route"
 )
-
-func attachmentsRoute(on issue.Issue) string { return client.Path("/issues/%s/attachments", on.ID) }
 
 func (a *app) issueAttach() *cobra.Command {
 	var title string
 	command := &cobra.Command{
 		Use: "attach ISSUE FILE", Short: "Attach a file to an issue", Args: exactly("ISSUE", "FILE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
-			added, err := uploadFile[asset.Attachment](ctx, s, attachmentsRoute(on), args[0], title)
+			added, err := uploadFile(ctx, s, args[0], title, route.Attach, on.ID)
 			if err != nil {
 				return err
 			}
@@ -33,7 +32,7 @@ func (a *app) issueAttachments() *cobra.Command {
 	return &cobra.Command{
 		Use: "attachments ISSUE", Short: "List an issue's attachments; belay asset get downloads one", Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
-			items, err := listIn[asset.Attachment](ctx, s, attachmentsRoute(on), nil, client.All)
+			items, err := client.List(ctx, s.Client, route.ListAttachments.At(on.CompanyID, on.ID), client.All)
 			if err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) runAttest() *cobra.Command {
@@ -20,7 +21,7 @@ func (a *app) runAttest() *cobra.Command {
 	command := &cobra.Command{
 		Use: "attest RUN", Short: "Write a signed statement of how a run's commit came about", Args: exactly("RUN"),
 		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
-			envelope, err := client.Get[attest.Envelope](ctx, s.Client, client.Path("/api/runs/%s/attestation", r.ID))
+			envelope, err := client.Call(ctx, s.Client, route.GetAttestation.At(r.ID))
 			if err != nil {
 				return err
 			}
@@ -35,7 +36,7 @@ func (a *app) publicKeyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "public-key", Short: "Print the key that checks attestations and checkpoints, as PEM", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			key, err := client.Get[proof.SigningKey](ctx, s.Client, "/api/signing-key")
+			key, err := client.Call(ctx, s.Client, route.GetSigningKey.At())
 			if err != nil {
 				return err
 			}

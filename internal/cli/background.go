@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"os/exec"
 	"syscall"
@@ -13,10 +12,10 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/route"
 )
 
 // startReport is the one line that a background server writes to the command that started it.
@@ -145,10 +144,11 @@ func (s *session) stopIfUnused(ctx context.Context, pid int) (stopped bool) {
 }
 
 func (s *session) noLiveRuns(ctx context.Context) bool {
-	companies, err := client.List[org.Company](ctx, s.Client, "/api/companies", nil, client.All)
+	companies, err := client.List(ctx, s.Client, route.ListCompanies.At(), client.All)
 	for _, company := range companies {
 		for _, status := range []string{control.RunQueued, control.RunRunning} {
-			live, err := client.List[run.Run](ctx, s.Client, client.Path("/api/companies/%s/runs", company.ID), url.Values{"status": {status}}, 1)
+			query := route.RunQuery{Filter: run.Filter{Status: status}}
+			live, err := client.List(ctx, s.Client, route.ListRuns.Where(query).At(company.ID), 1)
 			if err != nil || len(live) > 0 {
 				return false
 			}

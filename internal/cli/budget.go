@@ -9,10 +9,12 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var budgetNoun = noun[budget.Budget]{
 	singular: "budget", plural: "budgets", header: []string{"NAME", "SCOPE", "PERIOD", "STATUS", "SPENT"},
+	listRoute: route.ListBudgets, getRoute: route.GetBudget,
 	names: func(b budget.Budget) []string { return []string{b.ID, b.Name} },
 	row:   func(b budget.Budget) []string { return []string{b.Name, b.Scope, b.Period, b.Status, b.InWords()} },
 	details: func(b budget.Budget) []string {
@@ -31,16 +33,16 @@ func (a *app) budgetCommand() *cobra.Command {
 	n := budgetNoun
 	draft := budget.Draft{Patch: budget.Patch{Name: new(string)}}
 	var patch budget.Patch
-	add := n.add(a, draft.Name, &draft, func(f *form) {
+	add := addCommand(a, n, route.CreateBudget, draft.Name, &draft, func(f *form) {
 		f.clearable(&draft.AgentID, "agent", "limit this agent, not the whole company", agentNoun.id)
 		f.clearable(&draft.ProjectID, "project", "limit this project, not the whole company", projectNoun.id)
 		budgetFlags(f, &draft.Patch)
 	})
-	edit := n.edit(a, &patch, func(f *form) {
+	edit := editCommand(a, n, route.UpdateBudget, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		budgetFlags(f, &patch)
 	})
-	return group("budget", "Limit tokens, runs and cost", n.list(a), n.show(a), add, edit, n.rm(a))
+	return group("budget", "Limit tokens, runs and cost", n.list(a), n.show(a), add, edit, n.rm(a, route.DeleteBudget))
 }
 
 func budgetFlags(f *form, to *budget.Patch) {

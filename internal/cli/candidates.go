@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/route"
 )
 
 // newestOffered bounds the issues and runs that a completion reads.
@@ -43,13 +44,13 @@ func (n noun[T]) candidates(ctx context.Context, s *session) ([]candidate, error
 }
 
 func issueCandidates(ctx context.Context, s *session) ([]candidate, error) {
-	issues, err := listIn[issue.Issue](ctx, s, "/issues", nil, newestOffered)
+	issues, err := listIn(ctx, s, route.ListIssues, newestOffered)
 	return candidatesFrom(issues, func(i issue.Issue) candidate { return candidate{i.ID, i.Identifier, i.Title} }), err
 }
 
 // runCandidates offers an issue for its newest run, and a short id for each earlier one.
 func runCandidates(ctx context.Context, s *session) ([]candidate, error) {
-	runs, err := listIn[run.Run](ctx, s, "/runs", nil, newestOffered)
+	runs, err := listIn(ctx, s, route.ListRuns, newestOffered)
 	taken := map[string]bool{"": true}
 	return candidatesFrom(runs, func(r run.Run) candidate {
 		if taken[r.IssueIdentifier] {

@@ -12,13 +12,14 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) checkpointCommand() *cobra.Command {
 	add := &cobra.Command{
 		Use: "add", Short: "Sign the activity log as it is now", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			made, err := postIn[proof.Checkpoint](ctx, s, "/checkpoints", nil)
+			made, err := sendIn(ctx, s, route.CreateCheckpoint, route.None{})
 			if err != nil {
 				return err
 			}
@@ -28,7 +29,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 	save := &cobra.Command{
 		Use: "save FILE", Short: "Sign the activity log as it is now, and write that checkpoint to a file, or - for stdout", Args: exactly("FILE"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			made, err := postIn[proof.Checkpoint](ctx, s, "/checkpoints", nil)
+			made, err := sendIn(ctx, s, route.CreateCheckpoint, route.None{})
 			if err != nil {
 				return err
 			}
@@ -39,7 +40,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "List checkpoints, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			all, err := listIn[proof.Checkpoint](ctx, s, "/checkpoints", nil, limit)
+			all, err := listIn(ctx, s, route.ListCheckpoints, limit)
 			if err != nil {
 				return err
 			}

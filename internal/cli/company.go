@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 
 	"github.com/spf13/cobra"
 
@@ -11,10 +9,12 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var companyNoun = noun[org.Company]{
-	singular: "company", plural: "companies", serverWide: true, header: []string{"NAME", "PREFIX", "CREATED"},
+	singular: "company", plural: "companies", header: []string{"NAME", "PREFIX", "CREATED"},
+	listRoute: route.ListCompanies, getRoute: route.GetCompany,
 	names: func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} },
 	row:   func(c org.Company) []string { return []string{c.Name, c.IssuePrefix, when(c.CreatedAt)} },
 }
@@ -28,14 +28,14 @@ func (a *app) companyCommand() *cobra.Command {
 		if !sure {
 			return fault.New(fault.Usage, "this deletes %s with all its issues, runs and history; add --yes if you mean it", c.Name)
 		}
-		return n.send(ctx, s, "Deleted", http.MethodDelete, n.path(c), nil)
+		return sendChange(ctx, s, n, "Deleted", route.DeleteCompany.At(c.ID), route.None{})
 	})
 	rm.Flags().BoolVar(&sure, "yes", false, "confirm")
 	return group("company", "Manage companies, which share nothing", n.list(a), n.show(a),
-		n.add(a, &draft.Name, &draft, func(f *form) {
+		addCommand(a, n, route.CreateCompany, &draft.Name, &draft, func(f *form) {
 			f.command.Flags().StringVar(&draft.IssuePrefix, "prefix", "", "what its issues' identifiers start with")
 		}),
-		n.edit(a, &patch, func(f *form) { f.text(&patch.Name, "name", "its new name") }), rm, a.companyActivity())
+		editCommand(a, n, route.UpdateCompany, &patch, func(f *form) { f.text(&patch.Name, "name", "its new name") }), rm, a.companyActivity())
 }
 
 func (a *app) companyActivity() *cobra.Command {
@@ -51,7 +51,7 @@ func (a *app) companyActivity() *cobra.Command {
 				}
 				runID, s.companyID = found.ID, found.CompanyID
 			}
-			entries, err := listIn[audit.Entry](ctx, s, "/activity", url.Values{"action": {action}, "runId": {runID}}, limit)
+			entries, err := listIn(ctx, s, route.ListActivity.Where(route.ActivityQuery{Filter: audit.Filter{Action: action, RunID: runID}}), limit)
 			if err != nil {
 				return err
 			}

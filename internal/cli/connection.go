@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -18,10 +17,12 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var connectionNoun = noun[connection.Connection]{
 	singular: "connection", plural: "connections", header: []string{"NAME", "TRANSPORT", "STATE", "HEALTH"},
+	listRoute: route.ListConnections, getRoute: route.GetConnection,
 	names: func(c connection.Connection) []string { return []string{c.ID, c.Name} },
 	row: func(c connection.Connection) []string {
 		state := c.Status
@@ -49,11 +50,11 @@ var connectionNoun = noun[connection.Connection]{
 func (a *app) connectionCommand() *cobra.Command {
 	n := connectionNoun
 	return group("connection", "Connect agents to MCP servers, connectors and APIs",
-		n.list(a), n.show(a), a.connectionAdd(), a.connectionEdit(), n.rm(a), a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
-		a.connectionPost("refresh", "/refresh", "Check a connection's health and tools now"),
-		a.connectionPost("rotate", "/rotate-secret", "Make a new secret for the inbound route, and print it this once"),
-		a.connectionOpt("opt-in", http.MethodPost, "Let it be used on the work that you are responsible for", "You have opted in to %s."),
-		a.connectionOpt("opt-out", http.MethodDelete, "Take that back", "You have opted out of %s."),
+		n.list(a), n.show(a), a.connectionAdd(), a.connectionEdit(), n.rm(a, route.DeleteConnection), a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
+		a.connectionPost("refresh", route.RefreshConnection, "Check a connection's health and tools now"),
+		a.connectionPost("rotate", route.RotateInboundSecret, "Make a new secret for the inbound route, and print it this once"),
+		a.connectionOpt("opt-in", route.OptIn, "Let it be used on the work that you are responsible for", "You have opted in to %s."),
+		a.connectionOpt("opt-out", route.OptOut, "Take that back", "You have opted out of %s."),
 	)
 }
 
@@ -92,7 +93,7 @@ func (a *app) connectionAdd() *cobra.Command {
 
 func (s *session) addConnection(ctx context.Context, draft connection.ConnectionDraft) (connection.Connection, error) {
 	defer s.app.showProgress("Checking " + draft.Name).end()
-	return postIn[connection.Connection](ctx, s, "/connections", draft)
+	return sendIn(ctx, s, route.CreateConnection, draft)
 }
 
 func (a *app) connectionEdit() *cobra.Command {
@@ -104,7 +105,7 @@ func (a *app) connectionEdit() *cobra.Command {
 		if err := f.fillSome(ctx, s); err != nil {
 			return err
 		}
-		if c, err = client.Send[connection.Connection](ctx, s.Client, http.MethodPatch, connectionNoun.path(c), patch); err != nil {
+		if c, err = client.Send(ctx, s.Client, route.UpdateConnection.At(c.ID), patch); err != nil {
 			return err
 		}
 		return s.reportConnection(ctx, c)
@@ -116,9 +117,9 @@ func (a *app) connectionEdit() *cobra.Command {
 	return command
 }
 
-func (a *app) connectionPost(verb, route, short string) *cobra.Command {
+func (a *app) connectionPost(verb string, at route.Endpoint[route.None, connection.Connection], short string) *cobra.Command {
 	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c connection.Connection) (err error) {
-		if c, err = postSlowly[connection.Connection](ctx, s, "Checking "+c.Name, connectionNoun.path(c)+route, nil); err == nil {
+		if c, err = sendWithProgress(ctx, s, "Checking "+c.Name, at.At(c.ID), route.None{}); err == nil {
 			err = s.reportConnection(ctx, c)
 		}
 		if err == nil && verb == "refresh" && c.Health == "unhealthy" {
@@ -128,9 +129,9 @@ func (a *app) connectionPost(verb, route, short string) *cobra.Command {
 	})
 }
 
-func (a *app) connectionOpt(verb, method, short, done string) *cobra.Command {
+func (a *app) connectionOpt(verb string, at route.Endpoint[route.None, connection.OptIn], short, done string) *cobra.Command {
 	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c connection.Connection) error {
-		opted, err := client.Send[connection.OptIn](ctx, s.Client, method, connectionNoun.path(c)+"/opt-in", nil)
+		opted, err := client.Call(ctx, s.Client, at.At(c.ID))
 		if err != nil {
 			return err
 		}
@@ -145,7 +146,7 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 	}
 	out := s.app.out
 	if c.InboundSecret != "" {
-		out.line("Sign posts to %s/inbound with this secret, which is shown once:\n%s", connectionNoun.path(c), c.InboundSecret)
+		out.line("Sign posts to %s with this secret, which is shown once:\n%s", route.DeliverInbound.At(c.ID).Path, c.InboundSecret)
 	}
 	for _, warning := range c.Warnings {
 		out.styled(yellow, "%s", warning)

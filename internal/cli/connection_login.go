@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 const signInPoll = 250 * time.Millisecond
@@ -50,7 +49,7 @@ func (a *app) connectionLogout() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		gone, err := client.Send[connection.Credential](ctx, s.Client, http.MethodDelete, connectionNoun.path(c)+"/credentials?"+url.Values{"ownerId": {owner.OwnerID}}.Encode(), nil)
+		gone, err := client.Call(ctx, s.Client, route.DeleteCredential.Where(owner).At(c.ID))
 		if err != nil {
 			return err
 		}
@@ -84,18 +83,17 @@ func (s *session) signInByKey(ctx context.Context, c connection.Connection, owne
 	for i, line := range strings.SplitN(strings.TrimSpace(text), "\n", len(fields)) {
 		draft.Values[fields[i]] = strings.TrimSpace(line)
 	}
-	_, err = client.Send[connection.Credential](ctx, s.Client, http.MethodPut, connectionNoun.path(c)+"/credentials", draft)
+	_, err = client.Send(ctx, s.Client, route.PutCredential.At(c.ID), draft)
 	return err
 }
 
 // signInByOAuth waits for the browser, which also keeps a background server there to be called back.
 func (s *session) signInByOAuth(ctx context.Context, c connection.Connection, owner connection.Owner) error {
-	path := connectionNoun.path(c)
-	before, err := client.Get[[]connection.Credential](ctx, s.Client, path+"/credentials")
+	before, err := client.Call(ctx, s.Client, route.ListCredentials.At(c.ID))
 	if err != nil {
 		return err
 	}
-	began, err := client.Post[connection.SignIn](ctx, s.Client, path+"/oauth", owner)
+	began, err := client.Send(ctx, s.Client, route.BeginOAuth.At(c.ID), &owner)
 	if err != nil {
 		return err
 	}
@@ -108,7 +106,7 @@ func (s *session) signInByOAuth(ctx context.Context, c connection.Connection, ow
 		if err := pause(ctx, signInPoll); err != nil {
 			return err
 		}
-		held, err := client.Get[[]connection.Credential](ctx, s.Client, path+"/credentials")
+		held, err := client.Call(ctx, s.Client, route.ListCredentials.At(c.ID))
 		if err != nil || slices.ContainsFunc(held, func(now connection.Credential) bool {
 			return !slices.ContainsFunc(before, func(was connection.Credential) bool { return control.Encode(was) == control.Encode(now) })
 		}) {

@@ -12,10 +12,11 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 )
 
 func (s *session) toolsOf(ctx context.Context, c connection.Connection) ([]connection.Tool, error) {
-	return client.List[connection.Tool](ctx, s.Client, connectionNoun.path(c)+"/tools", nil, client.All)
+	return client.List(ctx, s.Client, route.ListConnectionTools.At(c.ID), client.All)
 }
 
 func (a *app) connectionTools() *cobra.Command {
@@ -57,7 +58,7 @@ func (a *app) connectionReview() *cobra.Command {
 		case accept != code:
 			return fault.New(fault.Conflict, "the tools are not those that %s stood for; read them again with `belay connection review %s`", accept, c.Name)
 		}
-		if c, err = client.Post[connection.Connection](ctx, s.Client, connectionNoun.path(c)+"/accept", read); err != nil {
+		if c, err = client.Send(ctx, s.Client, route.AcceptConnectionTools.At(c.ID), read); err != nil {
 			return err
 		}
 		return a.report(c, "Accepted %d tools of %s. New runs get them.", len(tools), c.Name)

@@ -3,20 +3,20 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var connectorNoun = noun[install.Connector]{
 	singular: "connector", plural: "connectors", header: []string{"NAME", "VERSION", "RUNTIME", "PERMISSIONS"},
+	listRoute: route.ListConnectors, getRoute: route.GetConnector,
 	names: func(c install.Connector) []string { return []string{c.ID, c.Name} },
 	row: func(c install.Connector) []string {
 		return []string{c.Name, c.Version, c.Needs.String(), permissionsText(c)}
@@ -51,22 +51,24 @@ func permissionsText(c install.Connector) string {
 
 func (a *app) connectorCommand() *cobra.Command {
 	n := connectorNoun
-	post := func(verb, short, done string) *cobra.Command {
+	post := func(verb string, at route.Endpoint[route.None, install.Connector], short, done string) *cobra.Command {
 		return n.on(a, verb, short, func(ctx context.Context, s *session, c install.Connector) error {
-			return s.changeConnector(ctx, c, verb, done, nil)
+			return changeConnector(ctx, s, c, done, at, route.None{})
 		})
 	}
 	return group("connector", "Install MCP servers and programs that give agents tools",
 		n.list(a), n.show(a), a.connectorAdd(), a.connectorImport(), a.connectorEdit(), a.connectorUpgrade(),
 		n.on(a, "rm", "Delete a connector, its connections and its state", removeConnector),
-		post("rollback", "Go back to the release before the last upgrade", "Rolled back"),
-		post("repair", "Build a connector's files again, as they were installed", "Repaired"),
+		post("rollback", route.RollBackConnector, "Go back to the release before the last upgrade", "Rolled back"),
+		post("repair", route.RepairConnector, "Build a connector's files again, as they were installed", "Repaired"),
 		a.connectorKeygen(), a.connectorSign(), a.connectorTrust(), a.connectorRuntime(),
 	)
 }
 
-func (s *session) changeConnector(ctx context.Context, c install.Connector, verb, done string, body any) error {
-	c, err := postSlowly[install.Connector](ctx, s, "Preparing "+c.Name, connectorNoun.path(c)+"/"+verb, body)
+func changeConnector[Body any](
+	ctx context.Context, s *session, c install.Connector, done string, at route.Endpoint[Body, install.Connector], body Body,
+) error {
+	c, err := sendWithProgress(ctx, s, "Preparing "+c.Name, at.At(c.ID), body)
 	if err != nil {
 		return err
 	}
@@ -75,7 +77,7 @@ func (s *session) changeConnector(ctx context.Context, c install.Connector, verb
 
 func (a *app) connectorEdit() *cobra.Command {
 	var patch install.Patch
-	return connectorNoun.edit(a, &patch, func(f *form) {
+	return editCommand(a, connectorNoun, route.UpdateConnector, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		f.text(&patch.Runtime, "runtime", "the runtime that it uses")
 		f.boolean(&patch.RequireSignature, "require-signature", "refuse unsigned upgrades")
@@ -108,7 +110,7 @@ func (a *app) connectorUpgrade() *cobra.Command {
 			if err := makeAbsolute(&upgrade.Origin, &upgrade.Allow); err != nil {
 				return err
 			}
-			return s.changeConnector(ctx, c, "upgrade", "Upgraded", upgrade)
+			return changeConnector(ctx, s, c, "Upgraded", route.UpgradeConnector, upgrade)
 		}),
 	}
 	originFlags(command, &upgrade.Origin, &upgrade.Allow)
@@ -118,7 +120,7 @@ func (a *app) connectorUpgrade() *cobra.Command {
 // removeConnector asks for the connector first, so that whoever may not delete it loses no connection by trying.
 func removeConnector(ctx context.Context, s *session, c install.Connector) error {
 	remove := func() error {
-		return connectorNoun.send(ctx, s, "Deleted", http.MethodDelete, connectorNoun.path(c), nil)
+		return sendChange(ctx, s, connectorNoun, "Deleted", route.DeleteConnector.At(c.ID), route.None{})
 	}
 	refusal := remove()
 	if !fault.Is(refusal, fault.Conflict) {
@@ -131,10 +133,10 @@ func removeConnector(ctx context.Context, s *session, c install.Connector) error
 }
 
 func (s *session) removeConnections(ctx context.Context, c install.Connector) (removed int, err error) {
-	connections, err := client.List[connection.Connection](ctx, s.Client, client.Path("/api/companies/%s/connections", c.CompanyID), nil, client.All)
+	connections, err := client.List(ctx, s.Client, route.ListConnections.At(c.CompanyID), client.All)
 	for _, used := range connections {
 		if err == nil && control.Text(used.ConnectorID) == c.ID {
-			_, err = client.Send[connection.Connection](ctx, s.Client, http.MethodDelete, connectionNoun.path(used), nil)
+			_, err = client.Call(ctx, s.Client, route.DeleteConnection.At(used.ID))
 			removed++
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 // connectorRequest is a connector to install, and the settings of its connection.
@@ -81,7 +81,7 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 	}
 	added.Connections = []connection.Connection{}
 	progress := s.app.showProgress("Installing " + request.Source)
-	added.Connector, err = postIn[install.Connector](ctx, s, "/connectors", request.Draft)
+	added.Connector, err = sendIn(ctx, s, route.CreateConnector, request.Draft)
 	if progress.end(); err != nil || request.noConnection {
 		return added, err
 	}
@@ -119,7 +119,7 @@ func connectionsFor(c install.Connector) (drafts []connection.ConnectionDraft) {
 func (s *session) undoConnector(ctx context.Context, c install.Connector) error {
 	_, err := s.removeConnections(ctx, c)
 	if err == nil {
-		_, err = client.Send[install.Connector](ctx, s.Client, http.MethodDelete, connectorNoun.path(c), nil)
+		_, err = client.Call(ctx, s.Client, route.DeleteConnector.At(c.ID))
 	}
 	return err
 }

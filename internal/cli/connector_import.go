@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/route"
 )
 
 // imported is what becomes of one entry of a file.
@@ -203,7 +203,7 @@ func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, p
 	var made []secret.Secret
 	defer func() {
 		for i := 0; i < len(made) && err != nil; i++ {
-			_, undone := client.Send[secret.Secret](context.WithoutCancel(ctx), s.Client, http.MethodDelete, client.Path("/api/secrets/%s", made[i].ID), nil)
+			_, undone := client.Call(context.WithoutCancel(ctx), s.Client, route.DeleteSecret.At(made[i].ID))
 			err = errors.Join(err, undone)
 		}
 	}()
@@ -243,7 +243,7 @@ func (s *session) connectImported(ctx context.Context, server mcpconfig.Server, 
 func (s *session) storeUnderFreeKey(ctx context.Context, key, value string) (secret.Secret, error) {
 	draft := secret.Draft{Key: key, Patch: secret.Patch{Value: value}}
 	for suffix := 2; ; suffix++ {
-		if stored, err := postIn[secret.Secret](ctx, s, "/secrets", draft); !fault.Is(err, fault.Conflict) {
+		if stored, err := sendIn(ctx, s, route.CreateSecret, draft); !fault.Is(err, fault.Conflict) {
 			return stored, err
 		}
 		draft.Key = fmt.Sprint(key, "_", suffix)

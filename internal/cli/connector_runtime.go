@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -12,10 +11,12 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control/install"
+	"github.com/belay/belay/internal/route"
 )
 
 var runtimeNoun = noun[install.Runtime]{
-	singular: "runtime", plural: "connector-runtimes", command: "connector runtime", header: []string{"NAME", "KIND", "VERSION", "ABI", "PATH"},
+	singular: "runtime", plural: "connector runtimes", command: "connector runtime", header: []string{"NAME", "KIND", "VERSION", "ABI", "PATH"},
+	listRoute: route.ListRuntimes, getRoute: route.GetRuntime,
 	names: func(r install.Runtime) []string { return []string{r.ID, r.Name} },
 	row:   func(r install.Runtime) []string { return []string{r.Name, r.Kind, r.Version, r.ABI, r.Path} },
 	details: func(r install.Runtime) []string {
@@ -32,13 +33,13 @@ func (a *app) connectorRuntime() *cobra.Command {
 				return err
 			}
 		}
-		if r, err = client.Post[install.Runtime](ctx, s.Client, n.path(r)+"/accept", acceptance); err != nil {
+		if r, err = client.Send(ctx, s.Client, route.AcceptRuntime.At(r.ID), acceptance); err != nil {
 			return err
 		}
 		return a.report(r, "Accepted the runtime %s: %s %s at %s.", r.Name, r.Kind, r.Version, r.Path)
 	})
 	accept.Flags().StringVar(&acceptance.Path, "path", "", "its new place, if it has moved")
-	return group("runtime", "Choose the interpreters that connectors run on", n.list(a), n.show(a), a.runtimeAdd(), accept, n.rm(a))
+	return group("runtime", "Choose the interpreters that connectors run on", n.list(a), n.show(a), a.runtimeAdd(), accept, n.rm(a, route.DeleteRuntime))
 }
 
 func (a *app) runtimeAdd() *cobra.Command {
@@ -46,7 +47,7 @@ func (a *app) runtimeAdd() *cobra.Command {
 	command := &cobra.Command{
 		Use: "add NAME PATH", Short: "Supply an interpreter, which the host's upgrades leave alone", Args: exactly("NAME", "PATH"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			path, err := runtimeNoun.listPath(ctx, s)
+			create, err := inCompany(ctx, s, route.CreateRuntime)
 			if err != nil {
 				return err
 			}
@@ -59,7 +60,7 @@ func (a *app) runtimeAdd() *cobra.Command {
 					draft.Kind = release.Python
 				}
 			}
-			return runtimeNoun.send(ctx, s, "Added", http.MethodPost, path, draft)
+			return sendChange(ctx, s, runtimeNoun, "Added", create, draft)
 		}),
 	}
 	command.Flags().StringVar(&draft.Kind, "kind", "", "node or python; by default it follows from the file's name")

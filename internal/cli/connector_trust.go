@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,10 +14,12 @@ import (
 	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var trustNoun = noun[install.Key]{
-	singular: "key", plural: "connector-keys", command: "connector trust", header: []string{"NAME", "KEY"},
+	singular: "key", plural: "connector keys", command: "connector trust", header: []string{"NAME", "KEY"},
+	listRoute: route.ListSigners, getRoute: route.GetSigner,
 	names: func(k install.Key) []string { return []string{k.ID, k.Name} },
 	row:   func(k install.Key) []string { return []string{k.Name, k.PublicKey} },
 }
@@ -27,14 +28,14 @@ func (a *app) connectorTrust() *cobra.Command {
 	add := &cobra.Command{
 		Use: "add NAME KEY", Short: "Trust the releases that a public key signs", Args: exactly("NAME", "KEY"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			path, err := trustNoun.listPath(ctx, s)
+			create, err := inCompany(ctx, s, route.CreateSigner)
 			if err != nil {
 				return err
 			}
-			return trustNoun.send(ctx, s, "Trusted", http.MethodPost, path, install.KeyDraft{Name: args[0], PublicKey: args[1]})
+			return sendChange(ctx, s, trustNoun, "Trusted", create, install.KeyDraft{Name: args[0], PublicKey: args[1]})
 		}),
 	}
-	return group("trust", "Choose whose signatures on connectors count", trustNoun.list(a), trustNoun.show(a), add, trustNoun.rm(a))
+	return group("trust", "Choose whose signatures on connectors count", trustNoun.list(a), trustNoun.show(a), add, trustNoun.rm(a, route.DeleteSigner))
 }
 
 func (a *app) connectorKeygen() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/server/api"
+	"github.com/belay/belay/internal/route"
 )
 
 const diskWatchInterval = 2 * time.Second
@@ -23,7 +23,7 @@ func (s *session) watchDisk(ctx context.Context) {
 	go func() {
 		defer close(done)
 		for full := false; pause(ctx, diskWatchInterval) == nil; {
-			health, err := client.Get[api.Health](ctx, s.Client, "/api/health")
+			health, err := client.Call(ctx, s.Client, route.GetHealth.At())
 			if err != nil || health.DiskFull == full {
 				continue // a server that does not answer fails the command's own request
 			}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 // task is what belay do was asked.
@@ -140,7 +140,7 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 
 // begin makes the issue, and whatever it is the first to need.
 func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
-	if _, err := w.inCompany(ctx, ""); err != nil {
+	if _, err := w.company(ctx); err != nil {
 		return err
 	}
 	release, err := w.takeTurn()
@@ -168,7 +168,7 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 		return ctx.Err()
 	}
 	// Once this is sent there may be a run, which Ctrl-C must cancel and not abandon.
-	if w.issue, err = postIn[issue.Issue](context.WithoutCancel(ctx), w.session, "/issues", draft); err != nil {
+	if w.issue, err = sendIn(context.WithoutCancel(ctx), w.session, route.CreateIssue, draft); err != nil {
 		return err
 	}
 	w.announce(agent, "starting from "+short(repo.head), project)
@@ -209,16 +209,15 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	path := client.Path("/api/issues/%s", w.issue.ID)
 	if agent.ID != control.Text(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
 		// Parked, so that the agent does not start before the comment is there.
 		var patch issue.Patch
 		patch.AssigneeAgentID, patch.WorkMode, patch.Status = control.To(agent.ID), control.Nullable(t.mode), new(control.IssueBacklog)
-		if _, err := client.Send[issue.Issue](ctx, w.Client, http.MethodPatch, path, patch); err != nil {
+		if _, err := client.Send(ctx, w.Client, route.UpdateIssue.At(w.issue.ID), patch); err != nil {
 			return err
 		}
 	}
-	if _, err := client.Post[issue.Comment](ctx, w.Client, path+"/comments", issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
+	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID), issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
 		return err
 	}
 	w.issue.WorkMode = cmp.Or(t.mode, w.issue.WorkMode)
@@ -230,14 +229,14 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout) (project issue.Project, err error) {
 	if t.commands != (issue.Commands{}) {
 		patch := issue.Patch{Fields: issue.Fields{Commands: t.commands}}
-		if w.issue, err = client.Send[issue.Issue](ctx, w.Client, http.MethodPatch, issuePath(w.issue), patch); err != nil {
+		if w.issue, err = client.Send(ctx, w.Client, route.UpdateIssue.At(w.issue.ID), patch); err != nil {
 			return project, err
 		}
 	}
 	if w.issue.ProjectID == nil {
 		return project, nil
 	}
-	if project, err = client.Get[issue.Project](ctx, w.Client, client.Path("/api/projects/%s", *w.issue.ProjectID)); err != nil {
+	if project, err = client.Call(ctx, w.Client, route.GetProject.At(*w.issue.ProjectID)); err != nil {
 		return project, err
 	}
 	if w.issue.BaseCommit != nil && w.hasMoved(ctx, project, repo.top, *w.issue.BaseCommit) {
@@ -261,7 +260,7 @@ func (w *watcher) announce(agent org.Agent, doing string, project issue.Project)
 }
 
 func (s *session) getIssue(ctx context.Context, id string) (issue.Issue, error) {
-	found, err := client.Get[issue.Issue](ctx, s.Client, client.Path("/api/issues/%s", id))
+	found, err := client.Call(ctx, s.Client, route.GetIssue.At(id))
 	if fault.Is(err, fault.NotFound) {
 		return found, fmt.Errorf("there is no issue %q; see `belay issue list`", id)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 )
 
 // agentRequest is what belay do's flags say about the agent.
@@ -65,7 +65,7 @@ func (r *agentRequest) locateFiles(ctx context.Context, dir string, repo checkou
 // A named agent keeps what the flags give it. Otherwise the flags hold for this task only: they
 // select a variant of the usual agent, so that tasks running together never change each other's.
 func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *string) (org.Agent, error) {
-	agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
+	agents, err := listIn(ctx, s, route.ListAgents, client.All)
 	if err != nil {
 		return org.Agent{}, err
 	}
@@ -159,11 +159,11 @@ func (s *session) saveAgent(ctx context.Context, current, want org.Agent) (org.A
 	}
 	switch {
 	case current.ID == "":
-		return postIn[org.Agent](ctx, s, "/agents", org.AgentDraft{Name: want.Name, AgentFields: fields})
+		return sendIn(ctx, s, route.CreateAgent, org.AgentDraft{Name: want.Name, AgentFields: fields})
 	case control.Encode(current.Settings) == control.Encode(want.Settings) && current.APITools == want.APITools:
 		return current, nil
 	default:
-		return client.Send[org.Agent](ctx, s.Client, http.MethodPatch, client.Path("/api/agents/%s", current.ID), org.AgentPatch{AgentFields: fields})
+		return client.Send(ctx, s.Client, route.UpdateAgent.At(current.ID), org.AgentPatch{AgentFields: fields})
 	}
 }
 
@@ -171,12 +171,11 @@ func (s *session) copyInstructions(ctx context.Context, fromID, toID string) err
 	if fromID == "" || fromID == toID {
 		return nil
 	}
-	from, err := client.Get[org.Instructions](ctx, s.Client, client.Path("/api/agents/%s/instructions", fromID))
+	from, err := client.Call(ctx, s.Client, route.GetInstructions.At(fromID))
 	if err != nil {
 		return err
 	}
-	path := client.Path("/api/agents/%s/instructions", toID)
-	to, err := client.Get[org.Instructions](ctx, s.Client, path)
+	to, err := client.Call(ctx, s.Client, route.GetInstructions.At(toID))
 	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) && control.Text(from.Source) == control.Text(to.Source) {
 		return err
 	}
@@ -184,6 +183,6 @@ func (s *session) copyInstructions(ctx context.Context, fromID, toID string) err
 	if draft.Source == "" {
 		draft.Files, draft.Executable = from.Files, from.Executable
 	}
-	_, err = client.Send[org.Instructions](ctx, s.Client, http.MethodPut, path, draft)
+	_, err = client.Send(ctx, s.Client, route.PutInstructions.At(toID), draft)
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -15,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/acp"
 	"github.com/belay/belay/internal/runner/provider/all"
@@ -95,7 +95,7 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	if fromShell {
 		agent.BaseURL = shell.url
 	}
-	secrets, err := listIn[secret.Secret](ctx, s, "/secrets", nil, client.All)
+	secrets, err := listIn(ctx, s, route.ListSecrets, client.All)
 	if err != nil {
 		return err
 	}
@@ -109,9 +109,9 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	keepsLogin := agent.Auth == "login" && agent.BaseURL == choice.previous
 	switch {
 	case value.Value != "" && stored >= 0:
-		_, err = client.Send[secret.Secret](ctx, s.Client, http.MethodPatch, client.Path("/api/secrets/%s", secrets[stored].ID), value)
+		_, err = client.Send(ctx, s.Client, route.UpdateSecret.At(secrets[stored].ID), value)
 	case value.Value != "":
-		_, err = postIn[secret.Secret](ctx, s, "/secrets", secret.Draft{Key: key, Patch: value})
+		_, err = sendIn(ctx, s, route.CreateSecret, secret.Draft{Key: key, Patch: value})
 	case (keepsLogin || stored < 0 && agent.BaseURL == "") && s.hasLogin(program):
 		agent.Auth = "login"
 		delete(agent.Env, program.KeyVariable)

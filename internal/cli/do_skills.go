@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"os"
 	"slices"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/source"
 )
 
@@ -32,7 +32,7 @@ func (s *session) skillsOf(ctx context.Context, location string) ([]skill.Assign
 	if _, err := os.Stat(location); err != nil {
 		switch found, version, err := s.findSkill(ctx, location); {
 		case err == nil && version != "":
-			pinned, err := client.Get[skill.Version](ctx, s.Client, client.Path("/api/skills/%s/versions/%s", found.ID, version))
+			pinned, err := client.Call(ctx, s.Client, route.GetSkillVersion.At(found.ID, version))
 			return []skill.Assignment{{Key: found.Key, VersionID: &pinned.ID}}, err
 		case !fault.Is(err, fault.NotFound):
 			return []skill.Assignment{{Key: found.Key}}, err
@@ -63,13 +63,13 @@ func (s *session) giveSkills(ctx context.Context, baseID, agentID string, added 
 	}
 	skills := []skill.Assignment{}
 	if baseID != "" {
-		if skills, err = client.Get[[]skill.Assignment](ctx, s.Client, client.Path("/api/agents/%s/skills", baseID)); err != nil {
+		if skills, err = client.Call(ctx, s.Client, route.GetAgentSkills.At(baseID)); err != nil {
 			return err
 		}
 	}
 	for _, one := range added {
 		skills = withSkill(skills, one)
 	}
-	_, err = client.Send[[]skill.Assignment](ctx, s.Client, http.MethodPut, client.Path("/api/agents/%s/skills", agentID), skills)
+	_, err = client.Send(ctx, s.Client, route.PutAgentSkills.At(agentID), skills)
 	return err
 }

@@ -11,12 +11,11 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
-	"github.com/belay/belay/internal/server/api"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -89,12 +88,12 @@ func (a *app) checkServer(ctx context.Context) finding {
 	if errors.Is(err, errNoServer) {
 		return finding{"server", verdictOK, "none is running; a command that needs one starts it", ""}
 	}
-	var health api.Health
+	var health route.Health
 	if err == nil {
-		health, err = client.Get[api.Health](ctx, s.Client, "/api/health")
+		health, err = client.Call(ctx, s.Client, route.GetHealth.At())
 	}
 	if err == nil {
-		_, err = client.List[org.Company](ctx, s.Client, "/api/companies", nil, 1)
+		_, err = client.List(ctx, s.Client, route.ListCompanies.At(), 1)
 	}
 	switch {
 	case fault.Is(err, fault.Unauthorized):

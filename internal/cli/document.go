@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"io"
-	"net/http"
 	"os"
 	"strconv"
 	"unicode/utf8"
@@ -15,31 +14,28 @@ import (
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) documentCommand() *cobra.Command {
 	return group("document", "Read and write an issue's documents", a.documentList(), a.documentShow(), a.documentSet(), a.documentHistory(),
-		a.onDocument("rm", "Delete a document with its revisions and annotations", func(ctx context.Context, s *session, path string) error {
-			deleted, err := client.Send[document.Document](ctx, s.Client, http.MethodDelete, path, nil)
+		a.onDocument("rm", "Delete a document with its revisions and annotations", func(ctx context.Context, s *session, issueID, key string) error {
+			deleted, err := client.Call(ctx, s.Client, route.DeleteDocument.At(issueID, key))
 			if err != nil {
 				return err
 			}
 			return a.report(deleted, "Deleted the document %s.", deleted.Key)
 		}),
-		a.onDocument("annotations", "Show a document's annotations", func(ctx context.Context, s *session, path string) error {
-			return s.printAnnotations(ctx, path)
+		a.onDocument("annotations", "Show a document's annotations", func(ctx context.Context, s *session, issueID, key string) error {
+			return s.printAnnotations(ctx, route.IssueDocument, issueID, key)
 		}))
 }
 
-func documentPath(on issue.Issue, key string) string {
-	return issuePath(on) + client.Path("/documents/%s", key)
-}
-
-func (a *app) onDocument(verb, short string, do func(ctx context.Context, s *session, path string) error) *cobra.Command {
+func (a *app) onDocument(verb, short string, do func(ctx context.Context, s *session, issueID, key string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ISSUE KEY", Short: short, Args: exactly("ISSUE", "KEY"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
-			return do(ctx, s, documentPath(on, args[0]))
+			return do(ctx, s, on.ID, args[0])
 		}),
 	}
 }
@@ -48,7 +44,7 @@ func (a *app) documentList() *cobra.Command {
 	return &cobra.Command{
 		Use: "list ISSUE", Short: "List an issue's documents", Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
-			documents, err := client.List[document.Document](ctx, s.Client, issuePath(on)+"/documents", nil, client.All)
+			documents, err := client.List(ctx, s.Client, route.ListDocuments.At(on.ID), client.All)
 			if err != nil {
 				return err
 			}
@@ -61,15 +57,15 @@ func (a *app) documentList() *cobra.Command {
 
 func (a *app) documentShow() *cobra.Command {
 	var number string
-	command := a.onDocument("show", "Print a document's Markdown", func(ctx context.Context, s *session, path string) error {
+	command := a.onDocument("show", "Print a document's Markdown", func(ctx context.Context, s *session, issueID, key string) error {
 		if number == "" {
-			latest, err := client.Get[document.Document](ctx, s.Client, path)
+			latest, err := client.Call(ctx, s.Client, route.GetDocument.At(issueID, key))
 			if err != nil {
 				return err
 			}
 			return a.printMarkdown(latest, control.Text(latest.Body))
 		}
-		revision, err := client.Get[document.Revision](ctx, s.Client, path+client.Path("/revisions/%s", number))
+		revision, err := client.Call(ctx, s.Client, route.IssueDocument.GetRevision.At(issueID, key, number))
 		if err != nil {
 			return err
 		}
@@ -102,17 +98,17 @@ func (a *app) documentSet() *cobra.Command {
 	command.Flags().StringVar(&content.ChangeSummary, "summary", "", "what changed")
 	command.Flags().StringVar(&base, "base", "", "refuse unless this revision, by number or id, is still the latest")
 	command.RunE = a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) (err error) {
-		path := documentPath(on, args[0])
+		issueID, key := on.ID, args[0]
 		if content.Body, err = readMarkdown(args[1]); err != nil {
 			return err
 		}
-		if content.BaseRevisionID, err = s.baseRevision(ctx, path, base); err != nil {
+		if content.BaseRevisionID, err = s.baseRevision(ctx, issueID, key, base); err != nil {
 			return err
 		}
 		if err := f.fill(ctx, s); err != nil {
 			return err
 		}
-		saved, err := client.Send[document.Document](ctx, s.Client, http.MethodPut, path, content)
+		saved, err := client.Send(ctx, s.Client, route.PutDocument.At(issueID, key), document.Draft{Content: content})
 		if err != nil {
 			return err
 		}
@@ -122,12 +118,12 @@ func (a *app) documentSet() *cobra.Command {
 }
 
 // baseRevision is the id of the named revision, or else of the latest. It is nil for a new document.
-func (s *session) baseRevision(ctx context.Context, path, name string) (*string, error) {
+func (s *session) baseRevision(ctx context.Context, issueID, key, name string) (*string, error) {
 	if name != "" {
-		revision, err := client.Get[document.Revision](ctx, s.Client, path+client.Path("/revisions/%s", name))
+		revision, err := client.Call(ctx, s.Client, route.IssueDocument.GetRevision.At(issueID, key, name))
 		return &revision.ID, err
 	}
-	latest, err := client.Get[document.Document](ctx, s.Client, path)
+	latest, err := client.Call(ctx, s.Client, route.GetDocument.At(issueID, key))
 	if fault.Is(err, fault.NotFound) {
 		return nil, nil
 	}
@@ -155,8 +151,8 @@ func readMarkdown(name string) (_ string, err error) {
 }
 
 func (a *app) documentHistory() *cobra.Command {
-	return a.onDocument("history", "List a document's revisions, newest first", func(ctx context.Context, s *session, path string) error {
-		revisions, err := client.List[document.Revision](ctx, s.Client, path+"/revisions", nil, client.All)
+	return a.onDocument("history", "List a document's revisions, newest first", func(ctx context.Context, s *session, issueID, key string) error {
+		revisions, err := client.List(ctx, s.Client, route.IssueDocument.ListRevisions.At(issueID, key), client.All)
 		if err != nil {
 			return err
 		}

@@ -5,14 +5,14 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/route"
 )
 
-// printAnnotations prints the threads of the document at path, with their comments.
-func (s *session) printAnnotations(ctx context.Context, path string) error {
-	threads, err := client.List[document.Thread](ctx, s.Client, path+"/annotations", nil, client.All)
+// printAnnotations prints the threads of the text that params name, with their comments.
+func (s *session) printAnnotations(ctx context.Context, routes route.Annotated, params ...string) error {
+	threads, err := client.List(ctx, s.Client, routes.ListThreads.At(params...), client.All)
 	for i := 0; i < len(threads) && err == nil; i++ {
-		threads[i], err = client.Get[document.Thread](ctx, s.Client, path+client.Path("/annotations/%s", threads[i].ID))
+		threads[i], err = client.Call(ctx, s.Client, routes.GetThread.At(append(params, threads[i].ID)...))
 	}
 	if err != nil {
 		return err

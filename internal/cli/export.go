@@ -6,9 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control/team"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -16,11 +15,7 @@ func (a *app) exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "export [FOLDER]", Short: "Write a company as belay.yaml, belay.lock and the files that they name", Args: between(0, 1),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			route, err := s.inCompany(ctx, "/export")
-			if err != nil {
-				return err
-			}
-			exported, err := client.Get[team.Exported](ctx, s.Client, route)
+			exported, err := sendIn(ctx, s, route.Export, route.None{})
 			if err != nil {
 				return err
 			}

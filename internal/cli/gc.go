@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/review"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) gcCommand() *cobra.Command {
@@ -19,7 +20,7 @@ func (a *app) gcCommand() *cobra.Command {
 		Long: "Runners do this by themselves every half minute. " +
 			"The only copy of any work is never removed: this says what is kept, and why.",
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			collections, err := client.Post[[]review.RunnerCollection](ctx, s.Client, "/api/gc", request)
+			collections, err := client.Send(ctx, s.Client, route.CollectGarbage.At(), request)
 			if err != nil {
 				return err
 			}

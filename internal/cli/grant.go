@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) grantVerbs() []*cobra.Command {
@@ -38,7 +38,7 @@ func (a *app) grantVerbs() []*cobra.Command {
 	})
 	revoke.Flags().BoolVar(&exclude, "exclude", false, "lift exclusions, which gives those tools back")
 	list := agentNoun.on(a, "grants", "List an agent's grants", func(ctx context.Context, s *session, agent org.Agent) error {
-		held, err := client.Get[[]connection.Grant](ctx, s.Client, agentNoun.path(agent)+"/tools")
+		held, err := client.Call(ctx, s.Client, route.GetGrants.At(agent.ID))
 		if err != nil {
 			return err
 		}
@@ -59,14 +59,14 @@ func (a *app) changeGrants(verb, short string, change func(held, given []connect
 			if err != nil {
 				return err
 			}
-			path, given := agentNoun.path(agent)+"/tools", []connection.Grant{{Connection: to.Name}}
+			given := []connection.Grant{{Connection: to.Name}}
 			if len(args) > 2 {
 				given = nil
 			}
 			for _, tool := range args[2:] {
 				given = append(given, connection.Grant{Connection: to.Name, Tool: tool})
 			}
-			held, err := client.Get[[]connection.Grant](ctx, s.Client, path)
+			held, err := client.Call(ctx, s.Client, route.GetGrants.At(agent.ID))
 			if err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func (a *app) changeGrants(verb, short string, change func(held, given []connect
 			if held = change(held, given); verb == "revoke" && len(held) == before {
 				return fault.New(fault.NotFound, "%s has no such grant; to take away one of many tools, use `belay agent grant %[1]s %s TOOL --exclude`", agent.Name, to.Name)
 			}
-			if held, err = client.Send[[]connection.Grant](ctx, s.Client, http.MethodPut, path, held); err != nil {
+			if held, err = client.Send(ctx, s.Client, route.PutGrants.At(agent.ID), held); err != nil {
 				return err
 			}
 			s.warnOfUnknownTools(ctx, to, args[2:])

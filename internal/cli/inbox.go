@@ -2,17 +2,18 @@ package cli
 
 import (
 	"context"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/route"
 )
 
 var noticeNoun = noun[notice.Notice]{
-	singular: "notice", plural: "notices", route: "/inbox", command: "inbox",
+	singular: "notice", plural: "notices", command: "inbox",
+	listRoute: route.ListInbox, getRoute: route.GetNotice,
 	names: func(n notice.Notice) []string { return []string{n.ID, shortID(n.ID)} },
 }
 
@@ -26,7 +27,7 @@ func (a *app) inboxCommand() *cobra.Command {
 		return nil
 	})
 	command := a.inboxList("inbox", "See what waits for a person")
-	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show, n.action(a, "dismiss", "Dismissed", "Take a notice out of the inbox"))
+	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show, n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"))
 	return command
 }
 
@@ -35,7 +36,7 @@ func (a *app) inboxList(use, short string) *cobra.Command {
 	command := &cobra.Command{
 		Use: use, Short: short, Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			notices, err := listIn[notice.Notice](ctx, s, "/inbox", url.Values{"kind": {kind}}, client.All)
+			notices, err := listIn(ctx, s, route.ListInbox.Where(route.InboxQuery{Filter: notice.Filter{Kind: notice.Kind(kind)}}), client.All)
 			if err != nil {
 				return err
 			}

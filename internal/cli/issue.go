@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/url"
 	"strings"
 	"time"
 
@@ -11,13 +10,14 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) issueCommand() *cobra.Command {
 	return group("issue", "Manage issues, and bring their branches home",
 		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(), a.issueAttach(), a.issueAttachments(),
-		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", "Accept what an agent asked to have confirmed"),
-		a.issueDecide("reject", "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge(), a.issueDeliver())
+		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", route.AcceptInteraction, "Accept what an agent asked to have confirmed"),
+		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge(), a.issueDeliver())
 }
 
 // onIssue makes the body of a command whose first argument is an issue, in whichever company it is.
@@ -31,8 +31,6 @@ func (a *app) onIssue(do func(ctx context.Context, s *session, on issue.Issue, a
 		return do(ctx, s, found, args[1:])
 	})
 }
-
-func issuePath(on issue.Issue) string { return client.Path("/api/issues/%s", on.ID) }
 
 func (a *app) issueList() *cobra.Command {
 	var status, priority, parent string
@@ -54,10 +52,11 @@ func (a *app) issueList() *cobra.Command {
 		if err := f.fill(ctx, s); err != nil {
 			return err
 		}
-		issues, err := listIn[issue.Issue](ctx, s, "/issues", url.Values{
-			"q": {strings.Join(words, " ")}, "status": {status}, "priority": {priority}, "parentId": {parent}, "projectId": {control.Text(project.Value)},
-			"assigneeAgentId": {control.Text(agent.Value)}, "assigneeUserId": {control.Text(user.Value)},
-		}, limit)
+		filter := issue.Filter{
+			Query: strings.Join(words, " "), Status: strings.Split(status, ","), Priority: priority, ParentID: parent,
+			ProjectID: control.Text(project.Value), AssigneeAgentID: control.Text(agent.Value), AssigneeUserID: control.Text(user.Value),
+		}
+		issues, err := listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: filter}), limit)
 		if err != nil {
 			return err
 		}
@@ -126,13 +125,13 @@ func (a *app) issueShow() *cobra.Command {
 				return err
 			}
 			shown := shownIssue{Issue: on}
-			if shown.Children, err = listIn[issue.Issue](ctx, s, "/issues", url.Values{"parentId": {on.ID}}, client.All); err != nil {
+			if shown.Children, err = listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: on.ID}}), client.All); err != nil {
 				return err
 			}
-			if shown.Comments, err = client.List[issue.Comment](ctx, s.Client, issuePath(on)+"/comments", nil, client.All); err != nil {
+			if shown.Comments, err = client.List(ctx, s.Client, route.ListComments.At(on.ID), client.All); err != nil {
 				return err
 			}
-			if shown.Interactions, err = client.List[issue.Interaction](ctx, s.Client, issuePath(on)+"/interactions", nil, client.All); err != nil {
+			if shown.Interactions, err = client.List(ctx, s.Client, route.ListInteractions.At(on.ID), client.All); err != nil {
 				return err
 			}
 			if a.json {

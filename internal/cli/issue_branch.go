@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/runner/workspace/merge"
 	"github.com/belay/belay/internal/wire"
 )
@@ -36,10 +35,10 @@ func (s *session) findBranch(ctx context.Context, on issue.Issue) (b issueBranch
 	if on.BaseCommit == nil || on.ProjectID == nil {
 		return b, fmt.Errorf("%s has no branch, because no run has worked on it in a repository", on.Identifier)
 	}
-	if b.project, err = client.Get[issue.Project](ctx, s.Client, client.Path("/api/projects/%s", *on.ProjectID)); err != nil {
+	if b.project, err = client.Call(ctx, s.Client, route.GetProject.At(*on.ProjectID)); err != nil {
 		return b, err
 	}
-	runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {on.ID}}, client.All)
+	runs, err := listIn(ctx, s, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: on.ID}}), client.All)
 	if err != nil {
 		return b, err
 	}
@@ -101,7 +100,7 @@ func (s *session) target(ctx context.Context, on issue.Issue) (string, error) {
 }
 
 func (s *session) changes(ctx context.Context, on issue.Issue, withPatch bool) (review.IssueChanges, error) {
-	return client.Get[review.IssueChanges](ctx, s.Client, fmt.Sprintf("%s/changes?noPatch=%t", issuePath(on), !withPatch))
+	return client.Call(ctx, s.Client, route.GetChanges.Where(review.ChangesQuery{NoPatch: !withPatch}).At(on.ID))
 }
 
 // in reads the branch and its target in the checkout at top. It fetches the branch if that is another clone.
@@ -157,7 +156,7 @@ func sameRepository(ctx context.Context, top, repository string) bool {
 }
 
 func (s *session) recordMerge(ctx context.Context, on issue.Issue, made wire.Merge) (issue.Issue, error) {
-	return client.Send[issue.Issue](ctx, s.Client, http.MethodPut, issuePath(on)+"/merged", review.MergeRecord(made))
+	return client.Send(ctx, s.Client, route.RecordMerge.At(on.ID), review.MergeRecord(made))
 }
 
 // nameForeignCommits says which of the commits that a merge would bring are not the issue's.

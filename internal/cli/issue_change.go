@@ -2,12 +2,12 @@ package cli
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/route"
 )
 
 func issueFlags(f *form, to *issue.Fields) {
@@ -38,7 +38,7 @@ func (a *app) issueAdd() *cobra.Command {
 			return err
 		}
 		draft.Title = args[0]
-		created, err := postIn[issue.Issue](ctx, s, "/issues", draft)
+		created, err := sendIn(ctx, s, route.CreateIssue, draft)
 		if err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (a *app) issueEdit() *cobra.Command {
 		if err := f.fillSome(ctx, s); err != nil {
 			return err
 		}
-		if on, err = client.Send[issue.Issue](ctx, s.Client, http.MethodPatch, issuePath(on), patch); err != nil {
+		if on, err = client.Send(ctx, s.Client, route.UpdateIssue.At(on.ID), patch); err != nil {
 			return err
 		}
 		return a.report(on, "Updated %s (%s).", on.Identifier, on.Status)
@@ -70,7 +70,7 @@ func (a *app) issueRemove() *cobra.Command {
 	return &cobra.Command{
 		Use: "rm ISSUE", Short: "Delete an issue; its runs stay, and its workspace and branch are freed", Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) (err error) {
-			if on, err = client.Send[issue.Issue](ctx, s.Client, http.MethodDelete, issuePath(on), nil); err != nil {
+			if on, err = client.Call(ctx, s.Client, route.DeleteIssue.At(on.ID)); err != nil {
 				return err
 			}
 			return a.report(on, "Deleted %s.", on.Identifier)
@@ -86,7 +86,7 @@ func (a *app) issueComment() *cobra.Command {
 			if draft.Body, err = textOrStdin(args[0]); err != nil {
 				return err
 			}
-			comment, err := client.Post[issue.Comment](ctx, s.Client, issuePath(on)+"/comments", draft)
+			comment, err := client.Send(ctx, s.Client, route.AddComment.At(on.ID), draft)
 			if err != nil {
 				return err
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/runner/workspace/merge"
 	"github.com/belay/belay/internal/wire"
 )
@@ -176,7 +177,7 @@ func (s *session) checkMerge(ctx context.Context, b issueBranch, preview merge.P
 		s.app.err.styled(dim, "%s has moved, so the merged tree is checked: %s", preview.TargetBranch, command)
 	}
 	request := review.MergeCheckRequest{Head: preview.Head, Onto: preview.Target}
-	checked, err := client.Post[review.CheckedMerge](ctx, s.Client, issuePath(on)+"/merge-checks", request)
+	checked, err := client.Send(ctx, s.Client, route.CheckMerge.At(on.ID), request)
 	var failed review.FailedCheck
 	refusal, refused := errors.AsType[*fault.Error](err)
 	if refused && json.Unmarshal(refusal.Details, &failed) == nil && failed.Output != "" {
@@ -201,7 +202,7 @@ func (a *app) issueDeliver() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			on, err = client.Post[issue.Issue](ctx, s.Client, issuePath(on)+"/deliver", request)
+			on, err = client.Send(ctx, s.Client, route.DeliverWork.At(on.ID), request)
 			if err != nil {
 				return err
 			}

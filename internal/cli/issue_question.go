@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func printInteraction(out *printer, identifier string, asked issue.Interaction) {
@@ -29,7 +30,7 @@ func (a *app) issueQuestions() *cobra.Command {
 	return &cobra.Command{
 		Use: "questions", Short: "List the questions that wait for a person", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			pending, err := listIn[issue.Interaction](ctx, s, "/interactions", nil, client.All)
+			pending, err := listIn(ctx, s, route.ListPendingInteractions, client.All)
 			if err != nil {
 				return err
 			}
@@ -50,12 +51,15 @@ func (a *app) issueQuestions() *cobra.Command {
 
 // pendingOn returns an issue's pending interactions, oldest first.
 func (s *session) pendingOn(ctx context.Context, on issue.Issue) ([]issue.Interaction, error) {
-	all, err := client.List[issue.Interaction](ctx, s.Client, issuePath(on)+"/interactions", nil, client.All)
+	all, err := client.List(ctx, s.Client, route.ListInteractions.At(on.ID), client.All)
 	return slices.DeleteFunc(all, func(asked issue.Interaction) bool { return asked.Status != issue.Pending }), err
 }
 
-// resolveOldest posts a verb to the issue's oldest pending interaction of the kind, or of any kind.
-func (s *session) resolveOldest(ctx context.Context, on issue.Issue, kind, verb string, body func(issue.Interaction) (any, error)) error {
+// resolveOldest calls a route on the issue's oldest pending interaction of the kind, or of any kind if that is empty.
+func resolveOldest[Body any](
+	ctx context.Context, s *session, on issue.Issue, kind string,
+	resolve route.Endpoint[Body, issue.Interaction], body func(issue.Interaction) (Body, error),
+) error {
 	pending, err := s.pendingOn(ctx, on)
 	if err != nil {
 		return err
@@ -68,7 +72,7 @@ func (s *session) resolveOldest(ctx context.Context, on issue.Issue, kind, verb 
 	if err != nil {
 		return err
 	}
-	resolved, err := client.Post[issue.Interaction](ctx, s.Client, issuePath(on)+client.Path("/interactions/%s/", pending[at].ID)+verb, content)
+	resolved, err := client.Send(ctx, s.Client, resolve.At(on.ID, pending[at].ID), content)
 	if err != nil {
 		return err
 	}
@@ -80,7 +84,7 @@ func (a *app) issueAnswer() *cobra.Command {
 		Use: "answer ISSUE [QUESTION=]ANSWER...", Short: "Answer an issue's oldest open questions", Args: twoOrMore,
 		Long: "Answer an issue's oldest open questions. An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
-			return s.resolveOldest(ctx, on, issue.KindQuestions, "respond", func(asked issue.Interaction) (any, error) {
+			return resolveOldest(ctx, s, on, issue.KindQuestions, route.AnswerInteraction, func(asked issue.Interaction) (issue.Answers, error) {
 				return parseAnswers(asked.Payload.Questions, args)
 			})
 		}),
@@ -107,13 +111,13 @@ func parseAnswers(questions []issue.Question, args []string) (answers issue.Answ
 	return answers, nil
 }
 
-func (a *app) issueDecide(verb, short string) *cobra.Command {
+func (a *app) issueDecide(verb string, decide route.Endpoint[*issue.Remark, issue.Interaction], short string) *cobra.Command {
 	var remark issue.Remark
 	kind := map[string]string{"accept": issue.KindConfirmation}[verb]
 	command := &cobra.Command{
 		Use: verb + " ISSUE", Short: short, Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
-			return s.resolveOldest(ctx, on, kind, verb, func(issue.Interaction) (any, error) { return remark, nil })
+			return resolveOldest(ctx, s, on, kind, decide, func(issue.Interaction) (*issue.Remark, error) { return &remark, nil })
 		}),
 	}
 	command.Flags().StringVar(&remark.Reason, "reason", "", "what the agent should know")

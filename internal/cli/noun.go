@@ -4,23 +4,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
-// noun gives the usual verbs to a kind of entity that has a company's list and /api/PLURAL/{id}.
+// noun builds the usual commands (list, show, add, edit, rm) for one kind of entity.
 type noun[T any] struct {
 	singular, plural string
-	// route and command are set where the list and the command are not named for the noun.
-	route, command string
-	// serverWide is true if the list belongs to no company.
-	serverWide bool
+	// command is the command's name, where that is not the singular.
+	command   string
+	listRoute route.Endpoint[route.None, control.Page[T]]
+	getRoute  route.Endpoint[route.None, T]
 	// names returns an entity's id, and then whatever else it may be called by. The last is the one shown.
 	names  func(T) []string
 	header []string
@@ -33,32 +34,21 @@ type noun[T any] struct {
 
 func (n noun[T]) argument() string { return strings.ToUpper(n.singular) }
 
-func (n noun[T]) path(item T) string { return client.Path("/api/"+n.plural+"/%s", n.names(item)[0]) }
+func (n noun[T]) idOf(item T) string { return n.names(item)[0] }
 
 func (n noun[T]) label(item T) string {
 	names := n.names(item)
 	return names[len(names)-1]
 }
 
-func (n noun[T]) listPath(ctx context.Context, s *session) (string, error) {
-	if n.serverWide {
-		return "/api/" + n.plural, nil
-	}
-	return s.inCompany(ctx, cmp.Or(n.route, "/"+n.plural))
-}
-
 func (n noun[T]) all(ctx context.Context, s *session) ([]T, error) {
-	path, err := n.listPath(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	return client.List[T](ctx, s.Client, path, nil, client.All)
+	return listIn(ctx, s, n.listRoute, client.All)
 }
 
 // find reads an entity whole, by its id or a name.
 func (n noun[T]) find(ctx context.Context, s *session, name string) (item T, err error) {
 	if uuid.Validate(name) == nil {
-		return client.Get[T](ctx, s.Client, client.Path("/api/"+n.plural+"/%s", name))
+		return client.Call(ctx, s.Client, n.getRoute.At(name))
 	}
 	items, err := n.all(ctx, s)
 	if err != nil {
@@ -69,7 +59,7 @@ func (n noun[T]) find(ctx context.Context, s *session, name string) (item T, err
 	} else if err != nil {
 		return item, err
 	}
-	return client.Get[T](ctx, s.Client, n.path(item))
+	return client.Call(ctx, s.Client, n.getRoute.At(n.idOf(item)))
 }
 
 // id is find for a flag that names an entity.
@@ -78,7 +68,7 @@ func (n noun[T]) id(ctx context.Context, s *session, name string) (string, error
 	if err != nil {
 		return "", err
 	}
-	return n.names(item)[0], nil
+	return n.idOf(item), nil
 }
 
 // nameOf is what to call the entity with this id, if there is one: its name, or failing that the id.
@@ -94,15 +84,14 @@ func (n noun[T]) nameOf(ctx context.Context, s *session, id *string) string {
 }
 
 func (n noun[T]) list(a *app) *cobra.Command {
-	plural := strings.ReplaceAll(n.plural, "-", " ")
 	return &cobra.Command{
-		Use: "list", Short: "List " + plural, Args: noArgs,
+		Use: "list", Short: "List " + n.plural, Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			items, err := n.all(ctx, s)
 			if err != nil {
 				return err
 			}
-			return printList(a, items, fmt.Sprintf("No %s. See: belay %s --help", plural, cmp.Or(n.command, n.singular)), n.header, n.row)
+			return printList(a, items, fmt.Sprintf("No %s. See: belay %s --help", n.plural, cmp.Or(n.command, n.singular)), n.header, n.row)
 		}),
 	}
 }
@@ -136,58 +125,58 @@ func (n noun[T]) show(a *app) *cobra.Command {
 		if n.related != nil {
 			pairs = append(pairs, n.related(ctx, s, item)...)
 		}
-		a.out.fields(append(pairs, "Id", n.names(item)[0])...)
+		a.out.fields(append(pairs, "Id", n.idOf(item))...)
 		return nil
 	})
 }
 
-func (n noun[T]) rm(a *app) *cobra.Command {
-	return n.on(a, "rm", "Delete one "+n.singular, func(ctx context.Context, s *session, item T) error {
-		return n.send(ctx, s, "Deleted", http.MethodDelete, n.path(item), nil)
-	})
+func (n noun[T]) rm(a *app, remove route.Endpoint[route.None, T]) *cobra.Command {
+	return n.action(a, remove, "rm", "Deleted", "Delete one "+n.singular)
 }
 
-// action is a verb that is posted to the entity's route of the same name.
-func (n noun[T]) action(a *app, verb, done, short string) *cobra.Command {
+// action makes a command that calls a route with the entity's id and no body.
+func (n noun[T]) action(a *app, at route.Endpoint[route.None, T], verb, done, short string) *cobra.Command {
 	return n.on(a, verb, short, func(ctx context.Context, s *session, item T) error {
-		return n.send(ctx, s, done, http.MethodPost, n.path(item)+"/"+verb, nil)
+		return sendChange(ctx, s, n, done, at.At(n.idOf(item)), route.None{})
 	})
 }
 
-// add makes the verb that posts draft, once name holds its argument and the flags have filled it.
-func (n noun[T]) add(a *app, name *string, draft any, flags func(*form)) *cobra.Command {
+// addCommand makes the add command. It stores its argument in name, lets the flags fill draft, and posts that.
+func addCommand[T, Draft any](
+	a *app, n noun[T], create route.Endpoint[Draft, T], name *string, draft *Draft, flags func(*form),
+) *cobra.Command {
 	command := &cobra.Command{Use: "add NAME", Short: "Create one " + n.singular, Args: exactly("NAME")}
 	f := newForm(command, flags)
 	command.RunE = a.connected(func(ctx context.Context, s *session, args []string) error {
 		*name = args[0]
-		path, err := n.listPath(ctx, s)
-		if err == nil {
-			err = f.fill(ctx, s)
-		}
+		request, err := inCompany(ctx, s, create)
 		if err != nil {
 			return err
 		}
-		return n.send(ctx, s, "Created", http.MethodPost, path, draft)
+		if err := f.fill(ctx, s); err != nil {
+			return err
+		}
+		return sendChange(ctx, s, n, "Created", request, *draft)
 	})
 	return command
 }
 
-// edit makes the verb that sends patch, once the flags have filled it.
-func (n noun[T]) edit(a *app, patch any, flags func(*form)) *cobra.Command {
+// editCommand makes the edit command. It lets the flags fill patch, and sends that.
+func editCommand[T, Patch any](a *app, n noun[T], update route.Endpoint[Patch, T], patch *Patch, flags func(*form)) *cobra.Command {
 	var f *form
 	command := n.on(a, "edit", "Change one "+n.singular, func(ctx context.Context, s *session, item T) error {
 		if err := f.fillSome(ctx, s); err != nil {
 			return err
 		}
-		return n.send(ctx, s, "Updated", http.MethodPatch, n.path(item), patch)
+		return sendChange(ctx, s, n, "Updated", update.At(n.idOf(item)), *patch)
 	})
 	f = newForm(command, flags)
 	return command
 }
 
-// send makes a change, and says that it is done.
-func (n noun[T]) send(ctx context.Context, s *session, done, method, path string, body any) error {
-	item, err := client.Send[T](ctx, s.Client, method, path, body)
+// sendChange makes a request and reports the result, as in "Deleted the agent Ada." for done = "Deleted".
+func sendChange[T, Body any](ctx context.Context, s *session, n noun[T], done string, request route.Request[Body, T], body Body) error {
+	item, err := client.Send(ctx, s.Client, request, body)
 	if err != nil {
 		return err
 	}

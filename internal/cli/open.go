@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) openCommand() *cobra.Command {
@@ -71,7 +72,7 @@ func (a *app) userInvite() *cobra.Command {
 }
 
 func (s *session) printSignInLink(ctx context.Context, draft org.SignInLinkDraft, query string) (org.SignInLink, error) {
-	link, err := client.Post[org.SignInLink](ctx, s.Client, "/api/sign-in-links", draft)
+	link, err := client.Send(ctx, s.Client, route.CreateSignInLink.At(), &draft)
 	if err != nil {
 		return link, err
 	}

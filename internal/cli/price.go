@@ -7,10 +7,12 @@ import (
 
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var priceNoun = noun[spend.Price]{
-	singular: "price", plural: "prices", serverWide: true, header: []string{"MODEL", "INPUT", "CACHED-INPUT", "CACHE-WRITE", "OUTPUT"},
+	singular: "price", plural: "prices", header: []string{"MODEL", "INPUT", "CACHED-INPUT", "CACHE-WRITE", "OUTPUT"},
+	listRoute: route.ListPrices, getRoute: route.GetPrice,
 	names: func(p spend.Price) []string { return []string{p.ID, p.Model} },
 	row: func(p spend.Price) []string {
 		return []string{p.Model, spend.Dollars(p.InputMicros), spend.Dollars(p.CachedInputMicros), spend.Dollars(p.CacheWriteMicros), spend.Dollars(p.OutputMicros)}
@@ -21,7 +23,7 @@ func (a *app) priceCommand() *cobra.Command {
 	n := priceNoun
 	var draft spend.PriceDraft
 	var patch spend.PricePatch
-	add := n.add(a, &draft.Model, &draft, func(f *form) {
+	add := addCommand(a, n, route.CreatePrice, &draft.Model, &draft, func(f *form) {
 		priceFlags(f, &draft.CacheRates, func(micros int64) { draft.InputMicros = micros }, func(micros int64) { draft.OutputMicros = micros })
 	})
 	add.Use = "add MODEL"
@@ -31,10 +33,10 @@ func (a *app) priceCommand() *cobra.Command {
 		}
 		return nil
 	}
-	edit := n.edit(a, &patch, func(f *form) {
+	edit := editCommand(a, n, route.UpdatePrice, &patch, func(f *form) {
 		priceFlags(f, &patch.CacheRates, func(micros int64) { patch.InputMicros = &micros }, func(micros int64) { patch.OutputMicros = &micros })
 	})
-	return group("price", "Say what each model costs, in US dollars for a million tokens", n.list(a), n.show(a), add, edit, n.rm(a))
+	return group("price", "Say what each model costs, in US dollars for a million tokens", n.list(a), n.show(a), add, edit, n.rm(a, route.DeletePrice))
 }
 
 func priceFlags(f *form, cache *spend.CacheRates, input, output func(int64)) {

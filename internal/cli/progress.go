@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/route"
 )
 
 // progressTick is also how long work may take before anything is shown.
@@ -32,10 +33,10 @@ func (a *app) showProgress(label string) *progress {
 	return p
 }
 
-// postSlowly is a post that may take long enough to need a line of progress.
-func postSlowly[T any](ctx context.Context, s *session, label, path string, body any) (T, error) {
+// sendWithProgress is client.Send for a request that may take long. It shows the label and the time meanwhile.
+func sendWithProgress[Body, Out any](ctx context.Context, s *session, label string, r route.Request[Body, Out], body Body) (Out, error) {
 	defer s.app.showProgress(label).end()
-	return client.Post[T](ctx, s.Client, path, body)
+	return client.Send(ctx, s.Client, r, body)
 }
 
 func (p *progress) show(to *printer, label string) {

@@ -9,10 +9,12 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/route"
 )
 
 var projectNoun = noun[issue.Project]{
 	singular: "project", plural: "projects", header: []string{"NAME", "REPOSITORY", "CHECK"},
+	listRoute: route.ListProjects, getRoute: route.GetProject,
 	names: func(p issue.Project) []string { return []string{p.ID, p.Name} },
 	row:   func(p issue.Project) []string { return []string{p.Name, p.Repository, p.Check} },
 	details: func(p issue.Project) []string {
@@ -24,11 +26,11 @@ func (a *app) projectCommand() *cobra.Command {
 	n := projectNoun
 	var draft issue.ProjectDraft
 	var patch issue.ProjectPatch
-	add := n.add(a, &draft.Name, &draft, func(f *form) { projectFlags(f, &draft.ProjectFields) })
-	return group("project", "Manage projects", n.list(a), n.show(a), add, n.edit(a, &patch, func(f *form) {
+	add := addCommand(a, n, route.CreateProject, &draft.Name, &draft, func(f *form) { projectFlags(f, &draft.ProjectFields) })
+	return group("project", "Manage projects", n.list(a), n.show(a), add, editCommand(a, n, route.UpdateProject, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		projectFlags(f, &patch.ProjectFields)
-	}), n.rm(a))
+	}), n.rm(a, route.DeleteProject))
 }
 
 func projectFlags(f *form, to *issue.ProjectFields) {

@@ -2,19 +2,18 @@ package cli
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 	"path/filepath"
 	"slices"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/route"
 )
 
 // projectAt returns the project of the checkout at top. It finds one whose repository has moved there, and else makes one.
 func (s *session) projectAt(ctx context.Context, top string) (issue.Project, error) {
-	projects, err := listIn[issue.Project](ctx, s, "/projects", nil, client.All)
+	projects, err := listIn(ctx, s, route.ListProjects, client.All)
 	if err != nil {
 		return issue.Project{}, err
 	}
@@ -22,7 +21,7 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 		return projects[at], nil
 	}
 	for _, project := range slices.Backward(projects) {
-		issues, err := listIn[issue.Issue](ctx, s, "/issues", url.Values{"projectId": {project.ID}}, control.DefaultPageSize)
+		issues, err := listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ProjectID: project.ID}}), control.DefaultPageSize)
 		if err != nil {
 			return issue.Project{}, err
 		}
@@ -33,7 +32,7 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 	}
 	draft := issue.ProjectDraft{Name: titleOf(filepath.Base(top))}
 	draft.Repository = &top
-	return postIn[issue.Project](ctx, s, "/projects", draft)
+	return sendIn(ctx, s, route.CreateProject, draft)
 }
 
 // hasMoved reports whether the checkout at top has a commit of the project's, and the project's path leads to no repository like it.
@@ -57,7 +56,7 @@ func (s *session) moveProject(ctx context.Context, project issue.Project, top st
 }
 
 func (s *session) patchProject(ctx context.Context, project issue.Project, patch issue.ProjectPatch) (issue.Project, error) {
-	return client.Send[issue.Project](ctx, s.Client, http.MethodPatch, client.Path("/api/projects/%s", project.ID), patch)
+	return client.Send(ctx, s.Client, route.UpdateProject.At(project.ID), patch)
 }
 
 // adoptCommands gives a project a task's check and setup where it has none.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
@@ -11,10 +10,12 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var routineNoun = noun[routine.Routine]{
 	singular: "routine", plural: "routines", header: []string{"TITLE", "STATUS", "PRIORITY", "CONCURRENCY", "CATCH-UP"},
+	listRoute: route.ListRoutines, getRoute: route.GetRoutine,
 	names: func(r routine.Routine) []string { return []string{r.ID, r.Title} },
 	row: func(r routine.Routine) []string {
 		return []string{r.Title, r.Status, r.Priority, r.ConcurrencyPolicy, r.CatchUpPolicy}
@@ -31,14 +32,14 @@ func (a *app) routineCommand() *cobra.Command {
 	n := routineNoun
 	var draft routine.Draft
 	var patch routine.Patch
-	add := n.add(a, &draft.Title, &draft, func(f *form) { routineFlags(f, &draft.Fields) })
+	add := addCommand(a, n, route.CreateRoutine, &draft.Title, &draft, func(f *form) { routineFlags(f, &draft.Fields) })
 	add.Use = "add TITLE"
 	add.Args = exactly("TITLE")
-	edit := n.edit(a, &patch, func(f *form) {
+	edit := editCommand(a, n, route.UpdateRoutine, &patch, func(f *form) {
 		f.text(&patch.Title, "title", "its new title")
 		routineFlags(f, &patch.Fields)
 	})
-	return group("routine", "Manage work that repeats", n.list(a), n.show(a), add, edit, n.rm(a),
+	return group("routine", "Manage work that repeats", n.list(a), n.show(a), add, edit, n.rm(a, route.DeleteRoutine),
 		a.routineStatus("pause", routine.Paused, "Paused", "Stop a routine's triggers from making issues"),
 		a.routineStatus("resume", routine.Active, "Resumed", "Let a routine go on from now"),
 		a.routineRun(), a.routineRuns(), a.triggerCommand(), a.routineAnnotations())
@@ -55,13 +56,13 @@ func routineFlags(f *form, to *routine.Fields) {
 
 func (a *app) routineStatus(verb, status, done, short string) *cobra.Command {
 	return routineNoun.on(a, verb, short, func(ctx context.Context, s *session, r routine.Routine) error {
-		return routineNoun.send(ctx, s, done, http.MethodPatch, routineNoun.path(r), routine.Fields{Status: &status})
+		return sendChange(ctx, s, routineNoun, done, route.UpdateRoutine.At(r.ID), routine.Patch{Fields: routine.Fields{Status: &status}})
 	})
 }
 
 func (a *app) routineRun() *cobra.Command {
 	return routineNoun.on(a, "run", "Fire a routine now", func(ctx context.Context, s *session, r routine.Routine) error {
-		firing, err := client.Post[routine.Firing](ctx, s.Client, routineNoun.path(r)+"/run", nil)
+		firing, err := client.Call(ctx, s.Client, route.RunRoutine.At(r.ID))
 		switch {
 		case err != nil:
 			return err
@@ -77,7 +78,7 @@ func (a *app) routineRun() *cobra.Command {
 func (a *app) routineRuns() *cobra.Command {
 	var limit int
 	command := routineNoun.on(a, "runs", "List a routine's firings, newest first", func(ctx context.Context, s *session, r routine.Routine) error {
-		firings, err := client.List[routine.Firing](ctx, s.Client, routineNoun.path(r)+"/runs", nil, limit)
+		firings, err := client.List(ctx, s.Client, route.ListFirings.At(r.ID), limit)
 		if err != nil {
 			return err
 		}
@@ -92,6 +93,6 @@ func (a *app) routineRuns() *cobra.Command {
 func (a *app) routineAnnotations() *cobra.Command {
 	return routineNoun.on(a, "annotations", "Show the annotations on a routine's description", func(ctx context.Context, s *session, r routine.Routine) error {
 		s.companyID = r.CompanyID
-		return s.printAnnotations(ctx, routineNoun.path(r)+"/description")
+		return s.printAnnotations(ctx, route.RoutineDescription, r.ID)
 	})
 }

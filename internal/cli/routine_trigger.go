@@ -13,24 +13,25 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) triggerCommand() *cobra.Command {
 	var patch routine.TriggerPatch
 	var f *form
-	edit := a.onTrigger("edit", "Change a trigger", func(ctx context.Context, s *session, path string) error {
+	edit := a.onTrigger("edit", "Change a trigger", func(ctx context.Context, s *session, id string) error {
 		if err := f.fillSome(ctx, s); err != nil {
 			return err
 		}
-		return s.sendTrigger(ctx, "Updated", http.MethodPatch, path, patch)
+		return sendTrigger(ctx, s, "Updated", route.UpdateTrigger.At(id), patch)
 	})
 	f = newForm(edit, func(f *form) { triggerFlags(f, &patch) })
 	return group("trigger", "Manage a routine's schedules and webhooks", a.triggerList(), a.triggerAdd(), edit,
-		a.onTrigger("rm", "Delete a trigger", func(ctx context.Context, s *session, path string) error {
-			return s.sendTrigger(ctx, "Deleted", http.MethodDelete, path, nil)
+		a.onTrigger("rm", "Delete a trigger", func(ctx context.Context, s *session, id string) error {
+			return sendTrigger(ctx, s, "Deleted", route.DeleteTrigger.At(id), route.None{})
 		}),
-		a.onTrigger("rotate", "Give a webhook a new secret", func(ctx context.Context, s *session, path string) error {
-			return s.sendTrigger(ctx, "Updated", http.MethodPost, path+"/rotate-secret", nil)
+		a.onTrigger("rotate", "Give a webhook a new secret", func(ctx context.Context, s *session, id string) error {
+			return sendTrigger(ctx, s, "Updated", route.RotateTriggerSecret.At(id), route.None{})
 		}))
 }
 
@@ -41,7 +42,7 @@ func triggerFlags(f *form, to *routine.TriggerPatch) {
 	f.boolean(&to.Enabled, "enabled", "whether it fires")
 }
 
-func (a *app) onTrigger(verb, short string, do func(ctx context.Context, s *session, path string) error) *cobra.Command {
+func (a *app) onTrigger(verb, short string, do func(ctx context.Context, s *session, id string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " TRIGGER", Short: short, Args: exactly("TRIGGER"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
@@ -49,7 +50,7 @@ func (a *app) onTrigger(verb, short string, do func(ctx context.Context, s *sess
 			if err != nil {
 				return err
 			}
-			return do(ctx, s, client.Path("/api/routine-triggers/%s", id))
+			return do(ctx, s, id)
 		}),
 	}
 }
@@ -76,7 +77,7 @@ func (s *session) allTriggers(ctx context.Context) (all []routine.Trigger, err e
 	routines, err := routineNoun.all(ctx, s)
 	for i := 0; i < len(routines) && err == nil; i++ {
 		var triggers []routine.Trigger
-		triggers, err = client.List[routine.Trigger](ctx, s.Client, routineNoun.path(routines[i])+"/triggers", nil, client.All)
+		triggers, err = client.List(ctx, s.Client, route.ListTriggers.At(routines[i].ID), client.All)
 		all = append(all, triggers...)
 	}
 	return all, err
@@ -84,7 +85,7 @@ func (s *session) allTriggers(ctx context.Context) (all []routine.Trigger, err e
 
 func (a *app) triggerList() *cobra.Command {
 	return routineNoun.on(a, "list", "List a routine's triggers", func(ctx context.Context, s *session, r routine.Routine) error {
-		triggers, err := client.List[routine.Trigger](ctx, s.Client, routineNoun.path(r)+"/triggers", nil, client.All)
+		triggers, err := client.List(ctx, s.Client, route.ListTriggers.At(r.ID), client.All)
 		if err != nil {
 			return err
 		}
@@ -109,19 +110,19 @@ func (a *app) triggerAdd() *cobra.Command {
 		if webhook {
 			draft.Kind = routine.Webhook
 		}
-		return s.sendTrigger(ctx, "Added", http.MethodPost, routineNoun.path(r)+"/triggers", draft)
+		return sendTrigger(ctx, s, "Added", route.CreateTrigger.At(r.ID), draft)
 	})
 	f = newForm(command, func(f *form) { triggerFlags(f, &draft.TriggerPatch) })
 	command.Flags().BoolVar(&webhook, "webhook", false, "fire on signed requests")
 	return command
 }
 
-func (s *session) sendTrigger(ctx context.Context, done, method, path string, body any) error {
-	t, err := client.Send[routine.Trigger](ctx, s.Client, method, path, body)
+func sendTrigger[Body any](ctx context.Context, s *session, done string, request route.Request[Body, routine.Trigger], body Body) error {
+	t, err := client.Send(ctx, s.Client, request, body)
 	if err != nil {
 		return err
 	}
-	if err := s.app.report(t, "%s the %s trigger %s.", done, t.Kind, t.ID); err != nil || s.app.json || method == http.MethodDelete {
+	if err := s.app.report(t, "%s the %s trigger %s.", done, t.Kind, t.ID); err != nil || s.app.json || request.Method == http.MethodDelete {
 		return err
 	}
 	s.app.out.fields("Next", nextFiring(t), "Path", t.WebhookPath, "Secret (shown once)", t.Secret)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) runCommand() *cobra.Command {
 
 // getRun finds a run by its id, or an issue's newest run.
 func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
-	found, err := client.Get[run.Run](ctx, s.Client, client.Path("/api/runs/%s", id))
+	found, err := client.Call(ctx, s.Client, route.GetRun.At(id))
 	if !fault.Is(err, fault.NotFound) {
 		return found, err
 	}
@@ -37,7 +37,7 @@ func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 		return found, fmt.Errorf("there is no run or issue %q; see `belay run list`", id)
 	}
 	s.companyID = on.CompanyID
-	runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {on.ID}}, 1)
+	runs, err := listIn(ctx, s, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: on.ID}}), 1)
 	if err != nil || len(runs) == 0 {
 		return found, cmp.Or(err, fmt.Errorf("%s has had no run yet", on.Identifier))
 	}
@@ -48,7 +48,7 @@ func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run, err error) {
 	for _, limit := range []int{control.DefaultPageSize, client.All} {
 		var runs []run.Run
-		if runs, err = listIn[run.Run](ctx, s, "/runs", nil, limit); err != nil {
+		if runs, err = listIn(ctx, s, route.ListRuns, limit); err != nil {
 			return found, err
 		}
 		if found, err = pick(runs, "run", id, func(r run.Run) []string { return []string{r.ID} }); err == nil {
@@ -77,7 +77,7 @@ func (s *session) awaitAdmission(ctx context.Context, id string) error {
 // noteLongWait says what a run waits for, unless the timer is stopped soon.
 func (s *session) noteLongWait(ctx context.Context, runID string) *time.Timer {
 	return time.AfterFunc(2*time.Second, func() {
-		if queued, err := client.Get[run.Run](ctx, s.Client, client.Path("/api/runs/%s", runID)); err == nil && queued.Live() {
+		if queued, err := client.Call(ctx, s.Client, route.GetRun.At(runID)); err == nil && queued.Live() {
 			s.app.err.styled(dim, "Waiting for %s…", cmp.Or(queued.WaitingFor, "the workspace"))
 		}
 	})
@@ -100,7 +100,7 @@ func (a *app) runList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List runs, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			runs, err := listIn[run.Run](ctx, s, "/runs", url.Values{"issueId": {issueID}, "status": {status}}, limit)
+			runs, err := listIn(ctx, s, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: issueID, Status: status}}), limit)
 			if err != nil {
 				return err
 			}
@@ -126,13 +126,14 @@ func (a *app) runShow() *cobra.Command {
 	return &cobra.Command{
 		Use: "show RUN", Short: "Show a run with its context and receipts", Args: exactly("RUN"),
 		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
-			receipts, err := client.List[run.Receipt](ctx, s.Client, client.Path("/api/runs/%s/receipts", r.ID), nil, client.All)
+			receipts, err := client.List(ctx, s.Client, route.ListReceipts.At(r.ID), client.All)
 			if err != nil {
 				return err
 			}
 			var pinned *manifest.Context
 			if r.ContextDigest != nil {
-				if pinned, err = client.Get[*manifest.Context](ctx, s.Client, client.Path("/api/runs/%s/context", r.ID)); err != nil {
+				pinned = new(manifest.Context)
+				if *pinned, err = client.Call(ctx, s.Client, route.GetRunContext.At(r.ID)); err != nil {
 					return err
 				}
 			}
@@ -239,7 +240,7 @@ func (a *app) runLogs() *cobra.Command {
 				})
 				return err
 			}
-			events, err := client.List[run.Event](ctx, s.Client, client.Path("/api/runs/%s/events", r.ID), nil, client.All)
+			events, err := client.List(ctx, s.Client, route.ListEvents.At(r.ID), client.All)
 			for _, event := range events {
 				show(event)
 			}
@@ -255,7 +256,7 @@ func (a *app) runCancel() *cobra.Command {
 		Use: "cancel RUN", Short: "Stop a run and keep its work", Args: exactly("RUN"),
 		RunE: a.onRun(func(ctx context.Context, s *session, r run.Run) error {
 			progress := a.showProgress("Stopping the agent and keeping its work")
-			_, err := client.Post[run.Run](ctx, s.Client, client.Path("/api/runs/%s/cancel", r.ID), nil)
+			_, err := client.Call(ctx, s.Client, route.CancelRun.At(r.ID))
 			if err == nil {
 				r, err = s.Follow(ctx, r.ID, func(run.Event) {})
 			}

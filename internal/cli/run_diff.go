@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) runDiff() *cobra.Command {
@@ -26,7 +27,7 @@ func (a *app) runDiff() *cobra.Command {
 				}
 				ids = append(ids, found.ID)
 			}
-			compared, err := client.Get[run.Comparison](ctx, s.Client, client.Path("/api/runs/%s/diff/%s", ids...))
+			compared, err := client.Call(ctx, s.Client, route.CompareRuns.At(ids...))
 			if err != nil {
 				return err
 			}

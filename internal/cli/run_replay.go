@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) runReplay() *cobra.Command {
@@ -36,7 +37,7 @@ func (a *app) runReplay() *cobra.Command {
 			case key != "":
 				terms.Skill = &skill.Assignment{Key: key}
 			}
-			replay, err := client.Post[run.Replay](ctx, s.Client, client.Path("/api/runs/%s/replays", original.ID), terms)
+			replay, err := client.Send(ctx, s.Client, route.ReplayRun.At(original.ID), terms)
 			if err != nil {
 				return err
 			}
@@ -72,7 +73,7 @@ func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run
 		s.app.err.styled(yellow, "Stopping the trials.")
 		for _, trial := range slices.Backward(trials) {
 			// If this fails, so does the stream, which reports it.
-			_, _ = client.Post[run.Run](ctx, s.Client, client.Path("/api/runs/%s/cancel", trial.ID), nil)
+			_, _ = client.Call(ctx, s.Client, route.CancelRun.At(trial.ID))
 		}
 	})()
 	s.app.err.styled(dim, "Replaying %s. Follow a trial with `belay run logs -f %s`.", replay.Original.IssueIdentifier, trials[0].IssueIdentifier)
@@ -83,7 +84,7 @@ func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run
 		}
 		s.app.err.styled(dim, "%d of %d: %s", i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+ended.Status+" "+control.Text(ended.Reason))))
 	}
-	return client.Get[run.Replay](ctx, s.Client, client.Path("/api/replays/%s", replay.ID))
+	return client.Call(ctx, s.Client, route.GetReplay.At(replay.ID))
 }
 
 func (a *app) printReplay(replay run.Replay) {

@@ -10,10 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/route"
 )
 
 var runnerNoun = noun[fleet.Runner]{
 	singular: "runner", plural: "runners", header: []string{"NAME", "HOSTS"},
+	listRoute: route.ListRunners, getRoute: route.GetRunner,
 	names: func(r fleet.Runner) []string { return []string{r.ID, r.Name} },
 	row: func(r fleet.Runner) []string {
 		return []string{r.Name, fmt.Sprintf("%d of %d online", hostsOnline(r), len(r.Hosts))}
@@ -53,7 +55,7 @@ func (a *app) runnerVerbs() []*cobra.Command {
 	add := &cobra.Command{
 		Use: "add NAME", Short: "Make a runner's token, and print it this once", Args: exactly("NAME"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			made, err := postIn[fleet.Runner](ctx, s, "/runners", fleet.RunnerDraft{Name: args[0]})
+			made, err := sendIn(ctx, s, route.CreateRunner, fleet.RunnerDraft{Name: args[0]})
 			if err != nil {
 				return err
 			}
@@ -61,10 +63,10 @@ func (a *app) runnerVerbs() []*cobra.Command {
 			return a.report(made, "%s", made.Token)
 		}),
 	}
-	return []*cobra.Command{n.list(a), n.show(a), add, n.edit(a, &draft, func(f *form) {
+	return []*cobra.Command{n.list(a), n.show(a), add, editCommand(a, n, route.RenameRunner, &draft, func(f *form) {
 		f.command.Flags().StringVar(&draft.Name, "name", "", "its new name")
 		f.when("name", func(context.Context, *session) error { return nil })
-	}), n.rm(a)}
+	}), n.rm(a, route.DeleteRunner)}
 }
 
 // anyRunnerOnline reports whether a machine is connected with one of the company's runner tokens.

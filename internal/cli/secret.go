@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"os"
 	"strings"
 
@@ -11,10 +10,12 @@ import (
 
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 var secretNoun = noun[secret.Secret]{
 	singular: "secret", plural: "secrets", header: []string{"KEY", "UPDATED"},
+	listRoute: route.ListSecrets, getRoute: route.GetSecret,
 	names: func(s secret.Secret) []string { return []string{s.ID, s.Key} },
 	row:   func(s secret.Secret) []string { return []string{s.Key, when(s.UpdatedAt)} },
 }
@@ -24,7 +25,7 @@ func (a *app) secretCommand() *cobra.Command {
 	add := &cobra.Command{
 		Use: "add KEY", Short: "Store a secret, read from stdin", Args: exactly("KEY"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
-			path, err := n.listPath(ctx, s)
+			create, err := inCompany(ctx, s, route.CreateSecret)
 			if err != nil {
 				return err
 			}
@@ -32,7 +33,7 @@ func (a *app) secretCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return n.send(ctx, s, "Stored", http.MethodPost, path, secret.Draft{Key: args[0], Patch: value})
+			return sendChange(ctx, s, n, "Stored", create, secret.Draft{Key: args[0], Patch: value})
 		}),
 	}
 	edit := n.on(a, "edit", "Replace a secret's value, read from stdin", func(ctx context.Context, s *session, stored secret.Secret) error {
@@ -40,9 +41,9 @@ func (a *app) secretCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return n.send(ctx, s, "Updated", http.MethodPatch, n.path(stored), value)
+		return sendChange(ctx, s, n, "Updated", route.UpdateSecret.At(stored.ID), value)
 	})
-	return group("secret", "Manage secrets, whose values are never shown", n.list(a), n.show(a), add, edit, n.rm(a))
+	return group("secret", "Manage secrets, whose values are never shown", n.list(a), n.show(a), add, edit, n.rm(a, route.DeleteSecret))
 }
 
 // readSecret takes no argument, since arguments show in ps and in a shell's history.

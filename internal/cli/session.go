@@ -12,9 +12,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/route"
 )
 
 // session is a command's connection to a server.
@@ -145,8 +147,8 @@ func (s *session) takeTurn() (release func(), err error) {
 	return lock.Release, nil
 }
 
-// inCompany is the path of a route of the chosen company. The first use of Belay creates one.
-func (s *session) inCompany(ctx context.Context, route string) (string, error) {
+// company returns the id of the chosen company. The first use of Belay creates one.
+func (s *session) company(ctx context.Context) (string, error) {
 	if s.companyID == "" {
 		company, err := s.chooseCompany(ctx)
 		if err != nil {
@@ -154,7 +156,18 @@ func (s *session) inCompany(ctx context.Context, route string) (string, error) {
 		}
 		s.companyID = company.ID
 	}
-	return client.Path("/api/companies/%s", s.companyID) + route, nil
+	return s.companyID, nil
+}
+
+// inCompany fills in a route's path: first the chosen company, if the route has one, and then params.
+func inCompany[Body, Out any](
+	ctx context.Context, s *session, at route.Endpoint[Body, Out], params ...string,
+) (route.Request[Body, Out], error) {
+	if !at.InCompany() {
+		return at.At(params...), nil
+	}
+	companyID, err := s.company(ctx)
+	return at.At(append([]string{companyID}, params...)...), err
 }
 
 func (a *app) wantedCompany() string { return cmp.Or(a.company, os.Getenv("BELAY_COMPANY")) }
@@ -165,7 +178,7 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 		return org.Company{}, err
 	}
 	defer release()
-	companies, err := client.List[org.Company](ctx, s.Client, "/api/companies", nil, client.All)
+	companies, err := client.List(ctx, s.Client, route.ListCompanies.At(), client.All)
 	if err != nil {
 		return org.Company{}, err
 	}
@@ -188,25 +201,25 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 	if demo {
 		draft = demoCompany
 	}
-	return client.Post[org.Company](ctx, s.Client, "/api/companies", draft)
+	return client.Send(ctx, s.Client, route.CreateCompany.At(), draft)
 }
 
 // listIn reads a list of the chosen company.
-func listIn[T any](ctx context.Context, s *session, route string, query map[string][]string, limit int) ([]T, error) {
-	path, err := s.inCompany(ctx, route)
+func listIn[T any](ctx context.Context, s *session, at route.Endpoint[route.None, control.Page[T]], limit int) ([]T, error) {
+	request, err := inCompany(ctx, s, at)
 	if err != nil {
 		return nil, err
 	}
-	return client.List[T](ctx, s.Client, path, query, limit)
+	return client.List(ctx, s.Client, request, limit)
 }
 
-// postIn posts to a route of the chosen company.
-func postIn[T any](ctx context.Context, s *session, route string, body any) (none T, err error) {
-	path, err := s.inCompany(ctx, route)
+// sendIn calls a route of the chosen company.
+func sendIn[Body, Out any](ctx context.Context, s *session, at route.Endpoint[Body, Out], body Body) (none Out, err error) {
+	request, err := inCompany(ctx, s, at)
 	if err != nil {
 		return none, err
 	}
-	return client.Post[T](ctx, s.Client, path, body)
+	return client.Send(ctx, s.Client, request, body)
 }
 
 // shortID is the end of an id, since its start is only its time.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) skillCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func (a *app) skillCommand() *cobra.Command {
 }
 
 func (s *session) listSkills(ctx context.Context) ([]skill.Skill, error) {
-	return listIn[skill.Skill](ctx, s, "/skills", nil, client.All)
+	return listIn(ctx, s, route.ListSkills, client.All)
 }
 
 // findSkill takes a key, an id or a name, and after it perhaps @ and a version.
@@ -116,7 +116,7 @@ func (a *app) skillEdit() *cobra.Command {
 		if patch == (skill.Patch{}) {
 			return fault.New(fault.Usage, "nothing to change; give --key, --source, --ref or --path")
 		}
-		if found, err = client.Send[skill.Skill](ctx, s.Client, http.MethodPatch, client.Path("/api/skills/%s", found.ID), patch); err != nil {
+		if found, err = client.Send(ctx, s.Client, route.EditSkill.At(found.ID), patch); err != nil {
 			return err
 		}
 		if a.json {
@@ -144,7 +144,7 @@ func (a *app) skillRemove() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := client.Send[skill.Skill](ctx, s.Client, http.MethodDelete, client.Path("/api/skills/%s", found.ID), nil); err != nil {
+			if _, err := client.Call(ctx, s.Client, route.DeleteSkill.At(found.ID)); err != nil {
 				return err
 			}
 			for _, agent := range holders {

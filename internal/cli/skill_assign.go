@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -10,9 +9,9 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) skillAssign() *cobra.Command {
@@ -63,11 +62,10 @@ func (s *session) changeAssignments(ctx context.Context, agent string, change fu
 	if err != nil {
 		return err
 	}
-	route := client.Path("/api/agents/%s/skills", id)
-	skills, err := client.Get[[]skill.Assignment](ctx, s.Client, route)
+	skills, err := client.Call(ctx, s.Client, route.GetAgentSkills.At(id))
 	if err == nil && change != nil {
 		if skills, err = change(skills); err == nil {
-			skills, err = client.Send[[]skill.Assignment](ctx, s.Client, http.MethodPut, route, skills)
+			skills, err = client.Send(ctx, s.Client, route.PutAgentSkills.At(id), skills)
 		}
 	}
 	if err != nil {
@@ -84,7 +82,7 @@ func (s *session) versionOf(ctx context.Context, one skill.Assignment) string {
 		return "newest"
 	}
 	if found, _, err := s.findSkill(ctx, one.Key); err == nil {
-		if version, err := client.Get[skill.Version](ctx, s.Client, client.Path("/api/skills/%s/versions/%s", found.ID, *one.VersionID)); err == nil {
+		if version, err := client.Call(ctx, s.Client, route.GetSkillVersion.At(found.ID, *one.VersionID)); err == nil {
 			return versionLabel(version.Number)
 		}
 	}
@@ -93,13 +91,13 @@ func (s *session) versionOf(ctx context.Context, one skill.Assignment) string {
 
 // holdersOf names the agents that are assigned a key.
 func (s *session) holdersOf(ctx context.Context, key string) ([]string, error) {
-	agents, err := listIn[org.Agent](ctx, s, "/agents", nil, client.All)
+	agents, err := listIn(ctx, s, route.ListAgents, client.All)
 	if err != nil {
 		return nil, err
 	}
 	holders := []string{}
 	for _, agent := range agents {
-		skills, err := client.Get[[]skill.Assignment](ctx, s.Client, client.Path("/api/agents/%s/skills", agent.ID))
+		skills, err := client.Call(ctx, s.Client, route.GetAgentSkills.At(agent.ID))
 		if err != nil {
 			return nil, err
 		}

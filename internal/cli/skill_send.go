@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"mime/multipart"
-	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -19,20 +18,21 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/source"
 )
 
 // sendImport names a path only to this machine's own server. Any other gets the files as an upload.
 func (s *session) sendImport(ctx context.Context, request skill.ImportRequest) (imported skill.Imported, err error) {
-	route, err := s.inCompany(ctx, "/skills/import")
+	to, err := inCompany(ctx, s, route.ImportSkills)
 	if err != nil {
 		return imported, err
 	}
 	progress := s.app.showProgress("Importing " + source.WithoutCredentials(request.Source))
 	if s.home != "" || source.IsURL(request.Source) || request.Ref != "" {
-		imported, err = client.Post[skill.Imported](ctx, s.Client, route, request)
+		imported, err = client.Send(ctx, s.Client, to, request)
 	} else {
-		imported, err = s.uploadSkills(ctx, route, request, progress)
+		imported, err = s.uploadSkills(ctx, to, request, progress)
 	}
 	progress.end()
 	// A refusal's message has only the first error.
@@ -44,7 +44,9 @@ func (s *session) sendImport(ctx context.Context, request skill.ImportRequest) (
 	return imported, err
 }
 
-func (s *session) uploadSkills(ctx context.Context, route string, request skill.ImportRequest, progress io.Writer) (skill.Imported, error) {
+func (s *session) uploadSkills(
+	ctx context.Context, to route.Request[skill.ImportRequest, skill.Imported], request skill.ImportRequest, progress io.Writer,
+) (skill.Imported, error) {
 	body, pipe := io.Pipe()
 	form := multipart.NewWriter(io.MultiWriter(pipe, progress))
 	written := make(chan error, 1)
@@ -53,16 +55,12 @@ func (s *session) uploadSkills(ctx context.Context, route string, request skill.
 		_ = pipe.CloseWithError(err)
 		written <- err
 	}()
-	response, err := s.Open(ctx, http.MethodPost, route, http.Header{"Content-Type": {form.FormDataContentType()}}, body)
+	imported, err := client.Upload(ctx, s.Client, to, form.FormDataContentType(), body)
 	_ = body.Close()
 	if failure, local := errors.AsType[*fs.PathError](<-written); local && err != nil {
 		err = fault.New(fault.Invalid, "cannot read %s: %w; check the path, and that you may read it", failure.Path, failure.Err)
 	}
-	if err != nil {
-		return skill.Imported{}, err
-	}
-	defer response.Body.Close()
-	return client.Decode[skill.Imported](response)
+	return imported, err
 }
 
 func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) skillShow() *cobra.Command {
@@ -25,19 +24,19 @@ func (a *app) skillShow() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			route := client.Path("/api/skills/%s/versions/%s", found.ID, cmp.Or(asked, found.VersionID))
-			filesRoute := route + "/files?original=" + strconv.FormatBool(original)
+			version, files := cmp.Or(asked, found.VersionID), route.SkillFilesQuery{Original: original}
 			if len(args) == 2 {
-				return s.printSkillFile(ctx, filesRoute+"&path="+url.QueryEscape(args[1]))
+				files.Path = args[1]
+				return s.printSkillFile(ctx, route.ReadSkillFile.Where(files).At(found.ID, version))
 			}
 			details := skillDetails{Skill: found}
-			if details.Version, err = client.Get[skill.Version](ctx, s.Client, route); err != nil {
+			if details.Version, err = client.Call(ctx, s.Client, route.GetSkillVersion.At(found.ID, version)); err != nil {
 				return err
 			}
-			if details.Versions, err = client.List[skill.Version](ctx, s.Client, client.Path("/api/skills/%s/versions", found.ID), nil, client.All); err != nil {
+			if details.Versions, err = client.List(ctx, s.Client, route.ListSkillVersions.At(found.ID), client.All); err != nil {
 				return err
 			}
-			if details.Inventory, err = client.Get[[]skill.File](ctx, s.Client, filesRoute); err != nil {
+			if details.Inventory, err = client.List(ctx, s.Client, route.ListSkillFiles.Where(files).At(found.ID, version), client.All); err != nil {
 				return err
 			}
 			if details.Agents, err = s.holdersOf(ctx, found.Key); err != nil {
@@ -87,8 +86,8 @@ func (a *app) printSkill(d skillDetails) error {
 }
 
 // printSkillFile gives a pipe the exact bytes, and a terminal only what it cannot obey.
-func (s *session) printSkillFile(ctx context.Context, route string) error {
-	file, err := client.Get[skill.FileContent](ctx, s.Client, route)
+func (s *session) printSkillFile(ctx context.Context, request route.Request[route.None, skill.FileContent]) error {
+	file, err := client.Call(ctx, s.Client, request)
 	out, data := s.app.out, []byte(file.Content)
 	switch {
 	case err != nil:

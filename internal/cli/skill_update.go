@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"net/url"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) skillUpdate() *cobra.Command {
@@ -35,7 +35,7 @@ func (a *app) skillUpdate() *cobra.Command {
 				}
 			}
 			progress := a.showProgress("Updating")
-			result, err := postIn[skill.Updates](ctx, s, "/skills/update", request)
+			result, err := sendIn(ctx, s, route.UpdateSkills, request)
 			progress.end()
 			if err != nil {
 				return err
@@ -92,11 +92,8 @@ func (a *app) skillDiff() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			query := url.Values{}
-			for i, version := range args[1:] {
-				query.Set([]string{"from", "to"}[i], version)
-			}
-			diff, err := client.Get[skill.Diff](ctx, s.Client, client.Path("/api/skills/%s/diff?", found.ID)+query.Encode())
+			versions := append(args[1:], "", "")
+			diff, err := client.Call(ctx, s.Client, route.DiffSkill.Where(skill.DiffRequest{From: versions[0], To: versions[1]}).At(found.ID))
 			if err != nil {
 				return err
 			}

@@ -8,10 +8,12 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 )
 
 var tokenNoun = noun[org.Token]{
 	singular: "token", plural: "tokens", header: []string{"NAME", "CREATED"},
+	listRoute: route.ListTokens, getRoute: route.GetToken,
 	names: func(t org.Token) []string { return []string{t.ID, cmp.Or(t.Name, t.ID)} },
 	row:   func(t org.Token) []string { return []string{t.Name, when(t.CreatedAt)} },
 }
@@ -35,10 +37,10 @@ func (a *app) tokenCommand() *cobra.Command {
 			})
 	})
 	return group("token", "Manage users' tokens and agents' keys", list, n.show(a), a.tokenAdd(),
-		n.edit(a, &label, func(f *form) {
+		editCommand(a, n, route.RenameToken, &label, func(f *form) {
 			f.command.Flags().StringVar(&label.Name, "name", "", "its new name")
 			f.when("name", func(context.Context, *session) error { return nil })
-		}), n.rm(a))
+		}), n.rm(a, route.RevokeToken))
 }
 
 func (a *app) tokenAdd() *cobra.Command {
@@ -65,12 +67,12 @@ func (s *session) makeToken(ctx context.Context, label org.TokenLabel, user, age
 		if agent, err = agentNoun.id(ctx, s, agent); err != nil {
 			return token, err
 		}
-		return client.Post[org.Token](ctx, s.Client, client.Path("/api/agents/%s/keys", agent), label)
+		return client.Send(ctx, s.Client, route.CreateAgentKey.At(agent), &label)
 	}
 	if user != "" {
 		if user, err = userNoun.id(ctx, s, user); err != nil {
 			return token, err
 		}
 	}
-	return postIn[org.Token](ctx, s, "/tokens", org.TokenDraft{TokenLabel: label, UserID: user})
+	return sendIn(ctx, s, route.CreateToken, org.TokenDraft{TokenLabel: label, UserID: user})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) toolCommand() *cobra.Command {
@@ -37,7 +38,7 @@ func (a *app) toolCommand() *cobra.Command {
 }
 
 func (a *app) listTools(ctx context.Context, tools *client.Client) error {
-	definitions, err := client.Get[[]manifest.ToolDefinition](ctx, tools, "/tools")
+	definitions, err := client.Call(ctx, tools, route.ListTools.At())
 	if err != nil {
 		return err
 	}
@@ -55,10 +56,7 @@ func (a *app) callTool(ctx context.Context, tools *client.Client, callID, name, 
 	if !json.Valid(arguments) {
 		return fault.New(fault.Usage, `the arguments are not valid JSON; quote them as one object, such as '{"body": "text"}'`)
 	}
-	result, err := client.Post[json.RawMessage](ctx, tools, client.Path("/tools/%s", name), struct {
-		CallID    string          `json:"callId,omitempty"`
-		Arguments json.RawMessage `json:"arguments"`
-	}{callID, arguments})
+	result, err := client.Send(ctx, tools, route.CallTool.At(name), route.ToolCall{CallID: callID, Arguments: arguments})
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		return errors.Join(err, a.out.json(refusal))
 	}

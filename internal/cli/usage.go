@@ -3,17 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) usageCommand() *cobra.Command {
@@ -35,22 +34,14 @@ func (a *app) usageCommand() *cobra.Command {
 				return fault.New(fault.Usage, "--by takes agent, project, model or day, not %q", group)
 			}
 		}
-		path, err := s.inCompany(ctx, "/usage?")
-		if err == nil {
-			err = f.fill(ctx, s)
-		}
-		if err != nil {
+		if err := f.fill(ctx, s); err != nil {
 			return err
 		}
-		query := url.Values{}
-		for name, value := range map[string]*string{
-			"groupBy": control.Nullable(strings.Join(by, ",")), "from": from.Value, "to": to.Value, "agentId": agent.Value, "projectId": project.Value,
-		} {
-			if value != nil {
-				query.Set(name, *value)
-			}
+		filter := spend.Filter{
+			GroupBy: by, From: control.Text(from.Value), To: control.Text(to.Value),
+			AgentID: control.Text(agent.Value), ProjectID: control.Text(project.Value),
 		}
-		report, err := client.Get[spend.Report](ctx, s.Client, path+query.Encode())
+		report, err := sendIn(ctx, s, route.GetUsage.Where(filter), route.None{})
 		if err != nil {
 			return err
 		}

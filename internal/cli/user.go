@@ -8,10 +8,12 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 )
 
 var userNoun = noun[org.User]{
 	singular: "user", plural: "users", header: []string{"NAME", "ROLE", "EMAIL"},
+	listRoute: route.ListUsers, getRoute: route.GetUser,
 	names: func(u org.User) []string { return []string{u.ID, cmp.Or(control.Text(u.Email), u.ID), u.Name} },
 	row:   func(u org.User) []string { return []string{u.Name, u.Role, control.Text(u.Email)} },
 }
@@ -25,11 +27,11 @@ func (a *app) userCommand() *cobra.Command {
 		f.text(&to.Role, "role", "owner, member or viewer")
 	}
 	return group("user", "Manage the company's people", n.list(a), n.show(a),
-		n.add(a, &draft.Name, &draft, func(f *form) { flags(f, &draft.UserFields) }),
-		n.edit(a, &patch, func(f *form) {
+		addCommand(a, n, route.CreateUser, &draft.Name, &draft, func(f *form) { flags(f, &draft.UserFields) }),
+		editCommand(a, n, route.UpdateUser, &patch, func(f *form) {
 			f.text(&patch.Name, "name", "their new name")
 			flags(f, &patch.UserFields)
-		}), n.rm(a), a.userInvite())
+		}), n.rm(a, route.DeleteUser), a.userInvite())
 }
 
 // actorNames maps the ids of a company's agents and users to their names.

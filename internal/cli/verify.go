@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/attest"
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -53,14 +54,16 @@ func (a *app) verifyCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) verify(ctx context.Context, request proof.VerifyRequest) (err error) {
-	path := "/api/verify"
-	if cmp.Or(s.app.company, os.Getenv("BELAY_COMPANY")) != "" {
-		if path, err = s.inCompany(ctx, "/verify"); err != nil {
-			return err
-		}
+func (s *session) verify(ctx context.Context, request proof.VerifyRequest) error {
+	at := route.VerifyAll
+	if s.app.wantedCompany() != "" {
+		at = route.VerifyCompany
 	}
-	report, err := postSlowly[proof.Report](ctx, s, "Verifying", path, request)
+	to, err := inCompany(ctx, s, at)
+	if err != nil {
+		return err
+	}
+	report, err := sendWithProgress(ctx, s, "Verifying", to, &request)
 	switch {
 	case err != nil:
 		return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -29,7 +29,7 @@ type watcher struct {
 }
 
 func (w *watcher) runs(ctx context.Context) ([]run.Run, error) {
-	return listIn[run.Run](ctx, w.session, "/runs", url.Values{"issueId": {w.issue.ID}}, control.DefaultPageSize)
+	return listIn(ctx, w.session, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: w.issue.ID}}), control.DefaultPageSize)
 }
 
 func (w *watcher) skipEarlierRuns(ctx context.Context) error {
@@ -84,7 +84,7 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err error) {
 	defer context.AfterFunc(interrupt, func() {
 		w.app.err.styled(yellow, "Stopping the agent and keeping its work. Press Ctrl-C again to leave that to the server.")
-		if _, err := client.Post[run.Run](ctx, w.Client, client.Path("/api/runs/%s/cancel", next.ID), nil); err != nil {
+		if _, err := client.Call(ctx, w.Client, route.CancelRun.At(next.ID)); err != nil {
 			w.app.err.styled(red, "The run was not stopped: %s. To stop it: belay run cancel %s", err, next.IssueIdentifier)
 		}
 	})()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +15,12 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/webhook"
+	"github.com/belay/belay/internal/route"
 )
 
 var webhookNoun = noun[webhook.Webhook]{
 	singular: "webhook", plural: "webhooks", header: []string{"NAME", "FORMAT", "ENABLED", "KINDS", "LAST DELIVERY"},
+	listRoute: route.ListWebhooks, getRoute: route.GetWebhook,
 	names: func(w webhook.Webhook) []string { return []string{w.ID, w.Name} },
 	row: func(w webhook.Webhook) []string {
 		var last string
@@ -34,15 +35,15 @@ var webhookNoun = noun[webhook.Webhook]{
 func (a *app) webhookCommand() *cobra.Command {
 	n := webhookNoun
 	var patch webhook.Patch
-	edit := n.edit(a, &patch, func(f *form) {
+	edit := editCommand(a, n, route.UpdateWebhook, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		f.longText(&patch.URL, "url", "its new URL")
 		webhookFlags(f, &patch.Fields)
 	})
 	rotate := n.on(a, "rotate", "Give a webhook a new secret", func(ctx context.Context, s *session, w webhook.Webhook) error {
-		return s.sendForSecret(ctx, "Updated", n.path(w)+"/rotate-secret", nil)
+		return sendForSecret(ctx, s, "Updated", route.RotateWebhookSecret.At(w.ID), route.None{})
 	})
-	return group("webhook", "Send notices to Slack or to your own server", n.list(a), n.show(a), a.webhookAdd(), edit, n.rm(a), rotate,
+	return group("webhook", "Send notices to Slack or to your own server", n.list(a), n.show(a), a.webhookAdd(), edit, n.rm(a, route.DeleteWebhook), rotate,
 		n.on(a, "test", "Send a test notice, and say how it went", testWebhook),
 		n.on(a, "deliveries", "List a webhook's deliveries, newest first", listDeliveries))
 }
@@ -69,17 +70,20 @@ func (a *app) webhookAdd() *cobra.Command {
 		if draft.URL, err = textOrStdin(args[1]); err != nil {
 			return err
 		}
-		path, err := webhookNoun.listPath(ctx, s)
-		if err = cmp.Or(err, f.fill(ctx, s)); err != nil {
+		create, err := inCompany(ctx, s, route.CreateWebhook)
+		if err != nil {
 			return err
 		}
-		return s.sendForSecret(ctx, "Created", path, draft)
+		if err := f.fill(ctx, s); err != nil {
+			return err
+		}
+		return sendForSecret(ctx, s, "Created", create, draft)
 	})
 	return command
 }
 
-func (s *session) sendForSecret(ctx context.Context, done, path string, body any) error {
-	w, err := client.Send[webhook.Webhook](ctx, s.Client, http.MethodPost, path, body)
+func sendForSecret[Body any](ctx context.Context, s *session, done string, request route.Request[Body, webhook.Webhook], body Body) error {
+	w, err := client.Send(ctx, s.Client, request, body)
 	if err != nil {
 		return err
 	}
@@ -91,7 +95,7 @@ const deliveryWait = 100 * time.Millisecond
 
 func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 	progress := s.app.showProgress("Sending a test to " + w.Name)
-	sent, err := client.Post[webhook.Delivery](ctx, s.Client, webhookNoun.path(w)+"/test", nil)
+	sent, err := client.Call(ctx, s.Client, route.TestWebhook.At(w.ID))
 	for err == nil && sent.Status == webhook.Pending {
 		time.Sleep(deliveryWait)
 		var latest []webhook.Delivery
@@ -112,7 +116,7 @@ func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 }
 
 func deliveriesOf(ctx context.Context, s *session, w webhook.Webhook) ([]webhook.Delivery, error) {
-	return client.List[webhook.Delivery](ctx, s.Client, webhookNoun.path(w)+"/deliveries", nil, client.All)
+	return client.List(ctx, s.Client, route.ListWebhookDeliveries.At(w.ID), client.All)
 }
 
 func listDeliveries(ctx context.Context, s *session, w webhook.Webhook) error {

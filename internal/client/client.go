@@ -6,16 +6,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
-// Client is one caller of one server.
+// Client calls one server with one token.
 type Client struct {
 	url, token string
 	http       *http.Client
@@ -29,49 +28,45 @@ func New(baseURL, token string) *Client {
 	}}
 }
 
-// Path fills each %s of a route with one escaped segment.
-func Path(route string, segments ...string) string {
-	escaped := make([]any, len(segments))
-	for i, segment := range segments {
-		escaped[i] = url.PathEscape(segment)
-	}
-	return fmt.Sprintf(route, escaped...)
+// Call makes a request that has no body. The server's refusal is a *fault.Error.
+func Call[Out any](ctx context.Context, c *Client, r route.Request[route.None, Out]) (Out, error) {
+	return Send(ctx, c, r, route.None{})
 }
 
-// Get reads one thing.
-func Get[T any](ctx context.Context, c *Client, path string) (T, error) {
-	return Send[T](ctx, c, http.MethodGet, path, nil)
-}
-
-// Post is Send with that method.
-func Post[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
-	return Send[T](ctx, c, http.MethodPost, path, body)
-}
-
-// Send makes a request with a JSON body, or with none if body is nil. The server's refusal is a *fault.Error.
-func Send[T any](ctx context.Context, c *Client, method, path string, body any) (T, error) {
-	result, _, err := exchange[T](ctx, c, method, path, body)
+// Send makes a request with a JSON body. The server's refusal is a *fault.Error.
+func Send[Body, Out any](ctx context.Context, c *Client, r route.Request[Body, Out], body Body) (Out, error) {
+	result, _, err := exchange[Out](ctx, c, r.Target, body)
 	return result, err
 }
 
-func exchange[T any](ctx context.Context, c *Client, method, path string, body any) (result T, _ http.Header, err error) {
+func exchange[Out any](ctx context.Context, c *Client, to route.Target, body any) (result Out, _ http.Header, err error) {
 	var content []byte
-	if body != nil {
+	if _, empty := body.(route.None); !empty {
 		if content, err = json.Marshal(body); err != nil {
 			return result, nil, err
 		}
 	}
-	response, err := c.Open(ctx, method, path, http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(content))
+	response, err := c.Open(ctx, to, http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(content))
 	if err != nil {
 		return result, nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
-	result, err = Decode[T](response)
+	defer response.Body.Close()
+	result, err = decode[Out](response)
 	return result, response.Header, err
 }
 
-// Decode reads a response's JSON body.
-func Decode[T any](response *http.Response) (result T, err error) {
+// Upload makes a request whose body is a multipart form of the given content type.
+func Upload[Body, Out any](ctx context.Context, c *Client, r route.Request[Body, Out], contentType string, form io.Reader) (Out, error) {
+	response, err := c.Open(ctx, r.Target, http.Header{"Content-Type": {contentType}}, form)
+	if err != nil {
+		var none Out
+		return none, err
+	}
+	defer response.Body.Close()
+	return decode[Out](response)
+}
+
+func decode[T any](response *http.Response) (result T, err error) {
 	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
 		return result, fault.New(fault.Unavailable, "cannot read the server's answer: %w", err)
 	}
@@ -79,8 +74,8 @@ func Decode[T any](response *http.Response) (result T, err error) {
 }
 
 // Open makes any request, and returns the response if it is a success. The caller closes its body.
-func (c *Client) Open(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
+func (c *Client) Open(ctx context.Context, to route.Target, header http.Header, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, to.Method, c.url+to.URL(), body)
 	if err != nil || request.URL.Host == "" {
 		return nil, fault.New(fault.Usage, "%q is not a server's URL; write it as http://HOST:PORT", c.url)
 	}
@@ -101,7 +96,7 @@ func (c *Client) Open(ctx context.Context, method, path string, header http.Head
 		return response, nil
 	}
 	defer func() { _ = response.Body.Close() }()
-	refusal, err := Decode[fault.Error](response)
+	refusal, err := decode[fault.Error](response)
 	if err != nil || refusal.Code == "" {
 		return nil, fault.New(fault.Unavailable, "%s answered %s, and not as Belay does; check BELAY_URL", c.url, response.Status)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 // networkWait is how long a machine's network may take to come back after a sleep.
@@ -21,7 +22,7 @@ const networkWait = 30 * time.Second
 var errStreamBroke = fault.New(fault.Unavailable, "the server stopped during the run; its work is kept, and goes on when the server next starts")
 
 // Follow passes a run's events to show as they happen, from the first, and returns the run once it has
-// ended. A stream that breaks is taken up again where it stopped, for as long as that brings news
+// ended. A stream that breaks is resumed where it stopped, as long as each attempt yields new events
 // or this machine has just woken from sleep.
 func (c *Client) Follow(ctx context.Context, runID string, show func(run.Event)) (run.Run, error) {
 	var last int64
@@ -50,7 +51,8 @@ func (c *Client) Follow(ctx context.Context, runID string, show func(run.Event))
 }
 
 func (c *Client) stream(ctx context.Context, runID string, after int64, show func(run.Event)) (ended run.Run, err error) {
-	response, err := c.Open(ctx, http.MethodGet, Path("/api/runs/%s/events/stream", runID), http.Header{"Last-Event-Id": {strconv.FormatInt(after, 10)}}, nil)
+	header := http.Header{"Last-Event-Id": {strconv.FormatInt(after, 10)}}
+	response, err := c.Open(ctx, route.StreamEvents.At(runID).Target, header, nil)
 	if err != nil {
 		return ended, err
 	}

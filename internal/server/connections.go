@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/secret"
-	"github.com/belay/belay/internal/server/api"
+	"github.com/belay/belay/internal/route"
 )
 
 // openConnections makes the service that reaches outside tools. Its processes end with the server.
@@ -18,7 +18,7 @@ func (s *Server) openConnections(ctx context.Context, content *blob.Content, sec
 	s.releases = append(s.releases, pool.Close)
 	outside := &connection.Service{
 		Store: s.store, Secrets: secrets, Content: content, Transports: pool, Programs: connectors, ForgetState: connectors.Host.ForgetState, Log: s.config.Log,
-		CallbackURL: cmp.Or(s.config.PublicURL, s.url) + api.CallbackPath,
+		CallbackURL: cmp.Or(s.config.PublicURL, s.url) + route.OAuthCallback.Pattern,
 	}
 	connectors.Changed, connectors.Removing = outside.ConnectorChanged, outside.RefuseRemoval
 	if err := connectors.Host.SweepState(func(connectorID, connectionID, owner string, since int64) (bool, error) {

@@ -105,7 +105,7 @@ func (s *Server) connect(ctx context.Context) error {
 		Fleet: runners, ServeRunner: s.hub.Serve, SignInURL: cmp.Or(c.PublicURL, s.url) + console.SignInPath,
 		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews,
-		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Access: outside, LocalTrusted: c.LocalTrusted,
+		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Connections: outside, LocalTrusted: c.LocalTrusted,
 		Ready:  func(ctx context.Context) error { return s.ready(ctx, blobs) },
 		Assets: assets, Captures: captures, Proof: proofs,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,

@@ -44,14 +44,14 @@ type Config struct {
 	Version string
 	Log     *slog.Logger
 
-	Store   *store.Store
-	Org     *org.Service
-	Issues  *issue.Service
-	Skills  *skill.Service
-	Secrets *secret.Service
-	Runs    *run.Service
-	Review  *review.Service
-	Access  *connection.Service
+	Store       *store.Store
+	Org         *org.Service
+	Issues      *issue.Service
+	Skills      *skill.Service
+	Secrets     *secret.Service
+	Runs        *run.Service
+	Review      *review.Service
+	Connections *connection.Service
 
 	Documents *document.Service
 	Routines  *routine.Service

@@ -13,40 +13,39 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
-	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *API) registerAssets() {
 	oneFile := &uploadSpec{maxBytes: asset.MaxUploadBytes}
-	register(a, operation{id: "POST " + company + "/assets", policy: control.PolicyWrite, status: http.StatusCreated, summary: "Upload a file as an asset", upload: oneFile},
-		func(ctx context.Context, r request, _ *struct{}) (*body[asset.Asset], error) {
-			return reply(a.Assets.Create(ctx, r.actor, r.id(), r.upload.asFile()))
+	serve(a, route.UploadAsset, operation{policy: control.PolicyWrite, status: http.StatusCreated, summary: "Upload a file as an asset", upload: oneFile},
+		func(ctx context.Context, r request, _ route.None) (asset.Asset, error) {
+			return a.Assets.Create(ctx, r.actor, r.id(), r.upload.asFile())
 		})
-	paged(a, operation{id: "GET " + company + "/assets", policy: control.PolicyRead, summary: "List assets", description: "Uploaded files and captured results."}, a.Assets.List)
-	plain(a, operation{id: "GET /api/assets/{assetId}", policy: control.PolicyRead, summary: "Get an asset", description: "Its name, type, size and hash."}, a.Assets.Get)
-	plain(a, operation{id: "DELETE /api/assets/{assetId}", policy: control.PolicyWrite, summary: "Delete an asset", description: "Deleting a captured result frees its space."}, a.Assets.Delete)
-	register(a, operation{
-		id: authority.AssetContent, policy: control.PolicyRead, summary: "Download or read the content of an asset",
+	paged(a, route.ListAssets, operation{policy: control.PolicyRead, summary: "List assets", description: "Uploaded files and captured results."}, a.Assets.List)
+	plain(a, route.GetAsset, operation{policy: control.PolicyRead, summary: "Get an asset", description: "Its name, type, size and hash."}, a.Assets.Get)
+	plain(a, route.DeleteAsset, operation{policy: control.PolicyWrite, summary: "Delete an asset", description: "Deleting a captured result frees its space."}, a.Assets.Delete)
+	register(a, route.GetAssetContent.Operation, operation{
+		policy: control.PolicyRead, summary: "Download or read the content of an asset",
 		description: "The bytes of a file, an attachment or an artifact. It serves one Range; with call_api, page text with responseText.",
 	}, a.assetContent)
-	a.documentContent(a.operations[authority.AssetContent])
+	a.documentContent(a.operations[route.GetAssetContent.ID()])
 
-	const attachments = company + "/issues/{issueId}/attachments"
-	register(a, operation{
-		id: "POST " + attachments, policy: control.PolicyWrite, status: http.StatusCreated, summary: "Attach a file to an issue", tool: "register_deliverable", upload: oneFile,
-	}, func(ctx context.Context, r request, in *body[asset.AttachmentDraft]) (*body[asset.Attachment], error) {
-		return reply(a.Assets.Attach(ctx, r.actor, r.id(), r.params[1], in.Body, r.upload.asFile()))
+	serveBody(a, route.Attach, operation{
+		policy: control.PolicyWrite, status: http.StatusCreated, summary: "Attach a file to an issue", tool: "register_deliverable", upload: oneFile,
+	}, func(ctx context.Context, r request, in asset.AttachmentDraft) (asset.Attachment, error) {
+		return a.Assets.Attach(ctx, r.actor, r.id(), r.params[1], in, r.upload.asFile())
 	})
-	register(a, operation{id: "GET " + attachments, policy: control.PolicyRead, summary: "List an issue's attachments", description: "The files that are attached to it."},
-		func(ctx context.Context, r request, in *control.PageRequest) (*page[asset.Attachment], error) {
-			return replyPage(a.Assets.Attachments(ctx, r.actor, r.id(), r.params[1], *in))
+	servePage(a, route.ListAttachments, operation{policy: control.PolicyRead, summary: "List an issue's attachments", description: "The files that are attached to it."},
+		func(ctx context.Context, r request, in control.PageRequest) (control.Page[asset.Attachment], error) {
+			return a.Assets.Attachments(ctx, r.actor, r.id(), r.params[1], in)
 		})
-	plain(a, operation{id: "GET /api/attachments/{id}", policy: control.PolicyRead, summary: "Get an attachment"}, a.Assets.GetAttachment)
-	plain(a, operation{id: "DELETE /api/attachments/{id}", policy: control.PolicyWrite, summary: "Delete an attachment", description: "Its asset goes with it."}, a.Assets.Detach)
+	plain(a, route.GetAttachment, operation{policy: control.PolicyRead, summary: "Get an attachment"}, a.Assets.GetAttachment)
+	plain(a, route.DeleteAttachment, operation{policy: control.PolicyWrite, summary: "Delete an attachment", description: "Its asset goes with it."}, a.Assets.Detach)
 
-	plain(a, operation{
-		id: "GET /api/runs/{id}/capture-usage", policy: control.PolicyLifecycle, summary: "Get the storage quota that a run's large results have used",
+	plain(a, route.GetCaptureUsage, operation{
+		policy: control.PolicyLifecycle, summary: "Get the storage quota that a run's large results have used",
 	}, a.Captures.Usage)
 }
 
@@ -67,7 +66,7 @@ func (a *API) assetContent(ctx context.Context, r request, in *contentQuery) (*h
 	return &huma.StreamResponse{Body: func(hctx huma.Context) {
 		request, w := humago.Unwrap(hctx)
 		if err := a.serveContent(w, request, found, *in); err != nil {
-			WriteError(w, a.failure(ctx, a.operations[authority.AssetContent], err))
+			WriteError(w, a.failure(ctx, a.operations[route.GetAssetContent.ID()], err))
 		}
 	}}, nil
 }

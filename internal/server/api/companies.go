@@ -7,27 +7,24 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *API) registerCompanies() {
-	register(a, operation{id: "GET /api/companies", policy: control.PolicyRead, summary: "List companies"},
-		func(ctx context.Context, r request, in *control.PageRequest) (*page[org.Company], error) {
-			return replyPage(a.Org.ListCompanies(ctx, r.actor, *in))
+	servePage(a, route.ListCompanies, operation{policy: control.PolicyRead, summary: "List companies"},
+		func(ctx context.Context, r request, in control.PageRequest) (control.Page[org.Company], error) {
+			return a.Org.ListCompanies(ctx, r.actor, in)
 		})
-	register(a, operation{id: "POST /api/companies", policy: control.PolicyAdmin, status: http.StatusCreated, summary: "Create a company"},
-		func(ctx context.Context, r request, in *body[org.CompanyDraft]) (*body[org.Company], error) {
-			return reply(a.Org.CreateCompany(ctx, r.actor, in.Body))
+	serveBody(a, route.CreateCompany, operation{policy: control.PolicyAdmin, status: http.StatusCreated, summary: "Create a company"},
+		func(ctx context.Context, r request, in org.CompanyDraft) (org.Company, error) {
+			return a.Org.CreateCompany(ctx, r.actor, in)
 		})
-	plain(a, operation{id: "GET " + company, policy: control.PolicyRead, summary: "Get a company"}, a.Org.GetCompany)
-	withBody(a, operation{id: "PATCH " + company, policy: control.PolicyAdmin, summary: "Update a company"}, a.Org.UpdateCompany)
-	plain(a, operation{id: "DELETE " + company, policy: control.PolicyAdmin, summary: "Delete a company", description: "Everything in it goes too."}, a.Org.DeleteCompany)
+	plain(a, route.GetCompany, operation{policy: control.PolicyRead, summary: "Get a company"}, a.Org.GetCompany)
+	withBody(a, route.UpdateCompany, operation{policy: control.PolicyAdmin, summary: "Update a company"}, a.Org.UpdateCompany)
+	plain(a, route.DeleteCompany, operation{policy: control.PolicyAdmin, summary: "Delete a company", description: "Everything in it goes too."}, a.Org.DeleteCompany)
 
-	type activityQuery struct {
-		audit.Filter
-		control.PageRequest
-	}
-	register(a, operation{id: "GET " + company + "/activity", policy: control.PolicyRead, summary: "List activity", description: "The log of who changed what and when, newest first."},
-		func(ctx context.Context, r request, in *activityQuery) (*page[audit.Entry], error) {
-			return replyPage(audit.List(ctx, a.Store, r.actor, r.id(), in.Filter, in.PageRequest))
+	servePage(a, route.ListActivity, operation{policy: control.PolicyRead, summary: "List activity", description: "The log of who changed what and when, newest first."},
+		func(ctx context.Context, r request, in route.ActivityQuery) (control.Page[audit.Entry], error) {
+			return audit.List(ctx, a.Store, r.actor, r.id(), in.Filter, in.PageRequest)
 		})
 }

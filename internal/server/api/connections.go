@@ -7,38 +7,36 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
+	"github.com/belay/belay/internal/route"
 )
-
-// CallbackPath is where a browser comes back to after an OAuth sign-in.
-const CallbackPath = "/api/oauth/callback"
 
 // A connection may come with its OpenAPI document.
 const maxConnectionBytes = 16 << 20
 
 func (a *API) registerConnections() {
-	const one, admin = "/api/connections/{id}", control.PolicyAdmin
-	paged(a, operation{id: "GET " + company + "/connections", policy: admin, summary: "List connections", description: "Outside services and MCP servers, with their health."}, a.Access.ListConnections)
-	withBody(a, operation{id: "POST " + company + "/connections", policy: admin, status: http.StatusCreated, maxBody: maxConnectionBytes, summary: "Create a connection"}, a.Access.CreateConnection)
-	plain(a, operation{id: "GET " + one, policy: admin, summary: "Get a connection"}, a.Access.GetConnection)
-	withBody(a, operation{id: "PATCH " + one, policy: admin, maxBody: maxConnectionBytes, summary: "Update a connection"}, a.Access.UpdateConnection)
-	plain(a, operation{id: "DELETE " + one, policy: admin, summary: "Delete a connection"}, a.Access.DeleteConnection)
-	plain(a, operation{id: "POST " + one + "/refresh", policy: admin, summary: "Check a connection's health and tools"}, a.Access.Refresh)
-	paged(a, operation{id: "GET " + one + "/tools", policy: admin, summary: "List a connection's tools"}, a.Access.ListTools)
-	withBody(a, operation{id: "POST " + one + "/accept", policy: admin, summary: "Accept a connection's quarantined tools"}, a.Access.Accept)
-	plain(a, operation{id: "POST " + one + "/opt-in", policy: admin, anyRole: true, summary: "Opt in to a connection"}, a.Access.OptIn)
-	plain(a, operation{id: "DELETE " + one + "/opt-in", policy: admin, anyRole: true, summary: "Opt out of a connection"}, a.Access.OptOut)
+	const admin = control.PolicyAdmin
+	paged(a, route.ListConnections, operation{policy: admin, summary: "List connections", description: "Outside services and MCP servers, with their health."}, a.Connections.ListConnections)
+	withBody(a, route.CreateConnection, operation{policy: admin, status: http.StatusCreated, maxBody: maxConnectionBytes, summary: "Create a connection"}, a.Connections.CreateConnection)
+	plain(a, route.GetConnection, operation{policy: admin, summary: "Get a connection"}, a.Connections.GetConnection)
+	withBody(a, route.UpdateConnection, operation{policy: admin, maxBody: maxConnectionBytes, summary: "Update a connection"}, a.Connections.UpdateConnection)
+	plain(a, route.DeleteConnection, operation{policy: admin, summary: "Delete a connection"}, a.Connections.DeleteConnection)
+	plain(a, route.RefreshConnection, operation{policy: admin, summary: "Check a connection's health and tools"}, a.Connections.Refresh)
+	paged(a, route.ListConnectionTools, operation{policy: admin, summary: "List a connection's tools"}, a.Connections.ListTools)
+	withBody(a, route.AcceptConnectionTools, operation{policy: admin, summary: "Accept a connection's quarantined tools"}, a.Connections.Accept)
+	plain(a, route.OptIn, operation{policy: admin, anyRole: true, summary: "Opt in to a connection"}, a.Connections.OptIn)
+	plain(a, route.OptOut, operation{policy: admin, anyRole: true, summary: "Opt out of a connection"}, a.Connections.OptOut)
 
-	plain(a, operation{id: "GET /api/agents/{id}/tools", policy: admin, summary: "List an agent's tool grants"}, a.Access.Grants)
-	withBody(a, operation{id: "PUT /api/agents/{id}/tools", policy: admin, summary: "Replace an agent's tool grants"}, a.Access.SetGrants)
+	plain(a, route.GetGrants, operation{policy: admin, summary: "List an agent's tool grants"}, a.Connections.Grants)
+	withBody(a, route.PutGrants, operation{policy: admin, summary: "Replace an agent's tool grants"}, a.Connections.SetGrants)
 
-	plain(a, operation{id: "POST " + one + "/rotate-secret", policy: control.PolicyCredential, summary: "Rotate the signing key of a connection's inbound route"}, a.Access.RotateInboundSecret)
-	register(a, operation{
-		id: "POST " + one + "/inbound", policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusCreated, summary: "Deliver a connection's inbound request",
+	plain(a, route.RotateInboundSecret, operation{policy: control.PolicyCredential, summary: "Rotate the signing key of a connection's inbound route"}, a.Connections.RotateInboundSecret)
+	serve(a, route.DeliverInbound, operation{
+		policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusCreated, summary: "Deliver a connection's inbound request",
 		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in *control.Signed) (*body[connection.Brought], error) {
-		return reply(a.Access.Inbound(ctx, r.id(), *in, r.raw))
+	}, func(ctx context.Context, r request, in control.Signed) (connection.Brought, error) {
+		return a.Connections.Inbound(ctx, r.id(), in, r.raw)
 	})
-	a.registerCredentials(one)
+	a.registerCredentials()
 }
 
 type plainText struct {
@@ -46,19 +44,19 @@ type plainText struct {
 	Body        []byte
 }
 
-func (a *API) registerCredentials(one string) {
-	own := func(id, summary string) operation {
-		return operation{id: id, summary: summary, policy: control.PolicyCredential, anyRole: true}
+func (a *API) registerCredentials() {
+	own := func(summary string) operation {
+		return operation{summary: summary, policy: control.PolicyCredential, anyRole: true}
 	}
-	plain(a, own("GET "+one+"/credentials", "List who has signed in to a connection"), a.Access.ListCredentials)
-	withBody(a, own("PUT "+one+"/credentials", "Sign in to a connection with a key"), a.Access.SetCredential)
-	register(a, own("DELETE "+one+"/credentials", "Sign out of a connection"), func(ctx context.Context, r request, in *connection.Owner) (*body[connection.Credential], error) {
-		return reply(a.Access.DeleteCredential(ctx, r.actor, r.id(), *in))
+	plain(a, route.ListCredentials, own("List who has signed in to a connection"), a.Connections.ListCredentials)
+	withBody(a, route.PutCredential, own("Sign in to a connection with a key"), a.Connections.SetCredential)
+	serve(a, route.DeleteCredential, own("Sign out of a connection"), func(ctx context.Context, r request, in connection.Owner) (connection.Credential, error) {
+		return a.Connections.DeleteCredential(ctx, r.actor, r.id(), in)
 	})
-	withBody(a, own("POST "+one+"/oauth", "Sign in to a connection by OAuth"), a.Access.BeginSignIn)
-	register(a, operation{id: "GET " + CallbackPath, policy: control.PolicyProtocol, public: true, anyQuery: true, summary: "Finish an OAuth sign-in"},
+	withBody(a, route.BeginOAuth, own("Sign in to a connection by OAuth"), a.Connections.BeginSignIn)
+	register(a, route.OAuthCallback.Operation, operation{policy: control.PolicyProtocol, public: true, anyQuery: true, summary: "Finish an OAuth sign-in"},
 		func(ctx context.Context, r request, _ *struct{}) (*plainText, error) {
 			query, _ := url.ParseQuery(r.query) // what does not parse names no sign-in
-			return &plainText{"text/plain; charset=utf-8", []byte("Belay is signed in. You can close this page.\n")}, a.Access.FinishSignIn(ctx, query)
+			return &plainText{"text/plain; charset=utf-8", []byte("Belay is signed in. You can close this page.\n")}, a.Connections.FinishSignIn(ctx, query)
 		})
 }

@@ -5,24 +5,19 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/route"
 )
-
-// company starts the path of everything that a company holds.
-const company = "/api/companies/{companyId}"
 
 const defaultMaxBody = 1 << 20
 
-// operation is a row of the table.
+// operation is what the API adds to a route: who may call it, its limits and its documentation.
 type operation struct {
-	// id is the method and the path, as in "GET /api/projects/{id}".
-	id          string
 	policy      control.Policy
 	summary     string
 	description string
@@ -44,29 +39,25 @@ type operation struct {
 	// upload, if set, makes the operation take a file.
 	upload *uploadSpec
 
-	method, path string
-	params       []string
+	// These come from the route.
+	id, method, path string
+	params           []string
 	// fields are the text fields that an upload may come with.
 	fields map[string]*huma.Schema
 }
 
-var (
-	pathParam = regexp.MustCompile(`\{(\w+)\}`)
-	policies  = []control.Policy{
-		control.PolicyRead, control.PolicyWrite, control.PolicyLifecycle, control.PolicyCredential, control.PolicyAdmin, control.PolicyProtocol,
-	}
-)
+var policies = []control.Policy{
+	control.PolicyRead, control.PolicyWrite, control.PolicyLifecycle, control.PolicyCredential, control.PolicyAdmin, control.PolicyProtocol,
+}
 
-// register adds an operation whose input I and output O are huma's.
-func register[I, O any](a *API, op operation, handle func(context.Context, request, *I) (*O, error)) {
-	op.method, op.path, _ = strings.Cut(op.id, " ")
+// register adds an operation with huma's own input and output types. Most use a helper in shapes.go,
+// which checks the handler against the route's types.
+func register[I, O any](a *API, at route.Operation, op operation, handle func(context.Context, request, *I) (*O, error)) {
+	op.id, op.method, op.path, op.params = at.ID(), at.Method, at.Pattern, at.Params()
 	if !slices.Contains(policies, op.policy) || (op.policy == control.PolicyRead && op.method != http.MethodGet) {
 		panic(fmt.Sprintf("the operation %s has no policy that fits it", op.id))
 	}
 	op.status, op.maxBody = cmp.Or(op.status, http.StatusOK), cmp.Or(op.maxBody, defaultMaxBody)
-	for _, match := range pathParam.FindAllStringSubmatch(op.path, -1) {
-		op.params = append(op.params, match[1])
-	}
 	a.operations[op.id], a.order = &op, append(a.order, &op)
 
 	huma.Register(a.huma, op.document(), func(ctx context.Context, in *I) (*O, error) {

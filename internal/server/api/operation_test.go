@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/route"
 )
 
 func TestAnOperationWithoutAFittingPolicyStopsTheStart(t *testing.T) {
@@ -16,7 +17,7 @@ func TestAnOperationWithoutAFittingPolicyStopsTheStart(t *testing.T) {
 					t.Errorf("got the panic %v, want %q", got, want)
 				}
 			}()
-			register(a, operation{id: "POST /api/things", policy: policy}, func(context.Context, request, *struct{}) (*struct{}, error) { return nil, nil })
+			register(a, route.Operation{Method: "POST", Pattern: "/api/things"}, operation{policy: policy}, func(context.Context, request, *struct{}) (*struct{}, error) { return nil, nil })
 		})
 	}
 }

@@ -5,33 +5,34 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/review"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *API) registerReview() {
-	register(a, operation{
-		id: "GET /api/issues/{id}/changes", policy: control.PolicyLifecycle, summary: "Get what merging an issue's branch would bring",
+	serve(a, route.GetChanges, operation{
+		policy: control.PolicyLifecycle, summary: "Get what merging an issue's branch would bring",
 		description: "The commits, files and patch against its target branch as that is now. A runner must be online.",
-	}, func(ctx context.Context, r request, in *review.ChangesQuery) (*body[review.IssueChanges], error) {
-		return reply(a.Review.Changes(ctx, r.actor, r.id(), *in))
+	}, func(ctx context.Context, r request, in review.ChangesQuery) (review.IssueChanges, error) {
+		return a.Review.Changes(ctx, r.actor, r.id(), in)
 	})
-	withBody(a, operation{
-		id: "POST /api/issues/{id}/merge", policy: control.PolicyLifecycle, summary: "Merge an issue's branch",
+	withBody(a, route.Merge, operation{
+		policy: control.PolicyLifecycle, summary: "Merge an issue's branch",
 		description: "Through a runner. It is a 409 unless head is the branch's tip, " +
 			"the merged tree passes the check, and a checked-out target is clean.",
 	}, a.Review.Merge)
-	withBody(a, operation{
-		id: "POST /api/issues/{id}/merge-checks", policy: control.PolicyLifecycle, summary: "Check a merge without making it",
+	withBody(a, route.CheckMerge, operation{
+		policy: control.PolicyLifecycle, summary: "Check a merge without making it",
 		description: "For a merge that is made in a person's own checkout. It is a 409 if the check fails.",
 	}, a.Review.CheckMerge)
-	withBody(a, operation{
-		id: "PUT /api/issues/{id}/merged", policy: control.PolicyLifecycle, summary: "Record a merge that was made elsewhere",
+	withBody(a, route.RecordMerge, operation{
+		policy: control.PolicyLifecycle, summary: "Record a merge that was made elsewhere",
 	}, a.Review.RecordMerge)
-	withBody(a, operation{
-		id: "POST /api/issues/{id}/deliver", policy: control.PolicyLifecycle, summary: "Push an issue's undelivered work",
+	withBody(a, route.DeliverWork, operation{
+		policy: control.PolicyLifecycle, summary: "Push an issue's undelivered work",
 		description: "Its runner commits, checks and pushes what the workspace holds. No agent runs.",
 	}, a.Review.Deliver)
-	register(a, operation{id: "POST /api/gc", policy: control.PolicyAdmin, summary: "Free what merged and deleted issues have left"},
-		func(ctx context.Context, r request, in *body[review.CollectRequest]) (*body[[]review.RunnerCollection], error) {
-			return reply(a.Review.Collect(ctx, r.actor, in.Body))
+	serveBody(a, route.CollectGarbage, operation{policy: control.PolicyAdmin, summary: "Free what merged and deleted issues have left"},
+		func(ctx context.Context, r request, in review.CollectRequest) ([]review.RunnerCollection, error) {
+			return a.Review.Collect(ctx, r.actor, in)
 		})
 }

@@ -9,17 +9,18 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
 
 func (a *API) registerRunners() {
-	paged(a, operation{id: "GET " + company + "/runners", policy: control.PolicyRead, summary: "List runners", description: "With the machines that use each one's token, their labels and status."}, a.Fleet.List)
-	withBody(a, operation{id: "POST " + company + "/runners", policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a runner and its token"}, a.Fleet.Create)
-	plain(a, operation{id: "GET /api/runners/{id}", policy: control.PolicyRead, summary: "Get a runner"}, a.Fleet.Get)
-	withBody(a, operation{id: "PATCH /api/runners/{id}", policy: control.PolicyAdmin, summary: "Rename a runner"}, a.Fleet.Rename)
-	plain(a, operation{id: "DELETE /api/runners/{id}", policy: control.PolicyCredential, summary: "Revoke a runner"}, a.Fleet.Delete)
-	register(a, operation{
-		id: "GET " + wire.LinkPath, policy: control.PolicyProtocol, public: true, status: http.StatusSwitchingProtocols,
+	paged(a, route.ListRunners, operation{policy: control.PolicyRead, summary: "List runners", description: "With the machines that use each one's token, their labels and status."}, a.Fleet.List)
+	withBody(a, route.CreateRunner, operation{policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a runner and its token"}, a.Fleet.Create)
+	plain(a, route.GetRunner, operation{policy: control.PolicyRead, summary: "Get a runner"}, a.Fleet.Get)
+	withBody(a, route.RenameRunner, operation{policy: control.PolicyAdmin, summary: "Rename a runner"}, a.Fleet.Rename)
+	plain(a, route.DeleteRunner, operation{policy: control.PolicyCredential, summary: "Revoke a runner"}, a.Fleet.Delete)
+	register(a, route.OpenRunnerLink.Operation, operation{
+		policy: control.PolicyProtocol, public: true, status: http.StatusSwitchingProtocols,
 		summary: "Open the runner link", description: "A WebSocket. It takes a runner's token, and no other.",
 	}, a.openLink)
 }

@@ -7,16 +7,17 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *API) registerSecrets() {
-	paged(a, operation{id: "GET " + company + "/secrets", policy: control.PolicyCredential, summary: "List secrets"}, a.Secrets.List)
-	withBody(a, operation{id: "POST " + company + "/secrets", policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a secret"}, a.Secrets.Create)
-	plain(a, operation{id: "GET /api/secrets/{id}", policy: control.PolicyCredential, summary: "Get a secret", description: "The value is never shown."}, a.Secrets.Get)
-	withBody(a, operation{id: "PATCH /api/secrets/{id}", policy: control.PolicyCredential, summary: "Update a secret"}, a.Secrets.Update)
-	plain(a, operation{id: "DELETE /api/secrets/{id}", policy: control.PolicyCredential, summary: "Delete a secret"}, a.Secrets.Delete)
-	plain(a, operation{
-		id: "POST /api/agents/me/secrets/{key}/value", policy: control.PolicyCredential, agentKey: true, summary: "Reveal a secret's value",
+	paged(a, route.ListSecrets, operation{policy: control.PolicyCredential, summary: "List secrets"}, a.Secrets.List)
+	withBody(a, route.CreateSecret, operation{policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a secret"}, a.Secrets.Create)
+	plain(a, route.GetSecret, operation{policy: control.PolicyCredential, summary: "Get a secret", description: "The value is never shown."}, a.Secrets.Get)
+	withBody(a, route.UpdateSecret, operation{policy: control.PolicyCredential, summary: "Update a secret"}, a.Secrets.Update)
+	plain(a, route.DeleteSecret, operation{policy: control.PolicyCredential, summary: "Delete a secret"}, a.Secrets.Delete)
+	plain(a, route.RevealSecret, operation{
+		policy: control.PolicyCredential, agentKey: true, summary: "Reveal a secret's value",
 		description: "Only with an agent's key, and only for a secret that this agent's env names.",
 	}, a.revealSecret)
 }

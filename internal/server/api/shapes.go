@@ -4,9 +4,10 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/route"
 )
 
-// The usual shapes of an operation. In each, the service's method gets the path's first parameter.
+// These helpers register a route with a handler, and the compiler checks that their types agree.
 
 type body[T any] struct{ Body T }
 
@@ -15,36 +16,65 @@ type page[T any] struct {
 	Body []T
 }
 
-func reply[T any](value T, err error) (*body[T], error) { return &body[T]{value}, err }
-
-func replyPage[T any](p control.Page[T], err error) (*page[T], error) {
-	return &page[T]{Next: p.Next, Body: p.Items}, err
-}
-
-// plain registers an operation that takes no body.
-func plain[T any](a *API, op operation, method func(context.Context, control.Actor, string) (T, error)) {
-	register(a, op, func(ctx context.Context, r request, _ *struct{}) (*body[T], error) {
-		return reply(method(ctx, r.actor, r.id()))
+// serve registers a route that takes no body.
+func serve[Q, T any](a *API, at route.Route[Q, route.None, T], op operation, handle func(context.Context, request, Q) (T, error)) {
+	register(a, at.Operation, op, func(ctx context.Context, r request, query *Q) (*body[T], error) {
+		out, err := handle(ctx, r, *query)
+		return &body[T]{out}, err
 	})
 }
 
-// withBody registers an operation that takes a JSON body.
-func withBody[B, T any](a *API, op operation, method func(context.Context, control.Actor, string, B) (T, error)) {
-	register(a, op, func(ctx context.Context, r request, in *body[B]) (*body[T], error) {
-		return reply(method(ctx, r.actor, r.id(), in.Body))
+// serveBody registers a route that takes a JSON body.
+func serveBody[B, T any](a *API, at route.Route[route.None, B, T], op operation, handle func(context.Context, request, B) (T, error)) {
+	register(a, at.Operation, op, func(ctx context.Context, r request, in *body[B]) (*body[T], error) {
+		out, err := handle(ctx, r, in.Body)
+		return &body[T]{out}, err
 	})
 }
 
-// paged registers a list with no filter.
-func paged[T any](a *API, op operation, method func(context.Context, control.Actor, string, control.PageRequest) (control.Page[T], error)) {
-	register(a, op, func(ctx context.Context, r request, in *control.PageRequest) (*page[T], error) {
-		return replyPage(method(ctx, r.actor, r.id(), *in))
+// servePage registers a list. The items are the body, and the next page's cursor is a header.
+func servePage[Q, T any](
+	a *API, at route.Route[Q, route.None, control.Page[T]], op operation,
+	handle func(context.Context, request, Q) (control.Page[T], error),
+) {
+	register(a, at.Operation, op, func(ctx context.Context, r request, query *Q) (*page[T], error) {
+		out, err := handle(ctx, r, *query)
+		return &page[T]{Next: out.Next, Body: out.Items}, err
 	})
+}
+
+// plain registers a service's method that takes only the path's parameter.
+func plain[T any](
+	a *API, at route.Route[route.None, route.None, T], op operation,
+	method func(context.Context, control.Actor, string) (T, error),
+) {
+	serve(a, at, op, func(ctx context.Context, r request, _ route.None) (T, error) { return method(ctx, r.actor, r.id()) })
+}
+
+// withBody registers a service's method that takes the path's parameter and the body.
+func withBody[B, T any](
+	a *API, at route.Route[route.None, B, T], op operation,
+	method func(context.Context, control.Actor, string, B) (T, error),
+) {
+	serveBody(a, at, op, func(ctx context.Context, r request, in B) (T, error) { return method(ctx, r.actor, r.id(), in) })
 }
 
 // nestedWithBody is withBody for a path with two parameters.
-func nestedWithBody[B, T any](a *API, op operation, method func(context.Context, control.Actor, string, string, B) (T, error)) {
-	register(a, op, func(ctx context.Context, r request, in *body[B]) (*body[T], error) {
-		return reply(method(ctx, r.actor, r.id(), r.params[1], in.Body))
+func nestedWithBody[B, T any](
+	a *API, at route.Route[route.None, B, T], op operation,
+	method func(context.Context, control.Actor, string, string, B) (T, error),
+) {
+	serveBody(a, at, op, func(ctx context.Context, r request, in B) (T, error) {
+		return method(ctx, r.actor, r.id(), r.params[1], in)
+	})
+}
+
+// paged registers a service's method that lists what the path's parameter holds, with no filter.
+func paged[T any](
+	a *API, at route.Route[control.PageRequest, route.None, control.Page[T]], op operation,
+	method func(context.Context, control.Actor, string, control.PageRequest) (control.Page[T], error),
+) {
+	servePage(a, at, op, func(ctx context.Context, r request, p control.PageRequest) (control.Page[T], error) {
+		return method(ctx, r.actor, r.id(), p)
 	})
 }

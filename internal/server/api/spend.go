@@ -6,32 +6,31 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/route"
 )
 
 func (a *API) registerSpend() {
 	const read, admin = control.PolicyRead, control.PolicyAdmin
-	register(a, operation{id: "GET " + company + "/usage", policy: read, summary: "Get usage and cost", description: "Summed over a range of days."},
-		func(ctx context.Context, r request, in *spend.Filter) (*body[spend.Report], error) {
-			return reply(a.Spend.Usage(ctx, r.actor, r.id(), *in))
+	serve(a, route.GetUsage, operation{policy: read, summary: "Get usage and cost", description: "Summed over a range of days."},
+		func(ctx context.Context, r request, in spend.Filter) (spend.Report, error) {
+			return a.Spend.Usage(ctx, r.actor, r.id(), in)
 		})
 
-	const prices, price = "/api/prices", "/api/prices/{id}"
-	register(a, operation{id: "GET " + prices, policy: read, summary: "List prices", description: "The rates of each model."},
-		func(ctx context.Context, _ request, in *control.PageRequest) (*page[spend.Price], error) {
-			return replyPage(a.Spend.ListPrices(ctx, *in))
+	servePage(a, route.ListPrices, operation{policy: read, summary: "List prices", description: "The rates of each model."},
+		func(ctx context.Context, _ request, in control.PageRequest) (control.Page[spend.Price], error) {
+			return a.Spend.ListPrices(ctx, in)
 		})
-	register(a, operation{id: "POST " + prices, policy: admin, status: http.StatusCreated, summary: "Add a model's price"},
-		func(ctx context.Context, r request, in *body[spend.PriceDraft]) (*body[spend.Price], error) {
-			return reply(a.Spend.AddPrice(ctx, r.actor, in.Body))
+	serveBody(a, route.CreatePrice, operation{policy: admin, status: http.StatusCreated, summary: "Add a model's price"},
+		func(ctx context.Context, r request, in spend.PriceDraft) (spend.Price, error) {
+			return a.Spend.AddPrice(ctx, r.actor, in)
 		})
-	plain(a, operation{id: "GET " + price, policy: read, summary: "Get a price"}, a.Spend.GetPrice)
-	withBody(a, operation{id: "PATCH " + price, policy: admin, summary: "Update a price"}, a.Spend.UpdatePrice)
-	plain(a, operation{id: "DELETE " + price, policy: admin, summary: "Delete a price"}, a.Spend.DeletePrice)
+	plain(a, route.GetPrice, operation{policy: read, summary: "Get a price"}, a.Spend.GetPrice)
+	withBody(a, route.UpdatePrice, operation{policy: admin, summary: "Update a price"}, a.Spend.UpdatePrice)
+	plain(a, route.DeletePrice, operation{policy: admin, summary: "Delete a price"}, a.Spend.DeletePrice)
 
-	const budgets, budget = company + "/budgets", "/api/budgets/{id}"
-	paged(a, operation{id: "GET " + budgets, policy: admin, summary: "List budgets", description: "Their limits, and how much is left."}, a.Budgets.List)
-	withBody(a, operation{id: "POST " + budgets, policy: admin, status: http.StatusCreated, summary: "Create a budget"}, a.Budgets.Create)
-	plain(a, operation{id: "GET " + budget, policy: admin, summary: "Get a budget"}, a.Budgets.Get)
-	withBody(a, operation{id: "PATCH " + budget, policy: admin, summary: "Update a budget"}, a.Budgets.Update)
-	plain(a, operation{id: "DELETE " + budget, policy: admin, summary: "Delete a budget"}, a.Budgets.Delete)
+	paged(a, route.ListBudgets, operation{policy: admin, summary: "List budgets", description: "Their limits, and how much is left."}, a.Budgets.List)
+	withBody(a, route.CreateBudget, operation{policy: admin, status: http.StatusCreated, summary: "Create a budget"}, a.Budgets.Create)
+	plain(a, route.GetBudget, operation{policy: admin, summary: "Get a budget"}, a.Budgets.Get)
+	withBody(a, route.UpdateBudget, operation{policy: admin, summary: "Update a budget"}, a.Budgets.Update)
+	plain(a, route.DeleteBudget, operation{policy: admin, summary: "Delete a budget"}, a.Budgets.Delete)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/team"
+	"github.com/belay/belay/internal/route"
 )
 
 // maxTeamBody has room for the files of the largest team in base64.
@@ -12,17 +13,17 @@ const maxTeamBody = 160 << 20
 
 func (a *API) registerTeam() {
 	const whole = "All of it takes effect, or none. A refusal's details list each problem with its file and line."
-	register(a, operation{
-		id: "POST /api/apply", policy: control.PolicyAdmin, maxBody: maxTeamBody, summary: "Apply a belay.yaml",
+	serveBody(a, route.Apply, operation{
+		policy: control.PolicyAdmin, maxBody: maxTeamBody, summary: "Apply a belay.yaml",
 		description: "To the company that it names, which the operator's call creates if need be. " + whole,
-	}, func(ctx context.Context, r request, in *body[team.ApplyRequest]) (*body[team.Applied], error) {
-		return reply(a.Team.Apply(ctx, r.actor, in.Body))
+	}, func(ctx context.Context, r request, in team.ApplyRequest) (team.Applied, error) {
+		return a.Team.Apply(ctx, r.actor, in)
 	})
-	withBody(a, operation{
-		id: "POST " + company + "/apply", policy: control.PolicyAdmin, maxBody: maxTeamBody, summary: "Apply a belay.yaml to this company", description: whole,
+	withBody(a, route.ApplyToCompany, operation{
+		policy: control.PolicyAdmin, maxBody: maxTeamBody, summary: "Apply a belay.yaml to this company", description: whole,
 	}, a.Team.ApplyTo)
-	plain(a, operation{
-		id: "GET " + company + "/export", policy: control.PolicyCredential, summary: "Export a company as belay.yaml",
+	plain(a, route.Export, operation{
+		policy: control.PolicyCredential, summary: "Export a company as belay.yaml",
 		description: "With belay.lock and the files that it names. It holds the names of secrets, and no value.",
 	}, a.Team.Export)
 }

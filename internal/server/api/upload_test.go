@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -47,10 +48,10 @@ func formOf(pairs ...string) (contentType string, content []byte) {
 
 func TestAnUploadReachesItsHandlerWithTypedFieldsOrIsRefused(t *testing.T) {
 	a := New(Config{Store: &store.Store{}, TempDir: t.TempDir()})
-	register(a, operation{id: "POST /api/photos", policy: control.PolicyWrite, upload: &uploadSpec{maxBytes: 1 << 20}},
-		func(_ context.Context, r request, in *body[photoFields]) (*body[photo], error) {
+	serveBody(a, route.Post[photoFields, photo]("/api/photos"), operation{policy: control.PolicyWrite, upload: &uploadSpec{maxBytes: 1 << 20}},
+		func(_ context.Context, r request, in photoFields) (photo, error) {
 			text, err := io.ReadAll(io.LimitReader(r.upload.content(), 10))
-			return reply(photo{in.Body, r.upload, string(text)}, err)
+			return photo{in, r.upload, string(text)}, err
 		})
 	post := func(contentType string, content []byte) *httptest.ResponseRecorder {
 		r := httptest.NewRequestWithContext(control.WithActor(t.Context(), control.Actor{Operator: true}), http.MethodPost, "/api/photos", bytes.NewReader(content))

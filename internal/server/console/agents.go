@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/route"
 )
 
 const (
@@ -54,24 +55,22 @@ func newAgentPage(v *visit) screen {
 // agentTab makes the page of one of an agent's tabs.
 func agentTab(tab string, load func(*visit, org.Agent) templ.Component) loader {
 	return func(v *visit) screen {
-		agent := get[org.Agent](v, route("/api/agents/%s", v.PathValue("id")))
+		agent := get(v, route.GetAgent.At(v.PathValue("id")))
 		v.own("agent", agent.CompanyID)
 		return screen{title: agent.Name, section: "agents", body: agentView(v, agent, tab, load(v, agent))}
 	}
 }
 
-func agentRoute(agent org.Agent, rest string) string { return "/api/agents/" + agent.ID + rest }
-
 func agentWork(v *visit, agent org.Agent) templ.Component {
 	return agentWorkView(v, agent,
-		list[issue.Issue](v, v.api("issues?assigneeAgentId=%s&limit=%d", agent.ID, latestOnAPage)),
-		list[run.Run](v, v.api("runs?agentId=%s&limit=%d", agent.ID, latestOnAPage)))
+		list(v, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{AssigneeAgentID: agent.ID}}).At(v.company.ID), latestOnAPage),
+		list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: agent.ID}}).At(v.company.ID), latestOnAPage))
 }
 
 func agentSettings(v *visit, agent org.Agent) templ.Component {
 	var keys []org.Token
-	if v.may("GET", agentRoute(agent, "/keys")) {
-		keys = all[org.Token](v, agentRoute(agent, "/keys"))
+	if v.may(route.ListAgentKeys.At(agent.ID).Target) {
+		keys = all(v, route.ListAgentKeys.At(agent.ID))
 	}
 	managers := slices.DeleteFunc(v.agentOptions(), func(o option) bool { return o.value == agent.ID })
 	return agentSettingsView(v, agent, managers, keys)
@@ -85,9 +84,9 @@ type offeredSkill struct {
 }
 
 func agentSkills(v *visit, agent org.Agent) templ.Component {
-	assigned := list[skill.Assignment](v, agentRoute(agent, "/skills"))
+	assigned := get(v, route.GetAgentSkills.At(agent.ID))
 	var offered []offeredSkill
-	for _, s := range all[skill.Skill](v, v.api("skills")) {
+	for _, s := range all(v, route.ListSkills.At(v.company.ID)) {
 		pinnedAt := func(number int64) option {
 			text := strconv.FormatInt(number, 10)
 			return option{control.Encode(skill.Assignment{Key: s.Key, VersionID: &text}), "Pinned to version " + text}
@@ -100,7 +99,7 @@ func agentSkills(v *visit, agent org.Agent) templ.Component {
 		if at := slices.IndexFunc(assigned, func(a skill.Assignment) bool { return a.Key == s.Key }); at >= 0 {
 			chosen := newest
 			if id := assigned[at].VersionID; id != nil {
-				chosen = pinnedAt(get[skill.Version](v, route("/api/skills/%s/versions/%s", s.ID, *id)).Number)
+				chosen = pinnedAt(get(v, route.GetSkillVersion.At(s.ID, *id)).Number)
 			}
 			if o.chosen = chosen.value; !slices.Contains(o.options, chosen) {
 				o.options = append(o.options, chosen)
@@ -113,14 +112,14 @@ func agentSkills(v *visit, agent org.Agent) templ.Component {
 
 func agentTools(v *visit, agent org.Agent) templ.Component {
 	var offered []option
-	connections := all[connection.Connection](v, v.api("connections"))
+	connections := all(v, route.ListConnections.At(v.company.ID))
 	for _, effect := range []string{connection.Include, connection.Exclude} {
 		for _, c := range connections {
 			grant := connection.Grant{Effect: effect, Connection: c.Name}
 			offered = append(offered, option{control.Encode(grant), grantTitle(grant)})
 		}
 	}
-	return agentToolsView(v, agent, list[connection.Grant](v, agentRoute(agent, "/tools")), offered)
+	return agentToolsView(v, agent, get(v, route.GetGrants.At(agent.ID)), offered)
 }
 
 func grantTitle(g connection.Grant) string {

@@ -3,8 +3,9 @@ package console
 import (
 	"encoding/json"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
-	"github.com/belay/belay/internal/control/proof"
+	"github.com/belay/belay/internal/route"
 )
 
 const checkpointsOnAPage = 5
@@ -14,8 +15,12 @@ func (v *visit) auditFilters() string {
 }
 
 func auditPage(v *visit) screen {
-	entries, next := paged[audit.Entry](v, v.api("activity?")+v.auditFilters())
-	checkpoints := list[proof.Checkpoint](v, v.api("checkpoints?limit=%d", checkpointsOnAPage))
+	filter := audit.Filter{
+		Action: v.query("action"), EntityType: v.query("entityType"), EntityID: v.query("entityId"),
+		AgentID: v.query("agentId"), RunID: v.query("runId"),
+	}
+	entries, next := paged(v, route.ListActivity.Where(route.ActivityQuery{Filter: filter}).At(v.company.ID), control.DefaultPageSize)
+	checkpoints := list(v, route.ListCheckpoints.At(v.company.ID), checkpointsOnAPage)
 	return screen{title: "Audit", section: "audit", body: auditView(v, entries, next, checkpoints)}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/route"
 )
 
 var (
@@ -16,11 +17,11 @@ var (
 )
 
 func budgetListPage(v *visit) screen {
-	return screen{title: "Budgets", section: "budgets", body: budgetListView(v, all[budget.Budget](v, v.api("budgets")), v.spending())}
+	return screen{title: "Budgets", section: "budgets", body: budgetListView(v, all(v, route.ListBudgets.At(v.company.ID)), v.spending())}
 }
 
 func priceListPage(v *visit) screen {
-	return screen{title: "Prices", section: "budgets", body: priceListView(v, all[spend.Price](v, "/api/prices"))}
+	return screen{title: "Prices", section: "budgets", body: priceListView(v, all(v, route.ListPrices.At()))}
 }
 
 // spending is the usage of the last days, in UTC.
@@ -44,7 +45,8 @@ func (v *visit) spending() (s spending) {
 	today := time.Now().UTC()
 	first := today.AddDate(0, 0, 1-days)
 	by := func(group string) spend.Report {
-		return get[spend.Report](v, v.api("usage?from=%s&to=%s&groupBy=%s", first.Format(time.DateOnly), today.Format(time.DateOnly), group))
+		filter := spend.Filter{From: first.Format(time.DateOnly), To: today.Format(time.DateOnly), GroupBy: []string{group}}
+		return get(v, route.GetUsage.Where(filter).At(v.company.ID))
 	}
 	daily, onDay := by("day"), map[string]spend.Totals{}
 	for _, group := range daily.Groups {

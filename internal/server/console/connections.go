@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
+	"github.com/belay/belay/internal/route"
 )
 
 var transports = []option{{"mcp_remote", "Remote MCP server"}, {connector.RESTAPI, "REST API"}, {"local_stdio", "Connector's MCP server"}, {"cli", "Connector's commands"}}
@@ -15,13 +17,13 @@ var credentialPolicies = []option{{connection.Shared, "One for everyone"}, {conn
 
 func connectionListPage(v *visit) screen {
 	return screen{title: "Connections", section: "connections", body: connectionListView(v,
-		all[connection.Connection](v, v.api("connections")), all[install.Connector](v, v.api("connectors")))}
+		all(v, route.ListConnections.At(v.company.ID)), all(v, route.ListConnectors.At(v.company.ID)))}
 }
 
 func newConnectionPage(v *visit) screen {
 	var on *install.Connector
 	if id := v.query("connector"); id != "" {
-		on = new(get[install.Connector](v, route("/api/connectors/%s", id)))
+		on = new(get(v, route.GetConnector.At(id)))
 		v.own("connector", on.CompanyID)
 	}
 	return screen{title: "New connection", section: "connections", body: newConnectionView(v, on, v.secretOptions())}
@@ -40,7 +42,7 @@ type openConnection struct {
 }
 
 func (v *visit) connection() (c openConnection) {
-	c.Connection = get[connection.Connection](v, route("/api/connections/%s", v.PathValue("id")))
+	c.Connection = get(v, route.GetConnection.At(v.PathValue("id")))
 	v.own("connection", c.CompanyID)
 	return c
 }
@@ -48,7 +50,7 @@ func (v *visit) connection() (c openConnection) {
 func connectionPage(v *visit) screen {
 	c := v.connection()
 	var tools []connection.Tool
-	tools, c.next = paged[connection.Tool](v, c.route("/tools"))
+	tools, c.next = paged(v, route.ListConnectionTools.At(c.ID), control.DefaultPageSize)
 	for _, tool := range tools {
 		if tool.Status == "quarantined" {
 			c.quarantined = append(c.quarantined, tool)
@@ -56,7 +58,7 @@ func connectionPage(v *visit) screen {
 			c.accepted = append(c.accepted, tool)
 		}
 	}
-	c.credentials = list[connection.Credential](v, c.route("/credentials"))
+	c.credentials = get(v, route.ListCredentials.At(c.ID))
 	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Tools", connectionToolsView(v, c))}
 }
 
@@ -64,8 +66,6 @@ func connectionSettingsPage(v *visit) screen {
 	c := v.connection()
 	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Settings", connectionSettingsView(v, c))}
 }
-
-func (c openConnection) route(rest string) string { return "/api/connections/" + c.ID + rest }
 
 // stateOf is what keeps runs from a connection, or else its health.
 func stateOf(c connection.Connection) string {

@@ -3,9 +3,11 @@ package console
 import (
 	"cmp"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 const threadsOnAPage = 50
@@ -14,7 +16,6 @@ const threadsOnAPage = 50
 type annotated struct {
 	document.Document
 	on        issue.Issue
-	route     string
 	revisions []document.Revision
 	// earlier is the revision that was asked for, if any.
 	earlier *document.Revision
@@ -25,9 +26,8 @@ type annotated struct {
 func documentPage(v *visit) screen {
 	d := annotated{on: v.issue(v.PathValue("id"))}
 	key := cmp.Or(v.query("key"), v.PathValue("key"))
-	d.route = route("/api/issues/%s/documents/%s", d.on.ID, key)
 	var err error
-	if d.Document, _, err = try[document.Document](v, d.route); fault.Is(err, fault.NotFound) && v.query("key") != "" {
+	if d.Document, err = try(v, route.GetDocument.At(d.on.ID, key)); fault.Is(err, fault.NotFound) && v.query("key") != "" {
 		d.Key = key
 	} else if err != nil {
 		v.fail(err)
@@ -38,16 +38,14 @@ func documentPage(v *visit) screen {
 }
 
 func (d *annotated) read(v *visit) {
-	d.revisions = list[document.Revision](v, d.route+"/revisions")
+	d.revisions = list(v, route.IssueDocument.ListRevisions.At(d.on.ID, d.Key), control.DefaultPageSize)
 	if id := v.query("revision"); id != "" {
-		d.earlier = new(get[document.Revision](v, d.route+route("/revisions/%s", id)))
+		d.earlier = new(get(v, route.IssueDocument.GetRevision.At(d.on.ID, d.Key, id)))
 	}
-	d.threads, d.next = paged[document.Thread](v, d.route+route("/annotations?limit=%d", threadsOnAPage))
+	d.threads, d.next = paged(v, route.IssueDocument.ListThreads.At(d.on.ID, d.Key), threadsOnAPage)
 	for i, thread := range d.threads {
-		d.threads[i] = get[document.Thread](v, d.threadRoute(thread))
+		d.threads[i] = get(v, route.IssueDocument.GetThread.At(d.on.ID, d.Key, thread.ID))
 	}
 }
-
-func (d annotated) threadRoute(t document.Thread) string { return d.route + "/annotations/" + t.ID }
 
 func titleOf(d document.Document) string { return cmp.Or(d.Title, d.Key) }

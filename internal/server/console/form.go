@@ -1,15 +1,16 @@
 package console
 
 import (
-	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/route"
 )
 
 // action is the API request that a form makes. The script turns the form's controls into its JSON body.
 // A PATCH sends only the fields that were changed.
 type action struct {
-	method, path string
+	route.Target
 	// next is the page to go to, in which {field} is a field of the answer. By default the page stays.
 	next string
 	// show is a field of the answer that is shown once, such as a token.
@@ -21,10 +22,7 @@ type action struct {
 	list bool
 }
 
-func post(path string) action   { return action{method: http.MethodPost, path: path} }
-func put(path string) action    { return action{method: http.MethodPut, path: path} }
-func patch(path string) action  { return action{method: http.MethodPatch, path: path} }
-func remove(path string) action { return action{method: http.MethodDelete, path: path} }
+func send[Body, Out any](r route.Request[Body, Out]) action { return action{Target: r.Target} }
 
 func (a action) then(next string) action           { a.next = next; return a }
 func (a action) showing(field string) action       { a.show = field; return a }
@@ -34,10 +32,10 @@ func (a action) asList() action                    { a.list = true; return a }
 
 func (a action) reporting(fields ...string) action { a.report = strings.Join(fields, " "); return a }
 
-func (a action) url() string { return "/send/" + a.method + a.path }
+func (a action) url() string { return "/send/" + a.Method + a.URL() }
 
 // allows reports whether the form for an action is shown to this person.
-func (v *visit) allows(a action) bool { return v.may(a.method, a.path) }
+func (v *visit) allows(a action) bool { return v.may(a.Target) }
 
 // How the script reads a control. By default its text is sent, and left out if it is empty.
 const (

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 )
 
 // inboxSize is small, since each notice brings all that is needed to answer it.
@@ -26,7 +27,7 @@ type waiting struct {
 }
 
 func inboxPage(v *visit) screen {
-	notices, next := paged[notice.Notice](v, v.api("inbox?limit=%d", inboxSize))
+	notices, next := paged(v, route.ListInbox.At(v.company.ID), inboxSize)
 	return screen{title: "Inbox", body: inboxView(v, v.subjectsOf(notices), next)}
 }
 
@@ -37,15 +38,15 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 		var err error
 		switch n.Kind {
 		case notice.Question:
-			w.asked, _, err = try[issue.Interaction](v, route("/api/issues/%s/interactions/%s", control.Text(n.IssueID), n.SubjectID))
+			w.asked, err = try(v, route.GetInteraction.At(control.Text(n.IssueID), n.SubjectID))
 		case notice.Review, notice.Undelivered:
-			w.on, _, err = try[issue.Issue](v, route("/api/issues/%s", control.Text(n.IssueID)))
+			w.on, err = try(v, route.GetIssue.At(control.Text(n.IssueID)))
 		case notice.Approval:
-			w.approval, _, err = try[connection.Approval](v, route("/api/approvals/%s", n.SubjectID))
+			w.approval, err = try(v, route.GetApproval.At(n.SubjectID))
 		case notice.BudgetStop, notice.BudgetWarning:
-			w.budget, _, err = try[budget.Budget](v, route("/api/budgets/%s", n.SubjectID))
+			w.budget, err = try(v, route.GetBudget.At(n.SubjectID))
 		case notice.Quarantine:
-			w.quarantined = slices.DeleteFunc(all[connection.Tool](v, route("/api/connections/%s/tools", n.SubjectID)), func(t connection.Tool) bool { return t.Status != "quarantined" })
+			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool { return t.Status != "quarantined" })
 		}
 		if err == nil {
 			found = append(found, w)
@@ -62,10 +63,6 @@ func (v *visit) request(a connection.Approval) string {
 		return v.agentName(a.RequestedByAgentID) + " asks for a new agent"
 	}
 	return v.agentName(a.RequestedByAgentID) + " wants to call " + visible(a.ToolCall.Tool)
-}
-
-func interactionRoute(asked issue.Interaction, verb string) string {
-	return route("/api/issues/%s/interactions/%s/%s", asked.IssueID, asked.ID, verb)
 }
 
 // limitText is a budget's limit as its field shows it.

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 )
 
 const revisionsOnAPage = 20
@@ -28,22 +29,18 @@ type briefing struct {
 
 func agentInstructions(v *visit, agent org.Agent) templ.Component {
 	b := briefing{agent: agent}
-	b.Instructions = get[org.Instructions](v, b.route(""))
+	b.Instructions = get(v, route.GetInstructions.At(b.agent.ID))
 	b.file = cmp.Or(v.query("file"), b.EntryPath)
-	b.revisions, b.next = paged[org.Revision](v, b.route("/revisions?limit=%d", revisionsOnAPage))
+	b.revisions, b.next = paged(v, route.ListInstructionRevisions.At(b.agent.ID), revisionsOnAPage)
 	if number := v.query("revision"); number != "" {
-		b.earlier = new(get[org.Instructions](v, b.route("/revisions/%s", number)))
+		b.earlier = new(get(v, route.GetInstructionRevision.At(b.agent.ID, number)))
 		b.changes = differences(b.Files, b.earlier.Files)
 	}
 	return instructionsView(v, b)
 }
 
-func (b briefing) route(format string, values ...any) string {
-	return agentRoute(b.agent, "/instructions"+route(format, values...))
-}
-
 func (b briefing) page(v *visit, format string, values ...any) string {
-	return v.url("agents/%s/instructions", b.agent.ID) + route(format, values...)
+	return v.url("agents/%s/instructions", b.agent.ID) + escaped(format, values...)
 }
 
 // others is all that a change to the shown file leaves as it is. As JSON, their line ends pass through the page unchanged.
@@ -81,5 +78,5 @@ func (v *visit) authorOf(r org.Revision) string {
 
 // editable is false for a folder on the server, which a save from here would stop following.
 func (b briefing) editable(v *visit) bool {
-	return b.Source == nil && len(b.BinaryFiles) == 0 && v.allows(put(b.route("")))
+	return b.Source == nil && len(b.BinaryFiles) == 0 && v.may(route.PutInstructions.At(b.agent.ID).Target)
 }

@@ -6,11 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/route"
 )
 
 const commentsOnAPage = 30
@@ -42,7 +44,7 @@ type entry struct {
 }
 
 func (v *visit) issue(id string) issue.Issue {
-	on := get[issue.Issue](v, route("/api/issues/%s", id))
+	on := get(v, route.GetIssue.At(id))
 	v.own("issue", on.CompanyID)
 	return on
 }
@@ -55,15 +57,15 @@ func issuePage(v *visit) screen {
 	for _, id := range c.BlockedByIssueIDs {
 		c.blockers = append(c.blockers, v.issue(id))
 	}
-	c.children, c.moreChildren = read[[]issue.Issue](v, v.api("issues?parentId=%s", c.ID))
+	c.children, c.moreChildren = firstPage(v, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: c.ID}}).At(v.company.ID), control.DefaultPageSize)
 	slices.Reverse(c.children)
-	c.runs = list[run.Run](v, v.api("runs?issueId=%s", c.ID))
+	c.runs = list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: c.ID}}).At(v.company.ID), control.DefaultPageSize)
 	if len(c.runs) > 0 && c.runs[0].Live() {
-		c.live = new(get[run.Run](v, route("/api/runs/%s", c.runs[0].ID)))
+		c.live = new(get(v, route.GetRun.At(c.runs[0].ID)))
 	}
-	c.documents = all[document.Document](v, route("/api/issues/%s/documents", c.ID))
-	c.attachments = all[asset.Attachment](v, v.api("issues/%s/attachments", c.ID))
-	c.waiting = v.subjectsOf(list[notice.Notice](v, v.api("inbox?issueId=%s", c.ID)))
+	c.documents = all(v, route.ListDocuments.At(c.ID))
+	c.attachments = all(v, route.ListAttachments.At(v.company.ID, c.ID))
+	c.waiting = v.subjectsOf(list(v, route.ListInbox.Where(route.InboxQuery{Filter: notice.Filter{IssueID: c.ID}}).At(v.company.ID), control.DefaultPageSize))
 	c.readEntries(v)
 	return screen{title: c.Identifier + " " + c.Title, section: "issues", body: issueView(v, c)}
 }
@@ -71,13 +73,13 @@ func issuePage(v *visit) screen {
 // readEntries puts the runs and the settled questions among a page of comments, by time.
 func (c *conversation) readEntries(v *visit) {
 	var comments []issue.Comment
-	comments, c.older = paged[issue.Comment](v, route("/api/issues/%s/comments?order=newest&limit=%d", c.ID, commentsOnAPage))
+	comments, c.older = paged(v, route.ListComments.Where(issue.CommentQuery{Order: "newest"}).At(c.ID), commentsOnAPage)
 	for _, r := range c.runs {
 		if r.EndedAt != nil {
 			c.entries = append(c.entries, entry{at: *r.EndedAt, run: &r})
 		}
 	}
-	for _, asked := range all[issue.Interaction](v, route("/api/issues/%s/interactions", c.ID)) {
+	for _, asked := range all(v, route.ListInteractions.At(c.ID)) {
 		if asked.ResolvedAt != nil {
 			c.entries = append(c.entries, entry{at: *asked.ResolvedAt, asked: &asked})
 		}
@@ -90,8 +92,6 @@ func (c *conversation) readEntries(v *visit) {
 	}
 	slices.SortStableFunc(c.entries, func(a, b entry) int { return a.at.Compare(b.at) })
 }
-
-func (c conversation) route(rest string) string { return "/api/issues/" + c.ID + rest }
 
 func identifiers(issues ...issue.Issue) string {
 	var names []string

@@ -3,6 +3,7 @@ package console
 import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/route"
 )
 
 const cardsInAColumn = 15
@@ -20,8 +21,17 @@ func (v *visit) issueFilters() string {
 	return v.filters("q", "assigneeAgentId", "assigneeUserId", "projectId", "priority", "parentId")
 }
 
+// issues is the request for the issues that the page's filters select, in one of the statuses.
+func (v *visit) issues(statuses ...string) route.Request[route.None, control.Page[issue.Issue]] {
+	filter := issue.Filter{
+		Status: statuses, Query: v.query("q"), Priority: v.query("priority"), ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
+		AssigneeAgentID: v.query("assigneeAgentId"), AssigneeUserID: v.query("assigneeUserId"),
+	}
+	return route.ListIssues.Where(route.IssueQuery{Filter: filter}).At(v.company.ID)
+}
+
 func issueListPage(v *visit) screen {
-	issues, next := paged[issue.Issue](v, v.api("issues?")+v.issueFilters()+"&"+v.filters("status"))
+	issues, next := paged(v, v.issues(v.query("status")), control.DefaultPageSize)
 	return screen{title: "Issues", section: "issues", body: issueListView(v, issues, next)}
 }
 
@@ -34,7 +44,7 @@ type column struct {
 func boardPage(v *visit) screen {
 	var columns []column
 	for _, status := range issueStatuses[:len(issueStatuses)-1] {
-		issues, next := read[[]issue.Issue](v, v.api("issues?status=%s&limit=%d&", status, cardsInAColumn)+v.issueFilters())
+		issues, next := firstPage(v, v.issues(status), cardsInAColumn)
 		columns = append(columns, column{status, issues, next != ""})
 	}
 	return screen{title: "Board", section: "issues", body: boardView(v, columns)}

@@ -1,6 +1,6 @@
 package console
 
-import "github.com/belay/belay/internal/control/issue"
+import "github.com/belay/belay/internal/route"
 
 func projectListPage(v *visit) screen {
 	return screen{title: "Projects", section: "projects", body: projectListView(v, v.projects())}
@@ -11,7 +11,7 @@ func newProjectPage(v *visit) screen {
 }
 
 func projectPage(v *visit) screen {
-	p := get[issue.Project](v, route("/api/projects/%s", v.PathValue("id")))
+	p := get(v, route.GetProject.At(v.PathValue("id")))
 	v.own("project", p.CompanyID)
 	return screen{title: p.Name, section: "projects", body: projectView(v, p)}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server/api"
 )
 
@@ -26,6 +27,6 @@ func (c *Console) send(w http.ResponseWriter, r *http.Request, actor control.Act
 // download passes on an asset, which the API never lets a browser render.
 func (c *Console) download(w http.ResponseWriter, r *http.Request, actor control.Actor) {
 	relayed := r.Clone(control.WithActor(r.Context(), actor))
-	relayed.URL.Path, relayed.URL.RawPath = "/api/assets/"+r.PathValue("assetId")+"/content", ""
+	relayed.URL.Path, relayed.URL.RawPath = route.GetAssetContent.At(r.PathValue("assetId")).Path, ""
 	c.API.ServeHTTP(w, relayed)
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 )
 
 // screen is a page without its frame.
@@ -39,7 +39,7 @@ func (c *Console) page(load loader) personHandler {
 			return
 		}
 		v.company = v.companies[at]
-		v.waiting = len(list[notice.Notice](v, v.api("inbox?limit=%d", maxCounted+1)))
+		v.waiting = len(list(v, route.ListInbox.At(v.company.ID), maxCounted))
 		shown := load(v)
 		if v.err != nil {
 			c.fail(w, r, v, v.err)

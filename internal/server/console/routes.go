@@ -1,6 +1,10 @@
 package console
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/belay/belay/internal/route"
+)
 
 // pages maps each route below /c/{company}/ to its page.
 func pages() map[string]loader {
@@ -56,7 +60,7 @@ type section struct{ name, route string }
 func (v *visit) navigation() [][]section {
 	company := []section{{"Budgets", "budgets"}, {"Runners", "runners"}, {"Users", "users"}, {"Audit", "audit"}}
 	// Every role can read all the others.
-	if v.may("GET", v.api("secrets")) {
+	if v.may(route.ListSecrets.At(v.company.ID).Target) {
 		company = slices.Insert(company, 2, section{"Secrets", "secrets"})
 	}
 	return [][]section{

@@ -1,6 +1,10 @@
 package console
 
-import "github.com/belay/belay/internal/control/routine"
+import (
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/route"
+)
 
 var (
 	concurrencyPolicies = []option{{"coalesce_if_active", "Join that issue"}, {"skip_if_active", "Skip this time"}, {"always_enqueue", "Make another issue"}}
@@ -8,7 +12,7 @@ var (
 )
 
 func routineListPage(v *visit) screen {
-	routines, next := paged[routine.Routine](v, v.api("routines"))
+	routines, next := paged(v, route.ListRoutines.At(v.company.ID), control.DefaultPageSize)
 	return screen{title: "Routines", section: "routines", body: routineListView(v, routines, next)}
 }
 
@@ -18,9 +22,8 @@ func newRoutinePage(v *visit) screen {
 }
 
 func routinePage(v *visit) screen {
-	path := route("/api/routines/%s", v.PathValue("id"))
-	r := get[routine.Routine](v, path)
+	r := get(v, route.GetRoutine.At(v.PathValue("id")))
 	v.own("routine", r.CompanyID)
-	firings, next := paged[routine.Firing](v, path+route("/runs?limit=%d", latestOnAPage))
-	return screen{title: r.Title, section: "routines", body: routineView(v, r, path, all[routine.Trigger](v, path+"/triggers"), firings, next)}
+	firings, next := paged(v, route.ListFirings.At(r.ID), latestOnAPage)
+	return screen{title: r.Title, section: "routines", body: routineView(v, r, all(v, route.ListTriggers.At(r.ID)), firings, next)}
 }

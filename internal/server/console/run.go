@@ -12,21 +12,23 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
 
 var runStatuses = choices("queued", "running", "succeeded", "failed", "cancelled", "timed_out", "interrupted")
 
 func runListPage(v *visit) screen {
-	runs, next := paged[run.Run](v, v.api("runs?")+v.filters("status", "agentId", "issueId"))
+	filter := run.Filter{Status: v.query("status"), AgentID: v.query("agentId"), IssueID: v.query("issueId")}
+	runs, next := paged(v, route.ListRuns.Where(route.RunQuery{Filter: filter}).At(v.company.ID), control.DefaultPageSize)
 	return screen{title: "Runs", section: "runs", body: runListView(v, runs, next)}
 }
 
 // run finds a run by its id, or an issue's newest run that could change its branch.
 func (v *visit) run(id string) run.Run {
-	found, _, err := try[run.Run](v, route("/api/runs/%s", id))
+	found, err := try(v, route.GetRun.At(id))
 	if fault.Is(err, fault.NotFound) {
-		for _, r := range list[run.Run](v, v.api("runs?issueId=%s", id)) {
+		for _, r := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: id}}).At(v.company.ID), control.DefaultPageSize) {
 			if r.Role == control.RoleAssignee {
 				return v.run(r.ID)
 			}
@@ -44,7 +46,7 @@ func (v *visit) runScreen(r run.Run, tab string, body templ.Component) screen {
 
 // issueOf is empty for a run that has outlived its issue.
 func (v *visit) issueOf(r run.Run) issue.Issue {
-	on, _, err := try[issue.Issue](v, route("/api/issues/%s", r.IssueID))
+	on, err := try(v, route.GetIssue.At(r.IssueID))
 	if !fault.Is(err, fault.NotFound) {
 		v.fail(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/manifest"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/route"
 )
 
 // branchChanges is a run's patch. A file that does not fit on the page has no lines.
@@ -23,7 +23,7 @@ type branchChanges struct {
 
 func changesPage(v *visit) screen {
 	c := branchChanges{Run: v.run(v.PathValue("id"))}
-	patch, room := get[wire.Patch](v, route("/api/runs/%s/patch", c.ID)), maxShownLines
+	patch, room := get(v, route.GetRunPatch.At(c.ID)), maxShownLines
 	c.files, c.truncated = parsePatch(patch.Text), patch.Truncated
 	wanted := v.query("file")
 	if wanted != "" {
@@ -50,21 +50,24 @@ type pinned struct {
 	file              *skill.FileContent
 }
 
+const pinnedFilesOnAPage = 200
+
 func contextPage(v *visit) screen {
 	r := v.run(v.PathValue("id"))
 	p := pinned{base: v.url("runs/%s/context", r.ID), part: cmp.Or(v.query("part"), "task"), skill: v.query("skill")}
-	p.Context = get[manifest.Context](v, route("/api/runs/%s/context", r.ID))
-	switch folder := v.filters("part", "skill"); p.part {
+	p.Context = get(v, route.GetRunContext.At(r.ID))
+	switch p.part {
 	case "task":
-		p.prompt = cmp.Or(get[run.Task](v, route("/api/runs/%s/prompt", r.ID)).Text, "The task's prompt is written when the run starts.")
+		p.prompt = cmp.Or(get(v, route.GetRunPrompt.At(r.ID)).Text, "The task's prompt is written when the run starts.")
 	case "prompt":
 		p.prompt = p.Prompt.Text
 	case "connections":
 		p.prompt = cmp.Or(p.ConnectionInstructions, &manifest.Text{}).Text
 	default:
-		p.files, p.next = paged[skill.File](v, route("/api/runs/%s/context/files?limit=200&", r.ID)+folder)
+		part := run.Part{Part: p.part, Skill: p.skill}
+		p.files, p.next = paged(v, route.ListPinnedFiles.Where(route.PinnedFilesQuery{Part: part}).At(r.ID), pinnedFilesOnAPage)
 		if path := cmp.Or(v.query("path"), map[string]string{"instructions": p.Instructions.EntryPath, "skill": "SKILL.md"}[p.part]); path != "" {
-			p.file = new(get[skill.FileContent](v, route("/api/runs/%s/context/file?path=%s&", r.ID, path)+folder))
+			p.file = new(get(v, route.GetPinnedFile.Where(route.PinnedFileQuery{Part: part, Path: path}).At(r.ID)))
 			if p.part == "tools" {
 				p.file.Content = indented(p.file.Content)
 			}
@@ -75,7 +78,7 @@ func contextPage(v *visit) screen {
 
 func receiptsPage(v *visit) screen {
 	r := v.run(v.PathValue("id"))
-	receipts, next := paged[run.Receipt](v, route("/api/runs/%s/receipts", r.ID))
+	receipts, next := paged(v, route.ListReceipts.At(r.ID), control.DefaultPageSize)
 	return v.runScreen(r, "Receipts", receiptsView(v, receipts, next))
 }
 
@@ -89,15 +92,15 @@ type comparing struct {
 
 func comparePage(v *visit) screen {
 	c := comparing{Run: v.run(v.PathValue("id"))}
-	for _, other := range list[run.Run](v, v.api("runs?agentId=%s", c.AgentID)) {
+	for _, other := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: c.AgentID}}).At(v.company.ID), control.DefaultPageSize) {
 		if other.ID != c.ID && other.StartedAt != nil {
 			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + other.Status + " " + relative(other.CreatedAt)})
 		}
 	}
 	if with := cmp.Or(v.query("other"), v.query("with")); with != "" {
-		c.comparison = new(get[run.Comparison](v, route("/api/runs/%s/diff/%s", v.run(with).ID, c.ID)))
+		c.comparison = new(get(v, route.CompareRuns.At(v.run(with).ID, c.ID)))
 	}
-	c.replays = list[run.Replay](v, route("/api/runs/%s/replays", c.ID))
+	c.replays = list(v, route.ListReplays.At(c.ID), control.DefaultPageSize)
 	slices.Reverse(c.replays)
 	return v.runScreen(c.Run, "Compare and replay", compareView(v, c))
 }

@@ -1,15 +1,15 @@
 package console
 
-import "github.com/belay/belay/internal/control/secret"
+import "github.com/belay/belay/internal/route"
 
 func secretListPage(v *visit) screen {
-	return screen{title: "Secrets", section: "secrets", body: secretListView(v, all[secret.Secret](v, v.api("secrets")))}
+	return screen{title: "Secrets", section: "secrets", body: secretListView(v, all(v, route.ListSecrets.At(v.company.ID)))}
 }
 
 // secretOptions is empty for a person who may not list them.
 func (v *visit) secretOptions() (options []option) {
-	if v.may("GET", v.api("secrets")) {
-		for _, s := range all[secret.Secret](v, v.api("secrets")) {
+	if v.may(route.ListSecrets.At(v.company.ID).Target) {
+		for _, s := range all(v, route.ListSecrets.At(v.company.ID)) {
 			options = append(options, option{s.Key, s.Key})
 		}
 	}

@@ -3,8 +3,10 @@ package console
 import (
 	"cmp"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/route"
 )
 
 const (
@@ -13,7 +15,7 @@ const (
 )
 
 func skillListPage(v *visit) screen {
-	skills, next := paged[skill.Skill](v, v.api("skills"))
+	skills, next := paged(v, route.ListSkills.At(v.company.ID), control.DefaultPageSize)
 	return screen{title: "Skills", section: "skills", body: skillListView(v, skills, next)}
 }
 
@@ -29,25 +31,22 @@ type openSkill struct {
 }
 
 func skillPage(v *visit) screen {
-	s := openSkill{Skill: get[skill.Skill](v, route("/api/skills/%s", v.PathValue("id")))}
+	s := openSkill{Skill: get(v, route.GetSkill.At(v.PathValue("id")))}
 	v.own("skill", s.CompanyID)
-	version := s.route("/versions/%s", cmp.Or(v.query("version"), s.VersionID))
-	s.version, s.versions = get[skill.Version](v, version), list[skill.Version](v, s.route("/versions?limit=%d", revisionsOnAPage))
-	s.files, s.next = paged[skill.File](v, version+route("/files?limit=%d", skillFilesOnAPage))
+	version := cmp.Or(v.query("version"), s.VersionID)
+	s.version, s.versions = get(v, route.GetSkillVersion.At(s.ID, version)), list(v, route.ListSkillVersions.At(s.ID), revisionsOnAPage)
+	s.files, s.next = paged(v, route.ListSkillFiles.At(s.ID, version), skillFilesOnAPage)
 	if from := v.query("from"); from != "" {
-		s.changes = get[skill.Diff](v, s.route("/diff?from=%s&to=%s", from, s.version.ID)).Changes
+		s.changes = get(v, route.DiffSkill.Where(skill.DiffRequest{From: from, To: s.version.ID}).At(s.ID)).Changes
 	} else {
-		s.file = new(get[skill.FileContent](v, version+route("/files?path=%s", cmp.Or(v.query("file"), skillEntry))))
+		file := route.SkillFilesQuery{Path: cmp.Or(v.query("file"), skillEntry)}
+		s.file = new(get(v, route.ReadSkillFile.Where(file).At(s.ID, version)))
 	}
 	return screen{title: s.Key, section: "skills", body: skillView(v, s)}
 }
 
-func (s openSkill) route(format string, values ...any) string {
-	return "/api/skills/" + s.ID + route(format, values...)
-}
-
 func importing(v *visit) action {
-	return post(v.api("skills/import")).reporting("errors", "warnings").then(v.url("skills"))
+	return send(route.ImportSkills.At(v.company.ID)).reporting("errors", "warnings").then(v.url("skills"))
 }
 
 func skillImportPage(v *visit) screen {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -54,7 +55,7 @@ func transcriptPage(v *visit) screen {
 	} else if fixed {
 		t.after = after
 	}
-	events := list[run.Event](v, route("/api/runs/%s/events?after=%d&limit=%d", t.ID, t.after, limit))
+	events := list(v, route.ListEvents.Where(route.EventQuery{After: t.after}).At(t.ID), limit)
 	t.blocks, t.last = blocksOf(events), t.after+int64(len(events))
 	t.share = min(shownBytes, transcriptBytes/max(len(t.blocks), 1))
 	t.receipts = v.receiptsAmong(t.ID, events)
@@ -67,14 +68,15 @@ func transcriptPage(v *visit) screen {
 
 // receiptsAmong reads the receipts that these events may have left, and not all of a long run's.
 func (v *visit) receiptsAmong(runID string, events []run.Event) []run.Receipt {
-	receipts, next := read[[]run.Receipt](v, route("/api/runs/%s/receipts?limit=%d", runID, openingEvents))
+	receipts, next := firstPage(v, route.ListReceipts.At(runID), openingEvents)
 	if next == "" || len(events) == 0 {
 		return receipts
 	}
 	// Receipts are listed by id, and an id starts with its time.
 	from := events[0].At.Add(-clockSkew).UnixMilli()
 	cursor := control.Cursor(fmt.Sprintf("%08x-%04x-0000-0000-000000000000", from>>16, from&0xffff))
-	return list[run.Receipt](v, route("/api/runs/%s/receipts?limit=%d&cursor=%s", runID, control.MaxPageSize, cursor))
+	receipts, _ = readPage(v, route.ListReceipts.At(runID), control.PageRequest{Limit: control.MaxPageSize, Cursor: cursor})
+	return receipts
 }
 
 func blocksOf(events []run.Event) (blocks []block) {
@@ -124,7 +126,7 @@ func readable(e run.Event) string {
 func eventPage(v *visit) screen {
 	r := v.run(v.PathValue("id"))
 	seq, _ := strconv.ParseInt(v.PathValue("seq"), 10, 64) // there is no event 0
-	events := list[run.Event](v, route("/api/runs/%s/events?after=%d&limit=1", r.ID, max(seq-1, 0)))
+	events := list(v, route.ListEvents.Where(route.EventQuery{After: max(seq-1, 0)}).At(r.ID), 1)
 	if len(events) == 0 || events[0].Seq != seq {
 		v.fail(control.NotFound("event"))
 		return screen{}

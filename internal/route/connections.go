@@ -1,0 +1,34 @@
+package route
+
+import (
+	"net/http"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/connection"
+)
+
+// Connections, the grants of their tools, and their credentials.
+var (
+	ListConnections       = List[connection.Connection](company + "/connections")
+	CreateConnection      = Post[connection.ConnectionDraft, connection.Connection](company + "/connections")
+	GetConnection         = Get[connection.Connection]("/api/connections/{id}")
+	UpdateConnection      = Patch[connection.ConnectionPatch, connection.Connection]("/api/connections/{id}")
+	DeleteConnection      = Delete[connection.Connection]("/api/connections/{id}")
+	RefreshConnection     = Post[None, connection.Connection]("/api/connections/{id}/refresh")
+	ListConnectionTools   = List[connection.Tool]("/api/connections/{id}/tools")
+	AcceptConnectionTools = Post[connection.Acceptance, connection.Connection]("/api/connections/{id}/accept")
+	OptIn                 = Post[None, connection.OptIn]("/api/connections/{id}/opt-in")
+	OptOut                = Delete[connection.OptIn]("/api/connections/{id}/opt-in")
+
+	GetGrants = Get[[]connection.Grant]("/api/agents/{id}/tools")
+	PutGrants = Put[[]connection.Grant, []connection.Grant]("/api/agents/{id}/tools")
+
+	RotateInboundSecret = Post[None, connection.Connection]("/api/connections/{id}/rotate-secret")
+	DeliverInbound      = New[control.Signed, None, connection.Brought](http.MethodPost, "/api/connections/{id}/inbound")
+
+	ListCredentials  = Get[[]connection.Credential]("/api/connections/{id}/credentials")
+	PutCredential    = Put[connection.CredentialDraft, connection.Credential]("/api/connections/{id}/credentials")
+	DeleteCredential = New[connection.Owner, None, connection.Credential](http.MethodDelete, "/api/connections/{id}/credentials")
+	BeginOAuth       = Post[*connection.Owner, connection.SignIn]("/api/connections/{id}/oauth")
+	OAuthCallback    = Get[Stream]("/api/oauth/callback")
+)

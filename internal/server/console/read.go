@@ -1,0 +1,93 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/route"
+)
+
+// Pages read from the API in process, as the person who is signed in. The first read that fails is kept
+// in the visit, and later ones return zero values, so a page's loader needs no error handling of its own.
+
+// call makes a GET request. next is the cursor of a list's next page.
+func call[T any](v *visit, to route.Target) (value T, next string, err error) {
+	r, err := http.NewRequestWithContext(control.WithActor(v.Context(), v.actor), http.MethodGet, to.URL(), nil)
+	if err != nil {
+		return value, "", err
+	}
+	answer := &recorded{header: http.Header{}}
+	v.console.API.ServeHTTP(answer, r)
+	if answer.status >= http.StatusBadRequest {
+		refusal := &fault.Error{}
+		if err := json.Unmarshal(answer.Bytes(), refusal); err != nil {
+			return value, "", err
+		}
+		return value, "", refusal
+	}
+	err = json.Unmarshal(answer.Bytes(), &value)
+	return value, answer.header.Get("X-Next-Cursor"), err
+}
+
+// try reads one thing, and leaves a failure to the caller.
+func try[T any](v *visit, r route.Request[route.None, T]) (T, error) {
+	value, _, err := call[T](v, r.Target)
+	return value, err
+}
+
+// get reads one thing.
+func get[T any](v *visit, r route.Request[route.None, T]) (value T) {
+	if v.err == nil {
+		value, v.err = try(v, r)
+	}
+	return value
+}
+
+func readPage[T any](v *visit, r route.Request[route.None, control.Page[T]], p control.PageRequest) (items []T, next string) {
+	if v.err == nil {
+		items, next, v.err = call[[]T](v, route.Page(r, p).Target)
+	}
+	return items, next
+}
+
+// firstPage reads the start of a list, and the cursor of what follows.
+func firstPage[T any](v *visit, r route.Request[route.None, control.Page[T]], limit int) (items []T, next string) {
+	return readPage(v, r, control.PageRequest{Limit: limit})
+}
+
+// list is firstPage without the cursor.
+func list[T any](v *visit, r route.Request[route.None, control.Page[T]], limit int) []T {
+	items, _ := firstPage(v, r, limit)
+	return items
+}
+
+// paged reads the page of a list that the cursor in the browser's address names.
+func paged[T any](v *visit, r route.Request[route.None, control.Page[T]], limit int) (items []T, next string) {
+	return readPage(v, r, control.PageRequest{Limit: limit, Cursor: v.query("cursor")})
+}
+
+// all reads a whole list. It is for those that stay short.
+func all[T any](v *visit, r route.Request[route.None, control.Page[T]]) (items []T) {
+	p := control.PageRequest{Limit: control.MaxPageSize}
+	for {
+		page, next := readPage(v, r, p)
+		items = append(items, page...)
+		if next == "" {
+			return items
+		}
+		p.Cursor = next
+	}
+}
+
+// recorded is the API's answer.
+type recorded struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *recorded) Header() http.Header    { return r.header }
+func (r *recorded) WriteHeader(status int) { r.status = status }
