@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../docs/belay.schema.json
-# Copy this folder's files to the top of a repository; docs/team.md has the steps.
+# Copy this folder's files to the top of a repository; docs/guides/team.md has the steps.
 version: 1
 
 company:

@@ -14,7 +14,7 @@ import (
 )
 
 func TestTheReferencesAreCurrent(t *testing.T) {
-	for path, want := range map[string]string{"../../docs/commands.md": commandReference(), "../../docs/settings.md": settingsReference()} {
+	for path, want := range map[string]string{"../../docs/reference/commands.md": commandReference(), "../../docs/reference/settings.md": settingsReference()} {
 		want = "<!-- Written by `make generate` from internal/cli. -->\n\n" + want
 		if *released.Update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

@@ -21,7 +21,7 @@ import (
 
 type setting struct{ name, fallback, about string }
 
-// settings is the source of docs/settings.md. Belay sets the variables of a section that is given.
+// settings is the source of docs/reference/settings.md. Belay sets the variables of a section that is given.
 var settings = []struct {
 	title    string
 	given    bool
@@ -35,15 +35,15 @@ var settings = []struct {
 	}},
 	{"The server", false, []setting{
 		{"BELAY_ADDR", server.DefaultAddr, "where `belay serve` listens (`--addr`)"},
-		{"BELAY_AUTH", "token", "or [`local-trusted`](tracker.md#without-tokens) (`--auth`)"},
+		{"BELAY_AUTH", "token", "or [`local-trusted`](../guides/tracker.md#without-tokens) (`--auth`)"},
 		{"BELAY_PUBLIC_URL", "", "where browsers reach the server, if not at its address; its host is allowed too"},
 		{"BELAY_ALLOWED_HOSTS", "", "more names that requests may use as `Host`, separated by commas"},
 		{"BELAY_DATABASE_URL", "", "`postgres://USER:PASSWORD@HOST/DATABASE`, in place of SQLite. Give it a password: agents can reach loopback"},
-		{"BELAY_BLOB_URL", "", "an [S3 bucket](scale.md#the-settings), in place of `blobs/`"},
+		{"BELAY_BLOB_URL", "", "an [S3 bucket](../operate/scale.md#the-settings), in place of `blobs/`"},
 		{"BELAY_MASTER_KEY", "", "encrypts secrets, in place of `master.key`; at least 32 random characters"},
-		{"BELAY_EVENT_RETENTION_DAYS", "", "how long an ended run's events are [kept](operations.md#retention), if not for ever"},
+		{"BELAY_EVENT_RETENTION_DAYS", "", "how long an ended run's events are [kept](../operate/operations.md#retention), if not for ever"},
 		{"BELAY_CAPTURE_RETENTION_DAYS", "", "the same for a large result, from when it was captured"},
-		{"BELAY_METRICS_TOKEN", "", "a token that opens [`/metrics`](operations.md#watching-it) and nothing else"},
+		{"BELAY_METRICS_TOKEN", "", "a token that opens [`/metrics`](../operate/operations.md#watching-it) and nothing else"},
 		{"BELAY_LOG_FORMAT", "text", "or `json`; also a runner's"},
 		{"BELAY_LOG_LEVEL", "info", "or `debug`, `warn` or `error`"},
 		{"BELAY_API_TOOLS_ENABLED", "true", "`false` takes the [API tools](tools.md#the-api-tools) from every run"},
@@ -57,10 +57,10 @@ var settings = []struct {
 		{"BELAY_CONNECTOR_IDLE_SECONDS", "300", "how long a connector's process stays without a call"},
 	}},
 	{"A runner, and the server's own", false, []setting{
-		{"BELAY_RUNNER_TOKEN", "", "the token with which [`belay runner`](runners.md) dials"},
+		{"BELAY_RUNNER_TOKEN", "", "the token with which [`belay runner`](../operate/runners.md) dials"},
 		{"BELAY_RUNNER_LABELS", "", "its labels, as `KEY=VALUE` separated by commas (`--label`)"},
 		{"BELAY_MAX_RUNS", "8", "how many runs may be live at once (`--max-runs`)"},
-		{"BELAY_REQUIRE_SANDBOX", "false", "`true` refuses to start unless all of the [sandbox](sandbox.md) is enforced (`--require-sandbox`)"},
+		{"BELAY_REQUIRE_SANDBOX", "false", "`true` refuses to start unless all of the [sandbox](../operate/sandbox.md) is enforced (`--require-sandbox`)"},
 		{"BELAY_LANDLOCK_ABI", "", "the newest Landlock version to use, if not the kernel's; 0 turns the sandbox off"},
 	}},
 	{"Given to a run", true, []setting{

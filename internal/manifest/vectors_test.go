@@ -16,7 +16,7 @@ var printedVector = regexp.MustCompile("```text\n(.+)\n([0-9a-f]{64})  (.+)\n```
 
 // printedDigests reads the specification's vectors by name, and checks each against its own input.
 func printedDigests(t *testing.T) map[string]string {
-	page, err := os.ReadFile("../../docs/context.md")
+	page, err := os.ReadFile("../../docs/reference/context.md")
 	if err != nil {
 		t.Fatal(err)
 	}

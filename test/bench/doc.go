@@ -1,2 +1,2 @@
-// Package bench benchmarks the built binary over loopback. docs/performance.md has the figures.
+// Package bench benchmarks the built binary over loopback. docs/internals/performance.md has the figures.
 package bench

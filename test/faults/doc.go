@@ -1,3 +1,3 @@
 // Package faults is only tests. They give work to real servers and runners, break those at seeded moments,
-// and then check the books. docs/faults.md describes it. It needs Linux, for /proc and for supervised trees.
+// and then check the books. docs/internals/faults.md describes it. It needs Linux, for /proc and for supervised trees.
 package faults

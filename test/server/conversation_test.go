@@ -19,7 +19,7 @@ import (
 
 var variable = regexp.MustCompile(`"\$\w+"`)
 
-// The files hold frames as a released runner sends and reads them. Their format is in docs/link.md.
+// The files hold frames as a released runner sends and reads them. Their format is in docs/internals/link.md.
 func TestTheLinkHoldsItsGoldenConversations(t *testing.T) {
 	files, _ := filepath.Glob("testdata/link/*.txt")
 	if len(files) < 4 {

@@ -106,7 +106,7 @@ func yamlError(err error) error {
 			problems[i] = ManifestFile + ": " + problem
 		}
 	}
-	return fault.New(fault.Invalid, "%s; docs/connectors.md shows the format", strings.Join(problems, "; "))
+	return fault.New(fault.Invalid, "%s; docs/guides/connectors.md shows the format", strings.Join(problems, "; "))
 }
 
 func (r Release) check() error {
