@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f deploy/Dockerfile -t belay .
-# The image has no coding agent; docs/operate/operations.md shows how to add one.
+# The image has no coding agent; docs/operate/deploy.md shows how to add one.
 
 FROM golang:1.26-bookworm AS build
 WORKDIR /src

@@ -1,4 +1,4 @@
-# Two servers behind a proxy, PostgreSQL, a bucket and runners, on one machine. See docs/operate/scale.md.
+# Two servers behind a proxy, PostgreSQL, a bucket and runners, on one machine. See docs/operate/deploy.md.
 name: belay
 
 x-belay: &belay

@@ -1,4 +1,4 @@
-# See docs/operate/scale.md. Set the image here, and the host name in settings.env and ingress.yaml.
+# See docs/operate/deploy.md. Set the image here, and the host name in settings.env and ingress.yaml.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: belay

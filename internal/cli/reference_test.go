@@ -14,7 +14,8 @@ import (
 )
 
 func TestTheReferencesAreCurrent(t *testing.T) {
-	for path, want := range map[string]string{"../../docs/reference/commands.md": commandReference(), "../../docs/reference/settings.md": settingsReference()} {
+	for name, want := range map[string]string{"commands.md": commandReference(), "settings.md": settingsReference()} {
+		path := "../../docs/reference/" + name
 		want = "<!-- Written by `make generate` from internal/cli. -->\n\n" + want
 		if *released.Update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

@@ -28,7 +28,7 @@ var settings = []struct {
 	settings []setting
 }{
 	{"Commands", false, []setting{
-		{"BELAY_HOME", "~/.belay", "where [everything is kept](cli.md#belay_home)"},
+		{"BELAY_HOME", "~/.belay", "where [everything is kept](files.md#belay_home)"},
 		{"BELAY_URL", "", "the server, if not the home's own"},
 		{"BELAY_TOKEN", "", "the caller. Without it the home's `operator.token` is used, which is sent only to the home's own server"},
 		{"BELAY_COMPANY", "", "the company, by name, prefix or id, if not the first (`--company`)"},
@@ -39,11 +39,11 @@ var settings = []struct {
 		{"BELAY_PUBLIC_URL", "", "where browsers reach the server, if not at its address; its host is allowed too"},
 		{"BELAY_ALLOWED_HOSTS", "", "more names that requests may use as `Host`, separated by commas"},
 		{"BELAY_DATABASE_URL", "", "`postgres://USER:PASSWORD@HOST/DATABASE`, in place of SQLite. Give it a password: agents can reach loopback"},
-		{"BELAY_BLOB_URL", "", "an [S3 bucket](../operate/scale.md#the-settings), in place of `blobs/`"},
+		{"BELAY_BLOB_URL", "", "an [S3 bucket](../operate/deploy.md#the-database-and-the-bucket), in place of `blobs/`"},
 		{"BELAY_MASTER_KEY", "", "encrypts secrets, in place of `master.key`; at least 32 random characters"},
-		{"BELAY_EVENT_RETENTION_DAYS", "", "how long an ended run's events are [kept](../operate/operations.md#retention), if not for ever"},
+		{"BELAY_EVENT_RETENTION_DAYS", "", "how long an ended run's events are [kept](../operate/maintenance.md#retention), if not for ever"},
 		{"BELAY_CAPTURE_RETENTION_DAYS", "", "the same for a large result, from when it was captured"},
-		{"BELAY_METRICS_TOKEN", "", "a token that opens [`/metrics`](../operate/operations.md#watching-it) and nothing else"},
+		{"BELAY_METRICS_TOKEN", "", "a token that opens [`/metrics`](../operate/maintenance.md#monitoring) and nothing else"},
 		{"BELAY_LOG_FORMAT", "text", "or `json`; also a runner's"},
 		{"BELAY_LOG_LEVEL", "info", "or `debug`, `warn` or `error`"},
 		{"BELAY_API_TOOLS_ENABLED", "true", "`false` takes the [API tools](tools.md#the-api-tools) from every run"},

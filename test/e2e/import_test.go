@@ -55,7 +55,7 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 	u.belay("do", "Read", "--agent", "dev").want(0, "Dry rope.")
 }
 
-// The commands are those of docs/guides/browser.md.
+// The commands are those of docs/guides/connectors.md.
 func TestAnAgentOpensALocalPageInTheBrowser(t *testing.T) {
 	t.Parallel()
 	u := newNodeUser(t)

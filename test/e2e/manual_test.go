@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,16 +78,31 @@ func anchorsOf(page string) (anchors []string) {
 	return anchors
 }
 
-func TestTheManualsLinksResolveAndTheReadmeListsEachPage(t *testing.T) {
-	pages, err := filepath.Glob(top + "/docs/*.md")
-	must(t, err)
-	readme := readPage(t, top+"/README.md")
-	for _, page := range pages {
-		if !strings.Contains(readme, "(docs/"+filepath.Base(page)+")") {
-			t.Errorf("the README does not list %s", page)
+// manualPages lists the Markdown files in docs and its subfolders.
+func manualPages(t *testing.T) (pages []string) {
+	t.Helper()
+	must(t, filepath.WalkDir(top+"/docs", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".md") {
+			pages = append(pages, path)
+		}
+		return err
+	}))
+	return pages
+}
+
+func TestTheManualsIndexListsEachPage(t *testing.T) {
+	index := readPage(t, top+"/docs/README.md")
+	for _, page := range manualPages(t) {
+		if name := strings.TrimPrefix(page, top+"/docs/"); name != "README.md" && !strings.Contains(index, "]("+name+")") {
+			t.Errorf("docs/README.md does not list %s", name)
 		}
 	}
-	for _, page := range append(pages, top+"/README.md") {
+}
+
+func TestTheManualsLinksResolve(t *testing.T) {
+	topPages, err := filepath.Glob(top + "/*.md")
+	must(t, err)
+	for _, page := range append(manualPages(t), topPages...) {
 		prose := codeSpan.ReplaceAllString(codeBlock.ReplaceAllString(readPage(t, page), ""), "")
 		for _, found := range link.FindAllStringSubmatch(prose, -1) {
 			if strings.Contains(found[1], "://") {
