@@ -21,7 +21,6 @@ type Envelope = dsse.Envelope
 // ParseEnvelope reads an envelope in any JSON layout. It refuses the fields that encoding/json
 // would let through: unknown, missing, repeated, or in another letter case.
 func ParseEnvelope(text []byte) (e Envelope, err error) {
-	text = withoutBOM(text)
 	if err := json.Unmarshal(text, &e); err != nil {
 		return e, fmt.Errorf("it is not a DSSE envelope: %w", err)
 	}
@@ -31,8 +30,6 @@ func ParseEnvelope(text []byte) (e Envelope, err error) {
 	}
 	return e, nil
 }
-
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
 
 func (k Key) seal(ctx context.Context, payloadType string, payload []byte) (Envelope, error) {
 	signer, err := dsse.NewEnvelopeSigner(k)

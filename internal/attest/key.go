@@ -36,7 +36,7 @@ func (k Key) Sign(_ context.Context, data []byte) ([]byte, error) {
 
 // ParsePublicKey reads what PEM wrote.
 func ParsePublicKey(text []byte) (PublicKey, error) {
-	if block, _ := pem.Decode(withoutBOM(text)); block != nil && block.Type == pemType {
+	if block, _ := pem.Decode(text); block != nil && block.Type == pemType {
 		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes) // nil is no Ed25519 key either
 		if key, ok := parsed.(ed25519.PublicKey); ok {
 			return PublicKey{key}, nil

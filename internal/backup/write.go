@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -38,8 +38,7 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 	}
 	defer snapshot.Close()
 	digest := sha256.New()
-	w := &writer{database: database, snapshot: snapshot, blobs: blobs, lines: json.NewEncoder(io.MultiWriter(to, digest)), chunk: make([]byte, chunkBytes), deleted: map[any]bool{}}
-	w.lines.SetEscapeHTML(false)
+	w := &writer{database: database, snapshot: snapshot, blobs: blobs, lines: jsonx.NewEncoder(io.MultiWriter(to, digest)), chunk: make([]byte, chunkBytes), deleted: map[any]bool{}}
 	header.Format, header.Schema, header.CreatedAt = formatName, snapshot.Version, time.Now().UTC().Truncate(time.Second)
 	for _, step := range []func() error{
 		func() error { return w.column(ctx, keyMarks, "mark", header.takeMark) },
@@ -86,7 +85,10 @@ func (w *writer) countLostBundles(ctx context.Context) error {
 		}
 		return nil
 	}
-	return cmp.Or(w.column(ctx, "instruction_revisions", "bundle", look), w.column(ctx, "skill_versions", "content", look))
+	if err := w.column(ctx, "instruction_revisions", "bundle", look); err != nil {
+		return err
+	}
+	return w.column(ctx, "skill_versions", "content", look)
 }
 
 func (w *writer) column(ctx context.Context, table, column string, see func(string) error) error {

@@ -1,7 +1,6 @@
 package blob
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -148,8 +147,10 @@ func (d *Disk) Walk(ctx context.Context, folder string, see func(key string) err
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return nil
-		case err != nil || ctx.Err() != nil:
-			return cmp.Or(err, ctx.Err())
+		case err != nil:
+			return err
+		case ctx.Err() != nil:
+			return ctx.Err()
 		case entry.IsDir() || checkKey(key) != nil: // as a write under way is named
 			return nil
 		}

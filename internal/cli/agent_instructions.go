@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -118,7 +118,7 @@ func (a *app) instructionsHistory() *cobra.Command {
 			}
 			return printList(a, revisions, noInstructions,
 				[]string{"REVISION", "STATUS", "CREATED", "DIGEST", "FROM"}, func(r org.Revision) []string {
-					from := cmp.Or(control.Text(r.Source), userNoun.nameOf(ctx, s, r.AuthorUserID))
+					from := cmp.Or(ptr.Value(r.Source), userNoun.nameOf(ctx, s, r.AuthorUserID))
 					if r.RunID != nil {
 						from = "run " + shortID(*r.RunID)
 					}

@@ -1,21 +1,18 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // readInstructions makes a draft of the file or the folder at path.
@@ -75,14 +72,15 @@ func readInstructionFile(input bundle.Input) (string, error) {
 	}
 	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(file, manifest.MaxInstructionBytes+1))
-	switch {
-	case len(text) > manifest.MaxInstructionBytes:
-		err = fmt.Errorf("%s is over the 1 MiB limit of an instruction file; split it", input.Path)
-	case err == nil && (bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))):
-		text, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text)
+	if err != nil {
+		return "", err
 	}
-	if err == nil && (!utf8.Valid(text) || slices.Contains(text, 0)) {
-		err = fmt.Errorf("%s is not UTF-8 text; convert it, or use --follow, which takes other files beside the entry", input.Path)
+	if len(text) > manifest.MaxInstructionBytes {
+		return "", fmt.Errorf("%s is over the 1 MiB limit of an instruction file; split it", input.Path)
 	}
-	return string(text), err
+	decoded, err := textfile.DecodeKeepingMark(input.Path, text)
+	if err != nil {
+		return "", fmt.Errorf("%w, or use --follow, which takes other files beside the entry", err)
+	}
+	return decoded, nil
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -66,7 +65,10 @@ func writeBackup(ctx context.Context, config server.Config, to io.Writer, withKe
 	if err != nil {
 		return summary, err
 	}
-	return summary, cmp.Or(packed.Close(), buffered.Flush())
+	if err := packed.Close(); err != nil {
+		return summary, err
+	}
+	return summary, buffered.Flush()
 }
 
 // writeWhole leaves a file only if write succeeds, and then durably and for its owner alone.

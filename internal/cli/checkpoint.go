@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -62,7 +63,7 @@ func (a *app) saveEnvelope(envelope attest.Envelope, path, what string) error {
 	if err != nil {
 		return fault.New(fault.Invalid, "cannot make %s: %w; name another file", path, errors.Unwrap(err))
 	}
-	_, err = file.WriteString(control.Encode(envelope) + "\n")
+	_, err = file.WriteString(jsonx.Encode(envelope) + "\n")
 	if err := errors.Join(err, file.Close()); err != nil {
 		_ = os.Remove(path)
 		return err

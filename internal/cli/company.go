@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 var companyNoun = noun[org.Company]{
@@ -60,7 +61,7 @@ func (a *app) companyActivity() *cobra.Command {
 				return err
 			}
 			return printList(a, entries, "Nothing matches.", []string{"WHEN", "WHO", "ACTION", "ENTITY", "DETAILS"}, func(e audit.Entry) []string {
-				return []string{when(e.CreatedAt), names.of(e.AgentID, e.UserID, "Belay"), e.Action, e.EntityID, control.Clip(string(e.Details), 100)}
+				return []string{when(e.CreatedAt), names.of(e.AgentID, e.UserID, "Belay"), e.Action, e.EntityID, stringx.Clip(string(e.Details), 100)}
 			})
 		}),
 	}

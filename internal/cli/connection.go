@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -14,10 +13,13 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/connector"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
+	"github.com/belay/belay/internal/textfile"
 )
 
 var connectionNoun = noun[connection.Connection]{
@@ -33,12 +35,12 @@ var connectionNoun = noun[connection.Connection]{
 	},
 	details: func(c connection.Connection) []string {
 		pairs := []string{
-			"Reason", control.Text(c.HealthReason), "URL", c.URL, "Credential", c.CredentialPolicy, "Available", c.Availability,
+			"Reason", ptr.Value(c.HealthReason), "URL", c.URL, "Credential", c.CredentialPolicy, "Available", c.Availability,
 			"Settings", strings.Join(slices.Sorted(maps.Keys(c.Settings)), ", "), "Headers", strings.Join(slices.Sorted(maps.Keys(c.Headers)), ", "),
-			"Risks", labelsText(c.Risks), "Instructions", control.Clip(c.Instructions, foldedBytes),
+			"Risks", labelsText(c.Risks), "Instructions", stringx.Clip(c.Instructions, foldedBytes),
 		}
 		for _, rule := range c.Rules {
-			pairs = append(pairs, "Rule", control.Encode(rule))
+			pairs = append(pairs, "Rule", jsonx.Encode(rule))
 		}
 		for _, warning := range c.Warnings {
 			pairs = append(pairs, "Warning", warning)
@@ -152,7 +154,7 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 		out.styled(yellow, "%s", warning)
 	}
 	if c.Health != "healthy" || !c.Enabled || c.Status != "active" {
-		out.styled(yellow, "The connection %s is %s, and its health is %s. %s", c.Name, connectionNoun.row(c)[2], c.Health, control.Text(c.HealthReason))
+		out.styled(yellow, "The connection %s is %s, and its health is %s. %s", c.Name, connectionNoun.row(c)[2], c.Health, ptr.Value(c.HealthReason))
 		return nil
 	}
 	tools, err := s.toolsOf(ctx, c)
@@ -203,8 +205,8 @@ func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 			to.OpenAPIURL = document
 			return nil
 		}
-		content, err := os.ReadFile(*document)
-		to.OpenAPI = new(string(content))
+		content, err := textfile.Read(*document)
+		to.OpenAPI = &content
 		return err
 	})
 

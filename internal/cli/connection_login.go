@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -108,7 +108,7 @@ func (s *session) signInByOAuth(ctx context.Context, c connection.Connection, ow
 		}
 		held, err := client.Call(ctx, s.Client, route.ListCredentials.At(c.ID))
 		if err != nil || slices.ContainsFunc(held, func(now connection.Credential) bool {
-			return !slices.ContainsFunc(before, func(was connection.Credential) bool { return control.Encode(was) == control.Encode(now) })
+			return !slices.ContainsFunc(before, func(was connection.Credential) bool { return jsonx.Encode(was) == jsonx.Encode(now) })
 		}) {
 			return err
 		}

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func (s *session) toolsOf(ctx context.Context, c connection.Connection) ([]connection.Tool, error) {
@@ -26,7 +26,7 @@ func (a *app) connectionTools() *cobra.Command {
 			return err
 		}
 		return printList(a, tools, "No tools. See: belay connection show "+c.Name, []string{"TOOL", "RISK", "STATUS", "DESCRIPTION"}, func(t connection.Tool) []string {
-			return []string{t.ExposedName, t.Risk, t.Status, control.Clip(oneLine(t.Description), 70)}
+			return []string{t.ExposedName, t.Risk, t.Status, stringx.Clip(oneLine(t.Description), 70)}
 		})
 	})
 }

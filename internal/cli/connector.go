@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -135,7 +135,7 @@ func removeConnector(ctx context.Context, s *session, c install.Connector) error
 func (s *session) removeConnections(ctx context.Context, c install.Connector) (removed int, err error) {
 	connections, err := client.List(ctx, s.Client, route.ListConnections.At(c.CompanyID), client.All)
 	for _, used := range connections {
-		if err == nil && control.Text(used.ConnectorID) == c.ID {
+		if err == nil && ptr.Value(used.ConnectorID) == c.ID {
 			_, err = client.Call(ctx, s.Client, route.DeleteConnection.At(used.ID))
 			removed++
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,9 +66,11 @@ func (a *app) connectorAdd() *cobra.Command {
 		}
 		a.out.line("Installed the connector %s at %s (%s). Permissions: %s.", added.Name, added.Version, short(added.Digest), permissionsText(added.Connector))
 		for _, connection := range added.Connections {
-			err = cmp.Or(err, s.reportConnection(ctx, connection))
+			if err := s.reportConnection(ctx, connection); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 	return command
 }

@@ -16,13 +16,14 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/connector/mcpconfig"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // imported is what becomes of one entry of a file.
@@ -65,7 +66,7 @@ func (a *app) connectorImport() *cobra.Command {
 }
 
 func readServers(path string) ([]mcpconfig.Server, error) {
-	data, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func readServers(path string) ([]mcpconfig.Server, error) {
 	if folder, err := filepath.Abs(filepath.Dir(path)); err == nil && filepath.Base(folder) == ".vscode" {
 		vars.Workspace = filepath.Dir(folder)
 	}
-	servers, err := mcpconfig.Parse(data, vars)
+	servers, err := mcpconfig.Parse(text, vars)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -220,7 +221,7 @@ func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, p
 	}
 	connection, err := s.connectImported(ctx, server, *plan, values)
 	if plan.Outcome = "imported"; connection.Health != "healthy" {
-		plan.Reason = "it is not healthy yet: " + control.Text(connection.HealthReason)
+		plan.Reason = "it is not healthy yet: " + ptr.Value(connection.HealthReason)
 	}
 	return err
 }

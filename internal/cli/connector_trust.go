@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/textfile"
 )
 
 var trustNoun = noun[install.Key]{
@@ -67,7 +68,7 @@ func (a *app) connectorSign() *cobra.Command {
 		Use: "sign RELEASE --key FILE", Short: "Sign a folder, an archive or a release's digest", Args: exactly("RELEASE"),
 		Long: "A folder's signature is written into it, and an archive's beside it as ARCHIVE.sig. That of a digest, as for an npm package, is printed for --signature.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			private, err := os.ReadFile(keyFile)
+			private, err := textfile.Read(keyFile)
 			if err != nil {
 				return err
 			}
@@ -84,7 +85,7 @@ func (a *app) connectorSign() *cobra.Command {
 					return err
 				}
 			}
-			if signed.Signature, err = release.Sign(private, signed.Digest); err != nil {
+			if signed.Signature, err = release.Sign([]byte(private), signed.Digest); err != nil {
 				return err
 			}
 			if signed.File == "" {

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +17,10 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // task is what belay do was asked.
@@ -81,18 +82,14 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 }
 
 func (t *task) validate() error {
-	if t.text == "-" {
-		text, err := io.ReadAll(os.Stdin)
-		if err != nil {
-			return err
-		}
-		t.text = string(text)
+	text, err := textOrStdin(t.text)
+	if err != nil {
+		return err
 	}
-	switch t.text = strings.TrimSpace(t.text); {
+	t.text = strings.TrimSpace(text)
+	switch {
 	case t.text == "":
 		return fault.New(fault.Usage, "the task is empty; say what the agent should do")
-	case !utf8.ValidString(t.text):
-		return fault.New(fault.Usage, "the task is not UTF-8 text; convert it first")
 	case !slices.Contains([]string{"", control.ModeStandard, control.ModePlanning, control.ModeAsk}, t.mode):
 		return fault.New(fault.Usage, "--mode is %q; use standard, planning or ask", t.mode)
 	}
@@ -160,9 +157,9 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 		return err
 	}
 	draft := issue.Draft{Title: titleOf(t.text), Fields: issue.Fields{
-		Description: &t.text, ProjectID: control.To(project.ID), BaseRef: control.To(repo.head), TargetBranch: control.To(repo.branch),
+		Description: &t.text, ProjectID: jsonx.SetTo(project.ID), BaseRef: jsonx.SetTo(repo.head), TargetBranch: jsonx.SetTo(repo.branch),
 		Commands:   t.commands,
-		Scheduling: issue.Scheduling{AssigneeAgentID: control.To(agent.ID), WorkMode: control.Nullable(t.mode)},
+		Scheduling: issue.Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID), WorkMode: ptr.NonZero(t.mode)},
 	}}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -183,7 +180,7 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 
 func titleOf(text string) string {
 	first, _, _ := strings.Cut(text, "\n")
-	return control.Clip(oneLine(first), 120)
+	return stringx.Clip(oneLine(first), 120)
 }
 
 // followUp comments on an issue, which sends its agent back to the same branch.
@@ -209,10 +206,10 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if agent.ID != control.Text(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
+	if agent.ID != ptr.Value(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
 		// Parked, so that the agent does not start before the comment is there.
 		var patch issue.Patch
-		patch.AssigneeAgentID, patch.WorkMode, patch.Status = control.To(agent.ID), control.Nullable(t.mode), new(control.IssueBacklog)
+		patch.AssigneeAgentID, patch.WorkMode, patch.Status = jsonx.SetTo(agent.ID), ptr.NonZero(t.mode), new(control.IssueBacklog)
 		if _, err := client.Send(ctx, w.Client, route.UpdateIssue.At(w.issue.ID), patch); err != nil {
 			return err
 		}

@@ -14,7 +14,9 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -73,7 +75,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		agent, _ := pick(agents, "agent", nameOrID, agentNames) // a missing one is created
 		return agent
 	}
-	base := find(cmp.Or(r.name, control.Text(assigneeID)))
+	base := find(cmp.Or(r.name, ptr.Value(assigneeID)))
 	if r.provider == "" && base.ID == "" {
 		if r.provider, err = s.pickProvider(agents); err != nil {
 			return org.Agent{}, err
@@ -88,7 +90,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent", base.Name, base.Provider, want.Provider)
 	}
 	// The shell's endpoint never moves an agent that the user named, or that is already at work on the issue.
-	chosen := base.ID != "" && (r.name != "" || base.ID == control.Text(assigneeID))
+	chosen := base.ID != "" && (r.name != "" || base.ID == ptr.Value(assigneeID))
 	choice := endpointChoice{previous: base.BaseURL, byFlag: r.baseURL != "", followShell: !chosen}
 	if err := s.prepareProvider(ctx, &want.Settings, choice); err != nil {
 		return org.Agent{}, err
@@ -127,6 +129,9 @@ func agentNames(agent org.Agent) []string { return []string{agent.ID, agent.Name
 // applyTo returns base, which may be no agent yet, with the flags' settings.
 func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	want := base
+	if base.ID == "" {
+		want = org.DefaultAgent()
+	}
 	want.Provider = cmp.Or(r.provider, base.Provider)
 	want.Name = cmp.Or(base.Name, r.name, want.Provider)
 	want.Model, want.BaseURL = cmp.Or(r.model, base.Model), cmp.Or(r.baseURL, base.BaseURL)
@@ -143,28 +148,29 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 func variantName(base, want org.Agent, skills []skill.Assignment) string {
 	parts := slices.Concat([]string{cmp.Or(base.Name, want.Provider), want.Model, want.BaseURL}, want.Command)
 	for _, added := range skills {
-		parts = append(parts, added.Key, control.Text(added.VersionID))
+		parts = append(parts, added.Key, ptr.Value(added.VersionID))
 	}
 	return want.Provider + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
 }
 
 // saveAgent creates the agent, or changes it if it differs from what is wanted.
 func (s *session) saveAgent(ctx context.Context, current, want org.Agent) (org.Agent, error) {
-	var fields org.AgentFields
-	fields.Provider, fields.Model, fields.BaseURL, fields.Env, fields.Sandbox = &want.Provider, &want.Model, &want.BaseURL, &want.Env, &want.Sandbox
-	fields.Command, fields.Auth = &want.Command, control.Nullable(want.Auth)
-	if want.ID != "" {
-		fields.APITools, fields.WakeOnDemand, fields.HomeMode, fields.WorkingCopy = &want.APITools, &want.WakeOnDemand, &want.HomeMode, &want.WorkingCopy
-		fields.TimeoutSeconds, fields.SilenceSeconds, fields.RunnerLabels = &want.TimeoutSeconds, &want.SilenceSeconds, &want.RunnerLabels
-	}
+	fields := workingFields(want)
 	switch {
 	case current.ID == "":
 		return sendIn(ctx, s, route.CreateAgent, org.AgentDraft{Name: want.Name, AgentFields: fields})
-	case control.Encode(current.Settings) == control.Encode(want.Settings) && current.APITools == want.APITools:
+	case jsonx.Encode(workingFields(current)) == jsonx.Encode(fields):
 		return current, nil
 	default:
 		return client.Send(ctx, s.Client, route.UpdateAgent.At(current.ID), org.AgentPatch{AgentFields: fields})
 	}
+}
+
+// workingFields returns every field of an agent except its place in the company, which a variant does not share.
+func workingFields(agent org.Agent) org.AgentFields {
+	fields := jsonx.Convert[org.AgentFields](agent)
+	fields.Role, fields.Title, fields.ReportsTo = nil, nil, jsonx.Clearable{}
+	return fields
 }
 
 func (s *session) copyInstructions(ctx context.Context, fromID, toID string) error {
@@ -176,10 +182,10 @@ func (s *session) copyInstructions(ctx context.Context, fromID, toID string) err
 		return err
 	}
 	to, err := client.Call(ctx, s.Client, route.GetInstructions.At(toID))
-	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) && control.Text(from.Source) == control.Text(to.Source) {
+	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) && ptr.Value(from.Source) == ptr.Value(to.Source) {
 		return err
 	}
-	draft := org.InstructionsDraft{EntryPath: from.EntryPath, Source: control.Text(from.Source)}
+	draft := org.InstructionsDraft{EntryPath: from.EntryPath, Source: ptr.Value(from.Source)}
 	if draft.Source == "" {
 		draft.Files, draft.Executable = from.Files, from.Executable
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // The verdicts of a check. Only a problem changes the exit status.
@@ -157,7 +157,7 @@ func tryProgram(ctx context.Context, path string) error {
 	program := exec.CommandContext(ctx, path, "--version")
 	program.Dir, program.Env, program.WaitDelay = scratch, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + scratch}, time.Second
 	if output, err := program.CombinedOutput(); err != nil {
-		return errors.New(control.Clip(cmp.Or(oneLine(string(output)), err.Error()), foldedBytes))
+		return errors.New(stringx.Clip(cmp.Or(oneLine(string(output)), err.Error()), foldedBytes))
 	}
 	return nil
 }

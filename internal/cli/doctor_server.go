@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // doctorPatience is how long a program or a server may take to answer a check.
@@ -73,7 +73,7 @@ func checkMasterKey(settings server.Config, sealed store.Sealed) finding {
 	case err != nil:
 		return finding{"keys", verdictProblem, err.Error(), "Replace " + source + "."}
 	case len(unreadable) > 0:
-		return finding{"keys", verdictProblem, source + " does not open " + control.Clip(strings.Join(unreadable, ", "), foldedBytes), restore}
+		return finding{"keys", verdictProblem, source + " does not open " + stringx.Clip(strings.Join(unreadable, ", "), foldedBytes), restore}
 	}
 	return finding{"keys", verdictOK, fmt.Sprintf("%s opens every stored secret (%d)", source, len(sealed.Secrets)), ""}
 }

@@ -5,16 +5,16 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/textfile"
 )
 
 func (a *app) documentCommand() *cobra.Command {
@@ -63,13 +63,13 @@ func (a *app) documentShow() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printMarkdown(latest, control.Text(latest.Body))
+			return a.printMarkdown(latest, ptr.Value(latest.Body))
 		}
 		revision, err := client.Call(ctx, s.Client, route.IssueDocument.GetRevision.At(issueID, key, number))
 		if err != nil {
 			return err
 		}
-		return a.printMarkdown(revision, control.Text(revision.Body))
+		return a.printMarkdown(revision, ptr.Value(revision.Body))
 	})
 	command.Flags().StringVar(&number, "revision", "", "an earlier revision's number or id")
 	return command
@@ -144,10 +144,12 @@ func readMarkdown(name string) (_ string, err error) {
 		return "", err
 	case len(text) > document.MaxBytes:
 		return "", fault.New(fault.TooLarge, "the text is over a document's limit of 512 KiB; split it, or attach it as a file")
-	case !utf8.Valid(text):
-		return "", fault.New(fault.Usage, "the text is not UTF-8; convert it first")
 	}
-	return string(text), nil
+	decoded, err := textfile.Decode(file.Name(), text)
+	if err != nil {
+		return "", fault.New(fault.Usage, "%w", err)
+	}
+	return decoded, nil
 }
 
 func (a *app) documentHistory() *cobra.Command {

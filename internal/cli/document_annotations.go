@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // printAnnotations prints the threads of the text that params name, with their comments.
@@ -26,7 +26,7 @@ func (s *session) printAnnotations(ctx context.Context, routes route.Annotated, 
 	}
 	var rows [][]string
 	for _, thread := range threads {
-		about := []string{thread.Status, thread.AnchorState, control.Clip(thread.Selector.Quote.Exact, 40)}
+		about := []string{thread.Status, thread.AnchorState, stringx.Clip(thread.Selector.Quote.Exact, 40)}
 		for _, comment := range thread.Comments {
 			rows = append(rows, append(about, names.of(comment.AuthorAgentID, comment.AuthorUserID, "Belay"), comment.Body))
 			about = make([]string, len(about))

@@ -4,12 +4,12 @@ import (
 	"context"
 	"io"
 	"os"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // form ties a command's flags to the fields of a request. Only flags that were given reach it.
@@ -67,14 +67,14 @@ func (f *form) longText(to **string, flag, usage string) {
 }
 
 // clearable is a field that the empty text clears. With a resolver, it names another entity.
-func (f *form) clearable(to *control.Clearable, flag, usage string, resolve resolver) {
+func (f *form) clearable(to *jsonx.Clearable, flag, usage string, resolve resolver) {
 	value := f.command.Flags().String(flag, "", usage)
 	f.when(flag, func(ctx context.Context, s *session) (err error) {
 		text := *value
 		if text != "" && resolve != nil {
 			text, err = resolve(ctx, s, text)
 		}
-		*to = control.To(text)
+		*to = jsonx.SetTo(text)
 		return err
 	})
 }
@@ -101,15 +101,17 @@ func (f *form) fillSome(ctx context.Context, s *session) error {
 	return fault.New(fault.Usage, "say what to change with a flag; see `%s --help`", f.command.CommandPath())
 }
 
-func textOrStdin(text string) (string, error) {
-	if text == "-" {
-		read, err := io.ReadAll(os.Stdin)
-		if text = string(read); err != nil {
+// textOrStdin returns an argument's text, or that of stdin if the argument is -.
+func textOrStdin(argument string) (text string, err error) {
+	name, data := "the text", []byte(argument)
+	if argument == "-" {
+		name = "stdin"
+		if data, err = io.ReadAll(os.Stdin); err != nil {
 			return "", err
 		}
 	}
-	if !utf8.ValidString(text) {
-		return "", fault.New(fault.Usage, "the text is not UTF-8; convert it first")
+	if text, err = textfile.Decode(name, data); err != nil {
+		return "", fault.New(fault.Usage, "%w", err)
 	}
 	return text, nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -34,7 +36,7 @@ func (a *app) onIssue(do func(ctx context.Context, s *session, on issue.Issue, a
 
 func (a *app) issueList() *cobra.Command {
 	var status, priority, parent string
-	var project, agent, user control.Clearable
+	var project, agent, user jsonx.Clearable
 	var limit int
 	command := &cobra.Command{
 		Use: "list [WORDS...]", Short: "List or search issues, newest first",
@@ -54,7 +56,7 @@ func (a *app) issueList() *cobra.Command {
 		}
 		filter := issue.Filter{
 			Query: strings.Join(words, " "), Status: strings.Split(status, ","), Priority: priority, ParentID: parent,
-			ProjectID: control.Text(project.Value), AssigneeAgentID: control.Text(agent.Value), AssigneeUserID: control.Text(user.Value),
+			ProjectID: ptr.Value(project.Value), AssigneeAgentID: ptr.Value(agent.Value), AssigneeUserID: ptr.Value(user.Value),
 		}
 		issues, err := listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: filter}), limit)
 		if err != nil {
@@ -163,10 +165,10 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	out.fields("Status", shown.Status, "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
 		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
 		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID),
-		"Branch", control.Text(shown.Branch), "Head", short(control.Text(shown.HeadCommit)), "Meant for", control.Text(shown.TargetBranch),
-		"Own check", control.Text(shown.Check), "Own setup", control.Text(shown.Setup),
+		"Branch", ptr.Value(shown.Branch), "Head", short(ptr.Value(shown.HeadCommit)), "Meant for", ptr.Value(shown.TargetBranch),
+		"Own check", ptr.Value(shown.Check), "Own setup", ptr.Value(shown.Setup),
 		"Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
-	if text := control.Text(shown.Description); text != "" && text != shown.Title {
+	if text := ptr.Value(shown.Description); text != "" && text != shown.Title {
 		out.line("\n%s", text)
 	}
 	for _, comment := range shown.Comments {

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/runner/workspace/merge"
 	"github.com/belay/belay/internal/wire"
@@ -129,11 +129,11 @@ func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, 
 		tip = repo.Commit(ctx, ref)
 	}
 	if branch.Head = tip; tip == "" {
-		branch.Head = control.Text(on.HeadCommit)
+		branch.Head = ptr.Value(on.HeadCommit)
 	}
 	var known *wire.Merge
 	if on.Merged != nil {
-		known = &wire.Merge{Head: control.Text(on.HeadCommit), Commit: on.Merged.Commit, Into: on.Merged.Into}
+		known = &wire.Merge{Head: ptr.Value(on.HeadCommit), Commit: on.Merged.Commit, Into: on.Merged.Into}
 	}
 	found := merge.Find(ctx, repo, branch, known)
 	switch {

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/runner/workspace/merge"
 	"github.com/belay/belay/internal/wire"
@@ -165,7 +166,7 @@ func (a *app) remarkOnMerge(ctx context.Context, b issueBranch, preview merge.Pr
 // checkMerge has a runner check the merged tree, unless that very tree has been judged.
 func (s *session) checkMerge(ctx context.Context, b issueBranch, preview merge.Preview) error {
 	on := b.issue
-	command, result := cmp.Or(control.Text(on.Check), b.project.Check), checkOf(on, preview.Head)
+	command, result := cmp.Or(ptr.Value(on.Check), b.project.Check), checkOf(on, preview.Head)
 	switch judged := result.Command == command; {
 	case strings.TrimSpace(command) == "", judged && result.Status == issue.CheckPassed && preview.IsHeadsTree(ctx):
 		return nil

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/mattn/go-isatty"
+
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // style is an ANSI style, used only on a terminal.
@@ -85,8 +86,7 @@ func (p *printer) line(format string, args ...any) { p.styled(plain, format, arg
 // json prints a value whole. JSON escapes most control characters itself; this escapes the rest.
 func (p *printer) json(v any) error {
 	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
+	encoder := jsonx.NewEncoder(&encoded)
 	if p.terminal {
 		encoder.SetIndent("", "  ")
 	}

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // progressTick is also how long work may take before anything is shown.
@@ -28,7 +28,7 @@ func (a *app) showProgress(label string) *progress {
 	p := &progress{done: make(chan struct{})}
 	if a.err.terminal && os.Getenv("TERM") != "dumb" {
 		// A line that wraps could not be rewritten.
-		p.showing.Go(func() { p.show(a.err, control.Clip(oneLine(label), 50)) })
+		p.showing.Go(func() { p.show(a.err, stringx.Clip(oneLine(label), 50)) })
 	}
 	return p
 }

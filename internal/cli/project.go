@@ -7,9 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 var projectNoun = noun[issue.Project]{
@@ -18,7 +19,7 @@ var projectNoun = noun[issue.Project]{
 	names: func(p issue.Project) []string { return []string{p.ID, p.Name} },
 	row:   func(p issue.Project) []string { return []string{p.Name, p.Repository, p.Check} },
 	details: func(p issue.Project) []string {
-		return []string{"Base", p.BaseBranch, "Setup", p.Setup, "Description", control.Clip(control.Text(p.Description), 2000)}
+		return []string{"Base", p.BaseBranch, "Setup", p.Setup, "Description", stringx.Clip(ptr.Value(p.Description), 2000)}
 	},
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -63,10 +64,10 @@ func (s *session) patchProject(ctx context.Context, project issue.Project, patch
 func (s *session) adoptCommands(ctx context.Context, project issue.Project, commands issue.Commands) (issue.Project, error) {
 	var patch issue.ProjectPatch
 	if project.Check == "" {
-		patch.Check = control.Nullable(control.Text(commands.Check))
+		patch.Check = ptr.NonZero(ptr.Value(commands.Check))
 	}
 	if project.Setup == "" {
-		patch.Setup = control.Nullable(control.Text(commands.Setup))
+		patch.Setup = ptr.NonZero(ptr.Value(commands.Setup))
 	}
 	if patch == (issue.ProjectPatch{}) {
 		return project, nil

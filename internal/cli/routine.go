@@ -10,7 +10,9 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 var routineNoun = noun[routine.Routine]{
@@ -21,7 +23,7 @@ var routineNoun = noun[routine.Routine]{
 		return []string{r.Title, r.Status, r.Priority, r.ConcurrencyPolicy, r.CatchUpPolicy}
 	},
 	details: func(r routine.Routine) []string {
-		return []string{"Description", control.Clip(control.Text(r.Description), 2000)}
+		return []string{"Description", stringx.Clip(ptr.Value(r.Description), 2000)}
 	},
 	related: func(ctx context.Context, s *session, r routine.Routine) []string {
 		return []string{"Agent", agentNoun.nameOf(ctx, s, r.AssigneeAgentID), "Project", projectNoun.nameOf(ctx, s, r.ProjectID)}
@@ -69,7 +71,7 @@ func (a *app) routineRun() *cobra.Command {
 		case firing.Outcome == routine.Failed:
 			return fault.New(fault.Conflict, "%s made no issue: %s with `belay routine edit`", r.Title, firing.Reason)
 		case firing.Outcome == routine.IssueCreated:
-			return a.report(firing, "Created %s.", control.Text(firing.IssueIdentifier))
+			return a.report(firing, "Created %s.", ptr.Value(firing.IssueIdentifier))
 		}
 		return a.report(firing, "Made no issue: %s.", firing.Reason)
 	})
@@ -83,7 +85,7 @@ func (a *app) routineRuns() *cobra.Command {
 			return err
 		}
 		return printList(a, firings, "It has not fired yet. See: belay routine trigger --help", []string{"TIME", "SOURCE", "OUTCOME", "ISSUE", "REASON"}, func(f routine.Firing) []string {
-			return []string{when(*cmp.Or(f.ScheduledFor, &f.CreatedAt)), f.Source, f.Outcome, control.Text(f.IssueIdentifier), f.Reason}
+			return []string{when(*cmp.Or(f.ScheduledFor, &f.CreatedAt)), f.Source, f.Outcome, ptr.Value(f.IssueIdentifier), f.Reason}
 		})
 	})
 	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -105,7 +106,7 @@ func (a *app) runList() *cobra.Command {
 				return err
 			}
 			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT"}, func(r run.Run) []string {
-				return []string{shortID(r.ID), r.IssueIdentifier, r.Status, when(r.CreatedAt), took(r), short(control.Text(r.ContextDigest))}
+				return []string{shortID(r.ID), r.IssueIdentifier, r.Status, when(r.CreatedAt), took(r), short(ptr.Value(r.ContextDigest))}
 			})
 		}),
 	}
@@ -170,10 +171,10 @@ func (a *app) printRun(r run.Run) {
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(
-		"Status", r.Status, "Waits for", r.WaitingFor, "Reason", control.Text(r.Reason), "Woken by", r.WakeReason, "Report", control.Text(r.Report), "Check", check,
+		"Status", r.Status, "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason), "Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
 		"Provider", r.Provider+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
-		"Branch", control.Text(r.Branch), "Base", short(control.Text(r.BaseCommit)), "Head", short(control.Text(r.HeadCommit)),
-		"Delivery", strings.TrimSpace(control.Text(r.Delivery)+" "+control.Text(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
+		"Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
+		"Delivery", strings.TrimSpace(ptr.Value(r.Delivery)+" "+ptr.Value(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
 	)
 }
 
@@ -206,7 +207,7 @@ func (a *app) printReceipts(receipts []run.Receipt) {
 	a.out.styled(bold, "\nReceipts")
 	var rows [][]string
 	for _, receipt := range receipts {
-		rows = append(rows, []string{receipt.CreatedAt.Local().Format(time.TimeOnly), receipt.CallID, receipt.Tool, control.Text(receipt.APIOperationID)})
+		rows = append(rows, []string{receipt.CreatedAt.Local().Format(time.TimeOnly), receipt.CallID, receipt.Tool, ptr.Value(receipt.APIOperationID)})
 	}
 	a.out.table(rows)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -69,9 +69,9 @@ func (p *printer) sideBySide(a, b run.Summary) {
 	}
 	add("Issue", func(s run.Summary) string { return s.IssueIdentifier })
 	add("Run", func(s run.Summary) string { return s.ID })
-	add("Context", func(s run.Summary) string { return short(control.Text(s.ContextDigest)) })
+	add("Context", func(s run.Summary) string { return short(ptr.Value(s.ContextDigest)) })
 	add("Status", func(s run.Summary) string { return s.Status })
-	add("Report", func(s run.Summary) string { return control.Text(s.Report) })
+	add("Report", func(s run.Summary) string { return ptr.Value(s.Report) })
 	add("Verdict", func(s run.Summary) string { return s.Verdict })
 	add("Took", func(s run.Summary) string { return took(s.Run) })
 	add("Tokens", func(s run.Summary) string { return tokens(s.Usage) })

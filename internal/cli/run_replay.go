@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -48,7 +48,10 @@ func (a *app) runReplay() *cobra.Command {
 				return err
 			}
 			if a.json {
-				return cmp.Or(a.out.json(replay), replayVerdict(ctx, replay))
+				if err := a.out.json(replay); err != nil {
+					return err
+				}
+				return replayVerdict(ctx, replay)
 			}
 			a.printReplay(replay)
 			return replayVerdict(ctx, replay)
@@ -82,7 +85,7 @@ func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run
 		if err != nil {
 			return replay, err
 		}
-		s.app.err.styled(dim, "%d of %d: %s", i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+ended.Status+" "+control.Text(ended.Reason))))
+		s.app.err.styled(dim, "%d of %d: %s", i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+ended.Status+" "+ptr.Value(ended.Reason))))
 	}
 	return client.Call(ctx, s.Client, route.GetReplay.At(replay.ID))
 }
@@ -92,7 +95,7 @@ func (a *app) printReplay(replay run.Replay) {
 	add := func(label string, s run.Summary) {
 		rows = append(rows, []string{
 			label, s.IssueIdentifier, s.Verdict, s.Status, took(s.Run), strconv.FormatInt(s.Usage.InputTokens+s.Usage.OutputTokens, 10),
-			cmp.Or(s.InWords(), "-"), callsOf(s, ""), control.Text(s.Branch),
+			cmp.Or(s.InWords(), "-"), callsOf(s, ""), ptr.Value(s.Branch),
 		})
 	}
 	add("original", replay.Original)

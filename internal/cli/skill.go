@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func (a *app) skillCommand() *cobra.Command {
@@ -83,7 +83,7 @@ func (a *app) skillList() *cobra.Command {
 			}
 			slices.SortFunc(skills, func(a, b skill.Skill) int { return strings.Compare(a.Key, b.Key) })
 			return printList(a, skills, "No skills. Import some with: belay skill add SOURCE", []string{"SKILL", "VERSION", "AS", "UPDATED", "DESCRIPTION"}, func(s skill.Skill) []string {
-				return []string{s.Key, versionLabel(s.VersionNumber), s.As, when(s.UpdatedAt), control.Clip(s.Description, 80)}
+				return []string{s.Key, versionLabel(s.VersionNumber), s.As, when(s.UpdatedAt), stringx.Clip(s.Description, 80)}
 			})
 		}),
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -24,7 +24,7 @@ func (a *app) skillAssign() *cobra.Command {
 					if err != nil {
 						return nil, err
 					}
-					skills = withSkill(skills, skill.Assignment{Key: found.Key, VersionID: control.Nullable(version)})
+					skills = withSkill(skills, skill.Assignment{Key: found.Key, VersionID: ptr.NonZero(version)})
 				}
 				return skills, nil
 			})

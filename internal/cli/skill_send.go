@@ -15,9 +15,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/source"
 )
@@ -64,7 +64,7 @@ func (s *session) uploadSkills(
 }
 
 func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error {
-	for name, value := range map[string]string{"as": request.As, "key": request.Key, "keepOthers": control.Encode(request.KeepOthers), "paths": control.Encode(request.Paths), "files": control.Encode(request.Files)} {
+	for name, value := range map[string]string{"as": request.As, "key": request.Key, "keepOthers": jsonx.Encode(request.KeepOthers), "paths": jsonx.Encode(request.Paths), "files": jsonx.Encode(request.Files)} {
 		if value == "" || value == "null" && name != "key" {
 			continue
 		}

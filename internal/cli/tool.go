@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -47,12 +46,10 @@ func (a *app) listTools(ctx context.Context, tools *client.Client) error {
 }
 
 func (a *app) callTool(ctx context.Context, tools *client.Client, callID, name, text string) (err error) {
-	arguments := []byte(text)
-	if text == "-" {
-		if arguments, err = io.ReadAll(os.Stdin); err != nil {
-			return err
-		}
+	if text, err = textOrStdin(text); err != nil {
+		return err
 	}
+	arguments := []byte(text)
 	if !json.Valid(arguments) {
 		return fault.New(fault.Usage, `the arguments are not valid JSON; quote them as one object, such as '{"body": "text"}'`)
 	}

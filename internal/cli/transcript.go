@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -95,7 +95,7 @@ func (t *transcript) showResult(event run.Event) {
 	}
 	for _, line := range lines {
 		if !t.whole {
-			line = control.Clip(line, 2*foldedBytes)
+			line = stringx.Clip(line, 2*foldedBytes)
 		}
 		t.out.styled(s, "  %s", line)
 	}
@@ -110,5 +110,5 @@ func (t *transcript) gist(arguments string) string {
 	if json.Unmarshal([]byte(arguments), &report) == nil && report.Body+report.Summary+report.Reason != "" {
 		return report.Body + report.Summary + report.Reason
 	}
-	return control.Clip(oneLine(strings.TrimPrefix(arguments, "{}")), foldedBytes)
+	return stringx.Clip(oneLine(strings.TrimPrefix(arguments, "{}")), foldedBytes)
 }

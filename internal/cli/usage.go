@@ -9,15 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) usageCommand() *cobra.Command {
 	var by []string
-	var from, to, agent, project control.Clearable
+	var from, to, agent, project jsonx.Clearable
 	command := &cobra.Command{
 		Use: "usage", Short: "Show what runs have used and cost", Args: noArgs,
 	}
@@ -38,8 +39,8 @@ func (a *app) usageCommand() *cobra.Command {
 			return err
 		}
 		filter := spend.Filter{
-			GroupBy: by, From: control.Text(from.Value), To: control.Text(to.Value),
-			AgentID: control.Text(agent.Value), ProjectID: control.Text(project.Value),
+			GroupBy: by, From: ptr.Value(from.Value), To: ptr.Value(to.Value),
+			AgentID: ptr.Value(agent.Value), ProjectID: ptr.Value(project.Value),
 		}
 		report, err := sendIn(ctx, s, route.GetUsage.Where(filter), route.None{})
 		if err != nil {
@@ -76,7 +77,7 @@ func (a *app) printUsage(report spend.Report, by []string) error {
 }
 
 func groupKey(g spend.Group, key string) string {
-	return control.Text(map[string]*string{
+	return ptr.Value(map[string]*string{
 		"day": g.Day, "model": g.Model, "agent": cmp.Or(g.AgentName, g.AgentID), "project": cmp.Or(g.ProjectName, g.ProjectID),
 	}[key])
 }

@@ -6,16 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
 var userNoun = noun[org.User]{
 	singular: "user", plural: "users", header: []string{"NAME", "ROLE", "EMAIL"},
 	listRoute: route.ListUsers, getRoute: route.GetUser,
-	names: func(u org.User) []string { return []string{u.ID, cmp.Or(control.Text(u.Email), u.ID), u.Name} },
-	row:   func(u org.User) []string { return []string{u.Name, u.Role, control.Text(u.Email)} },
+	names: func(u org.User) []string { return []string{u.ID, cmp.Or(ptr.Value(u.Email), u.ID), u.Name} },
+	row:   func(u org.User) []string { return []string{u.Name, u.Role, ptr.Value(u.Email)} },
 }
 
 func (a *app) userCommand() *cobra.Command {
@@ -55,6 +55,6 @@ func (s *session) actorNames(ctx context.Context) (actorNames, error) {
 
 // of names the agent or the user, whichever is set.
 func (n actorNames) of(agentID, userID *string, neither string) string {
-	id := control.Text(cmp.Or(agentID, userID))
+	id := ptr.Value(cmp.Or(agentID, userID))
 	return cmp.Or(n[id], id, neither)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/textfile"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -106,5 +107,6 @@ func readProofFile(path string) (text []byte, err error) {
 	case len(text) > maxProofFile:
 		return nil, fault.New(fault.Usage, "%s is larger than 16 MiB, so it is nothing that Belay signed; check the path", path)
 	}
-	return text, nil
+	decoded, err := textfile.Decode(path, text)
+	return []byte(decoded), err
 }

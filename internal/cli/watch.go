@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
@@ -63,10 +64,16 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 				if fault.Is(err, fault.NotFound) {
 					continue // it was removed just now
 				}
-				return cmp.Or(err, w.conclude(w.held(holder)))
+				if err != nil {
+					return err
+				}
+				return w.conclude(w.held(holder))
 			}
 			if !*w.issue.Working {
-				return cmp.Or(w.showQuestions(ctx), w.conclude(w.verdict()))
+				if err := w.showQuestions(ctx); err != nil {
+					return err
+				}
+				return w.conclude(w.verdict())
 			}
 			time.Sleep(admissionWait)
 			continue
@@ -163,7 +170,7 @@ func (w *watcher) conclude(verdict error) error {
 	}
 	if w.app.json {
 		return cmp.Or(w.app.out.json(doResult{
-			Issue: id, RunID: control.Nullable(last.ID), Status: control.Nullable(last.Status),
+			Issue: id, RunID: ptr.NonZero(last.ID), Status: ptr.NonZero(last.Status),
 			IssueStatus: w.issue.Status, Check: w.issue.CheckResult.Status, Branch: w.issue.Branch, ContextDigest: last.ContextDigest,
 		}), verdict)
 	}
@@ -175,17 +182,17 @@ func (w *watcher) conclude(verdict error) error {
 		w.show.styled(green, "%s is done.", id)
 	}
 	var read, merge string
-	if control.Text(last.Delivery) == wire.DeliveryPushed {
+	if ptr.Value(last.Delivery) == wire.DeliveryPushed {
 		read, merge = "belay issue diff "+id, "belay issue merge "+id
 		if w.app.sample != "" {
 			merge = "(cd '" + strings.ReplaceAll(w.app.sample, "'", `'\''`) + "' && " + merge + ")"
 		}
 	}
-	branch := control.Text(w.issue.Branch)
-	if control.Text(last.Delivery) == wire.DeliveryEmpty && len(last.Problems) == 0 {
+	branch := ptr.Value(w.issue.Branch)
+	if ptr.Value(last.Delivery) == wire.DeliveryEmpty && len(last.Problems) == 0 {
 		branch = "none, since nothing has changed"
 	}
-	w.show.fields("Branch", branch, "Check", w.issue.CheckResult.InWords(), "Context", short(control.Text(last.ContextDigest)),
+	w.show.fields("Branch", branch, "Check", w.issue.CheckResult.InWords(), "Context", short(ptr.Value(last.ContextDigest)),
 		"Tokens", tokens(last.Usage), "Cost", last.InWords(), "Run", "belay run show "+id, "Read", read, "Merge", merge)
 	return verdict
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/webhook"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -25,7 +25,7 @@ var webhookNoun = noun[webhook.Webhook]{
 	row: func(w webhook.Webhook) []string {
 		var last string
 		if d := w.LastDelivery; d != nil {
-			last = when(d.CreatedAt) + " " + d.Status + " " + control.Text(d.Error)
+			last = when(d.CreatedAt) + " " + d.Status + " " + ptr.Value(d.Error)
 		}
 		return []string{w.Name, w.Format, strconv.FormatBool(w.Enabled), cmp.Or(strings.Trim(fmt.Sprint(w.Kinds), "[]"), "all"), last}
 	},
@@ -110,7 +110,7 @@ func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 	case err != nil:
 		return err
 	case sent.Status == webhook.Failed:
-		return fmt.Errorf("the test of %s failed: %s", w.Name, control.Text(sent.Error))
+		return fmt.Errorf("the test of %s failed: %s", w.Name, ptr.Value(sent.Error))
 	}
 	return s.app.report(sent, "The test reached %s.", w.Name)
 }
@@ -126,6 +126,6 @@ func listDeliveries(ctx context.Context, s *session, w webhook.Webhook) error {
 	}
 	header := []string{"DELIVERY", "TIME", "KIND", "STATUS", "ATTEMPTS", "ERROR"}
 	return printList(s.app, deliveries, "Nothing was sent yet. See: belay webhook test --help", header, func(d webhook.Delivery) []string {
-		return []string{d.ID, when(d.CreatedAt), string(d.Kind), d.Status, strconv.FormatInt(d.Attempts, 10), control.Text(d.Error)}
+		return []string{d.ID, when(d.CreatedAt), string(d.Kind), d.Status, strconv.FormatInt(d.Attempts, 10), ptr.Value(d.Error)}
 	})
 }

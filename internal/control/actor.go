@@ -7,6 +7,8 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -65,7 +67,9 @@ func (a Actor) Sees(companyID string) bool {
 }
 
 // IsShown reports whether the caller will get the whole of this answer.
-func (a Actor) IsShown(answer any) bool { return a.MaxShown == 0 || len(Encode(answer)) <= a.MaxShown }
+func (a Actor) IsShown(answer any) bool {
+	return a.MaxShown == 0 || len(jsonx.Encode(answer)) <= a.MaxShown
+}
 
 // Manages is true for the operator and for an owner.
 func (a Actor) Manages() bool { return a.Operator || a.Role == UserOwner }
@@ -86,7 +90,7 @@ func (a Actor) Responsible() *string {
 	if a.Run != nil {
 		return a.Run.ResponsibleUserID
 	}
-	return Nullable(a.UserID)
+	return ptr.NonZero(a.UserID)
 }
 
 // RequireOperator refuses everyone else. The message goes on "only the operator may".

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -31,7 +32,7 @@ func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 		return nil, Unbound(row.StopReason)
 	case row.AgentStatus != AgentActive:
 		return nil, Unbound("the agent is " + row.AgentStatus)
-	case row.Role == RoleAssignee && Text(row.AssigneeAgentID) != row.AgentID:
+	case row.Role == RoleAssignee && ptr.Value(row.AssigneeAgentID) != row.AgentID:
 		return nil, Unbound("the task is no longer assigned to this agent")
 	}
 	return (*Binding)(&row), nil

@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -107,12 +109,12 @@ func (c *Claim) Settle(ctx context.Context, tx *store.Tx, actor Actor, companyID
 	if shown, ok := result.(ShownOnce); ok {
 		result = shown.ForReceipt()
 	}
-	response, err := Marshal(result)
+	response, err := jsonx.Marshal(result)
 	if err != nil {
 		return err
 	}
 	inserted, err := tx.InsertReceipt(ctx, db.InsertReceiptParams{
-		Scope: c.Scope, Key: c.Key, ID: store.NewID(), CompanyID: companyID, RunID: Nullable(actor.RunID()),
+		Scope: c.Scope, Key: c.Key, ID: store.NewID(), CompanyID: companyID, RunID: ptr.NonZero(actor.RunID()),
 		Name: c.Name, Operation: c.Operation, Digest: c.Digest, Status: int64(c.Status), CreatedAt: tx.Now, Response: response,
 	})
 	if err != nil {
@@ -142,7 +144,7 @@ func OncePerIssue[T any](ctx context.Context, tx *store.Tx, on db.Issue, key str
 	claim := &Claim{Scope: "issue:" + on.ID, Key: key, Digest: call.Digest, Name: call.Name, Status: call.Status}
 	err = claim.Recall(ctx, tx.Queries)
 	if replay, ok := errors.AsType[*Replay](err); ok {
-		return Decode[T](string(replay.Body))
+		return jsonx.Decode[T](string(replay.Body))
 	}
 	if fault.Is(err, fault.CallIDReused) {
 		return result, fault.New(fault.CallIDReused, "idempotencyKey was already used on this task with other arguments; see get_task_context for what it made, or send a new key")

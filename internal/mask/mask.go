@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const (
@@ -59,8 +61,8 @@ func patternsOf(secrets []string) (patterns [][]byte) {
 			continue
 		}
 		spellings = append(spellings, secret, strings.ReplaceAll(secret, "\n", "\r\n"), url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`))
-		for _, escapeHTML := range []bool{true, false} {
-			quoted := quote(secret, escapeHTML)
+		withHTMLEscaped, _ := json.Marshal(secret) // a string always encodes
+		for _, quoted := range [][]byte{jsonx.Bytes(secret), withHTMLEscaped} {
 			spellings = append(spellings, string(quoted[1:len(quoted)-1]))
 		}
 	}
@@ -99,18 +101,10 @@ func (m *Masker) JSON(document []byte) []byte {
 		value := string(literal[1 : len(literal)-1])
 		if plain := !strings.Contains(value, `\`) && utf8.ValidString(value); plain || json.Unmarshal(literal, &value) == nil {
 			if hidden := snapshot.String(value); hidden != value {
-				literal = quote(hidden, false)
+				literal = jsonx.Bytes(hidden)
 			}
 		}
 		masked = append(append(masked, document[:start]...), literal...)
 		document = document[end+1:]
 	}
-}
-
-func quote(text string, escapeHTML bool) []byte {
-	var quoted bytes.Buffer
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(escapeHTML)
-	_ = encoder.Encode(text) // a string always encodes
-	return bytes.TrimSpace(quoted.Bytes())
 }

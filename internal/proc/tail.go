@@ -7,6 +7,8 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/stringx"
 )
 
 const (
@@ -44,7 +46,7 @@ func (t *Tail) raw() string {
 
 // String returns at most Limit bytes of valid UTF-8 with no NUL.
 func (t *Tail) String() string {
-	text := strings.ToValidUTF8(strings.ReplaceAll(t.raw(), "\x00", "\uFFFD"), "\uFFFD")
+	text := stringx.Storable(t.raw())
 	start := max(0, len(text)-t.limit())
 	for start < len(text) && !utf8.RuneStart(text[start]) {
 		start++

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/textfile"
 )
 
 const concurrentBundles = 8
@@ -33,7 +34,9 @@ func (r *run) layOutBundles() error {
 	if err != nil {
 		return fmt.Errorf("the agent's instructions have no entry file %q; save them again with that file", instructions.EntryPath)
 	}
-	r.bundles.entryText = string(text)
+	if r.bundles.entryText, err = textfile.Decode(instructions.EntryPath, text); err != nil {
+		return err
+	}
 	for _, skill := range r.start.Context.Skills {
 		if err := r.placeSkill(skill); err != nil {
 			return fmt.Errorf("lay out the skill %s: %w", skill.Key, err)
@@ -135,7 +138,7 @@ func makeReadOnly(root string) error {
 // instructions joins the standing prompt, the agent's entry file and the repository's own instructions.
 func (r *run) instructions() string {
 	pinned := r.start.Context
-	parts := []string{pinned.Prompt.Text, strings.TrimPrefix(r.bundles.entryText, "\uFEFF")}
+	parts := []string{pinned.Prompt.Text, r.bundles.entryText}
 	if pinned.Instructions.Bundle.FileCount > 1 {
 		parts = append(parts, fmt.Sprintf("Your instructions are the file %s. The other files that they refer to are in %s, read-only.",
 			r.bundles.entry, r.bundles.dirs[pinned.Instructions.Bundle.Digest]))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -38,7 +39,7 @@ func (r *run) addProblem(problem string) {
 	if problem == "" || len(r.result.Problems) == maxProblems {
 		return
 	}
-	text := []byte(wire.Storable(r.masker.String(problem)))
+	text := []byte(stringx.Storable(r.masker.String(problem)))
 	r.result.Problems = append(r.result.Problems, string(text[:cutAt(text, maxProblemBytes)]))
 	r.status(problem)
 }
@@ -72,6 +73,6 @@ func (r *run) reportPatch(ctx context.Context) {
 		if !truncated {
 			text = append(text, masked.Flush()...)
 		}
-		r.result.Patch = &wire.Patch{Text: wire.Storable(string(text)), Truncated: truncated}
+		r.result.Patch = &wire.Patch{Text: stringx.Storable(string(text)), Truncated: truncated}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -52,7 +53,7 @@ func (r *run) conclude(err error) {
 // oneLine makes any text fit to be stored and shown as a reason. It masks first, since
 // changing the white space could hide a secret from the masker.
 func (r *run) oneLine(text string) string {
-	text = strings.Join(strings.Fields(wire.Storable(r.masker.String(text))), " ")
+	text = strings.Join(strings.Fields(stringx.Storable(r.masker.String(text))), " ")
 	if len(text) > maxReasonBytes {
 		return text[:cutAt([]byte(text), maxReasonBytes)] + "…"
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -191,5 +192,5 @@ func (r *run) readFolderBase() (wire.Folder, error) {
 }
 
 func (r *run) writeFolderBase(base wire.Folder) error {
-	return os.WriteFile(r.folderBasePath(), encode(base), 0o600)
+	return os.WriteFile(r.folderBasePath(), jsonx.Bytes(base), 0o600)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -85,7 +86,7 @@ func (j *journal) rewrite(events []wire.Event) {
 }
 
 func (j *journal) write(value any) error {
-	written, err := j.file.Write(append(encode(value), '\n'))
+	written, err := j.file.Write(append(jsonx.Bytes(value), '\n'))
 	j.size += written
 	return err
 }

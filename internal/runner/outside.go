@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"sync"
 
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/runner/gateway"
 	"github.com/belay/belay/internal/wire"
 )
@@ -94,7 +95,7 @@ func readOutside(result json.RawMessage, lift bool) (rest json.RawMessage, block
 		var block contentBlock
 		if json.Unmarshal(raw, &block) == nil && block.standsAlone() {
 			blocks = append(blocks, raw)
-			outside.Content[i] = encode(struct {
+			outside.Content[i] = jsonx.Bytes(struct {
 				Type     string `json:"type"`
 				Attached bool   `json:"attached"`
 			}{block.Type, true})
@@ -104,6 +105,6 @@ func readOutside(result json.RawMessage, lift bool) (rest json.RawMessage, block
 	if blocks == nil || json.Unmarshal(result, &fields) != nil {
 		return result, nil, outside.OK
 	}
-	fields["content"] = encode(outside.Content)
-	return encode(fields), blocks, outside.OK
+	fields["content"] = jsonx.Bytes(outside.Content)
+	return jsonx.Bytes(fields), blocks, outside.OK
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -97,7 +98,7 @@ func (r *recorder) send(event wire.Event) {
 
 // label bounds a name that an agent chose, and makes it text that any database stores.
 func (r *recorder) label(name string) string {
-	text := []byte(wire.Storable(r.masker.String(name)))
+	text := []byte(stringx.Storable(r.masker.String(name)))
 	return string(text[:cutAt(text, maxLabelBytes)])
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
@@ -53,7 +54,7 @@ func (r *run) openThread() (*thread, error) {
 	t := &thread{
 		run: r,
 		dir: filepath.Join(r.conn.config.Home, "homes", r.start.Issue.ID, name),
-		setting: manifest.Digest(encode([]any{
+		setting: manifest.Digest(jsonx.Bytes([]any{
 			r.start.Context.AggregateDigest, r.instructions(), r.workspace.Dir,
 			agent.Provider, agent.Command, agent.Model, agent.BaseURL, agent.Auth, agent.HomeMode,
 		})),
@@ -152,7 +153,7 @@ func (t *thread) keep(current provider.Thread) {
 	}
 	t.kept = current
 	path := filepath.Join(t.dir, threadFile)
-	err := os.WriteFile(path+".new", encode(savedThread{Thread: current, Setting: t.setting}), 0o600)
+	err := os.WriteFile(path+".new", jsonx.Bytes(savedThread{Thread: current, Setting: t.setting}), 0o600)
 	if err == nil {
 		err = os.Rename(path+".new", path)
 	}

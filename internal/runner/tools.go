@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/runner/gateway"
 	"github.com/belay/belay/internal/wire"
 )
@@ -61,11 +62,11 @@ func (r *run) callToolBare(ctx context.Context, callID, name string, arguments [
 func present(callID, name string, result wire.ToolResult, err error, withBlocks bool) gateway.Answer {
 	answer := gateway.Answer{OK: err == nil}
 	if err != nil {
-		result.Result = encode(fault.From(err))
+		result.Result = jsonx.Bytes(fault.From(err))
 	} else if result.Outside {
 		result.Result, answer.Blocks, answer.OK = readOutside(result.Result, withBlocks)
 	}
-	answer.Text = string(encode(envelope{OperationID: name, CallID: callID, Result: result.Result}))
+	answer.Text = string(jsonx.Bytes(envelope{OperationID: name, CallID: callID, Result: result.Result}))
 	return answer
 }
 
@@ -98,7 +99,7 @@ func (r *run) callTool(ctx context.Context, callID, name string, arguments []byt
 		}, notify)
 	}
 	if refusal != nil {
-		r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Failed: true, Text: encode(refusal)})
+		r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Failed: true, Text: jsonx.Bytes(refusal)})
 		return result, refusal
 	}
 	r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Text: result.Result})
@@ -147,13 +148,4 @@ func (r *run) usageReporter() func(model string, total wire.Usage) error {
 		r.events.record(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
 		return nil
 	}
-}
-
-// encode marshals a struct of strings and of JSON that has already been parsed once.
-func encode(value any) []byte {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // cannot fail for such a struct
-	return bytes.TrimSpace(encoded.Bytes())
 }

@@ -7,11 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/notes"
+	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -133,8 +132,8 @@ func readEntry(dir, path string) (string, error) {
 		return "", fmt.Errorf("%s is over the limit of 1 MiB", path)
 	}
 	text, err := root.ReadFile(path)
-	if err == nil && (!utf8.Valid(text) || strings.ContainsRune(string(text), 0)) {
-		err = fmt.Errorf("%s is not UTF-8 text", path)
+	if err != nil {
+		return "", err
 	}
-	return string(text), err
+	return textfile.Decode(path, text)
 }

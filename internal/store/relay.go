@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -113,7 +112,10 @@ func (r *relay) listen(ctx context.Context, to *signals, listening func()) error
 		return err
 	}
 	defer conn.Close(context.WithoutCancel(ctx))
-	if err := cmp.Or(limitSilence(ctx, conn), bePresent(ctx, conn, r.party)); err != nil {
+	if err := limitSilence(ctx, conn); err != nil {
+		return err
+	}
+	if err := bePresent(ctx, conn, r.party); err != nil {
 		return err
 	}
 	if _, err := conn.Exec(ctx, "LISTEN "+signalChannel); err != nil {

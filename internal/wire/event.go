@@ -188,8 +188,3 @@ type Check struct {
 	Commit         string   `json:"commit,omitempty" doc:"The commit that it ran on"`
 	ChangedScripts []string `json:"changedScripts,omitempty" doc:"The check's own files that the branch changes"`
 }
-
-// Storable replaces NUL and bad UTF-8 in a process's text, which PostgreSQL refuses.
-func Storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
-}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // ErrClosed is returned once either end has closed a link.
@@ -20,11 +22,8 @@ type Link interface {
 }
 
 func encode(m Message) ([]byte, error) {
-	// Escaping <, > and & would grow a tool's result past the size that it was cut to.
 	var frame bytes.Buffer
-	encoder := json.NewEncoder(&frame)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(m); err != nil {
+	if err := jsonx.NewEncoder(&frame).Encode(m); err != nil {
 		return nil, fmt.Errorf("encode a link message: %w", err)
 	}
 	return frame.Bytes(), nil

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -43,7 +43,7 @@ func TestAnOriginConnectionIsOnlyOnItsOwnIssuesAndAnotherOnlyAfterOptIn(t *testi
 		phone, _ := c.connect("phone", shop, M{"availability": "responsible_user"})
 		post := func(key, body string, at time.Time) servertest.Reply {
 			stamp := strconv.FormatInt(at.Unix(), 10)
-			return c.As("").With("X-Belay-Timestamp", stamp).With("X-Belay-Signature", "sha256="+hex.EncodeToString(control.Sign(key, stamp, []byte(body)))).
+			return c.As("").With("X-Belay-Timestamp", stamp).With("X-Belay-Signature", "sha256="+hex.EncodeToString(signature.Sign(key, stamp, []byte(body)))).
 				Do("POST", bot+"/inbound", strings.NewReader(body))
 		}
 		key, now := made.Text("inboundSecret"), time.Now()

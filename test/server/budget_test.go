@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/testenv/servertest"
@@ -197,7 +198,7 @@ func TestMoreHeldWakesThanABatchHoldUpNoOtherCompany(t *testing.T) {
 		c.write(func(ctx context.Context, tx *store.Tx) (err error) {
 			for i := 0; i < 260 && err == nil; i++ {
 				draft := issue.Draft{Title: fmt.Sprint("Work ", i)}
-				draft.AssigneeAgentID = control.To(c.ada.ID)
+				draft.AssigneeAgentID = jsonx.SetTo(c.ada.ID)
 				_, err = issue.Insert(ctx, tx, control.System, c.acme.ID, draft)
 			}
 			return err

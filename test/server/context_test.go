@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testenv/servertest"
@@ -98,10 +98,10 @@ func TestARetryGetsTheAdmittedVersionsAfterEveryBundleIsDeleted(t *testing.T) {
 func (c climb) wantRetryRefused(change func(runID string, stored *manifest.Context), phrases ...string) {
 	c.t.Helper()
 	issue, p := c.ada.Start("Climb", nil)
-	stored, err := control.Decode[manifest.Context](c.contextOf(p).String())
+	stored, err := jsonx.Decode[manifest.Context](c.contextOf(p).String())
 	c.must(err)
 	change(p.RunID, &stored)
-	c.tamper("UPDATE run_contexts SET context = $1 WHERE run_id = $2", control.Encode(stored), p.RunID)
+	c.tamper("UPDATE run_contexts SET context = $1 WHERE run_id = $2", jsonx.Encode(stored), p.RunID)
 	p.Exit(1)
 	runs := c.settles(issue, "blocked", "failed", "failed").Has(M{"1.startedAt": nil})
 	c.mentions(runs.Text("1.reason"), phrases...)

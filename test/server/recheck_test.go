@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/store"
 )
 
 func TestChecksOfAPerUserConnectionInTroubleBackOff(t *testing.T) {
@@ -29,7 +29,7 @@ func TestChecksOfAPerUserConnectionInTroubleBackOff(t *testing.T) {
 			t.Helper()
 			row, err := c.Store.GetConnection(t.Context(), made.ID())
 			if err == nil {
-				err = checker.CheckDue(t.Context(), control.Time(row.CheckedAt).Add(wait))
+				err = checker.CheckDue(t.Context(), store.Time(row.CheckedAt).Add(wait))
 			}
 			if err == nil {
 				row, err = c.Store.GetConnection(t.Context(), made.ID())

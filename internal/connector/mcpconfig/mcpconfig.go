@@ -9,11 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Server is one entry. It has a URL or a Command, unless Problem is set.
@@ -48,16 +45,9 @@ type document struct {
 }
 
 // Parse returns a file's servers by name, with the variables in them filled in. One bad entry does not stop the others.
-func Parse(data []byte, vars Variables) ([]Server, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
-	if !utf8.Valid(data) {
-		return nil, errors.New("it is not UTF-8 text; save it as that")
-	}
+func Parse(text string, vars Variables) ([]Server, error) {
 	// A comment ends only at a line feed.
-	data, err = hujson.Standardize([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)) + "\n"))
+	data, err := hujson.Standardize([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"))
 	if err != nil {
 		return nil, fmt.Errorf("it is not JSON, even with comments and trailing commas: %s", strings.TrimPrefix(err.Error(), "hujson: "))
 	}

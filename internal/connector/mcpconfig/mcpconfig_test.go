@@ -10,7 +10,7 @@ import (
 )
 
 func describe(data string) string {
-	servers, err := Parse([]byte(data), Variables{Workspace: "/src/app", Lookup: func(name string) (string, bool) {
+	servers, err := Parse(data, Variables{Workspace: "/src/app", Lookup: func(name string) (string, bool) {
 		value, set := map[string]string{"DOCS_KEY": "key"}[name]
 		return value, set
 	}})

@@ -2,7 +2,6 @@ package release
 
 import (
 	"archive/tar"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -90,7 +89,10 @@ func unpack(ctx context.Context, packed io.Reader, tree string) error {
 	}
 	defer root.Close()
 	return EachFile(packed, func(input bundle.Input) error {
-		if err := cmp.Or(ctx.Err(), root.MkdirAll(path.Dir(input.Path), 0o700)); err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := root.MkdirAll(path.Dir(input.Path), 0o700); err != nil {
 			return err
 		}
 		mode := fs.FileMode(0o400)

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // ManifestFile describes a release that is an archive or a folder.
@@ -58,8 +58,12 @@ var (
 )
 
 func parseManifest(data []byte) (described, error) {
+	text, err := textfile.Decode(ManifestFile, data)
+	if err != nil {
+		return described{}, err
+	}
 	var m manifest
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&m); err != nil && !errors.Is(err, io.EOF) {
 		return described{}, yamlError(err)
@@ -75,7 +79,6 @@ func parseManifest(data []byte) (described, error) {
 	if m.MCP != nil {
 		d.MCP = entry(*m.MCP)
 	}
-	var err error
 	if cli := m.CLI; cli != nil {
 		d.CLI, d.Commands, d.cliPackage, d.cliBin = entry(cli.manifestEntry), cli.Commands, strings.TrimPrefix(cli.NPM, npmPrefix), cli.Bin
 		switch {

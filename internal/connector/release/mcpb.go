@@ -1,7 +1,6 @@
 package release
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/textfile"
 )
 
 const mcpbManifestFile = "manifest.json"
@@ -50,7 +50,11 @@ type mcpbCommand struct {
 }
 
 func decodeJSON(data []byte, into any) error {
-	return json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), into)
+	text, err := textfile.Decode("it", data)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text), into)
 }
 
 func parseMCPB(data []byte) (d described, err error) {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -29,7 +30,7 @@ type request struct {
 
 func (r request) encode() []byte {
 	r.Version = "2.0"
-	return encode(r)
+	return jsonx.Line(r)
 }
 
 // message is anything that a service sends, or the answer to a request of its own.
@@ -60,7 +61,7 @@ func (m *message) answer() []byte {
 	if m.Method != "ping" {
 		reply.Result, reply.Error = nil, &rpcError{Code: -32601, Message: "Belay offers no sampling, elicitation or roots"}
 	}
-	return encode(reply)
+	return jsonx.Line(reply)
 }
 
 // number reads an id or a progress token of Belay's, which some servers hand back as a string.
@@ -91,15 +92,6 @@ func decodeMessages(data []byte) []message {
 func plausibleBatch(data []byte) bool {
 	var members []struct{}
 	return json.Unmarshal(data, &members) == nil && len(members) <= 1000
-}
-
-// encode marshals, as one line, a value whose raw parts have been parsed before.
-func encode(value any) []byte {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // cannot fail for such a value
-	return line.Bytes()
 }
 
 // lineWriter hands on each line that is written to it. A line is valid only during the call.

@@ -15,6 +15,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // request makes the HTTP request for a call. paths are all the API's.
@@ -133,7 +134,7 @@ func textOf(value json.RawMessage) string {
 	if text, ok := scalar(value); ok {
 		return text
 	}
-	return string(bytes.TrimSpace(encode(value)))
+	return string(bytes.TrimSpace(jsonx.Line(value)))
 }
 
 // partsOf returns an array's items or an object's members.
@@ -146,7 +147,7 @@ func partsOf(value json.RawMessage) (items []json.RawMessage, members map[string
 func (in input) joined(value json.RawMessage, separator string) string {
 	items, members := partsOf(value)
 	if in.asJSON {
-		return string(bytes.TrimSpace(encode(value)))
+		return string(bytes.TrimSpace(jsonx.Line(value)))
 	} else if items == nil && members == nil {
 		return textOf(value)
 	}
@@ -199,7 +200,7 @@ func (op *operation) setBody(r *webRequest, value json.RawMessage) error {
 	}
 	switch how {
 	case asJSON:
-		r.body = bytes.TrimSpace(encode(value))
+		r.body = bytes.TrimSpace(jsonx.Line(value))
 		if strings.Contains(mediaType, "*") {
 			mediaType = "application/json"
 		}

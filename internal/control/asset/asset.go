@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -58,7 +59,7 @@ type Facts struct {
 func View(row db.Asset) Asset {
 	return Asset{ID: row.ID, CompanyID: row.CompanyID, Kind: row.Kind, Facts: Facts{
 		Name: row.Name, ContentType: row.ContentType, ByteSize: row.ByteSize, SHA256: row.Sha256, ContentPath: "/api/assets/" + row.ID + "/content",
-		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID, CreatedByRunID: row.RunID, CreatedAt: control.Time(row.CreatedAt),
+		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID, CreatedByRunID: row.RunID, CreatedAt: store.Time(row.CreatedAt),
 	}}
 }
 
@@ -118,7 +119,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (A
 }
 
 func remove(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Asset) error {
-	if actor.IsAgent() && row.Kind != KindCapture && control.Text(row.CreatedByAgentID) != actor.AgentID {
+	if actor.IsAgent() && row.Kind != KindCapture && ptr.Value(row.CreatedByAgentID) != actor.AgentID {
 		return fault.New(fault.Forbidden, "an agent may delete only captures and the files that it added itself; ask a person")
 	}
 	return tx.DeleteAsset(ctx, row.ID)

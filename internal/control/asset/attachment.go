@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -29,7 +30,7 @@ type AttachmentDraft struct {
 
 func viewAttachment(row db.Asset) Attachment {
 	return Attachment{
-		ID: control.Text(row.AttachmentID), CompanyID: row.CompanyID, IssueID: control.Text(row.IssueID), AssetID: row.ID,
+		ID: ptr.Value(row.AttachmentID), CompanyID: row.CompanyID, IssueID: ptr.Value(row.IssueID), AssetID: row.ID,
 		Title: row.Title, Path: row.FolderPath, Facts: View(row).Facts,
 	}
 }

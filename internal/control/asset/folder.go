@@ -12,8 +12,10 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -62,7 +64,7 @@ func (s *Service) ReadFolderFile(ctx context.Context, request wire.Fetch) ([]byt
 	if err != nil && !store.Missing(err) {
 		return nil, err
 	}
-	if row.FolderPath == "" || control.Text(row.IssueID) != run.IssueID || request.Offset < 0 {
+	if row.FolderPath == "" || ptr.Value(row.IssueID) != run.IssueID || request.Offset < 0 {
 		return nil, fault.New(fault.NotFound, "the issue's folder has no such file")
 	}
 	if request.Offset >= row.ByteSize {
@@ -149,7 +151,7 @@ func checkFolder(files []wire.FolderFile) (map[string]bool, error) {
 	paths, room := map[string]bool{}, int64(wire.MaxFolderBytes)
 	for _, file := range files {
 		if !wire.ValidFolderPath(file.Path) || paths[file.Path] || file.Size < 0 || file.SHA256 == "" {
-			return nil, fault.New(fault.Invalid, "%q cannot be stored as a file of the folder", control.Clip(file.Path, maxNameBytes))
+			return nil, fault.New(fault.Invalid, "%q cannot be stored as a file of the folder", stringx.Clip(file.Path, maxNameBytes))
 		}
 		paths[file.Path] = true
 		if room -= file.Size; room < 0 || len(paths) > wire.MaxFolderFiles {

@@ -24,7 +24,10 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) (firstErr error) {
 			return cmp.Or(firstErr, err)
 		}
 		for _, after = range ids {
-			firstErr = cmp.Or(firstErr, s.discard(ctx, after))
+			// One asset that cannot be removed must not keep the others.
+			if err := s.discard(ctx, after); firstErr == nil {
+				firstErr = err
+			}
 		}
 	}
 }

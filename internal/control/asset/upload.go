@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -63,7 +64,7 @@ func upload[T any](ctx context.Context, s *Service, actor control.Actor, company
 func NewRow(actor control.Actor, companyID, kind, name, contentType string) db.Asset {
 	return db.Asset{
 		ID: store.NewID(), CompanyID: companyID, Kind: kind, Name: SafeName(name), ContentType: contentType,
-		CreatedByAgentID: control.Nullable(actor.AgentID), CreatedByUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()),
+		CreatedByAgentID: ptr.NonZero(actor.AgentID), CreatedByUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()),
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -59,9 +61,9 @@ func RecordAction(ctx context.Context, tx *store.Tx, actor control.Actor, subjec
 	}
 	return tx.AppendActivity(ctx, db.Activity{
 		CompanyID: subject.CompanyID, EntityType: subject.Type, EntityID: subject.ID,
-		ActorType: string(actor.Type), UserID: control.Nullable(actor.UserID),
-		AgentID: control.Nullable(actor.AgentID), RunID: control.Nullable(actor.RunID()),
-		Action: action, Details: control.Encode(details), CreatedAt: tx.Now,
+		ActorType: string(actor.Type), UserID: ptr.NonZero(actor.UserID),
+		AgentID: ptr.NonZero(actor.AgentID), RunID: ptr.NonZero(actor.RunID()),
+		Action: action, Details: jsonx.Encode(details), CreatedAt: tx.Now,
 	})
 }
 
@@ -91,7 +93,7 @@ func List(ctx context.Context, s *store.Store, actor control.Actor, companyID st
 		return Entry{
 			CompanyID: row.CompanyID, Seq: row.Seq, ActorType: control.ActorType(row.ActorType), UserID: row.UserID,
 			AgentID: row.AgentID, RunID: row.RunID, Action: row.Action, EntityType: row.EntityType, EntityID: row.EntityID,
-			Details: json.RawMessage(row.Details), CreatedAt: control.Time(row.CreatedAt), Hash: row.Hash,
+			Details: json.RawMessage(row.Details), CreatedAt: store.Time(row.CreatedAt), Hash: row.Hash,
 		}, control.NumberKey(row.Seq)
 	}), err
 }

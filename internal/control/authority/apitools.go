@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 func (a *Authority) apiTools() []tool {
@@ -57,7 +58,7 @@ func (a *Authority) searchAPI(_ context.Context, _ call, in searchArguments) (se
 	result := searchResult{Results: []Operation{}, Total: len(found)}
 	room := run.InlineBytes - envelopeBytes
 	for at := offset; at < int64(len(found)); at++ {
-		if room -= len(control.Encode(found[at])) + 1; len(result.Results) == in.Limit || room < 0 && at > offset {
+		if room -= len(jsonx.Encode(found[at])) + 1; len(result.Results) == in.Limit || room < 0 && at > offset {
 			result.NextCursor = new(control.Cursor(control.NumberKey(at)))
 			break
 		}

@@ -19,8 +19,10 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -105,7 +107,7 @@ func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult
 	if replay, ok := errors.AsType[*control.Replay](err); ok {
 		answer.Result, err = replay.Body, nil
 	} else if err == nil {
-		answer.Result, err = control.Marshal(result)
+		answer.Result, err = jsonx.Marshal(result)
 	}
 	return answer, err
 }
@@ -125,5 +127,5 @@ func (a *Authority) permit(t tool, b *control.Binding) error {
 }
 
 func notAdvertised(name string) error {
-	return fault.New(fault.ToolNotAdvertised, "this run has no tool named %q; use one that it was given", control.Clip(name, 100))
+	return fault.New(fault.ToolNotAdvertised, "this run has no tool named %q; use one that it was given", stringx.Clip(name, 100))
 }

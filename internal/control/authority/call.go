@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -34,7 +35,7 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 	if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = json.RawMessage("{}")
 	}
-	if err := control.CheckJSON("arguments", arguments); err != nil {
+	if err := jsonx.Check("arguments", arguments); err != nil {
 		return call{}, err
 	}
 	digest, err := manifest.DigestOf(struct {

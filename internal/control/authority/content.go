@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // AssetContent is the operation that serves an asset's bytes.
@@ -63,10 +63,10 @@ func showAsset(result apiResult, of asset.Asset, content []byte, window *capture
 		return result.withPage(text, position), err
 	case of.ByteSize > run.InlineBytes || !capture.IsText(of.ContentType, content):
 		result.Result = capture.Reference(of, content)
-	case strings.HasPrefix(of.ContentType, jsonType) && json.Valid(content) && control.CheckJSON("the content", content) == nil:
+	case strings.HasPrefix(of.ContentType, jsonType) && json.Valid(content) && jsonx.Check("the content", content) == nil:
 		result.Data = content
 	default:
-		result.Data = json.RawMessage(control.Encode(string(content)))
+		result.Data = json.RawMessage(jsonx.Encode(string(content)))
 	}
 	return result, nil
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -60,7 +62,7 @@ func (a *Authority) listDocuments(ctx context.Context, c call, in listDocumentsA
 		return documentsResult{}, err
 	}
 	page, err := a.Documents.List(ctx, c.actor, task.ID, in.request())
-	return documentsResult{convert(page.Items, infoOfDocument), control.Nullable(page.Next)}, err
+	return documentsResult{convert(page.Items, infoOfDocument), ptr.NonZero(page.Next)}, err
 }
 
 type readDocumentArguments struct {
@@ -94,7 +96,7 @@ func (a *Authority) readDocument(ctx context.Context, c call, in readDocumentArg
 	}
 	out.Document = documentInfo{Key: control.CleanID(in.Key), Title: revision.Title, RevisionID: revision.ID, RevisionNumber: revision.RevisionNumber, SizeBytes: revision.SizeBytes}
 	out.OffsetBytes, out.NextOffsetBytes = in.OffsetBytes, new(len(text))
-	out.Body = pieceOfDocument(text[in.OffsetBytes:], run.InlineBytes-envelopeBytes-len(control.Encode(out)))
+	out.Body = pieceOfDocument(text[in.OffsetBytes:], run.InlineBytes-envelopeBytes-len(jsonx.Encode(out)))
 	if *out.NextOffsetBytes = in.OffsetBytes + len(out.Body); *out.NextOffsetBytes == len(text) {
 		out.NextOffsetBytes = nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -46,7 +47,7 @@ func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments)
 	for _, name := range slices.DeleteFunc(slices.Sorted(maps.Keys(pins)), a.IsBuiltIn) {
 		stored, err := a.Content.Read(ctx, pins[name])
 		if err == nil {
-			definitions[name], err = control.Decode[manifest.ToolDefinition](string(stored))
+			definitions[name], err = jsonx.Decode[manifest.ToolDefinition](string(stored))
 		}
 		if err != nil {
 			return found, err
@@ -58,7 +59,7 @@ func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments)
 	room := run.InlineBytes - envelopeBytes
 	for at := offset; at < int64(len(ranked)); at++ {
 		next := definitions[ranked[at].ID]
-		if room -= len(control.Encode(next)) + 1; len(found.Results) == cmp.Or(in.Limit, defaultSearchLimit) || room < 0 && at > offset {
+		if room -= len(jsonx.Encode(next)) + 1; len(found.Results) == cmp.Or(in.Limit, defaultSearchLimit) || room < 0 && at > offset {
 			found.NextCursor = new(control.Cursor(control.NumberKey(at)))
 			break
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -127,10 +128,18 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 	// The run may have ended meanwhile, and its receipt must still say what happened.
 	err = o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		if failure == nil {
-			return tx.SetReceiptResponse(ctx, o.claim.Scope, o.claim.Key, []byte(control.Encode(result)))
+			return tx.SetReceiptResponse(ctx, o.claim.Scope, o.claim.Key, jsonx.Bytes(result))
 		}
-		return cmp.Or(tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key), tx.UncountRunReceipt(ctx, o.actor.Run.ID),
-			tx.SetApprovalUsed(ctx, o.approvalID, false), o.record(ctx, tx, fault.From(failure).Code))
+		if err := tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key); err != nil {
+			return err
+		}
+		if err := tx.UncountRunReceipt(ctx, o.actor.Run.ID); err != nil {
+			return err
+		}
+		if err := tx.SetApprovalUsed(ctx, o.approvalID, false); err != nil {
+			return err
+		}
+		return o.record(ctx, tx, fault.From(failure).Code)
 	})
 	if err != nil {
 		return unknownOutcome, nil //nolint:nilerr // it is what every replay will say
@@ -145,7 +154,10 @@ func (o *outsideCall) promise(ctx context.Context, tx *store.Tx) (refusal, err e
 		return nil, err
 	}
 	o.actor.Run = binding
-	if err := cmp.Or(o.claim.Admit(ctx, tx, o.actor.Run), o.reauthorize(ctx, tx.Queries, o.actor.Run)); err != nil {
+	if err := o.claim.Admit(ctx, tx, o.actor.Run); err != nil {
+		return nil, err
+	}
+	if err := o.reauthorize(ctx, tx.Queries, o.actor.Run); err != nil {
 		return nil, err
 	}
 	if o.permit.Approval != "" {

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/connector"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // outsideResult is a connection's answer as an agent gets it.
@@ -39,7 +39,7 @@ func textBlocks(texts ...string) json.RawMessage {
 			blocks = append(blocks, block{Type: "text", Text: text})
 		}
 	}
-	return json.RawMessage(control.Encode(blocks))
+	return json.RawMessage(jsonx.Encode(blocks))
 }
 
 // present masks the connection's secrets in an answer, and captures what is too large to show.
@@ -68,7 +68,7 @@ func (o *outsideCall) present(ctx context.Context, answer connector.Result) outs
 	}
 	whole, extension := []byte(strings.Join(texts, "\n")), ".txt"
 	if !onlyText || result.Structured != nil {
-		whole, extension = []byte(control.Encode(result)), ".json"
+		whole, extension = jsonx.Bytes(result), ".json"
 	}
 	result.Result = o.keep(ctx, extension, "", len(whole), bytes.NewReader(whole))
 	result.Content, result.Structured = textBlocks(string(result.Inline)), nil
@@ -86,8 +86,8 @@ func (o *outsideCall) keepMedia(ctx context.Context, result *outsideResult) (tex
 		var b block
 		if json.Unmarshal(raw, &b) == nil && len(b.Data) > 0 {
 			if kept := o.keep(ctx, "", b.MIMEType, len(b.Data), bytes.NewReader(b.Data)); kept.Inline == nil {
-				b = block{Type: "text", Text: control.Encode(kept)}
-				blocks[i] = json.RawMessage(control.Encode(b))
+				b = block{Type: "text", Text: jsonx.Encode(kept)}
+				blocks[i] = json.RawMessage(jsonx.Encode(b))
 				if result.Artifact == nil {
 					result.Result = kept
 				}
@@ -95,7 +95,7 @@ func (o *outsideCall) keepMedia(ctx context.Context, result *outsideResult) (tex
 		}
 		texts, onlyText = append(texts, b.Text), onlyText && b.Type == "text"
 	}
-	result.Content = json.RawMessage(control.Encode(blocks))
+	result.Content = json.RawMessage(jsonx.Encode(blocks))
 	return texts, onlyText
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -27,7 +28,7 @@ func (a *Authority) pinsOf(ctx context.Context, run *control.Binding) (map[strin
 	if err != nil {
 		return nil, err
 	}
-	pinned, err := control.Decode[manifest.Context](stored)
+	pinned, err := jsonx.Decode[manifest.Context](stored)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,11 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func (a *Authority) readTools() []tool {
@@ -93,7 +96,7 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 		// Cut short, it does not count as delivered, so the next run's prompt has it whole.
 		shown = rows[:1]
 		shown[0].Undelivered = false
-		shown[0].Body = control.Clip(shown[0].Body, clippedCommentBytes) + "\n\n[Cut short. Read it all with call_api: GET /api/comments/{id} and responseText.]"
+		shown[0].Body = stringx.Clip(shown[0].Body, clippedCommentBytes) + "\n\n[Cut short. Read it all with call_api: GET /api/comments/{id} and responseText.]"
 	}
 	if len(shown) < len(rows) {
 		out.NextCursor = new(control.Cursor(shown[len(shown)-1].ID))
@@ -104,9 +107,9 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 
 // fitting is how many of the comments fit into an inline result beside the rest of it.
 func fitting(rows []db.Comment, rest any) int {
-	room := run.InlineBytes - envelopeBytes - len(control.Encode(rest))
+	room := run.InlineBytes - envelopeBytes - len(jsonx.Encode(rest))
 	for i, row := range rows {
-		if room -= len(control.Encode(issue.ViewComment(row))) + 1; room < 0 {
+		if room -= len(jsonx.Encode(issue.ViewComment(row))) + 1; room < 0 {
 			return i
 		}
 	}
@@ -120,7 +123,7 @@ func (a *Authority) showInteractions(ctx context.Context, c call, taskID string)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		shown[i], err = issue.ViewInteraction(rows[i])
 	}
-	for len(shown) > 1 && len(control.Encode(shown)) > interactionBytes {
+	for len(shown) > 1 && len(jsonx.Encode(shown)) > interactionBytes {
 		shown, rows = shown[:len(shown)-1], rows[:len(rows)-1]
 	}
 	binding := c.actor.Run
@@ -145,7 +148,7 @@ type tasksResult struct {
 
 func (a *Authority) searchTasks(ctx context.Context, c call, in searchTasksArguments) (tasksResult, error) {
 	page, err := a.Issues.List(ctx, c.actor, c.actor.CompanyID, issue.Filter{Query: in.Query, Status: in.Status}, in.request())
-	return tasksResult{convert(page.Items, infoOfTask), control.Nullable(page.Next)}, err
+	return tasksResult{convert(page.Items, infoOfTask), ptr.NonZero(page.Next)}, err
 }
 
 type agentsResult struct {
@@ -155,7 +158,7 @@ type agentsResult struct {
 
 func (a *Authority) listAgents(ctx context.Context, c call, in PageArguments) (agentsResult, error) {
 	page, err := control.ListOf(ctx, c.actor.CompanyID, in.request(), a.Store.ListAgents, func(row db.Agent) (agentInfo, string) { return infoOfAgent(row), row.ID })
-	return agentsResult{page.Items, control.Nullable(page.Next)}, err
+	return agentsResult{page.Items, ptr.NonZero(page.Next)}, err
 }
 
 type projectInfo struct {
@@ -173,5 +176,5 @@ func (a *Authority) listProjects(ctx context.Context, c call, in PageArguments) 
 	page, err := a.Issues.ListProjects(ctx, c.actor, c.actor.CompanyID, in.request())
 	return projectsResult{convert(page.Items, func(p issue.Project) projectInfo {
 		return projectInfo{ID: p.ID, Name: p.Name, HasRepository: p.Repository != ""}
-	}), control.Nullable(page.Next)}, err
+	}), ptr.NonZero(page.Next)}, err
 }

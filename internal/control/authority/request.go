@@ -12,8 +12,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // jsonObject is an object whose fields depend on the operation.
@@ -42,7 +42,7 @@ func (a *Authority) newRequest(ctx context.Context, op Operation, companyID stri
 		}
 		value, ok := queryValue(raw)
 		if !ok {
-			return nil, fault.New(fault.Invalid, "query.%s must be a string, a number, a boolean or a list of them", control.Clip(name, 100))
+			return nil, fault.New(fault.Invalid, "query.%s must be a string, a number, a boolean or a list of them", stringx.Clip(name, 100))
 		}
 		query.Set(name, value)
 	}
@@ -80,7 +80,7 @@ func fillPath(op Operation, companyID string, params jsonObject) (string, error)
 		delete(unused, name)
 	}
 	if len(unused) > 0 {
-		return "", fault.New(fault.Invalid, "pathParams.%s is not in the path of %s", control.Clip(slices.Sorted(maps.Keys(unused))[0], 100), op.ID)
+		return "", fault.New(fault.Invalid, "pathParams.%s is not in the path of %s", stringx.Clip(slices.Sorted(maps.Keys(unused))[0], 100), op.ID)
 	}
 	return strings.Join(segments, "/"), nil
 }

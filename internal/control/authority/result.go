@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 )
@@ -49,7 +49,7 @@ func (r apiResult) read(taken capture.Result) apiResult {
 }
 
 func (r apiResult) withPage(text string, position capture.Position) apiResult {
-	r.Data, r.ResponseText = json.RawMessage(control.Encode(text)), &position
+	r.Data, r.ResponseText = json.RawMessage(jsonx.Encode(text)), &position
 	return r
 }
 

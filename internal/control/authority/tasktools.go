@@ -7,8 +7,10 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func (a *Authority) taskTools() []tool {
@@ -132,8 +134,8 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	if err != nil {
 		return out, err
 	}
-	*out.ActiveTask.Description = control.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
-	for out.MoreChildTasks = len(children) == contextChildren; len(control.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
+	*out.ActiveTask.Description = stringx.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
+	for out.MoreChildTasks = len(children) == contextChildren; len(jsonx.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
 		out.ChildTasks = out.ChildTasks[1:]
 	}
 	shown := comments[:fitting(comments, out)]

@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -82,9 +84,9 @@ func (a *Authority) createTask(ctx context.Context, c call, in createTaskArgumen
 			if err != nil {
 				return taskResult{}, err
 			}
-			scheduling.ParentID, scheduling.BlockedByIssueIDs = control.To(parent.ID), &in.BlockedByTaskIDs
+			scheduling.ParentID, scheduling.BlockedByIssueIDs = jsonx.SetTo(parent.ID), &in.BlockedByTaskIDs
 			child, err := issue.Insert(ctx, tx, c.actor, parent.CompanyID, issue.Draft{Title: in.Title, Fields: issue.Fields{
-				Description: &in.Description, Priority: &parent.Priority, BillingCode: control.To(control.Text(parent.BillingCode)),
+				Description: &in.Description, Priority: &parent.Priority, BillingCode: jsonx.SetTo(ptr.Value(parent.BillingCode)),
 				Scheduling: scheduling,
 			}})
 			return taskResult{OK: true, Task: infoOfTask(child)}, inToolTerms(err)
@@ -134,9 +136,9 @@ func (a *Authority) reassignTask(ctx context.Context, c call, in reassignArgumen
 		if patch.Scheduling, err = issue.AssignTo(ctx, tx, task.CompanyID, in.AssigneeActorID); err != nil {
 			return out, err
 		}
-		to := control.Text(cmp.Or(patch.AssigneeAgentID.Value, patch.AssigneeUserID.Value))
+		to := ptr.Value(cmp.Or(patch.AssigneeAgentID.Value, patch.AssigneeUserID.Value))
 		switch {
-		case to == control.Text(cmp.Or(task.AssigneeAgentID, task.AssigneeUserID)):
+		case to == ptr.Value(cmp.Or(task.AssigneeAgentID, task.AssigneeUserID)):
 			return out, fault.New(fault.Conflict, "assigneeActorId has %s already; name someone else", task.Identifier)
 		case task.ID == own.ID:
 			out.Next, err = "The task is handed over when you stop. Stop now.", tx.SetRunHandoff(ctx, c.actor.Run.ID, to)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -48,8 +49,8 @@ type tool struct {
 func define[A, R any](s spec, handle func(context.Context, call, A) (R, error)) tool {
 	registry := huma.NewMapRegistry("#/", huma.DefaultSchemaNamer)
 	schema := registry.Schema(reflect.TypeFor[A](), true, s.name)
-	shown := control.Inline(registry, schema)
-	definition := manifest.ToolDefinition{Name: s.name, Description: s.description, InputSchema: json.RawMessage(control.Encode(shown))}
+	shown := jsonx.Inline(registry, schema)
+	definition := manifest.ToolDefinition{Name: s.name, Description: s.description, InputSchema: json.RawMessage(jsonx.Encode(shown))}
 	if len(shown.Properties) == 0 {
 		// Vendors refuse an object schema that has no properties field.
 		definition.InputSchema = json.RawMessage(`{"type":"object","properties":{},"additionalProperties":false}`)
@@ -78,16 +79,16 @@ func limitArguments(c call) error {
 
 func decode(registry huma.Registry, schema *huma.Schema, data []byte, into any) error {
 	var parsed any
-	if err := control.Unmarshal(data, &parsed); err != nil {
+	if err := jsonx.Unmarshal(data, &parsed); err != nil {
 		return fault.New(fault.Invalid, "arguments is not valid JSON: %w", err)
 	}
 	path, findings := huma.NewPathBuffer(nil, 0), &huma.ValidateResult{}
 	path.Push("arguments")
 	huma.Validate(registry, schema, path, huma.ModeWriteToServer, parsed, findings)
 	if len(findings.Errors) > 0 {
-		return control.Invalid(findings.Errors)
+		return jsonx.Invalid(findings.Errors)
 	}
-	if err := control.Unmarshal(data, into); err != nil {
+	if err := jsonx.Unmarshal(data, into); err != nil {
 		return fault.New(fault.Invalid, "arguments: %w", err)
 	}
 	return nil

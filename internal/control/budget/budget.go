@@ -11,6 +11,8 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -50,9 +52,9 @@ type Patch struct {
 
 // Draft is a budget to create. With neither an agent nor a project it is the company's.
 type Draft struct {
-	Scope     string            `json:"scope,omitempty" enum:"company,agent,project" doc:"Follows from agentId and projectId"`
-	AgentID   control.Clearable `json:"agentId,omitzero"`
-	ProjectID control.Clearable `json:"projectId,omitzero"`
+	Scope     string          `json:"scope,omitempty" enum:"company,agent,project" doc:"Follows from agentId and projectId"`
+	AgentID   jsonx.Clearable `json:"agentId,omitzero"`
+	ProjectID jsonx.Clearable `json:"projectId,omitzero"`
 	Patch
 }
 
@@ -121,8 +123,8 @@ func Change(ctx context.Context, tx *store.Tx, actor control.Actor, id string, p
 
 func (t *tally) apply(ctx context.Context, tx *store.Tx, patch Patch) (_ Budget, err error) {
 	before := t.Budget
-	control.Set(&t.Name, patch.Name)
-	control.Set(&t.Period, patch.Period)
+	ptr.Set(&t.Name, patch.Name)
+	ptr.Set(&t.Period, patch.Period)
 	patch.LimitTokens.apply(&t.LimitTokens)
 	patch.LimitRuns.apply(&t.LimitRuns)
 	patch.LimitCostMicros.apply(&t.LimitCostMicros)
@@ -188,7 +190,7 @@ func (t *tally) view() Budget {
 	return Budget{
 		ID: t.ID, CompanyID: t.CompanyID, Name: t.Name, Scope: t.scope(), AgentID: t.AgentID, ProjectID: t.ProjectID, Period: t.Period,
 		LimitTokens: shown(t.LimitTokens), LimitRuns: shown(t.LimitRuns), LimitCostMicros: shown(t.LimitCostMicros),
-		Status: t.Status, Spent: t.spent.Totals(), ResetsAt: control.OptionalTime(t.PeriodEnd),
-		CreatedAt: control.Time(t.CreatedAt), UpdatedAt: control.Time(t.UpdatedAt),
+		Status: t.Status, Spent: t.spent.Totals(), ResetsAt: store.OptionalTime(t.PeriodEnd),
+		CreatedAt: store.Time(t.CreatedAt), UpdatedAt: store.Time(t.UpdatedAt),
 	}
 }

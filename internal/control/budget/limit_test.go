@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
 )
 
 func TestPeriodsAreUTCAndAWeekStartsOnMonday(t *testing.T) {
@@ -17,7 +17,7 @@ func TestPeriodsAreUTCAndAWeekStartsOnMonday(t *testing.T) {
 	} {
 		now, err := time.Parse(time.RFC3339, c[1])
 		start, end := bounds(c[0], now.UnixMilli())
-		got := control.Time(start).Format(time.DateTime) + control.Time(end).Format(time.DateTime)
+		got := store.Time(start).Format(time.DateTime) + store.Time(end).Format(time.DateTime)
 		if err != nil || got != c[2]+" 00:00:00"+c[3]+" 00:00:00" {
 			t.Errorf("%v: got %s (%v)", c, got, err)
 		}

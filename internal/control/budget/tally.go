@@ -8,6 +8,8 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -27,7 +29,7 @@ type tally struct {
 }
 
 func tallyOf(row db.Budget) (*tally, error) {
-	spent, err := control.Decode[spend.Amount](row.Spent)
+	spent, err := jsonx.Decode[spend.Amount](row.Spent)
 	return &tally{row, spent}, err
 }
 
@@ -72,7 +74,7 @@ func (t *tally) recount(ctx context.Context, tx *store.Tx) (err error) {
 			return err
 		}
 	}
-	scope := spend.Scope{CompanyID: t.CompanyID, AgentID: control.Text(t.AgentID), ProjectID: control.Text(t.ProjectID)}
+	scope := spend.Scope{CompanyID: t.CompanyID, AgentID: ptr.Value(t.AgentID), ProjectID: ptr.Value(t.ProjectID)}
 	t.spent, err = spend.Since(ctx, tx.Queries, scope, t.PeriodStart)
 	return err
 }
@@ -99,7 +101,7 @@ func (t *tally) save(ctx context.Context, tx *store.Tx) error {
 			return err
 		}
 	}
-	t.Status, t.Spent = status, control.Encode(t.spent)
+	t.Status, t.Spent = status, jsonx.Encode(t.spent)
 	if err := tx.SaveBudget(ctx, db.SaveBudgetParams(t.Budget)); err != nil || !changed || status == statusOK {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -28,12 +29,12 @@ func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, claim co
 	case err != nil:
 		return Result{}, err
 	case receipt.Captured:
-		return control.Decode[Result](string(receipt.Response))
+		return jsonx.Decode[Result](string(receipt.Response))
 	case len(receipt.Response) <= run.InlineBytes:
 		return Result{Inline: receipt.Response}, nil
 	}
 	replace := func(ctx context.Context, tx *store.Tx, result Result) error {
-		replaced, err := tx.ReplaceReceiptResponse(ctx, claim.Scope, claim.Key, []byte(control.Encode(result)))
+		replaced, err := tx.ReplaceReceiptResponse(ctx, claim.Scope, claim.Key, jsonx.Bytes(result))
 		if err == nil && replaced == 0 {
 			return ErrSuperseded
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -62,7 +63,7 @@ func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, a
 		switch {
 		case call == nil && !actor.Manages():
 			return Approval{}, fault.New(fault.Forbidden, "only an owner may decide on a new agent")
-		case call != nil && call.AsUser && status == statusApproved && control.Text(call.ForUserID) != actor.UserID:
+		case call != nil && call.AsUser && status == statusApproved && ptr.Value(call.ForUserID) != actor.UserID:
 			return Approval{}, fault.New(fault.Forbidden, "the call would use another person's credential, so only they may approve it")
 		case row.Status == status:
 			return view(row), nil
@@ -70,7 +71,7 @@ func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, a
 			return Approval{}, fault.New(fault.Conflict, "the request was %s already", row.Status)
 		}
 		row.Status, row.DecidedByUserID, row.DecidedAt = status, &actor.UserID, tx.Now
-		if err := tx.SettleHire(ctx, control.Text(row.HiredAgentID), agentStatus, tx.Now); err != nil {
+		if err := tx.SettleHire(ctx, ptr.Value(row.HiredAgentID), agentStatus, tx.Now); err != nil {
 			return Approval{}, err
 		}
 		tx.Notify(store.TopicWakes)
@@ -81,7 +82,7 @@ func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, a
 		waiting, err := tx.GetIssue(ctx, *row.IssueID)
 		if call != nil {
 			// The work is still for the person who asked for it, whose credential the approval covers.
-			actor.UserID = control.Text(call.ForUserID)
+			actor.UserID = ptr.Value(call.ForUserID)
 		}
 		if err == nil {
 			err = wake.Assignee(ctx, tx, actor, waiting, wake.Decided)
@@ -143,6 +144,6 @@ func view(row db.Approval) Approval {
 	return Approval{
 		ID: row.ID, CompanyID: row.CompanyID, Kind: row.Kind, Status: row.Status, Summary: row.Summary, IssueID: row.IssueID, RunID: row.RunID,
 		RequestedByAgentID: row.RequestedByAgentID, HiredAgentID: row.HiredAgentID, ToolCall: callOf(row), DecidedByUserID: row.DecidedByUserID,
-		CreatedAt: control.Time(row.CreatedAt), DecidedAt: control.OptionalTime(row.DecidedAt),
+		CreatedAt: store.Time(row.CreatedAt), DecidedAt: store.OptionalTime(row.DecidedAt),
 	}
 }

@@ -8,9 +8,11 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const (
@@ -34,7 +36,7 @@ type ToolCall struct {
 // callDigest covers where the call goes, the tool as it is defined, whose credential it uses, and the arguments to their last digit.
 func (p *Permit) callDigest(arguments json.RawMessage) (string, error) {
 	parsed, err := parseExactly(arguments)
-	return manifest.Digest([]byte(control.Encode([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed}))), err
+	return manifest.Digest(jsonx.Bytes([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed})), err
 }
 
 // Approve uses up the approval of exactly this call, inside the write that holds its receipt, and returns its id.
@@ -71,8 +73,8 @@ func (p *Permit) request(ctx context.Context, tx *store.Tx, run control.Actor, d
 	}
 	asked, err := save(ctx, tx, run, db.Approval{
 		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: statusPending,
-		Summary: p.ExposedName + " " + control.Clip(string(arguments), 200), CallDigest: digest,
-		ToolCall: control.Encode(ToolCall{p.row.ID, p.ExposedName, arguments, run.Responsible(), p.config.CredentialPolicy == PerUser}),
+		Summary: p.ExposedName + " " + stringx.Clip(string(arguments), 200), CallDigest: digest,
+		ToolCall: jsonx.Encode(ToolCall{p.row.ID, p.ExposedName, arguments, run.Responsible(), p.config.CredentialPolicy == PerUser}),
 		IssueID:  &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, CreatedAt: tx.Now,
 	}, "requested")
 	return "", p.required(asked.ID), err
@@ -113,13 +115,13 @@ func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (
 				statusApproved: "A person approved one call of " + call.Tool + ". It has not been made: make it now, with exactly these arguments:",
 				statusRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
 			}[row.Status]
-			lines = append(lines, lead+"\n"+control.Fence(string(call.Arguments)))
+			lines = append(lines, lead+"\n"+stringx.Fence(string(call.Arguments)))
 		}
 	}
 	return lines, err
 }
 
 func callOf(row db.Approval) *ToolCall {
-	call, _ := control.Decode[*ToolCall](row.ToolCall) // a hire has none
+	call, _ := jsonx.Decode[*ToolCall](row.ToolCall) // a hire has none
 	return call
 }

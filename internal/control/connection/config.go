@@ -14,6 +14,8 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // Whose credential a call uses.
@@ -86,15 +88,15 @@ type HostFields struct {
 // Fields are what a new connection and a patch have in common.
 type Fields struct {
 	HostFields
-	Status           *string           `json:"status,omitempty" enum:"draft,active,archived"`
-	Enabled          *bool             `json:"enabled,omitempty"`
-	Availability     *string           `json:"availability,omitempty" enum:"always,origin,responsible_user"`
-	Instructions     *string           `json:"instructions,omitempty" maxLength:"65536" doc:"Joins the context of each run that has the connection"`
-	ToolPrefix       *string           `json:"toolPrefix,omitempty" pattern:"^([A-Za-z][A-Za-z0-9_-]{0,23})?$" doc:"What its tools' names start with; may be empty"`
-	Rules            *[]Rule           `json:"rules,omitempty" maxItems:"200"`
-	TimeoutSeconds   *int              `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"3600" doc:"How long one call may take; 120 by default"`
-	InboundAgentID   control.Clearable `json:"inboundAgentId,omitzero" doc:"Who is assigned the issues that the inbound route makes"`
-	InboundProjectID control.Clearable `json:"inboundProjectId,omitzero"`
+	Status           *string         `json:"status,omitempty" enum:"draft,active,archived"`
+	Enabled          *bool           `json:"enabled,omitempty"`
+	Availability     *string         `json:"availability,omitempty" enum:"always,origin,responsible_user"`
+	Instructions     *string         `json:"instructions,omitempty" maxLength:"65536" doc:"Joins the context of each run that has the connection"`
+	ToolPrefix       *string         `json:"toolPrefix,omitempty" pattern:"^([A-Za-z][A-Za-z0-9_-]{0,23})?$" doc:"What its tools' names start with; may be empty"`
+	Rules            *[]Rule         `json:"rules,omitempty" maxItems:"200"`
+	TimeoutSeconds   *int            `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"3600" doc:"How long one call may take; 120 by default"`
+	InboundAgentID   jsonx.Clearable `json:"inboundAgentId,omitzero" doc:"Who is assigned the issues that the inbound route makes"`
+	InboundProjectID jsonx.Clearable `json:"inboundProjectId,omitzero"`
 }
 
 // DefaultConfig is what a new connection has for each field that is not given.
@@ -129,21 +131,21 @@ func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) erro
 			return err
 		}
 	}
-	control.Set(&c.URL, f.URL)
-	control.Set(&c.Settings, f.Settings)
-	control.Set(&c.Headers, f.Headers)
-	control.Set(&c.CredentialFields, f.CredentialFields)
-	control.Set(&c.CredentialPolicy, f.CredentialPolicy)
-	control.Set(&c.Risks, f.Risks)
-	control.Set(&c.Status, f.Status)
-	control.Set(&c.Enabled, f.Enabled)
-	control.Set(&c.Availability, f.Availability)
-	control.Set(&c.Instructions, f.Instructions)
-	control.Set(&c.Rules, f.Rules)
-	control.Set(&c.TimeoutSeconds, f.TimeoutSeconds)
+	ptr.Set(&c.URL, f.URL)
+	ptr.Set(&c.Settings, f.Settings)
+	ptr.Set(&c.Headers, f.Headers)
+	ptr.Set(&c.CredentialFields, f.CredentialFields)
+	ptr.Set(&c.CredentialPolicy, f.CredentialPolicy)
+	ptr.Set(&c.Risks, f.Risks)
+	ptr.Set(&c.Status, f.Status)
+	ptr.Set(&c.Enabled, f.Enabled)
+	ptr.Set(&c.Availability, f.Availability)
+	ptr.Set(&c.Instructions, f.Instructions)
+	ptr.Set(&c.Rules, f.Rules)
+	ptr.Set(&c.TimeoutSeconds, f.TimeoutSeconds)
 	c.OAuth, c.ToolPrefix = cmp.Or(f.OAuth, c.OAuth), cmp.Or(f.ToolPrefix, c.ToolPrefix)
 	if f.OpenAPIURL != nil || f.OpenAPI != nil {
-		c.OpenAPIURL, c.OpenAPIDigest = control.Text(f.OpenAPIURL), openAPIDigest
+		c.OpenAPIURL, c.OpenAPIDigest = ptr.Value(f.OpenAPIURL), openAPIDigest
 	}
 	f.InboundAgentID.Apply(&c.InboundAgentID)
 	f.InboundProjectID.Apply(&c.InboundProjectID)
@@ -152,7 +154,10 @@ func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) erro
 			return fault.New(fault.Invalid, "risks: each is read, write or destructive")
 		}
 	}
-	return cmp.Or(c.validate(), validateRules(c.Rules))
+	if err := c.validate(); err != nil {
+		return err
+	}
+	return validateRules(c.Rules)
 }
 
 var fieldName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)

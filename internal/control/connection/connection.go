@@ -12,6 +12,8 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -97,7 +99,7 @@ type amended struct {
 
 func amend(actor control.Actor, row db.Connection, patch ConnectionPatch, document string) (next amended, err error) {
 	next.Connection, next.given = row, patch.Fields
-	if next.config, err = control.Decode[Config](row.Config); err != nil {
+	if next.config, err = jsonx.Decode[Config](row.Config); err != nil {
 		return next, err
 	}
 	old := next.config
@@ -118,11 +120,11 @@ func amend(actor control.Actor, row db.Connection, patch ConnectionPatch, docume
 	if err := next.config.apply(actor, patch.Fields, document); err != nil {
 		return next, err
 	}
-	next.NameKey, next.Config = strings.ToLower(next.Name), control.Encode(next.config)
+	next.NameKey, next.Config = strings.ToLower(next.Name), jsonx.Encode(next.config)
 	next.moved = hostOf(old.URL) != hostOf(next.config.URL) || old.CredentialPolicy != next.config.CredentialPolicy
 	next.oldPrefix = prefixOf(row.Name, old)
 	next.renamed = next.oldPrefix != prefixOf(next.Name, next.config)
-	if control.Encode(old.Reach) != control.Encode(next.config.Reach) || old.usable() != next.config.usable() {
+	if jsonx.Encode(old.Reach) != jsonx.Encode(next.config.Reach) || old.usable() != next.config.usable() {
 		next.Generation++
 	}
 	return next, nil
@@ -254,15 +256,15 @@ func recordConnection(ctx context.Context, tx *store.Tx, actor control.Actor, ro
 func viewConnection(actor control.Actor, row db.Connection) (c Connection, err error) {
 	c = Connection{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, ConnectorID: row.ConnectorID,
-		Health: row.Health, HealthReason: control.Nullable(row.HealthReason), CheckedAt: control.OptionalTime(row.CheckedAt),
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		Health: row.Health, HealthReason: ptr.NonZero(row.HealthReason), CheckedAt: store.OptionalTime(row.CheckedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
-	if c.Config, err = control.Decode[Config](row.Config); err != nil {
+	if c.Config, err = jsonx.Decode[Config](row.Config); err != nil {
 		return c, err
 	}
 	if !actor.Operator {
 		c.Config = c.forOthers()
 	}
-	c.Warnings, err = control.Decode[[]string](row.Warnings)
+	c.Warnings, err = jsonx.Decode[[]string](row.Warnings)
 	return c, err
 }

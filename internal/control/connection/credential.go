@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/connector/oauth"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -74,17 +76,17 @@ func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id str
 		// A setting becomes a variable of a process on the server, so the operator says which may be set.
 		for name, value := range in.Values {
 			if !slices.Contains(config.CredentialFields, name) || strings.TrimSpace(value) == "" {
-				return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields", control.Encode(config.CredentialFields))
+				return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields", jsonx.Encode(config.CredentialFields))
 			}
 		}
 		if len(in.Values) == 0 {
-			return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", control.Encode(config.CredentialFields))
+			return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", jsonx.Encode(config.CredentialFields))
 		}
 		of = row
 		return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
 	})
 	if err == nil {
-		s.checkWith(ctx, of, control.Text(stored.OwnerID))
+		s.checkWith(ctx, of, ptr.Value(stored.OwnerID))
 	}
 	return stored, err
 }
@@ -93,7 +95,7 @@ func (s *Service) saveCredential(ctx context.Context, tx *store.Tx, actor contro
 	if err := tx.SaveCredential(ctx, db.SaveCredentialParams{ConnectionID: row.ID, Owner: owner, Sealed: s.seal(row.ID, owner, c), UpdatedAt: tx.Now}); err != nil {
 		return Credential{}, err
 	}
-	return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
+	return Credential{row.ID, ptr.NonZero(owner), store.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
 }
 
 // signOut ends what an owner's earlier credential opened or left behind. A shared state is the connection's, and stays.
@@ -146,7 +148,7 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 	shown := []Credential{}
 	for _, c := range held {
 		if actor.Manages() || c.Owner == actor.UserID {
-			shown = append(shown, Credential{row.ID, control.Nullable(c.Owner), control.Time(c.UpdatedAt)})
+			shown = append(shown, Credential{row.ID, ptr.NonZero(c.Owner), store.Time(c.UpdatedAt)})
 		}
 	}
 	return shown, err
@@ -167,16 +169,16 @@ func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id 
 		if err != nil {
 			return Credential{}, err
 		}
-		return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
+		return Credential{row.ID, ptr.NonZero(owner), store.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
 	})
 	if err == nil {
-		s.signOut(of, control.Text(gone.OwnerID))
+		s.signOut(of, ptr.Value(gone.OwnerID))
 	}
 	return gone, err
 }
 
 func (s *Service) seal(connectionID, owner string, c credential) []byte {
-	return s.Secrets.Seal(connectionID+"/"+owner, control.Encode(c))
+	return s.Secrets.Seal(connectionID+"/"+owner, jsonx.Encode(c))
 }
 
 // stored reads the line's credential. There may be none if the connection's own settings are enough.
@@ -190,7 +192,7 @@ func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err err
 		return c, nil, err
 	}
 	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.bare {
-		c, err = control.Decode[credential](text)
+		c, err = jsonx.Decode[credential](text)
 		c.since = row.UpdatedAt
 		return c, row.Sealed, err
 	}

@@ -11,8 +11,10 @@ import (
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const (
@@ -43,7 +45,7 @@ func (s *Service) look(ctx context.Context, row db.Connection, owner string, wit
 
 func (l *Line) look(ctx context.Context) *sighting {
 	var err error
-	if l.config, err = control.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
+	if l.config, err = jsonx.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
@@ -70,7 +72,7 @@ func (s *Service) checkerOf(ctx context.Context, row db.Connection, actor contro
 
 // note stores a sighting in the connection's row and its tools.
 func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen sighting) error {
-	config, err := control.Decode[Config](row.Config)
+	config, err := jsonx.Decode[Config](row.Config)
 	if err != nil {
 		return err
 	}
@@ -105,7 +107,7 @@ func ownersTrouble(config Config, err error) bool {
 
 func reasonOf(err error) string {
 	coded := fault.From(err)
-	return control.Clip(control.Storable(string(coded.Code)+": "+coded.Message), maxReasonBytes)
+	return stringx.Clip(stringx.Storable(string(coded.Code)+": "+coded.Message), maxReasonBytes)
 }
 
 // noteAlone is note in a write of its own. A sighting of the connection as it was before a change is dropped.
@@ -177,7 +179,7 @@ func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
 		if troubled {
 			wait = min(firstRecheck<<min(max(row.FailedChecks-1, 0), 10), lastRecheck)
 		}
-		if now.Sub(control.Time(row.CheckedAt)) >= wait && (troubled || row.Health == healthUnknown || row.ConnectorID == nil) {
+		if now.Sub(store.Time(row.CheckedAt)) >= wait && (troubled || row.Health == healthUnknown || row.ConnectorID == nil) {
 			due = append(due, row)
 		}
 	}

@@ -12,10 +12,14 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // Brought is all that the sender of an inbound post learns.
@@ -25,7 +29,7 @@ type Brought struct {
 }
 
 // Inbound makes an issue for a request that is signed with the connection's secret, once.
-func (s *Service) Inbound(ctx context.Context, id string, signed control.Signed, body []byte) (Brought, error) {
+func (s *Service) Inbound(ctx context.Context, id string, signed signature.Headers, body []byte) (Brought, error) {
 	row, err := s.Store.GetConnection(ctx, control.CleanID(id))
 	if err != nil && !store.Missing(err) {
 		return Brought{}, err
@@ -49,7 +53,7 @@ func (s *Service) Inbound(ctx context.Context, id string, signed control.Signed,
 		return Brought{made.ID, made.Identifier}, err
 	})
 	if _, replayed := errors.AsType[*control.Replay](err); replayed {
-		err = control.ErrDelivered
+		err = signature.ErrDelivered
 	}
 	return brought, err
 }
@@ -60,17 +64,17 @@ func inboundDraft(ctx context.Context, tx *store.Tx, row db.Connection, config C
 		Title string `json:"title"`
 	}
 	_ = json.Unmarshal(body, &sent) // any other body has no title
-	title := control.Clip(strings.Join(strings.Fields(control.Storable(sent.Title)), " "), 400)
+	title := stringx.Clip(strings.Join(strings.Fields(stringx.Storable(sent.Title)), " "), 400)
 	if _, err := control.Name("title", title); err != nil {
 		title = "A request from " + row.Name
 	}
 	draft := issue.Draft{Title: title}
-	draft.Description = new(control.FencedBody(body))
-	if agent, err := tx.GetAgent(ctx, control.Text(config.InboundAgentID)); err == nil && agent.Status != control.AgentTerminated {
-		draft.AssigneeAgentID = control.To(agent.ID)
+	draft.Description = new(signature.FencedBody(body))
+	if agent, err := tx.GetAgent(ctx, ptr.Value(config.InboundAgentID)); err == nil && agent.Status != control.AgentTerminated {
+		draft.AssigneeAgentID = jsonx.SetTo(agent.ID)
 	}
-	if project, err := tx.GetProjectBrief(ctx, control.Text(config.InboundProjectID)); err == nil {
-		draft.ProjectID = control.To(project.ID)
+	if project, err := tx.GetProjectBrief(ctx, ptr.Value(config.InboundProjectID)); err == nil {
+		draft.ProjectID = jsonx.SetTo(project.ID)
 	}
 	return draft
 }
@@ -93,7 +97,10 @@ func checkInboundTargets(ctx context.Context, tx *store.Tx, companyID string, gi
 func (s *Service) RotateInboundSecret(ctx context.Context, actor control.Actor, id string) (Connection, error) {
 	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
 		key := s.newInboundKey(&row)
-		if err := cmp.Or(tx.SaveConnection(ctx, db.SaveConnectionParams(row)), recordConnection(ctx, tx, actor, row, "secret_rotated", nil)); err != nil {
+		if err := tx.SaveConnection(ctx, db.SaveConnectionParams(row)); err != nil {
+			return Connection{}, err
+		}
+		if err := recordConnection(ctx, tx, actor, row, "secret_rotated", nil); err != nil {
 			return Connection{}, err
 		}
 		shown, err := viewConnection(actor, row)

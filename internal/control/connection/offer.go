@@ -8,7 +8,9 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -31,15 +33,18 @@ type Offer struct {
 // Offer gathers the granted tools that a run can use. It asks no service, so none can hold up a start.
 func (s *Service) Offer(ctx context.Context, o Occasion) (offer Offer, err error) {
 	grants, err := s.Store.ListGrants(ctx, o.AgentID)
+	if err != nil {
+		return offer, err
+	}
 	included := slices.DeleteFunc(slices.Clone(grants), func(g db.ListGrantsRow) bool { return g.Effect != Include })
 	slices.SortFunc(included, func(a, b db.ListGrantsRow) int { return strings.Compare(a.ConnectionName, b.ConnectionName) })
 	for _, g := range slices.CompactFunc(included, func(a, b db.ListGrantsRow) bool { return a.ConnectionID == b.ConnectionID }) {
-		if failure := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); !store.Missing(failure) {
-			err = cmp.Or(err, failure)
+		if err := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); err != nil && !store.Missing(err) {
+			return offer, err
 		}
 	}
 	offer.Instructions = strings.TrimSpace(offer.Instructions)
-	return offer, err
+	return offer, nil
 }
 
 func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGrantsRow, id string, offer *Offer) error {
@@ -70,7 +75,7 @@ func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGran
 		case quarantined(tool):
 			held++
 		case risk == connector.RiskRead || o.Mode == control.ModeStandard:
-			accepted, err := control.Decode[connector.Tool](tool.Accepted)
+			accepted, err := jsonx.Decode[connector.Tool](tool.Accepted)
 			if err != nil {
 				return err
 			}
@@ -118,10 +123,10 @@ func unavailable(ctx context.Context, q *db.Queries, o Occasion, id string, conf
 		return "its status is " + config.Status, nil
 	case !config.Enabled:
 		return "it is disabled", nil
-	case config.Availability == availableToOrigin && control.Text(o.OriginConnectionID) != id:
+	case config.Availability == availableToOrigin && ptr.Value(o.OriginConnectionID) != id:
 		return "it is only for the issues that it brought in", nil
 	case config.Availability == availableToOptIn:
-		if in, err := q.HasOptedIn(ctx, id, control.Text(o.ResponsibleUserID)); !in {
+		if in, err := q.HasOptedIn(ctx, id, ptr.Value(o.ResponsibleUserID)); !in {
 			return "the responsible person has not opted in", err
 		}
 	}

@@ -7,8 +7,11 @@ import (
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // Permit is a call of a connection's tool that is allowed, but for any approval.
@@ -28,7 +31,7 @@ func (p *Permit) Connection() (id, name string) { return p.row.ID, p.row.Name }
 // Authorize decides a run's call from the database as it is now. pinned is the digest of the tool's
 // definition in the run's context, if it is there. The permit is nil if no connection has such a tool.
 func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Binding, name, pinned string, arguments json.RawMessage) (*Permit, error) {
-	found, err := q.GetExposedTool(ctx, run.CompanyID, control.Clip(control.Storable(name), 100))
+	found, err := q.GetExposedTool(ctx, run.CompanyID, stringx.Clip(stringx.Storable(name), 100))
 	if store.Missing(err) {
 		return nil, nil
 	} else if err != nil {
@@ -71,7 +74,7 @@ func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Bin
 	case err != nil:
 		return p, err
 	case rule != nil && rule.Effect == effectDeny:
-		return p, fault.New(fault.ToolDenied, "a rule of the connection refuses this call: %s", control.Encode(rule))
+		return p, fault.New(fault.ToolDenied, "a rule of the connection refuses this call: %s", jsonx.Encode(rule))
 	case rule != nil:
 		p.Approval = "a rule of the connection marks this call"
 	case p.Risk == connector.RiskDestructive:
@@ -88,7 +91,7 @@ func (p *Permit) Same(later *Permit) bool {
 func ownerFor(config Config, run *control.Binding) string {
 	switch config.CredentialPolicy {
 	case PerUser:
-		return control.Text(run.ResponsibleUserID)
+		return ptr.Value(run.ResponsibleUserID)
 	case PerAgent:
 		return run.AgentID
 	}

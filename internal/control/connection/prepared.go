@@ -7,6 +7,8 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -32,7 +34,7 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 	if err := actor.RequireOperator("add a connection"); err != nil {
 		return nil, err
 	}
-	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: control.Nullable(control.CleanID(in.ConnectorID)), Health: healthUnknown, Warnings: "[]"}
+	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: ptr.NonZero(control.CleanID(in.ConnectorID)), Health: healthUnknown, Warnings: "[]"}
 	config := DefaultConfig(in.Transport)
 	if config.remote() == (row.ConnectorID != nil) {
 		return nil, fault.New(fault.Invalid, "connectorId: local_stdio and cli need one, and the other transports take none")
@@ -42,7 +44,7 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 			return nil, err
 		}
 	}
-	row.Config = control.Encode(config)
+	row.Config = jsonx.Encode(config)
 	p := &Prepared{service: s, actor: actor, before: row, patch: ConnectionPatch{Name: &in.Name, Fields: in.Fields}, isNew: true, staged: staged}
 	return p, p.plan(ctx)
 }
@@ -58,7 +60,7 @@ func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id str
 }
 
 func (p *Prepared) plan(ctx context.Context) (err error) {
-	if control.Text(p.patch.OpenAPI) != "" && p.actor.Operator {
+	if ptr.Value(p.patch.OpenAPI) != "" && p.actor.Operator {
 		if p.document, err = p.service.Content.AddBytes(ctx, []byte(*p.patch.OpenAPI)); err != nil {
 			return err
 		}

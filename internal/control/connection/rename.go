@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -43,7 +43,7 @@ func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *amended) 
 		}
 	}
 	next.config.Rules, next.config.Risks = rules, risks
-	next.Config = control.Encode(next.config)
+	next.Config = jsonx.Encode(next.config)
 	if err := tx.SaveConnection(ctx, db.SaveConnectionParams(next.Connection)); err != nil {
 		return err
 	}

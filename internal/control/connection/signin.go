@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/connector/oauth"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -68,8 +69,8 @@ func (s *Service) BeginSignIn(ctx context.Context, actor control.Actor, id strin
 		if err := tx.DeleteExpiredSignIns(ctx, row.ID, tx.Now); err != nil {
 			return SignIn{}, err
 		}
-		return SignIn{page, control.Time(expires)}, tx.InsertSignIn(ctx, db.InsertSignInParams{
-			StateHash: hash, ConnectionID: row.ID, Sealed: s.Secrets.Seal(hash, control.Encode(waiting)), ExpiresAt: expires,
+		return SignIn{page, store.Time(expires)}, tx.InsertSignIn(ctx, db.InsertSignInParams{
+			StateHash: hash, ConnectionID: row.ID, Sealed: s.Secrets.Seal(hash, jsonx.Encode(waiting)), ExpiresAt: expires,
 		})
 	})
 }
@@ -87,7 +88,7 @@ func (s *Service) FinishSignIn(ctx context.Context, query url.Values) error {
 		return err
 	}
 	text, opened := s.Secrets.Open(taken.StateHash, taken.Sealed)
-	waiting, err := control.Decode[pendingSignIn](text)
+	waiting, err := jsonx.Decode[pendingSignIn](text)
 	if !opened || err != nil || taken.ExpiresAt < store.Now() {
 		return errNoSignIn
 	}

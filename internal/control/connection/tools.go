@@ -2,7 +2,6 @@ package connection
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,9 +14,11 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const maxWarnings = 50
@@ -48,7 +49,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 	var news bool
 	for _, offered := range catalog.Tools {
 		seen, err := manifest.Canonical(offered)
-		if err != nil || control.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
+		if err != nil || stringx.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
 			warnings = append(warnings, fmt.Sprintf("the tool %.100q is left out: its name or schema cannot be stored as canonical JSON", offered.Name))
 			continue
 		}
@@ -75,21 +76,26 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		// Another owner's credential may still show it.
 		if tool.Present && config.CredentialPolicy == Shared {
 			tool.Present = false
-			err = cmp.Or(err, saveTool(ctx, tx, tool))
+			if err := saveTool(ctx, tx, tool); err != nil {
+				return err
+			}
 		}
 	}
-	row.Listed, row.Warnings = true, control.Encode(warnings[:min(len(warnings), maxWarnings)])
-	if err == nil && news {
-		err = notice.Clear(ctx, tx, row.ID, notice.Quarantine) // so that people are told again
+	row.Listed, row.Warnings = true, jsonx.Encode(warnings[:min(len(warnings), maxWarnings)])
+	if news {
+		// Clearing the old notice first makes the new one reach people again.
+		if err := notice.Clear(ctx, tx, row.ID, notice.Quarantine); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, tellOfQuarantine(ctx, tx, *row))
+	return tellOfQuarantine(ctx, tx, *row)
 }
 
 // saveTool also derives the columns that spare a call the definitions.
 func saveTool(ctx context.Context, tx *store.Tx, tool db.ConnectionTool) error {
 	tool.SeenDigest, tool.AcceptedDigest = manifest.Digest([]byte(tool.Seen)), manifest.Digest([]byte(tool.Accepted))
 	if tool.Accepted != "" {
-		accepted, err := control.Decode[connector.Tool](tool.Accepted)
+		accepted, err := jsonx.Decode[connector.Tool](tool.Accepted)
 		if err != nil {
 			return err
 		}
@@ -115,8 +121,11 @@ func tellOfQuarantine(ctx context.Context, tx *store.Tx, row db.Connection) erro
 			names = append(names, tool.ExposedName)
 		}
 	}
-	if err != nil || len(names) == 0 {
-		return cmp.Or(err, notice.Clear(ctx, tx, row.ID, notice.Quarantine))
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return notice.Clear(ctx, tx, row.ID, notice.Quarantine)
 	}
 	slices.Sort(names)
 	return notice.Raise(ctx, tx, notice.Draft{
@@ -151,7 +160,7 @@ func (s *Service) ListTools(ctx context.Context, actor control.Actor, id string,
 }
 
 func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, error) {
-	seen, err := control.Decode[connector.Tool](row.Seen)
+	seen, err := jsonx.Decode[connector.Tool](row.Seen)
 	tool := Tool{
 		Name: row.Name, ExposedName: row.ExposedName, Description: seen.Description, InputSchema: seen.InputSchema,
 		Risk: config.riskOf(row.Name, row.ExposedName, seen.Risk), Status: "accepted", Digest: row.SeenDigest,
@@ -169,7 +178,7 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 
 // readable lays a definition out so that a change shows as the lines that it touches.
 func readable(stored string) string {
-	tool, err := control.Decode[connector.Tool](stored)
+	tool, err := jsonx.Decode[connector.Tool](stored)
 	if err != nil {
 		return "" // a new tool has none
 	}
@@ -203,7 +212,10 @@ func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in
 				return Connection{}, err
 			}
 		}
-		if err := cmp.Or(tellOfQuarantine(ctx, tx, row), recordConnection(ctx, tx, actor, row, "tools_accepted", accepted)); err != nil {
+		if err := tellOfQuarantine(ctx, tx, row); err != nil {
+			return Connection{}, err
+		}
+		if err := recordConnection(ctx, tx, actor, row, "tools_accepted", accepted); err != nil {
 			return Connection{}, err
 		}
 		return viewConnection(actor, row)

@@ -5,12 +5,12 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	udiff "github.com/aymanbagabas/go-udiff"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // The most that is compared line by line: of one file, and of all that a diff names.
@@ -97,7 +97,7 @@ func (c *Change) compareFiles(ctx context.Context, content *blob.Content, old, n
 			continue
 		}
 		data, err := content.Read(ctx, file.SHA256)
-		if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
+		if err != nil || !textfile.IsText(data) {
 			c.Omitted = "binary"
 			return err
 		}

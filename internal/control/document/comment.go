@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -57,7 +58,7 @@ func post(ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.Ann
 	}
 	row = db.AnnotationComment{
 		ID: store.NewID(), ThreadID: thread.ID, Body: body, CreatedAt: tx.Now,
-		AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()),
+		AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()),
 	}
 	return row, tx.InsertAnnotationComment(ctx, db.InsertAnnotationCommentParams(row))
 }
@@ -65,6 +66,6 @@ func post(ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.Ann
 func viewComment(on db.Document, row db.AnnotationComment) Comment {
 	return Comment{
 		ID: row.ID, ThreadID: row.ThreadID, IssueID: on.IssueID, RoutineID: on.RoutineID, Body: row.Body,
-		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CreatedAt: control.Time(row.CreatedAt),
+		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CreatedAt: store.Time(row.CreatedAt),
 	}
 }

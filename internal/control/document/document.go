@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -104,7 +105,7 @@ func Text(ctx context.Context, q *db.Queries, row db.Document) (string, error) {
 // Delete removes an issue's document with its revisions and annotations.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, ref Ref) (Document, error) {
 	return control.Change(ctx, s.Store, actor, ref.find(actor), func(ctx context.Context, tx *store.Tx, row db.Document) (Document, error) {
-		if actor.IsAgent() && (actor.Run == nil || actor.Run.IssueID != control.Text(row.IssueID)) {
+		if actor.IsAgent() && (actor.Run == nil || actor.Run.IssueID != ptr.Value(row.IssueID)) {
 			return Document{}, fault.New(fault.Forbidden, "an agent may delete only the documents of the task that it is running, since their history goes too; ask a person")
 		}
 		if err := tx.DeleteDocument(ctx, row.ID); err != nil {
@@ -125,7 +126,7 @@ type logged struct {
 
 // record logs an act on a document under its issue or its routine.
 func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Document, verb string, details logged) error {
-	subject := audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: control.Text(row.IssueID)}
+	subject := audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: ptr.Value(row.IssueID)}
 	if row.RoutineID != nil {
 		subject.Type, subject.ID = "routine", *row.RoutineID
 	}
@@ -135,8 +136,8 @@ func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Docum
 
 func brief(row db.Document) Document {
 	return Document{
-		ID: row.ID, CompanyID: row.CompanyID, IssueID: control.Text(row.IssueID), Key: row.Key, Title: row.Title,
+		ID: row.ID, CompanyID: row.CompanyID, IssueID: ptr.Value(row.IssueID), Key: row.Key, Title: row.Title,
 		LatestRevisionID: row.RevisionID, LatestRevisionNumber: row.RevisionNumber, SizeBytes: row.Size,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -68,6 +69,6 @@ func (s *Service) GetRevision(ctx context.Context, actor control.Actor, ref Ref,
 func briefRevision(row db.DocumentRevision) Revision {
 	return Revision{
 		ID: row.ID, DocumentID: row.DocumentID, RevisionNumber: row.Number, Title: row.Title, ChangeSummary: row.ChangeSummary, SizeBytes: row.Size,
-		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CreatedAt: control.Time(row.CreatedAt),
+		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CreatedAt: store.Time(row.CreatedAt),
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -73,8 +75,8 @@ func (s *Service) OpenThread(ctx context.Context, actor control.Actor, ref Ref, 
 		}
 		row := db.AnnotationThread{
 			ID: store.NewID(), DocumentID: on.ID, Status: ThreadOpen, BaseRevisionID: on.RevisionID, BaseRevisionNumber: on.RevisionNumber,
-			AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()),
-			CreatedAt: tx.Now, Anchor: control.Encode(anchored),
+			AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()),
+			CreatedAt: tx.Now, Anchor: jsonx.Encode(anchored),
 		}
 		first, err := post(ctx, tx, actor, &row, in.Body)
 		if err != nil {
@@ -160,7 +162,7 @@ func findThread(actor control.Actor, ref Ref, id string) control.Finder[foundThr
 }
 
 func briefThread(on db.Document, row db.AnnotationThread) (Thread, error) {
-	a, err := control.Decode[anchor](row.Anchor)
+	a, err := jsonx.Decode[anchor](row.Anchor)
 	selector := Selector{Quote: a.Quote}
 	if a.State != anchorOrphaned {
 		selector.Position = &a.Position
@@ -169,7 +171,7 @@ func briefThread(on db.Document, row db.AnnotationThread) (Thread, error) {
 		ID: row.ID, CompanyID: on.CompanyID, IssueID: on.IssueID, RoutineID: on.RoutineID, DocumentID: on.ID, DocumentKey: on.Key,
 		Status: row.Status, AnchorState: a.State, Selector: selector, BaseRevisionID: row.BaseRevisionID, BaseRevisionNumber: row.BaseRevisionNumber,
 		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CommentCount: row.CommentCount,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt), ResolvedAt: control.OptionalTime(row.ResolvedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt), ResolvedAt: store.OptionalTime(row.ResolvedAt),
 	}, err
 }
 

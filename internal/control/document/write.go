@@ -7,6 +7,8 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -51,7 +53,7 @@ func Write(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, 
 	} else if err != nil {
 		return Document{}, err
 	}
-	if err := checkBase(row, control.Text(in.BaseRevisionID)); err != nil {
+	if err := checkBase(row, ptr.Value(in.BaseRevisionID)); err != nil {
 		return Document{}, err
 	}
 	revised, err := revise(ctx, tx, actor, row, in)
@@ -64,7 +66,7 @@ func Write(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, 
 // Describe sets a routine's description inside the caller's write, which also logs it. A nil text keeps
 // the present one, and a nil base is not checked.
 func Describe(ctx context.Context, tx *store.Tx, actor control.Actor, routine db.Routine, text, base *string) error {
-	if err := checkSize("description", control.Text(text)); err != nil {
+	if err := checkSize("description", ptr.Value(text)); err != nil {
 		return err
 	}
 	row, err := tx.GetRoutineDocument(ctx, routine.ID)
@@ -75,7 +77,7 @@ func Describe(ctx context.Context, tx *store.Tx, actor control.Actor, routine db
 		err = checkBase(row, *base)
 	}
 	if err == nil && (text != nil || row.RevisionID == "") {
-		_, err = revise(ctx, tx, actor, row, Content{Body: control.Text(text)})
+		_, err = revise(ctx, tx, actor, row, Content{Body: ptr.Value(text)})
 	}
 	return err
 }
@@ -103,13 +105,13 @@ func checkBase(row db.Document, base string) error {
 	return refusal.With(struct {
 		ID     *string `json:"currentRevisionId"`
 		Number int64   `json:"currentRevisionNumber"`
-	}{control.Nullable(row.RevisionID), row.RevisionNumber})
+	}{ptr.NonZero(row.RevisionID), row.RevisionNumber})
 }
 
 // revise adds a revision and moves the anchors to it, unless it would change nothing.
 func revise(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Document, in Content) (_ db.Document, err error) {
 	title, before := row.Title, ""
-	control.Set(&title, in.Title)
+	ptr.Set(&title, in.Title)
 	if title = strings.TrimSpace(title); title != "" {
 		if title, err = control.Name("title", title); err != nil {
 			return row, err
@@ -126,7 +128,7 @@ func revise(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Docum
 	}
 	if err := tx.InsertDocumentRevision(ctx, db.InsertDocumentRevisionParams{
 		ID: row.RevisionID, DocumentID: row.ID, Number: row.RevisionNumber, Title: title, ChangeSummary: in.ChangeSummary, Size: row.Size, Body: in.Body,
-		AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()), CreatedAt: tx.Now,
+		AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()), CreatedAt: tx.Now,
 	}); err != nil {
 		return row, err
 	}
@@ -140,7 +142,7 @@ func moveAnchors(ctx context.Context, tx *store.Tx, documentID, before, after st
 	}
 	anchors := make([]anchor, len(threads))
 	for i, thread := range threads {
-		if anchors[i], err = control.Decode[anchor](thread.Anchor); err != nil {
+		if anchors[i], err = jsonx.Decode[anchor](thread.Anchor); err != nil {
 			return err
 		}
 	}
@@ -148,7 +150,7 @@ func moveAnchors(ctx context.Context, tx *store.Tx, documentID, before, after st
 		if moved == anchors[i] {
 			continue
 		}
-		threads[i].Anchor = control.Encode(moved)
+		threads[i].Anchor = jsonx.Encode(moved)
 		if err := tx.SaveAnnotationThread(ctx, db.SaveAnnotationThreadParams(threads[i])); err != nil {
 			return err
 		}

@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -56,7 +58,7 @@ var ErrSuperseded = fault.New(fault.Unavailable, "this link was replaced or revo
 // Greet records a host's new link, which takes the place of any that it had.
 func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease time.Duration) (*Link, error) {
 	link := &Link{Pass: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
-	description := control.Encode(link.Description)
+	description := jsonx.Encode(link.Description)
 	if !hostID.MatchString(hello.HostID) || len(description) > maxDescriptionBytes {
 		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB", maxDescriptionBytes>>10)
 	}
@@ -77,7 +79,7 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 			}
 		}
 		return tx.SaveHost(ctx, db.SaveHostParams{
-			ID: link.Holder, RunnerID: control.Nullable(pass.RunnerID), LinkID: link.id, Description: description,
+			ID: link.Holder, RunnerID: ptr.NonZero(pass.RunnerID), LinkID: link.id, Description: description,
 			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining, SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
 		})
 	})
@@ -101,7 +103,7 @@ func (l *Link) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) erro
 	return nil
 }
 
-func instance(hello wire.Hello) string { return control.Clip(control.Storable(hello.Instance), 64) }
+func instance(hello wire.Hello) string { return stringx.Clip(stringx.Storable(hello.Instance), 64) }
 
 // Touch notes that the host is there, and holds its row so that no newer link can greet before tx ends.
 func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
@@ -153,7 +155,7 @@ func Fitting(ctx context.Context, q *db.Queries, companyID string, labels map[st
 	rows, err := q.ListOnlineHosts(ctx, store.Now(), companyID)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var description Description
-		if description, err = control.Decode[Description](rows[i].Description); description.Serves(labels) {
+		if description, err = jsonx.Decode[Description](rows[i].Description); description.Serves(labels) {
 			holders = append(holders, rows[i].ID)
 		}
 	}
@@ -166,7 +168,7 @@ func NameOf(ctx context.Context, q *db.Queries, holder string) string {
 	if err == nil && row.RunnerID == nil {
 		return "the server's own runner"
 	}
-	description, _ := control.Decode[Description](row.Description) // one that is forgotten goes by its id
+	description, _ := jsonx.Decode[Description](row.Description) // one that is forgotten goes by its id
 	return "the runner " + cmp.Or(description.Hostname, holder)
 }
 
@@ -186,8 +188,8 @@ func hostsOf(ctx context.Context, q *db.Queries, runnerID string) ([]Host, error
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var live []db.ListRunnerRunsRow
 		if live, err = q.ListRunnerRuns(ctx, rows[i].ID); err == nil {
-			hosts[i] = Host{Status: statusOf(rows[i]), LiveRuns: len(live), SeenAt: control.Time(rows[i].SeenAt)}
-			hosts[i].Description, err = control.Decode[Description](rows[i].Description)
+			hosts[i] = Host{Status: statusOf(rows[i]), LiveRuns: len(live), SeenAt: store.Time(rows[i].SeenAt)}
+			hosts[i].Description, err = jsonx.Decode[Description](rows[i].Description)
 		}
 	}
 	return hosts, err

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -35,7 +35,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 	id, began := store.NewID(), time.Now()
 	if err := s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicJobs)
-		return tx.InsertRunnerJob(ctx, db.InsertRunnerJobParams{ID: id, HostID: holder, CreatedAt: tx.Now, Request: control.Encode(job)})
+		return tx.InsertRunnerJob(ctx, db.InsertRunnerJobParams{ID: id, HostID: holder, CreatedAt: tx.Now, Request: jsonx.Encode(job)})
 	}); err != nil {
 		return none, err
 	}
@@ -53,7 +53,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 		case err != nil:
 			return none, err
 		case row.Reply != "":
-			reply, err := control.Decode[jobReply](row.Reply)
+			reply, err := jsonx.Decode[jobReply](row.Reply)
 			if reply.Error != nil {
 				return none, reply.Error
 			}
@@ -79,7 +79,7 @@ func (s *Service) TakeJobs(ctx context.Context, l *Link, send func(id string, jo
 		return err
 	}
 	for _, row := range rows {
-		job, err := control.Decode[wire.Job](row.Request)
+		job, err := jsonx.Decode[wire.Job](row.Request)
 		if err != nil {
 			return err
 		}
@@ -101,14 +101,14 @@ func (s *Service) TakeJobs(ctx context.Context, l *Link, send func(id string, jo
 func (s *Service) AnswerJob(ctx context.Context, id string, result wire.JobResult, failure *fault.Error) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicJobs)
-		return tx.AnswerRunnerJob(ctx, id, control.Encode(jobReply{result, failure}))
+		return tx.AnswerRunnerJob(ctx, id, jsonx.Encode(jobReply{result, failure}))
 	})
 }
 
 // TakingJobs picks out of online hosts those that take jobs and have the labels.
 func TakingJobs(hosts []db.RunnerHost, labels map[string]string) (holders []string) {
 	for _, host := range hosts {
-		description, err := control.Decode[Description](host.Description)
+		description, err := jsonx.Decode[Description](host.Description)
 		if err == nil && description.TakesJobs && description.Serves(labels) {
 			holders = append(holders, host.ID)
 		}

@@ -127,5 +127,5 @@ func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Runne
 
 func view(ctx context.Context, q *db.Queries, row db.Runner) (Runner, error) {
 	hosts, err := hostsOf(ctx, q, row.ID)
-	return Runner{ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Hosts: hosts, CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt)}, err
+	return Runner{ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Hosts: hosts, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt)}, err
 }

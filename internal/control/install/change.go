@@ -1,11 +1,11 @@
 package install
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -37,10 +37,10 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 		return Connector{}, err
 	}
 	return s.change(ctx, actor, id, "updated", func(ctx context.Context, tx *store.Tx, r *record) (err error) {
-		control.Set(&r.Name, patch.Name)
-		control.Set(&r.options.Allow, patch.Allow)
-		control.Set(&r.options.Args, patch.Args)
-		control.Set(&r.options.RequireSignature, patch.RequireSignature)
+		ptr.Set(&r.Name, patch.Name)
+		ptr.Set(&r.options.Allow, patch.Allow)
+		ptr.Set(&r.options.Args, patch.Args)
+		ptr.Set(&r.options.RequireSignature, patch.RequireSignature)
 		if patch.Allow != nil {
 			r.targets = nil
 		}
@@ -93,7 +93,10 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (C
 
 func (s *Service) findToChange(ctx context.Context, actor control.Actor, id string) (record, error) {
 	r, _, err := find(actor, id)(ctx, s.Store.Queries)
-	return r, cmp.Or(err, actor.RequireOperator(changeConnectors))
+	if err != nil {
+		return r, err
+	}
+	return r, actor.RequireOperator(changeConnectors)
 }
 
 func (s *Service) change(ctx context.Context, actor control.Actor, id, verb string, apply func(context.Context, *store.Tx, *record) error) (Connector, error) {

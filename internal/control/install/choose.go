@@ -74,7 +74,7 @@ func enroll(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime) (
 	if at := slices.IndexFunc(known, func(k Runtime) bool { return k.Path == r.Path && k.SHA256 == r.SHA256 }); at >= 0 {
 		return known[at].ID, nil
 	}
-	r.ID, r.Name, r.CreatedAt = store.NewID(), r.Kind, control.Time(tx.Now)
+	r.ID, r.Name, r.CreatedAt = store.NewID(), r.Kind, store.Time(tx.Now)
 	for n := 2; slices.ContainsFunc(known, func(k Runtime) bool { return k.Name == r.Name }); n++ {
 		r.Name = fmt.Sprintf("%s-%d", r.Kind, n)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -84,15 +86,15 @@ type record struct {
 
 func decode(row db.Connector) (r record, err error) {
 	r.Connector = row
-	stored, err := control.Decode[storedOptions](row.Options)
+	stored, err := jsonx.Decode[storedOptions](row.Options)
 	if err != nil {
 		return r, err
 	}
 	r.options, r.targets = stored.Options, stored.Targets
-	if r.current, err = control.Decode[release.Release](row.CurrentRelease); err != nil {
+	if r.current, err = jsonx.Decode[release.Release](row.CurrentRelease); err != nil {
 		return r, err
 	}
-	r.previous, err = control.Decode[*release.Release](row.PreviousRelease)
+	r.previous, err = jsonx.Decode[*release.Release](row.PreviousRelease)
 	return r, err
 }
 
@@ -110,8 +112,8 @@ func (r record) view(actor control.Actor) Connector {
 	c := Connector{
 		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Installed: installed(r.current), Generation: r.Generation, Description: r.current.Description,
 		MCP: r.current.MCP != nil, CLI: r.current.CLI != nil, Commands: r.current.Commands, Settings: r.current.Settings, Needs: r.current.Needs,
-		RuntimeID: control.Nullable(r.RuntimeID), Permissions: r.permissions(), Options: r.options,
-		CreatedAt: control.Time(r.CreatedAt), UpdatedAt: control.Time(r.UpdatedAt),
+		RuntimeID: ptr.NonZero(r.RuntimeID), Permissions: r.permissions(), Options: r.options,
+		CreatedAt: store.Time(r.CreatedAt), UpdatedAt: store.Time(r.UpdatedAt),
 	}
 	if r.previous != nil {
 		c.Previous = new(installed(*r.previous))
@@ -151,8 +153,8 @@ func (s *Service) save(ctx context.Context, tx *store.Tx, actor control.Actor, r
 		return Connector{}, err
 	}
 	r.Generation, r.UpdatedAt = r.Generation+1, tx.Now
-	r.Options = control.Encode(storedOptions{r.options, s.Host.Targets(r.permissions(), r.targets)})
-	r.CurrentRelease, r.PreviousRelease = control.Encode(r.current), control.Encode(r.previous)
+	r.Options = jsonx.Encode(storedOptions{r.options, s.Host.Targets(r.permissions(), r.targets)})
+	r.CurrentRelease, r.PreviousRelease = jsonx.Encode(r.current), jsonx.Encode(r.previous)
 	if err := tx.SaveConnector(ctx, db.SaveConnectorParams(r.Connector)); err != nil {
 		return Connector{}, err
 	}

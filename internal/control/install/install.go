@@ -37,7 +37,13 @@ type Upgrade struct {
 
 // Create installs a connector.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Connector, error) {
-	if err := cmp.Or(actor.RequireCompany(ctx, s.Store, companyID), actor.RequireOperator("install a connector"), s.Host.CheckPermissions(in.Allow)); err != nil {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return Connector{}, err
+	}
+	if err := actor.RequireOperator("install a connector"); err != nil {
+		return Connector{}, err
+	}
+	if err := s.Host.CheckPermissions(in.Allow); err != nil {
 		return Connector{}, err
 	}
 	r := record{options: in.Options}
@@ -67,7 +73,10 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 // Upgrade puts another release in use, and keeps the present one for a rollback.
 func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, in Upgrade) (Connector, error) {
 	before, err := s.findToChange(ctx, actor, id)
-	if err = cmp.Or(err, s.Host.CheckPermissions(in.Allow)); err != nil {
+	if err != nil {
+		return Connector{}, err
+	}
+	if err := s.Host.CheckPermissions(in.Allow); err != nil {
 		return Connector{}, err
 	}
 	in.Bin = cmp.Or(in.Bin, before.current.Bin)
@@ -132,9 +141,13 @@ func (s *Service) install(ctx context.Context, r record, from Origin, dryRun boo
 		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts, DryRun: dryRun,
 		Signature: from.Signature, RequireSignature: r.options.RequireSignature, Keys: keys,
 		Accept: func(next release.Release) (_ release.Profile, err error) {
-			if err = cmp.Or(admit(next), next.CheckArguments(r.options.Args)); err == nil {
-				runtime, err = s.chooseRuntime(ctx, r, from.Runtime, next.Needs)
+			if err := admit(next); err != nil {
+				return release.Profile{}, err
 			}
+			if err := next.CheckArguments(r.options.Args); err != nil {
+				return release.Profile{}, err
+			}
+			runtime, err = s.chooseRuntime(ctx, r, from.Runtime, next.Needs)
 			return runtime.Profile, err
 		},
 	})

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -31,7 +30,7 @@ type KeyDraft struct {
 }
 
 func viewKey(row db.ConnectorKey) (Key, string) {
-	return Key{row.ID, row.CompanyID, KeyDraft{row.Name, row.PublicKey}, control.Time(row.CreatedAt)}, row.ID
+	return Key{row.ID, row.CompanyID, KeyDraft{row.Name, row.PublicKey}, store.Time(row.CreatedAt)}, row.ID
 }
 
 func findKey(actor control.Actor, id string) control.Finder[Key] {
@@ -57,8 +56,13 @@ func (s *Service) ListKeys(ctx context.Context, actor control.Actor, companyID s
 func (s *Service) AddKey(ctx context.Context, actor control.Actor, companyID string, in KeyDraft) (Key, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Key, error) {
 		row := db.ConnectorKey{ID: store.NewID(), CompanyID: companyID, Name: in.Name, PublicKey: strings.TrimSpace(in.PublicKey), CreatedAt: tx.Now}
-		_, err := release.ParseKey(row.PublicKey)
-		if err := cmp.Or(actor.RequireOperator(changeKeys), checkName(in.Name), err); err != nil {
+		if err := actor.RequireOperator(changeKeys); err != nil {
+			return Key{}, err
+		}
+		if err := checkName(in.Name); err != nil {
+			return Key{}, err
+		}
+		if _, err := release.ParseKey(row.PublicKey); err != nil {
 			return Key{}, err
 		}
 		if inserted, err := tx.InsertConnectorKey(ctx, db.InsertConnectorKeyParams(row)); err != nil {

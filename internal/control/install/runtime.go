@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -39,8 +40,8 @@ type Acceptance struct {
 }
 
 func viewRuntime(row db.ConnectorRuntime) (Runtime, error) {
-	profile, err := control.Decode[release.Profile](row.Profile)
-	return Runtime{row.ID, row.CompanyID, row.Name, row.Supplied, profile, control.Time(row.CreatedAt), control.Time(row.UpdatedAt)}, err
+	profile, err := jsonx.Decode[release.Profile](row.Profile)
+	return Runtime{row.ID, row.CompanyID, row.Name, row.Supplied, profile, store.Time(row.CreatedAt), store.Time(row.UpdatedAt)}, err
 }
 
 func (r Runtime) named() release.Runtime { return release.Runtime{Name: r.Name, Profile: r.Profile} }
@@ -78,7 +79,13 @@ func (s *Service) ListRuntimes(ctx context.Context, actor control.Actor, company
 
 // AddRuntime records an interpreter, which new connectors prefer to the host's.
 func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID string, in RuntimeDraft) (Runtime, error) {
-	if err := cmp.Or(actor.RequireCompany(ctx, s.Store, companyID), actor.RequireOperator(changeRuntimes), checkName(in.Name)); err != nil {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return Runtime{}, err
+	}
+	if err := actor.RequireOperator(changeRuntimes); err != nil {
+		return Runtime{}, err
+	}
+	if err := checkName(in.Name); err != nil {
 		return Runtime{}, err
 	}
 	profile, err := s.Host.Probe(ctx, in.Kind, in.Path)
@@ -89,7 +96,7 @@ func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID
 		if _, err := tx.GetConnectorRuntimeByName(ctx, companyID, in.Name); !store.Missing(err) {
 			return Runtime{}, cmp.Or[error](err, fault.New(fault.Conflict, "a runtime is named %s already; choose another name", in.Name))
 		}
-		r := Runtime{ID: store.NewID(), CompanyID: companyID, Name: in.Name, Supplied: true, Profile: profile, CreatedAt: control.Time(tx.Now)}
+		r := Runtime{ID: store.NewID(), CompanyID: companyID, Name: in.Name, Supplied: true, Profile: profile, CreatedAt: store.Time(tx.Now)}
 		return saveRuntime(ctx, tx, actor, r, "created")
 	})
 }
@@ -97,7 +104,10 @@ func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID
 // AcceptRuntime records an interpreter as it is now, for every connector that uses it.
 func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id string, in Acceptance) (Runtime, error) {
 	before, err := s.GetRuntime(ctx, actor, id)
-	if err = cmp.Or(err, actor.RequireOperator(changeRuntimes)); err != nil {
+	if err != nil {
+		return Runtime{}, err
+	}
+	if err := actor.RequireOperator(changeRuntimes); err != nil {
 		return Runtime{}, err
 	}
 	profile, err := s.Host.Probe(ctx, before.Kind, cmp.Or(in.Path, before.Path))
@@ -133,8 +143,11 @@ func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id str
 // DeleteRuntime forgets a runtime that no connector uses or could roll back to.
 func (s *Service) DeleteRuntime(ctx context.Context, actor control.Actor, id string) (Runtime, error) {
 	return control.Change(ctx, s.Store, actor, findRuntime(actor, id), func(ctx context.Context, tx *store.Tx, r Runtime) (Runtime, error) {
+		if err := actor.RequireOperator(changeRuntimes); err != nil {
+			return r, err
+		}
 		users, err := tx.ListConnectorsOfRuntime(ctx, r.ID)
-		if err := cmp.Or(actor.RequireOperator(changeRuntimes), err); err != nil {
+		if err != nil {
 			return r, err
 		}
 		if len(users) > 0 {
@@ -148,9 +161,9 @@ func (s *Service) DeleteRuntime(ctx context.Context, actor control.Actor, id str
 }
 
 func saveRuntime(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime, verb string) (Runtime, error) {
-	r.UpdatedAt = control.Time(tx.Now)
+	r.UpdatedAt = store.Time(tx.Now)
 	if err := tx.SaveConnectorRuntime(ctx, db.SaveConnectorRuntimeParams{
-		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Supplied: r.Supplied, Profile: control.Encode(r.Profile), CreatedAt: r.CreatedAt.UnixMilli(), UpdatedAt: tx.Now,
+		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Supplied: r.Supplied, Profile: jsonx.Encode(r.Profile), CreatedAt: r.CreatedAt.UnixMilli(), UpdatedAt: tx.Now,
 	}); err != nil {
 		return r, err
 	}

@@ -30,7 +30,13 @@ var errSameRelease = errors.New("the release is in use already")
 // label, if set, is recorded in place of a source that will not last. With dryRun no install script
 // runs, and the write must be rolled back.
 func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string, dryRun bool) (_ *Staged, err error) {
-	if err := cmp.Or(actor.RequireOperator("install or "+changeConnectors), checkName(in.Name), s.Host.CheckPermissions(in.Allow)); err != nil {
+	if err := actor.RequireOperator("install or " + changeConnectors); err != nil {
+		return nil, err
+	}
+	if err := checkName(in.Name); err != nil {
+		return nil, err
+	}
+	if err := s.Host.CheckPermissions(in.Allow); err != nil {
 		return nil, err
 	}
 	var before record

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -19,7 +20,7 @@ func AssignTo(ctx context.Context, tx *store.Tx, companyID, actorID string) (Sch
 	}
 	if err == nil && agent.CompanyID == companyID {
 		_, err := assignableAgent(ctx, tx, companyID, agent.ID)
-		return Scheduling{AssigneeAgentID: control.To(agent.ID)}, err
+		return Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID)}, err
 	}
 	if err != nil && !store.Missing(err) {
 		return Scheduling{}, err
@@ -27,5 +28,5 @@ func AssignTo(ctx context.Context, tx *store.Tx, companyID, actorID string) (Sch
 	if id, err = knownUser(ctx, tx, companyID, "assigneeActorId", id); fault.Is(err, fault.NotFound) {
 		err = fault.New(fault.NotFound, "assigneeActorId: no such agent or user; see list_agents")
 	}
-	return Scheduling{AssigneeUserID: control.To(id)}, err
+	return Scheduling{AssigneeUserID: jsonx.SetTo(id)}, err
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -17,23 +19,23 @@ import (
 // Scheduling holds the fields that decide who works on an issue and when. An agent may give
 // them to an issue that it creates, and never changes them by a patch.
 type Scheduling struct {
-	Status            *string           `json:"status,omitempty" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"A new issue is todo if it has an assignee, else backlog"`
-	WorkMode          *string           `json:"workMode,omitempty" enum:"standard,ask,planning"`
-	ParentID          control.Clearable `json:"parentId,omitzero" doc:"The id or identifier of the issue that this one is part of"`
-	AssigneeAgentID   control.Clearable `json:"assigneeAgentId,omitzero"`
-	AssigneeUserID    control.Clearable `json:"assigneeUserId,omitzero"`
-	ResponsibleUserID control.Clearable `json:"responsibleUserId,omitzero" doc:"The person that the work is for; by default whoever asked for it"`
-	BlockedByIssueIDs *[]string         `json:"blockedByIssueIds,omitempty" maxItems:"100" doc:"Ids or identifiers of the issues that must close first"`
+	Status            *string         `json:"status,omitempty" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"A new issue is todo if it has an assignee, else backlog"`
+	WorkMode          *string         `json:"workMode,omitempty" enum:"standard,ask,planning"`
+	ParentID          jsonx.Clearable `json:"parentId,omitzero" doc:"The id or identifier of the issue that this one is part of"`
+	AssigneeAgentID   jsonx.Clearable `json:"assigneeAgentId,omitzero"`
+	AssigneeUserID    jsonx.Clearable `json:"assigneeUserId,omitzero"`
+	ResponsibleUserID jsonx.Clearable `json:"responsibleUserId,omitzero" doc:"The person that the work is for; by default whoever asked for it"`
+	BlockedByIssueIDs *[]string       `json:"blockedByIssueIds,omitempty" maxItems:"100" doc:"Ids or identifiers of the issues that must close first"`
 }
 
 // Fields are what a new issue and a patch have in common.
 type Fields struct {
-	Description  *string           `json:"description,omitempty" doc:"Markdown"`
-	Priority     *string           `json:"priority,omitempty" enum:"critical,high,medium,low"`
-	ProjectID    control.Clearable `json:"projectId,omitzero" doc:"A new sub-issue has its parent's by default"`
-	BillingCode  control.Clearable `json:"billingCode,omitzero"`
-	BaseRef      control.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
-	TargetBranch control.Clearable `json:"targetBranch,omitzero" doc:"The branch to merge into; by default baseRef if that is a branch, else the project's base"`
+	Description  *string         `json:"description,omitempty" doc:"Markdown"`
+	Priority     *string         `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	ProjectID    jsonx.Clearable `json:"projectId,omitzero" doc:"A new sub-issue has its parent's by default"`
+	BillingCode  jsonx.Clearable `json:"billingCode,omitzero"`
+	BaseRef      jsonx.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
+	TargetBranch jsonx.Clearable `json:"targetBranch,omitzero" doc:"The branch to merge into; by default baseRef if that is a branch, else the project's base"`
 	Commands
 	Scheduling
 	ClaimedAuthor
@@ -91,7 +93,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	row := db.Issue{
 		ID: store.NewID(), CompanyID: companyID, Number: next.IssueCount, Identifier: fmt.Sprintf("%s-%d", next.IssuePrefix, next.IssueCount),
 		Status: control.IssueBacklog, Priority: "medium", WorkMode: control.ModeStandard, ResponsibleUserID: actor.Responsible(),
-		CreatedByAgentID: control.Nullable(actor.AgentID), CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+		CreatedByAgentID: ptr.NonZero(actor.AgentID), CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	if in.AssigneeAgentID.Value != nil || in.AssigneeUserID.Value != nil {
 		row.Status = control.IssueTodo
@@ -164,12 +166,18 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 	if err := apply(ctx, tx, &row, patch); err != nil {
 		return row, err
 	}
-	if control.Text(row.ProjectID) != control.Text(before.ProjectID) || control.Text(row.BaseRef) != control.Text(before.BaseRef) {
+	if ptr.Value(row.ProjectID) != ptr.Value(before.ProjectID) || ptr.Value(row.BaseRef) != ptr.Value(before.BaseRef) {
 		if before.Branch != nil || before.BranchBase != nil {
 			return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue",
-				cmp.Or(control.Text(before.Branch), before.Identifier))
+				cmp.Or(ptr.Value(before.Branch), before.Identifier))
 		}
-		if err := cmp.Or(checkReach(ctx, tx, actor, before), checkReach(ctx, tx, actor, row), checkStaysBudgeted(ctx, tx, actor, before.ProjectID, row)); err != nil {
+		if err := checkReach(ctx, tx, actor, before); err != nil {
+			return row, err
+		}
+		if err := checkReach(ctx, tx, actor, row); err != nil {
+			return row, err
+		}
+		if err := checkStaysBudgeted(ctx, tx, actor, before.ProjectID, row); err != nil {
 			return row, err
 		}
 	}
@@ -192,23 +200,23 @@ func lifecycleRestricted(fields []string) error {
 
 // apply checks a patch's values and saves the patched row.
 func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err error) {
-	control.Set(&row.Title, patch.Title)
-	control.Set(&row.Description, patch.Description)
-	control.Set(&row.Priority, patch.Priority)
-	control.Set(&row.Status, patch.Status)
-	control.Set(&row.WorkMode, patch.WorkMode)
+	ptr.Set(&row.Title, patch.Title)
+	ptr.Set(&row.Description, patch.Description)
+	ptr.Set(&row.Priority, patch.Priority)
+	ptr.Set(&row.Status, patch.Status)
+	ptr.Set(&row.WorkMode, patch.WorkMode)
 	patch.BillingCode.Apply(&row.BillingCode)
 	patch.BaseRef.Apply(&row.BaseRef)
 	patch.TargetBranch.Apply(&row.TargetBranch)
-	control.Set(&row.CheckCommand, patch.Check)
-	control.Set(&row.SetupCommand, patch.Setup)
-	if err := checkRef("targetBranch", control.Text(row.TargetBranch)); err != nil {
+	ptr.Set(&row.CheckCommand, patch.Check)
+	ptr.Set(&row.SetupCommand, patch.Setup)
+	if err := checkRef("targetBranch", ptr.Value(row.TargetBranch)); err != nil {
 		return err
 	}
 	if row.Title, err = control.Name("title", row.Title); err != nil {
 		return err
 	}
-	if err := checkRef("baseRef", control.Text(row.BaseRef)); err != nil {
+	if err := checkRef("baseRef", ptr.Value(row.BaseRef)); err != nil {
 		return err
 	}
 	if err := applyReferences(ctx, tx, row, patch.Fields); err != nil {

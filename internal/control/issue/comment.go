@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -85,8 +86,8 @@ func post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, b
 	}
 	row := db.Comment{
 		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Body: body, CreatedAt: tx.Now,
-		AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID),
-		RunID: control.Nullable(actor.RunID()), Undelivered: mustBeSeen,
+		AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID),
+		RunID: ptr.NonZero(actor.RunID()), Undelivered: mustBeSeen,
 	}
 	if err := tx.InsertComment(ctx, db.InsertCommentParams(row)); err != nil {
 		return Comment{}, err
@@ -155,6 +156,6 @@ func Deliver(ctx context.Context, tx *store.Tx, runID string, comments []db.Comm
 func ViewComment(row db.Comment) Comment {
 	return Comment{
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, Body: row.Body, AuthorAgentID: row.AuthorAgentID,
-		AuthorUserID: row.AuthorUserID, CreatedByRunID: row.RunID, CreatedAt: control.Time(row.CreatedAt),
+		AuthorUserID: row.AuthorUserID, CreatedByRunID: row.RunID, CreatedAt: store.Time(row.CreatedAt),
 	}
 }

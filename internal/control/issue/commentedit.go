@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -58,7 +59,7 @@ func (s *Service) DeleteComment(ctx context.Context, actor control.Actor, id str
 }
 
 func wrote(actor control.Actor, row db.Comment) bool {
-	return control.Text(row.AuthorUserID) == actor.UserID && control.Text(row.AuthorAgentID) == actor.AgentID
+	return ptr.Value(row.AuthorUserID) == actor.UserID && ptr.Value(row.AuthorAgentID) == actor.AgentID
 }
 
 func findComment(actor control.Actor, id string) control.Finder[db.Comment] {

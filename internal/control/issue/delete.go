@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -39,7 +40,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 // checkAgentMayDelete keeps deletion from doing what an agent may not do by a patch: ending work
 // that is someone's, or that others wait for.
 func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
-	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && control.Text(row.AssigneeAgentID) == actor.AgentID {
+	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && ptr.Value(row.AssigneeAgentID) == actor.AgentID {
 		return fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")
 	}
 	isParent, err := tx.HasChildren(ctx, &row.ID)

@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -45,7 +47,7 @@ func (c CheckResult) InWords() string {
 // CheckResultOf is not_run unless the stored result is for the issue's head.
 func CheckResultOf(row db.Issue) CheckResult {
 	if row.CheckResult != "" {
-		result, err := control.Decode[CheckResult](row.CheckResult)
+		result, err := jsonx.Decode[CheckResult](row.CheckResult)
 		if err == nil && (row.HeadCommit == nil || result.Commit == *row.HeadCommit) {
 			return result
 		}
@@ -59,7 +61,7 @@ func SetCheck(row *db.Issue, check wire.Check) {
 	if check.Passed {
 		result.Status = CheckPassed
 	}
-	row.CheckResult = control.Encode(result)
+	row.CheckResult = jsonx.Encode(result)
 }
 
 // Merged says where an issue's work went.
@@ -78,7 +80,7 @@ func storedMergeOf(row db.Issue) (stored storedMerge, found bool) {
 	if row.Merged == "" {
 		return stored, false
 	}
-	stored, err := control.Decode[storedMerge](row.Merged)
+	stored, err := jsonx.Decode[storedMerge](row.Merged)
 	return stored, err == nil
 }
 
@@ -92,7 +94,7 @@ func MergeOf(row db.Issue) *wire.Merge {
 
 func viewMerged(row db.Issue) *Merged {
 	if stored, found := storedMergeOf(row); found {
-		return &Merged{Commit: stored.Commit, Into: stored.Into, At: control.Time(stored.At)}
+		return &Merged{Commit: stored.Commit, Into: stored.Into, At: store.Time(stored.At)}
 	}
 	return nil
 }
@@ -136,16 +138,16 @@ func RecordDelivery(ctx context.Context, tx *store.Tx, row db.Issue, result wire
 
 // RecordMerge notes a merge, and closes the issue unless an agent has taken it up again.
 func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, merge wire.Merge) (db.Issue, error) {
-	if merge.Into == control.Text(row.Branch) {
+	if merge.Into == ptr.Value(row.Branch) {
 		return row, fault.New(fault.Invalid, "into: an issue cannot be merged into its own branch")
 	}
 	if known, found := storedMergeOf(row); found && known.Head == merge.Head && known.Into == merge.Into {
 		// It is the same merge, as pushed or amended since.
 		known.Commit, known.Elsewhere = merge.Commit, known.Elsewhere && merge.Elsewhere
-		row.Merged = control.Encode(known)
+		row.Merged = jsonx.Encode(known)
 		return row, SaveDelivery(ctx, tx, row)
 	}
-	row.HeadCommit, row.Merged = &merge.Head, control.Encode(storedMerge{merge, tx.Now})
+	row.HeadCommit, row.Merged = &merge.Head, jsonx.Encode(storedMerge{merge, tx.Now})
 	// A follow-up starts from where the work went.
 	row.TargetBranch, row.UpdatedAt = &merge.Into, tx.Now
 	if err := checkRef("into", merge.Into); err != nil {

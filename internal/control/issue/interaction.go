@@ -8,6 +8,8 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -70,10 +72,10 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 		return Interaction{}, err
 	}
 	row := db.Interaction{
-		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind, Status: Pending, Payload: control.Encode(in.Payload),
-		IdempotencyKey: control.Nullable(in.IdempotencyKey), ContinuationPolicy: cmp.Or(in.ContinuationPolicy, wakeAssignee),
-		SourceRunID: control.Nullable(actor.RunID()), CreatedByAgentID: control.Nullable(actor.AgentID),
-		CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind, Status: Pending, Payload: jsonx.Encode(in.Payload),
+		IdempotencyKey: ptr.NonZero(in.IdempotencyKey), ContinuationPolicy: cmp.Or(in.ContinuationPolicy, wakeAssignee),
+		SourceRunID: ptr.NonZero(actor.RunID()), CreatedByAgentID: ptr.NonZero(actor.AgentID),
+		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	switch first, err := tx.GetInteractionByKey(ctx, on.ID, row.IdempotencyKey); {
 	case store.Missing(err):
@@ -171,10 +173,10 @@ func ViewInteraction(row db.Interaction) (i Interaction, err error) {
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, Kind: row.Kind, Status: row.Status, IdempotencyKey: row.IdempotencyKey,
 		ContinuationPolicy: row.ContinuationPolicy, SourceRunID: row.SourceRunID, CreatedByAgentID: row.CreatedByAgentID,
 		CreatedByUserID: row.CreatedByUserID, ResolvedByUserID: row.ResolvedByUserID,
-		CreatedAt: control.Time(row.CreatedAt), ResolvedAt: control.OptionalTime(row.ResolvedAt),
+		CreatedAt: store.Time(row.CreatedAt), ResolvedAt: store.OptionalTime(row.ResolvedAt),
 	}
-	if i.Payload, err = control.Decode[Payload](row.Payload); err == nil && row.Result != nil {
-		i.Result, err = control.Decode[*Resolution](*row.Result)
+	if i.Payload, err = jsonx.Decode[Payload](row.Payload); err == nil && row.Result != nil {
+		i.Result, err = jsonx.Decode[*Resolution](*row.Result)
 	}
 	return i, err
 }

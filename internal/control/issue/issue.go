@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -142,10 +143,10 @@ func Brief(row db.Issue) Issue {
 		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
 		AssigneeAgentID: row.AssigneeAgentID, AssigneeUserID: row.AssigneeUserID, ResponsibleUserID: row.ResponsibleUserID,
 		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode, BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
-		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: control.Nullable(row.CheckCommand),
-		Setup: control.Nullable(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
+		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: ptr.NonZero(row.CheckCommand),
+		Setup: ptr.NonZero(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
 		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }
 
@@ -155,6 +156,6 @@ func Whole(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
 	issue, blockers := Brief(row), strings.Fields(progress.BlockerIds)
 	slices.Sort(blockers)
 	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &progress.Working, append([]string{}, blockers...)
-	issue.HeldByBudgetID = control.Nullable(progress.HeldBy)
+	issue.HeldByBudgetID = ptr.NonZero(progress.HeldBy)
 	return issue, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -95,12 +96,12 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 	if patch.BaseBranch != nil && actor.IsAgent() {
 		return errGitSettings
 	}
-	control.Set(&row.Name, patch.Name)
-	control.Set(&row.Description, patch.Description)
-	control.Set(&row.Repository, patch.Repository)
-	control.Set(&row.BaseBranch, patch.BaseBranch)
-	control.Set(&row.SetupCommand, patch.Setup)
-	control.Set(&row.CheckCommand, patch.Check)
+	ptr.Set(&row.Name, patch.Name)
+	ptr.Set(&row.Description, patch.Description)
+	ptr.Set(&row.Repository, patch.Repository)
+	ptr.Set(&row.BaseBranch, patch.BaseBranch)
+	ptr.Set(&row.SetupCommand, patch.Setup)
+	ptr.Set(&row.CheckCommand, patch.Check)
 	if row.Name, err = control.Name("name", row.Name); err != nil {
 		return err
 	}
@@ -192,6 +193,6 @@ func viewProject(row db.Project) Project {
 	return Project{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Description: &row.Description, Repository: row.Repository,
 		BaseBranch: row.BaseBranch, Setup: row.SetupCommand, Check: row.CheckCommand,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // maxPayloadBytes keeps a question, with its answer, inside a tool's result and a prompt.
@@ -66,7 +66,7 @@ func (p *Payload) normalize(kind string) error {
 		return fault.New(fault.Invalid, "payload.questions is empty; ask at least one, or use the kind %s", KindConfirmation)
 	case kind == KindConfirmation && (len(p.Questions) > 0 || strings.TrimSpace(p.Title+p.Prompt) == ""):
 		return fault.New(fault.Invalid, "payload: a confirmation has a title or a prompt, and no questions")
-	case len(control.Encode(p)) > maxPayloadBytes:
+	case len(jsonx.Encode(p)) > maxPayloadBytes:
 		return fault.New(fault.TooLarge, "payload is over the limit of 16 KiB; put the background in a document")
 	}
 	for i := range p.Questions {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -12,7 +13,7 @@ import (
 // checkReach keeps an agent from deciding on work in a repository that it was not given: for a run
 // that of its own issue, and for a key any in which its agent has another issue.
 func checkReach(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
-	if !actor.IsAgent() || row.ProjectID == nil || actor.Run != nil && *row.ProjectID == control.Text(actor.Run.ProjectID) {
+	if !actor.IsAgent() || row.ProjectID == nil || actor.Run != nil && *row.ProjectID == ptr.Value(actor.Run.ProjectID) {
 		return nil
 	}
 	if actor.Run == nil {
@@ -29,7 +30,7 @@ func checkReach(ctx context.Context, tx *store.Tx, actor control.Actor, row db.I
 
 // checkStaysBudgeted keeps an agent from taking work out of the project whose budget holds it.
 func checkStaysBudgeted(ctx context.Context, tx *store.Tx, actor control.Actor, from *string, row db.Issue) error {
-	if !actor.IsAgent() || from == nil || *from == control.Text(row.ProjectID) {
+	if !actor.IsAgent() || from == nil || *from == ptr.Value(row.ProjectID) {
 		return nil
 	}
 	budgeted, err := tx.ProjectHasBudget(ctx, from)
@@ -43,7 +44,7 @@ func checkStaysBudgeted(ctx context.Context, tx *store.Tx, actor control.Actor, 
 // or one that a key's agent is assigned.
 func Owns(agent control.Actor, row db.Issue) bool {
 	if agent.Run == nil {
-		return control.Text(row.AssigneeAgentID) == agent.AgentID
+		return ptr.Value(row.AssigneeAgentID) == agent.AgentID
 	}
-	return row.ID == agent.Run.IssueID || control.Text(row.ParentID) == agent.Run.IssueID
+	return row.ID == agent.Run.IssueID || ptr.Value(row.ParentID) == agent.Run.IssueID
 }

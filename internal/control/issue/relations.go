@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -12,7 +13,7 @@ import (
 // applyReferences sets the fields that name another entity, once each is known to be the company's.
 func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields) error {
 	references := []struct {
-		field   control.Clearable
+		field   jsonx.Clearable
 		column  **string
 		resolve func(id string) (string, error)
 	}{

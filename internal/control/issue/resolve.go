@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -49,7 +50,7 @@ func (s *Service) resolve(ctx context.Context, actor control.Actor, issueID, id,
 		if err != nil {
 			return Interaction{}, err
 		}
-		row.Status, row.Result, row.ResolvedByUserID, row.ResolvedAt = status, new(control.Encode(result)), &actor.UserID, tx.Now
+		row.Status, row.Result, row.ResolvedByUserID, row.ResolvedAt = status, new(jsonx.Encode(result)), &actor.UserID, tx.Now
 		if row.Undelivered = status != cancelled && row.ContinuationPolicy == wakeAssignee; row.Undelivered {
 			on, err := tx.GetIssue(ctx, row.IssueID)
 			if err == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -41,7 +42,7 @@ func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, 
 
 // reschedule starts and stops runs after a patch turned before into row.
 func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, row db.Issue, patch Patch) error {
-	reassigned := control.Text(row.AssigneeAgentID) != control.Text(before.AssigneeAgentID)
+	reassigned := ptr.Value(row.AssigneeAgentID) != ptr.Value(before.AssigneeAgentID)
 	moved := row.Status != before.Status
 
 	var halt string
@@ -72,7 +73,7 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 	if err != nil {
 		return err
 	}
-	if control.Text(row.ParentID) != control.Text(before.ParentID) && !control.Closed(before.Status) {
+	if ptr.Value(row.ParentID) != ptr.Value(before.ParentID) && !control.Closed(before.Status) {
 		if err := wakeParentIfLast(ctx, tx, actor, before.ParentID); err != nil {
 			return err
 		}

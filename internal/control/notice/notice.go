@@ -11,9 +11,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/riverqueue/river"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // Kind says what waits.
@@ -84,9 +86,9 @@ type Draft struct {
 func Raise(ctx context.Context, tx *store.Tx, d Draft) error {
 	row := db.Notice{
 		ID: store.NewID(), CompanyID: d.CompanyID, Kind: string(d.Kind), SubjectID: d.SubjectID, Command: d.Command, CreatedAt: tx.Now,
-		IssueID: control.Nullable(d.IssueID), ApprovalID: control.Nullable(d.ApprovalID), BudgetID: control.Nullable(d.BudgetID),
-		Title:  control.Clip(strings.Join(strings.Fields(control.Storable(d.Title)), " "), maxTitleBytes),
-		Detail: control.Clip(strings.TrimSpace(control.Storable(d.Detail)), maxDetailBytes),
+		IssueID: ptr.NonZero(d.IssueID), ApprovalID: ptr.NonZero(d.ApprovalID), BudgetID: ptr.NonZero(d.BudgetID),
+		Title:  stringx.Clip(strings.Join(strings.Fields(stringx.Storable(d.Title)), " "), maxTitleBytes),
+		Detail: stringx.Clip(strings.TrimSpace(stringx.Storable(d.Detail)), maxDetailBytes),
 	}
 	if inserted, err := tx.InsertNotice(ctx, db.InsertNoticeParams(row)); inserted == 0 || err != nil {
 		return err
@@ -124,7 +126,7 @@ func (DeliveryJob) Kind() string { return "webhook_delivery" }
 // Send queues a notice for a webhook.
 func Send(ctx context.Context, tx *store.Tx, webhookID string, n Notice) (db.WebhookDelivery, error) {
 	row, err := tx.InsertWebhookDelivery(ctx, db.InsertWebhookDeliveryParams{
-		ID: store.NewID(), WebhookID: webhookID, Kind: string(n.Kind), Notice: control.Encode(n), Now: tx.Now,
+		ID: store.NewID(), WebhookID: webhookID, Kind: string(n.Kind), Notice: jsonx.Encode(n), Now: tx.Now,
 	})
 	if err != nil {
 		return row, err
@@ -135,6 +137,6 @@ func Send(ctx context.Context, tx *store.Tx, webhookID string, n Notice) (db.Web
 func view(row db.Notice) Notice {
 	return Notice{
 		ID: row.ID, CompanyID: row.CompanyID, Kind: Kind(row.Kind), SubjectID: row.SubjectID, IssueID: row.IssueID, Title: row.Title, Detail: row.Detail,
-		Command: row.Command, Dismissible: Kind(row.Kind).dismissible(), Dismissed: row.Dismissed, CreatedAt: control.Time(row.CreatedAt),
+		Command: row.Command, Dismissible: Kind(row.Kind).dismissible(), Dismissed: row.Dismissed, CreatedAt: store.Time(row.CreatedAt),
 	}
 }

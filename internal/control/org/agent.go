@@ -8,6 +8,8 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -30,11 +32,11 @@ type Agent struct {
 
 // AgentFields are what a new agent and a patch have in common.
 type AgentFields struct {
-	Role         *string           `json:"role,omitempty" maxLength:"200"`
-	Title        *string           `json:"title,omitempty" maxLength:"200"`
-	ReportsTo    control.Clearable `json:"reportsTo,omitzero" doc:"The id of the agent's manager"`
-	APITools     *bool             `json:"apiTools,omitempty" doc:"false takes away search_api, call_api and hire_agent"`
-	WakeOnDemand *bool             `json:"wakeOnDemand,omitempty" doc:"false: comments and answers do not wake it"`
+	Role         *string         `json:"role,omitempty" maxLength:"200"`
+	Title        *string         `json:"title,omitempty" maxLength:"200"`
+	ReportsTo    jsonx.Clearable `json:"reportsTo,omitzero" doc:"The id of the agent's manager"`
+	APITools     *bool           `json:"apiTools,omitempty" doc:"false takes away search_api, call_api and hire_agent"`
+	WakeOnDemand *bool           `json:"wakeOnDemand,omitempty" doc:"false: comments and answers do not wake it"`
 	SettingsPatch
 }
 
@@ -90,19 +92,21 @@ func ChangeAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent A
 }
 
 func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
-	control.Set(&agent.Name, patch.Name)
-	control.Set(&agent.Role, patch.Role)
-	control.Set(&agent.Title, patch.Title)
-	control.Set(&agent.APITools, patch.APITools)
-	control.Set(&agent.WakeOnDemand, patch.WakeOnDemand)
-	if err := agent.apply(actor, patch.SettingsPatch); err != nil {
+	if err := agent.authorize(actor, patch.SettingsPatch); err != nil {
+		return Agent{}, err
+	}
+	ptr.SetFields(&agent, patch)
+	if agent.Provider == "" {
+		agent.Provider = DefaultProvider(agent.Command)
+	}
+	if err := agent.validate(); err != nil {
 		return Agent{}, err
 	}
 	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err
 	}
 	if patch.ReportsTo.Given {
-		agent.ReportsTo = control.Nullable(control.CleanID(control.Text(patch.ReportsTo.Value)))
+		agent.ReportsTo = ptr.NonZero(control.CleanID(ptr.Value(patch.ReportsTo.Value)))
 		if err := checkManagers(ctx, tx, agent); err != nil {
 			return Agent{}, err
 		}
@@ -141,7 +145,7 @@ func checkManagers(ctx context.Context, tx *store.Tx, agent Agent) error {
 func saveAgent(ctx context.Context, tx *store.Tx, a Agent) (Agent, error) {
 	row, err := tx.SaveAgent(ctx, db.SaveAgentParams{
 		ID: a.ID, CompanyID: a.CompanyID, Name: a.Name, NameKey: NameKey(a.Name), Role: a.Role, Title: a.Title, ReportsTo: a.ReportsTo,
-		Status: a.Status, APITools: a.APITools, WakeOnDemand: a.WakeOnDemand, Settings: control.Encode(a.Settings), Now: tx.Now,
+		Status: a.Status, APITools: a.APITools, WakeOnDemand: a.WakeOnDemand, Settings: jsonx.Encode(a.Settings), Now: tx.Now,
 	})
 	if err != nil {
 		return Agent{}, err
@@ -210,10 +214,10 @@ func (a Agent) subject() audit.Subject {
 }
 
 func viewAgent(row db.Agent) (Agent, error) {
-	settings, err := control.Decode[Settings](row.Settings)
+	settings, err := jsonx.Decode[Settings](row.Settings)
 	return Agent{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Role: row.Role, Title: row.Title, ReportsTo: row.ReportsTo,
 		Status: row.Status, APITools: row.APITools, WakeOnDemand: row.WakeOnDemand, Settings: settings,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}, err
 }

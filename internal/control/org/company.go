@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -128,7 +129,7 @@ func ChangeCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id st
 	if err != nil {
 		return Company{}, err
 	}
-	control.Set(&row.Name, patch.Name)
+	ptr.Set(&row.Name, patch.Name)
 	if row.Name, err = control.Name("name", row.Name); err != nil {
 		return Company{}, err
 	}
@@ -172,5 +173,5 @@ func companySubject(id string) audit.Subject {
 }
 
 func viewCompany(row db.Company) Company {
-	return Company{ID: row.ID, Name: row.Name, IssuePrefix: row.IssuePrefix, CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt)}
+	return Company{ID: row.ID, Name: row.Name, IssuePrefix: row.IssuePrefix, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt)}
 }

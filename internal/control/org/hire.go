@@ -39,10 +39,9 @@ func (p PreparedHire) Insert(ctx context.Context, tx *store.Tx, run control.Acto
 	if err != nil {
 		return Agent{}, err
 	}
-	agent := Agent{
-		ID: store.NewID(), CompanyID: run.CompanyID, Name: p.Name, Role: p.Role, Title: p.Title, ReportsTo: &manager.ID,
-		Status: control.AgentPendingApproval, APITools: true, WakeOnDemand: true, Settings: defaultSettings(),
-	}
+	agent := DefaultAgent()
+	agent.ID, agent.CompanyID, agent.Status = store.NewID(), run.CompanyID, control.AgentPendingApproval
+	agent.Name, agent.Role, agent.Title, agent.ReportsTo = p.Name, p.Role, p.Title, &manager.ID
 	agent.Provider, agent.Model = manager.Provider, manager.Model
 	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err

@@ -4,15 +4,15 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // DefaultEntryPath is the entry of an agent that has no instructions, and of those that name none.
@@ -61,14 +61,14 @@ func (p PreparedInstructions) Bundle() manifest.Bundle { return p.ref }
 
 // PrepareInstructions does the slow part of PutInstructions.
 func (s *Service) PrepareInstructions(ctx context.Context, actor control.Actor, in InstructionsDraft) (next PreparedInstructions, err error) {
-	next.EntryPath, next.Source = DefaultEntryPath, control.Nullable(in.Source)
+	next.EntryPath, next.Source = DefaultEntryPath, ptr.NonZero(in.Source)
 	if in.EntryPath != "" {
 		if next.EntryPath, err = bundle.CleanPath(in.EntryPath); err != nil {
 			return next, err
 		}
 	}
 	switch {
-	case !isText([]byte(in.Files[next.EntryPath])):
+	case !textfile.IsText(in.Files[next.EntryPath]):
 		err = fault.New(fault.Invalid, "%s is not UTF-8 text; save it as UTF-8", next.EntryPath)
 	case in.Source == "":
 		next.ref, err = s.saveFiles(ctx, next.EntryPath, in.Files, in.Executable...)
@@ -88,7 +88,7 @@ func (p PreparedInstructions) Commit(ctx context.Context, tx *store.Tx, actor co
 	if err != nil {
 		return Revision{}, err
 	}
-	if base.BaseRevisionID.Given && control.CleanID(control.Text(base.BaseRevisionID.Value)) != current.ID {
+	if base.BaseRevisionID.Given && control.CleanID(ptr.Value(base.BaseRevisionID.Value)) != current.ID {
 		return Revision{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
 	}
 	if current.ID == "" || !current.same(p.revision) {
@@ -158,18 +158,15 @@ func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.B
 		return ref, fault.New(fault.Invalid, "%s does not hold the entry %s; add it or set entryPath", dir, entry)
 	}
 	text, err := s.Content.Read(ctx, tree.Files[at].SHA256)
-	if err == nil && !isText(text) {
-		err = fault.New(fault.Invalid, "%s is not UTF-8 text; save it as UTF-8", filepath.Join(dir, entry))
+	if err != nil {
+		return ref, err
 	}
+	_, err = textfile.Decode(filepath.Join(dir, entry), text)
 	return ref, err
 }
 
 func indexOf(tree *bundle.Manifest, path string) int {
 	return slices.IndexFunc(tree.Files, func(file bundle.File) bool { return file.Path == path })
-}
-
-func isText(content []byte) bool {
-	return utf8.Valid(content) && !strings.ContainsRune(string(content), 0)
 }
 
 // GetInstructions returns the revision in force.
@@ -212,12 +209,12 @@ func (s *Service) withFiles(ctx context.Context, r revision) (Instructions, erro
 			instructions.Executable = append(instructions.Executable, file.Path)
 		}
 		content, err := s.Content.Read(ctx, file.SHA256)
-		switch {
-		case err != nil:
+		if err != nil {
 			return instructions, err
-		case isText(content):
-			instructions.Files[file.Path] = string(content)
-		default:
+		}
+		if text, err := textfile.DecodeKeepingMark(file.Path, content); err == nil {
+			instructions.Files[file.Path] = text
+		} else {
 			instructions.BinaryFiles = append(instructions.BinaryFiles, file.Path)
 		}
 	}

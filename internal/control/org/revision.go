@@ -9,7 +9,9 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -35,7 +37,7 @@ type Revision struct {
 
 // RevisionBase guards a change against another one that was made meanwhile.
 type RevisionBase struct {
-	BaseRevisionID control.Clearable `json:"baseRevisionId,omitzero" doc:"The revision that was edited. If given, it must be the one in force"`
+	BaseRevisionID jsonx.Clearable `json:"baseRevisionId,omitzero" doc:"The revision that was edited. If given, it must be the one in force"`
 }
 
 // revision is a row with its bundle decoded.
@@ -65,7 +67,7 @@ func revisionOf(row db.InstructionRevision, err error) (revision, error) {
 	if err != nil {
 		return revision{}, err
 	}
-	ref, err := control.Decode[manifest.Bundle](row.Bundle)
+	ref, err := jsonx.Decode[manifest.Bundle](row.Bundle)
 	return revision{row, ref}, err
 }
 
@@ -78,20 +80,20 @@ func revisionsOf(rows []db.InstructionRevision, err error) ([]revision, error) {
 }
 
 func (r revision) same(other revision) bool {
-	return r.ref == other.ref && r.EntryPath == other.EntryPath && control.Text(r.Source) == control.Text(other.Source)
+	return r.ref == other.ref && r.EntryPath == other.EntryPath && ptr.Value(r.Source) == ptr.Value(other.Source)
 }
 
 func (r revision) view() Revision {
 	return Revision{
-		AgentID: r.AgentID, RevisionID: control.Nullable(r.ID), RevisionNumber: r.Number, Status: r.Status, EntryPath: r.EntryPath,
-		Digest: r.ref.Digest, Source: r.Source, AuthorUserID: r.AuthorUserID, RunID: r.RunID, CreatedAt: control.OptionalTime(r.CreatedAt),
+		AgentID: r.AgentID, RevisionID: ptr.NonZero(r.ID), RevisionNumber: r.Number, Status: r.Status, EntryPath: r.EntryPath,
+		Digest: r.ref.Digest, Source: r.Source, AuthorUserID: r.AuthorUserID, RunID: r.RunID, CreatedAt: store.OptionalTime(r.CreatedAt),
 	}
 }
 
 func addRevision(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, r revision) (revision, error) {
 	r, err := revisionOf(tx.InsertInstructionRevision(ctx, db.InsertInstructionRevisionParams{
-		ID: store.NewID(), AgentID: agentID, Status: r.Status, EntryPath: r.EntryPath, Bundle: control.Encode(r.ref), Source: r.Source,
-		AuthorUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()), CreatedAt: tx.Now,
+		ID: store.NewID(), AgentID: agentID, Status: r.Status, EntryPath: r.EntryPath, Bundle: jsonx.Encode(r.ref), Source: r.Source,
+		AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()), CreatedAt: tx.Now,
 	}))
 	if err != nil {
 		return r, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -48,20 +49,25 @@ func (s *Service) CreateSignInLink(ctx context.Context, actor control.Actor, pag
 			}
 		}
 	}
-	return control.Write(ctx, s.Store, actor, control.Text(row.CompanyID), func(ctx context.Context, tx *store.Tx) (SignInLink, error) {
+	return control.Write(ctx, s.Store, actor, ptr.Value(row.CompanyID), func(ctx context.Context, tx *store.Tx) (SignInLink, error) {
 		text, err := issueExpiring(ctx, tx, actor, row, life)
-		return SignInLink{URL: pageURL + "#" + text, ExpiresAt: control.Time(tx.Now).Add(life)}, err
+		return SignInLink{URL: pageURL + "#" + text, ExpiresAt: store.Time(tx.Now).Add(life)}, err
 	})
 }
 
 func issueExpiring(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Token, life time.Duration) (string, error) {
 	text := NewToken(row.Kind)
 	row.ID, row.Hash, row.CreatedAt, row.ExpiresAt = store.NewID(), HashToken(text), tx.Now, tx.Now+life.Milliseconds()
-	err := cmp.Or(tx.DeleteExpiredTokens(ctx, tx.Now), tx.SaveToken(ctx, db.SaveTokenParams(row)))
-	if err == nil && row.CompanyID != nil {
-		err = recordToken(ctx, tx, actor, row, "created")
+	if err := tx.DeleteExpiredTokens(ctx, tx.Now); err != nil {
+		return "", err
 	}
-	return text, err
+	if err := tx.SaveToken(ctx, db.SaveTokenParams(row)); err != nil {
+		return "", err
+	}
+	if row.CompanyID == nil {
+		return text, nil
+	}
+	return text, recordToken(ctx, tx, actor, row, "created")
 }
 
 var errBadLink = fault.New(fault.Unauthorized, "this link has been used or has expired; run `belay open`, or ask an owner for a new one")

@@ -72,7 +72,8 @@ type SettingsPatch struct {
 	RunnerLabels   *map[string]string `json:"runnerLabels,omitempty"`
 }
 
-func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
+// authorize refuses a patch that only the operator may make.
+func (s *Settings) authorize(actor control.Actor, patch SettingsPatch) error {
 	if given := audit.Given(patch.HostPatch); len(given) > 0 {
 		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
 			return err
@@ -84,22 +85,7 @@ func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
 			return err
 		}
 	}
-	control.Set(&s.Command, patch.Command)
-	control.Set(&s.BaseURL, patch.BaseURL)
-	control.Set(&s.Env, patch.Env)
-	control.Set(&s.Auth, patch.Auth)
-	control.Set(&s.HomeMode, patch.HomeMode)
-	control.Set(&s.Sandbox, patch.Sandbox)
-	control.Set(&s.Provider, patch.Provider)
-	control.Set(&s.Model, patch.Model)
-	control.Set(&s.WorkingCopy, patch.WorkingCopy)
-	control.Set(&s.TimeoutSeconds, patch.TimeoutSeconds)
-	control.Set(&s.SilenceSeconds, patch.SilenceSeconds)
-	control.Set(&s.RunnerLabels, patch.RunnerLabels)
-	if s.Provider == "" {
-		s.Provider = DefaultProvider(s.Command)
-	}
-	return s.validate()
+	return nil
 }
 
 // DefaultProvider is the provider of an agent that names none.

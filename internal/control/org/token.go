@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -135,10 +136,10 @@ func (s *Service) RevokeToken(ctx context.Context, actor control.Actor, id strin
 func findToken(actor control.Actor, id string) control.Finder[db.Token] {
 	return func(ctx context.Context, q *db.Queries) (db.Token, string, error) {
 		row, err := q.GetToken(ctx, control.CleanID(id))
-		if err == nil && !actor.Manages() && control.Text(row.UserID) != actor.UserID {
+		if err == nil && !actor.Manages() && ptr.Value(row.UserID) != actor.UserID {
 			return db.Token{}, "", control.NotFound("token")
 		}
-		return row, control.Text(row.CompanyID), actor.Visible("token", control.Text(row.CompanyID), err)
+		return row, ptr.Value(row.CompanyID), actor.Visible("token", ptr.Value(row.CompanyID), err)
 	}
 }
 
@@ -151,5 +152,5 @@ func recordToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 }
 
 func viewToken(row db.Token) Token {
-	return Token{ID: row.ID, CompanyID: control.Text(row.CompanyID), Name: row.Name, UserID: row.UserID, AgentID: row.AgentID, CreatedAt: control.Time(row.CreatedAt), ExpiresAt: control.OptionalTime(row.ExpiresAt)}
+	return Token{ID: row.ID, CompanyID: ptr.Value(row.CompanyID), Name: row.Name, UserID: row.UserID, AgentID: row.AgentID, CreatedAt: store.Time(row.CreatedAt), ExpiresAt: store.OptionalTime(row.ExpiresAt)}
 }

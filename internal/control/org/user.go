@@ -8,6 +8,8 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -25,8 +27,8 @@ type User struct {
 
 // UserFields are what a new user and a patch have in common.
 type UserFields struct {
-	Email control.Clearable `json:"email,omitzero" doc:"Unique in the company"`
-	Role  *string           `json:"role,omitempty" enum:"owner,member,viewer" doc:"A viewer reads, a member also works with issues and runs, an owner also manages the company. member by default"`
+	Email jsonx.Clearable `json:"email,omitzero" doc:"Unique in the company"`
+	Role  *string         `json:"role,omitempty" enum:"owner,member,viewer" doc:"A viewer reads, a member also works with issues and runs, an owner also manages the company. member by default"`
 }
 
 // UserDraft is a user to create.
@@ -63,8 +65,8 @@ func (s *Service) UpdateUser(ctx context.Context, actor control.Actor, id string
 }
 
 func patchUser(ctx context.Context, tx *store.Tx, row *db.User, patch UserPatch) (err error) {
-	control.Set(&row.Name, patch.Name)
-	control.Set(&row.Role, patch.Role)
+	ptr.Set(&row.Name, patch.Name)
+	ptr.Set(&row.Role, patch.Role)
 	patch.Email.Apply(&row.Email)
 	if row.Name, err = control.Name("name", row.Name); err != nil {
 		return err
@@ -125,6 +127,6 @@ func userSubject(row db.User) audit.Subject {
 func viewUser(row db.User) User {
 	return User{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Email: row.Email, Role: row.Role,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -50,7 +50,7 @@ func CheckDigests(stored manifest.Context, admitted string) error {
 		part = "its prompt does not match prompt.digest"
 	case sealed.Tools.Digest != stored.Tools.Digest:
 		part = "its tools do not match tools.digest"
-	case control.Encode(sealed) != control.Encode(stored):
+	case jsonx.Encode(sealed) != jsonx.Encode(stored):
 		part = "its parts do not match aggregateDigest"
 	case sealed.AggregateDigest != admitted:
 		part = "its aggregateDigest is not the run's contextDigest"

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // Attest signs what is recorded of how a run's final commit came about.
@@ -24,7 +25,7 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 	if err != nil {
 		return none, err
 	}
-	if err := pin.CheckDigests(pinned, control.Text(r.ContextDigest)); err != nil {
+	if err := pin.CheckDigests(pinned, ptr.Value(r.ContextDigest)); err != nil {
 		return none, fault.New(fault.Conflict, "nothing was signed, because %v; run `belay verify`", err)
 	}
 	task, err := s.Runs.Task(ctx, actor, r.ID)
@@ -33,7 +34,7 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 	}
 	predicate := attest.Predicate{
 		Run:        attest.Run{ID: r.ID, CompanyID: r.CompanyID, AgentID: r.AgentID, Issue: r.IssueIdentifier, Status: r.Status, StartedAt: r.StartedAt, EndedAt: r.EndedAt},
-		BaseCommit: control.Text(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox,
+		BaseCommit: ptr.Value(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox,
 		Context:  attest.Context{Digest: pinned.AggregateDigest, Parts: pinned.Aggregate()},
 		Provider: attest.Provider{Name: r.Provider, Version: r.ProviderVersion, Model: r.Model},
 	}
@@ -47,7 +48,7 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 	if err != nil {
 		return none, err
 	}
-	return key.SignAttestation(ctx, attest.Attestation{Branch: control.Text(r.Branch), Commit: *r.HeadCommit, Predicate: predicate})
+	return key.SignAttestation(ctx, attest.Attestation{Branch: ptr.Value(r.Branch), Commit: *r.HeadCommit, Predicate: predicate})
 }
 
 func requireCommit(r run.Run) error {
@@ -56,7 +57,7 @@ func requireCommit(r run.Run) error {
 		return fault.New(fault.Conflict, "the run is still %s, so it has no final commit; wait for it with `belay run logs -f %s`", r.Status, r.ID)
 	case r.HeadCommit == nil:
 		return fault.New(fault.Conflict, "the run left no commit to attest: it had no repository, or ended before its work was saved; see `belay run show %s`", r.ID)
-	case *r.HeadCommit == control.Text(r.BaseCommit):
+	case *r.HeadCommit == ptr.Value(r.BaseCommit):
 		return fault.New(fault.Conflict, "the run made no commit, since it changed nothing; attest the run that did, from `belay run list --issue %s`", r.IssueIdentifier)
 	}
 	return nil

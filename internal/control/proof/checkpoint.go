@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/attest"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -56,7 +57,7 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	row.Envelope = control.Encode(envelope)
+	row.Envelope = jsonx.Encode(envelope)
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Checkpoint, error) {
 		if err := tx.InsertCheckpoint(ctx, db.InsertCheckpointParams(row)); err != nil {
 			return Checkpoint{}, err
@@ -105,7 +106,7 @@ func openStored(ctx context.Context, key attest.PublicKey, row db.Checkpoint) (s
 	if err == nil {
 		signed, err = key.OpenCheckpoint(ctx, envelope)
 	}
-	if err == nil && control.Encode(signed) != control.Encode(headOf(row)) {
+	if err == nil && jsonx.Encode(signed) != jsonx.Encode(headOf(row)) {
 		err = errors.New("its row differs from what was signed")
 	}
 	if err != nil {
@@ -115,10 +116,10 @@ func openStored(ctx context.Context, key attest.PublicKey, row db.Checkpoint) (s
 }
 
 func headOf(row db.Checkpoint) attest.LogHead {
-	return attest.LogHead{CompanyID: row.CompanyID, Seq: row.Seq, Hash: row.Hash, CreatedAt: control.Time(row.CreatedAt)}
+	return attest.LogHead{CompanyID: row.CompanyID, Seq: row.Seq, Hash: row.Hash, CreatedAt: store.Time(row.CreatedAt)}
 }
 
 func viewCheckpoint(row db.Checkpoint) (Checkpoint, error) {
-	envelope, err := control.Decode[attest.Envelope](row.Envelope)
+	envelope, err := jsonx.Decode[attest.Envelope](row.Envelope)
 	return Checkpoint{LogHead: headOf(row), Envelope: envelope}, err
 }

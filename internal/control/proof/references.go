@@ -5,12 +5,13 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/connector/release"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -34,7 +35,7 @@ func wrongRecord(id, owner string, cause error) error {
 func (v *verification) checkInstructions(ctx context.Context, companyID string) error {
 	return each(ctx, companyID, "", v.Store.ListCompanyInstructionBundles, func(row db.ListCompanyInstructionBundlesRow) (string, error) {
 		owner := fmt.Sprintf("revision %d of the instructions of %s", row.Number, row.Name)
-		ref, err := control.Decode[manifest.Bundle](row.Bundle)
+		ref, err := jsonx.Decode[manifest.Bundle](row.Bundle)
 		if err != nil {
 			return "", wrongRecord(row.ID, owner, err)
 		}
@@ -56,7 +57,7 @@ func (v *verification) checkSkills(ctx context.Context, companyID string) error 
 func (v *verification) checkContexts(ctx context.Context, companyID string) error {
 	return each(ctx, companyID, "", v.Store.ListCompanyContexts, func(row db.ListCompanyContextsRow) (string, error) {
 		owner := "the context of run " + row.ID
-		pinned, err := control.Decode[manifest.Context](control.Text(row.Context))
+		pinned, err := jsonx.Decode[manifest.Context](ptr.Value(row.Context))
 		if err == nil {
 			err = pin.CheckDigests(pinned, row.ContextDigest)
 		}
@@ -80,7 +81,7 @@ func (v *verification) checkConnectors(ctx context.Context, companyID string) er
 	return each(ctx, companyID, "", v.Store.ListConnectors, func(row db.Connector) (string, error) {
 		owner := "the connector " + row.Name
 		for _, stored := range []string{row.CurrentRelease, row.PreviousRelease} {
-			installed, err := control.Decode[release.Release](stored)
+			installed, err := jsonx.Decode[release.Release](stored)
 			if err != nil {
 				return "", wrongRecord(row.ID, owner, err)
 			}
@@ -97,7 +98,7 @@ func (v *verification) checkConnectors(ctx context.Context, companyID string) er
 func (v *verification) checkConnections(ctx context.Context, companyID string) error {
 	return each(ctx, companyID, "", v.Store.ListConnections, func(row db.Connection) (string, error) {
 		owner := "the connection " + row.Name
-		config, err := control.Decode[connection.Config](row.Config)
+		config, err := jsonx.Decode[connection.Config](row.Config)
 		if err != nil {
 			return "", wrongRecord(row.ID, owner, err)
 		}

@@ -51,7 +51,7 @@ func (s *Service) signIfDue(ctx context.Context, companyID string) error {
 		now = s.Clock
 	}
 	next, err := s.Store.ListActivityFrom(ctx, companyID, signed+1, 1)
-	if err != nil || len(next) == 0 || now().Sub(control.Time(next[0].CreatedAt)).Abs() < minUnsignedAge {
+	if err != nil || len(next) == 0 || now().Sub(store.Time(next[0].CreatedAt)).Abs() < minUnsignedAge {
 		return err
 	}
 	made, err := s.Checkpoint(ctx, control.System, companyID)

@@ -146,7 +146,10 @@ func (v *verification) checkLog(ctx context.Context, companyID string) error {
 		return err
 	}
 	err := each(ctx, companyID, int64(math.MinInt64), v.Store.ListCheckpointsAfter, func(row db.Checkpoint) (int64, error) {
-		if err := cmp.Or(reachKept(row.Seq), v.loadKey(ctx)); err != nil {
+		if err := reachKept(row.Seq); err != nil {
+			return 0, err
+		}
+		if err := v.loadKey(ctx); err != nil {
 			return 0, err
 		}
 		signed, err := openStored(ctx, *v.key, row)

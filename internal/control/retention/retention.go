@@ -2,8 +2,8 @@
 package retention
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -37,7 +37,8 @@ type Service struct {
 
 // Sweep removes what is past its period at the given time.
 func (s *Service) Sweep(ctx context.Context, now time.Time) error {
-	return cmp.Or(
+	// Each runs even if the other fails.
+	return errors.Join(
 		drain(ctx, now, s.Events, s.Store.ListRunsWithOldEvents, s.shorten),
 		drain(ctx, now, s.Captures, s.Store.ListOldCaptures, s.removeCapture),
 	)
@@ -68,11 +69,16 @@ func (s *Service) shorten(ctx context.Context, old db.ListRunsWithOldEventsRow) 
 			return err
 		}
 		left := max(row.EventCount-eventsAtOnce, 0)
-		if err := cmp.Or(tx.DeleteRunEventsAfter(ctx, row.ID, left), tx.ShortenRunEvents(ctx, row.ID, left, tx.Now)); err != nil || row.EventsExpiredAt > 0 {
+		if err := tx.DeleteRunEventsAfter(ctx, row.ID, left); err != nil {
 			return err
 		}
-		return cmp.Or(tx.DeleteRunPatch(ctx, row.ID),
-			audit.Record(ctx, tx, control.System, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: row.ID}, "events_expired", nil))
+		if err := tx.ShortenRunEvents(ctx, row.ID, left, tx.Now); err != nil || row.EventsExpiredAt > 0 {
+			return err
+		}
+		if err := tx.DeleteRunPatch(ctx, row.ID); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, control.System, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: row.ID}, "events_expired", nil)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -37,7 +38,7 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 	if check := w.delivered.Check; check != nil && check.Command == w.check {
 		job.Deliver.Checked = check.Commit
 	}
-	responsible := control.Text(cmp.Or(w.ResponsibleUserID, w.last.ResponsibleUserID))
+	responsible := ptr.Value(cmp.Or(w.ResponsibleUserID, w.last.ResponsibleUserID))
 	if job.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, responsible); err != nil {
 		return none, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -146,7 +147,7 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 		out.Problems = append(out.Problems, w.delivered.DeliveryReason)
 	}
 	row, err := s.takeNews(ctx, w.Issue, wire.BranchNews{
-		Was: control.Text(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge, Undone: out.Undone,
+		Was: ptr.Value(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge, Undone: out.Undone,
 	})
 	if out.HeadCommit != "" {
 		issue.SetHead(&row, out.HeadCommit)
@@ -163,12 +164,12 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 func (s *Service) takeNews(ctx context.Context, row db.Issue, news wire.BranchNews) (db.Issue, error) {
 	known := issue.MergeOf(row)
 	newMerge := news.Merge != nil && (known == nil || *known != *news.Merge)
-	if !newMerge && !news.Undone && (news.Head == "" || news.Head == control.Text(row.HeadCommit)) {
+	if !newMerge && !news.Undone && (news.Head == "" || news.Head == ptr.Value(row.HeadCommit)) {
 		return row, nil
 	}
 	return change(ctx, s, control.System, row.ID, func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
 		progress, err := tx.GetIssueProgress(ctx, row.ID)
-		if err != nil || progress.Working || control.Text(row.HeadCommit) != news.Was {
+		if err != nil || progress.Working || ptr.Value(row.HeadCommit) != news.Was {
 			return row, err
 		}
 		if news.Undone {

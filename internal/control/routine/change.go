@@ -7,19 +7,21 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
 // Fields are what a new routine and a patch have in common.
 type Fields struct {
-	Description       *string           `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
-	Status            *string           `json:"status,omitempty" enum:"active,paused"`
-	Priority          *string           `json:"priority,omitempty" enum:"critical,high,medium,low"`
-	AssigneeAgentID   control.Clearable `json:"assigneeAgentId,omitzero" doc:"With none, its issues wait in the backlog"`
-	ProjectID         control.Clearable `json:"projectId,omitzero"`
-	ConcurrencyPolicy *string           `json:"concurrencyPolicy,omitempty" enum:"coalesce_if_active,skip_if_active,always_enqueue" doc:"For a firing while the last issue is open; the first by default"`
-	CatchUpPolicy     *string           `json:"catchUpPolicy,omitempty" enum:"skip_missed,enqueue_missed_with_cap" doc:"For times that passed with no server running; the first by default"`
+	Description       *string         `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
+	Status            *string         `json:"status,omitempty" enum:"active,paused"`
+	Priority          *string         `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	AssigneeAgentID   jsonx.Clearable `json:"assigneeAgentId,omitzero" doc:"With none, its issues wait in the backlog"`
+	ProjectID         jsonx.Clearable `json:"projectId,omitzero"`
+	ConcurrencyPolicy *string         `json:"concurrencyPolicy,omitempty" enum:"coalesce_if_active,skip_if_active,always_enqueue" doc:"For a firing while the last issue is open; the first by default"`
+	CatchUpPolicy     *string         `json:"catchUpPolicy,omitempty" enum:"skip_missed,enqueue_missed_with_cap" doc:"For times that passed with no server running; the first by default"`
 }
 
 // Draft is a routine to create.
@@ -52,7 +54,7 @@ func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id s
 	usual := Defaults()
 	row := db.Routine{
 		ID: id, CompanyID: companyID, Status: *usual.Status, Priority: *usual.Priority, ConcurrencyPolicy: *usual.ConcurrencyPolicy, CatchUpPolicy: *usual.CatchUpPolicy,
-		CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
 		return Routine{}, err
@@ -105,11 +107,11 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (R
 
 // apply checks a patch's values and saves the patched row.
 func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Routine, patch Patch) (err error) {
-	control.Set(&row.Title, patch.Title)
-	control.Set(&row.Status, patch.Status)
-	control.Set(&row.Priority, patch.Priority)
-	control.Set(&row.ConcurrencyPolicy, patch.ConcurrencyPolicy)
-	control.Set(&row.CatchUpPolicy, patch.CatchUpPolicy)
+	ptr.Set(&row.Title, patch.Title)
+	ptr.Set(&row.Status, patch.Status)
+	ptr.Set(&row.Priority, patch.Priority)
+	ptr.Set(&row.ConcurrencyPolicy, patch.ConcurrencyPolicy)
+	ptr.Set(&row.CatchUpPolicy, patch.CatchUpPolicy)
 	if row.Title, err = control.Name("title", row.Title); err != nil {
 		return err
 	}
@@ -126,8 +128,8 @@ func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Routi
 	return document.Describe(ctx, tx, actor, *row, patch.Description, patch.BaseRevisionID)
 }
 
-func cleaned(id control.Clearable) control.Clearable {
-	id.Value = control.Nullable(control.CleanID(control.Text(id.Value)))
+func cleaned(id jsonx.Clearable) jsonx.Clearable {
+	id.Value = ptr.NonZero(control.CleanID(ptr.Value(id.Value)))
 	return id
 }
 

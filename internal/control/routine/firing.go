@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -74,7 +76,7 @@ func (s *Service) ListFirings(ctx context.Context, actor control.Actor, id strin
 // fire does what the routine's policies say and records it, inside the caller's write.
 func fire(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine, c cause) (Firing, error) {
 	row := db.RoutineFiring{
-		ID: store.NewID(), RoutineID: of.ID, TriggerID: control.Nullable(c.triggerID), Source: c.source, Delivery: control.Nullable(c.delivery),
+		ID: store.NewID(), RoutineID: of.ID, TriggerID: ptr.NonZero(c.triggerID), Source: c.source, Delivery: ptr.NonZero(c.delivery),
 		Outcome: Skipped, Reason: c.skip, CreatedAt: tx.Now,
 	}
 	if !c.at.IsZero() {
@@ -105,7 +107,7 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 		row.Outcome, row.Reason = Failed, err.Error()+"; give the routine another"
 		return nil
 	}
-	last, err := tx.GetIssue(ctx, control.Text(of.LastIssueID))
+	last, err := tx.GetIssue(ctx, ptr.Value(of.LastIssueID))
 	switch {
 	case err != nil && !store.Missing(err):
 		return err
@@ -138,7 +140,7 @@ func makeIssue(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Ro
 	}
 	draft := issue.Draft{Title: of.Title}
 	draft.Description, draft.Priority = pattern.Description, &of.Priority
-	draft.ProjectID, draft.AssigneeAgentID = control.To(control.Text(of.ProjectID)), control.To(control.Text(of.AssigneeAgentID))
+	draft.ProjectID, draft.AssigneeAgentID = jsonx.SetTo(ptr.Value(of.ProjectID)), jsonx.SetTo(ptr.Value(of.AssigneeAgentID))
 	if note != "" {
 		draft.Description = new(strings.TrimPrefix(*pattern.Description+"\n\n"+note, "\n\n"))
 	}
@@ -155,21 +157,21 @@ func makeIssue(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Ro
 }
 
 // creator is the person that unattended firings work for, unless they have left.
-func creator(ctx context.Context, tx *store.Tx, of db.Routine) (control.Clearable, error) {
-	id := control.Text(of.CreatedByUserID)
+func creator(ctx context.Context, tx *store.Tx, of db.Routine) (jsonx.Clearable, error) {
+	id := ptr.Value(of.CreatedByUserID)
 	if id == control.OperatorUserID || id == control.LocalUserID {
-		return control.To(id), nil
+		return jsonx.SetTo(id), nil
 	}
 	_, err := tx.GetUser(ctx, id)
 	if store.Missing(err) {
-		return control.Clearable{}, nil
+		return jsonx.Clearable{}, nil
 	}
-	return control.To(id), err
+	return jsonx.SetTo(id), err
 }
 
 func viewFiring(row db.RoutineFiring) Firing {
 	return Firing{
 		ID: row.ID, RoutineID: row.RoutineID, TriggerID: row.TriggerID, Source: row.Source, Outcome: row.Outcome, Reason: row.Reason,
-		IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, ScheduledFor: control.OptionalTime(row.ScheduledFor), CreatedAt: control.Time(row.CreatedAt),
+		IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, ScheduledFor: store.OptionalTime(row.ScheduledFor), CreatedAt: store.Time(row.CreatedAt),
 	}
 }

@@ -97,7 +97,7 @@ func brief(row db.Routine, revisionID string, revisionNumber int64) Routine {
 		ID: row.ID, CompanyID: row.CompanyID, Title: row.Title, Status: row.Status, Priority: row.Priority,
 		AssigneeAgentID: row.AssigneeAgentID, ProjectID: row.ProjectID, ConcurrencyPolicy: row.ConcurrencyPolicy, CatchUpPolicy: row.CatchUpPolicy,
 		LatestRevisionID: revisionID, LatestRevisionNumber: revisionNumber, CreatedByUserID: row.CreatedByUserID,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }
 

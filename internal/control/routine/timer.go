@@ -36,7 +36,7 @@ func (sweep) Kind() string { return "routine_sweep" }
 func (s *Service) Register(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[alarm]) error {
 		// River may start a job early, or go by another server's clock.
-		if early := control.Time(job.Args.At).Sub(s.now()); early > 0 {
+		if early := store.Time(job.Args.At).Sub(s.now()); early > 0 {
 			return river.JobSnooze(early)
 		}
 		return s.fireSchedule(ctx, job.Args.TriggerID)
@@ -80,7 +80,7 @@ func (s *Service) catchUp(ctx context.Context, tx *store.Tx, row db.RoutineTrigg
 	if err != nil {
 		return err
 	}
-	due, missed := times.due(control.Time(row.NextRunAt), now, of.CatchUpPolicy)
+	due, missed := times.due(store.Time(row.NextRunAt), now, of.CatchUpPolicy)
 	var causes []cause
 	for _, at := range due {
 		causes = append(causes, cause{source: Cron, triggerID: row.ID, at: at})

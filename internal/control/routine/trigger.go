@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -106,10 +107,10 @@ func (s *Service) ChangeTrigger(ctx context.Context, tx *store.Tx, actor control
 
 func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine, row *db.RoutineTrigger, patch TriggerPatch) (err error) {
 	before := *row
-	control.Set(&row.Label, patch.Label)
-	control.Set(&row.Enabled, patch.Enabled)
-	control.Set(&row.CronExpression, patch.CronExpression)
-	control.Set(&row.Timezone, patch.Timezone)
+	ptr.Set(&row.Label, patch.Label)
+	ptr.Set(&row.Enabled, patch.Enabled)
+	ptr.Set(&row.CronExpression, patch.CronExpression)
+	ptr.Set(&row.Timezone, patch.Timezone)
 	row.Label, row.CronExpression, row.Timezone = Tidy(row.Kind, row.Label, row.CronExpression, row.Timezone)
 	if row.UpdatedAt = tx.Now; row.Label != "" {
 		if row.Label, err = control.Name("label", row.Label); err != nil {
@@ -181,8 +182,8 @@ func recordTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row d
 func viewTrigger(row db.RoutineTrigger) Trigger {
 	shown := Trigger{
 		ID: row.ID, CompanyID: row.CompanyID, RoutineID: row.RoutineID, Kind: row.Kind, Label: row.Label, Enabled: row.Enabled,
-		CronExpression: row.CronExpression, Timezone: row.Timezone, NextRunAt: control.OptionalTime(row.NextRunAt),
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CronExpression: row.CronExpression, Timezone: row.Timezone, NextRunAt: store.OptionalTime(row.NextRunAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 	if row.Kind == Webhook {
 		shown.WebhookPath = "/api/routine-triggers/" + row.ID + "/webhook"

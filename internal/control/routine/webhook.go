@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -19,20 +20,20 @@ type Accepted struct {
 }
 
 // Deliver fires a routine for a request that is signed with its webhook's secret, once.
-func (s *Service) Deliver(ctx context.Context, triggerID string, signed control.Signed, body []byte) (Accepted, error) {
+func (s *Service) Deliver(ctx context.Context, triggerID string, signed signature.Headers, body []byte) (Accepted, error) {
 	verified, mac, err := s.verify(ctx, triggerID, signed, body)
 	if err != nil {
 		return Accepted{}, err
 	}
-	c := cause{source: Webhook, triggerID: verified.ID, delivery: manifest.Digest(mac), note: control.FencedBody(body)}
+	c := cause{source: Webhook, triggerID: verified.ID, delivery: manifest.Digest(mac), note: signature.FencedBody(body)}
 	accepted, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, verified.ID), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Accepted, error) {
 		if !bytes.Equal(row.SealedSecret, verified.SealedSecret) {
-			return Accepted{}, control.ErrUnsigned
+			return Accepted{}, signature.ErrUnsigned
 		}
 		if seen, err := tx.WebhookWasDelivered(ctx, &c.delivery); err != nil {
 			return Accepted{}, err
 		} else if seen {
-			return Accepted{}, control.ErrDelivered
+			return Accepted{}, signature.ErrDelivered
 		}
 		of, err := tx.GetRoutine(ctx, row.RoutineID)
 		if err != nil {
@@ -48,12 +49,12 @@ func (s *Service) Deliver(ctx context.Context, triggerID string, signed control.
 		return Accepted{ID: firing.ID, Outcome: firing.Outcome}, err
 	})
 	if fault.Is(err, fault.NotFound) {
-		err = control.ErrUnsigned
+		err = signature.ErrUnsigned
 	}
 	return accepted, err
 }
 
-func (s *Service) verify(ctx context.Context, triggerID string, signed control.Signed, body []byte) (row db.RoutineTrigger, mac []byte, err error) {
+func (s *Service) verify(ctx context.Context, triggerID string, signed signature.Headers, body []byte) (row db.RoutineTrigger, mac []byte, err error) {
 	if row, err = s.Store.GetRoutineTrigger(ctx, control.CleanID(triggerID)); err != nil && !store.Missing(err) {
 		return row, nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -128,8 +129,8 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
 		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
-		Tries: control.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
-		Facts: control.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.context.Timings}),
+		Tries: jsonx.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
+		Facts: jsonx.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.context.Timings}),
 	})
 	if err != nil {
 		return err
@@ -137,7 +138,7 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	if a.refusal != nil {
 		return refuse(ctx, tx, row, a.refusal)
 	}
-	if err := tx.InsertRunContext(ctx, row.ID, control.Encode(a.context.Context)); err != nil || a.role == control.RoleConsulted {
+	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(a.context.Context)); err != nil || a.role == control.RoleConsulted {
 		return err
 	}
 	return issue.Move(ctx, tx, control.System, on, control.IssueInProgress)

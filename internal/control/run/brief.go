@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -52,7 +53,7 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
 	}
 	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
-		sections = append(sections, checkNote(*project)+"\n\n"+control.Fence(project.Check))
+		sections = append(sections, checkNote(*project)+"\n\n"+stringx.Fence(project.Check))
 	}
 	line, err := predecessors(ctx, tx, row)
 	if err != nil {
@@ -131,7 +132,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 	comments := slices.SortedFunc(slices.Values(slices.Concat(latest, unseen)), func(a, b db.Comment) int { return cmp.Compare(a.ID, b.ID) })
 	sections := []string{"## Comments, oldest first"}
 	for _, comment := range slices.CompactFunc(comments, func(a, b db.Comment) bool { return a.ID == b.ID }) {
-		heading, body := "From Belay:", control.Clip(comment.Body, briefCommentBytes)
+		heading, body := "From Belay:", stringx.Clip(comment.Body, briefCommentBytes)
 		switch {
 		case slices.ContainsFunc(unseen, func(c db.Comment) bool { return c.ID == comment.ID }):
 			heading, body = "From a person (new; act on it):", comment.Body
@@ -147,7 +148,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 			}
 			heading = fmt.Sprintf("From the agent %s:", cmp.Or(agent.Name, "(deleted)"))
 		}
-		sections = append(sections, heading+"\n"+control.Fence(body))
+		sections = append(sections, heading+"\n"+stringx.Fence(body))
 	}
 	return sections, issue.Deliver(ctx, tx, row.ID, unseen)
 }
@@ -164,7 +165,7 @@ func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, er
 		if err != nil {
 			return nil, err
 		}
-		sections = append(sections, "This one is "+asked.Status+":\n"+control.Fence(asked.InWords()))
+		sections = append(sections, "This one is "+asked.Status+":\n"+stringx.Fence(asked.InWords()))
 	}
 	if row.Role == control.RoleAssignee {
 		err = issue.DeliverAnswers(ctx, tx, rows)
@@ -184,20 +185,20 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		if len(sections) == 0 {
 			sections = append(sections, "## You have worked on this task before")
 			if row.Reason != "" {
-				sections = append(sections, "The last run ended early:\n\n"+control.Fence(row.Reason))
+				sections = append(sections, "The last run ended early:\n\n"+stringx.Fence(row.Reason))
 			}
 			if len(facts.Problems) > 0 {
 				sections = append(sections, "Your work could not be delivered as you left it. Put this right, and report again:\n\n"+
-					control.Fence(strings.Join(facts.Problems, "\n\n")))
+					stringx.Fence(strings.Join(facts.Problems, "\n\n")))
 			}
 		}
 		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
 			toldOfCheck = true
-			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+control.Fence(facts.Check.Output))
+			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+stringx.Fence(facts.Check.Output))
 			if len(facts.LeftBehind) > 0 {
 				sections = append(sections, "Git ignores these files that you wrote, so neither the commit nor the check had them. "+
 					"If one is part of the work, change its source or add it with `git add --force`:\n\n"+
-					control.Fence(strings.Join(facts.LeftBehind, "\n")))
+					stringx.Fence(strings.Join(facts.LeftBehind, "\n")))
 			}
 		}
 		lines, err := briefReceiptsOf(ctx, tx, row)
@@ -225,9 +226,9 @@ func briefReceiptsOf(ctx context.Context, tx *store.Tx, row db.Run) ([]string, e
 		what := cmp.Or(receipt.Operation, receipt.Name)
 		at := slices.IndexFunc(calls, func(c db.ListRunToolCallsRow) bool { return c.CallID == receipt.Key })
 		if at >= 0 && !slices.Contains(builtIn, receipt.Name) {
-			what += " " + control.Clip(control.Storable(string(calls[at].Arguments)), briefReceiptBytes)
+			what += " " + stringx.Clip(stringx.Storable(string(calls[at].Arguments)), briefReceiptBytes)
 		}
-		lines = append(lines, fmt.Sprintf("- %s: %s", what, control.Clip(string(receipt.Response), briefReceiptBytes)))
+		lines = append(lines, fmt.Sprintf("- %s: %s", what, stringx.Clip(string(receipt.Response), briefReceiptBytes)))
 	}
 	if more := row.ReceiptCount - int64(len(receipts)); more > 0 {
 		lines = append(lines, fmt.Sprintf("- and %d more, listed by GET /api/runs/%s/receipts", more, row.ID))

@@ -12,7 +12,9 @@ import (
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -124,7 +126,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	if start.Fence, err = tx.CountIssueRuns(ctx, on.ID); err != nil {
 		return err
 	}
-	used, err := control.Decode[tries](row.Tries)
+	used, err := jsonx.Decode[tries](row.Tries)
 	if err != nil {
 		return err
 	}
@@ -133,7 +135,10 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 		return err
 	}
 	row.RunnerID = runnerID
-	if err := cmp.Or(notice.Clear(ctx, tx, on.ID, notice.NoRunner), tellOfLeftWork(ctx, tx, on, runnerID)); err != nil {
+	if err := notice.Clear(ctx, tx, on.ID, notice.NoRunner); err != nil {
+		return err
+	}
+	if err := tellOfLeftWork(ctx, tx, on, runnerID); err != nil {
 		return err
 	}
 	if err := giveTask(ctx, tx, row, on, start); err != nil {
@@ -148,7 +153,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 			return err
 		}
 	}
-	if start.Author, err = PersonOf(ctx, tx.Queries, control.Text(cmp.Or(on.ResponsibleUserID, row.ResponsibleUserID))); err != nil {
+	if start.Author, err = PersonOf(ctx, tx.Queries, ptr.Value(cmp.Or(on.ResponsibleUserID, row.ResponsibleUserID))); err != nil {
 		return err
 	}
 	facts, err := factsOf(row)
@@ -158,7 +163,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	facts.Provider, facts.Model = start.Agent.Provider, start.Agent.Model
 	if _, err := tx.ClaimRun(ctx, db.ClaimRunParams{
 		ID: row.ID, RunnerID: runnerID, Fence: start.Fence, LeaseExpiresAt: tx.Now + s.Lease.Milliseconds(),
-		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID, Chain: row.Chain, Facts: control.Encode(facts), Now: tx.Now,
+		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID, Chain: row.Chain, Facts: jsonx.Encode(facts), Now: tx.Now,
 	}); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
@@ -124,7 +125,7 @@ func (s side) settings() [][2]string {
 		{"command", command},
 		{"role", s.Role},
 		{"workMode", s.WorkMode},
-		{"baseCommit", control.Text(s.BaseCommit)},
+		{"baseCommit", ptr.Value(s.BaseCommit)},
 		{"entryPath", s.context.Instructions.EntryPath},
 		{"workingCopy", s.context.Instructions.WorkingCopy},
 		{"setup", s.given.Setup},

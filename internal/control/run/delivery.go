@@ -6,20 +6,22 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
 
 func (f *Facts) learnDelivery(r wire.Result) {
-	f.HeadCommit, f.Delivery = control.Nullable(r.HeadCommit), control.Nullable(r.Delivery)
-	f.DeliveryReason, f.Check, f.Problems, f.LeftBehind = control.Nullable(r.DeliveryReason), r.Check, r.Problems, r.LeftBehind
+	f.HeadCommit, f.Delivery = ptr.NonZero(r.HeadCommit), ptr.NonZero(r.Delivery)
+	f.DeliveryReason, f.Check, f.Problems, f.LeftBehind = ptr.NonZero(r.DeliveryReason), r.Check, r.Problems, r.LeftBehind
 }
 
 // result is what learnDelivery took in.
 func (f Facts) result() wire.Result {
 	return wire.Result{
-		HeadCommit: control.Text(f.HeadCommit), Delivery: control.Text(f.Delivery), DeliveryReason: control.Text(f.DeliveryReason),
+		HeadCommit: ptr.Value(f.HeadCommit), Delivery: ptr.Value(f.Delivery), DeliveryReason: ptr.Value(f.DeliveryReason),
 		Check: f.Check, Problems: f.Problems, LeftBehind: f.LeftBehind,
 	}
 }
@@ -58,11 +60,11 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return err
 	}
 	lacking := !facts.result().Whole()
-	if result.Check == nil && control.Text(facts.HeadCommit) == result.HeadCommit {
+	if result.Check == nil && ptr.Value(facts.HeadCommit) == result.HeadCommit {
 		result.Check, result.LeftBehind = facts.Check, facts.LeftBehind
 	}
 	facts.learnDelivery(result)
-	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, jsonx.Encode(facts)); err != nil {
 		return err
 	}
 	if on, err = issue.RecordDelivery(ctx, tx, on, result); err != nil {
@@ -90,8 +92,8 @@ func IsOutdated(ctx context.Context, q *db.Queries, issueID, head string) (bool,
 		switch facts, err := factsOf(row); {
 		case err != nil:
 			return false, err
-		case control.Text(facts.Delivery) != wire.DeliveryPushed:
-		case control.Text(facts.HeadCommit) == head:
+		case ptr.Value(facts.Delivery) != wire.DeliveryPushed:
+		case ptr.Value(facts.HeadCommit) == head:
 			return newer, nil
 		default:
 			newer = true

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
@@ -17,9 +18,9 @@ import (
 // DescribeIssue is an issue and its project as a runner needs them. The project is nil if there is none.
 func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue, *wire.Project, error) {
 	described := wire.Issue{
-		ID: on.ID, Identifier: on.Identifier, Title: on.Title, BaseRef: control.Text(on.BaseRef),
-		TargetBranch: control.Text(on.TargetBranch), Branch: control.Text(on.Branch), BaseCommit: control.Text(on.BranchBase),
-		HeadCommit: control.Text(on.HeadCommit), Merge: issue.MergeOf(on),
+		ID: on.ID, Identifier: on.Identifier, Title: on.Title, BaseRef: ptr.Value(on.BaseRef),
+		TargetBranch: ptr.Value(on.TargetBranch), Branch: ptr.Value(on.Branch), BaseCommit: ptr.Value(on.BranchBase),
+		HeadCommit: ptr.Value(on.HeadCommit), Merge: issue.MergeOf(on),
 	}
 	if on.ProjectID == nil {
 		if on.CheckCommand+on.SetupCommand == "" {
@@ -99,7 +100,7 @@ func PersonOf(ctx context.Context, q *db.Queries, userID string) (*wire.Person, 
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
-	return &wire.Person{Name: user.Name, Email: control.Text(user.Email)}, nil
+	return &wire.Person{Name: user.Name, Email: ptr.Value(user.Email)}, nil
 }
 
 // CompleteJob adds to a job what is not stored with it: the issue as it is now and, for a job that runs

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -23,7 +24,7 @@ func (s *Service) KeepEdit(ctx context.Context, in wire.Edit) (kept wire.EditKep
 	if pinned.Instructions.WorkingCopy == "" || row.ReplayID != nil {
 		return kept, fault.New(fault.Forbidden, "the run was admitted with no working copy")
 	}
-	edit, err := s.Pin.Org.PrepareEdit(ctx, row.AgentID, pinned.Instructions, control.Storable(in.Text))
+	edit, err := s.Pin.Org.PrepareEdit(ctx, row.AgentID, pinned.Instructions, stringx.Storable(in.Text))
 	if err != nil {
 		return kept, err
 	}

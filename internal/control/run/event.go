@@ -7,8 +7,11 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -61,7 +64,7 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 		}
 		late := facts.GivenUp
 		facts.GivenUp = late && result == nil
-		stored, row.Facts = row.EventCount, control.Encode(facts)
+		stored, row.Facts = row.EventCount, jsonx.Encode(facts)
 		tx.Notify(store.RunTopic(row.ID))
 		if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, row.Facts); err != nil || result == nil || late {
 			return err
@@ -80,28 +83,28 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 	}
 	if p := event.Prepared; p != nil && p.Branch != "" && !facts.GivenUp && row.WorkMode == control.ModeStandard {
 		if err := tx.SetIssueBranch(ctx, db.SetIssueBranchParams{
-			ID: row.IssueID, Branch: &p.Branch, BranchBase: control.Nullable(p.BranchBase), TargetBranch: control.Nullable(p.TargetBranch),
+			ID: row.IssueID, Branch: &p.Branch, BranchBase: ptr.NonZero(p.BranchBase), TargetBranch: ptr.NonZero(p.TargetBranch),
 		}); err != nil {
 			return err
 		}
 	}
 	if result := event.Result; result != nil && result.Patch != nil {
-		if err := tx.InsertRunPatch(ctx, row.ID, result.Patch.Truncated, control.Storable(result.Patch.Text)); err != nil {
+		if err := tx.InsertRunPatch(ctx, row.ID, result.Patch.Truncated, stringx.Storable(result.Patch.Text)); err != nil {
 			return err
 		}
 		event.Result = new(*result)
 		event.Result.Patch = nil
 	}
 	return tx.InsertRunEvent(ctx, db.InsertRunEventParams{
-		RunID: row.ID, Seq: event.Seq, Kind: control.Storable(string(event.Kind)), Name: control.Storable(event.Name),
-		CallID: control.Storable(event.CallID), Failed: event.Failed, Text: event.Text, CreatedAt: event.At.UnixMilli(),
-		Data: control.Encode(EventData{Prepared: event.Prepared, Usage: event.Usage, Result: event.Result}),
+		RunID: row.ID, Seq: event.Seq, Kind: stringx.Storable(string(event.Kind)), Name: stringx.Storable(event.Name),
+		CallID: stringx.Storable(event.CallID), Failed: event.Failed, Text: event.Text, CreatedAt: event.At.UnixMilli(),
+		Data: jsonx.Encode(EventData{Prepared: event.Prepared, Usage: event.Usage, Result: event.Result}),
 	})
 }
 
 func (f *Facts) learn(event wire.Event) {
 	if p := event.Prepared; p != nil {
-		f.Branch, f.BaseCommit, f.Sandbox = control.Nullable(p.Branch), control.Nullable(p.BaseCommit), &p.Sandbox
+		f.Branch, f.BaseCommit, f.Sandbox = ptr.NonZero(p.Branch), ptr.NonZero(p.BaseCommit), &p.Sandbox
 		maps.Copy(f.Timings, p.Timings)
 	}
 	if event.Usage != nil {
@@ -166,10 +169,10 @@ func (s *Service) eventsAfter(ctx context.Context, runID string, after, limit in
 	for i := 0; i < len(rows) && err == nil; i++ {
 		row := rows[i]
 		events[i] = Event{
-			Seq: row.Seq, At: control.Time(row.CreatedAt), Kind: wire.EventKind(row.Kind),
+			Seq: row.Seq, At: store.Time(row.CreatedAt), Kind: wire.EventKind(row.Kind),
 			Name: row.Name, CallID: row.CallID, Failed: row.Failed, Text: string(row.Text),
 		}
-		events[i].EventData, err = control.Decode[EventData](row.Data)
+		events[i].EventData, err = jsonx.Decode[EventData](row.Data)
 	}
 	return events, err
 }

@@ -10,8 +10,10 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -30,8 +32,8 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err != nil {
 		return err
 	}
-	e := ending{Result: result, now: control.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
-	if e.tries, err = control.Decode[tries](row.Tries); err != nil {
+	e := ending{Result: result, now: store.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
+	if e.tries, err = jsonx.Decode[tries](row.Tries); err != nil {
 		return err
 	}
 	if row.WorkMode == control.ModeStandard {
@@ -134,7 +136,7 @@ func refuse(ctx context.Context, tx *store.Tx, row db.Run, cause error) error {
 }
 
 func end(ctx context.Context, tx *store.Tx, row db.Run, ending wire.Ending, reason string) error {
-	reason = control.Storable(reason)
+	reason = stringx.Storable(reason)
 	if err := tx.EndRun(ctx, db.EndRunParams{ID: row.ID, Status: string(ending), Reason: reason, EndedAt: tx.Now}); err != nil {
 		return err
 	}
@@ -153,7 +155,7 @@ func waitsForOthers(ctx context.Context, q *db.Queries, issueID string) (bool, e
 
 func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
 	if o.note != "" {
-		if _, err := issue.Post(ctx, tx, control.System, on, control.Storable(o.note)); err != nil {
+		if _, err := issue.Post(ctx, tx, control.System, on, stringx.Storable(o.note)); err != nil {
 			return err
 		}
 	}
@@ -176,7 +178,7 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 
 // queue leaves the successor in a wake if a budget admits no run now.
 func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue) error {
-	sequel := wake.Sequel{PreviousRunID: previous.ID, Reason: s.reason, Tries: control.Encode(s.tries)}
+	sequel := wake.Sequel{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.tries)}
 	if !s.notBefore.IsZero() {
 		sequel.NotBefore = s.notBefore.UnixMilli()
 	}
@@ -197,7 +199,7 @@ func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, se
 		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
 		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: sequel.Reason, ResponsibleUserID: previous.ResponsibleUserID,
 		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: sequel.Tries, ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
-		Facts: control.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: sequel.NotBefore,
+		Facts: jsonx.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: sequel.NotBefore,
 	}
 	row, err := insert(ctx, tx, on, params)
 	if err != nil {

@@ -3,8 +3,8 @@ package run
 import (
 	"context"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -31,7 +31,7 @@ func givenTo(ctx context.Context, q *db.Queries, row db.Run) (given, error) {
 	if err != nil {
 		return given{}, err
 	}
-	return control.Decode[given](stored)
+	return jsonx.Decode[given](stored)
 }
 
 // giveTask writes the run's prompt and keeps it. A replay's run has had its own since it was queued.
@@ -53,7 +53,7 @@ func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start 
 	if start.Project != nil {
 		g.Setup, g.Check = start.Project.Setup, start.Project.Check
 	}
-	return tx.InsertRunBrief(ctx, row.ID, control.Encode(g))
+	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(g))
 }
 
 // RepositoryOf is where the project of a run's issue has its repository now. It is empty if the project is gone.

@@ -3,11 +3,14 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -56,6 +59,7 @@ func (s *Service) Reconcile(ctx context.Context, of *fleet.Link, held []wire.Lea
 	if err != nil {
 		return err
 	}
+	var failures []error
 	for _, row := range rows {
 		if row.StartedAt < of.Since || slices.Contains(held, wire.Lease{RunID: row.ID, Fence: row.Fence}) {
 			continue
@@ -64,10 +68,10 @@ func (s *Service) Reconcile(ctx context.Context, of *fleet.Link, held []wire.Lea
 			return interrupt(ctx, tx, row, "its runner was restarted")
 		})
 		if err != nil {
-			return err
+			failures = append(failures, fmt.Errorf("run %s: %w", row.ID, err))
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // expireLeases ends the runs whose lease has run out. It does not count the time that this server slept, in which
@@ -78,6 +82,8 @@ func (s *Service) expireLeases(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A run that cannot be ended must not keep the others from expiring.
+	var failures []error
 	for _, row := range rows {
 		err := s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 			if ended, err := tx.EndOverdueLease(ctx, row.ID, due); ended == 0 || err != nil {
@@ -86,10 +92,10 @@ func (s *Service) expireLeases(ctx context.Context) error {
 			return interrupt(ctx, tx, row, "its runner stopped renewing the lease")
 		})
 		if err != nil {
-			return err
+			failures = append(failures, fmt.Errorf("run %s: %w", row.ID, err))
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // interrupt ends a run whose runner will not report, if it is still running.
@@ -102,7 +108,7 @@ func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) err
 		return err
 	}
 	facts.GivenUp = true
-	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, jsonx.Encode(facts)); err != nil {
 		return err
 	}
 	return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})

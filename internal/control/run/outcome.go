@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -88,7 +89,7 @@ func (e ending) goesBack() bool {
 
 func undeliveredNote(result wire.Result) string {
 	reasons := strings.TrimSpace(strings.Join(result.Problems, "\n\n") + "\n\n" + result.DeliveryReason)
-	return "This is not done, because the work could not be delivered as it stands. Nothing was deleted.\n\n" + control.Fence(reasons)
+	return "This is not done, because the work could not be delivered as it stands. Nothing was deleted.\n\n" + stringx.Fence(reasons)
 }
 
 // decide applies the first rule that fits. An agent's report is only a claim.
@@ -157,7 +158,7 @@ func afterFailure(e ending) outcome {
 func afterFailedCheck(e ending) outcome {
 	next := successor{reason: wakeCheckFailed, tries: tries{FailedChecks: e.tries.FailedChecks + 1}}
 	if next.tries.FailedChecks >= maxChecks {
-		return blocked("The check failed %d times. Its last output:\n\n%s", maxChecks, control.Fence(e.Check.Output))
+		return blocked("The check failed %d times. Its last output:\n\n%s", maxChecks, stringx.Fence(e.Check.Output))
 	}
 	return outcome{status: control.IssueInProgress, successor: &next}
 }

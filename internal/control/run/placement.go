@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -131,7 +132,7 @@ func awaitedWork(ctx context.Context, q *db.Queries, issueID string) (string, er
 // suits reports whether a run can start on a runner: that has the agent's labels, and no other
 // that is there holds the issue's only copy of some work.
 func suits(ctx context.Context, q *db.Queries, to *fleet.Link, due db.ListDueRunsRow) (bool, error) {
-	settings, err := control.Decode[org.Settings](due.Settings)
+	settings, err := jsonx.Decode[org.Settings](due.Settings)
 	if err != nil || !to.Serves(settings.RunnerLabels) {
 		return false, err
 	}
@@ -163,7 +164,7 @@ func waitingFor(ctx context.Context, q *db.Queries, row db.Run) (what string, un
 	case err != nil:
 		return "", false, err
 	case len(fitting) == 0 && len(agent.RunnerLabels) > 0:
-		return "a runner with the labels " + control.Encode(agent.RunnerLabels) + "; none is online", true, nil
+		return "a runner with the labels " + jsonx.Encode(agent.RunnerLabels) + "; none is online", true, nil
 	case len(fitting) == 0:
 		return "a runner; none is online", true, nil
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/ptr"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -34,8 +36,8 @@ func (s *Service) Receipts(ctx context.Context, actor control.Actor, id string, 
 	}
 	return control.ListOf(ctx, row.ID, p, query, func(row db.ListRunReceiptsRow) (Receipt, string) {
 		receipt := Receipt{
-			CallID: row.Key, Tool: row.Name, APIOperationID: control.Nullable(row.Operation),
-			ArgumentsDigest: row.Digest, Status: row.Status, CreatedAt: control.Time(row.CreatedAt),
+			CallID: row.Key, Tool: row.Name, APIOperationID: ptr.NonZero(row.Operation),
+			ArgumentsDigest: row.Digest, Status: row.Status, CreatedAt: store.Time(row.CreatedAt),
 		}
 		if len(row.Response) <= InlineBytes {
 			receipt.Result = row.Response

@@ -3,8 +3,8 @@ package run
 import (
 	"context"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
@@ -30,7 +30,7 @@ func relate(ctx context.Context, q *db.Queries, on db.Issue, repository string, 
 	}
 	// A sub-issue inherits its parent's baseRef, so only another one is a wish to start elsewhere.
 	for above := on; above.ParentID != nil && issue.Parent == nil; {
-		if above, err = q.GetIssue(ctx, *above.ParentID); err != nil || on.BaseRef != nil && *on.BaseRef != control.Text(above.BaseRef) {
+		if above, err = q.GetIssue(ctx, *above.ParentID); err != nil || on.BaseRef != nil && *on.BaseRef != ptr.Value(above.BaseRef) {
 			return err
 		}
 		found, err := branchesOf(ctx, q, repository, above)

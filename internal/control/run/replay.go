@@ -14,9 +14,12 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -57,12 +60,14 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 		return Replay{}, err
 	}
 	return control.Write(ctx, s.Store, actor, original.CompanyID, func(ctx context.Context, tx *store.Tx) (Replay, error) {
-		row := db.Replay{ID: store.NewID(), CompanyID: original.CompanyID, RunID: original.ID, Terms: control.Encode(stored), CreatedAt: tx.Now}
-		if err := cmp.Or(
-			tx.InsertReplay(ctx, db.InsertReplayParams(row)),
-			audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms),
-			judgeByProject(ctx, tx, &from.given),
-		); err != nil {
+		row := db.Replay{ID: store.NewID(), CompanyID: original.CompanyID, RunID: original.ID, Terms: jsonx.Encode(stored), CreatedAt: tx.Now}
+		if err := tx.InsertReplay(ctx, db.InsertReplayParams(row)); err != nil {
+			return Replay{}, err
+		}
+		if err := audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms); err != nil {
+			return Replay{}, err
+		}
+		if err := judgeByProject(ctx, tx, &from.given); err != nil {
 			return Replay{}, err
 		}
 		for _, arm := range slices.Repeat(arms, terms.Repeat) {
@@ -88,7 +93,7 @@ func (s *Service) checkReplay(ctx context.Context, actor control.Actor, original
 		return nil, fault.New(fault.Conflict, "the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
 	case agent.Status != control.AgentActive:
 		return nil, fault.New(fault.Conflict, "the agent %s is %s, and a replay needs it active", agent.Name, agent.Status)
-	case terms.Live && !actor.Manages() && control.Text(original.ResponsibleUserID) != actor.UserID:
+	case terms.Live && !actor.Manages() && ptr.Value(original.ResponsibleUserID) != actor.UserID:
 		return nil, fault.New(fault.Forbidden, "a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
 	case terms.Skill != nil && agent.HomeMode == "preconfigured":
 		return nil, fault.New(fault.Invalid, "skill: a preconfigured agent pins no skills")
@@ -178,16 +183,19 @@ func judgeByProject(ctx context.Context, tx *store.Tx, g *given) error {
 
 func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, replayID string, from side, live bool) error {
 	made, err := issue.Insert(ctx, tx, actor, from.CompanyID, issue.Draft{
-		Title: control.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
+		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
 		Fields: issue.Fields{
-			Description: &from.given.Description, ProjectID: control.To(control.Text(from.given.ProjectID)), BaseRef: control.To(control.Text(from.BaseCommit)),
-			Scheduling: issue.Scheduling{Status: new(control.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: control.To(from.AgentID)},
+			Description: &from.given.Description, ProjectID: jsonx.SetTo(ptr.Value(from.given.ProjectID)), BaseRef: jsonx.SetTo(ptr.Value(from.BaseCommit)),
+			Scheduling: issue.Scheduling{Status: new(control.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
 		},
 	})
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(tx.DeleteWake(ctx, made.ID, from.AgentID), tx.SetIssueOrigin(ctx, made.ID, from.given.OriginConnectionID)); err != nil {
+	if err := tx.DeleteWake(ctx, made.ID, from.AgentID); err != nil {
+		return err
+	}
+	if err := tx.SetIssueOrigin(ctx, made.ID, from.given.OriginConnectionID); err != nil {
 		return err
 	}
 	on, err := tx.GetIssue(ctx, made.ID)
@@ -199,14 +207,17 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 	}
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,
-		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: control.Encode(tries{}),
-		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: control.Encode(Facts{Provider: from.Provider, Model: t.model}),
+		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: jsonx.Encode(tries{}),
+		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: jsonx.Encode(Facts{Provider: from.Provider, Model: t.model}),
 		ReplayID: &replayID, ReplayControl: t.control, Contained: !live,
 	})
 	if err != nil {
 		return err
 	}
-	return cmp.Or(tx.InsertRunContext(ctx, row.ID, control.Encode(t.context)), tx.InsertRunBrief(ctx, row.ID, control.Encode(from.given)))
+	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(t.context)); err != nil {
+		return err
+	}
+	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(from.given))
 }
 
 // maxTitleBytes keeps a trial's title within what an issue's may be.
@@ -218,7 +229,7 @@ func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, resu
 	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Sound() {
 		status = control.IssueDone
 	}
-	if parked(on.Status) || control.Text(on.AssigneeAgentID) != row.AgentID {
+	if parked(on.Status) || ptr.Value(on.AssigneeAgentID) != row.AgentID {
 		return nil // a person has taken it over
 	}
 	return issue.Move(ctx, tx, after(row), on, status)

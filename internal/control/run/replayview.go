@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -83,7 +85,7 @@ func (s *Service) Replays(ctx context.Context, actor control.Actor, runID string
 }
 
 func viewReplay(ctx context.Context, q *db.Queries, row db.Replay) (Replay, error) {
-	terms, err := control.Decode[storedTerms](row.Terms)
+	terms, err := jsonx.Decode[storedTerms](row.Terms)
 	if err != nil {
 		return Replay{}, err
 	}
@@ -97,7 +99,7 @@ func viewReplay(ctx context.Context, q *db.Queries, row db.Replay) (Replay, erro
 	}
 	replay := Replay{
 		ID: row.ID, CompanyID: row.CompanyID, ReplayTerms: terms.ReplayTerms, Withheld: append([]string{}, terms.Withheld...), Controls: []Summary{},
-		Finished: !slices.ContainsFunc(trials, func(trial db.Run) bool { return live(trial.Status) }), CreatedAt: control.Time(row.CreatedAt),
+		Finished: !slices.ContainsFunc(trials, func(trial db.Run) bool { return live(trial.Status) }), CreatedAt: store.Time(row.CreatedAt),
 	}
 	for i, run := range append([]db.Run{original}, trials...) {
 		summary, err := summarize(ctx, q, run)

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -23,7 +24,7 @@ type part struct{ role, mode string }
 // open issue consults them, and they change nothing.
 func partFor(w db.Wake, on db.Issue) part {
 	switch {
-	case control.Text(on.AssigneeAgentID) == w.AgentID && !parked(on.Status):
+	case ptr.Value(on.AssigneeAgentID) == w.AgentID && !parked(on.Status):
 		return part{control.RoleAssignee, on.WorkMode}
 	case w.Reason == string(wake.Mention):
 		return part{control.RoleConsulted, control.ModeAsk}

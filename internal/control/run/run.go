@@ -12,7 +12,9 @@ import (
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -143,7 +145,7 @@ func (s *Service) storedContext(ctx context.Context, row db.Run) (manifest.Conte
 	if err != nil {
 		return manifest.Context{}, err
 	}
-	return control.Decode[manifest.Context](stored)
+	return jsonx.Decode[manifest.Context](stored)
 }
 
 // Cancel stops a live run and leaves its issue as it is. The run stays running until its
@@ -179,15 +181,15 @@ func view(row db.Run) (Run, error) {
 	facts, err := factsOf(row)
 	return Run{
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, AgentID: row.AgentID,
-		Role: row.Role, WorkMode: row.WorkMode, Status: row.Status, WakeReason: row.WakeReason, Reason: control.Nullable(row.Reason),
-		Report: control.Nullable(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID, ReplayID: row.ReplayID,
-		NotBefore: control.OptionalTime(row.NotBefore), ContextDigest: control.Nullable(row.ContextDigest), EventCount: row.EventCount, EventsExpiredAt: control.OptionalTime(row.EventsExpiredAt), Facts: facts,
-		CreatedAt: control.Time(row.CreatedAt), StartedAt: control.OptionalTime(row.StartedAt), EndedAt: control.OptionalTime(row.EndedAt),
+		Role: row.Role, WorkMode: row.WorkMode, Status: row.Status, WakeReason: row.WakeReason, Reason: ptr.NonZero(row.Reason),
+		Report: ptr.NonZero(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID, ReplayID: row.ReplayID,
+		NotBefore: store.OptionalTime(row.NotBefore), ContextDigest: ptr.NonZero(row.ContextDigest), EventCount: row.EventCount, EventsExpiredAt: store.OptionalTime(row.EventsExpiredAt), Facts: facts,
+		CreatedAt: store.Time(row.CreatedAt), StartedAt: store.OptionalTime(row.StartedAt), EndedAt: store.OptionalTime(row.EndedAt),
 	}, err
 }
 
 func factsOf(row db.Run) (Facts, error) {
-	facts, err := control.Decode[Facts](row.Facts)
+	facts, err := jsonx.Decode[Facts](row.Facts)
 	if facts.Timings == nil {
 		facts.Timings = wire.Timings{}
 	}

@@ -9,13 +9,15 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
 
 func scopeOf(on db.Issue, agentID string) spend.Scope {
-	return spend.Scope{CompanyID: on.CompanyID, AgentID: agentID, ProjectID: control.Text(on.ProjectID)}
+	return spend.Scope{CompanyID: on.CompanyID, AgentID: agentID, ProjectID: ptr.Value(on.ProjectID)}
 }
 
 // count charges for the admission of a run.
@@ -56,7 +58,7 @@ func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as part) 
 	if w.Sequel == nil {
 		return false, nil
 	}
-	sequel, err := control.Decode[wake.Sequel](*w.Sequel)
+	sequel, err := jsonx.Decode[wake.Sequel](*w.Sequel)
 	if err != nil {
 		return false, err
 	}

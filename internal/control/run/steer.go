@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer
 		} else if err != nil {
 			return nil, err
 		}
-		steer.Text = "A person has just commented on your task. Act on it, and report again if you have already:\n" + control.Fence(comment.Body)
+		steer.Text = "A person has just commented on your task. Act on it, and report again if you have already:\n" + stringx.Fence(comment.Body)
 		news = append(news, steer)
 	}
 	clear(sent)
@@ -40,7 +41,7 @@ func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer
 
 // steered records that a comment reached the agent, who now follows its author.
 func steered(ctx context.Context, tx *store.Tx, row db.Run, commentID string) error {
-	comment, err := tx.GetComment(ctx, control.Storable(commentID))
+	comment, err := tx.GetComment(ctx, stringx.Storable(commentID))
 	if err != nil || comment.IssueID != row.IssueID || row.Role != control.RoleAssignee {
 		return ignoreMissing(err)
 	}

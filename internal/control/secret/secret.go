@@ -123,5 +123,5 @@ func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Secre
 }
 
 func view(row db.Secret) Secret {
-	return Secret{ID: row.ID, CompanyID: row.CompanyID, Key: row.Key, CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt)}
+	return Secret{ID: row.ID, CompanyID: row.CompanyID, Key: row.Key, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt)}
 }

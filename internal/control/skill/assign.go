@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -79,7 +80,7 @@ func settle(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignm
 }
 
 func (a Assignment) equal(b Assignment) bool {
-	return a.Key == b.Key && control.Text(a.VersionID) == control.Text(b.VersionID)
+	return a.Key == b.Key && ptr.Value(a.VersionID) == ptr.Value(b.VersionID)
 }
 
 // Assigned returns an agent's skills, sorted by key.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -25,7 +26,7 @@ type draft struct {
 func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string) (Outcome, []string, error) {
 	row, err := tx.GetSkillByKey(ctx, companyID, d.key)
 	current, status := record(row), StatusUpdated
-	origin, content := control.Encode(d.origin), control.Encode(d.content)
+	origin, content := jsonx.Encode(d.origin), jsonx.Encode(d.content)
 	switch {
 	case store.Missing(err):
 		current.Skill, status = db.Skill{ID: store.NewID(), CompanyID: companyID, Key: d.key, CreatedAt: tx.Now}, StatusCreated
@@ -54,7 +55,7 @@ func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, comp
 
 // surprises are the ways in which the draft is more than the next version of the key's skill.
 func (d draft) surprises(current record) (warnings []string) {
-	was, _ := control.Decode[Origin](current.Skill.Origin) // view reports a damaged one
+	was, _ := jsonx.Decode[Origin](current.Skill.Origin) // view reports a damaged one
 	if was.place() != d.origin.place() {
 		warnings = append(warnings, fmt.Sprintf("%s: this replaces the skill from %s for every agent that is not pinned to a version; to keep both, import one under a key of its own", d.key, was.place()))
 	}
@@ -77,10 +78,10 @@ func (d *draft) giveWay(ctx context.Context, tx *store.Tx, companyID string) err
 	if err != nil {
 		return err
 	}
-	other, err := control.Decode[Origin](row.Skill.Origin)
+	other, err := jsonx.Decode[Origin](row.Skill.Origin)
 	switch {
 	case other.place() == d.origin.place() && other.As == d.origin.As && other.Ref == d.origin.Ref:
-	case row.SkillVersion.Content == control.Encode(d.content):
+	case row.SkillVersion.Content == jsonx.Encode(d.content):
 		d.origin = other
 	default:
 		d.key += "-" + manifest.Digest([]byte(d.origin.place()))[:6]

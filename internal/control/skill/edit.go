@@ -7,6 +7,8 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -23,7 +25,7 @@ type Patch struct {
 // Edit applies a patch.
 func (s *Service) Edit(ctx context.Context, actor control.Actor, id string, patch Patch) (Skill, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, found record) (Skill, error) {
-		origin, err := control.Decode[Origin](found.Skill.Origin)
+		origin, err := jsonx.Decode[Origin](found.Skill.Origin)
 		if err == nil {
 			err = patch.applyTo(actor, &origin)
 		}
@@ -33,7 +35,7 @@ func (s *Service) Edit(ctx context.Context, actor control.Actor, id string, patc
 		if err != nil {
 			return Skill{}, err
 		}
-		found.Skill.Origin, found.Skill.UpdatedAt = control.Encode(origin), tx.Now
+		found.Skill.Origin, found.Skill.UpdatedAt = jsonx.Encode(origin), tx.Now
 		if err := tx.SaveSkill(ctx, db.SaveSkillParams(found.Skill)); err != nil {
 			return Skill{}, err
 		}
@@ -51,7 +53,7 @@ func (p Patch) applyTo(actor control.Actor, origin *Origin) (err error) {
 	if p.Source != nil {
 		origin.Source, origin.Upload = source.WithoutCredentials(strings.TrimSpace(*p.Source)), ""
 	}
-	control.Set(&origin.Ref, p.Ref)
+	ptr.Set(&origin.Ref, p.Ref)
 	if p.Path != nil {
 		if origin.Path, err = source.CleanPath(*p.Path); err != nil {
 			return err

@@ -1,18 +1,17 @@
 package skill
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // File is a line of a version's inventory.
@@ -86,7 +85,7 @@ func (s *Service) ReadFile(ctx context.Context, actor control.Actor, view View, 
 // ContentOf reads a stored file that the caller has been allowed.
 func (s *Service) ContentOf(ctx context.Context, file bundle.File) (FileContent, error) {
 	data, err := s.Content.Read(ctx, file.SHA256)
-	if isText(data) {
+	if textfile.IsText(data) {
 		return FileContent{File: describe(file), Encoding: EncodingUTF8, Content: string(data)}, err
 	}
 	return FileContent{File: describe(file), Encoding: EncodingBase64, Content: base64.StdEncoding.EncodeToString(data)}, err
@@ -128,8 +127,6 @@ func (s *Service) PinnedFiles(ctx context.Context, pin manifest.Skill) ([]bundle
 	slices.SortFunc(files, func(a, b bundle.File) int { return strings.Compare(a.Path, b.Path) })
 	return files, nil
 }
-
-func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
 
 func describe(file bundle.File) File {
 	return File{Path: file.Path, Kind: kindOf(file), Size: file.Size, Executable: file.Mode == bundle.ModeExecutable, SHA256: file.SHA256}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // ImportRequest says which skills to take from where.
@@ -164,7 +165,7 @@ func (in *ImportRequest) check(uploaded bool) (err error) {
 func (s *survey) errors() []string {
 	texts := make([]string, len(s.failures))
 	for i, failure := range s.failures {
-		texts[i] = control.Storable(failure.Error())
+		texts[i] = stringx.Storable(failure.Error())
 	}
 	return texts
 }

@@ -1,7 +1,6 @@
 package skill
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -57,12 +56,17 @@ func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.S
 		return nil, err
 	}
 	pin, err := pinOf(skill.Key, version)
+	if err != nil {
+		return nil, err
+	}
 	pins = append(slices.DeleteFunc(slices.Clone(pins), func(other manifest.Skill) bool { return other.Key == skill.Key }), pin)
 	names := runtimeNames{}
 	for _, pin := range pins {
-		err = cmp.Or(err, names.claim(pin.Key, pin.RuntimeName))
+		if err := names.claim(pin.Key, pin.RuntimeName); err != nil {
+			return nil, err
+		}
 	}
-	return pins, err
+	return pins, nil
 }
 
 func pinOf(key string, version db.SkillVersion) (manifest.Skill, error) {

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store/db"
@@ -34,11 +34,11 @@ type stored struct {
 	Bundle manifest.Bundle `json:"bundle"`
 }
 
-func storedOf(row db.SkillVersion) (stored, error) { return control.Decode[stored](row.Content) }
+func storedOf(row db.SkillVersion) (stored, error) { return jsonx.Decode[stored](row.Content) }
 
 // Bundles lists all that a version's stored content refers to.
 func Bundles(content string) ([]*manifest.Bundle, error) {
-	c, err := control.Decode[stored](content)
+	c, err := jsonx.Decode[stored](content)
 	return []*manifest.Bundle{&c.Bundle, &c.Snapshot}, err
 }
 

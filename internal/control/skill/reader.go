@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
@@ -53,7 +54,7 @@ type Content struct {
 }
 
 // Digest covers all of the content.
-func (c Content) Digest() string { return manifest.Digest([]byte(control.Encode(stored(c)))) }
+func (c Content) Digest() string { return manifest.Digest(jsonx.Bytes(stored(c))) }
 
 // Read prepares the one skill at an origin: from files if it is an upload, and otherwise from its
 // source, at its commit if it has one.
@@ -91,7 +92,7 @@ func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bund
 func (r *Reader) known(ctx context.Context, in ImportRequest, from Origin) (Prepared, bool) {
 	from.As = in.style(true)
 	row, err := r.service.Store.GetSkillByKey(ctx, r.companyID, in.Key)
-	if err != nil || from.Commit == "" || row.Skill.Origin != control.Encode(from) {
+	if err != nil || from.Commit == "" || row.Skill.Origin != jsonx.Encode(from) {
 		return Prepared{}, false
 	}
 	content, err := storedOf(row.SkillVersion)

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -85,10 +86,10 @@ func (r record) subject() audit.Subject {
 }
 
 func (r record) view() (Skill, error) {
-	origin, err := control.Decode[Origin](r.Skill.Origin)
+	origin, err := jsonx.Decode[Origin](r.Skill.Origin)
 	return Skill{
 		ID: r.Skill.ID, CompanyID: r.Skill.CompanyID, Key: r.Skill.Key, Name: r.SkillVersion.Name, Description: r.SkillVersion.Description,
 		VersionID: r.SkillVersion.ID, VersionNumber: r.SkillVersion.Number, Origin: origin,
-		CreatedAt: control.Time(r.Skill.CreatedAt), UpdatedAt: control.Time(r.Skill.UpdatedAt),
+		CreatedAt: store.Time(r.Skill.CreatedAt), UpdatedAt: store.Time(r.Skill.UpdatedAt),
 	}, err
 }

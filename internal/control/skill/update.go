@@ -1,7 +1,6 @@
 package skill
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
 )
@@ -65,8 +65,11 @@ func (s *Service) UpdateMany(ctx context.Context, actor control.Actor, companyID
 	groups := map[origin][]*update{}
 	for _, id := range in.IDs {
 		before, owner, err := find(control.System, id)(ctx, s.Store.Queries)
-		if err != nil || owner != companyID {
-			return Updates{}, cmp.Or(err, control.NotFound("skill"))
+		if err != nil {
+			return Updates{}, err
+		}
+		if owner != companyID {
+			return Updates{}, control.NotFound("skill")
 		}
 		u := newUpdate(before)
 		from := origin{source: u.request.Source, ref: u.request.Ref, as: u.request.As}
@@ -99,7 +102,7 @@ func (s *Service) UpdateMany(ctx context.Context, actor control.Actor, companyID
 
 // newUpdate asks for just this skill, as it was imported last.
 func newUpdate(r record) *update {
-	origin, err := control.Decode[Origin](r.Skill.Origin)
+	origin, err := jsonx.Decode[Origin](r.Skill.Origin)
 	if err == nil && origin.Source == "" {
 		err = fault.New(fault.Conflict, "the skill %s was uploaded, so it has no source to read; import it again, or give it a source", r.Skill.Key)
 	}

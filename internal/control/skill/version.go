@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -78,10 +79,10 @@ func findVersion(ctx context.Context, q *db.Queries, skill db.Skill, idOrNumber 
 }
 
 func viewVersion(row db.SkillVersion) (Version, stored, error) {
-	origin, originErr := control.Decode[Origin](row.Origin)
+	origin, originErr := jsonx.Decode[Origin](row.Origin)
 	content, err := storedOf(row)
 	return Version{
 		ID: row.ID, SkillID: row.SkillID, Number: row.Number, Name: row.Name, Description: row.Description, Origin: origin,
-		Bundle: content.Bundle, Repository: content.repository(), CreatedAt: control.Time(row.CreatedAt),
+		Bundle: content.Bundle, Repository: content.repository(), CreatedAt: store.Time(row.CreatedAt),
 	}, content, errors.Join(originErr, err)
 }

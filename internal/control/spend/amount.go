@@ -80,7 +80,7 @@ type Entry struct {
 }
 
 // Day is the start of the UTC day that a stored time is in.
-func Day(millis int64) int64 { return control.Time(millis).Truncate(24 * time.Hour).UnixMilli() }
+func Day(millis int64) int64 { return store.Time(millis).Truncate(24 * time.Hour).UnixMilli() }
 
 // Book adds entries to the ledger.
 func Book(ctx context.Context, tx *store.Tx, scope Scope, entries ...Entry) error {

@@ -5,7 +5,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -58,7 +58,7 @@ func Uncount(ctx context.Context, tx *store.Tx, run db.Run) (Charge, error) {
 	if err != nil {
 		return Charge{}, err
 	}
-	m, err := control.Decode[meter](row.Meter)
+	m, err := jsonx.Decode[meter](row.Meter)
 	if err != nil {
 		return Charge{}, err
 	}
@@ -73,7 +73,7 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 	if err != nil {
 		return charge, cost, err
 	}
-	m, err := control.Decode[meter](row.Meter)
+	m, err := jsonx.Decode[meter](row.Meter)
 	if err != nil {
 		return charge, cost, err
 	}
@@ -93,7 +93,7 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 }
 
 func (m *meter) save(ctx context.Context, tx *store.Tx, runID string, charge Charge) (Charge, error) {
-	if err := tx.SaveRunMeter(ctx, runID, charge.ProjectID, control.Encode(m)); err != nil {
+	if err := tx.SaveRunMeter(ctx, runID, charge.ProjectID, jsonx.Encode(m)); err != nil {
 		return charge, err
 	}
 	return charge, Book(ctx, tx, charge.Scope, charge.Entries...)

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const maxModelBytes = 200
@@ -49,7 +50,7 @@ type PricePatch struct {
 
 // modelKey is a model's name as the price table and the ledger have it.
 func modelKey(model string) string {
-	return control.Clip(strings.ToLower(strings.TrimSpace(control.Storable(model))), maxModelBytes)
+	return stringx.Clip(strings.ToLower(strings.TrimSpace(stringx.Storable(model))), maxModelBytes)
 }
 
 // AddPrice prices a model's usage from now on.
@@ -121,5 +122,5 @@ func foundPrice(row db.Price, err error) (Price, error) {
 }
 
 func viewPrice(row db.Price) Price {
-	return Price{row.ID, row.Model, row.InputMicros, row.CachedInputMicros, row.CacheWriteMicros, row.OutputMicros, control.Time(row.UpdatedAt)}
+	return Price{row.ID, row.Model, row.InputMicros, row.CachedInputMicros, row.CacheWriteMicros, row.OutputMicros, store.Time(row.UpdatedAt)}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -66,11 +67,11 @@ func (s *Service) Usage(ctx context.Context, actor control.Actor, companyID stri
 			return Report{}, err
 		}
 		group := Group{
-			AgentID: control.Nullable(row.AgentID), AgentName: control.Nullable(names[row.AgentID]), Model: control.Nullable(row.Model),
-			ProjectID: control.Nullable(row.ProjectID), ProjectName: control.Nullable(names[row.ProjectID]), Totals: amount.Totals(),
+			AgentID: ptr.NonZero(row.AgentID), AgentName: ptr.NonZero(names[row.AgentID]), Model: ptr.NonZero(row.Model),
+			ProjectID: ptr.NonZero(row.ProjectID), ProjectName: ptr.NonZero(names[row.ProjectID]), Totals: amount.Totals(),
 		}
 		if query.ByDay {
-			group.Day = new(control.Time(row.Day).Format(time.DateOnly))
+			group.Day = new(store.Time(row.Day).Format(time.DateOnly))
 		}
 		groups = append(groups, group)
 	}

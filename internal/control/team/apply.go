@@ -12,7 +12,9 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -24,7 +26,10 @@ func (s *Service) Apply(ctx context.Context, actor control.Actor, in ApplyReques
 		return Applied{}, err
 	}
 	if p.company, err = p.findCompany(ctx, s.Store.Queries); err != nil {
-		return Applied{}, cmp.Or(p.doc.Err(), p.doc.Locate(teamfile.At("company"), "company", err))
+		if err := p.doc.Err(); err != nil {
+			return Applied{}, err
+		}
+		return Applied{}, p.doc.Locate(teamfile.At("company"), "company", err)
 	}
 	return p.carryOut(ctx)
 }
@@ -114,7 +119,7 @@ func (p *plan) carryOut(ctx context.Context) (_ Applied, err error) {
 		return Applied{}, errDryRun
 	})
 	if committed = err == nil; errors.Is(err, errDryRun) {
-		p.result.CompanyID, p.result.ShownOnce = control.Nullable(lockedID), nil
+		p.result.CompanyID, p.result.ShownOnce = ptr.NonZero(lockedID), nil
 		return p.result, nil
 	}
 	return applied, err
@@ -127,7 +132,10 @@ func (p *plan) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := cmp.Or(p.checkAgainstCompany(ctx), p.doc.Err()); err != nil {
+	if err := p.checkAgainstCompany(ctx); err != nil {
+		return err
+	}
+	if err := p.doc.Err(); err != nil {
 		return err
 	}
 	p.planCompany()
@@ -156,7 +164,7 @@ func (p *plan) checkAgainstCompany(ctx context.Context) error {
 		case p.company.ID != "":
 			p.doc.Add(use.At, "the company has no secret %.130q%s; add it with `belay secret add %.130[1]s --company %[3]s`", use.Key, teamfile.Hint(use.Key, keys), p.company.IssuePrefix)
 		default:
-			add := "belay company add " + control.Encode(p.doc.Company.Name)
+			add := "belay company add " + jsonx.Encode(p.doc.Company.Name)
 			if prefix := p.doc.Company.IssuePrefix; prefix != "" {
 				add += " --prefix " + prefix
 			}

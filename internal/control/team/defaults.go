@@ -1,26 +1,27 @@
 package team
 
 import (
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // These are the services' own defaults, as entries of the file.
 
 func agentDefaults(command *[]string) teamfile.Agent {
 	agent := org.DefaultAgent()
-	control.Set(&agent.Command, command)
+	ptr.Set(&agent.Command, command)
 	agent.Provider, agent.Command = org.DefaultProvider(agent.Command), []string{}
 	return agentEntry(agent, "")
 }
 
 func projectDefaults() issue.ProjectDraft {
-	return recast[issue.ProjectDraft](issue.Project{Description: new("")})
+	return jsonx.Convert[issue.ProjectDraft](issue.Project{Description: new("")})
 }
 
 func connectionDefaults(transport string) teamfile.Connection {

@@ -13,6 +13,8 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // export is one company on its way into files.
@@ -153,12 +155,12 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 		}
 		entry, what := a.entry, "agent "+a.entry.Name
 		e.byName(what, entry.Env)
-		entry.ReportsTo = control.To(e.agent(control.Text(entry.ReportsTo.Value), what))
+		entry.ReportsTo = jsonx.SetTo(e.agent(ptr.Value(entry.ReportsTo.Value), what))
 		if entry.Instructions, err = e.exportInstructions(ctx, a); err != nil {
 			return err
 		}
 		for _, assigned := range a.skills {
-			pin := e.pins[control.Text(assigned.VersionID)]
+			pin := e.pins[ptr.Value(assigned.VersionID)]
 			if e.live.skill(assigned.Key).ID == "" || assigned.VersionID != nil && pin == "" {
 				e.warn("%s: its skill %s was deleted, so that is left out", what, assigned.Key)
 				continue

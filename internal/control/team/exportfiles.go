@@ -11,12 +11,12 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/connector/release"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/source"
 )
 
@@ -95,7 +95,7 @@ func (e *export) exportSkills(ctx context.Context) (err error) {
 			return err
 		}
 		for _, kept := range slices.Backward(s.history) {
-			pins := func(a skill.Assignment) bool { return control.Text(a.VersionID) == kept.ID }
+			pins := func(a skill.Assignment) bool { return ptr.Value(a.VersionID) == kept.ID }
 			if !slices.ContainsFunc(e.live.agents, func(a liveAgent) bool { return a.employed() && slices.ContainsFunc(a.skills, pins) }) {
 				continue
 			}

@@ -2,15 +2,15 @@ package team
 
 import (
 	"cmp"
-	"encoding/json"
 	"iter"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // maxShownBytes is how much of a value a plan shows.
@@ -35,15 +35,7 @@ func encoded(field reflect.Value) string {
 	if field.Kind() == reflect.Slice && field.Len() == 0 {
 		return "[]"
 	}
-	return control.Encode(field.Interface())
-}
-
-// recast gives one of the API's answers as the entry whose fields have the same names.
-func recast[T any](view any) (entry T) {
-	if err := json.Unmarshal([]byte(control.Encode(view)), &entry); err != nil {
-		panic(err) // only the two types can cause this, never a value
-	}
-	return entry
+	return jsonx.Encode(field.Interface())
 }
 
 // withDefaults fills in each field that was left out.
@@ -112,7 +104,7 @@ func shown(name string, field, other reflect.Value) string {
 	if start, _, hasQuery := strings.Cut(text, "?"); hasQuery && strings.HasSuffix(strings.ToLower(name), "url") {
 		return start + `?[hidden]"`
 	}
-	return control.Clip(text, maxShownBytes)
+	return stringx.Clip(text, maxShownBytes)
 }
 
 func short(digest string) string { return digest[:min(len(digest), 12)] }

@@ -13,7 +13,9 @@ import (
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // live is a company as an actor sees it, in the file's terms: every field given, and names in place of ids.
@@ -62,7 +64,7 @@ type liveRoutine struct {
 	triggers []held[routine.TriggerDraft]
 }
 
-func (l *live) nameOf(id *string) string { return l.names[control.Text(id)] }
+func (l *live) nameOf(id *string) string { return l.names[ptr.Value(id)] }
 
 func (l *live) skill(key string) liveSkill {
 	if at := slices.IndexFunc(l.skills, func(s liveSkill) bool { return s.Key == key }); at >= 0 {
@@ -80,14 +82,14 @@ func (s liveSkill) version(id string) skill.Kept {
 }
 
 func agentEntry(agent org.Agent, manager string) teamfile.Agent {
-	entry := recast[teamfile.Agent](agent)
-	entry.ReportsTo = control.To(manager)
+	entry := jsonx.Convert[teamfile.Agent](agent)
+	entry.ReportsTo = jsonx.SetTo(manager)
 	return entry
 }
 
 func connectionEntry(connection connection.Connection) teamfile.Connection {
-	entry := recast[teamfile.Connection](connection)
-	entry.InboundAgentID, entry.InboundProjectID = control.Clearable{}, control.Clearable{}
+	entry := jsonx.Convert[teamfile.Connection](connection)
+	entry.InboundAgentID, entry.InboundProjectID = jsonx.Clearable{}, jsonx.Clearable{}
 	return entry
 }
 
@@ -112,7 +114,7 @@ func (s *Service) loadProjects(ctx context.Context, actor control.Actor, company
 		if err != nil {
 			return err
 		}
-		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{project.ID, recast[issue.ProjectDraft](project)})
+		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{project.ID, jsonx.Convert[issue.ProjectDraft](project)})
 	}
 	return err
 }
@@ -177,21 +179,21 @@ func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID s
 		if err != nil {
 			return err
 		}
-		r := liveRoutine{held: held[teamfile.Routine]{whole.ID, recast[teamfile.Routine](whole)}}
-		r.entry.AssigneeAgentID, r.entry.ProjectID = control.Clearable{}, control.Clearable{}
+		r := liveRoutine{held: held[teamfile.Routine]{whole.ID, jsonx.Convert[teamfile.Routine](whole)}}
+		r.entry.AssigneeAgentID, r.entry.ProjectID = jsonx.Clearable{}, jsonx.Clearable{}
 		r.entry.Assignee, r.entry.Project = l.nameOf(whole.AssigneeAgentID), l.nameOf(whole.ProjectID)
 		triggers, err := control.All(ctx, actor, whole.ID, s.Routines.ListTriggers)
 		if err != nil {
 			return err
 		}
 		for _, t := range triggers {
-			r.triggers = append(r.triggers, held[routine.TriggerDraft]{t.ID, withDefaults(recast[routine.TriggerDraft](t), triggerDefaults(t.Kind))})
+			r.triggers = append(r.triggers, held[routine.TriggerDraft]{t.ID, withDefaults(jsonx.Convert[routine.TriggerDraft](t), triggerDefaults(t.Kind))})
 		}
 		l.routines = append(l.routines, r)
 	}
 	budgets, err := control.All(ctx, actor, companyID, s.Budgets.List)
 	for _, b := range budgets {
-		entry := recast[teamfile.Budget](b)
+		entry := jsonx.Convert[teamfile.Budget](b)
 		entry.Agent, entry.Project = l.nameOf(b.AgentID), l.nameOf(b.ProjectID)
 		l.budgets = append(l.budgets, held[teamfile.Budget]{b.ID, entry})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -42,8 +43,8 @@ type step func(context.Context, *store.Tx) error
 type reference struct{ kind, name string }
 
 // idOf is null for no name.
-func (p *plan) idOf(kind, name string) control.Clearable {
-	return control.To(p.ids[reference{kind, name}])
+func (p *plan) idOf(kind, name string) jsonx.Clearable {
+	return jsonx.SetTo(p.ids[reference{kind, name}])
 }
 
 // located has a step's refusal name the entry and its line.

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -32,7 +33,7 @@ func (p *plan) planAgents(ctx context.Context) error {
 		}
 		planned[i] = true
 		want, at := p.doc.Agents[i], teamfile.At("agents", i)
-		if err := visit(slices.Index(keys, org.NameKey(control.Text(want.ReportsTo.Value)))); err != nil {
+		if err := visit(slices.Index(keys, org.NameKey(ptr.Value(want.ReportsTo.Value)))); err != nil {
 			return err
 		}
 		return p.planAgent(ctx, at, want, haves[i])
@@ -57,7 +58,7 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	}
 	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)), withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
 	if found.has("reportsTo") {
-		patch.ReportsTo = p.idOf("agent", control.Text(want.ReportsTo.Value))
+		patch.ReportsTo = p.idOf("agent", ptr.Value(want.ReportsTo.Value))
 	}
 	if have.id == "" {
 		patch.Provider = want.Provider
@@ -67,7 +68,7 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 		})
 	} else if len(found) > 0 {
 		p.step(at, what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
-			_, err := org.ChangeAgent(ctx, tx, p.actor, agent, org.AgentPatch{Name: control.Nullable(patch.Name), AgentFields: patch.AgentFields})
+			_, err := org.ChangeAgent(ctx, tx, p.actor, agent, org.AgentPatch{Name: ptr.NonZero(patch.Name), AgentFields: patch.AgentFields})
 			return err
 		}))
 	}
@@ -140,7 +141,7 @@ func (p *plan) planInstructions(ctx context.Context, at teamfile.Place, want tea
 	before, was := len(*found), have.instructions
 	found.compare("instructions", short(was.Digest), short(next.Bundle().Digest))
 	if found.compare("entryPath", was.EntryPath, next.EntryPath); len(*found) > before || next.Source != nil {
-		found.compare("instructions' source", cmp.Or(control.Text(was.Source), "none"), cmp.Or(control.Text(next.Source), "none"))
+		found.compare("instructions' source", cmp.Or(ptr.Value(was.Source), "none"), cmp.Or(ptr.Value(next.Source), "none"))
 	}
 	if len(*found) == before {
 		return nil

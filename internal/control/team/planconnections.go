@@ -11,13 +11,13 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/connector/release"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -164,7 +164,7 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 			p.warn("connection %s: its tools may get new names, which a grant or a rule that spells the old prefix does not match", want.Name)
 		}
 		return p.Access.PrepareChange(ctx, p.actor, have.id, connection.ConnectionPatch{
-			Name: control.Nullable(patch.Name), Fields: patch.Fields,
+			Name: ptr.NonZero(patch.Name), Fields: patch.Fields,
 			NoOAuth: found.has("oauth") && want.OAuth == nil, NoToolPrefix: found.has("toolPrefix") && want.ToolPrefix == nil,
 		})
 	}

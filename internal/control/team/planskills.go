@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func lockedSkill(key, version string, from teamfile.SkillOrigin, commit string, content skill.Content) teamfile.Locked {
@@ -60,7 +60,7 @@ func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.
 	}
 	for _, version := range append(toCommit, newest) {
 		for _, warning := range version.Warnings {
-			p.warn("skill %s: %s", want.Key, control.Storable(warning))
+			p.warn("skill %s: %s", want.Key, stringx.Storable(warning))
 		}
 		p.step(at, "skill "+want.Key, func(ctx context.Context, tx *store.Tx) error {
 			_, err := version.Commit(ctx, tx, p.actor, p.company.ID)

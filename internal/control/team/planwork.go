@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -81,13 +81,13 @@ func (p *plan) planRoutines(context.Context) error {
 }
 
 func triggerName(t routine.TriggerDraft) string {
-	return strings.TrimSpace(t.Kind + " " + control.Text(t.Label))
+	return strings.TrimSpace(t.Kind + " " + ptr.Value(t.Label))
 }
 
 // planTriggers changes a trigger in place where it can, so that a webhook keeps its address and its secret.
 func (p *plan) planTriggers(routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []held[routine.TriggerDraft]) (all differences) {
 	wants := each(of.Triggers, func(t routine.TriggerDraft) routine.TriggerDraft {
-		label, expression, timezone := routine.Tidy(t.Kind, control.Text(t.Label), control.Text(t.CronExpression), control.Text(t.Timezone))
+		label, expression, timezone := routine.Tidy(t.Kind, ptr.Value(t.Label), ptr.Value(t.CronExpression), ptr.Value(t.Timezone))
 		t.Label, t.CronExpression, t.Timezone = &label, &expression, &timezone
 		return t
 	})

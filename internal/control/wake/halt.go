@@ -1,12 +1,12 @@
 package wake
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -18,13 +18,19 @@ func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, re
 	if run.StopReason != "" {
 		return nil
 	}
-	err := tx.RequestRunStop(ctx, run.ID, reason)
-	if err == nil && run.Status == control.RunQueued {
-		err = tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: string(wire.Cancelled), Reason: reason, EndedAt: tx.Now})
-		err = cmp.Or(err, notice.Clear(ctx, tx, run.IssueID, notice.NoRunner), dropUnstartedTrial(ctx, tx, actor, run))
-	}
-	if err != nil {
+	if err := tx.RequestRunStop(ctx, run.ID, reason); err != nil {
 		return err
+	}
+	if run.Status == control.RunQueued {
+		if err := tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: string(wire.Cancelled), Reason: reason, EndedAt: tx.Now}); err != nil {
+			return err
+		}
+		if err := notice.Clear(ctx, tx, run.IssueID, notice.NoRunner); err != nil {
+			return err
+		}
+		if err := dropUnstartedTrial(ctx, tx, actor, run); err != nil {
+			return err
+		}
 	}
 	tx.Notify(store.TopicRuns)
 	tx.Notify(store.TopicWakes)
@@ -52,10 +58,13 @@ func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return nil
 	}
 	on, err := tx.GetIssue(ctx, run.IssueID)
-	if err != nil || on.Status != control.IssueInProgress || control.Text(on.AssigneeAgentID) != run.AgentID {
+	if err != nil || on.Status != control.IssueInProgress || ptr.Value(on.AssigneeAgentID) != run.AgentID {
 		return err
 	}
 	on.Status, on.UpdatedAt = control.IssueCancelled, tx.Now
-	return cmp.Or(tx.SaveIssue(ctx, db.SaveIssueParams(on)), audit.Record(ctx, tx, actor,
-		audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}, "status_changed", audit.Moved{From: control.IssueInProgress, To: on.Status}))
+	if err := tx.SaveIssue(ctx, db.SaveIssueParams(on)); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, actor,
+		audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}, "status_changed", audit.Moved{From: control.IssueInProgress, To: on.Status})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -42,7 +43,7 @@ func Postpone(ctx context.Context, tx *store.Tx, run db.Run, sequel Sequel) erro
 	if err := again(ctx, tx, run, Resumed); err != nil {
 		return err
 	}
-	return tx.SetWakeSequel(ctx, run.IssueID, run.AgentID, new(control.Encode(sequel)))
+	return tx.SetWakeSequel(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(sequel)))
 }
 
 func again(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {

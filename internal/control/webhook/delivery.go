@@ -12,8 +12,11 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // The statuses of a delivery.
@@ -47,7 +50,7 @@ type Delivery struct {
 func (s *Service) Test(ctx context.Context, actor control.Actor, id string) (Delivery, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, hook db.Webhook) (Delivery, error) {
 		row, err := notice.Send(ctx, tx, hook.ID, notice.Notice{
-			ID: store.NewID(), CompanyID: hook.CompanyID, Kind: notice.Test, SubjectID: hook.ID, CreatedAt: control.Time(tx.Now),
+			ID: store.NewID(), CompanyID: hook.CompanyID, Kind: notice.Test, SubjectID: hook.ID, CreatedAt: store.Time(tx.Now),
 			Title: "A test from Belay", Detail: "This webhook works.", Command: "belay inbox",
 		})
 		if err != nil {
@@ -103,7 +106,7 @@ func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, 
 	}
 	result := db.RecordWebhookAttemptParams{ID: id, Status: Delivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now()}
 	if failure != nil {
-		result.Status, result.Error = Failed, control.Clip(control.Storable(failure.Error()), 500)
+		result.Status, result.Error = Failed, stringx.Clip(stringx.Storable(failure.Error()), 500)
 		if hook.Enabled && !isTest && result.Attempts < maxAttempts {
 			pause = time.Second << (2 * row.Attempts)
 			result.Status, result.NextAttemptAt = Pending, result.AttemptedAt+pause.Milliseconds()
@@ -122,7 +125,7 @@ func (s *Service) send(ctx context.Context, hook db.Webhook, row db.WebhookDeliv
 	if !opened {
 		return 0, errors.New("the webhook's secret was stored under another master key; restore that key, or rotate the secret")
 	}
-	n, err := control.Decode[notice.Notice](row.Notice)
+	n, err := jsonx.Decode[notice.Notice](row.Notice)
 	if err != nil {
 		return 0, err
 	}
@@ -131,8 +134,8 @@ func (s *Service) send(ctx context.Context, hook db.Webhook, row db.WebhookDeliv
 
 func viewDelivery(row db.WebhookDelivery) Delivery {
 	d := Delivery{
-		ID: row.ID, WebhookID: row.WebhookID, Kind: notice.Kind(row.Kind), Status: row.Status, Attempts: row.Attempts, Error: control.Nullable(row.Error),
-		CreatedAt: control.Time(row.CreatedAt), AttemptedAt: control.OptionalTime(row.AttemptedAt), NextAttemptAt: control.OptionalTime(row.NextAttemptAt),
+		ID: row.ID, WebhookID: row.WebhookID, Kind: notice.Kind(row.Kind), Status: row.Status, Attempts: row.Attempts, Error: ptr.NonZero(row.Error),
+		CreatedAt: store.Time(row.CreatedAt), AttemptedAt: store.OptionalTime(row.AttemptedAt), NextAttemptAt: store.OptionalTime(row.NextAttemptAt),
 	}
 	if row.ResponseStatus != 0 {
 		d.ResponseStatus = &row.ResponseStatus

@@ -13,8 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/signature"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const timeLimit = 10 * time.Second
@@ -39,7 +40,7 @@ func (r request) post(ctx context.Context, limit time.Duration) (status int, err
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	out.Close, out.Header = true, http.Header{
 		"Content-Type": {"application/json"}, "User-Agent": {"Belay"}, "X-Belay-Delivery": {r.deliveryID},
-		"X-Belay-Timestamp": {timestamp}, "X-Belay-Signature": {"sha256=" + hex.EncodeToString(control.Sign(r.key, timestamp, r.body))},
+		"X-Belay-Timestamp": {timestamp}, "X-Belay-Signature": {"sha256=" + hex.EncodeToString(signature.Sign(r.key, timestamp, r.body))},
 	}
 	response, err := client.Do(out)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -62,20 +63,20 @@ func (r request) post(ctx context.Context, limit time.Duration) (status int, err
 
 func render(format, deliveryID string, n notice.Notice) []byte {
 	if format != "slack" {
-		return []byte(control.Encode(struct {
+		return jsonx.Bytes(struct {
 			DeliveryID string        `json:"deliveryId"`
 			Notice     notice.Notice `json:"notice"`
-		}{deliveryID, n}))
+		}{deliveryID, n})
 	}
 	text := "*" + inert(n.Title) + "*\n"
 	for line := range strings.Lines(inert(n.Detail)) {
 		text += "> " + strings.TrimSuffix(line, "\n") + "\n"
 	}
-	return []byte(control.Encode(struct {
+	return jsonx.Bytes(struct {
 		Text        string `json:"text"`
 		UnfurlLinks bool   `json:"unfurl_links"`
 		UnfurlMedia bool   `json:"unfurl_media"`
-	}{Text: text + "`" + markup.Replace(n.Command) + "`"}))
+	}{Text: text + "`" + markup.Replace(n.Command) + "`"})
 }
 
 var (

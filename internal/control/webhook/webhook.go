@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -102,9 +103,9 @@ func apply(actor control.Actor, row *db.Webhook, patch Patch) (err error) {
 			row.Name = address.Hostname()
 		}
 	}
-	control.Set(&row.Name, patch.Name)
-	control.Set(&row.Format, patch.Format)
-	control.Set(&row.Enabled, patch.Enabled)
+	ptr.Set(&row.Name, patch.Name)
+	ptr.Set(&row.Format, patch.Format)
+	ptr.Set(&row.Enabled, patch.Enabled)
 	if patch.Kinds != nil {
 		var kinds []string
 		for _, kind := range *patch.Kinds {
@@ -188,7 +189,7 @@ func subject(row db.Webhook) audit.Subject {
 func view(ctx context.Context, q *db.Queries, actor control.Actor, row db.Webhook) (Webhook, error) {
 	hook := Webhook{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, URL: row.URL, Format: row.Format, Kinds: []notice.Kind{}, Enabled: row.Enabled,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 	for kind := range strings.FieldsSeq(row.Kinds) {
 		hook.Kinds = append(hook.Kinds, notice.Kind(kind))

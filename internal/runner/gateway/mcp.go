@@ -11,6 +11,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // mcpEndpoint serves /mcp. It keeps no sessions, which the 2026-07-28 revision requires.
@@ -74,7 +76,7 @@ func makeKnown(server *mcp.Server, tool *mcp.Tool) {
 
 func (e *mcpEndpoint) callThroughSDK(ctx context.Context, request *mcp.CallToolRequest) (mcp.Result, error) {
 	call := callParams{Name: request.Params.Name, Arguments: request.Params.Arguments}
-	if err := json.Unmarshal(encode(request.Params.Meta), &call.Meta); err != nil {
+	if err := json.Unmarshal(jsonx.Line(request.Params.Meta), &call.Meta); err != nil {
 		return nil, err
 	}
 	answer := e.call(ctx, call, func(method string, params json.RawMessage) {
@@ -86,5 +88,5 @@ func (e *mcpEndpoint) callThroughSDK(ctx context.Context, request *mcp.CallToolR
 		}
 	})
 	result := new(mcp.CallToolResult)
-	return result, json.Unmarshal(encode(answer), result)
+	return result, json.Unmarshal(jsonx.Line(answer), result)
 }

@@ -1,11 +1,12 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
+
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const (
@@ -88,18 +89,9 @@ func (e *mcpEndpoint) relay(call callParams, send Notify) Notify {
 		switch {
 		case method == noteProgress && wantsProgress && json.Unmarshal(params, &progress) == nil:
 			progress.Token = token
-			send(method, encode(progress))
+			send(method, jsonx.Line(progress))
 		case method == noteLog && lowest >= 0 && json.Unmarshal(params, &entry) == nil && slices.Index(logLevels, entry.Level) >= lowest:
 			send(method, params)
 		}
 	}
-}
-
-// encode marshals, as one line, a value whose raw parts have been parsed before.
-func encode(value any) []byte {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // cannot fail for such a value
-	return line.Bytes()
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const statelessRevision = "2026-07-28"
@@ -89,7 +91,7 @@ func (e *mcpEndpoint) serveCall(w http.ResponseWriter, r *http.Request, request 
 	event := func(m rpcMessage) {
 		streaming = true
 		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(w, "event: message\ndata: %s\n", encode(m))
+		fmt.Fprintf(w, "event: message\ndata: %s\n", jsonx.Line(m))
 		_ = http.NewResponseController(w).Flush() // fails only if the caller has gone
 	}
 	result := e.call(ctx, request.Params.callParams, func(method string, params json.RawMessage) {

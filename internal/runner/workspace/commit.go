@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/runner/workspace/clone"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -78,7 +79,7 @@ var (
 
 // commitMessage makes the summary's first line or sentence the subject. If neither is short enough, the issue's title is.
 func commitMessage(issue wire.Issue, summary string) string {
-	summary = strings.TrimSpace(wire.Storable(strings.ReplaceAll(summary, "\r\n", "\n")))
+	summary = strings.TrimSpace(stringx.Storable(strings.ReplaceAll(summary, "\r\n", "\n")))
 	subject, body, _ := strings.Cut(summary, "\n")
 	subject = strings.TrimSpace(markdownLead.ReplaceAllString(subject, ""))
 	if parts := firstSentence.FindStringSubmatch(subject); parts != nil && utf8.RuneCountInString(subject) > maxSubjectRunes {

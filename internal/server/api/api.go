@@ -35,6 +35,7 @@ import (
 	"github.com/belay/belay/internal/control/team"
 	"github.com/belay/belay/internal/control/webhook"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/wire"
 )
@@ -153,8 +154,8 @@ func (m guardedMux) HandleFunc(pattern string, handler func(http.ResponseWriter,
 }
 
 func humaConfig(version string) huma.Config {
-	format := huma.Format{Unmarshal: control.Unmarshal, Marshal: func(w io.Writer, v any) error {
-		encoded, err := control.Marshal(v)
+	format := huma.Format{Unmarshal: jsonx.Unmarshal, Marshal: func(w io.Writer, v any) error {
+		encoded, err := jsonx.Marshal(v)
 		if err == nil {
 			_, _ = w.Write(encoded) // the client has gone, which huma would make a panic
 		}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // Catalog describes every operation from the live OpenAPI document.
@@ -15,7 +15,7 @@ func (a *API) Catalog() []authority.Operation {
 	document := a.huma.OpenAPI()
 	inline := func(content map[string]*huma.MediaType) *huma.Schema {
 		if media := content["application/json"]; media != nil {
-			return control.Inline(document.Components.Schemas, media.Schema)
+			return jsonx.Inline(document.Components.Schemas, media.Schema)
 		}
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
+	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -33,7 +34,7 @@ func (a *API) registerConnections() {
 	serve(a, route.DeliverInbound, operation{
 		policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusCreated, summary: "Deliver a connection's inbound request",
 		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in control.Signed) (connection.Brought, error) {
+	}, func(ctx context.Context, r request, in signature.Headers) (connection.Brought, error) {
 		return a.Connections.Inbound(ctx, r.id(), in, r.raw)
 	})
 	a.registerCredentials()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // Huma's own errors would repeat the values that they refuse, secrets too, and in another shape.
@@ -18,7 +19,7 @@ func init() {
 		case status >= http.StatusInternalServerError:
 			return newStatusError(fault.From(errors.New(message)))
 		case len(findings) > 0:
-			return newStatusError(control.Invalid(findings))
+			return newStatusError(jsonx.Invalid(findings))
 		default:
 			return newStatusError(fault.New(fault.Invalid, "%s", message))
 		}
@@ -60,5 +61,5 @@ func WriteError(w http.ResponseWriter, err *fault.Error) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.WriteHeader(err.HTTPStatus())
-	_, _ = w.Write([]byte(control.Encode(err))) // nobody is left to tell
+	_, _ = w.Write(jsonx.Bytes(err)) // nobody is left to tell
 }

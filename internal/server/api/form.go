@@ -17,6 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // form is a multipart body as it is read.
@@ -67,7 +68,7 @@ func (f *form) readFile(part *multipart.Part) error {
 	switch {
 	case f.file != nil:
 		return fault.New(fault.Invalid, "the form has more than one file; send one in each request")
-	case !cleanText(name+kind) || len(name) > 1024 || len(kind) > 255:
+	case !textfile.IsText(name+kind) || len(name) > 1024 || len(kind) > 255:
 		return fault.New(fault.Invalid, "the file's name or type is too long, or is not UTF-8 text; rename it")
 	}
 	file, err := os.CreateTemp(f.tempDir, "upload-")
@@ -101,7 +102,7 @@ func (f *form) readField(part *multipart.Part) error {
 		return f.readFailure(err)
 	case f.fieldBytes > f.op.maxBody:
 		return fault.New(fault.TooLarge, "the form's text fields are over this operation's limit of %d MiB", f.op.maxBody>>20)
-	case !cleanText(string(value)):
+	case !textfile.IsText(string(value)):
 		return fault.New(fault.Invalid, "the form's field %s holds NUL or bytes that are not UTF-8", name)
 	case len(f.fields[name]) > 0 && f.op.fields[name].Type != huma.TypeArray:
 		return fault.New(fault.Invalid, "the form's field %s is given more than once; give it once", name)

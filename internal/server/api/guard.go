@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/textfile"
 )
 
 const idempotencyHeader = "Idempotency-Key"
@@ -124,7 +125,7 @@ func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content
 	if key == "" && actor.Run == nil {
 		return nil, nil
 	}
-	if len(key) > control.MaxKeyBytes || !cleanText(key) {
+	if len(key) > control.MaxKeyBytes || !textfile.IsText(key) {
 		return nil, fault.New(fault.Invalid, "%s must be text of at most %d bytes", idempotencyHeader, control.MaxKeyBytes)
 	}
 	digest := manifest.Digest

@@ -9,19 +9,18 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/stringx"
+	"github.com/belay/belay/internal/textfile"
 )
 
 const bodyTimeout = time.Minute
 
-func cleanText(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
-
 func checkURL(r *http.Request) error {
-	if !cleanText(r.URL.Path) {
+	if !textfile.IsText(r.URL.Path) {
 		return fault.New(fault.Invalid, "the path holds NUL or bytes that are not UTF-8")
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
@@ -29,11 +28,11 @@ func checkURL(r *http.Request) error {
 		return fault.New(fault.Invalid, "the query string is malformed; percent-encode its values")
 	}
 	for name, values := range query {
-		if !cleanText(name) || !cleanText(strings.Join(values, "")) {
-			return fault.New(fault.Invalid, "query.%s holds NUL or bytes that are not UTF-8", control.Storable(control.Clip(name, 100)))
+		if !textfile.IsText(name) || !textfile.IsText(strings.Join(values, "")) {
+			return fault.New(fault.Invalid, "query.%s holds NUL or bytes that are not UTF-8", stringx.Storable(stringx.Clip(name, 100)))
 		}
 		if len(values) > 1 {
-			return fault.New(fault.Invalid, "query.%s is given more than once; give it once, with commas between the values of a list", control.Clip(name, 100))
+			return fault.New(fault.Invalid, "query.%s is given more than once; give it once, with commas between the values of a list", stringx.Clip(name, 100))
 		}
 	}
 	return nil
@@ -72,7 +71,7 @@ func readJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	}
 	r.Body = io.NopCloser(bytes.NewReader(content))
 	r.Header.Set("Content-Type", "application/json")
-	return content, control.CheckJSON("the body", content)
+	return content, jsonx.Check("the body", content)
 }
 
 // canonical makes spacing and key order irrelevant. What is not JSON stays as it is, for the handler to refuse.

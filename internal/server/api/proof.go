@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/proof"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -26,7 +27,7 @@ func (a *API) registerProof() {
 
 	const checks = "Checks the hash chain, checkpoints, blobs and cached bundles. A finding is an answer with ok false."
 	given := func(in *proof.VerifyRequest) (request proof.VerifyRequest) {
-		control.Set(&request, in)
+		ptr.Set(&request, in)
 		return request
 	}
 	serveBody(a, route.VerifyCompany, operation{policy: control.PolicyAdmin, summary: "Verify a company's integrity", description: checks},

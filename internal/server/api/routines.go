@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -34,7 +35,7 @@ func (a *API) registerRoutines() {
 	serve(a, route.FireTrigger, operation{
 		policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusAccepted, summary: "Deliver a webhook",
 		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in control.Signed) (routine.Accepted, error) {
+	}, func(ctx context.Context, r request, in signature.Headers) (routine.Accepted, error) {
 		return a.Routines.Deliver(ctx, r.id(), in, r.raw)
 	})
 

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -75,7 +76,7 @@ func (a *API) streamEvents(ctx context.Context, r request, in *streamQuery) (*hu
 		}
 		ended, err := a.Runs.Follow(ctx, r.actor, r.id(), max(in.After, in.LastEventID), func(events []run.Event) error {
 			for _, event := range events {
-				if _, err := fmt.Fprintf(w, "id: %d\ndata: %s\n\n", event.Seq, control.Encode(event)); err != nil {
+				if _, err := fmt.Fprintf(w, "id: %d\ndata: %s\n\n", event.Seq, jsonx.Encode(event)); err != nil {
 					return err
 				}
 			}
@@ -83,7 +84,7 @@ func (a *API) streamEvents(ctx context.Context, r request, in *streamQuery) (*hu
 		})
 		// A stream that ends without done tells the client to connect again.
 		if err == nil {
-			_, _ = io.WriteString(w, "event: done\ndata: "+control.Encode(ended)+"\n\n")
+			_, _ = io.WriteString(w, "event: done\ndata: "+jsonx.Encode(ended)+"\n\n")
 		}
 	}}, nil
 }

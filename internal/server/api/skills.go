@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/source"
 )
@@ -69,13 +70,13 @@ type inventoryOrFile struct {
 
 func (b inventoryOrFile) MarshalJSON() ([]byte, error) {
 	if b.file != nil {
-		return control.Marshal(b.file)
+		return jsonx.Marshal(b.file)
 	}
-	return control.Marshal(b.inventory)
+	return jsonx.Marshal(b.inventory)
 }
 
 func (inventoryOrFile) Schema(registry huma.Registry) *huma.Schema {
-	inline := func(t reflect.Type) *huma.Schema { return control.Inline(registry, registry.Schema(t, true, "")) }
+	inline := func(t reflect.Type) *huma.Schema { return jsonx.Inline(registry, registry.Schema(t, true, "")) }
 	return &huma.Schema{OneOf: []*huma.Schema{inline(reflect.TypeFor[[]skill.File]()), inline(reflect.TypeFor[skill.FileContent]())}}
 }
 

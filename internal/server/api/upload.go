@@ -12,8 +12,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const (
@@ -61,13 +61,13 @@ func (a *API) readBody(op *operation, w http.ResponseWriter, r *http.Request) (i
 	if err := f.read(w, r); err != nil {
 		return nil, f.file, err
 	}
-	fields := []byte(control.Encode(f.asJSON()))
+	fields := jsonx.Bytes(f.asJSON())
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(fields)), int64(len(fields))
 	r.Header.Set("Content-Type", "application/json")
-	return []byte(control.Encode(struct {
+	return jsonx.Bytes(struct {
 		Fields json.RawMessage `json:"fields"`
 		File   *upload         `json:"file"`
-	}{fields, f.file})), f.file, control.CheckJSON("the form", fields)
+	}{fields, f.file}), f.file, jsonx.Check("the form", fields)
 }
 
 // documentUpload adds the form to an operation that huma has documented, and notes its fields.
@@ -81,7 +81,7 @@ func (a *API) documentUpload(op *operation) {
 		fileField: {Type: huma.TypeString, Format: "binary", Description: fmt.Sprintf("At most %d MiB", op.upload.maxBytes>>20)},
 	}}
 	if plain := content["application/json"]; plain != nil {
-		fields := control.Inline(a.huma.OpenAPI().Components.Schemas, plain.Schema)
+		fields := jsonx.Inline(a.huma.OpenAPI().Components.Schemas, plain.Schema)
 		op.fields, schema.Required = fields.Properties, slices.Concat(schema.Required, fields.Required)
 		for name, field := range fields.Properties {
 			schema.Properties[name] = field

@@ -8,12 +8,12 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -89,9 +89,9 @@ func agentSkills(v *visit, agent org.Agent) templ.Component {
 	for _, s := range all(v, route.ListSkills.At(v.company.ID)) {
 		pinnedAt := func(number int64) option {
 			text := strconv.FormatInt(number, 10)
-			return option{control.Encode(skill.Assignment{Key: s.Key, VersionID: &text}), "Pinned to version " + text}
+			return option{jsonx.Encode(skill.Assignment{Key: s.Key, VersionID: &text}), "Pinned to version " + text}
 		}
-		newest := option{control.Encode(skill.Assignment{Key: s.Key}), "Always the newest"}
+		newest := option{jsonx.Encode(skill.Assignment{Key: s.Key}), "Always the newest"}
 		o := offeredSkill{Skill: s, options: orNone("Not assigned", []option{newest})}
 		for number := s.VersionNumber; number > max(0, s.VersionNumber-pinnableVersions); number-- {
 			o.options = append(o.options, pinnedAt(number))
@@ -116,7 +116,7 @@ func agentTools(v *visit, agent org.Agent) templ.Component {
 	for _, effect := range []string{connection.Include, connection.Exclude} {
 		for _, c := range connections {
 			grant := connection.Grant{Effect: effect, Connection: c.Name}
-			offered = append(offered, option{control.Encode(grant), grantTitle(grant)})
+			offered = append(offered, option{jsonx.Encode(grant), grantTitle(grant)})
 		}
 	}
 	return agentToolsView(v, agent, get(v, route.GetGrants.At(agent.ID)), offered)
@@ -141,7 +141,7 @@ func grantScope(g connection.Grant) string {
 func commandField(command []string) field {
 	f := field{label: "Command", name: "command", as: asLines, rows: 3, code: true, hint: "The program, then each argument on a line of its own. Codex and Claude Code need none."}
 	if f.value = strings.Join(command, "\n"); slices.ContainsFunc(command, func(arg string) bool { return strings.TrimSpace(arg) == "" || strings.ContainsAny(arg, "\r\n") }) {
-		f.as, f.value, f.hint = asJSON, control.Encode(command), "The program and its arguments, as a JSON array."
+		f.as, f.value, f.hint = asJSON, jsonx.Encode(command), "The program and its arguments, as a JSON array."
 	}
 	return f
 }

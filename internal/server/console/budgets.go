@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -50,7 +50,7 @@ func (v *visit) spending() (s spending) {
 	}
 	daily, onDay := by("day"), map[string]spend.Totals{}
 	for _, group := range daily.Groups {
-		onDay[control.Text(group.Day)] = group.Totals
+		onDay[ptr.Value(group.Day)] = group.Totals
 	}
 	for i := range days {
 		day := first.AddDate(0, 0, i)

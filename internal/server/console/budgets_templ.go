@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -566,7 +566,7 @@ func spendingView(v *visit, s spending) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				for _, g := range s.byAgent {
-					templ_7745c5c3_Err = usageRow(cmp.Or(control.Text(g.AgentName), "A deleted agent"), g.Totals).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = usageRow(cmp.Or(ptr.Value(g.AgentName), "A deleted agent"), g.Totals).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -590,7 +590,7 @@ func spendingView(v *visit, s spending) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				for _, g := range s.byModel {
-					templ_7745c5c3_Err = usageRow(cmp.Or(control.Text(g.Model), "Not named"), g.Totals).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = usageRow(cmp.Or(ptr.Value(g.Model), "Not named"), g.Totals).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -10,8 +10,8 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -99,7 +99,7 @@ func documentView(v *visit, d annotated) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = markdown(control.Text(d.earlier.Body)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = markdown(ptr.Value(d.earlier.Body)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -108,7 +108,7 @@ func documentView(v *visit, d annotated) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = markdown(control.Text(d.Body)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = markdown(ptr.Value(d.Body)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -278,7 +278,7 @@ func documentFields(d annotated) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = textarea(field{label: "Text", name: "body", value: control.Text(d.Body), as: asText, rows: 20, code: true, hint: "Markdown"}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = textarea(field{label: "Text", name: "body", value: ptr.Value(d.Body), as: asText, rows: 20, code: true, hint: "Markdown"}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -38,9 +38,9 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 		var err error
 		switch n.Kind {
 		case notice.Question:
-			w.asked, err = try(v, route.GetInteraction.At(control.Text(n.IssueID), n.SubjectID))
+			w.asked, err = try(v, route.GetInteraction.At(ptr.Value(n.IssueID), n.SubjectID))
 		case notice.Review, notice.Undelivered:
-			w.on, err = try(v, route.GetIssue.At(control.Text(n.IssueID)))
+			w.on, err = try(v, route.GetIssue.At(ptr.Value(n.IssueID)))
 		case notice.Approval:
 			w.approval, err = try(v, route.GetApproval.At(n.SubjectID))
 		case notice.BudgetStop, notice.BudgetWarning:

@@ -6,9 +6,9 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -47,7 +47,7 @@ func (b briefing) page(v *visit, format string, values ...any) string {
 func (b briefing) others() string {
 	files := maps.Clone(b.Files)
 	delete(files, b.file)
-	return control.Encode(files)
+	return jsonx.Encode(files)
 }
 
 func differences(before, after map[string]string) (found []diff.Change) {

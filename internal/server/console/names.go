@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // who names the agent or the user, whichever is set, and otherwise Belay.
@@ -22,7 +23,7 @@ func (v *visit) who(agentID, userID *string) string {
 func (v *visit) agentName(id string) string { return labelOf(v.agentOptions(), id, "A deleted agent") }
 
 func (v *visit) projectName(id *string) string {
-	return labelOf(v.projectOptions(), control.Text(id), "")
+	return labelOf(v.projectOptions(), ptr.Value(id), "")
 }
 
 func labelOf(options []option, value, otherwise string) string {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const pairsHint = "One on each line, as NAME=text, or NAME=secret:KEY for a secret."
@@ -20,7 +20,7 @@ func pairsText(values map[string]org.EnvValue) string {
 		case values[name].Secret != "":
 			text = "secret:" + values[name].Secret
 		case strings.HasPrefix(text, "secret:") || text != strings.TrimSpace(text) || strings.ContainsAny(text, "\"\r\n\x00\ufeff"):
-			text = control.Encode(text)
+			text = jsonx.Encode(text)
 		}
 		lines = append(lines, name+"="+text)
 	}

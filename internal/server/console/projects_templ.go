@@ -10,8 +10,8 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -404,7 +404,7 @@ func projectView(v *visit, p issue.Project) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = markdown(control.Text(p.Description)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markdown(ptr.Value(p.Description)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -464,7 +464,7 @@ func projectFields(v *visit, p issue.Project) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = textarea(field{label: "Description", name: "description", value: control.Text(p.Description), as: asText}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = textarea(field{label: "Description", name: "description", value: ptr.Value(p.Description), as: asText}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -12,8 +12,8 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"cmp"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -177,9 +177,9 @@ func routineListView(v *visit, routines []routine.Routine, next string) templ.Co
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var9 string
-				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(labelOf(v.agentOptions(), control.Text(r.AssigneeAgentID), ""))
+				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(labelOf(v.agentOptions(), ptr.Value(r.AssigneeAgentID), ""))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `routines.templ`, Line: 33, Col: 94}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `routines.templ`, Line: 33, Col: 91}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {
@@ -311,7 +311,7 @@ func routineFields(v *visit, r routine.Routine) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = textarea(field{label: "Description", name: "description", value: control.Text(r.Description), as: asText, rows: 6, hint: "Markdown. Each of its issues gets it."}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = textarea(field{label: "Description", name: "description", value: ptr.Value(r.Description), as: asText, rows: 6, hint: "Markdown. Each of its issues gets it."}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -319,11 +319,11 @@ func routineFields(v *visit, r routine.Routine) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = choice(field{label: "Agent", name: "assigneeAgentId", value: control.Text(r.AssigneeAgentID), as: asNullable}, orNone("None: keep in the backlog", v.agentOptions())).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = choice(field{label: "Agent", name: "assigneeAgentId", value: ptr.Value(r.AssigneeAgentID), as: asNullable}, orNone("None: keep in the backlog", v.agentOptions())).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = choice(field{label: "Project", name: "projectId", value: control.Text(r.ProjectID), as: asNullable}, orNone("None", v.projectOptions())).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = choice(field{label: "Project", name: "projectId", value: ptr.Value(r.ProjectID), as: asNullable}, orNone("None", v.projectOptions())).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -424,7 +424,7 @@ func routineView(v *visit, r routine.Routine, triggers []routine.Trigger, firing
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = markdown(control.Text(r.Description)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = markdown(ptr.Value(r.Description)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -432,7 +432,7 @@ func routineView(v *visit, r routine.Routine, triggers []routine.Trigger, firing
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = facts("Agent", labelOf(v.agentOptions(), control.Text(r.AssigneeAgentID), "None"), "Project", v.projectName(r.ProjectID), "Priority", words(r.Priority)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = facts("Agent", labelOf(v.agentOptions(), ptr.Value(r.AssigneeAgentID), "None"), "Project", v.projectName(r.ProjectID), "Priority", words(r.Priority)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

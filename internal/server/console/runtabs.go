@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -121,7 +122,7 @@ func measuresOf(c run.Comparison) (rows [][3]string) {
 	add("Cost", func(s run.Summary) string { return runCost(s.Run) })
 	add("Commands", func(s run.Summary) string { return count(s.Commands) })
 	add("Tool calls", toolCallsOf)
-	add("Context", func(s run.Summary) string { return short(control.Text(s.ContextDigest)) })
+	add("Context", func(s run.Summary) string { return short(ptr.Value(s.ContextDigest)) })
 	for _, setting := range c.Settings {
 		rows = append(rows, [3]string{capital(strings.ToLower(camelHump.ReplaceAllString(setting.Name, " $0"))), setting.From, setting.To})
 	}

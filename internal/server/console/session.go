@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/server/api"
 )
 
@@ -108,5 +109,5 @@ func (c *Console) signOut(w http.ResponseWriter, r *http.Request, actor control.
 
 func writeJSON(w http.ResponseWriter, value any) {
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write([]byte(control.Encode(value))) // nobody is left to tell
+	_, _ = w.Write(jsonx.Bytes(value)) // nobody is left to tell
 }

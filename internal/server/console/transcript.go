@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -112,7 +113,7 @@ func (b block) report() string {
 
 // gist is the start of a text, on one line.
 func gist(text string) string {
-	return visible(strings.Join(strings.Fields(control.Clip(text, 160)), " "))
+	return visible(strings.Join(strings.Fields(stringx.Clip(text, 160)), " "))
 }
 
 // readable is an event's text as it is best read.

@@ -13,8 +13,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -227,7 +227,7 @@ func blockView(v *visit, t transcript, b block) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = markdown(control.Clip(b.Text, 4*t.share)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markdown(stringx.Clip(b.Text, 4*t.share)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -486,7 +486,7 @@ func blockView(v *visit, t transcript, b block) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var24 string
-			templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(capital(visible(control.Clip(b.Text, t.share))))
+			templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(capital(visible(stringx.Clip(b.Text, t.share))))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `transcript.templ`, Line: 80, Col: 163}
 			}
@@ -680,7 +680,7 @@ func excerpt(v *visit, t transcript, e run.Event, limit int) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		text := readable(e)
-		templ_7745c5c3_Err = code(control.Clip(text, limit)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = code(stringx.Clip(text, limit)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -12,8 +12,8 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"cmp"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -115,9 +115,9 @@ func userListView(v *visit, users []org.User, tokens []org.Token) templ.Componen
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var6 string
-				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(control.Text(user.Email))
+				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(ptr.Value(user.Email))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `users.templ`, Line: 23, Col: 57}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `users.templ`, Line: 23, Col: 54}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 				if templ_7745c5c3_Err != nil {
@@ -215,7 +215,7 @@ func userFields(user org.User) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = input(field{label: "Email", name: "email", value: control.Text(user.Email), kind: "email", as: asNullable, placeholder: "Optional"}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = input(field{label: "Email", name: "email", value: ptr.Value(user.Email), kind: "email", as: asNullable, placeholder: "Optional"}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -326,7 +326,7 @@ func userView(v *visit, user org.User, tokens []org.Token) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if !v.may(route.UpdateUser.At(user.ID).Target) {
-			templ_7745c5c3_Err = facts("Email", control.Text(user.Email), "Role", words(user.Role)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = facts("Email", ptr.Value(user.Email), "Role", words(user.Role)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

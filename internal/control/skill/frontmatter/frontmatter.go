@@ -57,7 +57,7 @@ func (r *reader) mend(line int, format string, args ...any) {
 // Parse reads a SKILL.md that lies in the named folder; the name may be empty. Its error is a Problem.
 func Parse(data []byte, folder string) (*Document, error) {
 	var r reader
-	text, err := r.decode(data)
+	text, err := decode(data)
 	if err != nil {
 		return nil, err
 	}

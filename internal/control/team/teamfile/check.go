@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/source"
 )
 
@@ -97,7 +97,7 @@ func (c *checker) checkConnections() {
 		c.values(connection.Settings, at.At("settings"))
 		c.values(connection.Headers, at.At("headers"))
 		if connection.OpenAPIFile != "" {
-			c.oneOf(at.At("openapiFile"), "openapiFile and openapiUrl", connection.OpenAPIFile, control.Text(connection.OpenAPIURL))
+			c.oneOf(at.At("openapiFile"), "openapiFile and openapiUrl", connection.OpenAPIFile, ptr.Value(connection.OpenAPIURL))
 		}
 		if connection.OAuth != nil {
 			c.useSecret(connection.OAuth.ClientSecret, at.At("oauth", "clientSecret"))
@@ -158,7 +158,7 @@ func (c *checker) checkWork() {
 	}
 	for i := range c.Budgets {
 		b := &c.Budgets[i]
-		b.Name = new(strings.TrimSpace(control.Text(b.Name)))
+		b.Name = new(strings.TrimSpace(ptr.Value(b.Name)))
 		c.refer(c.agents, &b.Agent, At("budgets", i, "agent"))
 		c.refer(c.projects, &b.Project, At("budgets", i, "project"))
 		if b.Agent != "" {

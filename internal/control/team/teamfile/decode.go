@@ -8,10 +8,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/belay/belay/internal/textfile"
 )
 
 const maxFileBytes = 16 << 20
@@ -52,7 +53,12 @@ func parse(report *Report, data []byte) (top *yaml.Node) {
 		report.addAtLine(1, "the file is over its limit of 16 MiB")
 		return nil
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	text, err := textfile.Decode(report.file, data)
+	if notText, ok := errors.AsType[*textfile.Error](err); ok {
+		report.addAtLine(notText.Line, "this is not UTF-8 text; save it as UTF-8")
+		return nil
+	}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && top == nil:
@@ -61,7 +67,7 @@ func parse(report *Report, data []byte) (top *yaml.Node) {
 		case errors.Is(err, io.EOF):
 			return top
 		case err != nil:
-			reportSyntax(report, data, err)
+			reportSyntax(report, []byte(text), err)
 			return nil
 		case isNull(document.Content[0]):
 		case top != nil:
@@ -89,11 +95,11 @@ func reportSyntax(report *Report, data []byte, err error) {
 		}
 	}
 	switch quoted := strings.Split(message, "'"); {
-	case strings.Contains(message, "UTF-") || strings.Contains(message, "control characters") || strings.Contains(message, "Unicode"):
+	case strings.Contains(message, "control characters"):
 		first(func(text string) bool {
-			return !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' && r != '\r' })
+			return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' && r != '\r' })
 		})
-		message += "; save the file as UTF-8 text"
+		message += "; remove the control character"
 	case strings.HasPrefix(message, "unknown anchor") && len(quoted) == 3:
 		first(func(text string) bool { return strings.Contains(text, "*"+quoted[1]) })
 		message += "; define it above with &" + quoted[1] + ", or put a text that starts with * in quotes"

@@ -10,12 +10,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // Encode writes a Team or a Lock as YAML, with its fields in their order.
 func Encode(v any, comment string) ([]byte, error) {
-	decoder := json.NewDecoder(strings.NewReader(control.Encode(v)))
+	decoder := json.NewDecoder(strings.NewReader(jsonx.Encode(v)))
 	decoder.UseNumber()
 	top, err := nodeOf(decoder)
 	if err != nil {

@@ -1,12 +1,11 @@
 package teamfile
 
 import (
-	"bytes"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // MaxBytes bounds the files of a team together.
@@ -22,7 +21,7 @@ type File struct {
 
 // NewFile holds content in the form that JSON brings back exactly.
 func NewFile(path string, content []byte, executable bool) File {
-	if utf8.Valid(content) && bytes.IndexByte(content, 0) < 0 {
+	if textfile.IsText(content) {
 		return File{Path: path, Text: string(content), Executable: executable}
 	}
 	return File{Path: path, Base64: content, Executable: executable}

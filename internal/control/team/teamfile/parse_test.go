@@ -9,9 +9,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const header = "version: 1\ncompany: {name: Acme}\n"
@@ -39,7 +39,7 @@ func read(t testing.TB, text string) string {
 	if err := d.Err(); err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	return control.Encode(d.Team)
+	return jsonx.Encode(d.Team)
 }
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
@@ -141,7 +141,7 @@ func TestAnyTextSurvivesEncoding(t *testing.T) {
 		team.Projects[0].Description = &text
 		team.Agents[0].Name, team.Agents[0].Command, team.Agents[0].RunnerLabels = "Bo", &[]string{"sh", text}, &map[string]string{text: text}
 		encoded, err := Encode(team, "A comment")
-		if d := Parse(Name, encoded); err != nil || d.Err() != nil || control.Encode(d.Team) != control.Encode(team) {
+		if d := Parse(Name, encoded); err != nil || d.Err() != nil || jsonx.Encode(d.Team) != jsonx.Encode(team) {
 			rt.Fatalf("%q came back changed (%v, %v):\n%s", text, err, d.Err(), encoded)
 		}
 	})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // anchorPrefix starts the top-level keys that are only there to hold anchors.
@@ -49,7 +49,7 @@ func schemaOf[T any]() *huma.Schema {
 		}
 		return path.Base(t.PkgPath()) + huma.DefaultSchemaNamer(t, hint)
 	})
-	return control.Inline(registry, registry.Schema(reflect.TypeFor[T](), true, ""))
+	return jsonx.Inline(registry, registry.Schema(reflect.TypeFor[T](), true, ""))
 }
 
 // Schema is the JSON Schema of belay.yaml.

@@ -1,4 +1,4 @@
-package control
+package jsonx
 
 import "github.com/danielgtaylor/huma/v2"
 

@@ -1,0 +1,34 @@
+// Package stringx prepares text for storing and showing.
+package stringx
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// Storable replaces what a database's text column cannot hold, NUL and bad UTF-8, with U+FFFD.
+func Storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Clip shortens text to at most limit bytes and an ellipsis, at a character's boundary.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit] + "…"
+}
+
+// Fence quotes text as a Markdown code block. The fence is longer than any run of backticks in the text,
+// so the text cannot end the block and pass for Belay's own words.
+func Fence(text string) string {
+	longest := 2
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		longest = max(longest, len(run))
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+}
