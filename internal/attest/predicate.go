@@ -3,6 +3,7 @@ package attest
 import (
 	"time"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/wire"
 )
@@ -25,13 +26,13 @@ type Predicate struct {
 
 // Run says which run it was, and how it ended.
 type Run struct {
-	ID        string     `json:"id"`
-	CompanyID string     `json:"companyId"`
-	AgentID   string     `json:"agentId"`
-	Issue     string     `json:"issue"`
-	Status    string     `json:"status"`
-	StartedAt *time.Time `json:"startedAt"`
-	EndedAt   *time.Time `json:"endedAt"`
+	ID        string         `json:"id"`
+	CompanyID string         `json:"companyId"`
+	AgentID   string         `json:"agentId"`
+	Issue     string         `json:"issue"`
+	Status    enum.RunStatus `json:"status"`
+	StartedAt *time.Time     `json:"startedAt"`
+	EndedAt   *time.Time     `json:"endedAt"`
 }
 
 // Context is a context's digest with the parts whose canonical JSON gives it.

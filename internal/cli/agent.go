@@ -19,11 +19,13 @@ import (
 var agentNoun = noun[org.Agent]{
 	singular: "agent", plural: "agents", names: agentNames, header: []string{"NAME", "STATUS", "PROVIDER", "MODEL", "ROLE"},
 	listRoute: route.ListAgents, getRoute: route.GetAgent,
-	row: func(a org.Agent) []string { return []string{a.Name, a.Status, a.Provider, a.Model, a.Role} },
+	row: func(a org.Agent) []string {
+		return []string{a.Name, string(a.Status), string(a.Provider), a.Model, a.Role}
+	},
 	details: func(a org.Agent) []string {
 		return []string{
 			"Title", a.Title, "Command", strings.Join(a.Command, " "), "Endpoint", a.BaseURL, "Env", strings.Join(slices.Sorted(maps.Keys(a.Env)), ", "),
-			"Auth", a.Auth, "Home", a.HomeMode, "Working copy", a.WorkingCopy, "API tools", fmt.Sprint(a.APITools),
+			"Auth", string(a.Auth), "Home", string(a.HomeMode), "Working copy", string(a.WorkingCopy), "API tools", fmt.Sprint(a.APITools),
 			"Runner labels", labelsText(a.RunnerLabels), "Reads", strings.Join(a.Sandbox.Read, ", "), "Writes", strings.Join(a.Sandbox.Write, ", "),
 			"Limits", fmt.Sprintf("%d s in all, %d s silent", a.TimeoutSeconds, a.SilenceSeconds),
 		}
@@ -68,15 +70,15 @@ func withArgv(command *cobra.Command) *cobra.Command {
 
 func agentFlags(f *form, to *org.AgentFields) {
 	flags := f.command.Flags()
-	f.text(&to.Provider, "provider", "codex, claude, acp or command")
+	named(f, &to.Provider, "provider", "codex, claude, acp or command")
 	f.text(&to.Model, "model", "the model")
 	f.text(&to.BaseURL, "base-url", "the model's endpoint, if not the vendor's")
 	f.text(&to.Role, "role", "its kind of work")
 	f.text(&to.Title, "title", "its title")
 	f.clearable(&to.ReportsTo, "reports-to", "the agent that it reports to", agentNoun.id)
-	f.text(&to.Auth, "auth", "api_key or login")
-	f.text(&to.HomeMode, "home-mode", "isolated or preconfigured")
-	f.text(&to.WorkingCopy, "working-copy", "none, entry or files")
+	named(f, &to.Auth, "auth", "api_key or login")
+	named(f, &to.HomeMode, "home-mode", "isolated or preconfigured")
+	named(f, &to.WorkingCopy, "working-copy", "none, entry or files")
 	f.boolean(&to.APITools, "api-tools", "give it search_api, call_api and hire_agent (by default true)")
 	f.boolean(&to.WakeOnDemand, "wake-on-demand", "let comments and answers wake it (by default true)")
 	f.number(&to.TimeoutSeconds, "timeout", "the seconds that a run may take")
@@ -133,7 +135,7 @@ var approvalNoun = noun[connection.Approval]{
 	listRoute: route.ListApprovals, getRoute: route.GetApproval,
 	names: func(r connection.Approval) []string { return []string{r.ID, shortID(r.ID)} },
 	row: func(r connection.Approval) []string {
-		return []string{shortID(r.ID), r.Status, when(r.CreatedAt), r.Summary}
+		return []string{shortID(r.ID), string(r.Status), when(r.CreatedAt), r.Summary}
 	},
 	details: func(r connection.Approval) []string {
 		if r.ToolCall == nil {

@@ -122,7 +122,7 @@ func (a *app) instructionsHistory() *cobra.Command {
 					if r.RunID != nil {
 						from = "run " + shortID(*r.RunID)
 					}
-					return []string{strconv.FormatInt(r.RevisionNumber, 10), r.Status, when(*r.CreatedAt), short(r.Digest), from}
+					return []string{strconv.FormatInt(r.RevisionNumber, 10), string(r.Status), when(*r.CreatedAt), short(r.Digest), from}
 				})
 		}),
 	}

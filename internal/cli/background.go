@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/route"
@@ -146,7 +146,7 @@ func (s *session) stopIfUnused(ctx context.Context, pid int) (stopped bool) {
 func (s *session) noLiveRuns(ctx context.Context) bool {
 	companies, err := client.List(ctx, s.Client, route.ListCompanies.At(), client.All)
 	for _, company := range companies {
-		for _, status := range []string{control.RunQueued, control.RunRunning} {
+		for _, status := range []enum.RunStatus{enum.RunQueued, enum.RunRunning} {
 			query := route.RunQuery{Filter: run.Filter{Status: status}}
 			live, err := client.List(ctx, s.Client, route.ListRuns.Where(query).At(company.ID), 1)
 			if err != nil || len(live) > 0 {

@@ -16,7 +16,9 @@ var budgetNoun = noun[budget.Budget]{
 	singular: "budget", plural: "budgets", header: []string{"NAME", "SCOPE", "PERIOD", "STATUS", "SPENT"},
 	listRoute: route.ListBudgets, getRoute: route.GetBudget,
 	names: func(b budget.Budget) []string { return []string{b.ID, b.Name} },
-	row:   func(b budget.Budget) []string { return []string{b.Name, b.Scope, b.Period, b.Status, b.InWords()} },
+	row: func(b budget.Budget) []string {
+		return []string{b.Name, b.Scope, b.Period, string(b.Status), b.InWords()}
+	},
 	details: func(b budget.Budget) []string {
 		var resets string
 		if b.ResetsAt != nil {

@@ -54,10 +54,10 @@ func runCandidates(ctx context.Context, s *session) ([]candidate, error) {
 	taken := map[string]bool{"": true}
 	return candidatesFrom(runs, func(r run.Run) candidate {
 		if taken[r.IssueIdentifier] {
-			return candidate{r.ID, shortID(r.ID), r.IssueIdentifier + " " + r.Status}
+			return candidate{r.ID, shortID(r.ID), r.IssueIdentifier + " " + string(r.Status)}
 		}
 		taken[r.IssueIdentifier] = true
-		return candidate{r.ID, r.IssueIdentifier, r.Status}
+		return candidate{r.ID, r.IssueIdentifier, string(r.Status)}
 	}), err
 }
 

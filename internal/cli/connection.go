@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control/connection"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -31,7 +32,7 @@ var connectionNoun = noun[connection.Connection]{
 		if !c.Enabled {
 			state = "disabled"
 		}
-		return []string{c.Name, c.Transport, state, c.Health}
+		return []string{c.Name, c.Transport, string(state), string(c.Health)}
 	},
 	details: func(c connection.Connection) []string {
 		pairs := []string{
@@ -61,7 +62,7 @@ func (a *app) connectionCommand() *cobra.Command {
 }
 
 func (a *app) connectionAdd() *cobra.Command {
-	var draft connection.ConnectionDraft
+	var draft connection.Draft
 	command := &cobra.Command{
 		Use: "add NAME", Short: "Create a connection, and check it", Args: exactly("NAME"),
 	}
@@ -93,13 +94,13 @@ func (a *app) connectionAdd() *cobra.Command {
 	return command
 }
 
-func (s *session) addConnection(ctx context.Context, draft connection.ConnectionDraft) (connection.Connection, error) {
+func (s *session) addConnection(ctx context.Context, draft connection.Draft) (connection.Connection, error) {
 	defer s.app.showProgress("Checking " + draft.Name).end()
 	return sendIn(ctx, s, route.CreateConnection, draft)
 }
 
 func (a *app) connectionEdit() *cobra.Command {
-	var patch connection.ConnectionPatch
+	var patch connection.Patch
 	var f *form
 	var remote bool
 	command := connectionNoun.on(a, "edit", "Change one connection", func(ctx context.Context, s *session, c connection.Connection) (err error) {
@@ -124,7 +125,7 @@ func (a *app) connectionPost(verb string, at route.Endpoint[route.None, connecti
 		if c, err = sendWithProgress(ctx, s, "Checking "+c.Name, at.At(c.ID), route.None{}); err == nil {
 			err = s.reportConnection(ctx, c)
 		}
-		if err == nil && verb == "refresh" && c.Health == "unhealthy" {
+		if err == nil && verb == "refresh" && c.Health == enum.HealthUnhealthy {
 			return fmt.Errorf("%s is not healthy", c.Name)
 		}
 		return err
@@ -153,7 +154,7 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 	for _, warning := range c.Warnings {
 		out.styled(yellow, "%s", warning)
 	}
-	if c.Health != "healthy" || !c.Enabled || c.Status != "active" {
+	if c.Health != enum.HealthHealthy || !c.Enabled || c.Status != connection.StatusActive {
 		out.styled(yellow, "The connection %s is %s, and its health is %s. %s", c.Name, connectionNoun.row(c)[2], c.Health, ptr.Value(c.HealthReason))
 		return nil
 	}
@@ -162,7 +163,7 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 		return err
 	}
 	out.line("The connection %s is healthy, with %d tools. Give them to an agent with: belay agent grant AGENT %[1]s", c.Name, len(tools))
-	if held := len(slices.DeleteFunc(tools, func(t connection.Tool) bool { return t.Status != "quarantined" })); held > 0 {
+	if held := len(slices.DeleteFunc(tools, func(t connection.Tool) bool { return t.Status != connection.ToolQuarantined })); held > 0 {
 		out.styled(yellow, "%d of them are new or changed, and wait for: belay connection review %s", held, c.Name)
 	}
 	return nil
@@ -174,7 +175,7 @@ func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 	f.text(&to.CredentialPolicy, "credential", "whose credential a call uses: shared, per_user or per_agent")
 	optional(f, &to.CredentialFields, "credential-field", flags.StringArray("credential-field", nil, "a setting or header that each credential gives; may be repeated"))
 	f.text(&to.Availability, "availability", "always, origin or responsible_user")
-	f.text(&to.Status, "status", "draft, active or archived")
+	named(f, &to.Status, "status", "draft, active or archived")
 	f.boolean(&to.Enabled, "enabled", "let runs use it (by default true)")
 	f.longText(&to.Instructions, "instructions", "text for the context of each run that has it")
 	f.text(&to.ToolPrefix, "prefix", "what its tools' names start with; by default NAME__")

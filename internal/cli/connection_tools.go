@@ -26,7 +26,7 @@ func (a *app) connectionTools() *cobra.Command {
 			return err
 		}
 		return printList(a, tools, "No tools. See: belay connection show "+c.Name, []string{"TOOL", "RISK", "STATUS", "DESCRIPTION"}, func(t connection.Tool) []string {
-			return []string{t.ExposedName, t.Risk, t.Status, stringx.Clip(oneLine(t.Description), 70)}
+			return []string{t.ExposedName, t.Risk, string(t.Status), stringx.Clip(oneLine(t.Description), 70)}
 		})
 	})
 }
@@ -38,7 +38,7 @@ func (a *app) connectionReview() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tools = slices.DeleteFunc(tools, func(t connection.Tool) bool { return t.Status != "quarantined" })
+		tools = slices.DeleteFunc(tools, func(t connection.Tool) bool { return t.Status != connection.ToolQuarantined })
 		var read connection.Acceptance
 		for _, tool := range tools {
 			read.Digests = append(read.Digests, tool.Digest)

@@ -105,14 +105,14 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 	return added, nil
 }
 
-func connectionsFor(c install.Connector) (drafts []connection.ConnectionDraft) {
+func connectionsFor(c install.Connector) (drafts []connection.Draft) {
 	name := c.Name
 	if c.MCP {
-		drafts = append(drafts, connection.ConnectionDraft{Name: name, Transport: connector.LocalStdio, ConnectorID: c.ID})
+		drafts = append(drafts, connection.Draft{Name: name, Transport: connector.LocalStdio, ConnectorID: c.ID})
 		name += "-cli"
 	}
 	if c.CLI {
-		drafts = append(drafts, connection.ConnectionDraft{Name: name, Transport: connector.CLI, ConnectorID: c.ID})
+		drafts = append(drafts, connection.Draft{Name: name, Transport: connector.CLI, ConnectorID: c.ID})
 	}
 	return drafts
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/ptr"
@@ -220,7 +221,7 @@ func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, p
 		made, plan.Secrets[name], values[name] = append(made, stored), stored.Key, org.EnvValue{Secret: stored.Key}
 	}
 	connection, err := s.connectImported(ctx, server, *plan, values)
-	if plan.Outcome = "imported"; connection.Health != "healthy" {
+	if plan.Outcome = "imported"; connection.Health != enum.HealthHealthy {
 		plan.Reason = "it is not healthy yet: " + ptr.Value(connection.HealthReason)
 	}
 	return err
@@ -228,7 +229,7 @@ func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, p
 
 func (s *session) connectImported(ctx context.Context, server mcpconfig.Server, plan imported, values map[string]org.EnvValue) (connection.Connection, error) {
 	if server.URL != "" {
-		draft := connection.ConnectionDraft{Name: plan.Name, Transport: connector.MCPRemote}
+		draft := connection.Draft{Name: plan.Name, Transport: connector.MCPRemote}
 		draft.URL, draft.Headers = &server.URL, &values
 		return s.addConnection(ctx, draft)
 	}

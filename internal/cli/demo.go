@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 )
 
 //go:embed sample
@@ -35,7 +36,7 @@ func (a *app) demoCommand() *cobra.Command {
 			return a.do(cmd.Context(), task{
 				text: "make the failing test pass", dir: dir, commands: issue.Commands{Check: new("sh test.sh")},
 				agent: agentRequest{
-					name: "demo-script", provider: "command", argv: []string{"sh", "scripted-agent.sh"},
+					name: "demo-script", provider: enum.ProviderCommand, argv: []string{"sh", "scripted-agent.sh"},
 					skills: []string{filepath.Join(dir, "skills", "demo-testing")},
 				},
 			})

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -29,7 +29,7 @@ type task struct {
 	// dir is the folder that the command is run in.
 	dir            string
 	issueID        string
-	mode           string
+	mode           enum.WorkMode
 	commands       issue.Commands
 	agent          agentRequest
 	requireSandbox bool
@@ -70,12 +70,12 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	flags := command.Flags()
 	flags.StringVar(&t.issueID, "issue", "", "follow up on this issue, on its branch")
 	flags.StringVar(&t.agent.name, "agent", "", "the agent to use; it is created if need be, and keeps the settings given here")
-	flags.StringVar(&t.agent.provider, "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
+	flags.StringVar((*string)(&t.agent.provider), "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
 	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
 	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill for the agent, as a path, a git URL or an imported key; may be repeated")
 	flags.BoolVar(&t.requireSandbox, "require-sandbox", false, "refuse unless this machine enforces every part of the sandbox")
-	flags.StringVar(&t.mode, "mode", "", "standard, planning or ask")
+	flags.StringVar((*string)(&t.mode), "mode", "", "standard, planning or ask")
 	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; a project that has none keeps it")
 	flags.StringVar(&setup, "setup", "", "a shell command that installs the dependencies, in place of the one derived from the lockfiles")
 	return command
@@ -90,7 +90,7 @@ func (t *task) validate() error {
 	switch {
 	case t.text == "":
 		return fault.New(fault.Usage, "the task is empty; say what the agent should do")
-	case !slices.Contains([]string{"", control.ModeStandard, control.ModePlanning, control.ModeAsk}, t.mode):
+	case !slices.Contains([]enum.WorkMode{"", enum.ModeStandard, enum.ModePlanning, enum.ModeAsk}, t.mode):
 		return fault.New(fault.Usage, "--mode is %q; use standard, planning or ask", t.mode)
 	}
 	return t.agent.validate()
@@ -209,7 +209,7 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	if agent.ID != ptr.Value(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
 		// Parked, so that the agent does not start before the comment is there.
 		var patch issue.Patch
-		patch.AssigneeAgentID, patch.WorkMode, patch.Status = jsonx.SetTo(agent.ID), ptr.NonZero(t.mode), new(control.IssueBacklog)
+		patch.AssigneeAgentID, patch.WorkMode, patch.Status = jsonx.SetTo(agent.ID), ptr.NonZero(t.mode), new(enum.IssueBacklog)
 		if _, err := client.Send(ctx, w.Client, route.UpdateIssue.At(w.issue.ID), patch); err != nil {
 			return err
 		}
@@ -247,7 +247,7 @@ func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout)
 func (w *watcher) announce(agent org.Agent, doing string, project issue.Project) {
 	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
 	w.show.styled(dim, "Agent %s, %s.", agent.Name, doing)
-	if w.issue.WorkMode != control.ModeStandard {
+	if w.issue.WorkMode != enum.ModeStandard {
 		w.show.styled(dim, "The issue is in %s mode, so no change is kept; --mode standard lifts that.", w.issue.WorkMode)
 	} else if w.issue.Check != nil {
 		w.show.styled(dim, "Its check: %s", *w.issue.Check)

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -22,19 +22,20 @@ import (
 
 // agentRequest is what belay do's flags say about the agent.
 type agentRequest struct {
-	name, provider, model, baseURL string
-	skills, argv                   []string
+	name, model, baseURL string
+	provider             enum.Provider
+	skills, argv         []string
 	// readable lists the files in argv that the workspace will not have.
 	readable []string
 }
 
 func (r *agentRequest) validate() error {
 	switch {
-	case r.provider != "" && r.provider != org.ProviderCommand && !slices.Contains(providerNames(), r.provider):
+	case r.provider != "" && r.provider != enum.ProviderCommand && !slices.Contains(providerNames(), string(r.provider)):
 		return fault.New(fault.Usage, "--provider is %q; use one of %s, or give a command after --", r.provider, strings.Join(providerNames(), ", "))
 	case r.provider == "" && len(r.argv) > 0:
-		r.provider = org.ProviderCommand
-	case r.provider == org.ProviderCommand && len(r.argv) == 0 && r.name == "":
+		r.provider = enum.ProviderCommand
+	case r.provider == enum.ProviderCommand && len(r.argv) == 0 && r.name == "":
 		return fault.New(fault.Usage, "--provider command needs the command, as in: belay do TASK -- ./agent.sh")
 	}
 	return nil
@@ -82,7 +83,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		}
 	}
 	if r.name == "" && r.provider != "" && r.provider != base.Provider {
-		base = find(r.provider)
+		base = find(string(r.provider))
 	}
 	want := r.applyTo(base)
 	if base.ID != "" && want.Provider != base.Provider {
@@ -95,7 +96,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 	if err := s.prepareProvider(ctx, &want.Settings, choice); err != nil {
 		return org.Agent{}, err
 	}
-	if len(r.skills) > 0 && want.HomeMode == "preconfigured" {
+	if len(r.skills) > 0 && want.HomeMode == enum.HomePreconfigured {
 		return base, fault.New(fault.Usage, "the agent %s is preconfigured, so it gets no skill from Belay; leave --skill out, or choose another agent", base.Name)
 	}
 	added, err := s.importSkills(ctx, r.skills)
@@ -108,7 +109,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		want.Name = variantName(base, want, added)
 		target = find(want.Name)
 	}
-	if target.ID != "" && target.Status != control.AgentActive {
+	if target.ID != "" && target.Status != enum.AgentActive {
 		return target, fault.New(fault.Conflict, "the agent %s is %s; resume it, or choose another with --agent", target.Name, target.Status)
 	}
 	agent, err := s.saveAgent(ctx, target, want)
@@ -133,7 +134,7 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 		want = org.DefaultAgent()
 	}
 	want.Provider = cmp.Or(r.provider, base.Provider)
-	want.Name = cmp.Or(base.Name, r.name, want.Provider)
+	want.Name = cmp.Or(base.Name, r.name, string(want.Provider))
 	want.Model, want.BaseURL = cmp.Or(r.model, base.Model), cmp.Or(r.baseURL, base.BaseURL)
 	if len(r.argv) > 0 || base.ID == "" {
 		want.Command = append([]string{}, r.argv...)
@@ -146,11 +147,11 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 
 // variantName is the same whenever the same flags meet the same agent.
 func variantName(base, want org.Agent, skills []skill.Assignment) string {
-	parts := slices.Concat([]string{cmp.Or(base.Name, want.Provider), want.Model, want.BaseURL}, want.Command)
+	parts := slices.Concat([]string{cmp.Or(base.Name, string(want.Provider)), want.Model, want.BaseURL}, want.Command)
 	for _, added := range skills {
 		parts = append(parts, added.Key, ptr.Value(added.VersionID))
 	}
-	return want.Provider + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
+	return string(want.Provider) + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
 }
 
 // saveAgent creates the agent, or changes it if it differs from what is wanted.

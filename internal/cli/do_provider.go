@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/runner/provider"
@@ -42,11 +43,11 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choi
 
 // pickProvider chooses among the programs on PATH: one whose usual agent exists, then one with a
 // key in the environment, then one with a login, then any.
-func (s *session) pickProvider(agents []org.Agent) (string, error) {
+func (s *session) pickProvider(agents []org.Agent) (enum.Provider, error) {
 	programs := all.Programs()
 	if s.home != "" {
 		programs = slices.DeleteFunc(programs, func(p provider.Program) bool {
-			return !onPath(p) && !slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == p.Provider && len(a.Command) > 0 })
+			return !onPath(p) && !slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == string(p.Provider) && len(a.Command) > 0 })
 		})
 	}
 	if len(programs) == 0 {
@@ -58,7 +59,7 @@ func (s *session) pickProvider(agents []org.Agent) (string, error) {
 	}
 	for _, suits := range []func(provider.Program) bool{
 		func(p provider.Program) bool {
-			return slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == p.Provider })
+			return slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == string(p.Provider) })
 		},
 		func(p provider.Program) bool { return keyInEnvironment(p) != "" },
 		s.hasLogin,
@@ -106,14 +107,14 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	if shell.url == endpointOf(program, agent.BaseURL) || shell.url == "" && (agent.BaseURL == "" || choice.byFlag) {
 		value.Value = keyInEnvironment(program)
 	}
-	keepsLogin := agent.Auth == "login" && agent.BaseURL == choice.previous
+	keepsLogin := agent.Auth == enum.AuthLogin && agent.BaseURL == choice.previous
 	switch {
 	case value.Value != "" && stored >= 0:
 		_, err = client.Send(ctx, s.Client, route.UpdateSecret.At(secrets[stored].ID), value)
 	case value.Value != "":
 		_, err = sendIn(ctx, s, route.CreateSecret, secret.Draft{Key: key, Patch: value})
 	case (keepsLogin || stored < 0 && agent.BaseURL == "") && s.hasLogin(program):
-		agent.Auth = "login"
+		agent.Auth = enum.AuthLogin
 		delete(agent.Env, program.KeyVariable)
 		return nil
 	case stored < 0:
@@ -122,7 +123,7 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	if err != nil {
 		return err
 	}
-	agent.Auth, agent.Env[program.KeyVariable] = "api_key", org.EnvValue{Secret: key}
+	agent.Auth, agent.Env[program.KeyVariable] = enum.AuthAPIKey, org.EnvValue{Secret: key}
 	if fromShell {
 		s.app.err.styled(dim, "Using %s, which %s names.", shell.url, shell.variable)
 	}
@@ -136,7 +137,7 @@ func hasOwnSignIn(program provider.Program, agent *org.Settings) bool {
 		_, found := agent.Env[name]
 		return found
 	})
-	return agent.HomeMode == "preconfigured" || hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
+	return agent.HomeMode == enum.HomePreconfigured || hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
 }
 
 // keySecretName names the secret in which belay do stores an endpoint's key.

@@ -118,23 +118,23 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 		endpoint, endpointErr := endpointInEnvironment(program)
 		switch err := tryProgram(ctx, path); {
 		case err != nil:
-			findings = append(findings, finding{program.Provider, verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`."})
+			findings = append(findings, finding{string(program.Provider), verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`."})
 		case endpointErr != nil:
-			findings = append(findings, finding{program.Provider, verdictWarning, endpointErr.Error(), ""})
+			findings = append(findings, finding{string(program.Provider), verdictWarning, endpointErr.Error(), ""})
 		case endpoint.isGateway(program) && keyInEnvironment(program) == "":
 			findings = append(findings, finding{
-				program.Provider, verdictWarning, path + " has no key here for " + endpoint.url + ", which " + endpoint.variable + " names",
+				string(program.Provider), verdictWarning, path + " has no key here for " + endpoint.url + ", which " + endpoint.variable + " names",
 				fmt.Sprintf("Set %s to that endpoint's key, or unset %s.", program.KeyVariable, endpoint.variable),
 			})
 		case endpoint.isGateway(program):
-			findings = append(findings, finding{program.Provider, verdictOK, path + ", with " + program.KeyVariable + " for " + endpoint.url, ""})
+			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + program.KeyVariable + " for " + endpoint.url, ""})
 		case keyInEnvironment(program) != "":
-			findings = append(findings, finding{program.Provider, verdictOK, path + ", with " + program.KeyVariable, ""})
+			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + program.KeyVariable, ""})
 		case all.Login(program, string(h)) != "":
-			findings = append(findings, finding{program.Provider, verdictOK, path + ", with a login", ""})
+			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with a login", ""})
 		default:
 			findings = append(findings, finding{
-				program.Provider, verdictWarning, path + " has no key here and no login" + program.HostLoginNote(userHome),
+				string(program.Provider), verdictWarning, path + " has no key here and no login" + program.HostLoginNote(userHome),
 				fmt.Sprintf("Set %s, or run `belay login %s`.", program.KeyVariable, program.Provider),
 			})
 		}

@@ -26,7 +26,7 @@ func (s *session) printAnnotations(ctx context.Context, routes route.Annotated, 
 	}
 	var rows [][]string
 	for _, thread := range threads {
-		about := []string{thread.Status, thread.AnchorState, stringx.Clip(thread.Selector.Quote.Exact, 40)}
+		about := []string{string(thread.Status), thread.AnchorState, stringx.Clip(thread.Selector.Quote.Exact, 40)}
 		for _, comment := range thread.Comments {
 			rows = append(rows, append(about, names.of(comment.AuthorAgentID, comment.AuthorUserID, "Belay"), comment.Body))
 			about = make([]string, len(about))

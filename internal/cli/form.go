@@ -48,6 +48,15 @@ func (f *form) text(to **string, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().String(flag, "", usage))
 }
 
+// named is text for a field of a named string type. The server checks the value.
+func named[T ~string](f *form, to **T, flag, usage string) {
+	value := f.command.Flags().String(flag, "", usage)
+	f.when(flag, func(context.Context, *session) error {
+		*to = new(T(*value))
+		return nil
+	})
+}
+
 func (f *form) boolean(to **bool, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().Bool(flag, false, usage))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/server"
@@ -66,7 +67,7 @@ func (s *session) requireSandbox(ctx context.Context) error {
 	runners, err := runnerNoun.all(ctx, s)
 	for _, r := range runners {
 		for _, host := range r.Hosts {
-			if gaps := host.Sandbox.Gaps(); gaps != "" && host.Status == "online" {
+			if gaps := host.Sandbox.Gaps(); gaps != "" && host.Status == fleet.HostOnline {
 				return fault.New(fault.Conflict, "the sandbox is required, but the runner on %s cannot confine %s", host.Hostname, gaps)
 			}
 		}

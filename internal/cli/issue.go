@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
@@ -55,8 +56,11 @@ func (a *app) issueList() *cobra.Command {
 			return err
 		}
 		filter := issue.Filter{
-			Query: strings.Join(words, " "), Status: strings.Split(status, ","), Priority: priority, ParentID: parent,
+			Query: strings.Join(words, " "), Priority: enum.Priority(priority), ParentID: parent,
 			ProjectID: ptr.Value(project.Value), AssigneeAgentID: ptr.Value(agent.Value), AssigneeUserID: ptr.Value(user.Value),
+		}
+		for one := range strings.SplitSeq(status, ",") {
+			filter.Status = append(filter.Status, enum.IssueStatus(one))
 		}
 		issues, err := listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: filter}), limit)
 		if err != nil {
@@ -76,17 +80,17 @@ func (a *app) issueList() *cobra.Command {
 }
 
 func statusOf(on issue.Issue) string {
-	if on.Merged != nil && on.Status == control.IssueDone {
-		return on.Status + " (merged)"
+	if on.Merged != nil && on.Status == enum.IssueDone {
+		return string(on.Status) + " (merged)"
 	}
-	return on.Status
+	return string(on.Status)
 }
 
 func withStatus(on issue.Issue) string {
 	if on.Branch == nil && on.CheckResult.Status == issue.CheckNotRun {
-		return on.Identifier + " (" + on.Status + ")"
+		return on.Identifier + " (" + string(on.Status) + ")"
 	}
-	return on.Identifier + " (" + on.Status + ", check " + checkCell(on.CheckResult) + ")"
+	return on.Identifier + " (" + string(on.Status) + ", check " + checkCell(on.CheckResult) + ")"
 }
 
 // checkCell is a check's result in few words.
@@ -162,8 +166,8 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	}
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
-	out.fields("Status", shown.Status, "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
-		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
+	out.fields("Status", string(shown.Status), "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
+		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", string(shown.Priority), "Mode", string(shown.WorkMode),
 		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID),
 		"Branch", ptr.Value(shown.Branch), "Head", short(ptr.Value(shown.HeadCommit)), "Meant for", ptr.Value(shown.TargetBranch),
 		"Own check", ptr.Value(shown.Check), "Own setup", ptr.Value(shown.Setup),

@@ -12,9 +12,9 @@ import (
 
 func issueFlags(f *form, to *issue.Fields) {
 	f.longText(&to.Description, "description", "the details, in Markdown")
-	f.text(&to.Status, "status", "backlog, todo, in_progress, in_review, blocked, done or cancelled")
-	f.text(&to.Priority, "priority", "critical, high, medium or low")
-	f.text(&to.WorkMode, "mode", "standard, planning or ask")
+	named(f, &to.Status, "status", "backlog, todo, in_progress, in_review, blocked, done or cancelled")
+	named(f, &to.Priority, "priority", "critical, high, medium or low")
+	named(f, &to.WorkMode, "mode", "standard, planning or ask")
 	f.clearable(&to.ProjectID, "project", "its project", projectNoun.id)
 	f.clearable(&to.AssigneeAgentID, "agent", "the agent to assign", agentNoun.id)
 	f.clearable(&to.AssigneeUserID, "user", "the user to assign", userNoun.id)

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/review"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/ptr"
@@ -150,7 +150,7 @@ func (b issueBranch) fetchLFS(ctx context.Context, preview merge.Preview) {
 func (a *app) remarkOnMerge(ctx context.Context, b issueBranch, preview merge.Preview, changes wire.Changes) {
 	on := b.issue
 	b.warn(a.err)
-	if on.Status != control.IssueDone && on.Status != control.IssueInReview {
+	if on.Status != enum.IssueDone && on.Status != enum.IssueInReview {
 		a.err.styled(yellow, "%s was %s, so its agent may not have finished.", on.Identifier, on.Status)
 	}
 	nameForeignCommits(a.err, on.Identifier, changes.Commits)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
 )
@@ -18,7 +19,7 @@ func printInteraction(out *printer, identifier string, asked issue.Interaction) 
 	out.styled(yellow, "\n%s asks (%s):", identifier, asked.Status)
 	out.line("%s", asked.InWords())
 	switch {
-	case asked.Status != issue.Pending:
+	case asked.Status != enum.InteractionPending:
 	case asked.Kind == issue.KindConfirmation:
 		out.styled(dim, "Decide with: belay issue accept %s, or belay issue reject %[1]s", identifier)
 	default:
@@ -52,7 +53,7 @@ func (a *app) issueQuestions() *cobra.Command {
 // pendingOn returns an issue's pending interactions, oldest first.
 func (s *session) pendingOn(ctx context.Context, on issue.Issue) ([]issue.Interaction, error) {
 	all, err := client.List(ctx, s.Client, route.ListInteractions.At(on.ID), client.All)
-	return slices.DeleteFunc(all, func(asked issue.Interaction) bool { return asked.Status != issue.Pending }), err
+	return slices.DeleteFunc(all, func(asked issue.Interaction) bool { return asked.Status != enum.InteractionPending }), err
 }
 
 // resolveOldest calls a route on the issue's oldest pending interaction of the kind, or of any kind if that is empty.

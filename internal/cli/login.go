@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/all"
@@ -30,7 +31,7 @@ func (a *app) loginCommand() *cobra.Command {
 			return exactly("PROVIDER")(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			program, known := all.Program(args[0])
+			program, known := all.Program(enum.Provider(args[0]))
 			if !known {
 				return fault.New(fault.Usage, "%q has no login; choose from %s", args[0], strings.Join(providerNames(), ", "))
 			}
@@ -85,8 +86,8 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		return fmt.Errorf("%s left no login in %s; run `belay login %s` again and finish signing in", program.Title, dir, program.Provider)
 	}
 	result := struct {
-		Provider string `json:"provider"`
-		Folder   string `json:"folder"`
+		Provider enum.Provider `json:"provider"`
+		Folder   string        `json:"folder"`
 	}{program.Provider, dir}
 	return a.report(result, "Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.", program.Title, program.KeyVariable)
 }
@@ -118,7 +119,7 @@ func notInstalled(program provider.Program) error {
 
 func providerNames() (names []string) {
 	for _, program := range all.Programs() {
-		names = append(names, program.Provider)
+		names = append(names, string(program.Provider))
 	}
 	return names
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
@@ -20,7 +21,7 @@ var routineNoun = noun[routine.Routine]{
 	listRoute: route.ListRoutines, getRoute: route.GetRoutine,
 	names: func(r routine.Routine) []string { return []string{r.ID, r.Title} },
 	row: func(r routine.Routine) []string {
-		return []string{r.Title, r.Status, r.Priority, r.ConcurrencyPolicy, r.CatchUpPolicy}
+		return []string{r.Title, string(r.Status), string(r.Priority), r.ConcurrencyPolicy, r.CatchUpPolicy}
 	},
 	details: func(r routine.Routine) []string {
 		return []string{"Description", stringx.Clip(ptr.Value(r.Description), 2000)}
@@ -42,8 +43,8 @@ func (a *app) routineCommand() *cobra.Command {
 		routineFlags(f, &patch.Fields)
 	})
 	return group("routine", "Manage work that repeats", n.list(a), n.show(a), add, edit, n.rm(a, route.DeleteRoutine),
-		a.routineStatus("pause", routine.Paused, "Paused", "Stop a routine's triggers from making issues"),
-		a.routineStatus("resume", routine.Active, "Resumed", "Let a routine go on from now"),
+		a.routineStatus("pause", enum.RoutinePaused, "Paused", "Stop a routine's triggers from making issues"),
+		a.routineStatus("resume", enum.RoutineActive, "Resumed", "Let a routine go on from now"),
 		a.routineRun(), a.routineRuns(), a.triggerCommand(), a.routineAnnotations())
 }
 
@@ -51,12 +52,12 @@ func routineFlags(f *form, to *routine.Fields) {
 	f.longText(&to.Description, "description", "what each of its issues asks for")
 	f.clearable(&to.AssigneeAgentID, "agent", "the agent that gets its issues", agentNoun.id)
 	f.clearable(&to.ProjectID, "project", "the project of its issues", projectNoun.id)
-	f.text(&to.Priority, "priority", "critical, high, medium or low")
+	named(f, &to.Priority, "priority", "critical, high, medium or low")
 	f.text(&to.ConcurrencyPolicy, "concurrency", "while its last issue is open: coalesce_if_active, skip_if_active or always_enqueue")
 	f.text(&to.CatchUpPolicy, "catch-up", "after downtime: skip_missed or enqueue_missed_with_cap")
 }
 
-func (a *app) routineStatus(verb, status, done, short string) *cobra.Command {
+func (a *app) routineStatus(verb string, status enum.RoutineStatus, done, short string) *cobra.Command {
 	return routineNoun.on(a, verb, short, func(ctx context.Context, s *session, r routine.Routine) error {
 		return sendChange(ctx, s, routineNoun, done, route.UpdateRoutine.At(r.ID), routine.Patch{Fields: routine.Fields{Status: &status}})
 	})

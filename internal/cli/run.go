@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/ptr"
@@ -101,12 +102,12 @@ func (a *app) runList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List runs, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			runs, err := listIn(ctx, s, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: issueID, Status: status}}), limit)
+			runs, err := listIn(ctx, s, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: issueID, Status: enum.RunStatus(status)}}), limit)
 			if err != nil {
 				return err
 			}
 			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT"}, func(r run.Run) []string {
-				return []string{shortID(r.ID), r.IssueIdentifier, r.Status, when(r.CreatedAt), took(r), short(ptr.Value(r.ContextDigest))}
+				return []string{shortID(r.ID), r.IssueIdentifier, string(r.Status), when(r.CreatedAt), took(r), short(ptr.Value(r.ContextDigest))}
 			})
 		}),
 	}
@@ -171,10 +172,10 @@ func (a *app) printRun(r run.Run) {
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(
-		"Status", r.Status, "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason), "Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
-		"Provider", r.Provider+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
+		"Status", string(r.Status), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason), "Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
+		"Provider", string(r.Provider)+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
 		"Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
-		"Delivery", strings.TrimSpace(ptr.Value(r.Delivery)+" "+ptr.Value(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
+		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery))+" "+ptr.Value(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
 	)
 }
 

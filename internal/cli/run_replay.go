@@ -85,7 +85,7 @@ func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run
 		if err != nil {
 			return replay, err
 		}
-		s.app.err.styled(dim, "%d of %d: %s", i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+ended.Status+" "+ptr.Value(ended.Reason))))
+		s.app.err.styled(dim, "%d of %d: %s", i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+string(ended.Status)+" "+ptr.Value(ended.Reason))))
 	}
 	return client.Call(ctx, s.Client, route.GetReplay.At(replay.ID))
 }
@@ -94,7 +94,7 @@ func (a *app) printReplay(replay run.Replay) {
 	rows := [][]string{{"", "ISSUE", "VERDICT", "STATUS", "TOOK", "TOKENS", "COST", "TOOL CALLS", "BRANCH"}}
 	add := func(label string, s run.Summary) {
 		rows = append(rows, []string{
-			label, s.IssueIdentifier, s.Verdict, s.Status, took(s.Run), strconv.FormatInt(s.Usage.InputTokens+s.Usage.OutputTokens, 10),
+			label, s.IssueIdentifier, s.Verdict, string(s.Status), took(s.Run), strconv.FormatInt(s.Usage.InputTokens+s.Usage.OutputTokens, 10),
 			cmp.Or(s.InWords(), "-"), callsOf(s, ""), ptr.Value(s.Branch),
 		})
 	}

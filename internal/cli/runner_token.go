@@ -34,7 +34,7 @@ var runnerNoun = noun[fleet.Runner]{
 
 func hostsOnline(r fleet.Runner) (online int) {
 	for _, host := range r.Hosts {
-		if host.Status == "online" {
+		if host.Status == fleet.HostOnline {
 			online++
 		}
 	}

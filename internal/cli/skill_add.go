@@ -118,7 +118,7 @@ func (a *app) printImported(imported skill.Imported) error {
 	}
 	var rows [][]string
 	for _, one := range imported.Skills {
-		rows = append(rows, []string{one.Key, versionLabel(one.VersionNumber), one.Status})
+		rows = append(rows, []string{one.Key, versionLabel(one.VersionNumber), string(one.Status)})
 	}
 	a.out.table(rows)
 	return nil

@@ -79,7 +79,7 @@ func (a *app) printUpdated(updated skill.Updated) {
 	a.out.styled(bold, "%s  %s  %s", updated.Key, versionLabel(updated.VersionNumber), updated.Status)
 	var rows [][]string
 	for _, change := range updated.Changes {
-		rows = append(rows, []string{"", change.Status, change.Path, summaryOf(change)})
+		rows = append(rows, []string{"", string(change.Status), change.Path, summaryOf(change)})
 	}
 	a.out.table(rows)
 }

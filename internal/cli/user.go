@@ -15,7 +15,7 @@ var userNoun = noun[org.User]{
 	singular: "user", plural: "users", header: []string{"NAME", "ROLE", "EMAIL"},
 	listRoute: route.ListUsers, getRoute: route.GetUser,
 	names: func(u org.User) []string { return []string{u.ID, cmp.Or(ptr.Value(u.Email), u.ID), u.Name} },
-	row:   func(u org.User) []string { return []string{u.Name, u.Role, ptr.Value(u.Email)} },
+	row:   func(u org.User) []string { return []string{u.Name, string(u.Role), ptr.Value(u.Email)} },
 }
 
 func (a *app) userCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) userCommand() *cobra.Command {
 	var patch org.UserPatch
 	flags := func(f *form, to *org.UserFields) {
 		f.clearable(&to.Email, "email", "their address", nil)
-		f.text(&to.Role, "role", "owner, member or viewer")
+		named(f, &to.Role, "role", "owner, member or viewer")
 	}
 	return group("user", "Manage the company's people", n.list(a), n.show(a),
 		addCommand(a, n, route.CreateUser, &draft.Name, &draft, func(f *form) { flags(f, &draft.UserFields) }),

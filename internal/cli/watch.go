@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
@@ -59,7 +60,7 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 		}
 		runs = slices.DeleteFunc(runs, func(r run.Run) bool { return r.ID <= w.seenID })
 		if len(runs) == 0 {
-			if !*w.issue.Working && w.issue.HeldByBudgetID != nil && !control.Closed(w.issue.Status) {
+			if !*w.issue.Working && w.issue.HeldByBudgetID != nil && !w.issue.Status.Closed() {
 				holder, err := budgetNoun.find(ctx, w.session, *w.issue.HeldByBudgetID)
 				if fault.Is(err, fault.NotFound) {
 					continue // it was removed just now
@@ -95,7 +96,7 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 			w.app.err.styled(red, "The run was not stopped: %s. To stop it: belay run cancel %s", err, next.IssueIdentifier)
 		}
 	})()
-	if next.Role == control.RoleConsulted {
+	if next.Role == enum.RoleConsulted {
 		w.show.styled(bold, "\nConsulting the agent that was mentioned")
 	} else if w.last.ID != "" {
 		w.show.styled(bold, "\nRunning again (%s)", next.WakeReason)
@@ -108,7 +109,7 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 		t.show(event)
 	})
 	t.endLine()
-	if w.seenID = next.ID; next.Role == control.RoleAssignee {
+	if w.seenID = next.ID; next.Role == enum.RoleAssignee {
 		w.last = ended
 	}
 	return err
@@ -132,15 +133,15 @@ func (w *watcher) verdict() error {
 	id := w.issue.Identifier
 	goOn := fmt.Sprintf(`belay do --issue %s "…"`, id)
 	switch {
-	case w.issue.Status == control.IssueDone:
+	case w.issue.Status == enum.IssueDone:
 		return nil
-	case w.issue.Status == control.IssueInReview && len(w.last.Problems) > 0:
+	case w.issue.Status == enum.IssueInReview && len(w.last.Problems) > 0:
 		return fault.New(fault.Waiting, "%s is not done, for the reason above; nothing was deleted, so go on with: %s", id, goOn)
-	case w.issue.Status == control.IssueInReview && w.last.DeliveryReason != nil:
+	case w.issue.Status == enum.IssueInReview && w.last.DeliveryReason != nil:
 		return fault.New(fault.Waiting, "%s is not done, because its branch lacks the work; clear the cause, then: belay issue deliver %[1]s", id)
-	case w.issue.Status == control.IssueInReview:
+	case w.issue.Status == enum.IssueInReview:
 		return fault.New(fault.Waiting, "%s waits for you; read it with `belay issue show %[1]s`, and answer with: %s", id, goOn)
-	case w.last.Status == string(wire.Cancelled):
+	case w.last.Status == enum.RunCancelled:
 		return fmt.Errorf("%s was stopped, and its work is kept; go on with: %s", id, goOn)
 	case w.last.Reason != nil:
 		return fmt.Errorf("%s is %s: %s", id, w.issue.Status, *w.last.Reason)
@@ -155,8 +156,8 @@ func (w *watcher) verdict() error {
 type doResult struct {
 	Issue         string            `json:"issue"`
 	RunID         *string           `json:"runId"`
-	Status        *string           `json:"status"`
-	IssueStatus   string            `json:"issueStatus"`
+	Status        *enum.RunStatus   `json:"status"`
+	IssueStatus   enum.IssueStatus  `json:"issueStatus"`
 	Check         issue.CheckStatus `json:"check"`
 	Branch        *string           `json:"branch"`
 	ContextDigest *string           `json:"contextDigest"`

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/webhook"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
@@ -25,7 +26,7 @@ var webhookNoun = noun[webhook.Webhook]{
 	row: func(w webhook.Webhook) []string {
 		var last string
 		if d := w.LastDelivery; d != nil {
-			last = when(d.CreatedAt) + " " + d.Status + " " + ptr.Value(d.Error)
+			last = when(d.CreatedAt) + " " + string(d.Status) + " " + ptr.Value(d.Error)
 		}
 		return []string{w.Name, w.Format, strconv.FormatBool(w.Enabled), cmp.Or(strings.Trim(fmt.Sprint(w.Kinds), "[]"), "all"), last}
 	},
@@ -96,7 +97,7 @@ const deliveryWait = 100 * time.Millisecond
 func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 	progress := s.app.showProgress("Sending a test to " + w.Name)
 	sent, err := client.Call(ctx, s.Client, route.TestWebhook.At(w.ID))
-	for err == nil && sent.Status == webhook.Pending {
+	for err == nil && sent.Status == enum.WebhookPending {
 		time.Sleep(deliveryWait)
 		var latest []webhook.Delivery
 		latest, err = deliveriesOf(ctx, s, w)
@@ -109,7 +110,7 @@ func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 	switch progress.end(); {
 	case err != nil:
 		return err
-	case sent.Status == webhook.Failed:
+	case sent.Status == enum.WebhookFailed:
 		return fmt.Errorf("the test of %s failed: %s", w.Name, ptr.Value(sent.Error))
 	}
 	return s.app.report(sent, "The test reached %s.", w.Name)
@@ -126,6 +127,6 @@ func listDeliveries(ctx context.Context, s *session, w webhook.Webhook) error {
 	}
 	header := []string{"DELIVERY", "TIME", "KIND", "STATUS", "ATTEMPTS", "ERROR"}
 	return printList(s.app, deliveries, "Nothing was sent yet. See: belay webhook test --help", header, func(d webhook.Delivery) []string {
-		return []string{d.ID, when(d.CreatedAt), string(d.Kind), d.Status, strconv.FormatInt(d.Attempts, 10), ptr.Value(d.Error)}
+		return []string{d.ID, when(d.CreatedAt), string(d.Kind), string(d.Status), strconv.FormatInt(d.Attempts, 10), ptr.Value(d.Error)}
 	})
 }

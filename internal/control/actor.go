@@ -6,6 +6,7 @@ package control
 import (
 	"context"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -36,7 +37,7 @@ type Actor struct {
 	// Operator may do everything in every company, and alone may decide what runs on a host.
 	Operator bool
 	// Role is that of any other user, in CompanyID.
-	Role string
+	Role enum.UserRole
 
 	AgentID   string
 	CompanyID string
@@ -72,7 +73,7 @@ func (a Actor) IsShown(answer any) bool {
 }
 
 // Manages is true for the operator and for an owner.
-func (a Actor) Manages() bool { return a.Operator || a.Role == UserOwner }
+func (a Actor) Manages() bool { return a.Operator || a.Role == enum.UserOwner }
 
 // IsAgent is true for a run and for an agent's key.
 func (a Actor) IsAgent() bool { return a.Type == ActorAgent }

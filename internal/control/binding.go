@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -26,13 +27,13 @@ func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 		return nil, err
 	}
 	switch {
-	case row.Status != RunRunning:
+	case row.Status != enum.RunRunning:
 		return nil, Unbound("the run has ended")
 	case row.StopReason != "":
 		return nil, Unbound(row.StopReason)
-	case row.AgentStatus != AgentActive:
-		return nil, Unbound("the agent is " + row.AgentStatus)
-	case row.Role == RoleAssignee && ptr.Value(row.AssigneeAgentID) != row.AgentID:
+	case row.AgentStatus != enum.AgentActive:
+		return nil, Unbound("the agent is " + string(row.AgentStatus))
+	case row.Role == enum.RoleAssignee && ptr.Value(row.AssigneeAgentID) != row.AgentID:
 		return nil, Unbound("the task is no longer assigned to this agent")
 	}
 	return (*Binding)(&row), nil
@@ -49,8 +50,8 @@ func (b *Binding) Actor() Actor {
 }
 
 // Mode is the stricter of the mode that the run was admitted in and its issue's present one.
-func (b *Binding) Mode() string {
-	byStrictness := []string{ModeStandard, ModePlanning, ModeAsk}
+func (b *Binding) Mode() enum.WorkMode {
+	byStrictness := []enum.WorkMode{enum.ModeStandard, enum.ModePlanning, enum.ModeAsk}
 	return byStrictness[max(slices.Index(byStrictness, b.WorkMode), slices.Index(byStrictness, b.IssueWorkMode))]
 }
 

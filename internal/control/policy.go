@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -22,7 +23,7 @@ const (
 
 // Permit refuses an agent's call that the policy forbids in the given work mode.
 // The refusal names the tool that does the operation's job, if there is one.
-func (p Policy) Permit(method, mode, tool string) error {
+func (p Policy) Permit(method string, mode enum.WorkMode, tool string) error {
 	refusal := p.refusal(method, mode)
 	switch {
 	case refusal == nil:
@@ -34,7 +35,7 @@ func (p Policy) Permit(method, mode, tool string) error {
 	return refusal
 }
 
-func (p Policy) refusal(method, mode string) *fault.Error {
+func (p Policy) refusal(method string, mode enum.WorkMode) *fault.Error {
 	switch {
 	case p == PolicyCredential:
 		return fault.New(fault.CredentialRestricted, "agents cannot use secrets, keys or tokens through the API; ask a person for what you need")
@@ -46,7 +47,7 @@ func (p Policy) refusal(method, mode string) *fault.Error {
 		return fault.New(fault.LifecycleRestricted, "agents cannot change runs, schedules, approvals or an agent's state; end your own run with finish_task or block_task")
 	case p == PolicyAdmin:
 		return fault.New(fault.AdminRestricted, "agents cannot change agents, skills, users or other settings; ask a person with report_progress")
-	case mode != ModeStandard:
+	case mode != enum.ModeStandard:
 		return fault.New(fault.ReadOnlyMode, "this task is in %s mode, so the API is read-only; say what you would change with report_progress", mode)
 	}
 	return nil
@@ -59,7 +60,7 @@ func (p Policy) PermitUser(method string, user Actor) error {
 		return nil
 	case p == PolicyCredential || p == PolicyAdmin:
 		return fault.New(fault.Forbidden, "this is for owners, and you are a %s; ask an owner", user.Role)
-	case user.Role != UserMember:
+	case user.Role != enum.UserMember:
 		return fault.New(fault.Forbidden, "a %s can only read; ask an owner for the role member", user.Role)
 	}
 	return nil

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -21,11 +22,11 @@ func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	case err != nil:
 		return Actor{}, err
 	case row.UserID != nil:
-		return Actor{Type: ActorUser, UserID: *row.UserID, Role: ptr.Value(row.UserRole), CompanyID: ptr.Value(row.CompanyID), tokenHash: hash}, nil
+		return Actor{Type: ActorUser, UserID: *row.UserID, Role: row.UserRole, CompanyID: ptr.Value(row.CompanyID), tokenHash: hash}, nil
 	case row.AgentID == nil:
 		return Actor{Type: ActorUser, UserID: OperatorUserID, Operator: true}, nil
-	case ptr.Value(row.AgentStatus) != AgentActive:
-		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", ptr.Value(row.AgentStatus))
+	case row.AgentStatus != enum.AgentActive:
+		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", row.AgentStatus)
 	default:
 		// The key may be in the hands of one of its agent's runs, which must not start a chain afresh with it.
 		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: ptr.Value(row.CompanyID), Chain: row.Chain, tokenHash: hash}, nil

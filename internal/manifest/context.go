@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 // ContextSchema names this version of the context's format.
@@ -41,20 +43,14 @@ type Bundle struct {
 	TotalBytes     int64  `json:"totalBytes"`
 }
 
-// The kinds of working copy. An agent with none has no WorkingCopy in its context.
-const (
-	WorkingCopyEntry = "entry"
-	WorkingCopyFiles = "files"
-)
-
 // MaxInstructionBytes bounds one instruction file.
 const MaxInstructionBytes = 1 << 20
 
 // Instructions is the agent's own instruction files.
 type Instructions struct {
-	EntryPath   string `json:"entryPath"`
-	Bundle      Bundle `json:"bundle"`
-	WorkingCopy string `json:"workingCopy,omitempty"`
+	EntryPath   string           `json:"entryPath"`
+	Bundle      Bundle           `json:"bundle"`
+	WorkingCopy enum.WorkingCopy `json:"workingCopy,omitempty"`
 }
 
 // Skill is one pinned skill version.

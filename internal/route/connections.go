@@ -10,9 +10,9 @@ import (
 // Connections, the grants of their tools, and their credentials.
 var (
 	ListConnections       = List[connection.Connection](company + "/connections")
-	CreateConnection      = Post[connection.ConnectionDraft, connection.Connection](company + "/connections")
+	CreateConnection      = Post[connection.Draft, connection.Connection](company + "/connections")
 	GetConnection         = Get[connection.Connection]("/api/connections/{id}")
-	UpdateConnection      = Patch[connection.ConnectionPatch, connection.Connection]("/api/connections/{id}")
+	UpdateConnection      = Patch[connection.Patch, connection.Connection]("/api/connections/{id}")
 	DeleteConnection      = Delete[connection.Connection]("/api/connections/{id}")
 	RefreshConnection     = Post[None, connection.Connection]("/api/connections/{id}/refresh")
 	ListConnectionTools   = List[connection.Tool]("/api/connections/{id}/tools")

@@ -4,6 +4,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 )
 
 // Users, their tokens, agents' keys, and approvals.
@@ -32,6 +33,6 @@ var (
 
 // ApprovalQuery selects approvals.
 type ApprovalQuery struct {
-	Status string `query:"status" enum:"pending,approved,rejected"`
+	Status enum.ApprovalStatus `query:"status" enum:"pending,approved,rejected"`
 	control.PageRequest
 }

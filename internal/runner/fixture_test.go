@@ -16,6 +16,7 @@ import (
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner"
@@ -36,7 +37,7 @@ type fixture struct {
 	hub
 	userHome, home, repo string
 	content              *blob.Content
-	providers            map[string]provider.Open
+	providers            map[enum.Provider]provider.Open
 	replyPatience        time.Duration
 	runs                 int
 	sandbox              runner.SandboxPolicy
@@ -53,7 +54,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Setenv("HOME", userHome)
 	f := &fixture{
 		T: t, userHome: userHome, home: filepath.Join(userHome, ".belay"), repo: filepath.Join(userHome, "repo"),
-		providers: map[string]provider.Open{"command": command.Open}, replyPatience: time.Minute,
+		providers: map[enum.Provider]provider.Open{"command": command.Open}, replyPatience: time.Minute,
 	}
 	f.leaseSeconds = 600
 	f.shell(`git config --global user.name Pat; git config --global user.email pat@example.com

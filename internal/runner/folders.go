@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -88,7 +89,7 @@ func (r *run) locks() []*os.File {
 	return []*os.File{r.workspace.Lock(), r.folders.lock}
 }
 
-func (r *run) usesHostHome() bool { return r.start.Agent.HomeMode == "preconfigured" }
+func (r *run) usesHostHome() bool { return r.start.Agent.HomeMode == enum.HomePreconfigured }
 
 // hostHome is the home of the user who started the runner, or empty.
 func hostHome() string {

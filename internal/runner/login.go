@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"syscall"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider/all"
 )
 
@@ -21,7 +22,7 @@ func (r *run) loginFile() string {
 	switch {
 	case known && r.usesHostHome() && hostHome() != "":
 		return filepath.Join(hostHome(), program.HostLogin)
-	case known && r.start.Agent.Auth == "login":
+	case known && r.start.Agent.Auth == enum.AuthLogin:
 		return program.FindLogin(r.loginDir())
 	}
 	return ""

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/runner/gateway"
 	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -15,7 +16,7 @@ import (
 func (r *run) prepare() error {
 	if providers := r.conn.config.Providers; providers[r.start.Agent.Provider] == nil {
 		return fmt.Errorf("this runner has no provider %q; set the agent's provider to one of: %s",
-			r.start.Agent.Provider, strings.Join(slices.Sorted(maps.Keys(providers)), ", "))
+			r.start.Agent.Provider, stringx.Join(slices.Sorted(maps.Keys(providers)), ", "))
 	}
 	if err := r.ctx.Err(); err != nil {
 		return err

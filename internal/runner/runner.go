@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
@@ -42,7 +43,7 @@ type Config struct {
 	SweepEvery time.Duration
 	Bundles    *bundle.Cache
 	// Providers maps the name in an agent's settings to its opener.
-	Providers map[string]provider.Open
+	Providers map[enum.Provider]provider.Open
 	Log       *slog.Logger
 }
 

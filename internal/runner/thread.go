@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
@@ -59,7 +60,7 @@ func (r *run) openThread() (*thread, error) {
 			agent.Provider, agent.Command, agent.Model, agent.BaseURL, agent.Auth, agent.HomeMode,
 		})),
 	}
-	if agent.Provider == "command" {
+	if agent.Provider == enum.ProviderCommand {
 		return t, nil
 	}
 	// A runner that was killed may have left one aside.
@@ -166,7 +167,7 @@ func (t *thread) keep(current provider.Thread) {
 
 // close is called once the provider's processes have ended.
 func (t *thread) close() {
-	if t.run.start.Agent.Provider == "command" {
+	if t.run.start.Agent.Provider == enum.ProviderCommand {
 		return
 	}
 	if found, err := t.takeBack(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/runner/gateway"
@@ -136,7 +137,7 @@ func (r *run) usageReporter() func(model string, total wire.Usage) error {
 		mu.Lock()
 		defer mu.Unlock()
 		switch {
-		case r.start.Agent.Provider != "command":
+		case r.start.Agent.Provider != enum.ProviderCommand:
 			return fault.New(fault.Forbidden, "only a command agent reports its usage; Belay counts this agent's itself")
 		case r.tools.ctx.Err() != nil:
 			return fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/notes"
 	"github.com/belay/belay/internal/textfile"
@@ -25,9 +26,9 @@ type workingCopy struct {
 func (r *run) makeWorkingCopy() (err error) {
 	pinned := r.start.Context.Instructions
 	switch pinned.WorkingCopy {
-	case manifest.WorkingCopyEntry:
+	case enum.WorkingCopyEntry:
 		r.copy.dir = filepath.Join(r.folders.lock.Name(), "agent")
-	case manifest.WorkingCopyFiles:
+	case enum.WorkingCopyFiles:
 		spec := notes.Spec{
 			Dir: filepath.Join(r.conn.config.Home, "agents", r.start.Agent.ID), Copy: r.start.Issue.ID,
 			Entry: pinned.EntryPath, Remark: r.status, Throwaway: r.start.Replay,

@@ -6,14 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store/db"
 )
 
 // IssueQuery selects a company's issues. An empty field selects all.
 type IssueQuery struct {
 	CompanyID       string
-	Statuses        []string
-	Priority        string
+	Statuses        []enum.IssueStatus
+	Priority        enum.Priority
 	ProjectID       string
 	ParentID        string
 	AssigneeAgentID string
@@ -43,7 +44,7 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	}
 	where := []string{source.where}
 	for _, equal := range []struct{ column, value string }{
-		{"priority", q.Priority},
+		{"priority", string(q.Priority)},
 		{"project_id", q.ProjectID},
 		{"parent_id", q.ParentID},
 		{"assignee_agent_id", q.AssigneeAgentID},

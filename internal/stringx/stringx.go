@@ -32,3 +32,12 @@ func Fence(text string) string {
 	fence := strings.Repeat("`", longest+1)
 	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
+
+// Join is strings.Join for a named string type.
+func Join[T ~string](items []T, separator string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = string(item)
+	}
+	return strings.Join(texts, separator)
+}

@@ -120,13 +120,16 @@ const (
 	Interrupted Ending = "interrupted"
 )
 
+// Delivery is what became of a run's branch.
+type Delivery string
+
 // The states of a branch's delivery.
 const (
-	DeliveryPushed   = "pushed"
-	DeliveryPending  = "pending"
-	DeliveryConflict = "conflict"
+	DeliveryPushed   Delivery = "pushed"
+	DeliveryPending  Delivery = "pending"
+	DeliveryConflict Delivery = "conflict"
 	// DeliveryEmpty means that the issue has changed nothing, so it has no branch.
-	DeliveryEmpty = "empty"
+	DeliveryEmpty Delivery = "empty"
 )
 
 // Result closes a run. By the time it is sent, none of the run's processes is alive.
@@ -139,8 +142,8 @@ type Result struct {
 	// Check is set if the check ran.
 	Check *Check `json:"check,omitempty"`
 
-	HeadCommit string `json:"headCommit,omitempty"`
-	Delivery   string `json:"delivery,omitempty"`
+	HeadCommit string   `json:"headCommit,omitempty"`
+	Delivery   Delivery `json:"delivery,omitempty"`
 	// Problems name the work that is left out of the commit or is doubtful, each with what the agent can do about it.
 	Problems []string `json:"problems,omitempty"`
 	// LeftBehind names the ignored files that the agent wrote, which no commit has.

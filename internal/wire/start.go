@@ -1,6 +1,9 @@
 package wire
 
-import "github.com/belay/belay/internal/manifest"
+import (
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/manifest"
+)
 
 // Start holds all that a runner needs to execute a run, except the bytes of its bundles.
 type Start struct {
@@ -96,7 +99,7 @@ type Agent struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	// Provider is codex, claude, acp or command.
-	Provider string `json:"provider"`
+	Provider enum.Provider `json:"provider"`
 	// Command is the argv of a command agent. For another provider it replaces the program's name.
 	Command []string `json:"command,omitempty"`
 	Model   string   `json:"model,omitempty"`
@@ -104,11 +107,11 @@ type Agent struct {
 	// Env has its secrets resolved.
 	Env map[string]string `json:"env,omitempty"`
 	// Auth is api_key or login.
-	Auth string `json:"auth"`
+	Auth enum.AuthMode `json:"auth"`
 	// HomeMode is isolated or preconfigured.
-	HomeMode       string   `json:"homeMode"`
-	SandboxRead    []string `json:"sandboxRead,omitempty"`
-	SandboxWrite   []string `json:"sandboxWrite,omitempty"`
-	TimeoutSeconds int      `json:"timeoutSeconds"`
-	SilenceSeconds int      `json:"silenceSeconds"`
+	HomeMode       enum.HomeMode `json:"homeMode"`
+	SandboxRead    []string      `json:"sandboxRead,omitempty"`
+	SandboxWrite   []string      `json:"sandboxWrite,omitempty"`
+	TimeoutSeconds int           `json:"timeoutSeconds"`
+	SilenceSeconds int           `json:"silenceSeconds"`
 }

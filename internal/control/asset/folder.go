@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -196,7 +197,7 @@ func replaceFolderFile(ctx context.Context, tx *store.Tx, run db.Run, row db.Ass
 // runningRun refuses a run that has ended, since its issue may be another's by now.
 func runningRun(ctx context.Context, q *db.Queries, runID string) (db.Run, error) {
 	run, err := q.GetRun(ctx, runID)
-	if store.Missing(err) || err == nil && run.Status != control.RunRunning {
+	if store.Missing(err) || err == nil && run.Status != enum.RunRunning {
 		return run, control.Unbound("the run has ended")
 	}
 	return run, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -45,8 +46,8 @@ type Changed struct {
 
 // Moved is the details of a change of status.
 type Moved struct {
-	From string `json:"from"`
-	To   string `json:"to"`
+	From enum.IssueStatus `json:"from"`
+	To   enum.IssueStatus `json:"to"`
 }
 
 // Record appends an entry whose action is the subject's type and the verb, as in project.created.

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -65,9 +66,9 @@ func New(config Config) *Authority {
 const maxShownTools = 100
 
 // Offer returns the tools that a run of the agent is pinned with.
-func (a *Authority) Offer(ctx context.Context, agent org.Agent, role string, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
+func (a *Authority) Offer(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
 	// A preconfigured agent has whatever the host's home holds.
-	if agent.HomeMode != "preconfigured" {
+	if agent.HomeMode != enum.HomePreconfigured {
 		outside, err = a.Access.Offer(ctx, o)
 	}
 	for _, t := range a.tools {

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -29,7 +30,7 @@ func (a *Authority) documentTools() []tool {
 			name: "write_document",
 			description: "Creates a Markdown document on your task, or replaces its whole text. Use it for a plan or a report that people should read; it is not a file in the workspace. " +
 				"To change a document, read it first and pass its revisionId as baseRevisionId. If someone has changed it since, you are refused: read it again.",
-			modes: []string{control.ModePlanning, control.ModeStandard}, assigneeOnly: true,
+			modes: []enum.WorkMode{enum.ModePlanning, enum.ModeStandard}, assigneeOnly: true,
 		}, a.writeDocument),
 	}
 }

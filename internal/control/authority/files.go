@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/wire"
 )
@@ -81,7 +82,7 @@ func (a *Authority) fileTools() []tool {
 		name: "register_deliverable",
 		description: "Attaches a file of your workspace to your task, for people to download: a report, a screenshot, a build. " +
 			"It stores the file as it is now. Changes to the repository need no such call, since Belay commits them.",
-		modes: []string{control.ModePlanning, control.ModeStandard}, assigneeOnly: true,
+		modes: []enum.WorkMode{enum.ModePlanning, enum.ModeStandard}, assigneeOnly: true,
 	}, a.registerDeliverable)}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -127,7 +128,7 @@ func (a *Authority) showInteractions(ctx context.Context, c call, taskID string)
 		shown, rows = shown[:len(shown)-1], rows[:len(rows)-1]
 	}
 	binding := c.actor.Run
-	if err != nil || binding.IssueID != taskID || binding.Role != control.RoleAssignee || !slices.ContainsFunc(rows, func(row db.Interaction) bool { return row.Undelivered }) {
+	if err != nil || binding.IssueID != taskID || binding.Role != enum.RoleAssignee || !slices.ContainsFunc(rows, func(row db.Interaction) bool { return row.Undelivered }) {
 		return shown, err
 	}
 	return control.Write(ctx, a.Store, c.actor, binding.CompanyID, func(ctx context.Context, tx *store.Tx) ([]issue.Interaction, error) {
@@ -136,8 +137,8 @@ func (a *Authority) showInteractions(ctx context.Context, c call, taskID string)
 }
 
 type searchTasksArguments struct {
-	Query  string   `json:"query,omitempty" maxLength:"500" doc:"Leave out to list all"`
-	Status []string `json:"status,omitempty" maxItems:"7" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"Only tasks with one of these"`
+	Query  string             `json:"query,omitempty" maxLength:"500" doc:"Leave out to list all"`
+	Status []enum.IssueStatus `json:"status,omitempty" maxItems:"7" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"Only tasks with one of these"`
 	PageArguments
 }
 

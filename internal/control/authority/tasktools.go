@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -61,12 +62,12 @@ type companyInfo struct {
 }
 
 type agentInfo struct {
-	ID        string  `json:"id"`
-	Name      string  `json:"name"`
-	Role      string  `json:"role"`
-	Title     string  `json:"title"`
-	Status    string  `json:"status"`
-	ReportsTo *string `json:"reportsTo"`
+	ID        string           `json:"id"`
+	Name      string           `json:"name"`
+	Role      string           `json:"role"`
+	Title     string           `json:"title"`
+	Status    enum.AgentStatus `json:"status"`
+	ReportsTo *string          `json:"reportsTo"`
 }
 
 func infoOfAgent(row db.Agent) agentInfo {
@@ -77,7 +78,7 @@ type taskInfo struct {
 	ID              string            `json:"id"`
 	Identifier      string            `json:"identifier"`
 	Title           string            `json:"title"`
-	Status          string            `json:"status"`
+	Status          enum.IssueStatus  `json:"status"`
 	AssigneeAgentID *string           `json:"assigneeAgentId"`
 	Branch          *string           `json:"branch,omitempty"`
 	Check           issue.CheckStatus `json:"check,omitempty"`
@@ -95,9 +96,9 @@ func infoOfTask(task issue.Issue) taskInfo {
 }
 
 type runInfo struct {
-	ID       string `json:"id"`
-	Role     string `json:"role"`
-	WorkMode string `json:"workMode"`
+	ID       string        `json:"id"`
+	Role     enum.RunRole  `json:"role"`
+	WorkMode enum.WorkMode `json:"workMode"`
 }
 
 type noArguments struct{}

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -16,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-var standardOnly = []string{control.ModeStandard}
+var standardOnly = []enum.WorkMode{enum.ModeStandard}
 
 func (a *Authority) teamTools() []tool {
 	return []tool{

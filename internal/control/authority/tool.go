@@ -8,7 +8,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -21,7 +21,7 @@ const maxArgumentBytes = 1 << 20
 type spec struct {
 	name, description string
 	// modes lists the work modes that allow the tool; nil means all.
-	modes []string
+	modes []enum.WorkMode
 	// assigneeOnly keeps the tool from consulted runs.
 	assigneeOnly bool
 	// api marks the tools that the API-tool switches take away.
@@ -35,9 +35,11 @@ type spec struct {
 	screen func(call) error
 }
 
-func (s spec) allowedIn(mode string) bool { return s.modes == nil || slices.Contains(s.modes, mode) }
+func (s spec) allowedIn(mode enum.WorkMode) bool {
+	return s.modes == nil || slices.Contains(s.modes, mode)
+}
 
-func (s spec) allowedFor(role string) bool { return !s.assigneeOnly || role == control.RoleAssignee }
+func (s spec) allowedFor(role enum.RunRole) bool { return !s.assigneeOnly || role == enum.RoleAssignee }
 
 type tool struct {
 	spec

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -24,21 +25,21 @@ type Service struct {
 
 // Budget limits what a company, one agent or one project spends in a period.
 type Budget struct {
-	ID              string       `json:"id"`
-	CompanyID       string       `json:"companyId"`
-	Name            string       `json:"name"`
-	Scope           string       `json:"scope" enum:"company,agent,project"`
-	AgentID         *string      `json:"agentId"`
-	ProjectID       *string      `json:"projectId"`
-	Period          string       `json:"period" enum:"day,week,month,total"`
-	LimitTokens     *int64       `json:"limitTokens"`
-	LimitRuns       *int64       `json:"limitRuns"`
-	LimitCostMicros *int64       `json:"limitCostMicros"`
-	Status          string       `json:"status" enum:"ok,warning,exhausted"`
-	Spent           spend.Totals `json:"spent" doc:"In this period"`
-	ResetsAt        *time.Time   `json:"resetsAt" doc:"When the period turns; null for a total"`
-	CreatedAt       time.Time    `json:"createdAt"`
-	UpdatedAt       time.Time    `json:"updatedAt"`
+	ID              string            `json:"id"`
+	CompanyID       string            `json:"companyId"`
+	Name            string            `json:"name"`
+	Scope           string            `json:"scope" enum:"company,agent,project"`
+	AgentID         *string           `json:"agentId"`
+	ProjectID       *string           `json:"projectId"`
+	Period          string            `json:"period" enum:"day,week,month,total"`
+	LimitTokens     *int64            `json:"limitTokens"`
+	LimitRuns       *int64            `json:"limitRuns"`
+	LimitCostMicros *int64            `json:"limitCostMicros"`
+	Status          enum.BudgetStatus `json:"status" enum:"ok,warning,exhausted"`
+	Spent           spend.Totals      `json:"spent" doc:"In this period"`
+	ResetsAt        *time.Time        `json:"resetsAt" doc:"When the period turns; null for a total"`
+	CreatedAt       time.Time         `json:"createdAt"`
+	UpdatedAt       time.Time         `json:"updatedAt"`
 }
 
 // Patch changes the fields that it gives.
@@ -70,7 +71,7 @@ const DefaultPeriod = "month"
 
 // Add is Create inside the caller's write.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Budget, error) {
-	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: statusOK, CreatedAt: tx.Now}}
+	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: enum.BudgetOK, CreatedAt: tx.Now}}
 	if err := t.aim(ctx, tx, in); err != nil {
 		return Budget{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -24,7 +25,7 @@ func Holding(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, err
 		if err := t.turn(ctx, tx); err != nil {
 			return nil, err
 		}
-		if t.Status == statusExhausted {
+		if t.Status == enum.BudgetExhausted {
 			return &t.ID, nil
 		}
 	}
@@ -127,7 +128,7 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(d
 			// This changes nothing, but takes the row's lock in the order in which a renewal does.
 			err = tx.RequestRunStop(ctx, run.ID, "")
 		default:
-			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == control.RunQueued {
+			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == enum.RunQueued {
 				err = uncount(ctx, tx, run, budgets)
 			}
 		}

@@ -8,19 +8,14 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-const (
-	statusOK        = "ok"
-	statusWarning   = "warning"
-	statusExhausted = "exhausted"
-
-	warnAtPercent = 80
-)
+const warnAtPercent = 80
 
 // tally is a budget with its running sum.
 type tally struct {
@@ -33,7 +28,7 @@ func tallyOf(row db.Budget) (*tally, error) {
 	return &tally{row, spent}, err
 }
 
-func (t *tally) scope() string {
+func (t *tally) scope() enum.BudgetStatus {
 	switch {
 	case t.AgentID != nil:
 		return "agent"
@@ -56,14 +51,14 @@ func (t *tally) spendReached(percent int64) bool {
 	return reached(t.LimitTokens, t.spent.Tokens(), percent) || reached(t.LimitCostMicros, t.spent.Micros, percent)
 }
 
-func (t *tally) standing() string {
+func (t *tally) standing() enum.BudgetStatus {
 	switch {
 	case t.overspent() || reached(t.LimitRuns, t.spent.Runs, 100):
-		return statusExhausted
+		return enum.BudgetExhausted
 	case t.spendReached(warnAtPercent) || reached(t.LimitRuns, t.spent.Runs, warnAtPercent):
-		return statusWarning
+		return enum.BudgetWarning
 	}
-	return statusOK
+	return enum.BudgetOK
 }
 
 // recount reads the present period from the ledger. A new period has a warning and a stop of its own.
@@ -81,10 +76,10 @@ func (t *tally) recount(ctx context.Context, tx *store.Tx) (err error) {
 
 // relent takes back the budget's notices, and has admission look again at the wakes that it held.
 func (t *tally) relent(ctx context.Context, tx *store.Tx) error {
-	if t.Status == statusOK {
+	if t.Status == enum.BudgetOK {
 		return nil
 	}
-	t.Status = statusOK
+	t.Status = enum.BudgetOK
 	tx.Notify(store.TopicWakes)
 	if err := tx.ReleaseBudgetWakes(ctx, &t.ID); err != nil {
 		return err
@@ -102,7 +97,7 @@ func (t *tally) save(ctx context.Context, tx *store.Tx) error {
 		}
 	}
 	t.Status, t.Spent = status, jsonx.Encode(t.spent)
-	if err := tx.SaveBudget(ctx, db.SaveBudgetParams(t.Budget)); err != nil || !changed || status == statusOK {
+	if err := tx.SaveBudget(ctx, db.SaveBudgetParams(t.Budget)); err != nil || !changed || status == enum.BudgetOK {
 		return err
 	}
 	return t.announce(ctx, tx)
@@ -120,8 +115,8 @@ func (t *tally) announce(ctx context.Context, tx *store.Tx) error {
 		CompanyID: t.CompanyID, Kind: notice.BudgetWarning, SubjectID: t.ID, BudgetID: t.ID, Command: "belay budget edit " + t.ID + " " + flag,
 		Title: fmt.Sprintf("The budget %q is %d%% spent", t.Name, warnAtPercent), Detail: "Spent: " + b.InWords() + ".",
 	}
-	if t.Status == statusExhausted {
-		verb, n.Kind, n.Title = statusExhausted, notice.BudgetStop, fmt.Sprintf("The budget %q is used up", t.Name)
+	if t.Status == enum.BudgetExhausted {
+		verb, n.Kind, n.Title = "exhausted", notice.BudgetStop, fmt.Sprintf("The budget %q is used up", t.Name)
 		n.Detail += " Work that it holds goes on " + b.Remedy() + "."
 	}
 	if err := notice.Raise(ctx, tx, n); err != nil {

@@ -9,65 +9,60 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-const (
-	statusPending  = "pending"
-	statusApproved = "approved"
-	statusRejected = "rejected"
-)
-
 // Approval is a run's request.
 type Approval struct {
-	ID                 string     `json:"id"`
-	CompanyID          string     `json:"companyId"`
-	Kind               string     `json:"kind" enum:"hire_agent,tool_call"`
-	Status             string     `json:"status" enum:"pending,approved,rejected"`
-	Summary            string     `json:"summary"`
-	IssueID            *string    `json:"issueId"`
-	RunID              string     `json:"runId"`
-	RequestedByAgentID string     `json:"requestedByAgentId"`
-	HiredAgentID       *string    `json:"hiredAgentId"`
-	ToolCall           *ToolCall  `json:"toolCall" doc:"The exact call that it covers, once"`
-	DecidedByUserID    *string    `json:"decidedByUserId"`
-	CreatedAt          time.Time  `json:"createdAt"`
-	DecidedAt          *time.Time `json:"decidedAt"`
+	ID                 string              `json:"id"`
+	CompanyID          string              `json:"companyId"`
+	Kind               string              `json:"kind" enum:"hire_agent,tool_call"`
+	Status             enum.ApprovalStatus `json:"status" enum:"pending,approved,rejected"`
+	Summary            string              `json:"summary"`
+	IssueID            *string             `json:"issueId"`
+	RunID              string              `json:"runId"`
+	RequestedByAgentID string              `json:"requestedByAgentId"`
+	HiredAgentID       *string             `json:"hiredAgentId"`
+	ToolCall           *ToolCall           `json:"toolCall" doc:"The exact call that it covers, once"`
+	DecidedByUserID    *string             `json:"decidedByUserId"`
+	CreatedAt          time.Time           `json:"createdAt"`
+	DecidedAt          *time.Time          `json:"decidedAt"`
 }
 
 // RequestHire asks, inside the caller's write, for an agent that the run has made to be let work.
 func RequestHire(ctx context.Context, tx *store.Tx, run control.Actor, agentID, summary string) (Approval, error) {
 	return save(ctx, tx, run, db.Approval{
-		ID: store.NewID(), CompanyID: run.CompanyID, Kind: "hire_agent", Status: statusPending, Summary: summary,
+		ID: store.NewID(), CompanyID: run.CompanyID, Kind: "hire_agent", Status: enum.ApprovalPending, Summary: summary,
 		IssueID: &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, HiredAgentID: &agentID, CreatedAt: tx.Now,
 	}, "requested")
 }
 
 // Approve lets the call be made once, or makes the hired agent active.
 func (s *Service) Approve(ctx context.Context, actor control.Actor, id string) (Approval, error) {
-	return s.decide(ctx, actor, id, statusApproved, control.AgentActive)
+	return s.decide(ctx, actor, id, enum.ApprovalApproved, enum.AgentActive)
 }
 
 // Reject refuses the call, or terminates the hired agent.
 func (s *Service) Reject(ctx context.Context, actor control.Actor, id string) (Approval, error) {
-	return s.decide(ctx, actor, id, statusRejected, control.AgentTerminated)
+	return s.decide(ctx, actor, id, enum.ApprovalRejected, enum.AgentTerminated)
 }
 
 // decide also wakes the agent that asked, whose issue has waited for this.
-func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, agentStatus string) (Approval, error) {
+func (s *Service) decide(ctx context.Context, actor control.Actor, id string, status enum.ApprovalStatus, agentStatus enum.AgentStatus) (Approval, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Approval) (Approval, error) {
 		call := callOf(row)
 		switch {
 		case call == nil && !actor.Manages():
 			return Approval{}, fault.New(fault.Forbidden, "only an owner may decide on a new agent")
-		case call != nil && call.AsUser && status == statusApproved && ptr.Value(call.ForUserID) != actor.UserID:
+		case call != nil && call.AsUser && status == enum.ApprovalApproved && ptr.Value(call.ForUserID) != actor.UserID:
 			return Approval{}, fault.New(fault.Forbidden, "the call would use another person's credential, so only they may approve it")
 		case row.Status == status:
 			return view(row), nil
-		case row.Status != statusPending:
+		case row.Status != enum.ApprovalPending:
 			return Approval{}, fault.New(fault.Conflict, "the request was %s already", row.Status)
 		}
 		row.Status, row.DecidedByUserID, row.DecidedAt = status, &actor.UserID, tx.Now
@@ -75,7 +70,7 @@ func (s *Service) decide(ctx context.Context, actor control.Actor, id, status, a
 			return Approval{}, err
 		}
 		tx.Notify(store.TopicWakes)
-		decided, err := save(ctx, tx, actor, row, status)
+		decided, err := save(ctx, tx, actor, row, string(status))
 		if err != nil || row.IssueID == nil {
 			return decided, err
 		}
@@ -106,7 +101,7 @@ func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approva
 
 // tell keeps an approval in the inbox while it is pending.
 func tell(ctx context.Context, tx *store.Tx, row db.Approval) error {
-	if row.Status != statusPending {
+	if row.Status != enum.ApprovalPending {
 		return notice.Clear(ctx, tx, row.ID, notice.Approval)
 	}
 	var detail string
@@ -126,9 +121,9 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Appr
 }
 
 // List returns a company's approvals with the status, or all of them, oldest first.
-func (s *Service) List(ctx context.Context, actor control.Actor, companyID, status string, p control.PageRequest) (control.Page[Approval], error) {
+func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, status enum.ApprovalStatus, p control.PageRequest) (control.Page[Approval], error) {
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Approval, error) {
-		return s.Store.ListApprovals(ctx, db.ListApprovalsParams{CompanyID: companyID, After: after, Status: status, Max: limit})
+		return s.Store.ListApprovals(ctx, db.ListApprovalsParams{CompanyID: companyID, After: after, Status: string(status), Max: limit})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Approval) (Approval, string) { return view(row), row.ID })
 }

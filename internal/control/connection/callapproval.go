@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -55,9 +56,9 @@ func (p *Permit) Approve(ctx context.Context, tx *store.Tx, run control.Actor, a
 		return p.request(ctx, tx, run, digest, arguments)
 	case err != nil:
 		return "", nil, err
-	case row.Status == statusPending:
+	case row.Status == enum.ApprovalPending:
 		return "", p.required(row.ID), nil
-	case row.Status == statusRejected:
+	case row.Status == enum.ApprovalRejected:
 		refusal = fault.New(fault.ApprovalRejected, "a person rejected this call; do not repeat it, and read the task's comments for why")
 	}
 	return row.ID, refusal, use(ctx, tx, run, row)
@@ -68,11 +69,11 @@ func (p *Permit) request(ctx context.Context, tx *store.Tx, run control.Actor, d
 	if err != nil {
 		return "", nil, err
 	}
-	if len(slices.DeleteFunc(open, func(a db.Approval) bool { return a.Status != statusPending })) >= maxPending {
+	if len(slices.DeleteFunc(open, func(a db.Approval) bool { return a.Status != enum.ApprovalPending })) >= maxPending {
 		return "", fault.New(fault.LimitReached, "%d calls of this task wait for approval already; stop until a person has decided", maxPending), nil
 	}
 	asked, err := save(ctx, tx, run, db.Approval{
-		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: statusPending,
+		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: enum.ApprovalPending,
 		Summary: p.ExposedName + " " + stringx.Clip(string(arguments), 200), CallDigest: digest,
 		ToolCall: jsonx.Encode(ToolCall{p.row.ID, p.ExposedName, arguments, run.Responsible(), p.config.CredentialPolicy == PerUser}),
 		IssueID:  &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, CreatedAt: tx.Now,
@@ -110,10 +111,10 @@ func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (
 	rows, err := q.ListUnusedApprovals(ctx, &issueID, agentID)
 	for _, row := range slices.Backward(rows) {
 		if call := callOf(row); call != nil {
-			lead := map[string]string{
-				statusPending:  "This call of " + call.Tool + " still waits for approval:",
-				statusApproved: "A person approved one call of " + call.Tool + ". It has not been made: make it now, with exactly these arguments:",
-				statusRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
+			lead := map[enum.ApprovalStatus]string{
+				enum.ApprovalPending:  "This call of " + call.Tool + " still waits for approval:",
+				enum.ApprovalApproved: "A person approved one call of " + call.Tool + ". It has not been made: make it now, with exactly these arguments:",
+				enum.ApprovalRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
 			}[row.Status]
 			lines = append(lines, lead+"\n"+stringx.Fence(string(call.Arguments)))
 		}

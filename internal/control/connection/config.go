@@ -26,16 +26,24 @@ const (
 )
 
 const (
-	statusActive = "active"
-
 	availableToOrigin = "origin"
 	availableToOptIn  = "responsible_user"
+)
+
+// Status says whether a connection's tools can be used. Only an active one's can.
+type Status string
+
+// The values of Status.
+const (
+	StatusDraft    Status = "draft"
+	StatusActive   Status = "active"
+	StatusArchived Status = "archived"
 )
 
 // Config is all that people set on a connection.
 type Config struct {
 	Reach
-	Status       string  `json:"status" enum:"draft,active,archived"`
+	Status       Status  `json:"status" enum:"draft,active,archived"`
 	Enabled      bool    `json:"enabled"`
 	Availability string  `json:"availability" enum:"always,origin,responsible_user"`
 	Instructions string  `json:"instructions" doc:"Lists leave it out"`
@@ -88,7 +96,7 @@ type HostFields struct {
 // Fields are what a new connection and a patch have in common.
 type Fields struct {
 	HostFields
-	Status           *string         `json:"status,omitempty" enum:"draft,active,archived"`
+	Status           *Status         `json:"status,omitempty" enum:"draft,active,archived"`
 	Enabled          *bool           `json:"enabled,omitempty"`
 	Availability     *string         `json:"availability,omitempty" enum:"always,origin,responsible_user"`
 	Instructions     *string         `json:"instructions,omitempty" maxLength:"65536" doc:"Joins the context of each run that has the connection"`
@@ -106,7 +114,7 @@ func DefaultConfig(transport string) Config {
 			Transport: transport, Settings: map[string]org.EnvValue{}, Headers: map[string]org.EnvValue{},
 			CredentialPolicy: Shared, CredentialFields: []string{}, TimeoutSeconds: 120,
 		},
-		Status: statusActive, Enabled: true, Availability: "always", Risks: map[string]string{}, Rules: []Rule{},
+		Status: StatusActive, Enabled: true, Availability: "always", Risks: map[string]string{}, Rules: []Rule{},
 	}
 	if c.remote() {
 		c.CredentialFields = []string{"Authorization"}
@@ -123,7 +131,7 @@ func (c Config) riskOf(name, exposedName, said string) string {
 	return cmp.Or(c.Risks[name], c.Risks[exposedName], said)
 }
 
-func (c Config) usable() bool { return c.Status == statusActive && c.Enabled }
+func (c Config) usable() bool { return c.Status == StatusActive && c.Enabled }
 
 func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) error {
 	if given := audit.Given(f.HostFields); len(given) > 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -25,13 +26,13 @@ type Connection struct {
 	Name        string  `json:"name"`
 	ConnectorID *string `json:"connectorId"`
 	Config
-	Health        string     `json:"health" enum:"unknown,healthy,unhealthy"`
-	HealthReason  *string    `json:"healthReason"`
-	CheckedAt     *time.Time `json:"checkedAt"`
-	Warnings      []string   `json:"warnings" doc:"Tools that were left out, and why"`
-	InboundSecret string     `json:"inboundSecret,omitempty" doc:"Signs posts to the inbound route. Shown once, when it is made"`
-	CreatedAt     time.Time  `json:"createdAt"`
-	UpdatedAt     time.Time  `json:"updatedAt"`
+	Health        enum.Health `json:"health" enum:"unknown,healthy,unhealthy"`
+	HealthReason  *string     `json:"healthReason"`
+	CheckedAt     *time.Time  `json:"checkedAt"`
+	Warnings      []string    `json:"warnings" doc:"Tools that were left out, and why"`
+	InboundSecret string      `json:"inboundSecret,omitempty" doc:"Signs posts to the inbound route. Shown once, when it is made"`
+	CreatedAt     time.Time   `json:"createdAt"`
+	UpdatedAt     time.Time   `json:"updatedAt"`
 }
 
 // ForReceipt keeps the secret out of the database, and so out of a replay.
@@ -40,16 +41,16 @@ func (c Connection) ForReceipt() any {
 	return c
 }
 
-// ConnectionDraft is a connection to create.
-type ConnectionDraft struct {
+// Draft is a connection to create.
+type Draft struct {
 	Name        string `json:"name" minLength:"1" maxLength:"100"`
 	Transport   string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
 	ConnectorID string `json:"connectorId,omitempty" doc:"For local_stdio and cli"`
 	Fields
 }
 
-// ConnectionPatch changes the fields that it gives.
-type ConnectionPatch struct {
+// Patch changes the fields that it gives.
+type Patch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Fields
 	// NoOAuth and NoToolPrefix take those settings away, which no value of theirs can.
@@ -57,7 +58,7 @@ type ConnectionPatch struct {
 }
 
 // CreateConnection stores a connection and checks it at once.
-func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, companyID string, in ConnectionDraft) (Connection, error) {
+func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, companyID string, in Draft) (Connection, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Connection{}, err
 	}
@@ -69,7 +70,7 @@ func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, com
 }
 
 // UpdateConnection changes a connection, and checks it again if the way to reach it has changed.
-func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id string, patch ConnectionPatch) (Connection, error) {
+func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id string, patch Patch) (Connection, error) {
 	prepared, err := s.PrepareChange(ctx, actor, id, patch)
 	if err != nil {
 		return Connection{}, err
@@ -97,7 +98,7 @@ type amended struct {
 	inboundKey     string
 }
 
-func amend(actor control.Actor, row db.Connection, patch ConnectionPatch, document string) (next amended, err error) {
+func amend(actor control.Actor, row db.Connection, patch Patch, document string) (next amended, err error) {
 	next.Connection, next.given = row, patch.Fields
 	if next.config, err = jsonx.Decode[Config](row.Config); err != nil {
 		return next, err

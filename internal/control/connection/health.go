@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
@@ -18,10 +19,6 @@ import (
 )
 
 const (
-	healthUnknown   = "unknown"
-	healthHealthy   = "healthy"
-	healthUnhealthy = "unhealthy"
-
 	checkLimit = 45 * time.Second
 	// An unhealthy connection is checked after firstRecheck, doubling to lastRecheck, which is also a healthy remote one's interval.
 	firstRecheck = 20 * time.Second
@@ -79,21 +76,21 @@ func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, se
 	row.CheckedAt = tx.Now
 	switch {
 	case seen.failure == nil:
-		row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+		row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		err = s.recordTools(ctx, tx, row, config, seen.catalog)
 	case seen.oneCall:
 		row.HealthReason = reasonOf(seen.failure)
 	case ownersTrouble(config, seen.failure) && row.Listed:
 		// One owner's credential says nothing of the others', but its refusal shows that the service is up.
 		if fault.Is(seen.failure, fault.CredentialRejected) {
-			row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+			row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		} else if row.HealthReason != "" {
 			row.FailedChecks++ // the trouble stands, so the next check waits longer
 		}
 	case fault.Is(seen.failure, fault.CredentialMissing):
-		row.Health, row.HealthReason = healthUnknown, reasonOf(seen.failure)
+		row.Health, row.HealthReason = enum.HealthUnknown, reasonOf(seen.failure)
 	default:
-		row.Health, row.HealthReason, row.FailedChecks = healthUnhealthy, reasonOf(seen.failure), row.FailedChecks+1
+		row.Health, row.HealthReason, row.FailedChecks = enum.HealthUnhealthy, reasonOf(seen.failure), row.FailedChecks+1
 	}
 	if err != nil {
 		return err
@@ -175,11 +172,11 @@ func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
 	var due []db.Connection
 	for _, row := range rows {
 		wait := lastRecheck
-		troubled := row.Health != healthUnknown && row.HealthReason != ""
+		troubled := row.Health != enum.HealthUnknown && row.HealthReason != ""
 		if troubled {
 			wait = min(firstRecheck<<min(max(row.FailedChecks-1, 0), 10), lastRecheck)
 		}
-		if now.Sub(store.Time(row.CheckedAt)) >= wait && (troubled || row.Health == healthUnknown || row.ConnectorID == nil) {
+		if now.Sub(store.Time(row.CheckedAt)) >= wait && (troubled || row.Health == enum.HealthUnknown || row.ConnectorID == nil) {
 			due = append(due, row)
 		}
 	}

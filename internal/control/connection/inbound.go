@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/signature"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -70,7 +71,7 @@ func inboundDraft(ctx context.Context, tx *store.Tx, row db.Connection, config C
 	}
 	draft := issue.Draft{Title: title}
 	draft.Description = new(signature.FencedBody(body))
-	if agent, err := tx.GetAgent(ctx, ptr.Value(config.InboundAgentID)); err == nil && agent.Status != control.AgentTerminated {
+	if agent, err := tx.GetAgent(ctx, ptr.Value(config.InboundAgentID)); err == nil && agent.Status != enum.AgentTerminated {
 		draft.AssigneeAgentID = jsonx.SetTo(agent.ID)
 	}
 	if project, err := tx.GetProjectBrief(ctx, ptr.Value(config.InboundProjectID)); err == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/mask"
@@ -55,7 +56,7 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	}
 	key := routeKey{p.row.ID, p.owner}
 	known, _ := p.service.recorded.Load(key)
-	if last, _ := known.(*listing); last != nil && last.catalog == catalog && last.digests[p.Tool] == p.seenDigest && p.row.Health == healthHealthy {
+	if last, _ := known.(*listing); last != nil && last.catalog == catalog && last.digests[p.Tool] == p.seenDigest && p.row.Health == enum.HealthHealthy {
 		return nil
 	}
 	masked, next := p.masked(catalog), &listing{catalog, map[string]string{}}
@@ -139,7 +140,7 @@ func withRenewal[T any](ctx context.Context, l *Line, try func() (T, error)) (T,
 func (l *Line) failed(ctx context.Context, seen sighting) {
 	err := seen.failure
 	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || ownersTrouble(l.config, err) ||
-		l.row.HealthReason == reasonOf(err) && (seen.oneCall || l.row.Health != healthHealthy) {
+		l.row.HealthReason == reasonOf(err) && (seen.oneCall || l.row.Health != enum.HealthHealthy) {
 		return
 	}
 	if err := l.service.noteAlone(ctx, l.row, seen); err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/connector"
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/ptr"
@@ -17,7 +17,8 @@ import (
 
 // Occasion is the run that tools are wanted for.
 type Occasion struct {
-	AgentID, Mode string
+	AgentID string
+	Mode    enum.WorkMode
 	// OriginConnectionID is its issue's.
 	OriginConnectionID, ResponsibleUserID *string
 }
@@ -74,7 +75,7 @@ func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGran
 		case !tool.Present || !granted(grants, row.ID, tool.Name, tool.ExposedName, risk):
 		case quarantined(tool):
 			held++
-		case risk == connector.RiskRead || o.Mode == control.ModeStandard:
+		case risk == connector.RiskRead || o.Mode == enum.ModeStandard:
 			accepted, err := jsonx.Decode[connector.Tool](tool.Accepted)
 			if err != nil {
 				return err
@@ -103,7 +104,7 @@ func (s *Service) unfit(ctx context.Context, o Occasion, row db.Connection, conf
 		return reason, err
 	}
 	// A person may connect, or another steer, while the run goes on.
-	if row.Health != healthHealthy && (config.CredentialPolicy != PerUser || !row.Listed) {
+	if row.Health != enum.HealthHealthy && (config.CredentialPolicy != PerUser || !row.Listed) {
 		return "it is not healthy: " + cmp.Or(row.HealthReason, "it has not been checked"), nil
 	}
 	if config.CredentialPolicy != PerAgent {
@@ -119,8 +120,8 @@ func (s *Service) unfit(ctx context.Context, o Occasion, row db.Connection, conf
 // unavailable says why a run may not use a connection at all, if it may not.
 func unavailable(ctx context.Context, q *db.Queries, o Occasion, id string, config Config) (string, error) {
 	switch {
-	case config.Status != statusActive:
-		return "its status is " + config.Status, nil
+	case config.Status != StatusActive:
+		return "its status is " + string(config.Status), nil
 	case !config.Enabled:
 		return "it is disabled", nil
 	case config.Availability == availableToOrigin && ptr.Value(o.OriginConnectionID) != id:

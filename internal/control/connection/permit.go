@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -61,7 +62,7 @@ func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Bin
 		return p, fault.New(fault.ToolNotAdvertised, "the connection %s no longer offers %s", p.row.Name, name)
 	case found.SeenDigest != found.AcceptedDigest:
 		return p, fault.New(fault.ToolQuarantined, "%s is new or has changed, and a person has yet to accept that; go on without it, or use block_task", name)
-	case p.Risk != connector.RiskRead && run.Mode() != control.ModeStandard:
+	case p.Risk != connector.RiskRead && run.Mode() != enum.ModeStandard:
 		return p, fault.New(fault.ReadOnlyMode, "%s may change things, so it cannot be used in %s mode; say what you would do with report_progress", name, run.Mode())
 	case p.Risk != connector.RiskRead && run.Contained:
 		return p, run.Confine(name)

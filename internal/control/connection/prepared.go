@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -19,7 +20,7 @@ type Prepared struct {
 	service  *Service
 	actor    control.Actor
 	before   db.Connection
-	patch    ConnectionPatch
+	patch    Patch
 	document string
 	planned  amended
 	isNew    bool
@@ -30,11 +31,11 @@ type Prepared struct {
 }
 
 // PrepareNew checks a new connection. staged, if it is not nil, knows a connector that the same write installs.
-func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID string, in ConnectionDraft, staged Programs) (*Prepared, error) {
+func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID string, in Draft, staged Programs) (*Prepared, error) {
 	if err := actor.RequireOperator("add a connection"); err != nil {
 		return nil, err
 	}
-	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: ptr.NonZero(control.CleanID(in.ConnectorID)), Health: healthUnknown, Warnings: "[]"}
+	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: ptr.NonZero(control.CleanID(in.ConnectorID)), Health: enum.HealthUnknown, Warnings: "[]"}
 	config := DefaultConfig(in.Transport)
 	if config.remote() == (row.ConnectorID != nil) {
 		return nil, fault.New(fault.Invalid, "connectorId: local_stdio and cli need one, and the other transports take none")
@@ -45,12 +46,12 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 		}
 	}
 	row.Config = jsonx.Encode(config)
-	p := &Prepared{service: s, actor: actor, before: row, patch: ConnectionPatch{Name: &in.Name, Fields: in.Fields}, isNew: true, staged: staged}
+	p := &Prepared{service: s, actor: actor, before: row, patch: Patch{Name: &in.Name, Fields: in.Fields}, isNew: true, staged: staged}
 	return p, p.plan(ctx)
 }
 
 // PrepareChange checks a patch.
-func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id string, patch ConnectionPatch) (*Prepared, error) {
+func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id string, patch Patch) (*Prepared, error) {
 	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return nil, err

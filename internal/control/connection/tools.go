@@ -23,6 +23,15 @@ import (
 
 const maxWarnings = 50
 
+// ToolStatus says whether a person has accepted a tool's present definition.
+type ToolStatus string
+
+// The values of ToolStatus.
+const (
+	ToolAccepted    ToolStatus = "accepted"
+	ToolQuarantined ToolStatus = "quarantined"
+)
+
 // Tool is one of a connection's tools, as its service describes it now.
 type Tool struct {
 	Name        string          `json:"name" doc:"The service's own name"`
@@ -30,7 +39,7 @@ type Tool struct {
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"inputSchema"`
 	Risk        string          `json:"risk" enum:"read,write,destructive"`
-	Status      string          `json:"status" enum:"accepted,quarantined"`
+	Status      ToolStatus      `json:"status" enum:"accepted,quarantined"`
 	Digest      string          `json:"digest"`
 	Diff        string          `json:"diff,omitempty" doc:"What a person has yet to accept, as a unified diff"`
 }
@@ -163,15 +172,15 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 	seen, err := jsonx.Decode[connector.Tool](row.Seen)
 	tool := Tool{
 		Name: row.Name, ExposedName: row.ExposedName, Description: seen.Description, InputSchema: seen.InputSchema,
-		Risk: config.riskOf(row.Name, row.ExposedName, seen.Risk), Status: "accepted", Digest: row.SeenDigest,
+		Risk: config.riskOf(row.Name, row.ExposedName, seen.Risk), Status: ToolAccepted, Digest: row.SeenDigest,
 	}
 	switch {
 	case !quarantined(row):
 	case actor.IsAgent():
 		// Quarantine keeps the unreviewed text from models.
-		tool = Tool{Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: "quarantined"}
+		tool = Tool{Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: ToolQuarantined}
 	default:
-		tool.Status, tool.Diff = "quarantined", udiff.Unified("accepted", "offered", readable(row.Accepted), readable(row.Seen))
+		tool.Status, tool.Diff = ToolQuarantined, udiff.Unified("accepted", "offered", readable(row.Accepted), readable(row.Seen))
 	}
 	return tool, err
 }

@@ -19,10 +19,20 @@ const (
 	maxComparedBytes     = 8 << 20
 )
 
+// Status is what happened to a file between two versions.
+type Status string
+
+// The values of Status.
+const (
+	Added   Status = "added"
+	Removed Status = "removed"
+	Changed Status = "changed"
+)
+
 // Change is one file's difference, by the path at which an agent sees it.
 type Change struct {
 	Path         string `json:"path"`
-	Status       string `json:"status" enum:"added,removed,changed"`
+	Status       Status `json:"status" enum:"added,removed,changed"`
 	Executable   *bool  `json:"executable,omitempty" doc:"The file's new executable bit, if that changed"`
 	LinesAdded   int    `json:"linesAdded"`
 	LinesRemoved int    `json:"linesRemoved"`
@@ -62,12 +72,12 @@ func Files(ctx context.Context, content *blob.Content, before, after []bundle.Fi
 
 // changeOf takes the zero file for one that is not there.
 func changeOf(at string, old, now bundle.File) Change {
-	change := Change{Path: at, Status: "changed"}
+	change := Change{Path: at, Status: Changed}
 	switch {
 	case old.Path == "":
-		change.Status = "added"
+		change.Status = Added
 	case now.Path == "":
-		return Change{Path: at, Status: "removed"}
+		return Change{Path: at, Status: Removed}
 	}
 	if executable := now.Mode == bundle.ModeExecutable; executable != (old.Mode == bundle.ModeExecutable) {
 		change.Executable = &executable
@@ -80,7 +90,7 @@ func Texts(name, before, after string) []Change {
 	if before == after {
 		return []Change{}
 	}
-	change := Change{Path: name, Status: "changed"}
+	change := Change{Path: name, Status: Changed}
 	if max(len(before), len(after)) > maxComparedFileBytes {
 		change.Omitted = "too_large"
 	} else {

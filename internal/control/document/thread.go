@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -15,25 +16,19 @@ import (
 // maxThreads bounds the work that an edit does for a document's anchors.
 const maxThreads = 500
 
-// A thread's statuses.
-const (
-	ThreadOpen     = "open"
-	ThreadResolved = "resolved"
-)
-
 // Thread is an annotation: a conversation about a passage.
 type Thread struct {
-	ID                 string   `json:"id"`
-	CompanyID          string   `json:"companyId"`
-	IssueID            *string  `json:"issueId"`
-	RoutineID          *string  `json:"routineId"`
-	DocumentID         string   `json:"documentId"`
-	DocumentKey        string   `json:"documentKey"`
-	Status             string   `json:"status" enum:"open,resolved"`
-	AnchorState        string   `json:"anchorState" enum:"active,stale,orphaned" doc:"Stale: the passage was rewritten. Orphaned: it is gone"`
-	Selector           Selector `json:"selector" doc:"The position is in the latest revision"`
-	BaseRevisionID     string   `json:"baseRevisionId" doc:"The revision that it was opened on"`
-	BaseRevisionNumber int64    `json:"baseRevisionNumber"`
+	ID                 string            `json:"id"`
+	CompanyID          string            `json:"companyId"`
+	IssueID            *string           `json:"issueId"`
+	RoutineID          *string           `json:"routineId"`
+	DocumentID         string            `json:"documentId"`
+	DocumentKey        string            `json:"documentKey"`
+	Status             enum.ThreadStatus `json:"status" enum:"open,resolved"`
+	AnchorState        string            `json:"anchorState" enum:"active,stale,orphaned" doc:"Stale: the passage was rewritten. Orphaned: it is gone"`
+	Selector           Selector          `json:"selector" doc:"The position is in the latest revision"`
+	BaseRevisionID     string            `json:"baseRevisionId" doc:"The revision that it was opened on"`
+	BaseRevisionNumber int64             `json:"baseRevisionNumber"`
 	Author
 	CommentCount int64      `json:"commentCount"`
 	CreatedAt    time.Time  `json:"createdAt"`
@@ -52,12 +47,12 @@ type ThreadDraft struct {
 
 // ThreadPatch resolves or reopens a thread.
 type ThreadPatch struct {
-	Status string `json:"status" enum:"open,resolved"`
+	Status enum.ThreadStatus `json:"status" enum:"open,resolved"`
 }
 
 // ThreadFilter asks for a page of a document's threads.
 type ThreadFilter struct {
-	Status string `query:"status" enum:"open,resolved" doc:"By default both"`
+	Status enum.ThreadStatus `query:"status" enum:"open,resolved" doc:"By default both"`
 	control.PageRequest
 }
 
@@ -74,7 +69,7 @@ func (s *Service) OpenThread(ctx context.Context, actor control.Actor, ref Ref, 
 			return Thread{}, fault.New(fault.LimitReached, "the document has its limit of %d annotations; comment on one of them", maxThreads)
 		}
 		row := db.AnnotationThread{
-			ID: store.NewID(), DocumentID: on.ID, Status: ThreadOpen, BaseRevisionID: on.RevisionID, BaseRevisionNumber: on.RevisionNumber,
+			ID: store.NewID(), DocumentID: on.ID, Status: enum.ThreadOpen, BaseRevisionID: on.RevisionID, BaseRevisionNumber: on.RevisionNumber,
 			AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()),
 			CreatedAt: tx.Now, Anchor: jsonx.Encode(anchored),
 		}
@@ -111,7 +106,7 @@ func (s *Service) ListThreads(ctx context.Context, actor control.Actor, ref Ref,
 		return control.Page[Thread]{}, err
 	}
 	query := control.Viewing(func(ctx context.Context, id, after string, limit int64) ([]db.AnnotationThread, error) {
-		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{DocumentID: id, After: after, Status: filter.Status, Max: limit})
+		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{DocumentID: id, After: after, Status: string(filter.Status), Max: limit})
 	}, func(row db.AnnotationThread) (Thread, error) { return briefThread(on, row) })
 	return control.ListOf(ctx, on.ID, filter.PageRequest, query, func(t Thread) (Thread, string) { return t, t.ID })
 }
@@ -133,7 +128,7 @@ func (s *Service) UpdateThread(ctx context.Context, actor control.Actor, ref Ref
 			return briefThread(found.on, row)
 		}
 		row.Status, row.UpdatedAt, row.ResolvedAt = patch.Status, tx.Now, 0
-		if row.Status == ThreadResolved {
+		if row.Status == enum.ThreadResolved {
 			verb, row.ResolvedAt = "annotation_thread_resolved", tx.Now
 		}
 		if err := tx.SaveAnnotationThread(ctx, db.SaveAnnotationThreadParams(row)); err != nil {

@@ -31,12 +31,22 @@ type Description struct {
 	MaxRuns int `json:"maxRuns"`
 }
 
+// HostStatus says whether a machine takes runs. One that is draining finishes those it has, and takes no more.
+type HostStatus string
+
+// The values of HostStatus.
+const (
+	HostOnline   HostStatus = "online"
+	HostDraining HostStatus = "draining"
+	HostOffline  HostStatus = "offline"
+)
+
 // Host is one machine.
 type Host struct {
 	Description
-	Status   string    `json:"status" enum:"online,draining,offline"`
-	LiveRuns int       `json:"liveRuns"`
-	SeenAt   time.Time `json:"seenAt"`
+	Status   HostStatus `json:"status" enum:"online,draining,offline"`
+	LiveRuns int        `json:"liveRuns"`
+	SeenAt   time.Time  `json:"seenAt"`
 }
 
 // Link is one connection of a host.
@@ -172,14 +182,14 @@ func NameOf(ctx context.Context, q *db.Queries, holder string) string {
 	return "the runner " + cmp.Or(description.Hostname, holder)
 }
 
-func statusOf(row db.RunnerHost) string {
+func statusOf(row db.RunnerHost) HostStatus {
 	switch {
 	case row.OnlineUntil <= store.Now():
-		return "offline"
+		return HostOffline
 	case row.Draining:
-		return "draining"
+		return HostDraining
 	}
-	return "online"
+	return HostOnline
 }
 
 func hostsOf(ctx context.Context, q *db.Queries, runnerID string) ([]Host, error) {

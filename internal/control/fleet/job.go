@@ -60,7 +60,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 			return reply.Result, err
 		case row.LinkID == "" && time.Since(began) > jobStartLimit, row.LinkID != "" && (hostErr != nil || row.LinkID != host.LinkID):
 			return none, ErrJobLost
-		case row.LinkID != "" && statusOf(host) == "offline":
+		case row.LinkID != "" && statusOf(host) == HostOffline:
 			return none, ErrJobLost
 		}
 		select {

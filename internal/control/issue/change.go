@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -19,19 +20,19 @@ import (
 // Scheduling holds the fields that decide who works on an issue and when. An agent may give
 // them to an issue that it creates, and never changes them by a patch.
 type Scheduling struct {
-	Status            *string         `json:"status,omitempty" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"A new issue is todo if it has an assignee, else backlog"`
-	WorkMode          *string         `json:"workMode,omitempty" enum:"standard,ask,planning"`
-	ParentID          jsonx.Clearable `json:"parentId,omitzero" doc:"The id or identifier of the issue that this one is part of"`
-	AssigneeAgentID   jsonx.Clearable `json:"assigneeAgentId,omitzero"`
-	AssigneeUserID    jsonx.Clearable `json:"assigneeUserId,omitzero"`
-	ResponsibleUserID jsonx.Clearable `json:"responsibleUserId,omitzero" doc:"The person that the work is for; by default whoever asked for it"`
-	BlockedByIssueIDs *[]string       `json:"blockedByIssueIds,omitempty" maxItems:"100" doc:"Ids or identifiers of the issues that must close first"`
+	Status            *enum.IssueStatus `json:"status,omitempty" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"A new issue is todo if it has an assignee, else backlog"`
+	WorkMode          *enum.WorkMode    `json:"workMode,omitempty" enum:"standard,ask,planning"`
+	ParentID          jsonx.Clearable   `json:"parentId,omitzero" doc:"The id or identifier of the issue that this one is part of"`
+	AssigneeAgentID   jsonx.Clearable   `json:"assigneeAgentId,omitzero"`
+	AssigneeUserID    jsonx.Clearable   `json:"assigneeUserId,omitzero"`
+	ResponsibleUserID jsonx.Clearable   `json:"responsibleUserId,omitzero" doc:"The person that the work is for; by default whoever asked for it"`
+	BlockedByIssueIDs *[]string         `json:"blockedByIssueIds,omitempty" maxItems:"100" doc:"Ids or identifiers of the issues that must close first"`
 }
 
 // Fields are what a new issue and a patch have in common.
 type Fields struct {
 	Description  *string         `json:"description,omitempty" doc:"Markdown"`
-	Priority     *string         `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	Priority     *enum.Priority  `json:"priority,omitempty" enum:"critical,high,medium,low"`
 	ProjectID    jsonx.Clearable `json:"projectId,omitzero" doc:"A new sub-issue has its parent's by default"`
 	BillingCode  jsonx.Clearable `json:"billingCode,omitzero"`
 	BaseRef      jsonx.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
@@ -92,11 +93,11 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	}
 	row := db.Issue{
 		ID: store.NewID(), CompanyID: companyID, Number: next.IssueCount, Identifier: fmt.Sprintf("%s-%d", next.IssuePrefix, next.IssueCount),
-		Status: control.IssueBacklog, Priority: "medium", WorkMode: control.ModeStandard, ResponsibleUserID: actor.Responsible(),
+		Status: enum.IssueBacklog, Priority: enum.PriorityMedium, WorkMode: enum.ModeStandard, ResponsibleUserID: actor.Responsible(),
 		CreatedByAgentID: ptr.NonZero(actor.AgentID), CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	if in.AssigneeAgentID.Value != nil || in.AssigneeUserID.Value != nil {
-		row.Status = control.IssueTodo
+		row.Status = enum.IssueTodo
 	}
 	if in.ParentID.Value != nil {
 		parent, err := Referenced(ctx, tx.Queries, companyID, "parentId", *in.ParentID.Value)
@@ -160,8 +161,8 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 	if err := patch.steer(ctx, tx, actor, &row); err != nil {
 		return row, err
 	}
-	if before.Status == control.IssueBacklog && before.AssigneeAgentID == nil && patch.AssigneeAgentID.Value != nil {
-		row.Status = control.IssueTodo
+	if before.Status == enum.IssueBacklog && before.AssigneeAgentID == nil && patch.AssigneeAgentID.Value != nil {
+		row.Status = enum.IssueTodo
 	}
 	if err := apply(ctx, tx, &row, patch); err != nil {
 		return row, err

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -129,7 +130,7 @@ func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID
 
 // DeliverTo delivers comments that are being shown to the actor, if it is the run of their issue's assignee.
 func DeliverTo(ctx context.Context, s *store.Store, actor control.Actor, comments []db.Comment) error {
-	if actor.Run == nil || actor.Run.Role != control.RoleAssignee ||
+	if actor.Run == nil || actor.Run.Role != enum.RoleAssignee ||
 		!slices.ContainsFunc(comments, func(c db.Comment) bool { return c.Undelivered && c.IssueID == actor.Run.IssueID }) {
 		return nil
 	}

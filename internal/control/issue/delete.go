@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -24,9 +25,9 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 		} else if !store.Missing(err) {
 			return Issue{}, err
 		}
-		if !control.Closed(row.Status) {
+		if !row.Status.Closed() {
 			// Those who wait for it are released as if it had been cancelled.
-			if err := Move(ctx, tx, actor, row, control.IssueCancelled); err != nil {
+			if err := Move(ctx, tx, actor, row, enum.IssueCancelled); err != nil {
 				return Issue{}, err
 			}
 		}

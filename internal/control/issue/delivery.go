@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -169,7 +170,7 @@ func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 	if err := notice.Clear(ctx, tx, row.ID, notice.Review); err != nil {
 		return row, err
 	}
-	if err := Move(ctx, tx, actor, row, control.IssueDone); err != nil {
+	if err := Move(ctx, tx, actor, row, enum.IssueDone); err != nil {
 		return row, err
 	}
 	return tx.GetIssue(ctx, row.ID)
@@ -185,7 +186,7 @@ func WithdrawMerge(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, e
 	if err := SaveDelivery(ctx, tx, row); err != nil {
 		return row, err
 	}
-	if err := audit.Record(ctx, tx, control.System, Subject(row), "merge_undone", merge); err != nil || row.Status != control.IssueDone {
+	if err := audit.Record(ctx, tx, control.System, Subject(row), "merge_undone", merge); err != nil || row.Status != enum.IssueDone {
 		return row, err
 	}
 	note := fmt.Sprintf("The merge was undone: its target no longer has this work. If the branch is gone, `belay issue deliver %s` restores it.",
@@ -193,7 +194,7 @@ func WithdrawMerge(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, e
 	if _, err := Post(ctx, tx, control.System, row, note); err != nil {
 		return row, err
 	}
-	if err := Move(ctx, tx, control.System, row, control.IssueInReview); err != nil {
+	if err := Move(ctx, tx, control.System, row, enum.IssueInReview); err != nil {
 		return row, err
 	}
 	return tx.GetIssue(ctx, row.ID)

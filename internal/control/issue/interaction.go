@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -20,28 +21,25 @@ const (
 	KindConfirmation = "request_confirmation"
 )
 
-// Pending is the status of an interaction that waits for a person.
-const Pending = "pending"
-
 const wakeAssignee = "wake_assignee"
 
 // Interaction is a set of questions, or a request for confirmation, that waits for a person.
 type Interaction struct {
-	ID                 string      `json:"id"`
-	CompanyID          string      `json:"companyId"`
-	IssueID            string      `json:"issueId"`
-	Kind               string      `json:"kind" enum:"ask_user_questions,request_confirmation"`
-	Status             string      `json:"status" enum:"pending,answered,accepted,rejected,cancelled"`
-	IdempotencyKey     *string     `json:"idempotencyKey"`
-	ContinuationPolicy string      `json:"continuationPolicy" enum:"none,wake_assignee"`
-	Payload            Payload     `json:"payload"`
-	Result             *Resolution `json:"result"`
-	SourceRunID        *string     `json:"sourceRunId"`
-	CreatedByAgentID   *string     `json:"createdByAgentId"`
-	CreatedByUserID    *string     `json:"createdByUserId"`
-	ResolvedByUserID   *string     `json:"resolvedByUserId"`
-	CreatedAt          time.Time   `json:"createdAt"`
-	ResolvedAt         *time.Time  `json:"resolvedAt"`
+	ID                 string                 `json:"id"`
+	CompanyID          string                 `json:"companyId"`
+	IssueID            string                 `json:"issueId"`
+	Kind               string                 `json:"kind" enum:"ask_user_questions,request_confirmation"`
+	Status             enum.InteractionStatus `json:"status" enum:"pending,answered,accepted,rejected,cancelled"`
+	IdempotencyKey     *string                `json:"idempotencyKey"`
+	ContinuationPolicy string                 `json:"continuationPolicy" enum:"none,wake_assignee"`
+	Payload            Payload                `json:"payload"`
+	Result             *Resolution            `json:"result"`
+	SourceRunID        *string                `json:"sourceRunId"`
+	CreatedByAgentID   *string                `json:"createdByAgentId"`
+	CreatedByUserID    *string                `json:"createdByUserId"`
+	ResolvedByUserID   *string                `json:"resolvedByUserId"`
+	CreatedAt          time.Time              `json:"createdAt"`
+	ResolvedAt         *time.Time             `json:"resolvedAt"`
 }
 
 // Request is what a person is to be asked.
@@ -72,7 +70,7 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 		return Interaction{}, err
 	}
 	row := db.Interaction{
-		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind, Status: Pending, Payload: jsonx.Encode(in.Payload),
+		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind, Status: enum.InteractionPending, Payload: jsonx.Encode(in.Payload),
 		IdempotencyKey: ptr.NonZero(in.IdempotencyKey), ContinuationPolicy: cmp.Or(in.ContinuationPolicy, wakeAssignee),
 		SourceRunID: ptr.NonZero(actor.RunID()), CreatedByAgentID: ptr.NonZero(actor.AgentID),
 		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
@@ -86,7 +84,7 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 	default:
 		return ViewInteraction(first)
 	}
-	if control.Closed(on.Status) {
+	if on.Status.Closed() {
 		return Interaction{}, fault.New(fault.Conflict, "%s is %s, so nobody would answer; add a comment", on.Identifier, on.Status)
 	}
 	if err := refuseStale(ctx, tx, actor, on); err != nil {

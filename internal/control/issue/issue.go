@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -23,34 +24,34 @@ type Service struct {
 
 // Issue is a unit of work.
 type Issue struct {
-	ID                 string      `json:"id"`
-	CompanyID          string      `json:"companyId"`
-	IssueNumber        int64       `json:"issueNumber"`
-	Identifier         string      `json:"identifier" example:"ACME-7"`
-	Title              string      `json:"title"`
-	Status             string      `json:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled"`
-	Priority           string      `json:"priority"`
-	WorkMode           string      `json:"workMode"`
-	ProjectID          *string     `json:"projectId"`
-	ParentID           *string     `json:"parentId"`
-	AssigneeAgentID    *string     `json:"assigneeAgentId"`
-	AssigneeUserID     *string     `json:"assigneeUserId"`
-	ResponsibleUserID  *string     `json:"responsibleUserId"`
-	BillingCode        *string     `json:"billingCode"`
-	BaseRef            *string     `json:"baseRef"`
-	Branch             *string     `json:"branch" doc:"Set by a run in a repository; null again if that changes nothing"`
-	TargetBranch       *string     `json:"targetBranch" doc:"The branch that the work is meant for. The first run sets it if nobody has"`
-	HeadCommit         *string     `json:"headCommit" doc:"The branch's tip, as last seen"`
-	Check              *string     `json:"check" doc:"The issue's own check; null if the project's applies"`
-	Setup              *string     `json:"setup" doc:"The issue's own setup; null if the project's applies"`
-	CheckResult        CheckResult `json:"checkResult"`
-	Merged             *Merged     `json:"merged"`
-	BaseCommit         *string     `json:"baseCommit" doc:"Where the branch started"`
-	OriginConnectionID *string     `json:"originConnectionId" doc:"The connection whose inbound route made it"`
-	CreatedByAgentID   *string     `json:"createdByAgentId"`
-	CreatedByUserID    *string     `json:"createdByUserId"`
-	CreatedAt          time.Time   `json:"createdAt"`
-	UpdatedAt          time.Time   `json:"updatedAt"`
+	ID                 string           `json:"id"`
+	CompanyID          string           `json:"companyId"`
+	IssueNumber        int64            `json:"issueNumber"`
+	Identifier         string           `json:"identifier" example:"ACME-7"`
+	Title              string           `json:"title"`
+	Status             enum.IssueStatus `json:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled"`
+	Priority           enum.Priority    `json:"priority"`
+	WorkMode           enum.WorkMode    `json:"workMode"`
+	ProjectID          *string          `json:"projectId"`
+	ParentID           *string          `json:"parentId"`
+	AssigneeAgentID    *string          `json:"assigneeAgentId"`
+	AssigneeUserID     *string          `json:"assigneeUserId"`
+	ResponsibleUserID  *string          `json:"responsibleUserId"`
+	BillingCode        *string          `json:"billingCode"`
+	BaseRef            *string          `json:"baseRef"`
+	Branch             *string          `json:"branch" doc:"Set by a run in a repository; null again if that changes nothing"`
+	TargetBranch       *string          `json:"targetBranch" doc:"The branch that the work is meant for. The first run sets it if nobody has"`
+	HeadCommit         *string          `json:"headCommit" doc:"The branch's tip, as last seen"`
+	Check              *string          `json:"check" doc:"The issue's own check; null if the project's applies"`
+	Setup              *string          `json:"setup" doc:"The issue's own setup; null if the project's applies"`
+	CheckResult        CheckResult      `json:"checkResult"`
+	Merged             *Merged          `json:"merged"`
+	BaseCommit         *string          `json:"baseCommit" doc:"Where the branch started"`
+	OriginConnectionID *string          `json:"originConnectionId" doc:"The connection whose inbound route made it"`
+	CreatedByAgentID   *string          `json:"createdByAgentId"`
+	CreatedByUserID    *string          `json:"createdByUserId"`
+	CreatedAt          time.Time        `json:"createdAt"`
+	UpdatedAt          time.Time        `json:"updatedAt"`
 
 	Working           *bool    `json:"working,omitempty" doc:"A run is live or about to start. Left out of lists"`
 	HeldByBudgetID    *string  `json:"heldByBudgetId,omitempty" doc:"The budget that keeps its next run from starting, if one does. Left out of lists"`
@@ -65,7 +66,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 		return Issue{}, err
 	}
 	issue, err := Whole(ctx, s.Store.Queries, row)
-	if err != nil || *issue.Working || row.AssigneeAgentID == nil || control.Closed(row.Status) {
+	if err != nil || *issue.Working || row.AssigneeAgentID == nil || row.Status.Closed() {
 		return issue, err
 	}
 	// A run may have ended since the row was read, and whoever waits for that must see its outcome.
@@ -77,13 +78,13 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 
 // Filter narrows a list of issues. An empty field selects all.
 type Filter struct {
-	Query           string   `query:"q" maxLength:"500" doc:"Words that must all be in the identifier, title or description"`
-	Status          []string `query:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"One or more, separated by commas"`
-	Priority        string   `query:"priority" enum:"critical,high,medium,low"`
-	ProjectID       string   `query:"projectId"`
-	ParentID        string   `query:"parentId" doc:"An issue's id or identifier"`
-	AssigneeAgentID string   `query:"assigneeAgentId"`
-	AssigneeUserID  string   `query:"assigneeUserId"`
+	Query           string             `query:"q" maxLength:"500" doc:"Words that must all be in the identifier, title or description"`
+	Status          []enum.IssueStatus `query:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"One or more, separated by commas"`
+	Priority        enum.Priority      `query:"priority" enum:"critical,high,medium,low"`
+	ProjectID       string             `query:"projectId"`
+	ParentID        string             `query:"parentId" doc:"An issue's id or identifier"`
+	AssigneeAgentID string             `query:"assigneeAgentId"`
+	AssigneeUserID  string             `query:"assigneeUserId"`
 }
 
 // List returns a company's issues, newest first.

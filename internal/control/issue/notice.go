@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -42,7 +43,7 @@ func TellBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
 
 // tellIfInReview leaves out an issue whose question, approval or undelivered work is in the inbox already.
 func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
-	if on.Status != control.IssueInReview {
+	if on.Status != enum.IssueInReview {
 		return nil
 	}
 	if told, err := tx.WaitsForPerson(ctx, on.ID); told || err != nil {
@@ -74,7 +75,7 @@ func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
 
 // tellOfNew tells of an issue that waits for a person from its start.
 func tellOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
-	if on.Status != control.IssueBlocked || !actor.IsAgent() {
+	if on.Status != enum.IssueBlocked || !actor.IsAgent() {
 		return tellIfInReview(ctx, tx, on)
 	}
 	if waits, err := tx.HasOpenBlockers(ctx, on.ID); waits || err != nil {
@@ -84,15 +85,15 @@ func tellOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Iss
 }
 
 // tellOfStatus brings the inbox up to date with an issue's new status.
-func tellOfStatus(ctx context.Context, tx *store.Tx, actor control.Actor, from string, on db.Issue) error {
+func tellOfStatus(ctx context.Context, tx *store.Tx, actor control.Actor, from enum.IssueStatus, on db.Issue) error {
 	var settled []notice.Kind
-	if from == control.IssueInReview || from == control.IssueBlocked {
+	if from == enum.IssueInReview || from == enum.IssueBlocked {
 		settled = append(settled, notice.Review, notice.Blocked)
 	}
-	if actor.Type == control.ActorUser || control.Closed(on.Status) {
+	if actor.Type == control.ActorUser || on.Status.Closed() {
 		settled = append(settled, notice.ChainStopped)
 	}
-	if on.Status == control.IssueCancelled {
+	if on.Status == enum.IssueCancelled {
 		settled = append(settled, notice.Undelivered)
 	}
 	if err := notice.Clear(ctx, tx, on.ID, settled...); err != nil {
@@ -108,7 +109,7 @@ func tellOfInteraction(ctx context.Context, tx *store.Tx, asked Interaction) err
 	if err != nil {
 		return err
 	}
-	if asked.Status == Pending {
+	if asked.Status == enum.InteractionPending {
 		command := "belay issue accept " + on.Identifier
 		if asked.Kind == KindQuestions {
 			command = "belay issue answer " + on.Identifier + " QUESTION=ANSWER"

@@ -21,13 +21,22 @@ type Payload struct {
 	Questions []Question `json:"questions,omitempty" maxItems:"20" doc:"None for a confirmation"`
 }
 
+// SelectionMode says how many of a question's options may be chosen.
+type SelectionMode string
+
+// The values of SelectionMode.
+const (
+	SelectSingle SelectionMode = "single"
+	SelectMulti  SelectionMode = "multi"
+)
+
 // Question is one thing to answer, by choosing options, by a text, or both.
 type Question struct {
-	ID            string   `json:"id" minLength:"1" maxLength:"100" doc:"Your name for it, which the answer repeats"`
-	Prompt        string   `json:"prompt" minLength:"1"`
-	SelectionMode string   `json:"selectionMode,omitempty" enum:"single,multi" doc:"single by default"`
-	Required      bool     `json:"required,omitempty"`
-	Options       []Option `json:"options,omitempty" maxItems:"20" doc:"Leave out for an answer in free text"`
+	ID            string        `json:"id" minLength:"1" maxLength:"100" doc:"Your name for it, which the answer repeats"`
+	Prompt        string        `json:"prompt" minLength:"1"`
+	SelectionMode SelectionMode `json:"selectionMode,omitempty" enum:"single,multi" doc:"single by default"`
+	Required      bool          `json:"required,omitempty"`
+	Options       []Option      `json:"options,omitempty" maxItems:"20" doc:"Leave out for an answer in free text"`
 }
 
 // Option is one possible answer.
@@ -71,7 +80,7 @@ func (p *Payload) normalize(kind string) error {
 	}
 	for i := range p.Questions {
 		q := &p.Questions[i]
-		q.SelectionMode = cmp.Or(q.SelectionMode, "single")
+		q.SelectionMode = cmp.Or(q.SelectionMode, SelectSingle)
 		if p.index(q.ID) != i {
 			return fault.New(fault.Invalid, "payload.questions[%d].id repeats an earlier one", i)
 		}
@@ -103,7 +112,7 @@ func (p *Payload) check(answers []Answer) error {
 		if slices.ContainsFunc(answer.OptionIDs, func(id string) bool { return q.index(id) < 0 }) {
 			return fault.New(fault.Invalid, "answers[%d].optionIds holds an id that is not an option of %s", i, q.ID)
 		}
-		if q.SelectionMode == "single" && len(answer.OptionIDs) > 1 {
+		if q.SelectionMode == SelectSingle && len(answer.OptionIDs) > 1 {
 			return fault.New(fault.Invalid, "answers[%d].optionIds: %s takes one option", i, q.ID)
 		}
 		seen[q.ID], answered[q.ID] = true, len(answer.OptionIDs) > 0 || strings.TrimSpace(answer.Text) != ""

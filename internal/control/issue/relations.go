@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
@@ -59,7 +60,7 @@ func assignableAgent(ctx context.Context, tx *store.Tx, companyID, id string) (s
 	if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
 		return "", err
 	}
-	if agent.Status == control.AgentTerminated {
+	if agent.Status == enum.AgentTerminated {
 		return "", fault.New(fault.Conflict, "%s is terminated; assign another agent", agent.Name)
 	}
 	return agent.ID, nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
@@ -14,17 +15,17 @@ import (
 
 // Respond answers an interaction's questions.
 func (s *Service) Respond(ctx context.Context, actor control.Actor, issueID, id string, in Answers) (Interaction, error) {
-	return s.resolve(ctx, actor, issueID, id, KindQuestions, "answered", Resolution{Answers: in.Answers})
+	return s.resolve(ctx, actor, issueID, id, KindQuestions, enum.InteractionAnswered, Resolution{Answers: in.Answers})
 }
 
 // Accept confirms.
 func (s *Service) Accept(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
-	return s.resolve(ctx, actor, issueID, id, KindConfirmation, "accepted", Resolution{Remark: *cmp.Or(in, &Remark{})})
+	return s.resolve(ctx, actor, issueID, id, KindConfirmation, enum.InteractionAccepted, Resolution{Remark: *cmp.Or(in, &Remark{})})
 }
 
 // Reject declines to confirm, or to answer.
 func (s *Service) Reject(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
-	return s.resolve(ctx, actor, issueID, id, "", "rejected", Resolution{Remark: *cmp.Or(in, &Remark{})})
+	return s.resolve(ctx, actor, issueID, id, "", enum.InteractionRejected, Resolution{Remark: *cmp.Or(in, &Remark{})})
 }
 
 const cancelled = "cancelled"
@@ -35,12 +36,12 @@ func (s *Service) CancelInteraction(ctx context.Context, actor control.Actor, is
 }
 
 // resolve ends a pending interaction of the kind, or of either kind.
-func (s *Service) resolve(ctx context.Context, actor control.Actor, issueID, id, kind, status string, result Resolution) (Interaction, error) {
+func (s *Service) resolve(ctx context.Context, actor control.Actor, issueID, id, kind string, status enum.InteractionStatus, result Resolution) (Interaction, error) {
 	return control.Change(ctx, s.Store, actor, findInteraction(actor, issueID, id), func(ctx context.Context, tx *store.Tx, row db.Interaction) (Interaction, error) {
 		asked, err := ViewInteraction(row)
 		switch {
 		case err != nil:
-		case row.Status != Pending:
+		case row.Status != enum.InteractionPending:
 			err = fault.New(fault.Conflict, "the interaction is %s already; add a comment to say more", row.Status)
 		case kind != "" && kind != row.Kind:
 			err = fault.New(fault.Invalid, "the interaction's kind is %s; questions take respond, and a confirmation takes accept or reject", row.Kind)
@@ -60,7 +61,7 @@ func (s *Service) resolve(ctx context.Context, actor control.Actor, issueID, id,
 				return Interaction{}, err
 			}
 		}
-		return saveInteraction(ctx, tx, actor, row, "interaction_"+status)
+		return saveInteraction(ctx, tx, actor, row, "interaction_"+string(status))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -21,8 +22,8 @@ type Steering struct {
 
 // steer halts the live run if asked to, and sets the row's status without saving it.
 func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue) error {
-	if (s.Reopen || s.Resume) && control.Closed(row.Status) || s.Resume && row.Status == control.IssueBacklog {
-		row.Status = control.IssueTodo
+	if (s.Reopen || s.Resume) && row.Status.Closed() || s.Resume && row.Status == enum.IssueBacklog {
+		row.Status = enum.IssueTodo
 	}
 	if s.Resume {
 		tx.Notify(store.TopicRuns)
@@ -49,9 +50,9 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 	switch {
 	case reassigned:
 		halt = "the issue was reassigned"
-	case moved && row.Status == control.IssueCancelled:
+	case moved && row.Status == enum.IssueCancelled:
 		halt = "the issue was cancelled"
-	case moved && row.Status == control.IssueBacklog:
+	case moved && row.Status == enum.IssueBacklog:
 		halt = "the issue went back to the backlog"
 	}
 	if halt != "" {
@@ -65,15 +66,15 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 	case err != nil:
 	case reassigned:
 		err = wake.Assignee(ctx, tx, actor, row, wake.Assigned)
-	case patch.Resume, moved && (row.Status == control.IssueTodo || row.Status == control.IssueInProgress):
+	case patch.Resume, moved && (row.Status == enum.IssueTodo || row.Status == enum.IssueInProgress):
 		err = wake.Assignee(ctx, tx, actor, row, wake.Reopened)
-	case patch.BlockedByIssueIDs != nil && row.Status == control.IssueBlocked && !moved:
+	case patch.BlockedByIssueIDs != nil && row.Status == enum.IssueBlocked && !moved:
 		err = wakeIfUnblocked(ctx, tx, actor, row)
 	}
 	if err != nil {
 		return err
 	}
-	if ptr.Value(row.ParentID) != ptr.Value(before.ParentID) && !control.Closed(before.Status) {
+	if ptr.Value(row.ParentID) != ptr.Value(before.ParentID) && !before.Status.Closed() {
 		if err := wakeParentIfLast(ctx, tx, actor, before.ParentID); err != nil {
 			return err
 		}
@@ -82,7 +83,7 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 }
 
 // Move sets an issue's status inside the caller's write, and wakes those that waited for it.
-func Move(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, status string) error {
+func Move(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, status enum.IssueStatus) error {
 	from := row.Status
 	if from == status {
 		return nil
@@ -94,7 +95,7 @@ func Move(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, 
 	return statusChanged(ctx, tx, actor, from, row)
 }
 
-func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from string, row db.Issue) error {
+func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from enum.IssueStatus, row db.Issue) error {
 	if from == row.Status {
 		return nil
 	}
@@ -102,7 +103,7 @@ func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from 
 	if err == nil {
 		err = tellOfStatus(ctx, tx, actor, from, row)
 	}
-	if err != nil || control.Closed(from) || !control.Closed(row.Status) {
+	if err != nil || from.Closed() || !row.Status.Closed() {
 		return err
 	}
 	if err := cancelInteractions(ctx, tx, row.ID); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -16,15 +17,15 @@ import (
 
 // Agent is a named set-up of a provider that issues are assigned to.
 type Agent struct {
-	ID           string  `json:"id"`
-	CompanyID    string  `json:"companyId"`
-	Name         string  `json:"name"`
-	Role         string  `json:"role"`
-	Title        string  `json:"title"`
-	ReportsTo    *string `json:"reportsTo"`
-	Status       string  `json:"status" enum:"active,paused,pending_approval,terminated"`
-	APITools     bool    `json:"apiTools"`
-	WakeOnDemand bool    `json:"wakeOnDemand"`
+	ID           string           `json:"id"`
+	CompanyID    string           `json:"companyId"`
+	Name         string           `json:"name"`
+	Role         string           `json:"role"`
+	Title        string           `json:"title"`
+	ReportsTo    *string          `json:"reportsTo"`
+	Status       enum.AgentStatus `json:"status" enum:"active,paused,pending_approval,terminated"`
+	APITools     bool             `json:"apiTools"`
+	WakeOnDemand bool             `json:"wakeOnDemand"`
 	Settings
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
@@ -61,7 +62,7 @@ func (s *Service) CreateAgent(ctx context.Context, actor control.Actor, companyI
 
 // DefaultAgent is what a new agent has for each field that is not given, but for its provider.
 func DefaultAgent() Agent {
-	return Agent{Status: control.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
+	return Agent{Status: enum.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
 }
 
 // AddAgent is CreateAgent inside the caller's write.

@@ -6,35 +6,36 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 )
 
 // PauseAgent cancels the agent's live runs and starts no more. Its work goes on when it is resumed.
 func (s *Service) PauseAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
-	return s.setStatus(ctx, actor, id, control.AgentPaused, "paused")
+	return s.setStatus(ctx, actor, id, enum.AgentPaused, "paused")
 }
 
 // ResumeAgent makes a paused agent active.
 func (s *Service) ResumeAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
-	return s.setStatus(ctx, actor, id, control.AgentActive, "resumed")
+	return s.setStatus(ctx, actor, id, enum.AgentActive, "resumed")
 }
 
 // TerminateAgent cancels the agent's live runs and retires it for good.
 func (s *Service) TerminateAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
-	return s.setStatus(ctx, actor, id, control.AgentTerminated, "terminated")
+	return s.setStatus(ctx, actor, id, enum.AgentTerminated, "terminated")
 }
 
-func (s *Service) setStatus(ctx context.Context, actor control.Actor, id, status, verb string) (Agent, error) {
+func (s *Service) setStatus(ctx context.Context, actor control.Actor, id string, status enum.AgentStatus, verb string) (Agent, error) {
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
 		switch {
 		case agent.Status == status:
 			return agent.shownTo(actor), nil
-		case agent.Status == control.AgentTerminated:
+		case agent.Status == enum.AgentTerminated:
 			return Agent{}, fault.New(fault.Conflict, "%s is terminated, which is final; create a new agent", agent.Name)
-		case agent.Status == control.AgentPendingApproval:
+		case agent.Status == enum.AgentPendingApproval:
 			return Agent{}, fault.New(fault.Conflict, "%s waits for approval; approve or reject its hire", agent.Name)
-		case status == control.AgentTerminated && !actor.Manages():
+		case status == enum.AgentTerminated && !actor.Manages():
 			return Agent{}, fault.New(fault.Forbidden, "only an owner may terminate an agent; pause it instead")
 		}
 		agent.Status = status
@@ -43,7 +44,7 @@ func (s *Service) setStatus(ctx context.Context, actor control.Actor, id, status
 			return Agent{}, err
 		}
 		tx.Notify(store.TopicWakes)
-		if status != control.AgentActive {
+		if status != enum.AgentActive {
 			if err := haltRuns(ctx, tx, actor, agent, "the agent was "+verb); err != nil {
 				return Agent{}, err
 			}
@@ -62,7 +63,7 @@ func haltRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agen
 		if err := wake.Halt(ctx, tx, actor, run, reason); err != nil {
 			return err
 		}
-		if agent.Status != control.AgentPaused || run.Role != control.RoleAssignee || run.StopReason != "" {
+		if agent.Status != enum.AgentPaused || run.Role != enum.RoleAssignee || run.StopReason != "" {
 			continue
 		}
 		issue, err := tx.GetIssue(ctx, run.IssueID)

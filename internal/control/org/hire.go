@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -26,7 +27,7 @@ type PreparedHire struct {
 func (s *Service) PrepareHire(ctx context.Context, hire Hire) (p PreparedHire, err error) {
 	p.Hire = hire
 	if hire.Instructions != "" {
-		p.instructions.Status, p.instructions.EntryPath = statusCommitted, DefaultEntryPath
+		p.instructions.Status, p.instructions.EntryPath = enum.RevisionCommitted, DefaultEntryPath
 		p.instructions.ref, err = s.saveFiles(ctx, DefaultEntryPath, map[string]string{DefaultEntryPath: hire.Instructions})
 	}
 	return p, err
@@ -40,7 +41,7 @@ func (p PreparedHire) Insert(ctx context.Context, tx *store.Tx, run control.Acto
 		return Agent{}, err
 	}
 	agent := DefaultAgent()
-	agent.ID, agent.CompanyID, agent.Status = store.NewID(), run.CompanyID, control.AgentPendingApproval
+	agent.ID, agent.CompanyID, agent.Status = store.NewID(), run.CompanyID, enum.AgentPendingApproval
 	agent.Name, agent.Role, agent.Title, agent.ReportsTo = p.Name, p.Role, p.Title, &manager.ID
 	agent.Provider, agent.Model = manager.Provider, manager.Model
 	if err := checkName(ctx, tx, &agent); err != nil {

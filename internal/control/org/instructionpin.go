@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -25,7 +26,7 @@ func (s *Service) PinInstructions(ctx context.Context, agent Agent) (manifest.In
 		return manifest.Instructions{}, err
 	}
 	pinned := manifest.Instructions{EntryPath: current.EntryPath}
-	if agent.WorkingCopy == manifest.WorkingCopyEntry || agent.WorkingCopy == manifest.WorkingCopyFiles {
+	if agent.WorkingCopy == enum.WorkingCopyEntry || agent.WorkingCopy == enum.WorkingCopyFiles {
 		pinned.WorkingCopy = agent.WorkingCopy
 	}
 	pinned.Bundle, err = s.pinnedPart(ctx, current, pinned.WorkingCopy)
@@ -48,8 +49,8 @@ func (s *Service) followSource(ctx context.Context, agent Agent, current revisio
 }
 
 // pinnedPart is all of a revision, or only its entry where the other files are the agent's notes.
-func (s *Service) pinnedPart(ctx context.Context, r revision, workingCopy string) (manifest.Bundle, error) {
-	if workingCopy != manifest.WorkingCopyFiles || r.ref.FileCount == 1 {
+func (s *Service) pinnedPart(ctx context.Context, r revision, workingCopy enum.WorkingCopy) (manifest.Bundle, error) {
+	if workingCopy != enum.WorkingCopyFiles || r.ref.FileCount == 1 {
 		return r.ref, nil
 	}
 	tree, at, err := s.loadWithEntry(ctx, r.ref, r.EntryPath)
@@ -111,10 +112,10 @@ func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest
 	if err != nil {
 		return e, err
 	}
-	e.next.EntryPath, e.next.Status = base.EntryPath, statusConflict
+	e.next.EntryPath, e.next.Status = base.EntryPath, enum.RevisionConflict
 	// A host folder is its owner's to edit, and would replace the agent's change at the next admission.
 	if part == base.Bundle && e.over.EntryPath == base.EntryPath && e.over.Source == nil {
-		e.next.Status = statusCommitted
+		e.next.Status = enum.RevisionCommitted
 	}
 	// The other files are today's where possible, so that accepting a conflict takes back only the entry.
 	others := e.over.ref
@@ -139,15 +140,15 @@ func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest
 func (e Edit) Keep(ctx context.Context, tx *store.Tx, run control.Actor) (number int64, conflict bool, err error) {
 	kept, err := revisionOf(tx.GetRunInstructionRevision(ctx, new(run.RunID())))
 	if !store.Missing(err) {
-		return kept.Number, kept.Status == statusConflict, err
+		return kept.Number, kept.Status == enum.RevisionConflict, err
 	}
 	current, err := committed(ctx, tx.Queries, run.AgentID)
 	if err != nil || current.ref == e.next.ref && current.EntryPath == e.next.EntryPath {
 		return current.Number, false, err
 	}
 	if current.ID != e.over.ID {
-		e.next.Status = statusConflict
+		e.next.Status = enum.RevisionConflict
 	}
 	kept, err = addRevision(ctx, tx, run, run.CompanyID, run.AgentID, e.next)
-	return kept.Number, kept.Status == statusConflict, err
+	return kept.Number, kept.Status == enum.RevisionConflict, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/ptr"
@@ -92,7 +93,7 @@ func (p PreparedInstructions) Commit(ctx context.Context, tx *store.Tx, actor co
 		return Revision{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
 	}
 	if current.ID == "" || !current.same(p.revision) {
-		p.Status = statusCommitted
+		p.Status = enum.RevisionCommitted
 		current, err = addRevision(ctx, tx, actor, companyID, agentID, p.revision)
 	}
 	return current.view(), err
@@ -187,7 +188,7 @@ func (s *Service) GetInstructions(ctx context.Context, actor control.Actor, agen
 		AgentID: agent.ID, After: current.Number, Before: control.Highest, Max: control.DefaultPageSize,
 	}))
 	for _, conflict := range conflicts {
-		if conflict.Status == statusConflict {
+		if conflict.Status == enum.RevisionConflict {
 			instructions.Conflicts = append(instructions.Conflicts, conflict.view())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/ptr"
@@ -16,23 +17,18 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-const (
-	statusCommitted = "committed"
-	statusConflict  = "conflict"
-)
-
 // Revision is one state of an agent's instructions.
 type Revision struct {
-	AgentID        string     `json:"agentId"`
-	RevisionID     *string    `json:"revisionId" doc:"null until the agent has instructions"`
-	RevisionNumber int64      `json:"revisionNumber"`
-	Status         string     `json:"status" enum:"committed,conflict" doc:"A conflict is an agent's edit that never came into force"`
-	EntryPath      string     `json:"entryPath"`
-	Digest         string     `json:"digest" doc:"The digest of the bundle of its files"`
-	Source         *string    `json:"source" doc:"The host folder that it was read from"`
-	AuthorUserID   *string    `json:"authorUserId"`
-	RunID          *string    `json:"runId" doc:"The run in which the agent made this edit"`
-	CreatedAt      *time.Time `json:"createdAt"`
+	AgentID        string              `json:"agentId"`
+	RevisionID     *string             `json:"revisionId" doc:"null until the agent has instructions"`
+	RevisionNumber int64               `json:"revisionNumber"`
+	Status         enum.RevisionStatus `json:"status" enum:"committed,conflict" doc:"A conflict is an agent's edit that never came into force"`
+	EntryPath      string              `json:"entryPath"`
+	Digest         string              `json:"digest" doc:"The digest of the bundle of its files"`
+	Source         *string             `json:"source" doc:"The host folder that it was read from"`
+	AuthorUserID   *string             `json:"authorUserId"`
+	RunID          *string             `json:"runId" doc:"The run in which the agent made this edit"`
+	CreatedAt      *time.Time          `json:"createdAt"`
 }
 
 // RevisionBase guards a change against another one that was made meanwhile.
@@ -58,7 +54,7 @@ var emptyInstructions = sync.OnceValue(func() manifest.Bundle {
 func committed(ctx context.Context, q *db.Queries, agentID string) (revision, error) {
 	row, err := q.GetCommittedInstructions(ctx, agentID)
 	if store.Missing(err) {
-		return revision{db.InstructionRevision{AgentID: agentID, Status: statusCommitted, EntryPath: DefaultEntryPath}, emptyInstructions()}, nil
+		return revision{db.InstructionRevision{AgentID: agentID, Status: enum.RevisionCommitted, EntryPath: DefaultEntryPath}, emptyInstructions()}, nil
 	}
 	return revisionOf(row, err)
 }
@@ -99,7 +95,7 @@ func addRevision(ctx context.Context, tx *store.Tx, actor control.Actor, company
 		return r, err
 	}
 	verb := "instructions_updated"
-	if r.Status == statusConflict {
+	if r.Status == enum.RevisionConflict {
 		verb = "instructions_conflict"
 	}
 	return r, audit.Record(ctx, tx, actor, audit.Subject{CompanyID: companyID, Type: "agent", ID: agentID}, verb, struct {

@@ -12,25 +12,20 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
-)
-
-// The providers.
-const (
-	ProviderCodex   = "codex"
-	ProviderCommand = "command"
 )
 
 // Settings says how an agent's program is run.
 type Settings struct {
-	Provider       string              `json:"provider"`
+	Provider       enum.Provider       `json:"provider"`
 	Command        []string            `json:"command"`
 	Model          string              `json:"model"`
 	BaseURL        string              `json:"baseUrl"`
 	Env            map[string]EnvValue `json:"env"`
-	Auth           string              `json:"auth"`
-	HomeMode       string              `json:"homeMode"`
-	WorkingCopy    string              `json:"workingCopy"`
+	Auth           enum.AuthMode       `json:"auth"`
+	HomeMode       enum.HomeMode       `json:"homeMode"`
+	WorkingCopy    enum.WorkingCopy    `json:"workingCopy"`
 	Sandbox        SandboxPaths        `json:"sandbox"`
 	TimeoutSeconds int                 `json:"timeoutSeconds"`
 	SilenceSeconds int                 `json:"silenceSeconds"`
@@ -39,7 +34,7 @@ type Settings struct {
 
 func defaultSettings() Settings {
 	return Settings{
-		Command: []string{}, Env: map[string]EnvValue{}, Auth: "api_key", HomeMode: "isolated", WorkingCopy: "none",
+		Command: []string{}, Env: map[string]EnvValue{}, Auth: enum.AuthAPIKey, HomeMode: enum.HomeIsolated, WorkingCopy: enum.WorkingCopyNone,
 		TimeoutSeconds: 2 * 60 * 60, SilenceSeconds: 15 * 60, RunnerLabels: map[string]string{},
 	}
 }
@@ -56,17 +51,17 @@ type HostPatch struct {
 	Command  *[]string            `json:"command,omitempty" doc:"The argv of a command agent; for another provider, the program to start"`
 	BaseURL  *string              `json:"baseUrl,omitempty" maxLength:"2000" doc:"The model's endpoint, if not the vendor's"`
 	Env      *map[string]EnvValue `json:"env,omitempty" doc:"Variables: a text, or {secret: KEY}"`
-	Auth     *string              `json:"auth,omitempty" enum:"api_key,login" doc:"login uses the login in the runner's home"`
-	HomeMode *string              `json:"homeMode,omitempty" enum:"isolated,preconfigured"`
+	Auth     *enum.AuthMode       `json:"auth,omitempty" enum:"api_key,login" doc:"login uses the login in the runner's home"`
+	HomeMode *enum.HomeMode       `json:"homeMode,omitempty" enum:"isolated,preconfigured"`
 	Sandbox  *SandboxPaths        `json:"sandbox,omitempty" doc:"More absolute paths that the agent may read or write"`
 }
 
 // SettingsPatch changes the settings that it gives.
 type SettingsPatch struct {
 	HostPatch
-	Provider       *string            `json:"provider,omitempty" enum:"codex,claude,acp,command" doc:"By default command if there is a command, else codex"`
+	Provider       *enum.Provider     `json:"provider,omitempty" enum:"codex,claude,acp,command" doc:"By default command if there is a command, else codex"`
 	Model          *string            `json:"model,omitempty" maxLength:"200"`
-	WorkingCopy    *string            `json:"workingCopy,omitempty" enum:"none,entry,files"`
+	WorkingCopy    *enum.WorkingCopy  `json:"workingCopy,omitempty" enum:"none,entry,files"`
 	TimeoutSeconds *int               `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"604800" doc:"How long a run may take; 2 hours by default"`
 	SilenceSeconds *int               `json:"silenceSeconds,omitempty" minimum:"1" maximum:"604800" doc:"How long a run may show no activity; 15 minutes by default"`
 	RunnerLabels   *map[string]string `json:"runnerLabels,omitempty"`
@@ -89,17 +84,17 @@ func (s *Settings) authorize(actor control.Actor, patch SettingsPatch) error {
 }
 
 // DefaultProvider is the provider of an agent that names none.
-func DefaultProvider(command []string) string {
+func DefaultProvider(command []string) enum.Provider {
 	if len(command) > 0 {
-		return ProviderCommand
+		return enum.ProviderCommand
 	}
-	return ProviderCodex
+	return enum.ProviderCodex
 }
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (s *Settings) validate() error {
-	if (s.Provider == ProviderCommand && len(s.Command) == 0) || (len(s.Command) > 0 && s.Command[0] == "") {
+	if (s.Provider == enum.ProviderCommand && len(s.Command) == 0) || (len(s.Command) > 0 && s.Command[0] == "") {
 		return fault.New(fault.Invalid, `command must name the program to run, as in ["./agent.sh", "--flag"]`)
 	}
 	if s.BaseURL != "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -62,7 +63,7 @@ func (s *Service) CreateToken(ctx context.Context, actor control.Actor, companyI
 // CreateKey makes a key that acts as an agent, outside any run.
 func (s *Service) CreateKey(ctx context.Context, actor control.Actor, agentID string, in *TokenLabel) (Token, error) {
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent Agent) (Token, error) {
-		if agent.Status == control.AgentTerminated || agent.Status == control.AgentPendingApproval {
+		if agent.Status == enum.AgentTerminated || agent.Status == enum.AgentPendingApproval {
 			return Token{}, fault.New(fault.Conflict, "%s is %s, so it can have no key", agent.Name, agent.Status)
 		}
 		return issueToken(ctx, tx, actor, db.Token{Kind: TokenAgent, Name: cmp.Or(in, &TokenLabel{}).Name, CompanyID: &agent.CompanyID, AgentID: &agent.ID})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -16,19 +17,19 @@ import (
 
 // User is a person in one company. Someone in two companies is two users, with a role and tokens in each.
 type User struct {
-	ID        string    `json:"id"`
-	CompanyID string    `json:"companyId"`
-	Name      string    `json:"name"`
-	Email     *string   `json:"email"`
-	Role      string    `json:"role" enum:"owner,member,viewer"`
-	CreatedAt time.Time `json:"createdAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	ID        string        `json:"id"`
+	CompanyID string        `json:"companyId"`
+	Name      string        `json:"name"`
+	Email     *string       `json:"email"`
+	Role      enum.UserRole `json:"role" enum:"owner,member,viewer"`
+	CreatedAt time.Time     `json:"createdAt"`
+	UpdatedAt time.Time     `json:"updatedAt"`
 }
 
 // UserFields are what a new user and a patch have in common.
 type UserFields struct {
 	Email jsonx.Clearable `json:"email,omitzero" doc:"Unique in the company"`
-	Role  *string         `json:"role,omitempty" enum:"owner,member,viewer" doc:"A viewer reads, a member also works with issues and runs, an owner also manages the company. member by default"`
+	Role  *enum.UserRole  `json:"role,omitempty" enum:"owner,member,viewer" doc:"A viewer reads, a member also works with issues and runs, an owner also manages the company. member by default"`
 }
 
 // UserDraft is a user to create.
@@ -46,7 +47,7 @@ type UserPatch struct {
 // CreateUser makes a user, who can act once given a token.
 func (s *Service) CreateUser(ctx context.Context, actor control.Actor, companyID string, in UserDraft) (User, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (User, error) {
-		row := db.User{ID: store.NewID(), CompanyID: companyID, Role: control.UserMember, CreatedAt: tx.Now}
+		row := db.User{ID: store.NewID(), CompanyID: companyID, Role: enum.UserMember, CreatedAt: tx.Now}
 		if err := patchUser(ctx, tx, &row, UserPatch{Name: &in.Name, UserFields: in.UserFields}); err != nil {
 			return User{}, err
 		}

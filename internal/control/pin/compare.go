@@ -23,7 +23,7 @@ type Differences struct {
 // SkillDifference is one skill that two contexts do not share.
 type SkillDifference struct {
 	Key     string        `json:"key"`
-	Status  string        `json:"status" enum:"added,removed,changed"`
+	Status  diff.Status   `json:"status" enum:"added,removed,changed"`
 	Changes []diff.Change `json:"changes" doc:"Empty unless both have the skill"`
 }
 
@@ -101,14 +101,14 @@ type pair[T any] struct {
 	a, b *T
 }
 
-func (p pair[T]) status() string {
+func (p pair[T]) status() diff.Status {
 	switch {
 	case p.a == nil:
-		return "added"
+		return diff.Added
 	case p.b == nil:
-		return "removed"
+		return diff.Removed
 	default:
-		return "changed"
+		return diff.Changed
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/wire"
 )
@@ -26,7 +27,7 @@ const promptRevision = 1
 
 // Toolbox says which tools a run has: Belay's own, and what its connections add.
 type Toolbox interface {
-	Offer(ctx context.Context, agent org.Agent, role string, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error)
+	Offer(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error)
 }
 
 // Built is a context, with what a run's row keeps beside it.
@@ -47,7 +48,7 @@ type Service struct {
 }
 
 // Build pins what the agent has now.
-func (s *Service) Build(ctx context.Context, agent org.Agent, role string, o connection.Occasion) (Built, error) {
+func (s *Service) Build(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion) (Built, error) {
 	timings := wire.Timings{}
 	pinned := Built{Context: manifest.Context{Prompt: manifest.Prompt{Revision: promptRevision, Text: standingPrompt}}, Timings: timings}
 	var timingsMu sync.Mutex
@@ -68,7 +69,7 @@ func (s *Service) Build(ctx context.Context, agent org.Agent, role string, o con
 	})
 	phase("skills", func() (err error) {
 		// A preconfigured agent has whatever the host's home holds.
-		if agent.HomeMode != "preconfigured" {
+		if agent.HomeMode != enum.HomePreconfigured {
 			pinned.Skills, err = s.Skills.Pin(ctx, agent.CompanyID, agent.ID)
 		}
 		return err

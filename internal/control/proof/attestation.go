@@ -36,7 +36,7 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 		Run:        attest.Run{ID: r.ID, CompanyID: r.CompanyID, AgentID: r.AgentID, Issue: r.IssueIdentifier, Status: r.Status, StartedAt: r.StartedAt, EndedAt: r.EndedAt},
 		BaseCommit: ptr.Value(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox,
 		Context:  attest.Context{Digest: pinned.AggregateDigest, Parts: pinned.Aggregate()},
-		Provider: attest.Provider{Name: r.Provider, Version: r.ProviderVersion, Model: r.Model},
+		Provider: attest.Provider{Name: string(r.Provider), Version: r.ProviderVersion, Model: r.Model},
 	}
 	if r.Check != nil {
 		predicate.Check = &attest.Check{Command: task.Check, Passed: r.Check.Passed, OutputDigest: manifest.Digest([]byte(r.Check.Output))}

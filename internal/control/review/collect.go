@@ -56,7 +56,7 @@ func (s *Service) describeHeld(ctx context.Context, from *fleet.Link, id string,
 	switch {
 	case progress.Working:
 		held.State = wire.HeldWorking
-	case control.Closed(row.Status):
+	case row.Status.Closed():
 		held.State = wire.HeldClosed
 	default:
 		held.State = wire.HeldOpen

@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -15,13 +16,13 @@ import (
 
 // Fields are what a new routine and a patch have in common.
 type Fields struct {
-	Description       *string         `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
-	Status            *string         `json:"status,omitempty" enum:"active,paused"`
-	Priority          *string         `json:"priority,omitempty" enum:"critical,high,medium,low"`
-	AssigneeAgentID   jsonx.Clearable `json:"assigneeAgentId,omitzero" doc:"With none, its issues wait in the backlog"`
-	ProjectID         jsonx.Clearable `json:"projectId,omitzero"`
-	ConcurrencyPolicy *string         `json:"concurrencyPolicy,omitempty" enum:"coalesce_if_active,skip_if_active,always_enqueue" doc:"For a firing while the last issue is open; the first by default"`
-	CatchUpPolicy     *string         `json:"catchUpPolicy,omitempty" enum:"skip_missed,enqueue_missed_with_cap" doc:"For times that passed with no server running; the first by default"`
+	Description       *string             `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
+	Status            *enum.RoutineStatus `json:"status,omitempty" enum:"active,paused"`
+	Priority          *enum.Priority      `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	AssigneeAgentID   jsonx.Clearable     `json:"assigneeAgentId,omitzero" doc:"With none, its issues wait in the backlog"`
+	ProjectID         jsonx.Clearable     `json:"projectId,omitzero"`
+	ConcurrencyPolicy *string             `json:"concurrencyPolicy,omitempty" enum:"coalesce_if_active,skip_if_active,always_enqueue" doc:"For a firing while the last issue is open; the first by default"`
+	CatchUpPolicy     *string             `json:"catchUpPolicy,omitempty" enum:"skip_missed,enqueue_missed_with_cap" doc:"For times that passed with no server running; the first by default"`
 }
 
 // Draft is a routine to create.
@@ -46,7 +47,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 
 // Defaults is what a new routine has for each field that is not given.
 func Defaults() Fields {
-	return Fields{Description: new(""), Status: new(Active), Priority: new("medium"), ConcurrencyPolicy: new(coalesceIfActive), CatchUpPolicy: new(skipMissed)}
+	return Fields{Description: new(""), Status: new(enum.RoutineActive), Priority: new(enum.PriorityMedium), ConcurrencyPolicy: new(coalesceIfActive), CatchUpPolicy: new(skipMissed)}
 }
 
 // Add is Create inside the caller's write.
@@ -140,7 +141,7 @@ func checkReferences(ctx context.Context, tx *store.Tx, companyID string, agentI
 		if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
 			return err
 		}
-		if agent.Status == control.AgentTerminated {
+		if agent.Status == enum.AgentTerminated {
 			return fault.New(fault.Conflict, "assigneeAgentId: the agent is terminated")
 		}
 	}

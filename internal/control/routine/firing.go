@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -111,7 +112,7 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 	switch {
 	case err != nil && !store.Missing(err):
 		return err
-	case err != nil || control.Closed(last.Status) || of.ConcurrencyPolicy == alwaysEnqueue:
+	case err != nil || last.Status.Closed() || of.ConcurrencyPolicy == alwaysEnqueue:
 		made, err := makeIssue(ctx, tx, actor, of, note)
 		row.Outcome, row.IssueID, row.IssueIdentifier = IssueCreated, &made.ID, &made.Identifier
 		return err
@@ -122,7 +123,7 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 	row.Outcome, row.Reason, row.IssueID, row.IssueIdentifier = Coalesced, last.Identifier+" is still open", &last.ID, &last.Identifier
 	if note == "" {
 		// Otherwise one failed run would silence the routine until a person noticed.
-		if waits, err := tx.HasOpenChildren(ctx, &last.ID); last.Status != control.IssueBlocked || waits || err != nil {
+		if waits, err := tx.HasOpenChildren(ctx, &last.ID); last.Status != enum.IssueBlocked || waits || err != nil {
 			return err
 		}
 		return wake.Assignee(ctx, tx, actor, last, wake.Reopened)

@@ -11,14 +11,9 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
-)
-
-// A routine's statuses.
-const (
-	Active = "active"
-	Paused = "paused"
 )
 
 // The policies for a firing while the last issue is open, and for times that passed with no server running.
@@ -48,21 +43,21 @@ func (s *Service) now() time.Time {
 
 // Routine is the pattern of the issues that its firings make.
 type Routine struct {
-	ID                   string    `json:"id"`
-	CompanyID            string    `json:"companyId"`
-	Title                string    `json:"title"`
-	Status               string    `json:"status" enum:"active,paused"`
-	Priority             string    `json:"priority"`
-	AssigneeAgentID      *string   `json:"assigneeAgentId"`
-	ProjectID            *string   `json:"projectId"`
-	ConcurrencyPolicy    string    `json:"concurrencyPolicy"`
-	CatchUpPolicy        string    `json:"catchUpPolicy"`
-	LatestRevisionID     string    `json:"latestRevisionId" doc:"Of the description"`
-	LatestRevisionNumber int64     `json:"latestRevisionNumber"`
-	CreatedByUserID      *string   `json:"createdByUserId"`
-	CreatedAt            time.Time `json:"createdAt"`
-	UpdatedAt            time.Time `json:"updatedAt"`
-	Description          *string   `json:"description,omitempty" doc:"Left out of lists"`
+	ID                   string             `json:"id"`
+	CompanyID            string             `json:"companyId"`
+	Title                string             `json:"title"`
+	Status               enum.RoutineStatus `json:"status" enum:"active,paused"`
+	Priority             enum.Priority      `json:"priority"`
+	AssigneeAgentID      *string            `json:"assigneeAgentId"`
+	ProjectID            *string            `json:"projectId"`
+	ConcurrencyPolicy    string             `json:"concurrencyPolicy"`
+	CatchUpPolicy        string             `json:"catchUpPolicy"`
+	LatestRevisionID     string             `json:"latestRevisionId" doc:"Of the description"`
+	LatestRevisionNumber int64              `json:"latestRevisionNumber"`
+	CreatedByUserID      *string            `json:"createdByUserId"`
+	CreatedAt            time.Time          `json:"createdAt"`
+	UpdatedAt            time.Time          `json:"updatedAt"`
+	Description          *string            `json:"description,omitempty" doc:"Left out of lists"`
 }
 
 // Get returns a routine with its description.

@@ -9,6 +9,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -110,7 +111,7 @@ func (s *Service) plan(ctx context.Context, tx *store.Tx, of db.Routine, row *db
 		if err != nil {
 			return err
 		}
-		if next := times.next(now); row.Enabled && of.Status == Active && !next.IsZero() {
+		if next := times.next(now); row.Enabled && of.Status == enum.RoutineActive && !next.IsZero() {
 			row.NextRunAt = next.UnixMilli()
 			if err := tx.Enqueue(ctx, alarm{TriggerID: row.ID, At: row.NextRunAt}, &river.InsertOpts{ScheduledAt: time.Now().Add(next.Sub(now))}); err != nil {
 				return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/signature"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -40,7 +41,7 @@ func (s *Service) Deliver(ctx context.Context, triggerID string, signed signatur
 			return Accepted{}, err
 		}
 		// Recorded rather than refused, so that it cannot be replayed once the routine is back.
-		if of.Status != Active {
+		if of.Status != enum.RoutineActive {
 			c.skip = "the routine is paused"
 		} else if !row.Enabled {
 			c.skip = "the trigger is disabled"

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
@@ -115,7 +116,7 @@ func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared part) (_ db.
 	if on, err = tx.GetIssue(ctx, w.IssueID); partFor(w, on) != prepared {
 		tx.Notify(store.TopicWakes) // the context was built for another role or mode
 	}
-	return w, on, agent.Status == control.AgentActive && partFor(w, on) == prepared, err
+	return w, on, agent.Status == enum.AgentActive && partFor(w, on) == prepared, err
 }
 
 func ignoreMissing(err error) error {
@@ -138,10 +139,10 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	if a.refusal != nil {
 		return refuse(ctx, tx, row, a.refusal)
 	}
-	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(a.context.Context)); err != nil || a.role == control.RoleConsulted {
+	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(a.context.Context)); err != nil || a.role == enum.RoleConsulted {
 		return err
 	}
-	return issue.Move(ctx, tx, control.System, on, control.IssueInProgress)
+	return issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)
 }
 
 func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunParams) (db.Run, error) {

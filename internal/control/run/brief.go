@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/stringx"
@@ -26,9 +26,9 @@ const (
 	briefReceiptBytes = 300
 )
 
-var modeNotes = map[string]string{
-	control.ModeAsk:      "This task is a question. Answer it in your summary. Changes to files are not kept.",
-	control.ModePlanning: "This task asks for a plan. Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
+var modeNotes = map[enum.WorkMode]string{
+	enum.ModeAsk:      "This task is a question. Answer it in your summary. Changes to files are not kept.",
+	enum.ModePlanning: "This task asks for a plan. Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
 }
 
 const consultedNote = "This is not your task to do: a comment below mentions you. Do what that comment asks, such as a review, " +
@@ -47,12 +47,12 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if on.Description != on.Title {
 		sections = append(sections, on.Description)
 	}
-	if row.Role == control.RoleConsulted {
+	if row.Role == enum.RoleConsulted {
 		sections = append(sections, consultedNote)
 	} else {
 		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
 	}
-	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
+	if project != nil && project.Check != "" && row.WorkMode == enum.ModeStandard {
 		sections = append(sections, checkNote(*project)+"\n\n"+stringx.Fence(project.Check))
 	}
 	line, err := predecessors(ctx, tx, row)
@@ -123,7 +123,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 		return nil, err
 	}
 	var unseen []db.Comment
-	if row.Role == control.RoleAssignee {
+	if row.Role == enum.RoleAssignee {
 		unseen, err = newComments(ctx, tx, row.IssueID, line)
 	}
 	if err != nil || len(latest) == 0 {
@@ -165,9 +165,9 @@ func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, er
 		if err != nil {
 			return nil, err
 		}
-		sections = append(sections, "This one is "+asked.Status+":\n"+stringx.Fence(asked.InWords()))
+		sections = append(sections, "This one is "+string(asked.Status)+":\n"+stringx.Fence(asked.InWords()))
 	}
-	if row.Role == control.RoleAssignee {
+	if row.Role == enum.RoleAssignee {
 		err = issue.DeliverAnswers(ctx, tx, rows)
 	}
 	return sections, err

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -60,15 +61,15 @@ func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListDueRunsR
 	}
 	err = s.Store.Write(ctx, row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.GetRun(ctx, row.ID)
-		if err != nil || row.Status != control.RunQueued {
+		if err != nil || row.Status != enum.RunQueued {
 			return ignoreMissing(err)
 		}
 		on, err := tx.GetIssue(ctx, row.IssueID)
 		switch {
 		case err != nil:
 			return err
-		case parked(on.Status) && row.Role == control.RoleAssignee:
-			return end(ctx, tx, row, wire.Cancelled, "the issue was "+on.Status+" before the run started")
+		case parked(on.Status) && row.Role == enum.RoleAssignee:
+			return end(ctx, tx, row, wire.Cancelled, "the issue was "+string(on.Status)+" before the run started")
 		case refusal != nil:
 			return refuse(ctx, tx, row, refusal)
 		}
@@ -90,7 +91,7 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	if err != nil {
 		return nil, err
 	}
-	if agent.Provider == org.ProviderCommand && len(agent.Command) == 0 {
+	if agent.Provider == enum.ProviderCommand && len(agent.Command) == 0 {
 		return nil, fault.New(fault.Conflict, "the agent %s was hired without a command; the operator must set one", agent.Name)
 	}
 	start := &wire.Start{Token: org.NewToken(org.TokenRun)}
@@ -109,7 +110,7 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	if builtIn := strings.Fields(row.ToolNames); slices.Contains(builtIn, control.CallTool) {
 		start.Tools = slices.DeleteFunc(start.Tools, func(t manifest.ToolDefinition) bool { return !slices.Contains(builtIn, t.Name) })
 	}
-	if start.Context.Instructions.WorkingCopy == manifest.WorkingCopyFiles {
+	if start.Context.Instructions.WorkingCopy == enum.WorkingCopyFiles {
 		if start.Notes, err = s.Pin.Org.CommittedFiles(ctx, agent.ID); err != nil {
 			return nil, err
 		}
@@ -122,7 +123,7 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 
 // lease completes start from the issue as it is now, and marks the run as running.
 func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row db.Run, on db.Issue, start *wire.Start) (err error) {
-	start.RunID, start.ReadOnly = row.ID, row.WorkMode != control.ModeStandard
+	start.RunID, start.ReadOnly = row.ID, row.WorkMode != enum.ModeStandard
 	if start.Fence, err = tx.CountIssueRuns(ctx, on.ID); err != nil {
 		return err
 	}

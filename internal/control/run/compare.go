@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/control/pin"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store/db"
@@ -119,15 +120,15 @@ func (s side) settings() [][2]string {
 		command = strings.Trim(fmt.Sprintf("%q", s.given.Command), "[]")
 	}
 	return [][2]string{
-		{"provider", s.Provider},
+		{"provider", string(s.Provider)},
 		{"providerVersion", s.ProviderVersion},
 		{"model", s.Model},
 		{"command", command},
-		{"role", s.Role},
-		{"workMode", s.WorkMode},
+		{"role", string(s.Role)},
+		{"workMode", string(s.WorkMode)},
 		{"baseCommit", ptr.Value(s.BaseCommit)},
 		{"entryPath", s.context.Instructions.EntryPath},
-		{"workingCopy", s.context.Instructions.WorkingCopy},
+		{"workingCopy", string(s.context.Instructions.WorkingCopy)},
 		{"setup", s.given.Setup},
 		{"check", s.given.Check},
 		{"sandbox", sandbox},
@@ -161,7 +162,7 @@ func verdictOf(r Run) string {
 	switch {
 	case r.Check != nil && r.Check.Passed:
 		return VerdictPassed
-	case r.Check != nil, r.Status == string(wire.Failed), r.Status == string(wire.TimedOut):
+	case r.Check != nil, r.Status == enum.RunFailed, r.Status == enum.RunTimedOut:
 		return VerdictFailed
 	default:
 		return VerdictNone

@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -33,7 +34,7 @@ func tellOfDelivery(ctx context.Context, tx *store.Tx, on db.Issue, result wire.
 		return nil
 	case !result.Undelivered():
 		return notice.Clear(ctx, tx, on.ID, notice.Undelivered)
-	case on.Status == control.IssueCancelled:
+	case on.Status == enum.IssueCancelled:
 		return nil
 	}
 	return issue.Tell(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
@@ -51,7 +52,7 @@ func LastWork(ctx context.Context, q *db.Queries, issueID string) (db.Run, wire.
 }
 
 // HandedIn reports whether a run ended well, with work that its agent offered as finished.
-func HandedIn(row db.Run) bool { return row.Status == string(wire.Succeeded) && handsIn(row.Report) }
+func HandedIn(row db.Run) bool { return row.Status == enum.RunSucceeded && handsIn(row.Report) }
 
 // RecordLateDelivery notes that a run's work was delivered after its end. The issue is done if only that was lacking.
 func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Run, on db.Issue, result wire.Result) error {
@@ -74,14 +75,14 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return err
 	}
 	tx.Notify(store.TopicRuns) // a dependant may have waited for it
-	claimedDone := row.Report == ReportDone && row.Status == string(wire.Succeeded)
-	if !lacking || !result.Sound() || on.Status != control.IssueInReview || !claimedDone {
+	claimedDone := row.Report == ReportDone && row.Status == enum.RunSucceeded
+	if !lacking || !result.Sound() || on.Status != enum.IssueInReview || !claimedDone {
 		return issue.TellIfStillInReview(ctx, tx, on)
 	}
 	if waits, err := tx.WaitsForPerson(ctx, on.ID); waits || err != nil {
 		return err
 	}
-	return issue.Move(ctx, tx, actor, on, control.IssueDone)
+	return issue.Move(ctx, tx, actor, on, enum.IssueDone)
 }
 
 // IsOutdated reports whether a run delivered head, and a later one has delivered another commit since.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -30,7 +31,7 @@ func (s *Service) KeepEdit(ctx context.Context, in wire.Edit) (kept wire.EditKep
 	}
 	// A run that was told to stop has lost its binding, but like its branch, this is work that it did before.
 	err = s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) (err error) {
-		if row.Status != control.RunRunning {
+		if row.Status != enum.RunRunning {
 			return control.Unbound("the run has ended")
 		}
 		author := (&control.Binding{ID: row.ID, CompanyID: row.CompanyID, AgentID: row.AgentID}).Actor()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -49,7 +50,7 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 			switch {
 			case event.Seq <= row.EventCount:
 				continue
-			case row.Status != control.RunRunning && !facts.GivenUp || result != nil:
+			case row.Status != enum.RunRunning && !facts.GivenUp || result != nil:
 				return control.Unbound("the run has ended")
 			case event.Seq != row.EventCount+1:
 				return fault.New(fault.Invalid, "event %d does not follow event %d", event.Seq, row.EventCount)
@@ -81,7 +82,7 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 			return err
 		}
 	}
-	if p := event.Prepared; p != nil && p.Branch != "" && !facts.GivenUp && row.WorkMode == control.ModeStandard {
+	if p := event.Prepared; p != nil && p.Branch != "" && !facts.GivenUp && row.WorkMode == enum.ModeStandard {
 		if err := tx.SetIssueBranch(ctx, db.SetIssueBranchParams{
 			ID: row.IssueID, Branch: &p.Branch, BranchBase: ptr.NonZero(p.BranchBase), TargetBranch: ptr.NonZero(p.TargetBranch),
 		}); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -21,7 +22,7 @@ func (s *Service) Files(ctx context.Context, runID string) (map[string]bool, err
 	for _, skill := range pinned.Skills {
 		refs = append(refs, &skill.Bundle, skill.Repository)
 	}
-	if pinned.Instructions.WorkingCopy == manifest.WorkingCopyFiles {
+	if pinned.Instructions.WorkingCopy == enum.WorkingCopyFiles {
 		notes, err := s.Pin.Org.CommittedFiles(ctx, row.AgentID)
 		if err != nil {
 			return nil, err

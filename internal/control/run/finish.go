@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
@@ -32,11 +33,11 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err != nil {
 		return err
 	}
-	e := ending{Result: result, now: store.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
+	e := ending{Result: result, now: store.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == enum.RoleAssignee}
 	if e.tries, err = jsonx.Decode[tries](row.Tries); err != nil {
 		return err
 	}
-	if row.WorkMode == control.ModeStandard {
+	if row.WorkMode == enum.ModeStandard {
 		if on, err = issue.RecordDelivery(ctx, tx, on, result); err != nil {
 			return err
 		}
@@ -49,7 +50,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if row.ReplayID != nil {
 		return closeTrial(ctx, tx, row, on, result)
 	}
-	if row.Role == control.RoleConsulted && result.Ending == wire.Succeeded {
+	if row.Role == enum.RoleConsulted && result.Ending == wire.Succeeded {
 		return nil
 	}
 	if row.Handoff != "" && result.Ending == wire.Succeeded && !e.issueParked {
@@ -64,7 +65,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if e.waitsForOthers, err = waitsForOthers(ctx, tx.Queries, on.ID); err != nil {
 		return err
 	}
-	if row.WorkMode != control.ModeStandard {
+	if row.WorkMode != enum.ModeStandard {
 		if e.earlierWorkOpen, err = earlierWorkOpen(ctx, tx, on.ID); err != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 		return err
 	}
 	// An issue that waits for others goes on by itself, and carryOut has told of Belay's own reasons.
-	if next.status == control.IssueBlocked && next.note == "" && !e.waitsForOthers {
+	if next.status == enum.IssueBlocked && next.note == "" && !e.waitsForOthers {
 		return issue.TellBlocked(ctx, tx, on)
 	}
 	return nil
@@ -105,7 +106,7 @@ func handOver(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) (err e
 		}
 		return blocked("The agent handed the issue to someone who can no longer take it.").carryOut(ctx, tx, row, on)
 	}
-	patch.Status = new(control.IssueTodo)
+	patch.Status = new(enum.IssueTodo)
 	_, err = issue.Amend(ctx, tx, after(row), on, patch)
 	return err
 }
@@ -117,7 +118,7 @@ func earlierWorkOpen(ctx context.Context, tx *store.Tx, issueID string) (bool, e
 		return false, ignoreMissing(err)
 	}
 	facts, err := factsOf(last)
-	return last.Status != string(wire.Succeeded) || last.Report != ReportDone || !facts.result().Sound(), err
+	return last.Status != enum.RunSucceeded || last.Report != ReportDone || !facts.result().Sound(), err
 }
 
 // refuse fails a run that cannot start. No retry could do better, so the issue is blocked.
@@ -137,7 +138,7 @@ func refuse(ctx context.Context, tx *store.Tx, row db.Run, cause error) error {
 
 func end(ctx context.Context, tx *store.Tx, row db.Run, ending wire.Ending, reason string) error {
 	reason = stringx.Storable(reason)
-	if err := tx.EndRun(ctx, db.EndRunParams{ID: row.ID, Status: string(ending), Reason: reason, EndedAt: tx.Now}); err != nil {
+	if err := tx.EndRun(ctx, db.EndRunParams{ID: row.ID, Status: enum.RunStatus(ending), Reason: reason, EndedAt: tx.Now}); err != nil {
 		return err
 	}
 	tx.Notify(store.RunTopic(row.ID))
@@ -159,11 +160,11 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 			return err
 		}
 	}
-	if o.status != "" && row.Role == control.RoleAssignee {
+	if o.status != "" && row.Role == enum.RoleAssignee {
 		if err := issue.Move(ctx, tx, after(row), on, o.status); err != nil {
 			return err
 		}
-		if o.status == control.IssueBlocked && o.note != "" {
+		if o.status == enum.IssueBlocked && o.note != "" {
 			return issue.TellBlocked(ctx, tx, on)
 		}
 	}

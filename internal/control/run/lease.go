@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -100,7 +101,7 @@ func (s *Service) expireLeases(ctx context.Context) error {
 
 // interrupt ends a run whose runner will not report, if it is still running.
 func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) error {
-	if row.Status != control.RunRunning {
+	if row.Status != enum.RunRunning {
 		return nil
 	}
 	facts, err := factsOf(row)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
@@ -64,7 +64,7 @@ type ending struct {
 
 // outcome is what becomes of the issue. The zero value leaves it unchanged.
 type outcome struct {
-	status string
+	status enum.IssueStatus
 	// note is Belay's comment, where people would otherwise wonder about the status.
 	note string
 	// wake starts a new run, with a new context, for a comment that the agent has not seen.
@@ -102,24 +102,24 @@ func decide(e ending) outcome {
 	case e.Ending != wire.Succeeded:
 		return afterFailure(e)
 	case e.undeliveredComment:
-		return outcome{status: control.IssueInProgress, wake: true}
+		return outcome{status: enum.IssueInProgress, wake: true}
 	case e.waitsForPerson:
-		return outcome{status: control.IssueInReview}
+		return outcome{status: enum.IssueInReview}
 	case e.report == ReportBlocked || e.waitsForOthers:
-		return outcome{status: control.IssueBlocked}
+		return outcome{status: enum.IssueBlocked}
 	case e.goesBack():
 		next := successor{reason: wakeUndeliverable, tries: tries{FailedChecks: e.tries.FailedChecks, SentBack: true}}
-		return outcome{status: control.IssueInProgress, successor: &next}
+		return outcome{status: enum.IssueInProgress, successor: &next}
 	case e.report == ReportDone && e.Check != nil && !e.Check.Passed && len(e.Problems) == 0:
 		return afterFailedCheck(e)
 	case !e.Whole():
-		return outcome{status: control.IssueInReview, note: undeliveredNote(e.Result)}
+		return outcome{status: enum.IssueInReview, note: undeliveredNote(e.Result)}
 	case e.report == ReportDone && !e.earlierWorkOpen:
-		return outcome{status: control.IssueDone}
+		return outcome{status: enum.IssueDone}
 	case e.report != "":
-		return outcome{status: control.IssueInReview}
+		return outcome{status: enum.IssueInReview}
 	default:
-		return outcome{status: control.IssueInReview, note: "The agent stopped without a report, also after a reminder. Review its work, or comment to continue."}
+		return outcome{status: enum.IssueInReview, note: "The agent stopped without a report, also after a reminder. Review its work, or comment to continue."}
 	}
 }
 
@@ -160,9 +160,9 @@ func afterFailedCheck(e ending) outcome {
 	if next.tries.FailedChecks >= maxChecks {
 		return blocked("The check failed %d times. Its last output:\n\n%s", maxChecks, stringx.Fence(e.Check.Output))
 	}
-	return outcome{status: control.IssueInProgress, successor: &next}
+	return outcome{status: enum.IssueInProgress, successor: &next}
 }
 
 func blocked(format string, args ...any) outcome {
-	return outcome{status: control.IssueBlocked, note: fmt.Sprintf(format, args...) + "\n\nComment to try again."}
+	return outcome{status: enum.IssueBlocked, note: fmt.Sprintf(format, args...) + "\n\nComment to try again."}
 }

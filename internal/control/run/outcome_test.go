@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -40,16 +40,16 @@ func TestTheFirstRuleThatFitsDecides(t *testing.T) {
 		{"failure", func(e *ending) { e.Ending = wire.Failed }, outcome{successor: &successor{reason: wakeRetry, tries: tries{Retries: 1}}}},
 		{"time-out", func(e *ending) { e.Ending = wire.TimedOut }, outcome{successor: &successor{reason: wakeRetry, tries: tries{Retries: 1}}}},
 		{"interruption", func(e *ending) { e.Ending = wire.Interrupted }, outcome{successor: &successor{reason: wakeRetry, tries: tries{Interruptions: 1}}}},
-		{"undelivered comment", func(e *ending) { e.undeliveredComment = true }, outcome{status: control.IssueInProgress, wake: true}},
-		{"block_task", func(e *ending) { e.report = ReportBlocked }, outcome{status: control.IssueBlocked}},
-		{"open blockers or children", func(e *ending) { e.waitsForOthers = true }, outcome{status: control.IssueBlocked}},
+		{"undelivered comment", func(e *ending) { e.undeliveredComment = true }, outcome{status: enum.IssueInProgress, wake: true}},
+		{"block_task", func(e *ending) { e.report = ReportBlocked }, outcome{status: enum.IssueBlocked}},
+		{"open blockers or children", func(e *ending) { e.waitsForOthers = true }, outcome{status: enum.IssueBlocked}},
 		{"done with a failing check", func(e *ending) { e.report, e.Check = ReportDone, &wire.Check{} }, outcome{
-			status: control.IssueInProgress, successor: &successor{reason: wakeCheckFailed, tries: tries{FailedChecks: 1}},
+			status: enum.IssueInProgress, successor: &successor{reason: wakeCheckFailed, tries: tries{FailedChecks: 1}},
 		}},
-		{"done with a passing check", func(e *ending) { e.report, e.Check = ReportDone, &wire.Check{Passed: true} }, outcome{status: control.IssueDone}},
-		{"done with no check", func(e *ending) { e.report = ReportDone }, outcome{status: control.IssueDone}},
-		{"needs_review", func(e *ending) { e.report = ReportNeedsReview }, outcome{status: control.IssueInReview}},
-		{"no report", func(e *ending) { e.report = "" }, outcome{status: control.IssueInReview, note: "without a report"}},
+		{"done with a passing check", func(e *ending) { e.report, e.Check = ReportDone, &wire.Check{Passed: true} }, outcome{status: enum.IssueDone}},
+		{"done with no check", func(e *ending) { e.report = ReportDone }, outcome{status: enum.IssueDone}},
+		{"needs_review", func(e *ending) { e.report = ReportNeedsReview }, outcome{status: enum.IssueInReview}},
+		{"no report", func(e *ending) { e.report = "" }, outcome{status: enum.IssueInReview, note: "without a report"}},
 	}
 	for i, rule := range rules {
 		t.Run(rule.name, func(t *testing.T) {
@@ -79,7 +79,7 @@ func TestTriesRunOut(t *testing.T) {
 	wait := func(used tries, pause time.Duration) outcome {
 		return outcome{successor: &successor{reason: wakeQuota, tries: used, notBefore: noon.Add(pause)}}
 	}
-	giveUp := func(note string) outcome { return outcome{status: control.IssueBlocked, note: note} }
+	giveUp := func(note string) outcome { return outcome{status: enum.IssueBlocked, note: note} }
 
 	for _, c := range []struct {
 		name   string
@@ -94,7 +94,7 @@ func TestTriesRunOut(t *testing.T) {
 		{"the seventh blocks", interrupted, tries{Interruptions: 5, Retries: 1}, giveUp("restarted")},
 		{"a failure keeps the count of checks", failed, tries{FailedChecks: 2}, retry(tries{FailedChecks: 2, Retries: 1})},
 		{"a failed check gives the retry back", checkFailed, tries{FailedChecks: 1, Retries: 1}, outcome{
-			status: control.IssueInProgress, successor: &successor{reason: wakeCheckFailed, tries: tries{FailedChecks: 2}},
+			status: enum.IssueInProgress, successor: &successor{reason: wakeCheckFailed, tries: tries{FailedChecks: 2}},
 		}},
 		{"the third failed check blocks", checkFailed, tries{FailedChecks: 2}, giveUp("2 tests failed")},
 		{"no reset time backs off", quota(time.Time{}), tries{}, wait(refused(1, 0), time.Minute)},

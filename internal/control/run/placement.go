@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -93,7 +94,7 @@ func (s *Service) TellOfLateWork(ctx context.Context, batch wire.Events) error {
 	if !slices.ContainsFunc(batch.Events, func(event wire.Event) bool { return event.Result != nil }) {
 		return nil
 	}
-	if row, err := s.Store.GetRun(ctx, batch.RunID); err != nil || row.Status != string(wire.Interrupted) {
+	if row, err := s.Store.GetRun(ctx, batch.RunID); err != nil || row.Status != enum.RunInterrupted {
 		return ignoreMissing(err)
 	}
 	return s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
@@ -190,7 +191,7 @@ func (s *Service) tellOfUnserved(ctx context.Context) error {
 			}
 			if err := s.change(ctx, after, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 				on, err := tx.GetIssue(ctx, row.IssueID)
-				if err != nil || row.Status != control.RunQueued {
+				if err != nil || row.Status != enum.RunQueued {
 					return ignoreMissing(err)
 				}
 				return issue.Tell(ctx, tx, on, notice.NoRunner, "has no runner", "It waits for "+what+".")

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -91,11 +92,11 @@ func (s *Service) checkReplay(ctx context.Context, actor control.Actor, original
 		return nil, fault.New(fault.Conflict, "the run is still live; replay it once it has ended")
 	case from.Sandbox == nil:
 		return nil, fault.New(fault.Conflict, "the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
-	case agent.Status != control.AgentActive:
+	case agent.Status != enum.AgentActive:
 		return nil, fault.New(fault.Conflict, "the agent %s is %s, and a replay needs it active", agent.Name, agent.Status)
 	case terms.Live && !actor.Manages() && ptr.Value(original.ResponsibleUserID) != actor.UserID:
 		return nil, fault.New(fault.Forbidden, "a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
-	case terms.Skill != nil && agent.HomeMode == "preconfigured":
+	case terms.Skill != nil && agent.HomeMode == enum.HomePreconfigured:
 		return nil, fault.New(fault.Invalid, "skill: a preconfigured agent pins no skills")
 	}
 	original.Contained = !terms.Live
@@ -113,7 +114,7 @@ func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 		return err
 	case agent.Provider != facts.Provider:
 		return fault.New(fault.Conflict, "the run was made by %s, and the agent %s now uses %s; set its provider back to replay", facts.Provider, agent.Name, agent.Provider)
-	case row.Contained && agent.HomeMode == "preconfigured":
+	case row.Contained && agent.HomeMode == enum.HomePreconfigured:
 		return fault.New(fault.Conflict, "the agent %s uses the host's own home, whose tools Belay cannot hold back; only a live replay can run", agent.Name)
 	}
 	agent.Model = facts.Model
@@ -186,7 +187,7 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
 		Fields: issue.Fields{
 			Description: &from.given.Description, ProjectID: jsonx.SetTo(ptr.Value(from.given.ProjectID)), BaseRef: jsonx.SetTo(ptr.Value(from.BaseCommit)),
-			Scheduling: issue.Scheduling{Status: new(control.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
+			Scheduling: issue.Scheduling{Status: new(enum.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
 		},
 	})
 	if err != nil {
@@ -225,9 +226,9 @@ const maxTitleBytes = 490
 
 // closeTrial ends a trial's issue with its one run: a retry would not start from the same state.
 func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, result wire.Result) error {
-	status := control.IssueCancelled
+	status := enum.IssueCancelled
 	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Sound() {
-		status = control.IssueDone
+		status = enum.IssueDone
 	}
 	if parked(on.Status) || ptr.Value(on.AssigneeAgentID) != row.AgentID {
 		return nil // a person has taken it over

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -34,25 +35,25 @@ type Service struct {
 
 // Run is one execution of an agent on an issue.
 type Run struct {
-	ID                string     `json:"id"`
-	CompanyID         string     `json:"companyId"`
-	IssueID           string     `json:"issueId"`
-	IssueIdentifier   string     `json:"issueIdentifier"`
-	AgentID           string     `json:"agentId"`
-	Role              string     `json:"role" enum:"assignee,consulted"`
-	WorkMode          string     `json:"workMode"`
-	Status            string     `json:"status" enum:"queued,running,succeeded,failed,cancelled,timed_out,interrupted"`
-	WakeReason        string     `json:"wakeReason" doc:"Why the run was started"`
-	Reason            *string    `json:"reason" doc:"Why it did not succeed"`
-	Report            *string    `json:"report" doc:"What the agent claimed: done, needs_review or blocked"`
-	ResponsibleUserID *string    `json:"responsibleUserId"`
-	PreviousRunID     *string    `json:"previousRunId" doc:"The run that this one continues with the same context"`
-	ReplayID          *string    `json:"replayId" doc:"The replay that this run is a trial of"`
-	NotBefore         *time.Time `json:"notBefore"`
-	WaitingFor        string     `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
-	ContextDigest     *string    `json:"contextDigest" doc:"null if the context could not be built"`
-	EventsExpiredAt   *time.Time `json:"eventsExpiredAt,omitempty" doc:"When retention removed its events and its patch"`
-	EventCount        int64      `json:"eventCount"`
+	ID                string         `json:"id"`
+	CompanyID         string         `json:"companyId"`
+	IssueID           string         `json:"issueId"`
+	IssueIdentifier   string         `json:"issueIdentifier"`
+	AgentID           string         `json:"agentId"`
+	Role              enum.RunRole   `json:"role" enum:"assignee,consulted"`
+	WorkMode          enum.WorkMode  `json:"workMode"`
+	Status            enum.RunStatus `json:"status" enum:"queued,running,succeeded,failed,cancelled,timed_out,interrupted"`
+	WakeReason        string         `json:"wakeReason" doc:"Why the run was started"`
+	Reason            *string        `json:"reason" doc:"Why it did not succeed"`
+	Report            *string        `json:"report" doc:"What the agent claimed: done, needs_review or blocked"`
+	ResponsibleUserID *string        `json:"responsibleUserId"`
+	PreviousRunID     *string        `json:"previousRunId" doc:"The run that this one continues with the same context"`
+	ReplayID          *string        `json:"replayId" doc:"The replay that this run is a trial of"`
+	NotBefore         *time.Time     `json:"notBefore"`
+	WaitingFor        string         `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
+	ContextDigest     *string        `json:"contextDigest" doc:"null if the context could not be built"`
+	EventsExpiredAt   *time.Time     `json:"eventsExpiredAt,omitempty" doc:"When retention removed its events and its patch"`
+	EventCount        int64          `json:"eventCount"`
 	Facts
 	CreatedAt time.Time  `json:"createdAt"`
 	StartedAt *time.Time `json:"startedAt"`
@@ -62,26 +63,26 @@ type Run struct {
 // Live is true until the run has ended.
 func (r Run) Live() bool { return live(r.Status) }
 
-func live(status string) bool { return status == control.RunQueued || status == control.RunRunning }
+func live(status enum.RunStatus) bool { return status == enum.RunQueued || status == enum.RunRunning }
 
 // Facts are what is learnt about a run as it goes.
 type Facts struct {
-	Provider        string     `json:"provider"`
-	ProviderVersion string     `json:"providerVersion"`
-	Model           string     `json:"model"`
-	Usage           wire.Usage `json:"usage"`
+	Provider        enum.Provider `json:"provider"`
+	ProviderVersion string        `json:"providerVersion"`
+	Model           string        `json:"model"`
+	Usage           wire.Usage    `json:"usage"`
 	spend.Cost
-	Branch         *string       `json:"branch"`
-	BaseCommit     *string       `json:"baseCommit"`
-	HeadCommit     *string       `json:"headCommit"`
-	Delivery       *string       `json:"delivery" doc:"pushed, pending, conflict, or empty if the issue has changed nothing"`
-	DeliveryReason *string       `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
-	Problems       []string      `json:"problems,omitempty" doc:"The work that was left out of the commit, or is doubtful"`
-	LeftBehind     []string      `json:"leftBehind,omitempty" doc:"The ignored files that the agent wrote, which no commit has"`
-	Sandbox        *wire.Sandbox `json:"sandbox"`
-	Check          *wire.Check   `json:"check" doc:"The check, if it ran. Lists leave out its output"`
-	Timings        wire.Timings  `json:"timings" doc:"Milliseconds, by phase"`
-	GivenUp        bool          `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`
+	Branch         *string        `json:"branch"`
+	BaseCommit     *string        `json:"baseCommit"`
+	HeadCommit     *string        `json:"headCommit"`
+	Delivery       *wire.Delivery `json:"delivery" doc:"pushed, pending, conflict, or empty if the issue has changed nothing"`
+	DeliveryReason *string        `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
+	Problems       []string       `json:"problems,omitempty" doc:"The work that was left out of the commit, or is doubtful"`
+	LeftBehind     []string       `json:"leftBehind,omitempty" doc:"The ignored files that the agent wrote, which no commit has"`
+	Sandbox        *wire.Sandbox  `json:"sandbox"`
+	Check          *wire.Check    `json:"check" doc:"The check, if it ran. Lists leave out its output"`
+	Timings        wire.Timings   `json:"timings" doc:"Milliseconds, by phase"`
+	GivenUp        bool           `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`
 }
 
 // Get returns one run.
@@ -91,7 +92,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Run,
 		return Run{}, err
 	}
 	shown, err := view(row)
-	if err == nil && row.Status == control.RunQueued {
+	if err == nil && row.Status == enum.RunQueued {
 		shown.WaitingFor, _, err = waitingFor(ctx, s.Store.Queries, row)
 	}
 	return shown, err
@@ -99,9 +100,9 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Run,
 
 // Filter narrows a list of runs. An empty field selects all.
 type Filter struct {
-	IssueID string `query:"issueId" doc:"An issue's id or identifier"`
-	AgentID string `query:"agentId"`
-	Status  string `query:"status" enum:"queued,running,succeeded,failed,cancelled,timed_out,interrupted"`
+	IssueID string         `query:"issueId" doc:"An issue's id or identifier"`
+	AgentID string         `query:"agentId"`
+	Status  enum.RunStatus `query:"status" enum:"queued,running,succeeded,failed,cancelled,timed_out,interrupted"`
 }
 
 // List returns a company's runs, newest first.
@@ -112,13 +113,13 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 		}
 		agentID := control.CleanID(filter.AgentID)
 		if filter.IssueID == "" {
-			return s.Store.ListCompanyRuns(ctx, db.ListCompanyRunsParams{CompanyID: companyID, Before: before, AgentID: agentID, Status: filter.Status, Max: limit})
+			return s.Store.ListCompanyRuns(ctx, db.ListCompanyRunsParams{CompanyID: companyID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit})
 		}
 		on, err := issue.Referenced(ctx, s.Store.Queries, companyID, "issueId", filter.IssueID)
 		if err != nil {
 			return nil, err
 		}
-		return s.Store.ListIssueRuns(ctx, db.ListIssueRunsParams{IssueID: on.ID, Before: before, AgentID: agentID, Status: filter.Status, Max: limit})
+		return s.Store.ListIssueRuns(ctx, db.ListIssueRunsParams{IssueID: on.ID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(query, view), func(run Run) (Run, string) {
 		if run.Check != nil {

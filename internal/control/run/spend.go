@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -70,8 +71,8 @@ func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as part) 
 		sequel.NotBefore = 0 // as a person's resume does for a run that is queued
 	}
 	previous.Chain, previous.ResponsibleUserID = w.Chain+1, cmp.Or(w.ResponsibleUserID, previous.ResponsibleUserID)
-	if err := succeed(ctx, tx, previous, on, sequel); err != nil || as.role == control.RoleConsulted {
+	if err := succeed(ctx, tx, previous, on, sequel); err != nil || as.role == enum.RoleConsulted {
 		return true, err
 	}
-	return true, issue.Move(ctx, tx, control.System, on, control.IssueInProgress)
+	return true, issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/stringx"
@@ -42,7 +42,7 @@ func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer
 // steered records that a comment reached the agent, who now follows its author.
 func steered(ctx context.Context, tx *store.Tx, row db.Run, commentID string) error {
 	comment, err := tx.GetComment(ctx, stringx.Storable(commentID))
-	if err != nil || comment.IssueID != row.IssueID || row.Role != control.RoleAssignee {
+	if err != nil || comment.IssueID != row.IssueID || row.Role != enum.RoleAssignee {
 		return ignoreMissing(err)
 	}
 	if err := issue.Deliver(ctx, tx, row.ID, []db.Comment{comment}); err != nil {

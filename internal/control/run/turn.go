@@ -3,8 +3,7 @@ package run
 import (
 	"context"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -17,17 +16,17 @@ const reminder = "You stopped without a report. If work remains, go on with it. 
 func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.NextStep, err error) {
 	err = s.change(ctx, turn.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		facts, err := factsOf(row)
-		if err != nil || row.Status != control.RunRunning || row.StopReason != "" {
+		if err != nil || row.Status != enum.RunRunning || row.StopReason != "" {
 			return err
 		}
-		if row.Report == "" && facts.Provider == org.ProviderCommand {
+		if row.Report == "" && facts.Provider == enum.ProviderCommand {
 			row.Report = ReportDone
 			if err := tx.SetRunReport(ctx, row.ID, row.Report, ""); err != nil {
 				return err
 			}
 		}
 		// Also while the issue waits for others, since they may close before the run ends.
-		next.Check, next.Summary = handsIn(row.Report) && row.WorkMode == control.ModeStandard && row.Handoff == "", row.Summary
+		next.Check, next.Summary = handsIn(row.Report) && row.WorkMode == enum.ModeStandard && row.Handoff == "", row.Summary
 		if row.Report != "" || turn.Turn > 1 {
 			return nil
 		}
@@ -42,7 +41,7 @@ func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.Ne
 
 // needsNoReport is true for an assignee that has said in another way why it stops.
 func needsNoReport(ctx context.Context, tx *store.Tx, row db.Run) (bool, error) {
-	if row.Role != control.RoleAssignee || row.Handoff != "" {
+	if row.Role != enum.RoleAssignee || row.Handoff != "" {
 		return row.Handoff != "", nil
 	}
 	if waits, err := waitsForOthers(ctx, tx.Queries, row.IssueID); waits || err != nil {

@@ -89,7 +89,7 @@ func (d *draft) giveWay(ctx context.Context, tx *store.Tx, companyID string) err
 	return err
 }
 
-func (r record) write(ctx context.Context, tx *store.Tx, actor control.Actor, status string) error {
+func (r record) write(ctx context.Context, tx *store.Tx, actor control.Actor, status ImportStatus) error {
 	if err := tx.SaveSkill(ctx, db.SaveSkillParams(r.Skill)); err != nil {
 		return err
 	}

@@ -32,17 +32,20 @@ type Archive struct {
 	Content io.ReaderAt
 }
 
-// What an import did to a skill.
+// ImportStatus is what an import did to a skill.
+type ImportStatus string
+
+// The values of ImportStatus.
 const (
-	StatusCreated   = "created"
-	StatusUpdated   = "updated"
-	StatusUnchanged = "unchanged"
+	StatusCreated   ImportStatus = "created"
+	StatusUpdated   ImportStatus = "updated"
+	StatusUnchanged ImportStatus = "unchanged"
 )
 
 // Outcome is a skill after an import.
 type Outcome struct {
 	Skill
-	Status string `json:"status" enum:"created,updated,unchanged"`
+	Status ImportStatus `json:"status" enum:"created,updated,unchanged"`
 }
 
 // Imported is what an import did. Each warning and error starts with its file and line, where it has them.

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/ptr"
@@ -53,7 +54,7 @@ type liveConnection struct {
 
 type liveAgent struct {
 	held[teamfile.Agent]
-	status       string
+	status       enum.AgentStatus
 	instructions org.Revision
 	files        manifest.Bundle
 	skills       []skill.Assignment

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -48,7 +48,7 @@ func (p *plan) planAgents(ctx context.Context) error {
 
 // employed is false for an agent that is terminated, or whose hire waits for approval.
 func (a liveAgent) employed() bool {
-	return a.status != control.AgentTerminated && a.status != control.AgentPendingApproval
+	return a.status != enum.AgentTerminated && a.status != enum.AgentPendingApproval
 }
 
 func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent) error {

@@ -163,7 +163,7 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 		if found.has("toolPrefix") || found.has("name") {
 			p.warn("connection %s: its tools may get new names, which a grant or a rule that spells the old prefix does not match", want.Name)
 		}
-		return p.Access.PrepareChange(ctx, p.actor, have.id, connection.ConnectionPatch{
+		return p.Access.PrepareChange(ctx, p.actor, have.id, connection.Patch{
 			Name: ptr.NonZero(patch.Name), Fields: patch.Fields,
 			NoOAuth: found.has("oauth") && want.OAuth == nil, NoToolPrefix: found.has("toolPrefix") && want.ToolPrefix == nil,
 		})
@@ -172,7 +172,7 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 	if staged := p.staged[want.Connector]; staged != nil {
 		programs = staged
 	}
-	draft := connection.ConnectionDraft{Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields}
+	draft := connection.Draft{Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields}
 	return p.Access.PrepareNew(ctx, p.actor, p.company.ID, draft, programs)
 }
 

@@ -6,10 +6,10 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
-	"github.com/belay/belay/internal/wire"
 )
 
 // Halt cancels a live run. A queued one ends at once. A running one loses its binding at once,
@@ -21,8 +21,8 @@ func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, re
 	if err := tx.RequestRunStop(ctx, run.ID, reason); err != nil {
 		return err
 	}
-	if run.Status == control.RunQueued {
-		if err := tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: string(wire.Cancelled), Reason: reason, EndedAt: tx.Now}); err != nil {
+	if run.Status == enum.RunQueued {
+		if err := tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: enum.RunCancelled, Reason: reason, EndedAt: tx.Now}); err != nil {
 			return err
 		}
 		if err := notice.Clear(ctx, tx, run.IssueID, notice.NoRunner); err != nil {
@@ -58,13 +58,13 @@ func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return nil
 	}
 	on, err := tx.GetIssue(ctx, run.IssueID)
-	if err != nil || on.Status != control.IssueInProgress || ptr.Value(on.AssigneeAgentID) != run.AgentID {
+	if err != nil || on.Status != enum.IssueInProgress || ptr.Value(on.AssigneeAgentID) != run.AgentID {
 		return err
 	}
-	on.Status, on.UpdatedAt = control.IssueCancelled, tx.Now
+	on.Status, on.UpdatedAt = enum.IssueCancelled, tx.Now
 	if err := tx.SaveIssue(ctx, db.SaveIssueParams(on)); err != nil {
 		return err
 	}
 	return audit.Record(ctx, tx, actor,
-		audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}, "status_changed", audit.Moved{From: control.IssueInProgress, To: on.Status})
+		audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}, "status_changed", audit.Moved{From: enum.IssueInProgress, To: on.Status})
 }

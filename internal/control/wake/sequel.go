@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -29,7 +30,7 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 	switch {
 	case run.ReplayID != nil:
 		return nil // a second start would not be from the same state
-	case run.Status == control.RunRunning:
+	case run.Status == enum.RunRunning:
 		return Postpone(ctx, tx, run, Sequel{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
 	case run.PreviousRunID != nil:
 		return Postpone(ctx, tx, run, Sequel{PreviousRunID: *run.PreviousRunID, Reason: run.WakeReason, Tries: run.Tries, NotBefore: run.NotBefore})
@@ -47,7 +48,7 @@ func Postpone(ctx context.Context, tx *store.Tx, run db.Run, sequel Sequel) erro
 }
 
 func again(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {
-	if run.Role == control.RoleConsulted {
+	if run.Role == enum.RoleConsulted {
 		reason = Mention
 	}
 	tx.Notify(store.TopicWakes)

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -31,7 +32,7 @@ func (r Reason) OnlyNews() bool { return r == Comment || r == Answer }
 
 // Assignee wakes the issue's agent, if it has one and the issue is open to work.
 func Assignee(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issue, reason Reason) error {
-	if issue.AssigneeAgentID == nil || issue.Status == control.IssueBacklog || control.Closed(issue.Status) {
+	if issue.AssigneeAgentID == nil || issue.Status == enum.IssueBacklog || issue.Status.Closed() {
 		return nil
 	}
 	return Agent(ctx, tx, actor, issue, *issue.AssigneeAgentID, reason)

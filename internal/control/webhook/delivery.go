@@ -11,19 +11,13 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/stringx"
-)
-
-// The statuses of a delivery.
-const (
-	Pending   = "pending"
-	Delivered = "delivered"
-	Failed    = "failed"
 )
 
 const (
@@ -34,16 +28,16 @@ const (
 
 // Delivery is one notice on its way to one webhook.
 type Delivery struct {
-	ID             string      `json:"id" doc:"Sent as X-Belay-Delivery, the same in every attempt"`
-	WebhookID      string      `json:"webhookId"`
-	Kind           notice.Kind `json:"kind"`
-	Status         string      `json:"status" enum:"pending,delivered,failed"`
-	Attempts       int64       `json:"attempts"`
-	ResponseStatus *int64      `json:"responseStatus" doc:"Of the last attempt, if it got an answer"`
-	Error          *string     `json:"error" doc:"Why the last attempt failed"`
-	CreatedAt      time.Time   `json:"createdAt"`
-	AttemptedAt    *time.Time  `json:"attemptedAt"`
-	NextAttemptAt  *time.Time  `json:"nextAttemptAt"`
+	ID             string             `json:"id" doc:"Sent as X-Belay-Delivery, the same in every attempt"`
+	WebhookID      string             `json:"webhookId"`
+	Kind           notice.Kind        `json:"kind"`
+	Status         enum.WebhookStatus `json:"status" enum:"pending,delivered,failed"`
+	Attempts       int64              `json:"attempts"`
+	ResponseStatus *int64             `json:"responseStatus" doc:"Of the last attempt, if it got an answer"`
+	Error          *string            `json:"error" doc:"Why the last attempt failed"`
+	CreatedAt      time.Time          `json:"createdAt"`
+	AttemptedAt    *time.Time         `json:"attemptedAt"`
+	NextAttemptAt  *time.Time         `json:"nextAttemptAt"`
 }
 
 // Test queues a notice that gets one attempt, whatever the webhook's kinds and even if it is disabled.
@@ -89,7 +83,7 @@ func (s *Service) Register(jobs *store.Jobs) {
 // attempt sends a delivery once, and returns how long to wait if it is to be sent again.
 func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, err error) {
 	row, err := s.Store.GetWebhookDelivery(ctx, id)
-	if err != nil || row.Status != Pending {
+	if err != nil || row.Status != enum.WebhookPending {
 		return 0, err
 	}
 	hook, err := s.Store.GetWebhook(ctx, row.WebhookID)
@@ -104,12 +98,12 @@ func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, 
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // the server is stopping, which uses up no attempt
 	}
-	result := db.RecordWebhookAttemptParams{ID: id, Status: Delivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now()}
+	result := db.RecordWebhookAttemptParams{ID: id, Status: enum.WebhookDelivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now()}
 	if failure != nil {
-		result.Status, result.Error = Failed, stringx.Clip(stringx.Storable(failure.Error()), 500)
+		result.Status, result.Error = enum.WebhookFailed, stringx.Clip(stringx.Storable(failure.Error()), 500)
 		if hook.Enabled && !isTest && result.Attempts < maxAttempts {
 			pause = time.Second << (2 * row.Attempts)
-			result.Status, result.NextAttemptAt = Pending, result.AttemptedAt+pause.Milliseconds()
+			result.Status, result.NextAttemptAt = enum.WebhookPending, result.AttemptedAt+pause.Milliseconds()
 		}
 	}
 	return pause, s.Store.Write(ctx, hook.CompanyID, func(ctx context.Context, tx *store.Tx) error {

@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 // Preconfigured is true if the agent uses the host's own home, where Belay writes nothing.
-func (r *Run) Preconfigured() bool { return r.Agent.HomeMode == "preconfigured" }
+func (r *Run) Preconfigured() bool { return r.Agent.HomeMode == enum.HomePreconfigured }
 
 // SignIn is how a program proves who it is. Both are empty if it is left to the host's own settings.
 type SignIn struct {
@@ -22,7 +24,7 @@ type SignIn struct {
 
 // SignIn finds the agent's key or login, or says how to get one.
 func (r *Run) SignIn(p Program) (s SignIn, err error) {
-	usesLogin := r.Agent.Auth == "login"
+	usesLogin := r.Agent.Auth == enum.AuthLogin
 	if !usesLogin {
 		s.APIKey = strings.TrimSpace(r.Agent.Env[p.KeyVariable])
 	}

@@ -4,12 +4,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 // Program holds the facts about a vendor's agent program.
 type Program struct {
 	// Provider is the name in an agent's settings.
-	Provider string
+	Provider enum.Provider
 	// Title is the program's name in a sentence, and Command its name on PATH.
 	Title, Command string
 	// KeyVariable names the API key in an agent's env.
@@ -36,8 +38,8 @@ type Program struct {
 }
 
 // LoginDir is the lasting home of a provider's login.
-func LoginDir(belayHome, provider string) string {
-	return filepath.Join(belayHome, "logins", provider)
+func LoginDir(belayHome string, provider enum.Provider) string {
+	return filepath.Join(belayHome, "logins", string(provider))
 }
 
 // FindLogin is the file of the login that `belay login` made, or empty if there is none.

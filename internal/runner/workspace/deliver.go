@@ -23,7 +23,7 @@ var refusedAsBehind = regexp.MustCompile(`^\[rejected\] \((fetch first|non-fast-
 type Delivery struct {
 	Head string
 	// State is one of wire's delivery states.
-	State string
+	State wire.Delivery
 	// Reason says why the branch was not pushed, and where the work is.
 	Reason string
 	// Problem is set if the agent can remove that cause.
@@ -211,7 +211,7 @@ func (w *Workspace) diverged() Delivery {
 			"by merging it if need be.", w.branch.name))
 }
 
-func (w *Workspace) undelivered(state, why, problem string) Delivery {
+func (w *Workspace) undelivered(state wire.Delivery, why, problem string) Delivery {
 	reason := fmt.Sprintf("%s was not pushed: %s. The work is on that branch in %s", w.branch.name, why, w.mirror.Dir)
 	return Delivery{Head: w.branch.kept, State: state, Reason: reason, Problem: problem}
 }

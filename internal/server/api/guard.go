@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -55,7 +56,7 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 	} else if op.policy == control.PolicyProtocol {
 		// It takes no token, but an agent that sends its own is told why not to.
 		if actor, err := a.authenticate(r); err == nil && actor.IsAgent() {
-			return admitted, op.policy.Permit(op.method, control.ModeStandard, "")
+			return admitted, op.policy.Permit(op.method, enum.ModeStandard, "")
 		}
 	}
 	admitted.query = r.URL.RawQuery
@@ -99,7 +100,7 @@ func (a *API) authorize(op *operation, r *http.Request) (control.Actor, error) {
 	case actor.IsAgent() && op.agentKey, !actor.IsAgent() && op.anyRole:
 		return actor, nil
 	case actor.IsAgent():
-		return actor, op.policy.Permit(op.method, control.ModeStandard, "")
+		return actor, op.policy.Permit(op.method, enum.ModeStandard, "")
 	default:
 		return actor, op.policy.PermitUser(op.method, actor)
 	}

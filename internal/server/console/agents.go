@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
@@ -25,26 +26,27 @@ const (
 
 // program is a provider as a newcomer chooses it.
 type program struct {
-	provider, label string
+	provider enum.Provider
+	label    string
 	// key is the variable that it reads its key from, and install is how to get it.
 	key, install string
 }
 
 var programs = []program{
-	{provider: org.ProviderCodex, label: "Codex", key: "OPENAI_API_KEY", install: "npm install -g @openai/codex"},
-	{provider: "claude", label: "Claude Code", key: "ANTHROPIC_API_KEY", install: "npm install -g @anthropic-ai/claude-code"},
-	{provider: "acp", label: "Gemini CLI", key: "GEMINI_API_KEY", install: "npm install -g @google/gemini-cli"},
-	{provider: org.ProviderCommand, label: "A command"},
+	{provider: enum.ProviderCodex, label: "Codex", key: "OPENAI_API_KEY", install: "npm install -g @openai/codex"},
+	{provider: enum.ProviderClaude, label: "Claude Code", key: "ANTHROPIC_API_KEY", install: "npm install -g @anthropic-ai/claude-code"},
+	{provider: enum.ProviderACP, label: "Gemini CLI", key: "GEMINI_API_KEY", install: "npm install -g @google/gemini-cli"},
+	{provider: enum.ProviderCommand, label: "A command"},
 }
 
-var providers = []option{{org.ProviderCodex, "Codex"}, {"claude", "Claude Code"}, {"acp", "ACP"}, {org.ProviderCommand, "Command"}}
+var providers = []option{{string(enum.ProviderCodex), "Codex"}, {"claude", "Claude Code"}, {"acp", "ACP"}, {string(enum.ProviderCommand), "Command"}}
 
 func agentListPage(v *visit) screen {
 	return screen{title: "Agents", section: "agents", body: agentListView(v, v.agents())}
 }
 
 func newAgentPage(v *visit) screen {
-	chosen := programs[max(0, slices.IndexFunc(programs, func(p program) bool { return p.provider == v.query("provider") }))]
+	chosen := programs[max(0, slices.IndexFunc(programs, func(p program) bool { return string(p.provider) == v.query("provider") }))]
 	var views []string
 	for _, p := range programs {
 		views = append(views, p.label, v.url("agents/new?provider=%s", p.provider))
@@ -148,4 +150,8 @@ func commandField(command []string) field {
 
 func secondsField(label, name string, seconds int) field {
 	return field{label: label, name: name, value: strconv.Itoa(seconds), as: asNumber, required: true, hint: "In seconds"}
+}
+
+func providerLabel(provider enum.Provider) string {
+	return labelOf(providers, string(provider), string(provider))
 }

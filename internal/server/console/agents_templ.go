@@ -13,11 +13,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
@@ -196,9 +196,9 @@ func agentListView(v *visit, agents []org.Agent) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var10 string
-				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(labelOf(providers, agent.Provider, agent.Provider))
+				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(providerLabel(agent.Provider))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `agents.templ`, Line: 40, Col: 82}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `agents.templ`, Line: 40, Col: 61}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 				if templ_7745c5c3_Err != nil {
@@ -211,7 +211,7 @@ func agentListView(v *visit, agents []org.Agent) templ.Component {
 				var templ_7745c5c3_Var11 string
 				templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(agent.Model)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `agents.templ`, Line: 40, Col: 98}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `agents.templ`, Line: 40, Col: 77}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 				if templ_7745c5c3_Err != nil {
@@ -526,7 +526,7 @@ func newAgentForm(v *visit, p program) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = hidden("provider", p.provider, "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = hidden("provider", string(p.provider), "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -608,7 +608,7 @@ func agentView(v *visit, agent org.Agent, tab string, body templ.Component) temp
 				return templ_7745c5c3_Err
 			}
 			switch agent.Status {
-			case control.AgentActive:
+			case enum.AgentActive:
 				templ_7745c5c3_Err = button(v, send(route.PauseAgent.At(agent.ID)).confirming("Pause this agent? Its live runs stop, and go on when it is resumed."), "Pause", "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -632,12 +632,12 @@ func agentView(v *visit, agent org.Agent, tab string, body templ.Component) temp
 						return templ_7745c5c3_Err
 					}
 				}
-			case control.AgentPaused:
+			case enum.AgentPaused:
 				templ_7745c5c3_Err = button(v, send(route.ResumeAgent.At(agent.ID)), "Resume", "primary").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case control.AgentPendingApproval:
+			case enum.AgentPendingApproval:
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<a class=\"button\" href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -884,7 +884,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = choice(field{label: "Provider", name: "provider", value: agent.Provider}, providers).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = choice(field{label: "Provider", name: "provider", value: string(agent.Provider)}, providers).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -901,7 +901,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 				return templ_7745c5c3_Err
 			}
 			if v.actor.Operator {
-				templ_7745c5c3_Err = choice(field{label: "Signs in with", name: "auth", value: agent.Auth}, []option{{"api_key", "A key in its variables"}, {"login", "The login on the runner's machine"}}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = choice(field{label: "Signs in with", name: "auth", value: string(agent.Auth)}, []option{{"api_key", "A key in its variables"}, {"login", "The login on the runner's machine"}}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -938,7 +938,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = choice(field{label: "It may edit", name: "workingCopy", value: agent.WorkingCopy},
+			templ_7745c5c3_Err = choice(field{label: "It may edit", name: "workingCopy", value: string(agent.WorkingCopy)},
 				[]option{{"none", "None of its instructions"}, {"entry", "The entry file of its instructions"}, {"files", "All its instructions"}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -952,7 +952,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = choice(field{label: "Home", name: "homeMode", value: agent.HomeMode}, []option{{"isolated", "Isolated"}, {"preconfigured", "The runner's own settings, not pinned"}}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = choice(field{label: "Home", name: "homeMode", value: string(agent.HomeMode)}, []option{{"isolated", "Isolated"}, {"preconfigured", "The runner's own settings, not pinned"}}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -988,7 +988,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 			return templ_7745c5c3_Err
 		}
 		if !v.actor.Manages() {
-			templ_7745c5c3_Err = facts("Title", agent.Title, "Role", agent.Role, "Provider", labelOf(providers, agent.Provider, agent.Provider), "Model", agent.Model,
+			templ_7745c5c3_Err = facts("Title", agent.Title, "Role", agent.Role, "Provider", providerLabel(agent.Provider), "Model", agent.Model,
 				"Longest run", count(int64(agent.TimeoutSeconds))+" s", "Runners", labelsText(agent.RunnerLabels)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -1041,7 +1041,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if agent.Status != control.AgentTerminated {
+			if agent.Status != enum.AgentTerminated {
 				templ_7745c5c3_Err = button(v, send(route.TerminateAgent.At(agent.ID)).confirming("Terminate this agent? It can never run again."), "Terminate", "danger").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

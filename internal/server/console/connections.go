@@ -52,7 +52,7 @@ func connectionPage(v *visit) screen {
 	var tools []connection.Tool
 	tools, c.next = paged(v, route.ListConnectionTools.At(c.ID), control.DefaultPageSize)
 	for _, tool := range tools {
-		if tool.Status == "quarantined" {
+		if tool.Status == connection.ToolQuarantined {
 			c.quarantined = append(c.quarantined, tool)
 		} else {
 			c.accepted = append(c.accepted, tool)
@@ -70,12 +70,12 @@ func connectionSettingsPage(v *visit) screen {
 // stateOf is what keeps runs from a connection, or else its health.
 func stateOf(c connection.Connection) string {
 	switch {
-	case c.Status != "active":
-		return c.Status
+	case c.Status != connection.StatusActive:
+		return string(c.Status)
 	case !c.Enabled:
 		return "disabled"
 	}
-	return c.Health
+	return string(c.Health)
 }
 
 // maySignIn reports whether this person has a credential to give: their own, or as an owner the shared one or an agent's.

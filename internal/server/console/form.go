@@ -73,9 +73,9 @@ type field struct {
 type option struct{ value, label string }
 
 // choices makes options whose labels are their values in words.
-func choices(values ...string) (options []option) {
+func choices[T ~string](values ...T) (options []option) {
 	for _, value := range values {
-		options = append(options, option{value, words(value)})
+		options = append(options, option{string(value), words(value)})
 	}
 	return options
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // words turns one of Belay's own names, such as in_review, into a label.
-func words(name string) string { return capital(strings.ReplaceAll(name, "_", " ")) }
+func words[T ~string](name T) string { return capital(strings.ReplaceAll(string(name), "_", " ")) }
 
 func capital(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
@@ -142,7 +142,7 @@ func init() {
 		"bad":  "failed timed_out blocked unhealthy exhausted rejected conflict removed destructive chain_stopped budget_stop undelivered_branch no_runner",
 	} {
 		for status := range strings.FieldsSeq(statuses) {
-			tones[status] = tone
+			tones[string(status)] = tone
 		}
 	}
 }

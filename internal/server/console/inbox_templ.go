@@ -12,11 +12,11 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
@@ -412,7 +412,7 @@ func noticeCard(v *visit, w waiting, inInbox bool) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = hidden("status", control.IssueDone, "").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = hidden("status", string(enum.IssueDone), "").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -62,7 +62,7 @@ func differences(before, after map[string]string) (found []diff.Change) {
 			if len(changed) == 0 {
 				changed = []diff.Change{{Path: path}}
 			}
-			changed[0].Status = map[bool]string{true: "added", false: "removed"}[is]
+			changed[0].Status = map[bool]diff.Status{true: diff.Added, false: diff.Removed}[is]
 		}
 		found = append(found, changed...)
 	}

@@ -10,8 +10,8 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
@@ -696,7 +696,7 @@ func commentForm(v *visit, c conversation) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-				} else if c.AssigneeAgentID != nil && (control.Closed(c.Status) || c.Status == control.IssueBacklog) {
+				} else if c.AssigneeAgentID != nil && (c.Status.Closed() || c.Status == enum.IssueBacklog) {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "<button name=\"resume\" value=\"true\" data-as=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -765,7 +765,7 @@ func properties(v *visit, c conversation) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = choice(field{label: "Status", name: "status", value: c.Status}, choices(issueStatuses...)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = choice(field{label: "Status", name: "status", value: string(c.Status)}, choices(issueStatuses...)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -783,11 +783,11 @@ func properties(v *visit, c conversation) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = choice(field{label: "Priority", name: "priority", value: c.Priority}, priorities).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = choice(field{label: "Priority", name: "priority", value: string(c.Priority)}, priorities).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = choice(field{label: "Mode", name: "workMode", value: c.WorkMode}, workModes).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = choice(field{label: "Mode", name: "workMode", value: string(c.WorkMode)}, workModes).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -814,7 +814,7 @@ func properties(v *visit, c conversation) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = facts("Assignee", v.assignee(c.Issue), "Priority", words(c.Priority), "Mode", labelOf(workModes, c.WorkMode, ""), "Project", v.projectName(c.ProjectID)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = facts("Assignee", v.assignee(c.Issue), "Priority", words(c.Priority), "Mode", labelOf(workModes, string(c.WorkMode), ""), "Project", v.projectName(c.ProjectID)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

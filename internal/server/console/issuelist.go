@@ -3,17 +3,18 @@ package console
 import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/route"
 )
 
 const cardsInAColumn = 15
 
 var (
-	issueStatuses = []string{
-		control.IssueBacklog, control.IssueTodo, control.IssueInProgress, control.IssueInReview, control.IssueBlocked, control.IssueDone, control.IssueCancelled,
+	issueStatuses = []enum.IssueStatus{
+		enum.IssueBacklog, enum.IssueTodo, enum.IssueInProgress, enum.IssueInReview, enum.IssueBlocked, enum.IssueDone, enum.IssueCancelled,
 	}
-	priorities = choices("critical", "high", "medium", "low")
-	workModes  = []option{{control.ModeStandard, "Do the work"}, {control.ModePlanning, "Plan only"}, {control.ModeAsk, "Answer only"}}
+	priorities = choices(enum.PriorityCritical, enum.PriorityHigh, enum.PriorityMedium, enum.PriorityLow)
+	workModes  = []option{{string(enum.ModeStandard), "Do the work"}, {string(enum.ModePlanning), "Plan only"}, {string(enum.ModeAsk), "Answer only"}}
 )
 
 // issueFilters is what the list and the board both narrow by.
@@ -22,21 +23,21 @@ func (v *visit) issueFilters() string {
 }
 
 // issues is the request for the issues that the page's filters select, in one of the statuses.
-func (v *visit) issues(statuses ...string) route.Request[route.None, control.Page[issue.Issue]] {
+func (v *visit) issues(statuses ...enum.IssueStatus) route.Request[route.None, control.Page[issue.Issue]] {
 	filter := issue.Filter{
-		Status: statuses, Query: v.query("q"), Priority: v.query("priority"), ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
+		Status: statuses, Query: v.query("q"), Priority: enum.Priority(v.query("priority")), ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
 		AssigneeAgentID: v.query("assigneeAgentId"), AssigneeUserID: v.query("assigneeUserId"),
 	}
 	return route.ListIssues.Where(route.IssueQuery{Filter: filter}).At(v.company.ID)
 }
 
 func issueListPage(v *visit) screen {
-	issues, next := paged(v, v.issues(v.query("status")), control.DefaultPageSize)
+	issues, next := paged(v, v.issues(enum.IssueStatus(v.query("status"))), control.DefaultPageSize)
 	return screen{title: "Issues", section: "issues", body: issueListView(v, issues, next)}
 }
 
 type column struct {
-	status string
+	status enum.IssueStatus
 	issues []issue.Issue
 	more   bool
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -17,7 +18,7 @@ func routineListPage(v *visit) screen {
 }
 
 func newRoutinePage(v *visit) screen {
-	fresh := routine.Routine{Priority: "medium", AssigneeAgentID: new(only(v.agentOptions())), ProjectID: new(only(v.projectOptions()))}
+	fresh := routine.Routine{Priority: enum.PriorityMedium, AssigneeAgentID: new(only(v.agentOptions())), ProjectID: new(only(v.projectOptions()))}
 	return screen{title: "New routine", section: "routines", body: newRoutineView(v, fresh)}
 }
 

@@ -327,7 +327,7 @@ func routineFields(v *visit, r routine.Routine) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = choice(field{label: "Priority", name: "priority", value: r.Priority}, priorities).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = choice(field{label: "Priority", name: "priority", value: string(r.Priority)}, priorities).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -11,15 +11,18 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
 
-var runStatuses = choices("queued", "running", "succeeded", "failed", "cancelled", "timed_out", "interrupted")
+var runStatuses = choices(
+	enum.RunQueued, enum.RunRunning, enum.RunSucceeded, enum.RunFailed, enum.RunCancelled, enum.RunTimedOut, enum.RunInterrupted,
+)
 
 func runListPage(v *visit) screen {
-	filter := run.Filter{Status: v.query("status"), AgentID: v.query("agentId"), IssueID: v.query("issueId")}
+	filter := run.Filter{Status: enum.RunStatus(v.query("status")), AgentID: v.query("agentId"), IssueID: v.query("issueId")}
 	runs, next := paged(v, route.ListRuns.Where(route.RunQuery{Filter: filter}).At(v.company.ID), control.DefaultPageSize)
 	return screen{title: "Runs", section: "runs", body: runListView(v, runs, next)}
 }
@@ -29,7 +32,7 @@ func (v *visit) run(id string) run.Run {
 	found, err := try(v, route.GetRun.At(id))
 	if fault.Is(err, fault.NotFound) {
 		for _, r := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: id}}).At(v.company.ID), control.DefaultPageSize) {
-			if r.Role == control.RoleAssignee {
+			if r.Role == enum.RoleAssignee {
 				return v.run(r.ID)
 			}
 		}

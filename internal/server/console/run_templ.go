@@ -13,9 +13,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
@@ -310,7 +310,7 @@ func runView(v *visit, r run.Run, on issue.Issue, tab string, body templ.Compone
 					return templ_7745c5c3_Err
 				}
 			} else if on.ID != "" {
-				if r.Status != "succeeded" && r.ReplayID == nil && r.Role == control.RoleAssignee && !*on.Working {
+				if r.Status != "succeeded" && r.ReplayID == nil && r.Role == enum.RoleAssignee && !*on.Working {
 					templ_7745c5c3_Var15 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 						templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 						templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -442,7 +442,7 @@ func runFacts(v *visit, r run.Run) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = facts(
-			"Agent", v.agentName(r.AgentID), "Provider", strings.TrimSpace(r.Provider+" "+r.ProviderVersion), "Model", r.Model,
+			"Agent", v.agentName(r.AgentID), "Provider", strings.TrimSpace(string(r.Provider)+" "+r.ProviderVersion), "Model", r.Model,
 			"Woken by", words(r.WakeReason), "Report", words(ptr.Value(r.Report)), "Took", took(r), "Tokens", tokensOf(r.Usage), "Cost", runCost(r),
 			"Branch", ptr.Value(r.Branch), "Commit", short(ptr.Value(r.HeadCommit)), "Context", short(ptr.Value(r.ContextDigest)), "Sandbox", sandboxOf(r),
 		).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)

@@ -223,7 +223,7 @@ func userFields(user org.User) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = choice(field{label: "Role", name: "role", value: user.Role}, roles).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = choice(field{label: "Role", name: "role", value: string(user.Role)}, roles).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const deleteAgent = `-- name: DeleteAgent :exec
@@ -157,7 +159,7 @@ type SaveAgentParams struct {
 	Role         string
 	Title        string
 	ReportsTo    *string
-	Status       string
+	Status       enum.AgentStatus
 	APITools     bool
 	WakeOnDemand bool
 	Settings     string

@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const getApproval = `-- name: GetApproval :one
@@ -173,7 +175,7 @@ type SaveApprovalParams struct {
 	ID                 string
 	CompanyID          string
 	Kind               string
-	Status             string
+	Status             enum.ApprovalStatus
 	Summary            string
 	IssueID            *string
 	RunID              string
@@ -221,7 +223,7 @@ const settleHire = `-- name: SettleHire :exec
 UPDATE agents SET status = $2, updated_at = $3 WHERE id = $1 AND status = 'pending_approval'
 `
 
-func (q *Queries) SettleHire(ctx context.Context, iD string, status string, updatedAt int64) error {
+func (q *Queries) SettleHire(ctx context.Context, iD string, status enum.AgentStatus, updatedAt int64) error {
 	_, err := q.db.ExecContext(ctx, settleHire, iD, status, updatedAt)
 	return err
 }

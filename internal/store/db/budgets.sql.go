@@ -6,6 +6,8 @@ package db
 import (
 	"context"
 	"database/sql"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const deleteBudget = `-- name: DeleteBudget :exec
@@ -223,7 +225,7 @@ type SaveBudgetParams struct {
 	LimitTokens     sql.NullInt64
 	LimitRuns       sql.NullInt64
 	LimitCostMicros sql.NullInt64
-	Status          string
+	Status          enum.BudgetStatus
 	PeriodStart     int64
 	PeriodEnd       int64
 	Spent           string

@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const appendGrant = `-- name: AppendGrant :exec
@@ -647,7 +649,7 @@ type SaveConnectionParams struct {
 	Config           string
 	Generation       int64
 	SealedInboundKey []byte
-	Health           string
+	Health           enum.Health
 	HealthReason     string
 	CheckedAt        int64
 	FailedChecks     int64

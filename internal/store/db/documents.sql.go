@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const countAnnotationThreads = `-- name: CountAnnotationThreads :one
@@ -404,7 +406,7 @@ ON CONFLICT (id) DO UPDATE SET
 type SaveAnnotationThreadParams struct {
 	ID                 string
 	DocumentID         string
-	Status             string
+	Status             enum.ThreadStatus
 	BaseRevisionID     string
 	BaseRevisionNumber int64
 	AuthorAgentID      *string

@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const getCommittedInstructions = `-- name: GetCommittedInstructions :one
@@ -85,7 +87,7 @@ RETURNING id, agent_id, number, status, entry_path, bundle, source, author_user_
 type InsertInstructionRevisionParams struct {
 	ID           string
 	AgentID      string
-	Status       string
+	Status       enum.RevisionStatus
 	EntryPath    string
 	Bundle       string
 	Source       *string

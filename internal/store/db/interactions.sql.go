@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const cancelPendingInteractions = `-- name: CancelPendingInteractions :exec
@@ -243,7 +245,7 @@ type SaveInteractionParams struct {
 	CompanyID          string
 	IssueID            string
 	Kind               string
-	Status             string
+	Status             enum.InteractionStatus
 	IdempotencyKey     *string
 	ContinuationPolicy string
 	Payload            string

@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const agentWorksInProject = `-- name: AgentWorksInProject :one
@@ -303,9 +305,9 @@ type SaveIssueParams struct {
 	Number             int64
 	Identifier         string
 	Title              string
-	Status             string
-	Priority           string
-	WorkMode           string
+	Status             enum.IssueStatus
+	Priority           enum.Priority
+	WorkMode           enum.WorkMode
 	ProjectID          *string
 	ParentID           *string
 	AssigneeAgentID    *string

@@ -4,6 +4,8 @@ package db
 
 import (
 	"database/sql"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 type Activity struct {
@@ -29,7 +31,7 @@ type Agent struct {
 	Role         string
 	Title        string
 	ReportsTo    *string
-	Status       string
+	Status       enum.AgentStatus
 	APITools     bool
 	WakeOnDemand bool
 	Settings     string
@@ -56,7 +58,7 @@ type AnnotationComment struct {
 type AnnotationThread struct {
 	ID                 string
 	DocumentID         string
-	Status             string
+	Status             enum.ThreadStatus
 	BaseRevisionID     string
 	BaseRevisionNumber int64
 	AuthorAgentID      *string
@@ -73,7 +75,7 @@ type Approval struct {
 	ID                 string
 	CompanyID          string
 	Kind               string
-	Status             string
+	Status             enum.ApprovalStatus
 	Summary            string
 	IssueID            *string
 	RunID              string
@@ -124,7 +126,7 @@ type Budget struct {
 	LimitTokens     sql.NullInt64
 	LimitRuns       sql.NullInt64
 	LimitCostMicros sql.NullInt64
-	Status          string
+	Status          enum.BudgetStatus
 	PeriodStart     int64
 	PeriodEnd       int64
 	Spent           string
@@ -176,7 +178,7 @@ type Connection struct {
 	Config           string
 	Generation       int64
 	SealedInboundKey []byte
-	Health           string
+	Health           enum.Health
 	HealthReason     string
 	CheckedAt        int64
 	FailedChecks     int64
@@ -283,7 +285,7 @@ type InstructionRevision struct {
 	ID           string
 	AgentID      string
 	Number       int64
-	Status       string
+	Status       enum.RevisionStatus
 	EntryPath    string
 	Bundle       string
 	Source       *string
@@ -297,7 +299,7 @@ type Interaction struct {
 	CompanyID          string
 	IssueID            string
 	Kind               string
-	Status             string
+	Status             enum.InteractionStatus
 	IdempotencyKey     *string
 	ContinuationPolicy string
 	Payload            string
@@ -317,9 +319,9 @@ type Issue struct {
 	Number             int64
 	Identifier         string
 	Title              string
-	Status             string
-	Priority           string
-	WorkMode           string
+	Status             enum.IssueStatus
+	Priority           enum.Priority
+	WorkMode           enum.WorkMode
 	ProjectID          *string
 	ParentID           *string
 	AssigneeAgentID    *string
@@ -431,8 +433,8 @@ type Routine struct {
 	ID                string
 	CompanyID         string
 	Title             string
-	Status            string
-	Priority          string
+	Status            enum.RoutineStatus
+	Priority          enum.Priority
 	AssigneeAgentID   *string
 	ProjectID         *string
 	ConcurrencyPolicy string
@@ -478,9 +480,9 @@ type Run struct {
 	IssueID           string
 	IssueIdentifier   string
 	AgentID           string
-	Role              string
-	WorkMode          string
-	Status            string
+	Role              enum.RunRole
+	WorkMode          enum.WorkMode
+	Status            enum.RunStatus
 	WakeReason        string
 	Reason            string
 	ResponsibleUserID *string
@@ -651,7 +653,7 @@ type User struct {
 	CompanyID string
 	Name      string
 	Email     *string
-	Role      string
+	Role      enum.UserRole
 	CreatedAt int64
 	UpdatedAt int64
 }
@@ -686,7 +688,7 @@ type WebhookDelivery struct {
 	WebhookID      string
 	Kind           string
 	Notice         string
-	Status         string
+	Status         enum.WebhookStatus
 	Attempts       int64
 	ResponseStatus int64
 	Error          string

@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const deleteIssueNotices = `-- name: DeleteIssueNotices :exec
@@ -376,7 +378,7 @@ WHERE id = $1 AND status = 'pending'
 
 type RecordWebhookAttemptParams struct {
 	ID             string
-	Status         string
+	Status         enum.WebhookStatus
 	Attempts       int64
 	ResponseStatus int64
 	Error          string

@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const deleteRoutine = `-- name: DeleteRoutine :exec
@@ -281,8 +283,8 @@ type SaveRoutineParams struct {
 	ID                string
 	CompanyID         string
 	Title             string
-	Status            string
-	Priority          string
+	Status            enum.RoutineStatus
+	Priority          enum.Priority
 	AssigneeAgentID   *string
 	ProjectID         *string
 	ConcurrencyPolicy string

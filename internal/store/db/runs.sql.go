@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const claimRun = `-- name: ClaimRun :execrows
@@ -82,7 +84,7 @@ UPDATE runs SET status = $2, reason = $3, ended_at = $4, token_hash = NULL WHERE
 
 type EndRunParams struct {
 	ID      string
-	Status  string
+	Status  enum.RunStatus
 	Reason  string
 	EndedAt int64
 }
@@ -111,9 +113,9 @@ type GetBindingRow struct {
 	CompanyID          string
 	IssueID            string
 	AgentID            string
-	Role               string
-	Status             string
-	WorkMode           string
+	Role               enum.RunRole
+	Status             enum.RunStatus
+	WorkMode           enum.WorkMode
 	ResponsibleUserID  *string
 	ToolNames          string
 	Fence              int64
@@ -127,8 +129,8 @@ type GetBindingRow struct {
 	OriginConnectionID *string
 	AssigneeAgentID    *string
 	ProjectID          *string
-	IssueWorkMode      string
-	AgentStatus        string
+	IssueWorkMode      enum.WorkMode
+	AgentStatus        enum.AgentStatus
 	APITools           bool
 }
 
@@ -382,8 +384,8 @@ type InsertRunParams struct {
 	IssueID           string
 	IssueIdentifier   string
 	AgentID           string
-	Role              string
-	WorkMode          string
+	Role              enum.RunRole
+	WorkMode          enum.WorkMode
 	WakeReason        string
 	ResponsibleUserID *string
 	NotBefore         int64

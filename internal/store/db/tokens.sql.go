@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const deleteExpiredTokens = `-- name: DeleteExpiredTokens :exec
@@ -58,7 +60,8 @@ func (q *Queries) GetToken(ctx context.Context, id string) (Token, error) {
 }
 
 const getTokenHolder = `-- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at, u.role AS user_role, a.status AS agent_status,
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at,
+       COALESCE(u.role, '') AS user_role, COALESCE(a.status, '') AS agent_status,
        CAST(CASE WHEN t.agent_id IS NULL THEN 0
             ELSE COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) END AS BIGINT) AS chain
 FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id
@@ -72,8 +75,8 @@ type GetTokenHolderRow struct {
 	UserID      *string
 	AgentID     *string
 	ExpiresAt   int64
-	UserRole    *string
-	AgentStatus *string
+	UserRole    enum.UserRole
+	AgentStatus enum.AgentStatus
 	Chain       int64
 }
 

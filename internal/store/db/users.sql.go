@@ -5,6 +5,8 @@ package db
 
 import (
 	"context"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 const deleteUser = `-- name: DeleteUser :exec
@@ -99,7 +101,7 @@ type SaveUserParams struct {
 	CompanyID string
 	Name      string
 	Email     *string
-	Role      string
+	Role      enum.UserRole
 	CreatedAt int64
 	UpdatedAt int64
 }

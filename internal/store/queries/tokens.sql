@@ -1,5 +1,6 @@
 -- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at, u.role AS user_role, a.status AS agent_status,
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at,
+       COALESCE(u.role, '') AS user_role, COALESCE(a.status, '') AS agent_status,
        CAST(CASE WHEN t.agent_id IS NULL THEN 0
             ELSE COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) END AS BIGINT) AS chain
 FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id

@@ -3,6 +3,7 @@ package acp
 import (
 	"path/filepath"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 )
 
@@ -18,7 +19,7 @@ const (
 // Program describes Gemini CLI, which an agent with no command runs.
 func Program() provider.Program {
 	return provider.Program{
-		Provider: "acp", Title: "Gemini CLI", Command: "gemini", KeyVariable: KeyVariable,
+		Provider: enum.ProviderACP, Title: "Gemini CLI", Command: "gemini", KeyVariable: KeyVariable,
 		URLVariables: []string{urlVariable}, VendorURL: "https://generativelanguage.googleapis.com",
 		Install:     "npm install -g @google/gemini-cli@0.61.0",
 		LoginAdvice: "Gemini CLI has no login command: choose to sign in with Google, then type /quit.",

@@ -2,6 +2,7 @@
 package all
 
 import (
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/acp"
 	"github.com/belay/belay/internal/runner/provider/claude"
@@ -10,6 +11,6 @@ import (
 )
 
 // Providers maps each name that an agent's settings can hold to its opener.
-func Providers() map[string]provider.Open {
-	return map[string]provider.Open{"codex": codex.Open, "claude": claude.Open, "acp": acp.Open, "command": command.Open}
+func Providers() map[enum.Provider]provider.Open {
+	return map[enum.Provider]provider.Open{enum.ProviderCodex: codex.Open, enum.ProviderClaude: claude.Open, enum.ProviderACP: acp.Open, enum.ProviderCommand: command.Open}
 }

@@ -1,6 +1,7 @@
 package all
 
 import (
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/acp"
 	"github.com/belay/belay/internal/runner/provider/claude"
@@ -13,7 +14,7 @@ func Programs() []provider.Program {
 }
 
 // Program finds a provider's program. The command provider has none.
-func Program(name string) (provider.Program, bool) {
+func Program(name enum.Provider) (provider.Program, bool) {
 	for _, program := range Programs() {
 		if program.Provider == name {
 			return program, true

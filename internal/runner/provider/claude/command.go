@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 )
@@ -62,7 +63,7 @@ func (s *session) command() (provider.Command, error) {
 	if s.signIn.APIKey != "" {
 		argv = append([]string{"/bin/sh", "-c", keyByDescriptor, "claude"}, argv...)
 		command.Env = append(command.Env, KeyVariable+"="+s.signIn.APIKey, "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR=3")
-	} else if run.Agent.Auth == "login" {
+	} else if run.Agent.Auth == enum.AuthLogin {
 		command.Env = append(command.Env, KeyVariable+"=")
 	}
 	if s.signIn.Login != "" {

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 )
 
@@ -18,7 +19,7 @@ const (
 // Program describes Claude Code.
 func Program() provider.Program {
 	return provider.Program{
-		Provider: "claude", Title: "Claude Code", Command: "claude", KeyVariable: KeyVariable,
+		Provider: enum.ProviderClaude, Title: "Claude Code", Command: "claude", KeyVariable: KeyVariable,
 		URLVariables: []string{urlVariable}, VendorURL: "https://api.anthropic.com",
 		Install:   "npm install -g @anthropic-ai/claude-code@2.1.328",
 		LoginArgs: []string{"auth", "login"},

@@ -3,6 +3,7 @@ package codex
 import (
 	"path/filepath"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 )
 
@@ -12,7 +13,7 @@ const KeyVariable = "OPENAI_API_KEY"
 // Program describes Codex.
 func Program() provider.Program {
 	return provider.Program{
-		Provider: "codex", Title: "Codex", Command: "codex", KeyVariable: KeyVariable,
+		Provider: enum.ProviderCodex, Title: "Codex", Command: "codex", KeyVariable: KeyVariable,
 		URLVariables: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"}, VendorURL: "https://api.openai.com/v1",
 		Install:        "npm install -g @openai/codex@0.169.0",
 		LoginArgs:      []string{"login", "-c", `cli_auth_credentials_store="file"`},

@@ -1,0 +1,60 @@
+package enum
+
+// AgentStatus says whether an agent gets work.
+type AgentStatus string
+
+// The values of AgentStatus.
+const (
+	AgentActive          AgentStatus = "active"
+	AgentPaused          AgentStatus = "paused"
+	AgentPendingApproval AgentStatus = "pending_approval"
+	AgentTerminated      AgentStatus = "terminated"
+)
+
+// Provider is the kind of program that an agent runs.
+type Provider string
+
+// The values of Provider.
+const (
+	ProviderCodex   Provider = "codex"
+	ProviderClaude  Provider = "claude"
+	ProviderACP     Provider = "acp"
+	ProviderCommand Provider = "command"
+)
+
+// AuthMode is how an agent's program signs in to its model.
+type AuthMode string
+
+// The values of AuthMode.
+const (
+	AuthAPIKey AuthMode = "api_key"
+	AuthLogin  AuthMode = "login"
+)
+
+// HomeMode says whether an agent's program gets a fresh home from Belay, or uses one that a person has set up.
+type HomeMode string
+
+// The values of HomeMode.
+const (
+	HomeIsolated      HomeMode = "isolated"
+	HomePreconfigured HomeMode = "preconfigured"
+)
+
+// WorkingCopy says which of its own files an agent can edit: none, the entry of its instructions, or its notes too.
+type WorkingCopy string
+
+// The values of WorkingCopy.
+const (
+	WorkingCopyNone  WorkingCopy = "none"
+	WorkingCopyEntry WorkingCopy = "entry"
+	WorkingCopyFiles WorkingCopy = "files"
+)
+
+// RevisionStatus says whether a revision of an agent's instructions took effect, or clashed with another and was set aside.
+type RevisionStatus string
+
+// The values of RevisionStatus.
+const (
+	RevisionCommitted RevisionStatus = "committed"
+	RevisionConflict  RevisionStatus = "conflict"
+)

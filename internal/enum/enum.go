@@ -1,0 +1,52 @@
+// Package enum holds the named sets of values that the database, the API and the runners share.
+package enum
+
+// UserRole decides what a person may do in a company.
+type UserRole string
+
+// The values of UserRole.
+const (
+	UserOwner  UserRole = "owner"
+	UserMember UserRole = "member"
+	UserViewer UserRole = "viewer"
+)
+
+// ApprovalStatus is where a request for approval stands.
+type ApprovalStatus string
+
+// The values of ApprovalStatus.
+const (
+	ApprovalPending  ApprovalStatus = "pending"
+	ApprovalApproved ApprovalStatus = "approved"
+	ApprovalRejected ApprovalStatus = "rejected"
+)
+
+// BudgetStatus says how much of a budget is used.
+type BudgetStatus string
+
+// The values of BudgetStatus.
+const (
+	BudgetOK        BudgetStatus = "ok"
+	BudgetWarning   BudgetStatus = "warning"
+	BudgetExhausted BudgetStatus = "exhausted"
+)
+
+// WebhookStatus is where an outgoing webhook's delivery stands.
+type WebhookStatus string
+
+// The values of WebhookStatus.
+const (
+	WebhookPending   WebhookStatus = "pending"
+	WebhookDelivered WebhookStatus = "delivered"
+	WebhookFailed    WebhookStatus = "failed"
+)
+
+// Health is the result of a connection's last check.
+type Health string
+
+// The values of Health.
+const (
+	HealthUnknown   Health = "unknown"
+	HealthHealthy   Health = "healthy"
+	HealthUnhealthy Health = "unhealthy"
+)
