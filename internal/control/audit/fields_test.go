@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 func TestGivenNamesTheFieldsThatAPatchSets(t *testing.T) {
@@ -13,9 +13,9 @@ func TestGivenNamesTheFieldsThatAPatchSets(t *testing.T) {
 	}
 	type patch struct {
 		Shared
-		Enabled  *bool             `json:"enabled,omitempty"`
-		Manager  control.Clearable `json:"manager,omitzero"`
-		Skipped  string            `json:"-"`
+		Enabled  *bool           `json:"enabled,omitempty"`
+		Manager  jsonx.Clearable `json:"manager,omitzero"`
+		Skipped  string          `json:"-"`
 		Untagged string
 	}
 	for name, c := range map[string]struct {
@@ -24,7 +24,7 @@ func TestGivenNamesTheFieldsThatAPatchSets(t *testing.T) {
 	}{
 		"nothing":                  {patch{}, []string{}},
 		"a field set to false":     {patch{Enabled: new(false)}, []string{"enabled"}},
-		"a field that is cleared":  {patch{Manager: control.To("")}, []string{"manager"}},
+		"a field that is cleared":  {patch{Manager: jsonx.SetTo("")}, []string{"manager"}},
 		"an embedded field":        {patch{Shared: Shared{Model: new("")}, Enabled: new(true)}, []string{"model", "enabled"}},
 		"fields with no JSON name": {patch{Skipped: "x", Untagged: "y"}, []string{}},
 	} {

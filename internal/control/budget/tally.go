@@ -28,7 +28,7 @@ func tallyOf(row db.Budget) (*tally, error) {
 	return &tally{row, spent}, err
 }
 
-func (t *tally) scope() enum.BudgetStatus {
+func (t *tally) scope() string {
 	switch {
 	case t.AgentID != nil:
 		return "agent"

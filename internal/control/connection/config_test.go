@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -67,7 +68,7 @@ func TestWhichConfigurationsAreValid(t *testing.T) {
 }
 
 func TestOnlyTheOperatorSetsWhereAConnectionGoes(t *testing.T) {
-	owner := control.Actor{Type: control.ActorUser, Role: control.UserOwner}
+	owner := control.Actor{Type: control.ActorUser, Role: enum.UserOwner}
 	for _, fields := range []string{
 		`{"url": "https://example.org"}`, `{"settings": {}}`, `{"headers": {}}`, `{"risks": {}}`, `{"oauth": {}}`,
 		`{"openapi": ""}`, `{"openapiUrl": ""}`, `{"credentialFields": []}`, `{"credentialPolicy": "shared"}`,

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 )
 
 func TestOnlyTheOperatorSeesTheTextOfAnAgentsVariables(t *testing.T) {
@@ -14,7 +15,7 @@ func TestOnlyTheOperatorSeesTheTextOfAnAgentsVariables(t *testing.T) {
 		actor control.Actor
 		want  string
 	}{
-		{control.Actor{Type: control.ActorUser, Role: control.UserOwner}, hidden},
+		{control.Actor{Type: control.ActorUser, Role: enum.UserOwner}, hidden},
 		{control.Actor{Type: control.ActorAgent}, hidden},
 		// The operator is last, to show that hiding did not change the agent itself.
 		{control.Actor{Operator: true}, `{"A":"hunter2","B":{"secret":"KEY"}}`},

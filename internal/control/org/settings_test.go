@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -58,7 +59,7 @@ func TestWhichSettingsAreValid(t *testing.T) {
 }
 
 func TestOnlyTheOperatorDecidesWhatRunsOnAHost(t *testing.T) {
-	owner := control.Actor{Type: control.ActorUser, Role: control.UserOwner}
+	owner := control.Actor{Type: control.ActorUser, Role: enum.UserOwner}
 	plain := Settings{Provider: "codex"}
 	withCommand := Settings{Provider: "command", Command: []string{"./agent.sh"}}
 	withEnv := Settings{Provider: "codex", Env: map[string]EnvValue{"KEY": {Secret: "KEY"}}}

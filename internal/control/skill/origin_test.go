@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 )
 
 // The check only reads the source's text: nothing is opened or fetched.
 func TestOnlyTheOperatorNamesAPathOrSSH(t *testing.T) {
-	owner := control.Actor{Type: control.ActorUser, Role: control.UserOwner}
+	owner := control.Actor{Type: control.ActorUser, Role: enum.UserOwner}
 	for address, forOwners := range map[string]bool{
 		"https://example.com/skills.git":   true,
 		"git://example.com/skills.git":     true,

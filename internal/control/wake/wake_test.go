@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -22,16 +23,16 @@ func TestOnlyACommentOrAnAnswerIsMereNews(t *testing.T) {
 
 func TestWhatWakesNobody(t *testing.T) {
 	dev := new("dev")
-	open := db.Issue{ID: "EX-1", AssigneeAgentID: dev, Status: control.IssueTodo}
+	open := db.Issue{ID: "EX-1", AssigneeAgentID: dev, Status: enum.IssueTodo}
 	for name, c := range map[string]struct {
 		actor  control.Actor
 		issue  db.Issue
 		reason Reason
 	}{
-		"no assignee":                 {control.System, db.Issue{Status: control.IssueTodo}, Comment},
-		"an issue in the backlog":     {control.System, db.Issue{AssigneeAgentID: dev, Status: control.IssueBacklog}, Assigned},
-		"a done issue":                {control.System, db.Issue{AssigneeAgentID: dev, Status: control.IssueDone}, Comment},
-		"a cancelled issue":           {control.System, db.Issue{AssigneeAgentID: dev, Status: control.IssueCancelled}, Comment},
+		"no assignee":                 {control.System, db.Issue{Status: enum.IssueTodo}, Comment},
+		"an issue in the backlog":     {control.System, db.Issue{AssigneeAgentID: dev, Status: enum.IssueBacklog}, Assigned},
+		"a done issue":                {control.System, db.Issue{AssigneeAgentID: dev, Status: enum.IssueDone}, Comment},
+		"a cancelled issue":           {control.System, db.Issue{AssigneeAgentID: dev, Status: enum.IssueCancelled}, Comment},
 		"a contained run":             {control.Actor{AgentID: "lead", Run: &control.Binding{Contained: true}}, open, Assigned},
 		"an agent mentions itself":    {control.Actor{AgentID: "dev"}, open, Mention},
 		"a run acts on its own issue": {control.Actor{AgentID: "dev", Run: &control.Binding{IssueID: "EX-1"}}, open, Comment},
