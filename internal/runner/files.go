@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,8 @@ func (c *connection) sendFile(to *wire.Peer, request wire.Message, r *run) {
 	} else {
 		reply.FileChunk = &chunk
 	}
-	_ = to.Reply(c.closing, request, reply) // the hub notices a broken link itself
+	// A runner that is stopping still answers, since the hub is then storing its plain folders.
+	_ = to.Reply(context.WithoutCancel(c.closing), request, reply) // the hub notices a broken link itself
 }
 
 func (r *run) readFile(request wire.ReadFile) (chunk wire.FileChunk, err error) {

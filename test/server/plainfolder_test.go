@@ -48,6 +48,15 @@ func (c climb) eventTexts(runID string) string {
 	return c.Get("/api/runs/" + runID + "/events").OK().String()
 }
 
+func TestAServerThatIsStoppedStoresTheFilesOfItsLiveRuns(t *testing.T) {
+	eachClimb(t, func(_ *testing.T, c climb) {
+		issue, p := c.ada.Start("Write", nil)
+		p.Must("for name in a b c d e f; do echo $name >$name; done")
+		c.Restart(withoutLocalRunner)
+		c.wantStored(issue, "a=a", "b=b", "c=c", "d=d", "e=e", "f=f")
+	})
+}
+
 func TestAPlainFoldersFilesOutliveABackupAndRestore(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		issue, p := c.ada.Start("Write", nil)
