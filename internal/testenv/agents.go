@@ -34,6 +34,7 @@ func Gemini(t testing.TB) string {
 // Path is a PATH that has only the named programs of this machine, and so none of its agents.
 func Path(t testing.TB, programs ...string) string {
 	t.Helper()
+	Slow(t)
 	dir := TempDir(t)
 	for _, name := range programs {
 		path, err := exec.LookPath(name)
@@ -49,6 +50,7 @@ func Path(t testing.TB, programs ...string) string {
 
 func agent(t testing.TB, npmPackage, pattern string) string {
 	t.Helper()
+	Slow(t)
 	dir := agentsDir()
 	found, _ := filepath.Glob(filepath.Join(dir, "node_modules", npmPackage+pattern))
 	if len(found) == 0 {

@@ -32,6 +32,7 @@ func (b Bucket) URL(endpoint, prefix string) string {
 // NewBucket runs the project's MinIO on loopback until the test ends.
 func NewBucket(t testing.TB) Bucket {
 	t.Helper()
+	Slow(t)
 	program := filepath.Join(moduleRoot(), ".tools", "minio", "bin", "minio")
 	if _, err := os.Stat(program); err != nil {
 		missing(t, "MinIO is not installed: run `.ci/install minio` (it needs micromamba)")

@@ -10,6 +10,7 @@ import (
 // Node is the path of the project's Node.js 22, which has npm beside it.
 func Node(t testing.TB) string {
 	t.Helper()
+	Slow(t)
 	path, err := filepath.EvalSymlinks(filepath.Join(moduleRoot(), ".tools", "nodejs-22", "bin", "node"))
 	if err != nil {
 		missing(t, "Node.js 22 is not installed: run `.ci/install node` (it needs micromamba)")

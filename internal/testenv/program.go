@@ -11,6 +11,7 @@ import (
 // Program finds one of the machine's own tools on PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	Slow(t)
 	path, err := exec.LookPath(name)
 	if err != nil {
 		missing(t, name+" is not on PATH")
@@ -21,6 +22,7 @@ func Program(t testing.TB, name string) string {
 // PostgresPrograms is the folder of initdb and postgres, for a test that needs a server of its own.
 func PostgresPrograms(t testing.TB) string {
 	t.Helper()
+	Slow(t)
 	dir, err := filepath.EvalSymlinks(filepath.Join(moduleRoot(), ".tools", "postgres"))
 	if err != nil {
 		printed, _ := exec.Command("pg_config", "--bindir").Output()

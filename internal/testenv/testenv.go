@@ -1,14 +1,35 @@
 // Package testenv gives tests the outside programs and the folders that they need.
 //
-// A test whose program is missing is skipped on a user's machine, and fails when CI is set.
+// A test that asks for an outside program is in the slow tier: it runs only with the build tag integration.
+// There, one whose program is missing is skipped on a user's machine, and fails when CI is set.
 package testenv
 
 import (
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"testing"
 )
+
+// Slow skips the test unless it is built with the integration tag. Asking for an outside program does the same.
+func Slow(t testing.TB) {
+	t.Helper()
+	if !Integration {
+		t.Skip("in the slow tier: run `make test-all`, or go test with -tags integration")
+	}
+}
+
+// Overlap, in TestMain, runs more parallel tests at once than there are cores, for a package whose tests
+// spend much of their time waiting for processes, timers or the disk. An explicit -parallel still decides.
+func Overlap() {
+	const testsPerCore = 3
+	if err := flag.Set("test.parallel", strconv.Itoa(testsPerCore*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
+}
 
 // TempDir is t.TempDir for a test that leaves read-only folders. Its path has no links in it.
 func TempDir(t testing.TB) string {

@@ -1,3 +1,5 @@
+//go:build integration
+
 package e2e
 
 import (
@@ -15,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/scripted"
 )
@@ -73,7 +76,7 @@ func (u *user) patchAssignee(patch org.SettingsPatch) {
 	id := *decode[issue.Issue](u.belay("issue", "show", "TASK-1", "--json")).AssigneeAgentID
 	var body org.AgentPatch
 	body.SettingsPatch = patch
-	_, err := client.Send[org.Agent](u.t.Context(), u.api(), "PATCH", "/api/agents/"+id, body)
+	_, err := client.Send(u.t.Context(), u.api(), route.UpdateAgent.At(id), body)
 	must(u.t, err)
 }
 

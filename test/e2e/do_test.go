@@ -1,3 +1,5 @@
+//go:build integration
+
 package e2e
 
 import (
@@ -15,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/scripted"
 )
@@ -120,7 +123,7 @@ func TestFlagsHoldForOneTaskAndKeepTheAgentsInstructions(t *testing.T) {
 	m := scripted.Start(t, slices.Concat(finish, finish, finish)...)
 	u.belay("do", "first", "--agent", "codex", "--base-url", m.BaseURL(), "--model", "mock-model").want(0)
 	agentID := *decode[issue.Issue](u.belay("issue", "show", "TASK-1", "--json")).AssigneeAgentID
-	_, err := client.Send[org.Instructions](t.Context(), u.api(), "PUT", "/api/agents/"+agentID+"/instructions",
+	_, err := client.Send(t.Context(), u.api(), route.PutInstructions.At(agentID),
 		org.InstructionsDraft{Files: map[string]string{"AGENTS.md": "PINNED-INSTRUCTION"}})
 	must(t, err)
 

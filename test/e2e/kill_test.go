@@ -1,9 +1,10 @@
+//go:build integration
+
 package e2e
 
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -43,7 +45,7 @@ func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 				callers.Go(func() {
 					for tools := client.New(endpoint, token); ; {
 						name := fmt.Sprint(round, "-", sent.Add(1))
-						if _, err := client.Post[any](t.Context(), tools, "/tools/call_api", map[string]any{"callId": name, "arguments": map[string]any{
+						if _, err := client.Send(t.Context(), tools, route.Post[map[string]any, any]("/tools/call_api").At(), map[string]any{"callId": name, "arguments": map[string]any{
 							"operationId": "POST /api/companies/{companyId}/projects", "body": map[string]any{"name": name},
 						}}); err != nil {
 							return
@@ -62,7 +64,7 @@ func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 			u.belay("issue", "list").want(0)
 		}
 
-		api, company := u.api(), "/api/companies/"+decode[[]org.Company](u.belay("company", "list", "--json"))[0].ID
+		api, company := u.api(), decode[[]org.Company](u.belay("company", "list", "--json"))[0].ID
 		traces := map[string]string{}
 		for _, project := range decode[[]issue.Project](u.belay("project", "list", "--json")) {
 			traces[project.Name] += "effect "
@@ -72,7 +74,7 @@ func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 				traces[receipt.CallID] += "receipt "
 			}
 		}
-		entries, err := client.List[audit.Entry](t.Context(), api, company+"/activity", url.Values{"action": {"runner.api_called"}}, client.All)
+		entries, err := client.List(t.Context(), api, route.ListActivity.Where(route.ActivityQuery{Filter: audit.Filter{Action: "runner.api_called"}}).At(company), client.All)
 		must(t, err)
 		for _, entry := range entries {
 			traces[decode[struct{ CallID string }](outcome{t: t, stdout: string(entry.Details)}).CallID] += "audit"

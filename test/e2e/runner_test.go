@@ -1,3 +1,5 @@
+//go:build integration
+
 package e2e
 
 import (
@@ -14,8 +16,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -88,7 +90,7 @@ func (f *fleet) finish(word string) {
 func (f *fleet) wantDone(runID, word, statuses string) {
 	f.t.Helper()
 	f.belay("run", "logs", "-f", runID).want(0, word)
-	shown, err := client.Get[issue.Issue](f.t.Context(), f.api(), "/api/issues/TASK-1")
+	shown, err := client.Call(f.t.Context(), f.api(), route.GetIssue.At("TASK-1"))
 	must(f.t, err)
 	var got []string
 	for _, r := range slices.Backward(decode[[]run.Run](f.belay("run", "list", "--json"))) {

@@ -1,10 +1,11 @@
+//go:build integration
+
 // Package mcpsuite_test meets a real run's MCP endpoint from outside, with a connector behind it.
 package mcp_test
 
 import (
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -53,7 +55,7 @@ func startRun(t testing.TB, program string) endpoint {
 	operator := client.New(s.URL(), token)
 	create := func(path string, fields M) string {
 		t.Helper()
-		made, err := client.Post[struct{ ID string }](t.Context(), operator, path, fields)
+		made, err := client.Send(t.Context(), operator, route.Post[M, struct{ ID string }](path).At(), fields)
 		check(t, err)
 		return made.ID
 	}
@@ -70,7 +72,7 @@ func startRun(t testing.TB, program string) endpoint {
 		"name": "dev", "sandbox": M{"write": []string{fifo}},
 		"command": []string{"/bin/sh", "-c", `echo "$BELAY_TOOLS_URL" "$BELAY_RUN_TOKEN" >"$0"; exec sleep 3600`, fifo},
 	})
-	_, err = client.Send[any](t.Context(), operator, http.MethodPut, "/api/agents/"+agent+"/tools", []M{{"effect": "include", "connection": "behind"}})
+	_, err = client.Send(t.Context(), operator, route.Put[[]M, any]("/api/agents/{id}/tools").At(agent), []M{{"effect": "include", "connection": "behind"}})
 	check(t, err)
 	create(company+"/issues", M{"title": "Work", "assigneeAgentId": agent})
 	var e endpoint

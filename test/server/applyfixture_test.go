@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -75,7 +74,7 @@ func (c climb) emptyHome() *servertest.Server {
 	if c.Config.DatabaseURL == "" {
 		return servertest.Start(c.t, "")
 	}
-	return servertest.Start(c.t, testenv.Postgres(c.t))
+	return servertest.Start(c.t, servertest.Postgres(c.t))
 }
 
 // wholeTeam has one of everything.

@@ -34,7 +34,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) cluster {
 	t.Parallel()
-	database, minio := testenv.Postgres(t), testenv.NewBucket(t)
+	database, minio := servertest.Postgres(t), testenv.NewBucket(t)
 	c := cluster{bucket: testenv.NewProxy(t, minio.Endpoint), minio: minio}
 	shared := func(config *server.Config) {
 		config.NoRunner, config.BlobURL, config.MasterKey = true, minio.URL(c.bucket.URL, "blobs"), strings.Repeat("k", 32)
@@ -120,7 +120,7 @@ func TestTwoServersRenewAnOAuthTokenOnce(t *testing.T) {
 
 func TestANewServerDoesNotMakeItsOwnMasterKeyForASharedDatabase(t *testing.T) {
 	t.Parallel()
-	config := servertest.Start(t, testenv.Postgres(t)).Config
+	config := servertest.Start(t, servertest.Postgres(t)).Config
 	config.Home = home.Home(t.TempDir())
 	for range 2 {
 		if _, err := server.Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), "set BELAY_MASTER_KEY") {
@@ -131,7 +131,7 @@ func TestANewServerDoesNotMakeItsOwnMasterKeyForASharedDatabase(t *testing.T) {
 
 func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 	t.Parallel()
-	running := servertest.Start(t, testenv.Postgres(t))
+	running := servertest.Start(t, servertest.Postgres(t))
 	counted := func() bool {
 		serves, err := running.Store.Serves(t.Context(), "")
 		return serves && err == nil

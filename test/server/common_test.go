@@ -7,6 +7,8 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
+func TestMain(m *testing.M) { servertest.Main(m) }
+
 type M = servertest.M
 
 const unknownID = "00000000-0000-7000-8000-000000000000"

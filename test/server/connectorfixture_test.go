@@ -3,6 +3,7 @@ package server_test
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -21,4 +22,21 @@ func scriptConnector(t *testing.T, version, more string) string {
 		}
 	}
 	return dir
+}
+
+// fakeNode is a program that describes itself as Node.js does, for a runtime that nothing is run with.
+func fakeNode(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	const script = `#!/bin/sh
+printf '{"path": "%s", "version": "22.0.0", "abi": "node127"}' "$0"
+`
+	// A child that is forked while the file is open for writing would make it busy when it is run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	path := filepath.Join(dir, "node")
+	if err := os.WriteFile(path, []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -43,7 +43,7 @@ func newReader(b *testing.B, engine string, count int64) reader {
 		check(b, tx.SetRunFacts(ctx, r.runID, count, "{}"))
 		return tx.EndRun(ctx, db.EndRunParams{ID: r.runID, Status: "succeeded", EndedAt: tx.Now})
 	}))
-	link, err := client.Post[org.SignInLink](b.Context(), r.Client, "/api/sign-in-links", nil)
+	link, err := client.Send(b.Context(), r.Client, route.CreateSignInLink.At(), nil)
 	check(b, err)
 	page, token, _ := strings.Cut(link.URL, "#")
 	response, err := r.http.Post(page, "application/json", strings.NewReader(`{"link":"`+token+`"}`))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -56,7 +56,7 @@ func startBench(b *testing.B, engine string) bench {
 	token, err := config.Home.Read(home.OperatorTokenFile)
 	check(b, err)
 	operator := client.New(s.URL(), token)
-	company, err := client.Post[org.Company](b.Context(), operator, "/api/companies", org.CompanyDraft{Name: "Acme"})
+	company, err := client.Send(b.Context(), operator, route.CreateCompany.At(), org.CompanyDraft{Name: "Acme"})
 	check(b, err)
 	return bench{Client: operator, Server: s, companyID: company.ID, databaseURL: config.DatabaseURL}
 }
@@ -138,7 +138,7 @@ func BenchmarkIssuesAtScale(b *testing.B) {
 					for b.Loop() {
 						for i, s := range []bench{small, large} {
 							times[i] = append(times[i], timed(func() {
-								page, err := client.Get[[]issue.Issue](b.Context(), s.Client, "/api/companies/"+s.companyID+"/issues?"+q.query)
+								page, err := client.Call(b.Context(), s.Client, route.Get[[]issue.Issue]("/api/companies/"+s.companyID+"/issues?"+q.query).At())
 								if err != nil || len(page) != q.want {
 									b.Fatalf("%d issues, %v", len(page), err)
 								}
@@ -158,11 +158,11 @@ func BenchmarkIssuesAtScale(b *testing.B) {
 func (s bench) liveRun(b *testing.B, name string) *client.Client {
 	dir, company := b.TempDir(), "/api/companies/"+s.companyID
 	check(b, syscall.Mkfifo(dir+"/env", 0o600))
-	agent, err := client.Post[org.Agent](b.Context(), s.Client, company+"/agents", M{
+	agent, err := client.Send(b.Context(), s.Client, route.Post[M, org.Agent](company+"/agents").At(), M{
 		"name": name, "sandbox": M{"write": []string{dir}}, "command": []string{"sh", "-c", `echo "$BELAY_TOOLS_URL $BELAY_RUN_TOKEN" > "$0/env"; exec sleep 3600`, dir},
 	})
 	check(b, err)
-	_, err = client.Send[issue.Issue](b.Context(), s.Client, http.MethodPost, company+"/issues", M{"title": name, "assigneeAgentId": agent.ID})
+	_, err = client.Send(b.Context(), s.Client, route.Post[M, issue.Issue](company+"/issues").At(), M{"title": name, "assigneeAgentId": agent.ID})
 	check(b, err)
 	env, err := os.ReadFile(dir + "/env")
 	check(b, err)
@@ -178,7 +178,7 @@ func BenchmarkALateMutation(b *testing.B) {
 			for b.Loop() {
 				young, old := startBench(b, engine).liveRun(b, "young"), startBench(b, engine).liveRun(b, "old")
 				mutate := func(tools *client.Client) {
-					result, err := client.Post[M](b.Context(), tools, "/tools/call_api", M{"arguments": M{"operationId": createProject, "body": M{"name": "Project"}}})
+					result, err := client.Send(b.Context(), tools, route.Post[M, M]("/tools/call_api").At(), M{"arguments": M{"operationId": createProject, "body": M{"name": "Project"}}})
 					if err != nil || result["ok"] != true {
 						b.Fatal(result, err)
 					}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -164,7 +163,7 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 		"connections":        s.Post(in.Path+"/connections", draftConnection("Kept")).Created().ID(),
 		"runners":            s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),
 		"connectors":         s.Post(in.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID(),
-		"connector-runtimes": s.Post(in.Path+"/connector-runtimes", M{"name": "kept", "kind": "node", "path": testenv.Node(t)}).Created().ID(),
+		"connector-runtimes": s.Post(in.Path+"/connector-runtimes", M{"name": "kept", "kind": "node", "path": fakeNode(t)}).Created().ID(),
 		"connector-keys":     s.Post(in.Path+"/connector-keys", M{"name": "kept", "publicKey": somePublicKey}).Created().ID(),
 		"secrets":            s.Post(in.Path+"/secrets", M{"key": "KEPT", "value": "value"}).Created().ID(),
 		"interactions":       p.Call("request_human_input", whichRope()).OK().Text("interaction.id"),

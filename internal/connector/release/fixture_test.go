@@ -30,8 +30,15 @@ func newBench(t *testing.T) bench {
 	user := testenv.TempDir(t)
 	home := filepath.Join(user, ".belay")
 	disk, err := blob.NewDisk(filepath.Join(home, "blobs"))
-	b := bench{t, &Host{Home: home, Dir: filepath.Join(home, "connectors"), Content: blob.NewContent(disk), Env: append(testenv.NPMEnv(t), "HOME="+user, "OPERATORS=own")}, user}
+	b := bench{t, &Host{Home: home, Dir: filepath.Join(home, "connectors"), Content: blob.NewContent(disk), Env: []string{"PATH=/usr/bin:/bin", "HOME=" + user, "OPERATORS=own"}}, user}
 	b.must(err)
+	return b
+}
+
+// newNodeBench is newBench with the project's Node.js and npm.
+func newNodeBench(t *testing.T) bench {
+	b := newBench(t)
+	b.host.Env = append(testenv.NPMEnv(t), "HOME="+b.user, "OPERATORS=own")
 	return b
 }
 

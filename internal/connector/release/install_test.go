@@ -170,7 +170,7 @@ func TestAScopeCountsAsItsNameAndALongerNameDoesNot(t *testing.T) {
 }
 
 func TestAnMCPBundleGetsItsUserConfig(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	p := b.install(b.zipped("notes.mcpb", files{
 		"manifest.json": "\uFEFF" + `{"manifest_version": "0.3", "name": "My Notes", "version": "2.0.0", "author": {"name": "A"},
 			"compatibility": {"runtimes": {"node": ">=16.0.0"}},

@@ -19,7 +19,7 @@ const hello = "#!/bin/sh\necho hello\n"
 var plainly = connector.Launch{}
 
 func TestTheEnvironmentIsOnlyTheConnectorsOwn(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	p := b.install(b.folder(script(Node, `console.log(Object.entries(process.env).map(e => e.join("=")).sort().join("\n"))`,
 		"settings: [{name: TOKEN, required: true}, {name: CACHE, default: '${stateDir}/cache'}, {name: UNSET}]")))
 	state := filepath.Join(b.host.Dir, "c1/state/conn/shared")
@@ -119,7 +119,7 @@ func (b bench) shellRuntime(p *Program) string {
 }
 
 func TestARuntimeThatChangedOrDoesNotFitIsNoDrift(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	p := b.install(b.folder(script(Node, "echo hello", "")))
 	shell := b.shellRuntime(p)
 	b.prints(p, plainly, "hello")
@@ -149,7 +149,7 @@ func TestTheVerifiedInterpreterRunsEvenIfItsPathIsSwapped(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux executes a descriptor")
 	}
-	b := newBench(t)
+	b := newNodeBench(t)
 	p := b.install(b.folder(script(Node, "echo verified; test ! -e /proc/$$/fd/5", "")))
 	for _, b.host.MaxABI = range []int{0, -1} {
 		b.shellRuntime(p)

@@ -61,7 +61,7 @@ func (r *registry) publish(name, version, fields string, content files) {
 }
 
 func TestRepairInstallsTheLockedDependenciesNotTheNewest(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	r := b.useRegistry()
 	r.publish("dep", "1.0.0", "", files{"index.js": "module.exports = 'locked'"})
 	r.publish("tool", "1.0.0", `, "bin": "./cli.js", "dependencies": {"dep": "^1"}, "engines": {"node": ">=18"}`, files{"cli.js": "console.log(require('dep'))"})
@@ -77,7 +77,7 @@ func TestRepairInstallsTheLockedDependenciesNotTheNewest(t *testing.T) {
 }
 
 func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"tool": "cli.js", "other": "built.js"}, "scripts": {"postinstall": "echo \"module.exports = 'built$BELAY_MASTER_KEY'\" > built.js"}`,
 		files{"cli.js": "console.log(require('./built'))", "built.js": "module.exports = 'shipped'"})
 	b.prints(b.install("npm:tool@1.0.0"), plainly, "shipped")
@@ -93,7 +93,7 @@ func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
 }
 
 func TestAnotherHostsCopyIsHeldToWhatItsOwnScriptsBuilt(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	b.useRegistry().publish("tool", "1.0.0", `, "bin": "cli.js", "scripts": {"postinstall": "pwd > built-in"}`, files{"cli.js": "console.log('ran')"})
 	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true})
 	b.must(err)
@@ -107,7 +107,7 @@ func TestAnotherHostsCopyIsHeldToWhatItsOwnScriptsBuilt(t *testing.T) {
 }
 
 func TestABadPackageChangesNothing(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	r := b.useRegistry()
 	for _, spec := range []string{"tool", "tool@latest", "tool@^1.0.0", "tool@1", "../tool@1.0.0", "--global@1.0.0", "tool@file:.."} {
 		b.refuses(Request{Source: "npm:" + spec}, fault.Invalid, "exact version")
@@ -126,7 +126,7 @@ func TestABadPackageChangesNothing(t *testing.T) {
 }
 
 func TestACLIFromNPMHasAReceiptOfItsOwn(t *testing.T) {
-	b := newBench(t)
+	b := newNodeBench(t)
 	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"a": "a.js", "b": "b.js"}`, files{"a.js": "", "b.js": "console.log(process.argv.slice(2).join(' '))"})
 	p := b.install(b.folder(script(Node, "console.log('mcp')", "cli: {npm: tool@1.0.0, bin: b, args: [--json], commands: [{name: list, risk: read}]}")))
 	call := connector.Launch{CLI: true, Args: []string{"list"}}
@@ -143,7 +143,7 @@ func TestTheReferenceServersInstallFromNPMAndAnswer(t *testing.T) {
 		"server-everything": `{"name": "echo", "arguments": {"message": "a bowline"}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newNodeBench(t)
 			p := b.install("npm:@modelcontextprotocol/" + name + "@2026.8.31")
 			if notes := b.folder(files{"note.txt": "a bowline"}); name == "server-filesystem" {
 				p.Allow, p.Args = []string{"files.read:" + notes}, []string{notes}

@@ -29,7 +29,7 @@ func newProber(t *testing.T, more string) (bench, *Program) {
 	if !(proc.Sandbox{}).Enforced().Signals {
 		t.Skip("this kernel's Landlock is too old")
 	}
-	b := newBench(t)
+	b := newNodeBench(t)
 	return b, b.install(b.folder(script(Node, prober, more)))
 }
 

@@ -22,6 +22,7 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
+	testenv.Overlap()
 	os.Exit(m.Run())
 }
 

@@ -39,7 +39,7 @@ func Each(t *testing.T, test func(*testing.T, *Server), options ...Option) {
 	// Not testenv.EachDatabase, which would make every test's database before any of them runs.
 	t.Run("postgres", func(t *testing.T) {
 		t.Parallel()
-		test(t, Start(t, testenv.Postgres(t), options...))
+		test(t, Start(t, Postgres(t), options...))
 	})
 }
 
@@ -71,6 +71,9 @@ func (s *Server) Restart(options ...Option) {
 	s.Stop()
 	for _, option := range options {
 		option(&s.Config)
+	}
+	if s.Config.DatabaseURL == "" {
+		prepareSQLite(s.t, s.Config.Home)
 	}
 	opened, err := server.Open(s.t.Context(), s.Config)
 	must(s.t, err)

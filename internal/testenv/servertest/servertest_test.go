@@ -7,6 +7,8 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
+func TestMain(m *testing.M) { servertest.Main(m) }
+
 func TestAPuppetTakesAnIssueToABranchThatOutlivesARestart(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme, repository := s.Company("Acme"), servertest.NewRepository(t)
