@@ -35,3 +35,28 @@ func FuzzCheckedJSONHoldsOnlyStorableText(f *testing.F) {
 		}
 	})
 }
+
+func TestCheckNamesTheCauseAndRepeatsNoValue(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	for data, want := range map[string]string{
+		``: "",
+		`{"a":{"a":1},"b":"\\u0000 \ud83d\ude00"}`: "",
+		nested(jsonx.MaxNesting):                   "",
+		nested(jsonx.MaxNesting + 1):               "nested deeper than 64 levels",
+		`{"hunter2":1,"hunter\u0032":2}`:           "repeats a key at byte 13",
+		`{"a":"hunter2\u0000"}`:                    "holds a NUL character",
+		`{"hunter2\u0000":1}`:                      "holds a NUL character",
+		`{"hunter2":"\ud83d"}`:                     "not valid JSON in UTF-8",
+		"{\"a\":\"hunter2\xff\"}":                  "not valid JSON in UTF-8, at byte 13",
+		`{"a":hunter2}`:                            "not valid JSON",
+		`{"a":"hunter2"`:                           "not valid JSON",
+	} {
+		got := ""
+		if err := jsonx.Check("it", []byte(data)); err != nil {
+			got = err.Error()
+		}
+		if (got == "") != (want == "") || !strings.Contains(got, want) || strings.Contains(got, "hunter") {
+			t.Errorf("%q: got %q, want %q", data, got, want)
+		}
+	}
+}

@@ -202,7 +202,7 @@ func (f *fixture) putOnPath(folders ...string) {
 	}
 }
 
-func (f *fixture) equal(got, want string) {
+func (f *fixture) equal(got, want any) {
 	f.Helper()
 	if got != want {
 		f.Errorf("got %q, want %q", got, want)

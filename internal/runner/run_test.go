@@ -24,7 +24,7 @@ func TestRunGoesFromItsTaskToAPushedBranch(t *testing.T) {
 	f.equal(got.output("setup")+got.output("stdout")+got.output("stderr")+got.output("check"), "set up\nset up\nout\nerr\nthe task")
 	prepared, result, base := got.of(wire.EventPrepared)[0].Prepared, got.result(), f.shell("git -C repo rev-parse main")
 	f.equal(prepared.Branch+prepared.BranchBase+prepared.BaseCommit, "belay/ACME-1"+base+base)
-	f.equal(result.Delivery+result.HeadCommit, "pushed"+f.shell("git -C repo rev-parse belay/ACME-1"))
+	f.equal(string(result.Delivery)+result.HeadCommit, "pushed"+f.shell("git -C repo rev-parse belay/ACME-1"))
 	f.equal(fmt.Sprintln(result.Check.Passed, result.Check.Output, result.Check.Commit), "true the task "+result.HeadCommit+"\n")
 	for _, phase := range strings.Fields("bundles workspace setup provider commit checkout check deliver total") {
 		if result.Timings[phase] <= 0 {
@@ -112,7 +112,7 @@ func TestIssueWithoutAProjectRunsInALastingFolder(t *testing.T) {
 		start := f.start("echo x >>notes; cat notes")
 		start.Project = nil
 		got := f.run(start, wire.Succeeded, "")
-		f.equal(got.output("stdout")+got.result().Delivery, want)
+		f.equal(got.output("stdout")+string(got.result().Delivery), want)
 	}
 }
 

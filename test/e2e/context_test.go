@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/scripted"
@@ -129,7 +130,7 @@ func TestAPreconfiguredAgentUsesTheHostsHomeAndPinsNoSkills(t *testing.T) {
 		u.git("add", ".")
 		u.commit("AGENTS.md", "REPOSITORY-RULE")
 		u.belay("do", "first", "--agent", "ada", "--base-url", m.BaseURL(), "--model", "mock-model", "--skill", u.writeSkill(u.path("assigned"), planted)).want(0)
-		u.patchAssignee(org.SettingsPatch{HostPatch: org.HostPatch{HomeMode: new("preconfigured")}})
+		u.patchAssignee(org.SettingsPatch{HostPatch: org.HostPatch{HomeMode: new(enum.HomePreconfigured)}})
 		u.instructions("set", "ada", u.write(u.path("role.md"), "PINNED-INSTRUCTION")).want(0)
 
 		u.belay("do", "second", "--agent", "ada").want(0, "not pinned: the agent is preconfigured", u.path("home/.codex"))
@@ -152,7 +153,7 @@ echo KEPT-NOTE >note; echo STALE >AGENTS.md; echo written; exec sleep 600
 		server := u.start("serve", "--addr", "127.0.0.1:0")
 		server.await("Belay is serving at ")
 		u.belay("do", "first", "--agent", "ada", "--", "./agent.sh").want(0)
-		u.patchAssignee(org.SettingsPatch{WorkingCopy: new("files")})
+		u.patchAssignee(org.SettingsPatch{WorkingCopy: new(enum.WorkingCopyFiles)})
 		u.instructions("set", "ada", u.write(u.path("AGENTS.md"), "COMMITTED\n")).want(0)
 		task := u.start("do", "second", "--agent", "ada")
 		task.await("written")

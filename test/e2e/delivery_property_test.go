@@ -155,7 +155,7 @@ func (c *deliveryCase) play() (ending string) {
 	}
 	switch on := c.issue(); {
 	case on.Status != "done":
-		return on.Status
+		return string(on.Status)
 	case on.Branch == nil:
 		return "no branch"
 	}

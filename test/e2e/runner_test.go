@@ -94,7 +94,7 @@ func (f *fleet) wantDone(runID, word, statuses string) {
 	must(f.t, err)
 	var got []string
 	for _, r := range slices.Backward(decode[[]run.Run](f.belay("run", "list", "--json"))) {
-		got = append(got, r.Status)
+		got = append(got, string(r.Status))
 	}
 	equal(f.t, "the issue and its runs", fmt.Sprint(shown.Status, got), "done"+statuses)
 	equal(f.t, "the branch", f.git("show", "belay/TASK-1:work.txt"), word)

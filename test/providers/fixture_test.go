@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/testenv/servertest"
@@ -51,8 +52,9 @@ var ownAgents = map[string]func() error{"command-agent": commandAgent, "acp-agen
 
 // kind is one provider, with the program that the tests give it.
 type kind struct {
-	provider, program, keyVariable, model, version string
-	locate                                         func(testing.TB) string
+	provider                             enum.Provider
+	program, keyVariable, model, version string
+	locate                               func(testing.TB) string
 }
 
 var (
@@ -74,7 +76,7 @@ func self(t testing.TB) string {
 func each(t *testing.T, kinds []kind, test func(*testing.T, kind)) {
 	t.Parallel()
 	for _, k := range kinds {
-		t.Run(k.provider, func(t *testing.T) {
+		t.Run(string(k.provider), func(t *testing.T) {
 			t.Parallel()
 			test(t, k)
 		})

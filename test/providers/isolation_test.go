@@ -116,6 +116,6 @@ func TestAMissingLoginSaysHowToGetOne(t *testing.T) {
 		m := newTeam(t, k)
 		m.change(M{"auth": "login"})
 		m.assign(nil)
-		wantIn(t, "the reason", m.run(1, "failed").Text("reason"), "`belay login "+k.provider+"`")
+		wantIn(t, "the reason", m.run(1, "failed").Text("reason"), "`belay login "+string(k.provider)+"`")
 	})
 }

@@ -46,7 +46,7 @@ func (m *signedIn) useLogin(path string) {
 		},
 		"claude": {"claudeAiOauth": M{"accessToken": access, "refreshToken": refresh, "expiresAt": 1, "scopes": []string{"user:inference"}}},
 		"acp":    {"access_token": access, "refresh_token": refresh, "expiry_date": 1, "token_type": "Bearer"},
-	}[m.provider]))
+	}[string(m.provider)]))
 	m.login, m.env["LOGIN"] = path, path
 	m.change(M{"auth": "login", "env": m.env, "sandbox": M{"read": []string{m.issuer.caFile}}})
 }
@@ -196,7 +196,7 @@ func TestClaudeCodeIsNotStoppedDuringItsRefresh(t *testing.T) {
 // This test is not parallel, since it gives the runner another home.
 func TestAPreconfiguredAgentSavesAndMasksTheHostsRefreshedLogin(t *testing.T) {
 	for _, k := range vendors {
-		t.Run(k.provider, func(t *testing.T) {
+		t.Run(string(k.provider), func(t *testing.T) {
 			home := testenv.TempDir(t)
 			t.Setenv("HOME", home)
 			servertest.WriteFile(t, filepath.Join(home, ".gemini/settings.json"), `{"security":{"auth":{"selectedType":"oauth-personal"}}}`)

@@ -98,7 +98,7 @@ func TestEachToolReplyCarriesItsOwnCallIDAndName(t *testing.T) {
 		if len(ids) != 3 {
 			t.Errorf("three calls have the ids %v", ids)
 		}
-		if vendors := map[string]string{"codex": "call_1_1", "claude": "toolu_1_1"}[k.provider]; vendors != "" {
+		if vendors := map[string]string{"codex": "call_1_1", "claude": "toolu_1_1"}[string(k.provider)]; vendors != "" {
 			calls[0].Has(M{"callId": vendors})
 		}
 	})
@@ -137,7 +137,7 @@ func TestOnlyACommandAgentReportsItsOwnUsageAndNeverLess(t *testing.T) {
 		m := newTeam(t, k, finishing(scripted.Shell(report))...)
 		m.assign(nil)
 		m.run(1, "succeeded").Has(M{"usage.inputTokens": 300})
-		wantIn(t, "the answer", m.lastRequest().Outputs[0], map[string]string{"codex": "only a command agent", "command": "below an earlier report"}[k.provider])
+		wantIn(t, "the answer", m.lastRequest().Outputs[0], map[string]string{"codex": "only a command agent", "command": "below an earlier report"}[string(k.provider)])
 	})
 }
 

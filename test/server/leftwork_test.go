@@ -11,7 +11,7 @@ func TestWorkOfARunnerThatVanishedIsInTheInboxOnceItsIssueGoesOnElsewhere(t *tes
 	prepared := func(branch string) wire.Event {
 		return wire.Event{Kind: wire.EventPrepared, Prepared: &wire.Prepared{Branch: branch}}
 	}
-	end := func(delivery string) wire.Event {
+	end := func(delivery wire.Delivery) wire.Event {
 		return wire.Event{Kind: wire.EventEnd, Result: &wire.Result{Ending: wire.Interrupted, Delivery: delivery}}
 	}
 	for name, test := range map[string]struct {

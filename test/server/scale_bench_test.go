@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
@@ -80,7 +81,7 @@ func (s bench) fill(b *testing.B, count int64) {
 				}
 				row := db.Issue{
 					ID: store.NewID(), CompanyID: s.companyID, Number: number, Identifier: fmt.Sprint("ACME-", number), Title: strings.Join(text[25:], " "),
-					Description: strings.Join(text, " "), Status: []string{"done", "done", "backlog", "blocked"}[number%4], Priority: "medium", WorkMode: "standard",
+					Description: strings.Join(text, " "), Status: []enum.IssueStatus{"done", "done", "backlog", "blocked"}[number%4], Priority: "medium", WorkMode: "standard",
 				}
 				if err := tx.SaveIssue(ctx, db.SaveIssueParams(row)); err != nil {
 					return err

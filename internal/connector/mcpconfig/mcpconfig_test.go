@@ -7,10 +7,16 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/belay/belay/internal/textfile"
 )
 
 func describe(data string) string {
-	servers, err := Parse(data, Variables{Workspace: "/src/app", Lookup: func(name string) (string, bool) {
+	text, err := textfile.Decode("mcp.json", []byte(data))
+	if err != nil {
+		return err.Error()
+	}
+	servers, err := Parse(text, Variables{Workspace: "/src/app", Lookup: func(name string) (string, bool) {
 		value, set := map[string]string{"DOCS_KEY": "key"}[name]
 		return value, set
 	}})

@@ -93,16 +93,10 @@ func ChangeAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent A
 }
 
 func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
-	if err := agent.authorize(actor, patch.SettingsPatch); err != nil {
+	if err := agent.apply(actor, patch.SettingsPatch); err != nil {
 		return Agent{}, err
 	}
 	ptr.SetFields(&agent, patch)
-	if agent.Provider == "" {
-		agent.Provider = DefaultProvider(agent.Command)
-	}
-	if err := agent.validate(); err != nil {
-		return Agent{}, err
-	}
 	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // Settings says how an agent's program is run.
@@ -67,8 +68,7 @@ type SettingsPatch struct {
 	RunnerLabels   *map[string]string `json:"runnerLabels,omitempty"`
 }
 
-// authorize refuses a patch that only the operator may make.
-func (s *Settings) authorize(actor control.Actor, patch SettingsPatch) error {
+func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
 	if given := audit.Given(patch.HostPatch); len(given) > 0 {
 		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
 			return err
@@ -80,7 +80,11 @@ func (s *Settings) authorize(actor control.Actor, patch SettingsPatch) error {
 			return err
 		}
 	}
-	return nil
+	ptr.SetFields(s, patch)
+	if s.Provider == "" {
+		s.Provider = DefaultProvider(s.Command)
+	}
+	return s.validate()
 }
 
 // DefaultProvider is the provider of an agent that names none.

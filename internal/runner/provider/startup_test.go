@@ -6,11 +6,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/wire"
 )
 
 func TestStartupFilesGoOnlyFromAnIsolatedHomeAndNoLinkIsFollowed(t *testing.T) {
-	for mode, stays := range map[string]bool{"isolated": false, "preconfigured": true} {
+	for mode, stays := range map[enum.HomeMode]bool{"isolated": false, "preconfigured": true} {
 		run := Run{Home: t.TempDir(), Agent: wire.Agent{HomeMode: mode}}
 		link, target := filepath.Join(run.Home, ".zshenv"), filepath.Join(t.TempDir(), "outside")
 		if err := errors.Join(os.WriteFile(target, nil, 0o600), os.Symlink(target, link), run.RemoveStartupFiles()); err != nil {

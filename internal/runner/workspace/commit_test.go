@@ -62,7 +62,11 @@ func TestALookAtAnotherBranchDeliversOnlyTheFix(t *testing.T) {
 func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 	t.Parallel()
 	const large = "head -c 52428801 /dev/zero >big; "
-	for name, test := range map[string]struct{ script, state, says, delivered, survives string }{
+	for name, test := range map[string]struct {
+		script                    string
+		state                     wire.Delivery
+		says, delivered, survives string
+	}{
 		"nested repository":        {"git init -q web; touch web/app new", wire.DeliveryPushed, "web is a git repository of its own", "new", "test -f web/app"},
 		"committed link":           {"git init -q web; touch web/app; (cd web; git add .; git -c user.name=A -c user.email=a@b commit -qm a); git add . 2>&1; git commit -qm web", wire.DeliveryPushed, "web is committed as a link", "web", "test -f web/app"},
 		"commits on a side":        {"git switch -qc side; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on side", "", "git show side:new"},

@@ -94,7 +94,7 @@ func (f *fixture) open() *workspace.Workspace {
 	return w
 }
 
-func (f *fixture) finish(w *workspace.Workspace, state, mention string) workspace.Delivery {
+func (f *fixture) finish(w *workspace.Workspace, state wire.Delivery, mention string) workspace.Delivery {
 	f.Helper()
 	defer w.Close()
 	f.problems = f.commit(w)
@@ -121,7 +121,7 @@ func (f *fixture) run(script string) *workspace.Workspace {
 }
 
 // doubt is run for a script that leaves a problem, which must have each phrase.
-func (f *fixture) doubt(script, state string, phrases ...string) *workspace.Workspace {
+func (f *fixture) doubt(script string, state wire.Delivery, phrases ...string) *workspace.Workspace {
 	f.Helper()
 	w := f.open()
 	f.in(w.Dir, script)

@@ -58,7 +58,7 @@ func TestSubmodulesAreCheckedOutAtTheRecordedCommit(t *testing.T) {
 func TestAnEditedSubmoduleIsNamed(t *testing.T) {
 	t.Parallel()
 	const commit = "git -C vendor/lib -c user.name=A -c user.email=a@b commit -qam edit"
-	for script, state := range map[string]string{
+	for script, state := range map[string]wire.Delivery{
 		"echo edit >vendor/lib/file":                                       wire.DeliveryEmpty,
 		"touch vendor/lib/deep/new":                                        wire.DeliveryEmpty,
 		"rm -rf vendor/lib/.git":                                           wire.DeliveryEmpty,
@@ -150,7 +150,7 @@ func TestWhatLFSCouldNotServeIsHeldBack(t *testing.T) {
 func TestAPathWithAFilterThatBelayDoesNotRunIsHeldBack(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "git-crypt")
-	for script, state := range map[string]string{
+	for script, state := range map[string]wire.Delivery{
 		"echo plain >secrets/new":                                  wire.DeliveryPushed,
 		"echo plain >secrets/old":                                  wire.DeliveryPushed,
 		"echo plain >secrets/new; rm .gitattributes":               wire.DeliveryPushed,

@@ -32,22 +32,19 @@ func encoded(e encoding.Encoding, text string) string {
 
 // savings are the same file, as editors and shells save it.
 var savings = map[string]string{
-	"as it is":              clean,
-	"byte order mark":       "\uFEFF" + clean,
-	"two byte order marks":  "\uFEFF\uFEFF" + clean,
-	"CRLF":                  strings.ReplaceAll(clean, "\n", "\r\n"),
-	"CRLF twice over":       strings.ReplaceAll(clean, "\n", "\r\r\n"),
-	"CR":                    strings.ReplaceAll(clean, "\n", "\r"),
-	"Ctrl-Z":                clean + "\x1a",
-	"blank lines first":     "\n \n" + clean,
-	"UTF-16LE":              encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(clean, "\n", "\r\n")),
-	"UTF-16BE":              encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), clean),
-	"UTF-16LE with no mark": encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), clean),
-	"UTF-32":                encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), clean),
-	"Windows-1252":          encoded(charmap.Windows1252, clean),
-	"spaces after dashes":   strings.ReplaceAll(clean, "---", "--- \t"),
-	"more dashes":           strings.ReplaceAll(clean, "---", "-----"),
-	"dots to close":         strings.Replace(clean, "\n---", "\n...", 1),
+	"as it is":             clean,
+	"byte order mark":      "\uFEFF" + clean,
+	"two byte order marks": "\uFEFF\uFEFF" + clean,
+	"CRLF":                 strings.ReplaceAll(clean, "\n", "\r\n"),
+	"CRLF twice over":      strings.ReplaceAll(clean, "\n", "\r\r\n"),
+	"CR":                   strings.ReplaceAll(clean, "\n", "\r"),
+	"Ctrl-Z":               clean + "\x1a",
+	"blank lines first":    "\n \n" + clean,
+	"UTF-16LE":             encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(clean, "\n", "\r\n")),
+	"UTF-16BE":             encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), clean),
+	"spaces after dashes":  strings.ReplaceAll(clean, "---", "--- \t"),
+	"more dashes":          strings.ReplaceAll(clean, "---", "-----"),
+	"dots to close":        strings.Replace(clean, "\n---", "\n...", 1),
 }
 
 var spellings = []struct{ name, file, description string }{
@@ -120,7 +117,11 @@ var refusals = []struct {
 	{"long name", header("description: Ships\nname: " + strings.Repeat("a", 65)), 3, "longer than 64"},
 	{"escaped NUL", described(`"a\0b"`), 3, "control character"},
 	{"colour code", described("\x1b[1mShips"), 3, "colour code"},
-	{"binary", "---\nname: a\x00b\n", 2, "NUL"},
+	{"binary", "---\nname: a\x00b\n", 2, "save it as UTF-8"},
+	{"UTF-16 with no mark", encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), clean), 1, "save it as UTF-8"},
+	{"UTF-32", encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), clean), 1, "save it as UTF-8"},
+	{"Windows-1250", encoded(charmap.Windows1250, described("Sprawdź błędy")), 3, "save it as UTF-8"},
+	{"Windows-1252", encoded(charmap.Windows1252, described("café")), 3, "save it as UTF-8"},
 	{"mixed encodings", described("café\nlicense: caf\xe9"), 4, "not UTF-8"},
 	{"another code page", encoded(japanese.ShiftJIS, described("アプリを出荷する")), 3, "not UTF-8"},
 }

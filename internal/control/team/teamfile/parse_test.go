@@ -93,7 +93,7 @@ func TestAProblemGivesItsLineAndTheNearestName(t *testing.T) {
 		"agents:\n- name: Bo\n  instructions: {file: ../a.md}":                    `5: the path "../a.md" must lead to something inside`,
 		"agents:\n\t- name: Bo":                                                   `4: this is not valid YAML: found character that cannot start any token; indent with spaces`,
 		"agents:\n- <<: *base":                                                    `4: this is not valid YAML: unknown anchor 'base'`,
-		"agents:\n- name: B\xe9":                                                  `4: this is not valid YAML`,
+		"agents:\n- name: B\xe9":                                                  `4: this is not UTF-8 text; save it as UTF-8`,
 		"agents:\u00a0\n  - name: Bo":                                             `3: this is not valid YAML: a no-break space`,
 		"---\nagents: []":                                                         `3: a second YAML document`,
 		"routines: [{title: A, assigneeAgentId: B}]":                              `3: unknown key "assigneeAgentId" in an entry of routines; the nearest is "assignee"`,

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/codex"
 	"github.com/belay/belay/internal/testenv/scripted"
@@ -82,7 +83,7 @@ func TestAPreconfiguredAgentUsesTheHostsCodexHomeAndLeavesItsSettings(t *testing
 		t.Run(auth, func(t *testing.T) {
 			const config = "model = \"the-hosts-model\"\nsetting_of_another_version = 1\n"
 			h := withCodex(t, scripted.Say("Done."))
-			h.Agent.HomeMode, h.Agent.Auth, h.Agent.Model = "preconfigured", auth, ""
+			h.Agent.HomeMode, h.Agent.Auth, h.Agent.Model = "preconfigured", enum.AuthMode(auth), ""
 			h.write(h.HostHome, ".codex/config.toml", config)
 			h.write(h.HostHome, ".codex/auth.json", inventedLogin)
 			h.write(h.HostHome, ".codex/skills/own/SKILL.md", skillText("own", "The user's own skill"))
