@@ -12,8 +12,11 @@ linters:
     - durationcheck
     - errcheck
     - errorlint
+    - exhaustive
+    - gocritic
     - govet
     - ineffassign
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -26,7 +29,22 @@ linters:
     presets:
       # Close, Flush, Remove and printing. Code that writes a file checks its Close or Sync anyway.
       - std-error-handling
+    rules:
+      # A struct tag cannot be broken.
+      - linters: [lll]
+        source: '`(json|query|header|yaml):"'
   settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    gocritic:
+      disable-all: true
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          rules: ${base-path}/tools/lint/rules.go
+          failOn: all
+    lll:
+      line-length: 140
     nolintlint:
       allow-unused: true # some are for another platform
       require-explanation: true
@@ -51,7 +69,7 @@ linters:
           deny:
             - pkg: github.com/belay/belay/internal/server
               desc: control is handed what it needs of the server at wiring time
-        # Each of the foundations imports only those that follow it.
+        # Each of the foundations imports only those that follow it, and the leaves.
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax
@@ -59,65 +77,49 @@ linters:
             - pkg: github.com/belay/belay/internal/
               desc: a foundation imports nothing above it
           allow:
-            - github.com/belay/belay/internal/store
-            - github.com/belay/belay/internal/blob
-            - github.com/belay/belay/internal/wire
-            - github.com/belay/belay/internal/bundle
-            - github.com/belay/belay/internal/manifest
-            - github.com/belay/belay/internal/proc
-            - github.com/belay/belay/internal/fault
+            - &store github.com/belay/belay/internal/store
+            - &blob github.com/belay/belay/internal/blob
+            - &wire github.com/belay/belay/internal/wire
+            - &bundle github.com/belay/belay/internal/bundle
+            - &manifest github.com/belay/belay/internal/manifest
+            - &proc github.com/belay/belay/internal/proc
+            - &awake github.com/belay/belay/internal/awake
+            - &enum github.com/belay/belay/internal/enum
+            - &jsonx github.com/belay/belay/internal/jsonx
+            - &textfile github.com/belay/belay/internal/textfile
+            - &stringx github.com/belay/belay/internal/stringx
+            - &ptr github.com/belay/belay/internal/ptr
+            - &fault github.com/belay/belay/internal/fault
         blob:
           files: ["**/internal/blob/**", "!$test"]
           list-mode: lax
           deny: *belay
-          allow:
-            - github.com/belay/belay/internal/blob
-            - github.com/belay/belay/internal/wire
-            - github.com/belay/belay/internal/bundle
-            - github.com/belay/belay/internal/manifest
-            - github.com/belay/belay/internal/proc
-            - github.com/belay/belay/internal/fault
+          allow: [*blob, *wire, *bundle, *manifest, *proc, *awake, *enum, *jsonx, *textfile, *stringx, *ptr, *fault]
         wire:
           files: ["**/internal/wire/**", "!$test"]
           list-mode: lax
           deny: *belay
-          allow:
-            - github.com/belay/belay/internal/wire
-            - github.com/belay/belay/internal/bundle
-            - github.com/belay/belay/internal/manifest
-            - github.com/belay/belay/internal/proc
-            - github.com/belay/belay/internal/fault
+          allow: [*wire, *bundle, *manifest, *proc, *awake, *enum, *jsonx, *textfile, *stringx, *ptr, *fault]
         bundle:
           files: ["**/internal/bundle/**", "!$test"]
           list-mode: lax
           deny: *belay
-          allow:
-            - github.com/belay/belay/internal/bundle
-            - github.com/belay/belay/internal/manifest
-            - github.com/belay/belay/internal/proc
-            - github.com/belay/belay/internal/fault
+          allow: [*bundle, *manifest, *proc, *awake, *enum, *jsonx, *textfile, *stringx, *ptr, *fault]
         manifest:
           files: ["**/internal/manifest/**", "!$test"]
           list-mode: lax
           deny: *belay
-          allow:
-            - github.com/belay/belay/internal/manifest
-            - github.com/belay/belay/internal/proc
-            - github.com/belay/belay/internal/fault
+          allow: [*manifest, *proc, *awake, *enum, *jsonx, *textfile, *stringx, *ptr, *fault]
         proc:
           files: ["**/internal/proc/**", "!$test"]
           list-mode: lax
           deny: *belay
-          allow:
-            - github.com/belay/belay/internal/awake
-            - github.com/belay/belay/internal/proc
-            - github.com/belay/belay/internal/fault
-        fault:
-          files: ["**/internal/fault/**", "!$test"]
+          allow: [*proc, *awake, *enum, *jsonx, *textfile, *stringx, *ptr, *fault]
+        leaves:
+          files: ["**/internal/{awake,enum,jsonx,textfile,stringx,ptr,fault}/**", "!$test"]
           list-mode: lax
           deny: *belay
-          allow:
-            - github.com/belay/belay/internal/fault
+          allow: [*awake, *enum, *jsonx, *textfile, *stringx, *ptr, *fault]
 
 formatters:
   enable:

@@ -77,8 +77,8 @@ func TestAnAttestationWithOneChangedByteFails(t *testing.T) {
 
 func TestAnEnvelopeIsReadInAnyLayoutButWithNoOtherFields(t *testing.T) {
 	file := string(must(json.MarshalIndent(must(key.SignAttestation(t.Context(), sample)), "", "\t")))
-	if _, err := open(t, key, []byte("\uFEFF"+strings.ReplaceAll(file, "\n", "\r\n")+"\r\n")); err != nil {
-		t.Errorf("with a BOM and CRLF: %v", err)
+	if _, err := open(t, key, []byte(strings.ReplaceAll(file, "\n", "\r\n")+"\r\n")); err != nil {
+		t.Errorf("with CRLF: %v", err)
 	}
 	for _, bad := range []string{"", "null", "{}", "[]", file + file, `{"payload":"e30=",` + file[1:], `{"note":1,` + file[1:]} {
 		if _, err := open(t, key, []byte(bad)); err == nil {

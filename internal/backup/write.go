@@ -38,7 +38,10 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 	}
 	defer snapshot.Close()
 	digest := sha256.New()
-	w := &writer{database: database, snapshot: snapshot, blobs: blobs, lines: jsonx.NewEncoder(io.MultiWriter(to, digest)), chunk: make([]byte, chunkBytes), deleted: map[any]bool{}}
+	w := &writer{
+		database: database, snapshot: snapshot, blobs: blobs, lines: jsonx.NewEncoder(io.MultiWriter(to, digest)),
+		chunk: make([]byte, chunkBytes), deleted: map[any]bool{},
+	}
 	header.Format, header.Schema, header.CreatedAt = formatName, snapshot.Version, time.Now().UTC().Truncate(time.Second)
 	for _, step := range []func() error{
 		func() error { return w.column(ctx, keyMarks, "mark", header.takeMark) },
@@ -64,7 +67,8 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 
 func (h *Header) takeMark(mark string) error {
 	if h.KeyMark = mark; h.MasterKey != "" && secret.Mark(h.MasterKey) != mark {
-		return fault.New(fault.Usage, "the master key here is not the database's; set BELAY_MASTER_KEY to that one, or if it is lost leave out --with-key and restore with --lost-key")
+		return fault.New(fault.Usage, "the master key here is not the database's; "+
+			"set BELAY_MASTER_KEY to that one, or if it is lost leave out --with-key and restore with --lost-key")
 	}
 	return nil
 }

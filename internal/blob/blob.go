@@ -46,7 +46,8 @@ func checkKey(key string) error {
 	}
 	for segment := range strings.SplitSeq(key, "/") {
 		if segment == "" || len(segment) > maxSegmentBytes || segment[0] == '.' || strings.ContainsFunc(segment, foreignToKeys) {
-			return fmt.Errorf("blob key %q is not valid: use letters, digits, dots, underscores and hyphens between slashes, with no leading dot", key)
+			return fmt.Errorf("blob key %q is not valid: use letters, digits, dots, underscores and hyphens between slashes, with no leading dot",
+				key)
 		}
 	}
 	return nil

@@ -38,7 +38,8 @@ type S3 struct {
 // AWS's variables, then AWS's credentials file, and then, with auth=role, the machine's or the pod's role.
 func NewS3(ctx context.Context, address string) (*S3, error) {
 	// No error may quote the URL, which can hold a secret.
-	invalid := fault.New(fault.Usage, "BELAY_BLOB_URL is not valid; write it as s3://BUCKET/PREFIX?endpoint=https://HOST&region=NAME, with any key percent-encoded")
+	invalid := fault.New(fault.Usage,
+		"BELAY_BLOB_URL is not valid; write it as s3://BUCKET/PREFIX?endpoint=https://HOST&region=NAME, with any key percent-encoded")
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Scheme != "s3" || parsed.Host == "" || strings.Contains(parsed.Path, "@") {
 		return nil, invalid
@@ -54,14 +55,16 @@ func NewS3(ctx context.Context, address string) (*S3, error) {
 		}
 	}
 	client, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: credentialsFor(parsed.User, query.Get("auth") == "role"), Secure: endpoint.Scheme == "https", Region: query.Get("region"), MaxRetries: s3Tries,
+		Creds:  credentialsFor(parsed.User, query.Get("auth") == "role"),
+		Secure: endpoint.Scheme == "https", Region: query.Get("region"), MaxRetries: s3Tries,
 	})
 	if err != nil {
 		return nil, invalid
 	}
 	s := &S3{client: *client, bucket: parsed.Host, prefix: strings.TrimPrefix(strings.Trim(parsed.Path, "/")+"/", "/")}
 	if exists, err := client.BucketExists(ctx, s.bucket); err != nil {
-		return nil, fault.New(fault.Unavailable, "cannot use the bucket %s at %s: %w; check BELAY_BLOB_URL and its key", s.bucket, endpoint.Host, err)
+		return nil, fault.New(fault.Unavailable, "cannot use the bucket %s at %s: %w; check BELAY_BLOB_URL and its key",
+			s.bucket, endpoint.Host, err)
 	} else if !exists {
 		return nil, fault.New(fault.Usage, "there is no bucket %s at %s; create it, or correct BELAY_BLOB_URL", s.bucket, endpoint.Host)
 	}
@@ -94,7 +97,8 @@ func (s *S3) Put(ctx context.Context, key string, r io.Reader) (int64, error) {
 		return 0, err
 	}
 	if size := int64(part.Len()); size < partBytes {
-		_, err := s.client.PutObject(ctx, s.bucket, s.prefix+key, bytes.NewReader(part.Bytes()), size, md5Of(part.Bytes()), "", minio.PutObjectOptions{DisableContentSha256: true})
+		_, err := s.client.PutObject(ctx, s.bucket, s.prefix+key, bytes.NewReader(part.Bytes()),
+			size, md5Of(part.Bytes()), "", minio.PutObjectOptions{DisableContentSha256: true})
 		return size, s.failure(ctx, key, err)
 	}
 	return s.putParts(ctx, key, &part, next)
@@ -188,7 +192,8 @@ func (s *S3) Delete(ctx context.Context, key string) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	if err := s.failure(ctx, key, s.client.RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{})); !errors.Is(err, ErrNotFound) {
+	if err := s.failure(ctx, key,
+		s.client.RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{})); !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	return nil

@@ -70,6 +70,7 @@ func parseManifest(data []byte, ref manifest.Bundle) (*Manifest, error) {
 }
 
 func mismatch[T any](ref manifest.Bundle, figure string, pinned, found T) error {
-	return fault.New(fault.Conflict, "bundle %s is pinned with %s %v, but what is stored has %v; restore the blob store or save the files again",
+	return fault.New(fault.Conflict,
+		"bundle %s is pinned with %s %v, but what is stored has %v; restore the blob store or save the files again",
 		ref.Digest, figure, pinned, found)
 }

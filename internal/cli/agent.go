@@ -24,7 +24,8 @@ var agentNoun = noun[org.Agent]{
 	},
 	details: func(a org.Agent) []string {
 		return []string{
-			"Title", a.Title, "Command", strings.Join(a.Command, " "), "Endpoint", a.BaseURL, "Env", strings.Join(slices.Sorted(maps.Keys(a.Env)), ", "),
+			"Title", a.Title, "Command", strings.Join(a.Command, " "), "Endpoint",
+			a.BaseURL, "Env", strings.Join(slices.Sorted(maps.Keys(a.Env)), ", "),
 			"Auth", string(a.Auth), "Home", string(a.HomeMode), "Working copy", string(a.WorkingCopy), "API tools", fmt.Sprint(a.APITools),
 			"Runner labels", labelsText(a.RunnerLabels), "Reads", strings.Join(a.Sandbox.Read, ", "), "Writes", strings.Join(a.Sandbox.Write, ", "),
 			"Limits", fmt.Sprintf("%d s in all, %d s silent", a.TimeoutSeconds, a.SilenceSeconds),
@@ -41,7 +42,8 @@ func (a *app) agentCommand() *cobra.Command {
 		f.text(&patch.Name, "name", "its new name")
 		agentFlags(f, &patch.AgentFields)
 	})
-	command := group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add), withArgv(edit), n.rm(a, route.DeleteAgent), a.agentInstructions(),
+	command := group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add),
+		withArgv(edit), n.rm(a, route.DeleteAgent), a.agentInstructions(),
 		n.action(a, route.PauseAgent, "pause", "Paused", "Cancel an agent's runs, and start none until it is resumed"),
 		n.action(a, route.ResumeAgent, "resume", "Resumed", "Let a paused agent work again"),
 		n.action(a, route.TerminateAgent, "terminate", "Terminated", "Retire an agent for good"))
@@ -148,5 +150,6 @@ var approvalNoun = noun[connection.Approval]{
 func (a *app) approvalCommand() *cobra.Command {
 	n := approvalNoun
 	return group("approval", "Decide on what agents have asked for", n.list(a), n.show(a),
-		n.action(a, route.Approve, "approve", "Granted", "Grant a request"), n.action(a, route.RejectApproval, "reject", "Refused", "Refuse a request"))
+		n.action(a, route.Approve, "approve", "Granted", "Grant a request"),
+		n.action(a, route.RejectApproval, "reject", "Refused", "Refuse a request"))
 }

@@ -21,7 +21,9 @@ func (a *app) agentInstructions() *cobra.Command {
 }
 
 // onInstructions makes the body of a command whose first argument is an agent.
-func (a *app) onInstructions(do func(ctx context.Context, s *session, agentID string, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) onInstructions(
+	do func(ctx context.Context, s *session, agentID string, args []string) error,
+) func(*cobra.Command, []string) error {
 	return a.connected(func(ctx context.Context, s *session, args []string) error {
 		agent, err := agentNoun.find(ctx, s, args[0])
 		if err != nil {
@@ -75,7 +77,8 @@ func (a *app) printInstructions(found org.Instructions) {
 		a.err.line("This is %s as it was last read. Each run reads it again.", *found.Source)
 	}
 	for _, conflict := range found.Conflicts {
-		a.err.styled(yellow, "Revision %d is an edit by the agent that was set aside; read it with --revision, and accept it with restore.", conflict.RevisionNumber)
+		a.err.styled(yellow, "Revision %d is an edit by the agent that was set aside; read it with --revision, and accept it with restore.",
+			conflict.RevisionNumber)
 	}
 }
 

@@ -36,7 +36,9 @@ func (a *app) issueAttachments() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, items, "No attachments. Add one with: belay issue attach "+on.Identifier+" FILE", []string{"NAME", "BYTES", "CREATED", "ASSET", "TITLE"},
+			return printList(a, items, "No attachments. Add one with: belay issue attach "+on.Identifier+" FILE", []string{
+				"NAME", "BYTES", "CREATED", "ASSET", "TITLE",
+			},
 				func(item asset.Attachment) []string {
 					return []string{item.Name, strconv.FormatInt(item.ByteSize, 10), when(item.CreatedAt), shortID(item.AssetID), item.Title}
 				})

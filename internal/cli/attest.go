@@ -92,7 +92,8 @@ func (a *app) printAttestation(said attest.Attestation) {
 	}
 	a.out.styled(green, "The signature is valid. It says:")
 	a.out.fields(
-		"Commit", said.Commit, "Branch", said.Branch, "Base", p.BaseCommit, "Run", fmt.Sprintf("%s on %s, %s", p.Run.ID, p.Run.Issue, p.Run.Status),
+		"Commit", said.Commit, "Branch", said.Branch, "Base", p.BaseCommit, "Run", fmt.Sprintf("%s on %s, %s",
+			p.Run.ID, p.Run.Issue, p.Run.Status),
 		"Context", p.Context.Digest, "Provider", p.Provider.Name+" "+p.Provider.Version, "Model", p.Provider.Model,
 		"Sandbox", sandbox, "Check", check, "Receipts", fmt.Sprintf("%d, with the digest %s", p.Receipts.Count, p.Receipts.Digest),
 	)

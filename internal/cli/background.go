@@ -113,7 +113,8 @@ func (a *app) connectWithTools(ctx context.Context) (*session, error) {
 	running, err := s.home.Running()
 	if running != nil && running.NoRuns && !s.anyRunnerOnline(ctx) {
 		s.close()
-		return nil, fmt.Errorf("the server at %s starts no runs; connect a runner, or restart it without --no-runner, and with --auth token or --unsafe-local-runs", running.URL)
+		return nil, fmt.Errorf("the server at %s starts no runs; "+
+			"connect a runner, or restart it without --no-runner, and with --auth token or --unsafe-local-runs", running.URL)
 	}
 	if err != nil || running == nil || !running.Background || running.Path == os.Getenv("PATH") {
 		return s, nil //nolint:nilerr // the session works, whatever the note says

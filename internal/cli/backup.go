@@ -21,7 +21,8 @@ import (
 // storageSettings are the server's, since these commands go to its database and its blobs themselves.
 func storageSettings() (server.Config, error) {
 	if os.Getenv("BELAY_URL") != "" && os.Getenv("BELAY_TOKEN") != "" {
-		return server.Config{}, fault.New(fault.Usage, "this command cannot work through BELAY_URL; run it with the server's own settings, and without BELAY_TOKEN")
+		return server.Config{}, fault.New(fault.Usage,
+			"this command cannot work through BELAY_URL; run it with the server's own settings, and without BELAY_TOKEN")
 	}
 	config, err := server.ConfigFrom(os.Getenv)
 	if err == nil {
@@ -49,7 +50,8 @@ func (a *app) backupCommand() *cobra.Command {
 				return err
 			}
 			if !withKey {
-				a.err.styled(yellow, "The master key is not in it, and a restore needs it. Keep a copy of %s, or of BELAY_MASTER_KEY, elsewhere.", config.Home.Path(home.MasterKeyFile))
+				a.err.styled(yellow, "The master key is not in it, and a restore needs it. Keep a copy of %s, or of BELAY_MASTER_KEY, elsewhere.",
+					config.Home.Path(home.MasterKeyFile))
 			}
 			return a.reportBackup("Saved", summary, args[0] == "-")
 		},
@@ -104,7 +106,8 @@ func (a *app) reportBackup(verb string, summary backup.Summary, stdoutTaken bool
 		to.line("%s %d rows, and %d blobs of %.1f MiB.", verb, summary.Rows, summary.Blobs, float64(summary.BlobBytes)/(1<<20))
 	}
 	if summary.MissingBlobs > 0 {
-		return fmt.Errorf("%d blobs had been lost or damaged before the backup, or BELAY_BLOB_URL was not the server's; the rest is whole, and `belay verify` names them", summary.MissingBlobs)
+		return fmt.Errorf("%d blobs had been lost or damaged before the backup, or BELAY_BLOB_URL was not the server's; "+
+			"the rest is whole, and `belay verify` names them", summary.MissingBlobs)
 	}
 	return err
 }
@@ -133,6 +136,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			return a.reportBackup("Restored", summary, false)
 		},
 	}
-	command.Flags().BoolVar(&lostKey, "lost-key", false, "go on without the backup's master key; its secrets and its signing key will not open")
+	command.Flags().BoolVar(&lostKey, "lost-key", false,
+		"go on without the backup's master key; its secrets and its signing key will not open")
 	return command
 }

@@ -28,7 +28,8 @@ func (a *app) checkpointCommand() *cobra.Command {
 		}),
 	}
 	save := &cobra.Command{
-		Use: "save FILE", Short: "Sign the activity log as it is now, and write that checkpoint to a file, or - for stdout", Args: exactly("FILE"),
+		Use: "save FILE", Short: "Sign the activity log as it is now, and write that checkpoint to a file, or - for stdout",
+		Args: exactly("FILE"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			made, err := sendIn(ctx, s, route.CreateCheckpoint, route.None{})
 			if err != nil {
@@ -45,9 +46,10 @@ func (a *app) checkpointCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, all, "No checkpoints. Make one with: belay checkpoint add", []string{"ENTRY", "SIGNED", "HASH"}, func(c proof.Checkpoint) []string {
-				return []string{fmt.Sprint(c.Seq), when(c.CreatedAt), c.Hash}
-			})
+			return printList(a, all,
+				"No checkpoints. Make one with: belay checkpoint add", []string{"ENTRY", "SIGNED", "HASH"}, func(c proof.Checkpoint) []string {
+					return []string{fmt.Sprint(c.Seq), when(c.CreatedAt), c.Hash}
+				})
 		}),
 	}
 	list.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")

@@ -70,10 +70,14 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	section("Start here", a.doCommand(), a.demoCommand(), a.openCommand(), a.doctorCommand(), a.loginCommand())
 	section("Follow the work", a.inboxCommand(), a.issueCommand(), a.runCommand(), a.approvalCommand(), a.documentCommand(), a.assetCommand())
-	section("Equip agents", a.agentCommand(), a.skillCommand(), a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
-	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(), a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand())
-	section("Spend and proof", a.usageCommand(), a.budgetCommand(), a.priceCommand(), a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand())
-	section("This machine", a.serveCommand(), a.stopCommand(), a.gcCommand(), a.runnerCommand(), a.backupCommand(), a.restoreCommand(), a.completionCommand(), a.versionCommand())
+	section("Equip agents", a.agentCommand(), a.skillCommand(),
+		a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
+	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(),
+		a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand())
+	section("Spend and proof", a.usageCommand(), a.budgetCommand(),
+		a.priceCommand(), a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand())
+	section("This machine", a.serveCommand(), a.stopCommand(), a.gcCommand(), a.runnerCommand(),
+		a.backupCommand(), a.restoreCommand(), a.completionCommand(), a.versionCommand())
 	root.SetHelpCommand(helpCommand())
 	walk(root, a.markRunning)
 	walk(root, addSynonyms)

@@ -17,8 +17,10 @@ const completionPatience = 3 * time.Second
 
 func (a *app) completionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "completion SHELL", Short: "Print the completion script for bash, zsh or fish", Args: exactly("SHELL"), ValidArgs: []string{"bash", "zsh", "fish"},
-		Long: "Print the completion script for bash, zsh or fish. Issues, agents and other names complete while a server is running; completing never starts one.",
+		Use: "completion SHELL", Short: "Print the completion script for bash, zsh or fish",
+		Args: exactly("SHELL"), ValidArgs: []string{"bash", "zsh", "fish"},
+		Long: "Print the completion script for bash, zsh or fish. " +
+			"Issues, agents and other names complete while a server is running; completing never starts one.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var script strings.Builder
 			switch args[0] {
@@ -61,9 +63,10 @@ func (a *app) addCompletions(command *cobra.Command) {
 	offer := func(flag *pflag.Flag) {
 		// Registering fails only for a flag that is unknown or is registered twice.
 		if argument := flagArguments[flag.Name]; argument != "" {
-			_ = command.RegisterFlagCompletionFunc(flag.Name, func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-				return a.complete(cmd.Context(), argument, typed)
-			})
+			_ = command.RegisterFlagCompletionFunc(flag.Name,
+				func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+					return a.complete(cmd.Context(), argument, typed)
+				})
 		} else if listed := listedValues.FindStringSubmatch(flag.Usage); listed != nil {
 			values := strings.Split(strings.Replace(listed[1], " or ", ", ", 1), ", ")
 			_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))

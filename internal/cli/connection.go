@@ -53,7 +53,8 @@ var connectionNoun = noun[connection.Connection]{
 func (a *app) connectionCommand() *cobra.Command {
 	n := connectionNoun
 	return group("connection", "Connect agents to MCP servers, connectors and APIs",
-		n.list(a), n.show(a), a.connectionAdd(), a.connectionEdit(), n.rm(a, route.DeleteConnection), a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
+		n.list(a), n.show(a), a.connectionAdd(), a.connectionEdit(), n.rm(a, route.DeleteConnection),
+		a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
 		a.connectionPost("refresh", route.RefreshConnection, "Check a connection's health and tools now"),
 		a.connectionPost("rotate", route.RotateInboundSecret, "Make a new secret for the inbound route, and print it this once"),
 		a.connectionOpt("opt-in", route.OptIn, "Let it be used on the work that you are responsible for", "You have opted in to %s."),
@@ -68,7 +69,8 @@ func (a *app) connectionAdd() *cobra.Command {
 	}
 	f := newForm(command, func(f *form) { connectionFlags(f, &draft.Fields, func() bool { return draft.ConnectorID == "" }) })
 	command.Flags().StringVar(&draft.ConnectorID, "connector", "", "the installed connector that it uses")
-	command.Flags().StringVar(&draft.Transport, "transport", "", "mcp_remote, local_stdio, cli or rest_api; by default it follows from the other flags")
+	command.Flags().StringVar(&draft.Transport, "transport", "",
+		"mcp_remote, local_stdio, cli or rest_api; by default it follows from the other flags")
 	command.MarkFlagsOneRequired("url", "connector")
 	command.RunE = a.connected(func(ctx context.Context, s *session, args []string) (err error) {
 		if err := f.fill(ctx, s); err != nil {
@@ -103,16 +105,17 @@ func (a *app) connectionEdit() *cobra.Command {
 	var patch connection.Patch
 	var f *form
 	var remote bool
-	command := connectionNoun.on(a, "edit", "Change one connection", func(ctx context.Context, s *session, c connection.Connection) (err error) {
-		remote = c.ConnectorID == nil
-		if err := f.fillSome(ctx, s); err != nil {
-			return err
-		}
-		if c, err = client.Send(ctx, s.Client, route.UpdateConnection.At(c.ID), patch); err != nil {
-			return err
-		}
-		return s.reportConnection(ctx, c)
-	})
+	command := connectionNoun.on(a, "edit", "Change one connection",
+		func(ctx context.Context, s *session, c connection.Connection) (err error) {
+			remote = c.ConnectorID == nil
+			if err := f.fillSome(ctx, s); err != nil {
+				return err
+			}
+			if c, err = client.Send(ctx, s.Client, route.UpdateConnection.At(c.ID), patch); err != nil {
+				return err
+			}
+			return s.reportConnection(ctx, c)
+		})
 	f = newForm(command, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		connectionFlags(f, &patch.Fields, func() bool { return remote })
@@ -155,7 +158,8 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 		out.styled(yellow, "%s", warning)
 	}
 	if c.Health != enum.HealthHealthy || !c.Enabled || c.Status != connection.StatusActive {
-		out.styled(yellow, "The connection %s is %s, and its health is %s. %s", c.Name, connectionNoun.row(c)[2], c.Health, ptr.Value(c.HealthReason))
+		out.styled(yellow, "The connection %s is %s, and its health is %s. %s",
+			c.Name, connectionNoun.row(c)[2], c.Health, ptr.Value(c.HealthReason))
 		return nil
 	}
 	tools, err := s.toolsOf(ctx, c)
@@ -173,7 +177,8 @@ func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 	flags := f.command.Flags()
 	f.text(&to.URL, "url", "the MCP endpoint, or the API's base URL")
 	f.text(&to.CredentialPolicy, "credential", "whose credential a call uses: shared, per_user or per_agent")
-	optional(f, &to.CredentialFields, "credential-field", flags.StringArray("credential-field", nil, "a setting or header that each credential gives; may be repeated"))
+	optional(f, &to.CredentialFields, "credential-field",
+		flags.StringArray("credential-field", nil, "a setting or header that each credential gives; may be repeated"))
 	f.text(&to.Availability, "availability", "always, origin or responsible_user")
 	named(f, &to.Status, "status", "draft, active or archived")
 	f.boolean(&to.Enabled, "enabled", "let runs use it (by default true)")
@@ -237,7 +242,8 @@ func governanceFlags(f *form, to *connection.Fields) {
 		}
 		return nil
 	})
-	rules := f.command.Flags().StringArray("rule", nil, `a rule as JSON, such as {"effect":"deny","argument":"path","matches":"env$"}; together they replace all`)
+	rules := f.command.Flags().StringArray("rule", nil,
+		`a rule as JSON, such as {"effect":"deny","argument":"path","matches":"env$"}; together they replace all`)
 	f.when("rule", func(context.Context, *session) error {
 		to.Rules = &[]connection.Rule{}
 		for _, text := range slices.DeleteFunc(*rules, func(text string) bool { return text == "" }) {

@@ -19,24 +19,25 @@ const signInPoll = 250 * time.Millisecond
 
 func (a *app) connectionLogin() *cobra.Command {
 	var agent, field string
-	command := connectionNoun.on(a, "login", "Give a connection a credential: by OAuth, or a key from stdin", func(ctx context.Context, s *session, c connection.Connection) error {
-		owner, err := s.credentialOwner(ctx, agent)
-		if err != nil {
-			return err
-		}
-		if c.OAuth != nil && field == "" {
-			err = s.signInByOAuth(ctx, c, owner)
-		} else {
-			err = s.signInByKey(ctx, c, owner, field)
-		}
-		if err == nil {
-			c, err = connectionNoun.find(ctx, s, c.ID)
-		}
-		if err != nil {
-			return err
-		}
-		return s.reportConnection(ctx, c)
-	})
+	command := connectionNoun.on(a, "login", "Give a connection a credential: by OAuth, or a key from stdin",
+		func(ctx context.Context, s *session, c connection.Connection) error {
+			owner, err := s.credentialOwner(ctx, agent)
+			if err != nil {
+				return err
+			}
+			if c.OAuth != nil && field == "" {
+				err = s.signInByOAuth(ctx, c, owner)
+			} else {
+				err = s.signInByKey(ctx, c, owner, field)
+			}
+			if err == nil {
+				c, err = connectionNoun.find(ctx, s, c.ID)
+			}
+			if err != nil {
+				return err
+			}
+			return s.reportConnection(ctx, c)
+		})
 	command.Flags().StringVar(&agent, "agent", "", "whose it is, under per_agent")
 	command.Flags().StringVar(&field, "field", "", "read only this one of its credential fields; by default stdin has a line for each")
 	return command
@@ -72,7 +73,8 @@ func (s *session) signInByKey(ctx context.Context, c connection.Connection, owne
 		fields = []string{field}
 	}
 	if len(fields) == 0 {
-		return fault.New(fault.Usage, "%s takes no credential; name its setting with `belay connection edit %[1]s --credential-field NAME`", c.Name)
+		return fault.New(fault.Usage, "%s takes no credential; name its setting with `belay connection edit %[1]s --credential-field NAME`",
+			c.Name)
 	}
 	s.app.err.styled(dim, "Reading %s from stdin.", strings.Join(fields, ", "))
 	text, err := textOrStdin("-")

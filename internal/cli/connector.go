@@ -22,7 +22,10 @@ var connectorNoun = noun[install.Connector]{
 		return []string{c.Name, c.Version, c.Needs.String(), permissionsText(c)}
 	},
 	details: func(c install.Connector) []string {
-		pairs := []string{"Key", c.Key, "Description", c.Description, "Source", c.Source, "Digest", c.Digest, "Signed by", c.SignedBy, "Arguments", strings.Join(c.Args, " ")}
+		pairs := []string{
+			"Key", c.Key, "Description", c.Description, "Source", c.Source, "Digest",
+			c.Digest, "Signed by", c.SignedBy, "Arguments", strings.Join(c.Args, " "),
+		}
 		if c.MCP {
 			pairs = append(pairs, "Entry point", "MCP")
 		}
@@ -100,7 +103,8 @@ func (a *app) connectorEdit() *cobra.Command {
 func (a *app) connectorUpgrade() *cobra.Command {
 	var upgrade install.Upgrade
 	command := &cobra.Command{
-		Use: "upgrade CONNECTOR SOURCE", Short: "Put another release in use; calls under way finish on the old one", Args: exactly("CONNECTOR", "SOURCE"),
+		Use: "upgrade CONNECTOR SOURCE", Short: "Put another release in use; calls under way finish on the old one",
+		Args: exactly("CONNECTOR", "SOURCE"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			c, err := connectorNoun.find(ctx, s, args[0])
 			if err != nil {

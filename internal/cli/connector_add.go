@@ -35,7 +35,8 @@ func (a *app) connectorAdd() *cobra.Command {
 	var request connectorRequest
 	command := &cobra.Command{
 		Use: "add SOURCE [-- ARG...]", Short: "Install a connector, and make a connection of the same name",
-		Long: "SOURCE is npm:NAME@VERSION, or a folder, an archive or an .mcpb on the server's machine. The arguments after -- go to the connector.",
+		Long: "SOURCE is npm:NAME@VERSION, or a folder, an archive or an .mcpb on the server's machine. " +
+			"The arguments after -- go to the connector.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
 				return fmt.Errorf("%s takes SOURCE, and the connector's own arguments after --", cmd.CommandPath())
@@ -64,7 +65,8 @@ func (a *app) connectorAdd() *cobra.Command {
 		if a.json {
 			return a.out.json(added)
 		}
-		a.out.line("Installed the connector %s at %s (%s). Permissions: %s.", added.Name, added.Version, short(added.Digest), permissionsText(added.Connector))
+		a.out.line("Installed the connector %s at %s (%s). Permissions: %s.",
+			added.Name, added.Version, short(added.Digest), permissionsText(added.Connector))
 		for _, connection := range added.Connections {
 			if err := s.reportConnection(ctx, connection); err != nil {
 				return err
@@ -88,7 +90,8 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 	}
 	for _, setting := range added.Settings {
 		if setting.Secret && request.settings[setting.Name].Text != "" {
-			err := fault.New(fault.Invalid, "the setting %s is secret; store its value with `belay secret add KEY`, and pass --secret %[1]s=KEY", setting.Name)
+			err := fault.New(fault.Invalid, "the setting %s is secret; store its value with `belay secret add KEY`, and pass --secret %[1]s=KEY",
+				setting.Name)
 			return addedConnector{}, errors.Join(err, s.undoConnector(context.WithoutCancel(ctx), added.Connector))
 		}
 	}
@@ -127,7 +130,8 @@ func (s *session) undoConnector(ctx context.Context, c install.Connector) error 
 
 func originFlags(command *cobra.Command, to *install.Origin, allow *[]string) {
 	flags := command.Flags()
-	flags.StringArrayVar(allow, "allow", nil, "a permission: files.read:PATH, files.write:PATH, network, network:PORT or home; may be repeated")
+	flags.StringArrayVar(allow, "allow", nil,
+		"a permission: files.read:PATH, files.write:PATH, network, network:PORT or home; may be repeated")
 	flags.StringVar(&to.Bin, "bin", "", "which of an npm package's programs to start")
 	flags.StringVar(&to.Digest, "digest", "", "refuse any release but the one with this digest")
 	flags.StringVar(&to.Signature, "signature", "", "the signature of a release that carries none")

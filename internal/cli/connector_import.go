@@ -46,7 +46,8 @@ type imported struct {
 func (a *app) connectorImport() *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
-		Use: "import FILE", Short: "Bring in the MCP servers of Claude, Cursor or VS Code, pinned and with their keys as secrets", Args: exactly("FILE"),
+		Use: "import FILE", Short: "Bring in the MCP servers of Claude, Cursor or VS Code, pinned and with their keys as secrets",
+		Args: exactly("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			servers, err := readServers(args[0])
 			if err != nil {
@@ -114,7 +115,8 @@ func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig
 }
 
 func (a *app) printImportedServer(r imported) {
-	a.out.styled(map[string]style{"failed": red, "skipped": dim}[r.Outcome], "%s: %s", r.Name, strings.Join(slices.DeleteFunc([]string{r.Outcome, r.Source, r.Reason}, func(s string) bool { return s == "" }), "; "))
+	a.out.styled(map[string]style{"failed": red, "skipped": dim}[r.Outcome], "%s: %s",
+		r.Name, strings.Join(slices.DeleteFunc([]string{r.Outcome, r.Source, r.Reason}, func(s string) bool { return s == "" }), "; "))
 	a.out.fields("  May use", strings.Join(r.Allow, " "), "  Secrets", labelsText(r.Secrets))
 }
 
@@ -227,7 +229,9 @@ func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, p
 	return err
 }
 
-func (s *session) connectImported(ctx context.Context, server mcpconfig.Server, plan imported, values map[string]org.EnvValue) (connection.Connection, error) {
+func (s *session) connectImported(
+	ctx context.Context, server mcpconfig.Server, plan imported, values map[string]org.EnvValue,
+) (connection.Connection, error) {
 	if server.URL != "" {
 		draft := connection.Draft{Name: plan.Name, Transport: connector.MCPRemote}
 		draft.URL, draft.Headers = &server.URL, &values

@@ -15,7 +15,8 @@ import (
 )
 
 var runtimeNoun = noun[install.Runtime]{
-	singular: "runtime", plural: "connector runtimes", command: "connector runtime", header: []string{"NAME", "KIND", "VERSION", "ABI", "PATH"},
+	singular: "runtime", plural: "connector runtimes", command: "connector runtime",
+	header:    []string{"NAME", "KIND", "VERSION", "ABI", "PATH"},
 	listRoute: route.ListRuntimes, getRoute: route.GetRuntime,
 	names: func(r install.Runtime) []string { return []string{r.ID, r.Name} },
 	row:   func(r install.Runtime) []string { return []string{r.Name, r.Kind, r.Version, r.ABI, r.Path} },
@@ -39,7 +40,8 @@ func (a *app) connectorRuntime() *cobra.Command {
 		return a.report(r, "Accepted the runtime %s: %s %s at %s.", r.Name, r.Kind, r.Version, r.Path)
 	})
 	accept.Flags().StringVar(&acceptance.Path, "path", "", "its new place, if it has moved")
-	return group("runtime", "Choose the interpreters that connectors run on", n.list(a), n.show(a), a.runtimeAdd(), accept, n.rm(a, route.DeleteRuntime))
+	return group("runtime", "Choose the interpreters that connectors run on",
+		n.list(a), n.show(a), a.runtimeAdd(), accept, n.rm(a, route.DeleteRuntime))
 }
 
 func (a *app) runtimeAdd() *cobra.Command {

@@ -36,7 +36,8 @@ func (a *app) connectorTrust() *cobra.Command {
 			return sendChange(ctx, s, trustNoun, "Trusted", create, install.KeyDraft{Name: args[0], PublicKey: args[1]})
 		}),
 	}
-	return group("trust", "Choose whose signatures on connectors count", trustNoun.list(a), trustNoun.show(a), add, trustNoun.rm(a, route.DeleteSigner))
+	return group("trust", "Choose whose signatures on connectors count",
+		trustNoun.list(a), trustNoun.show(a), add, trustNoun.rm(a, route.DeleteSigner))
 }
 
 func (a *app) connectorKeygen() *cobra.Command {
@@ -66,7 +67,8 @@ func (a *app) connectorSign() *cobra.Command {
 	var keyFile string
 	command := &cobra.Command{
 		Use: "sign RELEASE --key FILE", Short: "Sign a folder, an archive or a release's digest", Args: exactly("RELEASE"),
-		Long: "A folder's signature is written into it, and an archive's beside it as ARCHIVE.sig. That of a digest, as for an npm package, is printed for --signature.",
+		Long: "A folder's signature is written into it, and an archive's beside it as ARCHIVE.sig. " +
+			"That of a digest, as for an npm package, is printed for --signature.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			private, err := textfile.Read(keyFile)
 			if err != nil {

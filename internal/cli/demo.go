@@ -23,8 +23,9 @@ func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "See the whole path with a scripted agent; needs no key",
-		Long:  "Make a sample repository with a failing test, and give it to a scripted agent: a shell script that stands in for a model. All else is real.",
-		Args:  noArgs,
+		Long: "Make a sample repository with a failing test, and give it to a scripted agent: " +
+			"a shell script that stands in for a model. All else is real.",
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := makeSample(cmd.Context())
 			if err != nil {

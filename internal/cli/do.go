@@ -173,7 +173,8 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 		w.show.styled(dim, "The agent and the check run at the top of the repository, not in this folder.")
 	}
 	if repo.dirty {
-		w.app.err.styled(yellow, "Your checkout has uncommitted changes. Work starts from HEAD without them; commit them first if the agent needs them.")
+		w.app.err.styled(yellow,
+			"Your checkout has uncommitted changes. Work starts from HEAD without them; commit them first if the agent needs them.")
 	}
 	return nil
 }
@@ -214,7 +215,8 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 			return err
 		}
 	}
-	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID), issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
+	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID),
+		issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
 		return err
 	}
 	w.issue.WorkMode = cmp.Or(t.mode, w.issue.WorkMode)

@@ -32,7 +32,8 @@ type agentRequest struct {
 func (r *agentRequest) validate() error {
 	switch {
 	case r.provider != "" && r.provider != enum.ProviderCommand && !slices.Contains(providerNames(), string(r.provider)):
-		return fault.New(fault.Usage, "--provider is %q; use one of %s, or give a command after --", r.provider, strings.Join(providerNames(), ", "))
+		return fault.New(fault.Usage, "--provider is %q; use one of %s, or give a command after --",
+			r.provider, strings.Join(providerNames(), ", "))
 	case r.provider == "" && len(r.argv) > 0:
 		r.provider = enum.ProviderCommand
 	case r.provider == enum.ProviderCommand && len(r.argv) == 0 && r.name == "":
@@ -88,7 +89,8 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 	want := r.applyTo(base)
 	if base.ID != "" && want.Provider != base.Provider {
 		// The other program would inherit this one's keys.
-		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent", base.Name, base.Provider, want.Provider)
+		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent",
+			base.Name, base.Provider, want.Provider)
 	}
 	// The shell's endpoint never moves an agent that the user named, or that is already at work on the issue.
 	chosen := base.ID != "" && (r.name != "" || base.ID == ptr.Value(assigneeID))
@@ -97,7 +99,8 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		return org.Agent{}, err
 	}
 	if len(r.skills) > 0 && want.HomeMode == enum.HomePreconfigured {
-		return base, fault.New(fault.Usage, "the agent %s is preconfigured, so it gets no skill from Belay; leave --skill out, or choose another agent", base.Name)
+		return base, fault.New(fault.Usage,
+			"the agent %s is preconfigured, so it gets no skill from Belay; leave --skill out, or choose another agent", base.Name)
 	}
 	added, err := s.importSkills(ctx, r.skills)
 	if err != nil {

@@ -55,7 +55,8 @@ func (s *session) pickProvider(agents []org.Agent) (enum.Provider, error) {
 		for _, p := range all.Programs() {
 			installs = append(installs, "`"+p.Install+"`")
 		}
-		return "", fmt.Errorf("no agent program is on PATH; install one with %s, give a command after --, or try `belay demo`", strings.Join(installs, " or "))
+		return "", fmt.Errorf("no agent program is on PATH; install one with %s, give a command after --, or try `belay demo`",
+			strings.Join(installs, " or "))
 	}
 	for _, suits := range []func(provider.Program) bool{
 		func(p provider.Program) bool {
@@ -137,7 +138,8 @@ func hasOwnSignIn(program provider.Program, agent *org.Settings) bool {
 		_, found := agent.Env[name]
 		return found
 	})
-	return agent.HomeMode == enum.HomePreconfigured || hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
+	return agent.HomeMode == enum.HomePreconfigured ||
+		hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
 }
 
 // keySecretName names the secret in which belay do stores an endpoint's key.

@@ -43,7 +43,8 @@ func (a *app) doctorCommand() *cobra.Command {
 	var flags hostFlags
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check that this machine can run agents, and say how to mend what is wrong", Args: noArgs,
-		Long: "Checks git, the providers and their keys, the master key, the sandbox, the database, the disk and the server, if one is running. Exit status 1 means a problem.",
+		Long: "Checks git, the providers and their keys, the master key, the sandbox, " +
+			"the database, the disk and the server, if one is running. Exit status 1 means a problem.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := flags.settings()
 			if err != nil {
@@ -55,7 +56,9 @@ func (a *app) doctorCommand() *cobra.Command {
 			findings = append(findings, checkMasterKey(settings, sealed), checkSandbox(settings), database)
 			findings = append(append(findings, checkBucket(ctx, settings)...), checkDisk(settings.Home), a.checkServer(ctx))
 			if os.Geteuid() == 0 {
-				findings = append(findings, finding{"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user."})
+				findings = append(findings, finding{
+					"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user.",
+				})
 			}
 			if progress.end(); ctx.Err() != nil {
 				return ctx.Err()
@@ -77,7 +80,8 @@ func (a *app) printDiagnosis(findings []finding) error {
 		if a.json {
 			continue
 		}
-		a.out.styled(map[string]style{verdictOK: plain, verdictWarning: yellow, verdictProblem: red}[f.Verdict], "%-8s %-9s %s", f.Verdict, f.Check, f.Detail)
+		a.out.styled(map[string]style{verdictOK: plain, verdictWarning: yellow, verdictProblem: red}[f.Verdict], "%-8s %-9s %s",
+			f.Verdict, f.Check, f.Detail)
 		if f.Mend != "" {
 			a.out.styled(dim, "%-18s %s", "", f.Mend)
 		}
@@ -118,7 +122,9 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 		endpoint, endpointErr := endpointInEnvironment(program)
 		switch err := tryProgram(ctx, path); {
 		case err != nil:
-			findings = append(findings, finding{string(program.Provider), verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`."})
+			findings = append(findings, finding{
+				string(program.Provider), verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`.",
+			})
 		case endpointErr != nil:
 			findings = append(findings, finding{string(program.Provider), verdictWarning, endpointErr.Error(), ""})
 		case endpoint.isGateway(program) && keyInEnvironment(program) == "":
@@ -127,7 +133,9 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 				fmt.Sprintf("Set %s to that endpoint's key, or unset %s.", program.KeyVariable, endpoint.variable),
 			})
 		case endpoint.isGateway(program):
-			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + program.KeyVariable + " for " + endpoint.url, ""})
+			findings = append(findings, finding{
+				string(program.Provider), verdictOK, path + ", with " + program.KeyVariable + " for " + endpoint.url, "",
+			})
 		case keyInEnvironment(program) != "":
 			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + program.KeyVariable, ""})
 		case all.Login(program, string(h)) != "":
@@ -140,7 +148,12 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 		}
 	}
 	if len(findings) == 0 {
-		return []finding{{"providers", verdictWarning, "no coding agent is on PATH, so only command agents can run", "Run one of " + strings.Join(installs, ", ") + "."}}
+		return []finding{
+			{
+				"providers", verdictWarning, "no coding agent is on PATH, so only command agents can run",
+				"Run one of " + strings.Join(installs, ", ") + ".",
+			},
+		}
 	}
 	return findings
 }
@@ -167,7 +180,10 @@ func checkSandbox(settings server.Config) finding {
 	if gaps == "" {
 		return finding{"sandbox", verdictOK, "Landlock confines files, Unix sockets and signals", ""}
 	}
-	found := finding{"sandbox", verdictWarning, "this machine does not confine " + gaps, "Use Linux with Landlock: ABI 1 confines files, 6 signals and 9 Unix sockets."}
+	found := finding{
+		"sandbox", verdictWarning, "this machine does not confine " + gaps,
+		"Use Linux with Landlock: ABI 1 confines files, 6 signals and 9 Unix sockets.",
+	}
 	if os.Getenv("BELAY_LANDLOCK_ABI") != "" {
 		found.Mend += " Unset BELAY_LANDLOCK_ABI."
 	}

@@ -55,7 +55,8 @@ func checkBucket(ctx context.Context, settings server.Config) []finding {
 }
 
 func checkMasterKey(settings server.Config, sealed store.Sealed) finding {
-	const restore = "Restore the master.key or BELAY_MASTER_KEY that this database was used with. A secret can also be set again with `belay secret edit`."
+	const restore = "Restore the master.key or BELAY_MASTER_KEY that this database was used with. " +
+		"A secret can also be set again with `belay secret edit`."
 	key, source, held := settings.MasterKey, "BELAY_MASTER_KEY", len(sealed.Secrets)+len(sealed.SigningKeys)
 	if key == "" {
 		var err error
@@ -97,13 +98,19 @@ func (a *app) checkServer(ctx context.Context) finding {
 	}
 	switch {
 	case fault.Is(err, fault.Unauthorized):
-		return finding{"server", verdictProblem, "it refuses the token", "Set BELAY_TOKEN to one from `belay token add`, or unset it for this machine's server."}
+		return finding{
+			"server", verdictProblem, "it refuses the token",
+			"Set BELAY_TOKEN to one from `belay token add`, or unset it for this machine's server.",
+		}
 	case err != nil && remote:
-		return finding{"server", verdictProblem, oneLine(err.Error()), "Check BELAY_URL and BELAY_TOKEN, or unset them to use this machine's server."}
+		return finding{
+			"server", verdictProblem, oneLine(err.Error()), "Check BELAY_URL and BELAY_TOKEN, or unset them to use this machine's server.",
+		}
 	case err != nil:
 		return finding{"server", verdictProblem, oneLine(err.Error()), "Read server.log in BELAY_HOME, then run `belay stop`."}
 	case health.Version != version():
-		return finding{"server", verdictWarning, fmt.Sprintf("it runs %s, and this command is %s", health.Version, version()), "Restart it with the same binary; on this machine, run `belay stop`."}
+		return finding{"server", verdictWarning, fmt.Sprintf("it runs %s, and this command is %s",
+			health.Version, version()), "Restart it with the same binary; on this machine, run `belay stop`."}
 	}
 	return finding{"server", verdictOK, "it answers, and takes the token", ""}
 }

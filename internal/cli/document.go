@@ -19,13 +19,14 @@ import (
 
 func (a *app) documentCommand() *cobra.Command {
 	return group("document", "Read and write an issue's documents", a.documentList(), a.documentShow(), a.documentSet(), a.documentHistory(),
-		a.onDocument("rm", "Delete a document with its revisions and annotations", func(ctx context.Context, s *session, issueID, key string) error {
-			deleted, err := client.Call(ctx, s.Client, route.DeleteDocument.At(issueID, key))
-			if err != nil {
-				return err
-			}
-			return a.report(deleted, "Deleted the document %s.", deleted.Key)
-		}),
+		a.onDocument("rm", "Delete a document with its revisions and annotations",
+			func(ctx context.Context, s *session, issueID, key string) error {
+				deleted, err := client.Call(ctx, s.Client, route.DeleteDocument.At(issueID, key))
+				if err != nil {
+					return err
+				}
+				return a.report(deleted, "Deleted the document %s.", deleted.Key)
+			}),
 		a.onDocument("annotations", "Show a document's annotations", func(ctx context.Context, s *session, issueID, key string) error {
 			return s.printAnnotations(ctx, route.IssueDocument, issueID, key)
 		}))
@@ -48,7 +49,9 @@ func (a *app) documentList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, documents, "No documents. See: belay document set --help", []string{"KEY", "REVISION", "BYTES", "UPDATED", "TITLE"}, func(d document.Document) []string {
+			return printList(a, documents, "No documents. See: belay document set --help", []string{
+				"KEY", "REVISION", "BYTES", "UPDATED", "TITLE",
+			}, func(d document.Document) []string {
 				return []string{d.Key, strconv.FormatInt(d.LatestRevisionNumber, 10), strconv.FormatInt(d.SizeBytes, 10), when(d.UpdatedAt), d.Title}
 			})
 		}),
@@ -153,19 +156,23 @@ func readMarkdown(name string) (_ string, err error) {
 }
 
 func (a *app) documentHistory() *cobra.Command {
-	return a.onDocument("history", "List a document's revisions, newest first", func(ctx context.Context, s *session, issueID, key string) error {
-		revisions, err := client.List(ctx, s.Client, route.IssueDocument.ListRevisions.At(issueID, key), client.All)
-		if err != nil {
-			return err
-		}
-		names, err := s.actorNames(ctx)
-		if err != nil {
-			return err
-		}
-		return printList(a, revisions, "No revisions.", []string{"REVISION", "TIME", "AUTHOR", "BYTES", "SUMMARY"}, func(r document.Revision) []string {
-			return []string{
-				strconv.FormatInt(r.RevisionNumber, 10), when(r.CreatedAt), names.of(r.AuthorAgentID, r.AuthorUserID, "Belay"), strconv.FormatInt(r.SizeBytes, 10), r.ChangeSummary,
+	return a.onDocument("history", "List a document's revisions, newest first",
+		func(ctx context.Context, s *session, issueID, key string) error {
+			revisions, err := client.List(ctx, s.Client, route.IssueDocument.ListRevisions.At(issueID, key), client.All)
+			if err != nil {
+				return err
 			}
+			names, err := s.actorNames(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(a, revisions, "No revisions.", []string{
+				"REVISION", "TIME", "AUTHOR", "BYTES", "SUMMARY",
+			}, func(r document.Revision) []string {
+				return []string{
+					strconv.FormatInt(r.RevisionNumber, 10), when(r.CreatedAt),
+					names.of(r.AuthorAgentID, r.AuthorUserID, "Belay"), strconv.FormatInt(r.SizeBytes, 10), r.ChangeSummary,
+				}
+			})
 		})
-	})
 }

@@ -32,5 +32,7 @@ func (s *session) printAnnotations(ctx context.Context, routes route.Annotated, 
 			about = make([]string, len(about))
 		}
 	}
-	return printList(s.app, rows, "No annotations.", []string{"STATUS", "ANCHOR", "QUOTE", "AUTHOR", "COMMENT"}, func(row []string) []string { return row })
+	return printList(s.app, rows, "No annotations.", []string{"STATUS", "ANCHOR", "QUOTE", "AUTHOR", "COMMENT"}, func(row []string) []string {
+		return row
+	})
 }

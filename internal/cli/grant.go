@@ -17,25 +17,28 @@ import (
 func (a *app) grantVerbs() []*cobra.Command {
 	var risk string
 	var exclude bool
-	grant := a.changeGrants("grant", "Give an agent a connection's tools, from its next run on", func(held []connection.Grant, given []connection.Grant) []connection.Grant {
-		for _, g := range given {
-			if g.Effect, g.Risk = connection.Include, risk; exclude {
-				g.Effect = connection.Exclude
+	grant := a.changeGrants("grant", "Give an agent a connection's tools, from its next run on",
+		func(held []connection.Grant, given []connection.Grant) []connection.Grant {
+			for _, g := range given {
+				if g.Effect, g.Risk = connection.Include, risk; exclude {
+					g.Effect = connection.Exclude
+				}
+				held = append(slices.DeleteFunc(held, func(h connection.Grant) bool { h.Effect = g.Effect; return h == g }), g)
 			}
-			held = append(slices.DeleteFunc(held, func(h connection.Grant) bool { h.Effect = g.Effect; return h == g }), g)
-		}
-		return held
-	})
+			return held
+		})
 	grant.Flags().StringVar(&risk, "risk", "", "only the tools of this risk: read, write or destructive")
 	grant.Flags().BoolVar(&exclude, "exclude", false, "take these tools away, whatever else is granted")
-	revoke := a.changeGrants("revoke", "Remove an agent's grants of a connection, at once", func(held []connection.Grant, given []connection.Grant) []connection.Grant {
-		return slices.DeleteFunc(held, func(h connection.Grant) bool {
-			return slices.ContainsFunc(given, func(g connection.Grant) bool {
-				// Lifting an exclusion gives a tool, so it must be asked for.
-				return g.Connection == h.Connection && (g.Tool == "" && !exclude || cmp.Or(g.Tool, h.Tool) == h.Tool && exclude == (h.Effect == connection.Exclude))
+	revoke := a.changeGrants("revoke", "Remove an agent's grants of a connection, at once",
+		func(held []connection.Grant, given []connection.Grant) []connection.Grant {
+			return slices.DeleteFunc(held, func(h connection.Grant) bool {
+				return slices.ContainsFunc(given, func(g connection.Grant) bool {
+					// Lifting an exclusion gives a tool, so it must be asked for.
+					return g.Connection == h.Connection &&
+						(g.Tool == "" && !exclude || cmp.Or(g.Tool, h.Tool) == h.Tool && exclude == (h.Effect == connection.Exclude))
+				})
 			})
 		})
-	})
 	revoke.Flags().BoolVar(&exclude, "exclude", false, "lift exclusions, which gives those tools back")
 	list := agentNoun.on(a, "grants", "List an agent's grants", func(ctx context.Context, s *session, agent org.Agent) error {
 		held, err := client.Call(ctx, s.Client, route.GetGrants.At(agent.ID))
@@ -72,7 +75,8 @@ func (a *app) changeGrants(verb, short string, change func(held, given []connect
 			}
 			before := len(held)
 			if held = change(held, given); verb == "revoke" && len(held) == before {
-				return fault.New(fault.NotFound, "%s has no such grant; to take away one of many tools, use `belay agent grant %[1]s %s TOOL --exclude`", agent.Name, to.Name)
+				return fault.New(fault.NotFound,
+					"%s has no such grant; to take away one of many tools, use `belay agent grant %[1]s %s TOOL --exclude`", agent.Name, to.Name)
 			}
 			if held, err = client.Send(ctx, s.Client, route.PutGrants.At(agent.ID), held); err != nil {
 				return err
@@ -94,7 +98,8 @@ func (s *session) warnOfUnknownTools(ctx context.Context, of connection.Connecti
 }
 
 func (a *app) printGrants(grants []connection.Grant) error {
-	return printList(a, grants, "No grants. See: belay agent grant --help", []string{"EFFECT", "CONNECTION", "TOOLS", "RISK"}, func(g connection.Grant) []string {
-		return []string{g.Effect, g.Connection, cmp.Or(g.Tool, "all"), cmp.Or(g.Risk, "any")}
-	})
+	return printList(a, grants, "No grants. See: belay agent grant --help", []string{"EFFECT", "CONNECTION", "TOOLS", "RISK"},
+		func(g connection.Grant) []string {
+			return []string{g.Effect, g.Connection, cmp.Or(g.Tool, "all"), cmp.Or(g.Risk, "any")}
+		})
 }

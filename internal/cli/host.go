@@ -25,7 +25,8 @@ func (f *hostFlags) declare(command *cobra.Command) {
 	f.command = command
 	command.Flags().StringArrayVar(&f.labels, "label", nil, "a label of this runner, as KEY=VALUE; may be repeated (BELAY_RUNNER_LABELS)")
 	command.Flags().IntVar(&f.maxRuns, "max-runs", 0, "how many runs may be live here at once (BELAY_MAX_RUNS; by default 8)")
-	command.Flags().BoolVar(&f.requireSandbox, "require-sandbox", false, "refuse to start unless every part of the sandbox is enforced (BELAY_REQUIRE_SANDBOX)")
+	command.Flags().BoolVar(&f.requireSandbox, "require-sandbox", false,
+		"refuse to start unless every part of the sandbox is enforced (BELAY_REQUIRE_SANDBOX)")
 }
 
 // settings reads the variables, lets the flags override them, and opens the home.

@@ -27,7 +27,8 @@ func (a *app) inboxCommand() *cobra.Command {
 		return nil
 	})
 	command := a.inboxList("inbox", "See what waits for a person")
-	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show, n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"))
+	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show,
+		n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"))
 	return command
 }
 

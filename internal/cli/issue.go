@@ -20,7 +20,8 @@ func (a *app) issueCommand() *cobra.Command {
 	return group("issue", "Manage issues, and bring their branches home",
 		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(), a.issueAttach(), a.issueAttachments(),
 		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", route.AcceptInteraction, "Accept what an agent asked to have confirmed"),
-		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge(), a.issueDeliver())
+		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"),
+		a.issueDiff(), a.issueMerge(), a.issueDeliver())
 }
 
 // onIssue makes the body of a command whose first argument is an issue, in whichever company it is.
@@ -47,7 +48,8 @@ func (a *app) issueList() *cobra.Command {
 		f.clearable(&agent, "agent", "only this agent's", agentNoun.id)
 		f.clearable(&user, "user", "only this user's", userNoun.id)
 	})
-	command.Flags().StringVar(&status, "status", "", "only these statuses, separated by commas: backlog, todo, in_progress, in_review, blocked, done or cancelled")
+	command.Flags().StringVar(&status, "status", "",
+		"only these statuses, separated by commas: backlog, todo, in_progress, in_review, blocked, done or cancelled")
 	command.Flags().StringVar(&priority, "priority", "", "only this priority: critical, high, medium or low")
 	command.Flags().StringVar(&parent, "parent", "", "only this issue's sub-issues")
 	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
@@ -131,7 +133,8 @@ func (a *app) issueShow() *cobra.Command {
 				return err
 			}
 			shown := shownIssue{Issue: on}
-			if shown.Children, err = listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: on.ID}}), client.All); err != nil {
+			if shown.Children, err = listIn(ctx, s,
+				route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: on.ID}}), client.All); err != nil {
 				return err
 			}
 			if shown.Comments, err = client.List(ctx, s.Client, route.ListComments.At(on.ID), client.All); err != nil {

@@ -24,7 +24,8 @@ func issueFlags(f *form, to *issue.Fields) {
 	f.text(&to.Check, "check", "a shell command that must pass, in place of the project's")
 	f.text(&to.Setup, "setup", "a shell command that prepares a checkout, in place of the project's")
 	f.clearable(&to.BillingCode, "billing-code", "its billing code", nil)
-	optional(f, &to.BlockedByIssueIDs, "blocked-by", f.command.Flags().StringSlice("blocked-by", nil, "the issues that must close first, separated by commas"))
+	optional(f, &to.BlockedByIssueIDs, "blocked-by", f.command.Flags().
+		StringSlice("blocked-by", nil, "the issues that must close first, separated by commas"))
 }
 
 func (a *app) issueAdd() *cobra.Command {

@@ -83,7 +83,8 @@ func resolveOldest[Body any](
 func (a *app) issueAnswer() *cobra.Command {
 	return &cobra.Command{
 		Use: "answer ISSUE [QUESTION=]ANSWER...", Short: "Answer an issue's oldest open questions", Args: twoOrMore,
-		Long: "Answer an issue's oldest open questions. An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
+		Long: "Answer an issue's oldest open questions. " +
+			"An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
 			return resolveOldest(ctx, s, on, issue.KindQuestions, route.AnswerInteraction, func(asked issue.Interaction) (issue.Answers, error) {
 				return parseAnswers(asked.Payload.Questions, args)

@@ -89,7 +89,8 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		Provider enum.Provider `json:"provider"`
 		Folder   string        `json:"folder"`
 	}{program.Provider, dir}
-	return a.report(result, "Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.", program.Title, program.KeyVariable)
+	return a.report(result, "Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.",
+		program.Title, program.KeyVariable)
 }
 
 // clearCredentialsDir removes all but the login from the folder that runs can write. The vendor's login runs

@@ -15,7 +15,10 @@ var priceNoun = noun[spend.Price]{
 	listRoute: route.ListPrices, getRoute: route.GetPrice,
 	names: func(p spend.Price) []string { return []string{p.ID, p.Model} },
 	row: func(p spend.Price) []string {
-		return []string{p.Model, spend.Dollars(p.InputMicros), spend.Dollars(p.CachedInputMicros), spend.Dollars(p.CacheWriteMicros), spend.Dollars(p.OutputMicros)}
+		return []string{
+			p.Model, spend.Dollars(p.InputMicros), spend.Dollars(p.CachedInputMicros),
+			spend.Dollars(p.CacheWriteMicros), spend.Dollars(p.OutputMicros),
+		}
 	},
 }
 
@@ -36,7 +39,8 @@ func (a *app) priceCommand() *cobra.Command {
 	edit := editCommand(a, n, route.UpdatePrice, &patch, func(f *form) {
 		priceFlags(f, &patch.CacheRates, func(micros int64) { patch.InputMicros = &micros }, func(micros int64) { patch.OutputMicros = &micros })
 	})
-	return group("price", "Say what each model costs, in US dollars for a million tokens", n.list(a), n.show(a), add, edit, n.rm(a, route.DeletePrice))
+	return group("price",
+		"Say what each model costs, in US dollars for a million tokens", n.list(a), n.show(a), add, edit, n.rm(a, route.DeletePrice))
 }
 
 func priceFlags(f *form, cache *spend.CacheRates, input, output func(int64)) {

@@ -22,7 +22,8 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 		return projects[at], nil
 	}
 	for _, project := range slices.Backward(projects) {
-		issues, err := listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ProjectID: project.ID}}), control.DefaultPageSize)
+		issues, err := listIn(ctx, s,
+			route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ProjectID: project.ID}}), control.DefaultPageSize)
 		if err != nil {
 			return issue.Project{}, err
 		}

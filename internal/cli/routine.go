@@ -80,22 +80,26 @@ func (a *app) routineRun() *cobra.Command {
 
 func (a *app) routineRuns() *cobra.Command {
 	var limit int
-	command := routineNoun.on(a, "runs", "List a routine's firings, newest first", func(ctx context.Context, s *session, r routine.Routine) error {
-		firings, err := client.List(ctx, s.Client, route.ListFirings.At(r.ID), limit)
-		if err != nil {
-			return err
-		}
-		return printList(a, firings, "It has not fired yet. See: belay routine trigger --help", []string{"TIME", "SOURCE", "OUTCOME", "ISSUE", "REASON"}, func(f routine.Firing) []string {
-			return []string{when(*cmp.Or(f.ScheduledFor, &f.CreatedAt)), f.Source, f.Outcome, ptr.Value(f.IssueIdentifier), f.Reason}
+	command := routineNoun.on(a, "runs", "List a routine's firings, newest first",
+		func(ctx context.Context, s *session, r routine.Routine) error {
+			firings, err := client.List(ctx, s.Client, route.ListFirings.At(r.ID), limit)
+			if err != nil {
+				return err
+			}
+			return printList(a, firings, "It has not fired yet. See: belay routine trigger --help", []string{
+				"TIME", "SOURCE", "OUTCOME", "ISSUE", "REASON",
+			}, func(f routine.Firing) []string {
+				return []string{when(*cmp.Or(f.ScheduledFor, &f.CreatedAt)), f.Source, f.Outcome, ptr.Value(f.IssueIdentifier), f.Reason}
+			})
 		})
-	})
 	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
 	return command
 }
 
 func (a *app) routineAnnotations() *cobra.Command {
-	return routineNoun.on(a, "annotations", "Show the annotations on a routine's description", func(ctx context.Context, s *session, r routine.Routine) error {
-		s.companyID = r.CompanyID
-		return s.printAnnotations(ctx, route.RoutineDescription, r.ID)
-	})
+	return routineNoun.on(a, "annotations", "Show the annotations on a routine's description",
+		func(ctx context.Context, s *session, r routine.Routine) error {
+			s.companyID = r.CompanyID
+			return s.printAnnotations(ctx, route.RoutineDescription, r.ID)
+		})
 }

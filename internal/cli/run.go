@@ -20,8 +20,10 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	command := group("run", "Inspect, compare, replay and attest runs", a.runList(), a.runShow(), a.runLogs(), a.runCancel(), a.runDiff(), a.runReplay(), a.runAttest())
-	command.Long = "Inspect, compare, replay and attest runs. RUN is a run's id, whole or as the list prints it, or an issue for its newest run."
+	command := group("run", "Inspect, compare, replay and attest runs", a.runList(),
+		a.runShow(), a.runLogs(), a.runCancel(), a.runDiff(), a.runReplay(), a.runAttest())
+	command.Long = "Inspect, compare, replay and attest runs. " +
+		"RUN is a run's id, whole or as the list prints it, or an issue for its newest run."
 	return command
 }
 
@@ -102,11 +104,14 @@ func (a *app) runList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List runs, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			runs, err := listIn(ctx, s, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: issueID, Status: enum.RunStatus(status)}}), limit)
+			runs, err := listIn(ctx, s,
+				route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: issueID, Status: enum.RunStatus(status)}}), limit)
 			if err != nil {
 				return err
 			}
-			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT"}, func(r run.Run) []string {
+			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{
+				"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT",
+			}, func(r run.Run) []string {
 				return []string{shortID(r.ID), r.IssueIdentifier, string(r.Status), when(r.CreatedAt), took(r), short(ptr.Value(r.ContextDigest))}
 			})
 		}),
@@ -172,10 +177,12 @@ func (a *app) printRun(r run.Run) {
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(
-		"Status", string(r.Status), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason), "Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
+		"Status", string(r.Status), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason),
+		"Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
 		"Provider", string(r.Provider)+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
 		"Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
-		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery))+" "+ptr.Value(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
+		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery))+" "+ptr.Value(r.DeliveryReason)),
+		"Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
 	)
 }
 
@@ -208,7 +215,9 @@ func (a *app) printReceipts(receipts []run.Receipt) {
 	a.out.styled(bold, "\nReceipts")
 	var rows [][]string
 	for _, receipt := range receipts {
-		rows = append(rows, []string{receipt.CreatedAt.Local().Format(time.TimeOnly), receipt.CallID, receipt.Tool, ptr.Value(receipt.APIOperationID)})
+		rows = append(rows, []string{
+			receipt.CreatedAt.Local().Format(time.TimeOnly), receipt.CallID, receipt.Tool, ptr.Value(receipt.APIOperationID),
+		})
 	}
 	a.out.table(rows)
 }

@@ -71,7 +71,9 @@ func (a *app) runReplay() *cobra.Command {
 // awaitReplay waits for every trial. When interrupt ends it cancels them, and still waits.
 func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run.Replay, error) {
 	ctx := context.WithoutCancel(interrupt)
-	trials := slices.SortedFunc(slices.Values(slices.Concat(replay.Controls, replay.Trials)), func(a, b run.Summary) int { return cmp.Compare(a.ID, b.ID) })
+	trials := slices.SortedFunc(slices.Values(slices.Concat(replay.Controls, replay.Trials)), func(a, b run.Summary) int {
+		return cmp.Compare(a.ID, b.ID)
+	})
 	defer context.AfterFunc(interrupt, func() {
 		s.app.err.styled(yellow, "Stopping the trials.")
 		for _, trial := range slices.Backward(trials) {
@@ -79,13 +81,15 @@ func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run
 			_, _ = client.Call(ctx, s.Client, route.CancelRun.At(trial.ID))
 		}
 	})()
-	s.app.err.styled(dim, "Replaying %s. Follow a trial with `belay run logs -f %s`.", replay.Original.IssueIdentifier, trials[0].IssueIdentifier)
+	s.app.err.styled(dim, "Replaying %s. Follow a trial with `belay run logs -f %s`.",
+		replay.Original.IssueIdentifier, trials[0].IssueIdentifier)
 	for i, trial := range trials {
 		ended, err := s.Follow(ctx, trial.ID, func(run.Event) {})
 		if err != nil {
 			return replay, err
 		}
-		s.app.err.styled(dim, "%d of %d: %s", i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+string(ended.Status)+" "+ptr.Value(ended.Reason))))
+		s.app.err.styled(dim, "%d of %d: %s",
+			i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+string(ended.Status)+" "+ptr.Value(ended.Reason))))
 	}
 	return client.Call(ctx, s.Client, route.GetReplay.At(replay.ID))
 }

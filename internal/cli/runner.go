@@ -110,7 +110,9 @@ func (a *app) drainOnSignal(first context.Context, r *runner.Runner) (context.Co
 	go func() {
 		defer signal.Stop(signals)
 		defer interrupt()
-		for i, notice := range []string{"Draining: the live runs go on to their end. Signal again to interrupt them.", "Interrupting the live runs."} {
+		for i, notice := range []string{
+			"Draining: the live runs go on to their end. Signal again to interrupt them.", "Interrupting the live runs.",
+		} {
 			select {
 			case <-signals:
 				r.Drain()

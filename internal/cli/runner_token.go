@@ -22,7 +22,8 @@ var runnerNoun = noun[fleet.Runner]{
 	},
 	details: func(r fleet.Runner) (pairs []string) {
 		for _, host := range r.Hosts {
-			line := fmt.Sprintf("%s: %s, %d of %d runs, seen %s %s", host.Hostname, host.Status, host.LiveRuns, host.MaxRuns, when(host.SeenAt), labelsText(host.Labels))
+			line := fmt.Sprintf("%s: %s, %d of %d runs, seen %s %s",
+				host.Hostname, host.Status, host.LiveRuns, host.MaxRuns, when(host.SeenAt), labelsText(host.Labels))
 			if gaps := host.Sandbox.Gaps(); gaps != "" {
 				line += "; does not confine " + gaps
 			}

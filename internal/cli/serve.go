@@ -31,8 +31,10 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&flags.addr, "addr", "", "where to listen (BELAY_ADDR; by default "+server.DefaultAddr+")")
 	command.Flags().BoolVar(&flags.noRunner, "no-runner", false, "serve the API and start no runs")
-	command.Flags().StringVar(&flags.auth, "auth", "", "token, or local-trusted to let in loopback requests that have none (BELAY_AUTH; by default token)")
-	command.Flags().BoolVar(&flags.unsafeLocalRuns, "unsafe-local-runs", false, "start runs under local-trusted, where an agent can drop its token and act as the operator")
+	command.Flags().StringVar(&flags.auth, "auth", "",
+		"token, or local-trusted to let in loopback requests that have none (BELAY_AUTH; by default token)")
+	command.Flags().BoolVar(&flags.unsafeLocalRuns, "unsafe-local-runs", false,
+		"start runs under local-trusted, where an agent can drop its token and act as the operator")
 	command.Flags().BoolVar(&flags.background, "background", false, "report the start on stdout, and stop when idle")
 	_ = command.Flags().MarkHidden("background")
 	flags.host.declare(command)

@@ -82,7 +82,9 @@ func (a *app) skillList() *cobra.Command {
 				return err
 			}
 			slices.SortFunc(skills, func(a, b skill.Skill) int { return strings.Compare(a.Key, b.Key) })
-			return printList(a, skills, "No skills. Import some with: belay skill add SOURCE", []string{"SKILL", "VERSION", "AS", "UPDATED", "DESCRIPTION"}, func(s skill.Skill) []string {
+			return printList(a, skills, "No skills. Import some with: belay skill add SOURCE", []string{
+				"SKILL", "VERSION", "AS", "UPDATED", "DESCRIPTION",
+			}, func(s skill.Skill) []string {
 				return []string{s.Key, versionLabel(s.VersionNumber), s.As, when(s.UpdatedAt), stringx.Clip(s.Description, 80)}
 			})
 		}),
@@ -148,7 +150,8 @@ func (a *app) skillRemove() *cobra.Command {
 				return err
 			}
 			for _, agent := range holders {
-				a.err.styled(yellow, "%s still has this skill, and its runs will fail. Import and assign it again, or run: belay skill unassign %[1]q %q", agent, found.Key)
+				a.err.styled(yellow,
+					"%s still has this skill, and its runs will fail. Import and assign it again, or run: belay skill unassign %[1]q %q", agent, found.Key)
 			}
 			if a.json {
 				return a.out.json(found)

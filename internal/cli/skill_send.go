@@ -64,7 +64,10 @@ func (s *session) uploadSkills(
 }
 
 func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error {
-	for name, value := range map[string]string{"as": request.As, "key": request.Key, "keepOthers": jsonx.Encode(request.KeepOthers), "paths": jsonx.Encode(request.Paths), "files": jsonx.Encode(request.Files)} {
+	for name, value := range map[string]string{
+		"as": request.As, "key": request.Key, "keepOthers": jsonx.Encode(request.KeepOthers),
+		"paths": jsonx.Encode(request.Paths), "files": jsonx.Encode(request.Files),
+	} {
 		if value == "" || value == "null" && name != "key" {
 			continue
 		}

@@ -63,7 +63,8 @@ func (a *app) printSkill(d skillDetails) error {
 	}
 	shown := d.Version
 	a.out.styled(bold, "%s  %s", d.Key, versionLabel(shown.Number))
-	a.out.fields("Name", shown.Name, "Description", shown.Description, "Source", originLabel(d.Origin), "Path", shown.Path, "As", shown.As, "Agents", strings.Join(d.Agents, ", "))
+	a.out.fields("Name", shown.Name, "Description", shown.Description, "Source",
+		originLabel(d.Origin), "Path", shown.Path, "As", shown.As, "Agents", strings.Join(d.Agents, ", "))
 	versions := [][]string{{}, {"VERSION", "IMPORTED", "BUNDLE", "COMMIT"}}
 	for _, v := range d.Versions {
 		versions = append(versions, []string{versionLabel(v.Number), when(v.CreatedAt), short(v.Bundle.Digest), short(v.Commit)})

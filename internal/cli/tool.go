@@ -19,8 +19,9 @@ func (a *app) toolCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "tool [NAME] [JSON]",
 		Short: "Call one of Belay's tools from inside a run",
-		Long:  "Call a tool and print its result. A refusal prints its error body and exits with 1. With no name, list the run's tools. JSON may be - for stdin.",
-		Args:  between(0, 2),
+		Long: "Call a tool and print its result. A refusal prints its error body and exits with 1. " +
+			"With no name, list the run's tools. JSON may be - for stdin.",
+		Args: between(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if os.Getenv("BELAY_TOOLS_URL") == "" {
 				return fault.New(fault.Usage, "belay tool works only inside a run; try it in an agent: belay do TASK -- ./agent.sh")

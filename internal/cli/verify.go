@@ -76,7 +76,8 @@ func (s *session) verify(ctx context.Context, request proof.VerifyRequest) error
 	n := report.Checked
 	s.app.out.styled(green, "Nothing is wrong.")
 	s.app.out.fields(
-		"Companies", fmt.Sprint(n.Companies), "Activity entries", fmt.Sprintf("%d, of which %d are newer than any checkpoint", n.Entries, n.Unsigned),
+		"Companies", fmt.Sprint(n.Companies), "Activity entries", fmt.Sprintf("%d, of which %d are newer than any checkpoint",
+			n.Entries, n.Unsigned),
 		"Checkpoints", fmt.Sprint(n.Checkpoints), "Blobs", fmt.Sprint(n.Blobs), "Cached bundles", fmt.Sprint(n.Bundles),
 	)
 	return nil

@@ -81,7 +81,8 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 		}
 		next := runs[len(runs)-1]
 		if next.NotBefore != nil && time.Until(*next.NotBefore) > 0 && next.Live() && interrupt.Err() == nil {
-			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; a follow-up tries at once, and `belay run cancel %[1]s` gives up", w.issue.Identifier, when(*next.NotBefore)))
+			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; "+
+				"a follow-up tries at once, and `belay run cancel %[1]s` gives up", w.issue.Identifier, when(*next.NotBefore)))
 		}
 		if err := w.follow(ctx, interrupt, next); err != nil {
 			return err

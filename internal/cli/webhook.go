@@ -44,7 +44,8 @@ func (a *app) webhookCommand() *cobra.Command {
 	rotate := n.on(a, "rotate", "Give a webhook a new secret", func(ctx context.Context, s *session, w webhook.Webhook) error {
 		return sendForSecret(ctx, s, "Updated", route.RotateWebhookSecret.At(w.ID), route.None{})
 	})
-	return group("webhook", "Send notices to Slack or to your own server", n.list(a), n.show(a), a.webhookAdd(), edit, n.rm(a, route.DeleteWebhook), rotate,
+	return group("webhook", "Send notices to Slack or to your own server",
+		n.list(a), n.show(a), a.webhookAdd(), edit, n.rm(a, route.DeleteWebhook), rotate,
 		n.on(a, "test", "Send a test notice, and say how it went", testWebhook),
 		n.on(a, "deliveries", "List a webhook's deliveries, newest first", listDeliveries))
 }

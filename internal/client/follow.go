@@ -19,7 +19,8 @@ import (
 // networkWait is how long a machine's network may take to come back after a sleep.
 const networkWait = 30 * time.Second
 
-var errStreamBroke = fault.New(fault.Unavailable, "the server stopped during the run; its work is kept, and goes on when the server next starts")
+var errStreamBroke = fault.New(fault.Unavailable,
+	"the server stopped during the run; its work is kept, and goes on when the server next starts")
 
 // Follow passes a run's events to show as they happen, from the first, and returns the run once it has
 // ended. A stream that breaks is resumed where it stopped, as long as each attempt yields new events

@@ -65,5 +65,6 @@ func (b *Binding) Confine(what string) error {
 	if !b.Contained {
 		return nil
 	}
-	return fault.New(fault.ReplayRestricted, "%s is refused: this run is a replay, and may change only its own task, %s; go on without it", what, b.IssueIdentifier)
+	return fault.New(fault.ReplayRestricted, "%s is refused: this run is a replay, and may change only its own task, %s; go on without it",
+		what, b.IssueIdentifier)
 }

@@ -19,7 +19,8 @@ func Outage(err error) bool {
 func Failure(ctx context.Context, log *slog.Logger, err error, message string, attrs ...any) *fault.Error {
 	failure := fault.From(err)
 	if Outage(err) {
-		failure = fault.New(fault.Unavailable, "the database or the blob store does not answer; send the same request, with the same key, again shortly")
+		failure = fault.New(fault.Unavailable,
+			"the database or the blob store does not answer; send the same request, with the same key, again shortly")
 	} else if failure.Code == fault.Internal && store.IsDiskFull(err) {
 		failure = store.ErrDiskFull
 	} else if failure.Code != fault.Internal {

@@ -112,7 +112,9 @@ func ListOf[R, T any](ctx context.Context, ownerID string, p PageRequest, query 
 }
 
 // List returns a page of what belongs to a company.
-func List[R, T any](ctx context.Context, s *store.Store, actor Actor, companyID string, p PageRequest, query ByID[R], view func(R) (T, string)) (Page[T], error) {
+func List[R, T any](
+	ctx context.Context, s *store.Store, actor Actor, companyID string, p PageRequest, query ByID[R], view func(R) (T, string),
+) (Page[T], error) {
 	if err := actor.RequireCompany(ctx, s, companyID); err != nil {
 		return Page[T]{}, err
 	}
@@ -120,7 +122,9 @@ func List[R, T any](ctx context.Context, s *store.Store, actor Actor, companyID 
 }
 
 // All reads every page of a list.
-func All[T any](ctx context.Context, actor Actor, ownerID string, list func(context.Context, Actor, string, PageRequest) (Page[T], error)) (all []T, _ error) {
+func All[T any](
+	ctx context.Context, actor Actor, ownerID string, list func(context.Context, Actor, string, PageRequest) (Page[T], error),
+) (all []T, _ error) {
 	for p := (PageRequest{Limit: MaxPageSize}); ; {
 		page, err := list(ctx, actor, ownerID, p)
 		if all, p.Cursor = append(all, page.Items...), page.Next; err != nil || page.Next == "" {

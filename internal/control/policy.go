@@ -40,15 +40,18 @@ func (p Policy) refusal(method string, mode enum.WorkMode) *fault.Error {
 	case p == PolicyCredential:
 		return fault.New(fault.CredentialRestricted, "agents cannot use secrets, keys or tokens through the API; ask a person for what you need")
 	case p == PolicyProtocol:
-		return fault.New(fault.ProtocolOperation, "this operation is a stream or a hook, which agents cannot call; use search_api to find its plain form")
+		return fault.New(fault.ProtocolOperation,
+			"this operation is a stream or a hook, which agents cannot call; use search_api to find its plain form")
 	case method == http.MethodGet:
 		return nil
 	case p == PolicyLifecycle:
-		return fault.New(fault.LifecycleRestricted, "agents cannot change runs, schedules, approvals or an agent's state; end your own run with finish_task or block_task")
+		return fault.New(fault.LifecycleRestricted,
+			"agents cannot change runs, schedules, approvals or an agent's state; end your own run with finish_task or block_task")
 	case p == PolicyAdmin:
 		return fault.New(fault.AdminRestricted, "agents cannot change agents, skills, users or other settings; ask a person with report_progress")
 	case mode != enum.ModeStandard:
-		return fault.New(fault.ReadOnlyMode, "this task is in %s mode, so the API is read-only; say what you would change with report_progress", mode)
+		return fault.New(fault.ReadOnlyMode,
+			"this task is in %s mode, so the API is read-only; say what you would change with report_progress", mode)
 	}
 	return nil
 }

@@ -96,7 +96,8 @@ func (c *Claim) Admit(ctx context.Context, tx *store.Tx, run *Binding) error {
 		return err
 	}
 	if c != nil && run != nil && run.ReceiptCount >= c.Limit {
-		return fault.New(fault.LimitReached, "this run has made its %d mutations (BELAY_RUN_MAX_RECEIPTS); end it with finish_task or block_task", c.Limit)
+		return fault.New(fault.LimitReached,
+			"this run has made its %d mutations (BELAY_RUN_MAX_RECEIPTS); end it with finish_task or block_task", c.Limit)
 	}
 	return nil
 }
@@ -137,7 +138,9 @@ func (c *Claim) Settle(ctx context.Context, tx *store.Tx, actor Actor, companyID
 
 // OncePerIssue gives a run's mutation, inside its write, a second key that holds across all runs of the
 // issue. If the key has a receipt, that is returned and do is not called. An empty key changes nothing.
-func OncePerIssue[T any](ctx context.Context, tx *store.Tx, on db.Issue, key string, call Claim, do func() (T, error)) (result T, err error) {
+func OncePerIssue[T any](
+	ctx context.Context, tx *store.Tx, on db.Issue, key string, call Claim, do func() (T, error),
+) (result T, err error) {
 	if key == "" {
 		return do()
 	}
@@ -147,7 +150,8 @@ func OncePerIssue[T any](ctx context.Context, tx *store.Tx, on db.Issue, key str
 		return jsonx.Decode[T](string(replay.Body))
 	}
 	if fault.Is(err, fault.CallIDReused) {
-		return result, fault.New(fault.CallIDReused, "idempotencyKey was already used on this task with other arguments; see get_task_context for what it made, or send a new key")
+		return result, fault.New(fault.CallIDReused,
+			"idempotencyKey was already used on this task with other arguments; see get_task_context for what it made, or send a new key")
 	}
 	if err == nil {
 		result, err = do()

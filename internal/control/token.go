@@ -11,7 +11,8 @@ import (
 )
 
 // ErrBadToken is the one answer to a token that opens nothing.
-var ErrBadToken = fault.New(fault.Unauthorized, "this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
+var ErrBadToken = fault.New(fault.Unauthorized,
+	"this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
 
 // HolderOf returns who the stored token with this hash acts as.
 func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {

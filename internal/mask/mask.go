@@ -60,7 +60,8 @@ func patternsOf(secrets []string) (patterns [][]byte) {
 		if secret = strings.TrimSpace(secret); len(secret) < MinLength {
 			continue
 		}
-		spellings = append(spellings, secret, strings.ReplaceAll(secret, "\n", "\r\n"), url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`))
+		spellings = append(spellings, secret, strings.ReplaceAll(secret, "\n", "\r\n"),
+			url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`))
 		withHTMLEscaped, _ := json.Marshal(secret) // a string always encodes
 		for _, quoted := range [][]byte{jsonx.Bytes(secret), withHTMLEscaped} {
 			spellings = append(spellings, string(quoted[1:len(quoted)-1]))

@@ -26,7 +26,8 @@ func (r *run) converse() (last wire.NextStep, err error) {
 
 	last, err = r.takeTurns(thread)
 	// Some programs find a thread missing only in their first turn, and only the model's vendor can refuse its history.
-	if _, quota := errors.AsType[*provider.QuotaError](err); err == nil || quota || thread.resume.ID == "" || thread.answered.Load() || r.ctx.Err() != nil {
+	if _, quota := errors.AsType[*provider.QuotaError](err); err == nil || quota ||
+		thread.resume.ID == "" || thread.answered.Load() || r.ctx.Err() != nil {
 		return last, err
 	}
 	if err := thread.setAside(r.oneLine(err.Error())); err != nil {

@@ -24,7 +24,10 @@ func (e *stopError) Error() string { return e.reason }
 
 var (
 	errShutdown  = &stopError{wire.Interrupted, "the runner was stopped during the run; its work is kept for the next run"}
-	errLeaseLost = &stopError{wire.Interrupted, "the runner lost its hold on the run, as when the server is out of reach or the machine sleeps; its work is kept for the next run"}
+	errLeaseLost = &stopError{
+		wire.Interrupted,
+		"the runner lost its hold on the run, as when the server is out of reach or the machine sleeps; its work is kept for the next run",
+	}
 )
 
 func cancelled(reason string) error {

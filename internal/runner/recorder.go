@@ -89,7 +89,10 @@ func (r *recorder) send(event wire.Event) {
 			return
 		}
 		if r.room -= weight(event); r.room <= 0 {
-			event = wire.Event{Kind: wire.EventStatus, Text: fmt.Appendf(nil, "the transcript has reached %d MiB; the run goes on, and the rest is not kept", maxTranscriptBytes>>20)}
+			event = wire.Event{
+				Kind: wire.EventStatus,
+				Text: fmt.Appendf(nil, "the transcript has reached %d MiB; the run goes on, and the rest is not kept", maxTranscriptBytes>>20),
+			}
 		}
 	}
 	event.At = time.Now().UTC()

@@ -33,7 +33,9 @@ func (c *connection) recoverJournals() {
 			if !outbox.closed && workspace.Reclaim(c.closing, c.config.Home, heading.IssueID) != nil {
 				return
 			}
-			outbox.put(wire.Event{Kind: wire.EventEnd, At: time.Now().UTC(), Result: &wire.Result{Ending: wire.Interrupted, Reason: "its runner was restarted"}})
+			outbox.put(wire.Event{
+				Kind: wire.EventEnd, At: time.Now().UTC(), Result: &wire.Result{Ending: wire.Interrupted, Reason: "its runner was restarted"},
+			})
 			c.report(heading.Lease, outbox)
 		})
 	}

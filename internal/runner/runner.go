@@ -82,7 +82,8 @@ func New(config Config) (*Runner, error) {
 	config.Host.Sandbox, config.Host.TakesJobs = config.Sandbox.Enforced(), true
 	home, err := filepath.Abs(config.Home)
 	if err == nil {
-		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700), os.MkdirAll(filepath.Join(home, outboxFolder, config.Host.HostID), 0o700))
+		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700),
+			os.MkdirAll(filepath.Join(home, outboxFolder, config.Host.HostID), 0o700))
 	}
 	if err == nil {
 		// The sandbox compares real paths.
@@ -95,7 +96,10 @@ func New(config Config) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the belay program: %w", err)
 	}
-	return &Runner{config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns), patience: defaultPatience, draining: make(chan struct{})}, nil
+	return &Runner{
+		config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns),
+		patience: defaultPatience, draining: make(chan struct{}),
+	}, nil
 }
 
 // Run serves a hub, and dials again whenever the link breaks. It returns nil once it has drained.

@@ -34,7 +34,8 @@ func (p SandboxPolicy) Enforced() wire.Sandbox {
 // Check fails if the sandbox is required and a part of it would be missing.
 func (p SandboxPolicy) Check() error {
 	if gaps := p.Enforced().Gaps(); p.Required && gaps != "" {
-		return fault.New(fault.Conflict, "the sandbox is required, but this machine cannot confine %s; use Linux with Landlock ABI 9 or later, or drop --require-sandbox", gaps)
+		return fault.New(fault.Conflict,
+			"the sandbox is required, but this machine cannot confine %s; use Linux with Landlock ABI 9 or later, or drop --require-sandbox", gaps)
 	}
 	return nil
 }

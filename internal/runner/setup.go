@@ -33,7 +33,9 @@ var installers = []installer{
 }
 
 // deriveSetup makes a setup from the lockfiles at the top of a checkout. It also names the programs that are missing.
-func deriveSetup(read func(name string) (start string, found bool), installed func(program string) bool) (command string, missing []string) {
+func deriveSetup(
+	read func(name string) (start string, found bool), installed func(program string) bool,
+) (command string, missing []string) {
 	var commands []string
 	done := map[string]bool{}
 	manifest, _ := read("package.json")

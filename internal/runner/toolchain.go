@@ -98,7 +98,9 @@ func (t *toolFinder) addInstallation(folder string) {
 		return
 	}
 	t.open(folder)
-	if filepath.Base(root) != ".local" && slices.ContainsFunc(toolchainMarks, func(mark string) bool { return exists(filepath.Join(root, mark)) }) {
+	if filepath.Base(root) != ".local" && slices.ContainsFunc(toolchainMarks, func(mark string) bool {
+		return exists(filepath.Join(root, mark))
+	}) {
 		t.open(root)
 		// A Python environment's interpreter is a link to the installation that it was made from.
 		if exists(filepath.Join(root, "pyvenv.cfg")) && !slices.Contains(t.found, filepath.Join(root, "pyvenv.cfg")) {

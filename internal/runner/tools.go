@@ -72,7 +72,9 @@ func present(callID, name string, result wire.ToolResult, err error, withBlocks 
 }
 
 // callTool is the one way from an agent to the authority. Its error is always a *fault.Error.
-func (r *run) callTool(ctx context.Context, callID, name string, arguments []byte, notify gateway.Notify) (result wire.ToolResult, err error) {
+func (r *run) callTool(
+	ctx context.Context, callID, name string, arguments []byte, notify gateway.Notify,
+) (result wire.ToolResult, err error) {
 	r.tools.mu.RLock()
 	defer r.tools.mu.RUnlock()
 	if r.tools.ctx.Err() != nil {

@@ -64,7 +64,8 @@ func (r *run) workingCopyGuide() string {
 	guide := fmt.Sprintf("You may improve your own instructions by editing $BELAY_AGENT_DIR/%s. The change holds from your next run on.",
 		r.start.Context.Instructions.EntryPath)
 	if r.copy.notes != nil {
-		guide += " The other files in that folder are your own notes, which last from task to task. Read them, and keep there what you will need again."
+		guide += " The other files in that folder are your own notes, which last from task to task. " +
+			"Read them, and keep there what you will need again."
 	}
 	return guide
 }
@@ -107,7 +108,8 @@ func (r *run) handInEntry(ctx context.Context) error {
 	case err != nil || reply.EditKept == nil:
 		return err
 	case reply.EditKept.Conflict:
-		r.status(fmt.Sprintf("the agent edited its instructions, but they were changed elsewhere too; its edit is kept as revision %d, which a person can restore", reply.EditKept.Revision))
+		r.status(fmt.Sprintf("the agent edited its instructions, but they were changed elsewhere too; "+
+			"its edit is kept as revision %d, which a person can restore", reply.EditKept.Revision))
 	default:
 		r.status(fmt.Sprintf("the agent's edit of its instructions is now revision %d", reply.EditKept.Revision))
 	}

@@ -13,11 +13,14 @@ import (
 )
 
 // openConnections makes the service that reaches outside tools. Its processes end with the server.
-func (s *Server) openConnections(ctx context.Context, content *blob.Content, secrets *secret.Service, connectors *install.Service) *connection.Service {
+func (s *Server) openConnections(
+	ctx context.Context, content *blob.Content, secrets *secret.Service, connectors *install.Service,
+) *connection.Service {
 	pool := transport.New(transport.Config{Log: s.config.Log, Idle: s.config.ConnectorIdle})
 	s.releases = append(s.releases, pool.Close)
 	outside := &connection.Service{
-		Store: s.store, Secrets: secrets, Content: content, Transports: pool, Programs: connectors, ForgetState: connectors.Host.ForgetState, Log: s.config.Log,
+		Store: s.store, Secrets: secrets, Content: content, Transports: pool,
+		Programs: connectors, ForgetState: connectors.Host.ForgetState, Log: s.config.Log,
 		CallbackURL: cmp.Or(s.config.PublicURL, s.url) + route.OAuthCallback.Pattern,
 	}
 	connectors.Changed, connectors.Removing = outside.ConnectorChanged, outside.RefuseRemoval

@@ -41,7 +41,8 @@ func (t *traffic) watch(next http.Handler) http.Handler {
 }
 
 func (t *traffic) quietFor(d time.Duration) bool {
-	return t.open.Load() == 0 && time.Since(time.Unix(0, t.last.Load())) >= d && time.Since(time.Unix(0, t.lastBrowser.Load()))/browserPatience >= d
+	return t.open.Load() == 0 && time.Since(time.Unix(0, t.last.Load())) >= d &&
+		time.Since(time.Unix(0, t.lastBrowser.Load()))/browserPatience >= d
 }
 
 // awaitIdle returns once there are no requests, no work and no attached commands, with the lock

@@ -83,7 +83,10 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"), NoRuns: s.runner == nil, SandboxGaps: s.config.Sandbox.Enforced().Gaps()})
+	announced, err := s.config.Home.Announce(home.Server{
+		URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"),
+		NoRuns: s.runner == nil, SandboxGaps: s.config.Sandbox.Enforced().Gaps(),
+	})
 	if err == nil {
 		s.releases = append(s.releases, announced.Release)
 	}
@@ -92,7 +95,8 @@ func (s *Server) open(ctx context.Context) error {
 
 func secondServer(h home.Home) error {
 	if other, err := h.Running(); err == nil && other != nil {
-		return fault.New(fault.Conflict, "a server already uses %s (%s, pid %d); use that one, end it with `belay stop`, or set another BELAY_HOME", h, other.URL, other.PID)
+		return fault.New(fault.Conflict,
+			"a server already uses %s (%s, pid %d); use that one, end it with `belay stop`, or set another BELAY_HOME", h, other.URL, other.PID)
 	}
 	return fault.New(fault.Conflict, "another server is starting or stopping on %s; try again in a moment, or set another BELAY_HOME", h)
 }
@@ -108,7 +112,8 @@ func (s *Server) listen() (err error) {
 	s.releases = append(s.releases, func() { _ = s.listener.Close() }) // Run may have closed it
 	addr := *s.listener.Addr().(*net.TCPAddr)
 	if s.config.LocalTrusted && (!addr.IP.IsLoopback() || len(s.config.AllowedHosts) > 0) {
-		return fault.New(fault.Usage, "--auth local-trusted would let other machines in without a token; use a loopback --addr and no BELAY_ALLOWED_HOSTS")
+		return fault.New(fault.Usage,
+			"--auth local-trusted would let other machines in without a token; use a loopback --addr and no BELAY_ALLOWED_HOSTS")
 	}
 	if addr.IP.IsUnspecified() {
 		addr.IP = net.IPv4(127, 0, 0, 1)
@@ -191,6 +196,7 @@ func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) err
 
 // SignInLink makes a link that signs the operator in to the console.
 func (s *Server) SignInLink(ctx context.Context) (string, error) {
-	link, err := s.api.Org.CreateSignInLink(ctx, control.Actor{Type: control.ActorSystem, Operator: true}, s.api.SignInURL, org.SignInLinkDraft{})
+	link, err := s.api.Org.CreateSignInLink(ctx,
+		control.Actor{Type: control.ActorSystem, Operator: true}, s.api.SignInURL, org.SignInLinkDraft{})
 	return link.URL, err
 }

@@ -45,6 +45,7 @@ func (s *Server) httpServer(serving context.Context) *http.Server {
 
 func isStream(r *http.Request) bool {
 	path := r.URL.Path
-	return r.Method == http.MethodGet && (path == wire.LinkPath || strings.HasPrefix(path, "/live/") || strings.HasSuffix(path, "/events/stream") ||
-		strings.HasSuffix(path, "/events") && strings.Contains(r.Header.Get("Accept"), "text/event-stream"))
+	return r.Method == http.MethodGet &&
+		(path == wire.LinkPath || strings.HasPrefix(path, "/live/") || strings.HasSuffix(path, "/events/stream") ||
+			strings.HasSuffix(path, "/events") && strings.Contains(r.Header.Get("Accept"), "text/event-stream"))
 }

@@ -118,7 +118,8 @@ type meteredReaderAt struct {
 
 func (m *meteredReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	if m.left -= int64(len(p)); m.left < 0 {
-		return 0, fault.New(fault.TooLarge, "the archive's index is over 16 MiB, more than its limit of 50,000 entries needs; pack only what is needed")
+		return 0, fault.New(fault.TooLarge,
+			"the archive's index is over 16 MiB, more than its limit of 50,000 entries needs; pack only what is needed")
 	}
 	return m.r.ReadAt(p, offset)
 }

@@ -41,7 +41,9 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 			content := io.LimitReader(r, blob.size)
 			var err error
 			if isPointer(r, blob.size) && blob.path != "." && !inClutter(blob.path) {
-				err = s.tree.insert(blob.path, &node{kind: kindFlawed, flaw: "is kept in Git LFS, which an import does not fetch; import a checkout's folder"})
+				err = s.tree.insert(blob.path, &node{
+					kind: kindFlawed, flaw: "is kept in Git LFS, which an import does not fetch; import a checkout's folder",
+				})
 			} else {
 				err = s.add(ctx, blob.path, blob.mode, content)
 			}
@@ -97,7 +99,8 @@ func listBlobs(r *bufio.Reader, t *Tree) (blobs []gitBlob, err error) {
 		case fields[1] == "blob":
 			blobs = append(blobs, gitBlob{path: at, id: fields[2], mode: gitModes[fields[0]], size: size})
 		case at != ".":
-			if err := t.insert(at, &node{kind: kindFlawed, flaw: "is a submodule, which an import does not fetch; commit its files, or import it by itself"}); err != nil {
+			if err := t.insert(at,
+				&node{kind: kindFlawed, flaw: "is a submodule, which an import does not fetch; commit its files, or import it by itself"}); err != nil {
 				return nil, err
 			}
 		}

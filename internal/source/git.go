@@ -45,7 +45,8 @@ func (r Remote) Fetch(ctx context.Context, tempDir string, hostCredentials bool)
 		return git.readCommit(limited, s)
 	})
 	if err != nil && limited.Err() != nil {
-		return nil, cmp.Or(ctx.Err(), error(fault.New(fault.Unavailable, "fetching %s took more than 10 minutes; import an archive of it", WithoutCredentials(r.url))))
+		return nil, cmp.Or(ctx.Err(),
+			error(fault.New(fault.Unavailable, "fetching %s took more than 10 minutes; import an archive of it", WithoutCredentials(r.url))))
 	}
 	return t, err
 }
@@ -112,7 +113,8 @@ func (g git) fetch(ctx context.Context, r Remote) (commit string, err error) {
 		err = fetch("--", r.url, ref)
 	}
 	if err != nil {
-		return "", fault.New(fault.Invalid, "cannot fetch %s of %s: %w; check the URL, the ref and git's credentials", ref, WithoutCredentials(r.url), err)
+		return "", fault.New(fault.Invalid, "cannot fetch %s of %s: %w; check the URL, the ref and git's credentials",
+			ref, WithoutCredentials(r.url), err)
 	}
 	if commit, err = g.run(ctx, "rev-parse", "--verify", "--quiet", fetched+"^{commit}"); err != nil {
 		return "", fault.New(fault.Invalid, "%s has no commit %s; check the ref", WithoutCredentials(r.url), ref)

@@ -78,7 +78,8 @@ func (t *Tree) loadFolder(root *os.Root, folder *node) error {
 			continue
 		}
 		if holdsSecrets(entry.Name()) && !entry.IsDir() {
-			t.Warnings = append(t.Warnings, filepath.Join(at, entry.Name())+" was left out, since such a file holds secrets; give them to the agent as secrets")
+			t.Warnings = append(t.Warnings,
+				filepath.Join(at, entry.Name())+" was left out, since such a file holds secrets; give them to the agent as secrets")
 			continue
 		}
 		if err := t.attach(folder, entry.Name(), t.hostNode(root, filepath.Join(at, entry.Name()), entry)); err != nil {
@@ -98,7 +99,8 @@ func PathLeftOut(at string) bool { return inClutter(at) || holdsSecrets(filepath
 
 // holdsSecrets is true for the files in which people keep a working folder's keys, but not for their templates.
 func holdsSecrets(name string) bool {
-	return name == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
+	return name == ".env" ||
+		strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
 }
 
 func readFolder(root *os.Root, at string) ([]fs.DirEntry, error) {

@@ -50,7 +50,8 @@ func NewRemote(location, ref string) (Remote, error) {
 	}
 	r := Remote{url: location, ref: ref, protocol: protocolOf(location)}
 	if r.protocol == "" || strings.ContainsFunc(location, unicode.IsControl) {
-		return Remote{}, fault.New(fault.Invalid, "source is not a git URL that Belay fetches; use https, http, ssh, git or file, or USER@HOST:PATH")
+		return Remote{}, fault.New(fault.Invalid,
+			"source is not a git URL that Belay fetches; use https, http, ssh, git or file, or USER@HOST:PATH")
 	}
 	return r, nil
 }
@@ -64,7 +65,8 @@ func protocolOf(location string) string {
 		return "ssh"
 	}
 	parsed, err := url.Parse(location)
-	if err != nil || parsed.Hostname() == "" || parsed.Host[0] == '-' || strings.HasPrefix(rest, "-") || !slices.Contains([]string{"https", "http", "ssh", "git"}, scheme) {
+	if err != nil || parsed.Hostname() == "" || parsed.Host[0] == '-' ||
+		strings.HasPrefix(rest, "-") || !slices.Contains([]string{"https", "http", "ssh", "git"}, scheme) {
 		return ""
 	}
 	return scheme

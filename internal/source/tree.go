@@ -25,7 +25,8 @@ const (
 // maxNodes leaves room for the folders that entries imply, and for what links repeat.
 const maxNodes = 2 * MaxEntries
 
-var errTooManyNodes = fault.New(fault.TooLarge, "the source has more than 100,000 files and folders, with those that its links lead to; import a part of it")
+var errTooManyNodes = fault.New(fault.TooLarge,
+	"the source has more than 100,000 files and folders, with those that its links lead to; import a part of it")
 
 // Tree is an open source. It is not safe for concurrent use, but the files that it lists are.
 type Tree struct {

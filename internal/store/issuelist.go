@@ -36,7 +36,9 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	}
 	var source issueSource
 	if strings.TrimSpace(q.Text) == "" {
-		source = issueSource{from: "issues i", where: "i.company_id = " + arg(q.CompanyID) + " AND i.number < " + arg(q.Before), order: "i.number"}
+		source = issueSource{
+			from: "issues i", where: "i.company_id = " + arg(q.CompanyID) + " AND i.number < " + arg(q.Before), order: "i.number",
+		}
 	} else if terms := queryTerms(q.Text); len(terms) > 0 {
 		source = s.engine.searchIssues(terms, q.CompanyID, q.Before, arg)
 	} else {

@@ -58,8 +58,9 @@ func (r *Raw) Load(ctx context.Context, version int64) (_ *Load, err error) {
 }
 
 var (
-	errNotEmpty = fault.New(fault.Conflict, "the database has companies in it, and is unchanged; restore into a new BELAY_HOME or an empty database")
-	errInUse    = fault.New(fault.Conflict, "a server is running on the database, which is unchanged; stop every server first")
+	errNotEmpty = fault.New(fault.Conflict,
+		"the database has companies in it, and is unchanged; restore into a new BELAY_HOME or an empty database")
+	errInUse = fault.New(fault.Conflict, "a server is running on the database, which is unchanged; stop every server first")
 )
 
 func (r *Raw) migrateTo(ctx context.Context, version int64) error {
@@ -71,11 +72,13 @@ func (r *Raw) migrateTo(ctx context.Context, version int64) error {
 	case err != nil:
 		return err
 	case version > known:
-		return fault.New(fault.Conflict, "the backup was made by a newer Belay (schema %d; this one knows %d); upgrade belay to restore it", version, known)
+		return fault.New(fault.Conflict, "the backup was made by a newer Belay (schema %d; this one knows %d); upgrade belay to restore it",
+			version, known)
 	case current > 0 && r.pool.QueryRowContext(ctx, "SELECT id FROM companies LIMIT 1").Scan(new(string)) == nil:
 		return errNotEmpty
 	case current > version:
-		return fault.New(fault.Conflict, "a server has set this database up for a later schema than the backup's; restore into one that no server has opened")
+		return fault.New(fault.Conflict,
+			"a server has set this database up for a later schema than the backup's; restore into one that no server has opened")
 	}
 	if _, err := provider.UpTo(ctx, version); err != nil {
 		return err
@@ -168,7 +171,8 @@ func (l *Load) flush(ctx context.Context) error {
 		}
 		fmt.Fprintf(&places, "%s$%d", separator, i+1)
 	}
-	_, err := l.tx.ExecContext(ctx, fmt.Sprintf(`INSERT INTO "%s" (%s) VALUES (%s)`, l.table.Name, l.table.columnList(), places.String()), l.pending...)
+	_, err := l.tx.ExecContext(ctx, fmt.Sprintf(`INSERT INTO "%s" (%s) VALUES (%s)`,
+		l.table.Name, l.table.columnList(), places.String()), l.pending...)
 	clear(l.pending)
 	l.pending, l.size = l.pending[:0], 0
 	return err
@@ -181,7 +185,9 @@ func (a storedArgs) MarshalJSON() ([]byte, error) { return a.Args, nil }
 
 // Job queues a job again.
 func (l *Load) Job(ctx context.Context, job Job) error {
-	_, err := l.jobs.InsertTx(ctx, l.tx, storedArgs{job}, &river.InsertOpts{Queue: job.Queue, MaxAttempts: job.MaxAttempts, ScheduledAt: job.At})
+	_, err := l.jobs.InsertTx(ctx, l.tx, storedArgs{job}, &river.InsertOpts{
+		Queue: job.Queue, MaxAttempts: job.MaxAttempts, ScheduledAt: job.At,
+	})
 	return err
 }
 

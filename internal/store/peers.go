@@ -59,7 +59,8 @@ func (s *Store) Exclusively(ctx context.Context, name string, fn func() error) e
 		return err
 	}
 	defer conn.Close(context.WithoutCancel(ctx))
-	if _, err := conn.Exec(ctx, "SELECT set_config('idle_session_timeout', '2min', false), pg_advisory_lock(hashtextextended($1, 0))", name); err != nil {
+	if _, err := conn.Exec(ctx,
+		"SELECT set_config('idle_session_timeout', '2min', false), pg_advisory_lock(hashtextextended($1, 0))", name); err != nil {
 		return err
 	}
 	return fn()

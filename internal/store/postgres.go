@@ -29,7 +29,8 @@ func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	// The parser's own error can quote the password. One with a bare @ or / parses,
 	// but its rest ends up in the host or the database, which errors name.
 	if err != nil || strings.Contains(config.Host+config.Database, "@") {
-		return nil, fault.New(fault.Usage, "BELAY_DATABASE_URL is not valid; write it as postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
+		return nil, fault.New(fault.Usage,
+			"BELAY_DATABASE_URL is not valid; write it as postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
 	}
 	return config, nil
 }
@@ -46,7 +47,9 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 		_ = pool.Close()
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
-	return &Store{Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool)}, nil
+	return &Store{
+		Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool),
+	}, nil
 }
 
 // limitSilence has PostgreSQL end the session of a server that froze or vanished, which would otherwise hold its
@@ -75,7 +78,8 @@ func preparePostgres(ctx context.Context, pool *sql.DB) error {
 		return err
 	}
 	defer func() { _ = turn.Rollback() }()
-	if _, err := turn.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('belay.migrate'))"); err != nil {
+	if _, err := turn.ExecContext(ctx,
+		"SET LOCAL idle_in_transaction_session_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('belay.migrate'))"); err != nil {
 		return err
 	}
 	if err := migrate(ctx, pool, goose.DialectPostgres); err != nil {
@@ -121,5 +125,6 @@ func Unreachable(err error) bool {
 	}
 	_, refused := errors.AsType[*pgconn.ConnectError](err)
 	_, broken := errors.AsType[*net.OpError](err)
-	return refused || broken || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+	return refused || broken || errors.Is(err, driver.ErrBadConn) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
 }

@@ -70,8 +70,12 @@ func probeContent(ctx context.Context, pool *sql.DB, everMigrated string) (seale
 		return sealed, newerSchema(current, known)
 	}
 	var secretsErr error
-	sealed.Secrets, secretsErr = probeRows(ctx, pool, "SELECT company_id, key, sealed FROM secrets", func(s *db.Secret) []any { return []any{&s.CompanyID, &s.Key, &s.Sealed} })
-	sealed.SigningKeys, err = probeRows(ctx, pool, "SELECT id, sealed FROM signing_keys", func(k *db.SigningKey) []any { return []any{&k.ID, &k.Sealed} })
+	sealed.Secrets, secretsErr = probeRows(ctx, pool, "SELECT company_id, key, sealed FROM secrets", func(s *db.Secret) []any {
+		return []any{&s.CompanyID, &s.Key, &s.Sealed}
+	})
+	sealed.SigningKeys, err = probeRows(ctx, pool, "SELECT id, sealed FROM signing_keys", func(k *db.SigningKey) []any {
+		return []any{&k.ID, &k.Sealed}
+	})
 	return sealed, errors.Join(secretsErr, err)
 }
 

@@ -30,7 +30,9 @@ type Raw struct {
 // OpenRaw is Open without migrating.
 func OpenRaw(ctx context.Context, address, path string) (*Raw, error) {
 	if address == "" {
-		pool, err := connectSQLite(path, 2, url.Values{"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"}})
+		pool, err := connectSQLite(path, 2, url.Values{
+			"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)"},
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +79,8 @@ func (r *Raw) tables(ctx context.Context, tx *sql.Tx) (tables []Table, err error
 	query := `SELECT table_name, column_name, data_type FROM information_schema.columns
 		WHERE table_schema = current_schema() AND is_generated = 'NEVER' AND is_updatable = 'YES' ORDER BY table_name COLLATE "C", ordinal_position`
 	if r.isSQLite() {
-		query = `SELECT t.name, c.name, lower(c.type) FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' ORDER BY t.name, c.cid`
+		query = `SELECT t.name, c.name, lower(c.type) FROM sqlite_schema t, ` +
+			`pragma_table_info(t.name) c WHERE t.type = 'table' ORDER BY t.name, c.cid`
 	}
 	rows, err := tx.QueryContext(ctx, query)
 	if err != nil {
@@ -89,12 +92,15 @@ func (r *Raw) tables(ctx context.Context, tx *sql.Tx) (tables []Table, err error
 		if err := rows.Scan(&table, &column, &declared); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc([]string{"goose_", "river_", "sqlite_", "issue_search"}, func(prefix string) bool { return strings.HasPrefix(table, prefix) }) {
+		if slices.ContainsFunc([]string{"goose_", "river_", "sqlite_", "issue_search"}, func(prefix string) bool {
+			return strings.HasPrefix(table, prefix)
+		}) {
 			continue
 		}
 		kind, known := map[string]string{"text": TypeText, "bigint": TypeInteger, "boolean": TypeBoolean, "bytea": TypeBytes}[declared]
 		if !known {
-			return nil, fault.New(fault.Conflict, "the column %s of the table %s is not Belay's; give Belay a database or a schema of its own", column, table)
+			return nil, fault.New(fault.Conflict, "the column %s of the table %s is not Belay's; give Belay a database or a schema of its own",
+				column, table)
 		}
 		if len(tables) == 0 || tables[len(tables)-1].Name != table {
 			tables = append(tables, Table{Name: table})

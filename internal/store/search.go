@@ -65,7 +65,8 @@ func (postgresEngine) searchIssues(terms []string, companyID string, before int6
 		from: "issue_terms s JOIN issues i ON i.id = s.issue_id",
 		// The terms, only letters and digits, are written in: the best plan depends on how common they are,
 		// and a prepared statement would soon settle on one for all.
-		where: fmt.Sprintf(`s.company_id = %s AND s.number < %s AND s.term_list @> '{"%s"}'`, arg(companyID), arg(before), strings.Join(terms, `","`)),
+		where: fmt.Sprintf(`s.company_id = %s AND s.number < %s AND s.term_list @> '{"%s"}'`,
+			arg(companyID), arg(before), strings.Join(terms, `","`)),
 		order: "s.number",
 	}
 }

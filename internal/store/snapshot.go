@@ -97,7 +97,8 @@ func (s *Snapshot) Jobs(ctx context.Context, see func(Job) error) error {
 		return err
 	}
 	page := river.NewJobListParams().First(500).States(
-		rivertype.JobStateAvailable, rivertype.JobStatePending, rivertype.JobStateRetryable, rivertype.JobStateRunning, rivertype.JobStateScheduled)
+		rivertype.JobStateAvailable, rivertype.JobStatePending,
+		rivertype.JobStateRetryable, rivertype.JobStateRunning, rivertype.JobStateScheduled)
 	for {
 		listed, err := client.JobListTx(ctx, s.tx, page)
 		if err != nil || len(listed.Jobs) == 0 {

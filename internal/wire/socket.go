@@ -33,7 +33,8 @@ func CheckServerURL(server string) error {
 	}
 	ip, _ := netip.ParseAddr(u.Hostname()) // a name is no loopback address
 	if u.Scheme == "http" && !ip.IsLoopback() && !strings.EqualFold(u.Hostname(), "localhost") {
-		return fault.New(fault.Usage, "%s is not on loopback, so the link needs TLS; put the server behind an https proxy or an SSH tunnel", u.Host)
+		return fault.New(fault.Usage, "%s is not on loopback, so the link needs TLS; put the server behind an https proxy or an SSH tunnel",
+			u.Host)
 	}
 	return nil
 }

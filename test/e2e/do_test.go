@@ -254,3 +254,20 @@ func TestTheDemoNeedsNoAgentAndNoKey(t *testing.T) {
 	u.dir, u.env[0] = u.repo, u.env[0]+":"+filepath.Dir(u.write(u.path("later/bin/newcomer"), "#!/bin/sh\n"))
 	u.belay("do", "my own task", "--", "newcomer").want(0, "TASK-1 is done.")
 }
+
+func TestAVariantFollowsEverySettingOfItsAgent(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("agent", "add", "command", "--title", "Lead", "--", "false").want(0)
+	variant := func() org.Agent {
+		u.belay("do", "work", "--", "true").want(0)
+		agents := decode[[]org.Agent](u.belay("agent", "list", "--json").want(0))
+		equal(t, "the number of agents", len(agents), 2)
+		return agents[1]
+	}
+	first := variant()
+	equal(t, "wakeOnDemand", first.WakeOnDemand, true)
+	equal(t, "the title", first.Title, "")
+	u.belay("agent", "edit", "command", "--wake-on-demand=false").want(0)
+	equal(t, "wakeOnDemand", variant().WakeOnDemand, false)
+}

@@ -194,3 +194,20 @@ func TestChildClosingAtTheLastMomentDoesNotSkipTheCheck(t *testing.T) {
 		}
 	}, withoutLocalRunner)
 }
+
+func TestARunThatCannotBeEndedKeepsNoOtherLeaseFromExpiring(t *testing.T) {
+	eachClimb(t, func(_ *testing.T, c climb) {
+		c.Log.Allow("cannot expire leases")
+		hung := c.connectRunner("hung", time.Hour, wire.Hello{MaxRuns: 3})
+		var runs []string
+		for _, title := range []string{"Damaged first", "Sound", "Damaged last"} {
+			c.ada.Assign(title, nil)
+			runs = append(runs, (<-hung.starts).RunID)
+		}
+		hung.leave()
+		// The sound run lies between the others in either order.
+		c.Tamper(`UPDATE runs SET facts = '{' WHERE id <> $1`, runs[1])
+		c.Tamper(`UPDATE runs SET lease_expires_at = 1`)
+		c.AwaitRun(runs[1]).Has(M{"status": "interrupted", "reason": "its runner stopped renewing the lease"})
+	}, withoutLocalRunner, func(config *server.Config) { config.Lease = time.Second })
+}

@@ -14,7 +14,8 @@ var (
 	// keyFlag ends in the word, since --max-tokens and --key-file hold no key.
 	keyFlag = regexp.MustCompile(`(?i)^--?[\w-]*(key|token|secret|password)(=.|$)`)
 	// namedKey is a header, an assignment or a JSON field.
-	namedKey    = regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password|pwd)"?(=|: *)"?[^\s"]{6}|\bbearer \S|authorization: *\S`)
+	namedKey = regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password|pwd)"?(=|: ` +
+		`*)"?[^\s"]{6}|\bbearer \S|authorization: *\S`)
 	anyURL      = regexp.MustCompile(`\w+://.*`)
 	urlPassword = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 )

@@ -34,7 +34,8 @@ func (s Server) Package() (p Package, err error) {
 	}
 	at := slices.IndexFunc(launchers, func(l []string) bool { return len(words) > len(l) && slices.Equal(words[:len(l)], l) })
 	if at < 0 {
-		return p, fmt.Errorf("it runs %s, which Belay cannot pin by itself; install it with `belay connector add`, from a folder, an archive or an .mcpb", programOf(s.Command))
+		return p, fmt.Errorf("it runs %s, which Belay cannot pin by itself; "+
+			"install it with `belay connector add`, from a folder, an archive or an .mcpb", programOf(s.Command))
 	}
 	var spec string
 	for words = words[len(launchers[at]):]; len(words) > 0 && strings.HasPrefix(words[0], "-"); words = words[1:] {
@@ -62,7 +63,8 @@ func (s Server) Package() (p Package, err error) {
 	if p.Name = spec; strings.LastIndex(spec, "@") > 0 {
 		p.Name, p.Version = spec[:strings.LastIndex(spec, "@")], spec[strings.LastIndex(spec, "@")+1:]
 	}
-	if p.Name == "" || strings.ContainsAny(spec, ":\\") || strings.Contains(p.Name, "/") != (p.Name[0] == '@') || p.Name[0] == '.' || p.Name[0] == '-' {
+	if p.Name == "" || strings.ContainsAny(spec, ":\\") ||
+		strings.Contains(p.Name, "/") != (p.Name[0] == '@') || p.Name[0] == '.' || p.Name[0] == '-' {
 		return p, fmt.Errorf("%.80q is not a package in npm's registry; install it with `belay connector add`", spec)
 	}
 	return p, nil

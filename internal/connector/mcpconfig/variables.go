@@ -20,7 +20,9 @@ var (
 
 // expand reads ${NAME}, ${NAME:-default} and ${env:NAME} from the environment, and ${input:some-id} from SOME_ID.
 func (v Variables) expand(text string) (_ string, err error) {
-	folders := map[string]string{"workspaceFolder": v.Workspace, "workspaceFolderBasename": filepath.Base(v.Workspace), "userHome": v.Home, "/": "/", "pathSeparator": "/"}
+	folders := map[string]string{
+		"workspaceFolder": v.Workspace, "workspaceFolderBasename": filepath.Base(v.Workspace), "userHome": v.Home, "/": "/", "pathSeparator": "/",
+	}
 	text = reference.ReplaceAllStringFunc(text, func(match string) string {
 		name, fallback, optional := strings.Cut(strings.TrimPrefix(match[2:len(match)-1], "env:"), ":-")
 		if folder, known := folders[name]; known {

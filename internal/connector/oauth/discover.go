@@ -56,7 +56,8 @@ func (s *server) discover(ctx context.Context, resource *url.URL) error {
 	case err != nil:
 		return fault.New(fault.ConnectionProtocol, "the authorization server's metadata cannot be used: %w", err)
 	case meta == nil:
-		return fault.New(fault.ConnectionProtocol, "%s publishes no OAuth metadata; give the client id and the authorization and token URLs", issuer)
+		return fault.New(fault.ConnectionProtocol,
+			"%s publishes no OAuth metadata; give the client id and the authorization and token URLs", issuer)
 	case !slices.Contains(meta.CodeChallengeMethodsSupported, "S256"):
 		return fault.New(fault.ConnectionProtocol, "%s does not offer PKCE with S256, which OAuth 2.1 requires", issuer)
 	}
@@ -74,7 +75,9 @@ func describeResource(ctx context.Context, resource *url.URL) (*oauthex.Protecte
 		return nil, err
 	}
 	wellKnown := origin(resource) + "/.well-known/oauth-protected-resource"
-	for _, location := range slices.Compact([]string{challenge["resource_metadata"], wellKnown + strings.TrimSuffix(resource.EscapedPath(), "/"), wellKnown}) {
+	for _, location := range slices.Compact([]string{
+		challenge["resource_metadata"], wellKnown + strings.TrimSuffix(resource.EscapedPath(), "/"), wellKnown,
+	}) {
 		var described oauthex.ProtectedResourceMetadata
 		if !getJSON(ctx, location, &described) || len(described.AuthorizationServers) == 0 {
 			continue
@@ -95,7 +98,9 @@ func describeResource(ctx context.Context, resource *url.URL) (*oauthex.Protecte
 // challengeOf returns the parameters with which the resource asks for a bearer token.
 func challengeOf(ctx context.Context, resource *url.URL) (map[string]string, error) {
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
-		request := (&http.Request{Method: method, URL: resource, Header: http.Header{"Accept": {"application/json, text/event-stream"}}}).WithContext(ctx)
+		request := (&http.Request{
+			Method: method, URL: resource, Header: http.Header{"Accept": {"application/json, text/event-stream"}},
+		}).WithContext(ctx)
 		response, err := web.Do(request)
 		if err != nil {
 			return nil, unreachable(resource.Host, err)
@@ -136,7 +141,8 @@ func (s *server) endpointFor(ctx context.Context, c Client, redirectURL string) 
 	}
 	if c.ID == "" {
 		if s.RegistrationEndpoint == "" {
-			return Endpoint{}, fault.New(fault.Invalid, "%s does not register clients by itself; register %s there and give the client id", s.Issuer, redirectURL)
+			return Endpoint{}, fault.New(fault.Invalid, "%s does not register clients by itself; register %s there and give the client id",
+				s.Issuer, redirectURL)
 		}
 		if slices.Contains(offered, public) {
 			method = public
@@ -150,5 +156,7 @@ func (s *server) endpointFor(ctx context.Context, c Client, redirectURL string) 
 		}
 		c.ID, c.Secret, method = registered.ClientID, registered.ClientSecret, cmp.Or(registered.TokenEndpointAuthMethod, method)
 	}
-	return Endpoint{TokenURL: s.TokenEndpoint, ClientID: c.ID, ClientSecret: c.Secret, SecretInBody: method != basic, Resource: s.resource}, nil
+	return Endpoint{
+		TokenURL: s.TokenEndpoint, ClientID: c.ID, ClientSecret: c.Secret, SecretInBody: method != basic, Resource: s.resource,
+	}, nil
 }

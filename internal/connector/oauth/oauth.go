@@ -91,7 +91,8 @@ func Finish(ctx context.Context, p Pending, query url.Values) (Token, error) {
 	case p.Issuer != "" && (p.IssuerRequired || query.Has("iss")) && query.Get("iss") != p.Issuer:
 		return Token{}, fault.New(fault.CredentialRejected, "the answer does not come from the issuer %s; begin again", p.Issuer)
 	case query.Has("error"):
-		return Token{}, fault.New(fault.CredentialRejected, "the authorization was refused: %.100q %.300q", query.Get("error"), query.Get("error_description"))
+		return Token{}, fault.New(fault.CredentialRejected, "the authorization was refused: %.100q %.300q",
+			query.Get("error"), query.Get("error_description"))
 	case query.Get("code") == "":
 		return Token{}, fault.New(fault.Invalid, "the answer holds no code; begin again")
 	}

@@ -85,7 +85,8 @@ func (e Endpoint) ask(ctx context.Context, form url.Values) (Token, error) {
 		return Token{}, fault.New(fault.ConnectionUnavailable, "%s answered %d to the request for a token; try again later", target.Host, status)
 	case answer.Error != "", status == http.StatusBadRequest, status == http.StatusUnauthorized, status == http.StatusForbidden:
 		// The server's description is left out, since some repeat the token in it.
-		return Token{}, fault.New(fault.CredentialRejected, "%s refused to issue a token (%d %.40q); authorize the connection again", target.Host, status, answer.Error)
+		return Token{}, fault.New(fault.CredentialRejected, "%s refused to issue a token (%d %.40q); authorize the connection again",
+			target.Host, status, answer.Error)
 	case err != nil, status != http.StatusOK, answer.AccessToken == "", !strings.EqualFold(cmp.Or(answer.Type, "bearer"), "bearer"):
 		return Token{}, fault.New(fault.ConnectionProtocol, "%s answered %d without a bearer token; check the token URL", target.Host, status)
 	}

@@ -68,7 +68,8 @@ func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 // Repair builds a release again, in a new folder, from the blobs that were kept of it.
 func (h *Host) Repair(ctx context.Context, connectorID string, installed Release, profile Profile) (Release, error) {
 	if err := installed.Needs.Fits(profile); err != nil && installed.Scripts {
-		return Release{}, fault.New(fault.ConnectorRuntime, "its scripts would build for another runtime: %w; upgrade to its source again, with --allow-scripts", err)
+		return Release{}, fault.New(fault.ConnectorRuntime,
+			"its scripts would build for another runtime: %w; upgrade to its source again, with --allow-scripts", err)
 	}
 	return h.staged(connectorID, func(dir string) (Release, error) {
 		r := installed
@@ -87,7 +88,8 @@ func (h *Host) Repair(ctx context.Context, connectorID string, installed Release
 		for i, part := range r.Parts {
 			// Scripts need not build the same bytes twice.
 			if part.Tree != installed.Parts[i].Tree && (!r.Scripts || part.Package == "") {
-				return r, fault.New(fault.ConnectorRuntime, "the rebuilt release differs from the installed one, so nothing was changed; upgrade to its source again")
+				return r, fault.New(fault.ConnectorRuntime,
+					"the rebuilt release differs from the installed one, so nothing was changed; upgrade to its source again")
 			}
 		}
 		return r, nil

@@ -55,7 +55,8 @@ func (p *Program) Check(l connector.Launch) error {
 
 func (p *Program) coded(err error) error {
 	if how, drifted := errors.AsType[drift](err); drifted {
-		return fault.New(fault.InstallationDrift, "the connector %s is not as it was installed: %s; run `belay connector repair %[1]s`", p.Name, how)
+		return fault.New(fault.InstallationDrift,
+			"the connector %s is not as it was installed: %s; run `belay connector repair %[1]s`", p.Name, how)
 	} else if err != nil {
 		return fault.New(fault.ConnectorRuntime, "the connector %s cannot start: %w", p.Name, err)
 	}

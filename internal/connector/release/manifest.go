@@ -72,7 +72,9 @@ func parseManifest(data []byte) (described, error) {
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return described{}, fault.New(fault.Invalid, "%s holds more than one document; keep one", ManifestFile)
 	}
-	d := described{Release: Release{Key: m.Key, Version: m.Version, Description: m.Description, Needs: m.Runtime, Permissions: m.Permissions, Settings: m.Settings}}
+	d := described{Release: Release{
+		Key: m.Key, Version: m.Version, Description: m.Description, Needs: m.Runtime, Permissions: m.Permissions, Settings: m.Settings,
+	}}
 	entry := func(e manifestEntry) *Entry {
 		return &Entry{Part: mainPart, Path: e.Entry, Direct: m.Runtime.Kind == Binary, Args: e.Args, Env: e.Env}
 	}

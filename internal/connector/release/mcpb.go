@@ -75,10 +75,14 @@ func (m mcpbManifest) release() (r Release, err error) {
 	if m.Name == "" || m.Server.EntryPoint == "" {
 		return r, errors.New("an MCP bundle needs name and server.entry_point; any other release needs " + ManifestFile)
 	}
-	r = Release{Key: keyOf(m.Name), Version: m.Version, Description: m.Description, Needs: Requirement{Kind: m.Server.Type, Version: m.Compatibility.Runtimes[m.Server.Type]}}
+	r = Release{Key: keyOf(m.Name), Version: m.Version, Description: m.Description, Needs: Requirement{
+		Kind: m.Server.Type, Version: m.Compatibility.Runtimes[m.Server.Type],
+	}}
 	for _, name := range slices.Sorted(maps.Keys(m.UserConfig)) {
 		option := m.UserConfig[name]
-		setting := Setting{Name: name, Description: option.Description, Required: option.Required, Secret: option.Sensitive, Multiple: option.Multiple}
+		setting := Setting{
+			Name: name, Description: option.Description, Required: option.Required, Secret: option.Sensitive, Multiple: option.Multiple,
+		}
 		if json.Unmarshal(option.Default, &setting.Default) != nil {
 			setting.Default = string(option.Default) // a number, a boolean or a list
 		}
@@ -111,7 +115,8 @@ func (m mcpbManifest) entry() (*Entry, error) {
 	if at >= 0 {
 		entry.Flags, entry.Args = command.Args[:at], command.Args[at+1:]
 	} else if len(command.Args) > 0 {
-		return nil, fmt.Errorf("server.mcp_config.args does not run the entry point %q, and Belay starts nothing else; ask its maker to name it there", entry.Path)
+		return nil, fmt.Errorf("server.mcp_config.args does not run the entry point %q, and Belay starts nothing else; "+
+			"ask its maker to name it there", entry.Path)
 	}
 	return entry, nil
 }

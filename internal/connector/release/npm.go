@@ -33,8 +33,10 @@ var npmSpec = regexp.MustCompile(`^((?:@[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*)
 // npmFlags overrule the user's settings only where the result would not be a locked tree in the folder.
 // A dependency from git would run its scripts whatever npm is told, so npm gets no git.
 var npmFlags = []string{
-	"--global=false", "--location=project", "--workspaces=false", "--dry-run=false", "--save=true", "--package-lock=true", "--package-lock-only=false",
-	"--lockfile-version=3", "--install-strategy=hoisted", "--git=/usr/bin/false", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--color=false",
+	"--global=false", "--location=project", "--workspaces=false", "--dry-run=false",
+	"--save=true", "--package-lock=true", "--package-lock-only=false",
+	"--lockfile-version=3", "--install-strategy=hoisted", "--git=/usr/bin/false",
+	"--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--color=false",
 }
 
 // npmTree is a package with its dependencies, in a folder of their own.
@@ -51,7 +53,8 @@ func (h *Host) newNPMTree(dir, spec string) (npmTree, error) {
 		}
 	}
 	if match == nil {
-		return npmTree{}, fault.New(fault.Invalid, "%.200q is not a package at an exact version; write NAME@1.2.3, with the version that `npm view NAME version` prints", spec)
+		return npmTree{}, fault.New(fault.Invalid,
+			"%.200q is not a package at an exact version; write NAME@1.2.3, with the version that `npm view NAME version` prints", spec)
 	}
 	t := npmTree{h, dir, match[1], match[2]}
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -74,7 +77,8 @@ func (t npmTree) run(ctx context.Context, env []string, args ...string) error {
 		Env:  append(t.host.toolEnv(), env...), Dir: t.dir, Stdout: out, Stderr: out,
 	})
 	if err != nil {
-		return fault.New(fault.ConnectorRuntime, "npm could not install %s@%s (%w), so nothing was changed; check the name, the version and npm's settings. It said: %s",
+		return fault.New(fault.ConnectorRuntime,
+			"npm could not install %s@%s (%w), so nothing was changed; check the name, the version and npm's settings. It said: %s",
 			t.name, t.version, cmp.Or(ctx.Err(), err), strings.TrimSpace(out.String()))
 	}
 	// npm's own cache of the tree, which differs between its versions.
@@ -105,7 +109,8 @@ func (t npmTree) resolve(ctx context.Context) (lock []byte, digest string, err e
 	}
 	for _, at := range slices.Sorted(maps.Keys(locked.Packages)) {
 		if entry := locked.Packages[at]; at != "" && entry.Integrity == "" && !entry.InBundle {
-			return nil, "", fault.New(fault.Invalid, "the dependency %q has no integrity hash, so it cannot be locked; install the connector from a folder instead", at)
+			return nil, "", fault.New(fault.Invalid,
+				"the dependency %q has no integrity hash, so it cannot be locked; install the connector from a folder instead", at)
 		}
 	}
 	return lock, digestOf([]byte(npmPrefix + t.name + "@" + t.version + "\n" + own.Integrity)), nil

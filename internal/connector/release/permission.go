@@ -46,7 +46,8 @@ func (h *Host) CheckPermissions(permissions []string) error {
 				return fault.New(fault.Invalid, "the permission %q needs a port from 1 to 65535, as in network:443", permission)
 			}
 		case permission != network && permission != realHome:
-			return fault.New(fault.Invalid, "%q is not a permission; use files.read:PATH, files.write:PATH, network, network:PORT or home", permission)
+			return fault.New(fault.Invalid, "%q is not a permission; use files.read:PATH, files.write:PATH, network, network:PORT or home",
+				permission)
 		}
 	}
 	return nil

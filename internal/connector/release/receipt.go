@@ -79,8 +79,10 @@ func seal(dir, releaseDigest string, part *Part) error {
 	}
 	for path, held := range files {
 		if strings.HasPrefix(held, markLink) {
-			if target, err := filepath.EvalSymlinks(filepath.Join(tree, path)); err != nil || !proc.Within(target, tree) || strings.HasPrefix(held, markLink+"/") {
-				return fault.New(fault.Invalid, "%q is a link that leaves the release, so no receipt can cover it; ask its maker to ship the file itself", path)
+			if target, err := filepath.EvalSymlinks(filepath.Join(tree, path)); err != nil ||
+				!proc.Within(target, tree) || strings.HasPrefix(held, markLink+"/") {
+				return fault.New(fault.Invalid,
+					"%q is a link that leaves the release, so no receipt can cover it; ask its maker to ship the file itself", path)
 			}
 		}
 	}

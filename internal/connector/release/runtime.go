@@ -127,7 +127,8 @@ func (h *Host) Probe(ctx context.Context, kind, path string) (Profile, error) {
 		file, p.SHA256, p.Size, err = new(hasher).open(p.Path, 0)
 	}
 	if err != nil {
-		return Profile{}, fault.New(fault.ConnectorRuntime, "%s does not work as %s: %w; install it, or name another with `belay connector runtime add`", path, kind, err)
+		return Profile{}, fault.New(fault.ConnectorRuntime,
+			"%s does not work as %s: %w; install it, or name another with `belay connector runtime add`", path, kind, err)
 	}
 	defer file.Close()
 	if len(h.outsideHome([]string{p.Path})) == 0 {

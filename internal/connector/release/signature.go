@@ -36,7 +36,8 @@ func ParseKey(text string) (ed25519.PublicKey, error) {
 	encoded, found := strings.CutPrefix(text, keyPrefix)
 	key, err := base64.StdEncoding.DecodeString(encoded)
 	if !found || err != nil || len(key) != ed25519.PublicKeySize {
-		return nil, fault.New(fault.Invalid, "that is not a public key; give the line starting with %s that `belay connector keygen` printed", keyPrefix)
+		return nil, fault.New(fault.Invalid, "that is not a public key; give the line starting with %s that `belay connector keygen` printed",
+			keyPrefix)
 	}
 	return key, nil
 }
@@ -72,5 +73,6 @@ func (q Request) admit(digest string, signature *string) (string, error) {
 			return trusted.Name, nil
 		}
 	}
-	return "", fault.New(fault.Invalid, "the release's signature fits no trusted key: it was changed after signing, or its maker's key needs `belay connector trust add`")
+	return "", fault.New(fault.Invalid,
+		"the release's signature fits no trusted key: it was changed after signing, or its maker's key needs `belay connector trust add`")
 }

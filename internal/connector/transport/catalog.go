@@ -52,7 +52,8 @@ func (b *catalogBuilder) leaveOut(name, reason string) {
 
 func (b *catalogBuilder) checkSize() error {
 	if len(b.catalog.Tools) > maxTools || b.bytes > maxCatalogBytes {
-		return fault.New(fault.ConnectionProtocol, "the service's tools are over the limit of %d, or of %d MiB in all", maxTools, maxCatalogBytes>>20)
+		return fault.New(fault.ConnectionProtocol, "the service's tools are over the limit of %d, or of %d MiB in all",
+			maxTools, maxCatalogBytes>>20)
 	}
 	return nil
 }

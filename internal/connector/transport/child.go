@@ -222,7 +222,8 @@ func (c *child) watchHealth() {
 		_, err := c.roundTrip(ctx, nil, c.newRequest("ping", params{}))
 		cancel()
 		if err != nil {
-			s.fail(fault.New(fault.ConnectionTimeout, "the connector was stopped, since it answered no ping within %s%s", t.pingTimeout, lastWords(&c.stderr)))
+			s.fail(fault.New(fault.ConnectionTimeout, "the connector was stopped, since it answered no ping within %s%s",
+				t.pingTimeout, lastWords(&c.stderr)))
 		}
 	}
 }

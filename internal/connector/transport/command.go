@@ -40,7 +40,9 @@ type parameterSchema struct {
 func (*commands) list(_ context.Context, route connector.Route) (*connector.Catalog, error) {
 	// A listing starts no process, so nothing else would show that none can start.
 	if program, can := route.Program.(connector.Checker); can {
-		if err := program.Check(connector.Launch{ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings, CLI: true}); err != nil {
+		if err := program.Check(connector.Launch{
+			ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings, CLI: true,
+		}); err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +63,9 @@ func (*commands) list(_ context.Context, route connector.Route) (*connector.Cata
 			}
 		}
 		encoded, _ := json.Marshal(schema) // only strings
-		built.add(connector.Tool{Name: command.Name, Description: command.Description, InputSchema: encoded, Risk: cmp.Or(command.Risk, connector.RiskWrite)})
+		built.add(connector.Tool{
+			Name: command.Name, Description: command.Description, InputSchema: encoded, Risk: cmp.Or(command.Risk, connector.RiskWrite),
+		})
 	}
 	return &built.catalog, built.checkSize()
 }

@@ -15,7 +15,8 @@ import (
 // maxMessageBytes bounds the memory that one message of a service can take.
 const maxMessageBytes = 32 << 20
 
-var errHugeMessage = fault.New(fault.ConnectionProtocol, "the service sent a message over the limit of %d MiB; ask it for less at a time", maxMessageBytes>>20)
+var errHugeMessage = fault.New(fault.ConnectionProtocol,
+	"the service sent a message over the limit of %d MiB; ask it for less at a time", maxMessageBytes>>20)
 
 // request is a request to a service or, without an ID, a notification.
 type request struct {

@@ -50,7 +50,9 @@ func (m mirror) set(header http.Header, value json.RawMessage) {
 // headerValue wraps, as MCP prescribes, text that a header cannot carry as it is.
 func headerValue(text string) string {
 	const prefix, suffix = "=?base64?", "?="
-	if strings.TrimSpace(text) == text && !strings.HasPrefix(text, prefix) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if strings.TrimSpace(text) == text && !strings.HasPrefix(text, prefix) && !strings.ContainsFunc(text, func(r rune) bool {
+		return r < ' ' || r > '~'
+	}) {
 		return text
 	}
 	return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix

@@ -89,7 +89,8 @@ var (
 	notWord     = regexp.MustCompile(`[^A-Za-z0-9]+`)
 	placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
 	// reservedHeaders are not an agent's to set: they say who calls, or where the request goes.
-	reservedHeaders = regexp.MustCompile(`(?i)^(accept|authorization|connection|content-(type|length)|cookie|host|proxy-.*|te|transfer-encoding|upgrade|x-(http-)?method(-override)?|x-(original|rewrite)-url)$`)
+	reservedHeaders = regexp.MustCompile(
+		`(?i)^(accept|authorization|connection|content-(type|length)|cookie|host|proxy-.*|te|transfer-encoding|upgrade|x-(http-)?method(-override)?|x-(original|rewrite)-url)$`)
 )
 
 // describe fills in the operation and returns its tool, which has a name even beside an error.
@@ -123,7 +124,9 @@ func (op *operation) describe(root any, item *openapi3.PathItem, declared *opena
 		op.inputs = append(op.inputs, in)
 	}
 	if body := declared.RequestBody; body != nil && body.Value != nil && len(body.Value.Content) > 0 {
-		op.mediaType = slices.MinFunc(slices.Sorted(maps.Keys(body.Value.Content)), func(a, b string) int { return int(encodingOf(a) - encodingOf(b)) })
+		op.mediaType = slices.MinFunc(slices.Sorted(maps.Keys(body.Value.Content)), func(a, b string) int {
+			return int(encodingOf(a) - encodingOf(b))
+		})
 		of := openapi3.NewStringSchema().NewRef()
 		if media := body.Value.Content[op.mediaType]; encodingOf(op.mediaType) != asText && media != nil {
 			of = media.Schema
@@ -143,7 +146,9 @@ func (op *operation) describe(root any, item *openapi3.PathItem, declared *opena
 		if err != nil || method.Style == openapi3.SerializationLabel || method.Style == openapi3.SerializationMatrix {
 			return tool, fmt.Errorf("the place or style of its parameter %.100q is not supported", p.Name)
 		}
-		in := input{name: p.Name, in: p.In, required: p.Required || p.In == openapi3.ParameterInPath, style: method.Style, explode: method.Explode}
+		in := input{
+			name: p.Name, in: p.In, required: p.Required || p.In == openapi3.ParameterInPath, style: method.Style, explode: method.Explode,
+		}
 		of := p.Schema
 		if media := p.Content["application/json"]; of == nil && media != nil {
 			of, in.asJSON = media.Schema, true

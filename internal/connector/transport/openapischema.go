@@ -53,7 +53,8 @@ func (w *schemaWriter) convert(schema any) any {
 		case "$ref":
 			ref, _ := value.(string)
 			out[keyword] = "#/$defs/" + w.define(ref)
-		case "items", "not", "additionalProperties", "contains", "propertyNames", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties", "contentSchema":
+		case "items", "not", "additionalProperties", "contains", "propertyNames", "if",
+			"then", "else", "unevaluatedItems", "unevaluatedProperties", "contentSchema":
 			out[keyword] = w.convert(value)
 		case "allOf", "anyOf", "oneOf", "prefixItems":
 			members, _ := value.([]any)

@@ -159,7 +159,8 @@ func (r *remote) roundTrip(ctx context.Context, credential map[string]string, q 
 	if found := r.take(data, credential, q); found != nil {
 		return *found, nil
 	}
-	return reply, fault.New(fault.ConnectionProtocol, "%s did not answer in MCP (it sent %.60q); check the connection's URL", r.endpoint.Host, response.Header.Get("Content-Type"))
+	return reply, fault.New(fault.ConnectionProtocol, "%s did not answer in MCP (it sent %.60q); check the connection's URL",
+		r.endpoint.Host, response.Header.Get("Content-Type"))
 }
 
 func (r *remote) refusal(response *http.Response, q request) (message, error) {
@@ -171,7 +172,8 @@ func (r *remote) refusal(response *http.Response, q request) (message, error) {
 		r.session.replace()
 	}
 	// A service that answers a call by its id has read it, and may have acted.
-	if replies := decodeMessages(start); len(replies) == 1 && replies[0].Error != nil && q.ID != 0 && number(replies[0].ID) == q.ID && (!lost || q.Method == methodCall) {
+	if replies := decodeMessages(start); len(replies) == 1 && replies[0].Error != nil &&
+		q.ID != 0 && number(replies[0].ID) == q.ID && (!lost || q.Method == methodCall) {
 		return replies[0], nil
 	}
 	switch {
@@ -188,7 +190,8 @@ var (
 	// turnedAway are the statuses that are given before a request is read as a call.
 	turnedAway = []int{
 		http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound,
-		http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusTooManyRequests,
+		http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusRequestEntityTooLarge,
+		http.StatusUnsupportedMediaType, http.StatusTooManyRequests,
 	}
 )
 

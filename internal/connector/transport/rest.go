@@ -78,7 +78,8 @@ func (r *rest) call(ctx context.Context, route connector.Route, call connector.C
 	if err != nil {
 		return connector.Result{}, err
 	}
-	if gateway := response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout; gateway && !request.follow {
+	if gateway := response.StatusCode == http.StatusBadGateway ||
+		response.StatusCode == http.StatusGatewayTimeout; gateway && !request.follow {
 		// It is not the service's own answer, and the service may have acted.
 		defer response.Body.Close()
 		return connector.Result{}, unwanted(response, nil)

@@ -121,7 +121,8 @@ func outranks(other, template, filled []string) bool {
 	rank := 0
 	for i := range other {
 		theirs, ours := placeholder.Split(other[i], -1), placeholder.Split(template[i], -1)
-		if len(theirs) == 1 && other[i] != filled[i] || !strings.HasPrefix(filled[i], theirs[0]) || !strings.HasSuffix(filled[i], theirs[len(theirs)-1]) {
+		if len(theirs) == 1 && other[i] != filled[i] || !strings.HasPrefix(filled[i], theirs[0]) ||
+			!strings.HasSuffix(filled[i], theirs[len(theirs)-1]) {
 			return false
 		}
 		rank = cmp.Or(rank, cmp.Compare(len(strings.Join(theirs, "")), len(strings.Join(ours, ""))))

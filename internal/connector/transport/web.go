@@ -73,7 +73,8 @@ func (w *web) send(ctx context.Context, r webRequest) (*http.Response, error) {
 			return nil, broken(ctx, "the connection to "+r.url.Host+" broke before the answer", err)
 		case response.StatusCode == http.StatusUnauthorized:
 			response.Body.Close()
-			return nil, notSent(fault.New(fault.CredentialRejected, "%s answered 401 Unauthorized; set or renew the connection's credential", r.url.Host))
+			return nil, notSent(fault.New(fault.CredentialRejected,
+				"%s answered 401 Unauthorized; set or renew the connection's credential", r.url.Host))
 		}
 		next, err := response.Location()
 		keepsMethod := response.StatusCode == http.StatusTemporaryRedirect || response.StatusCode == http.StatusPermanentRedirect
@@ -100,7 +101,8 @@ func parseURL(raw string) (*url.URL, error) {
 func unwanted(response *http.Response, start []byte) error {
 	host, status := response.Request.URL.Host, response.StatusCode
 	if next, err := response.Location(); err == nil && status/100 == 3 {
-		return fault.New(fault.ConnectionProtocol, "%s redirects to %s://%s, which is not followed; give the connection the final URL", host, next.Scheme, next.Host)
+		return fault.New(fault.ConnectionProtocol, "%s redirects to %s://%s, which is not followed; give the connection the final URL",
+			host, next.Scheme, next.Host)
 	}
 	code := fault.ConnectionProtocol
 	if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusForbidden {

@@ -58,8 +58,10 @@ type Facts struct {
 // View is an asset's public form.
 func View(row db.Asset) Asset {
 	return Asset{ID: row.ID, CompanyID: row.CompanyID, Kind: row.Kind, Facts: Facts{
-		Name: row.Name, ContentType: row.ContentType, ByteSize: row.ByteSize, SHA256: row.Sha256, ContentPath: "/api/assets/" + row.ID + "/content",
-		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID, CreatedByRunID: row.RunID, CreatedAt: store.Time(row.CreatedAt),
+		Name: row.Name, ContentType: row.ContentType, ByteSize: row.ByteSize,
+		SHA256: row.Sha256, ContentPath: "/api/assets/" + row.ID + "/content",
+		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
+		CreatedByRunID: row.RunID, CreatedAt: store.Time(row.CreatedAt),
 	}}
 }
 

@@ -36,7 +36,9 @@ func viewAttachment(row db.Asset) Attachment {
 }
 
 // Attach stores a file as an attachment of the company's issue.
-func (s *Service) Attach(ctx context.Context, actor control.Actor, companyID, issueID string, draft AttachmentDraft, file File) (Attachment, error) {
+func (s *Service) Attach(
+	ctx context.Context, actor control.Actor, companyID, issueID string, draft AttachmentDraft, file File,
+) (Attachment, error) {
 	on, err := s.issueIn(ctx, actor, companyID, issueID)
 	if err != nil {
 		return Attachment{}, err
@@ -58,7 +60,9 @@ func (s *Service) Attach(ctx context.Context, actor control.Actor, companyID, is
 }
 
 // Attachments returns an issue's attachments, oldest first.
-func (s *Service) Attachments(ctx context.Context, actor control.Actor, companyID, issueID string, p control.PageRequest) (control.Page[Attachment], error) {
+func (s *Service) Attachments(
+	ctx context.Context, actor control.Actor, companyID, issueID string, p control.PageRequest,
+) (control.Page[Attachment], error) {
 	on, err := s.issueIn(ctx, actor, companyID, issueID)
 	if err != nil {
 		return control.Page[Attachment]{}, err
@@ -76,12 +80,13 @@ func (s *Service) GetAttachment(ctx context.Context, actor control.Actor, id str
 
 // Detach deletes an attachment with its asset.
 func (s *Service) Detach(ctx context.Context, actor control.Actor, id string) (Attachment, error) {
-	deleted, err := control.Change(ctx, s.Store, actor, findAttachment(actor, id), func(ctx context.Context, tx *store.Tx, row db.Asset) (Attachment, error) {
-		if err := remove(ctx, tx, actor, row); err != nil {
-			return Attachment{}, err
-		}
-		return viewAttachment(row), recordAttachment(ctx, tx, actor, row, "attachment_removed")
-	})
+	deleted, err := control.Change(ctx, s.Store, actor, findAttachment(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Asset) (Attachment, error) {
+			if err := remove(ctx, tx, actor, row); err != nil {
+				return Attachment{}, err
+			}
+			return viewAttachment(row), recordAttachment(ctx, tx, actor, row, "attachment_removed")
+		})
 	if err == nil {
 		s.Discard(ctx, deleted.AssetID)
 	}

@@ -78,7 +78,9 @@ type Filter struct {
 }
 
 // List returns a company's entries, newest first.
-func List(ctx context.Context, s *store.Store, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (page control.Page[Entry], err error) {
+func List(
+	ctx context.Context, s *store.Store, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
+) (page control.Page[Entry], err error) {
 	if err := actor.RequireCompany(ctx, s, companyID); err != nil {
 		return page, err
 	}

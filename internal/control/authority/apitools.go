@@ -20,7 +20,8 @@ func (a *Authority) apiTools() []tool {
 		define(spec{
 			name: "call_api",
 			description: "Runs one operation of Belay's API as you, in your company. Find its operationId with search_api first. " +
-				"The result has ok, status and data; an error of the operation itself is a result with ok false. A response over 24 KiB, or a binary one, " +
+				"The result has ok, status and data; an error of the operation itself is a result with ok false. " +
+				"A response over 24 KiB, or a binary one, " +
 				"comes as an artifact with a preview: read it in pages with GET /api/assets/{assetId}/content and responseText.",
 			api:    true,
 			screen: a.screenOperation,

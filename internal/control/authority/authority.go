@@ -66,13 +66,16 @@ func New(config Config) *Authority {
 const maxShownTools = 100
 
 // Offer returns the tools that a run of the agent is pinned with.
-func (a *Authority) Offer(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
+func (a *Authority) Offer(
+	ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion,
+) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
 	// A preconfigured agent has whatever the host's home holds.
 	if agent.HomeMode != enum.HomePreconfigured {
 		outside, err = a.Access.Offer(ctx, o)
 	}
 	for _, t := range a.tools {
-		if t.allowedIn(o.Mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) && (!t.finder || len(outside.Tools) > maxShownTools) {
+		if t.allowedIn(o.Mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) &&
+			(!t.finder || len(outside.Tools) > maxShownTools) {
 			builtIn = append(builtIn, t.ToolDefinition)
 		}
 	}

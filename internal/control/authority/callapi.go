@@ -38,7 +38,8 @@ func (a *Authority) screenOperation(c call) error {
 func (a *Authority) callAPI(ctx context.Context, c call, in callArguments) (apiResult, error) {
 	op, known := a.catalog().byID[in.OperationID]
 	if !known {
-		return apiResult{}, fault.New(fault.Invalid, "operationId is not one of the API's; find it with search_api, and leave its {names} in place")
+		return apiResult{}, fault.New(fault.Invalid,
+			"operationId is not one of the API's; find it with search_api, and leave its {names} in place")
 	}
 	if err := checkFiles(op, in.Files); err != nil {
 		return apiResult{}, err
@@ -75,7 +76,8 @@ func maxShown(window *capture.Window) int {
 
 func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in callArguments) (apiResult, error) {
 	if in.ResponseText != nil {
-		return apiResult{}, fault.New(fault.Invalid, "responseText is only for GET operations; leave it out, and page the result's artifact if it has one")
+		return apiResult{}, fault.New(fault.Invalid,
+			"responseText is only for GET operations; leave it out, and page the result's artifact if it has one")
 	}
 	c.claim.Operation, c.claim.Status = op.ID, op.Status
 	c.claim.Also = func(ctx context.Context, tx *store.Tx) error {

@@ -23,13 +23,16 @@ func (a *Authority) documentTools() []tool {
 		}, a.listDocuments),
 		define(spec{
 			name: "read_document",
-			description: "Returns a document's Markdown. A long one comes a piece at a time: while nextOffsetBytes is not null, call again with it " +
+			description: "Returns a document's Markdown. A long one comes a piece at a time: " +
+				"while nextOffsetBytes is not null, call again with it " +
 				"as offsetBytes and with the same revisionId. By default the task is your own.",
 		}, a.readDocument),
 		define(spec{
 			name: "write_document",
-			description: "Creates a Markdown document on your task, or replaces its whole text. Use it for a plan or a report that people should read; it is not a file in the workspace. " +
-				"To change a document, read it first and pass its revisionId as baseRevisionId. If someone has changed it since, you are refused: read it again.",
+			description: "Creates a Markdown document on your task, or replaces its whole text. " +
+				"Use it for a plan or a report that people should read; it is not a file in the workspace. " +
+				"To change a document, read it first and pass its revisionId as baseRevisionId. " +
+				"If someone has changed it since, you are refused: read it again.",
 			modes: []enum.WorkMode{enum.ModePlanning, enum.ModeStandard}, assigneeOnly: true,
 		}, a.writeDocument),
 	}
@@ -44,7 +47,9 @@ type documentInfo struct {
 }
 
 func infoOfDocument(d document.Document) documentInfo {
-	return documentInfo{Key: d.Key, Title: d.Title, RevisionID: d.LatestRevisionID, RevisionNumber: d.LatestRevisionNumber, SizeBytes: d.SizeBytes}
+	return documentInfo{
+		Key: d.Key, Title: d.Title, RevisionID: d.LatestRevisionID, RevisionNumber: d.LatestRevisionNumber, SizeBytes: d.SizeBytes,
+	}
 }
 
 type listDocumentsArguments struct {
@@ -93,9 +98,13 @@ func (a *Authority) readDocument(ctx context.Context, c call, in readDocumentArg
 	}
 	text := *revision.Body
 	if in.OffsetBytes > len(text) || in.OffsetBytes < len(text) && !utf8.RuneStart(text[in.OffsetBytes]) {
-		return out, fault.New(fault.Invalid, "offsetBytes is past the document's %d bytes or inside a character; pass nextOffsetBytes unchanged, with its revisionId", len(text))
+		return out, fault.New(fault.Invalid,
+			"offsetBytes is past the document's %d bytes or inside a character; pass nextOffsetBytes unchanged, with its revisionId", len(text))
 	}
-	out.Document = documentInfo{Key: control.CleanID(in.Key), Title: revision.Title, RevisionID: revision.ID, RevisionNumber: revision.RevisionNumber, SizeBytes: revision.SizeBytes}
+	out.Document = documentInfo{
+		Key: control.CleanID(in.Key), Title: revision.Title, RevisionID: revision.ID,
+		RevisionNumber: revision.RevisionNumber, SizeBytes: revision.SizeBytes,
+	}
 	out.OffsetBytes, out.NextOffsetBytes = in.OffsetBytes, new(len(text))
 	out.Body = pieceOfDocument(text[in.OffsetBytes:], run.InlineBytes-envelopeBytes-len(jsonx.Encode(out)))
 	if *out.NextOffsetBytes = in.OffsetBytes + len(out.Body); *out.NextOffsetBytes == len(text) {

@@ -45,7 +45,8 @@ func (f *workspaceFile) fetch() (err error) {
 	}
 	f.next.Offset, f.next.Stamp = f.next.Offset+int64(len(f.chunk.Data)), f.chunk.Stamp
 	if f.chunk.Size > f.next.MaxBytes || f.next.Offset > f.chunk.Size || len(f.chunk.Data) == 0 && f.next.Offset < f.chunk.Size {
-		return fault.New(fault.Unavailable, "%s: what the runner sent does not fit the file's size; run the same belay on the runner and the server", f.argument)
+		return fault.New(fault.Unavailable,
+			"%s: what the runner sent does not fit the file's size; run the same belay on the runner and the server", f.argument)
 	}
 	return nil
 }
@@ -92,6 +93,7 @@ func (a *Authority) registerDeliverable(ctx context.Context, c call, in delivera
 		if err != nil {
 			return asset.Attachment{}, err
 		}
-		return a.Assets.Attach(ctx, c.claimant(), c.actor.CompanyID, c.actor.Run.IssueID, asset.AttachmentDraft{Title: strings.TrimSpace(in.Title)}, file)
+		return a.Assets.Attach(ctx, c.claimant(), c.actor.CompanyID, c.actor.Run.IssueID,
+			asset.AttachmentDraft{Title: strings.TrimSpace(in.Title)}, file)
 	})
 }

@@ -17,7 +17,8 @@ func (a *Authority) finderTools() []tool {
 	return []tool{
 		define(spec{
 			name: "search_tools", finder: true,
-			description: "Finds tools of the outside services that you may use, from a request in plain words. Each result has the name and inputSchema for call_tool.",
+			description: "Finds tools of the outside services that you may use, from a request in plain words. " +
+				"Each result has the name and inputSchema for call_tool.",
 		}, a.searchTools),
 		define(spec{
 			name: control.CallTool, finder: true,

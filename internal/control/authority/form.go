@@ -90,7 +90,9 @@ func (a *Authority) writeForm(ctx context.Context, actor control.Actor, op Opera
 	return form.Close()
 }
 
-func (a *Authority) writeFile(ctx context.Context, actor control.Actor, argument string, given fileArgument, room int64, form *multipart.Writer) (int64, error) {
+func (a *Authority) writeFile(
+	ctx context.Context, actor control.Actor, argument string, given fileArgument, room int64, form *multipart.Writer,
+) (int64, error) {
 	var file asset.File
 	var err error
 	if given.Path != "" {

@@ -186,7 +186,9 @@ func (o *outsideCall) send(ctx context.Context) (outsideResult, error) {
 }
 
 func (o *outsideCall) recordAlone(ctx context.Context, refusal fault.Code) error {
-	return o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error { return o.record(ctx, tx, refusal) })
+	return o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		return o.record(ctx, tx, refusal)
+	})
 }
 
 // record appends connection.tool_called, or connection.tool_refused for a call that was not sent.

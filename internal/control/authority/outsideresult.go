@@ -101,6 +101,8 @@ func (o *outsideCall) keepMedia(ctx context.Context, result *outsideResult) (tex
 
 func (o *outsideCall) keep(ctx context.Context, extension, contentType string, length int, body io.Reader) capture.Result {
 	// Its one error needs a Source.Also.
-	kept, _ := o.Captures.Take(ctx, o.actor, capture.Source{Name: o.name + extension, ContentType: contentType, Length: int64(length), Body: body})
+	kept, _ := o.Captures.Take(ctx, o.actor, capture.Source{
+		Name: o.name + extension, ContentType: contentType, Length: int64(length), Body: body,
+	})
 	return kept
 }

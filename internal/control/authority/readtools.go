@@ -19,16 +19,19 @@ import (
 func (a *Authority) readTools() []tool {
 	return []tool{
 		define(spec{
-			name:        "get_task_history",
-			description: "Returns a task's comments, going back from the newest a page at a time, and on the first page its questions with their answers. By default the task is your own.",
+			name: "get_task_history",
+			description: "Returns a task's comments, going back from the newest a page at a time, " +
+				"and on the first page its questions with their answers. By default the task is your own.",
 		}, a.getTaskHistory),
 		define(spec{
-			name:        "search_tasks",
-			description: "Finds the company's tasks that have all the given words in their identifier, title or description, newest first. Use it before you create a task, to avoid a double.",
+			name: "search_tasks",
+			description: "Finds the company's tasks that have all the given words in their identifier, title or description, newest first. " +
+				"Use it before you create a task, to avoid a double.",
 		}, a.searchTasks),
 		define(spec{
-			name:        "list_agents",
-			description: "Lists the company's agents with their roles. Give one a task with create_task, or consult one by writing @name in a comment.",
+			name: "list_agents",
+			description: "Lists the company's agents with their roles. " +
+				"Give one a task with create_task, or consult one by writing @name in a comment.",
 		}, a.listAgents),
 		define(spec{name: "list_projects", description: "Lists the company's projects."}, a.listProjects),
 	}
@@ -97,7 +100,8 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 		// Cut short, it does not count as delivered, so the next run's prompt has it whole.
 		shown = rows[:1]
 		shown[0].Undelivered = false
-		shown[0].Body = stringx.Clip(shown[0].Body, clippedCommentBytes) + "\n\n[Cut short. Read it all with call_api: GET /api/comments/{id} and responseText.]"
+		shown[0].Body = stringx.Clip(shown[0].Body, clippedCommentBytes) +
+			"\n\n[Cut short. Read it all with call_api: GET /api/comments/{id} and responseText.]"
 	}
 	if len(shown) < len(rows) {
 		out.NextCursor = new(control.Cursor(shown[len(shown)-1].ID))
@@ -128,7 +132,8 @@ func (a *Authority) showInteractions(ctx context.Context, c call, taskID string)
 		shown, rows = shown[:len(shown)-1], rows[:len(rows)-1]
 	}
 	binding := c.actor.Run
-	if err != nil || binding.IssueID != taskID || binding.Role != enum.RoleAssignee || !slices.ContainsFunc(rows, func(row db.Interaction) bool { return row.Undelivered }) {
+	if err != nil || binding.IssueID != taskID || binding.Role != enum.RoleAssignee ||
+		!slices.ContainsFunc(rows, func(row db.Interaction) bool { return row.Undelivered }) {
 		return shown, err
 	}
 	return control.Write(ctx, a.Store, c.actor, binding.CompanyID, func(ctx context.Context, tx *store.Tx) ([]issue.Interaction, error) {
@@ -158,7 +163,9 @@ type agentsResult struct {
 }
 
 func (a *Authority) listAgents(ctx context.Context, c call, in PageArguments) (agentsResult, error) {
-	page, err := control.ListOf(ctx, c.actor.CompanyID, in.request(), a.Store.ListAgents, func(row db.Agent) (agentInfo, string) { return infoOfAgent(row), row.ID })
+	page, err := control.ListOf(ctx, c.actor.CompanyID, in.request(), a.Store.ListAgents, func(row db.Agent) (agentInfo, string) {
+		return infoOfAgent(row), row.ID
+	})
 	return agentsResult{page.Items, ptr.NonZero(page.Next)}, err
 }
 

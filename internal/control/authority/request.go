@@ -80,7 +80,8 @@ func fillPath(op Operation, companyID string, params jsonObject) (string, error)
 		delete(unused, name)
 	}
 	if len(unused) > 0 {
-		return "", fault.New(fault.Invalid, "pathParams.%s is not in the path of %s", stringx.Clip(slices.Sorted(maps.Keys(unused))[0], 100), op.ID)
+		return "", fault.New(fault.Invalid, "pathParams.%s is not in the path of %s",
+			stringx.Clip(slices.Sorted(maps.Keys(unused))[0], 100), op.ID)
 	}
 	return strings.Join(segments, "/"), nil
 }

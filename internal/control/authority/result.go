@@ -89,7 +89,9 @@ func (a *Authority) take(ctx context.Context, c call, op Operation, body []byte)
 	if len(body) <= run.InlineBytes {
 		return capture.Result{Inline: body}, nil
 	}
-	return a.Captures.Take(ctx, c.actor, capture.Source{Name: captureName(op), ContentType: jsonType, Length: int64(len(body)), Body: bytes.NewReader(body)})
+	return a.Captures.Take(ctx, c.actor, capture.Source{
+		Name: captureName(op), ContentType: jsonType, Length: int64(len(body)), Body: bytes.NewReader(body),
+	})
 }
 
 // response is what a route wrote. Every route but an asset's content builds its answer in memory

@@ -17,20 +17,25 @@ import (
 func (a *Authority) taskTools() []tool {
 	return []tool{
 		define(spec{
-			name:        "get_task_context",
-			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, to see whether a person has commented since you began. If moreComments is true, get_task_history has the others; if moreChildTasks is, list the issues by parentId with call_api.",
+			name: "get_task_context",
+			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, " +
+				"to see whether a person has commented since you began. If moreComments is true, get_task_history has the others; " +
+				"if moreChildTasks is, list the issues by parentId with call_api.",
 		}, a.getTaskContext),
 		define(spec{
-			name:        "report_progress",
-			description: "Adds a comment to your task for the people who follow it. It does not end your work or change the task's status. Writing @name asks that agent to look at the task after you stop.",
+			name: "report_progress",
+			description: "Adds a comment to your task for the people who follow it. " +
+				"It does not end your work or change the task's status. Writing @name asks that agent to look at the task after you stop.",
 		}, a.reportProgress),
 		define(spec{
-			name:        "finish_task",
-			description: "Reports that your work on the task is over. Call it once, last, and then stop. Belay then commits your files, runs the project's check, and sets the status.",
+			name: "finish_task",
+			description: "Reports that your work on the task is over. Call it once, last, and then stop. " +
+				"Belay then commits your files, runs the project's check, and sets the status.",
 		}, a.finishTask),
 		define(spec{
-			name:         "block_task",
-			description:  "Reports that you cannot go on without something that you cannot get yourself. Call it last, and then stop. Your files are kept, and a person's comment starts you again.",
+			name: "block_task",
+			description: "Reports that you cannot go on without something that you cannot get yourself. " +
+				"Call it last, and then stop. Your files are kept, and a person's comment starts you again.",
 			assigneeOnly: true,
 		}, a.blockTask),
 	}
@@ -123,7 +128,9 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	if out.ActiveTask, err = issue.Whole(ctx, a.Store.Queries, task); err != nil {
 		return out, err
 	}
-	children, err := a.Store.ListIssues(ctx, store.IssueQuery{CompanyID: task.CompanyID, ParentID: task.ID, Before: control.Highest, Max: contextChildren})
+	children, err := a.Store.ListIssues(ctx, store.IssueQuery{
+		CompanyID: task.CompanyID, ParentID: task.ID, Before: control.Highest, Max: contextChildren,
+	})
 	if err != nil {
 		return out, err
 	}
@@ -136,7 +143,8 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 		return out, err
 	}
 	*out.ActiveTask.Description = stringx.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
-	for out.MoreChildTasks = len(children) == contextChildren; len(jsonx.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
+	for out.MoreChildTasks = len(children) == contextChildren; len(
+		jsonx.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
 		out.ChildTasks = out.ChildTasks[1:]
 	}
 	shown := comments[:fitting(comments, out)]

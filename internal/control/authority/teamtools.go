@@ -34,18 +34,21 @@ func (a *Authority) teamTools() []tool {
 			modes: standardOnly, assigneeOnly: true, reaches: true,
 		}, a.createTask),
 		define(spec{
-			name:        "set_dependencies",
-			description: "Replaces the list of tasks that must close before a task can go on. By default the task is your own: then stop, and you are started again when they have closed.",
-			modes:       standardOnly, assigneeOnly: true, reaches: true,
+			name: "set_dependencies",
+			description: "Replaces the list of tasks that must close before a task can go on. " +
+				"By default the task is your own: then stop, and you are started again when they have closed.",
+			modes: standardOnly, assigneeOnly: true, reaches: true,
 		}, a.setDependencies),
 		define(spec{
-			name:        "reassign_task",
-			description: "Gives a task to another agent or to a person. By default the task is your own: it is then handed over, with its files, when you stop.",
-			modes:       standardOnly, assigneeOnly: true, reaches: true,
+			name: "reassign_task",
+			description: "Gives a task to another agent or to a person. " +
+				"By default the task is your own: it is then handed over, with its files, when you stop.",
+			modes: standardOnly, assigneeOnly: true, reaches: true,
 		}, a.reassignTask),
 		define(spec{
 			name: "hire_agent",
-			description: "Asks for a new agent with your provider and model, when no agent in list_agents fits. It starts no work until a person approves it, " +
+			description: "Asks for a new agent with your provider and model, when no agent in list_agents fits. " +
+				"It starts no work until a person approves it, " +
 				"and your task waits for that decision.",
 			modes: standardOnly, assigneeOnly: true, api: true, reaches: true,
 		}, a.hireAgent),
@@ -175,7 +178,8 @@ func (a *Authority) hireAgent(ctx context.Context, c call, in hireArguments) (hi
 		if err != nil {
 			return hireResult{}, err
 		}
-		approval, err := connection.RequestHire(ctx, tx, c.actor, agent.ID, fmt.Sprintf("Hire %s: %s", agent.Name, cmp.Or(in.Reason, in.Role, "no reason given")))
+		approval, err := connection.RequestHire(ctx, tx, c.actor, agent.ID, fmt.Sprintf("Hire %s: %s",
+			agent.Name, cmp.Or(in.Reason, in.Role, "no reason given")))
 		info := agentInfo{ID: agent.ID, Name: agent.Name, Role: agent.Role, Title: agent.Title, Status: agent.Status, ReportsTo: agent.ReportsTo}
 		return hireResult{OK: true, Agent: info, ApprovalID: approval.ID}, err
 	})

@@ -38,7 +38,8 @@ budget allowance
 notice notification alert
 `
 
-const stopWords = `a an and are as at be by can do for from how i in is it its me my of on one or our so that the their this to up we what with api`
+const stopWords = `a an and are as at be by can do for from how i in is ` +
+	`it its me my of on one or our so that the their this to up we what with api`
 
 var (
 	wordPattern = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)

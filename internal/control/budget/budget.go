@@ -98,7 +98,8 @@ func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
 		t.ProjectID = &project.ID
 	}
 	if t.AgentID != nil && t.ProjectID != nil || in.Scope != "" && in.Scope != t.scope() {
-		return fault.New(fault.Invalid, "a budget has one scope; give agentId for an agent's, projectId for a project's, or neither for the company's")
+		return fault.New(fault.Invalid,
+			"a budget has one scope; give agentId for an agent's, projectId for a project's, or neither for the company's")
 	}
 	return nil
 }
@@ -173,7 +174,9 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Budg
 
 // List returns a company's budgets, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Budget], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListBudgets, tallyOf), func(t *tally) (Budget, string) { return t.view(), t.ID })
+	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListBudgets, tallyOf), func(t *tally) (Budget, string) {
+		return t.view(), t.ID
+	})
 }
 
 func find(actor control.Actor, id string) control.Finder[*tally] {

@@ -104,9 +104,10 @@ func (t *tally) turn(ctx context.Context, tx *store.Tx) error {
 func TurnPeriods(ctx context.Context, s *store.Store) error {
 	ids, err := s.ListTurnedBudgetIDs(ctx, store.Now())
 	for _, id := range ids {
-		_, failure := control.Change(ctx, s, control.System, find(control.System, id), func(ctx context.Context, tx *store.Tx, t *tally) (struct{}, error) {
-			return struct{}{}, t.turn(ctx, tx)
-		})
+		_, failure := control.Change(ctx, s, control.System, find(control.System, id),
+			func(ctx context.Context, tx *store.Tx, t *tally) (struct{}, error) {
+				return struct{}{}, t.turn(ctx, tx)
+			})
 		if !fault.Is(failure, fault.NotFound) {
 			err = errors.Join(err, failure)
 		}

@@ -25,7 +25,9 @@ type Limits struct {
 }
 
 // DefaultLimits hold unless the operator sets others.
-var DefaultLimits = Limits{ResponseBytes: 1 << 30, RunBytes: 4 << 30, CompanyBytes: 20 << 30, Stall: 30 * time.Second, Total: 10 * time.Minute}
+var DefaultLimits = Limits{
+	ResponseBytes: 1 << 30, RunBytes: 4 << 30, CompanyBytes: 20 << 30, Stall: 30 * time.Second, Total: 10 * time.Minute,
+}
 
 // Writer runs units of work, as a *store.Store does.
 type Writer interface {

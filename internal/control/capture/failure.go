@@ -13,9 +13,11 @@ const (
 )
 
 var hints = map[Failure]string{
-	TooLarge:         "The response is over BELAY_CAPTURE_RESPONSE_MAX_BYTES. Ask for less, with a filter or a lower limit.",
-	RunLimit:         "The response does not fit in what this run has left of BELAY_CAPTURE_RUN_MAX_BYTES. Results of up to 24 KiB, and pages of existing assets, still work.",
-	CompanyLimit:     "The response does not fit in what the company has left of BELAY_CAPTURE_COMPANY_MAX_BYTES. Ask for less, or delete captured assets that are no longer needed.",
+	TooLarge: "The response is over BELAY_CAPTURE_RESPONSE_MAX_BYTES. Ask for less, with a filter or a lower limit.",
+	RunLimit: "The response does not fit in what this run has left of BELAY_CAPTURE_RUN_MAX_BYTES. " +
+		"Results of up to 24 KiB, and pages of existing assets, still work.",
+	CompanyLimit: "The response does not fit in what the company has left of BELAY_CAPTURE_COMPANY_MAX_BYTES. " +
+		"Ask for less, or delete captured assets that are no longer needed.",
 	TransportFailure: "The response broke off, stalled or took too long. Read it again, or ask for less.",
 	StorageFailure:   "The server could not store the response; its log has the cause. Read it again, or ask for less.",
 }

@@ -14,7 +14,9 @@ import (
 const settleTime = 30 * time.Second
 
 // save streams body, which starts with head, into an asset. Its error is a Failure or ErrSuperseded.
-func (r *reservation) save(ctx context.Context, body io.Reader, head []byte, also func(context.Context, *store.Tx, Result) error) (Result, error) {
+func (r *reservation) save(
+	ctx context.Context, body io.Reader, head []byte, also func(context.Context, *store.Tx, Result) error,
+) (Result, error) {
 	if err := r.grow(ctx, max(r.declared, int64(len(head)))); err != nil {
 		return Result{}, err
 	}

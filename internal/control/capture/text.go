@@ -19,7 +19,9 @@ const PreviewBytes = 2 << 10
 func IsText(contentType string, content []byte) bool {
 	kind, _, _ := strings.Cut(contentType, ";")
 	if kind == "application/octet-stream" {
-		return utf8.Valid(content) && !bytes.ContainsFunc(content, func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\f\r\x1b", r) })
+		return utf8.Valid(content) && !bytes.ContainsFunc(content, func(r rune) bool {
+			return r < ' ' && !strings.ContainsRune("\t\n\f\r\x1b", r)
+		})
 	}
 	format := kind[strings.LastIndexAny(kind, "/+")+1:]
 	return (strings.HasPrefix(kind, "text/") || slices.Contains(textFormats, strings.TrimPrefix(format, "x-"))) && utf8.Valid(content)
@@ -79,7 +81,8 @@ func (w Window) Page(contentType string, rest []byte, total int64) (string, Posi
 		position.NextOffsetBytes = new(w.OffsetBytes + int64(len(page)))
 	}
 	if !IsText(contentType, page) {
-		return "", Position{}, fault.New(fault.Invalid, "responseText: the content is not UTF-8 text; leave responseText out to get a reference to it")
+		return "", Position{}, fault.New(fault.Invalid,
+			"responseText: the content is not UTF-8 text; leave responseText out to get a reference to it")
 	}
 	return string(page), position, nil
 }

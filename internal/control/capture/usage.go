@@ -21,5 +21,7 @@ func (s *Service) Usage(ctx context.Context, actor control.Actor, runID string) 
 		return Usage{}, err
 	}
 	use, err := s.Assets.Store.GetCaptureUse(ctx, row.ID, row.CompanyID)
-	return Usage{ChargedBytes: use.RunBytes, RunMaxBytes: s.Limits.RunBytes, CompanyBytes: use.CompanyBytes, CompanyMaxBytes: s.Limits.CompanyBytes}, err
+	return Usage{
+		ChargedBytes: use.RunBytes, RunMaxBytes: s.Limits.RunBytes, CompanyBytes: use.CompanyBytes, CompanyMaxBytes: s.Limits.CompanyBytes,
+	}, err
 }

@@ -52,7 +52,9 @@ func (s *Service) Reject(ctx context.Context, actor control.Actor, id string) (A
 }
 
 // decide also wakes the agent that asked, whose issue has waited for this.
-func (s *Service) decide(ctx context.Context, actor control.Actor, id string, status enum.ApprovalStatus, agentStatus enum.AgentStatus) (Approval, error) {
+func (s *Service) decide(
+	ctx context.Context, actor control.Actor, id string, status enum.ApprovalStatus, agentStatus enum.AgentStatus,
+) (Approval, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Approval) (Approval, error) {
 		call := callOf(row)
 		switch {
@@ -96,7 +98,9 @@ func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approva
 	if err := tell(ctx, tx, row); err != nil {
 		return Approval{}, err
 	}
-	return view(row), audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "approval", ID: row.ID}, verb, audit.Named{Name: row.Summary})
+	return view(row), audit.Record(ctx, tx, actor, audit.Subject{
+		CompanyID: row.CompanyID, Type: "approval", ID: row.ID,
+	}, verb, audit.Named{Name: row.Summary})
 }
 
 // tell keeps an approval in the inbox while it is pending.
@@ -121,7 +125,9 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Appr
 }
 
 // List returns a company's approvals with the status, or all of them, oldest first.
-func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, status enum.ApprovalStatus, p control.PageRequest) (control.Page[Approval], error) {
+func (s *Service) List(
+	ctx context.Context, actor control.Actor, companyID string, status enum.ApprovalStatus, p control.PageRequest,
+) (control.Page[Approval], error) {
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Approval, error) {
 		return s.Store.ListApprovals(ctx, db.ListApprovalsParams{CompanyID: companyID, After: after, Status: string(status), Max: limit})
 	}

@@ -42,7 +42,9 @@ func (p *Permit) callDigest(arguments json.RawMessage) (string, error) {
 
 // Approve uses up the approval of exactly this call, inside the write that holds its receipt, and returns its id.
 // Without one it returns a refusal, for which the write must still commit: that holds the request.
-func (p *Permit) Approve(ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage) (approvalID string, refusal, err error) {
+func (p *Permit) Approve(
+	ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage,
+) (approvalID string, refusal, err error) {
 	if len(arguments) > maxApprovedBytes {
 		return "", fault.New(fault.TooLarge, "a call that needs approval may have %d KiB of arguments; split it", maxApprovedBytes>>10), nil
 	}
@@ -64,13 +66,16 @@ func (p *Permit) Approve(ctx context.Context, tx *store.Tx, run control.Actor, a
 	return row.ID, refusal, use(ctx, tx, run, row)
 }
 
-func (p *Permit) request(ctx context.Context, tx *store.Tx, run control.Actor, digest string, arguments json.RawMessage) (_ string, refusal, err error) {
+func (p *Permit) request(
+	ctx context.Context, tx *store.Tx, run control.Actor, digest string, arguments json.RawMessage,
+) (_ string, refusal, err error) {
 	open, err := tx.ListUnusedApprovals(ctx, &run.Run.IssueID, run.AgentID)
 	if err != nil {
 		return "", nil, err
 	}
 	if len(slices.DeleteFunc(open, func(a db.Approval) bool { return a.Status != enum.ApprovalPending })) >= maxPending {
-		return "", fault.New(fault.LimitReached, "%d calls of this task wait for approval already; stop until a person has decided", maxPending), nil
+		return "", fault.New(fault.LimitReached, "%d calls of this task wait for approval already; stop until a person has decided",
+			maxPending), nil
 	}
 	asked, err := save(ctx, tx, run, db.Approval{
 		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: enum.ApprovalPending,
@@ -112,8 +117,9 @@ func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (
 	for _, row := range slices.Backward(rows) {
 		if call := callOf(row); call != nil {
 			lead := map[enum.ApprovalStatus]string{
-				enum.ApprovalPending:  "This call of " + call.Tool + " still waits for approval:",
-				enum.ApprovalApproved: "A person approved one call of " + call.Tool + ". It has not been made: make it now, with exactly these arguments:",
+				enum.ApprovalPending: "This call of " + call.Tool + " still waits for approval:",
+				enum.ApprovalApproved: "A person approved one call of " + call.Tool +
+					". It has not been made: make it now, with exactly these arguments:",
 				enum.ApprovalRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
 			}[row.Status]
 			lines = append(lines, lead+"\n"+stringx.Fence(string(call.Arguments)))

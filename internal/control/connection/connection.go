@@ -176,7 +176,9 @@ func (s *Service) GetConnection(ctx context.Context, actor control.Actor, id str
 }
 
 // ListConnections returns a company's connections.
-func (s *Service) ListConnections(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Connection], error) {
+func (s *Service) ListConnections(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Connection], error) {
 	query := control.Viewing(s.Store.ListConnections, func(row db.Connection) (Connection, error) { return viewConnection(actor, row) })
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(c Connection) (Connection, string) {
 		c.Instructions = ""
@@ -186,19 +188,20 @@ func (s *Service) ListConnections(ctx context.Context, actor control.Actor, comp
 
 // DeleteConnection removes a connection with its grants and credentials, and ends its processes.
 func (s *Service) DeleteConnection(ctx context.Context, actor control.Actor, id string) (Connection, error) {
-	shown, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-		err := tx.DeleteConnection(ctx, row.ID)
-		if err == nil {
-			err = notice.Clear(ctx, tx, row.ID, notice.Quarantine)
-		}
-		if err == nil {
-			err = recordConnection(ctx, tx, actor, row, "deleted", audit.Named{Name: row.Name})
-		}
-		if err != nil {
-			return Connection{}, err
-		}
-		return viewConnection(actor, row)
-	})
+	shown, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+			err := tx.DeleteConnection(ctx, row.ID)
+			if err == nil {
+				err = notice.Clear(ctx, tx, row.ID, notice.Quarantine)
+			}
+			if err == nil {
+				err = recordConnection(ctx, tx, actor, row, "deleted", audit.Named{Name: row.Name})
+			}
+			if err != nil {
+				return Connection{}, err
+			}
+			return viewConnection(actor, row)
+		})
 	if err == nil {
 		s.forget(shown.ID, shown.ConnectorID)
 	}

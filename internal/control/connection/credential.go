@@ -64,35 +64,40 @@ func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Con
 // SetCredential stores a credential, and checks the connection with it.
 func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id string, in CredentialDraft) (Credential, error) {
 	var of db.Connection
-	stored, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
-		config, err := s.configOf(row.ID, row.Config)
-		if err != nil {
-			return Credential{}, err
-		}
-		owner, err := ownerOf(ctx, tx.Queries, actor, row, config, in.Owner)
-		if err != nil {
-			return Credential{}, err
-		}
-		// A setting becomes a variable of a process on the server, so the operator says which may be set.
-		for name, value := range in.Values {
-			if !slices.Contains(config.CredentialFields, name) || strings.TrimSpace(value) == "" {
-				return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields", jsonx.Encode(config.CredentialFields))
+	stored, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
+			config, err := s.configOf(row.ID, row.Config)
+			if err != nil {
+				return Credential{}, err
 			}
-		}
-		if len(in.Values) == 0 {
-			return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", jsonx.Encode(config.CredentialFields))
-		}
-		of = row
-		return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
-	})
+			owner, err := ownerOf(ctx, tx.Queries, actor, row, config, in.Owner)
+			if err != nil {
+				return Credential{}, err
+			}
+			// A setting becomes a variable of a process on the server, so the operator says which may be set.
+			for name, value := range in.Values {
+				if !slices.Contains(config.CredentialFields, name) || strings.TrimSpace(value) == "" {
+					return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields",
+						jsonx.Encode(config.CredentialFields))
+				}
+			}
+			if len(in.Values) == 0 {
+				return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", jsonx.Encode(config.CredentialFields))
+			}
+			of = row
+			return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
+		})
 	if err == nil {
 		s.checkWith(ctx, of, ptr.Value(stored.OwnerID))
 	}
 	return stored, err
 }
 
-func (s *Service) saveCredential(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Connection, owner string, c credential) (Credential, error) {
-	if err := tx.SaveCredential(ctx, db.SaveCredentialParams{ConnectionID: row.ID, Owner: owner, Sealed: s.seal(row.ID, owner, c), UpdatedAt: tx.Now}); err != nil {
+func (s *Service) saveCredential(
+	ctx context.Context, tx *store.Tx, actor control.Actor, row db.Connection, owner string, c credential,
+) (Credential, error) {
+	if err := tx.SaveCredential(ctx,
+		db.SaveCredentialParams{ConnectionID: row.ID, Owner: owner, Sealed: s.seal(row.ID, owner, c), UpdatedAt: tx.Now}); err != nil {
 		return Credential{}, err
 	}
 	return Credential{row.ID, ptr.NonZero(owner), store.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
@@ -157,20 +162,23 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 // DeleteCredential forgets a credential. The next call that needs it is refused.
 func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id string, named Owner) (Credential, error) {
 	var of db.Connection
-	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
-		config, err := s.configOf(row.ID, row.Config)
-		owner := control.CleanID(named.OwnerID)
-		if err == nil && (owner == "" || !actor.Manages()) {
-			owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
-		}
-		if err == nil {
-			of, err = row, tx.DeleteCredential(ctx, row.ID, owner)
-		}
-		if err != nil {
-			return Credential{}, err
-		}
-		return Credential{row.ID, ptr.NonZero(owner), store.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
-	})
+	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
+			config, err := s.configOf(row.ID, row.Config)
+			owner := control.CleanID(named.OwnerID)
+			if err == nil && (owner == "" || !actor.Manages()) {
+				owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
+			}
+			if err == nil {
+				of, err = row, tx.DeleteCredential(ctx, row.ID, owner)
+			}
+			if err != nil {
+				return Credential{}, err
+			}
+			return Credential{
+				row.ID, ptr.NonZero(owner), store.Time(tx.Now),
+			}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
+		})
 	if err == nil {
 		s.signOut(of, ptr.Value(gone.OwnerID))
 	}
@@ -200,7 +208,8 @@ func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err err
 		return c, nil, nil
 	}
 	who := map[string]string{Shared: "nobody has given one", PerUser: "the responsible person has given none", PerAgent: "this agent has none"}
-	return c, nil, fault.New(fault.CredentialMissing, "the connection %s needs a credential, and %s; `belay connection login` gives one", l.row.Name, who[l.config.CredentialPolicy])
+	return c, nil, fault.New(fault.CredentialMissing, "the connection %s needs a credential, and %s; `belay connection login` gives one",
+		l.row.Name, who[l.config.CredentialPolicy])
 }
 
 // credential is stored, with an OAuth token renewed if it has expired or is the rejected one.
@@ -236,6 +245,8 @@ func (l *Line) renew(ctx context.Context, stale func(credential) bool) (credenti
 	}
 	c.OAuth = &token
 	return c, l.service.Store.Write(ctx, l.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		return tx.RenewCredential(ctx, db.RenewCredentialParams{ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c)})
+		return tx.RenewCredential(ctx, db.RenewCredentialParams{
+			ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c),
+		})
 	})
 }

@@ -30,9 +30,10 @@ type Grant struct {
 
 // SetGrants replaces an agent's grants. What it takes away is refused to live runs too.
 func (s *Service) SetGrants(ctx context.Context, actor control.Actor, agentID string, grants []Grant) ([]Grant, error) {
-	return control.Change(ctx, s.Store, actor, org.FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent org.Agent) ([]Grant, error) {
-		return ReplaceGrants(ctx, tx, actor, agent, grants)
-	})
+	return control.Change(ctx, s.Store, actor, org.FindAgent(actor, agentID),
+		func(ctx context.Context, tx *store.Tx, agent org.Agent) ([]Grant, error) {
+			return ReplaceGrants(ctx, tx, actor, agent, grants)
+		})
 }
 
 // ReplaceGrants is SetGrants inside the write that found the agent.
@@ -61,7 +62,9 @@ func ReplaceGrants(ctx context.Context, tx *store.Tx, actor control.Actor, agent
 	if err != nil {
 		return nil, err
 	}
-	return stored, audit.Record(ctx, tx, actor, audit.Subject{CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID}, "tools_granted", struct {
+	return stored, audit.Record(ctx, tx, actor, audit.Subject{
+		CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID,
+	}, "tools_granted", struct {
 		Grants []Grant `json:"grants"`
 	}{stored})
 }

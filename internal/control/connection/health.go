@@ -128,17 +128,18 @@ func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (
 		return Connection{}, err
 	}
 	seen := s.look(ctx, before, s.checkerOf(ctx, before, actor), false)
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-		if seen != nil && row.Generation == before.Generation {
-			if err := s.note(ctx, tx, &row, *seen); err != nil {
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+			if seen != nil && row.Generation == before.Generation {
+				if err := s.note(ctx, tx, &row, *seen); err != nil {
+					return Connection{}, err
+				}
+			}
+			if err := recordConnection(ctx, tx, actor, row, "refreshed", nil); err != nil {
 				return Connection{}, err
 			}
-		}
-		if err := recordConnection(ctx, tx, actor, row, "refreshed", nil); err != nil {
-			return Connection{}, err
-		}
-		return viewConnection(actor, row)
-	})
+			return viewConnection(actor, row)
+		})
 }
 
 // ConnectorChanged drains what its connections had started, and checks them with the new release.

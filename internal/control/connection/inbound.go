@@ -42,17 +42,18 @@ func (s *Service) Inbound(ctx context.Context, id string, signed signature.Heade
 	}
 	sender := control.System
 	sender.Claim = &control.Claim{Scope: "inbound:" + row.ID, Key: manifest.Digest(mac), Name: "inbound", Status: http.StatusCreated}
-	brought, err := control.Change(ctx, s.Store, sender, findConnection(sender, row.ID), func(ctx context.Context, tx *store.Tx, row db.Connection) (Brought, error) {
-		config, err := s.configOf(row.ID, row.Config)
-		if err != nil || !config.usable() {
-			return Brought{}, cmp.Or(err, error(fault.New(fault.Conflict, "the connection is not active and enabled")))
-		}
-		made, err := issue.Insert(ctx, tx, control.System, row.CompanyID, inboundDraft(ctx, tx, row, config, body))
-		if err == nil {
-			err = tx.SetIssueOrigin(ctx, made.ID, &row.ID)
-		}
-		return Brought{made.ID, made.Identifier}, err
-	})
+	brought, err := control.Change(ctx, s.Store, sender, findConnection(sender, row.ID),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Brought, error) {
+			config, err := s.configOf(row.ID, row.Config)
+			if err != nil || !config.usable() {
+				return Brought{}, cmp.Or(err, error(fault.New(fault.Conflict, "the connection is not active and enabled")))
+			}
+			made, err := issue.Insert(ctx, tx, control.System, row.CompanyID, inboundDraft(ctx, tx, row, config, body))
+			if err == nil {
+				err = tx.SetIssueOrigin(ctx, made.ID, &row.ID)
+			}
+			return Brought{made.ID, made.Identifier}, err
+		})
 	if _, replayed := errors.AsType[*control.Replay](err); replayed {
 		err = signature.ErrDelivered
 	}
@@ -96,18 +97,19 @@ func checkInboundTargets(ctx context.Context, tx *store.Tx, companyID string, gi
 
 // RotateInboundSecret gives the inbound route a new secret. The old one stops working at once.
 func (s *Service) RotateInboundSecret(ctx context.Context, actor control.Actor, id string) (Connection, error) {
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-		key := s.newInboundKey(&row)
-		if err := tx.SaveConnection(ctx, db.SaveConnectionParams(row)); err != nil {
-			return Connection{}, err
-		}
-		if err := recordConnection(ctx, tx, actor, row, "secret_rotated", nil); err != nil {
-			return Connection{}, err
-		}
-		shown, err := viewConnection(actor, row)
-		shown.InboundSecret = key
-		return shown, err
-	})
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+			key := s.newInboundKey(&row)
+			if err := tx.SaveConnection(ctx, db.SaveConnectionParams(row)); err != nil {
+				return Connection{}, err
+			}
+			if err := recordConnection(ctx, tx, actor, row, "secret_rotated", nil); err != nil {
+				return Connection{}, err
+			}
+			shown, err := viewConnection(actor, row)
+			shown.InboundSecret = key
+			return shown, err
+		})
 }
 
 func (s *Service) newInboundKey(row *db.Connection) string {

@@ -56,7 +56,8 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	}
 	key := routeKey{p.row.ID, p.owner}
 	known, _ := p.service.recorded.Load(key)
-	if last, _ := known.(*listing); last != nil && last.catalog == catalog && last.digests[p.Tool] == p.seenDigest && p.row.Health == enum.HealthHealthy {
+	if last, _ := known.(*listing); last != nil && last.catalog == catalog &&
+		last.digests[p.Tool] == p.seenDigest && p.row.Health == enum.HealthHealthy {
 		return nil
 	}
 	masked, next := p.masked(catalog), &listing{catalog, map[string]string{}}
@@ -164,7 +165,9 @@ var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
 // build chooses the credential, now. rejected is an access token that must not be used again.
 func (l *Line) build(ctx context.Context, rejected string) (err error) {
 	s, c := l.service, l.config
-	l.route = connector.Route{Owner: l.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second}
+	l.route = connector.Route{
+		Owner: l.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second,
+	}
 	if err := locate(ctx, cmp.Or(l.staged, s.Programs), l.row, &l.route); err != nil {
 		return err
 	}

@@ -26,14 +26,15 @@ func (s *Service) OptOut(ctx context.Context, actor control.Actor, id string) (O
 }
 
 func (s *Service) opt(ctx context.Context, actor control.Actor, id string, in bool) (OptIn, error) {
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (OptIn, error) {
-		change, verb := tx.OptOut, "opted_out"
-		if in {
-			change, verb = tx.OptIn, "opted_in"
-		}
-		if err := change(ctx, row.ID, actor.UserID); err != nil {
-			return OptIn{}, err
-		}
-		return OptIn{row.ID, actor.UserID, in}, recordConnection(ctx, tx, actor, row, verb, nil)
-	})
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (OptIn, error) {
+			change, verb := tx.OptOut, "opted_out"
+			if in {
+				change, verb = tx.OptIn, "opted_in"
+			}
+			if err := change(ctx, row.ID, actor.UserID); err != nil {
+				return OptIn{}, err
+			}
+			return OptIn{row.ID, actor.UserID, in}, recordConnection(ctx, tx, actor, row, verb, nil)
+		})
 }

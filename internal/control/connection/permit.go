@@ -31,7 +31,9 @@ func (p *Permit) Connection() (id, name string) { return p.row.ID, p.row.Name }
 
 // Authorize decides a run's call from the database as it is now. pinned is the digest of the tool's
 // definition in the run's context, if it is there. The permit is nil if no connection has such a tool.
-func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Binding, name, pinned string, arguments json.RawMessage) (*Permit, error) {
+func (s *Service) Authorize(
+	ctx context.Context, q *db.Queries, run *control.Binding, name, pinned string, arguments json.RawMessage,
+) (*Permit, error) {
 	found, err := q.GetExposedTool(ctx, run.CompanyID, stringx.Clip(stringx.Storable(name), 100))
 	if store.Missing(err) {
 		return nil, nil
@@ -50,7 +52,9 @@ func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Bin
 	if err != nil {
 		return p, err
 	}
-	closed, err := unavailable(ctx, q, Occasion{OriginConnectionID: run.OriginConnectionID, ResponsibleUserID: run.ResponsibleUserID}, p.row.ID, config)
+	closed, err := unavailable(ctx, q, Occasion{
+		OriginConnectionID: run.OriginConnectionID, ResponsibleUserID: run.ResponsibleUserID,
+	}, p.row.ID, config)
 	switch {
 	case err != nil:
 		return p, err
@@ -61,9 +65,11 @@ func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Bin
 	case !found.Present:
 		return p, fault.New(fault.ToolNotAdvertised, "the connection %s no longer offers %s", p.row.Name, name)
 	case found.SeenDigest != found.AcceptedDigest:
-		return p, fault.New(fault.ToolQuarantined, "%s is new or has changed, and a person has yet to accept that; go on without it, or use block_task", name)
+		return p, fault.New(fault.ToolQuarantined,
+			"%s is new or has changed, and a person has yet to accept that; go on without it, or use block_task", name)
 	case p.Risk != connector.RiskRead && run.Mode() != enum.ModeStandard:
-		return p, fault.New(fault.ReadOnlyMode, "%s may change things, so it cannot be used in %s mode; say what you would do with report_progress", name, run.Mode())
+		return p, fault.New(fault.ReadOnlyMode,
+			"%s may change things, so it cannot be used in %s mode; say what you would do with report_progress", name, run.Mode())
 	case p.Risk != connector.RiskRead && run.Contained:
 		return p, run.Confine(name)
 	case pinned == "":
@@ -86,7 +92,8 @@ func (s *Service) Authorize(ctx context.Context, q *db.Queries, run *control.Bin
 
 // Same reports whether a later decision is about the same tool, route and credential.
 func (p *Permit) Same(later *Permit) bool {
-	return later != nil && p.row.ID == later.row.ID && p.row.Generation == later.row.Generation && p.owner == later.owner && p.seenDigest == later.seenDigest
+	return later != nil && p.row.ID == later.row.ID && p.row.Generation == later.row.Generation &&
+		p.owner == later.owner && p.seenDigest == later.seenDigest
 }
 
 func ownerFor(config Config, run *control.Binding) string {

@@ -35,7 +35,10 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 	if err := actor.RequireOperator("add a connection"); err != nil {
 		return nil, err
 	}
-	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: ptr.NonZero(control.CleanID(in.ConnectorID)), Health: enum.HealthUnknown, Warnings: "[]"}
+	row := db.Connection{
+		ID: store.NewID(), CompanyID: companyID,
+		ConnectorID: ptr.NonZero(control.CleanID(in.ConnectorID)), Health: enum.HealthUnknown, Warnings: "[]",
+	}
 	config := DefaultConfig(in.Transport)
 	if config.remote() == (row.ConnectorID != nil) {
 		return nil, fault.New(fault.Invalid, "connectorId: local_stdio and cli need one, and the other transports take none")

@@ -58,7 +58,9 @@ func (r renaming) moveGrants(ctx context.Context, tx *store.Tx, connectionID str
 	for _, g := range grants {
 		for _, tool := range r.follow(g.Tool) {
 			if err == nil {
-				err = tx.AppendGrant(ctx, db.AppendGrantParams{AgentID: g.AgentID, Effect: g.Effect, ConnectionID: connectionID, Tool: tool, Risk: g.Risk})
+				err = tx.AppendGrant(ctx, db.AppendGrantParams{
+					AgentID: g.AgentID, Effect: g.Effect, ConnectionID: connectionID, Tool: tool, Risk: g.Risk,
+				})
 			}
 		}
 	}

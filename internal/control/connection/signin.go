@@ -54,7 +54,9 @@ func (s *Service) BeginSignIn(ctx context.Context, actor control.Actor, id strin
 	if config.OAuth == nil {
 		return SignIn{}, fault.New(fault.Conflict, "the connection %s does not use OAuth; set its oauth, or give a credential's values", row.Name)
 	}
-	client := oauth.Client{ID: config.OAuth.ClientID, Scopes: config.OAuth.Scopes, AuthorizationURL: config.OAuth.AuthorizationURL, TokenURL: config.OAuth.TokenURL}
+	client := oauth.Client{
+		ID: config.OAuth.ClientID, Scopes: config.OAuth.Scopes, AuthorizationURL: config.OAuth.AuthorizationURL, TokenURL: config.OAuth.TokenURL,
+	}
 	if config.OAuth.ClientSecret != "" {
 		if client.Secret, err = s.Secrets.Value(ctx, row.CompanyID, config.OAuth.ClientSecret); err != nil {
 			return SignIn{}, err
@@ -64,18 +66,20 @@ func (s *Service) BeginSignIn(ctx context.Context, actor control.Actor, id strin
 	if page, waiting.Pending, err = oauth.Begin(ctx, config.URL, s.CallbackURL, state, client); err != nil {
 		return SignIn{}, err
 	}
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (SignIn, error) {
-		hash, expires := manifest.Digest([]byte(state)), tx.Now+signInTime.Milliseconds()
-		if err := tx.DeleteExpiredSignIns(ctx, row.ID, tx.Now); err != nil {
-			return SignIn{}, err
-		}
-		return SignIn{page, store.Time(expires)}, tx.InsertSignIn(ctx, db.InsertSignInParams{
-			StateHash: hash, ConnectionID: row.ID, Sealed: s.Secrets.Seal(hash, jsonx.Encode(waiting)), ExpiresAt: expires,
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (SignIn, error) {
+			hash, expires := manifest.Digest([]byte(state)), tx.Now+signInTime.Milliseconds()
+			if err := tx.DeleteExpiredSignIns(ctx, row.ID, tx.Now); err != nil {
+				return SignIn{}, err
+			}
+			return SignIn{page, store.Time(expires)}, tx.InsertSignIn(ctx, db.InsertSignInParams{
+				StateHash: hash, ConnectionID: row.ID, Sealed: s.Secrets.Seal(hash, jsonx.Encode(waiting)), ExpiresAt: expires,
+			})
 		})
-	})
 }
 
-var errNoSignIn = fault.New(fault.Invalid, "this sign-in is unknown, used or over ten minutes old; start again with `belay connection login`")
+var errNoSignIn = fault.New(fault.Invalid,
+	"this sign-in is unknown, used or over ten minutes old; start again with `belay connection login`")
 
 // FinishSignIn takes the query that the browser came back with. Its state works once.
 func (s *Service) FinishSignIn(ctx context.Context, query url.Values) error {
@@ -96,13 +100,16 @@ func (s *Service) FinishSignIn(ctx context.Context, query url.Values) error {
 	if err != nil {
 		return err
 	}
-	row, err := control.Change(ctx, s.Store, control.System, findConnection(control.System, taken.ConnectionID), func(ctx context.Context, tx *store.Tx, row db.Connection) (db.Connection, error) {
-		if row.Generation != waiting.Generation {
-			return row, fault.New(fault.Conflict, "the connection was changed during the sign-in; start again")
-		}
-		_, err := s.saveCredential(ctx, tx, control.Actor{Type: control.ActorUser, UserID: waiting.UserID}, row, waiting.Owner, credential{OAuth: &token})
-		return row, err
-	})
+	row, err := control.Change(ctx, s.Store, control.System, findConnection(control.System, taken.ConnectionID),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (db.Connection, error) {
+			if row.Generation != waiting.Generation {
+				return row, fault.New(fault.Conflict, "the connection was changed during the sign-in; start again")
+			}
+			_, err := s.saveCredential(ctx, tx, control.Actor{
+				Type: control.ActorUser, UserID: waiting.UserID,
+			}, row, waiting.Owner, credential{OAuth: &token})
+			return row, err
+		})
 	if err == nil {
 		s.checkWith(ctx, row, waiting.Owner)
 	}

@@ -59,7 +59,8 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 	for _, offered := range catalog.Tools {
 		seen, err := manifest.Canonical(offered)
 		if err != nil || stringx.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
-			warnings = append(warnings, fmt.Sprintf("the tool %.100q is left out: its name or schema cannot be stored as canonical JSON", offered.Name))
+			warnings = append(warnings,
+				fmt.Sprintf("the tool %.100q is left out: its name or schema cannot be stored as canonical JSON", offered.Name))
 			continue
 		}
 		tool, known := unseen[offered.Name]
@@ -144,7 +145,9 @@ func tellOfQuarantine(ctx context.Context, tx *store.Tx, row db.Connection) erro
 }
 
 // ListTools returns the tools that a connection offers, by name.
-func (s *Service) ListTools(ctx context.Context, actor control.Actor, id string, p control.PageRequest) (page control.Page[Tool], err error) {
+func (s *Service) ListTools(
+	ctx context.Context, actor control.Actor, id string, p control.PageRequest,
+) (page control.Page[Tool], err error) {
 	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -178,7 +181,9 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 	case !quarantined(row):
 	case actor.IsAgent():
 		// Quarantine keeps the unreviewed text from models.
-		tool = Tool{Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: ToolQuarantined}
+		tool = Tool{
+			Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: ToolQuarantined,
+		}
 	default:
 		tool.Status, tool.Diff = ToolQuarantined, udiff.Unified("accepted", "offered", readable(row.Accepted), readable(row.Seen))
 	}
@@ -203,30 +208,31 @@ type Acceptance struct {
 
 // Accept ends the quarantine of tools. They go by digest, so a definition that changed again is not accepted unread.
 func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in Acceptance) (Connection, error) {
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-		tools, err := tx.ListConnectionTools(ctx, row.ID)
-		if err != nil {
-			return Connection{}, err
-		}
-		var accepted struct {
-			Tools []string `json:"tools"`
-		}
-		for _, digest := range in.Digests {
-			at := slices.IndexFunc(tools, func(tool db.ConnectionTool) bool { return tool.SeenDigest == digest })
-			if at < 0 {
-				return Connection{}, fault.New(fault.Conflict, "no tool has the digest %.64q now; read the tools again", digest)
-			}
-			tools[at].Accepted, accepted.Tools = tools[at].Seen, append(accepted.Tools, tools[at].ExposedName)
-			if err := saveTool(ctx, tx, tools[at]); err != nil {
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+			tools, err := tx.ListConnectionTools(ctx, row.ID)
+			if err != nil {
 				return Connection{}, err
 			}
-		}
-		if err := tellOfQuarantine(ctx, tx, row); err != nil {
-			return Connection{}, err
-		}
-		if err := recordConnection(ctx, tx, actor, row, "tools_accepted", accepted); err != nil {
-			return Connection{}, err
-		}
-		return viewConnection(actor, row)
-	})
+			var accepted struct {
+				Tools []string `json:"tools"`
+			}
+			for _, digest := range in.Digests {
+				at := slices.IndexFunc(tools, func(tool db.ConnectionTool) bool { return tool.SeenDigest == digest })
+				if at < 0 {
+					return Connection{}, fault.New(fault.Conflict, "no tool has the digest %.64q now; read the tools again", digest)
+				}
+				tools[at].Accepted, accepted.Tools = tools[at].Seen, append(accepted.Tools, tools[at].ExposedName)
+				if err := saveTool(ctx, tx, tools[at]); err != nil {
+					return Connection{}, err
+				}
+			}
+			if err := tellOfQuarantine(ctx, tx, row); err != nil {
+				return Connection{}, err
+			}
+			if err := recordConnection(ctx, tx, actor, row, "tools_accepted", accepted); err != nil {
+				return Connection{}, err
+			}
+			return viewConnection(actor, row)
+		})
 }

@@ -35,17 +35,21 @@ type CommentDraft struct {
 
 // AddComment adds a comment to a thread. A resolved one stays resolved.
 func (s *Service) AddComment(ctx context.Context, actor control.Actor, ref Ref, threadID string, in CommentDraft) (Comment, error) {
-	return control.Change(ctx, s.Store, actor, findThread(actor, ref, threadID), func(ctx context.Context, tx *store.Tx, found foundThread) (Comment, error) {
-		row, err := post(ctx, tx, actor, &found.row, in.Body)
-		if err != nil {
-			return Comment{}, err
-		}
-		return viewComment(found.on, row), record(ctx, tx, actor, found.on, "annotation_comment_added", logged{ThreadID: row.ThreadID, CommentID: row.ID})
-	})
+	return control.Change(ctx, s.Store, actor, findThread(actor, ref, threadID),
+		func(ctx context.Context, tx *store.Tx, found foundThread) (Comment, error) {
+			row, err := post(ctx, tx, actor, &found.row, in.Body)
+			if err != nil {
+				return Comment{}, err
+			}
+			return viewComment(found.on, row), record(ctx, tx, actor, found.on,
+				"annotation_comment_added", logged{ThreadID: row.ThreadID, CommentID: row.ID})
+		})
 }
 
 // post saves the thread, which may be new, with one more comment.
-func post(ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.AnnotationThread, body string) (row db.AnnotationComment, err error) {
+func post(
+	ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.AnnotationThread, body string,
+) (row db.AnnotationComment, err error) {
 	if strings.TrimSpace(body) == "" {
 		return row, fault.New(fault.Invalid, "body is blank; give it some text")
 	}

@@ -67,7 +67,8 @@ var keyPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 func cleanKey(key string) (string, error) {
 	if key = control.CleanID(key); !keyPattern.MatchString(key) {
-		return "", fault.New(fault.Invalid, "key must be 1 to 64 letters, digits, dots, hyphens or underscores that start with a letter or digit, such as plan")
+		return "", fault.New(fault.Invalid,
+			"key must be 1 to 64 letters, digits, dots, hyphens or underscores that start with a letter or digit, such as plan")
 	}
 	return key, nil
 }
@@ -106,7 +107,8 @@ func Text(ctx context.Context, q *db.Queries, row db.Document) (string, error) {
 func (s *Service) Delete(ctx context.Context, actor control.Actor, ref Ref) (Document, error) {
 	return control.Change(ctx, s.Store, actor, ref.find(actor), func(ctx context.Context, tx *store.Tx, row db.Document) (Document, error) {
 		if actor.IsAgent() && (actor.Run == nil || actor.Run.IssueID != ptr.Value(row.IssueID)) {
-			return Document{}, fault.New(fault.Forbidden, "an agent may delete only the documents of the task that it is running, since their history goes too; ask a person")
+			return Document{}, fault.New(fault.Forbidden,
+				"an agent may delete only the documents of the task that it is running, since their history goes too; ask a person")
 		}
 		if err := tx.DeleteDocument(ctx, row.ID); err != nil {
 			return Document{}, err

@@ -31,7 +31,9 @@ type Revision struct {
 }
 
 // ListRevisions returns a document's revisions without their text, newest first.
-func (s *Service) ListRevisions(ctx context.Context, actor control.Actor, ref Ref, p control.PageRequest) (page control.Page[Revision], err error) {
+func (s *Service) ListRevisions(
+	ctx context.Context, actor control.Actor, ref Ref, p control.PageRequest,
+) (page control.Page[Revision], err error) {
 	of, _, err := ref.find(actor)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -68,7 +70,8 @@ func (s *Service) GetRevision(ctx context.Context, actor control.Actor, ref Ref,
 
 func briefRevision(row db.DocumentRevision) Revision {
 	return Revision{
-		ID: row.ID, DocumentID: row.DocumentID, RevisionNumber: row.Number, Title: row.Title, ChangeSummary: row.ChangeSummary, SizeBytes: row.Size,
+		ID: row.ID, DocumentID: row.DocumentID, RevisionNumber: row.Number,
+		Title: row.Title, ChangeSummary: row.ChangeSummary, SizeBytes: row.Size,
 		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CreatedAt: store.Time(row.CreatedAt),
 	}
 }

@@ -49,7 +49,8 @@ func (s Selector) locate(text string) (span, error) {
 			return span{}, fault.New(fault.Invalid, "selector.position ends before it starts; count both from the document's start")
 		}
 		start := byteOffset(text, p.MarkdownStart)
-		if strings.HasPrefix(text[start:], q.Exact) && strings.HasSuffix(text[:start], q.Prefix) && strings.HasPrefix(text[start+len(q.Exact):], q.Suffix) {
+		if strings.HasPrefix(text[start:], q.Exact) && strings.HasSuffix(text[:start], q.Prefix) &&
+			strings.HasPrefix(text[start+len(q.Exact):], q.Suffix) {
 			return span{start, start + len(q.Exact)}, nil
 		}
 	}
@@ -59,11 +60,13 @@ func (s Selector) locate(text string) (span, error) {
 	}
 	switch found := occurrences(text, q.Exact, 2); len(found) {
 	case 0:
-		return span{}, fault.New(fault.Invalid, "selector.quote.exact is not in the base revision; copy it from the Markdown, marks and line breaks included")
+		return span{}, fault.New(fault.Invalid,
+			"selector.quote.exact is not in the base revision; copy it from the Markdown, marks and line breaks included")
 	case 1:
 		return span{found[0], found[0] + len(q.Exact)}, nil
 	}
-	return span{}, fault.New(fault.Invalid, "selector.quote.exact occurs more than once, and position, prefix and suffix do not single one out; give a longer prefix or suffix")
+	return span{}, fault.New(fault.Invalid,
+		"selector.quote.exact occurs more than once, and position, prefix and suffix do not single one out; give a longer prefix or suffix")
 }
 
 func byteOffset(text string, codePoints int) int {

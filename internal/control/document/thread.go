@@ -89,7 +89,8 @@ func (in ThreadDraft) anchor(ctx context.Context, tx *store.Tx, on db.Document) 
 		return anchor{}, err
 	}
 	if in.BaseRevisionNumber != nil && *in.BaseRevisionNumber != on.RevisionNumber {
-		return anchor{}, fault.New(fault.Invalid, "baseRevisionNumber is not that of baseRevisionId, which is %d; send that, or leave it out", on.RevisionNumber)
+		return anchor{}, fault.New(fault.Invalid, "baseRevisionNumber is not that of baseRevisionId, which is %d; send that, or leave it out",
+			on.RevisionNumber)
 	}
 	text, err := Text(ctx, tx.Queries, on)
 	if err != nil {
@@ -106,7 +107,9 @@ func (s *Service) ListThreads(ctx context.Context, actor control.Actor, ref Ref,
 		return control.Page[Thread]{}, err
 	}
 	query := control.Viewing(func(ctx context.Context, id, after string, limit int64) ([]db.AnnotationThread, error) {
-		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{DocumentID: id, After: after, Status: string(filter.Status), Max: limit})
+		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{
+			DocumentID: id, After: after, Status: string(filter.Status), Max: limit,
+		})
 	}, func(row db.AnnotationThread) (Thread, error) { return briefThread(on, row) })
 	return control.ListOf(ctx, on.ID, filter.PageRequest, query, func(t Thread) (Thread, string) { return t, t.ID })
 }
@@ -122,23 +125,24 @@ func (s *Service) GetThread(ctx context.Context, actor control.Actor, ref Ref, i
 
 // UpdateThread resolves or reopens a thread, and returns it without its comments.
 func (s *Service) UpdateThread(ctx context.Context, actor control.Actor, ref Ref, id string, patch ThreadPatch) (Thread, error) {
-	return control.Change(ctx, s.Store, actor, findThread(actor, ref, id), func(ctx context.Context, tx *store.Tx, found foundThread) (Thread, error) {
-		row, verb := found.row, "annotation_thread_reopened"
-		if row.Status == patch.Status {
+	return control.Change(ctx, s.Store, actor, findThread(actor, ref, id),
+		func(ctx context.Context, tx *store.Tx, found foundThread) (Thread, error) {
+			row, verb := found.row, "annotation_thread_reopened"
+			if row.Status == patch.Status {
+				return briefThread(found.on, row)
+			}
+			row.Status, row.UpdatedAt, row.ResolvedAt = patch.Status, tx.Now, 0
+			if row.Status == enum.ThreadResolved {
+				verb, row.ResolvedAt = "annotation_thread_resolved", tx.Now
+			}
+			if err := tx.SaveAnnotationThread(ctx, db.SaveAnnotationThreadParams(row)); err != nil {
+				return Thread{}, err
+			}
+			if err := record(ctx, tx, actor, found.on, verb, logged{ThreadID: row.ID}); err != nil {
+				return Thread{}, err
+			}
 			return briefThread(found.on, row)
-		}
-		row.Status, row.UpdatedAt, row.ResolvedAt = patch.Status, tx.Now, 0
-		if row.Status == enum.ThreadResolved {
-			verb, row.ResolvedAt = "annotation_thread_resolved", tx.Now
-		}
-		if err := tx.SaveAnnotationThread(ctx, db.SaveAnnotationThreadParams(row)); err != nil {
-			return Thread{}, err
-		}
-		if err := record(ctx, tx, actor, found.on, verb, logged{ThreadID: row.ID}); err != nil {
-			return Thread{}, err
-		}
-		return briefThread(found.on, row)
-	})
+		})
 }
 
 type foundThread struct {
@@ -164,7 +168,8 @@ func briefThread(on db.Document, row db.AnnotationThread) (Thread, error) {
 	}
 	return Thread{
 		ID: row.ID, CompanyID: on.CompanyID, IssueID: on.IssueID, RoutineID: on.RoutineID, DocumentID: on.ID, DocumentKey: on.Key,
-		Status: row.Status, AnchorState: a.State, Selector: selector, BaseRevisionID: row.BaseRevisionID, BaseRevisionNumber: row.BaseRevisionNumber,
+		Status: row.Status, AnchorState: a.State, Selector: selector,
+		BaseRevisionID: row.BaseRevisionID, BaseRevisionNumber: row.BaseRevisionNumber,
 		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CommentCount: row.CommentCount,
 		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt), ResolvedAt: store.OptionalTime(row.ResolvedAt),
 	}, err

@@ -30,11 +30,12 @@ type Draft struct {
 
 // Put creates an issue's document, or adds a revision to it.
 func (s *Service) Put(ctx context.Context, actor control.Actor, issueID, key string, in Draft) (Document, error) {
-	return control.Change(ctx, s.Store, actor, issue.Find(actor, issueID), func(ctx context.Context, tx *store.Tx, on db.Issue) (Document, error) {
-		written, err := Write(ctx, tx, actor, on, key, in.Content)
-		written.Body = &in.Body
-		return written, err
-	})
+	return control.Change(ctx, s.Store, actor, issue.Find(actor, issueID),
+		func(ctx context.Context, tx *store.Tx, on db.Issue) (Document, error) {
+			written, err := Write(ctx, tx, actor, on, key, in.Content)
+			written.Body = &in.Body
+			return written, err
+		})
 }
 
 // Write is Put inside the caller's write. It returns the document without its text.
@@ -72,7 +73,9 @@ func Describe(ctx context.Context, tx *store.Tx, actor control.Actor, routine db
 	row, err := tx.GetRoutineDocument(ctx, routine.ID)
 	switch {
 	case store.Missing(err):
-		row, err = db.Document{ID: store.NewID(), CompanyID: routine.CompanyID, RoutineID: &routine.ID, Key: "description", CreatedAt: tx.Now}, nil
+		row, err = db.Document{
+			ID: store.NewID(), CompanyID: routine.CompanyID, RoutineID: &routine.ID, Key: "description", CreatedAt: tx.Now,
+		}, nil
 	case err == nil && base != nil:
 		err = checkBase(row, *base)
 	}
@@ -100,7 +103,8 @@ func checkBase(row db.Document, base string) error {
 	case base == "":
 		refusal = fault.New(fault.Conflict, "the document exists; read it, and send the id of its latest revision as baseRevisionId")
 	default:
-		refusal = fault.New(fault.Conflict, "baseRevisionId is not the latest revision, which is number %d; read the document again and redo your change on that", row.RevisionNumber)
+		refusal = fault.New(fault.Conflict, "baseRevisionId is not the latest revision, which is number %d; "+
+			"read the document again and redo your change on that", row.RevisionNumber)
 	}
 	return refusal.With(struct {
 		ID     *string `json:"currentRevisionId"`
@@ -127,7 +131,8 @@ func revise(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Docum
 		return row, err
 	}
 	if err := tx.InsertDocumentRevision(ctx, db.InsertDocumentRevisionParams{
-		ID: row.RevisionID, DocumentID: row.ID, Number: row.RevisionNumber, Title: title, ChangeSummary: in.ChangeSummary, Size: row.Size, Body: in.Body,
+		ID: row.RevisionID, DocumentID: row.ID, Number: row.RevisionNumber,
+		Title: title, ChangeSummary: in.ChangeSummary, Size: row.Size, Body: in.Body,
 		AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()), CreatedAt: tx.Now,
 	}); err != nil {
 		return row, err

@@ -70,7 +70,8 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 	link := &Link{Pass: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
 	description := jsonx.Encode(link.Description)
 	if !hostID.MatchString(hello.HostID) || len(description) > maxDescriptionBytes {
-		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB", maxDescriptionBytes>>10)
+		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB",
+			maxDescriptionBytes>>10)
 	}
 	if pass.RunnerID != "" {
 		// So no token can pose as another's host.
@@ -90,7 +91,8 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 		}
 		return tx.SaveHost(ctx, db.SaveHostParams{
 			ID: link.Holder, RunnerID: ptr.NonZero(pass.RunnerID), LinkID: link.id, Description: description,
-			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining, SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
+			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining,
+			SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
 		})
 	})
 }
@@ -106,7 +108,8 @@ func (l *Link) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) erro
 	case known.Instance == instance(hello):
 		l.Since = known.InstanceSince
 	case hello.Again:
-		return fault.New(fault.Conflict, "another runner has connected with this one's id, as from a copy of its home; delete runner.id in one BELAY_HOME, and start that runner again")
+		return fault.New(fault.Conflict, "another runner has connected with this one's id, as from a copy of its home; "+
+			"delete runner.id in one BELAY_HOME, and start that runner again")
 	default:
 		l.Since = tx.Now
 	}
@@ -117,7 +120,9 @@ func instance(hello wire.Hello) string { return stringx.Clip(stringx.Storable(he
 
 // Touch notes that the host is there, and holds its row so that no newer link can greet before tx ends.
 func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
-	touched, err := tx.TouchHost(ctx, db.TouchHostParams{ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds()})
+	touched, err := tx.TouchHost(ctx, db.TouchHostParams{
+		ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds(),
+	})
 	if err == nil && touched == 0 {
 		return ErrSuperseded
 	}

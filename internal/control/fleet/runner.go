@@ -103,7 +103,8 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (R
 }
 
 // ErrRevoked answers a token that is no runner's.
-var ErrRevoked = fault.New(fault.Unauthorized, "the runner's token is unknown or revoked; make one with `belay runner add NAME`, and set it as BELAY_RUNNER_TOKEN")
+var ErrRevoked = fault.New(fault.Unauthorized,
+	"the runner's token is unknown or revoked; make one with `belay runner add NAME`, and set it as BELAY_RUNNER_TOKEN")
 
 // Authenticate returns what a runner's token admits to.
 func (s *Service) Authenticate(ctx context.Context, token string) (Pass, error) {
@@ -127,5 +128,8 @@ func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Runne
 
 func view(ctx context.Context, q *db.Queries, row db.Runner) (Runner, error) {
 	hosts, err := hostsOf(ctx, q, row.ID)
-	return Runner{ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Hosts: hosts, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt)}, err
+	return Runner{
+		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Hosts: hosts,
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
+	}, err
 }

@@ -58,7 +58,8 @@ func (s *Service) Rollback(ctx context.Context, actor control.Actor, id string) 
 			return fault.New(fault.Conflict, "%s has had no other release; name the one that you want in an upgrade", r.Name)
 		}
 		if r.options.RequireSignature && r.previous.SignedBy == "" {
-			return fault.New(fault.Conflict, "the release before is not signed; to go back to it, first run `belay connector edit %s --require-signature=false`", r.Name)
+			return fault.New(fault.Conflict,
+				"the release before is not signed; to go back to it, first run `belay connector edit %s --require-signature=false`", r.Name)
 		}
 		r.current, *r.previous = *r.previous, r.current
 		r.RuntimeID, r.PreviousRuntimeID = r.PreviousRuntimeID, r.RuntimeID
@@ -99,7 +100,9 @@ func (s *Service) findToChange(ctx context.Context, actor control.Actor, id stri
 	return r, actor.RequireOperator(changeConnectors)
 }
 
-func (s *Service) change(ctx context.Context, actor control.Actor, id, verb string, apply func(context.Context, *store.Tx, *record) error) (Connector, error) {
+func (s *Service) change(
+	ctx context.Context, actor control.Actor, id, verb string, apply func(context.Context, *store.Tx, *record) error,
+) (Connector, error) {
 	c, err := control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, r record) (Connector, error) {
 		if err := actor.RequireOperator(changeConnectors); err != nil {
 			return Connector{}, err

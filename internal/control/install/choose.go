@@ -48,7 +48,8 @@ func (s *Service) chooseRuntime(ctx context.Context, r record, name string, need
 	if err != nil {
 		return Runtime{}, err
 	}
-	return Runtime{CompanyID: r.CompanyID, Profile: profile}, unfit(needs.Fits(profile), "supply one that fits with `belay connector runtime add`")
+	return Runtime{CompanyID: r.CompanyID, Profile: profile}, unfit(needs.Fits(profile),
+		"supply one that fits with `belay connector runtime add`")
 }
 
 func unfit(why error, next string) error {

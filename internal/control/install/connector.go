@@ -110,7 +110,8 @@ func installed(r release.Release) Installed {
 
 func (r record) view(actor control.Actor) Connector {
 	c := Connector{
-		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Installed: installed(r.current), Generation: r.Generation, Description: r.current.Description,
+		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Installed: installed(r.current),
+		Generation: r.Generation, Description: r.current.Description,
 		MCP: r.current.MCP != nil, CLI: r.current.CLI != nil, Commands: r.current.Commands, Settings: r.current.Settings, Needs: r.current.Needs,
 		RuntimeID: ptr.NonZero(r.RuntimeID), Permissions: r.permissions(), Options: r.options,
 		CreatedAt: store.Time(r.CreatedAt), UpdatedAt: store.Time(r.UpdatedAt),

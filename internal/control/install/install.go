@@ -99,7 +99,8 @@ func (r record) admit(next release.Release, allow []string) error {
 		return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, r.current.Key)
 	}
 	if added := without(next.Permissions, slices.Concat(r.permissions(), allow)); len(added) > 0 {
-		return fault.New(fault.Conflict, "the new release asks for more permissions; to give them, upgrade with --allow %s", strings.Join(added, " --allow "))
+		return fault.New(fault.Conflict, "the new release asks for more permissions; to give them, upgrade with --allow %s",
+			strings.Join(added, " --allow "))
 	}
 	return nil
 }
@@ -132,7 +133,9 @@ func without(all, known []string) []string {
 }
 
 // install puts a release on disk and finds its runtime. Nothing is recorded yet.
-func (s *Service) install(ctx context.Context, r record, from Origin, dryRun bool, admit func(release.Release) error) (fresh release.Release, runtime Runtime, err error) {
+func (s *Service) install(
+	ctx context.Context, r record, from Origin, dryRun bool, admit func(release.Release) error,
+) (fresh release.Release, runtime Runtime, err error) {
 	keys, err := s.trusted(ctx, r.CompanyID)
 	if err != nil {
 		return fresh, runtime, err

@@ -55,7 +55,9 @@ func (s *Service) ListKeys(ctx context.Context, actor control.Actor, companyID s
 // AddKey trusts a key.
 func (s *Service) AddKey(ctx context.Context, actor control.Actor, companyID string, in KeyDraft) (Key, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Key, error) {
-		row := db.ConnectorKey{ID: store.NewID(), CompanyID: companyID, Name: in.Name, PublicKey: strings.TrimSpace(in.PublicKey), CreatedAt: tx.Now}
+		row := db.ConnectorKey{
+			ID: store.NewID(), CompanyID: companyID, Name: in.Name, PublicKey: strings.TrimSpace(in.PublicKey), CreatedAt: tx.Now,
+		}
 		if err := actor.RequireOperator(changeKeys); err != nil {
 			return Key{}, err
 		}

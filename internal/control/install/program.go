@@ -39,7 +39,10 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 }
 
 func (s *Service) programOf(r record, runtime release.Runtime) *release.Program {
-	return &release.Program{Host: s.Host, ConnectorID: r.ID, Name: r.Name, Release: r.current, Runtime: runtime, Allow: r.options.Allow, Args: r.options.Args, Targets: r.targets}
+	return &release.Program{
+		Host: s.Host, ConnectorID: r.ID, Name: r.Name, Release: r.current,
+		Runtime: runtime, Allow: r.options.Allow, Args: r.options.Args, Targets: r.targets,
+	}
 }
 
 // Sweep removes the releases that nothing can use any more. It is for a server's start, when none is draining.

@@ -72,7 +72,9 @@ func (s *Service) GetRuntime(ctx context.Context, actor control.Actor, id string
 }
 
 // ListRuntimes returns a company's runtimes, oldest first.
-func (s *Service) ListRuntimes(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Runtime], error) {
+func (s *Service) ListRuntimes(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Runtime], error) {
 	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListConnectorRuntimes, viewRuntime),
 		func(r Runtime) (Runtime, string) { return r, r.ID })
 }
@@ -118,19 +120,20 @@ func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id str
 		return Runtime{}, err
 	}
 	var users []db.Connector
-	accepted, err := control.Change(ctx, s.Store, actor, findRuntime(actor, id), func(ctx context.Context, tx *store.Tx, r Runtime) (_ Runtime, err error) {
-		if users, err = tx.ListConnectorsOfRuntime(ctx, r.ID); err != nil {
-			return r, err
-		}
-		for _, user := range users {
-			user.Generation++
-			if err := tx.SaveConnector(ctx, db.SaveConnectorParams(user)); err != nil {
+	accepted, err := control.Change(ctx, s.Store, actor, findRuntime(actor, id),
+		func(ctx context.Context, tx *store.Tx, r Runtime) (_ Runtime, err error) {
+			if users, err = tx.ListConnectorsOfRuntime(ctx, r.ID); err != nil {
 				return r, err
 			}
-		}
-		r.Profile = profile
-		return saveRuntime(ctx, tx, actor, r, "accepted")
-	})
+			for _, user := range users {
+				user.Generation++
+				if err := tx.SaveConnector(ctx, db.SaveConnectorParams(user)); err != nil {
+					return r, err
+				}
+			}
+			r.Profile = profile
+			return saveRuntime(ctx, tx, actor, r, "accepted")
+		})
 	if err != nil {
 		return Runtime{}, err
 	}
@@ -151,7 +154,8 @@ func (s *Service) DeleteRuntime(ctx context.Context, actor control.Actor, id str
 			return r, err
 		}
 		if len(users) > 0 {
-			return r, fault.New(fault.Conflict, "the connector %s uses this runtime, or would after a rollback; give it another, or remove it first", users[0].Name)
+			return r, fault.New(fault.Conflict,
+				"the connector %s uses this runtime, or would after a rollback; give it another, or remove it first", users[0].Name)
 		}
 		if err := tx.DeleteConnectorRuntime(ctx, r.ID); err != nil {
 			return r, err
@@ -163,7 +167,8 @@ func (s *Service) DeleteRuntime(ctx context.Context, actor control.Actor, id str
 func saveRuntime(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime, verb string) (Runtime, error) {
 	r.UpdatedAt = store.Time(tx.Now)
 	if err := tx.SaveConnectorRuntime(ctx, db.SaveConnectorRuntimeParams{
-		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Supplied: r.Supplied, Profile: jsonx.Encode(r.Profile), CreatedAt: r.CreatedAt.UnixMilli(), UpdatedAt: tx.Now,
+		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Supplied: r.Supplied,
+		Profile: jsonx.Encode(r.Profile), CreatedAt: r.CreatedAt.UnixMilli(), UpdatedAt: tx.Now,
 	}); err != nil {
 		return r, err
 	}

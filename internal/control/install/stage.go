@@ -29,7 +29,9 @@ var errSameRelease = errors.New("the release is in use already")
 // Stage installs what a draft needs that the connector with the id, if one is given, does not have.
 // label, if set, is recorded in place of a source that will not last. With dryRun no install script
 // runs, and the write must be rolled back.
-func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string, dryRun bool) (_ *Staged, err error) {
+func (s *Service) Stage(
+	ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string, dryRun bool,
+) (_ *Staged, err error) {
 	if err := actor.RequireOperator("install or " + changeConnectors); err != nil {
 		return nil, err
 	}
@@ -56,7 +58,8 @@ func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id 
 	}
 	var fresh release.Release
 	// A published version does not change, so it is not downloaded to find that out.
-	if err = errSameRelease; id == "" || !release.IsPackage(in.Source) || in.Source != was.Source || !same(release.Release{Digest: cmp.Or(in.Digest, was.Digest)}) {
+	if err = errSameRelease; id == "" || !release.IsPackage(in.Source) ||
+		in.Source != was.Source || !same(release.Release{Digest: cmp.Or(in.Digest, was.Digest)}) {
 		fresh, st.runtime, err = s.install(ctx, st.next, in.Origin, dryRun, func(next release.Release) error {
 			switch {
 			case id == "":

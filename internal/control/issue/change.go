@@ -106,7 +106,8 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 		}
 		if actor.IsAgent() && !Owns(actor, parent) {
 			// An open sub-issue blocks its parent.
-			return Issue{}, fault.New(fault.LifecycleRestricted, "parentId: agents can split only their own task; use create_task, or leave parentId out")
+			return Issue{}, fault.New(fault.LifecycleRestricted,
+				"parentId: agents can split only their own task; use create_task, or leave parentId out")
 		}
 		if row.ProjectID = parent.ProjectID; !in.ProjectID.Given {
 			row.BaseRef, row.SetupCommand = parent.BaseRef, parent.SetupCommand
@@ -196,7 +197,8 @@ func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Iss
 }
 
 func lifecycleRestricted(fields []string) error {
-	return fault.New(fault.LifecycleRestricted, "agents cannot set %s this way; use finish_task or block_task for the status, reassign_task for the assignee and set_dependencies for blockers", strings.Join(fields, ", "))
+	return fault.New(fault.LifecycleRestricted, "agents cannot set %s this way; use finish_task or block_task for the status, "+
+		"reassign_task for the assignee and set_dependencies for blockers", strings.Join(fields, ", "))
 }
 
 // apply checks a patch's values and saves the patched row.

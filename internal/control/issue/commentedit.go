@@ -30,32 +30,34 @@ func (s *Service) GetComment(ctx context.Context, actor control.Actor, id string
 
 // UpdateComment lets a comment's author correct it. That wakes nobody.
 func (s *Service) UpdateComment(ctx context.Context, actor control.Actor, id string, patch CommentPatch) (Comment, error) {
-	return control.Change(ctx, s.Store, actor, findComment(actor, id), func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
-		if !wrote(actor, row) {
-			return Comment{}, fault.New(fault.Forbidden, "only its author may change a comment; add one of your own")
-		}
-		if row.Body = patch.Body; strings.TrimSpace(row.Body) == "" {
-			return Comment{}, errBlankComment
-		}
-		if err := tx.SetCommentBody(ctx, row.ID, row.Body); err != nil {
-			return Comment{}, err
-		}
-		return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_updated")
-	})
+	return control.Change(ctx, s.Store, actor, findComment(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
+			if !wrote(actor, row) {
+				return Comment{}, fault.New(fault.Forbidden, "only its author may change a comment; add one of your own")
+			}
+			if row.Body = patch.Body; strings.TrimSpace(row.Body) == "" {
+				return Comment{}, errBlankComment
+			}
+			if err := tx.SetCommentBody(ctx, row.ID, row.Body); err != nil {
+				return Comment{}, err
+			}
+			return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_updated")
+		})
 }
 
 // DeleteComment lets a comment's author, or an owner, remove it.
 func (s *Service) DeleteComment(ctx context.Context, actor control.Actor, id string) (Comment, error) {
-	return control.Change(ctx, s.Store, actor, findComment(actor, id), func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
-		if !wrote(actor, row) && !actor.Manages() {
-			return Comment{}, fault.New(fault.Forbidden, "only its author or an owner may delete a comment")
-		}
-		if err := tx.DeleteComment(ctx, row.ID); err != nil {
-			return Comment{}, err
-		}
-		row.Body = "" // a receipt must not keep what was deleted
-		return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_deleted")
-	})
+	return control.Change(ctx, s.Store, actor, findComment(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
+			if !wrote(actor, row) && !actor.Manages() {
+				return Comment{}, fault.New(fault.Forbidden, "only its author or an owner may delete a comment")
+			}
+			if err := tx.DeleteComment(ctx, row.ID); err != nil {
+				return Comment{}, err
+			}
+			row.Body = "" // a receipt must not keep what was deleted
+			return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_deleted")
+		})
 }
 
 func wrote(actor control.Actor, row db.Comment) bool {

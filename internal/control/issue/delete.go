@@ -49,8 +49,10 @@ func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor,
 		return err
 	}
 	dependants, err := tx.ListDependants(ctx, row.ID)
-	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil || row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.BranchBase != nil) {
-		return fault.New(fault.LifecycleRestricted, "agents cannot delete an issue that is assigned, was worked on, or is related to another; ask a person with report_progress")
+	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil ||
+		row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.BranchBase != nil) {
+		return fault.New(fault.LifecycleRestricted,
+			"agents cannot delete an issue that is assigned, was worked on, or is related to another; ask a person with report_progress")
 	}
 	return err
 }

@@ -189,7 +189,8 @@ func WithdrawMerge(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, e
 	if err := audit.Record(ctx, tx, control.System, Subject(row), "merge_undone", merge); err != nil || row.Status != enum.IssueDone {
 		return row, err
 	}
-	note := fmt.Sprintf("The merge was undone: its target no longer has this work. If the branch is gone, `belay issue deliver %s` restores it.",
+	note := fmt.Sprintf("The merge was undone: its target no longer has this work. "+
+		"If the branch is gone, `belay issue deliver %s` restores it.",
 		row.Identifier)
 	if _, err := Post(ctx, tx, control.System, row, note); err != nil {
 		return row, err

@@ -59,9 +59,10 @@ type InteractionDraft struct {
 
 // CreateInteraction asks a person something about an issue.
 func (s *Service) CreateInteraction(ctx context.Context, actor control.Actor, issueID string, in InteractionDraft) (Interaction, error) {
-	return control.Change(ctx, s.Store, actor, Find(actor, issueID), func(ctx context.Context, tx *store.Tx, on db.Issue) (Interaction, error) {
-		return Ask(ctx, tx, actor, on, in.Request)
-	})
+	return control.Change(ctx, s.Store, actor, Find(actor, issueID),
+		func(ctx context.Context, tx *store.Tx, on db.Issue) (Interaction, error) {
+			return Ask(ctx, tx, actor, on, in.Request)
+		})
 }
 
 // Ask is CreateInteraction inside the caller's write.
@@ -70,7 +71,8 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 		return Interaction{}, err
 	}
 	row := db.Interaction{
-		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind, Status: enum.InteractionPending, Payload: jsonx.Encode(in.Payload),
+		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind,
+		Status: enum.InteractionPending, Payload: jsonx.Encode(in.Payload),
 		IdempotencyKey: ptr.NonZero(in.IdempotencyKey), ContinuationPolicy: cmp.Or(in.ContinuationPolicy, wakeAssignee),
 		SourceRunID: ptr.NonZero(actor.RunID()), CreatedByAgentID: ptr.NonZero(actor.AgentID),
 		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
@@ -106,7 +108,8 @@ func refuseStale(ctx context.Context, tx *store.Tx, actor control.Actor, on db.I
 	for i, comment := range unseen {
 		ids[i] = comment.ID
 	}
-	return fault.New(fault.Conflict, "a person has commented since you began; read that with get_task_history, and ask again only if you still need to").With(struct {
+	return fault.New(fault.Conflict,
+		"a person has commented since you began; read that with get_task_history, and ask again only if you still need to").With(struct {
 		Reason     string   `json:"reason"`
 		CommentIDs []string `json:"commentIds"`
 	}{"newer_comment_not_delivered", ids})
@@ -139,7 +142,9 @@ func (s *Service) GetInteraction(ctx context.Context, actor control.Actor, issue
 }
 
 // ListInteractions returns an issue's interactions, oldest first.
-func (s *Service) ListInteractions(ctx context.Context, actor control.Actor, issueID string, p control.PageRequest) (control.Page[Interaction], error) {
+func (s *Service) ListInteractions(
+	ctx context.Context, actor control.Actor, issueID string, p control.PageRequest,
+) (control.Page[Interaction], error) {
 	on, _, err := Find(actor, issueID)(ctx, s.Store.Queries)
 	if err != nil {
 		return control.Page[Interaction]{}, err
@@ -148,7 +153,9 @@ func (s *Service) ListInteractions(ctx context.Context, actor control.Actor, iss
 }
 
 // ListPending returns all that waits for an answer in a company, oldest first.
-func (s *Service) ListPending(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Interaction], error) {
+func (s *Service) ListPending(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Interaction], error) {
 	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListPendingInteractions, ViewInteraction), keyOfInteraction)
 }
 

@@ -88,12 +88,15 @@ type Filter struct {
 }
 
 // List returns a company's issues, newest first.
-func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (page control.Page[Issue], err error) {
+func (s *Service) List(
+	ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
+) (page control.Page[Issue], err error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return page, err
 	}
 	query := store.IssueQuery{
-		CompanyID: companyID, Text: filter.Query, Statuses: filter.Status, Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
+		CompanyID: companyID, Text: filter.Query, Statuses: filter.Status,
+		Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
 		AssigneeAgentID: control.CleanID(filter.AssigneeAgentID), AssigneeUserID: control.CleanID(filter.AssigneeUserID), Max: p.Fetch(),
 	}
 	if query.Before, err = p.Number(control.Highest); err != nil {
@@ -143,7 +146,8 @@ func Brief(row db.Issue) Issue {
 		ID: row.ID, CompanyID: row.CompanyID, IssueNumber: row.Number, Identifier: row.Identifier, Title: row.Title,
 		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
 		AssigneeAgentID: row.AssigneeAgentID, AssigneeUserID: row.AssigneeUserID, ResponsibleUserID: row.ResponsibleUserID,
-		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode, BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
+		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode,
+		BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
 		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: ptr.NonZero(row.CheckCommand),
 		Setup: ptr.NonZero(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
 		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,

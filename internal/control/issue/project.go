@@ -74,9 +74,10 @@ func AddProject(ctx context.Context, tx *store.Tx, actor control.Actor, companyI
 
 // UpdateProject changes a project.
 func (s *Service) UpdateProject(ctx context.Context, actor control.Actor, id string, patch ProjectPatch) (Project, error) {
-	return control.Change(ctx, s.Store, actor, findProject(actor, id), func(ctx context.Context, tx *store.Tx, row db.Project) (Project, error) {
-		return ChangeProject(ctx, tx, actor, row, patch)
-	})
+	return control.Change(ctx, s.Store, actor, findProject(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Project) (Project, error) {
+			return ChangeProject(ctx, tx, actor, row, patch)
+		})
 }
 
 // ChangeProject is UpdateProject inside the write that found the project.
@@ -115,7 +116,8 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 	return tx.SaveProject(ctx, db.SaveProjectParams(*row))
 }
 
-var errGitSettings = fault.New(fault.AdminRestricted, "agents cannot change or delete a project's git settings; ask a person with report_progress")
+var errGitSettings = fault.New(fault.AdminRestricted,
+	"agents cannot change or delete a project's git settings; ask a person with report_progress")
 
 func checkRepository(repository string) error {
 	if repository == "" || filepath.IsAbs(repository) {
@@ -126,7 +128,8 @@ func checkRepository(repository string) error {
 	}
 	if u, err := url.Parse(repository); err == nil {
 		if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && strings.HasPrefix(u.Scheme, "http") {
-			return fault.New(fault.Invalid, "repository holds a password or a token, which agents could read; give the runner's git a credential helper or an SSH key")
+			return fault.New(fault.Invalid,
+				"repository holds a password or a token, which agents could read; give the runner's git a credential helper or an SSH key")
 		}
 	}
 	return nil
@@ -148,7 +151,9 @@ func (s *Service) GetProject(ctx context.Context, actor control.Actor, id string
 }
 
 // ListProjects returns a company's projects, oldest first.
-func (s *Service) ListProjects(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Project], error) {
+func (s *Service) ListProjects(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Project], error) {
 	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListProjects, func(row db.ListProjectsRow) (Project, string) {
 		project := viewProject(db.Project(row))
 		project.Description = nil
@@ -158,24 +163,25 @@ func (s *Service) ListProjects(ctx context.Context, actor control.Actor, company
 
 // DeleteProject removes a project that has no issues.
 func (s *Service) DeleteProject(ctx context.Context, actor control.Actor, id string) (Project, error) {
-	return control.Change(ctx, s.Store, actor, findProject(actor, id), func(ctx context.Context, tx *store.Tx, row db.Project) (Project, error) {
-		if actor.IsAgent() && row.Repository+row.BaseBranch+row.SetupCommand+row.CheckCommand != "" {
-			return Project{}, errGitSettings
-		}
-		used, err := tx.ProjectHasIssues(ctx, &row.ID)
-		if err != nil {
-			return Project{}, err
-		}
-		if used {
-			return Project{}, fault.New(fault.Conflict, "the project has issues; delete them or move them first")
-		}
-		if err := tx.DeleteProject(ctx, row.ID); err != nil {
-			return Project{}, err
-		}
-		deleted := viewProject(row)
-		deleted.Description = nil
-		return deleted, audit.Record(ctx, tx, actor, projectSubject(row), "deleted", audit.Named{Name: row.Name})
-	})
+	return control.Change(ctx, s.Store, actor, findProject(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Project) (Project, error) {
+			if actor.IsAgent() && row.Repository+row.BaseBranch+row.SetupCommand+row.CheckCommand != "" {
+				return Project{}, errGitSettings
+			}
+			used, err := tx.ProjectHasIssues(ctx, &row.ID)
+			if err != nil {
+				return Project{}, err
+			}
+			if used {
+				return Project{}, fault.New(fault.Conflict, "the project has issues; delete them or move them first")
+			}
+			if err := tx.DeleteProject(ctx, row.ID); err != nil {
+				return Project{}, err
+			}
+			deleted := viewProject(row)
+			deleted.Description = nil
+			return deleted, audit.Record(ctx, tx, actor, projectSubject(row), "deleted", audit.Named{Name: row.Name})
+		})
 }
 
 func findProject(actor control.Actor, id string) control.Finder[db.Project] {

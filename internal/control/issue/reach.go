@@ -23,7 +23,8 @@ func checkReach(ctx context.Context, tx *store.Tx, actor control.Actor, row db.I
 	}
 	project, err := tx.GetProjectBrief(ctx, *row.ProjectID)
 	if err == nil && project.Repository != "" {
-		return fault.New(fault.AdminRestricted, "projectId: an agent cannot move work into, out of or within another project's repository; ask a person with report_progress")
+		return fault.New(fault.AdminRestricted,
+			"projectId: an agent cannot move work into, out of or within another project's repository; ask a person with report_progress")
 	}
 	return err
 }
@@ -35,7 +36,8 @@ func checkStaysBudgeted(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	}
 	budgeted, err := tx.ProjectHasBudget(ctx, from)
 	if budgeted {
-		return fault.New(fault.AdminRestricted, "projectId: an agent cannot move work out of a project that has a budget; keep it in the project, or ask a person")
+		return fault.New(fault.AdminRestricted,
+			"projectId: an agent cannot move work out of a project that has a budget; keep it in the project, or ask a person")
 	}
 	return err
 }

@@ -116,7 +116,8 @@ func refuseCycle(ctx context.Context, tx *store.Tx, row db.Issue) error {
 		}
 		for _, id := range awaited {
 			if id == row.ID {
-				return fault.New(fault.Invalid, "blockedByIssueIds and parentId would form a cycle in which the issue waits for itself; an issue waits for its blockers and its sub-issues")
+				return fault.New(fault.Invalid, "blockedByIssueIds and parentId would form a cycle in which the issue waits for itself; "+
+					"an issue waits for its blockers and its sub-issues")
 			}
 			if !seen[id] {
 				seen[id], queue = true, append(queue, id)

@@ -36,33 +36,37 @@ func (s *Service) CancelInteraction(ctx context.Context, actor control.Actor, is
 }
 
 // resolve ends a pending interaction of the kind, or of either kind.
-func (s *Service) resolve(ctx context.Context, actor control.Actor, issueID, id, kind string, status enum.InteractionStatus, result Resolution) (Interaction, error) {
-	return control.Change(ctx, s.Store, actor, findInteraction(actor, issueID, id), func(ctx context.Context, tx *store.Tx, row db.Interaction) (Interaction, error) {
-		asked, err := ViewInteraction(row)
-		switch {
-		case err != nil:
-		case row.Status != enum.InteractionPending:
-			err = fault.New(fault.Conflict, "the interaction is %s already; add a comment to say more", row.Status)
-		case kind != "" && kind != row.Kind:
-			err = fault.New(fault.Invalid, "the interaction's kind is %s; questions take respond, and a confirmation takes accept or reject", row.Kind)
-		case kind == KindQuestions:
-			err = asked.Payload.check(result.Answers)
-		}
-		if err != nil {
-			return Interaction{}, err
-		}
-		row.Status, row.Result, row.ResolvedByUserID, row.ResolvedAt = status, new(jsonx.Encode(result)), &actor.UserID, tx.Now
-		if row.Undelivered = status != cancelled && row.ContinuationPolicy == wakeAssignee; row.Undelivered {
-			on, err := tx.GetIssue(ctx, row.IssueID)
-			if err == nil {
-				err = wake.Assignee(ctx, tx, actor, on, wake.Answer)
+func (s *Service) resolve(
+	ctx context.Context, actor control.Actor, issueID, id, kind string, status enum.InteractionStatus, result Resolution,
+) (Interaction, error) {
+	return control.Change(ctx, s.Store, actor, findInteraction(actor, issueID, id),
+		func(ctx context.Context, tx *store.Tx, row db.Interaction) (Interaction, error) {
+			asked, err := ViewInteraction(row)
+			switch {
+			case err != nil:
+			case row.Status != enum.InteractionPending:
+				err = fault.New(fault.Conflict, "the interaction is %s already; add a comment to say more", row.Status)
+			case kind != "" && kind != row.Kind:
+				err = fault.New(fault.Invalid, "the interaction's kind is %s; questions take respond, and a confirmation takes accept or reject",
+					row.Kind)
+			case kind == KindQuestions:
+				err = asked.Payload.check(result.Answers)
 			}
 			if err != nil {
 				return Interaction{}, err
 			}
-		}
-		return saveInteraction(ctx, tx, actor, row, "interaction_"+string(status))
-	})
+			row.Status, row.Result, row.ResolvedByUserID, row.ResolvedAt = status, new(jsonx.Encode(result)), &actor.UserID, tx.Now
+			if row.Undelivered = status != cancelled && row.ContinuationPolicy == wakeAssignee; row.Undelivered {
+				on, err := tx.GetIssue(ctx, row.IssueID)
+				if err == nil {
+					err = wake.Assignee(ctx, tx, actor, on, wake.Answer)
+				}
+				if err != nil {
+					return Interaction{}, err
+				}
+			}
+			return saveInteraction(ctx, tx, actor, row, "interaction_"+string(status))
+		})
 }
 
 // DeliverAnswers records that the assignee's run is being shown these interactions.

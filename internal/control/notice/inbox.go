@@ -22,9 +22,13 @@ type Filter struct {
 }
 
 // List returns what waits in a company, oldest first.
-func (s *Inbox) List(ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (control.Page[Notice], error) {
+func (s *Inbox) List(
+	ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
+) (control.Page[Notice], error) {
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Notice, error) {
-		return s.Store.ListNotices(ctx, db.ListNoticesParams{CompanyID: companyID, After: after, Kind: string(filter.Kind), IssueID: control.CleanID(filter.IssueID), Max: limit})
+		return s.Store.ListNotices(ctx, db.ListNoticesParams{
+			CompanyID: companyID, After: after, Kind: string(filter.Kind), IssueID: control.CleanID(filter.IssueID), Max: limit,
+		})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Notice) (Notice, string) { return view(row), row.ID })
 }
@@ -40,7 +44,8 @@ func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (No
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Notice) (Notice, error) {
 		switch {
 		case !Kind(row.Kind).dismissible():
-			return Notice{}, fault.New(fault.Conflict, "an agent waits for a decision on this, so it cannot be dismissed; decline it, or run: %s", row.Command)
+			return Notice{}, fault.New(fault.Conflict,
+				"an agent waits for a decision on this, so it cannot be dismissed; decline it, or run: %s", row.Command)
 		case row.Dismissed:
 			return view(row), nil
 		}
@@ -48,7 +53,9 @@ func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (No
 			return Notice{}, err
 		}
 		row.Dismissed = true
-		return view(row), audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "notice", ID: row.ID}, "dismissed", audit.Named{Name: row.Title})
+		return view(row), audit.Record(ctx, tx, actor, audit.Subject{
+			CompanyID: row.CompanyID, Type: "notice", ID: row.ID,
+		}, "dismissed", audit.Named{Name: row.Title})
 	})
 }
 

@@ -40,7 +40,9 @@ const (
 // Schema lists the kinds in OpenAPI.
 func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
-	for _, kind := range []Kind{Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, NoRunner, Quarantine, Test} {
+	for _, kind := range []Kind{
+		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, NoRunner, Quarantine, Test,
+	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}
 	schema.PrecomputeMessages()
@@ -136,7 +138,8 @@ func Send(ctx context.Context, tx *store.Tx, webhookID string, n Notice) (db.Web
 
 func view(row db.Notice) Notice {
 	return Notice{
-		ID: row.ID, CompanyID: row.CompanyID, Kind: Kind(row.Kind), SubjectID: row.SubjectID, IssueID: row.IssueID, Title: row.Title, Detail: row.Detail,
+		ID: row.ID, CompanyID: row.CompanyID, Kind: Kind(row.Kind),
+		SubjectID: row.SubjectID, IssueID: row.IssueID, Title: row.Title, Detail: row.Detail,
 		Command: row.Command, Dismissible: Kind(row.Kind).dismissible(), Dismissed: row.Dismissed, CreatedAt: store.Time(row.CreatedAt),
 	}
 }

@@ -158,7 +158,9 @@ func (s *Service) GetAgent(ctx context.Context, actor control.Actor, id string) 
 }
 
 // ListAgents returns a company's agents, oldest first.
-func (s *Service) ListAgents(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Agent], error) {
+func (s *Service) ListAgents(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Agent], error) {
 	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListAgents, viewAgent),
 		func(agent Agent) (Agent, string) { return agent.shownTo(actor), agent.ID })
 }

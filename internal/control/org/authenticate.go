@@ -40,7 +40,9 @@ func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) er
 		if err := tx.DeleteOperatorTokens(ctx, homeID); err != nil {
 			return err
 		}
-		return tx.SaveToken(ctx, db.SaveTokenParams{ID: store.NewID(), Hash: HashToken(token), Kind: TokenOperator, Name: homeID, CreatedAt: tx.Now})
+		return tx.SaveToken(ctx, db.SaveTokenParams{
+			ID: store.NewID(), Hash: HashToken(token), Kind: TokenOperator, Name: homeID, CreatedAt: tx.Now,
+		})
 	})
 }
 

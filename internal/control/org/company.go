@@ -173,5 +173,7 @@ func companySubject(id string) audit.Subject {
 }
 
 func viewCompany(row db.Company) Company {
-	return Company{ID: row.ID, Name: row.Name, IssuePrefix: row.IssuePrefix, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt)}
+	return Company{
+		ID: row.ID, Name: row.Name, IssuePrefix: row.IssuePrefix, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
+	}
 }

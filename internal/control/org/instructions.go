@@ -61,7 +61,9 @@ type PreparedInstructions struct{ revision }
 func (p PreparedInstructions) Bundle() manifest.Bundle { return p.ref }
 
 // PrepareInstructions does the slow part of PutInstructions.
-func (s *Service) PrepareInstructions(ctx context.Context, actor control.Actor, in InstructionsDraft) (next PreparedInstructions, err error) {
+func (s *Service) PrepareInstructions(
+	ctx context.Context, actor control.Actor, in InstructionsDraft,
+) (next PreparedInstructions, err error) {
 	next.EntryPath, next.Source = DefaultEntryPath, ptr.NonZero(in.Source)
 	if in.EntryPath != "" {
 		if next.EntryPath, err = bundle.CleanPath(in.EntryPath); err != nil {
@@ -84,13 +86,16 @@ func (s *Service) PrepareInstructions(ctx context.Context, actor control.Actor, 
 }
 
 // Commit puts the instructions in force, inside the caller's write.
-func (p PreparedInstructions) Commit(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, base RevisionBase) (Revision, error) {
+func (p PreparedInstructions) Commit(
+	ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, base RevisionBase,
+) (Revision, error) {
 	current, err := committed(ctx, tx.Queries, agentID)
 	if err != nil {
 		return Revision{}, err
 	}
 	if base.BaseRevisionID.Given && control.CleanID(ptr.Value(base.BaseRevisionID.Value)) != current.ID {
-		return Revision{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
+		return Revision{}, fault.New(fault.Conflict,
+			"the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
 	}
 	if current.ID == "" || !current.same(p.revision) {
 		p.Status = enum.RevisionCommitted
@@ -228,8 +233,9 @@ func (s *Service) commit(ctx context.Context, actor control.Actor, agentID strin
 	if err != nil {
 		return Instructions{}, err
 	}
-	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent Agent) (Instructions, error) {
-		instructions.Revision, err = PreparedInstructions{next}.Commit(ctx, tx, actor, agent.CompanyID, agent.ID, base)
-		return instructions, err
-	})
+	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID),
+		func(ctx context.Context, tx *store.Tx, agent Agent) (Instructions, error) {
+			instructions.Revision, err = PreparedInstructions{next}.Commit(ctx, tx, actor, agent.CompanyID, agent.ID, base)
+			return instructions, err
+		})
 }

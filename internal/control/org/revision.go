@@ -54,7 +54,9 @@ var emptyInstructions = sync.OnceValue(func() manifest.Bundle {
 func committed(ctx context.Context, q *db.Queries, agentID string) (revision, error) {
 	row, err := q.GetCommittedInstructions(ctx, agentID)
 	if store.Missing(err) {
-		return revision{db.InstructionRevision{AgentID: agentID, Status: enum.RevisionCommitted, EntryPath: DefaultEntryPath}, emptyInstructions()}, nil
+		return revision{
+			db.InstructionRevision{AgentID: agentID, Status: enum.RevisionCommitted, EntryPath: DefaultEntryPath}, emptyInstructions(),
+		}, nil
 	}
 	return revisionOf(row, err)
 }
@@ -104,7 +106,9 @@ func addRevision(ctx context.Context, tx *store.Tx, actor control.Actor, company
 }
 
 // ListRevisions returns the history of an agent's instructions, newest first.
-func (s *Service) ListRevisions(ctx context.Context, actor control.Actor, agentID string, p control.PageRequest) (page control.Page[Revision], err error) {
+func (s *Service) ListRevisions(
+	ctx context.Context, actor control.Actor, agentID string, p control.PageRequest,
+) (page control.Page[Revision], err error) {
 	agent, _, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -113,7 +117,9 @@ func (s *Service) ListRevisions(ctx context.Context, actor control.Actor, agentI
 	if err != nil {
 		return page, err
 	}
-	revisions, err := revisionsOf(s.Store.ListInstructionRevisions(ctx, db.ListInstructionRevisionsParams{AgentID: agent.ID, Before: before, Max: p.Fetch()}))
+	revisions, err := revisionsOf(s.Store.ListInstructionRevisions(ctx, db.ListInstructionRevisionsParams{
+		AgentID: agent.ID, Before: before, Max: p.Fetch(),
+	}))
 	return control.NewPage(p, revisions, func(r revision) (Revision, string) { return r.view(), control.NumberKey(r.Number) }), err
 }
 

@@ -66,7 +66,9 @@ func (s *Service) CreateKey(ctx context.Context, actor control.Actor, agentID st
 		if agent.Status == enum.AgentTerminated || agent.Status == enum.AgentPendingApproval {
 			return Token{}, fault.New(fault.Conflict, "%s is %s, so it can have no key", agent.Name, agent.Status)
 		}
-		return issueToken(ctx, tx, actor, db.Token{Kind: TokenAgent, Name: cmp.Or(in, &TokenLabel{}).Name, CompanyID: &agent.CompanyID, AgentID: &agent.ID})
+		return issueToken(ctx, tx, actor, db.Token{
+			Kind: TokenAgent, Name: cmp.Or(in, &TokenLabel{}).Name, CompanyID: &agent.CompanyID, AgentID: &agent.ID,
+		})
 	})
 }
 
@@ -86,7 +88,9 @@ func saveToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.To
 }
 
 // ListTokens returns a company's tokens and keys to an owner, and to others their own.
-func (s *Service) ListTokens(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Token], error) {
+func (s *Service) ListTokens(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Token], error) {
 	holderID := actor.UserID
 	if actor.Manages() {
 		holderID = ""
@@ -103,7 +107,9 @@ func (s *Service) ListKeys(ctx context.Context, actor control.Actor, agentID str
 	return s.listTokens(ctx, actor, companyID, agent.ID, p)
 }
 
-func (s *Service) listTokens(ctx context.Context, actor control.Actor, companyID, holderID string, p control.PageRequest) (control.Page[Token], error) {
+func (s *Service) listTokens(
+	ctx context.Context, actor control.Actor, companyID, holderID string, p control.PageRequest,
+) (control.Page[Token], error) {
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Token, error) {
 		return s.Store.ListTokens(ctx, db.ListTokensParams{CompanyID: &companyID, After: after, HolderID: holderID, Max: limit})
 	}
@@ -153,5 +159,8 @@ func recordToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 }
 
 func viewToken(row db.Token) Token {
-	return Token{ID: row.ID, CompanyID: ptr.Value(row.CompanyID), Name: row.Name, UserID: row.UserID, AgentID: row.AgentID, CreatedAt: store.Time(row.CreatedAt), ExpiresAt: store.OptionalTime(row.ExpiresAt)}
+	return Token{
+		ID: row.ID, CompanyID: ptr.Value(row.CompanyID), Name: row.Name, UserID: row.UserID,
+		AgentID: row.AgentID, CreatedAt: store.Time(row.CreatedAt), ExpiresAt: store.OptionalTime(row.ExpiresAt),
+	}
 }

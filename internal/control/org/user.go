@@ -95,7 +95,9 @@ func (s *Service) GetUser(ctx context.Context, actor control.Actor, id string) (
 
 // ListUsers returns a company's users, oldest first.
 func (s *Service) ListUsers(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[User], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListUsers, func(row db.User) (User, string) { return viewUser(row), row.ID })
+	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListUsers, func(row db.User) (User, string) {
+		return viewUser(row), row.ID
+	})
 }
 
 // DeleteUser removes a user and their tokens. Their issues lose their assignee, and what they wrote stays.

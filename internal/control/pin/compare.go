@@ -29,8 +29,10 @@ type SkillDifference struct {
 
 // Compare reads only what the two contexts pin, so it works after a skill or an agent is gone.
 func (s *Service) Compare(ctx context.Context, a, b manifest.Context) (d Differences, err error) {
-	d.Prompt = append(diff.Texts("prompt", a.Prompt.Text, b.Prompt.Text), diff.Texts("connections", textOf(a.ConnectionInstructions), textOf(b.ConnectionInstructions))...)
-	if d.Instructions, err = s.compareFolders(ctx, manifest.Skill{Bundle: a.Instructions.Bundle}, manifest.Skill{Bundle: b.Instructions.Bundle}); err != nil {
+	d.Prompt = append(diff.Texts("prompt", a.Prompt.Text, b.Prompt.Text),
+		diff.Texts("connections", textOf(a.ConnectionInstructions), textOf(b.ConnectionInstructions))...)
+	if d.Instructions, err = s.compareFolders(ctx, manifest.Skill{Bundle: a.Instructions.Bundle},
+		manifest.Skill{Bundle: b.Instructions.Bundle}); err != nil {
 		return d, err
 	}
 	if d.Skills, err = s.compareSkills(ctx, a.Skills, b.Skills); err != nil {

@@ -27,7 +27,9 @@ const promptRevision = 1
 
 // Toolbox says which tools a run has: Belay's own, and what its connections add.
 type Toolbox interface {
-	Offer(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error)
+	Offer(
+		ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion,
+	) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error)
 }
 
 // Built is a context, with what a run's row keeps beside it.

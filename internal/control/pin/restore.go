@@ -11,7 +11,9 @@ import (
 
 // Restore checks that a stored context is still the one admitted under digest and that all its parts
 // are as they were then, and returns the definitions of its tools. It never looks at newer versions.
-func (s *Service) Restore(ctx context.Context, companyID string, stored manifest.Context, digest string) ([]manifest.ToolDefinition, error) {
+func (s *Service) Restore(
+	ctx context.Context, companyID string, stored manifest.Context, digest string,
+) ([]manifest.ToolDefinition, error) {
 	// The parts go first, since they can say by name what the aggregate can only show to differ.
 	if err := s.Org.VerifyInstructions(ctx, stored.Instructions); err != nil {
 		return nil, err

@@ -33,7 +33,10 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 		return none, err
 	}
 	predicate := attest.Predicate{
-		Run:        attest.Run{ID: r.ID, CompanyID: r.CompanyID, AgentID: r.AgentID, Issue: r.IssueIdentifier, Status: r.Status, StartedAt: r.StartedAt, EndedAt: r.EndedAt},
+		Run: attest.Run{
+			ID: r.ID, CompanyID: r.CompanyID, AgentID: r.AgentID, Issue: r.IssueIdentifier,
+			Status: r.Status, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
+		},
 		BaseCommit: ptr.Value(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox,
 		Context:  attest.Context{Digest: pinned.AggregateDigest, Parts: pinned.Aggregate()},
 		Provider: attest.Provider{Name: string(r.Provider), Version: r.ProviderVersion, Model: r.Model},
@@ -54,11 +57,14 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 func requireCommit(r run.Run) error {
 	switch {
 	case r.Live():
-		return fault.New(fault.Conflict, "the run is still %s, so it has no final commit; wait for it with `belay run logs -f %s`", r.Status, r.ID)
+		return fault.New(fault.Conflict, "the run is still %s, so it has no final commit; wait for it with `belay run logs -f %s`",
+			r.Status, r.ID)
 	case r.HeadCommit == nil:
-		return fault.New(fault.Conflict, "the run left no commit to attest: it had no repository, or ended before its work was saved; see `belay run show %s`", r.ID)
+		return fault.New(fault.Conflict,
+			"the run left no commit to attest: it had no repository, or ended before its work was saved; see `belay run show %s`", r.ID)
 	case *r.HeadCommit == ptr.Value(r.BaseCommit):
-		return fault.New(fault.Conflict, "the run made no commit, since it changed nothing; attest the run that did, from `belay run list --issue %s`", r.IssueIdentifier)
+		return fault.New(fault.Conflict,
+			"the run made no commit, since it changed nothing; attest the run that did, from `belay run list --issue %s`", r.IssueIdentifier)
 	}
 	return nil
 }

@@ -90,7 +90,8 @@ func (v *verification) checkTree(ctx context.Context, digest string) error {
 	}
 	present, err := bundle.Inspect(ctx, v.BundlesDir, digest)
 	if damage, ok := errors.AsType[bundle.Damage](err); ok {
-		return found("bundle", digest, "the cached bundle %s is damaged: %v; its next use rebuilds it, or delete bundles/%[1]s in BELAY_HOME", digest, damage)
+		return found("bundle", digest, "the cached bundle %s is damaged: %v; its next use rebuilds it, or delete bundles/%[1]s in BELAY_HOME",
+			digest, damage)
 	}
 	if present && err == nil {
 		v.checked.Bundles++

@@ -19,7 +19,9 @@ type Checkpoint struct {
 }
 
 // Checkpoints lists a company's checkpoints, newest first.
-func (s *Service) Checkpoints(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (page control.Page[Checkpoint], err error) {
+func (s *Service) Checkpoints(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (page control.Page[Checkpoint], err error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return page, err
 	}
@@ -47,7 +49,8 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 	}
 	head, err := s.soundHead(ctx, key.PublicKey, companyID)
 	if finding, ok := errors.AsType[*Finding](err); ok {
-		return Checkpoint{}, fault.New(fault.Conflict, "nothing was signed, because %s; run `belay verify`, and restore the database from a backup", finding.Message)
+		return Checkpoint{}, fault.New(fault.Conflict,
+			"nothing was signed, because %s; run `belay verify`, and restore the database from a backup", finding.Message)
 	}
 	if err != nil {
 		return Checkpoint{}, err

@@ -31,7 +31,8 @@ type Service struct {
 
 const keyRow = "signing-key"
 
-var errSealedKey = fault.New(fault.Conflict, "the signing key does not open with this master key; start the server with the BELAY_MASTER_KEY or master.key that it had before")
+var errSealedKey = fault.New(fault.Conflict,
+	"the signing key does not open with this master key; start the server with the BELAY_MASTER_KEY or master.key that it had before")
 
 // SigningKey is the public half of the key that signs checkpoints and attestations.
 type SigningKey struct {

@@ -10,7 +10,9 @@ import (
 const rowsPerRead = 100
 
 // each visits the rows of a company that follow a key, a page at a time. visit returns its row's key.
-func each[K, R any](ctx context.Context, companyID string, after K, query func(context.Context, string, K, int64) ([]R, error), visit func(R) (K, error)) error {
+func each[K, R any](
+	ctx context.Context, companyID string, after K, query func(context.Context, string, K, int64) ([]R, error), visit func(R) (K, error),
+) error {
 	for {
 		rows, err := query(ctx, companyID, after, rowsPerRead)
 		for i := 0; i < len(rows) && err == nil; i++ {

@@ -116,7 +116,8 @@ func (v *verification) admit(ctx context.Context, only string, envelopes []attes
 			return fault.New(fault.Invalid, "checkpoint %d of those given is another company's; leave it out, or verify that company", i+1)
 		}
 		if _, err := v.Store.GetCompany(ctx, signed.CompanyID); store.Missing(err) {
-			return found("checkpoint", strconv.Itoa(i+1), "checkpoint %d of those given is of the company %s, which is gone with its log", i+1, signed.CompanyID)
+			return found("checkpoint", strconv.Itoa(i+1), "checkpoint %d of those given is of the company %s, which is gone with its log",
+				i+1, signed.CompanyID)
 		} else if err != nil {
 			return err
 		}

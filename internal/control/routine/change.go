@@ -47,14 +47,18 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 
 // Defaults is what a new routine has for each field that is not given.
 func Defaults() Fields {
-	return Fields{Description: new(""), Status: new(enum.RoutineActive), Priority: new(enum.PriorityMedium), ConcurrencyPolicy: new(coalesceIfActive), CatchUpPolicy: new(skipMissed)}
+	return Fields{
+		Description: new(""), Status: new(enum.RoutineActive), Priority: new(enum.PriorityMedium),
+		ConcurrencyPolicy: new(coalesceIfActive), CatchUpPolicy: new(skipMissed),
+	}
 }
 
 // Add is Create inside the caller's write.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in Draft) (Routine, error) {
 	usual := Defaults()
 	row := db.Routine{
-		ID: id, CompanyID: companyID, Status: *usual.Status, Priority: *usual.Priority, ConcurrencyPolicy: *usual.ConcurrencyPolicy, CatchUpPolicy: *usual.CatchUpPolicy,
+		ID: id, CompanyID: companyID, Status: *usual.Status, Priority: *usual.Priority,
+		ConcurrencyPolicy: *usual.ConcurrencyPolicy, CatchUpPolicy: *usual.CatchUpPolicy,
 		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {

@@ -61,7 +61,9 @@ func (s *Service) Run(ctx context.Context, actor control.Actor, id string) (Firi
 }
 
 // ListFirings returns a routine's firings, newest first.
-func (s *Service) ListFirings(ctx context.Context, actor control.Actor, id string, p control.PageRequest) (page control.Page[Firing], err error) {
+func (s *Service) ListFirings(
+	ctx context.Context, actor control.Actor, id string, p control.PageRequest,
+) (page control.Page[Firing], err error) {
 	of, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -173,6 +175,7 @@ func creator(ctx context.Context, tx *store.Tx, of db.Routine) (jsonx.Clearable,
 func viewFiring(row db.RoutineFiring) Firing {
 	return Firing{
 		ID: row.ID, RoutineID: row.RoutineID, TriggerID: row.TriggerID, Source: row.Source, Outcome: row.Outcome, Reason: row.Reason,
-		IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, ScheduledFor: store.OptionalTime(row.ScheduledFor), CreatedAt: store.Time(row.CreatedAt),
+		IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier,
+		ScheduledFor: store.OptionalTime(row.ScheduledFor), CreatedAt: store.Time(row.CreatedAt),
 	}
 }

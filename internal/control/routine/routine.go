@@ -90,7 +90,8 @@ func subject(companyID, routineID string) audit.Subject {
 func brief(row db.Routine, revisionID string, revisionNumber int64) Routine {
 	return Routine{
 		ID: row.ID, CompanyID: row.CompanyID, Title: row.Title, Status: row.Status, Priority: row.Priority,
-		AssigneeAgentID: row.AssigneeAgentID, ProjectID: row.ProjectID, ConcurrencyPolicy: row.ConcurrencyPolicy, CatchUpPolicy: row.CatchUpPolicy,
+		AssigneeAgentID: row.AssigneeAgentID, ProjectID: row.ProjectID,
+		ConcurrencyPolicy: row.ConcurrencyPolicy, CatchUpPolicy: row.CatchUpPolicy,
 		LatestRevisionID: revisionID, LatestRevisionNumber: revisionNumber, CreatedByUserID: row.CreatedByUserID,
 		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}

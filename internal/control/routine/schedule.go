@@ -18,8 +18,9 @@ type schedule struct {
 }
 
 var (
-	errExpression = fault.New(fault.Invalid, "cronExpression must be five fields, as in 0 9 * * mon-fri: minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6; or @hourly, @daily, @weekly, @monthly or @yearly")
-	errTimezone   = fault.New(fault.Invalid, "timezone must be an IANA name, such as Europe/Berlin or UTC")
+	errExpression = fault.New(fault.Invalid, "cronExpression must be five fields, as in 0 9 * * mon-fri: "+
+		"minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6; or @hourly, @daily, @weekly, @monthly or @yearly")
+	errTimezone = fault.New(fault.Invalid, "timezone must be an IANA name, such as Europe/Berlin or UTC")
 )
 
 func parseSchedule(expression, timezone string) (schedule, error) {

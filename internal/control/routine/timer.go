@@ -59,9 +59,10 @@ func (s *Service) FireDue(ctx context.Context) error {
 }
 
 func (s *Service) fireSchedule(ctx context.Context, triggerID string) error {
-	_, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, triggerID), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (struct{}, error) {
-		return struct{}{}, s.catchUp(ctx, tx, row)
-	})
+	_, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, triggerID),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (struct{}, error) {
+			return struct{}{}, s.catchUp(ctx, tx, row)
+		})
 	if fault.Is(err, fault.NotFound) {
 		return nil // deleted since its alarm was set
 	}
@@ -87,7 +88,9 @@ func (s *Service) catchUp(ctx context.Context, tx *store.Tx, row db.RoutineTrigg
 		causes = append(causes, cause{source: Cron, triggerID: row.ID, at: at})
 	}
 	if !missed.IsZero() {
-		skipped := cause{source: Cron, triggerID: row.ID, at: missed, skip: "no server was running at this time; it stands for any others missed with it"}
+		skipped := cause{
+			source: Cron, triggerID: row.ID, at: missed, skip: "no server was running at this time; it stands for any others missed with it",
+		}
 		if of.CatchUpPolicy == skipMissed {
 			causes = append([]cause{skipped}, causes...)
 		} else {
@@ -113,7 +116,8 @@ func (s *Service) plan(ctx context.Context, tx *store.Tx, of db.Routine, row *db
 		}
 		if next := times.next(now); row.Enabled && of.Status == enum.RoutineActive && !next.IsZero() {
 			row.NextRunAt = next.UnixMilli()
-			if err := tx.Enqueue(ctx, alarm{TriggerID: row.ID, At: row.NextRunAt}, &river.InsertOpts{ScheduledAt: time.Now().Add(next.Sub(now))}); err != nil {
+			if err := tx.Enqueue(ctx, alarm{TriggerID: row.ID, At: row.NextRunAt},
+				&river.InsertOpts{ScheduledAt: time.Now().Add(next.Sub(now))}); err != nil {
 				return err
 			}
 		}

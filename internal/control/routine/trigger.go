@@ -61,9 +61,10 @@ type TriggerDraft struct {
 
 // AddTrigger adds a trigger to a routine. A webhook comes with its secret.
 func (s *Service) AddTrigger(ctx context.Context, actor control.Actor, routineID string, in TriggerDraft) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, find(actor, routineID), func(ctx context.Context, tx *store.Tx, of db.Routine) (Trigger, error) {
-		return s.AttachTrigger(ctx, tx, actor, of, in)
-	})
+	return control.Change(ctx, s.Store, actor, find(actor, routineID),
+		func(ctx context.Context, tx *store.Tx, of db.Routine) (Trigger, error) {
+			return s.AttachTrigger(ctx, tx, actor, of, in)
+		})
 }
 
 // AttachTrigger is AddTrigger inside the write that found the routine.
@@ -88,13 +89,16 @@ func (s *Service) AttachTrigger(ctx context.Context, tx *store.Tx, actor control
 
 // UpdateTrigger changes a trigger. A schedule that is changed or enabled goes on from now.
 func (s *Service) UpdateTrigger(ctx context.Context, actor control.Actor, id string, patch TriggerPatch) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		return s.ChangeTrigger(ctx, tx, actor, row, patch)
-	})
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+			return s.ChangeTrigger(ctx, tx, actor, row, patch)
+		})
 }
 
 // ChangeTrigger is UpdateTrigger inside the write that found the trigger.
-func (s *Service) ChangeTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger, patch TriggerPatch) (Trigger, error) {
+func (s *Service) ChangeTrigger(
+	ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger, patch TriggerPatch,
+) (Trigger, error) {
 	of, err := tx.GetRoutine(ctx, row.RoutineID)
 	if err == nil {
 		err = s.patchTrigger(ctx, tx, of, &row, patch)
@@ -141,19 +145,24 @@ func (s *Service) GetTrigger(ctx context.Context, actor control.Actor, id string
 }
 
 // ListTriggers returns a routine's triggers, oldest first.
-func (s *Service) ListTriggers(ctx context.Context, actor control.Actor, routineID string, p control.PageRequest) (control.Page[Trigger], error) {
+func (s *Service) ListTriggers(
+	ctx context.Context, actor control.Actor, routineID string, p control.PageRequest,
+) (control.Page[Trigger], error) {
 	of, _, err := find(actor, routineID)(ctx, s.Store.Queries)
 	if err != nil {
 		return control.Page[Trigger]{}, err
 	}
-	return control.ListOf(ctx, of.ID, p, s.Store.ListRoutineTriggers, func(row db.RoutineTrigger) (Trigger, string) { return viewTrigger(row), row.ID })
+	return control.ListOf(ctx, of.ID, p, s.Store.ListRoutineTriggers, func(row db.RoutineTrigger) (Trigger, string) {
+		return viewTrigger(row), row.ID
+	})
 }
 
 // DeleteTrigger removes a trigger. Its firings stay.
 func (s *Service) DeleteTrigger(ctx context.Context, actor control.Actor, id string) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		return RemoveTrigger(ctx, tx, actor, row)
-	})
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+			return RemoveTrigger(ctx, tx, actor, row)
+		})
 }
 
 // RemoveTrigger is DeleteTrigger inside the write that found the trigger.

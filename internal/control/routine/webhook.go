@@ -27,35 +27,38 @@ func (s *Service) Deliver(ctx context.Context, triggerID string, signed signatur
 		return Accepted{}, err
 	}
 	c := cause{source: Webhook, triggerID: verified.ID, delivery: manifest.Digest(mac), note: signature.FencedBody(body)}
-	accepted, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, verified.ID), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Accepted, error) {
-		if !bytes.Equal(row.SealedSecret, verified.SealedSecret) {
-			return Accepted{}, signature.ErrUnsigned
-		}
-		if seen, err := tx.WebhookWasDelivered(ctx, &c.delivery); err != nil {
-			return Accepted{}, err
-		} else if seen {
-			return Accepted{}, signature.ErrDelivered
-		}
-		of, err := tx.GetRoutine(ctx, row.RoutineID)
-		if err != nil {
-			return Accepted{}, err
-		}
-		// Recorded rather than refused, so that it cannot be replayed once the routine is back.
-		if of.Status != enum.RoutineActive {
-			c.skip = "the routine is paused"
-		} else if !row.Enabled {
-			c.skip = "the trigger is disabled"
-		}
-		firing, err := fire(ctx, tx, control.System, &of, c)
-		return Accepted{ID: firing.ID, Outcome: firing.Outcome}, err
-	})
+	accepted, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, verified.ID),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Accepted, error) {
+			if !bytes.Equal(row.SealedSecret, verified.SealedSecret) {
+				return Accepted{}, signature.ErrUnsigned
+			}
+			if seen, err := tx.WebhookWasDelivered(ctx, &c.delivery); err != nil {
+				return Accepted{}, err
+			} else if seen {
+				return Accepted{}, signature.ErrDelivered
+			}
+			of, err := tx.GetRoutine(ctx, row.RoutineID)
+			if err != nil {
+				return Accepted{}, err
+			}
+			// Recorded rather than refused, so that it cannot be replayed once the routine is back.
+			if of.Status != enum.RoutineActive {
+				c.skip = "the routine is paused"
+			} else if !row.Enabled {
+				c.skip = "the trigger is disabled"
+			}
+			firing, err := fire(ctx, tx, control.System, &of, c)
+			return Accepted{ID: firing.ID, Outcome: firing.Outcome}, err
+		})
 	if fault.Is(err, fault.NotFound) {
 		err = signature.ErrUnsigned
 	}
 	return accepted, err
 }
 
-func (s *Service) verify(ctx context.Context, triggerID string, signed signature.Headers, body []byte) (row db.RoutineTrigger, mac []byte, err error) {
+func (s *Service) verify(
+	ctx context.Context, triggerID string, signed signature.Headers, body []byte,
+) (row db.RoutineTrigger, mac []byte, err error) {
 	if row, err = s.Store.GetRoutineTrigger(ctx, control.CleanID(triggerID)); err != nil && !store.Missing(err) {
 		return row, nil, err
 	}
@@ -69,19 +72,20 @@ func (s *Service) verify(ctx context.Context, triggerID string, signed signature
 
 // RotateSecret gives a webhook a new secret. The old one stops working at once.
 func (s *Service) RotateSecret(ctx context.Context, actor control.Actor, id string) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		if row.Kind != Webhook {
-			return Trigger{}, fault.New(fault.Conflict, "only a webhook has a secret, and this trigger is not one")
-		}
-		key := s.newSecret(&row)
-		row.UpdatedAt = tx.Now
-		if err := tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(row)); err != nil {
-			return Trigger{}, err
-		}
-		shown := viewTrigger(row)
-		shown.Secret = key
-		return shown, recordTrigger(ctx, tx, actor, row, "secret_rotated", nil)
-	})
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+			if row.Kind != Webhook {
+				return Trigger{}, fault.New(fault.Conflict, "only a webhook has a secret, and this trigger is not one")
+			}
+			key := s.newSecret(&row)
+			row.UpdatedAt = tx.Now
+			if err := tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(row)); err != nil {
+				return Trigger{}, err
+			}
+			shown := viewTrigger(row)
+			shown.Secret = key
+			return shown, recordTrigger(ctx, tx, actor, row, "secret_rotated", nil)
+		})
 }
 
 func (s *Service) newSecret(row *db.RoutineTrigger) string {

@@ -87,7 +87,8 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 		return a, nil
 	}
 	a.context, a.refusal = s.Pin.Build(ctx, a.agent, a.role, connection.Occasion{
-		AgentID: w.AgentID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
+		AgentID: w.AgentID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID,
+		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 	})
 	return a, passing(ctx, a.refusal)
 }
@@ -129,8 +130,9 @@ func ignoreMissing(err error) error {
 func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
-		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
-		Tries: jsonx.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
+		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason,
+		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
+		Tries:             jsonx.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
 		Facts: jsonx.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.context.Timings}),
 	})
 	if err != nil {

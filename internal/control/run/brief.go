@@ -27,8 +27,9 @@ const (
 )
 
 var modeNotes = map[enum.WorkMode]string{
-	enum.ModeAsk:      "This task is a question. Answer it in your summary. Changes to files are not kept.",
-	enum.ModePlanning: "This task asks for a plan. Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
+	enum.ModeAsk: "This task is a question. Answer it in your summary. Changes to files are not kept.",
+	enum.ModePlanning: "This task asks for a plan. " +
+		"Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
 }
 
 const consultedNote = "This is not your task to do: a comment below mentions you. Do what that comment asks, such as a review, " +
@@ -194,7 +195,8 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		}
 		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
 			toldOfCheck = true
-			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+stringx.Fence(facts.Check.Output))
+			sections = append(sections,
+				"You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+stringx.Fence(facts.Check.Output))
 			if len(facts.LeftBehind) > 0 {
 				sections = append(sections, "Git ignores these files that you wrote, so neither the commit nor the check had them. "+
 					"If one is part of the work, change its source or add it with `git add --force`:\n\n"+
@@ -208,7 +210,8 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		done = append(lines, done...)
 	}
 	if len(done) > 0 {
-		sections = append(sections, "These calls took effect, or may have where the outcome is unknown. Do not repeat them, except for your final report:\n\n"+strings.Join(done, "\n"))
+		sections = append(sections, "These calls took effect, or may have where the outcome is unknown. "+
+			"Do not repeat them, except for your final report:\n\n"+strings.Join(done, "\n"))
 	}
 	return sections, nil
 }

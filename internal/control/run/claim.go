@@ -164,7 +164,8 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	facts.Provider, facts.Model = start.Agent.Provider, start.Agent.Model
 	if _, err := tx.ClaimRun(ctx, db.ClaimRunParams{
 		ID: row.ID, RunnerID: runnerID, Fence: start.Fence, LeaseExpiresAt: tx.Now + s.Lease.Milliseconds(),
-		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID, Chain: row.Chain, Facts: jsonx.Encode(facts), Now: tx.Now,
+		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID,
+		Chain: row.Chain, Facts: jsonx.Encode(facts), Now: tx.Now,
 	}); err != nil {
 		return err
 	}

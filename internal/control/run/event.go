@@ -119,7 +119,9 @@ func (f *Facts) learn(event wire.Event) {
 }
 
 // Events returns a run's events in order, from the one that follows after or the cursor.
-func (s *Service) Events(ctx context.Context, actor control.Actor, id string, after int64, p control.PageRequest) (page control.Page[Event], err error) {
+func (s *Service) Events(
+	ctx context.Context, actor control.Actor, id string, after int64, p control.PageRequest,
+) (page control.Page[Event], err error) {
 	row, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err

@@ -199,7 +199,8 @@ func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, se
 	params := db.InsertRunParams{
 		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
 		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: sequel.Reason, ResponsibleUserID: previous.ResponsibleUserID,
-		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: sequel.Tries, ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
+		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: sequel.Tries,
+		ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
 		Facts: jsonx.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: sequel.NotBefore,
 	}
 	row, err := insert(ctx, tx, on, params)

@@ -117,9 +117,10 @@ func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) err
 
 // change is a write by Belay itself to one run.
 func (s *Service) change(ctx context.Context, runID string, fn func(context.Context, *store.Tx, db.Run) error) error {
-	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID), func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
-		return struct{}{}, fn(ctx, tx, row)
-	})
+	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID),
+		func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
+			return struct{}{}, fn(ctx, tx, row)
+		})
 	return err
 }
 

@@ -119,7 +119,9 @@ func decide(e ending) outcome {
 	case e.report != "":
 		return outcome{status: enum.IssueInReview}
 	default:
-		return outcome{status: enum.IssueInReview, note: "The agent stopped without a report, also after a reminder. Review its work, or comment to continue."}
+		return outcome{
+			status: enum.IssueInReview, note: "The agent stopped without a report, also after a reminder. Review its work, or comment to continue.",
+		}
 	}
 }
 

@@ -48,7 +48,9 @@ type Part struct {
 }
 
 // PinnedFiles lists a part of a run's context, sorted by path.
-func (s *Service) PinnedFiles(ctx context.Context, actor control.Actor, id string, part Part, p control.PageRequest) (control.Page[skill.File], error) {
+func (s *Service) PinnedFiles(
+	ctx context.Context, actor control.Actor, id string, part Part, p control.PageRequest,
+) (control.Page[skill.File], error) {
 	files, err := s.filesOf(ctx, actor, id, part)
 	if err != nil {
 		return control.Page[skill.File]{}, err

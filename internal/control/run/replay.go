@@ -65,7 +65,8 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 		if err := tx.InsertReplay(ctx, db.InsertReplayParams(row)); err != nil {
 			return Replay{}, err
 		}
-		if err := audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms); err != nil {
+		if err := audit.Record(ctx, tx, actor,
+			audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms); err != nil {
 			return Replay{}, err
 		}
 		if err := judgeByProject(ctx, tx, &from.given); err != nil {
@@ -81,7 +82,9 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 }
 
 // checkReplay refuses a replay that could not be true to its original, and names the secrets that it goes without.
-func (s *Service) checkReplay(ctx context.Context, actor control.Actor, original db.Run, from side, terms ReplayTerms) (withheld []string, err error) {
+func (s *Service) checkReplay(
+	ctx context.Context, actor control.Actor, original db.Run, from side, terms ReplayTerms,
+) (withheld []string, err error) {
 	agent, _, err := org.FindAgent(control.System, original.AgentID)(ctx, s.Store.Queries)
 	switch {
 	case fault.Is(err, fault.NotFound):
@@ -91,11 +94,13 @@ func (s *Service) checkReplay(ctx context.Context, actor control.Actor, original
 	case from.Live():
 		return nil, fault.New(fault.Conflict, "the run is still live; replay it once it has ended")
 	case from.Sandbox == nil:
-		return nil, fault.New(fault.Conflict, "the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
+		return nil, fault.New(fault.Conflict,
+			"the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
 	case agent.Status != enum.AgentActive:
 		return nil, fault.New(fault.Conflict, "the agent %s is %s, and a replay needs it active", agent.Name, agent.Status)
 	case terms.Live && !actor.Manages() && ptr.Value(original.ResponsibleUserID) != actor.UserID:
-		return nil, fault.New(fault.Forbidden, "a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
+		return nil, fault.New(fault.Forbidden,
+			"a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
 	case terms.Skill != nil && agent.HomeMode == enum.HomePreconfigured:
 		return nil, fault.New(fault.Invalid, "skill: a preconfigured agent pins no skills")
 	}
@@ -113,9 +118,11 @@ func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 	case err != nil:
 		return err
 	case agent.Provider != facts.Provider:
-		return fault.New(fault.Conflict, "the run was made by %s, and the agent %s now uses %s; set its provider back to replay", facts.Provider, agent.Name, agent.Provider)
+		return fault.New(fault.Conflict, "the run was made by %s, and the agent %s now uses %s; set its provider back to replay",
+			facts.Provider, agent.Name, agent.Provider)
 	case row.Contained && agent.HomeMode == enum.HomePreconfigured:
-		return fault.New(fault.Conflict, "the agent %s uses the host's own home, whose tools Belay cannot hold back; only a live replay can run", agent.Name)
+		return fault.New(fault.Conflict, "the agent %s uses the host's own home, whose tools Belay cannot hold back; only a live replay can run",
+			agent.Name)
 	}
 	agent.Model = facts.Model
 	maps.DeleteFunc(agent.Env, func(name string, value org.EnvValue) bool {
@@ -147,7 +154,8 @@ func (s *Service) vary(ctx context.Context, companyID string, t trial, terms Rep
 	t.control = false
 	switch given := slices.DeleteFunc([]bool{terms.Model != "", terms.Skill != nil, terms.NoAPITools}, func(is bool) bool { return !is }); {
 	case len(given) > 1:
-		return t, fault.New(fault.Invalid, "a replay varies one thing, so that a difference has one cause; give one of model, skill and noApiTools")
+		return t, fault.New(fault.Invalid,
+			"a replay varies one thing, so that a difference has one cause; give one of model, skill and noApiTools")
 	case len(given) == 0 && terms.Control:
 		return t, fault.New(fault.Invalid, "control needs a variation to compare with; give one of model, skill and noApiTools")
 	case terms.Skill != nil:
@@ -160,7 +168,9 @@ func (s *Service) vary(ctx context.Context, companyID string, t trial, terms Rep
 			return t, fault.New(fault.Invalid, "noApiTools: the run had no API tools")
 		}
 		t.toolNames = strings.Join(slices.DeleteFunc(names, control.IsAPITool), " ")
-		t.context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.context.Tools.Tools), func(tool manifest.ToolPin) bool { return control.IsAPITool(tool.Name) })
+		t.context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.context.Tools.Tools), func(tool manifest.ToolPin) bool {
+			return control.IsAPITool(tool.Name)
+		})
 	default:
 		t.model = cmp.Or(terms.Model, t.model)
 		return t, nil
@@ -186,7 +196,8 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 	made, err := issue.Insert(ctx, tx, actor, from.CompanyID, issue.Draft{
 		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
 		Fields: issue.Fields{
-			Description: &from.given.Description, ProjectID: jsonx.SetTo(ptr.Value(from.given.ProjectID)), BaseRef: jsonx.SetTo(ptr.Value(from.BaseCommit)),
+			Description: &from.given.Description, ProjectID: jsonx.SetTo(ptr.Value(from.given.ProjectID)),
+			BaseRef:    jsonx.SetTo(ptr.Value(from.BaseCommit)),
 			Scheduling: issue.Scheduling{Status: new(enum.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
 		},
 	})
@@ -204,7 +215,8 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 		return err
 	}
 	if holder, err := budget.Holding(ctx, tx, scopeOf(on, from.AgentID)); holder != nil || err != nil {
-		return cmp.Or(err, error(fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")))
+		return cmp.Or(err,
+			error(fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")))
 	}
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,

@@ -98,7 +98,8 @@ func viewReplay(ctx context.Context, q *db.Queries, row db.Replay) (Replay, erro
 		return Replay{}, err
 	}
 	replay := Replay{
-		ID: row.ID, CompanyID: row.CompanyID, ReplayTerms: terms.ReplayTerms, Withheld: append([]string{}, terms.Withheld...), Controls: []Summary{},
+		ID: row.ID, CompanyID: row.CompanyID, ReplayTerms: terms.ReplayTerms,
+		Withheld: append([]string{}, terms.Withheld...), Controls: []Summary{},
 		Finished: !slices.ContainsFunc(trials, func(trial db.Run) bool { return live(trial.Status) }), CreatedAt: store.Time(row.CreatedAt),
 	}
 	for i, run := range append([]db.Run{original}, trials...) {

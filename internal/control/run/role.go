@@ -62,7 +62,8 @@ func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, role enu
 	return !blocked, err
 }
 
-var chainNotice = fmt.Sprintf("Agents have woken each other for %d runs in a row with no person taking part, so the next run was not started. Comment to go on.", maxChain)
+var chainNotice = fmt.Sprintf("Agents have woken each other for %d runs in a row with no person taking part, "+
+	"so the next run was not started. Comment to go on.", maxChain)
 
 func stopChain(ctx context.Context, tx *store.Tx, on db.Issue, role enum.RunRole) error {
 	latest, err := tx.ListLatestComments(ctx, on.ID, store.LastID, 1)

@@ -106,20 +106,26 @@ type Filter struct {
 }
 
 // List returns a company's runs, newest first.
-func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (control.Page[Run], error) {
+func (s *Service) List(
+	ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
+) (control.Page[Run], error) {
 	query := func(ctx context.Context, _, before string, limit int64) ([]db.Run, error) {
 		if before == "" {
 			before = store.LastID
 		}
 		agentID := control.CleanID(filter.AgentID)
 		if filter.IssueID == "" {
-			return s.Store.ListCompanyRuns(ctx, db.ListCompanyRunsParams{CompanyID: companyID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit})
+			return s.Store.ListCompanyRuns(ctx, db.ListCompanyRunsParams{
+				CompanyID: companyID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit,
+			})
 		}
 		on, err := issue.Referenced(ctx, s.Store.Queries, companyID, "issueId", filter.IssueID)
 		if err != nil {
 			return nil, err
 		}
-		return s.Store.ListIssueRuns(ctx, db.ListIssueRunsParams{IssueID: on.ID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit})
+		return s.Store.ListIssueRuns(ctx, db.ListIssueRunsParams{
+			IssueID: on.ID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit,
+		})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(query, view), func(run Run) (Run, string) {
 		if run.Check != nil {
@@ -184,7 +190,8 @@ func view(row db.Run) (Run, error) {
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, AgentID: row.AgentID,
 		Role: row.Role, WorkMode: row.WorkMode, Status: row.Status, WakeReason: row.WakeReason, Reason: ptr.NonZero(row.Reason),
 		Report: ptr.NonZero(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID, ReplayID: row.ReplayID,
-		NotBefore: store.OptionalTime(row.NotBefore), ContextDigest: ptr.NonZero(row.ContextDigest), EventCount: row.EventCount, EventsExpiredAt: store.OptionalTime(row.EventsExpiredAt), Facts: facts,
+		NotBefore: store.OptionalTime(row.NotBefore), ContextDigest: ptr.NonZero(row.ContextDigest),
+		EventCount: row.EventCount, EventsExpiredAt: store.OptionalTime(row.EventsExpiredAt), Facts: facts,
 		CreatedAt: store.Time(row.CreatedAt), StartedAt: store.OptionalTime(row.StartedAt), EndedAt: store.OptionalTime(row.EndedAt),
 	}, err
 }

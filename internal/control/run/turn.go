@@ -9,7 +9,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-const reminder = "You stopped without a report. If work remains, go on with it. Then call finish_task, or block_task if you have it and cannot go on."
+const reminder = "You stopped without a report. If work remains, go on with it. " +
+	"Then call finish_task, or block_task if you have it and cannot go on."
 
 // NextStep says what follows a turn that ended well: one reminder to an agent that made no report,
 // or the check if it has handed in its work. A command's clean exit is such a claim.

@@ -27,6 +27,8 @@ func (s *Service) Reveal(ctx context.Context, actor control.Actor, key string) (
 		if err := actor.Visible("secret", actor.CompanyID, err); err != nil {
 			return Revealed{}, err
 		}
-		return Revealed{Key: key, Value: value}, audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "secret", ID: row.ID}, "read", audit.Named{Name: key})
+		return Revealed{Key: key, Value: value}, audit.Record(ctx, tx, actor, audit.Subject{
+			CompanyID: row.CompanyID, Type: "secret", ID: row.ID,
+		}, "read", audit.Named{Name: key})
 	})
 }

@@ -82,7 +82,9 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Secr
 
 // List returns a company's secrets without their values.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Secret], error) {
-	return control.List(ctx, s.store, actor, companyID, p, s.store.ListSecrets, func(row db.Secret) (Secret, string) { return view(row), row.ID })
+	return control.List(ctx, s.store, actor, companyID, p, s.store.ListSecrets, func(row db.Secret) (Secret, string) {
+		return view(row), row.ID
+	})
 }
 
 // Delete removes a secret. A run of an agent that still names it fails, and says so.
@@ -123,5 +125,7 @@ func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Secre
 }
 
 func view(row db.Secret) Secret {
-	return Secret{ID: row.ID, CompanyID: row.CompanyID, Key: row.Key, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt)}
+	return Secret{
+		ID: row.ID, CompanyID: row.CompanyID, Key: row.Key, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
+	}
 }

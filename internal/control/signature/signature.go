@@ -36,7 +36,8 @@ type Headers struct {
 }
 
 // ErrUnsigned is the one answer to whoever lacks the secret, so it does not tell whether the route's entity exists.
-var ErrUnsigned = fault.New(fault.Unauthorized, "the signature does not fit; send X-Belay-Timestamp as the Unix seconds of now, and X-Belay-Signature as sha256= and the hex HMAC-SHA256 of the timestamp, a dot and the body")
+var ErrUnsigned = fault.New(fault.Unauthorized, "the signature does not fit; send X-Belay-Timestamp as the Unix seconds of now, "+
+	"and X-Belay-Signature as sha256= and the hex HMAC-SHA256 of the timestamp, a dot and the body")
 
 // ErrDelivered answers a signed request that came before.
 var ErrDelivered = fault.New(fault.Conflict, "this request was delivered already; sign a new one with a new timestamp")

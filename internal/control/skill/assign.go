@@ -21,9 +21,10 @@ type Assignment struct {
 
 // Assign replaces an agent's skills.
 func (s *Service) Assign(ctx context.Context, actor control.Actor, agentID string, skills []Assignment) ([]Assignment, error) {
-	return control.Change(ctx, s.Store, actor, findAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent db.Agent) ([]Assignment, error) {
-		return Reassign(ctx, tx, actor, agent, skills)
-	})
+	return control.Change(ctx, s.Store, actor, findAgent(actor, agentID),
+		func(ctx context.Context, tx *store.Tx, agent db.Agent) ([]Assignment, error) {
+			return Reassign(ctx, tx, actor, agent, skills)
+		})
 }
 
 // Reassign is Assign inside the write that found the agent.

@@ -92,7 +92,8 @@ func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundl
 	}
 	c.inputs, c.snapshotEntry = inputs, ownEntry
 	if outside := outsideReference.FindStringSubmatch(document.Body); outside != nil {
-		c.warnings = append(c.warnings, fmt.Sprintf("%s: it refers to %.200s, but a package holds only its own folder; import it as repository if the agent needs that", entry.Path, outside[1]))
+		c.warnings = append(c.warnings, fmt.Sprintf("%s: it refers to %.200s, but a package holds only its own folder; "+
+			"import it as repository if the agent needs that", entry.Path, outside[1]))
 	}
 	if text := document.Text(); manifest.Digest([]byte(text)) != c.entryDigest {
 		c.generated = text
@@ -109,7 +110,8 @@ func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundl
 func readRepositorySkill(entry bundle.Input, folderName string) (*candidate, error) {
 	c, document, err := readEntry(entry, folderName)
 	if err == nil {
-		c.generated = document.Header + fmt.Sprintf(pointer, path.Join(repositoryLink, entry.Path), path.Join(repositoryLink, path.Dir(entry.Path)), repositoryLink)
+		c.generated = document.Header + fmt.Sprintf(pointer, path.Join(repositoryLink, entry.Path),
+			path.Join(repositoryLink, path.Dir(entry.Path)), repositoryLink)
 	}
 	return c, err
 }

@@ -57,13 +57,16 @@ func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, comp
 func (d draft) surprises(current record) (warnings []string) {
 	was, _ := jsonx.Decode[Origin](current.Skill.Origin) // view reports a damaged one
 	if was.place() != d.origin.place() {
-		warnings = append(warnings, fmt.Sprintf("%s: this replaces the skill from %s for every agent that is not pinned to a version; to keep both, import one under a key of its own", d.key, was.place()))
+		warnings = append(warnings, fmt.Sprintf("%s: this replaces the skill from %s for every agent that is not pinned to a version; "+
+			"to keep both, import one under a key of its own", d.key, was.place()))
 	}
 	if was.As != d.origin.As {
-		warnings = append(warnings, fmt.Sprintf("%s: it was a %s and is now a %s, so its agents get other files; import it as %[2]s to undo that", d.key, was.As, d.origin.As))
+		warnings = append(warnings, fmt.Sprintf("%s: it was a %s and is now a %s, so its agents get other files; "+
+			"import it as %[2]s to undo that", d.key, was.As, d.origin.As))
 	}
 	if name := current.SkillVersion.Name; name != d.name {
-		warnings = append(warnings, fmt.Sprintf("%s: its name changed from %s to %s; the runs of an agent that has another skill of that name will fail", d.key, name, d.name))
+		warnings = append(warnings, fmt.Sprintf("%s: its name changed from %s to %s; "+
+			"the runs of an agent that has another skill of that name will fail", d.key, name, d.name))
 	}
 	return warnings
 }

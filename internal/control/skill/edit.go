@@ -76,7 +76,8 @@ func rename(ctx context.Context, tx *store.Tx, row *db.Skill, key string) error 
 	if assigned, err := tx.CountSkillAssignments(ctx, row.CompanyID, key); err != nil {
 		return err
 	} else if assigned > 0 {
-		return fault.New(fault.Conflict, "agents are still assigned a deleted skill with the key %s; take it off them first, or choose another key", key)
+		return fault.New(fault.Conflict,
+			"agents are still assigned a deleted skill with the key %s; take it off them first, or choose another key", key)
 	}
 	old := row.Key
 	row.Key = key

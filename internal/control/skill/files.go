@@ -136,8 +136,10 @@ var (
 	kindByFolder    = map[string]string{"references": "reference", "reference": "reference", "scripts": "script", "assets": "asset"}
 	kindByExtension = map[string]string{
 		".md": "markdown", ".markdown": "markdown", ".mdx": "markdown",
-		".sh": "script", ".bash": "script", ".ps1": "script", ".py": "script", ".js": "script", ".mjs": "script", ".ts": "script", ".rb": "script",
-		".png": "asset", ".jpg": "asset", ".jpeg": "asset", ".gif": "asset", ".svg": "asset", ".webp": "asset", ".pdf": "asset", ".ttf": "asset", ".woff2": "asset",
+		".sh": "script", ".bash": "script", ".ps1": "script", ".py": "script",
+		".js": "script", ".mjs": "script", ".ts": "script", ".rb": "script",
+		".png": "asset", ".jpg": "asset", ".jpeg": "asset", ".gif": "asset", ".svg": "asset",
+		".webp": "asset", ".pdf": "asset", ".ttf": "asset", ".woff2": "asset",
 	}
 )
 

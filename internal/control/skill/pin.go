@@ -71,7 +71,9 @@ func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.S
 
 func pinOf(key string, version db.SkillVersion) (manifest.Skill, error) {
 	content, err := storedOf(version)
-	return manifest.Skill{Key: key, RuntimeName: version.Name, VersionID: version.ID, Bundle: content.Bundle, Repository: content.repository()}, err
+	return manifest.Skill{
+		Key: key, RuntimeName: version.Name, VersionID: version.ID, Bundle: content.Bundle, Repository: content.repository(),
+	}, err
 }
 
 // runtimeNames maps the names of one agent's skills to their keys. Names that some file system

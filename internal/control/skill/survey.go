@@ -48,7 +48,8 @@ func surveyTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*surv
 	s.warnings = slices.Concat(tree.Warnings, s.warnings)
 	if in.Key != "" && len(s.skills) > 0 {
 		if count := len(s.skills) + len(s.failures); count > 1 {
-			return nil, fault.New(fault.Invalid, "key is for one skill, but the source has %d; choose one by giving the path of its SKILL.md in paths", count)
+			return nil, fault.New(fault.Invalid,
+				"key is for one skill, but the source has %d; choose one by giving the path of its SKILL.md in paths", count)
 		}
 		s.skills[0].key = in.Key
 	}

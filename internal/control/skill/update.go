@@ -104,7 +104,8 @@ func (s *Service) UpdateMany(ctx context.Context, actor control.Actor, companyID
 func newUpdate(r record) *update {
 	origin, err := jsonx.Decode[Origin](r.Skill.Origin)
 	if err == nil && origin.Source == "" {
-		err = fault.New(fault.Conflict, "the skill %s was uploaded, so it has no source to read; import it again, or give it a source", r.Skill.Key)
+		err = fault.New(fault.Conflict, "the skill %s was uploaded, so it has no source to read; import it again, or give it a source",
+			r.Skill.Key)
 	}
 	request := ImportRequest{Source: origin.Source, Ref: origin.Ref, As: origin.As, Files: origin.Files}
 	if len(origin.Files) == 0 {

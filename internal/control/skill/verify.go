@@ -12,7 +12,8 @@ func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.
 	for _, pin := range pins {
 		version, err := assignedVersion(ctx, s.Store.Queries, companyID, Assignment{Key: pin.Key, VersionID: &pin.VersionID})
 		if fault.Is(err, fault.NotFound) {
-			return fault.New(fault.NotFound, "the skill %s no longer has the pinned version %s; start a new run to use the skills as they are now", pin.Key, pin.VersionID)
+			return fault.New(fault.NotFound, "the skill %s no longer has the pinned version %s; start a new run to use the skills as they are now",
+				pin.Key, pin.VersionID)
 		}
 		if err != nil {
 			return err
@@ -22,7 +23,8 @@ func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.
 			return err
 		}
 		if part := difference(pin, actual); part != "" {
-			return fault.New(fault.Conflict, "the skill %s is pinned with another %s than its version %s has; start a new run", pin.Key, part, pin.VersionID)
+			return fault.New(fault.Conflict, "the skill %s is pinned with another %s than its version %s has; start a new run",
+				pin.Key, part, pin.VersionID)
 		}
 	}
 	return nil

@@ -29,7 +29,9 @@ type Version struct {
 }
 
 // Versions lists a skill's versions, newest first.
-func (s *Service) Versions(ctx context.Context, actor control.Actor, id string, p control.PageRequest) (page control.Page[Version], err error) {
+func (s *Service) Versions(
+	ctx context.Context, actor control.Actor, id string, p control.PageRequest,
+) (page control.Page[Version], err error) {
 	found, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err

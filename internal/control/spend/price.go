@@ -92,7 +92,9 @@ func (s *Service) DeletePrice(ctx context.Context, actor control.Actor, id strin
 	})
 }
 
-func (s *Service) changePrice(ctx context.Context, actor control.Actor, change func(context.Context, *store.Tx) (db.Price, error)) (Price, error) {
+func (s *Service) changePrice(
+	ctx context.Context, actor control.Actor, change func(context.Context, *store.Tx) (db.Price, error),
+) (Price, error) {
 	if err := actor.RequireOperator("change the price table"); err != nil {
 		return Price{}, err
 	}

@@ -45,8 +45,10 @@ func (s *Service) ApplyTo(ctx context.Context, actor control.Actor, companyID st
 		return Applied{}, err
 	}
 	p.company = company
-	if want := p.doc.Company; want.IssuePrefix != company.IssuePrefix && (want.IssuePrefix != "" || !strings.EqualFold(want.Name, company.Name)) {
-		p.warn("the file describes %s, but the company is %s (%s), as --company or BELAY_COMPANY chose", strings.TrimSpace(want.Name+" "+want.IssuePrefix), company.Name, company.IssuePrefix)
+	if want := p.doc.Company; want.IssuePrefix != company.IssuePrefix &&
+		(want.IssuePrefix != "" || !strings.EqualFold(want.Name, company.Name)) {
+		p.warn("the file describes %s, but the company is %s (%s), as --company or BELAY_COMPANY chose",
+			strings.TrimSpace(want.Name+" "+want.IssuePrefix), company.Name, company.IssuePrefix)
 	}
 	return p.carryOut(ctx)
 }
@@ -61,7 +63,8 @@ func (s *Service) newPlan(actor control.Actor, in ApplyRequest) (p *plan, err er
 	case in.Locked && in.Update:
 		return nil, fault.New(fault.Invalid, "locked keeps the lock and update replaces it; give one of them")
 	case in.Locked && !hasLock:
-		return nil, fault.New(fault.Conflict, "there is no %s to hold to; apply once without --locked, and commit the lock", teamfile.LockName(name))
+		return nil, fault.New(fault.Conflict, "there is no %s to hold to; apply once without --locked, and commit the lock",
+			teamfile.LockName(name))
 	}
 	p = &plan{
 		Service: s, actor: actor, in: in, doc: teamfile.Parse(name, []byte(file.Content())), live: &live{}, ids: map[reference]string{},
@@ -86,11 +89,13 @@ func (p *plan) findCompany(ctx context.Context, q *db.Queries) (none db.Company,
 	case at >= 0 && strings.EqualFold(companies[at].Name, want.Name):
 		return companies[at], nil
 	case at >= 0:
-		return none, fault.New(fault.Conflict, "issuePrefix %s is that of %s; choose another, or rename that company by applying with --company %[1]s", want.IssuePrefix, companies[at].Name)
+		return none, fault.New(fault.Conflict, "issuePrefix %s is that of %s; "+
+			"choose another, or rename that company by applying with --company %[1]s", want.IssuePrefix, companies[at].Name)
 	case len(named) == 0:
 		return none, p.actor.RequireOperator("create a company")
 	case want.IssuePrefix != "":
-		return none, fault.New(fault.Conflict, "issuePrefix cannot change, and %s has %s; write that, or give the company another name", named[0].Name, named[0].IssuePrefix)
+		return none, fault.New(fault.Conflict, "issuePrefix cannot change, and %s has %s; write that, or give the company another name",
+			named[0].Name, named[0].IssuePrefix)
 	case len(named) > 1:
 		return none, fault.New(fault.Conflict, "name fits %d companies; add the issuePrefix of the one that you mean", len(named))
 	}
@@ -139,7 +144,9 @@ func (p *plan) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	p.planCompany()
-	for _, part := range []func(context.Context) error{p.planProjects, p.planSkills, p.planConnectors, p.planAgents, p.planConnections, p.planRoutines, p.planBudgets} {
+	for _, part := range []func(context.Context) error{
+		p.planProjects, p.planSkills, p.planConnectors, p.planAgents, p.planConnections, p.planRoutines, p.planBudgets,
+	} {
 		if err := part(ctx); err != nil {
 			return err
 		}
@@ -162,17 +169,20 @@ func (p *plan) checkAgainstCompany(ctx context.Context) error {
 		switch {
 		case slices.Contains(keys, use.Key):
 		case p.company.ID != "":
-			p.doc.Add(use.At, "the company has no secret %.130q%s; add it with `belay secret add %.130[1]s --company %[3]s`", use.Key, teamfile.Hint(use.Key, keys), p.company.IssuePrefix)
+			p.doc.Add(use.At, "the company has no secret %.130q%s; add it with `belay secret add %.130[1]s --company %[3]s`",
+				use.Key, teamfile.Hint(use.Key, keys), p.company.IssuePrefix)
 		default:
 			add := "belay company add " + jsonx.Encode(p.doc.Company.Name)
 			if prefix := p.doc.Company.IssuePrefix; prefix != "" {
 				add += " --prefix " + prefix
 			}
-			p.doc.Add(use.At, "there is no secret %.130q, nor yet a company to hold it; run `%s`, then `belay secret add %.130[1]s --company %[3]q`", use.Key, add, p.doc.Company.Name)
+			p.doc.Add(use.At, "there is no secret %.130q, nor yet a company to hold it; "+
+				"run `%s`, then `belay secret add %.130[1]s --company %[3]q`", use.Key, add, p.doc.Company.Name)
 		}
 	}
 	for _, path := range p.doc.Paths {
-		if _, found := p.in.Files.Get(path.Path); path.Kind == teamfile.OneFile && !found || path.Kind != teamfile.OneFile && len(p.in.Files.Under(path.Path)) == 0 {
+		if _, found := p.in.Files.Get(path.Path); path.Kind == teamfile.OneFile && !found ||
+			path.Kind != teamfile.OneFile && len(p.in.Files.Under(path.Path)) == 0 {
 			p.doc.Add(path.At, "no file was found for %s", path.Path)
 		}
 	}
@@ -248,7 +258,8 @@ func (p *plan) refuseDrift(drift []string) error {
 	if !p.in.Locked || len(drift) == 0 {
 		return nil
 	}
-	return fault.New(fault.Conflict, "the lock is out of date, so nothing was applied; apply without --locked to take these changes:\n  %s", strings.Join(drift, "\n  ")).With(struct {
+	return fault.New(fault.Conflict, "the lock is out of date, so nothing was applied; apply without --locked to take these changes:\n  %s",
+		strings.Join(drift, "\n  ")).With(struct {
 		Drift []string `json:"drift"`
 	}{drift})
 }

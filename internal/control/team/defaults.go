@@ -36,7 +36,9 @@ func routineDefaults() teamfile.Routine {
 
 func triggerDefaults(kind string) routine.TriggerDraft {
 	label, expression, timezone := routine.Tidy(kind, "", "", "")
-	return routine.TriggerDraft{TriggerPatch: routine.TriggerPatch{Label: &label, Enabled: new(true), CronExpression: &expression, Timezone: &timezone}}
+	return routine.TriggerDraft{
+		TriggerPatch: routine.TriggerPatch{Label: &label, Enabled: new(true), CronExpression: &expression, Timezone: &timezone},
+	}
 }
 
 func budgetDefaults() teamfile.Budget {

@@ -80,7 +80,9 @@ func (e *export) finish() (Exported, error) {
 		return Exported{}, fault.New(fault.Conflict, "the company as it is would make a file that cannot be applied: %w", err)
 	}
 	lock, err := e.lock.Text()
-	e.result.Files = append(teamfile.Files{teamfile.NewFile(teamfile.Name, text, false), teamfile.NewFile(teamfile.LockName(teamfile.Name), lock, false)}, e.result.Files...)
+	e.result.Files = append(teamfile.Files{
+		teamfile.NewFile(teamfile.Name, text, false), teamfile.NewFile(teamfile.LockName(teamfile.Name), lock, false),
+	}, e.result.Files...)
 	return e.result, err
 }
 
@@ -106,7 +108,8 @@ func (e *export) byName(of string, values *map[string]org.EnvValue) {
 		value := (*values)[name]
 		if value.Secret == "" && len(value.Text) >= 8 && credentialName.MatchString(name) {
 			value = org.EnvValue{Secret: strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(of+"_"+name, "_"), "_"))}
-			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply", of, name, value.Secret)
+			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply",
+				of, name, value.Secret)
 		}
 		if (*values)[name] = value; value.Secret != "" {
 			e.team.Secrets = append(e.team.Secrets, value.Secret)

@@ -44,7 +44,8 @@ func (e *export) add(folder string, inputs []bundle.Input, imported bool) error 
 			continue
 		}
 		if e.size += input.Size; e.size > teamfile.MaxBytes {
-			return fault.New(fault.TooLarge, "the company's files are over an export's limit of %d MiB, at %s; give large skills a git source", teamfile.MaxBytes>>20, folder)
+			return fault.New(fault.TooLarge, "the company's files are over an export's limit of %d MiB, at %s; give large skills a git source",
+				teamfile.MaxBytes>>20, folder)
 		}
 		file, err := teamfile.ReadFile(at, input)
 		if err != nil {
@@ -61,7 +62,9 @@ func (e *export) addBundle(ctx context.Context, folder string, ref manifest.Bund
 		return err
 	}
 	return e.add(folder, each(tree.Files, func(f bundle.File) bundle.Input {
-		return bundle.Input{Path: f.Path, Size: f.Size, Executable: f.Mode == bundle.ModeExecutable, Open: func() (io.ReadCloser, error) { return e.Content.Open(ctx, f.SHA256) }}
+		return bundle.Input{Path: f.Path, Size: f.Size, Executable: f.Mode == bundle.ModeExecutable, Open: func() (io.ReadCloser, error) {
+			return e.Content.Open(ctx, f.SHA256)
+		}}
 	}), imported)
 }
 
@@ -163,7 +166,8 @@ func (e *export) exportConnectors(ctx context.Context) error {
 			e.warn("connector %s: the file holds its args as they are; check them for keys before you commit", c.Name)
 		}
 		if c.RequireSignature {
-			e.warn("connector %s: another company must first trust the key that signed it, and needs signature in the file if the release carries none", c.Name)
+			e.warn("connector %s: "+
+				"another company must first trust the key that signed it, and needs signature in the file if the release carries none", c.Name)
 		}
 		e.team.Connectors, e.lock.Connectors = append(e.team.Connectors, entry), append(e.lock.Connectors, lockedConnector(entry, c.Installed))
 	}

@@ -99,7 +99,9 @@ func (s *Service) load(ctx context.Context, actor control.Actor, companyID strin
 	if l.stamp, err = stampOf(ctx, s.Store.Queries, companyID); err != nil {
 		return nil, err
 	}
-	for _, part := range []func(context.Context, control.Actor, string, *live) error{s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork} {
+	for _, part := range []func(context.Context, control.Actor, string, *live) error{
+		s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork,
+	} {
 		if err := part(ctx, actor, companyID, l); err != nil {
 			// What was listed may have been deleted before it was read.
 			return nil, cmp.Or(requireStamp(ctx, s.Store.Queries, companyID, l.stamp), err)
@@ -115,7 +117,9 @@ func (s *Service) loadProjects(ctx context.Context, actor control.Actor, company
 		if err != nil {
 			return err
 		}
-		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{project.ID, jsonx.Convert[issue.ProjectDraft](project)})
+		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{
+			project.ID, jsonx.Convert[issue.ProjectDraft](project),
+		})
 	}
 	return err
 }
@@ -188,7 +192,9 @@ func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID s
 			return err
 		}
 		for _, t := range triggers {
-			r.triggers = append(r.triggers, held[routine.TriggerDraft]{t.ID, withDefaults(jsonx.Convert[routine.TriggerDraft](t), triggerDefaults(t.Kind))})
+			r.triggers = append(r.triggers, held[routine.TriggerDraft]{
+				t.ID, withDefaults(jsonx.Convert[routine.TriggerDraft](t), triggerDefaults(t.Kind)),
+			})
 		}
 		l.routines = append(l.routines, r)
 	}

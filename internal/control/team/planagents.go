@@ -20,7 +20,9 @@ import (
 func (p *plan) planAgents(ctx context.Context) error {
 	keys := each(p.doc.Agents, func(e teamfile.Agent) string { return org.NameKey(e.Name) })
 	haves, left := pair(keys, p.live.agents, func(a liveAgent) string { return org.NameKey(a.entry.Name) })
-	leave(p, "agent", slices.DeleteFunc(left, func(a liveAgent) bool { return !a.employed() }), func(a liveAgent) string { return a.entry.Name })
+	leave(p, "agent", slices.DeleteFunc(left, func(a liveAgent) bool { return !a.employed() }), func(a liveAgent) string {
+		return a.entry.Name
+	})
 	for i, want := range p.doc.Agents {
 		p.ids[reference{"agent", want.Name}] = cmp.Or(haves[i].id, store.NewID())
 	}
@@ -56,7 +58,8 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	if !have.employed() {
 		return p.doc.Locate(at, what, fault.New(fault.Conflict, "name is that of an agent whose status is %s; rename one of them", have.status))
 	}
-	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)), withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
+	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)),
+		withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
 	if found.has("reportsTo") {
 		patch.ReportsTo = p.idOf("agent", ptr.Value(want.ReportsTo.Value))
 	}
@@ -80,13 +83,14 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	}
 	// A connection's new prefix rewrites grants, so the file's are put back after it.
 	if found.compare("grants", grantsInWords(have.entry.Grants), grantsInWords(want.Grants)) || len(want.Grants) > 0 {
-		p.lastSteps = append(p.lastSteps, p.located(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
-			now, err := connection.GrantsOf(ctx, tx.Queries, id)
-			if err == nil && !slices.Equal(now, want.Grants) {
-				_, err = connection.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
-			}
-			return err
-		})))
+		p.lastSteps = append(p.lastSteps,
+			p.located(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
+				now, err := connection.GrantsOf(ctx, tx.Queries, id)
+				if err == nil && !slices.Equal(now, want.Grants) {
+					_, err = connection.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
+				}
+				return err
+			})))
 	}
 	p.change(have.id == "", "agent", want.Name, found)
 	return nil
@@ -125,7 +129,9 @@ func (p *plan) instructionsDraft(given *teamfile.Instructions) org.InstructionsD
 	return draft
 }
 
-func (p *plan) planInstructions(ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent, found *differences) (err error) {
+func (p *plan) planInstructions(
+	ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent, found *differences,
+) (err error) {
 	next, err := p.Org.PrepareInstructions(ctx, p.actor, p.instructionsDraft(want.Instructions))
 	if err != nil {
 		return err
@@ -147,7 +153,8 @@ func (p *plan) planInstructions(ctx context.Context, at teamfile.Place, want tea
 		return nil
 	}
 	if was.RunID != nil {
-		p.warn("agent %s: this replaces the agent's own edit of its instructions, which stays in their history as revision %d", want.Name, was.RevisionNumber)
+		p.warn("agent %s: this replaces the agent's own edit of its instructions, which stays in their history as revision %d",
+			want.Name, was.RevisionNumber)
 	}
 	p.step(at.At("instructions"), "agent "+want.Name, func(ctx context.Context, tx *store.Tx) error {
 		_, err := next.Commit(ctx, tx, p.actor, p.company.ID, p.ids[reference{"agent", want.Name}], org.RevisionBase{})

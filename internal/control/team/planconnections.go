@@ -89,7 +89,9 @@ func (p *plan) stage(ctx context.Context, want teamfile.Connector, id string) (*
 		}
 		want.Source = filepath.Join(dir, path.Base(want.Folder))
 	}
-	return p.Connectors.Stage(ctx, p.actor, p.company.ID, id, install.Draft{Name: want.Name, Origin: want.Origin, Options: want.Options}, want.Folder, p.in.DryRun)
+	return p.Connectors.Stage(ctx, p.actor, p.company.ID, id, install.Draft{
+		Name: want.Name, Origin: want.Origin, Options: want.Options,
+	}, want.Folder, p.in.DryRun)
 }
 
 func (p *plan) planConnections(ctx context.Context) error {
@@ -111,7 +113,9 @@ func (p *plan) planConnections(ctx context.Context) error {
 		p.step(at, "connection "+want.Name, func(ctx context.Context, tx *store.Tx) error {
 			made, err := prepared.Commit(ctx, tx)
 			if made.InboundSecret != "" {
-				p.result.ShownOnce = append(p.result.ShownOnce, SigningSecret{For: "connection " + made.Name, Path: "/api/connections/" + made.ID + "/inbound", Secret: made.InboundSecret})
+				p.result.ShownOnce = append(p.result.ShownOnce, SigningSecret{
+					For: "connection " + made.Name, Path: "/api/connections/" + made.ID + "/inbound", Secret: made.InboundSecret,
+				})
 			}
 			if made.HealthReason != nil {
 				p.warn("connection %s: runs go without it until it is healthy: %s", made.Name, *made.HealthReason)
@@ -128,7 +132,8 @@ func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
 		return !p.in.DryRun
 	}
 	if staged := p.staged[want.Connector]; staged != nil && staged.RunsScripts() {
-		p.warn("connection %s: its tools were not compared with the lock, since a dry run does not run its connector's install scripts", want.Name)
+		p.warn("connection %s: its tools were not compared with the lock, since a dry run does not run its connector's install scripts",
+			want.Name)
 		return false
 	}
 	return true
@@ -137,7 +142,8 @@ func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
 // prepareConnection is nil for a connection that is as the file wants it.
 func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, have liveConnection) (*connection.Prepared, error) {
 	if have.id != "" && (have.entry.Transport != want.Transport || have.entry.Connector != want.Connector) {
-		return nil, fault.New(fault.Conflict, "transport and connector cannot change; give it another name, or first run `belay connection rm %s`", have.id)
+		return nil, fault.New(fault.Conflict,
+			"transport and connector cannot change; give it another name, or first run `belay connection rm %s`", have.id)
 	}
 	// What a person switched off stays off.
 	want.Status, want.Enabled = cmp.Or(want.Status, have.entry.Status), cmp.Or(want.Enabled, have.entry.Enabled)
@@ -172,7 +178,9 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 	if staged := p.staged[want.Connector]; staged != nil {
 		programs = staged
 	}
-	draft := connection.Draft{Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields}
+	draft := connection.Draft{
+		Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields,
+	}
 	return p.Access.PrepareNew(ctx, p.actor, p.company.ID, draft, programs)
 }
 

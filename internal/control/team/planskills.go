@@ -12,7 +12,8 @@ import (
 
 func lockedSkill(key, version string, from teamfile.SkillOrigin, commit string, content skill.Content) teamfile.Locked {
 	return teamfile.Locked{
-		Name: key, Version: version, Source: from.Source, Ref: from.Ref, Commit: commit, Digest: content.Bundle.Digest, Snapshot: content.Snapshot.Digest,
+		Name: key, Version: version, Source: from.Source, Ref: from.Ref, Commit: commit,
+		Digest: content.Bundle.Digest, Snapshot: content.Snapshot.Digest,
 	}
 }
 
@@ -70,7 +71,9 @@ func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.
 	return nil
 }
 
-func (p *plan) readSkill(ctx context.Context, reader *skill.Reader, at teamfile.Place, key, version string, want teamfile.SkillOrigin) (skill.Prepared, error) {
+func (p *plan) readSkill(
+	ctx context.Context, reader *skill.Reader, at teamfile.Place, key, version string, want teamfile.SkillOrigin,
+) (skill.Prepared, error) {
 	from := skill.Origin{Source: want.Source, Upload: want.Folder, Ref: want.Ref, Path: want.Path, As: want.As, Files: want.Files}
 	// Any entry with the ref will do, so that a skill added from a repository joins the others at their commit.
 	for _, locked := range append([]teamfile.Locked{p.lock.Skill(key, version)}, p.lock.Skills...) {

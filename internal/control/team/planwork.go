@@ -24,7 +24,8 @@ func (p *plan) planProjects(context.Context) error {
 		what, id := "project "+want.Name, cmp.Or(have.id, store.NewID())
 		if strings.HasPrefix(*want.Repository, ".") {
 			if !filepath.IsAbs(p.in.Dir) {
-				return p.doc.Locate(at, what, fault.New(fault.Invalid, "repository is a path from this file, which a server on another machine cannot follow; give a git URL"))
+				return p.doc.Locate(at, what, fault.New(fault.Invalid,
+					"repository is a path from this file, which a server on another machine cannot follow; give a git URL"))
 			}
 			want.Repository = new(filepath.Join(p.in.Dir, *want.Repository))
 		}
@@ -85,7 +86,9 @@ func triggerName(t routine.TriggerDraft) string {
 }
 
 // planTriggers changes a trigger in place where it can, so that a webhook keeps its address and its secret.
-func (p *plan) planTriggers(routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []held[routine.TriggerDraft]) (all differences) {
+func (p *plan) planTriggers(
+	routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []held[routine.TriggerDraft],
+) (all differences) {
 	wants := each(of.Triggers, func(t routine.TriggerDraft) routine.TriggerDraft {
 		label, expression, timezone := routine.Tidy(t.Kind, ptr.Value(t.Label), ptr.Value(t.CronExpression), ptr.Value(t.Timezone))
 		t.Label, t.CronExpression, t.Timezone = &label, &expression, &timezone
@@ -104,7 +107,9 @@ func (p *plan) planTriggers(routineAt teamfile.Place, routineID string, of teamf
 		})
 	}
 	for i, have := range haves {
-		want, at := withDefaults(wants[i], withDefaults(routine.TriggerDraft{TriggerPatch: routine.TriggerPatch{Enabled: have.entry.Enabled}}, triggerDefaults(wants[i].Kind))), routineAt.At("triggers", i)
+		want, at := withDefaults(wants[i], withDefaults(routine.TriggerDraft{
+			TriggerPatch: routine.TriggerPatch{Enabled: have.entry.Enabled},
+		}, triggerDefaults(wants[i].Kind))), routineAt.At("triggers", i)
 		if have.id == "" {
 			all.compare("trigger", "none", strings.TrimSpace(triggerName(want)+" "+*want.CronExpression+" "+*want.Timezone))
 			p.step(at, what, func(ctx context.Context, tx *store.Tx) error { return p.addTrigger(ctx, tx, routineID, want) })
@@ -165,7 +170,9 @@ func (p *plan) planBudgets(context.Context) error {
 		}
 		p.step(teamfile.At("budgets", i), "budget "+*want.Name, func(ctx context.Context, tx *store.Tx) (err error) {
 			if have.id == "" {
-				_, err = budget.Add(ctx, tx, p.actor, p.company.ID, budget.Draft{Patch: patch.Patch, AgentID: p.idOf("agent", want.Agent), ProjectID: p.idOf("project", want.Project)})
+				_, err = budget.Add(ctx, tx, p.actor, p.company.ID, budget.Draft{
+					Patch: patch.Patch, AgentID: p.idOf("agent", want.Agent), ProjectID: p.idOf("project", want.Project),
+				})
 			} else {
 				_, err = budget.Change(ctx, tx, p.actor, have.id, patch.Patch)
 			}

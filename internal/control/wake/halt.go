@@ -66,5 +66,7 @@ func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return err
 	}
 	return audit.Record(ctx, tx, actor,
-		audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}, "status_changed", audit.Moved{From: enum.IssueInProgress, To: on.Status})
+		audit.Subject{
+			CompanyID: on.CompanyID, Type: "issue", ID: on.ID,
+		}, "status_changed", audit.Moved{From: enum.IssueInProgress, To: on.Status})
 }

@@ -33,7 +33,9 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 	case run.Status == enum.RunRunning:
 		return Postpone(ctx, tx, run, Sequel{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
 	case run.PreviousRunID != nil:
-		return Postpone(ctx, tx, run, Sequel{PreviousRunID: *run.PreviousRunID, Reason: run.WakeReason, Tries: run.Tries, NotBefore: run.NotBefore})
+		return Postpone(ctx, tx, run, Sequel{
+			PreviousRunID: *run.PreviousRunID, Reason: run.WakeReason, Tries: run.Tries, NotBefore: run.NotBefore,
+		})
 	default:
 		return again(ctx, tx, run, Reason(run.WakeReason))
 	}

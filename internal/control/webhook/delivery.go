@@ -98,7 +98,9 @@ func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, 
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // the server is stopping, which uses up no attempt
 	}
-	result := db.RecordWebhookAttemptParams{ID: id, Status: enum.WebhookDelivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now()}
+	result := db.RecordWebhookAttemptParams{
+		ID: id, Status: enum.WebhookDelivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now(),
+	}
 	if failure != nil {
 		result.Status, result.Error = enum.WebhookFailed, stringx.Clip(stringx.Storable(failure.Error()), 500)
 		if hook.Enabled && !isTest && result.Attempts < maxAttempts {
@@ -128,8 +130,10 @@ func (s *Service) send(ctx context.Context, hook db.Webhook, row db.WebhookDeliv
 
 func viewDelivery(row db.WebhookDelivery) Delivery {
 	d := Delivery{
-		ID: row.ID, WebhookID: row.WebhookID, Kind: notice.Kind(row.Kind), Status: row.Status, Attempts: row.Attempts, Error: ptr.NonZero(row.Error),
-		CreatedAt: store.Time(row.CreatedAt), AttemptedAt: store.OptionalTime(row.AttemptedAt), NextAttemptAt: store.OptionalTime(row.NextAttemptAt),
+		ID: row.ID, WebhookID: row.WebhookID, Kind: notice.Kind(row.Kind),
+		Status: row.Status, Attempts: row.Attempts, Error: ptr.NonZero(row.Error),
+		CreatedAt: store.Time(row.CreatedAt), AttemptedAt: store.OptionalTime(row.AttemptedAt),
+		NextAttemptAt: store.OptionalTime(row.NextAttemptAt),
 	}
 	if row.ResponseStatus != 0 {
 		d.ResponseStatus = &row.ResponseStatus

@@ -31,7 +31,9 @@ type mcpEndpoint struct {
 func (g *Gateway) newMCP() http.Handler {
 	e := &mcpEndpoint{config: g.config, mirrored: map[string]bool{}, inFlight: map[*flight]struct{}{}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
-		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}}}) //nolint:staticcheck // logging is deprecated, but servers still use it
+		&mcp.ServerOptions{
+			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}},
+		}) //nolint:staticcheck // logging is deprecated, but servers still use it
 	tools := make([]*mcp.Tool, len(g.config.Tools))
 	for i, tool := range g.config.Tools {
 		tools[i] = &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: objectSchema(tool.InputSchema)}
@@ -50,7 +52,8 @@ func (g *Gateway) newMCP() http.Handler {
 			if strings.HasPrefix(method, "prompts/") || strings.HasPrefix(method, "resources/") {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this endpoint has only tools"}
 			}
-			if set, ok := request.GetParams().(*mcp.SetLoggingLevelParams); ok && set != nil { //nolint:staticcheck // logging is deprecated, but servers still use it
+			if set, ok := request.GetParams().(*mcp.SetLoggingLevelParams); ok &&
+				set != nil { //nolint:staticcheck // logging is deprecated, but servers still use it
 				e.logLevel.Store(string(set.Level))
 			}
 			result, err := next(ctx, method, request)
@@ -83,7 +86,8 @@ func (e *mcpEndpoint) callThroughSDK(ctx context.Context, request *mcp.CallToolR
 		// Neither matters enough to fail the call.
 		if progress := new(mcp.ProgressNotificationParams); method == noteProgress && json.Unmarshal(params, progress) == nil {
 			_ = request.Session.NotifyProgress(ctx, progress)
-		} else if entry := new(mcp.LoggingMessageParams); method == noteLog && json.Unmarshal(params, entry) == nil { //nolint:staticcheck // logging is deprecated, but servers still use it
+		} else if entry := new(mcp.LoggingMessageParams); method == noteLog &&
+			json.Unmarshal(params, entry) == nil { //nolint:staticcheck // logging is deprecated, but servers still use it
 			_ = request.Session.Log(ctx, entry) //nolint:staticcheck // logging is deprecated, but servers still use it
 		}
 	})

@@ -26,7 +26,8 @@ func (g *Gateway) usage(w http.ResponseWriter, r *http.Request) {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&body)
 	if err != nil {
-		err = fault.New(fault.Invalid, `cannot read the usage (%s); send the run's totals as whole numbers, as in {"inputTokens": 900, "outputTokens": 40}`,
+		err = fault.New(fault.Invalid,
+			`cannot read the usage (%s); send the run's totals as whole numbers, as in {"inputTokens": 900, "outputTokens": 40}`,
 			strings.TrimPrefix(err.Error(), "json: "))
 	} else if err = checkUsage(body.Usage); err == nil {
 		err = g.config.Usage(body.Model, body.Usage)
@@ -39,7 +40,9 @@ func (g *Gateway) usage(w http.ResponseWriter, r *http.Request) {
 }
 
 func checkUsage(u wire.Usage) error {
-	for _, count := range []int64{u.InputTokens, u.CachedInputTokens, u.CacheWriteTokens, u.OutputTokens, u.ReasoningTokens, u.ReportedCostMicros} {
+	for _, count := range []int64{
+		u.InputTokens, u.CachedInputTokens, u.CacheWriteTokens, u.OutputTokens, u.ReasoningTokens, u.ReportedCostMicros,
+	} {
 		if count < 0 || count > maxCount {
 			return fault.New(fault.Invalid, "each count must be from 0 to %d", int64(maxCount))
 		}

@@ -35,7 +35,8 @@ func (c *Copy) merge(dir string, base listing) (incoming listing, err error) {
 
 func (c *Copy) remarkOn(refused []string) {
 	if len(refused) > 0 {
-		c.spec.Remark(fmt.Sprintf("notes hold only regular files that leave room for %s, so these were left out: %q", c.spec.Entry, refused[:min(len(refused), 10)]))
+		c.spec.Remark(fmt.Sprintf("notes hold only regular files that leave room for %s, so these were left out: %q",
+			c.spec.Entry, refused[:min(len(refused), 10)]))
 	}
 }
 

@@ -50,7 +50,10 @@ type Copy struct {
 // Open makes a fresh copy. What a killed run left in the last one is saved first.
 func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	copies := filepath.Join(spec.Dir, "copies")
-	c := &Copy{Dir: filepath.Join(copies, spec.Copy), spec: spec, notes: filepath.Join(spec.Dir, "notes"), base: filepath.Join(copies, spec.Copy+".json")}
+	c := &Copy{
+		Dir: filepath.Join(copies, spec.Copy), spec: spec,
+		notes: filepath.Join(spec.Dir, "notes"), base: filepath.Join(copies, spec.Copy+".json"),
+	}
 	if err := errors.Join(os.MkdirAll(copies, 0o700), os.MkdirAll(c.notes, 0o700)); err != nil {
 		return nil, err
 	}

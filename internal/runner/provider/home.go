@@ -36,7 +36,8 @@ func (r *Run) SignIn(p Program) (s SignIn, err error) {
 				p.Title, p.HostLoginNote(r.HostHome), p.Provider, p.KeyVariable)
 		}
 	case s.APIKey == "":
-		err = fmt.Errorf("no API key for %s: set %s in the agent's env, or run `belay login %s` and set the agent's auth to login", p.Title, p.KeyVariable, p.Provider)
+		err = fmt.Errorf("no API key for %s: set %s in the agent's env, or run `belay login %s` and set the agent's auth to login",
+			p.Title, p.KeyVariable, p.Provider)
 	}
 	return s, err
 }

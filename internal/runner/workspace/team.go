@@ -60,7 +60,8 @@ func (t team) notes(unmerged []string, throwaway bool) (notes []string) {
 		switch {
 		case !slices.Contains(unmerged, m.Branch):
 		case m.blocker && !throwaway:
-			notes = append(notes, fmt.Sprintf("The work of %s, which blocked this task, conflicts with this branch and is not merged. Run `git merge %s` and resolve the conflicts.", m.Identifier, m.Branch))
+			notes = append(notes, fmt.Sprintf("The work of %s, which blocked this task, conflicts with this branch and is not merged. "+
+				"Run `git merge %s` and resolve the conflicts.", m.Identifier, m.Branch))
 		default:
 			offered = append(offered, fmt.Sprintf("- %s: %s", m.Identifier, m.Branch))
 		}
@@ -73,7 +74,8 @@ func (t team) notes(unmerged []string, throwaway bool) (notes []string) {
 		notes = append(notes, lead+"\n"+strings.Join(offered, "\n"))
 	}
 	if len(t.undelivered) > 0 {
-		notes = append(notes, fmt.Sprintf("The latest work of %s could not be pushed, so your clone does not have it.", strings.Join(t.undelivered, ", ")))
+		notes = append(notes, fmt.Sprintf("The latest work of %s could not be pushed, so your clone does not have it.",
+			strings.Join(t.undelivered, ", ")))
 	}
 	return notes
 }

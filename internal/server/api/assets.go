@@ -19,13 +19,20 @@ import (
 
 func (a *API) registerAssets() {
 	oneFile := &uploadSpec{maxBytes: asset.MaxUploadBytes}
-	serve(a, route.UploadAsset, operation{policy: control.PolicyWrite, status: http.StatusCreated, summary: "Upload a file as an asset", upload: oneFile},
-		func(ctx context.Context, r request, _ route.None) (asset.Asset, error) {
-			return a.Assets.Create(ctx, r.actor, r.id(), r.upload.asFile())
-		})
-	paged(a, route.ListAssets, operation{policy: control.PolicyRead, summary: "List assets", description: "Uploaded files and captured results."}, a.Assets.List)
-	plain(a, route.GetAsset, operation{policy: control.PolicyRead, summary: "Get an asset", description: "Its name, type, size and hash."}, a.Assets.Get)
-	plain(a, route.DeleteAsset, operation{policy: control.PolicyWrite, summary: "Delete an asset", description: "Deleting a captured result frees its space."}, a.Assets.Delete)
+	serve(a, route.UploadAsset, operation{
+		policy: control.PolicyWrite, status: http.StatusCreated, summary: "Upload a file as an asset", upload: oneFile,
+	}, func(ctx context.Context, r request, _ route.None) (asset.Asset, error) {
+		return a.Assets.Create(ctx, r.actor, r.id(), r.upload.asFile())
+	})
+	paged(a, route.ListAssets, operation{
+		policy: control.PolicyRead, summary: "List assets", description: "Uploaded files and captured results.",
+	}, a.Assets.List)
+	plain(a, route.GetAsset, operation{
+		policy: control.PolicyRead, summary: "Get an asset", description: "Its name, type, size and hash.",
+	}, a.Assets.Get)
+	plain(a, route.DeleteAsset, operation{
+		policy: control.PolicyWrite, summary: "Delete an asset", description: "Deleting a captured result frees its space.",
+	}, a.Assets.Delete)
 	register(a, route.GetAssetContent.Operation, operation{
 		policy: control.PolicyRead, summary: "Download or read the content of an asset",
 		description: "The bytes of a file, an attachment or an artifact. It serves one Range; with call_api, page text with responseText.",
@@ -33,16 +40,20 @@ func (a *API) registerAssets() {
 	a.documentContent(a.operations[route.GetAssetContent.ID()])
 
 	serveBody(a, route.Attach, operation{
-		policy: control.PolicyWrite, status: http.StatusCreated, summary: "Attach a file to an issue", tool: "register_deliverable", upload: oneFile,
+		policy: control.PolicyWrite, status: http.StatusCreated,
+		summary: "Attach a file to an issue", tool: "register_deliverable", upload: oneFile,
 	}, func(ctx context.Context, r request, in asset.AttachmentDraft) (asset.Attachment, error) {
 		return a.Assets.Attach(ctx, r.actor, r.id(), r.params[1], in, r.upload.asFile())
 	})
-	servePage(a, route.ListAttachments, operation{policy: control.PolicyRead, summary: "List an issue's attachments", description: "The files that are attached to it."},
-		func(ctx context.Context, r request, in control.PageRequest) (control.Page[asset.Attachment], error) {
-			return a.Assets.Attachments(ctx, r.actor, r.id(), r.params[1], in)
-		})
+	servePage(a, route.ListAttachments, operation{
+		policy: control.PolicyRead, summary: "List an issue's attachments", description: "The files that are attached to it.",
+	}, func(ctx context.Context, r request, in control.PageRequest) (control.Page[asset.Attachment], error) {
+		return a.Assets.Attachments(ctx, r.actor, r.id(), r.params[1], in)
+	})
 	plain(a, route.GetAttachment, operation{policy: control.PolicyRead, summary: "Get an attachment"}, a.Assets.GetAttachment)
-	plain(a, route.DeleteAttachment, operation{policy: control.PolicyWrite, summary: "Delete an attachment", description: "Its asset goes with it."}, a.Assets.Detach)
+	plain(a, route.DeleteAttachment, operation{
+		policy: control.PolicyWrite, summary: "Delete an attachment", description: "Its asset goes with it.",
+	}, a.Assets.Detach)
 
 	plain(a, route.GetCaptureUsage, operation{
 		policy: control.PolicyLifecycle, summary: "Get the storage quota that a run's large results have used",

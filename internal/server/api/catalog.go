@@ -29,7 +29,9 @@ func (a *API) Catalog() []authority.Operation {
 		}
 		for _, param := range documented.Parameters {
 			if param.In != "header" && param.Name != "companyId" {
-				entry.Parameters = append(entry.Parameters, authority.Parameter{Name: param.Name, In: param.In, Required: param.Required, Schema: param.Schema})
+				entry.Parameters = append(entry.Parameters, authority.Parameter{
+					Name: param.Name, In: param.In, Required: param.Required, Schema: param.Schema,
+				})
 			}
 		}
 		if documented.RequestBody != nil {
@@ -47,6 +49,7 @@ func (a *API) Catalog() []authority.Operation {
 func (a *API) documented(op *operation) *huma.Operation {
 	item := a.huma.OpenAPI().Paths[op.path]
 	return map[string]*huma.Operation{
-		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
+		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put,
+		http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
 	}[op.method]
 }

@@ -21,10 +21,13 @@ func (a *API) registerCompanies() {
 		})
 	plain(a, route.GetCompany, operation{policy: control.PolicyRead, summary: "Get a company"}, a.Org.GetCompany)
 	withBody(a, route.UpdateCompany, operation{policy: control.PolicyAdmin, summary: "Update a company"}, a.Org.UpdateCompany)
-	plain(a, route.DeleteCompany, operation{policy: control.PolicyAdmin, summary: "Delete a company", description: "Everything in it goes too."}, a.Org.DeleteCompany)
+	plain(a, route.DeleteCompany, operation{
+		policy: control.PolicyAdmin, summary: "Delete a company", description: "Everything in it goes too.",
+	}, a.Org.DeleteCompany)
 
-	servePage(a, route.ListActivity, operation{policy: control.PolicyRead, summary: "List activity", description: "The log of who changed what and when, newest first."},
-		func(ctx context.Context, r request, in route.ActivityQuery) (control.Page[audit.Entry], error) {
-			return audit.List(ctx, a.Store, r.actor, r.id(), in.Filter, in.PageRequest)
-		})
+	servePage(a, route.ListActivity, operation{
+		policy: control.PolicyRead, summary: "List activity", description: "The log of who changed what and when, newest first.",
+	}, func(ctx context.Context, r request, in route.ActivityQuery) (control.Page[audit.Entry], error) {
+		return audit.List(ctx, a.Store, r.actor, r.id(), in.Filter, in.PageRequest)
+	})
 }

@@ -14,7 +14,9 @@ const maxDocumentBody = 4 << 20
 
 func (a *API) registerDocuments() {
 	ref := func(r request) document.Ref { return document.OfIssue(r.id(), r.params[1]) }
-	paged(a, route.ListDocuments, operation{policy: control.PolicyRead, summary: "List an issue's documents", tool: "list_documents"}, a.Documents.List)
+	paged(a, route.ListDocuments, operation{
+		policy: control.PolicyRead, summary: "List an issue's documents", tool: "list_documents",
+	}, a.Documents.List)
 	serve(a, route.GetDocument, operation{policy: control.PolicyRead, summary: "Get a document", tool: "read_document"},
 		func(ctx context.Context, r request, _ route.None) (document.Document, error) {
 			return a.Documents.Get(ctx, r.actor, ref(r))
@@ -68,8 +70,9 @@ func (a *API) registerAnnotations(routes route.Annotated, what string, ref func(
 		func(ctx context.Context, r request, in document.ThreadPatch) (document.Thread, error) {
 			return a.Documents.UpdateThread(ctx, r.actor, ref(r), r.last(), in)
 		})
-	serveBody(a, routes.Reply, operation{policy: control.PolicyWrite, status: http.StatusCreated, summary: "Reply to an annotation on " + what},
-		func(ctx context.Context, r request, in document.CommentDraft) (document.Comment, error) {
-			return a.Documents.AddComment(ctx, r.actor, ref(r), r.last(), in)
-		})
+	serveBody(a, routes.Reply, operation{
+		policy: control.PolicyWrite, status: http.StatusCreated, summary: "Reply to an annotation on " + what,
+	}, func(ctx context.Context, r request, in document.CommentDraft) (document.Comment, error) {
+		return a.Documents.AddComment(ctx, r.actor, ref(r), r.last(), in)
+	})
 }

@@ -115,7 +115,8 @@ func (a *API) authenticate(r *http.Request) (control.Actor, error) {
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return control.Actor{}, fault.New(fault.Unauthorized, "send a token as Authorization: Bearer TOKEN; the operator's is in operator.token in BELAY_HOME")
+		return control.Actor{}, fault.New(fault.Unauthorized,
+			"send a token as Authorization: Bearer TOKEN; the operator's is in operator.token in BELAY_HOME")
 	}
 	return a.Org.Authenticate(r.Context(), strings.TrimSpace(token))
 }
@@ -135,7 +136,8 @@ func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content
 		digest = a.Secrets.Digest
 	}
 	claim := &control.Claim{
-		Scope: string(actor.Type) + ":" + actor.UserID + actor.AgentID, Key: key, Name: "rest", Operation: op.id, Status: op.status, Limit: a.MaxReceipts,
+		Scope: string(actor.Type) + ":" + actor.UserID + actor.AgentID, Key: key,
+		Name: "rest", Operation: op.id, Status: op.status, Limit: a.MaxReceipts,
 		Digest: digest(append([]byte(r.Method+" "+r.URL.RequestURI()+"\n"), canonical(content)...)),
 	}
 	if actor.Run != nil {

@@ -32,7 +32,8 @@ func checkURL(r *http.Request) error {
 			return fault.New(fault.Invalid, "query.%s holds NUL or bytes that are not UTF-8", stringx.Storable(stringx.Clip(name, 100)))
 		}
 		if len(values) > 1 {
-			return fault.New(fault.Invalid, "query.%s is given more than once; give it once, with commas between the values of a list", stringx.Clip(name, 100))
+			return fault.New(fault.Invalid, "query.%s is given more than once; give it once, with commas between the values of a list",
+				stringx.Clip(name, 100))
 		}
 	}
 	return nil

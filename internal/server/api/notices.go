@@ -11,15 +11,18 @@ import (
 
 func (a *API) registerNotices() {
 	const lifecycle, admin = control.PolicyLifecycle, control.PolicyAdmin
-	servePage(a, route.ListInbox, operation{policy: lifecycle, summary: "List the inbox", description: "The notices that need attention, oldest first."},
-		func(ctx context.Context, r request, in route.InboxQuery) (control.Page[notice.Notice], error) {
-			return a.Inbox.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest)
-		})
+	servePage(a, route.ListInbox, operation{
+		policy: lifecycle, summary: "List the inbox", description: "The notices that need attention, oldest first.",
+	}, func(ctx context.Context, r request, in route.InboxQuery) (control.Page[notice.Notice], error) {
+		return a.Inbox.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest)
+	})
 	plain(a, route.GetNotice, operation{policy: lifecycle, summary: "Get a notice"}, a.Inbox.Get)
 	plain(a, route.DismissNotice, operation{policy: lifecycle, summary: "Dismiss a notice"}, a.Inbox.Dismiss)
 
 	paged(a, route.ListWebhooks, operation{policy: admin, summary: "List outgoing webhooks"}, a.Webhooks.List)
-	withBody(a, route.CreateWebhook, operation{policy: admin, status: http.StatusCreated, summary: "Create an outgoing webhook", description: "Sends notices to a URL, such as Slack's."}, a.Webhooks.Create)
+	withBody(a, route.CreateWebhook, operation{
+		policy: admin, status: http.StatusCreated, summary: "Create an outgoing webhook", description: "Sends notices to a URL, such as Slack's.",
+	}, a.Webhooks.Create)
 	plain(a, route.GetWebhook, operation{policy: admin, summary: "Get an outgoing webhook"}, a.Webhooks.Get)
 	withBody(a, route.UpdateWebhook, operation{policy: admin, summary: "Update an outgoing webhook"}, a.Webhooks.Update)
 	plain(a, route.DeleteWebhook, operation{policy: admin, summary: "Delete an outgoing webhook"}, a.Webhooks.Delete)

@@ -85,7 +85,9 @@ func (op *operation) document() huma.Operation {
 		documented.Security = []map[string][]string{{"bearer": {}}}
 	}
 	for _, name := range op.params {
-		documented.Parameters = append(documented.Parameters, &huma.Param{Name: name, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}})
+		documented.Parameters = append(documented.Parameters, &huma.Param{
+			Name: name, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString},
+		})
 	}
 	if op.method != http.MethodGet && !op.signed {
 		documented.Parameters = append(documented.Parameters, &huma.Param{

@@ -13,8 +13,12 @@ import (
 
 func (a *API) registerPeople() {
 	paged(a, route.ListUsers, operation{policy: control.PolicyRead, summary: "List users"}, a.Org.ListUsers)
-	withBody(a, route.CreateUser, operation{policy: control.PolicyAdmin, status: http.StatusCreated, summary: "Create a user"}, a.Org.CreateUser)
-	plain(a, route.GetUser, operation{policy: control.PolicyRead, summary: "Get a user", description: "The id me is the caller's own."}, a.Org.GetUser)
+	withBody(a, route.CreateUser, operation{
+		policy: control.PolicyAdmin, status: http.StatusCreated, summary: "Create a user",
+	}, a.Org.CreateUser)
+	plain(a, route.GetUser, operation{
+		policy: control.PolicyRead, summary: "Get a user", description: "The id me is the caller's own.",
+	}, a.Org.GetUser)
 	withBody(a, route.UpdateUser, operation{policy: control.PolicyAdmin, summary: "Update a user"}, a.Org.UpdateUser)
 	plain(a, route.DeleteUser, operation{policy: control.PolicyAdmin, summary: "Delete a user"}, a.Org.DeleteUser)
 
@@ -32,7 +36,9 @@ func (a *API) registerPeople() {
 		})
 
 	paged(a, route.ListAgentKeys, operation{policy: control.PolicyCredential, summary: "List an agent's keys"}, a.Org.ListKeys)
-	withBody(a, route.CreateAgentKey, operation{policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a key for an agent"}, a.Org.CreateKey)
+	withBody(a, route.CreateAgentKey, operation{
+		policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a key for an agent",
+	}, a.Org.CreateKey)
 
 	servePage(a, route.ListApprovals, operation{policy: control.PolicyLifecycle, summary: "List approvals"},
 		func(ctx context.Context, r request, in route.ApprovalQuery) (control.Page[connection.Approval], error) {

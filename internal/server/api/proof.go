@@ -11,11 +11,14 @@ import (
 )
 
 func (a *API) registerProof() {
-	serve(a, route.GetSigningKey, operation{policy: control.PolicyRead, summary: "Get the public signing key", description: "It checks checkpoints and attestations."},
-		func(ctx context.Context, _ request, _ route.None) (proof.SigningKey, error) {
-			return a.Proof.PublicKey(ctx)
-		})
-	paged(a, route.ListCheckpoints, operation{policy: control.PolicyRead, summary: "List signed checkpoints", description: "Newest first."}, a.Proof.Checkpoints)
+	serve(a, route.GetSigningKey, operation{
+		policy: control.PolicyRead, summary: "Get the public signing key", description: "It checks checkpoints and attestations.",
+	}, func(ctx context.Context, _ request, _ route.None) (proof.SigningKey, error) {
+		return a.Proof.PublicKey(ctx)
+	})
+	paged(a, route.ListCheckpoints, operation{
+		policy: control.PolicyRead, summary: "List signed checkpoints", description: "Newest first.",
+	}, a.Proof.Checkpoints)
 	plain(a, route.CreateCheckpoint, operation{
 		policy: control.PolicyAdmin, status: http.StatusCreated, summary: "Sign a checkpoint",
 		description: "It covers the activity log so far. If the newest already does, that one is returned.",
@@ -34,8 +37,9 @@ func (a *API) registerProof() {
 		func(ctx context.Context, r request, in *proof.VerifyRequest) (proof.Report, error) {
 			return a.Proof.Verify(ctx, r.actor, r.id(), given(in))
 		})
-	serveBody(a, route.VerifyAll, operation{policy: control.PolicyAdmin, summary: "Verify the integrity of all that you see", description: checks},
-		func(ctx context.Context, r request, in *proof.VerifyRequest) (proof.Report, error) {
-			return a.Proof.VerifyAll(ctx, r.actor, given(in))
-		})
+	serveBody(a, route.VerifyAll, operation{
+		policy: control.PolicyAdmin, summary: "Verify the integrity of all that you see", description: checks,
+	}, func(ctx context.Context, r request, in *proof.VerifyRequest) (proof.Report, error) {
+		return a.Proof.VerifyAll(ctx, r.actor, given(in))
+	})
 }

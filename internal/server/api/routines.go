@@ -19,10 +19,16 @@ func (a *API) registerRoutines() {
 		description: "Work that repeats: each firing makes an issue.",
 	}, a.Routines.Create)
 	plain(a, route.GetRoutine, operation{policy: read, summary: "Get a routine"}, a.Routines.Get)
-	withBody(a, route.UpdateRoutine, operation{policy: lifecycle, maxBody: maxDocumentBody, summary: "Update, pause or resume a routine"}, a.Routines.Update)
+	withBody(a, route.UpdateRoutine, operation{
+		policy: lifecycle, maxBody: maxDocumentBody, summary: "Update, pause or resume a routine",
+	}, a.Routines.Update)
 	plain(a, route.DeleteRoutine, operation{policy: lifecycle, summary: "Delete a routine"}, a.Routines.Delete)
-	plain(a, route.RunRoutine, operation{policy: lifecycle, status: http.StatusCreated, summary: "Run a routine now", description: "Fires it by hand."}, a.Routines.Run)
-	paged(a, route.ListFirings, operation{policy: read, summary: "List a routine's firings", description: "When it fired, and with what outcome."}, a.Routines.ListFirings)
+	plain(a, route.RunRoutine, operation{
+		policy: lifecycle, status: http.StatusCreated, summary: "Run a routine now", description: "Fires it by hand.",
+	}, a.Routines.Run)
+	paged(a, route.ListFirings, operation{
+		policy: read, summary: "List a routine's firings", description: "When it fired, and with what outcome.",
+	}, a.Routines.ListFirings)
 
 	paged(a, route.ListTriggers, operation{policy: read, summary: "List a routine's triggers"}, a.Routines.ListTriggers)
 	withBody(a, route.CreateTrigger, operation{

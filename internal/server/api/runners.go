@@ -14,8 +14,12 @@ import (
 )
 
 func (a *API) registerRunners() {
-	paged(a, route.ListRunners, operation{policy: control.PolicyRead, summary: "List runners", description: "With the machines that use each one's token, their labels and status."}, a.Fleet.List)
-	withBody(a, route.CreateRunner, operation{policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a runner and its token"}, a.Fleet.Create)
+	paged(a, route.ListRunners, operation{
+		policy: control.PolicyRead, summary: "List runners", description: "With the machines that use each one's token, their labels and status.",
+	}, a.Fleet.List)
+	withBody(a, route.CreateRunner, operation{
+		policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a runner and its token",
+	}, a.Fleet.Create)
 	plain(a, route.GetRunner, operation{policy: control.PolicyRead, summary: "Get a runner"}, a.Fleet.Get)
 	withBody(a, route.RenameRunner, operation{policy: control.PolicyAdmin, summary: "Rename a runner"}, a.Fleet.Rename)
 	plain(a, route.DeleteRunner, operation{policy: control.PolicyCredential, summary: "Revoke a runner"}, a.Fleet.Delete)

@@ -21,19 +21,27 @@ func (a *API) registerRuns() {
 		func(ctx context.Context, r request, in route.RunQuery) (control.Page[run.Run], error) {
 			return a.Runs.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest)
 		})
-	plain(a, route.GetRun, operation{policy: control.PolicyLifecycle, summary: "Get a run", description: "Its status, reason, token usage, branch and commits."}, a.Runs.Get)
+	plain(a, route.GetRun, operation{
+		policy: control.PolicyLifecycle, summary: "Get a run", description: "Its status, reason, token usage, branch and commits.",
+	}, a.Runs.Get)
 	plain(a, route.GetRunContext, operation{policy: control.PolicyLifecycle, summary: "Get a run's pinned context"}, a.Runs.Context)
-	servePage(a, route.ListPinnedFiles, operation{policy: control.PolicyLifecycle, summary: "List what a run's context pins in one of its parts"},
-		func(ctx context.Context, r request, in route.PinnedFilesQuery) (control.Page[skill.File], error) {
-			return a.Runs.PinnedFiles(ctx, r.actor, r.id(), in.Part, in.PageRequest)
-		})
+	servePage(a, route.ListPinnedFiles, operation{
+		policy: control.PolicyLifecycle, summary: "List what a run's context pins in one of its parts",
+	}, func(ctx context.Context, r request, in route.PinnedFilesQuery) (control.Page[skill.File], error) {
+		return a.Runs.PinnedFiles(ctx, r.actor, r.id(), in.Part, in.PageRequest)
+	})
 	serve(a, route.GetPinnedFile, operation{policy: control.PolicyLifecycle, summary: "Read one pinned text of a run's context"},
 		func(ctx context.Context, r request, in route.PinnedFileQuery) (skill.FileContent, error) {
 			return a.Runs.PinnedFile(ctx, r.actor, r.id(), in.Part, in.Path)
 		})
 	plain(a, route.GetRunPrompt, operation{policy: control.PolicyLifecycle, summary: "Get the prompt that a run began with"}, a.Runs.Task)
-	plain(a, route.GetRunPatch, operation{policy: control.PolicyLifecycle, summary: "Get the diff of a run's branch", description: "From where the branch started to where the run left it."}, a.Runs.Patch)
-	paged(a, route.ListReceipts, operation{policy: control.PolicyLifecycle, summary: "List a run's receipts", description: "One for each mutation that it made."}, a.Runs.Receipts)
+	plain(a, route.GetRunPatch, operation{
+		policy: control.PolicyLifecycle, summary: "Get the diff of a run's branch",
+		description: "From where the branch started to where the run left it.",
+	}, a.Runs.Patch)
+	paged(a, route.ListReceipts, operation{
+		policy: control.PolicyLifecycle, summary: "List a run's receipts", description: "One for each mutation that it made.",
+	}, a.Runs.Receipts)
 	plain(a, route.CancelRun, operation{policy: control.PolicyLifecycle, summary: "Cancel a run"}, a.Runs.Cancel)
 	serve(a, route.CompareRuns, operation{
 		policy: control.PolicyLifecycle, summary: "Compare two runs",
@@ -54,7 +62,8 @@ func (a *API) registerRuns() {
 		})
 	register(a, route.StreamEvents.Operation, operation{
 		policy: control.PolicyProtocol, summary: "Follow a run's events as a stream",
-		description: "Server-sent events, each with its seq as id. The last one is named done and holds the run. The list's route answers the same way to Accept: text/event-stream.",
+		description: "Server-sent events, each with its seq as id. The last one is named done and holds the run. " +
+			"The list's route answers the same way to Accept: text/event-stream.",
 	}, a.streamEvents)
 }
 

@@ -12,8 +12,12 @@ import (
 
 func (a *API) registerSecrets() {
 	paged(a, route.ListSecrets, operation{policy: control.PolicyCredential, summary: "List secrets"}, a.Secrets.List)
-	withBody(a, route.CreateSecret, operation{policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a secret"}, a.Secrets.Create)
-	plain(a, route.GetSecret, operation{policy: control.PolicyCredential, summary: "Get a secret", description: "The value is never shown."}, a.Secrets.Get)
+	withBody(a, route.CreateSecret, operation{
+		policy: control.PolicyCredential, status: http.StatusCreated, summary: "Create a secret",
+	}, a.Secrets.Create)
+	plain(a, route.GetSecret, operation{
+		policy: control.PolicyCredential, summary: "Get a secret", description: "The value is never shown.",
+	}, a.Secrets.Get)
 	withBody(a, route.UpdateSecret, operation{policy: control.PolicyCredential, summary: "Update a secret"}, a.Secrets.Update)
 	plain(a, route.DeleteSecret, operation{policy: control.PolicyCredential, summary: "Delete a secret"}, a.Secrets.Delete)
 	plain(a, route.RevealSecret, operation{

@@ -31,11 +31,14 @@ func (a *API) registerSkills() {
 		policy: control.PolicyAdmin, summary: "Update several skills from their sources", description: "Each source is read once.",
 	}, a.Skills.UpdateMany)
 
-	paged(a, route.ListSkillVersions, operation{policy: control.PolicyRead, summary: "List a skill's versions", description: "Newest first."}, a.Skills.Versions)
-	serve(a, route.GetSkillVersion, operation{policy: control.PolicyRead, summary: "Get a skill's version", description: "By its id or its number."},
-		func(ctx context.Context, r request, _ route.None) (skill.Version, error) {
-			return a.Skills.GetVersion(ctx, r.actor, r.id(), r.params[1])
-		})
+	paged(a, route.ListSkillVersions, operation{
+		policy: control.PolicyRead, summary: "List a skill's versions", description: "Newest first.",
+	}, a.Skills.Versions)
+	serve(a, route.GetSkillVersion, operation{
+		policy: control.PolicyRead, summary: "Get a skill's version", description: "By its id or its number.",
+	}, func(ctx context.Context, r request, _ route.None) (skill.Version, error) {
+		return a.Skills.GetVersion(ctx, r.actor, r.id(), r.params[1])
+	})
 	register(a, route.ListSkillFiles.Operation, operation{
 		policy: control.PolicyRead, summary: "List or read the files of a skill's version",
 		description: "With path, that one file and its content.",

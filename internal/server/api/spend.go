@@ -28,7 +28,9 @@ func (a *API) registerSpend() {
 	withBody(a, route.UpdatePrice, operation{policy: admin, summary: "Update a price"}, a.Spend.UpdatePrice)
 	plain(a, route.DeletePrice, operation{policy: admin, summary: "Delete a price"}, a.Spend.DeletePrice)
 
-	paged(a, route.ListBudgets, operation{policy: admin, summary: "List budgets", description: "Their limits, and how much is left."}, a.Budgets.List)
+	paged(a, route.ListBudgets, operation{
+		policy: admin, summary: "List budgets", description: "Their limits, and how much is left.",
+	}, a.Budgets.List)
 	withBody(a, route.CreateBudget, operation{policy: admin, status: http.StatusCreated, summary: "Create a budget"}, a.Budgets.Create)
 	plain(a, route.GetBudget, operation{policy: admin, summary: "Get a budget"}, a.Budgets.Get)
 	withBody(a, route.UpdateBudget, operation{policy: admin, summary: "Update a budget"}, a.Budgets.Update)

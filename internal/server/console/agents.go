@@ -39,7 +39,9 @@ var programs = []program{
 	{provider: enum.ProviderCommand, label: "A command"},
 }
 
-var providers = []option{{string(enum.ProviderCodex), "Codex"}, {"claude", "Claude Code"}, {"acp", "ACP"}, {string(enum.ProviderCommand), "Command"}}
+var providers = []option{
+	{string(enum.ProviderCodex), "Codex"}, {"claude", "Claude Code"}, {"acp", "ACP"}, {string(enum.ProviderCommand), "Command"},
+}
 
 func agentListPage(v *visit) screen {
 	return screen{title: "Agents", section: "agents", body: agentListView(v, v.agents())}
@@ -141,8 +143,13 @@ func grantScope(g connection.Grant) string {
 
 // commandField edits an argument on each line, unless lines would lose one.
 func commandField(command []string) field {
-	f := field{label: "Command", name: "command", as: asLines, rows: 3, code: true, hint: "The program, then each argument on a line of its own. Codex and Claude Code need none."}
-	if f.value = strings.Join(command, "\n"); slices.ContainsFunc(command, func(arg string) bool { return strings.TrimSpace(arg) == "" || strings.ContainsAny(arg, "\r\n") }) {
+	f := field{
+		label: "Command", name: "command", as: asLines, rows: 3, code: true,
+		hint: "The program, then each argument on a line of its own. Codex and Claude Code need none.",
+	}
+	if f.value = strings.Join(command, "\n"); slices.ContainsFunc(command, func(arg string) bool {
+		return strings.TrimSpace(arg) == "" || strings.ContainsAny(arg, "\r\n")
+	}) {
 		f.as, f.value, f.hint = asJSON, jsonx.Encode(command), "The program and its arguments, as a JSON array."
 	}
 	return f

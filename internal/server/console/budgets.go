@@ -96,7 +96,9 @@ func chartOf(title string, s spending, measure func(spend.Totals) (whole, unpric
 	for i, d := range s.days {
 		if whole, unpriced := measure(d.Totals); whole > 0 {
 			height := max(1, 100*float64(whole)/float64(most))
-			c.bars = append(c.bars, bar{dayName(d.day) + ": " + inWords(d.Totals), slot * (float64(i) + 0.15), slot * 0.7, height, height * float64(unpriced) / float64(whole)})
+			c.bars = append(c.bars, bar{
+				dayName(d.day) + ": " + inWords(d.Totals), slot * (float64(i) + 0.15), slot * 0.7, height, height * float64(unpriced) / float64(whole),
+			})
 		}
 	}
 	return c
@@ -105,7 +107,9 @@ func chartOf(title string, s spending, measure func(spend.Totals) (whole, unpric
 func (s spending) charts() []chart {
 	return []chart{
 		chartOf("Cost", s, func(t spend.Totals) (int64, int64) { return microsOf(t), 0 }, costOf),
-		chartOf("Tokens", s, func(t spend.Totals) (int64, int64) { return t.Tokens, t.UnpricedTokens }, func(t spend.Totals) string { return count(t.Tokens) }),
+		chartOf("Tokens", s, func(t spend.Totals) (int64, int64) {
+			return t.Tokens, t.UnpricedTokens
+		}, func(t spend.Totals) string { return count(t.Tokens) }),
 	}
 }
 
@@ -130,7 +134,9 @@ func metersOf(b budget.Budget) (meters []meter) {
 		}
 		meters = append(meters, m)
 	}
-	add(microsOf(b.Spent), b.LimitCostMicros, func(limit int64) string { return spend.Dollars(microsOf(b.Spent)) + " of " + spend.Dollars(limit) })
+	add(microsOf(b.Spent), b.LimitCostMicros, func(limit int64) string {
+		return spend.Dollars(microsOf(b.Spent)) + " of " + spend.Dollars(limit)
+	})
 	add(b.Spent.Tokens, b.LimitTokens, func(limit int64) string { return count(b.Spent.Tokens) + " of " + plural(limit, "token") })
 	add(b.Spent.Runs, b.LimitRuns, func(limit int64) string { return count(b.Spent.Runs) + " of " + plural(limit, "run") })
 	return meters

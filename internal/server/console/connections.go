@@ -11,9 +11,16 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-var transports = []option{{"mcp_remote", "Remote MCP server"}, {connector.RESTAPI, "REST API"}, {"local_stdio", "Connector's MCP server"}, {"cli", "Connector's commands"}}
+var transports = []option{
+	{"mcp_remote", "Remote MCP server"},
+	{connector.RESTAPI, "REST API"},
+	{"local_stdio", "Connector's MCP server"},
+	{"cli", "Connector's commands"},
+}
 
-var credentialPolicies = []option{{connection.Shared, "One for everyone"}, {connection.PerUser, "Each person's own"}, {connection.PerAgent, "Each agent's own"}}
+var credentialPolicies = []option{
+	{connection.Shared, "One for everyone"}, {connection.PerUser, "Each person's own"}, {connection.PerAgent, "Each agent's own"},
+}
 
 func connectionListPage(v *visit) screen {
 	return screen{title: "Connections", section: "connections", body: connectionListView(v,
@@ -31,7 +38,9 @@ func newConnectionPage(v *visit) screen {
 
 // transportsOf lists the ways into a connector.
 func transportsOf(c install.Connector) []option {
-	return slices.DeleteFunc(slices.Clone(transports), func(o option) bool { return (o.value != "local_stdio" || !c.MCP) && (o.value != "cli" || !c.CLI) })
+	return slices.DeleteFunc(slices.Clone(transports), func(o option) bool {
+		return (o.value != "local_stdio" || !c.MCP) && (o.value != "cli" || !c.CLI)
+	})
 }
 
 type openConnection struct {

@@ -138,8 +138,10 @@ func init() {
 	for tone, statuses := range map[string]string{
 		"good": "done succeeded passed active healthy ok online approved accepted answered pushed added resolved",
 		"busy": "running in_progress changed",
-		"wait": "in_review queued pending pending_approval paused warning quarantined question approval review quarantine budget_warning interrupted stale open",
-		"bad":  "failed timed_out blocked unhealthy exhausted rejected conflict removed destructive chain_stopped budget_stop undelivered_branch no_runner",
+		"wait": "in_review queued pending pending_approval paused warning quarantined " +
+			"question approval review quarantine budget_warning interrupted stale open",
+		"bad": "failed timed_out blocked unhealthy exhausted rejected conflict " +
+			"removed destructive chain_stopped budget_stop undelivered_branch no_runner",
 	} {
 		for status := range strings.FieldsSeq(statuses) {
 			tones[string(status)] = tone

@@ -46,7 +46,9 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 		case notice.BudgetStop, notice.BudgetWarning:
 			w.budget, err = try(v, route.GetBudget.At(n.SubjectID))
 		case notice.Quarantine:
-			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool { return t.Status != connection.ToolQuarantined })
+			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool {
+				return t.Status != connection.ToolQuarantined
+			})
 		}
 		if err == nil {
 			found = append(found, w)

@@ -57,7 +57,8 @@ func issuePage(v *visit) screen {
 	for _, id := range c.BlockedByIssueIDs {
 		c.blockers = append(c.blockers, v.issue(id))
 	}
-	c.children, c.moreChildren = firstPage(v, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: c.ID}}).At(v.company.ID), control.DefaultPageSize)
+	c.children, c.moreChildren = firstPage(v,
+		route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: c.ID}}).At(v.company.ID), control.DefaultPageSize)
 	slices.Reverse(c.children)
 	c.runs = list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: c.ID}}).At(v.company.ID), control.DefaultPageSize)
 	if len(c.runs) > 0 && c.runs[0].Live() {
@@ -65,7 +66,8 @@ func issuePage(v *visit) screen {
 	}
 	c.documents = all(v, route.ListDocuments.At(c.ID))
 	c.attachments = all(v, route.ListAttachments.At(v.company.ID, c.ID))
-	c.waiting = v.subjectsOf(list(v, route.ListInbox.Where(route.InboxQuery{Filter: notice.Filter{IssueID: c.ID}}).At(v.company.ID), control.DefaultPageSize))
+	c.waiting = v.subjectsOf(list(v, route.ListInbox.Where(route.InboxQuery{Filter: notice.Filter{IssueID: c.ID}}).
+		At(v.company.ID), control.DefaultPageSize))
 	c.readEntries(v)
 	return screen{title: c.Identifier + " " + c.Title, section: "issues", body: issueView(v, c)}
 }
@@ -85,7 +87,8 @@ func (c *conversation) readEntries(v *visit) {
 		}
 	}
 	c.entries = slices.DeleteFunc(c.entries, func(e entry) bool {
-		return len(comments) > 0 && (c.older != "" && e.at.Before(comments[len(comments)-1].CreatedAt) || v.query("cursor") != "" && e.at.After(comments[0].CreatedAt))
+		return len(comments) > 0 &&
+			(c.older != "" && e.at.Before(comments[len(comments)-1].CreatedAt) || v.query("cursor") != "" && e.at.After(comments[0].CreatedAt))
 	})
 	for _, comment := range slices.Backward(comments) {
 		c.entries = append(c.entries, entry{at: comment.CreatedAt, comment: &comment})

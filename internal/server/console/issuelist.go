@@ -14,7 +14,9 @@ var (
 		enum.IssueBacklog, enum.IssueTodo, enum.IssueInProgress, enum.IssueInReview, enum.IssueBlocked, enum.IssueDone, enum.IssueCancelled,
 	}
 	priorities = choices(enum.PriorityCritical, enum.PriorityHigh, enum.PriorityMedium, enum.PriorityLow)
-	workModes  = []option{{string(enum.ModeStandard), "Do the work"}, {string(enum.ModePlanning), "Plan only"}, {string(enum.ModeAsk), "Answer only"}}
+	workModes  = []option{
+		{string(enum.ModeStandard), "Do the work"}, {string(enum.ModePlanning), "Plan only"}, {string(enum.ModeAsk), "Answer only"},
+	}
 )
 
 // issueFilters is what the list and the board both narrow by.
@@ -25,7 +27,8 @@ func (v *visit) issueFilters() string {
 // issues is the request for the issues that the page's filters select, in one of the statuses.
 func (v *visit) issues(statuses ...enum.IssueStatus) route.Request[route.None, control.Page[issue.Issue]] {
 	filter := issue.Filter{
-		Status: statuses, Query: v.query("q"), Priority: enum.Priority(v.query("priority")), ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
+		Status: statuses, Query: v.query("q"), Priority: enum.Priority(v.query("priority")),
+		ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
 		AssigneeAgentID: v.query("assigneeAgentId"), AssigneeUserID: v.query("assigneeUserId"),
 	}
 	return route.ListIssues.Where(route.IssueQuery{Filter: filter}).At(v.company.ID)

@@ -60,7 +60,8 @@ var sanitizer = sync.OnceValue(func() *bluemonday.Policy {
 	policy.AllowAttrs("type").Matching(regexp.MustCompile(`^checkbox$`)).OnElements("input")
 	policy.AllowAttrs("checked", "disabled").OnElements("input")
 	policy.AllowAttrs("href").OnElements("a")
-	return policy.AllowURLSchemes("http", "https", "mailto").RequireNoFollowOnLinks(true).RequireNoReferrerOnLinks(true).AddTargetBlankToFullyQualifiedLinks(true)
+	return policy.AllowURLSchemes("http", "https", "mailto").RequireNoFollowOnLinks(true).RequireNoReferrerOnLinks(true).
+		AddTargetBlankToFullyQualifiedLinks(true)
 })
 
 var codeElement = regexp.MustCompile(`<code>[^<]*`)

@@ -8,8 +8,10 @@ import (
 )
 
 var (
-	concurrencyPolicies = []option{{"coalesce_if_active", "Join that issue"}, {"skip_if_active", "Skip this time"}, {"always_enqueue", "Make another issue"}}
-	catchUpPolicies     = []option{{"skip_missed", "Skip the missed times"}, {"enqueue_missed_with_cap", "Make up for them"}}
+	concurrencyPolicies = []option{
+		{"coalesce_if_active", "Join that issue"}, {"skip_if_active", "Skip this time"}, {"always_enqueue", "Make another issue"},
+	}
+	catchUpPolicies = []option{{"skip_missed", "Skip the missed times"}, {"enqueue_missed_with_cap", "Make up for them"}}
 )
 
 func routineListPage(v *visit) screen {
@@ -18,7 +20,9 @@ func routineListPage(v *visit) screen {
 }
 
 func newRoutinePage(v *visit) screen {
-	fresh := routine.Routine{Priority: enum.PriorityMedium, AssigneeAgentID: new(only(v.agentOptions())), ProjectID: new(only(v.projectOptions()))}
+	fresh := routine.Routine{
+		Priority: enum.PriorityMedium, AssigneeAgentID: new(only(v.agentOptions())), ProjectID: new(only(v.projectOptions())),
+	}
 	return screen{title: "New routine", section: "routines", body: newRoutineView(v, fresh)}
 }
 

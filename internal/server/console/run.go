@@ -31,7 +31,8 @@ func runListPage(v *visit) screen {
 func (v *visit) run(id string) run.Run {
 	found, err := try(v, route.GetRun.At(id))
 	if fault.Is(err, fault.NotFound) {
-		for _, r := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: id}}).At(v.company.ID), control.DefaultPageSize) {
+		for _, r := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: id}}).
+			At(v.company.ID), control.DefaultPageSize) {
 			if r.Role == enum.RoleAssignee {
 				return v.run(r.ID)
 			}
@@ -122,7 +123,10 @@ func phasesOf(r run.Run) (phases []phase) {
 	total := phases[0].took
 	for _, name := range []string{"bundles", "workspace", "setup", "provider", "commit", "check", "deliver"} {
 		if millis, happened := r.Timings[name]; happened {
-			p := phase{name: cmp.Or(map[string]string{"provider": "agent", "bundles": "context"}[name], name), took: time.Duration(millis * float64(time.Millisecond))}
+			p := phase{
+				name: cmp.Or(map[string]string{"provider": "agent", "bundles": "context"}[name], name),
+				took: time.Duration(millis * float64(time.Millisecond)),
+			}
 			phases, total = append(phases, p), total+p.took
 		}
 	}

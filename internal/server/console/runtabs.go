@@ -93,7 +93,8 @@ type comparing struct {
 
 func comparePage(v *visit) screen {
 	c := comparing{Run: v.run(v.PathValue("id"))}
-	for _, other := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: c.AgentID}}).At(v.company.ID), control.DefaultPageSize) {
+	for _, other := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: c.AgentID}}).
+		At(v.company.ID), control.DefaultPageSize) {
 		if other.ID != c.ID && other.StartedAt != nil {
 			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + string(other.Status) + " " + relative(other.CreatedAt)})
 		}

@@ -84,12 +84,15 @@ func blocksOf(events []run.Event) (blocks []block) {
 	callOf := map[wire.EventKind]wire.EventKind{wire.EventToolResult: wire.EventToolCall, wire.EventCommandResult: wire.EventCommand}
 	for _, event := range events {
 		n := len(blocks)
-		call := slices.IndexFunc(blocks, func(b block) bool { return b.Kind == callOf[event.Kind] && b.CallID == event.CallID && b.result == nil })
+		call := slices.IndexFunc(blocks, func(b block) bool {
+			return b.Kind == callOf[event.Kind] && b.CallID == event.CallID && b.result == nil
+		})
 		switch {
 		case event.Kind == wire.EventUsage:
 		case call >= 0:
 			blocks[call].result = &event
-		case event.Kind == wire.EventOutput && n > 0 && blocks[n-1].Kind == event.Kind && blocks[n-1].Name == event.Name && len(blocks[n-1].Text)+len(event.Text) <= shownBytes:
+		case event.Kind == wire.EventOutput && n > 0 && blocks[n-1].Kind == event.Kind &&
+			blocks[n-1].Name == event.Name && len(blocks[n-1].Text)+len(event.Text) <= shownBytes:
 			blocks[n-1].Text += event.Text
 		default:
 			blocks = append(blocks, block{Event: event})
@@ -105,7 +108,8 @@ func (t transcript) hasReceipt(b block) bool {
 // report is what an agent said in one of its reports, which reads better than the call's arguments.
 func (b block) report() string {
 	var said struct{ Body, Summary, Reason string }
-	if b.Kind != wire.EventToolCall || !slices.Contains([]string{"report_progress", "finish_task", "block_task"}, b.Name) || json.Unmarshal([]byte(b.Text), &said) != nil {
+	if b.Kind != wire.EventToolCall || !slices.Contains([]string{"report_progress", "finish_task", "block_task"}, b.Name) ||
+		json.Unmarshal([]byte(b.Text), &said) != nil {
 		return ""
 	}
 	return cmp.Or(said.Body, said.Summary, said.Reason)

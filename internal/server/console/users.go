@@ -7,7 +7,9 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-var roles = []option{{"member", "Member: works with issues and runs"}, {"viewer", "Viewer: only reads"}, {"owner", "Owner: also manages the company"}}
+var roles = []option{
+	{"member", "Member: works with issues and runs"}, {"viewer", "Viewer: only reads"}, {"owner", "Owner: also manages the company"},
+}
 
 func userListPage(v *visit) screen {
 	return screen{title: "Users", section: "users", body: userListView(v, v.users(), all(v, route.ListTokens.At(v.company.ID)))}
@@ -16,6 +18,8 @@ func userListPage(v *visit) screen {
 func userPage(v *visit) screen {
 	user := get(v, route.GetUser.At(v.PathValue("id")))
 	v.own("user", user.CompanyID)
-	tokens := slices.DeleteFunc(all(v, route.ListTokens.At(v.company.ID)), func(t org.Token) bool { return t.UserID == nil || *t.UserID != user.ID })
+	tokens := slices.DeleteFunc(all(v, route.ListTokens.At(v.company.ID)), func(t org.Token) bool {
+		return t.UserID == nil || *t.UserID != user.ID
+	})
 	return screen{title: user.Name, section: "users", body: userView(v, user, tokens)}
 }

@@ -57,7 +57,10 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
 	ctx, release := withGrace(stopping, h.Grace, &calling)
 	defer release()
 	linked, unlink := context.WithCancel(ctx)
-	s := &session{Hub: h, stopping: stopping, pass: pass, peer: wire.NewPeer(link), calls: map[uint64]context.CancelFunc{}, files: map[string]func() (map[string]bool, error){}}
+	s := &session{
+		Hub: h, stopping: stopping, pass: pass, peer: wire.NewPeer(link),
+		calls: map[uint64]context.CancelFunc{}, files: map[string]func() (map[string]bool, error){},
+	}
 	silence := max(h.Runs.Lease, minSilence)
 	quiet := awake.AfterFunc(silence, s.peer.Close)
 	defer quiet.Stop()

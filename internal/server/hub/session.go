@@ -118,7 +118,8 @@ func leaseIn(m wire.Message) *wire.Lease {
 
 func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome, error) {
 	if hello.Version != wire.Version {
-		return nil, fault.New(fault.Conflict, "the runner speaks version %d of the link and the server version %d; run the same belay on both", hello.Version, wire.Version)
+		return nil, fault.New(fault.Conflict, "the runner speaks version %d of the link and the server version %d; run the same belay on both",
+			hello.Version, wire.Version)
 	}
 	if s.greeted.Swap(true) {
 		return nil, fault.New(fault.Invalid, "hello was sent twice")

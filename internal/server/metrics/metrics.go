@@ -45,10 +45,13 @@ func New(config Config) *Metrics {
 		Name: "belay_request_seconds", Help: "The time until a request's answer began, by route and status.",
 		Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10},
 	}, []string{"route", "status"})}
-	build := prometheus.NewGauge(prometheus.GaugeOpts{Name: "belay_build_info", Help: "The server's version.", ConstLabels: prometheus.Labels{"version": config.Version}})
+	build := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "belay_build_info", Help: "The server's version.", ConstLabels: prometheus.Labels{"version": config.Version},
+	})
 	build.Set(1)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.requests, build, work{config.Store}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.requests, build, work{config.Store}, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
 }
@@ -112,8 +115,9 @@ const scrapeLimit = 5 * time.Second
 var (
 	databaseUp = prometheus.NewDesc("belay_database_up", "1 if the database answered.", nil, nil)
 	liveRuns   = prometheus.NewDesc("belay_runs", "The live runs of all servers.", []string{"status"}, nil)
-	wakes      = prometheus.NewDesc("belay_wakes", "The work that waits to become a run, and whether a budget holds it.", []string{"held"}, nil)
-	notices    = prometheus.NewDesc("belay_notices", "What waits for a person, in all inboxes.", nil, nil)
+	wakes      = prometheus.NewDesc("belay_wakes",
+		"The work that waits to become a run, and whether a budget holds it.", []string{"held"}, nil)
+	notices = prometheus.NewDesc("belay_notices", "What waits for a person, in all inboxes.", nil, nil)
 )
 
 func (work) Describe(to chan<- *prometheus.Desc) {

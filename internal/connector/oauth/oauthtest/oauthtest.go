@@ -61,7 +61,9 @@ func (s *Server) Protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		self := "http://" + r.Host
 		if r.URL.Path == wellKnown {
-			respond(w, http.StatusOK, oauthex.ProtectedResourceMetadata{Resource: self, AuthorizationServers: []string{s.URL}, ScopesSupported: []string{"tools"}})
+			respond(w, http.StatusOK, oauthex.ProtectedResourceMetadata{
+				Resource: self, AuthorizationServers: []string{s.URL}, ScopesSupported: []string{"tools"},
+			})
 			return
 		}
 		s.mu.Lock()
@@ -155,7 +157,8 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 		grant = s.codes[r.PostFormValue("code")]
 		delete(s.codes, r.PostFormValue("code"))
 		proof := sha256.Sum256([]byte(r.PostFormValue("code_verifier")))
-		if grant.Get("code_challenge") != base64.RawURLEncoding.EncodeToString(proof[:]) || grant.Get("redirect_uri") != r.PostFormValue("redirect_uri") {
+		if grant.Get("code_challenge") != base64.RawURLEncoding.EncodeToString(proof[:]) ||
+			grant.Get("redirect_uri") != r.PostFormValue("redirect_uri") {
 			grant = nil
 		}
 	}

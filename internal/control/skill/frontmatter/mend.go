@@ -135,7 +135,8 @@ func (r *reader) keepWholeDescription(e entry, value *yaml.Node) {
 		r.warn(e.line, `in double quotes a backslash starts an escape, so the path is not read as written; use single quotes, or write \\`)
 	case value.Kind != yaml.ScalarNode || value.Style&^yaml.TaggedStyle != 0 || written == "" || strings.HasPrefix(written, "!!"):
 	case written[0] == '!' || written[0] == '&':
-		r.mend(e.line, "the description starts with %c, which has a meaning in YAML, and was read as plain text; put it in double quotes", written[0])
+		r.mend(e.line, "the description starts with %c, which has a meaning in YAML, and was read as plain text; put it in double quotes",
+			written[0])
 		e.set(written)
 	case crampedHash.MatchString(written) && !spacedHash.MatchString(written):
 		r.mend(e.line, "YAML would end the description at its #, so it was read as plain text; put it in double quotes")
@@ -153,11 +154,14 @@ func (e entry) checkLinesBelow() error {
 			continue
 		}
 		if e.key == "" || indentOf(line) == 0 && (e.value != "" || text[0] != '-') {
-			return problem(e.line+i, "this line is neither a field nor indented; write it as key: value, indent it, or end the front matter above it with ---")
+			return problem(e.line+i,
+				"this line is neither a field nor indented; write it as key: value, indent it, or end the front matter above it with ---")
 		}
 		match := fieldLine().FindStringSubmatch(line)
-		if match != nil && e.value != "" && !blockHeader.MatchString(e.value) && (slices.Contains(specifiedKeys, match[2]) || e.key != "description") {
-			return problem(e.line+i, "%s is indented under %s, which has a value already; start it at the margin, or put the whole value in double quotes", match[2], e.key)
+		if match != nil && e.value != "" && !blockHeader.MatchString(e.value) &&
+			(slices.Contains(specifiedKeys, match[2]) || e.key != "description") {
+			return problem(e.line+i,
+				"%s is indented under %s, which has a value already; start it at the margin, or put the whole value in double quotes", match[2], e.key)
 		}
 	}
 	return nil

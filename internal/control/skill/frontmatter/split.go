@@ -65,7 +65,8 @@ func (r *reader) warnOfSwallowedBody(lines []string) {
 		if trim(lines[i-1]) == "" && strings.HasPrefix(strings.TrimLeft(lines[i], "#"), " ") && lines[i][0] == '#' {
 			rest := lines[i+1:]
 			if !slices.ContainsFunc(rest, specified) && slices.ContainsFunc(rest, func(line string) bool { return trim(line) != "" }) {
-				r.warn(r.opener+1+i, "this and the lines down to the next --- were read as front matter; if they are the skill's text, add a line of --- above them")
+				r.warn(r.opener+1+i,
+					"this and the lines down to the next --- were read as front matter; if they are the skill's text, add a line of --- above them")
 				return
 			}
 		}

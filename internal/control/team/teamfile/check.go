@@ -85,7 +85,8 @@ func (c *checker) checkSkills() {
 
 func (c *checker) checkConnections() {
 	for i := range c.Connectors {
-		c.oneOf(At("connectors", i), "folder, for files beside this one, and source, as in npm:NAME@VERSION", c.Connectors[i].Folder, c.Connectors[i].Source)
+		c.oneOf(At("connectors", i),
+			"folder, for files beside this one, and source, as in npm:NAME@VERSION", c.Connectors[i].Folder, c.Connectors[i].Source)
 		c.path(&c.Connectors[i].Folder, SourceFolder, At("connectors", i, "folder"))
 	}
 	for i := range c.Connections {

@@ -109,7 +109,8 @@ func reportSyntax(report *Report, data []byte, err error) {
 	case strayBlank.Match(data):
 		first(strayBlank.MatchString)
 		message = "a no-break space stands where YAML needs a plain one; type that space again"
-	case strings.Contains(message, "tab character") || line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
+	case strings.Contains(message, "tab character") ||
+		line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
 		message += "; indent with spaces, not tabs"
 	default:
 		message += "; check the indentation and the quotes, here and just below"

@@ -86,8 +86,11 @@ func declare[T any](d *Document, list, field string, entries []T, unique bool, n
 	for i := range entries {
 		name := nameOf(i)
 		*name = strings.TrimSpace(*name)
-		if first := slices.IndexFunc(declared.all, func(other string) bool { return declared.same(other, *name) }); first >= 0 && unique && *name != "" {
-			d.Add(At(list, i, field), "the %s %q is at line %d already; give each its own %s", declared.kind, *name, d.line(At(list, first, field)), field)
+		if first := slices.IndexFunc(declared.all, func(other string) bool {
+			return declared.same(other, *name)
+		}); first >= 0 && unique && *name != "" {
+			d.Add(At(list, i, field), "the %s %q is at line %d already; give each its own %s",
+				declared.kind, *name, d.line(At(list, first, field)), field)
 		}
 		declared.all = append(declared.all, *name)
 	}

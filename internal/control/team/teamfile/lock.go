@@ -45,7 +45,9 @@ func ParseLock(name string, data []byte) (lock Lock, err error) {
 // Text is the lock as its file holds it, sorted so that moving an entry of belay.yaml changes nothing.
 func (l Lock) Text() ([]byte, error) {
 	for _, list := range []*[]Locked{&l.Skills, &l.Connectors, &l.Connections, &l.Instructions} {
-		*list = slices.SortedFunc(slices.Values(*list), func(a, b Locked) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version)) })
+		*list = slices.SortedFunc(slices.Values(*list), func(a, b Locked) int {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
+		})
 	}
 	l.Version = Version
 	return Encode(l, "Written by belay apply and belay export. Commit it, and do not edit it.")
@@ -101,7 +103,8 @@ func drift(kind string, locked, now []Locked) (found []string) {
 			{"snapshot", was.Snapshot, is.Snapshot},
 		} {
 			if field[1] != field[2] {
-				found = append(found, fmt.Sprintf("%s %s: the %s is %s, and the lock has %s", kind, is.Name, field[0], cmp.Or(field[2], "none"), cmp.Or(field[1], "none")))
+				found = append(found, fmt.Sprintf("%s %s: the %s is %s, and the lock has %s",
+					kind, is.Name, field[0], cmp.Or(field[2], "none"), cmp.Or(field[1], "none")))
 				break
 			}
 		}

@@ -24,7 +24,9 @@ var teamSchema = sync.OnceValue(func() *huma.Schema {
 	}
 	entry := func(list string) *huma.Schema { return schema.Properties[list].Items }
 	// The file has names and paths where the API has ids and contents.
-	for list, fields := range map[string][]string{"connections": {"inboundAgentId", "inboundProjectId", "openapi"}, "routines": {"assigneeAgentId", "projectId"}} {
+	for list, fields := range map[string][]string{
+		"connections": {"inboundAgentId", "inboundProjectId", "openapi"}, "routines": {"assigneeAgentId", "projectId"},
+	} {
 		for _, field := range fields {
 			delete(entry(list).Properties, field)
 		}
@@ -32,7 +34,9 @@ var teamSchema = sync.OnceValue(func() *huma.Schema {
 	entry("agents").Properties["reportsTo"].Description = "The name of the agent's manager"
 	entry("agents").Properties["grants"].Items.Properties["connection"].Description = "A connection's name"
 	entry("projects").Properties["repository"].Description = "A git URL, an absolute path, or a path from this file that starts with a dot"
-	entry("connectors").Required = slices.DeleteFunc(slices.Clone(entry("connectors").Required), func(field string) bool { return field == "source" })
+	entry("connectors").Required = slices.DeleteFunc(slices.Clone(entry("connectors").Required), func(field string) bool {
+		return field == "source"
+	})
 	prefix := schema.Properties["company"].Properties["issuePrefix"]
 	prefix.PatternDescription = "up to 10 ASCII letters and digits, starting with a letter"
 	prefix.PrecomputeMessages()

@@ -49,7 +49,9 @@ func (w *walker) value(node *yaml.Node, schema *huma.Schema, at Place, name stri
 		return nil
 	}
 	if choices := schema.OneOf; len(choices) > 0 {
-		schema = choices[max(slices.IndexFunc(choices, func(s *huma.Schema) bool { return (s.Type == huma.TypeObject) == (node.Kind == yaml.MappingNode) }), 0)]
+		schema = choices[max(slices.IndexFunc(choices, func(s *huma.Schema) bool {
+			return (s.Type == huma.TypeObject) == (node.Kind == yaml.MappingNode)
+		}), 0)]
 	}
 	switch {
 	case strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!"):

@@ -40,7 +40,8 @@ func Write(dir string, files Files, force bool) error {
 		}
 	}
 	if slices.Sort(inTheWay); len(inTheWay) > 0 && !force {
-		return fault.New(fault.Conflict, "the export would replace or remove %d of the files in %s (%s), so nothing was written; name another folder, or add --force",
+		return fault.New(fault.Conflict,
+			"the export would replace or remove %d of the files in %s (%s), so nothing was written; name another folder, or add --force",
 			len(inTheWay), dir, strings.Join(inTheWay[:min(len(inTheWay), 5)], ", "))
 	}
 	for _, stray := range strays {
@@ -68,7 +69,8 @@ func straysOf(root *os.Root, files Files) (strays []string) {
 			if err != nil || at == p.Path {
 				return nil
 			}
-			unread := p.Kind == SourceFolder && source.LeftOut(entry) || p.Kind == InstructionFolder && slices.Contains(org.NotInstructions(), entry.Name())
+			unread := p.Kind == SourceFolder && source.LeftOut(entry) ||
+				p.Kind == InstructionFolder && slices.Contains(org.NotInstructions(), entry.Name())
 			if unread && entry.IsDir() {
 				return fs.SkipDir
 			}

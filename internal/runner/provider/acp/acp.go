@@ -60,7 +60,8 @@ func (s *session) start(ctx context.Context) (err error) {
 		return err
 	}
 	if agent.ProtocolVersion != sdk.ProtocolVersionNumber {
-		return fmt.Errorf("%s speaks version %d of ACP, and Belay version %d; use another release of it", s.name, agent.ProtocolVersion, sdk.ProtocolVersionNumber)
+		return fmt.Errorf("%s speaks version %d of ACP, and Belay version %d; use another release of it",
+			s.name, agent.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
 	if agent.AgentInfo != nil {
 		s.version = agent.AgentInfo.Version
@@ -79,7 +80,9 @@ func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) er
 	servers := []sdk.McpServer{}
 	if can.McpCapabilities.Http {
 		servers = append(servers, sdk.McpServer{Http: &sdk.McpServerHttpInline{
-			Type: "http", Name: serverName, Url: s.run.ToolsURL + "/mcp", Headers: []sdk.HttpHeader{{Name: "Authorization", Value: "Bearer " + s.run.Token}},
+			Type: "http", Name: serverName, Url: s.run.ToolsURL + "/mcp", Headers: []sdk.HttpHeader{
+				{Name: "Authorization", Value: "Bearer " + s.run.Token},
+			},
 		}})
 	} else {
 		s.run.Status("%s takes no MCP server over HTTP, so it is told to call its tools with `belay tool`", s.name)
@@ -90,7 +93,9 @@ func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) er
 	var err error
 	if thread.SessionId != "" && can.LoadSession {
 		var loaded sdk.LoadSessionResponse
-		err = s.conn.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{SessionId: thread.SessionId, Cwd: s.run.Workspace, McpServers: servers}, &loaded)
+		err = s.conn.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{
+			SessionId: thread.SessionId, Cwd: s.run.Workspace, McpServers: servers,
+		}, &loaded)
 		s.briefing, thread.ConfigOptions = "", loaded.ConfigOptions
 		s.meter.resume(s.run.Resume.Spent)
 		if err == nil && s.gemini != nil {

@@ -20,7 +20,8 @@ func briefing(run *provider.Run) (string, error) {
 		return run.Instructions, err
 	}
 	var text strings.Builder
-	text.WriteString(run.Instructions + "\n\n# Skills\n\nWhen a task fits one of these skills, first read its file in the shell, and follow it.\n")
+	text.WriteString(run.Instructions +
+		"\n\n# Skills\n\nWhen a task fits one of these skills, first read its file in the shell, and follow it.\n")
 	for _, name := range names {
 		description, err := describe(filepath.Join(run.SkillsDir, name, "SKILL.md"))
 		if err != nil {

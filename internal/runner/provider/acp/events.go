@@ -65,7 +65,8 @@ func (e *events) updated(update sdk.SessionUpdate) {
 	case update.ToolCallUpdate != nil:
 		c := update.ToolCallUpdate
 		e.progress(sdk.ToolCallUpdate{
-			ToolCallId: c.ToolCallId, Kind: c.Kind, Title: c.Title, Status: c.Status, Content: c.Content, Locations: c.Locations, RawInput: c.RawInput,
+			ToolCallId: c.ToolCallId, Kind: c.Kind, Title: c.Title, Status: c.Status,
+			Content: c.Content, Locations: c.Locations, RawInput: c.RawInput,
 		})
 	}
 }

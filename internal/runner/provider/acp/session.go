@@ -73,7 +73,9 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 
 	s.events.begin(ctx)
 	var response sdk.PromptResponse
-	err := s.conn.Call(windDown, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: s.threadID, Prompt: []sdk.ContentBlock{sdk.TextBlock(prompt)}}, &response)
+	err := s.conn.Call(windDown, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{
+		SessionId: s.threadID, Prompt: []sdk.ContentBlock{sdk.TextBlock(prompt)},
+	}, &response)
 	s.events.end()
 	s.meter.turnEnded(response)
 	switch {
@@ -94,7 +96,8 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	case response.StopReason == sdk.StopReasonMaxTokens:
 		return provider.ErrTooLong
 	default:
-		return fmt.Errorf("%s stopped its turn early (%s); see the run's last events, and reword or split the task", s.name, proc.OneLine(string(response.StopReason)))
+		return fmt.Errorf("%s stopped its turn early (%s); see the run's last events, and reword or split the task",
+			s.name, proc.OneLine(string(response.StopReason)))
 	}
 }
 

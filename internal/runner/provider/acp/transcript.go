@@ -95,6 +95,9 @@ func (t *transcript) count(reply recordedReply) {
 		return
 	}
 	t.counted[id], t.model = true, reply.Model
-	usage := wire.Usage{InputTokens: tokens.Input, CachedInputTokens: tokens.Cached, OutputTokens: tokens.Output + tokens.Thoughts, ReasoningTokens: tokens.Thoughts}
+	usage := wire.Usage{
+		InputTokens: tokens.Input, CachedInputTokens: tokens.Cached,
+		OutputTokens: tokens.Output + tokens.Thoughts, ReasoningTokens: tokens.Thoughts,
+	}
 	t.total = provider.Larger(t.total, provider.Sum(t.total, usage))
 }

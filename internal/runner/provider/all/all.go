@@ -12,5 +12,7 @@ import (
 
 // Providers maps each name that an agent's settings can hold to its opener.
 func Providers() map[enum.Provider]provider.Open {
-	return map[enum.Provider]provider.Open{enum.ProviderCodex: codex.Open, enum.ProviderClaude: claude.Open, enum.ProviderACP: acp.Open, enum.ProviderCommand: command.Open}
+	return map[enum.Provider]provider.Open{
+		enum.ProviderCodex: codex.Open, enum.ProviderClaude: claude.Open, enum.ProviderACP: acp.Open, enum.ProviderCommand: command.Open,
+	}
 }

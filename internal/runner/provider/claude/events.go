@@ -96,7 +96,8 @@ func (s *session) checkContext(loaded startUp) error {
 		}
 	}
 	if status != "connected" {
-		return fmt.Errorf("the run's tools did not reach Claude Code (their MCP server is %s): check that no administrator's setting or proxy blocks it", proc.OneLine(status))
+		return fmt.Errorf("the run's tools did not reach Claude Code (their MCP server is %s): "+
+			"check that no administrator's setting or proxy blocks it", proc.OneLine(status))
 	}
 	return nil
 }

@@ -75,5 +75,7 @@ func (m *meter) emit(total wire.Usage) {
 
 // usage adds the cached tokens to the input, which this vendor counts without them.
 func (c tokenCounts) usage() wire.Usage {
-	return wire.Usage{InputTokens: c.Input + c.CacheRead + c.CacheWrite, CachedInputTokens: c.CacheRead, CacheWriteTokens: c.CacheWrite, OutputTokens: c.Output}
+	return wire.Usage{
+		InputTokens: c.Input + c.CacheRead + c.CacheWrite, CachedInputTokens: c.CacheRead, CacheWriteTokens: c.CacheWrite, OutputTokens: c.Output,
+	}
 }

@@ -33,7 +33,8 @@ func prepareHome(run *provider.Run) (codexHome, error) {
 	if run.Preconfigured() {
 		hostDir := filepath.Join(run.HostHome, homeName)
 		if info, err := os.Stat(hostDir); err != nil || !info.IsDir() {
-			return codexHome{}, fmt.Errorf("the agent's homeMode is preconfigured, but there is no Codex home at %s: run `codex login` on the runner's machine", hostDir)
+			return codexHome{}, fmt.Errorf("the agent's homeMode is preconfigured, but there is no Codex home at %s: "+
+				"run `codex login` on the runner's machine", hostDir)
 		}
 		home := codexHome{dir: hostDir, hosts: true, SignIn: signIn, writable: []string{hostDir}}
 		// There is no file if Codex keeps the login in the system's keyring.
@@ -49,5 +50,7 @@ func prepareHome(run *provider.Run) (codexHome, error) {
 		home.writable = append(home.writable, run.LoginDir)
 	}
 	// The login is linked, never copied: its refresh token works only once.
-	return home, run.MakeFolder(provider.Folder{Name: homeName, Links: map[string]string{loginName: signIn.Login, "sessions": run.Transcripts}})
+	return home, run.MakeFolder(provider.Folder{
+		Name: homeName, Links: map[string]string{loginName: signIn.Login, "sessions": run.Transcripts},
+	})
 }

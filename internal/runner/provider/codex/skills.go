@@ -46,7 +46,8 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 	}
 	// Codex itself would go on without it, and say nothing.
 	if paths := slices.Sorted(maps.Keys(unloaded)); len(paths) > 0 {
-		return nil, fmt.Errorf("the skill %s does not load in Codex%s: fix its SKILL.md and import it again", unloaded[paths[0]], causes[paths[0]])
+		return nil, fmt.Errorf("the skill %s does not load in Codex%s: fix its SKILL.md and import it again",
+			unloaded[paths[0]], causes[paths[0]])
 	}
 	return foreign, nil
 }

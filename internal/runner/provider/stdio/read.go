@@ -39,7 +39,8 @@ func (c *Conn) read(output io.Reader) error {
 		case bytes.TrimSpace(line)[0] == '{' && c.protocol.Handle(line):
 		case !sawGarbage:
 			sawGarbage = true
-			c.run.Error("skipping output from " + c.protocol.Name + " that is not its protocol, such as: " + proc.OneLine(string(line[:min(len(line), proc.QuoteBytes)])))
+			c.run.Error("skipping output from " + c.protocol.Name + " that is not its protocol, such as: " +
+				proc.OneLine(string(line[:min(len(line), proc.QuoteBytes)])))
 		}
 	}
 }

@@ -44,7 +44,8 @@ func (c *clone) initialize() {
 
 // initRepository makes an empty repository that borrows a mirror's objects. The commit tells the hash function.
 func initRepository(c *clone, dir, mirror, commit, branch string) error {
-	err := git.Repo{Dir: dir}.Run(c.ctx, "init", "--quiet", "--template=", "--object-format="+git.ObjectFormat(commit), "--initial-branch="+branch)
+	err := git.Repo{Dir: dir}.Run(c.ctx, "init", "--quiet", "--template=",
+		"--object-format="+git.ObjectFormat(commit), "--initial-branch="+branch)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,8 @@ const (
 	unreadable      flaw = "cannot be read. Make it readable, or remove it"
 	specialFile     flaw = "is a pipe or a device, which git cannot hold. Remove it"
 	emptyFolder     flaw = "is an empty folder, which git cannot hold. Put a file such as .gitkeep in it, or remove it"
-	localLink       flaw = "is a link to an absolute path in this run's folders, which will not exist elsewhere. Make it relative, or remove it"
+	localLink       flaw = "is a link to an absolute path in this run's folders, which will not exist elsewhere. " +
+		"Make it relative, or remove it"
 )
 
 // plan is what to do about a state.

@@ -52,7 +52,8 @@ func findAmended(ctx context.Context, repo git.Repo, b Branch) string {
 
 // findMergeCommit returns the first commit in the target's own line that contains the head.
 func findMergeCommit(ctx context.Context, repo git.Repo, b Branch) string {
-	line, _ := repo.Output(ctx, "rev-list", "--first-parent", "--reverse", b.Target, "^"+b.Head) // if this fails, the head is named as the merge
+	// if this fails, the head is named as the merge
+	line, _ := repo.Output(ctx, "rev-list", "--first-parent", "--reverse", b.Target, "^"+b.Head)
 	descendants, _ := repo.Output(ctx, "rev-list", "--ancestry-path", b.Target, "^"+b.Head)
 	for id := range strings.FieldsSeq(line) {
 		if strings.Contains(descendants, id) {
