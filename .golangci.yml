@@ -41,7 +41,7 @@ linters:
       enabled-checks: [ruleguard]
       settings:
         ruleguard:
-          rules: ${base-path}/tools/lint/rules.go
+          rules: ${base-path}/internal/testenv/lint/rules.go
           failOn: all
     lll:
       line-length: 140

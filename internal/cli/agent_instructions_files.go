@@ -46,7 +46,7 @@ func readInstructionFolder(dir, entry string) (org.InstructionsDraft, error) {
 		return draft, err
 	}
 	defer func() { _ = root.Close() }()
-	inputs, err := bundle.ReadDir(root, org.NotInstructions()...)
+	inputs, err := bundle.ReadDir(root, org.IgnoredNames()...)
 	if err != nil {
 		return draft, err
 	}

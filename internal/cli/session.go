@@ -140,7 +140,7 @@ func (s *session) takeTurn() (release func(), err error) {
 	if s.home == "" {
 		return func() {}, nil
 	}
-	lock, err := s.home.TakeTurn()
+	lock, err := s.home.LockSetup()
 	if err != nil {
 		return nil, err
 	}

@@ -110,7 +110,7 @@ func packFolder(archive *tar.Writer, dir string) error {
 		if err != nil {
 			return err
 		}
-		switch leftOut := at != "." && source.LeftOut(entry); {
+		switch leftOut := at != "." && source.IsIgnored(entry); {
 		case leftOut && entry.IsDir():
 			return fs.SkipDir
 		case leftOut:

@@ -49,8 +49,8 @@ type Actor struct {
 	// MaxShown, if set, is the size of the largest answer that reaches the caller whole.
 	MaxShown int
 
-	// Claim, if set, makes the call's one write happen once.
-	Claim *Claim
+	// Idempotency, if set, makes the call's one write happen once.
+	Idempotency *IdempotencyKey
 
 	// Chain is how many runs have led to this act since a person or a routine last had a part.
 	Chain int64
@@ -111,16 +111,16 @@ func NotFound(kind string) error { return fault.New(fault.NotFound, "%s not foun
 
 // Visible turns the outcome of looking up an entity of the company into what the actor may learn.
 func (a Actor) Visible(kind, companyID string, lookup error) error {
-	if store.Missing(lookup) || (lookup == nil && !a.Sees(companyID)) {
+	if store.IsNoRows(lookup) || (lookup == nil && !a.Sees(companyID)) {
 		return NotFound(kind)
 	}
 	return lookup
 }
 
-// Reference turns the outcome of looking up an id in a body's field into an answer that is
+// CheckReference turns the outcome of looking up an id in a body's field into an answer that is
 // the same for another company's entity as for an unknown one.
-func Reference(field, kind string, sameCompany bool, lookup error) error {
-	if store.Missing(lookup) || (lookup == nil && !sameCompany) {
+func CheckReference(field, kind string, sameCompany bool, lookup error) error {
+	if store.IsNoRows(lookup) || (lookup == nil && !sameCompany) {
 		return fault.New(fault.NotFound, "%s: %s not found", field, kind)
 	}
 	return lookup

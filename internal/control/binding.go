@@ -20,27 +20,27 @@ type Binding db.GetBindingRow
 // lease can still be renewed, as after a sleep, and the issue passes to another run only once this one has ended.
 func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 	row, err := q.GetBinding(ctx, runID)
-	if store.Missing(err) {
-		return nil, Unbound("the run, its task or its agent is gone")
+	if store.IsNoRows(err) {
+		return nil, NotBound("the run, its task or its agent is gone")
 	}
 	if err != nil {
 		return nil, err
 	}
 	switch {
 	case row.Status != enum.RunRunning:
-		return nil, Unbound("the run has ended")
+		return nil, NotBound("the run has ended")
 	case row.StopReason != "":
-		return nil, Unbound(row.StopReason)
+		return nil, NotBound(row.StopReason)
 	case row.AgentStatus != enum.AgentActive:
-		return nil, Unbound("the agent is " + string(row.AgentStatus))
+		return nil, NotBound("the agent is " + string(row.AgentStatus))
 	case row.Role == enum.RoleAssignee && ptr.Value(row.AssigneeAgentID) != row.AgentID:
-		return nil, Unbound("the task is no longer assigned to this agent")
+		return nil, NotBound("the task is no longer assigned to this agent")
 	}
 	return (*Binding)(&row), nil
 }
 
-// Unbound is the refusal of every call of a run whose binding does not hold.
-func Unbound(why string) error {
+// NotBound is the refusal of every call of a run whose binding does not hold.
+func NotBound(why string) error {
 	return fault.New(fault.BindingNotAuthorized, "this run may no longer act: %s; stop working", why)
 }
 
@@ -55,13 +55,13 @@ func (b *Binding) Mode() enum.WorkMode {
 	return byStrictness[max(slices.Index(byStrictness, b.WorkMode), slices.Index(byStrictness, b.IssueWorkMode))]
 }
 
-// Pinned reports whether the run's context holds a built-in tool.
-func (b *Binding) Pinned(tool string) bool {
+// HasTool reports whether the run's context holds a built-in tool.
+func (b *Binding) HasTool(tool string) bool {
 	return slices.Contains(strings.Fields(b.ToolNames), tool)
 }
 
-// Confine refuses a contained run, which is a replay's, something that would reach past its own issue.
-func (b *Binding) Confine(what string) error {
+// RefuseIfContained refuses a contained run, which is a replay's, something that would reach past its own issue.
+func (b *Binding) RefuseIfContained(what string) error {
 	if !b.Contained {
 		return nil
 	}

@@ -133,8 +133,8 @@ func All[T any](
 	}
 }
 
-// Viewing turns a query's rows into their public form, where that can fail.
-func Viewing[R, T any](query ByID[R], view func(R) (T, error)) ByID[T] {
+// MapRows turns a query's rows into their public form, where that can fail.
+func MapRows[R, T any](query ByID[R], view func(R) (T, error)) ByID[T] {
 	return func(ctx context.Context, ownerID, after string, limit int64) ([]T, error) {
 		rows, err := query(ctx, ownerID, after, limit)
 		items := make([]T, len(rows))

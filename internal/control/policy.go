@@ -83,7 +83,7 @@ func (s APITools) Enabled(companyID string, agentSetting bool) bool {
 
 // PermitRun refuses a run's use of an operation, whether by call_api or with its token.
 func (s APITools) PermitRun(b *Binding, policy Policy, method, tool string) error {
-	if !s.Enabled(b.CompanyID, b.APITools) || !b.Pinned("call_api") {
+	if !s.Enabled(b.CompanyID, b.APITools) || !b.HasTool("call_api") {
 		return fault.New(fault.ToolNotAdvertised, "the API is switched off for this run; use the other tools")
 	}
 	return policy.Permit(method, b.Mode(), tool)

@@ -15,9 +15,9 @@ import (
 // MaxKeyBytes bounds a call id and an Idempotency-Key.
 const MaxKeyBytes = 255
 
-// Claim names one mutation, so that it happens once however often it is asked for.
+// IdempotencyKey names one mutation, so that it happens once however often it is asked for.
 // A tool's call id and a request's Idempotency-Key are both claims.
-type Claim struct {
+type IdempotencyKey struct {
 	// Scope is whose key this is: a run's, or another caller's.
 	Scope string
 	Key   string
@@ -29,24 +29,24 @@ type Claim struct {
 	Status int
 	// Limit is how many receipts a run may have.
 	Limit int64
-	// Also, if set, adds to the commit that holds the effect and the receipt.
-	Also func(context.Context, *store.Tx) error
+	// AlsoCommit, if set, adds to the commit that holds the effect and the receipt.
+	AlsoCommit func(context.Context, *store.Tx) error
 
-	// recalled spares a Once inside another its first look.
-	recalled bool
+	// lookedUp spares a Once inside another its first look.
+	lookedUp bool
 }
 
 // RunScope is the scope of a run's call ids.
 func RunScope(runID string) string { return "run:" + runID }
 
-// Replay is the stored answer to a mutation that has happened already. It travels as an error
+// StoredAnswer is the stored answer to a mutation that has happened already. It travels as an error
 // because it must stop the mutation from happening again.
-type Replay struct {
+type StoredAnswer struct {
 	Status int
 	Body   json.RawMessage
 }
 
-func (*Replay) Error() string { return "the call has a receipt already" }
+func (*StoredAnswer) Error() string { return "the call has a receipt already" }
 
 // ShownOnce is a result that holds something that a receipt must not keep.
 type ShownOnce interface {
@@ -55,44 +55,44 @@ type ShownOnce interface {
 }
 
 // Once runs do unless the claim, which may be nil, has a receipt; the error is then a *Replay.
-func Once[T any](ctx context.Context, s *store.Store, claim *Claim, do func() (T, error)) (T, error) {
+func Once[T any](ctx context.Context, s *store.Store, claim *IdempotencyKey, do func() (T, error)) (T, error) {
 	var none T
-	if claim != nil && !claim.recalled {
-		if err := claim.Recall(ctx, s.Queries); err != nil {
+	if claim != nil && !claim.lookedUp {
+		if err := claim.Lookup(ctx, s.Queries); err != nil {
 			return none, err
 		}
-		claim.recalled = true
+		claim.lookedUp = true
 	}
 	result, err := do()
 	if err != nil && !fault.Is(err, fault.BindingNotAuthorized) {
 		// A copy of this call may have won meanwhile and, say, deleted what this one looked for.
-		if replay, ok := errors.AsType[*Replay](claim.Recall(ctx, s.Queries)); ok {
+		if replay, ok := errors.AsType[*StoredAnswer](claim.Lookup(ctx, s.Queries)); ok {
 			return none, replay
 		}
 	}
 	return result, err
 }
 
-// Recall fails with a *Replay if the claim, which may be nil, has a receipt.
-func (c *Claim) Recall(ctx context.Context, q *db.Queries) error {
+// Lookup fails with a *Replay if the claim, which may be nil, has a receipt.
+func (c *IdempotencyKey) Lookup(ctx context.Context, q *db.Queries) error {
 	if c == nil {
 		return nil
 	}
 	receipt, err := q.GetReceipt(ctx, c.Scope, c.Key)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return nil
 	case err != nil:
 		return err
 	case receipt.Digest != c.Digest:
 		return fault.New(fault.CallIDReused, "this call id or Idempotency-Key was already used with other arguments; send a new one")
 	}
-	return &Replay{Status: int(receipt.Status), Body: receipt.Response}
+	return &StoredAnswer{Status: int(receipt.Status), Body: receipt.Response}
 }
 
-// Admit is Recall inside a write, and holds a run to its limit.
-func (c *Claim) Admit(ctx context.Context, tx *store.Tx, run *Binding) error {
-	if err := c.Recall(ctx, tx.Queries); err != nil {
+// CheckUnused is Recall inside a write, and holds a run to its limit.
+func (c *IdempotencyKey) CheckUnused(ctx context.Context, tx *store.Tx, run *Binding) error {
+	if err := c.Lookup(ctx, tx.Queries); err != nil {
 		return err
 	}
 	if c != nil && run != nil && run.ReceiptCount >= c.Limit {
@@ -102,8 +102,8 @@ func (c *Claim) Admit(ctx context.Context, tx *store.Tx, run *Binding) error {
 	return nil
 }
 
-// Settle stores the claim's receipt.
-func (c *Claim) Settle(ctx context.Context, tx *store.Tx, actor Actor, companyID string, result any) error {
+// Store stores the claim's receipt.
+func (c *IdempotencyKey) Store(ctx context.Context, tx *store.Tx, actor Actor, companyID string, result any) error {
 	if c == nil {
 		return nil
 	}
@@ -123,15 +123,15 @@ func (c *Claim) Settle(ctx context.Context, tx *store.Tx, actor Actor, companyID
 	}
 	if inserted == 0 {
 		// The other use of the key held another company's lock, or none.
-		return c.Recall(ctx, tx.Queries)
+		return c.Lookup(ctx, tx.Queries)
 	}
 	if actor.Run != nil {
 		if err := tx.CountRunReceipt(ctx, actor.Run.ID); err != nil {
 			return err
 		}
 	}
-	if c.Also != nil {
-		return c.Also(ctx, tx)
+	if c.AlsoCommit != nil {
+		return c.AlsoCommit(ctx, tx)
 	}
 	return nil
 }
@@ -139,14 +139,14 @@ func (c *Claim) Settle(ctx context.Context, tx *store.Tx, actor Actor, companyID
 // OncePerIssue gives a run's mutation, inside its write, a second key that holds across all runs of the
 // issue. If the key has a receipt, that is returned and do is not called. An empty key changes nothing.
 func OncePerIssue[T any](
-	ctx context.Context, tx *store.Tx, on db.Issue, key string, call Claim, do func() (T, error),
+	ctx context.Context, tx *store.Tx, on db.Issue, key string, call IdempotencyKey, do func() (T, error),
 ) (result T, err error) {
 	if key == "" {
 		return do()
 	}
-	claim := &Claim{Scope: "issue:" + on.ID, Key: key, Digest: call.Digest, Name: call.Name, Status: call.Status}
-	err = claim.Recall(ctx, tx.Queries)
-	if replay, ok := errors.AsType[*Replay](err); ok {
+	claim := &IdempotencyKey{Scope: "issue:" + on.ID, Key: key, Digest: call.Digest, Name: call.Name, Status: call.Status}
+	err = claim.Lookup(ctx, tx.Queries)
+	if replay, ok := errors.AsType[*StoredAnswer](err); ok {
 		return jsonx.Decode[T](string(replay.Body))
 	}
 	if fault.Is(err, fault.CallIDReused) {
@@ -159,5 +159,5 @@ func OncePerIssue[T any](
 	if err != nil {
 		return result, err
 	}
-	return result, claim.Settle(ctx, tx, System, on.CompanyID, result)
+	return result, claim.Store(ctx, tx, System, on.CompanyID, result)
 }

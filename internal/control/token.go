@@ -18,7 +18,7 @@ var ErrBadToken = fault.New(fault.Unauthorized,
 func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	row, err := q.GetTokenHolder(ctx, hash)
 	switch {
-	case store.Missing(err), row.ExpiresAt > 0 && row.ExpiresAt <= store.Now():
+	case store.IsNoRows(err), row.ExpiresAt > 0 && row.ExpiresAt <= store.Now():
 		return Actor{}, ErrBadToken
 	case err != nil:
 		return Actor{}, err

@@ -22,13 +22,13 @@ func Write[T any](ctx context.Context, s *store.Store, actor Actor, companyID st
 		if err != nil {
 			return err
 		}
-		if err := actor.Claim.Admit(ctx, tx, binding); err != nil {
+		if err := actor.Idempotency.CheckUnused(ctx, tx, binding); err != nil {
 			return err
 		}
 		if result, err = fn(ctx, tx); err != nil {
 			return err
 		}
-		return actor.Claim.Settle(ctx, tx, actor, companyID, result)
+		return actor.Idempotency.Store(ctx, tx, actor, companyID, result)
 	})
 	if err != nil {
 		return none, err

@@ -29,8 +29,8 @@ func (h Home) ExcludeClients() (*Lock, error) {
 	return h.flock("clients.lock", syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
-// TakeTurn makes commands start the server, or create what a first use needs, one at a time.
-func (h Home) TakeTurn() (*Lock, error) { return h.flock("setup.lock", syscall.LOCK_EX) }
+// LockSetup makes commands start the server, or create what a first use needs, one at a time.
+func (h Home) LockSetup() (*Lock, error) { return h.flock("setup.lock", syscall.LOCK_EX) }
 
 func (h Home) flock(name string, how int) (*Lock, error) {
 	file, err := h.openLock(name)

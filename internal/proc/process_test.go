@@ -157,7 +157,7 @@ func TestAReasonIsOnePlainLineCutBetweenWords(t *testing.T) {
 	var tail proc.Tail
 	_, err := io.WriteString(&tail, text)
 	check(t, err)
-	if got, want := tail.LastWords(), "… "+strings.Repeat("unbroken ", 66)+"last"; got != want {
+	if got, want := tail.LastLine(), "… "+strings.Repeat("unbroken ", 66)+"last"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if got, want := proc.OneLine(text), "first "+strings.Repeat("unbroken ", 66)+"…"; got != want {

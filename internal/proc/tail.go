@@ -54,9 +54,9 @@ func (t *Tail) String() string {
 	return text[start:]
 }
 
-// LastWords is the end of the output, on one line. It cuts between words, since a secret cut in two
+// LastLine is the end of the output, on one line. It cuts between words, since a secret cut in two
 // would escape masking.
-func (t *Tail) LastWords() string {
+func (t *Tail) LastLine() string {
 	text := plain(t.raw())
 	if len(text) <= reasonBytes {
 		return text

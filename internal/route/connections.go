@@ -24,7 +24,7 @@ var (
 	PutGrants = Put[[]connection.Grant, []connection.Grant]("/api/agents/{id}/tools")
 
 	RotateInboundSecret = Post[None, connection.Connection]("/api/connections/{id}/rotate-secret")
-	DeliverInbound      = New[signature.Headers, None, connection.Brought](http.MethodPost, "/api/connections/{id}/inbound")
+	DeliverInbound      = New[signature.Headers, None, connection.InboundResult](http.MethodPost, "/api/connections/{id}/inbound")
 
 	ListCredentials  = Get[[]connection.Credential]("/api/connections/{id}/credentials")
 	PutCredential    = Put[connection.CredentialDraft, connection.Credential]("/api/connections/{id}/credentials")

@@ -67,14 +67,14 @@ func (c *connection) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 		return nil, err
 	}
 	sweep, seen := &workspace.Sweep{Home: c.config.Home, DryRun: dryRun}, map[string]string{}
-	var news []wire.BranchNews
+	var news []wire.BranchUpdate
 	for id, held := range issues {
 		seen[id] = s.seen[id]
 		settled := held.State == wire.HeldOpen || held.State == wire.HeldClosed
 		if !settled || held.Branch == "" || !thorough && !filepath.IsAbs(held.Project.Repository) {
 			continue
 		}
-		var found *wire.BranchNews
+		var found *wire.BranchUpdate
 		if found, seen[id] = sweep.Look(ctx, held, seen[id]); found != nil {
 			news = append(news, *found)
 		}
@@ -112,7 +112,7 @@ func (c *connection) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 }
 
 // askAbout tells the hub of news, and returns the issues that those or the ids name.
-func (c *connection) askAbout(ctx context.Context, ids []string, news []wire.BranchNews) (map[string]wire.HeldIssue, error) {
+func (c *connection) askAbout(ctx context.Context, ids []string, news []wire.BranchUpdate) (map[string]wire.HeldIssue, error) {
 	var requests []wire.Holdings
 	for batch := range slices.Chunk(ids, holdingsBatch) {
 		requests = append(requests, wire.Holdings{IssueIDs: batch})

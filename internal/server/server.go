@@ -189,7 +189,7 @@ func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) err
 	defer stopServing() // which gives the tool calls that a link left behind their grace
 	return s.runner.Run(ctx, func(context.Context) (wire.Link, error) {
 		hubEnd, runnerEnd := wire.Pipe()
-		links.Go(func() { s.hub.Serve(serving, fleet.Pass{}, hubEnd) })
+		links.Go(func() { s.hub.Serve(serving, fleet.Access{}, hubEnd) })
 		return runnerEnd, nil
 	})
 }

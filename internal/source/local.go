@@ -89,13 +89,13 @@ func (t *Tree) loadFolder(root *os.Root, folder *node) error {
 	return nil
 }
 
-// LeftOut reports whether an import passes over this entry of a folder.
-func LeftOut(entry fs.DirEntry) bool {
+// IsIgnored reports whether an import passes over this entry of a folder.
+func IsIgnored(entry fs.DirEntry) bool {
 	return isClutter(entry.Name()) || holdsSecrets(entry.Name()) && !entry.IsDir()
 }
 
-// PathLeftOut is LeftOut for the path of a file.
-func PathLeftOut(at string) bool { return inClutter(at) || holdsSecrets(filepath.Base(at)) }
+// IsIgnoredPath is LeftOut for the path of a file.
+func IsIgnoredPath(at string) bool { return inClutter(at) || holdsSecrets(filepath.Base(at)) }
 
 // holdsSecrets is true for the files in which people keep a working folder's keys, but not for their templates.
 func holdsSecrets(name string) bool {

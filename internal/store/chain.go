@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Link is a place in a company's activity log. The zero Link comes before the first entry.
-type Link struct {
+// ChainPosition is a place in a company's activity log. The zero Link comes before the first entry.
+type ChainPosition struct {
 	Seq  int64
 	Hash string
 }
@@ -41,21 +41,21 @@ func EntryHash(previous string, e *db.Activity) string {
 // wrong, so the statement inserts nothing unless the log really ends there.
 func (tx *Tx) AppendActivity(ctx context.Context, entry db.Activity) error {
 	if guess, known := tx.heads.Load(entry.CompanyID); known {
-		if done, err := tx.extend(ctx, guess.(Link), &entry); done || err != nil {
+		if done, err := tx.extend(ctx, guess.(ChainPosition), &entry); done || err != nil {
 			return err
 		}
 	}
 	head, err := tx.GetActivityHead(ctx, entry.CompanyID)
-	if err != nil && !Missing(err) {
+	if err != nil && !IsNoRows(err) {
 		return err
 	}
-	if done, err := tx.extend(ctx, Link(head), &entry); done || err != nil {
+	if done, err := tx.extend(ctx, ChainPosition(head), &entry); done || err != nil {
 		return err
 	}
 	return errors.New("the activity log grew during a write that should hold its company's lock")
 }
 
-func (tx *Tx) extend(ctx context.Context, head Link, e *db.Activity) (done bool, err error) {
+func (tx *Tx) extend(ctx context.Context, head ChainPosition, e *db.Activity) (done bool, err error) {
 	e.Seq = head.Seq + 1
 	e.Hash = EntryHash(head.Hash, e)
 	inserted, err := tx.ExtendActivity(ctx, db.ExtendActivityParams{
@@ -63,7 +63,7 @@ func (tx *Tx) extend(ctx context.Context, head Link, e *db.Activity) (done bool,
 		EntityType: e.EntityType, EntityID: e.EntityID, Details: e.Details, CreatedAt: e.CreatedAt, Hash: e.Hash, Previous: head.Hash,
 	})
 	if inserted == 1 {
-		tx.heads.Store(e.CompanyID, Link{Seq: e.Seq, Hash: e.Hash})
+		tx.heads.Store(e.CompanyID, ChainPosition{Seq: e.Seq, Hash: e.Hash})
 	}
 	return inserted == 1, err
 }

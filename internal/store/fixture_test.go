@@ -48,7 +48,7 @@ func addCompany(id string) func(context.Context, *Tx) error {
 func hasCompany(t testing.TB, s *Store, id string) bool {
 	t.Helper()
 	_, err := s.GetCompany(context.Background(), id)
-	if err != nil && !Missing(err) {
+	if err != nil && !IsNoRows(err) {
 		t.Error(err)
 	}
 	return err == nil

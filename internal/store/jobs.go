@@ -56,7 +56,7 @@ func (s *Store) RunJobs(ctx context.Context, log *slog.Logger) error {
 			<-s.jobs.Stopped()
 			return nil
 		case ctx.Err() != nil:
-		case Unreachable(err) || errors.Is(err, context.DeadlineExceeded):
+		case IsUnreachable(err) || errors.Is(err, context.DeadlineExceeded):
 			log.Warn("background work waits for the database", "error", err)
 			select {
 			case <-time.After(jobPoll):

@@ -100,7 +100,7 @@ func (l *Load) begin(ctx context.Context) (err error) {
 	if err := l.execute(ctx, statements); err != nil {
 		return err
 	}
-	if err := l.tx.QueryRowContext(ctx, "SELECT id FROM companies LIMIT 1").Scan(new(string)); !Missing(err) {
+	if err := l.tx.QueryRowContext(ctx, "SELECT id FROM companies LIMIT 1").Scan(new(string)); !IsNoRows(err) {
 		return cmp.Or(err, error(errNotEmpty))
 	}
 	statements = nil

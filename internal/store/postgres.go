@@ -117,8 +117,8 @@ func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string)
 
 func (e postgresEngine) close() error { return e.pool.Close() }
 
-// Unreachable reports whether err says that the database is away for now, as during its restart.
-func Unreachable(err error) bool {
+// IsUnreachable reports whether err says that the database is away for now, as during its restart.
+func IsUnreachable(err error) bool {
 	if failure, found := errors.AsType[*pgconn.PgError](err); found {
 		const connectionException, shutdown, silentTooLong = "08", "57P", "25P03"
 		return strings.HasPrefix(failure.Code, connectionException) || strings.HasPrefix(failure.Code, shutdown) || failure.Code == silentTooLong

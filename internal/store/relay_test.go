@@ -58,7 +58,7 @@ func TestAFrozenServerLosesItsCompanysLock(t *testing.T) {
 		must(t, awake.Write(t.Context(), company, addCompany("awake")))
 		return addCompany("frozen")(ctx, tx)
 	})
-	if !Unreachable(err) || hasCompany(t, awake, "frozen") || !hasCompany(t, awake, "awake") {
+	if !IsUnreachable(err) || hasCompany(t, awake, "frozen") || !hasCompany(t, awake, "awake") {
 		t.Errorf("the frozen unit ended with %v", err)
 	}
 }

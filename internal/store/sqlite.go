@@ -66,7 +66,7 @@ func connectSQLite(path string, connections int, options url.Values) (*sql.DB, e
 	if err != nil {
 		return nil, fmt.Errorf("open the database %s: %w", path, err)
 	}
-	pool := sql.OpenDB(keeping{connector})
+	pool := sql.OpenDB(statementCache{connector})
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	return pool, nil

@@ -17,8 +17,8 @@ const (
 	maxKept = 1000
 )
 
-// keeping makes connections that keep their queries compiled, which on SQLite is most of their cost.
-type keeping struct{ driver.Connector }
+// statementCache makes connections that keep their queries compiled, which on SQLite is most of their cost.
+type statementCache struct{ driver.Connector }
 
 // sqliteConn is what database/sql uses of the driver's connection.
 type sqliteConn interface {
@@ -32,7 +32,7 @@ type sqliteConn interface {
 	driver.Validator
 }
 
-func (k keeping) Connect(ctx context.Context) (driver.Conn, error) {
+func (k statementCache) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := k.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err

@@ -77,9 +77,9 @@ const LastID = "z"
 // Now is the current time as it is stored.
 func Now() int64 { return time.Now().UnixMilli() }
 
-// Missing reports whether err says that a query found no row.
-func Missing(err error) bool { return errors.Is(err, sql.ErrNoRows) }
+// IsNoRows reports whether err says that a query found no row.
+func IsNoRows(err error) bool { return errors.Is(err, sql.ErrNoRows) }
 
-// Mistyped reports whether err says that a row holds a value of the wrong type, which SQLite allows.
+// IsWrongType reports whether err says that a row holds a value of the wrong type, which SQLite allows.
 // database/sql has no error value for that.
-func Mistyped(err error) bool { return err != nil && strings.HasPrefix(err.Error(), "sql: Scan error") }
+func IsWrongType(err error) bool { return err != nil && strings.HasPrefix(err.Error(), "sql: Scan error") }

@@ -161,11 +161,11 @@ func (r Result) Undelivered() bool {
 	return r.Delivery == DeliveryPending || r.Delivery == DeliveryConflict
 }
 
-// Whole reports whether all the work is delivered, with nothing left out or doubtful.
-func (r Result) Whole() bool { return len(r.Problems) == 0 && !r.Undelivered() }
+// Complete reports whether all the work is delivered, with nothing left out or doubtful.
+func (r Result) Complete() bool { return len(r.Problems) == 0 && !r.Undelivered() }
 
-// Sound reports whether the work is whole, and has not failed its check.
-func (r Result) Sound() bool { return r.Whole() && (r.Check == nil || r.Check.Passed) }
+// Mergeable reports whether the work is whole, and has not failed its check.
+func (r Result) Mergeable() bool { return r.Complete() && (r.Check == nil || r.Check.Passed) }
 
 // MaxPatchBytes is the most of a branch's patch that a runner reports.
 const MaxPatchBytes = 512 << 10

@@ -122,11 +122,11 @@ type Collected struct {
 // Holdings lists the issues that a runner has files or branches for, and tells what it has seen of their branches.
 type Holdings struct {
 	IssueIDs []string     `json:"issueIds,omitempty"`
-	News     []BranchNews `json:"news,omitempty"`
+	News     []BranchUpdate `json:"news,omitempty"`
 }
 
-// BranchNews is a change to an issue's branch that a person made with plain git.
-type BranchNews struct {
+// BranchUpdate is a change to an issue's branch that a person made with plain git.
+type BranchUpdate struct {
 	IssueID string `json:"issueId"`
 	// Was is the head that the server had, and Head the branch's tip now.
 	Was    string `json:"was"`

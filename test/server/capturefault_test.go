@@ -163,7 +163,7 @@ func TestTwoServersThatCaptureOneReceiptMakeOneAsset(t *testing.T) {
 			return c.p.CallWithID("one", "call_api", M{"operationId": createProject, "body": M{"name": "Site", "description": strings.Repeat("x", 40<<10)}})
 		})
 		<-reached
-		won, err := c.TakeReceipt(t.Context(), c.actor, control.Claim{Scope: control.RunScope(c.p.RunID), Key: "one"}, "response.json")
+		won, err := c.TakeReceipt(t.Context(), c.actor, control.IdempotencyKey{Scope: control.RunScope(c.p.RunID), Key: "one"}, "response.json")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -46,7 +46,7 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 	r := &fakeRunner{t: c.t, peer: wire.NewPeer(ours), starts: make(chan wire.Start, 8)}
 	r.leave = func() { _ = ours.Close(); serving.Wait() }
 	c.t.Cleanup(r.leave)
-	serving.Go(func() { h.Serve(c.t.Context(), fleet.Pass{}, theirs) })
+	serving.Go(func() { h.Serve(c.t.Context(), fleet.Access{}, theirs) })
 	serving.Go(func() {
 		_ = r.peer.Serve(c.t.Context(), func(m wire.Message) {
 			if m.Start != nil {

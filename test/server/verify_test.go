@@ -192,7 +192,7 @@ func TestNewEntriesGetACheckpointUnasked(t *testing.T) {
 func TestTheSigningKeyIsMadeOnceAndOpensOnlyWithItsMasterKey(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		c.wantSound()
-		if _, err := c.Store.GetSigningKey(t.Context(), "signing-key"); !store.Missing(err) {
+		if _, err := c.Store.GetSigningKey(t.Context(), "signing-key"); !store.IsNoRows(err) {
 			t.Errorf("verify made a key: %v", err)
 		}
 		get := func() servertest.Reply { return c.Get("/api/signing-key") }

@@ -81,7 +81,7 @@ func openChild(ctx context.Context, s *session, route connector.Route) (service,
 func (c *child) wait() { c.work.Wait() }
 
 func lastWords(stderr *proc.Tail) string {
-	if words := stderr.LastWords(); words != "" {
+	if words := stderr.LastLine(); words != "" {
 		return "; its stderr ends: " + words
 	}
 	return ""

@@ -115,7 +115,7 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 	case ending == nil:
 		result.OK = true
 	case exited && exit.Status > 0 && ctx.Err() == nil:
-		result.Status, result.Detail = exit.Status, stderr.LastWords()
+		result.Status, result.Detail = exit.Status, stderr.LastLine()
 	default:
 		cause := fault.From(broken(ctx, "the command did not finish", ending))
 		return result, fault.New(cause.Code, "%w%s", cause, lastWords(&stderr))

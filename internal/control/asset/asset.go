@@ -95,7 +95,7 @@ func (s *Service) Open(ctx context.Context, of Asset, offset, length int64) (io.
 	if err == nil {
 		return content, nil
 	}
-	if _, lookup := s.Store.GetAsset(ctx, of.ID); store.Missing(lookup) {
+	if _, lookup := s.Store.GetAsset(ctx, of.ID); store.IsNoRows(lookup) {
 		return nil, control.NotFound("asset") // deleted since
 	}
 	return nil, fmt.Errorf("open asset %s: %w", of.ID, err)

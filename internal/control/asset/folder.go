@@ -37,7 +37,7 @@ func (s *Service) Folder(ctx context.Context, runID string) (wire.Folder, error)
 		return wire.Folder{}, err
 	}
 	saved, err := s.Store.GetIssueFolder(ctx, run.IssueID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return wire.Folder{}, nil
 	}
 	if err != nil {
@@ -62,7 +62,7 @@ func (s *Service) ReadFolderFile(ctx context.Context, request wire.Fetch) ([]byt
 		return nil, err
 	}
 	row, err := s.Store.GetAsset(ctx, control.CleanID(request.AssetID))
-	if err != nil && !store.Missing(err) {
+	if err != nil && !store.IsNoRows(err) {
 		return nil, err
 	}
 	if row.FolderPath == "" || ptr.Value(row.IssueID) != run.IssueID || request.Offset < 0 {
@@ -197,8 +197,8 @@ func replaceFolderFile(ctx context.Context, tx *store.Tx, run db.Run, row db.Ass
 // runningRun refuses a run that has ended, since its issue may be another's by now.
 func runningRun(ctx context.Context, q *db.Queries, runID string) (db.Run, error) {
 	run, err := q.GetRun(ctx, runID)
-	if store.Missing(err) || err == nil && run.Status != enum.RunRunning {
-		return run, control.Unbound("the run has ended")
+	if store.IsNoRows(err) || err == nil && run.Status != enum.RunRunning {
+		return run, control.NotBound("the run has ended")
 	}
 	return run, err
 }

@@ -58,7 +58,7 @@ func (s *Service) discard(ctx context.Context, id string) error {
 	}
 	if closed == 0 {
 		// Either an asset has the slot, or a sweep removed it before a late write landed.
-		if _, err := s.Store.GetAsset(ctx, id); !store.Missing(err) {
+		if _, err := s.Store.GetAsset(ctx, id); !store.IsNoRows(err) {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ const maxShownTools = 100
 
 // Offer returns the tools that a run of the agent is pinned with.
 func (a *Authority) Offer(
-	ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion,
+	ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope,
 ) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
 	// A preconfigured agent has whatever the host's home holds.
 	if agent.HomeMode != enum.HomePreconfigured {
@@ -108,7 +108,7 @@ func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult
 	}
 	answer := wire.ToolResult{Outside: at < 0 || in.Name == control.CallTool}
 	result, err := run(ctx, c)
-	if replay, ok := errors.AsType[*control.Replay](err); ok {
+	if replay, ok := errors.AsType[*control.StoredAnswer](err); ok {
 		answer.Result, err = replay.Body, nil
 	} else if err == nil {
 		answer.Result, err = jsonx.Marshal(result)
@@ -120,12 +120,12 @@ func (a *Authority) permit(t tool, b *control.Binding) error {
 	switch {
 	case !t.allowedIn(b.Mode()):
 		return fault.New(fault.ReadOnlyMode, "%s cannot be used in %s mode; say what you would do with report_progress", t.Name, b.Mode())
-	case !b.Pinned(t.Name):
+	case !b.HasTool(t.Name):
 		return notAdvertised(t.Name)
 	case t.api && !a.APITools.Enabled(b.CompanyID, b.APITools):
 		return fault.New(fault.ToolNotAdvertised, "%s has been switched off for this run; go on with the other tools", t.Name)
 	case t.reaches:
-		return b.Confine(t.Name)
+		return b.RefuseIfContained(t.Name)
 	}
 	return nil
 }

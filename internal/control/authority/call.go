@@ -23,7 +23,7 @@ import (
 type call struct {
 	// actor is the run, with no claim: what it reads leaves no receipt.
 	actor     control.Actor
-	claim     control.Claim
+	claim     control.IdempotencyKey
 	arguments json.RawMessage
 }
 
@@ -45,7 +45,7 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 	if err != nil {
 		return call{}, fault.New(fault.Invalid, "arguments must be JSON in which no number is out of range")
 	}
-	return call{actor: actor, arguments: arguments, claim: control.Claim{
+	return call{actor: actor, arguments: arguments, claim: control.IdempotencyKey{
 		Scope: control.RunScope(in.RunID), Key: in.CallID, Digest: digest, Name: in.Name, Status: http.StatusOK, Limit: a.MaxReceipts,
 	}}, nil
 }
@@ -53,7 +53,7 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 // claimant is the run as the maker of this call's one mutation.
 func (c call) claimant() control.Actor {
 	actor := c.actor
-	actor.Claim = &c.claim
+	actor.Idempotency = &c.claim
 	return actor
 }
 

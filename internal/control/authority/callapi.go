@@ -80,7 +80,7 @@ func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in call
 			"responseText is only for GET operations; leave it out, and page the result's artifact if it has one")
 	}
 	c.claim.Operation, c.claim.Status = op.ID, op.Status
-	c.claim.Also = func(ctx context.Context, tx *store.Tx) error {
+	c.claim.AlsoCommit = func(ctx context.Context, tx *store.Tx) error {
 		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, op.Status)
 	}
 	claimant := c.claimant()
@@ -88,8 +88,8 @@ func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in call
 	if err != nil {
 		return apiResult{}, err
 	}
-	answer, err := control.Once(ctx, a.Store, claimant.Claim, func() (*response, error) { return a.dispatch(ctx, c, op, in, request) })
-	if _, replayed := errors.AsType[*control.Replay](err); err != nil && !replayed {
+	answer, err := control.Once(ctx, a.Store, claimant.Idempotency, func() (*response, error) { return a.dispatch(ctx, c, op, in, request) })
+	if _, replayed := errors.AsType[*control.StoredAnswer](err); err != nil && !replayed {
 		return apiResult{}, err
 	}
 	if err == nil && !answer.ok() {

@@ -40,11 +40,11 @@ func (a *Authority) callOutside(ctx context.Context, c call, name string, argume
 	o.claim.Name = name
 	// A copy that is in flight is waited for, and its receipt looked for only when none is.
 	result, err, _ := a.sending.Do(c.claim.Scope+"\x00"+c.claim.Key+"\x00"+c.claim.Digest, func() (any, error) {
-		if err := o.claim.Recall(ctx, a.Store.Queries); err != nil {
+		if err := o.claim.Lookup(ctx, a.Store.Queries); err != nil {
 			return nil, err
 		}
 		result, err := o.run(ctx)
-		if _, replayed := errors.AsType[*control.Replay](err); err != nil && !replayed && o.permit != nil && !o.audited {
+		if _, replayed := errors.AsType[*control.StoredAnswer](err); err != nil && !replayed && o.permit != nil && !o.audited {
 			err = cmp.Or(o.recordAlone(ctx, fault.From(err).Code), err)
 		}
 		return result, err
@@ -53,7 +53,7 @@ func (a *Authority) callOutside(ctx context.Context, c call, name string, argume
 }
 
 func (o *outsideCall) run(ctx context.Context) (any, error) {
-	ctx, done := WhileWanted(ctx)
+	ctx, done := WaiterContext(ctx)
 	defer done()
 	if err := limitArguments(o.call); err != nil {
 		return nil, err
@@ -154,7 +154,7 @@ func (o *outsideCall) promise(ctx context.Context, tx *store.Tx) (refusal, err e
 		return nil, err
 	}
 	o.actor.Run = binding
-	if err := o.claim.Admit(ctx, tx, o.actor.Run); err != nil {
+	if err := o.claim.CheckUnused(ctx, tx, o.actor.Run); err != nil {
 		return nil, err
 	}
 	if err := o.reauthorize(ctx, tx.Queries, o.actor.Run); err != nil {
@@ -167,7 +167,7 @@ func (o *outsideCall) promise(ctx context.Context, tx *store.Tx) (refusal, err e
 			return refusal, o.record(ctx, tx, fault.From(refusal).Code)
 		}
 	}
-	if err := o.claim.Settle(ctx, tx, o.actor, o.actor.CompanyID, unknownOutcome); err != nil {
+	if err := o.claim.Store(ctx, tx, o.actor, o.actor.CompanyID, unknownOutcome); err != nil {
 		return nil, err
 	}
 	return nil, o.record(ctx, tx, "")

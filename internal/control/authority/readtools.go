@@ -80,7 +80,7 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 	if err != nil {
 		return out, err
 	}
-	out.Task = infoOfTask(issue.Brief(task))
+	out.Task = infoOfTask(issue.ViewSummary(task))
 	page := in.request()
 	before, err := page.ID(store.LastID)
 	if err != nil {
@@ -137,7 +137,7 @@ func (a *Authority) showInteractions(ctx context.Context, c call, taskID string)
 		return shown, err
 	}
 	return control.Write(ctx, a.Store, c.actor, binding.CompanyID, func(ctx context.Context, tx *store.Tx) ([]issue.Interaction, error) {
-		return shown, issue.DeliverAnswers(ctx, tx, rows)
+		return shown, issue.MarkAnswersSeen(ctx, tx, rows)
 	})
 }
 

@@ -73,7 +73,7 @@ func (a *Authority) present(ctx context.Context, c call, op Operation, answer *r
 	}
 	// A model that pages the route and not the artifact is charged once, as long as the response stays the same.
 	var taken capture.Result
-	if earlier, lookup := a.Store.FindCapture(ctx, c.actor.RunID(), manifest.Digest(body)); store.Missing(lookup) {
+	if earlier, lookup := a.Store.FindCapture(ctx, c.actor.RunID(), manifest.Digest(body)); store.IsNoRows(lookup) {
 		taken, err = a.take(ctx, c, op, body)
 	} else {
 		taken, err = capture.Reference(asset.View(earlier), body), lookup

@@ -125,7 +125,7 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	if err != nil {
 		return out, err
 	}
-	if out.ActiveTask, err = issue.Whole(ctx, a.Store.Queries, task); err != nil {
+	if out.ActiveTask, err = issue.ViewFull(ctx, a.Store.Queries, task); err != nil {
 		return out, err
 	}
 	children, err := a.Store.ListIssues(ctx, store.IssueQuery{
@@ -136,7 +136,7 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	}
 	out.ChildTasks = []taskInfo{}
 	for _, child := range slices.Backward(children) {
-		out.ChildTasks = append(out.ChildTasks, infoOfTask(issue.Brief(child)))
+		out.ChildTasks = append(out.ChildTasks, infoOfTask(issue.ViewSummary(child)))
 	}
 	comments, err := a.Store.ListLatestComments(ctx, task.ID, store.LastID, contextComments)
 	if err != nil {
@@ -159,7 +159,7 @@ func (a *Authority) showComments(ctx context.Context, c call, rows []db.Comment)
 	for _, row := range slices.Backward(rows) {
 		comments = append(comments, issue.ViewComment(row))
 	}
-	return comments, issue.DeliverTo(ctx, a.Store, c.actor, rows)
+	return comments, issue.MarkSeenBy(ctx, a.Store, c.actor, rows)
 }
 
 type progressArguments struct {

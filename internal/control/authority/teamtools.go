@@ -116,10 +116,10 @@ func (a *Authority) setDependencies(ctx context.Context, c call, in dependencies
 		}
 		var patch issue.Patch
 		patch.BlockedByIssueIDs = &in.BlockedByTaskIDs
-		if task, err = issue.Amend(ctx, tx, c.actor, task, patch); err != nil {
+		if task, err = issue.ApplyPatch(ctx, tx, c.actor, task, patch); err != nil {
 			return out, inToolTerms(err)
 		}
-		whole, err := issue.Whole(ctx, tx.Queries, task)
+		whole, err := issue.ViewFull(ctx, tx.Queries, task)
 		return dependenciesResult{taskResult{OK: true, Task: infoOfTask(whole)}, whole.BlockedByIssueIDs}, err
 	})
 }
@@ -147,12 +147,12 @@ func (a *Authority) reassignTask(ctx context.Context, c call, in reassignArgumen
 		case task.ID == own.ID:
 			out.Next, err = "The task is handed over when you stop. Stop now.", tx.SetRunHandoff(ctx, c.actor.Run.ID, to)
 		default:
-			task, err = issue.Amend(ctx, tx, c.actor, task, patch)
+			task, err = issue.ApplyPatch(ctx, tx, c.actor, task, patch)
 		}
 		if err == nil && in.Reason != "" {
 			_, err = issue.Post(ctx, tx, c.actor, task, in.Reason)
 		}
-		out.OK, out.Task = true, infoOfTask(issue.Brief(task))
+		out.OK, out.Task = true, infoOfTask(issue.ViewSummary(task))
 		return out, err
 	})
 }

@@ -20,8 +20,8 @@ func WithWaiter(ctx context.Context, waiter Waiter) context.Context {
 	return context.WithValue(ctx, waiterKey{}, waiter)
 }
 
-// WhileWanted returns a context that also ends when the call's waiter gives up.
-func WhileWanted(ctx context.Context) (context.Context, context.CancelFunc) {
+// WaiterContext returns a context that also ends when the call's waiter gives up.
+func WaiterContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	waiter, known := ctx.Value(waiterKey{}).(Waiter)
 	if !known {

@@ -85,14 +85,14 @@ func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID strin
 func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
 	if id := in.AgentID.Value; id != nil {
 		agent, err := tx.GetAgent(ctx, control.CleanID(*id))
-		if err := control.Reference("agentId", "agent", agent.CompanyID == t.CompanyID, err); err != nil {
+		if err := control.CheckReference("agentId", "agent", agent.CompanyID == t.CompanyID, err); err != nil {
 			return err
 		}
 		t.AgentID = &agent.ID
 	}
 	if id := in.ProjectID.Value; id != nil {
 		project, err := tx.GetProjectBrief(ctx, control.CleanID(*id))
-		if err := control.Reference("projectId", "project", project.CompanyID == t.CompanyID, err); err != nil {
+		if err := control.CheckReference("projectId", "project", project.CompanyID == t.CompanyID, err); err != nil {
 			return err
 		}
 		t.ProjectID = &project.ID
@@ -174,7 +174,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Budg
 
 // List returns a company's budgets, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Budget], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListBudgets, tallyOf), func(t *tally) (Budget, string) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListBudgets, tallyOf), func(t *tally) (Budget, string) {
 		return t.view(), t.ID
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Holding returns the id of a budget that lets no run into the scope, or nil.
-func Holding(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, error) {
+// FindExhausted returns the id of a budget that lets no run into the scope, or nil.
+func FindExhausted(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, error) {
 	budgets, err := covering(ctx, tx, scope)
 	if err != nil {
 		return nil, err
@@ -100,8 +100,8 @@ func (t *tally) turn(ctx context.Context, tx *store.Tx) error {
 	return t.save(ctx, tx)
 }
 
-// TurnPeriods starts the next period of each budget whose period is over.
-func TurnPeriods(ctx context.Context, s *store.Store) error {
+// StartNewPeriods starts the next period of each budget whose period is over.
+func StartNewPeriods(ctx context.Context, s *store.Store) error {
 	ids, err := s.ListTurnedBudgetIDs(ctx, store.Now())
 	for _, id := range ids {
 		_, failure := control.Change(ctx, s, control.System, find(control.System, id),

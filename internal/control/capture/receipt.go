@@ -15,7 +15,7 @@ import (
 // one is captured, and the outcome replaces it in the receipt, so every replay gives the same result.
 // A copy of the call on this server waits for that. One on another server captures too, and the
 // first to commit wins.
-func (s *Service) TakeReceipt(ctx context.Context, actor control.Actor, claim control.Claim, name string) (Result, error) {
+func (s *Service) TakeReceipt(ctx context.Context, actor control.Actor, claim control.IdempotencyKey, name string) (Result, error) {
 	result, err, _ := s.receipts.Do(claim.Scope+"\x00"+claim.Key, func() (any, error) {
 		// Others may be waiting, so the first caller's leaving does not end it.
 		return s.takeReceipt(context.WithoutCancel(ctx), actor, claim, name)
@@ -23,7 +23,7 @@ func (s *Service) TakeReceipt(ctx context.Context, actor control.Actor, claim co
 	return result.(Result), err
 }
 
-func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, claim control.Claim, name string) (Result, error) {
+func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, claim control.IdempotencyKey, name string) (Result, error) {
 	receipt, err := s.Assets.Store.GetReceipt(ctx, claim.Scope, claim.Key)
 	switch {
 	case err != nil:

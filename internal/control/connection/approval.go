@@ -87,7 +87,7 @@ func (s *Service) decide(
 		if err != nil {
 			return Approval{}, err
 		}
-		return decided, issue.TellIfStillInReview(ctx, tx, waiting)
+		return decided, issue.NotifyIfStillInReview(ctx, tx, waiting)
 	})
 }
 

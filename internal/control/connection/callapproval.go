@@ -54,7 +54,7 @@ func (p *Permit) Approve(
 	}
 	row, err := tx.GetUnusedApproval(ctx, &run.Run.IssueID, run.AgentID, digest)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return p.request(ctx, tx, run, digest, arguments)
 	case err != nil:
 		return "", nil, err
@@ -103,7 +103,7 @@ func use(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) 
 		return err
 	}
 	if waiting, err := tx.GetWake(ctx, *row.IssueID, run.AgentID); err != nil || waiting.Reason != string(wake.Decided) {
-		if store.Missing(err) {
+		if store.IsNoRows(err) {
 			return nil
 		}
 		return err

@@ -8,7 +8,7 @@ import (
 func TestAnApprovalCoversExactlyOneCall(t *testing.T) {
 	const approved = `{"id": 9007199254740992, "to": "ann"}`
 	digest := func(change func(*Permit), arguments string) string {
-		p := &Permit{Line: &Line{}}
+		p := &Permit{Session: &Session{}}
 		change(p)
 		sum, err := p.callDigest(json.RawMessage(arguments))
 		if err != nil {

@@ -131,10 +131,10 @@ func amend(actor control.Actor, row db.Connection, patch Patch, document string)
 	return next, nil
 }
 
-func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *sighting) error {
+func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *probeResult) error {
 	if other, err := tx.GetConnectionByName(ctx, next.CompanyID, next.NameKey); err == nil && other.ID != next.ID {
 		return fault.New(fault.Conflict, "a connection named %s exists; choose another name", other.Name)
-	} else if err != nil && !store.Missing(err) {
+	} else if err != nil && !store.IsNoRows(err) {
 		return err
 	}
 	if err := checkInboundTargets(ctx, tx, next.CompanyID, next.given); err != nil {
@@ -179,7 +179,7 @@ func (s *Service) GetConnection(ctx context.Context, actor control.Actor, id str
 func (s *Service) ListConnections(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Connection], error) {
-	query := control.Viewing(s.Store.ListConnections, func(row db.Connection) (Connection, error) { return viewConnection(actor, row) })
+	query := control.MapRows(s.Store.ListConnections, func(row db.Connection) (Connection, error) { return viewConnection(actor, row) })
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(c Connection) (Connection, string) {
 		c.Instructions = ""
 		return c, c.ID

@@ -58,7 +58,7 @@ func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Con
 		return "", nil
 	}
 	agent, err := q.GetAgent(ctx, id)
-	return id, control.Reference("ownerId", "agent", agent.CompanyID == row.CompanyID, err)
+	return id, control.CheckReference("ownerId", "agent", agent.CompanyID == row.CompanyID, err)
 }
 
 // SetCredential stores a credential, and checks the connection with it.
@@ -113,7 +113,7 @@ func (s *Service) signOut(row db.Connection, owner string) {
 // HoldsState reports whether a connector's state for an owner's credential, or with no owner the shared one, is still of use.
 // That of an unknown connector is kept, since the server may have been started on the wrong database.
 func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, owner string, since int64) (bool, error) {
-	if _, err := s.Store.GetConnector(ctx, connectorID); store.Missing(err) {
+	if _, err := s.Store.GetConnector(ctx, connectorID); store.IsNoRows(err) {
 		return true, nil
 	} else if err != nil {
 		return true, err
@@ -127,7 +127,7 @@ func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, own
 	if err == nil {
 		given, err = s.Store.GetCredential(ctx, connectionID, owner)
 	}
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return false, nil
 	}
 	return given.UpdatedAt == since, err
@@ -190,13 +190,13 @@ func (s *Service) seal(connectionID, owner string, c credential) []byte {
 }
 
 // stored reads the line's credential. There may be none if the connection's own settings are enough.
-func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err error) {
+func (l *Session) stored(ctx context.Context) (c credential, sealed []byte, err error) {
 	needed := l.config.CredentialPolicy != Shared || l.config.OAuth != nil
 	if !needed && len(l.config.CredentialFields) == 0 {
 		return c, nil, nil
 	}
 	row, err := l.service.Store.GetCredential(ctx, l.row.ID, l.owner)
-	if err != nil && !store.Missing(err) {
+	if err != nil && !store.IsNoRows(err) {
 		return c, nil, err
 	}
 	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.bare {
@@ -213,7 +213,7 @@ func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err err
 }
 
 // credential is stored, with an OAuth token renewed if it has expired or is the rejected one.
-func (l *Line) credential(ctx context.Context, rejected string) (credential, error) {
+func (l *Session) credential(ctx context.Context, rejected string) (credential, error) {
 	stale := func(c credential) bool {
 		return c.OAuth != nil && (c.OAuth.Expired() || c.OAuth.AccessToken == rejected)
 	}
@@ -234,7 +234,7 @@ func (l *Line) credential(ctx context.Context, rejected string) (credential, err
 	return renewed.(credential), err
 }
 
-func (l *Line) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
+func (l *Session) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
 	c, sealed, err := l.stored(ctx)
 	if err != nil || !stale(c) {
 		return c, err

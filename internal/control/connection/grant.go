@@ -46,10 +46,10 @@ func ReplaceGrants(ctx context.Context, tx *store.Tx, actor control.Actor, agent
 	}
 	for i, grant := range grants {
 		to, err := tx.GetConnectionByName(ctx, agent.CompanyID, strings.ToLower(strings.TrimSpace(grant.Connection)))
-		if store.Missing(err) {
+		if store.IsNoRows(err) {
 			to, err = tx.GetConnection(ctx, control.CleanID(grant.Connection))
 		}
-		if err := control.Reference("connection", "connection", to.CompanyID == agent.CompanyID, err); err != nil {
+		if err := control.CheckReference("connection", "connection", to.CompanyID == agent.CompanyID, err); err != nil {
 			return nil, err
 		}
 		if err := tx.InsertGrant(ctx, db.InsertGrantParams{

@@ -27,8 +27,8 @@ const (
 	maxReasonBytes = 1000
 )
 
-// sighting is what a look at a service found: a catalog, or why there is none.
-type sighting struct {
+// probeResult is what a look at a service found: a catalog, or why there is none.
+type probeResult struct {
 	catalog *connector.Catalog
 	failure error
 	// oneCall means that only a call failed. That gives a reason and an early check, but takes the connection from no run.
@@ -36,11 +36,11 @@ type sighting struct {
 }
 
 // look lists a connection's tools afresh with one owner's credential. It is nil for a connection that is not in use.
-func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *sighting {
-	return (&Line{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
+func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *probeResult {
+	return (&Session{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
 }
 
-func (l *Line) look(ctx context.Context) *sighting {
+func (l *Session) look(ctx context.Context) *probeResult {
 	var err error
 	if l.config, err = jsonx.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
 		return nil
@@ -51,7 +51,7 @@ func (l *Line) look(ctx context.Context) *sighting {
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
 	}
-	return &sighting{catalog: l.masked(catalog), failure: err}
+	return &probeResult{catalog: l.masked(catalog), failure: err}
 }
 
 // checkerOf chooses the credential that a check uses. A person's is used only for that person.
@@ -68,7 +68,7 @@ func (s *Service) checkerOf(ctx context.Context, row db.Connection, actor contro
 }
 
 // note stores a sighting in the connection's row and its tools.
-func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen sighting) error {
+func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen probeResult) error {
 	config, err := jsonx.Decode[Config](row.Config)
 	if err != nil {
 		return err
@@ -108,10 +108,10 @@ func reasonOf(err error) string {
 }
 
 // noteAlone is note in a write of its own. A sighting of the connection as it was before a change is dropped.
-func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen sighting) error {
+func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen probeResult) error {
 	return s.Store.Write(context.WithoutCancel(ctx), of.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.GetConnection(ctx, of.ID)
-		if store.Missing(err) || err == nil && row.Generation != of.Generation {
+		if store.IsNoRows(err) || err == nil && row.Generation != of.Generation {
 			return nil
 		}
 		if err != nil {

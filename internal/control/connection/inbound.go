@@ -23,38 +23,38 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// Brought is all that the sender of an inbound post learns.
-type Brought struct {
+// InboundResult is all that the sender of an inbound post learns.
+type InboundResult struct {
 	IssueID    string `json:"issueId"`
 	Identifier string `json:"identifier"`
 }
 
 // Inbound makes an issue for a request that is signed with the connection's secret, once.
-func (s *Service) Inbound(ctx context.Context, id string, signed signature.Headers, body []byte) (Brought, error) {
+func (s *Service) Inbound(ctx context.Context, id string, signed signature.Headers, body []byte) (InboundResult, error) {
 	row, err := s.Store.GetConnection(ctx, control.CleanID(id))
-	if err != nil && !store.Missing(err) {
-		return Brought{}, err
+	if err != nil && !store.IsNoRows(err) {
+		return InboundResult{}, err
 	}
 	key, _ := s.Secrets.Open(row.ID, row.SealedInboundKey)
 	mac, err := signed.Verify(key, body, time.Now())
 	if err != nil {
-		return Brought{}, err
+		return InboundResult{}, err
 	}
 	sender := control.System
-	sender.Claim = &control.Claim{Scope: "inbound:" + row.ID, Key: manifest.Digest(mac), Name: "inbound", Status: http.StatusCreated}
+	sender.Idempotency = &control.IdempotencyKey{Scope: "inbound:" + row.ID, Key: manifest.Digest(mac), Name: "inbound", Status: http.StatusCreated}
 	brought, err := control.Change(ctx, s.Store, sender, findConnection(sender, row.ID),
-		func(ctx context.Context, tx *store.Tx, row db.Connection) (Brought, error) {
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (InboundResult, error) {
 			config, err := s.configOf(row.ID, row.Config)
 			if err != nil || !config.usable() {
-				return Brought{}, cmp.Or(err, error(fault.New(fault.Conflict, "the connection is not active and enabled")))
+				return InboundResult{}, cmp.Or(err, error(fault.New(fault.Conflict, "the connection is not active and enabled")))
 			}
 			made, err := issue.Insert(ctx, tx, control.System, row.CompanyID, inboundDraft(ctx, tx, row, config, body))
 			if err == nil {
 				err = tx.SetIssueOrigin(ctx, made.ID, &row.ID)
 			}
-			return Brought{made.ID, made.Identifier}, err
+			return InboundResult{made.ID, made.Identifier}, err
 		})
-	if _, replayed := errors.AsType[*control.Replay](err); replayed {
+	if _, replayed := errors.AsType[*control.StoredAnswer](err); replayed {
 		err = signature.ErrDelivered
 	}
 	return brought, err
@@ -84,13 +84,13 @@ func inboundDraft(ctx context.Context, tx *store.Tx, row db.Connection, config C
 func checkInboundTargets(ctx context.Context, tx *store.Tx, companyID string, given Fields) error {
 	if id := given.InboundAgentID.Value; id != nil {
 		agent, err := tx.GetAgent(ctx, *id)
-		if err := control.Reference("inboundAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+		if err := control.CheckReference("inboundAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
 			return err
 		}
 	}
 	if id := given.InboundProjectID.Value; id != nil {
 		project, err := tx.GetProjectBrief(ctx, *id)
-		return control.Reference("inboundProjectId", "project", project.CompanyID == companyID, err)
+		return control.CheckReference("inboundProjectId", "project", project.CompanyID == companyID, err)
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Line is one use of a connection with one owner's credential.
-type Line struct {
+// Session is one use of a connection with one owner's credential.
+type Session struct {
 	service *Service
 	row     db.Connection
 	config  Config
@@ -51,7 +51,7 @@ type listing struct {
 func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	catalog, err := p.catalog(ctx, false)
 	if err != nil {
-		p.failed(ctx, sighting{failure: err})
+		p.failed(ctx, probeResult{failure: err})
 		return err
 	}
 	key := routeKey{p.row.ID, p.owner}
@@ -64,7 +64,7 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	for _, tool := range masked.Tools {
 		next.digests[tool.Name], _ = manifest.DigestOf(tool) // one that has none is not recorded either
 	}
-	if err := p.service.noteAlone(ctx, p.row, sighting{catalog: masked}); err != nil {
+	if err := p.service.noteAlone(ctx, p.row, probeResult{catalog: masked}); err != nil {
 		return err
 	}
 	p.service.recorded.Store(key, next)
@@ -75,7 +75,7 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 }
 
 // masked hides the credential in a listing, which models read.
-func (l *Line) masked(catalog *connector.Catalog) *connector.Catalog {
+func (l *Session) masked(catalog *connector.Catalog) *connector.Catalog {
 	if catalog == nil {
 		return nil
 	}
@@ -95,15 +95,15 @@ func (l *Line) masked(catalog *connector.Catalog) *connector.Catalog {
 }
 
 // Call sends a call on a line that is connected. The result is not masked yet, but the error is.
-func (l *Line) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
+func (l *Session) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
 	result, err := withRenewal(ctx, l, func() (connector.Result, error) { return l.service.Transports.Call(ctx, l.route, call) })
 	if err != nil {
-		l.failed(ctx, sighting{failure: err, oneCall: !fault.Is(err, fault.CredentialRejected)})
+		l.failed(ctx, probeResult{failure: err, oneCall: !fault.Is(err, fault.CredentialRejected)})
 	}
 	return result, err
 }
 
-func (l *Line) catalog(ctx context.Context, fresh bool) (*connector.Catalog, error) {
+func (l *Session) catalog(ctx context.Context, fresh bool) (*connector.Catalog, error) {
 	if err := l.build(ctx, ""); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (l *Line) catalog(ctx context.Context, fresh bool) (*connector.Catalog, err
 }
 
 // withRenewal tries once more with a new token if the service turned the old one away unheard.
-func withRenewal[T any](ctx context.Context, l *Line, try func() (T, error)) (T, error) {
+func withRenewal[T any](ctx context.Context, l *Session, try func() (T, error)) (T, error) {
 	result, err := try()
 	if fault.Is(err, fault.CredentialRejected) && l.token != "" {
 		if err = l.build(ctx, l.token); err != nil {
@@ -138,7 +138,7 @@ func withRenewal[T any](ctx context.Context, l *Line, try func() (T, error)) (T,
 }
 
 // failed lets the connection's health say why, unless the fault is the call's own.
-func (l *Line) failed(ctx context.Context, seen sighting) {
+func (l *Session) failed(ctx context.Context, seen probeResult) {
 	err := seen.failure
 	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || ownersTrouble(l.config, err) ||
 		l.row.HealthReason == reasonOf(err) && (seen.oneCall || l.row.Health != enum.HealthHealthy) {
@@ -163,7 +163,7 @@ func locate(ctx context.Context, programs Programs, row db.Connection, route *co
 var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
 
 // build chooses the credential, now. rejected is an access token that must not be used again.
-func (l *Line) build(ctx context.Context, rejected string) (err error) {
+func (l *Session) build(ctx context.Context, rejected string) (err error) {
 	s, c := l.service, l.config
 	l.route = connector.Route{
 		Owner: l.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second,
@@ -216,7 +216,7 @@ func (l *Line) build(ctx context.Context, rejected string) (err error) {
 	return nil
 }
 
-func (l *Line) resolve(ctx context.Context, given map[string]org.EnvValue) (values map[string]string, secrets []string, err error) {
+func (l *Session) resolve(ctx context.Context, given map[string]org.EnvValue) (values map[string]string, secrets []string, err error) {
 	values = map[string]string{}
 	for name, value := range given {
 		if value.Secret != "" {

@@ -44,7 +44,7 @@ func exposedName(prefix, tool string, attempt int) string {
 func (s *Service) freeName(ctx context.Context, tx *store.Tx, row db.Connection, config Config, tool string) (string, error) {
 	for attempt := 0; ; attempt++ {
 		name := exposedName(prefixOf(row.Name, config), tool, attempt)
-		if _, err := tx.GetExposedTool(ctx, row.CompanyID, name); err != nil && !store.Missing(err) {
+		if _, err := tx.GetExposedTool(ctx, row.CompanyID, name); err != nil && !store.IsNoRows(err) {
 			return "", err
 		} else if err != nil && !s.Reserved(name) {
 			return name, nil

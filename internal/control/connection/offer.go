@@ -15,8 +15,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Occasion is the run that tools are wanted for.
-type Occasion struct {
+// RunScope is the run that tools are wanted for.
+type RunScope struct {
 	AgentID string
 	Mode    enum.WorkMode
 	// OriginConnectionID is its issue's.
@@ -32,7 +32,7 @@ type Offer struct {
 }
 
 // Offer gathers the granted tools that a run can use. It asks no service, so none can hold up a start.
-func (s *Service) Offer(ctx context.Context, o Occasion) (offer Offer, err error) {
+func (s *Service) Offer(ctx context.Context, o RunScope) (offer Offer, err error) {
 	grants, err := s.Store.ListGrants(ctx, o.AgentID)
 	if err != nil {
 		return offer, err
@@ -40,7 +40,7 @@ func (s *Service) Offer(ctx context.Context, o Occasion) (offer Offer, err error
 	included := slices.DeleteFunc(slices.Clone(grants), func(g db.ListGrantsRow) bool { return g.Effect != Include })
 	slices.SortFunc(included, func(a, b db.ListGrantsRow) int { return strings.Compare(a.ConnectionName, b.ConnectionName) })
 	for _, g := range slices.CompactFunc(included, func(a, b db.ListGrantsRow) bool { return a.ConnectionID == b.ConnectionID }) {
-		if err := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); err != nil && !store.Missing(err) {
+		if err := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); err != nil && !store.IsNoRows(err) {
 			return offer, err
 		}
 	}
@@ -48,7 +48,7 @@ func (s *Service) Offer(ctx context.Context, o Occasion) (offer Offer, err error
 	return offer, nil
 }
 
-func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGrantsRow, id string, offer *Offer) error {
+func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGrantsRow, id string, offer *Offer) error {
 	row, err := s.Store.GetConnection(ctx, id)
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGran
 }
 
 // unfit says why a new run goes without a connection, if it does.
-func (s *Service) unfit(ctx context.Context, o Occasion, row db.Connection, config Config) (string, error) {
+func (s *Service) unfit(ctx context.Context, o RunScope, row db.Connection, config Config) (string, error) {
 	if reason, err := unavailable(ctx, s.Store.Queries, o, row.ID, config); reason != "" || err != nil {
 		return reason, err
 	}
@@ -111,14 +111,14 @@ func (s *Service) unfit(ctx context.Context, o Occasion, row db.Connection, conf
 		return "", nil
 	}
 	_, err := s.Store.GetCredential(ctx, row.ID, o.AgentID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return "the agent has no credential for it", nil
 	}
 	return "", err
 }
 
 // unavailable says why a run may not use a connection at all, if it may not.
-func unavailable(ctx context.Context, q *db.Queries, o Occasion, id string, config Config) (string, error) {
+func unavailable(ctx context.Context, q *db.Queries, o RunScope, id string, config Config) (string, error) {
 	switch {
 	case config.Status != StatusActive:
 		return "its status is " + string(config.Status), nil

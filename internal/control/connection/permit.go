@@ -17,7 +17,7 @@ import (
 
 // Permit is a call of a connection's tool that is allowed, but for any approval.
 type Permit struct {
-	*Line
+	*Session
 	// Tool is the service's name for it.
 	Tool, ExposedName, Risk string
 	// Approval says why a person must approve the call, if one must.
@@ -35,7 +35,7 @@ func (s *Service) Authorize(
 	ctx context.Context, q *db.Queries, run *control.Binding, name, pinned string, arguments json.RawMessage,
 ) (*Permit, error) {
 	found, err := q.GetExposedTool(ctx, run.CompanyID, stringx.Clip(stringx.Storable(name), 100))
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -45,14 +45,14 @@ func (s *Service) Authorize(
 		return nil, err
 	}
 	p := &Permit{
-		Line: &Line{service: s, row: found.Connection, config: config, owner: ownerFor(config, run)},
+		Session: &Session{service: s, row: found.Connection, config: config, owner: ownerFor(config, run)},
 		Tool: found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
 	}
 	grants, err := q.ListGrants(ctx, run.AgentID)
 	if err != nil {
 		return p, err
 	}
-	closed, err := unavailable(ctx, q, Occasion{
+	closed, err := unavailable(ctx, q, RunScope{
 		OriginConnectionID: run.OriginConnectionID, ResponsibleUserID: run.ResponsibleUserID,
 	}, p.row.ID, config)
 	switch {
@@ -71,7 +71,7 @@ func (s *Service) Authorize(
 		return p, fault.New(fault.ReadOnlyMode,
 			"%s may change things, so it cannot be used in %s mode; say what you would do with report_progress", name, run.Mode())
 	case p.Risk != connector.RiskRead && run.Contained:
-		return p, run.Confine(name)
+		return p, run.RefuseIfContained(name)
 	case pinned == "":
 		return p, fault.New(fault.ToolNotAdvertised, "this run was not given %s; a later run may have it", name)
 	case pinned != found.PinDigest:

@@ -27,7 +27,7 @@ type Prepared struct {
 	staged   Programs
 
 	looked bool
-	seen   *sighting
+	seen   *probeResult
 }
 
 // PrepareNew checks a new connection. staged, if it is not nil, knows a connector that the same write installs.
@@ -73,10 +73,10 @@ func (p *Prepared) plan(ctx context.Context) (err error) {
 	return err
 }
 
-// Look lists the service's tools as the connection would be, if the way to reach it is new.
-func (p *Prepared) Look(ctx context.Context) {
+// Probe lists the service's tools as the connection would be, if the way to reach it is new.
+func (p *Prepared) Probe(ctx context.Context) {
 	if row := p.planned.Connection; p.isNew || row.Generation != p.before.Generation {
-		line := &Line{service: p.service, row: row, owner: p.service.checkerOf(ctx, row, p.actor), bare: p.planned.moved, staged: p.staged}
+		line := &Session{service: p.service, row: row, owner: p.service.checkerOf(ctx, row, p.actor), bare: p.planned.moved, staged: p.staged}
 		p.looked, p.seen = true, line.look(ctx)
 	}
 }
@@ -125,7 +125,7 @@ func (p *Prepared) Finish(ctx context.Context, committed bool) {
 }
 
 func (p *Prepared) makeAlone(ctx context.Context) (Connection, error) {
-	p.Look(ctx)
+	p.Probe(ctx)
 	shown, err := control.Write(ctx, p.service.Store, p.actor, p.before.CompanyID, p.Commit)
 	p.Finish(ctx, err == nil)
 	return shown, err

@@ -88,7 +88,7 @@ func (s *Service) FinishSignIn(ctx context.Context, query url.Values) error {
 		taken, err = tx.TakeSignIn(ctx, manifest.Digest([]byte(query.Get("state"))))
 		return err
 	})
-	if err != nil && !store.Missing(err) {
+	if err != nil && !store.IsNoRows(err) {
 		return err
 	}
 	text, opened := s.Secrets.Open(taken.StateHash, taken.Sealed)

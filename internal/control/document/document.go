@@ -97,7 +97,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, ref Ref) (Docume
 // Text is the text of the document's latest revision.
 func Text(ctx context.Context, q *db.Queries, row db.Document) (string, error) {
 	revision, err := q.GetDocumentRevision(ctx, row.ID, row.RevisionID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return "", control.NotFound("document") // deleted since the row was read
 	}
 	return revision.Body, err

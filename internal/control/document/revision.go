@@ -65,7 +65,7 @@ func (s *Service) GetRevision(ctx context.Context, actor control.Actor, ref Ref,
 	}
 	shown := briefRevision(row)
 	shown.Body = &row.Body
-	return shown, control.Reference("revisionId", "revision", true, err)
+	return shown, control.CheckReference("revisionId", "revision", true, err)
 }
 
 func briefRevision(row db.DocumentRevision) Revision {

@@ -106,7 +106,7 @@ func (s *Service) ListThreads(ctx context.Context, actor control.Actor, ref Ref,
 	if err != nil {
 		return control.Page[Thread]{}, err
 	}
-	query := control.Viewing(func(ctx context.Context, id, after string, limit int64) ([]db.AnnotationThread, error) {
+	query := control.MapRows(func(ctx context.Context, id, after string, limit int64) ([]db.AnnotationThread, error) {
 		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{
 			DocumentID: id, After: after, Status: string(filter.Status), Max: limit,
 		})

@@ -49,7 +49,7 @@ func Write(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, 
 	}
 	verb := "updated"
 	row, err := tx.GetIssueDocument(ctx, on.ID, key)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		verb, row = "created", db.Document{ID: store.NewID(), CompanyID: on.CompanyID, IssueID: &on.ID, Key: key, CreatedAt: tx.Now}
 	} else if err != nil {
 		return Document{}, err
@@ -72,7 +72,7 @@ func Describe(ctx context.Context, tx *store.Tx, actor control.Actor, routine db
 	}
 	row, err := tx.GetRoutineDocument(ctx, routine.ID)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		row, err = db.Document{
 			ID: store.NewID(), CompanyID: routine.CompanyID, RoutineID: &routine.ID, Key: "description", CreatedAt: tx.Now,
 		}, nil

@@ -22,8 +22,8 @@ const (
 
 var hostID = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
 
-// Pass says whose runs a link may take. The zero value is a server's own runner, which takes every company's.
-type Pass struct{ RunnerID, CompanyID string }
+// Access says whose runs a link may take. The zero value is a server's own runner, which takes every company's.
+type Access struct{ RunnerID, CompanyID string }
 
 // Description is what a host says of itself.
 type Description struct {
@@ -49,9 +49,9 @@ type Host struct {
 	SeenAt   time.Time  `json:"seenAt"`
 }
 
-// Link is one connection of a host.
-type Link struct {
-	Pass
+// HostSession is one connection of a host.
+type HostSession struct {
+	Access
 	Description
 	// Holder names the host in the runs that it holds.
 	Holder string
@@ -65,9 +65,9 @@ type Link struct {
 // ErrSuperseded ends a link whose host has a newer one, or whose token is revoked.
 var ErrSuperseded = fault.New(fault.Unavailable, "this link was replaced or revoked")
 
-// Greet records a host's new link, which takes the place of any that it had.
-func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease time.Duration) (*Link, error) {
-	link := &Link{Pass: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
+// Register records a host's new link, which takes the place of any that it had.
+func (s *Service) Register(ctx context.Context, pass Access, hello wire.Hello, lease time.Duration) (*HostSession, error) {
+	link := &HostSession{Access: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
 	description := jsonx.Encode(link.Description)
 	if !hostID.MatchString(hello.HostID) || len(description) > maxDescriptionBytes {
 		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB",
@@ -79,7 +79,7 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 	}
 	return link, s.Store.Write(ctx, pass.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		if pass.RunnerID != "" {
-			if _, err := tx.GetRunner(ctx, pass.RunnerID); store.Missing(err) {
+			if _, err := tx.GetRunner(ctx, pass.RunnerID); store.IsNoRows(err) {
 				return ErrRevoked
 			}
 			if err := tx.DeleteHostsUnseenSince(ctx, &pass.RunnerID, tx.Now-hostMemory.Milliseconds()); err != nil {
@@ -98,10 +98,10 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 }
 
 // claimID lets the newest process have a host's id, and turns away one that it has replaced.
-func (l *Link) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
+func (l *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
 	known, err := tx.GetHost(ctx, l.Holder)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return nil
 	case err != nil:
 		return err
@@ -119,7 +119,7 @@ func (l *Link) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) erro
 func instance(hello wire.Hello) string { return stringx.Clip(stringx.Storable(hello.Instance), 64) }
 
 // Touch notes that the host is there, and holds its row so that no newer link can greet before tx ends.
-func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
+func (l *HostSession) Touch(ctx context.Context, tx *store.Tx) error {
 	touched, err := tx.TouchHost(ctx, db.TouchHostParams{
 		ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds(),
 	})
@@ -130,16 +130,16 @@ func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
 }
 
 // Current fails once the link is no longer its host's.
-func (s *Service) Current(ctx context.Context, l *Link) error {
+func (s *Service) Current(ctx context.Context, l *HostSession) error {
 	row, err := s.Store.GetHost(ctx, l.Holder)
-	if store.Missing(err) || err == nil && row.LinkID != l.id {
+	if store.IsNoRows(err) || err == nil && row.LinkID != l.id {
 		return ErrSuperseded
 	}
 	return err
 }
 
 // Drain notes that the host takes no more runs.
-func (s *Service) Drain(ctx context.Context, l *Link) error {
+func (s *Service) Drain(ctx context.Context, l *HostSession) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicRuns)
 		return tx.DrainHost(ctx, l.Holder, l.id)
@@ -147,7 +147,7 @@ func (s *Service) Drain(ctx context.Context, l *Link) error {
 }
 
 // Leave notes that the link has closed.
-func (s *Service) Leave(ctx context.Context, l *Link) error {
+func (s *Service) Leave(ctx context.Context, l *HostSession) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicRuns)
 		_, err := tx.TouchHost(ctx, db.TouchHostParams{ID: l.Holder, LinkID: l.id, Now: tx.Now})
@@ -165,8 +165,8 @@ func (d Description) Serves(wanted map[string]string) bool {
 	return true
 }
 
-// Fitting lists the hosts that are there to take a company's run of an agent with these labels.
-func Fitting(ctx context.Context, q *db.Queries, companyID string, labels map[string]string) (holders []string, err error) {
+// MatchingHosts lists the hosts that are there to take a company's run of an agent with these labels.
+func MatchingHosts(ctx context.Context, q *db.Queries, companyID string, labels map[string]string) (holders []string, err error) {
 	rows, err := q.ListOnlineHosts(ctx, store.Now(), companyID)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var description Description

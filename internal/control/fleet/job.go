@@ -73,7 +73,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 }
 
 // TakeJobs passes each job that waits for a link's host to send, and marks it so that no other link gets it.
-func (s *Service) TakeJobs(ctx context.Context, l *Link, send func(id string, job wire.Job)) error {
+func (s *Service) TakeJobs(ctx context.Context, l *HostSession, send func(id string, job wire.Job)) error {
 	rows, err := s.Store.ListUnsentRunnerJobs(ctx, l.Holder, store.Now()-jobStartLimit.Milliseconds())
 	if err != nil {
 		return err

@@ -84,7 +84,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Runn
 
 // List returns a company's runners.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Runner], error) {
-	query := control.Viewing(s.Store.ListRunners, func(row db.Runner) (Runner, error) { return view(ctx, s.Store.Queries, row) })
+	query := control.MapRows(s.Store.ListRunners, func(row db.Runner) (Runner, error) { return view(ctx, s.Store.Queries, row) })
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(r Runner) (Runner, string) { return r, r.ID })
 }
 
@@ -107,12 +107,12 @@ var ErrRevoked = fault.New(fault.Unauthorized,
 	"the runner's token is unknown or revoked; make one with `belay runner add NAME`, and set it as BELAY_RUNNER_TOKEN")
 
 // Authenticate returns what a runner's token admits to.
-func (s *Service) Authenticate(ctx context.Context, token string) (Pass, error) {
+func (s *Service) Authenticate(ctx context.Context, token string) (Access, error) {
 	row, err := s.Store.GetRunnerByToken(ctx, org.HashToken(token))
-	if store.Missing(err) {
-		return Pass{}, ErrRevoked
+	if store.IsNoRows(err) {
+		return Access{}, ErrRevoked
 	}
-	return Pass{RunnerID: row.ID, CompanyID: row.CompanyID}, err
+	return Access{RunnerID: row.ID, CompanyID: row.CompanyID}, err
 }
 
 func find(actor control.Actor, id string) control.Finder[db.Runner] {

@@ -13,7 +13,7 @@ import (
 )
 
 func allRuntimes(ctx context.Context, q *db.Queries, companyID string) ([]Runtime, error) {
-	return control.Viewing(q.ListConnectorRuntimes, viewRuntime)(ctx, companyID, "", control.Highest)
+	return control.MapRows(q.ListConnectorRuntimes, viewRuntime)(ctx, companyID, "", control.Highest)
 }
 
 // chooseRuntime returns the named runtime, or else the first that fits of the connector's own, the

@@ -144,7 +144,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Conn
 
 // List returns a company's connectors, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Connector], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListConnectors, decode),
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListConnectors, decode),
 		func(r record) (Connector, string) { return r.view(actor), r.ID })
 }
 

@@ -17,7 +17,7 @@ type cached struct {
 // Program returns what launches a connector, and its generation. It reads one row unless that has changed.
 func (s *Service) Program(ctx context.Context, companyID, connectorID string) (connector.Program, int64, error) {
 	generation, err := s.Store.GetConnectorGeneration(ctx, companyID, connectorID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return nil, 0, control.NotFound("connector")
 	} else if err != nil {
 		return nil, 0, err

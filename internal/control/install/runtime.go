@@ -75,7 +75,7 @@ func (s *Service) GetRuntime(ctx context.Context, actor control.Actor, id string
 func (s *Service) ListRuntimes(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Runtime], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListConnectorRuntimes, viewRuntime),
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListConnectorRuntimes, viewRuntime),
 		func(r Runtime) (Runtime, string) { return r, r.ID })
 }
 
@@ -95,7 +95,7 @@ func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID
 		return Runtime{}, err
 	}
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Runtime, error) {
-		if _, err := tx.GetConnectorRuntimeByName(ctx, companyID, in.Name); !store.Missing(err) {
+		if _, err := tx.GetConnectorRuntimeByName(ctx, companyID, in.Name); !store.IsNoRows(err) {
 			return Runtime{}, cmp.Or[error](err, fault.New(fault.Conflict, "a runtime is named %s already; choose another name", in.Name))
 		}
 		r := Runtime{ID: store.NewID(), CompanyID: companyID, Name: in.Name, Supplied: true, Profile: profile, CreatedAt: store.Time(tx.Now)}

@@ -15,14 +15,14 @@ import (
 func AssignTo(ctx context.Context, tx *store.Tx, companyID, actorID string) (Scheduling, error) {
 	id := control.CleanID(actorID)
 	agent, err := tx.GetAgent(ctx, id)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		agent, err = tx.GetAgentByName(ctx, companyID, strings.TrimPrefix(id, "@"))
 	}
 	if err == nil && agent.CompanyID == companyID {
 		_, err := assignableAgent(ctx, tx, companyID, agent.ID)
 		return Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID)}, err
 	}
-	if err != nil && !store.Missing(err) {
+	if err != nil && !store.IsNoRows(err) {
 		return Scheduling{}, err
 	}
 	if id, err = knownUser(ctx, tx, companyID, "assigneeActorId", id); fault.Is(err, fault.NotFound) {

@@ -136,7 +136,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if err := tellOfNew(ctx, tx, actor, row); err != nil {
 		return Issue{}, err
 	}
-	return Whole(ctx, tx.Queries, row)
+	return ViewFull(ctx, tx.Queries, row)
 }
 
 // Update changes an issue, and starts or stops runs to match.
@@ -148,16 +148,16 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 		if err := patch.permit(actor); err != nil {
 			return Issue{}, err
 		}
-		row, err := Amend(ctx, tx, actor, row, patch)
+		row, err := ApplyPatch(ctx, tx, actor, row, patch)
 		if err != nil {
 			return Issue{}, err
 		}
-		return Whole(ctx, tx.Queries, row)
+		return ViewFull(ctx, tx.Queries, row)
 	})
 }
 
-// Amend applies a patch that the caller has authorized, inside the caller's write.
-func Amend(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Issue, patch Patch) (db.Issue, error) {
+// ApplyPatch applies a patch that the caller has authorized, inside the caller's write.
+func ApplyPatch(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Issue, patch Patch) (db.Issue, error) {
 	row := before
 	if err := patch.steer(ctx, tx, actor, &row); err != nil {
 		return row, err

@@ -76,8 +76,8 @@ func Post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, b
 	return post(ctx, tx, actor, on, body, actor.Type == control.ActorUser)
 }
 
-// PostNews is a comment of Belay's that, like a person's, the assignee must see before the issue can be done.
-func PostNews(ctx context.Context, tx *store.Tx, on db.Issue, body string) (Comment, error) {
+// PostUnread is a comment of Belay's that, like a person's, the assignee must see before the issue can be done.
+func PostUnread(ctx context.Context, tx *store.Tx, on db.Issue, body string) (Comment, error) {
 	return post(ctx, tx, control.System, on, body, true)
 }
 
@@ -125,23 +125,23 @@ func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID
 	if err != nil || !actor.IsShown(page.Items) {
 		return page, err
 	}
-	return page, DeliverTo(ctx, s.Store, actor, shown)
+	return page, MarkSeenBy(ctx, s.Store, actor, shown)
 }
 
-// DeliverTo delivers comments that are being shown to the actor, if it is the run of their issue's assignee.
-func DeliverTo(ctx context.Context, s *store.Store, actor control.Actor, comments []db.Comment) error {
+// MarkSeenBy delivers comments that are being shown to the actor, if it is the run of their issue's assignee.
+func MarkSeenBy(ctx context.Context, s *store.Store, actor control.Actor, comments []db.Comment) error {
 	if actor.Run == nil || actor.Run.Role != enum.RoleAssignee ||
 		!slices.ContainsFunc(comments, func(c db.Comment) bool { return c.Undelivered && c.IssueID == actor.Run.IssueID }) {
 		return nil
 	}
 	_, err := control.Write(ctx, s, actor, actor.CompanyID, func(ctx context.Context, tx *store.Tx) (struct{}, error) {
-		return struct{}{}, Deliver(ctx, tx, actor.Run.ID, comments)
+		return struct{}{}, MarkSeen(ctx, tx, actor.Run.ID, comments)
 	})
 	return err
 }
 
-// Deliver records that the assignee's run is being shown these comments.
-func Deliver(ctx context.Context, tx *store.Tx, runID string, comments []db.Comment) error {
+// MarkSeen records that the assignee's run is being shown these comments.
+func MarkSeen(ctx context.Context, tx *store.Tx, runID string, comments []db.Comment) error {
 	for _, comment := range comments {
 		if !comment.Undelivered {
 			continue

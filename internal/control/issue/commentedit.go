@@ -25,7 +25,7 @@ func (s *Service) GetComment(ctx context.Context, actor control.Actor, id string
 	if comment := ViewComment(row); err != nil || !actor.IsShown(comment) {
 		return comment, err
 	}
-	return ViewComment(row), DeliverTo(ctx, s.Store, actor, []db.Comment{row})
+	return ViewComment(row), MarkSeenBy(ctx, s.Store, actor, []db.Comment{row})
 }
 
 // UpdateComment lets a comment's author correct it. That wakes nobody.

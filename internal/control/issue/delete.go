@@ -22,7 +22,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 		}
 		if run, err := tx.GetLiveRun(ctx, row.ID); err == nil {
 			return Issue{}, fault.New(fault.Conflict, "run %s on %s is live; cancel it first", run.ID, row.Identifier)
-		} else if !store.Missing(err) {
+		} else if !store.IsNoRows(err) {
 			return Issue{}, err
 		}
 		if !row.Status.Closed() {
@@ -34,7 +34,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 		if err := tx.DeleteIssue(ctx, row.ID); err != nil {
 			return Issue{}, err
 		}
-		return Brief(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
+		return ViewSummary(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
 	})
 }
 

@@ -78,7 +78,7 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	switch first, err := tx.GetInteractionByKey(ctx, on.ID, row.IdempotencyKey); {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 	case err != nil:
 		return Interaction{}, err
 	case first.Kind != row.Kind || first.Payload != row.Payload || first.ContinuationPolicy != row.ContinuationPolicy:
@@ -149,14 +149,14 @@ func (s *Service) ListInteractions(
 	if err != nil {
 		return control.Page[Interaction]{}, err
 	}
-	return control.ListOf(ctx, on.ID, p, control.Viewing(s.Store.ListInteractions, ViewInteraction), keyOfInteraction)
+	return control.ListOf(ctx, on.ID, p, control.MapRows(s.Store.ListInteractions, ViewInteraction), keyOfInteraction)
 }
 
 // ListPending returns all that waits for an answer in a company, oldest first.
 func (s *Service) ListPending(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Interaction], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListPendingInteractions, ViewInteraction), keyOfInteraction)
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListPendingInteractions, ViewInteraction), keyOfInteraction)
 }
 
 func keyOfInteraction(i Interaction) (Interaction, string) { return i, i.ID }

@@ -65,7 +65,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 	if err != nil {
 		return Issue{}, err
 	}
-	issue, err := Whole(ctx, s.Store.Queries, row)
+	issue, err := ViewFull(ctx, s.Store.Queries, row)
 	if err != nil || *issue.Working || row.AssigneeAgentID == nil || row.Status.Closed() {
 		return issue, err
 	}
@@ -73,7 +73,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 	if row, _, err = Find(actor, row.ID)(ctx, s.Store.Queries); err != nil {
 		return Issue{}, err
 	}
-	return Whole(ctx, s.Store.Queries, row)
+	return ViewFull(ctx, s.Store.Queries, row)
 }
 
 // Filter narrows a list of issues. An empty field selects all.
@@ -110,7 +110,7 @@ func (s *Service) List(
 		query.ParentID = parent.ID
 	}
 	rows, err := s.Store.ListIssues(ctx, query)
-	return control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return Brief(row), control.NumberKey(row.Number) }), err
+	return control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return ViewSummary(row), control.NumberKey(row.Number) }), err
 }
 
 // Find looks up an issue for the actor by its UUID or its identifier, trimmed, in any case.
@@ -124,7 +124,7 @@ func Find(actor control.Actor, id string) control.Finder[db.Issue] {
 // Referenced looks up the company's issue that a field names.
 func Referenced(ctx context.Context, q *db.Queries, companyID, field, id string) (db.Issue, error) {
 	row, err := lookUp(ctx, q, id)
-	return row, control.Reference(field, "issue", row.CompanyID == companyID, err)
+	return row, control.CheckReference(field, "issue", row.CompanyID == companyID, err)
 }
 
 func lookUp(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
@@ -140,8 +140,8 @@ func Subject(row db.Issue) audit.Subject {
 	return audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: row.ID}
 }
 
-// Brief is an issue as lists show it.
-func Brief(row db.Issue) Issue {
+// ViewSummary is an issue as lists show it.
+func ViewSummary(row db.Issue) Issue {
 	return Issue{
 		ID: row.ID, CompanyID: row.CompanyID, IssueNumber: row.Number, Identifier: row.Identifier, Title: row.Title,
 		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
@@ -155,10 +155,10 @@ func Brief(row db.Issue) Issue {
 	}
 }
 
-// Whole is an issue with all its fields.
-func Whole(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
+// ViewFull is an issue with all its fields.
+func ViewFull(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
 	progress, err := q.GetIssueProgress(ctx, row.ID)
-	issue, blockers := Brief(row), strings.Fields(progress.BlockerIds)
+	issue, blockers := ViewSummary(row), strings.Fields(progress.BlockerIds)
 	slices.Sort(blockers)
 	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &progress.Working, append([]string{}, blockers...)
 	issue.HeldByBudgetID = ptr.NonZero(progress.HeldBy)

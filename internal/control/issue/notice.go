@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Tell raises a notice about an issue. In state, which is Belay's words, the issue is the subject of the sentence.
-func Tell(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
+// Notify raises a notice about an issue. In state, which is Belay's words, the issue is the subject of the sentence.
+func Notify(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
 	command := `belay issue comment %s "…" --resume`
 	switch kind {
 	case notice.Review:
@@ -29,8 +29,8 @@ func Tell(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, stat
 	})
 }
 
-// TellBlocked says that an issue cannot go on without a person, for the reason in its last comment.
-func TellBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
+// NotifyBlocked says that an issue cannot go on without a person, for the reason in its last comment.
+func NotifyBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	reason, err := lastWord(ctx, tx, on)
 	if err == nil {
 		err = notice.Clear(ctx, tx, on.ID, notice.Blocked)
@@ -38,7 +38,7 @@ func TellBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if err != nil {
 		return err
 	}
-	return Tell(ctx, tx, on, notice.Blocked, "is blocked", reason)
+	return Notify(ctx, tx, on, notice.Blocked, "is blocked", reason)
 }
 
 // tellIfInReview leaves out an issue whose question, approval or undelivered work is in the inbox already.
@@ -62,7 +62,7 @@ func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if result := CheckResultOf(on); on.Branch != nil || result.Status != CheckNotRun {
 		state += " (check " + result.InWords() + ")"
 	}
-	return Tell(ctx, tx, on, notice.Review, state, summary)
+	return Notify(ctx, tx, on, notice.Review, state, summary)
 }
 
 func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
@@ -81,7 +81,7 @@ func tellOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Iss
 	if waits, err := tx.HasOpenBlockers(ctx, on.ID); waits || err != nil {
 		return err
 	}
-	return Tell(ctx, tx, on, notice.Blocked, "is blocked", on.Description)
+	return Notify(ctx, tx, on, notice.Blocked, "is blocked", on.Description)
 }
 
 // tellOfStatus brings the inbox up to date with an issue's new status.
@@ -122,11 +122,11 @@ func tellOfInteraction(ctx context.Context, tx *store.Tx, asked Interaction) err
 	if err := notice.Clear(ctx, tx, asked.ID, notice.Question); err != nil {
 		return err
 	}
-	return TellIfStillInReview(ctx, tx, on)
+	return NotifyIfStillInReview(ctx, tx, on)
 }
 
-// TellIfStillInReview is for an issue whose question or approval has ended.
-func TellIfStillInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
+// NotifyIfStillInReview is for an issue whose question or approval has ended.
+func NotifyIfStillInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	progress, err := tx.GetIssueProgress(ctx, on.ID)
 	if err != nil || progress.Working {
 		return err

@@ -20,7 +20,7 @@ func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields
 	}{
 		{in.ProjectID, &row.ProjectID, func(id string) (string, error) {
 			project, err := tx.GetProjectBrief(ctx, control.CleanID(id))
-			return project.ID, control.Reference("projectId", "project", project.CompanyID == row.CompanyID, err)
+			return project.ID, control.CheckReference("projectId", "project", project.CompanyID == row.CompanyID, err)
 		}},
 		{in.ParentID, &row.ParentID, func(id string) (string, error) {
 			parent, err := Referenced(ctx, tx.Queries, row.CompanyID, "parentId", id)
@@ -57,7 +57,7 @@ func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields
 
 func assignableAgent(ctx context.Context, tx *store.Tx, companyID, id string) (string, error) {
 	agent, err := tx.GetAgent(ctx, control.CleanID(id))
-	if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+	if err := control.CheckReference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
 		return "", err
 	}
 	if agent.Status == enum.AgentTerminated {
@@ -71,7 +71,7 @@ func knownUser(ctx context.Context, tx *store.Tx, companyID, field, id string) (
 		return id, nil
 	}
 	user, err := tx.GetUser(ctx, id)
-	return id, control.Reference(field, "user", user.CompanyID == companyID, err)
+	return id, control.CheckReference(field, "user", user.CompanyID == companyID, err)
 }
 
 // applyRelations replaces the issue's blockers, and refuses if it would then wait for itself.

@@ -69,8 +69,8 @@ func (s *Service) resolve(
 		})
 }
 
-// DeliverAnswers records that the assignee's run is being shown these interactions.
-func DeliverAnswers(ctx context.Context, tx *store.Tx, shown []db.Interaction) error {
+// MarkAnswersSeen records that the assignee's run is being shown these interactions.
+func MarkAnswersSeen(ctx context.Context, tx *store.Tx, shown []db.Interaction) error {
 	for _, row := range shown {
 		if !row.Undelivered {
 			continue

@@ -36,7 +36,7 @@ func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		}
 	}
 	if s.Interrupt {
-		return wake.HaltIssue(ctx, tx, actor, row.ID, "a person interrupted it")
+		return wake.CancelIssueRun(ctx, tx, actor, row.ID, "a person interrupted it")
 	}
 	return nil
 }
@@ -56,12 +56,12 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 		halt = "the issue went back to the backlog"
 	}
 	if halt != "" {
-		if err := wake.HaltIssue(ctx, tx, actor, row.ID, halt); err != nil {
+		if err := wake.CancelIssueRun(ctx, tx, actor, row.ID, halt); err != nil {
 			return err
 		}
 	}
 
-	err := wake.Reconsider(ctx, tx, row.ID)
+	err := wake.ReleaseHeld(ctx, tx, row.ID)
 	switch {
 	case err != nil:
 	case reassigned:
@@ -109,7 +109,7 @@ func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from 
 	if err := cancelInteractions(ctx, tx, row.ID); err != nil {
 		return err
 	}
-	if err := wake.Reconsider(ctx, tx, row.ID); err != nil {
+	if err := wake.ReleaseHeld(ctx, tx, row.ID); err != nil {
 		return err
 	}
 	dependants, err := tx.ListDependants(ctx, row.ID)

@@ -115,7 +115,7 @@ func checkName(ctx context.Context, tx *store.Tx, agent *Agent) (err error) {
 	}
 	namesake, err := tx.GetAgentByName(ctx, agent.CompanyID, NameKey(agent.Name))
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return nil
 	case err == nil && namesake.ID != agent.ID:
 		return fault.New(fault.Conflict, "an agent is named %s already; choose another name", namesake.Name)
@@ -129,7 +129,7 @@ func checkManagers(ctx context.Context, tx *store.Tx, agent Agent) error {
 			return fault.New(fault.Invalid, "reportsTo would make the agent its own manager")
 		}
 		manager, err := tx.GetAgent(ctx, *next)
-		if err := control.Reference("reportsTo", "agent", manager.CompanyID == agent.CompanyID, err); err != nil {
+		if err := control.CheckReference("reportsTo", "agent", manager.CompanyID == agent.CompanyID, err); err != nil {
 			return err
 		}
 		next = manager.ReportsTo
@@ -161,7 +161,7 @@ func (s *Service) GetAgent(ctx context.Context, actor control.Actor, id string) 
 func (s *Service) ListAgents(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Agent], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListAgents, viewAgent),
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListAgents, viewAgent),
 		func(agent Agent) (Agent, string) { return agent.shownTo(actor), agent.ID })
 }
 

@@ -60,7 +60,7 @@ func haltRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agen
 		return err
 	}
 	for _, run := range live {
-		if err := wake.Halt(ctx, tx, actor, run, reason); err != nil {
+		if err := wake.CancelRun(ctx, tx, actor, run, reason); err != nil {
 			return err
 		}
 		if agent.Status != enum.AgentPaused || run.Role != enum.RoleAssignee || run.StopReason != "" {

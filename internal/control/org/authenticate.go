@@ -33,7 +33,7 @@ func tokenPrefix(kind string) string { return "belay_" + kind + "_" }
 
 // SetOperatorToken makes token the operator's token of the named home, in place of any it had.
 func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) error {
-	if _, err := s.Store.GetTokenHolder(ctx, HashToken(token)); !store.Missing(err) {
+	if _, err := s.Store.GetTokenHolder(ctx, HashToken(token)); !store.IsNoRows(err) {
 		return err
 	}
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
@@ -56,7 +56,7 @@ func (s *Service) Authenticate(ctx context.Context, token string) (control.Actor
 		return control.HolderOf(ctx, s.Store.Queries, hash)
 	}
 	runID, err := s.Store.GetRunIDByToken(ctx, &hash)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return control.Actor{}, control.ErrBadToken
 	}
 	if err != nil {

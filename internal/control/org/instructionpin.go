@@ -135,11 +135,11 @@ func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest
 	return e, err
 }
 
-// Keep stores the edit inside the caller's write, once for the run: in force if its base still is,
+// Save stores the edit inside the caller's write, once for the run: in force if its base still is,
 // and otherwise as a conflict.
-func (e Edit) Keep(ctx context.Context, tx *store.Tx, run control.Actor) (number int64, conflict bool, err error) {
+func (e Edit) Save(ctx context.Context, tx *store.Tx, run control.Actor) (number int64, conflict bool, err error) {
 	kept, err := revisionOf(tx.GetRunInstructionRevision(ctx, new(run.RunID())))
-	if !store.Missing(err) {
+	if !store.IsNoRows(err) {
 		return kept.Number, kept.Status == enum.RevisionConflict, err
 	}
 	current, err := committed(ctx, tx.Queries, run.AgentID)

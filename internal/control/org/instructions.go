@@ -19,9 +19,9 @@ import (
 // DefaultEntryPath is the entry of an agent that has no instructions, and of those that name none.
 const DefaultEntryPath = "AGENTS.md"
 
-// NotInstructions names what tools leave in a folder of instructions. A .git changes with every
+// IgnoredNames names what tools leave in a folder of instructions. A .git changes with every
 // fetch, and its config may hold a password.
-func NotInstructions() []string { return []string{".git", ".hg", ".svn", ".DS_Store", "Thumbs.db"} }
+func IgnoredNames() []string { return []string{".git", ".hg", ".svn", ".DS_Store", "Thumbs.db"} }
 
 // Instructions is one revision of an agent's instructions, with its files.
 type Instructions struct {
@@ -104,8 +104,8 @@ func (p PreparedInstructions) Commit(
 	return current.view(), err
 }
 
-// InForce returns an agent's committed revision, and the bundle of its files.
-func InForce(ctx context.Context, q *db.Queries, agentID string) (Revision, manifest.Bundle, error) {
+// CurrentInstructions returns an agent's committed revision, and the bundle of its files.
+func CurrentInstructions(ctx context.Context, q *db.Queries, agentID string) (Revision, manifest.Bundle, error) {
 	current, err := committed(ctx, q, agentID)
 	return current.view(), current.ref, err
 }
@@ -142,7 +142,7 @@ func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.B
 	if !filepath.IsAbs(dir) {
 		return manifest.Bundle{}, fault.New(fault.Invalid, "source must be an absolute path")
 	}
-	ref, err := s.Folders.Snapshot(ctx, dir, NotInstructions()...)
+	ref, err := s.Folders.Snapshot(ctx, dir, IgnoredNames()...)
 	if err != nil {
 		code := fault.From(err).Code
 		if code == fault.Internal {

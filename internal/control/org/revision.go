@@ -53,7 +53,7 @@ var emptyInstructions = sync.OnceValue(func() manifest.Bundle {
 // committed returns the revision in force. For an agent that has none, it is an empty entry with no id.
 func committed(ctx context.Context, q *db.Queries, agentID string) (revision, error) {
 	row, err := q.GetCommittedInstructions(ctx, agentID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return revision{
 			db.InstructionRevision{AgentID: agentID, Status: enum.RevisionCommitted, EntryPath: DefaultEntryPath}, emptyInstructions(),
 		}, nil

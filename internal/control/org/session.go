@@ -82,7 +82,7 @@ func (s *Service) SignIn(ctx context.Context, link string) (session string, err 
 	}
 	err = s.Store.Write(ctx, actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.TakeToken(ctx, HashToken(link), tokenLink)
-		if store.Missing(err) {
+		if store.IsNoRows(err) {
 			return errBadLink
 		} else if err != nil {
 			return err
@@ -106,7 +106,7 @@ func (s *Service) SignedIn(ctx context.Context, session string) (control.Actor, 
 func (s *Service) SignOut(ctx context.Context, actor control.Actor, session string) error {
 	return s.Store.Write(ctx, actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.TakeToken(ctx, HashToken(session), tokenSession)
-		if store.Missing(err) || err == nil && row.CompanyID == nil {
+		if store.IsNoRows(err) || err == nil && row.CompanyID == nil {
 			return nil
 		} else if err != nil {
 			return err

@@ -50,7 +50,7 @@ func (s *Service) CreateToken(ctx context.Context, actor control.Actor, companyI
 			return Token{}, fault.New(fault.Invalid, "userId is needed, since the operator is no company's user")
 		}
 		user, err := tx.GetUser(ctx, control.CleanID(cmp.Or(in.UserID, actor.UserID)))
-		if err := control.Reference("userId", "user", user.CompanyID == companyID, err); err != nil {
+		if err := control.CheckReference("userId", "user", user.CompanyID == companyID, err); err != nil {
 			return Token{}, err
 		}
 		if user.ID != actor.UserID && !actor.Manages() {

@@ -79,7 +79,7 @@ func patchUser(ctx context.Context, tx *store.Tx, row *db.User, patch UserPatch)
 		}
 		if other, err := tx.GetUserByEmail(ctx, row.CompanyID, row.Email); err == nil && other.ID != row.ID {
 			return fault.New(fault.Conflict, "email: %s has that address already", other.Name)
-		} else if err != nil && !store.Missing(err) {
+		} else if err != nil && !store.IsNoRows(err) {
 			return err
 		}
 	}

@@ -28,7 +28,7 @@ const promptRevision = 1
 // Toolbox says which tools a run has: Belay's own, and what its connections add.
 type Toolbox interface {
 	Offer(
-		ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion,
+		ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope,
 	) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error)
 }
 
@@ -50,7 +50,7 @@ type Service struct {
 }
 
 // Build pins what the agent has now.
-func (s *Service) Build(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.Occasion) (Built, error) {
+func (s *Service) Build(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope) (Built, error) {
 	timings := wire.Timings{}
 	pinned := Built{Context: manifest.Context{Prompt: manifest.Prompt{Revision: promptRevision, Text: standingPrompt}}, Timings: timings}
 	var timingsMu sync.Mutex

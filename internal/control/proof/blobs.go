@@ -78,7 +78,7 @@ func (v *verification) checkBytes(ctx context.Context, content io.ReadCloser, er
 
 // unlessCutShort keeps a read that was stopped, or that met an outage, from passing for damage.
 func unlessCutShort(ctx context.Context, readErr, finding error) error {
-	if control.Outage(readErr) {
+	if control.IsOutage(readErr) {
 		return readErr
 	}
 	return cmp.Or(ctx.Err(), finding)

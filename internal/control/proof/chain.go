@@ -17,7 +17,7 @@ type chain struct {
 	store     *store.Store
 	companyID string
 	// at is the newest entry that was found sound.
-	at    store.Link
+	at    store.ChainPosition
 	ahead []db.Activity
 	// cut is true if the entry after ahead cannot be read.
 	cut bool
@@ -52,7 +52,7 @@ func (c *chain) advance(ctx context.Context, seq int64) (err error) {
 		case entry.Hash != store.EntryHash(c.at.Hash, entry):
 			return wrongEntry(next, "does not match its hash: it was changed or moved, or the one before it was replaced")
 		default:
-			c.at = store.Link{Seq: entry.Seq, Hash: entry.Hash}
+			c.at = store.ChainPosition{Seq: entry.Seq, Hash: entry.Hash}
 		}
 	}
 	return nil
@@ -60,7 +60,7 @@ func (c *chain) advance(ctx context.Context, seq int64) (err error) {
 
 // read fetches the next page. One that holds a mistyped entry is cut before it.
 func (c *chain) read(ctx context.Context, first int64) (lastPage bool, err error) {
-	if c.ahead, err = c.store.ListActivityFrom(ctx, c.companyID, first, entriesPerRead); !store.Mistyped(err) {
+	if c.ahead, err = c.store.ListActivityFrom(ctx, c.companyID, first, entriesPerRead); !store.IsWrongType(err) {
 		return len(c.ahead) < entriesPerRead, err
 	}
 	readable := sort.Search(entriesPerRead, func(n int) bool {

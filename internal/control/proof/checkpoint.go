@@ -75,7 +75,7 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 
 // soundHead returns the log's newest link if the log leads there from the last checkpoint,
 // so that no signature covers up a cut or a rewrite.
-func (s *Service) soundHead(ctx context.Context, key attest.PublicKey, companyID string) (store.Link, error) {
+func (s *Service) soundHead(ctx context.Context, key attest.PublicKey, companyID string) (store.ChainPosition, error) {
 	log := chain{store: s.Store, companyID: companyID}
 	last, err := s.Store.ListCheckpoints(ctx, companyID, control.Highest, 1)
 	if err != nil {
@@ -86,7 +86,7 @@ func (s *Service) soundHead(ctx context.Context, key attest.PublicKey, companyID
 		if err != nil {
 			return log.at, err
 		}
-		log.at = store.Link{Seq: signed.Seq, Hash: signed.Hash}
+		log.at = store.ChainPosition{Seq: signed.Seq, Hash: signed.Hash}
 		there, err := s.Store.ListActivityFrom(ctx, companyID, signed.Seq, 1)
 		if err != nil {
 			return log.at, err

@@ -52,7 +52,7 @@ func (s *Service) PublicKey(ctx context.Context) (SigningKey, error) {
 
 // key makes the key on first use. Of two servers that do so at once, both get the one that was stored.
 func (s *Service) key(ctx context.Context) (attest.Key, error) {
-	if key, err := s.storedKey(ctx); !store.Missing(err) {
+	if key, err := s.storedKey(ctx); !store.IsNoRows(err) {
 		return key, err
 	}
 	seed := make([]byte, ed25519.SeedSize)

@@ -113,7 +113,7 @@ func (v *verification) checkAssets(ctx context.Context, companyID string) error 
 	return each(ctx, companyID, "", v.Store.ListAssets, func(row db.Asset) (string, error) {
 		content, err := v.Blobs.Open(ctx, asset.Key(row.ID), 0, -1)
 		if err = v.checkBytes(ctx, content, err, row.Sha256, fmt.Sprintf("the asset %s (%q)", row.ID, row.Name)); err != nil {
-			if _, lookup := v.Store.GetAsset(ctx, row.ID); store.Missing(lookup) {
+			if _, lookup := v.Store.GetAsset(ctx, row.ID); store.IsNoRows(lookup) {
 				return row.ID, nil // deleted since its page was read
 			}
 		}

@@ -56,7 +56,7 @@ func (s *Service) verify(ctx context.Context, actor control.Actor, only string, 
 		return Report{}, err
 	}
 	report := Report{OK: !isFinding, Finding: finding, Checked: v.checked}
-	if actor.Claim == nil {
+	if actor.Idempotency == nil {
 		return report, nil
 	}
 	// Only to leave the receipt that an Idempotency-Key asks for.
@@ -92,7 +92,7 @@ func (v *verification) loadKey(ctx context.Context) error {
 	}
 	key, err := v.storedKey(ctx)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return found("checkpoint", keyRow, "there is a checkpoint, but no signing key: it was removed, or the checkpoint is another instance's")
 	case errors.Is(err, errSealedKey):
 		return found("checkpoint", keyRow, "%v", err)
@@ -115,7 +115,7 @@ func (v *verification) admit(ctx context.Context, only string, envelopes []attes
 		if only != store.NoCompany && signed.CompanyID != only {
 			return fault.New(fault.Invalid, "checkpoint %d of those given is another company's; leave it out, or verify that company", i+1)
 		}
-		if _, err := v.Store.GetCompany(ctx, signed.CompanyID); store.Missing(err) {
+		if _, err := v.Store.GetCompany(ctx, signed.CompanyID); store.IsNoRows(err) {
 			return found("checkpoint", strconv.Itoa(i+1), "checkpoint %d of those given is of the company %s, which is gone with its log",
 				i+1, signed.CompanyID)
 		} else if err != nil {

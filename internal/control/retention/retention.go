@@ -97,7 +97,7 @@ func (sweepArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAtte
 // Schedule adds the periodic sweep. One that runs out of time leaves the rest to the next.
 func (s *Service) Schedule(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error {
-		control.Report(ctx, s.Log, s.Sweep(ctx, time.Now()), "cannot remove what is past its retention")
+		control.LogFailure(ctx, s.Log, s.Sweep(ctx, time.Now()), "cannot remove what is past its retention")
 		return nil
 	}))
 	if s.Periods != (Periods{}) {

@@ -12,14 +12,14 @@ import (
 )
 
 // Holdings takes a runner's news, and says what has become of its issues. A runner learns only of those that it has had a run of.
-func (s *Service) Holdings(ctx context.Context, from *fleet.Link, in wire.Holdings) ([]wire.HeldIssue, error) {
-	news, issues := map[string]wire.BranchNews{}, []wire.HeldIssue{}
+func (s *Service) Holdings(ctx context.Context, from *fleet.HostSession, in wire.Holdings) ([]wire.HeldIssue, error) {
+	news, issues := map[string]wire.BranchUpdate{}, []wire.HeldIssue{}
 	for _, item := range in.News {
 		news[item.IssueID], in.IssueIDs = item, append(in.IssueIDs, item.IssueID)
 	}
 	for _, id := range in.IssueIDs {
 		held, err := s.describeHeld(ctx, from, id, news[id])
-		if store.Missing(err) {
+		if store.IsNoRows(err) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -29,13 +29,13 @@ func (s *Service) Holdings(ctx context.Context, from *fleet.Link, in wire.Holdin
 	return issues, nil
 }
 
-func (s *Service) describeHeld(ctx context.Context, from *fleet.Link, id string, news wire.BranchNews) (held wire.HeldIssue, err error) {
+func (s *Service) describeHeld(ctx context.Context, from *fleet.HostSession, id string, news wire.BranchUpdate) (held wire.HeldIssue, err error) {
 	last, err := s.Store.GetLastRunOnRunner(ctx, id, from.Holder)
 	if err != nil {
 		return held, err
 	}
 	row, err := s.Store.GetIssue(ctx, id)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		// Its runs outlive it.
 		held.State, held.ID, held.Identifier = wire.HeldDeleted, id, last.IssueIdentifier
 		held.Project.Repository, err = run.RepositoryOf(ctx, s.Store.Queries, last)

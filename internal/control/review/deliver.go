@@ -31,15 +31,15 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 	if err := s.requireIdle(ctx, w); err != nil {
 		return none, err
 	}
-	if merge := issue.MergeOf(w.Issue); merge != nil && w.delivered.Whole() {
+	if merge := issue.MergeOf(w.Issue); merge != nil && w.delivered.Complete() {
 		return none, fault.New(fault.Conflict, "%s is merged into %s, so it has nothing to deliver", w.Identifier, merge.Into)
 	}
-	job := wire.Job{Deliver: &wire.DeliverJob{Finished: run.HandedIn(w.last), Summary: w.last.Summary, AllowLarge: in.AllowLarge}}
+	job := wire.Job{Deliver: &wire.DeliverJob{Finished: run.Submitted(w.last), Summary: w.last.Summary, AllowLarge: in.AllowLarge}}
 	if check := w.delivered.Check; check != nil && check.Command == w.check {
 		job.Deliver.Checked = check.Commit
 	}
 	responsible := ptr.Value(cmp.Or(w.ResponsibleUserID, w.last.ResponsibleUserID))
-	if job.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, responsible); err != nil {
+	if job.Start.Author, err = run.CommitAuthor(ctx, s.Store.Queries, responsible); err != nil {
 		return none, err
 	}
 	answer, err := s.ask(ctx, w, job)
@@ -75,6 +75,6 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 		if row, err = tx.GetIssue(ctx, row.ID); err != nil {
 			return none, err
 		}
-		return issue.Whole(ctx, tx.Queries, row)
+		return issue.ViewFull(ctx, tx.Queries, row)
 	})
 }

@@ -91,7 +91,7 @@ func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id strin
 	}
 	job.RunIDs, job.Passed = w.runIDs, applies && checked.Status == issue.CheckPassed
 	request := wire.Job{Merge: &job}
-	if request.Start.Author, err = run.PersonOf(ctx, s.Store.Queries, actor.UserID); err != nil {
+	if request.Start.Author, err = run.CommitAuthor(ctx, s.Store.Queries, actor.UserID); err != nil {
 		return none, err
 	}
 	answer, err := s.ask(ctx, w, request)
@@ -156,6 +156,6 @@ func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id strin
 		if err != nil {
 			return issue.Issue{}, err
 		}
-		return issue.Whole(ctx, tx.Queries, row)
+		return issue.ViewFull(ctx, tx.Queries, row)
 	})
 }

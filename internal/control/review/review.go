@@ -146,13 +146,13 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 	if w.delivered.Undelivered() {
 		out.Problems = append(out.Problems, w.delivered.DeliveryReason)
 	}
-	row, err := s.takeNews(ctx, w.Issue, wire.BranchNews{
+	row, err := s.takeNews(ctx, w.Issue, wire.BranchUpdate{
 		Was: ptr.Value(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge, Undone: out.Undone,
 	})
 	if out.HeadCommit != "" {
 		issue.SetHead(&row, out.HeadCommit)
 	}
-	shown := issue.Brief(row)
+	shown := issue.ViewSummary(row)
 	out.Merge, out.Undone, out.CheckResult, out.Merged = nil, false, shown.CheckResult, shown.Merged
 	if out.HeadCommit == "" && out.Merged == nil && row.HeadCommit != nil {
 		out.Problems = append(out.Problems, "The branch is gone from the repository; delivering the issue restores it.")
@@ -161,7 +161,7 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 }
 
 // takeNews records what a person has done with plain git, unless a run has had a say since the runner looked.
-func (s *Service) takeNews(ctx context.Context, row db.Issue, news wire.BranchNews) (db.Issue, error) {
+func (s *Service) takeNews(ctx context.Context, row db.Issue, news wire.BranchUpdate) (db.Issue, error) {
 	known := issue.MergeOf(row)
 	newMerge := news.Merge != nil && (known == nil || *known != *news.Merge)
 	if !newMerge && !news.Undone && (news.Head == "" || news.Head == ptr.Value(row.HeadCommit)) {

@@ -142,7 +142,7 @@ func cleaned(id jsonx.Clearable) jsonx.Clearable {
 func checkReferences(ctx context.Context, tx *store.Tx, companyID string, agentID, projectID *string) error {
 	if agentID != nil {
 		agent, err := tx.GetAgent(ctx, *agentID)
-		if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+		if err := control.CheckReference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
 			return err
 		}
 		if agent.Status == enum.AgentTerminated {
@@ -153,5 +153,5 @@ func checkReferences(ctx context.Context, tx *store.Tx, companyID string, agentI
 		return nil
 	}
 	project, err := tx.GetProjectBrief(ctx, *projectID)
-	return control.Reference("projectId", "project", project.CompanyID == companyID, err)
+	return control.CheckReference("projectId", "project", project.CompanyID == companyID, err)
 }

@@ -112,7 +112,7 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 	}
 	last, err := tx.GetIssue(ctx, ptr.Value(of.LastIssueID))
 	switch {
-	case err != nil && !store.Missing(err):
+	case err != nil && !store.IsNoRows(err):
 		return err
 	case err != nil || last.Status.Closed() || of.ConcurrencyPolicy == alwaysEnqueue:
 		made, err := makeIssue(ctx, tx, actor, of, note)
@@ -130,7 +130,7 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 		}
 		return wake.Assignee(ctx, tx, actor, last, wake.Reopened)
 	}
-	if _, err := issue.PostNews(ctx, tx, last, note); err != nil {
+	if _, err := issue.PostUnread(ctx, tx, last, note); err != nil {
 		return err
 	}
 	return wake.Assignee(ctx, tx, actor, last, wakeDelivery)
@@ -166,7 +166,7 @@ func creator(ctx context.Context, tx *store.Tx, of db.Routine) (jsonx.Clearable,
 		return jsonx.SetTo(id), nil
 	}
 	_, err := tx.GetUser(ctx, id)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return jsonx.Clearable{}, nil
 	}
 	return jsonx.SetTo(id), err

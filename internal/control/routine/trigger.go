@@ -115,7 +115,7 @@ func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine,
 	ptr.Set(&row.Enabled, patch.Enabled)
 	ptr.Set(&row.CronExpression, patch.CronExpression)
 	ptr.Set(&row.Timezone, patch.Timezone)
-	row.Label, row.CronExpression, row.Timezone = Tidy(row.Kind, row.Label, row.CronExpression, row.Timezone)
+	row.Label, row.CronExpression, row.Timezone = Normalize(row.Kind, row.Label, row.CronExpression, row.Timezone)
 	if row.UpdatedAt = tx.Now; row.Label != "" {
 		if row.Label, err = control.Name("label", row.Label); err != nil {
 			return err
@@ -130,8 +130,8 @@ func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine,
 	return tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(*row))
 }
 
-// Tidy gives a trigger's label, expression and zone as they are stored.
-func Tidy(kind, label, expression, timezone string) (_, _, _ string) {
+// Normalize gives a trigger's label, expression and zone as they are stored.
+func Normalize(kind, label, expression, timezone string) (_, _, _ string) {
 	if timezone = strings.TrimSpace(timezone); kind == Cron && timezone == "" {
 		timezone = "UTC"
 	}

@@ -59,7 +59,7 @@ func (s *Service) Deliver(ctx context.Context, triggerID string, signed signatur
 func (s *Service) verify(
 	ctx context.Context, triggerID string, signed signature.Headers, body []byte,
 ) (row db.RoutineTrigger, mac []byte, err error) {
-	if row, err = s.Store.GetRoutineTrigger(ctx, control.CleanID(triggerID)); err != nil && !store.Missing(err) {
+	if row, err = s.Store.GetRoutineTrigger(ctx, control.CleanID(triggerID)); err != nil && !store.IsNoRows(err) {
 		return row, nil, err
 	}
 	key, opened := s.Secrets.Open(row.ID, row.SealedSecret)

@@ -32,7 +32,7 @@ type admission struct {
 // admit turns a wake into a queued run, or drops it if there is no work.
 func (s *Service) admit(ctx context.Context, w db.Wake) error {
 	a, err := s.prepare(ctx, w)
-	if store.Missing(err) || fault.Is(err, fault.NotFound) {
+	if store.IsNoRows(err) || fault.Is(err, fault.NotFound) {
 		return nil // the wake went with its issue or its agent
 	}
 	if err != nil {
@@ -56,7 +56,7 @@ func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Is
 	if !work {
 		return tx.DeleteWake(ctx, w.IssueID, w.AgentID)
 	}
-	if holder, err := budget.Holding(ctx, tx, scopeOf(on, w.AgentID)); err != nil {
+	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, w.AgentID)); err != nil {
 		return err
 	} else if holder != nil {
 		return tx.HoldWake(ctx, w.IssueID, w.AgentID, holder)
@@ -86,28 +86,31 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 	if a.part = partFor(w, on); a.role == "" {
 		return a, nil
 	}
-	a.context, a.refusal = s.Pin.Build(ctx, a.agent, a.role, connection.Occasion{
+	a.context, a.refusal = s.Pin.Build(ctx, a.agent, a.role, connection.RunScope{
 		AgentID: w.AgentID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID,
 		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 	})
-	return a, passing(ctx, a.refusal)
+	return a, retryError(ctx, a.refusal)
 }
 
-// passing returns trouble that the next round may not have, such as the database's. Any other
-// failure to prepare a run is a coded one, and the run's reason.
-func passing(ctx context.Context, err error) error {
-	if ctx.Err() == nil && (fault.Is(err, fault.Internal) || control.Outage(err)) {
+// retryError returns an error if the work should be tried again in the next round, and nil if err is final.
+func retryError(ctx context.Context, err error) error {
+	if ctx.Err() == nil && isTransient(err) {
 		return err
 	}
 	return ctx.Err()
 }
+
+// isTransient reports whether a failure to prepare a run may be gone by the next round, as the database's is.
+// Any other failure ends the run, with the error as its reason.
+func isTransient(err error) bool { return fault.Is(err, fault.Internal) || control.IsOutage(err) }
 
 // recheck reads the wake again under the company's lock. If it is not ready, it stays for a later round.
 func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared part) (_ db.Wake, on db.Issue, ready bool, err error) {
 	if w, err = tx.GetWake(ctx, w.IssueID, w.AgentID); err != nil {
 		return w, on, false, ignoreMissing(err)
 	}
-	if _, err := tx.GetLiveRun(ctx, w.IssueID); !store.Missing(err) {
+	if _, err := tx.GetLiveRun(ctx, w.IssueID); !store.IsNoRows(err) {
 		return w, on, false, err
 	}
 	agent, err := tx.GetAgent(ctx, w.AgentID)
@@ -121,7 +124,7 @@ func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared part) (_ db.
 }
 
 func ignoreMissing(err error) error {
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return nil
 	}
 	return err

@@ -151,7 +151,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 		}
 		sections = append(sections, heading+"\n"+stringx.Fence(body))
 	}
-	return sections, issue.Deliver(ctx, tx, row.ID, unseen)
+	return sections, issue.MarkSeen(ctx, tx, row.ID, unseen)
 }
 
 // briefQuestions tells of the latest questions to people, and marks their answers as delivered.
@@ -169,7 +169,7 @@ func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, er
 		sections = append(sections, "This one is "+string(asked.Status)+":\n"+stringx.Fence(asked.InWords()))
 	}
 	if row.Role == enum.RoleAssignee {
-		err = issue.DeliverAnswers(ctx, tx, rows)
+		err = issue.MarkAnswersSeen(ctx, tx, rows)
 	}
 	return sections, err
 }

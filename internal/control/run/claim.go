@@ -25,7 +25,7 @@ const claimBatch = 64
 
 // Claim leases up to limit queued runs that suit a runner, oldest first, and passes each to start.
 // A run that cannot be started fails with the reason.
-func (s *Service) Claim(ctx context.Context, to *fleet.Link, limit int, start func(*wire.Start) error) error {
+func (s *Service) Claim(ctx context.Context, to *fleet.HostSession, limit int, start func(*wire.Start) error) error {
 	var failures []error
 	for after := ""; ; {
 		due, err := s.Store.ListDueRuns(ctx, db.ListDueRunsParams{Now: store.Now(), After: after, CompanyID: to.CompanyID, Max: claimBatch})
@@ -50,13 +50,13 @@ func (s *Service) Claim(ctx context.Context, to *fleet.Link, limit int, start fu
 }
 
 // claim returns nil if the run is not to start after all.
-func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListDueRunsRow) (claimed *wire.Start, err error) {
+func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListDueRunsRow) (claimed *wire.Start, err error) {
 	if suits, err := suits(ctx, s.Store.Queries, to, due); !suits || err != nil {
 		return nil, err
 	}
 	row := due.Run
 	start, refusal := s.assemble(ctx, row, to.Holder)
-	if err := passing(ctx, refusal); err != nil {
+	if err := retryError(ctx, refusal); err != nil {
 		return nil, err
 	}
 	err = s.Store.Write(ctx, row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
@@ -154,7 +154,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 			return err
 		}
 	}
-	if start.Author, err = PersonOf(ctx, tx.Queries, ptr.Value(cmp.Or(on.ResponsibleUserID, row.ResponsibleUserID))); err != nil {
+	if start.Author, err = CommitAuthor(ctx, tx.Queries, ptr.Value(cmp.Or(on.ResponsibleUserID, row.ResponsibleUserID))); err != nil {
 		return err
 	}
 	facts, err := factsOf(row)

@@ -37,7 +37,7 @@ func tellOfDelivery(ctx context.Context, tx *store.Tx, on db.Issue, result wire.
 	case on.Status == enum.IssueCancelled:
 		return nil
 	}
-	return issue.Tell(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
+	return issue.Notify(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
 }
 
 // LastWork returns the issue's newest run that had a workspace, and what it delivered. The row's id is empty if there is none.
@@ -51,8 +51,8 @@ func LastWork(ctx context.Context, q *db.Queries, issueID string) (db.Run, wire.
 	return db.Run{}, wire.Result{}, err
 }
 
-// HandedIn reports whether a run ended well, with work that its agent offered as finished.
-func HandedIn(row db.Run) bool { return row.Status == enum.RunSucceeded && handsIn(row.Report) }
+// Submitted reports whether a run ended well, with work that its agent offered as finished.
+func Submitted(row db.Run) bool { return row.Status == enum.RunSucceeded && handsIn(row.Report) }
 
 // RecordLateDelivery notes that a run's work was delivered after its end. The issue is done if only that was lacking.
 func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Run, on db.Issue, result wire.Result) error {
@@ -60,7 +60,7 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	if err != nil {
 		return err
 	}
-	lacking := !facts.result().Whole()
+	lacking := !facts.result().Complete()
 	if result.Check == nil && ptr.Value(facts.HeadCommit) == result.HeadCommit {
 		result.Check, result.LeftBehind = facts.Check, facts.LeftBehind
 	}
@@ -76,8 +76,8 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	}
 	tx.Notify(store.TopicRuns) // a dependant may have waited for it
 	claimedDone := row.Report == ReportDone && row.Status == enum.RunSucceeded
-	if !lacking || !result.Sound() || on.Status != enum.IssueInReview || !claimedDone {
-		return issue.TellIfStillInReview(ctx, tx, on)
+	if !lacking || !result.Mergeable() || on.Status != enum.IssueInReview || !claimedDone {
+		return issue.NotifyIfStillInReview(ctx, tx, on)
 	}
 	if waits, err := tx.WaitsForPerson(ctx, on.ID); waits || err != nil {
 		return err

@@ -83,7 +83,7 @@ func (s *Service) addEarlierSecrets(ctx context.Context, row db.Run, holder stri
 			err = s.describeAgent(ctx, agent, &theirs)
 		}
 		// What was deleted since does not keep this run from starting.
-		if err := passing(ctx, err); err != nil {
+		if err := retryError(ctx, err); err != nil {
 			return err
 		}
 		start.Secrets = append(start.Secrets, theirs.Secrets...)
@@ -91,8 +91,8 @@ func (s *Service) addEarlierSecrets(ctx context.Context, row db.Run, holder stri
 	return nil
 }
 
-// PersonOf is a user as a commit names them. It is nil for the operator, whom the runner's git settings name.
-func PersonOf(ctx context.Context, q *db.Queries, userID string) (*wire.Person, error) {
+// CommitAuthor is a user as a commit names them. It is nil for the operator, whom the runner's git settings name.
+func CommitAuthor(ctx context.Context, q *db.Queries, userID string) (*wire.Person, error) {
 	if userID == "" || userID == control.OperatorUserID {
 		return nil, nil
 	}

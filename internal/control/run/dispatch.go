@@ -44,7 +44,7 @@ func (s *Service) Dispatch(ctx context.Context) error {
 				explained = awake.Now()
 				s.report(ctx, "tell of runs that no runner fits", s.tellOfUnserved(ctx))
 			}
-			s.report(ctx, "turn budgets' periods", budget.TurnPeriods(ctx, s.Store))
+			s.report(ctx, "turn budgets' periods", budget.StartNewPeriods(ctx, s.Store))
 		case <-ctx.Done():
 			return nil
 		}
@@ -54,7 +54,7 @@ func (s *Service) Dispatch(ctx context.Context) error {
 // report logs a failure of work that the next round tries again.
 func (s *Service) report(ctx context.Context, work string, err error) {
 	s.Store.NoteDiskFull(err)
-	control.Report(ctx, s.Log, err, "cannot "+work)
+	control.LogFailure(ctx, s.Log, err, "cannot "+work)
 }
 
 func (s *Service) admitReady(ctx context.Context) error {

@@ -32,10 +32,10 @@ func (s *Service) KeepEdit(ctx context.Context, in wire.Edit) (kept wire.EditKep
 	// A run that was told to stop has lost its binding, but like its branch, this is work that it did before.
 	err = s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) (err error) {
 		if row.Status != enum.RunRunning {
-			return control.Unbound("the run has ended")
+			return control.NotBound("the run has ended")
 		}
 		author := (&control.Binding{ID: row.ID, CompanyID: row.CompanyID, AgentID: row.AgentID}).Actor()
-		kept.Revision, kept.Conflict, err = edit.Keep(ctx, tx, author)
+		kept.Revision, kept.Conflict, err = edit.Save(ctx, tx, author)
 		return err
 	})
 	return kept, err

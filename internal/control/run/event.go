@@ -51,7 +51,7 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 			case event.Seq <= row.EventCount:
 				continue
 			case row.Status != enum.RunRunning && !facts.GivenUp || result != nil:
-				return control.Unbound("the run has ended")
+				return control.NotBound("the run has ended")
 			case event.Seq != row.EventCount+1:
 				return fault.New(fault.Invalid, "event %d does not follow event %d", event.Seq, row.EventCount)
 			}

@@ -76,7 +76,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	}
 	// An issue that waits for others goes on by itself, and carryOut has told of Belay's own reasons.
 	if next.status == enum.IssueBlocked && next.note == "" && !e.waitsForOthers {
-		return issue.TellBlocked(ctx, tx, on)
+		return issue.NotifyBlocked(ctx, tx, on)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func handOver(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) (err e
 		return blocked("The agent handed the issue to someone who can no longer take it.").carryOut(ctx, tx, row, on)
 	}
 	patch.Status = new(enum.IssueTodo)
-	_, err = issue.Amend(ctx, tx, after(row), on, patch)
+	_, err = issue.ApplyPatch(ctx, tx, after(row), on, patch)
 	return err
 }
 
@@ -118,7 +118,7 @@ func earlierWorkOpen(ctx context.Context, tx *store.Tx, issueID string) (bool, e
 		return false, ignoreMissing(err)
 	}
 	facts, err := factsOf(last)
-	return last.Status != enum.RunSucceeded || last.Report != ReportDone || !facts.result().Sound(), err
+	return last.Status != enum.RunSucceeded || last.Report != ReportDone || !facts.result().Mergeable(), err
 }
 
 // refuse fails a run that cannot start. No retry could do better, so the issue is blocked.
@@ -165,7 +165,7 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 			return err
 		}
 		if o.status == enum.IssueBlocked && o.note != "" {
-			return issue.TellBlocked(ctx, tx, on)
+			return issue.NotifyBlocked(ctx, tx, on)
 		}
 	}
 	if o.wake {
@@ -179,11 +179,11 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 
 // queue leaves the successor in a wake if a budget admits no run now.
 func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue) error {
-	sequel := wake.Sequel{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.tries)}
+	sequel := wake.PendingRetry{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.tries)}
 	if !s.notBefore.IsZero() {
 		sequel.NotBefore = s.notBefore.UnixMilli()
 	}
-	if holder, err := budget.Holding(ctx, tx, scopeOf(on, previous.AgentID)); err != nil {
+	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, previous.AgentID)); err != nil {
 		return err
 	} else if holder != nil {
 		return wake.Postpone(ctx, tx, previous, sequel)
@@ -191,7 +191,7 @@ func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on 
 	return succeed(ctx, tx, previous, on, sequel)
 }
 
-func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, sequel wake.Sequel) error {
+func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, sequel wake.PendingRetry) error {
 	facts, err := factsOf(previous)
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ type given struct {
 
 func givenTo(ctx context.Context, q *db.Queries, row db.Run) (given, error) {
 	stored, err := q.GetRunBrief(ctx, row.ID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return given{}, fault.New(fault.Conflict, "the run %s has not started, so it has no task; choose one that ran", row.ID)
 	}
 	if err != nil {
@@ -60,7 +60,7 @@ func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start 
 func RepositoryOf(ctx context.Context, q *db.Queries, row db.Run) (string, error) {
 	g, err := givenTo(ctx, q, row)
 	if err != nil || g.ProjectID == nil {
-		return "", passing(ctx, err)
+		return "", retryError(ctx, err)
 	}
 	project, err := q.GetProjectBrief(ctx, *g.ProjectID)
 	return project.Repository, ignoreMissing(err)

@@ -18,7 +18,7 @@ import (
 )
 
 // Renew extends a runner's leases, and returns the runs that it no longer holds.
-func (s *Service) Renew(ctx context.Context, by *fleet.Link, leases []wire.Lease) (lost []string, err error) {
+func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wire.Lease) (lost []string, err error) {
 	err = s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		if err := by.Touch(ctx, tx); err != nil {
 			return err
@@ -55,7 +55,7 @@ func (s *Service) Held(ctx context.Context, runnerID string) (held []string, sto
 }
 
 // Reconcile ends, as interrupted, the runs of a runner that it says it no longer executes.
-func (s *Service) Reconcile(ctx context.Context, of *fleet.Link, held []wire.Lease) error {
+func (s *Service) Reconcile(ctx context.Context, of *fleet.HostSession, held []wire.Lease) error {
 	rows, err := s.Store.ListRunnerRuns(ctx, of.Holder)
 	if err != nil {
 		return err
@@ -127,8 +127,8 @@ func (s *Service) change(ctx context.Context, runID string, fn func(context.Cont
 // RequireLease refuses a runner's message about a run that it was not given under this fence.
 func (s *Service) RequireLease(ctx context.Context, runnerID string, lease wire.Lease) error {
 	row, err := s.Store.GetRunHolder(ctx, lease.RunID)
-	if store.Missing(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
-		return control.Unbound("this runner does not hold the run")
+	if store.IsNoRows(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
+		return control.NotBound("this runner does not hold the run")
 	}
 	return err
 }

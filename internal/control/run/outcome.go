@@ -112,7 +112,7 @@ func decide(e ending) outcome {
 		return outcome{status: enum.IssueInProgress, successor: &next}
 	case e.report == ReportDone && e.Check != nil && !e.Check.Passed && len(e.Problems) == 0:
 		return afterFailedCheck(e)
-	case !e.Whole():
+	case !e.Complete():
 		return outcome{status: enum.IssueInReview, note: undeliveredNote(e.Result)}
 	case e.report == ReportDone && !e.earlierWorkOpen:
 		return outcome{status: enum.IssueDone}

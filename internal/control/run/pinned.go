@@ -19,7 +19,7 @@ func (s *Service) Patch(ctx context.Context, actor control.Actor, id string) (wi
 		return wire.Patch{}, err
 	}
 	stored, err := s.Store.GetRunPatch(ctx, row.ID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return wire.Patch{}, nil
 	}
 	return wire.Patch{Text: stored.Patch, Truncated: stored.Truncated}, err

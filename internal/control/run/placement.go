@@ -45,7 +45,7 @@ func keptWork(ctx context.Context, q *db.Queries, issueID string) (kept, error) 
 func workKeptBy(ctx context.Context, q *db.Queries, row db.Run) (work kept, decided bool, err error) {
 	facts, err := factsOf(row)
 	switch {
-	case err != nil || facts.Delivery != nil && facts.result().Whole():
+	case err != nil || facts.Delivery != nil && facts.result().Complete():
 		return kept{}, true, err
 	case facts.Sandbox == nil:
 		return kept{}, false, nil
@@ -88,9 +88,9 @@ func (k kept) tell(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	})
 }
 
-// TellOfLateWork corrects the inbox once a batch that Append has stored holds the end of an interrupted run. Its runner may
+// NotifyOfLateWork corrects the inbox once a batch that Append has stored holds the end of an interrupted run. Its runner may
 // report after the issue has gone on elsewhere, and only then does the server learn whether it worked, or pushed after all.
-func (s *Service) TellOfLateWork(ctx context.Context, batch wire.Events) error {
+func (s *Service) NotifyOfLateWork(ctx context.Context, batch wire.Events) error {
 	if !slices.ContainsFunc(batch.Events, func(event wire.Event) bool { return event.Result != nil }) {
 		return nil
 	}
@@ -121,10 +121,10 @@ func (s *Service) TellOfLateWork(ctx context.Context, batch wire.Events) error {
 
 // awaitedWork says which other issue's work a run cannot start without, if any.
 func awaitedWork(ctx context.Context, q *db.Queries, issueID string) (string, error) {
-	if parent, err := q.GetLiveMaker(ctx, issueID); !store.Missing(err) {
+	if parent, err := q.GetLiveMaker(ctx, issueID); !store.IsNoRows(err) {
 		return "the end of the run on " + parent + ", whose work it starts from", err
 	}
-	if blocker, err := q.GetUndeliveredBlocker(ctx, issueID); !store.Missing(err) {
+	if blocker, err := q.GetUndeliveredBlocker(ctx, issueID); !store.IsNoRows(err) {
 		return "the branch of " + blocker + ", which could not be pushed; deliver it, or dismiss its notice to go on without", err
 	}
 	return "", nil
@@ -132,7 +132,7 @@ func awaitedWork(ctx context.Context, q *db.Queries, issueID string) (string, er
 
 // suits reports whether a run can start on a runner: that has the agent's labels, and no other
 // that is there holds the issue's only copy of some work.
-func suits(ctx context.Context, q *db.Queries, to *fleet.Link, due db.ListDueRunsRow) (bool, error) {
+func suits(ctx context.Context, q *db.Queries, to *fleet.HostSession, due db.ListDueRunsRow) (bool, error) {
 	settings, err := jsonx.Decode[org.Settings](due.Settings)
 	if err != nil || !to.Serves(settings.RunnerLabels) {
 		return false, err
@@ -144,7 +144,7 @@ func suits(ctx context.Context, q *db.Queries, to *fleet.Link, due db.ListDueRun
 	if err != nil || !work.elsewhere(to.Holder) {
 		return err == nil, err
 	}
-	fitting, err := fleet.Fitting(ctx, q, due.Run.CompanyID, settings.RunnerLabels)
+	fitting, err := fleet.MatchingHosts(ctx, q, due.Run.CompanyID, settings.RunnerLabels)
 	return !slices.Contains(fitting, work.runnerID), err
 }
 
@@ -160,7 +160,7 @@ func waitingFor(ctx context.Context, q *db.Queries, row db.Run) (what string, un
 	if err != nil {
 		return "", false, err
 	}
-	fitting, err := fleet.Fitting(ctx, q, row.CompanyID, agent.RunnerLabels)
+	fitting, err := fleet.MatchingHosts(ctx, q, row.CompanyID, agent.RunnerLabels)
 	switch {
 	case err != nil:
 		return "", false, err
@@ -194,7 +194,7 @@ func (s *Service) tellOfUnserved(ctx context.Context) error {
 				if err != nil || row.Status != enum.RunQueued {
 					return ignoreMissing(err)
 				}
-				return issue.Tell(ctx, tx, on, notice.NoRunner, "has no runner", "It waits for "+what+".")
+				return issue.Notify(ctx, tx, on, notice.NoRunner, "has no runner", "It waits for "+what+".")
 			}); err != nil {
 				return err
 			}

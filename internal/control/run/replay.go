@@ -185,7 +185,7 @@ func judgeByProject(ctx context.Context, tx *store.Tx, g *given) error {
 		return nil
 	}
 	project, err := tx.GetProjectBrief(ctx, *g.ProjectID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return fault.New(fault.Conflict, "the run's project was deleted, and a replay needs its repository")
 	}
 	g.Check = cmp.Or(g.Check, project.CheckCommand)
@@ -214,7 +214,7 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 	if err != nil {
 		return err
 	}
-	if holder, err := budget.Holding(ctx, tx, scopeOf(on, from.AgentID)); holder != nil || err != nil {
+	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, from.AgentID)); holder != nil || err != nil {
 		return cmp.Or(err,
 			error(fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")))
 	}
@@ -239,7 +239,7 @@ const maxTitleBytes = 490
 // closeTrial ends a trial's issue with its one run: a retry would not start from the same state.
 func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, result wire.Result) error {
 	status := enum.IssueCancelled
-	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Sound() {
+	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Mergeable() {
 		status = enum.IssueDone
 	}
 	if parked(on.Status) || ptr.Value(on.AssigneeAgentID) != row.AgentID {

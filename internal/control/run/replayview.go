@@ -80,7 +80,7 @@ func (s *Service) Replays(ctx context.Context, actor control.Actor, runID string
 	if err != nil {
 		return control.Page[Replay]{}, err
 	}
-	query := control.Viewing(s.Store.ListReplays, func(row db.Replay) (Replay, error) { return viewReplay(ctx, s.Store.Queries, row) })
+	query := control.MapRows(s.Store.ListReplays, func(row db.Replay) (Replay, error) { return viewReplay(ctx, s.Store.Queries, row) })
 	return control.ListOf(ctx, row.ID, p, query, func(replay Replay) (Replay, string) { return replay, replay.ID })
 }
 

@@ -52,7 +52,7 @@ func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, role enu
 		return true, nil
 	}
 	news, err := tx.HasNews(ctx, on.ID)
-	if news || err != nil || wake.Reason(w.Reason).OnlyNews() {
+	if news || err != nil || wake.Reason(w.Reason).OnlyForUnread() {
 		return news, err
 	}
 	blocked, err := tx.HasOpenBlockers(ctx, on.ID)
@@ -71,7 +71,7 @@ func stopChain(ctx context.Context, tx *store.Tx, on db.Issue, role enum.RunRole
 		err = issue.Move(ctx, tx, control.System, on, enum.IssueBlocked)
 	}
 	if err == nil {
-		err = issue.Tell(ctx, tx, on, notice.ChainStopped, "was stopped", chainNotice)
+		err = issue.Notify(ctx, tx, on, notice.ChainStopped, "was stopped", chainNotice)
 	}
 	if err != nil || len(latest) > 0 && latest[0].Body == chainNotice {
 		return err

@@ -127,7 +127,7 @@ func (s *Service) List(
 			IssueID: on.ID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit,
 		})
 	}
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(query, view), func(run Run) (Run, string) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(query, view), func(run Run) (Run, string) {
 		if run.Check != nil {
 			run.Check.Output = ""
 		}
@@ -146,7 +146,7 @@ func (s *Service) Context(ctx context.Context, actor control.Actor, id string) (
 
 func (s *Service) storedContext(ctx context.Context, row db.Run) (manifest.Context, error) {
 	stored, err := s.Store.GetRunContext(ctx, row.ID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return manifest.Context{}, fault.New(fault.NotFound, "the run has no context: %s", row.Reason)
 	}
 	if err != nil {
@@ -162,7 +162,7 @@ func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (R
 		if !live(row.Status) {
 			return view(row)
 		}
-		if err := wake.Halt(ctx, tx, actor, row, "a person cancelled it"); err != nil {
+		if err := wake.CancelRun(ctx, tx, actor, row, "a person cancelled it"); err != nil {
 			return Run{}, err
 		}
 		// Otherwise a comment from before the cancel would start the agent again at once.

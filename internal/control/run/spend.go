@@ -59,7 +59,7 @@ func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as part) 
 	if w.Sequel == nil {
 		return false, nil
 	}
-	sequel, err := jsonx.Decode[wake.Sequel](*w.Sequel)
+	sequel, err := jsonx.Decode[wake.PendingRetry](*w.Sequel)
 	if err != nil {
 		return false, err
 	}

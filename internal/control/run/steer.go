@@ -12,9 +12,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// News returns the people's comments that a runner's live runs have not seen, less those that sent has.
+// UnseenComments returns the people's comments that a runner's live runs have not seen, less those that sent has.
 // It brings sent up to date.
-func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer]bool) (news []wire.Steer, err error) {
+func (s *Service) UnseenComments(ctx context.Context, runnerID string, sent map[wire.Steer]bool) (news []wire.Steer, err error) {
 	rows, err := s.Store.ListNewsForRunner(ctx, runnerID)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer
 			continue
 		}
 		comment, err := s.Store.GetComment(ctx, row.CommentID)
-		if store.Missing(err) {
+		if store.IsNoRows(err) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -45,7 +45,7 @@ func steered(ctx context.Context, tx *store.Tx, row db.Run, commentID string) er
 	if err != nil || comment.IssueID != row.IssueID || row.Role != enum.RoleAssignee {
 		return ignoreMissing(err)
 	}
-	if err := issue.Deliver(ctx, tx, row.ID, []db.Comment{comment}); err != nil {
+	if err := issue.MarkSeen(ctx, tx, row.ID, []db.Comment{comment}); err != nil {
 		return err
 	}
 	return tx.SetRunSteeredBy(ctx, row.ID, comment.AuthorUserID)

@@ -51,7 +51,7 @@ func Mark(masterKey string) string {
 func (s *Service) IsSharedKey(ctx context.Context) (bool, error) {
 	own := Mark(s.masterKey)
 	first, err := s.store.GetMasterKeyMark(ctx)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		err = s.store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) (err error) {
 			if err := tx.InsertMasterKeyMark(ctx, own); err != nil {
 				return err

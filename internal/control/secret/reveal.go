@@ -21,7 +21,7 @@ func (s *Service) Reveal(ctx context.Context, actor control.Actor, key string) (
 		return Revealed{}, err
 	}
 	// It is a read: a receipt would store the value, or replay the answer without it.
-	actor.Claim = nil
+	actor.Idempotency = nil
 	return control.Write(ctx, s.store, actor, actor.CompanyID, func(ctx context.Context, tx *store.Tx) (Revealed, error) {
 		row, err := tx.GetSecretByKey(ctx, actor.CompanyID, key)
 		if err := actor.Visible("secret", actor.CompanyID, err); err != nil {

@@ -51,7 +51,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	return control.Write(ctx, s.store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Secret, error) {
 		if _, err := tx.GetSecretByKey(ctx, companyID, in.Key); err == nil {
 			return Secret{}, fault.New(fault.Conflict, "the secret %s exists; update it to change its value", in.Key)
-		} else if !store.Missing(err) {
+		} else if !store.IsNoRows(err) {
 			return Secret{}, err
 		}
 		return s.save(ctx, tx, actor, db.Secret{ID: store.NewID(), CompanyID: companyID, Key: in.Key}, in.Value, "created")
@@ -100,7 +100,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (S
 // Value opens a secret for Belay's own use. The caller has checked who it is for.
 func (s *Service) Value(ctx context.Context, companyID, key string) (string, error) {
 	row, err := s.store.GetSecretByKey(ctx, companyID, key)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return "", fault.New(fault.NotFound, "the secret %s does not exist; add it, or take it out of the agent's env", key)
 	}
 	if err != nil {

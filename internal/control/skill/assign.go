@@ -105,7 +105,7 @@ func assignments(ctx context.Context, q *db.Queries, agentID string) ([]Assignme
 
 func assignedVersion(ctx context.Context, q *db.Queries, companyID string, skill Assignment) (db.SkillVersion, error) {
 	row, err := q.GetSkillByKey(ctx, companyID, skill.Key)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return db.SkillVersion{}, fault.New(fault.NotFound, "the skill %s does not exist; import it, or take it off the agent", skill.Key)
 	}
 	if err != nil || skill.VersionID == nil {

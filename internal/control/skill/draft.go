@@ -28,7 +28,7 @@ func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, comp
 	current, status := record(row), StatusUpdated
 	origin, content := jsonx.Encode(d.origin), jsonx.Encode(d.content)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		current.Skill, status = db.Skill{ID: store.NewID(), CompanyID: companyID, Key: d.key, CreatedAt: tx.Now}, StatusCreated
 	case err != nil:
 		return Outcome{}, nil, err
@@ -75,7 +75,7 @@ func (d draft) surprises(current record) (warnings []string) {
 // own, or, if the content is the same, that skill's origin.
 func (d *draft) giveWay(ctx context.Context, tx *store.Tx, companyID string) error {
 	row, err := tx.GetSkillByKey(ctx, companyID, d.key)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return nil
 	}
 	if err != nil {

@@ -70,7 +70,7 @@ func rename(ctx context.Context, tx *store.Tx, row *db.Skill, key string) error 
 	}
 	if _, err := tx.GetSkillByKey(ctx, row.CompanyID, key); err == nil {
 		return fault.New(fault.Conflict, "another skill has the key %s; choose another", key)
-	} else if !store.Missing(err) {
+	} else if !store.IsNoRows(err) {
 		return err
 	}
 	if assigned, err := tx.CountSkillAssignments(ctx, row.CompanyID, key); err != nil {

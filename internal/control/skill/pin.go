@@ -48,7 +48,7 @@ func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifes
 
 // Repin returns the pins with one skill at another version, or added to them.
 func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.Skill, skill Assignment) ([]manifest.Skill, error) {
-	if _, err := s.Store.GetSkillByKey(ctx, companyID, skill.Key); store.Missing(err) {
+	if _, err := s.Store.GetSkillByKey(ctx, companyID, skill.Key); store.IsNoRows(err) {
 		return nil, fault.New(fault.NotFound, "there is no skill %.130q; `belay skill list` has their keys", skill.Key)
 	}
 	version, err := assignedVersion(ctx, s.Store.Queries, companyID, skill)

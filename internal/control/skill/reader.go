@@ -120,16 +120,16 @@ func (p Prepared) Commit(ctx context.Context, tx *store.Tx, actor control.Actor,
 	return outcome, err
 }
 
-// Kept is a version with what it holds.
-type Kept struct {
+// StoredVersion is a version with what it holds.
+type StoredVersion struct {
 	Version
 	Content Content
 }
 
 // History returns all of a skill's versions, newest first.
-func History(ctx context.Context, q *db.Queries, skillID string) ([]Kept, error) {
+func History(ctx context.Context, q *db.Queries, skillID string) ([]StoredVersion, error) {
 	rows, err := q.ListSkillVersions(ctx, skillID, control.Highest, control.Highest)
-	history := make([]Kept, len(rows))
+	history := make([]StoredVersion, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var content stored
 		history[i].Version, content, err = viewVersion(rows[i])

@@ -56,7 +56,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Skil
 
 // List returns a company's skills, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Skill], error) {
-	skills := control.Viewing(s.Store.ListSkills, func(row db.ListSkillsRow) (Skill, error) { return record(row).view() })
+	skills := control.MapRows(s.Store.ListSkills, func(row db.ListSkillsRow) (Skill, error) { return record(row).view() })
 	return control.List(ctx, s.Store, actor, companyID, p, skills, func(skill Skill) (Skill, string) { return skill, skill.ID })
 }
 

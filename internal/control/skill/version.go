@@ -74,7 +74,7 @@ func findVersion(ctx context.Context, q *db.Queries, skill db.Skill, idOrNumber 
 	} else {
 		row, err = q.GetSkillVersion(ctx, skill.ID, idOrNumber)
 	}
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		err = fault.New(fault.NotFound, "the skill %s has no version %.100s; choose one of its versions", skill.Key, idOrNumber)
 	}
 	return row, err

@@ -82,8 +82,8 @@ type Entry struct {
 // Day is the start of the UTC day that a stored time is in.
 func Day(millis int64) int64 { return store.Time(millis).Truncate(24 * time.Hour).UnixMilli() }
 
-// Book adds entries to the ledger.
-func Book(ctx context.Context, tx *store.Tx, scope Scope, entries ...Entry) error {
+// AddToLedger adds entries to the ledger.
+func AddToLedger(ctx context.Context, tx *store.Tx, scope Scope, entries ...Entry) error {
 	for _, e := range entries {
 		if err := tx.AddSpend(ctx, db.AddSpendParams{
 			CompanyID: scope.CompanyID, Day: e.Day, AgentID: scope.AgentID, ProjectID: scope.ProjectID, Model: e.Model, Runs: e.Runs,

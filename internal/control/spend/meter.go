@@ -64,7 +64,7 @@ func Uncount(ctx context.Context, tx *store.Tx, run db.Run) (Charge, error) {
 	}
 	m.Counted.Runs = -1
 	scope := Scope{run.CompanyID, run.AgentID, row.ProjectID}
-	return Charge{scope, []Entry{m.Counted}}, Book(ctx, tx, scope, m.Counted)
+	return Charge{scope, []Entry{m.Counted}}, AddToLedger(ctx, tx, scope, m.Counted)
 }
 
 // Record charges a run for what is new in the readings, and returns its whole cost too.
@@ -83,7 +83,7 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 		var price *db.Price
 		if found, err := tx.GetModelPrice(ctx, reading.Model); err == nil {
 			price = &found
-		} else if !store.Missing(err) {
+		} else if !store.IsNoRows(err) {
 			return charge, cost, err
 		}
 		charge.Entries = merge(charge.Entries, m.read(Day(tx.Now), reading, price)...)
@@ -96,7 +96,7 @@ func (m *meter) save(ctx context.Context, tx *store.Tx, runID string, charge Cha
 	if err := tx.SaveRunMeter(ctx, runID, charge.ProjectID, jsonx.Encode(m)); err != nil {
 		return charge, err
 	}
-	return charge, Book(ctx, tx, charge.Scope, charge.Entries...)
+	return charge, AddToLedger(ctx, tx, charge.Scope, charge.Entries...)
 }
 
 // read returns the entries for one reading. A total that falls gives nothing back.

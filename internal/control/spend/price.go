@@ -117,7 +117,7 @@ func (s *Service) ListPrices(ctx context.Context, p control.PageRequest) (contro
 }
 
 func foundPrice(row db.Price, err error) (Price, error) {
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		err = control.NotFound("price")
 	}
 	return viewPrice(row), err

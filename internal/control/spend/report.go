@@ -98,13 +98,13 @@ func (f Filter) query(companyID string) (db.SumSpendParams, error) {
 func (s *Service) learnNames(ctx context.Context, names map[string]string, row db.SumSpendRow) error {
 	if _, known := names[row.AgentID]; !known {
 		agent, err := s.Store.GetAgent(ctx, row.AgentID)
-		if names[row.AgentID] = agent.Name; err != nil && !store.Missing(err) {
+		if names[row.AgentID] = agent.Name; err != nil && !store.IsNoRows(err) {
 			return err
 		}
 	}
 	if _, known := names[row.ProjectID]; !known {
 		project, err := s.Store.GetProjectBrief(ctx, row.ProjectID)
-		if names[row.ProjectID] = project.Name; err != nil && !store.Missing(err) {
+		if names[row.ProjectID] = project.Name; err != nil && !store.IsNoRows(err) {
 			return err
 		}
 	}

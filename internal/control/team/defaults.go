@@ -35,7 +35,7 @@ func routineDefaults() teamfile.Routine {
 }
 
 func triggerDefaults(kind string) routine.TriggerDraft {
-	label, expression, timezone := routine.Tidy(kind, "", "", "")
+	label, expression, timezone := routine.Normalize(kind, "", "", "")
 	return routine.TriggerDraft{
 		TriggerPatch: routine.TriggerPatch{Label: &label, Enabled: new(true), CronExpression: &expression, Timezone: &timezone},
 	}

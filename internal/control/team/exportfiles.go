@@ -39,7 +39,7 @@ func (e *export) place(parent, name string) string {
 func (e *export) add(folder string, inputs []bundle.Input, imported bool) error {
 	for _, input := range inputs {
 		at := path.Join(folder, input.Path)
-		if imported && source.PathLeftOut(input.Path) {
+		if imported && source.IsIgnoredPath(input.Path) {
 			e.warn("%s is left out, since such a file may hold secrets; without it the digest differs from the lock's", at)
 			continue
 		}
@@ -78,7 +78,7 @@ func (e *export) exportInstructions(ctx context.Context, a liveAgent) (*teamfile
 		}
 		e.warn("agent %s: its instructions follow %s on the server; the file names a copy of them", a.entry.Name, *from)
 	}
-	none, _, err := org.InForce(ctx, e.Store.Queries, "")
+	none, _, err := org.CurrentInstructions(ctx, e.Store.Queries, "")
 	if err != nil || a.files.Digest == none.Digest {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (e *export) exportSkills(ctx context.Context) (err error) {
 }
 
 // exportVersion names a commit that can be fetched, and otherwise writes the files as they were read.
-func (e *export) exportVersion(ctx context.Context, key, name string, v skill.Kept) (from teamfile.SkillOrigin, err error) {
+func (e *export) exportVersion(ctx context.Context, key, name string, v skill.StoredVersion) (from teamfile.SkillOrigin, err error) {
 	content, commit := v.Content, ""
 	switch {
 	case source.IsURL(v.Source) && v.Commit != "":

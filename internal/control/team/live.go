@@ -44,7 +44,7 @@ type held[T any] struct {
 type liveSkill struct {
 	skill.Skill
 	// history has the newest version first.
-	history []skill.Kept
+	history []skill.StoredVersion
 }
 
 type liveConnection struct {
@@ -75,11 +75,11 @@ func (l *live) skill(key string) liveSkill {
 }
 
 // version is empty if the skill has none with the id.
-func (s liveSkill) version(id string) skill.Kept {
-	if at := slices.IndexFunc(s.history, func(k skill.Kept) bool { return k.ID == id }); at >= 0 {
+func (s liveSkill) version(id string) skill.StoredVersion {
+	if at := slices.IndexFunc(s.history, func(k skill.StoredVersion) bool { return k.ID == id }); at >= 0 {
 		return s.history[at]
 	}
-	return skill.Kept{}
+	return skill.StoredVersion{}
 }
 
 func agentEntry(agent org.Agent, manager string) teamfile.Agent {
@@ -143,7 +143,7 @@ func (s *Service) loadAgents(ctx context.Context, actor control.Actor, companyID
 	}
 	for i := 0; i < len(agents) && err == nil; i++ {
 		a := liveAgent{held: held[teamfile.Agent]{agents[i].ID, agentEntry(agents[i], l.nameOf(agents[i].ReportsTo))}, status: agents[i].Status}
-		if a.instructions, a.files, err = org.InForce(ctx, s.Store.Queries, a.id); err == nil {
+		if a.instructions, a.files, err = org.CurrentInstructions(ctx, s.Store.Queries, a.id); err == nil {
 			a.skills, err = s.Skills.Assigned(ctx, actor, a.id)
 		}
 		if err == nil {

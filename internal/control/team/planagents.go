@@ -140,7 +140,7 @@ func (p *plan) planInstructions(
 		p.resolved.Instructions = append(p.resolved.Instructions, teamfile.Locked{Name: want.Name, Digest: next.Bundle().Digest})
 	}
 	if have.id == "" {
-		if have.instructions, _, err = org.InForce(ctx, p.Store.Queries, ""); err != nil {
+		if have.instructions, _, err = org.CurrentInstructions(ctx, p.Store.Queries, ""); err != nil {
 			return err
 		}
 	}
@@ -215,7 +215,7 @@ func (p *plan) assign(ctx context.Context, tx *store.Tx, agentID string, wants [
 			return err
 		}
 		// The skill's own steps came first, so the version is there.
-		assignments[i].VersionID = &history[slices.IndexFunc(history, func(k skill.Kept) bool { return k.Content == p.versions[want] })].ID
+		assignments[i].VersionID = &history[slices.IndexFunc(history, func(k skill.StoredVersion) bool { return k.Content == p.versions[want] })].ID
 	}
 	agent, err := tx.GetAgent(ctx, agentID)
 	if err == nil {

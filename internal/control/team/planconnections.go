@@ -189,7 +189,7 @@ func (p *plan) look(ctx context.Context) {
 	group.SetLimit(concurrentLooks)
 	for _, prepared := range p.toLookAt {
 		group.Go(func() error {
-			prepared.Look(ctx)
+			prepared.Probe(ctx)
 			return nil
 		})
 	}

@@ -35,7 +35,7 @@ func (p *plan) planSkills(ctx context.Context) error {
 func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.Place, want teamfile.Skill, have liveSkill) error {
 	var found differences
 	var toCommit []skill.Prepared
-	kept := each(have.history, func(k skill.Kept) skill.Content { return k.Content })
+	kept := each(have.history, func(k skill.StoredVersion) skill.Content { return k.Content })
 	for i, version := range want.Versions {
 		read, err := p.readSkill(ctx, reader, at.At("versions", i), want.Key, version.Name, version.SkillOrigin)
 		if err != nil {

@@ -90,7 +90,7 @@ func (p *plan) planTriggers(
 	routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []held[routine.TriggerDraft],
 ) (all differences) {
 	wants := each(of.Triggers, func(t routine.TriggerDraft) routine.TriggerDraft {
-		label, expression, timezone := routine.Tidy(t.Kind, ptr.Value(t.Label), ptr.Value(t.CronExpression), ptr.Value(t.Timezone))
+		label, expression, timezone := routine.Normalize(t.Kind, ptr.Value(t.Label), ptr.Value(t.CronExpression), ptr.Value(t.Timezone))
 		t.Label, t.CronExpression, t.Timezone = &label, &expression, &timezone
 		return t
 	})

@@ -36,7 +36,7 @@ func stampOf(ctx context.Context, q *db.Queries, companyID string) (string, erro
 	agents, err := q.ListAgents(ctx, companyID, "", control.Highest)
 	add(agents, err)
 	for _, agent := range agents {
-		revision, _, err := org.InForce(ctx, q, agent.ID)
+		revision, _, err := org.CurrentInstructions(ctx, q, agent.ID)
 		add(revision, err)
 		skills, err := q.ListAgentSkills(ctx, agent.ID)
 		add(slices.SortedFunc(slices.Values(skills), func(a, b db.AgentSkill) int { return strings.Compare(a.Key, b.Key) }), err)
@@ -79,7 +79,7 @@ func requireStamp(ctx context.Context, q *db.Queries, companyID, stamp string) e
 // lockedTools is a connection's entry in the lock. It has no name while the tools have never been listed.
 func lockedTools(ctx context.Context, q *db.Queries, companyID, name string) (locked teamfile.Locked, err error) {
 	row, err := q.GetConnectionByName(ctx, companyID, org.NameKey(name))
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return locked, errStale
 	}
 	if err != nil || !row.Listed {

@@ -12,9 +12,9 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Halt cancels a live run. A queued one ends at once. A running one loses its binding at once,
+// CancelRun cancels a live run. A queued one ends at once. A running one loses its binding at once,
 // and holds its issue until its runner reports that its processes are gone.
-func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, reason string) error {
+func CancelRun(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, reason string) error {
 	if run.StopReason != "" {
 		return nil
 	}
@@ -40,16 +40,16 @@ func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, re
 	}{reason})
 }
 
-// HaltIssue cancels the issue's live run, if it has one.
-func HaltIssue(ctx context.Context, tx *store.Tx, actor control.Actor, issueID, reason string) error {
+// CancelIssueRun cancels the issue's live run, if it has one.
+func CancelIssueRun(ctx context.Context, tx *store.Tx, actor control.Actor, issueID, reason string) error {
 	run, err := tx.GetLiveRun(ctx, issueID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return Halt(ctx, tx, actor, run, reason)
+	return CancelRun(ctx, tx, actor, run, reason)
 }
 
 // dropUnstartedTrial cancels the issue that was made for a replay's run, so that no ordinary run takes it up.

@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Sequel is a successor that waits in a wake, since no run may be queued for now.
-type Sequel struct {
+// PendingRetry is a successor that waits in a wake, since no run may be queued for now.
+type PendingRetry struct {
 	PreviousRunID string `json:"previousRunId"`
 	Reason        string `json:"reason"`
 	// Tries is as the run's row has it.
@@ -24,16 +24,16 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 	if run.StopReason != "" {
 		return nil
 	}
-	if err := Halt(ctx, tx, control.System, run, reason); err != nil {
+	if err := CancelRun(ctx, tx, control.System, run, reason); err != nil {
 		return err
 	}
 	switch {
 	case run.ReplayID != nil:
 		return nil // a second start would not be from the same state
 	case run.Status == enum.RunRunning:
-		return Postpone(ctx, tx, run, Sequel{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
+		return Postpone(ctx, tx, run, PendingRetry{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
 	case run.PreviousRunID != nil:
-		return Postpone(ctx, tx, run, Sequel{
+		return Postpone(ctx, tx, run, PendingRetry{
 			PreviousRunID: *run.PreviousRunID, Reason: run.WakeReason, Tries: run.Tries, NotBefore: run.NotBefore,
 		})
 	default:
@@ -42,7 +42,7 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 }
 
 // Postpone leaves a wake that admission turns into the sequel, in the run's role and chain.
-func Postpone(ctx context.Context, tx *store.Tx, run db.Run, sequel Sequel) error {
+func Postpone(ctx context.Context, tx *store.Tx, run db.Run, sequel PendingRetry) error {
 	if err := again(ctx, tx, run, Resumed); err != nil {
 		return err
 	}
@@ -60,8 +60,8 @@ func again(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {
 	})
 }
 
-// Reconsider has admission look again at an issue's held wakes, which may have lost their cause or left their budget's scope.
-func Reconsider(ctx context.Context, tx *store.Tx, issueID string) error {
+// ReleaseHeld has admission look again at an issue's held wakes, which may have lost their cause or left their budget's scope.
+func ReleaseHeld(ctx context.Context, tx *store.Tx, issueID string) error {
 	released, err := tx.ReleaseIssueWakes(ctx, issueID)
 	if released > 0 {
 		tx.Notify(store.TopicWakes)

@@ -27,8 +27,8 @@ const (
 	Resumed        Reason = "budget_released"
 )
 
-// OnlyNews is true for a wake that has no cause left once the agent has seen what a person wrote.
-func (r Reason) OnlyNews() bool { return r == Comment || r == Answer }
+// OnlyForUnread is true for a wake that has no cause left once the agent has seen what a person wrote.
+func (r Reason) OnlyForUnread() bool { return r == Comment || r == Answer }
 
 // Assignee wakes the issue's agent, if it has one and the issue is open to work.
 func Assignee(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issue, reason Reason) error {
@@ -46,7 +46,7 @@ func Agent(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issu
 	if actor.AgentID == agentID && (reason == Mention || actor.Run != nil && actor.Run.IssueID == issue.ID) {
 		return nil
 	}
-	if reason.OnlyNews() || reason == Mention {
+	if reason.OnlyForUnread() || reason == Mention {
 		agent, err := tx.GetAgent(ctx, agentID)
 		if err != nil || !agent.WakeOnDemand {
 			return err

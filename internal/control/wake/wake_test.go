@@ -14,7 +14,7 @@ func TestOnlyACommentOrAnAnswerIsMereNews(t *testing.T) {
 		false: {Assigned, Mention, Decided, Reopened, BlockersDone, ChildrenClosed, Resumed},
 	} {
 		for _, reason := range reasons {
-			if got := reason.OnlyNews(); got != want {
+			if got := reason.OnlyForUnread(); got != want {
 				t.Errorf("%s: OnlyNews() = %t, want %t", reason, got, want)
 			}
 		}

@@ -71,7 +71,7 @@ func (s *Service) Register(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[notice.DeliveryJob]) error {
 		pause, err := s.attempt(ctx, job.Args.DeliveryID)
 		switch {
-		case store.Missing(err) || fault.Is(err, fault.NotFound):
+		case store.IsNoRows(err) || fault.Is(err, fault.NotFound):
 			return nil // the webhook was deleted
 		case err == nil && pause > 0:
 			return river.JobSnooze(pause)

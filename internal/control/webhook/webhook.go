@@ -171,7 +171,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Webh
 
 // List returns a company's webhooks, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Webhook], error) {
-	query := control.Viewing(s.Store.ListWebhooks, func(row db.Webhook) (Webhook, error) { return view(ctx, s.Store.Queries, actor, row) })
+	query := control.MapRows(s.Store.ListWebhooks, func(row db.Webhook) (Webhook, error) { return view(ctx, s.Store.Queries, actor, row) })
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(hook Webhook) (Webhook, string) { return hook, hook.ID })
 }
 

@@ -87,7 +87,7 @@ func (s *Sweep) open(ctx context.Context, held wire.HeldIssue) (*Repository, err
 
 // Look reports what people have done to an issue's branch with plain git. Seen is what the last look returned,
 // and spares this one its work if nothing has moved.
-func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (news *wire.BranchNews, now string) {
+func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (news *wire.BranchUpdate, now string) {
 	r, _ := s.open(ctx, held) // a collection says why a repository cannot be read
 	if r == nil {
 		return nil, ""
@@ -101,7 +101,7 @@ func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (new
 	if !undone && (found == nil || held.Merge != nil && *found == *held.Merge) && (b.Head == held.HeadCommit || r.branch.remote == "") {
 		return nil, now
 	}
-	return &wire.BranchNews{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found, Undone: undone}, ""
+	return &wire.BranchUpdate{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found, Undone: undone}, ""
 }
 
 // Free removes what a merged or deleted issue has left, but never the only copy of any work.

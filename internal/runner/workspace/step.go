@@ -66,7 +66,7 @@ func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, reques
 	if errors.Is(err, proc.ErrLeaseEnded) {
 		return report, fmt.Errorf("git took longer than %v", stepLimit)
 	} else if err != nil {
-		return report, fmt.Errorf("%w: %s", err, stderr.LastWords())
+		return report, fmt.Errorf("%w: %s", err, stderr.LastLine())
 	}
 
 	answer := json.NewDecoder(io.NewSectionReader(output, 0, maxReportBytes))

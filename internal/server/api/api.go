@@ -71,7 +71,7 @@ type Config struct {
 
 	Fleet *fleet.Service
 	// ServeRunner talks to a runner until its link ends.
-	ServeRunner func(context.Context, fleet.Pass, wire.Link)
+	ServeRunner func(context.Context, fleet.Access, wire.Link)
 
 	APITools    control.APITools
 	MaxReceipts int64
@@ -178,7 +178,8 @@ func humaConfig(version string) huma.Config {
 	}
 }
 
-// schemaName adds the package to the names that mean nothing without it.
+// schemaName names a type in the OpenAPI document. It adds a prefix where the name means nothing without its package.
+// Released names must not change, so a renamed type or package needs a case here.
 func schemaName(t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -187,6 +188,8 @@ func schemaName(t reflect.Type, hint string) string {
 	switch {
 	case t == reflect.TypeFor[statusError]():
 		return "Error"
+	case t == reflect.TypeFor[connection.InboundResult]():
+		return "ConnectionBrought"
 	case pkg == "wire":
 		return "Run" + name
 	case pkg == "run" && name == "Task":

@@ -44,7 +44,7 @@ func (a *API) registerConnections() {
 	serve(a, route.DeliverInbound, operation{
 		policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusCreated, summary: "Deliver a connection's inbound request",
 		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in signature.Headers) (connection.Brought, error) {
+	}, func(ctx context.Context, r request, in signature.Headers) (connection.InboundResult, error) {
 		return a.Connections.Inbound(ctx, r.id(), in, r.raw)
 	})
 	a.registerCredentials()

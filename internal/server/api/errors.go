@@ -36,14 +36,14 @@ func (e *statusError) Error() string { return e.Message }
 func (e *statusError) GetStatus() int { return (*fault.Error)(e).HTTPStatus() }
 
 // replayed sends a receipt's stored answer through huma's path for errors.
-type replayed struct{ *control.Replay }
+type replayed struct{ *control.StoredAnswer }
 
 func (r replayed) GetStatus() int { return r.Status }
 
 func (r replayed) MarshalJSON() ([]byte, error) { return r.Body, nil }
 
 func (a *API) answerFor(ctx context.Context, op *operation, err error) huma.StatusError {
-	if replay, ok := errors.AsType[*control.Replay](err); ok {
+	if replay, ok := errors.AsType[*control.StoredAnswer](err); ok {
 		return replayed{replay}
 	}
 	return newStatusError(a.failure(ctx, op, err))
@@ -51,7 +51,7 @@ func (a *API) answerFor(ctx context.Context, op *operation, err error) huma.Stat
 
 // failure is what the caller is told of err. The log gets what is withheld.
 func (a *API) failure(ctx context.Context, op *operation, err error) *fault.Error {
-	return control.Failure(ctx, a.Log, err, "a request failed", "operation", op.id)
+	return control.PublicError(ctx, a.Log, err, "a request failed", "operation", op.id)
 }
 
 // WriteError answers with the API's error body.

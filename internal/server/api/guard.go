@@ -70,7 +70,7 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 		return admitted, nil
 	}
 	if run := admitted.actor.Run; run != nil && !op.isOnIssue(admitted.params, run) {
-		if err := run.Confine(op.id); err != nil {
+		if err := run.RefuseIfContained(op.id); err != nil {
 			return admitted, err
 		}
 	}
@@ -83,8 +83,8 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 	if _, inProcess := control.ActorFrom(r.Context()); err == nil && admitted.actor.Run != nil && !inProcess {
 		err = a.maskRunBody(r, admitted.actor, admitted.upload)
 	}
-	if err == nil && admitted.actor.Claim == nil {
-		admitted.actor.Claim, err = a.claim(op, r, admitted.actor, content)
+	if err == nil && admitted.actor.Idempotency == nil {
+		admitted.actor.Idempotency, err = a.claim(op, r, admitted.actor, content)
 	}
 	return admitted, err
 }
@@ -122,7 +122,7 @@ func (a *API) authenticate(r *http.Request) (control.Actor, error) {
 }
 
 // claim names a mutation by its Idempotency-Key. A run's mutation leaves a receipt even without one.
-func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content []byte) (*control.Claim, error) {
+func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content []byte) (*control.IdempotencyKey, error) {
 	key := r.Header.Get(idempotencyHeader)
 	if key == "" && actor.Run == nil {
 		return nil, nil
@@ -135,7 +135,7 @@ func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content
 		// The body may hold a secret, which a plain digest would let a reader of the database guess.
 		digest = a.Secrets.Digest
 	}
-	claim := &control.Claim{
+	claim := &control.IdempotencyKey{
 		Scope: string(actor.Type) + ":" + actor.UserID + actor.AgentID, Key: key,
 		Name: "rest", Operation: op.id, Status: op.status, Limit: a.MaxReceipts,
 		Digest: digest(append([]byte(r.Method+" "+r.URL.RequestURI()+"\n"), canonical(content)...)),
@@ -145,7 +145,7 @@ func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content
 			claim.Key = store.NewID()
 		}
 		claim.Scope = control.RunScope(actor.Run.ID)
-		claim.Also = func(ctx context.Context, tx *store.Tx) error {
+		claim.AlsoCommit = func(ctx context.Context, tx *store.Tx) error {
 			return audit.RecordAPICall(ctx, tx, actor, op.id, claim.Key, op.status)
 		}
 	}

@@ -62,7 +62,7 @@ func register[I, O any](a *API, at route.Operation, op operation, handle func(co
 
 	huma.Register(a.huma, op.document(), func(ctx context.Context, in *I) (*O, error) {
 		r := requestFrom(ctx)
-		out, err := control.Once(ctx, a.Store, r.actor.Claim, func() (*O, error) { return handle(ctx, r, in) })
+		out, err := control.Once(ctx, a.Store, r.actor.Idempotency, func() (*O, error) { return handle(ctx, r, in) })
 		if err != nil {
 			return nil, a.answerFor(ctx, &op, err)
 		}

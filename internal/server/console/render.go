@@ -76,8 +76,8 @@ func (c *Console) notFound(w http.ResponseWriter, r *http.Request, _ control.Act
 
 // failure is what a person is told of err. The log gets what is withheld.
 func (c *Console) failure(r *http.Request, err error) *fault.Error {
-	failure := control.Failure(r.Context(), c.Log, err, "a console request failed", "path", r.URL.Path)
-	if control.Outage(err) {
+	failure := control.PublicError(r.Context(), c.Log, err, "a console request failed", "path", r.URL.Path)
+	if control.IsOutage(err) {
 		// The API's advice is for a program, which has a key to send again.
 		return fault.New(fault.Unavailable, "Belay cannot reach its database or its stored files; try again shortly")
 	}

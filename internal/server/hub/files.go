@@ -35,7 +35,7 @@ func (Files) ReadFile(ctx context.Context, request wire.ReadFile) (wire.FileChun
 	}
 	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
 	defer cancel()
-	ctx, done := authority.WhileWanted(ctx)
+	ctx, done := authority.WaiterContext(ctx)
 	defer done()
 	request.Lease = from.lease
 	reply, err := from.peer.Call(ctx, wire.Message{ReadFile: &request})

@@ -49,7 +49,7 @@ type Hub struct {
 
 // Serve talks to the runner on link until the link or ctx ends. A tool call outlives
 // its link, since the runner asks for its result again on the next one.
-func (h *Hub) Serve(ctx context.Context, pass fleet.Pass, link wire.Link) {
+func (h *Hub) Serve(ctx context.Context, pass fleet.Access, link wire.Link) {
 	h.serving.RLock()
 	defer h.serving.RUnlock()
 	var calling sync.RWMutex
@@ -124,5 +124,5 @@ func (h *Hub) Wait() {
 
 func (s *session) failure(ctx context.Context, err error) *fault.Error {
 	s.Store.NoteDiskFull(err)
-	return control.Failure(ctx, s.Log, err, "a runner's request failed", "runner", s.pass.RunnerID)
+	return control.PublicError(ctx, s.Log, err, "a runner's request failed", "runner", s.pass.RunnerID)
 }

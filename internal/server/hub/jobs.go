@@ -12,14 +12,14 @@ import (
 )
 
 // sendJobs passes the jobs that wait for this runner on to it, and stores each answer as it comes.
-func (s *session) sendJobs(ctx context.Context, link *fleet.Link, running *sync.WaitGroup) error {
+func (s *session) sendJobs(ctx context.Context, link *fleet.HostSession, running *sync.WaitGroup) error {
 	return s.Fleet.TakeJobs(ctx, link, func(id string, job wire.Job) {
 		running.Go(func() {
 			result, failure := s.doJob(ctx, job)
 			storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
 			defer cancel()
 			err := s.Fleet.AnswerJob(storing, id, result, failure)
-			control.Report(ctx, s.Log, err, "cannot store a runner's answer", "runner", link.Holder)
+			control.LogFailure(ctx, s.Log, err, "cannot store a runner's answer", "runner", link.Holder)
 		})
 	})
 }

@@ -17,7 +17,7 @@ type session struct {
 	*Hub
 	// stopping ends when the server begins to stop.
 	stopping context.Context
-	pass     fleet.Pass
+	pass     fleet.Access
 	peer     *wire.Peer
 	greeted  atomic.Bool
 	// heard is when the runner last sent its clock.
@@ -25,7 +25,7 @@ type session struct {
 	// clock is the last that the runner sent.
 	clock atomic.Int64
 	// link is set once the hello is accepted.
-	link atomic.Pointer[fleet.Link]
+	link atomic.Pointer[fleet.HostSession]
 
 	// claiming is held while runs are claimed and sent.
 	claiming sync.Mutex
@@ -66,7 +66,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		reply.Ack = &wire.Ack{}
 		reply.Ack.Seq, err = s.Runs.Append(ctx, *m.Events)
 		if err == nil {
-			err = s.Runs.TellOfLateWork(ctx, *m.Events)
+			err = s.Runs.NotifyOfLateWork(ctx, *m.Events)
 		}
 	case m.ToolCall != nil:
 		reply.ToolResult = &wire.ToolResult{}
@@ -124,7 +124,7 @@ func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome,
 	if s.greeted.Swap(true) {
 		return nil, fault.New(fault.Invalid, "hello was sent twice")
 	}
-	link, err := s.Fleet.Greet(ctx, s.pass, hello, s.Runs.Lease)
+	link, err := s.Fleet.Register(ctx, s.pass, hello, s.Runs.Lease)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (s *session) supply(ctx context.Context, once bool) {
 			s.peer.Close()
 			return
 		} else if err != nil {
-			control.Report(ctx, s.Log, err, "cannot give runs to a runner", "runner", link.Holder)
+			control.LogFailure(ctx, s.Log, err, "cannot give runs to a runner", "runner", link.Holder)
 		}
 		select {
 		case <-runs:
@@ -48,7 +48,7 @@ func (s *session) supply(ctx context.Context, once bool) {
 	}
 }
 
-func (s *session) command(ctx context.Context, link *fleet.Link, once bool) error {
+func (s *session) command(ctx context.Context, link *fleet.HostSession, once bool) error {
 	if err := s.Fleet.Current(ctx, link); err != nil {
 		return err
 	}
@@ -80,8 +80,8 @@ func (s *session) command(ctx context.Context, link *fleet.Link, once bool) erro
 	})
 }
 
-func (s *session) steer(ctx context.Context, link *fleet.Link, sent map[wire.Steer]bool) error {
-	news, err := s.Runs.News(ctx, link.Holder, sent)
+func (s *session) steer(ctx context.Context, link *fleet.HostSession, sent map[wire.Steer]bool) error {
+	news, err := s.Runs.UnseenComments(ctx, link.Holder, sent)
 	for i := 0; i < len(news) && err == nil; i++ {
 		err = s.peer.Send(ctx, wire.Message{Steer: &news[i]})
 	}

@@ -74,7 +74,7 @@ func (r *gatherer) read(ctx context.Context, p Path) error {
 	}
 	defer folder.Close()
 	if p.Kind == InstructionFolder {
-		inputs, err := bundle.ReadDir(folder, org.NotInstructions()...)
+		inputs, err := bundle.ReadDir(folder, org.IgnoredNames()...)
 		for i := 0; i < len(inputs) && err == nil; i++ {
 			err = r.add(path.Join(p.Path, inputs[i].Path), inputs[i])
 		}

@@ -69,8 +69,8 @@ func straysOf(root *os.Root, files Files) (strays []string) {
 			if err != nil || at == p.Path {
 				return nil
 			}
-			unread := p.Kind == SourceFolder && source.LeftOut(entry) ||
-				p.Kind == InstructionFolder && slices.Contains(org.NotInstructions(), entry.Name())
+			unread := p.Kind == SourceFolder && source.IsIgnored(entry) ||
+				p.Kind == InstructionFolder && slices.Contains(org.IgnoredNames(), entry.Name())
 			if unread && entry.IsDir() {
 				return fs.SkipDir
 			}

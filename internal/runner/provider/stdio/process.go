@@ -84,7 +84,7 @@ func (c *Conn) Start(ctx context.Context, command provider.Command) error {
 			go process.Stop()
 			_, _ = io.Copy(io.Discard, stdoutReader)
 		}
-		c.endReason = c.explain(readErr, <-exit, stderr.LastWords())
+		c.endReason = c.explain(readErr, <-exit, stderr.LastLine())
 		close(c.ended)
 	}()
 	return nil
