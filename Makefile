@@ -1,30 +1,35 @@
-# .ci/run installs the outside programs, starts PostgreSQL and runs `make check`.
+# .ci/run installs the outside programs and runs `make check`, in which a missing one is a failure.
 
 SQLC_CONFIG := internal/store/sqlc.yaml
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BENCH := .
 TEMPL := .tools/bin/templ generate -log-level warn -path internal/server/console
 
-.PHONY: check format build vet lint generated tidy test installed generate dist agents bench
+# A throwaway PostgreSQL, unless the caller has named a server.
+WITH_POSTGRES := $(if $(BELAY_TEST_DATABASE_URL),,.ci/with-postgres)
+# Never from the cache, which does not know what the built binary and the outside programs are made of.
+TEST_ALL := go test -tags integration -count=1 -timeout 30m
+
+.PHONY: check build vet lint workflows generated tidy test test-all test-race test-programs installed generate dist agents bench
 .NOTPARALLEL:
 
-check: format build vet lint generated tidy test installed
-
-format:
-	@unformatted=$$(gofmt -l cmd internal test) || exit; \
-	test -z "$$unformatted" || { echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; }
+check: build vet lint workflows generated tidy test-race installed
 
 # With the flags of dist, so that the two share the build cache.
 build:
 	CGO_ENABLED=0 go build -trimpath ./...
 
 vet:
-	go vet ./...
-	GOOS=darwin go vet ./...
+	go vet -tags integration ./...
+	GOOS=darwin go vet -tags integration ./...
 
 lint:
 	@.ci/install golangci-lint
 	.tools/bin/golangci-lint run
+
+workflows:
+	@.ci/install actionlint
+	.tools/bin/actionlint
 
 generated:
 	@.ci/install sqlc templ
@@ -34,10 +39,35 @@ generated:
 tidy:
 	go mod tidy -diff
 
+# The quick tier, which needs only Go and git.
+test:
+	go test ./...
+
+# Both tiers: also PostgreSQL, the real agents, the browser and the short fault campaign.
+test-all: test-programs
+	$(WITH_POSTGRES) $(TEST_ALL) ./...
+
+test-programs:
+	@.ci/install agents chromium git-crypt git-lfs minio node pnpm postgres
+	@.ci/install-conformance
+
 # SQLite is C turned into Go, in which the race detector has nothing of Belay's to find and costs most of the time.
 # Its atomics must still be calls: the linker may give its copy of a generic such as sync.Map to everyone.
-test:
-	go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -timeout 60m ./...
+RACE := -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off'
+# These drive the built binary or git, one step after another. Any other package, and so a new one, gets the detector.
+NO_RACE := ./test/e2e ./test/faults ./test/bench ./internal/runner/workspace
+RACE_PACKAGES = $(filter-out $(shell go list -tags integration $(NO_RACE) ./test/server),$(shell go list -tags integration ./...))
+
+# The tests of test-all, with the race detector where it can find something.
+# Where test/server runs a test on each database, SQLite's turn has the detector and PostgreSQL's does not.
+test-race: export GORACE := atexit_sleep_ms=0
+test-race: test-programs
+	@status=0; \
+	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) $(RACE_PACKAGES) || status=1; \
+	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) -skip '/^postgres$$' ./test/server || status=1; \
+	$(WITH_POSTGRES) $(TEST_ALL) -run '/^postgres$$' ./test/server || status=1; \
+	$(WITH_POSTGRES) $(TEST_ALL) $(NO_RACE) || status=1; \
+	exit $$status
 
 # The main job, from an archive and from a clone of HEAD.
 installed:
@@ -61,7 +91,7 @@ agents:
 .PHONY: soak
 soak:
 	@.ci/install minio postgres
-	CI=true go test ./test/faults -v -count=1 -timeout 60m -args -seed=$(or $(SEED),0) -faults=500 -issues=200
+	CI=true go test -tags integration ./test/faults -v -count=1 -timeout 60m -args -seed=$(or $(SEED),0) -faults=500 -issues=200
 
 bench:
-	.ci/with-postgres --durable go test -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' ./...
+	.ci/with-postgres --durable go test -tags integration -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' ./...
