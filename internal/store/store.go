@@ -82,4 +82,6 @@ func IsNoRows(err error) bool { return errors.Is(err, sql.ErrNoRows) }
 
 // IsWrongType reports whether err says that a row holds a value of the wrong type, which SQLite allows.
 // database/sql has no error value for that.
-func IsWrongType(err error) bool { return err != nil && strings.HasPrefix(err.Error(), "sql: Scan error") }
+func IsWrongType(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "sql: Scan error")
+}

@@ -121,7 +121,7 @@ type Collected struct {
 
 // Holdings lists the issues that a runner has files or branches for, and tells what it has seen of their branches.
 type Holdings struct {
-	IssueIDs []string     `json:"issueIds,omitempty"`
+	IssueIDs []string       `json:"issueIds,omitempty"`
 	News     []BranchUpdate `json:"news,omitempty"`
 }
 

@@ -46,7 +46,7 @@ func (s *Service) Authorize(
 	}
 	p := &Permit{
 		Session: &Session{service: s, row: found.Connection, config: config, owner: ownerFor(config, run)},
-		Tool: found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
+		Tool:    found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
 	}
 	grants, err := q.ListGrants(ctx, run.AgentID)
 	if err != nil {
