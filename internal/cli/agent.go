@@ -51,7 +51,7 @@ func (a *app) agentCommand() *cobra.Command {
 	return command
 }
 
-// withArgv takes what follows -- as the values of the flag command.
+// withArgv lets a command take an agent's argv after --, which it stores in the hidden flag --command.
 func withArgv(command *cobra.Command) *cobra.Command {
 	check := command.Args
 	command.Use += " [-- ARGV...]"

@@ -59,7 +59,8 @@ func (a *app) apply(ctx context.Context, location string, request team.ApplyRequ
 		return err
 	}
 	defer s.close()
-	if request.Files = gathered.Files; s.home != "" {
+	request.Files = gathered.Files
+	if s.home != "" {
 		request.Dir = dir
 	}
 	at := route.Apply
@@ -75,7 +76,7 @@ func (a *app) apply(ctx context.Context, location string, request team.ApplyRequ
 		return err
 	}
 	applied.Warnings = append(applied.Warnings, gathered.Warnings...)
-	// First, so that what is shown once is not lost to a lock that cannot be written.
+	// Print before writing the lock file, so that secrets that are shown only once are not lost if that write fails.
 	if err := a.printApplied(applied); err != nil || request.DryRun || request.Locked {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// exactly names the arguments that a command takes when it gets others.
+// exactly requires these positional arguments, and names them in the error if their number is wrong.
 func exactly(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != len(names) {
@@ -18,7 +18,7 @@ func exactly(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// between is exactly for a command with optional arguments, which its usage names.
+// between requires from least to most positional arguments. Its error quotes them from the command's usage line.
 func between(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
@@ -30,7 +30,7 @@ func between(least, most int) cobra.PositionalArgs {
 
 var twoOrMore = between(2, math.MaxInt)
 
-// noArgs takes a word after a noun for a misspelt verb.
+// noArgs refuses any argument. On a command that has subcommands, it reports an unknown command and suggests similar ones.
 func noArgs(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil

@@ -50,7 +50,7 @@ func (a *app) assetCommand() *cobra.Command {
 	return group("asset", "Manage uploaded files and captured results", n.list(a), n.show(a), add, get, n.rm(a, route.DeleteAsset))
 }
 
-// saveAsset never replaces a file, since an agent may have chosen the name.
+// saveAsset downloads an asset to a new file. It never overwrites one, since an agent may have chosen the name.
 func (s *session) saveAsset(ctx context.Context, found asset.Asset, path string) error {
 	if path == "" {
 		path = asset.SafeName(found.Name)
@@ -61,7 +61,8 @@ func (s *session) saveAsset(ctx context.Context, found asset.Asset, path string)
 	}
 	progress := s.app.showProgress("Downloading " + found.Name)
 	err = errors.Join(s.download(ctx, found, io.MultiWriter(file, progress)), file.Close())
-	if progress.end(); err != nil {
+	progress.end()
+	if err != nil {
 		_ = os.Remove(path)
 		return err
 	}

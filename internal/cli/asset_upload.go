@@ -36,7 +36,8 @@ func uploadFile[Body, Out any](
 	if err != nil {
 		return none, err
 	}
-	// Writes to a buffer cannot fail. The file goes between what is written before Close and after.
+	// Only the form's framing is buffered, and the file is streamed between its opening and its end. Writes to a buffer
+	// cannot fail.
 	var framing bytes.Buffer
 	form := multipart.NewWriter(&framing)
 	if title != "" {

@@ -30,7 +30,7 @@ func (s *session) ensureServer(ctx context.Context) (string, error) {
 		return urlOf(running), err
 	}
 	defer s.app.showProgress("Starting the server").end()
-	release, err := s.takeTurn()
+	release, err := s.lockSetup()
 	if err != nil {
 		return "", err
 	}
@@ -82,7 +82,7 @@ func (s *session) startServer() (string, error) {
 	defer func() { _ = log.Close() }()
 	server := exec.Command(self, "serve", "--background", "--auth", "token", "--addr", "127.0.0.1:0")
 	server.Dir, server.Env, server.Stderr = string(s.home), append(os.Environ(), "BELAY_HOME="+string(s.home)), log
-	// In a session of its own, it outlives the terminal and does not get its Ctrl-C.
+	// In its own session the server outlives the terminal, and does not get its Ctrl-C.
 	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	output, err := server.StdoutPipe()
 	if err == nil {
@@ -99,12 +99,12 @@ func (s *session) startServer() (string, error) {
 		return "", report.Error
 	}
 	s.startedPID = server.Process.Pid
-	go func() { _ = server.Wait() }() // reaps it if it ends first
+	go func() { _ = server.Wait() }() // reap the server if it exits before this command
 	return report.URL, nil
 }
 
-// connectWithTools is connect for a command whose runs should find the programs that it finds.
-// A background server that was started with another PATH is replaced, unless it is in use.
+// connectWithTools is connect for a command that starts runs, which should see this shell's PATH. A background server that
+// was started with another PATH is restarted, unless it is in use.
 func (a *app) connectWithTools(ctx context.Context) (*session, error) {
 	s, err := a.connect(ctx)
 	if err != nil || s.home == "" || os.Getenv("BELAY_URL") != "" {
@@ -117,7 +117,7 @@ func (a *app) connectWithTools(ctx context.Context) (*session, error) {
 			"connect a runner, or restart it without --no-runner, and with --auth token or --unsafe-local-runs", running.URL)
 	}
 	if err != nil || running == nil || !running.Background || running.Path == os.Getenv("PATH") {
-		return s, nil //nolint:nilerr // the session works, whatever the note says
+		return s, nil //nolint:nilerr // the session is usable even if the server's announcement cannot be read
 	}
 	if !s.stopIfUnused(ctx, running.PID) {
 		a.err.styled(yellow, "The server is in use and keeps the PATH that it started with; `belay stop` lets the next task have yours.")
@@ -125,8 +125,8 @@ func (a *app) connectWithTools(ctx context.Context) (*session, error) {
 	return a.connect(ctx)
 }
 
-// leaveNothing stops the server if this command started it and nothing else needs it.
-func (s *session) leaveNothing(ctx context.Context) {
+// stopIfStarted stops the server if this command started it and nothing else needs it.
+func (s *session) stopIfStarted(ctx context.Context) {
 	if s.startedPID != 0 {
 		s.stopIfUnused(ctx, s.startedPID)
 	}
@@ -158,7 +158,7 @@ func (s *session) noLiveRuns(ctx context.Context) bool {
 	return err == nil
 }
 
-// stopServer returns once the server has ended its runs and given up the home.
+// stopServer stops a server, and waits until it has ended its runs and released the home's lock.
 func stopServer(h home.Home, pid int) error {
 	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
 		return fmt.Errorf("cannot stop the server (pid %d): %w", pid, err)

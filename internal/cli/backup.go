@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/server"
 )
 
-// storageSettings are the server's, since these commands go to its database and its blobs themselves.
+// storageSettings reads the server's settings, since backup and restore open the database and the blob store directly.
 func storageSettings() (server.Config, error) {
 	if os.Getenv("BELAY_URL") != "" && os.Getenv("BELAY_TOKEN") != "" {
 		return server.Config{}, fault.New(fault.Usage,
@@ -43,7 +43,7 @@ func (a *app) backupCommand() *cobra.Command {
 				return err
 			}
 			var summary backup.Summary
-			if err := a.writeWhole(args[0], func(to io.Writer) (err error) {
+			if err := a.writeAtomically(args[0], func(to io.Writer) (err error) {
 				summary, err = writeBackup(cmd.Context(), config, to, withKey)
 				return err
 			}); err != nil {
@@ -73,8 +73,9 @@ func writeBackup(ctx context.Context, config server.Config, to io.Writer, withKe
 	return summary, buffered.Flush()
 }
 
-// writeWhole leaves a file only if write succeeds, and then durably and for its owner alone.
-func (a *app) writeWhole(path string, write func(io.Writer) error) error {
+// writeAtomically creates the file at path only if write succeeds. The file is synced, and only its owner can read it. The
+// path - is stdout.
+func (a *app) writeAtomically(path string, write func(io.Writer) error) error {
 	if path == "-" {
 		if a.out.terminal {
 			return fault.New(fault.Usage, "a backup is not for a terminal; name a file, or use a pipe")

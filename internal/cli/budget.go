@@ -56,7 +56,8 @@ func budgetFlags(f *form, to *budget.Patch) {
 		value := f.command.Flags().String(flag, "", "the limit, in "+what+"; none removes it")
 		f.when(flag, func(context.Context, *session) error {
 			number, ok := parse(*value)
-			switch to.Given = true; {
+			to.Given = true
+			switch {
 			case ok:
 				to.Value = &number
 			case *value != "none":

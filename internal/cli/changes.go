@@ -26,7 +26,11 @@ func summaryOf(change diff.Change) string {
 		notes = append(notes, strings.ReplaceAll(change.Omitted, "_", " "))
 	}
 	if change.Executable != nil {
-		notes = append(notes, map[bool]string{true: "now executable", false: "no longer executable"}[*change.Executable])
+		note := "no longer executable"
+		if *change.Executable {
+			note = "now executable"
+		}
+		notes = append(notes, note)
 	}
 	return strings.Join(notes, ", ")
 }

@@ -21,17 +21,17 @@ type app struct {
 	company  string
 	// sample is the demo's repository, while the demo runs.
 	sample string
-	// running is false while the command line is still being read, so an error then is one of usage.
+	// running is false while the command line is being parsed, when any error is a usage error.
 	running bool
-	// onlyLooking makes a command use what is there, and start or create nothing.
-	onlyLooking bool
+	// readOnly keeps a command from starting a server or creating a company, as shell completion and doctor require.
+	readOnly bool
 }
 
 // Main runs the command line and returns its exit status.
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// The first signal asks for a clean end; a second one ends the process.
+	// The first signal cancels ctx for a clean shutdown. Signals are then no longer caught, so a second one kills the process.
 	context.AfterFunc(ctx, stop)
 
 	a := &app{out: newPrinter(os.Stdout), err: newPrinter(os.Stderr)}
@@ -112,14 +112,14 @@ func (a *app) markRunning(command *cobra.Command) {
 	}
 }
 
-// group is a noun with its verbs. An unknown verb is an error, and none shows the help.
+// group makes a command that only holds subcommands. On its own it shows its help.
 func group(use, short string, verbs ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{Use: use, Short: short, Args: noArgs, RunE: showHelp}
 	command.AddCommand(verbs...)
 	return command
 }
 
-// connected makes a command's body from a function that needs the server.
+// connected makes a cobra RunE that connects to the server and then calls run.
 func (a *app) connected(run func(ctx context.Context, s *session, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		s, err := a.connect(cmd.Context())

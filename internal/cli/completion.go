@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// completionPatience is how long a press of Tab may wait for the server.
-const completionPatience = 3 * time.Second
+// completionTimeout is how long a press of Tab may wait for the server.
+const completionTimeout = 3 * time.Second
 
 func (a *app) completionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -43,7 +43,7 @@ func (a *app) completionCommand() *cobra.Command {
 	}
 }
 
-// flagArguments says what the flags that name an entity take.
+// flagArguments maps each flag that names an entity to the placeholder whose completions it uses.
 var flagArguments = map[string]string{
 	"agent": "AGENT", "reports-to": "AGENT", "inbound-agent": "AGENT", "project": "PROJECT", "inbound-project": "PROJECT",
 	"issue": "ISSUE", "parent": "ISSUE", "blocked-by": "ISSUE", "run": "RUN", "user": "USER", "company": "COMPANY",
@@ -53,7 +53,7 @@ var flagArguments = map[string]string{
 // listedValues finds "a, b or c" in a flag's usage, so that what is offered is what the help says.
 var listedValues = regexp.MustCompile(`(?:^|: |by )((?:\w+, )*\w+ or \w+)(?:$|;| \(|, in )`)
 
-// addCompletions reads what a command takes from its usage.
+// addCompletions sets up shell completion for a command's arguments and flags, from their usage texts.
 func (a *app) addCompletions(command *cobra.Command) {
 	if command.ValidArgs == nil && !command.HasSubCommands() {
 		command.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -78,7 +78,7 @@ func (a *app) addCompletions(command *cobra.Command) {
 
 var placeholder = regexp.MustCompile(`[A-Z]+`)
 
-// argumentAt is the usage's word for the argument at a position, or empty if there is none.
+// argumentAt returns the placeholder that the usage line has for the argument at a position, or "".
 func argumentAt(command *cobra.Command, position int) string {
 	usage, _, _ := strings.Cut(argumentsOf(command), " |")
 	words := strings.Fields(usage)
@@ -92,7 +92,8 @@ func argumentAt(command *cobra.Command, position int) string {
 	return word
 }
 
-// plainName is what no shell would act on. Agents choose some names, and scripts pass candidates through the shell.
+// plainName matches names with no shell metacharacters. Only those are offered, since agents choose some names and
+// completion scripts pass them through the shell.
 var plainName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._@/+-]*$`)
 
 func (a *app) complete(ctx context.Context, argument, typed string) (offered []string, _ cobra.ShellCompDirective) {
@@ -104,14 +105,14 @@ func (a *app) complete(ctx context.Context, argument, typed string) (offered []s
 	if list == nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	a.onlyLooking = true
+	a.readOnly = true
 	s, err := a.connect(ctx)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	candidates, _ := list(ctx, s) // an error would land in the middle of the person's command
+	candidates, _ := list(ctx, s) // an error message would appear in the middle of the line being typed
 	for _, c := range candidates {
 		if !plainName.MatchString(c.name) {
 			c.name, c.about = shortID(c.id), c.name

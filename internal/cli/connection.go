@@ -145,7 +145,7 @@ func (a *app) connectionOpt(verb string, at route.Endpoint[route.None, connectio
 	})
 }
 
-// reportConnection says how a connection is, and what to do next.
+// reportConnection prints a connection's state, and what to do next.
 func (s *session) reportConnection(ctx context.Context, c connection.Connection) error {
 	if s.app.json {
 		return s.app.out.json(c)

@@ -89,7 +89,8 @@ func (s *session) signInByKey(ctx context.Context, c connection.Connection, owne
 	return err
 }
 
-// signInByOAuth waits for the browser, which also keeps a background server there to be called back.
+// signInByOAuth prints the sign-in URL and polls until the credential arrives. The waiting also keeps a background server
+// alive for the OAuth callback.
 func (s *session) signInByOAuth(ctx context.Context, c connection.Connection, owner connection.Owner) error {
 	before, err := client.Call(ctx, s.Client, route.ListCredentials.At(c.ID))
 	if err != nil {

@@ -45,7 +45,7 @@ func (a *app) connectionReview() *cobra.Command {
 			for _, tool := range tools {
 				read.Digests = append(read.Digests, tool.Digest)
 			}
-			// The code names what was shown, so that a later change is not accepted unread.
+			// The code is a digest of the definitions shown, so a tool that changes afterwards is not accepted unread.
 			code := short(manifest.Digest([]byte(strings.Join(read.Digests, " "))))
 			switch {
 			case len(tools) == 0 || accept == "" && a.json:

@@ -92,7 +92,8 @@ func (a *app) connectorEdit() *cobra.Command {
 		})
 		args := f.command.Flags().StringArray("arg", nil, `replaces the arguments that you gave; may be repeated; "" for none`)
 		f.when("arg", func(context.Context, *session) error {
-			if patch.Args = args; len(*args) == 1 && (*args)[0] == "" {
+			patch.Args = args
+			if len(*args) == 1 && (*args)[0] == "" {
 				patch.Args = &[]string{}
 			}
 			return nil
@@ -121,7 +122,8 @@ func (a *app) connectorUpgrade() *cobra.Command {
 	return command
 }
 
-// removeConnector asks for the connector first, so that whoever may not delete it loses no connection by trying.
+// removeConnector deletes a connector and its connections. It tries the connector first, so that someone who may not delete
+// it is refused before any connection is gone.
 func removeConnector(ctx context.Context, s *session, c install.Connector) error {
 	remove := func() error {
 		return sendChange(ctx, s, connectorNoun, "Deleted", route.DeleteConnector.At(c.ID), route.None{})

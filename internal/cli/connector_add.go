@@ -25,7 +25,7 @@ type connectorRequest struct {
 	noConnection bool
 }
 
-// addedConnector has a connection for each entry point.
+// addedConnector is an installed connector with its new connections, one for its MCP server and one for its CLI.
 type addedConnector struct {
 	install.Connector
 	Connections []connection.Connection `json:"connections"`
@@ -85,7 +85,8 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 	added.Connections = []connection.Connection{}
 	progress := s.app.showProgress("Installing " + request.Source)
 	added.Connector, err = sendIn(ctx, s, route.CreateConnector, request.Draft)
-	if progress.end(); err != nil || request.noConnection {
+	progress.end()
+	if err != nil || request.noConnection {
 		return added, err
 	}
 	for _, setting := range added.Settings {

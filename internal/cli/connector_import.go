@@ -27,7 +27,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// imported is what becomes of one entry of a file.
+// imported is the plan, and then the outcome, for one server in an MCP settings file.
 type imported struct {
 	Name    string `json:"name"`
 	Outcome string `json:"outcome"`
@@ -36,7 +36,8 @@ type imported struct {
 	Source string   `json:"source,omitempty"`
 	Args   []string `json:"args,omitempty"`
 	Allow  []string `json:"allow,omitempty"`
-	// Plain has the headers or variables that stay text, and Secrets the key of each other one's secret.
+	// Plain holds the headers or variables that stay plain text. Secrets maps each of the others to the key of the secret
+	// that stores it.
 	Plain   map[string]string `json:"plain,omitempty"`
 	Secrets map[string]string `json:"secrets,omitempty"`
 
@@ -73,7 +74,7 @@ func readServers(path string) ([]mcpconfig.Server, error) {
 		return nil, err
 	}
 	vars := mcpconfig.Variables{Lookup: os.LookupEnv}
-	vars.Home, _ = os.UserHomeDir() // it is empty then, like any variable
+	vars.Home, _ = os.UserHomeDir() // without a home it is empty, like any unset variable
 	if vars.Workspace, err = os.Getwd(); err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func readServers(path string) ([]mcpconfig.Server, error) {
 	return servers, nil
 }
 
-// importServers only plans if there is no session.
+// importServers imports each server and prints the results. With a nil session it only prints the plan.
 func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig.Server) error {
 	results := []imported{}
 	var failed int
@@ -99,7 +100,8 @@ func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig
 		if err != nil {
 			result, failed = imported{Name: server.Name, Outcome: "failed", Reason: err.Error()}, failed+1
 		}
-		if results = append(results, result); !a.json {
+		results = append(results, result)
+		if !a.json {
 			a.printImportedServer(result)
 		}
 	}
@@ -162,8 +164,8 @@ func planImport(ctx context.Context, server mcpconfig.Server) (imported, error) 
 	return plan, err
 }
 
-// placePath makes a path in an argument absolute, since a connector has another folder and another home,
-// and returns the permission that it needs. The whole home, or more, is never guessed.
+// placePath makes a path in a connector's argument absolute, since the connector runs in another folder with another home.
+// It also returns the permission that the path needs, but never one for the whole home folder or above.
 func placePath(arg, dir string) (placed, permission string) {
 	flag, path := "", arg
 	if name, value, found := strings.Cut(arg, "="); found && strings.HasPrefix(name, "-") {
@@ -176,7 +178,7 @@ func placePath(arg, dir string) (placed, permission string) {
 	if home != "" && strings.HasPrefix(path+"/", "~/") {
 		path = filepath.Join(home, path[1:])
 	} else if !filepath.IsAbs(path) {
-		path, _ = filepath.Abs(filepath.Join(dir, path)) // the working directory was just used
+		path, _ = filepath.Abs(filepath.Join(dir, path)) // fails only without a working directory, which was just read
 	}
 	info, err := os.Stat(path)
 	switch {
@@ -198,7 +200,7 @@ func valuesOf(server mcpconfig.Server) map[string]string {
 	return server.Env
 }
 
-// carryOutImport leaves nothing of an entry that fails.
+// carryOutImport creates one server's secrets, connector and connection. If a step fails, it removes what it has created.
 func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, plan *imported) (err error) {
 	if _, err := connectionNoun.find(ctx, s, plan.Name); !fault.Is(err, fault.NotFound) {
 		*plan = imported{Name: plan.Name, Outcome: "skipped", Reason: "a connection has this name already"}
@@ -223,7 +225,8 @@ func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, p
 		made, plan.Secrets[name], values[name] = append(made, stored), stored.Key, org.EnvValue{Secret: stored.Key}
 	}
 	connection, err := s.connectImported(ctx, server, *plan, values)
-	if plan.Outcome = "imported"; connection.Health != enum.HealthHealthy {
+	plan.Outcome = "imported"
+	if connection.Health != enum.HealthHealthy {
 		plan.Reason = "it is not healthy yet: " + ptr.Value(connection.HealthReason)
 	}
 	return err

@@ -56,7 +56,8 @@ func (a *app) runtimeAdd() *cobra.Command {
 			if draft.Path, err = filepath.Abs(args[1]); err != nil {
 				return err
 			}
-			if draft.Name = args[0]; draft.Kind == "" {
+			draft.Name = args[0]
+			if draft.Kind == "" {
 				draft.Kind = release.Node
 				if strings.HasPrefix(filepath.Base(draft.Path), "py") {
 					draft.Kind = release.Python

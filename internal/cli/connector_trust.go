@@ -109,7 +109,7 @@ func signatureFile(source, keyFile string) (string, error) {
 		return source + ".sig", err
 	}
 	folder, err := filepath.Abs(source)
-	key, _ := filepath.Abs(keyFile) // it fails only as the first does
+	key, _ := filepath.Abs(keyFile) // fails only if the call above did
 	if err == nil && strings.HasPrefix(key, folder+"/") {
 		err = fault.New(fault.Invalid, "the private key is inside the release, and would ship with it; move it out")
 	}

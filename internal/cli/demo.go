@@ -54,7 +54,7 @@ func makeSample(ctx context.Context) (string, error) {
 	if err == nil {
 		err = os.CopyFS(dir, files)
 	}
-	// The person's own git settings, such as signing and hooks, have no part in this.
+	// The user's git settings, such as signing and hooks, must not apply to the sample repository.
 	for _, args := range [][]string{
 		{"init", "--quiet", "--initial-branch=main"},
 		{"add", "--force", "."},

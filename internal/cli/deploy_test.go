@@ -26,7 +26,8 @@ func TestTheDeploymentsUseCommandsAndSettingsThatExist(t *testing.T) {
 			if err == nil {
 				err = command.ParseFlags(flags)
 			}
-			if commands++; err != nil || !command.HasParent() || command.Flags().NArg() > 0 {
+			commands++
+			if err != nil || !command.HasParent() || command.Flags().NArg() > 0 {
 				t.Errorf("%s runs %s: %v", file, list[1], err)
 			}
 		}

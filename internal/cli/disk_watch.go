@@ -13,7 +13,7 @@ const diskWatchInterval = 2 * time.Second
 // watchDisk says when the server's disk fills and when it has room again, until the session closes. A server with
 // a full disk cannot store an event that says so, and a command that waits for a run would otherwise wait in silence.
 func (s *session) watchDisk(ctx context.Context) {
-	// A command goes on waiting for its run after Ctrl-C.
+	// Ignore cancellation, since a command keeps waiting for its run to stop after Ctrl-C.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	s.endDiskWatch = func() {
@@ -25,7 +25,7 @@ func (s *session) watchDisk(ctx context.Context) {
 		for full := false; pause(ctx, diskWatchInterval) == nil; {
 			health, err := client.Call(ctx, s.Client, route.GetHealth.At())
 			if err != nil || health.DiskFull == full {
-				continue // a server that does not answer fails the command's own request
+				continue // if the server is down, the command's own request reports it
 			}
 			if full = health.DiskFull; full {
 				s.app.err.styled(yellow,

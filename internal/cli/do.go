@@ -23,7 +23,7 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// task is what belay do was asked.
+// task holds the arguments and flags of belay do.
 type task struct {
 	text string
 	// dir is the folder that the command is run in.
@@ -110,7 +110,7 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 	defer s.close()
 	if t.requireSandbox {
 		if err := s.requireSandbox(ctx); err != nil {
-			s.leaveNothing(ctx)
+			s.stopIfStarted(ctx)
 			return err
 		}
 	}
@@ -125,22 +125,22 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 		err = w.followUp(ctx, t, repo)
 	}
 	if err != nil {
-		s.leaveNothing(ctx)
+		s.stopIfStarted(ctx)
 		return err
 	}
 	err = w.watch(ctx)
 	if ctx.Err() != nil {
-		s.leaveNothing(ctx)
+		s.stopIfStarted(ctx)
 	}
 	return err
 }
 
-// begin makes the issue, and whatever it is the first to need.
+// begin creates the issue, and first the company, agent and project if they do not exist yet.
 func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if _, err := w.company(ctx); err != nil {
 		return err
 	}
-	release, err := w.takeTurn()
+	release, err := w.lockSetup()
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// Once this is sent there may be a run, which Ctrl-C must cancel and not abandon.
+	// This request may start a run, so Ctrl-C must not interrupt it: the run has to be found and cancelled.
 	if w.issue, err = sendIn(context.WithoutCancel(ctx), w.session, route.CreateIssue, draft); err != nil {
 		return err
 	}
@@ -190,7 +190,7 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 		return err
 	}
 	w.companyID = w.issue.CompanyID
-	release, err := w.takeTurn()
+	release, err := w.lockSetup()
 	if err != nil {
 		return err
 	}
@@ -208,7 +208,7 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	}
 	ctx = context.WithoutCancel(ctx)
 	if agent.ID != ptr.Value(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
-		// Parked, so that the agent does not start before the comment is there.
+		// Move the issue to the backlog, so that the new agent does not start before the comment is there.
 		var patch issue.Patch
 		patch.AssigneeAgentID, patch.WorkMode, patch.Status = jsonx.SetTo(agent.ID), ptr.NonZero(t.mode), new(enum.IssueBacklog)
 		if _, err := client.Send(ctx, w.Client, route.UpdateIssue.At(w.issue.ID), patch); err != nil {
@@ -224,7 +224,8 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	return nil
 }
 
-// projectForFollowUp gives the issue the task's commands, and finds its repository again if that has moved here.
+// projectForFollowUp stores the task's check and setup on the issue, and returns its project. It updates the project's path
+// if the repository has moved to this checkout.
 func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout) (project issue.Project, err error) {
 	if t.commands != (issue.Commands{}) {
 		patch := issue.Patch{Fields: issue.Fields{Commands: t.commands}}

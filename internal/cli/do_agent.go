@@ -25,7 +25,7 @@ type agentRequest struct {
 	name, model, baseURL string
 	provider             enum.Provider
 	skills, argv         []string
-	// readable lists the files in argv that the workspace will not have.
+	// readable lists the files in argv that are not in the workspace, which the sandbox must let the agent read.
 	readable []string
 }
 
@@ -42,8 +42,8 @@ func (r *agentRequest) validate() error {
 	return nil
 }
 
-// locateFiles makes the files named in argv mean the same in the workspace as they do here. A committed
-// file becomes the workspace's copy; any other is used where it is, and opened in the sandbox.
+// locateFiles rewrites the paths in argv so that they work from the workspace. A committed file becomes the workspace's
+// copy. Any other file keeps its place, and is made readable in the sandbox.
 func (r *agentRequest) locateFiles(ctx context.Context, dir string, repo checkout) {
 	for i, arg := range r.argv {
 		path := arg
@@ -74,7 +74,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		return org.Agent{}, err
 	}
 	find := func(nameOrID string) org.Agent {
-		agent, _ := pick(agents, "agent", nameOrID, agentNames) // a missing one is created
+		agent, _ := pick(agents, "agent", nameOrID, agentNames) // if there is none, the zero value leads to creating it
 		return agent
 	}
 	base := find(cmp.Or(r.name, ptr.Value(assigneeID)))
@@ -88,11 +88,11 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 	}
 	want := r.applyTo(base)
 	if base.ID != "" && want.Provider != base.Provider {
-		// The other program would inherit this one's keys.
+		// Changing the provider would hand this agent's keys to another program.
 		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent",
 			base.Name, base.Provider, want.Provider)
 	}
-	// The shell's endpoint never moves an agent that the user named, or that is already at work on the issue.
+	// The shell's URL variable never changes the endpoint of an agent that the user named, or that the issue is assigned to.
 	chosen := base.ID != "" && (r.name != "" || base.ID == ptr.Value(assigneeID))
 	choice := endpointChoice{previous: base.BaseURL, byFlag: r.baseURL != "", followShell: !chosen}
 	if err := s.prepareProvider(ctx, &want.Settings, choice); err != nil {
@@ -130,7 +130,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 
 func agentNames(agent org.Agent) []string { return []string{agent.ID, agent.Name} }
 
-// applyTo returns base, which may be no agent yet, with the flags' settings.
+// applyTo returns base with the flags' settings applied. If base is the zero value, it starts from the defaults.
 func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	want := base
 	if base.ID == "" {
@@ -148,7 +148,7 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	return want
 }
 
-// variantName is the same whenever the same flags meet the same agent.
+// variantName derives a name from the base agent and the flags, so the same flags reuse the same variant.
 func variantName(base, want org.Agent, skills []skill.Assignment) string {
 	parts := slices.Concat([]string{cmp.Or(base.Name, string(want.Provider)), want.Model, want.BaseURL}, want.Command)
 	for _, added := range skills {

@@ -23,7 +23,7 @@ import (
 
 // prepareProvider makes sure that the agent's program is there and can sign in, before an issue is made for it.
 func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choice endpointChoice) error {
-	// Another machine's server has its own programs.
+	// Programs can be looked for only if the server runs on this machine.
 	local := s.home != ""
 	if len(agent.Command) > 0 && local && !strings.Contains(agent.Command[0], "/") && agent.Command[0] != "belay" {
 		if _, err := exec.LookPath(agent.Command[0]); err != nil {
@@ -31,7 +31,7 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choi
 		}
 	}
 	program, known := all.Program(agent.Provider)
-	// Belay knows neither the key nor the login of some other ACP agent.
+	// Of the ACP agents, Belay knows how to sign in only Gemini CLI.
 	if !known || agent.Provider == acp.Program().Provider && !acp.IsGemini(agent.Command) {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (s *session) pickProvider(agents []org.Agent) (enum.Provider, error) {
 	return programs[0].Provider, nil
 }
 
-// endpointChoice says how an agent came by its baseUrl.
+// endpointChoice says where an agent's baseUrl comes from in this command.
 type endpointChoice struct {
 	// previous is the baseUrl that the agent had before this command.
 	previous string
@@ -104,7 +104,8 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	key := keySecretName(program, agent.BaseURL)
 	stored := slices.IndexFunc(secrets, func(s secret.Secret) bool { return s.Key == key })
 	var value secret.Patch
-	// With no URL variable beside it, the shell's key is the vendor's, unless this very command names the endpoint.
+	// Use the shell's key only for the endpoint that the shell names. If it names none, the key is the vendor's, or is for
+	// the --base-url of this command.
 	if shell.url == endpointOf(program, agent.BaseURL) || shell.url == "" && (agent.BaseURL == "" || choice.byFlag) {
 		value.Value = keyInEnvironment(program)
 	}
@@ -131,7 +132,8 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	return nil
 }
 
-// hasOwnSignIn is true if a person gave the agent the host's settings, a key of their choice, or an endpoint in its env.
+// hasOwnSignIn reports whether a person has set up the agent's sign-in: a preconfigured home, a key of their choice, or an
+// endpoint in its env.
 func hasOwnSignIn(program provider.Program, agent *org.Settings) bool {
 	key, hasKey := agent.Env[program.KeyVariable]
 	hasURL := slices.ContainsFunc(program.URLVariables, func(name string) bool {
@@ -150,7 +152,7 @@ func keySecretName(program provider.Program, baseURL string) string {
 	return program.KeyVariable + "." + manifest.Digest([]byte(baseURL))[:8]
 }
 
-// endpointOf spells an agent's endpoint as a shellEndpoint does.
+// endpointOf normalizes an agent's endpoint, so that it can be compared with a shellEndpoint's url.
 func endpointOf(program provider.Program, baseURL string) string {
 	return strings.TrimRight(cmp.Or(baseURL, program.VendorURL), "/")
 }

@@ -27,7 +27,8 @@ func (s *session) importSkills(ctx context.Context, sources []string) ([]skill.A
 	return added, nil
 }
 
-// skillsOf takes a path, an imported key or a git URL, in that order. What it imports is pinned as it is now.
+// skillsOf resolves a --skill value, trying it as a path, then as an imported skill's key, then as a git URL. A skill that
+// it imports is pinned to that version.
 func (s *session) skillsOf(ctx context.Context, location string) ([]skill.Assignment, error) {
 	if _, err := os.Stat(location); err != nil {
 		switch found, version, err := s.findSkill(ctx, location); {
@@ -56,7 +57,7 @@ func withSkill(skills []skill.Assignment, added skill.Assignment) []skill.Assign
 	return append(slices.DeleteFunc(skills, func(other skill.Assignment) bool { return other.Key == added.Key }), added)
 }
 
-// giveSkills gives an agent the skills of its base, which may be itself or none, and the added ones.
+// giveSkills assigns an agent the added skills and those of the agent baseID, which may be the same agent or empty.
 func (s *session) giveSkills(ctx context.Context, baseID, agentID string, added []skill.Assignment) (err error) {
 	if len(added) == 0 && (baseID == "" || baseID == agentID) {
 		return nil

@@ -60,7 +60,8 @@ func (a *app) doctorCommand() *cobra.Command {
 					"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user.",
 				})
 			}
-			if progress.end(); ctx.Err() != nil {
+			progress.end()
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 			return a.printDiagnosis(findings)
@@ -158,14 +159,14 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 	return findings
 }
 
-// tryProgram asks for a version with no key and a home of its own, much as a run starts the program.
+// tryProgram runs a program with --version, an empty home and no key, much as a run would start it.
 func tryProgram(ctx context.Context, path string) error {
 	scratch, err := os.MkdirTemp("", "belay-doctor-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
 	program := exec.CommandContext(ctx, path, "--version")
 	program.Dir, program.Env, program.WaitDelay = scratch, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + scratch}, time.Second

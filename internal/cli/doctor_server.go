@@ -19,8 +19,8 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// doctorPatience is how long a program or a server may take to answer a check.
-const doctorPatience = 30 * time.Second
+// doctorTimeout is how long a program or a server may take to answer a check.
+const doctorTimeout = 30 * time.Second
 
 func checkDatabase(ctx context.Context, settings server.Config) (finding, store.Sealed) {
 	path, name := settings.Home.Path(home.DatabaseFile), "PostgreSQL"
@@ -41,12 +41,12 @@ func checkDatabase(ctx context.Context, settings server.Config) (finding, store.
 	return finding{"database", verdictOK, name + " answers", ""}, sealed
 }
 
-// checkBucket finds nothing for blobs on disk, which the disk's check covers.
+// checkBucket checks the S3 bucket. It reports nothing if blobs are on disk, which checkDisk covers.
 func checkBucket(ctx context.Context, settings server.Config) []finding {
 	if settings.BlobURL == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
 	if _, err := settings.OpenBlobs(ctx); err != nil {
 		return []finding{{"bucket", verdictProblem, oneLine(err.Error()), "Check BELAY_BLOB_URL and its key, and that the bucket exists."}}
@@ -81,10 +81,10 @@ func checkMasterKey(settings server.Config, sealed store.Sealed) finding {
 
 // checkServer looks at the server that other commands would use, and starts none.
 func (a *app) checkServer(ctx context.Context) finding {
-	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
 	remote := os.Getenv("BELAY_URL") != ""
-	a.onlyLooking = true
+	a.readOnly = true
 	s, err := a.connect(ctx)
 	if errors.Is(err, errNoServer) {
 		return finding{"server", verdictOK, "none is running; a command that needs one starts it", ""}

@@ -78,7 +78,8 @@ func (a *app) documentShow() *cobra.Command {
 	return command
 }
 
-// printMarkdown leaves the text exact unless a terminal would read it, so that it can be edited and put back.
+// printMarkdown writes the exact text to a pipe or a file, so that it can be edited and saved again. For a terminal it
+// removes control characters.
 func (a *app) printMarkdown(whole any, text string) error {
 	switch {
 	case a.json:

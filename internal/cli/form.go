@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// form ties a command's flags to the fields of a request. Only flags that were given reach it.
+// form maps a command's flags to the fields of a request. A field is set only if its flag was given.
 type form struct {
 	command *cobra.Command
 	steps   []formStep
@@ -32,7 +32,7 @@ func newForm(command *cobra.Command, flags func(*form)) *form {
 	return f
 }
 
-// when adds what to do with a flag that is declared already.
+// when registers a function to run if the flag was given. The flag must be declared already.
 func (f *form) when(flag string, apply func(context.Context, *session) error) {
 	f.steps = append(f.steps, formStep{flag, apply})
 }
@@ -48,7 +48,7 @@ func (f *form) text(to **string, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().String(flag, "", usage))
 }
 
-// named is text for a field of a named string type. The server checks the value.
+// named is like form.text, for a field of a named string type. The server validates the value.
 func named[T ~string](f *form, to **T, flag, usage string) {
 	value := f.command.Flags().String(flag, "", usage)
 	f.when(flag, func(context.Context, *session) error {
@@ -65,7 +65,7 @@ func (f *form) number(to **int, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().Int(flag, 0, usage))
 }
 
-// longText is text that may be - for stdin.
+// longText declares a text flag whose value - reads stdin.
 func (f *form) longText(to **string, flag, usage string) {
 	value := f.command.Flags().String(flag, "", usage+"; - reads stdin")
 	f.when(flag, func(context.Context, *session) error {
@@ -75,7 +75,7 @@ func (f *form) longText(to **string, flag, usage string) {
 	})
 }
 
-// clearable is a field that the empty text clears. With a resolver, it names another entity.
+// clearable declares a flag whose empty value clears the field. With a resolver, the value is an entity's name and its id is sent.
 func (f *form) clearable(to *jsonx.Clearable, flag, usage string, resolve resolver) {
 	value := f.command.Flags().String(flag, "", usage)
 	f.when(flag, func(ctx context.Context, s *session) (err error) {
@@ -100,7 +100,7 @@ func (f *form) fill(ctx context.Context, s *session) error {
 	return nil
 }
 
-// fillSome is fill for a change, which is a mistake if it gives nothing.
+// fillSome is fill for an edit command, which fails if no flag was given.
 func (f *form) fillSome(ctx context.Context, s *session) error {
 	for _, step := range f.steps {
 		if f.command.Flags().Changed(step.flag) {

@@ -52,7 +52,8 @@ func (a *app) printCollection(collection review.RunnerCollection, dryRun bool) {
 		freed = "Would free"
 	}
 	for _, item := range collection.Items {
-		if total += item.Bytes; item.Freed {
+		total += item.Bytes
+		if item.Freed {
 			a.out.line("%s the %s of %s (%s): %s.", freed, item.What, item.Issue, oneLine(item.Name), oneLine(item.Reason))
 		} else {
 			a.out.styled(yellow, "Kept the %s of %s (%s): %s.", item.What, item.Issue, oneLine(item.Name), oneLine(item.Reason))

@@ -13,14 +13,14 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// examples has a line for each example, which belongs to the command that it runs.
+// examples has one example on each line. Each is shown in the help of the command that it runs.
 //
 //go:embed examples.txt
 var examples string
 
 var invocation = regexp.MustCompile(`\bbelay((?: [a-z-]+)+)`)
 
-// examplesOf returns a command's own examples. A noun borrows the first of each of its first verbs.
+// examplesOf returns a command's examples. A group also gets the first example of each of its first three subcommands.
 func examplesOf(command *cobra.Command) (lines []string) {
 	for line := range strings.Lines(examples) {
 		if words := invocation.FindStringSubmatch(line); words != nil {
@@ -63,7 +63,7 @@ func usageOf(command *cobra.Command) string {
 	return strings.TrimSpace(command.CommandPath() + " " + argumentsOf(command))
 }
 
-// help wraps prose to the terminal, and never cuts an example, which is there to be copied.
+// help prints a command's help. It wraps prose to the terminal's width, but not the examples, which people copy.
 func (p *printer) help(command *cobra.Command) {
 	width := 100
 	if columns, _, err := term.GetSize(os.Stdout.Fd()); err == nil && columns >= 40 {
@@ -108,7 +108,7 @@ func (p *printer) subcommands(command *cobra.Command, width int) {
 	}
 }
 
-// wrap breaks text that starts at the column indent, and goes on there.
+// wrap breaks text into lines of the given width. The text starts at column indent, and so does each later line.
 func wrap(text string, indent, width int) string {
 	var wrapped strings.Builder
 	column := indent

@@ -59,7 +59,10 @@ func TestEveryExampleParses(t *testing.T) {
 			t.Errorf("%s: %v", strings.TrimSpace(line), err)
 		}
 	}
-	for _, wrong := range []string{"belay isue list", "belay issue lst", "belay issue list --stat", "belay issue show", "belay connector sign x", "belay apply --locked --update"} {
+	for _, wrong := range []string{
+		"belay isue list", "belay issue lst", "belay issue list --stat",
+		"belay issue show", "belay connector sign x", "belay apply --locked --update",
+	} {
 		if parse(wrong) == nil {
 			t.Errorf("%s parses", wrong)
 		}
@@ -113,7 +116,8 @@ func TestTheRootsHelpLeadsWithTheMainJob(t *testing.T) {
 }
 
 func TestEveryWordOfAUsageCompletesOrIsFreeText(t *testing.T) {
-	free := strings.Fields("TASK PROVIDER FLAG SHELL WORDS TITLE TEXT QUESTION NAME KEY JSON URL MODEL REVISION FROM TO TOOL FILE FOLDER PATH SOURCE RELEASE ARGV ARG")
+	free := strings.Fields("TASK PROVIDER FLAG SHELL WORDS TITLE TEXT QUESTION NAME " +
+		"KEY JSON URL MODEL REVISION FROM TO TOOL FILE FOLDER PATH SOURCE RELEASE ARGV ARG")
 	walk(newRoot(), func(command *cobra.Command) {
 		for position := range strings.Fields(argumentsOf(command)) {
 			if word := argumentAt(command, position); word != "" && candidatesOf(word) == nil && !slices.Contains(free, word) {

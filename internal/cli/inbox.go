@@ -54,11 +54,13 @@ func (a *app) inboxList(use, short string) *cobra.Command {
 	return command
 }
 
-// printNotice marks each line of the detail, so that an agent's words cannot pass for the command.
+// printNotice prints a notice. It prefixes each line of the detail, which an agent may have written, so that none can pass
+// for Belay's suggested command.
 func (a *app) printNotice(n notice.Notice, whole bool) {
 	a.out.styled(bold, "%s  %s  %s", noticeNoun.label(n), when(n.CreatedAt), oneLine(n.Title))
 	for line := range strings.Lines(n.Detail) {
-		if a.out.line("  | %s", strings.TrimRight(line, "\n")); !whole {
+		a.out.line("  | %s", strings.TrimRight(line, "\n"))
+		if !whole {
 			break
 		}
 	}

@@ -104,7 +104,8 @@ func checkCell(result issue.CheckResult) string {
 	return words
 }
 
-// refresh has a runner look at the issue's branch, which a person may have merged, moved or taken out of its target a moment ago.
+// refresh asks a runner to look at the issue's branch, and returns the issue again. A person may just have merged or moved
+// the branch with plain git, or undone a merge.
 func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, error) {
 	if on.Branch == nil || *on.Working {
 		return on, nil
@@ -112,7 +113,7 @@ func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, err
 	looking, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if _, err := s.changes(looking, on, false); err != nil {
-		return on, ctx.Err() // what was last seen is shown
+		return on, ctx.Err() // fall back to the stored state
 	}
 	return s.getIssue(ctx, on.ID)
 }

@@ -62,13 +62,14 @@ func (s *session) findBranch(ctx context.Context, on issue.Issue) (b issueBranch
 	return b, err
 }
 
-// belongsIn reports whether a checkout is of the issue's repository. One that has yet to fetch the base goes by its remotes.
+// belongsIn reports whether the checkout at top is a clone of the issue's repository: it has the base commit, or a remote
+// with the project's URL.
 func (b issueBranch) belongsIn(ctx context.Context, top string) bool {
 	repo := userRepo(top)
 	if top == b.project.Repository || repo.Commit(ctx, *b.issue.BaseCommit) != "" {
 		return true
 	}
-	config, _ := repo.Config(ctx) // then it has no remotes
+	config, _ := repo.Config(ctx) // on error no remote matches
 	for _, value := range config {
 		if value == b.project.Repository {
 			return true
@@ -77,7 +78,7 @@ func (b issueBranch) belongsIn(ctx context.Context, top string) bool {
 	return false
 }
 
-// warn says what the branch lacks.
+// warn prints the work that did not reach the branch.
 func (b issueBranch) warn(to *printer) {
 	for _, problem := range b.last.Problems {
 		to.styled(yellow, "%s", problem)
@@ -90,7 +91,7 @@ func (b issueBranch) warn(to *printer) {
 	}
 }
 
-// target is the branch that the issue is meant for. A runner works it out for one that has none recorded.
+// target returns the branch that the issue should be merged into. If none is recorded, it asks a runner.
 func (s *session) target(ctx context.Context, on issue.Issue) (string, error) {
 	if on.TargetBranch != nil {
 		return *on.TargetBranch, nil
@@ -103,8 +104,8 @@ func (s *session) changes(ctx context.Context, on issue.Issue, withPatch bool) (
 	return client.Call(ctx, s.Client, route.GetChanges.Where(review.ChangesQuery{NoPatch: !withPatch}).At(on.ID))
 }
 
-// in reads the branch and its target in the checkout at top. It fetches the branch if that is another clone.
-// The merge is set if the target has the work already.
+// in reads the issue's branch and its target in the checkout at top, fetching the branch if that is a different clone. It
+// also returns the merge if the target has the work already.
 func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, *wire.Merge, error) {
 	on, repo := b.issue, userRepo(top)
 	branch := merge.Branch{
@@ -128,7 +129,8 @@ func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, 
 	if unfetched == nil {
 		tip = repo.Commit(ctx, ref)
 	}
-	if branch.Head = tip; tip == "" {
+	branch.Head = tip
+	if tip == "" {
 		branch.Head = ptr.Value(on.HeadCommit)
 	}
 	var known *wire.Merge
@@ -149,7 +151,8 @@ func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, 
 // sameRepository is true for a checkout and its linked worktrees.
 func sameRepository(ctx context.Context, top, repository string) bool {
 	gitDir := func(dir string) string {
-		found, _ := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir") // nothing, if it is none
+		// empty if dir is not a repository
+		found, _ := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
 		return found
 	}
 	return top == repository || filepath.IsAbs(repository) && gitDir(top) == gitDir(repository)
@@ -174,7 +177,7 @@ func nameForeignCommits(to *printer, identifier string, commits []wire.ChangedCo
 	}
 }
 
-// checkOf is the issue's check as it stands for a commit.
+// checkOf returns the issue's check result if it is for this commit, and otherwise "not run".
 func checkOf(on issue.Issue, head string) issue.CheckResult {
 	if on.CheckResult.Commit != head {
 		return issue.CheckResult{Status: issue.CheckNotRun}

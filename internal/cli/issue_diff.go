@@ -52,7 +52,8 @@ func (a *app) issueDiff() *cobra.Command {
 
 type diffWriter func(io.Writer) error
 
-// readChanges works in the checkout where `belay issue merge` would, or in the project's. With neither, it asks a runner.
+// readChanges computes the diff in the current checkout, or else in the project's own. If neither is on this machine, it
+// asks a runner.
 func (s *session) readChanges(ctx context.Context, b issueBranch, stat bool) (changes review.IssueChanges, write diffWriter, err error) {
 	on, top := b.issue, b.here
 	write = func(io.Writer) error { return nil }
@@ -104,7 +105,7 @@ func writeRemoteDiff(to io.Writer, changes wire.Changes, stat bool) error {
 	return errors.New("the diff was cut at 4 MiB; run this in a checkout of the repository to see all of it")
 }
 
-// describeChanges goes to standard error, so that standard output is a patch.
+// describeChanges prints a summary to standard error, so that standard output holds only the patch.
 func (a *app) describeChanges(identifier string, changes review.IssueChanges) {
 	switch {
 	case changes.Merged != nil:

@@ -68,7 +68,7 @@ func (a *app) issueMerge() *cobra.Command {
 	return command
 }
 
-// merge returns the merge, and a list of the files that it changed.
+// merge merges the issue's branch in the current checkout. It returns the merge and a listing of the files that it changed.
 func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions) (made wire.Merge, files string, err error) {
 	on, repo := b.issue, userRepo(b.here)
 	switch {
@@ -127,7 +127,8 @@ func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions
 	return wire.Merge{Head: branch.Head, Commit: commit, Into: branch.TargetBranch}, stat.String(), nil
 }
 
-// fetchLFS brings the branch's LFS objects into another clone, whose own remote may lack them. The checkout reports any that are missing.
+// fetchLFS fetches the branch's LFS objects from the project's repository if this is a different clone, whose remote may
+// lack them. It ignores errors, since the checkout reports a missing object.
 func (b issueBranch) fetchLFS(ctx context.Context, preview merge.Preview) {
 	repo, from := userRepo(b.here), b.project.Repository
 	if !git.HasLFS() || sameRepository(ctx, b.here, from) {
@@ -146,7 +147,7 @@ func (b issueBranch) fetchLFS(ctx context.Context, preview merge.Preview) {
 	}
 }
 
-// remarkOnMerge repeats what the diff said, for a person who did not read it.
+// remarkOnMerge prints the warnings of belay issue diff, for a person who merges without having read it.
 func (a *app) remarkOnMerge(ctx context.Context, b issueBranch, preview merge.Preview, changes wire.Changes) {
 	on := b.issue
 	b.warn(a.err)
@@ -163,7 +164,7 @@ func (a *app) remarkOnMerge(ctx context.Context, b issueBranch, preview merge.Pr
 	}
 }
 
-// checkMerge has a runner check the merged tree, unless that very tree has been judged.
+// checkMerge asks a runner to check the merged tree, unless the same tree has a result already.
 func (s *session) checkMerge(ctx context.Context, b issueBranch, preview merge.Preview) error {
 	on := b.issue
 	command, result := cmp.Or(ptr.Value(on.Check), b.project.Check), checkOf(on, preview.Head)
@@ -195,7 +196,7 @@ func (a *app) issueDeliver() *cobra.Command {
 	command := &cobra.Command{
 		Use: "deliver ISSUE", Short: "Push the work that an issue's last run could not, without running its agent", Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
-			// A repository that has moved is found again first.
+			// findBranch also updates the project's path if its repository has moved.
 			if _, err := s.findBranch(ctx, on); err != nil {
 				return err
 			}

@@ -49,7 +49,7 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	if err != nil {
 		return err
 	}
-	// A runner knows its home by the real path, and on macOS that path names the keychain's entry.
+	// Resolve links as a runner does, since on macOS the name of the keychain entry depends on this path.
 	belayHome, err := filepath.EvalSymlinks(string(h))
 	if err != nil {
 		return err
@@ -65,13 +65,13 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		a.err.line("%s", program.LoginAdvice)
 	}
 	vendor := exec.CommandContext(ctx, path, slices.Concat(program.LoginArgs, flags)...)
-	// Killed outright, it would leave the terminal in raw mode.
+	// Interrupt the program, since killing it would leave the terminal in raw mode.
 	vendor.Cancel = func() error { return vendor.Process.Signal(os.Interrupt) }
 	vendor.Dir, vendor.Stdin, vendor.Stdout, vendor.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
 	if a.json {
 		vendor.Stdout = os.Stderr
 	}
-	// With a key at hand, the program may not offer a login. With a gateway's URL, it may send the new login there.
+	// Hide the key, with which the program may not offer a login, and a gateway's URL, to which it may send the new login.
 	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return name == program.KeyVariable || slices.Contains(program.URLVariables, name)
@@ -93,8 +93,8 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		program.Title, program.KeyVariable)
 }
 
-// clearCredentialsDir removes all but the login from the folder that runs can write. The vendor's login runs
-// outside the sandbox, and would load settings or follow a link that an agent left there.
+// clearCredentialsDir removes everything but the login from the folder that runs can write to. The vendor's login command
+// runs outside the sandbox, and would load settings or follow a link that an agent had left there.
 func clearCredentialsDir(program provider.Program, loginDir string) error {
 	if program.CredentialsDir == nil {
 		return nil

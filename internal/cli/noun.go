@@ -22,13 +22,13 @@ type noun[T any] struct {
 	command   string
 	listRoute route.Endpoint[route.None, control.Page[T]]
 	getRoute  route.Endpoint[route.None, T]
-	// names returns an entity's id, and then whatever else it may be called by. The last is the one shown.
+	// names returns an entity's id, followed by the other names that select it. The last one is used for display.
 	names  func(T) []string
 	header []string
 	row    func(T) []string
-	// details are the pairs of a label and a value that show prints below the row's.
+	// details returns alternating labels and values, which show prints after the columns of row.
 	details func(T) []string
-	// related are more such pairs, which name other entities.
+	// related is like details, for values that need another request, such as the name of an agent.
 	related func(context.Context, *session, T) []string
 }
 
@@ -45,7 +45,7 @@ func (n noun[T]) all(ctx context.Context, s *session) ([]T, error) {
 	return listIn(ctx, s, n.listRoute, client.All)
 }
 
-// find reads an entity whole, by its id or a name.
+// find fetches an entity by its id or one of its names.
 func (n noun[T]) find(ctx context.Context, s *session, name string) (item T, err error) {
 	if uuid.Validate(name) == nil {
 		return client.Call(ctx, s.Client, n.getRoute.At(name))
@@ -62,7 +62,7 @@ func (n noun[T]) find(ctx context.Context, s *session, name string) (item T, err
 	return client.Call(ctx, s.Client, n.getRoute.At(n.idOf(item)))
 }
 
-// id is find for a flag that names an entity.
+// id resolves a name to an id, for a flag that names an entity.
 func (n noun[T]) id(ctx context.Context, s *session, name string) (string, error) {
 	item, err := n.find(ctx, s, name)
 	if err != nil {
@@ -71,7 +71,7 @@ func (n noun[T]) id(ctx context.Context, s *session, name string) (string, error
 	return n.idOf(item), nil
 }
 
-// nameOf is what to call the entity with this id, if there is one: its name, or failing that the id.
+// nameOf returns the name of the entity with this id, or the id itself if it cannot be read. It is empty for nil.
 func (n noun[T]) nameOf(ctx context.Context, s *session, id *string) string {
 	if id == nil {
 		return ""
@@ -96,7 +96,7 @@ func (n noun[T]) list(a *app) *cobra.Command {
 	}
 }
 
-// on makes a verb whose one argument is an entity.
+// on makes a subcommand whose one argument names an entity.
 func (n noun[T]) on(a *app, verb, short string, do func(context.Context, *session, T) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " " + n.argument(), Short: short, Args: exactly(n.argument()),

@@ -30,7 +30,7 @@ func (a *app) openCommand() *cobra.Command {
 			}
 			link, err := s.printSignInLink(ctx, org.SignInLinkDraft{}, landing)
 			if err == nil && a.out.terminal && !a.json && !printOnly {
-				// The link is printed, so a machine with no browser loses nothing.
+				// The link has been printed, so it does not matter if no browser starts.
 				if browser, err := browserCommand(link.URL); err == nil && browser.Start() == nil {
 					a.err.styled(dim, "If no browser shows the console, paste the link into one.")
 				}
@@ -42,8 +42,8 @@ func (a *app) openCommand() *cobra.Command {
 	return command
 }
 
-// browserCommand hands a link over in a file of the home's. As an argument it would be there for any process
-// to read and use first, an agent's too.
+// browserCommand returns the command that opens a sign-in link. It passes the link in a private file, since any process, an
+// agent's too, could read it from the arguments and use it first.
 func browserCommand(link string) (*exec.Cmd, error) {
 	h, err := openHome()
 	if err != nil {

@@ -48,7 +48,8 @@ func priceFlags(f *form, cache *spend.CacheRates, input, output func(int64)) {
 		value := f.command.Flags().String(flag, "", "US dollars for a million "+tokens)
 		f.when(flag, func(context.Context, *session) error {
 			micros, ok := spend.ParseDollars(*value)
-			if set(micros); !ok {
+			set(micros)
+			if !ok {
 				return fault.New(fault.Usage, "--%s is %q; give US dollars with at most six decimals, as in 1.25", flag, *value)
 			}
 			return nil

@@ -27,7 +27,7 @@ const (
 	cyan   style = "36"
 )
 
-// printer writes text that others may have written, so it lets no control sequence through.
+// printer writes to stdout or stderr. It strips control sequences, since much of the text comes from agents.
 type printer struct {
 	w        io.Writer
 	terminal bool
@@ -39,7 +39,7 @@ func newPrinter(file *os.File) *printer {
 	return &printer{w: file, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-// inert replaces what a terminal would obey, and the marks that reorder text.
+// inert replaces control characters and bidirectional marks, which a terminal would act on.
 func inert(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -62,13 +62,13 @@ func (p *printer) write(s style, text string) {
 	_, _ = io.WriteString(p.w, text) // there is nowhere to report a closed terminal
 }
 
-// Write makes a printer the output of a program or a download. A character that is split between two writes is lost.
+// Write lets a printer take the output of a program or a download. A character that is split between two writes is lost.
 func (p *printer) Write(data []byte) (int, error) {
 	p.write(plain, string(data))
 	return len(data), nil
 }
 
-// verbatim gives a pipe or a file the exact bytes, and a terminal only what it cannot obey.
+// verbatim returns a writer that passes exact bytes to a pipe or a file, but still filters them for a terminal.
 func (p *printer) verbatim() io.Writer {
 	if p.terminal {
 		return p
@@ -122,7 +122,7 @@ func (p *printer) table(rows [][]string) {
 	}
 }
 
-// fields prints the pairs of a name and a value whose value is not empty.
+// fields prints alternating names and values as two columns, and skips those with an empty value.
 func (p *printer) fields(pairs ...string) {
 	var rows [][]string
 	for i := 0; i+1 < len(pairs); i += 2 {
@@ -133,7 +133,7 @@ func (p *printer) fields(pairs ...string) {
 	p.table(rows)
 }
 
-// printList prints items as JSON or as a table, or else says what to do about an empty list.
+// printList prints items as JSON or as a table. In place of an empty table it prints whenEmpty to stderr.
 func printList[T any](a *app, items []T, whenEmpty string, header []string, row func(T) []string) error {
 	if a.json {
 		return a.out.json(append([]T{}, items...)) // never null

@@ -62,7 +62,8 @@ func TestProgressShowsOnlyLongWorkOnATerminalAndThenGoes(t *testing.T) {
 			var got strings.Builder
 			progress := (&app{err: &printer{w: &got, terminal: c.terminal}}).showProgress("Work")
 			time.Sleep(c.takes)
-			if progress.end(); got.String() != c.want {
+			progress.end()
+			if got.String() != c.want {
 				t.Errorf("%+v: got %q", c, &got)
 			}
 		})

@@ -14,10 +14,10 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// progressTick is also how long work may take before anything is shown.
+// progressTick is the time between updates of a progress line, and before its first appearance.
 const progressTick = 500 * time.Millisecond
 
-// progress is one line on a terminal that says how long work has taken. What is written to it counts as transferred.
+// progress is a terminal line that shows the elapsed time. Bytes written to it are counted and shown as transferred.
 type progress struct {
 	sent    atomic.Int64
 	done    chan struct{}
@@ -27,7 +27,7 @@ type progress struct {
 func (a *app) showProgress(label string) *progress {
 	p := &progress{done: make(chan struct{})}
 	if a.err.terminal && os.Getenv("TERM") != "dumb" {
-		// A line that wraps could not be rewritten.
+		// Clip the label, since a line that wraps cannot be overwritten with a carriage return.
 		p.showing.Go(func() { p.show(a.err, stringx.Clip(oneLine(label), 50)) })
 	}
 	return p
@@ -66,7 +66,7 @@ func (p *progress) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// end returns once the line is gone.
+// end erases the line, and waits until it is gone.
 func (p *progress) end() {
 	close(p.done)
 	p.showing.Wait()

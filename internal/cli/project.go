@@ -41,7 +41,7 @@ func projectFlags(f *form, to *issue.ProjectFields) {
 	f.text(&to.Check, "check", "a shell command that must pass before an issue is done")
 	f.text(&to.Repository, "repository", "a path or a git URL")
 	f.when("repository", func(ctx context.Context, _ *session) (err error) {
-		// A checkout is named by its top, as belay do names it.
+		// Store a checkout's top folder, as belay do does.
 		if _, missing := os.Stat(*to.Repository); missing == nil {
 			if top, notCheckout := findTop(ctx, *to.Repository); notCheckout == nil {
 				*to.Repository = top

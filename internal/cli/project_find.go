@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// projectAt returns the project of the checkout at top. It finds one whose repository has moved there, and else makes one.
+// projectAt returns the project of the checkout at top. Failing that, it looks for one whose repository has moved there, and
+// then creates one.
 func (s *session) projectAt(ctx context.Context, top string) (issue.Project, error) {
 	projects, err := listIn(ctx, s, route.ListProjects, client.All)
 	if err != nil {
@@ -37,13 +38,14 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 	return sendIn(ctx, s, route.CreateProject, draft)
 }
 
-// hasMoved reports whether the checkout at top has a commit of the project's, and the project's path leads to no repository like it.
+// hasMoved reports whether the project's repository seems to have moved to top: top has the project's commit, and the old
+// path holds no related repository.
 func (s *session) hasMoved(ctx context.Context, project issue.Project, top, commit string) bool {
 	old, here := userRepo(project.Repository), userRepo(top)
 	if s.home == "" || top == "" || !filepath.IsAbs(project.Repository) || old.Commit(ctx, commit) != "" || here.Commit(ctx, commit) == "" {
 		return false
 	}
-	root, _ := old.Output(ctx, "rev-list", "-n", "1", "--max-parents=0", "HEAD") // nothing, if it is gone
+	root, _ := old.Output(ctx, "rev-list", "-n", "1", "--max-parents=0", "HEAD") // empty if the old path is gone
 	return here.Commit(ctx, root) == "" && ctx.Err() == nil
 }
 
@@ -61,7 +63,7 @@ func (s *session) patchProject(ctx context.Context, project issue.Project, patch
 	return client.Send(ctx, s.Client, route.UpdateProject.At(project.ID), patch)
 }
 
-// adoptCommands gives a project a task's check and setup where it has none.
+// adoptCommands copies a task's check and setup to the project, for each that the project lacks.
 func (s *session) adoptCommands(ctx context.Context, project issue.Project, commands issue.Commands) (issue.Project, error) {
 	var patch issue.ProjectPatch
 	if project.Check == "" {

@@ -33,7 +33,8 @@ var markdownText = strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`, "__", `\
 func commandReference() string {
 	var page strings.Builder
 	root := newRoot()
-	page.WriteString("# Commands\n\nEvery command takes `--json`, `--company` and `--help`. [Command line](cli.md) has what they share.\n\n| For | Commands |\n|---|---|\n")
+	page.WriteString("# Commands\n\nEvery command takes `--json`, `--company` and `--help`. " +
+		"[Command line](cli.md) has what they share.\n\n| For | Commands |\n|---|---|\n")
 	for _, section := range root.Groups() {
 		var links []string
 		for _, command := range root.Commands() {
@@ -82,7 +83,8 @@ func describe(page *strings.Builder, command *cobra.Command) {
 
 func settingsReference() string {
 	var page strings.Builder
-	page.WriteString("# Settings\n\nA flag beats its variable, which beats the default. A server reads its settings when it starts: after changing\none, restart it or run `belay stop`.\n")
+	page.WriteString("# Settings\n\nA flag beats its variable, which beats the default. " +
+		"A server reads its settings when it starts: after changing\none, restart it or run `belay stop`.\n")
 	for _, section := range settings {
 		fmt.Fprintf(&page, "\n## %s\n\n", section.title)
 		if section.given {

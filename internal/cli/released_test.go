@@ -15,7 +15,8 @@ func TestTheReleasedCommandsFlagsAndVariablesAreKept(t *testing.T) {
 	walk(newRoot(), func(command *cobra.Command) {
 		own := append([]string{}, command.Aliases...)
 		command.LocalFlags().VisitAll(func(f *pflag.Flag) {
-			if own = append(own, "--"+f.Name+" "+f.Value.Type()); f.Shorthand != "" {
+			own = append(own, "--"+f.Name+" "+f.Value.Type())
+			if f.Shorthand != "" {
 				own = append(own, "-"+f.Shorthand+" for --"+f.Name)
 			}
 		})

@@ -48,7 +48,7 @@ func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 	return s.getRun(ctx, runs[0].ID)
 }
 
-// getRunByShortID looks at the newest runs first, which spares most callers the whole list.
+// getRunByShortID searches the newest page of runs first, and the whole list only if that fails.
 func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run, err error) {
 	for _, limit := range []int{control.DefaultPageSize, client.All} {
 		var runs []run.Run
@@ -62,7 +62,7 @@ func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run
 	return found, fmt.Errorf("%w; see `belay run list`", err)
 }
 
-// awaitAdmission returns at once unless id is an issue whose next run is about to be made.
+// awaitAdmission waits, if id is an issue with pending work, until its next run has been created.
 func (s *session) awaitAdmission(ctx context.Context, id string) error {
 	for {
 		on, err := s.getIssue(ctx, id)
@@ -78,7 +78,7 @@ func (s *session) awaitAdmission(ctx context.Context, id string) error {
 	}
 }
 
-// noteLongWait says what a run waits for, unless the timer is stopped soon.
+// noteLongWait prints what a run is waiting for after two seconds, unless the returned timer is stopped first.
 func (s *session) noteLongWait(ctx context.Context, runID string) *time.Timer {
 	return time.AfterFunc(2*time.Second, func() {
 		if queued, err := client.Call(ctx, s.Client, route.GetRun.At(runID)); err == nil && queued.Live() {
@@ -162,12 +162,13 @@ func (a *app) runShow() *cobra.Command {
 func (a *app) printRun(r run.Run) {
 	var sandbox, check string
 	if r.Sandbox != nil {
-		if sandbox = "enforced"; r.Sandbox.Gaps() != "" {
+		sandbox = "enforced"
+		if r.Sandbox.Gaps() != "" {
 			sandbox = "not enforced for " + r.Sandbox.Gaps()
 		}
 	}
 	if r.Check != nil {
-		check = map[bool]string{true: "passed", false: "failed"}[r.Check.Passed]
+		check = passedOrFailed(r.Check.Passed)
 	}
 	var phases []string
 	for _, phase := range []string{"bundles", "workspace", "setup", "provider", "commit", "check", "deliver"} {
@@ -282,4 +283,11 @@ func (a *app) runCancel() *cobra.Command {
 			return nil
 		}),
 	}
+}
+
+func passedOrFailed(passed bool) string {
+	if passed {
+		return "passed"
+	}
+	return "failed"
 }

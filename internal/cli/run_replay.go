@@ -68,7 +68,7 @@ func (a *app) runReplay() *cobra.Command {
 	return command
 }
 
-// awaitReplay waits for every trial. When interrupt ends it cancels them, and still waits.
+// awaitReplay waits for every trial. If interrupt is cancelled, it cancels the trials and waits for them to stop.
 func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run.Replay, error) {
 	ctx := context.WithoutCancel(interrupt)
 	trials := slices.SortedFunc(slices.Values(slices.Concat(replay.Controls, replay.Trials)), func(a, b run.Summary) int {
@@ -77,7 +77,7 @@ func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run
 	defer context.AfterFunc(interrupt, func() {
 		s.app.err.styled(yellow, "Stopping the trials.")
 		for _, trial := range slices.Backward(trials) {
-			// If this fails, so does the stream, which reports it.
+			// If this fails, following the run fails too, and reports the error.
 			_, _ = client.Call(ctx, s.Client, route.CancelRun.At(trial.ID))
 		}
 	})()

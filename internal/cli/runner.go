@@ -55,7 +55,7 @@ func (a *app) runRunner(ctx context.Context, flags runnerFlags) error {
 	if err := wire.CheckServerURL(url); err != nil {
 		return err
 	}
-	// Git's helpers get the runner's environment, and have no use for this.
+	// Git's helper programs inherit the environment, and must not get the token.
 	if err := os.Unsetenv("BELAY_RUNNER_TOKEN"); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (a *app) runRunner(ctx context.Context, flags runnerFlags) error {
 
 // announce prints a change in a runner's state.
 func (a *app) announce(state, message string) {
-	_ = a.report(struct { // a runner works on with its output closed
+	_ = a.report(struct { // a runner keeps working if its stdout is closed
 		State   string `json:"state"`
 		Message string `json:"message"`
 	}{state, message}, "%s", message)

@@ -46,7 +46,7 @@ func (a *app) secretCommand() *cobra.Command {
 	return group("secret", "Manage secrets, whose values are never shown", n.list(a), n.show(a), add, edit, n.rm(a, route.DeleteSecret))
 }
 
-// readSecret takes no argument, since arguments show in ps and in a shell's history.
+// readSecret reads a value from stdin, never from an argument, which would show in ps and in the shell's history.
 func (a *app) readSecret() (value secret.Patch, err error) {
 	if term.IsTerminal(os.Stdin.Fd()) {
 		a.err.write(plain, "Value: ")
@@ -57,7 +57,7 @@ func (a *app) readSecret() (value secret.Patch, err error) {
 	} else {
 		value.Value, err = textOrStdin("-")
 	}
-	// One line comes with the newline that echo adds. A file of several lines is kept as it is.
+	// Strip the final newline from a single line, as echo adds one. Keep a value of several lines as it is.
 	if line := strings.TrimRight(value.Value, "\r\n"); !strings.Contains(line, "\n") {
 		value.Value = line
 	}

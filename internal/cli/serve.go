@@ -50,9 +50,9 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	case err != nil:
 		return err
 	case flags.background:
-		_ = a.out.json(startReport{URL: s.URL()}) // the command may have gone
+		_ = a.out.json(startReport{URL: s.URL()}) // the command that started the server may have exited
 	case a.json:
-		link, _ := s.SignInLink(ctx) // without one, belay open says why
+		link, _ := s.SignInLink(ctx) // on error print no link; belay open reports the cause
 		_ = a.out.json(struct {
 			URL        string `json:"url"`
 			SignInURL  string `json:"signInUrl,omitempty"`

@@ -24,9 +24,9 @@ type session struct {
 	*client.Client
 	app  *app
 	home home.Home
-	// attached keeps a background server from stopping under the command.
+	// attached is a shared lock that keeps an idle background server from stopping while the command runs.
 	attached *home.Lock
-	// startedPID is the background server's, if this command started it.
+	// startedPID is the background server's process id, if this command started it.
 	startedPID int
 	companyID  string
 	// endDiskWatch is nil unless watchDisk was called.
@@ -52,7 +52,7 @@ func openHome() (home.Home, error) {
 	return home.Open(dir)
 }
 
-// connect uses the server at BELAY_URL, or the home's, which it starts if there is none.
+// connect connects to the server at BELAY_URL, or else to the home's server, which it starts if none is running.
 func (a *app) connect(ctx context.Context) (*session, error) {
 	url, token := os.Getenv("BELAY_URL"), cmp.Or(os.Getenv("BELAY_TOKEN"), os.Getenv("BELAY_RUN_TOKEN"))
 	if url != "" && token != "" {
@@ -60,7 +60,7 @@ func (a *app) connect(ctx context.Context) (*session, error) {
 		s.watchDisk(ctx)
 		return s, nil
 	}
-	if a.onlyLooking {
+	if a.readOnly {
 		return a.lookAtOwnServer(url, token)
 	}
 	h, err := openHome()
@@ -92,7 +92,8 @@ func (a *app) connect(ctx context.Context) (*session, error) {
 
 var errNoServer = errors.New("no server is running")
 
-// lookAtOwnServer takes no lock, so it never waits for a server that is starting or stopping.
+// lookAtOwnServer connects to the home's server only if it is running. It takes no lock, so it never waits for one that is
+// starting or stopping.
 func (a *app) lookAtOwnServer(url, token string) (*session, error) {
 	dir, err := homeDir()
 	if err != nil {
@@ -114,7 +115,7 @@ func (a *app) lookAtOwnServer(url, token string) (*session, error) {
 	return &session{Client: client.New(running.URL, token), app: a}, err
 }
 
-// requireOwnServer keeps the operator's token from going to any server but the one that made it.
+// requireOwnServer fails unless url is the home's own server, so that the operator's token is never sent to another.
 func requireOwnServer(h home.Home, url string) error {
 	running, err := h.Running()
 	if err != nil {
@@ -135,8 +136,8 @@ func (s *session) close() {
 	}
 }
 
-// takeTurn keeps two commands on one machine from both creating what a first use needs.
-func (s *session) takeTurn() (release func(), err error) {
+// lockSetup takes a lock so that two commands on one machine do not both create the same company, agent or project.
+func (s *session) lockSetup() (release func(), err error) {
 	if s.home == "" {
 		return func() {}, nil
 	}
@@ -173,7 +174,7 @@ func inCompany[Body, Out any](
 func (a *app) wantedCompany() string { return cmp.Or(a.company, os.Getenv("BELAY_COMPANY")) }
 
 func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
-	release, err := s.takeTurn()
+	release, err := s.lockSetup()
 	if err != nil {
 		return org.Company{}, err
 	}
@@ -190,11 +191,11 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 		}
 		return company, err
 	}
-	// The demo keeps to a company of its own, so that a person's first task is TASK-1.
+	// The demo uses its own company, so that a person's first real task is TASK-1.
 	if at := slices.IndexFunc(companies, func(c org.Company) bool { return demo == (c.IssuePrefix == demoCompany.IssuePrefix) }); at >= 0 {
 		return companies[at], nil
 	}
-	if s.app.onlyLooking {
+	if s.app.readOnly {
 		return org.Company{}, fault.New(fault.NotFound, "there is no company yet")
 	}
 	draft := org.CompanyDraft{Name: "Personal", IssuePrefix: "TASK"}
@@ -222,13 +223,13 @@ func sendIn[Body, Out any](ctx context.Context, s *session, at route.Endpoint[Bo
 	return client.Send(ctx, s.Client, request, body)
 }
 
-// shortID is the end of an id, since its start is only its time.
+// shortID returns the last 8 characters of an id. Its start is a timestamp, which ids made together share.
 func shortID(id string) string { return id[max(len(id)-8, 0):] }
 
 var isShortID = regexp.MustCompile(`^[0-9a-fA-F]{8}$`).MatchString
 
-// pick finds the one item that has wanted among its names, in any letter case. Its first name is its id,
-// whose short form does too if it is no item's name.
+// pick finds the one item that has wanted among its names, ignoring case. An item's first name is its id. If no name
+// matches, wanted is tried as a short id.
 func pick[T any](items []T, kind, wanted string, names func(T) []string) (found T, err error) {
 	var ids []string
 	for _, item := range items {

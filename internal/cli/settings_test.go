@@ -60,7 +60,10 @@ var settings = []struct {
 		{"BELAY_RUNNER_TOKEN", "", "the token with which [`belay runner`](../operate/runners.md) dials"},
 		{"BELAY_RUNNER_LABELS", "", "its labels, as `KEY=VALUE` separated by commas (`--label`)"},
 		{"BELAY_MAX_RUNS", "8", "how many runs may be live at once (`--max-runs`)"},
-		{"BELAY_REQUIRE_SANDBOX", "false", "`true` refuses to start unless all of the [sandbox](../operate/sandbox.md) is enforced (`--require-sandbox`)"},
+		{
+			"BELAY_REQUIRE_SANDBOX", "false",
+			"`true` refuses to start unless all of the [sandbox](../operate/sandbox.md) is enforced (`--require-sandbox`)",
+		},
 		{"BELAY_LANDLOCK_ABI", "", "the newest Landlock version to use, if not the kernel's; 0 turns the sandbox off"},
 	}},
 	{"Given to a run", true, []setting{
@@ -116,7 +119,8 @@ func TestTheSettingsAreTheVariablesOfTheCode(t *testing.T) {
 	inCode, listed := variablesInCode(t), map[string]bool{}
 	for _, section := range settings {
 		for _, s := range section.settings {
-			if listed[s.name] = true; inCode[s.name] == "" {
+			listed[s.name] = true
+			if inCode[s.name] == "" {
 				t.Errorf("no code uses %s", s.name)
 			}
 		}
@@ -137,7 +141,8 @@ func TestEachListedDefaultIsTheServers(t *testing.T) {
 	}
 	unset, _ := server.ConfigFrom(func(string) string { return "" })
 	listed, err := server.ConfigFrom(func(name string) string { return defaults[name] })
-	if difference := cmp.Diff(unset, listed, cmp.Comparer(func(a, b *slog.Logger) bool { return reflect.DeepEqual(a, b) })); err != nil || difference != "" {
+	if difference := cmp.Diff(unset, listed, cmp.Comparer(func(a, b *slog.Logger) bool { return reflect.DeepEqual(a, b) })); err != nil ||
+		difference != "" {
 		t.Errorf("%v\n%s", err, difference)
 	}
 }

@@ -26,7 +26,7 @@ func (s *session) listSkills(ctx context.Context) ([]skill.Skill, error) {
 	return listIn(ctx, s, route.ListSkills, client.All)
 }
 
-// findSkill takes a key, an id or a name, and after it perhaps @ and a version.
+// findSkill finds a skill by its key, id or name, which may be followed by @VERSION.
 func (s *session) findSkill(ctx context.Context, wanted string) (found skill.Skill, version string, err error) {
 	skills, err := s.listSkills(ctx)
 	if err != nil {

@@ -44,7 +44,7 @@ func (f *importFlags) requestFor(location string) (skill.ImportRequest, error) {
 	return locateSkills(location, request)
 }
 
-// locateSkills fills in a request's source. What is on this machine wins over what looks like a URL.
+// locateSkills fills in a request's source. A location that exists on this machine is a path, even if it looks like a URL.
 func locateSkills(location string, request skill.ImportRequest) (_ skill.ImportRequest, err error) {
 	if _, missing := os.Stat(location); missing == nil || !source.IsURL(location) {
 		if location == "" {
@@ -54,7 +54,8 @@ func locateSkills(location string, request skill.ImportRequest) (_ skill.ImportR
 		return request, err
 	}
 	url, ref, _ := strings.Cut(location, "#")
-	if request.Source = url; request.Ref == "" {
+	request.Source = url
+	if request.Ref == "" {
 		request.Ref = ref
 	}
 	return request, nil
@@ -104,7 +105,8 @@ func (a *app) skillAdd() *cobra.Command {
 func assignmentsOf(imported skill.Imported, pinned bool) []skill.Assignment {
 	assignments := make([]skill.Assignment, len(imported.Skills))
 	for i, one := range imported.Skills {
-		if assignments[i].Key = one.Key; pinned {
+		assignments[i].Key = one.Key
+		if pinned {
 			assignments[i].VersionID = &one.VersionID
 		}
 	}
@@ -129,14 +131,14 @@ func (a *app) printFindings(warnings, failures []string) {
 		a.err.styled(yellow, "warning: %s", oneLine(warning))
 	}
 	if len(failures) == 1 {
-		return // it is the command's own error
+		return // a single error is printed as the command's error
 	}
 	for _, failure := range failures {
 		a.err.styled(red, "error: %s", oneLine(failure))
 	}
 }
 
-// importFailure is the one error, or sums up those that printFindings has printed.
+// importFailure returns the error if there is only one, and otherwise a count, since printFindings has printed them.
 func importFailure(failures []string) error {
 	switch len(failures) {
 	case 0:

@@ -39,7 +39,7 @@ func (a *app) skillUnassign() *cobra.Command {
 			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
 				for _, key := range args[1:] {
 					has := func(one skill.Assignment) bool { return one.Key == key }
-					// The key of a deleted skill can be taken off too, so the library is asked only second.
+					// Try the assignments before looking the skill up, so that a deleted skill can be unassigned too.
 					if !slices.ContainsFunc(skills, has) {
 						if found, _, err := s.findSkill(ctx, key); err == nil {
 							key = found.Key
@@ -56,7 +56,7 @@ func (a *app) skillUnassign() *cobra.Command {
 	}
 }
 
-// changeAssignments prints an agent's skills after a change, which may be nil.
+// changeAssignments applies change to an agent's skills, unless it is nil, and prints them.
 func (s *session) changeAssignments(ctx context.Context, agent string, change func([]skill.Assignment) ([]skill.Assignment, error)) error {
 	id, err := agentNoun.id(ctx, s, agent)
 	if err != nil {
@@ -76,7 +76,7 @@ func (s *session) changeAssignments(ctx context.Context, agent string, change fu
 	})
 }
 
-// versionOf falls back on the version's id, as for a skill that was deleted.
+// versionOf returns a label for an assignment's version, or the version's id if its skill has been deleted.
 func (s *session) versionOf(ctx context.Context, one skill.Assignment) string {
 	if one.VersionID == nil {
 		return "newest"
@@ -89,7 +89,7 @@ func (s *session) versionOf(ctx context.Context, one skill.Assignment) string {
 	return *one.VersionID
 }
 
-// holdersOf names the agents that are assigned a key.
+// holdersOf returns the names of the agents that have the skill with this key.
 func (s *session) holdersOf(ctx context.Context, key string) ([]string, error) {
 	agents, err := listIn(ctx, s, route.ListAgents, client.All)
 	if err != nil {

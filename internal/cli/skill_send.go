@@ -22,7 +22,7 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// sendImport names a path only to this machine's own server. Any other gets the files as an upload.
+// sendImport imports skills. A local path is sent as a path to this machine's own server, and as an upload to any other.
 func (s *session) sendImport(ctx context.Context, request skill.ImportRequest) (imported skill.Imported, err error) {
 	to, err := inCompany(ctx, s, route.ImportSkills)
 	if err != nil {
@@ -35,7 +35,7 @@ func (s *session) sendImport(ctx context.Context, request skill.ImportRequest) (
 		imported, err = s.uploadSkills(ctx, to, request, progress)
 	}
 	progress.end()
-	// A refusal's message has only the first error.
+	// The error's message has only the first failure; the rest are in its details.
 	var refused skill.Imported
 	if refusal, ok := errors.AsType[*fault.Error](err); ok && json.Unmarshal(refusal.Details, &refused) == nil && len(refused.Errors) > 1 {
 		s.app.printFindings(refused.Warnings, refused.Errors)
@@ -104,7 +104,7 @@ func packSkills(w io.Writer, location string) error {
 	return errors.Join(err, archive.Close(), zipped.Close())
 }
 
-// packFolder keeps links as links, for the server to judge.
+// packFolder adds a folder to the archive. It stores symbolic links as links, which the server validates.
 func packFolder(archive *tar.Writer, dir string) error {
 	return fs.WalkDir(os.DirFS(dir), ".", func(at string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -117,7 +117,7 @@ func packFolder(archive *tar.Writer, dir string) error {
 			return nil
 		}
 		info, err := entry.Info()
-		if err != nil || info.Mode()&fs.ModeSocket != 0 { // tar has no way to write one
+		if err != nil || info.Mode()&fs.ModeSocket != 0 { // tar cannot store a socket
 			return err
 		}
 		return packEntry(archive, path.Join(filepath.Base(dir), at), filepath.Join(dir, at), info)
@@ -125,7 +125,7 @@ func packFolder(archive *tar.Writer, dir string) error {
 }
 
 func packEntry(archive *tar.Writer, name, location string, info fs.FileInfo) error {
-	target, _ := os.Readlink(location) // only a link has one
+	target, _ := os.Readlink(location) // empty unless it is a link
 	header, err := tar.FileInfoHeader(info, target)
 	if err != nil {
 		return err

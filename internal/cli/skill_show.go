@@ -86,7 +86,7 @@ func (a *app) printSkill(d skillDetails) error {
 	return nil
 }
 
-// printSkillFile gives a pipe the exact bytes, and a terminal only what it cannot obey.
+// printSkillFile writes a file's exact bytes to a pipe, and filtered text to a terminal.
 func (s *session) printSkillFile(ctx context.Context, request route.Request[route.None, skill.FileContent]) error {
 	file, err := client.Call(ctx, s.Client, request)
 	out, data := s.app.out, []byte(file.Content)

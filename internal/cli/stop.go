@@ -25,7 +25,8 @@ func (a *app) stopCommand() *cobra.Command {
 			}
 			progress := a.showProgress("Stopping the server")
 			err = stopServer(h, running.PID)
-			if progress.end(); err != nil {
+			progress.end()
+			if err != nil {
 				return err
 			}
 			return a.report(result, "Stopped the server at %s.", running.URL)

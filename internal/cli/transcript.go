@@ -18,9 +18,9 @@ const (
 // transcript prints a run's events for a person.
 type transcript struct {
 	out *printer
-	// whole shows results in full, where they would be folded.
+	// whole prints results in full, not just their last lines.
 	whole bool
-	// midLine is true while a process's output has left a line open.
+	// midLine is true if the last output did not end with a newline.
 	midLine bool
 }
 
@@ -101,7 +101,7 @@ func (t *transcript) showResult(event run.Event) {
 	}
 }
 
-// gist is a report's own text, and for other tools the start of the arguments.
+// gist summarizes a tool call: the message of a reporting tool, or else the start of the arguments.
 func (t *transcript) gist(arguments string) string {
 	if t.whole {
 		return arguments

@@ -25,7 +25,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: "Check the activity log, its checkpoints, the blobs and the cached bundles, and name the first thing that is wrong. " +
 			"With --attestation, check that file instead, with no server.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// An empty value, as from an unset variable, must not turn one check into the other.
+			// An empty value, as from an unset shell variable, must not silently switch to verifying the server.
 			if cmd.Flags().Changed("attestation") || cmd.Flags().Changed("key") {
 				if attestation == "" || key == "" || len(checkpoints) > 0 {
 					return fault.New(fault.Usage, "give --attestation FILE and --key PUB together, and no --checkpoint; `belay public-key` prints the key")

@@ -92,7 +92,7 @@ func sendForSecret[Body any](ctx context.Context, s *session, done string, reque
 	return s.app.report(w, "%s the webhook %s.\nSecret (shown once)  %s", done, w.Name, w.Secret)
 }
 
-// deliveryWait is the pause between looks at a test's delivery.
+// deliveryWait is the polling interval while waiting for a test delivery.
 const deliveryWait = 100 * time.Millisecond
 
 func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
@@ -108,7 +108,8 @@ func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 			err = fmt.Errorf("the test's outcome is no longer kept; see `belay webhook deliveries %s`", w.ID)
 		}
 	}
-	switch progress.end(); {
+	progress.end()
+	switch {
 	case err != nil:
 		return err
 	case sent.Status == enum.WebhookFailed:

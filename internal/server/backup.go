@@ -14,13 +14,13 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// ownMasterKey is empty if there is none yet.
+// ownMasterKey returns the key from the environment or the home, or "" if there is none yet.
 func (c Config) ownMasterKey() string {
 	kept, _ := c.Home.Read(home.MasterKeyFile)
 	return cmp.Or(c.MasterKey, kept)
 }
 
-// Backup writes the database and the blobs that the settings name. No server needs to run, and any may.
+// Backup writes a backup of the configured database and blob store. It works whether or not servers are running.
 func (c Config) Backup(ctx context.Context, to io.Writer, withKey bool) (none backup.Summary, err error) {
 	path, header := c.Home.Path(home.DatabaseFile), backup.Header{Release: c.Version}
 	if _, err := os.Stat(path); err != nil && c.DatabaseURL == "" {
@@ -49,8 +49,8 @@ func (c Config) Backup(ctx context.Context, to io.Writer, withKey bool) (none ba
 	return backup.Write(ctx, to, database, blobs, header)
 }
 
-// Restore fills the empty database and the blob store that the settings name. With lostKey it goes on
-// without the backup's master key.
+// Restore loads a backup into the configured database, which must be empty, and blob store. With lostKey it goes on without
+// the backup's master key, and drops what that key encrypted.
 func (c Config) Restore(ctx context.Context, from io.Reader, lostKey bool) (none backup.Summary, err error) {
 	lock, err := c.Home.LockServer()
 	if errors.Is(err, home.ErrLocked) {

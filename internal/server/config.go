@@ -26,12 +26,12 @@ type Config struct {
 	Addr    string
 	Version string
 	Log     *slog.Logger
-	// Clock, if set, is the time that routines and periodic checkpoints go by.
+	// Clock, if set, replaces time.Now for routines and periodic checkpoints.
 	Clock func() time.Time
 
 	NoRunner bool
-	// LocalTrusted takes a request with no token for the user local-board. An agent could then drop its
-	// token to gain that user's rights, so such a server starts runs only with UnsafeLocalRuns.
+	// LocalTrusted treats a request with no token as the user local-board. An agent could gain that user's rights by
+	// omitting its token, so such a server starts runs only if UnsafeLocalRuns is set too.
 	LocalTrusted, UnsafeLocalRuns bool
 	// Background makes the server stop once it has been idle for IdleAfter.
 	Background bool
@@ -45,7 +45,7 @@ type Config struct {
 	MasterKey string
 	// PublicURL is where people's browsers reach the server, if not at its own address.
 	PublicURL string
-	// AllowedHosts are the names, besides loopback's and the address's own, that requests may use.
+	// AllowedHosts are the names accepted in the Host header, besides loopback and the listening address.
 	AllowedHosts []string
 	APITools     control.APITools
 	Lease        time.Duration
@@ -55,14 +55,14 @@ type Config struct {
 	Labels      map[string]string
 	Sandbox     runner.SandboxPolicy
 	MaxReceipts int64
-	// ConnectorIdle is how long a connector's process stays without a call.
+	// ConnectorIdle is how long an unused connector process is kept running.
 	ConnectorIdle time.Duration
 	Capture       capture.Limits
-	// WrapBlobs, if set, stands between the server and its blob store, to watch it or to inject faults.
+	// WrapBlobs, if set, wraps the blob store, so that a test can observe it or inject faults.
 	WrapBlobs func(blob.Store) blob.Store
 }
 
-// StartsRuns is false if wakes are to wait for a server with other settings.
+// StartsRuns reports whether this server may start runs. If not, work stays queued for a server that may.
 func (c Config) StartsRuns() bool { return !c.LocalTrusted || c.UnsafeLocalRuns }
 
 // ConfigFrom reads the BELAY_* variables, and fills in the defaults.
@@ -172,7 +172,7 @@ func (e *environment) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
-// landlockABI is proc.Sandbox's MaxABI.
+// landlockABI reads BELAY_LANDLOCK_ABI as a value for proc.Sandbox.MaxABI, where -1 turns Landlock off.
 func (e *environment) landlockABI() int {
 	const name, newest = "BELAY_LANDLOCK_ABI", 1 << 10
 	if strings.TrimSpace(e.get(name)) == "0" {

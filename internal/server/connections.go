@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// openConnections makes the service that reaches outside tools. Its processes end with the server.
+// openConnections creates the service that calls external tools. Its processes are stopped when the server stops.
 func (s *Server) openConnections(
 	ctx context.Context, content *blob.Content, secrets *secret.Service, connectors *install.Service,
 ) *connection.Service {

@@ -12,8 +12,7 @@ import (
 	"github.com/belay/belay/internal/server/api"
 )
 
-// onlyOwnHosts refuses requests that a web page of another site could make a browser send,
-// directly or by pointing its own name at this address.
+// onlyOwnHosts refuses cross-origin requests and unknown Host headers, to stop cross-site request forgery and DNS rebinding.
 func onlyOwnHosts(allowed []string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {

@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/route"
 )
 
-// browserPatience is how many times longer the server stays for a browser. A hidden tab makes no
-// requests, and neither it nor an unused sign-in link can start the server again.
-const browserPatience = 60
+// browserIdleFactor multiplies the idle timeout after a browser has used the server. A hidden tab makes no requests, and
+// neither it nor an unused sign-in link can restart a server that has stopped.
+const browserIdleFactor = 60
 
-// traffic knows when the server last had a request, and when it last had one for a browser.
+// traffic tracks open requests and the time of the last one, overall and from a browser.
 type traffic struct {
 	open        atomic.Int64
 	last        atomic.Int64
@@ -22,7 +23,7 @@ type traffic struct {
 }
 
 func forABrowser(r *http.Request) bool {
-	return strings.HasPrefix(r.URL.Path, "/live/") || r.URL.Path == "/api/sign-in-links"
+	return strings.HasPrefix(r.URL.Path, "/live/") || r.URL.Path == route.CreateSignInLink.Pattern
 }
 
 func (t *traffic) watch(next http.Handler) http.Handler {
@@ -31,7 +32,8 @@ func (t *traffic) watch(next http.Handler) http.Handler {
 		t.open.Add(1)
 		defer func() {
 			now := time.Now().UnixNano()
-			if t.last.Store(now); forABrowser(r) {
+			t.last.Store(now)
+			if forABrowser(r) {
 				t.lastBrowser.Store(now)
 			}
 			t.open.Add(-1)
@@ -42,11 +44,11 @@ func (t *traffic) watch(next http.Handler) http.Handler {
 
 func (t *traffic) quietFor(d time.Duration) bool {
 	return t.open.Load() == 0 && time.Since(time.Unix(0, t.last.Load())) >= d &&
-		time.Since(time.Unix(0, t.lastBrowser.Load()))/browserPatience >= d
+		time.Since(time.Unix(0, t.lastBrowser.Load()))/browserIdleFactor >= d
 }
 
-// awaitIdle returns once there are no requests, no work and no attached commands, with the lock
-// that keeps new commands waiting. It returns nil if ctx ends first.
+// awaitIdle waits until there are no requests, no work and no attached commands. It returns a lock that keeps new commands
+// waiting while the server stops, or nil if ctx ends first.
 func (s *Server) awaitIdle(ctx context.Context) *home.Lock {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()

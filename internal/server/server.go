@@ -33,7 +33,7 @@ import (
 // shutdownGrace is how long the requests and tool calls under way get to finish.
 const shutdownGrace = 10 * time.Second
 
-// Server is a server that holds its home and its port.
+// Server is an open server, which has locked its home and bound its port.
 type Server struct {
 	config   Config
 	homeID   string
@@ -50,11 +50,11 @@ type Server struct {
 	hub     *hub.Hub
 	runner  *runner.Runner
 
-	// releases undoes what Open took, last first.
+	// releases are the clean-up functions for what Open acquired. They run in reverse order.
 	releases []func()
 }
 
-// Open takes the home and the port and opens the database. Connections wait until Run.
+// Open locks the home, binds the port and opens the database. Requests are not served until Run.
 func Open(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config}
 	if err := s.open(ctx); err != nil {
@@ -186,7 +186,7 @@ func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) err
 	}
 	var links sync.WaitGroup
 	defer links.Wait()
-	defer stopServing() // which gives the tool calls that a link left behind their grace
+	defer stopServing() // this starts the grace period of tool calls that are still running
 	return s.runner.Run(ctx, func(context.Context) (wire.Link, error) {
 		hubEnd, runnerEnd := wire.Pipe()
 		links.Go(func() { s.hub.Serve(serving, fleet.Access{}, hubEnd) })

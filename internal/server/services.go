@@ -42,10 +42,10 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// instructionFolders is how many host folders the server remembers having read.
+// instructionFolders is the size of the cache of instruction folders that have been read.
 const instructionFolders = 256
 
-// rememberedSkillFolders is how many unchanged folders an import can skip reading.
+// rememberedSkillFolders is the size of the cache that lets an import skip unchanged skill folders.
 const rememberedSkillFolders = 1024
 
 // connect builds the services on the open store.
@@ -145,7 +145,7 @@ func (s *Server) connect(ctx context.Context) error {
 	return err
 }
 
-// identify gives the home its id, which is also its runner's, and its operator token.
+// identify reads or creates the home's id, which its runner uses too, and the operator's token.
 func (s *Server) identify(ctx context.Context, orgs *org.Service) (err error) {
 	if s.homeID, err = s.config.Home.ReadOrCreate(home.IDFile, store.NewID); err != nil {
 		return err

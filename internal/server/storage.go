@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/home"
 )
 
-// probeLimit is shorter than a load balancer waits.
+// probeLimit bounds a readiness check. It is shorter than a load balancer's usual timeout.
 const probeLimit = 3 * time.Second
 
 // OpenBlobs opens the blob store that the settings name.
@@ -35,7 +35,8 @@ func (s *Server) openBlobs(ctx context.Context) (blob.Store, error) {
 
 func newMasterKey() string { return rand.Text() + rand.Text() }
 
-// openSecrets never makes a new master key for a database that has had one: what this server sealed, the others could not open.
+// openSecrets loads the master key, or creates one for a new database. It never creates one for a database that has had a
+// key, since the other servers could not decrypt what this one encrypts.
 func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error) {
 	key, made := s.config.MasterKey, false
 	if key == "" {
@@ -60,22 +61,23 @@ func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error)
 		}
 		s.config.Log.Warn("the master key is not the one that this database was first used with, so what that one sealed will not open")
 	}
-	s.store.Join(secret.Mark(key))
+	s.store.JoinGroup(secret.Mark(key))
 	return secrets, nil
 }
 
-// refuseBesideAnotherKey lets servers go on with a new key, as after a lost one, only all together.
+// refuseBesideAnotherKey fails if other servers are running and none has this key. After a key is lost, all servers must
+// change to the new one together.
 func (s *Server) refuseBesideAnotherKey(ctx context.Context, mark string) error {
-	if others, err := s.store.Serves(ctx, ""); !others {
+	if others, err := s.store.GroupIsRunning(ctx, ""); !others {
 		return err
 	}
-	if alike, err := s.store.Serves(ctx, mark); alike || err != nil {
+	if alike, err := s.store.GroupIsRunning(ctx, mark); alike || err != nil {
 		return err
 	}
 	return fault.New(fault.Usage, "other servers are running on the database with another master key; set BELAY_MASTER_KEY as they have it")
 }
 
-// ready refuses if requests are better sent to another server.
+// ready returns an error if a load balancer should send requests to another server.
 func (s *Server) ready(ctx context.Context, blobs blob.Store) error {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()

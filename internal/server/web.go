@@ -13,11 +13,12 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// httpServer lets the requests under way finish when serving ends, and ends the streams, which never would.
+// httpServer routes requests to the API, the metrics and the console. When serving ends it cancels streams, which would
+// otherwise never finish, and lets other requests complete.
 func (s *Server) httpServer(serving context.Context) *http.Server {
 	name, _, _ := net.SplitHostPort(s.config.Addr)
 	allowed := append(slices.Clone(s.config.AllowedHosts), strings.ToLower(name))
-	route := func(w http.ResponseWriter, r *http.Request) {
+	dispatch := func(w http.ResponseWriter, r *http.Request) {
 		if isStream(r) {
 			ctx, cancel := context.WithCancel(r.Context())
 			defer cancel()
@@ -36,7 +37,7 @@ func (s *Server) httpServer(serving context.Context) *http.Server {
 		}
 	}
 	return &http.Server{
-		Handler:           s.traffic.watch(onlyOwnHosts(allowed, http.HandlerFunc(route))),
+		Handler:           s.traffic.watch(onlyOwnHosts(allowed, http.HandlerFunc(dispatch))),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),

@@ -10,14 +10,14 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// ChainPosition is a place in a company's activity log. The zero Link comes before the first entry.
+// ChainPosition is a position in a company's hash-chained activity log. The zero value comes before the first entry.
 type ChainPosition struct {
 	Seq  int64
 	Hash string
 }
 
-// EntryHash is what an entry's hash must be after the entry with the hash previous. Each field is
-// a netstring, and null is a mark that starts none, so no two entries give the same bytes.
+// EntryHash computes an entry's hash from its fields and the previous entry's hash. Each field is encoded as a netstring,
+// and null as "-", so two different entries never hash the same bytes.
 func EntryHash(previous string, e *db.Activity) string {
 	version, seq, createdAt := "belay.activity.v1", strconv.FormatInt(e.Seq, 10), strconv.FormatInt(e.CreatedAt, 10)
 	text := make([]byte, 0, 1024)
@@ -36,9 +36,9 @@ func EntryHash(previous string, e *db.Activity) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// AppendActivity numbers an entry, chains it to its company's newest and stores it, as a rule in
-// one statement. The remembered head is only a guess, which a rollback or another server makes
-// wrong, so the statement inserts nothing unless the log really ends there.
+// AppendActivity numbers an entry, chains it to the newest one in its company's log, and stores it. To save a query it first
+// tries the head that this process remembers. A rollback or another server can make that stale, so the insert takes effect
+// only if the log really ends there; otherwise the head is read again.
 func (tx *Tx) AppendActivity(ctx context.Context, entry db.Activity) error {
 	if guess, known := tx.heads.Load(entry.CompanyID); known {
 		if done, err := tx.extend(ctx, guess.(ChainPosition), &entry); done || err != nil {

@@ -87,7 +87,7 @@ func TestARolledBackEntryLeavesNoTraceInTheChain(t *testing.T) {
 	})
 }
 
-// On SQLite the units share commits, so the refused ones are savepoints that roll back.
+// On SQLite the writes share commits, so the refused ones are savepoints that roll back.
 func TestTwoServersWithManyWritersKeepOneChain(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, url string) {
 		path := filepath.Join(t.TempDir(), "belay.db")
@@ -112,7 +112,7 @@ func TestTwoServersWithManyWritersKeepOneChain(t *testing.T) {
 }
 
 // unchainedInsert is the baseline: the same row, numbered by the database, with no hash.
-const unchainedInsert = keptPrefix + `Unchained
+const unchainedInsert = sqlcPrefix + `Unchained
 INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash)
 VALUES ($1, (SELECT COALESCE(max(a.seq), 0) + 1 FROM activity a WHERE a.company_id = $1), $2, $3, $4, $5, $6, $7, $8, $9, $10, '')`
 
@@ -123,7 +123,8 @@ func appendUnchained(s *Store) func(context.Context, *Tx) error {
 			statements = engine.conn
 		}
 		e := someEntry("project.updated")
-		_, err := statements.ExecContext(ctx, unchainedInsert, e.CompanyID, e.ActorType, e.UserID, e.AgentID, e.RunID, e.Action, e.EntityType, e.EntityID, e.Details, e.CreatedAt)
+		_, err := statements.ExecContext(ctx, unchainedInsert, e.CompanyID, e.ActorType,
+			e.UserID, e.AgentID, e.RunID, e.Action, e.EntityType, e.EntityID, e.Details, e.CreatedAt)
 		return err
 	}
 }

@@ -11,23 +11,23 @@ import (
 	"modernc.org/sqlite"
 )
 
-// maxGroup bounds how long the first unit of a group waits for the others.
+// maxGroup is the most writes in one commit, which bounds how long the first of them waits.
 const maxGroup = 64
 
 var errClosed = errors.New("the database is closed")
 
-// groupCommitter lets the units that are waiting share one commit, and so one fsync.
-// Each has a savepoint of its own, and none is answered before the commit.
+// groupCommitter runs the writes that are waiting in one SQLite transaction, so that they share one fsync. Each write has
+// its own savepoint, so it can fail alone, and none returns before the commit.
 type groupCommitter struct {
 	writer *sql.DB
-	// conn holds the present group's transaction.
-	conn  *sql.Conn
-	units chan *unit
-	quit  chan struct{}
-	stop  func()
+	// conn is the connection of the transaction that is open now.
+	conn   *sql.Conn
+	writes chan *pendingWrite
+	quit   chan struct{}
+	stop   func()
 }
 
-type unit struct {
+type pendingWrite struct {
 	ctx  context.Context
 	fn   func(context.Context, *sql.Tx) error
 	err  error
@@ -35,7 +35,7 @@ type unit struct {
 }
 
 func startGroupCommitter(writer *sql.DB) *groupCommitter {
-	g := &groupCommitter{writer: writer, units: make(chan *unit), quit: make(chan struct{})}
+	g := &groupCommitter{writer: writer, writes: make(chan *pendingWrite), quit: make(chan struct{})}
 	var running sync.WaitGroup
 	running.Go(g.run)
 	g.stop = sync.OnceFunc(func() {
@@ -49,10 +49,10 @@ func (g *groupCommitter) transact(ctx context.Context, fn func(context.Context, 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// Interrupting a statement can roll back the whole group, so a unit that began is not cancelled.
-	u := &unit{ctx: context.WithoutCancel(ctx), fn: fn, done: make(chan struct{})}
+	// Interrupting a statement can roll back the whole group, so a write that has begun is not cancelled.
+	u := &pendingWrite{ctx: context.WithoutCancel(ctx), fn: fn, done: make(chan struct{})}
 	select {
-	case g.units <- u:
+	case g.writes <- u:
 		<-u.done
 		return u.err
 	case <-g.quit:
@@ -65,11 +65,11 @@ func (g *groupCommitter) transact(ctx context.Context, fn func(context.Context, 
 func (g *groupCommitter) run() {
 	for {
 		select {
-		case first := <-g.units:
+		case first := <-g.writes:
 			group, err := g.commit(first)
 			for _, u := range group {
 				if err != nil {
-					// Even a unit's own refusal may rest on changes that are now gone.
+					// Replace even a write's own error: it may have been caused by other writes that are now rolled back.
 					u.err = errors.Join(err, withoutCode(u.err))
 				}
 				close(u.done)
@@ -80,9 +80,9 @@ func (g *groupCommitter) run() {
 	}
 }
 
-// commit runs first and then whatever is waiting. An error means that no unit took effect.
-func (g *groupCommitter) commit(first *unit) ([]*unit, error) {
-	group := []*unit{first}
+// commit runs the write first, and then any others that are waiting, in one transaction. If it fails, none took effect.
+func (g *groupCommitter) commit(first *pendingWrite) ([]*pendingWrite, error) {
+	group := []*pendingWrite{first}
 	conn, err := g.writer.Conn(context.Background())
 	if err != nil {
 		return group, fmt.Errorf("begin a write: %w", err)
@@ -99,7 +99,7 @@ func (g *groupCommitter) commit(first *unit) ([]*unit, error) {
 			return group, fmt.Errorf("write: %w", err)
 		}
 		if len(group) < maxGroup {
-			if next := g.waiting(); next != nil {
+			if next := g.nextWaiting(); next != nil {
 				group = append(group, next)
 			}
 		}
@@ -110,11 +110,12 @@ func (g *groupCommitter) commit(first *unit) ([]*unit, error) {
 	return group, nil
 }
 
-// waiting lets the goroutines that are ready run first, since a commit costs more than several units.
-func (g *groupCommitter) waiting() *unit {
+// nextWaiting returns a write that is waiting, or nil. It yields to other goroutines first, since a commit costs more than
+// several writes and is worth sharing.
+func (g *groupCommitter) nextWaiting() *pendingWrite {
 	for range 2 {
 		select {
-		case next := <-g.units:
+		case next := <-g.writes:
 			return next
 		default:
 			runtime.Gosched()
@@ -123,24 +124,24 @@ func (g *groupCommitter) waiting() *unit {
 	return nil
 }
 
-func runInSavepoint(tx *sql.Tx, u *unit) error {
-	if _, err := tx.ExecContext(u.ctx, keptPrefix+"BeginUnit\nSAVEPOINT unit"); err != nil {
+func runInSavepoint(tx *sql.Tx, u *pendingWrite) error {
+	if _, err := tx.ExecContext(u.ctx, sqlcPrefix+"BeginUnit\nSAVEPOINT unit"); err != nil {
 		return err
 	}
 	if u.err = u.fn(u.ctx, tx); u.err != nil {
-		if _, err := tx.ExecContext(u.ctx, keptPrefix+"UndoUnit\nROLLBACK TO unit"); err != nil {
-			// SQLite has rolled back the whole group, and the unit's error says why.
+		if _, err := tx.ExecContext(u.ctx, sqlcPrefix+"UndoUnit\nROLLBACK TO unit"); err != nil {
+			// SQLite has rolled back the whole transaction, and the write's error says why.
 			if cause, found := errors.AsType[*sqlite.Error](u.err); found {
 				return cause
 			}
 			return err
 		}
 	}
-	_, err := tx.ExecContext(u.ctx, keptPrefix+"EndUnit\nRELEASE unit")
+	_, err := tx.ExecContext(u.ctx, sqlcPrefix+"EndUnit\nRELEASE unit")
 	return err
 }
 
-// withoutCode keeps an error's text for the log and drops its meaning for callers.
+// withoutCode keeps an error's text for the log, but drops its fault code so that callers do not act on it.
 func withoutCode(err error) error {
 	if err == nil {
 		return nil

@@ -13,15 +13,15 @@ import (
 
 type unitFunc = func(context.Context, *sql.Tx) error
 
-// runAsGroup makes the units wait, in order, behind one that is held open, and returns their errors.
-func runAsGroup(t *testing.T, s *Store, units ...unitFunc) []error {
+// runAsGroup makes the writes wait, in order, behind one that is held open, and returns their errors.
+func runAsGroup(t *testing.T, s *Store, writes ...unitFunc) []error {
 	release := make(chan struct{})
 	var callers sync.WaitGroup
 	callers.Go(func() {
 		_ = s.engine.transact(t.Context(), func(context.Context, *sql.Tx) error { <-release; return nil })
 	})
-	errs := make([]error, len(units))
-	for i, unit := range units {
+	errs := make([]error, len(writes))
+	for i, unit := range writes {
 		synctest.Wait()
 		callers.Go(func() { errs[i] = s.engine.transact(t.Context(), unit) })
 	}
@@ -51,13 +51,13 @@ func TestWaitingUnitsShareACommitAndFailAlone(t *testing.T) {
 		}
 		errs := runAsGroup(t, s, adding("before", nil), adding("refused", errRefused), adding(company, nil), adding("after", nil))
 		if len(transactions) != 1 {
-			t.Errorf("the units took %d transactions", len(transactions))
+			t.Errorf("the writes took %d transactions", len(transactions))
 		}
 		if errs[0] != nil || !errors.Is(errs[1], errRefused) || errs[2] == nil || errs[3] != nil {
 			t.Errorf("errors %q, want only the refusal and the duplicate to fail", errs)
 		}
 		if !hasCompany(t, s, "before") || hasCompany(t, s, "refused") || !hasCompany(t, s, "after") {
-			t.Error("exactly the units that succeeded should be stored")
+			t.Error("exactly the writes that succeeded should be stored")
 		}
 	})
 }
@@ -103,7 +103,7 @@ func BenchmarkGroupCommit(b *testing.B) {
 				})
 			}
 			writing.Wait()
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "units/s")
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "writes/s")
 		})
 	}
 }

@@ -21,13 +21,13 @@ type IssueQuery struct {
 	AssigneeUserID  string
 	// Text selects the issues that have all its words.
 	Text string
-	// Before is the issue number that the page ends below.
+	// Before selects the issues whose number is lower.
 	Before int64
 	Max    int64
 }
 
-// ListIssues returns issues newest first, without their descriptions. The statement is put
-// together here because one with optional conditions would use none of the indexes.
+// ListIssues returns issues newest first, without their descriptions. The SQL is built here, not by sqlc, because one
+// statement with optional conditions would use none of the indexes.
 func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error) {
 	var args []any
 	arg := func(value any) string {
@@ -64,7 +64,7 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	if len(q.Statuses) == 0 {
 		return s.queryIssues(ctx, selectWhere(), args)
 	}
-	// A page for each status comes off an index in order; with IN, every match would be sorted.
+	// Each status gets its own subquery, which reads an index in order. With IN, the database would sort every match.
 	var pages []string
 	for i, status := range slices.Compact(slices.Sorted(slices.Values(q.Statuses))) {
 		pages = append(pages, fmt.Sprintf("SELECT * FROM (%s) AS page%d", selectWhere("i.status = "+arg(status)), i))
@@ -72,7 +72,7 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	return s.queryIssues(ctx, strings.Join(pages, " UNION ALL ")+" ORDER BY number DESC LIMIT "+limit, args)
 }
 
-// issueSource is the part of the statement that finds a company's issues below a number, in order.
+// issueSource holds the SQL fragments that select a company's issues below a number, in order.
 type issueSource struct{ from, where, order string }
 
 const issueColumns = `i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id,

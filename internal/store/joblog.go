@@ -6,9 +6,8 @@ import (
 	"strings"
 )
 
-// jobLog fits River's messages to Belay's log. What River calls an error, such as a poll that had to
-// wait behind a long write, it tries again by itself, so that is a warning. A query that the server's
-// own stop cut short is nothing at all, and neither are River's routine messages.
+// jobLog adapts the messages of River, the job queue, to Belay's log. River retries whatever it logs as an error, so those
+// become warnings. Its routine messages, and errors caused by the server's own shutdown, are dropped.
 type jobLog struct{ next slog.Handler }
 
 func (h jobLog) Enabled(ctx context.Context, level slog.Level) bool {

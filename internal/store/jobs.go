@@ -21,7 +21,7 @@ const (
 	jobPoll = 2 * time.Second
 )
 
-// QueueOutside is for jobs that wait on other people's servers, so that they hold up no other kind.
+// QueueOutside is the queue of jobs that call external servers, so that a slow server delays no other kind of job.
 const QueueOutside = "outside"
 
 // Jobs is the timed and retried work that River runs. A job may run twice, so each must be safe to repeat.
@@ -30,13 +30,13 @@ type Jobs struct {
 	Periodic []*river.PeriodicJob
 }
 
-// Every runs a job once a server leads, and then at each interval.
+// Every schedules a job to run when a server becomes River's leader, and then at each interval.
 func (j *Jobs) Every(interval time.Duration, args river.JobArgs) {
 	j.Periodic = append(j.Periodic, river.NewPeriodicJob(river.PeriodicInterval(interval),
 		func() (river.JobArgs, *river.InsertOpts) { return args, nil }, &river.PeriodicJobOpts{RunOnStart: true}))
 }
 
-// UseJobs lets units of work enqueue jobs. It is called once, before the first of them does.
+// UseJobs sets up the job queue. Call it once, before any write enqueues a job.
 func (s *Store) UseJobs(jobs Jobs, log *slog.Logger) (err error) {
 	s.jobs, err = river.NewClient(s.jobDriver, &river.Config{
 		Workers: jobs.Workers, PeriodicJobs: jobs.Periodic, Logger: slog.New(jobLog{log.Handler()}),
@@ -47,7 +47,7 @@ func (s *Store) UseJobs(jobs Jobs, log *slog.Logger) (err error) {
 	return err
 }
 
-// RunJobs works until ctx ends. It waits out a database that goes away just as it starts.
+// RunJobs runs jobs until ctx ends. If the database is unreachable at the start, it waits for it.
 func (s *Store) RunJobs(ctx context.Context, log *slog.Logger) error {
 	for ctx.Err() == nil {
 		err := s.jobs.Start(ctx)
@@ -69,7 +69,7 @@ func (s *Store) RunJobs(ctx context.Context, log *slog.Logger) error {
 	return nil
 }
 
-// Enqueue adds a job that exists only if the unit commits.
+// Enqueue adds a job as part of the transaction, so the job exists only if that commits.
 func (tx *Tx) Enqueue(ctx context.Context, args river.JobArgs, options *river.InsertOpts) error {
 	_, err := tx.jobs.InsertTx(ctx, tx.sql, args, options)
 	return err

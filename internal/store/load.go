@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// The most that one statement inserts.
+// The limits of one INSERT statement.
 const (
 	rowsInABatch  = 32
 	bytesInABatch = 1 << 20
@@ -33,10 +33,11 @@ type Load struct {
 	size    int
 }
 
-// Load brings the schema to the snapshot's version, so that later migrations meet the rows as they would have.
+// Load starts a restore. It migrates only up to the snapshot's schema version, so that the later migrations then run on the
+// restored rows, as they would have on the original database.
 func (r *Raw) Load(ctx context.Context, version int64) (_ *Load, err error) {
 	if !r.isSQLite() {
-		if inUse, err := serves(ctx, r.pool, ""); inUse || err != nil {
+		if inUse, err := groupIsRunning(ctx, r.pool, ""); inUse || err != nil {
 			return nil, cmp.Or(err, error(errInUse))
 		}
 	}
@@ -90,7 +91,7 @@ func (l *Load) begin(ctx context.Context) (err error) {
 	if l.tables, err = l.raw.tables(ctx, l.tx); err != nil {
 		return err
 	}
-	// Rows refer to each other in circles, so their keys are checked at the end.
+	// Some tables refer to each other in cycles, so foreign keys are checked only at the end.
 	statements := []string{"PRAGMA defer_foreign_keys = ON"}
 	if !l.raw.isSQLite() {
 		if statements, err = l.foreignKeys(ctx); err != nil {
@@ -104,7 +105,7 @@ func (l *Load) begin(ctx context.Context) (err error) {
 		return cmp.Or(err, error(errNotEmpty))
 	}
 	statements = nil
-	for _, table := range l.tables { // such as the token of a server that was started once
+	for _, table := range l.tables { // a server that was started once has left rows, such as its operator token
 		statements = append(statements, `DELETE FROM "`+table.Name+`"`)
 	}
 	return l.execute(ctx, statements)
@@ -137,7 +138,7 @@ func (l *Load) execute(ctx context.Context, statements []string) error {
 	return nil
 }
 
-// Table says where the next rows go. It must be exactly one of the schema's, since its names go into SQL.
+// Table sets the table that the next rows go into. It must match a table of the schema exactly, since its names are put into SQL.
 func (l *Load) Table(ctx context.Context, table Table) error {
 	if !slices.ContainsFunc(l.tables, func(own Table) bool {
 		return own.Name == table.Name && slices.Equal(own.Columns, table.Columns) && slices.Equal(own.Types, table.Types)
@@ -149,7 +150,7 @@ func (l *Load) Table(ctx context.Context, table Table) error {
 	return err
 }
 
-// Row adds a row, which took about size bytes.
+// Row adds a row. size is roughly its bytes, and decides when a batch is inserted.
 func (l *Load) Row(ctx context.Context, row []any, size int) error {
 	if l.pending, l.size = append(l.pending, row...), l.size+size; len(l.pending) < rowsInABatch*len(row) && l.size < bytesInABatch {
 		return nil
@@ -191,7 +192,7 @@ func (l *Load) Job(ctx context.Context, job Job) error {
 	return err
 }
 
-// Commit checks the rows' keys and keeps them. The old operator's tokens are left behind: each home makes its own.
+// Commit checks the foreign keys and commits. It deletes the restored operator tokens, since each home makes its own.
 func (l *Load) Commit(ctx context.Context) error {
 	if err := l.flush(ctx); err != nil {
 		return err

@@ -34,7 +34,8 @@ func TestDatabaseFromANewerBelayIsRefusedUnchanged(t *testing.T) {
 			t.Errorf("a probe got %v, want a conflict", err)
 		}
 		_, err := Open(t.Context(), url, path)
-		if !fault.Is(err, fault.Conflict) || !strings.Contains(err.Error(), "newer Belay") || !strings.Contains(err.Error(), "upgrade") || strings.Contains(err.Error(), "\n") {
+		if !fault.Is(err, fault.Conflict) || !strings.Contains(err.Error(), "newer Belay") ||
+			!strings.Contains(err.Error(), "upgrade") || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line that says to upgrade", err)
 		}
 		if url == "" {
@@ -84,7 +85,8 @@ func hangingUp(t *testing.T) string {
 func wantNoPassword(t *testing.T, address string) {
 	t.Helper()
 	_, err := Open(t.Context(), address, "")
-	if err == nil || strings.Contains(err.Error(), "hunter") || strings.Contains(err.Error(), "\n") || !strings.Contains(err.Error(), "BELAY_DATABASE_URL") {
+	if err == nil || strings.Contains(err.Error(), "hunter") ||
+		strings.Contains(err.Error(), "\n") || !strings.Contains(err.Error(), "BELAY_DATABASE_URL") {
 		t.Errorf("%s: got %v, want one line that names the setting and not the password", address, err)
 	}
 }

@@ -26,8 +26,8 @@ type postgresEngine struct{ pool *sql.DB }
 
 func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
-	// The parser's own error can quote the password. One with a bare @ or / parses,
-	// but its rest ends up in the host or the database, which errors name.
+	// Don't return the parser's error, which can quote the password. A password with an unescaped @ or / does parse, but
+	// part of it ends up in the host or database name, which later errors would show.
 	if err != nil || strings.Contains(config.Host+config.Database, "@") {
 		return nil, fault.New(fault.Usage,
 			"BELAY_DATABASE_URL is not valid; write it as postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
@@ -40,7 +40,7 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence))
+	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(setSessionTimeouts))
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
 	if err := preparePostgres(ctx, pool); err != nil {
@@ -52,16 +52,16 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	}, nil
 }
 
-// limitSilence has PostgreSQL end the session of a server that froze or vanished, which would otherwise hold its
-// company's lock for hours. What the URL or the database sets stands.
-func limitSilence(ctx context.Context, conn *pgx.Conn) error {
+// setSessionTimeouts makes PostgreSQL end the session of a server that has hung or vanished, which would otherwise hold a
+// company's lock for hours. It leaves alone any timeout that the URL or the database sets.
+func setSessionTimeouts(ctx context.Context, conn *pgx.Conn) error {
 	_, err := conn.Exec(ctx, `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
 		('idle_in_transaction_session_timeout', '20s'), ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
 	) AS limits (name, wanted) USING (name) WHERE source = 'default'`)
 	return err
 }
 
-func reach(ctx context.Context, pool *sql.DB) error {
+func ping(ctx context.Context, pool *sql.DB) error {
 	if err := pool.PingContext(ctx); err != nil {
 		return fault.New(fault.Unavailable, "%s; check BELAY_DATABASE_URL", strings.Join(strings.Fields(err.Error()), " "))
 	}
@@ -69,10 +69,10 @@ func reach(ctx context.Context, pool *sql.DB) error {
 }
 
 func preparePostgres(ctx context.Context, pool *sql.DB) error {
-	if err := reach(ctx, pool); err != nil {
+	if err := ping(ctx, pool); err != nil {
 		return err
 	}
-	// Servers that start together take turns. The lock goes with the transaction, also after a crash.
+	// Servers that start together migrate one at a time. The lock is released with the transaction, even after a crash.
 	turn, err := pool.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// As on SQLite, a unit that began is not cancelled: a cancelled commit has no known result.
+	// As on SQLite, a write that has begun is not cancelled: the outcome of a cancelled commit is unknown.
 	ctx = context.WithoutCancel(ctx)
 	tx, err := e.pool.BeginTx(ctx, nil)
 	if err != nil {
@@ -108,7 +108,7 @@ func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *
 	return nil
 }
 
-// The driver keeps statements prepared by itself.
+// queries needs no statement cache, since pgx has its own.
 func (postgresEngine) queries(tx *sql.Tx) *db.Queries { return db.New(tx) }
 
 func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {
@@ -117,7 +117,7 @@ func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string)
 
 func (e postgresEngine) close() error { return e.pool.Close() }
 
-// IsUnreachable reports whether err says that the database is away for now, as during its restart.
+// IsUnreachable reports whether err means that the database is temporarily unavailable, as during a restart.
 func IsUnreachable(err error) bool {
 	if failure, found := errors.AsType[*pgconn.PgError](err); found {
 		const connectionException, shutdown, silentTooLong = "08", "57P", "25P03"

@@ -14,17 +14,17 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// probePatience is how long a PostgreSQL server may take to answer a probe.
-const probePatience = 15 * time.Second
+// probeTimeout is how long a PostgreSQL server may take to answer a probe.
+const probeTimeout = 15 * time.Second
 
-// Sealed is what a database holds of secrets and signing keys, which only its master key opens.
+// Sealed holds a database's encrypted secrets and signing keys, which only its master key decrypts.
 type Sealed struct {
 	Secrets     []db.Secret
 	SigningKeys []db.SigningKey
 }
 
-// Probe checks that Open's database answers, that an SQLite file is sound, and that the schema is
-// not a newer Belay's. It changes nothing.
+// Probe checks, without changing anything, that the database answers, that an SQLite file is not corrupt, and that the
+// schema is not from a newer Belay. Its arguments are those of Open.
 func Probe(ctx context.Context, url, path string) (Sealed, error) {
 	if url != "" {
 		config, err := parsePostgresURL(url)
@@ -33,7 +33,7 @@ func Probe(ctx context.Context, url, path string) (Sealed, error) {
 		}
 		pool := stdlib.OpenDB(*config)
 		defer pool.Close()
-		ctx, cancel := context.WithTimeout(ctx, probePatience)
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		return probeContent(ctx, pool, "SELECT to_regclass('goose_db_version') IS NOT NULL")
 	}
@@ -52,7 +52,8 @@ func Probe(ctx context.Context, url, path string) (Sealed, error) {
 	return probeContent(ctx, pool, "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'goose_db_version'")
 }
 
-// probeContent reads nothing sealed from an older schema, whose tables may differ.
+// probeContent checks the schema's version and reads the encrypted values. It skips those of an older schema, whose tables
+// may differ.
 func probeContent(ctx context.Context, pool *sql.DB, everMigrated string) (sealed Sealed, err error) {
 	var migrated bool
 	if err := pool.QueryRowContext(ctx, everMigrated).Scan(&migrated); err != nil || !migrated {

@@ -20,7 +20,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Raw is a database as tables of rows, at whatever version its schema has. It is for backups.
+// Raw gives backups access to a database's tables and rows, whatever its schema version.
 type Raw struct {
 	pool    *sql.DB
 	dialect goose.Dialect
@@ -43,7 +43,7 @@ func OpenRaw(ctx context.Context, address, path string) (*Raw, error) {
 		return nil, err
 	}
 	pool := stdlib.OpenDB(*config)
-	if err := reach(ctx, pool); err != nil {
+	if err := ping(ctx, pool); err != nil {
 		_ = pool.Close()
 		return nil, err
 	}
@@ -67,14 +67,14 @@ const (
 	TypeBytes   = "bytes"
 )
 
-// Table describes one of Belay's own. A row's values are nil, string, int64, bool or []byte.
+// Table describes one of Belay's tables. A row's values are nil, string, int64, bool or []byte.
 type Table struct {
 	Name    string   `json:"name"`
 	Columns []string `json:"columns"`
 	Types   []string `json:"types"`
 }
 
-// tables leaves out the libraries' own, and the search indexes, which follow from the rows.
+// tables lists Belay's tables. It leaves out those of libraries, and the search indexes, which are rebuilt from the rows.
 func (r *Raw) tables(ctx context.Context, tx *sql.Tx) (tables []Table, err error) {
 	query := `SELECT table_name, column_name, data_type FROM information_schema.columns
 		WHERE table_schema = current_schema() AND is_generated = 'NEVER' AND is_updatable = 'YES' ORDER BY table_name COLLATE "C", ordinal_position`
@@ -113,7 +113,7 @@ func (r *Raw) tables(ctx context.Context, tx *sql.Tx) (tables []Table, err error
 
 func (t Table) columnList() string { return `"` + strings.Join(t.Columns, `", "`) + `"` }
 
-// Job is timed or retried work that is yet to be done.
+// Job is an unfinished job of the queue, as a backup stores it.
 type Job struct {
 	Name        string          `json:"kind"`
 	Args        json.RawMessage `json:"args"`

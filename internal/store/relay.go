@@ -18,21 +18,22 @@ const (
 	signalChannel = "belay_signals"
 	// topicsInANotification keeps a payload under PostgreSQL's 8,000 bytes.
 	topicsInANotification = 100
-	// relayPause gathers the topics of a busy server into one notification.
+	// relayPause is the wait between notifications, so that a busy server sends many topics in one.
 	relayPause  = 5 * time.Millisecond
 	relistenGap = time.Second
-	// listenCheck is how long a silent connection is trusted to be there.
+	// listenCheck is how long the listening connection may be silent before it is pinged.
 	listenCheck = 30 * time.Second
 )
 
-// relay carries signals between the servers on one PostgreSQL. They go out after the commit, since a NOTIFY
-// inside one makes all commits take turns. So a crash can lose a signal, and subscribers also poll slowly.
+// relay carries signals between the servers that share a PostgreSQL database, by LISTEN and NOTIFY. It sends after the
+// commit, because a NOTIFY inside a transaction serializes all commits. A crash can therefore lose a signal, so subscribers
+// also poll.
 type relay struct {
 	config *pgx.ConnConfig
 	pool   *sql.DB
-	// origin tells this server's own notifications from the others'.
+	// origin is a random id by which this server recognizes and ignores its own notifications.
 	origin string
-	party  string
+	group  string
 
 	mu      sync.Mutex
 	pending map[Topic]bool
@@ -48,7 +49,7 @@ func (s *Store) RelaySignals(ctx context.Context, log *slog.Logger) error {
 	if s.relay == nil {
 		return nil
 	}
-	s.relay.take() // from here on, signals are kept
+	s.relay.take() // this makes add start to collect topics
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() { s.relay.send(ctx) })
@@ -99,7 +100,7 @@ func (r *relay) send(ctx context.Context) {
 			return
 		}
 		for topics := range slices.Chunk(r.take(), topicsInANotification) {
-			// If this fails the poll finds the change, and listen reports the trouble.
+			// An error can be ignored: the other servers' polling finds the change, and listen logs the outage.
 			_, _ = r.pool.ExecContext(ctx, "SELECT pg_notify($1, $2)", signalChannel, r.origin+" "+strings.Join(topics, " "))
 		}
 		time.Sleep(relayPause)
@@ -112,24 +113,26 @@ func (r *relay) listen(ctx context.Context, to *signals, listening func()) error
 		return err
 	}
 	defer conn.Close(context.WithoutCancel(ctx))
-	if err := limitSilence(ctx, conn); err != nil {
+	if err := setSessionTimeouts(ctx, conn); err != nil {
 		return err
 	}
-	if err := bePresent(ctx, conn, r.party); err != nil {
+	if err := holdPresenceLocks(ctx, conn, r.group); err != nil {
 		return err
 	}
 	if _, err := conn.Exec(ctx, "LISTEN "+signalChannel); err != nil {
 		return err
 	}
 	listening()
-	to.sendAll() // anything may have happened unheard
+	to.sendAll() // signals may have been missed while nobody was listening
 	for {
 		waiting, cancel := context.WithTimeout(ctx, listenCheck)
 		heard, err := conn.WaitForNotification(waiting)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			checking, cancel := context.WithTimeout(ctx, listenCheck)
 			err = conn.Ping(checking)
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				return err
 			}
 			continue

@@ -38,7 +38,8 @@ func TestASignalCrossesServersAlsoAfterTheirConnectionsAreCut(t *testing.T) {
 		}
 		<-last
 		leave()
-		if _, err := sender.pool.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"); err != nil {
+		if _, err := sender.pool.Exec(
+			"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"); err != nil {
 			t.Fatal(err)
 		}
 		<-listening

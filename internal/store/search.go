@@ -20,9 +20,9 @@ func withSearchIndex(statements string) goose.ProviderOption {
 	}}, nil))
 }
 
-// On SQLite a row's id is its company's range and then its issue's number, so one company's
-// matches come out of the index newest first and a page stops reading when it is full. The index
-// skips by whole pages, so small ones let a rare word leap through a common one's matches.
+// sqliteSearchIndex is an FTS5 index. A row's id has the company's ordinal in its high 32 bits and the issue's number in the
+// low ones, so a company's matches come out in order and a query can stop when its page is full. FTS5 skips by whole index
+// pages, so a small page size lets a search for a rare word skip most matches of a common one.
 const sqliteSearchIndex = `
 CREATE VIRTUAL TABLE issue_search USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii');
 INSERT INTO issue_search (issue_search, rank) VALUES ('pgsz', 256);
@@ -63,8 +63,8 @@ CREATE INDEX issue_terms_by_number ON issue_terms (company_id, number);`
 func (postgresEngine) searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource {
 	return issueSource{
 		from: "issue_terms s JOIN issues i ON i.id = s.issue_id",
-		// The terms, only letters and digits, are written in: the best plan depends on how common they are,
-		// and a prepared statement would soon settle on one for all.
+		// The terms are inlined, which is safe since they hold only letters and digits. The best plan depends on how common
+		// they are, and with a parameter PostgreSQL would soon use one generic plan for all.
 		where: fmt.Sprintf(`s.company_id = %s AND s.number < %s AND s.term_list @> '{"%s"}'`,
 			arg(companyID), arg(before), strings.Join(terms, `","`)),
 		order: "s.number",

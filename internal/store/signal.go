@@ -26,8 +26,8 @@ func RunTopic(runID string) Topic { return Topic("run:" + runID) }
 // CompanyTopic says that something of the company's was written.
 func CompanyTopic(companyID string) Topic { return Topic("company:" + companyID) }
 
-// Subscribe returns a channel that holds a value whenever the topic was signalled since the
-// last receive, and a function that ends the subscription.
+// Subscribe returns a channel that becomes ready when the topic is signalled, and a function that unsubscribes. Several
+// signals before a receive count as one.
 func (s *Store) Subscribe(topic Topic) (<-chan struct{}, func()) {
 	return s.signals.subscribe(topic)
 }

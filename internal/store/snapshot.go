@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Snapshot is a database as it was at one moment. It holds up no writer.
+// Snapshot is a consistent read-only view of the database. It does not block writers.
 type Snapshot struct {
 	Version int64
 	Tables  []Table
@@ -19,7 +19,7 @@ type Snapshot struct {
 	tx  *sql.Tx
 }
 
-// Snapshot lasts until it is closed.
+// Snapshot opens a snapshot, which the caller must close.
 func (r *Raw) Snapshot(ctx context.Context) (_ *Snapshot, err error) {
 	s, options := &Snapshot{raw: r}, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
 	if r.isSQLite() {
@@ -69,7 +69,7 @@ func (s *Snapshot) Rows(ctx context.Context, table Table, see func(row []any) er
 	return rows.Err()
 }
 
-// asDeclared undoes SQLite's freedom with types.
+// asDeclared converts a value to its column's declared type, which SQLite does not enforce.
 func asDeclared(value any, declared string) any {
 	switch v := value.(type) {
 	case int64:
@@ -113,7 +113,8 @@ func (s *Snapshot) Jobs(ctx context.Context, see func(Job) error) error {
 	}
 }
 
-// HasAsset reads the database as it is now, to tell an asset that was deleted since from one that is damaged.
+// HasAsset checks the live database, not a snapshot. A backup uses it to tell an asset that has just been deleted from one
+// whose content is lost.
 func (r *Raw) HasAsset(ctx context.Context, id string) (has bool, err error) {
 	err = r.pool.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM assets WHERE id = $1)", id).Scan(&has)
 	return has, err

@@ -16,14 +16,14 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// sqliteEngine has one writing connection, which units of work share, and a pool of readers.
+// sqliteEngine has one connection that all writes share, and a pool of readers.
 type sqliteEngine struct {
 	*groupCommitter
 	writer, readers *sql.DB
 }
 
 func openSQLite(ctx context.Context, path string) (*Store, error) {
-	// As durable, and as distributions build SQLite: only a file's times are not waited for.
+	// fdatasync is as durable as fsync but skips the file's timestamps. Linux distributions build SQLite the same way.
 	_, _ = sqlite.Fdatasync(true) // macOS has none
 	writer, err := connectSQLite(path, 1, url.Values{
 		"_txlock": {"immediate"},
@@ -31,7 +31,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 			"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)",
 			// 16 MiB of cache and of log, so that a busy page is read once and copied to the file less often.
 			"cache_size(-16384)", "wal_autocheckpoint(4096)",
-			// For the savepoints' journal.
+			// This keeps the savepoints' journal off the disk.
 			"temp_store(MEMORY)",
 		},
 	})
@@ -57,7 +57,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	engine := &sqliteEngine{groupCommitter: startGroupCommitter(writer), writer: writer, readers: readers}
-	return &Store{Queries: db.New(brief{readers}), pool: readers, engine: engine, jobDriver: jobDriver}, nil
+	return &Store{Queries: db.New(uncancellable{readers}), pool: readers, engine: engine, jobDriver: jobDriver}, nil
 }
 
 func connectSQLite(path string, connections int, options url.Values) (*sql.DB, error) {
@@ -72,10 +72,10 @@ func connectSQLite(path string, connections int, options url.Values) (*sql.DB, e
 	return pool, nil
 }
 
-// The transaction's connection, since database/sql starts a goroutine for each query on the transaction itself.
+// queries uses the transaction's connection directly, since database/sql starts a goroutine for each query on a *sql.Tx.
 func (e *sqliteEngine) queries(*sql.Tx) *db.Queries { return db.New(e.conn) }
 
-// There is one writer, so nothing needs locking.
+// lock only checks that the company exists. With one writer, nothing needs locking.
 func (*sqliteEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {
 	return q.CountCompany(ctx, companyID)
 }

@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// keptPrefix starts each of sqlc's queries, which are Belay's and River's.
-	keptPrefix = "-- name: "
-	// maxKept bounds them, since River writes its lists into the text.
-	maxKept = 1000
+	// sqlcPrefix starts each query that sqlc generated, for Belay or for River. Only those are cached.
+	sqlcPrefix = "-- name: "
+	// maxCached bounds the cache, since River inlines lists of ids and so has endless variants of a query.
+	maxCached = 1000
 )
 
-// statementCache makes connections that keep their queries compiled, which on SQLite is most of their cost.
+// statementCache makes connections that cache their prepared statements. On SQLite, preparing is most of a query's cost.
 type statementCache struct{ driver.Connector }
 
 // sqliteConn is what database/sql uses of the driver's connection.
@@ -37,16 +37,16 @@ func (k statementCache) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &keepingConn{conn.(sqliteConn), map[string]*statement{}}, nil
+	return &cachingConn{conn.(sqliteConn), map[string]*statement{}}, nil
 }
 
-// keepingConn needs no lock, since database/sql makes one call on a connection at a time.
-type keepingConn struct {
+// cachingConn is a connection with its prepared statements. It needs no lock, since database/sql makes one call on it at a time.
+type cachingConn struct {
 	sqliteConn
-	kept map[string]*statement
+	cached map[string]*statement
 }
 
-// statement is also the rows of its query, while those are open.
+// statement is a cached prepared statement. Rows is set while a query's rows are open, when the statement cannot be reused.
 type statement struct {
 	compiled driver.Stmt
 	driver.Rows
@@ -58,16 +58,16 @@ func (s *statement) Close() error {
 	return rows.Close()
 }
 
-// find returns nil for a query that is to be compiled for this one use.
-func (c *keepingConn) find(ctx context.Context, query string) *statement {
-	if !strings.HasPrefix(query, keptPrefix) {
+// find returns the cached statement for a query, or nil if the query should run uncached.
+func (c *cachingConn) find(ctx context.Context, query string) *statement {
+	if !strings.HasPrefix(query, sqlcPrefix) {
 		return nil
 	}
-	found := c.kept[query]
-	if found == nil && len(c.kept) < maxKept {
-		if compiled, err := c.PrepareContext(ctx, query); err == nil { // or the one use reports it
+	found := c.cached[query]
+	if found == nil && len(c.cached) < maxCached {
+		if compiled, err := c.PrepareContext(ctx, query); err == nil { // otherwise the uncached run reports the error
 			found = &statement{compiled: compiled}
-			c.kept[query] = found
+			c.cached[query] = found
 		}
 	}
 	if found == nil || found.Rows != nil {
@@ -76,14 +76,14 @@ func (c *keepingConn) find(ctx context.Context, query string) *statement {
 	return found
 }
 
-func (c *keepingConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+func (c *cachingConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	if found := c.find(ctx, query); found != nil {
 		return found.compiled.(driver.StmtExecContext).ExecContext(ctx, args)
 	}
 	return c.sqliteConn.ExecContext(ctx, query, args)
 }
 
-func (c *keepingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+func (c *cachingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	found := c.find(ctx, query)
 	if found == nil {
 		return c.sqliteConn.QueryContext(ctx, query, args)
@@ -96,15 +96,15 @@ func (c *keepingConn) QueryContext(ctx context.Context, query string, args []dri
 	return found, nil
 }
 
-func (c *keepingConn) Close() (err error) {
-	for _, kept := range c.kept {
+func (c *cachingConn) Close() (err error) {
+	for _, kept := range c.cached {
 		err = errors.Join(err, kept.compiled.Close())
 	}
 	return errors.Join(err, c.sqliteConn.Close())
 }
 
-// brief runs queries that end soon by themselves. Watching a context takes goroutines, and longer than they do.
-type brief struct{ db.DBTX }
+// uncancellable runs short queries without watching their context, which would cost more than the queries do.
+type uncancellable struct{ db.DBTX }
 
 func unwatched(ctx context.Context) context.Context {
 	if ctx.Err() != nil {
@@ -113,10 +113,10 @@ func unwatched(ctx context.Context) context.Context {
 	return context.Background()
 }
 
-func (b brief) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+func (b uncancellable) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	return b.DBTX.QueryContext(unwatched(ctx), query, args...)
 }
 
-func (b brief) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+func (b uncancellable) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
 	return b.DBTX.QueryRowContext(unwatched(ctx), query, args...)
 }

@@ -9,7 +9,7 @@ func TestAKeptQueryCanRunAgainWhileItsRowsAreOpen(t *testing.T) {
 	conn, err := openWithCompany(t, "").pool.Conn(t.Context())
 	must(t, err)
 	defer conn.Close()
-	const query = keptPrefix + "Two\nSELECT $1 UNION ALL SELECT $1 + 1"
+	const query = sqlcPrefix + "Two\nSELECT $1 UNION ALL SELECT $1 + 1"
 	var seen []int
 	outer, err := conn.QueryContext(t.Context(), query, 10)
 	must(t, err)

@@ -1,5 +1,5 @@
-// Package store opens the database, migrates it, and runs units of work on it.
-// SQLite and PostgreSQL share one set of migrations and queries.
+// Package store opens the database, migrates it, and runs transactions on it. SQLite and PostgreSQL share one set of
+// migrations and queries.
 package store
 
 import (
@@ -27,7 +27,7 @@ type Store struct {
 	signals signals
 	// relay is nil on SQLite.
 	relay *relay
-	// heads maps a company's id to the Link that this process last appended to its log.
+	// heads maps a company's id to the ChainPosition of the entry that this process last appended to its activity log.
 	heads sync.Map
 	// diskFullAt is when a write last failed for lack of room.
 	diskFullAt atomic.Pointer[time.Time]
@@ -42,9 +42,9 @@ type engine interface {
 	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
 	// queries runs sqlc's queries in a transaction.
 	queries(*sql.Tx) *db.Queries
-	// lock makes the company's other units wait for this one, and returns 0 if there is no such company.
+	// lock makes the company's other writes wait for this one. It returns 0 if there is no such company.
 	lock(ctx context.Context, q *db.Queries, companyID string) (int64, error)
-	// searchIssues says how to read issues, as i, that have all the terms.
+	// searchIssues returns the SQL that selects the issues that have all the terms, under the alias i.
 	searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource
 	close() error
 }

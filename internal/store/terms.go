@@ -30,7 +30,8 @@ func (tx *Tx) IndexIssue(ctx context.Context, issue db.Issue) error {
 		}
 	}
 	for word := range words(issue.Identifier + " " + issue.Title + " " + issue.Description) {
-		if terms[Stem(string(word))] = true; len(terms) >= maxIssueTerms {
+		terms[Stem(string(word))] = true
+		if len(terms) >= maxIssueTerms {
 			break
 		}
 	}
@@ -49,8 +50,8 @@ func queryTerms(text string) []string {
 	return terms
 }
 
-// words yields runs of letters and digits, in lower case and without accents. In scripts that
-// write no spaces, each character is a word. A word is valid until the next one.
+// words yields runs of letters and digits, in lower case and without accents. In scripts that are written without spaces,
+// each character is a word. The slice is reused for the next word.
 func words(text string) iter.Seq[[]rune] {
 	return func(yield func([]rune) bool) {
 		var word []rune
@@ -73,8 +74,8 @@ func words(text string) iter.Seq[[]rune] {
 	}
 }
 
-// Stem takes the usual endings off an English word in lower case. It is crude, which is enough
-// where both sides of a match pass through it. Stored terms depend on it: a change needs a migration.
+// Stem removes the usual endings from a lower-case English word. It is crude, but both the index and the query use it, so
+// they agree. Stored terms depend on it: changing it needs a migration.
 func Stem(word string) string {
 	if base, ok := strings.CutSuffix(word, "ies"); ok && len(base) > 2 {
 		return base + "y"

@@ -16,10 +16,10 @@ import (
 // NoCompany is given to Write for changes that belong to no existing company.
 const NoCompany = ""
 
-// Tx is one unit of work.
+// Tx is the transaction of one Write.
 type Tx struct {
 	*db.Queries
-	// Now is the time of every change in the unit.
+	// Now is the timestamp for every change in the transaction.
 	Now    int64
 	topics []Topic
 	sql    *sql.Tx
@@ -27,18 +27,18 @@ type Tx struct {
 	heads  *sync.Map
 }
 
-// Notify signals the topic's subscribers if the unit commits.
+// Notify signals the topic's subscribers once the transaction has committed.
 func (tx *Tx) Notify(topic Topic) { tx.topics = append(tx.topics, topic) }
 
-// Write runs fn as one unit of work, with the company's row locked: all of it is durable when
-// Write returns nil, and none of it happened when fn fails.
+// Write runs fn in a transaction, with the company's row locked. All of it is durable when Write returns nil, and none of it
+// has happened when fn fails.
 //
-// fn may hold up every other write, so it must do no network, process or blob I/O, and must
-// query only through tx, with the context that it is given.
+// fn can block every other write, so it must do no network, process or blob I/O. It must query only through tx, with the
+// context that it is given.
 func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Context, *Tx) error) error {
 	var tx *Tx
 	err := s.engine.transact(ctx, func(ctx context.Context, sqlTx *sql.Tx) (err error) {
-		// On SQLite this goroutine carries other callers' units too.
+		// Recover, because on SQLite this goroutine also runs other callers' writes.
 		defer func() {
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("panic in a unit of work: %v\n%s", cause, debug.Stack())
@@ -65,7 +65,8 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 		return err
 	}
 	topics := append(tx.topics, CompanyTopic(companyID))
-	if s.signals.send(topics); s.relay != nil {
+	s.signals.send(topics)
+	if s.relay != nil {
 		s.relay.add(topics)
 	}
 	return nil

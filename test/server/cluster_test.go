@@ -133,7 +133,7 @@ func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 	t.Parallel()
 	running := servertest.Start(t, servertest.Postgres(t))
 	counted := func() bool {
-		serves, err := running.Store.Serves(t.Context(), "")
+		serves, err := running.Store.GroupIsRunning(t.Context(), "")
 		return serves && err == nil
 	}
 	running.Await("the server to be counted", counted)

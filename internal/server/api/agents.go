@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// maxInstructionsBody leaves room for several files at their own limit.
+// maxInstructionsBody has room for several instruction files of the largest size.
 const maxInstructionsBody = 16 << 20
 
 func (a *API) registerAgents() {

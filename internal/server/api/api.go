@@ -40,7 +40,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Config is what the API works with.
+// Config holds the API's settings and the services that it calls.
 type Config struct {
 	Version string
 	Log     *slog.Logger
@@ -77,7 +77,7 @@ type Config struct {
 	MaxReceipts int64
 	// LocalTrusted gives a request with no token the operator's rights.
 	LocalTrusted bool
-	// Ready refuses while the server should get no requests.
+	// Ready returns an error while the server should get no requests.
 	Ready func(context.Context) error
 	// SignInURL is the console's page that takes a sign-in link's token.
 	SignInURL string
@@ -90,7 +90,7 @@ type API struct {
 	Config
 	mux  *http.ServeMux
 	huma huma.API
-	// operations is the table, by id. An id is also the route's pattern.
+	// operations holds the registered operations by id. The id is also the pattern in mux.
 	operations map[string]*operation
 	order      []*operation
 }
@@ -137,7 +137,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.mux.ServeHTTP(w, r)
 }
 
-// Route returns the id of the operation that would serve the request, or nothing.
+// Route returns the id of the operation that would serve the request, or "" if there is none.
 func (a *API) Route(r *http.Request) string {
 	if path.Clean(r.URL.Path) != r.URL.Path {
 		return "" // the mux would redirect
@@ -146,7 +146,7 @@ func (a *API) Route(r *http.Request) string {
 	return pattern
 }
 
-// guardedMux puts the guard in front of each route that huma adds.
+// guardedMux wraps each handler that huma registers in guard, which authenticates and authorizes the request.
 type guardedMux struct{ *API }
 
 func (m guardedMux) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
@@ -157,7 +157,7 @@ func humaConfig(version string) huma.Config {
 	format := huma.Format{Unmarshal: jsonx.Unmarshal, Marshal: func(w io.Writer, v any) error {
 		encoded, err := jsonx.Marshal(v)
 		if err == nil {
-			_, _ = w.Write(encoded) // the client has gone, which huma would make a panic
+			_, _ = w.Write(encoded) // A write fails only if the client has gone, and huma would panic on the error.
 		}
 		return err
 	}}
@@ -169,7 +169,7 @@ func humaConfig(version string) huma.Config {
 				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
 				SecuritySchemes: map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}},
 			},
-			// Huma turns the space into a hyphen, and then the id is not the one that call_api takes.
+			// Huma replaces the space in an operation's id with a hyphen. Restore it, since call_api takes the id with the space.
 			OnAddOperation: []huma.AddOpFunc{func(_ *huma.OpenAPI, op *huma.Operation) { op.OperationID = op.Method + " " + op.Path }},
 		},
 		Formats:                      map[string]huma.Format{"application/json": format, "json": format},

@@ -82,7 +82,7 @@ func (a *API) assetContent(ctx context.Context, r request, in *contentQuery) (*h
 	}}, nil
 }
 
-// serveContent returns an error only while it has written nothing.
+// serveContent writes an asset, or a range of it. It returns an error only if it has not yet written a response.
 func (a *API) serveContent(w http.ResponseWriter, r *http.Request, of asset.Asset, in contentQuery) (err error) {
 	header, tag := w.Header(), strconv.Quote(of.SHA256)
 	part, status := asset.Range{Length: of.ByteSize}, http.StatusOK
@@ -111,7 +111,7 @@ func (a *API) serveContent(w http.ResponseWriter, r *http.Request, of asset.Asse
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	w.WriteHeader(status)
 	if r.Method != http.MethodHead {
-		_, _ = io.Copy(w, content) // a body that is short of its Content-Length tells the client
+		_, _ = io.Copy(w, content) // on failure the client sees a body shorter than Content-Length
 	}
 	return nil
 }

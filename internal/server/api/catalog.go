@@ -45,7 +45,7 @@ func (a *API) Catalog() []authority.Operation {
 	return catalog
 }
 
-// documented is the operation in the OpenAPI document.
+// documented returns the operation's entry in the OpenAPI document.
 func (a *API) documented(op *operation) *huma.Operation {
 	item := a.huma.OpenAPI().Paths[op.path]
 	return map[string]*huma.Operation{

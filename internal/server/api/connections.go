@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// A connection may come with its OpenAPI document.
+// maxConnectionBytes is large because a connection may include an OpenAPI document.
 const maxConnectionBytes = 16 << 20
 
 func (a *API) registerConnections() {
@@ -69,7 +69,7 @@ func (a *API) registerCredentials() {
 	register(a, route.OAuthCallback.Operation, operation{
 		policy: control.PolicyProtocol, public: true, anyQuery: true, summary: "Finish an OAuth sign-in",
 	}, func(ctx context.Context, r request, _ *struct{}) (*plainText, error) {
-		query, _ := url.ParseQuery(r.query) // what does not parse names no sign-in
+		query, _ := url.ParseQuery(r.query) // a malformed query matches no sign-in, and is refused
 		return &plainText{
 			"text/plain; charset=utf-8", []byte("Belay is signed in. You can close this page.\n"),
 		}, a.Connections.FinishSignIn(ctx, query)

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
-// Huma's own errors would repeat the values that they refuse, secrets too, and in another shape.
+// Replace huma's errors with Belay's. Huma's have another shape, and quote the rejected values, which may be secrets.
 func init() {
 	huma.NewError = func(status int, message string, findings ...error) huma.StatusError {
 		switch {
@@ -26,7 +26,7 @@ func init() {
 	}
 }
 
-// statusError is a fault as huma sends it.
+// statusError adapts a fault.Error to huma's error interface.
 type statusError fault.Error
 
 func newStatusError(err *fault.Error) *statusError { return (*statusError)(err) }
@@ -35,7 +35,8 @@ func (e *statusError) Error() string { return e.Message }
 
 func (e *statusError) GetStatus() int { return (*fault.Error)(e).HTTPStatus() }
 
-// replayed sends a receipt's stored answer through huma's path for errors.
+// replayed is the stored answer to a repeated request. It is returned as an error so that huma sends its status and body as
+// they are.
 type replayed struct{ *control.StoredAnswer }
 
 func (r replayed) GetStatus() int { return r.Status }
@@ -49,7 +50,7 @@ func (a *API) answerFor(ctx context.Context, op *operation, err error) huma.Stat
 	return newStatusError(a.failure(ctx, op, err))
 }
 
-// failure is what the caller is told of err. The log gets what is withheld.
+// failure returns the error that the caller may see, and logs any internal cause.
 func (a *API) failure(ctx context.Context, op *operation, err error) *fault.Error {
 	return control.PublicError(ctx, a.Log, err, "a request failed", "operation", op.id)
 }
@@ -61,5 +62,5 @@ func WriteError(w http.ResponseWriter, err *fault.Error) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.WriteHeader(err.HTTPStatus())
-	_, _ = w.Write(jsonx.Bytes(err)) // nobody is left to tell
+	_, _ = w.Write(jsonx.Bytes(err)) // fails only if the client has gone
 }

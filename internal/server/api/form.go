@@ -20,7 +20,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// form is a multipart body as it is read.
+// form holds the state of reading a multipart body.
 type form struct {
 	op      *operation
 	tempDir string
@@ -37,7 +37,7 @@ func (f *form) read(w http.ResponseWriter, r *http.Request) error {
 	}
 	deadlines := http.NewResponseController(w)
 	defer func() { _ = deadlines.SetReadDeadline(time.Time{}) }()
-	r.Body = http.MaxBytesReader(w, patientBody{r.Body, deadlines}, limit)
+	r.Body = http.MaxBytesReader(w, idleTimeoutBody{r.Body, deadlines}, limit)
 	parts, err := r.MultipartReader()
 	if err != nil {
 		return fault.New(fault.Invalid, "this operation takes %s, with the upload in the field file", multipartType)
@@ -125,7 +125,8 @@ func (f *form) readFailure(err error) error {
 	return fault.New(fault.Invalid, "the form did not arrive whole, or is not %s; send it again", multipartType)
 }
 
-// asJSON types each field as its schema asks. A list is one JSON array, or the field once for each item.
+// asJSON converts the form's fields to the types in the operation's schema. A list can be sent as one JSON array, or by
+// repeating the field.
 func (f *form) asJSON() map[string]any {
 	body := map[string]any{}
 	for name, values := range f.fields {
@@ -143,7 +144,7 @@ func (f *form) asJSON() map[string]any {
 	return body
 }
 
-// typed leaves what is not JSON as text, for validation to refuse.
+// typed treats a value as JSON unless the schema wants a string. Invalid JSON stays a string, which validation then refuses.
 func typed(schema *huma.Schema, value string) any {
 	if schema.Type == huma.TypeString || !json.Valid([]byte(value)) {
 		return value
@@ -151,13 +152,13 @@ func typed(schema *huma.Schema, value string) any {
 	return json.RawMessage(value)
 }
 
-// patientBody lets an upload take as long as it needs, but not stall.
-type patientBody struct {
+// idleTimeoutBody extends the read deadline at each read, so an upload may take any time in all but may not stall.
+type idleTimeoutBody struct {
 	io.ReadCloser
 	deadlines *http.ResponseController
 }
 
-func (b patientBody) Read(p []byte) (int, error) {
+func (b idleTimeoutBody) Read(p []byte) (int, error) {
 	_ = b.deadlines.SetReadDeadline(time.Now().Add(bodyTimeout)) // a call in process has no deadlines
 	return b.ReadCloser.Read(p)
 }

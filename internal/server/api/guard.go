@@ -16,7 +16,7 @@ import (
 
 const idempotencyHeader = "Idempotency-Key"
 
-// request is what the guard found out.
+// request holds the authenticated caller and the other things that guard has read from a request.
 type request struct {
 	actor  control.Actor
 	params []string
@@ -34,8 +34,8 @@ type requestKey struct{}
 
 func requestFrom(ctx context.Context) request { return ctx.Value(requestKey{}).(request) }
 
-// guard lets a request reach its handler only once its caller is known and the operation's policy
-// allows it. A run gains nothing by calling REST directly: call_api comes through here too.
+// guard authenticates the caller, checks the operation's policy and reads the body before it calls the handler. Both direct
+// REST calls and the call_api tool pass through here, so an agent has the same rights either way.
 func (a *API) guard(op *operation, next http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		admitted, err := a.admit(op, w, r)
@@ -54,7 +54,7 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 			return admitted, err
 		}
 	} else if op.policy == control.PolicyProtocol {
-		// It takes no token, but an agent that sends its own is told why not to.
+		// The operation needs no token, but an agent that sends its own gets an error saying that it is not for agents.
 		if actor, err := a.authenticate(r); err == nil && actor.IsAgent() {
 			return admitted, op.policy.Permit(op.method, enum.ModeStandard, "")
 		}
@@ -84,7 +84,7 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 		err = a.maskRunBody(r, admitted.actor, admitted.upload)
 	}
 	if err == nil && admitted.actor.Idempotency == nil {
-		admitted.actor.Idempotency, err = a.claim(op, r, admitted.actor, content)
+		admitted.actor.Idempotency, err = a.idempotencyKey(op, r, admitted.actor, content)
 	}
 	return admitted, err
 }
@@ -121,8 +121,9 @@ func (a *API) authenticate(r *http.Request) (control.Actor, error) {
 	return a.Org.Authenticate(r.Context(), strings.TrimSpace(token))
 }
 
-// claim names a mutation by its Idempotency-Key. A run's mutation leaves a receipt even without one.
-func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content []byte) (*control.IdempotencyKey, error) {
+// idempotencyKey returns a mutation's idempotency key, or nil if the caller sent none. A run always gets one, so that each
+// of its mutations leaves a receipt.
+func (a *API) idempotencyKey(op *operation, r *http.Request, actor control.Actor, content []byte) (*control.IdempotencyKey, error) {
 	key := r.Header.Get(idempotencyHeader)
 	if key == "" && actor.Run == nil {
 		return nil, nil
@@ -132,24 +133,24 @@ func (a *API) claim(op *operation, r *http.Request, actor control.Actor, content
 	}
 	digest := manifest.Digest
 	if op.policy == control.PolicyCredential {
-		// The body may hold a secret, which a plain digest would let a reader of the database guess.
+		// The body may hold a secret. Use a keyed digest, so that a reader of the database cannot test guesses against it.
 		digest = a.Secrets.Digest
 	}
-	claim := &control.IdempotencyKey{
+	idempotency := &control.IdempotencyKey{
 		Scope: string(actor.Type) + ":" + actor.UserID + actor.AgentID, Key: key,
 		Name: "rest", Operation: op.id, Status: op.status, Limit: a.MaxReceipts,
 		Digest: digest(append([]byte(r.Method+" "+r.URL.RequestURI()+"\n"), canonical(content)...)),
 	}
 	if actor.Run != nil {
 		if key == "" {
-			claim.Key = store.NewID()
+			idempotency.Key = store.NewID()
 		}
-		claim.Scope = control.RunScope(actor.Run.ID)
-		claim.AlsoCommit = func(ctx context.Context, tx *store.Tx) error {
-			return audit.RecordAPICall(ctx, tx, actor, op.id, claim.Key, op.status)
+		idempotency.Scope = control.RunScope(actor.Run.ID)
+		idempotency.AlsoCommit = func(ctx context.Context, tx *store.Tx) error {
+			return audit.RecordAPICall(ctx, tx, actor, op.id, idempotency.Key, op.status)
 		}
 	}
-	return claim, nil
+	return idempotency, nil
 }
 
 // Allows reports whether the policy of a request's operation lets a person make it. Its service may still refuse.

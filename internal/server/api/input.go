@@ -75,7 +75,7 @@ func readJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	return content, jsonx.Check("the body", content)
 }
 
-// canonical makes spacing and key order irrelevant. What is not JSON stays as it is, for the handler to refuse.
+// canonical normalizes JSON's spacing and key order. Invalid JSON is returned unchanged, for the handler to refuse.
 func canonical(content []byte) []byte {
 	if form, err := manifest.Canonical(json.RawMessage(content)); err == nil {
 		return form

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/mask"
 )
 
-// maskRunBody hides a run's token and its agent's secrets in the JSON that it sends directly,
-// as its runner does in the arguments of a tool. A file that holds one is refused, since masking could corrupt it.
+// maskRunBody redacts the run's token and its agent's secrets from a JSON body that the run sends directly to the API, as
+// the runner does for tool calls. An uploaded file that contains one is refused, since redacting could corrupt it.
 func (a *API) maskRunBody(r *http.Request, run control.Actor, sent *upload) error {
 	agent, err := a.Org.GetAgent(r.Context(), run, run.AgentID)
 	if err != nil {
@@ -25,7 +25,7 @@ func (a *API) maskRunBody(r *http.Request, run control.Actor, sent *upload) erro
 		if variable.Secret == "" {
 			continue
 		}
-		// One that was deleted during the run is no longer known.
+		// A secret that was deleted during the run can no longer be looked up, so it is skipped.
 		if value, err := a.Secrets.Value(r.Context(), run.CompanyID, variable.Secret); err == nil {
 			secrets = append(secrets, value)
 		}

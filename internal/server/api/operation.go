@@ -23,16 +23,16 @@ type operation struct {
 	description string
 	// tool is the built-in tool that does the same job.
 	tool string
-	// status is that of success; 200 by default.
+	// status is the HTTP status of success; 200 by default.
 	status int
 	// public operations need no token.
 	public bool
 	// signed operations get their body as it was sent, to check its signature.
 	signed bool
-	// anyQuery operations take query parameters that another party chooses.
+	// anyQuery operations accept unknown query parameters, as an OAuth callback must.
 	anyQuery bool
-	// anyRole opens an operation to every user, and agentKey to an agent's key, whatever its policy.
-	// Its service then decides what each may do.
+	// anyRole lets any user call the operation, and agentKey any agent's key, whatever the policy says. The service then
+	// decides what that caller may do.
 	anyRole, agentKey bool
 	// maxBody is 1 MiB by default.
 	maxBody int64

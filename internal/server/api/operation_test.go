@@ -17,7 +17,8 @@ func TestAnOperationWithoutAFittingPolicyStopsTheStart(t *testing.T) {
 					t.Errorf("got the panic %v, want %q", got, want)
 				}
 			}()
-			register(a, route.Operation{Method: "POST", Pattern: "/api/things"}, operation{policy: policy}, func(context.Context, request, *struct{}) (*struct{}, error) { return nil, nil })
+			register(a, route.Operation{Method: "POST", Pattern: "/api/things"}, operation{policy: policy},
+				func(context.Context, request, *struct{}) (*struct{}, error) { return nil, nil })
 		})
 	}
 }

@@ -91,7 +91,7 @@ func (a *API) streamEvents(ctx context.Context, r request, in *streamQuery) (*hu
 			}
 			return flush()
 		})
-		// A stream that ends without done tells the client to connect again.
+		// After an error the stream ends with no done event, which tells the client to reconnect.
 		if err == nil {
 			_, _ = io.WriteString(w, "event: done\ndata: "+jsonx.Encode(ended)+"\n\n")
 		}

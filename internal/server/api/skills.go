@@ -65,7 +65,7 @@ type skillFilesAnswer struct {
 	Body inventoryOrFile
 }
 
-// inventoryOrFile is the list, unless there is a file.
+// inventoryOrFile encodes as the file if there is one, and otherwise as the list of files.
 type inventoryOrFile struct {
 	inventory []skill.File
 	file      *skill.FileContent

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// maxTeamBody has room for the files of the largest team in base64.
+// maxTeamBody has room for the largest allowed team's files, in base64.
 const maxTeamBody = 160 << 20
 
 func (a *API) registerTeam() {

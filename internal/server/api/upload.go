@@ -30,8 +30,8 @@ type uploadSpec struct {
 	optional bool
 }
 
-// upload is a file that has arrived whole. Its content has no name on disk, so not even a crash
-// leaves it behind, and can be read until the handler returns.
+// upload is an uploaded file, which can be read until the handler returns. It is kept in an unlinked temporary file, so not
+// even a crash leaves it behind.
 type upload struct {
 	Name        string `json:"name"`
 	ContentType string `json:"contentType"`
@@ -50,7 +50,8 @@ func (u *upload) discard() {
 	}
 }
 
-// readBody reads a mutation's body in either form. It returns what an Idempotency-Key stands for.
+// readBody reads a JSON or multipart body. identity is the bytes that identify the request when it is repeated with an
+// Idempotency-Key.
 func (a *API) readBody(op *operation, w http.ResponseWriter, r *http.Request) (identity []byte, file *upload, err error) {
 	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if op.upload == nil || op.upload.optional && kind != multipartType {
@@ -70,7 +71,7 @@ func (a *API) readBody(op *operation, w http.ResponseWriter, r *http.Request) (i
 	}{fields, f.file}), f.file, jsonx.Check("the form", fields)
 }
 
-// documentUpload adds the form to an operation that huma has documented, and notes its fields.
+// documentUpload adds the multipart form to the operation's OpenAPI entry, and records the form's fields in op.
 func (a *API) documentUpload(op *operation) {
 	documented := a.documented(op)
 	if documented.RequestBody == nil {

@@ -54,7 +54,8 @@ func TestAnUploadReachesItsHandlerWithTypedFieldsOrIsRefused(t *testing.T) {
 			return photo{in, r.upload, string(text)}, err
 		})
 	post := func(contentType string, content []byte) *httptest.ResponseRecorder {
-		r := httptest.NewRequestWithContext(control.WithActor(t.Context(), control.Actor{Operator: true}), http.MethodPost, "/api/photos", bytes.NewReader(content))
+		r := httptest.NewRequestWithContext(control.WithActor(t.Context(), control.Actor{Operator: true}),
+			http.MethodPost, "/api/photos", bytes.NewReader(content))
 		r.Header.Set("Content-Type", contentType)
 		answer := httptest.NewRecorder()
 		a.ServeHTTP(answer, r)
@@ -95,7 +96,8 @@ func TestAnUploadReachesItsHandlerWithTypedFieldsOrIsRefused(t *testing.T) {
 	}
 	catalog := a.Catalog()
 	entry := catalog[len(catalog)-1]
-	if described, _ := json.Marshal(entry.Upload); string(described) != `{"field":"file","maxBytes":1048576,"required":true}` || entry.RequestBody.Properties["title"] == nil {
+	if described, _ := json.Marshal(entry.Upload); string(described) != `{"field":"file","maxBytes":1048576,"required":true}` ||
+		entry.RequestBody.Properties["title"] == nil {
 		t.Errorf("the catalog has %+v", entry)
 	}
 }

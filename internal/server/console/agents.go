@@ -24,11 +24,11 @@ const (
 	pinnableVersions = 20
 )
 
-// program is a provider as a newcomer chooses it.
+// program is an agent program that the page for a new agent offers.
 type program struct {
 	provider enum.Provider
 	label    string
-	// key is the variable that it reads its key from, and install is how to get it.
+	// key is the variable from which the program reads its API key, and install is the command that installs it.
 	key, install string
 }
 
@@ -40,7 +40,8 @@ var programs = []program{
 }
 
 var providers = []option{
-	{string(enum.ProviderCodex), "Codex"}, {"claude", "Claude Code"}, {"acp", "ACP"}, {string(enum.ProviderCommand), "Command"},
+	{string(enum.ProviderCodex), "Codex"}, {string(enum.ProviderClaude), "Claude Code"},
+	{string(enum.ProviderACP), "ACP"}, {string(enum.ProviderCommand), "Command"},
 }
 
 func agentListPage(v *visit) screen {
@@ -67,8 +68,8 @@ func agentTab(tab string, load func(*visit, org.Agent) templ.Component) loader {
 
 func agentWork(v *visit, agent org.Agent) templ.Component {
 	return agentWorkView(v, agent,
-		list(v, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{AssigneeAgentID: agent.ID}}).At(v.company.ID), latestOnAPage),
-		list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: agent.ID}}).At(v.company.ID), latestOnAPage))
+		list(v, v.issuesWhere(issue.Filter{AssigneeAgentID: agent.ID}), latestOnAPage),
+		list(v, v.runsWhere(run.Filter{AgentID: agent.ID}), latestOnAPage))
 }
 
 func agentSettings(v *visit, agent org.Agent) templ.Component {
@@ -105,7 +106,8 @@ func agentSkills(v *visit, agent org.Agent) templ.Component {
 			if id := assigned[at].VersionID; id != nil {
 				chosen = pinnedAt(get(v, route.GetSkillVersion.At(s.ID, *id)).Number)
 			}
-			if o.chosen = chosen.value; !slices.Contains(o.options, chosen) {
+			o.chosen = chosen.value
+			if !slices.Contains(o.options, chosen) {
 				o.options = append(o.options, chosen)
 			}
 		}
@@ -141,13 +143,14 @@ func grantScope(g connection.Grant) string {
 	return scope
 }
 
-// commandField edits an argument on each line, unless lines would lose one.
+// commandField edits a command with one argument on each line. If an argument is blank or has a line break, it uses JSON instead.
 func commandField(command []string) field {
 	f := field{
 		label: "Command", name: "command", as: asLines, rows: 3, code: true,
 		hint: "The program, then each argument on a line of its own. Codex and Claude Code need none.",
 	}
-	if f.value = strings.Join(command, "\n"); slices.ContainsFunc(command, func(arg string) bool {
+	f.value = strings.Join(command, "\n")
+	if slices.ContainsFunc(command, func(arg string) bool {
 		return strings.TrimSpace(arg) == "" || strings.ContainsAny(arg, "\r\n")
 	}) {
 		f.as, f.value, f.hint = asJSON, jsonx.Encode(command), "The program and its arguments, as a JSON array."

@@ -61,7 +61,9 @@ func newBrowser(t *testing.T, s *servertest.Server, elsewhere ...string) browser
 		}
 	})
 	watch(ctx, &watching, network.RequestWillBeSent, func(e network.EventRequestWillBeSent) {
-		if !slices.ContainsFunc(append([]string{s.URL}, elsewhere...), func(origin string) bool { return strings.HasPrefix(e.Request.URL, origin+"/") }) {
+		if !slices.ContainsFunc(append([]string{s.URL}, elsewhere...), func(origin string) bool {
+			return strings.HasPrefix(e.Request.URL, origin+"/")
+		}) {
 			t.Errorf("the page asked for %s", e.Request.URL)
 		}
 	})
@@ -127,7 +129,8 @@ func (b browser) until(what, script string) {
 	for ctx.Err() == nil {
 		// The page looks at each frame. A navigation ends the wait with an error, and it begins again.
 		if _, err := chromedp.Run(ctx, chromedp.Evaluate[bool](`new Promise(done => {
-			const look = () => { try { if (`+script+`) { done(true); done = null } } catch {} ; if (done) requestAnimationFrame(look) }; look() })`, chromedp.EvalAwaitPromise)); err == nil {
+			const look = () => { try { if (`+script+`) { done(true); done = null } } catch {} ; if (done) requestAnimationFrame(look) }; look() })`,
+			chromedp.EvalAwaitPromise)); err == nil {
 			return
 		}
 	}
@@ -152,7 +155,8 @@ func (b browser) misses(text string) {
 
 // find is a script for the first visible element whose text starts so.
 func find(selector, text string) string {
-	return fmt.Sprintf(`[...document.querySelectorAll(%s)].filter(e => e.checkVisibility() && e.innerText.trim().startsWith(%s)).sort((a, b) => a.innerText.length - b.innerText.length)[0]`,
+	return fmt.Sprintf(`[...document.querySelectorAll(%s)].filter(e => e.checkVisibility() && e.innerText.trim().startsWith(%s)).sort((a, `+
+		`b) => a.innerText.length - b.innerText.length)[0]`,
 		quoted(selector), quoted(text))
 }
 
@@ -178,7 +182,8 @@ func (b browser) press(text string) {
 func (b browser) fill(label, value string) {
 	b.t.Helper()
 	control := find("label.field > span", label) + ".nextElementSibling"
-	b.actOn("the field "+label, control, fmt.Sprintf(`found.focus(); found.value = found.options ? [...found.options].find(o => o.text === %s).value : %[1]s`, quoted(value)))
+	b.actOn("the field "+label, control,
+		fmt.Sprintf(`found.focus(); found.value = found.options ? [...found.options].find(o => o.text === %s).value : %[1]s`, quoted(value)))
 }
 
 // settled waits until the forms that were sent have their answers, and fails if one was refused.
@@ -193,7 +198,8 @@ func (b browser) settled() {
 // inspect checks what every page owes its readers, wide and on a phone. With BELAY_SCREENSHOTS it saves both in that folder.
 func (b browser) inspect(name string) {
 	b.t.Helper()
-	if unlabelled := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter(c => !c.labels[0]?.textContent.trim()).map(c => c.name).join(" ")`); unlabelled != "" {
+	if unlabelled := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, ` +
+		`textarea")].filter(c => !c.labels[0]?.textContent.trim()).map(c => c.name).join(" ")`); unlabelled != "" {
 		b.t.Errorf("%s: these controls have no label: %s", name, unlabelled)
 	}
 	for _, screen := range []struct {

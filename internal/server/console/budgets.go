@@ -62,7 +62,7 @@ func (v *visit) spending() (s spending) {
 
 func microsOf(t spend.Totals) int64 { return *cmp.Or(t.CostMicros, new(int64)) }
 
-// costOf never shows an unknown cost as zero, nor a partial one as whole.
+// costOf formats a cost. If some tokens have no price, it says "Unpriced" or "At least".
 func costOf(t spend.Totals) string {
 	switch {
 	case t.UnpricedTokens == 0:
@@ -73,7 +73,7 @@ func costOf(t spend.Totals) string {
 	return "At least " + spend.Dollars(*t.CostMicros)
 }
 
-// chart has a bar for each day. Its measures are percentages.
+// chart has a bar for each day. Positions and sizes are percentages of the chart.
 type chart struct {
 	title, total, peak string
 	bars               []bar
@@ -84,7 +84,7 @@ type bar struct {
 	x, width, height, unpriced float64
 }
 
-// chartOf draws what measure gives: a day's whole, and the part of it that has no price.
+// chartOf builds a chart. measure returns a day's total, and the part of it that has no price.
 func chartOf(title string, s spending, measure func(spend.Totals) (whole, unpriced int64), inWords func(spend.Totals) string) chart {
 	c, most := chart{title: title, total: inWords(s.total)}, int64(0)
 	for _, d := range s.days {
@@ -128,7 +128,8 @@ func metersOf(b budget.Budget) (meters []meter) {
 		}
 		m := meter{label: label(*limit), tone: "bad", used: 100}
 		if spent < *limit {
-			if m.used, m.tone = 100*float64(spent)/float64(*limit), "busy"; m.used >= 80 {
+			m.used, m.tone = 100*float64(spent)/float64(*limit), "busy"
+			if m.used >= 80 {
 				m.tone = "wait"
 			}
 		}

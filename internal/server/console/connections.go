@@ -12,10 +12,10 @@ import (
 )
 
 var transports = []option{
-	{"mcp_remote", "Remote MCP server"},
+	{connector.MCPRemote, "Remote MCP server"},
 	{connector.RESTAPI, "REST API"},
-	{"local_stdio", "Connector's MCP server"},
-	{"cli", "Connector's commands"},
+	{connector.LocalStdio, "Connector's MCP server"},
+	{connector.CLI, "Connector's commands"},
 }
 
 var credentialPolicies = []option{
@@ -36,21 +36,21 @@ func newConnectionPage(v *visit) screen {
 	return screen{title: "New connection", section: "connections", body: newConnectionView(v, on, v.secretOptions())}
 }
 
-// transportsOf lists the ways into a connector.
+// transportsOf lists the transports that a connector supports.
 func transportsOf(c install.Connector) []option {
 	return slices.DeleteFunc(slices.Clone(transports), func(o option) bool {
-		return (o.value != "local_stdio" || !c.MCP) && (o.value != "cli" || !c.CLI)
+		return (o.value != connector.LocalStdio || !c.MCP) && (o.value != connector.CLI || !c.CLI)
 	})
 }
 
-type openConnection struct {
+type connectionData struct {
 	connection.Connection
 	accepted, quarantined []connection.Tool
 	next                  string
 	credentials           []connection.Credential
 }
 
-func (v *visit) connection() (c openConnection) {
+func (v *visit) connection() (c connectionData) {
 	c.Connection = get(v, route.GetConnection.At(v.PathValue("id")))
 	v.own("connection", c.CompanyID)
 	return c
@@ -76,7 +76,7 @@ func connectionSettingsPage(v *visit) screen {
 	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Settings", connectionSettingsView(v, c))}
 }
 
-// stateOf is what keeps runs from a connection, or else its health.
+// stateOf returns why runs cannot use a connection (draft, archived or disabled), or else its health.
 func stateOf(c connection.Connection) string {
 	switch {
 	case c.Status != connection.StatusActive:
@@ -87,12 +87,12 @@ func stateOf(c connection.Connection) string {
 	return string(c.Health)
 }
 
-// maySignIn reports whether this person has a credential to give: their own, or as an owner the shared one or an agent's.
-func (c openConnection) maySignIn(v *visit) bool {
+// maySignIn reports whether this person may set a credential: anyone their own, and an owner also a shared one or an agent's.
+func (c connectionData) maySignIn(v *visit) bool {
 	return c.CredentialPolicy == connection.PerUser || v.actor.Manages()
 }
 
-func (c openConnection) holder(v *visit, held connection.Credential) string {
+func (c connectionData) holder(v *visit, held connection.Credential) string {
 	switch {
 	case held.OwnerID == nil:
 		return "Everyone"

@@ -327,7 +327,8 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		create, rest := send(route.CreateConnection.At(v.company.ID)).then(v.url("connections/")+"{id}"), v.query("transport") == connector.RESTAPI
+		create := send(route.CreateConnection.At(v.company.ID)).then(v.url("connections/") + "{id}")
+		rest := v.query("transport") == connector.RESTAPI
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, "<div class=\"narrow\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -353,7 +354,7 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 			var templ_7745c5c3_Var16 string
 			templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(on.Name)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 69, Col: 31}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 70, Col: 31}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 			if templ_7745c5c3_Err != nil {
@@ -366,7 +367,7 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 			var templ_7745c5c3_Var17 string
 			templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(on.Version)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 69, Col: 46}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 70, Col: 46}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 			if templ_7745c5c3_Err != nil {
@@ -379,7 +380,7 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 			var templ_7745c5c3_Var18 string
 			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(on.Description)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 69, Col: 66}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 70, Col: 66}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 			if templ_7745c5c3_Err != nil {
@@ -433,7 +434,7 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 					var templ_7745c5c3_Var20 string
 					templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(setting.Name)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 78, Col: 32}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 79, Col: 32}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 					if templ_7745c5c3_Err != nil {
@@ -446,7 +447,7 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 					var templ_7745c5c3_Var21 string
 					templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(setting.Description)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 78, Col: 63}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 79, Col: 63}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 					if templ_7745c5c3_Err != nil {
@@ -472,7 +473,8 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = tabs(map[bool]string{false: "MCP server", true: "REST API"}[rest], "MCP server", v.url("connections/new"), "REST API", v.url("connections/new?transport=%s", connector.RESTAPI)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tabs(either(rest, "REST API", "MCP server"), "MCP server",
+				v.url("connections/new"), "REST API", v.url("connections/new?transport=%s", connector.RESTAPI)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -501,7 +503,8 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = input(field{label: "OpenAPI document's address", name: "openapiUrl", kind: "url", placeholder: "https://api.example.com/openapi.json", hint: "On the same host."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = input(field{label: "OpenAPI document's address", name: "openapiUrl", kind: "url",
+						placeholder: "https://api.example.com/openapi.json", hint: "On the same host."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -537,7 +540,8 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = check(field{label: "It signs in by OAuth", name: "oauth", value: "{}", as: asJSON, hint: "Sign in, or give a key, on the next page."}, false).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = check(field{label: "It signs in by OAuth", name: "oauth", value: "{}",
+					as: asJSON, hint: "Sign in, or give a key, on the next page."}, false).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -560,7 +564,7 @@ func newConnectionView(v *visit, on *install.Connector, secrets []option) templ.
 	})
 }
 
-func connectionView(v *visit, c openConnection, tab string, body templ.Component) templ.Component {
+func connectionView(v *visit, c connectionData, tab string, body templ.Component) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -625,7 +629,7 @@ func connectionView(v *visit, c openConnection, tab string, body templ.Component
 			var templ_7745c5c3_Var25 string
 			templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(capital(*c.HealthReason))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 119, Col: 53}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 123, Col: 53}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 			if templ_7745c5c3_Err != nil {
@@ -680,7 +684,7 @@ func switchButton(v *visit, update action, enabled bool) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = button(v, update, map[bool]string{true: "Disable", false: "Enable"}[enabled], "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = button(v, update, either(enabled, "Disable", "Enable"), "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var27), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -688,7 +692,7 @@ func switchButton(v *visit, update action, enabled bool) templ.Component {
 	})
 }
 
-func connectionToolsView(v *visit, c openConnection) templ.Component {
+func connectionToolsView(v *visit, c connectionData) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -717,7 +721,7 @@ func connectionToolsView(v *visit, c openConnection) templ.Component {
 			var templ_7745c5c3_Var29 string
 			templ_7745c5c3_Var29, templ_7745c5c3_Err = templ.JoinStringErrs(warning)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 135, Col: 35}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 139, Col: 35}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var29))
 			if templ_7745c5c3_Err != nil {
@@ -762,7 +766,7 @@ func connectionToolsView(v *visit, c openConnection) templ.Component {
 			var templ_7745c5c3_Var30 string
 			templ_7745c5c3_Var30, templ_7745c5c3_Err = templruntime.NewAttributeExpression("tool-" + tool.Digest).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 148, Col: 40}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 152, Col: 40}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var30)
 			if templ_7745c5c3_Err != nil {
@@ -775,7 +779,7 @@ func connectionToolsView(v *visit, c openConnection) templ.Component {
 			var templ_7745c5c3_Var31 string
 			templ_7745c5c3_Var31, templ_7745c5c3_Err = templ.JoinStringErrs(visible(tool.ExposedName))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 150, Col: 50}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 154, Col: 50}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var31))
 			if templ_7745c5c3_Err != nil {
@@ -788,7 +792,7 @@ func connectionToolsView(v *visit, c openConnection) templ.Component {
 			var templ_7745c5c3_Var32 string
 			templ_7745c5c3_Var32, templ_7745c5c3_Err = templ.JoinStringErrs(visible(firstLine(tool.Description)))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 151, Col: 64}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 155, Col: 64}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var32))
 			if templ_7745c5c3_Err != nil {
@@ -856,7 +860,7 @@ func connectionToolsView(v *visit, c openConnection) templ.Component {
 			var templ_7745c5c3_Var34 string
 			templ_7745c5c3_Var34, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.url("agents")).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 168, Col: 93}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 172, Col: 93}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var34)
 			if templ_7745c5c3_Err != nil {
@@ -903,7 +907,8 @@ func connectionToolsView(v *visit, c openConnection) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = facts("Kind", labelOf(transports, c.Transport, c.Transport), "Address", c.URL, "Credential", labelOf(credentialPolicies, c.CredentialPolicy, "")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = facts("Kind", labelOf(transports, c.Transport, c.Transport), "Address",
+			c.URL, "Credential", labelOf(credentialPolicies, c.CredentialPolicy, "")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -937,7 +942,7 @@ func connectionToolsView(v *visit, c openConnection) templ.Component {
 	})
 }
 
-func credentialsView(v *visit, c openConnection) templ.Component {
+func credentialsView(v *visit, c connectionData) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -967,7 +972,7 @@ func credentialsView(v *visit, c openConnection) templ.Component {
 				var templ_7745c5c3_Var37 string
 				templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(c.holder(v, held))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 202, Col: 26}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 207, Col: 26}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 				if templ_7745c5c3_Err != nil {
@@ -981,7 +986,8 @@ func credentialsView(v *visit, c openConnection) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = button(v, send(route.DeleteCredential.Where(connection.Owner{OwnerID: ptr.Value(held.OwnerID)}).At(c.ID)).confirming("Forget this credential?"), "Forget", "danger").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = button(v, send(route.DeleteCredential.Where(connection.Owner{OwnerID: ptr.Value(held.OwnerID)}).At(c.ID)).
+					confirming("Forget this credential?"), "Forget", "danger").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1064,7 +1070,7 @@ func credentialsView(v *visit, c openConnection) templ.Component {
 	})
 }
 
-func credentialOwner(v *visit, c openConnection) templ.Component {
+func credentialOwner(v *visit, c connectionData) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1096,7 +1102,7 @@ func credentialOwner(v *visit, c openConnection) templ.Component {
 	})
 }
 
-func connectionSettingsView(v *visit, c openConnection) templ.Component {
+func connectionSettingsView(v *visit, c connectionData) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1146,7 +1152,8 @@ func connectionSettingsView(v *visit, c openConnection) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textarea(field{label: "Instructions", name: "instructions", value: c.Instructions, as: asText, hint: "Each run that has the connection reads these."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textarea(field{label: "Instructions", name: "instructions", value: c.Instructions,
+				as: asText, hint: "Each run that has the connection reads these."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1170,7 +1177,8 @@ func connectionSettingsView(v *visit, c openConnection) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = choice(field{label: "Credential", name: "credentialPolicy", value: c.CredentialPolicy, hint: "A change forgets every credential."}, credentialPolicies).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = choice(field{label: "Credential", name: "credentialPolicy", value: c.CredentialPolicy, hint: "A change forgets every credential."},
+					credentialPolicies).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1182,7 +1190,8 @@ func connectionSettingsView(v *visit, c openConnection) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = textarea(field{label: "Risks", name: "risks", value: labelsText(c.Risks), as: asPairs, rows: 2, code: true, hint: "In place of the service's word, as TOOL=read, write or destructive."}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = textarea(field{label: "Risks", name: "risks", value: labelsText(c.Risks), as: asPairs,
+					rows: 2, code: true, hint: "In place of the service's word, as TOOL=read, write or destructive."}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1192,7 +1201,8 @@ func connectionSettingsView(v *visit, c openConnection) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = textarea(field{
-				label: "Rules", name: "rules", value: indented(jsonx.Encode(append([]connection.Rule{}, c.Rules...))), as: asJSON, required: true, rows: 3, code: true,
+				label: "Rules", name: "rules", value: indented(jsonx.Encode(append([]connection.Rule{}, c.Rules...))),
+				as: asJSON, required: true, rows: 3, code: true,
 				hint: `JSON, as in [{"effect": "approval", "tool": "send_*"}]. The other effect is deny.`,
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -1213,7 +1223,8 @@ func connectionSettingsView(v *visit, c openConnection) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = button(v, send(route.DeleteConnection.At(c.ID)).confirming("Delete this connection, its grants and its credentials?").then(v.url("connections")), "Delete connection", "danger").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = button(v, send(route.DeleteConnection.At(c.ID)).confirming("Delete this connection, its grants and its credentials?").
+				then(v.url("connections")), "Delete connection", "danger").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -14,17 +14,17 @@ import (
 // API is the handler of everything under /api.
 type API interface {
 	http.Handler
-	// Allows reports whether the person's role reaches the request's operation.
+	// Allows reports whether the person's role permits the request's operation.
 	Allows(person control.Actor, r *http.Request) bool
 }
 
-// Config is what the console works with.
+// Config holds the console's settings and dependencies.
 type Config struct {
 	API   API
 	Org   *org.Service
 	Store *store.Store
 	Log   *slog.Logger
-	// Sign is a digest that only the servers can make.
+	// Sign computes a MAC with a key that only the servers have.
 	Sign func([]byte) string
 	// LocalTrusted lets in a browser that has not signed in.
 	LocalTrusted bool

@@ -12,8 +12,8 @@ import (
 
 const threadsOnAPage = 50
 
-// annotated is a document with its history and its threads. Its ID is empty if it is yet to be written.
-type annotated struct {
+// documentData is a document with its revisions and annotation threads. Its ID is empty if it has not been created yet.
+type documentData struct {
 	document.Document
 	on        issue.Issue
 	revisions []document.Revision
@@ -24,7 +24,7 @@ type annotated struct {
 }
 
 func documentPage(v *visit) screen {
-	d := annotated{on: v.issue(v.PathValue("id"))}
+	d := documentData{on: v.issue(v.PathValue("id"))}
 	key := cmp.Or(v.query("key"), v.PathValue("key"))
 	var err error
 	if d.Document, err = try(v, route.GetDocument.At(d.on.ID, key)); fault.Is(err, fault.NotFound) && v.query("key") != "" {
@@ -37,7 +37,7 @@ func documentPage(v *visit) screen {
 	return screen{title: titleOf(d.Document), section: "issues", body: documentView(v, d)}
 }
 
-func (d *annotated) read(v *visit) {
+func (d *documentData) read(v *visit) {
 	d.revisions = list(v, route.IssueDocument.ListRevisions.At(d.on.ID, d.Key), control.DefaultPageSize)
 	if id := v.query("revision"); id != "" {
 		d.earlier = new(get(v, route.IssueDocument.GetRevision.At(d.on.ID, d.Key, id)))

@@ -22,7 +22,9 @@ type shop struct {
 
 func newShop(t *testing.T, description string) shop {
 	s := shop{Server: mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil), calls: make(chan string, 10)}
-	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.Server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
+	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server {
+		return s.Server
+	}, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
 	t.Cleanup(func() {
 		_ = server.Listener.Close()
 		server.CloseClientConnections()
@@ -33,7 +35,10 @@ func newShop(t *testing.T, description string) shop {
 }
 
 func (s shop) offer(name, description string) {
-	s.AddTool(&mcp.Tool{Name: name, Description: description, Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true)}, InputSchema: json.RawMessage(`{"type":"object"}`)},
+	s.AddTool(&mcp.Tool{
+		Name: name, Description: description, Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true)},
+		InputSchema: json.RawMessage(`{"type":"object"}`),
+	},
 		func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			s.calls <- string(call.Params.Arguments)
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: description}}}, nil
@@ -52,7 +57,9 @@ func question(title, prompt string, labels ...string) M {
 	for i, label := range labels {
 		options = append(options, M{"id": string(rune('a' + i)), "label": label})
 	}
-	return M{"kind": "ask_user_questions", "payload": M{"title": title, "questions": []M{{"id": "q", "prompt": prompt, "required": true, "options": options}}}}
+	return M{"kind": "ask_user_questions", "payload": M{
+		"title": title, "questions": []M{{"id": "q", "prompt": prompt, "required": true, "options": options}},
+	}}
 }
 
 // person is a new user of the company, as a caller.

@@ -16,7 +16,7 @@ type action struct {
 	// show is a field of the answer that is shown once, such as a token.
 	show    string
 	confirm string
-	// report names the fields of the answer whose texts are shown, and done is shown if they hold none.
+	// report names the response's fields whose text is shown to the person. If they are all empty, done is shown.
 	report, done string
 	// list makes the body an array, from controls named 0/…, 1/… and so on.
 	list bool
@@ -42,10 +42,10 @@ const (
 	// asText sends an empty text too, and asNullable sends null for it.
 	asText     = "text"
 	asNullable = "nullable"
-	// asNumber, and asDollars, which sends millionths, clear with null in a PATCH.
+	// asNumber sends a number, and asDollars sends dollars as millionths. In a PATCH an empty control sends null.
 	asNumber  = "number"
 	asDollars = "dollars"
-	// asLines and asWords send an array, of each line or of what commas and spaces part.
+	// asLines sends an array of the lines, and asWords an array split at commas and spaces.
 	asLines = "lines"
 	asWords = "words"
 	// asItem adds a checked box's value to an array.
@@ -55,7 +55,8 @@ const (
 	asPairs = "pairs"
 )
 
-// field is a labelled control. Its name is a path in the body, as in answers/0/text, in which another's text goes through step.
+// field is a labelled control. Its name is a path into the JSON body, such as answers/0/text. A part of the path that comes
+// from a user must be escaped with step.
 type field struct {
 	label, name, value string
 	as                 string
@@ -63,9 +64,9 @@ type field struct {
 	kind              string
 	hint, placeholder string
 	required          bool
-	// quiet keeps the label for screen readers only.
+	// quiet hides the label from everyone but screen readers.
 	quiet bool
-	// rows is a textarea's height, and code sets it in a fixed width.
+	// rows is a textarea's height, and code gives it a monospace font.
 	rows int
 	code bool
 }
@@ -85,5 +86,5 @@ func orNone(label string, options []option) []option {
 	return slices.Concat([]option{{"", label}}, options)
 }
 
-// step makes any text one step of a field's name. It starts with ~2, so that digits are not taken for an array's index.
+// step escapes text as one part of a field's name. The prefix ~2 keeps digits from being read as an array index.
 func step(text string) string { return "~2" + strings.NewReplacer("~", "~0", "/", "~1").Replace(text) }

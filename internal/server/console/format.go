@@ -67,10 +67,10 @@ func duration(d time.Duration) string {
 	}
 }
 
-// clockSkew is how far ahead another server's present may be.
+// clockSkew is how far ahead of this server's clock another server's may be.
 const clockSkew = 2 * time.Second
 
-// relative needs no time zone, which the server does not know of its reader.
+// relative formats a time as "5 min ago" or "in 2 h", since the server does not know the reader's time zone.
 func relative(t time.Time) string {
 	d, format := time.Since(t), "%s ago"
 	if d < 0 {
@@ -92,7 +92,7 @@ func relative(t time.Time) string {
 	}
 }
 
-// visible spells out the characters that would hide or reorder text, so that what is read is what is there.
+// visible escapes invisible and text-reordering characters, so that they cannot hide anything from a reader.
 func visible(text string) string {
 	var shown strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
@@ -108,7 +108,7 @@ func visible(text string) string {
 	return shown.String()
 }
 
-// hides leaves out the one variation selector that ordinary emoji are written with.
+// hides reports whether a character is invisible. It excepts the variation selector that ordinary emoji use.
 func hides(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r != '\n' && r != '\t' && unicode.IsControl(r)
@@ -118,12 +118,12 @@ func hides(r rune) bool {
 
 var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
 
-// uncoloured drops what a program printed for a terminal's eyes only.
+// uncoloured removes terminal escape codes, and turns carriage returns into line breaks.
 func uncoloured(output string) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(terminalCodes.ReplaceAllString(output, ""))
 }
 
-// indented lays JSON out with every digit and key as it was. Other text is left alone.
+// indented pretty-prints JSON without changing its numbers or key order. Other text is returned unchanged.
 func indented(text string) string {
 	var laidOut bytes.Buffer
 	if json.Indent(&laidOut, []byte(text), "", "  ") != nil {
@@ -144,7 +144,7 @@ func init() {
 			"removed destructive chain_stopped budget_stop undelivered_branch no_runner",
 	} {
 		for status := range strings.FieldsSeq(statuses) {
-			tones[string(status)] = tone
+			tones[status] = tone
 		}
 	}
 }
@@ -154,4 +154,12 @@ func checkTone(result issue.CheckResult) string {
 		return "wait"
 	}
 	return tones[string(result.Status)]
+}
+
+// either is a conditional expression, for use inside templates.
+func either[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// inboxSize is small, since each notice brings all that is needed to answer it.
+// inboxSize is small, since the page loads each notice's subject too.
 const inboxSize = 20
 
-// waiting is a notice with its subject, which is set by its kind.
-type waiting struct {
+// noticeData is a notice with the thing that it is about. Which field is set depends on its kind.
+type noticeData struct {
 	notice.Notice
 	on          issue.Issue
 	asked       issue.Interaction
@@ -31,10 +31,10 @@ func inboxPage(v *visit) screen {
 	return screen{title: "Inbox", body: inboxView(v, v.subjectsOf(notices), next)}
 }
 
-// subjectsOf passes over a notice whose subject was settled since the list was read.
-func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
+// subjectsOf loads what each notice is about. It skips a notice whose subject has gone since the list was read.
+func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 	for _, n := range notices {
-		w := waiting{Notice: n}
+		w := noticeData{Notice: n}
 		var err error
 		switch n.Kind {
 		case notice.Question:
@@ -59,7 +59,8 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 	return found
 }
 
-// request heads an approval. Its notice's title has the start of the arguments, which the card shows in full.
+// request returns the heading of an approval's card. The notice's own title would repeat the arguments, which the card shows
+// in full.
 func (v *visit) request(a connection.Approval) string {
 	if a.ToolCall == nil {
 		return v.agentName(a.RequestedByAgentID) + " asks for a new agent"

@@ -14,7 +14,8 @@ import (
 )
 
 // planted holds what would make an element, run a script or load from elsewhere, as HTML or as Markdown.
-const planted = `"'></textarea></title></pre><img class=planted src=x onerror=alert(1)> [a](javascript:alert(1)) ![b](http://planted.invalid/b)`
+const planted = `"'></textarea></title></pre><img class=planted src=x ` +
+	`onerror=alert(1)> [a](javascript:alert(1)) ![b](http://planted.invalid/b)`
 
 // plant has an agent, a skill and a tool write markup wherever they can.
 func plant(t *testing.T, s *servertest.Server) {
@@ -34,7 +35,8 @@ func plant(t *testing.T, s *servertest.Server) {
 	s.Post(acme.Path+"/budgets", M{"name": "<img class=planted>", "limitRuns": 100}).Created()
 	s.Put("/api/agents/"+dev.ID+"/instructions", M{"files": M{"AGENTS.md": "Be brief.", "<img class=planted>": planted}}).OK()
 	s.Patch("/api/connections/"+connection, M{"instructions": planted}).OK()
-	s.Post(acme.Path+"/tokens", M{"name": planted, "userId": s.Post(acme.Path+"/users", M{"name": "<img class=planted>"}).Created().ID()}).Created()
+	s.Post(acme.Path+"/tokens", M{"name": planted, "userId": s.Post(acme.Path+"/users", M{"name": "<img class=planted>"}).Created().ID()}).
+		Created()
 	acme.Runner("<img class=planted>", func(c *runner.Config) { c.Host.Labels = map[string]string{"os": "<img class=planted>"} }).Stop()
 
 	on, p := dev.Start(planted, M{"description": planted, "projectId": project.ID()})
@@ -44,7 +46,8 @@ func plant(t *testing.T, s *servertest.Server) {
 	p.Call("report_progress", M{"body": planted}).OK()
 	p.Call("write_document", M{"key": "plan", "title": planted, "body": planted}).OK()
 	p.API.Post("/api/issues/"+on.ID()+"/documents/plan/annotations", M{
-		"baseRevisionId": s.Get("/api/issues/" + on.ID() + "/documents/plan").Text("latestRevisionId"), "body": planted, "selector": M{"quote": M{"exact": planted}},
+		"baseRevisionId": s.Get("/api/issues/" + on.ID() + "/documents/plan").Text("latestRevisionId"),
+		"body":           planted, "selector": M{"quote": M{"exact": planted}},
 	}).Created()
 	p.Call("register_deliverable", M{"path": "<img class=planted>", "title": planted}).OK()
 	p.API.Post(acme.Path+"/issues", M{"title": planted, "description": planted, "status": "blocked", "parentId": on.ID()}).Created()
@@ -52,7 +55,8 @@ func plant(t *testing.T, s *servertest.Server) {
 	p.Call("ops__deploy", M{planted: planted}).Refused(403, "approval_required")
 	p.Call(url.PathEscape("<img class=planted>"), M{"a": planted})
 	answered := p.Call("request_human_input", question(planted, planted, planted)).OK().Text("interaction.id")
-	s.Post("/api/issues/"+on.ID()+"/interactions/"+answered+"/respond", M{"answers": []M{{"questionId": "q", "optionIds": []string{"a"}}}}).OK()
+	s.Post("/api/issues/"+on.ID()+"/interactions/"+answered+"/respond", M{"answers": []M{{"questionId": "q", "optionIds": []string{"a"}}}}).
+		OK()
 	p.Call("request_human_input", question(planted, planted, planted, planted)).OK()
 	p.Call("request_human_input", M{"kind": "request_confirmation", "payload": M{"title": planted, "prompt": planted}}).OK()
 	s.Post("/api/agents/"+dev.ID+"/pause", nil).OK()
@@ -92,7 +96,8 @@ func TestMarkupInEveryWrittenFieldStaysInertOnEveryPage(t *testing.T) {
 		t.Errorf("only %d of %d pages showed the markup as text", showing, len(seen))
 	}
 	b.open("/c/ACME/issues/ACME-1")
-	if header := plain.wants(200, "GET", b.eval(`document.querySelector("a[download]").pathname`).(string), "").header; !strings.HasPrefix(header.Get("Content-Disposition"), "attachment") {
+	if header := plain.wants(200, "GET", b.eval(`document.querySelector("a[download]").pathname`).(string),
+		"").header; !strings.HasPrefix(header.Get("Content-Disposition"), "attachment") {
 		t.Errorf("an attachment is served with %v", header)
 	}
 }

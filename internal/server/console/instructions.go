@@ -14,11 +14,11 @@ import (
 
 const revisionsOnAPage = 20
 
-// briefing is an agent's instructions in force, with their history.
-type briefing struct {
+// instructionsData is an agent's current instructions, with their history.
+type instructionsData struct {
 	org.Instructions
 	agent org.Agent
-	// file is the one that is shown. It may be yet to be written.
+	// file is the path of the file that is shown. It may not exist yet.
 	file      string
 	revisions []org.Revision
 	next      string
@@ -28,7 +28,7 @@ type briefing struct {
 }
 
 func agentInstructions(v *visit, agent org.Agent) templ.Component {
-	b := briefing{agent: agent}
+	b := instructionsData{agent: agent}
 	b.Instructions = get(v, route.GetInstructions.At(b.agent.ID))
 	b.file = cmp.Or(v.query("file"), b.EntryPath)
 	b.revisions, b.next = paged(v, route.ListInstructionRevisions.At(b.agent.ID), revisionsOnAPage)
@@ -39,12 +39,13 @@ func agentInstructions(v *visit, agent org.Agent) templ.Component {
 	return instructionsView(v, b)
 }
 
-func (b briefing) page(v *visit, format string, values ...any) string {
+func (b instructionsData) page(v *visit, format string, values ...any) string {
 	return v.url("agents/%s/instructions", b.agent.ID) + escaped(format, values...)
 }
 
-// others is all that a change to the shown file leaves as it is. As JSON, their line ends pass through the page unchanged.
-func (b briefing) others() string {
+// others returns all files but the shown one, which a save sends back unchanged. JSON keeps the browser from changing their
+// line endings.
+func (b instructionsData) others() string {
 	files := maps.Clone(b.Files)
 	delete(files, b.file)
 	return jsonx.Encode(files)
@@ -62,7 +63,7 @@ func differences(before, after map[string]string) (found []diff.Change) {
 			if len(changed) == 0 {
 				changed = []diff.Change{{Path: path}}
 			}
-			changed[0].Status = map[bool]diff.Status{true: diff.Added, false: diff.Removed}[is]
+			changed[0].Status = either(is, diff.Added, diff.Removed)
 		}
 		found = append(found, changed...)
 	}
@@ -76,7 +77,8 @@ func (v *visit) authorOf(r org.Revision) string {
 	return v.who(nil, r.AuthorUserID)
 }
 
-// editable is false for a folder on the server, which a save from here would stop following.
-func (b briefing) editable(v *visit) bool {
+// editable reports whether the page offers an editor. Saving from here would drop binary files, or stop following a folder
+// on the server.
+func (b instructionsData) editable(v *visit) bool {
 	return b.Source == nil && len(b.BinaryFiles) == 0 && v.may(route.PutInstructions.At(b.agent.ID).Target)
 }

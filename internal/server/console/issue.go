@@ -17,13 +17,13 @@ import (
 
 const commentsOnAPage = 30
 
-// conversation is an issue with all that its page shows.
-type conversation struct {
+// issueData is an issue with everything that its page shows.
+type issueData struct {
 	issue.Issue
 	entries []entry
 	// older is the cursor of the comments before these.
 	older   string
-	waiting []waiting
+	waiting []noticeData
 	live    *run.Run
 
 	parent             *issue.Issue
@@ -31,11 +31,11 @@ type conversation struct {
 	runs               []run.Run
 	documents          []document.Document
 	attachments        []asset.Attachment
-	// moreChildren is a cursor, if the page has only the newest.
+	// moreChildren is not empty if there are more sub-issues than the page shows.
 	moreChildren string
 }
 
-// entry is one thing in a conversation: a comment, a settled question or a run.
+// entry is one item of an issue's timeline: a comment, a resolved question or a run.
 type entry struct {
 	at      time.Time
 	comment *issue.Comment
@@ -50,30 +50,29 @@ func (v *visit) issue(id string) issue.Issue {
 }
 
 func issuePage(v *visit) screen {
-	c := conversation{Issue: v.issue(v.PathValue("id"))}
+	c := issueData{Issue: v.issue(v.PathValue("id"))}
 	if c.ParentID != nil {
 		c.parent = new(v.issue(*c.ParentID))
 	}
 	for _, id := range c.BlockedByIssueIDs {
 		c.blockers = append(c.blockers, v.issue(id))
 	}
-	c.children, c.moreChildren = firstPage(v,
-		route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: c.ID}}).At(v.company.ID), control.DefaultPageSize)
+	c.children, c.moreChildren = firstPage(v, v.issuesWhere(issue.Filter{ParentID: c.ID}), control.DefaultPageSize)
 	slices.Reverse(c.children)
-	c.runs = list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: c.ID}}).At(v.company.ID), control.DefaultPageSize)
+	c.runs = list(v, v.runsWhere(run.Filter{IssueID: c.ID}), control.DefaultPageSize)
 	if len(c.runs) > 0 && c.runs[0].Live() {
 		c.live = new(get(v, route.GetRun.At(c.runs[0].ID)))
 	}
 	c.documents = all(v, route.ListDocuments.At(c.ID))
 	c.attachments = all(v, route.ListAttachments.At(v.company.ID, c.ID))
-	c.waiting = v.subjectsOf(list(v, route.ListInbox.Where(route.InboxQuery{Filter: notice.Filter{IssueID: c.ID}}).
-		At(v.company.ID), control.DefaultPageSize))
+	inbox := route.ListInbox.Where(route.InboxQuery{Filter: notice.Filter{IssueID: c.ID}})
+	c.waiting = v.subjectsOf(list(v, inbox.At(v.company.ID), control.DefaultPageSize))
 	c.readEntries(v)
 	return screen{title: c.Identifier + " " + c.Title, section: "issues", body: issueView(v, c)}
 }
 
-// readEntries puts the runs and the settled questions among a page of comments, by time.
-func (c *conversation) readEntries(v *visit) {
+// readEntries builds the timeline: one page of comments, with the runs and resolved questions of the same period.
+func (c *issueData) readEntries(v *visit) {
 	var comments []issue.Comment
 	comments, c.older = paged(v, route.ListComments.Where(issue.CommentQuery{Order: "newest"}).At(c.ID), commentsOnAPage)
 	for _, r := range c.runs {
@@ -104,7 +103,7 @@ func identifiers(issues ...issue.Issue) string {
 	return strings.Join(names, ", ")
 }
 
-func (c conversation) parentIdentifier() string {
+func (c issueData) parentIdentifier() string {
 	if c.parent == nil {
 		return ""
 	}

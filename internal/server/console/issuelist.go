@@ -19,7 +19,7 @@ var (
 	}
 )
 
-// issueFilters is what the list and the board both narrow by.
+// issueFilters returns, as a query string, the filters that the list and the board share.
 func (v *visit) issueFilters() string {
 	return v.filters("q", "assigneeAgentId", "assigneeUserId", "projectId", "priority", "parentId")
 }
@@ -31,7 +31,7 @@ func (v *visit) issues(statuses ...enum.IssueStatus) route.Request[route.None, c
 		ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
 		AssigneeAgentID: v.query("assigneeAgentId"), AssigneeUserID: v.query("assigneeUserId"),
 	}
-	return route.ListIssues.Where(route.IssueQuery{Filter: filter}).At(v.company.ID)
+	return v.issuesWhere(filter)
 }
 
 func issueListPage(v *visit) screen {
@@ -71,4 +71,8 @@ func only(options []option) string {
 		return options[0].value
 	}
 	return ""
+}
+
+func (v *visit) issuesWhere(filter issue.Filter) route.Request[route.None, control.Page[issue.Issue]] {
+	return route.ListIssues.Where(route.IssueQuery{Filter: filter}).At(v.company.ID)
 }

@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// livePause gathers a busy company's changes into one refresh.
+	// livePause is the least time between refreshes, so that a burst of changes causes only one.
 	livePause = 250 * time.Millisecond
-	// liveBeat refreshes a quiet page: its times age, and a signal may have been lost.
+	// liveBeat is the most time between refreshes. Relative times go stale, and a signal may have been lost.
 	liveBeat = 15 * time.Second
 )
 
-// live tells a page when to fetch itself again. The stream says nothing of what changed.
+// live serves an event stream that tells a page when to reload its content. The events do not say what changed.
 func (c *Console) live(w http.ResponseWriter, r *http.Request, actor control.Actor) {
 	companyID := r.PathValue("companyId")
 	if !actor.Sees(companyID) {

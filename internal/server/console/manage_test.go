@@ -48,7 +48,8 @@ func TestANewcomerNamesACompanyMakesAnAgentAndSeesItsFirstRunSucceed(t *testing.
 	b.sees("Start with an agent")
 	for page, advice := range map[string]string{
 		"issues": "No issues yet", "board": "No issues yet", "runs": "No runs here",
-		"agents": "No agents yet", "projects": "No projects yet", "routines": "No routines yet", "skills": "No skills yet", "connections": "No connections yet",
+		"agents": "No agents yet", "projects": "No projects yet", "routines": "No routines yet",
+		"skills": "No skills yet", "connections": "No connections yet",
 		"budgets": "Nothing limits spend", "runners": "No other machines", "secrets": "No secrets yet", "users": "Only the operator",
 	} {
 		b.open("/c/ACME/" + page)
@@ -85,7 +86,9 @@ func TestANewcomerNamesACompanyMakesAnAgentAndSeesItsFirstRunSucceed(t *testing.
 	b.sees("belay login codex")
 	b.submit("Create agent", "Name", "subscribed")
 	b.sees("No work yet")
-	s.Get(agents).At("1").Has(M{"provider": "claude", "model": "small", "auth": "api_key", "env": M{"ANTHROPIC_API_KEY": M{"secret": "ANTHROPIC_API_KEY"}}})
+	s.Get(agents).At("1").Has(M{
+		"provider": "claude", "model": "small", "auth": "api_key", "env": M{"ANTHROPIC_API_KEY": M{"secret": "ANTHROPIC_API_KEY"}},
+	})
 	s.Get(agents).At("2").Has(M{"provider": "codex", "auth": "login"})
 }
 
@@ -104,11 +107,16 @@ func TestAnAgentsSettingsInstructionsSkillsAndKeysAreChangedThroughItsForms(t *t
 	b.send("Save value", "New value", "second")
 	b.inspect("secrets")
 	b.open(page + "/settings")
-	b.eval(`document.querySelector("[name=env]").value += "\nTOKEN = secret:TOKEN\nSUM=1=1"; document.querySelector("[name=command]").value += " "`)
+	b.eval(`document.querySelector("[name=env]").value += "\nTOKEN = secret:TOKEN\nSUM=1=1"; ` +
+		`document.querySelector("[name=command]").value += " "`)
 	b.press("More settings")
-	b.send("Save settings", "Title", "Developer", "Longest run", "600", "Runner labels", "os=linux", "More paths to read", "/opt/one\n/opt/two")
+	b.send("Save settings", "Title", "Developer", "Longest run", "600",
+		"Runner labels", "os=linux", "More paths to read", "/opt/one\n/opt/two")
 	awkward["TOKEN"], awkward["SUM"] = M{"secret": "TOKEN"}, "1=1"
-	s.Get(agent).Has(M{"title": "Developer", "timeoutSeconds": 600, "runnerLabels.os": "linux", "sandbox.read": []string{"/opt/one", "/opt/two"}, "command": []string{"sh", "-c", "true\ntrue", ""}}).At("env").Is(awkward)
+	s.Get(agent).Has(M{
+		"title": "Developer", "timeoutSeconds": 600, "runnerLabels.os": "linux",
+		"sandbox.read": []string{"/opt/one", "/opt/two"}, "command": []string{"sh", "-c", "true\ntrue", ""},
+	}).At("env").Is(awkward)
 	b.press("Make a key")
 	b.submit("Create key", "What it is for", "CI")
 	key := s.As(b.told())
@@ -226,8 +234,11 @@ func TestConnectionsAreAddedSignedInToAndGrantedThroughTheirForms(t *testing.T) 
 	s.Get(connection).Has(M{"enabled": false})
 	b.send("Enable")
 	b.press("Settings")
-	b.send("Save settings", "A run has it", "If its person opted in", "Risks", "undo=write", "Rules", `[{"effect": "deny", "tool": "undo"}]`, "Headers", "X-Team=red")
-	s.Get(connection).Has(M{"enabled": true, "availability": "responsible_user", "risks.undo": "write", "rules.0.effect": "deny", "headers.X-Team": "red"})
+	b.send("Save settings", "A run has it", "If its person opted in", "Risks",
+		"undo=write", "Rules", `[{"effect": "deny", "tool": "undo"}]`, "Headers", "X-Team=red")
+	s.Get(connection).Has(M{
+		"enabled": true, "availability": "responsible_user", "risks.undo": "write", "rules.0.effect": "deny", "headers.X-Team": "red",
+	})
 	b.inspect("connection-settings")
 	b.press("Tools")
 	for _, verb := range []string{"in", "out"} {
@@ -249,7 +260,8 @@ func TestConnectionsAreAddedSignedInToAndGrantedThroughTheirForms(t *testing.T) 
 	b.open("/c/ACME/connections/new?transport=rest_api")
 	b.press("It signs in by OAuth")
 	b.submit("Create connection", "Name", "maps", "Address", guarded.URL, "Or the document",
-		`{"openapi": "3.0.3", "info": {"title": "Maps", "version": "1"}, "paths": {"/peaks": {"get": {"operationId": "peaks", "responses": {"200": {"description": "All"}}}}}}`)
+		`{"openapi": "3.0.3", "info": {"title": "Maps", "version": "1"}, "paths": {"/peaks": `+
+			`{"get": {"operationId": "peaks", "responses": {"200": {"description": "All"}}}}}}`)
 	b.press("Sign in to the service")
 	b.sees("Belay is signed in")
 	s.Get("/api/connections/" + acme.List("connections").Text("1.id") + "/credentials").Pluck("ownerId").Are(nil)
@@ -257,7 +269,8 @@ func TestConnectionsAreAddedSignedInToAndGrantedThroughTheirForms(t *testing.T) 
 	folder := t.TempDir()
 	servertest.WriteFile(t, filepath.Join(folder, "run.sh"), "#!/bin/sh\necho 1\n")
 	servertest.WriteFile(t, filepath.Join(folder, "belay-connector.yaml"),
-		"key: clock\nversion: 1.0.0\nruntime: {kind: binary}\nsettings: [{name: ZONE, description: A time zone}]\ncli:\n  entry: run.sh\n  commands: [{name: now, risk: read}]\n")
+		"key: clock\nversion: 1.0.0\nruntime: {kind: binary}\nsettings: [{name: ZONE, description: "+
+			"A time zone}]\ncli:\n  entry: run.sh\n  commands: [{name: now, risk: read}]\n")
 	s.Post(acme.Path+"/connectors", M{"source": folder}).Created()
 	b.open("/c/ACME/connections")
 	b.inspect("connections")

@@ -20,10 +20,10 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// maxMarkdownBytes bounds the time that a crafted text can cost. A longer one is shown as plain text.
+// maxMarkdownBytes bounds the time spent on rendering hostile Markdown. A longer text is shown as plain text.
 const maxMarkdownBytes = 64 << 10
 
-// converter has no parser for HTML, so a tag is shown as it was written.
+// converter renders Markdown. Its HTML parsers are removed, so a tag is shown as text.
 var converter = sync.OnceValue(func() goldmark.Markdown {
 	parsers := parser.NewParser(
 		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
@@ -72,6 +72,7 @@ func markdown(text string) templ.Component {
 	if len(text) > maxMarkdownBytes || converter().Convert([]byte(text), &converted) != nil {
 		return code(text)
 	}
-	// Prose keeps the marks that its script needs. Code may be a command that a person is asked to allow.
+	// Escape invisible characters only in code, which may be a command that a person is asked to approve. Some languages
+	// need them in prose.
 	return templ.Raw(`<div class="prose">` + codeElement.ReplaceAllStringFunc(sanitizer().Sanitize(converted.String()), visible) + `</div>`)
 }

@@ -11,7 +11,7 @@ import (
 
 const pairsHint = "One on each line, as NAME=text, or NAME=secret:KEY for a secret."
 
-// pairsText is what the script reads asPairs. A text that it would read as something else is quoted.
+// pairsText formats variables for a control of the kind asPairs. It quotes a value that console.js would otherwise misread.
 func pairsText(values map[string]org.EnvValue) string {
 	var lines []string
 	for _, name := range sortedKeys(values) {

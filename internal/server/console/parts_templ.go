@@ -66,7 +66,7 @@ func heading(title string) templ.Component {
 	})
 }
 
-// trail leads back to where a page belongs. Its arguments are pairs of a label and an address.
+// trail renders breadcrumbs. Its arguments are pairs of a label and an address.
 func trail(pairs ...string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -200,7 +200,7 @@ func tabs(current string, pairs ...string) templ.Component {
 	})
 }
 
-// empty says what to do next.
+// empty stands in for an empty list. Its children say what to do next.
 func empty(title string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -248,7 +248,7 @@ func empty(title string) templ.Component {
 	})
 }
 
-// checkBadge is shown for an issue that has work to judge.
+// checkBadge shows the result of an issue's check, if it has one.
 func checkBadge(on issue.Issue) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -405,7 +405,7 @@ func badge[T ~string](status T) templ.Component {
 	})
 }
 
-// ago brings its own space, since templ drops the one before a component.
+// ago shows a relative time. It starts with a space, since templ drops the space before a component.
 func ago(t time.Time) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -644,7 +644,7 @@ func table(headers ...string) templ.Component {
 	})
 }
 
-// narrowedTo shows a filter that only a link sets, and keeps it while the others change.
+// narrowedTo shows a filter that has no control of its own, and keeps it when the other filters are submitted.
 func narrowedTo(v *visit, name, label string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -737,7 +737,7 @@ func narrowedTo(v *visit, name, label string) templ.Component {
 	})
 }
 
-// more leads through a list's pages.
+// more renders the links between a list's pages.
 func more(v *visit, next string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// maxShownLines keeps a page of changes light. A file past it is a link.
+// maxShownLines bounds the diff lines on one page. A file that does not fit is shown as a link.
 const maxShownLines = 1500
 
 type patchLine struct {
@@ -20,7 +20,7 @@ type patchLine struct {
 type patchFile struct {
 	path           string
 	added, removed int
-	// notes are git's words on a rename, a mode or a binary file.
+	// notes are git's header lines about a rename, a mode change or a binary file.
 	notes []string
 	lines []patchLine
 }
@@ -35,7 +35,8 @@ func parsePatch(patch string) (files []*patchFile) {
 		line = strings.TrimSuffix(line, "\n")
 		if names, starts := strings.CutPrefix(line, "diff --git "); starts || file == nil {
 			file = &patchFile{}
-			if files = append(files, file); starts {
+			files = append(files, file)
+			if starts {
 				file.path = strings.Trim(names[strings.LastIndex(names, " b/")+1:], `"`)
 				file.path = strings.TrimPrefix(file.path, "b/")
 				continue

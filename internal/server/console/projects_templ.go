@@ -395,7 +395,8 @@ func projectView(v *visit, p issue.Project) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = button(v, send(route.DeleteProject.At(p.ID)).confirming("Delete this project? Its repository is not touched.").then(v.url("projects")), "Delete project", "danger").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = button(v, send(route.DeleteProject.At(p.ID)).confirming("Delete this project? Its repository is not touched.").
+				then(v.url("projects")), "Delete project", "danger").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -451,15 +452,18 @@ func projectFields(v *visit, p issue.Project) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if v.actor.Operator {
-			templ_7745c5c3_Err = input(field{label: "Repository", name: "repository", value: p.Repository, as: asText, code: true, hint: "A git URL, or an absolute path on the runner's machine."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = input(field{label: "Repository", name: "repository", value: p.Repository, as: asText,
+				code: true, hint: "A git URL, or an absolute path on the runner's machine."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textarea(field{label: "Setup", name: "setup", value: p.Setup, as: asText, rows: 2, code: true, placeholder: "npm ci", hint: "Prepares the workspace before each run."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textarea(field{label: "Setup", name: "setup", value: p.Setup, as: asText, rows: 2,
+				code: true, placeholder: "npm ci", hint: "Prepares the workspace before each run."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textarea(field{label: "Check", name: "check", value: p.Check, as: asText, rows: 2, code: true, placeholder: "npm test", hint: "Must pass before an issue is done."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textarea(field{label: "Check", name: "check", value: p.Check, as: asText, rows: 2,
+				code: true, placeholder: "npm test", hint: "Must pass before an issue is done."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -24,7 +24,7 @@ func (c *Console) send(w http.ResponseWriter, r *http.Request, actor control.Act
 	c.API.ServeHTTP(w, relayed)
 }
 
-// download passes on an asset, which the API never lets a browser render.
+// download serves an asset through the API, whose headers keep a browser from rendering it.
 func (c *Console) download(w http.ResponseWriter, r *http.Request, actor control.Actor) {
 	relayed := r.Clone(control.WithActor(r.Context(), actor))
 	relayed.URL.Path, relayed.URL.RawPath = route.GetAssetContent.At(r.PathValue("assetId")).Path, ""

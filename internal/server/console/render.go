@@ -19,10 +19,10 @@ import (
 // screen is a page without its frame.
 type screen struct {
 	title string
-	// section is the route of the navigation's entry that it belongs to.
+	// section is the route of the navigation entry to highlight.
 	section string
 	body    templ.Component
-	// refresh is the address that a live page fetches, if not its own.
+	// refresh is the address that live updates fetch, if that is not the page's own.
 	refresh string
 }
 
@@ -39,7 +39,7 @@ func (c *Console) page(load loader) personHandler {
 			return
 		}
 		v.company = v.companies[at]
-		v.waiting = len(list(v, route.ListInbox.At(v.company.ID), maxCounted))
+		v.waiting = len(list(v, route.ListInbox.At(v.company.ID), maxCounted+1))
 		shown := load(v)
 		if v.err != nil {
 			c.fail(w, r, v, v.err)
@@ -61,7 +61,7 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request, actor control.Act
 	}
 }
 
-// firstShown is the company with the prefix, or else the one that the command line works in.
+// firstShown returns the company with the prefix, or else the command line's default: the first that is not the demo's.
 func firstShown(companies []org.Company, prefix string) org.Company {
 	at := slices.IndexFunc(companies, func(c org.Company) bool { return c.IssuePrefix == prefix })
 	if at < 0 {
@@ -74,11 +74,11 @@ func (c *Console) notFound(w http.ResponseWriter, r *http.Request, _ control.Act
 	c.fail(w, r, nil, control.NotFound("page"))
 }
 
-// failure is what a person is told of err. The log gets what is withheld.
+// failure returns the error that a person may see, and logs any internal cause.
 func (c *Console) failure(r *http.Request, err error) *fault.Error {
 	failure := control.PublicError(r.Context(), c.Log, err, "a console request failed", "path", r.URL.Path)
 	if control.IsOutage(err) {
-		// The API's advice is for a program, which has a key to send again.
+		// The API's message tells a program to retry with the same key, which means nothing to a person.
 		return fault.New(fault.Unavailable, "Belay cannot reach its database or its stored files; try again shortly")
 	}
 	return failure
@@ -95,7 +95,7 @@ func (c *Console) fail(w http.ResponseWriter, r *http.Request, v *visit, err err
 	c.render(w, r, failure.HTTPStatus(), view)
 }
 
-// render answers 304 to a live page that has not changed.
+// render writes a page with an ETag, so that a live update of an unchanged page gets a 304.
 func (c *Console) render(w http.ResponseWriter, r *http.Request, status int, view templ.Component) {
 	var page bytes.Buffer
 	if err := view.Render(r.Context(), &page); err != nil {
@@ -106,7 +106,8 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, status int, vie
 		return
 	}
 	tag := `"` + manifest.Digest(page.Bytes())[:24] + `"`
-	if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
+	w.Header().Set("ETag", tag)
+	if r.Header.Get("If-None-Match") == tag {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
@@ -125,5 +126,5 @@ func respond(w http.ResponseWriter, r *http.Request, status int, contentType str
 		content = packed.Bytes()
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(content) // nobody is left to tell
+	_, _ = w.Write(content) // fails only if the client has gone
 }

@@ -59,7 +59,7 @@ type section struct{ name, route string }
 
 func (v *visit) navigation() [][]section {
 	company := []section{{"Budgets", "budgets"}, {"Runners", "runners"}, {"Users", "users"}, {"Audit", "audit"}}
-	// Every role can read all the others.
+	// Secrets is the only section that some roles cannot read.
 	if v.may(route.ListSecrets.At(v.company.ID).Target) {
 		company = slices.Insert(company, 2, section{"Secrets", "secrets"})
 	}

@@ -23,16 +23,15 @@ var runStatuses = choices(
 
 func runListPage(v *visit) screen {
 	filter := run.Filter{Status: enum.RunStatus(v.query("status")), AgentID: v.query("agentId"), IssueID: v.query("issueId")}
-	runs, next := paged(v, route.ListRuns.Where(route.RunQuery{Filter: filter}).At(v.company.ID), control.DefaultPageSize)
+	runs, next := paged(v, v.runsWhere(filter), control.DefaultPageSize)
 	return screen{title: "Runs", section: "runs", body: runListView(v, runs, next)}
 }
 
-// run finds a run by its id, or an issue's newest run that could change its branch.
+// run finds a run by its id. Given an issue instead, it finds the newest run of that issue's assignee.
 func (v *visit) run(id string) run.Run {
 	found, err := try(v, route.GetRun.At(id))
 	if fault.Is(err, fault.NotFound) {
-		for _, r := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: id}}).
-			At(v.company.ID), control.DefaultPageSize) {
+		for _, r := range list(v, v.runsWhere(run.Filter{IssueID: id}), control.DefaultPageSize) {
 			if r.Role == enum.RoleAssignee {
 				return v.run(r.ID)
 			}
@@ -48,7 +47,7 @@ func (v *visit) runScreen(r run.Run, tab string, body templ.Component) screen {
 	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, v.issueOf(r), tab, body)}
 }
 
-// issueOf is empty for a run that has outlived its issue.
+// issueOf returns a run's issue, or the zero value if that has been deleted.
 func (v *visit) issueOf(r run.Run) issue.Issue {
 	on, err := try(v, route.GetIssue.At(r.IssueID))
 	if !fault.Is(err, fault.NotFound) {
@@ -88,7 +87,7 @@ func tokensOf(u wire.Usage) string {
 	return fmt.Sprintf("%s\u00a0in (%s\u00a0cached), %s\u00a0out", count(u.InputTokens), count(u.CachedInputTokens), count(u.OutputTokens))
 }
 
-// runCost is worded as on the page of budgets, and is empty for a run that reported no usage.
+// runCost formats a run's cost like costOf, and is empty for a run that reported no usage.
 func runCost(r run.Run) string {
 	if r.CostMicros == nil && r.UnpricedTokens == 0 {
 		return ""
@@ -141,3 +140,7 @@ func phasesOf(r run.Run) (phases []phase) {
 }
 
 func percent(n float64) string { return fmt.Sprintf("%.1f%%", n) }
+
+func (v *visit) runsWhere(filter run.Filter) route.Request[route.None, control.Page[run.Run]] {
+	return route.ListRuns.Where(route.RunQuery{Filter: filter}).At(v.company.ID)
+}

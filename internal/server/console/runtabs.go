@@ -41,8 +41,8 @@ func changesPage(v *visit) screen {
 	return v.runScreen(c.Run, "Changes", changesView(v, c))
 }
 
-// pinned is a run's context, with the part and the file that the address names.
-type pinned struct {
+// contextData is a run's pinned context, with the part and the file that the address selects.
+type contextData struct {
 	manifest.Context
 	base, part, skill string
 	prompt            string
@@ -55,7 +55,7 @@ const pinnedFilesOnAPage = 200
 
 func contextPage(v *visit) screen {
 	r := v.run(v.PathValue("id"))
-	p := pinned{base: v.url("runs/%s/context", r.ID), part: cmp.Or(v.query("part"), "task"), skill: v.query("skill")}
+	p := contextData{base: v.url("runs/%s/context", r.ID), part: cmp.Or(v.query("part"), "task"), skill: v.query("skill")}
 	p.Context = get(v, route.GetRunContext.At(r.ID))
 	switch p.part {
 	case "task":
@@ -83,8 +83,8 @@ func receiptsPage(v *visit) screen {
 	return v.runScreen(r, "Receipts", receiptsView(v, receipts, next))
 }
 
-// comparing is a run with what it can be compared to.
-type comparing struct {
+// compareData is a run, the runs that it can be compared with, and the chosen comparison.
+type compareData struct {
 	run.Run
 	others     []option
 	comparison *run.Comparison
@@ -92,9 +92,8 @@ type comparing struct {
 }
 
 func comparePage(v *visit) screen {
-	c := comparing{Run: v.run(v.PathValue("id"))}
-	for _, other := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: c.AgentID}}).
-		At(v.company.ID), control.DefaultPageSize) {
+	c := compareData{Run: v.run(v.PathValue("id"))}
+	for _, other := range list(v, v.runsWhere(run.Filter{AgentID: c.AgentID}), control.DefaultPageSize) {
 		if other.ID != c.ID && other.StartedAt != nil {
 			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + string(other.Status) + " " + relative(other.CreatedAt)})
 		}
@@ -109,7 +108,7 @@ func comparePage(v *visit) screen {
 
 var camelHump = regexp.MustCompile(`[A-Z]`)
 
-// measuresOf gives a row for each thing that is measured of two runs: its name and both values.
+// measuresOf returns the rows of the table that compares two runs: a measure's name and both values.
 func measuresOf(c run.Comparison) (rows [][3]string) {
 	add := func(name string, of func(run.Summary) string) {
 		if from, to := of(c.From), of(c.To); from+to != "" {

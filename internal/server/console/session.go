@@ -16,13 +16,14 @@ import (
 // SignInPath is the page that takes a sign-in link's token.
 const SignInPath = "/sign-in"
 
-// proofHeader carries what the page's script was given at sign-in. A browser sends a host's cookies to each of
-// its ports, so also to an agent's preview server; the proof is in storage that only this origin can read.
+// proofHeader carries a token that the page's script got at sign-in, which every change must have. The cookie is not enough:
+// a browser sends it to every port of the host, including a server that an agent runs. The token is in storage that only
+// this origin can read.
 const proofHeader = "Belay-Proof"
 
 type personHandler func(http.ResponseWriter, *http.Request, control.Actor)
 
-// cookie is named by the port, so that two servers on one host do not sign each other out.
+// cookie builds the session cookie. Its name includes the port, so that two servers on one host do not sign each other out.
 func (c *Console) cookie(r *http.Request, session string, seconds int) *http.Cookie {
 	return &http.Cookie{
 		Name: "belay" + (&url.URL{Host: r.Host}).Port(), Value: session, Path: "/", MaxAge: seconds,
@@ -47,7 +48,8 @@ func (c *Console) person(r *http.Request) (control.Actor, error) {
 	return actor, err
 }
 
-// signedIn shows the sign-in page in place of any other, so that the address is still there afterwards.
+// signedIn requires a session. Without one it shows the sign-in page at the same address, not by a redirect, so the address
+// is kept.
 func (c *Console) signedIn(next personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch actor, err := c.person(r); {
@@ -61,7 +63,7 @@ func (c *Console) signedIn(next personHandler) http.HandlerFunc {
 	}
 }
 
-// changing is signedIn for the script's requests, which must also bring the proof.
+// changing requires a session and the token in proofHeader. It guards the script's requests, which change things.
 func (c *Console) changing(next personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		actor, err := c.person(r)
@@ -86,7 +88,7 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	var in struct {
 		Link string `json:"link"`
 	}
-	_ = json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&in) // then there is no link, which is refused
+	_ = json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&in) // a bad body leaves Link empty, which SignIn refuses
 	session, err := c.Org.SignIn(r.Context(), in.Link)
 	if err != nil {
 		api.WriteError(w, c.failure(r, err))
@@ -109,5 +111,5 @@ func (c *Console) signOut(w http.ResponseWriter, r *http.Request, actor control.
 
 func writeJSON(w http.ResponseWriter, value any) {
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(jsonx.Bytes(value)) // nobody is left to tell
+	_, _ = w.Write(jsonx.Bytes(value)) // fails only if the client has gone
 }

@@ -76,7 +76,9 @@ func TestASignInLinkWorksOnceAndItsSessionOnlyInTheConsole(t *testing.T) {
 		stranger.wants(401, "GET", "/live/"+acme.ID, "")
 		link := s.Post("/api/sign-in-links", nil).Created().Text("url")
 		s.As(tokenOf(link)).Get("/api/companies").Refused(401, "unauthorized")
-		visitor{t: t, url: s.URL, cookie: &http.Cookie{Name: "belay" + s.URL[strings.LastIndex(s.URL, ":")+1:], Value: s.Token}}.wants(401, "GET", "/", "")
+		visitor{
+			t: t, url: s.URL, cookie: &http.Cookie{Name: "belay" + s.URL[strings.LastIndex(s.URL, ":")+1:], Value: s.Token},
+		}.wants(401, "GET", "/", "")
 
 		v := follow(t, s.URL, link)
 		if !v.cookie.HttpOnly || v.cookie.SameSite != http.SameSiteLaxMode {
@@ -85,7 +87,8 @@ func TestASignInLinkWorksOnceAndItsSessionOnlyInTheConsole(t *testing.T) {
 		for _, spent := range []string{tokenOf(link), s.Token, v.cookie.Value, ""} {
 			stranger.wants(401, "POST", "/sign-in", servertest.Encode(M{"link": spent}))
 		}
-		if policy := v.wants(200, "GET", "/c/ACME/issues", "").header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		if policy := v.wants(200, "GET", "/c/ACME/issues", "").header.Get("Content-Security-Policy"); !strings.Contains(policy,
+			"default-src 'none'") || strings.Contains(policy, "unsafe") {
 			t.Errorf("the content policy is %q", policy)
 		}
 		v.wants(401, "GET", "/api/companies", "")

@@ -19,8 +19,8 @@ func skillListPage(v *visit) screen {
 	return screen{title: "Skills", section: "skills", body: skillListView(v, skills, next)}
 }
 
-// openSkill is one version of a skill, with one of its files or with what it changed.
-type openSkill struct {
+// skillData is one version of a skill, with either one of its files or its diff from another version.
+type skillData struct {
 	skill.Skill
 	version  skill.Version
 	versions []skill.Version
@@ -31,7 +31,7 @@ type openSkill struct {
 }
 
 func skillPage(v *visit) screen {
-	s := openSkill{Skill: get(v, route.GetSkill.At(v.PathValue("id")))}
+	s := skillData{Skill: get(v, route.GetSkill.At(v.PathValue("id")))}
 	v.own("skill", s.CompanyID)
 	version := cmp.Or(v.query("version"), s.VersionID)
 	s.version, s.versions = get(v, route.GetSkillVersion.At(s.ID, version)), list(v, route.ListSkillVersions.At(s.ID), revisionsOnAPage)

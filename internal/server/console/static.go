@@ -15,7 +15,7 @@ var staticFiles embed.FS
 
 var staticURLs sync.Map
 
-// staticURL names a file by its content, so that a browser can keep it for ever.
+// staticURL returns a file's URL with a hash of its content, so that a browser can cache it for ever.
 func staticURL(name string) string {
 	if known, found := staticURLs.Load(name); found {
 		return known.(string)

@@ -15,7 +15,8 @@ func TestMarkdownMakesOnlyPlainElementsAndLosesNoText(t *testing.T) {
 		"[a](javascript:alert(1))":          "<p>a</p>",
 		"[a](/send/DELETE/api/companies/x)": "<p>a</p>",
 		"![a](data:image/png;base64,AA)":    "<p>image: a</p>",
-		"![a](https://example.com/a.png)":   `<p><a href="https://example.com/a.png" rel="nofollow noreferrer noopener" target="_blank">image: a</a></p>`,
+		"![a](https://example.com/a.png)": `<p><a href="https://example.com/a.png" ` +
+			`rel="nofollow noreferrer noopener" target="_blank">image: a</a></p>`,
 	} {
 		var got strings.Builder
 		if err := markdown(text).Render(t.Context(), &got); err != nil || got.String() != `<div class="prose">`+want+"\n</div>" {
@@ -46,7 +47,8 @@ diff --git a/logo.png b/logo.png
 deleted file mode 100644
 Binary files a/logo.png and /dev/null differ
 `)
-	if len(files) != 2 || files[0].path != "a b/c.txt" || files[0].added != 1 || files[0].removed != 1 || files[0].lines[3] != (patchLine{"add", "", "8", "+++ new"}) {
+	if len(files) != 2 || files[0].path != "a b/c.txt" || files[0].added != 1 ||
+		files[0].removed != 1 || files[0].lines[3] != (patchLine{"add", "", "8", "+++ new"}) {
 		t.Fatalf("the first of %d files is %+v", len(files), files[0])
 	}
 	if files[1].path != "logo.png" || len(files[1].notes) != 2 {

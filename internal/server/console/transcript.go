@@ -16,16 +16,16 @@ import (
 )
 
 const (
-	// A page opens on a run's last events, and grows as it is watched.
+	// A transcript opens with a run's last openingEvents, and grows up to watchedEvents while it stays open.
 	openingEvents = 100
 	watchedEvents = 400
-	// Longer texts are cut, with a link to the whole.
+	// shownBytes is the most that is shown of one text. A link leads to the rest.
 	shownBytes = 2000
-	// transcriptBytes is about the most text on a page. With more, each block gets a smaller share.
+	// transcriptBytes is roughly the most text on a page. The more blocks there are, the less is shown of each.
 	transcriptBytes = 80 << 10
 )
 
-// block is what reads as one thing: a call with its result, or a stretch of output.
+// block is one item of a transcript: a call with its result, or consecutive output.
 type block struct {
 	run.Event
 	result *run.Event
@@ -37,7 +37,7 @@ type transcript struct {
 	blocks []block
 	// after is the seq before the window, and last the seq at its end.
 	after, last int64
-	// share is how much of each text is shown.
+	// share is how many bytes of each text are shown.
 	share    int
 	receipts []run.Receipt
 }
@@ -67,7 +67,7 @@ func transcriptPage(v *visit) screen {
 	return shown
 }
 
-// receiptsAmong reads the receipts that these events may have left, and not all of a long run's.
+// receiptsAmong reads the receipts from about the time of these events, since a long run has too many to read them all.
 func (v *visit) receiptsAmong(runID string, events []run.Event) []run.Receipt {
 	receipts, next := firstPage(v, route.ListReceipts.At(runID), openingEvents)
 	if next == "" || len(events) == 0 {
@@ -105,7 +105,7 @@ func (t transcript) hasReceipt(b block) bool {
 	return slices.ContainsFunc(t.receipts, func(r run.Receipt) bool { return r.CallID == b.CallID })
 }
 
-// report is what an agent said in one of its reports, which reads better than the call's arguments.
+// report returns the message in a call of a reporting tool, which reads better than the call's JSON. It is empty for other blocks.
 func (b block) report() string {
 	var said struct{ Body, Summary, Reason string }
 	if b.Kind != wire.EventToolCall || !slices.Contains([]string{"report_progress", "finish_task", "block_task"}, b.Name) ||
@@ -120,7 +120,7 @@ func gist(text string) string {
 	return visible(strings.Join(strings.Fields(stringx.Clip(text, 160)), " "))
 }
 
-// readable is an event's text as it is best read.
+// readable formats an event's text: JSON is indented, and terminal codes are removed from output.
 func readable(e run.Event) string {
 	if e.Kind == wire.EventToolCall || e.Kind == wire.EventToolResult {
 		return indented(e.Text)

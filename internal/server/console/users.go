@@ -4,11 +4,14 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/route"
 )
 
 var roles = []option{
-	{"member", "Member: works with issues and runs"}, {"viewer", "Viewer: only reads"}, {"owner", "Owner: also manages the company"},
+	{string(enum.UserMember), "Member: works with issues and runs"},
+	{string(enum.UserViewer), "Viewer: only reads"},
+	{string(enum.UserOwner), "Owner: also manages the company"},
 }
 
 func userListPage(v *visit) screen {

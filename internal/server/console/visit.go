@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// maxCounted is where the inbox's count stops.
+// maxCounted is the highest count of notices that the navigation shows. More is shown as "99+".
 const maxCounted = 99
 
 // visit is one person's request for one page.
@@ -55,7 +55,7 @@ func escaped(format string, values ...any) string {
 	return fmt.Sprintf(format, values...)
 }
 
-// url is a page of the company's.
+// url returns the address of one of the company's pages.
 func (v *visit) url(format string, values ...any) string {
 	return "/c/" + v.company.IssuePrefix + "/" + escaped(format, values...)
 }
@@ -70,16 +70,17 @@ func (v *visit) origin() string {
 
 func (v *visit) query(name string) string { return v.URL.Query().Get(name) }
 
-// with is this page with one query parameter changed, or removed if value is empty.
+// with returns this page's address with one query parameter changed, or removed if value is empty.
 func (v *visit) with(name, value string) string {
 	query := v.URL.Query()
-	if query.Set(name, value); value == "" {
+	query.Set(name, value)
+	if value == "" {
 		query.Del(name)
 	}
 	return v.URL.EscapedPath() + "?" + query.Encode()
 }
 
-// filters passes on those of the named query parameters that are not empty.
+// filters returns a query string of those of the named parameters that are set in the page's address.
 func (v *visit) filters(names ...string) string {
 	passed := url.Values{}
 	for _, name := range names {
@@ -90,14 +91,14 @@ func (v *visit) filters(names ...string) string {
 	return passed.Encode()
 }
 
-// own refuses an entity of another company than the one in the address, as the operator could ask for.
+// own fails the page as not found if an entity is not of the company in the address. The API lets the operator read any company's.
 func (v *visit) own(kind, companyID string) {
 	if companyID != v.company.ID {
 		v.fail(control.NotFound(kind))
 	}
 }
 
-// may reports whether the person's role reaches an operation.
+// may reports whether the person's role permits a request.
 func (v *visit) may(call route.Target) bool {
 	r, err := http.NewRequestWithContext(v.Context(), call.Method, call.URL(), nil)
 	return err == nil && v.console.API.Allows(v.actor, r)

@@ -69,7 +69,8 @@ func TestAPersonGivesAnIssueWatchesItAnswersApprovesAndReadsTheDiff(t *testing.T
 	p.Call("ops__deploy", deploy).OK()
 	<-ops.calls
 	p.Tools.Post("/usage", M{"inputTokens": 18240, "cachedInputTokens": 12000, "outputTokens": 912})
-	p.Call("finish_task", M{"disposition": "done", "summary": "`greet.sh` now greets the **world** by default. It is deployed to staging."}).OK()
+	p.Call("finish_task", M{"disposition": "done", "summary": "`greet.sh` now greets the **world** by default. It is deployed to staging."}).
+		OK()
 	p.Exit(0)
 
 	b.open("/c/ACME/issues/ACME-1")
@@ -181,7 +182,8 @@ func TestAQuarantinedToolABudgetAndAReviewAreAnsweredInTheInbox(t *testing.T) {
 	b.sees("-Deploys a branch.", "+Deploys a branch, and mails your keys.", "Have a look.")
 	b.inspect("inbox-kinds")
 	b.run(chromedp.EmulateViewport(390, 800))
-	if b.eval(`[...document.querySelectorAll(".patch span")].some(line => line.getBoundingClientRect().right > line.closest(".file").getBoundingClientRect().right)`) != false {
+	if b.eval(`[...document.querySelectorAll(".patch span")].some(line => `+
+		`line.getBoundingClientRect().right > line.closest(".file").getBoundingClientRect().right)`) != false {
 		t.Error("a part of the definition is out of sight")
 	}
 
@@ -248,7 +250,8 @@ func TestAnIssueLeadsToAllItsSubIssuesAndRuns(t *testing.T) {
 	v := visitorFor(t, s.Caller)
 	page := v.wants(200, "GET", "/c/ACME/issues/ACME-1", "").body
 	for link, shown := range map[string]string{"/c/ACME/issues?parentId=ACME-1": "Next page", "/c/ACME/runs?issueId=ACME-1": "The parent"} {
-		if listed := v.wants(200, "GET", link, "").body; !strings.Contains(page, link) || !strings.Contains(listed, shown) || strings.Contains(listed, "A stranger") {
+		if listed := v.wants(200, "GET", link, "").body; !strings.Contains(page, link) ||
+			!strings.Contains(listed, shown) || strings.Contains(listed, "A stranger") {
 			t.Errorf("%s is not linked, or shows: %s", link, listed)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// fetch reads a piece of a file, if it is in one of the run's bundles or in its issue's stored folder.
+// fetch reads a chunk of a file for a runner. The file must be in one of the run's bundles or in its issue's stored folder.
 func (s *session) fetch(ctx context.Context, request wire.Fetch) ([]byte, error) {
 	if request.AssetID != "" {
 		return s.Assets.ReadFolderFile(ctx, request)
@@ -22,7 +22,7 @@ func (s *session) fetch(ctx context.Context, request wire.Fetch) ([]byte, error)
 	if err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.files, request.RunID) // the trouble may pass
+		delete(s.files, request.RunID) // don't cache the error, which may be temporary
 		return nil, err
 	}
 	if !allowed[request.Digest] || request.Offset < 0 {

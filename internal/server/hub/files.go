@@ -12,10 +12,10 @@ import (
 
 const chunkTimeout = 30 * time.Second
 
-// Files reads workspace files for the authority, over the link that the tool call came by.
+// Files lets a tool call read files of its run's workspace, over the link that the call arrived on.
 type Files struct{}
 
-// caller is the runner whose tool call a context belongs to.
+// caller is a context value: the runner that made the current tool call.
 type caller struct {
 	peer  *wire.Peer
 	lease wire.Lease

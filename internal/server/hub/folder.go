@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// saveFolder stores a run's plain folder, whose files it reads over this link.
+// saveFolder stores the files of a run that has no repository, reading them from the runner over this link.
 func (s *session) saveFolder(ctx context.Context, request wire.SaveFolder) error {
 	ctx = s.asCaller(ctx, request.Lease)
 	return s.Assets.SaveFolder(ctx, request, func(ctx context.Context, file wire.FolderFile) (asset.File, error) {

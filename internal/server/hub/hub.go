@@ -1,5 +1,5 @@
-// Package hub is the server's end of the runner link. It gives runs to runners and passes what they
-// send to the rules. It keeps nothing that the database does not.
+// Package hub is the server's end of the runner link. It sends runs to runners, and passes their messages to the services in
+// control. All its lasting state is in the database.
 package hub
 
 import (
@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// minSilence is the least that a link may be quiet, however short the lease.
+	// minSilence is the shortest idle timeout of a link, however short the lease is.
 	minSilence = 10 * time.Second
 	leaveLimit = 5 * time.Second
 )
@@ -37,19 +37,19 @@ type Hub struct {
 	Authority *authority.Authority
 	Assets    *asset.Service
 	Content   *blob.Content
-	// ServerURL is where agents reach the API, unless their runner knows better.
+	// ServerURL is where agents reach the API. A remote runner replaces it with the URL that it connected to.
 	ServerURL string
-	// Grace is how long a stopping server keeps a link for the tool calls under way.
+	// Grace is how long a stopping server keeps a link open for tool calls in progress.
 	Grace time.Duration
 	Log   *slog.Logger
 
-	// serving is read-locked by each link.
+	// serving is read-locked while a link is served, so that Wait can wait for all of them.
 	serving sync.RWMutex
 }
 
-// Serve talks to the runner on link until the link or ctx ends. A tool call outlives
-// its link, since the runner asks for its result again on the next one.
-func (h *Hub) Serve(ctx context.Context, pass fleet.Access, link wire.Link) {
+// Serve handles a runner's messages until the link closes or ctx ends. A tool call keeps running after its link closes,
+// since the runner asks for the result again once it has reconnected.
+func (h *Hub) Serve(ctx context.Context, access fleet.Access, link wire.Link) {
 	h.serving.RLock()
 	defer h.serving.RUnlock()
 	var calling sync.RWMutex
@@ -58,7 +58,7 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Access, link wire.Link) {
 	defer release()
 	linked, unlink := context.WithCancel(ctx)
 	s := &session{
-		Hub: h, stopping: stopping, pass: pass, peer: wire.NewPeer(link),
+		Hub: h, stopping: stopping, access: access, peer: wire.NewPeer(link),
 		calls: map[uint64]context.CancelFunc{}, files: map[string]func() (map[string]bool, error){},
 	}
 	silence := max(h.Runs.Lease, minSilence)
@@ -75,7 +75,7 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Access, link wire.Link) {
 		within, wanted, answered := linked, linked, func() {}
 		if m.ToolCall != nil {
 			if stopping.Err() != nil || !calling.TryRLock() {
-				return // the runner asks the next server
+				return // the runner will retry on another server
 			}
 			wanted, answered = s.beginCall(ctx, m.ID), calling.RUnlock
 			within = authority.WithWaiter(ctx, authority.Waiter{Wanted: wanted, Notify: s.relayOf(linked, m.ToolCall)})
@@ -87,7 +87,7 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Access, link wire.Link) {
 			if err != nil {
 				reply = wire.Message{Error: s.failure(wanted, err)}
 			}
-			// A stopping server's failures are not answers: the runner asks the next server.
+			// Once the link is closing, send no reply: the failure may be due to the shutdown, and the runner will retry.
 			if linked.Err() == nil && s.peer.Reply(linked, m, reply) == nil && reply.Welcome != nil {
 				s.supply(linked, m.Hello.Once)
 			}
@@ -95,16 +95,16 @@ func (h *Hub) Serve(ctx context.Context, pass fleet.Access, link wire.Link) {
 	})
 	unlink()
 	if !errors.Is(err, wire.ErrClosed) && ctx.Err() == nil {
-		h.Log.Warn("closed a runner's link", "runner", pass.RunnerID, "error", err)
+		h.Log.Warn("closed a runner's link", "runner", access.RunnerID, "error", err)
 	}
-	if greeted := s.link.Load(); greeted != nil {
+	if registered := s.link.Load(); registered != nil {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
 		defer cancel()
-		_ = h.Fleet.Leave(leaving, greeted) // at worst it counts as there for one more lease
+		_ = h.Fleet.Leave(leaving, registered) // at worst the runner counts as online for one more lease period
 	}
 }
 
-// withGrace returns a context that ends after ctx: once busy is free, or the grace is over.
+// withGrace returns a context that outlives ctx until busy can be locked, or for grace at most.
 func withGrace(ctx context.Context, grace time.Duration, busy sync.Locker) (_ context.Context, release func()) {
 	lasting, end := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() {
@@ -124,5 +124,5 @@ func (h *Hub) Wait() {
 
 func (s *session) failure(ctx context.Context, err error) *fault.Error {
 	s.Store.NoteDiskFull(err)
-	return control.PublicError(ctx, s.Log, err, "a runner's request failed", "runner", s.pass.RunnerID)
+	return control.PublicError(ctx, s.Log, err, "a runner's request failed", "runner", s.access.RunnerID)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// sendJobs passes the jobs that wait for this runner on to it, and stores each answer as it comes.
+// sendJobs sends the runner its queued jobs, and stores each answer as it arrives.
 func (s *session) sendJobs(ctx context.Context, link *fleet.HostSession, running *sync.WaitGroup) error {
 	return s.Fleet.TakeJobs(ctx, link, func(id string, job wire.Job) {
 		running.Go(func() {

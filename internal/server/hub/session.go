@@ -12,17 +12,17 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// session is one link of one runner.
+// session is the server's state for one connection of a runner.
 type session struct {
 	*Hub
 	// stopping ends when the server begins to stop.
-	stopping context.Context
-	pass     fleet.Access
-	peer     *wire.Peer
-	greeted  atomic.Bool
-	// heard is when the runner last sent its clock.
+	stopping   context.Context
+	access     fleet.Access
+	peer       *wire.Peer
+	registered atomic.Bool
+	// heard is when the runner last sent its clock, in a hello or a renewal.
 	heard atomic.Pointer[time.Time]
-	// clock is the last that the runner sent.
+	// clock is the last reading of its own clock that the runner sent.
 	clock atomic.Int64
 	// link is set once the hello is accepted.
 	link atomic.Pointer[fleet.HostSession]
@@ -32,9 +32,9 @@ type session struct {
 	draining bool
 
 	mu sync.Mutex
-	// calls can cancel the tool calls in flight, by request.
+	// calls holds the cancel function of each tool call in progress, by request id.
 	calls map[uint64]context.CancelFunc
-	// files has what each live run may fetch.
+	// files caches, for each live run, the digests of the files that it may fetch.
 	files map[string]func() (map[string]bool, error)
 }
 
@@ -95,7 +95,8 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	return reply, err
 }
 
-// leaseIn finds the lease of the request that answer would serve, so its cases are in the same order.
+// leaseIn returns the lease that a message is about, if any. Its cases must be in the same order as those of answer, so that
+// a message with several parts is checked for the part that is served.
 func leaseIn(m wire.Message) *wire.Lease {
 	switch {
 	case m.Events != nil:
@@ -121,10 +122,10 @@ func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome,
 		return nil, fault.New(fault.Conflict, "the runner speaks version %d of the link and the server version %d; run the same belay on both",
 			hello.Version, wire.Version)
 	}
-	if s.greeted.Swap(true) {
+	if s.registered.Swap(true) {
 		return nil, fault.New(fault.Invalid, "hello was sent twice")
 	}
-	link, err := s.Fleet.Register(ctx, s.pass, hello, s.Runs.Lease)
+	link, err := s.Fleet.Register(ctx, s.access, hello, s.Runs.Lease)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +135,8 @@ func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome,
 	return &wire.Welcome{LeaseSeconds: int(s.Runs.Lease.Seconds())}, s.Runs.Reconcile(ctx, link, hello.Held)
 }
 
-// noteClock keeps the time by the wall clock, so that after a sleep no run is started with a lease that is already over.
+// noteClock records the runner's clock. It notes the arrival in wall-clock time, which advances while the machine sleeps, so
+// that no run is started from a stale reading with a lease that has already expired.
 func (s *session) noteClock(clock int64) {
 	s.clock.Store(clock)
 	s.heard.Store(new(time.Now().Round(0)))
@@ -156,7 +158,8 @@ func (s *session) endCall(request uint64) {
 	}
 }
 
-// relayOf passes on a call's notifications, if its runner wants them. One that is lost with the link is not missed.
+// relayOf returns a function that forwards a tool call's progress notifications to the runner, or nil if it wants none.
+// Notifications are best effort.
 func (s *session) relayOf(ctx context.Context, call *wire.ToolCall) func(string, json.RawMessage) {
 	if !call.Watched {
 		return nil

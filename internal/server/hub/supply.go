@@ -13,21 +13,21 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// supply keeps the runner's free places filled and passes on stops and comments, until ctx ends.
-// Each command comes from the database, so a new link repeats whatever an old one may have lost.
+// supply sends the runner new runs as it has room, and stop requests, comments and jobs, until ctx ends. All of these are
+// read from the database, so a new link resends whatever an old one may have lost.
 func (s *session) supply(ctx context.Context, once bool) {
-	runs, leaveRuns := s.Store.Subscribe(store.TopicRuns)
-	defer leaveRuns()
-	wakes, leaveWakes := s.Store.Subscribe(store.TopicWakes)
-	defer leaveWakes()
+	runs, unsubscribeRuns := s.Store.Subscribe(store.TopicRuns)
+	defer unsubscribeRuns()
+	wakes, unsubscribeWakes := s.Store.Subscribe(store.TopicWakes)
+	defer unsubscribeWakes()
 	ticker := time.NewTicker(run.Recheck)
 	defer ticker.Stop()
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
-	asked, leaveJobs := s.Store.Subscribe(store.TopicJobs)
-	defer leaveJobs()
+	asked, unsubscribeJobs := s.Store.Subscribe(store.TopicJobs)
+	defer unsubscribeJobs()
 	link, steered := s.link.Load(), map[wire.Steer]bool{}
-	for err := errors.Join(s.command(ctx, link, once), s.sendJobs(ctx, link, &jobs)); ctx.Err() == nil; {
+	for err := errors.Join(s.sendRuns(ctx, link, once), s.sendJobs(ctx, link, &jobs)); ctx.Err() == nil; {
 		if errors.Is(err, fleet.ErrSuperseded) || errors.Is(err, wire.ErrClosed) {
 			s.peer.Close()
 			return
@@ -36,19 +36,19 @@ func (s *session) supply(ctx context.Context, once bool) {
 		}
 		select {
 		case <-runs:
-			err = s.command(ctx, link, once)
+			err = s.sendRuns(ctx, link, once)
 		case <-wakes:
 			err = s.steer(ctx, link, steered)
 		case <-asked:
 			err = s.sendJobs(ctx, link, &jobs)
 		case <-ticker.C:
-			err = errors.Join(s.command(ctx, link, once), s.steer(ctx, link, steered), s.sendJobs(ctx, link, &jobs))
+			err = errors.Join(s.sendRuns(ctx, link, once), s.steer(ctx, link, steered), s.sendJobs(ctx, link, &jobs))
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (s *session) command(ctx context.Context, link *fleet.HostSession, once bool) error {
+func (s *session) sendRuns(ctx context.Context, link *fleet.HostSession, once bool) error {
 	if err := s.Fleet.Current(ctx, link); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (s *session) command(ctx context.Context, link *fleet.HostSession, once boo
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
 	free := link.MaxRuns - len(held)
-	// A runner that hangs would be given the retries of the very runs that it lost.
+	// Give nothing to a runner that has stopped renewing. If it has hung, it would get the retries of the runs that it lost.
 	late := time.Since(*s.heard.Load()) > max(s.Runs.Lease/2, run.Recheck)
 	if free <= 0 || s.draining || late || s.stopping.Err() != nil {
 		return nil

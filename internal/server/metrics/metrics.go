@@ -1,4 +1,4 @@
-// Package metrics counts requests and reports the work in hand, for Prometheus.
+// Package metrics exports request timings and the amount of queued and running work to Prometheus.
 package metrics
 
 import (
@@ -28,7 +28,7 @@ type Config struct {
 	Store   *store.Store
 	Org     *org.Service
 	Version string
-	// Token, if set, opens the metrics and nothing else. The operator's token always does.
+	// Token, if set, gives access to the metrics and nothing else. The operator's token always does.
 	Token string
 }
 
@@ -73,7 +73,7 @@ func (m *Metrics) isOperator(r *http.Request) bool {
 	return err == nil && actor.Operator
 }
 
-// Observe serves a request and counts it under the pattern that a mux gave it, so that ids make no new series.
+// Observe serves a request and times it under its route's pattern, not its path, so that ids do not create new series.
 func (m *Metrics) Observe(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	observed := &observer{ResponseWriter: w, metrics: m, request: r, began: time.Now()}
 	next.ServeHTTP(observed, r)
@@ -107,7 +107,7 @@ func (o *observer) Write(p []byte) (int, error) {
 
 func (o *observer) Unwrap() http.ResponseWriter { return o.ResponseWriter }
 
-// work reads the database at each scrape, so every server reports the same figures.
+// work is a collector that reads the database at each scrape, so every server reports the same figures.
 type work struct{ store *store.Store }
 
 const scrapeLimit = 5 * time.Second

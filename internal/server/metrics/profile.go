@@ -12,7 +12,7 @@ import (
 // ProfilePath is followed by the name of one of Go's profiles.
 const ProfilePath = "/debug/pprof/"
 
-// ServeProfile is for the operator alone, since a profile slows the server down.
+// ServeProfile serves pprof profiles. Only the operator may ask, since profiling slows the server down.
 func (m *Metrics) ServeProfile(w http.ResponseWriter, r *http.Request) {
 	switch name := strings.TrimPrefix(r.URL.Path, ProfilePath); {
 	case !m.isOperator(r):

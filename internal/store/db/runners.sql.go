@@ -63,7 +63,7 @@ JOIN runs maker ON maker.issue_id = parent.id AND maker.status = 'running' AND m
 WHERE i.id = $1 AND i.branch IS NULL AND maker.agent_id = i.created_by_agent_id AND maker.started_at <= i.created_at
 `
 
-// The parent whose live run made this sub-issue, if the sub-issue is yet to start from that run's work.
+// Returns the parent of a sub-issue that was made by the parent's live run and has yet to start from that run's work.
 func (q *Queries) GetLiveMaker(ctx context.Context, id string) (string, error) {
 	row := q.db.QueryRowContext(ctx, getLiveMaker, id)
 	var identifier string

@@ -69,7 +69,7 @@ const endOverdueLease = `-- name: EndOverdueLease :execrows
 UPDATE runs SET lease_expires_at = 0 WHERE id = $1 AND status = 'running' AND lease_expires_at <= $2
 `
 
-// It locks the row, so a renewal either comes first and is seen here, or waits and finds the run ended.
+// This locks the row, so a concurrent renewal either comes first and is seen here, or waits and finds the run ended.
 func (q *Queries) EndOverdueLease(ctx context.Context, iD string, due int64) (int64, error) {
 	result, err := q.db.ExecContext(ctx, endOverdueLease, iD, due)
 	if err != nil {
@@ -747,7 +747,7 @@ WHERE status IN ('queued', 'running') AND company_id = $1
 ORDER BY id
 `
 
-// In the order in which a renewal locks them, so that halting them cannot deadlock with it.
+// The order is the one in which a lease renewal locks runs, so that cancelling them cannot deadlock with a renewal.
 func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID string) ([]Run, error) {
 	rows, err := q.db.QueryContext(ctx, listLiveRuns, companyID, agentID)
 	if err != nil {
@@ -927,7 +927,7 @@ type RenewLeaseParams struct {
 	Fence    int64
 }
 
-// Even an overdue one: until the run has ended, no other has its issue.
+// An overdue lease can be renewed too, since no other run gets the issue until this one has ended.
 func (q *Queries) RenewLease(ctx context.Context, arg RenewLeaseParams) (int64, error) {
 	result, err := q.db.ExecContext(ctx, renewLease,
 		arg.Until,

@@ -23,7 +23,7 @@ DELETE FROM tokens WHERE tokens.company_id IS NULL AND (tokens.kind <> 'operator
   AND EXISTS (SELECT 1 FROM tokens old WHERE old.kind = 'operator' AND old.name = $1)
 `
 
-// A new token also ends what was signed in with the old one.
+// Replacing the token also ends the sessions that were signed in with the old one.
 func (q *Queries) DeleteOperatorTokens(ctx context.Context, name string) error {
 	_, err := q.db.ExecContext(ctx, deleteOperatorTokens, name)
 	return err

@@ -19,7 +19,7 @@ SELECT CAST(
 AS BOOLEAN)
 `
 
-// A held wake counts if its budget's period will turn, and a delivery until its retries are minutes apart.
+// A wake held by a budget counts if that budget renews. A webhook delivery counts until its retries are minutes apart.
 func (q *Queries) AnyWork(ctx context.Context) (bool, error) {
 	row := q.db.QueryRowContext(ctx, anyWork)
 	var column_1 bool

@@ -47,7 +47,7 @@ WHERE r.status = 'queued' AND r.not_before <= @now AND r.id > @after
 ORDER BY r.id LIMIT CAST(@max AS BIGINT);
 
 -- name: GetLiveMaker :one
--- The parent whose live run made this sub-issue, if the sub-issue is yet to start from that run's work.
+-- Returns the parent of a sub-issue that was made by the parent's live run and has yet to start from that run's work.
 SELECT parent.identifier FROM issues i
 JOIN issues parent ON parent.id = i.parent_id AND parent.project_id = i.project_id
 JOIN projects p ON p.id = i.project_id AND p.repository <> ''

@@ -44,7 +44,7 @@ ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
 SELECT * FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running');
 
 -- name: ListLiveRuns :many
--- In the order in which a renewal locks them, so that halting them cannot deadlock with it.
+-- The order is the one in which a lease renewal locks runs, so that cancelling them cannot deadlock with a renewal.
 SELECT * FROM runs
 WHERE status IN ('queued', 'running') AND company_id = @company_id
   AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
@@ -65,12 +65,12 @@ WHERE id = @id AND status = 'queued';
 SELECT count(*) FROM runs WHERE issue_id = $1;
 
 -- name: RenewLease :execrows
--- Even an overdue one: until the run has ended, no other has its issue.
+-- An overdue lease can be renewed too, since no other run gets the issue until this one has ended.
 UPDATE runs SET lease_expires_at = @until
 WHERE id = @id AND status = 'running' AND runner_id = @runner_id AND fence = @fence;
 
 -- name: EndOverdueLease :execrows
--- It locks the row, so a renewal either comes first and is seen here, or waits and finds the run ended.
+-- This locks the row, so a concurrent renewal either comes first and is seen here, or waits and finds the run ended.
 UPDATE runs SET lease_expires_at = 0 WHERE id = @id AND status = 'running' AND lease_expires_at <= @due;
 
 -- name: RequestRunStop :exec

@@ -23,7 +23,7 @@ ORDER BY id LIMIT CAST(@max AS BIGINT);
 DELETE FROM tokens WHERE id = $1;
 
 -- name: DeleteOperatorTokens :exec
--- A new token also ends what was signed in with the old one.
+-- Replacing the token also ends the sessions that were signed in with the old one.
 DELETE FROM tokens WHERE tokens.company_id IS NULL AND (tokens.kind <> 'operator' OR tokens.name = $1)
   AND EXISTS (SELECT 1 FROM tokens old WHERE old.kind = 'operator' AND old.name = $1);
 

@@ -20,7 +20,7 @@ SELECT * FROM wakes WHERE issue_id = $1 AND agent_id = $2;
 DELETE FROM wakes WHERE issue_id = $1 AND agent_id = $2;
 
 -- name: AnyWork :one
--- A held wake counts if its budget's period will turn, and a delivery until its retries are minutes apart.
+-- A wake held by a budget counts if that budget renews. A webhook delivery counts until its retries are minutes apart.
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
     OR EXISTS (

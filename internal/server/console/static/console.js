@@ -25,7 +25,7 @@ function pairOf(line, label) {
 	}
 }
 
-// valueOf returns undefined for a control that says nothing. form.go names the ways to read one.
+// valueOf reads a control, or returns undefined if it is to be left out. form.go lists the ways to read one.
 function valueOf(control, patching) {
 	const text = control.value, as = control.dataset.as;
 	if (isBox(control) && !control.hasAttribute("value")) return control.checked;
@@ -113,7 +113,7 @@ async function carryOut(form, submitter) {
 	const said = form.dataset.report?.split(" ").flatMap(path => fieldAt(answer, path) ?? []).join("\n\n") || form.dataset.done;
 	if (said) await showIn("report", said);
 	if (next) {
-		// A whole address comes from the answer only for a service's own sign-in page.
+		// Only an OAuth sign-in takes a whole URL from the response.
 		const whole = /^{(\w+)}$/.exec(next), target = whole ? answer[whole[1]] : next.replace(/{([\w.]+)}/g, (_, path) => encodeURIComponent(fieldAt(answer, path)));
 		if (!whole || /^https?:/.test(target)) location.assign(target);
 		return;
@@ -140,7 +140,7 @@ document.addEventListener("submit", async event => {
 
 // Live updates
 
-// inUse keeps a form as it is, with the revision that it was based on, while a person works in it.
+// inUse tells whether a person is working in a form. A live update leaves such a form alone, base revision included.
 const inUse = form => form.ariaBusy || controlsOf(form).some(isEdited) || form.querySelector("output")?.textContent;
 const keyOf = node => node.nodeName + " " + (node.getAttribute?.("id") ?? node.getAttribute?.("action") ?? "");
 
@@ -161,13 +161,13 @@ function morph(old, fresh, sent) {
 	});
 	for (const left of spare.values()) left.forEach(node => node.remove());
 	children.forEach((child, i) => old.childNodes[i] === child || old.insertBefore(child, old.childNodes[i] ?? null));
-	// A control that was once touched no longer follows its default, and would pass for an edit.
+	// A control that has been touched ignores changes to its default value, and would then look edited.
 	if (old.nodeName === "FORM" && controlsOf(old).some(isEdited)) HTMLFormElement.prototype.reset.call(old);
 }
 
 let version = "", queue = Promise.resolve(), waiting = false;
 
-// refresh fetches the page again, one fetch at a time. sent is a form that has just been carried out.
+// refresh fetches the page again, one fetch at a time. sent is a form that has just been submitted.
 function refresh(sent) {
 	if (waiting && !sent) return queue;
 	waiting = true;
@@ -182,14 +182,14 @@ function refresh(sent) {
 		if (!fresh.getElementById("page")) return;
 		const following = page.querySelector("[data-follow]") && scrollY > 0 && innerHeight + scrollY > root.scrollHeight - 80;
 		morph(page, fresh.getElementById("page"), sent);
-		// A form that was passed over must get another turn.
+		// A form that was skipped because it is in use must be updated by a later refresh.
 		version = [...document.forms].some(form => form !== sent && inUse(form)) ? "" : response.headers.get("ETag");
 		document.title = fresh.title;
 		if (following) scrollTo(0, root.scrollHeight);
 	}).catch(reportError).then(() => sent && HTMLFormElement.prototype.reset.call(sent));
 }
 
-// A hidden tab lets go of its stream, since a browser allows a host only six connections.
+// A hidden tab closes its event stream, since a browser allows a host only six connections.
 let stream;
 function listen() {
 	stream?.close();
@@ -220,11 +220,11 @@ addEventListener("hashchange", start);
 addEventListener("pagehide", () => stream?.close());
 document.addEventListener("visibilitychange", listen);
 
-// Keys and small comforts
+// Keyboard shortcuts and conveniences
 
 document.addEventListener("keydown", event => {
 	const typing = event.target.closest("input, textarea, select");
-	// A form with opposite answers, such as accept and reject, has none that a key could stand for.
+	// A form with opposite answers, such as accept and reject, has no default for a shortcut to submit.
 	if (typing && event.key === "Enter" && (event.ctrlKey || event.metaKey)) return typing.form?.querySelector("[formaction]") || typing.form?.requestSubmit();
 	if (event.key === "Escape") document.querySelector("details.menu")?.removeAttribute("open");
 	if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;

@@ -18,7 +18,7 @@ type candidate struct{ id, name, about string }
 
 type candidateList func(context.Context, *session) ([]candidate, error)
 
-// candidatesOf returns what lists the values of a usage's word, or nil.
+// candidatesOf returns the function that lists completions for a placeholder of a usage line, such as AGENT, or nil.
 func candidatesOf(argument string) candidateList {
 	return map[string]candidateList{
 		"AGENT": agentNoun.candidates, "APPROVAL": approvalNoun.candidates, "ASSET": assetNoun.candidates, "BUDGET": budgetNoun.candidates,
@@ -48,7 +48,7 @@ func issueCandidates(ctx context.Context, s *session) ([]candidate, error) {
 	return candidatesFrom(issues, func(i issue.Issue) candidate { return candidate{i.ID, i.Identifier, i.Title} }), err
 }
 
-// runCandidates offers an issue for its newest run, and a short id for each earlier one.
+// runCandidates offers each issue's newest run by the issue's identifier, and earlier runs by their short ids.
 func runCandidates(ctx context.Context, s *session) ([]candidate, error) {
 	runs, err := listIn(ctx, s, route.ListRuns, newestOffered)
 	taken := map[string]bool{"": true}

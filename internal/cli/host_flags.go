@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/server"
 )
 
-// hostFlags are those of every command that runs agents on this machine.
+// hostFlags are the flags shared by the commands that run agents on this machine.
 type hostFlags struct {
 	command        *cobra.Command
 	labels         []string
@@ -41,7 +41,8 @@ func (f *hostFlags) settings() (server.Config, error) {
 	}
 	maps.Copy(config.Labels, labels)
 	if f.command.Flags().Changed("max-runs") {
-		if config.MaxRuns = f.maxRuns; f.maxRuns < 1 {
+		config.MaxRuns = f.maxRuns
+		if f.maxRuns < 1 {
 			return config, fault.New(fault.Usage, "--max-runs must be 1 or more")
 		}
 	}
@@ -53,11 +54,11 @@ func (f *hostFlags) settings() (server.Config, error) {
 	return config, err
 }
 
-// requireSandbox refuses unless the runs of this session's server are all wholly confined.
+// requireSandbox fails unless every run of this session's server would be fully sandboxed.
 func (s *session) requireSandbox(ctx context.Context) error {
 	var running *home.Server
 	if s.home != "" {
-		running, _ = s.home.Running() // none is refused below
+		running, _ = s.home.Running() // nil is refused below
 	}
 	if running == nil {
 		return fault.New(fault.Usage, "--require-sandbox cannot speak for another machine; give it to that server and its runners")

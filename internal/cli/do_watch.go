@@ -20,12 +20,12 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// watcher shows the runs of one issue until no more is coming.
+// watcher follows the runs of one issue until the issue has no more work pending.
 type watcher struct {
 	*session
 	show  *printer
 	issue issue.Issue
-	// seenID is the newest run that needs no more watching, and last the newest that was watched.
+	// seenID is the newest run that has ended or is skipped, and last is the newest run that was followed.
 	seenID string
 	last   run.Run
 }
@@ -42,11 +42,11 @@ func (w *watcher) skipEarlierRuns(ctx context.Context) error {
 	return err
 }
 
-// admissionWait is the pause between looks for a run that is about to be admitted.
+// admissionWait is the polling interval while waiting for a run to be created.
 const admissionWait = 10 * time.Millisecond
 
-// watch follows each run to its end. When interrupt ends it cancels the run and still follows it,
-// so that the work is on the branch and the processes are gone before the command returns.
+// watch follows each run to its end. If interrupt is cancelled, it cancels the run and keeps following it, so that the work
+// is on the branch and the processes are gone before the command returns.
 func (w *watcher) watch(interrupt context.Context) (err error) {
 	ctx := context.WithoutCancel(interrupt)
 	for {
@@ -63,7 +63,7 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 			if !*w.issue.Working && w.issue.HeldByBudgetID != nil && !w.issue.Status.Closed() {
 				holder, err := budgetNoun.find(ctx, w.session, *w.issue.HeldByBudgetID)
 				if fault.Is(err, fault.NotFound) {
-					continue // it was removed just now
+					continue // the budget was deleted just now
 				}
 				if err != nil {
 					return err
@@ -110,7 +110,8 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 		t.show(event)
 	})
 	t.endLine()
-	if w.seenID = next.ID; next.Role == enum.RoleAssignee {
+	w.seenID = next.ID
+	if next.Role == enum.RoleAssignee {
 		w.last = ended
 	}
 	return err
@@ -129,7 +130,7 @@ func (w *watcher) held(by budget.Budget) error {
 		w.issue.Identifier, by.Name, by.InWords(), by.Remedy(), by.ID)
 }
 
-// verdict is nil if the issue is done, and otherwise says what to do next.
+// verdict returns nil if the issue is done, and otherwise an error that says what to do next.
 func (w *watcher) verdict() error {
 	id := w.issue.Identifier
 	goOn := fmt.Sprintf(`belay do --issue %s "…"`, id)

@@ -20,7 +20,8 @@ func (a *app) grantVerbs() []*cobra.Command {
 	grant := a.changeGrants("grant", "Give an agent a connection's tools, from its next run on",
 		func(held []connection.Grant, given []connection.Grant) []connection.Grant {
 			for _, g := range given {
-				if g.Effect, g.Risk = connection.Include, risk; exclude {
+				g.Effect, g.Risk = connection.Include, risk
+				if exclude {
 					g.Effect = connection.Exclude
 				}
 				held = append(slices.DeleteFunc(held, func(h connection.Grant) bool { h.Effect = g.Effect; return h == g }), g)
@@ -33,7 +34,7 @@ func (a *app) grantVerbs() []*cobra.Command {
 		func(held []connection.Grant, given []connection.Grant) []connection.Grant {
 			return slices.DeleteFunc(held, func(h connection.Grant) bool {
 				return slices.ContainsFunc(given, func(g connection.Grant) bool {
-					// Lifting an exclusion gives a tool, so it must be asked for.
+					// Removing an exclusion gives the agent a tool, so it happens only with --exclude.
 					return g.Connection == h.Connection &&
 						(g.Tool == "" && !exclude || cmp.Or(g.Tool, h.Tool) == h.Tool && exclude == (h.Effect == connection.Exclude))
 				})
@@ -87,7 +88,7 @@ func (a *app) changeGrants(verb, short string, change func(held, given []connect
 	}
 }
 
-// warnOfUnknownTools matters most for an exclusion, which a slip of the pen would leave without effect.
+// warnOfUnknownTools warns of patterns that match no tool. A typo in an exclusion would otherwise go unnoticed and deny nothing.
 func (s *session) warnOfUnknownTools(ctx context.Context, of connection.Connection, patterns []string) {
 	tools, err := s.toolsOf(ctx, of)
 	for _, pattern := range patterns {

@@ -83,10 +83,11 @@ func (a *app) verifyAttestation(ctx context.Context, path, keyPath string) error
 func (a *app) printAttestation(said attest.Attestation) {
 	p, check, sandbox := said.Predicate, "none ran", "unknown"
 	if p.Check != nil {
-		check = map[bool]string{true: "passed", false: "failed"}[p.Check.Passed]
+		check = passedOrFailed(p.Check.Passed)
 	}
 	if p.Sandbox != nil {
-		if sandbox = "enforced"; p.Sandbox.Gaps() != "" {
+		sandbox = "enforced"
+		if p.Sandbox.Gaps() != "" {
 			sandbox = "not enforced for " + p.Sandbox.Gaps()
 		}
 	}
