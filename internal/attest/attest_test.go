@@ -19,7 +19,8 @@ var (
 	key      = attest.NewKey(bytes.Repeat([]byte{1}, ed25519.SeedSize))
 	stranger = attest.NewKey(bytes.Repeat([]byte{2}, ed25519.SeedSize))
 	sample   = attest.Attestation{Branch: "belay/ACME-1", Commit: strings.Repeat("ab", 20), Predicate: attest.Predicate{
-		Run: attest.Run{Issue: "ACME-1"}, Provider: attest.Provider{Model: "<é>?~~~"}, Check: &attest.Check{Passed: true}, Receipts: attest.Receipts{Count: 3},
+		Run: attest.Run{Issue: "ACME-1"}, Provider: attest.Provider{Model: "<é>?~~~"},
+		Check: &attest.Check{Passed: true}, Receipts: attest.Receipts{Count: 3},
 	}}
 )
 
@@ -53,7 +54,8 @@ func TestAnAttestationWithOneChangedByteFails(t *testing.T) {
 		}
 		for _, other := range others {
 			changed := bytes.Clone(file)
-			if changed[at] = other; other == was {
+			changed[at] = other
+			if other == was {
 				continue
 			}
 			if _, err := open(t, key, changed); err == nil {
@@ -112,14 +114,17 @@ func TestTheDocumentedStepsVerifyAnAttestationWithoutTheLibraries(t *testing.T) 
 		block, _ := pem.Decode([]byte(key.PEM()))
 		payload := must(base64.StdEncoding.DecodeString(envelope.Payload))
 		signed := fmt.Appendf(nil, "DSSEv1 28 application/vnd.in-toto+json %d %s", len(payload), payload)
-		if !ed25519.Verify(must(x509.ParsePKIXPublicKey(block.Bytes)).(ed25519.PublicKey), signed, must(base64.StdEncoding.DecodeString(envelope.Signatures[0].Sig))) {
+		if !ed25519.Verify(must(x509.ParsePKIXPublicKey(block.Bytes)).(ed25519.PublicKey),
+			signed, must(base64.StdEncoding.DecodeString(envelope.Signatures[0].Sig))) {
 			t.Error("the signature does not verify")
 		}
 		end := `"predicateType":"` + attest.PredicateType + `","subject":[{"digest":{"gitCommit":"` + commit + `"},"name":"belay/ACME-1"}]}`
-		if !bytes.HasPrefix(payload, []byte(`{"_type":"https://in-toto.io/Statement/v1","predicate":{`)) || !bytes.HasSuffix(payload, []byte(end)) {
+		if !bytes.HasPrefix(payload, []byte(`{"_type":"https://in-toto.io/Statement/v1","predicate":{`)) ||
+			!bytes.HasSuffix(payload, []byte(end)) {
 			t.Errorf("the statement is %s", payload)
 		}
-		if said, err := must(attest.ParsePublicKey([]byte(key.PEM()))).OpenAttestation(t.Context(), envelope); err != nil || said.Commit != commit {
+		if said, err := must(attest.ParsePublicKey([]byte(key.PEM()))).OpenAttestation(t.Context(), envelope); err != nil ||
+			said.Commit != commit {
 			t.Errorf("got %+v, %v", said, err)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // CheckpointType is the payloadType of a checkpoint's envelope.
 const CheckpointType = "application/vnd.belay.checkpoint.v1+json"
 
-// LogHead is a checkpoint's payload: where a company's activity log ended at one time.
+// LogHead is what a checkpoint signs: the newest entry of a company's activity log at one time.
 type LogHead struct {
 	CompanyID string    `json:"companyId"`
 	Seq       int64     `json:"seq" doc:"Of the newest entry"`

@@ -69,7 +69,8 @@ func (k PublicKey) open(ctx context.Context, e Envelope, payloadType string) ([]
 	return payload, nil
 }
 
-// isPlainBase64 accepts one spelling of any bytes. Decoders ignore the last character's spare bits.
+// isPlainBase64 reports whether text is canonical base64. Decoders ignore the spare bits of the last character, so a changed
+// text could otherwise still verify.
 func isPlainBase64(text string) bool {
 	decoded, err := base64.StdEncoding.DecodeString(text)
 	return err == nil && base64.StdEncoding.EncodeToString(decoded) == text

@@ -37,7 +37,7 @@ func (k Key) Sign(_ context.Context, data []byte) ([]byte, error) {
 // ParsePublicKey reads what PEM wrote.
 func ParsePublicKey(text []byte) (PublicKey, error) {
 	if block, _ := pem.Decode(text); block != nil && block.Type == pemType {
-		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes) // nil is no Ed25519 key either
+		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes) // on error parsed is nil, which is refused below
 		if key, ok := parsed.(ed25519.PublicKey); ok {
 			return PublicKey{key}, nil
 		}

@@ -11,7 +11,7 @@ import (
 // PredicateType names this version of Predicate.
 const PredicateType = "https://github.com/belay/belay/attestation/run/v1"
 
-// Predicate is how a commit came about.
+// Predicate is the body of an attestation: the facts about the run that made a commit.
 type Predicate struct {
 	Run          Run           `json:"run"`
 	PromptDigest string        `json:"promptDigest"`
@@ -35,7 +35,7 @@ type Run struct {
 	EndedAt   *time.Time     `json:"endedAt"`
 }
 
-// Context is a context's digest with the parts whose canonical JSON gives it.
+// Context is the digest of a run's context, with the parts from which that digest can be recomputed.
 type Context struct {
 	Digest string             `json:"digest"`
 	Parts  manifest.Aggregate `json:"parts"`
@@ -55,7 +55,7 @@ type Check struct {
 	OutputDigest string `json:"outputDigest"`
 }
 
-// Receipts stands for the run's mutations.
+// Receipts summarizes the run's mutations by their count and a digest.
 type Receipts struct {
 	Count  int    `json:"count"`
 	Digest string `json:"digest"`

@@ -42,7 +42,7 @@ func (k Key) SignAttestation(ctx context.Context, a Attestation) (Envelope, erro
 	if err != nil {
 		return Envelope{}, err
 	}
-	// protojson varies its spacing on purpose.
+	// protojson's spacing is deliberately unstable, so make the JSON canonical.
 	if payload, err = jcs.Transform(payload); err != nil {
 		return Envelope{}, err
 	}

@@ -27,7 +27,7 @@ type Clock struct {
 	sleeps   []sleep
 }
 
-// sleep is a gap of the given length, at a reading of the clock.
+// sleep is a detected pause of the given length. at is the clock's reading when it happened.
 type sleep struct{ at, length time.Duration }
 
 var processClock = sync.OnceValue(func() *Clock {
@@ -44,7 +44,7 @@ var processClock = sync.OnceValue(func() *Clock {
 // Now is how long this process has been awake since the clock's first use.
 func Now() time.Duration { return processClock().Now() }
 
-// SleptWithin is how long this process has slept during its latest span of time awake.
+// SleptWithin returns how long this process has slept in total during its last span of time awake.
 func SleptWithin(span time.Duration) time.Duration { return processClock().sleptWithin(span) }
 
 // Now reads the clock.
@@ -59,7 +59,8 @@ func (c *Clock) Now() time.Duration {
 	return c.elapsed
 }
 
-// advance takes the time since the last reading by both of the system's clocks. The caller holds mu.
+// advance moves the clock on, given the time since the last reading by the monotonic and wall clocks. A long gap by either
+// is recorded as sleep. The caller holds mu.
 func (c *Clock) advance(monotonic, wall time.Duration) {
 	gap := max(monotonic, wall)
 	if gap < minSleep {

@@ -26,7 +26,7 @@ func AfterFunc(d time.Duration, fn func()) *Timer {
 	return t
 }
 
-// expire reports whether the timer is due, and otherwise waits for the time that is left.
+// expire reports whether the timer is due. If the process has slept meanwhile, it restarts the timer for the time that is left.
 func (t *Timer) expire() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

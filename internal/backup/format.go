@@ -23,7 +23,7 @@ const (
 
 type line struct {
 	Header *Header `json:"header,omitempty"`
-	// Blob is a key. Data lines follow it, and then End with their blobSum.
+	// Blob starts a blob, by its key. Data lines follow, and then an End line with the blobSum of the content.
 	Blob string `json:"blob,omitempty"`
 	Data []byte `json:"data,omitempty"`
 	End  string `json:"end,omitempty"`
@@ -34,7 +34,7 @@ type line struct {
 	SHA256 string `json:"sha256,omitempty"`
 }
 
-// blobSum is the SHA-256 of a blob's key and a newline, to which its bytes are added.
+// blobSum starts the checksum of a blob: a SHA-256 of its key and a newline, to which the caller adds the content.
 func blobSum(key string) hash.Hash {
 	sum := sha256.New()
 	sum.Write([]byte(key + "\n"))
@@ -47,7 +47,7 @@ type Header struct {
 	Release   string    `json:"release"`
 	Schema    int64     `json:"schema"`
 	CreatedAt time.Time `json:"createdAt"`
-	// KeyMark tells whether a master key is the one that the backup's secrets need.
+	// KeyMark is a fingerprint of the master key that the backup's secrets are encrypted with.
 	KeyMark   string `json:"keyMark,omitempty"`
 	MasterKey string `json:"masterKey,omitempty"`
 }

@@ -50,7 +50,8 @@ func (r *Reader) next() (l line, row []json.RawMessage, err error) {
 		r.digest.Write(r.lines.Bytes())
 		r.digest.Write([]byte{'\n'})
 	}
-	if r.number++; !r.lines.Scan() {
+	r.number++
+	if !r.lines.Scan() {
 		return l, nil, r.damaged("it is cut short or cannot be read")
 	}
 	if text := r.lines.Bytes(); len(text) > 0 && text[0] == '[' {

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// ForgetKey has the restored database take the next master key that it meets for its own.
+// ForgetKey drops the master key's fingerprint, so that the restored database accepts whichever key it is next opened with.
 func (r *Reader) ForgetKey() { r.KeyMark = "" }
 
 // Restore fills an empty database, whole or not at all. Blobs that a failed restore wrote do no harm.
@@ -46,8 +46,8 @@ func (r *Reader) Restore(ctx context.Context, database *store.Raw, blobs blob.St
 	}
 }
 
-// restoreBlob lets in only a whole blob, and content only under its true digest, so that a damaged backup spoils
-// nothing in a bucket that is in use.
+// restoreBlob stores a blob only if it is complete, and content only under its actual digest. A damaged backup therefore
+// cannot corrupt a bucket that is in use.
 func (r *Reader) restoreBlob(ctx context.Context, blobs blob.Store, key string, summary *Summary) (err error) {
 	var size int64
 	if data := (&blobData{Reader: r, sum: blobSum(key)}); strings.HasPrefix(key, blob.ContentFolder+"/") {

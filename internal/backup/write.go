@@ -26,7 +26,7 @@ type writer struct {
 	blobs    blob.Store
 	lines    *json.Encoder
 	chunk    []byte
-	// deleted holds the assets that went between the snapshot and their copy. The backup goes without them.
+	// deleted holds the assets that were deleted after the snapshot and before they were copied. Their rows are left out.
 	deleted map[any]bool
 }
 
@@ -66,7 +66,8 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 }
 
 func (h *Header) takeMark(mark string) error {
-	if h.KeyMark = mark; h.MasterKey != "" && secret.Mark(h.MasterKey) != mark {
+	h.KeyMark = mark
+	if h.MasterKey != "" && secret.Mark(h.MasterKey) != mark {
 		return fault.New(fault.Usage, "the master key here is not the database's; "+
 			"set BELAY_MASTER_KEY to that one, or if it is lost leave out --with-key and restore with --lost-key")
 	}
@@ -76,7 +77,8 @@ func (h *Header) takeMark(mark string) error {
 // manifestDigest finds a bundle in a column of any schema's version.
 var manifestDigest = regexp.MustCompile(`"manifestDigest":"([0-9a-f]{64})"`)
 
-// countLostBundles notices a blob store that is not the database's, in which a walk finds nothing amiss.
+// countLostBundles counts the bundles that the database refers to and the blob store lacks. This detects a wrong blob store,
+// which walking it would not.
 func (w *writer) countLostBundles(ctx context.Context) error {
 	content := blob.NewContent(w.blobs)
 	look := func(text string) error {
@@ -128,7 +130,8 @@ func (w *writer) blob(ctx context.Context, key string) error {
 		if err != nil && err != io.EOF {
 			return err
 		}
-		if w.BlobBytes += int64(n); n > 0 {
+		w.BlobBytes += int64(n)
+		if n > 0 {
 			sum.Write(w.chunk[:n])
 			if err := w.lines.Encode(line{Data: w.chunk[:n]}); err != nil {
 				return err
@@ -145,7 +148,7 @@ func (w *writer) tables(ctx context.Context) error {
 		if err := w.lines.Encode(line{Table: &table}); err != nil {
 			return err
 		}
-		// An asset and its slot have one id.
+		// A row of asset_slots has the same id as its asset.
 		ofAssets := slices.Contains([]string{"assets", "asset_slots"}, table.Name)
 		if err := w.snapshot.Rows(ctx, table, func(row []any) error {
 			if ofAssets && w.deleted[row[0]] {

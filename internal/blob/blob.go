@@ -12,7 +12,7 @@ import (
 // ErrNotFound is wrapped by every error about a key that holds nothing.
 var ErrNotFound = errors.New("no such blob")
 
-// ErrUnavailable is wrapped by an error that says nothing of the blob, and that a later try may not have.
+// ErrUnavailable is wrapped by errors of the store itself, such as a network failure. A later attempt may succeed.
 var ErrUnavailable = errors.New("the blob store is unavailable")
 
 // Store keeps blobs. Its methods are safe for concurrent use.

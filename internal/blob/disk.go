@@ -16,7 +16,7 @@ import (
 // Disk is a Store in a local folder, a file per key. Several processes may share one folder.
 type Disk struct {
 	dir string
-	// durable holds the folders whose own entries are known to be on disk.
+	// durable holds the folders whose directory entries are known to have been synced to disk.
 	durable sync.Map
 }
 
@@ -53,7 +53,7 @@ func (d *Disk) Put(ctx context.Context, key string, r io.Reader) (int64, error) 
 	return 0, fmt.Errorf("store blob %s: %w: %w", key, ErrUnavailable, err)
 }
 
-// watchedSource tells a failure of what is being stored from one of the disk, as when that is full.
+// watchedSource records whether reading failed, so that Put can tell a bad source from a disk error.
 type watchedSource struct {
 	io.Reader
 	failed bool
@@ -119,7 +119,7 @@ func (d *Disk) Delete(ctx context.Context, key string) error {
 	return nil
 }
 
-// path admits a call and says where its blob lies.
+// path checks ctx and the key, and returns the blob's path.
 func (d *Disk) path(ctx context.Context, key string) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
@@ -151,7 +151,7 @@ func (d *Disk) Walk(ctx context.Context, folder string, see func(key string) err
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case entry.IsDir() || checkKey(key) != nil: // as a write under way is named
+		case entry.IsDir() || checkKey(key) != nil: // skip temporary files, whose names are not valid keys
 			return nil
 		}
 		return see(key)

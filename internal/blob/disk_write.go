@@ -39,8 +39,7 @@ func (d *Disk) writeDurably(path string, r io.Reader) (size int64, err error) {
 	return size, syncFolder(folder)
 }
 
-// createPending makes a file that stays locked while its writer lives, which is how
-// clearAbandoned tells it from the remains of a crash.
+// createPending creates a temporary file and locks it. clearAbandoned removes only unlocked files, which crashed writers have left.
 func (d *Disk) createPending() (*os.File, error) {
 	for {
 		file, err := os.CreateTemp(d.pendingDir(), "")
@@ -53,7 +52,7 @@ func (d *Disk) createPending() (*os.File, error) {
 			}
 		}
 		_ = file.Close()
-		// A starting peer may clear the file in the moment before it is locked.
+		// Try again if another process, starting up, removed the file just before it was locked.
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EINTR) {
 			return nil, err
 		}
@@ -88,8 +87,8 @@ func removeIfUnlocked(path string) error {
 	return os.Remove(path)
 }
 
-// makeFolder returns once folder and its parents are on disk. A folder that exists may not
-// be yet, since whoever made it may still be syncing, or have crashed first.
+// makeFolder creates folder and its parents, and syncs them to disk. An existing folder is synced too, once, since its
+// creator may not have finished syncing it.
 func (d *Disk) makeFolder(folder string) error {
 	if folder == d.dir {
 		return nil

@@ -113,7 +113,8 @@ func (s *S3) putParts(ctx context.Context, key string, part *bytes.Buffer, next 
 		if err != nil {
 			aborting, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortLimit)
 			defer cancel()
-			_ = s.client.AbortMultipartUpload(aborting, s.bucket, s.prefix+key, upload) // the bucket's lifecycle rule takes what is left
+			// If this fails, only a lifecycle rule on the bucket removes the parts.
+			_ = s.client.AbortMultipartUpload(aborting, s.bucket, s.prefix+key, upload)
 		}
 	}()
 	var parts []minio.CompletePart
@@ -164,7 +165,7 @@ func (s *S3) Open(ctx context.Context, key string, offset, length int64) (io.Rea
 	return download{body, func(err error) error { return s.failure(ctx, key, err) }}, nil
 }
 
-// download marks a connection that breaks half-way as the store's trouble, and not the blob's.
+// download wraps a response body, so that a broken connection is reported as ErrUnavailable and not as a damaged blob.
 type download struct {
 	io.ReadCloser
 	failure func(error) error

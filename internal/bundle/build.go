@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// step names a point in changing the disk. After a kill at any of them, verify finds either
-// a whole bundle or damage.
+// step names a point in a build at which tests can kill the process. Whichever it is, verify afterwards finds either a
+// complete bundle or damage.
 type step string
 
 const (
@@ -22,7 +22,7 @@ const (
 	stepTreeRemoved     step = "tree removed"
 )
 
-// build makes the tree and its manifest anew. The caller holds the build lock.
+// build rebuilds a bundle's tree and manifest on disk. The caller holds the build lock.
 func (c *Cache) build(ctx context.Context, inv *inventory, use *lock) (err error) {
 	digest := inv.ref.Digest
 	staging := c.statePath(digest, stagingSuffix)
@@ -34,7 +34,7 @@ func (c *Cache) build(ctx context.Context, inv *inventory, use *lock) (err error
 	if err != nil {
 		return err
 	}
-	// Nobody else writes to a staged file, so the stamps still hold when this is read.
+	// Nobody else can have written to the staged files, so their stamps are still valid at this clock reading.
 	now, err := use.touch()
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (c *Cache) build(ctx context.Context, inv *inventory, use *lock) (err error
 		return err
 	}
 	inv.stamps.Store(&stamps)
-	c.memory.remember(inv)
+	c.memory.put(inv)
 	return nil
 }
 
@@ -66,8 +66,8 @@ func (c *Cache) writeManifest(m *Manifest) error {
 	return os.WriteFile(path, m.canonical(), ModeFile)
 }
 
-// publish moves a staged tree into place. A damaged tree keeps its top folder and gets new
-// entries, because the sandbox of a run that is using it grants that very folder, not its name.
+// publish moves a staged tree into place. If a damaged tree is there, it keeps the top folder and replaces its entries,
+// because a running sandbox has been granted that folder's inode, not its path.
 func (c *Cache) publish(staging, tree string) error {
 	if info, err := os.Lstat(tree); err != nil || !info.IsDir() {
 		if err := removeAll(tree); err != nil {
@@ -91,8 +91,8 @@ func (c *Cache) publish(staging, tree string) error {
 	return nil
 }
 
-// seal makes the folders read-only, which must follow the rename: only root can move such a
-// folder. The top comes last, so a tree verifies only once it is finished.
+// seal makes the folders read-only. It must follow the rename, since only root can move a read-only folder. The top folder
+// is last, so a tree passes verification only once it is complete.
 func (c *Cache) seal(tree string, inv *inventory) error {
 	root, err := os.OpenRoot(tree)
 	if err != nil {

@@ -12,12 +12,12 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// Cache lays bundles out in a folder, which goroutines and processes may share.
+// Cache unpacks bundles into a folder. Several goroutines and processes may share the folder.
 type Cache struct {
 	dir    string
 	source Source
-	memory memory
-	// reached is told of each step that changes the disk, so that tests can die there.
+	memory inventoryCache
+	// reached is called after each step that changes the disk, so that tests can kill the process there.
 	reached func(step)
 }
 
@@ -34,7 +34,7 @@ func NewCache(dir string, source Source) (*Cache, error) {
 	return c, nil
 }
 
-// Tree is a verified bundle on disk. Collection leaves it alone until it is released.
+// Tree is a verified bundle on disk. Collect does not remove it until it is released.
 type Tree struct {
 	// Dir is absolute.
 	Dir string
@@ -46,7 +46,7 @@ type Tree struct {
 // Release ends this use of the tree. Calling it again does nothing.
 func (t *Tree) Release() {
 	t.release.Do(func() {
-		_, _ = t.use.touch() // at worst the tree counts as idle since its use began
+		_, _ = t.use.touch() // on error the idle time counts from the start of this use
 		t.use.unlock()
 	})
 }
@@ -76,7 +76,7 @@ func (c *Cache) repair(ctx context.Context, ref manifest.Bundle, use *lock) erro
 		return err
 	}
 	defer building.unlock()
-	// Whoever held the lock before may have done the work.
+	// The previous holder of the lock may have repaired the tree already.
 	if err := c.verify(ctx, ref, use); !isDamage(err) {
 		return err
 	}
@@ -87,7 +87,8 @@ func (c *Cache) repair(ctx context.Context, ref manifest.Bundle, use *lock) erro
 	return c.build(ctx, newInventory(ref, m), use)
 }
 
-// isDamage tells a fault in the tree from a failure to look at it, which building cannot mend.
+// isDamage reports whether a failed verification means that the tree is damaged. Cancellation and lack of resources do not,
+// and a rebuild would not help.
 func isDamage(err error) bool {
 	for _, other := range []error{context.Canceled, context.DeadlineExceeded, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM} {
 		if errors.Is(err, other) {
@@ -99,7 +100,7 @@ func isDamage(err error) bool {
 
 const stateName = ".state"
 
-// What the state folder holds for a digest.
+// The suffixes of a bundle's files in the state folder.
 const (
 	manifestSuffix = ".json"
 	useSuffix      = ".use"

@@ -15,7 +15,7 @@ import (
 
 // settle uses the tree until the clock has left the tick of its making, so that every stamp is trusted.
 func (f *fixture) settle() {
-	for !f.t.Failed() && slices.Contains(*f.memory.recall(f.ref).stamps.Load(), stamp{}) {
+	for !f.t.Failed() && slices.Contains(*f.memory.lookup(f.ref).stamps.Load(), stamp{}) {
 		f.use()
 	}
 }
@@ -38,7 +38,7 @@ func TestAHashIsSkippedOnlyWhileTheStampIsUnchanged(t *testing.T) {
 	f.use()
 	f.settle()
 	// With the expected hash spoiled, a file passes only if it is not hashed.
-	f.memory.recall(f.ref).manifest.Files[0].SHA256 = sampleDigest
+	f.memory.lookup(f.ref).manifest.Files[0].SHA256 = sampleDigest
 	use, err := takeLock(f.statePath(sampleDigest, useSuffix), syscall.LOCK_SH)
 	must(t, err)
 	defer use.unlock()
@@ -120,14 +120,14 @@ func TestCollectionTakesOnlyWhatIsIdleAndUnused(t *testing.T) {
 }
 
 func TestMemoryForgetsTheLeastRecentlyUsed(t *testing.T) {
-	var m memory
+	var m inventoryCache
 	ref := func(i int) manifest.Bundle {
 		return manifest.Bundle{Digest: fmt.Sprint(i), FileCount: rememberedFiles / 2}
 	}
 	for _, i := range []int{1, 2, 1, 3} {
-		m.remember(&inventory{ref: ref(i)})
+		m.put(&inventory{ref: ref(i)})
 	}
-	if m.recall(ref(1)) == nil || m.recall(ref(2)) != nil || m.recall(ref(3)) == nil {
+	if m.lookup(ref(1)) == nil || m.recall(ref(2)) != nil || m.recall(ref(3)) == nil {
 		t.Errorf("remembered %d inventories, and not the right ones", len(m.recent))
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// canonical is the manifest's RFC 8785 form. It is written out here because the general
-// encoder would cost as much as laying out the files; a test holds the two equal.
+// canonical returns the manifest as RFC 8785 JSON. It is written by hand because the general encoder would take as long as
+// unpacking the files. A test checks that the two agree.
 func (m *Manifest) canonical() []byte {
 	out := fmt.Appendf(nil, `{"digest":"%s","fileCount":%d,"files":`, m.Digest, m.FileCount)
 	out = appendFiles(out, m.Files)

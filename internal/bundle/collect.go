@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// Collect removes every tree that nobody is using and nobody has used for idle, and whatever
-// killed builders left. It counts the trees. A failure on one does not keep the others.
+// Collect removes each tree that is not in use and has been unused for idle, and whatever killed builds left behind. It
+// returns the number of trees removed, and goes on after a failure.
 func (c *Cache) Collect(ctx context.Context, idle time.Duration) (removed int, err error) {
 	digests, err := c.digestsOnDisk()
 	if err != nil {
@@ -50,7 +50,7 @@ func (c *Cache) digestsOnDisk() (map[string]bool, error) {
 }
 
 func (c *Cache) collect(digest string, idle time.Duration) (removedTree bool, err error) {
-	// Builders hold the use lock too, so having it alone keeps everyone out.
+	// Builders hold the use lock too, so an exclusive lock on it excludes everyone.
 	use, err := takeLock(c.statePath(digest, useSuffix), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return false, nil
@@ -73,7 +73,7 @@ func (c *Cache) collect(digest string, idle time.Duration) (removedTree bool, er
 		c.reached(stepTreeRemoved)
 	}
 	c.memory.forget(digest)
-	// The use lock goes last: once it has no name, a user can make another and begin.
+	// Delete the use lock's file last, since once it is gone another process can create a new one and start using the bundle.
 	for _, suffix := range []string{manifestSuffix, buildSuffix, useSuffix} {
 		if err := removeAll(c.statePath(digest, suffix)); err != nil {
 			return removedTree, err

@@ -20,11 +20,11 @@ type Content interface {
 	Has(ctx context.Context, digest string, size int64) (bool, error)
 }
 
-// snapshotAttempts lets a snapshot outlast an editor's save.
+// snapshotAttempts is how often a snapshot is tried if files change while it reads them, as when an editor saves.
 const snapshotAttempts = 3
 
-// FolderCache saves files from disk as bundles, and does not read again those that are unchanged.
-// A hit needs both ends: every file with the stamp that it had, and every blob still stored.
+// FolderCache saves files from disk as bundles, and skips reading them if they have not changed. A cache hit requires that
+// every file has the same stamp as before, and that every blob is still stored.
 type FolderCache struct {
 	content    Content
 	maxEntries int
@@ -40,7 +40,7 @@ type folderEntry struct {
 	ref     manifest.Bundle
 }
 
-// listingSum covers the paths and stamps of some files.
+// listingSum is a hash of the paths and stamps of a set of files. It is the cache's key.
 type listingSum [sha256.Size]byte
 
 // NewFolderCache remembers up to maxEntries bundles, in about 200 bytes each.
@@ -48,7 +48,7 @@ func NewFolderCache(content Content, maxEntries int) *FolderCache {
 	return &FolderCache{content: content, maxEntries: maxEntries, now: time.Now}
 }
 
-// Snapshot stores a folder as it is now, but for the names in skip. It refuses links and special files inside it.
+// Snapshot saves a folder as a bundle, leaving out entries whose name is in skip. It refuses links and special files.
 func (c *FolderCache) Snapshot(ctx context.Context, dir string, skip ...string) (manifest.Bundle, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -66,14 +66,14 @@ func (c *FolderCache) Snapshot(ctx context.Context, dir string, skip ...string) 
 	}
 }
 
-// Save is the package's Save, with the cache for inputs that all come from Listed.
-// It is a fault.Conflict if one of those changed between its listing and the end of reading.
+// Save is the function Save, with caching if all inputs come from Listed. It fails with fault.Conflict if one of those
+// changes between being listed and being read.
 func (c *FolderCache) Save(ctx context.Context, inputs []Input) (manifest.Bundle, error) {
 	if slices.ContainsFunc(inputs, func(input Input) bool { return input.listed == nil }) {
 		return Save(ctx, c.content, inputs)
 	}
 	listing := sumOf(inputs)
-	if ref, known := c.recall(listing); known && c.stillStored(ctx, ref) {
+	if ref, known := c.lookup(listing); known && c.stillStored(ctx, ref) {
 		return ref, nil
 	}
 	began := c.now()
@@ -89,7 +89,7 @@ func (c *FolderCache) Save(ctx context.Context, inputs []Input) (manifest.Bundle
 		settled = settled && input.listed.settledAt(began)
 	}
 	if settled {
-		c.remember(folderEntry{listing, ref})
+		c.put(folderEntry{listing, ref})
 	}
 	return ref, nil
 }
@@ -102,7 +102,8 @@ func sumOf(inputs []Input) listingSum {
 	return listingSum(hash.Sum(nil))
 }
 
-// stillStored takes any failure for a miss: saving again mends the store, or says what is wrong.
+// stillStored reports whether all of a bundle's blobs are stored. Any error counts as a miss, since saving again either
+// repairs the store or reports the error.
 func (c *FolderCache) stillStored(ctx context.Context, ref manifest.Bundle) bool {
 	m, err := Load(ctx, c.content, ref)
 	return err == nil && !slices.ContainsFunc(m.Files, func(file File) bool {
@@ -111,7 +112,7 @@ func (c *FolderCache) stillStored(ctx context.Context, ref manifest.Bundle) bool
 	})
 }
 
-func (c *FolderCache) recall(listing listingSum) (manifest.Bundle, bool) {
+func (c *FolderCache) lookup(listing listingSum) (manifest.Bundle, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.recent, func(entry folderEntry) bool { return entry.listing == listing })
@@ -123,7 +124,7 @@ func (c *FolderCache) recall(listing listingSum) (manifest.Bundle, bool) {
 	return entry.ref, true
 }
 
-func (c *FolderCache) remember(entry folderEntry) {
+func (c *FolderCache) put(entry folderEntry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.recent = append(slices.DeleteFunc(c.recent, func(other folderEntry) bool { return other.listing == entry.listing }), entry)

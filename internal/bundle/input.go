@@ -35,9 +35,9 @@ func Text(path, text string) Input {
 	}
 }
 
-// ReadDir lists every file under root without reading any, and stops at the first link, device
-// or limit. It passes over whatever has one of the names in skip, at any depth.
-// The inputs open through root, so keep it open until they are saved.
+// ReadDir lists every file under root without reading any. It fails at the first link or special file, or when a limit is
+// passed. It skips entries whose name is in skip, at any depth. The inputs open through root, so keep that open until they
+// are saved.
 func ReadDir(root *os.Root, skip ...string) ([]Input, error) {
 	lister := lister{root: root, skip: skip}
 	if err := lister.list("."); err != nil {
@@ -93,7 +93,7 @@ func (l *lister) add(name string, entry fs.DirEntry) error {
 	return nil
 }
 
-// Listed is the input of a regular file under root, as lstat described it.
+// Listed makes the Input for a regular file under root, from its lstat result.
 func Listed(root *os.Root, name string, info fs.FileInfo) Input {
 	return Input{
 		Path:       name,
@@ -104,7 +104,7 @@ func Listed(root *os.Root, name string, info fs.FileInfo) Input {
 	}
 }
 
-// openListed refuses a file that was swapped since it was listed, and does not wait on a pipe.
+// openListed opens a listed file, and fails if it has been replaced since. O_NONBLOCK keeps it from hanging on a pipe.
 func openListed(root *os.Root, name string, listed fs.FileInfo) (io.ReadCloser, error) {
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {

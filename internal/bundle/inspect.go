@@ -32,8 +32,8 @@ func Cached(dir string) (digests []string, err error) {
 	return digests, err
 }
 
-// Inspect hashes every file of a bundle's tree in a cache's folder, if the tree is there. Unlike
-// Use it trusts no stamp, mends nothing and does not count as a use. A fault in the tree is a Damage.
+// Inspect checks a bundle's tree in a cache's folder, if it is there, and returns a Damage if it differs. Unlike Use, it
+// hashes every file, repairs nothing, and does not count as a use.
 func Inspect(ctx context.Context, dir, digest string) (present bool, err error) {
 	if !isDigest(digest) {
 		return false, nil
@@ -42,7 +42,7 @@ func Inspect(ctx context.Context, dir, digest string) (present bool, err error) 
 	if present, err = c.inspect(ctx, digest); !isDamage(err) {
 		return present, err
 	}
-	// A tree that is being built or collected looks damaged, so look again once nobody is at it.
+	// A tree that is being built or removed looks damaged, so wait for its locks and look again.
 	for _, suffix := range []string{useSuffix, buildSuffix} {
 		held, err := waitForLock(ctx, c.statePath(digest, suffix), syscall.LOCK_SH)
 		if err != nil {
@@ -73,7 +73,7 @@ func (c *Cache) inspect(ctx context.Context, digest string) (present bool, err e
 	return true, v.checkFolder(ctx, cache, digest, newInventory(m.Ref(), m).folders[0])
 }
 
-// readOwnManifest needs no reference, since the tree's name is the digest of its file list.
+// readOwnManifest reads a cached manifest and verifies it against digest, which is the hash of its file list.
 func readOwnManifest(cache *os.Root, digest string) (*Manifest, error) {
 	file, err := cache.OpenFile(stateName+"/"+digest+manifestSuffix, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {

@@ -9,13 +9,13 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// inventory is a manifest arranged by folder, with what is known of the files on disk.
+// inventory is a manifest arranged by folder, with the stamps of its files on disk.
 type inventory struct {
 	ref      manifest.Bundle
 	manifest *Manifest
-	// folders has the top first, and every folder before those inside it.
+	// folders lists the top folder first, and each folder before its subfolders.
 	folders []*folder
-	// stamps holds, for each file, a state in which its hash was right. It is replaced, never changed.
+	// stamps holds each file's stamp from when its hash was last verified. The slice is replaced, never modified.
 	stamps atomic.Pointer[[]stamp]
 }
 
@@ -52,17 +52,17 @@ func (inv *inventory) folderAt(at string, byPath map[string]*folder) *folder {
 // rememberedFiles bounds a cache's memory to some tens of megabytes.
 const rememberedFiles = 10 * MaxFiles
 
-// memory keeps the inventories in recent use. Stamps are never written to disk, where they
-// could be damaged along with the tree, so a new process hashes each tree once.
-type memory struct {
+// inventoryCache is an LRU cache of inventories. Stamps are never written to disk, where they could be tampered with along with the
+// tree, so a new process hashes each tree once.
+type inventoryCache struct {
 	mu sync.Mutex
 	// recent has the latest use last.
 	recent []*inventory
 	files  int
 }
 
-// recall returns nil unless every figure of ref is as remembered.
-func (m *memory) recall(ref manifest.Bundle) *inventory {
+// lookup returns the cached inventory, or nil unless every field of ref matches.
+func (m *inventoryCache) lookup(ref manifest.Bundle) *inventory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, inv := range slices.Backward(m.recent) {
@@ -73,7 +73,7 @@ func (m *memory) recall(ref manifest.Bundle) *inventory {
 	return nil
 }
 
-func (m *memory) remember(inv *inventory) {
+func (m *inventoryCache) put(inv *inventory) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.drop(inv.ref.Digest)
@@ -83,13 +83,13 @@ func (m *memory) remember(inv *inventory) {
 	}
 }
 
-func (m *memory) forget(digest string) {
+func (m *inventoryCache) forget(digest string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.drop(digest)
 }
 
-func (m *memory) drop(digest string) {
+func (m *inventoryCache) drop(digest string) {
 	if i := slices.IndexFunc(m.recent, func(inv *inventory) bool { return inv.ref.Digest == digest }); i >= 0 {
 		m.files -= m.recent[i].ref.FileCount
 		m.recent = slices.Delete(m.recent, i, i+1)

@@ -33,8 +33,9 @@ func (f *listedFile) unchanged() bool {
 	return err == nil && stampOfInfo(info) == f.stamp
 }
 
-// settledAt reports whether any change after now must alter the stamp. A source is not ours to
-// write to, so its clock cannot be read; a ctime of whole seconds betrays a coarse one.
+// settledAt reports whether the file's last change is old enough that any further change will give it a new ctime. The file
+// system's clock cannot be read without writing there, so it allows a margin, and a larger one if the ctime suggests
+// one-second resolution.
 func (f *listedFile) settledAt(now time.Time) bool {
 	tick := 50 * time.Millisecond
 	if f.stamp.ctime%int64(time.Second) == 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// Source gives bytes by their SHA-256. It is not trusted: all that it gives is verified.
+// Source provides content by its SHA-256. It is not trusted, so everything read from it is verified.
 type Source interface {
 	Open(ctx context.Context, digest string) (io.ReadCloser, error)
 }
@@ -18,7 +18,7 @@ type Source interface {
 // maxManifestBytes fits the most files with the longest paths, every byte of them escaped.
 const maxManifestBytes = MaxFiles * (6*MaxPathBytes + 128)
 
-// Load reads a bundle's manifest. It is a fault.Conflict if any figure of ref differs from it.
+// Load reads a bundle's manifest. It fails with fault.Conflict if a digest, the file count or the size differs from ref.
 func Load(ctx context.Context, source Source, ref manifest.Bundle) (*Manifest, error) {
 	if err := checkRef(ref); err != nil {
 		return nil, err
@@ -42,8 +42,8 @@ func checkRef(ref manifest.Bundle) error {
 	return nil
 }
 
-// parseManifest derives every figure again from the file list, so a manifest that hashes
-// rightly but was made wrongly is refused too.
+// parseManifest recomputes the digests and totals from the file list, so that it also refuses a manifest that has the right
+// hash but is inconsistent.
 func parseManifest(data []byte, ref manifest.Bundle) (*Manifest, error) {
 	if found := manifest.Digest(data); found != ref.ManifestDigest {
 		return nil, mismatch(ref, "manifestDigest", ref.ManifestDigest, found)

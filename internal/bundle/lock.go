@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// lock is a held flock on a file that its exclusive holder may delete.
+// lock is a held flock. Whoever holds it exclusively may delete its file.
 type lock struct {
 	file *os.File
 }
@@ -25,7 +25,7 @@ func waitForLock(ctx context.Context, path string, how int) (*lock, error) {
 		err  error
 	}
 	taken := make(chan outcome)
-	// flock cannot be interrupted, so a wait that was given up lets go as soon as it wins.
+	// flock cannot be interrupted, so wait in a goroutine, which releases the lock at once if ctx has ended meanwhile.
 	go func() {
 		l, err := takeLock(path, how)
 		select {
@@ -68,14 +68,14 @@ func openLockFile(path string) (*os.File, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return file, err
 	}
-	// People may delete a cache's whole folder.
+	// Create the folder again, since a user may have deleted the whole cache.
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 }
 
-// checkStillNamed notices a file that was collected during the wait: a lock on it excludes nobody.
+// checkStillNamed fails if the lock's file was deleted or replaced during the wait, in which case the lock excludes nobody.
 func (l *lock) checkStillNamed() error {
 	held, err := l.file.Stat()
 	if err != nil {
@@ -88,7 +88,7 @@ func (l *lock) checkStillNamed() error {
 	return err
 }
 
-// touch records a use, and returns the time as the file system's own clock has it.
+// touch records a use in the lock file's mtime, and returns the current time by the file system's clock.
 func (l *lock) touch() (clock, error) {
 	now := syscall.NsecToTimeval(time.Now().UnixNano())
 	if err := syscall.Futimes(int(l.file.Fd()), []syscall.Timeval{now, now}); err != nil {
@@ -106,7 +106,7 @@ func (l *lock) idleFor() (time.Duration, error) {
 	return max(time.Since(info.ModTime()), 0), nil
 }
 
-// unlock is explicit because a child that is between fork and exec shares the descriptor.
+// unlock releases the lock before closing, because a child process between fork and exec would keep the descriptor open.
 func (l *lock) unlock() {
 	_ = syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN)
 	_ = l.file.Close()

@@ -66,7 +66,7 @@ func NewManifest(files []File) (*Manifest, error) {
 	}, nil
 }
 
-// Ref is the bundle's name in a context.
+// Ref returns the reference by which a run's context names the bundle.
 func (m *Manifest) Ref() manifest.Bundle {
 	return manifest.Bundle{
 		Digest:         m.Digest,
@@ -76,7 +76,7 @@ func (m *Manifest) Ref() manifest.Bundle {
 	}
 }
 
-// checkLayout cleans the paths in place and checks all that can be known without the files' bytes.
+// checkLayout cleans the paths in place, and checks the paths and sizes, which needs no file to be read.
 func checkLayout(files []File) (totalBytes int64, err error) {
 	if len(files) == 0 {
 		return 0, fault.New(fault.Invalid, "the bundle has no files; add at least one")
@@ -98,7 +98,7 @@ func checkLayout(files []File) (totalBytes int64, err error) {
 	return sum.bytes, nil
 }
 
-// tally holds a growing bundle to its limits.
+// tally counts a bundle's files and bytes, and fails when they pass the limits.
 type tally struct {
 	files int
 	bytes int64

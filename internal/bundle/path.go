@@ -57,7 +57,7 @@ func startsWithDrive(p string) bool {
 	return 'a' <= letter && letter <= 'z' && strings.HasPrefix(p[1:], ":/")
 }
 
-// pathSet finds paths that could not lie side by side on some file system. Its keys are folded.
+// pathSet detects paths that would collide on some file system, as by differing only in case. Its keys come from fold.
 type pathSet map[string]claim
 
 type claim struct {
@@ -94,7 +94,7 @@ func clash(earlier, later claim) error {
 	}
 }
 
-// fold maps together the spellings that macOS takes for one name.
+// fold normalizes case and Unicode form, so that names which macOS treats as the same become equal.
 func fold(path string) string {
 	for i := range len(path) {
 		if path[i] >= utf8.RuneSelf {

@@ -17,7 +17,7 @@ type Sink interface {
 	Add(ctx context.Context, r io.Reader) (digest string, size int64, err error)
 }
 
-// saveWorkers exceeds the cores because a durable write mostly waits.
+// saveWorkers is more than the number of cores, because a durable write mostly waits for the disk.
 const saveWorkers = 16
 
 // Save stores the inputs as a bundle. Bad paths and sizes past a limit are refused before any
@@ -46,7 +46,7 @@ func Save(ctx context.Context, sink Sink, inputs []Input) (manifest.Bundle, erro
 	return SaveManifest(ctx, sink, m)
 }
 
-// Check says why Save would refuse the inputs, without opening any.
+// Check returns the error that Save would give for the inputs' paths and sizes, without opening any.
 func Check(inputs []Input) error {
 	_, err := layoutOf(inputs)
 	return err
@@ -93,7 +93,7 @@ func saveFile(ctx context.Context, sink Sink, input Input) (digest string, err e
 
 var errWrongSize = errors.New("the content is not of its stated size")
 
-// exactReader fails as soon as its source proves longer or shorter than stated.
+// exactReader fails as soon as its source turns out longer or shorter than the declared size.
 type exactReader struct {
 	r    io.Reader
 	left int64

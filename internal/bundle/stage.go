@@ -15,8 +15,8 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Workers take files of one folder in batches: the folder is opened once for them all, and
-// workers seldom wait for the kernel's lock on the same folder.
+// Each worker writes a batch of files from one folder. The folder is then opened once for the batch, and workers seldom
+// contend for the kernel's lock on it.
 const (
 	stageWorkers   = 8
 	stageBatchSize = 32
@@ -88,7 +88,7 @@ func (c *Cache) stageFile(ctx context.Context, dir *os.Root, name string, want F
 		return stamp{}, fmt.Errorf("copy %q: %w", want.Path, err)
 	}
 	stat, err := statFile(file)
-	if err == nil && !hasMode(&stat, unix.S_IFREG|want.Mode) { // the umask took some bits
+	if err == nil && !hasMode(&stat, unix.S_IFREG|want.Mode) { // the umask has cleared some bits
 		if err = file.Chmod(os.FileMode(want.Mode)); err == nil {
 			stat, err = statFile(file)
 		}

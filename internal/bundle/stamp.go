@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stamp identifies one state of a file. Whoever changes a file can put its size and mtime
-// back, but not its ctime. The zero stamp matches no file.
+// stamp identifies one version of a file. It includes ctime because, unlike size and mtime, that cannot be set back. The
+// zero stamp matches no file.
 type stamp struct {
 	device, inode      uint64
 	size, mtime, ctime int64
@@ -26,8 +26,8 @@ func stampOf(stat *unix.Stat_t) stamp {
 // clock is a reading of the file system's time, which moves in ticks of up to two seconds.
 type clock int64
 
-// settled returns the stamp if any change after the reading must alter it, else the zero stamp:
-// a file last changed in the current tick can change again and keep its ctime.
+// settled returns s if the file was last changed before this clock reading, and otherwise the zero stamp. A file changed in
+// the current tick could change again and keep its ctime, so its stamp proves nothing.
 func (c clock) settled(s stamp) stamp {
 	if s.ctime >= int64(c) {
 		return stamp{}
@@ -40,7 +40,7 @@ func statFile(file *os.File) (stat unix.Stat_t, err error) {
 	return stat, err
 }
 
-// hasMode compares the type and all permission bits, setuid and its kin too.
+// hasMode compares the file type and all permission bits, including setuid, setgid and sticky.
 func hasMode(stat *unix.Stat_t, mode uint32) bool {
 	return uint32(stat.Mode) == mode //nolint:unconvert // it is a uint16 on macOS
 }

@@ -39,11 +39,11 @@ func (c *Cache) verify(ctx context.Context, ref manifest.Bundle, use *lock) erro
 		return err
 	}
 	inv.stamps.Store(&v.stamps)
-	c.memory.remember(inv)
+	c.memory.put(inv)
 	return nil
 }
 
-// readInventory hashes the manifest on disk every time, and parses it only the first.
+// readInventory verifies the manifest on disk every time, but parses it only if it is not cached in memory.
 func (c *Cache) readInventory(cache *os.Root, ref manifest.Bundle) (*inventory, error) {
 	file, err := cache.OpenFile(stateName+"/"+ref.Digest+manifestSuffix, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -51,7 +51,7 @@ func (c *Cache) readInventory(cache *os.Root, ref manifest.Bundle) (*inventory, 
 	}
 	defer file.Close()
 	r := io.LimitReader(file, maxManifestBytes)
-	if inv := c.memory.recall(ref); inv != nil {
+	if inv := c.memory.lookup(ref); inv != nil {
 		return inv, copyVerified(io.Discard, r, ref.ManifestDigest)
 	}
 	data, err := io.ReadAll(r)
@@ -149,7 +149,7 @@ func (v *verifier) checkFile(root *os.Root, name string, i int, stat *unix.Stat_
 	if err := copyVerified(io.Discard, &exactReader{r: file, left: want.Size}, want.SHA256); err != nil {
 		return err
 	}
-	// The hash vouches for the stamp only if it was of that very file, unchanged throughout.
+	// Remember the stamp only if the file that was hashed still has it, and so did not change during the hashing.
 	if after, err := statFile(file); err != nil || stampOf(&after) != found {
 		return errDamaged
 	}

@@ -1,5 +1,5 @@
-// Package connector holds what its two halves and their users share. release installs code and
-// launches it verified; transport speaks to connections, local or remote.
+// Package connector holds the types shared by its subpackages and their callers. Package release installs connectors, and
+// verifies them at each launch. Package transport calls the tools of local and remote connections.
 package connector
 
 import (
@@ -13,8 +13,8 @@ import (
 type Program interface {
 	// Commands are the tools of its CLI entry point, if it has one.
 	Commands() []Command
-	// Launch plans, verifies and starts it. The process is stopped when ctx ends.
-	// Changed files or receipts are a fault.InstallationDrift, and any other failure a fault.ConnectorRuntime.
+	// Launch verifies the installed files and starts the process, which is stopped when ctx ends. It fails with
+	// fault.InstallationDrift if files have changed since the install, and otherwise with fault.ConnectorRuntime.
 	Launch(ctx context.Context, l Launch) (*proc.Process, error)
 }
 
@@ -23,14 +23,14 @@ type Checker interface {
 	Check(l Launch) error
 }
 
-// Launch is one start of a Program.
+// Launch holds the parameters for one start of a Program.
 type Launch struct {
 	ConnectionID string
-	// Owner and Since are Route's. Each credential of an owner has a state folder apart.
+	// Owner and Since are as in Route. Together they select the state folder, so each credential has its own.
 	Owner    string
 	Since    int64
 	Settings map[string]string
-	// CLI chooses the CLI entry point over the MCP one, and Args follow the entry point's own.
+	// CLI selects the CLI entry point in place of the MCP one. Args are appended to the entry point's own arguments.
 	CLI  bool
 	Args []string
 
@@ -38,13 +38,13 @@ type Launch struct {
 	Stdout, Stderr io.Writer
 }
 
-// Command is a tool that is one process for each call.
+// Command is a tool that starts a new process for each call.
 type Command struct {
 	Name        string `json:"name" yaml:"name"`
 	Description string `json:"description" yaml:"description"`
 	// Risk is read, write or destructive.
 	Risk string `json:"risk" yaml:"risk"`
-	// Args come before those that the parameters make.
+	// Args are fixed arguments, which come before those made from Parameters.
 	Args       []string    `json:"args,omitempty" yaml:"args"`
 	Parameters []Parameter `json:"parameters,omitempty" yaml:"parameters"`
 }

@@ -23,14 +23,14 @@ const (
 	RiskDestructive = "destructive"
 )
 
-// Route is a connection with one credential: all that is needed to reach its tools.
+// Route is everything needed to call a connection's tools with one credential.
 type Route struct {
 	ConnectionID string
 	// Owner is whose credential this is: a user's id, an agent's, or empty for a shared one.
 	Owner string
-	// Since is when an owner's credential was given.
+	// Since is when the owner's credential was stored, in Unix milliseconds.
 	Since int64
-	// Generation grows with each change to the connection or its connector.
+	// Generation increases with each change to the connection or its connector, which makes older sessions stale.
 	Generation int64
 	Transport  string
 
@@ -38,10 +38,11 @@ type Route struct {
 	Program  Program
 	Settings map[string]string
 
-	// URL and Headers are for the remote ones. Headers hold the credential, and may differ from call to call.
+	// URL and Headers are for the remote transports. Headers hold the credential, which may change between calls.
 	URL     string
 	Headers map[string]string
-	// OpenAPI reads a REST connection's document, which OpenAPIDigest names. If it is nil, the document is at OpenAPIURL.
+	// OpenAPI loads a REST connection's stored document, whose digest is OpenAPIDigest. If it is nil, the document is
+	// fetched from OpenAPIURL.
 	OpenAPI       func(context.Context) ([]byte, error)
 	OpenAPIDigest string
 	OpenAPIURL    string
@@ -50,7 +51,7 @@ type Route struct {
 	Timeout time.Duration
 }
 
-// Catalog is what a route offers. It is shared, so nobody changes it; a new listing is a new Catalog.
+// Catalog is the list of a route's tools. It is shared and must not be modified; each new listing makes a new Catalog.
 type Catalog struct {
 	Tools []Tool
 	// Warnings name the tools that were left out, and why.
@@ -75,12 +76,13 @@ type Call struct {
 
 // Result is a service's answer.
 type Result struct {
-	// OK is false for MCP's isError or a JSON-RPC error, an HTTP status from 300 on (but a change's 303), or an exit status but 0.
+	// OK is false for an MCP isError result, a JSON-RPC error, a non-zero exit status, or an HTTP status of 300 or above. A
+	// 303 in answer to a write counts as success.
 	OK bool
 	// Content is MCP's array of content blocks, and Structured its structuredContent, if any.
 	Content, Structured json.RawMessage
 
-	// Body, if set, takes the place of both: a REST response, or a command's output. The caller closes it.
+	// Body, if set, replaces Content and Structured. It is a REST response or a command's output, and the caller closes it.
 	Body        io.ReadCloser
 	ContentType string
 	// Length is Body's size, or at most 0 if that is not known.
@@ -90,6 +92,6 @@ type Result struct {
 	Detail string
 }
 
-// ErrNotSent is wrapped by the failure of a call that the service has certainly not acted on.
-// After any other failure its fate is unknown.
+// ErrNotSent is wrapped by the error of a call that certainly did not take effect, and so is safe to retry. After any other
+// error the outcome is unknown.
 var ErrNotSent = errors.New("the call was not sent")

@@ -50,7 +50,7 @@ const (
 	ConnectionProtocol    Code = "connection_protocol_error"
 )
 
-// Endings of a command that have an exit status of their own.
+// Command-line errors that have their own exit status.
 const (
 	Usage   Code = "usage"
 	Waiting Code = "waiting"
@@ -94,8 +94,7 @@ var statuses = map[Code]int{
 	ConnectionProtocol:    http.StatusFailedDependency,
 }
 
-// Refusal reports whether the code is the authority's refusal of a call, as opposed to
-// an operation's own answer to it.
+// Refusal reports whether the code means that a tool call was denied before it ran, as opposed to failing in the operation itself.
 func (c Code) Refusal() bool {
 	switch c {
 	case ReadOnlyMode, LifecycleRestricted, CredentialRestricted, AdminRestricted, ProtocolOperation,

@@ -1,4 +1,4 @@
-// Package home knows the files of BELAY_HOME by which a server and the commands on its machine find each other.
+// Package home manages the files and locks in BELAY_HOME through which commands find the server on their machine.
 package home
 
 import (
@@ -61,7 +61,7 @@ func (h Home) ReadOrCreate(name string, create func() string) (string, error) {
 	return text, h.write(name, []byte(text+"\n"))
 }
 
-// write replaces a file whole and durably, for the owner only.
+// write replaces a file atomically and durably. Only the owner can read it.
 func (h Home) write(name string, data []byte) error {
 	file, err := os.OpenFile(h.Path(name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

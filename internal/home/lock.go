@@ -29,7 +29,7 @@ func (h Home) ExcludeClients() (*Lock, error) {
 	return h.flock("clients.lock", syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
-// LockSetup makes commands start the server, or create what a first use needs, one at a time.
+// LockSetup takes the lock under which a command starts the server, or creates a first company, agent or project.
 func (h Home) LockSetup() (*Lock, error) { return h.flock("setup.lock", syscall.LOCK_EX) }
 
 func (h Home) flock(name string, how int) (*Lock, error) {

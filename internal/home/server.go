@@ -10,8 +10,8 @@ import (
 
 const (
 	serverLockFile = "server.lock"
-	// addressLockFile is held while addressFile is true. It is apart from the server's lock so
-	// that a command's look at it can never make a starting server think that it is the second.
+	// addressLockFile is locked by the server for as long as addressFile is valid. It is separate from the server's lock, so
+	// that a command which probes it cannot make a starting server think that another is running.
 	addressLockFile = "address.lock"
 	addressFile     = "server.json"
 )
@@ -49,7 +49,7 @@ func (h Home) AwaitNoServer() error {
 	return err
 }
 
-// Announce notes where the server listens, until the lock is released.
+// Announce writes the server's address to the home. It counts as valid until the returned lock is released.
 func (h Home) Announce(server Server) (*Lock, error) {
 	data, err := json.Marshal(server)
 	if err == nil {
@@ -61,8 +61,8 @@ func (h Home) Announce(server Server) (*Lock, error) {
 	return h.flock(addressLockFile, syscall.LOCK_EX)
 }
 
-// Running returns the server that is listening, or nil. A note that a dead server left is not
-// believed: another program may have its port by now, and must not be sent the token.
+// Running returns the server that is listening, or nil. It ignores an address file that a dead server left, since another
+// program may have that port by now and must not be sent the token.
 func (h Home) Running() (*Server, error) {
 	lock, err := h.flock(addressLockFile, syscall.LOCK_SH|syscall.LOCK_NB)
 	if err == nil {

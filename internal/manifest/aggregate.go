@@ -1,7 +1,7 @@
 package manifest
 
-// Aggregate is what the aggregate digest covers: each part as its digest, and nothing
-// that depends on a host or a database.
+// Aggregate is the input of a context's overall digest. It has the digest of each part, and nothing specific to a host or a
+// database.
 type Aggregate struct {
 	Schema                 string                `json:"schema"`
 	Prompt                 string                `json:"prompt"`

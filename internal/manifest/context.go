@@ -22,7 +22,7 @@ type Context struct {
 	AggregateDigest        string       `json:"aggregateDigest"`
 }
 
-// Prompt is Belay's standing prompt.
+// Prompt is the system prompt that Belay gives to every run.
 type Prompt struct {
 	Revision int    `json:"revision"`
 	Text     string `json:"text"`
@@ -35,7 +35,7 @@ type Text struct {
 	Digest string `json:"digest"`
 }
 
-// Bundle names a read-only tree. ManifestDigest is also the blob that lists its files.
+// Bundle refers to a read-only tree of files. ManifestDigest is also the key of the blob that lists them.
 type Bundle struct {
 	Digest         string `json:"digest"`
 	ManifestDigest string `json:"manifestDigest"`
@@ -77,7 +77,7 @@ type ToolPin struct {
 	DefinitionDigest string `json:"definitionDigest"`
 }
 
-// Omitted is a granted connection that the run goes without.
+// Omitted names a connection that the agent was granted but the run does not get, with the reason.
 type Omitted struct {
 	Connection string `json:"connection"`
 	Reason     string `json:"reason"`

@@ -14,7 +14,8 @@ func TestAMaskerLearnsNewSecretsAndForgetsNone(t *testing.T) {
 	current = "second-token"
 	shown += string(stream.Next([]byte("second-")))
 	shown += string(stream.Next([]byte("token")))
-	if shown += string(stream.Flush()); shown != "[masked] [masked]" {
+	shown += string(stream.Flush())
+	if shown != "[masked] [masked]" {
 		t.Errorf("the stream showed %q", shown)
 	}
 	current = "third-token"

@@ -28,17 +28,18 @@ type Masker struct {
 	source   func() []string
 }
 
-// New returns a masker for the secrets, as they are and as JSON and URLs spell them.
+// New returns a masker that hides the secrets, both as they are and in their JSON-escaped and URL-encoded forms.
 func New(secrets ...string) *Masker { return &Masker{patterns: patternsOf(secrets)} }
 
-// Follow makes the masker ask source for new secrets before each use, one call at a time. It forgets none.
+// Follow makes the masker call source before each use, to learn of new secrets. Calls are serialized, and a secret is never
+// forgotten.
 func (m *Masker) Follow(source func() []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.source = source
 }
 
-// currentPatterns includes what the source has to add.
+// currentPatterns returns the patterns, after adding any new secrets from source.
 func (m *Masker) currentPatterns() [][]byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -56,7 +57,7 @@ func (m *Masker) currentPatterns() [][]byte {
 func patternsOf(secrets []string) (patterns [][]byte) {
 	var spellings []string
 	for _, secret := range secrets {
-		// A value read from a file often ends in a newline that a shell drops.
+		// Trim the secret, since one read from a file often ends in a newline that a shell then drops.
 		if secret = strings.TrimSpace(secret); len(secret) < MinLength {
 			continue
 		}

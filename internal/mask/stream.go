@@ -9,12 +9,12 @@ import (
 	"unicode/utf8"
 )
 
-// Stream masks a text that arrives in pieces. Its output does not depend on where they were cut.
-// It holds back only an end that could be the start of a secret or is part of a character.
+// Stream masks text that arrives in pieces, with the same result however it is split. It holds back only a tail that could
+// be the start of a secret, or is an incomplete character.
 type Stream struct {
 	masker *Masker
 	held   []byte
-	// hidden counts the leading bytes of held that a marker already stands for.
+	// hidden is the number of bytes at the start of held that an earlier marker has already replaced.
 	hidden int
 	found  bool
 }
@@ -74,7 +74,7 @@ func (s *Stream) matches(patterns [][]byte) []span {
 	return spans
 }
 
-// undecidedFrom is where the longest end of held begins that more bytes could make a secret.
+// undecidedFrom returns where the longest tail of held starts that could still grow into a secret.
 func (s *Stream) undecidedFrom(patterns [][]byte) int {
 	from := len(s.held)
 	for _, pattern := range patterns {
@@ -100,12 +100,13 @@ func wholeCharacters(text []byte) int {
 	return len(text)
 }
 
-// Finds reads content to its end, or to the first secret in it.
+// Finds reports whether content holds a secret. It stops reading at the first one.
 func (m *Masker) Finds(content io.Reader) (bool, error) {
 	stream, buffer := m.Stream(), make([]byte, 64<<10)
 	for {
 		n, err := content.Read(buffer)
-		if stream.Next(buffer[:n]); err == io.EOF {
+		stream.Next(buffer[:n])
+		if err == io.EOF {
 			stream.Flush()
 			return stream.Found(), nil
 		} else if err != nil || stream.Found() {
@@ -114,7 +115,7 @@ func (m *Masker) Finds(content io.Reader) (bool, error) {
 	}
 }
 
-// Reader masks all that content gives.
+// Reader returns a reader that masks content as it is read.
 func (m *Masker) Reader(content io.Reader) io.Reader {
 	if len(m.currentPatterns()) == 0 {
 		return content
@@ -133,7 +134,8 @@ func (r *reader) Read(p []byte) (int, error) {
 	for len(r.ready) == 0 && r.err == nil && len(p) > 0 {
 		var n int
 		n, r.err = r.content.Read(p)
-		if r.ready = r.stream.Next(p[:n]); errors.Is(r.err, io.EOF) {
+		r.ready = r.stream.Next(p[:n])
+		if errors.Is(r.err, io.EOF) {
 			r.ready = append(r.ready, r.stream.Flush()...)
 		}
 	}

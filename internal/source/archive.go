@@ -56,7 +56,7 @@ func OpenArchive(ctx context.Context, r io.ReaderAt, size int64, tempDir string)
 	return t, nil
 }
 
-// entryPath refuses the whole archive for one path that is not plain: it was not packed in good faith.
+// entryPath cleans an entry's path. An unsafe path, such as one with "..", refuses the whole archive, which may be malicious.
 func entryPath(name string) (string, error) {
 	at, err := CleanPath(name)
 	if err != nil {
@@ -72,13 +72,14 @@ func (s *spool) readZip(ctx context.Context, r io.ReaderAt, size int64) error {
 		return damaged(err)
 	}
 	metered.left = math.MaxInt64
-	// The library holds each entry to its declared size, so all is checked before any is unpacked.
+	// archive/zip enforces each entry's declared size, so the limits can be checked before anything is unpacked.
 	var spent budget
 	paths := make([]string, len(archive.File))
 	for i, file := range archive.File {
 		name := file.Name
 		if !utf8.ValidString(name) {
-			name, _ = charmap.CodePage437.NewDecoder().String(name) // every byte has a character
+			// The zip format specifies code page 437 for names that are not UTF-8. Decoding it cannot fail.
+			name, _ = charmap.CodePage437.NewDecoder().String(name)
 		}
 		if paths[i], err = entryPath(name); err != nil {
 			return err
@@ -117,7 +118,8 @@ type meteredReaderAt struct {
 }
 
 func (m *meteredReaderAt) ReadAt(p []byte, offset int64) (int, error) {
-	if m.left -= int64(len(p)); m.left < 0 {
+	m.left -= int64(len(p))
+	if m.left < 0 {
 		return 0, fault.New(fault.TooLarge,
 			"the archive's index is over 16 MiB, more than its limit of 50,000 entries needs; pack only what is needed")
 	}
@@ -133,7 +135,7 @@ func (s *spool) readTarGz(ctx context.Context, r io.Reader) error {
 	stream := &io.LimitedReader{R: unzipped, N: maxTarBytes}
 	err = s.readTar(ctx, tar.NewReader(stream))
 	if err == nil {
-		// The checksum comes last. Some archivers pad the file after it.
+		// Read to the end, where gzip verifies its checksum. Some archivers add padding after that, which is ignored.
 		if _, err = io.Copy(io.Discard, stream); errors.Is(err, gzip.ErrHeader) {
 			err = nil
 		} else if err != nil {

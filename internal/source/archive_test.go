@@ -94,7 +94,8 @@ func contents(t testing.TB, tree *source.Tree) (map[string]string, error) {
 		if clean, err := bundle.CleanPath(f.Path); err != nil || clean != f.Path || int64(len(data)) != f.Size {
 			t.Fatalf("%q is listed with %d bytes and has %d: %v", f.Path, f.Size, len(data), err)
 		}
-		if found[f.Path] = string(data); f.Executable {
+		found[f.Path] = string(data)
+		if f.Executable {
 			found[f.Path] += "*"
 		}
 	}
@@ -124,7 +125,9 @@ func wantContents(t *testing.T, got map[string]string, err error, want map[strin
 }
 
 func TestArchivesAreReadAsTheirToolsWriteThem(t *testing.T) {
-	plain := []entry{file("./top/a.md", "old"), file("./top/a.md", "A"), {"./top/run", "R", 0o755}, file("./top/.git/HEAD", "ref"), file("./._top", "fork")}
+	plain := []entry{
+		file("./top/a.md", "old"), file("./top/a.md", "A"), {"./top/run", "R", 0o755}, file("./top/.git/HEAD", "ref"), file("./._top", "fork"),
+	}
 	for name, c := range map[string]struct {
 		archive []byte
 		want    map[string]string
@@ -132,7 +135,9 @@ func TestArchivesAreReadAsTheirToolsWriteThem(t *testing.T) {
 		"zip":           {zipOf(t, plain...), map[string]string{"a.md": "A", "run": "R*"}},
 		"tar.gz":        {gzipOf(t, tarOf(t, plain...)), map[string]string{"a.md": "A", "run": "R*"}},
 		"padded tar.gz": {append(gzipOf(t, tarOf(t, plain...)), make([]byte, 512)...), map[string]string{"a.md": "A", "run": "R*"}},
-		"Windows zip":   {zipOf(t, file(`top\`, ""), file(`top\docs\`, ""), file("top\\docs\\caf\x82.md", "C")), map[string]string{"docs/café.md": "C"}},
+		"Windows zip": {
+			zipOf(t, file(`top\`, ""), file(`top\docs\`, ""), file("top\\docs\\caf\x82.md", "C")), map[string]string{"docs/café.md": "C"},
+		},
 		"hard link and pipe": {
 			gzipOf(t, tarOf(t, file("a", "A"), entry{"b", "a", fs.ModeIrregular}, entry{"p", "", fs.ModeNamedPipe})),
 			map[string]string{"a": "A", "b": "A", "p": "!pipe"},

@@ -50,7 +50,7 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 			if err != nil {
 				return err
 			}
-			// What was not wanted of it, and the newline after it.
+			// Skip the rest of the blob, and the newline after it.
 			if _, err := io.Copy(io.Discard, io.MultiReader(content, io.LimitReader(r, 1))); err != nil {
 				return damaged(err)
 			}
@@ -64,7 +64,7 @@ const (
 	maxLFSPointerBytes = 1024
 )
 
-// isPointer reports whether the blob that r is about to give only stands for a file of Git LFS.
+// isPointer reports whether the next blob in r is a Git LFS pointer, not the file's real content.
 func isPointer(r *bufio.Reader, size int64) bool {
 	if size < int64(len(lfsPointerStart)) || size > maxLFSPointerBytes {
 		return false

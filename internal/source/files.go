@@ -2,7 +2,7 @@ package source
 
 import "github.com/belay/belay/internal/bundle"
 
-// OpenFiles makes a tree of files that are at hand, in a folder of the given name.
+// OpenFiles makes a tree from a list of files. name is the name of its top folder.
 func OpenFiles(name string, files []bundle.Input) (*Tree, error) {
 	t := newTree(name)
 	for _, file := range files {

@@ -22,8 +22,8 @@ const fetchTimeout = 10 * time.Minute
 
 var commitPrefix = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
 
-// Fetch reads one commit's tree. Nothing is checked out, so no hook, filter or submodule has a say.
-// Only with hostCredentials does git get this machine's settings and credential helpers.
+// Fetch reads one commit's tree. Nothing is checked out, so no hook or filter runs and no submodule is fetched. git gets
+// this machine's settings and credential helpers only with hostCredentials.
 func (r Remote) Fetch(ctx context.Context, tempDir string, hostCredentials bool) (*Tree, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return nil, fault.New(fault.Unavailable, "git is not on the PATH; install it, or import an archive")
@@ -64,7 +64,7 @@ func newGit(dir, protocol string, hostCredentials bool) git {
 			hostCredentials && (strings.HasPrefix(name, "GIT_SSH") || strings.HasPrefix(name, "GIT_CONFIG_"))
 		return strings.HasPrefix(name, "GIT_") && !reachesRemotes
 	})
-	// The operator's settings may turn one kind of URL into another.
+	// The operator's url.insteadOf settings may rewrite the URL to another protocol.
 	allowed := protocol + ":https:ssh"
 	if !hostCredentials {
 		allowed = protocol + ":https"
@@ -78,7 +78,7 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	settings := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.unpackLimit=1"}
 	cmd := exec.CommandContext(ctx, "git", append(settings, args...)...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = g.dir, g.env, time.Second
-	// In a session of its own, ssh has no terminal to ask on, and ends with git.
+	// In a new session ssh has no terminal to prompt on, and is killed together with git.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd
@@ -107,7 +107,8 @@ func (g git) fetch(ctx context.Context, r Remote) (commit string, err error) {
 	}
 	ref, fetched := cmp.Or(r.ref, "HEAD"), "FETCH_HEAD"
 	err = fetch("--depth=1", "--", r.url, ref)
-	if err != nil && commitPrefix.MatchString(ref) { // no server gives a commit by a short id, and some not by a whole one
+	// No server serves a commit by a short id, and some not by a full one, so fetch the history and look for it.
+	if err != nil && commitPrefix.MatchString(ref) {
 		fetched, err = ref, fetch("--", r.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 	} else if err != nil && strings.Contains(err.Error(), "shallow") {
 		err = fetch("--", r.url, ref)
@@ -122,7 +123,7 @@ func (g git) fetch(ctx context.Context, r Remote) (commit string, err error) {
 	return commit, nil
 }
 
-// stream gives a command's output to read as it comes, and ends the command if read fails.
+// stream passes a command's output to read while it runs, and kills the command if read fails.
 func (g git) stream(ctx context.Context, stdin io.Reader, read func(*bufio.Reader) error, args ...string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

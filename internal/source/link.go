@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// brokenLink says where a link leads, if not to a part of the tree.
+// brokenLink is an error that says why a link does not lead to something inside the tree.
 type brokenLink string
 
 func (b brokenLink) Error() string { return "a link " + string(b) }
@@ -19,7 +19,7 @@ const (
 // maxHops is the most links that one path may pass through, as on Linux.
 const maxHops = 40
 
-// resolve follows a path from a folder to a node that is no link.
+// resolve looks up a path from a folder, following links. hops counts the links followed so far.
 func (t *Tree) resolve(from *node, p string, hops *int) (*node, error) {
 	if path.IsAbs(p) {
 		inside, found := t.relative(p)

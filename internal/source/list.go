@@ -16,7 +16,7 @@ import (
 // File is a regular file of a tree, or what a link inside the tree leads to.
 type File struct {
 	bundle.Input
-	// RealPath is the file's path through no link.
+	// RealPath is the file's path with all links resolved.
 	RealPath string
 }
 
@@ -74,7 +74,7 @@ type walker struct {
 	Listing
 	tree    *Tree
 	visited int
-	// open holds the folders that the walk is inside.
+	// open holds the folders that the walk is inside, to detect link cycles.
 	open []*node
 }
 
@@ -83,7 +83,8 @@ func (w *walker) flaw(at, format string, args ...any) {
 }
 
 func (w *walker) visit(ctx context.Context, at string, n *node) error {
-	if w.visited++; w.visited > maxNodes {
+	w.visited++
+	if w.visited > maxNodes {
 		return errTooManyNodes
 	}
 	switch n.kind {

@@ -94,10 +94,10 @@ func IsIgnored(entry fs.DirEntry) bool {
 	return isClutter(entry.Name()) || holdsSecrets(entry.Name()) && !entry.IsDir()
 }
 
-// IsIgnoredPath is LeftOut for the path of a file.
+// IsIgnoredPath is IsIgnored for the path of a file.
 func IsIgnoredPath(at string) bool { return inClutter(at) || holdsSecrets(filepath.Base(at)) }
 
-// holdsSecrets is true for the files in which people keep a working folder's keys, but not for their templates.
+// holdsSecrets reports whether name is a .env file, which may hold keys. Templates such as .env.example are not.
 func holdsSecrets(name string) bool {
 	return name == ".env" ||
 		strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
@@ -119,7 +119,7 @@ func (t *Tree) hostNode(root *os.Root, at string, entry fs.DirEntry) *node {
 	case info.IsDir():
 		return &node{load: func(folder *node) error { return t.loadFolder(root, folder) }}
 	case info.Mode().IsRegular():
-		// Found out now, before any file beside it is stored.
+		// Check now that the file can be read, before any other file of the source is stored.
 		file, err := root.OpenFile(at, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			return unreadable(err)
@@ -140,7 +140,8 @@ func unreadable(err error) *node {
 	return &node{kind: kindFlawed, flaw: fmt.Sprintf("cannot be read: %v; check its permissions", withoutPath(err))}
 }
 
-// openLoneFile takes nothing that lies beside the file, which may be all of a person's downloads.
+// openLoneFile opens a single Markdown file as a skill. It ignores the files beside it, since its folder may be a person's
+// Downloads.
 func openLoneFile(path string) (*Tree, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {

@@ -25,13 +25,13 @@ type Remote struct {
 	url, ref, protocol string
 }
 
-// IsURL tells what git would fetch from a path on this machine.
+// IsURL reports whether git would treat location as a URL and not as a local path.
 func IsURL(location string) bool {
 	first, _, _ := strings.Cut(location, "/")
 	return strings.Contains(first, ":")
 }
 
-// IsBareRepository reports whether a folder holds commits and no files.
+// IsBareRepository reports whether dir is a bare git repository.
 func IsBareRepository(dir string) bool {
 	return !slices.ContainsFunc([]string{"HEAD", "objects", "refs"}, func(name string) bool {
 		_, err := os.Lstat(filepath.Join(dir, name))
@@ -39,7 +39,7 @@ func IsBareRepository(dir string) bool {
 	})
 }
 
-// WithoutCredentials makes a text that may hold a URL fit to be stored and shown.
+// WithoutCredentials removes the user and password from any http or https URL in text, so that it can be stored and shown.
 func WithoutCredentials(text string) string { return credentials.ReplaceAllString(text, "$1") }
 
 // NewRemote takes a URL or an absolute path, and a ref that may be empty for the default branch.
@@ -72,7 +72,7 @@ func protocolOf(location string) string {
 	return scheme
 }
 
-// NeedsHost is true if fetching takes this machine's files or its ssh keys.
+// NeedsHost reports whether fetching uses this machine's files or its ssh keys.
 func (r Remote) NeedsHost() bool { return r.protocol == "file" || r.protocol == "ssh" }
 
 // name is what a clone's folder would be called.

@@ -20,14 +20,15 @@ var (
 // maxTargetBytes is the longest target that a link has on Linux.
 const maxTargetBytes = 4096
 
-// budget holds a packed source to its limits, by the sizes that it declares.
+// budget counts the entries and declared sizes of an archive or a commit, and fails when they pass the limits.
 type budget struct {
 	entries int
 	bytes   uint64
 }
 
 func (b *budget) spend(size uint64) error {
-	if b.entries++; b.entries > MaxEntries {
+	b.entries++
+	if b.entries > MaxEntries {
 		return errTooManyEntries
 	}
 	if size > MaxUnpackedBytes-b.bytes {
@@ -37,7 +38,7 @@ func (b *budget) spend(size uint64) error {
 	return nil
 }
 
-// spool builds a tree whose files' bytes lie end to end in one nameless file.
+// spool builds a tree whose files' contents are stored one after another in a single unlinked temporary file.
 type spool struct {
 	tree   *Tree
 	file   *os.File

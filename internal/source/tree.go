@@ -1,7 +1,7 @@
-// Package source reads a folder, an archive or a git commit as one kind of tree, and runs nothing of it.
+// Package source presents a folder, an archive or a git commit as the same kind of tree, without executing anything in it.
 //
-// No name from an archive or a commit ever becomes a path on disk: their bytes go into one nameless
-// file, and links are followed in memory.
+// No name from an archive or a commit ever becomes a path on disk: all contents go into one unlinked temporary file, and
+// links are resolved in memory.
 package source
 
 import (
@@ -22,7 +22,7 @@ const (
 	MaxEntries       = 50_000
 )
 
-// maxNodes leaves room for the folders that entries imply, and for what links repeat.
+// maxNodes is above MaxEntries to allow for implied parent folders, and for files that are reached again through links.
 const maxNodes = 2 * MaxEntries
 
 var errTooManyNodes = fault.New(fault.TooLarge,
@@ -32,7 +32,7 @@ var errTooManyNodes = fault.New(fault.TooLarge,
 type Tree struct {
 	// Name is the top folder's own name, if it has one.
 	Name string
-	// Unwrapped is true if the tree is the one folder of an archive.
+	// Unwrapped is true if the archive held just one folder, which became the top of the tree.
 	Unwrapped bool
 	// Commit is set if the tree came from git.
 	Commit string
@@ -41,7 +41,7 @@ type Tree struct {
 
 	root  *node
 	nodes int
-	// hostDirs are the absolute paths by which a link may name the top of a folder.
+	// hostDirs are the absolute paths of the top folder on this machine, for resolving links with absolute targets.
 	hostDirs []string
 	closers  []io.Closer
 }
@@ -82,7 +82,8 @@ func (t *Tree) Close() error {
 }
 
 func (t *Tree) attach(parent *node, name string, child *node) error {
-	if t.nodes++; t.nodes > maxNodes {
+	t.nodes++
+	if t.nodes > maxNodes {
 		return errTooManyNodes
 	}
 	if parent.children == nil {
@@ -141,7 +142,7 @@ func (n *node) path() string {
 	return path.Join(n.parent.path(), n.name)
 }
 
-// isClutter is true for what git, Python and desktops leave in a folder.
+// isClutter reports whether name is something that git, Python or a desktop leaves in a folder.
 func isClutter(name string) bool {
 	return strings.EqualFold(name, ".git") || name == "__MACOSX" || name == ".DS_Store" || name == "Thumbs.db" ||
 		name == "__pycache__" || name == ".venv" || strings.HasPrefix(name, "._")

@@ -153,7 +153,8 @@ func walksAFolder(t *testing.T, store blob.Store) {
 	for folder, want := range map[string][]string{"a": {"a/1", "a/b/2"}, "none": nil} {
 		var got []string
 		err := store.Walk(t.Context(), folder, func(key string) error { got = append(got, key); return nil })
-		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+		slices.Sort(got)
+		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("Walk(%s) = %v, %v", folder, got, err)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 var (
 	keyName  = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie|credential|headers|(^|[_-])(pat|pass|pwd)$`)
 	keyValue = regexp.MustCompile(`^(?i:bearer|basic) |^(sk|pk|ghp|gho|xox.|github_pat|glpat)[-_]|://[^/\s]*:[^/\s]*@|^[\w+=-]{32,}$`)
-	// keyFlag ends in the word, since --max-tokens and --key-file hold no key.
+	// keyFlag matches a flag whose name ends in a word such as key, and so not --max-tokens or --key-file.
 	keyFlag = regexp.MustCompile(`(?i)^--?[\w-]*(key|token|secret|password)(=.|$)`)
-	// namedKey is a header, an assignment or a JSON field.
+	// namedKey matches a key that is written as a header, an assignment or a JSON field.
 	namedKey = regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password|pwd)"?(=|: ` +
 		`*)"?[^\s"]{6}|\bbearer \S|authorization: *\S`)
 	anyURL      = regexp.MustCompile(`\w+://.*`)
@@ -25,7 +25,7 @@ func LooksLikeKey(name, value string) bool {
 	return len(value) >= 6 && (keyName.MatchString(name) || keyValue.MatchString(value) || namedKey.MatchString(value))
 }
 
-// ExposedKey fails for a key in a place where no secret can stand in for it.
+// ExposedKey returns an error if the URL or the arguments seem to hold a key, since those cannot refer to a stored secret.
 func (s Server) ExposedKey() error {
 	if keyInURL(s.URL) {
 		return errors.New("its url holds a key; move that to a header, or if it is none use `belay connection add`")
@@ -41,11 +41,11 @@ func keyInArgument(arg string) bool {
 	if address := anyURL.FindString(arg); address != "" && keyInURL(address) {
 		return true
 	}
-	// A package's name can be as long as a key.
+	// A long package name can look like a key, so an argument that contains "mcp" is not taken for one.
 	return keyFlag.MatchString(arg) || keyValue.MatchString(arg) && !strings.Contains(arg, "mcp")
 }
 
-// keyInURL reads the text itself, since a password need not leave it a valid URL.
+// keyInURL reports whether a URL seems to hold a key. It does not use url.Parse, which an unescaped password can make fail.
 func keyInURL(address string) bool {
 	path, query, _ := strings.Cut(address, "?")
 	values, _ := url.ParseQuery(query) // it returns the pairs that it can read

@@ -1,4 +1,4 @@
-// Package mcpconfig reads the lists of MCP servers that Claude, Cursor and VS Code keep, as people really save them.
+// Package mcpconfig reads the MCP server settings of Claude, Cursor and VS Code, comments and trailing commas included.
 package mcpconfig
 
 import (
@@ -24,7 +24,7 @@ type Server struct {
 	Command string
 	Args    []string
 	Env     map[string]string
-	// Dir is what relative paths in Args start from, if the entry says.
+	// Dir is the entry's working directory, if it has one. Relative paths in Args start there.
 	Dir string
 
 	// Problem says why the entry cannot be used.
@@ -40,13 +40,13 @@ type document struct {
 	lists
 	// MCP is the section in VS Code's settings.
 	MCP lists `json:"mcp"`
-	// Projects is Claude Code's, by folder.
+	// Projects holds Claude Code's servers for each project, by the project's folder.
 	Projects map[string]lists `json:"projects"`
 }
 
 // Parse returns a file's servers by name, with the variables in them filled in. One bad entry does not stop the others.
 func Parse(text string, vars Variables) ([]Server, error) {
-	// A comment ends only at a line feed.
+	// Normalize line endings, since the parser ends a // comment only at a line feed.
 	data, err := hujson.Standardize([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"))
 	if err != nil {
 		return nil, fmt.Errorf("it is not JSON, even with comments and trailing commas: %s", strings.TrimPrefix(err.Error(), "hujson: "))
@@ -93,7 +93,8 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	if data[0] == '{' || data[0] == '[' {
 		return errors.New("args, env and headers must hold plain values")
 	}
-	if *s = scalar(data); string(data) == "null" {
+	*s = scalar(data)
+	if string(data) == "null" {
 		*s = ""
 	} else if data[0] == '"' {
 		return json.Unmarshal(data, (*string)(s))

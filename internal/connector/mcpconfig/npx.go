@@ -12,19 +12,19 @@ import (
 type Package struct {
 	// Version may be empty, a tag or a range.
 	Name, Version string
-	// Bin is the program, if the command names one apart from the package.
+	// Bin is the executable, if the command names it separately from the package.
 	Bin  string
 	Args []string
 }
 
-// launchers are the ways to say "fetch this package and run it".
+// launchers are the commands that download an npm package and run it.
 var launchers = [][]string{{"npx"}, {"bunx"}, {"pnpx"}, {"pnpm", "dlx"}, {"yarn", "dlx"}, {"npm", "exec"}, {"bun", "x"}}
 
 // Package finds the npm package that the server's command would fetch.
 func (s Server) Package() (p Package, err error) {
 	words := append([]string{s.Command}, s.Args...)
 	if len(s.Args) == 0 {
-		words = strings.Fields(s.Command) // Cursor takes a whole command line
+		words = strings.Fields(s.Command) // Cursor allows a whole command line in this field
 	}
 	if len(words) > 2 && strings.EqualFold(programOf(words[0]), "cmd") && strings.EqualFold(words[1], "/c") {
 		words = words[2:]
@@ -42,7 +42,8 @@ func (s Server) Package() (p Package, err error) {
 		switch flag, value, _ := strings.Cut(words[0], "="); {
 		case slices.Contains([]string{"-y", "--yes", "-q", "--quiet", "--silent", "--"}, flag):
 		case (flag == "-p" || flag == "--package") && spec == "" && (value != "" || len(words) > 1):
-			if spec = value; value == "" {
+			spec = value
+			if value == "" {
 				spec, words = words[1], words[1:]
 			}
 		default:
@@ -60,7 +61,8 @@ func (s Server) Package() (p Package, err error) {
 	if p.Args = words[1:]; len(p.Args) > 0 && p.Args[0] == "--" {
 		p.Args = p.Args[1:]
 	}
-	if p.Name = spec; strings.LastIndex(spec, "@") > 0 {
+	p.Name = spec
+	if strings.LastIndex(spec, "@") > 0 {
 		p.Name, p.Version = spec[:strings.LastIndex(spec, "@")], spec[strings.LastIndex(spec, "@")+1:]
 	}
 	if p.Name == "" || strings.ContainsAny(spec, ":\\") ||

@@ -18,7 +18,8 @@ var (
 	notInName = regexp.MustCompile(`\W+`)
 )
 
-// expand reads ${NAME}, ${NAME:-default} and ${env:NAME} from the environment, and ${input:some-id} from SOME_ID.
+// expand replaces ${NAME}, ${NAME:-default} and ${env:NAME} with environment variables, and ${input:some-id} with the
+// variable SOME_ID.
 func (v Variables) expand(text string) (_ string, err error) {
 	folders := map[string]string{
 		"workspaceFolder": v.Workspace, "workspaceFolderBasename": filepath.Base(v.Workspace), "userHome": v.Home, "/": "/", "pathSeparator": "/",

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// server is an authorization server, and what to ask of it.
+// server is an authorization server's metadata, with the resource that tokens are requested for.
 type server struct {
 	oauthex.AuthServerMeta
 	resource string
@@ -82,7 +82,7 @@ func describeResource(ctx context.Context, resource *url.URL) (*oauthex.Protecte
 		if !getJSON(ctx, location, &described) || len(described.AuthorizationServers) == 0 {
 			continue
 		}
-		// Otherwise a service could have a token made out for another, and be sent it.
+		// The metadata must describe this resource, or a service could obtain a token that is meant for another.
 		if named, err := url.Parse(described.Resource); err != nil || origin(named) != origin(resource) ||
 			!strings.HasPrefix(resource.Path+"/", strings.TrimSuffix(named.Path, "/")+"/") {
 			return nil, fault.New(fault.ConnectionProtocol, "the service's OAuth metadata is for another resource, %.200q", described.Resource)
@@ -95,7 +95,7 @@ func describeResource(ctx context.Context, resource *url.URL) (*oauthex.Protecte
 	return nil, nil
 }
 
-// challengeOf returns the parameters with which the resource asks for a bearer token.
+// challengeOf returns the parameters of the resource's WWW-Authenticate challenge.
 func challengeOf(ctx context.Context, resource *url.URL) (map[string]string, error) {
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
 		request := (&http.Request{
@@ -106,7 +106,8 @@ func challengeOf(ctx context.Context, resource *url.URL) (map[string]string, err
 			return nil, unreachable(resource.Host, err)
 		}
 		response.Body.Close()
-		challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // the well-known places remain
+		// on error, the well-known URLs are still tried
+		challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate"))
 		for _, challenge := range challenges {
 			if strings.EqualFold(challenge.Scheme, "bearer") {
 				return challenge.Params, nil
@@ -132,7 +133,8 @@ func getJSON(ctx context.Context, location string, into any) bool {
 	return response.StatusCode == http.StatusOK && json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(into) == nil
 }
 
-// endpointFor registers a client if the operator has none.
+// endpointFor returns the token endpoint with the client's credentials. If the operator gave no client id, it registers a
+// client dynamically.
 func (s *server) endpointFor(ctx context.Context, c Client, redirectURL string) (Endpoint, error) {
 	const basic, post, public = "client_secret_basic", "client_secret_post", "none"
 	offered, method := s.TokenEndpointAuthMethodsSupported, basic

@@ -14,14 +14,14 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Client is what the operator knows of the authorization server. Whatever is empty is discovered.
+// Client holds the OAuth settings that the operator gave. Empty ones are discovered.
 type Client struct {
 	ID, Secret                 string
 	Scopes                     []string
 	AuthorizationURL, TokenURL string
 }
 
-// Endpoint is where, and as whom, tokens are asked for.
+// Endpoint is a token endpoint, with the client credentials to use there.
 type Endpoint struct {
 	TokenURL     string `json:"tokenUrl"`
 	ClientID     string `json:"clientId"`
@@ -31,14 +31,14 @@ type Endpoint struct {
 	Resource     string `json:"resource"`
 }
 
-// Pending is an authorization that waits for its person.
+// Pending is an authorization that has begun, and waits for the user to approve it in a browser.
 type Pending struct {
 	Endpoint
 	RedirectURL string `json:"redirectUrl"`
 	State       string `json:"state"`
 	Verifier    string `json:"verifier"`
 	Issuer      string `json:"issuer,omitempty"`
-	// IssuerRequired is set if the server has said that its answers name it.
+	// IssuerRequired is set if the server's metadata says that its callbacks include the iss parameter.
 	IssuerRequired bool `json:"issuerRequired,omitempty"`
 }
 
@@ -83,7 +83,7 @@ func Begin(ctx context.Context, resourceURL, redirectURL, state string, c Client
 	return page.String(), p, nil
 }
 
-// Finish trades the query with which the person came back for a token.
+// Finish validates the callback's query and exchanges its code for a token.
 func Finish(ctx context.Context, p Pending, query url.Values) (Token, error) {
 	switch {
 	case subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(p.State)) != 1:

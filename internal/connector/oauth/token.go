@@ -14,25 +14,25 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Token is a bearer token and the means to renew it.
+// Token is an access token, with what is needed to refresh it.
 type Token struct {
 	Endpoint
 	AccessToken  string `json:"accessToken"`
 	RefreshToken string `json:"refreshToken,omitempty"`
-	// RenewAt is shortly before the token's end, or zero if that is not known.
+	// RenewAt is shortly before the token expires, or zero if that is not known.
 	RenewAt time.Time `json:"renewAt,omitzero"`
 }
 
-// Expired reports whether the token has ended or is about to.
+// Expired reports whether the token has expired or is about to.
 func (t Token) Expired() bool { return !t.RenewAt.IsZero() && !time.Now().Before(t.RenewAt) }
 
-// Secrets are the values to mask.
+// Secrets returns the values that must be masked in output.
 func (t Token) Secrets() []string {
 	return slices.DeleteFunc([]string{t.AccessToken, t.RefreshToken, t.ClientSecret}, func(s string) bool { return s == "" })
 }
 
-// Refresh renews a token. The old one may be spent afterwards, so the caller stores the new one
-// and refreshes each token only once at a time.
+// Refresh renews a token. A refresh token may be single-use, so the caller must store the result, and must not refresh one
+// token concurrently.
 func Refresh(ctx context.Context, t Token) (Token, error) {
 	if t.RefreshToken == "" {
 		return Token{}, fault.New(fault.CredentialRejected, "the token has ended and cannot be renewed; authorize the connection again")

@@ -11,7 +11,8 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// web follows redirects only within an origin. Its requests are rare, so it keeps no connections.
+// web is the HTTP client for OAuth. It follows redirects only within an origin, and keeps no idle connections since it is
+// rarely used.
 var web = &http.Client{
 	Timeout:   30 * time.Second,
 	Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
@@ -38,7 +39,8 @@ func secureURL(what, raw string) (*url.URL, error) {
 	return u, nil
 }
 
-// checkNamed vets URLs that a service has named. One elsewhere may not point into this machine.
+// checkNamed validates URLs from a service's metadata. They must be secure, and a remote service must not point Belay at
+// this machine's loopback.
 func checkNamed(resource *url.URL, named ...string) error {
 	for _, raw := range named {
 		if raw == "" {
@@ -51,7 +53,7 @@ func checkNamed(resource *url.URL, named ...string) error {
 	return nil
 }
 
-// unreachable leaves out the URL, whose query may hold a secret.
+// unreachable wraps a network error. It leaves out the URL, whose query may hold a secret.
 func unreachable(host string, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err

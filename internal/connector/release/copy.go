@@ -16,8 +16,8 @@ const (
 	copiedParts = "copy.json"
 )
 
-// copyFromElsewhere builds a release that another server installed, or that a backup brought, unless this
-// host has done so. Its receipts then check the copy like any other.
+// copyFromElsewhere builds a local copy of a release that another server installed or a backup restored, if this host has
+// none. The copy is then verified like any other installation.
 func (h *Host) copyFromElsewhere(ctx context.Context, connectorID string, r Release, runtime Runtime) error {
 	dir := h.releaseDir(connectorID, r.ID)
 	absent := func() bool {
@@ -37,7 +37,7 @@ func (h *Host) copyFromElsewhere(ctx context.Context, connectorID string, r Rele
 			return err
 		}
 	}
-	// A caller that gives up must not make the next one start over.
+	// Ignore cancellation, so that a caller that times out does not make the next one start the build again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), copyLimit)
 	defer cancel()
 	built, err := h.Repair(ctx, connectorID, r, runtime.Profile)
@@ -55,8 +55,8 @@ func (h *Host) copyFromElsewhere(ctx context.Context, connectorID string, r Rele
 	return os.Rename(staged, dir)
 }
 
-// partsIn is what a release's folder must hold. Scripts need not build the same bytes on each host,
-// so a copy of such a release is held to what they built here.
+// partsIn returns the digests that a release's folder must match. Install scripts may build different bytes on each host, so
+// a copy of a release with scripts is compared with what they built on this host.
 func (h *Host) partsIn(dir string, r Release) (parts []Part, _ error) {
 	if r.HostID == h.ID || !r.Scripts {
 		return r.Parts, nil

@@ -20,7 +20,7 @@ import (
 
 const maxManifestBytes = 1 << 20
 
-// openFiles lists a folder or an archive, which is refused whole for one flaw. The caller closes the tree.
+// openFiles lists the files of a folder or an archive, and fails if any entry is invalid. The caller closes the tree.
 func openFiles(ctx context.Context, at, tempDir string) (*source.Tree, []source.File, error) {
 	tree, err := source.OpenLocal(ctx, at, tempDir)
 	if err != nil {
@@ -45,8 +45,8 @@ func openFiles(ctx context.Context, at, tempDir string) (*source.Tree, []source.
 	return tree, listing.Files, nil
 }
 
-// pack writes the files as a tar.gz, and returns the release's digest. That covers names and
-// bytes but not modes, which some archivers lose, and not the signature.
+// pack writes the files as a tar.gz, and returns the release's digest. The digest covers paths and contents. It leaves out
+// the signature file, and file modes, which some archivers lose.
 func pack(files []source.File, to io.Writer) (string, error) {
 	zipped, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
 	archive, covered := tar.NewWriter(zipped), contents{}
@@ -78,7 +78,7 @@ func packFile(archive *tar.Writer, file source.File) (string, error) {
 	return digestOfReader(io.TeeReader(content, archive))
 }
 
-// unpack lays out what pack wrote, as regular files only.
+// unpack extracts what pack wrote. It creates only regular files.
 func unpack(ctx context.Context, packed io.Reader, tree string) error {
 	if err := os.Mkdir(tree, 0o700); err != nil {
 		return err
@@ -112,7 +112,7 @@ func unpack(ctx context.Context, packed io.Reader, tree string) error {
 	})
 }
 
-// EachFile reads the blob of a part that is not a package. A file can be opened only during its own call.
+// EachFile calls do for each file of an archive that pack wrote. A file can be opened only during its own call.
 func EachFile(packed io.Reader, do func(bundle.Input) error) error {
 	unzipped, err := gzip.NewReader(packed)
 	if err != nil {
@@ -132,7 +132,7 @@ func EachFile(packed io.Reader, do func(bundle.Input) error) error {
 	}
 }
 
-// DigestOf is the digest of a folder or an archive: what is signed, and pinned at install.
+// DigestOf returns the digest of a folder or an archive, which is what a signature covers and an install can pin.
 func DigestOf(ctx context.Context, at string) (string, error) {
 	tree, files, err := openFiles(ctx, at, "")
 	if err != nil {
@@ -153,7 +153,7 @@ func readSmall(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// signatureOf is nil for a release that has none.
+// signatureOf reads a release's signature, from beside its archive or from inside it. It returns nil if there is none.
 func signatureOf(tree, from string) (*string, error) {
 	for _, path := range []string{filepath.Clean(from) + ".sig", filepath.Join(tree, SignatureFile)} {
 		if data, err := readSmall(path); !errors.Is(err, fs.ErrNotExist) {
@@ -179,7 +179,7 @@ func describe(tree string) (described, error) {
 	return described{}, err
 }
 
-// findEntry makes an entry point's path clean, and refuses any but a regular file of the release.
+// findEntry cleans an entry point's path, and fails unless that is a regular file of the release.
 func findEntry(entry *Entry, files []source.File) error {
 	clean, err := source.CleanPath(entry.Path)
 	at := slices.IndexFunc(files, func(file source.File) bool { return file.Path == clean })

@@ -12,12 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tick is the coarsest step of a file system's clock. A file changed within it can change again and keep its ctime.
+// tick is the coarsest timestamp resolution of any file system. A file changed this recently can change again without a new
+// ctime, so its hash is not cached.
 const tick = 2 * time.Second
 
 var errNotRegular = errors.New("it is not a regular file")
 
-// stamp identifies one state of a file. Whoever changes it can put its size and mtime back, but not its ctime.
+// stamp identifies one version of a file. It includes ctime because, unlike size and mtime, that cannot be set back.
 type stamp struct {
 	device, inode      uint64
 	size, mtime, ctime int64
@@ -27,14 +28,14 @@ func stampOf(stat *unix.Stat_t) stamp {
 	return stamp{uint64(stat.Dev), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()} //nolint:unconvert // Dev is an int32 on macOS
 }
 
-// hasher hashes files, but not again those that are unchanged. Its zero value is ready.
+// hasher hashes files and caches the digests of unchanged ones. Its zero value is ready to use.
 type hasher struct {
 	known sync.Map // of stamp to digest
 	// now, if set, stands in for the clock.
 	now func() time.Time
 }
 
-// open returns a regular file with the digest and size of that very file.
+// open opens a regular file and hashes it through the same descriptor, so the digest is of the file that is returned.
 func (h *hasher) open(path string, flags int) (file *os.File, digest string, size int64, err error) {
 	if file, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|flags, 0); err != nil {
 		return nil, "", 0, err
@@ -68,7 +69,7 @@ func (h *hasher) sum(file *os.File) (digest string, size int64, err error) {
 	return digest, stat.Size, err
 }
 
-// file is the digest of a regular file that is no link. An unchanged one is not even opened.
+// file returns the digest of a regular file, without following a link. A cached digest costs only an lstat.
 func (h *hasher) file(path string) (digest string, executable bool, err error) {
 	var stat unix.Stat_t
 	if err := unix.Lstat(path, &stat); err != nil {

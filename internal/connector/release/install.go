@@ -21,15 +21,15 @@ type Request struct {
 	Source string
 	// Bin chooses among an npm package's programs.
 	Bin string
-	// Digest, if set, is the only release that will do. Signature takes the place of the release's own.
+	// Digest, if set, is the digest that the release must have. Signature, if set, replaces the release's own signature.
 	Digest, Signature string
 	RequireSignature  bool
 	Keys              []Key
-	// Scripts lets npm packages run their install scripts, unconfined.
+	// Scripts lets npm packages run their install scripts, which are not sandboxed.
 	Scripts bool
-	// DryRun leaves those scripts unrun, so a release that needs them is only fit to be described and discarded.
+	// DryRun skips the install scripts. The result can be described, but must then be discarded.
 	DryRun bool
-	// Accept sees the release before any of its code runs, and returns the runtime for it or a refusal.
+	// Accept is called before any of the release's code runs. It returns the runtime to use, or an error to refuse the release.
 	Accept func(Release) (Profile, error)
 }
 
@@ -55,8 +55,9 @@ func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 		if err != nil {
 			return r, err
 		}
-		if r.Source, r.Scripts = q.Source, q.Scripts && len(packages) > 0; r.Scripts {
-			r.Needs.ABI = profile.ABI // whatever they build is for this one
+		r.Source, r.Scripts = q.Source, q.Scripts && len(packages) > 0
+		if r.Scripts {
+			r.Needs.ABI = profile.ABI // native addons that the scripts build work only with this ABI
 		}
 		if q.DryRun {
 			packages = nil
@@ -65,7 +66,7 @@ func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 	})
 }
 
-// Repair builds a release again, in a new folder, from the blobs that were kept of it.
+// Repair rebuilds a release in a new folder, from its stored blobs.
 func (h *Host) Repair(ctx context.Context, connectorID string, installed Release, profile Profile) (Release, error) {
 	if err := installed.Needs.Fits(profile); err != nil && installed.Scripts {
 		return Release{}, fault.New(fault.ConnectorRuntime,
@@ -86,7 +87,7 @@ func (h *Host) Repair(ctx context.Context, connectorID string, installed Release
 			return r, err
 		}
 		for i, part := range r.Parts {
-			// Scripts need not build the same bytes twice.
+			// Only a package whose install scripts ran may differ, since those need not be reproducible.
 			if part.Tree != installed.Parts[i].Tree && (!r.Scripts || part.Package == "") {
 				return r, fault.New(fault.ConnectorRuntime,
 					"the rebuilt release differs from the installed one, so nothing was changed; upgrade to its source again")
@@ -116,7 +117,7 @@ func (h *Host) restore(ctx context.Context, tree string, part Part) ([]npmTree, 
 	return []npmTree{t}, t.restore(ctx, lock)
 }
 
-// staged gives build an empty folder, which one rename makes the release's.
+// staged calls build with an empty staging folder, and renames that to the release's folder if build succeeds.
 func (h *Host) staged(connectorID string, build func(dir string) (Release, error)) (Release, error) {
 	if !idPattern.MatchString(connectorID) {
 		return Release{}, fault.New(fault.Invalid, "a connector's id must be %s", idRule)
@@ -130,7 +131,7 @@ func (h *Host) staged(connectorID string, build func(dir string) (Release, error
 	if err != nil {
 		return Release{}, fmt.Errorf("make room for a release: %w", err)
 	}
-	defer func() { _ = proc.RemoveTree(dir) }() // Sweep takes what is left
+	defer func() { _ = proc.RemoveTree(dir) }() // Sweep removes whatever this cannot
 	r, err := build(dir)
 	if err != nil {
 		return Release{}, err
@@ -143,7 +144,7 @@ func (h *Host) staged(connectorID string, build func(dir string) (Release, error
 	return r, os.Rename(dir, final)
 }
 
-// finish runs the scripts that are allowed, and writes the receipts.
+// finish runs the install scripts, if they are allowed, and writes each part's receipt.
 func (r *Release) finish(ctx context.Context, dir string, packages []npmTree, profile Profile) error {
 	for _, t := range packages {
 		if r.Scripts {
@@ -186,7 +187,7 @@ type stagedPackage struct {
 	digest string
 }
 
-// stagePackage installs a package as a part, keeps its lock, and points the entry at its bin.
+// stagePackage installs an npm package as one part, stores its lock file, and points entry at its executable.
 func (h *Host) stagePackage(ctx context.Context, tree, spec, bin string, entry *Entry) (s stagedPackage, err error) {
 	if s.npmTree, err = h.newNPMTree(tree, spec); err != nil {
 		return s, err
@@ -206,7 +207,7 @@ func (h *Host) stagePackage(ctx context.Context, tree, spec, bin string, entry *
 	return s, err
 }
 
-// stageFiles reads its source once, so that what is hashed, kept and installed is the same.
+// stageFiles stages a folder or an archive. It reads the source only once, so the same bytes are hashed, stored and installed.
 func (h *Host) stageFiles(ctx context.Context, dir string, q Request) (r Release, packages []npmTree, err error) {
 	opened, files, err := openFiles(ctx, q.Source, dir)
 	if err != nil {

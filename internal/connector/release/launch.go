@@ -15,13 +15,14 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// Program is a release as the operator has set it up. Keep it between launches: it remembers what it has hashed.
+// Program is an installed release with the operator's settings. Reuse it between launches, since it caches file hashes.
 type Program struct {
 	Host              *Host
 	ConnectorID, Name string
 	Release           Release
 	Runtime           Runtime
-	// Allow adds to the release's permissions. Args follow those of its MCP entry point, or of its only one.
+	// Allow adds to the release's permissions. Args are appended to the arguments of its MCP entry point, or of its only
+	// entry point.
 	Allow, Args []string
 	Targets     Targets
 
@@ -31,7 +32,7 @@ type Program struct {
 // Commands are the tools of its CLI entry point.
 func (p *Program) Commands() []connector.Command { return p.Release.Commands }
 
-// Launch plans, verifies and starts it.
+// Launch verifies the installation and starts the process.
 func (p *Program) Launch(ctx context.Context, l connector.Launch) (*proc.Process, error) {
 	spec, err := p.plan(ctx, l)
 	if spec.Executable != nil {
@@ -44,7 +45,7 @@ func (p *Program) Launch(ctx context.Context, l connector.Launch) (*proc.Process
 	return process, p.coded(err)
 }
 
-// Check is Launch without the start.
+// Check makes all of Launch's checks, but starts nothing.
 func (p *Program) Check(l connector.Launch) error {
 	spec, err := p.plan(context.Background(), l)
 	if spec.Executable != nil {
@@ -63,7 +64,7 @@ func (p *Program) coded(err error) error {
 	return nil
 }
 
-// plan makes every check, in order. The caller closes the spec's Executable, also after an error.
+// plan verifies the installation and returns the process to start. The caller closes the spec's Executable, even after an error.
 func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec, err error) {
 	entry, kind := p.Release.MCP, "MCP"
 	if l.CLI {
@@ -121,7 +122,7 @@ func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec,
 	return spec, err
 }
 
-// verify checks each part against its receipt, and returns what the entry point holds.
+// verify checks each part against its receipt, and returns the receipt's record for the entry point.
 func (p *Program) verify(dir string, entry *Entry) (held string, err error) {
 	parts, err := p.Host.partsIn(dir, p.Release)
 	if err != nil {
@@ -136,14 +137,15 @@ func (p *Program) verify(dir string, entry *Entry) (held string, err error) {
 			held = files[entry.Path]
 		}
 	}
-	// A scan follows no link, so a file that it lists is inside the tree.
+	// scan follows no links, so any file that it lists is really inside the tree.
 	if !strings.HasPrefix(held, markFile) && !strings.HasPrefix(held, markExecutable) {
 		return "", fmt.Errorf("its entry point %q is not a regular file of the release; install a release whose is", entry.Path)
 	}
 	return held, nil
 }
 
-// openDirect returns nil for a script, which its interpreter must open by its path.
+// openDirect opens and hashes an executable entry point, so that the verified file itself is executed. It returns nil for a
+// script, which its interpreter must open by path.
 func (p *Program) openDirect(path, held string) (*os.File, error) {
 	file, digest, _, err := p.hashes.open(path, syscall.O_NOFOLLOW)
 	switch {
@@ -161,7 +163,7 @@ func (p *Program) command(entry *Entry, path string, v values) (argv []string) {
 	if !entry.Direct {
 		argv = append(argv, p.Runtime.Path)
 		if p.Runtime.Kind == Python {
-			argv = append(argv, "-B") // with no sandbox to stop it, bytecode would be written into the tree
+			argv = append(argv, "-B") // without a sandbox, Python would write bytecode into the verified tree
 		}
 	}
 	argv = slices.Concat(argv, v.args(entry.Flags), []string{path}, v.args(entry.Args))

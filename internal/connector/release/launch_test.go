@@ -126,7 +126,9 @@ func TestARuntimeThatChangedOrDoesNotFitIsNoDrift(t *testing.T) {
 	before := b.installed().digest()
 
 	accepted := p.Release.Needs
-	for _, needs := range []Requirement{{Kind: Node, ABI: "node1"}, {Kind: Node, ABI: "node127-plan9"}, {Kind: Node, Version: ">=99"}, {Kind: Python}} {
+	for _, needs := range []Requirement{
+		{Kind: Node, ABI: "node1"}, {Kind: Node, ABI: "node127-plan9"}, {Kind: Node, Version: ">=99"}, {Kind: Python},
+	} {
 		p.Release.Needs = needs
 		b.cannotLaunch(p, plainly, fault.ConnectorRuntime, "it needs "+needs.String())
 	}
@@ -158,7 +160,8 @@ func TestTheVerifiedInterpreterRunsEvenIfItsPathIsSwapped(t *testing.T) {
 		b.must(err)
 		b.must(os.Rename(p.Runtime.Path, p.Runtime.Path+".old"))
 		b.must(os.WriteFile(p.Runtime.Path, []byte("#!/bin/sh\necho swapped\n"), 0o700))
-		if spec.Sandbox = spec.Sandbox.With([]string{p.Runtime.Path + ".old"}, nil); proc.Run(t.Context(), spec) != nil || out.String() != "verified\n" {
+		spec.Sandbox = spec.Sandbox.With([]string{p.Runtime.Path + ".old"}, nil)
+		if proc.Run(t.Context(), spec) != nil || out.String() != "verified\n" {
 			t.Errorf("it printed %q", out.String())
 		}
 		b.must(spec.Executable.Close())

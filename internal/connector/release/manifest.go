@@ -38,13 +38,13 @@ type manifestEntry struct {
 
 type manifestCLI struct {
 	manifestEntry `yaml:",inline"`
-	// NPM is NAME@VERSION, whose Bin takes the place of Entry.
+	// NPM is a package as NAME@VERSION. Its executable Bin is then the entry point, in place of Entry.
 	NPM      string              `yaml:"npm"`
 	Bin      string              `yaml:"bin"`
 	Commands []connector.Command `yaml:"commands"`
 }
 
-// described is what a release says of itself, before anything is installed.
+// described is a release's parsed manifest, before anything is installed.
 type described struct {
 	Release
 	// cliPackage and cliBin name a CLI that comes from npm.
@@ -98,7 +98,7 @@ func parseManifest(data []byte) (described, error) {
 	return d, nil
 }
 
-// yamlError puts the file before each line's number, and leaves Go's types out.
+// yamlError rewrites a YAML error for people: it adds the file's name to each line number, and drops Go type names.
 func yamlError(err error) error {
 	problems := []string{err.Error()}
 	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {

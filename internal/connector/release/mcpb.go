@@ -97,7 +97,8 @@ func (m mcpbManifest) release() (r Release, err error) {
 	return r, r.check()
 }
 
-// entry takes the arguments around the entry point. The interpreter is the runtime's, whatever command says.
+// entry builds the entry point from the bundle's command and arguments. The bundle's interpreter is ignored in favour of the
+// connector's runtime.
 func (m mcpbManifest) entry() (*Entry, error) {
 	command, override := m.Server.Config.mcpbCommand, m.Server.Config.Overrides[runtime.GOOS]
 	if override.Args != nil {
@@ -106,7 +107,7 @@ func (m mcpbManifest) entry() (*Entry, error) {
 	entry := &Entry{Part: mainPart, Path: inBundle(m.Server.EntryPoint), Args: command.Args, Env: map[string]string{}}
 	maps.Copy(entry.Env, command.Env)
 	maps.Copy(entry.Env, override.Env)
-	delete(entry.Env, "HOME") // bundles pass the user's on, which here takes a permission
+	delete(entry.Env, "HOME") // bundles often set the user's real home, which here needs a permission
 	if m.Server.Type == Binary {
 		entry.Direct, entry.Path = true, inBundle(cmp.Or(override.Command, command.Command, entry.Path))
 		return entry, nil

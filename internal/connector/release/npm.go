@@ -30,8 +30,8 @@ const (
 
 var npmSpec = regexp.MustCompile(`^((?:@[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*)@(.+)$`)
 
-// npmFlags overrule the user's settings only where the result would not be a locked tree in the folder.
-// A dependency from git would run its scripts whatever npm is told, so npm gets no git.
+// npmFlags override only those of the user's npm settings that would prevent a locked install in the folder. They also
+// disable git, since a dependency from git runs its scripts even with --ignore-scripts.
 var npmFlags = []string{
 	"--global=false", "--location=project", "--workspaces=false", "--dry-run=false",
 	"--save=true", "--package-lock=true", "--package-lock-only=false",
@@ -81,15 +81,15 @@ func (t npmTree) run(ctx context.Context, env []string, args ...string) error {
 			"npm could not install %s@%s (%w), so nothing was changed; check the name, the version and npm's settings. It said: %s",
 			t.name, t.version, cmp.Or(ctx.Err(), err), strings.TrimSpace(out.String()))
 	}
-	// npm's own cache of the tree, which differs between its versions.
+	// Remove npm's hidden lock file, which differs between npm versions and would change the tree's digest.
 	if err := os.Remove(filepath.Join(t.dir, "node_modules", ".package-lock.json")); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-// resolve installs the package, and returns its lock and the digest of the package as published.
-// npm checks each download against the integrity that the lock then holds.
+// resolve installs the package, and returns its lock file and the published package's digest. npm checks each download
+// against the integrity hash that it records in the lock file.
 func (t npmTree) resolve(ctx context.Context) (lock []byte, digest string, err error) {
 	if err := t.run(ctx, nil, "install", "--ignore-scripts"); err != nil {
 		return nil, "", err
@@ -129,7 +129,8 @@ func (t npmTree) runScripts(ctx context.Context, node Profile) error {
 	return t.run(ctx, []string{"PATH=" + filepath.Dir(node.Path) + ":" + t.host.getenv("PATH")}, "rebuild", "--ignore-scripts=false")
 }
 
-// npmPackage is what Belay uses of a package.json. Old packages give the last two in several shapes.
+// npmPackage holds the fields of package.json that Belay uses. Bin and Engines are raw, since packages write them in several
+// shapes.
 type npmPackage struct {
 	Description  string
 	Bin, Engines json.RawMessage
@@ -146,7 +147,7 @@ func (t npmTree) read() (p npmPackage, err error) {
 	return p, nil
 }
 
-// needs ignores a range that cannot be read, as npm does.
+// needs returns the Node.js version that the package requires. Like npm, it ignores a range that does not parse.
 func (p npmPackage) needs() Requirement {
 	var engines struct{ Node string }
 	_ = json.Unmarshal(p.Engines, &engines)

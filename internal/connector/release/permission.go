@@ -21,15 +21,16 @@ const (
 	realHome   = "home"
 )
 
-// devices leaves out terminals and shared memory, through which a connector could meet an agent.
+// devices are the device files that a connector may use. Terminals and shared memory are left out, since an agent could
+// reach a connector through them.
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
-// Holds reports whether a permission of this name is among them, with or without a scope.
+// Holds reports whether permissions include one of this name, with or without a scope.
 func Holds(permissions []string, name string) bool {
 	return slices.ContainsFunc(permissions, func(held string) bool { return held == name || strings.HasPrefix(held, name+":") })
 }
 
-// CheckPermissions refuses those that the sandbox could not give.
+// CheckPermissions refuses permissions that are malformed, or that the sandbox cannot grant.
 func (h *Host) CheckPermissions(permissions []string) error {
 	for _, permission := range permissions {
 		switch name, scope, scoped := strings.Cut(permission, ":"); {
@@ -53,10 +54,10 @@ func (h *Host) CheckPermissions(permissions []string) error {
 	return nil
 }
 
-// Targets maps each file permission to where its path led when it was given.
+// Targets maps each file permission to the real path that it resolved to when it was granted.
 type Targets map[string]string
 
-// Targets resolves the permissions that known does not hold yet.
+// Targets resolves the paths of file permissions. It keeps the targets that are in known.
 func (h *Host) Targets(permissions []string, known Targets) Targets {
 	targets := Targets{}
 	for _, permission := range permissions {
@@ -67,7 +68,7 @@ func (h *Host) Targets(permissions []string, known Targets) Targets {
 	return targets
 }
 
-// checkTargets refuses a path that a link now leads elsewhere, since an agent may be able to make one.
+// checkTargets fails if a granted path resolves differently now, since an agent may have replaced part of it with a link.
 func (h *Host) checkTargets(given Targets) error {
 	for permission, now := range h.Targets(slices.Collect(maps.Keys(given)), nil) {
 		if now != given[permission] {
@@ -107,12 +108,12 @@ func (h *Host) inHome(path string) bool {
 	return slices.ContainsFunc(append(proc.RealPaths(h.Home), h.Home), func(home string) bool { return proc.Within(path, home) })
 }
 
-// outsideHome resolves paths and drops those in BELAY_HOME, which no permission or link can open.
+// outsideHome resolves paths and drops those inside BELAY_HOME, which a connector may never open.
 func (h *Host) outsideHome(paths []string) []string {
 	return slices.DeleteFunc(proc.RealPaths(slices.DeleteFunc(paths, h.inHome)...), h.inHome)
 }
 
-// sandbox opens the system, the runtime and what the permissions name.
+// sandbox returns a connector's sandbox: the system's files, its runtime, and what its permissions grant.
 func (h *Host) sandbox(permissions []string, profile Profile) proc.Sandbox {
 	box := proc.Sandbox{Closed: []string{h.Home}, LimitTCP: !slices.Contains(permissions, network), MaxABI: h.MaxABI}
 	read, write := slices.Concat(proc.SystemPaths, profile.readable()), slices.Clone(devices)

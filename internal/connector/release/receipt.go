@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// contents says what each path of a tree holds: one of these marks, and then a digest or a link's target.
+// contents maps each path of a tree to a mark for its file type, followed by its digest or, for a link, its target.
 type contents map[string]string
 
 const (
@@ -46,7 +46,7 @@ type receipt struct {
 
 func receiptPath(tree string) string { return tree + ".receipt.json" }
 
-// scan follows no link, the tree's own name included.
+// scan hashes every file of a tree. It follows no links, not even if the tree's root is one.
 func (h *hasher) scan(tree string) (contents, error) {
 	found := contents{}
 	return found, filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
@@ -70,7 +70,7 @@ func (h *hasher) scan(tree string) (contents, error) {
 	})
 }
 
-// seal writes the receipt of a staged part, and records both digests in it.
+// seal writes a staged part's receipt, which lists its files' digests, and stores the tree's and the receipt's digests in part.
 func seal(dir, releaseDigest string, part *Part) error {
 	tree := filepath.Join(dir, part.Name)
 	files, err := new(hasher).scan(tree)
@@ -95,12 +95,12 @@ func seal(dir, releaseDigest string, part *Part) error {
 	return os.WriteFile(receiptPath(tree), encoded, 0o400)
 }
 
-// drift says how an installation differs from what was installed.
+// drift is an error that says how the files differ from what was installed.
 type drift string
 
 func (d drift) Error() string { return string(d) }
 
-// verify returns what a part holds. Its error is a drift only if files are changed or missing.
+// verify checks a part against its receipt and returns its contents. The error is a drift only if files were changed or removed.
 func (h *hasher) verify(dir string, part Part) (contents, error) {
 	tree := filepath.Join(dir, part.Name)
 	switch digest, _, err := h.file(receiptPath(tree)); {
@@ -123,7 +123,8 @@ func (h *hasher) verify(dir string, part Part) (contents, error) {
 	return files, nil
 }
 
-// isAltered tells what was done to a file from a machine that is short of something.
+// isAltered reports whether err means that a file was removed or replaced, as opposed to a passing failure such as too many
+// open files.
 func isAltered(err error) bool {
 	return slices.ContainsFunc([]error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.ELOOP, errNotRegular},
 		func(cause error) bool { return errors.Is(err, cause) })

@@ -1,6 +1,7 @@
 // Package release installs connectors and launches them verified.
 //
-// The truth is a Release, which the caller keeps, and the blobs that it names. A Host's folder holds, for each connector:
+// A release is defined by its Release record, which the caller stores, and the blobs that it names. The files on a Host can
+// be rebuilt from those. A Host's folder holds, for each connector:
 //
 //	ID/releases/RELEASE/PART/               a tree
 //	ID/releases/RELEASE/PART.receipt.json   its digest, and that of each file
@@ -27,12 +28,12 @@ import (
 type Host struct {
 	// Home is BELAY_HOME, which stays closed to connectors. Dir is the folder in it that holds them.
 	Home, Dir string
-	// ID tells this home from the others that share the database.
+	// ID distinguishes this home from others that share the database.
 	ID      string
 	Content *blob.Content
 	// Env is the operator's environment, for npm and for finding interpreters. No connector gets it.
 	Env []string
-	// MaxABI is proc.Sandbox's.
+	// MaxABI is passed on to proc.Sandbox.
 	MaxABI int
 
 	copying sync.Mutex
@@ -83,7 +84,7 @@ type Part struct {
 	// Tree is the whole tree's digest, and Receipt that of its receipt's bytes.
 	Tree    string `json:"tree"`
 	Receipt string `json:"receipt"`
-	// Blob holds what rebuilds the tree: the lock if Package is set, or else the files.
+	// Blob is the digest of what rebuilds the tree: the npm lock file if Package is set, or else an archive of the files.
 	Blob    string `json:"blob"`
 	Package string `json:"package,omitempty"`
 }
@@ -92,7 +93,7 @@ type Part struct {
 type Entry struct {
 	Part string `json:"part"`
 	Path string `json:"path"`
-	// Direct is true if it is executed itself, with no interpreter.
+	// Direct is true if the file is executed directly, with no interpreter.
 	Direct bool `json:"direct,omitempty"`
 	// Flags go to the interpreter.
 	Flags []string          `json:"flags,omitempty"`
@@ -134,7 +135,7 @@ func (h *Host) toolEnv() []string {
 // Discard removes a release that was never put to use.
 func (h *Host) Discard(connectorID string, r Release) {
 	dir := h.releaseDir(connectorID, r.ID)
-	// Sweep takes what is left, and the folders above go only if they are empty.
+	// Sweep removes whatever this cannot. The parent folders are removed only if they are empty.
 	_ = proc.RemoveTree(dir)
 	_ = os.Remove(filepath.Dir(dir))
 	_ = os.Remove(filepath.Join(h.Dir, connectorID))

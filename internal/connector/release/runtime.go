@@ -33,12 +33,12 @@ const (
 // Requirement is the runtime that a release needs.
 type Requirement struct {
 	Kind string `json:"kind" yaml:"kind" enum:"node,python,binary"`
-	// ABI fits a runtime whose own has each of its words.
+	// ABI is words joined by hyphens. A runtime fits if its own ABI has all of them.
 	ABI     string `json:"abi,omitempty" yaml:"abi"`
 	Version string `json:"version,omitempty" yaml:"version" doc:"A range, such as >=20"`
 }
 
-// Profile is an interpreter as it was found. That of plain binaries has only a kind and an ABI.
+// Profile describes an interpreter, as Probe found it. The profile for native binaries has only a kind and an ABI.
 type Profile struct {
 	Kind    string `json:"kind" enum:"node,python,binary"`
 	Path    string `json:"path"`
@@ -50,13 +50,13 @@ type Profile struct {
 	Prefixes []string `json:"prefixes"`
 }
 
-// Runtime is a profile under the name by which the operator accepts it.
+// Runtime is an interpreter's profile, with the name under which the operator has accepted it.
 type Runtime struct {
 	Name string
 	Profile
 }
 
-// BinaryRuntime runs this machine's own programs.
+// BinaryRuntime is the runtime for native binaries of this machine's platform.
 func BinaryRuntime() Runtime { return Runtime{Binary, Profile{Kind: Binary, ABI: platform}} }
 
 func (q Requirement) String() string {
@@ -76,7 +76,7 @@ func (q Requirement) check() error {
 	return nil
 }
 
-// Fits says why the profile cannot run the release, if it cannot.
+// Fits returns nil if the profile meets the requirement, and otherwise an error that says why not.
 func (q Requirement) Fits(p Profile) error {
 	if err := q.check(); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (q Requirement) Fits(p Profile) error {
 	return nil
 }
 
-// probes make an interpreter describe itself, which also sees through a version manager's shim.
+// probes are the arguments that make each interpreter print its own path and version, which also resolves a version manager's shim.
 var probes = map[string][]string{
 	Node: {"-p", `JSON.stringify({path: process.execPath, version: process.versions.node, abi: "node" + process.versions.modules,
 		prefixes: [require("path").resolve(process.execPath, "../..")]})`},
@@ -138,7 +138,7 @@ func (h *Host) Probe(ctx context.Context, kind, path string) (Profile, error) {
 	return p, nil
 }
 
-// open returns the interpreter if it is the accepted one.
+// open opens the interpreter, and fails unless its digest is the one that the operator accepted.
 func (r Runtime) open(h *hasher) (*os.File, error) {
 	file, digest, size, err := h.open(r.Path, 0)
 	if err == nil && digest == r.SHA256 && size == r.Size {
@@ -147,7 +147,9 @@ func (r Runtime) open(h *hasher) (*os.File, error) {
 	what := "has changed"
 	if err == nil {
 		_ = file.Close()
-	} else if what = "is gone or unreadable"; !isAltered(err) {
+	} else if isAltered(err) {
+		what = "is gone or unreadable"
+	} else {
 		return nil, err
 	}
 	return nil, fmt.Errorf("the interpreter %s %s; if you expect that, run `belay connector runtime accept %s`", r.Path, what, r.Name)
@@ -162,7 +164,7 @@ func (r Runtime) Verify() error {
 	return file.Close()
 }
 
-// readable is what the interpreter needs. A whole prefix could be someone's home.
+// readable returns the paths that the interpreter needs to read. It does not open whole prefixes, since one could be a user's home.
 func (p Profile) readable() []string {
 	paths := []string{p.Path}
 	for _, prefix := range p.Prefixes {
@@ -173,7 +175,7 @@ func (p Profile) readable() []string {
 	return paths
 }
 
-// firstLine is the start of a file, which says how it is executed.
+// firstLine returns a file's first line, to look for a #! line.
 func firstLine(file *os.File) string {
 	head := make([]byte, 256)
 	n, _ := file.ReadAt(head, 0) // a short file is no error here

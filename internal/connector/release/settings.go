@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Setting is a value that a release asks of each connection.
+// Setting is a value that each connection to the connector supplies.
 type Setting struct {
 	Name        string `json:"name" yaml:"name"`
 	Description string `json:"description,omitempty" yaml:"description"`
@@ -36,7 +36,7 @@ func checkVariable(name string) error {
 	return nil
 }
 
-// CheckArguments refuses the operator's arguments if no launch would take them.
+// CheckArguments validates the operator's extra arguments, as a launch would.
 func (r Release) CheckArguments(args []string) error {
 	if err := checkArguments(r.Settings, args); err != nil {
 		return fault.New(fault.Invalid, "%w", err)
@@ -44,7 +44,7 @@ func (r Release) CheckArguments(args []string) error {
 	return nil
 }
 
-// checkArguments keeps secrets off command lines, which every process on the machine can read.
+// checkArguments refuses a secret setting in an argument, since every process on the machine can read command lines.
 func checkArguments(declared []Setting, templates []string) error {
 	for _, template := range templates {
 		for _, match := range placeholder.FindAllString(template, -1) {
@@ -96,7 +96,7 @@ func settingIn(match string) (name string, isSetting bool) {
 	return name, false
 }
 
-// text fills placeholders in one pass, so that a value is never read as one.
+// text replaces placeholders in one pass, so a value that looks like a placeholder is left as it is.
 func (v values) text(template string) string {
 	return placeholder.ReplaceAllStringFunc(template, func(match string) string {
 		name, isSetting := settingIn(match)
@@ -110,7 +110,7 @@ func (v values) text(template string) string {
 	})
 }
 
-// args is text for each, except that a list which stands alone gives an argument for each item.
+// args applies text to each template. A template that is only a list setting's placeholder expands to one argument for each item.
 func (v values) args(templates []string) (args []string) {
 	for _, template := range templates {
 		if template != "" && placeholder.FindString(template) == template {
@@ -125,10 +125,10 @@ func (v values) args(templates []string) (args []string) {
 	return args
 }
 
-// isFlag is true if the last argument may expect a value, which then stays even if it is empty.
+// isFlag reports whether the last argument is a flag. An empty list after one becomes an empty argument, so the flag keeps a value.
 func isFlag(args []string) bool { return len(args) > 0 && strings.HasPrefix(args[len(args)-1], "-") }
 
-// variables are the settings, and then the entry point's own.
+// variables returns the environment: the settings, overridden by the entry point's own variables.
 func (v values) variables(entry *Entry) ([]string, error) {
 	all := maps.Clone(v.settings)
 	for name, template := range entry.Env {

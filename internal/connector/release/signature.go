@@ -18,7 +18,7 @@ const keyPrefix = "ed25519:"
 // Key is a public key that the operator trusts.
 type Key struct{ Name, Public string }
 
-// signed is the message, which no signature made for another purpose can cover.
+// signed returns the message that is signed. Its prefix keeps a signature made for another purpose from being valid here.
 func signed(digest string) []byte { return []byte("belay.connector.v1\n" + digest + "\n") }
 
 // NewKey returns a public key as text, and its private key as PKCS #8 in PEM.
@@ -67,7 +67,7 @@ func (q Request) admit(digest string, signature *string) (string, error) {
 		}
 		return "", nil
 	}
-	raw, _ := base64.StdEncoding.DecodeString(strings.TrimSpace(*signature)) // what is not base64 fits no key
+	raw, _ := base64.StdEncoding.DecodeString(strings.TrimSpace(*signature)) // bad base64 then fails verification
 	for _, trusted := range q.Keys {
 		if key, err := ParseKey(trusted.Public); err == nil && ed25519.Verify(key, signed(digest), raw) {
 			return trusted.Name, nil

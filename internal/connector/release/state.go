@@ -16,7 +16,7 @@ import (
 
 const sharedState = "shared"
 
-// stateDir makes the state folder of a connection and its owner, with a home in it.
+// stateDir creates the state folder for a connection and a credential, with a home folder inside it.
 func (h *Host) stateDir(connectorID string, l connector.Launch) (string, error) {
 	names := []string{connectorID, "state", l.ConnectionID, sharedState}
 	if l.Owner != "" {
@@ -40,14 +40,14 @@ func (h *Host) stateDir(connectorID string, l connector.Launch) (string, error) 
 	return filepath.Dir(dir), nil
 }
 
-// ForgetState removes what a connector has kept for a connection's owner, or with no owner for the whole connection.
+// ForgetState removes a connector's state for one owner's credential or, if owner is empty, for the whole connection.
 func (h *Host) ForgetState(connectorID, connectionID, owner string) error {
 	names := []string{connectorID, "state", connectionID}
 	if owner != "" {
 		names = append(names, "owners", owner)
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return !idPattern.MatchString(name) }) {
-		return nil // it never had a folder
+		return nil // an invalid id never had a folder
 	}
 	return proc.RemoveTree(filepath.Join(h.Dir, filepath.Join(names...)))
 }
@@ -62,7 +62,7 @@ func (h *Host) SweepState(held func(connectorID, connectionID, owner string, sin
 		names, owner, since := strings.Split(dir, "/"), "", int64(0)
 		if names[3] != sharedState {
 			owner = names[4]
-			since, _ = strconv.ParseInt(names[5], 10, 64) // no credential is from time 0
+			since, _ = strconv.ParseInt(names[5], 10, 64) // on error 0, which matches no credential
 		}
 		kept, err := held(names[0], names[2], owner, since)
 		if err == nil && !kept {
@@ -87,7 +87,7 @@ func privateDir(dir string) error {
 	case info.Mode().Perm() == 0o700:
 		return nil
 	}
-	// The connector owns its home, and could put a link there now. A root follows none out of its folder.
+	// The connector could replace its home with a link at any moment. os.Root follows no link out of the parent folder.
 	parent, err := os.OpenRoot(filepath.Dir(dir))
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ func readArguments(raw json.RawMessage, known []string) (map[string]json.RawMess
 	return arguments, nil
 }
 
-// scalar gives a JSON string, number or boolean as text. A number keeps its digits.
+// scalar returns a JSON string, number or boolean as text. A number is returned exactly as written.
 func scalar(value json.RawMessage) (text string, ok bool) {
 	switch {
 	case absent(value), value[0] == '{', value[0] == '[':
@@ -35,7 +35,7 @@ func scalar(value json.RawMessage) (text string, ok bool) {
 	return string(value), true
 }
 
-// objectSchema is the input schema of a tool that Belay describes itself.
+// objectSchema is the input schema that Belay generates for a command or a REST operation.
 type objectSchema[Property any] struct {
 	Type                 string              `json:"type"`
 	Properties           map[string]Property `json:"properties"`

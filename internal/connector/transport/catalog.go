@@ -14,14 +14,14 @@ const (
 	maxWarnings     = 100
 )
 
-// catalogBuilder keeps a listing within bounds and its names unique.
+// catalogBuilder builds a catalog. It leaves out, with a warning, tools that are too large or repeat a name.
 type catalogBuilder struct {
 	catalog connector.Catalog
 	names   map[string]bool
 	bytes   int
 }
 
-// add reports whether it took the tool.
+// add adds a tool, and reports whether it was accepted.
 func (b *catalogBuilder) add(tool connector.Tool) bool {
 	size := len(tool.Name) + len(tool.Description) + len(tool.InputSchema)
 	switch {

@@ -16,9 +16,9 @@ import (
 const (
 	// maxStrayBytes bounds what a child may write, besides replies, between two health checks.
 	maxStrayBytes = 64 << 20
-	// strayLineBytes is charged for each such line besides its length.
+	// strayLineBytes is added to the length of each such line, so that many short lines count too.
 	strayLineBytes = 64
-	// A call's notifications are dropped if they are larger, or more are waiting.
+	// A call's notification is dropped if it is over maxNoteBytes, or if maxWaitingNotes are queued already.
 	maxNoteBytes    = 64 << 10
 	maxWaitingNotes = 256
 )
@@ -30,7 +30,7 @@ type child struct {
 	input   *feed
 	stderr  proc.Tail
 	stray   atomic.Int64
-	// suspect asks for a health check now.
+	// suspect triggers a health check at once.
 	suspect chan struct{}
 	work    sync.WaitGroup
 
@@ -42,7 +42,7 @@ type child struct {
 type pending struct {
 	isCall bool
 	reply  chan message
-	// notes is nil if nobody wants them.
+	// notes is nil if the caller does not want notifications.
 	notes chan message
 }
 
@@ -61,7 +61,7 @@ func openChild(ctx context.Context, s *session, route connector.Route) (service,
 		if err := process.Wait(); err != nil {
 			ending = err.Error()
 		}
-		s.fail(fault.New(fault.ConnectionUnavailable, "the connector ended (%s)%s", ending, lastWords(&c.stderr)))
+		s.fail(fault.New(fault.ConnectionUnavailable, "the connector ended (%s)%s", ending, stderrSuffix(&c.stderr)))
 	})
 	// The handshake comes first, since some older servers exit on a method that they do not know.
 	err = c.initialize(ctx, route)
@@ -80,7 +80,7 @@ func openChild(ctx context.Context, s *session, route connector.Route) (service,
 
 func (c *child) wait() { c.work.Wait() }
 
-func lastWords(stderr *proc.Tail) string {
+func stderrSuffix(stderr *proc.Tail) string {
 	if words := stderr.LastLine(); words != "" {
 		return "; its stderr ends: " + words
 	}
@@ -104,7 +104,7 @@ func (c *child) roundTrip(ctx context.Context, _ map[string]string, r request) (
 		delete(c.pending, r.ID)
 	}()
 	if err := c.input.send(ctx, r.encode()); err != nil {
-		return message{}, notSent(c.gaveUp(r, err))
+		return message{}, notSent(c.annotateTimeout(r, err))
 	}
 	for {
 		select {
@@ -123,13 +123,13 @@ func (c *child) roundTrip(ctx context.Context, _ map[string]string, r request) (
 			if r.Method != "initialize" {
 				c.input.offer(request{Method: noteCancelled, Params: params{RequestID: r.ID}}.encode())
 			}
-			return message{}, c.gaveUp(r, interruption(ctx))
+			return message{}, c.annotateTimeout(r, interruption(ctx))
 		}
 	}
 }
 
-// gaveUp adds the child's last words to a timeout, and has its health checked.
-func (c *child) gaveUp(r request, err error) error {
+// annotateTimeout adds the end of the child's stderr to a timeout error, and triggers a health check. Other errors pass unchanged.
+func (c *child) annotateTimeout(r request, err error) error {
 	if !fault.Is(err, fault.ConnectionTimeout) || r.Method == "ping" {
 		return err
 	}
@@ -137,10 +137,10 @@ func (c *child) gaveUp(r request, err error) error {
 	case c.suspect <- struct{}{}:
 	default:
 	}
-	return fault.New(fault.ConnectionTimeout, "%w%s", err, lastWords(&c.stderr))
+	return fault.New(fault.ConnectionTimeout, "%w%s", err, stderrSuffix(&c.stderr))
 }
 
-// handle takes a line of stdout. It never waits, and skips what is not MCP.
+// handle processes a line of the child's stdout. It never blocks, and skips lines that are not MCP.
 func (c *child) handle(line []byte) error {
 	awaited := false
 	for _, m := range decodeMessages(line) {
@@ -181,7 +181,8 @@ func (c *child) relay(note message) {
 	case noteProgress:
 		to = c.pending[progressOf(note)]
 	case noteLog:
-		// It names no call, and must not reach another run.
+		// A log message does not say which call it belongs to. Pass it on only if one call is pending, so that it cannot
+		// reach another run.
 		for _, p := range c.pending {
 			if p.isCall && to != nil {
 				return
@@ -198,8 +199,8 @@ func (c *child) relay(note message) {
 	}
 }
 
-// watchHealth pings the child when it is at rest, and after a timeout. A child at work is left
-// alone, since it may do one thing at a time. Any reply will do, an error too.
+// watchHealth pings the child when it is idle, and after a timeout. A busy child is not pinged, since it may handle one
+// request at a time. Any reply counts as healthy, even an error.
 func (c *child) watchHealth() {
 	s, t := c.session, c.session.pool.timing
 	ticker := time.NewTicker(t.pingEvery)
@@ -223,12 +224,12 @@ func (c *child) watchHealth() {
 		cancel()
 		if err != nil {
 			s.fail(fault.New(fault.ConnectionTimeout, "the connector was stopped, since it answered no ping within %s%s",
-				t.pingTimeout, lastWords(&c.stderr)))
+				t.pingTimeout, stderrSuffix(&c.stderr)))
 		}
 	}
 }
 
-// childOutput ends the session at the first output that cannot be taken.
+// childOutput receives the child's stdout, and ends the session if that cannot be processed.
 type childOutput struct {
 	session *session
 	lines   lineWriter
@@ -242,10 +243,10 @@ func (o *childOutput) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// feed is a child's stdin. A line that it has not taken has certainly not been sent.
+// feed is a child's stdin. A line that has not been read from it has certainly not been sent, so that call is safe to retry.
 type feed struct {
 	ended <-chan struct{}
-	// requests are taken one at a time, and asides wait in a queue.
+	// requests is unbuffered. asides, which are notifications and replies, are queued.
 	requests, asides chan []byte
 	rest             []byte
 }
@@ -265,7 +266,7 @@ func (f *feed) send(ctx context.Context, line []byte) error {
 	return interruption(ctx)
 }
 
-// offer drops the line if the child has long stopped reading.
+// offer queues a notification or a reply. It drops one that is too large, or if the queue is full.
 func (f *feed) offer(line []byte) {
 	if len(line) > maxNoteBytes {
 		return

@@ -40,7 +40,8 @@ func TestEachOwnerHasAChildAndNewSettingsRestartIt(t *testing.T) {
 func TestOddToolsAreKeptRawOrLeftOutWithAWarning(t *testing.T) {
 	l, _ := local(t, "mcp")
 	catalog := l.catalog()
-	l.equal(fmt.Sprintf("%s", catalog.Tools), `[{echo  {"type":"object"} read} {ü ber/1  {"maximum":9007199254740993} destructive} {any  true write}]`)
+	l.equal(fmt.Sprintf("%s", catalog.Tools),
+		`[{echo  {"type":"object"} read} {ü ber/1  {"maximum":9007199254740993} destructive} {any  true write}]`)
 	l.equal(len(catalog.Warnings), 4)
 }
 
@@ -53,10 +54,12 @@ func TestTheCatalogIsTheSameUntilItMayHaveChanged(t *testing.T) {
 		"its age":         func() { l.slots[slotKey{"c", ""}].current.listed.Load().at = time.Now().Add(-5 * time.Minute) },
 	} {
 		before := l.catalog()
-		if l.say("echo", ""); l.catalog() != before {
+		l.say("echo", "")
+		if l.catalog() != before {
 			t.Errorf("it changed before %s", name)
 		}
-		if change(); l.catalog() == before {
+		change()
+		if l.catalog() == before {
 			t.Errorf("it outlived %s", name)
 		}
 	}
@@ -190,7 +193,9 @@ func TestNoChildOutlivesClose(t *testing.T) {
 func TestALogReachesACallOnlyIfItIsAlone(t *testing.T) {
 	l, _ := local(t, "mcp")
 	talk := func() (heard []string) {
-		l.text(l.Call(t.Context(), l.route, connector.Call{Tool: "talk", Notify: func(method string, _ json.RawMessage) { heard = append(heard, method) }}))
+		l.text(l.Call(t.Context(), l.route, connector.Call{Tool: "talk", Notify: func(method string, _ json.RawMessage) {
+			heard = append(heard, method)
+		}}))
 		return heard
 	}
 	l.equal(talk(), []string{noteLog, noteProgress})

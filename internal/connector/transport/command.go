@@ -38,7 +38,7 @@ type parameterSchema struct {
 }
 
 func (*commands) list(_ context.Context, route connector.Route) (*connector.Catalog, error) {
-	// A listing starts no process, so nothing else would show that none can start.
+	// Listing commands starts no process, so check here that one could start, or the connection would look healthy.
 	if program, can := route.Program.(connector.Checker); can {
 		if err := program.Check(connector.Launch{
 			ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings, CLI: true,
@@ -62,7 +62,7 @@ func (*commands) list(_ context.Context, route connector.Route) (*connector.Cata
 				schema.Required = append(schema.Required, p.Name)
 			}
 		}
-		encoded, _ := json.Marshal(schema) // only strings
+		encoded, _ := json.Marshal(schema) // a value of strings always encodes
 		built.add(connector.Tool{
 			Name: command.Name, Description: command.Description, InputSchema: encoded, Risk: cmp.Or(command.Risk, connector.RiskWrite),
 		})
@@ -85,12 +85,12 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 	if ctx.Err() != nil {
 		return result, notSent(interruption(ctx))
 	}
-	// The exit status comes before the output is read, so the output waits in a file without a name.
+	// The caller needs the exit status before it reads the output, so the output is spooled to an unlinked file.
 	file, err := os.CreateTemp("", "belay-output-")
 	if err != nil {
 		return result, notSent(broken(ctx, "there is no room for the command's output", err))
 	}
-	_ = os.Remove(file.Name()) // at worst it is left to the system
+	_ = os.Remove(file.Name()) // at worst the file stays in the temporary folder
 	defer func() {
 		if err != nil {
 			file.Close()
@@ -105,7 +105,7 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 		CLI: true, Args: args, Stdin: strings.NewReader(stdin), Stdout: output, Stderr: &stderr,
 	})
 	if err != nil && ctx.Err() != nil {
-		return result, interruption(ctx) // it may have begun to run
+		return result, interruption(ctx) // not notSent: the command may have started
 	} else if err != nil {
 		return result, notSent(broken(ctx, "the command did not start", err))
 	}
@@ -118,7 +118,7 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 		result.Status, result.Detail = exit.Status, stderr.LastLine()
 	default:
 		cause := fault.From(broken(ctx, "the command did not finish", ending))
-		return result, fault.New(cause.Code, "%w%s", cause, lastWords(&stderr))
+		return result, fault.New(cause.Code, "%w%s", cause, stderrSuffix(&stderr))
 	}
 	result.Length, result.ContentType = output.size, "text/plain; charset=utf-8"
 	result.Body = struct {
@@ -128,7 +128,7 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 	return result, nil
 }
 
-// spool stops its command when the output cannot be kept.
+// spool writes a command's output to a file, and stops the command if the file grows too large or cannot be written.
 type spool struct {
 	file *os.File
 	size int64
@@ -136,7 +136,8 @@ type spool struct {
 }
 
 func (s *spool) Write(p []byte) (n int, err error) {
-	if s.size += int64(len(p)); s.size > maxOutputBytes {
+	s.size += int64(len(p))
+	if s.size > maxOutputBytes {
 		err = fault.New(fault.ConnectionProtocol, "the command's output is over the limit of 1 GiB")
 	} else if n, err = s.file.Write(p); err != nil {
 		err = fault.New(fault.ConnectionUnavailable, "the command's output cannot be kept: %w", err)

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// unsent is a failure that is also connector.ErrNotSent, in its own words.
+// unsent wraps an error so that it also matches connector.ErrNotSent, and keeps its message.
 type unsent struct{ error }
 
 func (u unsent) Unwrap() []error { return []error{u.error, connector.ErrNotSent} }
@@ -25,7 +25,7 @@ func refused(format string, args ...any) error {
 	return notSent(fault.New(fault.Invalid, format, args...))
 }
 
-// interruption says why ctx has ended.
+// interruption turns the cause of ctx's end into a coded error.
 func interruption(ctx context.Context) error {
 	cause := context.Cause(ctx)
 	if coded, ok := errors.AsType[*fault.Error](cause); ok {
@@ -37,7 +37,7 @@ func interruption(ctx context.Context) error {
 	return fault.New(fault.ConnectionUnavailable, "the call was cancelled: %w", cause)
 }
 
-// broken explains a failure of input or output, which the end of ctx may have caused.
+// broken turns an I/O error into a coded error. If ctx has ended, it reports that instead.
 func broken(ctx context.Context, what string, err error) error {
 	if ctx.Err() != nil {
 		return interruption(ctx)

@@ -10,7 +10,7 @@ import (
 
 // eventReader reads server-sent events, and remembers what is needed to resume them.
 type eventReader struct {
-	// handle takes an event's data and reports whether it wants no more.
+	// handle gets each event's data, and returns true to stop reading.
 	handle func(data []byte) (enough bool)
 	lastID string
 	retry  time.Duration

@@ -150,14 +150,16 @@ type program struct {
 func (p *program) Commands() []connector.Command { return p.commands }
 
 func (p *program) Launch(ctx context.Context, l connector.Launch) (*proc.Process, error) {
-	if p.launches.Add(1); p.before != nil {
+	p.launches.Add(1)
+	if p.before != nil {
 		if err := p.before(); err != nil {
 			return nil, err
 		}
 	}
 	self, _ := os.Executable()
 	process, err := proc.Start(ctx, proc.Spec{
-		Argv: append([]string{self}, l.Args...), Env: []string{"CONNECTOR_MODE=" + p.mode}, Dir: "/", Stdin: l.Stdin, Stdout: l.Stdout, Stderr: l.Stderr,
+		Argv: append([]string{self}, l.Args...), Env: []string{"CONNECTOR_MODE=" + p.mode},
+		Dir: "/", Stdin: l.Stdin, Stdout: l.Stdout, Stderr: l.Stderr,
 	})
 	p.last.Store(process)
 	return process, err
@@ -229,7 +231,8 @@ func (l line) hold(ctx context.Context) (pid string, outcome func() (connector.R
 		defer close(done)
 		result, err = l.Call(ctx, l.route, connector.Call{Tool: "hold", Notify: func(method string, params json.RawMessage) {
 			var p struct{ Progress int }
-			if _ = json.Unmarshal(params, &p); method != noteProgress {
+			_ = json.Unmarshal(params, &p)
+			if method != noteProgress {
 				l.Errorf("a waiting call was told %s", params)
 			}
 			holding <- strconv.Itoa(p.Progress)
@@ -256,7 +259,8 @@ func (l line) fails(code fault.Code, want fate, mention string) func(any, error)
 	return func(_ any, err error) {
 		l.Helper()
 		if !fault.Is(err, code) || fate(errors.Is(err, connector.ErrNotSent)) != want || !strings.Contains(err.Error(), mention) {
-			l.Errorf("got %v (%s, not sent: %v), want %s, not sent: %v, mentioning %q", err, fault.From(err).Code, errors.Is(err, connector.ErrNotSent), code, want, mention)
+			l.Errorf("got %v (%s, not sent: %v), want %s, not sent: %v, mentioning %q",
+				err, fault.From(err).Code, errors.Is(err, connector.ErrNotSent), code, want, mention)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (e *rpcError) Error() string {
 func (m *message) isReply() bool   { return m.Method == "" && m.ID != nil }
 func (m *message) isRequest() bool { return m.Method != "" && m.ID != nil }
 
-// answer is the reply to a service's request. Only a ping is granted.
+// answer returns the reply to a request from the service. Every method but ping is refused.
 func (m *message) answer() []byte {
 	reply := message{Version: "2.0", ID: m.ID, Result: json.RawMessage("{}")}
 	if m.Method != "ping" {
@@ -65,13 +65,13 @@ func (m *message) answer() []byte {
 	return jsonx.Line(reply)
 }
 
-// number reads an id or a progress token of Belay's, which some servers hand back as a string.
+// number parses a request id or a progress token. Belay sends numbers, but some servers return them as strings.
 func number(id json.RawMessage) int64 {
-	n, _ := strconv.ParseInt(string(bytes.Trim(id, `"`)), 10, 64) // 0 is nobody's
+	n, _ := strconv.ParseInt(string(bytes.Trim(id, `"`)), 10, 64) // on error 0, which matches no request
 	return n
 }
 
-// decodeMessages reads a message or a batch. What is neither yields none.
+// decodeMessages parses one JSON-RPC message or a batch. It returns nil for anything else.
 func decodeMessages(data []byte) []message {
 	if data = bytes.TrimSpace(data); len(data) == 0 {
 		return nil
@@ -89,13 +89,13 @@ func decodeMessages(data []byte) []message {
 	return batch
 }
 
-// plausibleBatch keeps a long array of small things from being decoded into far more memory than it took.
+// plausibleBatch limits a batch to 1,000 items, since a long array of tiny items would take far more memory once decoded.
 func plausibleBatch(data []byte) bool {
 	var members []struct{}
 	return json.Unmarshal(data, &members) == nil && len(members) <= 1000
 }
 
-// lineWriter hands on each line that is written to it. A line is valid only during the call.
+// lineWriter calls handle for each line that is written to it. The slice is valid only during the call.
 type lineWriter struct {
 	handle  func(line []byte) error
 	partial []byte

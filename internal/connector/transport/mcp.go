@@ -11,10 +11,10 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// statelessRevision has no handshake and no sessions: each request says who asks.
+// statelessRevision is the MCP revision that has no handshake and no sessions. Each request identifies the client.
 const statelessRevision = "2026-07-28"
 
-// handshakeRevisions begin with initialize. The newest is first.
+// handshakeRevisions are the MCP revisions that begin with initialize, newest first.
 var handshakeRevisions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
 const (
@@ -67,12 +67,12 @@ type greeting struct {
 	} `json:"capabilities"`
 }
 
-// client is MCP over either carrier.
+// client implements MCP's methods, over stdio or HTTP.
 type client struct {
 	// exchange sends a request once and returns its reply. For a notification it returns none.
 	exchange func(ctx context.Context, headers map[string]string, r request) (message, error)
 	lastID   atomic.Int64
-	// Neither changes after the handshake.
+	// revision and greeting do not change after the handshake.
 	revision string
 	greeting greeting
 }
@@ -84,7 +84,7 @@ func (c *client) newRequest(method string, p params) request {
 	return request{ID: c.lastID.Add(1), Method: method, Params: p}
 }
 
-// ask is for the requests whose JSON-RPC error is a failure of the connection.
+// ask sends a request and decodes its result. A JSON-RPC error is a protocol failure here, unlike in a tool call.
 func (c *client) ask(ctx context.Context, route connector.Route, method string, p params, result any) error {
 	reply, err := c.exchange(ctx, route.Headers, c.newRequest(method, p))
 	switch {
@@ -113,7 +113,7 @@ func (c *client) initialize(ctx context.Context, route connector.Route) error {
 		return err
 	}
 	if c.greeting.Capabilities.Logging != nil {
-		// A service that refuses still has its tools.
+		// Ignore an error, since the tools work without logging.
 		_, _ = c.exchange(ctx, route.Headers, c.newRequest("logging/setLevel", params{Level: lowestLogLevel}))
 	}
 	return nil
@@ -246,7 +246,7 @@ func failedWith(text string) connector.Result {
 		Type string `json:"type"`
 		Text string `json:"text"`
 	}
-	content, _ := json.Marshal([]block{{"text", text}}) // only strings
+	content, _ := json.Marshal([]block{{"text", text}}) // a value of strings always encodes
 	return connector.Result{Content: content}
 }
 
@@ -255,6 +255,6 @@ func progressOf(note message) int64 {
 	var p struct {
 		Token json.RawMessage `json:"progressToken"`
 	}
-	_ = json.Unmarshal(note.Params, &p) // without a token it is nobody's
+	_ = json.Unmarshal(note.Params, &p) // a missing token matches no request
 	return number(p.Token)
 }

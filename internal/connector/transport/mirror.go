@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// mirror is an argument that its schema, by x-mcp-header, wants repeated in a header.
+// mirror is a tool argument that must also be sent as an HTTP header, because its schema has x-mcp-header.
 type mirror struct {
 	path   []string
 	header string
@@ -39,7 +39,7 @@ func mirrorsIn(schema json.RawMessage, path []string) (found []mirror) {
 func (m mirror) set(header http.Header, value json.RawMessage) {
 	for _, name := range m.path {
 		var members map[string]json.RawMessage
-		_ = json.Unmarshal(value, &members) // what is no object has no members
+		_ = json.Unmarshal(value, &members) // stays nil unless the value is an object
 		value = members[name]
 	}
 	if text, ok := scalar(value); ok {
@@ -47,7 +47,7 @@ func (m mirror) set(header http.Header, value json.RawMessage) {
 	}
 }
 
-// headerValue wraps, as MCP prescribes, text that a header cannot carry as it is.
+// headerValue base64-encodes text that a header cannot carry, in the form that MCP specifies.
 func headerValue(text string) string {
 	const prefix, suffix = "=?base64?", "?="
 	if strings.TrimSpace(text) == text && !strings.HasPrefix(text, prefix) && !strings.ContainsFunc(text, func(r rune) bool {

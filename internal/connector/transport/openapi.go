@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// api is what an OpenAPI document offers.
+// api holds the tools and operations of an OpenAPI document.
 type api struct {
 	catalog    *connector.Catalog
 	operations map[string]*operation
@@ -32,13 +32,13 @@ type operation struct {
 	mediaType string
 }
 
-// input is an argument of a tool, and its place in the request.
+// input maps a tool's argument to a parameter or the body of the HTTP request.
 type input struct {
 	argument, name, in string
 	required           bool
 	style              string
 	explode            bool
-	// object is set unless its schema names another type.
+	// object is true if the value may be an object: its schema says so, or gives no type.
 	object bool
 	// asJSON is set for a parameter that is described by a media type.
 	asJSON bool
@@ -48,7 +48,7 @@ const inBody = "body"
 
 func readAPI(document []byte) (described *api, err error) {
 	defer func() {
-		// The document is a stranger's, and the parser is large.
+		// The document is untrusted, and may make the OpenAPI parser panic.
 		if cause := recover(); cause != nil {
 			described, err = nil, fault.New(fault.ConnectionProtocol, "the OpenAPI document is malformed: %v", cause)
 		}
@@ -88,12 +88,12 @@ func readAPI(document []byte) (described *api, err error) {
 var (
 	notWord     = regexp.MustCompile(`[^A-Za-z0-9]+`)
 	placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
-	// reservedHeaders are not an agent's to set: they say who calls, or where the request goes.
+	// reservedHeaders may not be set by an agent, since they carry credentials or change how the request is routed.
 	reservedHeaders = regexp.MustCompile(
 		`(?i)^(accept|authorization|connection|content-(type|length)|cookie|host|proxy-.*|te|transfer-encoding|upgrade|x-(http-)?method(-override)?|x-(original|rewrite)-url)$`)
 )
 
-// describe fills in the operation and returns its tool, which has a name even beside an error.
+// describe fills in op and returns its tool. The tool's name is set even if there is an error, for the warning.
 func (op *operation) describe(root any, item *openapi3.PathItem, declared *openapi3.Operation) (connector.Tool, error) {
 	tool := connector.Tool{
 		Name:        cmp.Or(declared.OperationID, strings.Trim(notWord.ReplaceAllString(strings.ToLower(op.method)+op.path, "_"), "_")),
@@ -133,14 +133,14 @@ func (op *operation) describe(root any, item *openapi3.PathItem, declared *opena
 		}
 		take(input{name: inBody, in: inBody, required: body.Value.Required}, of, body.Value.Description)
 	}
-	// An operation's own parameter takes the place of its path's.
+	// A parameter of the operation overrides one of the same name on its path.
 	for _, ref := range slices.Concat(declared.Parameters, item.Parameters) {
 		p := ref.Value
 		switch {
 		case op.has(p.In, p.Name), p.In == openapi3.ParameterInHeader && (reservedHeaders.MatchString(p.Name) || !headerName.MatchString(p.Name)):
 			continue
 		case p.In == openapi3.ParameterInCookie:
-			continue // the credential's to set
+			continue // only the connection may set it
 		}
 		method, err := p.SerializationMethod()
 		if err != nil || method.Style == openapi3.SerializationLabel || method.Style == openapi3.SerializationMatrix {
@@ -170,7 +170,7 @@ func (op *operation) has(place, name string) bool {
 	return slices.ContainsFunc(op.inputs, func(in input) bool { return in.in == place && in.name == name })
 }
 
-// encoding is a way to write a body. The lower is preferred.
+// encoding is a format for the request body. Of those that an operation accepts, the lowest value is used.
 type encoding int
 
 const (

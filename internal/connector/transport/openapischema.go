@@ -12,8 +12,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 )
 
-// schemaWriter turns OpenAPI's schemas into one tool's JSON Schema. What they refer to goes into
-// its $defs, once, so cycles stay cycles.
+// schemaWriter converts OpenAPI schemas to one tool's JSON Schema. Each referenced schema is copied into $defs once, so
+// recursive schemas work.
 type schemaWriter struct {
 	root any
 	defs map[string]any
@@ -25,9 +25,9 @@ func newSchemaWriter(root any) *schemaWriter {
 	return &schemaWriter{root: root, defs: map[string]any{}, names: map[string]string{}}
 }
 
-// untyped gives a part of a document as maps and slices.
+// untyped converts a part of a document to maps and slices.
 func untyped(part any) (tree any) {
-	encoded, _ := json.Marshal(part) // what fails is nil, which stands for any value
+	encoded, _ := json.Marshal(part) // on error the result is nil, a schema that accepts anything
 	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.UseNumber()
 	_ = decoder.Decode(&tree)
@@ -110,7 +110,7 @@ func (w *schemaWriter) define(ref string) string {
 	if name, known := w.names[ref]; known {
 		return name
 	}
-	pointer, _ := url.PathUnescape(strings.TrimPrefix(ref, "#/")) // the loader has followed it
+	pointer, _ := url.PathUnescape(strings.TrimPrefix(ref, "#/")) // the loader has resolved this reference, so it is valid
 	steps := strings.Split(pointer, "/")
 	for i, step := range steps {
 		steps[i] = pointerEscapes.Replace(step)

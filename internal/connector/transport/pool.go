@@ -1,4 +1,6 @@
-// Package transport speaks to connections: MCP over stdio and HTTP, commands, and REST.
+// Package transport calls the tools of connections: MCP over stdio and HTTP, commands, and REST. It has its own MCP client,
+// because the SDK's decodes schemas and results that must pass unchanged, cannot say whether a failed call was sent, and
+// retries some calls.
 //
 // It has an MCP client of its own, because the SDK's decodes schemas and results, cannot say
 // whether a failed call was sent, and repeats some calls.
@@ -23,9 +25,9 @@ type Config struct {
 	Idle time.Duration
 }
 
-// timing holds the waits that are not the operator's to set.
+// timing holds the timeouts and intervals that are not configurable.
 type timing struct {
-	// start bounds a start, and a listing.
+	// start bounds opening a session or listing its tools. catalogAge is how long a listing is reused.
 	start, catalogAge      time.Duration
 	pingEvery, pingTimeout time.Duration
 	backOff, maxBackOff    time.Duration
@@ -46,13 +48,13 @@ type Pool struct {
 
 	mu    sync.Mutex
 	slots map[slotKey]*slot
-	// floors holds each connection's lowest generation that may still be used.
-	floors map[string]int64
+	// minGeneration holds, for each connection, the lowest generation that may still be used.
+	minGeneration map[string]int64
 }
 
 type slotKey struct{ connectionID, owner string }
 
-// slot outlives its sessions, to remember how they ended.
+// slot holds the current session of one connection and owner, and the recent failures that delay the next one.
 type slot struct {
 	route   connector.Route
 	current *session
@@ -74,14 +76,13 @@ func New(config Config) *Pool {
 		},
 		web:    newWeb(),
 		slots:  map[slotKey]*slot{},
-		floors: map[string]int64{},
+		minGeneration: map[string]int64{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p
 }
 
-// Catalog returns the route's tools, starting or connecting if need be. With fresh it lists them
-// anew, and does not wait out a back-off.
+// Catalog returns the route's tools, opening a session if needed. With fresh it ignores the cached list and any back-off.
 func (p *Pool) Catalog(ctx context.Context, route connector.Route, fresh bool) (*connector.Catalog, error) {
 	for retried := false; ; retried = true {
 		s, err := p.acquire(ctx, route, fresh)
@@ -99,7 +100,7 @@ func (p *Pool) Catalog(ctx context.Context, route connector.Route, fresh bool) (
 	}
 }
 
-// Call calls a tool, once. The route's timeout covers the reading of the result's Body too.
+// Call calls a tool, and never retries. The route's timeout also covers reading the result's Body.
 func (p *Pool) Call(ctx context.Context, route connector.Route, call connector.Call) (connector.Result, error) {
 	s, err := p.acquire(ctx, route, false)
 	if err != nil {
@@ -125,11 +126,11 @@ func (p *Pool) Call(ctx context.Context, route connector.Route, call connector.C
 	return result, err
 }
 
-// Retire bars the connection's generations below the given one. Their calls in flight may finish.
+// Retire stops new calls on the connection's generations below the given one. Calls in progress may finish.
 func (p *Pool) Retire(connectionID string, below int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.floors[connectionID] = max(p.floors[connectionID], below)
+	p.minGeneration[connectionID] = max(p.minGeneration[connectionID], below)
 	for key, slot := range p.slots {
 		if key.connectionID == connectionID && slot.route.Generation < below {
 			slot.drain()
@@ -138,7 +139,7 @@ func (p *Pool) Retire(connectionID string, below int64) {
 	}
 }
 
-// Drop drains the session that one owner's credential opened. The next call opens another.
+// Drop closes one owner's session once its calls have finished. The next call opens a new one.
 func (p *Pool) Drop(connectionID, owner string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -158,8 +159,8 @@ func (p *Pool) Close() {
 }
 
 // acquire returns the route's session, ready for use. The caller releases it.
-func (p *Pool) acquire(ctx context.Context, route connector.Route, impatient bool) (*session, error) {
-	s, err := p.reserve(route, impatient)
+func (p *Pool) acquire(ctx context.Context, route connector.Route, skipBackOff bool) (*session, error) {
+	s, err := p.reserve(route, skipBackOff)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +170,7 @@ func (p *Pool) acquire(ctx context.Context, route connector.Route, impatient boo
 	case <-ctx.Done():
 		err = interruption(ctx)
 	}
-	if err == nil && p.barred(route) {
+	if err == nil && p.isRetired(route) {
 		err = errRetired
 	}
 	if err != nil {
@@ -181,14 +182,14 @@ func (p *Pool) acquire(ctx context.Context, route connector.Route, impatient boo
 
 var errRetired = fault.New(fault.ConnectionUnavailable, "the connection was changed or removed just now; try again")
 
-// barred catches a route that was retired while its session started.
-func (p *Pool) barred(route connector.Route) bool {
+// isRetired reports whether the route has been retired, as may happen while its session is starting.
+func (p *Pool) isRetired(route connector.Route) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return route.Generation < p.floors[route.ConnectionID]
+	return route.Generation < p.minGeneration[route.ConnectionID]
 }
 
-func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) {
+func (p *Pool) reserve(route connector.Route, skipBackOff bool) (*session, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := slotKey{route.ConnectionID, route.Owner}
@@ -196,7 +197,7 @@ func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) 
 	switch {
 	case p.ctx.Err() != nil:
 		return nil, interruption(p.ctx)
-	case route.Generation < p.floors[route.ConnectionID], place != nil && route.Generation < place.route.Generation:
+	case route.Generation < p.minGeneration[route.ConnectionID], place != nil && route.Generation < place.route.Generation:
 		return nil, errRetired
 	case place == nil || !sameSession(place.route, route):
 		if place != nil {
@@ -207,7 +208,7 @@ func (p *Pool) reserve(route connector.Route, impatient bool) (*session, error) 
 		p.slots[key] = place
 	}
 	if place.current == nil {
-		if wait := time.Until(place.notBefore); wait > 0 && !impatient {
+		if wait := time.Until(place.notBefore); wait > 0 && !skipBackOff {
 			return nil, fault.New(fault.From(place.lastFailure).Code, "%w; the next start is in %s",
 				place.lastFailure, wait.Truncate(time.Second)+time.Second)
 		}
@@ -222,7 +223,7 @@ func sameSession(a, b connector.Route) bool {
 		a.OpenAPIDigest == b.OpenAPIDigest && a.OpenAPIURL == b.OpenAPIURL && maps.Equal(a.Settings, b.Settings)
 }
 
-// drain has the slot's session end with its last call. The caller holds the pool's lock.
+// drain detaches the slot's session, which stops when its last call ends. The caller holds the pool's lock.
 func (s *slot) drain() {
 	if old := s.current; old != nil {
 		s.current = nil
@@ -232,9 +233,10 @@ func (s *slot) drain() {
 	}
 }
 
-// failed puts off the next start: not at all after one failure, and twice as long with each further one.
+// failed records a failure. The first is retried at once, and each further one doubles the wait before the next start.
 func (s *slot) failed(err error, t timing) {
-	if s.failures++; s.failures > 1 {
+	s.failures++
+	if s.failures > 1 {
 		s.notBefore = time.Now().Add(min(t.backOff<<min(s.failures-2, 10), t.maxBackOff))
 	}
 	s.lastFailure = err

@@ -20,7 +20,7 @@ import (
 
 const (
 	sessionHeader = "Mcp-Session-Id"
-	// asideTimeout bounds a message whose fate does not matter, such as a farewell.
+	// asideTimeout bounds a best-effort message, such as a cancellation or the end of a session.
 	asideTimeout = 2 * time.Second
 	maxResumes   = 100
 )
@@ -38,9 +38,9 @@ type remote struct {
 	sessionID string
 	opened    bool
 
-	// credential is the latest one used, for the requests that no caller makes.
+	// credential is the most recently used set of headers. Background requests, such as the event stream, use it.
 	credential atomic.Pointer[map[string]string]
-	// mirrored holds the arguments that each tool wants repeated in headers.
+	// mirrored holds, for each tool, the arguments that must also be sent as headers.
 	mirrored atomic.Pointer[map[string][]mirror]
 	listener sync.WaitGroup
 }
@@ -52,7 +52,7 @@ func openRemote(ctx context.Context, s *session, route connector.Route) (service
 	}
 	r := &remote{session: s, endpoint: endpoint}
 	r.exchange = r.roundTrip
-	// Older servers turn down server/discover in every way that HTTP has.
+	// Older servers refuse server/discover with all sorts of HTTP errors, so fall back to initialize on nearly any.
 	if err = r.discover(ctx, route); err != nil && ctx.Err() == nil && !fault.Is(err, fault.CredentialRejected) {
 		err = r.initialize(ctx, route)
 	}
@@ -127,7 +127,7 @@ func (r *remote) aside(w webRequest) {
 func (r *remote) roundTrip(ctx context.Context, credential map[string]string, q request) (reply message, err error) {
 	r.credential.Store(&credential)
 	defer func() {
-		// In the stateless revision, hanging up is the cancellation.
+		// Send a cancellation, except in the stateless revision, where closing the connection cancels the call.
 		if err != nil && ctx.Err() != nil && q.Method == methodCall && r.revision != statelessRevision && !errors.Is(err, connector.ErrNotSent) {
 			r.aside(r.post(credential, request{Method: noteCancelled, Params: params{RequestID: q.ID}}))
 		}
@@ -164,14 +164,14 @@ func (r *remote) roundTrip(ctx context.Context, credential map[string]string, q 
 }
 
 func (r *remote) refusal(response *http.Response, q request) (message, error) {
-	start, _ := io.ReadAll(io.LimitReader(response.Body, maxNoteBytes)) // the status says enough
+	start, _ := io.ReadAll(io.LimitReader(response.Body, maxNoteBytes)) // the body only adds detail
 	status := response.StatusCode
 	// The protocol says 404 for a session that is gone, and many servers say 400.
 	lost := r.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && namesSession.Match(start))
 	if lost {
 		r.session.replace()
 	}
-	// A service that answers a call by its id has read it, and may have acted.
+	// An error reply with the request's id means that the service has read the request, and may have acted on it.
 	if replies := decodeMessages(start); len(replies) == 1 && replies[0].Error != nil &&
 		q.ID != 0 && number(replies[0].ID) == q.ID && (!lost || q.Method == methodCall) {
 		return replies[0], nil
@@ -179,24 +179,24 @@ func (r *remote) refusal(response *http.Response, q request) (message, error) {
 	switch {
 	case lost:
 		return message{}, notSent(errSessionLost)
-	case slices.Contains(turnedAway, status):
-		return message{}, notSent(unwanted(response, start))
+	case slices.Contains(rejectedStatuses, status):
+		return message{}, notSent(statusError(response, start))
 	}
-	return message{}, unwanted(response, start)
+	return message{}, statusError(response, start)
 }
 
 var (
 	namesSession = regexp.MustCompile(`(?i)session[ _-]?id|(invalid|unknown|no valid) session|session (not found|expired)`)
-	// turnedAway are the statuses that are given before a request is read as a call.
-	turnedAway = []int{
+	// rejectedStatuses are the HTTP statuses that a service sends before it has acted on a request, so the call was not made.
+	rejectedStatuses = []int{
 		http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound,
 		http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusRequestEntityTooLarge,
 		http.StatusUnsupportedMediaType, http.StatusTooManyRequests,
 	}
 )
 
-// await reads a stream up to the reply. A stream that ends early is resumed if its events have
-// ids, which asks for the rest of the answer and does not repeat the request.
+// await reads an event stream until the reply arrives. If the stream ends early and its events have ids, it is resumed with
+// Last-Event-ID, which does not repeat the request.
 func (r *remote) await(ctx context.Context, credential map[string]string, q request, stream io.Reader) (message, error) {
 	var reply *message
 	events := eventReader{retry: time.Second, handle: func(data []byte) bool {
@@ -220,7 +220,7 @@ func (r *remote) await(ctx context.Context, credential map[string]string, q requ
 	return *reply, nil
 }
 
-// stream reports whether the service answered with events, which it hands to read.
+// stream sends a request and passes the response to read, if it is an event stream. It reports whether it was.
 func (r *remote) stream(ctx context.Context, w webRequest, read func(io.Reader)) bool {
 	response, err := r.session.pool.web.send(ctx, w)
 	if err != nil {
@@ -234,7 +234,7 @@ func (r *remote) stream(ctx context.Context, w webRequest, read func(io.Reader))
 	return true
 }
 
-// take handles what the service sent in answer to q, and returns the reply if that is among it.
+// take handles one message or batch from the service, and returns the reply to q if that is in it.
 func (r *remote) take(data []byte, credential map[string]string, q request) *message {
 	for _, m := range decodeMessages(data) {
 		switch {
@@ -262,7 +262,7 @@ func (r *remote) listen() {
 			w = r.post(credential, r.newRequest(methodListen, params{Notifications: newToolsFilter}))
 		}
 		events := eventReader{handle: func(data []byte) bool { r.take(data, credential, request{}); return false }}
-		// The catalog's age makes up for what is missed, so a flood is just hung up on.
+		// Disconnect from a service that floods the stream. A missed change is picked up when the cached catalog expires.
 		r.stream(ctx, w, func(stream io.Reader) { _ = events.read(io.LimitReader(stream, maxStrayBytes)) })
 		if !pause(ctx, wait) {
 			return

@@ -59,7 +59,7 @@ func (r *rest) document(ctx context.Context, route connector.Route) ([]byte, err
 	defer response.Body.Close()
 	document, err := readBounded(ctx, response.Body)
 	if response.StatusCode != http.StatusOK {
-		return nil, unwanted(response, document[:min(len(document), maxNoteBytes)])
+		return nil, statusError(response, document[:min(len(document), maxNoteBytes)])
 	}
 	return document, err
 }
@@ -80,9 +80,9 @@ func (r *rest) call(ctx context.Context, route connector.Route, call connector.C
 	}
 	if gateway := response.StatusCode == http.StatusBadGateway ||
 		response.StatusCode == http.StatusGatewayTimeout; gateway && !request.follow {
-		// It is not the service's own answer, and the service may have acted.
+		// This status comes from a gateway, not from the service, so the outcome is unknown.
 		defer response.Body.Close()
-		return connector.Result{}, unwanted(response, nil)
+		return connector.Result{}, statusError(response, nil)
 	}
 	result := connector.Result{
 		OK: response.StatusCode < 300 || response.StatusCode == http.StatusSeeOther && !request.follow, Status: response.StatusCode,

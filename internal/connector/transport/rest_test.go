@@ -62,10 +62,12 @@ func TestAnOpenAPIDocumentBecomesTools(t *testing.T) {
 	}
 	l.equal(tools, "[empty:destructive drop:destructive get_items_id:read form:write save:write]")
 	l.equal(len(l.catalog().Warnings), 1)
-	l.equal(string(l.catalog().Tools[4].InputSchema), `{"type":"object","properties":{"body":{"$ref":"#/$defs/Item"},"id":{"type":"string"}},"required":["body","id"],"additionalProperties":false,`+
-		`"$defs":{"Item":{"properties":{"example":{"$ref":"#/$defs/Item"},"price":{"exclusiveMinimum":0,"type":["number","null"]}},"type":"object"}}}`)
+	l.equal(string(l.catalog().Tools[4].InputSchema),
+		`{"type":"object","properties":{"body":{"$ref":"#/$defs/Item"},"id":{"type":"string"}},"required":["body","id"],"additionalProperties":false,`+
+			`"$defs":{"Item":{"properties":{"example":{"$ref":"#/$defs/Item"},"price":{"exclusiveMinimum":0,"type":["number","null"]}},"type":"object"}}}`)
 
-	l.equal(l.say("get_items_id", `{"path_id":"a b?c#%2e","id":"h","tag":["x&y","z"],"key":"other"}`), "GET /v1/items/a%20b%3Fc%23%252e?key=own&tag=x%26y&tag=z Bearer t|h|")
+	l.equal(l.say("get_items_id", `{"path_id":"a b?c#%2e","id":"h","tag":["x&y","z"],"key":"other"}`),
+		"GET /v1/items/a%20b%3Fc%23%252e?key=own&tag=x%26y&tag=z Bearer t|h|")
 	l.equal(l.say("save", `{"id":7,"body":{"price":9007199254740993}}`), `PUT /v1/items/7?key=own Bearer t||{"price":9007199254740993}`)
 	l.equal(l.say("form", `{"id":7,"body":{"a":{"b":"c d"}}}`), `POST /v1/items/7?key=own Bearer t||a%5Bb%5D=c+d`)
 	for _, id := range []string{`""`, `".."`, `"."`, `"..;x"`, `"../all"`, `"a\\b"`, `"all"`, `["all"]`, `"a\n"`, `null`} {
@@ -78,7 +80,8 @@ func TestARESTCallIsSentOnceAndStaysOnItsHost(t *testing.T) {
 	var requests atomic.Int32
 	other := elsewhere(t)
 	l := restLine(t, shop, func(w http.ResponseWriter, r *http.Request) {
-		switch requests.Add(1); r.URL.Path {
+		requests.Add(1)
+		switch r.URL.Path {
 		case "/v1/items/drop":
 			panic(http.ErrAbortHandler)
 		case "/v1/items/away":

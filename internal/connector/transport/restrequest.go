@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
-// request makes the HTTP request for a call. paths are all the API's.
+// request builds the HTTP request for a call. paths holds every path template of the API.
 func (op *operation) request(route connector.Route, raw json.RawMessage, paths [][]string) (webRequest, error) {
 	r := webRequest{method: op.method, header: newHeader(route.Headers), follow: op.method == http.MethodGet || op.method == http.MethodHead}
 	var known []string
@@ -37,7 +37,7 @@ func (op *operation) request(route connector.Route, raw json.RawMessage, paths [
 		value, given := arguments[in.argument]
 		switch {
 		case in.in == openapi3.ParameterInHeader && r.header.Get(in.name) != "", in.in == openapi3.ParameterInQuery && fixed.Has(in.name):
-			// What the connection sets is not an agent's to change.
+			// An agent cannot override a header that the connection sets.
 		case !given && in.required:
 			return r, refused("the argument %q is required", in.argument)
 		case !given:
@@ -72,7 +72,7 @@ func (op *operation) request(route connector.Route, raw json.RawMessage, paths [
 	return r, nil
 }
 
-// checkSpread keeps an object from adding query keys that are not its own to add.
+// checkSpread refuses an object argument whose keys, once exploded into the query, would override other parameters or the method.
 func (op *operation) checkSpread(in input, value json.RawMessage) error {
 	_, members := partsOf(value)
 	if members != nil && !in.object && !in.asJSON {
@@ -87,8 +87,8 @@ func (op *operation) checkSpread(in input, value json.RawMessage) error {
 	return nil
 }
 
-// fill returns the escaped path. It refuses values that a server could take for another route,
-// however it decodes them.
+// fill substitutes the path parameters and returns the escaped path. It refuses values that could make a server match
+// another operation, however it decodes them.
 func (op *operation) fill(holes map[string]string, paths [][]string) (string, error) {
 	template := strings.Split(op.path, "/")
 	plain, escaped := slices.Clone(template), make([]string, len(template))
@@ -113,7 +113,8 @@ func (op *operation) fill(holes map[string]string, paths [][]string) (string, er
 	return strings.Join(escaped, "/"), nil
 }
 
-// outranks reports whether other fits the filled path too, and is more literal where they first differ.
+// outranks reports whether a server could match the filled path to the template other instead: other matches too, and is
+// more specific at the first segment where the two differ.
 func outranks(other, template, filled []string) bool {
 	if len(other) != len(filled) {
 		return false
@@ -130,7 +131,7 @@ func outranks(other, template, filled []string) bool {
 	return rank > 0
 }
 
-// textOf gives a scalar as its text, and anything else as JSON.
+// textOf returns a scalar as plain text, and anything else as JSON.
 func textOf(value json.RawMessage) string {
 	if text, ok := scalar(value); ok {
 		return text
@@ -215,7 +216,7 @@ func (op *operation) setBody(r *webRequest, value json.RawMessage) error {
 				return refused("the names in the body must hold no control character")
 			}
 			for _, text := range fields[name] {
-				_ = parts.WriteField(name, text) // a buffer takes anything
+				_ = parts.WriteField(name, text) // writing to a buffer cannot fail
 			}
 		}
 		parts.Close()

@@ -9,15 +9,15 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// service is one transport's way to a connection's tools.
+// service lists and calls a connection's tools over one transport.
 type service interface {
 	list(ctx context.Context, route connector.Route) (*connector.Catalog, error)
 	call(ctx context.Context, route connector.Route, call connector.Call) (connector.Result, error)
-	// wait follows the session's end, and returns once nothing of the service is left.
+	// wait is called after the session has ended, and returns once the service's process and goroutines are gone.
 	wait()
 }
 
-// session is one life of a service: a child from start to exit, or a remote session.
+// session is one child process from start to exit, or one session with a remote service.
 type session struct {
 	pool *Pool
 	slot *slot
@@ -38,7 +38,7 @@ type session struct {
 	// changes counts the service's announcements of new tools.
 	changes atomic.Int64
 	listed  atomic.Pointer[listing]
-	// lister is held by whoever lists.
+	// lister is a semaphore, so that only one caller lists the tools at a time.
 	lister chan struct{}
 }
 
@@ -70,7 +70,7 @@ func (p *Pool) startSession(place *slot, route connector.Route) *session {
 	return s
 }
 
-// open may return a service beside an error, so that what it has started is waited for.
+// open starts the service. It may return one together with an error, so that the caller can wait for what was started.
 func (s *session) open(ctx context.Context, route connector.Route) (service, error) {
 	local := route.Transport == connector.LocalStdio || route.Transport == connector.CLI
 	if local && route.Program == nil {
@@ -115,12 +115,13 @@ func (s *session) release() {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	s.lastUsed = time.Now()
-	if s.users--; s.users == 0 && s.slot.current != s {
+	s.users--
+	if s.users == 0 && s.slot.current != s {
 		s.stop(errStopped)
 	}
 }
 
-// replace has later calls use a new session.
+// replace makes later calls open a new session.
 func (s *session) replace() {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
@@ -146,12 +147,12 @@ func (s *session) fail(err error) {
 			s.slot.failures = 0
 		}
 		s.slot.failed(err, s.pool.timing)
-		// The error's text may hold a secret.
+		// Log only the code, since the error's text may hold a secret.
 		s.pool.log.Warn("a connector failed", "connection", route.ConnectionID, "code", fault.From(err).Code, "failures", s.slot.failures)
 	}
 }
 
-// bound returns a context that also ends with the session, and after the limit.
+// bound returns a context that is also cancelled when the session ends or the limit has passed.
 func (s *session) bound(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	if s.ctx.Err() != nil {
@@ -179,7 +180,7 @@ func (s *session) catalog(ctx context.Context, route connector.Route, fresh bool
 	if known := s.knownCatalog(); known != nil && !fresh {
 		return known, nil
 	}
-	// Counted first, so that a change during the listing brings another.
+	// Read the counter before listing, so that a change during the listing causes another listing.
 	changes := s.changes.Load()
 	catalog, err := s.service.list(ctx, route)
 	if err != nil {

@@ -18,8 +18,8 @@ import (
 
 const maxRedirects = 5
 
-// web sends each request at most once. net/http repeats a request on a reused connection if it
-// can make the body again, so one with a body hides how, and one without gets a connection of its own.
+// web sends each request at most once. net/http silently retries a request that fails on a reused connection, if it can
+// replay the body. So a request with a body has no GetBody, and one without a body uses a new connection.
 type web struct{ pooled, single *http.Transport }
 
 func newWeb() *web {
@@ -27,7 +27,8 @@ func newWeb() *web {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 15 * time.Second,
-		// Below the five seconds of common servers: a call that meets a closing connection has an unknown fate.
+		// Close idle connections before common servers do, at five seconds. A call sent just as the server closes has an
+		// unknown outcome.
 		IdleConnTimeout:        4 * time.Second,
 		MaxIdleConnsPerHost:    32,
 		MaxResponseHeaderBytes: 1 << 20,
@@ -56,7 +57,8 @@ func newHeader(credential map[string]string) http.Header {
 	return header
 }
 
-// send returns any response but a 401. Its errors name the host and nothing else of the URL.
+// send makes a request. A 401 is an error, and any other status is left to the caller. Errors name only the URL's host,
+// since the rest may hold a secret.
 func (w *web) send(ctx context.Context, r webRequest) (*http.Response, error) {
 	var connected atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
@@ -97,8 +99,8 @@ func parseURL(raw string) (*url.URL, error) {
 	return parsed, nil
 }
 
-// unwanted explains a response whose status is not a success, given the start of its body.
-func unwanted(response *http.Response, start []byte) error {
+// statusError turns a response with a failing status into an error. start is the beginning of its body.
+func statusError(response *http.Response, start []byte) error {
 	host, status := response.Request.URL.Host, response.StatusCode
 	if next, err := response.Location(); err == nil && status/100 == 3 {
 		return fault.New(fault.ConnectionProtocol, "%s redirects to %s://%s, which is not followed; give the connection the final URL",
@@ -122,7 +124,7 @@ func readBounded(ctx context.Context, r io.Reader) ([]byte, error) {
 	return data, nil
 }
 
-// body keeps its call in flight until it is closed.
+// body is a response body. Its call counts as in progress, and keeps the session open, until it is closed.
 type body struct {
 	io.ReadCloser
 	ctx    context.Context
