@@ -123,3 +123,20 @@ func TestTheManualsLinksResolve(t *testing.T) {
 		}
 	}
 }
+
+func TestTheArchitecturePageHasALineForEachPackage(t *testing.T) {
+	t.Parallel()
+	var listed, found []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z/]+)` \\|").FindAllStringSubmatch(readPage(t, top+"/docs/internals/architecture.md"), -1) {
+		listed = append(listed, row[1])
+	}
+	must(t, fs.WalkDir(os.DirFS(top+"/internal"), ".", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.Contains(path, "testdata") {
+			found = append(found, filepath.Dir(path))
+		}
+		return err
+	}))
+	slices.Sort(listed)
+	slices.Sort(found)
+	equal(t, "the packages", strings.Join(listed, "\n"), strings.Join(slices.Compact(found), "\n"))
+}

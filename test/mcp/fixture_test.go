@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package mcpsuite_test meets a real run's MCP endpoint from outside, with a connector behind it.
+// Package mcp_test calls a real run's MCP endpoint as a client would, with a connector behind it.
 package mcp_test
 
 import (
