@@ -15,14 +15,15 @@ import (
 	"time"
 )
 
-// ErrMissing says that there is no git to run.
+// ErrMissing is returned when git is not installed.
 var ErrMissing = errors.New("git is not on PATH; install it")
 
 var (
 	objectID    = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 	credentials = regexp.MustCompile(`://[^/\s]*@`)
 
-	// repositoryVariables would point git at the repository that Belay was started from, as in a hook.
+	// repositoryVariables are removed from git's environment. If Belay is started from a git hook, they would point
+	// every git command at the hook's repository.
 	repositoryVariables = []string{
 		"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX",
 		"GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE", "GIT_QUARANTINE_PATH",
@@ -32,7 +33,7 @@ var (
 // IsID reports whether text is an object's full id.
 func IsID(text string) bool { return objectID.MatchString(text) }
 
-// ObjectFormat names the hash function that made an id.
+// ObjectFormat returns the name of the hash function that produced an object id.
 func ObjectFormat(id string) string {
 	if len(id) == 64 {
 		return "sha256"
@@ -43,10 +44,11 @@ func ObjectFormat(id string) string {
 // Short abbreviates an id for a message.
 func Short(id string) string { return id[:min(len(id), 12)] }
 
-// WithoutCredentials makes a text that may hold a URL fit to be shown.
+// WithoutCredentials removes the user name and password from every URL in text.
 func WithoutCredentials(text string) string { return credentials.ReplaceAllString(text, "://") }
 
-// Environ is this process's environment, set so that git never prompts, speaks English, skips broken refs and shows true objects.
+// Environ returns this process's environment, adjusted so that git never prompts, prints English messages, skips broken
+// refs and ignores replacement objects (git replace).
 func Environ() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -58,11 +60,12 @@ func Environ() []string {
 // Repo runs git in one repository.
 type Repo struct {
 	Dir string
-	// Options come before each command's name, and Env after Environ.
+	// Options are passed before the subcommand's name. Env is appended to Environ.
 	Options, Env []string
-	// Terminal keeps git in this process's group, where it can ask for a passphrase. Otherwise Ctrl-C does not reach it.
+	// Terminal keeps git in this process's process group, so that it can prompt for a passphrase. Otherwise git gets
+	// its own group, which Ctrl-C does not reach.
 	Terminal bool
-	// Lock, if set, stays held for as long as git runs, even if this process dies.
+	// Lock, if set, is a locked file that git inherits, so the lock is held until git exits even if this process dies.
 	Lock *os.File
 }
 
@@ -85,18 +88,19 @@ func (r Repo) WithEnv(env ...string) Repo {
 
 // Command prepares a command. When ctx ends it gets SIGTERM, on which git removes its lock files.
 func (r Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
-	// Repacking is left to the user's own git, which minds broken refs.
+	// Turn off automatic gc. Environ makes git skip broken refs, so repacking is left to the user's own git, which checks them.
 	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-c", "gc.auto=0", "-c", "maintenance.auto=false"}, r.Options, args)...)
 	cmd.Dir, cmd.Env = r.Dir, append(Environ(), r.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !r.Terminal}
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 5 * time.Second
 	if r.Lock != nil {
 		cmd.ExtraFiles = []*os.File{r.Lock}
 	}
 	return cmd
 }
 
-// Stream runs a command between a reader and a writer, either of which may be nil.
+// Stream runs a command with the given stdin and stdout, either of which may be nil.
 func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	var stderr bytes.Buffer
 	cmd := r.Command(ctx, args...)
@@ -116,7 +120,7 @@ func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 	return err
 }
 
-// Input runs a command on the given input, and returns its output less the last newline.
+// Input runs a command on the given input, and returns its output without the final newline.
 func (r Repo) Input(ctx context.Context, input string, args ...string) (string, error) {
 	var stdout strings.Builder
 	err := r.Stream(ctx, strings.NewReader(input), &stdout, args...)
@@ -131,7 +135,7 @@ func (r Repo) Output(ctx context.Context, args ...string) (string, error) {
 // Run is Output for a command whose output does not matter.
 func (r Repo) Run(ctx context.Context, args ...string) error { return r.Stream(ctx, nil, nil, args...) }
 
-// Resolve returns the id of the object that name leads to, or nothing.
+// Resolve returns the id of the object that name refers to, or "" if there is none.
 func (r Repo) Resolve(ctx context.Context, name string) string {
 	id, err := r.Output(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", name)
 	if err != nil || !IsID(id) {
@@ -140,12 +144,12 @@ func (r Repo) Resolve(ctx context.Context, name string) string {
 	return id
 }
 
-// Commit returns the commit that name leads to, or nothing.
+// Commit returns the id of the commit that name refers to, or "" if there is none.
 func (r Repo) Commit(ctx context.Context, name string) string {
 	return r.Resolve(ctx, name+"^{commit}")
 }
 
-// Tree returns a commit's tree, or nothing.
+// Tree returns the id of a commit's tree, or "" if the commit is unknown.
 func (r Repo) Tree(ctx context.Context, commit string) string {
 	return r.Resolve(ctx, commit+"^{tree}")
 }
@@ -155,7 +159,7 @@ func (r Repo) Contains(ctx context.Context, tip, commit string) bool {
 	return tip != "" && commit != "" && (tip == commit || r.Run(ctx, "merge-base", "--is-ancestor", commit, tip) == nil)
 }
 
-// MergeBase returns the newest commit that both contain, or nothing.
+// MergeBase returns the newest common ancestor of a and b, or "" if there is none.
 func (r Repo) MergeBase(ctx context.Context, a, b string) string {
 	if a == b || a == "" || b == "" {
 		return min(a, b)
@@ -164,7 +168,8 @@ func (r Repo) MergeBase(ctx context.Context, a, b string) string {
 	return base
 }
 
-// ForkPoint is where a branch's own changes begin: its base, or the newer commit of its target that it has taken in.
+// ForkPoint returns the commit where a branch's own changes begin. That is base, unless the branch has since merged or
+// been rebased onto a newer commit of its target.
 func (r Repo) ForkPoint(ctx context.Context, base, target, head string) string {
 	if target == base {
 		return base
@@ -180,7 +185,7 @@ func Split(output string) []string {
 	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
 }
 
-// Join makes the input of a command with -z.
+// Join terminates each field with NUL, as input for a command with -z.
 func Join(fields []string) string {
 	if len(fields) == 0 {
 		return ""
@@ -188,7 +193,8 @@ func Join(fields []string) string {
 	return strings.Join(fields, "\x00") + "\x00"
 }
 
-// Revisions makes the input of a command with --stdin that walks from tips, and stops at the excluded commits.
+// Revisions formats input for a command such as rev-list --stdin. It selects the commits that are reachable from tips
+// and not from excluded. Empty ids are skipped.
 func Revisions(tips, excluded []string) string {
 	var input strings.Builder
 	for i, id := range slices.Concat(tips, excluded) {

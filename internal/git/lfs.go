@@ -8,7 +8,7 @@ import (
 	"regexp"
 )
 
-// MaxPointerBytes is the most that a Git LFS pointer holds.
+// MaxPointerBytes is the maximum size of a Git LFS pointer file.
 const MaxPointerBytes = 1024
 
 var lfsPointer = regexp.MustCompile(`\Aversion https://git-lfs\.github\.com/spec/v1\n(?:.*\n)*oid sha256:([0-9a-f]{64})\n`)
@@ -19,10 +19,10 @@ func HasLFS() bool {
 	return err == nil
 }
 
-// LFSObjectPath is where an object lies under a repository's lfs folder.
+// LFSObjectPath returns an LFS object's path, relative to a repository's lfs folder.
 func LFSObjectPath(oid string) string { return filepath.Join("objects", oid[:2], oid[2:4], oid) }
 
-// LFSPointers maps each of the objects that is an LFS pointer to the LFS object that it names.
+// LFSPointers finds the LFS pointers among the given git objects, and maps each pointer's id to its LFS object id.
 func (r Repo) LFSPointers(ctx context.Context, ids []string) (map[string]string, error) {
 	objects, err := r.Objects(ctx, ids)
 	if err != nil {

@@ -12,36 +12,40 @@ import (
 	"time"
 )
 
-// A marker, in a user's git folder, holds a line for the commit that Belay is writing and one for each lock that
-// git may take for it. It is there only during the write, or after a kill.
+// The names of the marker files that GuardedWrite creates in a user's git folder. A marker's first line is the commit
+// that Belay is writing, and each further line is a lock file that git may create for that write. A marker exists only
+// during the write, or after Belay was killed in the middle of one.
 const (
 	PushMarker  = "belay-push"
 	MergeMarker = "belay-merge"
 )
 
-// lockWindow is how soon after the marker git takes the locks that it leaves empty.
+// lockWindow identifies stale lock files that do not contain the commit id. One that was modified within this time
+// after the marker was written is assumed to belong to Belay's write.
 const lockWindow = 30 * time.Second
 
-// GuardedWrite runs a change of the user's repository, under the marker at path. It first removes the lock files that a
-// killed write of Belay's left, and refuses if one of locks, which are paths, is someone else's.
-// Change learns which commit a killed write was for.
+// GuardedWrite calls change, which writes to the user's repository, while it holds the marker file at path. locks lists
+// the lock files that git may create for the write. GuardedWrite first removes the stale lock files of an earlier write
+// that was killed, and fails if any of locks still exists, since that belongs to someone else. change receives the
+// locked marker and the commit of the killed write, or "" if there was none.
 func GuardedWrite(ctx context.Context, path, commit string, locks []string, change func(held *os.File, interrupted string) error) error {
 	marker, err := lockMarker(ctx, path)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		// A hook's background child may have inherited the lock.
-		_, _ = syscall.Flock(int(marker.Fd()), syscall.LOCK_UN), marker.Close()
+		// Unlock explicitly: closing is not enough if a hook's background child has inherited the descriptor.
+		_ = syscall.Flock(int(marker.Fd()), syscall.LOCK_UN)
+		_ = marker.Close()
 	}()
-	interrupted, err := clearLeftLocks(marker.Name())
+	interrupted, err := removeStaleLocks(marker.Name())
 	if err != nil {
 		return err
 	}
 	for _, lock := range locks {
 		if _, err := os.Lstat(lock); err == nil {
 			if interrupted == "" {
-				_ = os.Remove(path) // it records nothing
+				_ = os.Remove(path) // the marker is empty, so no record is lost
 			}
 			return fmt.Errorf("%s is in the way, and Belay did not leave it; if no git is running there, remove it", lock)
 		}
@@ -53,10 +57,11 @@ func GuardedWrite(ctx context.Context, path, commit string, locks []string, chan
 	return change(marker, interrupted)
 }
 
-// lockMarker waits for any other write of Belay's, including a git that has outlived its parent.
+// lockMarker creates and locks the marker file. It waits up to a minute for any other write of Belay's to finish,
+// including a git process that has outlived its parent.
 func lockMarker(ctx context.Context, path string) (*os.File, error) {
-	const patience, pause = time.Minute, 20 * time.Millisecond
-	for began := time.Now(); time.Since(began) < patience; {
+	const timeout, pause = time.Minute, 20 * time.Millisecond
+	for began := time.Now(); time.Since(began) < timeout; {
 		marker, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o644)
 		if err != nil {
 			return nil, err
@@ -77,7 +82,9 @@ func lockMarker(ctx context.Context, path string) (*os.File, error) {
 	return nil, fmt.Errorf("another push or merge of Belay's holds %s; try again when it has ended", path)
 }
 
-func clearLeftLocks(marker string) (commit string, err error) {
+// removeStaleLocks removes the lock files that the marker lists, if the write that it records created them. It returns
+// the commit of that write.
+func removeStaleLocks(marker string) (commit string, err error) {
 	written, err := os.Stat(marker)
 	if err != nil {
 		return "", err
@@ -94,7 +101,7 @@ func clearLeftLocks(marker string) (commit string, err error) {
 		} else if err != nil {
 			return "", err
 		}
-		content, _ := os.ReadFile(lock) // one that cannot be read is judged by its time alone
+		content, _ := os.ReadFile(lock) // if it cannot be read, only its modification time counts
 		after := info.ModTime().Sub(written.ModTime())
 		if after >= 0 && (after < lockWindow || strings.TrimSpace(string(content)) == lines[0]) {
 			if err := os.Remove(lock); err != nil {
@@ -105,7 +112,7 @@ func clearLeftLocks(marker string) (commit string, err error) {
 	return lines[0], nil
 }
 
-// RemoveLocks removes every lock file in a git folder where no git is running.
+// RemoveLocks removes every lock file in a git folder. The caller must make sure that no git is running there.
 func RemoveLocks(gitDir string) error {
 	return filepath.WalkDir(gitDir, func(path string, entry fs.DirEntry, err error) error {
 		switch {

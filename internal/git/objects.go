@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The modes of a tree's entries that are not files.
+// The modes that git prints for tree entries that are not regular files.
 const (
 	ModeAbsent    = "000000"
 	ModeSymlink   = "120000"
@@ -18,7 +18,7 @@ const (
 // Change is a path that differs between trees.
 type Change struct {
 	Path string
-	// OldMode is that of the first parent, in a merge.
+	// OldMode and Mode are the modes before and after. For a merge, OldMode is the mode in the first parent.
 	OldMode, Mode string
 	ID            string
 }
@@ -41,7 +41,7 @@ func (r Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
 	return ParseChanges(output), err
 }
 
-// Object is what git knows of an object without reading it.
+// Object is an object's metadata, as printed by cat-file --batch-check.
 type Object struct {
 	ID, Type string
 	Size     int64
@@ -67,7 +67,8 @@ func (r Repo) Objects(ctx context.Context, ids []string) (map[string]Object, err
 	return objects, err
 }
 
-// ReadObjects passes each object that the repository has to read, which need not read all of it.
+// ReadObjects calls read with the content of each object, and skips ids that the repository lacks. read does not have
+// to consume all the content.
 func (r Repo) ReadObjects(ctx context.Context, ids []string, read func(Object, io.Reader) error) error {
 	if len(ids) == 0 {
 		return nil
@@ -98,10 +99,10 @@ func (r Repo) ReadObjects(ctx context.Context, ids []string, read func(Object, i
 	}
 }
 
-// Config is a list of settings. Of a key's values it has the last.
+// Config maps git settings to their values. If a key is set more than once, the last value wins.
 type Config map[string]string
 
-// Config reads the settings in force, or those of the source that options such as --blob name.
+// Config reads the effective settings, or only those of the source selected by options such as --blob.
 func (r Repo) Config(ctx context.Context, options ...string) (Config, error) {
 	output, err := r.Output(ctx, append([]string{"config", "--list", "-z"}, options...)...)
 	config := Config{}
@@ -135,9 +136,9 @@ func (r Repo) Refs(ctx context.Context, prefixes ...string) (map[string]string, 
 	return refs, err
 }
 
-// SetRefs moves each ref to its object, or deletes it if that is empty.
+// SetRefs points each ref at the given object id, or deletes the ref if the id is empty.
 func (r Repo) SetRefs(ctx context.Context, refs map[string]string) error {
-	// Deletions come first and apart, since a ref named a is in the way of a/b.
+	// Deletions run first, in their own transaction, because a ref named a prevents the creation of a/b.
 	var deletions, updates strings.Builder
 	for name, id := range refs {
 		if id == "" {
@@ -162,7 +163,7 @@ type Identity struct{ Name, Email string }
 
 func (i Identity) String() string { return i.Name + " <" + i.Email + ">" }
 
-// AsAuthor is the variables that make git use the identity.
+// AsAuthor returns the environment variables that make git use the identity as the author.
 func (i Identity) AsAuthor() []string {
 	return []string{"GIT_AUTHOR_NAME=" + i.Name, "GIT_AUTHOR_EMAIL=" + i.Email}
 }
@@ -172,7 +173,8 @@ func (i Identity) AsCommitter() []string {
 	return []string{"GIT_COMMITTER_NAME=" + i.Name, "GIT_COMMITTER_EMAIL=" + i.Email}
 }
 
-// NewIdentity cleans a name and an address as git would. A name of which nothing is left becomes the fallback.
+// NewIdentity strips the characters that git would strip from a name and an address. If that leaves the name empty,
+// fallback is used.
 func NewIdentity(name, email, fallback string) Identity {
 	clean := func(text string) string {
 		text = strings.Join(strings.Fields(strings.NewReplacer("<", "", ">", "").Replace(text)), " ")
@@ -184,7 +186,7 @@ func NewIdentity(name, email, fallback string) Identity {
 	return Identity{clean(name), clean(email)}
 }
 
-// User is the author that the repository's settings name. Git's guess from the host's name does not count.
+// User returns the author set in the repository's git config. An identity that git guesses from the host name does not count.
 func (r Repo) User(ctx context.Context) (user Identity, found bool) {
 	ident, err := r.WithConfig("user.useConfigOnly=true").Output(ctx, "var", "GIT_AUTHOR_IDENT")
 	name, rest, _ := strings.Cut(ident, " <")

@@ -1,10 +1,10 @@
-// Package proc starts confined process trees and ends them whole.
+// Package proc starts sandboxed process trees and makes sure that every process in a tree ends.
 //
-// Start re-executes this binary as a supervisor, in a session of its own. The supervisor starts the
-// program, adopts whatever detaches from it, and exits only when every descendant is gone. It ends the
-// tree when the program exits, when its parent says so or dies, and when its lease runs out.
+// Start re-executes this binary as a supervisor, in a new session. The supervisor starts the program, adopts any
+// descendant that is orphaned, and exits only when every descendant is gone. It stops the tree when the program exits,
+// when the parent process asks it to or dies, and when the lease expires.
 //
-// A confined program is reached through a second re-execution, which applies the sandbox to itself and
-// then becomes the program. No thread of the supervisor is ever inside the sandbox, so the program
-// cannot trace it and, where the kernel scopes signals, cannot signal it.
+// A sandboxed program is started through a second re-execution, the confiner, which applies the sandbox to itself and
+// then execs the program. No thread of the supervisor is ever inside the sandbox, so the program cannot trace the
+// supervisor and, where the kernel scopes signals, cannot signal it.
 package proc

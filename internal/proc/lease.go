@@ -9,29 +9,30 @@ import (
 	"github.com/belay/belay/internal/awake"
 )
 
-// ErrLeaseEnded is the ending of a tree whose lease ran out or was revoked.
+// ErrLeaseEnded is returned for a tree whose lease expired or was revoked.
 var ErrLeaseEnded = errors.New("the lease ended")
 
 // Lease is a deadline shared by any number of trees. Each supervisor keeps its own copy, so a tree
 // ends on time even if this process hangs.
 //
-// No tree runs past the deadline, which follows the wall clock. But a machine that sleeps cannot ask for an
-// extension, so the lease ends only once its span has also passed in time awake. Between the two, its trees are paused.
+// No tree runs past the deadline, which is measured by the wall clock. A suspended machine cannot renew its lease,
+// however, so the lease only ends once its duration has also passed on the awake clock, which stops during suspend.
+// Between those two moments the trees are paused, and an extension resumes them.
 type Lease struct {
 	mu       sync.Mutex
 	deadline time.Time
-	// end is a reading of the awake clock.
+	// end is when the lease ends, on the awake clock.
 	end     time.Duration
 	changed chan struct{}
 }
 
-// NewLease returns a lease that holds until deadline. For a limit that nobody extends, use NewTimeLimit.
+// NewLease returns a lease that is valid until deadline. For a limit that is never extended, use NewTimeLimit.
 func NewLease(deadline time.Time) *Lease {
 	deadline = deadline.Round(0)
 	return &Lease{deadline: deadline, end: awake.Now() + time.Until(deadline), changed: make(chan struct{})}
 }
 
-// NewTimeLimit returns a lease that ends after limit of time awake, and never pauses its trees.
+// NewTimeLimit returns a lease that ends after limit, not counting time in suspend. It never pauses its trees.
 func NewTimeLimit(limit time.Duration) *Lease {
 	return &Lease{deadline: time.Now().AddDate(100, 0, 0), end: awake.Now() + limit, changed: make(chan struct{})}
 }
@@ -52,7 +53,7 @@ func (l *Lease) Revoke() {
 	l.set(time.Unix(1, 0), 0)
 }
 
-// Held reports whether the lease has not ended. After a sleep that is true even past the deadline.
+// Held reports whether the lease has not ended. After the machine was suspended, that can be true past the deadline.
 func (l *Lease) Held() bool {
 	current, _ := l.watch()
 	return current.Left > 0
@@ -65,18 +66,19 @@ func (l *Lease) set(deadline time.Time, end time.Duration) {
 }
 
 // watch returns the lease's term and a channel that closes when it changes.
-func (l *Lease) watch() (term, <-chan struct{}) {
+func (l *Lease) watch() (leaseTerm, <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return term{Deadline: l.deadline, Left: l.end - awake.Now()}, l.changed
+	return leaseTerm{Deadline: l.deadline, Left: l.end - awake.Now()}, l.changed
 }
 
-// awaitValid returns the term once a tree may run under it, which after a sleep takes an extension.
-func (l *Lease) awaitValid(ctx context.Context) (term, error) {
+// awaitValid returns the lease's term once a tree may run under it. If the deadline passed while the machine was
+// suspended, it waits for an extension.
+func (l *Lease) awaitValid(ctx context.Context) (leaseTerm, error) {
 	for {
 		current, changed := l.watch()
 		if current.Left <= 0 {
-			return term{}, ErrLeaseEnded
+			return leaseTerm{}, ErrLeaseEnded
 		}
 		if time.Now().Before(current.Deadline) {
 			return current, nil
@@ -85,7 +87,7 @@ func (l *Lease) awaitValid(ctx context.Context) (term, error) {
 		case <-changed:
 		case <-time.After(current.Left):
 		case <-ctx.Done():
-			return term{}, context.Cause(ctx)
+			return leaseTerm{}, context.Cause(ctx)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func Lock(ctx context.Context, path string, waiting func()) (*os.File, error) {
 		select {
 		case err = <-taken:
 		case <-ctx.Done():
-			// A blocked flock cannot be interrupted, so it is let go of when it returns.
+			// A blocked flock cannot be interrupted, so release the lock in the background once flock returns.
 			go func() { <-taken; closeAll(file) }()
 			return nil, context.Cause(ctx)
 		}

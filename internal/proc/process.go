@@ -15,7 +15,7 @@ import (
 type Process struct {
 	supervisor *exec.Cmd
 	streams    *streams
-	orders     *os.File
+	requests   *os.File
 	reports    *os.File
 
 	stop     chan struct{}
@@ -38,12 +38,12 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	o, err := spec.order()
+	request, err := spec.startRequest()
 	if err != nil {
 		return nil, err
 	}
 	if spec.Lease != nil {
-		if o.Term, err = spec.Lease.awaitValid(ctx); err != nil {
+		if request.Term, err = spec.Lease.awaitValid(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -52,20 +52,20 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, fmt.Errorf("start a supervisor for %s: %w", spec.Argv[0], err)
 	}
 
-	orders, reports := gob.NewEncoder(p.orders), gob.NewDecoder(p.reports)
-	var first started
-	if err = orders.Encode(o); err == nil {
+	requests, reports := gob.NewEncoder(p.requests), gob.NewDecoder(p.reports)
+	var first startReport
+	if err = requests.Encode(request); err == nil {
 		err = reports.Decode(&first)
 	}
 	if err != nil {
 		first.Failure = "its supervisor did not answer: " + err.Error()
 	}
 	if first.Failure != "" {
-		_ = p.release() // the failure to start is the one to report
+		_ = p.release() // report the start failure, not this error
 		return nil, fmt.Errorf("start %s: %s", spec.Argv[0], first.Failure)
 	}
-	go p.steer(ctx, orders, spec.Lease)
-	go p.await(reports, first.PID, spec.Lease)
+	go p.sendUpdates(ctx, requests, spec.Lease)
+	go p.awaitExit(reports, first.PID, spec.Lease)
 	return p, nil
 }
 
@@ -85,16 +85,16 @@ func (p *Process) startSupervisor(spec Spec) (err error) {
 		return err
 	}
 	var pipes pipeSet
-	defer func() { pipes.handOver(err == nil) }()
-	theirOrders, orders := pipes.toChild()
-	theirReports, reports := pipes.fromChild()
-	p.orders, p.reports = orders, reports
+	defer func() { pipes.closeAfterStart(err == nil) }()
+	childRequests, requests := pipes.toChild()
+	childReports, reports := pipes.fromChild()
+	p.requests, p.reports = requests, reports
 	p.supervisor = &exec.Cmd{
 		Path:       self,
 		Args:       []string{supervisorName},
 		Env:        []string{},
-		ExtraFiles: append([]*os.File{theirOrders, theirReports, spec.Executable}, spec.Locks...),
-		// With no controlling terminal, Ctrl-C reaches only this process, which then stops the tree in order.
+		ExtraFiles: append([]*os.File{childRequests, childReports, spec.Executable}, spec.Locks...),
+		// A new session has no controlling terminal, so Ctrl-C reaches only this process, which then stops the tree cleanly.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	p.streams = connect(p.supervisor, spec, &pipes)
@@ -108,8 +108,8 @@ func (p *Process) startSupervisor(spec Spec) (err error) {
 	return nil
 }
 
-// steer passes stops and new deadlines to the supervisor. A write fails only once that has exited.
-func (p *Process) steer(ctx context.Context, orders *gob.Encoder, lease *Lease) {
+// sendUpdates forwards stop requests and lease changes to the supervisor. A write fails only after the supervisor has exited.
+func (p *Process) sendUpdates(ctx context.Context, requests *gob.Encoder, lease *Lease) {
 	stop, cancelled := p.stop, ctx.Done()
 	for {
 		next := update{Stop: stop == nil}
@@ -117,7 +117,7 @@ func (p *Process) steer(ctx context.Context, orders *gob.Encoder, lease *Lease) 
 		if lease != nil {
 			next.Term, changed = lease.watch()
 		}
-		if orders.Encode(next) != nil {
+		if requests.Encode(next) != nil {
 			return
 		}
 		select {
@@ -132,17 +132,18 @@ func (p *Process) steer(ctx context.Context, orders *gob.Encoder, lease *Lease) 
 	}
 }
 
-func (p *Process) await(reports *gob.Decoder, pid int, lease *Lease) {
+// awaitExit reads the supervisor's final report, sets p.err and closes p.done.
+func (p *Process) awaitExit(reports *gob.Decoder, pid int, lease *Lease) {
 	defer close(p.done)
-	var last ended
+	var last exitReport
 	if err := reports.Decode(&last); err != nil {
-		_ = syscall.Kill(-pid, syscall.SIGKILL) // the program's group is all that can still be found
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // without the supervisor, only the process group can be found
 		p.err = errors.New("its supervisor was killed")
 	} else {
 		p.err = last.err()
 	}
 	if last.LeaseEnded {
-		// If only this process was stopped, its own count of the time awake is behind the supervisor's.
+		// Revoke this side's lease too. If only this process was stopped, its awake clock is behind the supervisor's.
 		lease.Revoke()
 	}
 	if err := p.release(); err != nil && p.err == nil {
@@ -152,7 +153,7 @@ func (p *Process) await(reports *gob.Decoder, pid int, lease *Lease) {
 
 // release waits for the supervisor and for the output, and returns an output writer's error.
 func (p *Process) release() error {
-	closeAll(p.orders, p.reports)
-	_ = p.supervisor.Wait() // its reports say more than its exit status
+	closeAll(p.requests, p.reports)
+	_ = p.supervisor.Wait() // the exit report is more precise than this status
 	return p.streams.finish()
 }

@@ -5,55 +5,55 @@ import (
 	"time"
 )
 
-// The descriptors that a re-execution inherits. Messages on them are gob, which unlike JSON
-// carries arguments and paths that are not UTF-8.
+// The file descriptors that the supervisor and the confiner inherit. Messages on them are encoded with gob, which
+// unlike JSON can carry arguments and paths that are not UTF-8.
 const (
-	ordersFD  = 3
-	reportsFD = 4
-	// executableFD is open only for an order that is ByDescriptor.
+	requestsFD = 3
+	reportsFD  = 4
+	// executableFD is open only if the start request has ByDescriptor set.
 	executableFD = 5
 )
 
-// order is the first message to a supervisor. It goes over a pipe because anyone can read a command line.
-type order struct {
+// startRequest is the first message to a supervisor. It is sent over a pipe because any user can read a command line.
+type startRequest struct {
 	Program string
-	// ByDescriptor says that Program names executableFD.
+	// ByDescriptor means that Program is the /proc path of executableFD.
 	ByDescriptor bool
 	Argv         []string
 	Env          []string
 	Dir          string
 	Sandbox      *Sandbox
-	Term         term
+	Term         leaseTerm
 	Grace        time.Duration
 }
 
-// term is a lease as a supervisor is told of it. It is zero for a tree with no lease.
-type term struct {
+// leaseTerm is a snapshot of a lease, as sent to a supervisor. It is zero for a tree with no lease.
+type leaseTerm struct {
 	// Deadline is when the tree must stop running, by the wall clock.
 	Deadline time.Time
-	// Left is the time awake after which the tree is killed.
+	// Left is the time until the tree is killed, on the awake clock.
 	Left time.Duration
 }
 
-// update is every later message to a supervisor.
+// update is the type of every message to a supervisor after the startRequest.
 type update struct {
 	Stop bool
-	Term term
+	Term leaseTerm
 }
 
-// started is a supervisor's first report.
-type started struct {
+// startReport is a supervisor's first report.
+type startReport struct {
 	PID     int
 	Failure string
 }
 
-// ended is a supervisor's last report, sent when the whole tree is gone.
-type ended struct {
+// exitReport is a supervisor's last report, sent when the whole tree is gone.
+type exitReport struct {
 	Status     syscall.WaitStatus
 	LeaseEnded bool
 }
 
-func (e ended) err() error {
+func (e exitReport) err() error {
 	switch {
 	case e.LeaseEnded:
 		return ErrLeaseEnded

@@ -5,14 +5,15 @@ import (
 	"syscall"
 )
 
-// A re-execution is told apart by argv[0], which unlike a variable is not inherited.
+// The values of argv[0] that select a role when the binary is re-executed. An environment variable would be inherited
+// by the program; argv[0] is not.
 const (
 	supervisorName = "belay-supervisor"
 	confinerName   = "belay-confine"
 )
 
-// A re-execution never returns from here. That is before most of the program's other packages are
-// initialized, which would take several times as long as all that a supervisor does.
+// init runs the supervisor or the confiner if the binary was re-executed as one, and then never returns. Doing this in
+// init skips the initialization of most other packages, which takes several times as long as the supervisor's own work.
 func init() {
 	if len(os.Args) == 0 {
 		return

@@ -29,13 +29,13 @@ type Sandbox struct {
 	Read []string
 	// Write can also be changed, and the Unix sockets in it can be reached.
 	Write []string
-	// Closed is cut out of every open folder above it; an open path at or below it stays open.
-	// The folders on the way down to it can be neither listed nor added to.
+	// Closed paths are denied even if they lie under a Read or Write path. A Read or Write path at or below a closed
+	// path is still allowed. As a side effect, the ancestors of a closed path cannot be listed or get new entries.
 	Closed []string
 	// LimitTCP lets the tree connect to and bind only the TCP Ports, on any host. It needs Landlock ABI 4.
 	LimitTCP bool
 	Ports    []uint16
-	// MaxABI, if positive, uses no more of Landlock than that version has. If negative it uses none.
+	// MaxABI, if positive, limits Landlock to the features of that ABI version. If it is negative, Landlock is not used.
 	MaxABI int
 }
 
@@ -55,7 +55,7 @@ func (s Sandbox) Enforced() Enforcement {
 	return Enforcement{Files: abi >= abiFiles, UnixSockets: abi >= abiUnixSockets, Signals: abi >= abiSignals}
 }
 
-// With returns a copy that also opens the given paths.
+// With returns a copy of the sandbox that also allows the given paths.
 func (s Sandbox) With(read, write []string) *Sandbox {
 	s.Read, s.Write = slices.Concat(s.Read, read), slices.Concat(s.Write, write)
 	return &s
@@ -73,7 +73,7 @@ func Within(path, folder string) bool {
 	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
 }
 
-// RealPaths resolves the links in each path, and drops the paths that do not exist and the repeats.
+// RealPaths resolves the symlinks in each path. It returns them sorted, without duplicates or paths that do not exist.
 func RealPaths(paths ...string) []string {
 	var resolved []string
 	for _, path := range paths {
@@ -85,23 +85,24 @@ func RealPaths(paths ...string) []string {
 	return slices.Compact(resolved)
 }
 
-// carve replaces each folder above a closed path by its other entries, since Landlock can only allow.
-func carve(open, closed []string) []string {
+// excludeClosed returns paths that cover everything under open except the closed paths. Landlock has no deny rules, so
+// each ancestor of a closed path is replaced by its other entries, recursively.
+func excludeClosed(open, closed []string) []string {
 	var allowed []string
 	for _, path := range open {
 		if !slices.ContainsFunc(closed, func(c string) bool { return c != path && Within(c, path) }) {
 			allowed = append(allowed, path)
 			continue
 		}
-		entries, _ := os.ReadDir(path) // what cannot be listed stays closed
+		entries, _ := os.ReadDir(path) // a folder that cannot be listed stays denied
 		var rest []string
 		for _, entry := range entries {
-			// A link needs no rule of its own, and following it would open its target.
+			// Skip symlinks: they need no rule, and a rule for one would allow its target.
 			if child := filepath.Join(path, entry.Name()); entry.Type()&os.ModeSymlink == 0 && !slices.Contains(closed, child) {
 				rest = append(rest, child)
 			}
 		}
-		allowed = append(allowed, carve(rest, closed)...)
+		allowed = append(allowed, excludeClosed(rest, closed)...)
 	}
 	return allowed
 }

@@ -12,14 +12,14 @@ import (
 
 const (
 	readRights landlock.AccessFSSet = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
-	// A device node of the program's own making would be a way round every path rule.
+	// Creating device nodes is denied, since a program could use one to bypass every path rule.
 	writeRights = ^landlock.AccessFSSet(ll.AccessFSMakeChar | ll.AccessFSMakeBlock)
 	// fileRights are the rights that the kernel accepts on anything but a folder.
 	fileRights landlock.AccessFSSet = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSWriteFile |
 		ll.AccessFSTruncate | ll.AccessFSIoctlDev | ll.AccessFSResolveUnix
 
-	// keptCapabilities are what root needs for ordinary builds. Others reach past Landlock: with
-	// CAP_PERFMON or CAP_SYS_ADMIN, for one, any process's environment can be read.
+	// keptCapabilities are the capabilities that root needs for ordinary builds. The rest are dropped because some
+	// bypass Landlock: CAP_PERFMON and CAP_SYS_ADMIN, for example, allow reading any process's environment.
 	keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
 		1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE
 )
@@ -45,14 +45,15 @@ var kernelABI = sync.OnceValue(func() int {
 	return min(abi, len(versions)-1)
 })
 
-// confineThread restricts the calling thread, which must be locked and must exec next.
+// confineThread applies the sandbox to the calling thread. The caller must have called runtime.LockOSThread, and must
+// exec next.
 func (s Sandbox) confineThread() error {
 	version := versions[s.abi()]
 	config := landlock.Config{HandledAccessFS: version.HandledAccessFS, Scoped: version.Scoped}
 	closed := RealPaths(s.Closed...)
 	rules := append(
-		pathRules(carve(RealPaths(s.Read...), closed), readRights),
-		pathRules(carve(RealPaths(s.Write...), closed), writeRights&config.HandledAccessFS)...)
+		pathRules(excludeClosed(RealPaths(s.Read...), closed), readRights),
+		pathRules(excludeClosed(RealPaths(s.Write...), closed), writeRights&config.HandledAccessFS)...)
 	if s.LimitTCP && s.abi() >= abiTCP {
 		config.HandledAccessNet = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
 		for _, port := range s.Ports {
@@ -73,7 +74,8 @@ func (s Sandbox) confineThread() error {
 	return nil
 }
 
-// dieWithParent repeats a setting that is per thread, since this may not be the thread that was forked with it.
+// dieWithParent has the kernel kill this process when its parent dies. The supervisor already asked for that at fork,
+// but the setting is per thread, and the calling thread may be a different one.
 func dieWithParent() error {
 	return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 }

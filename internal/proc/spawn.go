@@ -11,49 +11,49 @@ import (
 )
 
 // spawn starts the program as a child of the supervisor and returns once it is executing.
-func spawn(o order) (int, error) {
+func spawn(request startRequest) (int, error) {
 	if err := adoptOrphans(); err != nil {
 		return 0, fmt.Errorf("become a subreaper: %w", err)
 	}
-	if o.Dir != "" {
-		if err := os.Chdir(o.Dir); err != nil {
+	if request.Dir != "" {
+		if err := os.Chdir(request.Dir); err != nil {
 			return 0, err
 		}
 	}
 	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: childAttributes()}
-	if o.Sandbox != nil || o.ByDescriptor {
-		return spawnConfined(o, attr)
+	if request.Sandbox != nil || request.ByDescriptor {
+		return spawnConfined(request, attr)
 	}
-	attr.Env = o.Env
-	pid, err := syscall.ForkExec(o.Program, o.Argv, attr)
+	attr.Env = request.Env
+	pid, err := syscall.ForkExec(request.Program, request.Argv, attr)
 	return pid, explainExec(err)
 }
 
-func spawnConfined(o order, attr *syscall.ProcAttr) (int, error) {
+func spawnConfined(request startRequest, attr *syscall.ProcAttr) (int, error) {
 	self, err := selfPath()
 	if err != nil {
 		return 0, err
 	}
 	var pipes pipeSet
-	theirOrders, orders := pipes.toChild()
-	theirFailure, failure := pipes.fromChild()
+	childRequests, requests := pipes.toChild()
+	childFailure, failure := pipes.fromChild()
 	if pipes.err != nil {
 		return 0, pipes.err
 	}
-	attr.Files = append(attr.Files, theirOrders.Fd(), theirFailure.Fd())
-	if o.ByDescriptor {
+	attr.Files = append(attr.Files, childRequests.Fd(), childFailure.Fd())
+	if request.ByDescriptor {
 		attr.Files = append(attr.Files, executableFD)
 	}
 	pid, err := syscall.ForkExec(self, []string{confinerName}, attr)
-	pipes.handOver(err == nil)
+	pipes.closeAfterStart(err == nil)
 	if err != nil {
 		return 0, err
 	}
-	defer closeAll(orders, failure)
-	if err := gob.NewEncoder(orders).Encode(o); err != nil {
+	defer closeAll(requests, failure)
+	if err := gob.NewEncoder(requests).Encode(request); err != nil {
 		return 0, err
 	}
-	// The pipe closes empty when the confiner becomes the program.
+	// The failure pipe is close-on-exec, so EOF with no data means that the confiner has exec'd the program.
 	reason, err := io.ReadAll(failure)
 	if len(reason) > 0 {
 		_, _ = syscall.Wait4(pid, nil, 0, nil) // it exits right after writing
@@ -66,24 +66,24 @@ func spawnConfined(o order, attr *syscall.ProcAttr) (int, error) {
 func confineAndExec() {
 	runtime.LockOSThread()
 	failure := inherit(reportsFD)
-	var o order
-	err := gob.NewDecoder(inherit(ordersFD)).Decode(&o)
-	if o.ByDescriptor {
+	var request startRequest
+	err := gob.NewDecoder(inherit(requestsFD)).Decode(&request)
+	if request.ByDescriptor {
 		syscall.CloseOnExec(executableFD)
 	}
-	if err == nil && o.Sandbox != nil {
-		err = o.Sandbox.confineThread()
+	if err == nil && request.Sandbox != nil {
+		err = request.Sandbox.confineThread()
 	}
 	if err == nil {
 		err = dieWithParent()
 	}
 	if err == nil {
-		err = explainExec(syscall.Exec(o.Program, o.Argv, o.Env))
+		err = explainExec(syscall.Exec(request.Program, request.Argv, request.Env))
 	}
-	_, _ = io.WriteString(failure, err.Error()) // nobody else is left to tell
+	_, _ = io.WriteString(failure, err.Error()) // there is nowhere else to report an error
 }
 
-// explainExec words the errors whose usual text misleads, given that the program's file exists.
+// explainExec replaces exec errors whose standard text is misleading, given that the program's file is known to exist.
 func explainExec(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOENT):

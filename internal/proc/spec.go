@@ -19,10 +19,10 @@ const DefaultGrace = 3 * time.Second
 type Spec struct {
 	// Argv's program is looked up on the PATH in Env, or in Dir if its name holds a slash.
 	Argv []string
-	// Executable, if set, is Argv's program, already open and not a script. On Linux it is what
-	// gets executed, whatever its path has come to name since.
+	// Executable, if set, is the already opened file of Argv's program, which must not be a script. On Linux this file
+	// is executed, even if its path has since been replaced.
 	Executable *os.File
-	// Env is the whole environment, as NAME=value. Of two values for a name the later wins.
+	// Env is the complete environment, as NAME=value. If a name appears twice, the later value wins.
 	Env []string
 	Dir string
 
@@ -32,7 +32,7 @@ type Spec struct {
 
 	// Sandbox confines the tree. Nil leaves it unconfined.
 	Sandbox *Sandbox
-	// Lease, if set, has the tree killed when it runs out.
+	// Lease, if set, kills the tree when it expires.
 	Lease *Lease
 	// Locks stay held by the supervisor until the tree is gone, even if this process dies first.
 	Locks []*os.File
@@ -68,14 +68,14 @@ func IsProgram(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// order turns the spec into the supervisor's instructions.
-func (s Spec) order() (order, error) {
+// startRequest converts the spec into the first message for the supervisor.
+func (s Spec) startRequest() (startRequest, error) {
 	if len(s.Argv) == 0 {
-		return order{}, errors.New("the command is empty")
+		return startRequest{}, errors.New("the command is empty")
 	}
-	o := order{Argv: s.Argv, Dir: s.Dir, Grace: s.Grace}
-	if o.Grace == 0 {
-		o.Grace = DefaultGrace
+	request := startRequest{Argv: s.Argv, Dir: s.Dir, Grace: s.Grace}
+	if request.Grace == 0 {
+		request.Grace = DefaultGrace
 	}
 	var path string
 	places := map[string]int{}
@@ -85,25 +85,25 @@ func (s Spec) order() (order, error) {
 			path = value
 		}
 		if place, seen := places[name]; seen {
-			o.Env[place] = entry
+			request.Env[place] = entry
 			continue
 		}
-		places[name] = len(o.Env)
-		o.Env = append(o.Env, entry)
+		places[name] = len(request.Env)
+		request.Env = append(request.Env, entry)
 	}
 	if s.Sandbox != nil && s.Sandbox.Enforced().Files {
-		o.Sandbox = s.Sandbox
+		request.Sandbox = s.Sandbox
 	}
 	if s.Executable != nil && runtime.GOOS == "linux" {
-		o.Program, o.ByDescriptor = fmt.Sprintf("/proc/self/fd/%d", executableFD), true
-		return o, nil
+		request.Program, request.ByDescriptor = fmt.Sprintf("/proc/self/fd/%d", executableFD), true
+		return request, nil
 	}
 	var err error
-	o.Program, err = LookPath(s.Argv[0], path, s.Dir)
-	return o, err
+	request.Program, err = LookPath(s.Argv[0], path, s.Dir)
+	return request, err
 }
 
-// ExitError is the ending of a program that did not exit with status 0.
+// ExitError is returned for a program that did not exit with status 0.
 type ExitError struct {
 	// Status is the exit status, or -1 if Signal ended the program.
 	Status int

@@ -13,8 +13,8 @@ import (
 // maxPipeBytes is the most that a pipe can hold.
 const maxPipeBytes = 1 << 20
 
-// streams copies a tree's input and output. os/exec would wait for input that may never end,
-// and its time limit on output would cut off a writer that is merely slow.
+// streams copies a tree's stdin, stdout and stderr. The copying in os/exec does not fit: it waits for stdin to reach
+// EOF, which may never happen, and its WaitDelay would cut off an output writer that is merely slow.
 type streams struct {
 	source  io.Reader
 	input   *os.File
@@ -36,9 +36,9 @@ func connect(cmd *exec.Cmd, spec Spec, pipes *pipeSet) *streams {
 		if writer == nil {
 			return nil
 		}
-		theirs, ours := pipes.fromChild()
-		s.outputs = append(s.outputs, output{pipe: ours, writer: writer, copied: make(chan error, 1)})
-		return theirs
+		child, parent := pipes.fromChild()
+		s.outputs = append(s.outputs, output{pipe: parent, writer: writer, copied: make(chan error, 1)})
+		return child
 	}
 	cmd.Stdout = pipeTo(spec.Stdout)
 	if reflect.ValueOf(spec.Stdout).Comparable() && spec.Stdout == spec.Stderr {
@@ -68,7 +68,7 @@ func (s *streams) finish() error {
 	}
 	var errs []error
 	for _, out := range s.outputs {
-		_ = out.pipe.SetReadDeadline(time.Now()) // fails only if the copy is over
+		_ = out.pipe.SetReadDeadline(time.Now()) // fails only if the copy has already finished
 		errs = append(errs, <-out.copied)
 	}
 	return errors.Join(errs...)
@@ -78,17 +78,17 @@ func (o output) copy() error {
 	defer closeAll(o.pipe)
 	_, err := io.Copy(struct{ io.Writer }{o.writer}, struct{ io.Reader }{o.pipe})
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		_, err = io.Copy(o.writer, io.LimitReader(leftover{o.pipe}, maxPipeBytes))
+		_, err = io.Copy(o.writer, io.LimitReader(nonblockingReader{o.pipe}, maxPipeBytes))
 	}
 	return err
 }
 
-// leftover reads what a pipe holds now, without waiting for an end that a process outside
-// the tree could withhold.
-type leftover struct{ pipe *os.File }
+// nonblockingReader reads what is in a pipe now and then reports EOF. Waiting for the real EOF could hang, because a
+// process outside the tree may have the write end open.
+type nonblockingReader struct{ pipe *os.File }
 
-func (l leftover) Read(p []byte) (n int, err error) {
-	raw, err := l.pipe.SyscallConn()
+func (r nonblockingReader) Read(p []byte) (n int, err error) {
+	raw, err := r.pipe.SyscallConn()
 	if err != nil {
 		return 0, err
 	}

@@ -14,33 +14,33 @@ import (
 )
 
 const (
-	// killInterval repeats SIGKILL, for processes that were forked while it was being sent.
+	// killInterval is how often SIGKILL is repeated, to catch processes that were forked while it was being sent.
 	killInterval = 10 * time.Millisecond
-	// clockInterval rereads the wall clock, because timers stand still while a machine sleeps.
-	// It bounds how long a tree runs after a sleep before it is paused.
+	// clockInterval is how often the wall clock is checked against the deadline, since timers do not advance while the
+	// machine is suspended. It bounds how long a tree runs after resume before it is paused.
 	clockInterval = 250 * time.Millisecond
 )
 
 // supervisor is the state of the re-executed process that owns one tree.
 type supervisor struct {
-	order
+	startRequest
 	pid      int
 	exited   bool
-	result   ended
+	result   exitReport
 	stopping bool
 	kill     <-chan time.Time
-	// leaseEnd is a reading of the awake clock.
+	// leaseEnd is when the tree is killed, on the awake clock.
 	leaseEnd time.Duration
 	paused   bool
 }
 
 func supervise() {
-	// The program is killed when the thread that forked it ends.
+	// The kernel kills the program when the thread that forked it exits (Pdeathsig), so stay on this thread.
 	runtime.LockOSThread()
-	orders := gob.NewDecoder(inherit(ordersFD))
+	requests := gob.NewDecoder(inherit(requestsFD))
 	reports := gob.NewEncoder(inherit(reportsFD))
 	var s supervisor
-	if orders.Decode(&s.order) != nil {
+	if requests.Decode(&s.startRequest) != nil {
 		return
 	}
 	s.setTerm(s.Term)
@@ -49,27 +49,27 @@ func supervise() {
 	signal.Notify(children, syscall.SIGCHLD)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 
-	// A report fails only if the parent is dead, which the closing of its orders also shows.
+	// Errors from sending reports are ignored. They mean that the parent is dead, which readUpdates detects too.
 	var err error
-	if s.pid, err = spawn(s.order); err != nil {
-		_ = reports.Encode(started{Failure: err.Error()})
+	if s.pid, err = spawn(s.startRequest); err != nil {
+		_ = reports.Encode(startReport{Failure: err.Error()})
 		return
 	}
-	_ = reports.Encode(started{PID: s.pid})
-	// With these closed, the pipes end when the program closes them.
+	_ = reports.Encode(startReport{PID: s.pid})
+	// Close the supervisor's copies, so that the parent sees EOF when the program closes its own.
 	closeAll(os.Stdin, os.Stdout, os.Stderr)
-	s.watch(readUpdates(orders), children, signals)
+	s.watch(readUpdates(requests), children, signals)
 	_ = reports.Encode(s.result)
 }
 
-// inherit opens a descriptor from the parent and keeps it from the program.
+// inherit opens a descriptor inherited from the parent, and marks it close-on-exec so that the program does not get it.
 func inherit(fd int) *os.File {
 	syscall.CloseOnExec(fd)
 	return os.NewFile(uintptr(fd), "pipe")
 }
 
-// hideDescriptors keeps the locks from the program, and whatever the parent itself inherited:
-// an open file is a way round the sandbox.
+// hideDescriptors marks every descriptor above stderr close-on-exec. The program must not inherit the locks, or any
+// file that the parent itself inherited, because an open file bypasses the sandbox.
 func hideDescriptors() {
 	entries, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
@@ -82,13 +82,14 @@ func hideDescriptors() {
 	}
 }
 
-// readUpdates ends with a stop when the pipe closes, which is how the parent's death shows.
-func readUpdates(orders *gob.Decoder) <-chan update {
+// readUpdates returns a channel of the parent's updates. The pipe closes when the parent dies, and a final Stop update
+// is then sent.
+func readUpdates(requests *gob.Decoder) <-chan update {
 	updates := make(chan update)
 	go func() {
 		for {
 			var next update
-			if orders.Decode(&next) != nil {
+			if requests.Decode(&next) != nil {
 				updates <- update{Stop: true}
 				return
 			}
@@ -98,10 +99,10 @@ func readUpdates(orders *gob.Decoder) <-chan update {
 	return updates
 }
 
-// watch returns when the tree is gone.
+// watch is the supervisor's main loop. It returns when every process of the tree is gone.
 func (s *supervisor) watch(updates <-chan update, children, signals <-chan os.Signal) {
 	for s.reap() {
-		// Whatever woke the loop, so that a stream of signals cannot put the check off.
+		// Check on every iteration, so that a constant stream of signals cannot delay the check.
 		s.enforceLease()
 		if s.exited {
 			s.stop()
@@ -122,7 +123,7 @@ func (s *supervisor) watch(updates <-chan update, children, signals <-chan os.Si
 	}
 }
 
-func (s *supervisor) setTerm(next term) {
+func (s *supervisor) setTerm(next leaseTerm) {
 	if !next.Deadline.IsZero() {
 		s.Term, s.leaseEnd = next, awake.Now()+next.Left
 	}
@@ -146,13 +147,13 @@ func (s *supervisor) enforceLease() {
 	case s.Term.Deadline.IsZero():
 	case awake.Now() >= s.leaseEnd:
 		s.result.LeaseEnded = s.result.LeaseEnded || !s.exited
-		s.Term = term{}
+		s.Term = leaseTerm{}
 		s.killAll()
 	case overdue && s.stopping:
-		s.Term = term{}
+		s.Term = leaseTerm{}
 		s.killAll()
 	case overdue:
-		// Each check sends it again, for processes that were forked while it was being sent.
+		// SIGSTOP is repeated on each check, to catch processes that were forked while it was being sent.
 		s.paused = true
 		signalTree(s.pid, syscall.SIGSTOP)
 	case s.paused:
@@ -169,7 +170,7 @@ func (s *supervisor) reap() bool {
 		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
-			return straysRemain(s.pid)
+			return descendantsRemain(s.pid)
 		case pid == 0:
 			return true
 		case pid == s.pid && !s.exited:
@@ -183,7 +184,7 @@ func (s *supervisor) stop() {
 		return
 	}
 	if s.paused {
-		// It has no lease under which to run through a grace period.
+		// Skip the grace period: a paused tree is past its deadline and must not run again.
 		s.killAll()
 		return
 	}

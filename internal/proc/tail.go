@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// QuoteBytes is as much of a text as OneLine reads, and what a Tail keeps by default.
+	// QuoteBytes is how much of its input OneLine reads. It is also the default Limit of a Tail.
 	QuoteBytes = 4 << 10
-	// reasonBytes is the most of a program's own words that go into a one-line reason.
+	// reasonBytes limits how much program output is quoted in a one-line error message.
 	reasonBytes = 600
 )
 
@@ -57,7 +57,7 @@ func (t *Tail) String() string {
 // LastLine is the end of the output, on one line. It cuts between words, since a secret cut in two
 // would escape masking.
 func (t *Tail) LastLine() string {
-	text := plain(t.raw())
+	text := plainText(t.raw())
 	if len(text) <= reasonBytes {
 		return text
 	}
@@ -65,9 +65,9 @@ func (t *Tail) LastLine() string {
 	return "… " + rest
 }
 
-// OneLine is the first words of text, on one line.
+// OneLine returns the start of text on one line, cut between words.
 func OneLine(text string) string {
-	text = plain(text[:min(len(text), QuoteBytes)])
+	text = plainText(text[:min(len(text), QuoteBytes)])
 	if len(text) <= reasonBytes {
 		return text
 	}
@@ -76,7 +76,8 @@ func OneLine(text string) string {
 
 var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
-func plain(text string) string {
+// plainText removes colour codes and invalid UTF-8, and collapses white space and control characters to single spaces.
+func plainText(text string) string {
 	text = strings.ToValidUTF8(colour.ReplaceAllString(text, ""), "\uFFFD")
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }

@@ -18,8 +18,9 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// straysRemain is false because a subreaper with no children has no descendants.
-func straysRemain(int) bool { return false }
+// descendantsRemain is called when the supervisor has no children left. It is always false on Linux, where the
+// supervisor is a subreaper and so inherits every orphaned descendant.
+func descendantsRemain(int) bool { return false }
 
 // signalTree signals every descendant of this process, parents first.
 func signalTree(_ int, signals ...syscall.Signal) {
@@ -36,7 +37,7 @@ func signalTree(_ int, signals ...syscall.Signal) {
 
 func childrenByParent() map[int][]int {
 	children := map[int][]int{}
-	entries, _ := os.ReadDir("/proc") // what is missed now is found by the next round of SIGKILL
+	entries, _ := os.ReadDir("/proc") // a process missed now is found by the next round of SIGKILL
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {

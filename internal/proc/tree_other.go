@@ -15,7 +15,7 @@ func adoptOrphans() error { return nil }
 
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-func straysRemain(group int) bool { return syscall.Kill(-group, 0) == nil }
+func descendantsRemain(group int) bool { return syscall.Kill(-group, 0) == nil }
 
 func signalTree(group int, signals ...syscall.Signal) {
 	for _, signal := range signals {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Events is a batch of one run's events, in order and without gaps. Sending one again is harmless.
+// Events is a batch of one run's events, in order and without gaps. Sending a batch twice is harmless.
 type Events struct {
 	Lease
 	Events []Event `json:"events"`
@@ -16,7 +16,7 @@ type Ack struct {
 	Seq int64 `json:"seq"`
 }
 
-// EventKind is the common form of what every provider does.
+// EventKind classifies an event. The output of every provider is translated into these kinds.
 type EventKind string
 
 // The kinds of event, each with the fields that it uses.
@@ -73,7 +73,7 @@ type Sandbox struct {
 	Signals     bool `json:"signals"`
 }
 
-// Gaps says in words what is not enforced. It is empty if everything is.
+// Gaps lists the protections that are not enforced, for use in a message. It is empty if all are.
 func (s Sandbox) Gaps() string {
 	var gaps []string
 	if !s.Files {
@@ -96,8 +96,8 @@ func (t Timings) Add(phase string, took time.Duration) {
 	t[phase] = float64(took.Microseconds()) / 1000
 }
 
-// Usage counts tokens. Those read from and written to a cache are part of the input, and reasoning
-// tokens part of the output.
+// Usage counts tokens. InputTokens includes the tokens read from and written to the cache, and OutputTokens includes
+// the reasoning tokens.
 type Usage struct {
 	InputTokens       int64 `json:"inputTokens"`
 	CachedInputTokens int64 `json:"cachedInputTokens"`
@@ -120,7 +120,7 @@ const (
 	Interrupted Ending = "interrupted"
 )
 
-// Delivery is what became of a run's branch.
+// Delivery is the outcome of pushing a run's branch to the repository.
 type Delivery string
 
 // The states of a branch's delivery.
@@ -132,21 +132,21 @@ const (
 	DeliveryEmpty Delivery = "empty"
 )
 
-// Result closes a run. By the time it is sent, none of the run's processes is alive.
+// Result is the outcome of a run. By the time it is sent, none of the run's processes is alive.
 type Result struct {
 	Ending Ending `json:"ending"`
-	// Reason is one plain line, with the next step, for any ending but Succeeded.
+	// Reason explains any ending other than Succeeded in one line, and says what to do next.
 	Reason string `json:"reason,omitempty"`
-	// Quota marks a failure as the provider's refusal to serve more for now.
+	// Quota is set if the run failed because the provider hit a rate limit or ran out of quota.
 	Quota *Quota `json:"quota,omitempty"`
 	// Check is set if the check ran.
 	Check *Check `json:"check,omitempty"`
 
 	HeadCommit string   `json:"headCommit,omitempty"`
 	Delivery   Delivery `json:"delivery,omitempty"`
-	// Problems name the work that is left out of the commit or is doubtful, each with what the agent can do about it.
+	// Problems describes work that was left out of the commit or looks wrong, and how the agent can fix each case.
 	Problems []string `json:"problems,omitempty"`
-	// LeftBehind names the ignored files that the agent wrote, which no commit has.
+	// LeftBehind lists the files that the agent wrote but that git ignores, so they are in no commit.
 	LeftBehind []string `json:"leftBehind,omitempty"`
 	// DeliveryReason says why the branch was not pushed, and where the work is kept.
 	DeliveryReason  string  `json:"deliveryReason,omitempty"`
@@ -161,13 +161,13 @@ func (r Result) Undelivered() bool {
 	return r.Delivery == DeliveryPending || r.Delivery == DeliveryConflict
 }
 
-// Complete reports whether all the work is delivered, with nothing left out or doubtful.
+// Complete reports whether all the work was delivered and there are no Problems.
 func (r Result) Complete() bool { return len(r.Problems) == 0 && !r.Undelivered() }
 
-// Mergeable reports whether the work is whole, and has not failed its check.
+// Mergeable reports whether the result is Complete and its check, if one ran, passed.
 func (r Result) Mergeable() bool { return r.Complete() && (r.Check == nil || r.Check.Passed) }
 
-// MaxPatchBytes is the most of a branch's patch that a runner reports.
+// MaxPatchBytes is the size at which a runner truncates a branch's patch.
 const MaxPatchBytes = 512 << 10
 
 // Patch is what git diff prints, as valid UTF-8.
@@ -176,7 +176,7 @@ type Patch struct {
 	Truncated bool   `json:"truncated" doc:"It was cut at 512 KiB"`
 }
 
-// Quota is a provider's quota refusal.
+// Quota describes a rate limit or quota error from the provider.
 type Quota struct {
 	// ResetAt is zero if the provider did not say.
 	ResetAt time.Time `json:"resetAt,omitzero"`

@@ -1,6 +1,6 @@
 package wire
 
-// FileChunkBytes is the most that one FileChunk holds.
+// FileChunkBytes is the maximum size of the data in one FileChunk or Fetched.
 const FileChunkBytes = 512 << 10
 
 // ReadFile asks a runner for a piece of a regular file in a live run's workspace. The runner keeps
@@ -11,11 +11,12 @@ type ReadFile struct {
 	Offset int64  `json:"offset"`
 	// MaxBytes is the size above which the file is refused.
 	MaxBytes int64 `json:"maxBytes"`
-	// Stamp is empty at first, and then that of the first chunk. A file that has changed since is refused.
+	// Stamp identifies the file's version. It is empty in the first request; later requests repeat the Stamp of the
+	// first chunk, and fail if the file has changed since.
 	Stamp string `json:"stamp,omitempty"`
 }
 
-// FileChunk is the piece. It is empty only at the file's end.
+// FileChunk is the reply to ReadFile. Data is empty only at the end of the file.
 type FileChunk struct {
 	Data  []byte `json:"data"`
 	Size  int64  `json:"size"`
@@ -31,7 +32,7 @@ type Fetch struct {
 	Offset  int64  `json:"offset"`
 }
 
-// Fetched is the piece. One shorter than FileChunkBytes is the last.
+// Fetched is the reply to Fetch. Data shorter than FileChunkBytes marks the end of the file.
 type Fetched struct {
 	Data []byte `json:"data"`
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// The limits on what is stored of the plain folder of an issue that has no repository.
+// An issue with no repository works in a plain folder, whose files the server stores. These are the limits on that copy.
 const (
 	MaxFolderFiles     = 1000
 	MaxFolderBytes     = 100 << 20
@@ -19,7 +19,7 @@ type ListFolder struct {
 
 // Folder is the stored copy of a plain folder.
 type Folder struct {
-	// SavedBy is the run that last saved it, if any has. A later run's id sorts after an earlier one's.
+	// SavedBy is the id of the run that last saved the folder, or empty. Run ids sort in the order of their creation.
 	SavedBy string       `json:"savedBy,omitempty"`
 	Files   []FolderFile `json:"files,omitempty"`
 }
@@ -30,7 +30,7 @@ type FolderFile struct {
 	Size       int64  `json:"size"`
 	SHA256     string `json:"sha256"`
 	Executable bool   `json:"executable,omitempty"`
-	// AssetID is set by the hub, for a Fetch.
+	// AssetID is set by the hub. The runner passes it in a Fetch to download the file.
 	AssetID string `json:"assetId,omitempty"`
 }
 
@@ -39,11 +39,12 @@ func (f FolderFile) Same(other FolderFile) bool {
 	return f.SHA256 == other.SHA256 && f.Executable == other.Executable
 }
 
-// SaveFolder makes Files the stored copy. The hub reads those that it lacks with ReadFile. Sending it again is harmless.
+// SaveFolder replaces the stored copy with Files. The hub uses ReadFile to get the content that it does not have yet.
+// Sending it twice is harmless.
 type SaveFolder struct {
 	Lease
 	Files []FolderFile `json:"files"`
-	// Incomplete says that the folder holds more, which could not be stored.
+	// Incomplete means that the folder has further files that could not be stored.
 	Incomplete bool `json:"incomplete,omitempty"`
 }
 

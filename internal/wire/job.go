@@ -2,7 +2,8 @@ package wire
 
 // Job asks a runner for work on a repository outside any run. Exactly one of the fields after Start is set.
 type Job struct {
-	// Start describes the issue, and the agent whose sandbox and variables a check gets. It has no lease, context or task.
+	// Start describes the issue, and the agent whose sandbox and environment are used for a check. Its lease, context
+	// and task are empty.
 	Start Start `json:"start,omitzero"`
 
 	Changes *ChangesJob `json:"changes,omitempty"`
@@ -11,27 +12,27 @@ type Job struct {
 	Collect *CollectJob `json:"collect,omitempty"`
 }
 
-// JobResult has the field that answers the job.
+// JobResult is the reply to Job. Only the fields for that kind of job are set.
 type JobResult struct {
 	Changes *Changes     `json:"changes,omitempty"`
 	Merge   *MergeResult `json:"merge,omitempty"`
-	// Prepared and Delivered answer DeliverJob, as they would begin and end a run.
+	// Prepared and Delivered are the reply to a DeliverJob. They mean the same as in a run's prepared and end events.
 	Prepared  *Prepared   `json:"prepared,omitempty"`
 	Delivered *Result     `json:"delivered,omitempty"`
 	Collected []Collected `json:"collected,omitempty"`
 }
 
-// ChangesJob asks what a merge of the issue's branch would bring.
+// ChangesJob asks what merging the issue's branch would change in its target.
 type ChangesJob struct {
-	// RunIDs are the issue's runs, by which its own commits are known.
+	// RunIDs lists the issue's runs. A commit whose trailer names one of them counts as the issue's own.
 	RunIDs  []string `json:"runIds"`
 	NoPatch bool     `json:"noPatch,omitempty"`
 }
 
-// MaxChangesPatchBytes is the most of a merge's patch that a runner reports.
+// MaxChangesPatchBytes is the size at which a runner truncates Changes.Patch.
 const MaxChangesPatchBytes = 4 << 20
 
-// Changes is what a merge of an issue's branch would bring to its target now.
+// Changes describes what merging an issue's branch now would change in its target.
 type Changes struct {
 	TargetBranch string          `json:"targetBranch"`
 	TargetCommit string          `json:"targetCommit"`
@@ -42,9 +43,9 @@ type Changes struct {
 	Conflicts    []string        `json:"conflicts" doc:"The paths that keep it from being merged"`
 	Patch        string          `json:"patch"`
 	Truncated    bool            `json:"truncated" doc:"The patch was cut at 4 MiB"`
-	// Merge is set if the target has the branch's work already.
+	// Merge is set if the branch is already merged into the target.
 	Merge *Merge `json:"merge,omitempty" hidden:"true"`
-	// Undone says that the target no longer has the merge that the server knows of.
+	// Undone means that the server has a merge on record that is no longer in the target.
 	Undone bool `json:"undone,omitempty" hidden:"true"`
 }
 
@@ -65,25 +66,26 @@ type ChangedFile struct {
 	Binary       bool   `json:"binary,omitempty"`
 }
 
-// Merge says where a branch's work went.
+// Merge records that a branch was merged.
 type Merge struct {
-	// Head is the branch's tip that was merged, and Commit the first commit of the branch Into that has its work.
+	// Head is the tip of the branch that was merged. Commit is the first commit on the target branch, Into, that
+	// contains its changes.
 	Head   string `json:"head"`
 	Commit string `json:"commit"`
 	Into   string `json:"into"`
-	// Elsewhere says that it was made in another clone, and has not been seen in the project's repository yet.
+	// Elsewhere means that the merge was made in another clone and has not been seen in the project's repository yet.
 	Elsewhere bool `json:"elsewhere,omitempty"`
 }
 
-// MergeJob merges the issue's branch into its target, after the check if that has to run.
+// MergeJob merges the issue's branch into its target. It runs the check first, if one is needed.
 type MergeJob struct {
 	Head   string   `json:"head"`
 	Squash bool     `json:"squash,omitempty"`
 	RunIDs []string `json:"runIds"`
-	// Passed means that the check has passed on Head, so it runs only for another tree.
+	// Passed means that the check has already passed on Head. It then runs again only if the merged tree differs from Head's.
 	Passed  bool `json:"passed,omitempty"`
 	NoCheck bool `json:"noCheck,omitempty"`
-	// Onto, if set, asks only for the check of the merge with that commit. Nothing is changed.
+	// Onto, if set, is a commit to merge with in place of the target. The job then only runs the check and changes nothing.
 	Onto string `json:"onto,omitempty"`
 }
 
@@ -96,20 +98,20 @@ type MergeResult struct {
 
 // DeliverJob commits, checks and pushes what the issue's workspace holds, as the end of a run does.
 type DeliverJob struct {
-	// Finished says that the agent had handed its work in, with Summary.
+	// Finished means that the agent had reported its work as done. Summary is that report.
 	Finished   bool   `json:"finished,omitempty"`
 	Summary    string `json:"summary,omitempty"`
 	AllowLarge bool   `json:"allowLarge,omitempty"`
-	// Checked is the commit whose check has run already.
+	// Checked is a commit that was already checked. The check is skipped if it is still the branch's tip.
 	Checked string `json:"checked,omitempty"`
 }
 
-// CollectJob frees what merged and deleted issues have left.
+// CollectJob removes the workspaces, homes and branches of merged and deleted issues.
 type CollectJob struct {
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
-// Collected is what became of one thing that a runner holds for an issue.
+// Collected says whether one of an issue's leftovers on a runner was removed or kept, and why.
 type Collected struct {
 	Issue  string `json:"issue"`
 	What   string `json:"what" enum:"workspace,home,branch,commits"`
@@ -119,7 +121,8 @@ type Collected struct {
 	Reason string `json:"reason" doc:"Why it is freed or kept"`
 }
 
-// Holdings lists the issues that a runner has files or branches for, and tells what it has seen of their branches.
+// Holdings asks the hub for the state of the issues that a runner has files or branches for (IssueIDs), and reports
+// changes that the runner has noticed on their branches (News).
 type Holdings struct {
 	IssueIDs []string       `json:"issueIds,omitempty"`
 	News     []BranchUpdate `json:"news,omitempty"`
@@ -128,19 +131,19 @@ type Holdings struct {
 // BranchUpdate is a change to an issue's branch that a person made with plain git.
 type BranchUpdate struct {
 	IssueID string `json:"issueId"`
-	// Was is the head that the server had, and Head the branch's tip now.
+	// Was is the branch's tip according to the server, and Head is its actual tip.
 	Was    string `json:"was"`
 	Head   string `json:"head"`
 	Merge  *Merge `json:"merge,omitempty"`
 	Undone bool   `json:"undone,omitempty"`
 }
 
-// HeldIssues answers Holdings. It leaves out the issues that the server knows nothing of.
+// HeldIssues is the reply to Holdings. It omits issues that the server does not know.
 type HeldIssues struct {
 	Issues []HeldIssue `json:"issues"`
 }
 
-// HeldIssue is an issue as a runner needs to know it, to notice its merge and to free its files.
+// HeldIssue is what a runner needs to know about an issue to detect its merge and to remove its files.
 type HeldIssue struct {
 	Issue
 	Project Project   `json:"project"`

@@ -14,7 +14,7 @@ import (
 // ErrClosed is returned once either end has closed a link.
 var ErrClosed = errors.New("the runner link is closed")
 
-// Link carries messages in order. Send is safe for concurrent use; Receive has one caller.
+// Link carries messages in order. Send is safe for concurrent use, but only one goroutine may call Receive.
 type Link interface {
 	Send(ctx context.Context, m Message) error
 	Receive(ctx context.Context) (Message, error)

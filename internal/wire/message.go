@@ -46,7 +46,7 @@ type Message struct {
 	Stop  *Stop  `json:"stop,omitempty"`
 	Steer *Steer `json:"steer,omitempty"`
 
-	// The hub's one request, and the runner's reply.
+	// The hub's request for a file of a live run, and the runner's reply.
 	ReadFile  *ReadFile  `json:"readFile,omitempty"`
 	FileChunk *FileChunk `json:"fileChunk,omitempty"`
 
@@ -68,8 +68,8 @@ type Message struct {
 	Cancel *Cancel `json:"cancel,omitempty"`
 }
 
-// Lease names a runner's hold on a run. The hub refuses a message with an outdated Fence
-// as binding_not_authorized.
+// Lease identifies a runner's hold on a run. Fence is a fencing token: the hub rejects a message that has an outdated
+// one, with the code binding_not_authorized.
 type Lease struct {
 	RunID string `json:"runId"`
 	Fence int64  `json:"fence"`
@@ -79,12 +79,13 @@ type Lease struct {
 type Hello struct {
 	Version int `json:"version"`
 	Host
-	// Instance names the runner's process. Again means that a server has welcomed this process before.
+	// Instance is a random id of the runner's process. Again is set on a reconnect, when a server has already accepted
+	// this process.
 	Instance string `json:"instance,omitempty"`
 	Again    bool   `json:"again,omitempty"`
 	// Clock is as in Renew.
 	Clock int64 `json:"clock,omitempty"`
-	// Once asks for one run and no more. Draining asks for none.
+	// Once asks for at most one run. Draining asks for no new runs.
 	Once     bool `json:"once,omitempty"`
 	Draining bool `json:"draining,omitempty"`
 	// MaxRuns is how many runs the hub may have live on this runner.
@@ -96,7 +97,7 @@ type Hello struct {
 
 // Host describes a runner's machine.
 type Host struct {
-	// HostID lasts as long as the runner's home. Several hosts can share one token.
+	// HostID identifies the runner's home folder, and stays the same across restarts. Several hosts can share one token.
 	HostID   string `json:"hostId"`
 	Hostname string `json:"hostname,omitempty"`
 	// Release is the version of the runner's program.
@@ -110,14 +111,14 @@ type Host struct {
 
 // Welcome accepts a runner.
 type Welcome struct {
-	// LeaseSeconds is how long a Start or a Renew holds a run.
+	// LeaseSeconds is how long a lease lasts after a Start or a Renew.
 	LeaseSeconds int `json:"leaseSeconds"`
 }
 
-// Renew extends leases, and with none shows that the runner is there. A runner counts the extension from when it sent the request.
+// Renew extends leases. With no leases it serves as a heartbeat. The runner counts the extension from when it sent the request.
 type Renew struct {
 	Leases []Lease `json:"leases"`
-	// Clock is the runner's own time in Unix milliseconds, which the hub only hands back in a Start.
+	// Clock is the runner's time in Unix milliseconds. The hub does not interpret it, and only echoes it in Start.Clock.
 	Clock int64 `json:"clock,omitempty"`
 }
 
@@ -143,7 +144,7 @@ type Steer struct {
 // Drain tells the hub that the runner takes no more runs.
 type Drain struct{}
 
-// Drained follows the last Start of the link.
+// Drained is the reply to Drain. No Start follows it on this link.
 type Drained struct{}
 
 // Cancel names a request by its ID.
@@ -151,13 +152,13 @@ type Cancel struct {
 	Request uint64 `json:"request"`
 }
 
-// ToolCall asks the authority to run a tool. A refusal comes back as Error.
+// ToolCall asks the server to run a tool. If the server refuses, the reply has Error set.
 type ToolCall struct {
 	Lease
 	CallID    string          `json:"callId"`
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
-	// Watched asks for the call's Progress.
+	// Watched asks the hub to send Progress messages for this call.
 	Watched bool `json:"watched,omitempty"`
 }
 
@@ -169,10 +170,10 @@ type Progress struct {
 	Params json.RawMessage `json:"params"`
 }
 
-// ToolResult is a tool's result, without the envelope.
+// ToolResult is a tool's result, before the runner wraps it in the envelope that the model sees.
 type ToolResult struct {
 	Result json.RawMessage `json:"result"`
-	// Outside marks a connection's result, which is {ok, content, structuredContent?}.
+	// Outside is set if the tool belongs to a connection. Result then has the form {ok, content, structuredContent?}.
 	Outside bool `json:"outside,omitempty"`
 }
 
@@ -183,25 +184,25 @@ type TurnEnd struct {
 	Turn int `json:"turn"`
 }
 
-// NextStep is either another turn or the end of the agent's work.
+// NextStep is the reply to TurnEnd. It either starts another turn or ends the agent's work.
 type NextStep struct {
 	// Prompt, if set, starts another turn in the same thread.
 	Prompt string `json:"prompt,omitempty"`
-	// Check asks for the commit hooks and the check, because the agent has handed in its work.
+	// Check asks the runner to run the commit hooks and the check, because the agent has reported its work as done.
 	Check bool `json:"check,omitempty"`
 	// Summary is the agent's report, from which the commit gets its message.
 	Summary string `json:"summary,omitempty"`
 }
 
-// Edit hands in the agent's change to the working copy of its entry file. Sending it again is harmless.
+// Edit submits the agent's change to the entry file of its own instructions. Sending it twice is harmless.
 type Edit struct {
 	Lease
 	Text string `json:"text"`
 }
 
-// EditKept says which revision holds an Edit.
+// EditKept is the reply to Edit. It names the revision of the instructions in which the edit was stored.
 type EditKept struct {
 	Revision int64 `json:"revision"`
-	// Conflict means that the revision is not in force, because the instructions changed during the run.
+	// Conflict means that the revision was stored but not made current, because the instructions changed during the run.
 	Conflict bool `json:"conflict,omitempty"`
 }

@@ -76,7 +76,7 @@ func (p *Peer) Call(ctx context.Context, request Message) (Message, error) {
 		return Message{}, ErrClosed
 	case <-ctx.Done():
 		if request.ToolCall != nil {
-			// The link's closing ends this send.
+			// The send cannot block for ever: it fails when the link closes.
 			go func() { _ = p.link.Send(context.WithoutCancel(ctx), Message{Cancel: &Cancel{Request: request.ID}}) }()
 		}
 		return Message{}, ctx.Err()

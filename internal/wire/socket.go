@@ -21,7 +21,8 @@ const LinkPath = "/api/runner-link"
 const (
 	// MaxArgumentBytes bounds a tool call's arguments.
 	MaxArgumentBytes = 32 << 20
-	// A hub reads no larger message. A runner trusts its hub, whose prompts have no limit.
+	// maxRunnerMessageBytes limits the messages that a hub reads. There is no limit in the other direction, because a
+	// runner trusts its hub and prompts can be of any size.
 	maxRunnerMessageBytes = MaxArgumentBytes + 1<<20
 )
 
@@ -31,7 +32,7 @@ func CheckServerURL(server string) error {
 	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return fault.New(fault.Usage, "the server's address must be a URL such as https://belay.example.com")
 	}
-	ip, _ := netip.ParseAddr(u.Hostname()) // a name is no loopback address
+	ip, _ := netip.ParseAddr(u.Hostname()) // a host name gives the zero address, which is not loopback
 	if u.Scheme == "http" && !ip.IsLoopback() && !strings.EqualFold(u.Hostname(), "localhost") {
 		return fault.New(fault.Usage, "%s is not on loopback, so the link needs TLS; put the server behind an https proxy or an SSH tunnel",
 			u.Host)
@@ -60,7 +61,7 @@ func Dial(ctx context.Context, server, token string) (Link, error) {
 	return nil, err
 }
 
-// Accept turns a runner's request into a link. On failure it has answered the request.
+// Accept upgrades a runner's HTTP request to a link. If it fails, it has already written an error response.
 func Accept(w http.ResponseWriter, r *http.Request) (Link, error) {
 	conn, err := websocket.Accept(w, r, nil)
 	if err != nil {
@@ -78,7 +79,8 @@ func (s socket) Send(ctx context.Context, m Message) error {
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	// A write that is cut short closes the socket, which one caller's giving up must not do.
+	// Cancelling a write closes the WebSocket, which other callers share. So the write runs in the background, and a
+	// cancelled caller only stops waiting for it.
 	written := make(chan error, 1)
 	go func() { written <- s.conn.Write(context.WithoutCancel(ctx), websocket.MessageText, frame) }()
 	select {

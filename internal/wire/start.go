@@ -8,16 +8,17 @@ import (
 // Start holds all that a runner needs to execute a run, except the bytes of its bundles.
 type Start struct {
 	Lease
-	// Clock is the last that the hub had from the runner before it claimed the run. The lease is counted
-	// from then, since a Start may have waited any time to be read.
+	// Clock is the last clock value that the hub received from the runner before it claimed the run. The runner counts
+	// the lease from that time, because a Start can be delayed for any length of time.
 	Clock int64 `json:"clock,omitempty"`
 	// Token is the run's bearer token, for its tool endpoint and for the server at ServerURL.
 	Token     string `json:"token"`
 	ServerURL string `json:"serverUrl"`
 
-	// ReadOnly drops what the run changes in its clone, in place of committing it.
+	// ReadOnly discards the run's changes to its clone instead of committing them.
 	ReadOnly bool `json:"readOnly,omitempty"`
-	// Replay runs the project's check whatever the agent claims, and keeps nothing of its working copy.
+	// Replay runs the project's check even if the agent does not report its work as done, and discards the agent's
+	// changes to its own instructions and notes.
 	Replay bool `json:"replay,omitempty"`
 	// LastTry means that the work will not go back to the agent, so it is committed even if a commit hook refuses it.
 	LastTry bool `json:"lastTry,omitempty"`
@@ -31,7 +32,8 @@ type Start struct {
 
 	Context manifest.Context          `json:"context"`
 	Tools   []manifest.ToolDefinition `json:"tools"`
-	// Notes holds the instruction files that an agent with workingCopy files finds among its notes. It is not pinned.
+	// Notes is the bundle of instruction files that is copied into the agent's notes if its workingCopy setting is
+	// "files". It is not part of the pinned context.
 	Notes *manifest.Bundle `json:"notes,omitempty"`
 	// Task is the first turn's prompt.
 	Task string `json:"task"`
@@ -52,10 +54,11 @@ type Issue struct {
 	Title      string `json:"title"`
 	// BaseRef is where a new branch starts: a branch, tag or commit. Empty means the tip of the target.
 	BaseRef string `json:"baseRef,omitempty"`
-	// AsOf, for a replay, is when its original started, in Unix milliseconds. The clone's refs show nothing newer.
+	// AsOf is set for a replay. It is when the original run started, in Unix milliseconds. The clone's branches and
+	// tags are rewound to that time.
 	AsOf int64 `json:"asOf,omitempty"`
-	// Branch is the name that an earlier run settled on. When it is empty the runner picks
-	// belay/IDENTIFIER, with a suffix if that is taken.
+	// Branch is the branch name that an earlier run chose. When it is empty the runner picks belay/IDENTIFIER, with a
+	// suffix if that is taken.
 	Branch string `json:"branch,omitempty"`
 	// BaseCommit is where Branch started, once an earlier run has reported it.
 	BaseCommit string `json:"baseCommit,omitempty"`
@@ -77,19 +80,19 @@ type Issue struct {
 type Related struct {
 	Identifier string `json:"identifier"`
 	Branch     string `json:"branch"`
-	// MergedAs is the commit that has its work, if it was merged. Its branch may be gone then.
+	// MergedAs is the commit that merged the issue's work, if any. After a merge, Branch may have been deleted.
 	MergedAs string `json:"mergedAs,omitempty"`
 	// Undelivered means that its last run could not push.
 	Undelivered bool `json:"undelivered,omitempty"`
 }
 
-// Project says where the code is and how to prepare and judge it.
+// Project says where the code is and which commands set it up and check it.
 type Project struct {
 	ID string `json:"id"`
 	// Repository is a path or a git URL. Without one the workspace is a plain folder.
 	Repository string `json:"repository,omitempty"`
 	BaseBranch string `json:"baseBranch,omitempty"`
-	// Setup and Check are the issue's own, where it has them.
+	// Setup and Check are the issue's commands if it overrides them, and otherwise the project's.
 	Setup string `json:"setup,omitempty"`
 	Check string `json:"check,omitempty"`
 }
@@ -104,7 +107,7 @@ type Agent struct {
 	Command []string `json:"command,omitempty"`
 	Model   string   `json:"model,omitempty"`
 	BaseURL string   `json:"baseUrl,omitempty"`
-	// Env has its secrets resolved.
+	// Env is the agent's environment, with references to secrets replaced by their values.
 	Env map[string]string `json:"env,omitempty"`
 	// Auth is api_key or login.
 	Auth enum.AuthMode `json:"auth"`

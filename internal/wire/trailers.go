@@ -6,7 +6,7 @@ const AgentEmail = "agent@belay.invalid"
 // RunTrailer names the run that made a commit.
 const RunTrailer = "Belay-Run"
 
-// Trailers is the last paragraph of every commit of a run's work.
+// Trailers returns the git trailers that end the message of every commit made in a run.
 func Trailers(runID, contextDigest string) string {
 	return RunTrailer + ": " + runID + "\nBelay-Context: " + contextDigest
 }
