@@ -16,7 +16,7 @@ import (
 
 const concurrentBundles = 8
 
-// bundles is where a run's pinned files lie.
+// bundles records where a run's pinned files are on disk.
 type bundles struct {
 	// dirs maps each digest to its folder.
 	dirs map[string]string
@@ -45,7 +45,7 @@ func (r *run) layOutBundles() error {
 	return os.Chmod(r.folders.skills, 0o555)
 }
 
-// useBundles verifies or builds each distinct bundle once, and holds it until the run ends.
+// useBundles gets each distinct bundle from the cache, which verifies or builds it, and keeps it in use until the run ends.
 func (r *run) useBundles() error {
 	type need struct {
 		ref   manifest.Bundle
@@ -73,7 +73,7 @@ func (r *run) useBundles() error {
 	group.SetLimit(concurrentBundles)
 	for _, n := range needs {
 		group.Go(func() (err error) {
-			if n.tree, err = r.conn.config.Bundles.Use(ctx, n.ref); err != nil {
+			if n.tree, err = r.hub.config.Bundles.Use(ctx, n.ref); err != nil {
 				return fmt.Errorf("lay out %s: %w", n.owner, err)
 			}
 			return nil
@@ -90,12 +90,13 @@ func (r *run) useBundles() error {
 	return err
 }
 
-// placeSkill gives a skill its entry in the run's skills folder.
+// placeSkill adds a skill to the run's skills folder, as a symlink to its bundle or as a copy.
 func (r *run) placeSkill(skill manifest.Skill) error {
 	if !filepath.IsLocal(skill.RuntimeName) || filepath.Clean(skill.RuntimeName) == "." {
 		return fmt.Errorf("its runtime name %q is not a relative path", skill.RuntimeName)
 	}
-	// The root keeps a name below another skill's link from leading into that skill's bundle.
+	// A runtime name can pass through another skill's symlink. os.Root prevents that from writing into the other
+	// skill's bundle.
 	skills, err := os.OpenRoot(r.folders.skills)
 	if err != nil {
 		return err
@@ -108,7 +109,8 @@ func (r *run) placeSkill(skill manifest.Skill) error {
 	if skill.Repository == nil {
 		return skills.Symlink(files, skill.RuntimeName)
 	}
-	// A bundle cannot take the .repository link, and Codex skips a SKILL.md that is itself a link.
+	// Copy the files. The .repository link cannot be added to the shared bundle, and linking each file does not work
+	// because Codex skips a SKILL.md that is a symlink.
 	if err := skills.Mkdir(skill.RuntimeName, 0o755); err != nil {
 		return err
 	}
@@ -135,7 +137,8 @@ func makeReadOnly(root string) error {
 	})
 }
 
-// instructions joins the standing prompt, the agent's entry file and the repository's own instructions.
+// instructions builds the text that the agent works under. It joins the pinned prompt, the agent's entry file, the
+// connections' instructions and the repository's own.
 func (r *run) instructions() string {
 	pinned := r.start.Context
 	parts := []string{pinned.Prompt.Text, r.bundles.entryText}

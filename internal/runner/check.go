@@ -15,17 +15,17 @@ const checkOutputBytes = 16 << 10
 
 func (r *run) hasCheck() bool { return strings.TrimSpace(r.project().Check) != "" }
 
-// checkWork judges what the run has committed. A check that fails is a result, not an error.
+// checkWork runs the check on what the run has committed. A failed check is recorded in the result and is not an error.
 func (r *run) checkWork() (err error) {
 	w := r.workspace
 	if r.ctx.Err() != nil {
 		return r.ctx.Err() // the commit hooks may not have run
 	}
-	r.nameLeftBehind()
+	r.reportIgnoredFiles()
 	switch {
-	case !r.hasCheck(), w.Held():
+	case !r.hasCheck(), w.HeldBack():
 	case len(r.result.Problems) > 0 && (!r.start.LastTry || w.Head() == w.BranchBase):
-		// The work goes back anyway, or no commit has any of it.
+		// Skip the check: the problems send the work back to the agent anyway, or nothing was committed.
 	case w.Repository == nil:
 		r.result.Check, err = r.runCheck(r.agentsConfinement(), w.Dir)
 	default:
@@ -34,8 +34,8 @@ func (r *run) checkWork() (err error) {
 	return err
 }
 
-// nameLeftBehind tells of the agent's ignored files, since some of its work may be in them.
-func (r *run) nameLeftBehind() {
+// reportIgnoredFiles reports the files that the agent wrote but git ignores, since they may contain some of its work.
+func (r *run) reportIgnoredFiles() {
 	if r.workspace.Repository == nil {
 		return
 	}
@@ -68,7 +68,7 @@ func (r *run) checkCommit(repository *workspace.Repository, commit string) (chec
 	in := r.confinement(r.sandboxFor(own, dir, repository.Borrowed()), own.temp, r.environment(own))
 	r.status("checking a clean checkout of " + commit[:12])
 	if setup, _ := r.setupFor(dir); setup != "" {
-		check, err = r.judge(in, dir, "setup", setup)
+		check, err = r.runCheckCommand(in, dir, "setup", setup)
 	}
 	switch {
 	case err != nil:
@@ -89,14 +89,14 @@ func (r *run) checkCommit(repository *workspace.Repository, commit string) (chec
 
 func (r *run) runCheck(in workspace.Confinement, dir string) (check *wire.Check, err error) {
 	err = r.timed("check", func() (err error) {
-		check, err = r.judge(in, dir, "check", r.project().Check)
+		check, err = r.runCheckCommand(in, dir, "check", r.project().Check)
 		return err
 	})
 	return check, err
 }
 
-// judge runs one of a check's commands, whose exit status is the verdict.
-func (r *run) judge(in workspace.Confinement, dir, name, command string) (*wire.Check, error) {
+// runCheckCommand runs the setup or the check command. A non-zero exit status gives a failed Check, not an error.
+func (r *run) runCheckCommand(in workspace.Confinement, dir, name, command string) (*wire.Check, error) {
 	output, err := r.shell(in, dir, name, command, checkOutputBytes)
 	if _, exited := errors.AsType[*proc.ExitError](err); err != nil && !exited {
 		return nil, fmt.Errorf("run the check: %w", err)

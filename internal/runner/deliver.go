@@ -16,13 +16,15 @@ const (
 	maxProblemBytes = 6 << 10
 )
 
-// commit puts the agent's work on the branch. Commit hooks end with the run; the work is then committed without them.
+// commit commits the agent's work to the branch. The commit hooks run under the run's context. If the run is stopped
+// while they run, the work is committed without hooks under the saving context.
 func (r *run) commit(saving context.Context, work workspace.Work) error {
 	r.workspace.GuardSecrets(r.secrets())
 	return r.timed("commit", func() error {
 		var problems []string
 		var err error
-		if work.In = r.agentsConfinement(); work.Finished {
+		work.In = r.agentsConfinement()
+		if work.Finished {
 			problems, err = r.workspace.Commit(r.ctx, work)
 		}
 		if !work.Finished || err != nil && r.ctx.Err() != nil {
@@ -57,18 +59,20 @@ func (r *run) deliver(ctx context.Context, commitErr error) {
 		delivery.Reason = fmt.Sprintf("could not %v; the files stay there for the next run", commitErr)
 	}
 	r.addProblem(delivery.Problem)
-	r.result.HeadCommit, r.result.Delivery, r.result.DeliveryReason = delivery.Head, delivery.State, r.oneLine(delivery.Reason)
+	r.result.HeadCommit = delivery.Head
+	r.result.Delivery = delivery.State
+	r.result.DeliveryReason = r.oneLine(delivery.Reason)
 	r.reportPatch(ctx)
 }
 
-// reportPatch lets people read the branch where the repository is out of reach, as in the console.
+// reportPatch adds the branch's diff to the result, for clients with no access to the repository, such as the console.
 func (r *run) reportPatch(ctx context.Context) {
 	patch, err := r.workspace.Patch(ctx, wire.MaxPatchBytes)
 	if err != nil {
 		r.status("could not read the branch's changes: " + err.Error())
 	} else if len(patch) > 0 {
 		masked := r.masker.Stream()
-		// What the stream holds back at a cut may be half of a secret.
+		// Do not flush the masker for a truncated patch: the bytes that it has buffered may be the start of a secret.
 		text, truncated := slices.Clone(masked.Next(patch)), len(patch) == wire.MaxPatchBytes
 		if !truncated {
 			text = append(text, masked.Flush()...)

@@ -34,8 +34,9 @@ func cancelled(reason string) error {
 	return &stopError{wire.Cancelled, cmp.Or(reason, "the run was cancelled")}
 }
 
-// conclude records how the run's work ended. A stop outranks the errors that it causes.
-func (r *run) conclude(err error) {
+// recordEnding sets the result's ending and reason from err. If the run was stopped, the reason for the stop is
+// reported instead of the errors that the stop caused.
+func (r *run) recordEnding(err error) {
 	if err == nil {
 		r.result.Ending = wire.Succeeded
 		return
@@ -53,7 +54,7 @@ func (r *run) conclude(err error) {
 	}
 }
 
-// oneLine makes any text fit to be stored and shown as a reason. It masks first, since
+// oneLine masks secrets in text, puts it on one line and truncates it, for use as a reason. It masks first, since
 // changing the white space could hide a secret from the masker.
 func (r *run) oneLine(text string) string {
 	text = strings.Join(strings.Fields(stringx.Storable(r.masker.String(text))), " ")

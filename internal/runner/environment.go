@@ -24,8 +24,8 @@ var (
 	}
 )
 
-// environment is all that the run's processes get. The agent's own variables override
-// the inherited ones and the caches, but not the run's places and identity.
+// environment returns the complete environment of the run's processes. The agent's variables override the inherited
+// ones and the cache locations, but not HOME, TMPDIR or the other variables that the run sets last.
 func (r *run) environment(f folders) []string {
 	env := inherited()
 	for name, folder := range cacheVariables {

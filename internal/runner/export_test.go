@@ -3,4 +3,4 @@ package runner
 import "time"
 
 // SetReplyPatience shortens the wait for a hub that does not answer during a shutdown.
-func (r *Runner) SetReplyPatience(patience time.Duration) { r.patience.reply = patience }
+func (r *Runner) SetReplyPatience(patience time.Duration) { r.timeouts.reply = patience }

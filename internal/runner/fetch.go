@@ -10,8 +10,8 @@ import (
 
 type runKey struct{}
 
-// HubFiles is the bundle.Source of a runner that has no blob store. It asks the hub for each
-// file, on behalf of the run that needs it; the bundle cache verifies what comes.
+// HubFiles is the bundle.Source of a runner that has no blob store. It downloads each file from the hub, using the
+// lease of the run in ctx. The bundle cache verifies the content.
 type HubFiles struct{}
 
 // Open reads content by its SHA-256.
@@ -20,12 +20,13 @@ func (HubFiles) Open(ctx context.Context, digest string) (io.ReadCloser, error) 
 	if !inRun {
 		return nil, errors.New("a bundle's file was asked for outside a run")
 	}
-	return io.NopCloser(&fetcher{ctx: ctx, conn: r.conn, next: wire.Fetch{Lease: r.start.Lease, Digest: digest}}), nil
+	return io.NopCloser(&fetcher{ctx: ctx, hub: r.hub, next: wire.Fetch{Lease: r.start.Lease, Digest: digest}}), nil
 }
 
+// fetcher is an io.Reader that downloads a file from the hub in chunks.
 type fetcher struct {
 	ctx    context.Context
-	conn   *connection
+	hub    *hubSession
 	next   wire.Fetch
 	unread []byte
 	last   bool
@@ -36,7 +37,7 @@ func (f *fetcher) Read(p []byte) (int, error) {
 		if f.last {
 			return 0, io.EOF
 		}
-		reply, err := f.conn.callThroughOutage(f.ctx, wire.Message{Fetch: new(f.next)})
+		reply, err := f.hub.callWithRetry(f.ctx, wire.Message{Fetch: new(f.next)})
 		if err != nil {
 			return 0, err
 		}

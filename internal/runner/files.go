@@ -18,15 +18,15 @@ import (
 
 var errFileChanged = fault.New(fault.Conflict, "the file changed while it was being read; finish writing it, and call again")
 
-// sendFile answers the hub's request for a piece of a file of r, which is nil if the run is not live.
-func (c *connection) sendFile(to *wire.Peer, request wire.Message, r *run) {
+// sendFile answers the hub's ReadFile request. r is the run that the request names, or nil if that run is not live.
+func (c *hubSession) sendFile(to *wire.Peer, request wire.Message, r *run) {
 	var reply wire.Message
 	if chunk, err := r.readFile(*request.ReadFile); err != nil {
 		reply.Error = fault.From(err)
 	} else {
 		reply.FileChunk = &chunk
 	}
-	// A runner that is stopping still answers, since the hub is then storing its plain folders.
+	// Reply even during shutdown, because the hub then reads files to store the runs' plain folders.
 	_ = to.Reply(context.WithoutCancel(c.closing), request, reply) // the hub notices a broken link itself
 }
 
@@ -63,7 +63,8 @@ func (r *run) readFile(request wire.ReadFile) (chunk wire.FileChunk, err error) 
 	return chunk, nil
 }
 
-// refuseSecrets keeps out of assets what is kept out of events and branches. Masking would corrupt a binary file.
+// refuseSecrets fails if content contains one of the run's secrets, so that a secret cannot leak through an asset. The
+// file is rejected rather than masked, because masking would corrupt a binary file.
 func (r *run) refuseSecrets(content io.Reader) error {
 	switch found, err := r.masker.Finds(content); {
 	case found:
@@ -74,6 +75,7 @@ func (r *run) refuseSecrets(content io.Reader) error {
 	return nil
 }
 
+// stampOf returns a regular file's size, and a string that changes whenever the file is modified or replaced.
 func stampOf(file *os.File) (size int64, stamp string, err error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
@@ -87,8 +89,8 @@ func stampOf(file *os.File) (size int64, stamp string, err error) {
 
 var errNotRegular = fault.New(fault.Invalid, "it is not a regular file; name one, or pack a folder into an archive first")
 
-// openBeneath opens a path in dir one name at a time and follows no link, since the runner can read
-// what the agent cannot, and the agent can swap a name at any moment.
+// openBeneath opens a regular file under dir, one path component at a time and without following symlinks. The runner
+// can read files that the agent cannot, and the agent can replace any component with a symlink at any moment.
 func openBeneath(dir, path string) (*os.File, error) {
 	path = strings.TrimPrefix(filepath.Clean(path), dir+"/")
 	if !filepath.IsLocal(path) {
@@ -109,8 +111,8 @@ func openBeneath(dir, path string) (*os.File, error) {
 	return os.NewFile(uintptr(parent), path), nil
 }
 
-// openName looks before it opens, to say what is wrong and to leave pipes and devices alone.
-// The flags are what holds against a swap.
+// openName opens one path component. It calls stat first, to give a precise error and to avoid opening pipes and
+// devices. That check is racy; the protection against a concurrent swap comes from the open flags.
 func openName(parent int, name string, last bool) (int, error) {
 	var stat unix.Stat_t
 	flags := unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// downloadName is where a file is written until it is whole.
+// downloadName is the temporary file that a download is written to before it is renamed into place.
 const downloadName = ".belay-download"
 
 // syncPlainFolder brings the folder of an issue with no repository up to date with the copy that the server stores,
@@ -27,7 +27,7 @@ func (r *run) syncPlainFolder() error {
 	if r.workspace.Branch != "" {
 		return nil
 	}
-	reply, err := r.conn.callThroughOutage(r.ctx, wire.Message{ListFolder: &wire.ListFolder{Lease: r.start.Lease}})
+	reply, err := r.hub.callWithRetry(r.ctx, wire.Message{ListFolder: &wire.ListFolder{Lease: r.start.Lease}})
 	if fault.Is(err, fault.Invalid) {
 		r.status("the server is too old to store the files of an issue with no repository; they stay in " + r.workspace.Dir)
 		return nil
@@ -39,7 +39,7 @@ func (r *run) syncPlainFolder() error {
 	if reply.Folder != nil {
 		stored = *reply.Folder
 	}
-	// A folder that was restored in part is not saved, which would delete the rest from the server.
+	// Return before the save is registered: saving a partly restored folder would delete the other files from the server.
 	if err := r.restoreFolder(stored); err != nil {
 		return fmt.Errorf("restore the issue's files: %w", err)
 	}
@@ -47,8 +47,9 @@ func (r *run) syncPlainFolder() error {
 	return nil
 }
 
-// restoreFolder applies what other runners have changed since this one last had the stored copy. It keeps the changes
-// that were made here and never saved. Where both changed a file, the stored one wins, and the other is renamed.
+// restoreFolder applies the changes that other runners have stored since this runner last synced the folder. Local
+// changes that were never saved are kept. If both sides changed a file, the stored version wins and the local one is
+// renamed.
 func (r *run) restoreFolder(stored wire.Folder) error {
 	if stored.SavedBy == "" {
 		return nil
@@ -64,7 +65,7 @@ func (r *run) restoreFolder(stored wire.Folder) error {
 	defer root.Close()
 	before, after := filesByPath(base.Files), filesByPath(stored.Files)
 	for _, file := range base.Files {
-		if _, kept := after[file.Path]; !kept && r.folderHolds(file) {
+		if _, kept := after[file.Path]; !kept && r.folderHasFile(file) {
 			if err := root.Remove(file.Path); err != nil {
 				return err
 			}
@@ -72,7 +73,7 @@ func (r *run) restoreFolder(stored wire.Folder) error {
 	}
 	restored := 0
 	for _, file := range stored.Files {
-		if file.Same(before[file.Path]) || r.folderHolds(file) {
+		if file.Same(before[file.Path]) || r.folderHasFile(file) {
 			continue
 		}
 		if err := r.restoreFile(root, file, before[file.Path]); err != nil {
@@ -95,13 +96,14 @@ func filesByPath(files []wire.FolderFile) map[string]wire.FolderFile {
 	return byPath
 }
 
-// folderHolds reports whether the folder has the file as it is described.
-func (r *run) folderHolds(file wire.FolderFile) bool {
+// folderHasFile reports whether the local folder has the file with the same content and mode.
+func (r *run) folderHasFile(file wire.FolderFile) bool {
 	local, err := describeFile(r.workspace.Dir, file.Path, file.Size)
 	return err == nil && local.Same(file)
 }
 
-// restoreFile downloads a file in place of its earlier version, which is the zero value if it had none.
+// restoreFile downloads a file and moves it into place. earlier is its version at the last sync, or the zero value for
+// a new file. Anything else found at the path is renamed rather than overwritten.
 func (r *run) restoreFile(root *os.Root, file, earlier wire.FolderFile) error {
 	if !wire.ValidFolderPath(file.Path) {
 		return errors.New("the server sent a path that is not valid")
@@ -113,7 +115,7 @@ func (r *run) restoreFile(root *os.Root, file, earlier wire.FolderFile) error {
 	if err := r.download(root, file); err != nil {
 		return err
 	}
-	if earlier.Path == "" || !r.folderHolds(earlier) {
+	if earlier.Path == "" || !r.folderHasFile(earlier) {
 		if err := r.clearPath(root, file.Path); err != nil {
 			return err
 		}
@@ -133,7 +135,7 @@ func (r *run) download(root *os.Root, file wire.FolderFile) error {
 	if err != nil {
 		return err
 	}
-	from := &fetcher{ctx: r.ctx, conn: r.conn, next: wire.Fetch{Lease: r.start.Lease, AssetID: file.AssetID}}
+	from := &fetcher{ctx: r.ctx, hub: r.hub, next: wire.Fetch{Lease: r.start.Lease, AssetID: file.AssetID}}
 	hash := sha256.New()
 	_, err = io.Copy(io.MultiWriter(to, hash), io.LimitReader(from, file.Size))
 	if err := errors.Join(err, to.Close()); err != nil {
@@ -145,7 +147,8 @@ func (r *run) download(root *os.Root, file wire.FolderFile) error {
 	return nil
 }
 
-// clearPath renames whatever is at name, or is in the place of one of its folders.
+// clearPath makes room for a file at name. It renames whatever is there, or any non-folder in the place of one of its
+// parent folders, and tells the agent.
 func (r *run) clearPath(root *os.Root, name string) error {
 	parts := strings.Split(name, "/")
 	for i := range parts {
@@ -170,11 +173,12 @@ func (r *run) clearPath(root *os.Root, name string) error {
 	return nil
 }
 
-// folderBasePath holds the stored copy's listing as of the last time that the folder agreed with it. It lies beside the
+// folderBasePath is the file that holds the base: the list of files at the last sync with the server. It is next to the
 // folder, where the agent cannot write.
 func (r *run) folderBasePath() string { return r.workspace.Dir + ".json" }
 
-// readFolderBase returns no base for an empty folder, which is taken to have been lost.
+// readFolderBase reads the base. If the folder is empty it assumes that the files were lost rather than deleted, and
+// discards the base so that they are all restored.
 func (r *run) readFolderBase() (wire.Folder, error) {
 	entries, err := os.ReadDir(r.workspace.Dir)
 	if err != nil {

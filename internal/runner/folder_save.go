@@ -18,10 +18,11 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// maxNamedFiles is how many of the files that were left out for one reason the run names.
+// maxNamedFiles limits how many skipped files are listed by name for each reason.
 const maxNamedFiles = 20
 
-// toolFolders hold many files that are of no use in part, and would leave no room for the agent's own.
+// toolFolders are never stored. They hold many files that are useless unless complete, and would use up the limits
+// before the agent's own files.
 var toolFolders = []string{".git", ".venv", "__pycache__", "node_modules"}
 
 // The reasons for which a file is left out.
@@ -34,7 +35,8 @@ var (
 	errUnreadable  = errors.New("cannot be read")
 )
 
-// saveFolder stores the plain folder's files with the issue, and says which it could not. No process of the run is alive.
+// saveFolder stores the plain folder's files with the issue, and reports the files that it had to skip. It is called
+// after all the run's processes have ended.
 func (r *run) saveFolder(stored wire.Folder) {
 	scan := r.scanFolder(stored)
 	for _, reason := range slices.Sorted(maps.Keys(scan.leftOut)) {
@@ -65,20 +67,21 @@ func (r *run) recordError(line string) {
 	r.events.record(wire.Event{Kind: wire.EventError, Text: []byte(line)})
 }
 
-// sendFolder lets the hub read the files while it stores them. Like a push, it needs the lease.
+// sendFolder asks the hub to store the files, and allows it to read them until it replies. Like a push, this requires
+// that the run still holds its lease.
 func (r *run) sendFolder(files []wire.FolderFile, incomplete bool) error {
-	ctx, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
+	ctx, cancel := withGracePeriod(r.hub.closing, r.hub.timeouts.delivery)
 	defer cancel()
-	defer context.AfterFunc(r.unheld, cancel)()
-	r.conn.savingFolders.Store(r.start.Lease, true)
-	defer r.conn.savingFolders.Delete(r.start.Lease)
-	err := r.unheld.Err()
+	defer context.AfterFunc(r.leaseLost, cancel)()
+	r.hub.savingFolders.Store(r.start.Lease, true)
+	defer r.hub.savingFolders.Delete(r.start.Lease)
+	err := r.leaseLost.Err()
 	if err == nil {
 		request := &wire.SaveFolder{Lease: r.start.Lease, Files: files, Incomplete: incomplete}
-		_, err = r.conn.callThroughOutage(ctx, wire.Message{SaveFolder: request})
+		_, err = r.hub.callWithRetry(ctx, wire.Message{SaveFolder: request})
 	}
 	switch {
-	case err != nil && r.unheld.Err() != nil:
+	case err != nil && r.leaseLost.Err() != nil:
 		return errors.New("the run's lease ended")
 	case err != nil && ctx.Err() != nil:
 		return errors.New("the runner was stopped")
@@ -87,15 +90,15 @@ func (r *run) sendFolder(files []wire.FolderFile, incomplete bool) error {
 }
 
 func (r *run) isSavingFolder() bool {
-	_, saving := r.conn.savingFolders.Load(r.start.Lease)
+	_, saving := r.hub.savingFolders.Load(r.start.Lease)
 	return saving
 }
 
-// folderScan is what is to be stored of a folder.
+// folderScan is the result of scanFolder: the files to store and the paths that are skipped.
 type folderScan struct {
 	files map[string]wire.FolderFile
 	bytes int64
-	// leftOut lists paths by the reason why.
+	// leftOut maps a reason to the paths that were skipped for it.
 	leftOut map[string][]string
 }
 
@@ -108,8 +111,8 @@ func (s *folderScan) leaveOut(name string, reason error) {
 	s.leftOut[reason.Error()] = append(s.leftOut[reason.Error()], name)
 }
 
-// scanFolder goes through the folder a level at a time, so the files nearest its root are the first to get room.
-// A file whose new version cannot be stored keeps its stored one.
+// scanFolder walks the folder breadth first, so that files near the root are preferred when a limit is reached. If a
+// file's new version cannot be stored, its stored version is kept.
 func (r *run) scanFolder(stored wire.Folder) *folderScan {
 	scan := &folderScan{files: map[string]wire.FolderFile{}, leftOut: map[string][]string{}}
 	for _, file := range stored.Files {

@@ -15,18 +15,18 @@ import (
 // a Unix socket in TMPDIR is limited to about a hundred bytes.
 const runsFolder = "runs"
 
-// folders are a run's places besides its workspace.
+// folders are the folders that a run uses besides its workspace.
 type folders struct {
-	// bin, skills and temp last as long as the run, under the folder that lock holds.
+	// bin, skills and temp are in the run's own folder, which is removed when the run ends. lock is the lock on that folder.
 	bin, skills, temp string
 	lock              *os.File
-	// home lasts for the issue and agent, and cache for the project.
+	// home is shared by the agent's runs on this issue, and cache by all runs of the project.
 	home, cache string
 }
 
-// makeRunFolder makes the folders that last as long as the run, and names the others.
+// makeRunFolder creates the run's own folder. It also sets the paths of home and cache, but does not create them.
 func (r *run) makeRunFolder() error {
-	belayHome, issue := r.conn.config.Home, r.start.Issue.ID
+	belayHome, issue := r.hub.config.Home, r.start.Issue.ID
 	cacheOwner := issue
 	if r.start.Project != nil {
 		cacheOwner = r.start.Project.ID
@@ -49,9 +49,9 @@ func (r *run) makeRunFolder() error {
 	return nil
 }
 
-// makeScratch is the part of makeRunFolder that needs no issue. It also works out the sandbox that git gets.
+// makeScratch is the part of makeRunFolder that needs no issue. It also computes r.system, the sandbox in which git runs.
 func (r *run) makeScratch() error {
-	root, err := os.MkdirTemp(filepath.Join(r.conn.config.Home, runsFolder), "")
+	root, err := os.MkdirTemp(filepath.Join(r.hub.config.Home, runsFolder), "")
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (r *run) makeScratch() error {
 	if err != nil {
 		return errors.Join(err, os.Remove(root))
 	}
-	r.cleanUps = append(r.cleanUps, func() { r.conn.removeRunFolder(lock) })
+	r.cleanUps = append(r.cleanUps, func() { r.hub.removeRunFolder(lock) })
 	r.folders = folders{
 		bin: filepath.Join(root, "bin"), skills: filepath.Join(root, "skills"), temp: filepath.Join(root, "tmp"), lock: lock,
 	}
@@ -67,7 +67,7 @@ func (r *run) makeScratch() error {
 		return err
 	}
 	r.system = r.baseSandbox()
-	return os.Symlink(r.conn.executable, filepath.Join(r.folders.bin, "belay"))
+	return os.Symlink(r.hub.executable, filepath.Join(r.folders.bin, "belay"))
 }
 
 func (f folders) make() error { return makeAll(f.temp, f.home, f.cache) }
@@ -81,7 +81,7 @@ func makeAll(folders ...string) error {
 	return nil
 }
 
-// locks are for the supervisors of the run's processes to hold.
+// locks returns the locks that the supervisors of the run's processes must hold until those processes are gone.
 func (r *run) locks() []*os.File {
 	if r.workspace == nil {
 		return []*os.File{r.folders.lock}
@@ -117,8 +117,9 @@ func (r *Runner) leftoverRunFolders() []string {
 	return leftovers
 }
 
-// sweep removes the folders that a crash left, each once its run's processes are gone.
-func (r *Runner) sweep(ctx context.Context, leftovers []string) {
+// removeLeftoverFolders removes the run folders left by a crash. It waits for each folder's lock, which is released
+// once that run's processes are gone.
+func (r *Runner) removeLeftoverFolders(ctx context.Context, leftovers []string) {
 	for _, folder := range leftovers {
 		// This fails if the folder's own runner removed it, or if this one stops first.
 		if lock, err := proc.Lock(ctx, folder, nil); err == nil {

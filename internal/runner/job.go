@@ -10,8 +10,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// answerJob does the hub's job. A failure is the repository's state, which the person who asked can act on.
-func (c *connection) answerJob(to *wire.Peer, request wire.Message) {
+// answerJob runs a job from the hub and sends the reply. Errors are reported as conflicts, because they come from the
+// state of the repository, which the person who asked can fix.
+func (c *hubSession) answerJob(to *wire.Peer, request wire.Message) {
 	r := c.newJobRun(c.closing, request.Job.Start)
 	result, err := r.doJob(*request.Job)
 	reply := wire.Message{JobResult: &result}
@@ -28,20 +29,22 @@ func (c *connection) answerJob(to *wire.Peer, request wire.Message) {
 	_ = to.Reply(c.closing, request, reply) // the hub notices a broken link itself
 }
 
-// newJobRun gives work outside any run the folders, sandbox and time limit of one. It must be cleaned up.
-func (c *connection) newJobRun(ctx context.Context, start wire.Start) *run {
+// newJobRun creates a run with no agent, so that a job can use a run's folders, sandbox and time limit. The caller must
+// call cleanUp.
+func (c *hubSession) newJobRun(ctx context.Context, start wire.Start) *run {
 	r := newRun(c, start)
 	lease := proc.NewTimeLimit(secondsOr(start.Agent.TimeoutSeconds, defaultTimeLimit))
-	r.lease, r.events = func() *proc.Lease { return lease }, newRecorder(r.masker, nil)
+	r.lease = func() *proc.Lease { return lease }
+	r.events = newRecorder(r.masker, nil)
 	forget := context.AfterFunc(ctx, func() { r.stop(errors.New("the runner was stopped; try again")) })
-	r.cleanUps = append(r.cleanUps, func() { forget(); r.stop(nil); r.letGo() })
+	r.cleanUps = append(r.cleanUps, func() { forget(); r.stop(nil); r.markLeaseLost() })
 	return r
 }
 
 func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 	switch {
 	case job.Collect != nil:
-		result.Collected, err = r.conn.collect(r.ctx, job.Collect.DryRun)
+		result.Collected, err = r.hub.collect(r.ctx, job.Collect.DryRun)
 		return result, err
 	case job.Deliver != nil:
 		if err := r.deliverAgain(*job.Deliver); err != nil {
@@ -97,7 +100,7 @@ func (r *run) merge(repository *workspace.Repository, job wire.MergeJob) (result
 	return result, err
 }
 
-// deliverAgain is the end of a run, with no agent before it.
+// deliverAgain commits, checks and pushes the workspace as the end of a run does, without starting an agent.
 func (r *run) deliverAgain(job wire.DeliverJob) error {
 	if err := r.makeRunFolder(); err != nil {
 		return err
@@ -107,7 +110,8 @@ func (r *run) deliverAgain(job wire.DeliverJob) error {
 	}
 	w := r.workspace
 	r.start.LastTry = true
-	r.sandbox, r.env = r.sandboxFor(r.folders, w.Dir, w.Borrowed()), r.environment(r.folders)
+	r.sandbox = r.sandboxFor(r.folders, w.Dir, w.Borrowed())
+	r.env = r.environment(r.folders)
 	commitErr := r.commit(r.ctx, workspace.Work{Finished: job.Finished, Summary: job.Summary, DespiteHooks: true, AllowLarge: job.AllowLarge})
 	if w.Head() != job.Checked {
 		if err := r.checkWork(); err != nil {

@@ -14,29 +14,31 @@ import (
 
 const (
 	outboxFolder = "outbox"
-	// A journal past this size is written again without what has been acknowledged.
+	// maxJournalBytes is the size above which a journal is rewritten without its acknowledged events.
 	maxJournalBytes = 4 * maxOutboxBytes
 )
 
-// journal is an outbox's copy on disk: a line of JSON for the heading, and then one for each event.
-// It is not synced, since it is for a killed runner; a machine that restarts has lost its leases.
-// If the disk fails it is given up, and the run goes on from memory. So does a nil journal.
+// journal is the on-disk copy of an outbox: one JSON line for the header, then one for each event. It protects against
+// the runner being killed. It is not fsynced, because a machine that reboots has lost its leases anyway. After a write
+// error the journal is disabled and the run continues from memory. The methods that an outbox calls do nothing on a nil
+// journal.
 type journal struct {
-	path    string
-	heading journalHeading
-	log     *slog.Logger
-	file    *os.File
-	size    int
+	path   string
+	header journalHeader
+	log    *slog.Logger
+	file   *os.File
+	size   int
 }
 
-type journalHeading struct {
+type journalHeader struct {
 	wire.Lease
 	IssueID string `json:"issueId"`
-	// After is the number of the event before the first line.
+	// After is the sequence number of the last event that is not in the journal.
 	After int64 `json:"after"`
 }
 
-// journals is by host, since a server and a runner may share one home.
+// journals returns the folder of this runner's journals. There is one per host id, since a server and a runner may
+// share a home.
 func (r *Runner) journals() string {
 	return filepath.Join(r.config.Home, outboxFolder, r.config.Host.HostID)
 }
@@ -47,7 +49,7 @@ func (r *Runner) newJournal(start wire.Start) *journal {
 	}
 	j := &journal{
 		path: filepath.Join(r.journals(), start.RunID), log: r.config.Log,
-		heading: journalHeading{Lease: start.Lease, IssueID: start.Issue.ID},
+		header: journalHeader{Lease: start.Lease, IssueID: start.Issue.ID},
 	}
 	j.rewrite(nil)
 	return j
@@ -55,13 +57,13 @@ func (r *Runner) newJournal(start wire.Start) *journal {
 
 func (j *journal) append(event wire.Event) {
 	if j != nil && j.file != nil {
-		j.check(j.write(event))
+		j.disableOnError(j.write(event))
 	}
 }
 
-func (j *journal) shorten(acknowledged int64, pending []wire.Event) {
+func (j *journal) compact(acknowledged int64, pending []wire.Event) {
 	if j != nil && j.file != nil && j.size > maxJournalBytes {
-		j.heading.After = acknowledged
+		j.header.After = acknowledged
 		j.rewrite(pending)
 	}
 }
@@ -72,7 +74,7 @@ func (j *journal) rewrite(events []wire.Event) {
 	var err error
 	j.size = 0
 	if j.file, err = os.OpenFile(staging, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err == nil {
-		err = j.write(j.heading)
+		err = j.write(j.header)
 	}
 	for i := 0; i < len(events) && err == nil; i++ {
 		err = j.write(events[i])
@@ -82,7 +84,7 @@ func (j *journal) rewrite(events []wire.Event) {
 	} else {
 		_ = os.Remove(staging)
 	}
-	j.check(err)
+	j.disableOnError(err)
 }
 
 func (j *journal) write(value any) error {
@@ -91,9 +93,9 @@ func (j *journal) write(value any) error {
 	return err
 }
 
-func (j *journal) check(err error) {
+func (j *journal) disableOnError(err error) {
 	if err != nil {
-		j.log.Warn("a run's events are held only in memory", "run", j.heading.RunID, "error", err)
+		j.log.Warn("a run's events are held only in memory", "run", j.header.RunID, "error", err)
 		j.close(false)
 	}
 }
@@ -105,12 +107,13 @@ func (j *journal) close(keep bool) {
 	if j.file != nil {
 		_ = j.file.Close() // every write was checked
 	}
-	if j.file = nil; !keep {
+	j.file = nil
+	if !keep {
 		_ = os.Remove(j.path)
 	}
 }
 
-// readJournal makes an outbox of what a journal holds, up to a line that was cut short.
+// readJournal rebuilds an outbox from a journal. It stops at the first line that is incomplete or out of sequence.
 func readJournal(path string, log *slog.Logger) (*outbox, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -118,16 +121,16 @@ func readJournal(path string, log *slog.Logger) (*outbox, error) {
 	}
 	defer file.Close()
 	lines, j := json.NewDecoder(bufio.NewReader(file)), &journal{path: path, log: log}
-	if err := lines.Decode(&j.heading); err != nil {
+	if err := lines.Decode(&j.header); err != nil {
 		return nil, err
 	}
-	if j.heading.RunID != filepath.Base(path) || !isFolderName(j.heading.IssueID) {
+	if j.header.RunID != filepath.Base(path) || !isFolderName(j.header.IssueID) {
 		return nil, errors.New("it is not a run's journal")
 	}
 	o := newOutbox(j)
-	o.lastSeq = j.heading.After
+	o.lastSeq = j.header.After
 	for event := (wire.Event{}); lines.Decode(&event) == nil && event.Seq == o.lastSeq+1; event = (wire.Event{}) {
-		o.hold(event)
+		o.add(event)
 	}
 	return o, nil
 }

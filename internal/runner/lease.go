@@ -13,31 +13,33 @@ import (
 const (
 	// renewalsPerLease is high so that nearly the whole lease is left when an outage begins.
 	renewalsPerLease = 20
-	// An idle runner only shows that it is there.
+	// idleRenewalsPerLease applies when there are no runs, and a renewal is only a heartbeat.
 	idleRenewalsPerLease = 3
-	// assumedLeaseSeconds paces a runner that has not been greeted yet.
+	// assumedLeaseSeconds is used until the hub's Welcome gives the real duration.
 	assumedLeaseSeconds = 60
-	// minRenewalWait keeps a busy server from being taken for a dead link when leases are short.
+	// minRenewalWait is the minimum timeout of a renewal. With short leases, a busy server could otherwise be mistaken
+	// for a dead link.
 	minRenewalWait = 2 * time.Second
 )
 
-func (c *connection) leaseSpan() time.Duration {
+func (c *hubSession) leaseDuration() time.Duration {
 	return time.Duration(cmp.Or(c.leaseSeconds.Load(), assumedLeaseSeconds)) * time.Second
 }
 
-// deadlineFrom is when a lease granted at the given time ends here. It is a little short of
-// the hub's, which leaves time for the message's way and for the kill.
-func (c *connection) deadlineFrom(granted time.Time) time.Time {
-	return granted.Add(c.leaseSpan() - c.leaseSpan()/10)
+// deadlineFrom returns the runner's deadline for a lease granted at the given time. It is 10% earlier than the hub's,
+// which allows for network delay and for the time that killing the processes takes.
+func (c *hubSession) deadlineFrom(granted time.Time) time.Time {
+	return granted.Add(c.leaseDuration() - c.leaseDuration()/10)
 }
 
 // renewLeases extends the live runs' leases until the link ends. It closes a link that gives no answer.
-func (c *connection) renewLeases(ctx context.Context, peer *wire.Peer) {
-	ticker := time.NewTicker(c.leaseSpan() / renewalsPerLease)
+func (c *hubSession) renewLeases(ctx context.Context, peer *wire.Peer) {
+	ticker := time.NewTicker(c.leaseDuration() / renewalsPerLease)
 	defer ticker.Stop()
-	// By the wall clock, since the hub gives no run to a runner whose last clock reading is from before a sleep.
+	// Round(0) makes the comparison use the wall clock, so a heartbeat is sent right after a suspend. The hub assigns
+	// no runs to a runner whose last reported clock value is from before the suspend.
 	for last := time.Now().Round(0); ; {
-		if held := c.heldRuns(); len(held) > 0 || time.Since(last).Abs() >= c.leaseSpan()/idleRenewalsPerLease {
+		if held := c.heldRuns(); len(held) > 0 || time.Since(last).Abs() >= c.leaseDuration()/idleRenewalsPerLease {
 			last = time.Now().Round(0)
 			if err := c.renew(ctx, peer, held); errors.Is(err, context.DeadlineExceeded) {
 				peer.Close()
@@ -53,13 +55,13 @@ func (c *connection) renewLeases(ctx context.Context, peer *wire.Peer) {
 	}
 }
 
-func (c *connection) renew(ctx context.Context, peer *wire.Peer, held []*run) error {
+func (c *hubSession) renew(ctx context.Context, peer *wire.Peer, held []*run) error {
 	sent := time.Now()
 	request := &wire.Renew{Clock: sent.UnixMilli()}
 	for _, r := range held {
 		request.Leases = append(request.Leases, r.start.Lease)
 	}
-	ctx, cancel := context.WithTimeout(ctx, max(c.leaseSpan()/4, minRenewalWait))
+	ctx, cancel := context.WithTimeout(ctx, max(c.leaseDuration()/4, minRenewalWait))
 	defer cancel()
 	reply, err := peer.Call(ctx, wire.Message{Renew: request})
 	if err != nil || reply.Renewed == nil {
@@ -75,7 +77,7 @@ func (c *connection) renew(ctx context.Context, peer *wire.Peer, held []*run) er
 	return nil
 }
 
-func (c *connection) heldRuns() []*run {
+func (c *hubSession) heldRuns() []*run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var held []*run
@@ -91,10 +93,11 @@ func (c *connection) heldRuns() []*run {
 func (r *run) watchLease() (end func()) {
 	ended := make(chan struct{})
 	go func() {
-		// After a sleep the lease is still held and its processes are paused, until a renewal says whether the run goes on.
+		// After a suspend the lease still counts as held, with its processes paused, until a renewal decides whether
+		// the run continues.
 		for r.lease().Held() {
 			select {
-			case <-time.After(r.conn.leaseSpan() / renewalsPerLease):
+			case <-time.After(r.hub.leaseDuration() / renewalsPerLease):
 			case <-ended:
 				return
 			}
@@ -104,9 +107,9 @@ func (r *run) watchLease() (end func()) {
 	return func() { close(ended) }
 }
 
-// loseLease kills the run's processes at once and bars its push.
+// loseLease kills the run's processes at once and prevents it from pushing.
 func (r *run) loseLease() {
 	r.stop(errLeaseLost)
 	r.lease().Revoke()
-	r.letGo()
+	r.markLeaseLost()
 }

@@ -23,7 +23,8 @@ func secondsOr(seconds int, fallback time.Duration) time.Duration {
 	return time.Duration(min(int64(seconds), century)) * time.Second
 }
 
-// limitTime stops the run when its time is up. Like its silence, its time leaves out any that the machine slept.
+// limitTime starts the timer that stops the run at its time limit. As with the silence limit, time during which the
+// machine was suspended does not count.
 func (r *run) limitTime() *awake.Timer {
 	limit := secondsOr(r.start.Agent.TimeoutSeconds, defaultTimeLimit)
 	return awake.AfterFunc(limit, func() {
@@ -32,13 +33,13 @@ func (r *run) limitTime() *awake.Timer {
 	})
 }
 
-// limitSilence stops the run if the agent goes quiet before the returned function is called.
+// limitSilence stops the run if the agent shows no activity for its silence limit. The returned function ends the watch.
 func (r *run) limitSilence() (end func()) {
 	limit := secondsOr(r.start.Agent.SilenceSeconds, defaultSilenceLimit)
 	r.silence.reset()
 	ended := make(chan struct{})
 	go func() {
-		for left := limit; left > 0; left = limit - r.silence.length() {
+		for left := limit; left > 0; left = limit - r.silence.elapsed() {
 			select {
 			case <-time.After(min(left, awake.ReadInterval)):
 			case <-ended:
@@ -50,33 +51,34 @@ func (r *run) limitSilence() (end func()) {
 	return func() { close(ended) }
 }
 
-// silence measures how long the agent has shown no sign of life.
-type silence struct {
-	mu      sync.Mutex
-	clock   awake.Clock
-	since   time.Duration
-	excuses int
+// silenceTimer measures the time since the agent's last activity.
+type silenceTimer struct {
+	mu     sync.Mutex
+	clock  awake.Clock
+	since  time.Duration
+	pauses int
 }
 
-func (s *silence) reset() { s.note(0) }
+func (s *silenceTimer) reset() { s.restart(0) }
 
-// excuse stops the clock, while the agent waits for Belay, until the returned function is called.
-func (s *silence) excuse() (end func()) {
-	s.note(+1)
-	return func() { s.note(-1) }
+// pause stops the timer while the agent waits for Belay. The returned function restarts it from zero.
+func (s *silenceTimer) pause() (end func()) {
+	s.restart(+1)
+	return func() { s.restart(-1) }
 }
 
-func (s *silence) note(excuses int) {
+func (s *silenceTimer) restart(pauses int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.since, s.excuses = s.clock.Now(), s.excuses+excuses
+	s.since = s.clock.Now()
+	s.pauses += pauses
 }
 
-func (s *silence) length() time.Duration {
+func (s *silenceTimer) elapsed() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.clock.Now()
-	if s.excuses > 0 {
+	if s.pauses > 0 {
 		return 0
 	}
 	return now - s.since

@@ -14,40 +14,41 @@ import (
 )
 
 const (
-	firstRedial = 50 * time.Millisecond
-	lastRedial  = 2 * time.Second
-	// greetingLimit bounds dialling and the hello together.
-	greetingLimit = 15 * time.Second
+	minRedialDelay = 50 * time.Millisecond
+	maxRedialDelay = 2 * time.Second
+	// handshakeTimeout limits the total time for dialling and exchanging Hello and Welcome.
+	handshakeTimeout = 15 * time.Second
 )
 
-// Dial opens a link to the hub. A *fault.Error that is the caller's own doing ends the runner.
+// Dial opens a link to the hub. If it returns a *fault.Error that is not transient, such as a rejected token, the
+// runner exits. Other errors are retried.
 type Dial func(ctx context.Context) (wire.Link, error)
 
-// line holds the link that is up, if one is.
-type line struct {
+// linkHolder holds the current link to the hub, if there is one, and lets callers wait for the next.
+type linkHolder struct {
 	mu   sync.Mutex
 	peer *wire.Peer
-	// changed closes when peer does.
+	// changed is closed when peer is replaced.
 	changed chan struct{}
-	// over means that no link will be made again.
-	over bool
+	// closed means that there will be no further link.
+	closed bool
 }
 
-func (l *line) current() *wire.Peer {
+func (l *linkHolder) current() *wire.Peer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.peer
 }
 
-// shut fails every wait, now and later.
-func (l *line) shut() {
+// close makes all current and future calls of await fail.
+func (l *linkHolder) close() {
 	l.mu.Lock()
-	l.over = true
+	l.closed = true
 	l.mu.Unlock()
 	l.set(nil)
 }
 
-func (l *line) set(peer *wire.Peer) {
+func (l *linkHolder) set(peer *wire.Peer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.changed != nil {
@@ -56,16 +57,16 @@ func (l *line) set(peer *wire.Peer) {
 	l.peer, l.changed = peer, nil
 }
 
-// await returns a link other than the broken one.
-func (l *line) await(ctx context.Context, broken *wire.Peer) (*wire.Peer, error) {
+// await waits for a link other than broken, which may be nil, and returns it.
+func (l *linkHolder) await(ctx context.Context, broken *wire.Peer) (*wire.Peer, error) {
 	for {
 		l.mu.Lock()
 		if l.changed == nil {
 			l.changed = make(chan struct{})
 		}
-		peer, changed, over := l.peer, l.changed, l.over
+		peer, changed, closed := l.peer, l.changed, l.closed
 		l.mu.Unlock()
-		if over {
+		if closed {
 			return nil, wire.ErrClosed
 		}
 		if peer != nil && peer != broken {
@@ -79,13 +80,14 @@ func (l *line) await(ctx context.Context, broken *wire.Peer) (*wire.Peer, error)
 	}
 }
 
-// call waits through any gap in the link and asks again, since every request is safe to repeat.
-func (c *connection) call(ctx context.Context, request wire.Message) (reply wire.Message, err error) {
+// call sends a request to the hub. If the link breaks, it waits for a new one and sends the request again, which is
+// safe because every request is idempotent.
+func (c *hubSession) call(ctx context.Context, request wire.Message) (reply wire.Message, err error) {
 	if request.ToolCall != nil && len(request.ToolCall.Arguments) > wire.MaxArgumentBytes {
 		return reply, fault.New(fault.TooLarge, "the arguments are over the limit of %d MiB; pass a file's path", wire.MaxArgumentBytes>>20)
 	}
 	for peer := (*wire.Peer)(nil); ; {
-		if peer, err = c.line.await(ctx, peer); err != nil {
+		if peer, err = c.links.await(ctx, peer); err != nil {
 			return reply, err
 		}
 		if reply, err = peer.Call(ctx, request); !errors.Is(err, wire.ErrClosed) {
@@ -95,12 +97,13 @@ func (c *connection) call(ctx context.Context, request wire.Message) (reply wire
 	}
 }
 
-// callThroughOutage also asks again, for as long as a lease, while the hub's database or blob store is away.
-// It is for the runner's own requests, whose failure would be held against the run. An agent repeats its calls itself.
-func (c *connection) callThroughOutage(ctx context.Context, request wire.Message) (wire.Message, error) {
-	for began, pause := awake.Now(), firstRetry; ; pause = min(2*pause, lastRetry) {
+// callWithRetry is like call, but also retries for up to one lease duration while the hub's database or blob store is
+// unavailable. It is for the runner's own requests, whose failure would fail the run. An agent's tool calls do not use
+// it, since the agent retries those itself.
+func (c *hubSession) callWithRetry(ctx context.Context, request wire.Message) (wire.Message, error) {
+	for began, pause := awake.Now(), minRetryDelay; ; pause = min(2*pause, maxRetryDelay) {
 		reply, err := c.call(ctx, request)
-		if !fault.Is(err, fault.Unavailable) || awake.Now()-began > c.leaseSpan() {
+		if !fault.Is(err, fault.Unavailable) || awake.Now()-began > c.leaseDuration() {
 			return reply, err
 		}
 		select {
@@ -111,22 +114,22 @@ func (c *connection) callThroughOutage(ctx context.Context, request wire.Message
 	}
 }
 
-// stayLinked dials again whenever the link breaks. It returns when ctx ends or the hub refuses this runner.
-func (c *connection) stayLinked(ctx context.Context, dial Dial) error {
-	for pause, told := firstRedial, false; ; pause = min(2*pause, lastRedial, c.leaseSpan()/20) {
+// maintainLink dials again whenever the link breaks. It returns when ctx ends or the hub rejects this runner.
+func (c *hubSession) maintainLink(ctx context.Context, dial Dial) error {
+	for pause, warned := minRedialDelay, false; ; pause = min(2*pause, maxRedialDelay, c.leaseDuration()/20) {
 		began := time.Now()
-		greeted, err := c.link(ctx, dial)
+		connected, err := c.link(ctx, dial)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if _, refused := errors.AsType[*fault.Error](err); refused && !mayPass(err) {
+		if _, refused := errors.AsType[*fault.Error](err); refused && !isTransient(err) {
 			return err
 		}
-		if greeted && time.Since(began) > lastRedial {
-			pause = firstRedial
+		if connected && time.Since(began) > maxRedialDelay {
+			pause = minRedialDelay
 		}
-		if greeted || !told {
-			told = true
+		if connected || !warned {
+			warned = true
 			c.config.Log.Warn("no link to the server; trying again", "error", err)
 		}
 		select {
@@ -138,32 +141,34 @@ func (c *connection) stayLinked(ctx context.Context, dial Dial) error {
 }
 
 // link serves one link until it breaks.
-func (c *connection) link(ctx context.Context, dial Dial) (greeted bool, err error) {
-	greeting, cancel := context.WithTimeout(ctx, greetingLimit)
+func (c *hubSession) link(ctx context.Context, dial Dial) (connected bool, err error) {
+	handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	link, err := dial(greeting)
+	link, err := dial(handshake)
 	if err != nil {
 		return false, err
 	}
 	peer := wire.NewPeer(link)
-	var broke error
+	var serveErr error
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer peer.Close()
-	serving.Go(func() { broke = peer.Serve(ctx, func(m wire.Message) { c.handle(peer, m) }) })
-	if err := c.hello(greeting, peer); err != nil {
+	serving.Go(func() { serveErr = peer.Serve(ctx, func(m wire.Message) { c.handle(peer, m) }) })
+	if err := c.hello(handshake, peer); err != nil {
 		return false, err
 	}
-	c.line.set(peer)
-	defer c.line.set(nil)
+	c.links.set(peer)
+	defer c.links.set(nil)
 	c.renewLeases(ctx, peer)
 	serving.Wait()
-	return true, broke
+	return true, serveErr
 }
 
-func (c *connection) hello(ctx context.Context, peer *wire.Peer) error {
+func (c *hubSession) hello(ctx context.Context, peer *wire.Peer) error {
 	hello := &wire.Hello{Version: wire.Version, Host: c.config.Host, MaxRuns: c.config.MaxRuns, Once: c.config.Once}
-	hello.Instance, hello.Again, hello.Clock = c.instance, c.leaseSeconds.Load() > 0, time.Now().UnixMilli()
+	hello.Instance = c.instance
+	hello.Again = c.leaseSeconds.Load() > 0
+	hello.Clock = time.Now().UnixMilli()
 	c.mu.Lock()
 	hello.Draining = c.isDraining()
 	for lease := range c.live {

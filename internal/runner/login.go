@@ -16,7 +16,8 @@ const maxLoginBytes = 64 << 10
 
 var loginToken = regexp.MustCompile(`(?i)"\w*(?:token|key)"\s*:\s*"([^"\\]{16,}?)"`)
 
-// loginFile is the login that the run may use, which its shell can read. It is empty if there is none.
+// loginFile returns the path of the provider login that the run may use, or "" if there is none. The agent's shell can
+// read this file, so its tokens must be masked.
 func (r *run) loginFile() string {
 	program, known := all.Program(r.start.Agent.Provider)
 	switch {
@@ -31,8 +32,9 @@ func (r *run) loginFile() string {
 // loginSecrets are the tokens that the run's login holds now.
 func (r *run) loginSecrets() []string { return tokensIn(readLogin(r.loginFile())) }
 
-// maskRefreshedLogin masks the tokens that this run, or another on the same login, saves from now on.
-// The file is read before each masking, since a watcher could learn of a token after the agent has printed it.
+// maskRefreshedLogin makes the masker pick up tokens that are written to the login file later, by this run or another
+// that shares the login. The file is reread before each masking, because a file watcher could learn of a token only
+// after the agent has printed it.
 func (r *run) maskRefreshedLogin() {
 	path := r.loginFile()
 	if path == "" {

@@ -12,7 +12,7 @@ import (
 const (
 	maxOutboxBytes = 4 << 20
 	maxBatchBytes  = 512 << 10
-	// eventOverhead is charged for each event besides its text, so that small events are bounded too.
+	// eventOverhead is added to each event's size, so that the byte limits also bound the number of small events.
 	eventOverhead = 1 << 10
 )
 
@@ -24,9 +24,10 @@ type outbox struct {
 	bytes   int
 	lastSeq int64
 	journal *journal
-	// steeredSeq is the number of the latest steered event.
+	// steeredSeq is the sequence number of the latest EventSteered.
 	steeredSeq int64
-	// closed takes no more events, and overflowing drops those for which there is no room.
+	// When closed is set, put drops every event. When overflowing is set, put drops events instead of blocking on a
+	// full outbox.
 	closed, overflowing bool
 }
 
@@ -36,9 +37,10 @@ func newOutbox(journal *journal) *outbox {
 	return o
 }
 
-func weight(event wire.Event) int { return len(event.Text) + eventOverhead }
+func eventSize(event wire.Event) int { return len(event.Text) + eventOverhead }
 
-// put waits for room, which slows a talkative program down to the hub's pace.
+// put numbers an event and queues it. It blocks while the outbox is full, which applies backpressure to a program that
+// prints faster than the hub can store.
 func (o *outbox) put(event wire.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -54,19 +56,22 @@ func (o *outbox) put(event wire.Event) {
 	}
 	event.Seq = o.lastSeq + 1
 	o.journal.append(event)
-	o.hold(event)
+	o.add(event)
 }
 
-// hold takes a numbered event. The caller holds mu.
-func (o *outbox) hold(event wire.Event) {
-	o.events, o.bytes = append(o.events, event), o.bytes+weight(event)
+// add queues an event that already has its sequence number. The caller holds mu.
+func (o *outbox) add(event wire.Event) {
+	o.events = append(o.events, event)
+	o.bytes += eventSize(event)
 	if event.Kind == wire.EventSteered {
 		o.steeredSeq = event.Seq
 	}
-	o.lastSeq, o.closed = event.Seq, event.Kind == wire.EventEnd
+	o.lastSeq = event.Seq
+	o.closed = event.Kind == wire.EventEnd
 	o.changed.Broadcast()
 }
 
+// overflow makes put drop events when the outbox is full, instead of blocking.
 func (o *outbox) overflow() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -84,13 +89,13 @@ func (o *outbox) batch() []wire.Event {
 	}
 	count := 0
 	for size := 0; count < len(o.events) && size < maxBatchBytes; count++ {
-		size += weight(o.events[count])
+		size += eventSize(o.events[count])
 	}
 	return slices.Clone(o.events[:count])
 }
 
-// awaitOtherThanCalls returns after the delay, or once the newest event is not about a tool call.
-func (o *outbox) awaitOtherThanCalls(delay time.Duration) {
+// awaitNonCallEvent waits until the newest event is not a tool call or tool result, a batch is full, or the delay has passed.
+func (o *outbox) awaitNonCallEvent(delay time.Duration) {
 	var over bool
 	defer time.AfterFunc(delay, func() {
 		o.mu.Lock()
@@ -100,12 +105,12 @@ func (o *outbox) awaitOtherThanCalls(delay time.Duration) {
 	}).Stop()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for !over && o.bytes < maxBatchBytes && aboutCall(o.events[len(o.events)-1]) {
+	for !over && o.bytes < maxBatchBytes && isToolCallEvent(o.events[len(o.events)-1]) {
 		o.changed.Wait()
 	}
 }
 
-func aboutCall(event wire.Event) bool {
+func isToolCallEvent(event wire.Event) bool {
 	return event.Kind == wire.EventToolCall || event.Kind == wire.EventToolResult
 }
 
@@ -115,14 +120,14 @@ func (o *outbox) acknowledge(seq int64) {
 	defer o.mu.Unlock()
 	count := 0
 	for ; count < len(o.events) && o.events[count].Seq <= seq; count++ {
-		o.bytes -= weight(o.events[count])
+		o.bytes -= eventSize(o.events[count])
 	}
 	o.events = slices.Delete(o.events, 0, count)
-	o.journal.shorten(o.lastSeq-int64(len(o.events)), o.events)
+	o.journal.compact(o.lastSeq-int64(len(o.events)), o.events)
 	o.changed.Broadcast()
 }
 
-// awaitSteered waits until the steered events so far are acknowledged, and reports whether they are.
+// awaitSteered waits until the hub has acknowledged every EventSteered queued so far, and reports whether it has.
 func (o *outbox) awaitSteered(ctx context.Context) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -142,7 +147,7 @@ func (o *outbox) awaitSteered(ctx context.Context) bool {
 	return acknowledged()
 }
 
-// abandon takes no more events, and frees whoever waits for room.
+// abandon closes the outbox and its journal, and unblocks any waiting put.
 func (o *outbox) abandon(keepJournal bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

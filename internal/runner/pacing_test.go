@@ -24,7 +24,7 @@ func TestFullOutboxHoldsItsWriterBackUntilAnAck(t *testing.T) {
 		for next := int64(1); next <= 1000; {
 			synctest.Wait()
 			batch := o.batch()
-			if o.bytes > maxOutboxBytes+weight(batch[0]) || batch[0].Seq != next {
+			if o.bytes > maxOutboxBytes+eventSize(batch[0]) || batch[0].Seq != next {
 				t.Fatalf("%d bytes held, and event %d comes for %d", o.bytes, batch[0].Seq, next)
 			}
 			next += int64(len(batch))
@@ -35,18 +35,18 @@ func TestFullOutboxHoldsItsWriterBackUntilAnAck(t *testing.T) {
 
 func TestSilenceCountsNeitherActivityNorWaitingForBelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRun(&connection{Runner: &Runner{config: Config{Log: slog.Default()}}, closing: t.Context()}, wire.Start{})
+		r := newRun(&hubSession{Runner: &Runner{config: Config{Log: slog.Default()}}, closing: t.Context()}, wire.Start{})
 		defer r.limitSilence()()
 		for range 3 {
 			time.Sleep(defaultSilenceLimit - time.Second)
 			r.silence.reset()
 		}
-		resume := r.silence.excuse()
+		resume := r.silence.pause()
 		time.Sleep(time.Hour)
 		resume()
 		quietFrom := time.Now()
 		<-r.ctx.Done()
-		if r.silence.length() != defaultSilenceLimit || time.Since(quietFrom) != defaultSilenceLimit {
+		if r.silence.elapsed() != defaultSilenceLimit || time.Since(quietFrom) != defaultSilenceLimit {
 			t.Errorf("stopped after %v", time.Since(quietFrom))
 		}
 	})
@@ -79,7 +79,7 @@ func TestJournalKeepsWhatIsUnacknowledgedAcrossShorteningAndATornLine(t *testing
 func TestFloodedTranscriptStopsAtItsLimitButKeepsUsageAndTheEnd(t *testing.T) {
 	o := newOutbox(nil)
 	r := newRecorder(mask.New(), o)
-	r.room = 3 * eventOverhead
+	r.remainingBytes = 3 * eventOverhead
 	for range 100 {
 		r.record(wire.Event{Kind: wire.EventMessage})
 	}

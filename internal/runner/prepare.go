@@ -12,9 +12,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// prepare makes everything that the provider needs, and reports it.
+// prepare sets up the folders, bundles, workspace, sandbox and tool endpoint, runs the setup, and records EventPrepared.
 func (r *run) prepare() error {
-	if providers := r.conn.config.Providers; providers[r.start.Agent.Provider] == nil {
+	if providers := r.hub.config.Providers; providers[r.start.Agent.Provider] == nil {
 		return fmt.Errorf("this runner has no provider %q; set the agent's provider to one of: %s",
 			r.start.Agent.Provider, stringx.Join(slices.Sorted(maps.Keys(providers)), ", "))
 	}
@@ -68,9 +68,9 @@ func (r *run) prepare() error {
 
 func (r *run) workspaceSpec() workspace.Spec {
 	return workspace.Spec{
-		Home: r.conn.config.Home, Issue: r.start.Issue, Project: r.project(),
+		Home: r.hub.config.Home, Issue: r.start.Issue, Project: r.project(),
 		Author: r.start.Author, Agent: r.start.Agent.Name, RunID: r.start.RunID, ContextDigest: r.start.Context.AggregateDigest,
-		Secrets: r.secrets(), Throwaway: r.start.ReadOnly, Remark: r.status,
+		Secrets: r.secrets(), Throwaway: r.start.ReadOnly, Notify: r.status,
 		Confinement: workspace.Confinement{Sandbox: r.system, TempDir: r.folders.temp},
 	}
 }
@@ -90,7 +90,7 @@ func (r *run) openWorkspace() (err error) {
 			r.notes = append(r.notes, "This keeps the earlier work from being delivered: "+problem)
 		}
 	}
-	// These come after the workspace's lock, under which they are also freed.
+	// Create the home and cache only now, because the sweep removes them while it holds the workspace's lock.
 	if err := r.folders.make(); err != nil {
 		return err
 	}

@@ -28,6 +28,6 @@ func (p *processes) endAll() {
 		process.Stop()
 	}
 	for _, process := range launched {
-		_ = process.Wait() // its launcher has seen any ending that mattered
+		_ = process.Wait() // the code that launched it has already handled any error that matters
 	}
 }

@@ -20,21 +20,21 @@ const (
 	maxTranscriptBytes = 128 << 20
 )
 
-// recorder masks, bounds and times a run's events. It is safe for concurrent use.
+// recorder masks, truncates and timestamps a run's events, and puts them in the outbox. It is safe for concurrent use.
 type recorder struct {
 	masker *mask.Masker
 	// outbox is nil in a job, whose events nobody reads.
 	outbox *outbox
 
 	mu sync.Mutex
-	// room is what is left of the transcript's limit.
-	room int
+	// remainingBytes is what is left of maxTranscriptBytes.
+	remainingBytes int
 	// streams has a masker for each output, because a secret may be split between two of its events.
 	streams map[string]*mask.Stream
 }
 
 func newRecorder(masker *mask.Masker, outbox *outbox) *recorder {
-	return &recorder{masker: masker, outbox: outbox, room: maxTranscriptBytes, streams: map[string]*mask.Stream{}}
+	return &recorder{masker: masker, outbox: outbox, remainingBytes: maxTranscriptBytes, streams: map[string]*mask.Stream{}}
 }
 
 // record blocks while the outbox is full. It keeps no reference to the event's text.
@@ -53,7 +53,7 @@ func (r *recorder) record(event wire.Event) {
 	r.sendOutput(event.Name, r.streams[event.Name].Next(event.Text))
 }
 
-// flush sends what the outputs' maskers hold back. It is called when their processes have ended.
+// flush sends the output that the maskers have buffered. It is called when the processes that wrote it have ended.
 func (r *recorder) flush() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -82,13 +82,14 @@ func (r *recorder) send(event wire.Event) {
 	if r.outbox == nil {
 		return
 	}
-	// What the server acts on is never left out.
+	// Events that the server acts on are exempt from the transcript's size limit.
 	needed := event.Usage != nil || event.Result != nil || event.Prepared != nil || event.Kind == wire.EventSteered
 	if !needed {
-		if r.room <= 0 {
+		if r.remainingBytes <= 0 {
 			return
 		}
-		if r.room -= weight(event); r.room <= 0 {
+		r.remainingBytes -= eventSize(event)
+		if r.remainingBytes <= 0 {
 			event = wire.Event{
 				Kind: wire.EventStatus,
 				Text: fmt.Appendf(nil, "the transcript has reached %d MiB; the run goes on, and the rest is not kept", maxTranscriptBytes>>20),
@@ -99,7 +100,7 @@ func (r *recorder) send(event wire.Event) {
 	r.outbox.put(event)
 }
 
-// label bounds a name that an agent chose, and makes it text that any database stores.
+// label masks and truncates a name or id that the agent chose, and removes bytes that a database cannot store.
 func (r *recorder) label(name string) string {
 	text := []byte(stringx.Storable(r.masker.String(name)))
 	return string(text[:cutAt(text, maxLabelBytes)])

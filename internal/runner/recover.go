@@ -9,9 +9,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// recoverJournals hands in the events that an earlier process of this runner left, and ends their runs.
-// It comes before the first hello, which must name them.
-func (c *connection) recoverJournals() {
+// recoverJournals sends the hub the events that an earlier process of this runner left in its journals, and ends those
+// runs as interrupted. It must be called before the first Hello, which has to list them as held.
+func (c *hubSession) recoverJournals() {
 	entries, err := os.ReadDir(c.journals())
 	if err != nil {
 		c.config.Log.Warn("could not look for the events of earlier runs", "error", err)
@@ -22,21 +22,22 @@ func (c *connection) recoverJournals() {
 		path := filepath.Join(c.journals(), entry.Name())
 		outbox, err := readJournal(path, c.config.Log)
 		if err != nil {
-			_ = os.Remove(path) // it was cut short before it held any event
+			_ = os.Remove(path) // the journal was cut off before its first event
 			continue
 		}
-		heading := outbox.journal.heading
-		c.recovering[heading.Lease] = true
+		header := outbox.journal.header
+		c.recovering[header.Lease] = true
 		c.running.Go(func() {
-			defer c.forget(heading.Lease)
-			// The run's end lets another start, perhaps elsewhere, so its processes must be gone.
-			if !outbox.closed && workspace.Reclaim(c.closing, c.config.Home, heading.IssueID) != nil {
+			defer c.forget(header.Lease)
+			// Wait until the run's processes are gone. Once its end is reported, another run may start, perhaps on
+			// another runner.
+			if !outbox.closed && workspace.Reclaim(c.closing, c.config.Home, header.IssueID) != nil {
 				return
 			}
 			outbox.put(wire.Event{
 				Kind: wire.EventEnd, At: time.Now().UTC(), Result: &wire.Result{Ending: wire.Interrupted, Reason: "its runner was restarted"},
 			})
-			c.report(heading.Lease, outbox)
+			c.report(header.Lease, outbox)
 		})
 	}
 }

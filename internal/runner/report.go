@@ -11,27 +11,29 @@ import (
 )
 
 const (
-	firstRetry = 20 * time.Millisecond
-	lastRetry  = 2 * time.Second
+	minRetryDelay = 20 * time.Millisecond
+	maxRetryDelay = 2 * time.Second
 
+	// callEventDelay is how long report holds back a batch that has only tool call events.
 	callEventDelay = 50 * time.Millisecond
 )
 
-// report sends the outbox's events, and returns true once the last is acknowledged. One batch is in
-// flight at a time, so batches grow exactly when the hub is slow.
-func (c *connection) report(lease wire.Lease, outbox *outbox) bool {
+// report sends the outbox's events, and returns true once the last one is acknowledged. Only one batch is in flight at
+// a time, so batches get larger when the hub is slow.
+func (c *hubSession) report(lease wire.Lease, outbox *outbox) bool {
 	for batch := outbox.batch(); len(batch) > 0; batch = outbox.batch() {
-		// Sent at once, a call's events would be committed ahead of the call itself, or of the next one.
-		if !slices.ContainsFunc(batch, func(e wire.Event) bool { return !aboutCall(e) }) {
-			outbox.awaitOtherThanCalls(callEventDelay)
+		// Delay a batch that has only tool call events. If it were sent at once, the server would commit it ahead of
+		// the tool call itself, or of the next call, and so hold that call up.
+		if !slices.ContainsFunc(batch, func(e wire.Event) bool { return !isToolCallEvent(e) }) {
+			outbox.awaitNonCallEvent(callEventDelay)
 			batch = outbox.batch()
 		}
 		stored, err := c.sendBatch(lease, batch)
 		if err != nil {
 			c.config.Log.Warn("the server did not take the run's events", "run", lease.RunID, "error", err)
-			// Unless it refused them, the runner's next start tries again.
+			// Keep the journal so that the next runner process tries again, unless the hub rejected the events for good.
 			_, refused := errors.AsType[*fault.Error](err)
-			outbox.abandon(!refused || mayPass(err))
+			outbox.abandon(!refused || isTransient(err))
 			return false
 		}
 		outbox.acknowledge(stored)
@@ -40,16 +42,16 @@ func (c *connection) report(lease wire.Lease, outbox *outbox) bool {
 	return true
 }
 
-// sendBatch tries until the hub has stored some of the batch, and returns how far.
-func (c *connection) sendBatch(lease wire.Lease, batch []wire.Event) (int64, error) {
-	ctx, cancel := lingering(c.closing, c.patience.reply)
+// sendBatch retries until the hub has stored at least part of the batch, and returns the last stored sequence number.
+func (c *hubSession) sendBatch(lease wire.Lease, batch []wire.Event) (int64, error) {
+	ctx, cancel := withGracePeriod(c.closing, c.timeouts.reply)
 	defer cancel()
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+	for pause := minRetryDelay; ; pause = min(2*pause, maxRetryDelay) {
 		reply, err := c.call(ctx, wire.Message{Events: &wire.Events{Lease: lease, Events: batch}})
 		if err == nil && reply.Ack != nil && reply.Ack.Seq >= batch[0].Seq {
 			return reply.Ack.Seq, nil
 		}
-		if err != nil && !mayPass(err) {
+		if err != nil && !isTransient(err) {
 			return 0, err
 		}
 		select {
@@ -60,8 +62,8 @@ func (c *connection) sendBatch(lease wire.Lease, batch []wire.Event) (int64, err
 	}
 }
 
-// mayPass reports whether err is the hub's own trouble, such as a busy database.
-func mayPass(err error) bool {
+// isTransient reports whether err is a temporary error of the hub's, such as a busy database.
+func isTransient(err error) bool {
 	refusal, refused := errors.AsType[*fault.Error](err)
 	return refused && refusal.HTTPStatus() >= http.StatusTooManyRequests
 }

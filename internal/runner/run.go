@@ -17,22 +17,23 @@ import (
 
 // run is one execution of an agent on an issue.
 type run struct {
-	conn  *connection
+	hub   *hubSession
 	start wire.Start
 	log   *slog.Logger
-	// lease is counted from the Start's clock. It is made on first use, as its span comes with the Welcome.
+	// lease returns the run's lease, which is counted from Start.Clock. It is created on first use, because its
+	// duration is only known after the hub's Welcome.
 	lease func() *proc.Lease
 
 	// ctx ends when the run is stopped, with a *stopError as its cause.
 	ctx  context.Context
 	stop context.CancelCauseFunc
-	// unheld ends when the run has lost its lease.
-	unheld context.Context
-	letGo  context.CancelFunc
+	// leaseLost is a context that ends when the run loses its lease. markLeaseLost cancels it.
+	leaseLost     context.Context
+	markLeaseLost context.CancelFunc
 
 	masker    *mask.Masker
 	events    *recorder
-	silence   silence
+	silence   silenceTimer
 	tools     toolCalls
 	steering  steering
 	processes processes
@@ -44,25 +45,26 @@ type run struct {
 	bundles   bundles
 	workspace *workspace.Workspace
 	copy      workingCopy
-	// system opens nothing of the run's, and sandbox is the agent's.
+	// system is the base sandbox, which allows only system files and tools. sandbox is the agent's, which adds the
+	// run's folders.
 	system, sandbox proc.Sandbox
 	toolsURL        string
 	env             []string
-	// notes are for the first prompt, after the workspace's own.
+	// notes are appended to the first prompt, after the workspace's notes.
 	notes    []string
 	cleanUps []func()
 	result   wire.Result
 }
 
-func newRun(c *connection, start wire.Start) *run {
-	r := &run{conn: c, start: start, log: c.config.Log.With("run", start.RunID), result: wire.Result{Timings: wire.Timings{}}}
+func newRun(c *hubSession, start wire.Start) *run {
+	r := &run{hub: c, start: start, log: c.config.Log.With("run", start.RunID), result: wire.Result{Timings: wire.Timings{}}}
 	granted := time.Now()
 	if start.Clock != 0 {
 		granted = time.UnixMilli(min(start.Clock, granted.UnixMilli()))
 	}
 	r.lease = sync.OnceValue(func() *proc.Lease { return proc.NewLease(c.deadlineFrom(granted)) })
 	r.ctx, r.stop = context.WithCancelCause(context.WithValue(context.Background(), runKey{}, r))
-	r.unheld, r.letGo = context.WithCancel(context.Background())
+	r.leaseLost, r.markLeaseLost = context.WithCancel(context.Background())
 	r.tools.ctx, r.tools.cancel = context.WithCancel(r.ctx)
 	r.steering.arrived = make(chan struct{}, 1)
 	r.masker = mask.New(r.secrets()...)
@@ -71,23 +73,23 @@ func newRun(c *connection, start wire.Start) *run {
 }
 
 func (r *run) secrets() []string {
-	held := workspace.HeldSecrets(r.conn.config.Home, r.start.Issue.ID)
+	held := workspace.HeldSecrets(r.hub.config.Home, r.start.Issue.ID)
 	return slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets(), held)
 }
 
-// execute takes the run from its Start to the hub's acknowledgement of its end.
+// execute performs the run and returns once the hub has acknowledged its last event, or reporting has failed.
 func (r *run) execute() {
-	<-r.conn.welcomed
-	defer r.letGo()
+	<-r.hub.welcomed
+	defer r.markLeaseLost()
 	defer r.stop(nil)
 	defer r.watchLease()()
-	outbox := newOutbox(r.conn.newJournal(r.start))
-	// A killed program's last output must not wait for a server that stays away.
-	context.AfterFunc(r.unheld, outbox.overflow)
+	outbox := newOutbox(r.hub.newJournal(r.start))
+	// Once the lease is lost, a full outbox must not block the killed program's last output while the server is unreachable.
+	context.AfterFunc(r.leaseLost, outbox.overflow)
 	r.events = newRecorder(r.masker, outbox)
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
-		if !r.conn.report(r.start.Lease, outbox) {
+		if !r.hub.report(r.start.Lease, outbox) {
 			r.loseLease()
 		}
 	})
@@ -96,46 +98,47 @@ func (r *run) execute() {
 
 	began := time.Now()
 	select {
-	case r.conn.slots <- struct{}{}:
+	case r.hub.slots <- struct{}{}:
 		r.work()
-		<-r.conn.slots
+		<-r.hub.slots
 	case <-r.ctx.Done():
-		r.conclude(r.ctx.Err())
+		r.recordEnding(r.ctx.Err())
 	}
 	r.result.Timings.Add("total", time.Since(began))
 	r.log.Info("run ended", "ending", r.result.Ending, "reason", r.result.Reason, "delivery", r.result.Delivery)
 	r.events.end(r.result)
 }
 
-// work fills in the result. When it returns, no process of the run is alive and its workspace is free.
+// work prepares the run, runs the agent, then commits, checks and delivers its work, and fills in r.result. When it
+// returns, no process of the run is alive and its workspace is unlocked.
 func (r *run) work() {
 	defer r.cleanUp()
 	defer r.limitTime().Stop()
 	if err := r.prepare(); err != nil {
-		r.conclude(err)
+		r.recordEnding(err)
 		return
 	}
 	var last wire.NextStep
 	err := r.timed("provider", func() (err error) {
-		last, err = r.converse()
+		last, err = r.runAgent()
 		return err
 	})
 	r.endToolCalls()
 	if err != nil {
-		r.conclude(err)
+		r.recordEnding(err)
 	}
 
 	// The work is saved even if the run was stopped.
-	saving, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
+	saving, cancel := withGracePeriod(r.hub.closing, r.hub.timeouts.delivery)
 	defer cancel()
 	r.saveWorkingCopy(saving)
-	handedIn := err == nil && !r.start.ReadOnly && (last.Check || r.start.Replay)
-	commitErr := r.commit(saving, workspace.Work{Finished: handedIn, Summary: last.Summary, DespiteHooks: r.start.LastTry})
+	finished := err == nil && !r.start.ReadOnly && (last.Check || r.start.Replay)
+	commitErr := r.commit(saving, workspace.Work{Finished: finished, Summary: last.Summary, DespiteHooks: r.start.LastTry})
 	if err == nil {
-		if handedIn {
+		if finished {
 			err = r.checkWork()
 		}
-		r.conclude(err)
+		r.recordEnding(err)
 	}
 	r.deliver(saving, commitErr)
 }

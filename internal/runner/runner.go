@@ -33,16 +33,16 @@ type Config struct {
 	// Host is what the hub is told of this machine. New fills in its Sandbox.
 	Host    wire.Host
 	Sandbox SandboxPolicy
-	// ServerURL, if set, is where agents reach the API, in place of the hub's own idea of that.
+	// ServerURL, if set, is the URL at which agents reach the API. It overrides the URL that the hub sends.
 	ServerURL string
 	// Once drains the runner as soon as it has a run.
 	Once bool
 	// Linked, if set, is called whenever the hub has accepted the runner.
 	Linked func()
-	// SweepEvery is how often it looks for merges and frees what is no longer needed; 30 seconds by default.
+	// SweepEvery is how often the runner looks for merged or deleted issues and removes their files. The default is 30 seconds.
 	SweepEvery time.Duration
 	Bundles    *bundle.Cache
-	// Providers maps the name in an agent's settings to its opener.
+	// Providers maps a provider's name, as in an agent's settings, to the function that starts it.
 	Providers map[enum.Provider]provider.Open
 	Log       *slog.Logger
 }
@@ -52,10 +52,10 @@ type Runner struct {
 	config Config
 	// executable is this binary, which a run finds on its PATH as belay.
 	executable string
-	// slots holds a value for each run that is executing.
+	// slots is a semaphore that limits the executing runs to MaxRuns.
 	slots chan struct{}
-	// patience bounds the waits of a runner that is shutting down.
-	patience  patience
+	// timeouts bounds the waits of a runner that is shutting down.
+	timeouts  shutdownTimeouts
 	toolCache toolCache
 	draining  chan struct{}
 	drain     sync.Once
@@ -79,7 +79,8 @@ func New(config Config) (*Runner, error) {
 	if err := config.Sandbox.Check(); err != nil {
 		return nil, err
 	}
-	config.Host.Sandbox, config.Host.TakesJobs = config.Sandbox.Enforced(), true
+	config.Host.Sandbox = config.Sandbox.Enforced()
+	config.Host.TakesJobs = true
 	home, err := filepath.Abs(config.Home)
 	if err == nil {
 		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700),
@@ -98,7 +99,7 @@ func New(config Config) (*Runner, error) {
 	}
 	return &Runner{
 		config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns),
-		patience: defaultPatience, draining: make(chan struct{}),
+		timeouts: defaultTimeouts, draining: make(chan struct{}),
 	}, nil
 }
 
@@ -112,7 +113,7 @@ func (r *Runner) Run(ctx context.Context, dial Dial) error {
 	defer background.Wait()
 	defer stop()
 	background.Go(func() { r.collectBundles(collecting) })
-	return newConnection(r).serve(ctx, dial)
+	return newHubSession(r).serve(ctx, dial)
 }
 
 // Drain makes the runner take no more runs, and Run return once the live ones have ended by themselves.

@@ -22,7 +22,7 @@ var (
 type SandboxPolicy struct {
 	// Required refuses a machine that cannot enforce every part.
 	Required bool
-	// MaxABI is proc.Sandbox's.
+	// MaxABI is passed on as proc.Sandbox.MaxABI.
 	MaxABI int
 }
 
@@ -40,12 +40,12 @@ func (p SandboxPolicy) Check() error {
 	return nil
 }
 
-// baseSandbox opens the system and the tools, and nothing of any run.
+// baseSandbox returns a sandbox that allows the system's files and the tools on PATH, but none of any run's folders.
 func (r *run) baseSandbox() proc.Sandbox {
 	private := proc.RealPaths(hostHome(), os.TempDir(), "/tmp", "/var/tmp")
 	tools := toolFinder{system: proc.RealPaths(systemPaths...), private: private}
-	// The runner's own PATH is where git is.
-	r.conn.toolCache.addFolders(&tools, r.outsideBelayHome(append(r.toolPath(), filepath.SplitList(os.Getenv("PATH"))...)))
+	// Include the runner's own PATH, because git is looked up there.
+	r.hub.toolCache.addFolders(&tools, r.outsideBelayHome(append(r.toolPath(), filepath.SplitList(os.Getenv("PATH"))...)))
 	if command := r.start.Agent.Command; len(command) > 0 && filepath.IsAbs(command[0]) {
 		tools.addProgram(command[0])
 	}
@@ -56,15 +56,16 @@ func (r *run) baseSandbox() proc.Sandbox {
 	return proc.Sandbox{
 		Read:   r.outsideBelayHome(read),
 		Write:  r.outsideBelayHome(devicePaths),
-		Closed: append(private, r.conn.config.Home),
-		MaxABI: r.conn.config.Sandbox.MaxABI,
+		Closed: append(private, r.hub.config.Home),
+		MaxABI: r.hub.config.Sandbox.MaxABI,
 	}
 }
 
-// sandboxFor opens a working folder, the places that go with it, and those that the agent's settings name.
+// sandboxFor extends the base sandbox with the working folder dir, the folders in f, the run's bundles, the borrowed
+// git object folders (read-only) and the paths in the agent's settings.
 func (r *run) sandboxFor(f folders, dir string, borrowed []string) proc.Sandbox {
 	read := slices.Concat(
-		[]string{r.conn.executable, f.bin, f.skills},
+		[]string{r.hub.executable, f.bin, f.skills},
 		slices.Collect(maps.Values(r.bundles.dirs)),
 		borrowed,
 		r.outsideBelayHome(r.start.Agent.SandboxRead),
@@ -78,10 +79,10 @@ func (r *run) sandboxFor(f folders, dir string, borrowed []string) proc.Sandbox 
 	return *r.system.With(read, write)
 }
 
-// outsideBelayHome resolves paths and drops those in BELAY_HOME, which no setting or link can open.
+// outsideBelayHome resolves symlinks in paths and drops those inside BELAY_HOME, so that no setting or symlink can expose it.
 func (r *run) outsideBelayHome(paths []string) []string {
-	inside := func(path string) bool { return proc.Within(filepath.Clean(path), r.conn.config.Home) }
-	// A link that starts inside may be an agent's, so it is not followed out.
+	inside := func(path string) bool { return proc.Within(filepath.Clean(path), r.hub.config.Home) }
+	// Filter before resolving too: a symlink inside BELAY_HOME may have been made by an agent, and must not be followed.
 	paths = slices.DeleteFunc(slices.Clone(paths), inside)
 	return slices.DeleteFunc(proc.RealPaths(paths...), inside)
 }

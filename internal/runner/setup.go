@@ -14,7 +14,7 @@ const setupOutputBytes = 1 << 10
 
 // installer is a package manager, known by its lockfile. Its command installs what is locked and changes no lockfile.
 type installer struct {
-	// Of an ecosystem's installers, one is used.
+	// Only the first installer that applies is used for each ecosystem.
 	ecosystem, lockfile, program, command string
 }
 
@@ -92,7 +92,8 @@ func (r *run) setupFor(dir string) (command string, derived bool) {
 	return command, true
 }
 
-// setUp prepares the workspace for the agent. A derived setup may fail, since mending it may be the task.
+// setUp runs the setup command in the workspace. If the command was derived from lockfiles, its failure does not fail
+// the run, since fixing the installation may be the agent's task.
 func (r *run) setUp() error {
 	command, derived := r.setupFor(r.workspace.Dir)
 	if command == "" {

@@ -11,7 +11,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// confinement is for a setup, a hook or a check. These run code that the agent wrote, so they get no more than its shell does.
+// confinement returns the sandbox and environment for a setup, a hook or a check. These run code that the agent wrote,
+// so like the agent's shell they do not get the provider's API key.
 func (r *run) confinement(sandbox proc.Sandbox, temp string, env []string) workspace.Confinement {
 	if program, known := all.Program(r.start.Agent.Provider); known {
 		env = append(slices.Clone(env), program.KeyVariable+"=")
@@ -23,7 +24,7 @@ func (r *run) agentsConfinement() workspace.Confinement {
 	return r.confinement(r.sandbox, r.folders.temp, r.env)
 }
 
-// shell runs a command of the project's in dir, streams its output under name and returns the end of it.
+// shell runs a shell command in dir, records its output as events with the given name, and returns the last keep bytes of it.
 func (r *run) shell(in workspace.Confinement, dir, name, command string, keep int) (string, error) {
 	tail := &proc.Tail{Limit: keep}
 	output := &shellOutput{events: r.events, name: name, masked: r.masker.Stream(), tail: tail}
@@ -34,13 +35,14 @@ func (r *run) shell(in workspace.Confinement, dir, name, command string, keep in
 	r.events.flush()
 	_, _ = tail.Write(output.masked.Flush()) // a Tail never fails
 	if r.ctx.Err() != nil {
-		// Whatever its exit status, a command that was stopped has not judged anything.
+		// If the run was stopped, the command's exit status means nothing.
 		err = r.ctx.Err()
 	}
 	return tail.String(), err
 }
 
-// shellOutput masks before it keeps the tail, whose cut could otherwise leave half a secret.
+// shellOutput records a command's output and keeps its tail. It masks before it writes to the tail, because truncating
+// first could cut a secret in half, and the remainder would not be masked.
 type shellOutput struct {
 	events *recorder
 	name   string

@@ -64,7 +64,9 @@ func newLibrary(b *testing.B) library {
 	disk, err := blob.NewDisk(filepath.Join(dir, "blobs"))
 	mustBench(b, err)
 	content := blob.NewContent(disk)
-	l := library{b: b, Service: &skill.Service{Store: db, Content: content, Folders: bundle.NewFolderCache(content, 8), TempDir: dir}, org: &org.Service{Store: db, Content: content}}
+	l := library{b: b, Service: &skill.Service{
+		Store: db, Content: content, Folders: bundle.NewFolderCache(content, 8), TempDir: dir,
+	}, org: &org.Service{Store: db, Content: content}}
 	company, err := l.org.CreateCompany(b.Context(), benchOperator, org.CompanyDraft{Name: "Acme"})
 	mustBench(b, err)
 	l.companyID = company.ID
@@ -90,7 +92,7 @@ func (l library) agentWith(count int) string {
 
 // layOut pins an agent's skills, and lays them out in a runner's home as a run does.
 func (l library) layOut(agentID, home string, cache *bundle.Cache, instructions manifest.Bundle) {
-	r := &run{conn: &connection{Runner: &Runner{config: Config{Bundles: cache}}}, ctx: l.b.Context()}
+	r := &run{hub: &hubSession{Runner: &Runner{config: Config{Bundles: cache}}}, ctx: l.b.Context()}
 	var err error
 	r.folders.skills, err = os.MkdirTemp(home, "skills")
 	mustBench(l.b, err)

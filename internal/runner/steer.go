@@ -10,39 +10,41 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// steerRetry is the pause after an agent could not be steered, as before its turn has begun.
+// steerRetry is the delay before retrying a comment that the agent did not accept, for example because no turn had begun.
 const steerRetry = 200 * time.Millisecond
 
-// steerGrace is how long a tool call waits for a comment that is being passed. An agent says that its model
-// has the comment by another road than that model's next call, but it may also hold the comment until this call ends.
+// steerGrace is how long a tool call waits for a comment that is being sent to the agent. The agent's confirmation and
+// the model's next tool call arrive over different channels, so the call can come first. The wait is bounded because
+// the agent may instead be holding the comment until this call returns.
 const steerGrace = 250 * time.Millisecond
 
-// steering holds the comments that the hub has passed on for a run, once each.
+// steering holds the comments that the hub has sent for a live run, without duplicates.
 type steering struct {
 	mu       sync.Mutex
 	comments []wire.Steer
 	arrived  chan struct{}
-	// passed is closed once the latest attempt to pass a comment is over and recorded.
-	passed chan struct{}
+	// attemptDone is closed when the latest attempt to send a comment to the agent has finished and its event is recorded.
+	attemptDone chan struct{}
 }
 
-func (s *steering) beginPassing() (end func()) {
-	passed := make(chan struct{})
+func (s *steering) beginAttempt() (end func()) {
+	done := make(chan struct{})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.passed = passed
-	return func() { close(passed) }
+	s.attemptDone = done
+	return func() { close(done) }
 }
 
-func (s *steering) settle(ctx context.Context) {
+// awaitAttempt waits up to steerGrace for the current attempt to send a comment, if there is one.
+func (s *steering) awaitAttempt(ctx context.Context) {
 	s.mu.Lock()
-	passed := s.passed
+	done := s.attemptDone
 	s.mu.Unlock()
-	if passed == nil {
+	if done == nil {
 		return
 	}
 	select {
-	case <-passed:
+	case <-done:
 	case <-time.After(steerGrace):
 	case <-ctx.Done():
 	}
@@ -60,14 +62,14 @@ func (s *steering) add(comment wire.Steer) {
 	}
 }
 
-// await returns the comment at the given place once there is one.
-func (s *steering) await(ctx context.Context, place int) (wire.Steer, bool) {
+// await waits for the comment with the given index. It returns false if ctx ends first.
+func (s *steering) await(ctx context.Context, index int) (wire.Steer, bool) {
 	for {
 		s.mu.Lock()
 		comments := s.comments
 		s.mu.Unlock()
-		if place < len(comments) {
-			return comments[place], true
+		if index < len(comments) {
+			return comments[index], true
 		}
 		select {
 		case <-s.arrived:
@@ -77,36 +79,36 @@ func (s *steering) await(ctx context.Context, place int) (wire.Steer, bool) {
 	}
 }
 
-// steerInto passes the hub's comments to the session, in order, until the returned function is called.
-// One that does not get through stays undelivered, and so starts another run.
+// steerInto sends the hub's comments to the session, in order, until the returned function is called. A comment that
+// does not reach the agent stays undelivered on the server, which then starts another run for it.
 func (r *run) steerInto(session provider.Session) (end func()) {
-	steerer, can := session.(provider.Steerer)
-	if !can {
+	steerer, ok := session.(provider.Steerer)
+	if !ok {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
-	var passing sync.WaitGroup
-	passing.Go(func() {
-		for place := 0; ; place++ {
-			comment, arrived := r.steering.await(ctx, place)
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		for index := 0; ; index++ {
+			comment, arrived := r.steering.await(ctx, index)
 			if !arrived || !r.steer(ctx, steerer, comment) {
 				return
 			}
 		}
 	})
-	return func() { cancel(); passing.Wait() }
+	return func() { cancel(); sending.Wait() }
 }
 
 func (r *run) steer(ctx context.Context, steerer provider.Steerer, comment wire.Steer) bool {
-	pass := func() bool {
-		defer r.steering.beginPassing()()
+	attempt := func() bool {
+		defer r.steering.beginAttempt()()
 		if steerer.Steer(ctx, comment.Text) != nil {
 			return false
 		}
 		r.events.record(wire.Event{Kind: wire.EventSteered, CallID: comment.CommentID})
 		return true
 	}
-	for !pass() {
+	for !attempt() {
 		select {
 		case <-time.After(steerRetry):
 		case <-ctx.Done():

@@ -16,23 +16,24 @@ import (
 
 const (
 	defaultSweepEvery = 30 * time.Second
-	// slowSweeps is how many sweeps pass between two fetches of a URL, and between two tries to free what had to be kept.
+	// slowSweeps makes every tenth sweep a thorough one, which also fetches remote repositories and retries the
+	// cleanups that could not be done earlier.
 	slowSweeps = 10
 
 	holdingsBatch = 500
 )
 
-// sweeper is what one sweep leaves for the next.
+// sweeper is the state that is carried from one sweep to the next.
 type sweeper struct {
 	mu sync.Mutex
-	// seen has each issue's branch and target as they last were.
+	// seen maps each issue to a fingerprint of its branch and target at the last sweep.
 	seen map[string]string
-	// tried has the issues that the last sweep tried to free. One that is still here had to be kept.
+	// tried is the set of issues that the last sweep tried to clean up. If such an issue still has files, they had to be kept.
 	tried map[string]bool
 }
 
 // sweepRegularly notices the merges that people make with plain git, and frees merged and deleted work, until ctx ends.
-func (c *connection) sweepRegularly(ctx context.Context) {
+func (c *hubSession) sweepRegularly(ctx context.Context) {
 	ticker := time.NewTicker(cmp.Or(c.config.SweepEvery, defaultSweepEvery))
 	defer ticker.Stop()
 	for round := 0; ; round++ {
@@ -47,14 +48,15 @@ func (c *connection) sweepRegularly(ctx context.Context) {
 	}
 }
 
-// collect is a sweep that a person has asked for, which says what it keeps and why.
-func (c *connection) collect(ctx context.Context, dryRun bool) ([]wire.Collected, error) {
+// collect runs a thorough sweep at a person's request, and returns what was removed or kept, and why.
+func (c *hubSession) collect(ctx context.Context, dryRun bool) ([]wire.Collected, error) {
 	results, err := c.sweepIssues(ctx, true, dryRun)
 	return append(results, workspace.DeletedCommits(ctx, c.config.Home)...), err
 }
 
-// sweepIssues passes over slow work unless it is thorough.
-func (c *connection) sweepIssues(ctx context.Context, thorough, dryRun bool) (results []wire.Collected, err error) {
+// sweepIssues reports branch changes to the hub and removes the files of merged and deleted issues. Unless thorough is
+// set, it does not look for changes in remote repositories or retry cleanups that the last sweep tried.
+func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool) (results []wire.Collected, err error) {
 	s := &c.sweeper
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,26 +64,26 @@ func (c *connection) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	issues, err := c.askAbout(ctx, ids, nil)
+	issues, err := c.queryIssues(ctx, ids, nil)
 	if err != nil {
 		return nil, err
 	}
 	sweep, seen := &workspace.Sweep{Home: c.config.Home, DryRun: dryRun}, map[string]string{}
-	var news []wire.BranchUpdate
+	var updates []wire.BranchUpdate
 	for id, held := range issues {
 		seen[id] = s.seen[id]
-		settled := held.State == wire.HeldOpen || held.State == wire.HeldClosed
-		if !settled || held.Branch == "" || !thorough && !filepath.IsAbs(held.Project.Repository) {
+		idle := held.State == wire.HeldOpen || held.State == wire.HeldClosed
+		if !idle || held.Branch == "" || !thorough && !filepath.IsAbs(held.Project.Repository) {
 			continue
 		}
 		var found *wire.BranchUpdate
-		if found, seen[id] = sweep.Look(ctx, held, seen[id]); found != nil {
-			news = append(news, *found)
+		if found, seen[id] = sweep.DetectUpdate(ctx, held, seen[id]); found != nil {
+			updates = append(updates, *found)
 		}
 	}
 	s.seen = seen
-	if len(news) > 0 {
-		updated, err := c.askAbout(ctx, nil, news)
+	if len(updates) > 0 {
+		updated, err := c.queryIssues(ctx, nil, updates)
 		if err != nil {
 			return nil, err
 		}
@@ -93,7 +95,8 @@ func (c *connection) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 	for _, id := range ids {
 		held := issues[id]
 		freeable := held.State == wire.HeldDeleted || held.State == wire.HeldClosed && held.Merge != nil
-		held.ID, tried[id] = id, freeable
+		held.ID = id
+		tried[id] = freeable
 		if !thorough && (!freeable || s.tried[id]) {
 			continue
 		}
@@ -111,13 +114,13 @@ func (c *connection) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 	return results, ctx.Err()
 }
 
-// askAbout tells the hub of news, and returns the issues that those or the ids name.
-func (c *connection) askAbout(ctx context.Context, ids []string, news []wire.BranchUpdate) (map[string]wire.HeldIssue, error) {
+// queryIssues reports branch updates to the hub, and returns the current state of the issues that ids or the updates refer to.
+func (c *hubSession) queryIssues(ctx context.Context, ids []string, updates []wire.BranchUpdate) (map[string]wire.HeldIssue, error) {
 	var requests []wire.Holdings
 	for batch := range slices.Chunk(ids, holdingsBatch) {
 		requests = append(requests, wire.Holdings{IssueIDs: batch})
 	}
-	for batch := range slices.Chunk(news, holdingsBatch) {
+	for batch := range slices.Chunk(updates, holdingsBatch) {
 		requests = append(requests, wire.Holdings{News: batch})
 	}
 	issues := map[string]wire.HeldIssue{}

@@ -24,22 +24,22 @@ const (
 // savedThread is the thread that an agent last had on an issue.
 type savedThread struct {
 	provider.Thread
-	// Setting is the digest of all that the thread was started with and cannot be told anew.
+	// Setting is a digest of the settings that the thread was started with and that cannot be changed when it is resumed.
 	Setting string `json:"setting"`
 }
 
-// thread keeps a provider's conversation from run to run. Its folder lies beside the agent's
-// home, and the agent can write only the transcripts in it.
+// thread persists a provider's conversation between runs. Its folder is next to the agent's home. The agent can write
+// only to the transcripts subfolder.
 type thread struct {
-	run     *run
-	dir     string
-	setting string
-	// answered is true once the model has been at work in this run.
+	run            *run
+	dir            string
+	settingsDigest string
+	// answered is set once the model has produced any output in this run.
 	answered atomic.Bool
 
 	mu sync.Mutex
-	// resume is the thread that the provider is asked to take up, and kept the one that it last named.
-	resume, kept provider.Thread
+	// resume is the thread that the provider is asked to resume. saved is the thread that the provider last reported.
+	resume, saved provider.Thread
 	// whyNew says why an earlier thread is not resumed.
 	whyNew string
 }
@@ -49,13 +49,13 @@ func (r *run) openThread() (*thread, error) {
 	agent := r.start.Agent
 	name := agent.ID + ".thread"
 	if r.start.ReadOnly {
-		// Its changes are dropped, so the agent at work must not remember them as made.
+		// A read-only run gets its own thread. Its changes are discarded, so a normal run must not remember having made them.
 		name += ".read-only"
 	}
 	t := &thread{
 		run: r,
-		dir: filepath.Join(r.conn.config.Home, "homes", r.start.Issue.ID, name),
-		setting: manifest.Digest(jsonx.Bytes([]any{
+		dir: filepath.Join(r.hub.config.Home, "homes", r.start.Issue.ID, name),
+		settingsDigest: manifest.Digest(jsonx.Bytes([]any{
 			r.start.Context.AggregateDigest, r.instructions(), r.workspace.Dir,
 			agent.Provider, agent.Command, agent.Model, agent.BaseURL, agent.Auth, agent.HomeMode,
 		})),
@@ -63,8 +63,8 @@ func (r *run) openThread() (*thread, error) {
 	if agent.Provider == enum.ProviderCommand {
 		return t, nil
 	}
-	// A runner that was killed may have left one aside.
-	if _, err := t.takeBack(); err != nil {
+	// A runner that was killed may have left a backup.
+	if _, err := t.restoreBackup(); err != nil {
 		return nil, err
 	}
 	var saved savedThread
@@ -74,11 +74,11 @@ func (r *run) openThread() (*thread, error) {
 		return t, t.startOver("")
 	case err != nil || json.Unmarshal(data, &saved) != nil:
 		return t, t.startOver("the record of the last one cannot be read")
-	case saved.Setting != t.setting:
+	case saved.Setting != t.settingsDigest:
 		return t, t.startOver("the context, the model or the provider has changed since the last one")
 	}
 	t.resume = saved.Thread
-	// A run that was killed has left them as they were.
+	// A run that was killed did not get to mask its transcripts.
 	if err := scrubTranscripts(t.transcripts(), r.masker); err != nil {
 		return t, t.startOver("the transcript of the last one cannot be read")
 	}
@@ -91,45 +91,46 @@ func (t *thread) transcripts() string { return filepath.Join(t.dir, transcriptsF
 func (t *thread) startOver(why string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.resume, t.kept, t.whyNew = provider.Thread{}, provider.Thread{}, why
+	t.resume, t.saved, t.whyNew = provider.Thread{}, provider.Thread{}, why
 	if err := errors.Join(proc.RemoveTree(t.dir), os.MkdirAll(t.transcripts(), 0o700)); err != nil {
 		return fmt.Errorf("make the folder of the agent's thread: %w", err)
 	}
 	return nil
 }
 
-func (t *thread) aside() string { return t.dir + ".aside" }
+func (t *thread) backupDir() string { return t.dir + ".aside" }
 
-// setAside makes way for a new thread. The fault may be a passing one, so the old thread is kept until the new one is answered.
-func (t *thread) setAside(cause string) error {
+// backUpAndStartOver replaces a thread that could not be resumed with a new one. The failure may be transient, so the
+// old thread is kept as a backup until the model responds in the new one.
+func (t *thread) backUpAndStartOver(cause string) error {
 	t.run.status("the agent's thread could not be resumed (" + cause + ")")
 	if t.mask() {
-		if err := os.Rename(t.dir, t.aside()); err != nil {
+		if err := os.Rename(t.dir, t.backupDir()); err != nil {
 			return fmt.Errorf("set the agent's thread aside: %w", err)
 		}
 	}
 	return t.startOver("")
 }
 
-// noteAnswer drops the thread that was set aside, if any.
+// noteAnswer records that the model has responded, and deletes the backup thread, if there is one.
 func (t *thread) noteAnswer() {
 	if t.answered.Swap(true) {
 		return
 	}
-	// Without its record, what a kill leaves of the folder is never resumed.
-	_ = os.Remove(filepath.Join(t.aside(), threadFile))
-	if err := proc.RemoveTree(t.aside()); err != nil {
+	// Remove the record first, so that a half-deleted backup is never restored after a kill.
+	_ = os.Remove(filepath.Join(t.backupDir(), threadFile))
+	if err := proc.RemoveTree(t.backupDir()); err != nil {
 		t.run.log.Warn("could not remove the agent's earlier thread", "error", err)
 	}
 }
 
-// takeBack puts the thread that was set aside, if any, in place of the unanswered one.
-func (t *thread) takeBack() (found bool, err error) {
-	if _, err = os.Lstat(filepath.Join(t.aside(), threadFile)); errors.Is(err, os.ErrNotExist) {
-		return false, proc.RemoveTree(t.aside())
+// restoreBackup replaces the current thread, which the model never responded in, with the backup, if there is one.
+func (t *thread) restoreBackup() (found bool, err error) {
+	if _, err = os.Lstat(filepath.Join(t.backupDir(), threadFile)); errors.Is(err, os.ErrNotExist) {
+		return false, proc.RemoveTree(t.backupDir())
 	}
 	if err == nil {
-		err = errors.Join(proc.RemoveTree(t.dir), os.Rename(t.aside(), t.dir))
+		err = errors.Join(proc.RemoveTree(t.dir), os.Rename(t.backupDir(), t.dir))
 	}
 	if err != nil {
 		return false, fmt.Errorf("take back the agent's earlier thread: %w", err)
@@ -137,14 +138,14 @@ func (t *thread) takeBack() (found bool, err error) {
 	return true, nil
 }
 
-// keep saves the thread at once, so that it outlives a runner that is killed.
-func (t *thread) keep(current provider.Thread) {
+// save writes the thread's record immediately, so that it survives if the runner is killed.
+func (t *thread) save(current provider.Thread) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
-	case current == t.kept:
+	case current == t.saved:
 		return
-	case t.kept.ID != "":
+	case t.saved.ID != "":
 	case current.ID == t.resume.ID:
 		t.run.status("resuming the agent's thread")
 	case t.whyNew != "":
@@ -152,14 +153,14 @@ func (t *thread) keep(current provider.Thread) {
 	default:
 		t.run.status("starting a new thread")
 	}
-	t.kept = current
+	t.saved = current
 	path := filepath.Join(t.dir, threadFile)
-	err := os.WriteFile(path+".new", jsonx.Bytes(savedThread{Thread: current, Setting: t.setting}), 0o600)
+	err := os.WriteFile(path+".new", jsonx.Bytes(savedThread{Thread: current, Setting: t.settingsDigest}), 0o600)
 	if err == nil {
 		err = os.Rename(path+".new", path)
 	}
 	if err != nil {
-		// With stale totals the next run would be charged for this one.
+		// Remove the old record. With its stale totals, the next run would be charged for this run's usage.
 		_ = os.Remove(path)
 		t.run.log.Warn("could not save the agent's thread", "error", err)
 	}
@@ -170,7 +171,7 @@ func (t *thread) close() {
 	if t.run.start.Agent.Provider == enum.ProviderCommand {
 		return
 	}
-	if found, err := t.takeBack(); err != nil {
+	if found, err := t.restoreBackup(); err != nil {
 		t.run.log.Warn("could not restore the agent's thread", "error", err)
 	} else if found {
 		t.run.status("the new thread got no answer either, so the earlier one is kept")
@@ -178,7 +179,7 @@ func (t *thread) close() {
 	t.mask()
 }
 
-// mask drops the thread if its transcripts cannot be masked.
+// mask masks the secrets in the thread's transcripts. If that fails, it deletes the thread and returns false.
 func (t *thread) mask() (kept bool) {
 	err := scrubTranscripts(t.transcripts(), t.run.masker)
 	if err != nil {

@@ -24,13 +24,13 @@ type envelope struct {
 
 // toolCalls tracks the calls in flight, so that each has its result recorded before the run's end.
 type toolCalls struct {
-	// Every call holds the read lock.
+	// Every call holds the read lock, so endToolCalls can wait for them all by taking the write lock.
 	mu sync.RWMutex
 	// ctx ends with the agent's work.
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	watchers watchers
+	watchers progressWatchers
 }
 
 func (r *run) endToolCalls() {
@@ -40,19 +40,19 @@ func (r *run) endToolCalls() {
 	r.events.flush()
 }
 
-// callToolForModel is for a provider that hands the answer to a model as one text.
+// callToolForModel calls a tool for a provider that passes the result to the model as a single string.
 func (r *run) callToolForModel(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool) {
 	if callID == "" {
 		callID = gateway.NewCallID()
 	}
 	result, err := r.callTool(ctx, callID, name, arguments, nil)
-	answer := present(callID, name, result, err, false)
+	answer := formatAnswer(callID, name, result, err, false)
 	return answer.Text, answer.OK
 }
 
 func (r *run) callToolOverMCP(ctx context.Context, callID, name string, arguments []byte, notify gateway.Notify) gateway.Answer {
 	result, err := r.callTool(ctx, callID, name, arguments, notify)
-	return present(callID, name, result, err, true)
+	return formatAnswer(callID, name, result, err, true)
 }
 
 func (r *run) callToolBare(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error) {
@@ -60,18 +60,21 @@ func (r *run) callToolBare(ctx context.Context, callID, name string, arguments [
 	return result.Result, err
 }
 
-func present(callID, name string, result wire.ToolResult, err error, withBlocks bool) gateway.Answer {
+// formatAnswer wraps a tool's result or error in the envelope. With withBlocks, a connection's non-text content is
+// returned as separate blocks.
+func formatAnswer(callID, name string, result wire.ToolResult, err error, withBlocks bool) gateway.Answer {
 	answer := gateway.Answer{OK: err == nil}
 	if err != nil {
 		result.Result = jsonx.Bytes(fault.From(err))
 	} else if result.Outside {
-		result.Result, answer.Blocks, answer.OK = readOutside(result.Result, withBlocks)
+		result.Result, answer.Blocks, answer.OK = parseConnectionResult(result.Result, withBlocks)
 	}
 	answer.Text = string(jsonx.Bytes(envelope{OperationID: name, CallID: callID, Result: result.Result}))
 	return answer
 }
 
-// callTool is the one way from an agent to the authority. Its error is always a *fault.Error.
+// callTool sends a tool call to the server and records its events. All of an agent's calls go through it. Its error is
+// always a *fault.Error.
 func (r *run) callTool(
 	ctx context.Context, callID, name string, arguments []byte, notify gateway.Notify,
 ) (result wire.ToolResult, err error) {
@@ -80,7 +83,7 @@ func (r *run) callTool(
 	if r.tools.ctx.Err() != nil {
 		return result, fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over, so it has no tools")
 	}
-	defer r.silence.excuse()()
+	defer r.silence.pause()()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.tools.ctx, cancel)()
@@ -90,14 +93,14 @@ func (r *run) callTool(
 	}
 	valid := json.Valid(arguments) && utf8.Valid(arguments)
 	if valid {
-		// What an agent passes to a tool is stored, as a comment for one.
+		// Mask the arguments, because the server may store them, for example as a comment.
 		arguments = r.masker.JSON(arguments)
 	}
 	r.events.record(wire.Event{Kind: wire.EventToolCall, CallID: callID, Name: name, Text: arguments})
 
 	refusal := fault.New(fault.Invalid, "the arguments are not valid JSON in UTF-8; send one JSON object")
 	if valid {
-		result, refusal = r.askHub(ctx, &wire.ToolCall{
+		result, refusal = r.forwardToolCall(ctx, &wire.ToolCall{
 			Lease: r.start.Lease, CallID: r.masker.String(callID), Name: r.masker.String(name), Arguments: arguments,
 		}, notify)
 	}
@@ -109,16 +112,17 @@ func (r *run) callTool(
 	return result, nil
 }
 
-func (r *run) askHub(ctx context.Context, call *wire.ToolCall, notify gateway.Notify) (none wire.ToolResult, _ *fault.Error) {
-	// Steering changes whose credential a call uses, so the hub hears of it first.
-	r.steering.settle(ctx)
+func (r *run) forwardToolCall(ctx context.Context, call *wire.ToolCall, notify gateway.Notify) (none wire.ToolResult, _ *fault.Error) {
+	// A comment that has reached the agent changes whose credential the call uses, so the hub must learn of it before the call.
+	r.steering.awaitAttempt(ctx)
 	if !r.events.outbox.awaitSteered(ctx) {
 		return none, fault.New(fault.Unavailable, "the server has not yet heard of the latest comment, so the call was not made; repeat it")
 	}
-	if call.Watched = notify != nil; call.Watched {
+	call.Watched = notify != nil
+	if call.Watched {
 		defer r.tools.watchers.watch(call.CallID, notify)()
 	}
-	reply, err := r.conn.call(ctx, wire.Message{ToolCall: call})
+	reply, err := r.hub.call(ctx, wire.Message{ToolCall: call})
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {
 		return none, refusal
 	}
@@ -128,8 +132,8 @@ func (r *run) askHub(ctx context.Context, call *wire.ToolCall, notify gateway.No
 	return *reply.ToolResult, nil
 }
 
-// usageReporter takes what a command agent says it has spent. Other providers count for
-// themselves, and an agent's shell must not be able to overrule them.
+// usageReporter returns the callback through which a command agent reports its usage. It rejects reports for other
+// providers, whose usage Belay measures itself, so that an agent's shell cannot override those figures.
 func (r *run) usageReporter() func(model string, total wire.Usage) error {
 	var mu sync.Mutex
 	var last wire.Usage
@@ -147,7 +151,7 @@ func (r *run) usageReporter() func(model string, total wire.Usage) error {
 			return fault.New(fault.Invalid, "the usage is below an earlier report; send the run's total so far, over all its turns")
 		}
 		last = total
-		defer r.silence.excuse()()
+		defer r.silence.pause()()
 		r.events.record(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
 		return nil
 	}

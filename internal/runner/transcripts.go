@@ -35,7 +35,7 @@ func maskFile(root *os.Root, path string, masker *mask.Masker) error {
 		return err
 	}
 	defer file.Close()
-	// Most hold no secret, and are then only read.
+	// Most files contain no secret, so scan first and rewrite only if needed.
 	search := masker.Stream()
 	if err := copyMasked(io.Discard, file, search); err != nil || !search.Found() {
 		return err
@@ -44,7 +44,7 @@ func maskFile(root *os.Root, path string, masker *mask.Masker) error {
 		return err
 	}
 	draft := path + ".masked"
-	_ = root.RemoveAll(draft) // OpenFile reports what stays
+	_ = root.RemoveAll(draft) // if this fails, OpenFile reports the error
 	masked, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

@@ -27,14 +27,14 @@ type Config struct {
 	Call func(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error)
 	// CallForModel runs a tool and returns what a model is shown. notify may be nil.
 	CallForModel func(ctx context.Context, callID, name string, arguments []byte, notify Notify) Answer
-	// Usage takes the run's total so far. A refusal is a *fault.Error.
+	// Usage records the run's total usage so far. A refusal is a *fault.Error.
 	Usage func(model string, total wire.Usage) error
 }
 
 // Gateway is a listening endpoint.
 type Gateway struct {
 	config Config
-	// hosts are the names that the endpoint answers to; its address is the first.
+	// hosts are the accepted values of the Host header. The first is the listening address.
 	hosts  []string
 	server *http.Server
 	served chan struct{}
@@ -59,7 +59,7 @@ func Listen(config Config) (*Gateway, error) {
 	routes.HandleFunc("GET /tools", g.list)
 	routes.HandleFunc("POST /tools/{name}", g.call)
 	routes.HandleFunc("POST /usage", g.usage)
-	// Made on first use, so that a run that speaks no MCP starts no later for it.
+	// The MCP handler is built on first use, so that it does not slow the start of runs that never use MCP.
 	overMCP := sync.OnceValue(g.newMCP)
 	routes.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) { overMCP().ServeHTTP(w, r) })
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
@@ -82,7 +82,7 @@ func (g *Gateway) Close() {
 	<-g.served
 }
 
-// guard keeps out web pages, which can reach loopback, and everyone without this run's token.
+// guard rejects requests without this run's token, and requests from web pages, which can reach loopback too.
 func (g *Gateway) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")

@@ -15,35 +15,39 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
-// mcpEndpoint serves /mcp. It keeps no sessions, which the 2026-07-28 revision requires.
+// mcpEndpoint serves /mcp. It is stateless, as the 2026-07-28 revision of MCP requires.
 type mcpEndpoint struct {
 	config Config
 	sdk    http.Handler
-	// mirrored names the tools that have arguments repeated in headers, which the SDK checks.
+	// mirrored is the set of tools whose schema repeats arguments in HTTP headers (x-mcp-header). Calls to them go
+	// through the SDK, which validates those headers.
 	mirrored map[string]bool
-	// logLevel is what logging/setLevel last said. Without sessions it holds for the whole run.
+	// logLevel is the level from the latest logging/setLevel. There are no sessions, so it applies to the whole run.
 	logLevel atomic.Value
 
 	mu       sync.Mutex
-	inFlight map[*flight]struct{}
+	inFlight map[*pendingCall]struct{}
 }
 
 func (g *Gateway) newMCP() http.Handler {
-	e := &mcpEndpoint{config: g.config, mirrored: map[string]bool{}, inFlight: map[*flight]struct{}{}}
-	server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
-		&mcp.ServerOptions{
-			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}},
-		}) //nolint:staticcheck // logging is deprecated, but servers still use it
+	e := &mcpEndpoint{config: g.config, mirrored: map[string]bool{}, inFlight: map[*pendingCall]struct{}{}}
+	options := &mcp.ServerOptions{
+		Capabilities: &mcp.ServerCapabilities{
+			Tools:   &mcp.ToolCapabilities{},
+			Logging: &mcp.LoggingCapabilities{}, //nolint:staticcheck // logging is deprecated, but servers still use it
+		},
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"}, options)
 	tools := make([]*mcp.Tool, len(g.config.Tools))
 	for i, tool := range g.config.Tools {
 		tools[i] = &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: objectSchema(tool.InputSchema)}
 		if bytes.Contains(tool.InputSchema, []byte(`"x-mcp-header"`)) {
 			e.mirrored[tool.Name] = true
-			makeKnown(server, tools[i])
+			registerWithSDK(server, tools[i])
 		}
 	}
-	// The SDK's own table of tools is not used for lists or calls: it panics on some valid schemas,
-	// and would refuse an unknown name itself, which is the authority's to do and to record.
+	// This middleware lists and calls the tools, bypassing the SDK's tool registry. The registry panics on some valid
+	// schemas, and would reject an unknown tool name itself, whereas Belay's server must reject and record that call.
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil {
@@ -52,8 +56,8 @@ func (g *Gateway) newMCP() http.Handler {
 			if strings.HasPrefix(method, "prompts/") || strings.HasPrefix(method, "resources/") {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this endpoint has only tools"}
 			}
-			if set, ok := request.GetParams().(*mcp.SetLoggingLevelParams); ok &&
-				set != nil { //nolint:staticcheck // logging is deprecated, but servers still use it
+			set, ok := request.GetParams().(*mcp.SetLoggingLevelParams) //nolint:staticcheck // logging is deprecated, but servers still use it
+			if ok && set != nil {
 				e.logLevel.Store(string(set.Level))
 			}
 			result, err := next(ctx, method, request)
@@ -71,8 +75,9 @@ func (g *Gateway) newMCP() http.Handler {
 	return e
 }
 
-// makeKnown has the SDK check the tool's headers against its arguments, unless it cannot read the schema.
-func makeKnown(server *mcp.Server, tool *mcp.Tool) {
+// registerWithSDK registers a tool so that the SDK validates its headers against its arguments. If the SDK panics on
+// the schema, the tool stays unregistered.
+func registerWithSDK(server *mcp.Server, tool *mcp.Tool) {
 	defer func() { _ = recover() }()
 	server.AddTool(tool, nil)
 }
@@ -83,11 +88,12 @@ func (e *mcpEndpoint) callThroughSDK(ctx context.Context, request *mcp.CallToolR
 		return nil, err
 	}
 	answer := e.call(ctx, call, func(method string, params json.RawMessage) {
-		// Neither matters enough to fail the call.
-		if progress := new(mcp.ProgressNotificationParams); method == noteProgress && json.Unmarshal(params, progress) == nil {
+		// Errors are ignored: a lost notification should not fail the call.
+		progress := new(mcp.ProgressNotificationParams)
+		entry := new(mcp.LoggingMessageParams) //nolint:staticcheck // logging is deprecated, but servers still use it
+		if method == noteProgress && json.Unmarshal(params, progress) == nil {
 			_ = request.Session.NotifyProgress(ctx, progress)
-		} else if entry := new(mcp.LoggingMessageParams); method == noteLog &&
-			json.Unmarshal(params, entry) == nil { //nolint:staticcheck // logging is deprecated, but servers still use it
+		} else if method == noteLog && json.Unmarshal(params, entry) == nil {
 			_ = request.Session.Log(ctx, entry) //nolint:staticcheck // logging is deprecated, but servers still use it
 		}
 	})

@@ -2,12 +2,12 @@ package gateway
 
 import "encoding/json"
 
-// objectSchema writes a JSON Schema as MCP demands it: of the type object, with an object for
-// each property. A client would refuse the whole list of tools for one that is not. A schema
-// that has this form already keeps its bytes.
+// objectSchema rewrites a JSON Schema into the form that MCP requires: the type is "object", and each property's schema
+// is an object. A client would reject the entire tool list because of one schema that is not in this form. A schema
+// that already conforms is returned unchanged.
 func objectSchema(schema json.RawMessage) json.RawMessage {
 	var keywords, properties map[string]json.RawMessage
-	if json.Unmarshal(spelledOut(schema), &keywords) != nil || keywords == nil {
+	if json.Unmarshal(expandBoolSchema(schema), &keywords) != nil || keywords == nil {
 		keywords = map[string]json.RawMessage{}
 	}
 	changed := string(keywords["type"]) != `"object"`
@@ -15,14 +15,14 @@ func objectSchema(schema json.RawMessage) json.RawMessage {
 	if json.Unmarshal(keywords["properties"], &properties) == nil {
 		for name, property := range properties {
 			if property[0] != '{' {
-				properties[name], changed = spelledOut(property), true
+				properties[name], changed = expandBoolSchema(property), true
 			}
 		}
 	}
 	if !changed {
 		return schema
 	}
-	// Neither can fail: all their values have been parsed.
+	// Neither Marshal can fail, since all the values were just parsed as JSON.
 	if properties != nil {
 		keywords["properties"], _ = json.Marshal(properties)
 	}
@@ -30,8 +30,8 @@ func objectSchema(schema json.RawMessage) json.RawMessage {
 	return schema
 }
 
-// spelledOut gives the schemas true and false as objects.
-func spelledOut(schema json.RawMessage) json.RawMessage {
+// expandBoolSchema converts the boolean schemas true and false to their object forms.
+func expandBoolSchema(schema json.RawMessage) json.RawMessage {
 	switch string(schema) {
 	case "true":
 		return json.RawMessage(`{}`)

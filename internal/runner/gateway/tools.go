@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// MaxBodyBytes leaves room around the largest body that the API takes, a project's.
+// MaxBodyBytes limits a request's body. It is slightly above the largest body that the API accepts, which is a project's.
 const MaxBodyBytes = 16<<20 + 64<<10
 
 type callBody struct {

@@ -11,7 +11,7 @@ import (
 
 const (
 	maxUsageBytes = 4 << 10
-	// maxCount is far above any run's, and low enough for sums and prices not to overflow.
+	// maxCount is far above the usage of any real run, and low enough that sums and prices cannot overflow.
 	maxCount = 1e12
 )
 
@@ -40,9 +40,10 @@ func (g *Gateway) usage(w http.ResponseWriter, r *http.Request) {
 }
 
 func checkUsage(u wire.Usage) error {
-	for _, count := range []int64{
+	counts := []int64{
 		u.InputTokens, u.CachedInputTokens, u.CacheWriteTokens, u.OutputTokens, u.ReasoningTokens, u.ReportedCostMicros,
-	} {
+	}
+	for _, count := range counts {
 		if count < 0 || count > maxCount {
 			return fault.New(fault.Invalid, "each count must be from 0 to %d", int64(maxCount))
 		}

@@ -24,8 +24,8 @@ type file struct {
 	Executable bool   `json:"executable,omitempty"`
 }
 
-// scan lists a folder but for its entry. It also returns the paths that it would not or could not read,
-// and those that would leave the entry no place.
+// scan lists a folder's regular files, except the entry file. refused lists the paths that it skipped: those that are
+// unreadable, not regular files, not named in UTF-8, or reserved.
 func scan(root *os.Root, entry string) (files listing, refused []string, err error) {
 	files = listing{}
 	var total int64
@@ -41,7 +41,8 @@ func scan(root *os.Root, entry string) (files listing, refused []string, err err
 			refused = append(refused, path)
 			return nil
 		}
-		if total += info.Size(); total > MaxBytes || len(files)+len(refused) >= MaxFiles {
+		total += info.Size()
+		if total > MaxBytes || len(files)+len(refused) >= MaxFiles {
 			return errTooLarge
 		}
 		if digest, err := hash(root, path); err != nil {
@@ -54,6 +55,8 @@ func scan(root *os.Root, entry string) (files listing, refused []string, err err
 	return files, refused, err
 }
 
+// reserved reports whether a file at path would clash with the entry file or the staging file, because one would have
+// to be a folder for the other to exist.
 func reserved(path, entry string) bool {
 	return within(path, entry) || within(entry, path) || within(path, stagedName)
 }
@@ -70,7 +73,8 @@ func hash(root *os.Root, path string) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), errors.Join(err, content.Close())
 }
 
-// readListing takes a listing that a power cut spoiled for an empty one, against which a merge deletes nothing.
+// readListing reads a saved listing. A corrupt one, as after a power cut, is treated as empty. That is safe, because a
+// merge with an empty base deletes nothing.
 func readListing(path string) (files listing, err error) {
 	data, err := os.ReadFile(path)
 	if err == nil && json.Unmarshal(data, &files) != nil {

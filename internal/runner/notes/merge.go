@@ -11,15 +11,15 @@ import (
 	"strings"
 )
 
-// merge applies to the notes how the folder at dir differs from base, and returns that folder's listing.
-// Where the notes changed too, the folder wins and the other version is kept beside it.
+// merge is a three-way merge: it applies the differences between base and the folder dir to the notes, and returns
+// dir's listing. If the notes have changed a file too, dir's version wins and the other is kept under a conflict name.
 func (c *Copy) merge(dir string, base listing) (incoming listing, err error) {
 	err = withRoots(dir, c.notes, func(from, notes *os.Root) error {
 		var refused []string
 		if incoming, refused, err = scan(from, c.spec.Entry); err != nil {
 			return err
 		}
-		c.remarkOn(refused)
+		c.reportRefused(refused)
 		current, _, err := scan(notes, c.spec.Entry)
 		if err != nil {
 			return err
@@ -33,18 +33,18 @@ func (c *Copy) merge(dir string, base listing) (incoming listing, err error) {
 	return incoming, err
 }
 
-func (c *Copy) remarkOn(refused []string) {
+func (c *Copy) reportRefused(refused []string) {
 	if len(refused) > 0 {
-		c.spec.Remark(fmt.Sprintf("notes hold only regular files that leave room for %s, so these were left out: %q",
+		c.spec.Notify(fmt.Sprintf("notes hold only regular files that leave room for %s, so these were left out: %q",
 			c.spec.Entry, refused[:min(len(refused), 10)]))
 	}
 }
 
 // plan is a merge's changes, and the size of the notes after them.
 type plan struct {
-	remove, setAside, write []string
-	bytes                   int64
-	count                   int
+	remove, conflicts, write []string
+	bytes                    int64
+	count                    int
 }
 
 func makePlan(base, incoming, current listing, refused []string) plan {
@@ -65,17 +65,20 @@ func makePlan(base, incoming, current listing, refused []string) plan {
 			continue
 		}
 		if exists && now != base[name] {
-			p.setAside, after[asideName(name, now)] = append(p.setAside, name), now
+			p.conflicts = append(p.conflicts, name)
+			after[conflictName(name, now)] = now
 		}
-		p.write, after[name] = append(p.write, name), next
+		p.write = append(p.write, name)
+		after[name] = next
 	}
 	for _, f := range after {
-		p.bytes, p.count = p.bytes+f.Size, p.count+1
+		p.bytes += f.Size
+		p.count++
 	}
 	return p
 }
 
-func asideName(name string, f file) string {
+func conflictName(name string, f file) string {
 	const room = 255 - len(".conflict-") - 8
 	dir, base := path.Split(name)
 	return dir + strings.ToValidUTF8(base[:min(len(base), room)], "") + ".conflict-" + f.SHA256[:8]
@@ -91,32 +94,33 @@ func (c *Copy) apply(p plan, from, notes *os.Root, incoming, current listing) er
 			dir = path.Dir(dir)
 		}
 	}
-	for _, name := range p.setAside {
-		aside := asideName(name, current[name])
-		if err := notes.Rename(name, aside); err != nil {
+	for _, name := range p.conflicts {
+		renamed := conflictName(name, current[name])
+		if err := notes.Rename(name, renamed); err != nil {
 			return err
 		}
-		c.spec.Remark(fmt.Sprintf("the note %s was changed in two places at once; the other version is kept as %s", name, aside))
+		c.spec.Notify(fmt.Sprintf("the note %s was changed in two places at once; the other version is kept as %s", name, renamed))
 	}
 	for _, name := range p.write {
 		cause := copyFile(from, notes, name, name, incoming[name])
 		if cause == nil {
 			continue
 		}
-		// Such as a file where another run made a folder. If this fails too, the copy stays for another try.
-		aside := asideName(strings.ReplaceAll(name, "/", "_"), incoming[name])
-		if err := copyFile(from, notes, name, aside, incoming[name]); err != nil {
+		// The name may be unusable, for example if another run made a folder there. If the conflict name fails too, the
+		// run's copy is kept so that the merge can be retried.
+		renamed := conflictName(strings.ReplaceAll(name, "/", "_"), incoming[name])
+		if err := copyFile(from, notes, name, renamed, incoming[name]); err != nil {
 			return err
 		}
-		c.spec.Remark(fmt.Sprintf("the note %s could not take its place (%v); it is kept as %s", name, cause, aside))
+		c.spec.Notify(fmt.Sprintf("the note %s could not take its place (%v); it is kept as %s", name, cause, renamed))
 	}
 	return nil
 }
 
-// stagedName is where a file is written before it takes its place. A kill may leave one.
+// stagedName is the temporary file that is written and then renamed into place. A killed runner may leave one behind.
 const stagedName = ".belay-staged"
 
-// copyFile replaces a file whole.
+// copyFile copies a file, and replaces the destination atomically.
 func copyFile(from, to *os.Root, name, newName string, f file) error {
 	source, err := from.Open(name)
 	if err != nil {

@@ -27,14 +27,14 @@ type Spec struct {
 	Dir string
 	// Copy names the copy. Only one run at a time may use a name.
 	Copy string
-	// Seed, if set, is a folder of files that join the notes, and again whenever they have changed.
+	// Seed, if set, is a folder whose files are merged into the notes on first use and whenever they change.
 	Seed string
 	// Entry is the path of the one file that is not a note.
 	Entry string
-	// Throwaway keeps the copy from ever being merged back.
+	// Throwaway discards the copy instead of merging it back.
 	Throwaway bool
-	// Remark is told of what was refused or had to be set aside.
-	Remark func(string)
+	// Notify receives a message about each file that was skipped or renamed because of a conflict.
+	Notify func(string)
 }
 
 // Copy is one run's copy of the notes.
@@ -43,11 +43,12 @@ type Copy struct {
 	Dir string
 
 	spec Spec
-	// notes is the lasting folder. base lists what the copy began with, and is there only while the copy is.
+	// notes is the permanent folder. base is the file that lists the copy's initial content; it exists only as long as
+	// the copy.
 	notes, base string
 }
 
-// Open makes a fresh copy. What a killed run left in the last one is saved first.
+// Open makes a fresh copy of the notes. If a killed run left a copy with the same name, that is merged back first.
 func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	copies := filepath.Join(spec.Dir, "copies")
 	c := &Copy{
@@ -86,16 +87,16 @@ func (c *Copy) locked(ctx context.Context, work func() error) error {
 func (c *Copy) save() error {
 	base, err := readListing(c.base)
 	if err == nil {
-		_ = os.Chmod(c.Dir, 0o700) // the agent may have closed it; the merge reports what this cannot mend
+		_ = os.Chmod(c.Dir, 0o700) // the agent may have made it unreadable; if this fails, so does the merge
 		_, err = c.merge(c.Dir, base)
 	}
 	switch {
 	case errors.Is(err, errTooLarge):
-		c.spec.Remark("this run's changes to the agent's notes were dropped: " + err.Error())
+		c.spec.Notify("this run's changes to the agent's notes were dropped: " + err.Error())
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
-	// Without its listing, a half-removed copy cannot pass for deleted notes.
+	// Remove the listing first. Otherwise a half-removed copy could later be merged as if the agent had deleted notes.
 	return errors.Join(os.RemoveAll(c.base), proc.RemoveTree(c.Dir))
 }
 
@@ -110,8 +111,8 @@ func (c *Copy) seed() error {
 	}
 	seeded, err = c.merge(c.spec.Seed, seeded)
 	if errors.Is(err, errTooLarge) {
-		// Only a run can make room, so it must still start.
-		c.spec.Remark("the agent's instruction files do not fit beside its notes: " + err.Error())
+		// Do not fail: only the agent can delete notes to make room, so its run must still start.
+		c.spec.Notify("the agent's instruction files do not fit beside its notes: " + err.Error())
 		return nil
 	}
 	if err != nil {
@@ -129,7 +130,7 @@ func (c *Copy) fill() error {
 		if err != nil {
 			return fmt.Errorf("read the notes in %s: %w", c.notes, err)
 		}
-		c.remarkOn(refused)
+		c.reportRefused(refused)
 		for path, file := range files {
 			if err := copyFile(notes, fresh, path, path, file); err != nil {
 				return err

@@ -23,7 +23,7 @@ type agent struct {
 
 func newAgent(t *testing.T) *agent {
 	a := &agent{t: t}
-	a.spec = notes.Spec{Dir: t.TempDir(), Entry: "rules/AGENTS.md", Remark: func(line string) { a.remarks += line + "\n" }}
+	a.spec = notes.Spec{Dir: t.TempDir(), Entry: "rules/AGENTS.md", Notify: func(line string) { a.remarks += line + "\n" }}
 	return a
 }
 
@@ -98,7 +98,9 @@ func TestAnEditOutlivesAnotherRunsDeletion(t *testing.T) {
 func TestNothingIsLostWhenAFileAndAFolderWantOneName(t *testing.T) {
 	a := newAgent(t)
 	a.save(a.open("one", files{"a": "file", "b/inner": "inner"}), a.open("two", files{"a/inner": "inner", "b": "file"}))
-	a.wantNotes(files{"a": "file", "b/inner": "inner", aside("a_inner", "inner"): "inner", aside("b", "file"): "file"}, "a/inner could not take its place")
+	a.wantNotes(files{
+		"a": "file", "b/inner": "inner", aside("a_inner", "inner"): "inner", aside("b", "file"): "file",
+	}, "a/inner could not take its place")
 }
 
 func TestANoteWithTheLongestNameCanBeSetAside(t *testing.T) {

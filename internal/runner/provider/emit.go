@@ -14,22 +14,29 @@ func (r *Run) Status(format string, args ...any) {
 	r.Emit(wire.Event{Kind: wire.EventStatus, Text: fmt.Appendf(nil, format, args...)})
 }
 
-// Error records trouble that does not by itself end the run.
+// Error records an error event. It does not end the run.
 func (r *Run) Error(text string) { r.Text(wire.EventError, text) }
 
-// Text records an event that is only a text, unless that is empty.
+// Text records an event that has only a kind and a text. It does nothing if the text is empty.
 func (r *Run) Text(kind wire.EventKind, text string) {
 	if text != "" {
 		r.Emit(wire.Event{Kind: kind, Text: []byte(text)})
 	}
 }
 
-// FileChanged records a change, which is add, update or delete.
+// The kinds of change that FileChanged records.
+const (
+	FileAdded   = "add"
+	FileUpdated = "update"
+	FileDeleted = "delete"
+)
+
+// FileChanged records that the agent changed a file. change is FileAdded, FileUpdated or FileDeleted.
 func (r *Run) FileChanged(change, path string) {
 	r.Emit(wire.Event{Kind: wire.EventFileChange, Name: change, Text: []byte(r.InWorkspace(path))})
 }
 
-// InWorkspace shortens a path inside the workspace, and leaves any other whole.
+// InWorkspace makes a path relative to the workspace if it is inside it, and returns any other path unchanged.
 func (r *Run) InWorkspace(path string) string {
 	if relative, err := filepath.Rel(r.Workspace, path); err == nil && filepath.IsLocal(relative) {
 		return relative
@@ -37,10 +44,10 @@ func (r *Run) InWorkspace(path string) string {
 	return path
 }
 
-// NameSystemSettings says so if there are settings in an administrator's folder, which no
-// vendor's program can be told to pass over.
-func (r *Run) NameSystemSettings(program Program, dir string) {
-	// What the runner cannot list, the program that it starts is unlikely to read.
+// ReportSystemSettings records a status event if dir, the program's system-wide settings folder, is not empty. None of
+// the vendors' programs can be told to ignore those settings.
+func (r *Run) ReportSystemSettings(program Program, dir string) {
+	// If the runner cannot list the folder, the program is unlikely to be able to read it either.
 	entries, _ := os.ReadDir(dir)
 	var names []string
 	for _, entry := range entries {
@@ -51,7 +58,7 @@ func (r *Run) NameSystemSettings(program Program, dir string) {
 	}
 }
 
-// NamePreconfigured says that the program uses the host's own settings.
-func (r *Run) NamePreconfigured(program Program, dir string) {
+// ReportPreconfigured records a status event saying that the program uses the host's own settings in dir.
+func (r *Run) ReportPreconfigured(program Program, dir string) {
 	r.Status("not pinned: the agent is preconfigured, so %s uses the settings, skills, hooks and MCP servers in %s", program.Title, dir)
 }

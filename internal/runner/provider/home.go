@@ -15,14 +15,14 @@ import (
 // Preconfigured is true if the agent uses the host's own home, where Belay writes nothing.
 func (r *Run) Preconfigured() bool { return r.Agent.HomeMode == enum.HomePreconfigured }
 
-// SignIn is how a program proves who it is. Both are empty if it is left to the host's own settings.
+// SignIn holds the credential that a program authenticates with. Both fields are empty if the host's own settings decide.
 type SignIn struct {
 	APIKey string
-	// Login is the file of a login.
+	// Login is the path of the login file.
 	Login string
 }
 
-// SignIn finds the agent's key or login, or says how to get one.
+// SignIn finds the agent's API key or login. If there is none, the error says how to get one.
 func (r *Run) SignIn(p Program) (s SignIn, err error) {
 	usesLogin := r.Agent.Auth == enum.AuthLogin
 	if !usesLogin {
@@ -49,8 +49,8 @@ func (r *Run) BaseURL(p Program) string {
 	return cmp.Or(r.Agent.BaseURL, url)
 }
 
-// Refused is the run's reason when the vendor does not accept the sign-in. It leaves out the
-// vendor's own words, since they may quote a part of the key, which masking would not catch.
+// Refused returns the run's error for a credential that the vendor rejected. It omits the vendor's message, which may
+// quote part of the key; masking would not catch that.
 func (s SignIn) Refused(p Program, status int) error {
 	switch {
 	case s.APIKey != "":
@@ -61,14 +61,14 @@ func (s SignIn) Refused(p Program, status int) error {
 	return fmt.Errorf("the model's vendor refused %s's login (%d): sign in to %[1]s again on the runner's machine", p.Title, status)
 }
 
-// Folder is a program's settings folder in the agent's lasting home.
+// Folder describes a program's settings folder in the agent's persistent home.
 type Folder struct {
 	Name string
-	// Files maps names to contents, which may be scripts, and Links names to targets.
+	// Files maps file names to their content; the files are made executable. Links maps symlink names to their targets.
 	Files, Links map[string]string
 }
 
-// MakeFolder discards whatever an earlier run left there for the program to load, and lays the folder out anew.
+// MakeFolder deletes the folder and creates it again, so that the program loads nothing that an earlier run left there.
 func (r *Run) MakeFolder(folder Folder) error {
 	err := r.RemoveFolder(folder.Name)
 	if err == nil {
@@ -98,7 +98,7 @@ func (f Folder) write(home string) error {
 	return err
 }
 
-// RemoveFolder removes a folder or a file from the agent's home, and follows no link out of that.
+// RemoveFolder removes a folder or a file from the agent's home. It does not follow symlinks that lead out of the home.
 func (r *Run) RemoveFolder(name string) error {
 	root, err := os.OpenRoot(r.Home)
 	if err != nil {
@@ -108,7 +108,7 @@ func (r *Run) RemoveFolder(name string) error {
 	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	// The agent closed some folder. The removal below reports any that cannot be opened again.
+	// The agent removed the permissions of some folder, so restore them. If that fails, RemoveAll below reports the error.
 	_ = root.Chmod(".", 0o700)
 	_ = fs.WalkDir(root.FS(), name, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {

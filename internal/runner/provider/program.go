@@ -16,19 +16,19 @@ type Program struct {
 	Title, Command string
 	// KeyVariable names the API key in an agent's env.
 	KeyVariable string
-	// URLVariables name the endpoint that the key beside them is for, in order of preference.
+	// URLVariables are the environment variables that can set the endpoint for the API key, in order of preference.
 	URLVariables []string
 	// VendorURL is the endpoint that the program uses by default.
 	VendorURL string
 	// Install is the shell command that installs the version that Belay is tested with.
 	Install string
 
-	// LoginArgs follow Command to sign in, and LoginAdvice is what a person should know first.
+	// LoginArgs are the arguments that make Command sign in. LoginAdvice is shown to the user beforehand.
 	LoginArgs   []string
 	LoginAdvice string
-	// LoginEnv makes the program keep its login in dir.
+	// LoginEnv returns the environment variables that make the program store its login in dir.
 	LoginEnv func(dir string) []string
-	// Logins lists the files that show a login, in order of preference.
+	// Logins lists the files under dir whose presence means that the user is signed in, in order of preference.
 	Logins func(dir string) []string
 	// CredentialsDir is the folder that runs must be able to write, because the program replaces its login file
 	// when it refreshes the tokens. It is nil for a program that rewrites the file in place.
@@ -37,13 +37,13 @@ type Program struct {
 	HostLogin string
 }
 
-// LoginDir is the lasting home of a provider's login.
+// LoginDir returns the folder in which Belay stores a provider's login.
 func LoginDir(belayHome string, provider enum.Provider) string {
 	return filepath.Join(belayHome, "logins", string(provider))
 }
 
-// FindLogin is the file of the login that `belay login` made, or empty if there is none.
-// A link does not count: the sandbox would stop the program from saving refreshed tokens at its target.
+// FindLogin returns the path of the login file that `belay login` made, or "" if there is none. A symlink is ignored,
+// because the sandbox would stop the program from saving refreshed tokens at its target.
 func (p Program) FindLogin(loginDir string) string {
 	for _, path := range p.Logins(loginDir) {
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && filepath.IsAbs(path) {
@@ -53,7 +53,8 @@ func (p Program) FindLogin(loginDir string) string {
 	return ""
 }
 
-// HostLoginNote tells a user who has a login of their own why it does not serve. It is empty for any other user.
+// HostLoginNote returns a remark for error messages, explaining that Belay does not use the user's own login. It
+// returns "" if the user has no such login.
 func (p Program) HostLoginNote(hostHome string) string {
 	if _, err := os.Stat(filepath.Join(hostHome, p.HostLogin)); err != nil || hostHome == "" {
 		return ""

@@ -1,4 +1,4 @@
-// Package provider says what the runner asks of an agent program.
+// Package provider defines the interface between the runner and an agent program, and helpers that the providers share.
 package provider
 
 import (
@@ -27,9 +27,9 @@ type Session interface {
 
 // Steerer is a Session whose agent can be told something in the middle of a turn.
 type Steerer interface {
-	// Steer may be called at any time, from any goroutine. It returns nil only if the model
-	// gets the text before the current Turn returns, so it waits for the model's next request,
-	// which a long command holds up. If ctx ends first, the model may get the text all the same.
+	// Steer adds text to the current turn. It may be called at any time, from any goroutine. It returns nil only if the
+	// model receives the text before the current Turn returns. It therefore blocks until the next request to the model,
+	// which a long shell command can delay. If ctx ends first, the model may still receive the text.
 	Steer(ctx context.Context, text string) error
 }
 
@@ -42,12 +42,12 @@ type Run struct {
 	Home string
 	// HostHome is the home of the user who started the runner.
 	HostHome string
-	// LoginDir is the lasting home of the provider's login. A Command may open paths in it.
+	// LoginDir is the folder that stores the provider's login. A Command may list paths inside it in Write.
 	LoginDir string
 	// Sandboxed is true if Belay confines the process; otherwise the provider uses its own sandbox.
 	Sandboxed bool
 
-	// Instructions joins the standing prompt, the agent's entry file and the repository's own AGENTS.md.
+	// Instructions is the pinned prompt, the agent's entry file and the repository's AGENTS.md, joined into one text.
 	Instructions string
 	// SkillsDir holds one folder for each pinned skill, under its runtime name.
 	SkillsDir string
@@ -59,11 +59,11 @@ type Run struct {
 	// EnvNames lists the variables that every launched process gets and that the agent's shell should see.
 	EnvNames []string
 
-	// Resume is the thread to take up, if it has an ID. If that fails, the runner opens the provider again without it.
+	// Resume is the thread to resume, if it has an ID. If resuming fails, the runner opens the provider again without it.
 	Resume Thread
 	// Transcripts is a writable folder whose .jsonl files last as long as the thread.
 	Transcripts string
-	// Keep saves the thread for a later run. It is called as soon as there is one, and whenever it changes.
+	// Keep saves the thread for a later run. A provider calls it as soon as it has a thread, and whenever that changes.
 	Keep func(Thread)
 
 	// Launch starts a supervised process in the workspace, with the run's environment and sandbox.
@@ -71,8 +71,8 @@ type Run struct {
 	// CallTool runs a tool and returns the text for the model: the envelope, or the refusal.
 	// It emits the tool_call and tool_result events itself.
 	CallTool func(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool)
-	// Emit records an event; the runner numbers, times, bounds and masks it. It may block while
-	// the server is behind. It is safe for concurrent use.
+	// Emit records an event; the runner numbers, timestamps, truncates and masks it. It may block while the server is
+	// slow to store events. It is safe for concurrent use.
 	Emit func(wire.Event)
 	// Alive resets the silence limit, for activity that is not worth an event.
 	Alive func()
@@ -100,7 +100,7 @@ type Process interface {
 	Stop()
 }
 
-// ErrTooLong is the reason of a turn that did not fit the model.
+// ErrTooLong is returned for a turn that exceeded the model's context window.
 var ErrTooLong = errors.New("the task outgrew the model's context window: split it, or shorten the agent's instructions")
 
 // QuotaError says that the model's vendor refuses more work for now.
@@ -110,9 +110,9 @@ type QuotaError struct {
 	ResetAt time.Time
 }
 
-// OutOfQuota makes the error from the vendor's words, which must be on one line.
-func OutOfQuota(said string, resetAt time.Time) *QuotaError {
-	return &QuotaError{Message: "the model's vendor refuses more work for now: " + said, ResetAt: resetAt}
+// OutOfQuota builds a QuotaError from the vendor's message, which must be on one line.
+func OutOfQuota(message string, resetAt time.Time) *QuotaError {
+	return &QuotaError{Message: "the model's vendor refuses more work for now: " + message, ResetAt: resetAt}
 }
 
 func (e *QuotaError) Error() string { return e.Message }

@@ -11,8 +11,8 @@ func (r *Run) Writable() []string {
 	return append([]string{r.Workspace, r.Home, r.TempDir}, r.Agent.SandboxWrite...)
 }
 
-// CanSandboxItself reports whether a program has what its own sandbox needs on Linux. If it has
-// not, the run says that nothing confines the agent's shell.
+// CanSandboxItself reports whether the helper programs that the provider's own sandbox needs on Linux are installed. If
+// one is missing, it records a status event saying that the agent is not confined.
 func (r *Run) CanSandboxItself(program Program, linuxNeeds ...string) bool {
 	for _, needed := range linuxNeeds {
 		if _, err := proc.LookPath(needed, r.Path, r.Workspace); err != nil && runtime.GOOS == "linux" {

@@ -2,7 +2,7 @@ package provider
 
 import "fmt"
 
-// startupFiles are what Gemini CLI, sh, bash and zsh load from a home unasked.
+// startupFiles lists the files that Gemini CLI, sh, bash and zsh load automatically from a home folder.
 func startupFiles() []string {
 	names := []string{".env", ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout"}
 	for _, name := range []string{".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout"} {
@@ -11,8 +11,8 @@ func startupFiles() []string {
 	return names
 }
 
-// RemoveStartupFiles keeps an earlier run from setting this one's prompt, variables or commands.
-// It leaves the host's own home alone.
+// RemoveStartupFiles deletes the startup files from the agent's home, so that an earlier run cannot use them to set
+// this run's prompt, variables or commands. It does nothing if the agent uses the host's own home.
 func (r *Run) RemoveStartupFiles() error {
 	if r.Preconfigured() {
 		return nil

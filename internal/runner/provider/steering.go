@@ -10,7 +10,7 @@ import (
 // ErrNotSteered says that no turn was under way, or that it ended before the model got the text.
 var ErrNotSteered = errors.New("the agent's turn did not take the text")
 
-// Steering follows the texts sent into a turn until the program says that the model has them.
+// Steering tracks the messages sent into a running turn until the program confirms that the model has received them.
 // Its zero value has no turn under way.
 type Steering struct {
 	mu sync.Mutex
@@ -25,8 +25,8 @@ func (s *Steering) Begin() {
 	s.waiting = map[string]chan error{}
 }
 
-// Add gives a text its id, and the channel that tells its fate.
-func (s *Steering) Add() (id string, fate <-chan error, err error) {
+// Add registers a message. It returns an id for it, and a channel that receives the outcome passed to Resolve.
+func (s *Steering) Add() (id string, result <-chan error, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting == nil {
@@ -37,18 +37,18 @@ func (s *Steering) Add() (id string, fate <-chan error, err error) {
 	return id, s.waiting[id], nil
 }
 
-// Settle tells a text's fate, which is nil if the model has it. An unknown id is passed over.
-func (s *Steering) Settle(id string, fate error) {
+// Resolve reports a message's outcome, which is nil if the model received it. An unknown id is ignored.
+func (s *Steering) Resolve(id string, result error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if waiter := s.waiting[id]; waiter != nil {
-		waiter <- fate
+		waiter <- result
 		delete(s.waiting, id)
 	}
 }
 
-// EndIfSettled ends the turn unless a text is still on its way, and reports whether it did.
-func (s *Steering) EndIfSettled() bool {
+// EndIfNonePending ends the turn unless a message is still unconfirmed, and reports whether the turn has ended.
+func (s *Steering) EndIfNonePending() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.waiting) == 0 {
@@ -57,7 +57,7 @@ func (s *Steering) EndIfSettled() bool {
 	return s.waiting == nil
 }
 
-// End ends the turn, and fails the texts that are still on their way.
+// End ends the turn, and fails every unconfirmed message with ErrNotSteered.
 func (s *Steering) End() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,10 +2,10 @@ package provider
 
 import "github.com/belay/belay/internal/wire"
 
-// Thread is a conversation that a later run can take up.
+// Thread identifies a conversation that a later run can resume.
 type Thread struct {
 	ID string `json:"id"`
-	// Spent is where the program's own running totals stood, if it keeps such.
+	// Spent is the last value of the program's cumulative usage for the thread, if it tracks that.
 	Spent wire.Usage `json:"spent"`
 }
 
@@ -14,12 +14,12 @@ func Sum(a, b wire.Usage) wire.Usage {
 	return combine(a, b, func(a, b int64) int64 { return a + b })
 }
 
-// Since is what total adds to base. No count is below zero.
+// Since returns total minus base. Counts that would be negative are zero.
 func Since(total, base wire.Usage) wire.Usage {
 	return combine(total, base, func(total, base int64) int64 { return max(0, total-base) })
 }
 
-// Larger takes each count from whichever has more.
+// Larger returns the maximum of each count.
 func Larger(a, b wire.Usage) wire.Usage {
 	return combine(a, b, func(a, b int64) int64 { return max(a, b) })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// findTarget names the branch that an issue is meant for. It is empty if the repository has no branch that could be.
+// findTarget returns the name of the branch that the issue's work will be merged into, or "" if there is no candidate.
 func (m *mirror) findTarget(ctx context.Context, issue wire.Issue, project wire.Project) string {
 	if issue.TargetBranch != "" {
 		return issue.TargetBranch
@@ -18,11 +18,12 @@ func (m *mirror) findTarget(ctx context.Context, issue wire.Issue, project wire.
 		return named
 	}
 	if !m.source.hasCheckout {
-		listing, _ := transfer(ctx, m.Repo, nil, "ls-remote", "--symref", "--", m.source.location, "HEAD") // then the usual names are tried
+		// If this fails, the usual names are tried.
+		listing, _ := transfer(ctx, m.Repo, nil, "ls-remote", "--symref", "--", m.source.location, "HEAD")
 		head, _, _ := strings.Cut(strings.TrimPrefix(listing, "ref: "), "\t")
 		return m.firstBranch(head, "main", "master")
 	}
-	// What a person has checked out says little, so it comes last.
+	// The branch that the user has checked out is only a weak hint, so it is tried last.
 	repo := m.source.repo()
 	remoteHead, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
 	usual := m.firstBranch(strings.TrimPrefix(remoteHead, sourceRefs), m.source.config["init.defaultbranch"], "main", "master", "trunk")
@@ -42,7 +43,8 @@ func (m *mirror) firstBranch(names ...string) string {
 	return ""
 }
 
-// freshTip is a branch's tip in the source, or in the source's own remote if that is ahead. It changes nothing in the source.
+// freshTip returns a branch's tip in the source, or the tip of its upstream branch if that is strictly ahead. It
+// fetches into the mirror and changes nothing in the source.
 func (m *mirror) freshTip(ctx context.Context, branch string) (tip string, err error) {
 	tip = m.refs[sourceRefs+branch]
 	remote, upstream := m.source.config["branch."+branch+".remote"], m.source.config["branch."+branch+".merge"]
@@ -62,13 +64,14 @@ func (m *mirror) freshTip(ctx context.Context, branch string) (tip string, err e
 	return tip, nil
 }
 
-// withSourcesAccess lets a command reach a remote as the source itself would, with the settings of its own config file.
+// withSourcesAccess returns repo with the source's URL, HTTP, credential, protocol and SSH settings, so that it can
+// reach the same remotes as the source.
 func (m *mirror) withSourcesAccess(repo git.Repo) git.Repo {
 	var env []string
 	for key, value := range m.source.config {
 		if section, _, _ := strings.Cut(key, "."); section == "url" || section == "http" || section == "credential" ||
 			section == "protocol" || key == "core.sshcommand" {
-			// Variables, since arguments show in the list of processes.
+			// Pass them in the environment, since other users can see a process's arguments.
 			n := len(env) / 2
 			env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
 		}
@@ -100,7 +103,7 @@ func (m *mirror) resolveBase(ctx context.Context, base string) (string, error) {
 	return commit, nil
 }
 
-// lookUp returns the commit that base names in the source, or nothing.
+// lookUp returns the commit that base names in the source, or "" if there is none.
 func (m *mirror) lookUp(ctx context.Context, base string) (string, error) {
 	switch {
 	case strings.HasPrefix(base, "-"):

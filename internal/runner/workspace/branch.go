@@ -11,41 +11,41 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// upstreamLimit bounds the fetch of a base branch from the source's own remote, without which work can go on.
+// upstreamLimit is the timeout for fetching a base branch from the source's own remote. The run continues if that fetch fails.
 const upstreamLimit = time.Minute
 
 // branch is what the mirror knows of an issue's branch. The fields after the two names are commit ids.
 type branch struct {
 	name, targetName string
-	// base is where it started, and target the tip of the branch that it is meant for, if that is there.
+	// base is the commit that the branch started from. target is the tip of the target branch, or empty if that does not exist.
 	base, target string
-	// kept is the tip in the mirror, and remote the tip in the source, if the branch is there.
-	kept, remote string
-	// published is the last tip in the source that the clone has taken in or pushed.
+	// local is the branch's tip in the mirror. remote is its tip in the source, or empty if the source has no such branch.
+	local, remote string
+	// published is the last tip of the branch in the source that the clone has merged or pushed.
 	published string
-	// merged is a tip whose work the target has.
+	// merged is a tip of the branch that is known to be merged into the target.
 	merged string
 }
 
-// refs are those by which the mirror remembers it.
+// refs returns the refs that record the branch in the mirror, with their values.
 func (b branch) refs() map[string]string {
-	return map[string]string{keptRefs + b.name: b.kept, baseRefs + b.name: b.base, publishedRefs + b.name: b.published}
+	return map[string]string{localRefs + b.name: b.local, baseRefs + b.name: b.base, publishedRefs + b.name: b.published}
 }
 
-// knownBranch reads what the mirror has of an issue's branch, and changes nothing. The name is empty if there is none yet.
+// knownBranch reads the mirror's record of an issue's branch, and changes nothing. The name is empty if there is no branch yet.
 func (m *mirror) knownBranch(ctx context.Context, issue wire.Issue, project wire.Project) branch {
-	// The mirror remembers a name that a run chose and did not live to report.
-	b := branch{name: cmp.Or(issue.Branch, strings.TrimPrefix(m.refs[issueRefs+issue.ID], keptRefs))}
+	// Fall back on the name in the mirror, in case a run chose one but was killed before it reported it.
+	b := branch{name: cmp.Or(issue.Branch, strings.TrimPrefix(m.refs[issueRefs+issue.ID], localRefs))}
 	b.targetName = m.findTarget(ctx, issue, project)
-	if b.targetName != b.name { // or its work would count as merged
+	if b.targetName != b.name { // a branch that is its own target would always count as merged
 		b.target = m.refs[sourceRefs+b.targetName]
 	}
-	b.kept, b.remote, b.published = m.refs[keptRefs+b.name], m.refs[sourceRefs+b.name], m.refs[publishedRefs+b.name]
+	b.local, b.remote, b.published = m.refs[localRefs+b.name], m.refs[sourceRefs+b.name], m.refs[publishedRefs+b.name]
 	b.base = cmp.Or(issue.BaseCommit, m.refs[baseRefs+b.name])
 	return b
 }
 
-// mergeOf is the branch's work as a merge sees it. The head is the last that was delivered, even if the branch is gone.
+// mergeOf describes the branch for package merge. Head is the last delivered tip, even if the branch was since deleted.
 func (b branch) mergeOf(issue wire.Issue) merge.Branch {
 	return merge.Branch{
 		Identifier: issue.Identifier, Title: issue.Title, Base: b.base, Head: cmp.Or(b.remote, issue.HeadCommit, b.published),
@@ -59,7 +59,7 @@ func (m *mirror) branchFor(ctx context.Context, spec Spec) (b branch, err error)
 	b = m.knownBranch(ctx, issue, spec.Project)
 	if b.name == "" {
 		b.name = freeName(issue.Identifier, m.refs)
-		if err := m.Run(ctx, "check-ref-format", keptRefs+b.name); err != nil {
+		if err := m.Run(ctx, "check-ref-format", localRefs+b.name); err != nil {
 			return b, fmt.Errorf("%q cannot name a git branch; change the company's issue prefix", b.name)
 		}
 	}
@@ -67,25 +67,25 @@ func (m *mirror) branchFor(ctx context.Context, spec Spec) (b branch, err error)
 		b.merged = found.Head
 	}
 	switch {
-	case b.kept != "":
-		if b.remote == "" && issue.Merge != nil && m.Contains(ctx, b.target, b.kept) {
-			b.merged = b.kept // no run since the merge has added anything
+	case b.local != "":
+		if b.remote == "" && issue.Merge != nil && m.Contains(ctx, b.target, b.local) {
+			b.merged = b.local // no run since the merge has added anything
 		}
 	case b.remote != "":
-		b.kept, b.published = b.remote, b.remote
+		b.local, b.published = b.remote, b.remote
 	case b.merged == "" && issue.HeadCommit != "" && m.Commit(ctx, issue.HeadCommit) != "":
-		b.kept = issue.HeadCommit // its branch was freed, and then its merge was undone
+		b.local = issue.HeadCommit // the branch was deleted after a merge, and the merge was then undone
 	case b.target != "" && (issue.Merge != nil || b.merged != ""):
-		b.kept, b.base = b.target, b.target // its merged branch was freed
+		b.local, b.base = b.target, b.target // the branch was merged and deleted, so start again from the target
 	default:
-		if b.kept, err = m.startingPoint(ctx, spec, b); err != nil {
+		if b.local, err = m.startingPoint(ctx, spec, b); err != nil {
 			return b, err
 		}
 	}
-	b.base = cmp.Or(b.base, b.kept)
+	b.base = cmp.Or(b.base, b.local)
 	err = m.setRefs(ctx, b.refs())
-	if err == nil && m.refs[issueRefs+issue.ID] != keptRefs+b.name {
-		err = m.Run(ctx, "symbolic-ref", issueRefs+issue.ID, keptRefs+b.name)
+	if err == nil && m.refs[issueRefs+issue.ID] != localRefs+b.name {
+		err = m.Run(ctx, "symbolic-ref", issueRefs+issue.ID, localRefs+b.name)
 	}
 	if err != nil {
 		return b, fmt.Errorf("start the branch %s: %w", b.name, err)
@@ -109,12 +109,12 @@ func (m *mirror) startingPoint(ctx context.Context, spec Spec, b branch) (string
 	}
 	tip, err := m.freshTip(ctx, m.firstBranch(start))
 	if err != nil {
-		spec.remark(err.Error())
+		spec.notify(err.Error())
 	}
 	return tip, ctx.Err()
 }
 
-// workOf is the commit that has a related issue's delivered work, or nothing if that is gone.
+// workOf returns the commit that contains a related issue's delivered work, or "" if that no longer exists.
 func (m *mirror) workOf(ctx context.Context, related wire.Related) string {
 	if related.MergedAs != "" && m.Commit(ctx, related.MergedAs) != "" {
 		return related.MergedAs
@@ -130,7 +130,7 @@ func freeName(identifier string, refs map[string]string) string {
 	}
 	taken := map[string]bool{}
 	for ref := range refs {
-		for _, namespace := range []string{sourceRefs, keptRefs} {
+		for _, namespace := range []string{sourceRefs, localRefs} {
 			if rest, found := strings.CutPrefix(strings.ToLower(ref), namespace+prefix); found {
 				first, _, _ := strings.Cut(rest, "/")
 				taken[first] = true

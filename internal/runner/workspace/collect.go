@@ -27,7 +27,8 @@ const (
 	heldCommits   = "commits"
 )
 
-// sweepFetchLimit keeps a repository that does not answer from holding up the others, and its own runs.
+// sweepFetchLimit is the timeout of a sweep's fetch. An unresponsive repository would otherwise block the sweep, and
+// also its own runs, which need the mirror's lock.
 const sweepFetchLimit = 2 * time.Minute
 
 // Holdings lists the issues that have a workspace, a home or a branch under home.
@@ -42,7 +43,8 @@ func Holdings(home string) (issueIDs []string) {
 	return slices.Compact(issueIDs)
 }
 
-// Sweep is one pass over a runner's issues. It fetches each repository once.
+// Sweep is one pass over a runner's issues, to detect merges and remove files that are no longer needed. It fetches
+// each repository at most once.
 type Sweep struct {
 	Home string
 	Confinement
@@ -85,10 +87,10 @@ func (s *Sweep) open(ctx context.Context, held wire.HeldIssue) (*Repository, err
 	return &Repository{spec: spec, mirror: m, branch: m.knownBranch(ctx, held.Issue, held.Project)}, nil
 }
 
-// Look reports what people have done to an issue's branch with plain git. Seen is what the last look returned,
-// and spares this one its work if nothing has moved.
-func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (news *wire.BranchUpdate, now string) {
-	r, _ := s.open(ctx, held) // a collection says why a repository cannot be read
+// DetectUpdate reports changes that people have made to an issue's branch with plain git, or nil if there are none. It
+// also returns a fingerprint to pass as seen next time, which skips the work if no commit has moved.
+func (s *Sweep) DetectUpdate(ctx context.Context, held wire.HeldIssue, seen string) (news *wire.BranchUpdate, now string) {
+	r, _ := s.open(ctx, held) // Free reports the error if the repository cannot be read
 	if r == nil {
 		return nil, ""
 	}
@@ -104,7 +106,8 @@ func (s *Sweep) Look(ctx context.Context, held wire.HeldIssue, seen string) (new
 	return &wire.BranchUpdate{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found, Undone: undone}, ""
 }
 
-// Free removes what a merged or deleted issue has left, but never the only copy of any work.
+// Free removes the workspace, homes, caches and branch of a merged or deleted issue. It never removes the only copy of
+// any work.
 func (s *Sweep) Free(ctx context.Context, held wire.HeldIssue) []wire.Collected {
 	c := &collection{Sweep: s, held: held, folder: folderOf(s.Home, held.ID), why: "it is merged"}
 	switch {
@@ -119,7 +122,7 @@ func (s *Sweep) Free(ctx context.Context, held wire.HeldIssue) []wire.Collected 
 	case held.State == wire.HeldOpen:
 		return c.keepAll("it was reopened")
 	}
-	// A wait for the lock ends at once.
+	// Try the lock without waiting: lockFolder calls giveUp if the lock is busy.
 	attempt, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	lock, err := lockFolder(attempt, c.folder, giveUp)
@@ -127,7 +130,7 @@ func (s *Sweep) Free(ctx context.Context, held wire.HeldIssue) []wire.Collected 
 		return c.keepAll("a run is using it")
 	}
 	defer lock.Close()
-	defer os.Remove(c.folder) // if it is empty
+	defer os.Remove(c.folder) // succeeds only if it is empty
 	c.lock = lock
 	if err := c.free(ctx); err != nil {
 		return c.keepAll(err.Error())
@@ -135,7 +138,7 @@ func (s *Sweep) Free(ctx context.Context, held wire.HeldIssue) []wire.Collected 
 	return c.results
 }
 
-// collection is the freeing of one issue's things.
+// collection is the state of one call of Free.
 type collection struct {
 	*Sweep
 	held        wire.HeldIssue
@@ -162,12 +165,12 @@ func (c *collection) free(ctx context.Context) error {
 	}
 	var merged bool
 	if r != nil {
-		// A run may have come and gone since the fetch.
+		// Reread the refs, since a run may have changed them between the fetch and taking the lock.
 		if err := r.mirror.readRefs(ctx); err != nil {
 			return err
 		}
 		r.branch = r.mirror.knownBranch(ctx, c.held.Issue, c.held.Project)
-		merged = r.hasNoOwnWork(ctx, r.branch.kept) && r.hasNoOwnWork(ctx, r.branch.remote)
+		merged = r.hasNoOwnWork(ctx, r.branch.local) && r.hasNoOwnWork(ctx, r.branch.remote)
 		if !merged && c.held.State != wire.HeldDeleted {
 			return fmt.Errorf("%s in %s does not have all its work", r.branch.targetName, r.mirror.source)
 		}
@@ -175,7 +178,8 @@ func (c *collection) free(ctx context.Context) error {
 	if err := c.checkFolder(ctx, r); err != nil {
 		return err
 	}
-	// The branch comes last, since its refs are how the next pass finds what this one did not finish.
+	// Remove the folders before the branch. If this sweep is interrupted, the next one finds the issue through the
+	// branch's refs.
 	for _, folder := range [][2]string{
 		{heldHome, filepath.Join(c.Home, "homes", c.held.ID)},
 		{heldHome, filepath.Join(c.Home, "caches", c.held.ID)},
@@ -192,10 +196,11 @@ func (c *collection) free(ctx context.Context) error {
 	return c.freeBranch(ctx, r, merged)
 }
 
-// CheckCacheSuffix ends the name of the cache that checks use in place of the agents'.
+// CheckCacheSuffix is appended to the name of a cache folder to get the separate cache that checks use.
 const CheckCacheSuffix = "-checks"
 
-// hasNoOwnWork reports whether a tip of the branch has nothing that its base and its target both lack.
+// hasNoOwnWork reports whether tip can be deleted without losing work, because it adds nothing to the base or is merged
+// into the target.
 func (r *Repository) hasNoOwnWork(ctx context.Context, tip string) bool {
 	b := r.branch.mergeOf(r.spec.Issue)
 	b.Head = tip
@@ -238,7 +243,7 @@ func (c *collection) remove(what, folder string) error {
 		return nil
 	}
 	for _, entry := range entries {
-		// A clone that is half removed would pass for one whose agent deleted files.
+		// Rename before removing, so that a half-removed clone is not mistaken for one in which the agent deleted files.
 		path := filepath.Join(folder, entry.Name())
 		if !strings.HasSuffix(path, freeingSuffix) && os.Rename(path, path+freeingSuffix) == nil {
 			path += freeingSuffix
@@ -280,7 +285,7 @@ func (c *collection) freeBranch(ctx context.Context, r *Repository, merged bool)
 	}
 	return m.locked(ctx, func() error {
 		if !merged {
-			if err := m.setRefs(ctx, map[string]string{deletedRefs + c.held.Identifier: b.kept}); err != nil {
+			if err := m.setRefs(ctx, map[string]string{deletedRefs + c.held.Identifier: b.local}); err != nil {
 				return err
 			}
 		}
@@ -288,7 +293,7 @@ func (c *collection) freeBranch(ctx context.Context, r *Repository, merged bool)
 			return err
 		}
 		return m.setRefs(ctx, map[string]string{
-			keptRefs + b.name: "", baseRefs + b.name: "", publishedRefs + b.name: "", sourceRefs + b.name: "",
+			localRefs + b.name: "", baseRefs + b.name: "", publishedRefs + b.name: "", sourceRefs + b.name: "",
 		})
 	})
 }
@@ -297,7 +302,7 @@ func (c *collection) deleteRemote(ctx context.Context, r *Repository, merged boo
 	m, b := r.mirror, r.branch
 	switch {
 	case merged:
-	case !m.Contains(ctx, b.kept, b.remote) || !m.onlyAgents(ctx, b.remote, b.base, b.target):
+	case !m.Contains(ctx, b.local, b.remote) || !m.onlyAgents(ctx, b.remote, b.base, b.target):
 		return errors.New("it has unmerged commits that a person made")
 	case !m.source.isPath():
 		return fmt.Errorf("it is not merged, and %s has no other copy of it", m.source)
@@ -323,7 +328,8 @@ func DeletedCommits(ctx context.Context, home string) (kept []wire.Collected) {
 	mirrors, _ := fs.Glob(os.DirFS(mirrorsIn(home)), "*.git") // the pattern is valid
 	for _, name := range mirrors {
 		dir := filepath.Join(mirrorsIn(home), name)
-		refs, _ := git.Bare(dir).Output(ctx, "for-each-ref", "--format=%(refname)", deletedRefs) // one that is being made has none
+		// A mirror that is still being created has no refs.
+		refs, _ := git.Bare(dir).Output(ctx, "for-each-ref", "--format=%(refname)", deletedRefs)
 		for ref := range strings.FieldsSeq(refs) {
 			kept = append(kept, wire.Collected{
 				Issue: strings.TrimPrefix(ref, deletedRefs), What: heldCommits, Name: dir + " " + ref,

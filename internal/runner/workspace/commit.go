@@ -15,37 +15,40 @@ import (
 
 // Work says how the agent's files are to be committed.
 type Work struct {
-	// Finished work gets its message from the summary, and passes the commit hooks.
+	// Finished work is committed with the commit hooks, and with a message made from Summary.
 	Finished bool
 	Summary  string
-	// DespiteHooks commits the work even if a hook refuses it. The refusal is still a problem.
+	// DespiteHooks commits the work even if a hook rejects it. The rejection is still reported as a problem.
 	DespiteHooks bool
 	AllowLarge   bool
 	// In is the agent's own sandbox and environment, which the hooks need.
 	In Confinement
 }
 
-// Commit puts what the agent left on the issue's branch, and keeps that in the mirror.
-// The problems name whatever it had to leave out or doubts. Nothing is deleted.
+// Commit commits the agent's changes to the issue's branch and copies the commits to the mirror. problems describes
+// whatever it had to leave out or that looks wrong. No work is deleted.
 func (w *Workspace) Commit(ctx context.Context, work Work) (problems []string, err error) {
 	if w.Repository == nil || w.spec.Throwaway {
 		return nil, nil
 	}
 	request, in := w.request(ctx, clone.Commit), w.spec.Confinement
-	request.Message, request.AllowLarge = w.unfinishedMessage(), work.AllowLarge
+	request.Message = w.unfinishedMessage()
+	request.AllowLarge = work.AllowLarge
 	request.KeepHistory = w.mirror.source.config.Bool("receive.denynonfastforwards")
 	if work.Finished {
-		request.Message, request.Hooks, in = w.masked(commitMessage(w.spec.Issue, w.masked(work.Summary))), clone.HooksDecide, work.In
+		request.Message = w.masked(commitMessage(w.spec.Issue, w.masked(work.Summary)))
+		request.Hooks = clone.HooksDecide
+		in = work.In
 		if work.DespiteHooks {
 			request.Hooks = clone.HooksComplain
 		}
 	}
 	report, err := w.mirror.runStep(ctx, in, w.Dir, request)
 	if err == nil {
-		err = w.keep(ctx, report)
+		err = w.recordHead(ctx, report)
 	}
 	if err != nil {
-		w.held = true
+		w.heldBack = true
 		return nil, fmt.Errorf("commit the work in %s: %w", w.Dir, err)
 	}
 	w.Problems, w.finished = report.Problems, work.Finished
@@ -53,12 +56,12 @@ func (w *Workspace) Commit(ctx context.Context, work Work) (problems []string, e
 }
 
 // Head is the branch's tip as the mirror has it.
-func (w *Workspace) Head() string { return w.branch.kept }
+func (w *Workspace) Head() string { return w.branch.local }
 
-// Held reports whether the clone's branch has commits that Head lacks.
-func (w *Workspace) Held() bool { return w.held }
+// HeldBack reports whether the clone's branch has commits that were not copied to the mirror, so that Head lacks them.
+func (w *Workspace) HeldBack() bool { return w.heldBack }
 
-// LeftBehind names the ignored files that the agent has written, which no commit has.
+// LeftBehind lists the files that the agent wrote but git ignores, so they are in no commit.
 func (w *Workspace) LeftBehind(ctx context.Context) ([]string, error) {
 	report, err := w.mirror.runStep(ctx, w.spec.Confinement, w.Dir, w.request(ctx, clone.ListLeftBehind))
 	return report.Paths, err

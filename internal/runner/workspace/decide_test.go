@@ -14,10 +14,12 @@ func TestPushedCommitsAreDroppedOnlyIfMergedOrGivenUpByTheAgent(t *testing.T) {
 		"an unfinished rebase":         {deliveryState{pushed: true, agentsOwn: true}, holdUnfinished},
 		"a rebase over another's work": {deliveryState{pushed: true, finished: true}, holdDiverged},
 		"new work after a merge":       {deliveryState{pushed: true, merged: true}, replaceBranch},
-		"no work after a merge":        {deliveryState{pushed: true, merged: true, empty: true, doubted: true}, deleteBranch},
+		"no work after a merge":        {deliveryState{pushed: true, merged: true, empty: true, hasProblems: true}, deleteBranch},
 		"all taken back":               {deliveryState{pushed: true, empty: true, agentsOwn: true, finished: true}, deleteBranch},
-		"all gone, with a problem":     {deliveryState{pushed: true, empty: true, agentsOwn: true, finished: true, doubted: true}, holdUnfinished},
-		"another's work taken back":    {deliveryState{pushed: true, empty: true, finished: true}, holdDiverged},
+		"all gone, with a problem": {
+			deliveryState{pushed: true, empty: true, agentsOwn: true, finished: true, hasProblems: true}, holdUnfinished,
+		},
+		"another's work taken back": {deliveryState{pushed: true, empty: true, finished: true}, holdDiverged},
 	} {
 		if got := decideDelivery(c.state); got != c.want {
 			t.Errorf("%s: action %d, want %d", name, got, c.want)

@@ -14,41 +14,42 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// carefulReceiver overrides the settings with which a push would change the user's files or repack their repository.
-const carefulReceiver = "git -c receive.denyCurrentBranch=refuse -c receive.denyDeleteCurrent=refuse -c receive.autogc=false receive-pack"
+// safeReceivePack is the receive-pack command for a push to a local repository. It overrides the settings that would
+// let the push change the user's working tree or repack their repository.
+const safeReceivePack = "git -c receive.denyCurrentBranch=refuse -c receive.denyDeleteCurrent=refuse -c receive.autogc=false receive-pack"
 
 var refusedAsBehind = regexp.MustCompile(`^\[rejected\] \((fetch first|non-fast-forward|stale info)\)`)
 
-// Delivery is the fate of a branch. It is empty for a plain folder.
+// Delivery is the outcome of Deliver. It is empty for a plain folder.
 type Delivery struct {
 	Head string
 	// State is one of wire's delivery states.
 	State wire.Delivery
 	// Reason says why the branch was not pushed, and where the work is.
 	Reason string
-	// Problem is set if the agent can remove that cause.
+	// Problem is a message for the agent. It is set if the agent can fix the cause.
 	Problem string
 }
 
-// Deliver pushes the committed work to the repository, only while lease holds. It replaces commits only if they are
-// all the agent's own. What it cannot push stays in the workspace and the mirror.
+// Deliver pushes the committed work to the repository, as long as lease is valid. It force-pushes only over commits
+// that agents made or that are already merged. Work that cannot be pushed stays in the workspace and the mirror.
 func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	if w.Repository == nil || w.spec.Throwaway {
 		return Delivery{}
 	}
 	b, retry := w.branch, "; then run `belay issue deliver "+w.spec.Issue.Identifier+"`"
-	if w.held {
-		return Delivery{Head: b.kept, State: wire.DeliveryPending, Reason: b.name + " was held back. The work is in " + w.Dir}
+	if w.heldBack {
+		return Delivery{Head: b.local, State: wire.DeliveryPending, Reason: b.name + " was held back. The work is in " + w.Dir}
 	}
 	if leaked, err := w.holdsSecret(ctx); err != nil {
 		return w.undelivered(wire.DeliveryPending, err.Error(), "")
 	} else if leaked {
 		return w.undelivered(wire.DeliveryPending, "a commit holds a secret; have a follow-up run rewrite it", secretProblem)
 	}
-	commit, replaces := b.kept, false
+	commit, replaces := b.local, false
 	switch decideDelivery(w.deliveryState(ctx)) {
 	case sendNothing:
-		return Delivery{Head: b.kept, State: wire.DeliveryEmpty}
+		return Delivery{Head: b.local, State: wire.DeliveryEmpty}
 	case holdDiverged:
 		return w.diverged()
 	case holdUnfinished:
@@ -63,13 +64,13 @@ func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	behind := refusedAsBehind.MatchString(refusal)
 	switch {
 	case err == nil && commit == "":
-		return Delivery{Head: b.kept, State: wire.DeliveryEmpty}
-	case err == nil, behind && b.kept == b.published: // or a person moved the branch on, and this run has nothing to add
-		return Delivery{Head: b.kept, State: wire.DeliveryPushed}
+		return Delivery{Head: b.local, State: wire.DeliveryEmpty}
+	case err == nil, behind && b.local == b.published: // behind: a person added commits, and this run has nothing new
+		return Delivery{Head: b.local, State: wire.DeliveryPushed}
 	case behind:
 		return w.diverged()
 	case commit == "" && b.remote == b.merged:
-		return Delivery{Head: b.kept, State: wire.DeliveryEmpty} // the merged branch is freed later
+		return Delivery{Head: b.local, State: wire.DeliveryEmpty} // the sweep deletes the merged branch later
 	case strings.Contains(refusal, "checked out"), strings.Contains(refusal, "current branch"):
 		return w.undelivered(wire.DeliveryPending, "it is checked out in the repository; switch to another branch there"+retry, "")
 	case errors.Is(err, proc.ErrLeaseEnded):
@@ -81,14 +82,22 @@ func (w *Workspace) Deliver(ctx context.Context, lease *proc.Lease) Delivery {
 	}
 }
 
-// deliveryState is all that decides what happens to the repository's branch.
+// deliveryState is the input of decideDelivery.
 type deliveryState struct {
-	// empty says that the work changes nothing. pushed says that the repository has the branch, and contained that the work has its tip.
-	empty, pushed, contained bool
-	// merged says that the target has the pushed branch's work, and agentsOwn that agents made the commits which would be dropped.
-	merged, agentsOwn bool
-	// finished says that the agent has handed the work in, and doubted that it has problems.
-	finished, doubted bool
+	// empty means that the work changes nothing.
+	empty bool
+	// pushed means that the branch exists in the repository.
+	pushed bool
+	// contained means that the work includes the pushed tip, so a push is a fast-forward.
+	contained bool
+	// merged means that the pushed branch is merged into the target.
+	merged bool
+	// agentsOwn means that agents made all the commits that a force-push or a deletion would drop.
+	agentsOwn bool
+	// finished means that the agent has reported the work as done.
+	finished bool
+	// hasProblems means that committing the work reported problems.
+	hasProblems bool
 }
 
 type deliveryAction int
@@ -102,13 +111,14 @@ const (
 	holdUnfinished
 )
 
-// decideDelivery drops pushed commits only if they are merged, or if they are the agent's own and it has finished without them.
+// decideDelivery chooses what to do with the repository's branch. Pushed commits are dropped only if they are merged,
+// or if agents made them and the finished work no longer includes them.
 func decideDelivery(s deliveryState) deliveryAction {
 	mayDrop := s.merged || s.agentsOwn && s.finished
 	switch {
 	case !s.pushed && s.empty:
 		return sendNothing
-	case s.empty && mayDrop && (s.merged || !s.doubted):
+	case s.empty && mayDrop && (s.merged || !s.hasProblems):
 		return deleteBranch
 	case !s.pushed || s.contained:
 		return advanceBranch
@@ -122,21 +132,22 @@ func decideDelivery(s deliveryState) deliveryAction {
 
 func (w *Workspace) deliveryState(ctx context.Context) deliveryState {
 	m, b := w.mirror, w.branch
-	s := deliveryState{pushed: b.remote != "", finished: w.finished, doubted: len(w.Problems) > 0}
-	s.empty = b.kept == b.base || m.Contains(ctx, b.target, b.kept) ||
-		m.Tree(ctx, b.kept) == m.Tree(ctx, m.ForkPoint(ctx, b.base, b.target, b.kept))
-	s.contained, s.merged = m.Contains(ctx, b.kept, b.remote), s.pushed && b.remote == b.merged
+	s := deliveryState{pushed: b.remote != "", finished: w.finished, hasProblems: len(w.Problems) > 0}
+	s.empty = b.local == b.base || m.Contains(ctx, b.target, b.local) ||
+		m.Tree(ctx, b.local) == m.Tree(ctx, m.ForkPoint(ctx, b.base, b.target, b.local))
+	s.contained = m.Contains(ctx, b.local, b.remote)
+	s.merged = s.pushed && b.remote == b.merged
 	if s.pushed && (s.empty || !s.contained) {
 		staying := []string{b.base, b.target}
 		if !s.empty {
-			staying = append(staying, b.kept)
+			staying = append(staying, b.local)
 		}
 		s.agentsOwn = b.remote == b.published && m.onlyAgents(ctx, b.remote, staying...)
 	}
 	return s
 }
 
-// onlyAgents reports whether agents made all of tip's commits that the others lack.
+// onlyAgents reports whether agents committed every commit that is reachable from tip but not from others.
 func (m *mirror) onlyAgents(ctx context.Context, tip string, others ...string) bool {
 	committers, err := m.Input(ctx, git.Revisions([]string{tip}, others),
 		"rev-list", "--no-commit-header", "--format=%ce", "--ignore-missing", "--stdin")
@@ -172,16 +183,18 @@ func (w *Workspace) send(ctx context.Context, lease *proc.Lease, commit string, 
 		return refusal, err
 	}
 	w.branch.remote, w.branch.published = commit, commit
-	// If this is not recorded, the next run finds it out by fetching.
+	// An error is ignored, because the next run's fetch finds the pushed tip anyway.
 	_ = m.locked(ctx, func() error { return m.setRefs(ctx, map[string]string{publishedRefs + b.name: commit}) })
 	return "", nil
 }
 
-// push moves a branch of the source forward to commit. With expected, it replaces or deletes the branch if that is still its tip.
+// push fast-forwards a branch of the source to commit. If expected is set, it force-pushes instead, or deletes the
+// branch if commit is empty, provided that the branch is still at expected. refusal is git's summary of a rejected
+// push.
 func (m *mirror) push(ctx context.Context, lease *proc.Lease, name, commit, expected string) (refusal string, err error) {
 	ref, args := "refs/heads/"+name, []string{"push", "--porcelain"}
 	if m.source.onThisMachine() {
-		args = append(args, "--receive-pack="+carefulReceiver)
+		args = append(args, "--receive-pack="+safeReceivePack)
 	}
 	if expected != "" {
 		args = append(args, "--force-with-lease="+ref+":"+expected)
@@ -213,7 +226,7 @@ func (w *Workspace) diverged() Delivery {
 
 func (w *Workspace) undelivered(state wire.Delivery, why, problem string) Delivery {
 	reason := fmt.Sprintf("%s was not pushed: %s. The work is on that branch in %s", w.branch.name, why, w.mirror.Dir)
-	return Delivery{Head: w.branch.kept, State: state, Reason: reason, Problem: problem}
+	return Delivery{Head: w.branch.local, State: state, Reason: reason, Problem: problem}
 }
 
 // refusalIn finds the summary of a refused ref in the output of git push --porcelain.

@@ -9,10 +9,11 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// maxGuidanceBytes is the limit of an instruction file.
+// maxGuidanceBytes limits the size of a repository's AGENTS.md or CLAUDE.md.
 const maxGuidanceBytes = 1 << 20
 
-// guidance reads the repository's own instructions at a commit. A link is followed inside that commit only.
+// guidance reads the repository's AGENTS.md, or else its CLAUDE.md, at a commit. Symlinks are followed only within that
+// commit's tree.
 func (m *mirror) guidance(ctx context.Context, commit string) (string, error) {
 	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
 		answer, err := m.Input(ctx, commit+":"+name+"\n", "cat-file", "--batch-check", "--follow-symlinks")

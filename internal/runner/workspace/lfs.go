@@ -34,7 +34,8 @@ func (s source) lfsStore() lfsStore {
 	return lfsStore(dir)
 }
 
-// copyFrom takes an object from below dir, which may be an agent's: no link leads out of dir, and the content must match its id.
+// copyFrom copies an LFS object into s from the store at the relative path store under dir. An agent may control dir,
+// so symlinks may not lead out of it, and the content is verified against oid.
 func (s lfsStore) copyFrom(dir, store, oid string) error {
 	if exists(s.path(oid)) {
 		return nil
@@ -68,18 +69,18 @@ func (s lfsStore) copyFrom(dir, store, oid string) error {
 	return os.Rename(to.Name(), s.path(oid))
 }
 
-// usesLFS reports whether any of the commits' attributes name the filter.
+// usesLFS reports whether a .gitattributes file in any of the commits uses the LFS filter.
 func usesLFS(ctx context.Context, repo git.Repo, commits []string) bool {
 	args := slices.Concat([]string{"grep", "--quiet", "--fixed-strings", "filter=lfs"}, commits, []string{"--", "*.gitattributes"})
 	return repo.Run(ctx, args...) == nil
 }
 
-// lfsRemote is a repository whose origin is where its LFS objects are kept. Only the user's settings
-// and the declaring commits can name another server.
+// lfsRemote returns the repository configured to transfer LFS objects, with super.url as its origin. Only the user's
+// settings or the .lfsconfig of a trusted commit can select another LFS server.
 func (m *mirror) lfsRemote(ctx context.Context, super superproject) git.Repo {
 	repo := m.withSourcesAccess(super.repo).WithConfig("remote.origin.url=" + super.url)
 	server := cmp.Or(super.config["lfs.url"], super.config["remote.origin.lfsurl"])
-	for _, commit := range super.declaring {
+	for _, commit := range super.trusted {
 		declared, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.lfsconfig") // most have none
 		server = cmp.Or(server, declared["lfs.url"])
 	}
@@ -90,13 +91,15 @@ func (m *mirror) lfsRemote(ctx context.Context, super superproject) git.Repo {
 }
 
 func (m *mirror) transferLFS(ctx context.Context, super superproject, lease *proc.Lease, args ...string) error {
-	// The log of a failure lists git's variables, which may hold credentials, and agents can read the mirror.
+	// Git LFS logs its environment on a failure. Remove the logs, since they may contain credentials and agents can
+	// read the mirror.
 	defer os.RemoveAll(filepath.Join(super.repo.Dir, "lfs", "logs"))
 	_, err := transfer(ctx, m.lfsRemote(ctx, super), lease, append([]string{"lfs"}, args...)...)
 	return err
 }
 
-// fetchLFS gives a repository's mirror the LFS objects of the wanted commits, from the user's own store where that has them.
+// fetchLFS fetches the LFS objects of the wanted commits into the mirror. It copies them from local, the user's own
+// store, where possible.
 func (m *mirror) fetchLFS(ctx context.Context, super superproject, local lfsStore) (notes []string) {
 	if !usesLFS(ctx, super.repo, super.wanted) {
 		return nil
@@ -129,7 +132,8 @@ func (m *mirror) lfsObjectsIn(ctx context.Context, ids []string) ([]string, erro
 	return slices.Compact(slices.Sorted(maps.Values(pointers))), err
 }
 
-// sendLFS delivers the objects that the mirror has, before the commits that point to them.
+// sendLFS uploads those of the LFS objects that the mirror has. It must be called before the commits that point to them
+// are pushed.
 func (r *Repository) sendLFS(ctx context.Context, lease *proc.Lease, oids []string) error {
 	m := r.mirror
 	oids = slices.DeleteFunc(slices.Clone(oids), func(oid string) bool { return !exists(m.lfsStore().path(oid)) })

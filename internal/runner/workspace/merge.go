@@ -10,7 +10,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// mergingRepo is where merges are worked out: in a user's checkout, with its settings and attributes, or else in the mirror.
+// mergingRepo returns the repository in which merges are computed: the user's checkout, so that its settings and
+// attributes apply, or the mirror if there is no checkout.
 func (m *mirror) mergingRepo() git.Repo {
 	if m.source.hasCheckout {
 		return m.source.repo()
@@ -18,7 +19,7 @@ func (m *mirror) mergingRepo() git.Repo {
 	return m.Repo
 }
 
-// Changes says what a merge of the branch would bring now.
+// Changes describes what merging the branch now would change in its target.
 func (r *Repository) Changes(ctx context.Context, job wire.ChangesJob) (wire.Changes, error) {
 	b := r.branch.mergeOf(r.spec.Issue)
 	found := merge.Find(ctx, r.mirror.mergingRepo(), b, r.spec.Issue.Merge)
@@ -42,15 +43,15 @@ func (r *Repository) Changes(ctx context.Context, job wire.ChangesJob) (wire.Cha
 	return changes, err
 }
 
-// mergeIsUndone reports whether a target that lacks the work once had it. It is false if the commits have been pruned,
-// since the work cannot be looked for then.
+// mergeIsUndone reports whether a recorded merge was undone. The caller has found that the target lacks the branch's
+// work. It returns false if the branch's commits were pruned, since the merge cannot be searched for then.
 func (r *Repository) mergeIsUndone(ctx context.Context) bool {
 	known := r.spec.Issue.Merge
 	return known != nil && !known.Elsewhere && r.branch.target != "" && r.branch.mergeOf(r.spec.Issue).Head == known.Head &&
 		r.mirror.mergingRepo().Commit(ctx, known.Head) != ""
 }
 
-// FindMerge says how the branch's work has reached its target, if it has.
+// FindMerge returns the merge that brought the branch into its target, or nil if it is not merged.
 func (r *Repository) FindMerge(ctx context.Context) *wire.Merge {
 	return merge.Find(ctx, r.mirror.mergingRepo(), r.branch.mergeOf(r.spec.Issue), r.spec.Issue.Merge)
 }
@@ -58,7 +59,8 @@ func (r *Repository) FindMerge(ctx context.Context) *wire.Merge {
 // Preview works out the merge of head, which must be the branch's tip, with onto or else with the target's tip.
 func (r *Repository) Preview(ctx context.Context, runIDs []string, head, onto string) (merge.Preview, error) {
 	b, repo := r.branch.mergeOf(r.spec.Issue), r.mirror.mergingRepo()
-	if b.RunIDs = runIDs; onto != "" {
+	b.RunIDs = runIDs
+	if onto != "" {
 		b.Target = repo.Commit(ctx, onto)
 	}
 	var refusal error
@@ -86,7 +88,8 @@ func (r *Repository) Preview(ctx context.Context, runIDs []string, head, onto st
 // PrepareCheck returns a commit with the merged tree, ready for CheckOut.
 func (r *Repository) PrepareCheck(ctx context.Context, p merge.Preview) (commit string, err error) {
 	m := r.mirror
-	if commit = p.Head; !p.IsHeadsTree(ctx) {
+	commit = p.Head
+	if !p.IsHeadsTree(ctx) {
 		if commit, err = p.Draft(ctx, r.spec.agent()); err != nil {
 			return "", err
 		}
@@ -100,7 +103,7 @@ func (r *Repository) PrepareCheck(ctx context.Context, p merge.Preview) (commit 
 		}
 		notes, err := r.fetchFiles(ctx, commit)
 		for _, note := range notes {
-			r.spec.remark(note)
+			r.spec.notify(note)
 		}
 		return err
 	})

@@ -16,20 +16,20 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// The mirror's refs. Unless said otherwise, each is followed by a branch's name.
+// The prefixes of the mirror's refs. Each is followed by a branch name unless its comment says otherwise.
 const (
 	sourceRefs    = "refs/remotes/origin/"  // the source's branches
 	tagRefs       = "refs/tags/"            // the source's tags
-	keptRefs      = "refs/heads/"           // the issues' branches, delivered or not
+	localRefs     = "refs/heads/"           // the issues' branches, pushed or not
 	baseRefs      = "refs/belay/base/"      // where each started
-	publishedRefs = "refs/belay/published/" // what the clone and the source last agreed on
+	publishedRefs = "refs/belay/published/" // the source's tip when the clone last merged or pushed it
 	upstreamRefs  = "refs/belay/upstream/"  // a base branch, as the source's own remote has it
 	issueRefs     = "refs/belay/issue/"     // an issue's id, pointing to its branch
 	deletedRefs   = "refs/belay/deleted/"   // a deleted issue's identifier, with its unmerged commits
 )
 
-// mirrorConfig stops git from ever dropping an object, since clones borrow them, and keeps the
-// user's global hooks and push settings from applying.
+// mirrorConfig stops git from ever pruning an object, since clones use the mirror's objects through alternates. It also
+// overrides the user's global hooks and push settings.
 const mirrorConfig = `[gc]
 	auto = 0
 	pruneExpire = never
@@ -53,7 +53,7 @@ const mirrorConfig = `[gc]
 type mirror struct {
 	git.Repo
 	source source
-	// refs is as update found them, and as setRefs has changed them since.
+	// refs caches the mirror's refs. readRefs loads it, and setRefs keeps it up to date.
 	refs map[string]string
 }
 
@@ -63,10 +63,12 @@ func mirrorsIn(home string) string { return filepath.Join(home, "mirrors") }
 
 func (m *mirror) key() string { return strings.TrimSuffix(filepath.Base(m.Dir), ".git") }
 
-// sourceFile lies beside a mirror, and names its source for when no project does any more.
+// sourceFile returns the path of the file that records a mirror's source. The sweep needs it once no project names that
+// repository any more.
 func sourceFile(mirrorDir string) string { return strings.TrimSuffix(mirrorDir, ".git") + ".source" }
 
-// findMirror returns the mirror that an issue uses. It keeps the one that it has when its repository has moved.
+// findMirror returns the mirror for an issue's repository. If a local repository has moved, the issue keeps its
+// existing mirror.
 func findMirror(ctx context.Context, home, issueID, repository string) (*mirror, error) {
 	s, err := findSource(ctx, repository)
 	if err != nil {
@@ -84,7 +86,7 @@ func findMirror(ctx context.Context, home, issueID, repository string) (*mirror,
 	for _, used := range mirrorsOf(home, issueID) {
 		earlier := git.Bare(used)
 		branch, _ := earlier.Output(ctx, "symbolic-ref", issueRefs+issueID)
-		if base := earlier.Commit(ctx, baseRefs+strings.TrimPrefix(branch, keptRefs)); base != "" && s.repo().Commit(ctx, base) != "" {
+		if base := earlier.Commit(ctx, baseRefs+strings.TrimPrefix(branch, localRefs)); base != "" && s.repo().Commit(ctx, base) != "" {
 			return newMirror(earlier.Dir, s), nil
 		}
 	}
@@ -93,7 +95,7 @@ func findMirror(ctx context.Context, home, issueID, repository string) (*mirror,
 
 // mirrorsOf lists the mirrors that have a branch of the issue's.
 func mirrorsOf(home, issueID string) []string {
-	dirs, _ := fs.Glob(os.DirFS(mirrorsIn(home)), "*.git/"+issueRefs+issueID) // an id is no pattern
+	dirs, _ := fs.Glob(os.DirFS(mirrorsIn(home)), "*.git/"+issueRefs+issueID) // an id has no glob characters
 	for i, ref := range dirs {
 		dirs[i] = filepath.Join(mirrorsIn(home), strings.TrimSuffix(ref, "/"+issueRefs+issueID))
 	}
@@ -115,7 +117,10 @@ func (m *mirror) locked(ctx context.Context, change func() error) error {
 		return err
 	}
 	m.Lock = lock
-	defer func() { m.Lock, _ = nil, lock.Close() }()
+	defer func() {
+		_ = lock.Close()
+		m.Lock = nil
+	}()
 	if err := git.RemoveLocks(m.Dir); err != nil {
 		return fmt.Errorf("tidy the repository's mirror: %w", err)
 	}
@@ -134,14 +139,15 @@ func (m *mirror) setRefs(ctx context.Context, refs map[string]string) error {
 		return err
 	}
 	for name, id := range refs {
-		if m.refs[name] = id; id == "" {
+		m.refs[name] = id
+		if id == "" {
 			delete(m.refs, name)
 		}
 	}
 	return nil
 }
 
-// sourceTips lists the commits and tags that the source is known to have.
+// sourceTips lists the ids of the branches and tags that the source or its upstream is known to have.
 func (m *mirror) sourceTips() (tips []string) {
 	for name, id := range m.refs {
 		if strings.HasPrefix(name, sourceRefs) || strings.HasPrefix(name, tagRefs) || strings.HasPrefix(name, upstreamRefs) {
@@ -152,7 +158,8 @@ func (m *mirror) sourceTips() (tips []string) {
 	return slices.Compact(tips)
 }
 
-// transfer runs a git command that may take long or start others, under a supervisor.
+// transfer runs a git command under a proc supervisor. It is for commands that may run for long or start other
+// processes, such as fetch and push.
 func transfer(ctx context.Context, repo git.Repo, lease *proc.Lease, args ...string) (string, error) {
 	var stdout bytes.Buffer
 	stderr := &proc.Tail{Limit: 8 << 10}
@@ -225,7 +232,7 @@ func (m *mirror) create(ctx context.Context) error {
 	return nil
 }
 
-// settingsFile is written last, so a mirror whose making was cut short is made again.
+// settingsFile holds mirrorConfig. It is written last, so a mirror whose creation was interrupted is set up again.
 const settingsFile = "belay.config"
 
 func isSetUp(repo git.Repo) bool {

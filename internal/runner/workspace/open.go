@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/runner/workspace/clone"
 )
 
-// The endings of the folders beside an issue's clone.
+// The suffixes of the temporary folders next to an issue's clone.
 const (
 	stagingSuffix   = ".new"
 	throwawaySuffix = ".read-only"
@@ -23,10 +23,11 @@ func (w *Workspace) openClone(ctx context.Context, spec Spec, folder string) err
 	}
 	w.Repository = &Repository{spec: spec, mirror: m}
 	// An issue that moves to another repository gets another clone, and the old one keeps its work.
-	if w.Dir = filepath.Join(folder, m.key()); spec.Throwaway {
+	w.Dir = filepath.Join(folder, m.key())
+	if spec.Throwaway {
 		w.Dir += throwawaySuffix
 	}
-	var related team
+	var related relatedWork
 	err = m.locked(ctx, func() (err error) {
 		if err := m.update(ctx); err != nil {
 			return err
@@ -34,7 +35,7 @@ func (w *Workspace) openClone(ctx context.Context, spec Spec, folder string) err
 		if w.branch, err = m.branchFor(ctx, spec); err != nil {
 			return err
 		}
-		related = m.findTeam(ctx, spec.Issue)
+		related = m.findRelatedWork(ctx, spec.Issue)
 		var commits []string
 		for _, member := range related.members {
 			commits = append(commits, member.commit)
@@ -53,13 +54,16 @@ func (w *Workspace) openClone(ctx context.Context, spec Spec, folder string) err
 	if err := w.prepare(ctx, fresh, related); err != nil {
 		return fmt.Errorf("prepare the workspace %s: %w", w.Dir, err)
 	}
-	w.Branch, w.TargetBranch, w.BranchBase, w.BaseCommit = w.branch.name, w.branch.targetName, w.branch.base, w.branch.kept
+	w.Branch = w.branch.name
+	w.TargetBranch = w.branch.targetName
+	w.BranchBase = w.branch.base
+	w.BaseCommit = w.branch.local
 	w.Guidance, err = m.guidance(ctx, w.BaseCommit)
 	return err
 }
 
-// createIfMissing checks the branch out beside the workspace and then renames it, because
-// a checkout cut short would later pass for deleted files.
+// createIfMissing creates the clone if there is none. It checks out into a staging folder and then renames that,
+// because an interrupted checkout would later look as if the agent had deleted files.
 func (w *Workspace) createIfMissing(ctx context.Context) (created bool, err error) {
 	if entries, err := os.ReadDir(w.Dir); len(entries) > 0 && !w.spec.Throwaway {
 		return false, nil
@@ -72,14 +76,14 @@ func (w *Workspace) createIfMissing(ctx context.Context) (created bool, err erro
 			return false, fmt.Errorf("make the workspace: %w", err)
 		}
 	}
-	defer func() { _ = proc.RemoveTree(staging) }() // the issue's next run may be elsewhere
-	if err := w.CheckOut(ctx, w.spec.Confinement, staging, w.branch.kept); err != nil {
+	defer func() { _ = proc.RemoveTree(staging) }() // clean up now, as the issue may never run here again
+	if err := w.CheckOut(ctx, w.spec.Confinement, staging, w.branch.local); err != nil {
 		return false, err
 	}
 	return true, os.Rename(staging, w.Dir)
 }
 
-// CheckOut makes a new clone in dir, with a commit of the mirror's on the issue's branch.
+// CheckOut creates a new clone in dir, with the issue's branch checked out at commit, which the mirror must have.
 func (r *Repository) CheckOut(ctx context.Context, in Confinement, dir, commit string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fmt.Errorf("make the folder for a checkout: %w", err)
@@ -92,10 +96,12 @@ func (r *Repository) CheckOut(ctx context.Context, in Confinement, dir, commit s
 	return nil
 }
 
-// prepare commits what a killed run left, and takes in what has happened to the branch since the last run.
-func (w *Workspace) prepare(ctx context.Context, fresh bool, related team) error {
+// prepare commits the changes that a killed run left, and merges in any commits added to the branch since the last run.
+func (w *Workspace) prepare(ctx context.Context, fresh bool, related relatedWork) error {
 	request := w.request(ctx, clone.Prepare)
-	request.Fresh, request.Team, request.Message = fresh, related.forClone(w.spec.Throwaway), w.unfinishedMessage()
+	request.Fresh = fresh
+	request.Team = related.forClone(w.spec.Throwaway)
+	request.Message = w.unfinishedMessage()
 	report, err := w.mirror.runStep(ctx, w.spec.Confinement, w.Dir, request)
 	if err != nil {
 		return err
@@ -111,7 +117,7 @@ func (w *Workspace) prepare(ctx context.Context, fresh bool, related team) error
 	} else if w.branch.remote != "" && !report.Held {
 		w.branch.published = w.branch.remote
 	}
-	if err := w.keep(ctx, report); err != nil {
+	if err := w.recordHead(ctx, report); err != nil {
 		return err
 	}
 	w.Notes = append(w.Notes, related.notes(report.Unmerged, w.spec.Throwaway)...)
@@ -126,9 +132,9 @@ func (w *Workspace) prepare(ctx context.Context, fresh bool, related team) error
 	return err
 }
 
-// keep records in the mirror where a step has left the branch. A throwaway clone's branch is not the issue's.
-func (w *Workspace) keep(ctx context.Context, report clone.Report) error {
-	w.branch.kept, w.held = report.Head, report.Held
+// recordHead records the branch's tip after a step in the mirror. The tip of a throwaway clone is not written to the mirror.
+func (w *Workspace) recordHead(ctx context.Context, report clone.Report) error {
+	w.branch.local, w.heldBack = report.Head, report.Held
 	b, m := w.branch, w.mirror
 	if w.spec.Throwaway || len(m.changedRefs(b.refs())) == 0 {
 		return nil
@@ -147,7 +153,7 @@ func (w *Workspace) AroundSetup(ctx context.Context, setup func() error) error {
 	failure := setup()
 	after := w.request(ctx, clone.AfterSetup)
 	after.SetupFailed = failure != nil
-	// If this is cut short, the next run does it.
+	// If this step is interrupted, the next run's Prepare step completes it.
 	if _, err := w.mirror.runStep(ctx, w.spec.Confinement, w.Dir, after); failure == nil {
 		return err
 	}

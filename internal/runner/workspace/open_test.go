@@ -35,7 +35,8 @@ func TestConcurrentIssuesGiveCleanBranchesAndLeaveTheUsersCheckoutAlone(t *testi
 	runs.Wait()
 	f.want(snapshot, before)
 	f.want("git show belay/ACME-1:a.txt; git fsck --no-dangling", "one")
-	f.want("git log --format='%an|%B' main..belay/ACME-1", "Pat|ACME-1: Do the thing\n\nCo-authored-by: Ada <agent@belay.invalid>\nBelay-Run: run-1\nBelay-Context: digest-1")
+	f.want("git log --format='%an|%B' main..belay/ACME-1",
+		"Pat|ACME-1: Do the thing\n\nCo-authored-by: Ada <agent@belay.invalid>\nBelay-Run: run-1\nBelay-Context: digest-1")
 }
 
 func TestBranchStartsFromItsBase(t *testing.T) {
@@ -64,8 +65,9 @@ func TestEveryKindOfRepositoryWorks(t *testing.T) {
 		"shallow clone":          `git clone -q --depth 1 "file://$PWD/my repo" source`,
 		"shallow, detached only": `git clone -q --depth 1 "file://$PWD/my repo" source; cd source; git switch -q --detach; git branch -q -D main`,
 		"bare":                   `git clone -q --bare "my repo" source`,
-		"partial clone":          `git -C "my repo" config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD/my repo" source`,
-		"sha256":                 `git init -q --object-format=sha256 source; git -C source commit -q --allow-empty -m one`,
+		"partial clone": `git -C "my repo" config uploadpack.allowFilter true; ` +
+			`git clone -q --filter=blob:none "file://$PWD/my repo" source`,
+		"sha256": `git init -q --object-format=sha256 source; git -C source commit -q --allow-empty -m one`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -123,7 +125,8 @@ func TestUnusableRepositoryIsOneClearLine(t *testing.T) {
 			f := newFixture(t)
 			change(f)
 			_, err := workspace.Open(t.Context(), f.spec)
-			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "password") {
+			if err == nil || !strings.Contains(err.Error(), want) ||
+				strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "password") {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		})
@@ -167,7 +170,7 @@ func TestNextRunWaitsForTheProcessesOfTheLast(t *testing.T) {
 	f.check(err)
 	w.Close()
 	waited := false
-	f.spec.Remark = func(string) { waited = true; survivor.Stop() }
+	f.spec.Notify = func(string) { waited = true; survivor.Stop() }
 	if f.open(); !waited {
 		t.Error("the workspace opened while a process held it")
 	}

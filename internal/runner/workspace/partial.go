@@ -16,7 +16,8 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// copyPartialClone stands in for a fetch, which a partial clone cannot serve. It copies the objects that the source has.
+// copyPartialClone replaces git fetch when the source is a partial clone, which cannot serve a fetch. It copies the
+// source's refs and whichever objects it has.
 func (m *mirror) copyPartialClone(ctx context.Context) error {
 	theirs, err := m.source.repo().Refs(ctx, "refs/heads/", tagRefs)
 	if err != nil {
@@ -50,9 +51,10 @@ func (m *mirror) copyPartialClone(ctx context.Context) error {
 	return m.setRefs(ctx, wanted)
 }
 
-// copyCommits brings commits from a source on this machine, whether or not a ref reaches them.
+// copyCommits copies commits from a local source into the mirror, even if no ref reaches them.
 func (m *mirror) copyCommits(ctx context.Context, commits ...string) error {
-	// An old tip that the source has dropped would be an error, or send a partial clone to its remote.
+	// The flags ignore missing objects. An old tip that the source has pruned would otherwise be an error, or make a
+	// partial clone fetch from its remote.
 	listing, err := m.source.repo().Input(ctx, git.Revisions(commits, m.sourceTips()),
 		"rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--stdin")
 	if err != nil || listing == "" {
@@ -70,7 +72,7 @@ func (m *mirror) copyObjects(ctx context.Context, listing string) error {
 	return m.receivePack(ctx, bufio.NewReader(pack))
 }
 
-// receivePack stores few objects singly and many as a pack, as git's fetch does.
+// receivePack stores a pack in the mirror. Like git fetch, it unpacks a small pack into loose objects.
 func (m *mirror) receivePack(ctx context.Context, pack *bufio.Reader) error {
 	const headerBytes, few = 12, 100
 	header, err := pack.Peek(headerBytes)
@@ -83,7 +85,8 @@ func (m *mirror) receivePack(ctx context.Context, pack *bufio.Reader) error {
 	return m.Stream(ctx, pack, nil, "index-pack", "--stdin")
 }
 
-// fetchMissing gives the mirror the whole trees of commits. A partial clone fetches from its own remote what it lacks.
+// fetchMissing makes sure that the mirror has every tree and blob of the commits. It only has work to do if the source
+// is a partial clone, which then fetches the missing objects from its own remote.
 func (m *mirror) fetchMissing(ctx context.Context, commits []string) error {
 	for previous := ""; m.source.isPartial(); {
 		listing, err := m.Input(ctx, git.Revisions(commits, nil),
@@ -95,7 +98,7 @@ func (m *mirror) fetchMissing(ctx context.Context, commits []string) error {
 		case missing == previous:
 			return errors.New("the partial clone's remote did not send every file")
 		}
-		// Where trees are missing too, each round shows the next level.
+		// If trees are missing too, each iteration reveals the next level of missing objects.
 		if err := m.copyObjects(ctx, missing+"\n"); err != nil {
 			return fmt.Errorf("%s is a partial clone, and could not get files from its remote: %s", m.source, git.Explain(err))
 		}

@@ -36,7 +36,7 @@ func OpenRepository(ctx context.Context, spec Spec) (r *Repository, err error) {
 	return r, nil
 }
 
-// Borrowed lists the folders that git in a checkout has to read.
+// Borrowed lists the mirror's folders that a checkout uses objects from, which the sandbox must allow it to read.
 func (r *Repository) Borrowed() []string {
 	if r == nil {
 		return nil
@@ -48,16 +48,16 @@ func (r *Repository) Borrowed() []string {
 	return borrowed
 }
 
-// top is the repository as its submodules and LFS objects are fetched for it. Its declaring commits are all on the
-// target, since the base itself may be an agent's work, as a sub-issue's is.
+// top describes the top-level repository for fetching submodules and LFS objects. Its trusted commits are taken from
+// the target branch, because the base may itself be an agent's work, as it is for a sub-issue.
 func (r *Repository) top(ctx context.Context) superproject {
 	m, b := r.mirror, r.branch
 	top := superproject{
 		repo: m.Repo, url: m.source.upstream(), config: m.source.config, gitDir: m.source.gitDir, checkout: m.source.location,
 	}
-	top.declaring = distinct(m.MergeBase(ctx, b.base, b.target), b.target)
-	if len(top.declaring) == 0 && r.spec.Issue.Parent == nil {
-		top.declaring = distinct(b.base)
+	top.trusted = distinct(m.MergeBase(ctx, b.base, b.target), b.target)
+	if len(top.trusted) == 0 && r.spec.Issue.Parent == nil {
+		top.trusted = distinct(b.base)
 	}
 	return top
 }
@@ -72,12 +72,12 @@ func distinct(ids ...string) (kept []string) {
 	return kept
 }
 
-// fetchFiles gets all that a checkout of the branch, or of its merge with the target or the other commits, needs
-// besides the commits themselves. The mirror must be locked.
+// fetchFiles fetches the submodules, LFS objects and missing blobs needed to check out the branch, or its merge with
+// the target or with the other commits. The mirror must be locked.
 func (r *Repository) fetchFiles(ctx context.Context, others ...string) (notes []string, err error) {
 	m, b, top := r.mirror, r.branch, r.top(ctx)
-	top.wanted = distinct(slices.Concat(top.declaring, []string{b.base, b.remote}, others)...)
-	if err := m.fetchMissing(ctx, distinct(append([]string{b.kept}, top.wanted...)...)); err != nil {
+	top.wanted = distinct(slices.Concat(top.trusted, []string{b.base, b.remote}, others)...)
+	if err := m.fetchMissing(ctx, distinct(append([]string{b.local}, top.wanted...)...)); err != nil {
 		return nil, err
 	}
 	var local lfsStore
@@ -88,12 +88,12 @@ func (r *Repository) fetchFiles(ctx context.Context, others ...string) (notes []
 	return append(notes, m.fetchLFS(ctx, top, local)...), ctx.Err()
 }
 
-// request holds what every step is told.
+// request builds a step's Request, with the fields that all steps share.
 func (r *Repository) request(ctx context.Context, step clone.Step) clone.Request {
 	m, b := r.mirror, r.branch
 	request := clone.Request{
 		Step: step, Mirror: m.Dir, Branch: b.name,
-		Base: b.base, Target: b.target, Kept: b.kept, Remote: b.remote, Published: b.published, Merged: b.merged,
+		Base: b.base, Target: b.target, Kept: b.local, Remote: b.remote, Published: b.published, Merged: b.merged,
 		Known:    distinct(b.base, b.published),
 		Settings: m.source.settings(), Submodules: r.submodules,
 		Author: r.spec.author, Agent: r.spec.agent(), Trailers: wire.Trailers(r.spec.RunID, r.spec.ContextDigest),
@@ -101,18 +101,19 @@ func (r *Repository) request(ctx context.Context, step clone.Step) clone.Request
 	if request.Author != request.Agent {
 		request.Trailers = "Co-authored-by: " + request.Agent.String() + "\n" + request.Trailers
 	}
-	request.Known, request.Refs = append(request.Known, m.sourceTips()...), maps.Clone(m.refs)
+	request.Known = append(request.Known, m.sourceTips()...)
+	request.Refs = maps.Clone(m.refs)
 	maps.DeleteFunc(request.Refs, func(name, _ string) bool {
 		return !strings.HasPrefix(name, sourceRefs) && !strings.HasPrefix(name, tagRefs)
 	})
 	if asOf := r.spec.Issue.AsOf; asOf != 0 && (step == clone.Create || step == clone.Prepare) {
-		m.rewind(ctx, request.Refs, b.kept, asOf/1000)
+		m.rewind(ctx, request.Refs, b.local, asOf/1000)
 	}
 	return request
 }
 
-// rewind takes what was committed since a replay's original started out of the branches and tags.
-// They would show a trial the original's answer, and those of earlier trials.
+// rewind sets refs back to their state at asOf (Unix seconds), when the replayed run originally started. Newer branches
+// and tags would show the agent the original run's solution, and those of earlier replays.
 func (m *mirror) rewind(ctx context.Context, refs map[string]string, start string, asOf int64) {
 	listing, err := m.Output(ctx, "for-each-ref", "--no-merged", start, "--format=%(creatordate:unix) %(refname)", sourceRefs, tagRefs)
 	if err != nil {
@@ -131,13 +132,14 @@ func (m *mirror) rewind(ctx context.Context, refs map[string]string, start strin
 				was = cmp.Or(was, m.MergeBase(ctx, start, name))
 			}
 		}
-		if refs[name] = was; was == "" {
+		refs[name] = was
+		if was == "" {
 			delete(refs, name)
 		}
 	}
 }
 
-// findAuthor is the responsible person, else the user of the repository's git settings, else the agent.
+// findAuthor returns the commits' author: the responsible person, else the user in the repository's git config, else the agent.
 func (r *Repository) findAuthor(ctx context.Context) git.Identity {
 	if person := r.spec.Author; person != nil {
 		return git.NewIdentity(person.Name, cmp.Or(person.Email, "user@belay.invalid"), "Belay user")

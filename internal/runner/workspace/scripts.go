@@ -12,7 +12,7 @@ import (
 
 var shellWord = regexp.MustCompile(`[^\s;&|()<>'"=` + "`" + `]+`)
 
-// runnerFiles are where each task runner finds the commands that it is asked for by name.
+// runnerFiles maps each task runner to the files that define its tasks.
 var runnerFiles = map[string][]string{
 	"make": {"Makefile", "makefile", "GNUmakefile"}, "just": {"justfile", "Justfile", ".justfile"},
 	"task": {"Taskfile.yml", "Taskfile.yaml"}, "rake": {"Rakefile"}, "tox": {"tox.ini"}, "nox": {"noxfile.py"},
@@ -28,7 +28,7 @@ var (
 func (r *Repository) ChangedScripts(ctx context.Context, check, head string) (changed []string) {
 	m := r.mirror
 	fork := m.ForkPoint(ctx, r.branch.base, r.branch.target, head)
-	changes, _ := m.Changes(ctx, fork, head) // then none is named
+	changes, _ := m.Changes(ctx, fork, head) // on an error, no script is reported
 	if len(changes) == 0 {
 		return nil
 	}
@@ -59,7 +59,8 @@ func (r *Repository) ChangedScripts(ctx context.Context, check, head string) (ch
 
 var commandEnd = regexp.MustCompile(`[;&|\n(]+`)
 
-// scriptsNamedIn picks the paths that a shell command runs. A file that it only reads, as grep does, is not its script.
+// scriptsNamedIn returns those of paths that a shell command executes. A file that is only an argument, as to grep,
+// does not count.
 func scriptsNamedIn(command string, paths []string) (named []string) {
 	for _, simple := range commandEnd.Split(command, -1) {
 		var run []string
@@ -71,10 +72,11 @@ func scriptsNamedIn(command string, paths []string) (named []string) {
 			if runsNext || path.Ext(word) == ".sh" {
 				run = append(run, path.Clean(word))
 			}
-			run, runsNext = append(run, runnerFiles[word]...), slices.Contains(interpreters, path.Base(word))
+			run = append(run, runnerFiles[word]...)
+			runsNext = slices.Contains(interpreters, path.Base(word))
 		}
 		for _, file := range paths {
-			// After a cd, the command's path is the end of the file's.
+			// After a cd, the command's path is relative to another folder, so match it as a suffix.
 			if slices.ContainsFunc(run, func(name string) bool {
 				return file == name || strings.Contains(command, "cd ") && strings.HasSuffix(file, "/"+name)
 			}) {

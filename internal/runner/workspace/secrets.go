@@ -14,40 +14,45 @@ import (
 	"github.com/belay/belay/internal/mask"
 )
 
-// minSecretLength keeps a placeholder key such as "test" from holding back every branch.
+// minSecretLength is the length below which secrets are not searched for. A placeholder key such as "test" would
+// otherwise block every push.
 const minSecretLength = 6
 
 const secretProblem = "A commit on this branch that is not pushed yet holds a secret. " +
 	"The branch is held back until its unpushed commits are rewritten without it."
 
-// heldSecretsFile lies beside the clone, where no agent can reach. It has only secrets that the clone's commits hold anyway.
+// heldSecretsFile returns the path of the file that stores HeldSecrets. It is next to the clone, outside the agent's
+// sandbox, and contains only secrets that are in the clone's commits anyway.
 func heldSecretsFile(home, issueID string) string {
 	return filepath.Join(folderOf(home, issueID), "held-secrets")
 }
 
-// HeldSecrets are those that have held the issue's branch back. Every later run must know them, whichever agent it is for.
+// HeldSecrets returns the secrets that were found in the issue's unpushed commits. Every later run must mask them and
+// search for them, even if it is for another agent.
 func HeldSecrets(home, issueID string) []string {
 	text, _ := os.ReadFile(heldSecretsFile(home, issueID)) // most issues have none
 	return git.Split(string(text))
 }
 
-// GuardSecrets adds secrets that the run has come by since it started, such as a refreshed login.
+// GuardSecrets adds to the secrets that must not be pushed. It is for those that appeared during the run, such as a
+// refreshed login token.
 func (w *Workspace) GuardSecrets(secrets []string) {
 	if w.Repository != nil {
 		w.spec.Secrets = distinct(slices.Concat(w.spec.Secrets, secrets)...)
 	}
 }
 
-// unpushedObjects lists all that a push would send.
+// unpushedObjects lists the git objects that a push would send.
 func (w *Workspace) unpushedObjects(ctx context.Context) ([]string, error) {
 	b := w.branch
-	if b.kept == b.base || b.kept == b.remote {
+	if b.local == b.base || b.local == b.remote {
 		return nil, nil
 	}
-	return w.mirror.newObjects(ctx, b.kept, append(w.mirror.sourceTips(), b.base, b.published))
+	return w.mirror.newObjects(ctx, b.local, append(w.mirror.sourceTips(), b.base, b.published))
 }
 
-// holdsSecret searches the unpushed messages, file names, every version of every file, and their LFS objects.
+// holdsSecret reports whether a push would leak a secret. It searches the unpushed commit messages, file names, file
+// versions and LFS objects, and records the secrets that it finds in heldSecretsFile.
 func (w *Workspace) holdsSecret(ctx context.Context) (bool, error) {
 	objects, err := w.unpushedObjects(ctx)
 	if err != nil || len(objects) == 0 {
@@ -70,23 +75,23 @@ func (w *Workspace) holdsSecret(ctx context.Context) (bool, error) {
 
 func (m *mirror) search(ctx context.Context, objects, secrets []string) (found bool, err error) {
 	masker := mask.New(secrets...)
-	look := func(content io.Reader) (err error) {
+	scan := func(content io.Reader) (err error) {
 		if !found {
 			found, err = masker.Finds(content)
 		}
 		return err
 	}
-	err = m.ReadObjects(ctx, objects, func(_ git.Object, content io.Reader) error { return look(content) })
+	err = m.ReadObjects(ctx, objects, func(_ git.Object, content io.Reader) error { return scan(content) })
 	var oids []string
 	if err == nil && exists(string(m.lfsStore())) {
 		oids, err = m.lfsObjectsIn(ctx, objects)
 	}
 	for _, oid := range oids {
-		file, unopened := os.Open(m.lfsStore().path(oid))
-		if unopened == nil {
-			err = errors.Join(err, look(file), file.Close())
-		} else if !errors.Is(unopened, fs.ErrNotExist) {
-			err = errors.Join(err, unopened)
+		file, openErr := os.Open(m.lfsStore().path(oid))
+		if openErr == nil {
+			err = errors.Join(err, scan(file), file.Close())
+		} else if !errors.Is(openErr, fs.ErrNotExist) {
+			err = errors.Join(err, openErr)
 		}
 	}
 	if err != nil {

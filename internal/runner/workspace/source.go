@@ -24,10 +24,10 @@ type source struct {
 	location string
 	// key names the mirror. The linked worktrees of one repository share it.
 	key string
-	// config is the settings in force there, or the runner's own for a URL.
+	// config is the repository's effective git config. For a URL it is the runner's own git config.
 	config git.Config
 
-	// The rest is set for a path.
+	// The remaining fields are set only if location is a path.
 	gitDir, objectFormat string
 	hasCheckout          bool
 }
@@ -39,12 +39,13 @@ func (s source) isPath() bool { return s.gitDir != "" }
 // onThisMachine reports whether the other end of a push is a git that this process starts.
 func (s source) onThisMachine() bool { return s.isPath() || strings.HasPrefix(s.location, "file://") }
 
-// repo runs git in the source, which must be a path. Its hooks stay off, since a branch can change them.
+// repo returns a Repo for running git in the source, which must be a path. Hooks are disabled, since an agent's branch
+// could change them.
 func (s source) repo() git.Repo {
 	return git.Repo{Dir: s.location}.WithConfig("core.hooksPath=" + os.DevNull)
 }
 
-// isURL is git's rule: a colon before the first slash makes it a URL or host:path.
+// isURL applies git's rule: a colon before the first slash means a URL or host:path.
 func isURL(repository string) bool {
 	first, _, _ := strings.Cut(repository, "/")
 	return strings.Contains(first, ":")
@@ -107,7 +108,7 @@ func (s source) isPartial() bool {
 	return s.config["extensions.partialclone"] != ""
 }
 
-// remoteURL is where one of the source's remotes is, or nothing.
+// remoteURL returns the URL or absolute path of one of the source's remotes, or "" if it has no such remote.
 func (s source) remoteURL(remote string) string {
 	url := s.config["remote."+remote+".url"]
 	if url != "" && !isURL(url) && !filepath.IsAbs(url) {
@@ -116,7 +117,8 @@ func (s source) remoteURL(remote string) string {
 	return url
 }
 
-// upstream is the repository that the source's submodules and LFS objects are found by.
+// upstream returns the location that relative submodule URLs and LFS objects are resolved against: a local source's
+// origin, if it has one, and otherwise the source itself.
 func (s source) upstream() string {
 	if s.isPath() {
 		return cmp.Or(s.remoteURL("origin"), s.location)
@@ -126,14 +128,14 @@ func (s source) upstream() string {
 
 // settings reads the user's ignore rules, attributes and line endings.
 func (s source) settings() clone.Settings {
-	home, _ := os.UserHomeDir() // without one, there are no files in it
+	home, _ := os.UserHomeDir() // without a home, its files count as missing
 	read := func(path string) string {
 		if rest, found := strings.CutPrefix(path, "~/"); found {
 			path = filepath.Join(home, rest)
 		} else if !filepath.IsAbs(path) && s.isPath() {
 			path = filepath.Join(s.location, path)
 		}
-		text, _ := os.ReadFile(path) // git passes over one that is missing
+		text, _ := os.ReadFile(path) // like git, ignore a missing file
 		return strings.TrimPrefix(string(text), "\uFEFF")
 	}
 	usual := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")

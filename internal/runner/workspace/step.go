@@ -25,9 +25,9 @@ const (
 	maxReportBytes = 16 << 20
 )
 
-// Confinement is where a step runs.
+// Confinement is the sandbox and environment in which a step or a shell command runs.
 type Confinement struct {
-	// Sandbox opens what git needs of the system; the step adds its own paths.
+	// Sandbox allows the system files that git needs. runStep adds the paths of the clone and the mirror.
 	Sandbox proc.Sandbox
 	TempDir string
 	// Env is for commit hooks. Without it a step gets only PATH.
@@ -36,7 +36,7 @@ type Confinement struct {
 	Locks []*os.File
 }
 
-// runStep runs a step in dir, inside the sandbox, and brings the commits that it hands over into the mirror.
+// runStep runs a step of package clone in dir, inside the sandbox, and stores the commits that it exports in the mirror.
 func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, request clone.Request) (report clone.Report, err error) {
 	input, err := json.Marshal(request)
 	if err != nil {
@@ -46,7 +46,7 @@ func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, reques
 	if err != nil {
 		return report, err
 	}
-	// It has no name, so the agent cannot swap it.
+	// The output file is unlinked right away, so the agent cannot replace it.
 	output, err := os.CreateTemp(filepath.Dir(m.Dir), ".step-")
 	if err != nil {
 		return report, err
@@ -86,7 +86,7 @@ func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, reques
 	return report, m.receive(ctx, bufio.NewReader(output), dir, report.Head, append(request.Known, request.Kept))
 }
 
-// receive stores a clone's new commits, makes sure that they are whole, and takes their LFS objects.
+// receive stores a clone's pack in the mirror, verifies that head has no missing objects, and copies its LFS objects.
 func (m *mirror) receive(ctx context.Context, pack *bufio.Reader, dir, head string, known []string) error {
 	if err := m.receivePack(ctx, pack); err != nil {
 		return err
@@ -100,7 +100,8 @@ func (m *mirror) receive(ctx context.Context, pack *bufio.Reader, dir, head stri
 	}
 	oids, err := m.lfsObjectsIn(ctx, objects)
 	for _, oid := range oids {
-		// A pointer with no object is held back where LFS would read it, and elsewhere is only text.
+		// A missing object is not an error here. The step holds back such a pointer if its path uses the LFS filter,
+		// and at any other path the pointer is just text.
 		if err := m.lfsStore().copyFrom(dir, ".git/lfs", oid); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}

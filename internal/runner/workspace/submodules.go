@@ -13,27 +13,29 @@ import (
 	"github.com/belay/belay/internal/runner/workspace/clone"
 )
 
-// maxSubmoduleDepth ends submodules that hold each other.
+// maxSubmoduleDepth stops the recursion if submodules contain each other.
 const maxSubmoduleDepth = 8
 
 // superproject is a repository whose submodules are to be fetched.
 type superproject struct {
 	repo git.Repo
-	// path is its own, below the top repository. url is what its submodules' relative URLs start from.
+	// path is relative to the top-level repository. url is the base for its submodules' relative URLs.
 	path, url string
 	// gitDir and checkout are the user's own copy of it, and config that copy's settings, if there is one.
 	gitDir, checkout string
 	config           git.Config
-	// declaring are the commits whose .gitmodules is believed, and wanted those whose recorded commits are fetched.
-	declaring, wanted []string
-	depth             int
+	// trusted are the commits whose .gitmodules and .lfsconfig are used. wanted are the commits whose submodules and
+	// LFS objects are fetched.
+	trusted, wanted []string
+	depth           int
 }
 
-// fetchSubmodules gives each submodule a mirror. Only the declaring commits say where one comes from, so no edit of an
-// agent's can make the runner fetch anything. One that cannot be had is named in the notes.
+// fetchSubmodules creates or updates a mirror for each submodule, recursively. It reads URLs only from the trusted
+// commits, so an agent cannot make the runner fetch from somewhere by editing .gitmodules. notes describes the
+// submodules that could not be fetched.
 func (m *mirror) fetchSubmodules(ctx context.Context, super superproject) (modules []clone.Submodule, notes []string) {
 	declared := git.Config{}
-	for _, commit := range super.declaring {
+	for _, commit := range super.trusted {
 		config, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.gitmodules") // most have none
 		maps.Copy(declared, config)
 	}
@@ -46,8 +48,8 @@ func (m *mirror) fetchSubmodules(ctx context.Context, super superproject) (modul
 		}
 		inner := superproject{
 			path: filepath.Join(super.path, module.Path), url: resolveURL(super.url, declared[section+".url"]), depth: super.depth + 1,
-			declaring: recordedCommits(ctx, super.repo, super.declaring, module.Path),
-			wanted:    recordedCommits(ctx, super.repo, super.wanted, module.Path),
+			trusted: recordedCommits(ctx, super.repo, super.trusted, module.Path),
+			wanted:  recordedCommits(ctx, super.repo, super.wanted, module.Path),
 		}
 		if len(inner.wanted) == 0 {
 			continue
@@ -75,9 +77,11 @@ func (m *mirror) fetchSubmodules(ctx context.Context, super superproject) (modul
 	return modules, notes
 }
 
+// recordedCommits returns the distinct commits that the submodule at path points to in the given commits.
 func recordedCommits(ctx context.Context, repo git.Repo, commits []string, path string) (recorded []string) {
 	for _, commit := range commits {
-		entry, _ := repo.Output(ctx, "--literal-pathspecs", "ls-tree", commit, "--", path) // a commit that is not there records none
+		// A missing commit gives no entry.
+		entry, _ := repo.Output(ctx, "--literal-pathspecs", "ls-tree", commit, "--", path)
 		if fields := strings.Fields(entry); len(fields) > 2 && fields[0] == git.ModeSubmodule && !slices.Contains(recorded, fields[2]) {
 			recorded = append(recorded, fields[2])
 		}
@@ -95,7 +99,7 @@ func (m *mirror) fetchSubmodule(ctx context.Context, module superproject, config
 	missing := func() []string {
 		return slices.DeleteFunc(slices.Clone(module.wanted), func(commit string) bool { return module.repo.Commit(ctx, commit) != "" })
 	}
-	trusted := m.withSourcesAccess(module.repo)
+	withAccess := m.withSourcesAccess(module.repo)
 	type origin struct {
 		repo git.Repo
 		url  string
@@ -103,14 +107,15 @@ func (m *mirror) fetchSubmodule(ctx context.Context, module superproject, config
 	var origins []origin
 	for _, local := range []string{module.gitDir, filepath.Join(module.checkout, ".git")} {
 		if module.gitDir != "" && exists(local) {
-			origins = append(origins, origin{trusted, local})
+			origins = append(origins, origin{withAccess, local})
 		}
 	}
 	if configuredURL != "" {
-		origins = append(origins, origin{trusted, configuredURL})
+		origins = append(origins, origin{withAccess, configuredURL})
 	} else {
-		// As for git itself, a repository cannot name a path on this machine unless protocol.file.allow lets it.
-		origins = append(origins, origin{trusted.WithEnv("GIT_PROTOCOL_FROM_USER=0"), module.url})
+		// Apply git's own rule for submodules: a URL from .gitmodules may not be a local path unless
+		// protocol.file.allow permits it.
+		origins = append(origins, origin{withAccess.WithEnv("GIT_PROTOCOL_FROM_USER=0"), module.url})
 	}
 	for _, from := range origins {
 		if len(missing()) == 0 {
@@ -129,7 +134,7 @@ func (m *mirror) fetchSubmodule(ctx context.Context, module superproject, config
 	return err
 }
 
-// resolveURL follows a submodule's URL that starts with ./ or ../ from its superproject's.
+// resolveURL resolves a submodule URL that starts with ./ or ../ against base, the superproject's URL.
 func resolveURL(base, url string) string {
 	if !strings.HasPrefix(url, "./") && !strings.HasPrefix(url, "../") {
 		return url

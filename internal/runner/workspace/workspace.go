@@ -1,9 +1,9 @@
 // Package workspace gives each issue a git clone of its own and carries its branch back to the repository.
 //
-// Three repositories take part. The source is the user's: it gets the issue's branch, and a merge when a person asks
-// for one. The mirror is the runner's: it is never pruned, lends its objects to the clones and keeps a copy of each
-// issue's branch. The clone is the agent's and is distrusted: git runs in it only inside the sandbox, where the
-// package clone does the work, and commits leave it as a pack.
+// Three repositories are involved. The source is the user's repository. It receives the issue's branch, and a merge
+// when a person asks for one. The mirror is the runner's bare copy. It is never pruned, shares its objects with the
+// clones through alternates, and keeps a copy of each issue's branch. The clone is the agent's and is not trusted. Git
+// runs in it only inside the sandbox, through package clone, and its commits reach the mirror as a pack.
 package workspace
 
 import (
@@ -29,24 +29,24 @@ type Spec struct {
 	// Author, Agent, RunID and ContextDigest go into the commits.
 	Author                      *wire.Person
 	Agent, RunID, ContextDigest string
-	// Secrets keep a branch that holds one from being pushed.
+	// Secrets must not be pushed. A branch whose new commits contain one is held back.
 	Secrets []string
 
 	// Throwaway asks for a clone that lasts only until Close, beside the issue's own.
 	Throwaway bool
 
 	Confinement
-	// Remark, if set, is told what a person who watches should know.
-	Remark func(string)
+	// Notify, if set, receives status messages for the person watching the run.
+	Notify func(string)
 
 	author git.Identity
 }
 
 func (s Spec) agent() git.Identity { return git.NewIdentity(s.Agent, wire.AgentEmail, "Belay agent") }
 
-func (s Spec) remark(line string) {
-	if s.Remark != nil {
-		s.Remark(line)
+func (s Spec) notify(line string) {
+	if s.Notify != nil {
+		s.Notify(line)
 	}
 }
 
@@ -64,15 +64,15 @@ type Workspace struct {
 	BaseCommit string
 	// Guidance is the repository's root AGENTS.md, or else its CLAUDE.md, at BaseCommit.
 	Guidance string
-	// Notes tell the agent of related issues' branches, and of what has happened to its own.
+	// Notes are messages for the agent about related issues' branches and about changes to its own branch.
 	Notes []string
 	// Problems are what keeps the work from being delivered, as Open or Commit last found them.
 	Problems []string
 
 	lock *os.File
-	// held is set while the clone's branch has commits that the mirror did not take.
-	held bool
-	// finished is set once work that the agent handed in is committed.
+	// heldBack is set while the clone's branch has commits that were not copied to the mirror.
+	heldBack bool
+	// finished is set if the last commit was of work that the agent reported as done.
 	finished bool
 }
 
@@ -82,7 +82,7 @@ func Open(ctx context.Context, spec Spec) (*Workspace, error) {
 		return nil, fmt.Errorf("the issue id %q cannot name a folder", spec.Issue.ID)
 	}
 	folder := folderOf(spec.Home, spec.Issue.ID)
-	lock, err := lockFolder(ctx, folder, func() { spec.remark("waiting for the processes of the issue's previous run to end") })
+	lock, err := lockFolder(ctx, folder, func() { spec.notify("waiting for the processes of the issue's previous run to end") })
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func isFolderName(id string) bool {
 	return filepath.IsLocal(id) && filepath.Base(id) == id && id != "."
 }
 
-// lockFolder makes and locks a folder. It starts again if the folder was freed while it waited.
+// lockFolder creates and locks a folder. It retries if a sweep removed the folder while it waited for the lock.
 func lockFolder(ctx context.Context, folder string, waiting func()) (*os.File, error) {
 	for {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
@@ -127,17 +127,18 @@ func lockFolder(ctx context.Context, folder string, waiting func()) (*os.File, e
 	}
 }
 
-// Reclaim returns once no process of any run holds the issue's workspace, and removes the checkouts that a kill has left.
+// Reclaim waits until no process of any run holds the issue's workspace, and then removes the temporary checkouts that
+// a killed run left.
 func Reclaim(ctx context.Context, home, issueID string) error {
 	folder := folderOf(home, issueID)
 	lock, err := proc.Lock(ctx, folder, nil)
 	if err != nil {
-		return ctx.Err() // a folder that is not there is held by nobody
+		return ctx.Err() // a missing folder is not an error, since no process can be using it
 	}
 	for _, suffix := range []string{stagingSuffix, throwawaySuffix} {
 		left, _ := fs.Glob(os.DirFS(folder), "*"+suffix) // the pattern is valid
 		for _, name := range left {
-			_ = proc.RemoveTree(filepath.Join(folder, name)) // or else the issue's next run here does
+			_ = proc.RemoveTree(filepath.Join(folder, name)) // on failure, the issue's next run here removes it
 		}
 	}
 	return lock.Close()
@@ -145,13 +146,13 @@ func Reclaim(ctx context.Context, home, issueID string) error {
 
 func folderOf(home, issueID string) string { return filepath.Join(home, "workspaces", issueID) }
 
-// Lock is the workspace's lock, for the supervisors of the processes that work in it.
+// Lock returns the workspace's lock, to pass to the supervisors of the processes that work in it.
 func (w *Workspace) Lock() *os.File { return w.lock }
 
-// Close lets the next run have the workspace.
+// Close unlocks the workspace for the next run, and removes a throwaway clone.
 func (w *Workspace) Close() {
 	if w.Repository != nil && w.spec.Throwaway && w.Dir != "" {
-		_ = proc.RemoveTree(w.Dir) // or else the next throwaway clone replaces it
+		_ = proc.RemoveTree(w.Dir) // on failure, the next throwaway clone replaces it
 	}
 	_ = w.lock.Close() // a lock holds no data
 }

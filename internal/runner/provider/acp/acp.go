@@ -1,8 +1,8 @@
 // Package acp runs an agent that speaks the Agent Client Protocol on stdio: Gemini CLI, which
 // it also sets up and isolates, or any other.
 //
-// The messages are the SDK's types. The connection is not the SDK's, which closes on a line of
-// 10 MiB, and when updates come faster than the server stores them.
+// The package uses the SDK's message types but not its connection, which closes on a line of 10 MiB, and when updates
+// arrive faster than the server stores them.
 package acp
 
 import (
@@ -18,7 +18,7 @@ import (
 
 const (
 	serverName = "belay"
-	// codeAuthRequired is the protocol's refusal of an agent that is not signed in.
+	// codeAuthRequired is the protocol's error code for an agent that is not signed in.
 	codeAuthRequired = -32000
 )
 
@@ -79,10 +79,9 @@ func (s *session) start(ctx context.Context) (err error) {
 func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) error {
 	servers := []sdk.McpServer{}
 	if can.McpCapabilities.Http {
+		headers := []sdk.HttpHeader{{Name: "Authorization", Value: "Bearer " + s.run.Token}}
 		servers = append(servers, sdk.McpServer{Http: &sdk.McpServerHttpInline{
-			Type: "http", Name: serverName, Url: s.run.ToolsURL + "/mcp", Headers: []sdk.HttpHeader{
-				{Name: "Authorization", Value: "Bearer " + s.run.Token},
-			},
+			Type: "http", Name: serverName, Url: s.run.ToolsURL + "/mcp", Headers: headers,
 		}})
 	} else {
 		s.run.Status("%s takes no MCP server over HTTP, so it is told to call its tools with `belay tool`", s.name)
@@ -96,7 +95,8 @@ func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) er
 		err = s.conn.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{
 			SessionId: thread.SessionId, Cwd: s.run.Workspace, McpServers: servers,
 		}, &loaded)
-		s.briefing, thread.ConfigOptions = "", loaded.ConfigOptions
+		s.briefing = ""
+		thread.ConfigOptions = loaded.ConfigOptions
 		s.meter.resume(s.run.Resume.Spent)
 		if err == nil && s.gemini != nil {
 			err = s.awaitReplay(ctx)
@@ -115,7 +115,8 @@ func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) er
 	return nil
 }
 
-// chooseModel uses the protocol's way, for an agent whose flags Belay does not know.
+// chooseModel selects the model through the protocol's config options. It is for agents other than Gemini, whose
+// command-line flags Belay does not know.
 func (s *session) chooseModel(ctx context.Context, options []sdk.SessionConfigOption) error {
 	if s.gemini != nil || s.run.Agent.Model == "" {
 		return nil

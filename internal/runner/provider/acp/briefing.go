@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/runner/provider"
 )
 
-// briefing is the run's instructions with a list of its skills. The protocol has no place for
-// skills, and Gemini's own would let a repository replace a pinned one.
+// briefing returns the run's instructions followed by a list of its skills. The protocol has no support for skills, and
+// Gemini's own skill loading would let a repository override a pinned skill.
 func briefing(run *provider.Run) (string, error) {
 	names, err := run.Skills()
 	if err != nil || len(names) == 0 {
@@ -27,7 +27,7 @@ func briefing(run *provider.Run) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("the skill %s does not load (%w): fix its SKILL.md and import it again", name, err)
 		}
-		// The folder's own path differs from run to run.
+		// Use the variable, because the folder's path differs from run to run.
 		fmt.Fprintf(&text, "\n- %s: %s (file: \"$BELAY_SKILLS_DIR/%[1]s/SKILL.md\")", name, description)
 	}
 	return text.String(), nil

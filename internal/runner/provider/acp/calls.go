@@ -7,6 +7,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -19,16 +20,17 @@ const (
 // call is what the updates have said so far about one of the agent's actions.
 type call struct {
 	kind sdk.ToolKind
-	// command is the command line, and title stands in for it.
+	// command is the command line. title is shown instead if the agent gives none.
 	command, title, output string
 	changes                []change
 	announced              bool
 }
 
-// change is the add, update or delete of a file.
+// change is a change to one file. Its kind is provider.FileAdded, FileUpdated or FileDeleted.
 type change struct{ path, kind string }
 
-// progress shows shell commands and changes of files. For Belay's tools the runner emits the events.
+// progress applies an update to one of the agent's own tool calls, and emits events for shell commands and file
+// changes. The runner emits the events for calls to Belay's tools.
 func (e *events) progress(update sdk.ToolCallUpdate) {
 	e.flush()
 	id := update.ToolCallId
@@ -80,9 +82,9 @@ func (c *call) apply(update sdk.ToolCallUpdate) {
 		if part.Content != nil && part.Content.Content.Text != nil {
 			texts = append(texts, part.Content.Content.Text.Text)
 		} else if diff := part.Diff; diff != nil && (diff.OldText == nil || *diff.OldText == "") {
-			changes = append(changes, change{diff.Path, "add"})
+			changes = append(changes, change{diff.Path, provider.FileAdded})
 		} else if diff != nil {
-			changes = append(changes, change{diff.Path, "update"})
+			changes = append(changes, change{diff.Path, provider.FileUpdated})
 		}
 	}
 	if given {
@@ -91,7 +93,7 @@ func (c *call) apply(update sdk.ToolCallUpdate) {
 	if locations, _ := update.Locations.Value(); c.kind == sdk.ToolKindDelete && len(locations) > 0 {
 		changes = nil
 		for _, location := range locations {
-			changes = append(changes, change{location.Path, "delete"})
+			changes = append(changes, change{location.Path, provider.FileDeleted})
 		}
 	}
 	size := 0
@@ -103,5 +105,6 @@ func (c *call) apply(update sdk.ToolCallUpdate) {
 	}
 }
 
-// bounded keeps more than an event does, so the cut cannot show a part of a secret.
+// bounded truncates text to maxCallBytes. Events are truncated to less than that after masking, so a secret that is cut
+// in half here never appears in one.
 func bounded(text string) string { return strings.Clone(text[:min(len(text), maxCallBytes)]) }

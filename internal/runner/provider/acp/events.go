@@ -12,22 +12,22 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// maxSpeechBytes bounds the text of one message that is gathered. An event keeps far less of it.
-const maxSpeechBytes = 1 << 20
+// maxMessageBytes limits how much of one message is buffered. Its event is truncated to far less.
+const maxMessageBytes = 1 << 20
 
-// events turns an agent's updates into the common form.
+// events translates an agent's session updates into Belay's events.
 type events struct {
 	run *provider.Run
-	// acted is true once a turn has brought a message or a tool call.
+	// acted is set once the agent has produced a message or a tool call in any turn.
 	acted atomic.Bool
 
 	mu sync.Mutex
-	// turn is nil between turns, when a loaded thread replays its history.
+	// turn is the current turn's context. It is nil between turns, so the history that a resumed thread replays is ignored.
 	turn context.Context
-	// speech gathers the chunks of one message or thought, so that a secret split between two is masked.
-	speech     strings.Builder
-	speechKind wire.EventKind
-	calls      map[sdk.ToolCallId]*call
+	// text buffers the chunks of one message or thought, so that a secret split across two chunks is still masked.
+	text     strings.Builder
+	textKind wire.EventKind
+	calls    map[sdk.ToolCallId]*call
 }
 
 func (e *events) begin(turn context.Context) {
@@ -52,9 +52,9 @@ func (e *events) updated(update sdk.SessionUpdate) {
 	e.run.Alive()
 	switch {
 	case update.AgentMessageChunk != nil:
-		e.gather(wire.EventMessage, update.AgentMessageChunk.Content)
+		e.appendChunk(wire.EventMessage, update.AgentMessageChunk.Content)
 	case update.AgentThoughtChunk != nil:
-		e.gather(wire.EventReasoning, update.AgentThoughtChunk.Content)
+		e.appendChunk(wire.EventReasoning, update.AgentThoughtChunk.Content)
 	case update.ToolCall != nil:
 		e.acted.Store(true)
 		c := update.ToolCall
@@ -71,7 +71,7 @@ func (e *events) updated(update sdk.SessionUpdate) {
 	}
 }
 
-// permit notes that a call begins, unless its turn is over.
+// permit reports whether a tool call may start, which it may while a turn is running, and records its start.
 func (e *events) permit(update sdk.ToolCallUpdate) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -85,20 +85,22 @@ func (e *events) permit(update sdk.ToolCallUpdate) bool {
 	return true
 }
 
-func (e *events) gather(kind wire.EventKind, content sdk.ContentBlock) {
-	if kind != e.speechKind {
+// appendChunk adds a chunk to the buffered message or thought, after flushing one of the other kind.
+func (e *events) appendChunk(kind wire.EventKind, content sdk.ContentBlock) {
+	if kind != e.textKind {
 		e.flush()
 	}
-	if e.speechKind = kind; content.Text != nil {
-		e.speech.WriteString(content.Text.Text[:min(len(content.Text.Text), maxSpeechBytes-e.speech.Len())])
+	e.textKind = kind
+	if content.Text != nil {
+		e.text.WriteString(content.Text.Text[:min(len(content.Text.Text), maxMessageBytes-e.text.Len())])
 	}
 }
 
 func (e *events) flush() {
-	if e.speechKind == wire.EventMessage && strings.TrimSpace(e.speech.String()) != "" {
+	if e.textKind == wire.EventMessage && strings.TrimSpace(e.text.String()) != "" {
 		e.acted.Store(true)
 	}
 	// Gemini starts a thought with its subject in bold, even if it has none.
-	e.run.Text(e.speechKind, strings.TrimPrefix(e.speech.String(), "****\n"))
-	e.speech.Reset()
+	e.run.Text(e.textKind, strings.TrimPrefix(e.text.String(), "****\n"))
+	e.text.Reset()
 }

@@ -15,21 +15,22 @@ import (
 )
 
 const (
-	// contextFile is loaded from Gemini's home, and from anywhere in the workspace.
+	// contextFile is the instruction file that Gemini loads from its home and from anywhere in the workspace.
 	contextFile = "GEMINI.md"
 	byKey       = "gemini-api-key"
 	byLogin     = "oauth-personal"
 )
 
-// gemini is what Belay knows of Gemini CLI beyond the protocol.
+// gemini holds the setup that is specific to Gemini CLI and not covered by the protocol.
 type gemini struct {
 	run    *provider.Run
 	signIn provider.SignIn
-	// bridge is the path of the tool command, or empty if Gemini speaks MCP itself.
+	// bridge is the path of the script through which Gemini calls Belay's tools, or empty if it uses MCP directly.
 	bridge string
 }
 
-// prepare makes Gemini's home, with the briefing as its context file, unless the agent is preconfigured.
+// prepare returns the command that starts Gemini. Unless the agent is preconfigured, it also creates Gemini's home
+// folder, with the briefing as its context file.
 func (g *gemini) prepare(briefing string) (command provider.Command, err error) {
 	run := g.run
 	if g.signIn, err = run.SignIn(Program()); err != nil {
@@ -49,24 +50,26 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 	if run.Agent.BaseURL != "" {
 		command.Env = append(command.Env, urlVariable+"="+run.Agent.BaseURL)
 	}
-	run.NameSystemSettings(Program(), systemSettingsDir())
+	run.ReportSystemSettings(Program(), systemSettingsDir())
 	if run.Preconfigured() {
-		run.NamePreconfigured(Program(), filepath.Join(run.HostHome, geminiHome)+" and in the workspace")
+		run.ReportPreconfigured(Program(), filepath.Join(run.HostHome, geminiHome)+" and in the workspace")
 		// In a folder that it does not trust, Gemini contacts no MCP server.
 		command.Env = append(command.Env, "GEMINI_CLI_TRUST_WORKSPACE=true")
 		return command, nil
 	}
 
-	if err := g.setTranscriptsAside(); err != nil {
+	if err := g.renameTranscripts(); err != nil {
 		return command, fmt.Errorf("prepare the thread's transcripts: %w", err)
 	}
 	files := map[string]string{contextFile: briefing}
 	if found := wouldLoad(run.Workspace); found != "" {
 		run.Status("to keep %s out, Gemini CLI does not trust the workspace, and calls its tools through a command", found)
-		g.bridge, files[bridgeName] = filepath.Join(run.Home, geminiHome, bridgeName), bridgeScript
+		g.bridge = filepath.Join(run.Home, geminiHome, bridgeName)
+		files[bridgeName] = bridgeScript
 	}
 	files["settings.json"] = g.settings()
-	// The key goes through the protocol, since the agent's shell gets all of Gemini's environment.
+	// Clear the key's variable, since the agent's shell inherits all of Gemini's environment. authenticate sends the
+	// key instead.
 	command.Env = append(command.Env, "GEMINI_CLI_TRUST_WORKSPACE="+strconv.FormatBool(g.bridge == ""), KeyVariable+"=")
 	command.Write = []string{run.Transcripts}
 	if g.signIn.Login != "" {
@@ -79,7 +82,8 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 	})
 }
 
-// authenticate does nothing for another agent, nor in the host's home, where it would rewrite settings and remove a login.
+// authenticate sends Gemini its API key. It does nothing if g is nil (another ACP agent), or in the host's home, where
+// authenticating would rewrite the user's settings and remove their login.
 func (g *gemini) authenticate(ctx context.Context, conn *stdio.RPC) error {
 	if g == nil || g.signIn.APIKey == "" || g.run.Preconfigured() {
 		return nil
@@ -91,7 +95,7 @@ func (g *gemini) authenticate(ctx context.Context, conn *stdio.RPC) error {
 	return conn.Call(ctx, sdk.AgentMethodAuthenticate, request, nil)
 }
 
-// transcript is nil for another agent.
+// transcript returns a reader for Gemini's transcript files, or nil if g is nil (another ACP agent).
 func (g *gemini) transcript() *transcript {
 	switch {
 	case g == nil:

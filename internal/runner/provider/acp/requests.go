@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
-// handle takes each request and notification. What it does not know or cannot read is passed over.
+// handle processes a request or notification from the agent. Unknown or malformed notifications are ignored.
 func (s *session) handle(message stdio.Message) {
 	switch {
 	case message.ID != nil:
@@ -24,14 +24,15 @@ func (s *session) handle(message stdio.Message) {
 		update := notification.Update
 		s.events.updated(update)
 		if update.UsageUpdate != nil {
-			s.meter.costed(update.UsageUpdate.Cost)
+			s.meter.recordCost(update.UsageUpdate.Cost)
 		} else if update.ToolCall != nil || update.ToolCallUpdate != nil {
-			s.meter.look()
+			s.meter.poll()
 		}
 	}
 }
 
-// answer permits every action while a turn is under way: the sandbox and the authority bound the agent, not a person.
+// answer grants every permission request while a turn is running. No person is there to ask; the agent is restricted by
+// the sandbox and by the server's checks on tool calls.
 func (s *session) answer(message stdio.Message) (any, *stdio.Error) {
 	if message.Method != sdk.ClientMethodSessionRequestPermission {
 		return nil, stdio.Unattended(message.Method)
@@ -40,7 +41,7 @@ func (s *session) answer(message stdio.Message) (any, *stdio.Error) {
 	if json.Unmarshal(message.Params, &request) != nil {
 		return nil, &stdio.Error{Code: stdio.CodeInvalidParams, Message: "the request is malformed"}
 	}
-	s.meter.look()
+	s.meter.poll()
 	for _, kind := range []sdk.PermissionOptionKind{sdk.PermissionOptionKindAllowOnce, sdk.PermissionOptionKindAllowAlways} {
 		for _, option := range request.Options {
 			if option.Kind == kind && s.events.permit(request.ToolCall) {

@@ -13,9 +13,9 @@ import (
 	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
-// setTranscriptsAside renames the thread's files. As it loads a thread, Gemini starts a file named
-// for the current minute, and so empties the thread's own if that was begun in the same minute.
-func (g *gemini) setTranscriptsAside() error {
+// renameTranscripts renames the thread's transcript files to protect them. When Gemini loads a thread it creates a file
+// named after the current minute, which truncates the thread's own file if that was created in the same minute.
+func (g *gemini) renameTranscripts() error {
 	root, err := os.OpenRoot(g.run.Transcripts)
 	if err != nil {
 		return err
@@ -29,8 +29,9 @@ func (g *gemini) setTranscriptsAside() error {
 	return err
 }
 
-// awaitReplay returns once Gemini has replayed a loaded thread, which it goes on with after its
-// reply. It writes in order, so it is done when nothing comes between two answers to a request that it does not know.
+// awaitReplay waits until Gemini has finished replaying a loaded thread's history, which continues after its reply to
+// the load request. It sends a method that Gemini does not know, as a ping. Gemini writes in order, so the replay is
+// over when no update arrives between two replies.
 func (s *session) awaitReplay(ctx context.Context) error {
 	for seen := int64(-1); ; {
 		err := s.conn.Call(ctx, "_belay/ping", struct{}{}, nil)

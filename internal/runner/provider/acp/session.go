@@ -27,7 +27,7 @@ type session struct {
 	conn     *stdio.RPC
 	version  string
 	threadID sdk.SessionId
-	// briefing is what the next prompt must carry, since the agent does not have it yet.
+	// briefing is prepended to the next prompt. It is empty once the agent has received it.
 	briefing string
 	meter    meter
 	events   events
@@ -45,7 +45,7 @@ func newSession(run *provider.Run) *session {
 	}
 	s.conn = stdio.NewRPC(run, stdio.Peer{
 		Name: s.name, Version: "2.0", Handle: s.handle,
-		Spare: func(method string) bool { return method == sdk.ClientMethodSessionUpdate },
+		Optional: func(method string) bool { return method == sdk.ClientMethodSessionUpdate },
 	})
 	return s
 }
@@ -61,14 +61,15 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	if s.briefing != "" {
 		prompt, s.briefing = s.briefing+"\n\n"+prompt, ""
 	}
-	// A prompt that starts so would be run as one of the agent's own commands.
+	// A prompt that starts with / or $ would be run as one of the agent's own commands.
 	if start := strings.TrimSpace(prompt); strings.HasPrefix(start, "/") || strings.HasPrefix(start, "$") {
 		prompt = "Message:\n" + prompt
 	}
 	windDown, cancel := stdio.WindDown(ctx)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		_ = s.conn.Notify(windDown, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.threadID}) // or it is stopped, below
+		// If this fails, the process is stopped below.
+		_ = s.conn.Notify(windDown, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.threadID})
 	})()
 
 	s.events.begin(ctx)
@@ -81,14 +82,14 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	switch {
 	case ctx.Err() != nil:
 		if err != nil {
-			// The agent must not work on unwatched.
+			// The turn did not end cleanly, so stop the process rather than let it work unsupervised.
 			s.conn.Stop()
 		}
 		return context.Cause(ctx)
 	case err != nil:
 		return s.explain(err)
 	case response.StopReason == sdk.StopReasonEndTurn:
-		// Gemini ends its turn as usual when it gives up on the model's replies.
+		// Gemini reports a normal end of turn even when it has given up on getting a usable reply from the model.
 		if s.gemini != nil && !s.events.acted.Load() {
 			return errors.New("the model gave no answer: its reply was blocked, empty or malformed; reword the task, or choose another model")
 		}
@@ -101,23 +102,25 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	}
 }
 
-// explain turns the refusal of a prompt into the run's reason. Gemini gives the vendor's status as its code.
+// explain converts the error response to a prompt into the run's reason. Gemini uses the vendor's HTTP status as the
+// error code.
 func (s *session) explain(err error) error {
 	refusal, refused := errors.AsType[*stdio.Error](err)
 	if !refused {
 		return err
 	}
-	said := strings.ToLower(refusal.Error())
+	message := strings.ToLower(refusal.Error())
 	mentions := func(phrases ...string) bool {
 		for _, phrase := range phrases {
-			if strings.Contains(said, phrase) {
+			if strings.Contains(message, phrase) {
 				return true
 			}
 		}
 		return false
 	}
 	switch {
-	// The protocol has no code for a quota, and the word alone is also used of disks and of billing projects.
+	// The protocol has no error code for a quota. Match full phrases, because "quota" alone also appears in errors
+	// about disks and billing projects.
 	case refusal.Code == http.StatusTooManyRequests, mentions(
 		"resource_exhausted", "insufficient_quota", "exceeded your current quota", "exhausted your daily quota",
 		"rate limit exceeded", "rate limit reached", "rate_limit_exceeded", "rate_limit_error",
@@ -135,7 +138,7 @@ func (s *session) explain(err error) error {
 func (s *session) Close() {
 	s.closing.Do(func() {
 		s.conn.Close()
-		s.meter.look()
+		s.meter.poll()
 		if s.gemini != nil && !s.run.Preconfigured() {
 			_ = s.run.RemoveFolder(geminiHome) // if this fails, the next run tries again and reports it
 		}

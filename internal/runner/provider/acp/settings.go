@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// geminiSettings turns off all that would give the model something that the context does not pin.
-// The flat import format leaves a text such as @reviewer as it is.
+// geminiSettings is the template of settings.json. It turns off every feature that would give the model input that is
+// not in the pinned context. The flat import format keeps Gemini from rewriting text such as @reviewer.
 const geminiSettings = `{
   "security": {"auth": {"selectedType": %q}, "toolSandboxing": %t},
   "tools": {
@@ -30,7 +30,7 @@ func (g *gemini) settings() string {
 	if g.signIn.Login != "" {
 		auth = byLogin
 	}
-	// Of the two, only this one is split into words.
+	// Gemini splits discoveryCommand into words like a shell, so it must be quoted. It does not split callCommand.
 	discovery := ""
 	if g.bridge != "" {
 		discovery = "'" + strings.ReplaceAll(g.bridge, "'", `'\''`) + "'"

@@ -18,12 +18,12 @@ import (
 // maxReplies bounds the memory of a transcript that the agent floods.
 const maxReplies = 1 << 18
 
-// transcript follows the token counts that Gemini records beside each reply. Over the protocol it
-// gives them only when a turn succeeds, too late for a budget. A nil transcript counts nothing.
+// transcript reads the token counts that Gemini records with each reply in its transcript files. The protocol reports
+// them only at the end of a successful turn, which is too late to enforce a budget. A nil transcript counts nothing.
 type transcript struct {
 	dir, pattern string
 	offsets      map[string]int64
-	// counted has the hashed id of each reply, since Gemini writes one again whenever it changes.
+	// counted holds the hashed id of each reply already counted, since Gemini appends a reply again whenever it changes.
 	counted map[uint64]bool
 	seed    maphash.Seed
 	total   wire.Usage
@@ -41,13 +41,16 @@ type recordedReply struct {
 func (t *transcript) skipHistory(threadID string) {
 	if t != nil {
 		t.pattern = "*/chats/session-*-" + threadID[:min(8, len(threadID))] + ".jsonl"
-		t.offsets, t.counted, t.seed = map[string]int64{}, map[uint64]bool{}, maphash.MakeSeed()
+		t.offsets = map[string]int64{}
+		t.counted = map[uint64]bool{}
+		t.seed = maphash.MakeSeed()
 		t.read()
 		t.total = wire.Usage{}
 	}
 }
 
-// read returns the run's total. What cannot be read is left to the figures at the turn's end.
+// read reads the new lines and returns the run's total so far. Read errors are ignored, since the protocol also reports
+// usage at the end of the turn.
 func (t *transcript) read() (total wire.Usage, model string) {
 	if t == nil {
 		return wire.Usage{}, ""
@@ -94,7 +97,8 @@ func (t *transcript) count(reply recordedReply) {
 	if t.counted[id] || len(t.counted) >= maxReplies {
 		return
 	}
-	t.counted[id], t.model = true, reply.Model
+	t.counted[id] = true
+	t.model = reply.Model
 	usage := wire.Usage{
 		InputTokens: tokens.Input, CachedInputTokens: tokens.Cached,
 		OutputTokens: tokens.Output + tokens.Thoughts, ReasoningTokens: tokens.Thoughts,

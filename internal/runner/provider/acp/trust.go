@@ -7,21 +7,22 @@ import (
 	"path/filepath"
 )
 
-// Gemini contacts MCP servers only in a workspace that it trusts, and there it also loads the
-// workspace's settings, hooks and context files. So a workspace that has any is not trusted, and
-// Gemini gets its tools from the bridge, which costs a process for each call and longer descriptions.
+// bridgeName is the file name of a script through which Gemini can call Belay's tools without MCP. Gemini contacts MCP
+// servers only in a trusted workspace, but then it also loads the workspace's settings, hooks and context files. A
+// workspace that has any of those is therefore marked untrusted and uses the bridge, at the cost of one process per
+// call and longer tool descriptions.
 
 const bridgeName = "belay.cjs"
 
 //go:embed bridge.cjs
 var bridgeScript string
 
-// wouldLoad names something that Gemini would load from a trusted workspace, or is empty.
+// wouldLoad returns the path of a file or folder that Gemini would load if it trusted the workspace, or "" if there is none.
 func wouldLoad(workspace string) (found string) {
 	if _, err := os.Lstat(filepath.Join(workspace, geminiHome)); err == nil {
 		return geminiHome
 	}
-	// It looks for these in the folders above too.
+	// Gemini also looks for these files in the workspace's parent folders.
 	for dir := workspace; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		for _, name := range []string{filepath.Join(geminiHome, ".env"), contextFile} {
 			path := filepath.Join(filepath.Dir(dir), name)

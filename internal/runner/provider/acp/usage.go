@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// meter counts a run's usage. The protocol gives tokens at the end of a turn, and a running cost;
-// only Gemini's transcript has tokens during one.
+// meter counts a run's usage. The protocol reports tokens at the end of each turn, and a cumulative cost. During a
+// turn, token counts are only available from Gemini's transcript.
 type meter struct {
 	run *provider.Run
 
@@ -19,9 +19,9 @@ type meter struct {
 	// threadID is empty until the session is open.
 	threadID   string
 	transcript *transcript
-	// cost is where the thread's running cost stands, in micros.
+	// cost is the thread's cumulative cost, in millionths of a US dollar.
 	cost int64
-	// reported is what the protocol has given for this run.
+	// reported is this run's usage according to the protocol. emitted is the total in the last usage event.
 	reported wire.Usage
 	emitted  wire.Usage
 }
@@ -45,21 +45,21 @@ func (m *meter) begin(threadID string, transcript *transcript) {
 	defer m.mu.Unlock()
 	m.threadID, m.transcript = threadID, transcript
 	transcript.skipHistory(threadID)
-	m.keep()
+	m.saveThread()
 }
 
-func (m *meter) keep() {
+func (m *meter) saveThread() {
 	m.run.Keep(provider.Thread{ID: m.threadID, Spent: wire.Usage{ReportedCostMicros: m.cost}})
 }
 
-func (m *meter) costed(cost *sdk.Cost) {
+func (m *meter) recordCost(cost *sdk.Cost) {
 	m.update(func() {
 		if cost == nil || cost.Currency != "USD" || cost.Amount < 0 || cost.Amount > 1e6 {
 			return
 		}
 		micros := int64(math.Round(cost.Amount * 1e6))
 		if micros < m.cost {
-			m.cost = 0 // the agent has begun its count anew
+			m.cost = 0 // the agent has reset its counter
 		}
 		m.reported.ReportedCostMicros += micros - m.cost
 		m.cost = micros
@@ -70,15 +70,15 @@ func (m *meter) turnEnded(response sdk.PromptResponse) {
 	m.update(func() {
 		var quota geminiQuota
 		if response.Usage != nil {
-			m.reported = provider.Sum(m.reported, common(*response.Usage))
+			m.reported = provider.Sum(m.reported, toUsage(*response.Usage))
 		} else if response.Meta.Get("quota", &quota) == nil {
 			m.reported = provider.Sum(m.reported, wire.Usage{InputTokens: quota.Tokens.Input, OutputTokens: quota.Tokens.Output})
 		}
 	})
 }
 
-// look reports what the transcript has gained.
-func (m *meter) look() { m.update(func() {}) }
+// poll emits a usage event if the transcript has new token counts.
+func (m *meter) poll() { m.update(func() {}) }
 
 func (m *meter) update(change func()) {
 	m.mu.Lock()
@@ -91,12 +91,13 @@ func (m *meter) update(change func()) {
 	if total := provider.Larger(m.reported, recorded); total != m.emitted {
 		m.emitted = total
 		m.run.Emit(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
-		m.keep()
+		m.saveThread()
 	}
 }
 
-// common goes by the total to learn whether an agent counts cached tokens and thoughts apart.
-func common(u sdk.Usage) wire.Usage {
+// toUsage converts ACP's usage to Belay's. Some agents include cached and thought tokens in their input and output
+// counts and some do not, so it uses the total to tell which.
+func toUsage(u sdk.Usage) wire.Usage {
 	count := func(n *int64) int64 {
 		if n == nil {
 			return 0

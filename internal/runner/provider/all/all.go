@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/runner/provider/command"
 )
 
-// Providers maps each name that an agent's settings can hold to its opener.
+// Providers maps each provider's name to the function that starts it.
 func Providers() map[enum.Provider]provider.Open {
 	return map[enum.Provider]provider.Open{
 		enum.ProviderCodex: codex.Open, enum.ProviderClaude: claude.Open, enum.ProviderACP: acp.Open, enum.ProviderCommand: command.Open,

@@ -23,7 +23,7 @@ func Program(name enum.Provider) (provider.Program, bool) {
 	return provider.Program{}, false
 }
 
-// Login is the file of the login that a runner with this home has for a program, or empty.
+// Login returns the path of the program's login file under belayHome, or "" if there is none.
 func Login(program provider.Program, belayHome string) string {
 	return program.FindLogin(provider.LoginDir(belayHome, program.Provider))
 }

@@ -35,11 +35,11 @@ func (s *session) start(ctx context.Context) (err error) {
 		return err
 	}
 	if s.run.Preconfigured() {
-		s.run.NamePreconfigured(Program(), filepath.Join(s.run.HostHome, homeName))
+		s.run.ReportPreconfigured(Program(), filepath.Join(s.run.HostHome, homeName))
 	} else if err := s.run.MakeFolder(provider.Folder{Name: homeName, Links: map[string]string{"projects": s.run.Transcripts}}); err != nil {
 		return err
 	}
-	s.run.NameSystemSettings(Program(), systemSettingsDir())
+	s.run.ReportSystemSettings(Program(), systemSettingsDir())
 	command, err := s.command()
 	if err == nil {
 		err = s.conn.Start(ctx, command)

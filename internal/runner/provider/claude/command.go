@@ -16,19 +16,20 @@ const (
 	// ownName names Belay's MCP server, and the plugin that carries the pinned skills.
 	ownName = "belay"
 
-	// keyByDescriptor moves the key from the environment, which every shell command could read,
-	// to a descriptor that Claude Code reads once.
+	// keyByDescriptor is a shell script that moves the API key from the environment, which the agent's shell commands
+	// could read, to file descriptor 3, which Claude Code reads once. It then execs its arguments.
 	keyByDescriptor = "key=$" + KeyVariable + "; unset " + KeyVariable + "; exec \"$@\" 3<<END\n$key\nEND"
 )
 
-// command writes the run's files for Claude Code, in a new folder that no earlier process has seen.
+// command returns the command that starts Claude Code. It writes the files that the command refers to into a new
+// temporary folder, which no earlier process can have tampered with.
 func (s *session) command() (provider.Command, error) {
 	run := s.run
 	argv := slices.Clone(run.Agent.Command)
 	if len(argv) == 0 {
 		argv = []string{Program().Command}
 	}
-	// The shell that passes the key would report this less plainly.
+	// Check for the program here, because the wrapper shell that passes the key would give a less clear error.
 	if _, err := proc.LookPath(argv[0], run.Path, run.Workspace); err != nil {
 		return provider.Command{}, err
 	}
@@ -42,7 +43,8 @@ func (s *session) command() (provider.Command, error) {
 		"--append-system-prompt-file", instructions, "--mcp-config", mcpConfig(run), "--settings", settingsFor(run))
 	err = os.WriteFile(instructions, []byte(run.Instructions), 0o600)
 	if len(s.skills) > 0 {
-		argv, err = append(argv, "--plugin-dir", plugin), errors.Join(err, makePlugin(plugin, run.SkillsDir))
+		argv = append(argv, "--plugin-dir", plugin)
+		err = errors.Join(err, makePlugin(plugin, run.SkillsDir))
 	}
 	if run.Resume.ID != "" {
 		argv = append(argv, "--resume="+s.threadID)
@@ -69,7 +71,8 @@ func (s *session) command() (provider.Command, error) {
 	if s.signIn.Login != "" {
 		// Claude Code replaces the file when it renews the login, so it needs the folder.
 		credentials := credentialsDir(run.LoginDir)
-		command.Env, command.Write = append(command.Env, credentialsVariable+"="+credentials), append(command.Write, credentials)
+		command.Env = append(command.Env, credentialsVariable+"="+credentials)
+		command.Write = append(command.Write, credentials)
 	}
 	command.Argv = argv
 	return command, err
@@ -81,7 +84,7 @@ func environment(run *provider.Run) []string {
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1",
 		// Otherwise Belay's tools are hidden until the model searches for them.
 		"ENABLE_TOOL_SEARCH=false",
-		// One that ends would start a turn that Belay has not asked for.
+		// When a background task ends, it would start a turn that Belay has not asked for.
 		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
 	}
 	if !run.Preconfigured() {
@@ -94,7 +97,8 @@ func environment(run *provider.Run) []string {
 	return env
 }
 
-// makePlugin is the only way to give Claude Code skills while its other sources are off.
+// makePlugin wraps the skills folder in a plugin. That is the only way to give Claude Code skills while its setting
+// sources are turned off.
 func makePlugin(dir, skillsDir string) error {
 	manifest := filepath.Join(dir, ".claude-plugin", "plugin.json")
 	return errors.Join(

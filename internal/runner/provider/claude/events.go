@@ -11,20 +11,23 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
 
 // maxOpenCalls bounds the memory of calls that never get a result.
 const maxOpenCalls = 1000
 
-var spareLine = regexp.MustCompile(`^\{"type":"(?:assistant|user|stream_event|system)"`)
+// optionalLine matches the start of the messages that a run can do without.
+var optionalLine = regexp.MustCompile(`^\{"type":"(?:assistant|user|stream_event|system)"`)
 
+// isNeeded reports whether an oversized line, given its start, may be a message that the run would wait for.
 func isNeeded(start []byte) bool {
-	return bytes.HasPrefix(start, []byte("{")) && !spareLine.Match(start)
+	return bytes.HasPrefix(start, []byte("{")) && !optionalLine.Match(start)
 }
 
-// handle takes each line. Types that it does not know are passed over, and so are fields that
-// have another type than it expects.
+// handle processes one line of output, and returns false if it is not JSON. Unknown message types and fields of an
+// unexpected type are ignored.
 func (s *session) handle(data []byte) bool {
 	var l line
 	if _, garbled := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &l)); garbled {
@@ -32,39 +35,41 @@ func (s *session) handle(data []byte) bool {
 	}
 	switch l.Type {
 	case "system":
-		s.noted(l)
+		s.handleSystem(l)
 	case "stream_event":
 		s.run.Alive()
 		s.meter.streamed(l)
 	case "tool_progress":
 		s.run.Alive()
 	case "assistant":
-		s.said(l)
+		s.handleAssistant(l)
 	case "user":
 		s.run.Alive()
-		s.steering.Settle(l.UUID, nil)
+		s.steering.Resolve(l.UUID, nil)
 		for _, part := range l.Message.Content {
-			s.answered(part, l.ToolOutcome.Type == "create")
+			s.handleToolResult(part, l.ToolOutcome.Type == "create")
 		}
 	case "rate_limit_event":
-		if s.refusal.resetAt = (time.Time{}); l.RateLimit.Status == "rejected" && l.RateLimit.ResetsAt > 0 {
-			s.refusal.resetAt = time.Unix(l.RateLimit.ResetsAt, 0)
+		s.failure.resetAt = time.Time{}
+		if l.RateLimit.Status == "rejected" && l.RateLimit.ResetsAt > 0 {
+			s.failure.resetAt = time.Unix(l.RateLimit.ResetsAt, 0)
 		}
 	case "control_request":
 		s.refuse(l.RequestID)
 	case "result":
-		s.meter.settle(l.Models)
-		// A text that came too late for this result gets one of its own, in the same turn of Belay's.
+		s.meter.reconcile(l.Models)
+		// If a steered message is still unconfirmed, Claude Code will produce another result for it. Belay's turn lasts
+		// until then.
 		if l.IsError || l.Subtype != "success" {
 			s.endTurn(s.explain(l))
-		} else if s.steering.EndIfSettled() {
+		} else if s.steering.EndIfNonePending() {
 			s.endTurn(nil)
 		}
 	}
 	return true
 }
 
-func (s *session) noted(l line) {
+func (s *session) handleSystem(l line) {
 	switch l.Subtype {
 	case "init":
 		s.version.Store(l.Version)
@@ -74,7 +79,7 @@ func (s *session) noted(l line) {
 		}
 	case "api_retry":
 		s.run.Error(fmt.Sprintf("the model's request failed (%s, status %d) and is being retried", l.Error, l.ErrorStatus))
-		// Claude Code would go on for minutes with a key that will never work.
+		// Claude Code would keep retrying for minutes with a key that will never work.
 		if l.ErrorStatus == 401 && s.signIn.APIKey != "" {
 			s.endTurn(s.signIn.Refused(Program(), l.ErrorStatus))
 			s.conn.Stop()
@@ -82,7 +87,7 @@ func (s *session) noted(l line) {
 	}
 }
 
-// checkContext is needed because Claude Code goes on without a skill or a server, and says nothing.
+// checkContext verifies that the pinned skills and Belay's MCP server were loaded. Claude Code silently continues without them.
 func (s *session) checkContext(loaded startUp) error {
 	for _, name := range s.skills {
 		if !slices.Contains(loaded.Skills, ownName+":"+name) {
@@ -102,10 +107,11 @@ func (s *session) checkContext(loaded startUp) error {
 	return nil
 }
 
-// said leaves out calls of Belay's tools, for which the runner emits the events.
-func (s *session) said(l line) {
-	if s.refusal.class = l.Error; l.Error != "" {
-		return // Claude Code's own words, which the result repeats
+// handleAssistant emits the events for an assistant message. It skips calls to Belay's tools, whose events the runner emits.
+func (s *session) handleAssistant(l line) {
+	s.failure.class = l.Error
+	if l.Error != "" {
+		return // the text is Claude Code's error message, which the result repeats
 	}
 	for _, part := range l.Message.Content {
 		switch {
@@ -115,9 +121,9 @@ func (s *session) said(l line) {
 			s.run.Text(wire.EventReasoning, part.Thinking)
 		case part.Name == "Bash":
 			s.run.Emit(wire.Event{Kind: wire.EventCommand, CallID: part.ID, Text: []byte(part.Input.Command)})
-			s.await(part.ID, call{shell: true})
+			s.trackCall(part.ID, call{shell: true})
 		case part.Name == "Write", part.Name == "Edit":
-			s.await(part.ID, call{path: proc.OneLine(part.Input.Path)})
+			s.trackCall(part.ID, call{path: proc.OneLine(part.Input.Path)})
 		}
 	}
 }
@@ -128,13 +134,13 @@ type call struct {
 	path  string
 }
 
-func (s *session) await(id string, c call) {
+func (s *session) trackCall(id string, c call) {
 	if len(s.calls) < maxOpenCalls && len(id) < 1<<10 {
 		s.calls[id] = c
 	}
 }
 
-func (s *session) answered(result block, created bool) {
+func (s *session) handleToolResult(result block, created bool) {
 	c, awaited := s.calls[result.CallID]
 	delete(s.calls, result.CallID)
 	switch {
@@ -144,19 +150,21 @@ func (s *session) answered(result block, created bool) {
 	case result.IsError:
 		s.run.Error("could not change " + s.run.InWorkspace(c.path) + ": " + result.Content.text())
 	case created:
-		s.run.FileChanged("add", c.path)
+		s.run.FileChanged(provider.FileAdded, c.path)
 	default:
-		s.run.FileChanged("update", c.path)
+		s.run.FileChanged(provider.FileUpdated, c.path)
 	}
 }
 
-// refuse answers a request, or Claude Code would wait for ever.
+// refuse replies to a control request with an error. Without a reply, Claude Code would wait for ever.
 func (s *session) refuse(requestID string) {
 	refusal := controlRefusal{Type: "control_response"}
-	refusal.Response.Subtype, refusal.Response.RequestID, refusal.Response.Error = "error", requestID, "nobody attends this run"
+	refusal.Response.Subtype = "error"
+	refusal.Response.RequestID = requestID
+	refusal.Response.Error = "nobody attends this run"
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	if s.conn.Send(ctx, refusal) != nil {
-		s.conn.Stop() // it asks, and does not read
+		s.conn.Stop() // it is not reading its input
 	}
 }

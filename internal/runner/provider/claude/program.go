@@ -39,7 +39,7 @@ func Program() provider.Program {
 	}
 }
 
-// credentialsVariable keeps a login apart from settings, so that runs share the one and not the other.
+// credentialsVariable sets a separate folder for the login, so that runs can share the login without sharing settings.
 const credentialsVariable = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
 
 func credentialsDir(loginDir string) string { return filepath.Join(loginDir, "credentials") }

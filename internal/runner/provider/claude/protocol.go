@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// What Belay tells Claude Code.
+// The messages that Belay sends to Claude Code.
 
 type userMessage struct {
 	Type    string `json:"type"`
@@ -37,9 +37,9 @@ type controlRefusal struct {
 	} `json:"response"`
 }
 
-// What Claude Code tells Belay, with only the fields that Belay reads.
+// The messages that Claude Code sends to Belay, with only the fields that Belay reads.
 
-// line is any of its messages. Type and Subtype say which fields are set.
+// line is any message from Claude Code. Type and Subtype say which fields are set.
 type line struct {
 	Type      string `json:"type"`
 	Subtype   string `json:"subtype"`
@@ -50,7 +50,7 @@ type line struct {
 	result
 
 	Message modelMessage `json:"message"`
-	// Error classes the failure that a message reports, or that is being retried.
+	// Error is the category of the failure that a message reports, or that is being retried.
 	Error       string `json:"error"`
 	ErrorStatus int    `json:"error_status"`
 	ToolOutcome struct {
@@ -79,12 +79,12 @@ type startUp struct {
 }
 
 type result struct {
-	// IsError is the only sure sign: the subtype of an API error is success.
+	// IsError is the only reliable sign of failure: after an API error, Subtype is still "success".
 	IsError   bool     `json:"is_error"`
 	APIStatus int      `json:"api_error_status"`
 	Result    string   `json:"result"`
 	Errors    []string `json:"errors"`
-	// Models has running totals, which go on across a resume.
+	// Models has the cumulative usage of each model, which continues when a thread is resumed.
 	Models map[string]modelUsage `json:"modelUsage"`
 }
 
@@ -128,11 +128,11 @@ type block struct {
 	IsError bool   `json:"is_error"`
 }
 
-// blocks come as a list or as one string.
+// blocks is a message's content. In JSON it is either a list of blocks or a single string.
 type blocks []block
 
-// UnmarshalJSON reads what it can, since an error here would lose the rest of the line. A tool's
-// input, for one, may give any field any type.
+// UnmarshalJSON ignores type errors, since returning one would abort the decoding of the rest of the line. For example,
+// the fields of a tool's input can have any type.
 func (b *blocks) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' {
 		*b = blocks{{Type: "text"}}

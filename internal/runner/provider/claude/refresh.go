@@ -10,11 +10,12 @@ const (
 	// refreshLockName exists beside the login while some Claude Code refreshes it. The holder touches it every five seconds.
 	refreshLockName = ".oauth_refresh.lock"
 	refreshLockLife = 10 * time.Second
-	// refreshTimeout is a little over Claude Code's own limit on the vendor's answer.
+	// refreshTimeout is slightly longer than Claude Code's own timeout for the refresh request.
 	refreshTimeout = 35 * time.Second
 )
 
-// awaitRefresh is called before Claude Code is stopped, since stopping it in the middle of a refresh would lose the login.
+// awaitRefresh waits for a token refresh in progress. It is called before Claude Code is stopped, since stopping it in
+// the middle of a refresh would lose the login.
 func (s *session) awaitRefresh() {
 	if !s.refreshing() {
 		return

@@ -21,15 +21,15 @@ type session struct {
 
 	version  atomic.Value
 	steering provider.Steering
-	// prompting keeps a steered text from overtaking its turn's prompt.
+	// prompting is held while a turn's prompt is sent, so that a steered message cannot be sent before it.
 	prompting sync.Mutex
-	// outcomes gets the end of each turn.
+	// outcomes receives the result of each turn.
 	outcomes chan error
 	closing  sync.Once
 
-	// Only the connection's reader uses the rest.
+	// The remaining fields are used only by the goroutine that reads the program's output.
 	meter   meter
-	refusal refusal
+	failure failureDetails
 	// calls holds the agent's own tool calls that await their results.
 	calls map[string]call
 }
@@ -43,7 +43,7 @@ func newSession(run *provider.Run, signIn provider.SignIn, threadID string) *ses
 	return s
 }
 
-// Version implements provider.Session. Claude Code tells it in its first turn.
+// Version implements provider.Session. It is empty until the first turn, in which Claude Code reports it.
 func (s *session) Version() string {
 	version, _ := s.version.Load().(string)
 	return version
@@ -68,14 +68,14 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	if err == nil || ctx.Err() == nil {
 		return cmp.Or(err, outcome)
 	}
-	// The interrupted turn still reports what it cost.
+	// ctx has ended. Interrupt the turn and wait for its result, which reports its cost.
 	s.steering.End()
 	if err = s.conn.Send(windDown, interruptRequest); err == nil {
 		_, err = stdio.Receive(windDown, s.conn, s.outcomes)
 	}
 	if err != nil {
 		s.awaitRefresh()
-		// The agent must not work on unwatched.
+		// The interrupt failed, so stop the process rather than let it work unsupervised.
 		s.conn.Stop()
 	}
 	return context.Cause(ctx)
@@ -84,15 +84,15 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 // Steer implements provider.Steerer. Claude Code echoes a message when it hands it to the model.
 func (s *session) Steer(ctx context.Context, text string) error {
 	s.prompting.Lock()
-	id, fate, err := s.steering.Add()
+	id, result, err := s.steering.Add()
 	s.prompting.Unlock()
 	if err != nil {
 		return err
 	}
 	if err := s.conn.Send(ctx, newUserMessage(id, text)); err != nil {
-		s.steering.Settle(id, err)
+		s.steering.Resolve(id, err)
 	}
-	outcome, err := stdio.Receive(ctx, s.conn, fate)
+	outcome, err := stdio.Receive(ctx, s.conn, result)
 	return cmp.Or(err, outcome)
 }
 
@@ -111,7 +111,7 @@ func (s *session) Close() {
 		}
 		s.conn.Close()
 		if !s.run.Preconfigured() {
-			// Its snapshots of the shell may hold secrets. If this fails, the next run tries again and reports it.
+			// Claude Code's shell snapshots may contain secrets. If the removal fails, the next run tries again and reports it.
 			_ = s.run.RemoveFolder(homeName)
 		}
 	})

@@ -17,7 +17,7 @@ type settings struct {
 	*isolation
 }
 
-// isolation turns off all that would give the model something that the context does not pin.
+// isolation turns off the features that would give the model input that is not in the pinned context.
 type isolation struct {
 	NoBundledSkills bool            `json:"disableBundledSkills"`
 	NoHooks         bool            `json:"disableAllHooks"`
@@ -43,11 +43,13 @@ func settingsFor(run *provider.Run) string {
 	if run.Sandboxed {
 		s.Permissions.Allow = append(s.Permissions.Allow, "Edit", "Write")
 	} else {
-		// Its sandbox covers only the shell, and rules the file tools. Two slashes start an absolute path.
+		// Claude Code's sandbox covers only the shell, so the file tools are limited by permission rules. In a rule, an
+		// absolute path starts with two slashes.
 		for _, path := range run.Writable() {
 			s.Permissions.Allow = append(s.Permissions.Allow, "Edit(/"+path+"/**)")
 		}
-		s.Sandbox.Enabled, s.Sandbox.Files.Write = run.CanSandboxItself(Program(), "bwrap", "socat"), run.Writable()
+		s.Sandbox.Enabled = run.CanSandboxItself(Program(), "bwrap", "socat")
+		s.Sandbox.Files.Write = run.Writable()
 		s.Sandbox.Network.Domains, s.Sandbox.Network.Loopback = []string{"*"}, true
 	}
 	if !run.Preconfigured() {
@@ -64,7 +66,8 @@ type mcpServer struct {
 	Headers map[string]string `json:"headers"`
 }
 
-// mcpConfig goes on the command line, so it names the token's variable, which Claude Code expands.
+// mcpConfig returns the value of --mcp-config. Any user can read a command line, so it contains a reference to the
+// token's variable, which Claude Code expands, rather than the token.
 func mcpConfig(run *provider.Run) string {
 	server := mcpServer{Type: "http", URL: run.ToolsURL + "/mcp", Headers: map[string]string{"Authorization": "Bearer ${BELAY_RUN_TOKEN}"}}
 	return `{"mcpServers":{"` + ownName + `":` + encode(server) + `}}`

@@ -1,7 +1,7 @@
 // Package codex runs OpenAI's Codex through its app server, which speaks JSON lines on stdio.
 //
-// Nothing that configures a run lies in a file that an agent could have written: settings go on
-// the command line, and the key, instructions, skills and tools go through the protocol.
+// No configuration is read from a file that an agent could have written. Settings are passed on the command line, and
+// the key, instructions, skills and tools through the protocol.
 package codex
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/runner/provider"
 )
 
-// systemSettingsDir is an administrator's.
+// systemSettingsDir holds Codex's system-wide settings.
 const systemSettingsDir = "/etc/codex"
 
 // Open starts Codex, and starts or resumes a thread with the run's instructions, skills and tools.
@@ -26,9 +26,9 @@ func open(ctx context.Context, run *provider.Run, systemDir string) (provider.Se
 	if err != nil {
 		return nil, err
 	}
-	run.NameSystemSettings(Program(), systemDir)
-	if home.hosts {
-		run.NamePreconfigured(Program(), home.dir)
+	run.ReportSystemSettings(Program(), systemDir)
+	if home.isHostHome {
+		run.ReportPreconfigured(Program(), home.dir)
 	}
 	s := newSession(run, home)
 	if err := s.start(ctx); err != nil {
@@ -45,7 +45,8 @@ func (s *session) start(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("prepare to refresh Codex's login: %w", err)
 		}
-		s.relay, launch.Env = relay, append(launch.Env, relay.env...)
+		s.relay = relay
+		launch.Env = append(launch.Env, relay.env...)
 	}
 	if err := s.conn.Start(ctx, launch); err != nil {
 		return fmt.Errorf("start Codex (the npm package @openai/codex): %w", err)
@@ -66,7 +67,7 @@ func (s *session) start(ctx context.Context) error {
 	return s.startThread(ctx, foreign)
 }
 
-// userAgentVersion finds Codex's version, which it puts after the client's name.
+// userAgentVersion extracts Codex's version from its user agent, which starts with CLIENT/VERSION.
 var userAgentVersion = regexp.MustCompile(`^[^/]*/(\S+)`)
 
 func (s *session) initialize(ctx context.Context) error {
@@ -99,7 +100,9 @@ func (s *session) startThread(ctx context.Context, disabled []skillSetting) erro
 	method := "thread/start"
 	if s.run.Resume.ID != "" {
 		// The thread has its tools already.
-		method, params.ThreadID, params.ExcludeTurns = "thread/resume", s.run.Resume.ID, true
+		method = "thread/resume"
+		params.ThreadID = s.run.Resume.ID
+		params.ExcludeTurns = true
 	} else {
 		for _, tool := range s.run.Tools {
 			params.DynamicTools = append(params.DynamicTools, dynamicTool{Type: "function", ToolDefinition: tool})

@@ -16,30 +16,31 @@ func command(run *provider.Run, home codexHome) provider.Command {
 		argv = []string{"codex"}
 	}
 	argv = append(argv, "app-server")
-	// Strictness catches a Codex that would ignore a setting, but would also refuse a user's
-	// own config.toml that works for them.
-	if !home.hosts {
+	// --strict-config makes Codex fail on a setting that it would otherwise ignore. It is not used with the user's own
+	// home, where it could reject a config.toml that works for them.
+	if !home.isHostHome {
 		argv = append(argv, "--strict-config")
 	}
 	for _, setting := range settings(run, home) {
 		argv = append(argv, "-c", setting)
 	}
 	env := []string{"CODEX_HOME=" + home.dir}
-	if !home.hosts {
+	if !home.isHostHome {
 		// Codex gets the key through the protocol; a child can read its parent's environment.
 		env = append(env, KeyVariable+"=")
 	}
 	return provider.Command{Argv: argv, Env: env, Read: installation(argv[0]), Write: home.writable}
 }
 
-// installation finds the folder that holds Codex's helper programs, which lie off the PATH.
+// installation returns the folder that holds Codex's helper programs, which are not on the PATH, so that the sandbox
+// can allow it.
 func installation(program string) []string {
 	path, err := exec.LookPath(program)
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
 	}
 	if err != nil || !filepath.IsAbs(path) {
-		return nil // Launch says what is wrong with it
+		return nil // Launch reports the error
 	}
 	const npmScope = "/node_modules/@openai/"
 	if prefix, _, found := strings.Cut(path, npmScope); found {

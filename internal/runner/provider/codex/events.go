@@ -8,9 +8,10 @@ import (
 	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
-// handle takes each request and notification. Methods that it does not know are passed over.
+// handle processes a request or notification from Codex. Unknown notifications are ignored.
 func (s *session) handle(message stdio.Message) {
-	// Deltas come under item/ too. Retries do not, so a dead endpoint counts as silence.
+	// Any item/ message, including streamed deltas, counts as activity. Retry notices do not, so an unreachable
+	// endpoint runs into the silence limit.
 	if strings.HasPrefix(message.Method, "item/") {
 		s.run.Alive()
 	}
@@ -35,8 +36,8 @@ func (s *session) handle(message stdio.Message) {
 	}
 }
 
-// decode reads what it can: a field that a newer Codex gave another type is left empty,
-// and the rest of the message still counts.
+// decode decodes a message's params and ignores errors. If a newer Codex changes a field's type, that field is left
+// empty and the others are still used.
 func decode[T any](message stdio.Message) (params T) {
 	_ = json.Unmarshal(message.Params, &params)
 	return params

@@ -11,13 +11,13 @@ import (
 	"github.com/belay/belay/internal/runner/provider"
 )
 
-// errorInfo is Codex's class for an error: a name, or an object whose one key is the name.
+// errorInfo is Codex's category for an error. In JSON it is a name, or an object whose only key is the name.
 type errorInfo struct {
 	name       string
 	httpStatus int
 }
 
-// UnmarshalJSON leaves a class of some other shape empty, rather than lose the error it describes.
+// UnmarshalJSON leaves e empty if the JSON has any other shape, so that the surrounding error is still decoded.
 func (e *errorInfo) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &e.name) == nil {
 		return nil
@@ -39,14 +39,16 @@ func (e *turnError) text() string {
 	return e.Message + ": " + e.Details
 }
 
-// refusesSignIn also goes by the text, since Codex does not class every 401.
-func (e *turnError) refusesSignIn() bool {
+// isAuthError reports whether the vendor rejected the credential. It also checks the text, since Codex does not
+// categorize every 401.
+func (e *turnError) isAuthError() bool {
 	return e.Info.name == "unauthorized" || e.Info.httpStatus == http.StatusUnauthorized || strings.Contains(e.text(), "unexpected status 401")
 }
 
-// eventText leaves out the vendor's words about a sign-in, which may quote a part of the key.
+// eventText returns the text for an error event. For an authentication error it omits the vendor's message, which may
+// quote part of the key.
 func (e *turnError) eventText(home codexHome) string {
-	if e.refusesSignIn() {
+	if e.isAuthError() {
 		return home.Refused(Program(), http.StatusUnauthorized).Error()
 	}
 	return e.text()
@@ -54,15 +56,15 @@ func (e *turnError) eventText(home codexHome) string {
 
 // explain turns the error that ended a turn into the run's reason.
 func (e *turnError) explain(home codexHome, resetAt time.Time) error {
-	said := proc.OneLine(e.text())
+	message := proc.OneLine(e.text())
 	switch name, status := e.Info.name, e.Info.httpStatus; {
 	case name == "usageLimitExceeded", name == "rateLimitExceeded", status == http.StatusTooManyRequests:
-		return provider.OutOfQuota(said, resetAt)
-	case e.refusesSignIn():
+		return provider.OutOfQuota(message, resetAt)
+	case e.isAuthError():
 		return home.Refused(Program(), http.StatusUnauthorized)
 	case name == "contextWindowExceeded":
 		return provider.ErrTooLong
 	default:
-		return errors.New("the model's turn failed: " + said)
+		return errors.New("the model's turn failed: " + message)
 	}
 }

@@ -16,8 +16,8 @@ const (
 // codexHome is a run's CODEX_HOME, and how Codex signs in there.
 type codexHome struct {
 	dir string
-	// hosts is true if dir is the user's own, where Belay writes nothing but a refreshed login.
-	hosts bool
+	// isHostHome is set if dir is the user's own Codex home, where Belay writes nothing but a refreshed login.
+	isHostHome bool
 	provider.SignIn
 	// loginDir is the folder of the login file that Codex signs in with, or empty if it uses none.
 	loginDir string
@@ -36,7 +36,7 @@ func prepareHome(run *provider.Run) (codexHome, error) {
 			return codexHome{}, fmt.Errorf("the agent's homeMode is preconfigured, but there is no Codex home at %s: "+
 				"run `codex login` on the runner's machine", hostDir)
 		}
-		home := codexHome{dir: hostDir, hosts: true, SignIn: signIn, writable: []string{hostDir}}
+		home := codexHome{dir: hostDir, isHostHome: true, SignIn: signIn, writable: []string{hostDir}}
 		// There is no file if Codex keeps the login in the system's keyring.
 		if _, err := os.Lstat(filepath.Join(hostDir, loginName)); err == nil && signIn.APIKey == "" {
 			home.loginDir = hostDir
@@ -49,7 +49,7 @@ func prepareHome(run *provider.Run) (codexHome, error) {
 		home.loginDir = run.LoginDir
 		home.writable = append(home.writable, run.LoginDir)
 	}
-	// The login is linked, never copied: its refresh token works only once.
+	// Link to the login instead of copying it. A refresh token works only once, so all runs must share one file.
 	return home, run.MakeFolder(provider.Folder{
 		Name: homeName, Links: map[string]string{loginName: signIn.Login, "sessions": run.Transcripts},
 	})

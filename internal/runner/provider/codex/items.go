@@ -3,6 +3,7 @@ package codex
 import (
 	"strings"
 
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -18,7 +19,7 @@ func (s *session) itemCompleted(it item) {
 	case "agentMessage", "plan":
 		s.run.Text(wire.EventMessage, it.Text)
 	case "userMessage":
-		s.steering.Settle(it.ClientID, nil)
+		s.steering.Resolve(it.ClientID, nil)
 	case "reasoning":
 		s.run.Text(wire.EventReasoning, strings.Join(it.Summary, "\n\n"))
 	case "commandExecution":
@@ -36,15 +37,15 @@ func (s *session) fileChanged(change fileChange, applied bool) {
 	case !applied:
 		s.run.Error("could not " + change.Kind.Type + " " + s.run.InWorkspace(change.Path))
 	case change.Kind.MovePath != "":
-		s.run.FileChanged("delete", change.Path)
-		s.run.FileChanged("add", change.Kind.MovePath)
+		s.run.FileChanged(provider.FileDeleted, change.Path)
+		s.run.FileChanged(provider.FileAdded, change.Kind.MovePath)
 	default:
 		s.run.FileChanged(change.Kind.Type, change.Path)
 	}
 }
 
-// commandLine prefers the line as the model wrote it to its quoted form after `bash -c`.
-// Codex gives that only for a line that it did not take apart.
+// commandLine returns the command as the model wrote it, if possible, and otherwise its quoted `bash -c` form. Codex
+// reports the original only for a command that it did not parse into actions.
 func (it item) commandLine() string {
 	if len(it.Actions) == 1 && it.Actions[0].Type == "unknown" {
 		return it.Actions[0].Command

@@ -2,7 +2,7 @@ package codex
 
 import "encoding/json"
 
-// What Codex tells and asks of Belay, with only the fields that Belay reads.
+// The notifications and requests that Codex sends to Belay, with only the fields that Belay reads.
 
 const (
 	methodTurnCompleted = "turn/completed"
@@ -40,7 +40,7 @@ type item struct {
 	ID     string `json:"id"`
 	Status string `json:"status"`
 
-	// ClientID is the id that Belay gave a message of its own.
+	// ClientID is the id that Belay gave to a steered message.
 	ClientID string `json:"clientId"`
 
 	Text    string   `json:"text"`

@@ -25,17 +25,19 @@ import (
 )
 
 const (
-	// refreshURLVariable tells Codex where to refresh its tokens. In an agent's env, it tells the relay.
+	// refreshURLVariable overrides the URL at which Codex refreshes its tokens. Belay sets it to the relay's URL. If
+	// the agent's env sets it, the relay forwards to that URL instead of the vendor's.
 	refreshURLVariable = "CODEX_REFRESH_TOKEN_URL_OVERRIDE"
 	vendorRefreshURL   = "https://auth.openai.com/oauth/token"
-	// refreshTimeout is long, because giving up on an answer may lose the login.
+	// refreshTimeout is long, because abandoning a refresh after the token was used loses the login.
 	refreshTimeout = time.Minute
 )
 
-// refreshRelay passes Codex's token refreshes on to the vendor, and saves each answer before Codex gets it.
+// refreshRelay is a local proxy for Codex's token refreshes. It saves the vendor's response before Codex receives it.
 //
-// A refresh token works once. Codex holds no lock while it spends one, so two runs would spend the same, and a Codex
-// that is stopped while it waits would lose the successor. The relay runs in the runner, under a lock on the login's folder.
+// A refresh token works only once. Codex takes no lock while it uses one, so two runs could send the same token, and a
+// Codex that is stopped while it waits would lose the new one. The relay avoids both problems: it runs in the runner,
+// and holds a lock on the login's folder.
 type refreshRelay struct {
 	run       *provider.Run
 	loginDir  string
@@ -79,7 +81,7 @@ func startRefreshRelay(run *provider.Run, loginDir string) (*refreshRelay, error
 	mux := http.NewServeMux()
 	mux.Handle("POST "+path, relay)
 	relay.server = &http.Server{Handler: mux, ReadTimeout: refreshTimeout}
-	go func() { _ = relay.server.Serve(listener) }() // it ends with close
+	go func() { _ = relay.server.Serve(listener) }() // returns when close is called
 	return relay, nil
 }
 
@@ -125,7 +127,7 @@ func (r *refreshRelay) refresh(request *http.Request) (refreshAnswer, error) {
 		return refreshAnswer{}, err
 	}
 	if login.tokens.Refresh != offered.Refresh {
-		// Another run has spent that token, and saved these.
+		// Another run has already used that token. Return the tokens that it saved.
 		return refreshAnswer{http.StatusOK, encode(login.tokens)}, nil
 	}
 	draft, err := newLoginDraft(dir)
@@ -134,7 +136,7 @@ func (r *refreshRelay) refresh(request *http.Request) (refreshAnswer, error) {
 	}
 	defer draft.discard()
 
-	answer, err := r.askVendor(request, body)
+	answer, err := r.forwardToVendor(request, body)
 	if err != nil || answer.status != http.StatusOK {
 		return answer, err
 	}
@@ -143,14 +145,14 @@ func (r *refreshRelay) refresh(request *http.Request) (refreshAnswer, error) {
 		return refreshAnswer{}, errors.New("the vendor's answer holds no tokens")
 	}
 	if err := draft.commit(login.refreshed(fresh)); err != nil {
-		// Codex still gets them, and tries to save them itself.
+		// Still pass the tokens to Codex, which tries to save them itself.
 		r.run.Error("could not save Codex's refreshed login: " + err.Error())
 	}
 	return answer, nil
 }
 
-// askVendor sends Codex's request as it is, and waits for the answer even if Codex does not.
-func (r *refreshRelay) askVendor(original *http.Request, body []byte) (refreshAnswer, error) {
+// forwardToVendor forwards Codex's request, and waits for the response even if Codex disconnects.
+func (r *refreshRelay) forwardToVendor(original *http.Request, body []byte) (refreshAnswer, error) {
 	request, err := http.NewRequestWithContext(context.WithoutCancel(original.Context()), http.MethodPost, r.vendorURL, bytes.NewReader(body))
 	if err != nil {
 		return refreshAnswer{}, err
@@ -190,7 +192,7 @@ func agentTransport(run *provider.Run) (*http.Transport, error) {
 	return transport, nil
 }
 
-// agentSetting is the first of the variables that the agent's env sets, or else the first that the runner's does.
+// agentSetting returns the value of the first of names that is set in the agent's env, or else in the runner's environment.
 func agentSetting(run *provider.Run, names ...string) string {
 	var agents, runners string
 	for _, name := range names {

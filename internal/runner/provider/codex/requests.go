@@ -2,8 +2,8 @@ package codex
 
 import "github.com/belay/belay/internal/manifest"
 
-// What Belay asks of Codex, with the parts of each result that it reads.
-// `codex app-server generate-json-schema --experimental` has the whole protocol.
+// The requests that Belay sends to Codex, and the parts of each result that it reads. `codex app-server
+// generate-json-schema --experimental` prints the full protocol.
 
 type initializeParams struct {
 	ClientInfo   clientInfo   `json:"clientInfo"`

@@ -26,7 +26,8 @@ type session struct {
 	// relay is nil unless Codex signs in with a login file.
 	relay *refreshRelay
 
-	// totals holds each thread's running total, and spent the run's. Only the connection's reader uses them.
+	// totals holds each thread's cumulative usage, and spent this run's usage. Only the goroutine that reads Codex's
+	// output uses them.
 	totals map[string]wire.Usage
 	spent  wire.Usage
 
@@ -35,14 +36,14 @@ type session struct {
 	threadID, model string
 	// turn is nil between turns.
 	turn *turn
-	// resetAt is when the vendor last said that a spent quota returns.
+	// resetAt is when the exhausted quota resets, according to the vendor's latest report.
 	resetAt time.Time
 }
 
 // turn is the turn under way.
 type turn struct {
 	threadID string
-	// ctx governs the turn's tool calls.
+	// ctx is the parent context of the turn's tool calls.
 	ctx       context.Context
 	completed chan turnState
 	// id may be read once started is closed. It is empty if the turn did not start.
@@ -53,9 +54,9 @@ type turn struct {
 func newSession(run *provider.Run, home codexHome) *session {
 	s := &session{run: run, home: home, totals: map[string]wire.Usage{run.Resume.ID: run.Resume.Spent}}
 	s.conn = stdio.NewRPC(run, stdio.Peer{
-		Name:   Program().Title,
-		Handle: s.handle,
-		Spare:  func(method string) bool { return method != methodTurnCompleted && method != methodToolCall },
+		Name:     Program().Title,
+		Handle:   s.handle,
+		Optional: func(method string) bool { return method != methodTurnCompleted && method != methodToolCall },
 	})
 	return s
 }
@@ -74,7 +75,7 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	s.setTurn(current)
 	defer s.setTurn(nil)
 
-	// A turn that was asked for must be interrupted by its id, so its start is awaited past ctx.
+	// Interrupting a turn requires its id, so wait for the reply to turn/start even if ctx ends meanwhile.
 	windDown, cancel := stdio.WindDown(ctx)
 	defer cancel()
 	var started turnStartResult
@@ -94,7 +95,7 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 		return err
 	}
 	if started.Turn.ID == "" || s.interrupt(windDown, current, started.Turn.ID) != nil {
-		// The agent must not work on unwatched.
+		// The turn could not be interrupted, so stop the process rather than let it work unsupervised.
 		s.conn.Stop()
 	}
 	return context.Cause(ctx)
@@ -109,20 +110,20 @@ func (s *session) Steer(ctx context.Context, text string) error {
 	if _, err := stdio.Receive(ctx, s.conn.Conn, current.started); err != nil {
 		return err
 	}
-	id, fate, err := s.steering.Add()
+	id, result, err := s.steering.Add()
 	if err != nil {
 		return err
 	}
 	params := turnSteerParams{turnStartParams{ThreadID: current.threadID, Input: []textPart{{"text", text}}}, current.id, id}
 	if err := s.conn.Call(ctx, "turn/steer", params, nil); err != nil {
-		s.steering.Settle(id, err)
+		s.steering.Resolve(id, err)
 	}
-	outcome, err := stdio.Receive(ctx, s.conn.Conn, fate)
+	outcome, err := stdio.Receive(ctx, s.conn.Conn, result)
 	return cmp.Or(err, outcome)
 }
 
 func (s *session) interrupt(ctx context.Context, current *turn, turnID string) error {
-	// Codex refuses if the turn has just ended, and then its end is on the way all the same.
+	// Ignore the error: Codex rejects the request if the turn has just ended, and turn/completed arrives either way.
 	_ = s.conn.Call(ctx, "turn/interrupt", turnInterruptParams{ThreadID: s.threadID, TurnID: turnID}, nil)
 	_, err := stdio.Receive(ctx, s.conn.Conn, current.completed)
 	return err
@@ -148,7 +149,7 @@ func (s *session) Close() {
 		if s.relay != nil {
 			s.relay.close()
 		}
-		if !s.home.hosts {
+		if !s.home.isHostHome {
 			// Codex's logs may hold secrets. If this fails, the next run tries again and reports it.
 			_ = s.run.RemoveFolder(homeName)
 		}

@@ -14,19 +14,19 @@ func settings(run *provider.Run, home codexHome) []string {
 		"check_for_update_on_startup=false",
 		// Belay passes on the repository's AGENTS.md itself.
 		"project_doc_max_bytes=0",
-		// Otherwise Codex loads the workspace's .codex/config.toml, and saves its trust.
+		// Otherwise Codex loads the workspace's .codex/config.toml, and records the workspace as trusted.
 		"projects=" + untrusted(run.Workspace),
 		"features.unbounded_connection_retries=false",
-		// A profile would replace the run's PATH, and may be an earlier run's work.
+		// A shell profile would replace the run's PATH, and may have been written by an earlier run.
 		"allow_login_shell=false",
 		"features.shell_snapshot=false",
 		`shell_environment_policy.inherit="all"`,
-		// The default would hide the run's token for its name.
+		// By default Codex hides variables with TOKEN in their name, which would include BELAY_RUN_TOKEN.
 		"shell_environment_policy.ignore_default_excludes=true",
 		"shell_environment_policy.exclude=" + tomlStrings(KeyVariable, "CODEX_API_KEY"),
 		"shell_environment_policy.include_only=" + tomlStrings(append([]string{"PATH", "HOME", "TMPDIR"}, run.EnvNames...)...),
 	}
-	if !home.hosts {
+	if !home.isHostHome {
 		all = append(all, isolation()...)
 	}
 	if !run.Sandboxed {
@@ -39,7 +39,7 @@ func settings(run *provider.Run, home codexHome) []string {
 	return append(all, modelSettings(run, home)...)
 }
 
-// isolation turns off all that would give the model something that the context does not pin.
+// isolation returns the settings that turn off features that would give the model input that is not in the pinned context.
 func isolation() []string {
 	return []string{
 		`web_search="disabled"`,
@@ -60,9 +60,9 @@ func modelSettings(run *provider.Run, home codexHome) []string {
 	var all []string
 	switch {
 	case home.APIKey != "":
-		// In memory only: the key reaches no disk, and replaces no login of the user's.
+		// Keep the key in memory only, so that it is never written to disk and does not replace the user's login.
 		all = append(all, `cli_auth_credentials_store="ephemeral"`)
-	case !home.hosts:
+	case !home.isHostHome:
 		all = append(all, `cli_auth_credentials_store="file"`)
 	}
 	if run.Agent.Model != "" {
@@ -77,7 +77,8 @@ func modelSettings(run *provider.Run, home codexHome) []string {
 	return all
 }
 
-// untrusted is a whole table because a dotted key would be split at the dots in the path.
+// untrusted returns a TOML table that marks the workspace as untrusted. A dotted key would not work, because Codex
+// would split it at the dots in the path.
 func untrusted(workspace string) string {
 	paths := []string{workspace}
 	if resolved, err := filepath.EvalSymlinks(workspace); err == nil {

@@ -36,7 +36,7 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 		for _, skill := range entry.Skills {
 			path := resolve(skill.Path)
 			delete(unloaded, path)
-			if pinned[path] == "" && (!skill.Enabled || !s.isHostsOwn(skill)) {
+			if pinned[path] == "" && (!skill.Enabled || !s.isHostSkill(skill)) {
 				foreign = append(foreign, skillSetting{Path: skill.Path, Enabled: false})
 			}
 		}
@@ -44,7 +44,7 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 			causes[resolve(failure.Path)] = " (" + proc.OneLine(failure.Message) + ")"
 		}
 	}
-	// Codex itself would go on without it, and say nothing.
+	// Fail if a pinned skill did not load. Codex would silently continue without it.
 	if paths := slices.Sorted(maps.Keys(unloaded)); len(paths) > 0 {
 		return nil, fmt.Errorf("the skill %s does not load in Codex%s: fix its SKILL.md and import it again",
 			unloaded[paths[0]], causes[paths[0]])
@@ -52,9 +52,9 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 	return foreign, nil
 }
 
-// isHostsOwn is true for a skill that a preconfigured agent is meant to have.
-func (s *session) isHostsOwn(skill skillInfo) bool {
-	if !s.home.hosts || skill.Scope == "repo" {
+// isHostSkill reports whether a skill comes from the host's own Codex setup, which a preconfigured agent should keep.
+func (s *session) isHostSkill(skill skillInfo) bool {
+	if !s.home.isHostHome || skill.Scope == "repo" {
 		return false
 	}
 	home := resolve(s.run.Home)

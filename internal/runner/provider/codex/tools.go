@@ -7,7 +7,7 @@ import (
 	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
-// serve answers every request, or Codex would wait for ever.
+// serve answers a request from Codex. Unsupported requests get an error, since Codex would wait for ever without a reply.
 func (s *session) serve(request stdio.Message) {
 	current := s.currentTurn()
 	s.conn.Serve(request, func(alive context.Context) (any, *stdio.Error) {

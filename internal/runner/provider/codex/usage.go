@@ -5,8 +5,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// usageUpdated adds what a thread's running total has grown by. A preconfigured Codex may start
-// agents of its own, each with a thread.
+// usageUpdated adds the growth of a thread's cumulative usage to the run's. There can be several threads, because a
+// preconfigured Codex may start sub-agents.
 func (s *session) usageUpdated(params usageParams) {
 	total, before := params.Usage.Total.usage(), s.totals[params.ThreadID]
 	if total == before {
@@ -14,10 +14,11 @@ func (s *session) usageUpdated(params usageParams) {
 	}
 	grown := provider.Since(total, before)
 	if provider.Tokens(total) < provider.Tokens(before) {
-		// A crash has cost the thread the end of its count.
+		// The total went down, because Codex lost its latest counts in a crash. Count only the last request.
 		grown = params.Usage.Last.usage()
 	}
-	s.totals[params.ThreadID], s.spent = total, provider.Sum(s.spent, grown)
+	s.totals[params.ThreadID] = total
+	s.spent = provider.Sum(s.spent, grown)
 
 	s.mu.Lock()
 	threadID, model := s.threadID, s.model

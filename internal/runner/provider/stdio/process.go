@@ -18,7 +18,7 @@ import (
 const (
 	// exitGrace is how long a program gets to exit by itself, which lets it finish rewriting a login.
 	exitGrace = time.Second
-	// interruptGrace is how long a turn gets to wind down and report its usage.
+	// interruptGrace is how long an interrupted turn gets to finish and report its usage.
 	interruptGrace = 2 * time.Second
 )
 
@@ -26,10 +26,11 @@ const (
 type Protocol struct {
 	// Name is the program's name in a sentence.
 	Name string
-	// Handle gets each line, in order, and holds up the next until it returns. It must not keep
-	// the line. It returns false for one that is not of the protocol.
+	// Handle is called for each line, in order; the next line is not read until it returns. It must not retain the
+	// slice. It returns false if the line is not a protocol message.
 	Handle func(line []byte) bool
-	// Needed judges by its start whether the run would wait for ever without a line that is too long to read.
+	// Needed is called with the start of a line that is too long to read. It reports whether the run would hang without
+	// that message, in which case the connection fails instead of skipping the line.
 	Needed func(start []byte) bool
 }
 
@@ -52,8 +53,8 @@ func NewConn(run *provider.Run, protocol Protocol) *Conn {
 	return &Conn{run: run, protocol: protocol, outbox: make(chan []byte), ended: make(chan struct{})}
 }
 
-// Start launches the process. Once started it outlives ctx, so that a turn can be interrupted
-// in good order; Close ends it.
+// Start launches the process. After the launch, ctx no longer stops the process, so that a turn can be interrupted
+// cleanly. Close stops it.
 func (c *Conn) Start(ctx context.Context, command provider.Command) error {
 	stdinReader, stdinWriter := io.Pipe()
 	stdoutReader, stdoutWriter := io.Pipe()
@@ -106,7 +107,8 @@ func (c *Conn) Send(ctx context.Context, message any) error {
 	}
 }
 
-// Receive waits for something that the program's output brings. What it said before it died counts.
+// Receive waits for a value that the output handler sends on from. If the process ends, a value that was already sent
+// is still returned; otherwise the error says why it ended.
 func Receive[T any](ctx context.Context, c *Conn, from <-chan T) (value T, err error) {
 	select {
 	case value = <-from:
@@ -123,7 +125,8 @@ func Receive[T any](ctx context.Context, c *Conn, from <-chan T) (value T, err e
 	}
 }
 
-// write has a goroutine of its own so that a program that stops reading blocks no caller for good.
+// write sends queued lines to the program. It runs in its own goroutine, so that Send can be cancelled if the program
+// stops reading.
 func (c *Conn) write() {
 	for {
 		select {
@@ -168,7 +171,7 @@ func (c *Conn) explain(readErr, exitErr error, stderr string) error {
 	return errors.New(what + "; its last words: " + stderr)
 }
 
-// WindDown returns a context that outlasts a turn's by the time that an interrupt may take.
+// WindDown returns a context that ends interruptGrace after ctx does, which leaves time to interrupt a turn.
 func WindDown(ctx context.Context) (context.Context, context.CancelFunc) {
 	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(interruptGrace, cancel) })

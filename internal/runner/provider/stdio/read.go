@@ -19,7 +19,7 @@ const (
 
 var errCutShort = errors.New("the output ends in the middle of a message")
 
-// read handles the program's output until it ends, or until a message is lost that the run would wait for.
+// read handles the program's output until EOF. It fails early if a message that the run needs is too long to read.
 func (c *Conn) read(output io.Reader) error {
 	lines := bufio.NewReaderSize(output, bufferBytes)
 	sawGarbage := false
@@ -45,8 +45,8 @@ func (c *Conn) read(output io.Reader) error {
 	}
 }
 
-// ReadLine consumes a line of any length. Of one that is over the limit it returns only the start.
-// The line is valid until the next read.
+// ReadLine consumes a line of any length. If the line is over the limit, it returns only the start, with whole set to
+// false. The slice is valid until the next read.
 func ReadLine(r *bufio.Reader) (line []byte, whole bool, err error) {
 	var pieces [][]byte
 	for size := 0; ; {
@@ -55,7 +55,8 @@ func ReadLine(r *bufio.Reader) (line []byte, whole bool, err error) {
 		if size == 0 && !more {
 			return piece, true, err
 		}
-		if size += len(piece); size <= maxLineBytes {
+		size += len(piece)
+		if size <= maxLineBytes {
 			pieces = append(pieces, slices.Clone(piece))
 		}
 		switch {

@@ -20,7 +20,7 @@ const (
 	CodeInvalidParams  = -32602
 )
 
-// maxServing bounds the program's requests in flight. Its output waits behind any more.
+// maxServing limits how many of the program's requests are handled at once. At the limit, reading its output pauses.
 const maxServing = 64
 
 // Message is a request (ID and Method), a notification (Method) or a reply (ID) from the program.
@@ -42,7 +42,7 @@ type outgoing struct {
 	Error   *Error          `json:"error,omitempty"`
 }
 
-// Error is the refusal of a request.
+// Error is a JSON-RPC error response.
 type Error struct {
 	Code    int             `json:"code"`
 	Message string          `json:"message"`
@@ -51,7 +51,7 @@ type Error struct {
 
 func (e *Error) Error() string { return proc.OneLine(e.Message + " " + string(e.Data)) }
 
-// Unattended refuses a request that only a person could answer.
+// Unattended returns the error response for a request that only a person could answer.
 func Unattended(method string) *Error {
 	return &Error{Code: CodeMethodNotFound, Message: "nobody attends this run to answer " + method}
 }
@@ -61,11 +61,11 @@ type Peer struct {
 	Name string
 	// Version goes into each message's jsonrpc field, unless it is empty.
 	Version string
-	// Handle gets each request and notification, in order, and holds up the next until it returns.
-	// It must answer every request, with Serve.
+	// Handle is called for each request and notification, in order; the next is not read until it returns. It must
+	// answer every request by calling Serve.
 	Handle func(Message)
-	// Spare reports whether the run can go on without a message of this method.
-	Spare func(method string) bool
+	// Optional reports whether a notification of this method can be skipped if it is too long to read.
+	Optional func(method string) bool
 }
 
 // RPC is a JSON-RPC connection to one process.
@@ -120,15 +120,15 @@ func (c *RPC) Notify(ctx context.Context, method string, params any) error {
 	return c.Send(ctx, outgoing{Version: c.peer.Version, Method: method, Params: params})
 }
 
-// Serve answers a request off the reader's goroutine, so that requests overlap and a slow one
-// holds up no event. The context that answer gets ends when the connection closes.
+// Serve answers a request in a new goroutine, so that requests run concurrently and a slow one does not delay events.
+// The context passed to answer ends when the connection closes.
 func (c *RPC) Serve(request Message, answer func(context.Context) (any, *Error)) {
 	c.slots <- struct{}{}
 	id := request.ID
 	c.serving.Go(func() {
 		defer func() { <-c.slots }()
 		result, refusal := answer(c.alive)
-		_ = c.Send(c.alive, outgoing{Version: c.peer.Version, ID: id, Result: result, Error: refusal}) // it fails only if nobody is left to hear
+		_ = c.Send(c.alive, outgoing{Version: c.peer.Version, ID: id, Result: result, Error: refusal}) // fails only if the connection is gone
 	})
 }
 
@@ -156,7 +156,7 @@ var notificationStart = regexp.MustCompile(`^\{(?:"jsonrpc": ?"2\.0", ?)?"method
 
 func (c *RPC) isNeeded(start []byte) bool {
 	if match := notificationStart.FindSubmatch(start); match != nil {
-		return !c.peer.Spare(string(match[1]))
+		return !c.peer.Optional(string(match[1]))
 	}
 	return bytes.HasPrefix(start, []byte("{"))
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// readChanges lists what differs from HEAD, with all that decides whether it can be committed.
+// readChanges lists the paths that differ from HEAD, with the facts that decide whether each can be committed, and the
+// paths with unresolved conflicts.
 func (c *clone) readChanges() (changes []change, unresolved []string) {
 	submodules := c.readIndex()
-	// indexed has the blob of each file whose content alone may have changed.
+	// indexed maps each regular file whose only change is unstaged content to its blob in the index.
 	indexed := map[string]string{}
 	status := c.git("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 	for _, entry := range git.Split(status) {
@@ -38,11 +39,12 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 			}
 		}
 	}
-	// Git also calls a file modified that was committed against its attributes, as with CRLF, or that only a setup has changed.
+	// Drop files that git reports as modified but the agent did not change: those committed in a form that contradicts
+	// their attributes (such as CRLF line endings), and those that only the setup changed.
 	onDisk := c.hashFiles(slices.Collect(maps.Keys(indexed)))
 	changes = slices.DeleteFunc(changes, func(changed change) bool {
 		id := onDisk[changed.path]
-		return id != "" && (id == indexed[changed.path] || id == c.memory.SetupEdits[changed.path])
+		return id != "" && (id == indexed[changed.path] || id == c.saved.SetupEdits[changed.path])
 	})
 
 	paths := make([]string, len(changes))
@@ -53,13 +55,13 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 	for i := range changes {
 		c.examine(&changes[i], filters[changes[i].path], submodules[changes[i].path] != "")
 	}
-	return append(c.judgeSubmodules(changes, submodules), c.unseenByGit(submodules)...), unresolved
+	return append(c.checkSubmodules(changes, submodules), c.unseenByGit(submodules)...), unresolved
 }
 
 var stockLFSHook = regexp.MustCompile(`^#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\n$`)
 
-// isStockLFSHook knows the hooks that Git LFS writes, unasked, whenever its filter runs. They go to core.hooksPath,
-// which a setup may have pointed into the working tree.
+// isStockLFSHook reports whether path is one of the hooks that Git LFS installs automatically whenever its filter runs.
+// LFS writes them to core.hooksPath, which a setup may have pointed into the working tree.
 func isStockLFSHook(path string) bool {
 	if !slices.Contains([]string{"pre-push", "post-checkout", "post-commit", "post-merge"}, filepath.Base(path)) {
 		return false
@@ -94,7 +96,8 @@ func (c *clone) readIndex() (submodules map[string]string) {
 	return submodules
 }
 
-// hashFiles maps the paths that can be read to the ids that their bytes would have, unfiltered.
+// hashFiles maps each readable file to the blob id of its raw content, without git's filters. It skips paths with
+// quotes or line breaks.
 func (c *clone) hashFiles(paths []string) map[string]string {
 	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !canRead(path) || strings.ContainsAny(path, "\"\r\n") })
 	ids := map[string]string{}
@@ -114,6 +117,7 @@ func canRead(path string) bool {
 	return err == nil && file.Close() == nil
 }
 
+// examine sets a change's filter, flaw and size from the file on disk.
 func (c *clone) examine(changed *change, filter string, isSubmodule bool) {
 	if !c.runsFilter(filter) {
 		changed.filter = filter
@@ -121,7 +125,7 @@ func (c *clone) examine(changed *change, filter string, isSubmodule bool) {
 	info, err := os.Lstat(changed.path)
 	switch {
 	case err == nil && info.IsDir() && changed.unstaged && !isSubmodule && exists(filepath.Join(changed.path, ".git")):
-		// Where it has taken a file's place, git reports only that the file is gone.
+		// If a nested repository has replaced a file, git reports only that the file was deleted.
 		changed.flaw = nestedRepo
 	case err != nil || changed.deleted || isSubmodule && info.IsDir():
 	case info.IsDir():
@@ -143,8 +147,8 @@ func (c *clone) belayHome() string { return filepath.Dir(filepath.Dir(c.Mirror))
 
 func (c *clone) runsFilter(name string) bool { return name == "" || name == "lfs" && c.Settings.LFS }
 
-// filters maps paths to their filter. One that Belay does not run counts whether the base, the target or the clone's
-// own files name it, so that an edit of .gitattributes cannot lift it.
+// filters maps paths to their git filter attribute. A filter that Belay does not run applies if it is set in the base,
+// the target or the working tree, so the agent cannot remove it by editing .gitattributes.
 func (c *clone) filters(paths []string) map[string]string {
 	filters := map[string]string{}
 	if len(paths) == 0 || c.err != nil {
@@ -174,7 +178,7 @@ func (c *clone) filters(paths []string) map[string]string {
 	return filters
 }
 
-// unseenByGit finds what git status passes over: pipes, folders that cannot be read, and new empty folders.
+// unseenByGit finds what git status does not report: pipes and devices, unreadable folders, and new empty folders.
 func (c *clone) unseenByGit(submodules map[string]string) (found []change) {
 	ignored := map[string]bool{}
 	for _, path := range git.Split(c.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")) {
@@ -203,9 +207,10 @@ func (c *clone) unseenByGit(submodules map[string]string) (found []change) {
 	return found
 }
 
-// isNewFolder is false for a folder whose files were deleted, for a setup's, and for the hidden ones that tools make.
+// isNewFolder reports whether the agent created an empty folder. It is false for a folder whose tracked files were
+// deleted, for one that the setup made, and for hidden folders, which tools create.
 func (c *clone) isNewFolder(dir string) bool {
-	if strings.Contains("/"+dir, "/.") || slices.Contains(c.memory.SetupFolders, dir) {
+	if strings.Contains("/"+dir, "/.") || slices.Contains(c.saved.SetupFolders, dir) {
 		return false
 	}
 	if c.repo.Resolve(c.ctx, c.Base+":"+dir) != "" {

@@ -1,5 +1,6 @@
-// Package clone holds all that Belay does inside an agent's clone. The agent can plant programs and links there,
-// so this code runs only in the sandbox, as a re-execution of the binary: one launch for a step's many git commands.
+// Package clone performs all of Belay's operations inside an agent's clone. The agent can plant programs and symlinks
+// there, so this code runs only in the sandbox. The runner re-executes its own binary once for each step, and that
+// process runs all the step's git commands.
 //
 // A Request comes on standard input. Standard output carries a Report on one line, and then a pack of the new objects.
 package clone
@@ -14,17 +15,17 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// Argument makes the binary run a step in the current folder, if it is the only one.
+// Argument, when it is the binary's only argument, makes it run a step in the current folder.
 const Argument = "--workspace-step"
 
-// Step is one launch's work.
+// Step is the operation that one re-execution performs.
 type Step string
 
 // The steps.
 const (
 	// Create checks the branch out in an empty folder.
 	Create Step = "create"
-	// Prepare keeps what an interrupted run left, and takes in what has happened to the branch since.
+	// Prepare commits what an interrupted run left, and merges in commits added to the branch since the last run.
 	Prepare Step = "prepare"
 	// BeforeSetup and AfterSetup keep the files that a setup makes out of the commits.
 	BeforeSetup Step = "before-setup"
@@ -37,10 +38,11 @@ const (
 	Inspect Step = "inspect"
 )
 
-// Hooks says what the repository's commit hooks can do to a commit.
+// Hooks says whether the repository's commit hooks run, and whether they can block the commit.
 type Hooks string
 
-// The choices. Unfinished work is committed without hooks.
+// With HooksOff, used for unfinished work, no hook runs. With HooksDecide, a failing hook blocks the commit. With
+// HooksComplain, the failure is reported and the work is committed anyway.
 const (
 	HooksOff      Hooks = ""
 	HooksDecide   Hooks = "decide"
@@ -54,13 +56,14 @@ type Request struct {
 	Mirror string
 	Branch string
 
-	// Base is where the branch started, Target the tip of the branch that it is meant for, and Kept its own tip in the mirror.
+	// Base is the commit that the branch started from, Target is the tip of the target branch, and Kept is the branch's
+	// tip in the mirror.
 	Base, Target, Kept string
-	// Remote is the branch's tip in the repository, and Published the last such tip that the clone has had.
+	// Remote is the branch's tip in the user's repository. Published is the last such tip that the clone has merged or pushed.
 	Remote, Published string
-	// Merged is a tip of the branch whose work the target has. A clone that is there starts again from the target.
+	// Merged is a tip of the branch that is merged into the target. A clone that is still at that tip restarts from Target.
 	Merged string
-	// Refs are the repository's branches and tags, under the names that the clone shows.
+	// Refs are the repository's branches and tags, under the ref names that they get in the clone.
 	Refs map[string]string
 	// Known are commits that the repository has.
 	Known []string
@@ -72,32 +75,36 @@ type Request struct {
 	Author, Agent     git.Identity
 	Message, Trailers string
 	Hooks             Hooks
-	// KeepHistory says that the repository refuses to replace pushed commits.
-	AllowLarge, KeepHistory bool
-
-	// Fresh says that the clone has just been made.
-	Fresh, SetupFailed bool
+	// AllowLarge lifts MaxFileBytes and MaxPushBytes.
+	AllowLarge bool
+	// KeepHistory means that the repository rejects force-pushes, so commits must not be replaced.
+	KeepHistory bool
+	// Fresh means that the clone has just been created.
+	Fresh bool
+	// SetupFailed tells AfterSetup that the setup command failed.
+	SetupFailed bool
 }
 
-// Member is a related issue's work, which is put under its branch's name.
+// Member is a related issue's branch, which Prepare creates in the clone. If Merge is set, it is also merged into the
+// issue's branch.
 type Member struct {
 	Branch, Commit string
 	Merge          bool
 }
 
-// Report is a step's result. It comes from the sandbox, so it is only a claim about the agent's own branch.
+// Report is a step's result. It comes from the sandbox and is not trusted, so it can only affect the agent's own branch.
 type Report struct {
 	Error string
-	// Head is the branch's tip, and Packed says that objects follow.
+	// Head is the branch's tip. Packed means that a pack follows the report on standard output.
 	Head   string
 	Packed bool
-	// Held says that the branch has commits that must not leave the clone. Head is then the mirror's.
+	// Held means that the branch has commits that must not leave the clone. Head is then the tip that the mirror already has.
 	Held     bool
 	Problems []string
 
-	// Restarted says that the branch starts from Target now. Behind says that Remote could not be merged in.
+	// Restarted means that the branch was reset to Target. Behind means that Remote could not be merged in.
 	Restarted, Behind bool
-	// Unmerged lists the branches of the team that the head does not contain.
+	// Unmerged lists the branches in Request.Team that are not merged into the branch.
 	Unmerged []string
 	// Paths are what ListLeftBehind found.
 	Paths []string
@@ -135,20 +142,22 @@ func serve() (err error) {
 	return c.writePack(os.Stdout)
 }
 
-// clone is one step at work. Its first failure is kept in err, and makes every later git command do nothing.
+// clone is the state of a running step. The first error is stored in err, after which the git, input and try methods do
+// nothing.
 type clone struct {
 	Request
-	ctx    context.Context
-	dir    string
-	repo   git.Repo
-	memory memory
-	// hasStray is set if settle found commits off the branch.
+	ctx   context.Context
+	dir   string
+	repo  git.Repo
+	saved savedState
+	// hasStray is set if commitWork found commits that are not on the branch.
 	hasStray bool
 	report   Report
 	err      error
 }
 
-// openRepo overrides the settings with which git would run the agent's programs, or overlook its changes.
+// openRepo returns a Repo for the clone. It overrides the settings that would make git run programs chosen by the
+// agent, or miss changes to files.
 func openRepo(dir string) git.Repo {
 	repo := git.Repo{Dir: dir, Options: []string{"--git-dir=.git", "--work-tree=.", "--literal-pathspecs"}}
 	return repo.WithEnv("GIT_CONFIG_GLOBAL="+os.DevNull).WithConfig(
@@ -165,7 +174,7 @@ func (c *clone) runStep() {
 	if c.Step != Inspect {
 		c.repair()
 	}
-	c.loadMemory()
+	c.loadState()
 	switch c.Step {
 	case Prepare:
 		c.prepare()
@@ -175,7 +184,7 @@ func (c *clone) runStep() {
 		c.finishSetup(c.SetupFailed)
 	case Commit:
 		c.configure()
-		c.settle()
+		c.commitWork()
 		c.export()
 	case ListLeftBehind:
 		c.listLeftBehind()
@@ -185,7 +194,7 @@ func (c *clone) runStep() {
 	default:
 		c.fail(fmt.Errorf("unknown step %q; restart Belay, since its program was replaced", c.Step))
 	}
-	c.saveMemory()
+	c.saveState()
 }
 
 func (c *clone) fail(err error) {
@@ -205,7 +214,7 @@ func (c *clone) input(input string, args ...string) string {
 	return output
 }
 
-// try runs a command whose failure is an answer.
+// try runs a git command and reports whether it succeeded. A failure is not recorded in c.err.
 func (c *clone) try(args ...string) bool { return c.err == nil && c.repo.Run(c.ctx, args...) == nil }
 
 func (c *clone) ref() string { return "refs/heads/" + c.Branch }

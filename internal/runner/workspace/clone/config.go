@@ -22,7 +22,8 @@ const ownFolder = ".git/belay"
 type Settings struct {
 	// Exclude joins the global ignore file and the repository's info/exclude.
 	Exclude string
-	// GlobalAttributes and InfoAttributes are the attribute files that rank below and above the committed ones.
+	// GlobalAttributes and InfoAttributes are the content of the global attributes file and of info/attributes. The
+	// first has lower precedence than the committed .gitattributes files, and the second higher.
 	GlobalAttributes, InfoAttributes string
 	// Core has line-ending settings, such as autocrlf.
 	Core map[string]string
@@ -32,7 +33,7 @@ type Settings struct {
 func (c *clone) create() {
 	c.initialize()
 	c.git("reset", "--quiet", "--hard")
-	c.showRefs()
+	c.syncRefs()
 	c.updateSubmodules()
 }
 
@@ -42,7 +43,8 @@ func (c *clone) initialize() {
 	c.git("update-ref", c.ref(), c.Kept)
 }
 
-// initRepository makes an empty repository that borrows a mirror's objects. The commit tells the hash function.
+// initRepository creates an empty repository that uses a mirror's objects through alternates. commit is only used to
+// choose the hash function.
 func initRepository(c *clone, dir, mirror, commit, branch string) error {
 	err := git.Repo{Dir: dir}.Run(c.ctx, "init", "--quiet", "--template=",
 		"--object-format="+git.ObjectFormat(commit), "--initial-branch="+branch)
@@ -77,7 +79,8 @@ func replaceFile(path, text string) error {
 	return os.WriteFile(path, []byte(text), 0o644)
 }
 
-// repair undoes what stops git from working. No other process is alive in the clone, so every lock is stale.
+// repair fixes whatever would stop git from working in the clone: stale locks, a damaged .git or a damaged index. No
+// other process is alive in the clone, so every lock is stale.
 func (c *clone) repair() {
 	if c.Fresh {
 		return
@@ -86,10 +89,10 @@ func (c *clone) repair() {
 	sound := err == nil && info.IsDir()
 	if sound {
 		removeLocks()
-		sound = borrowObjects(c.dir, c.Mirror) == nil && c.try("rev-list", "-n", "1", "--branches", c.Kept) && !c.startedAnew()
+		sound = borrowObjects(c.dir, c.Mirror) == nil && c.try("rev-list", "-n", "1", "--branches", c.Kept) && !c.wasReinitialized()
 	}
 	if !sound {
-		// The files still hold the work, so they go on top of the branch as the mirror has it.
+		// Create a new .git at the mirror's tip. The working tree still has the work, which then shows as uncommitted changes.
 		damaged := fmt.Sprint(".git-damaged-", os.Getpid())
 		movedAside := os.Rename(".git", damaged) == nil
 		c.initialize()
@@ -105,16 +108,17 @@ func (c *clone) repair() {
 	}
 }
 
-// startedAnew is true if the agent has replaced the repository by one that shares nothing with the branch.
-func (c *clone) startedAnew() bool {
+// wasReinitialized reports whether the agent has replaced the repository by one that shares no history with the branch.
+func (c *clone) wasReinitialized() bool {
 	return !exists(ownFolder) && c.repo.Commit(c.ctx, c.ref()) == "" && c.repo.MergeBase(c.ctx, "HEAD", c.Kept) == ""
 }
 
 func removeLocks() {
-	_ = git.RemoveLocks(".git") // a lock that stays is reported by the command that it stops
+	_ = git.RemoveLocks(".git") // if a lock remains, the git command that it blocks reports it
 }
 
-// configure gives the clone the user's settings and the commits' identities, for Belay's git and the agent's alike.
+// configure writes the user's settings and the commit identities to the clone's config, where they apply to both
+// Belay's and the agent's git commands.
 func (c *clone) configure() {
 	c.writeExclude()
 	c.fail(replaceFile(ownFolder+"/attributes", c.Settings.GlobalAttributes))
@@ -133,8 +137,9 @@ func (c *clone) lfsConfig() string {
 	if !c.Settings.LFS {
 		return section(`filter "lfs"`, map[string]string{"clean": "", "smudge": "", "process": "", "required": "false"})
 	}
-	// Git LFS finds the mirror's objects beside the borrowed ones. A file whose object is missing stays a pointer.
-	return section("lfs", map[string]string{"skipDownloadErrors": "true", "storage": "lfs"}) + section(`filter "lfs"`, map[string]string{
+	// Git LFS finds the mirror's LFS objects through the alternates file. A file whose object is missing stays a pointer.
+	storage := section("lfs", map[string]string{"skipDownloadErrors": "true", "storage": "lfs"})
+	return storage + section(`filter "lfs"`, map[string]string{
 		"clean": "git-lfs clean -- %f", "smudge": "git-lfs smudge -- %f", "process": "git-lfs filter-process", "required": "true",
 	})
 }
@@ -162,8 +167,8 @@ func section(name string, values map[string]string) string {
 	return text
 }
 
-// showRefs gives the agent the repository's branches and tags to compare with.
-func (c *clone) showRefs() {
+// syncRefs copies the repository's branches and tags into the clone, so that the agent can compare against them.
+func (c *clone) syncRefs() {
 	shown, err := c.repo.Refs(c.ctx, "refs/remotes/origin/", "refs/tags/")
 	c.fail(err)
 	updates := maps.Clone(c.Refs)
@@ -175,5 +180,5 @@ func (c *clone) showRefs() {
 			updates[name] = ""
 		}
 	}
-	_ = c.repo.SetRefs(c.ctx, updates) // a ref of the agent's may be in the way, and its work does not depend on these
+	_ = c.repo.SetRefs(c.ctx, updates) // may clash with a ref that the agent made; the work does not depend on these
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// export judges the branch's commits, whoever made them, and says whether they may go to the mirror.
+// export validates the branch's new commits, whoever made them, and records in the report whether they may be copied to
+// the mirror.
 func (c *clone) export() {
 	tip := c.tip()
 	c.report.Head = c.Kept
@@ -22,7 +23,8 @@ func (c *clone) export() {
 			return
 		}
 		if held := c.undeliverable(tip); len(held) > 0 {
-			c.report.Held, c.report.Problems = true, append(c.report.Problems, held...)
+			c.report.Held = true
+			c.report.Problems = append(c.report.Problems, held...)
 			return
 		}
 		c.report.Head, c.report.Packed = tip, true
@@ -32,7 +34,7 @@ func (c *clone) export() {
 			c.report.Problems = append(c.report.Problems, fmt.Sprintf("The branch no longer has the commit %s that it started from, "+
 				"and a merge cannot take commits out of its target. Build on that commit, and undo changes with `git revert`.", git.Short(c.Base)))
 		}
-		c.nameDoubtful(c.repo.ForkPoint(c.ctx, c.Base, c.Target, tip), tip)
+		c.reportSuspectChanges(c.repo.ForkPoint(c.ctx, c.Base, c.Target, tip), tip)
 	}
 }
 
@@ -41,7 +43,8 @@ func (c *clone) writePack(to io.Writer) error {
 	return c.repo.Stream(c.ctx, strings.NewReader(revisions), to, "pack-objects", "--quiet", "--revs", "--local", "--stdout")
 }
 
-// undeliverable names what must not be in any commit that is pushed, even if a later one removes it.
+// undeliverable describes the files that must not be pushed. It checks every new commit, because a file is pushed even
+// if a later commit removes it.
 func (c *clone) undeliverable(tip string) (problems []string) {
 	commits := git.Revisions(c.newCommits(tip, c.Kept), nil)
 	changes := git.ParseChanges(c.input(commits, "diff-tree", "--stdin", "-r", "-c", "-z", "--root", "--no-commit-id", "--no-renames"))
@@ -99,8 +102,9 @@ func (c *clone) hasLFSObject(oid string) bool {
 	return exists(filepath.Join(".git/lfs", git.LFSObjectPath(oid))) || exists(filepath.Join(c.Mirror, "lfs", git.LFSObjectPath(oid)))
 }
 
-// nameDoubtful looks at what the branch changes in all. What it finds is pushed, so that a person can judge it.
-func (c *clone) nameDoubtful(fork, tip string) {
+// reportSuspectChanges checks the branch's overall diff for conflict markers and broken submodule links. They are
+// reported as problems but still pushed, so that a person can decide.
+func (c *clone) reportSuspectChanges(fork, tip string) {
 	changes, err := c.repo.Changes(c.ctx, fork, tip)
 	c.fail(err)
 	var files []git.Change

@@ -13,55 +13,59 @@ import (
 )
 
 const (
-	memoryFile = ownFolder + "/memory.json"
-	// startMark is touched just before the agent starts, so that its time is on the file system's own clock.
+	stateFile = ownFolder + "/memory.json"
+	// startMark is a file that is touched just before the agent starts. Its modification time gives the start time on
+	// the file system's clock, for comparison with other files.
 	startMark = ownFolder + "/started"
 )
 
-// memory is what one step leaves for the next.
-type memory struct {
-	// BeforeSetup lists the uncommitted paths while a setup runs, and SettingUp says that one does.
+// savedState is the state that is carried from one step to the next, in a JSON file in the clone.
+type savedState struct {
+	// While a setup runs, SettingUp is set and BeforeSetup lists the paths that were uncommitted before it began.
 	BeforeSetup []string
 	SettingUp   bool
-	// SetupFiles are the untracked paths that a setup made, which are ignored, and SetupFolders its empty folders.
+	// SetupFiles are the untracked paths that a setup created, which git is told to ignore. SetupFolders are the
+	// folders that it created.
 	SetupFiles, SetupFolders []string
-	// SetupBlobs maps each of those files to the blob that the setup left.
+	// SetupBlobs maps each of SetupFiles to its blob id after the setup.
 	SetupBlobs map[string]string
-	// SetupEdits maps each tracked file that a setup changed to the blob that it left.
+	// SetupEdits maps each tracked file that a setup changed to its blob id after the setup.
 	SetupEdits map[string]string
-	// Provisional is the tip, if Belay committed it without the hooks' consent, and BeforeProvisional the last commit before such ones.
+	// Provisional is the branch's tip if Belay committed it without the hooks' approval. BeforeProvisional is the last
+	// commit before that series of provisional commits.
 	Provisional, BeforeProvisional string
 	// BeforeHooks is the staged tree while commit hooks run.
 	BeforeHooks string
-	// HooksRefused keeps work that the hooks refused from being committed as an interrupted run's.
+	// HooksRefused is set if the hooks rejected the work. It stops the next Prepare from committing that work as the
+	// leftovers of an interrupted run.
 	HooksRefused bool
 	// Rescued are the detached commits that were given a branch.
 	Rescued []string
-	// ReflogSize is how much of HEAD's log was written before this run.
+	// ReflogSize is the size in bytes of HEAD's reflog when this run started.
 	ReflogSize int
 	LeftBehind []string
 }
 
-func (c *clone) loadMemory() {
-	if text, err := os.ReadFile(memoryFile); err == nil && json.Unmarshal(text, &c.memory) != nil {
-		c.memory = memory{}
+func (c *clone) loadState() {
+	if text, err := os.ReadFile(stateFile); err == nil && json.Unmarshal(text, &c.saved) != nil {
+		c.saved = savedState{}
 	}
 }
 
-func (c *clone) saveMemory() {
-	text, err := json.Marshal(c.memory)
+func (c *clone) saveState() {
+	text, err := json.Marshal(c.saved)
 	c.fail(err)
-	c.fail(replaceFile(memoryFile+".new", string(text)))
-	c.fail(os.Rename(memoryFile+".new", memoryFile))
+	c.fail(replaceFile(stateFile+".new", string(text)))
+	c.fail(os.Rename(stateFile+".new", stateFile))
 }
 
 func (c *clone) markStart() {
 	reflog, _ := os.ReadFile(".git/logs/HEAD") // a new clone may have none
-	c.memory.ReflogSize = len(reflog)
+	c.saved.ReflogSize = len(reflog)
 	c.fail(replaceFile(startMark, ""))
 }
 
-// untracked lists the paths that git neither tracks nor ignores, with a folder in place of all that it holds.
+// untracked lists the paths that git neither tracks nor ignores. A folder with no tracked files is listed as one entry.
 func (c *clone) untracked() []string {
 	return git.Split(c.git("ls-files", "-z", "--others", "--exclude-standard", "--directory"))
 }
@@ -69,31 +73,34 @@ func (c *clone) untracked() []string {
 func (c *clone) modified() []string { return git.Split(c.git("ls-files", "-z", "--modified")) }
 
 func (c *clone) beginSetup() {
-	c.memory.SettingUp, c.memory.BeforeSetup = true, append(c.untracked(), c.modified()...)
+	c.saved.SettingUp = true
+	c.saved.BeforeSetup = append(c.untracked(), c.modified()...)
 }
 
-// finishSetup ignores the setup's new files, such as a node_modules that no rule covers. It notes the setup's edits
-// of tracked files, or undoes them if it failed.
+// finishSetup makes git ignore the files that the setup created, such as a node_modules that no .gitignore covers. It
+// records the setup's edits to tracked files, or reverts them if the setup failed.
 func (c *clone) finishSetup(failed bool) {
-	if !c.memory.SettingUp {
+	if !c.saved.SettingUp {
 		return
 	}
-	earlier := func(path string) bool { return slices.Contains(c.memory.BeforeSetup, path) }
+	earlier := func(path string) bool { return slices.Contains(c.saved.BeforeSetup, path) }
 	for _, made := range slices.DeleteFunc(c.untracked(), earlier) {
 		c.ignoreSetupPath(made)
 	}
 	c.writeExclude()
-	c.memory.SetupBlobs = c.hashFiles(c.memory.SetupFiles)
+	c.saved.SetupBlobs = c.hashFiles(c.saved.SetupFiles)
 	if edited := slices.DeleteFunc(c.modified(), earlier); failed {
 		c.input(git.Join(edited), "checkout-index", "--force", "-z", "--stdin")
 	} else {
-		c.memory.SetupEdits = c.hashFiles(edited)
+		c.saved.SetupEdits = c.hashFiles(edited)
 	}
-	c.memory.SettingUp, c.memory.BeforeSetup = c.err != nil, nil
+	c.saved.SettingUp = c.err != nil
+	c.saved.BeforeSetup = nil
 	c.markStart()
 }
 
-// ignoreSetupPath ignores a small folder's files one by one, so that what the agent adds to it is still its work.
+// ignoreSetupPath ignores a path that the setup created. A small folder's files are ignored individually, so that files
+// that the agent adds to it are still committed.
 func (c *clone) ignoreSetupPath(made string) {
 	const mostFiles = 200
 	var files, folders []string
@@ -109,35 +116,35 @@ func (c *clone) ignoreSetupPath(made string) {
 		}
 		return nil
 	})
-	c.memory.SetupFiles = slices.Compact(slices.Sorted(slices.Values(append(c.memory.SetupFiles, files...))))
-	c.memory.SetupFolders = slices.Compact(slices.Sorted(slices.Values(append(c.memory.SetupFolders, folders...))))
+	c.saved.SetupFiles = slices.Compact(slices.Sorted(slices.Values(append(c.saved.SetupFiles, files...))))
+	c.saved.SetupFolders = slices.Compact(slices.Sorted(slices.Values(append(c.saved.SetupFolders, folders...))))
 }
 
-// releaseSetupFiles stops ignoring those of a setup's files that the agent has changed, which makes them its work.
+// releaseSetupFiles stops ignoring the setup's files that the agent has since changed, so that they are committed as its work.
 func (c *clone) releaseSetupFiles() {
-	now := c.hashFiles(slices.Collect(maps.Keys(c.memory.SetupBlobs)))
-	c.memory.SetupFiles = slices.DeleteFunc(c.memory.SetupFiles, func(path string) bool {
-		return now[path] != "" && now[path] != c.memory.SetupBlobs[path]
+	now := c.hashFiles(slices.Collect(maps.Keys(c.saved.SetupBlobs)))
+	c.saved.SetupFiles = slices.DeleteFunc(c.saved.SetupFiles, func(path string) bool {
+		return now[path] != "" && now[path] != c.saved.SetupBlobs[path]
 	})
 	c.writeExclude()
 }
 
-// undoSetupEdits puts back the tracked files that only the last setup has changed, so that they stop no merge.
+// undoSetupEdits reverts the tracked files that only the last setup has changed, so that they cannot block a merge.
 func (c *clone) undoSetupEdits() {
-	if len(c.memory.SetupEdits) == 0 {
+	if len(c.saved.SetupEdits) == 0 {
 		return
 	}
-	now := c.hashFiles(slices.Collect(maps.Keys(c.memory.SetupEdits)))
-	unedited := slices.DeleteFunc(c.modified(), func(path string) bool { return now[path] == "" || now[path] != c.memory.SetupEdits[path] })
+	now := c.hashFiles(slices.Collect(maps.Keys(c.saved.SetupEdits)))
+	unedited := slices.DeleteFunc(c.modified(), func(path string) bool { return now[path] == "" || now[path] != c.saved.SetupEdits[path] })
 	c.input(git.Join(unedited), "checkout-index", "--force", "--index", "-z", "--stdin")
-	c.memory.SetupEdits = nil
+	c.saved.SetupEdits = nil
 }
 
 var patternEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?")
 
 func (c *clone) writeExclude() {
 	patterns := []string{c.Settings.Exclude}
-	for _, made := range c.memory.SetupFiles {
+	for _, made := range c.saved.SetupFiles {
 		patterns = append(patterns, "/"+patternEscapes.Replace(made))
 	}
 	c.fail(replaceFile(ownFolder+"/exclude", strings.Join(patterns, "\n")+"\n"))
@@ -149,17 +156,18 @@ func (c *clone) listLeftBehind() {
 	if err != nil {
 		return
 	}
-	found := slices.DeleteFunc(c.memory.LeftBehind, func(name string) bool { return !exists(name) })
+	found := slices.DeleteFunc(c.saved.LeftBehind, func(name string) bool { return !exists(name) })
 	for _, name := range git.Split(c.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard")) {
 		if info, err := os.Lstat(name); err == nil && !info.ModTime().Before(started.ModTime()) {
 			found = append(found, name)
 		}
 	}
-	c.memory.LeftBehind = summarizePaths(found)
-	c.report.Paths = c.memory.LeftBehind
+	c.saved.LeftBehind = summarizePaths(found)
+	c.report.Paths = c.saved.LeftBehind
 }
 
-// summarizePaths shortens a long list by naming the fullest folder in place of its files, again and again.
+// summarizePaths shortens a list to at most 20 entries. It repeatedly replaces the paths in the top-level folder that
+// has the most of them by that folder's name.
 func summarizePaths(paths []string) []string {
 	const most = 20
 	for paths = slices.Compact(slices.Sorted(slices.Values(paths))); len(paths) > most; {

@@ -11,12 +11,16 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// operationMarks are the files that git keeps while a command waits half-way. The first that is there names it.
+// operationMerge is the only unfinished operation that Belay completes itself, by committing it.
+const operationMerge = "merge"
+
+// operationMarks maps the files that exist in .git during an unfinished operation to the operation's name. The first
+// match wins.
 var operationMarks = [][2]string{
 	{"rebase-apply/applying", "am"},
 	{"rebase-apply", "rebase"},
 	{"rebase-merge", "rebase"},
-	{"MERGE_HEAD", "merge"},
+	{"MERGE_HEAD", operationMerge},
 	{"REVERT_HEAD", "revert"},
 	{"CHERRY_PICK_HEAD", "cherry-pick"},
 	{"sequencer", "cherry-pick"},
@@ -41,7 +45,8 @@ func (c *clone) readState() state {
 	detached := c.leftCommits()
 	if current == "" {
 		head = c.repo.Commit(c.ctx, "HEAD")
-		s.checkedOut, detached = "the commit "+git.Short(head), append(detached, head)
+		s.checkedOut = "the commit " + git.Short(head)
+		detached = append(detached, head)
 	}
 	s.atTip = head == tip
 	s.stray = append(c.strayRefs(refs, tip), c.rescue(detached, refs, tip)...)
@@ -49,10 +54,11 @@ func (c *clone) readState() state {
 	return s
 }
 
-// rescue gives a branch to each detached commit that has stray work, so that it stays until the agent merges or deletes that.
+// rescue creates a branch for each detached commit that has work missing from the issue's branch, so that the work is
+// kept until the agent merges or deletes that branch.
 func (c *clone) rescue(detached []string, refs map[string]string, tip string) (branches []string) {
 	for _, commit := range detached {
-		named := slices.Contains(c.memory.Rescued, commit) || slices.Contains(slices.Collect(maps.Values(refs)), commit)
+		named := slices.Contains(c.saved.Rescued, commit) || slices.Contains(slices.Collect(maps.Values(refs)), commit)
 		branch := "detached-" + git.Short(commit)
 		if named || len(c.strayRefs(map[string]string{branch: commit}, tip)) == 0 {
 			continue
@@ -60,7 +66,8 @@ func (c *clone) rescue(detached []string, refs map[string]string, tip string) (b
 		if c.Step != Inspect {
 			c.git("update-ref", "refs/heads/"+branch, commit)
 		}
-		c.memory.Rescued, branches = append(c.memory.Rescued, commit), append(branches, branch)
+		c.saved.Rescued = append(c.saved.Rescued, commit)
+		branches = append(branches, branch)
 	}
 	return branches
 }
@@ -70,13 +77,14 @@ var leftDetachedHead = regexp.MustCompile(`(?m)^([0-9a-f]+) .*\tcheckout: moving
 // leftCommits lists the detached commits that the agent has switched away from in this run.
 func (c *clone) leftCommits() (commits []string) {
 	reflog, _ := os.ReadFile(".git/logs/HEAD") // the agent may have removed it
-	for _, match := range leftDetachedHead.FindAllSubmatch(reflog[min(c.memory.ReflogSize, len(reflog)):], -1) {
+	for _, match := range leftDetachedHead.FindAllSubmatch(reflog[min(c.saved.ReflogSize, len(reflog)):], -1) {
 		commits = append(commits, string(match[1]))
 	}
 	return commits
 }
 
-// strayRefs names the refs with a commit that the branch lacks, even as a copy, and that did not come from another branch.
+// strayRefs returns the refs that have commits missing from the issue's branch. Commits that were cherry-picked onto
+// the branch, or that come from the repository's other branches, do not count.
 func (c *clone) strayRefs(refs map[string]string, tip string) (stray []string) {
 	refs = maps.Clone(refs)
 	maps.DeleteFunc(refs, func(name, id string) bool { return id == tip || id == c.Refs[name] || !git.IsID(id) })
@@ -84,7 +92,7 @@ func (c *clone) strayRefs(refs map[string]string, tip string) (stray []string) {
 	c.fail(err)
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		commit := c.repo.Commit(c.ctx, refs[name])
-		// What the mirror has came from elsewhere, unless it is the branch's own earlier work.
+		// A commit that the mirror has is not the agent's stray work, unless it was on the issue's branch earlier.
 		if commit == "" || inMirror[refs[name]].ID != "" && !c.repo.Contains(c.ctx, c.Kept, commit) {
 			continue
 		}
@@ -96,7 +104,7 @@ func (c *clone) strayRefs(refs map[string]string, tip string) (stray []string) {
 	return stray
 }
 
-// otherBranches lists the tips of the repository's branches and tags, but for the issue's own.
+// otherBranches lists the tips of the repository's branches and tags, except the issue's own branch.
 func (c *clone) otherBranches() (tips []string) {
 	for name, id := range c.Refs {
 		if name != "refs/remotes/origin/"+c.Branch {

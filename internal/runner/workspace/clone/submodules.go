@@ -13,9 +13,9 @@ import (
 // checkedOutRef, in a submodule, is the commit that Belay last checked out there.
 const checkedOutRef = "refs/belay/checked-out"
 
-// Submodule is one that the runner has fetched. Each comes after the one that holds it.
+// Submodule is a submodule that the runner has fetched. In a list, each comes after its parent.
 type Submodule struct {
-	// Parent is the path of the submodule that holds it, if one does, and Path its own below that.
+	// Parent is the path of the enclosing submodule, or empty at the top level. Path is relative to Parent.
 	Parent, Path string
 	Name         string
 	Mirror       string
@@ -34,7 +34,7 @@ func (c *clone) submoduleConfig(parent string) (config string) {
 	return config
 }
 
-// updateSubmodules checks each one out at the commit that its parent's index records, unless the agent has moved it.
+// updateSubmodules checks out each submodule at the commit that its parent's index records, unless the agent has moved it.
 func (c *clone) updateSubmodules() {
 	for _, module := range c.Submodules {
 		dir, parent := filepath.Join(c.dir, module.dir()), openRepo(filepath.Join(c.dir, module.Parent))
@@ -52,7 +52,7 @@ func (c *clone) updateSubmodules() {
 		if head := repo.Commit(c.ctx, "HEAD"); head == recorded || head != repo.Commit(c.ctx, checkedOutRef) {
 			continue
 		}
-		// This fails if the agent's edits are in the way, and those are reported.
+		// This fails if it would overwrite the agent's edits, which checkSubmodules reports.
 		if repo.Run(c.ctx, "checkout", "--quiet", "--detach", recorded) == nil {
 			c.fail(repo.Run(c.ctx, "update-ref", checkedOutRef, recorded))
 		}
@@ -63,13 +63,14 @@ func (c *clone) mirrorHas(module Submodule, commit string) bool {
 	return git.Bare(module.Mirror).Commit(c.ctx, commit) != ""
 }
 
-// isPublished reports whether others can get a commit of the submodule at path.
+// isPublished reports whether a commit of the submodule at path is in its mirror, which means that others can fetch it too.
 func (c *clone) isPublished(path, commit string) bool {
 	return slices.ContainsFunc(c.Submodules, func(module Submodule) bool { return module.dir() == path && c.mirrorHas(module, commit) })
 }
 
-// judgeSubmodules marks those that were edited. A move to another of the submodule's own commits is an ordinary change.
-func (c *clone) judgeSubmodules(changes []change, recorded map[string]string) []change {
+// checkSubmodules marks the submodules that were edited as flawed. Pointing a submodule at another of its published
+// commits is an ordinary change.
+func (c *clone) checkSubmodules(changes []change, recorded map[string]string) []change {
 	for _, path := range slices.Sorted(maps.Keys(recorded)) {
 		entries, err := os.ReadDir(path)
 		if err != nil || len(entries) == 0 {
@@ -91,7 +92,8 @@ func (c *clone) judgeSubmodules(changes []change, recorded map[string]string) []
 		case err != nil || edits != "":
 			changed.flaw = editedSubmodule
 		case head == repo.Commit(c.ctx, checkedOutRef):
-			// A merge has moved the recorded commit, and the files have yet to follow.
+			// The agent has not moved the submodule. Any difference is from a merge that changed the recorded commit,
+			// which is not checked out yet.
 			changed.unstaged = false
 		case (head != recorded[path] || changed.staged) && !c.isPublished(path, head):
 			changed.flaw = editedSubmodule

@@ -11,8 +11,9 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// Commit makes the commit that the target is to move to, as the repository's settings for signing and fast-forwards ask.
-// It moves no ref. Where git has no user, the fallback commits.
+// Commit returns the commit that the target should move to: a merge commit, a squash, or the head itself for a
+// fast-forward. It follows the repository's merge.ff and commit.gpgSign settings, and moves no ref. fallback is the
+// identity to use if git has no user configured.
 func (p Preview) Commit(ctx context.Context, squash bool, fallback git.Identity) (string, error) {
 	config, err := p.repo.Config(ctx)
 	if err != nil {
@@ -42,10 +43,11 @@ func (p Preview) Commit(ctx context.Context, squash bool, fallback git.Identity)
 	if squash {
 		parent := p.Target
 		if repo.Contains(ctx, p.Base, p.Target) && repo.Contains(ctx, p.Head, p.Base) {
-			// The commits that the issue started on are other people's, and stay as they are.
+			// The branch started from commits that the target lacks. They are other people's, so keep them and squash on top.
 			parent = p.Base
 		}
-		args, message = []string{"commit-tree", p.Tree, "-p", parent}, p.squashMessage(own)
+		args = []string{"commit-tree", p.Tree, "-p", parent}
+		message = p.squashMessage(own)
 		if len(own) > 0 {
 			repo = repo.WithEnv(own[0].author.AsAuthor()...)
 		}
@@ -65,7 +67,7 @@ var (
 	coAuthorTrailer = regexp.MustCompile(`(?mi)^Co-authored-by: .*$`)
 )
 
-// runTrailers are those of the newest commit that has them.
+// runTrailers returns the Belay-Run and Belay-Context trailers of the newest commit that has them.
 func runTrailers(commits []commit) []string {
 	for _, c := range slices.Backward(commits) {
 		if found := runTrailer.FindAllString(c.message, -1); len(found) > 0 {
@@ -75,7 +77,8 @@ func runTrailers(commits []commit) []string {
 	return nil
 }
 
-// squashMessage is the message of the one commit, or else lists all the commits under the issue's title.
+// squashMessage returns the message for a squash. A single commit keeps its message; several are listed under the
+// issue's title.
 func (p Preview) squashMessage(own []commit) string {
 	work := slices.DeleteFunc(slices.Clone(own), func(c commit) bool { return c.isMerge })
 	if len(work) == 1 {

@@ -9,14 +9,15 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// maxCandidates bounds the commits that are tried as a squash of the branch, and maxPaths the paths that pick them.
+// maxCandidates limits how many of the target's commits are tested for being a squash of the branch. maxPaths limits
+// how many changed paths are used to select them.
 const (
 	maxCandidates = 30
 	maxPaths      = 100
 )
 
-// Find returns how the target came to have the branch's work, by any kind of merge, or nil if it lacks some of it.
-// Known is a merge that was recorded, or nil.
+// Find returns the merge that brought the branch's work into the target, whether by merge commit, fast-forward, squash
+// or rebase. It returns nil if the target lacks any of the work. known is a previously recorded merge, or nil.
 func Find(ctx context.Context, repo git.Repo, b Branch, known *wire.Merge) *wire.Merge {
 	if known != nil && known.Head == b.Head && repo.Contains(ctx, b.Target, known.Commit) {
 		return &wire.Merge{Head: known.Head, Commit: known.Commit, Into: known.Into}
@@ -39,9 +40,9 @@ func Find(ctx context.Context, repo git.Repo, b Branch, known *wire.Merge) *wire
 	return &wire.Merge{Head: b.Head, Commit: commit, Into: b.TargetBranch}
 }
 
-// findAmended looks for a merge that a person has reworked since. Its message still names the run that made the branch's tip.
+// findAmended finds a merge commit that a person has amended since, by the trailer of the run that made the branch's tip.
 func findAmended(ctx context.Context, repo git.Repo, b Branch) string {
-	message, _ := repo.Output(ctx, "rev-list", "-n", "1", "--format=%B", b.Head) // then it is not found
+	message, _ := repo.Output(ctx, "rev-list", "-n", "1", "--format=%B", b.Head) // on an error, no merge is found
 	trailer := runTrailer.FindString(message)
 	if trailer == "" {
 		return ""
@@ -50,9 +51,9 @@ func findAmended(ctx context.Context, repo git.Repo, b Branch) string {
 	return found
 }
 
-// findMergeCommit returns the first commit in the target's own line that contains the head.
+// findMergeCommit returns the oldest commit in the target's first-parent history that contains the head.
 func findMergeCommit(ctx context.Context, repo git.Repo, b Branch) string {
-	// if this fails, the head is named as the merge
+	// If these commands fail, the head itself is returned as the merge.
 	line, _ := repo.Output(ctx, "rev-list", "--first-parent", "--reverse", b.Target, "^"+b.Head)
 	descendants, _ := repo.Output(ctx, "rev-list", "--ancestry-path", b.Target, "^"+b.Head)
 	for id := range strings.FieldsSeq(line) {
@@ -72,7 +73,7 @@ func findSquash(ctx context.Context, repo git.Repo, b Branch) string {
 	if fork == "" || fork == b.Target {
 		return ""
 	}
-	changes, _ := repo.Changes(ctx, fork, b.Head) // then it is not found
+	changes, _ := repo.Changes(ctx, fork, b.Head) // on an error, no squash is found
 	if len(changes) == 0 {
 		return ""
 	}
@@ -85,7 +86,7 @@ func findSquash(ctx context.Context, repo git.Repo, b Branch) string {
 	if len(candidates) == 0 {
 		return ""
 	}
-	// A merge driver may drop the branch's side, which would look as if the target had it.
+	// Disable custom merge drivers. One could discard the branch's side, which would look as if the target already had it.
 	config, err := repo.Config(ctx)
 	if err != nil {
 		return ""

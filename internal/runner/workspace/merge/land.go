@@ -14,8 +14,9 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// Land moves the target to commit in a user's repository. Where the target is checked out its files move with it, and
-// no file that git does not track is replaced. With requireClean, that working tree must have no uncommitted change.
+// Land moves the target branch to commit in a user's repository. If the target is checked out, its working tree is
+// updated too, but untracked files are never overwritten. With requireClean, that working tree must have no uncommitted
+// changes.
 func (p Preview) Land(ctx context.Context, commit string, requireClean bool) error {
 	common, err := p.repo.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
 	if err != nil {
@@ -35,7 +36,7 @@ func (p Preview) Land(ctx context.Context, commit string, requireClean bool) err
 		}
 		locks = append(locks, gitDir+"/index.lock", gitDir+"/HEAD.lock", gitDir+"/ORIG_HEAD.lock")
 	}
-	// Once it has begun, the write is finished.
+	// Once the write has begun, it must not be cancelled half-way.
 	finishing := context.WithoutCancel(ctx)
 	err = git.GuardedWrite(ctx, filepath.Join(common, git.MergeMarker), commit, locks, func(held *os.File, interrupted string) error {
 		if tree.Dir != "" && interrupted != "" && tree.Contains(finishing, interrupted, p.Target) {
@@ -70,7 +71,7 @@ func CheckedOutAt(ctx context.Context, repo git.Repo, ref string) (dir string, e
 		}
 		switch line {
 		case "branch " + ref:
-			// For a submodule's checkout, git lists its git folder.
+			// For a submodule's checkout, git lists the git folder instead of the working tree, so ask for the working tree.
 			if top, err := (git.Repo{Dir: dir}).Output(ctx, "rev-parse", "--show-toplevel"); err == nil {
 				dir = top
 			}
@@ -114,7 +115,7 @@ func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit
 		return fault.New(fault.Conflict, "the merge would replace %s in %s, which git does not track; move that away first",
 			strings.Join(found[:min(len(found), 10)], ", "), tree.Dir)
 	}
-	// A branch's mergeOptions could ask for a squash or an edit.
+	// Clear the branch's mergeOptions, which could turn the merge into a squash or open an editor.
 	err = tree.WithConfig("branch."+p.TargetBranch+".mergeOptions=").WithEnv("GIT_REFLOG_ACTION=belay: merge "+p.Identifier).
 		Run(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
 	if err == nil || tree.Commit(ctx, "HEAD") == commit {
@@ -143,7 +144,7 @@ func untrackedInTheWay(top string, changes []git.Change) (found []string) {
 		}
 	}
 	isTracked := func(path string, info fs.FileInfo) bool {
-		// Where letter case does not count, a rename may change only that.
+		// On a case-insensitive file system, the file may be the old name of a rename that changes only the case.
 		return tracked[path] || slices.ContainsFunc(deleted, func(old string) bool {
 			if !strings.EqualFold(old, path) {
 				return false
@@ -163,7 +164,7 @@ func untrackedInTheWay(top string, changes []git.Change) (found []string) {
 				found = append(found, path)
 			}
 		case changed.Mode != git.ModeSubmodule:
-			// A file takes the place of a folder, and of all that is in it.
+			// A file replaces a folder, which would delete everything in it.
 			_ = fs.WalkDir(os.DirFS(top), path, func(inner string, entry fs.DirEntry, err error) error {
 				if err != nil || !entry.IsDir() && !tracked[inner] {
 					found = append(found, inner)
@@ -176,7 +177,8 @@ func untrackedInTheWay(top string, changes []git.Change) (found []string) {
 	return slices.Compact(found)
 }
 
-// firstInTheWay returns what is at path, or else the file or link that stands where one of its folders belongs.
+// firstInTheWay returns the existing entry at path, or the file or symlink that is in the place of one of its parent
+// folders. info is nil if there is neither.
 func firstInTheWay(top, path string) (found string, info fs.FileInfo) {
 	for name := range strings.SplitSeq(path, "/") {
 		found = filepath.Join(found, name)
@@ -191,8 +193,8 @@ func firstInTheWay(top, path string) (found string, info fs.FileInfo) {
 	return found, info
 }
 
-// undoHalfCheckout puts back the files that an unfinished merge had written or removed. It touches only a file that is missing
-// or has exactly the merge's content, so none of the user's edits is lost.
+// undoHalfCheckout reverts the files that an interrupted merge wrote or removed. It touches only files that are missing
+// or have exactly the merge's content, so none of the user's edits is lost.
 func undoHalfCheckout(ctx context.Context, tree git.Repo, from, to string, edited map[string]bool) error {
 	changes, err := tree.Changes(ctx, from, to)
 	if err != nil {
@@ -212,7 +214,8 @@ func undoHalfCheckout(ctx context.Context, tree git.Repo, from, to string, edite
 				return err
 			}
 		}
-		if reset = append(reset, changed.Path); changed.OldMode != git.ModeAbsent {
+		reset = append(reset, changed.Path)
+		if changed.OldMode != git.ModeAbsent {
 			restore = append(restore, changed.Path)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package merge shows and makes the merge of an issue's branch. Both start from one Preview, so the tree that is
-// shown and checked is the tree that is committed. The command line and the runner use it alike.
+// Package merge previews and performs the merge of an issue's branch. Both start from one Preview, so the tree that is
+// shown and checked is the tree that is committed. The command line and the runner both use it.
 package merge
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Branch is an issue's work, and where it is to go.
+// Branch describes an issue's branch and its target.
 type Branch struct {
 	// Identifier and Title are the issue's, and RunIDs its runs.
 	Identifier, Title string
@@ -27,7 +27,7 @@ type Branch struct {
 	TargetBranch, Target string
 }
 
-// Preview is a merge that has been worked out and not made.
+// Preview is a merge that has been computed but not committed.
 type Preview struct {
 	Branch
 	// Tree has conflict markers in the files that Conflicts lists.
@@ -48,6 +48,7 @@ func NewPreview(ctx context.Context, repo git.Repo, b Branch) (Preview, error) {
 	return p, nil
 }
 
+// usageStatus is git's exit status for an unknown option.
 const usageStatus = 129
 
 func mergeTrees(ctx context.Context, repo git.Repo, target, head string) (tree string, conflicts []string, err error) {
@@ -64,7 +65,7 @@ func mergeTrees(ctx context.Context, repo git.Repo, target, head string) (tree s
 	return fields[0], fields[1:], nil
 }
 
-// Refusal says why the merge cannot be made, or is nil.
+// Refusal returns the reason why the merge cannot be made, or nil if it can.
 func (p Preview) Refusal(ctx context.Context) error {
 	switch {
 	case len(p.Conflicts) > 0:
@@ -77,19 +78,21 @@ func (p Preview) Refusal(ctx context.Context) error {
 	return nil
 }
 
-// IsHeadsTree reports whether the merge gives exactly the branch's files, which its own check has judged.
+// IsHeadsTree reports whether the merged tree equals the tree of the branch's tip. If so, the result of the branch's
+// check applies to the merge too.
 func (p Preview) IsHeadsTree(ctx context.Context) bool { return p.Tree == p.repo.Tree(ctx, p.Head) }
 
-// diff is plumbing, so that none of the user's settings hides a change or runs a program.
+// diff returns the git arguments to diff the target against the merged tree. It uses the plumbing command diff-tree, so
+// that the user's settings cannot hide a change or run a program.
 func (p Preview) diff(options ...string) []string {
 	return slices.Concat(
 		[]string{"-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames", "--ignore-submodules=none"},
 		options, []string{p.Target, p.Tree})
 }
 
-// WriteDiff writes what the target would gain and lose, in a format of git's such as --patch or --stat.
+// WriteDiff writes the diff between the target and the merged tree. format is a git option such as --patch or --stat.
 func (p Preview) WriteDiff(ctx context.Context, to io.Writer, format string) error {
-	// With ids in full, git applies a binary file's change wherever the repository has the branch.
+	// With full blob ids, git apply can apply a binary file's change in any repository that has the branch.
 	return p.repo.Stream(ctx, nil, to, p.diff(format, "--full-index")...)
 }
 
@@ -119,7 +122,7 @@ func (p Preview) Changes(ctx context.Context) (wire.Changes, error) {
 	return changes, err
 }
 
-// NoChanges describes a branch that has nothing to bring.
+// NoChanges returns the Changes of a branch that has nothing to merge.
 func NoChanges(b Branch) wire.Changes {
 	return wire.Changes{
 		TargetBranch: b.TargetBranch, TargetCommit: b.Target, HeadCommit: b.Head,
@@ -127,7 +130,7 @@ func NoChanges(b Branch) wire.Changes {
 	}
 }
 
-// commit is one that the merge would bring.
+// commit is a commit that the merge would add to the target.
 type commit struct {
 	id, message  string
 	author       git.Identity
@@ -139,8 +142,8 @@ func (c commit) subject() string {
 	return subject
 }
 
-// commits lists them oldest first. The issue's own have the trailer of one of its runs, or are an agent's with no trailer
-// that came after the branch started.
+// commits lists the commits that the merge would add, oldest first. A commit is the issue's own if its trailer names
+// one of the runs, or if it has no trailer and an agent committed it after the branch's base.
 func (p Preview) commits(ctx context.Context) (commits []commit, err error) {
 	const format = "--format=%x00%P%n%an%n%ae%n%ce%n%(trailers:key=" + wire.RunTrailer + ",valueonly,separator=%x20)%n%B%x00"
 	listing, err := p.repo.Output(ctx, "rev-list", "--reverse", "--topo-order", "--encoding=UTF-8", format, p.Head, "^"+p.Target)

@@ -27,7 +27,8 @@ func TestAConnectionsMediaFollowTheEnvelopeAndAreNotRepeatedInIt(t *testing.T) {
 		"as one text":    {true, false, gateway.Answer{Text: wrap(whole)}},
 		"of Belay's own": {false, true, gateway.Answer{Text: wrap(whole), OK: true}},
 	} {
-		if diff := cmp.Diff(c.want, present("c", "t", wire.ToolResult{Result: []byte(whole), Outside: c.outside}, nil, c.withBlocks)); diff != "" {
+		if diff := cmp.Diff(c.want,
+			formatAnswer("c", "t", wire.ToolResult{Result: []byte(whole), Outside: c.outside}, nil, c.withBlocks)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -46,7 +47,7 @@ func TestACallWaitsUntilTheHubHasHeardOfSteering(t *testing.T) {
 		// The run has no link, so a call that got past the wait would panic.
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { synctest.Wait(); cancel() }()
-		if _, refusal := (&run{events: &recorder{outbox: o}}).askHub(ctx, &wire.ToolCall{}, nil); refusal == nil {
+		if _, refusal := (&run{events: &recorder{outbox: o}}).forwardToolCall(ctx, &wire.ToolCall{}, nil); refusal == nil {
 			t.Fatal("the call was made")
 		}
 

@@ -12,26 +12,27 @@ import (
 // maxWaitingProgress is how many notifications may wait for a slow caller before more are dropped.
 const maxWaitingProgress = 256
 
-// watchers holds a queue for each call whose caller wants its progress.
-type watchers struct {
+// progressWatchers holds a queue of progress notifications for each tool call whose caller asked for them.
+type progressWatchers struct {
 	mu     sync.Mutex
 	queues map[string]chan wire.Progress
 }
 
-// watch passes the call's progress to notify. end returns once all that has come is passed on.
-func (w *watchers) watch(callID string, notify gateway.Notify) (end func()) {
+// watch forwards the call's progress notifications to notify. The returned function stops that, after forwarding those
+// already queued.
+func (w *progressWatchers) watch(callID string, notify gateway.Notify) (end func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.queues[callID] != nil {
-		return func() {} // a copy of a call in flight
+		return func() {} // a duplicate of a call that is in flight
 	}
 	if w.queues == nil {
 		w.queues = map[string]chan wire.Progress{}
 	}
 	queue := make(chan wire.Progress, maxWaitingProgress)
 	w.queues[callID] = queue
-	var passing sync.WaitGroup
-	passing.Go(func() {
+	var forwarding sync.WaitGroup
+	forwarding.Go(func() {
 		for progress := range queue {
 			notify(progress.Method, progress.Params)
 		}
@@ -41,11 +42,11 @@ func (w *watchers) watch(callID string, notify gateway.Notify) (end func()) {
 		delete(w.queues, callID)
 		w.mu.Unlock()
 		close(queue)
-		passing.Wait()
+		forwarding.Wait()
 	}
 }
 
-func (w *watchers) tell(progress wire.Progress) {
+func (w *progressWatchers) dispatch(progress wire.Progress) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	select {
@@ -54,7 +55,7 @@ func (w *watchers) tell(progress wire.Progress) {
 	}
 }
 
-// contentBlock is what tells a well-formed MCP block that is not text.
+// contentBlock has the fields needed to validate an MCP content block other than text.
 type contentBlock struct {
 	Type     string `json:"type"`
 	MIMEType string `json:"mimeType"`
@@ -68,8 +69,9 @@ type contentBlock struct {
 	} `json:"resource"`
 }
 
-// standsAlone is false for a block over which a client would refuse the whole result.
-func (b contentBlock) standsAlone() bool {
+// isValid reports whether the block has the fields that its type requires. An MCP client would reject the entire result
+// because of one invalid block.
+func (b contentBlock) isValid() bool {
 	switch b.Type {
 	case "image", "audio":
 		return b.Data != nil && b.MIMEType != ""
@@ -81,19 +83,19 @@ func (b contentBlock) standsAlone() bool {
 	return false
 }
 
-// readOutside says whether a connection's result is a success. With lift it also takes out the
-// blocks that are not text, and leaves each one's type in its place.
-func readOutside(result json.RawMessage, lift bool) (rest json.RawMessage, blocks []json.RawMessage, ok bool) {
+// parseConnectionResult reports whether the result of a connection's tool is a success. If extract is set, it also
+// returns the valid non-text blocks separately, and replaces each in rest by a placeholder that names its type.
+func parseConnectionResult(result json.RawMessage, extract bool) (rest json.RawMessage, blocks []json.RawMessage, ok bool) {
 	var outside struct {
 		OK      bool              `json:"ok"`
 		Content []json.RawMessage `json:"content"`
 	}
-	if json.Unmarshal(result, &outside) != nil || !lift {
+	if json.Unmarshal(result, &outside) != nil || !extract {
 		return result, nil, outside.OK
 	}
 	for i, raw := range outside.Content {
 		var block contentBlock
-		if json.Unmarshal(raw, &block) == nil && block.standsAlone() {
+		if json.Unmarshal(raw, &block) == nil && block.isValid() {
 			blocks = append(blocks, raw)
 			outside.Content[i] = jsonx.Bytes(struct {
 				Type     string `json:"type"`

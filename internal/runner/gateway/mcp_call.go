@@ -16,12 +16,12 @@ const (
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-// Notify takes a call's MCP progress and log notifications, one at a time and before the call returns.
+// Notify receives a call's MCP progress and log notifications, one at a time and before the call returns.
 type Notify func(method string, params json.RawMessage)
 
 // Answer is a tool's result or refusal as a model is shown it.
 type Answer struct {
-	// Text is the envelope, and Blocks are the MCP content blocks that follow it.
+	// Text is the JSON envelope around the result. Blocks are further MCP content blocks, such as images, that follow it.
 	Text   string
 	Blocks []json.RawMessage
 	OK     bool
@@ -31,7 +31,7 @@ type callParams struct {
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
 	Meta      struct {
-		// Codex and Claude Code each have their own place for a call's id.
+		// Codex sends a call's id as CallID, and Claude Code as ToolUseID.
 		CallID        any             `json:"callId"`
 		ToolUseID     any             `json:"claudecode/toolUseId"`
 		ProgressToken json.RawMessage `json:"progressToken"`
@@ -66,7 +66,7 @@ func (e *mcpEndpoint) call(ctx context.Context, call callParams, send Notify) ca
 	return result
 }
 
-// relay passes on the notifications that the caller asked for. It is nil if it asked for none.
+// relay returns a Notify that forwards to send only the notifications that the client asked for, or nil if it asked for none.
 func (e *mcpEndpoint) relay(call callParams, send Notify) Notify {
 	token, level := call.Meta.ProgressToken, call.Meta.LogLevel
 	if call.Meta.Revision == "" {

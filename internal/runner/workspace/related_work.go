@@ -10,21 +10,21 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// team is the branches that an issue builds on. Only what the repository holds is used: work that
-// was not pushed may be on another runner, or hold a secret.
-type team struct {
-	members []member
+// relatedWork is the branches of an issue's blockers and sub-issues. Only pushed work is used, because unpushed work
+// may be on another runner or contain a secret.
+type relatedWork struct {
+	members []relatedBranch
 	// undelivered names the related issues whose latest work is not in the repository.
 	undelivered []string
 }
 
-type member struct {
+type relatedBranch struct {
 	wire.Related
 	commit  string
 	blocker bool
 }
 
-func (m *mirror) findTeam(ctx context.Context, issue wire.Issue) (t team) {
+func (m *mirror) findRelatedWork(ctx context.Context, issue wire.Issue) (t relatedWork) {
 	note := func(related wire.Related) {
 		if related.Undelivered {
 			t.undelivered = append(t.undelivered, related.Identifier)
@@ -33,9 +33,9 @@ func (m *mirror) findTeam(ctx context.Context, issue wire.Issue) (t team) {
 	add := func(all []wire.Related, blocker bool) {
 		for _, related := range all {
 			note(related)
-			// A branch that is gone and was not merged was given up.
+			// A branch that was deleted without being merged counts as abandoned, and is skipped.
 			if commit := m.workOf(ctx, related); commit != "" {
-				t.members = append(t.members, member{related, commit, blocker})
+				t.members = append(t.members, relatedBranch{related, commit, blocker})
 			}
 		}
 	}
@@ -47,14 +47,14 @@ func (m *mirror) findTeam(ctx context.Context, issue wire.Issue) (t team) {
 	return t
 }
 
-func (t team) forClone(throwaway bool) (members []clone.Member) {
+func (t relatedWork) forClone(throwaway bool) (members []clone.Member) {
 	for _, m := range t.members {
 		members = append(members, clone.Member{Branch: m.Branch, Commit: m.commit, Merge: m.blocker && !throwaway})
 	}
 	return members
 }
 
-func (t team) notes(unmerged []string, throwaway bool) (notes []string) {
+func (t relatedWork) notes(unmerged []string, throwaway bool) (notes []string) {
 	var offered []string
 	for _, m := range t.members {
 		switch {

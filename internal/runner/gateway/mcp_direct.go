@@ -33,14 +33,14 @@ type rpcMessage struct {
 	Params  json.RawMessage `json:"params,omitempty"`
 }
 
-// flight is a call that notifications/cancelled can name.
-type flight struct {
+// pendingCall is a call in progress, which the client can cancel by its id with notifications/cancelled.
+type pendingCall struct {
 	id     string
 	cancel context.CancelFunc
 }
 
-// ServeHTTP answers a plainly valid tool call itself, since the SDK would set up a whole session
-// for it. All else is the SDK's to answer or refuse.
+// ServeHTTP handles an ordinary, valid tool call directly, because the SDK would set up a full session for each one.
+// Every other request is passed to the SDK.
 func (e *mcpEndpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var body bytes.Buffer
 	var request rpcRequest
@@ -78,14 +78,16 @@ func (e *mcpEndpoint) isPlainCall(header http.Header, request rpcRequest) bool {
 	return false
 }
 
-// serveCall answers with JSON, or with a stream from the first notification on.
+// serveCall runs a tool call. It responds with plain JSON, unless a notification comes first; then it switches to
+// server-sent events.
 func (e *mcpEndpoint) serveCall(w http.ResponseWriter, r *http.Request, request rpcRequest) {
 	ctx, stateless := r.Context(), request.Params.Meta.Revision == statelessRevision
 	if !stateless {
-		// In the older revisions a caller cancels by saying so, and not by hanging up.
-		var landed func()
-		ctx, landed = e.track(context.WithoutCancel(ctx), string(request.ID))
-		defer landed()
+		// In the older revisions of MCP, a client cancels with notifications/cancelled, and a disconnect does not
+		// cancel the call.
+		var untrack func()
+		ctx, untrack = e.track(context.WithoutCancel(ctx), string(request.ID))
+		defer untrack()
 	}
 	streaming := false
 	event := func(m rpcMessage) {
@@ -107,9 +109,10 @@ func (e *mcpEndpoint) serveCall(w http.ResponseWriter, r *http.Request, request 
 	}
 }
 
-func (e *mcpEndpoint) track(ctx context.Context, id string) (_ context.Context, landed func()) {
+// track registers a call so that cancel can find it, until the returned function is called.
+func (e *mcpEndpoint) track(ctx context.Context, id string) (_ context.Context, untrack func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	f := &flight{id: id, cancel: cancel}
+	f := &pendingCall{id: id, cancel: cancel}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.inFlight[f] = struct{}{}
@@ -121,11 +124,12 @@ func (e *mcpEndpoint) track(ctx context.Context, id string) (_ context.Context, 
 	}
 }
 
-// cancel does nothing if two clients of the run have the id in use, since either may be meant.
+// cancel cancels the call with the given request id. If two of the run's clients are using that id, it is ambiguous,
+// and nothing is cancelled.
 func (e *mcpEndpoint) cancel(id string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var named []*flight
+	var named []*pendingCall
 	for f := range e.inFlight {
 		if f.id == id {
 			named = append(named, f)

@@ -18,11 +18,11 @@ import (
 // workingCopy is the folder at BELAY_AGENT_DIR. It is empty for an agent that has none.
 type workingCopy struct {
 	dir string
-	// notes is set if the folder's other files last.
+	// notes is set if the folder's files, other than the entry file, persist between runs.
 	notes *notes.Copy
 }
 
-// makeWorkingCopy writes the pinned entry over whatever is on disk.
+// makeWorkingCopy creates the agent's working copy, if it has one, and overwrites its entry file with the pinned version.
 func (r *run) makeWorkingCopy() (err error) {
 	pinned := r.start.Context.Instructions
 	switch pinned.WorkingCopy {
@@ -30,8 +30,8 @@ func (r *run) makeWorkingCopy() (err error) {
 		r.copy.dir = filepath.Join(r.folders.lock.Name(), "agent")
 	case enum.WorkingCopyFiles:
 		spec := notes.Spec{
-			Dir: filepath.Join(r.conn.config.Home, "agents", r.start.Agent.ID), Copy: r.start.Issue.ID,
-			Entry: pinned.EntryPath, Remark: r.status, Throwaway: r.start.Replay,
+			Dir: filepath.Join(r.hub.config.Home, "agents", r.start.Agent.ID), Copy: r.start.Issue.ID,
+			Entry: pinned.EntryPath, Notify: r.status, Throwaway: r.start.Replay,
 		}
 		if r.start.Notes != nil {
 			spec.Seed = r.bundles.dirs[r.start.Notes.Digest]
@@ -40,9 +40,9 @@ func (r *run) makeWorkingCopy() (err error) {
 			return err
 		}
 		r.copy.dir = r.copy.notes.Dir
-		// For a run that fails before its agent starts.
+		// saveWorkingCopy normally saves the notes. This covers a run that fails before its agent starts.
 		r.cleanUps = append(r.cleanUps, func() {
-			saving, cancel := lingering(r.conn.closing, r.conn.patience.delivery)
+			saving, cancel := withGracePeriod(r.hub.closing, r.hub.timeouts.delivery)
 			defer cancel()
 			r.saveNotes(saving)
 		})
@@ -60,7 +60,7 @@ func (r *run) workingCopyGuide() string {
 	if r.copy.dir == "" {
 		return ""
 	}
-	// The folder goes by its variable, since its path differs in each run and a resumed thread keeps this text.
+	// Refer to the folder by its variable, since its path differs in each run and a resumed thread keeps this text.
 	guide := fmt.Sprintf("You may improve your own instructions by editing $BELAY_AGENT_DIR/%s. The change holds from your next run on.",
 		r.start.Context.Instructions.EntryPath)
 	if r.copy.notes != nil {
@@ -70,12 +70,13 @@ func (r *run) workingCopyGuide() string {
 	return guide
 }
 
-// saveWorkingCopy keeps what the agent changed. Trouble here is told, and does not fail the work.
+// saveWorkingCopy saves the agent's changes to its instructions and notes. Errors are reported as status events and do
+// not fail the run.
 func (r *run) saveWorkingCopy(ctx context.Context) {
 	if r.copy.dir == "" {
 		return
 	}
-	if err := r.handInEntry(ctx); err != nil {
+	if err := r.submitEntry(ctx); err != nil {
 		r.status("the agent's edit of its instructions was not saved: " + err.Error())
 	}
 	r.saveNotes(ctx)
@@ -91,7 +92,7 @@ func (r *run) saveNotes(ctx context.Context) {
 	r.copy.notes = nil
 }
 
-func (r *run) handInEntry(ctx context.Context) error {
+func (r *run) submitEntry(ctx context.Context) error {
 	if r.start.Replay {
 		return nil
 	}
@@ -99,11 +100,11 @@ func (r *run) handInEntry(ctx context.Context) error {
 	if err != nil || text == r.bundles.entryText {
 		return err
 	}
-	// The commit that follows must not wait on a server that stays away.
+	// Give up when the lease is lost, so that an unreachable server cannot block the commit that follows.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(r.unheld, cancel)()
-	reply, err := r.conn.callThroughOutage(ctx, wire.Message{Edit: &wire.Edit{Lease: r.start.Lease, Text: r.masker.String(text)}})
+	defer context.AfterFunc(r.leaseLost, cancel)()
+	reply, err := r.hub.callWithRetry(ctx, wire.Message{Edit: &wire.Edit{Lease: r.start.Lease, Text: r.masker.String(text)}})
 	switch {
 	case err != nil || reply.EditKept == nil:
 		return err
@@ -116,7 +117,8 @@ func (r *run) handInEntry(ctx context.Context) error {
 	return nil
 }
 
-// readEntry reads outside the sandbox what the agent could write, so it stays in dir and opens only a regular file.
+// readEntry reads the entry file. The agent controls the file and the runner reads it outside the sandbox, so readEntry
+// accepts only a regular file inside dir.
 func readEntry(dir, path string) (string, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// attribute adds the trailers to the commits that the agent has made itself in this run. Their trees stay as they are.
-func (c *clone) attribute() {
+// addTrailers rewrites the commits that the agent made itself in this run, to add Belay's trailers. Their trees do not change.
+func (c *clone) addTrailers() {
 	started, err := os.Stat(startMark)
 	if err != nil {
 		return
@@ -24,7 +24,8 @@ func (c *clone) attribute() {
 			case key == "parent" && renamed[value] != "":
 				lines[i], changed = "parent "+renamed[value], true
 			case key == "author" && authoredAt(value) >= started.ModTime().Unix() && !strings.Contains(message, "\n"+wire.RunTrailer+": "):
-				// A commit that was rebased or picked has an older date, and may be someone else's.
+				// The date check skips rebased and cherry-picked commits, which keep an older author date and may be
+				// someone else's.
 				message, changed = c.withTrailers(message), true
 			}
 		}

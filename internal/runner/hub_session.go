@@ -10,46 +10,46 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// patience is how long a runner waits once it has no reason to wait for ever.
-type patience struct {
-	// reply is for each message to the hub.
+// shutdownTimeouts limit how long a runner keeps waiting once it has begun to shut down.
+type shutdownTimeouts struct {
+	// reply is the limit for each request to the hub.
 	reply time.Duration
-	// delivery is for committing and pushing a run's work.
+	// delivery is the limit for committing and pushing a run's work.
 	delivery time.Duration
 }
 
-var defaultPatience = patience{reply: 10 * time.Second, delivery: time.Minute}
+var defaultTimeouts = shutdownTimeouts{reply: 10 * time.Second, delivery: time.Minute}
 
-// connection is the runner's dealings with its hub, over one link after another.
-type connection struct {
+// hubSession is the runner's state while it serves a hub. It outlives individual links, which are redialled when they break.
+type hubSession struct {
 	*Runner
 	instance string
-	line     line
+	links    linkHolder
 	// closing ends when the runner shuts down.
 	closing context.Context
-	// welcomed closes once leaseSeconds is set, or will never be.
+	// welcomed is closed once the hub's Welcome has set leaseSeconds, or when the session ends without one.
 	welcomed     chan struct{}
 	welcome      func()
 	leaseSeconds atomic.Int64
-	// runEnded holds a value after a run has left live or recovering.
+	// runEnded is signalled whenever a run is removed from live or recovering.
 	runEnded chan struct{}
 
 	mu   sync.Mutex
 	live map[wire.Lease]*run
-	// recovering holds the runs of an earlier process whose events are being handed in.
+	// recovering holds the runs of an earlier runner process whose journaled events are being sent to the hub.
 	recovering map[wire.Lease]bool
-	seen       history
+	seen       commandHistory
 	ended      bool
 	running    sync.WaitGroup
 	sweeper    sweeper
-	// sending counts the hub's requests that are being answered.
+	// sending tracks the goroutines that answer the hub's requests.
 	sending sync.WaitGroup
 	// savingFolders holds the wire.Lease of each run whose plain folder the hub is storing.
 	savingFolders sync.Map
 }
 
-func newConnection(r *Runner) *connection {
-	c := &connection{
+func newHubSession(r *Runner) *hubSession {
+	c := &hubSession{
 		Runner: r, instance: rand.Text(), welcomed: make(chan struct{}), runEnded: make(chan struct{}, 1),
 		live: map[wire.Lease]*run{}, recovering: map[wire.Lease]bool{},
 	}
@@ -57,11 +57,11 @@ func newConnection(r *Runner) *connection {
 	return c
 }
 
-func (c *connection) serve(ctx context.Context, dial Dial) error {
+func (c *hubSession) serve(ctx context.Context, dial Dial) error {
 	closing, beginClosing := context.WithCancel(ctx)
 	defer beginClosing()
 	c.closing = closing
-	// The link outlives ctx, to carry the last reports.
+	// The link stays open after ctx ends, so that the runs can report their results.
 	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	defer c.sending.Wait()
 	var background sync.WaitGroup
@@ -69,11 +69,11 @@ func (c *connection) serve(ctx context.Context, dial Dial) error {
 	defer unlink()
 
 	leftovers := c.leftoverRunFolders()
-	background.Go(func() { c.sweep(linked, leftovers) })
+	background.Go(func() { c.removeLeftoverFolders(linked, leftovers) })
 	background.Go(func() { c.sweepRegularly(closing) })
 	c.recoverJournals()
 	refused, drained := make(chan error, 1), make(chan struct{})
-	background.Go(func() { refused <- c.stayLinked(linked, dial) })
+	background.Go(func() { refused <- c.maintainLink(linked, dial) })
 	background.Go(func() { c.awaitDrained(closing); close(drained) })
 
 	var err error
@@ -81,7 +81,7 @@ func (c *connection) serve(ctx context.Context, dial Dial) error {
 	case <-drained:
 		c.announceDrain(linked)
 	case err = <-refused:
-		c.line.shut()
+		c.links.close()
 	}
 	c.mu.Lock()
 	c.ended = true
@@ -99,7 +99,7 @@ func (c *connection) serve(ctx context.Context, dial Dial) error {
 }
 
 // awaitDrained returns once the runner was asked to drain and has no run left, or ctx ends.
-func (c *connection) awaitDrained(ctx context.Context) {
+func (c *hubSession) awaitDrained(ctx context.Context) {
 	select {
 	case <-c.draining:
 	case <-ctx.Done():
@@ -121,20 +121,20 @@ func (c *connection) awaitDrained(ctx context.Context) {
 	}
 }
 
-// announceDrain comes before the runs end, so that the hub does not hand their successors to this runner.
-// A link that is made later says the same in its hello.
-func (c *connection) announceDrain(ctx context.Context) {
+// announceDrain tells the hub to send no more runs. It must be called before the live runs end, or the hub could give
+// their follow-up runs to this runner. A link that is opened later sets Hello.Draining instead.
+func (c *hubSession) announceDrain(ctx context.Context) {
 	c.Drain()
-	ctx, cancel := context.WithTimeout(ctx, c.patience.reply)
+	ctx, cancel := context.WithTimeout(ctx, c.timeouts.reply)
 	defer cancel()
-	if peer := c.line.current(); peer != nil {
+	if peer := c.links.current(); peer != nil {
 		if _, err := peer.Call(ctx, wire.Message{Drain: &wire.Drain{}}); err != nil && ctx.Err() == nil {
 			c.config.Log.Warn("could not tell the server that the runner is stopping", "error", err)
 		}
 	}
 }
 
-func (c *connection) handle(from *wire.Peer, m wire.Message) {
+func (c *hubSession) handle(from *wire.Peer, m wire.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -151,7 +151,7 @@ func (c *connection) handle(from *wire.Peer, m wire.Message) {
 		}
 	case m.Progress != nil:
 		if live := c.live[m.Progress.Lease]; live != nil {
-			live.tools.watchers.tell(*m.Progress)
+			live.tools.watchers.dispatch(*m.Progress)
 		}
 	case m.Stop != nil:
 		cause := cancelled(m.Stop.Reason)
@@ -164,9 +164,9 @@ func (c *connection) handle(from *wire.Peer, m wire.Message) {
 }
 
 // begin starts a run unless it was started before. The caller holds mu.
-func (c *connection) begin(start wire.Start) {
+func (c *hubSession) begin(start wire.Start) {
 	if c.ended && len(c.live) == 0 {
-		return // nothing keeps the link open for a report; the hub ends the run with its lease
+		return // the link is closing, so it could not report; the hub ends the run when its lease expires
 	}
 	first, stopped := c.seen.start(start.Lease)
 	if !first || c.live[start.Lease] != nil {
@@ -191,7 +191,7 @@ func (c *connection) begin(start wire.Start) {
 	})
 }
 
-func (c *connection) forget(lease wire.Lease) {
+func (c *hubSession) forget(lease wire.Lease) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.live, lease)
@@ -202,12 +202,12 @@ func (c *connection) forget(lease wire.Lease) {
 	}
 }
 
-// lingering returns a context that ends a while after trigger does.
-func lingering(trigger context.Context, while time.Duration) (context.Context, context.CancelFunc) {
+// withGracePeriod returns a context that is cancelled when the grace period has passed after trigger ends.
+func withGracePeriod(trigger context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	forget := context.AfterFunc(trigger, func() {
 		select {
-		case <-time.After(while):
+		case <-time.After(grace):
 			cancel()
 		case <-ctx.Done():
 		}

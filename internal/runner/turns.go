@@ -13,8 +13,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// converse gives the agent turns until the hub has no more, and returns its last answer.
-func (r *run) converse() (last wire.NextStep, err error) {
+// runAgent runs the agent's turns until the hub asks for no more, and returns the hub's last NextStep. If a resumed
+// thread fails before the model responds, it tries once more with a new thread.
+func (r *run) runAgent() (last wire.NextStep, err error) {
 	defer r.events.flush()
 	defer r.processes.endAll()
 	defer r.limitSilence()()
@@ -24,30 +25,31 @@ func (r *run) converse() (last wire.NextStep, err error) {
 	}
 	defer thread.close()
 
-	last, err = r.takeTurns(thread)
-	// Some programs find a thread missing only in their first turn, and only the model's vendor can refuse its history.
+	last, err = r.runTurns(thread)
+	// A failure to resume may only show in the first turn: some programs notice a missing thread only then, and the
+	// model's vendor may reject the thread's history. Any other outcome is final.
 	if _, quota := errors.AsType[*provider.QuotaError](err); err == nil || quota ||
 		thread.resume.ID == "" || thread.answered.Load() || r.ctx.Err() != nil {
 		return last, err
 	}
-	if err := thread.setAside(r.oneLine(err.Error())); err != nil {
+	if err := thread.backUpAndStartOver(r.oneLine(err.Error())); err != nil {
 		return last, err
 	}
-	return r.takeTurns(thread)
+	return r.runTurns(thread)
 }
 
-// takeTurns holds one session.
-func (r *run) takeTurns(thread *thread) (last wire.NextStep, err error) {
+// runTurns opens one provider session and runs turns in it until the hub sends no further prompt.
+func (r *run) runTurns(thread *thread) (last wire.NextStep, err error) {
 	prepared := r.providerRun(thread)
 	if err := prepared.RemoveStartupFiles(); err != nil {
 		return last, err
 	}
-	session, err := r.conn.config.Providers[r.start.Agent.Provider](r.ctx, prepared)
+	session, err := r.hub.config.Providers[r.start.Agent.Provider](r.ctx, prepared)
 	if err != nil {
 		return last, err
 	}
 	defer func() {
-		defer r.silence.excuse()()
+		defer r.silence.pause()()
 		r.result.ProviderVersion = r.oneLine(session.Version())
 		session.Close()
 	}()
@@ -60,7 +62,7 @@ func (r *run) takeTurns(thread *thread) (last wire.NextStep, err error) {
 			return last, err
 		}
 		thread.noteAnswer()
-		// A program may answer a stop by exiting with status 0.
+		// A program that was stopped may still exit with status 0.
 		if err := r.ctx.Err(); err != nil {
 			return last, err
 		}
@@ -73,8 +75,8 @@ func (r *run) takeTurns(thread *thread) (last wire.NextStep, err error) {
 }
 
 func (r *run) nextStep(turn int) (wire.NextStep, error) {
-	defer r.silence.excuse()()
-	reply, err := r.conn.callThroughOutage(r.ctx, wire.Message{TurnEnd: &wire.TurnEnd{Lease: r.start.Lease, Turn: turn}})
+	defer r.silence.pause()()
+	reply, err := r.hub.callWithRetry(r.ctx, wire.Message{TurnEnd: &wire.TurnEnd{Lease: r.start.Lease, Turn: turn}})
 	switch {
 	case fault.Is(err, fault.BindingNotAuthorized), errors.Is(err, wire.ErrClosed):
 		return wire.NextStep{}, errLeaseLost
@@ -86,17 +88,18 @@ func (r *run) nextStep(turn int) (wire.NextStep, error) {
 	return *reply.NextStep, nil
 }
 
-// providerRun tells the thread of the first event that shows the model at work.
+// providerRun builds the provider's view of the run. Its Emit marks the thread as answered on the first event from the model.
 func (r *run) providerRun(thread *thread) *provider.Run {
 	var names []string
 	path := ""
 	for _, entry := range r.env {
 		name, value, _ := strings.Cut(entry, "=")
-		if names = append(names, name); name == "PATH" {
+		names = append(names, name)
+		if name == "PATH" {
 			path = value
 		}
 	}
-	// A provider that brings its own sandbox must open the build caches too.
+	// A provider that uses its own sandbox must allow writes to the build caches too.
 	agent := r.start.Agent
 	agent.SandboxWrite = append(slices.Clone(agent.SandboxWrite), r.folders.cache)
 	if r.copy.dir != "" {
@@ -119,9 +122,9 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 		LoginDir:     r.loginDir(),
 		Resume:       thread.resume,
 		Transcripts:  thread.transcripts(),
-		Keep:         thread.keep,
+		Keep:         thread.save,
 		Launch: func(ctx context.Context, c provider.Command) (provider.Process, error) {
-			// A provider opens these by name. Other paths in BELAY_HOME stay closed.
+			// The only paths in BELAY_HOME that a provider may add to the sandbox are its transcripts and its login folder.
 			own := slices.DeleteFunc(proc.RealPaths(c.Write...), func(path string) bool {
 				return path != thread.transcripts() && !proc.Within(path, r.loginDir())
 			})
@@ -133,14 +136,14 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 			if event.Kind != wire.EventStatus && event.Kind != wire.EventError {
 				thread.noteAnswer()
 			}
-			// Waiting for the server is not the agent's silence.
-			defer r.silence.excuse()()
+			// record may block on the server, which must not count towards the agent's silence limit.
+			defer r.silence.pause()()
 			r.events.record(event)
 		},
 	}
 }
 
-func (r *run) loginDir() string { return provider.LoginDir(r.conn.config.Home, r.start.Agent.Provider) }
+func (r *run) loginDir() string { return provider.LoginDir(r.hub.config.Home, r.start.Agent.Provider) }
 
 // launchIn starts a process tree in the workspace, under the run's environment and lease.
 func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Command) (provider.Process, error) {
@@ -160,7 +163,7 @@ func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Co
 	} else if err != nil {
 		return nil, err
 	}
-	// Whatever a provider forgets, no process outlives the run.
+	// Track the process, so that it is stopped at the end of the run even if the provider fails to stop it.
 	r.processes.add(process)
 	return process, nil
 }

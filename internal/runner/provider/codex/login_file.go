@@ -12,10 +12,10 @@ import (
 	"time"
 )
 
-// maxLoginBytes bounds a login file and the messages of a refresh.
+// maxLoginBytes limits the size of a login file, and of a refresh request or response.
 const maxLoginBytes = 64 << 10
 
-// tokens has the same fields in a login file as in a refresh's request and answer.
+// tokens are the OAuth tokens. The field names are the same in a login file, a refresh request and its response.
 type tokens struct {
 	ID      string `json:"id_token,omitempty"`
 	Access  string `json:"access_token,omitempty"`
@@ -28,7 +28,7 @@ type loginFile struct {
 	fields, tokenFields map[string]json.RawMessage
 }
 
-// readLoginFile takes only a regular file, since agents can write to the folder.
+// readLoginFile reads auth.json. It accepts only a regular file, since agents can write to the folder.
 func readLoginFile(dir *os.Root) (login loginFile, err error) {
 	if info, err := dir.Lstat(loginName); err != nil {
 		return login, err
@@ -48,7 +48,7 @@ func readLoginFile(dir *os.Root) (login loginFile, err error) {
 	return login, nil
 }
 
-// refreshed is the file's content with the new tokens. A vendor may leave out those that have not changed.
+// refreshed returns the file's content with the new tokens. Tokens that the vendor's response omits keep their old values.
 func (l loginFile) refreshed(fresh tokens) []byte {
 	l.tokenFields["id_token"] = encode(cmp.Or(fresh.ID, l.tokens.ID))
 	l.tokenFields["access_token"] = encode(cmp.Or(fresh.Access, l.tokens.Access))
@@ -57,7 +57,8 @@ func (l loginFile) refreshed(fresh tokens) []byte {
 	return encode(l.fields)
 }
 
-// loginDraft is the next login file. It is made, with its disk space, before the refresh token is spent.
+// loginDraft is a temporary file that will replace the login file. It is created and its disk space reserved before the
+// single-use refresh token is sent, so that a full disk cannot lose the new tokens.
 type loginDraft struct {
 	dir  *os.Root
 	name string
@@ -78,7 +79,7 @@ func newLoginDraft(dir *os.Root) (*loginDraft, error) {
 	return draft, nil
 }
 
-// commit replaces the login file in one step.
+// commit writes content to the draft and atomically renames it to the login file.
 func (d *loginDraft) commit(content []byte) error {
 	if _, err := d.file.WriteAt(content, 0); err != nil {
 		return err

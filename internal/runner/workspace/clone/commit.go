@@ -17,8 +17,9 @@ const HookLimit = 10 * time.Minute
 
 const hookOutputBytes = 4 << 10
 
-// settle reads the clone's state, decides and acts. It reports whether the branch is checked out, with no change to a tracked file.
-func (c *clone) settle() (tidy bool) {
+// commitWork reads the clone's state and commits what decide allows. It reports whether the branch is then checked out
+// with no uncommitted change to a tracked file.
+func (c *clone) commitWork() (clean bool) {
 	c.undoHooks()
 	c.releaseSetupFiles()
 	s := c.readState()
@@ -31,22 +32,22 @@ func (c *clone) settle() (tidy bool) {
 	if p.returnToBranch {
 		c.git("checkout", "--quiet", "-B", c.Branch, c.tip())
 	}
-	if c.Step == Prepare && c.memory.HooksRefused {
+	if c.Step == Prepare && c.saved.HooksRefused {
 		return len(s.changes) == 0
 	}
-	c.memory.HooksRefused = false
-	c.attribute()
+	c.saved.HooksRefused = false
+	c.addTrailers()
 	c.stage(p)
-	if s.operation == "merge" {
+	if s.operation == operationMerge {
 		c.commit()
 	} else {
-		c.commitStaged(len(p.take) > 0)
+		c.commitStaged(len(p.include) > 0)
 	}
-	if c.memory.HooksRefused {
+	if c.saved.HooksRefused {
 		return false
 	}
-	if len(p.take) > 0 {
-		c.nameUncommitted(p)
+	if len(p.include) > 0 {
+		c.reportUncommitted(p)
 	}
 	return len(p.leaveOut) == 0 || c.try("diff", "--quiet", "--ignore-submodules", "HEAD")
 }
@@ -58,7 +59,7 @@ func (c *clone) stage(p plan) {
 			unstage = append(unstage, changed.path)
 		}
 	}
-	for _, changed := range p.take {
+	for _, changed := range p.include {
 		switch {
 		case !changed.unstaged:
 		case changed.deleted:
@@ -78,44 +79,47 @@ func (c *clone) stage(p plan) {
 	}
 }
 
-// commitStaged commits what is staged, if anything is. Finished work takes the place of the provisional commits before it,
-// so that the hooks judge all of it and the summary is its message.
+// commitStaged commits the staged changes, if there are any. When the work is finished, the provisional commits before
+// it (those made without hooks) are squashed into the new commit, so that the hooks see all the work and the summary
+// becomes its message.
 func (c *clone) commitStaged(changed bool) {
-	provisional := c.memory.Provisional
+	provisional := c.saved.Provisional
 	replace := provisional != "" && c.Hooks != HooksOff && provisional == c.tip() && c.mayReplace(provisional)
 	if !changed && !replace {
 		return
 	}
 	if replace {
-		c.git("update-ref", c.ref(), c.memory.BeforeProvisional, provisional)
+		c.git("update-ref", c.ref(), c.saved.BeforeProvisional, provisional)
 	}
 	if c.try("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD") {
 		return
 	}
 	parent := c.tip()
 	switch accepted := c.commit(); {
-	case c.memory.HooksRefused && replace:
+	case c.saved.HooksRefused && replace:
 		c.git("update-ref", c.ref(), provisional)
 	case accepted:
-		c.memory.Provisional = ""
-	case !c.memory.HooksRefused:
+		c.saved.Provisional = ""
+	case !c.saved.HooksRefused:
 		if parent != provisional {
-			c.memory.BeforeProvisional = parent
+			c.saved.BeforeProvisional = parent
 		}
-		c.memory.Provisional = c.tip()
+		c.saved.Provisional = c.tip()
 	}
 }
 
-// mayReplace is false if the repository would refuse that, or if another of its branches builds on the provisional commits.
+// mayReplace reports whether the provisional commits can be squashed. They cannot if the repository rejects
+// force-pushes, or if another of its branches contains any of them.
 func (c *clone) mayReplace(provisional string) bool {
-	others := append([]string{c.memory.BeforeProvisional}, c.otherBranches()...)
+	others := append([]string{c.saved.BeforeProvisional}, c.otherBranches()...)
 	count := func(excluded []string) string {
 		return c.input(git.Revisions([]string{provisional}, excluded), "rev-list", "--count", "--stdin")
 	}
 	return !c.KeepHistory && count(others) == count(others[:1])
 }
 
-// commit reports whether the hooks have accepted the work.
+// commit commits the index, and reports whether the hooks ran and accepted it. If they fail under HooksDecide, nothing
+// is committed.
 func (c *clone) commit() (accepted bool) {
 	args := []string{"commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"}
 	message := c.Message + "\n\n" + c.Trailers + "\n"
@@ -126,7 +130,8 @@ func (c *clone) commit() (accepted bool) {
 		}
 		c.report.Problems = append(c.report.Problems,
 			"A commit hook refused the work. Mend the cause, and mind that your summary is the commit's message. The hook said:\n"+output)
-		if c.memory.HooksRefused = c.Hooks == HooksDecide; c.memory.HooksRefused {
+		c.saved.HooksRefused = c.Hooks == HooksDecide
+		if c.saved.HooksRefused {
 			return false
 		}
 	}
@@ -136,45 +141,49 @@ func (c *clone) commit() (accepted bool) {
 
 // commitWithHooks commits as the agent would, so the hooks get its environment.
 func (c *clone) commitWithHooks(message string, args []string) (output string, passed bool) {
-	c.memory.BeforeHooks = c.git("write-tree")
-	c.saveMemory()
+	c.saved.BeforeHooks = c.git("write-tree")
+	c.saveState()
 	if c.err != nil {
 		return "", true
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, HookLimit)
 	defer cancel()
-	said := &proc.Tail{Limit: hookOutputBytes}
+	tail := &proc.Tail{Limit: hookOutputBytes}
 	commit := git.Repo{Dir: c.dir}.WithConfig("core.safecrlf=false").Command(ctx, args...)
 	commit.Env = slices.Concat(os.Environ(), c.Author.AsAuthor(), c.Agent.AsCommitter())
-	commit.Stdin, commit.Stdout, commit.Stderr = strings.NewReader(message), said, said
+	commit.Stdin, commit.Stdout, commit.Stderr = strings.NewReader(message), tail, tail
 	before := c.tip()
-	_ = commit.Run() // the branch shows whether it worked
+	_ = commit.Run() // success is detected by the tip having moved
 	if passed = c.tip() != before; passed {
-		c.memory.BeforeHooks = ""
+		c.saved.BeforeHooks = ""
 		return "", true
 	}
 	if ctx.Err() != nil {
-		fmt.Fprintf(said, "\nIt was stopped after %v.", HookLimit)
+		fmt.Fprintf(tail, "\nIt was stopped after %v.", HookLimit)
 	}
 	removeLocks()
 	c.undoHooks()
-	return strings.TrimSpace(said.String()), false
+	return strings.TrimSpace(tail.String()), false
 }
 
-// undoHooks puts back the work as it was before hooks that failed or were killed, since they may stash or rewrite files.
+// undoHooks restores the index and files to their state before the commit hooks ran. Hooks that fail or are killed may
+// leave files stashed or rewritten.
 func (c *clone) undoHooks() {
-	tree := c.memory.BeforeHooks
-	if c.memory.BeforeHooks = ""; tree == "" {
+	tree := c.saved.BeforeHooks
+	c.saved.BeforeHooks = ""
+	if tree == "" {
 		return
 	}
-	// Only the commit's own paths: the other files that differ from the index are work that was left out.
+	// Restore only the paths in the commit. Other files that differ from the index are work that was left out, and must
+	// be kept.
 	paths := c.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=d", "--ignore-submodules", "HEAD", tree)
 	c.git("read-tree", "--reset", tree)
 	c.input(paths, "checkout-index", "--force", "--index", "-z", "--stdin")
 }
 
-// nameUncommitted is the last word on the rule that nothing is left out in silence, by git or by a hook.
-func (c *clone) nameUncommitted(p plan) {
+// reportUncommitted reports files that still differ after the commit although the plan did not leave them out. It is
+// the final check that neither git nor a hook has silently dropped work.
+func (c *clone) reportUncommitted(p plan) {
 	if c.git("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules") == "" {
 		return
 	}
