@@ -14,7 +14,8 @@ import (
 	"testing"
 )
 
-// Slow skips the test unless it is built with the integration tag. Asking for an outside program does the same.
+// Slow skips a test that takes seconds of CPU time, unless it is built with the integration tag.
+// Asking for an outside program does the same.
 func Slow(t testing.TB) {
 	t.Helper()
 	if !Integration {

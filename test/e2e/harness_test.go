@@ -22,6 +22,7 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	testenv.Overlap()
 	dir, err := os.MkdirTemp("", "belay-bin-")
 	if err != nil {
 		panic(err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -150,6 +151,7 @@ func TestAFailingCommitHookGoesBackToTheAgentAndNeverCostsTheWork(t *testing.T) 
 }
 
 func TestALargeFileWaitsForAPersonToAllowIt(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		issue := s.work(M{"check": "test -f big"}, "head -c 60000000 /dev/zero >big; git add .; git commit -qm big", "true")
 		issue.Has(M{"status": "in_review", "checkResult.status": "not_run"})
@@ -360,6 +362,7 @@ func TestGCFreesMergedAndDeletedWorkButNeverTheOnlyCopy(t *testing.T) {
 }
 
 func TestDeliveringALargeFileStillGuardsAnEarlierAgentsSecret(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		s.Post(s.acme.Path+"/secrets", M{"key": "KEY", "value": "a-secret-value"}).Created()
 		s.Patch("/api/agents/"+s.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -87,6 +88,9 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name != "large file" && strings.Contains(name, "large file") {
+				testenv.Slow(t) // git compresses the files, several times
+			}
 			f := newFixture(t)
 			f.run("touch first")
 			w := f.doubt(test.script, test.state, test.says)
@@ -99,6 +103,7 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 }
 
 func TestAPersonCanAllowALargeFile(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t)
 	f.doubt("head -c 52428801 /dev/zero >big; git add .; git commit -qm big", wire.DeliveryPending, "over the limit")

@@ -3,10 +3,12 @@ package servertest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"testing"
 
@@ -24,6 +26,11 @@ var (
 // Main is the TestMain of a package that uses Each or Postgres. It drops their template at the end.
 func Main(m *testing.M) {
 	testenv.Overlap()
+	flag.Parse()
+	if flag.Lookup("test.bench").Value.String() == "" {
+		// Each server's start leaves megabytes of garbage beside a small live heap.
+		debug.SetGCPercent(400)
+	}
 	status := m.Run()
 	if err := postgresTemplate.Drop(); err != nil {
 		fmt.Fprintln(os.Stderr, "drop the template database:", err)
