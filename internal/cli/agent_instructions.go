@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -21,7 +21,9 @@ func (a *app) agentInstructions() *cobra.Command {
 }
 
 // onInstructions makes the body of a command whose first argument is an agent.
-func (a *app) onInstructions(do func(ctx context.Context, s *session, agentID string, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) onInstructions(
+	do func(ctx context.Context, s *session, agentID string, args []string) error,
+) func(*cobra.Command, []string) error {
 	return a.connected(func(ctx context.Context, s *session, args []string) error {
 		agent, err := agentNoun.find(ctx, s, args[0])
 		if err != nil {
@@ -75,7 +77,8 @@ func (a *app) printInstructions(found org.Instructions) {
 		a.err.line("This is %s as it was last read. Each run reads it again.", *found.Source)
 	}
 	for _, conflict := range found.Conflicts {
-		a.err.styled(yellow, "Revision %d is an edit by the agent that was set aside; read it with --revision, and accept it with restore.", conflict.RevisionNumber)
+		a.err.styled(yellow, "Revision %d is an edit by the agent that was set aside; read it with --revision, and accept it with restore.",
+			conflict.RevisionNumber)
 	}
 }
 
@@ -118,11 +121,11 @@ func (a *app) instructionsHistory() *cobra.Command {
 			}
 			return printList(a, revisions, noInstructions,
 				[]string{"REVISION", "STATUS", "CREATED", "DIGEST", "FROM"}, func(r org.Revision) []string {
-					from := cmp.Or(control.Text(r.Source), userNoun.nameOf(ctx, s, r.AuthorUserID))
+					from := cmp.Or(ptr.Value(r.Source), userNoun.nameOf(ctx, s, r.AuthorUserID))
 					if r.RunID != nil {
 						from = "run " + shortID(*r.RunID)
 					}
-					return []string{strconv.FormatInt(r.RevisionNumber, 10), r.Status, when(*r.CreatedAt), short(r.Digest), from}
+					return []string{strconv.FormatInt(r.RevisionNumber, 10), string(r.Status), when(*r.CreatedAt), short(r.Digest), from}
 				})
 		}),
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -19,10 +18,11 @@ import (
 	"github.com/belay/belay/internal/server"
 )
 
-// storageSettings are the server's, since these commands go to its database and its blobs themselves.
+// storageSettings reads the server's settings, since backup and restore open the database and the blob store directly.
 func storageSettings() (server.Config, error) {
 	if os.Getenv("BELAY_URL") != "" && os.Getenv("BELAY_TOKEN") != "" {
-		return server.Config{}, fault.New(fault.Usage, "this command cannot work through BELAY_URL; run it with the server's own settings, and without BELAY_TOKEN")
+		return server.Config{}, fault.New(fault.Usage,
+			"this command cannot work through BELAY_URL; run it with the server's own settings, and without BELAY_TOKEN")
 	}
 	config, err := server.ConfigFrom(os.Getenv)
 	if err == nil {
@@ -43,14 +43,15 @@ func (a *app) backupCommand() *cobra.Command {
 				return err
 			}
 			var summary backup.Summary
-			if err := a.writeWhole(args[0], func(to io.Writer) (err error) {
+			if err := a.writeAtomically(args[0], func(to io.Writer) (err error) {
 				summary, err = writeBackup(cmd.Context(), config, to, withKey)
 				return err
 			}); err != nil {
 				return err
 			}
 			if !withKey {
-				a.err.styled(yellow, "The master key is not in it, and a restore needs it. Keep a copy of %s, or of BELAY_MASTER_KEY, elsewhere.", config.Home.Path(home.MasterKeyFile))
+				a.err.styled(yellow, "The master key is not in it, and a restore needs it. Keep a copy of %s, or of BELAY_MASTER_KEY, elsewhere.",
+					config.Home.Path(home.MasterKeyFile))
 			}
 			return a.reportBackup("Saved", summary, args[0] == "-")
 		},
@@ -66,11 +67,15 @@ func writeBackup(ctx context.Context, config server.Config, to io.Writer, withKe
 	if err != nil {
 		return summary, err
 	}
-	return summary, cmp.Or(packed.Close(), buffered.Flush())
+	if err := packed.Close(); err != nil {
+		return summary, err
+	}
+	return summary, buffered.Flush()
 }
 
-// writeWhole leaves a file only if write succeeds, and then durably and for its owner alone.
-func (a *app) writeWhole(path string, write func(io.Writer) error) error {
+// writeAtomically creates the file at path only if write succeeds. The file is synced, and only its owner can read it. The
+// path - is stdout.
+func (a *app) writeAtomically(path string, write func(io.Writer) error) error {
 	if path == "-" {
 		if a.out.terminal {
 			return fault.New(fault.Usage, "a backup is not for a terminal; name a file, or use a pipe")
@@ -102,7 +107,8 @@ func (a *app) reportBackup(verb string, summary backup.Summary, stdoutTaken bool
 		to.line("%s %d rows, and %d blobs of %.1f MiB.", verb, summary.Rows, summary.Blobs, float64(summary.BlobBytes)/(1<<20))
 	}
 	if summary.MissingBlobs > 0 {
-		return fmt.Errorf("%d blobs had been lost or damaged before the backup, or BELAY_BLOB_URL was not the server's; the rest is whole, and `belay verify` names them", summary.MissingBlobs)
+		return fmt.Errorf("%d blobs had been lost or damaged before the backup, or BELAY_BLOB_URL was not the server's; "+
+			"the rest is whole, and `belay verify` names them", summary.MissingBlobs)
 	}
 	return err
 }
@@ -131,6 +137,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			return a.reportBackup("Restored", summary, false)
 		},
 	}
-	command.Flags().BoolVar(&lostKey, "lost-key", false, "go on without the backup's master key; its secrets and its signing key will not open")
+	command.Flags().BoolVar(&lostKey, "lost-key", false,
+		"go on without the backup's master key; its secrets and its signing key will not open")
 	return command
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -27,7 +28,8 @@ func (a *app) checkpointCommand() *cobra.Command {
 		}),
 	}
 	save := &cobra.Command{
-		Use: "save FILE", Short: "Sign the activity log as it is now, and write that checkpoint to a file, or - for stdout", Args: exactly("FILE"),
+		Use: "save FILE", Short: "Sign the activity log as it is now, and write that checkpoint to a file, or - for stdout",
+		Args: exactly("FILE"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			made, err := sendIn(ctx, s, route.CreateCheckpoint, route.None{})
 			if err != nil {
@@ -44,16 +46,17 @@ func (a *app) checkpointCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, all, "No checkpoints. Make one with: belay checkpoint add", []string{"ENTRY", "SIGNED", "HASH"}, func(c proof.Checkpoint) []string {
-				return []string{fmt.Sprint(c.Seq), when(c.CreatedAt), c.Hash}
-			})
+			return printList(a, all,
+				"No checkpoints. Make one with: belay checkpoint add", []string{"ENTRY", "SIGNED", "HASH"}, func(c proof.Checkpoint) []string {
+					return []string{fmt.Sprint(c.Seq), when(c.CreatedAt), c.Hash}
+				})
 		}),
 	}
 	list.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
 	return group("checkpoint", "Sign the activity log, and keep the signature elsewhere", list, add, save)
 }
 
-// saveEnvelope never replaces a file, which may be the only proof of an earlier state.
+// saveEnvelope writes a signed envelope to a new file. It never overwrites one, which may be the only proof of an earlier state.
 func (a *app) saveEnvelope(envelope attest.Envelope, path, what string) error {
 	if path == "-" {
 		return a.out.json(envelope)
@@ -62,7 +65,7 @@ func (a *app) saveEnvelope(envelope attest.Envelope, path, what string) error {
 	if err != nil {
 		return fault.New(fault.Invalid, "cannot make %s: %w; name another file", path, errors.Unwrap(err))
 	}
-	_, err = file.WriteString(control.Encode(envelope) + "\n")
+	_, err = file.WriteString(jsonx.Encode(envelope) + "\n")
 	if err := errors.Join(err, file.Close()); err != nil {
 		_ = os.Remove(path)
 		return err

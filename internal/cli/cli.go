@@ -21,17 +21,17 @@ type app struct {
 	company  string
 	// sample is the demo's repository, while the demo runs.
 	sample string
-	// running is false while the command line is still being read, so an error then is one of usage.
+	// running is false while the command line is being parsed, when any error is a usage error.
 	running bool
-	// onlyLooking makes a command use what is there, and start or create nothing.
-	onlyLooking bool
+	// readOnly keeps a command from starting a server or creating a company, as shell completion and doctor require.
+	readOnly bool
 }
 
 // Main runs the command line and returns its exit status.
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// The first signal asks for a clean end; a second one ends the process.
+	// The first signal cancels ctx for a clean shutdown. Signals are then no longer caught, so a second one kills the process.
 	context.AfterFunc(ctx, stop)
 
 	a := &app{out: newPrinter(os.Stdout), err: newPrinter(os.Stderr)}
@@ -70,10 +70,14 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	section("Start here", a.doCommand(), a.demoCommand(), a.openCommand(), a.doctorCommand(), a.loginCommand())
 	section("Follow the work", a.inboxCommand(), a.issueCommand(), a.runCommand(), a.approvalCommand(), a.documentCommand(), a.assetCommand())
-	section("Equip agents", a.agentCommand(), a.skillCommand(), a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
-	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(), a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand())
-	section("Spend and proof", a.usageCommand(), a.budgetCommand(), a.priceCommand(), a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand())
-	section("This machine", a.serveCommand(), a.stopCommand(), a.gcCommand(), a.runnerCommand(), a.backupCommand(), a.restoreCommand(), a.completionCommand(), a.versionCommand())
+	section("Equip agents", a.agentCommand(), a.skillCommand(),
+		a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
+	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(),
+		a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand())
+	section("Spend and proof", a.usageCommand(), a.budgetCommand(),
+		a.priceCommand(), a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand())
+	section("This machine", a.serveCommand(), a.stopCommand(), a.gcCommand(), a.runnerCommand(),
+		a.backupCommand(), a.restoreCommand(), a.completionCommand(), a.versionCommand())
 	root.SetHelpCommand(helpCommand())
 	walk(root, a.markRunning)
 	walk(root, addSynonyms)
@@ -108,14 +112,14 @@ func (a *app) markRunning(command *cobra.Command) {
 	}
 }
 
-// group is a noun with its verbs. An unknown verb is an error, and none shows the help.
+// group makes a command that only holds subcommands. On its own it shows its help.
 func group(use, short string, verbs ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{Use: use, Short: short, Args: noArgs, RunE: showHelp}
 	command.AddCommand(verbs...)
 	return command
 }
 
-// connected makes a command's body from a function that needs the server.
+// connected makes a cobra RunE that connects to the server and then calls run.
 func (a *app) connected(run func(ctx context.Context, s *session, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		s, err := a.connect(cmd.Context())

@@ -12,13 +12,15 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// completionPatience is how long a press of Tab may wait for the server.
-const completionPatience = 3 * time.Second
+// completionTimeout is how long a press of Tab may wait for the server.
+const completionTimeout = 3 * time.Second
 
 func (a *app) completionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "completion SHELL", Short: "Print the completion script for bash, zsh or fish", Args: exactly("SHELL"), ValidArgs: []string{"bash", "zsh", "fish"},
-		Long: "Print the completion script for bash, zsh or fish. Issues, agents and other names complete while a server is running; completing never starts one.",
+		Use: "completion SHELL", Short: "Print the completion script for bash, zsh or fish",
+		Args: exactly("SHELL"), ValidArgs: []string{"bash", "zsh", "fish"},
+		Long: "Print the completion script for bash, zsh or fish. " +
+			"Issues, agents and other names complete while a server is running; completing never starts one.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var script strings.Builder
 			switch args[0] {
@@ -41,7 +43,7 @@ func (a *app) completionCommand() *cobra.Command {
 	}
 }
 
-// flagArguments says what the flags that name an entity take.
+// flagArguments maps each flag that names an entity to the placeholder whose completions it uses.
 var flagArguments = map[string]string{
 	"agent": "AGENT", "reports-to": "AGENT", "inbound-agent": "AGENT", "project": "PROJECT", "inbound-project": "PROJECT",
 	"issue": "ISSUE", "parent": "ISSUE", "blocked-by": "ISSUE", "run": "RUN", "user": "USER", "company": "COMPANY",
@@ -51,7 +53,7 @@ var flagArguments = map[string]string{
 // listedValues finds "a, b or c" in a flag's usage, so that what is offered is what the help says.
 var listedValues = regexp.MustCompile(`(?:^|: |by )((?:\w+, )*\w+ or \w+)(?:$|;| \(|, in )`)
 
-// addCompletions reads what a command takes from its usage.
+// addCompletions sets up shell completion for a command's arguments and flags, from their usage texts.
 func (a *app) addCompletions(command *cobra.Command) {
 	if command.ValidArgs == nil && !command.HasSubCommands() {
 		command.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -61,9 +63,10 @@ func (a *app) addCompletions(command *cobra.Command) {
 	offer := func(flag *pflag.Flag) {
 		// Registering fails only for a flag that is unknown or is registered twice.
 		if argument := flagArguments[flag.Name]; argument != "" {
-			_ = command.RegisterFlagCompletionFunc(flag.Name, func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-				return a.complete(cmd.Context(), argument, typed)
-			})
+			_ = command.RegisterFlagCompletionFunc(flag.Name,
+				func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+					return a.complete(cmd.Context(), argument, typed)
+				})
 		} else if listed := listedValues.FindStringSubmatch(flag.Usage); listed != nil {
 			values := strings.Split(strings.Replace(listed[1], " or ", ", ", 1), ", ")
 			_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
@@ -75,7 +78,7 @@ func (a *app) addCompletions(command *cobra.Command) {
 
 var placeholder = regexp.MustCompile(`[A-Z]+`)
 
-// argumentAt is the usage's word for the argument at a position, or empty if there is none.
+// argumentAt returns the placeholder that the usage line has for the argument at a position, or "".
 func argumentAt(command *cobra.Command, position int) string {
 	usage, _, _ := strings.Cut(argumentsOf(command), " |")
 	words := strings.Fields(usage)
@@ -89,7 +92,8 @@ func argumentAt(command *cobra.Command, position int) string {
 	return word
 }
 
-// plainName is what no shell would act on. Agents choose some names, and scripts pass candidates through the shell.
+// plainName matches names with no shell metacharacters. Only those are offered, since agents choose some names and
+// completion scripts pass them through the shell.
 var plainName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._@/+-]*$`)
 
 func (a *app) complete(ctx context.Context, argument, typed string) (offered []string, _ cobra.ShellCompDirective) {
@@ -101,14 +105,14 @@ func (a *app) complete(ctx context.Context, argument, typed string) (offered []s
 	if list == nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	a.onlyLooking = true
+	a.readOnly = true
 	s, err := a.connect(ctx)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	candidates, _ := list(ctx, s) // an error would land in the middle of the person's command
+	candidates, _ := list(ctx, s) // an error message would appear in the middle of the line being typed
 	for _, c := range candidates {
 		if !plainName.MatchString(c.name) {
 			c.name, c.about = shortID(c.id), c.name

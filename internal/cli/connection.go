@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -14,10 +13,14 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/connector"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
+	"github.com/belay/belay/internal/textfile"
 )
 
 var connectionNoun = noun[connection.Connection]{
@@ -29,16 +32,16 @@ var connectionNoun = noun[connection.Connection]{
 		if !c.Enabled {
 			state = "disabled"
 		}
-		return []string{c.Name, c.Transport, state, c.Health}
+		return []string{c.Name, c.Transport, string(state), string(c.Health)}
 	},
 	details: func(c connection.Connection) []string {
 		pairs := []string{
-			"Reason", control.Text(c.HealthReason), "URL", c.URL, "Credential", c.CredentialPolicy, "Available", c.Availability,
+			"Reason", ptr.Value(c.HealthReason), "URL", c.URL, "Credential", c.CredentialPolicy, "Available", c.Availability,
 			"Settings", strings.Join(slices.Sorted(maps.Keys(c.Settings)), ", "), "Headers", strings.Join(slices.Sorted(maps.Keys(c.Headers)), ", "),
-			"Risks", labelsText(c.Risks), "Instructions", control.Clip(c.Instructions, foldedBytes),
+			"Risks", labelsText(c.Risks), "Instructions", stringx.Clip(c.Instructions, foldedBytes),
 		}
 		for _, rule := range c.Rules {
-			pairs = append(pairs, "Rule", control.Encode(rule))
+			pairs = append(pairs, "Rule", jsonx.Encode(rule))
 		}
 		for _, warning := range c.Warnings {
 			pairs = append(pairs, "Warning", warning)
@@ -50,7 +53,8 @@ var connectionNoun = noun[connection.Connection]{
 func (a *app) connectionCommand() *cobra.Command {
 	n := connectionNoun
 	return group("connection", "Connect agents to MCP servers, connectors and APIs",
-		n.list(a), n.show(a), a.connectionAdd(), a.connectionEdit(), n.rm(a, route.DeleteConnection), a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
+		n.list(a), n.show(a), a.connectionAdd(), a.connectionEdit(), n.rm(a, route.DeleteConnection),
+		a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
 		a.connectionPost("refresh", route.RefreshConnection, "Check a connection's health and tools now"),
 		a.connectionPost("rotate", route.RotateInboundSecret, "Make a new secret for the inbound route, and print it this once"),
 		a.connectionOpt("opt-in", route.OptIn, "Let it be used on the work that you are responsible for", "You have opted in to %s."),
@@ -59,13 +63,14 @@ func (a *app) connectionCommand() *cobra.Command {
 }
 
 func (a *app) connectionAdd() *cobra.Command {
-	var draft connection.ConnectionDraft
+	var draft connection.Draft
 	command := &cobra.Command{
 		Use: "add NAME", Short: "Create a connection, and check it", Args: exactly("NAME"),
 	}
 	f := newForm(command, func(f *form) { connectionFlags(f, &draft.Fields, func() bool { return draft.ConnectorID == "" }) })
 	command.Flags().StringVar(&draft.ConnectorID, "connector", "", "the installed connector that it uses")
-	command.Flags().StringVar(&draft.Transport, "transport", "", "mcp_remote, local_stdio, cli or rest_api; by default it follows from the other flags")
+	command.Flags().StringVar(&draft.Transport, "transport", "",
+		"mcp_remote, local_stdio, cli or rest_api; by default it follows from the other flags")
 	command.MarkFlagsOneRequired("url", "connector")
 	command.RunE = a.connected(func(ctx context.Context, s *session, args []string) (err error) {
 		if err := f.fill(ctx, s); err != nil {
@@ -91,25 +96,26 @@ func (a *app) connectionAdd() *cobra.Command {
 	return command
 }
 
-func (s *session) addConnection(ctx context.Context, draft connection.ConnectionDraft) (connection.Connection, error) {
+func (s *session) addConnection(ctx context.Context, draft connection.Draft) (connection.Connection, error) {
 	defer s.app.showProgress("Checking " + draft.Name).end()
 	return sendIn(ctx, s, route.CreateConnection, draft)
 }
 
 func (a *app) connectionEdit() *cobra.Command {
-	var patch connection.ConnectionPatch
+	var patch connection.Patch
 	var f *form
 	var remote bool
-	command := connectionNoun.on(a, "edit", "Change one connection", func(ctx context.Context, s *session, c connection.Connection) (err error) {
-		remote = c.ConnectorID == nil
-		if err := f.fillSome(ctx, s); err != nil {
-			return err
-		}
-		if c, err = client.Send(ctx, s.Client, route.UpdateConnection.At(c.ID), patch); err != nil {
-			return err
-		}
-		return s.reportConnection(ctx, c)
-	})
+	command := connectionNoun.on(a, "edit", "Change one connection",
+		func(ctx context.Context, s *session, c connection.Connection) (err error) {
+			remote = c.ConnectorID == nil
+			if err := f.fillSome(ctx, s); err != nil {
+				return err
+			}
+			if c, err = client.Send(ctx, s.Client, route.UpdateConnection.At(c.ID), patch); err != nil {
+				return err
+			}
+			return s.reportConnection(ctx, c)
+		})
 	f = newForm(command, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		connectionFlags(f, &patch.Fields, func() bool { return remote })
@@ -122,7 +128,7 @@ func (a *app) connectionPost(verb string, at route.Endpoint[route.None, connecti
 		if c, err = sendWithProgress(ctx, s, "Checking "+c.Name, at.At(c.ID), route.None{}); err == nil {
 			err = s.reportConnection(ctx, c)
 		}
-		if err == nil && verb == "refresh" && c.Health == "unhealthy" {
+		if err == nil && verb == "refresh" && c.Health == enum.HealthUnhealthy {
 			return fmt.Errorf("%s is not healthy", c.Name)
 		}
 		return err
@@ -139,7 +145,7 @@ func (a *app) connectionOpt(verb string, at route.Endpoint[route.None, connectio
 	})
 }
 
-// reportConnection says how a connection is, and what to do next.
+// reportConnection prints a connection's state, and what to do next.
 func (s *session) reportConnection(ctx context.Context, c connection.Connection) error {
 	if s.app.json {
 		return s.app.out.json(c)
@@ -151,8 +157,9 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 	for _, warning := range c.Warnings {
 		out.styled(yellow, "%s", warning)
 	}
-	if c.Health != "healthy" || !c.Enabled || c.Status != "active" {
-		out.styled(yellow, "The connection %s is %s, and its health is %s. %s", c.Name, connectionNoun.row(c)[2], c.Health, control.Text(c.HealthReason))
+	if c.Health != enum.HealthHealthy || !c.Enabled || c.Status != connection.StatusActive {
+		out.styled(yellow, "The connection %s is %s, and its health is %s. %s",
+			c.Name, connectionNoun.row(c)[2], c.Health, ptr.Value(c.HealthReason))
 		return nil
 	}
 	tools, err := s.toolsOf(ctx, c)
@@ -160,7 +167,7 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 		return err
 	}
 	out.line("The connection %s is healthy, with %d tools. Give them to an agent with: belay agent grant AGENT %[1]s", c.Name, len(tools))
-	if held := len(slices.DeleteFunc(tools, func(t connection.Tool) bool { return t.Status != "quarantined" })); held > 0 {
+	if held := len(slices.DeleteFunc(tools, func(t connection.Tool) bool { return t.Status != connection.ToolQuarantined })); held > 0 {
 		out.styled(yellow, "%d of them are new or changed, and wait for: belay connection review %s", held, c.Name)
 	}
 	return nil
@@ -170,9 +177,10 @@ func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 	flags := f.command.Flags()
 	f.text(&to.URL, "url", "the MCP endpoint, or the API's base URL")
 	f.text(&to.CredentialPolicy, "credential", "whose credential a call uses: shared, per_user or per_agent")
-	optional(f, &to.CredentialFields, "credential-field", flags.StringArray("credential-field", nil, "a setting or header that each credential gives; may be repeated"))
+	optional(f, &to.CredentialFields, "credential-field",
+		flags.StringArray("credential-field", nil, "a setting or header that each credential gives; may be repeated"))
 	f.text(&to.Availability, "availability", "always, origin or responsible_user")
-	f.text(&to.Status, "status", "draft, active or archived")
+	named(f, &to.Status, "status", "draft, active or archived")
 	f.boolean(&to.Enabled, "enabled", "let runs use it (by default true)")
 	f.longText(&to.Instructions, "instructions", "text for the context of each run that has it")
 	f.text(&to.ToolPrefix, "prefix", "what its tools' names start with; by default NAME__")
@@ -203,8 +211,8 @@ func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 			to.OpenAPIURL = document
 			return nil
 		}
-		content, err := os.ReadFile(*document)
-		to.OpenAPI = new(string(content))
+		content, err := textfile.Read(*document)
+		to.OpenAPI = &content
 		return err
 	})
 
@@ -234,7 +242,8 @@ func governanceFlags(f *form, to *connection.Fields) {
 		}
 		return nil
 	})
-	rules := f.command.Flags().StringArray("rule", nil, `a rule as JSON, such as {"effect":"deny","argument":"path","matches":"env$"}; together they replace all`)
+	rules := f.command.Flags().StringArray("rule", nil,
+		`a rule as JSON, such as {"effect":"deny","argument":"path","matches":"env$"}; together they replace all`)
 	f.when("rule", func(context.Context, *session) error {
 		to.Rules = &[]connection.Rule{}
 		for _, text := range slices.DeleteFunc(*rules, func(text string) bool { return text == "" }) {

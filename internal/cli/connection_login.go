@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -19,24 +19,25 @@ const signInPoll = 250 * time.Millisecond
 
 func (a *app) connectionLogin() *cobra.Command {
 	var agent, field string
-	command := connectionNoun.on(a, "login", "Give a connection a credential: by OAuth, or a key from stdin", func(ctx context.Context, s *session, c connection.Connection) error {
-		owner, err := s.credentialOwner(ctx, agent)
-		if err != nil {
-			return err
-		}
-		if c.OAuth != nil && field == "" {
-			err = s.signInByOAuth(ctx, c, owner)
-		} else {
-			err = s.signInByKey(ctx, c, owner, field)
-		}
-		if err == nil {
-			c, err = connectionNoun.find(ctx, s, c.ID)
-		}
-		if err != nil {
-			return err
-		}
-		return s.reportConnection(ctx, c)
-	})
+	command := connectionNoun.on(a, "login", "Give a connection a credential: by OAuth, or a key from stdin",
+		func(ctx context.Context, s *session, c connection.Connection) error {
+			owner, err := s.credentialOwner(ctx, agent)
+			if err != nil {
+				return err
+			}
+			if c.OAuth != nil && field == "" {
+				err = s.signInByOAuth(ctx, c, owner)
+			} else {
+				err = s.signInByKey(ctx, c, owner, field)
+			}
+			if err == nil {
+				c, err = connectionNoun.find(ctx, s, c.ID)
+			}
+			if err != nil {
+				return err
+			}
+			return s.reportConnection(ctx, c)
+		})
 	command.Flags().StringVar(&agent, "agent", "", "whose it is, under per_agent")
 	command.Flags().StringVar(&field, "field", "", "read only this one of its credential fields; by default stdin has a line for each")
 	return command
@@ -72,7 +73,8 @@ func (s *session) signInByKey(ctx context.Context, c connection.Connection, owne
 		fields = []string{field}
 	}
 	if len(fields) == 0 {
-		return fault.New(fault.Usage, "%s takes no credential; name its setting with `belay connection edit %[1]s --credential-field NAME`", c.Name)
+		return fault.New(fault.Usage, "%s takes no credential; name its setting with `belay connection edit %[1]s --credential-field NAME`",
+			c.Name)
 	}
 	s.app.err.styled(dim, "Reading %s from stdin.", strings.Join(fields, ", "))
 	text, err := textOrStdin("-")
@@ -87,7 +89,8 @@ func (s *session) signInByKey(ctx context.Context, c connection.Connection, owne
 	return err
 }
 
-// signInByOAuth waits for the browser, which also keeps a background server there to be called back.
+// signInByOAuth prints the sign-in URL and polls until the credential arrives. The waiting also keeps a background server
+// alive for the OAuth callback.
 func (s *session) signInByOAuth(ctx context.Context, c connection.Connection, owner connection.Owner) error {
 	before, err := client.Call(ctx, s.Client, route.ListCredentials.At(c.ID))
 	if err != nil {
@@ -108,7 +111,7 @@ func (s *session) signInByOAuth(ctx context.Context, c connection.Connection, ow
 		}
 		held, err := client.Call(ctx, s.Client, route.ListCredentials.At(c.ID))
 		if err != nil || slices.ContainsFunc(held, func(now connection.Credential) bool {
-			return !slices.ContainsFunc(before, func(was connection.Credential) bool { return control.Encode(was) == control.Encode(now) })
+			return !slices.ContainsFunc(before, func(was connection.Credential) bool { return jsonx.Encode(was) == jsonx.Encode(now) })
 		}) {
 			return err
 		}

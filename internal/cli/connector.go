@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -22,7 +22,10 @@ var connectorNoun = noun[install.Connector]{
 		return []string{c.Name, c.Version, c.Needs.String(), permissionsText(c)}
 	},
 	details: func(c install.Connector) []string {
-		pairs := []string{"Key", c.Key, "Description", c.Description, "Source", c.Source, "Digest", c.Digest, "Signed by", c.SignedBy, "Arguments", strings.Join(c.Args, " ")}
+		pairs := []string{
+			"Key", c.Key, "Description", c.Description, "Source", c.Source, "Digest",
+			c.Digest, "Signed by", c.SignedBy, "Arguments", strings.Join(c.Args, " "),
+		}
 		if c.MCP {
 			pairs = append(pairs, "Entry point", "MCP")
 		}
@@ -89,7 +92,8 @@ func (a *app) connectorEdit() *cobra.Command {
 		})
 		args := f.command.Flags().StringArray("arg", nil, `replaces the arguments that you gave; may be repeated; "" for none`)
 		f.when("arg", func(context.Context, *session) error {
-			if patch.Args = args; len(*args) == 1 && (*args)[0] == "" {
+			patch.Args = args
+			if len(*args) == 1 && (*args)[0] == "" {
 				patch.Args = &[]string{}
 			}
 			return nil
@@ -100,7 +104,8 @@ func (a *app) connectorEdit() *cobra.Command {
 func (a *app) connectorUpgrade() *cobra.Command {
 	var upgrade install.Upgrade
 	command := &cobra.Command{
-		Use: "upgrade CONNECTOR SOURCE", Short: "Put another release in use; calls under way finish on the old one", Args: exactly("CONNECTOR", "SOURCE"),
+		Use: "upgrade CONNECTOR SOURCE", Short: "Put another release in use; calls under way finish on the old one",
+		Args: exactly("CONNECTOR", "SOURCE"),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			c, err := connectorNoun.find(ctx, s, args[0])
 			if err != nil {
@@ -117,7 +122,8 @@ func (a *app) connectorUpgrade() *cobra.Command {
 	return command
 }
 
-// removeConnector asks for the connector first, so that whoever may not delete it loses no connection by trying.
+// removeConnector deletes a connector and its connections. It tries the connector first, so that someone who may not delete
+// it is refused before any connection is gone.
 func removeConnector(ctx context.Context, s *session, c install.Connector) error {
 	remove := func() error {
 		return sendChange(ctx, s, connectorNoun, "Deleted", route.DeleteConnector.At(c.ID), route.None{})
@@ -135,7 +141,7 @@ func removeConnector(ctx context.Context, s *session, c install.Connector) error
 func (s *session) removeConnections(ctx context.Context, c install.Connector) (removed int, err error) {
 	connections, err := client.List(ctx, s.Client, route.ListConnections.At(c.CompanyID), client.All)
 	for _, used := range connections {
-		if err == nil && control.Text(used.ConnectorID) == c.ID {
+		if err == nil && ptr.Value(used.ConnectorID) == c.ID {
 			_, err = client.Call(ctx, s.Client, route.DeleteConnection.At(used.ID))
 			removed++
 		}

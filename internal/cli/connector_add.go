@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +25,7 @@ type connectorRequest struct {
 	noConnection bool
 }
 
-// addedConnector has a connection for each entry point.
+// addedConnector is an installed connector with its new connections, one for its MCP server and one for its CLI.
 type addedConnector struct {
 	install.Connector
 	Connections []connection.Connection `json:"connections"`
@@ -36,7 +35,8 @@ func (a *app) connectorAdd() *cobra.Command {
 	var request connectorRequest
 	command := &cobra.Command{
 		Use: "add SOURCE [-- ARG...]", Short: "Install a connector, and make a connection of the same name",
-		Long: "SOURCE is npm:NAME@VERSION, or a folder, an archive or an .mcpb on the server's machine. The arguments after -- go to the connector.",
+		Long: "SOURCE is npm:NAME@VERSION, or a folder, an archive or an .mcpb on the server's machine. " +
+			"The arguments after -- go to the connector.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
 				return fmt.Errorf("%s takes SOURCE, and the connector's own arguments after --", cmd.CommandPath())
@@ -65,11 +65,14 @@ func (a *app) connectorAdd() *cobra.Command {
 		if a.json {
 			return a.out.json(added)
 		}
-		a.out.line("Installed the connector %s at %s (%s). Permissions: %s.", added.Name, added.Version, short(added.Digest), permissionsText(added.Connector))
+		a.out.line("Installed the connector %s at %s (%s). Permissions: %s.",
+			added.Name, added.Version, short(added.Digest), permissionsText(added.Connector))
 		for _, connection := range added.Connections {
-			err = cmp.Or(err, s.reportConnection(ctx, connection))
+			if err := s.reportConnection(ctx, connection); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 	return command
 }
@@ -82,12 +85,14 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 	added.Connections = []connection.Connection{}
 	progress := s.app.showProgress("Installing " + request.Source)
 	added.Connector, err = sendIn(ctx, s, route.CreateConnector, request.Draft)
-	if progress.end(); err != nil || request.noConnection {
+	progress.end()
+	if err != nil || request.noConnection {
 		return added, err
 	}
 	for _, setting := range added.Settings {
 		if setting.Secret && request.settings[setting.Name].Text != "" {
-			err := fault.New(fault.Invalid, "the setting %s is secret; store its value with `belay secret add KEY`, and pass --secret %[1]s=KEY", setting.Name)
+			err := fault.New(fault.Invalid, "the setting %s is secret; store its value with `belay secret add KEY`, and pass --secret %[1]s=KEY",
+				setting.Name)
 			return addedConnector{}, errors.Join(err, s.undoConnector(context.WithoutCancel(ctx), added.Connector))
 		}
 	}
@@ -104,14 +109,14 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 	return added, nil
 }
 
-func connectionsFor(c install.Connector) (drafts []connection.ConnectionDraft) {
+func connectionsFor(c install.Connector) (drafts []connection.Draft) {
 	name := c.Name
 	if c.MCP {
-		drafts = append(drafts, connection.ConnectionDraft{Name: name, Transport: connector.LocalStdio, ConnectorID: c.ID})
+		drafts = append(drafts, connection.Draft{Name: name, Transport: connector.LocalStdio, ConnectorID: c.ID})
 		name += "-cli"
 	}
 	if c.CLI {
-		drafts = append(drafts, connection.ConnectionDraft{Name: name, Transport: connector.CLI, ConnectorID: c.ID})
+		drafts = append(drafts, connection.Draft{Name: name, Transport: connector.CLI, ConnectorID: c.ID})
 	}
 	return drafts
 }
@@ -126,7 +131,8 @@ func (s *session) undoConnector(ctx context.Context, c install.Connector) error 
 
 func originFlags(command *cobra.Command, to *install.Origin, allow *[]string) {
 	flags := command.Flags()
-	flags.StringArrayVar(allow, "allow", nil, "a permission: files.read:PATH, files.write:PATH, network, network:PORT or home; may be repeated")
+	flags.StringArrayVar(allow, "allow", nil,
+		"a permission: files.read:PATH, files.write:PATH, network, network:PORT or home; may be repeated")
 	flags.StringVar(&to.Bin, "bin", "", "which of an npm package's programs to start")
 	flags.StringVar(&to.Digest, "digest", "", "refuse any release but the one with this digest")
 	flags.StringVar(&to.Signature, "signature", "", "the signature of a release that carries none")

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/textfile"
 )
 
 var trustNoun = noun[install.Key]{
@@ -35,7 +36,8 @@ func (a *app) connectorTrust() *cobra.Command {
 			return sendChange(ctx, s, trustNoun, "Trusted", create, install.KeyDraft{Name: args[0], PublicKey: args[1]})
 		}),
 	}
-	return group("trust", "Choose whose signatures on connectors count", trustNoun.list(a), trustNoun.show(a), add, trustNoun.rm(a, route.DeleteSigner))
+	return group("trust", "Choose whose signatures on connectors count",
+		trustNoun.list(a), trustNoun.show(a), add, trustNoun.rm(a, route.DeleteSigner))
 }
 
 func (a *app) connectorKeygen() *cobra.Command {
@@ -65,9 +67,10 @@ func (a *app) connectorSign() *cobra.Command {
 	var keyFile string
 	command := &cobra.Command{
 		Use: "sign RELEASE --key FILE", Short: "Sign a folder, an archive or a release's digest", Args: exactly("RELEASE"),
-		Long: "A folder's signature is written into it, and an archive's beside it as ARCHIVE.sig. That of a digest, as for an npm package, is printed for --signature.",
+		Long: "A folder's signature is written into it, and an archive's beside it as ARCHIVE.sig. " +
+			"That of a digest, as for an npm package, is printed for --signature.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			private, err := os.ReadFile(keyFile)
+			private, err := textfile.Read(keyFile)
 			if err != nil {
 				return err
 			}
@@ -84,7 +87,7 @@ func (a *app) connectorSign() *cobra.Command {
 					return err
 				}
 			}
-			if signed.Signature, err = release.Sign(private, signed.Digest); err != nil {
+			if signed.Signature, err = release.Sign([]byte(private), signed.Digest); err != nil {
 				return err
 			}
 			if signed.File == "" {
@@ -106,7 +109,7 @@ func signatureFile(source, keyFile string) (string, error) {
 		return source + ".sig", err
 	}
 	folder, err := filepath.Abs(source)
-	key, _ := filepath.Abs(keyFile) // it fails only as the first does
+	key, _ := filepath.Abs(keyFile) // fails only if the call above did
 	if err == nil && strings.HasPrefix(key, folder+"/") {
 		err = fault.New(fault.Invalid, "the private key is inside the release, and would ship with it; move it out")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 )
 
 //go:embed sample
@@ -22,8 +23,9 @@ func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "See the whole path with a scripted agent; needs no key",
-		Long:  "Make a sample repository with a failing test, and give it to a scripted agent: a shell script that stands in for a model. All else is real.",
-		Args:  noArgs,
+		Long: "Make a sample repository with a failing test, and give it to a scripted agent: " +
+			"a shell script that stands in for a model. All else is real.",
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := makeSample(cmd.Context())
 			if err != nil {
@@ -35,7 +37,7 @@ func (a *app) demoCommand() *cobra.Command {
 			return a.do(cmd.Context(), task{
 				text: "make the failing test pass", dir: dir, commands: issue.Commands{Check: new("sh test.sh")},
 				agent: agentRequest{
-					name: "demo-script", provider: "command", argv: []string{"sh", "scripted-agent.sh"},
+					name: "demo-script", provider: enum.ProviderCommand, argv: []string{"sh", "scripted-agent.sh"},
 					skills: []string{filepath.Join(dir, "skills", "demo-testing")},
 				},
 			})
@@ -52,7 +54,7 @@ func makeSample(ctx context.Context) (string, error) {
 	if err == nil {
 		err = os.CopyFS(dir, files)
 	}
-	// The person's own git settings, such as signing and hooks, have no part in this.
+	// The user's git settings, such as signing and hooks, must not apply to the sample repository.
 	for _, args := range [][]string{
 		{"init", "--quiet", "--initial-branch=main"},
 		{"add", "--force", "."},

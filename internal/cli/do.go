@@ -5,30 +5,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
-// task is what belay do was asked.
+// task holds the arguments and flags of belay do.
 type task struct {
 	text string
 	// dir is the folder that the command is run in.
 	dir            string
 	issueID        string
-	mode           string
+	mode           enum.WorkMode
 	commands       issue.Commands
 	agent          agentRequest
 	requireSandbox bool
@@ -69,31 +70,27 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	flags := command.Flags()
 	flags.StringVar(&t.issueID, "issue", "", "follow up on this issue, on its branch")
 	flags.StringVar(&t.agent.name, "agent", "", "the agent to use; it is created if need be, and keeps the settings given here")
-	flags.StringVar(&t.agent.provider, "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
+	flags.StringVar((*string)(&t.agent.provider), "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
 	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
 	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill for the agent, as a path, a git URL or an imported key; may be repeated")
 	flags.BoolVar(&t.requireSandbox, "require-sandbox", false, "refuse unless this machine enforces every part of the sandbox")
-	flags.StringVar(&t.mode, "mode", "", "standard, planning or ask")
+	flags.StringVar((*string)(&t.mode), "mode", "", "standard, planning or ask")
 	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; a project that has none keeps it")
 	flags.StringVar(&setup, "setup", "", "a shell command that installs the dependencies, in place of the one derived from the lockfiles")
 	return command
 }
 
 func (t *task) validate() error {
-	if t.text == "-" {
-		text, err := io.ReadAll(os.Stdin)
-		if err != nil {
-			return err
-		}
-		t.text = string(text)
+	text, err := textOrStdin(t.text)
+	if err != nil {
+		return err
 	}
-	switch t.text = strings.TrimSpace(t.text); {
+	t.text = strings.TrimSpace(text)
+	switch {
 	case t.text == "":
 		return fault.New(fault.Usage, "the task is empty; say what the agent should do")
-	case !utf8.ValidString(t.text):
-		return fault.New(fault.Usage, "the task is not UTF-8 text; convert it first")
-	case !slices.Contains([]string{"", control.ModeStandard, control.ModePlanning, control.ModeAsk}, t.mode):
+	case !slices.Contains([]enum.WorkMode{"", enum.ModeStandard, enum.ModePlanning, enum.ModeAsk}, t.mode):
 		return fault.New(fault.Usage, "--mode is %q; use standard, planning or ask", t.mode)
 	}
 	return t.agent.validate()
@@ -113,7 +110,7 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 	defer s.close()
 	if t.requireSandbox {
 		if err := s.requireSandbox(ctx); err != nil {
-			s.leaveNothing(ctx)
+			s.stopIfStarted(ctx)
 			return err
 		}
 	}
@@ -128,22 +125,22 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 		err = w.followUp(ctx, t, repo)
 	}
 	if err != nil {
-		s.leaveNothing(ctx)
+		s.stopIfStarted(ctx)
 		return err
 	}
 	err = w.watch(ctx)
 	if ctx.Err() != nil {
-		s.leaveNothing(ctx)
+		s.stopIfStarted(ctx)
 	}
 	return err
 }
 
-// begin makes the issue, and whatever it is the first to need.
+// begin creates the issue, and first the company, agent and project if they do not exist yet.
 func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if _, err := w.company(ctx); err != nil {
 		return err
 	}
-	release, err := w.takeTurn()
+	release, err := w.lockSetup()
 	if err != nil {
 		return err
 	}
@@ -160,14 +157,14 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 		return err
 	}
 	draft := issue.Draft{Title: titleOf(t.text), Fields: issue.Fields{
-		Description: &t.text, ProjectID: control.To(project.ID), BaseRef: control.To(repo.head), TargetBranch: control.To(repo.branch),
+		Description: &t.text, ProjectID: jsonx.SetTo(project.ID), BaseRef: jsonx.SetTo(repo.head), TargetBranch: jsonx.SetTo(repo.branch),
 		Commands:   t.commands,
-		Scheduling: issue.Scheduling{AssigneeAgentID: control.To(agent.ID), WorkMode: control.Nullable(t.mode)},
+		Scheduling: issue.Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID), WorkMode: ptr.NonZero(t.mode)},
 	}}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// Once this is sent there may be a run, which Ctrl-C must cancel and not abandon.
+	// This request may start a run, so Ctrl-C must not interrupt it: the run has to be found and cancelled.
 	if w.issue, err = sendIn(context.WithoutCancel(ctx), w.session, route.CreateIssue, draft); err != nil {
 		return err
 	}
@@ -176,14 +173,15 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 		w.show.styled(dim, "The agent and the check run at the top of the repository, not in this folder.")
 	}
 	if repo.dirty {
-		w.app.err.styled(yellow, "Your checkout has uncommitted changes. Work starts from HEAD without them; commit them first if the agent needs them.")
+		w.app.err.styled(yellow,
+			"Your checkout has uncommitted changes. Work starts from HEAD without them; commit them first if the agent needs them.")
 	}
 	return nil
 }
 
 func titleOf(text string) string {
 	first, _, _ := strings.Cut(text, "\n")
-	return control.Clip(oneLine(first), 120)
+	return stringx.Clip(oneLine(first), 120)
 }
 
 // followUp comments on an issue, which sends its agent back to the same branch.
@@ -192,7 +190,7 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 		return err
 	}
 	w.companyID = w.issue.CompanyID
-	release, err := w.takeTurn()
+	release, err := w.lockSetup()
 	if err != nil {
 		return err
 	}
@@ -209,15 +207,16 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if agent.ID != control.Text(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
-		// Parked, so that the agent does not start before the comment is there.
+	if agent.ID != ptr.Value(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
+		// Move the issue to the backlog, so that the new agent does not start before the comment is there.
 		var patch issue.Patch
-		patch.AssigneeAgentID, patch.WorkMode, patch.Status = control.To(agent.ID), control.Nullable(t.mode), new(control.IssueBacklog)
+		patch.AssigneeAgentID, patch.WorkMode, patch.Status = jsonx.SetTo(agent.ID), ptr.NonZero(t.mode), new(enum.IssueBacklog)
 		if _, err := client.Send(ctx, w.Client, route.UpdateIssue.At(w.issue.ID), patch); err != nil {
 			return err
 		}
 	}
-	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID), issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
+	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID),
+		issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
 		return err
 	}
 	w.issue.WorkMode = cmp.Or(t.mode, w.issue.WorkMode)
@@ -225,7 +224,8 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	return nil
 }
 
-// projectForFollowUp gives the issue the task's commands, and finds its repository again if that has moved here.
+// projectForFollowUp stores the task's check and setup on the issue, and returns its project. It updates the project's path
+// if the repository has moved to this checkout.
 func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout) (project issue.Project, err error) {
 	if t.commands != (issue.Commands{}) {
 		patch := issue.Patch{Fields: issue.Fields{Commands: t.commands}}
@@ -250,7 +250,7 @@ func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout)
 func (w *watcher) announce(agent org.Agent, doing string, project issue.Project) {
 	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
 	w.show.styled(dim, "Agent %s, %s.", agent.Name, doing)
-	if w.issue.WorkMode != control.ModeStandard {
+	if w.issue.WorkMode != enum.ModeStandard {
 		w.show.styled(dim, "The issue is in %s mode, so no change is kept; --mode standard lifts that.", w.issue.WorkMode)
 	} else if w.issue.Check != nil {
 		w.show.styled(dim, "Its check: %s", *w.issue.Check)

@@ -10,36 +10,40 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
 // agentRequest is what belay do's flags say about the agent.
 type agentRequest struct {
-	name, provider, model, baseURL string
-	skills, argv                   []string
-	// readable lists the files in argv that the workspace will not have.
+	name, model, baseURL string
+	provider             enum.Provider
+	skills, argv         []string
+	// readable lists the files in argv that are not in the workspace, which the sandbox must let the agent read.
 	readable []string
 }
 
 func (r *agentRequest) validate() error {
 	switch {
-	case r.provider != "" && r.provider != org.ProviderCommand && !slices.Contains(providerNames(), r.provider):
-		return fault.New(fault.Usage, "--provider is %q; use one of %s, or give a command after --", r.provider, strings.Join(providerNames(), ", "))
+	case r.provider != "" && r.provider != enum.ProviderCommand && !slices.Contains(providerNames(), string(r.provider)):
+		return fault.New(fault.Usage, "--provider is %q; use one of %s, or give a command after --",
+			r.provider, strings.Join(providerNames(), ", "))
 	case r.provider == "" && len(r.argv) > 0:
-		r.provider = org.ProviderCommand
-	case r.provider == org.ProviderCommand && len(r.argv) == 0 && r.name == "":
+		r.provider = enum.ProviderCommand
+	case r.provider == enum.ProviderCommand && len(r.argv) == 0 && r.name == "":
 		return fault.New(fault.Usage, "--provider command needs the command, as in: belay do TASK -- ./agent.sh")
 	}
 	return nil
 }
 
-// locateFiles makes the files named in argv mean the same in the workspace as they do here. A committed
-// file becomes the workspace's copy; any other is used where it is, and opened in the sandbox.
+// locateFiles rewrites the paths in argv so that they work from the workspace. A committed file becomes the workspace's
+// copy. Any other file keeps its place, and is made readable in the sandbox.
 func (r *agentRequest) locateFiles(ctx context.Context, dir string, repo checkout) {
 	for i, arg := range r.argv {
 		path := arg
@@ -70,31 +74,33 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		return org.Agent{}, err
 	}
 	find := func(nameOrID string) org.Agent {
-		agent, _ := pick(agents, "agent", nameOrID, agentNames) // a missing one is created
+		agent, _ := pick(agents, "agent", nameOrID, agentNames) // if there is none, the zero value leads to creating it
 		return agent
 	}
-	base := find(cmp.Or(r.name, control.Text(assigneeID)))
+	base := find(cmp.Or(r.name, ptr.Value(assigneeID)))
 	if r.provider == "" && base.ID == "" {
 		if r.provider, err = s.pickProvider(agents); err != nil {
 			return org.Agent{}, err
 		}
 	}
 	if r.name == "" && r.provider != "" && r.provider != base.Provider {
-		base = find(r.provider)
+		base = find(string(r.provider))
 	}
 	want := r.applyTo(base)
 	if base.ID != "" && want.Provider != base.Provider {
-		// The other program would inherit this one's keys.
-		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent", base.Name, base.Provider, want.Provider)
+		// Changing the provider would hand this agent's keys to another program.
+		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent",
+			base.Name, base.Provider, want.Provider)
 	}
-	// The shell's endpoint never moves an agent that the user named, or that is already at work on the issue.
-	chosen := base.ID != "" && (r.name != "" || base.ID == control.Text(assigneeID))
+	// The shell's URL variable never changes the endpoint of an agent that the user named, or that the issue is assigned to.
+	chosen := base.ID != "" && (r.name != "" || base.ID == ptr.Value(assigneeID))
 	choice := endpointChoice{previous: base.BaseURL, byFlag: r.baseURL != "", followShell: !chosen}
 	if err := s.prepareProvider(ctx, &want.Settings, choice); err != nil {
 		return org.Agent{}, err
 	}
-	if len(r.skills) > 0 && want.HomeMode == "preconfigured" {
-		return base, fault.New(fault.Usage, "the agent %s is preconfigured, so it gets no skill from Belay; leave --skill out, or choose another agent", base.Name)
+	if len(r.skills) > 0 && want.HomeMode == enum.HomePreconfigured {
+		return base, fault.New(fault.Usage,
+			"the agent %s is preconfigured, so it gets no skill from Belay; leave --skill out, or choose another agent", base.Name)
 	}
 	added, err := s.importSkills(ctx, r.skills)
 	if err != nil {
@@ -106,7 +112,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		want.Name = variantName(base, want, added)
 		target = find(want.Name)
 	}
-	if target.ID != "" && target.Status != control.AgentActive {
+	if target.ID != "" && target.Status != enum.AgentActive {
 		return target, fault.New(fault.Conflict, "the agent %s is %s; resume it, or choose another with --agent", target.Name, target.Status)
 	}
 	agent, err := s.saveAgent(ctx, target, want)
@@ -124,11 +130,14 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 
 func agentNames(agent org.Agent) []string { return []string{agent.ID, agent.Name} }
 
-// applyTo returns base, which may be no agent yet, with the flags' settings.
+// applyTo returns base with the flags' settings applied. If base is the zero value, it starts from the defaults.
 func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	want := base
+	if base.ID == "" {
+		want = org.DefaultAgent()
+	}
 	want.Provider = cmp.Or(r.provider, base.Provider)
-	want.Name = cmp.Or(base.Name, r.name, want.Provider)
+	want.Name = cmp.Or(base.Name, r.name, string(want.Provider))
 	want.Model, want.BaseURL = cmp.Or(r.model, base.Model), cmp.Or(r.baseURL, base.BaseURL)
 	if len(r.argv) > 0 || base.ID == "" {
 		want.Command = append([]string{}, r.argv...)
@@ -139,32 +148,33 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	return want
 }
 
-// variantName is the same whenever the same flags meet the same agent.
+// variantName derives a name from the base agent and the flags, so the same flags reuse the same variant.
 func variantName(base, want org.Agent, skills []skill.Assignment) string {
-	parts := slices.Concat([]string{cmp.Or(base.Name, want.Provider), want.Model, want.BaseURL}, want.Command)
+	parts := slices.Concat([]string{cmp.Or(base.Name, string(want.Provider)), want.Model, want.BaseURL}, want.Command)
 	for _, added := range skills {
-		parts = append(parts, added.Key, control.Text(added.VersionID))
+		parts = append(parts, added.Key, ptr.Value(added.VersionID))
 	}
-	return want.Provider + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
+	return string(want.Provider) + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
 }
 
 // saveAgent creates the agent, or changes it if it differs from what is wanted.
 func (s *session) saveAgent(ctx context.Context, current, want org.Agent) (org.Agent, error) {
-	var fields org.AgentFields
-	fields.Provider, fields.Model, fields.BaseURL, fields.Env, fields.Sandbox = &want.Provider, &want.Model, &want.BaseURL, &want.Env, &want.Sandbox
-	fields.Command, fields.Auth = &want.Command, control.Nullable(want.Auth)
-	if want.ID != "" {
-		fields.APITools, fields.WakeOnDemand, fields.HomeMode, fields.WorkingCopy = &want.APITools, &want.WakeOnDemand, &want.HomeMode, &want.WorkingCopy
-		fields.TimeoutSeconds, fields.SilenceSeconds, fields.RunnerLabels = &want.TimeoutSeconds, &want.SilenceSeconds, &want.RunnerLabels
-	}
+	fields := workingFields(want)
 	switch {
 	case current.ID == "":
 		return sendIn(ctx, s, route.CreateAgent, org.AgentDraft{Name: want.Name, AgentFields: fields})
-	case control.Encode(current.Settings) == control.Encode(want.Settings) && current.APITools == want.APITools:
+	case jsonx.Encode(workingFields(current)) == jsonx.Encode(fields):
 		return current, nil
 	default:
 		return client.Send(ctx, s.Client, route.UpdateAgent.At(current.ID), org.AgentPatch{AgentFields: fields})
 	}
+}
+
+// workingFields returns every field of an agent except its place in the company, which a variant does not share.
+func workingFields(agent org.Agent) org.AgentFields {
+	fields := jsonx.Convert[org.AgentFields](agent)
+	fields.Role, fields.Title, fields.ReportsTo = nil, nil, jsonx.Clearable{}
+	return fields
 }
 
 func (s *session) copyInstructions(ctx context.Context, fromID, toID string) error {
@@ -176,10 +186,10 @@ func (s *session) copyInstructions(ctx context.Context, fromID, toID string) err
 		return err
 	}
 	to, err := client.Call(ctx, s.Client, route.GetInstructions.At(toID))
-	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) && control.Text(from.Source) == control.Text(to.Source) {
+	if err != nil || from.EntryPath == to.EntryPath && maps.Equal(from.Files, to.Files) && ptr.Value(from.Source) == ptr.Value(to.Source) {
 		return err
 	}
-	draft := org.InstructionsDraft{EntryPath: from.EntryPath, Source: control.Text(from.Source)}
+	draft := org.InstructionsDraft{EntryPath: from.EntryPath, Source: ptr.Value(from.Source)}
 	if draft.Source == "" {
 		draft.Files, draft.Executable = from.Files, from.Executable
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/runner/provider"
@@ -22,7 +23,7 @@ import (
 
 // prepareProvider makes sure that the agent's program is there and can sign in, before an issue is made for it.
 func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choice endpointChoice) error {
-	// Another machine's server has its own programs.
+	// Programs can be looked for only if the server runs on this machine.
 	local := s.home != ""
 	if len(agent.Command) > 0 && local && !strings.Contains(agent.Command[0], "/") && agent.Command[0] != "belay" {
 		if _, err := exec.LookPath(agent.Command[0]); err != nil {
@@ -30,7 +31,7 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choi
 		}
 	}
 	program, known := all.Program(agent.Provider)
-	// Belay knows neither the key nor the login of some other ACP agent.
+	// Of the ACP agents, Belay knows how to sign in only Gemini CLI.
 	if !known || agent.Provider == acp.Program().Provider && !acp.IsGemini(agent.Command) {
 		return nil
 	}
@@ -42,11 +43,11 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choi
 
 // pickProvider chooses among the programs on PATH: one whose usual agent exists, then one with a
 // key in the environment, then one with a login, then any.
-func (s *session) pickProvider(agents []org.Agent) (string, error) {
+func (s *session) pickProvider(agents []org.Agent) (enum.Provider, error) {
 	programs := all.Programs()
 	if s.home != "" {
 		programs = slices.DeleteFunc(programs, func(p provider.Program) bool {
-			return !onPath(p) && !slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == p.Provider && len(a.Command) > 0 })
+			return !onPath(p) && !slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == string(p.Provider) && len(a.Command) > 0 })
 		})
 	}
 	if len(programs) == 0 {
@@ -54,11 +55,12 @@ func (s *session) pickProvider(agents []org.Agent) (string, error) {
 		for _, p := range all.Programs() {
 			installs = append(installs, "`"+p.Install+"`")
 		}
-		return "", fmt.Errorf("no agent program is on PATH; install one with %s, give a command after --, or try `belay demo`", strings.Join(installs, " or "))
+		return "", fmt.Errorf("no agent program is on PATH; install one with %s, give a command after --, or try `belay demo`",
+			strings.Join(installs, " or "))
 	}
 	for _, suits := range []func(provider.Program) bool{
 		func(p provider.Program) bool {
-			return slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == p.Provider })
+			return slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == string(p.Provider) })
 		},
 		func(p provider.Program) bool { return keyInEnvironment(p) != "" },
 		s.hasLogin,
@@ -70,7 +72,7 @@ func (s *session) pickProvider(agents []org.Agent) (string, error) {
 	return programs[0].Provider, nil
 }
 
-// endpointChoice says how an agent came by its baseUrl.
+// endpointChoice says where an agent's baseUrl comes from in this command.
 type endpointChoice struct {
 	// previous is the baseUrl that the agent had before this command.
 	previous string
@@ -102,18 +104,19 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	key := keySecretName(program, agent.BaseURL)
 	stored := slices.IndexFunc(secrets, func(s secret.Secret) bool { return s.Key == key })
 	var value secret.Patch
-	// With no URL variable beside it, the shell's key is the vendor's, unless this very command names the endpoint.
+	// Use the shell's key only for the endpoint that the shell names. If it names none, the key is the vendor's, or is for
+	// the --base-url of this command.
 	if shell.url == endpointOf(program, agent.BaseURL) || shell.url == "" && (agent.BaseURL == "" || choice.byFlag) {
 		value.Value = keyInEnvironment(program)
 	}
-	keepsLogin := agent.Auth == "login" && agent.BaseURL == choice.previous
+	keepsLogin := agent.Auth == enum.AuthLogin && agent.BaseURL == choice.previous
 	switch {
 	case value.Value != "" && stored >= 0:
 		_, err = client.Send(ctx, s.Client, route.UpdateSecret.At(secrets[stored].ID), value)
 	case value.Value != "":
 		_, err = sendIn(ctx, s, route.CreateSecret, secret.Draft{Key: key, Patch: value})
 	case (keepsLogin || stored < 0 && agent.BaseURL == "") && s.hasLogin(program):
-		agent.Auth = "login"
+		agent.Auth = enum.AuthLogin
 		delete(agent.Env, program.KeyVariable)
 		return nil
 	case stored < 0:
@@ -122,21 +125,23 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	if err != nil {
 		return err
 	}
-	agent.Auth, agent.Env[program.KeyVariable] = "api_key", org.EnvValue{Secret: key}
+	agent.Auth, agent.Env[program.KeyVariable] = enum.AuthAPIKey, org.EnvValue{Secret: key}
 	if fromShell {
 		s.app.err.styled(dim, "Using %s, which %s names.", shell.url, shell.variable)
 	}
 	return nil
 }
 
-// hasOwnSignIn is true if a person gave the agent the host's settings, a key of their choice, or an endpoint in its env.
+// hasOwnSignIn reports whether a person has set up the agent's sign-in: a preconfigured home, a key of their choice, or an
+// endpoint in its env.
 func hasOwnSignIn(program provider.Program, agent *org.Settings) bool {
 	key, hasKey := agent.Env[program.KeyVariable]
 	hasURL := slices.ContainsFunc(program.URLVariables, func(name string) bool {
 		_, found := agent.Env[name]
 		return found
 	})
-	return agent.HomeMode == "preconfigured" || hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
+	return agent.HomeMode == enum.HomePreconfigured ||
+		hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
 }
 
 // keySecretName names the secret in which belay do stores an endpoint's key.
@@ -147,7 +152,7 @@ func keySecretName(program provider.Program, baseURL string) string {
 	return program.KeyVariable + "." + manifest.Digest([]byte(baseURL))[:8]
 }
 
-// endpointOf spells an agent's endpoint as a shellEndpoint does.
+// endpointOf normalizes an agent's endpoint, so that it can be compared with a shellEndpoint's url.
 func endpointOf(program provider.Program, baseURL string) string {
 	return strings.TrimRight(cmp.Or(baseURL, program.VendorURL), "/")
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // The verdicts of a check. Only a problem changes the exit status.
@@ -43,7 +43,8 @@ func (a *app) doctorCommand() *cobra.Command {
 	var flags hostFlags
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check that this machine can run agents, and say how to mend what is wrong", Args: noArgs,
-		Long: "Checks git, the providers and their keys, the master key, the sandbox, the database, the disk and the server, if one is running. Exit status 1 means a problem.",
+		Long: "Checks git, the providers and their keys, the master key, the sandbox, " +
+			"the database, the disk and the server, if one is running. Exit status 1 means a problem.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := flags.settings()
 			if err != nil {
@@ -55,9 +56,12 @@ func (a *app) doctorCommand() *cobra.Command {
 			findings = append(findings, checkMasterKey(settings, sealed), checkSandbox(settings), database)
 			findings = append(append(findings, checkBucket(ctx, settings)...), checkDisk(settings.Home), a.checkServer(ctx))
 			if os.Geteuid() == 0 {
-				findings = append(findings, finding{"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user."})
+				findings = append(findings, finding{
+					"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user.",
+				})
 			}
-			if progress.end(); ctx.Err() != nil {
+			progress.end()
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 			return a.printDiagnosis(findings)
@@ -77,7 +81,8 @@ func (a *app) printDiagnosis(findings []finding) error {
 		if a.json {
 			continue
 		}
-		a.out.styled(map[string]style{verdictOK: plain, verdictWarning: yellow, verdictProblem: red}[f.Verdict], "%-8s %-9s %s", f.Verdict, f.Check, f.Detail)
+		a.out.styled(map[string]style{verdictOK: plain, verdictWarning: yellow, verdictProblem: red}[f.Verdict], "%-8s %-9s %s",
+			f.Verdict, f.Check, f.Detail)
 		if f.Mend != "" {
 			a.out.styled(dim, "%-18s %s", "", f.Mend)
 		}
@@ -118,46 +123,55 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 		endpoint, endpointErr := endpointInEnvironment(program)
 		switch err := tryProgram(ctx, path); {
 		case err != nil:
-			findings = append(findings, finding{program.Provider, verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`."})
+			findings = append(findings, finding{
+				string(program.Provider), verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`.",
+			})
 		case endpointErr != nil:
-			findings = append(findings, finding{program.Provider, verdictWarning, endpointErr.Error(), ""})
+			findings = append(findings, finding{string(program.Provider), verdictWarning, endpointErr.Error(), ""})
 		case endpoint.isGateway(program) && keyInEnvironment(program) == "":
 			findings = append(findings, finding{
-				program.Provider, verdictWarning, path + " has no key here for " + endpoint.url + ", which " + endpoint.variable + " names",
+				string(program.Provider), verdictWarning, path + " has no key here for " + endpoint.url + ", which " + endpoint.variable + " names",
 				fmt.Sprintf("Set %s to that endpoint's key, or unset %s.", program.KeyVariable, endpoint.variable),
 			})
 		case endpoint.isGateway(program):
-			findings = append(findings, finding{program.Provider, verdictOK, path + ", with " + program.KeyVariable + " for " + endpoint.url, ""})
+			findings = append(findings, finding{
+				string(program.Provider), verdictOK, path + ", with " + program.KeyVariable + " for " + endpoint.url, "",
+			})
 		case keyInEnvironment(program) != "":
-			findings = append(findings, finding{program.Provider, verdictOK, path + ", with " + program.KeyVariable, ""})
+			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + program.KeyVariable, ""})
 		case all.Login(program, string(h)) != "":
-			findings = append(findings, finding{program.Provider, verdictOK, path + ", with a login", ""})
+			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with a login", ""})
 		default:
 			findings = append(findings, finding{
-				program.Provider, verdictWarning, path + " has no key here and no login" + program.HostLoginNote(userHome),
+				string(program.Provider), verdictWarning, path + " has no key here and no login" + program.HostLoginNote(userHome),
 				fmt.Sprintf("Set %s, or run `belay login %s`.", program.KeyVariable, program.Provider),
 			})
 		}
 	}
 	if len(findings) == 0 {
-		return []finding{{"providers", verdictWarning, "no coding agent is on PATH, so only command agents can run", "Run one of " + strings.Join(installs, ", ") + "."}}
+		return []finding{
+			{
+				"providers", verdictWarning, "no coding agent is on PATH, so only command agents can run",
+				"Run one of " + strings.Join(installs, ", ") + ".",
+			},
+		}
 	}
 	return findings
 }
 
-// tryProgram asks for a version with no key and a home of its own, much as a run starts the program.
+// tryProgram runs a program with --version, an empty home and no key, much as a run would start it.
 func tryProgram(ctx context.Context, path string) error {
 	scratch, err := os.MkdirTemp("", "belay-doctor-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
 	program := exec.CommandContext(ctx, path, "--version")
 	program.Dir, program.Env, program.WaitDelay = scratch, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + scratch}, time.Second
 	if output, err := program.CombinedOutput(); err != nil {
-		return errors.New(control.Clip(cmp.Or(oneLine(string(output)), err.Error()), foldedBytes))
+		return errors.New(stringx.Clip(cmp.Or(oneLine(string(output)), err.Error()), foldedBytes))
 	}
 	return nil
 }
@@ -167,7 +181,10 @@ func checkSandbox(settings server.Config) finding {
 	if gaps == "" {
 		return finding{"sandbox", verdictOK, "Landlock confines files, Unix sockets and signals", ""}
 	}
-	found := finding{"sandbox", verdictWarning, "this machine does not confine " + gaps, "Use Linux with Landlock: ABI 1 confines files, 6 signals and 9 Unix sockets."}
+	found := finding{
+		"sandbox", verdictWarning, "this machine does not confine " + gaps,
+		"Use Linux with Landlock: ABI 1 confines files, 6 signals and 9 Unix sockets.",
+	}
 	if os.Getenv("BELAY_LANDLOCK_ABI") != "" {
 		found.Mend += " Unset BELAY_LANDLOCK_ABI."
 	}

@@ -10,17 +10,17 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 )
 
-// doctorPatience is how long a program or a server may take to answer a check.
-const doctorPatience = 30 * time.Second
+// doctorTimeout is how long a program or a server may take to answer a check.
+const doctorTimeout = 30 * time.Second
 
 func checkDatabase(ctx context.Context, settings server.Config) (finding, store.Sealed) {
 	path, name := settings.Home.Path(home.DatabaseFile), "PostgreSQL"
@@ -41,12 +41,12 @@ func checkDatabase(ctx context.Context, settings server.Config) (finding, store.
 	return finding{"database", verdictOK, name + " answers", ""}, sealed
 }
 
-// checkBucket finds nothing for blobs on disk, which the disk's check covers.
+// checkBucket checks the S3 bucket. It reports nothing if blobs are on disk, which checkDisk covers.
 func checkBucket(ctx context.Context, settings server.Config) []finding {
 	if settings.BlobURL == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
 	if _, err := settings.OpenBlobs(ctx); err != nil {
 		return []finding{{"bucket", verdictProblem, oneLine(err.Error()), "Check BELAY_BLOB_URL and its key, and that the bucket exists."}}
@@ -55,7 +55,8 @@ func checkBucket(ctx context.Context, settings server.Config) []finding {
 }
 
 func checkMasterKey(settings server.Config, sealed store.Sealed) finding {
-	const restore = "Restore the master.key or BELAY_MASTER_KEY that this database was used with. A secret can also be set again with `belay secret edit`."
+	const restore = "Restore the master.key or BELAY_MASTER_KEY that this database was used with. " +
+		"A secret can also be set again with `belay secret edit`."
 	key, source, held := settings.MasterKey, "BELAY_MASTER_KEY", len(sealed.Secrets)+len(sealed.SigningKeys)
 	if key == "" {
 		var err error
@@ -73,17 +74,17 @@ func checkMasterKey(settings server.Config, sealed store.Sealed) finding {
 	case err != nil:
 		return finding{"keys", verdictProblem, err.Error(), "Replace " + source + "."}
 	case len(unreadable) > 0:
-		return finding{"keys", verdictProblem, source + " does not open " + control.Clip(strings.Join(unreadable, ", "), foldedBytes), restore}
+		return finding{"keys", verdictProblem, source + " does not open " + stringx.Clip(strings.Join(unreadable, ", "), foldedBytes), restore}
 	}
 	return finding{"keys", verdictOK, fmt.Sprintf("%s opens every stored secret (%d)", source, len(sealed.Secrets)), ""}
 }
 
 // checkServer looks at the server that other commands would use, and starts none.
 func (a *app) checkServer(ctx context.Context) finding {
-	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
 	remote := os.Getenv("BELAY_URL") != ""
-	a.onlyLooking = true
+	a.readOnly = true
 	s, err := a.connect(ctx)
 	if errors.Is(err, errNoServer) {
 		return finding{"server", verdictOK, "none is running; a command that needs one starts it", ""}
@@ -97,13 +98,19 @@ func (a *app) checkServer(ctx context.Context) finding {
 	}
 	switch {
 	case fault.Is(err, fault.Unauthorized):
-		return finding{"server", verdictProblem, "it refuses the token", "Set BELAY_TOKEN to one from `belay token add`, or unset it for this machine's server."}
+		return finding{
+			"server", verdictProblem, "it refuses the token",
+			"Set BELAY_TOKEN to one from `belay token add`, or unset it for this machine's server.",
+		}
 	case err != nil && remote:
-		return finding{"server", verdictProblem, oneLine(err.Error()), "Check BELAY_URL and BELAY_TOKEN, or unset them to use this machine's server."}
+		return finding{
+			"server", verdictProblem, oneLine(err.Error()), "Check BELAY_URL and BELAY_TOKEN, or unset them to use this machine's server.",
+		}
 	case err != nil:
 		return finding{"server", verdictProblem, oneLine(err.Error()), "Read server.log in BELAY_HOME, then run `belay stop`."}
 	case health.Version != version():
-		return finding{"server", verdictWarning, fmt.Sprintf("it runs %s, and this command is %s", health.Version, version()), "Restart it with the same binary; on this machine, run `belay stop`."}
+		return finding{"server", verdictWarning, fmt.Sprintf("it runs %s, and this command is %s",
+			health.Version, version()), "Restart it with the same binary; on this machine, run `belay stop`."}
 	}
 	return finding{"server", verdictOK, "it answers, and takes the token", ""}
 }

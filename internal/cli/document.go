@@ -5,27 +5,28 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/textfile"
 )
 
 func (a *app) documentCommand() *cobra.Command {
 	return group("document", "Read and write an issue's documents", a.documentList(), a.documentShow(), a.documentSet(), a.documentHistory(),
-		a.onDocument("rm", "Delete a document with its revisions and annotations", func(ctx context.Context, s *session, issueID, key string) error {
-			deleted, err := client.Call(ctx, s.Client, route.DeleteDocument.At(issueID, key))
-			if err != nil {
-				return err
-			}
-			return a.report(deleted, "Deleted the document %s.", deleted.Key)
-		}),
+		a.onDocument("rm", "Delete a document with its revisions and annotations",
+			func(ctx context.Context, s *session, issueID, key string) error {
+				deleted, err := client.Call(ctx, s.Client, route.DeleteDocument.At(issueID, key))
+				if err != nil {
+					return err
+				}
+				return a.report(deleted, "Deleted the document %s.", deleted.Key)
+			}),
 		a.onDocument("annotations", "Show a document's annotations", func(ctx context.Context, s *session, issueID, key string) error {
 			return s.printAnnotations(ctx, route.IssueDocument, issueID, key)
 		}))
@@ -48,7 +49,9 @@ func (a *app) documentList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, documents, "No documents. See: belay document set --help", []string{"KEY", "REVISION", "BYTES", "UPDATED", "TITLE"}, func(d document.Document) []string {
+			return printList(a, documents, "No documents. See: belay document set --help", []string{
+				"KEY", "REVISION", "BYTES", "UPDATED", "TITLE",
+			}, func(d document.Document) []string {
 				return []string{d.Key, strconv.FormatInt(d.LatestRevisionNumber, 10), strconv.FormatInt(d.SizeBytes, 10), when(d.UpdatedAt), d.Title}
 			})
 		}),
@@ -63,19 +66,20 @@ func (a *app) documentShow() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printMarkdown(latest, control.Text(latest.Body))
+			return a.printMarkdown(latest, ptr.Value(latest.Body))
 		}
 		revision, err := client.Call(ctx, s.Client, route.IssueDocument.GetRevision.At(issueID, key, number))
 		if err != nil {
 			return err
 		}
-		return a.printMarkdown(revision, control.Text(revision.Body))
+		return a.printMarkdown(revision, ptr.Value(revision.Body))
 	})
 	command.Flags().StringVar(&number, "revision", "", "an earlier revision's number or id")
 	return command
 }
 
-// printMarkdown leaves the text exact unless a terminal would read it, so that it can be edited and put back.
+// printMarkdown writes the exact text to a pipe or a file, so that it can be edited and saved again. For a terminal it
+// removes control characters.
 func (a *app) printMarkdown(whole any, text string) error {
 	switch {
 	case a.json:
@@ -144,26 +148,32 @@ func readMarkdown(name string) (_ string, err error) {
 		return "", err
 	case len(text) > document.MaxBytes:
 		return "", fault.New(fault.TooLarge, "the text is over a document's limit of 512 KiB; split it, or attach it as a file")
-	case !utf8.Valid(text):
-		return "", fault.New(fault.Usage, "the text is not UTF-8; convert it first")
 	}
-	return string(text), nil
+	decoded, err := textfile.Decode(file.Name(), text)
+	if err != nil {
+		return "", fault.New(fault.Usage, "%w", err)
+	}
+	return decoded, nil
 }
 
 func (a *app) documentHistory() *cobra.Command {
-	return a.onDocument("history", "List a document's revisions, newest first", func(ctx context.Context, s *session, issueID, key string) error {
-		revisions, err := client.List(ctx, s.Client, route.IssueDocument.ListRevisions.At(issueID, key), client.All)
-		if err != nil {
-			return err
-		}
-		names, err := s.actorNames(ctx)
-		if err != nil {
-			return err
-		}
-		return printList(a, revisions, "No revisions.", []string{"REVISION", "TIME", "AUTHOR", "BYTES", "SUMMARY"}, func(r document.Revision) []string {
-			return []string{
-				strconv.FormatInt(r.RevisionNumber, 10), when(r.CreatedAt), names.of(r.AuthorAgentID, r.AuthorUserID, "Belay"), strconv.FormatInt(r.SizeBytes, 10), r.ChangeSummary,
+	return a.onDocument("history", "List a document's revisions, newest first",
+		func(ctx context.Context, s *session, issueID, key string) error {
+			revisions, err := client.List(ctx, s.Client, route.IssueDocument.ListRevisions.At(issueID, key), client.All)
+			if err != nil {
+				return err
 			}
+			names, err := s.actorNames(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(a, revisions, "No revisions.", []string{
+				"REVISION", "TIME", "AUTHOR", "BYTES", "SUMMARY",
+			}, func(r document.Revision) []string {
+				return []string{
+					strconv.FormatInt(r.RevisionNumber, 10), when(r.CreatedAt),
+					names.of(r.AuthorAgentID, r.AuthorUserID, "Belay"), strconv.FormatInt(r.SizeBytes, 10), r.ChangeSummary,
+				}
+			})
 		})
-	})
 }

@@ -4,15 +4,15 @@ import (
 	"context"
 	"io"
 	"os"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/textfile"
 )
 
-// form ties a command's flags to the fields of a request. Only flags that were given reach it.
+// form maps a command's flags to the fields of a request. A field is set only if its flag was given.
 type form struct {
 	command *cobra.Command
 	steps   []formStep
@@ -32,7 +32,7 @@ func newForm(command *cobra.Command, flags func(*form)) *form {
 	return f
 }
 
-// when adds what to do with a flag that is declared already.
+// when registers a function to run if the flag was given. The flag must be declared already.
 func (f *form) when(flag string, apply func(context.Context, *session) error) {
 	f.steps = append(f.steps, formStep{flag, apply})
 }
@@ -48,6 +48,15 @@ func (f *form) text(to **string, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().String(flag, "", usage))
 }
 
+// named is like form.text, for a field of a named string type. The server validates the value.
+func named[T ~string](f *form, to **T, flag, usage string) {
+	value := f.command.Flags().String(flag, "", usage)
+	f.when(flag, func(context.Context, *session) error {
+		*to = new(T(*value))
+		return nil
+	})
+}
+
 func (f *form) boolean(to **bool, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().Bool(flag, false, usage))
 }
@@ -56,7 +65,7 @@ func (f *form) number(to **int, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().Int(flag, 0, usage))
 }
 
-// longText is text that may be - for stdin.
+// longText declares a text flag whose value - reads stdin.
 func (f *form) longText(to **string, flag, usage string) {
 	value := f.command.Flags().String(flag, "", usage+"; - reads stdin")
 	f.when(flag, func(context.Context, *session) error {
@@ -66,15 +75,15 @@ func (f *form) longText(to **string, flag, usage string) {
 	})
 }
 
-// clearable is a field that the empty text clears. With a resolver, it names another entity.
-func (f *form) clearable(to *control.Clearable, flag, usage string, resolve resolver) {
+// clearable declares a flag whose empty value clears the field. With a resolver, the value is an entity's name and its id is sent.
+func (f *form) clearable(to *jsonx.Clearable, flag, usage string, resolve resolver) {
 	value := f.command.Flags().String(flag, "", usage)
 	f.when(flag, func(ctx context.Context, s *session) (err error) {
 		text := *value
 		if text != "" && resolve != nil {
 			text, err = resolve(ctx, s, text)
 		}
-		*to = control.To(text)
+		*to = jsonx.SetTo(text)
 		return err
 	})
 }
@@ -91,7 +100,7 @@ func (f *form) fill(ctx context.Context, s *session) error {
 	return nil
 }
 
-// fillSome is fill for a change, which is a mistake if it gives nothing.
+// fillSome is fill for an edit command, which fails if no flag was given.
 func (f *form) fillSome(ctx context.Context, s *session) error {
 	for _, step := range f.steps {
 		if f.command.Flags().Changed(step.flag) {
@@ -101,15 +110,17 @@ func (f *form) fillSome(ctx context.Context, s *session) error {
 	return fault.New(fault.Usage, "say what to change with a flag; see `%s --help`", f.command.CommandPath())
 }
 
-func textOrStdin(text string) (string, error) {
-	if text == "-" {
-		read, err := io.ReadAll(os.Stdin)
-		if text = string(read); err != nil {
+// textOrStdin returns an argument's text, or that of stdin if the argument is -.
+func textOrStdin(argument string) (text string, err error) {
+	name, data := "the text", []byte(argument)
+	if argument == "-" {
+		name = "stdin"
+		if data, err = io.ReadAll(os.Stdin); err != nil {
 			return "", err
 		}
 	}
-	if !utf8.ValidString(text) {
-		return "", fault.New(fault.Usage, "the text is not UTF-8; convert it first")
+	if text, err = textfile.Decode(name, data); err != nil {
+		return "", fault.New(fault.Usage, "%w", err)
 	}
 	return text, nil
 }

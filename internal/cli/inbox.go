@@ -27,7 +27,8 @@ func (a *app) inboxCommand() *cobra.Command {
 		return nil
 	})
 	command := a.inboxList("inbox", "See what waits for a person")
-	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show, n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"))
+	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show,
+		n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"))
 	return command
 }
 
@@ -53,11 +54,13 @@ func (a *app) inboxList(use, short string) *cobra.Command {
 	return command
 }
 
-// printNotice marks each line of the detail, so that an agent's words cannot pass for the command.
+// printNotice prints a notice. It prefixes each line of the detail, which an agent may have written, so that none can pass
+// for Belay's suggested command.
 func (a *app) printNotice(n notice.Notice, whole bool) {
 	a.out.styled(bold, "%s  %s  %s", noticeNoun.label(n), when(n.CreatedAt), oneLine(n.Title))
 	for line := range strings.Lines(n.Detail) {
-		if a.out.line("  | %s", strings.TrimRight(line, "\n")); !whole {
+		a.out.line("  | %s", strings.TrimRight(line, "\n"))
+		if !whole {
 			break
 		}
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -17,7 +20,8 @@ func (a *app) issueCommand() *cobra.Command {
 	return group("issue", "Manage issues, and bring their branches home",
 		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(), a.issueAttach(), a.issueAttachments(),
 		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", route.AcceptInteraction, "Accept what an agent asked to have confirmed"),
-		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"), a.issueDiff(), a.issueMerge(), a.issueDeliver())
+		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"),
+		a.issueDiff(), a.issueMerge(), a.issueDeliver())
 }
 
 // onIssue makes the body of a command whose first argument is an issue, in whichever company it is.
@@ -34,7 +38,7 @@ func (a *app) onIssue(do func(ctx context.Context, s *session, on issue.Issue, a
 
 func (a *app) issueList() *cobra.Command {
 	var status, priority, parent string
-	var project, agent, user control.Clearable
+	var project, agent, user jsonx.Clearable
 	var limit int
 	command := &cobra.Command{
 		Use: "list [WORDS...]", Short: "List or search issues, newest first",
@@ -44,7 +48,8 @@ func (a *app) issueList() *cobra.Command {
 		f.clearable(&agent, "agent", "only this agent's", agentNoun.id)
 		f.clearable(&user, "user", "only this user's", userNoun.id)
 	})
-	command.Flags().StringVar(&status, "status", "", "only these statuses, separated by commas: backlog, todo, in_progress, in_review, blocked, done or cancelled")
+	command.Flags().StringVar(&status, "status", "",
+		"only these statuses, separated by commas: backlog, todo, in_progress, in_review, blocked, done or cancelled")
 	command.Flags().StringVar(&priority, "priority", "", "only this priority: critical, high, medium or low")
 	command.Flags().StringVar(&parent, "parent", "", "only this issue's sub-issues")
 	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
@@ -53,8 +58,11 @@ func (a *app) issueList() *cobra.Command {
 			return err
 		}
 		filter := issue.Filter{
-			Query: strings.Join(words, " "), Status: strings.Split(status, ","), Priority: priority, ParentID: parent,
-			ProjectID: control.Text(project.Value), AssigneeAgentID: control.Text(agent.Value), AssigneeUserID: control.Text(user.Value),
+			Query: strings.Join(words, " "), Priority: enum.Priority(priority), ParentID: parent,
+			ProjectID: ptr.Value(project.Value), AssigneeAgentID: ptr.Value(agent.Value), AssigneeUserID: ptr.Value(user.Value),
+		}
+		for one := range strings.SplitSeq(status, ",") {
+			filter.Status = append(filter.Status, enum.IssueStatus(one))
 		}
 		issues, err := listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: filter}), limit)
 		if err != nil {
@@ -74,17 +82,17 @@ func (a *app) issueList() *cobra.Command {
 }
 
 func statusOf(on issue.Issue) string {
-	if on.Merged != nil && on.Status == control.IssueDone {
-		return on.Status + " (merged)"
+	if on.Merged != nil && on.Status == enum.IssueDone {
+		return string(on.Status) + " (merged)"
 	}
-	return on.Status
+	return string(on.Status)
 }
 
 func withStatus(on issue.Issue) string {
 	if on.Branch == nil && on.CheckResult.Status == issue.CheckNotRun {
-		return on.Identifier + " (" + on.Status + ")"
+		return on.Identifier + " (" + string(on.Status) + ")"
 	}
-	return on.Identifier + " (" + on.Status + ", check " + checkCell(on.CheckResult) + ")"
+	return on.Identifier + " (" + string(on.Status) + ", check " + checkCell(on.CheckResult) + ")"
 }
 
 // checkCell is a check's result in few words.
@@ -96,7 +104,8 @@ func checkCell(result issue.CheckResult) string {
 	return words
 }
 
-// refresh has a runner look at the issue's branch, which a person may have merged, moved or taken out of its target a moment ago.
+// refresh asks a runner to look at the issue's branch, and returns the issue again. A person may just have merged or moved
+// the branch with plain git, or undone a merge.
 func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, error) {
 	if on.Branch == nil || *on.Working {
 		return on, nil
@@ -104,7 +113,7 @@ func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, err
 	looking, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if _, err := s.changes(looking, on, false); err != nil {
-		return on, ctx.Err() // what was last seen is shown
+		return on, ctx.Err() // fall back to the stored state
 	}
 	return s.getIssue(ctx, on.ID)
 }
@@ -125,7 +134,8 @@ func (a *app) issueShow() *cobra.Command {
 				return err
 			}
 			shown := shownIssue{Issue: on}
-			if shown.Children, err = listIn(ctx, s, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: on.ID}}), client.All); err != nil {
+			if shown.Children, err = listIn(ctx, s,
+				route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{ParentID: on.ID}}), client.All); err != nil {
 				return err
 			}
 			if shown.Comments, err = client.List(ctx, s.Client, route.ListComments.At(on.ID), client.All); err != nil {
@@ -160,13 +170,13 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	}
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
-	out.fields("Status", shown.Status, "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
-		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", shown.Priority, "Mode", shown.WorkMode,
+	out.fields("Status", string(shown.Status), "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
+		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", string(shown.Priority), "Mode", string(shown.WorkMode),
 		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID),
-		"Branch", control.Text(shown.Branch), "Head", short(control.Text(shown.HeadCommit)), "Meant for", control.Text(shown.TargetBranch),
-		"Own check", control.Text(shown.Check), "Own setup", control.Text(shown.Setup),
+		"Branch", ptr.Value(shown.Branch), "Head", short(ptr.Value(shown.HeadCommit)), "Meant for", ptr.Value(shown.TargetBranch),
+		"Own check", ptr.Value(shown.Check), "Own setup", ptr.Value(shown.Setup),
 		"Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))
-	if text := control.Text(shown.Description); text != "" && text != shown.Title {
+	if text := ptr.Value(shown.Description); text != "" && text != shown.Title {
 		out.line("\n%s", text)
 	}
 	for _, comment := range shown.Comments {

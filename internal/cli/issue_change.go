@@ -12,9 +12,9 @@ import (
 
 func issueFlags(f *form, to *issue.Fields) {
 	f.longText(&to.Description, "description", "the details, in Markdown")
-	f.text(&to.Status, "status", "backlog, todo, in_progress, in_review, blocked, done or cancelled")
-	f.text(&to.Priority, "priority", "critical, high, medium or low")
-	f.text(&to.WorkMode, "mode", "standard, planning or ask")
+	named(f, &to.Status, "status", "backlog, todo, in_progress, in_review, blocked, done or cancelled")
+	named(f, &to.Priority, "priority", "critical, high, medium or low")
+	named(f, &to.WorkMode, "mode", "standard, planning or ask")
 	f.clearable(&to.ProjectID, "project", "its project", projectNoun.id)
 	f.clearable(&to.AssigneeAgentID, "agent", "the agent to assign", agentNoun.id)
 	f.clearable(&to.AssigneeUserID, "user", "the user to assign", userNoun.id)
@@ -24,7 +24,8 @@ func issueFlags(f *form, to *issue.Fields) {
 	f.text(&to.Check, "check", "a shell command that must pass, in place of the project's")
 	f.text(&to.Setup, "setup", "a shell command that prepares a checkout, in place of the project's")
 	f.clearable(&to.BillingCode, "billing-code", "its billing code", nil)
-	optional(f, &to.BlockedByIssueIDs, "blocked-by", f.command.Flags().StringSlice("blocked-by", nil, "the issues that must close first, separated by commas"))
+	optional(f, &to.BlockedByIssueIDs, "blocked-by", f.command.Flags().
+		StringSlice("blocked-by", nil, "the issues that must close first, separated by commas"))
 }
 
 func (a *app) issueAdd() *cobra.Command {

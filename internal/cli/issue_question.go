@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
 )
@@ -18,7 +19,7 @@ func printInteraction(out *printer, identifier string, asked issue.Interaction) 
 	out.styled(yellow, "\n%s asks (%s):", identifier, asked.Status)
 	out.line("%s", asked.InWords())
 	switch {
-	case asked.Status != issue.Pending:
+	case asked.Status != enum.InteractionPending:
 	case asked.Kind == issue.KindConfirmation:
 		out.styled(dim, "Decide with: belay issue accept %s, or belay issue reject %[1]s", identifier)
 	default:
@@ -52,7 +53,7 @@ func (a *app) issueQuestions() *cobra.Command {
 // pendingOn returns an issue's pending interactions, oldest first.
 func (s *session) pendingOn(ctx context.Context, on issue.Issue) ([]issue.Interaction, error) {
 	all, err := client.List(ctx, s.Client, route.ListInteractions.At(on.ID), client.All)
-	return slices.DeleteFunc(all, func(asked issue.Interaction) bool { return asked.Status != issue.Pending }), err
+	return slices.DeleteFunc(all, func(asked issue.Interaction) bool { return asked.Status != enum.InteractionPending }), err
 }
 
 // resolveOldest calls a route on the issue's oldest pending interaction of the kind, or of any kind if that is empty.
@@ -82,7 +83,8 @@ func resolveOldest[Body any](
 func (a *app) issueAnswer() *cobra.Command {
 	return &cobra.Command{
 		Use: "answer ISSUE [QUESTION=]ANSWER...", Short: "Answer an issue's oldest open questions", Args: twoOrMore,
-		Long: "Answer an issue's oldest open questions. An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
+		Long: "Answer an issue's oldest open questions. " +
+			"An answer is options' ids, separated by commas, or any other text. QUESTION= may be left out if there is only one.",
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, args []string) error {
 			return resolveOldest(ctx, s, on, issue.KindQuestions, route.AnswerInteraction, func(asked issue.Interaction) (issue.Answers, error) {
 				return parseAnswers(asked.Payload.Questions, args)

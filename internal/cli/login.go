@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/all"
@@ -30,7 +31,7 @@ func (a *app) loginCommand() *cobra.Command {
 			return exactly("PROVIDER")(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			program, known := all.Program(args[0])
+			program, known := all.Program(enum.Provider(args[0]))
 			if !known {
 				return fault.New(fault.Usage, "%q has no login; choose from %s", args[0], strings.Join(providerNames(), ", "))
 			}
@@ -48,7 +49,7 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	if err != nil {
 		return err
 	}
-	// A runner knows its home by the real path, and on macOS that path names the keychain's entry.
+	// Resolve links as a runner does, since on macOS the name of the keychain entry depends on this path.
 	belayHome, err := filepath.EvalSymlinks(string(h))
 	if err != nil {
 		return err
@@ -64,13 +65,13 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		a.err.line("%s", program.LoginAdvice)
 	}
 	vendor := exec.CommandContext(ctx, path, slices.Concat(program.LoginArgs, flags)...)
-	// Killed outright, it would leave the terminal in raw mode.
+	// Interrupt the program, since killing it would leave the terminal in raw mode.
 	vendor.Cancel = func() error { return vendor.Process.Signal(os.Interrupt) }
 	vendor.Dir, vendor.Stdin, vendor.Stdout, vendor.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
 	if a.json {
 		vendor.Stdout = os.Stderr
 	}
-	// With a key at hand, the program may not offer a login. With a gateway's URL, it may send the new login there.
+	// Hide the key, with which the program may not offer a login, and a gateway's URL, to which it may send the new login.
 	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return name == program.KeyVariable || slices.Contains(program.URLVariables, name)
@@ -85,14 +86,15 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		return fmt.Errorf("%s left no login in %s; run `belay login %s` again and finish signing in", program.Title, dir, program.Provider)
 	}
 	result := struct {
-		Provider string `json:"provider"`
-		Folder   string `json:"folder"`
+		Provider enum.Provider `json:"provider"`
+		Folder   string        `json:"folder"`
 	}{program.Provider, dir}
-	return a.report(result, "Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.", program.Title, program.KeyVariable)
+	return a.report(result, "Signed in to %s. Agents whose auth is login use this login, and so does `belay do` when %s is not set.",
+		program.Title, program.KeyVariable)
 }
 
-// clearCredentialsDir removes all but the login from the folder that runs can write. The vendor's login runs
-// outside the sandbox, and would load settings or follow a link that an agent left there.
+// clearCredentialsDir removes everything but the login from the folder that runs can write to. The vendor's login command
+// runs outside the sandbox, and would load settings or follow a link that an agent had left there.
 func clearCredentialsDir(program provider.Program, loginDir string) error {
 	if program.CredentialsDir == nil {
 		return nil
@@ -118,7 +120,7 @@ func notInstalled(program provider.Program) error {
 
 func providerNames() (names []string) {
 	for _, program := range all.Programs() {
-		names = append(names, program.Provider)
+		names = append(names, string(program.Provider))
 	}
 	return names
 }

@@ -12,14 +12,18 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	command := group("run", "Inspect, compare, replay and attest runs", a.runList(), a.runShow(), a.runLogs(), a.runCancel(), a.runDiff(), a.runReplay(), a.runAttest())
-	command.Long = "Inspect, compare, replay and attest runs. RUN is a run's id, whole or as the list prints it, or an issue for its newest run."
+	command := group("run", "Inspect, compare, replay and attest runs", a.runList(),
+		a.runShow(), a.runLogs(), a.runCancel(), a.runDiff(), a.runReplay(), a.runAttest())
+	command.Long = "Inspect, compare, replay and attest runs. " +
+		"RUN is a run's id, whole or as the list prints it, or an issue for its newest run."
 	return command
 }
 
@@ -44,7 +48,7 @@ func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 	return s.getRun(ctx, runs[0].ID)
 }
 
-// getRunByShortID looks at the newest runs first, which spares most callers the whole list.
+// getRunByShortID searches the newest page of runs first, and the whole list only if that fails.
 func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run, err error) {
 	for _, limit := range []int{control.DefaultPageSize, client.All} {
 		var runs []run.Run
@@ -58,7 +62,7 @@ func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run
 	return found, fmt.Errorf("%w; see `belay run list`", err)
 }
 
-// awaitAdmission returns at once unless id is an issue whose next run is about to be made.
+// awaitAdmission waits, if id is an issue with pending work, until its next run has been created.
 func (s *session) awaitAdmission(ctx context.Context, id string) error {
 	for {
 		on, err := s.getIssue(ctx, id)
@@ -74,7 +78,7 @@ func (s *session) awaitAdmission(ctx context.Context, id string) error {
 	}
 }
 
-// noteLongWait says what a run waits for, unless the timer is stopped soon.
+// noteLongWait prints what a run is waiting for after two seconds, unless the returned timer is stopped first.
 func (s *session) noteLongWait(ctx context.Context, runID string) *time.Timer {
 	return time.AfterFunc(2*time.Second, func() {
 		if queued, err := client.Call(ctx, s.Client, route.GetRun.At(runID)); err == nil && queued.Live() {
@@ -100,12 +104,15 @@ func (a *app) runList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List runs, newest first", Args: noArgs,
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
-			runs, err := listIn(ctx, s, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: issueID, Status: status}}), limit)
+			runs, err := listIn(ctx, s,
+				route.ListRuns.Where(route.RunQuery{Filter: run.Filter{IssueID: issueID, Status: enum.RunStatus(status)}}), limit)
 			if err != nil {
 				return err
 			}
-			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT"}, func(r run.Run) []string {
-				return []string{shortID(r.ID), r.IssueIdentifier, r.Status, when(r.CreatedAt), took(r), short(control.Text(r.ContextDigest))}
+			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{
+				"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT",
+			}, func(r run.Run) []string {
+				return []string{shortID(r.ID), r.IssueIdentifier, string(r.Status), when(r.CreatedAt), took(r), short(ptr.Value(r.ContextDigest))}
 			})
 		}),
 	}
@@ -155,12 +162,13 @@ func (a *app) runShow() *cobra.Command {
 func (a *app) printRun(r run.Run) {
 	var sandbox, check string
 	if r.Sandbox != nil {
-		if sandbox = "enforced"; r.Sandbox.Gaps() != "" {
+		sandbox = "enforced"
+		if r.Sandbox.Gaps() != "" {
 			sandbox = "not enforced for " + r.Sandbox.Gaps()
 		}
 	}
 	if r.Check != nil {
-		check = map[bool]string{true: "passed", false: "failed"}[r.Check.Passed]
+		check = passedOrFailed(r.Check.Passed)
 	}
 	var phases []string
 	for _, phase := range []string{"bundles", "workspace", "setup", "provider", "commit", "check", "deliver"} {
@@ -170,10 +178,12 @@ func (a *app) printRun(r run.Run) {
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(
-		"Status", r.Status, "Waits for", r.WaitingFor, "Reason", control.Text(r.Reason), "Woken by", r.WakeReason, "Report", control.Text(r.Report), "Check", check,
-		"Provider", r.Provider+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
-		"Branch", control.Text(r.Branch), "Base", short(control.Text(r.BaseCommit)), "Head", short(control.Text(r.HeadCommit)),
-		"Delivery", strings.TrimSpace(control.Text(r.Delivery)+" "+control.Text(r.DeliveryReason)), "Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
+		"Status", string(r.Status), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason),
+		"Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
+		"Provider", string(r.Provider)+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
+		"Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
+		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery))+" "+ptr.Value(r.DeliveryReason)),
+		"Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
 	)
 }
 
@@ -206,7 +216,9 @@ func (a *app) printReceipts(receipts []run.Receipt) {
 	a.out.styled(bold, "\nReceipts")
 	var rows [][]string
 	for _, receipt := range receipts {
-		rows = append(rows, []string{receipt.CreatedAt.Local().Format(time.TimeOnly), receipt.CallID, receipt.Tool, control.Text(receipt.APIOperationID)})
+		rows = append(rows, []string{
+			receipt.CreatedAt.Local().Format(time.TimeOnly), receipt.CallID, receipt.Tool, ptr.Value(receipt.APIOperationID),
+		})
 	}
 	a.out.table(rows)
 }
@@ -271,4 +283,11 @@ func (a *app) runCancel() *cobra.Command {
 			return nil
 		}),
 	}
+}
+
+func passedOrFailed(passed bool) string {
+	if passed {
+		return "passed"
+	}
+	return "failed"
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -48,7 +48,10 @@ func (a *app) runReplay() *cobra.Command {
 				return err
 			}
 			if a.json {
-				return cmp.Or(a.out.json(replay), replayVerdict(ctx, replay))
+				if err := a.out.json(replay); err != nil {
+					return err
+				}
+				return replayVerdict(ctx, replay)
 			}
 			a.printReplay(replay)
 			return replayVerdict(ctx, replay)
@@ -65,24 +68,28 @@ func (a *app) runReplay() *cobra.Command {
 	return command
 }
 
-// awaitReplay waits for every trial. When interrupt ends it cancels them, and still waits.
+// awaitReplay waits for every trial. If interrupt is cancelled, it cancels the trials and waits for them to stop.
 func (s *session) awaitReplay(interrupt context.Context, replay run.Replay) (run.Replay, error) {
 	ctx := context.WithoutCancel(interrupt)
-	trials := slices.SortedFunc(slices.Values(slices.Concat(replay.Controls, replay.Trials)), func(a, b run.Summary) int { return cmp.Compare(a.ID, b.ID) })
+	trials := slices.SortedFunc(slices.Values(slices.Concat(replay.Controls, replay.Trials)), func(a, b run.Summary) int {
+		return cmp.Compare(a.ID, b.ID)
+	})
 	defer context.AfterFunc(interrupt, func() {
 		s.app.err.styled(yellow, "Stopping the trials.")
 		for _, trial := range slices.Backward(trials) {
-			// If this fails, so does the stream, which reports it.
+			// If this fails, following the run fails too, and reports the error.
 			_, _ = client.Call(ctx, s.Client, route.CancelRun.At(trial.ID))
 		}
 	})()
-	s.app.err.styled(dim, "Replaying %s. Follow a trial with `belay run logs -f %s`.", replay.Original.IssueIdentifier, trials[0].IssueIdentifier)
+	s.app.err.styled(dim, "Replaying %s. Follow a trial with `belay run logs -f %s`.",
+		replay.Original.IssueIdentifier, trials[0].IssueIdentifier)
 	for i, trial := range trials {
 		ended, err := s.Follow(ctx, trial.ID, func(run.Event) {})
 		if err != nil {
 			return replay, err
 		}
-		s.app.err.styled(dim, "%d of %d: %s", i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+ended.Status+" "+control.Text(ended.Reason))))
+		s.app.err.styled(dim, "%d of %d: %s",
+			i+1, len(trials), strings.TrimSpace(oneLine(ended.IssueIdentifier+" "+string(ended.Status)+" "+ptr.Value(ended.Reason))))
 	}
 	return client.Call(ctx, s.Client, route.GetReplay.At(replay.ID))
 }
@@ -91,8 +98,8 @@ func (a *app) printReplay(replay run.Replay) {
 	rows := [][]string{{"", "ISSUE", "VERDICT", "STATUS", "TOOK", "TOKENS", "COST", "TOOL CALLS", "BRANCH"}}
 	add := func(label string, s run.Summary) {
 		rows = append(rows, []string{
-			label, s.IssueIdentifier, s.Verdict, s.Status, took(s.Run), strconv.FormatInt(s.Usage.InputTokens+s.Usage.OutputTokens, 10),
-			cmp.Or(s.InWords(), "-"), callsOf(s, ""), control.Text(s.Branch),
+			label, s.IssueIdentifier, s.Verdict, string(s.Status), took(s.Run), strconv.FormatInt(s.Usage.InputTokens+s.Usage.OutputTokens, 10),
+			cmp.Or(s.InWords(), "-"), callsOf(s, ""), ptr.Value(s.Branch),
 		})
 	}
 	add("original", replay.Original)

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func (a *app) skillCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func (s *session) listSkills(ctx context.Context) ([]skill.Skill, error) {
 	return listIn(ctx, s, route.ListSkills, client.All)
 }
 
-// findSkill takes a key, an id or a name, and after it perhaps @ and a version.
+// findSkill finds a skill by its key, id or name, which may be followed by @VERSION.
 func (s *session) findSkill(ctx context.Context, wanted string) (found skill.Skill, version string, err error) {
 	skills, err := s.listSkills(ctx)
 	if err != nil {
@@ -82,8 +82,10 @@ func (a *app) skillList() *cobra.Command {
 				return err
 			}
 			slices.SortFunc(skills, func(a, b skill.Skill) int { return strings.Compare(a.Key, b.Key) })
-			return printList(a, skills, "No skills. Import some with: belay skill add SOURCE", []string{"SKILL", "VERSION", "AS", "UPDATED", "DESCRIPTION"}, func(s skill.Skill) []string {
-				return []string{s.Key, versionLabel(s.VersionNumber), s.As, when(s.UpdatedAt), control.Clip(s.Description, 80)}
+			return printList(a, skills, "No skills. Import some with: belay skill add SOURCE", []string{
+				"SKILL", "VERSION", "AS", "UPDATED", "DESCRIPTION",
+			}, func(s skill.Skill) []string {
+				return []string{s.Key, versionLabel(s.VersionNumber), s.As, when(s.UpdatedAt), stringx.Clip(s.Description, 80)}
 			})
 		}),
 	}
@@ -148,7 +150,8 @@ func (a *app) skillRemove() *cobra.Command {
 				return err
 			}
 			for _, agent := range holders {
-				a.err.styled(yellow, "%s still has this skill, and its runs will fail. Import and assign it again, or run: belay skill unassign %[1]q %q", agent, found.Key)
+				a.err.styled(yellow,
+					"%s still has this skill, and its runs will fail. Import and assign it again, or run: belay skill unassign %[1]q %q", agent, found.Key)
 			}
 			if a.json {
 				return a.out.json(found)

@@ -63,7 +63,8 @@ func (a *app) printSkill(d skillDetails) error {
 	}
 	shown := d.Version
 	a.out.styled(bold, "%s  %s", d.Key, versionLabel(shown.Number))
-	a.out.fields("Name", shown.Name, "Description", shown.Description, "Source", originLabel(d.Origin), "Path", shown.Path, "As", shown.As, "Agents", strings.Join(d.Agents, ", "))
+	a.out.fields("Name", shown.Name, "Description", shown.Description, "Source",
+		originLabel(d.Origin), "Path", shown.Path, "As", shown.As, "Agents", strings.Join(d.Agents, ", "))
 	versions := [][]string{{}, {"VERSION", "IMPORTED", "BUNDLE", "COMMIT"}}
 	for _, v := range d.Versions {
 		versions = append(versions, []string{versionLabel(v.Number), when(v.CreatedAt), short(v.Bundle.Digest), short(v.Commit)})
@@ -85,7 +86,7 @@ func (a *app) printSkill(d skillDetails) error {
 	return nil
 }
 
-// printSkillFile gives a pipe the exact bytes, and a terminal only what it cannot obey.
+// printSkillFile writes a file's exact bytes to a pipe, and filtered text to a terminal.
 func (s *session) printSkillFile(ctx context.Context, request route.Request[route.None, skill.FileContent]) error {
 	file, err := client.Call(ctx, s.Client, request)
 	out, data := s.app.out, []byte(file.Content)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -20,8 +19,9 @@ func (a *app) toolCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "tool [NAME] [JSON]",
 		Short: "Call one of Belay's tools from inside a run",
-		Long:  "Call a tool and print its result. A refusal prints its error body and exits with 1. With no name, list the run's tools. JSON may be - for stdin.",
-		Args:  between(0, 2),
+		Long: "Call a tool and print its result. A refusal prints its error body and exits with 1. " +
+			"With no name, list the run's tools. JSON may be - for stdin.",
+		Args: between(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if os.Getenv("BELAY_TOOLS_URL") == "" {
 				return fault.New(fault.Usage, "belay tool works only inside a run; try it in an agent: belay do TASK -- ./agent.sh")
@@ -47,12 +47,10 @@ func (a *app) listTools(ctx context.Context, tools *client.Client) error {
 }
 
 func (a *app) callTool(ctx context.Context, tools *client.Client, callID, name, text string) (err error) {
-	arguments := []byte(text)
-	if text == "-" {
-		if arguments, err = io.ReadAll(os.Stdin); err != nil {
-			return err
-		}
+	if text, err = textOrStdin(text); err != nil {
+		return err
 	}
+	arguments := []byte(text)
 	if !json.Valid(arguments) {
 		return fault.New(fault.Usage, `the arguments are not valid JSON; quote them as one object, such as '{"body": "text"}'`)
 	}

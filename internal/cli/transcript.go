@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -18,9 +18,9 @@ const (
 // transcript prints a run's events for a person.
 type transcript struct {
 	out *printer
-	// whole shows results in full, where they would be folded.
+	// whole prints results in full, not just their last lines.
 	whole bool
-	// midLine is true while a process's output has left a line open.
+	// midLine is true if the last output did not end with a newline.
 	midLine bool
 }
 
@@ -95,13 +95,13 @@ func (t *transcript) showResult(event run.Event) {
 	}
 	for _, line := range lines {
 		if !t.whole {
-			line = control.Clip(line, 2*foldedBytes)
+			line = stringx.Clip(line, 2*foldedBytes)
 		}
 		t.out.styled(s, "  %s", line)
 	}
 }
 
-// gist is a report's own text, and for other tools the start of the arguments.
+// gist summarizes a tool call: the message of a reporting tool, or else the start of the arguments.
 func (t *transcript) gist(arguments string) string {
 	if t.whole {
 		return arguments
@@ -110,5 +110,5 @@ func (t *transcript) gist(arguments string) string {
 	if json.Unmarshal([]byte(arguments), &report) == nil && report.Body+report.Summary+report.Reason != "" {
 		return report.Body + report.Summary + report.Reason
 	}
-	return control.Clip(oneLine(strings.TrimPrefix(arguments, "{}")), foldedBytes)
+	return stringx.Clip(oneLine(strings.TrimPrefix(arguments, "{}")), foldedBytes)
 }

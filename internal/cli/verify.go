@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/textfile"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -24,7 +25,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: "Check the activity log, its checkpoints, the blobs and the cached bundles, and name the first thing that is wrong. " +
 			"With --attestation, check that file instead, with no server.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// An empty value, as from an unset variable, must not turn one check into the other.
+			// An empty value, as from an unset shell variable, must not silently switch to verifying the server.
 			if cmd.Flags().Changed("attestation") || cmd.Flags().Changed("key") {
 				if attestation == "" || key == "" || len(checkpoints) > 0 {
 					return fault.New(fault.Usage, "give --attestation FILE and --key PUB together, and no --checkpoint; `belay public-key` prints the key")
@@ -75,7 +76,8 @@ func (s *session) verify(ctx context.Context, request proof.VerifyRequest) error
 	n := report.Checked
 	s.app.out.styled(green, "Nothing is wrong.")
 	s.app.out.fields(
-		"Companies", fmt.Sprint(n.Companies), "Activity entries", fmt.Sprintf("%d, of which %d are newer than any checkpoint", n.Entries, n.Unsigned),
+		"Companies", fmt.Sprint(n.Companies), "Activity entries", fmt.Sprintf("%d, of which %d are newer than any checkpoint",
+			n.Entries, n.Unsigned),
 		"Checkpoints", fmt.Sprint(n.Checkpoints), "Blobs", fmt.Sprint(n.Blobs), "Cached bundles", fmt.Sprint(n.Bundles),
 	)
 	return nil
@@ -106,5 +108,6 @@ func readProofFile(path string) (text []byte, err error) {
 	case len(text) > maxProofFile:
 		return nil, fault.New(fault.Usage, "%s is larger than 16 MiB, so it is nothing that Belay signed; check the path", path)
 	}
-	return text, nil
+	decoded, err := textfile.Decode(path, text)
+	return []byte(decoded), err
 }

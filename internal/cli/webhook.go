@@ -12,9 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/webhook"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -25,7 +26,7 @@ var webhookNoun = noun[webhook.Webhook]{
 	row: func(w webhook.Webhook) []string {
 		var last string
 		if d := w.LastDelivery; d != nil {
-			last = when(d.CreatedAt) + " " + d.Status + " " + control.Text(d.Error)
+			last = when(d.CreatedAt) + " " + string(d.Status) + " " + ptr.Value(d.Error)
 		}
 		return []string{w.Name, w.Format, strconv.FormatBool(w.Enabled), cmp.Or(strings.Trim(fmt.Sprint(w.Kinds), "[]"), "all"), last}
 	},
@@ -43,7 +44,8 @@ func (a *app) webhookCommand() *cobra.Command {
 	rotate := n.on(a, "rotate", "Give a webhook a new secret", func(ctx context.Context, s *session, w webhook.Webhook) error {
 		return sendForSecret(ctx, s, "Updated", route.RotateWebhookSecret.At(w.ID), route.None{})
 	})
-	return group("webhook", "Send notices to Slack or to your own server", n.list(a), n.show(a), a.webhookAdd(), edit, n.rm(a, route.DeleteWebhook), rotate,
+	return group("webhook", "Send notices to Slack or to your own server",
+		n.list(a), n.show(a), a.webhookAdd(), edit, n.rm(a, route.DeleteWebhook), rotate,
 		n.on(a, "test", "Send a test notice, and say how it went", testWebhook),
 		n.on(a, "deliveries", "List a webhook's deliveries, newest first", listDeliveries))
 }
@@ -90,13 +92,13 @@ func sendForSecret[Body any](ctx context.Context, s *session, done string, reque
 	return s.app.report(w, "%s the webhook %s.\nSecret (shown once)  %s", done, w.Name, w.Secret)
 }
 
-// deliveryWait is the pause between looks at a test's delivery.
+// deliveryWait is the polling interval while waiting for a test delivery.
 const deliveryWait = 100 * time.Millisecond
 
 func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 	progress := s.app.showProgress("Sending a test to " + w.Name)
 	sent, err := client.Call(ctx, s.Client, route.TestWebhook.At(w.ID))
-	for err == nil && sent.Status == webhook.Pending {
+	for err == nil && sent.Status == enum.WebhookPending {
 		time.Sleep(deliveryWait)
 		var latest []webhook.Delivery
 		latest, err = deliveriesOf(ctx, s, w)
@@ -106,11 +108,12 @@ func testWebhook(ctx context.Context, s *session, w webhook.Webhook) error {
 			err = fmt.Errorf("the test's outcome is no longer kept; see `belay webhook deliveries %s`", w.ID)
 		}
 	}
-	switch progress.end(); {
+	progress.end()
+	switch {
 	case err != nil:
 		return err
-	case sent.Status == webhook.Failed:
-		return fmt.Errorf("the test of %s failed: %s", w.Name, control.Text(sent.Error))
+	case sent.Status == enum.WebhookFailed:
+		return fmt.Errorf("the test of %s failed: %s", w.Name, ptr.Value(sent.Error))
 	}
 	return s.app.report(sent, "The test reached %s.", w.Name)
 }
@@ -126,6 +129,6 @@ func listDeliveries(ctx context.Context, s *session, w webhook.Webhook) error {
 	}
 	header := []string{"DELIVERY", "TIME", "KIND", "STATUS", "ATTEMPTS", "ERROR"}
 	return printList(s.app, deliveries, "Nothing was sent yet. See: belay webhook test --help", header, func(d webhook.Delivery) []string {
-		return []string{d.ID, when(d.CreatedAt), string(d.Kind), d.Status, strconv.FormatInt(d.Attempts, 10), control.Text(d.Error)}
+		return []string{d.ID, when(d.CreatedAt), string(d.Kind), string(d.Status), strconv.FormatInt(d.Attempts, 10), ptr.Value(d.Error)}
 	})
 }

@@ -6,7 +6,10 @@ package control
 import (
 	"context"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -34,7 +37,7 @@ type Actor struct {
 	// Operator may do everything in every company, and alone may decide what runs on a host.
 	Operator bool
 	// Role is that of any other user, in CompanyID.
-	Role string
+	Role enum.UserRole
 
 	AgentID   string
 	CompanyID string
@@ -46,8 +49,8 @@ type Actor struct {
 	// MaxShown, if set, is the size of the largest answer that reaches the caller whole.
 	MaxShown int
 
-	// Claim, if set, makes the call's one write happen once.
-	Claim *Claim
+	// Idempotency, if set, makes the call's one write happen once.
+	Idempotency *IdempotencyKey
 
 	// Chain is how many runs have led to this act since a person or a routine last had a part.
 	Chain int64
@@ -65,10 +68,12 @@ func (a Actor) Sees(companyID string) bool {
 }
 
 // IsShown reports whether the caller will get the whole of this answer.
-func (a Actor) IsShown(answer any) bool { return a.MaxShown == 0 || len(Encode(answer)) <= a.MaxShown }
+func (a Actor) IsShown(answer any) bool {
+	return a.MaxShown == 0 || len(jsonx.Encode(answer)) <= a.MaxShown
+}
 
 // Manages is true for the operator and for an owner.
-func (a Actor) Manages() bool { return a.Operator || a.Role == UserOwner }
+func (a Actor) Manages() bool { return a.Operator || a.Role == enum.UserOwner }
 
 // IsAgent is true for a run and for an agent's key.
 func (a Actor) IsAgent() bool { return a.Type == ActorAgent }
@@ -86,7 +91,7 @@ func (a Actor) Responsible() *string {
 	if a.Run != nil {
 		return a.Run.ResponsibleUserID
 	}
-	return Nullable(a.UserID)
+	return ptr.NonZero(a.UserID)
 }
 
 // RequireOperator refuses everyone else. The message goes on "only the operator may".
@@ -106,16 +111,16 @@ func NotFound(kind string) error { return fault.New(fault.NotFound, "%s not foun
 
 // Visible turns the outcome of looking up an entity of the company into what the actor may learn.
 func (a Actor) Visible(kind, companyID string, lookup error) error {
-	if store.Missing(lookup) || (lookup == nil && !a.Sees(companyID)) {
+	if store.IsNoRows(lookup) || (lookup == nil && !a.Sees(companyID)) {
 		return NotFound(kind)
 	}
 	return lookup
 }
 
-// Reference turns the outcome of looking up an id in a body's field into an answer that is
+// CheckReference turns the outcome of looking up an id in a body's field into an answer that is
 // the same for another company's entity as for an unknown one.
-func Reference(field, kind string, sameCompany bool, lookup error) error {
-	if store.Missing(lookup) || (lookup == nil && !sameCompany) {
+func CheckReference(field, kind string, sameCompany bool, lookup error) error {
+	if store.IsNoRows(lookup) || (lookup == nil && !sameCompany) {
 		return fault.New(fault.NotFound, "%s: %s not found", field, kind)
 	}
 	return lookup

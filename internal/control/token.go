@@ -3,31 +3,34 @@ package control
 import (
 	"context"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
 // ErrBadToken is the one answer to a token that opens nothing.
-var ErrBadToken = fault.New(fault.Unauthorized, "this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
+var ErrBadToken = fault.New(fault.Unauthorized,
+	"this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
 
 // HolderOf returns who the stored token with this hash acts as.
 func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	row, err := q.GetTokenHolder(ctx, hash)
 	switch {
-	case store.Missing(err), row.ExpiresAt > 0 && row.ExpiresAt <= store.Now():
+	case store.IsNoRows(err), row.ExpiresAt > 0 && row.ExpiresAt <= store.Now():
 		return Actor{}, ErrBadToken
 	case err != nil:
 		return Actor{}, err
 	case row.UserID != nil:
-		return Actor{Type: ActorUser, UserID: *row.UserID, Role: Text(row.UserRole), CompanyID: Text(row.CompanyID), tokenHash: hash}, nil
+		return Actor{Type: ActorUser, UserID: *row.UserID, Role: row.UserRole, CompanyID: ptr.Value(row.CompanyID), tokenHash: hash}, nil
 	case row.AgentID == nil:
 		return Actor{Type: ActorUser, UserID: OperatorUserID, Operator: true}, nil
-	case Text(row.AgentStatus) != AgentActive:
-		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", Text(row.AgentStatus))
+	case row.AgentStatus != enum.AgentActive:
+		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", row.AgentStatus)
 	default:
 		// The key may be in the hands of one of its agent's runs, which must not start a chain afresh with it.
-		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: Text(row.CompanyID), Chain: row.Chain, tokenHash: hash}, nil
+		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: ptr.Value(row.CompanyID), Chain: row.Chain, tokenHash: hash}, nil
 	}
 }
 

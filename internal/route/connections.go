@@ -3,16 +3,16 @@ package route
 import (
 	"net/http"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
+	"github.com/belay/belay/internal/control/signature"
 )
 
 // Connections, the grants of their tools, and their credentials.
 var (
 	ListConnections       = List[connection.Connection](company + "/connections")
-	CreateConnection      = Post[connection.ConnectionDraft, connection.Connection](company + "/connections")
+	CreateConnection      = Post[connection.Draft, connection.Connection](company + "/connections")
 	GetConnection         = Get[connection.Connection]("/api/connections/{id}")
-	UpdateConnection      = Patch[connection.ConnectionPatch, connection.Connection]("/api/connections/{id}")
+	UpdateConnection      = Patch[connection.Patch, connection.Connection]("/api/connections/{id}")
 	DeleteConnection      = Delete[connection.Connection]("/api/connections/{id}")
 	RefreshConnection     = Post[None, connection.Connection]("/api/connections/{id}/refresh")
 	ListConnectionTools   = List[connection.Tool]("/api/connections/{id}/tools")
@@ -24,7 +24,7 @@ var (
 	PutGrants = Put[[]connection.Grant, []connection.Grant]("/api/agents/{id}/tools")
 
 	RotateInboundSecret = Post[None, connection.Connection]("/api/connections/{id}/rotate-secret")
-	DeliverInbound      = New[control.Signed, None, connection.Brought](http.MethodPost, "/api/connections/{id}/inbound")
+	DeliverInbound      = New[signature.Headers, None, connection.InboundResult](http.MethodPost, "/api/connections/{id}/inbound")
 
 	ListCredentials  = Get[[]connection.Credential]("/api/connections/{id}/credentials")
 	PutCredential    = Put[connection.CredentialDraft, connection.Credential]("/api/connections/{id}/credentials")

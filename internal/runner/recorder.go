@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/mask"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -88,7 +89,10 @@ func (r *recorder) send(event wire.Event) {
 			return
 		}
 		if r.room -= weight(event); r.room <= 0 {
-			event = wire.Event{Kind: wire.EventStatus, Text: fmt.Appendf(nil, "the transcript has reached %d MiB; the run goes on, and the rest is not kept", maxTranscriptBytes>>20)}
+			event = wire.Event{
+				Kind: wire.EventStatus,
+				Text: fmt.Appendf(nil, "the transcript has reached %d MiB; the run goes on, and the rest is not kept", maxTranscriptBytes>>20),
+			}
 		}
 	}
 	event.At = time.Now().UTC()
@@ -97,7 +101,7 @@ func (r *recorder) send(event wire.Event) {
 
 // label bounds a name that an agent chose, and makes it text that any database stores.
 func (r *recorder) label(name string) string {
-	text := []byte(wire.Storable(r.masker.String(name)))
+	text := []byte(stringx.Storable(r.masker.String(name)))
 	return string(text[:cutAt(text, maxLabelBytes)])
 }
 

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
@@ -42,7 +43,7 @@ type Config struct {
 	SweepEvery time.Duration
 	Bundles    *bundle.Cache
 	// Providers maps the name in an agent's settings to its opener.
-	Providers map[string]provider.Open
+	Providers map[enum.Provider]provider.Open
 	Log       *slog.Logger
 }
 
@@ -81,7 +82,8 @@ func New(config Config) (*Runner, error) {
 	config.Host.Sandbox, config.Host.TakesJobs = config.Sandbox.Enforced(), true
 	home, err := filepath.Abs(config.Home)
 	if err == nil {
-		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700), os.MkdirAll(filepath.Join(home, outboxFolder, config.Host.HostID), 0o700))
+		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700),
+			os.MkdirAll(filepath.Join(home, outboxFolder, config.Host.HostID), 0o700))
 	}
 	if err == nil {
 		// The sandbox compares real paths.
@@ -94,7 +96,10 @@ func New(config Config) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the belay program: %w", err)
 	}
-	return &Runner{config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns), patience: defaultPatience, draining: make(chan struct{})}, nil
+	return &Runner{
+		config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns),
+		patience: defaultPatience, draining: make(chan struct{}),
+	}, nil
 }
 
 // Run serves a hub, and dials again whenever the link breaks. It returns nil once it has drained.

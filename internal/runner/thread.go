@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
@@ -53,12 +55,12 @@ func (r *run) openThread() (*thread, error) {
 	t := &thread{
 		run: r,
 		dir: filepath.Join(r.conn.config.Home, "homes", r.start.Issue.ID, name),
-		setting: manifest.Digest(encode([]any{
+		setting: manifest.Digest(jsonx.Bytes([]any{
 			r.start.Context.AggregateDigest, r.instructions(), r.workspace.Dir,
 			agent.Provider, agent.Command, agent.Model, agent.BaseURL, agent.Auth, agent.HomeMode,
 		})),
 	}
-	if agent.Provider == "command" {
+	if agent.Provider == enum.ProviderCommand {
 		return t, nil
 	}
 	// A runner that was killed may have left one aside.
@@ -152,7 +154,7 @@ func (t *thread) keep(current provider.Thread) {
 	}
 	t.kept = current
 	path := filepath.Join(t.dir, threadFile)
-	err := os.WriteFile(path+".new", encode(savedThread{Thread: current, Setting: t.setting}), 0o600)
+	err := os.WriteFile(path+".new", jsonx.Bytes(savedThread{Thread: current, Setting: t.setting}), 0o600)
 	if err == nil {
 		err = os.Rename(path+".new", path)
 	}
@@ -165,7 +167,7 @@ func (t *thread) keep(current provider.Thread) {
 
 // close is called once the provider's processes have ended.
 func (t *thread) close() {
-	if t.run.start.Agent.Provider == "command" {
+	if t.run.start.Agent.Provider == enum.ProviderCommand {
 		return
 	}
 	if found, err := t.takeBack(); err != nil {

@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-	"unicode/utf8"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/notes"
+	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -26,9 +26,9 @@ type workingCopy struct {
 func (r *run) makeWorkingCopy() (err error) {
 	pinned := r.start.Context.Instructions
 	switch pinned.WorkingCopy {
-	case manifest.WorkingCopyEntry:
+	case enum.WorkingCopyEntry:
 		r.copy.dir = filepath.Join(r.folders.lock.Name(), "agent")
-	case manifest.WorkingCopyFiles:
+	case enum.WorkingCopyFiles:
 		spec := notes.Spec{
 			Dir: filepath.Join(r.conn.config.Home, "agents", r.start.Agent.ID), Copy: r.start.Issue.ID,
 			Entry: pinned.EntryPath, Remark: r.status, Throwaway: r.start.Replay,
@@ -64,7 +64,8 @@ func (r *run) workingCopyGuide() string {
 	guide := fmt.Sprintf("You may improve your own instructions by editing $BELAY_AGENT_DIR/%s. The change holds from your next run on.",
 		r.start.Context.Instructions.EntryPath)
 	if r.copy.notes != nil {
-		guide += " The other files in that folder are your own notes, which last from task to task. Read them, and keep there what you will need again."
+		guide += " The other files in that folder are your own notes, which last from task to task. " +
+			"Read them, and keep there what you will need again."
 	}
 	return guide
 }
@@ -107,7 +108,8 @@ func (r *run) handInEntry(ctx context.Context) error {
 	case err != nil || reply.EditKept == nil:
 		return err
 	case reply.EditKept.Conflict:
-		r.status(fmt.Sprintf("the agent edited its instructions, but they were changed elsewhere too; its edit is kept as revision %d, which a person can restore", reply.EditKept.Revision))
+		r.status(fmt.Sprintf("the agent edited its instructions, but they were changed elsewhere too; "+
+			"its edit is kept as revision %d, which a person can restore", reply.EditKept.Revision))
 	default:
 		r.status(fmt.Sprintf("the agent's edit of its instructions is now revision %d", reply.EditKept.Revision))
 	}
@@ -133,8 +135,8 @@ func readEntry(dir, path string) (string, error) {
 		return "", fmt.Errorf("%s is over the limit of 1 MiB", path)
 	}
 	text, err := root.ReadFile(path)
-	if err == nil && (!utf8.Valid(text) || strings.ContainsRune(string(text), 0)) {
-		err = fmt.Errorf("%s is not UTF-8 text", path)
+	if err != nil {
+		return "", err
 	}
-	return string(text), err
+	return textfile.Decode(path, text)
 }

@@ -33,7 +33,7 @@ import (
 // shutdownGrace is how long the requests and tool calls under way get to finish.
 const shutdownGrace = 10 * time.Second
 
-// Server is a server that holds its home and its port.
+// Server is an open server, which has locked its home and bound its port.
 type Server struct {
 	config   Config
 	homeID   string
@@ -50,11 +50,11 @@ type Server struct {
 	hub     *hub.Hub
 	runner  *runner.Runner
 
-	// releases undoes what Open took, last first.
+	// releases are the clean-up functions for what Open acquired. They run in reverse order.
 	releases []func()
 }
 
-// Open takes the home and the port and opens the database. Connections wait until Run.
+// Open locks the home, binds the port and opens the database. Requests are not served until Run.
 func Open(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config}
 	if err := s.open(ctx); err != nil {
@@ -83,7 +83,10 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	announced, err := s.config.Home.Announce(home.Server{URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"), NoRuns: s.runner == nil, SandboxGaps: s.config.Sandbox.Enforced().Gaps()})
+	announced, err := s.config.Home.Announce(home.Server{
+		URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"),
+		NoRuns: s.runner == nil, SandboxGaps: s.config.Sandbox.Enforced().Gaps(),
+	})
 	if err == nil {
 		s.releases = append(s.releases, announced.Release)
 	}
@@ -92,7 +95,8 @@ func (s *Server) open(ctx context.Context) error {
 
 func secondServer(h home.Home) error {
 	if other, err := h.Running(); err == nil && other != nil {
-		return fault.New(fault.Conflict, "a server already uses %s (%s, pid %d); use that one, end it with `belay stop`, or set another BELAY_HOME", h, other.URL, other.PID)
+		return fault.New(fault.Conflict,
+			"a server already uses %s (%s, pid %d); use that one, end it with `belay stop`, or set another BELAY_HOME", h, other.URL, other.PID)
 	}
 	return fault.New(fault.Conflict, "another server is starting or stopping on %s; try again in a moment, or set another BELAY_HOME", h)
 }
@@ -108,7 +112,8 @@ func (s *Server) listen() (err error) {
 	s.releases = append(s.releases, func() { _ = s.listener.Close() }) // Run may have closed it
 	addr := *s.listener.Addr().(*net.TCPAddr)
 	if s.config.LocalTrusted && (!addr.IP.IsLoopback() || len(s.config.AllowedHosts) > 0) {
-		return fault.New(fault.Usage, "--auth local-trusted would let other machines in without a token; use a loopback --addr and no BELAY_ALLOWED_HOSTS")
+		return fault.New(fault.Usage,
+			"--auth local-trusted would let other machines in without a token; use a loopback --addr and no BELAY_ALLOWED_HOSTS")
 	}
 	if addr.IP.IsUnspecified() {
 		addr.IP = net.IPv4(127, 0, 0, 1)
@@ -181,16 +186,17 @@ func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) err
 	}
 	var links sync.WaitGroup
 	defer links.Wait()
-	defer stopServing() // which gives the tool calls that a link left behind their grace
+	defer stopServing() // this starts the grace period of tool calls that are still running
 	return s.runner.Run(ctx, func(context.Context) (wire.Link, error) {
 		hubEnd, runnerEnd := wire.Pipe()
-		links.Go(func() { s.hub.Serve(serving, fleet.Pass{}, hubEnd) })
+		links.Go(func() { s.hub.Serve(serving, fleet.Access{}, hubEnd) })
 		return runnerEnd, nil
 	})
 }
 
 // SignInLink makes a link that signs the operator in to the console.
 func (s *Server) SignInLink(ctx context.Context) (string, error) {
-	link, err := s.api.Org.CreateSignInLink(ctx, control.Actor{Type: control.ActorSystem, Operator: true}, s.api.SignInURL, org.SignInLinkDraft{})
+	link, err := s.api.Org.CreateSignInLink(ctx,
+		control.Actor{Type: control.ActorSystem, Operator: true}, s.api.SignInURL, org.SignInLinkDraft{})
 	return link.URL, err
 }

@@ -6,27 +6,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store/db"
 )
 
 // IssueQuery selects a company's issues. An empty field selects all.
 type IssueQuery struct {
 	CompanyID       string
-	Statuses        []string
-	Priority        string
+	Statuses        []enum.IssueStatus
+	Priority        enum.Priority
 	ProjectID       string
 	ParentID        string
 	AssigneeAgentID string
 	AssigneeUserID  string
 	// Text selects the issues that have all its words.
 	Text string
-	// Before is the issue number that the page ends below.
+	// Before selects the issues whose number is lower.
 	Before int64
 	Max    int64
 }
 
-// ListIssues returns issues newest first, without their descriptions. The statement is put
-// together here because one with optional conditions would use none of the indexes.
+// ListIssues returns issues newest first, without their descriptions. The SQL is built here, not by sqlc, because one
+// statement with optional conditions would use none of the indexes.
 func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error) {
 	var args []any
 	arg := func(value any) string {
@@ -35,7 +36,9 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	}
 	var source issueSource
 	if strings.TrimSpace(q.Text) == "" {
-		source = issueSource{from: "issues i", where: "i.company_id = " + arg(q.CompanyID) + " AND i.number < " + arg(q.Before), order: "i.number"}
+		source = issueSource{
+			from: "issues i", where: "i.company_id = " + arg(q.CompanyID) + " AND i.number < " + arg(q.Before), order: "i.number",
+		}
 	} else if terms := queryTerms(q.Text); len(terms) > 0 {
 		source = s.engine.searchIssues(terms, q.CompanyID, q.Before, arg)
 	} else {
@@ -43,7 +46,7 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	}
 	where := []string{source.where}
 	for _, equal := range []struct{ column, value string }{
-		{"priority", q.Priority},
+		{"priority", string(q.Priority)},
 		{"project_id", q.ProjectID},
 		{"parent_id", q.ParentID},
 		{"assignee_agent_id", q.AssigneeAgentID},
@@ -61,7 +64,7 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	if len(q.Statuses) == 0 {
 		return s.queryIssues(ctx, selectWhere(), args)
 	}
-	// A page for each status comes off an index in order; with IN, every match would be sorted.
+	// Each status gets its own subquery, which reads an index in order. With IN, the database would sort every match.
 	var pages []string
 	for i, status := range slices.Compact(slices.Sorted(slices.Values(q.Statuses))) {
 		pages = append(pages, fmt.Sprintf("SELECT * FROM (%s) AS page%d", selectWhere("i.status = "+arg(status)), i))
@@ -69,7 +72,7 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	return s.queryIssues(ctx, strings.Join(pages, " UNION ALL ")+" ORDER BY number DESC LIMIT "+limit, args)
 }
 
-// issueSource is the part of the statement that finds a company's issues below a number, in order.
+// issueSource holds the SQL fragments that select a company's issues below a number, in order.
 type issueSource struct{ from, where, order string }
 
 const issueColumns = `i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id,

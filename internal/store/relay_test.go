@@ -38,7 +38,8 @@ func TestASignalCrossesServersAlsoAfterTheirConnectionsAreCut(t *testing.T) {
 		}
 		<-last
 		leave()
-		if _, err := sender.pool.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"); err != nil {
+		if _, err := sender.pool.Exec(
+			"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"); err != nil {
 			t.Fatal(err)
 		}
 		<-listening
@@ -58,7 +59,7 @@ func TestAFrozenServerLosesItsCompanysLock(t *testing.T) {
 		must(t, awake.Write(t.Context(), company, addCompany("awake")))
 		return addCompany("frozen")(ctx, tx)
 	})
-	if !Unreachable(err) || hasCompany(t, awake, "frozen") || !hasCompany(t, awake, "awake") {
+	if !IsUnreachable(err) || hasCompany(t, awake, "frozen") || !hasCompany(t, awake, "awake") {
 		t.Errorf("the frozen unit ended with %v", err)
 	}
 }

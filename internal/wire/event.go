@@ -120,13 +120,16 @@ const (
 	Interrupted Ending = "interrupted"
 )
 
+// Delivery is what became of a run's branch.
+type Delivery string
+
 // The states of a branch's delivery.
 const (
-	DeliveryPushed   = "pushed"
-	DeliveryPending  = "pending"
-	DeliveryConflict = "conflict"
+	DeliveryPushed   Delivery = "pushed"
+	DeliveryPending  Delivery = "pending"
+	DeliveryConflict Delivery = "conflict"
 	// DeliveryEmpty means that the issue has changed nothing, so it has no branch.
-	DeliveryEmpty = "empty"
+	DeliveryEmpty Delivery = "empty"
 )
 
 // Result closes a run. By the time it is sent, none of the run's processes is alive.
@@ -139,8 +142,8 @@ type Result struct {
 	// Check is set if the check ran.
 	Check *Check `json:"check,omitempty"`
 
-	HeadCommit string `json:"headCommit,omitempty"`
-	Delivery   string `json:"delivery,omitempty"`
+	HeadCommit string   `json:"headCommit,omitempty"`
+	Delivery   Delivery `json:"delivery,omitempty"`
 	// Problems name the work that is left out of the commit or is doubtful, each with what the agent can do about it.
 	Problems []string `json:"problems,omitempty"`
 	// LeftBehind names the ignored files that the agent wrote, which no commit has.
@@ -158,11 +161,11 @@ func (r Result) Undelivered() bool {
 	return r.Delivery == DeliveryPending || r.Delivery == DeliveryConflict
 }
 
-// Whole reports whether all the work is delivered, with nothing left out or doubtful.
-func (r Result) Whole() bool { return len(r.Problems) == 0 && !r.Undelivered() }
+// Complete reports whether all the work is delivered, with nothing left out or doubtful.
+func (r Result) Complete() bool { return len(r.Problems) == 0 && !r.Undelivered() }
 
-// Sound reports whether the work is whole, and has not failed its check.
-func (r Result) Sound() bool { return r.Whole() && (r.Check == nil || r.Check.Passed) }
+// Mergeable reports whether the work is whole, and has not failed its check.
+func (r Result) Mergeable() bool { return r.Complete() && (r.Check == nil || r.Check.Passed) }
 
 // MaxPatchBytes is the most of a branch's patch that a runner reports.
 const MaxPatchBytes = 512 << 10
@@ -187,9 +190,4 @@ type Check struct {
 	Command        string   `json:"command,omitempty"`
 	Commit         string   `json:"commit,omitempty" doc:"The commit that it ran on"`
 	ChangedScripts []string `json:"changedScripts,omitempty" doc:"The check's own files that the branch changes"`
-}
-
-// Storable replaces NUL and bad UTF-8 in a process's text, which PostgreSQL refuses.
-func Storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }

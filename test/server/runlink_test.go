@@ -46,7 +46,7 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 	r := &fakeRunner{t: c.t, peer: wire.NewPeer(ours), starts: make(chan wire.Start, 8)}
 	r.leave = func() { _ = ours.Close(); serving.Wait() }
 	c.t.Cleanup(r.leave)
-	serving.Go(func() { h.Serve(c.t.Context(), fleet.Pass{}, theirs) })
+	serving.Go(func() { h.Serve(c.t.Context(), fleet.Access{}, theirs) })
 	serving.Go(func() {
 		_ = r.peer.Serve(c.t.Context(), func(m wire.Message) {
 			if m.Start != nil {
@@ -193,4 +193,21 @@ func TestChildClosingAtTheLastMomentDoesNotSkipTheCheck(t *testing.T) {
 			t.Error("no check was asked for, so the parent would be done unchecked if its child closed before the run's end")
 		}
 	}, withoutLocalRunner)
+}
+
+func TestARunThatCannotBeEndedKeepsNoOtherLeaseFromExpiring(t *testing.T) {
+	eachClimb(t, func(_ *testing.T, c climb) {
+		c.Log.Allow("cannot expire leases")
+		hung := c.connectRunner("hung", time.Hour, wire.Hello{MaxRuns: 3})
+		var runs []string
+		for _, title := range []string{"Damaged first", "Sound", "Damaged last"} {
+			c.ada.Assign(title, nil)
+			runs = append(runs, (<-hung.starts).RunID)
+		}
+		hung.leave()
+		// The sound run lies between the others in either order.
+		c.Tamper(`UPDATE runs SET facts = '{' WHERE id <> $1`, runs[1])
+		c.Tamper(`UPDATE runs SET lease_expires_at = 1`)
+		c.AwaitRun(runs[1]).Has(M{"status": "interrupted", "reason": "its runner stopped renewing the lease"})
+	}, withoutLocalRunner, func(config *server.Config) { config.Lease = time.Second })
 }

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // ManifestFile describes a release that is an archive or a folder.
@@ -58,8 +58,12 @@ var (
 )
 
 func parseManifest(data []byte) (described, error) {
+	text, err := textfile.Decode(ManifestFile, data)
+	if err != nil {
+		return described{}, err
+	}
 	var m manifest
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&m); err != nil && !errors.Is(err, io.EOF) {
 		return described{}, yamlError(err)
@@ -68,14 +72,15 @@ func parseManifest(data []byte) (described, error) {
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return described{}, fault.New(fault.Invalid, "%s holds more than one document; keep one", ManifestFile)
 	}
-	d := described{Release: Release{Key: m.Key, Version: m.Version, Description: m.Description, Needs: m.Runtime, Permissions: m.Permissions, Settings: m.Settings}}
+	d := described{Release: Release{
+		Key: m.Key, Version: m.Version, Description: m.Description, Needs: m.Runtime, Permissions: m.Permissions, Settings: m.Settings,
+	}}
 	entry := func(e manifestEntry) *Entry {
 		return &Entry{Part: mainPart, Path: e.Entry, Direct: m.Runtime.Kind == Binary, Args: e.Args, Env: e.Env}
 	}
 	if m.MCP != nil {
 		d.MCP = entry(*m.MCP)
 	}
-	var err error
 	if cli := m.CLI; cli != nil {
 		d.CLI, d.Commands, d.cliPackage, d.cliBin = entry(cli.manifestEntry), cli.Commands, strings.TrimPrefix(cli.NPM, npmPrefix), cli.Bin
 		switch {

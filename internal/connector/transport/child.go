@@ -81,7 +81,7 @@ func openChild(ctx context.Context, s *session, route connector.Route) (service,
 func (c *child) wait() { c.work.Wait() }
 
 func lastWords(stderr *proc.Tail) string {
-	if words := stderr.LastWords(); words != "" {
+	if words := stderr.LastLine(); words != "" {
 		return "; its stderr ends: " + words
 	}
 	return ""
@@ -222,7 +222,8 @@ func (c *child) watchHealth() {
 		_, err := c.roundTrip(ctx, nil, c.newRequest("ping", params{}))
 		cancel()
 		if err != nil {
-			s.fail(fault.New(fault.ConnectionTimeout, "the connector was stopped, since it answered no ping within %s%s", t.pingTimeout, lastWords(&c.stderr)))
+			s.fail(fault.New(fault.ConnectionTimeout, "the connector was stopped, since it answered no ping within %s%s",
+				t.pingTimeout, lastWords(&c.stderr)))
 		}
 	}
 }

@@ -11,9 +11,12 @@ import (
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -34,7 +37,7 @@ func (s *Service) Folder(ctx context.Context, runID string) (wire.Folder, error)
 		return wire.Folder{}, err
 	}
 	saved, err := s.Store.GetIssueFolder(ctx, run.IssueID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return wire.Folder{}, nil
 	}
 	if err != nil {
@@ -59,10 +62,10 @@ func (s *Service) ReadFolderFile(ctx context.Context, request wire.Fetch) ([]byt
 		return nil, err
 	}
 	row, err := s.Store.GetAsset(ctx, control.CleanID(request.AssetID))
-	if err != nil && !store.Missing(err) {
+	if err != nil && !store.IsNoRows(err) {
 		return nil, err
 	}
-	if row.FolderPath == "" || control.Text(row.IssueID) != run.IssueID || request.Offset < 0 {
+	if row.FolderPath == "" || ptr.Value(row.IssueID) != run.IssueID || request.Offset < 0 {
 		return nil, fault.New(fault.NotFound, "the issue's folder has no such file")
 	}
 	if request.Offset >= row.ByteSize {
@@ -149,7 +152,7 @@ func checkFolder(files []wire.FolderFile) (map[string]bool, error) {
 	paths, room := map[string]bool{}, int64(wire.MaxFolderBytes)
 	for _, file := range files {
 		if !wire.ValidFolderPath(file.Path) || paths[file.Path] || file.Size < 0 || file.SHA256 == "" {
-			return nil, fault.New(fault.Invalid, "%q cannot be stored as a file of the folder", control.Clip(file.Path, maxNameBytes))
+			return nil, fault.New(fault.Invalid, "%q cannot be stored as a file of the folder", stringx.Clip(file.Path, maxNameBytes))
 		}
 		paths[file.Path] = true
 		if room -= file.Size; room < 0 || len(paths) > wire.MaxFolderFiles {
@@ -194,8 +197,8 @@ func replaceFolderFile(ctx context.Context, tx *store.Tx, run db.Run, row db.Ass
 // runningRun refuses a run that has ended, since its issue may be another's by now.
 func runningRun(ctx context.Context, q *db.Queries, runID string) (db.Run, error) {
 	run, err := q.GetRun(ctx, runID)
-	if store.Missing(err) || err == nil && run.Status != control.RunRunning {
-		return run, control.Unbound("the run has ended")
+	if store.IsNoRows(err) || err == nil && run.Status != enum.RunRunning {
+		return run, control.NotBound("the run has ended")
 	}
 	return run, err
 }

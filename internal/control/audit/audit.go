@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -43,8 +46,8 @@ type Changed struct {
 
 // Moved is the details of a change of status.
 type Moved struct {
-	From string `json:"from"`
-	To   string `json:"to"`
+	From enum.IssueStatus `json:"from"`
+	To   enum.IssueStatus `json:"to"`
 }
 
 // Record appends an entry whose action is the subject's type and the verb, as in project.created.
@@ -59,9 +62,9 @@ func RecordAction(ctx context.Context, tx *store.Tx, actor control.Actor, subjec
 	}
 	return tx.AppendActivity(ctx, db.Activity{
 		CompanyID: subject.CompanyID, EntityType: subject.Type, EntityID: subject.ID,
-		ActorType: string(actor.Type), UserID: control.Nullable(actor.UserID),
-		AgentID: control.Nullable(actor.AgentID), RunID: control.Nullable(actor.RunID()),
-		Action: action, Details: control.Encode(details), CreatedAt: tx.Now,
+		ActorType: string(actor.Type), UserID: ptr.NonZero(actor.UserID),
+		AgentID: ptr.NonZero(actor.AgentID), RunID: ptr.NonZero(actor.RunID()),
+		Action: action, Details: jsonx.Encode(details), CreatedAt: tx.Now,
 	})
 }
 
@@ -75,7 +78,9 @@ type Filter struct {
 }
 
 // List returns a company's entries, newest first.
-func List(ctx context.Context, s *store.Store, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (page control.Page[Entry], err error) {
+func List(
+	ctx context.Context, s *store.Store, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
+) (page control.Page[Entry], err error) {
 	if err := actor.RequireCompany(ctx, s, companyID); err != nil {
 		return page, err
 	}
@@ -91,7 +96,7 @@ func List(ctx context.Context, s *store.Store, actor control.Actor, companyID st
 		return Entry{
 			CompanyID: row.CompanyID, Seq: row.Seq, ActorType: control.ActorType(row.ActorType), UserID: row.UserID,
 			AgentID: row.AgentID, RunID: row.RunID, Action: row.Action, EntityType: row.EntityType, EntityID: row.EntityID,
-			Details: json.RawMessage(row.Details), CreatedAt: control.Time(row.CreatedAt), Hash: row.Hash,
+			Details: json.RawMessage(row.Details), CreatedAt: store.Time(row.CreatedAt), Hash: row.Hash,
 		}, control.NumberKey(row.Seq)
 	}), err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 func (a *Authority) apiTools() []tool {
@@ -19,7 +20,8 @@ func (a *Authority) apiTools() []tool {
 		define(spec{
 			name: "call_api",
 			description: "Runs one operation of Belay's API as you, in your company. Find its operationId with search_api first. " +
-				"The result has ok, status and data; an error of the operation itself is a result with ok false. A response over 24 KiB, or a binary one, " +
+				"The result has ok, status and data; an error of the operation itself is a result with ok false. " +
+				"A response over 24 KiB, or a binary one, " +
 				"comes as an artifact with a preview: read it in pages with GET /api/assets/{assetId}/content and responseText.",
 			api:    true,
 			screen: a.screenOperation,
@@ -57,7 +59,7 @@ func (a *Authority) searchAPI(_ context.Context, _ call, in searchArguments) (se
 	result := searchResult{Results: []Operation{}, Total: len(found)}
 	room := run.InlineBytes - envelopeBytes
 	for at := offset; at < int64(len(found)); at++ {
-		if room -= len(control.Encode(found[at])) + 1; len(result.Results) == in.Limit || room < 0 && at > offset {
+		if room -= len(jsonx.Encode(found[at])) + 1; len(result.Results) == in.Limit || room < 0 && at > offset {
 			result.NextCursor = new(control.Cursor(control.NumberKey(at)))
 			break
 		}

@@ -18,9 +18,12 @@ import (
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -63,13 +66,16 @@ func New(config Config) *Authority {
 const maxShownTools = 100
 
 // Offer returns the tools that a run of the agent is pinned with.
-func (a *Authority) Offer(ctx context.Context, agent org.Agent, role string, o connection.Occasion) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
+func (a *Authority) Offer(
+	ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope,
+) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
 	// A preconfigured agent has whatever the host's home holds.
-	if agent.HomeMode != "preconfigured" {
+	if agent.HomeMode != enum.HomePreconfigured {
 		outside, err = a.Access.Offer(ctx, o)
 	}
 	for _, t := range a.tools {
-		if t.allowedIn(o.Mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) && (!t.finder || len(outside.Tools) > maxShownTools) {
+		if t.allowedIn(o.Mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) &&
+			(!t.finder || len(outside.Tools) > maxShownTools) {
 			builtIn = append(builtIn, t.ToolDefinition)
 		}
 	}
@@ -102,10 +108,10 @@ func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult
 	}
 	answer := wire.ToolResult{Outside: at < 0 || in.Name == control.CallTool}
 	result, err := run(ctx, c)
-	if replay, ok := errors.AsType[*control.Replay](err); ok {
+	if replay, ok := errors.AsType[*control.StoredAnswer](err); ok {
 		answer.Result, err = replay.Body, nil
 	} else if err == nil {
-		answer.Result, err = control.Marshal(result)
+		answer.Result, err = jsonx.Marshal(result)
 	}
 	return answer, err
 }
@@ -114,16 +120,16 @@ func (a *Authority) permit(t tool, b *control.Binding) error {
 	switch {
 	case !t.allowedIn(b.Mode()):
 		return fault.New(fault.ReadOnlyMode, "%s cannot be used in %s mode; say what you would do with report_progress", t.Name, b.Mode())
-	case !b.Pinned(t.Name):
+	case !b.HasTool(t.Name):
 		return notAdvertised(t.Name)
 	case t.api && !a.APITools.Enabled(b.CompanyID, b.APITools):
 		return fault.New(fault.ToolNotAdvertised, "%s has been switched off for this run; go on with the other tools", t.Name)
 	case t.reaches:
-		return b.Confine(t.Name)
+		return b.RefuseIfContained(t.Name)
 	}
 	return nil
 }
 
 func notAdvertised(name string) error {
-	return fault.New(fault.ToolNotAdvertised, "this run has no tool named %q; use one that it was given", control.Clip(name, 100))
+	return fault.New(fault.ToolNotAdvertised, "this run has no tool named %q; use one that it was given", stringx.Clip(name, 100))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -22,7 +23,7 @@ import (
 type call struct {
 	// actor is the run, with no claim: what it reads leaves no receipt.
 	actor     control.Actor
-	claim     control.Claim
+	claim     control.IdempotencyKey
 	arguments json.RawMessage
 }
 
@@ -34,7 +35,7 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 	if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = json.RawMessage("{}")
 	}
-	if err := control.CheckJSON("arguments", arguments); err != nil {
+	if err := jsonx.Check("arguments", arguments); err != nil {
 		return call{}, err
 	}
 	digest, err := manifest.DigestOf(struct {
@@ -44,7 +45,7 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 	if err != nil {
 		return call{}, fault.New(fault.Invalid, "arguments must be JSON in which no number is out of range")
 	}
-	return call{actor: actor, arguments: arguments, claim: control.Claim{
+	return call{actor: actor, arguments: arguments, claim: control.IdempotencyKey{
 		Scope: control.RunScope(in.RunID), Key: in.CallID, Digest: digest, Name: in.Name, Status: http.StatusOK, Limit: a.MaxReceipts,
 	}}, nil
 }
@@ -52,7 +53,7 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 // claimant is the run as the maker of this call's one mutation.
 func (c call) claimant() control.Actor {
 	actor := c.actor
-	actor.Claim = &c.claim
+	actor.Idempotency = &c.claim
 	return actor
 }
 

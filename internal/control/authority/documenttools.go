@@ -7,7 +7,10 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -20,14 +23,17 @@ func (a *Authority) documentTools() []tool {
 		}, a.listDocuments),
 		define(spec{
 			name: "read_document",
-			description: "Returns a document's Markdown. A long one comes a piece at a time: while nextOffsetBytes is not null, call again with it " +
+			description: "Returns a document's Markdown. A long one comes a piece at a time: " +
+				"while nextOffsetBytes is not null, call again with it " +
 				"as offsetBytes and with the same revisionId. By default the task is your own.",
 		}, a.readDocument),
 		define(spec{
 			name: "write_document",
-			description: "Creates a Markdown document on your task, or replaces its whole text. Use it for a plan or a report that people should read; it is not a file in the workspace. " +
-				"To change a document, read it first and pass its revisionId as baseRevisionId. If someone has changed it since, you are refused: read it again.",
-			modes: []string{control.ModePlanning, control.ModeStandard}, assigneeOnly: true,
+			description: "Creates a Markdown document on your task, or replaces its whole text. " +
+				"Use it for a plan or a report that people should read; it is not a file in the workspace. " +
+				"To change a document, read it first and pass its revisionId as baseRevisionId. " +
+				"If someone has changed it since, you are refused: read it again.",
+			modes: []enum.WorkMode{enum.ModePlanning, enum.ModeStandard}, assigneeOnly: true,
 		}, a.writeDocument),
 	}
 }
@@ -41,7 +47,9 @@ type documentInfo struct {
 }
 
 func infoOfDocument(d document.Document) documentInfo {
-	return documentInfo{Key: d.Key, Title: d.Title, RevisionID: d.LatestRevisionID, RevisionNumber: d.LatestRevisionNumber, SizeBytes: d.SizeBytes}
+	return documentInfo{
+		Key: d.Key, Title: d.Title, RevisionID: d.LatestRevisionID, RevisionNumber: d.LatestRevisionNumber, SizeBytes: d.SizeBytes,
+	}
 }
 
 type listDocumentsArguments struct {
@@ -60,7 +68,7 @@ func (a *Authority) listDocuments(ctx context.Context, c call, in listDocumentsA
 		return documentsResult{}, err
 	}
 	page, err := a.Documents.List(ctx, c.actor, task.ID, in.request())
-	return documentsResult{convert(page.Items, infoOfDocument), control.Nullable(page.Next)}, err
+	return documentsResult{convert(page.Items, infoOfDocument), ptr.NonZero(page.Next)}, err
 }
 
 type readDocumentArguments struct {
@@ -90,11 +98,15 @@ func (a *Authority) readDocument(ctx context.Context, c call, in readDocumentArg
 	}
 	text := *revision.Body
 	if in.OffsetBytes > len(text) || in.OffsetBytes < len(text) && !utf8.RuneStart(text[in.OffsetBytes]) {
-		return out, fault.New(fault.Invalid, "offsetBytes is past the document's %d bytes or inside a character; pass nextOffsetBytes unchanged, with its revisionId", len(text))
+		return out, fault.New(fault.Invalid,
+			"offsetBytes is past the document's %d bytes or inside a character; pass nextOffsetBytes unchanged, with its revisionId", len(text))
 	}
-	out.Document = documentInfo{Key: control.CleanID(in.Key), Title: revision.Title, RevisionID: revision.ID, RevisionNumber: revision.RevisionNumber, SizeBytes: revision.SizeBytes}
+	out.Document = documentInfo{
+		Key: control.CleanID(in.Key), Title: revision.Title, RevisionID: revision.ID,
+		RevisionNumber: revision.RevisionNumber, SizeBytes: revision.SizeBytes,
+	}
 	out.OffsetBytes, out.NextOffsetBytes = in.OffsetBytes, new(len(text))
-	out.Body = pieceOfDocument(text[in.OffsetBytes:], run.InlineBytes-envelopeBytes-len(control.Encode(out)))
+	out.Body = pieceOfDocument(text[in.OffsetBytes:], run.InlineBytes-envelopeBytes-len(jsonx.Encode(out)))
 	if *out.NextOffsetBytes = in.OffsetBytes + len(out.Body); *out.NextOffsetBytes == len(text) {
 		out.NextOffsetBytes = nil
 	}

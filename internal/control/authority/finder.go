@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -16,7 +17,8 @@ func (a *Authority) finderTools() []tool {
 	return []tool{
 		define(spec{
 			name: "search_tools", finder: true,
-			description: "Finds tools of the outside services that you may use, from a request in plain words. Each result has the name and inputSchema for call_tool.",
+			description: "Finds tools of the outside services that you may use, from a request in plain words. " +
+				"Each result has the name and inputSchema for call_tool.",
 		}, a.searchTools),
 		define(spec{
 			name: control.CallTool, finder: true,
@@ -46,7 +48,7 @@ func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments)
 	for _, name := range slices.DeleteFunc(slices.Sorted(maps.Keys(pins)), a.IsBuiltIn) {
 		stored, err := a.Content.Read(ctx, pins[name])
 		if err == nil {
-			definitions[name], err = control.Decode[manifest.ToolDefinition](string(stored))
+			definitions[name], err = jsonx.Decode[manifest.ToolDefinition](string(stored))
 		}
 		if err != nil {
 			return found, err
@@ -58,7 +60,7 @@ func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments)
 	room := run.InlineBytes - envelopeBytes
 	for at := offset; at < int64(len(ranked)); at++ {
 		next := definitions[ranked[at].ID]
-		if room -= len(control.Encode(next)) + 1; len(found.Results) == cmp.Or(in.Limit, defaultSearchLimit) || room < 0 && at > offset {
+		if room -= len(jsonx.Encode(next)) + 1; len(found.Results) == cmp.Or(in.Limit, defaultSearchLimit) || room < 0 && at > offset {
 			found.NextCursor = new(control.Cursor(control.NumberKey(at)))
 			break
 		}

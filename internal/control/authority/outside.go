@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -39,11 +40,11 @@ func (a *Authority) callOutside(ctx context.Context, c call, name string, argume
 	o.claim.Name = name
 	// A copy that is in flight is waited for, and its receipt looked for only when none is.
 	result, err, _ := a.sending.Do(c.claim.Scope+"\x00"+c.claim.Key+"\x00"+c.claim.Digest, func() (any, error) {
-		if err := o.claim.Recall(ctx, a.Store.Queries); err != nil {
+		if err := o.claim.Lookup(ctx, a.Store.Queries); err != nil {
 			return nil, err
 		}
 		result, err := o.run(ctx)
-		if _, replayed := errors.AsType[*control.Replay](err); err != nil && !replayed && o.permit != nil && !o.audited {
+		if _, replayed := errors.AsType[*control.StoredAnswer](err); err != nil && !replayed && o.permit != nil && !o.audited {
 			err = cmp.Or(o.recordAlone(ctx, fault.From(err).Code), err)
 		}
 		return result, err
@@ -52,7 +53,7 @@ func (a *Authority) callOutside(ctx context.Context, c call, name string, argume
 }
 
 func (o *outsideCall) run(ctx context.Context) (any, error) {
-	ctx, done := WhileWanted(ctx)
+	ctx, done := WaiterContext(ctx)
 	defer done()
 	if err := limitArguments(o.call); err != nil {
 		return nil, err
@@ -127,10 +128,18 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 	// The run may have ended meanwhile, and its receipt must still say what happened.
 	err = o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		if failure == nil {
-			return tx.SetReceiptResponse(ctx, o.claim.Scope, o.claim.Key, []byte(control.Encode(result)))
+			return tx.SetReceiptResponse(ctx, o.claim.Scope, o.claim.Key, jsonx.Bytes(result))
 		}
-		return cmp.Or(tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key), tx.UncountRunReceipt(ctx, o.actor.Run.ID),
-			tx.SetApprovalUsed(ctx, o.approvalID, false), o.record(ctx, tx, fault.From(failure).Code))
+		if err := tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key); err != nil {
+			return err
+		}
+		if err := tx.UncountRunReceipt(ctx, o.actor.Run.ID); err != nil {
+			return err
+		}
+		if err := tx.SetApprovalUsed(ctx, o.approvalID, false); err != nil {
+			return err
+		}
+		return o.record(ctx, tx, fault.From(failure).Code)
 	})
 	if err != nil {
 		return unknownOutcome, nil //nolint:nilerr // it is what every replay will say
@@ -145,7 +154,10 @@ func (o *outsideCall) promise(ctx context.Context, tx *store.Tx) (refusal, err e
 		return nil, err
 	}
 	o.actor.Run = binding
-	if err := cmp.Or(o.claim.Admit(ctx, tx, o.actor.Run), o.reauthorize(ctx, tx.Queries, o.actor.Run)); err != nil {
+	if err := o.claim.CheckUnused(ctx, tx, o.actor.Run); err != nil {
+		return nil, err
+	}
+	if err := o.reauthorize(ctx, tx.Queries, o.actor.Run); err != nil {
 		return nil, err
 	}
 	if o.permit.Approval != "" {
@@ -155,7 +167,7 @@ func (o *outsideCall) promise(ctx context.Context, tx *store.Tx) (refusal, err e
 			return refusal, o.record(ctx, tx, fault.From(refusal).Code)
 		}
 	}
-	if err := o.claim.Settle(ctx, tx, o.actor, o.actor.CompanyID, unknownOutcome); err != nil {
+	if err := o.claim.Store(ctx, tx, o.actor, o.actor.CompanyID, unknownOutcome); err != nil {
 		return nil, err
 	}
 	return nil, o.record(ctx, tx, "")
@@ -174,7 +186,9 @@ func (o *outsideCall) send(ctx context.Context) (outsideResult, error) {
 }
 
 func (o *outsideCall) recordAlone(ctx context.Context, refusal fault.Code) error {
-	return o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error { return o.record(ctx, tx, refusal) })
+	return o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		return o.record(ctx, tx, refusal)
+	})
 }
 
 // record appends connection.tool_called, or connection.tool_refused for a call that was not sent.

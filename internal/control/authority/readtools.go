@@ -8,23 +8,30 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func (a *Authority) readTools() []tool {
 	return []tool{
 		define(spec{
-			name:        "get_task_history",
-			description: "Returns a task's comments, going back from the newest a page at a time, and on the first page its questions with their answers. By default the task is your own.",
+			name: "get_task_history",
+			description: "Returns a task's comments, going back from the newest a page at a time, " +
+				"and on the first page its questions with their answers. By default the task is your own.",
 		}, a.getTaskHistory),
 		define(spec{
-			name:        "search_tasks",
-			description: "Finds the company's tasks that have all the given words in their identifier, title or description, newest first. Use it before you create a task, to avoid a double.",
+			name: "search_tasks",
+			description: "Finds the company's tasks that have all the given words in their identifier, title or description, newest first. " +
+				"Use it before you create a task, to avoid a double.",
 		}, a.searchTasks),
 		define(spec{
-			name:        "list_agents",
-			description: "Lists the company's agents with their roles. Give one a task with create_task, or consult one by writing @name in a comment.",
+			name: "list_agents",
+			description: "Lists the company's agents with their roles. " +
+				"Give one a task with create_task, or consult one by writing @name in a comment.",
 		}, a.listAgents),
 		define(spec{name: "list_projects", description: "Lists the company's projects."}, a.listProjects),
 	}
@@ -73,7 +80,7 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 	if err != nil {
 		return out, err
 	}
-	out.Task = infoOfTask(issue.Brief(task))
+	out.Task = infoOfTask(issue.ViewSummary(task))
 	page := in.request()
 	before, err := page.ID(store.LastID)
 	if err != nil {
@@ -93,7 +100,8 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 		// Cut short, it does not count as delivered, so the next run's prompt has it whole.
 		shown = rows[:1]
 		shown[0].Undelivered = false
-		shown[0].Body = control.Clip(shown[0].Body, clippedCommentBytes) + "\n\n[Cut short. Read it all with call_api: GET /api/comments/{id} and responseText.]"
+		shown[0].Body = stringx.Clip(shown[0].Body, clippedCommentBytes) +
+			"\n\n[Cut short. Read it all with call_api: GET /api/comments/{id} and responseText.]"
 	}
 	if len(shown) < len(rows) {
 		out.NextCursor = new(control.Cursor(shown[len(shown)-1].ID))
@@ -104,9 +112,9 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 
 // fitting is how many of the comments fit into an inline result beside the rest of it.
 func fitting(rows []db.Comment, rest any) int {
-	room := run.InlineBytes - envelopeBytes - len(control.Encode(rest))
+	room := run.InlineBytes - envelopeBytes - len(jsonx.Encode(rest))
 	for i, row := range rows {
-		if room -= len(control.Encode(issue.ViewComment(row))) + 1; room < 0 {
+		if room -= len(jsonx.Encode(issue.ViewComment(row))) + 1; room < 0 {
 			return i
 		}
 	}
@@ -120,21 +128,22 @@ func (a *Authority) showInteractions(ctx context.Context, c call, taskID string)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		shown[i], err = issue.ViewInteraction(rows[i])
 	}
-	for len(shown) > 1 && len(control.Encode(shown)) > interactionBytes {
+	for len(shown) > 1 && len(jsonx.Encode(shown)) > interactionBytes {
 		shown, rows = shown[:len(shown)-1], rows[:len(rows)-1]
 	}
 	binding := c.actor.Run
-	if err != nil || binding.IssueID != taskID || binding.Role != control.RoleAssignee || !slices.ContainsFunc(rows, func(row db.Interaction) bool { return row.Undelivered }) {
+	if err != nil || binding.IssueID != taskID || binding.Role != enum.RoleAssignee ||
+		!slices.ContainsFunc(rows, func(row db.Interaction) bool { return row.Undelivered }) {
 		return shown, err
 	}
 	return control.Write(ctx, a.Store, c.actor, binding.CompanyID, func(ctx context.Context, tx *store.Tx) ([]issue.Interaction, error) {
-		return shown, issue.DeliverAnswers(ctx, tx, rows)
+		return shown, issue.MarkAnswersSeen(ctx, tx, rows)
 	})
 }
 
 type searchTasksArguments struct {
-	Query  string   `json:"query,omitempty" maxLength:"500" doc:"Leave out to list all"`
-	Status []string `json:"status,omitempty" maxItems:"7" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"Only tasks with one of these"`
+	Query  string             `json:"query,omitempty" maxLength:"500" doc:"Leave out to list all"`
+	Status []enum.IssueStatus `json:"status,omitempty" maxItems:"7" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"Only tasks with one of these"`
 	PageArguments
 }
 
@@ -145,7 +154,7 @@ type tasksResult struct {
 
 func (a *Authority) searchTasks(ctx context.Context, c call, in searchTasksArguments) (tasksResult, error) {
 	page, err := a.Issues.List(ctx, c.actor, c.actor.CompanyID, issue.Filter{Query: in.Query, Status: in.Status}, in.request())
-	return tasksResult{convert(page.Items, infoOfTask), control.Nullable(page.Next)}, err
+	return tasksResult{convert(page.Items, infoOfTask), ptr.NonZero(page.Next)}, err
 }
 
 type agentsResult struct {
@@ -154,8 +163,10 @@ type agentsResult struct {
 }
 
 func (a *Authority) listAgents(ctx context.Context, c call, in PageArguments) (agentsResult, error) {
-	page, err := control.ListOf(ctx, c.actor.CompanyID, in.request(), a.Store.ListAgents, func(row db.Agent) (agentInfo, string) { return infoOfAgent(row), row.ID })
-	return agentsResult{page.Items, control.Nullable(page.Next)}, err
+	page, err := control.ListOf(ctx, c.actor.CompanyID, in.request(), a.Store.ListAgents, func(row db.Agent) (agentInfo, string) {
+		return infoOfAgent(row), row.ID
+	})
+	return agentsResult{page.Items, ptr.NonZero(page.Next)}, err
 }
 
 type projectInfo struct {
@@ -173,5 +184,5 @@ func (a *Authority) listProjects(ctx context.Context, c call, in PageArguments) 
 	page, err := a.Issues.ListProjects(ctx, c.actor, c.actor.CompanyID, in.request())
 	return projectsResult{convert(page.Items, func(p issue.Project) projectInfo {
 		return projectInfo{ID: p.ID, Name: p.Name, HasRepository: p.Repository != ""}
-	}), control.Nullable(page.Next)}, err
+	}), ptr.NonZero(page.Next)}, err
 }

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 )
@@ -49,7 +49,7 @@ func (r apiResult) read(taken capture.Result) apiResult {
 }
 
 func (r apiResult) withPage(text string, position capture.Position) apiResult {
-	r.Data, r.ResponseText = json.RawMessage(control.Encode(text)), &position
+	r.Data, r.ResponseText = json.RawMessage(jsonx.Encode(text)), &position
 	return r
 }
 
@@ -73,7 +73,7 @@ func (a *Authority) present(ctx context.Context, c call, op Operation, answer *r
 	}
 	// A model that pages the route and not the artifact is charged once, as long as the response stays the same.
 	var taken capture.Result
-	if earlier, lookup := a.Store.FindCapture(ctx, c.actor.RunID(), manifest.Digest(body)); store.Missing(lookup) {
+	if earlier, lookup := a.Store.FindCapture(ctx, c.actor.RunID(), manifest.Digest(body)); store.IsNoRows(lookup) {
 		taken, err = a.take(ctx, c, op, body)
 	} else {
 		taken, err = capture.Reference(asset.View(earlier), body), lookup
@@ -89,7 +89,9 @@ func (a *Authority) take(ctx context.Context, c call, op Operation, body []byte)
 	if len(body) <= run.InlineBytes {
 		return capture.Result{Inline: body}, nil
 	}
-	return a.Captures.Take(ctx, c.actor, capture.Source{Name: captureName(op), ContentType: jsonType, Length: int64(len(body)), Body: bytes.NewReader(body)})
+	return a.Captures.Take(ctx, c.actor, capture.Source{
+		Name: captureName(op), ContentType: jsonType, Length: int64(len(body)), Body: bytes.NewReader(body),
+	})
 }
 
 // response is what a route wrote. Every route but an asset's content builds its answer in memory

@@ -7,27 +7,35 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func (a *Authority) taskTools() []tool {
 	return []tool{
 		define(spec{
-			name:        "get_task_context",
-			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, to see whether a person has commented since you began. If moreComments is true, get_task_history has the others; if moreChildTasks is, list the issues by parentId with call_api.",
+			name: "get_task_context",
+			description: "Returns your task as it is now, its sub-tasks, its latest comments, and who you are. Call it before you finish, " +
+				"to see whether a person has commented since you began. If moreComments is true, get_task_history has the others; " +
+				"if moreChildTasks is, list the issues by parentId with call_api.",
 		}, a.getTaskContext),
 		define(spec{
-			name:        "report_progress",
-			description: "Adds a comment to your task for the people who follow it. It does not end your work or change the task's status. Writing @name asks that agent to look at the task after you stop.",
+			name: "report_progress",
+			description: "Adds a comment to your task for the people who follow it. " +
+				"It does not end your work or change the task's status. Writing @name asks that agent to look at the task after you stop.",
 		}, a.reportProgress),
 		define(spec{
-			name:        "finish_task",
-			description: "Reports that your work on the task is over. Call it once, last, and then stop. Belay then commits your files, runs the project's check, and sets the status.",
+			name: "finish_task",
+			description: "Reports that your work on the task is over. Call it once, last, and then stop. " +
+				"Belay then commits your files, runs the project's check, and sets the status.",
 		}, a.finishTask),
 		define(spec{
-			name:         "block_task",
-			description:  "Reports that you cannot go on without something that you cannot get yourself. Call it last, and then stop. Your files are kept, and a person's comment starts you again.",
+			name: "block_task",
+			description: "Reports that you cannot go on without something that you cannot get yourself. " +
+				"Call it last, and then stop. Your files are kept, and a person's comment starts you again.",
 			assigneeOnly: true,
 		}, a.blockTask),
 	}
@@ -59,12 +67,12 @@ type companyInfo struct {
 }
 
 type agentInfo struct {
-	ID        string  `json:"id"`
-	Name      string  `json:"name"`
-	Role      string  `json:"role"`
-	Title     string  `json:"title"`
-	Status    string  `json:"status"`
-	ReportsTo *string `json:"reportsTo"`
+	ID        string           `json:"id"`
+	Name      string           `json:"name"`
+	Role      string           `json:"role"`
+	Title     string           `json:"title"`
+	Status    enum.AgentStatus `json:"status"`
+	ReportsTo *string          `json:"reportsTo"`
 }
 
 func infoOfAgent(row db.Agent) agentInfo {
@@ -75,7 +83,7 @@ type taskInfo struct {
 	ID              string            `json:"id"`
 	Identifier      string            `json:"identifier"`
 	Title           string            `json:"title"`
-	Status          string            `json:"status"`
+	Status          enum.IssueStatus  `json:"status"`
 	AssigneeAgentID *string           `json:"assigneeAgentId"`
 	Branch          *string           `json:"branch,omitempty"`
 	Check           issue.CheckStatus `json:"check,omitempty"`
@@ -93,9 +101,9 @@ func infoOfTask(task issue.Issue) taskInfo {
 }
 
 type runInfo struct {
-	ID       string `json:"id"`
-	Role     string `json:"role"`
-	WorkMode string `json:"workMode"`
+	ID       string        `json:"id"`
+	Role     enum.RunRole  `json:"role"`
+	WorkMode enum.WorkMode `json:"workMode"`
 }
 
 type noArguments struct{}
@@ -117,23 +125,26 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	if err != nil {
 		return out, err
 	}
-	if out.ActiveTask, err = issue.Whole(ctx, a.Store.Queries, task); err != nil {
+	if out.ActiveTask, err = issue.ViewFull(ctx, a.Store.Queries, task); err != nil {
 		return out, err
 	}
-	children, err := a.Store.ListIssues(ctx, store.IssueQuery{CompanyID: task.CompanyID, ParentID: task.ID, Before: control.Highest, Max: contextChildren})
+	children, err := a.Store.ListIssues(ctx, store.IssueQuery{
+		CompanyID: task.CompanyID, ParentID: task.ID, Before: control.Highest, Max: contextChildren,
+	})
 	if err != nil {
 		return out, err
 	}
 	out.ChildTasks = []taskInfo{}
 	for _, child := range slices.Backward(children) {
-		out.ChildTasks = append(out.ChildTasks, infoOfTask(issue.Brief(child)))
+		out.ChildTasks = append(out.ChildTasks, infoOfTask(issue.ViewSummary(child)))
 	}
 	comments, err := a.Store.ListLatestComments(ctx, task.ID, store.LastID, contextComments)
 	if err != nil {
 		return out, err
 	}
-	*out.ActiveTask.Description = control.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
-	for out.MoreChildTasks = len(children) == contextChildren; len(control.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
+	*out.ActiveTask.Description = stringx.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
+	for out.MoreChildTasks = len(children) == contextChildren; len(
+		jsonx.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
 		out.ChildTasks = out.ChildTasks[1:]
 	}
 	shown := comments[:fitting(comments, out)]
@@ -148,7 +159,7 @@ func (a *Authority) showComments(ctx context.Context, c call, rows []db.Comment)
 	for _, row := range slices.Backward(rows) {
 		comments = append(comments, issue.ViewComment(row))
 	}
-	return comments, issue.DeliverTo(ctx, a.Store, c.actor, rows)
+	return comments, issue.MarkSeenBy(ctx, a.Store, c.actor, rows)
 }
 
 type progressArguments struct {

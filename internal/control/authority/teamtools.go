@@ -9,12 +9,15 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-var standardOnly = []string{control.ModeStandard}
+var standardOnly = []enum.WorkMode{enum.ModeStandard}
 
 func (a *Authority) teamTools() []tool {
 	return []tool{
@@ -31,18 +34,21 @@ func (a *Authority) teamTools() []tool {
 			modes: standardOnly, assigneeOnly: true, reaches: true,
 		}, a.createTask),
 		define(spec{
-			name:        "set_dependencies",
-			description: "Replaces the list of tasks that must close before a task can go on. By default the task is your own: then stop, and you are started again when they have closed.",
-			modes:       standardOnly, assigneeOnly: true, reaches: true,
+			name: "set_dependencies",
+			description: "Replaces the list of tasks that must close before a task can go on. " +
+				"By default the task is your own: then stop, and you are started again when they have closed.",
+			modes: standardOnly, assigneeOnly: true, reaches: true,
 		}, a.setDependencies),
 		define(spec{
-			name:        "reassign_task",
-			description: "Gives a task to another agent or to a person. By default the task is your own: it is then handed over, with its files, when you stop.",
-			modes:       standardOnly, assigneeOnly: true, reaches: true,
+			name: "reassign_task",
+			description: "Gives a task to another agent or to a person. " +
+				"By default the task is your own: it is then handed over, with its files, when you stop.",
+			modes: standardOnly, assigneeOnly: true, reaches: true,
 		}, a.reassignTask),
 		define(spec{
 			name: "hire_agent",
-			description: "Asks for a new agent with your provider and model, when no agent in list_agents fits. It starts no work until a person approves it, " +
+			description: "Asks for a new agent with your provider and model, when no agent in list_agents fits. " +
+				"It starts no work until a person approves it, " +
 				"and your task waits for that decision.",
 			modes: standardOnly, assigneeOnly: true, api: true, reaches: true,
 		}, a.hireAgent),
@@ -82,9 +88,9 @@ func (a *Authority) createTask(ctx context.Context, c call, in createTaskArgumen
 			if err != nil {
 				return taskResult{}, err
 			}
-			scheduling.ParentID, scheduling.BlockedByIssueIDs = control.To(parent.ID), &in.BlockedByTaskIDs
+			scheduling.ParentID, scheduling.BlockedByIssueIDs = jsonx.SetTo(parent.ID), &in.BlockedByTaskIDs
 			child, err := issue.Insert(ctx, tx, c.actor, parent.CompanyID, issue.Draft{Title: in.Title, Fields: issue.Fields{
-				Description: &in.Description, Priority: &parent.Priority, BillingCode: control.To(control.Text(parent.BillingCode)),
+				Description: &in.Description, Priority: &parent.Priority, BillingCode: jsonx.SetTo(ptr.Value(parent.BillingCode)),
 				Scheduling: scheduling,
 			}})
 			return taskResult{OK: true, Task: infoOfTask(child)}, inToolTerms(err)
@@ -110,10 +116,10 @@ func (a *Authority) setDependencies(ctx context.Context, c call, in dependencies
 		}
 		var patch issue.Patch
 		patch.BlockedByIssueIDs = &in.BlockedByTaskIDs
-		if task, err = issue.Amend(ctx, tx, c.actor, task, patch); err != nil {
+		if task, err = issue.ApplyPatch(ctx, tx, c.actor, task, patch); err != nil {
 			return out, inToolTerms(err)
 		}
-		whole, err := issue.Whole(ctx, tx.Queries, task)
+		whole, err := issue.ViewFull(ctx, tx.Queries, task)
 		return dependenciesResult{taskResult{OK: true, Task: infoOfTask(whole)}, whole.BlockedByIssueIDs}, err
 	})
 }
@@ -134,19 +140,19 @@ func (a *Authority) reassignTask(ctx context.Context, c call, in reassignArgumen
 		if patch.Scheduling, err = issue.AssignTo(ctx, tx, task.CompanyID, in.AssigneeActorID); err != nil {
 			return out, err
 		}
-		to := control.Text(cmp.Or(patch.AssigneeAgentID.Value, patch.AssigneeUserID.Value))
+		to := ptr.Value(cmp.Or(patch.AssigneeAgentID.Value, patch.AssigneeUserID.Value))
 		switch {
-		case to == control.Text(cmp.Or(task.AssigneeAgentID, task.AssigneeUserID)):
+		case to == ptr.Value(cmp.Or(task.AssigneeAgentID, task.AssigneeUserID)):
 			return out, fault.New(fault.Conflict, "assigneeActorId has %s already; name someone else", task.Identifier)
 		case task.ID == own.ID:
 			out.Next, err = "The task is handed over when you stop. Stop now.", tx.SetRunHandoff(ctx, c.actor.Run.ID, to)
 		default:
-			task, err = issue.Amend(ctx, tx, c.actor, task, patch)
+			task, err = issue.ApplyPatch(ctx, tx, c.actor, task, patch)
 		}
 		if err == nil && in.Reason != "" {
 			_, err = issue.Post(ctx, tx, c.actor, task, in.Reason)
 		}
-		out.OK, out.Task = true, infoOfTask(issue.Brief(task))
+		out.OK, out.Task = true, infoOfTask(issue.ViewSummary(task))
 		return out, err
 	})
 }
@@ -172,7 +178,8 @@ func (a *Authority) hireAgent(ctx context.Context, c call, in hireArguments) (hi
 		if err != nil {
 			return hireResult{}, err
 		}
-		approval, err := connection.RequestHire(ctx, tx, c.actor, agent.ID, fmt.Sprintf("Hire %s: %s", agent.Name, cmp.Or(in.Reason, in.Role, "no reason given")))
+		approval, err := connection.RequestHire(ctx, tx, c.actor, agent.ID, fmt.Sprintf("Hire %s: %s",
+			agent.Name, cmp.Or(in.Reason, in.Role, "no reason given")))
 		info := agentInfo{ID: agent.ID, Name: agent.Name, Role: agent.Role, Title: agent.Title, Status: agent.Status, ReportsTo: agent.ReportsTo}
 		return hireResult{OK: true, Agent: info, ApprovalID: approval.ID}, err
 	})

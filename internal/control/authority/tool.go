@@ -8,8 +8,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 )
 
@@ -20,7 +21,7 @@ const maxArgumentBytes = 1 << 20
 type spec struct {
 	name, description string
 	// modes lists the work modes that allow the tool; nil means all.
-	modes []string
+	modes []enum.WorkMode
 	// assigneeOnly keeps the tool from consulted runs.
 	assigneeOnly bool
 	// api marks the tools that the API-tool switches take away.
@@ -34,9 +35,11 @@ type spec struct {
 	screen func(call) error
 }
 
-func (s spec) allowedIn(mode string) bool { return s.modes == nil || slices.Contains(s.modes, mode) }
+func (s spec) allowedIn(mode enum.WorkMode) bool {
+	return s.modes == nil || slices.Contains(s.modes, mode)
+}
 
-func (s spec) allowedFor(role string) bool { return !s.assigneeOnly || role == control.RoleAssignee }
+func (s spec) allowedFor(role enum.RunRole) bool { return !s.assigneeOnly || role == enum.RoleAssignee }
 
 type tool struct {
 	spec
@@ -48,8 +51,8 @@ type tool struct {
 func define[A, R any](s spec, handle func(context.Context, call, A) (R, error)) tool {
 	registry := huma.NewMapRegistry("#/", huma.DefaultSchemaNamer)
 	schema := registry.Schema(reflect.TypeFor[A](), true, s.name)
-	shown := control.Inline(registry, schema)
-	definition := manifest.ToolDefinition{Name: s.name, Description: s.description, InputSchema: json.RawMessage(control.Encode(shown))}
+	shown := jsonx.Inline(registry, schema)
+	definition := manifest.ToolDefinition{Name: s.name, Description: s.description, InputSchema: json.RawMessage(jsonx.Encode(shown))}
 	if len(shown.Properties) == 0 {
 		// Vendors refuse an object schema that has no properties field.
 		definition.InputSchema = json.RawMessage(`{"type":"object","properties":{},"additionalProperties":false}`)
@@ -78,16 +81,16 @@ func limitArguments(c call) error {
 
 func decode(registry huma.Registry, schema *huma.Schema, data []byte, into any) error {
 	var parsed any
-	if err := control.Unmarshal(data, &parsed); err != nil {
+	if err := jsonx.Unmarshal(data, &parsed); err != nil {
 		return fault.New(fault.Invalid, "arguments is not valid JSON: %w", err)
 	}
 	path, findings := huma.NewPathBuffer(nil, 0), &huma.ValidateResult{}
 	path.Push("arguments")
 	huma.Validate(registry, schema, path, huma.ModeWriteToServer, parsed, findings)
 	if len(findings.Errors) > 0 {
-		return control.Invalid(findings.Errors)
+		return jsonx.Invalid(findings.Errors)
 	}
-	if err := control.Unmarshal(data, into); err != nil {
+	if err := jsonx.Unmarshal(data, into); err != nil {
 		return fault.New(fault.Invalid, "arguments: %w", err)
 	}
 	return nil

@@ -10,7 +10,10 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -22,21 +25,21 @@ type Service struct {
 
 // Budget limits what a company, one agent or one project spends in a period.
 type Budget struct {
-	ID              string       `json:"id"`
-	CompanyID       string       `json:"companyId"`
-	Name            string       `json:"name"`
-	Scope           string       `json:"scope" enum:"company,agent,project"`
-	AgentID         *string      `json:"agentId"`
-	ProjectID       *string      `json:"projectId"`
-	Period          string       `json:"period" enum:"day,week,month,total"`
-	LimitTokens     *int64       `json:"limitTokens"`
-	LimitRuns       *int64       `json:"limitRuns"`
-	LimitCostMicros *int64       `json:"limitCostMicros"`
-	Status          string       `json:"status" enum:"ok,warning,exhausted"`
-	Spent           spend.Totals `json:"spent" doc:"In this period"`
-	ResetsAt        *time.Time   `json:"resetsAt" doc:"When the period turns; null for a total"`
-	CreatedAt       time.Time    `json:"createdAt"`
-	UpdatedAt       time.Time    `json:"updatedAt"`
+	ID              string            `json:"id"`
+	CompanyID       string            `json:"companyId"`
+	Name            string            `json:"name"`
+	Scope           string            `json:"scope" enum:"company,agent,project"`
+	AgentID         *string           `json:"agentId"`
+	ProjectID       *string           `json:"projectId"`
+	Period          string            `json:"period" enum:"day,week,month,total"`
+	LimitTokens     *int64            `json:"limitTokens"`
+	LimitRuns       *int64            `json:"limitRuns"`
+	LimitCostMicros *int64            `json:"limitCostMicros"`
+	Status          enum.BudgetStatus `json:"status" enum:"ok,warning,exhausted"`
+	Spent           spend.Totals      `json:"spent" doc:"In this period"`
+	ResetsAt        *time.Time        `json:"resetsAt" doc:"When the period turns; null for a total"`
+	CreatedAt       time.Time         `json:"createdAt"`
+	UpdatedAt       time.Time         `json:"updatedAt"`
 }
 
 // Patch changes the fields that it gives.
@@ -50,9 +53,9 @@ type Patch struct {
 
 // Draft is a budget to create. With neither an agent nor a project it is the company's.
 type Draft struct {
-	Scope     string            `json:"scope,omitempty" enum:"company,agent,project" doc:"Follows from agentId and projectId"`
-	AgentID   control.Clearable `json:"agentId,omitzero"`
-	ProjectID control.Clearable `json:"projectId,omitzero"`
+	Scope     string          `json:"scope,omitempty" enum:"company,agent,project" doc:"Follows from agentId and projectId"`
+	AgentID   jsonx.Clearable `json:"agentId,omitzero"`
+	ProjectID jsonx.Clearable `json:"projectId,omitzero"`
 	Patch
 }
 
@@ -68,7 +71,7 @@ const DefaultPeriod = "month"
 
 // Add is Create inside the caller's write.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Budget, error) {
-	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: statusOK, CreatedAt: tx.Now}}
+	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: enum.BudgetOK, CreatedAt: tx.Now}}
 	if err := t.aim(ctx, tx, in); err != nil {
 		return Budget{}, err
 	}
@@ -82,20 +85,21 @@ func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID strin
 func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
 	if id := in.AgentID.Value; id != nil {
 		agent, err := tx.GetAgent(ctx, control.CleanID(*id))
-		if err := control.Reference("agentId", "agent", agent.CompanyID == t.CompanyID, err); err != nil {
+		if err := control.CheckReference("agentId", "agent", agent.CompanyID == t.CompanyID, err); err != nil {
 			return err
 		}
 		t.AgentID = &agent.ID
 	}
 	if id := in.ProjectID.Value; id != nil {
 		project, err := tx.GetProjectBrief(ctx, control.CleanID(*id))
-		if err := control.Reference("projectId", "project", project.CompanyID == t.CompanyID, err); err != nil {
+		if err := control.CheckReference("projectId", "project", project.CompanyID == t.CompanyID, err); err != nil {
 			return err
 		}
 		t.ProjectID = &project.ID
 	}
 	if t.AgentID != nil && t.ProjectID != nil || in.Scope != "" && in.Scope != t.scope() {
-		return fault.New(fault.Invalid, "a budget has one scope; give agentId for an agent's, projectId for a project's, or neither for the company's")
+		return fault.New(fault.Invalid,
+			"a budget has one scope; give agentId for an agent's, projectId for a project's, or neither for the company's")
 	}
 	return nil
 }
@@ -121,8 +125,8 @@ func Change(ctx context.Context, tx *store.Tx, actor control.Actor, id string, p
 
 func (t *tally) apply(ctx context.Context, tx *store.Tx, patch Patch) (_ Budget, err error) {
 	before := t.Budget
-	control.Set(&t.Name, patch.Name)
-	control.Set(&t.Period, patch.Period)
+	ptr.Set(&t.Name, patch.Name)
+	ptr.Set(&t.Period, patch.Period)
 	patch.LimitTokens.apply(&t.LimitTokens)
 	patch.LimitRuns.apply(&t.LimitRuns)
 	patch.LimitCostMicros.apply(&t.LimitCostMicros)
@@ -170,7 +174,9 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Budg
 
 // List returns a company's budgets, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Budget], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListBudgets, tallyOf), func(t *tally) (Budget, string) { return t.view(), t.ID })
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListBudgets, tallyOf), func(t *tally) (Budget, string) {
+		return t.view(), t.ID
+	})
 }
 
 func find(actor control.Actor, id string) control.Finder[*tally] {
@@ -188,7 +194,7 @@ func (t *tally) view() Budget {
 	return Budget{
 		ID: t.ID, CompanyID: t.CompanyID, Name: t.Name, Scope: t.scope(), AgentID: t.AgentID, ProjectID: t.ProjectID, Period: t.Period,
 		LimitTokens: shown(t.LimitTokens), LimitRuns: shown(t.LimitRuns), LimitCostMicros: shown(t.LimitCostMicros),
-		Status: t.Status, Spent: t.spent.Totals(), ResetsAt: control.OptionalTime(t.PeriodEnd),
-		CreatedAt: control.Time(t.CreatedAt), UpdatedAt: control.Time(t.UpdatedAt),
+		Status: t.Status, Spent: t.spent.Totals(), ResetsAt: store.OptionalTime(t.PeriodEnd),
+		CreatedAt: store.Time(t.CreatedAt), UpdatedAt: store.Time(t.UpdatedAt),
 	}
 }

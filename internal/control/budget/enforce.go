@@ -9,13 +9,14 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Holding returns the id of a budget that lets no run into the scope, or nil.
-func Holding(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, error) {
+// FindExhausted returns the id of a budget that lets no run into the scope, or nil.
+func FindExhausted(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, error) {
 	budgets, err := covering(ctx, tx, scope)
 	if err != nil {
 		return nil, err
@@ -24,7 +25,7 @@ func Holding(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, err
 		if err := t.turn(ctx, tx); err != nil {
 			return nil, err
 		}
-		if t.Status == statusExhausted {
+		if t.Status == enum.BudgetExhausted {
 			return &t.ID, nil
 		}
 	}
@@ -99,13 +100,14 @@ func (t *tally) turn(ctx context.Context, tx *store.Tx) error {
 	return t.save(ctx, tx)
 }
 
-// TurnPeriods starts the next period of each budget whose period is over.
-func TurnPeriods(ctx context.Context, s *store.Store) error {
+// StartNewPeriods starts the next period of each budget whose period is over.
+func StartNewPeriods(ctx context.Context, s *store.Store) error {
 	ids, err := s.ListTurnedBudgetIDs(ctx, store.Now())
 	for _, id := range ids {
-		_, failure := control.Change(ctx, s, control.System, find(control.System, id), func(ctx context.Context, tx *store.Tx, t *tally) (struct{}, error) {
-			return struct{}{}, t.turn(ctx, tx)
-		})
+		_, failure := control.Change(ctx, s, control.System, find(control.System, id),
+			func(ctx context.Context, tx *store.Tx, t *tally) (struct{}, error) {
+				return struct{}{}, t.turn(ctx, tx)
+			})
 		if !fault.Is(failure, fault.NotFound) {
 			err = errors.Join(err, failure)
 		}
@@ -127,7 +129,7 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(d
 			// This changes nothing, but takes the row's lock in the order in which a renewal does.
 			err = tx.RequestRunStop(ctx, run.ID, "")
 		default:
-			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == control.RunQueued {
+			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == enum.RunQueued {
 				err = uncount(ctx, tx, run, budgets)
 			}
 		}

@@ -7,10 +7,13 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const (
@@ -34,12 +37,14 @@ type ToolCall struct {
 // callDigest covers where the call goes, the tool as it is defined, whose credential it uses, and the arguments to their last digit.
 func (p *Permit) callDigest(arguments json.RawMessage) (string, error) {
 	parsed, err := parseExactly(arguments)
-	return manifest.Digest([]byte(control.Encode([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed}))), err
+	return manifest.Digest(jsonx.Bytes([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed})), err
 }
 
 // Approve uses up the approval of exactly this call, inside the write that holds its receipt, and returns its id.
 // Without one it returns a refusal, for which the write must still commit: that holds the request.
-func (p *Permit) Approve(ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage) (approvalID string, refusal, err error) {
+func (p *Permit) Approve(
+	ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage,
+) (approvalID string, refusal, err error) {
 	if len(arguments) > maxApprovedBytes {
 		return "", fault.New(fault.TooLarge, "a call that needs approval may have %d KiB of arguments; split it", maxApprovedBytes>>10), nil
 	}
@@ -49,30 +54,33 @@ func (p *Permit) Approve(ctx context.Context, tx *store.Tx, run control.Actor, a
 	}
 	row, err := tx.GetUnusedApproval(ctx, &run.Run.IssueID, run.AgentID, digest)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return p.request(ctx, tx, run, digest, arguments)
 	case err != nil:
 		return "", nil, err
-	case row.Status == statusPending:
+	case row.Status == enum.ApprovalPending:
 		return "", p.required(row.ID), nil
-	case row.Status == statusRejected:
+	case row.Status == enum.ApprovalRejected:
 		refusal = fault.New(fault.ApprovalRejected, "a person rejected this call; do not repeat it, and read the task's comments for why")
 	}
 	return row.ID, refusal, use(ctx, tx, run, row)
 }
 
-func (p *Permit) request(ctx context.Context, tx *store.Tx, run control.Actor, digest string, arguments json.RawMessage) (_ string, refusal, err error) {
+func (p *Permit) request(
+	ctx context.Context, tx *store.Tx, run control.Actor, digest string, arguments json.RawMessage,
+) (_ string, refusal, err error) {
 	open, err := tx.ListUnusedApprovals(ctx, &run.Run.IssueID, run.AgentID)
 	if err != nil {
 		return "", nil, err
 	}
-	if len(slices.DeleteFunc(open, func(a db.Approval) bool { return a.Status != statusPending })) >= maxPending {
-		return "", fault.New(fault.LimitReached, "%d calls of this task wait for approval already; stop until a person has decided", maxPending), nil
+	if len(slices.DeleteFunc(open, func(a db.Approval) bool { return a.Status != enum.ApprovalPending })) >= maxPending {
+		return "", fault.New(fault.LimitReached, "%d calls of this task wait for approval already; stop until a person has decided",
+			maxPending), nil
 	}
 	asked, err := save(ctx, tx, run, db.Approval{
-		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: statusPending,
-		Summary: p.ExposedName + " " + control.Clip(string(arguments), 200), CallDigest: digest,
-		ToolCall: control.Encode(ToolCall{p.row.ID, p.ExposedName, arguments, run.Responsible(), p.config.CredentialPolicy == PerUser}),
+		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: enum.ApprovalPending,
+		Summary: p.ExposedName + " " + stringx.Clip(string(arguments), 200), CallDigest: digest,
+		ToolCall: jsonx.Encode(ToolCall{p.row.ID, p.ExposedName, arguments, run.Responsible(), p.config.CredentialPolicy == PerUser}),
 		IssueID:  &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, CreatedAt: tx.Now,
 	}, "requested")
 	return "", p.required(asked.ID), err
@@ -95,7 +103,7 @@ func use(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) 
 		return err
 	}
 	if waiting, err := tx.GetWake(ctx, *row.IssueID, run.AgentID); err != nil || waiting.Reason != string(wake.Decided) {
-		if store.Missing(err) {
+		if store.IsNoRows(err) {
 			return nil
 		}
 		return err
@@ -108,18 +116,19 @@ func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (
 	rows, err := q.ListUnusedApprovals(ctx, &issueID, agentID)
 	for _, row := range slices.Backward(rows) {
 		if call := callOf(row); call != nil {
-			lead := map[string]string{
-				statusPending:  "This call of " + call.Tool + " still waits for approval:",
-				statusApproved: "A person approved one call of " + call.Tool + ". It has not been made: make it now, with exactly these arguments:",
-				statusRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
+			lead := map[enum.ApprovalStatus]string{
+				enum.ApprovalPending: "This call of " + call.Tool + " still waits for approval:",
+				enum.ApprovalApproved: "A person approved one call of " + call.Tool +
+					". It has not been made: make it now, with exactly these arguments:",
+				enum.ApprovalRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
 			}[row.Status]
-			lines = append(lines, lead+"\n"+control.Fence(string(call.Arguments)))
+			lines = append(lines, lead+"\n"+stringx.Fence(string(call.Arguments)))
 		}
 	}
 	return lines, err
 }
 
 func callOf(row db.Approval) *ToolCall {
-	call, _ := control.Decode[*ToolCall](row.ToolCall) // a hire has none
+	call, _ := jsonx.Decode[*ToolCall](row.ToolCall) // a hire has none
 	return call
 }

@@ -11,7 +11,10 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -23,13 +26,13 @@ type Connection struct {
 	Name        string  `json:"name"`
 	ConnectorID *string `json:"connectorId"`
 	Config
-	Health        string     `json:"health" enum:"unknown,healthy,unhealthy"`
-	HealthReason  *string    `json:"healthReason"`
-	CheckedAt     *time.Time `json:"checkedAt"`
-	Warnings      []string   `json:"warnings" doc:"Tools that were left out, and why"`
-	InboundSecret string     `json:"inboundSecret,omitempty" doc:"Signs posts to the inbound route. Shown once, when it is made"`
-	CreatedAt     time.Time  `json:"createdAt"`
-	UpdatedAt     time.Time  `json:"updatedAt"`
+	Health        enum.Health `json:"health" enum:"unknown,healthy,unhealthy"`
+	HealthReason  *string     `json:"healthReason"`
+	CheckedAt     *time.Time  `json:"checkedAt"`
+	Warnings      []string    `json:"warnings" doc:"Tools that were left out, and why"`
+	InboundSecret string      `json:"inboundSecret,omitempty" doc:"Signs posts to the inbound route. Shown once, when it is made"`
+	CreatedAt     time.Time   `json:"createdAt"`
+	UpdatedAt     time.Time   `json:"updatedAt"`
 }
 
 // ForReceipt keeps the secret out of the database, and so out of a replay.
@@ -38,16 +41,16 @@ func (c Connection) ForReceipt() any {
 	return c
 }
 
-// ConnectionDraft is a connection to create.
-type ConnectionDraft struct {
+// Draft is a connection to create.
+type Draft struct {
 	Name        string `json:"name" minLength:"1" maxLength:"100"`
 	Transport   string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
 	ConnectorID string `json:"connectorId,omitempty" doc:"For local_stdio and cli"`
 	Fields
 }
 
-// ConnectionPatch changes the fields that it gives.
-type ConnectionPatch struct {
+// Patch changes the fields that it gives.
+type Patch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Fields
 	// NoOAuth and NoToolPrefix take those settings away, which no value of theirs can.
@@ -55,7 +58,7 @@ type ConnectionPatch struct {
 }
 
 // CreateConnection stores a connection and checks it at once.
-func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, companyID string, in ConnectionDraft) (Connection, error) {
+func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, companyID string, in Draft) (Connection, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Connection{}, err
 	}
@@ -67,7 +70,7 @@ func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, com
 }
 
 // UpdateConnection changes a connection, and checks it again if the way to reach it has changed.
-func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id string, patch ConnectionPatch) (Connection, error) {
+func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id string, patch Patch) (Connection, error) {
 	prepared, err := s.PrepareChange(ctx, actor, id, patch)
 	if err != nil {
 		return Connection{}, err
@@ -95,9 +98,9 @@ type amended struct {
 	inboundKey     string
 }
 
-func amend(actor control.Actor, row db.Connection, patch ConnectionPatch, document string) (next amended, err error) {
+func amend(actor control.Actor, row db.Connection, patch Patch, document string) (next amended, err error) {
 	next.Connection, next.given = row, patch.Fields
-	if next.config, err = control.Decode[Config](row.Config); err != nil {
+	if next.config, err = jsonx.Decode[Config](row.Config); err != nil {
 		return next, err
 	}
 	old := next.config
@@ -118,20 +121,20 @@ func amend(actor control.Actor, row db.Connection, patch ConnectionPatch, docume
 	if err := next.config.apply(actor, patch.Fields, document); err != nil {
 		return next, err
 	}
-	next.NameKey, next.Config = strings.ToLower(next.Name), control.Encode(next.config)
+	next.NameKey, next.Config = strings.ToLower(next.Name), jsonx.Encode(next.config)
 	next.moved = hostOf(old.URL) != hostOf(next.config.URL) || old.CredentialPolicy != next.config.CredentialPolicy
 	next.oldPrefix = prefixOf(row.Name, old)
 	next.renamed = next.oldPrefix != prefixOf(next.Name, next.config)
-	if control.Encode(old.Reach) != control.Encode(next.config.Reach) || old.usable() != next.config.usable() {
+	if jsonx.Encode(old.Reach) != jsonx.Encode(next.config.Reach) || old.usable() != next.config.usable() {
 		next.Generation++
 	}
 	return next, nil
 }
 
-func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *sighting) error {
+func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *probeResult) error {
 	if other, err := tx.GetConnectionByName(ctx, next.CompanyID, next.NameKey); err == nil && other.ID != next.ID {
 		return fault.New(fault.Conflict, "a connection named %s exists; choose another name", other.Name)
-	} else if err != nil && !store.Missing(err) {
+	} else if err != nil && !store.IsNoRows(err) {
 		return err
 	}
 	if err := checkInboundTargets(ctx, tx, next.CompanyID, next.given); err != nil {
@@ -173,8 +176,10 @@ func (s *Service) GetConnection(ctx context.Context, actor control.Actor, id str
 }
 
 // ListConnections returns a company's connections.
-func (s *Service) ListConnections(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Connection], error) {
-	query := control.Viewing(s.Store.ListConnections, func(row db.Connection) (Connection, error) { return viewConnection(actor, row) })
+func (s *Service) ListConnections(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Connection], error) {
+	query := control.MapRows(s.Store.ListConnections, func(row db.Connection) (Connection, error) { return viewConnection(actor, row) })
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(c Connection) (Connection, string) {
 		c.Instructions = ""
 		return c, c.ID
@@ -183,19 +188,20 @@ func (s *Service) ListConnections(ctx context.Context, actor control.Actor, comp
 
 // DeleteConnection removes a connection with its grants and credentials, and ends its processes.
 func (s *Service) DeleteConnection(ctx context.Context, actor control.Actor, id string) (Connection, error) {
-	shown, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-		err := tx.DeleteConnection(ctx, row.ID)
-		if err == nil {
-			err = notice.Clear(ctx, tx, row.ID, notice.Quarantine)
-		}
-		if err == nil {
-			err = recordConnection(ctx, tx, actor, row, "deleted", audit.Named{Name: row.Name})
-		}
-		if err != nil {
-			return Connection{}, err
-		}
-		return viewConnection(actor, row)
-	})
+	shown, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+			err := tx.DeleteConnection(ctx, row.ID)
+			if err == nil {
+				err = notice.Clear(ctx, tx, row.ID, notice.Quarantine)
+			}
+			if err == nil {
+				err = recordConnection(ctx, tx, actor, row, "deleted", audit.Named{Name: row.Name})
+			}
+			if err != nil {
+				return Connection{}, err
+			}
+			return viewConnection(actor, row)
+		})
 	if err == nil {
 		s.forget(shown.ID, shown.ConnectorID)
 	}
@@ -254,15 +260,15 @@ func recordConnection(ctx context.Context, tx *store.Tx, actor control.Actor, ro
 func viewConnection(actor control.Actor, row db.Connection) (c Connection, err error) {
 	c = Connection{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, ConnectorID: row.ConnectorID,
-		Health: row.Health, HealthReason: control.Nullable(row.HealthReason), CheckedAt: control.OptionalTime(row.CheckedAt),
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		Health: row.Health, HealthReason: ptr.NonZero(row.HealthReason), CheckedAt: store.OptionalTime(row.CheckedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
-	if c.Config, err = control.Decode[Config](row.Config); err != nil {
+	if c.Config, err = jsonx.Decode[Config](row.Config); err != nil {
 		return c, err
 	}
 	if !actor.Operator {
 		c.Config = c.forOthers()
 	}
-	c.Warnings, err = control.Decode[[]string](row.Warnings)
+	c.Warnings, err = jsonx.Decode[[]string](row.Warnings)
 	return c, err
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/connector/oauth"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -56,44 +58,49 @@ func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Con
 		return "", nil
 	}
 	agent, err := q.GetAgent(ctx, id)
-	return id, control.Reference("ownerId", "agent", agent.CompanyID == row.CompanyID, err)
+	return id, control.CheckReference("ownerId", "agent", agent.CompanyID == row.CompanyID, err)
 }
 
 // SetCredential stores a credential, and checks the connection with it.
 func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id string, in CredentialDraft) (Credential, error) {
 	var of db.Connection
-	stored, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
-		config, err := s.configOf(row.ID, row.Config)
-		if err != nil {
-			return Credential{}, err
-		}
-		owner, err := ownerOf(ctx, tx.Queries, actor, row, config, in.Owner)
-		if err != nil {
-			return Credential{}, err
-		}
-		// A setting becomes a variable of a process on the server, so the operator says which may be set.
-		for name, value := range in.Values {
-			if !slices.Contains(config.CredentialFields, name) || strings.TrimSpace(value) == "" {
-				return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields", control.Encode(config.CredentialFields))
+	stored, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
+			config, err := s.configOf(row.ID, row.Config)
+			if err != nil {
+				return Credential{}, err
 			}
-		}
-		if len(in.Values) == 0 {
-			return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", control.Encode(config.CredentialFields))
-		}
-		of = row
-		return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
-	})
+			owner, err := ownerOf(ctx, tx.Queries, actor, row, config, in.Owner)
+			if err != nil {
+				return Credential{}, err
+			}
+			// A setting becomes a variable of a process on the server, so the operator says which may be set.
+			for name, value := range in.Values {
+				if !slices.Contains(config.CredentialFields, name) || strings.TrimSpace(value) == "" {
+					return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields",
+						jsonx.Encode(config.CredentialFields))
+				}
+			}
+			if len(in.Values) == 0 {
+				return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", jsonx.Encode(config.CredentialFields))
+			}
+			of = row
+			return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
+		})
 	if err == nil {
-		s.checkWith(ctx, of, control.Text(stored.OwnerID))
+		s.checkWith(ctx, of, ptr.Value(stored.OwnerID))
 	}
 	return stored, err
 }
 
-func (s *Service) saveCredential(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Connection, owner string, c credential) (Credential, error) {
-	if err := tx.SaveCredential(ctx, db.SaveCredentialParams{ConnectionID: row.ID, Owner: owner, Sealed: s.seal(row.ID, owner, c), UpdatedAt: tx.Now}); err != nil {
+func (s *Service) saveCredential(
+	ctx context.Context, tx *store.Tx, actor control.Actor, row db.Connection, owner string, c credential,
+) (Credential, error) {
+	if err := tx.SaveCredential(ctx,
+		db.SaveCredentialParams{ConnectionID: row.ID, Owner: owner, Sealed: s.seal(row.ID, owner, c), UpdatedAt: tx.Now}); err != nil {
 		return Credential{}, err
 	}
-	return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
+	return Credential{row.ID, ptr.NonZero(owner), store.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
 }
 
 // signOut ends what an owner's earlier credential opened or left behind. A shared state is the connection's, and stays.
@@ -106,7 +113,7 @@ func (s *Service) signOut(row db.Connection, owner string) {
 // HoldsState reports whether a connector's state for an owner's credential, or with no owner the shared one, is still of use.
 // That of an unknown connector is kept, since the server may have been started on the wrong database.
 func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, owner string, since int64) (bool, error) {
-	if _, err := s.Store.GetConnector(ctx, connectorID); store.Missing(err) {
+	if _, err := s.Store.GetConnector(ctx, connectorID); store.IsNoRows(err) {
 		return true, nil
 	} else if err != nil {
 		return true, err
@@ -120,7 +127,7 @@ func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, own
 	if err == nil {
 		given, err = s.Store.GetCredential(ctx, connectionID, owner)
 	}
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return false, nil
 	}
 	return given.UpdatedAt == since, err
@@ -146,7 +153,7 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 	shown := []Credential{}
 	for _, c := range held {
 		if actor.Manages() || c.Owner == actor.UserID {
-			shown = append(shown, Credential{row.ID, control.Nullable(c.Owner), control.Time(c.UpdatedAt)})
+			shown = append(shown, Credential{row.ID, ptr.NonZero(c.Owner), store.Time(c.UpdatedAt)})
 		}
 	}
 	return shown, err
@@ -155,42 +162,45 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 // DeleteCredential forgets a credential. The next call that needs it is refused.
 func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id string, named Owner) (Credential, error) {
 	var of db.Connection
-	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
-		config, err := s.configOf(row.ID, row.Config)
-		owner := control.CleanID(named.OwnerID)
-		if err == nil && (owner == "" || !actor.Manages()) {
-			owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
-		}
-		if err == nil {
-			of, err = row, tx.DeleteCredential(ctx, row.ID, owner)
-		}
-		if err != nil {
-			return Credential{}, err
-		}
-		return Credential{row.ID, control.Nullable(owner), control.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
-	})
+	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
+			config, err := s.configOf(row.ID, row.Config)
+			owner := control.CleanID(named.OwnerID)
+			if err == nil && (owner == "" || !actor.Manages()) {
+				owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
+			}
+			if err == nil {
+				of, err = row, tx.DeleteCredential(ctx, row.ID, owner)
+			}
+			if err != nil {
+				return Credential{}, err
+			}
+			return Credential{
+				row.ID, ptr.NonZero(owner), store.Time(tx.Now),
+			}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
+		})
 	if err == nil {
-		s.signOut(of, control.Text(gone.OwnerID))
+		s.signOut(of, ptr.Value(gone.OwnerID))
 	}
 	return gone, err
 }
 
 func (s *Service) seal(connectionID, owner string, c credential) []byte {
-	return s.Secrets.Seal(connectionID+"/"+owner, control.Encode(c))
+	return s.Secrets.Seal(connectionID+"/"+owner, jsonx.Encode(c))
 }
 
 // stored reads the line's credential. There may be none if the connection's own settings are enough.
-func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err error) {
+func (l *Session) stored(ctx context.Context) (c credential, sealed []byte, err error) {
 	needed := l.config.CredentialPolicy != Shared || l.config.OAuth != nil
 	if !needed && len(l.config.CredentialFields) == 0 {
 		return c, nil, nil
 	}
 	row, err := l.service.Store.GetCredential(ctx, l.row.ID, l.owner)
-	if err != nil && !store.Missing(err) {
+	if err != nil && !store.IsNoRows(err) {
 		return c, nil, err
 	}
 	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.bare {
-		c, err = control.Decode[credential](text)
+		c, err = jsonx.Decode[credential](text)
 		c.since = row.UpdatedAt
 		return c, row.Sealed, err
 	}
@@ -198,11 +208,12 @@ func (l *Line) stored(ctx context.Context) (c credential, sealed []byte, err err
 		return c, nil, nil
 	}
 	who := map[string]string{Shared: "nobody has given one", PerUser: "the responsible person has given none", PerAgent: "this agent has none"}
-	return c, nil, fault.New(fault.CredentialMissing, "the connection %s needs a credential, and %s; `belay connection login` gives one", l.row.Name, who[l.config.CredentialPolicy])
+	return c, nil, fault.New(fault.CredentialMissing, "the connection %s needs a credential, and %s; `belay connection login` gives one",
+		l.row.Name, who[l.config.CredentialPolicy])
 }
 
 // credential is stored, with an OAuth token renewed if it has expired or is the rejected one.
-func (l *Line) credential(ctx context.Context, rejected string) (credential, error) {
+func (l *Session) credential(ctx context.Context, rejected string) (credential, error) {
 	stale := func(c credential) bool {
 		return c.OAuth != nil && (c.OAuth.Expired() || c.OAuth.AccessToken == rejected)
 	}
@@ -223,7 +234,7 @@ func (l *Line) credential(ctx context.Context, rejected string) (credential, err
 	return renewed.(credential), err
 }
 
-func (l *Line) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
+func (l *Session) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
 	c, sealed, err := l.stored(ctx)
 	if err != nil || !stale(c) {
 		return c, err
@@ -234,6 +245,8 @@ func (l *Line) renew(ctx context.Context, stale func(credential) bool) (credenti
 	}
 	c.OAuth = &token
 	return c, l.service.Store.Write(ctx, l.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		return tx.RenewCredential(ctx, db.RenewCredentialParams{ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c)})
+		return tx.RenewCredential(ctx, db.RenewCredentialParams{
+			ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c),
+		})
 	})
 }

@@ -10,16 +10,15 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const (
-	healthUnknown   = "unknown"
-	healthHealthy   = "healthy"
-	healthUnhealthy = "unhealthy"
-
 	checkLimit = 45 * time.Second
 	// An unhealthy connection is checked after firstRecheck, doubling to lastRecheck, which is also a healthy remote one's interval.
 	firstRecheck = 20 * time.Second
@@ -28,8 +27,8 @@ const (
 	maxReasonBytes = 1000
 )
 
-// sighting is what a look at a service found: a catalog, or why there is none.
-type sighting struct {
+// probeResult is what a look at a service found: a catalog, or why there is none.
+type probeResult struct {
 	catalog *connector.Catalog
 	failure error
 	// oneCall means that only a call failed. That gives a reason and an early check, but takes the connection from no run.
@@ -37,13 +36,13 @@ type sighting struct {
 }
 
 // look lists a connection's tools afresh with one owner's credential. It is nil for a connection that is not in use.
-func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *sighting {
-	return (&Line{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
+func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *probeResult {
+	return (&Session{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
 }
 
-func (l *Line) look(ctx context.Context) *sighting {
+func (l *Session) look(ctx context.Context) *probeResult {
 	var err error
-	if l.config, err = control.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
+	if l.config, err = jsonx.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
@@ -52,7 +51,7 @@ func (l *Line) look(ctx context.Context) *sighting {
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
 	}
-	return &sighting{catalog: l.masked(catalog), failure: err}
+	return &probeResult{catalog: l.masked(catalog), failure: err}
 }
 
 // checkerOf chooses the credential that a check uses. A person's is used only for that person.
@@ -69,29 +68,29 @@ func (s *Service) checkerOf(ctx context.Context, row db.Connection, actor contro
 }
 
 // note stores a sighting in the connection's row and its tools.
-func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen sighting) error {
-	config, err := control.Decode[Config](row.Config)
+func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen probeResult) error {
+	config, err := jsonx.Decode[Config](row.Config)
 	if err != nil {
 		return err
 	}
 	row.CheckedAt = tx.Now
 	switch {
 	case seen.failure == nil:
-		row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+		row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		err = s.recordTools(ctx, tx, row, config, seen.catalog)
 	case seen.oneCall:
 		row.HealthReason = reasonOf(seen.failure)
 	case ownersTrouble(config, seen.failure) && row.Listed:
 		// One owner's credential says nothing of the others', but its refusal shows that the service is up.
 		if fault.Is(seen.failure, fault.CredentialRejected) {
-			row.Health, row.HealthReason, row.FailedChecks = healthHealthy, "", 0
+			row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		} else if row.HealthReason != "" {
 			row.FailedChecks++ // the trouble stands, so the next check waits longer
 		}
 	case fault.Is(seen.failure, fault.CredentialMissing):
-		row.Health, row.HealthReason = healthUnknown, reasonOf(seen.failure)
+		row.Health, row.HealthReason = enum.HealthUnknown, reasonOf(seen.failure)
 	default:
-		row.Health, row.HealthReason, row.FailedChecks = healthUnhealthy, reasonOf(seen.failure), row.FailedChecks+1
+		row.Health, row.HealthReason, row.FailedChecks = enum.HealthUnhealthy, reasonOf(seen.failure), row.FailedChecks+1
 	}
 	if err != nil {
 		return err
@@ -105,14 +104,14 @@ func ownersTrouble(config Config, err error) bool {
 
 func reasonOf(err error) string {
 	coded := fault.From(err)
-	return control.Clip(control.Storable(string(coded.Code)+": "+coded.Message), maxReasonBytes)
+	return stringx.Clip(stringx.Storable(string(coded.Code)+": "+coded.Message), maxReasonBytes)
 }
 
 // noteAlone is note in a write of its own. A sighting of the connection as it was before a change is dropped.
-func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen sighting) error {
+func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen probeResult) error {
 	return s.Store.Write(context.WithoutCancel(ctx), of.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.GetConnection(ctx, of.ID)
-		if store.Missing(err) || err == nil && row.Generation != of.Generation {
+		if store.IsNoRows(err) || err == nil && row.Generation != of.Generation {
 			return nil
 		}
 		if err != nil {
@@ -129,17 +128,18 @@ func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (
 		return Connection{}, err
 	}
 	seen := s.look(ctx, before, s.checkerOf(ctx, before, actor), false)
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-		if seen != nil && row.Generation == before.Generation {
-			if err := s.note(ctx, tx, &row, *seen); err != nil {
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+			if seen != nil && row.Generation == before.Generation {
+				if err := s.note(ctx, tx, &row, *seen); err != nil {
+					return Connection{}, err
+				}
+			}
+			if err := recordConnection(ctx, tx, actor, row, "refreshed", nil); err != nil {
 				return Connection{}, err
 			}
-		}
-		if err := recordConnection(ctx, tx, actor, row, "refreshed", nil); err != nil {
-			return Connection{}, err
-		}
-		return viewConnection(actor, row)
-	})
+			return viewConnection(actor, row)
+		})
 }
 
 // ConnectorChanged drains what its connections had started, and checks them with the new release.
@@ -173,11 +173,11 @@ func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
 	var due []db.Connection
 	for _, row := range rows {
 		wait := lastRecheck
-		troubled := row.Health != healthUnknown && row.HealthReason != ""
+		troubled := row.Health != enum.HealthUnknown && row.HealthReason != ""
 		if troubled {
 			wait = min(firstRecheck<<min(max(row.FailedChecks-1, 0), 10), lastRecheck)
 		}
-		if now.Sub(control.Time(row.CheckedAt)) >= wait && (troubled || row.Health == healthUnknown || row.ConnectorID == nil) {
+		if now.Sub(store.Time(row.CheckedAt)) >= wait && (troubled || row.Health == enum.HealthUnknown || row.ConnectorID == nil) {
 			due = append(due, row)
 		}
 	}

@@ -7,15 +7,18 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/connector"
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Occasion is the run that tools are wanted for.
-type Occasion struct {
-	AgentID, Mode string
+// RunScope is the run that tools are wanted for.
+type RunScope struct {
+	AgentID string
+	Mode    enum.WorkMode
 	// OriginConnectionID is its issue's.
 	OriginConnectionID, ResponsibleUserID *string
 }
@@ -29,20 +32,23 @@ type Offer struct {
 }
 
 // Offer gathers the granted tools that a run can use. It asks no service, so none can hold up a start.
-func (s *Service) Offer(ctx context.Context, o Occasion) (offer Offer, err error) {
+func (s *Service) Offer(ctx context.Context, o RunScope) (offer Offer, err error) {
 	grants, err := s.Store.ListGrants(ctx, o.AgentID)
+	if err != nil {
+		return offer, err
+	}
 	included := slices.DeleteFunc(slices.Clone(grants), func(g db.ListGrantsRow) bool { return g.Effect != Include })
 	slices.SortFunc(included, func(a, b db.ListGrantsRow) int { return strings.Compare(a.ConnectionName, b.ConnectionName) })
 	for _, g := range slices.CompactFunc(included, func(a, b db.ListGrantsRow) bool { return a.ConnectionID == b.ConnectionID }) {
-		if failure := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); !store.Missing(failure) {
-			err = cmp.Or(err, failure)
+		if err := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); err != nil && !store.IsNoRows(err) {
+			return offer, err
 		}
 	}
 	offer.Instructions = strings.TrimSpace(offer.Instructions)
-	return offer, err
+	return offer, nil
 }
 
-func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGrantsRow, id string, offer *Offer) error {
+func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGrantsRow, id string, offer *Offer) error {
 	row, err := s.Store.GetConnection(ctx, id)
 	if err != nil {
 		return err
@@ -69,8 +75,8 @@ func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGran
 		case !tool.Present || !granted(grants, row.ID, tool.Name, tool.ExposedName, risk):
 		case quarantined(tool):
 			held++
-		case risk == connector.RiskRead || o.Mode == control.ModeStandard:
-			accepted, err := control.Decode[connector.Tool](tool.Accepted)
+		case risk == connector.RiskRead || o.Mode == enum.ModeStandard:
+			accepted, err := jsonx.Decode[connector.Tool](tool.Accepted)
 			if err != nil {
 				return err
 			}
@@ -93,35 +99,35 @@ func (s *Service) offerOne(ctx context.Context, o Occasion, grants []db.ListGran
 }
 
 // unfit says why a new run goes without a connection, if it does.
-func (s *Service) unfit(ctx context.Context, o Occasion, row db.Connection, config Config) (string, error) {
+func (s *Service) unfit(ctx context.Context, o RunScope, row db.Connection, config Config) (string, error) {
 	if reason, err := unavailable(ctx, s.Store.Queries, o, row.ID, config); reason != "" || err != nil {
 		return reason, err
 	}
 	// A person may connect, or another steer, while the run goes on.
-	if row.Health != healthHealthy && (config.CredentialPolicy != PerUser || !row.Listed) {
+	if row.Health != enum.HealthHealthy && (config.CredentialPolicy != PerUser || !row.Listed) {
 		return "it is not healthy: " + cmp.Or(row.HealthReason, "it has not been checked"), nil
 	}
 	if config.CredentialPolicy != PerAgent {
 		return "", nil
 	}
 	_, err := s.Store.GetCredential(ctx, row.ID, o.AgentID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return "the agent has no credential for it", nil
 	}
 	return "", err
 }
 
 // unavailable says why a run may not use a connection at all, if it may not.
-func unavailable(ctx context.Context, q *db.Queries, o Occasion, id string, config Config) (string, error) {
+func unavailable(ctx context.Context, q *db.Queries, o RunScope, id string, config Config) (string, error) {
 	switch {
-	case config.Status != statusActive:
-		return "its status is " + config.Status, nil
+	case config.Status != StatusActive:
+		return "its status is " + string(config.Status), nil
 	case !config.Enabled:
 		return "it is disabled", nil
-	case config.Availability == availableToOrigin && control.Text(o.OriginConnectionID) != id:
+	case config.Availability == availableToOrigin && ptr.Value(o.OriginConnectionID) != id:
 		return "it is only for the issues that it brought in", nil
 	case config.Availability == availableToOptIn:
-		if in, err := q.HasOptedIn(ctx, id, control.Text(o.ResponsibleUserID)); !in {
+		if in, err := q.HasOptedIn(ctx, id, ptr.Value(o.ResponsibleUserID)); !in {
 			return "the responsible person has not opted in", err
 		}
 	}

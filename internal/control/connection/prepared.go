@@ -6,7 +6,10 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -17,22 +20,25 @@ type Prepared struct {
 	service  *Service
 	actor    control.Actor
 	before   db.Connection
-	patch    ConnectionPatch
+	patch    Patch
 	document string
 	planned  amended
 	isNew    bool
 	staged   Programs
 
 	looked bool
-	seen   *sighting
+	seen   *probeResult
 }
 
 // PrepareNew checks a new connection. staged, if it is not nil, knows a connector that the same write installs.
-func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID string, in ConnectionDraft, staged Programs) (*Prepared, error) {
+func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID string, in Draft, staged Programs) (*Prepared, error) {
 	if err := actor.RequireOperator("add a connection"); err != nil {
 		return nil, err
 	}
-	row := db.Connection{ID: store.NewID(), CompanyID: companyID, ConnectorID: control.Nullable(control.CleanID(in.ConnectorID)), Health: healthUnknown, Warnings: "[]"}
+	row := db.Connection{
+		ID: store.NewID(), CompanyID: companyID,
+		ConnectorID: ptr.NonZero(control.CleanID(in.ConnectorID)), Health: enum.HealthUnknown, Warnings: "[]",
+	}
 	config := DefaultConfig(in.Transport)
 	if config.remote() == (row.ConnectorID != nil) {
 		return nil, fault.New(fault.Invalid, "connectorId: local_stdio and cli need one, and the other transports take none")
@@ -42,13 +48,13 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 			return nil, err
 		}
 	}
-	row.Config = control.Encode(config)
-	p := &Prepared{service: s, actor: actor, before: row, patch: ConnectionPatch{Name: &in.Name, Fields: in.Fields}, isNew: true, staged: staged}
+	row.Config = jsonx.Encode(config)
+	p := &Prepared{service: s, actor: actor, before: row, patch: Patch{Name: &in.Name, Fields: in.Fields}, isNew: true, staged: staged}
 	return p, p.plan(ctx)
 }
 
 // PrepareChange checks a patch.
-func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id string, patch ConnectionPatch) (*Prepared, error) {
+func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id string, patch Patch) (*Prepared, error) {
 	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return nil, err
@@ -58,7 +64,7 @@ func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id str
 }
 
 func (p *Prepared) plan(ctx context.Context) (err error) {
-	if control.Text(p.patch.OpenAPI) != "" && p.actor.Operator {
+	if ptr.Value(p.patch.OpenAPI) != "" && p.actor.Operator {
 		if p.document, err = p.service.Content.AddBytes(ctx, []byte(*p.patch.OpenAPI)); err != nil {
 			return err
 		}
@@ -67,10 +73,10 @@ func (p *Prepared) plan(ctx context.Context) (err error) {
 	return err
 }
 
-// Look lists the service's tools as the connection would be, if the way to reach it is new.
-func (p *Prepared) Look(ctx context.Context) {
+// Probe lists the service's tools as the connection would be, if the way to reach it is new.
+func (p *Prepared) Probe(ctx context.Context) {
 	if row := p.planned.Connection; p.isNew || row.Generation != p.before.Generation {
-		line := &Line{service: p.service, row: row, owner: p.service.checkerOf(ctx, row, p.actor), bare: p.planned.moved, staged: p.staged}
+		line := &Session{service: p.service, row: row, owner: p.service.checkerOf(ctx, row, p.actor), bare: p.planned.moved, staged: p.staged}
 		p.looked, p.seen = true, line.look(ctx)
 	}
 }
@@ -119,7 +125,7 @@ func (p *Prepared) Finish(ctx context.Context, committed bool) {
 }
 
 func (p *Prepared) makeAlone(ctx context.Context) (Connection, error) {
-	p.Look(ctx)
+	p.Probe(ctx)
 	shown, err := control.Write(ctx, p.service.Store, p.actor, p.before.CompanyID, p.Commit)
 	p.Finish(ctx, err == nil)
 	return shown, err

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -43,7 +43,7 @@ func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *amended) 
 		}
 	}
 	next.config.Rules, next.config.Risks = rules, risks
-	next.Config = control.Encode(next.config)
+	next.Config = jsonx.Encode(next.config)
 	if err := tx.SaveConnection(ctx, db.SaveConnectionParams(next.Connection)); err != nil {
 		return err
 	}
@@ -58,7 +58,9 @@ func (r renaming) moveGrants(ctx context.Context, tx *store.Tx, connectionID str
 	for _, g := range grants {
 		for _, tool := range r.follow(g.Tool) {
 			if err == nil {
-				err = tx.AppendGrant(ctx, db.AppendGrantParams{AgentID: g.AgentID, Effect: g.Effect, ConnectionID: connectionID, Tool: tool, Risk: g.Risk})
+				err = tx.AppendGrant(ctx, db.AppendGrantParams{
+					AgentID: g.AgentID, Effect: g.Effect, ConnectionID: connectionID, Tool: tool, Risk: g.Risk,
+				})
 			}
 		}
 	}

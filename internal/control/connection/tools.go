@@ -2,7 +2,6 @@ package connection
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,12 +14,23 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const maxWarnings = 50
+
+// ToolStatus says whether a person has accepted a tool's present definition.
+type ToolStatus string
+
+// The values of ToolStatus.
+const (
+	ToolAccepted    ToolStatus = "accepted"
+	ToolQuarantined ToolStatus = "quarantined"
+)
 
 // Tool is one of a connection's tools, as its service describes it now.
 type Tool struct {
@@ -29,7 +39,7 @@ type Tool struct {
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"inputSchema"`
 	Risk        string          `json:"risk" enum:"read,write,destructive"`
-	Status      string          `json:"status" enum:"accepted,quarantined"`
+	Status      ToolStatus      `json:"status" enum:"accepted,quarantined"`
 	Digest      string          `json:"digest"`
 	Diff        string          `json:"diff,omitempty" doc:"What a person has yet to accept, as a unified diff"`
 }
@@ -48,8 +58,9 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 	var news bool
 	for _, offered := range catalog.Tools {
 		seen, err := manifest.Canonical(offered)
-		if err != nil || control.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
-			warnings = append(warnings, fmt.Sprintf("the tool %.100q is left out: its name or schema cannot be stored as canonical JSON", offered.Name))
+		if err != nil || stringx.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
+			warnings = append(warnings,
+				fmt.Sprintf("the tool %.100q is left out: its name or schema cannot be stored as canonical JSON", offered.Name))
 			continue
 		}
 		tool, known := unseen[offered.Name]
@@ -75,21 +86,26 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		// Another owner's credential may still show it.
 		if tool.Present && config.CredentialPolicy == Shared {
 			tool.Present = false
-			err = cmp.Or(err, saveTool(ctx, tx, tool))
+			if err := saveTool(ctx, tx, tool); err != nil {
+				return err
+			}
 		}
 	}
-	row.Listed, row.Warnings = true, control.Encode(warnings[:min(len(warnings), maxWarnings)])
-	if err == nil && news {
-		err = notice.Clear(ctx, tx, row.ID, notice.Quarantine) // so that people are told again
+	row.Listed, row.Warnings = true, jsonx.Encode(warnings[:min(len(warnings), maxWarnings)])
+	if news {
+		// Clearing the old notice first makes the new one reach people again.
+		if err := notice.Clear(ctx, tx, row.ID, notice.Quarantine); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, tellOfQuarantine(ctx, tx, *row))
+	return tellOfQuarantine(ctx, tx, *row)
 }
 
 // saveTool also derives the columns that spare a call the definitions.
 func saveTool(ctx context.Context, tx *store.Tx, tool db.ConnectionTool) error {
 	tool.SeenDigest, tool.AcceptedDigest = manifest.Digest([]byte(tool.Seen)), manifest.Digest([]byte(tool.Accepted))
 	if tool.Accepted != "" {
-		accepted, err := control.Decode[connector.Tool](tool.Accepted)
+		accepted, err := jsonx.Decode[connector.Tool](tool.Accepted)
 		if err != nil {
 			return err
 		}
@@ -115,8 +131,11 @@ func tellOfQuarantine(ctx context.Context, tx *store.Tx, row db.Connection) erro
 			names = append(names, tool.ExposedName)
 		}
 	}
-	if err != nil || len(names) == 0 {
-		return cmp.Or(err, notice.Clear(ctx, tx, row.ID, notice.Quarantine))
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return notice.Clear(ctx, tx, row.ID, notice.Quarantine)
 	}
 	slices.Sort(names)
 	return notice.Raise(ctx, tx, notice.Draft{
@@ -126,7 +145,9 @@ func tellOfQuarantine(ctx context.Context, tx *store.Tx, row db.Connection) erro
 }
 
 // ListTools returns the tools that a connection offers, by name.
-func (s *Service) ListTools(ctx context.Context, actor control.Actor, id string, p control.PageRequest) (page control.Page[Tool], err error) {
+func (s *Service) ListTools(
+	ctx context.Context, actor control.Actor, id string, p control.PageRequest,
+) (page control.Page[Tool], err error) {
 	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -151,25 +172,27 @@ func (s *Service) ListTools(ctx context.Context, actor control.Actor, id string,
 }
 
 func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, error) {
-	seen, err := control.Decode[connector.Tool](row.Seen)
+	seen, err := jsonx.Decode[connector.Tool](row.Seen)
 	tool := Tool{
 		Name: row.Name, ExposedName: row.ExposedName, Description: seen.Description, InputSchema: seen.InputSchema,
-		Risk: config.riskOf(row.Name, row.ExposedName, seen.Risk), Status: "accepted", Digest: row.SeenDigest,
+		Risk: config.riskOf(row.Name, row.ExposedName, seen.Risk), Status: ToolAccepted, Digest: row.SeenDigest,
 	}
 	switch {
 	case !quarantined(row):
 	case actor.IsAgent():
 		// Quarantine keeps the unreviewed text from models.
-		tool = Tool{Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: "quarantined"}
+		tool = Tool{
+			Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: ToolQuarantined,
+		}
 	default:
-		tool.Status, tool.Diff = "quarantined", udiff.Unified("accepted", "offered", readable(row.Accepted), readable(row.Seen))
+		tool.Status, tool.Diff = ToolQuarantined, udiff.Unified("accepted", "offered", readable(row.Accepted), readable(row.Seen))
 	}
 	return tool, err
 }
 
 // readable lays a definition out so that a change shows as the lines that it touches.
 func readable(stored string) string {
-	tool, err := control.Decode[connector.Tool](stored)
+	tool, err := jsonx.Decode[connector.Tool](stored)
 	if err != nil {
 		return "" // a new tool has none
 	}
@@ -185,27 +208,31 @@ type Acceptance struct {
 
 // Accept ends the quarantine of tools. They go by digest, so a definition that changed again is not accepted unread.
 func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in Acceptance) (Connection, error) {
-	return control.Change(ctx, s.Store, actor, findConnection(actor, id), func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-		tools, err := tx.ListConnectionTools(ctx, row.ID)
-		if err != nil {
-			return Connection{}, err
-		}
-		var accepted struct {
-			Tools []string `json:"tools"`
-		}
-		for _, digest := range in.Digests {
-			at := slices.IndexFunc(tools, func(tool db.ConnectionTool) bool { return tool.SeenDigest == digest })
-			if at < 0 {
-				return Connection{}, fault.New(fault.Conflict, "no tool has the digest %.64q now; read the tools again", digest)
-			}
-			tools[at].Accepted, accepted.Tools = tools[at].Seen, append(accepted.Tools, tools[at].ExposedName)
-			if err := saveTool(ctx, tx, tools[at]); err != nil {
+	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
+			tools, err := tx.ListConnectionTools(ctx, row.ID)
+			if err != nil {
 				return Connection{}, err
 			}
-		}
-		if err := cmp.Or(tellOfQuarantine(ctx, tx, row), recordConnection(ctx, tx, actor, row, "tools_accepted", accepted)); err != nil {
-			return Connection{}, err
-		}
-		return viewConnection(actor, row)
-	})
+			var accepted struct {
+				Tools []string `json:"tools"`
+			}
+			for _, digest := range in.Digests {
+				at := slices.IndexFunc(tools, func(tool db.ConnectionTool) bool { return tool.SeenDigest == digest })
+				if at < 0 {
+					return Connection{}, fault.New(fault.Conflict, "no tool has the digest %.64q now; read the tools again", digest)
+				}
+				tools[at].Accepted, accepted.Tools = tools[at].Seen, append(accepted.Tools, tools[at].ExposedName)
+				if err := saveTool(ctx, tx, tools[at]); err != nil {
+					return Connection{}, err
+				}
+			}
+			if err := tellOfQuarantine(ctx, tx, row); err != nil {
+				return Connection{}, err
+			}
+			if err := recordConnection(ctx, tx, actor, row, "tools_accepted", accepted); err != nil {
+				return Connection{}, err
+			}
+			return viewConnection(actor, row)
+		})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -34,17 +35,21 @@ type CommentDraft struct {
 
 // AddComment adds a comment to a thread. A resolved one stays resolved.
 func (s *Service) AddComment(ctx context.Context, actor control.Actor, ref Ref, threadID string, in CommentDraft) (Comment, error) {
-	return control.Change(ctx, s.Store, actor, findThread(actor, ref, threadID), func(ctx context.Context, tx *store.Tx, found foundThread) (Comment, error) {
-		row, err := post(ctx, tx, actor, &found.row, in.Body)
-		if err != nil {
-			return Comment{}, err
-		}
-		return viewComment(found.on, row), record(ctx, tx, actor, found.on, "annotation_comment_added", logged{ThreadID: row.ThreadID, CommentID: row.ID})
-	})
+	return control.Change(ctx, s.Store, actor, findThread(actor, ref, threadID),
+		func(ctx context.Context, tx *store.Tx, found foundThread) (Comment, error) {
+			row, err := post(ctx, tx, actor, &found.row, in.Body)
+			if err != nil {
+				return Comment{}, err
+			}
+			return viewComment(found.on, row), record(ctx, tx, actor, found.on,
+				"annotation_comment_added", logged{ThreadID: row.ThreadID, CommentID: row.ID})
+		})
 }
 
 // post saves the thread, which may be new, with one more comment.
-func post(ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.AnnotationThread, body string) (row db.AnnotationComment, err error) {
+func post(
+	ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.AnnotationThread, body string,
+) (row db.AnnotationComment, err error) {
 	if strings.TrimSpace(body) == "" {
 		return row, fault.New(fault.Invalid, "body is blank; give it some text")
 	}
@@ -57,7 +62,7 @@ func post(ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.Ann
 	}
 	row = db.AnnotationComment{
 		ID: store.NewID(), ThreadID: thread.ID, Body: body, CreatedAt: tx.Now,
-		AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()),
+		AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()),
 	}
 	return row, tx.InsertAnnotationComment(ctx, db.InsertAnnotationCommentParams(row))
 }
@@ -65,6 +70,6 @@ func post(ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.Ann
 func viewComment(on db.Document, row db.AnnotationComment) Comment {
 	return Comment{
 		ID: row.ID, ThreadID: row.ThreadID, IssueID: on.IssueID, RoutineID: on.RoutineID, Body: row.Body,
-		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CreatedAt: control.Time(row.CreatedAt),
+		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CreatedAt: store.Time(row.CreatedAt),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -66,7 +67,8 @@ var keyPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 func cleanKey(key string) (string, error) {
 	if key = control.CleanID(key); !keyPattern.MatchString(key) {
-		return "", fault.New(fault.Invalid, "key must be 1 to 64 letters, digits, dots, hyphens or underscores that start with a letter or digit, such as plan")
+		return "", fault.New(fault.Invalid,
+			"key must be 1 to 64 letters, digits, dots, hyphens or underscores that start with a letter or digit, such as plan")
 	}
 	return key, nil
 }
@@ -95,7 +97,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, ref Ref) (Docume
 // Text is the text of the document's latest revision.
 func Text(ctx context.Context, q *db.Queries, row db.Document) (string, error) {
 	revision, err := q.GetDocumentRevision(ctx, row.ID, row.RevisionID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return "", control.NotFound("document") // deleted since the row was read
 	}
 	return revision.Body, err
@@ -104,8 +106,9 @@ func Text(ctx context.Context, q *db.Queries, row db.Document) (string, error) {
 // Delete removes an issue's document with its revisions and annotations.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, ref Ref) (Document, error) {
 	return control.Change(ctx, s.Store, actor, ref.find(actor), func(ctx context.Context, tx *store.Tx, row db.Document) (Document, error) {
-		if actor.IsAgent() && (actor.Run == nil || actor.Run.IssueID != control.Text(row.IssueID)) {
-			return Document{}, fault.New(fault.Forbidden, "an agent may delete only the documents of the task that it is running, since their history goes too; ask a person")
+		if actor.IsAgent() && (actor.Run == nil || actor.Run.IssueID != ptr.Value(row.IssueID)) {
+			return Document{}, fault.New(fault.Forbidden,
+				"an agent may delete only the documents of the task that it is running, since their history goes too; ask a person")
 		}
 		if err := tx.DeleteDocument(ctx, row.ID); err != nil {
 			return Document{}, err
@@ -125,7 +128,7 @@ type logged struct {
 
 // record logs an act on a document under its issue or its routine.
 func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Document, verb string, details logged) error {
-	subject := audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: control.Text(row.IssueID)}
+	subject := audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: ptr.Value(row.IssueID)}
 	if row.RoutineID != nil {
 		subject.Type, subject.ID = "routine", *row.RoutineID
 	}
@@ -135,8 +138,8 @@ func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Docum
 
 func brief(row db.Document) Document {
 	return Document{
-		ID: row.ID, CompanyID: row.CompanyID, IssueID: control.Text(row.IssueID), Key: row.Key, Title: row.Title,
+		ID: row.ID, CompanyID: row.CompanyID, IssueID: ptr.Value(row.IssueID), Key: row.Key, Title: row.Title,
 		LatestRevisionID: row.RevisionID, LatestRevisionNumber: row.RevisionNumber, SizeBytes: row.Size,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

@@ -5,7 +5,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -13,25 +16,19 @@ import (
 // maxThreads bounds the work that an edit does for a document's anchors.
 const maxThreads = 500
 
-// A thread's statuses.
-const (
-	ThreadOpen     = "open"
-	ThreadResolved = "resolved"
-)
-
 // Thread is an annotation: a conversation about a passage.
 type Thread struct {
-	ID                 string   `json:"id"`
-	CompanyID          string   `json:"companyId"`
-	IssueID            *string  `json:"issueId"`
-	RoutineID          *string  `json:"routineId"`
-	DocumentID         string   `json:"documentId"`
-	DocumentKey        string   `json:"documentKey"`
-	Status             string   `json:"status" enum:"open,resolved"`
-	AnchorState        string   `json:"anchorState" enum:"active,stale,orphaned" doc:"Stale: the passage was rewritten. Orphaned: it is gone"`
-	Selector           Selector `json:"selector" doc:"The position is in the latest revision"`
-	BaseRevisionID     string   `json:"baseRevisionId" doc:"The revision that it was opened on"`
-	BaseRevisionNumber int64    `json:"baseRevisionNumber"`
+	ID                 string            `json:"id"`
+	CompanyID          string            `json:"companyId"`
+	IssueID            *string           `json:"issueId"`
+	RoutineID          *string           `json:"routineId"`
+	DocumentID         string            `json:"documentId"`
+	DocumentKey        string            `json:"documentKey"`
+	Status             enum.ThreadStatus `json:"status" enum:"open,resolved"`
+	AnchorState        string            `json:"anchorState" enum:"active,stale,orphaned" doc:"Stale: the passage was rewritten. Orphaned: it is gone"`
+	Selector           Selector          `json:"selector" doc:"The position is in the latest revision"`
+	BaseRevisionID     string            `json:"baseRevisionId" doc:"The revision that it was opened on"`
+	BaseRevisionNumber int64             `json:"baseRevisionNumber"`
 	Author
 	CommentCount int64      `json:"commentCount"`
 	CreatedAt    time.Time  `json:"createdAt"`
@@ -50,12 +47,12 @@ type ThreadDraft struct {
 
 // ThreadPatch resolves or reopens a thread.
 type ThreadPatch struct {
-	Status string `json:"status" enum:"open,resolved"`
+	Status enum.ThreadStatus `json:"status" enum:"open,resolved"`
 }
 
 // ThreadFilter asks for a page of a document's threads.
 type ThreadFilter struct {
-	Status string `query:"status" enum:"open,resolved" doc:"By default both"`
+	Status enum.ThreadStatus `query:"status" enum:"open,resolved" doc:"By default both"`
 	control.PageRequest
 }
 
@@ -72,9 +69,9 @@ func (s *Service) OpenThread(ctx context.Context, actor control.Actor, ref Ref, 
 			return Thread{}, fault.New(fault.LimitReached, "the document has its limit of %d annotations; comment on one of them", maxThreads)
 		}
 		row := db.AnnotationThread{
-			ID: store.NewID(), DocumentID: on.ID, Status: ThreadOpen, BaseRevisionID: on.RevisionID, BaseRevisionNumber: on.RevisionNumber,
-			AuthorAgentID: control.Nullable(actor.AgentID), AuthorUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()),
-			CreatedAt: tx.Now, Anchor: control.Encode(anchored),
+			ID: store.NewID(), DocumentID: on.ID, Status: enum.ThreadOpen, BaseRevisionID: on.RevisionID, BaseRevisionNumber: on.RevisionNumber,
+			AuthorAgentID: ptr.NonZero(actor.AgentID), AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()),
+			CreatedAt: tx.Now, Anchor: jsonx.Encode(anchored),
 		}
 		first, err := post(ctx, tx, actor, &row, in.Body)
 		if err != nil {
@@ -92,7 +89,8 @@ func (in ThreadDraft) anchor(ctx context.Context, tx *store.Tx, on db.Document) 
 		return anchor{}, err
 	}
 	if in.BaseRevisionNumber != nil && *in.BaseRevisionNumber != on.RevisionNumber {
-		return anchor{}, fault.New(fault.Invalid, "baseRevisionNumber is not that of baseRevisionId, which is %d; send that, or leave it out", on.RevisionNumber)
+		return anchor{}, fault.New(fault.Invalid, "baseRevisionNumber is not that of baseRevisionId, which is %d; send that, or leave it out",
+			on.RevisionNumber)
 	}
 	text, err := Text(ctx, tx.Queries, on)
 	if err != nil {
@@ -108,8 +106,10 @@ func (s *Service) ListThreads(ctx context.Context, actor control.Actor, ref Ref,
 	if err != nil {
 		return control.Page[Thread]{}, err
 	}
-	query := control.Viewing(func(ctx context.Context, id, after string, limit int64) ([]db.AnnotationThread, error) {
-		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{DocumentID: id, After: after, Status: filter.Status, Max: limit})
+	query := control.MapRows(func(ctx context.Context, id, after string, limit int64) ([]db.AnnotationThread, error) {
+		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{
+			DocumentID: id, After: after, Status: string(filter.Status), Max: limit,
+		})
 	}, func(row db.AnnotationThread) (Thread, error) { return briefThread(on, row) })
 	return control.ListOf(ctx, on.ID, filter.PageRequest, query, func(t Thread) (Thread, string) { return t, t.ID })
 }
@@ -125,23 +125,24 @@ func (s *Service) GetThread(ctx context.Context, actor control.Actor, ref Ref, i
 
 // UpdateThread resolves or reopens a thread, and returns it without its comments.
 func (s *Service) UpdateThread(ctx context.Context, actor control.Actor, ref Ref, id string, patch ThreadPatch) (Thread, error) {
-	return control.Change(ctx, s.Store, actor, findThread(actor, ref, id), func(ctx context.Context, tx *store.Tx, found foundThread) (Thread, error) {
-		row, verb := found.row, "annotation_thread_reopened"
-		if row.Status == patch.Status {
+	return control.Change(ctx, s.Store, actor, findThread(actor, ref, id),
+		func(ctx context.Context, tx *store.Tx, found foundThread) (Thread, error) {
+			row, verb := found.row, "annotation_thread_reopened"
+			if row.Status == patch.Status {
+				return briefThread(found.on, row)
+			}
+			row.Status, row.UpdatedAt, row.ResolvedAt = patch.Status, tx.Now, 0
+			if row.Status == enum.ThreadResolved {
+				verb, row.ResolvedAt = "annotation_thread_resolved", tx.Now
+			}
+			if err := tx.SaveAnnotationThread(ctx, db.SaveAnnotationThreadParams(row)); err != nil {
+				return Thread{}, err
+			}
+			if err := record(ctx, tx, actor, found.on, verb, logged{ThreadID: row.ID}); err != nil {
+				return Thread{}, err
+			}
 			return briefThread(found.on, row)
-		}
-		row.Status, row.UpdatedAt, row.ResolvedAt = patch.Status, tx.Now, 0
-		if row.Status == ThreadResolved {
-			verb, row.ResolvedAt = "annotation_thread_resolved", tx.Now
-		}
-		if err := tx.SaveAnnotationThread(ctx, db.SaveAnnotationThreadParams(row)); err != nil {
-			return Thread{}, err
-		}
-		if err := record(ctx, tx, actor, found.on, verb, logged{ThreadID: row.ID}); err != nil {
-			return Thread{}, err
-		}
-		return briefThread(found.on, row)
-	})
+		})
 }
 
 type foundThread struct {
@@ -160,16 +161,17 @@ func findThread(actor control.Actor, ref Ref, id string) control.Finder[foundThr
 }
 
 func briefThread(on db.Document, row db.AnnotationThread) (Thread, error) {
-	a, err := control.Decode[anchor](row.Anchor)
+	a, err := jsonx.Decode[anchor](row.Anchor)
 	selector := Selector{Quote: a.Quote}
 	if a.State != anchorOrphaned {
 		selector.Position = &a.Position
 	}
 	return Thread{
 		ID: row.ID, CompanyID: on.CompanyID, IssueID: on.IssueID, RoutineID: on.RoutineID, DocumentID: on.ID, DocumentKey: on.Key,
-		Status: row.Status, AnchorState: a.State, Selector: selector, BaseRevisionID: row.BaseRevisionID, BaseRevisionNumber: row.BaseRevisionNumber,
+		Status: row.Status, AnchorState: a.State, Selector: selector,
+		BaseRevisionID: row.BaseRevisionID, BaseRevisionNumber: row.BaseRevisionNumber,
 		Author: Author{row.AuthorAgentID, row.AuthorUserID, row.RunID}, CommentCount: row.CommentCount,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt), ResolvedAt: control.OptionalTime(row.ResolvedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt), ResolvedAt: store.OptionalTime(row.ResolvedAt),
 	}, err
 }
 

@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -20,8 +22,8 @@ const (
 
 var hostID = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
 
-// Pass says whose runs a link may take. The zero value is a server's own runner, which takes every company's.
-type Pass struct{ RunnerID, CompanyID string }
+// Access says whose runs a link may take. The zero value is a server's own runner, which takes every company's.
+type Access struct{ RunnerID, CompanyID string }
 
 // Description is what a host says of itself.
 type Description struct {
@@ -29,17 +31,27 @@ type Description struct {
 	MaxRuns int `json:"maxRuns"`
 }
 
+// HostStatus says whether a machine takes runs. One that is draining finishes those it has, and takes no more.
+type HostStatus string
+
+// The values of HostStatus.
+const (
+	HostOnline   HostStatus = "online"
+	HostDraining HostStatus = "draining"
+	HostOffline  HostStatus = "offline"
+)
+
 // Host is one machine.
 type Host struct {
 	Description
-	Status   string    `json:"status" enum:"online,draining,offline"`
-	LiveRuns int       `json:"liveRuns"`
-	SeenAt   time.Time `json:"seenAt"`
+	Status   HostStatus `json:"status" enum:"online,draining,offline"`
+	LiveRuns int        `json:"liveRuns"`
+	SeenAt   time.Time  `json:"seenAt"`
 }
 
-// Link is one connection of a host.
-type Link struct {
-	Pass
+// HostSession is one connection of a host.
+type HostSession struct {
+	Access
 	Description
 	// Holder names the host in the runs that it holds.
 	Holder string
@@ -53,12 +65,13 @@ type Link struct {
 // ErrSuperseded ends a link whose host has a newer one, or whose token is revoked.
 var ErrSuperseded = fault.New(fault.Unavailable, "this link was replaced or revoked")
 
-// Greet records a host's new link, which takes the place of any that it had.
-func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease time.Duration) (*Link, error) {
-	link := &Link{Pass: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
-	description := control.Encode(link.Description)
+// Register records a host's new link, which takes the place of any that it had.
+func (s *Service) Register(ctx context.Context, pass Access, hello wire.Hello, lease time.Duration) (*HostSession, error) {
+	link := &HostSession{Access: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
+	description := jsonx.Encode(link.Description)
 	if !hostID.MatchString(hello.HostID) || len(description) > maxDescriptionBytes {
-		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB", maxDescriptionBytes>>10)
+		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB",
+			maxDescriptionBytes>>10)
 	}
 	if pass.RunnerID != "" {
 		// So no token can pose as another's host.
@@ -66,7 +79,7 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 	}
 	return link, s.Store.Write(ctx, pass.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		if pass.RunnerID != "" {
-			if _, err := tx.GetRunner(ctx, pass.RunnerID); store.Missing(err) {
+			if _, err := tx.GetRunner(ctx, pass.RunnerID); store.IsNoRows(err) {
 				return ErrRevoked
 			}
 			if err := tx.DeleteHostsUnseenSince(ctx, &pass.RunnerID, tx.Now-hostMemory.Milliseconds()); err != nil {
@@ -77,35 +90,39 @@ func (s *Service) Greet(ctx context.Context, pass Pass, hello wire.Hello, lease 
 			}
 		}
 		return tx.SaveHost(ctx, db.SaveHostParams{
-			ID: link.Holder, RunnerID: control.Nullable(pass.RunnerID), LinkID: link.id, Description: description,
-			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining, SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
+			ID: link.Holder, RunnerID: ptr.NonZero(pass.RunnerID), LinkID: link.id, Description: description,
+			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining,
+			SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
 		})
 	})
 }
 
 // claimID lets the newest process have a host's id, and turns away one that it has replaced.
-func (l *Link) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
+func (l *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
 	known, err := tx.GetHost(ctx, l.Holder)
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return nil
 	case err != nil:
 		return err
 	case known.Instance == instance(hello):
 		l.Since = known.InstanceSince
 	case hello.Again:
-		return fault.New(fault.Conflict, "another runner has connected with this one's id, as from a copy of its home; delete runner.id in one BELAY_HOME, and start that runner again")
+		return fault.New(fault.Conflict, "another runner has connected with this one's id, as from a copy of its home; "+
+			"delete runner.id in one BELAY_HOME, and start that runner again")
 	default:
 		l.Since = tx.Now
 	}
 	return nil
 }
 
-func instance(hello wire.Hello) string { return control.Clip(control.Storable(hello.Instance), 64) }
+func instance(hello wire.Hello) string { return stringx.Clip(stringx.Storable(hello.Instance), 64) }
 
 // Touch notes that the host is there, and holds its row so that no newer link can greet before tx ends.
-func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
-	touched, err := tx.TouchHost(ctx, db.TouchHostParams{ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds()})
+func (l *HostSession) Touch(ctx context.Context, tx *store.Tx) error {
+	touched, err := tx.TouchHost(ctx, db.TouchHostParams{
+		ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds(),
+	})
 	if err == nil && touched == 0 {
 		return ErrSuperseded
 	}
@@ -113,16 +130,16 @@ func (l *Link) Touch(ctx context.Context, tx *store.Tx) error {
 }
 
 // Current fails once the link is no longer its host's.
-func (s *Service) Current(ctx context.Context, l *Link) error {
+func (s *Service) Current(ctx context.Context, l *HostSession) error {
 	row, err := s.Store.GetHost(ctx, l.Holder)
-	if store.Missing(err) || err == nil && row.LinkID != l.id {
+	if store.IsNoRows(err) || err == nil && row.LinkID != l.id {
 		return ErrSuperseded
 	}
 	return err
 }
 
 // Drain notes that the host takes no more runs.
-func (s *Service) Drain(ctx context.Context, l *Link) error {
+func (s *Service) Drain(ctx context.Context, l *HostSession) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicRuns)
 		return tx.DrainHost(ctx, l.Holder, l.id)
@@ -130,7 +147,7 @@ func (s *Service) Drain(ctx context.Context, l *Link) error {
 }
 
 // Leave notes that the link has closed.
-func (s *Service) Leave(ctx context.Context, l *Link) error {
+func (s *Service) Leave(ctx context.Context, l *HostSession) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicRuns)
 		_, err := tx.TouchHost(ctx, db.TouchHostParams{ID: l.Holder, LinkID: l.id, Now: tx.Now})
@@ -148,12 +165,12 @@ func (d Description) Serves(wanted map[string]string) bool {
 	return true
 }
 
-// Fitting lists the hosts that are there to take a company's run of an agent with these labels.
-func Fitting(ctx context.Context, q *db.Queries, companyID string, labels map[string]string) (holders []string, err error) {
+// MatchingHosts lists the hosts that are there to take a company's run of an agent with these labels.
+func MatchingHosts(ctx context.Context, q *db.Queries, companyID string, labels map[string]string) (holders []string, err error) {
 	rows, err := q.ListOnlineHosts(ctx, store.Now(), companyID)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var description Description
-		if description, err = control.Decode[Description](rows[i].Description); description.Serves(labels) {
+		if description, err = jsonx.Decode[Description](rows[i].Description); description.Serves(labels) {
 			holders = append(holders, rows[i].ID)
 		}
 	}
@@ -166,18 +183,18 @@ func NameOf(ctx context.Context, q *db.Queries, holder string) string {
 	if err == nil && row.RunnerID == nil {
 		return "the server's own runner"
 	}
-	description, _ := control.Decode[Description](row.Description) // one that is forgotten goes by its id
+	description, _ := jsonx.Decode[Description](row.Description) // one that is forgotten goes by its id
 	return "the runner " + cmp.Or(description.Hostname, holder)
 }
 
-func statusOf(row db.RunnerHost) string {
+func statusOf(row db.RunnerHost) HostStatus {
 	switch {
 	case row.OnlineUntil <= store.Now():
-		return "offline"
+		return HostOffline
 	case row.Draining:
-		return "draining"
+		return HostDraining
 	}
-	return "online"
+	return HostOnline
 }
 
 func hostsOf(ctx context.Context, q *db.Queries, runnerID string) ([]Host, error) {
@@ -186,8 +203,8 @@ func hostsOf(ctx context.Context, q *db.Queries, runnerID string) ([]Host, error
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var live []db.ListRunnerRunsRow
 		if live, err = q.ListRunnerRuns(ctx, rows[i].ID); err == nil {
-			hosts[i] = Host{Status: statusOf(rows[i]), LiveRuns: len(live), SeenAt: control.Time(rows[i].SeenAt)}
-			hosts[i].Description, err = control.Decode[Description](rows[i].Description)
+			hosts[i] = Host{Status: statusOf(rows[i]), LiveRuns: len(live), SeenAt: store.Time(rows[i].SeenAt)}
+			hosts[i].Description, err = jsonx.Decode[Description](rows[i].Description)
 		}
 	}
 	return hosts, err

@@ -13,7 +13,7 @@ import (
 )
 
 func allRuntimes(ctx context.Context, q *db.Queries, companyID string) ([]Runtime, error) {
-	return control.Viewing(q.ListConnectorRuntimes, viewRuntime)(ctx, companyID, "", control.Highest)
+	return control.MapRows(q.ListConnectorRuntimes, viewRuntime)(ctx, companyID, "", control.Highest)
 }
 
 // chooseRuntime returns the named runtime, or else the first that fits of the connector's own, the
@@ -48,7 +48,8 @@ func (s *Service) chooseRuntime(ctx context.Context, r record, name string, need
 	if err != nil {
 		return Runtime{}, err
 	}
-	return Runtime{CompanyID: r.CompanyID, Profile: profile}, unfit(needs.Fits(profile), "supply one that fits with `belay connector runtime add`")
+	return Runtime{CompanyID: r.CompanyID, Profile: profile}, unfit(needs.Fits(profile),
+		"supply one that fits with `belay connector runtime add`")
 }
 
 func unfit(why error, next string) error {
@@ -74,7 +75,7 @@ func enroll(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime) (
 	if at := slices.IndexFunc(known, func(k Runtime) bool { return k.Path == r.Path && k.SHA256 == r.SHA256 }); at >= 0 {
 		return known[at].ID, nil
 	}
-	r.ID, r.Name, r.CreatedAt = store.NewID(), r.Kind, control.Time(tx.Now)
+	r.ID, r.Name, r.CreatedAt = store.NewID(), r.Kind, store.Time(tx.Now)
 	for n := 2; slices.ContainsFunc(known, func(k Runtime) bool { return k.Name == r.Name }); n++ {
 		r.Name = fmt.Sprintf("%s-%d", r.Kind, n)
 	}

@@ -37,7 +37,13 @@ type Upgrade struct {
 
 // Create installs a connector.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Connector, error) {
-	if err := cmp.Or(actor.RequireCompany(ctx, s.Store, companyID), actor.RequireOperator("install a connector"), s.Host.CheckPermissions(in.Allow)); err != nil {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return Connector{}, err
+	}
+	if err := actor.RequireOperator("install a connector"); err != nil {
+		return Connector{}, err
+	}
+	if err := s.Host.CheckPermissions(in.Allow); err != nil {
 		return Connector{}, err
 	}
 	r := record{options: in.Options}
@@ -67,7 +73,10 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 // Upgrade puts another release in use, and keeps the present one for a rollback.
 func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, in Upgrade) (Connector, error) {
 	before, err := s.findToChange(ctx, actor, id)
-	if err = cmp.Or(err, s.Host.CheckPermissions(in.Allow)); err != nil {
+	if err != nil {
+		return Connector{}, err
+	}
+	if err := s.Host.CheckPermissions(in.Allow); err != nil {
 		return Connector{}, err
 	}
 	in.Bin = cmp.Or(in.Bin, before.current.Bin)
@@ -90,7 +99,8 @@ func (r record) admit(next release.Release, allow []string) error {
 		return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, r.current.Key)
 	}
 	if added := without(next.Permissions, slices.Concat(r.permissions(), allow)); len(added) > 0 {
-		return fault.New(fault.Conflict, "the new release asks for more permissions; to give them, upgrade with --allow %s", strings.Join(added, " --allow "))
+		return fault.New(fault.Conflict, "the new release asks for more permissions; to give them, upgrade with --allow %s",
+			strings.Join(added, " --allow "))
 	}
 	return nil
 }
@@ -123,7 +133,9 @@ func without(all, known []string) []string {
 }
 
 // install puts a release on disk and finds its runtime. Nothing is recorded yet.
-func (s *Service) install(ctx context.Context, r record, from Origin, dryRun bool, admit func(release.Release) error) (fresh release.Release, runtime Runtime, err error) {
+func (s *Service) install(
+	ctx context.Context, r record, from Origin, dryRun bool, admit func(release.Release) error,
+) (fresh release.Release, runtime Runtime, err error) {
 	keys, err := s.trusted(ctx, r.CompanyID)
 	if err != nil {
 		return fresh, runtime, err
@@ -132,9 +144,13 @@ func (s *Service) install(ctx context.Context, r record, from Origin, dryRun boo
 		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts, DryRun: dryRun,
 		Signature: from.Signature, RequireSignature: r.options.RequireSignature, Keys: keys,
 		Accept: func(next release.Release) (_ release.Profile, err error) {
-			if err = cmp.Or(admit(next), next.CheckArguments(r.options.Args)); err == nil {
-				runtime, err = s.chooseRuntime(ctx, r, from.Runtime, next.Needs)
+			if err := admit(next); err != nil {
+				return release.Profile{}, err
 			}
+			if err := next.CheckArguments(r.options.Args); err != nil {
+				return release.Profile{}, err
+			}
+			runtime, err = s.chooseRuntime(ctx, r, from.Runtime, next.Needs)
 			return runtime.Profile, err
 		},
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -39,8 +40,8 @@ type Acceptance struct {
 }
 
 func viewRuntime(row db.ConnectorRuntime) (Runtime, error) {
-	profile, err := control.Decode[release.Profile](row.Profile)
-	return Runtime{row.ID, row.CompanyID, row.Name, row.Supplied, profile, control.Time(row.CreatedAt), control.Time(row.UpdatedAt)}, err
+	profile, err := jsonx.Decode[release.Profile](row.Profile)
+	return Runtime{row.ID, row.CompanyID, row.Name, row.Supplied, profile, store.Time(row.CreatedAt), store.Time(row.UpdatedAt)}, err
 }
 
 func (r Runtime) named() release.Runtime { return release.Runtime{Name: r.Name, Profile: r.Profile} }
@@ -71,14 +72,22 @@ func (s *Service) GetRuntime(ctx context.Context, actor control.Actor, id string
 }
 
 // ListRuntimes returns a company's runtimes, oldest first.
-func (s *Service) ListRuntimes(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Runtime], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListConnectorRuntimes, viewRuntime),
+func (s *Service) ListRuntimes(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Runtime], error) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListConnectorRuntimes, viewRuntime),
 		func(r Runtime) (Runtime, string) { return r, r.ID })
 }
 
 // AddRuntime records an interpreter, which new connectors prefer to the host's.
 func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID string, in RuntimeDraft) (Runtime, error) {
-	if err := cmp.Or(actor.RequireCompany(ctx, s.Store, companyID), actor.RequireOperator(changeRuntimes), checkName(in.Name)); err != nil {
+	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+		return Runtime{}, err
+	}
+	if err := actor.RequireOperator(changeRuntimes); err != nil {
+		return Runtime{}, err
+	}
+	if err := checkName(in.Name); err != nil {
 		return Runtime{}, err
 	}
 	profile, err := s.Host.Probe(ctx, in.Kind, in.Path)
@@ -86,10 +95,10 @@ func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID
 		return Runtime{}, err
 	}
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Runtime, error) {
-		if _, err := tx.GetConnectorRuntimeByName(ctx, companyID, in.Name); !store.Missing(err) {
+		if _, err := tx.GetConnectorRuntimeByName(ctx, companyID, in.Name); !store.IsNoRows(err) {
 			return Runtime{}, cmp.Or[error](err, fault.New(fault.Conflict, "a runtime is named %s already; choose another name", in.Name))
 		}
-		r := Runtime{ID: store.NewID(), CompanyID: companyID, Name: in.Name, Supplied: true, Profile: profile, CreatedAt: control.Time(tx.Now)}
+		r := Runtime{ID: store.NewID(), CompanyID: companyID, Name: in.Name, Supplied: true, Profile: profile, CreatedAt: store.Time(tx.Now)}
 		return saveRuntime(ctx, tx, actor, r, "created")
 	})
 }
@@ -97,7 +106,10 @@ func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID
 // AcceptRuntime records an interpreter as it is now, for every connector that uses it.
 func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id string, in Acceptance) (Runtime, error) {
 	before, err := s.GetRuntime(ctx, actor, id)
-	if err = cmp.Or(err, actor.RequireOperator(changeRuntimes)); err != nil {
+	if err != nil {
+		return Runtime{}, err
+	}
+	if err := actor.RequireOperator(changeRuntimes); err != nil {
 		return Runtime{}, err
 	}
 	profile, err := s.Host.Probe(ctx, before.Kind, cmp.Or(in.Path, before.Path))
@@ -108,19 +120,20 @@ func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id str
 		return Runtime{}, err
 	}
 	var users []db.Connector
-	accepted, err := control.Change(ctx, s.Store, actor, findRuntime(actor, id), func(ctx context.Context, tx *store.Tx, r Runtime) (_ Runtime, err error) {
-		if users, err = tx.ListConnectorsOfRuntime(ctx, r.ID); err != nil {
-			return r, err
-		}
-		for _, user := range users {
-			user.Generation++
-			if err := tx.SaveConnector(ctx, db.SaveConnectorParams(user)); err != nil {
+	accepted, err := control.Change(ctx, s.Store, actor, findRuntime(actor, id),
+		func(ctx context.Context, tx *store.Tx, r Runtime) (_ Runtime, err error) {
+			if users, err = tx.ListConnectorsOfRuntime(ctx, r.ID); err != nil {
 				return r, err
 			}
-		}
-		r.Profile = profile
-		return saveRuntime(ctx, tx, actor, r, "accepted")
-	})
+			for _, user := range users {
+				user.Generation++
+				if err := tx.SaveConnector(ctx, db.SaveConnectorParams(user)); err != nil {
+					return r, err
+				}
+			}
+			r.Profile = profile
+			return saveRuntime(ctx, tx, actor, r, "accepted")
+		})
 	if err != nil {
 		return Runtime{}, err
 	}
@@ -133,12 +146,16 @@ func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id str
 // DeleteRuntime forgets a runtime that no connector uses or could roll back to.
 func (s *Service) DeleteRuntime(ctx context.Context, actor control.Actor, id string) (Runtime, error) {
 	return control.Change(ctx, s.Store, actor, findRuntime(actor, id), func(ctx context.Context, tx *store.Tx, r Runtime) (Runtime, error) {
+		if err := actor.RequireOperator(changeRuntimes); err != nil {
+			return r, err
+		}
 		users, err := tx.ListConnectorsOfRuntime(ctx, r.ID)
-		if err := cmp.Or(actor.RequireOperator(changeRuntimes), err); err != nil {
+		if err != nil {
 			return r, err
 		}
 		if len(users) > 0 {
-			return r, fault.New(fault.Conflict, "the connector %s uses this runtime, or would after a rollback; give it another, or remove it first", users[0].Name)
+			return r, fault.New(fault.Conflict,
+				"the connector %s uses this runtime, or would after a rollback; give it another, or remove it first", users[0].Name)
 		}
 		if err := tx.DeleteConnectorRuntime(ctx, r.ID); err != nil {
 			return r, err
@@ -148,9 +165,10 @@ func (s *Service) DeleteRuntime(ctx context.Context, actor control.Actor, id str
 }
 
 func saveRuntime(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime, verb string) (Runtime, error) {
-	r.UpdatedAt = control.Time(tx.Now)
+	r.UpdatedAt = store.Time(tx.Now)
 	if err := tx.SaveConnectorRuntime(ctx, db.SaveConnectorRuntimeParams{
-		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Supplied: r.Supplied, Profile: control.Encode(r.Profile), CreatedAt: r.CreatedAt.UnixMilli(), UpdatedAt: tx.Now,
+		ID: r.ID, CompanyID: r.CompanyID, Name: r.Name, Supplied: r.Supplied,
+		Profile: jsonx.Encode(r.Profile), CreatedAt: r.CreatedAt.UnixMilli(), UpdatedAt: tx.Now,
 	}); err != nil {
 		return r, err
 	}

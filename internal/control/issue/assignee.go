@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -14,18 +15,18 @@ import (
 func AssignTo(ctx context.Context, tx *store.Tx, companyID, actorID string) (Scheduling, error) {
 	id := control.CleanID(actorID)
 	agent, err := tx.GetAgent(ctx, id)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		agent, err = tx.GetAgentByName(ctx, companyID, strings.TrimPrefix(id, "@"))
 	}
 	if err == nil && agent.CompanyID == companyID {
 		_, err := assignableAgent(ctx, tx, companyID, agent.ID)
-		return Scheduling{AssigneeAgentID: control.To(agent.ID)}, err
+		return Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID)}, err
 	}
-	if err != nil && !store.Missing(err) {
+	if err != nil && !store.IsNoRows(err) {
 		return Scheduling{}, err
 	}
 	if id, err = knownUser(ctx, tx, companyID, "assigneeActorId", id); fault.Is(err, fault.NotFound) {
 		err = fault.New(fault.NotFound, "assigneeActorId: no such agent or user; see list_agents")
 	}
-	return Scheduling{AssigneeUserID: control.To(id)}, err
+	return Scheduling{AssigneeUserID: jsonx.SetTo(id)}, err
 }

@@ -5,7 +5,9 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -20,26 +22,26 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 		}
 		if run, err := tx.GetLiveRun(ctx, row.ID); err == nil {
 			return Issue{}, fault.New(fault.Conflict, "run %s on %s is live; cancel it first", run.ID, row.Identifier)
-		} else if !store.Missing(err) {
+		} else if !store.IsNoRows(err) {
 			return Issue{}, err
 		}
-		if !control.Closed(row.Status) {
+		if !row.Status.Closed() {
 			// Those who wait for it are released as if it had been cancelled.
-			if err := Move(ctx, tx, actor, row, control.IssueCancelled); err != nil {
+			if err := Move(ctx, tx, actor, row, enum.IssueCancelled); err != nil {
 				return Issue{}, err
 			}
 		}
 		if err := tx.DeleteIssue(ctx, row.ID); err != nil {
 			return Issue{}, err
 		}
-		return Brief(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
+		return ViewSummary(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
 	})
 }
 
 // checkAgentMayDelete keeps deletion from doing what an agent may not do by a patch: ending work
 // that is someone's, or that others wait for.
 func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
-	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && control.Text(row.AssigneeAgentID) == actor.AgentID {
+	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && ptr.Value(row.AssigneeAgentID) == actor.AgentID {
 		return fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")
 	}
 	isParent, err := tx.HasChildren(ctx, &row.ID)
@@ -47,8 +49,10 @@ func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor,
 		return err
 	}
 	dependants, err := tx.ListDependants(ctx, row.ID)
-	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil || row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.BranchBase != nil) {
-		return fault.New(fault.LifecycleRestricted, "agents cannot delete an issue that is assigned, was worked on, or is related to another; ask a person with report_progress")
+	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil ||
+		row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.BranchBase != nil) {
+		return fault.New(fault.LifecycleRestricted,
+			"agents cannot delete an issue that is assigned, was worked on, or is related to another; ask a person with report_progress")
 	}
 	return err
 }

@@ -7,7 +7,10 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -18,28 +21,25 @@ const (
 	KindConfirmation = "request_confirmation"
 )
 
-// Pending is the status of an interaction that waits for a person.
-const Pending = "pending"
-
 const wakeAssignee = "wake_assignee"
 
 // Interaction is a set of questions, or a request for confirmation, that waits for a person.
 type Interaction struct {
-	ID                 string      `json:"id"`
-	CompanyID          string      `json:"companyId"`
-	IssueID            string      `json:"issueId"`
-	Kind               string      `json:"kind" enum:"ask_user_questions,request_confirmation"`
-	Status             string      `json:"status" enum:"pending,answered,accepted,rejected,cancelled"`
-	IdempotencyKey     *string     `json:"idempotencyKey"`
-	ContinuationPolicy string      `json:"continuationPolicy" enum:"none,wake_assignee"`
-	Payload            Payload     `json:"payload"`
-	Result             *Resolution `json:"result"`
-	SourceRunID        *string     `json:"sourceRunId"`
-	CreatedByAgentID   *string     `json:"createdByAgentId"`
-	CreatedByUserID    *string     `json:"createdByUserId"`
-	ResolvedByUserID   *string     `json:"resolvedByUserId"`
-	CreatedAt          time.Time   `json:"createdAt"`
-	ResolvedAt         *time.Time  `json:"resolvedAt"`
+	ID                 string                 `json:"id"`
+	CompanyID          string                 `json:"companyId"`
+	IssueID            string                 `json:"issueId"`
+	Kind               string                 `json:"kind" enum:"ask_user_questions,request_confirmation"`
+	Status             enum.InteractionStatus `json:"status" enum:"pending,answered,accepted,rejected,cancelled"`
+	IdempotencyKey     *string                `json:"idempotencyKey"`
+	ContinuationPolicy string                 `json:"continuationPolicy" enum:"none,wake_assignee"`
+	Payload            Payload                `json:"payload"`
+	Result             *Resolution            `json:"result"`
+	SourceRunID        *string                `json:"sourceRunId"`
+	CreatedByAgentID   *string                `json:"createdByAgentId"`
+	CreatedByUserID    *string                `json:"createdByUserId"`
+	ResolvedByUserID   *string                `json:"resolvedByUserId"`
+	CreatedAt          time.Time              `json:"createdAt"`
+	ResolvedAt         *time.Time             `json:"resolvedAt"`
 }
 
 // Request is what a person is to be asked.
@@ -59,9 +59,10 @@ type InteractionDraft struct {
 
 // CreateInteraction asks a person something about an issue.
 func (s *Service) CreateInteraction(ctx context.Context, actor control.Actor, issueID string, in InteractionDraft) (Interaction, error) {
-	return control.Change(ctx, s.Store, actor, Find(actor, issueID), func(ctx context.Context, tx *store.Tx, on db.Issue) (Interaction, error) {
-		return Ask(ctx, tx, actor, on, in.Request)
-	})
+	return control.Change(ctx, s.Store, actor, Find(actor, issueID),
+		func(ctx context.Context, tx *store.Tx, on db.Issue) (Interaction, error) {
+			return Ask(ctx, tx, actor, on, in.Request)
+		})
 }
 
 // Ask is CreateInteraction inside the caller's write.
@@ -70,13 +71,14 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 		return Interaction{}, err
 	}
 	row := db.Interaction{
-		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind, Status: Pending, Payload: control.Encode(in.Payload),
-		IdempotencyKey: control.Nullable(in.IdempotencyKey), ContinuationPolicy: cmp.Or(in.ContinuationPolicy, wakeAssignee),
-		SourceRunID: control.Nullable(actor.RunID()), CreatedByAgentID: control.Nullable(actor.AgentID),
-		CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+		ID: store.NewID(), CompanyID: on.CompanyID, IssueID: on.ID, Kind: in.Kind,
+		Status: enum.InteractionPending, Payload: jsonx.Encode(in.Payload),
+		IdempotencyKey: ptr.NonZero(in.IdempotencyKey), ContinuationPolicy: cmp.Or(in.ContinuationPolicy, wakeAssignee),
+		SourceRunID: ptr.NonZero(actor.RunID()), CreatedByAgentID: ptr.NonZero(actor.AgentID),
+		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	switch first, err := tx.GetInteractionByKey(ctx, on.ID, row.IdempotencyKey); {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 	case err != nil:
 		return Interaction{}, err
 	case first.Kind != row.Kind || first.Payload != row.Payload || first.ContinuationPolicy != row.ContinuationPolicy:
@@ -84,7 +86,7 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 	default:
 		return ViewInteraction(first)
 	}
-	if control.Closed(on.Status) {
+	if on.Status.Closed() {
 		return Interaction{}, fault.New(fault.Conflict, "%s is %s, so nobody would answer; add a comment", on.Identifier, on.Status)
 	}
 	if err := refuseStale(ctx, tx, actor, on); err != nil {
@@ -106,7 +108,8 @@ func refuseStale(ctx context.Context, tx *store.Tx, actor control.Actor, on db.I
 	for i, comment := range unseen {
 		ids[i] = comment.ID
 	}
-	return fault.New(fault.Conflict, "a person has commented since you began; read that with get_task_history, and ask again only if you still need to").With(struct {
+	return fault.New(fault.Conflict,
+		"a person has commented since you began; read that with get_task_history, and ask again only if you still need to").With(struct {
 		Reason     string   `json:"reason"`
 		CommentIDs []string `json:"commentIds"`
 	}{"newer_comment_not_delivered", ids})
@@ -139,17 +142,21 @@ func (s *Service) GetInteraction(ctx context.Context, actor control.Actor, issue
 }
 
 // ListInteractions returns an issue's interactions, oldest first.
-func (s *Service) ListInteractions(ctx context.Context, actor control.Actor, issueID string, p control.PageRequest) (control.Page[Interaction], error) {
+func (s *Service) ListInteractions(
+	ctx context.Context, actor control.Actor, issueID string, p control.PageRequest,
+) (control.Page[Interaction], error) {
 	on, _, err := Find(actor, issueID)(ctx, s.Store.Queries)
 	if err != nil {
 		return control.Page[Interaction]{}, err
 	}
-	return control.ListOf(ctx, on.ID, p, control.Viewing(s.Store.ListInteractions, ViewInteraction), keyOfInteraction)
+	return control.ListOf(ctx, on.ID, p, control.MapRows(s.Store.ListInteractions, ViewInteraction), keyOfInteraction)
 }
 
 // ListPending returns all that waits for an answer in a company, oldest first.
-func (s *Service) ListPending(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Interaction], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListPendingInteractions, ViewInteraction), keyOfInteraction)
+func (s *Service) ListPending(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Interaction], error) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListPendingInteractions, ViewInteraction), keyOfInteraction)
 }
 
 func keyOfInteraction(i Interaction) (Interaction, string) { return i, i.ID }
@@ -171,10 +178,10 @@ func ViewInteraction(row db.Interaction) (i Interaction, err error) {
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, Kind: row.Kind, Status: row.Status, IdempotencyKey: row.IdempotencyKey,
 		ContinuationPolicy: row.ContinuationPolicy, SourceRunID: row.SourceRunID, CreatedByAgentID: row.CreatedByAgentID,
 		CreatedByUserID: row.CreatedByUserID, ResolvedByUserID: row.ResolvedByUserID,
-		CreatedAt: control.Time(row.CreatedAt), ResolvedAt: control.OptionalTime(row.ResolvedAt),
+		CreatedAt: store.Time(row.CreatedAt), ResolvedAt: store.OptionalTime(row.ResolvedAt),
 	}
-	if i.Payload, err = control.Decode[Payload](row.Payload); err == nil && row.Result != nil {
-		i.Result, err = control.Decode[*Resolution](*row.Result)
+	if i.Payload, err = jsonx.Decode[Payload](row.Payload); err == nil && row.Result != nil {
+		i.Result, err = jsonx.Decode[*Resolution](*row.Result)
 	}
 	return i, err
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -22,34 +24,34 @@ type Service struct {
 
 // Issue is a unit of work.
 type Issue struct {
-	ID                 string      `json:"id"`
-	CompanyID          string      `json:"companyId"`
-	IssueNumber        int64       `json:"issueNumber"`
-	Identifier         string      `json:"identifier" example:"ACME-7"`
-	Title              string      `json:"title"`
-	Status             string      `json:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled"`
-	Priority           string      `json:"priority"`
-	WorkMode           string      `json:"workMode"`
-	ProjectID          *string     `json:"projectId"`
-	ParentID           *string     `json:"parentId"`
-	AssigneeAgentID    *string     `json:"assigneeAgentId"`
-	AssigneeUserID     *string     `json:"assigneeUserId"`
-	ResponsibleUserID  *string     `json:"responsibleUserId"`
-	BillingCode        *string     `json:"billingCode"`
-	BaseRef            *string     `json:"baseRef"`
-	Branch             *string     `json:"branch" doc:"Set by a run in a repository; null again if that changes nothing"`
-	TargetBranch       *string     `json:"targetBranch" doc:"The branch that the work is meant for. The first run sets it if nobody has"`
-	HeadCommit         *string     `json:"headCommit" doc:"The branch's tip, as last seen"`
-	Check              *string     `json:"check" doc:"The issue's own check; null if the project's applies"`
-	Setup              *string     `json:"setup" doc:"The issue's own setup; null if the project's applies"`
-	CheckResult        CheckResult `json:"checkResult"`
-	Merged             *Merged     `json:"merged"`
-	BaseCommit         *string     `json:"baseCommit" doc:"Where the branch started"`
-	OriginConnectionID *string     `json:"originConnectionId" doc:"The connection whose inbound route made it"`
-	CreatedByAgentID   *string     `json:"createdByAgentId"`
-	CreatedByUserID    *string     `json:"createdByUserId"`
-	CreatedAt          time.Time   `json:"createdAt"`
-	UpdatedAt          time.Time   `json:"updatedAt"`
+	ID                 string           `json:"id"`
+	CompanyID          string           `json:"companyId"`
+	IssueNumber        int64            `json:"issueNumber"`
+	Identifier         string           `json:"identifier" example:"ACME-7"`
+	Title              string           `json:"title"`
+	Status             enum.IssueStatus `json:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled"`
+	Priority           enum.Priority    `json:"priority"`
+	WorkMode           enum.WorkMode    `json:"workMode"`
+	ProjectID          *string          `json:"projectId"`
+	ParentID           *string          `json:"parentId"`
+	AssigneeAgentID    *string          `json:"assigneeAgentId"`
+	AssigneeUserID     *string          `json:"assigneeUserId"`
+	ResponsibleUserID  *string          `json:"responsibleUserId"`
+	BillingCode        *string          `json:"billingCode"`
+	BaseRef            *string          `json:"baseRef"`
+	Branch             *string          `json:"branch" doc:"Set by a run in a repository; null again if that changes nothing"`
+	TargetBranch       *string          `json:"targetBranch" doc:"The branch that the work is meant for. The first run sets it if nobody has"`
+	HeadCommit         *string          `json:"headCommit" doc:"The branch's tip, as last seen"`
+	Check              *string          `json:"check" doc:"The issue's own check; null if the project's applies"`
+	Setup              *string          `json:"setup" doc:"The issue's own setup; null if the project's applies"`
+	CheckResult        CheckResult      `json:"checkResult"`
+	Merged             *Merged          `json:"merged"`
+	BaseCommit         *string          `json:"baseCommit" doc:"Where the branch started"`
+	OriginConnectionID *string          `json:"originConnectionId" doc:"The connection whose inbound route made it"`
+	CreatedByAgentID   *string          `json:"createdByAgentId"`
+	CreatedByUserID    *string          `json:"createdByUserId"`
+	CreatedAt          time.Time        `json:"createdAt"`
+	UpdatedAt          time.Time        `json:"updatedAt"`
 
 	Working           *bool    `json:"working,omitempty" doc:"A run is live or about to start. Left out of lists"`
 	HeldByBudgetID    *string  `json:"heldByBudgetId,omitempty" doc:"The budget that keeps its next run from starting, if one does. Left out of lists"`
@@ -63,35 +65,38 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 	if err != nil {
 		return Issue{}, err
 	}
-	issue, err := Whole(ctx, s.Store.Queries, row)
-	if err != nil || *issue.Working || row.AssigneeAgentID == nil || control.Closed(row.Status) {
+	issue, err := ViewFull(ctx, s.Store.Queries, row)
+	if err != nil || *issue.Working || row.AssigneeAgentID == nil || row.Status.Closed() {
 		return issue, err
 	}
 	// A run may have ended since the row was read, and whoever waits for that must see its outcome.
 	if row, _, err = Find(actor, row.ID)(ctx, s.Store.Queries); err != nil {
 		return Issue{}, err
 	}
-	return Whole(ctx, s.Store.Queries, row)
+	return ViewFull(ctx, s.Store.Queries, row)
 }
 
 // Filter narrows a list of issues. An empty field selects all.
 type Filter struct {
-	Query           string   `query:"q" maxLength:"500" doc:"Words that must all be in the identifier, title or description"`
-	Status          []string `query:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"One or more, separated by commas"`
-	Priority        string   `query:"priority" enum:"critical,high,medium,low"`
-	ProjectID       string   `query:"projectId"`
-	ParentID        string   `query:"parentId" doc:"An issue's id or identifier"`
-	AssigneeAgentID string   `query:"assigneeAgentId"`
-	AssigneeUserID  string   `query:"assigneeUserId"`
+	Query           string             `query:"q" maxLength:"500" doc:"Words that must all be in the identifier, title or description"`
+	Status          []enum.IssueStatus `query:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"One or more, separated by commas"`
+	Priority        enum.Priority      `query:"priority" enum:"critical,high,medium,low"`
+	ProjectID       string             `query:"projectId"`
+	ParentID        string             `query:"parentId" doc:"An issue's id or identifier"`
+	AssigneeAgentID string             `query:"assigneeAgentId"`
+	AssigneeUserID  string             `query:"assigneeUserId"`
 }
 
 // List returns a company's issues, newest first.
-func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest) (page control.Page[Issue], err error) {
+func (s *Service) List(
+	ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
+) (page control.Page[Issue], err error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return page, err
 	}
 	query := store.IssueQuery{
-		CompanyID: companyID, Text: filter.Query, Statuses: filter.Status, Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
+		CompanyID: companyID, Text: filter.Query, Statuses: filter.Status,
+		Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
 		AssigneeAgentID: control.CleanID(filter.AssigneeAgentID), AssigneeUserID: control.CleanID(filter.AssigneeUserID), Max: p.Fetch(),
 	}
 	if query.Before, err = p.Number(control.Highest); err != nil {
@@ -105,7 +110,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 		query.ParentID = parent.ID
 	}
 	rows, err := s.Store.ListIssues(ctx, query)
-	return control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return Brief(row), control.NumberKey(row.Number) }), err
+	return control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return ViewSummary(row), control.NumberKey(row.Number) }), err
 }
 
 // Find looks up an issue for the actor by its UUID or its identifier, trimmed, in any case.
@@ -119,7 +124,7 @@ func Find(actor control.Actor, id string) control.Finder[db.Issue] {
 // Referenced looks up the company's issue that a field names.
 func Referenced(ctx context.Context, q *db.Queries, companyID, field, id string) (db.Issue, error) {
 	row, err := lookUp(ctx, q, id)
-	return row, control.Reference(field, "issue", row.CompanyID == companyID, err)
+	return row, control.CheckReference(field, "issue", row.CompanyID == companyID, err)
 }
 
 func lookUp(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
@@ -135,26 +140,27 @@ func Subject(row db.Issue) audit.Subject {
 	return audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: row.ID}
 }
 
-// Brief is an issue as lists show it.
-func Brief(row db.Issue) Issue {
+// ViewSummary is an issue as lists show it.
+func ViewSummary(row db.Issue) Issue {
 	return Issue{
 		ID: row.ID, CompanyID: row.CompanyID, IssueNumber: row.Number, Identifier: row.Identifier, Title: row.Title,
 		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
 		AssigneeAgentID: row.AssigneeAgentID, AssigneeUserID: row.AssigneeUserID, ResponsibleUserID: row.ResponsibleUserID,
-		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode, BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
-		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: control.Nullable(row.CheckCommand),
-		Setup: control.Nullable(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
+		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode,
+		BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
+		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: ptr.NonZero(row.CheckCommand),
+		Setup: ptr.NonZero(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
 		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }
 
-// Whole is an issue with all its fields.
-func Whole(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
+// ViewFull is an issue with all its fields.
+func ViewFull(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
 	progress, err := q.GetIssueProgress(ctx, row.ID)
-	issue, blockers := Brief(row), strings.Fields(progress.BlockerIds)
+	issue, blockers := ViewSummary(row), strings.Fields(progress.BlockerIds)
 	slices.Sort(blockers)
 	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &progress.Working, append([]string{}, blockers...)
-	issue.HeldByBudgetID = control.Nullable(progress.HeldBy)
+	issue.HeldByBudgetID = ptr.NonZero(progress.HeldBy)
 	return issue, err
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Tell raises a notice about an issue. In state, which is Belay's words, the issue is the subject of the sentence.
-func Tell(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
+// Notify raises a notice about an issue. In state, which is Belay's words, the issue is the subject of the sentence.
+func Notify(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
 	command := `belay issue comment %s "…" --resume`
 	switch kind {
 	case notice.Review:
@@ -28,8 +29,8 @@ func Tell(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, stat
 	})
 }
 
-// TellBlocked says that an issue cannot go on without a person, for the reason in its last comment.
-func TellBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
+// NotifyBlocked says that an issue cannot go on without a person, for the reason in its last comment.
+func NotifyBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	reason, err := lastWord(ctx, tx, on)
 	if err == nil {
 		err = notice.Clear(ctx, tx, on.ID, notice.Blocked)
@@ -37,12 +38,12 @@ func TellBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if err != nil {
 		return err
 	}
-	return Tell(ctx, tx, on, notice.Blocked, "is blocked", reason)
+	return Notify(ctx, tx, on, notice.Blocked, "is blocked", reason)
 }
 
 // tellIfInReview leaves out an issue whose question, approval or undelivered work is in the inbox already.
 func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
-	if on.Status != control.IssueInReview {
+	if on.Status != enum.IssueInReview {
 		return nil
 	}
 	if told, err := tx.WaitsForPerson(ctx, on.ID); told || err != nil {
@@ -61,7 +62,7 @@ func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if result := CheckResultOf(on); on.Branch != nil || result.Status != CheckNotRun {
 		state += " (check " + result.InWords() + ")"
 	}
-	return Tell(ctx, tx, on, notice.Review, state, summary)
+	return Notify(ctx, tx, on, notice.Review, state, summary)
 }
 
 func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
@@ -74,25 +75,25 @@ func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
 
 // tellOfNew tells of an issue that waits for a person from its start.
 func tellOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
-	if on.Status != control.IssueBlocked || !actor.IsAgent() {
+	if on.Status != enum.IssueBlocked || !actor.IsAgent() {
 		return tellIfInReview(ctx, tx, on)
 	}
 	if waits, err := tx.HasOpenBlockers(ctx, on.ID); waits || err != nil {
 		return err
 	}
-	return Tell(ctx, tx, on, notice.Blocked, "is blocked", on.Description)
+	return Notify(ctx, tx, on, notice.Blocked, "is blocked", on.Description)
 }
 
 // tellOfStatus brings the inbox up to date with an issue's new status.
-func tellOfStatus(ctx context.Context, tx *store.Tx, actor control.Actor, from string, on db.Issue) error {
+func tellOfStatus(ctx context.Context, tx *store.Tx, actor control.Actor, from enum.IssueStatus, on db.Issue) error {
 	var settled []notice.Kind
-	if from == control.IssueInReview || from == control.IssueBlocked {
+	if from == enum.IssueInReview || from == enum.IssueBlocked {
 		settled = append(settled, notice.Review, notice.Blocked)
 	}
-	if actor.Type == control.ActorUser || control.Closed(on.Status) {
+	if actor.Type == control.ActorUser || on.Status.Closed() {
 		settled = append(settled, notice.ChainStopped)
 	}
-	if on.Status == control.IssueCancelled {
+	if on.Status == enum.IssueCancelled {
 		settled = append(settled, notice.Undelivered)
 	}
 	if err := notice.Clear(ctx, tx, on.ID, settled...); err != nil {
@@ -108,7 +109,7 @@ func tellOfInteraction(ctx context.Context, tx *store.Tx, asked Interaction) err
 	if err != nil {
 		return err
 	}
-	if asked.Status == Pending {
+	if asked.Status == enum.InteractionPending {
 		command := "belay issue accept " + on.Identifier
 		if asked.Kind == KindQuestions {
 			command = "belay issue answer " + on.Identifier + " QUESTION=ANSWER"
@@ -121,11 +122,11 @@ func tellOfInteraction(ctx context.Context, tx *store.Tx, asked Interaction) err
 	if err := notice.Clear(ctx, tx, asked.ID, notice.Question); err != nil {
 		return err
 	}
-	return TellIfStillInReview(ctx, tx, on)
+	return NotifyIfStillInReview(ctx, tx, on)
 }
 
-// TellIfStillInReview is for an issue whose question or approval has ended.
-func TellIfStillInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
+// NotifyIfStillInReview is for an issue whose question or approval has ended.
+func NotifyIfStillInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	progress, err := tx.GetIssueProgress(ctx, on.ID)
 	if err != nil || progress.Working {
 		return err

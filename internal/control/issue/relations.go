@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -12,13 +14,13 @@ import (
 // applyReferences sets the fields that name another entity, once each is known to be the company's.
 func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields) error {
 	references := []struct {
-		field   control.Clearable
+		field   jsonx.Clearable
 		column  **string
 		resolve func(id string) (string, error)
 	}{
 		{in.ProjectID, &row.ProjectID, func(id string) (string, error) {
 			project, err := tx.GetProjectBrief(ctx, control.CleanID(id))
-			return project.ID, control.Reference("projectId", "project", project.CompanyID == row.CompanyID, err)
+			return project.ID, control.CheckReference("projectId", "project", project.CompanyID == row.CompanyID, err)
 		}},
 		{in.ParentID, &row.ParentID, func(id string) (string, error) {
 			parent, err := Referenced(ctx, tx.Queries, row.CompanyID, "parentId", id)
@@ -55,10 +57,10 @@ func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields
 
 func assignableAgent(ctx context.Context, tx *store.Tx, companyID, id string) (string, error) {
 	agent, err := tx.GetAgent(ctx, control.CleanID(id))
-	if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+	if err := control.CheckReference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
 		return "", err
 	}
-	if agent.Status == control.AgentTerminated {
+	if agent.Status == enum.AgentTerminated {
 		return "", fault.New(fault.Conflict, "%s is terminated; assign another agent", agent.Name)
 	}
 	return agent.ID, nil
@@ -69,7 +71,7 @@ func knownUser(ctx context.Context, tx *store.Tx, companyID, field, id string) (
 		return id, nil
 	}
 	user, err := tx.GetUser(ctx, id)
-	return id, control.Reference(field, "user", user.CompanyID == companyID, err)
+	return id, control.CheckReference(field, "user", user.CompanyID == companyID, err)
 }
 
 // applyRelations replaces the issue's blockers, and refuses if it would then wait for itself.
@@ -114,7 +116,8 @@ func refuseCycle(ctx context.Context, tx *store.Tx, row db.Issue) error {
 		}
 		for _, id := range awaited {
 			if id == row.ID {
-				return fault.New(fault.Invalid, "blockedByIssueIds and parentId would form a cycle in which the issue waits for itself; an issue waits for its blockers and its sub-issues")
+				return fault.New(fault.Invalid, "blockedByIssueIds and parentId would form a cycle in which the issue waits for itself; "+
+					"an issue waits for its blockers and its sub-issues")
 			}
 			if !seen[id] {
 				seen[id], queue = true, append(queue, id)

@@ -7,22 +7,25 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
 // Agent is a named set-up of a provider that issues are assigned to.
 type Agent struct {
-	ID           string  `json:"id"`
-	CompanyID    string  `json:"companyId"`
-	Name         string  `json:"name"`
-	Role         string  `json:"role"`
-	Title        string  `json:"title"`
-	ReportsTo    *string `json:"reportsTo"`
-	Status       string  `json:"status" enum:"active,paused,pending_approval,terminated"`
-	APITools     bool    `json:"apiTools"`
-	WakeOnDemand bool    `json:"wakeOnDemand"`
+	ID           string           `json:"id"`
+	CompanyID    string           `json:"companyId"`
+	Name         string           `json:"name"`
+	Role         string           `json:"role"`
+	Title        string           `json:"title"`
+	ReportsTo    *string          `json:"reportsTo"`
+	Status       enum.AgentStatus `json:"status" enum:"active,paused,pending_approval,terminated"`
+	APITools     bool             `json:"apiTools"`
+	WakeOnDemand bool             `json:"wakeOnDemand"`
 	Settings
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
@@ -30,11 +33,11 @@ type Agent struct {
 
 // AgentFields are what a new agent and a patch have in common.
 type AgentFields struct {
-	Role         *string           `json:"role,omitempty" maxLength:"200"`
-	Title        *string           `json:"title,omitempty" maxLength:"200"`
-	ReportsTo    control.Clearable `json:"reportsTo,omitzero" doc:"The id of the agent's manager"`
-	APITools     *bool             `json:"apiTools,omitempty" doc:"false takes away search_api, call_api and hire_agent"`
-	WakeOnDemand *bool             `json:"wakeOnDemand,omitempty" doc:"false: comments and answers do not wake it"`
+	Role         *string         `json:"role,omitempty" maxLength:"200"`
+	Title        *string         `json:"title,omitempty" maxLength:"200"`
+	ReportsTo    jsonx.Clearable `json:"reportsTo,omitzero" doc:"The id of the agent's manager"`
+	APITools     *bool           `json:"apiTools,omitempty" doc:"false takes away search_api, call_api and hire_agent"`
+	WakeOnDemand *bool           `json:"wakeOnDemand,omitempty" doc:"false: comments and answers do not wake it"`
 	SettingsPatch
 }
 
@@ -59,7 +62,7 @@ func (s *Service) CreateAgent(ctx context.Context, actor control.Actor, companyI
 
 // DefaultAgent is what a new agent has for each field that is not given, but for its provider.
 func DefaultAgent() Agent {
-	return Agent{Status: control.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
+	return Agent{Status: enum.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
 }
 
 // AddAgent is CreateAgent inside the caller's write.
@@ -90,19 +93,15 @@ func ChangeAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent A
 }
 
 func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
-	control.Set(&agent.Name, patch.Name)
-	control.Set(&agent.Role, patch.Role)
-	control.Set(&agent.Title, patch.Title)
-	control.Set(&agent.APITools, patch.APITools)
-	control.Set(&agent.WakeOnDemand, patch.WakeOnDemand)
 	if err := agent.apply(actor, patch.SettingsPatch); err != nil {
 		return Agent{}, err
 	}
+	ptr.SetFields(&agent, patch)
 	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err
 	}
 	if patch.ReportsTo.Given {
-		agent.ReportsTo = control.Nullable(control.CleanID(control.Text(patch.ReportsTo.Value)))
+		agent.ReportsTo = ptr.NonZero(control.CleanID(ptr.Value(patch.ReportsTo.Value)))
 		if err := checkManagers(ctx, tx, agent); err != nil {
 			return Agent{}, err
 		}
@@ -116,7 +115,7 @@ func checkName(ctx context.Context, tx *store.Tx, agent *Agent) (err error) {
 	}
 	namesake, err := tx.GetAgentByName(ctx, agent.CompanyID, NameKey(agent.Name))
 	switch {
-	case store.Missing(err):
+	case store.IsNoRows(err):
 		return nil
 	case err == nil && namesake.ID != agent.ID:
 		return fault.New(fault.Conflict, "an agent is named %s already; choose another name", namesake.Name)
@@ -130,7 +129,7 @@ func checkManagers(ctx context.Context, tx *store.Tx, agent Agent) error {
 			return fault.New(fault.Invalid, "reportsTo would make the agent its own manager")
 		}
 		manager, err := tx.GetAgent(ctx, *next)
-		if err := control.Reference("reportsTo", "agent", manager.CompanyID == agent.CompanyID, err); err != nil {
+		if err := control.CheckReference("reportsTo", "agent", manager.CompanyID == agent.CompanyID, err); err != nil {
 			return err
 		}
 		next = manager.ReportsTo
@@ -141,7 +140,7 @@ func checkManagers(ctx context.Context, tx *store.Tx, agent Agent) error {
 func saveAgent(ctx context.Context, tx *store.Tx, a Agent) (Agent, error) {
 	row, err := tx.SaveAgent(ctx, db.SaveAgentParams{
 		ID: a.ID, CompanyID: a.CompanyID, Name: a.Name, NameKey: NameKey(a.Name), Role: a.Role, Title: a.Title, ReportsTo: a.ReportsTo,
-		Status: a.Status, APITools: a.APITools, WakeOnDemand: a.WakeOnDemand, Settings: control.Encode(a.Settings), Now: tx.Now,
+		Status: a.Status, APITools: a.APITools, WakeOnDemand: a.WakeOnDemand, Settings: jsonx.Encode(a.Settings), Now: tx.Now,
 	})
 	if err != nil {
 		return Agent{}, err
@@ -159,8 +158,10 @@ func (s *Service) GetAgent(ctx context.Context, actor control.Actor, id string) 
 }
 
 // ListAgents returns a company's agents, oldest first.
-func (s *Service) ListAgents(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Agent], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.Viewing(s.Store.ListAgents, viewAgent),
+func (s *Service) ListAgents(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Agent], error) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListAgents, viewAgent),
 		func(agent Agent) (Agent, string) { return agent.shownTo(actor), agent.ID })
 }
 
@@ -210,10 +211,10 @@ func (a Agent) subject() audit.Subject {
 }
 
 func viewAgent(row db.Agent) (Agent, error) {
-	settings, err := control.Decode[Settings](row.Settings)
+	settings, err := jsonx.Decode[Settings](row.Settings)
 	return Agent{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Role: row.Role, Title: row.Title, ReportsTo: row.ReportsTo,
 		Status: row.Status, APITools: row.APITools, WakeOnDemand: row.WakeOnDemand, Settings: settings,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}, err
 }

@@ -4,23 +4,24 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // DefaultEntryPath is the entry of an agent that has no instructions, and of those that name none.
 const DefaultEntryPath = "AGENTS.md"
 
-// NotInstructions names what tools leave in a folder of instructions. A .git changes with every
+// IgnoredNames names what tools leave in a folder of instructions. A .git changes with every
 // fetch, and its config may hold a password.
-func NotInstructions() []string { return []string{".git", ".hg", ".svn", ".DS_Store", "Thumbs.db"} }
+func IgnoredNames() []string { return []string{".git", ".hg", ".svn", ".DS_Store", "Thumbs.db"} }
 
 // Instructions is one revision of an agent's instructions, with its files.
 type Instructions struct {
@@ -60,15 +61,17 @@ type PreparedInstructions struct{ revision }
 func (p PreparedInstructions) Bundle() manifest.Bundle { return p.ref }
 
 // PrepareInstructions does the slow part of PutInstructions.
-func (s *Service) PrepareInstructions(ctx context.Context, actor control.Actor, in InstructionsDraft) (next PreparedInstructions, err error) {
-	next.EntryPath, next.Source = DefaultEntryPath, control.Nullable(in.Source)
+func (s *Service) PrepareInstructions(
+	ctx context.Context, actor control.Actor, in InstructionsDraft,
+) (next PreparedInstructions, err error) {
+	next.EntryPath, next.Source = DefaultEntryPath, ptr.NonZero(in.Source)
 	if in.EntryPath != "" {
 		if next.EntryPath, err = bundle.CleanPath(in.EntryPath); err != nil {
 			return next, err
 		}
 	}
 	switch {
-	case !isText([]byte(in.Files[next.EntryPath])):
+	case !textfile.IsText(in.Files[next.EntryPath]):
 		err = fault.New(fault.Invalid, "%s is not UTF-8 text; save it as UTF-8", next.EntryPath)
 	case in.Source == "":
 		next.ref, err = s.saveFiles(ctx, next.EntryPath, in.Files, in.Executable...)
@@ -83,23 +86,26 @@ func (s *Service) PrepareInstructions(ctx context.Context, actor control.Actor, 
 }
 
 // Commit puts the instructions in force, inside the caller's write.
-func (p PreparedInstructions) Commit(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, base RevisionBase) (Revision, error) {
+func (p PreparedInstructions) Commit(
+	ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, base RevisionBase,
+) (Revision, error) {
 	current, err := committed(ctx, tx.Queries, agentID)
 	if err != nil {
 		return Revision{}, err
 	}
-	if base.BaseRevisionID.Given && control.CleanID(control.Text(base.BaseRevisionID.Value)) != current.ID {
-		return Revision{}, fault.New(fault.Conflict, "the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
+	if base.BaseRevisionID.Given && control.CleanID(ptr.Value(base.BaseRevisionID.Value)) != current.ID {
+		return Revision{}, fault.New(fault.Conflict,
+			"the instructions are at revision %d, which is not your base; read them again and redo the edit", current.Number)
 	}
 	if current.ID == "" || !current.same(p.revision) {
-		p.Status = statusCommitted
+		p.Status = enum.RevisionCommitted
 		current, err = addRevision(ctx, tx, actor, companyID, agentID, p.revision)
 	}
 	return current.view(), err
 }
 
-// InForce returns an agent's committed revision, and the bundle of its files.
-func InForce(ctx context.Context, q *db.Queries, agentID string) (Revision, manifest.Bundle, error) {
+// CurrentInstructions returns an agent's committed revision, and the bundle of its files.
+func CurrentInstructions(ctx context.Context, q *db.Queries, agentID string) (Revision, manifest.Bundle, error) {
 	current, err := committed(ctx, q, agentID)
 	return current.view(), current.ref, err
 }
@@ -136,7 +142,7 @@ func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.B
 	if !filepath.IsAbs(dir) {
 		return manifest.Bundle{}, fault.New(fault.Invalid, "source must be an absolute path")
 	}
-	ref, err := s.Folders.Snapshot(ctx, dir, NotInstructions()...)
+	ref, err := s.Folders.Snapshot(ctx, dir, IgnoredNames()...)
 	if err != nil {
 		code := fault.From(err).Code
 		if code == fault.Internal {
@@ -158,18 +164,15 @@ func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.B
 		return ref, fault.New(fault.Invalid, "%s does not hold the entry %s; add it or set entryPath", dir, entry)
 	}
 	text, err := s.Content.Read(ctx, tree.Files[at].SHA256)
-	if err == nil && !isText(text) {
-		err = fault.New(fault.Invalid, "%s is not UTF-8 text; save it as UTF-8", filepath.Join(dir, entry))
+	if err != nil {
+		return ref, err
 	}
+	_, err = textfile.Decode(filepath.Join(dir, entry), text)
 	return ref, err
 }
 
 func indexOf(tree *bundle.Manifest, path string) int {
 	return slices.IndexFunc(tree.Files, func(file bundle.File) bool { return file.Path == path })
-}
-
-func isText(content []byte) bool {
-	return utf8.Valid(content) && !strings.ContainsRune(string(content), 0)
 }
 
 // GetInstructions returns the revision in force.
@@ -190,7 +193,7 @@ func (s *Service) GetInstructions(ctx context.Context, actor control.Actor, agen
 		AgentID: agent.ID, After: current.Number, Before: control.Highest, Max: control.DefaultPageSize,
 	}))
 	for _, conflict := range conflicts {
-		if conflict.Status == statusConflict {
+		if conflict.Status == enum.RevisionConflict {
 			instructions.Conflicts = append(instructions.Conflicts, conflict.view())
 		}
 	}
@@ -212,12 +215,12 @@ func (s *Service) withFiles(ctx context.Context, r revision) (Instructions, erro
 			instructions.Executable = append(instructions.Executable, file.Path)
 		}
 		content, err := s.Content.Read(ctx, file.SHA256)
-		switch {
-		case err != nil:
+		if err != nil {
 			return instructions, err
-		case isText(content):
-			instructions.Files[file.Path] = string(content)
-		default:
+		}
+		if text, err := textfile.DecodeKeepingMark(file.Path, content); err == nil {
+			instructions.Files[file.Path] = text
+		} else {
 			instructions.BinaryFiles = append(instructions.BinaryFiles, file.Path)
 		}
 	}
@@ -230,8 +233,9 @@ func (s *Service) commit(ctx context.Context, actor control.Actor, agentID strin
 	if err != nil {
 		return Instructions{}, err
 	}
-	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent Agent) (Instructions, error) {
-		instructions.Revision, err = PreparedInstructions{next}.Commit(ctx, tx, actor, agent.CompanyID, agent.ID, base)
-		return instructions, err
-	})
+	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID),
+		func(ctx context.Context, tx *store.Tx, agent Agent) (Instructions, error) {
+			instructions.Revision, err = PreparedInstructions{next}.Commit(ctx, tx, actor, agent.CompanyID, agent.ID, base)
+			return instructions, err
+		})
 }

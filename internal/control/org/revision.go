@@ -9,33 +9,31 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
-const (
-	statusCommitted = "committed"
-	statusConflict  = "conflict"
-)
-
 // Revision is one state of an agent's instructions.
 type Revision struct {
-	AgentID        string     `json:"agentId"`
-	RevisionID     *string    `json:"revisionId" doc:"null until the agent has instructions"`
-	RevisionNumber int64      `json:"revisionNumber"`
-	Status         string     `json:"status" enum:"committed,conflict" doc:"A conflict is an agent's edit that never came into force"`
-	EntryPath      string     `json:"entryPath"`
-	Digest         string     `json:"digest" doc:"The digest of the bundle of its files"`
-	Source         *string    `json:"source" doc:"The host folder that it was read from"`
-	AuthorUserID   *string    `json:"authorUserId"`
-	RunID          *string    `json:"runId" doc:"The run in which the agent made this edit"`
-	CreatedAt      *time.Time `json:"createdAt"`
+	AgentID        string              `json:"agentId"`
+	RevisionID     *string             `json:"revisionId" doc:"null until the agent has instructions"`
+	RevisionNumber int64               `json:"revisionNumber"`
+	Status         enum.RevisionStatus `json:"status" enum:"committed,conflict" doc:"A conflict is an agent's edit that never came into force"`
+	EntryPath      string              `json:"entryPath"`
+	Digest         string              `json:"digest" doc:"The digest of the bundle of its files"`
+	Source         *string             `json:"source" doc:"The host folder that it was read from"`
+	AuthorUserID   *string             `json:"authorUserId"`
+	RunID          *string             `json:"runId" doc:"The run in which the agent made this edit"`
+	CreatedAt      *time.Time          `json:"createdAt"`
 }
 
 // RevisionBase guards a change against another one that was made meanwhile.
 type RevisionBase struct {
-	BaseRevisionID control.Clearable `json:"baseRevisionId,omitzero" doc:"The revision that was edited. If given, it must be the one in force"`
+	BaseRevisionID jsonx.Clearable `json:"baseRevisionId,omitzero" doc:"The revision that was edited. If given, it must be the one in force"`
 }
 
 // revision is a row with its bundle decoded.
@@ -55,8 +53,10 @@ var emptyInstructions = sync.OnceValue(func() manifest.Bundle {
 // committed returns the revision in force. For an agent that has none, it is an empty entry with no id.
 func committed(ctx context.Context, q *db.Queries, agentID string) (revision, error) {
 	row, err := q.GetCommittedInstructions(ctx, agentID)
-	if store.Missing(err) {
-		return revision{db.InstructionRevision{AgentID: agentID, Status: statusCommitted, EntryPath: DefaultEntryPath}, emptyInstructions()}, nil
+	if store.IsNoRows(err) {
+		return revision{
+			db.InstructionRevision{AgentID: agentID, Status: enum.RevisionCommitted, EntryPath: DefaultEntryPath}, emptyInstructions(),
+		}, nil
 	}
 	return revisionOf(row, err)
 }
@@ -65,7 +65,7 @@ func revisionOf(row db.InstructionRevision, err error) (revision, error) {
 	if err != nil {
 		return revision{}, err
 	}
-	ref, err := control.Decode[manifest.Bundle](row.Bundle)
+	ref, err := jsonx.Decode[manifest.Bundle](row.Bundle)
 	return revision{row, ref}, err
 }
 
@@ -78,26 +78,26 @@ func revisionsOf(rows []db.InstructionRevision, err error) ([]revision, error) {
 }
 
 func (r revision) same(other revision) bool {
-	return r.ref == other.ref && r.EntryPath == other.EntryPath && control.Text(r.Source) == control.Text(other.Source)
+	return r.ref == other.ref && r.EntryPath == other.EntryPath && ptr.Value(r.Source) == ptr.Value(other.Source)
 }
 
 func (r revision) view() Revision {
 	return Revision{
-		AgentID: r.AgentID, RevisionID: control.Nullable(r.ID), RevisionNumber: r.Number, Status: r.Status, EntryPath: r.EntryPath,
-		Digest: r.ref.Digest, Source: r.Source, AuthorUserID: r.AuthorUserID, RunID: r.RunID, CreatedAt: control.OptionalTime(r.CreatedAt),
+		AgentID: r.AgentID, RevisionID: ptr.NonZero(r.ID), RevisionNumber: r.Number, Status: r.Status, EntryPath: r.EntryPath,
+		Digest: r.ref.Digest, Source: r.Source, AuthorUserID: r.AuthorUserID, RunID: r.RunID, CreatedAt: store.OptionalTime(r.CreatedAt),
 	}
 }
 
 func addRevision(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, r revision) (revision, error) {
 	r, err := revisionOf(tx.InsertInstructionRevision(ctx, db.InsertInstructionRevisionParams{
-		ID: store.NewID(), AgentID: agentID, Status: r.Status, EntryPath: r.EntryPath, Bundle: control.Encode(r.ref), Source: r.Source,
-		AuthorUserID: control.Nullable(actor.UserID), RunID: control.Nullable(actor.RunID()), CreatedAt: tx.Now,
+		ID: store.NewID(), AgentID: agentID, Status: r.Status, EntryPath: r.EntryPath, Bundle: jsonx.Encode(r.ref), Source: r.Source,
+		AuthorUserID: ptr.NonZero(actor.UserID), RunID: ptr.NonZero(actor.RunID()), CreatedAt: tx.Now,
 	}))
 	if err != nil {
 		return r, err
 	}
 	verb := "instructions_updated"
-	if r.Status == statusConflict {
+	if r.Status == enum.RevisionConflict {
 		verb = "instructions_conflict"
 	}
 	return r, audit.Record(ctx, tx, actor, audit.Subject{CompanyID: companyID, Type: "agent", ID: agentID}, verb, struct {
@@ -106,7 +106,9 @@ func addRevision(ctx context.Context, tx *store.Tx, actor control.Actor, company
 }
 
 // ListRevisions returns the history of an agent's instructions, newest first.
-func (s *Service) ListRevisions(ctx context.Context, actor control.Actor, agentID string, p control.PageRequest) (page control.Page[Revision], err error) {
+func (s *Service) ListRevisions(
+	ctx context.Context, actor control.Actor, agentID string, p control.PageRequest,
+) (page control.Page[Revision], err error) {
 	agent, _, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -115,7 +117,9 @@ func (s *Service) ListRevisions(ctx context.Context, actor control.Actor, agentI
 	if err != nil {
 		return page, err
 	}
-	revisions, err := revisionsOf(s.Store.ListInstructionRevisions(ctx, db.ListInstructionRevisionsParams{AgentID: agent.ID, Before: before, Max: p.Fetch()}))
+	revisions, err := revisionsOf(s.Store.ListInstructionRevisions(ctx, db.ListInstructionRevisionsParams{
+		AgentID: agent.ID, Before: before, Max: p.Fetch(),
+	}))
 	return control.NewPage(p, revisions, func(r revision) (Revision, string) { return r.view(), control.NumberKey(r.Number) }), err
 }
 

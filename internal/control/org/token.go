@@ -7,7 +7,9 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -48,7 +50,7 @@ func (s *Service) CreateToken(ctx context.Context, actor control.Actor, companyI
 			return Token{}, fault.New(fault.Invalid, "userId is needed, since the operator is no company's user")
 		}
 		user, err := tx.GetUser(ctx, control.CleanID(cmp.Or(in.UserID, actor.UserID)))
-		if err := control.Reference("userId", "user", user.CompanyID == companyID, err); err != nil {
+		if err := control.CheckReference("userId", "user", user.CompanyID == companyID, err); err != nil {
 			return Token{}, err
 		}
 		if user.ID != actor.UserID && !actor.Manages() {
@@ -61,10 +63,12 @@ func (s *Service) CreateToken(ctx context.Context, actor control.Actor, companyI
 // CreateKey makes a key that acts as an agent, outside any run.
 func (s *Service) CreateKey(ctx context.Context, actor control.Actor, agentID string, in *TokenLabel) (Token, error) {
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent Agent) (Token, error) {
-		if agent.Status == control.AgentTerminated || agent.Status == control.AgentPendingApproval {
+		if agent.Status == enum.AgentTerminated || agent.Status == enum.AgentPendingApproval {
 			return Token{}, fault.New(fault.Conflict, "%s is %s, so it can have no key", agent.Name, agent.Status)
 		}
-		return issueToken(ctx, tx, actor, db.Token{Kind: TokenAgent, Name: cmp.Or(in, &TokenLabel{}).Name, CompanyID: &agent.CompanyID, AgentID: &agent.ID})
+		return issueToken(ctx, tx, actor, db.Token{
+			Kind: TokenAgent, Name: cmp.Or(in, &TokenLabel{}).Name, CompanyID: &agent.CompanyID, AgentID: &agent.ID,
+		})
 	})
 }
 
@@ -84,7 +88,9 @@ func saveToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.To
 }
 
 // ListTokens returns a company's tokens and keys to an owner, and to others their own.
-func (s *Service) ListTokens(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Token], error) {
+func (s *Service) ListTokens(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Token], error) {
 	holderID := actor.UserID
 	if actor.Manages() {
 		holderID = ""
@@ -101,7 +107,9 @@ func (s *Service) ListKeys(ctx context.Context, actor control.Actor, agentID str
 	return s.listTokens(ctx, actor, companyID, agent.ID, p)
 }
 
-func (s *Service) listTokens(ctx context.Context, actor control.Actor, companyID, holderID string, p control.PageRequest) (control.Page[Token], error) {
+func (s *Service) listTokens(
+	ctx context.Context, actor control.Actor, companyID, holderID string, p control.PageRequest,
+) (control.Page[Token], error) {
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Token, error) {
 		return s.Store.ListTokens(ctx, db.ListTokensParams{CompanyID: &companyID, After: after, HolderID: holderID, Max: limit})
 	}
@@ -135,10 +143,10 @@ func (s *Service) RevokeToken(ctx context.Context, actor control.Actor, id strin
 func findToken(actor control.Actor, id string) control.Finder[db.Token] {
 	return func(ctx context.Context, q *db.Queries) (db.Token, string, error) {
 		row, err := q.GetToken(ctx, control.CleanID(id))
-		if err == nil && !actor.Manages() && control.Text(row.UserID) != actor.UserID {
+		if err == nil && !actor.Manages() && ptr.Value(row.UserID) != actor.UserID {
 			return db.Token{}, "", control.NotFound("token")
 		}
-		return row, control.Text(row.CompanyID), actor.Visible("token", control.Text(row.CompanyID), err)
+		return row, ptr.Value(row.CompanyID), actor.Visible("token", ptr.Value(row.CompanyID), err)
 	}
 }
 
@@ -151,5 +159,8 @@ func recordToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 }
 
 func viewToken(row db.Token) Token {
-	return Token{ID: row.ID, CompanyID: control.Text(row.CompanyID), Name: row.Name, UserID: row.UserID, AgentID: row.AgentID, CreatedAt: control.Time(row.CreatedAt), ExpiresAt: control.OptionalTime(row.ExpiresAt)}
+	return Token{
+		ID: row.ID, CompanyID: ptr.Value(row.CompanyID), Name: row.Name, UserID: row.UserID,
+		AgentID: row.AgentID, CreatedAt: store.Time(row.CreatedAt), ExpiresAt: store.OptionalTime(row.ExpiresAt),
+	}
 }

@@ -7,26 +7,29 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
 // User is a person in one company. Someone in two companies is two users, with a role and tokens in each.
 type User struct {
-	ID        string    `json:"id"`
-	CompanyID string    `json:"companyId"`
-	Name      string    `json:"name"`
-	Email     *string   `json:"email"`
-	Role      string    `json:"role" enum:"owner,member,viewer"`
-	CreatedAt time.Time `json:"createdAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	ID        string        `json:"id"`
+	CompanyID string        `json:"companyId"`
+	Name      string        `json:"name"`
+	Email     *string       `json:"email"`
+	Role      enum.UserRole `json:"role" enum:"owner,member,viewer"`
+	CreatedAt time.Time     `json:"createdAt"`
+	UpdatedAt time.Time     `json:"updatedAt"`
 }
 
 // UserFields are what a new user and a patch have in common.
 type UserFields struct {
-	Email control.Clearable `json:"email,omitzero" doc:"Unique in the company"`
-	Role  *string           `json:"role,omitempty" enum:"owner,member,viewer" doc:"A viewer reads, a member also works with issues and runs, an owner also manages the company. member by default"`
+	Email jsonx.Clearable `json:"email,omitzero" doc:"Unique in the company"`
+	Role  *enum.UserRole  `json:"role,omitempty" enum:"owner,member,viewer" doc:"A viewer reads, a member also works with issues and runs, an owner also manages the company. member by default"`
 }
 
 // UserDraft is a user to create.
@@ -44,7 +47,7 @@ type UserPatch struct {
 // CreateUser makes a user, who can act once given a token.
 func (s *Service) CreateUser(ctx context.Context, actor control.Actor, companyID string, in UserDraft) (User, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (User, error) {
-		row := db.User{ID: store.NewID(), CompanyID: companyID, Role: control.UserMember, CreatedAt: tx.Now}
+		row := db.User{ID: store.NewID(), CompanyID: companyID, Role: enum.UserMember, CreatedAt: tx.Now}
 		if err := patchUser(ctx, tx, &row, UserPatch{Name: &in.Name, UserFields: in.UserFields}); err != nil {
 			return User{}, err
 		}
@@ -63,8 +66,8 @@ func (s *Service) UpdateUser(ctx context.Context, actor control.Actor, id string
 }
 
 func patchUser(ctx context.Context, tx *store.Tx, row *db.User, patch UserPatch) (err error) {
-	control.Set(&row.Name, patch.Name)
-	control.Set(&row.Role, patch.Role)
+	ptr.Set(&row.Name, patch.Name)
+	ptr.Set(&row.Role, patch.Role)
 	patch.Email.Apply(&row.Email)
 	if row.Name, err = control.Name("name", row.Name); err != nil {
 		return err
@@ -76,7 +79,7 @@ func patchUser(ctx context.Context, tx *store.Tx, row *db.User, patch UserPatch)
 		}
 		if other, err := tx.GetUserByEmail(ctx, row.CompanyID, row.Email); err == nil && other.ID != row.ID {
 			return fault.New(fault.Conflict, "email: %s has that address already", other.Name)
-		} else if err != nil && !store.Missing(err) {
+		} else if err != nil && !store.IsNoRows(err) {
 			return err
 		}
 	}
@@ -92,7 +95,9 @@ func (s *Service) GetUser(ctx context.Context, actor control.Actor, id string) (
 
 // ListUsers returns a company's users, oldest first.
 func (s *Service) ListUsers(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[User], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListUsers, func(row db.User) (User, string) { return viewUser(row), row.ID })
+	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListUsers, func(row db.User) (User, string) {
+		return viewUser(row), row.ID
+	})
 }
 
 // DeleteUser removes a user and their tokens. Their issues lose their assignee, and what they wrote stays.
@@ -125,6 +130,6 @@ func userSubject(row db.User) audit.Subject {
 func viewUser(row db.User) User {
 	return User{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Email: row.Email, Role: row.Role,
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

@@ -23,14 +23,16 @@ type Differences struct {
 // SkillDifference is one skill that two contexts do not share.
 type SkillDifference struct {
 	Key     string        `json:"key"`
-	Status  string        `json:"status" enum:"added,removed,changed"`
+	Status  diff.Status   `json:"status" enum:"added,removed,changed"`
 	Changes []diff.Change `json:"changes" doc:"Empty unless both have the skill"`
 }
 
 // Compare reads only what the two contexts pin, so it works after a skill or an agent is gone.
 func (s *Service) Compare(ctx context.Context, a, b manifest.Context) (d Differences, err error) {
-	d.Prompt = append(diff.Texts("prompt", a.Prompt.Text, b.Prompt.Text), diff.Texts("connections", textOf(a.ConnectionInstructions), textOf(b.ConnectionInstructions))...)
-	if d.Instructions, err = s.compareFolders(ctx, manifest.Skill{Bundle: a.Instructions.Bundle}, manifest.Skill{Bundle: b.Instructions.Bundle}); err != nil {
+	d.Prompt = append(diff.Texts("prompt", a.Prompt.Text, b.Prompt.Text),
+		diff.Texts("connections", textOf(a.ConnectionInstructions), textOf(b.ConnectionInstructions))...)
+	if d.Instructions, err = s.compareFolders(ctx, manifest.Skill{Bundle: a.Instructions.Bundle},
+		manifest.Skill{Bundle: b.Instructions.Bundle}); err != nil {
 		return d, err
 	}
 	if d.Skills, err = s.compareSkills(ctx, a.Skills, b.Skills); err != nil {
@@ -101,14 +103,14 @@ type pair[T any] struct {
 	a, b *T
 }
 
-func (p pair[T]) status() string {
+func (p pair[T]) status() diff.Status {
 	switch {
 	case p.a == nil:
-		return "added"
+		return diff.Added
 	case p.b == nil:
-		return "removed"
+		return diff.Removed
 	default:
-		return "changed"
+		return diff.Changed
 	}
 }
 

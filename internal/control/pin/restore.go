@@ -4,14 +4,16 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 )
 
 // Restore checks that a stored context is still the one admitted under digest and that all its parts
 // are as they were then, and returns the definitions of its tools. It never looks at newer versions.
-func (s *Service) Restore(ctx context.Context, companyID string, stored manifest.Context, digest string) ([]manifest.ToolDefinition, error) {
+func (s *Service) Restore(
+	ctx context.Context, companyID string, stored manifest.Context, digest string,
+) ([]manifest.ToolDefinition, error) {
 	// The parts go first, since they can say by name what the aggregate can only show to differ.
 	if err := s.Org.VerifyInstructions(ctx, stored.Instructions); err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func CheckDigests(stored manifest.Context, admitted string) error {
 		part = "its prompt does not match prompt.digest"
 	case sealed.Tools.Digest != stored.Tools.Digest:
 		part = "its tools do not match tools.digest"
-	case control.Encode(sealed) != control.Encode(stored):
+	case jsonx.Encode(sealed) != jsonx.Encode(stored):
 		part = "its parts do not match aggregateDigest"
 	case sealed.AggregateDigest != admitted:
 		part = "its aggregateDigest is not the run's contextDigest"

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/attest"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -18,7 +19,9 @@ type Checkpoint struct {
 }
 
 // Checkpoints lists a company's checkpoints, newest first.
-func (s *Service) Checkpoints(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (page control.Page[Checkpoint], err error) {
+func (s *Service) Checkpoints(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (page control.Page[Checkpoint], err error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return page, err
 	}
@@ -46,7 +49,8 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 	}
 	head, err := s.soundHead(ctx, key.PublicKey, companyID)
 	if finding, ok := errors.AsType[*Finding](err); ok {
-		return Checkpoint{}, fault.New(fault.Conflict, "nothing was signed, because %s; run `belay verify`, and restore the database from a backup", finding.Message)
+		return Checkpoint{}, fault.New(fault.Conflict,
+			"nothing was signed, because %s; run `belay verify`, and restore the database from a backup", finding.Message)
 	}
 	if err != nil {
 		return Checkpoint{}, err
@@ -56,7 +60,7 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	row.Envelope = control.Encode(envelope)
+	row.Envelope = jsonx.Encode(envelope)
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Checkpoint, error) {
 		if err := tx.InsertCheckpoint(ctx, db.InsertCheckpointParams(row)); err != nil {
 			return Checkpoint{}, err
@@ -71,7 +75,7 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 
 // soundHead returns the log's newest link if the log leads there from the last checkpoint,
 // so that no signature covers up a cut or a rewrite.
-func (s *Service) soundHead(ctx context.Context, key attest.PublicKey, companyID string) (store.Link, error) {
+func (s *Service) soundHead(ctx context.Context, key attest.PublicKey, companyID string) (store.ChainPosition, error) {
 	log := chain{store: s.Store, companyID: companyID}
 	last, err := s.Store.ListCheckpoints(ctx, companyID, control.Highest, 1)
 	if err != nil {
@@ -82,7 +86,7 @@ func (s *Service) soundHead(ctx context.Context, key attest.PublicKey, companyID
 		if err != nil {
 			return log.at, err
 		}
-		log.at = store.Link{Seq: signed.Seq, Hash: signed.Hash}
+		log.at = store.ChainPosition{Seq: signed.Seq, Hash: signed.Hash}
 		there, err := s.Store.ListActivityFrom(ctx, companyID, signed.Seq, 1)
 		if err != nil {
 			return log.at, err
@@ -105,7 +109,7 @@ func openStored(ctx context.Context, key attest.PublicKey, row db.Checkpoint) (s
 	if err == nil {
 		signed, err = key.OpenCheckpoint(ctx, envelope)
 	}
-	if err == nil && control.Encode(signed) != control.Encode(headOf(row)) {
+	if err == nil && jsonx.Encode(signed) != jsonx.Encode(headOf(row)) {
 		err = errors.New("its row differs from what was signed")
 	}
 	if err != nil {
@@ -115,10 +119,10 @@ func openStored(ctx context.Context, key attest.PublicKey, row db.Checkpoint) (s
 }
 
 func headOf(row db.Checkpoint) attest.LogHead {
-	return attest.LogHead{CompanyID: row.CompanyID, Seq: row.Seq, Hash: row.Hash, CreatedAt: control.Time(row.CreatedAt)}
+	return attest.LogHead{CompanyID: row.CompanyID, Seq: row.Seq, Hash: row.Hash, CreatedAt: store.Time(row.CreatedAt)}
 }
 
 func viewCheckpoint(row db.Checkpoint) (Checkpoint, error) {
-	envelope, err := control.Decode[attest.Envelope](row.Envelope)
+	envelope, err := jsonx.Decode[attest.Envelope](row.Envelope)
 	return Checkpoint{LogHead: headOf(row), Envelope: envelope}, err
 }

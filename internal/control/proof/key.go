@@ -31,7 +31,8 @@ type Service struct {
 
 const keyRow = "signing-key"
 
-var errSealedKey = fault.New(fault.Conflict, "the signing key does not open with this master key; start the server with the BELAY_MASTER_KEY or master.key that it had before")
+var errSealedKey = fault.New(fault.Conflict,
+	"the signing key does not open with this master key; start the server with the BELAY_MASTER_KEY or master.key that it had before")
 
 // SigningKey is the public half of the key that signs checkpoints and attestations.
 type SigningKey struct {
@@ -51,7 +52,7 @@ func (s *Service) PublicKey(ctx context.Context) (SigningKey, error) {
 
 // key makes the key on first use. Of two servers that do so at once, both get the one that was stored.
 func (s *Service) key(ctx context.Context) (attest.Key, error) {
-	if key, err := s.storedKey(ctx); !store.Missing(err) {
+	if key, err := s.storedKey(ctx); !store.IsNoRows(err) {
 		return key, err
 	}
 	seed := make([]byte, ed25519.SeedSize)

@@ -6,20 +6,23 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
 // Fields are what a new routine and a patch have in common.
 type Fields struct {
-	Description       *string           `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
-	Status            *string           `json:"status,omitempty" enum:"active,paused"`
-	Priority          *string           `json:"priority,omitempty" enum:"critical,high,medium,low"`
-	AssigneeAgentID   control.Clearable `json:"assigneeAgentId,omitzero" doc:"With none, its issues wait in the backlog"`
-	ProjectID         control.Clearable `json:"projectId,omitzero"`
-	ConcurrencyPolicy *string           `json:"concurrencyPolicy,omitempty" enum:"coalesce_if_active,skip_if_active,always_enqueue" doc:"For a firing while the last issue is open; the first by default"`
-	CatchUpPolicy     *string           `json:"catchUpPolicy,omitempty" enum:"skip_missed,enqueue_missed_with_cap" doc:"For times that passed with no server running; the first by default"`
+	Description       *string             `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
+	Status            *enum.RoutineStatus `json:"status,omitempty" enum:"active,paused"`
+	Priority          *enum.Priority      `json:"priority,omitempty" enum:"critical,high,medium,low"`
+	AssigneeAgentID   jsonx.Clearable     `json:"assigneeAgentId,omitzero" doc:"With none, its issues wait in the backlog"`
+	ProjectID         jsonx.Clearable     `json:"projectId,omitzero"`
+	ConcurrencyPolicy *string             `json:"concurrencyPolicy,omitempty" enum:"coalesce_if_active,skip_if_active,always_enqueue" doc:"For a firing while the last issue is open; the first by default"`
+	CatchUpPolicy     *string             `json:"catchUpPolicy,omitempty" enum:"skip_missed,enqueue_missed_with_cap" doc:"For times that passed with no server running; the first by default"`
 }
 
 // Draft is a routine to create.
@@ -44,15 +47,19 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 
 // Defaults is what a new routine has for each field that is not given.
 func Defaults() Fields {
-	return Fields{Description: new(""), Status: new(Active), Priority: new("medium"), ConcurrencyPolicy: new(coalesceIfActive), CatchUpPolicy: new(skipMissed)}
+	return Fields{
+		Description: new(""), Status: new(enum.RoutineActive), Priority: new(enum.PriorityMedium),
+		ConcurrencyPolicy: new(coalesceIfActive), CatchUpPolicy: new(skipMissed),
+	}
 }
 
 // Add is Create inside the caller's write.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in Draft) (Routine, error) {
 	usual := Defaults()
 	row := db.Routine{
-		ID: id, CompanyID: companyID, Status: *usual.Status, Priority: *usual.Priority, ConcurrencyPolicy: *usual.ConcurrencyPolicy, CatchUpPolicy: *usual.CatchUpPolicy,
-		CreatedByUserID: control.Nullable(actor.UserID), CreatedAt: tx.Now,
+		ID: id, CompanyID: companyID, Status: *usual.Status, Priority: *usual.Priority,
+		ConcurrencyPolicy: *usual.ConcurrencyPolicy, CatchUpPolicy: *usual.CatchUpPolicy,
+		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
 		return Routine{}, err
@@ -105,11 +112,11 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (R
 
 // apply checks a patch's values and saves the patched row.
 func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Routine, patch Patch) (err error) {
-	control.Set(&row.Title, patch.Title)
-	control.Set(&row.Status, patch.Status)
-	control.Set(&row.Priority, patch.Priority)
-	control.Set(&row.ConcurrencyPolicy, patch.ConcurrencyPolicy)
-	control.Set(&row.CatchUpPolicy, patch.CatchUpPolicy)
+	ptr.Set(&row.Title, patch.Title)
+	ptr.Set(&row.Status, patch.Status)
+	ptr.Set(&row.Priority, patch.Priority)
+	ptr.Set(&row.ConcurrencyPolicy, patch.ConcurrencyPolicy)
+	ptr.Set(&row.CatchUpPolicy, patch.CatchUpPolicy)
 	if row.Title, err = control.Name("title", row.Title); err != nil {
 		return err
 	}
@@ -126,8 +133,8 @@ func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Routi
 	return document.Describe(ctx, tx, actor, *row, patch.Description, patch.BaseRevisionID)
 }
 
-func cleaned(id control.Clearable) control.Clearable {
-	id.Value = control.Nullable(control.CleanID(control.Text(id.Value)))
+func cleaned(id jsonx.Clearable) jsonx.Clearable {
+	id.Value = ptr.NonZero(control.CleanID(ptr.Value(id.Value)))
 	return id
 }
 
@@ -135,10 +142,10 @@ func cleaned(id control.Clearable) control.Clearable {
 func checkReferences(ctx context.Context, tx *store.Tx, companyID string, agentID, projectID *string) error {
 	if agentID != nil {
 		agent, err := tx.GetAgent(ctx, *agentID)
-		if err := control.Reference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
+		if err := control.CheckReference("assigneeAgentId", "agent", agent.CompanyID == companyID, err); err != nil {
 			return err
 		}
-		if agent.Status == control.AgentTerminated {
+		if agent.Status == enum.AgentTerminated {
 			return fault.New(fault.Conflict, "assigneeAgentId: the agent is terminated")
 		}
 	}
@@ -146,5 +153,5 @@ func checkReferences(ctx context.Context, tx *store.Tx, companyID string, agentI
 		return nil
 	}
 	project, err := tx.GetProjectBrief(ctx, *projectID)
-	return control.Reference("projectId", "project", project.CompanyID == companyID, err)
+	return control.CheckReference("projectId", "project", project.CompanyID == companyID, err)
 }

@@ -9,7 +9,10 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -58,7 +61,9 @@ func (s *Service) Run(ctx context.Context, actor control.Actor, id string) (Firi
 }
 
 // ListFirings returns a routine's firings, newest first.
-func (s *Service) ListFirings(ctx context.Context, actor control.Actor, id string, p control.PageRequest) (page control.Page[Firing], err error) {
+func (s *Service) ListFirings(
+	ctx context.Context, actor control.Actor, id string, p control.PageRequest,
+) (page control.Page[Firing], err error) {
 	of, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -74,7 +79,7 @@ func (s *Service) ListFirings(ctx context.Context, actor control.Actor, id strin
 // fire does what the routine's policies say and records it, inside the caller's write.
 func fire(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine, c cause) (Firing, error) {
 	row := db.RoutineFiring{
-		ID: store.NewID(), RoutineID: of.ID, TriggerID: control.Nullable(c.triggerID), Source: c.source, Delivery: control.Nullable(c.delivery),
+		ID: store.NewID(), RoutineID: of.ID, TriggerID: ptr.NonZero(c.triggerID), Source: c.source, Delivery: ptr.NonZero(c.delivery),
 		Outcome: Skipped, Reason: c.skip, CreatedAt: tx.Now,
 	}
 	if !c.at.IsZero() {
@@ -105,11 +110,11 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 		row.Outcome, row.Reason = Failed, err.Error()+"; give the routine another"
 		return nil
 	}
-	last, err := tx.GetIssue(ctx, control.Text(of.LastIssueID))
+	last, err := tx.GetIssue(ctx, ptr.Value(of.LastIssueID))
 	switch {
-	case err != nil && !store.Missing(err):
+	case err != nil && !store.IsNoRows(err):
 		return err
-	case err != nil || control.Closed(last.Status) || of.ConcurrencyPolicy == alwaysEnqueue:
+	case err != nil || last.Status.Closed() || of.ConcurrencyPolicy == alwaysEnqueue:
 		made, err := makeIssue(ctx, tx, actor, of, note)
 		row.Outcome, row.IssueID, row.IssueIdentifier = IssueCreated, &made.ID, &made.Identifier
 		return err
@@ -120,12 +125,12 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 	row.Outcome, row.Reason, row.IssueID, row.IssueIdentifier = Coalesced, last.Identifier+" is still open", &last.ID, &last.Identifier
 	if note == "" {
 		// Otherwise one failed run would silence the routine until a person noticed.
-		if waits, err := tx.HasOpenChildren(ctx, &last.ID); last.Status != control.IssueBlocked || waits || err != nil {
+		if waits, err := tx.HasOpenChildren(ctx, &last.ID); last.Status != enum.IssueBlocked || waits || err != nil {
 			return err
 		}
 		return wake.Assignee(ctx, tx, actor, last, wake.Reopened)
 	}
-	if _, err := issue.PostNews(ctx, tx, last, note); err != nil {
+	if _, err := issue.PostUnread(ctx, tx, last, note); err != nil {
 		return err
 	}
 	return wake.Assignee(ctx, tx, actor, last, wakeDelivery)
@@ -138,7 +143,7 @@ func makeIssue(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Ro
 	}
 	draft := issue.Draft{Title: of.Title}
 	draft.Description, draft.Priority = pattern.Description, &of.Priority
-	draft.ProjectID, draft.AssigneeAgentID = control.To(control.Text(of.ProjectID)), control.To(control.Text(of.AssigneeAgentID))
+	draft.ProjectID, draft.AssigneeAgentID = jsonx.SetTo(ptr.Value(of.ProjectID)), jsonx.SetTo(ptr.Value(of.AssigneeAgentID))
 	if note != "" {
 		draft.Description = new(strings.TrimPrefix(*pattern.Description+"\n\n"+note, "\n\n"))
 	}
@@ -155,21 +160,22 @@ func makeIssue(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Ro
 }
 
 // creator is the person that unattended firings work for, unless they have left.
-func creator(ctx context.Context, tx *store.Tx, of db.Routine) (control.Clearable, error) {
-	id := control.Text(of.CreatedByUserID)
+func creator(ctx context.Context, tx *store.Tx, of db.Routine) (jsonx.Clearable, error) {
+	id := ptr.Value(of.CreatedByUserID)
 	if id == control.OperatorUserID || id == control.LocalUserID {
-		return control.To(id), nil
+		return jsonx.SetTo(id), nil
 	}
 	_, err := tx.GetUser(ctx, id)
-	if store.Missing(err) {
-		return control.Clearable{}, nil
+	if store.IsNoRows(err) {
+		return jsonx.Clearable{}, nil
 	}
-	return control.To(id), err
+	return jsonx.SetTo(id), err
 }
 
 func viewFiring(row db.RoutineFiring) Firing {
 	return Firing{
 		ID: row.ID, RoutineID: row.RoutineID, TriggerID: row.TriggerID, Source: row.Source, Outcome: row.Outcome, Reason: row.Reason,
-		IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, ScheduledFor: control.OptionalTime(row.ScheduledFor), CreatedAt: control.Time(row.CreatedAt),
+		IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier,
+		ScheduledFor: store.OptionalTime(row.ScheduledFor), CreatedAt: store.Time(row.CreatedAt),
 	}
 }

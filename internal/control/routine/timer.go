@@ -9,6 +9,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -36,7 +37,7 @@ func (sweep) Kind() string { return "routine_sweep" }
 func (s *Service) Register(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[alarm]) error {
 		// River may start a job early, or go by another server's clock.
-		if early := control.Time(job.Args.At).Sub(s.now()); early > 0 {
+		if early := store.Time(job.Args.At).Sub(s.now()); early > 0 {
 			return river.JobSnooze(early)
 		}
 		return s.fireSchedule(ctx, job.Args.TriggerID)
@@ -58,9 +59,10 @@ func (s *Service) FireDue(ctx context.Context) error {
 }
 
 func (s *Service) fireSchedule(ctx context.Context, triggerID string) error {
-	_, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, triggerID), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (struct{}, error) {
-		return struct{}{}, s.catchUp(ctx, tx, row)
-	})
+	_, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, triggerID),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (struct{}, error) {
+			return struct{}{}, s.catchUp(ctx, tx, row)
+		})
 	if fault.Is(err, fault.NotFound) {
 		return nil // deleted since its alarm was set
 	}
@@ -80,13 +82,15 @@ func (s *Service) catchUp(ctx context.Context, tx *store.Tx, row db.RoutineTrigg
 	if err != nil {
 		return err
 	}
-	due, missed := times.due(control.Time(row.NextRunAt), now, of.CatchUpPolicy)
+	due, missed := times.due(store.Time(row.NextRunAt), now, of.CatchUpPolicy)
 	var causes []cause
 	for _, at := range due {
 		causes = append(causes, cause{source: Cron, triggerID: row.ID, at: at})
 	}
 	if !missed.IsZero() {
-		skipped := cause{source: Cron, triggerID: row.ID, at: missed, skip: "no server was running at this time; it stands for any others missed with it"}
+		skipped := cause{
+			source: Cron, triggerID: row.ID, at: missed, skip: "no server was running at this time; it stands for any others missed with it",
+		}
 		if of.CatchUpPolicy == skipMissed {
 			causes = append([]cause{skipped}, causes...)
 		} else {
@@ -110,9 +114,10 @@ func (s *Service) plan(ctx context.Context, tx *store.Tx, of db.Routine, row *db
 		if err != nil {
 			return err
 		}
-		if next := times.next(now); row.Enabled && of.Status == Active && !next.IsZero() {
+		if next := times.next(now); row.Enabled && of.Status == enum.RoutineActive && !next.IsZero() {
 			row.NextRunAt = next.UnixMilli()
-			if err := tx.Enqueue(ctx, alarm{TriggerID: row.ID, At: row.NextRunAt}, &river.InsertOpts{ScheduledAt: time.Now().Add(next.Sub(now))}); err != nil {
+			if err := tx.Enqueue(ctx, alarm{TriggerID: row.ID, At: row.NextRunAt},
+				&river.InsertOpts{ScheduledAt: time.Now().Add(next.Sub(now))}); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -60,9 +61,10 @@ type TriggerDraft struct {
 
 // AddTrigger adds a trigger to a routine. A webhook comes with its secret.
 func (s *Service) AddTrigger(ctx context.Context, actor control.Actor, routineID string, in TriggerDraft) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, find(actor, routineID), func(ctx context.Context, tx *store.Tx, of db.Routine) (Trigger, error) {
-		return s.AttachTrigger(ctx, tx, actor, of, in)
-	})
+	return control.Change(ctx, s.Store, actor, find(actor, routineID),
+		func(ctx context.Context, tx *store.Tx, of db.Routine) (Trigger, error) {
+			return s.AttachTrigger(ctx, tx, actor, of, in)
+		})
 }
 
 // AttachTrigger is AddTrigger inside the write that found the routine.
@@ -87,13 +89,16 @@ func (s *Service) AttachTrigger(ctx context.Context, tx *store.Tx, actor control
 
 // UpdateTrigger changes a trigger. A schedule that is changed or enabled goes on from now.
 func (s *Service) UpdateTrigger(ctx context.Context, actor control.Actor, id string, patch TriggerPatch) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		return s.ChangeTrigger(ctx, tx, actor, row, patch)
-	})
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+			return s.ChangeTrigger(ctx, tx, actor, row, patch)
+		})
 }
 
 // ChangeTrigger is UpdateTrigger inside the write that found the trigger.
-func (s *Service) ChangeTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger, patch TriggerPatch) (Trigger, error) {
+func (s *Service) ChangeTrigger(
+	ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger, patch TriggerPatch,
+) (Trigger, error) {
 	of, err := tx.GetRoutine(ctx, row.RoutineID)
 	if err == nil {
 		err = s.patchTrigger(ctx, tx, of, &row, patch)
@@ -106,11 +111,11 @@ func (s *Service) ChangeTrigger(ctx context.Context, tx *store.Tx, actor control
 
 func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine, row *db.RoutineTrigger, patch TriggerPatch) (err error) {
 	before := *row
-	control.Set(&row.Label, patch.Label)
-	control.Set(&row.Enabled, patch.Enabled)
-	control.Set(&row.CronExpression, patch.CronExpression)
-	control.Set(&row.Timezone, patch.Timezone)
-	row.Label, row.CronExpression, row.Timezone = Tidy(row.Kind, row.Label, row.CronExpression, row.Timezone)
+	ptr.Set(&row.Label, patch.Label)
+	ptr.Set(&row.Enabled, patch.Enabled)
+	ptr.Set(&row.CronExpression, patch.CronExpression)
+	ptr.Set(&row.Timezone, patch.Timezone)
+	row.Label, row.CronExpression, row.Timezone = Normalize(row.Kind, row.Label, row.CronExpression, row.Timezone)
 	if row.UpdatedAt = tx.Now; row.Label != "" {
 		if row.Label, err = control.Name("label", row.Label); err != nil {
 			return err
@@ -125,8 +130,8 @@ func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine,
 	return tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(*row))
 }
 
-// Tidy gives a trigger's label, expression and zone as they are stored.
-func Tidy(kind, label, expression, timezone string) (_, _, _ string) {
+// Normalize gives a trigger's label, expression and zone as they are stored.
+func Normalize(kind, label, expression, timezone string) (_, _, _ string) {
 	if timezone = strings.TrimSpace(timezone); kind == Cron && timezone == "" {
 		timezone = "UTC"
 	}
@@ -140,19 +145,24 @@ func (s *Service) GetTrigger(ctx context.Context, actor control.Actor, id string
 }
 
 // ListTriggers returns a routine's triggers, oldest first.
-func (s *Service) ListTriggers(ctx context.Context, actor control.Actor, routineID string, p control.PageRequest) (control.Page[Trigger], error) {
+func (s *Service) ListTriggers(
+	ctx context.Context, actor control.Actor, routineID string, p control.PageRequest,
+) (control.Page[Trigger], error) {
 	of, _, err := find(actor, routineID)(ctx, s.Store.Queries)
 	if err != nil {
 		return control.Page[Trigger]{}, err
 	}
-	return control.ListOf(ctx, of.ID, p, s.Store.ListRoutineTriggers, func(row db.RoutineTrigger) (Trigger, string) { return viewTrigger(row), row.ID })
+	return control.ListOf(ctx, of.ID, p, s.Store.ListRoutineTriggers, func(row db.RoutineTrigger) (Trigger, string) {
+		return viewTrigger(row), row.ID
+	})
 }
 
 // DeleteTrigger removes a trigger. Its firings stay.
 func (s *Service) DeleteTrigger(ctx context.Context, actor control.Actor, id string) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		return RemoveTrigger(ctx, tx, actor, row)
-	})
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+			return RemoveTrigger(ctx, tx, actor, row)
+		})
 }
 
 // RemoveTrigger is DeleteTrigger inside the write that found the trigger.
@@ -181,8 +191,8 @@ func recordTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row d
 func viewTrigger(row db.RoutineTrigger) Trigger {
 	shown := Trigger{
 		ID: row.ID, CompanyID: row.CompanyID, RoutineID: row.RoutineID, Kind: row.Kind, Label: row.Label, Enabled: row.Enabled,
-		CronExpression: row.CronExpression, Timezone: row.Timezone, NextRunAt: control.OptionalTime(row.NextRunAt),
-		CreatedAt: control.Time(row.CreatedAt), UpdatedAt: control.Time(row.UpdatedAt),
+		CronExpression: row.CronExpression, Timezone: row.Timezone, NextRunAt: store.OptionalTime(row.NextRunAt),
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 	if row.Kind == Webhook {
 		shown.WebhookPath = "/api/routine-triggers/" + row.ID + "/webhook"

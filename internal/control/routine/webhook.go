@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/signature"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
@@ -19,42 +21,45 @@ type Accepted struct {
 }
 
 // Deliver fires a routine for a request that is signed with its webhook's secret, once.
-func (s *Service) Deliver(ctx context.Context, triggerID string, signed control.Signed, body []byte) (Accepted, error) {
+func (s *Service) Deliver(ctx context.Context, triggerID string, signed signature.Headers, body []byte) (Accepted, error) {
 	verified, mac, err := s.verify(ctx, triggerID, signed, body)
 	if err != nil {
 		return Accepted{}, err
 	}
-	c := cause{source: Webhook, triggerID: verified.ID, delivery: manifest.Digest(mac), note: control.FencedBody(body)}
-	accepted, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, verified.ID), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Accepted, error) {
-		if !bytes.Equal(row.SealedSecret, verified.SealedSecret) {
-			return Accepted{}, control.ErrUnsigned
-		}
-		if seen, err := tx.WebhookWasDelivered(ctx, &c.delivery); err != nil {
-			return Accepted{}, err
-		} else if seen {
-			return Accepted{}, control.ErrDelivered
-		}
-		of, err := tx.GetRoutine(ctx, row.RoutineID)
-		if err != nil {
-			return Accepted{}, err
-		}
-		// Recorded rather than refused, so that it cannot be replayed once the routine is back.
-		if of.Status != Active {
-			c.skip = "the routine is paused"
-		} else if !row.Enabled {
-			c.skip = "the trigger is disabled"
-		}
-		firing, err := fire(ctx, tx, control.System, &of, c)
-		return Accepted{ID: firing.ID, Outcome: firing.Outcome}, err
-	})
+	c := cause{source: Webhook, triggerID: verified.ID, delivery: manifest.Digest(mac), note: signature.FencedBody(body)}
+	accepted, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, verified.ID),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Accepted, error) {
+			if !bytes.Equal(row.SealedSecret, verified.SealedSecret) {
+				return Accepted{}, signature.ErrUnsigned
+			}
+			if seen, err := tx.WebhookWasDelivered(ctx, &c.delivery); err != nil {
+				return Accepted{}, err
+			} else if seen {
+				return Accepted{}, signature.ErrDelivered
+			}
+			of, err := tx.GetRoutine(ctx, row.RoutineID)
+			if err != nil {
+				return Accepted{}, err
+			}
+			// Recorded rather than refused, so that it cannot be replayed once the routine is back.
+			if of.Status != enum.RoutineActive {
+				c.skip = "the routine is paused"
+			} else if !row.Enabled {
+				c.skip = "the trigger is disabled"
+			}
+			firing, err := fire(ctx, tx, control.System, &of, c)
+			return Accepted{ID: firing.ID, Outcome: firing.Outcome}, err
+		})
 	if fault.Is(err, fault.NotFound) {
-		err = control.ErrUnsigned
+		err = signature.ErrUnsigned
 	}
 	return accepted, err
 }
 
-func (s *Service) verify(ctx context.Context, triggerID string, signed control.Signed, body []byte) (row db.RoutineTrigger, mac []byte, err error) {
-	if row, err = s.Store.GetRoutineTrigger(ctx, control.CleanID(triggerID)); err != nil && !store.Missing(err) {
+func (s *Service) verify(
+	ctx context.Context, triggerID string, signed signature.Headers, body []byte,
+) (row db.RoutineTrigger, mac []byte, err error) {
+	if row, err = s.Store.GetRoutineTrigger(ctx, control.CleanID(triggerID)); err != nil && !store.IsNoRows(err) {
 		return row, nil, err
 	}
 	key, opened := s.Secrets.Open(row.ID, row.SealedSecret)
@@ -67,19 +72,20 @@ func (s *Service) verify(ctx context.Context, triggerID string, signed control.S
 
 // RotateSecret gives a webhook a new secret. The old one stops working at once.
 func (s *Service) RotateSecret(ctx context.Context, actor control.Actor, id string) (Trigger, error) {
-	return control.Change(ctx, s.Store, actor, findTrigger(actor, id), func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
-		if row.Kind != Webhook {
-			return Trigger{}, fault.New(fault.Conflict, "only a webhook has a secret, and this trigger is not one")
-		}
-		key := s.newSecret(&row)
-		row.UpdatedAt = tx.Now
-		if err := tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(row)); err != nil {
-			return Trigger{}, err
-		}
-		shown := viewTrigger(row)
-		shown.Secret = key
-		return shown, recordTrigger(ctx, tx, actor, row, "secret_rotated", nil)
-	})
+	return control.Change(ctx, s.Store, actor, findTrigger(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
+			if row.Kind != Webhook {
+				return Trigger{}, fault.New(fault.Conflict, "only a webhook has a secret, and this trigger is not one")
+			}
+			key := s.newSecret(&row)
+			row.UpdatedAt = tx.Now
+			if err := tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(row)); err != nil {
+				return Trigger{}, err
+			}
+			shown := viewTrigger(row)
+			shown.Secret = key
+			return shown, recordTrigger(ctx, tx, actor, row, "secret_rotated", nil)
+		})
 }
 
 func (s *Service) newSecret(row *db.RoutineTrigger) string {

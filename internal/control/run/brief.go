@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -25,9 +26,10 @@ const (
 	briefReceiptBytes = 300
 )
 
-var modeNotes = map[string]string{
-	control.ModeAsk:      "This task is a question. Answer it in your summary. Changes to files are not kept.",
-	control.ModePlanning: "This task asks for a plan. Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
+var modeNotes = map[enum.WorkMode]string{
+	enum.ModeAsk: "This task is a question. Answer it in your summary. Changes to files are not kept.",
+	enum.ModePlanning: "This task asks for a plan. " +
+		"Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
 }
 
 const consultedNote = "This is not your task to do: a comment below mentions you. Do what that comment asks, such as a review, " +
@@ -46,13 +48,13 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if on.Description != on.Title {
 		sections = append(sections, on.Description)
 	}
-	if row.Role == control.RoleConsulted {
+	if row.Role == enum.RoleConsulted {
 		sections = append(sections, consultedNote)
 	} else {
 		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
 	}
-	if project != nil && project.Check != "" && row.WorkMode == control.ModeStandard {
-		sections = append(sections, checkNote(*project)+"\n\n"+control.Fence(project.Check))
+	if project != nil && project.Check != "" && row.WorkMode == enum.ModeStandard {
+		sections = append(sections, checkNote(*project)+"\n\n"+stringx.Fence(project.Check))
 	}
 	line, err := predecessors(ctx, tx, row)
 	if err != nil {
@@ -122,7 +124,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 		return nil, err
 	}
 	var unseen []db.Comment
-	if row.Role == control.RoleAssignee {
+	if row.Role == enum.RoleAssignee {
 		unseen, err = newComments(ctx, tx, row.IssueID, line)
 	}
 	if err != nil || len(latest) == 0 {
@@ -131,7 +133,7 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 	comments := slices.SortedFunc(slices.Values(slices.Concat(latest, unseen)), func(a, b db.Comment) int { return cmp.Compare(a.ID, b.ID) })
 	sections := []string{"## Comments, oldest first"}
 	for _, comment := range slices.CompactFunc(comments, func(a, b db.Comment) bool { return a.ID == b.ID }) {
-		heading, body := "From Belay:", control.Clip(comment.Body, briefCommentBytes)
+		heading, body := "From Belay:", stringx.Clip(comment.Body, briefCommentBytes)
 		switch {
 		case slices.ContainsFunc(unseen, func(c db.Comment) bool { return c.ID == comment.ID }):
 			heading, body = "From a person (new; act on it):", comment.Body
@@ -147,9 +149,9 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 			}
 			heading = fmt.Sprintf("From the agent %s:", cmp.Or(agent.Name, "(deleted)"))
 		}
-		sections = append(sections, heading+"\n"+control.Fence(body))
+		sections = append(sections, heading+"\n"+stringx.Fence(body))
 	}
-	return sections, issue.Deliver(ctx, tx, row.ID, unseen)
+	return sections, issue.MarkSeen(ctx, tx, row.ID, unseen)
 }
 
 // briefQuestions tells of the latest questions to people, and marks their answers as delivered.
@@ -164,10 +166,10 @@ func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, er
 		if err != nil {
 			return nil, err
 		}
-		sections = append(sections, "This one is "+asked.Status+":\n"+control.Fence(asked.InWords()))
+		sections = append(sections, "This one is "+string(asked.Status)+":\n"+stringx.Fence(asked.InWords()))
 	}
-	if row.Role == control.RoleAssignee {
-		err = issue.DeliverAnswers(ctx, tx, rows)
+	if row.Role == enum.RoleAssignee {
+		err = issue.MarkAnswersSeen(ctx, tx, rows)
 	}
 	return sections, err
 }
@@ -184,20 +186,21 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		if len(sections) == 0 {
 			sections = append(sections, "## You have worked on this task before")
 			if row.Reason != "" {
-				sections = append(sections, "The last run ended early:\n\n"+control.Fence(row.Reason))
+				sections = append(sections, "The last run ended early:\n\n"+stringx.Fence(row.Reason))
 			}
 			if len(facts.Problems) > 0 {
 				sections = append(sections, "Your work could not be delivered as you left it. Put this right, and report again:\n\n"+
-					control.Fence(strings.Join(facts.Problems, "\n\n")))
+					stringx.Fence(strings.Join(facts.Problems, "\n\n")))
 			}
 		}
 		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
 			toldOfCheck = true
-			sections = append(sections, "You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+control.Fence(facts.Check.Output))
+			sections = append(sections,
+				"You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+stringx.Fence(facts.Check.Output))
 			if len(facts.LeftBehind) > 0 {
 				sections = append(sections, "Git ignores these files that you wrote, so neither the commit nor the check had them. "+
 					"If one is part of the work, change its source or add it with `git add --force`:\n\n"+
-					control.Fence(strings.Join(facts.LeftBehind, "\n")))
+					stringx.Fence(strings.Join(facts.LeftBehind, "\n")))
 			}
 		}
 		lines, err := briefReceiptsOf(ctx, tx, row)
@@ -207,7 +210,8 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 		done = append(lines, done...)
 	}
 	if len(done) > 0 {
-		sections = append(sections, "These calls took effect, or may have where the outcome is unknown. Do not repeat them, except for your final report:\n\n"+strings.Join(done, "\n"))
+		sections = append(sections, "These calls took effect, or may have where the outcome is unknown. "+
+			"Do not repeat them, except for your final report:\n\n"+strings.Join(done, "\n"))
 	}
 	return sections, nil
 }
@@ -225,9 +229,9 @@ func briefReceiptsOf(ctx context.Context, tx *store.Tx, row db.Run) ([]string, e
 		what := cmp.Or(receipt.Operation, receipt.Name)
 		at := slices.IndexFunc(calls, func(c db.ListRunToolCallsRow) bool { return c.CallID == receipt.Key })
 		if at >= 0 && !slices.Contains(builtIn, receipt.Name) {
-			what += " " + control.Clip(control.Storable(string(calls[at].Arguments)), briefReceiptBytes)
+			what += " " + stringx.Clip(stringx.Storable(string(calls[at].Arguments)), briefReceiptBytes)
 		}
-		lines = append(lines, fmt.Sprintf("- %s: %s", what, control.Clip(string(receipt.Response), briefReceiptBytes)))
+		lines = append(lines, fmt.Sprintf("- %s: %s", what, stringx.Clip(string(receipt.Response), briefReceiptBytes)))
 	}
 	if more := row.ReceiptCount - int64(len(receipts)); more > 0 {
 		lines = append(lines, fmt.Sprintf("- and %d more, listed by GET /api/runs/%s/receipts", more, row.ID))

@@ -11,8 +11,11 @@ import (
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -22,7 +25,7 @@ const claimBatch = 64
 
 // Claim leases up to limit queued runs that suit a runner, oldest first, and passes each to start.
 // A run that cannot be started fails with the reason.
-func (s *Service) Claim(ctx context.Context, to *fleet.Link, limit int, start func(*wire.Start) error) error {
+func (s *Service) Claim(ctx context.Context, to *fleet.HostSession, limit int, start func(*wire.Start) error) error {
 	var failures []error
 	for after := ""; ; {
 		due, err := s.Store.ListDueRuns(ctx, db.ListDueRunsParams{Now: store.Now(), After: after, CompanyID: to.CompanyID, Max: claimBatch})
@@ -47,26 +50,26 @@ func (s *Service) Claim(ctx context.Context, to *fleet.Link, limit int, start fu
 }
 
 // claim returns nil if the run is not to start after all.
-func (s *Service) claim(ctx context.Context, to *fleet.Link, due db.ListDueRunsRow) (claimed *wire.Start, err error) {
+func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListDueRunsRow) (claimed *wire.Start, err error) {
 	if suits, err := suits(ctx, s.Store.Queries, to, due); !suits || err != nil {
 		return nil, err
 	}
 	row := due.Run
 	start, refusal := s.assemble(ctx, row, to.Holder)
-	if err := passing(ctx, refusal); err != nil {
+	if err := retryError(ctx, refusal); err != nil {
 		return nil, err
 	}
 	err = s.Store.Write(ctx, row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.GetRun(ctx, row.ID)
-		if err != nil || row.Status != control.RunQueued {
+		if err != nil || row.Status != enum.RunQueued {
 			return ignoreMissing(err)
 		}
 		on, err := tx.GetIssue(ctx, row.IssueID)
 		switch {
 		case err != nil:
 			return err
-		case parked(on.Status) && row.Role == control.RoleAssignee:
-			return end(ctx, tx, row, wire.Cancelled, "the issue was "+on.Status+" before the run started")
+		case parked(on.Status) && row.Role == enum.RoleAssignee:
+			return end(ctx, tx, row, wire.Cancelled, "the issue was "+string(on.Status)+" before the run started")
 		case refusal != nil:
 			return refuse(ctx, tx, row, refusal)
 		}
@@ -88,7 +91,7 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	if err != nil {
 		return nil, err
 	}
-	if agent.Provider == org.ProviderCommand && len(agent.Command) == 0 {
+	if agent.Provider == enum.ProviderCommand && len(agent.Command) == 0 {
 		return nil, fault.New(fault.Conflict, "the agent %s was hired without a command; the operator must set one", agent.Name)
 	}
 	start := &wire.Start{Token: org.NewToken(org.TokenRun)}
@@ -107,7 +110,7 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	if builtIn := strings.Fields(row.ToolNames); slices.Contains(builtIn, control.CallTool) {
 		start.Tools = slices.DeleteFunc(start.Tools, func(t manifest.ToolDefinition) bool { return !slices.Contains(builtIn, t.Name) })
 	}
-	if start.Context.Instructions.WorkingCopy == manifest.WorkingCopyFiles {
+	if start.Context.Instructions.WorkingCopy == enum.WorkingCopyFiles {
 		if start.Notes, err = s.Pin.Org.CommittedFiles(ctx, agent.ID); err != nil {
 			return nil, err
 		}
@@ -120,11 +123,11 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 
 // lease completes start from the issue as it is now, and marks the run as running.
 func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row db.Run, on db.Issue, start *wire.Start) (err error) {
-	start.RunID, start.ReadOnly = row.ID, row.WorkMode != control.ModeStandard
+	start.RunID, start.ReadOnly = row.ID, row.WorkMode != enum.ModeStandard
 	if start.Fence, err = tx.CountIssueRuns(ctx, on.ID); err != nil {
 		return err
 	}
-	used, err := control.Decode[tries](row.Tries)
+	used, err := jsonx.Decode[tries](row.Tries)
 	if err != nil {
 		return err
 	}
@@ -133,7 +136,10 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 		return err
 	}
 	row.RunnerID = runnerID
-	if err := cmp.Or(notice.Clear(ctx, tx, on.ID, notice.NoRunner), tellOfLeftWork(ctx, tx, on, runnerID)); err != nil {
+	if err := notice.Clear(ctx, tx, on.ID, notice.NoRunner); err != nil {
+		return err
+	}
+	if err := tellOfLeftWork(ctx, tx, on, runnerID); err != nil {
 		return err
 	}
 	if err := giveTask(ctx, tx, row, on, start); err != nil {
@@ -148,7 +154,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 			return err
 		}
 	}
-	if start.Author, err = PersonOf(ctx, tx.Queries, control.Text(cmp.Or(on.ResponsibleUserID, row.ResponsibleUserID))); err != nil {
+	if start.Author, err = CommitAuthor(ctx, tx.Queries, ptr.Value(cmp.Or(on.ResponsibleUserID, row.ResponsibleUserID))); err != nil {
 		return err
 	}
 	facts, err := factsOf(row)
@@ -158,7 +164,8 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	facts.Provider, facts.Model = start.Agent.Provider, start.Agent.Model
 	if _, err := tx.ClaimRun(ctx, db.ClaimRunParams{
 		ID: row.ID, RunnerID: runnerID, Fence: start.Fence, LeaseExpiresAt: tx.Now + s.Lease.Milliseconds(),
-		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID, Chain: row.Chain, Facts: control.Encode(facts), Now: tx.Now,
+		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID,
+		Chain: row.Chain, Facts: jsonx.Encode(facts), Now: tx.Now,
 	}); err != nil {
 		return err
 	}

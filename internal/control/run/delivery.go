@@ -6,20 +6,23 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
 
 func (f *Facts) learnDelivery(r wire.Result) {
-	f.HeadCommit, f.Delivery = control.Nullable(r.HeadCommit), control.Nullable(r.Delivery)
-	f.DeliveryReason, f.Check, f.Problems, f.LeftBehind = control.Nullable(r.DeliveryReason), r.Check, r.Problems, r.LeftBehind
+	f.HeadCommit, f.Delivery = ptr.NonZero(r.HeadCommit), ptr.NonZero(r.Delivery)
+	f.DeliveryReason, f.Check, f.Problems, f.LeftBehind = ptr.NonZero(r.DeliveryReason), r.Check, r.Problems, r.LeftBehind
 }
 
 // result is what learnDelivery took in.
 func (f Facts) result() wire.Result {
 	return wire.Result{
-		HeadCommit: control.Text(f.HeadCommit), Delivery: control.Text(f.Delivery), DeliveryReason: control.Text(f.DeliveryReason),
+		HeadCommit: ptr.Value(f.HeadCommit), Delivery: ptr.Value(f.Delivery), DeliveryReason: ptr.Value(f.DeliveryReason),
 		Check: f.Check, Problems: f.Problems, LeftBehind: f.LeftBehind,
 	}
 }
@@ -31,10 +34,10 @@ func tellOfDelivery(ctx context.Context, tx *store.Tx, on db.Issue, result wire.
 		return nil
 	case !result.Undelivered():
 		return notice.Clear(ctx, tx, on.ID, notice.Undelivered)
-	case on.Status == control.IssueCancelled:
+	case on.Status == enum.IssueCancelled:
 		return nil
 	}
-	return issue.Tell(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
+	return issue.Notify(ctx, tx, on, notice.Undelivered, "has work that is not on its branch", result.DeliveryReason)
 }
 
 // LastWork returns the issue's newest run that had a workspace, and what it delivered. The row's id is empty if there is none.
@@ -48,8 +51,8 @@ func LastWork(ctx context.Context, q *db.Queries, issueID string) (db.Run, wire.
 	return db.Run{}, wire.Result{}, err
 }
 
-// HandedIn reports whether a run ended well, with work that its agent offered as finished.
-func HandedIn(row db.Run) bool { return row.Status == string(wire.Succeeded) && handsIn(row.Report) }
+// Submitted reports whether a run ended well, with work that its agent offered as finished.
+func Submitted(row db.Run) bool { return row.Status == enum.RunSucceeded && handsIn(row.Report) }
 
 // RecordLateDelivery notes that a run's work was delivered after its end. The issue is done if only that was lacking.
 func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Run, on db.Issue, result wire.Result) error {
@@ -57,12 +60,12 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	if err != nil {
 		return err
 	}
-	lacking := !facts.result().Whole()
-	if result.Check == nil && control.Text(facts.HeadCommit) == result.HeadCommit {
+	lacking := !facts.result().Complete()
+	if result.Check == nil && ptr.Value(facts.HeadCommit) == result.HeadCommit {
 		result.Check, result.LeftBehind = facts.Check, facts.LeftBehind
 	}
 	facts.learnDelivery(result)
-	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, jsonx.Encode(facts)); err != nil {
 		return err
 	}
 	if on, err = issue.RecordDelivery(ctx, tx, on, result); err != nil {
@@ -72,14 +75,14 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return err
 	}
 	tx.Notify(store.TopicRuns) // a dependant may have waited for it
-	claimedDone := row.Report == ReportDone && row.Status == string(wire.Succeeded)
-	if !lacking || !result.Sound() || on.Status != control.IssueInReview || !claimedDone {
-		return issue.TellIfStillInReview(ctx, tx, on)
+	claimedDone := row.Report == ReportDone && row.Status == enum.RunSucceeded
+	if !lacking || !result.Mergeable() || on.Status != enum.IssueInReview || !claimedDone {
+		return issue.NotifyIfStillInReview(ctx, tx, on)
 	}
 	if waits, err := tx.WaitsForPerson(ctx, on.ID); waits || err != nil {
 		return err
 	}
-	return issue.Move(ctx, tx, actor, on, control.IssueDone)
+	return issue.Move(ctx, tx, actor, on, enum.IssueDone)
 }
 
 // IsOutdated reports whether a run delivered head, and a later one has delivered another commit since.
@@ -90,8 +93,8 @@ func IsOutdated(ctx context.Context, q *db.Queries, issueID, head string) (bool,
 		switch facts, err := factsOf(row); {
 		case err != nil:
 			return false, err
-		case control.Text(facts.Delivery) != wire.DeliveryPushed:
-		case control.Text(facts.HeadCommit) == head:
+		case ptr.Value(facts.Delivery) != wire.DeliveryPushed:
+		case ptr.Value(facts.HeadCommit) == head:
 			return newer, nil
 		default:
 			newer = true

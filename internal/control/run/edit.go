@@ -4,9 +4,11 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -23,17 +25,17 @@ func (s *Service) KeepEdit(ctx context.Context, in wire.Edit) (kept wire.EditKep
 	if pinned.Instructions.WorkingCopy == "" || row.ReplayID != nil {
 		return kept, fault.New(fault.Forbidden, "the run was admitted with no working copy")
 	}
-	edit, err := s.Pin.Org.PrepareEdit(ctx, row.AgentID, pinned.Instructions, control.Storable(in.Text))
+	edit, err := s.Pin.Org.PrepareEdit(ctx, row.AgentID, pinned.Instructions, stringx.Storable(in.Text))
 	if err != nil {
 		return kept, err
 	}
 	// A run that was told to stop has lost its binding, but like its branch, this is work that it did before.
 	err = s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) (err error) {
-		if row.Status != control.RunRunning {
-			return control.Unbound("the run has ended")
+		if row.Status != enum.RunRunning {
+			return control.NotBound("the run has ended")
 		}
 		author := (&control.Binding{ID: row.ID, CompanyID: row.CompanyID, AgentID: row.AgentID}).Actor()
-		kept.Revision, kept.Conflict, err = edit.Keep(ctx, tx, author)
+		kept.Revision, kept.Conflict, err = edit.Save(ctx, tx, author)
 		return err
 	})
 	return kept, err

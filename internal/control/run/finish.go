@@ -9,9 +9,12 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -30,11 +33,11 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err != nil {
 		return err
 	}
-	e := ending{Result: result, now: control.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == control.RoleAssignee}
-	if e.tries, err = control.Decode[tries](row.Tries); err != nil {
+	e := ending{Result: result, now: store.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == enum.RoleAssignee}
+	if e.tries, err = jsonx.Decode[tries](row.Tries); err != nil {
 		return err
 	}
-	if row.WorkMode == control.ModeStandard {
+	if row.WorkMode == enum.ModeStandard {
 		if on, err = issue.RecordDelivery(ctx, tx, on, result); err != nil {
 			return err
 		}
@@ -47,7 +50,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if row.ReplayID != nil {
 		return closeTrial(ctx, tx, row, on, result)
 	}
-	if row.Role == control.RoleConsulted && result.Ending == wire.Succeeded {
+	if row.Role == enum.RoleConsulted && result.Ending == wire.Succeeded {
 		return nil
 	}
 	if row.Handoff != "" && result.Ending == wire.Succeeded && !e.issueParked {
@@ -62,7 +65,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if e.waitsForOthers, err = waitsForOthers(ctx, tx.Queries, on.ID); err != nil {
 		return err
 	}
-	if row.WorkMode != control.ModeStandard {
+	if row.WorkMode != enum.ModeStandard {
 		if e.earlierWorkOpen, err = earlierWorkOpen(ctx, tx, on.ID); err != nil {
 			return err
 		}
@@ -72,8 +75,8 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 		return err
 	}
 	// An issue that waits for others goes on by itself, and carryOut has told of Belay's own reasons.
-	if next.status == control.IssueBlocked && next.note == "" && !e.waitsForOthers {
-		return issue.TellBlocked(ctx, tx, on)
+	if next.status == enum.IssueBlocked && next.note == "" && !e.waitsForOthers {
+		return issue.NotifyBlocked(ctx, tx, on)
 	}
 	return nil
 }
@@ -103,8 +106,8 @@ func handOver(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) (err e
 		}
 		return blocked("The agent handed the issue to someone who can no longer take it.").carryOut(ctx, tx, row, on)
 	}
-	patch.Status = new(control.IssueTodo)
-	_, err = issue.Amend(ctx, tx, after(row), on, patch)
+	patch.Status = new(enum.IssueTodo)
+	_, err = issue.ApplyPatch(ctx, tx, after(row), on, patch)
 	return err
 }
 
@@ -115,7 +118,7 @@ func earlierWorkOpen(ctx context.Context, tx *store.Tx, issueID string) (bool, e
 		return false, ignoreMissing(err)
 	}
 	facts, err := factsOf(last)
-	return last.Status != string(wire.Succeeded) || last.Report != ReportDone || !facts.result().Sound(), err
+	return last.Status != enum.RunSucceeded || last.Report != ReportDone || !facts.result().Mergeable(), err
 }
 
 // refuse fails a run that cannot start. No retry could do better, so the issue is blocked.
@@ -134,8 +137,8 @@ func refuse(ctx context.Context, tx *store.Tx, row db.Run, cause error) error {
 }
 
 func end(ctx context.Context, tx *store.Tx, row db.Run, ending wire.Ending, reason string) error {
-	reason = control.Storable(reason)
-	if err := tx.EndRun(ctx, db.EndRunParams{ID: row.ID, Status: string(ending), Reason: reason, EndedAt: tx.Now}); err != nil {
+	reason = stringx.Storable(reason)
+	if err := tx.EndRun(ctx, db.EndRunParams{ID: row.ID, Status: enum.RunStatus(ending), Reason: reason, EndedAt: tx.Now}); err != nil {
 		return err
 	}
 	tx.Notify(store.RunTopic(row.ID))
@@ -153,16 +156,16 @@ func waitsForOthers(ctx context.Context, q *db.Queries, issueID string) (bool, e
 
 func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
 	if o.note != "" {
-		if _, err := issue.Post(ctx, tx, control.System, on, control.Storable(o.note)); err != nil {
+		if _, err := issue.Post(ctx, tx, control.System, on, stringx.Storable(o.note)); err != nil {
 			return err
 		}
 	}
-	if o.status != "" && row.Role == control.RoleAssignee {
+	if o.status != "" && row.Role == enum.RoleAssignee {
 		if err := issue.Move(ctx, tx, after(row), on, o.status); err != nil {
 			return err
 		}
-		if o.status == control.IssueBlocked && o.note != "" {
-			return issue.TellBlocked(ctx, tx, on)
+		if o.status == enum.IssueBlocked && o.note != "" {
+			return issue.NotifyBlocked(ctx, tx, on)
 		}
 	}
 	if o.wake {
@@ -176,11 +179,11 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 
 // queue leaves the successor in a wake if a budget admits no run now.
 func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue) error {
-	sequel := wake.Sequel{PreviousRunID: previous.ID, Reason: s.reason, Tries: control.Encode(s.tries)}
+	sequel := wake.PendingRetry{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.tries)}
 	if !s.notBefore.IsZero() {
 		sequel.NotBefore = s.notBefore.UnixMilli()
 	}
-	if holder, err := budget.Holding(ctx, tx, scopeOf(on, previous.AgentID)); err != nil {
+	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, previous.AgentID)); err != nil {
 		return err
 	} else if holder != nil {
 		return wake.Postpone(ctx, tx, previous, sequel)
@@ -188,7 +191,7 @@ func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on 
 	return succeed(ctx, tx, previous, on, sequel)
 }
 
-func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, sequel wake.Sequel) error {
+func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, sequel wake.PendingRetry) error {
 	facts, err := factsOf(previous)
 	if err != nil {
 		return err
@@ -196,8 +199,9 @@ func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, se
 	params := db.InsertRunParams{
 		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
 		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: sequel.Reason, ResponsibleUserID: previous.ResponsibleUserID,
-		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: sequel.Tries, ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
-		Facts: control.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: sequel.NotBefore,
+		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: sequel.Tries,
+		ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
+		Facts: jsonx.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: sequel.NotBefore,
 	}
 	row, err := insert(ctx, tx, on, params)
 	if err != nil {

@@ -3,8 +3,8 @@ package run
 import (
 	"context"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -25,13 +25,13 @@ type given struct {
 
 func givenTo(ctx context.Context, q *db.Queries, row db.Run) (given, error) {
 	stored, err := q.GetRunBrief(ctx, row.ID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return given{}, fault.New(fault.Conflict, "the run %s has not started, so it has no task; choose one that ran", row.ID)
 	}
 	if err != nil {
 		return given{}, err
 	}
-	return control.Decode[given](stored)
+	return jsonx.Decode[given](stored)
 }
 
 // giveTask writes the run's prompt and keeps it. A replay's run has had its own since it was queued.
@@ -53,14 +53,14 @@ func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start 
 	if start.Project != nil {
 		g.Setup, g.Check = start.Project.Setup, start.Project.Check
 	}
-	return tx.InsertRunBrief(ctx, row.ID, control.Encode(g))
+	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(g))
 }
 
 // RepositoryOf is where the project of a run's issue has its repository now. It is empty if the project is gone.
 func RepositoryOf(ctx context.Context, q *db.Queries, row db.Run) (string, error) {
 	g, err := givenTo(ctx, q, row)
 	if err != nil || g.ProjectID == nil {
-		return "", passing(ctx, err)
+		return "", retryError(ctx, err)
 	}
 	project, err := q.GetProjectBrief(ctx, *g.ProjectID)
 	return project.Repository, ignoreMissing(err)

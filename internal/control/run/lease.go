@@ -3,18 +3,22 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
 
 // Renew extends a runner's leases, and returns the runs that it no longer holds.
-func (s *Service) Renew(ctx context.Context, by *fleet.Link, leases []wire.Lease) (lost []string, err error) {
+func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wire.Lease) (lost []string, err error) {
 	err = s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		if err := by.Touch(ctx, tx); err != nil {
 			return err
@@ -51,11 +55,12 @@ func (s *Service) Held(ctx context.Context, runnerID string) (held []string, sto
 }
 
 // Reconcile ends, as interrupted, the runs of a runner that it says it no longer executes.
-func (s *Service) Reconcile(ctx context.Context, of *fleet.Link, held []wire.Lease) error {
+func (s *Service) Reconcile(ctx context.Context, of *fleet.HostSession, held []wire.Lease) error {
 	rows, err := s.Store.ListRunnerRuns(ctx, of.Holder)
 	if err != nil {
 		return err
 	}
+	var failures []error
 	for _, row := range rows {
 		if row.StartedAt < of.Since || slices.Contains(held, wire.Lease{RunID: row.ID, Fence: row.Fence}) {
 			continue
@@ -64,10 +69,10 @@ func (s *Service) Reconcile(ctx context.Context, of *fleet.Link, held []wire.Lea
 			return interrupt(ctx, tx, row, "its runner was restarted")
 		})
 		if err != nil {
-			return err
+			failures = append(failures, fmt.Errorf("run %s: %w", row.ID, err))
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // expireLeases ends the runs whose lease has run out. It does not count the time that this server slept, in which
@@ -78,6 +83,8 @@ func (s *Service) expireLeases(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A run that cannot be ended must not keep the others from expiring.
+	var failures []error
 	for _, row := range rows {
 		err := s.change(ctx, row.ID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 			if ended, err := tx.EndOverdueLease(ctx, row.ID, due); ended == 0 || err != nil {
@@ -86,15 +93,15 @@ func (s *Service) expireLeases(ctx context.Context) error {
 			return interrupt(ctx, tx, row, "its runner stopped renewing the lease")
 		})
 		if err != nil {
-			return err
+			failures = append(failures, fmt.Errorf("run %s: %w", row.ID, err))
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // interrupt ends a run whose runner will not report, if it is still running.
 func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) error {
-	if row.Status != control.RunRunning {
+	if row.Status != enum.RunRunning {
 		return nil
 	}
 	facts, err := factsOf(row)
@@ -102,7 +109,7 @@ func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) err
 		return err
 	}
 	facts.GivenUp = true
-	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, control.Encode(facts)); err != nil {
+	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, jsonx.Encode(facts)); err != nil {
 		return err
 	}
 	return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
@@ -110,17 +117,18 @@ func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) err
 
 // change is a write by Belay itself to one run.
 func (s *Service) change(ctx context.Context, runID string, fn func(context.Context, *store.Tx, db.Run) error) error {
-	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID), func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
-		return struct{}{}, fn(ctx, tx, row)
-	})
+	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID),
+		func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
+			return struct{}{}, fn(ctx, tx, row)
+		})
 	return err
 }
 
 // RequireLease refuses a runner's message about a run that it was not given under this fence.
 func (s *Service) RequireLease(ctx context.Context, runnerID string, lease wire.Lease) error {
 	row, err := s.Store.GetRunHolder(ctx, lease.RunID)
-	if store.Missing(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
-		return control.Unbound("this runner does not hold the run")
+	if store.IsNoRows(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
+		return control.NotBound("this runner does not hold the run")
 	}
 	return err
 }

@@ -13,10 +13,14 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -57,12 +61,15 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 		return Replay{}, err
 	}
 	return control.Write(ctx, s.Store, actor, original.CompanyID, func(ctx context.Context, tx *store.Tx) (Replay, error) {
-		row := db.Replay{ID: store.NewID(), CompanyID: original.CompanyID, RunID: original.ID, Terms: control.Encode(stored), CreatedAt: tx.Now}
-		if err := cmp.Or(
-			tx.InsertReplay(ctx, db.InsertReplayParams(row)),
-			audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms),
-			judgeByProject(ctx, tx, &from.given),
-		); err != nil {
+		row := db.Replay{ID: store.NewID(), CompanyID: original.CompanyID, RunID: original.ID, Terms: jsonx.Encode(stored), CreatedAt: tx.Now}
+		if err := tx.InsertReplay(ctx, db.InsertReplayParams(row)); err != nil {
+			return Replay{}, err
+		}
+		if err := audit.Record(ctx, tx, actor,
+			audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms); err != nil {
+			return Replay{}, err
+		}
+		if err := judgeByProject(ctx, tx, &from.given); err != nil {
 			return Replay{}, err
 		}
 		for _, arm := range slices.Repeat(arms, terms.Repeat) {
@@ -75,7 +82,9 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 }
 
 // checkReplay refuses a replay that could not be true to its original, and names the secrets that it goes without.
-func (s *Service) checkReplay(ctx context.Context, actor control.Actor, original db.Run, from side, terms ReplayTerms) (withheld []string, err error) {
+func (s *Service) checkReplay(
+	ctx context.Context, actor control.Actor, original db.Run, from side, terms ReplayTerms,
+) (withheld []string, err error) {
 	agent, _, err := org.FindAgent(control.System, original.AgentID)(ctx, s.Store.Queries)
 	switch {
 	case fault.Is(err, fault.NotFound):
@@ -85,12 +94,14 @@ func (s *Service) checkReplay(ctx context.Context, actor control.Actor, original
 	case from.Live():
 		return nil, fault.New(fault.Conflict, "the run is still live; replay it once it has ended")
 	case from.Sandbox == nil:
-		return nil, fault.New(fault.Conflict, "the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
-	case agent.Status != control.AgentActive:
+		return nil, fault.New(fault.Conflict,
+			"the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
+	case agent.Status != enum.AgentActive:
 		return nil, fault.New(fault.Conflict, "the agent %s is %s, and a replay needs it active", agent.Name, agent.Status)
-	case terms.Live && !actor.Manages() && control.Text(original.ResponsibleUserID) != actor.UserID:
-		return nil, fault.New(fault.Forbidden, "a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
-	case terms.Skill != nil && agent.HomeMode == "preconfigured":
+	case terms.Live && !actor.Manages() && ptr.Value(original.ResponsibleUserID) != actor.UserID:
+		return nil, fault.New(fault.Forbidden,
+			"a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
+	case terms.Skill != nil && agent.HomeMode == enum.HomePreconfigured:
 		return nil, fault.New(fault.Invalid, "skill: a preconfigured agent pins no skills")
 	}
 	original.Contained = !terms.Live
@@ -107,9 +118,11 @@ func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 	case err != nil:
 		return err
 	case agent.Provider != facts.Provider:
-		return fault.New(fault.Conflict, "the run was made by %s, and the agent %s now uses %s; set its provider back to replay", facts.Provider, agent.Name, agent.Provider)
-	case row.Contained && agent.HomeMode == "preconfigured":
-		return fault.New(fault.Conflict, "the agent %s uses the host's own home, whose tools Belay cannot hold back; only a live replay can run", agent.Name)
+		return fault.New(fault.Conflict, "the run was made by %s, and the agent %s now uses %s; set its provider back to replay",
+			facts.Provider, agent.Name, agent.Provider)
+	case row.Contained && agent.HomeMode == enum.HomePreconfigured:
+		return fault.New(fault.Conflict, "the agent %s uses the host's own home, whose tools Belay cannot hold back; only a live replay can run",
+			agent.Name)
 	}
 	agent.Model = facts.Model
 	maps.DeleteFunc(agent.Env, func(name string, value org.EnvValue) bool {
@@ -141,7 +154,8 @@ func (s *Service) vary(ctx context.Context, companyID string, t trial, terms Rep
 	t.control = false
 	switch given := slices.DeleteFunc([]bool{terms.Model != "", terms.Skill != nil, terms.NoAPITools}, func(is bool) bool { return !is }); {
 	case len(given) > 1:
-		return t, fault.New(fault.Invalid, "a replay varies one thing, so that a difference has one cause; give one of model, skill and noApiTools")
+		return t, fault.New(fault.Invalid,
+			"a replay varies one thing, so that a difference has one cause; give one of model, skill and noApiTools")
 	case len(given) == 0 && terms.Control:
 		return t, fault.New(fault.Invalid, "control needs a variation to compare with; give one of model, skill and noApiTools")
 	case terms.Skill != nil:
@@ -154,7 +168,9 @@ func (s *Service) vary(ctx context.Context, companyID string, t trial, terms Rep
 			return t, fault.New(fault.Invalid, "noApiTools: the run had no API tools")
 		}
 		t.toolNames = strings.Join(slices.DeleteFunc(names, control.IsAPITool), " ")
-		t.context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.context.Tools.Tools), func(tool manifest.ToolPin) bool { return control.IsAPITool(tool.Name) })
+		t.context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.context.Tools.Tools), func(tool manifest.ToolPin) bool {
+			return control.IsAPITool(tool.Name)
+		})
 	default:
 		t.model = cmp.Or(terms.Model, t.model)
 		return t, nil
@@ -169,7 +185,7 @@ func judgeByProject(ctx context.Context, tx *store.Tx, g *given) error {
 		return nil
 	}
 	project, err := tx.GetProjectBrief(ctx, *g.ProjectID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return fault.New(fault.Conflict, "the run's project was deleted, and a replay needs its repository")
 	}
 	g.Check = cmp.Or(g.Check, project.CheckCommand)
@@ -178,35 +194,43 @@ func judgeByProject(ctx context.Context, tx *store.Tx, g *given) error {
 
 func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, replayID string, from side, live bool) error {
 	made, err := issue.Insert(ctx, tx, actor, from.CompanyID, issue.Draft{
-		Title: control.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
+		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
 		Fields: issue.Fields{
-			Description: &from.given.Description, ProjectID: control.To(control.Text(from.given.ProjectID)), BaseRef: control.To(control.Text(from.BaseCommit)),
-			Scheduling: issue.Scheduling{Status: new(control.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: control.To(from.AgentID)},
+			Description: &from.given.Description, ProjectID: jsonx.SetTo(ptr.Value(from.given.ProjectID)),
+			BaseRef:    jsonx.SetTo(ptr.Value(from.BaseCommit)),
+			Scheduling: issue.Scheduling{Status: new(enum.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
 		},
 	})
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(tx.DeleteWake(ctx, made.ID, from.AgentID), tx.SetIssueOrigin(ctx, made.ID, from.given.OriginConnectionID)); err != nil {
+	if err := tx.DeleteWake(ctx, made.ID, from.AgentID); err != nil {
+		return err
+	}
+	if err := tx.SetIssueOrigin(ctx, made.ID, from.given.OriginConnectionID); err != nil {
 		return err
 	}
 	on, err := tx.GetIssue(ctx, made.ID)
 	if err != nil {
 		return err
 	}
-	if holder, err := budget.Holding(ctx, tx, scopeOf(on, from.AgentID)); holder != nil || err != nil {
-		return cmp.Or(err, error(fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")))
+	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, from.AgentID)); holder != nil || err != nil {
+		return cmp.Or(err,
+			error(fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")))
 	}
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,
-		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: control.Encode(tries{}),
-		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: control.Encode(Facts{Provider: from.Provider, Model: t.model}),
+		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: jsonx.Encode(tries{}),
+		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: jsonx.Encode(Facts{Provider: from.Provider, Model: t.model}),
 		ReplayID: &replayID, ReplayControl: t.control, Contained: !live,
 	})
 	if err != nil {
 		return err
 	}
-	return cmp.Or(tx.InsertRunContext(ctx, row.ID, control.Encode(t.context)), tx.InsertRunBrief(ctx, row.ID, control.Encode(from.given)))
+	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(t.context)); err != nil {
+		return err
+	}
+	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(from.given))
 }
 
 // maxTitleBytes keeps a trial's title within what an issue's may be.
@@ -214,11 +238,11 @@ const maxTitleBytes = 490
 
 // closeTrial ends a trial's issue with its one run: a retry would not start from the same state.
 func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, result wire.Result) error {
-	status := control.IssueCancelled
-	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Sound() {
-		status = control.IssueDone
+	status := enum.IssueCancelled
+	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Mergeable() {
+		status = enum.IssueDone
 	}
-	if parked(on.Status) || control.Text(on.AssigneeAgentID) != row.AgentID {
+	if parked(on.Status) || ptr.Value(on.AssigneeAgentID) != row.AgentID {
 		return nil // a person has taken it over
 	}
 	return issue.Move(ctx, tx, after(row), on, status)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -78,12 +80,12 @@ func (s *Service) Replays(ctx context.Context, actor control.Actor, runID string
 	if err != nil {
 		return control.Page[Replay]{}, err
 	}
-	query := control.Viewing(s.Store.ListReplays, func(row db.Replay) (Replay, error) { return viewReplay(ctx, s.Store.Queries, row) })
+	query := control.MapRows(s.Store.ListReplays, func(row db.Replay) (Replay, error) { return viewReplay(ctx, s.Store.Queries, row) })
 	return control.ListOf(ctx, row.ID, p, query, func(replay Replay) (Replay, string) { return replay, replay.ID })
 }
 
 func viewReplay(ctx context.Context, q *db.Queries, row db.Replay) (Replay, error) {
-	terms, err := control.Decode[storedTerms](row.Terms)
+	terms, err := jsonx.Decode[storedTerms](row.Terms)
 	if err != nil {
 		return Replay{}, err
 	}
@@ -96,8 +98,9 @@ func viewReplay(ctx context.Context, q *db.Queries, row db.Replay) (Replay, erro
 		return Replay{}, err
 	}
 	replay := Replay{
-		ID: row.ID, CompanyID: row.CompanyID, ReplayTerms: terms.ReplayTerms, Withheld: append([]string{}, terms.Withheld...), Controls: []Summary{},
-		Finished: !slices.ContainsFunc(trials, func(trial db.Run) bool { return live(trial.Status) }), CreatedAt: control.Time(row.CreatedAt),
+		ID: row.ID, CompanyID: row.CompanyID, ReplayTerms: terms.ReplayTerms,
+		Withheld: append([]string{}, terms.Withheld...), Controls: []Summary{},
+		Finished: !slices.ContainsFunc(trials, func(trial db.Run) bool { return live(trial.Status) }), CreatedAt: store.Time(row.CreatedAt),
 	}
 	for i, run := range append([]db.Run{original}, trials...) {
 		summary, err := summarize(ctx, q, run)

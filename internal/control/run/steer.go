@@ -4,16 +4,17 @@ import (
 	"context"
 	"maps"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
 
-// News returns the people's comments that a runner's live runs have not seen, less those that sent has.
+// UnseenComments returns the people's comments that a runner's live runs have not seen, less those that sent has.
 // It brings sent up to date.
-func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer]bool) (news []wire.Steer, err error) {
+func (s *Service) UnseenComments(ctx context.Context, runnerID string, sent map[wire.Steer]bool) (news []wire.Steer, err error) {
 	rows, err := s.Store.ListNewsForRunner(ctx, runnerID)
 	if err != nil {
 		return nil, err
@@ -25,12 +26,12 @@ func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer
 			continue
 		}
 		comment, err := s.Store.GetComment(ctx, row.CommentID)
-		if store.Missing(err) {
+		if store.IsNoRows(err) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		steer.Text = "A person has just commented on your task. Act on it, and report again if you have already:\n" + control.Fence(comment.Body)
+		steer.Text = "A person has just commented on your task. Act on it, and report again if you have already:\n" + stringx.Fence(comment.Body)
 		news = append(news, steer)
 	}
 	clear(sent)
@@ -40,11 +41,11 @@ func (s *Service) News(ctx context.Context, runnerID string, sent map[wire.Steer
 
 // steered records that a comment reached the agent, who now follows its author.
 func steered(ctx context.Context, tx *store.Tx, row db.Run, commentID string) error {
-	comment, err := tx.GetComment(ctx, control.Storable(commentID))
-	if err != nil || comment.IssueID != row.IssueID || row.Role != control.RoleAssignee {
+	comment, err := tx.GetComment(ctx, stringx.Storable(commentID))
+	if err != nil || comment.IssueID != row.IssueID || row.Role != enum.RoleAssignee {
 		return ignoreMissing(err)
 	}
-	if err := issue.Deliver(ctx, tx, row.ID, []db.Comment{comment}); err != nil {
+	if err := issue.MarkSeen(ctx, tx, row.ID, []db.Comment{comment}); err != nil {
 		return err
 	}
 	return tx.SetRunSteeredBy(ctx, row.ID, comment.AuthorUserID)

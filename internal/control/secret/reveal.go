@@ -21,12 +21,14 @@ func (s *Service) Reveal(ctx context.Context, actor control.Actor, key string) (
 		return Revealed{}, err
 	}
 	// It is a read: a receipt would store the value, or replay the answer without it.
-	actor.Claim = nil
+	actor.Idempotency = nil
 	return control.Write(ctx, s.store, actor, actor.CompanyID, func(ctx context.Context, tx *store.Tx) (Revealed, error) {
 		row, err := tx.GetSecretByKey(ctx, actor.CompanyID, key)
 		if err := actor.Visible("secret", actor.CompanyID, err); err != nil {
 			return Revealed{}, err
 		}
-		return Revealed{Key: key, Value: value}, audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "secret", ID: row.ID}, "read", audit.Named{Name: key})
+		return Revealed{Key: key, Value: value}, audit.Record(ctx, tx, actor, audit.Subject{
+			CompanyID: row.CompanyID, Type: "secret", ID: row.ID,
+		}, "read", audit.Named{Name: key})
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -20,9 +21,10 @@ type Assignment struct {
 
 // Assign replaces an agent's skills.
 func (s *Service) Assign(ctx context.Context, actor control.Actor, agentID string, skills []Assignment) ([]Assignment, error) {
-	return control.Change(ctx, s.Store, actor, findAgent(actor, agentID), func(ctx context.Context, tx *store.Tx, agent db.Agent) ([]Assignment, error) {
-		return Reassign(ctx, tx, actor, agent, skills)
-	})
+	return control.Change(ctx, s.Store, actor, findAgent(actor, agentID),
+		func(ctx context.Context, tx *store.Tx, agent db.Agent) ([]Assignment, error) {
+			return Reassign(ctx, tx, actor, agent, skills)
+		})
 }
 
 // Reassign is Assign inside the write that found the agent.
@@ -79,7 +81,7 @@ func settle(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignm
 }
 
 func (a Assignment) equal(b Assignment) bool {
-	return a.Key == b.Key && control.Text(a.VersionID) == control.Text(b.VersionID)
+	return a.Key == b.Key && ptr.Value(a.VersionID) == ptr.Value(b.VersionID)
 }
 
 // Assigned returns an agent's skills, sorted by key.
@@ -103,7 +105,7 @@ func assignments(ctx context.Context, q *db.Queries, agentID string) ([]Assignme
 
 func assignedVersion(ctx context.Context, q *db.Queries, companyID string, skill Assignment) (db.SkillVersion, error) {
 	row, err := q.GetSkillByKey(ctx, companyID, skill.Key)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return db.SkillVersion{}, fault.New(fault.NotFound, "the skill %s does not exist; import it, or take it off the agent", skill.Key)
 	}
 	if err != nil || skill.VersionID == nil {

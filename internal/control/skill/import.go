@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // ImportRequest says which skills to take from where.
@@ -31,17 +32,20 @@ type Archive struct {
 	Content io.ReaderAt
 }
 
-// What an import did to a skill.
+// ImportStatus is what an import did to a skill.
+type ImportStatus string
+
+// The values of ImportStatus.
 const (
-	StatusCreated   = "created"
-	StatusUpdated   = "updated"
-	StatusUnchanged = "unchanged"
+	StatusCreated   ImportStatus = "created"
+	StatusUpdated   ImportStatus = "updated"
+	StatusUnchanged ImportStatus = "unchanged"
 )
 
 // Outcome is a skill after an import.
 type Outcome struct {
 	Skill
-	Status string `json:"status" enum:"created,updated,unchanged"`
+	Status ImportStatus `json:"status" enum:"created,updated,unchanged"`
 }
 
 // Imported is what an import did. Each warning and error starts with its file and line, where it has them.
@@ -164,7 +168,7 @@ func (in *ImportRequest) check(uploaded bool) (err error) {
 func (s *survey) errors() []string {
 	texts := make([]string, len(s.failures))
 	for i, failure := range s.failures {
-		texts[i] = control.Storable(failure.Error())
+		texts[i] = stringx.Storable(failure.Error())
 	}
 	return texts
 }

@@ -1,7 +1,6 @@
 package skill
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -49,7 +48,7 @@ func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifes
 
 // Repin returns the pins with one skill at another version, or added to them.
 func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.Skill, skill Assignment) ([]manifest.Skill, error) {
-	if _, err := s.Store.GetSkillByKey(ctx, companyID, skill.Key); store.Missing(err) {
+	if _, err := s.Store.GetSkillByKey(ctx, companyID, skill.Key); store.IsNoRows(err) {
 		return nil, fault.New(fault.NotFound, "there is no skill %.130q; `belay skill list` has their keys", skill.Key)
 	}
 	version, err := assignedVersion(ctx, s.Store.Queries, companyID, skill)
@@ -57,17 +56,24 @@ func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.S
 		return nil, err
 	}
 	pin, err := pinOf(skill.Key, version)
+	if err != nil {
+		return nil, err
+	}
 	pins = append(slices.DeleteFunc(slices.Clone(pins), func(other manifest.Skill) bool { return other.Key == skill.Key }), pin)
 	names := runtimeNames{}
 	for _, pin := range pins {
-		err = cmp.Or(err, names.claim(pin.Key, pin.RuntimeName))
+		if err := names.claim(pin.Key, pin.RuntimeName); err != nil {
+			return nil, err
+		}
 	}
-	return pins, err
+	return pins, nil
 }
 
 func pinOf(key string, version db.SkillVersion) (manifest.Skill, error) {
 	content, err := storedOf(version)
-	return manifest.Skill{Key: key, RuntimeName: version.Name, VersionID: version.ID, Bundle: content.Bundle, Repository: content.repository()}, err
+	return manifest.Skill{
+		Key: key, RuntimeName: version.Name, VersionID: version.ID, Bundle: content.Bundle, Repository: content.repository(),
+	}, err
 }
 
 // runtimeNames maps the names of one agent's skills to their keys. Names that some file system

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -55,7 +56,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Skil
 
 // List returns a company's skills, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Skill], error) {
-	skills := control.Viewing(s.Store.ListSkills, func(row db.ListSkillsRow) (Skill, error) { return record(row).view() })
+	skills := control.MapRows(s.Store.ListSkills, func(row db.ListSkillsRow) (Skill, error) { return record(row).view() })
 	return control.List(ctx, s.Store, actor, companyID, p, skills, func(skill Skill) (Skill, string) { return skill, skill.ID })
 }
 
@@ -85,10 +86,10 @@ func (r record) subject() audit.Subject {
 }
 
 func (r record) view() (Skill, error) {
-	origin, err := control.Decode[Origin](r.Skill.Origin)
+	origin, err := jsonx.Decode[Origin](r.Skill.Origin)
 	return Skill{
 		ID: r.Skill.ID, CompanyID: r.Skill.CompanyID, Key: r.Skill.Key, Name: r.SkillVersion.Name, Description: r.SkillVersion.Description,
 		VersionID: r.SkillVersion.ID, VersionNumber: r.SkillVersion.Number, Origin: origin,
-		CreatedAt: control.Time(r.Skill.CreatedAt), UpdatedAt: control.Time(r.Skill.UpdatedAt),
+		CreatedAt: store.Time(r.Skill.CreatedAt), UpdatedAt: store.Time(r.Skill.UpdatedAt),
 	}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -28,7 +29,9 @@ type Version struct {
 }
 
 // Versions lists a skill's versions, newest first.
-func (s *Service) Versions(ctx context.Context, actor control.Actor, id string, p control.PageRequest) (page control.Page[Version], err error) {
+func (s *Service) Versions(
+	ctx context.Context, actor control.Actor, id string, p control.PageRequest,
+) (page control.Page[Version], err error) {
 	found, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
@@ -71,17 +74,17 @@ func findVersion(ctx context.Context, q *db.Queries, skill db.Skill, idOrNumber 
 	} else {
 		row, err = q.GetSkillVersion(ctx, skill.ID, idOrNumber)
 	}
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		err = fault.New(fault.NotFound, "the skill %s has no version %.100s; choose one of its versions", skill.Key, idOrNumber)
 	}
 	return row, err
 }
 
 func viewVersion(row db.SkillVersion) (Version, stored, error) {
-	origin, originErr := control.Decode[Origin](row.Origin)
+	origin, originErr := jsonx.Decode[Origin](row.Origin)
 	content, err := storedOf(row)
 	return Version{
 		ID: row.ID, SkillID: row.SkillID, Number: row.Number, Name: row.Name, Description: row.Description, Origin: origin,
-		Bundle: content.Bundle, Repository: content.repository(), CreatedAt: control.Time(row.CreatedAt),
+		Bundle: content.Bundle, Repository: content.repository(), CreatedAt: store.Time(row.CreatedAt),
 	}, content, errors.Join(originErr, err)
 }

@@ -5,7 +5,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -58,13 +58,13 @@ func Uncount(ctx context.Context, tx *store.Tx, run db.Run) (Charge, error) {
 	if err != nil {
 		return Charge{}, err
 	}
-	m, err := control.Decode[meter](row.Meter)
+	m, err := jsonx.Decode[meter](row.Meter)
 	if err != nil {
 		return Charge{}, err
 	}
 	m.Counted.Runs = -1
 	scope := Scope{run.CompanyID, run.AgentID, row.ProjectID}
-	return Charge{scope, []Entry{m.Counted}}, Book(ctx, tx, scope, m.Counted)
+	return Charge{scope, []Entry{m.Counted}}, AddToLedger(ctx, tx, scope, m.Counted)
 }
 
 // Record charges a run for what is new in the readings, and returns its whole cost too.
@@ -73,7 +73,7 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 	if err != nil {
 		return charge, cost, err
 	}
-	m, err := control.Decode[meter](row.Meter)
+	m, err := jsonx.Decode[meter](row.Meter)
 	if err != nil {
 		return charge, cost, err
 	}
@@ -83,7 +83,7 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 		var price *db.Price
 		if found, err := tx.GetModelPrice(ctx, reading.Model); err == nil {
 			price = &found
-		} else if !store.Missing(err) {
+		} else if !store.IsNoRows(err) {
 			return charge, cost, err
 		}
 		charge.Entries = merge(charge.Entries, m.read(Day(tx.Now), reading, price)...)
@@ -93,10 +93,10 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 }
 
 func (m *meter) save(ctx context.Context, tx *store.Tx, runID string, charge Charge) (Charge, error) {
-	if err := tx.SaveRunMeter(ctx, runID, charge.ProjectID, control.Encode(m)); err != nil {
+	if err := tx.SaveRunMeter(ctx, runID, charge.ProjectID, jsonx.Encode(m)); err != nil {
 		return charge, err
 	}
-	return charge, Book(ctx, tx, charge.Scope, charge.Entries...)
+	return charge, AddToLedger(ctx, tx, charge.Scope, charge.Entries...)
 }
 
 // read returns the entries for one reading. A total that falls gives nothing back.

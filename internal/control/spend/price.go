@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const maxModelBytes = 200
@@ -49,7 +50,7 @@ type PricePatch struct {
 
 // modelKey is a model's name as the price table and the ledger have it.
 func modelKey(model string) string {
-	return control.Clip(strings.ToLower(strings.TrimSpace(control.Storable(model))), maxModelBytes)
+	return stringx.Clip(strings.ToLower(strings.TrimSpace(stringx.Storable(model))), maxModelBytes)
 }
 
 // AddPrice prices a model's usage from now on.
@@ -91,7 +92,9 @@ func (s *Service) DeletePrice(ctx context.Context, actor control.Actor, id strin
 	})
 }
 
-func (s *Service) changePrice(ctx context.Context, actor control.Actor, change func(context.Context, *store.Tx) (db.Price, error)) (Price, error) {
+func (s *Service) changePrice(
+	ctx context.Context, actor control.Actor, change func(context.Context, *store.Tx) (db.Price, error),
+) (Price, error) {
 	if err := actor.RequireOperator("change the price table"); err != nil {
 		return Price{}, err
 	}
@@ -114,12 +117,12 @@ func (s *Service) ListPrices(ctx context.Context, p control.PageRequest) (contro
 }
 
 func foundPrice(row db.Price, err error) (Price, error) {
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		err = control.NotFound("price")
 	}
 	return viewPrice(row), err
 }
 
 func viewPrice(row db.Price) Price {
-	return Price{row.ID, row.Model, row.InputMicros, row.CachedInputMicros, row.CacheWriteMicros, row.OutputMicros, control.Time(row.UpdatedAt)}
+	return Price{row.ID, row.Model, row.InputMicros, row.CachedInputMicros, row.CacheWriteMicros, row.OutputMicros, store.Time(row.UpdatedAt)}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // export is one company on its way into files.
@@ -78,7 +80,9 @@ func (e *export) finish() (Exported, error) {
 		return Exported{}, fault.New(fault.Conflict, "the company as it is would make a file that cannot be applied: %w", err)
 	}
 	lock, err := e.lock.Text()
-	e.result.Files = append(teamfile.Files{teamfile.NewFile(teamfile.Name, text, false), teamfile.NewFile(teamfile.LockName(teamfile.Name), lock, false)}, e.result.Files...)
+	e.result.Files = append(teamfile.Files{
+		teamfile.NewFile(teamfile.Name, text, false), teamfile.NewFile(teamfile.LockName(teamfile.Name), lock, false),
+	}, e.result.Files...)
 	return e.result, err
 }
 
@@ -104,7 +108,8 @@ func (e *export) byName(of string, values *map[string]org.EnvValue) {
 		value := (*values)[name]
 		if value.Secret == "" && len(value.Text) >= 8 && credentialName.MatchString(name) {
 			value = org.EnvValue{Secret: strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(of+"_"+name, "_"), "_"))}
-			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply", of, name, value.Secret)
+			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply",
+				of, name, value.Secret)
 		}
 		if (*values)[name] = value; value.Secret != "" {
 			e.team.Secrets = append(e.team.Secrets, value.Secret)
@@ -153,12 +158,12 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 		}
 		entry, what := a.entry, "agent "+a.entry.Name
 		e.byName(what, entry.Env)
-		entry.ReportsTo = control.To(e.agent(control.Text(entry.ReportsTo.Value), what))
+		entry.ReportsTo = jsonx.SetTo(e.agent(ptr.Value(entry.ReportsTo.Value), what))
 		if entry.Instructions, err = e.exportInstructions(ctx, a); err != nil {
 			return err
 		}
 		for _, assigned := range a.skills {
-			pin := e.pins[control.Text(assigned.VersionID)]
+			pin := e.pins[ptr.Value(assigned.VersionID)]
 			if e.live.skill(assigned.Key).ID == "" || assigned.VersionID != nil && pin == "" {
 				e.warn("%s: its skill %s was deleted, so that is left out", what, assigned.Key)
 				continue

@@ -11,12 +11,12 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/connector/release"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/source"
 )
 
@@ -39,12 +39,13 @@ func (e *export) place(parent, name string) string {
 func (e *export) add(folder string, inputs []bundle.Input, imported bool) error {
 	for _, input := range inputs {
 		at := path.Join(folder, input.Path)
-		if imported && source.PathLeftOut(input.Path) {
+		if imported && source.IsIgnoredPath(input.Path) {
 			e.warn("%s is left out, since such a file may hold secrets; without it the digest differs from the lock's", at)
 			continue
 		}
 		if e.size += input.Size; e.size > teamfile.MaxBytes {
-			return fault.New(fault.TooLarge, "the company's files are over an export's limit of %d MiB, at %s; give large skills a git source", teamfile.MaxBytes>>20, folder)
+			return fault.New(fault.TooLarge, "the company's files are over an export's limit of %d MiB, at %s; give large skills a git source",
+				teamfile.MaxBytes>>20, folder)
 		}
 		file, err := teamfile.ReadFile(at, input)
 		if err != nil {
@@ -61,7 +62,9 @@ func (e *export) addBundle(ctx context.Context, folder string, ref manifest.Bund
 		return err
 	}
 	return e.add(folder, each(tree.Files, func(f bundle.File) bundle.Input {
-		return bundle.Input{Path: f.Path, Size: f.Size, Executable: f.Mode == bundle.ModeExecutable, Open: func() (io.ReadCloser, error) { return e.Content.Open(ctx, f.SHA256) }}
+		return bundle.Input{Path: f.Path, Size: f.Size, Executable: f.Mode == bundle.ModeExecutable, Open: func() (io.ReadCloser, error) {
+			return e.Content.Open(ctx, f.SHA256)
+		}}
 	}), imported)
 }
 
@@ -75,7 +78,7 @@ func (e *export) exportInstructions(ctx context.Context, a liveAgent) (*teamfile
 		}
 		e.warn("agent %s: its instructions follow %s on the server; the file names a copy of them", a.entry.Name, *from)
 	}
-	none, _, err := org.InForce(ctx, e.Store.Queries, "")
+	none, _, err := org.CurrentInstructions(ctx, e.Store.Queries, "")
 	if err != nil || a.files.Digest == none.Digest {
 		return nil, err
 	}
@@ -95,7 +98,7 @@ func (e *export) exportSkills(ctx context.Context) (err error) {
 			return err
 		}
 		for _, kept := range slices.Backward(s.history) {
-			pins := func(a skill.Assignment) bool { return control.Text(a.VersionID) == kept.ID }
+			pins := func(a skill.Assignment) bool { return ptr.Value(a.VersionID) == kept.ID }
 			if !slices.ContainsFunc(e.live.agents, func(a liveAgent) bool { return a.employed() && slices.ContainsFunc(a.skills, pins) }) {
 				continue
 			}
@@ -112,7 +115,7 @@ func (e *export) exportSkills(ctx context.Context) (err error) {
 }
 
 // exportVersion names a commit that can be fetched, and otherwise writes the files as they were read.
-func (e *export) exportVersion(ctx context.Context, key, name string, v skill.Kept) (from teamfile.SkillOrigin, err error) {
+func (e *export) exportVersion(ctx context.Context, key, name string, v skill.StoredVersion) (from teamfile.SkillOrigin, err error) {
 	content, commit := v.Content, ""
 	switch {
 	case source.IsURL(v.Source) && v.Commit != "":
@@ -163,7 +166,8 @@ func (e *export) exportConnectors(ctx context.Context) error {
 			e.warn("connector %s: the file holds its args as they are; check them for keys before you commit", c.Name)
 		}
 		if c.RequireSignature {
-			e.warn("connector %s: another company must first trust the key that signed it, and needs signature in the file if the release carries none", c.Name)
+			e.warn("connector %s: "+
+				"another company must first trust the key that signed it, and needs signature in the file if the release carries none", c.Name)
 		}
 		e.team.Connectors, e.lock.Connectors = append(e.team.Connectors, entry), append(e.lock.Connectors, lockedConnector(entry, c.Installed))
 	}

@@ -13,7 +13,10 @@ import (
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 )
 
 // live is a company as an actor sees it, in the file's terms: every field given, and names in place of ids.
@@ -41,7 +44,7 @@ type held[T any] struct {
 type liveSkill struct {
 	skill.Skill
 	// history has the newest version first.
-	history []skill.Kept
+	history []skill.StoredVersion
 }
 
 type liveConnection struct {
@@ -51,7 +54,7 @@ type liveConnection struct {
 
 type liveAgent struct {
 	held[teamfile.Agent]
-	status       string
+	status       enum.AgentStatus
 	instructions org.Revision
 	files        manifest.Bundle
 	skills       []skill.Assignment
@@ -62,7 +65,7 @@ type liveRoutine struct {
 	triggers []held[routine.TriggerDraft]
 }
 
-func (l *live) nameOf(id *string) string { return l.names[control.Text(id)] }
+func (l *live) nameOf(id *string) string { return l.names[ptr.Value(id)] }
 
 func (l *live) skill(key string) liveSkill {
 	if at := slices.IndexFunc(l.skills, func(s liveSkill) bool { return s.Key == key }); at >= 0 {
@@ -72,22 +75,22 @@ func (l *live) skill(key string) liveSkill {
 }
 
 // version is empty if the skill has none with the id.
-func (s liveSkill) version(id string) skill.Kept {
-	if at := slices.IndexFunc(s.history, func(k skill.Kept) bool { return k.ID == id }); at >= 0 {
+func (s liveSkill) version(id string) skill.StoredVersion {
+	if at := slices.IndexFunc(s.history, func(k skill.StoredVersion) bool { return k.ID == id }); at >= 0 {
 		return s.history[at]
 	}
-	return skill.Kept{}
+	return skill.StoredVersion{}
 }
 
 func agentEntry(agent org.Agent, manager string) teamfile.Agent {
-	entry := recast[teamfile.Agent](agent)
-	entry.ReportsTo = control.To(manager)
+	entry := jsonx.Convert[teamfile.Agent](agent)
+	entry.ReportsTo = jsonx.SetTo(manager)
 	return entry
 }
 
 func connectionEntry(connection connection.Connection) teamfile.Connection {
-	entry := recast[teamfile.Connection](connection)
-	entry.InboundAgentID, entry.InboundProjectID = control.Clearable{}, control.Clearable{}
+	entry := jsonx.Convert[teamfile.Connection](connection)
+	entry.InboundAgentID, entry.InboundProjectID = jsonx.Clearable{}, jsonx.Clearable{}
 	return entry
 }
 
@@ -96,7 +99,9 @@ func (s *Service) load(ctx context.Context, actor control.Actor, companyID strin
 	if l.stamp, err = stampOf(ctx, s.Store.Queries, companyID); err != nil {
 		return nil, err
 	}
-	for _, part := range []func(context.Context, control.Actor, string, *live) error{s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork} {
+	for _, part := range []func(context.Context, control.Actor, string, *live) error{
+		s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork,
+	} {
 		if err := part(ctx, actor, companyID, l); err != nil {
 			// What was listed may have been deleted before it was read.
 			return nil, cmp.Or(requireStamp(ctx, s.Store.Queries, companyID, l.stamp), err)
@@ -112,7 +117,9 @@ func (s *Service) loadProjects(ctx context.Context, actor control.Actor, company
 		if err != nil {
 			return err
 		}
-		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{project.ID, recast[issue.ProjectDraft](project)})
+		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{
+			project.ID, jsonx.Convert[issue.ProjectDraft](project),
+		})
 	}
 	return err
 }
@@ -136,7 +143,7 @@ func (s *Service) loadAgents(ctx context.Context, actor control.Actor, companyID
 	}
 	for i := 0; i < len(agents) && err == nil; i++ {
 		a := liveAgent{held: held[teamfile.Agent]{agents[i].ID, agentEntry(agents[i], l.nameOf(agents[i].ReportsTo))}, status: agents[i].Status}
-		if a.instructions, a.files, err = org.InForce(ctx, s.Store.Queries, a.id); err == nil {
+		if a.instructions, a.files, err = org.CurrentInstructions(ctx, s.Store.Queries, a.id); err == nil {
 			a.skills, err = s.Skills.Assigned(ctx, actor, a.id)
 		}
 		if err == nil {
@@ -177,21 +184,23 @@ func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID s
 		if err != nil {
 			return err
 		}
-		r := liveRoutine{held: held[teamfile.Routine]{whole.ID, recast[teamfile.Routine](whole)}}
-		r.entry.AssigneeAgentID, r.entry.ProjectID = control.Clearable{}, control.Clearable{}
+		r := liveRoutine{held: held[teamfile.Routine]{whole.ID, jsonx.Convert[teamfile.Routine](whole)}}
+		r.entry.AssigneeAgentID, r.entry.ProjectID = jsonx.Clearable{}, jsonx.Clearable{}
 		r.entry.Assignee, r.entry.Project = l.nameOf(whole.AssigneeAgentID), l.nameOf(whole.ProjectID)
 		triggers, err := control.All(ctx, actor, whole.ID, s.Routines.ListTriggers)
 		if err != nil {
 			return err
 		}
 		for _, t := range triggers {
-			r.triggers = append(r.triggers, held[routine.TriggerDraft]{t.ID, withDefaults(recast[routine.TriggerDraft](t), triggerDefaults(t.Kind))})
+			r.triggers = append(r.triggers, held[routine.TriggerDraft]{
+				t.ID, withDefaults(jsonx.Convert[routine.TriggerDraft](t), triggerDefaults(t.Kind)),
+			})
 		}
 		l.routines = append(l.routines, r)
 	}
 	budgets, err := control.All(ctx, actor, companyID, s.Budgets.List)
 	for _, b := range budgets {
-		entry := recast[teamfile.Budget](b)
+		entry := jsonx.Convert[teamfile.Budget](b)
 		entry.Agent, entry.Project = l.nameOf(b.AgentID), l.nameOf(b.ProjectID)
 		l.budgets = append(l.budgets, held[teamfile.Budget]{b.ID, entry})
 	}

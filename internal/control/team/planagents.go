@@ -7,19 +7,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
 func (p *plan) planAgents(ctx context.Context) error {
 	keys := each(p.doc.Agents, func(e teamfile.Agent) string { return org.NameKey(e.Name) })
 	haves, left := pair(keys, p.live.agents, func(a liveAgent) string { return org.NameKey(a.entry.Name) })
-	leave(p, "agent", slices.DeleteFunc(left, func(a liveAgent) bool { return !a.employed() }), func(a liveAgent) string { return a.entry.Name })
+	leave(p, "agent", slices.DeleteFunc(left, func(a liveAgent) bool { return !a.employed() }), func(a liveAgent) string {
+		return a.entry.Name
+	})
 	for i, want := range p.doc.Agents {
 		p.ids[reference{"agent", want.Name}] = cmp.Or(haves[i].id, store.NewID())
 	}
@@ -32,7 +35,7 @@ func (p *plan) planAgents(ctx context.Context) error {
 		}
 		planned[i] = true
 		want, at := p.doc.Agents[i], teamfile.At("agents", i)
-		if err := visit(slices.Index(keys, org.NameKey(control.Text(want.ReportsTo.Value)))); err != nil {
+		if err := visit(slices.Index(keys, org.NameKey(ptr.Value(want.ReportsTo.Value)))); err != nil {
 			return err
 		}
 		return p.planAgent(ctx, at, want, haves[i])
@@ -47,7 +50,7 @@ func (p *plan) planAgents(ctx context.Context) error {
 
 // employed is false for an agent that is terminated, or whose hire waits for approval.
 func (a liveAgent) employed() bool {
-	return a.status != control.AgentTerminated && a.status != control.AgentPendingApproval
+	return a.status != enum.AgentTerminated && a.status != enum.AgentPendingApproval
 }
 
 func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent) error {
@@ -55,9 +58,10 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	if !have.employed() {
 		return p.doc.Locate(at, what, fault.New(fault.Conflict, "name is that of an agent whose status is %s; rename one of them", have.status))
 	}
-	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)), withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
+	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)),
+		withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
 	if found.has("reportsTo") {
-		patch.ReportsTo = p.idOf("agent", control.Text(want.ReportsTo.Value))
+		patch.ReportsTo = p.idOf("agent", ptr.Value(want.ReportsTo.Value))
 	}
 	if have.id == "" {
 		patch.Provider = want.Provider
@@ -67,7 +71,7 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 		})
 	} else if len(found) > 0 {
 		p.step(at, what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
-			_, err := org.ChangeAgent(ctx, tx, p.actor, agent, org.AgentPatch{Name: control.Nullable(patch.Name), AgentFields: patch.AgentFields})
+			_, err := org.ChangeAgent(ctx, tx, p.actor, agent, org.AgentPatch{Name: ptr.NonZero(patch.Name), AgentFields: patch.AgentFields})
 			return err
 		}))
 	}
@@ -79,13 +83,14 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	}
 	// A connection's new prefix rewrites grants, so the file's are put back after it.
 	if found.compare("grants", grantsInWords(have.entry.Grants), grantsInWords(want.Grants)) || len(want.Grants) > 0 {
-		p.lastSteps = append(p.lastSteps, p.located(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
-			now, err := connection.GrantsOf(ctx, tx.Queries, id)
-			if err == nil && !slices.Equal(now, want.Grants) {
-				_, err = connection.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
-			}
-			return err
-		})))
+		p.lastSteps = append(p.lastSteps,
+			p.located(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
+				now, err := connection.GrantsOf(ctx, tx.Queries, id)
+				if err == nil && !slices.Equal(now, want.Grants) {
+					_, err = connection.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
+				}
+				return err
+			})))
 	}
 	p.change(have.id == "", "agent", want.Name, found)
 	return nil
@@ -124,7 +129,9 @@ func (p *plan) instructionsDraft(given *teamfile.Instructions) org.InstructionsD
 	return draft
 }
 
-func (p *plan) planInstructions(ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent, found *differences) (err error) {
+func (p *plan) planInstructions(
+	ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent, found *differences,
+) (err error) {
 	next, err := p.Org.PrepareInstructions(ctx, p.actor, p.instructionsDraft(want.Instructions))
 	if err != nil {
 		return err
@@ -133,20 +140,21 @@ func (p *plan) planInstructions(ctx context.Context, at teamfile.Place, want tea
 		p.resolved.Instructions = append(p.resolved.Instructions, teamfile.Locked{Name: want.Name, Digest: next.Bundle().Digest})
 	}
 	if have.id == "" {
-		if have.instructions, _, err = org.InForce(ctx, p.Store.Queries, ""); err != nil {
+		if have.instructions, _, err = org.CurrentInstructions(ctx, p.Store.Queries, ""); err != nil {
 			return err
 		}
 	}
 	before, was := len(*found), have.instructions
 	found.compare("instructions", short(was.Digest), short(next.Bundle().Digest))
 	if found.compare("entryPath", was.EntryPath, next.EntryPath); len(*found) > before || next.Source != nil {
-		found.compare("instructions' source", cmp.Or(control.Text(was.Source), "none"), cmp.Or(control.Text(next.Source), "none"))
+		found.compare("instructions' source", cmp.Or(ptr.Value(was.Source), "none"), cmp.Or(ptr.Value(next.Source), "none"))
 	}
 	if len(*found) == before {
 		return nil
 	}
 	if was.RunID != nil {
-		p.warn("agent %s: this replaces the agent's own edit of its instructions, which stays in their history as revision %d", want.Name, was.RevisionNumber)
+		p.warn("agent %s: this replaces the agent's own edit of its instructions, which stays in their history as revision %d",
+			want.Name, was.RevisionNumber)
 	}
 	p.step(at.At("instructions"), "agent "+want.Name, func(ctx context.Context, tx *store.Tx) error {
 		_, err := next.Commit(ctx, tx, p.actor, p.company.ID, p.ids[reference{"agent", want.Name}], org.RevisionBase{})
@@ -207,7 +215,7 @@ func (p *plan) assign(ctx context.Context, tx *store.Tx, agentID string, wants [
 			return err
 		}
 		// The skill's own steps came first, so the version is there.
-		assignments[i].VersionID = &history[slices.IndexFunc(history, func(k skill.Kept) bool { return k.Content == p.versions[want] })].ID
+		assignments[i].VersionID = &history[slices.IndexFunc(history, func(k skill.StoredVersion) bool { return k.Content == p.versions[want] })].ID
 	}
 	agent, err := tx.GetAgent(ctx, agentID)
 	if err == nil {

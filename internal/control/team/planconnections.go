@@ -11,13 +11,13 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/connector/release"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -89,7 +89,9 @@ func (p *plan) stage(ctx context.Context, want teamfile.Connector, id string) (*
 		}
 		want.Source = filepath.Join(dir, path.Base(want.Folder))
 	}
-	return p.Connectors.Stage(ctx, p.actor, p.company.ID, id, install.Draft{Name: want.Name, Origin: want.Origin, Options: want.Options}, want.Folder, p.in.DryRun)
+	return p.Connectors.Stage(ctx, p.actor, p.company.ID, id, install.Draft{
+		Name: want.Name, Origin: want.Origin, Options: want.Options,
+	}, want.Folder, p.in.DryRun)
 }
 
 func (p *plan) planConnections(ctx context.Context) error {
@@ -111,7 +113,9 @@ func (p *plan) planConnections(ctx context.Context) error {
 		p.step(at, "connection "+want.Name, func(ctx context.Context, tx *store.Tx) error {
 			made, err := prepared.Commit(ctx, tx)
 			if made.InboundSecret != "" {
-				p.result.ShownOnce = append(p.result.ShownOnce, SigningSecret{For: "connection " + made.Name, Path: "/api/connections/" + made.ID + "/inbound", Secret: made.InboundSecret})
+				p.result.ShownOnce = append(p.result.ShownOnce, SigningSecret{
+					For: "connection " + made.Name, Path: "/api/connections/" + made.ID + "/inbound", Secret: made.InboundSecret,
+				})
 			}
 			if made.HealthReason != nil {
 				p.warn("connection %s: runs go without it until it is healthy: %s", made.Name, *made.HealthReason)
@@ -128,7 +132,8 @@ func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
 		return !p.in.DryRun
 	}
 	if staged := p.staged[want.Connector]; staged != nil && staged.RunsScripts() {
-		p.warn("connection %s: its tools were not compared with the lock, since a dry run does not run its connector's install scripts", want.Name)
+		p.warn("connection %s: its tools were not compared with the lock, since a dry run does not run its connector's install scripts",
+			want.Name)
 		return false
 	}
 	return true
@@ -137,7 +142,8 @@ func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
 // prepareConnection is nil for a connection that is as the file wants it.
 func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, have liveConnection) (*connection.Prepared, error) {
 	if have.id != "" && (have.entry.Transport != want.Transport || have.entry.Connector != want.Connector) {
-		return nil, fault.New(fault.Conflict, "transport and connector cannot change; give it another name, or first run `belay connection rm %s`", have.id)
+		return nil, fault.New(fault.Conflict,
+			"transport and connector cannot change; give it another name, or first run `belay connection rm %s`", have.id)
 	}
 	// What a person switched off stays off.
 	want.Status, want.Enabled = cmp.Or(want.Status, have.entry.Status), cmp.Or(want.Enabled, have.entry.Enabled)
@@ -163,8 +169,8 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 		if found.has("toolPrefix") || found.has("name") {
 			p.warn("connection %s: its tools may get new names, which a grant or a rule that spells the old prefix does not match", want.Name)
 		}
-		return p.Access.PrepareChange(ctx, p.actor, have.id, connection.ConnectionPatch{
-			Name: control.Nullable(patch.Name), Fields: patch.Fields,
+		return p.Access.PrepareChange(ctx, p.actor, have.id, connection.Patch{
+			Name: ptr.NonZero(patch.Name), Fields: patch.Fields,
 			NoOAuth: found.has("oauth") && want.OAuth == nil, NoToolPrefix: found.has("toolPrefix") && want.ToolPrefix == nil,
 		})
 	}
@@ -172,7 +178,9 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 	if staged := p.staged[want.Connector]; staged != nil {
 		programs = staged
 	}
-	draft := connection.ConnectionDraft{Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields}
+	draft := connection.Draft{
+		Name: want.Name, Transport: want.Transport, ConnectorID: p.ids[reference{"connector", want.Connector}], Fields: patch.Fields,
+	}
 	return p.Access.PrepareNew(ctx, p.actor, p.company.ID, draft, programs)
 }
 
@@ -181,7 +189,7 @@ func (p *plan) look(ctx context.Context) {
 	group.SetLimit(concurrentLooks)
 	for _, prepared := range p.toLookAt {
 		group.Go(func() error {
-			prepared.Look(ctx)
+			prepared.Probe(ctx)
 			return nil
 		})
 	}

@@ -4,15 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/stringx"
 )
 
 func lockedSkill(key, version string, from teamfile.SkillOrigin, commit string, content skill.Content) teamfile.Locked {
 	return teamfile.Locked{
-		Name: key, Version: version, Source: from.Source, Ref: from.Ref, Commit: commit, Digest: content.Bundle.Digest, Snapshot: content.Snapshot.Digest,
+		Name: key, Version: version, Source: from.Source, Ref: from.Ref, Commit: commit,
+		Digest: content.Bundle.Digest, Snapshot: content.Snapshot.Digest,
 	}
 }
 
@@ -34,7 +35,7 @@ func (p *plan) planSkills(ctx context.Context) error {
 func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.Place, want teamfile.Skill, have liveSkill) error {
 	var found differences
 	var toCommit []skill.Prepared
-	kept := each(have.history, func(k skill.Kept) skill.Content { return k.Content })
+	kept := each(have.history, func(k skill.StoredVersion) skill.Content { return k.Content })
 	for i, version := range want.Versions {
 		read, err := p.readSkill(ctx, reader, at.At("versions", i), want.Key, version.Name, version.SkillOrigin)
 		if err != nil {
@@ -60,7 +61,7 @@ func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.
 	}
 	for _, version := range append(toCommit, newest) {
 		for _, warning := range version.Warnings {
-			p.warn("skill %s: %s", want.Key, control.Storable(warning))
+			p.warn("skill %s: %s", want.Key, stringx.Storable(warning))
 		}
 		p.step(at, "skill "+want.Key, func(ctx context.Context, tx *store.Tx) error {
 			_, err := version.Commit(ctx, tx, p.actor, p.company.ID)
@@ -70,7 +71,9 @@ func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.
 	return nil
 }
 
-func (p *plan) readSkill(ctx context.Context, reader *skill.Reader, at teamfile.Place, key, version string, want teamfile.SkillOrigin) (skill.Prepared, error) {
+func (p *plan) readSkill(
+	ctx context.Context, reader *skill.Reader, at teamfile.Place, key, version string, want teamfile.SkillOrigin,
+) (skill.Prepared, error) {
 	from := skill.Origin{Source: want.Source, Upload: want.Folder, Ref: want.Ref, Path: want.Path, As: want.As, Files: want.Files}
 	// Any entry with the ref will do, so that a skill added from a repository joins the others at their commit.
 	for _, locked := range append([]teamfile.Locked{p.lock.Skill(key, version)}, p.lock.Skills...) {

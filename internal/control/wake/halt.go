@@ -1,30 +1,36 @@
 package wake
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
-	"github.com/belay/belay/internal/wire"
 )
 
-// Halt cancels a live run. A queued one ends at once. A running one loses its binding at once,
+// CancelRun cancels a live run. A queued one ends at once. A running one loses its binding at once,
 // and holds its issue until its runner reports that its processes are gone.
-func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, reason string) error {
+func CancelRun(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, reason string) error {
 	if run.StopReason != "" {
 		return nil
 	}
-	err := tx.RequestRunStop(ctx, run.ID, reason)
-	if err == nil && run.Status == control.RunQueued {
-		err = tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: string(wire.Cancelled), Reason: reason, EndedAt: tx.Now})
-		err = cmp.Or(err, notice.Clear(ctx, tx, run.IssueID, notice.NoRunner), dropUnstartedTrial(ctx, tx, actor, run))
-	}
-	if err != nil {
+	if err := tx.RequestRunStop(ctx, run.ID, reason); err != nil {
 		return err
+	}
+	if run.Status == enum.RunQueued {
+		if err := tx.EndRun(ctx, db.EndRunParams{ID: run.ID, Status: enum.RunCancelled, Reason: reason, EndedAt: tx.Now}); err != nil {
+			return err
+		}
+		if err := notice.Clear(ctx, tx, run.IssueID, notice.NoRunner); err != nil {
+			return err
+		}
+		if err := dropUnstartedTrial(ctx, tx, actor, run); err != nil {
+			return err
+		}
 	}
 	tx.Notify(store.TopicRuns)
 	tx.Notify(store.TopicWakes)
@@ -34,16 +40,16 @@ func Halt(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, re
 	}{reason})
 }
 
-// HaltIssue cancels the issue's live run, if it has one.
-func HaltIssue(ctx context.Context, tx *store.Tx, actor control.Actor, issueID, reason string) error {
+// CancelIssueRun cancels the issue's live run, if it has one.
+func CancelIssueRun(ctx context.Context, tx *store.Tx, actor control.Actor, issueID, reason string) error {
 	run, err := tx.GetLiveRun(ctx, issueID)
-	if store.Missing(err) {
+	if store.IsNoRows(err) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return Halt(ctx, tx, actor, run, reason)
+	return CancelRun(ctx, tx, actor, run, reason)
 }
 
 // dropUnstartedTrial cancels the issue that was made for a replay's run, so that no ordinary run takes it up.
@@ -52,10 +58,15 @@ func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, 
 		return nil
 	}
 	on, err := tx.GetIssue(ctx, run.IssueID)
-	if err != nil || on.Status != control.IssueInProgress || control.Text(on.AssigneeAgentID) != run.AgentID {
+	if err != nil || on.Status != enum.IssueInProgress || ptr.Value(on.AssigneeAgentID) != run.AgentID {
 		return err
 	}
-	on.Status, on.UpdatedAt = control.IssueCancelled, tx.Now
-	return cmp.Or(tx.SaveIssue(ctx, db.SaveIssueParams(on)), audit.Record(ctx, tx, actor,
-		audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}, "status_changed", audit.Moved{From: control.IssueInProgress, To: on.Status}))
+	on.Status, on.UpdatedAt = enum.IssueCancelled, tx.Now
+	if err := tx.SaveIssue(ctx, db.SaveIssueParams(on)); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, actor,
+		audit.Subject{
+			CompanyID: on.CompanyID, Type: "issue", ID: on.ID,
+		}, "status_changed", audit.Moved{From: enum.IssueInProgress, To: on.Status})
 }

@@ -11,16 +11,13 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
-)
-
-// The statuses of a delivery.
-const (
-	Pending   = "pending"
-	Delivered = "delivered"
-	Failed    = "failed"
+	"github.com/belay/belay/internal/stringx"
 )
 
 const (
@@ -31,23 +28,23 @@ const (
 
 // Delivery is one notice on its way to one webhook.
 type Delivery struct {
-	ID             string      `json:"id" doc:"Sent as X-Belay-Delivery, the same in every attempt"`
-	WebhookID      string      `json:"webhookId"`
-	Kind           notice.Kind `json:"kind"`
-	Status         string      `json:"status" enum:"pending,delivered,failed"`
-	Attempts       int64       `json:"attempts"`
-	ResponseStatus *int64      `json:"responseStatus" doc:"Of the last attempt, if it got an answer"`
-	Error          *string     `json:"error" doc:"Why the last attempt failed"`
-	CreatedAt      time.Time   `json:"createdAt"`
-	AttemptedAt    *time.Time  `json:"attemptedAt"`
-	NextAttemptAt  *time.Time  `json:"nextAttemptAt"`
+	ID             string             `json:"id" doc:"Sent as X-Belay-Delivery, the same in every attempt"`
+	WebhookID      string             `json:"webhookId"`
+	Kind           notice.Kind        `json:"kind"`
+	Status         enum.WebhookStatus `json:"status" enum:"pending,delivered,failed"`
+	Attempts       int64              `json:"attempts"`
+	ResponseStatus *int64             `json:"responseStatus" doc:"Of the last attempt, if it got an answer"`
+	Error          *string            `json:"error" doc:"Why the last attempt failed"`
+	CreatedAt      time.Time          `json:"createdAt"`
+	AttemptedAt    *time.Time         `json:"attemptedAt"`
+	NextAttemptAt  *time.Time         `json:"nextAttemptAt"`
 }
 
 // Test queues a notice that gets one attempt, whatever the webhook's kinds and even if it is disabled.
 func (s *Service) Test(ctx context.Context, actor control.Actor, id string) (Delivery, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, hook db.Webhook) (Delivery, error) {
 		row, err := notice.Send(ctx, tx, hook.ID, notice.Notice{
-			ID: store.NewID(), CompanyID: hook.CompanyID, Kind: notice.Test, SubjectID: hook.ID, CreatedAt: control.Time(tx.Now),
+			ID: store.NewID(), CompanyID: hook.CompanyID, Kind: notice.Test, SubjectID: hook.ID, CreatedAt: store.Time(tx.Now),
 			Title: "A test from Belay", Detail: "This webhook works.", Command: "belay inbox",
 		})
 		if err != nil {
@@ -74,7 +71,7 @@ func (s *Service) Register(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[notice.DeliveryJob]) error {
 		pause, err := s.attempt(ctx, job.Args.DeliveryID)
 		switch {
-		case store.Missing(err) || fault.Is(err, fault.NotFound):
+		case store.IsNoRows(err) || fault.Is(err, fault.NotFound):
 			return nil // the webhook was deleted
 		case err == nil && pause > 0:
 			return river.JobSnooze(pause)
@@ -86,7 +83,7 @@ func (s *Service) Register(jobs *store.Jobs) {
 // attempt sends a delivery once, and returns how long to wait if it is to be sent again.
 func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, err error) {
 	row, err := s.Store.GetWebhookDelivery(ctx, id)
-	if err != nil || row.Status != Pending {
+	if err != nil || row.Status != enum.WebhookPending {
 		return 0, err
 	}
 	hook, err := s.Store.GetWebhook(ctx, row.WebhookID)
@@ -101,12 +98,14 @@ func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, 
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // the server is stopping, which uses up no attempt
 	}
-	result := db.RecordWebhookAttemptParams{ID: id, Status: Delivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now()}
+	result := db.RecordWebhookAttemptParams{
+		ID: id, Status: enum.WebhookDelivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now(),
+	}
 	if failure != nil {
-		result.Status, result.Error = Failed, control.Clip(control.Storable(failure.Error()), 500)
+		result.Status, result.Error = enum.WebhookFailed, stringx.Clip(stringx.Storable(failure.Error()), 500)
 		if hook.Enabled && !isTest && result.Attempts < maxAttempts {
 			pause = time.Second << (2 * row.Attempts)
-			result.Status, result.NextAttemptAt = Pending, result.AttemptedAt+pause.Milliseconds()
+			result.Status, result.NextAttemptAt = enum.WebhookPending, result.AttemptedAt+pause.Milliseconds()
 		}
 	}
 	return pause, s.Store.Write(ctx, hook.CompanyID, func(ctx context.Context, tx *store.Tx) error {
@@ -122,7 +121,7 @@ func (s *Service) send(ctx context.Context, hook db.Webhook, row db.WebhookDeliv
 	if !opened {
 		return 0, errors.New("the webhook's secret was stored under another master key; restore that key, or rotate the secret")
 	}
-	n, err := control.Decode[notice.Notice](row.Notice)
+	n, err := jsonx.Decode[notice.Notice](row.Notice)
 	if err != nil {
 		return 0, err
 	}
@@ -131,8 +130,10 @@ func (s *Service) send(ctx context.Context, hook db.Webhook, row db.WebhookDeliv
 
 func viewDelivery(row db.WebhookDelivery) Delivery {
 	d := Delivery{
-		ID: row.ID, WebhookID: row.WebhookID, Kind: notice.Kind(row.Kind), Status: row.Status, Attempts: row.Attempts, Error: control.Nullable(row.Error),
-		CreatedAt: control.Time(row.CreatedAt), AttemptedAt: control.OptionalTime(row.AttemptedAt), NextAttemptAt: control.OptionalTime(row.NextAttemptAt),
+		ID: row.ID, WebhookID: row.WebhookID, Kind: notice.Kind(row.Kind),
+		Status: row.Status, Attempts: row.Attempts, Error: ptr.NonZero(row.Error),
+		CreatedAt: store.Time(row.CreatedAt), AttemptedAt: store.OptionalTime(row.AttemptedAt),
+		NextAttemptAt: store.OptionalTime(row.NextAttemptAt),
 	}
 	if row.ResponseStatus != 0 {
 		d.ResponseStatus = &row.ResponseStatus

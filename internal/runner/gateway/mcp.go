@@ -11,6 +11,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // mcpEndpoint serves /mcp. It keeps no sessions, which the 2026-07-28 revision requires.
@@ -29,7 +31,9 @@ type mcpEndpoint struct {
 func (g *Gateway) newMCP() http.Handler {
 	e := &mcpEndpoint{config: g.config, mirrored: map[string]bool{}, inFlight: map[*flight]struct{}{}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"},
-		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}}}) //nolint:staticcheck // logging is deprecated, but servers still use it
+		&mcp.ServerOptions{
+			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}},
+		}) //nolint:staticcheck // logging is deprecated, but servers still use it
 	tools := make([]*mcp.Tool, len(g.config.Tools))
 	for i, tool := range g.config.Tools {
 		tools[i] = &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: objectSchema(tool.InputSchema)}
@@ -48,7 +52,8 @@ func (g *Gateway) newMCP() http.Handler {
 			if strings.HasPrefix(method, "prompts/") || strings.HasPrefix(method, "resources/") {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this endpoint has only tools"}
 			}
-			if set, ok := request.GetParams().(*mcp.SetLoggingLevelParams); ok && set != nil { //nolint:staticcheck // logging is deprecated, but servers still use it
+			if set, ok := request.GetParams().(*mcp.SetLoggingLevelParams); ok &&
+				set != nil { //nolint:staticcheck // logging is deprecated, but servers still use it
 				e.logLevel.Store(string(set.Level))
 			}
 			result, err := next(ctx, method, request)
@@ -74,17 +79,18 @@ func makeKnown(server *mcp.Server, tool *mcp.Tool) {
 
 func (e *mcpEndpoint) callThroughSDK(ctx context.Context, request *mcp.CallToolRequest) (mcp.Result, error) {
 	call := callParams{Name: request.Params.Name, Arguments: request.Params.Arguments}
-	if err := json.Unmarshal(encode(request.Params.Meta), &call.Meta); err != nil {
+	if err := json.Unmarshal(jsonx.Line(request.Params.Meta), &call.Meta); err != nil {
 		return nil, err
 	}
 	answer := e.call(ctx, call, func(method string, params json.RawMessage) {
 		// Neither matters enough to fail the call.
 		if progress := new(mcp.ProgressNotificationParams); method == noteProgress && json.Unmarshal(params, progress) == nil {
 			_ = request.Session.NotifyProgress(ctx, progress)
-		} else if entry := new(mcp.LoggingMessageParams); method == noteLog && json.Unmarshal(params, entry) == nil { //nolint:staticcheck // logging is deprecated, but servers still use it
+		} else if entry := new(mcp.LoggingMessageParams); method == noteLog &&
+			json.Unmarshal(params, entry) == nil { //nolint:staticcheck // logging is deprecated, but servers still use it
 			_ = request.Session.Log(ctx, entry) //nolint:staticcheck // logging is deprecated, but servers still use it
 		}
 	})
 	result := new(mcp.CallToolResult)
-	return result, json.Unmarshal(encode(answer), result)
+	return result, json.Unmarshal(jsonx.Line(answer), result)
 }

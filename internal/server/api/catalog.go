@@ -6,8 +6,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 // Catalog describes every operation from the live OpenAPI document.
@@ -15,7 +15,7 @@ func (a *API) Catalog() []authority.Operation {
 	document := a.huma.OpenAPI()
 	inline := func(content map[string]*huma.MediaType) *huma.Schema {
 		if media := content["application/json"]; media != nil {
-			return control.Inline(document.Components.Schemas, media.Schema)
+			return jsonx.Inline(document.Components.Schemas, media.Schema)
 		}
 		return nil
 	}
@@ -29,7 +29,9 @@ func (a *API) Catalog() []authority.Operation {
 		}
 		for _, param := range documented.Parameters {
 			if param.In != "header" && param.Name != "companyId" {
-				entry.Parameters = append(entry.Parameters, authority.Parameter{Name: param.Name, In: param.In, Required: param.Required, Schema: param.Schema})
+				entry.Parameters = append(entry.Parameters, authority.Parameter{
+					Name: param.Name, In: param.In, Required: param.Required, Schema: param.Schema,
+				})
 			}
 		}
 		if documented.RequestBody != nil {
@@ -43,10 +45,11 @@ func (a *API) Catalog() []authority.Operation {
 	return catalog
 }
 
-// documented is the operation in the OpenAPI document.
+// documented returns the operation's entry in the OpenAPI document.
 func (a *API) documented(op *operation) *huma.Operation {
 	item := a.huma.OpenAPI().Paths[op.path]
 	return map[string]*huma.Operation{
-		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
+		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put,
+		http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
 	}[op.method]
 }

@@ -23,16 +23,16 @@ type operation struct {
 	description string
 	// tool is the built-in tool that does the same job.
 	tool string
-	// status is that of success; 200 by default.
+	// status is the HTTP status of success; 200 by default.
 	status int
 	// public operations need no token.
 	public bool
 	// signed operations get their body as it was sent, to check its signature.
 	signed bool
-	// anyQuery operations take query parameters that another party chooses.
+	// anyQuery operations accept unknown query parameters, as an OAuth callback must.
 	anyQuery bool
-	// anyRole opens an operation to every user, and agentKey to an agent's key, whatever its policy.
-	// Its service then decides what each may do.
+	// anyRole lets any user call the operation, and agentKey any agent's key, whatever the policy says. The service then
+	// decides what that caller may do.
 	anyRole, agentKey bool
 	// maxBody is 1 MiB by default.
 	maxBody int64
@@ -62,7 +62,7 @@ func register[I, O any](a *API, at route.Operation, op operation, handle func(co
 
 	huma.Register(a.huma, op.document(), func(ctx context.Context, in *I) (*O, error) {
 		r := requestFrom(ctx)
-		out, err := control.Once(ctx, a.Store, r.actor.Claim, func() (*O, error) { return handle(ctx, r, in) })
+		out, err := control.Once(ctx, a.Store, r.actor.Idempotency, func() (*O, error) { return handle(ctx, r, in) })
 		if err != nil {
 			return nil, a.answerFor(ctx, &op, err)
 		}
@@ -85,7 +85,9 @@ func (op *operation) document() huma.Operation {
 		documented.Security = []map[string][]string{{"bearer": {}}}
 	}
 	for _, name := range op.params {
-		documented.Parameters = append(documented.Parameters, &huma.Param{Name: name, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}})
+		documented.Parameters = append(documented.Parameters, &huma.Param{
+			Name: name, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString},
+		})
 	}
 	if op.method != http.MethodGet && !op.signed {
 		documented.Parameters = append(documented.Parameters, &huma.Param{

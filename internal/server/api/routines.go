@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/routine"
+	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -18,10 +19,16 @@ func (a *API) registerRoutines() {
 		description: "Work that repeats: each firing makes an issue.",
 	}, a.Routines.Create)
 	plain(a, route.GetRoutine, operation{policy: read, summary: "Get a routine"}, a.Routines.Get)
-	withBody(a, route.UpdateRoutine, operation{policy: lifecycle, maxBody: maxDocumentBody, summary: "Update, pause or resume a routine"}, a.Routines.Update)
+	withBody(a, route.UpdateRoutine, operation{
+		policy: lifecycle, maxBody: maxDocumentBody, summary: "Update, pause or resume a routine",
+	}, a.Routines.Update)
 	plain(a, route.DeleteRoutine, operation{policy: lifecycle, summary: "Delete a routine"}, a.Routines.Delete)
-	plain(a, route.RunRoutine, operation{policy: lifecycle, status: http.StatusCreated, summary: "Run a routine now", description: "Fires it by hand."}, a.Routines.Run)
-	paged(a, route.ListFirings, operation{policy: read, summary: "List a routine's firings", description: "When it fired, and with what outcome."}, a.Routines.ListFirings)
+	plain(a, route.RunRoutine, operation{
+		policy: lifecycle, status: http.StatusCreated, summary: "Run a routine now", description: "Fires it by hand.",
+	}, a.Routines.Run)
+	paged(a, route.ListFirings, operation{
+		policy: read, summary: "List a routine's firings", description: "When it fired, and with what outcome.",
+	}, a.Routines.ListFirings)
 
 	paged(a, route.ListTriggers, operation{policy: read, summary: "List a routine's triggers"}, a.Routines.ListTriggers)
 	withBody(a, route.CreateTrigger, operation{
@@ -34,7 +41,7 @@ func (a *API) registerRoutines() {
 	serve(a, route.FireTrigger, operation{
 		policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusAccepted, summary: "Deliver a webhook",
 		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in control.Signed) (routine.Accepted, error) {
+	}, func(ctx context.Context, r request, in signature.Headers) (routine.Accepted, error) {
 		return a.Routines.Deliver(ctx, r.id(), in, r.raw)
 	})
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/source"
 )
@@ -30,11 +31,14 @@ func (a *API) registerSkills() {
 		policy: control.PolicyAdmin, summary: "Update several skills from their sources", description: "Each source is read once.",
 	}, a.Skills.UpdateMany)
 
-	paged(a, route.ListSkillVersions, operation{policy: control.PolicyRead, summary: "List a skill's versions", description: "Newest first."}, a.Skills.Versions)
-	serve(a, route.GetSkillVersion, operation{policy: control.PolicyRead, summary: "Get a skill's version", description: "By its id or its number."},
-		func(ctx context.Context, r request, _ route.None) (skill.Version, error) {
-			return a.Skills.GetVersion(ctx, r.actor, r.id(), r.params[1])
-		})
+	paged(a, route.ListSkillVersions, operation{
+		policy: control.PolicyRead, summary: "List a skill's versions", description: "Newest first.",
+	}, a.Skills.Versions)
+	serve(a, route.GetSkillVersion, operation{
+		policy: control.PolicyRead, summary: "Get a skill's version", description: "By its id or its number.",
+	}, func(ctx context.Context, r request, _ route.None) (skill.Version, error) {
+		return a.Skills.GetVersion(ctx, r.actor, r.id(), r.params[1])
+	})
 	register(a, route.ListSkillFiles.Operation, operation{
 		policy: control.PolicyRead, summary: "List or read the files of a skill's version",
 		description: "With path, that one file and its content.",
@@ -61,7 +65,7 @@ type skillFilesAnswer struct {
 	Body inventoryOrFile
 }
 
-// inventoryOrFile is the list, unless there is a file.
+// inventoryOrFile encodes as the file if there is one, and otherwise as the list of files.
 type inventoryOrFile struct {
 	inventory []skill.File
 	file      *skill.FileContent
@@ -69,13 +73,13 @@ type inventoryOrFile struct {
 
 func (b inventoryOrFile) MarshalJSON() ([]byte, error) {
 	if b.file != nil {
-		return control.Marshal(b.file)
+		return jsonx.Marshal(b.file)
 	}
-	return control.Marshal(b.inventory)
+	return jsonx.Marshal(b.inventory)
 }
 
 func (inventoryOrFile) Schema(registry huma.Registry) *huma.Schema {
-	inline := func(t reflect.Type) *huma.Schema { return control.Inline(registry, registry.Schema(t, true, "")) }
+	inline := func(t reflect.Type) *huma.Schema { return jsonx.Inline(registry, registry.Schema(t, true, "")) }
 	return &huma.Schema{OneOf: []*huma.Schema{inline(reflect.TypeFor[[]skill.File]()), inline(reflect.TypeFor[skill.FileContent]())}}
 }
 

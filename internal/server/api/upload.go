@@ -12,8 +12,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/authority"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const (
@@ -30,8 +30,8 @@ type uploadSpec struct {
 	optional bool
 }
 
-// upload is a file that has arrived whole. Its content has no name on disk, so not even a crash
-// leaves it behind, and can be read until the handler returns.
+// upload is an uploaded file, which can be read until the handler returns. It is kept in an unlinked temporary file, so not
+// even a crash leaves it behind.
 type upload struct {
 	Name        string `json:"name"`
 	ContentType string `json:"contentType"`
@@ -50,7 +50,8 @@ func (u *upload) discard() {
 	}
 }
 
-// readBody reads a mutation's body in either form. It returns what an Idempotency-Key stands for.
+// readBody reads a JSON or multipart body. identity is the bytes that identify the request when it is repeated with an
+// Idempotency-Key.
 func (a *API) readBody(op *operation, w http.ResponseWriter, r *http.Request) (identity []byte, file *upload, err error) {
 	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if op.upload == nil || op.upload.optional && kind != multipartType {
@@ -61,16 +62,16 @@ func (a *API) readBody(op *operation, w http.ResponseWriter, r *http.Request) (i
 	if err := f.read(w, r); err != nil {
 		return nil, f.file, err
 	}
-	fields := []byte(control.Encode(f.asJSON()))
+	fields := jsonx.Bytes(f.asJSON())
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(fields)), int64(len(fields))
 	r.Header.Set("Content-Type", "application/json")
-	return []byte(control.Encode(struct {
+	return jsonx.Bytes(struct {
 		Fields json.RawMessage `json:"fields"`
 		File   *upload         `json:"file"`
-	}{fields, f.file})), f.file, control.CheckJSON("the form", fields)
+	}{fields, f.file}), f.file, jsonx.Check("the form", fields)
 }
 
-// documentUpload adds the form to an operation that huma has documented, and notes its fields.
+// documentUpload adds the multipart form to the operation's OpenAPI entry, and records the form's fields in op.
 func (a *API) documentUpload(op *operation) {
 	documented := a.documented(op)
 	if documented.RequestBody == nil {
@@ -81,7 +82,7 @@ func (a *API) documentUpload(op *operation) {
 		fileField: {Type: huma.TypeString, Format: "binary", Description: fmt.Sprintf("At most %d MiB", op.upload.maxBytes>>20)},
 	}}
 	if plain := content["application/json"]; plain != nil {
-		fields := control.Inline(a.huma.OpenAPI().Components.Schemas, plain.Schema)
+		fields := jsonx.Inline(a.huma.OpenAPI().Components.Schemas, plain.Schema)
 		op.fields, schema.Required = fields.Properties, slices.Concat(schema.Required, fields.Required)
 		for name, field := range fields.Properties {
 			schema.Properties[name] = field

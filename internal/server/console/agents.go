@@ -8,12 +8,13 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -23,28 +24,32 @@ const (
 	pinnableVersions = 20
 )
 
-// program is a provider as a newcomer chooses it.
+// program is an agent program that the page for a new agent offers.
 type program struct {
-	provider, label string
-	// key is the variable that it reads its key from, and install is how to get it.
+	provider enum.Provider
+	label    string
+	// key is the variable from which the program reads its API key, and install is the command that installs it.
 	key, install string
 }
 
 var programs = []program{
-	{provider: org.ProviderCodex, label: "Codex", key: "OPENAI_API_KEY", install: "npm install -g @openai/codex"},
-	{provider: "claude", label: "Claude Code", key: "ANTHROPIC_API_KEY", install: "npm install -g @anthropic-ai/claude-code"},
-	{provider: "acp", label: "Gemini CLI", key: "GEMINI_API_KEY", install: "npm install -g @google/gemini-cli"},
-	{provider: org.ProviderCommand, label: "A command"},
+	{provider: enum.ProviderCodex, label: "Codex", key: "OPENAI_API_KEY", install: "npm install -g @openai/codex"},
+	{provider: enum.ProviderClaude, label: "Claude Code", key: "ANTHROPIC_API_KEY", install: "npm install -g @anthropic-ai/claude-code"},
+	{provider: enum.ProviderACP, label: "Gemini CLI", key: "GEMINI_API_KEY", install: "npm install -g @google/gemini-cli"},
+	{provider: enum.ProviderCommand, label: "A command"},
 }
 
-var providers = []option{{org.ProviderCodex, "Codex"}, {"claude", "Claude Code"}, {"acp", "ACP"}, {org.ProviderCommand, "Command"}}
+var providers = []option{
+	{string(enum.ProviderCodex), "Codex"}, {string(enum.ProviderClaude), "Claude Code"},
+	{string(enum.ProviderACP), "ACP"}, {string(enum.ProviderCommand), "Command"},
+}
 
 func agentListPage(v *visit) screen {
 	return screen{title: "Agents", section: "agents", body: agentListView(v, v.agents())}
 }
 
 func newAgentPage(v *visit) screen {
-	chosen := programs[max(0, slices.IndexFunc(programs, func(p program) bool { return p.provider == v.query("provider") }))]
+	chosen := programs[max(0, slices.IndexFunc(programs, func(p program) bool { return string(p.provider) == v.query("provider") }))]
 	var views []string
 	for _, p := range programs {
 		views = append(views, p.label, v.url("agents/new?provider=%s", p.provider))
@@ -63,8 +68,8 @@ func agentTab(tab string, load func(*visit, org.Agent) templ.Component) loader {
 
 func agentWork(v *visit, agent org.Agent) templ.Component {
 	return agentWorkView(v, agent,
-		list(v, route.ListIssues.Where(route.IssueQuery{Filter: issue.Filter{AssigneeAgentID: agent.ID}}).At(v.company.ID), latestOnAPage),
-		list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: agent.ID}}).At(v.company.ID), latestOnAPage))
+		list(v, v.issuesWhere(issue.Filter{AssigneeAgentID: agent.ID}), latestOnAPage),
+		list(v, v.runsWhere(run.Filter{AgentID: agent.ID}), latestOnAPage))
 }
 
 func agentSettings(v *visit, agent org.Agent) templ.Component {
@@ -89,9 +94,9 @@ func agentSkills(v *visit, agent org.Agent) templ.Component {
 	for _, s := range all(v, route.ListSkills.At(v.company.ID)) {
 		pinnedAt := func(number int64) option {
 			text := strconv.FormatInt(number, 10)
-			return option{control.Encode(skill.Assignment{Key: s.Key, VersionID: &text}), "Pinned to version " + text}
+			return option{jsonx.Encode(skill.Assignment{Key: s.Key, VersionID: &text}), "Pinned to version " + text}
 		}
-		newest := option{control.Encode(skill.Assignment{Key: s.Key}), "Always the newest"}
+		newest := option{jsonx.Encode(skill.Assignment{Key: s.Key}), "Always the newest"}
 		o := offeredSkill{Skill: s, options: orNone("Not assigned", []option{newest})}
 		for number := s.VersionNumber; number > max(0, s.VersionNumber-pinnableVersions); number-- {
 			o.options = append(o.options, pinnedAt(number))
@@ -101,7 +106,8 @@ func agentSkills(v *visit, agent org.Agent) templ.Component {
 			if id := assigned[at].VersionID; id != nil {
 				chosen = pinnedAt(get(v, route.GetSkillVersion.At(s.ID, *id)).Number)
 			}
-			if o.chosen = chosen.value; !slices.Contains(o.options, chosen) {
+			o.chosen = chosen.value
+			if !slices.Contains(o.options, chosen) {
 				o.options = append(o.options, chosen)
 			}
 		}
@@ -116,7 +122,7 @@ func agentTools(v *visit, agent org.Agent) templ.Component {
 	for _, effect := range []string{connection.Include, connection.Exclude} {
 		for _, c := range connections {
 			grant := connection.Grant{Effect: effect, Connection: c.Name}
-			offered = append(offered, option{control.Encode(grant), grantTitle(grant)})
+			offered = append(offered, option{jsonx.Encode(grant), grantTitle(grant)})
 		}
 	}
 	return agentToolsView(v, agent, get(v, route.GetGrants.At(agent.ID)), offered)
@@ -137,15 +143,25 @@ func grantScope(g connection.Grant) string {
 	return scope
 }
 
-// commandField edits an argument on each line, unless lines would lose one.
+// commandField edits a command with one argument on each line. If an argument is blank or has a line break, it uses JSON instead.
 func commandField(command []string) field {
-	f := field{label: "Command", name: "command", as: asLines, rows: 3, code: true, hint: "The program, then each argument on a line of its own. Codex and Claude Code need none."}
-	if f.value = strings.Join(command, "\n"); slices.ContainsFunc(command, func(arg string) bool { return strings.TrimSpace(arg) == "" || strings.ContainsAny(arg, "\r\n") }) {
-		f.as, f.value, f.hint = asJSON, control.Encode(command), "The program and its arguments, as a JSON array."
+	f := field{
+		label: "Command", name: "command", as: asLines, rows: 3, code: true,
+		hint: "The program, then each argument on a line of its own. Codex and Claude Code need none.",
+	}
+	f.value = strings.Join(command, "\n")
+	if slices.ContainsFunc(command, func(arg string) bool {
+		return strings.TrimSpace(arg) == "" || strings.ContainsAny(arg, "\r\n")
+	}) {
+		f.as, f.value, f.hint = asJSON, jsonx.Encode(command), "The program and its arguments, as a JSON array."
 	}
 	return f
 }
 
 func secondsField(label, name string, seconds int) field {
 	return field{label: label, name: name, value: strconv.Itoa(seconds), as: asNumber, required: true, hint: "In seconds"}
+}
+
+func providerLabel(provider enum.Provider) string {
+	return labelOf(providers, string(provider), string(provider))
 }

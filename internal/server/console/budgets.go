@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/spend"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -50,7 +50,7 @@ func (v *visit) spending() (s spending) {
 	}
 	daily, onDay := by("day"), map[string]spend.Totals{}
 	for _, group := range daily.Groups {
-		onDay[control.Text(group.Day)] = group.Totals
+		onDay[ptr.Value(group.Day)] = group.Totals
 	}
 	for i := range days {
 		day := first.AddDate(0, 0, i)
@@ -62,7 +62,7 @@ func (v *visit) spending() (s spending) {
 
 func microsOf(t spend.Totals) int64 { return *cmp.Or(t.CostMicros, new(int64)) }
 
-// costOf never shows an unknown cost as zero, nor a partial one as whole.
+// costOf formats a cost. If some tokens have no price, it says "Unpriced" or "At least".
 func costOf(t spend.Totals) string {
 	switch {
 	case t.UnpricedTokens == 0:
@@ -73,7 +73,7 @@ func costOf(t spend.Totals) string {
 	return "At least " + spend.Dollars(*t.CostMicros)
 }
 
-// chart has a bar for each day. Its measures are percentages.
+// chart has a bar for each day. Positions and sizes are percentages of the chart.
 type chart struct {
 	title, total, peak string
 	bars               []bar
@@ -84,7 +84,7 @@ type bar struct {
 	x, width, height, unpriced float64
 }
 
-// chartOf draws what measure gives: a day's whole, and the part of it that has no price.
+// chartOf builds a chart. measure returns a day's total, and the part of it that has no price.
 func chartOf(title string, s spending, measure func(spend.Totals) (whole, unpriced int64), inWords func(spend.Totals) string) chart {
 	c, most := chart{title: title, total: inWords(s.total)}, int64(0)
 	for _, d := range s.days {
@@ -96,7 +96,9 @@ func chartOf(title string, s spending, measure func(spend.Totals) (whole, unpric
 	for i, d := range s.days {
 		if whole, unpriced := measure(d.Totals); whole > 0 {
 			height := max(1, 100*float64(whole)/float64(most))
-			c.bars = append(c.bars, bar{dayName(d.day) + ": " + inWords(d.Totals), slot * (float64(i) + 0.15), slot * 0.7, height, height * float64(unpriced) / float64(whole)})
+			c.bars = append(c.bars, bar{
+				dayName(d.day) + ": " + inWords(d.Totals), slot * (float64(i) + 0.15), slot * 0.7, height, height * float64(unpriced) / float64(whole),
+			})
 		}
 	}
 	return c
@@ -105,7 +107,9 @@ func chartOf(title string, s spending, measure func(spend.Totals) (whole, unpric
 func (s spending) charts() []chart {
 	return []chart{
 		chartOf("Cost", s, func(t spend.Totals) (int64, int64) { return microsOf(t), 0 }, costOf),
-		chartOf("Tokens", s, func(t spend.Totals) (int64, int64) { return t.Tokens, t.UnpricedTokens }, func(t spend.Totals) string { return count(t.Tokens) }),
+		chartOf("Tokens", s, func(t spend.Totals) (int64, int64) {
+			return t.Tokens, t.UnpricedTokens
+		}, func(t spend.Totals) string { return count(t.Tokens) }),
 	}
 }
 
@@ -124,13 +128,16 @@ func metersOf(b budget.Budget) (meters []meter) {
 		}
 		m := meter{label: label(*limit), tone: "bad", used: 100}
 		if spent < *limit {
-			if m.used, m.tone = 100*float64(spent)/float64(*limit), "busy"; m.used >= 80 {
+			m.used, m.tone = 100*float64(spent)/float64(*limit), "busy"
+			if m.used >= 80 {
 				m.tone = "wait"
 			}
 		}
 		meters = append(meters, m)
 	}
-	add(microsOf(b.Spent), b.LimitCostMicros, func(limit int64) string { return spend.Dollars(microsOf(b.Spent)) + " of " + spend.Dollars(limit) })
+	add(microsOf(b.Spent), b.LimitCostMicros, func(limit int64) string {
+		return spend.Dollars(microsOf(b.Spent)) + " of " + spend.Dollars(limit)
+	})
 	add(b.Spent.Tokens, b.LimitTokens, func(limit int64) string { return count(b.Spent.Tokens) + " of " + plural(limit, "token") })
 	add(b.Spent.Runs, b.LimitRuns, func(limit int64) string { return count(b.Spent.Runs) + " of " + plural(limit, "run") })
 	return meters

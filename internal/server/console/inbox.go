@@ -4,20 +4,20 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
-// inboxSize is small, since each notice brings all that is needed to answer it.
+// inboxSize is small, since the page loads each notice's subject too.
 const inboxSize = 20
 
-// waiting is a notice with its subject, which is set by its kind.
-type waiting struct {
+// noticeData is a notice with the thing that it is about. Which field is set depends on its kind.
+type noticeData struct {
 	notice.Notice
 	on          issue.Issue
 	asked       issue.Interaction
@@ -31,22 +31,24 @@ func inboxPage(v *visit) screen {
 	return screen{title: "Inbox", body: inboxView(v, v.subjectsOf(notices), next)}
 }
 
-// subjectsOf passes over a notice whose subject was settled since the list was read.
-func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
+// subjectsOf loads what each notice is about. It skips a notice whose subject has gone since the list was read.
+func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 	for _, n := range notices {
-		w := waiting{Notice: n}
+		w := noticeData{Notice: n}
 		var err error
 		switch n.Kind {
 		case notice.Question:
-			w.asked, err = try(v, route.GetInteraction.At(control.Text(n.IssueID), n.SubjectID))
+			w.asked, err = try(v, route.GetInteraction.At(ptr.Value(n.IssueID), n.SubjectID))
 		case notice.Review, notice.Undelivered:
-			w.on, err = try(v, route.GetIssue.At(control.Text(n.IssueID)))
+			w.on, err = try(v, route.GetIssue.At(ptr.Value(n.IssueID)))
 		case notice.Approval:
 			w.approval, err = try(v, route.GetApproval.At(n.SubjectID))
 		case notice.BudgetStop, notice.BudgetWarning:
 			w.budget, err = try(v, route.GetBudget.At(n.SubjectID))
 		case notice.Quarantine:
-			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool { return t.Status != "quarantined" })
+			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool {
+				return t.Status != connection.ToolQuarantined
+			})
 		}
 		if err == nil {
 			found = append(found, w)
@@ -57,7 +59,8 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []waiting) {
 	return found
 }
 
-// request heads an approval. Its notice's title has the start of the arguments, which the card shows in full.
+// request returns the heading of an approval's card. The notice's own title would repeat the arguments, which the card shows
+// in full.
 func (v *visit) request(a connection.Approval) string {
 	if a.ToolCall == nil {
 		return v.agentName(a.RequestedByAgentID) + " asks for a new agent"

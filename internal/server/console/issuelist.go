@@ -3,40 +3,44 @@ package console
 import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/route"
 )
 
 const cardsInAColumn = 15
 
 var (
-	issueStatuses = []string{
-		control.IssueBacklog, control.IssueTodo, control.IssueInProgress, control.IssueInReview, control.IssueBlocked, control.IssueDone, control.IssueCancelled,
+	issueStatuses = []enum.IssueStatus{
+		enum.IssueBacklog, enum.IssueTodo, enum.IssueInProgress, enum.IssueInReview, enum.IssueBlocked, enum.IssueDone, enum.IssueCancelled,
 	}
-	priorities = choices("critical", "high", "medium", "low")
-	workModes  = []option{{control.ModeStandard, "Do the work"}, {control.ModePlanning, "Plan only"}, {control.ModeAsk, "Answer only"}}
+	priorities = choices(enum.PriorityCritical, enum.PriorityHigh, enum.PriorityMedium, enum.PriorityLow)
+	workModes  = []option{
+		{string(enum.ModeStandard), "Do the work"}, {string(enum.ModePlanning), "Plan only"}, {string(enum.ModeAsk), "Answer only"},
+	}
 )
 
-// issueFilters is what the list and the board both narrow by.
+// issueFilters returns, as a query string, the filters that the list and the board share.
 func (v *visit) issueFilters() string {
 	return v.filters("q", "assigneeAgentId", "assigneeUserId", "projectId", "priority", "parentId")
 }
 
 // issues is the request for the issues that the page's filters select, in one of the statuses.
-func (v *visit) issues(statuses ...string) route.Request[route.None, control.Page[issue.Issue]] {
+func (v *visit) issues(statuses ...enum.IssueStatus) route.Request[route.None, control.Page[issue.Issue]] {
 	filter := issue.Filter{
-		Status: statuses, Query: v.query("q"), Priority: v.query("priority"), ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
+		Status: statuses, Query: v.query("q"), Priority: enum.Priority(v.query("priority")),
+		ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
 		AssigneeAgentID: v.query("assigneeAgentId"), AssigneeUserID: v.query("assigneeUserId"),
 	}
-	return route.ListIssues.Where(route.IssueQuery{Filter: filter}).At(v.company.ID)
+	return v.issuesWhere(filter)
 }
 
 func issueListPage(v *visit) screen {
-	issues, next := paged(v, v.issues(v.query("status")), control.DefaultPageSize)
+	issues, next := paged(v, v.issues(enum.IssueStatus(v.query("status"))), control.DefaultPageSize)
 	return screen{title: "Issues", section: "issues", body: issueListView(v, issues, next)}
 }
 
 type column struct {
-	status string
+	status enum.IssueStatus
 	issues []issue.Issue
 	more   bool
 }
@@ -67,4 +71,8 @@ func only(options []option) string {
 		return options[0].value
 	}
 	return ""
+}
+
+func (v *visit) issuesWhere(filter issue.Filter) route.Request[route.None, control.Page[issue.Issue]] {
+	return route.ListIssues.Where(route.IssueQuery{Filter: filter}).At(v.company.ID)
 }

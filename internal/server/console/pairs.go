@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const pairsHint = "One on each line, as NAME=text, or NAME=secret:KEY for a secret."
 
-// pairsText is what the script reads asPairs. A text that it would read as something else is quoted.
+// pairsText formats variables for a control of the kind asPairs. It quotes a value that console.js would otherwise misread.
 func pairsText(values map[string]org.EnvValue) string {
 	var lines []string
 	for _, name := range sortedKeys(values) {
@@ -20,7 +20,7 @@ func pairsText(values map[string]org.EnvValue) string {
 		case values[name].Secret != "":
 			text = "secret:" + values[name].Secret
 		case strings.HasPrefix(text, "secret:") || text != strings.TrimSpace(text) || strings.ContainsAny(text, "\"\r\n\x00\ufeff"):
-			text = control.Encode(text)
+			text = jsonx.Encode(text)
 		}
 		lines = append(lines, name+"="+text)
 	}

@@ -10,8 +10,8 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -395,7 +395,8 @@ func projectView(v *visit, p issue.Project) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = button(v, send(route.DeleteProject.At(p.ID)).confirming("Delete this project? Its repository is not touched.").then(v.url("projects")), "Delete project", "danger").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = button(v, send(route.DeleteProject.At(p.ID)).confirming("Delete this project? Its repository is not touched.").
+				then(v.url("projects")), "Delete project", "danger").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -404,7 +405,7 @@ func projectView(v *visit, p issue.Project) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = markdown(control.Text(p.Description)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markdown(ptr.Value(p.Description)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -451,20 +452,23 @@ func projectFields(v *visit, p issue.Project) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if v.actor.Operator {
-			templ_7745c5c3_Err = input(field{label: "Repository", name: "repository", value: p.Repository, as: asText, code: true, hint: "A git URL, or an absolute path on the runner's machine."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = input(field{label: "Repository", name: "repository", value: p.Repository, as: asText,
+				code: true, hint: "A git URL, or an absolute path on the runner's machine."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textarea(field{label: "Setup", name: "setup", value: p.Setup, as: asText, rows: 2, code: true, placeholder: "npm ci", hint: "Prepares the workspace before each run."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textarea(field{label: "Setup", name: "setup", value: p.Setup, as: asText, rows: 2,
+				code: true, placeholder: "npm ci", hint: "Prepares the workspace before each run."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textarea(field{label: "Check", name: "check", value: p.Check, as: asText, rows: 2, code: true, placeholder: "npm test", hint: "Must pass before an issue is done."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textarea(field{label: "Check", name: "check", value: p.Check, as: asText, rows: 2,
+				code: true, placeholder: "npm test", hint: "Must pass before an issue is done."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = textarea(field{label: "Description", name: "description", value: control.Text(p.Description), as: asText}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = textarea(field{label: "Description", name: "description", value: ptr.Value(p.Description), as: asText}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

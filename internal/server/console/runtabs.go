@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -40,8 +41,8 @@ func changesPage(v *visit) screen {
 	return v.runScreen(c.Run, "Changes", changesView(v, c))
 }
 
-// pinned is a run's context, with the part and the file that the address names.
-type pinned struct {
+// contextData is a run's pinned context, with the part and the file that the address selects.
+type contextData struct {
 	manifest.Context
 	base, part, skill string
 	prompt            string
@@ -54,7 +55,7 @@ const pinnedFilesOnAPage = 200
 
 func contextPage(v *visit) screen {
 	r := v.run(v.PathValue("id"))
-	p := pinned{base: v.url("runs/%s/context", r.ID), part: cmp.Or(v.query("part"), "task"), skill: v.query("skill")}
+	p := contextData{base: v.url("runs/%s/context", r.ID), part: cmp.Or(v.query("part"), "task"), skill: v.query("skill")}
 	p.Context = get(v, route.GetRunContext.At(r.ID))
 	switch p.part {
 	case "task":
@@ -82,8 +83,8 @@ func receiptsPage(v *visit) screen {
 	return v.runScreen(r, "Receipts", receiptsView(v, receipts, next))
 }
 
-// comparing is a run with what it can be compared to.
-type comparing struct {
+// compareData is a run, the runs that it can be compared with, and the chosen comparison.
+type compareData struct {
 	run.Run
 	others     []option
 	comparison *run.Comparison
@@ -91,10 +92,10 @@ type comparing struct {
 }
 
 func comparePage(v *visit) screen {
-	c := comparing{Run: v.run(v.PathValue("id"))}
-	for _, other := range list(v, route.ListRuns.Where(route.RunQuery{Filter: run.Filter{AgentID: c.AgentID}}).At(v.company.ID), control.DefaultPageSize) {
+	c := compareData{Run: v.run(v.PathValue("id"))}
+	for _, other := range list(v, v.runsWhere(run.Filter{AgentID: c.AgentID}), control.DefaultPageSize) {
 		if other.ID != c.ID && other.StartedAt != nil {
-			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + other.Status + " " + relative(other.CreatedAt)})
+			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + string(other.Status) + " " + relative(other.CreatedAt)})
 		}
 	}
 	if with := cmp.Or(v.query("other"), v.query("with")); with != "" {
@@ -107,7 +108,7 @@ func comparePage(v *visit) screen {
 
 var camelHump = regexp.MustCompile(`[A-Z]`)
 
-// measuresOf gives a row for each thing that is measured of two runs: its name and both values.
+// measuresOf returns the rows of the table that compares two runs: a measure's name and both values.
 func measuresOf(c run.Comparison) (rows [][3]string) {
 	add := func(name string, of func(run.Summary) string) {
 		if from, to := of(c.From), of(c.To); from+to != "" {
@@ -121,7 +122,7 @@ func measuresOf(c run.Comparison) (rows [][3]string) {
 	add("Cost", func(s run.Summary) string { return runCost(s.Run) })
 	add("Commands", func(s run.Summary) string { return count(s.Commands) })
 	add("Tool calls", toolCallsOf)
-	add("Context", func(s run.Summary) string { return short(control.Text(s.ContextDigest)) })
+	add("Context", func(s run.Summary) string { return short(ptr.Value(s.ContextDigest)) })
 	for _, setting := range c.Settings {
 		rows = append(rows, [3]string{capital(strings.ToLower(camelHump.ReplaceAllString(setting.Name, " $0"))), setting.From, setting.To})
 	}

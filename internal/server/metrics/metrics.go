@@ -1,4 +1,4 @@
-// Package metrics counts requests and reports the work in hand, for Prometheus.
+// Package metrics exports request timings and the amount of queued and running work to Prometheus.
 package metrics
 
 import (
@@ -28,7 +28,7 @@ type Config struct {
 	Store   *store.Store
 	Org     *org.Service
 	Version string
-	// Token, if set, opens the metrics and nothing else. The operator's token always does.
+	// Token, if set, gives access to the metrics and nothing else. The operator's token always does.
 	Token string
 }
 
@@ -45,10 +45,13 @@ func New(config Config) *Metrics {
 		Name: "belay_request_seconds", Help: "The time until a request's answer began, by route and status.",
 		Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10},
 	}, []string{"route", "status"})}
-	build := prometheus.NewGauge(prometheus.GaugeOpts{Name: "belay_build_info", Help: "The server's version.", ConstLabels: prometheus.Labels{"version": config.Version}})
+	build := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "belay_build_info", Help: "The server's version.", ConstLabels: prometheus.Labels{"version": config.Version},
+	})
 	build.Set(1)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.requests, build, work{config.Store}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.requests, build, work{config.Store}, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
 }
@@ -70,7 +73,7 @@ func (m *Metrics) isOperator(r *http.Request) bool {
 	return err == nil && actor.Operator
 }
 
-// Observe serves a request and counts it under the pattern that a mux gave it, so that ids make no new series.
+// Observe serves a request and times it under its route's pattern, not its path, so that ids do not create new series.
 func (m *Metrics) Observe(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	observed := &observer{ResponseWriter: w, metrics: m, request: r, began: time.Now()}
 	next.ServeHTTP(observed, r)
@@ -104,7 +107,7 @@ func (o *observer) Write(p []byte) (int, error) {
 
 func (o *observer) Unwrap() http.ResponseWriter { return o.ResponseWriter }
 
-// work reads the database at each scrape, so every server reports the same figures.
+// work is a collector that reads the database at each scrape, so every server reports the same figures.
 type work struct{ store *store.Store }
 
 const scrapeLimit = 5 * time.Second
@@ -112,8 +115,9 @@ const scrapeLimit = 5 * time.Second
 var (
 	databaseUp = prometheus.NewDesc("belay_database_up", "1 if the database answered.", nil, nil)
 	liveRuns   = prometheus.NewDesc("belay_runs", "The live runs of all servers.", []string{"status"}, nil)
-	wakes      = prometheus.NewDesc("belay_wakes", "The work that waits to become a run, and whether a budget holds it.", []string{"held"}, nil)
-	notices    = prometheus.NewDesc("belay_notices", "What waits for a person, in all inboxes.", nil, nil)
+	wakes      = prometheus.NewDesc("belay_wakes",
+		"The work that waits to become a run, and whether a budget holds it.", []string{"held"}, nil)
+	notices = prometheus.NewDesc("belay_notices", "What waits for a person, in all inboxes.", nil, nil)
 )
 
 func (work) Describe(to chan<- *prometheus.Desc) {

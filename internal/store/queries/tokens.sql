@@ -1,5 +1,6 @@
 -- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at, u.role AS user_role, a.status AS agent_status,
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at,
+       COALESCE(u.role, '') AS user_role, COALESCE(a.status, '') AS agent_status,
        CAST(CASE WHEN t.agent_id IS NULL THEN 0
             ELSE COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) END AS BIGINT) AS chain
 FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN agents a ON a.id = t.agent_id
@@ -22,7 +23,7 @@ ORDER BY id LIMIT CAST(@max AS BIGINT);
 DELETE FROM tokens WHERE id = $1;
 
 -- name: DeleteOperatorTokens :exec
--- A new token also ends what was signed in with the old one.
+-- Replacing the token also ends the sessions that were signed in with the old one.
 DELETE FROM tokens WHERE tokens.company_id IS NULL AND (tokens.kind <> 'operator' OR tokens.name = $1)
   AND EXISTS (SELECT 1 FROM tokens old WHERE old.kind = 'operator' AND old.name = $1);
 

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 const header = "version: 1\ncompany: {name: Acme}\n"
@@ -39,7 +39,7 @@ func read(t testing.TB, text string) string {
 	if err := d.Err(); err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	return control.Encode(d.Team)
+	return jsonx.Encode(d.Team)
 }
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
@@ -93,7 +93,7 @@ func TestAProblemGivesItsLineAndTheNearestName(t *testing.T) {
 		"agents:\n- name: Bo\n  instructions: {file: ../a.md}":                    `5: the path "../a.md" must lead to something inside`,
 		"agents:\n\t- name: Bo":                                                   `4: this is not valid YAML: found character that cannot start any token; indent with spaces`,
 		"agents:\n- <<: *base":                                                    `4: this is not valid YAML: unknown anchor 'base'`,
-		"agents:\n- name: B\xe9":                                                  `4: this is not valid YAML`,
+		"agents:\n- name: B\xe9":                                                  `4: this is not UTF-8 text; save it as UTF-8`,
 		"agents:\u00a0\n  - name: Bo":                                             `3: this is not valid YAML: a no-break space`,
 		"---\nagents: []":                                                         `3: a second YAML document`,
 		"routines: [{title: A, assigneeAgentId: B}]":                              `3: unknown key "assigneeAgentId" in an entry of routines; the nearest is "assignee"`,
@@ -141,7 +141,7 @@ func TestAnyTextSurvivesEncoding(t *testing.T) {
 		team.Projects[0].Description = &text
 		team.Agents[0].Name, team.Agents[0].Command, team.Agents[0].RunnerLabels = "Bo", &[]string{"sh", text}, &map[string]string{text: text}
 		encoded, err := Encode(team, "A comment")
-		if d := Parse(Name, encoded); err != nil || d.Err() != nil || control.Encode(d.Team) != control.Encode(team) {
+		if d := Parse(Name, encoded); err != nil || d.Err() != nil || jsonx.Encode(d.Team) != jsonx.Encode(team) {
 			rt.Fatalf("%q came back changed (%v, %v):\n%s", text, err, d.Err(), encoded)
 		}
 	})

@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/server"
 )
 
-// hostFlags are those of every command that runs agents on this machine.
+// hostFlags are the flags shared by the commands that run agents on this machine.
 type hostFlags struct {
 	command        *cobra.Command
 	labels         []string
@@ -24,7 +25,8 @@ func (f *hostFlags) declare(command *cobra.Command) {
 	f.command = command
 	command.Flags().StringArrayVar(&f.labels, "label", nil, "a label of this runner, as KEY=VALUE; may be repeated (BELAY_RUNNER_LABELS)")
 	command.Flags().IntVar(&f.maxRuns, "max-runs", 0, "how many runs may be live here at once (BELAY_MAX_RUNS; by default 8)")
-	command.Flags().BoolVar(&f.requireSandbox, "require-sandbox", false, "refuse to start unless every part of the sandbox is enforced (BELAY_REQUIRE_SANDBOX)")
+	command.Flags().BoolVar(&f.requireSandbox, "require-sandbox", false,
+		"refuse to start unless every part of the sandbox is enforced (BELAY_REQUIRE_SANDBOX)")
 }
 
 // settings reads the variables, lets the flags override them, and opens the home.
@@ -39,7 +41,8 @@ func (f *hostFlags) settings() (server.Config, error) {
 	}
 	maps.Copy(config.Labels, labels)
 	if f.command.Flags().Changed("max-runs") {
-		if config.MaxRuns = f.maxRuns; f.maxRuns < 1 {
+		config.MaxRuns = f.maxRuns
+		if f.maxRuns < 1 {
 			return config, fault.New(fault.Usage, "--max-runs must be 1 or more")
 		}
 	}
@@ -51,11 +54,11 @@ func (f *hostFlags) settings() (server.Config, error) {
 	return config, err
 }
 
-// requireSandbox refuses unless the runs of this session's server are all wholly confined.
+// requireSandbox fails unless every run of this session's server would be fully sandboxed.
 func (s *session) requireSandbox(ctx context.Context) error {
 	var running *home.Server
 	if s.home != "" {
-		running, _ = s.home.Running() // none is refused below
+		running, _ = s.home.Running() // nil is refused below
 	}
 	if running == nil {
 		return fault.New(fault.Usage, "--require-sandbox cannot speak for another machine; give it to that server and its runners")
@@ -66,7 +69,7 @@ func (s *session) requireSandbox(ctx context.Context) error {
 	runners, err := runnerNoun.all(ctx, s)
 	for _, r := range runners {
 		for _, host := range r.Hosts {
-			if gaps := host.Sandbox.Gaps(); gaps != "" && host.Status == "online" {
+			if gaps := host.Sandbox.Gaps(); gaps != "" && host.Status == fleet.HostOnline {
 				return fault.New(fault.Conflict, "the sandbox is required, but the runner on %s cannot confine %s", host.Hostname, gaps)
 			}
 		}

@@ -13,17 +13,19 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
 
-// watcher shows the runs of one issue until no more is coming.
+// watcher follows the runs of one issue until the issue has no more work pending.
 type watcher struct {
 	*session
 	show  *printer
 	issue issue.Issue
-	// seenID is the newest run that needs no more watching, and last the newest that was watched.
+	// seenID is the newest run that has ended or is skipped, and last is the newest run that was followed.
 	seenID string
 	last   run.Run
 }
@@ -40,11 +42,11 @@ func (w *watcher) skipEarlierRuns(ctx context.Context) error {
 	return err
 }
 
-// admissionWait is the pause between looks for a run that is about to be admitted.
+// admissionWait is the polling interval while waiting for a run to be created.
 const admissionWait = 10 * time.Millisecond
 
-// watch follows each run to its end. When interrupt ends it cancels the run and still follows it,
-// so that the work is on the branch and the processes are gone before the command returns.
+// watch follows each run to its end. If interrupt is cancelled, it cancels the run and keeps following it, so that the work
+// is on the branch and the processes are gone before the command returns.
 func (w *watcher) watch(interrupt context.Context) (err error) {
 	ctx := context.WithoutCancel(interrupt)
 	for {
@@ -58,22 +60,29 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 		}
 		runs = slices.DeleteFunc(runs, func(r run.Run) bool { return r.ID <= w.seenID })
 		if len(runs) == 0 {
-			if !*w.issue.Working && w.issue.HeldByBudgetID != nil && !control.Closed(w.issue.Status) {
+			if !*w.issue.Working && w.issue.HeldByBudgetID != nil && !w.issue.Status.Closed() {
 				holder, err := budgetNoun.find(ctx, w.session, *w.issue.HeldByBudgetID)
 				if fault.Is(err, fault.NotFound) {
-					continue // it was removed just now
+					continue // the budget was deleted just now
 				}
-				return cmp.Or(err, w.conclude(w.held(holder)))
+				if err != nil {
+					return err
+				}
+				return w.conclude(w.held(holder))
 			}
 			if !*w.issue.Working {
-				return cmp.Or(w.showQuestions(ctx), w.conclude(w.verdict()))
+				if err := w.showQuestions(ctx); err != nil {
+					return err
+				}
+				return w.conclude(w.verdict())
 			}
 			time.Sleep(admissionWait)
 			continue
 		}
 		next := runs[len(runs)-1]
 		if next.NotBefore != nil && time.Until(*next.NotBefore) > 0 && next.Live() && interrupt.Err() == nil {
-			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; a follow-up tries at once, and `belay run cancel %[1]s` gives up", w.issue.Identifier, when(*next.NotBefore)))
+			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; "+
+				"a follow-up tries at once, and `belay run cancel %[1]s` gives up", w.issue.Identifier, when(*next.NotBefore)))
 		}
 		if err := w.follow(ctx, interrupt, next); err != nil {
 			return err
@@ -88,7 +97,7 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 			w.app.err.styled(red, "The run was not stopped: %s. To stop it: belay run cancel %s", err, next.IssueIdentifier)
 		}
 	})()
-	if next.Role == control.RoleConsulted {
+	if next.Role == enum.RoleConsulted {
 		w.show.styled(bold, "\nConsulting the agent that was mentioned")
 	} else if w.last.ID != "" {
 		w.show.styled(bold, "\nRunning again (%s)", next.WakeReason)
@@ -101,7 +110,8 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 		t.show(event)
 	})
 	t.endLine()
-	if w.seenID = next.ID; next.Role == control.RoleAssignee {
+	w.seenID = next.ID
+	if next.Role == enum.RoleAssignee {
 		w.last = ended
 	}
 	return err
@@ -120,20 +130,20 @@ func (w *watcher) held(by budget.Budget) error {
 		w.issue.Identifier, by.Name, by.InWords(), by.Remedy(), by.ID)
 }
 
-// verdict is nil if the issue is done, and otherwise says what to do next.
+// verdict returns nil if the issue is done, and otherwise an error that says what to do next.
 func (w *watcher) verdict() error {
 	id := w.issue.Identifier
 	goOn := fmt.Sprintf(`belay do --issue %s "…"`, id)
 	switch {
-	case w.issue.Status == control.IssueDone:
+	case w.issue.Status == enum.IssueDone:
 		return nil
-	case w.issue.Status == control.IssueInReview && len(w.last.Problems) > 0:
+	case w.issue.Status == enum.IssueInReview && len(w.last.Problems) > 0:
 		return fault.New(fault.Waiting, "%s is not done, for the reason above; nothing was deleted, so go on with: %s", id, goOn)
-	case w.issue.Status == control.IssueInReview && w.last.DeliveryReason != nil:
+	case w.issue.Status == enum.IssueInReview && w.last.DeliveryReason != nil:
 		return fault.New(fault.Waiting, "%s is not done, because its branch lacks the work; clear the cause, then: belay issue deliver %[1]s", id)
-	case w.issue.Status == control.IssueInReview:
+	case w.issue.Status == enum.IssueInReview:
 		return fault.New(fault.Waiting, "%s waits for you; read it with `belay issue show %[1]s`, and answer with: %s", id, goOn)
-	case w.last.Status == string(wire.Cancelled):
+	case w.last.Status == enum.RunCancelled:
 		return fmt.Errorf("%s was stopped, and its work is kept; go on with: %s", id, goOn)
 	case w.last.Reason != nil:
 		return fmt.Errorf("%s is %s: %s", id, w.issue.Status, *w.last.Reason)
@@ -148,8 +158,8 @@ func (w *watcher) verdict() error {
 type doResult struct {
 	Issue         string            `json:"issue"`
 	RunID         *string           `json:"runId"`
-	Status        *string           `json:"status"`
-	IssueStatus   string            `json:"issueStatus"`
+	Status        *enum.RunStatus   `json:"status"`
+	IssueStatus   enum.IssueStatus  `json:"issueStatus"`
 	Check         issue.CheckStatus `json:"check"`
 	Branch        *string           `json:"branch"`
 	ContextDigest *string           `json:"contextDigest"`
@@ -163,7 +173,7 @@ func (w *watcher) conclude(verdict error) error {
 	}
 	if w.app.json {
 		return cmp.Or(w.app.out.json(doResult{
-			Issue: id, RunID: control.Nullable(last.ID), Status: control.Nullable(last.Status),
+			Issue: id, RunID: ptr.NonZero(last.ID), Status: ptr.NonZero(last.Status),
 			IssueStatus: w.issue.Status, Check: w.issue.CheckResult.Status, Branch: w.issue.Branch, ContextDigest: last.ContextDigest,
 		}), verdict)
 	}
@@ -175,17 +185,17 @@ func (w *watcher) conclude(verdict error) error {
 		w.show.styled(green, "%s is done.", id)
 	}
 	var read, merge string
-	if control.Text(last.Delivery) == wire.DeliveryPushed {
+	if ptr.Value(last.Delivery) == wire.DeliveryPushed {
 		read, merge = "belay issue diff "+id, "belay issue merge "+id
 		if w.app.sample != "" {
 			merge = "(cd '" + strings.ReplaceAll(w.app.sample, "'", `'\''`) + "' && " + merge + ")"
 		}
 	}
-	branch := control.Text(w.issue.Branch)
-	if control.Text(last.Delivery) == wire.DeliveryEmpty && len(last.Problems) == 0 {
+	branch := ptr.Value(w.issue.Branch)
+	if ptr.Value(last.Delivery) == wire.DeliveryEmpty && len(last.Problems) == 0 {
 		branch = "none, since nothing has changed"
 	}
-	w.show.fields("Branch", branch, "Check", w.issue.CheckResult.InWords(), "Context", short(control.Text(last.ContextDigest)),
+	w.show.fields("Branch", branch, "Check", w.issue.CheckResult.InWords(), "Context", short(ptr.Value(last.ContextDigest)),
 		"Tokens", tokens(last.Usage), "Cost", last.InWords(), "Run", "belay run show "+id, "Read", read, "Merge", merge)
 	return verdict
 }

@@ -83,16 +83,18 @@ func (a *app) verifyAttestation(ctx context.Context, path, keyPath string) error
 func (a *app) printAttestation(said attest.Attestation) {
 	p, check, sandbox := said.Predicate, "none ran", "unknown"
 	if p.Check != nil {
-		check = map[bool]string{true: "passed", false: "failed"}[p.Check.Passed]
+		check = passedOrFailed(p.Check.Passed)
 	}
 	if p.Sandbox != nil {
-		if sandbox = "enforced"; p.Sandbox.Gaps() != "" {
+		sandbox = "enforced"
+		if p.Sandbox.Gaps() != "" {
 			sandbox = "not enforced for " + p.Sandbox.Gaps()
 		}
 	}
 	a.out.styled(green, "The signature is valid. It says:")
 	a.out.fields(
-		"Commit", said.Commit, "Branch", said.Branch, "Base", p.BaseCommit, "Run", fmt.Sprintf("%s on %s, %s", p.Run.ID, p.Run.Issue, p.Run.Status),
+		"Commit", said.Commit, "Branch", said.Branch, "Base", p.BaseCommit, "Run", fmt.Sprintf("%s on %s, %s",
+			p.Run.ID, p.Run.Issue, p.Run.Status),
 		"Context", p.Context.Digest, "Provider", p.Provider.Name+" "+p.Provider.Version, "Model", p.Provider.Model,
 		"Sandbox", sandbox, "Check", check, "Receipts", fmt.Sprintf("%d, with the digest %s", p.Receipts.Count, p.Receipts.Digest),
 	)
