@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -23,6 +24,7 @@ func largeProject(s *servertest.Server, in servertest.Company) (id string, size 
 }
 
 func TestALargeResponseIsCapturedOnceAndPaged(t *testing.T) {
+	testenv.Slow(t)
 	eachWithBlobs(t, func(t *testing.T, s *servertest.Server, blobs *blobtest.Faulty) {
 		acme := s.Company("Acme")
 		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)

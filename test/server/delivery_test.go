@@ -233,6 +233,7 @@ func TestAMergeIsOfTheReviewedCommitAndMovesOnlyACleanCheckout(t *testing.T) {
 }
 
 func TestAMergeRefusesAFailedCheckAndChecksTheMergedTree(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		const check = "if test -f left -a -f right; then echo BOTH; exit 1; fi; test ! -f bad"
 		left, right := s.work(M{"check": check}, "touch left"), s.work(M{"check": check}, "touch right")
@@ -296,6 +297,7 @@ func (s site) awaitFreed(issue servertest.JSON) {
 }
 
 func TestAMergeWithPlainGitIsNoticedAndFreed(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		for _, options := range [][]string{{"--ff-only"}, {"--no-ff", "--no-edit"}, {"--squash"}} {
 			issue, p := s.ada.Start("Work", M{"projectId": s.project})
@@ -322,6 +324,7 @@ func TestAMergeWithPlainGitIsNoticedAndFreed(t *testing.T) {
 }
 
 func TestGCFreesMergedAndDeletedWorkButNeverTheOnlyCopy(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(t *testing.T, s site) {
 		merged, deleted, empty := s.work(nil, "touch merged"), s.work(nil, "touch deleted"), s.work(nil, "true").Has(M{"branch": nil})
 		s.work(nil, "touch open")

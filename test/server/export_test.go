@@ -3,6 +3,7 @@ package server_test
 import (
 	"testing"
 
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -20,6 +21,7 @@ func contextDigests(s *servertest.Server, company string) M {
 }
 
 func TestAnExportAppliedToAnEmptyHomeGivesEveryAgentTheSameContext(t *testing.T) {
+	testenv.Slow(t)
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		c := climb{Server: s, t: t, acme: s.Company("Acme")}
 		hire := func(name string, skills []M, instructions M, grants ...M) {

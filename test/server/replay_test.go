@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -84,6 +85,7 @@ func TestADiffShowsChangedInstructionsAndToolDefinitions(t *testing.T) {
 }
 
 func TestEachTrialStartsFromTheOriginalsStateAndTheCheckJudgesIt(t *testing.T) {
+	testenv.Slow(t)
 	eachClimb(t, func(t *testing.T, c climb) {
 		repository := servertest.NewRepository(t)
 		base := repository.Git("rev-parse", "HEAD")

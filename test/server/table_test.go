@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -89,6 +90,7 @@ func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
 
 // The harness also fails a test whose server logs an error.
 func TestNoMalformedRequestIsAServerError(t *testing.T) {
+	testenv.Slow(t)
 	eachClimb(t, func(t *testing.T, c climb) {
 		things := furnish(t, c.Server, c.acme)
 		c.Restart(withoutLocalRunner)

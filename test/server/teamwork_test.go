@@ -3,10 +3,12 @@ package server_test
 import (
 	"testing"
 
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 func TestSubTasksBuildOnTheirParentAndEachOtherAndTheParentGathersThem(t *testing.T) {
+	testenv.Slow(t)
 	eachClimb(t, func(t *testing.T, c climb) {
 		repo, reviewer := servertest.NewRepository(t), c.acme.PuppetAgent("Rex", nil)
 		project := c.acme.Project("Wall", M{"repository": repo.Dir})
@@ -43,6 +45,7 @@ func TestSubTasksBuildOnTheirParentAndEachOtherAndTheParentGathersThem(t *testin
 }
 
 func TestABlockersConflictOrUnpushedWorkGoesIntoThePrompt(t *testing.T) {
+	testenv.Slow(t)
 	eachClimb(t, func(t *testing.T, c climb) {
 		repo := servertest.NewRepository(t)
 		in := M{"projectId": c.acme.Project("Wall", M{"repository": repo.Dir}).ID()}

@@ -143,6 +143,7 @@ func TestCommitHooksRunAndNeverCostTheWork(t *testing.T) {
 }
 
 func TestFinishedWorkTakesThePlaceOfUnfinishedCommitsThatNothingBuildsOn(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for script, commits := range map[string]string{
 		"true": "1", "git branch child belay/ACME-1~": "3", "git config receive.denyNonFastForwards true": "3",
@@ -219,6 +220,7 @@ func TestUncommittedWorkOfAKilledRunIsKept(t *testing.T) {
 }
 
 func TestDeletedWorkspaceIsMadeAgainFromItsBranch(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, deleted := range []string{"workspaces/*/*", "workspaces", "workspaces mirrors", "mirrors"} {
 		f := newFixture(t)

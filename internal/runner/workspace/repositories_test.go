@@ -56,6 +56,7 @@ func TestSubmodulesAreCheckedOutAtTheRecordedCommit(t *testing.T) {
 }
 
 func TestAnEditedSubmoduleIsNamed(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const commit = "git -C vendor/lib -c user.name=A -c user.email=a@b commit -qam edit"
 	for script, state := range map[string]wire.Delivery{
@@ -72,6 +73,7 @@ func TestAnEditedSubmoduleIsNamed(t *testing.T) {
 }
 
 func TestASubmoduleFollowsTheTargetAndIsNotMovedBack(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t)
 	f.withSubmodule()
@@ -165,6 +167,7 @@ func TestAPathWithAFilterThatBelayDoesNotRunIsHeldBack(t *testing.T) {
 }
 
 func TestAPartialCloneWorksFromACommitThatItNeverCheckedOut(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, filter := range []string{"blob:none", "tree:0"} {
 		f := newFixture(t)
