@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -150,6 +151,7 @@ func TestAFailingCommitHookGoesBackToTheAgentAndNeverCostsTheWork(t *testing.T) 
 }
 
 func TestALargeFileWaitsForAPersonToAllowIt(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		issue := s.work(M{"check": "test -f big"}, "head -c 60000000 /dev/zero >big; git add .; git commit -qm big", "true")
 		issue.Has(M{"status": "in_review", "checkResult.status": "not_run"})
@@ -231,6 +233,7 @@ func TestAMergeIsOfTheReviewedCommitAndMovesOnlyACleanCheckout(t *testing.T) {
 }
 
 func TestAMergeRefusesAFailedCheckAndChecksTheMergedTree(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		const check = "if test -f left -a -f right; then echo BOTH; exit 1; fi; test ! -f bad"
 		left, right := s.work(M{"check": check}, "touch left"), s.work(M{"check": check}, "touch right")
@@ -294,6 +297,7 @@ func (s site) awaitFreed(issue servertest.JSON) {
 }
 
 func TestAMergeWithPlainGitIsNoticedAndFreed(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		for _, options := range [][]string{{"--ff-only"}, {"--no-ff", "--no-edit"}, {"--squash"}} {
 			issue, p := s.ada.Start("Work", M{"projectId": s.project})
@@ -320,6 +324,7 @@ func TestAMergeWithPlainGitIsNoticedAndFreed(t *testing.T) {
 }
 
 func TestGCFreesMergedAndDeletedWorkButNeverTheOnlyCopy(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(t *testing.T, s site) {
 		merged, deleted, empty := s.work(nil, "touch merged"), s.work(nil, "touch deleted"), s.work(nil, "true").Has(M{"branch": nil})
 		s.work(nil, "touch open")
@@ -360,6 +365,7 @@ func TestGCFreesMergedAndDeletedWorkButNeverTheOnlyCopy(t *testing.T) {
 }
 
 func TestDeliveringALargeFileStillGuardsAnEarlierAgentsSecret(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(_ *testing.T, s site) {
 		s.Post(s.acme.Path+"/secrets", M{"key": "KEY", "value": "a-secret-value"}).Created()
 		s.Patch("/api/agents/"+s.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()

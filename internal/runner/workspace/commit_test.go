@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -91,6 +92,9 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name != "large file" && strings.Contains(name, "large file") {
+				testenv.Slow(t) // git compresses the files, several times
+			}
 			f := newFixture(t)
 			f.run("touch first")
 			w := f.doubt(test.script, test.state, test.says)
@@ -103,6 +107,7 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 }
 
 func TestAPersonCanAllowALargeFile(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	f := newFixture(t)
 	f.doubt("head -c 52428801 /dev/zero >big; git add .; git commit -qm big", wire.DeliveryPending, "over the limit")
@@ -138,6 +143,7 @@ func TestCommitHooksRunAndNeverCostTheWork(t *testing.T) {
 }
 
 func TestFinishedWorkTakesThePlaceOfUnfinishedCommitsThatNothingBuildsOn(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for script, commits := range map[string]string{
 		"true": "1", "git branch child belay/ACME-1~": "3", "git config receive.denyNonFastForwards true": "3",
@@ -214,6 +220,7 @@ func TestUncommittedWorkOfAKilledRunIsKept(t *testing.T) {
 }
 
 func TestDeletedWorkspaceIsMadeAgainFromItsBranch(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, deleted := range []string{"workspaces/*/*", "workspaces", "workspaces mirrors", "mirrors"} {
 		f := newFixture(t)
