@@ -74,8 +74,8 @@ func New(config Config) *Pool {
 			pingEvery: 30 * time.Second, pingTimeout: 10 * time.Second,
 			backOff: time.Second, maxBackOff: time.Minute,
 		},
-		web:    newWeb(),
-		slots:  map[slotKey]*slot{},
+		web:           newWeb(),
+		slots:         map[slotKey]*slot{},
 		minGeneration: map[string]int64{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())

@@ -40,8 +40,10 @@ var programs = []program{
 }
 
 var providers = []option{
-	{string(enum.ProviderCodex), "Codex"}, {string(enum.ProviderClaude), "Claude Code"},
-	{string(enum.ProviderACP), "ACP"}, {string(enum.ProviderCommand), "Command"},
+	{string(enum.ProviderCodex), "Codex"},
+	{string(enum.ProviderClaude), "Claude Code"},
+	{string(enum.ProviderACP), "ACP"},
+	{string(enum.ProviderCommand), "Command"},
 }
 
 func agentListPage(v *visit) screen {
