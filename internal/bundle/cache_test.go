@@ -127,7 +127,7 @@ func TestMemoryForgetsTheLeastRecentlyUsed(t *testing.T) {
 	for _, i := range []int{1, 2, 1, 3} {
 		m.put(&inventory{ref: ref(i)})
 	}
-	if m.lookup(ref(1)) == nil || m.lookup(ref(2)) != nil || m.recall(ref(3)) == nil {
+	if m.lookup(ref(1)) == nil || m.lookup(ref(2)) != nil || m.lookup(ref(3)) == nil {
 		t.Errorf("remembered %d inventories, and not the right ones", len(m.recent))
 	}
 }

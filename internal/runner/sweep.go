@@ -115,7 +115,7 @@ func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 }
 
 // queryIssues reports branch updates to the hub, and returns the current state of the issues that ids or the updates refer to.
-func (c *hubSession) queryIssues(ctx context.Context, ids []string, updates []wire.BranchUpdate) (map[string]wire.HeldIssue, error) {
+func (c *hubSession) queryIssues(ctx context.Context, ids []string, updates []wire.BranchUpdate) (map[string]wire.IssueState, error) {
 	var requests []wire.Holdings
 	for batch := range slices.Chunk(ids, holdingsBatch) {
 		requests = append(requests, wire.Holdings{IssueIDs: batch})
@@ -123,7 +123,7 @@ func (c *hubSession) queryIssues(ctx context.Context, ids []string, updates []wi
 	for batch := range slices.Chunk(updates, holdingsBatch) {
 		requests = append(requests, wire.Holdings{News: batch})
 	}
-	issues := map[string]wire.HeldIssue{}
+	issues := map[string]wire.IssueState{}
 	for _, request := range requests {
 		reply, err := c.call(ctx, wire.Message{Holdings: &request})
 		if err != nil {

@@ -122,7 +122,7 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 		LoginDir:     r.loginDir(),
 		Resume:       thread.resume,
 		Transcripts:  thread.transcripts(),
-		Keep:         thread.save,
+		SaveThread:   thread.save,
 		Launch: func(ctx context.Context, c provider.Command) (provider.Process, error) {
 			// The only paths in BELAY_HOME that a provider may add to the sandbox are its transcripts and its login folder.
 			own := slices.DeleteFunc(proc.RealPaths(c.Write...), func(path string) bool {

@@ -138,13 +138,13 @@ type BranchUpdate struct {
 	Undone bool   `json:"undone,omitempty"`
 }
 
-// HeldIssues is the reply to Holdings. It omits issues that the server does not know.
-type HeldIssues struct {
-	Issues []HeldIssue `json:"issues"`
+// IssueStates is the reply to Holdings. It omits issues that the server does not know.
+type IssueStates struct {
+	Issues []IssueState `json:"issues"`
 }
 
-// HeldIssue is what a runner needs to know about an issue to detect its merge and to remove its files.
-type HeldIssue struct {
+// IssueState is what a runner needs to know about an issue to detect its merge and to remove its files.
+type IssueState struct {
 	Issue
 	Project Project   `json:"project"`
 	State   HeldState `json:"state"`

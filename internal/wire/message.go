@@ -36,7 +36,7 @@ type Message struct {
 	Renewed    *Renewed     `json:"renewed,omitempty"`
 	ToolResult *ToolResult  `json:"toolResult,omitempty"`
 	NextStep   *NextStep    `json:"nextStep,omitempty"`
-	EditKept   *EditKept    `json:"editKept,omitempty"`
+	EditKept   *EditSaved   `json:"editKept,omitempty"`
 	Fetched    *Fetched     `json:"fetched,omitempty"`
 	Drained    *Drained     `json:"drained,omitempty"`
 	Error      *fault.Error `json:"error,omitempty"`
@@ -51,10 +51,10 @@ type Message struct {
 	FileChunk *FileChunk `json:"fileChunk,omitempty"`
 
 	// Work on repositories outside any run. The hub sends Job, and the runner Holdings; each is followed by its reply.
-	Job        *Job        `json:"job,omitempty"`
-	JobResult  *JobResult  `json:"jobResult,omitempty"`
-	Holdings   *Holdings   `json:"holdings,omitempty"`
-	HeldIssues *HeldIssues `json:"heldIssues,omitempty"`
+	Job        *Job         `json:"job,omitempty"`
+	JobResult  *JobResult   `json:"jobResult,omitempty"`
+	Holdings   *Holdings    `json:"holdings,omitempty"`
+	HeldIssues *IssueStates `json:"heldIssues,omitempty"`
 
 	// The runner's requests about a plain folder, each followed by its reply.
 	ListFolder  *ListFolder  `json:"listFolder,omitempty"`
@@ -200,8 +200,8 @@ type Edit struct {
 	Text string `json:"text"`
 }
 
-// EditKept is the reply to Edit. It names the revision of the instructions in which the edit was stored.
-type EditKept struct {
+// EditSaved is the reply to Edit. It names the revision of the instructions in which the edit was stored.
+type EditSaved struct {
 	Revision int64 `json:"revision"`
 	// Conflict means that the revision was stored but not made current, because the instructions changed during the run.
 	Conflict bool `json:"conflict,omitempty"`

@@ -12,8 +12,8 @@ import (
 )
 
 // Holdings takes a runner's news, and says what has become of its issues. A runner learns only of those that it has had a run of.
-func (s *Service) Holdings(ctx context.Context, from *fleet.HostSession, in wire.Holdings) ([]wire.HeldIssue, error) {
-	news, issues := map[string]wire.BranchUpdate{}, []wire.HeldIssue{}
+func (s *Service) Holdings(ctx context.Context, from *fleet.HostSession, in wire.Holdings) ([]wire.IssueState, error) {
+	news, issues := map[string]wire.BranchUpdate{}, []wire.IssueState{}
 	for _, item := range in.News {
 		news[item.IssueID], in.IssueIDs = item, append(in.IssueIDs, item.IssueID)
 	}
@@ -29,7 +29,7 @@ func (s *Service) Holdings(ctx context.Context, from *fleet.HostSession, in wire
 	return issues, nil
 }
 
-func (s *Service) describeHeld(ctx context.Context, from *fleet.HostSession, id string, news wire.BranchUpdate) (held wire.HeldIssue, err error) {
+func (s *Service) describeHeld(ctx context.Context, from *fleet.HostSession, id string, news wire.BranchUpdate) (held wire.IssueState, err error) {
 	last, err := s.Store.GetLastRunOnRunner(ctx, id, from.Holder)
 	if err != nil {
 		return held, err

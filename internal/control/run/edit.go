@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// KeepEdit stores what a run's agent made of the working copy of its entry file.
-func (s *Service) KeepEdit(ctx context.Context, in wire.Edit) (kept wire.EditKept, err error) {
+// SaveEdit stores what a run's agent made of the working copy of its entry file.
+func (s *Service) SaveEdit(ctx context.Context, in wire.Edit) (kept wire.EditSaved, err error) {
 	row, _, err := find(control.System, in.RunID)(ctx, s.Store.Queries)
 	if err != nil {
 		return kept, err

@@ -63,8 +63,8 @@ type Run struct {
 	Resume Thread
 	// Transcripts is a writable folder whose .jsonl files last as long as the thread.
 	Transcripts string
-	// Keep saves the thread for a later run. A provider calls it as soon as it has a thread, and whenever that changes.
-	Keep func(Thread)
+	// SaveThread saves the thread for a later run. A provider calls it as soon as it has a thread, and whenever that changes.
+	SaveThread func(Thread)
 
 	// Launch starts a supervised process in the workspace, with the run's environment and sandbox.
 	Launch func(ctx context.Context, c Command) (Process, error)

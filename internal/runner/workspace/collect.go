@@ -55,7 +55,7 @@ type Sweep struct {
 }
 
 // open returns the issue's branch as it is now, or nil if the issue has no repository.
-func (s *Sweep) open(ctx context.Context, held wire.HeldIssue) (*Repository, error) {
+func (s *Sweep) open(ctx context.Context, held wire.IssueState) (*Repository, error) {
 	repository := held.Project.Repository
 	used := mirrorsOf(s.Home, held.ID)
 	if len(used) == 0 {
@@ -89,7 +89,7 @@ func (s *Sweep) open(ctx context.Context, held wire.HeldIssue) (*Repository, err
 
 // DetectUpdate reports changes that people have made to an issue's branch with plain git, or nil if there are none. It
 // also returns a fingerprint to pass as seen next time, which skips the work if no commit has moved.
-func (s *Sweep) DetectUpdate(ctx context.Context, held wire.HeldIssue, seen string) (news *wire.BranchUpdate, now string) {
+func (s *Sweep) DetectUpdate(ctx context.Context, held wire.IssueState, seen string) (news *wire.BranchUpdate, now string) {
 	r, _ := s.open(ctx, held) // Free reports the error if the repository cannot be read
 	if r == nil {
 		return nil, ""
@@ -108,7 +108,7 @@ func (s *Sweep) DetectUpdate(ctx context.Context, held wire.HeldIssue, seen stri
 
 // Free removes the workspace, homes, caches and branch of a merged or deleted issue. It never removes the only copy of
 // any work.
-func (s *Sweep) Free(ctx context.Context, held wire.HeldIssue) []wire.Collected {
+func (s *Sweep) Free(ctx context.Context, held wire.IssueState) []wire.Collected {
 	c := &collection{Sweep: s, held: held, folder: folderOf(s.Home, held.ID), why: "it is merged"}
 	switch {
 	case held.State == wire.HeldDeleted:
@@ -141,7 +141,7 @@ func (s *Sweep) Free(ctx context.Context, held wire.HeldIssue) []wire.Collected 
 // collection is the state of one call of Free.
 type collection struct {
 	*Sweep
-	held        wire.HeldIssue
+	held        wire.IssueState
 	folder, why string
 	lock        *os.File
 	results     []wire.Collected

@@ -75,13 +75,13 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		reply.NextStep = &wire.NextStep{}
 		*reply.NextStep, err = s.Runs.NextStep(ctx, *m.TurnEnd)
 	case m.Edit != nil:
-		reply.EditKept = &wire.EditKept{}
-		*reply.EditKept, err = s.Runs.KeepEdit(ctx, *m.Edit)
+		reply.EditKept = &wire.EditSaved{}
+		*reply.EditKept, err = s.Runs.SaveEdit(ctx, *m.Edit)
 	case m.Fetch != nil:
 		reply.Fetched = &wire.Fetched{}
 		reply.Fetched.Data, err = s.fetch(ctx, *m.Fetch)
 	case m.Holdings != nil:
-		reply.HeldIssues = &wire.HeldIssues{}
+		reply.HeldIssues = &wire.IssueStates{}
 		reply.HeldIssues.Issues, err = s.Review.Holdings(ctx, link, *m.Holdings)
 	case m.ListFolder != nil:
 		reply.Folder = &wire.Folder{}

@@ -49,7 +49,7 @@ func (m *meter) begin(threadID string, transcript *transcript) {
 }
 
 func (m *meter) saveThread() {
-	m.run.Keep(provider.Thread{ID: m.threadID, Spent: wire.Usage{ReportedCostMicros: m.cost}})
+	m.run.SaveThread(provider.Thread{ID: m.threadID, Spent: wire.Usage{ReportedCostMicros: m.cost}})
 }
 
 func (m *meter) recordCost(cost *sdk.Cost) {

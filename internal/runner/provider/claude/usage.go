@@ -37,7 +37,7 @@ func (m *meter) streamed(l line) {
 	m.emit(provider.Sum(m.reconciled, m.live()))
 	totals := provider.Sum(m.base, m.live())
 	totals.ReportedCostMicros = 0
-	m.run.Keep(provider.Thread{ID: m.threadID, Spent: totals})
+	m.run.SaveThread(provider.Thread{ID: m.threadID, Spent: totals})
 }
 
 // live returns the usage that was streamed since the last result.
@@ -75,7 +75,7 @@ func (m *meter) reconcile(models map[string]modelUsage) {
 	m.current = tokenCounts{}
 	if provider.Tokens(m.reconciled) > 0 {
 		m.emit(m.reconciled)
-		m.run.Keep(provider.Thread{ID: m.threadID, Spent: totals})
+		m.run.SaveThread(provider.Thread{ID: m.threadID, Spent: totals})
 	}
 }
 

@@ -115,6 +115,6 @@ func (s *session) startThread(ctx context.Context, disabled []skillSetting) erro
 	s.mu.Lock()
 	s.threadID, s.model = result.Thread.ID, result.Model
 	s.mu.Unlock()
-	s.run.Keep(provider.Thread{ID: result.Thread.ID, Spent: s.run.Resume.Spent})
+	s.run.SaveThread(provider.Thread{ID: result.Thread.ID, Spent: s.run.Resume.Spent})
 	return nil
 }

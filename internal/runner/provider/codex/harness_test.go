@@ -64,7 +64,7 @@ func withProgram(t *testing.T, argv []string, script ...scripted.Step) *harness 
 		SkillsDir:    h.folder("skills"),
 		LoginDir:     h.folder("login"),
 		Transcripts:  h.folder("transcripts"),
-		Keep:         func(provider.Thread) {},
+		SaveThread:   func(provider.Thread) {},
 		Sandboxed:    true,
 		Instructions: "Tie in before you climb.",
 		Tools:        []manifest.ToolDefinition{tool("echo"), tool("refuse")},

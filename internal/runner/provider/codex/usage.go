@@ -25,7 +25,7 @@ func (s *session) usageUpdated(params usageParams) {
 	s.mu.Unlock()
 	s.run.Emit(wire.Event{Kind: wire.EventUsage, Name: model, Usage: new(s.spent)})
 	if params.ThreadID == threadID {
-		s.run.Keep(provider.Thread{ID: threadID, Spent: total})
+		s.run.SaveThread(provider.Thread{ID: threadID, Spent: total})
 	}
 }
 
