@@ -1,5 +1,5 @@
-// Package budget limits spend. A budget keeps a running sum of its period, which moves in the same
-// commit as the ledger and under the company's lock, so no check reads history and none can race.
+// Package budget limits spend. Each budget keeps a running total for its period, which is updated in the same transaction as
+// the ledger and under the company's lock. So a check reads no history and cannot race.
 package budget
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Service holds the rules of budgets.
+// Service manages budgets.
 type Service struct {
 	Store *store.Store
 }
@@ -59,7 +59,7 @@ type Draft struct {
 	Patch
 }
 
-// Create makes a budget, which counts what its period has cost already and takes effect at once.
+// Create makes a budget. It takes effect at once, and counts what has already been spent in the current period.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Budget, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Budget, error) {
 		return Add(ctx, tx, actor, companyID, in)
@@ -72,7 +72,7 @@ const DefaultPeriod = "month"
 // Add is Create inside the caller's write.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Budget, error) {
 	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: enum.BudgetOK, CreatedAt: tx.Now}}
-	if err := t.aim(ctx, tx, in); err != nil {
+	if err := t.setScope(ctx, tx, in); err != nil {
 		return Budget{}, err
 	}
 	in.Name = cmp.Or(in.Name, new(t.scope()+" "+*cmp.Or(in.Period, &t.Period)))
@@ -82,7 +82,7 @@ func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID strin
 	return t.apply(ctx, tx, in.Patch)
 }
 
-func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
+func (t *tally) setScope(ctx context.Context, tx *store.Tx, in Draft) error {
 	if id := in.AgentID.Value; id != nil {
 		agent, err := tx.GetAgent(ctx, control.CleanID(*id))
 		if err := control.CheckReference("agentId", "agent", agent.CompanyID == t.CompanyID, err); err != nil {
@@ -104,7 +104,7 @@ func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
 	return nil
 }
 
-// Update changes a budget, and stops or releases work to match.
+// Update changes a budget. It stops runs that are now over the limit, and releases work that no longer is.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Budget, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, t *tally) (Budget, error) {
 		return Change(ctx, tx, actor, t.ID, patch)
@@ -152,7 +152,7 @@ func (t *tally) apply(ctx context.Context, tx *store.Tx, patch Patch) (_ Budget,
 	return t.view(), err
 }
 
-// Delete removes a budget. The work that it held goes on.
+// Delete removes a budget. The work that it was blocking resumes.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Budget, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, t *tally) (Budget, error) {
 		if err := tx.DeleteBudget(ctx, t.ID); err != nil {

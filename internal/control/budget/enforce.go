@@ -15,14 +15,14 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// FindExhausted returns the id of a budget that lets no run into the scope, or nil.
+// FindExhausted returns the id of an exhausted budget that covers the scope, or nil if a run may start.
 func FindExhausted(ctx context.Context, tx *store.Tx, scope spend.Scope) (*string, error) {
 	budgets, err := covering(ctx, tx, scope)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range budgets {
-		if err := t.turn(ctx, tx); err != nil {
+		if err := t.rollOver(ctx, tx); err != nil {
 			return nil, err
 		}
 		if t.Status == enum.BudgetExhausted {
@@ -32,8 +32,8 @@ func FindExhausted(ctx context.Context, tx *store.Tx, scope spend.Scope) (*strin
 	return nil, nil
 }
 
-// Charge counts what a run has just added to the ledger, and stops the live runs of each budget
-// that is overspent. If the run is ending in this commit, there is nothing of it left to stop.
+// Charge adds a run's new ledger entries to the budgets that cover it, and stops the live runs of any budget that is
+// overspent. ending means that the run ends in this transaction, so it need not be stopped.
 func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge, ending bool) error {
 	budgets, err := covering(ctx, tx, charge.Scope)
 	if err != nil {
@@ -47,7 +47,7 @@ func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge
 			return err
 		}
 		if t.overspent() {
-			// A figure that only prices earlier tokens is no new spending.
+			// A report that only adds the price of tokens already counted is not new spending.
 			more := t.spent.Tokens() > before.Tokens() || t.spent.Micros > before.Micros && t.spent.Unpriced >= before.Unpriced
 			overspent, spendsOn = append(overspent, t), spendsOn || wasOver && more
 		}
@@ -63,8 +63,8 @@ func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge
 	})
 }
 
-// hasReported is true for a run that has only its last words and its check left. Stopping it would
-// save little, and the work would be paid for again.
+// hasReported reports whether a run has called finish_task or block_task, and so is nearly done. Stopping it would save
+// little, and the work would be paid for again.
 func hasReported(run db.Run) bool { return run.Report != "" }
 
 func covering(ctx context.Context, tx *store.Tx, scope spend.Scope) ([]*tally, error) {
@@ -76,10 +76,10 @@ func covering(ctx context.Context, tx *store.Tx, scope spend.Scope) ([]*tally, e
 	return budgets, err
 }
 
-// add counts entries that are in the ledger already.
+// add adds entries, which are already in the ledger, to the budget's total.
 func (t *tally) add(ctx context.Context, tx *store.Tx, entries []spend.Entry) error {
-	if t.turned(tx.Now) {
-		return t.turn(ctx, tx)
+	if t.periodEnded(tx.Now) {
+		return t.rollOver(ctx, tx)
 	}
 	for _, entry := range entries {
 		if entry.Day >= t.PeriodStart {
@@ -89,9 +89,9 @@ func (t *tally) add(ctx context.Context, tx *store.Tx, entries []spend.Entry) er
 	return t.save(ctx, tx)
 }
 
-// turn starts the next period, if this one is over.
-func (t *tally) turn(ctx context.Context, tx *store.Tx) error {
-	if !t.turned(tx.Now) {
+// rollOver starts the next period, if the current one has ended.
+func (t *tally) rollOver(ctx context.Context, tx *store.Tx) error {
+	if !t.periodEnded(tx.Now) {
 		return nil
 	}
 	if err := t.recount(ctx, tx); err != nil {
@@ -106,7 +106,7 @@ func StartNewPeriods(ctx context.Context, s *store.Store) error {
 	for _, id := range ids {
 		_, failure := control.Change(ctx, s, control.System, find(control.System, id),
 			func(ctx context.Context, tx *store.Tx, t *tally) (struct{}, error) {
-				return struct{}{}, t.turn(ctx, tx)
+				return struct{}{}, t.rollOver(ctx, tx)
 			})
 		if !fault.Is(failure, fault.NotFound) {
 			err = errors.Join(err, failure)
@@ -115,7 +115,7 @@ func StartNewPeriods(ctx context.Context, s *store.Store) error {
 	return err
 }
 
-// stopRuns suspends the live runs that any of the budgets covers, but for those spared.
+// stopRuns suspends the live runs that any of the budgets covers, except those for which spared is true.
 func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(db.Run) bool) error {
 	live, err := tx.ListLiveRuns(ctx, budgets[0].CompanyID, "")
 	if err != nil {
@@ -126,7 +126,8 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(d
 		switch {
 		case err != nil || t == nil:
 		case spared(run):
-			// This changes nothing, but takes the row's lock in the order in which a renewal does.
+			// An empty reason stops nothing. It only locks the row, so that runs are locked in the same order as in a lease
+			// renewal.
 			err = tx.RequestRunStop(ctx, run.ID, "")
 		default:
 			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == enum.RunQueued {
@@ -140,8 +141,8 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(d
 	return nil
 }
 
-// uncount takes back the count of a run that never started, since its wake is counted when it goes on.
-// It brings the caller's tallies up to date.
+// uncount removes a run that never started from the count of runs, since it is counted again when it resumes. It also
+// updates the copies in known.
 func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) error {
 	refund, err := spend.Uncount(ctx, tx, run)
 	if err != nil {
@@ -157,7 +158,7 @@ func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) erro
 	return err
 }
 
-// stopSurplusRuns suspends the newest live runs, as many as were admitted beyond a limit that is new or lower.
+// stopSurplusRuns suspends as many of the newest live runs as are over a limit on runs that has just been added or lowered.
 func (t *tally) stopSurplusRuns(ctx context.Context, tx *store.Tx) error {
 	live, err := tx.ListLiveRuns(ctx, t.CompanyID, "")
 	if err != nil {

@@ -12,10 +12,10 @@ import (
 	"github.com/belay/belay/internal/control/spend"
 )
 
-// maxLimit is exact as a JSON number in any language.
+// maxLimit is small enough for any language to read it exactly as a JSON number.
 const maxLimit = 1e15
 
-// Limit is a field of a patch that is left out, set, or removed with null.
+// Limit is a field of a patch that can be omitted, set to a number, or removed with null.
 type Limit struct {
 	Given bool
 	Value *int64
@@ -55,7 +55,7 @@ func reached(limit sql.NullInt64, spent, percent int64) bool {
 	return limit.Valid && spent >= (limit.Int64*percent+99)/100
 }
 
-// bounds returns the UTC period that now is in, as stored times. A total has none.
+// bounds returns the start and end, in Unix milliseconds, of the UTC period that holds now. Both are 0 for the period "total".
 func bounds(period string, now int64) (start, end int64) {
 	day := time.UnixMilli(spend.Day(now)).UTC()
 	switch period {
@@ -90,7 +90,7 @@ func (b Budget) InWords() string {
 	return strings.Join(parts, ", ")
 }
 
-// Remedy says when the work that an exhausted budget holds goes on.
+// Remedy says, in words, when the work that an exhausted budget is blocking will resume.
 func (b Budget) Remedy() string {
 	if b.ResetsAt == nil {
 		return "when the budget is raised or removed"

@@ -42,16 +42,17 @@ func (t *tally) subject() audit.Subject {
 	return audit.Subject{CompanyID: t.CompanyID, Type: "budget", ID: t.ID}
 }
 
-func (t *tally) turned(now int64) bool { return t.PeriodEnd > 0 && t.PeriodEnd <= now }
+func (t *tally) periodEnded(now int64) bool { return t.PeriodEnd > 0 && t.PeriodEnd <= now }
 
-// overspent is true when live runs must stop. A limit on runs only keeps new ones from starting.
+// overspent reports whether the token or cost limit is reached, so that live runs must stop. The limit on runs only blocks
+// new ones.
 func (t *tally) overspent() bool { return t.spendReached(100) }
 
 func (t *tally) spendReached(percent int64) bool {
 	return reached(t.LimitTokens, t.spent.Tokens(), percent) || reached(t.LimitCostMicros, t.spent.Micros, percent)
 }
 
-func (t *tally) standing() enum.BudgetStatus {
+func (t *tally) currentStatus() enum.BudgetStatus {
 	switch {
 	case t.overspent() || reached(t.LimitRuns, t.spent.Runs, 100):
 		return enum.BudgetExhausted
@@ -61,11 +62,12 @@ func (t *tally) standing() enum.BudgetStatus {
 	return enum.BudgetOK
 }
 
-// recount reads the present period from the ledger. A new period has a warning and a stop of its own.
+// recount recomputes the current period's total from the ledger. If a new period has begun, it first clears the old one's
+// status and notices.
 func (t *tally) recount(ctx context.Context, tx *store.Tx) (err error) {
 	if start, end := bounds(t.Period, tx.Now); start != t.PeriodStart || end != t.PeriodEnd {
 		t.PeriodStart, t.PeriodEnd = start, end
-		if err := t.relent(ctx, tx); err != nil {
+		if err := t.reset(ctx, tx); err != nil {
 			return err
 		}
 	}
@@ -74,8 +76,8 @@ func (t *tally) recount(ctx context.Context, tx *store.Tx) (err error) {
 	return err
 }
 
-// relent takes back the budget's notices, and has admission look again at the wakes that it held.
-func (t *tally) relent(ctx context.Context, tx *store.Tx) error {
+// reset sets the status to ok, clears the budget's notices, and releases the wakes that it was blocking.
+func (t *tally) reset(ctx context.Context, tx *store.Tx) error {
 	if t.Status == enum.BudgetOK {
 		return nil
 	}
@@ -87,12 +89,12 @@ func (t *tally) relent(ctx context.Context, tx *store.Tx) error {
 	return notice.Clear(ctx, tx, t.ID, notice.BudgetWarning, notice.BudgetStop)
 }
 
-// save stores the sum, and tells people if the status has changed with it.
+// save stores the total, and raises a notice if the status has changed to warning or exhausted.
 func (t *tally) save(ctx context.Context, tx *store.Tx) error {
-	status := t.standing()
+	status := t.currentStatus()
 	changed := status != t.Status
 	if changed {
-		if err := t.relent(ctx, tx); err != nil {
+		if err := t.reset(ctx, tx); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Approval is a run's request.
+// Approval is a run's request for a person's permission, either to make a tool call or to hire an agent.
 type Approval struct {
 	ID                 string              `json:"id"`
 	CompanyID          string              `json:"companyId"`
@@ -33,7 +33,7 @@ type Approval struct {
 	DecidedAt          *time.Time          `json:"decidedAt"`
 }
 
-// RequestHire asks, inside the caller's write, for an agent that the run has made to be let work.
+// RequestHire creates, inside the caller's transaction, the approval that an agent hired by a run needs before it can work.
 func RequestHire(ctx context.Context, tx *store.Tx, run control.Actor, agentID, summary string) (Approval, error) {
 	return save(ctx, tx, run, db.Approval{
 		ID: store.NewID(), CompanyID: run.CompanyID, Kind: "hire_agent", Status: enum.ApprovalPending, Summary: summary,
@@ -51,7 +51,7 @@ func (s *Service) Reject(ctx context.Context, actor control.Actor, id string) (A
 	return s.decide(ctx, actor, id, enum.ApprovalRejected, enum.AgentTerminated)
 }
 
-// decide also wakes the agent that asked, whose issue has waited for this.
+// decide records a decision, and wakes the agent that asked for it.
 func (s *Service) decide(
 	ctx context.Context, actor control.Actor, id string, status enum.ApprovalStatus, agentStatus enum.AgentStatus,
 ) (Approval, error) {
@@ -78,7 +78,7 @@ func (s *Service) decide(
 		}
 		waiting, err := tx.GetIssue(ctx, *row.IssueID)
 		if call != nil {
-			// The work is still for the person who asked for it, whose credential the approval covers.
+			// The resumed run must be on behalf of the same person as before, since the approval covers that person's credential.
 			actor.UserID = ptr.Value(call.ForUserID)
 		}
 		if err == nil {
@@ -95,7 +95,7 @@ func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approva
 	if err := tx.SaveApproval(ctx, db.SaveApprovalParams(row)); err != nil {
 		return Approval{}, err
 	}
-	if err := tell(ctx, tx, row); err != nil {
+	if err := syncNotice(ctx, tx, row); err != nil {
 		return Approval{}, err
 	}
 	return view(row), audit.Record(ctx, tx, actor, audit.Subject{
@@ -103,8 +103,8 @@ func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approva
 	}, verb, audit.Named{Name: row.Summary})
 }
 
-// tell keeps an approval in the inbox while it is pending.
-func tell(ctx context.Context, tx *store.Tx, row db.Approval) error {
+// syncNotice raises an approval's notice while it is pending, and clears it afterwards.
+func syncNotice(ctx context.Context, tx *store.Tx, row db.Approval) error {
 	if row.Status != enum.ApprovalPending {
 		return notice.Clear(ctx, tx, row.ID, notice.Approval)
 	}

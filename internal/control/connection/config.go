@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// Whose credential a call uses.
+// The credential policies, which say whose credential a call uses.
 const (
 	Shared   = "shared"
 	PerUser  = "per_user"
@@ -40,7 +40,7 @@ const (
 	StatusArchived Status = "archived"
 )
 
-// Config is all that people set on a connection.
+// Config holds a connection's settings.
 type Config struct {
 	Reach
 	Status       Status  `json:"status" enum:"draft,active,archived"`
@@ -56,7 +56,7 @@ type Config struct {
 	InboundProjectID *string `json:"inboundProjectId"`
 }
 
-// Reach is the part that says how the service is reached.
+// Reach holds the settings that say where the service is and how to authenticate to it.
 type Reach struct {
 	Transport        string                  `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
 	URL              string                  `json:"url"`
@@ -70,7 +70,7 @@ type Reach struct {
 	TimeoutSeconds   int                     `json:"timeoutSeconds"`
 }
 
-// OAuth says how to sign in. With no fields, all is discovered and a client is registered.
+// OAuth holds the settings of an OAuth sign-in. If they are all empty, the endpoints are discovered and a client is registered.
 type OAuth struct {
 	ClientID         string   `json:"clientId,omitempty" maxLength:"2000"`
 	ClientSecret     string   `json:"clientSecret,omitempty" maxLength:"128" doc:"The key of the secret that holds it"`
@@ -126,7 +126,7 @@ func (r Reach) remote() bool {
 	return r.Transport == connector.MCPRemote || r.Transport == connector.RESTAPI
 }
 
-// riskOf is the operator's word on a tool, or else the service's.
+// riskOf returns a tool's risk: the operator's override if there is one, or else said, which the service declared.
 func (c Config) riskOf(name, exposedName, said string) string {
 	return cmp.Or(c.Risks[name], c.Risks[exposedName], said)
 }
@@ -203,7 +203,8 @@ func hostOf(address string) string {
 	return u.Scheme + "://" + strings.ToLower(u.Host)
 }
 
-// forOthers hides what may be a credential that the operator gave as plain text.
+// forOthers returns the settings as anyone but the operator sees them. It hides plain-text values and URL paths, which may
+// hold credentials.
 func (c Config) forOthers() Config {
 	hide := func(values map[string]org.EnvValue) map[string]org.EnvValue {
 		hidden := maps.Clone(values)
@@ -223,7 +224,7 @@ type parsedConfig struct {
 	Config
 }
 
-// configOf spares a tool call the parsing. What it returns is shared, and must not be changed.
+// configOf parses a connection's stored settings, with a cache. The result is shared and must not be modified.
 func (s *Service) configOf(id, text string) (Config, error) {
 	if known, found := s.configs.Load(id); found && known.(*parsedConfig).text == text {
 		return known.(*parsedConfig).Config, nil

@@ -35,7 +35,7 @@ type Connection struct {
 	UpdatedAt     time.Time   `json:"updatedAt"`
 }
 
-// ForReceipt keeps the secret out of the database, and so out of a replay.
+// ForReceipt removes the inbound secret, so that a receipt does not store it and a repeated request does not show it.
 func (c Connection) ForReceipt() any {
 	c.InboundSecret = ""
 	return c
@@ -53,7 +53,7 @@ type Draft struct {
 type Patch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Fields
-	// NoOAuth and NoToolPrefix take those settings away, which no value of theirs can.
+	// NoOAuth and NoToolPrefix remove those settings, which the fields themselves cannot express.
 	NoOAuth, NoToolPrefix bool `json:"-"`
 }
 
@@ -66,20 +66,21 @@ func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, com
 	if err != nil {
 		return Connection{}, err
 	}
-	return prepared.makeAlone(ctx)
+	return prepared.apply(ctx)
 }
 
-// UpdateConnection changes a connection, and checks it again if the way to reach it has changed.
+// UpdateConnection changes a connection, and checks its health again if its address or credentials have changed.
 func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id string, patch Patch) (Connection, error) {
 	prepared, err := s.PrepareChange(ctx, actor, id, patch)
 	if err != nil {
 		return Connection{}, err
 	}
-	return prepared.makeAlone(ctx)
+	return prepared.apply(ctx)
 }
 
-// outdate moves a connection past a generation that was tried and not stored, so that no call uses what that started.
-func (s *Service) outdate(ctx context.Context, tried db.Connection) {
+// skipGeneration advances a connection's generation after a change was probed but not committed, so that no call reuses the
+// probe's session.
+func (s *Service) skipGeneration(ctx context.Context, tried db.Connection) {
 	if err := s.Store.Write(context.WithoutCancel(ctx), tried.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		return tx.SkipConnectionGeneration(ctx, tried.ID)
 	}); err != nil {
@@ -92,7 +93,8 @@ type amended struct {
 	db.Connection
 	config Config
 	given  Fields
-	// moved means that its credentials were for another host or other owners, and renamed that its tools' names change.
+	// moved is true if the stored credentials no longer apply, because the host or the credential policy has changed.
+	// renamed is true if the tools' exposed names change.
 	moved, renamed bool
 	oldPrefix      string
 	inboundKey     string
@@ -152,7 +154,7 @@ func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *
 		err = s.renameTools(ctx, tx, next)
 	}
 	if err == nil && seen != nil {
-		err = s.note(ctx, tx, &next.Connection, *seen)
+		err = s.recordProbe(ctx, tx, &next.Connection, *seen)
 	}
 	if err != nil || next.given.Risks == nil || !next.Listed {
 		return err
@@ -229,7 +231,7 @@ func (s *Service) forgetState(connectorID *string, connectionID, owner string) {
 	}
 }
 
-// retire drains what was started for the connection as it was before.
+// retire closes the sessions of the connection's earlier generations, once their calls have finished.
 func (s *Service) retire(ctx context.Context, row db.Connection) {
 	var route connector.Route
 	if locate(ctx, s.Programs, row, &route) == nil {
@@ -237,7 +239,7 @@ func (s *Service) retire(ctx context.Context, row db.Connection) {
 	}
 }
 
-// RefuseRemoval keeps a connector that a connection uses.
+// RefuseRemoval fails if a connection uses the connector, so that the connector is not deleted.
 func (s *Service) RefuseRemoval(ctx context.Context, tx *store.Tx, connectorID string) error {
 	rows, err := tx.ListConnectorConnections(ctx, &connectorID)
 	if len(rows) > 0 {

@@ -16,15 +16,15 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// credential is what is sealed for one owner.
+// credential is one owner's credential, which is stored encrypted.
 type credential struct {
 	Values map[string]string `json:"values,omitempty"`
 	OAuth  *oauth.Token      `json:"oauth,omitempty"`
-	// since is when it was given. A renewal keeps it.
+	// since is when the credential was stored. Refreshing a token does not change it.
 	since int64
 }
 
-// Credential says who has one. Its values are never shown.
+// Credential says that an owner has a credential for a connection. Its values are never shown.
 type Credential struct {
 	ConnectionID string    `json:"connectionId"`
 	OwnerID      *string   `json:"ownerId" doc:"A user or an agent; null for a shared credential"`
@@ -42,7 +42,8 @@ type CredentialDraft struct {
 	Values map[string]string `json:"values" doc:"A value for some of the connection's credentialFields"`
 }
 
-// ownerOf checks that the actor may set the credential that it names. Nobody sets another person's.
+// ownerOf returns the owner whose credential a request is about, and checks that the actor may set it. Nobody can set
+// another person's.
 func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Connection, config Config, named Owner) (string, error) {
 	id := control.CleanID(named.OwnerID)
 	switch {
@@ -103,15 +104,17 @@ func (s *Service) saveCredential(
 	return Credential{row.ID, ptr.NonZero(owner), store.Time(tx.Now)}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
 }
 
-// signOut ends what an owner's earlier credential opened or left behind. A shared state is the connection's, and stays.
+// signOut closes the session of an owner's previous credential, and deletes the connector's state for it. Shared state
+// belongs to the connection and is kept.
 func (s *Service) signOut(row db.Connection, owner string) {
-	if s.Transports.Drop(row.ID, owner); owner != "" {
+	s.Transports.Drop(row.ID, owner)
+	if owner != "" {
 		s.forgetState(row.ConnectorID, row.ID, owner)
 	}
 }
 
-// HoldsState reports whether a connector's state for an owner's credential, or with no owner the shared one, is still of use.
-// That of an unknown connector is kept, since the server may have been started on the wrong database.
+// HoldsState reports whether a connector's state folder still belongs to a current credential. An empty owner means the
+// shared state. The state of an unknown connector is kept, in case the server was started on the wrong database.
 func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, owner string, since int64) (bool, error) {
 	if _, err := s.Store.GetConnector(ctx, connectorID); store.IsNoRows(err) {
 		return true, nil
@@ -136,14 +139,14 @@ func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, own
 // checkWith checks a connection with an owner's new credential.
 func (s *Service) checkWith(ctx context.Context, row db.Connection, owner string) {
 	s.signOut(row, owner)
-	if seen := s.look(ctx, row, owner, false); seen != nil && ctx.Err() == nil {
-		if err := s.noteAlone(ctx, row, *seen); err != nil {
+	if seen := s.probe(ctx, row, owner, false); seen != nil && ctx.Err() == nil {
+		if err := s.saveProbe(ctx, row, *seen); err != nil {
 			s.Log.Warn("could not note a connection's health", "connection", row.ID, "error", err)
 		}
 	}
 }
 
-// ListCredentials tells an owner who has a credential, and others whether they have.
+// ListCredentials lists who has a credential. A company's owner sees all, and anyone else only their own.
 func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id string) ([]Credential, error) {
 	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
@@ -189,7 +192,7 @@ func (s *Service) seal(connectionID, owner string, c credential) []byte {
 	return s.Secrets.Seal(connectionID+"/"+owner, jsonx.Encode(c))
 }
 
-// stored reads the line's credential. There may be none if the connection's own settings are enough.
+// stored reads and decrypts the session's credential. There may be none, if the connection's own settings are enough.
 func (l *Session) stored(ctx context.Context) (c credential, sealed []byte, err error) {
 	needed := l.config.CredentialPolicy != Shared || l.config.OAuth != nil
 	if !needed && len(l.config.CredentialFields) == 0 {
@@ -199,7 +202,7 @@ func (l *Session) stored(ctx context.Context) (c credential, sealed []byte, err 
 	if err != nil && !store.IsNoRows(err) {
 		return c, nil, err
 	}
-	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.bare {
+	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.withoutCredential {
 		c, err = jsonx.Decode[credential](text)
 		c.since = row.UpdatedAt
 		return c, row.Sealed, err
@@ -212,7 +215,7 @@ func (l *Session) stored(ctx context.Context) (c credential, sealed []byte, err 
 		l.row.Name, who[l.config.CredentialPolicy])
 }
 
-// credential is stored, with an OAuth token renewed if it has expired or is the rejected one.
+// credential returns the stored credential. It first refreshes an OAuth token that has expired, or that equals rejected.
 func (l *Session) credential(ctx context.Context, rejected string) (credential, error) {
 	stale := func(c credential) bool {
 		return c.OAuth != nil && (c.OAuth.Expired() || c.OAuth.AccessToken == rejected)
@@ -220,7 +223,7 @@ func (l *Session) credential(ctx context.Context, rejected string) (credential, 
 	if c, _, err := l.stored(ctx); err != nil || !stale(c) {
 		return c, err
 	}
-	// A refresh token works once, so calls share one renewal, and none of them can cut it short.
+	// A refresh token works once, so concurrent calls share one refresh, and a cancelled caller does not interrupt it.
 	renewed, err, _ := l.service.renewals.Do(l.row.ID+"/"+l.owner, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkLimit)
 		defer cancel()

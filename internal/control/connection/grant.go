@@ -28,7 +28,7 @@ type Grant struct {
 	Risk       string `json:"risk,omitempty" enum:"read,write,destructive" doc:"Only the tools of exactly this risk"`
 }
 
-// SetGrants replaces an agent's grants. What it takes away is refused to live runs too.
+// SetGrants replaces an agent's grants. A tool that it takes away is refused to live runs too.
 func (s *Service) SetGrants(ctx context.Context, actor control.Actor, agentID string, grants []Grant) ([]Grant, error) {
 	return control.Change(ctx, s.Store, actor, org.FindAgent(actor, agentID),
 		func(ctx context.Context, tx *store.Tx, agent org.Agent) ([]Grant, error) {
@@ -88,15 +88,15 @@ func GrantsOf(ctx context.Context, q *db.Queries, agentID string) ([]Grant, erro
 	return grants, err
 }
 
-// Names reports whether the tool of a grant or a rule means one with these two names. An empty one means all.
-func Names(pattern, name, exposedName string) bool {
-	return pattern == "" || fits(pattern, name) || fits(pattern, exposedName)
+// MatchesTool reports whether the pattern of a grant or a rule matches either of a tool's names. An empty pattern matches all.
+func MatchesTool(pattern, name, exposedName string) bool {
+	return pattern == "" || matchGlob(pattern, name) || matchGlob(pattern, exposedName)
 }
 
 // granted is true if some grant includes a tool and none excludes it.
 func granted(grants []db.ListGrantsRow, connectionID, name, exposedName, risk string) (included bool) {
 	for _, g := range grants {
-		if g.ConnectionID != connectionID || g.Risk != "" && g.Risk != risk || !Names(g.Tool, name, exposedName) {
+		if g.ConnectionID != connectionID || g.Risk != "" && g.Risk != risk || !MatchesTool(g.Tool, name, exposedName) {
 			continue
 		}
 		if g.Effect == Exclude {

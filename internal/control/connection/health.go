@@ -27,20 +27,22 @@ const (
 	maxReasonBytes = 1000
 )
 
-// probeResult is what a look at a service found: a catalog, or why there is none.
+// probeResult is the result of a health check: the service's tools, or the error.
 type probeResult struct {
 	catalog *connector.Catalog
 	failure error
-	// oneCall means that only a call failed. That gives a reason and an early check, but takes the connection from no run.
+	// oneCall means that a tool call failed, not a health check. That records the reason and brings the next check forward,
+	// but does not mark the connection unhealthy.
 	oneCall bool
 }
 
-// look lists a connection's tools afresh with one owner's credential. It is nil for a connection that is not in use.
-func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *probeResult {
-	return (&Session{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
+// probe checks a connection's health by listing its tools with one owner's credential. It returns nil if the connection is
+// not active and enabled.
+func (s *Service) probe(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *probeResult {
+	return (&Session{service: s, row: row, owner: owner, withoutCredential: withoutCredential}).probe(ctx)
 }
 
-func (l *Session) look(ctx context.Context) *probeResult {
+func (l *Session) probe(ctx context.Context) *probeResult {
 	var err error
 	if l.config, err = jsonx.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
 		return nil
@@ -54,8 +56,8 @@ func (l *Session) look(ctx context.Context) *probeResult {
 	return &probeResult{catalog: l.masked(catalog), failure: err}
 }
 
-// checkerOf chooses the credential that a check uses. A person's is used only for that person.
-func (s *Service) checkerOf(ctx context.Context, row db.Connection, actor control.Actor) string {
+// probeOwner chooses whose credential a health check uses. A person's credential is used only when that person asks for the check.
+func (s *Service) probeOwner(ctx context.Context, row db.Connection, actor control.Actor) string {
 	switch config, _ := s.configOf(row.ID, row.Config); config.CredentialPolicy {
 	case PerUser:
 		return actor.UserID
@@ -67,8 +69,8 @@ func (s *Service) checkerOf(ctx context.Context, row db.Connection, actor contro
 	return ""
 }
 
-// note stores a sighting in the connection's row and its tools.
-func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen probeResult) error {
+// recordProbe stores a probe's result: the connection's health, and its tools.
+func (s *Service) recordProbe(ctx context.Context, tx *store.Tx, row *db.Connection, seen probeResult) error {
 	config, err := jsonx.Decode[Config](row.Config)
 	if err != nil {
 		return err
@@ -80,12 +82,13 @@ func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, se
 		err = s.recordTools(ctx, tx, row, config, seen.catalog)
 	case seen.oneCall:
 		row.HealthReason = reasonOf(seen.failure)
-	case ownersTrouble(config, seen.failure) && row.Listed:
-		// One owner's credential says nothing of the others', but its refusal shows that the service is up.
+	case isOwnerCredentialError(config, seen.failure) && row.Listed:
+		// One owner's bad credential must not mark the connection unhealthy for the others. A rejection even shows that the
+		// service is up.
 		if fault.Is(seen.failure, fault.CredentialRejected) {
 			row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		} else if row.HealthReason != "" {
-			row.FailedChecks++ // the trouble stands, so the next check waits longer
+			row.FailedChecks++ // still failing, so back off further
 		}
 	case fault.Is(seen.failure, fault.CredentialMissing):
 		row.Health, row.HealthReason = enum.HealthUnknown, reasonOf(seen.failure)
@@ -98,7 +101,7 @@ func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, se
 	return tx.SaveConnection(ctx, db.SaveConnectionParams(*row))
 }
 
-func ownersTrouble(config Config, err error) bool {
+func isOwnerCredentialError(config Config, err error) bool {
 	return config.CredentialPolicy != Shared && (fault.Is(err, fault.CredentialMissing) || fault.Is(err, fault.CredentialRejected))
 }
 
@@ -107,8 +110,8 @@ func reasonOf(err error) string {
 	return stringx.Clip(stringx.Storable(string(coded.Code)+": "+coded.Message), maxReasonBytes)
 }
 
-// noteAlone is note in a write of its own. A sighting of the connection as it was before a change is dropped.
-func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen probeResult) error {
+// saveProbe is recordProbe in its own transaction. It drops the result if the connection has changed since the probe.
+func (s *Service) saveProbe(ctx context.Context, of db.Connection, seen probeResult) error {
 	return s.Store.Write(context.WithoutCancel(ctx), of.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.GetConnection(ctx, of.ID)
 		if store.IsNoRows(err) || err == nil && row.Generation != of.Generation {
@@ -117,7 +120,7 @@ func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen probeRes
 		if err != nil {
 			return err
 		}
-		return s.note(ctx, tx, &row, seen)
+		return s.recordProbe(ctx, tx, &row, seen)
 	})
 }
 
@@ -127,11 +130,11 @@ func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (
 	if err != nil {
 		return Connection{}, err
 	}
-	seen := s.look(ctx, before, s.checkerOf(ctx, before, actor), false)
+	seen := s.probe(ctx, before, s.probeOwner(ctx, before, actor), false)
 	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
 			if seen != nil && row.Generation == before.Generation {
-				if err := s.note(ctx, tx, &row, *seen); err != nil {
+				if err := s.recordProbe(ctx, tx, &row, *seen); err != nil {
 					return Connection{}, err
 				}
 			}
@@ -142,7 +145,7 @@ func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (
 		})
 }
 
-// ConnectorChanged drains what its connections had started, and checks them with the new release.
+// ConnectorChanged closes the sessions of a connector's connections, and checks their health with the new release.
 func (s *Service) ConnectorChanged(ctx context.Context, connectorID string) {
 	rows, err := s.Store.ListConnectorConnections(ctx, &connectorID)
 	for _, row := range rows {
@@ -158,8 +161,8 @@ func (s *Service) check(ctx context.Context, rows []db.Connection) error {
 	group.SetLimit(8)
 	for _, row := range rows {
 		group.Go(func() error {
-			if seen := s.look(ctx, row, s.checkerOf(ctx, row, control.System), false); seen != nil && ctx.Err() == nil {
-				return s.noteAlone(ctx, row, *seen)
+			if seen := s.probe(ctx, row, s.probeOwner(ctx, row, control.System), false); seen != nil && ctx.Err() == nil {
+				return s.saveProbe(ctx, row, *seen)
 			}
 			return nil
 		})
@@ -167,7 +170,7 @@ func (s *Service) check(ctx context.Context, rows []db.Connection) error {
 	return group.Wait()
 }
 
-// CheckDue checks the connections whose time has come. A healthy connector is left asleep: each of its starts is a check.
+// CheckDue runs the health checks that are due. It skips healthy local connectors, which are checked whenever they start.
 func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
 	rows, err := s.Store.ListConnectionsCheckedBefore(ctx, now.Add(-firstRecheck).UnixMilli())
 	var due []db.Connection
@@ -188,7 +191,7 @@ type checkArgs struct{}
 
 func (checkArgs) Kind() string { return "connection_checks" }
 
-// InsertOpts asks for no retries, since the next round is one.
+// InsertOpts turns retries off, since the job runs again shortly anyway.
 func (checkArgs) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{MaxAttempts: 1, Queue: store.QueueOutside}
 }

@@ -23,13 +23,13 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// InboundResult is all that the sender of an inbound post learns.
+// InboundResult is the response to an inbound request. It reveals nothing but the new issue.
 type InboundResult struct {
 	IssueID    string `json:"issueId"`
 	Identifier string `json:"identifier"`
 }
 
-// Inbound makes an issue for a request that is signed with the connection's secret, once.
+// Inbound creates an issue from a request that is signed with the connection's secret. A repeat of the same request is refused.
 func (s *Service) Inbound(ctx context.Context, id string, signed signature.Headers, body []byte) (InboundResult, error) {
 	row, err := s.Store.GetConnection(ctx, control.CleanID(id))
 	if err != nil && !store.IsNoRows(err) {
@@ -60,12 +60,13 @@ func (s *Service) Inbound(ctx context.Context, id string, signed signature.Heade
 	return brought, err
 }
 
-// inboundDraft leaves out an agent or a project that has gone, so that the request is not lost.
+// inboundDraft builds the issue for an inbound request. It leaves out an agent or a project that has been deleted, so that
+// the request is not lost.
 func inboundDraft(ctx context.Context, tx *store.Tx, row db.Connection, config Config, body []byte) issue.Draft {
 	var sent struct {
 		Title string `json:"title"`
 	}
-	_ = json.Unmarshal(body, &sent) // any other body has no title
+	_ = json.Unmarshal(body, &sent) // a body that is not JSON has no title
 	title := stringx.Clip(strings.Join(strings.Fields(stringx.Storable(sent.Title)), " "), 400)
 	if _, err := control.Name("title", title); err != nil {
 		title = "A request from " + row.Name

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// maxNameBytes leaves room for the mcp__belay__ that a provider puts before a name, within the vendors' 64.
+// maxNameBytes is the vendors' limit of 64 on a tool's name, less the prefix mcp__belay__ that a provider adds.
 const maxNameBytes = 52
 
 var (
@@ -26,8 +26,8 @@ func prefixOf(name string, config Config) string {
 	return safe[:min(len(safe), 24)] + "__"
 }
 
-// exposedName is a name that every provider accepts. One that had to be changed ends in a hash
-// of the original, so that it is the same on any machine and in any order of listing.
+// exposedName makes a tool name that every provider accepts. A name that had to be changed ends in a hash of the original,
+// so it is the same on every machine and whatever the order of the tools.
 func exposedName(prefix, tool string, attempt int) string {
 	name := prefix + unsafeInName.ReplaceAllString(tool, "_")
 	if !startsWell.MatchString(name) {
@@ -40,7 +40,7 @@ func exposedName(prefix, tool string, attempt int) string {
 	return name[:min(len(name), maxNameBytes-len(suffix))] + suffix
 }
 
-// freeName is the first exposed name that neither a built-in tool nor another of the company's has.
+// freeName returns the first exposed name that no built-in tool and no other tool of the company has.
 func (s *Service) freeName(ctx context.Context, tx *store.Tx, row db.Connection, config Config, tool string) (string, error) {
 	for attempt := 0; ; attempt++ {
 		name := exposedName(prefixOf(row.Name, config), tool, attempt)

@@ -15,11 +15,11 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// RunScope is the run that tools are wanted for.
+// RunScope holds the facts about a run that decide which connections it may use.
 type RunScope struct {
 	AgentID string
 	Mode    enum.WorkMode
-	// OriginConnectionID is its issue's.
+	// OriginConnectionID is the connection whose inbound request created the run's issue, if any.
 	OriginConnectionID, ResponsibleUserID *string
 }
 
@@ -31,7 +31,7 @@ type Offer struct {
 	Instructions string
 }
 
-// Offer gathers the granted tools that a run can use. It asks no service, so none can hold up a start.
+// Offer collects the granted tools that a run can use. It reads only the database, so a slow service cannot delay a run's start.
 func (s *Service) Offer(ctx context.Context, o RunScope) (offer Offer, err error) {
 	grants, err := s.Store.ListGrants(ctx, o.AgentID)
 	if err != nil {
@@ -60,7 +60,7 @@ func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGran
 	omit := func(reason string) {
 		offer.Omitted = append(offer.Omitted, manifest.Omitted{Connection: row.Name, Reason: reason})
 	}
-	if reason, err := s.unfit(ctx, o, row, config); reason != "" || err != nil {
+	if reason, err := s.omitReason(ctx, o, row, config); reason != "" || err != nil {
 		omit(reason)
 		return err
 	}
@@ -98,12 +98,12 @@ func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGran
 	return nil
 }
 
-// unfit says why a new run goes without a connection, if it does.
-func (s *Service) unfit(ctx context.Context, o RunScope, row db.Connection, config Config) (string, error) {
+// omitReason returns why a new run does not get a connection, or "" if it does.
+func (s *Service) omitReason(ctx context.Context, o RunScope, row db.Connection, config Config) (string, error) {
 	if reason, err := unavailable(ctx, s.Store.Queries, o, row.ID, config); reason != "" || err != nil {
 		return reason, err
 	}
-	// A person may connect, or another steer, while the run goes on.
+	// A per-user connection is offered even if it is unhealthy, since someone may sign in or take over while the run goes on.
 	if row.Health != enum.HealthHealthy && (config.CredentialPolicy != PerUser || !row.Listed) {
 		return "it is not healthy: " + cmp.Or(row.HealthReason, "it has not been checked"), nil
 	}
@@ -117,7 +117,7 @@ func (s *Service) unfit(ctx context.Context, o RunScope, row db.Connection, conf
 	return "", err
 }
 
-// unavailable says why a run may not use a connection at all, if it may not.
+// unavailable returns why the connection's settings bar a run from using it, or "" if they do not.
 func unavailable(ctx context.Context, q *db.Queries, o RunScope, id string, config Config) (string, error) {
 	switch {
 	case config.Status != StatusActive:

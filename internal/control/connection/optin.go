@@ -15,12 +15,12 @@ type OptIn struct {
 	OptedIn      bool   `json:"optedIn"`
 }
 
-// OptIn is the caller's own consent.
+// OptIn lets the connection be used by runs that the caller is responsible for.
 func (s *Service) OptIn(ctx context.Context, actor control.Actor, id string) (OptIn, error) {
 	return s.opt(ctx, actor, id, true)
 }
 
-// OptOut takes it back, from live runs too.
+// OptOut withdraws that consent, from live runs too.
 func (s *Service) OptOut(ctx context.Context, actor control.Actor, id string) (OptIn, error) {
 	return s.opt(ctx, actor, id, false)
 }

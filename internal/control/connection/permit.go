@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// Permit is a call of a connection's tool that is allowed, but for any approval.
+// Permit is an authorized call of a connection's tool. It may still need a person's approval.
 type Permit struct {
 	*Session
 	// Tool is the service's name for it.
@@ -29,8 +29,8 @@ type Permit struct {
 // Connection is the id and name of the tool's connection.
 func (p *Permit) Connection() (id, name string) { return p.row.ID, p.row.Name }
 
-// Authorize decides a run's call from the database as it is now. pinned is the digest of the tool's
-// definition in the run's context, if it is there. The permit is nil if no connection has such a tool.
+// Authorize checks a run's call against the current grants and rules. pinned is the digest of the tool's definition in the
+// run's context, or empty. It returns a nil permit if no connection has such a tool.
 func (s *Service) Authorize(
 	ctx context.Context, q *db.Queries, run *control.Binding, name, pinned string, arguments json.RawMessage,
 ) (*Permit, error) {

@@ -14,8 +14,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Prepared is a change to a connection that is checked and not stored. Its steps are Look, Commit inside
-// a write, and Finish, so that one commit holds the change and its health.
+// Prepared is a validated change to a connection that is not stored yet. Call Probe, then Commit inside a transaction, then
+// Finish. One commit then holds both the change and its health.
 type Prepared struct {
 	service  *Service
 	actor    control.Actor
@@ -26,11 +26,11 @@ type Prepared struct {
 	isNew    bool
 	staged   Programs
 
-	looked bool
+	probed bool
 	seen   *probeResult
 }
 
-// PrepareNew checks a new connection. staged, if it is not nil, knows a connector that the same write installs.
+// PrepareNew validates a new connection. staged, if not nil, provides a connector that the same transaction installs.
 func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID string, in Draft, staged Programs) (*Prepared, error) {
 	if err := actor.RequireOperator("add a connection"); err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 	return p, p.plan(ctx)
 }
 
-// PrepareChange checks a patch.
+// PrepareChange validates a patch to a connection.
 func (s *Service) PrepareChange(ctx context.Context, actor control.Actor, id string, patch Patch) (*Prepared, error) {
 	row, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
@@ -73,18 +73,19 @@ func (p *Prepared) plan(ctx context.Context) (err error) {
 	return err
 }
 
-// Probe lists the service's tools as the connection would be, if the way to reach it is new.
+// Probe checks the connection's health with the new settings, if it is new or its address or credentials change.
 func (p *Prepared) Probe(ctx context.Context) {
 	if row := p.planned.Connection; p.isNew || row.Generation != p.before.Generation {
-		line := &Session{service: p.service, row: row, owner: p.service.checkerOf(ctx, row, p.actor), bare: p.planned.moved, staged: p.staged}
-		p.looked, p.seen = true, line.look(ctx)
+		session := &Session{service: p.service, row: row, owner: p.service.probeOwner(ctx, row, p.actor), withoutCredential: p.planned.moved, staged: p.staged}
+		p.probed, p.seen = true, session.probe(ctx)
 	}
 }
 
 // Commit stores the change inside the caller's write.
 func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err error) {
 	verb, current := "created", p.before
-	if current.CreatedAt = tx.Now; !p.isNew {
+	current.CreatedAt = tx.Now
+	if !p.isNew {
 		if current, _, err = findConnection(p.actor, p.before.ID)(ctx, tx.Queries); err != nil {
 			return Connection{}, err
 		}
@@ -108,7 +109,8 @@ func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err 
 	return shown, recordConnection(ctx, tx, p.actor, next.Connection, verb, audit.Changed{Fields: audit.Given(p.patch)})
 }
 
-// Finish ends what the write's outcome has made useless: what Look started, or what ran before it.
+// Finish cleans up after the transaction. If that committed, it closes the old settings' sessions, and otherwise those that
+// Probe opened.
 func (p *Prepared) Finish(ctx context.Context, committed bool) {
 	switch s := p.service; {
 	case !committed && p.isNew:
@@ -116,15 +118,15 @@ func (p *Prepared) Finish(ctx context.Context, committed bool) {
 	case p.planned.Generation == p.before.Generation:
 	case committed:
 		s.retire(ctx, p.planned.Connection)
-	case p.looked:
-		s.outdate(ctx, p.planned.Connection)
+	case p.probed:
+		s.skipGeneration(ctx, p.planned.Connection)
 	}
 	if committed && p.planned.moved && !p.isNew {
 		p.service.forgetState(p.before.ConnectorID, p.before.ID, "") // it may hold the dropped credentials' tokens
 	}
 }
 
-func (p *Prepared) makeAlone(ctx context.Context) (Connection, error) {
+func (p *Prepared) apply(ctx context.Context) (Connection, error) {
 	p.Probe(ctx)
 	shown, err := control.Write(ctx, p.service.Store, p.actor, p.before.CompanyID, p.Commit)
 	p.Finish(ctx, err == nil)

@@ -16,7 +16,8 @@ type renaming struct {
 	oldPrefix, newPrefix string
 }
 
-// renameTools gives tools their new names, and keeps every grant, rule and risk on the tools that it was about.
+// renameTools gives a connection's tools their new exposed names, and rewrites grants, rules and risks to match the same
+// tools as before.
 func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *amended) (err error) {
 	r := renaming{oldPrefix: next.oldPrefix, newPrefix: prefixOf(next.Name, next.config)}
 	if r.before, err = tx.ListConnectionTools(ctx, next.ID); err == nil {
@@ -67,15 +68,15 @@ func (r renaming) moveGrants(ctx context.Context, tx *store.Tx, connectionID str
 	return err
 }
 
-// follow returns the patterns that mean, after the renaming, all that one meant before.
+// follow returns the patterns that match, after the renaming, every tool that pattern matched before.
 func (r renaming) follow(pattern string) []string {
 	patterns := []string{pattern}
 	rest, prefixed := strings.CutPrefix(pattern, r.oldPrefix)
-	if prefixed && r.oldPrefix != "" && !slices.ContainsFunc(r.before, func(t db.ConnectionTool) bool { return fits(pattern, t.Name) }) {
+	if prefixed && r.oldPrefix != "" && !slices.ContainsFunc(r.before, func(t db.ConnectionTool) bool { return matchGlob(pattern, t.Name) }) {
 		patterns[0] = r.newPrefix + rest
 	}
 	for i, was := range r.before {
-		if Names(pattern, was.Name, was.ExposedName) && !Names(patterns[0], was.Name, r.after[i].ExposedName) {
+		if MatchesTool(pattern, was.Name, was.ExposedName) && !MatchesTool(patterns[0], was.Name, r.after[i].ExposedName) {
 			patterns = append(patterns, was.Name)
 		}
 	}

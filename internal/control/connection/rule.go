@@ -12,7 +12,7 @@ import (
 
 const effectDeny = "deny"
 
-// Rule marks some calls for approval, or refuses them.
+// Rule makes matching calls need approval, or denies them.
 type Rule struct {
 	Effect   string `json:"effect" enum:"approval,deny"`
 	Tool     string `json:"tool,omitempty" maxLength:"1000" doc:"A tool's name, with or without the prefix, in which * is any text; by default every tool"`
@@ -32,14 +32,14 @@ func validateRules(rules []Rule) error {
 	return nil
 }
 
-// firstRule returns the rule that applies to a call, or nil. One that denies comes before any other.
+// firstRule returns the rule that applies to a call, or nil. A deny rule wins over an approval rule.
 func firstRule(rules []Rule, tool, exposedName string, arguments json.RawMessage) (found *Rule, err error) {
 	if len(rules) == 0 {
 		return nil, nil
 	}
 	parsed, err := parseExactly(arguments)
 	for i := 0; i < len(rules) && err == nil; i++ {
-		if rule := &rules[i]; (found == nil || rule.Effect == effectDeny) && Names(rule.Tool, tool, exposedName) && rule.applies(parsed) {
+		if rule := &rules[i]; (found == nil || rule.Effect == effectDeny) && MatchesTool(rule.Tool, tool, exposedName) && rule.applies(parsed) {
 			found = rule
 		}
 	}
@@ -58,7 +58,8 @@ func (r Rule) applies(arguments any) bool {
 	return r.Argument == "" || len(values) > 0
 }
 
-// valuesAt gives every plain value at or below a path. Keys match in any letter case, as some services read them.
+// valuesAt returns every scalar at or below a path in the arguments. Keys match ignoring case, since some services read them
+// that way.
 func valuesAt(node any, path []string) (values []string) {
 	switch node := node.(type) {
 	case map[string]any:
@@ -82,7 +83,7 @@ func valuesAt(node any, path []string) (values []string) {
 	return values
 }
 
-// parseExactly keeps each number's digits, which canonical JSON would round.
+// parseExactly parses JSON and keeps numbers as they are written, where a float64 would round them.
 func parseExactly(arguments json.RawMessage) (parsed any, err error) {
 	decoder := json.NewDecoder(strings.NewReader(string(arguments)))
 	decoder.UseNumber()
@@ -90,8 +91,8 @@ func parseExactly(arguments json.RawMessage) (parsed any, err error) {
 	return parsed, err
 }
 
-// fits matches a name against a pattern in which * is any text.
-func fits(pattern, name string) bool {
+// matchGlob matches a name against a pattern in which * is any text.
+func matchGlob(pattern, name string) bool {
 	first, rest, starred := strings.Cut(pattern, "*")
 	if !starred {
 		return pattern == name

@@ -24,7 +24,7 @@ func TestAStarFitsAnyText(t *testing.T) {
 		{"ab*bc", "abc", false},
 		{"a.c", "abc", false},
 	} {
-		if got := fits(c.pattern, c.name); got != c.want {
+		if got := matchGlob(c.pattern, c.name); got != c.want {
 			t.Errorf("fits(%q, %q) = %t, want %t", c.pattern, c.name, got, c.want)
 		}
 	}

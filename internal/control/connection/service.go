@@ -1,5 +1,5 @@
-// Package connection decides what agents may do outside Belay: it keeps connections and their credentials,
-// the tools that were accepted and granted, and the requests that wait for a person's approval.
+// Package connection decides what agents may do outside Belay. It manages connections and their credentials, the tools that
+// have been accepted and granted, and requests for a person's approval.
 package connection
 
 import (
@@ -15,30 +15,30 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Transports reaches connections.
+// Transports lists and calls the tools of connections.
 type Transports interface {
-	// Catalog connects if need be. Unless fresh is set it may give a listing that it still trusts.
+	// Catalog lists a route's tools, connecting if needed. Unless fresh is set, it may return a cached list.
 	Catalog(ctx context.Context, route connector.Route, fresh bool) (*connector.Catalog, error)
 	Call(ctx context.Context, route connector.Route, call connector.Call) (connector.Result, error)
-	// Retire drains a connection's routes below a generation, and refuses them from then on.
+	// Retire closes a connection's sessions below a generation once they are idle, and refuses new calls on them.
 	Retire(connectionID string, below int64)
-	// Drop drains what one owner's credential opened.
+	// Drop closes one owner's session once it is idle.
 	Drop(connectionID, owner string)
 }
 
-// Programs finds a connector's present release. Its generation grows with each change to the connector.
+// Programs looks up a connector's current release, and its generation, which increases with each change to the connector.
 type Programs interface {
 	Program(ctx context.Context, companyID, connectorID string) (program connector.Program, generation int64, err error)
 }
 
-// Service holds the rules of connections, grants and approvals.
+// Service manages connections, grants and approvals.
 type Service struct {
 	Store      *store.Store
 	Secrets    *secret.Service
 	Content    *blob.Content
 	Transports Transports
 	Programs   Programs
-	// ForgetState removes what a connector has kept for a connection's owner, or with no owner for all of it.
+	// ForgetState deletes a connector's state for one owner or, if owner is empty, for the whole connection.
 	ForgetState func(connectorID, connectionID, owner string) error
 	// Reserved reports whether a built-in tool has the name.
 	Reserved func(name string) bool
@@ -47,8 +47,8 @@ type Service struct {
 	Log         *slog.Logger
 
 	renewals singleflight.Group
-	// recorded has the last *listing of each route that is known to be in the database.
+	// recorded caches, for each routeKey, the last *listing that is known to match the database.
 	recorded sync.Map
-	// configs has each connection's last parsed config.
+	// configs caches each connection's parsed settings.
 	configs sync.Map
 }

@@ -24,7 +24,7 @@ type SignIn struct {
 	ExpiresAt        time.Time `json:"expiresAt"`
 }
 
-// ForReceipt keeps the state out of the database.
+// ForReceipt removes the URL, so that a receipt does not store its OAuth state parameter.
 func (s SignIn) ForReceipt() any {
 	s.AuthorizationURL = ""
 	return s
@@ -81,7 +81,7 @@ func (s *Service) BeginSignIn(ctx context.Context, actor control.Actor, id strin
 var errNoSignIn = fault.New(fault.Invalid,
 	"this sign-in is unknown, used or over ten minutes old; start again with `belay connection login`")
 
-// FinishSignIn takes the query that the browser came back with. Its state works once.
+// FinishSignIn handles the OAuth callback. Each state parameter can be used only once.
 func (s *Service) FinishSignIn(ctx context.Context, query url.Values) error {
 	var taken db.ConnectionSignIn
 	err := s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) (err error) {

@@ -44,7 +44,7 @@ type Tool struct {
 	Diff        string          `json:"diff,omitempty" doc:"What a person has yet to accept, as a unified diff"`
 }
 
-// recordTools stores a listing. All of the first is accepted; after that, what is new or changed is quarantined.
+// recordTools stores a service's tools. The first listing is accepted as it is. After that, a new or changed tool is quarantined.
 func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connection, config Config, catalog *connector.Catalog) error {
 	stored, err := tx.ListConnectionTools(ctx, row.ID)
 	if err != nil {
@@ -74,7 +74,8 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 				return err
 			}
 		}
-		if tool.Present, tool.Seen = true, string(seen); !row.Listed {
+		tool.Present, tool.Seen = true, string(seen)
+		if !row.Listed {
 			tool.Accepted = tool.Seen
 		}
 		news = news || tool.Seen != tool.Accepted
@@ -83,7 +84,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		}
 	}
 	for _, tool := range unseen {
-		// Another owner's credential may still show it.
+		// Mark a missing tool as gone only under a shared credential. Otherwise another owner may still see it.
 		if tool.Present && config.CredentialPolicy == Shared {
 			tool.Present = false
 			if err := saveTool(ctx, tx, tool); err != nil {
@@ -98,10 +99,10 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 			return err
 		}
 	}
-	return tellOfQuarantine(ctx, tx, *row)
+	return syncQuarantineNotice(ctx, tx, *row)
 }
 
-// saveTool also derives the columns that spare a call the definitions.
+// saveTool stores a tool, with its digests and risk precomputed so that a call need not parse the definitions.
 func saveTool(ctx context.Context, tx *store.Tx, tool db.ConnectionTool) error {
 	tool.SeenDigest, tool.AcceptedDigest = manifest.Digest([]byte(tool.Seen)), manifest.Digest([]byte(tool.Accepted))
 	if tool.Accepted != "" {
@@ -123,7 +124,7 @@ func definitionOf(exposedName string, tool connector.Tool) manifest.ToolDefiniti
 
 func quarantined(tool db.ConnectionTool) bool { return tool.Present && tool.Seen != tool.Accepted }
 
-func tellOfQuarantine(ctx context.Context, tx *store.Tx, row db.Connection) error {
+func syncQuarantineNotice(ctx context.Context, tx *store.Tx, row db.Connection) error {
 	tools, err := tx.ListConnectionTools(ctx, row.ID)
 	var names []string
 	for _, tool := range tools {
@@ -180,7 +181,7 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 	switch {
 	case !quarantined(row):
 	case actor.IsAgent():
-		// Quarantine keeps the unreviewed text from models.
+		// An agent must not see a quarantined tool's unreviewed name, description or schema.
 		tool = Tool{
 			Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: ToolQuarantined,
 		}
@@ -190,7 +191,7 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 	return tool, err
 }
 
-// readable lays a definition out so that a change shows as the lines that it touches.
+// readable formats a stored definition on several lines, so that a diff of it is easy to read.
 func readable(stored string) string {
 	tool, err := jsonx.Decode[connector.Tool](stored)
 	if err != nil {
@@ -206,7 +207,7 @@ type Acceptance struct {
 	Digests []string `json:"digests" maxItems:"10000" doc:"The digest of each quarantined tool to accept"`
 }
 
-// Accept ends the quarantine of tools. They go by digest, so a definition that changed again is not accepted unread.
+// Accept takes tools out of quarantine. They are named by digest, so a definition that has changed again is not accepted unread.
 func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in Acceptance) (Connection, error) {
 	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
@@ -227,7 +228,7 @@ func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in
 					return Connection{}, err
 				}
 			}
-			if err := tellOfQuarantine(ctx, tx, row); err != nil {
+			if err := syncQuarantineNotice(ctx, tx, row); err != nil {
 				return Connection{}, err
 			}
 			if err := recordConnection(ctx, tx, actor, row, "tools_accepted", accepted); err != nil {

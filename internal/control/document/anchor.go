@@ -12,11 +12,11 @@ const (
 	anchorOrphaned = "orphaned"
 )
 
-// anchor ties a thread to the latest revision. An active one's span holds its quote, a stale one's
-// holds what took the quote's place, and an orphaned one has none.
+// anchor is a thread's position in the latest revision. If it is active, its span holds the quoted text. If stale, the span
+// holds what replaced that text. If orphaned, it has no span.
 type anchor struct {
 	State string `json:"state"`
-	// Quote has the context that it had when it was last active.
+	// Quote is the quoted text and its surroundings, as they were when the anchor was last active.
 	Quote    Quote    `json:"quote"`
 	Span     span     `json:"span"`
 	Position Position `json:"position"`
@@ -29,15 +29,15 @@ func newAnchor(text string, at span) anchor {
 }
 
 const (
-	// searchBudget is how many bytes one edit may search for all its anchors, since it holds the company's lock.
+	// searchBudget limits the bytes that one edit may search to move its anchors, since it runs under the company's lock.
 	searchBudget = 1 << 30
-	// maxTwins is how many equal passages are still told apart by their order.
+	// maxTwins is the most occurrences of the same passage that can still be told apart by their order.
 	maxTwins = 64
-	// maxRewrite is how much longer than a passage the text in its place may be and still count as its rewrite.
+	// maxRewrite is how many bytes longer than a passage its replacement may be, and still count as a rewrite of it.
 	maxRewrite = 2000
 )
 
-// edit is the change from one text to the next, which share their first head and last tail bytes.
+// edit is the change from one text to the next. head and tail are the lengths of their common prefix and suffix.
 type edit struct {
 	before, after string
 	head, tail    int
@@ -92,14 +92,14 @@ func (e *edit) follow(a anchor) anchor {
 	return anchor{State: anchorActive, Quote: quoteAt(e.after, at), Span: at}
 }
 
-// kept finds a passage whose own text has not changed, trying the strongest evidence first.
+// kept finds a passage whose text has not changed in the new revision, trying the most reliable match first.
 func (e *edit) kept(at span) (span, bool) {
 	q := quoteAt(e.before, at)
 	within := func(prefix, suffix string) (span, bool) {
 		wide, ok := e.counterpart(span{at.Start - len(prefix), at.End + len(suffix)})
 		return span{wide.Start + len(prefix), wide.End - len(suffix)}, ok
 	}
-	// Position alone comes second: text inserted before a passage may start just as the passage does.
+	// Matching by position comes only second, since text inserted before a passage may begin with the same words.
 	if to, ok := within(q.Prefix, q.Suffix); ok {
 		return to, true
 	}
@@ -115,7 +115,7 @@ func (e *edit) kept(at span) (span, bool) {
 	return within("", "")
 }
 
-// rewritten finds what stands in a passage's place.
+// rewritten finds the text that has replaced a passage.
 func (e *edit) rewritten(at span) (to span, found bool) {
 	q := quoteAt(e.before, at)
 	prefix, hasPrefix := e.counterpart(span{at.Start - len(q.Prefix), at.Start})
@@ -132,12 +132,12 @@ func (e *edit) rewritten(at span) (to span, found bool) {
 	return to, to.Start < to.End && to.End-to.Start <= len(q.Exact)+maxRewrite && strings.TrimSpace(e.after[to.Start:to.End]) != ""
 }
 
-// restored finds a quote that this edit has brought back.
+// restored finds a quote that was missing from the old revision and is back in the new one.
 func (e *edit) restored(q Quote) (span, bool) {
 	for _, candidate := range []Quote{q, {Exact: q.Exact}} {
 		if is := e.search(e.after, candidate.whole()); len(is) == 1 && len(e.search(e.before, candidate.whole())) == 0 {
 			start := is[0] + len(candidate.Prefix)
-			// Without its context, a quote must be the only one of its kind.
+			// A match without the surrounding text counts only if it is the only one in the document.
 			if candidate == q || e.afford(len(e.after)) && len(occurrences(e.after, q.Exact, 2)) == 1 {
 				return span{start, start + len(q.Exact)}, true
 			}
@@ -146,7 +146,7 @@ func (e *edit) restored(q Quote) (span, bool) {
 	return span{}, false
 }
 
-// untouched maps a span that lies outside the change.
+// untouched maps a span in the common prefix or suffix to its place in the new revision.
 func (e *edit) untouched(at span) (span, bool) {
 	if at.End <= e.head && (at.Start < len(e.before) || e.before == e.after) {
 		return at, true
@@ -155,8 +155,8 @@ func (e *edit) untouched(at span) (span, bool) {
 	return span{at.Start + growth, at.End + growth}, at.Start >= len(e.before)-e.tail
 }
 
-// counterpart finds the same text in the new revision. If it occurs several times within the
-// change, it must do so as often as before, and is then told by its order.
+// counterpart finds a span's text in the new revision. If the changed region has it several times, the count must be the
+// same as before, and the match is the one in the same order.
 func (e *edit) counterpart(at span) (span, bool) {
 	if to, ok := e.untouched(at); ok {
 		return to, true
@@ -174,7 +174,8 @@ func (e *edit) counterpart(at span) (span, bool) {
 	return span{is[nth], is[nth] + len(needle)}, true
 }
 
-// search lists the occurrences, in either text, that reach into the change. Once the budget is spent it finds none.
+// search lists the occurrences of needle, in the old or the new text, that overlap the changed region. It finds none once
+// searchBudget is spent.
 func (e *edit) search(text, needle string) []int {
 	if needle == "" {
 		return nil

@@ -46,7 +46,7 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, ref Ref, 
 		})
 }
 
-// post saves the thread, which may be new, with one more comment.
+// post adds a comment to a thread and saves both. The thread may be new.
 func post(
 	ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.AnnotationThread, body string,
 ) (row db.AnnotationComment, err error) {

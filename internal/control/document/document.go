@@ -1,5 +1,5 @@
-// Package document keeps Markdown documents with their revisions, and the annotations whose anchors
-// follow their edits. A document is an issue's, under a key, or a routine's description.
+// Package document manages Markdown documents, their revisions, and annotations that follow the quoted text through edits. A
+// document belongs to an issue, under a key, or is a routine's description.
 package document
 
 import (
@@ -19,7 +19,7 @@ import (
 // MaxBytes bounds a document's text.
 const MaxBytes = 512 << 10
 
-// Service holds the rules of documents and annotations.
+// Service manages documents and annotations.
 type Service struct {
 	Store *store.Store
 }
@@ -79,7 +79,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, issueID string,
 	if err != nil {
 		return control.Page[Document]{}, err
 	}
-	return control.ListOf(ctx, on.ID, p, s.Store.ListDocuments, func(row db.Document) (Document, string) { return brief(row), row.ID })
+	return control.ListOf(ctx, on.ID, p, s.Store.ListDocuments, func(row db.Document) (Document, string) { return viewSummary(row), row.ID })
 }
 
 // Get returns a document with its text.
@@ -89,7 +89,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, ref Ref) (Docume
 		return Document{}, err
 	}
 	text, err := Text(ctx, s.Store.Queries, row)
-	shown := brief(row)
+	shown := viewSummary(row)
 	shown.Body = &text
 	return shown, err
 }
@@ -113,7 +113,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, ref Ref) (Doc
 		if err := tx.DeleteDocument(ctx, row.ID); err != nil {
 			return Document{}, err
 		}
-		return brief(row), record(ctx, tx, actor, row, "deleted", logged{})
+		return viewSummary(row), record(ctx, tx, actor, row, "deleted", logged{})
 	})
 }
 
@@ -126,7 +126,7 @@ type logged struct {
 	CommentID      string `json:"commentId,omitempty"`
 }
 
-// record logs an act on a document under its issue or its routine.
+// record adds an action on a document to the activity log, under the document's issue or routine.
 func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Document, verb string, details logged) error {
 	subject := audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: ptr.Value(row.IssueID)}
 	if row.RoutineID != nil {
@@ -136,7 +136,7 @@ func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Docum
 	return audit.Record(ctx, tx, actor, subject, "document_"+verb, details)
 }
 
-func brief(row db.Document) Document {
+func viewSummary(row db.Document) Document {
 	return Document{
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: ptr.Value(row.IssueID), Key: row.Key, Title: row.Title,
 		LatestRevisionID: row.RevisionID, LatestRevisionNumber: row.RevisionNumber, SizeBytes: row.Size,

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Author says who wrote something, as their credential showed.
+// Author identifies who wrote something. It comes from the caller's credential, never from the request.
 type Author struct {
 	AuthorAgentID  *string `json:"authorAgentId"`
 	AuthorUserID   *string `json:"authorUserId"`
@@ -44,7 +44,7 @@ func (s *Service) ListRevisions(
 	}
 	rows, err := s.Store.ListDocumentRevisions(ctx, of.ID, before, p.Fetch())
 	return control.NewPage(p, rows, func(row db.ListDocumentRevisionsRow) (Revision, string) {
-		return briefRevision(db.DocumentRevision(row)), control.NumberKey(row.Number)
+		return viewRevisionSummary(db.DocumentRevision(row)), control.NumberKey(row.Number)
 	}), err
 }
 
@@ -63,12 +63,12 @@ func (s *Service) GetRevision(ctx context.Context, actor control.Actor, ref Ref,
 	} else {
 		row, err = s.Store.GetDocumentRevision(ctx, of.ID, id)
 	}
-	shown := briefRevision(row)
+	shown := viewRevisionSummary(row)
 	shown.Body = &row.Body
 	return shown, control.CheckReference("revisionId", "revision", true, err)
 }
 
-func briefRevision(row db.DocumentRevision) Revision {
+func viewRevisionSummary(row db.DocumentRevision) Revision {
 	return Revision{
 		ID: row.ID, DocumentID: row.DocumentID, RevisionNumber: row.Number,
 		Title: row.Title, ChangeSummary: row.ChangeSummary, SizeBytes: row.Size,

@@ -24,7 +24,7 @@ type Quote struct {
 
 func (q Quote) whole() string { return q.Prefix + q.Exact + q.Suffix }
 
-// Position counts Unicode code points from 0. An end is the first one that is left out.
+// Position is a range in Unicode code points, counted from 0. Its end is exclusive.
 type Position struct {
 	MarkdownStart   int `json:"markdownStart" minimum:"0" doc:"In Unicode code points from 0"`
 	MarkdownEnd     int `json:"markdownEnd" minimum:"0"`
@@ -91,7 +91,7 @@ func occurrences(text, needle string, limit int) (found []int) {
 	return found
 }
 
-// contextBytes is about how much of the text on each side of a passage tells it from its likes.
+// contextBytes is roughly how much text is kept on each side of a passage, to tell it from other occurrences.
 const contextBytes = 48
 
 func quoteAt(text string, at span) Quote {

@@ -80,7 +80,7 @@ func (s *Service) OpenThread(ctx context.Context, actor control.Actor, ref Ref, 
 		if err := record(ctx, tx, actor, on, "annotation_thread_created", logged{ThreadID: row.ID, CommentID: first.ID}); err != nil {
 			return Thread{}, err
 		}
-		return wholeThread(ctx, tx.Queries, on, row)
+		return viewThread(ctx, tx.Queries, on, row)
 	})
 }
 
@@ -110,7 +110,7 @@ func (s *Service) ListThreads(ctx context.Context, actor control.Actor, ref Ref,
 		return s.Store.ListAnnotationThreads(ctx, db.ListAnnotationThreadsParams{
 			DocumentID: id, After: after, Status: string(filter.Status), Max: limit,
 		})
-	}, func(row db.AnnotationThread) (Thread, error) { return briefThread(on, row) })
+	}, func(row db.AnnotationThread) (Thread, error) { return viewThreadSummary(on, row) })
 	return control.ListOf(ctx, on.ID, filter.PageRequest, query, func(t Thread) (Thread, string) { return t, t.ID })
 }
 
@@ -120,7 +120,7 @@ func (s *Service) GetThread(ctx context.Context, actor control.Actor, ref Ref, i
 	if err != nil {
 		return Thread{}, err
 	}
-	return wholeThread(ctx, s.Store.Queries, found.on, found.row)
+	return viewThread(ctx, s.Store.Queries, found.on, found.row)
 }
 
 // UpdateThread resolves or reopens a thread, and returns it without its comments.
@@ -129,7 +129,7 @@ func (s *Service) UpdateThread(ctx context.Context, actor control.Actor, ref Ref
 		func(ctx context.Context, tx *store.Tx, found foundThread) (Thread, error) {
 			row, verb := found.row, "annotation_thread_reopened"
 			if row.Status == patch.Status {
-				return briefThread(found.on, row)
+				return viewThreadSummary(found.on, row)
 			}
 			row.Status, row.UpdatedAt, row.ResolvedAt = patch.Status, tx.Now, 0
 			if row.Status == enum.ThreadResolved {
@@ -141,7 +141,7 @@ func (s *Service) UpdateThread(ctx context.Context, actor control.Actor, ref Ref
 			if err := record(ctx, tx, actor, found.on, verb, logged{ThreadID: row.ID}); err != nil {
 				return Thread{}, err
 			}
-			return briefThread(found.on, row)
+			return viewThreadSummary(found.on, row)
 		})
 }
 
@@ -160,7 +160,7 @@ func findThread(actor control.Actor, ref Ref, id string) control.Finder[foundThr
 	}
 }
 
-func briefThread(on db.Document, row db.AnnotationThread) (Thread, error) {
+func viewThreadSummary(on db.Document, row db.AnnotationThread) (Thread, error) {
 	a, err := jsonx.Decode[anchor](row.Anchor)
 	selector := Selector{Quote: a.Quote}
 	if a.State != anchorOrphaned {
@@ -175,8 +175,8 @@ func briefThread(on db.Document, row db.AnnotationThread) (Thread, error) {
 	}, err
 }
 
-func wholeThread(ctx context.Context, q *db.Queries, on db.Document, row db.AnnotationThread) (Thread, error) {
-	thread, err := briefThread(on, row)
+func viewThread(ctx context.Context, q *db.Queries, on db.Document, row db.AnnotationThread) (Thread, error) {
+	thread, err := viewThreadSummary(on, row)
 	if err != nil {
 		return thread, err
 	}

@@ -59,13 +59,13 @@ func Write(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, 
 	}
 	revised, err := revise(ctx, tx, actor, row, in)
 	if err != nil || revised.RevisionID == row.RevisionID {
-		return brief(revised), err
+		return viewSummary(revised), err
 	}
-	return brief(revised), record(ctx, tx, actor, revised, verb, logged{})
+	return viewSummary(revised), record(ctx, tx, actor, revised, verb, logged{})
 }
 
-// Describe sets a routine's description inside the caller's write, which also logs it. A nil text keeps
-// the present one, and a nil base is not checked.
+// Describe sets a routine's description inside the caller's transaction; the caller logs the change. A nil text keeps the
+// current one, and a nil base skips the check for a concurrent edit.
 func Describe(ctx context.Context, tx *store.Tx, actor control.Actor, routine db.Routine, text, base *string) error {
 	if err := checkSize("description", ptr.Value(text)); err != nil {
 		return err

@@ -22,10 +22,11 @@ const (
 
 var hostID = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
 
-// Access says whose runs a link may take. The zero value is a server's own runner, which takes every company's.
+// Access says which company's runs a connected runner may take. The zero value is the server's own runner, which takes any
+// company's.
 type Access struct{ RunnerID, CompanyID string }
 
-// Description is what a host says of itself.
+// Description is what a host reports about itself when it connects.
 type Description struct {
 	wire.Host
 	MaxRuns int `json:"maxRuns"`
@@ -41,7 +42,7 @@ const (
 	HostOffline  HostStatus = "offline"
 )
 
-// Host is one machine.
+// Host is one machine that has connected with a runner's token.
 type Host struct {
 	Description
 	Status   HostStatus `json:"status" enum:"online,draining,offline"`
@@ -53,36 +54,37 @@ type Host struct {
 type HostSession struct {
 	Access
 	Description
-	// Holder names the host in the runs that it holds.
+	// Holder is the host's id, as stored on the runs that it holds leases on.
 	Holder string
-	// Since is when this process first held the id. An older run that it does not know may be alive on a copy of the machine.
+	// Since is when this runner process first connected under the host's id. A run that started earlier and that it does not
+	// report may still be alive on a copy of the machine.
 	Since int64
 
 	id    string
 	lease time.Duration
 }
 
-// ErrSuperseded ends a link whose host has a newer one, or whose token is revoked.
+// ErrSuperseded means that the host has a newer connection, or that its token has been revoked.
 var ErrSuperseded = fault.New(fault.Unavailable, "this link was replaced or revoked")
 
-// Register records a host's new link, which takes the place of any that it had.
-func (s *Service) Register(ctx context.Context, pass Access, hello wire.Hello, lease time.Duration) (*HostSession, error) {
-	link := &HostSession{Access: pass, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
+// Register records a host's new connection, which replaces any earlier one.
+func (s *Service) Register(ctx context.Context, access Access, hello wire.Hello, lease time.Duration) (*HostSession, error) {
+	link := &HostSession{Access: access, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
 	description := jsonx.Encode(link.Description)
 	if !hostID.MatchString(hello.HostID) || len(description) > maxDescriptionBytes {
 		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB",
 			maxDescriptionBytes>>10)
 	}
-	if pass.RunnerID != "" {
-		// So no token can pose as another's host.
-		link.Holder = pass.RunnerID + "/" + hello.HostID
+	if access.RunnerID != "" {
+		// Prefix the runner's id, so that one token cannot impersonate a host of another.
+		link.Holder = access.RunnerID + "/" + hello.HostID
 	}
-	return link, s.Store.Write(ctx, pass.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		if pass.RunnerID != "" {
-			if _, err := tx.GetRunner(ctx, pass.RunnerID); store.IsNoRows(err) {
+	return link, s.Store.Write(ctx, access.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		if access.RunnerID != "" {
+			if _, err := tx.GetRunner(ctx, access.RunnerID); store.IsNoRows(err) {
 				return ErrRevoked
 			}
-			if err := tx.DeleteHostsUnseenSince(ctx, &pass.RunnerID, tx.Now-hostMemory.Milliseconds()); err != nil {
+			if err := tx.DeleteHostsUnseenSince(ctx, &access.RunnerID, tx.Now-hostMemory.Milliseconds()); err != nil {
 				return err
 			}
 			if err := link.claimID(ctx, tx, hello); err != nil {
@@ -90,14 +92,14 @@ func (s *Service) Register(ctx context.Context, pass Access, hello wire.Hello, l
 			}
 		}
 		return tx.SaveHost(ctx, db.SaveHostParams{
-			ID: link.Holder, RunnerID: ptr.NonZero(pass.RunnerID), LinkID: link.id, Description: description,
+			ID: link.Holder, RunnerID: ptr.NonZero(access.RunnerID), LinkID: link.id, Description: description,
 			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining,
 			SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
 		})
 	})
 }
 
-// claimID lets the newest process have a host's id, and turns away one that it has replaced.
+// claimID gives a host's id to the newest process that uses it. It refuses a process that reconnects after it has been replaced.
 func (l *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
 	known, err := tx.GetHost(ctx, l.Holder)
 	switch {
@@ -118,7 +120,7 @@ func (l *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hell
 
 func instance(hello wire.Hello) string { return stringx.Clip(stringx.Storable(hello.Instance), 64) }
 
-// Touch notes that the host is there, and holds its row so that no newer link can greet before tx ends.
+// Touch records a heartbeat, and locks the host's row so that no newer connection can register until tx ends.
 func (l *HostSession) Touch(ctx context.Context, tx *store.Tx) error {
 	touched, err := tx.TouchHost(ctx, db.TouchHostParams{
 		ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds(),
@@ -129,7 +131,7 @@ func (l *HostSession) Touch(ctx context.Context, tx *store.Tx) error {
 	return err
 }
 
-// Current fails once the link is no longer its host's.
+// Current returns ErrSuperseded if this is no longer the host's current connection.
 func (s *Service) Current(ctx context.Context, l *HostSession) error {
 	row, err := s.Store.GetHost(ctx, l.Holder)
 	if store.IsNoRows(err) || err == nil && row.LinkID != l.id {
@@ -165,7 +167,7 @@ func (d Description) Serves(wanted map[string]string) bool {
 	return true
 }
 
-// MatchingHosts lists the hosts that are there to take a company's run of an agent with these labels.
+// MatchingHosts lists the online hosts that can take the company's runs and have these labels.
 func MatchingHosts(ctx context.Context, q *db.Queries, companyID string, labels map[string]string) (holders []string, err error) {
 	rows, err := q.ListOnlineHosts(ctx, store.Now(), companyID)
 	for i := 0; i < len(rows) && err == nil; i++ {
@@ -177,13 +179,13 @@ func MatchingHosts(ctx context.Context, q *db.Queries, companyID string, labels 
 	return holders, err
 }
 
-// NameOf is what people call a host.
+// NameOf returns a host's name for use in a message.
 func NameOf(ctx context.Context, q *db.Queries, holder string) string {
 	row, err := q.GetHost(ctx, holder)
 	if err == nil && row.RunnerID == nil {
 		return "the server's own runner"
 	}
-	description, _ := jsonx.Decode[Description](row.Description) // one that is forgotten goes by its id
+	description, _ := jsonx.Decode[Description](row.Description) // a host that has been deleted is named by its id
 	return "the runner " + cmp.Or(description.Hostname, holder)
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// jobStartLimit is how long a job waits to be sent. An older one has lost its caller, as in a restored backup.
+	// jobStartLimit is how long a job may wait to be sent. An older one has no caller waiting for it, as after a restore,
+	// and is never sent.
 	jobStartLimit = 30 * time.Second
 	jobLifetime   = 7 * 24 * time.Hour
 	jobRecheck    = 2 * time.Second
@@ -27,8 +28,8 @@ type jobReply struct {
 	Error  *fault.Error   `json:"error,omitempty"`
 }
 
-// Ask has a host do a job, at most once, and waits for the outcome. The job goes through the database,
-// since the host may be linked to another server.
+// Ask sends a job to a host, at most once, and waits for the result. The job goes through the database, since the host may
+// be connected to another server.
 func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wire.JobResult, err error) {
 	changed, unsubscribe := s.Store.Subscribe(store.TopicJobs)
 	defer unsubscribe()
@@ -46,7 +47,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 		})
 	}()
 	for {
-		// The host is read first, so that a reply which came before it left is seen.
+		// Read the host before the job, so that a reply stored just before the host disconnected is not missed.
 		host, hostErr := s.Store.GetHost(ctx, holder)
 		row, err := s.Store.GetRunnerJob(ctx, id)
 		switch {
@@ -72,7 +73,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 	}
 }
 
-// TakeJobs passes each job that waits for a link's host to send, and marks it so that no other link gets it.
+// TakeJobs calls send for each job that is queued for the host, and marks it as sent so that no other connection gets it.
 func (s *Service) TakeJobs(ctx context.Context, l *HostSession, send func(id string, job wire.Job)) error {
 	rows, err := s.Store.ListUnsentRunnerJobs(ctx, l.Holder, store.Now()-jobStartLimit.Milliseconds())
 	if err != nil {
@@ -105,7 +106,7 @@ func (s *Service) AnswerJob(ctx context.Context, id string, result wire.JobResul
 	})
 }
 
-// TakingJobs picks out of online hosts those that take jobs and have the labels.
+// TakingJobs returns the ids of those hosts that support jobs and have the labels.
 func TakingJobs(hosts []db.RunnerHost, labels map[string]string) (holders []string) {
 	for _, host := range hosts {
 		description, err := jsonx.Decode[Description](host.Description)

@@ -1,4 +1,4 @@
-// Package fleet keeps the runners: their tokens, and the hosts that have dialled in with each.
+// Package fleet manages runners' tokens, the hosts that connect with them, and jobs for those hosts.
 package fleet
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Service holds the rules of runners.
+// Service manages runners.
 type Service struct{ Store *store.Store }
 
 // Runner is a token with which machines take a company's runs.
@@ -27,7 +27,7 @@ type Runner struct {
 	Token     string    `json:"token,omitempty" doc:"Shown once, when it is made"`
 }
 
-// ForReceipt keeps the token out of the database, and so out of a replay.
+// ForReceipt removes the token, so that a receipt does not store it and a repeated request does not show it.
 func (r Runner) ForReceipt() any {
 	r.Token = ""
 	return r
@@ -88,7 +88,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(r Runner) (Runner, string) { return r, r.ID })
 }
 
-// Delete revokes a runner's token and closes its links. Its runs pass on when their leases end.
+// Delete revokes a runner's token and closes its connections. Its runs are retried elsewhere when their leases expire.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Runner, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Runner) (Runner, error) {
 		if err := tx.DeleteRunner(ctx, row.ID); err != nil {
@@ -102,11 +102,11 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (R
 	})
 }
 
-// ErrRevoked answers a token that is no runner's.
+// ErrRevoked is returned for a token that belongs to no runner.
 var ErrRevoked = fault.New(fault.Unauthorized,
 	"the runner's token is unknown or revoked; make one with `belay runner add NAME`, and set it as BELAY_RUNNER_TOKEN")
 
-// Authenticate returns what a runner's token admits to.
+// Authenticate checks a runner's token, and returns what it gives access to.
 func (s *Service) Authenticate(ctx context.Context, token string) (Access, error) {
 	row, err := s.Store.GetRunnerByToken(ctx, org.HashToken(token))
 	if store.IsNoRows(err) {

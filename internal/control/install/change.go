@@ -20,7 +20,7 @@ type Patch struct {
 	Runtime          *string   `json:"runtime,omitempty" minLength:"1" maxLength:"64" doc:"A runtime's name"`
 }
 
-// Update changes what the operator adds to a connector.
+// Update changes the operator's settings for a connector, such as its permissions, arguments and runtime.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Connector, error) {
 	before, err := s.findToChange(ctx, actor, id)
 	if err == nil && patch.Allow != nil {

@@ -16,8 +16,8 @@ func allRuntimes(ctx context.Context, q *db.Queries, companyID string) ([]Runtim
 	return control.MapRows(q.ListConnectorRuntimes, viewRuntime)(ctx, companyID, "", control.Highest)
 }
 
-// chooseRuntime returns the named runtime, or else the first that fits of the connector's own, the
-// supplied ones, the recorded ones and the host's. Only the last has no id yet.
+// chooseRuntime returns the named runtime. With no name it returns the first that fits, trying the connector's current one,
+// those that the operator supplied, other recorded ones, and the one on PATH. That last has no id yet.
 func (s *Service) chooseRuntime(ctx context.Context, r record, name string, needs release.Requirement) (Runtime, error) {
 	if needs.Kind == release.Binary && name == "" {
 		profile := release.BinaryRuntime().Profile
@@ -59,7 +59,7 @@ func unfit(why error, next string) error {
 	return fault.New(fault.ConnectorRuntime, "the release cannot run here: %w; %s", why, next)
 }
 
-// enroll returns the id of a chosen runtime, and first records it if it was only just found.
+// enroll returns the id of a chosen runtime, and first stores the runtime if it is new.
 func enroll(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime) (string, error) {
 	if r.Kind == release.Binary {
 		return "", nil

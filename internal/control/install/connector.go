@@ -1,5 +1,5 @@
-// Package install holds the rules of installed connectors, their runtimes and the keys that sign them.
-// Only the operator changes any of them, since they decide what runs on the server.
+// Package install manages installed connectors, their runtimes, and the keys that are trusted to sign them. Only the
+// operator can change any of these, since they decide what code runs on the server.
 package install
 
 import (
@@ -24,15 +24,15 @@ import (
 type Service struct {
 	Store *store.Store
 	Host  *release.Host
-	// Changed, if set, is called after each commit that gives a connector a new generation.
+	// Changed, if set, is called after each commit that changes a connector.
 	Changed func(ctx context.Context, connectorID string)
-	// Removing, if set, is called inside a removal's write, and may refuse it.
+	// Removing, if set, is called inside the transaction that deletes a connector, and can refuse by returning an error.
 	Removing func(ctx context.Context, tx *store.Tx, connectorID string) error
 
-	programs sync.Map // of a connector's id to its cached
+	programs sync.Map // connector id to cached
 }
 
-// Connector is installed code.
+// Connector is an installed MCP server or command-line tool.
 type Connector struct {
 	ID        string `json:"id"`
 	CompanyID string `json:"companyId"`
@@ -63,7 +63,7 @@ type Installed struct {
 	Scripts  bool   `json:"scripts,omitempty" doc:"Its packages' install scripts were run"`
 }
 
-// Options are what the operator adds to a connector's releases.
+// Options are the operator's settings for a connector, which last across upgrades.
 type Options struct {
 	Allow            []string `json:"allow,omitempty" maxItems:"100" doc:"Permissions beside the release's own"`
 	Args             []string `json:"args,omitempty" maxItems:"200" doc:"Follow the entry point's own. Shown to the operator only"`
@@ -120,7 +120,7 @@ func (r record) view(actor control.Actor) Connector {
 		c.Previous = new(installed(*r.previous))
 	}
 	if !actor.Operator {
-		c.Args = nil // people put passwords there
+		c.Args = nil // arguments may hold passwords
 	}
 	return c
 }
@@ -148,7 +148,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 		func(r record) (Connector, string) { return r.view(actor), r.ID })
 }
 
-// save stores the record as its next generation.
+// save stores a connector and increases its generation.
 func (s *Service) save(ctx context.Context, tx *store.Tx, actor control.Actor, r record, verb string) (Connector, error) {
 	if err := requireFreeName(ctx, tx.Queries, r); err != nil {
 		return Connector{}, err
@@ -172,7 +172,7 @@ func (r record) audit(ctx context.Context, tx *store.Tx, actor control.Actor, ve
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
-// checkName keeps names fit for the commands that errors suggest.
+// checkName allows only names that need no shell quoting, since error messages suggest commands that include them.
 func checkName(name string) error {
 	if !namePattern.MatchString(name) {
 		return fault.New(fault.Invalid, "name must be up to 64 letters, digits, dots, underscores and hyphens, and start with a letter or digit")

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Origin is where a release comes from, and on what terms.
+// Origin says where to get a release, and how to verify and install it.
 type Origin struct {
 	Source       string `json:"source" maxLength:"4096" doc:"npm:NAME@VERSION, or the absolute path of a folder, an archive or an .mcpb on the server"`
 	Bin          string `json:"bin,omitempty" maxLength:"200" doc:"Which of an npm package's programs to start"`
@@ -48,7 +48,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	}
 	r := record{options: in.Options}
 	r.ID, r.CompanyID, r.Name = store.NewID(), companyID, in.Name
-	if in.Name != "" { // before a slow download
+	if in.Name != "" { // check the name now, before a slow download
 		if err := requireFreeName(ctx, s.Store.Queries, r); err != nil {
 			return Connector{}, err
 		}
@@ -85,7 +85,7 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 		return Connector{}, err
 	}
 	return s.replace(ctx, actor, before, fresh, "upgraded", func(ctx context.Context, tx *store.Tx, r *record) error {
-		if !fresh.Same(before.current) { // or an upgrade that is run twice would leave no way back
+		if !fresh.Same(before.current) { // Repeating an upgrade must not overwrite the release that a rollback returns to.
 			r.previous, r.PreviousRuntimeID = &before.current, r.RuntimeID
 		}
 		r.options.Allow = append(r.options.Allow, without(in.Allow, slices.Concat(fresh.Permissions, r.options.Allow))...)
@@ -93,7 +93,7 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 	})
 }
 
-// admit refuses an upgrade to another connector, or to permissions that nobody has given.
+// admit refuses an upgrade whose release is of a different connector, or asks for permissions that have not been granted.
 func (r record) admit(next release.Release, allow []string) error {
 	if next.Key != r.current.Key {
 		return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, r.current.Key)
@@ -105,7 +105,7 @@ func (r record) admit(next release.Release, allow []string) error {
 	return nil
 }
 
-// Repair builds the release in use again from what was kept of it.
+// Repair rebuilds the current release's files from its stored blobs.
 func (s *Service) Repair(ctx context.Context, actor control.Actor, id string) (Connector, error) {
 	before, err := s.findToChange(ctx, actor, id)
 	if err != nil {
@@ -164,7 +164,8 @@ func (r *record) adopt(ctx context.Context, tx *store.Tx, actor control.Actor, f
 	return err
 }
 
-// replace commits a release that was built from before, or discards it.
+// replace makes fresh the connector's release, unless the connector has changed since before was read. On failure it deletes
+// fresh's files.
 func (s *Service) replace(ctx context.Context, actor control.Actor, before record, fresh release.Release, verb string,
 	apply func(context.Context, *store.Tx, *record) error,
 ) (Connector, error) {

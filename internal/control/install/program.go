@@ -14,7 +14,7 @@ type cached struct {
 	program    *release.Program
 }
 
-// Program returns what launches a connector, and its generation. It reads one row unless that has changed.
+// Program returns a connector's launcher and generation. It is cached, and usually costs one query to check the generation.
 func (s *Service) Program(ctx context.Context, companyID, connectorID string) (connector.Program, int64, error) {
 	generation, err := s.Store.GetConnectorGeneration(ctx, companyID, connectorID)
 	if store.IsNoRows(err) {
@@ -45,7 +45,8 @@ func (s *Service) programOf(r record, runtime release.Runtime) *release.Program 
 	}
 }
 
-// Sweep removes the releases that nothing can use any more. It is for a server's start, when none is draining.
+// Sweep deletes the files of releases that no connector refers to. Call it only at start-up, when no old release can still
+// be running.
 func (s *Service) Sweep(ctx context.Context) error {
 	rows, err := s.Store.ListAllConnectors(ctx)
 	if err != nil {
@@ -57,7 +58,8 @@ func (s *Service) Sweep(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if kept[r.current.ID] = true; r.previous != nil {
+		kept[r.current.ID] = true
+		if r.previous != nil {
 			kept[r.previous.ID] = true
 		}
 	}

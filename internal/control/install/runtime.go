@@ -34,7 +34,7 @@ type RuntimeDraft struct {
 	Path string `json:"path" minLength:"1" maxLength:"4096"`
 }
 
-// Acceptance takes an interpreter as it is now.
+// Acceptance is the operator's confirmation of an interpreter that has changed or moved.
 type Acceptance struct {
 	Path string `json:"path,omitempty" maxLength:"4096" doc:"Its new place, if it has moved"`
 }
@@ -113,7 +113,7 @@ func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id str
 		return Runtime{}, err
 	}
 	profile, err := s.Host.Probe(ctx, before.Kind, cmp.Or(in.Path, before.Path))
-	if err != nil && in.Path == "" && !before.Supplied { // a host's upgrade may move it
+	if err != nil && in.Path == "" && !before.Supplied { // a system upgrade may have moved it, so search PATH
 		profile, err = s.Host.Probe(ctx, before.Kind, "")
 	}
 	if err != nil {

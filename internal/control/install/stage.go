@@ -12,23 +12,23 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Staged is a connector as it is wanted, with its release on disk and nothing recorded. Its steps are
-// Commit inside a write, which the caller keeps from going stale, and Finish.
+// Staged is a new or changed connector whose files are on disk, but which is not in the database yet. Call Commit inside a
+// transaction, and then Finish. The caller must make sure that the connector has not changed meanwhile.
 type Staged struct {
 	service *Service
 	actor   control.Actor
 	next    record
 	verb    string
-	// fresh is true if next's release was installed for it, and moved if it has another runtime.
+	// fresh is true if a new release was installed, and moved if the runtime changes.
 	fresh, moved bool
 	runtime      Runtime
 }
 
 var errSameRelease = errors.New("the release is in use already")
 
-// Stage installs what a draft needs that the connector with the id, if one is given, does not have.
-// label, if set, is recorded in place of a source that will not last. With dryRun no install script
-// runs, and the write must be rolled back.
+// Stage installs whatever the draft needs that the existing connector with this id, if any, lacks. label, if set, is stored
+// in place of a source path that is temporary. With dryRun no install script runs, and the caller must roll its transaction
+// back.
 func (s *Service) Stage(
 	ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string, dryRun bool,
 ) (_ *Staged, err error) {
@@ -42,13 +42,15 @@ func (s *Service) Stage(
 		return nil, err
 	}
 	var before record
-	if before.ID, before.CompanyID, before.Name = store.NewID(), companyID, in.Name; id != "" {
+	before.ID, before.CompanyID, before.Name = store.NewID(), companyID, in.Name
+	if id != "" {
 		if before, err = s.findToChange(ctx, actor, id); err != nil {
 			return nil, err
 		}
 	}
 	st := &Staged{service: s, actor: actor, next: before, verb: "installed"}
-	if st.next.options = in.Options; !slices.Equal(in.Allow, before.options.Allow) {
+	st.next.options = in.Options
+	if !slices.Equal(in.Allow, before.options.Allow) {
 		st.next.targets = nil
 	}
 	was := before.current
@@ -57,8 +59,9 @@ func (s *Service) Stage(
 		return next.Digest == was.Digest && in.Bin == was.Bin && was.Scripts == (in.AllowScripts && hasPackages)
 	}
 	var fresh release.Release
-	// A published version does not change, so it is not downloaded to find that out.
-	if err = errSameRelease; id == "" || !release.IsPackage(in.Source) ||
+	// Skip the download if the same npm version is installed, since a published version never changes.
+	err = errSameRelease
+	if id == "" || !release.IsPackage(in.Source) ||
 		in.Source != was.Source || !same(release.Release{Digest: cmp.Or(in.Digest, was.Digest)}) {
 		fresh, st.runtime, err = s.install(ctx, st.next, in.Origin, dryRun, func(next release.Release) error {
 			switch {
@@ -71,7 +74,8 @@ func (s *Service) Stage(
 		})
 	}
 	if errors.Is(err, errSameRelease) {
-		if st.verb, err = "updated", was.CheckArguments(in.Args); err == nil && in.Runtime != "" {
+		st.verb, err = "updated", was.CheckArguments(in.Args)
+		if err == nil && in.Runtime != "" {
 			st.runtime, err = s.chooseRuntime(ctx, before, in.Runtime, was.Needs)
 			st.moved = st.runtime.ID != before.RuntimeID
 		}
@@ -80,7 +84,8 @@ func (s *Service) Stage(
 	if err != nil {
 		return nil, err
 	}
-	if fresh.Source = cmp.Or(label, fresh.Source); id != "" {
+	fresh.Source = cmp.Or(label, fresh.Source)
+	if id != "" {
 		st.verb, st.next.previous, st.next.PreviousRuntimeID = "upgraded", &was, before.RuntimeID
 	}
 	st.next.current, st.fresh = fresh, true
@@ -96,7 +101,7 @@ func (st *Staged) Replaces() bool { return st.fresh || st.moved }
 // RunsScripts reports whether the release was installed just now, and needs its install scripts.
 func (st *Staged) RunsScripts() bool { return st.fresh && st.next.current.Scripts }
 
-// Program launches the connector as it will be.
+// Program returns a launcher for the connector as it will be once committed.
 func (st *Staged) Program(ctx context.Context, _, _ string) (_ connector.Program, generation int64, err error) {
 	r, runtime := st.next, st.runtime.named()
 	if !st.Replaces() || st.runtime.Kind == release.Binary {
@@ -109,7 +114,8 @@ func (st *Staged) Program(ctx context.Context, _, _ string) (_ connector.Program
 // Commit records the connector inside the caller's write.
 func (st *Staged) Commit(ctx context.Context, tx *store.Tx) (err error) {
 	r := st.next
-	if r.CreatedAt = cmp.Or(r.CreatedAt, tx.Now); st.Replaces() {
+	r.CreatedAt = cmp.Or(r.CreatedAt, tx.Now)
+	if st.Replaces() {
 		err = r.adopt(ctx, tx, st.actor, r.current, st.runtime)
 	}
 	if err == nil {
@@ -118,7 +124,8 @@ func (st *Staged) Commit(ctx context.Context, tx *store.Tx) (err error) {
 	return err
 }
 
-// Finish moves the connector's connections on to what was committed, or else removes what was staged.
+// Finish follows the transaction. After a commit it switches the connector's connections to the new release, and otherwise
+// it deletes the staged files.
 func (st *Staged) Finish(ctx context.Context, committed bool) {
 	if committed && st.next.Generation > 0 {
 		st.service.changed(ctx, st.next.ID)

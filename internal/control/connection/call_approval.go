@@ -18,9 +18,10 @@ import (
 
 const (
 	kindToolCall = "tool_call"
-	// maxPending keeps one issue from flooding the inbox.
+	// maxPending limits the pending approvals of one issue, so that it cannot flood the inbox.
 	maxPending = 50
-	// maxApprovedBytes is about the most that a person can be asked to read, and a prompt to repeat.
+	// maxApprovedBytes limits the arguments of a call that needs approval, since a person must read them and a later prompt
+	// repeats them.
 	maxApprovedBytes = 256 << 10
 )
 
@@ -34,14 +35,16 @@ type ToolCall struct {
 	AsUser    bool    `json:"asUser"`
 }
 
-// callDigest covers where the call goes, the tool as it is defined, whose credential it uses, and the arguments to their last digit.
+// callDigest identifies exactly what is approved: the service's address, the tool's definition, the credential's owner and
+// the arguments.
 func (p *Permit) callDigest(arguments json.RawMessage) (string, error) {
 	parsed, err := parseExactly(arguments)
 	return manifest.Digest(jsonx.Bytes([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed})), err
 }
 
-// Approve uses up the approval of exactly this call, inside the write that holds its receipt, and returns its id.
-// Without one it returns a refusal, for which the write must still commit: that holds the request.
+// Approve consumes the approval for exactly this call and returns its id. It runs in the transaction that stores the call's
+// receipt. If there is no approval, it creates a request and returns a refusal; the caller must still commit, to keep that
+// request.
 func (p *Permit) Approve(
 	ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage,
 ) (approvalID string, refusal, err error) {
@@ -93,7 +96,8 @@ func (p *Permit) required(approvalID string) error {
 	}{approvalID})
 }
 
-// use also takes back the decision's wake if the run has now heard all that was decided while it ran.
+// use marks an approval as used. If the run has now acted on every decision made while it was running, it also deletes the
+// wake that those caused.
 func use(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) error {
 	if err := tx.SetApprovalUsed(ctx, row.ID, true); err != nil {
 		return err
@@ -111,7 +115,7 @@ func use(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) 
 	return tx.DeleteWake(ctx, *row.IssueID, run.AgentID)
 }
 
-// DecidedCalls tells a run's prompt of the decisions that its agent has yet to act on.
+// DecidedCalls returns lines for a run's prompt about the approvals that its agent has not yet acted on.
 func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (lines []string, err error) {
 	rows, err := q.ListUnusedApprovals(ctx, &issueID, agentID)
 	for _, row := range slices.Backward(rows) {
@@ -129,6 +133,6 @@ func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (
 }
 
 func callOf(row db.Approval) *ToolCall {
-	call, _ := jsonx.Decode[*ToolCall](row.ToolCall) // a hire has none
+	call, _ := jsonx.Decode[*ToolCall](row.ToolCall) // nil for a hire
 	return call
 }

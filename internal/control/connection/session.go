@@ -20,15 +20,15 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Session is one use of a connection with one owner's credential.
+// Session holds what one call or health check needs to use a connection with one owner's credential.
 type Session struct {
 	service *Service
 	row     db.Connection
 	config  Config
 	owner   string
-	// bare leaves out the stored credential, which is about to be deleted.
-	bare bool
-	// staged, if set, knows a connector that the database does not have yet.
+	// withoutCredential ignores the stored credential, which is about to be deleted.
+	withoutCredential bool
+	// staged, if set, provides a connector that is being installed and is not in the database yet.
 	staged Programs
 
 	route connector.Route
@@ -40,14 +40,14 @@ type Session struct {
 
 type routeKey struct{ connectionID, owner string }
 
-// listing is a route's catalog, with the digest of each tool as it is recorded.
+// listing is a route's catalog, with each tool's digest as it is stored in the database.
 type listing struct {
 	catalog *connector.Catalog
 	digests map[string]string
 }
 
-// Connect reaches the service before anything is promised of a call. If what this very route offers is not
-// known to be as recorded, it records that, and then has the call decided again.
+// Connect opens the connection before the call's receipt is written. If the tools that this session lists may differ from
+// those in the database, it stores them and calls decideAgain to authorize the call anew.
 func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	catalog, err := p.catalog(ctx, false)
 	if err != nil {
@@ -62,9 +62,9 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	}
 	masked, next := p.masked(catalog), &listing{catalog, map[string]string{}}
 	for _, tool := range masked.Tools {
-		next.digests[tool.Name], _ = manifest.DigestOf(tool) // one that has none is not recorded either
+		next.digests[tool.Name], _ = manifest.DigestOf(tool) // a tool that cannot be digested is not stored either
 	}
-	if err := p.service.noteAlone(ctx, p.row, probeResult{catalog: masked}); err != nil {
+	if err := p.service.saveProbe(ctx, p.row, probeResult{catalog: masked}); err != nil {
 		return err
 	}
 	p.service.recorded.Store(key, next)
@@ -74,7 +74,7 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	return fault.New(fault.ToolNotAdvertised, "the service does not offer %s, as it was accepted, to this credential", p.ExposedName)
 }
 
-// masked hides the credential in a listing, which models read.
+// masked redacts the credential from a catalog, since models read the tools' descriptions.
 func (l *Session) masked(catalog *connector.Catalog) *connector.Catalog {
 	if catalog == nil {
 		return nil
@@ -94,7 +94,7 @@ func (l *Session) masked(catalog *connector.Catalog) *connector.Catalog {
 	return hidden
 }
 
-// Call sends a call on a line that is connected. The result is not masked yet, but the error is.
+// Call calls a tool, after Connect. Its error is masked, but the caller must mask the result.
 func (l *Session) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
 	result, err := withRenewal(ctx, l, func() (connector.Result, error) { return l.service.Transports.Call(ctx, l.route, call) })
 	if err != nil {
@@ -114,7 +114,8 @@ func (l *Session) catalog(ctx context.Context, fresh bool) (*connector.Catalog, 
 	return catalog, err
 }
 
-// withRenewal tries once more with a new token if the service turned the old one away unheard.
+// withRenewal calls try, and once more with a refreshed OAuth token if the service rejected the token without acting on the
+// request.
 func withRenewal[T any](ctx context.Context, l *Session, try func() (T, error)) (T, error) {
 	result, err := try()
 	if fault.Is(err, fault.CredentialRejected) && l.token != "" {
@@ -137,19 +138,19 @@ func withRenewal[T any](ctx context.Context, l *Session, try func() (T, error)) 
 	return result, masked
 }
 
-// failed lets the connection's health say why, unless the fault is the call's own.
+// failed records an error in the connection's health, unless the error is specific to this call or is recorded already.
 func (l *Session) failed(ctx context.Context, seen probeResult) {
 	err := seen.failure
-	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || ownersTrouble(l.config, err) ||
+	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || isOwnerCredentialError(l.config, err) ||
 		l.row.HealthReason == reasonOf(err) && (seen.oneCall || l.row.Health != enum.HealthHealthy) {
 		return
 	}
-	if err := l.service.noteAlone(ctx, l.row, seen); err != nil {
+	if err := l.service.saveProbe(ctx, l.row, seen); err != nil {
 		l.service.Log.Warn("could not note a connection's health", "connection", l.row.ID, "error", err)
 	}
 }
 
-// locate fills in the part of a route that no credential changes.
+// locate fills in the parts of a route that do not depend on a credential.
 func locate(ctx context.Context, programs Programs, row db.Connection, route *connector.Route) (err error) {
 	route.ConnectionID = row.ID
 	if row.ConnectorID != nil {
@@ -159,10 +160,10 @@ func locate(ctx context.Context, programs Programs, row db.Connection, route *co
 	return err
 }
 
-// looksSecret picks out the plain settings and headers that are masked all the same.
+// looksSecret matches the names of plain-text settings and headers whose values are masked as if they were secrets.
 var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
 
-// build chooses the credential, now. rejected is an access token that must not be used again.
+// build makes the session's route with the current credential. rejected is an access token that must not be used again.
 func (l *Session) build(ctx context.Context, rejected string) (err error) {
 	s, c := l.service, l.config
 	l.route = connector.Route{
@@ -193,11 +194,13 @@ func (l *Session) build(ctx context.Context, rejected string) (err error) {
 	for value := range maps.Values(own.Values) {
 		secrets = append(secrets, value)
 	}
-	if maps.Copy(values, own.Values); own.OAuth != nil {
+	maps.Copy(values, own.Values)
+	if own.OAuth != nil {
 		l.token, values["Authorization"] = own.OAuth.AccessToken, "Bearer "+own.OAuth.AccessToken
 		secrets = append(secrets, own.OAuth.Secrets()...)
 	}
-	if l.route.Settings = values; c.remote() {
+	l.route.Settings = values
+	if c.remote() {
 		l.route.Settings, l.route.Headers = nil, asHeaders(values, own.Values)
 	}
 	if address, err := url.Parse(c.URL); err == nil {
@@ -226,14 +229,15 @@ func (l *Session) resolve(ctx context.Context, given map[string]org.EnvValue) (v
 				return nil, nil, err
 			}
 		}
-		if values[name] = value.Text; value.Secret != "" || len(value.Text) >= 8 && looksSecret.MatchString(name) {
+		values[name] = value.Text
+		if value.Secret != "" || len(value.Text) >= 8 && looksSecret.MatchString(name) {
 			secrets = append(secrets, value.Text)
 		}
 	}
 	return values, secrets, nil
 }
 
-// asHeaders lets the later of two spellings of a name win.
+// asHeaders merges header maps, ignoring case; a later one wins. A bare token in Authorization gets the prefix Bearer.
 func asHeaders(layers ...map[string]string) map[string]string {
 	headers := map[string]string{}
 	for _, values := range layers {
