@@ -1,6 +1,6 @@
-// Package control holds what the packages below it share: who is acting, the unit of work that
-// rechecks them and leaves a receipt, and paging. Each method of those packages takes the Actor
-// and answers for another company's entity exactly as for one that does not exist.
+// Package control holds what its subpackages share: the caller's identity (Actor), the write transaction that rechecks the
+// caller and stores a receipt (Write), and pagination. Every service method in the subpackages takes an Actor, and treats
+// another company's entity exactly like one that does not exist.
 package control
 
 import (
@@ -23,36 +23,38 @@ const (
 	ActorSystem ActorType = "system"
 )
 
-// The users that are in every company and have no row: the holder of the operator's token,
-// and whoever sends no token to a server that trusts its own machine.
+// The built-in users, which belong to every company and have no database row: whoever has the operator's token, and a caller
+// with no token on a server that trusts its own machine.
 const (
 	OperatorUserID = "operator"
 	LocalUserID    = "local-board"
 )
 
-// Actor is the caller of a method, as its credential showed.
+// Actor is the authenticated caller of a method.
 type Actor struct {
 	Type   ActorType
 	UserID string
-	// Operator may do everything in every company, and alone may decide what runs on a host.
+	// Operator may do everything in every company. Only the operator may decide what runs on a host.
 	Operator bool
-	// Role is that of any other user, in CompanyID.
+	// Role is the user's role in CompanyID. It does not apply to the operator.
 	Role enum.UserRole
 
 	AgentID   string
 	CompanyID string
 	// Run is the run that the agent acts in, as it was when the call arrived.
 	Run *Binding
-	// Permit repeats, on the binding as it is inside the write, the checks that let a run's call in.
+	// Permit, if set, repeats the permission checks of a run's call. Write calls it inside the transaction, with a freshly
+	// read binding.
 	Permit func(*Binding) error
 
-	// MaxShown, if set, is the size of the largest answer that reaches the caller whole.
+	// MaxShown, if set, is the size in bytes of the largest response that the caller receives untruncated.
 	MaxShown int
 
-	// Idempotency, if set, makes the call's one write happen once.
+	// Idempotency, if set, makes the call's write happen only once, however often the call is repeated.
 	Idempotency *IdempotencyKey
 
-	// Chain is how many runs have led to this act since a person or a routine last had a part.
+	// Chain counts the consecutive runs that led to this action since a person or a routine was last involved. It is used to
+	// stop agents from waking each other forever.
 	Chain int64
 
 	// tokenHash is set for a token that can be revoked while its request is under way.
@@ -67,7 +69,7 @@ func (a Actor) Sees(companyID string) bool {
 	return a.Operator || a.Type == ActorSystem || a.CompanyID == companyID
 }
 
-// IsShown reports whether the caller will get the whole of this answer.
+// IsShown reports whether the caller will receive this response untruncated.
 func (a Actor) IsShown(answer any) bool {
 	return a.MaxShown == 0 || len(jsonx.Encode(answer)) <= a.MaxShown
 }
@@ -94,7 +96,7 @@ func (a Actor) Responsible() *string {
 	return ptr.NonZero(a.UserID)
 }
 
-// RequireOperator refuses everyone else. The message goes on "only the operator may".
+// RequireOperator returns an error unless the actor is the operator. what completes the message "only the operator may ...".
 func (a Actor) RequireOperator(what string) error {
 	switch {
 	case a.Operator:
@@ -106,10 +108,11 @@ func (a Actor) RequireOperator(what string) error {
 	}
 }
 
-// NotFound is the one answer for an entity that is unknown or another company's.
+// NotFound is the error for an entity that does not exist or belongs to another company. Callers cannot tell the two apart.
 func NotFound(kind string) error { return fault.New(fault.NotFound, "%s not found", kind) }
 
-// Visible turns the outcome of looking up an entity of the company into what the actor may learn.
+// Visible takes the error from looking up an entity of companyID. It returns NotFound if there was no row or the actor
+// cannot see that company, and otherwise the lookup's error.
 func (a Actor) Visible(kind, companyID string, lookup error) error {
 	if store.IsNoRows(lookup) || (lookup == nil && !a.Sees(companyID)) {
 		return NotFound(kind)
@@ -117,8 +120,8 @@ func (a Actor) Visible(kind, companyID string, lookup error) error {
 	return lookup
 }
 
-// CheckReference turns the outcome of looking up an id in a body's field into an answer that is
-// the same for another company's entity as for an unknown one.
+// CheckReference takes the error from looking up an id given in a request's field. It returns the same not-found error for
+// another company's entity as for an unknown one.
 func CheckReference(field, kind string, sameCompany bool, lookup error) error {
 	if store.IsNoRows(lookup) || (lookup == nil && !sameCompany) {
 		return fault.New(fault.NotFound, "%s: %s not found", field, kind)

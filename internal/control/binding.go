@@ -12,12 +12,12 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Binding is a run's right to act: the run is running, its issue is still its agent's,
-// and the agent is active.
+// Binding is a run's permission to act. It is valid while the run is running and has not been asked to stop, its agent is
+// active and, for an assignee's run, the issue is still assigned to that agent.
 type Binding db.GetBindingRow
 
-// Bind reads the run's binding, and refuses if it no longer holds. The lease's time has no part in that: an overdue
-// lease can still be renewed, as after a sleep, and the issue passes to another run only once this one has ended.
+// Bind reads the run's binding, and fails if it is no longer valid. It ignores the lease's expiry time: an overdue lease can
+// still be renewed, for example after the machine slept, and no other run gets the issue until this one has ended.
 func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 	row, err := q.GetBinding(ctx, runID)
 	if store.IsNoRows(err) {
@@ -39,7 +39,7 @@ func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 	return (*Binding)(&row), nil
 }
 
-// NotBound is the refusal of every call of a run whose binding does not hold.
+// NotBound is the error for any call by a run whose binding is no longer valid.
 func NotBound(why string) error {
 	return fault.New(fault.BindingNotAuthorized, "this run may no longer act: %s; stop working", why)
 }
@@ -49,7 +49,7 @@ func (b *Binding) Actor() Actor {
 	return Actor{Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b, Chain: b.Chain}
 }
 
-// Mode is the stricter of the mode that the run was admitted in and its issue's present one.
+// Mode returns the stricter of two work modes: the one the run was admitted with, and its issue's current one.
 func (b *Binding) Mode() enum.WorkMode {
 	byStrictness := []enum.WorkMode{enum.ModeStandard, enum.ModePlanning, enum.ModeAsk}
 	return byStrictness[max(slices.Index(byStrictness, b.WorkMode), slices.Index(byStrictness, b.IssueWorkMode))]
@@ -60,7 +60,8 @@ func (b *Binding) HasTool(tool string) bool {
 	return slices.Contains(strings.Fields(b.ToolNames), tool)
 }
 
-// RefuseIfContained refuses a contained run, which is a replay's, something that would reach past its own issue.
+// RefuseIfContained returns an error if the run is contained: a replay that may change only its own issue. what names the
+// refused action.
 func (b *Binding) RefuseIfContained(what string) error {
 	if !b.Contained {
 		return nil

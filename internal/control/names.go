@@ -1,4 +1,4 @@
 package control
 
-// CallTool is the tool through which a run that has very many calls those of its connections.
+// CallTool names the built-in tool through which a run calls its connections' tools when there are too many to list.
 const CallTool = "call_tool"

@@ -10,12 +10,13 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// IsOutage reports whether err is the database's or the blob store's being away, which says nothing of the request.
+// IsOutage reports whether err means that the database or the blob store is unreachable, rather than that the request is wrong.
 func IsOutage(err error) bool {
 	return errors.Is(err, blob.ErrUnavailable) || fault.Is(err, fault.Internal) && store.IsUnreachable(err)
 }
 
-// PublicError is what a caller is told of err. The log gets what is withheld.
+// PublicError converts err to the error that a caller may see. It logs outages and internal errors, whose details the caller
+// does not get.
 func PublicError(ctx context.Context, log *slog.Logger, err error, message string, attrs ...any) *fault.Error {
 	failure := fault.From(err)
 	if IsOutage(err) {
@@ -30,7 +31,7 @@ func PublicError(ctx context.Context, log *slog.Logger, err error, message strin
 	return failure
 }
 
-// LogFailure logs a failure, unless the work was no longer wanted. An outage is only a warning.
+// LogFailure logs err, unless it is nil or ctx has ended. An outage is logged as a warning, anything else as an error.
 func LogFailure(ctx context.Context, log *slog.Logger, err error, message string, attrs ...any) {
 	level := slog.LevelError
 	if IsOutage(err) {

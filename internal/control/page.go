@@ -58,7 +58,7 @@ func (p PageRequest) ID(first string) (string, error) {
 	return id.String(), nil
 }
 
-// Highest is the first number of a list that counts down.
+// Highest is the starting position for a list that is sorted by descending number.
 const Highest = math.MaxInt64
 
 // Number is the number in the cursor, or first if there is no cursor.
@@ -77,10 +77,10 @@ func (p PageRequest) Number(first int64) (int64, error) {
 	return number, nil
 }
 
-// NumberKey is a number as a row's key.
+// NumberKey formats a number as a row's sort key, for NewPage and Cursor.
 func NumberKey(number int64) string { return strconv.FormatInt(number, 10) }
 
-// Cursor is a row's key as callers see it.
+// Cursor encodes a row's sort key as an opaque cursor.
 func Cursor(key string) string { return base64.RawURLEncoding.EncodeToString([]byte(key)) }
 
 // NewPage makes a page of the Fetch() rows that a query returned. view gives a row's
@@ -90,7 +90,8 @@ func NewPage[R, T any](p PageRequest, rows []R, view func(R) (T, string)) Page[T
 	var last string
 	for _, row := range rows[:min(len(rows), p.size())] {
 		item, key := view(row)
-		page.Items, last = append(page.Items, item), key
+		page.Items = append(page.Items, item)
+		last = key
 	}
 	if len(rows) > p.size() {
 		page.Next = Cursor(last)
@@ -98,10 +99,10 @@ func NewPage[R, T any](p PageRequest, rows []R, view func(R) (T, string)) Page[T
 	return page
 }
 
-// ByID is a query for the rows of one owner that follow an id, oldest first.
+// ByID is a query for the rows that belong to ownerID (such as a company or an issue) and come after a given id, oldest first.
 type ByID[R any] func(ctx context.Context, ownerID, after string, limit int64) ([]R, error)
 
-// ListOf returns a page of what belongs to an owner that the caller has checked.
+// ListOf returns a page of the rows that belong to ownerID. The caller must already have checked access to that owner.
 func ListOf[R, T any](ctx context.Context, ownerID string, p PageRequest, query ByID[R], view func(R) (T, string)) (Page[T], error) {
 	after, err := p.ID("")
 	if err != nil {
@@ -127,13 +128,15 @@ func All[T any](
 ) (all []T, _ error) {
 	for p := (PageRequest{Limit: MaxPageSize}); ; {
 		page, err := list(ctx, actor, ownerID, p)
-		if all, p.Cursor = append(all, page.Items...), page.Next; err != nil || page.Next == "" {
+		all = append(all, page.Items...)
+		p.Cursor = page.Next
+		if err != nil || page.Next == "" {
 			return all, err
 		}
 	}
 }
 
-// MapRows turns a query's rows into their public form, where that can fail.
+// MapRows wraps a query so that it converts each row with view, which may fail.
 func MapRows[R, T any](query ByID[R], view func(R) (T, error)) ByID[T] {
 	return func(ctx context.Context, ownerID, after string, limit int64) ([]T, error) {
 		rows, err := query(ctx, ownerID, after, limit)

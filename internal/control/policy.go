@@ -56,7 +56,8 @@ func (p Policy) refusal(method string, mode enum.WorkMode) *fault.Error {
 	return nil
 }
 
-// PermitUser refuses a call that a user's role does not reach. What an agent may never touch is for owners.
+// PermitUser refuses a call that the user's role does not allow. Credential operations and admin changes, which agents may
+// never use, are only for owners.
 func (p Policy) PermitUser(method string, user Actor) error {
 	switch {
 	case user.Manages() || method == http.MethodGet && p != PolicyCredential:
@@ -89,7 +90,7 @@ func (s APITools) PermitRun(b *Binding, policy Policy, method, tool string) erro
 	return policy.Permit(method, b.Mode(), tool)
 }
 
-// IsAPITool reports whether a built-in tool is one that the switches take away.
+// IsAPITool reports whether a built-in tool is removed when the API tools are switched off, by the operator or for one agent.
 func IsAPITool(name string) bool {
 	return name == "hire_agent" || name == "search_api" || name == "call_api"
 }

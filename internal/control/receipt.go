@@ -15,13 +15,13 @@ import (
 // MaxKeyBytes bounds a call id and an Idempotency-Key.
 const MaxKeyBytes = 255
 
-// IdempotencyKey names one mutation, so that it happens once however often it is asked for.
-// A tool's call id and a request's Idempotency-Key are both claims.
+// IdempotencyKey identifies a mutation, so that it happens only once however often it is requested. The key is a tool call's
+// id or a request's Idempotency-Key header.
 type IdempotencyKey struct {
-	// Scope is whose key this is: a run's, or another caller's.
+	// Scope is the key's namespace, such as one run or one other caller.
 	Scope string
 	Key   string
-	// Digest covers the canonical arguments.
+	// Digest is the hash of the canonical arguments. It detects a key that is reused with other arguments.
 	Digest string
 	// Name is the tool, and Operation the API operation if one was called.
 	Name, Operation string
@@ -29,18 +29,18 @@ type IdempotencyKey struct {
 	Status int
 	// Limit is how many receipts a run may have.
 	Limit int64
-	// AlsoCommit, if set, adds to the commit that holds the effect and the receipt.
+	// AlsoCommit, if set, runs in the transaction that stores the mutation and its receipt.
 	AlsoCommit func(context.Context, *store.Tx) error
 
-	// lookedUp spares a Once inside another its first look.
+	// lookedUp is set when an outer Once has already looked up the receipt, so a nested Once skips that query.
 	lookedUp bool
 }
 
 // RunScope is the scope of a run's call ids.
 func RunScope(runID string) string { return "run:" + runID }
 
-// StoredAnswer is the stored answer to a mutation that has happened already. It travels as an error
-// because it must stop the mutation from happening again.
+// StoredAnswer is the stored response of a mutation that has already happened. It is returned as an error so that it aborts
+// the repeated mutation.
 type StoredAnswer struct {
 	Status int
 	Body   json.RawMessage
@@ -48,32 +48,33 @@ type StoredAnswer struct {
 
 func (*StoredAnswer) Error() string { return "the call has a receipt already" }
 
-// ShownOnce is a result that holds something that a receipt must not keep.
+// ShownOnce is a result that contains a secret, such as a new token, which must not be stored in a receipt.
 type ShownOnce interface {
-	// ForReceipt returns the result as a replay shows it.
+	// ForReceipt returns the result without the secret. A repeated request gets this version.
 	ForReceipt() any
 }
 
-// Once runs do unless the claim, which may be nil, has a receipt; the error is then a *Replay.
-func Once[T any](ctx context.Context, s *store.Store, claim *IdempotencyKey, do func() (T, error)) (T, error) {
+// Once runs do unless key already has a receipt, in which case the error is a *StoredAnswer. key may be nil.
+func Once[T any](ctx context.Context, s *store.Store, key *IdempotencyKey, do func() (T, error)) (T, error) {
 	var none T
-	if claim != nil && !claim.lookedUp {
-		if err := claim.Lookup(ctx, s.Queries); err != nil {
+	if key != nil && !key.lookedUp {
+		if err := key.Lookup(ctx, s.Queries); err != nil {
 			return none, err
 		}
-		claim.lookedUp = true
+		key.lookedUp = true
 	}
 	result, err := do()
 	if err != nil && !fault.Is(err, fault.BindingNotAuthorized) {
-		// A copy of this call may have won meanwhile and, say, deleted what this one looked for.
-		if replay, ok := errors.AsType[*StoredAnswer](claim.Lookup(ctx, s.Queries)); ok {
-			return none, replay
+		// A concurrent duplicate of this call may have committed first and caused the error, for example by deleting the row
+		// that this call looked for.
+		if stored, ok := errors.AsType[*StoredAnswer](key.Lookup(ctx, s.Queries)); ok {
+			return none, stored
 		}
 	}
 	return result, err
 }
 
-// Lookup fails with a *Replay if the claim, which may be nil, has a receipt.
+// Lookup returns a *StoredAnswer as its error if the key has a receipt. The key may be nil.
 func (c *IdempotencyKey) Lookup(ctx context.Context, q *db.Queries) error {
 	if c == nil {
 		return nil
@@ -90,7 +91,7 @@ func (c *IdempotencyKey) Lookup(ctx context.Context, q *db.Queries) error {
 	return &StoredAnswer{Status: int(receipt.Status), Body: receipt.Response}
 }
 
-// CheckUnused is Recall inside a write, and holds a run to its limit.
+// CheckUnused is Lookup inside a transaction. It also enforces a run's limit on receipts.
 func (c *IdempotencyKey) CheckUnused(ctx context.Context, tx *store.Tx, run *Binding) error {
 	if err := c.Lookup(ctx, tx.Queries); err != nil {
 		return err
@@ -102,7 +103,7 @@ func (c *IdempotencyKey) CheckUnused(ctx context.Context, tx *store.Tx, run *Bin
 	return nil
 }
 
-// Store stores the claim's receipt.
+// Store saves result as the key's receipt. It does nothing for a nil key.
 func (c *IdempotencyKey) Store(ctx context.Context, tx *store.Tx, actor Actor, companyID string, result any) error {
 	if c == nil {
 		return nil
@@ -122,7 +123,7 @@ func (c *IdempotencyKey) Store(ctx context.Context, tx *store.Tx, actor Actor, c
 		return err
 	}
 	if inserted == 0 {
-		// The other use of the key held another company's lock, or none.
+		// A concurrent request stored this key first. That is possible if it held another company's lock, or no lock.
 		return c.Lookup(ctx, tx.Queries)
 	}
 	if actor.Run != nil {
@@ -136,18 +137,19 @@ func (c *IdempotencyKey) Store(ctx context.Context, tx *store.Tx, actor Actor, c
 	return nil
 }
 
-// OncePerIssue gives a run's mutation, inside its write, a second key that holds across all runs of the
-// issue. If the key has a receipt, that is returned and do is not called. An empty key changes nothing.
+// OncePerIssue deduplicates a run's mutation by a second key, which is shared by all runs of the issue. It is called inside
+// the mutation's transaction. If the key has a receipt, the stored result is returned and do is not called. With an empty
+// key it just calls do.
 func OncePerIssue[T any](
 	ctx context.Context, tx *store.Tx, on db.Issue, key string, call IdempotencyKey, do func() (T, error),
 ) (result T, err error) {
 	if key == "" {
 		return do()
 	}
-	claim := &IdempotencyKey{Scope: "issue:" + on.ID, Key: key, Digest: call.Digest, Name: call.Name, Status: call.Status}
-	err = claim.Lookup(ctx, tx.Queries)
-	if replay, ok := errors.AsType[*StoredAnswer](err); ok {
-		return jsonx.Decode[T](string(replay.Body))
+	issueKey := &IdempotencyKey{Scope: "issue:" + on.ID, Key: key, Digest: call.Digest, Name: call.Name, Status: call.Status}
+	err = issueKey.Lookup(ctx, tx.Queries)
+	if stored, ok := errors.AsType[*StoredAnswer](err); ok {
+		return jsonx.Decode[T](string(stored.Body))
 	}
 	if fault.Is(err, fault.CallIDReused) {
 		return result, fault.New(fault.CallIDReused,
@@ -159,5 +161,5 @@ func OncePerIssue[T any](
 	if err != nil {
 		return result, err
 	}
-	return result, claim.Store(ctx, tx, System, on.CompanyID, result)
+	return result, issueKey.Store(ctx, tx, System, on.CompanyID, result)
 }

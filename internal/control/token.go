@@ -10,11 +10,11 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// ErrBadToken is the one answer to a token that opens nothing.
+// ErrBadToken is the error for every invalid token, whatever the reason.
 var ErrBadToken = fault.New(fault.Unauthorized,
 	"this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
 
-// HolderOf returns who the stored token with this hash acts as.
+// HolderOf returns the actor that the stored token with this hash authenticates.
 func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	row, err := q.GetTokenHolder(ctx, hash)
 	switch {
@@ -29,7 +29,7 @@ func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	case row.AgentStatus != enum.AgentActive:
 		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", row.AgentStatus)
 	default:
-		// The key may be in the hands of one of its agent's runs, which must not start a chain afresh with it.
+		// One of the agent's own runs may be using the key. Passing Chain on stops that run from resetting the count this way.
 		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: ptr.Value(row.CompanyID), Chain: row.Chain, tokenHash: hash}, nil
 	}
 }

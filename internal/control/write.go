@@ -7,9 +7,9 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Write is a mutation's one unit of work. With the company locked it rechecks the actor, runs fn,
-// and stores what fn returns as the receipt of the actor's claim, all in one commit. If the claim
-// has a receipt already, fn does not run and the error is a *Replay.
+// Write runs a mutation in one transaction. With the company locked, it rechecks the actor, runs fn, and stores fn's result
+// as the receipt for the actor's idempotency key. If the key already has a receipt, fn does not run and the error is a
+// *StoredAnswer.
 func Write[T any](ctx context.Context, s *store.Store, actor Actor, companyID string,
 	fn func(context.Context, *store.Tx) (T, error),
 ) (T, error) {
@@ -39,8 +39,8 @@ func Write[T any](ctx context.Context, s *store.Store, actor Actor, companyID st
 // Finder looks up a row and its company, and fails if the actor that it was made for cannot see it.
 type Finder[R any] func(context.Context, *db.Queries) (row R, companyID string, err error)
 
-// Change is Write for an entity that is known only by its id, which it finds under the lock for fn.
-// An actor of every company needs to find it before that too, to learn which one to lock.
+// Change is Write for an entity that is known only by its id. It finds the row under the company's lock and passes it to fn.
+// For an actor that is not tied to one company, it also finds the row beforehand, to learn which company to lock.
 func Change[R, T any](ctx context.Context, s *store.Store, actor Actor, find Finder[R],
 	fn func(context.Context, *store.Tx, R) (T, error),
 ) (T, error) {
@@ -64,7 +64,8 @@ func Change[R, T any](ctx context.Context, s *store.Store, actor Actor, find Fin
 	})
 }
 
-// recheck repeats what let the call in, since time has passed. The binding is nil unless the actor is a run.
+// recheck repeats the authorization checks inside the transaction, since access may have been revoked after the request
+// arrived. The binding is nil unless the actor is a run.
 func (a Actor) recheck(ctx context.Context, tx *store.Tx) (*Binding, error) {
 	if a.Run == nil {
 		return nil, a.recheckToken(ctx, tx.Queries)

@@ -1,8 +1,8 @@
 // Package asset keeps a company's files: uploads, the attachments of issues, and captured results.
 //
-// An asset's bytes are one blob, and a row called a slot accounts for that blob from before it is
-// written until after it is deleted. Committing the asset fills the slot. A slot with no asset is
-// closed, which keeps it from ever being filled, and only then loses its blob.
+// An asset's bytes are one blob. A database row called a slot tracks that blob from before it is written until after
+// it is deleted, so that a crash cannot leave an orphaned blob. Committing the asset fills the slot. To clean up a slot
+// that has no asset, it is first closed, so that it can never be filled, and only then is its blob deleted.
 package asset
 
 import (
@@ -89,7 +89,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListAssets, func(row db.Asset) (Asset, string) { return View(row), row.ID })
 }
 
-// Open reads length bytes from offset of an asset that Get returned.
+// Open returns a reader for length bytes of an asset, from offset on. The asset must come from Get, which checks access.
 func (s *Service) Open(ctx context.Context, of Asset, offset, length int64) (io.ReadCloser, error) {
 	content, err := s.Blobs.Open(ctx, Key(of.ID), offset, length)
 	if err == nil {
@@ -101,7 +101,7 @@ func (s *Service) Open(ctx context.Context, of Asset, offset, length int64) (io.
 	return nil, fmt.Errorf("open asset %s: %w", of.ID, err)
 }
 
-// Delete removes an asset, and the attachment that it may be.
+// Delete removes an asset. If the asset is an attachment, that removes it from its issue too.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Asset, error) {
 	deleted, err := control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Asset) (Asset, error) {
 		if err := remove(ctx, tx, actor, row); err != nil {

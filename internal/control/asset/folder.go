@@ -23,14 +23,15 @@ import (
 const (
 	// parallelUploads lets the small files of one folder share commits.
 	parallelUploads = 8
-	// Larger files go one at a time, so that on a slow link a renewal does not wait behind several.
+	// Files larger than smallFileBytes are uploaded one at a time, so that on a slow connection a lease renewal does not
+	// queue behind several of them.
 	smallFileBytes = wire.FileChunkBytes / parallelUploads
 )
 
 // OpenFolderFile reads a file from the runner that is saving its folder.
 type OpenFolderFile func(context.Context, wire.FolderFile) (File, error)
 
-// Folder lists what is stored of the plain folder of a running run's issue.
+// Folder lists the stored files of a running run's issue, for an issue that works in a plain folder rather than a repository.
 func (s *Service) Folder(ctx context.Context, runID string) (wire.Folder, error) {
 	run, err := runningRun(ctx, s.Store.Queries, runID)
 	if err != nil {
@@ -83,9 +84,9 @@ func (s *Service) ReadFolderFile(ctx context.Context, request wire.Fetch) ([]byt
 	return io.ReadAll(piece)
 }
 
-// SaveFolder makes the files of a run's plain folder attachments of its issue, in place of those of earlier runs.
-// Each new file has a commit of its own, so a repeat after a broken link goes on where it stopped. Files that are
-// gone from the folder are deleted last, and their blobs by the next sweep.
+// SaveFolder stores the files of a run's plain folder as attachments of its issue, replacing those of earlier runs. Each new
+// file is committed in its own transaction, so a retry after a lost connection resumes where it stopped. Files that are no
+// longer in the folder are deleted last, and the next sweep deletes their blobs.
 func (s *Service) SaveFolder(ctx context.Context, in wire.SaveFolder, open OpenFolderFile) error {
 	wanted, err := checkFolder(in.Files)
 	if err != nil {
@@ -147,7 +148,7 @@ func (s *Service) SaveFolder(ctx context.Context, in wire.SaveFolder, open OpenF
 	})
 }
 
-// checkFolder holds a runner to the limits, and returns the set of paths.
+// checkFolder validates a runner's file list against the limits on paths, count and size, and returns the set of paths.
 func checkFolder(files []wire.FolderFile) (map[string]bool, error) {
 	paths, room := map[string]bool{}, int64(wire.MaxFolderBytes)
 	for _, file := range files {
@@ -155,7 +156,8 @@ func checkFolder(files []wire.FolderFile) (map[string]bool, error) {
 			return nil, fault.New(fault.Invalid, "%q cannot be stored as a file of the folder", stringx.Clip(file.Path, maxNameBytes))
 		}
 		paths[file.Path] = true
-		if room -= file.Size; room < 0 || len(paths) > wire.MaxFolderFiles {
+		room -= file.Size
+		if room < 0 || len(paths) > wire.MaxFolderFiles {
 			return nil, fault.New(fault.TooLarge,
 				"the folder is over the limit of %d files or %d MiB", wire.MaxFolderFiles, wire.MaxFolderBytes>>20)
 		}
@@ -175,7 +177,7 @@ func (s *Service) saveFolderFile(ctx context.Context, run db.Run, file wire.Fold
 		row.FolderPath, row.Executable, row.Title = file.Path, file.Executable, file.Path
 		return struct{}{}, replaceFolderFile(ctx, tx, run, row)
 	}
-	// Belay is the actor: a run that was told to stop has lost its binding, but this is work that it did before.
+	// Write as System: a run that was asked to stop has lost its binding, but the work that it did before must still be saved.
 	_, err = upload(ctx, s, control.System, run.CompanyID, content, commit)
 	return err
 }
@@ -194,7 +196,7 @@ func replaceFolderFile(ctx context.Context, tx *store.Tx, run db.Run, row db.Ass
 	return tx.SaveIssueFolder(ctx, run.IssueID, run.ID, false)
 }
 
-// runningRun refuses a run that has ended, since its issue may be another's by now.
+// runningRun returns the run, and fails if it has ended, since another run may be working on its issue by now.
 func runningRun(ctx context.Context, q *db.Queries, runID string) (db.Run, error) {
 	run, err := q.GetRun(ctx, runID)
 	if store.IsNoRows(err) || err == nil && run.Status != enum.RunRunning {

@@ -16,8 +16,8 @@ const (
 	sniffBytes        = 512
 )
 
-// SafeName is a name that can be saved anywhere: no folder, nothing hidden and nothing invisible,
-// such as the marks that show a name's end in reverse.
+// SafeName returns a file name that is safe to save on any system. It has no directory part, no leading dot and no invisible
+// characters, such as the right-to-left override that can disguise an extension.
 func SafeName(name string) string {
 	name = name[strings.LastIndexAny(name, `/\`)+1:]
 	name = strings.Map(func(r rune) rune {
@@ -36,7 +36,8 @@ func SafeName(name string) string {
 	return cmp.Or(strings.TrimFunc(name, func(r rune) bool { return r == '.' || unicode.IsSpace(r) }), "file")
 }
 
-// textTypes are those that sniffing cannot tell from plain text. The host's own table would differ between servers.
+// textTypes maps extensions to the types that content sniffing cannot distinguish from plain text. The host's MIME table is
+// not used, since it differs between servers.
 var textTypes = map[string]string{
 	".json": "application/json", ".md": "text/markdown; charset=utf-8", ".csv": "text/csv; charset=utf-8", ".svg": "image/svg+xml",
 }

@@ -16,8 +16,8 @@ type Range struct{ Offset, Length int64 }
 func ParseRange(header string, size int64) (Range, error) {
 	unit, spec, _ := strings.Cut(header, "=")
 	from, to, dashed := strings.Cut(strings.TrimSpace(spec), "-")
-	first, hasFirst := position(from)
-	last, hasLast := position(to)
+	first, hasFirst := parseOffset(from)
+	last, hasLast := parseOffset(to)
 	if !strings.EqualFold(unit, "bytes") || !dashed {
 		return Range{}, errMalformedRange
 	}
@@ -37,8 +37,8 @@ func ParseRange(header string, size int64) (Range, error) {
 
 var errMalformedRange = fault.New(fault.RangeNotSatisfiable, "Range must be one range, as in bytes=0-99, bytes=100- or bytes=-100")
 
-// position reads digits. A number too large for 64 bits lies past any end.
-func position(digits string) (int64, bool) {
+// parseOffset parses a decimal byte offset. A number that overflows int64 becomes MaxInt64, which is past the end of any asset.
+func parseOffset(digits string) (int64, bool) {
 	if strings.Trim(digits, "0123456789") != "" {
 		return 0, false
 	}

@@ -9,18 +9,18 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// slotGrace is for a write that lands after its writer gave up, and for clocks that differ.
+// slotGrace is added to a slot's deadline, to allow for clock skew and for a write that completes after its writer timed out.
 const slotGrace = 5 * time.Minute
 
-const discardTime = 30 * time.Second
+const discardTimeout = 30 * time.Second
 
-// ErrSlotClosed means that a writer was so slow that a sweep took it for dead.
+// ErrSlotClosed means that the writer missed the slot's deadline, and a sweep closed the slot as abandoned.
 var ErrSlotClosed = errors.New("the asset's slot was closed before it was filled")
 
-// Key is where an asset's blob lies. The id's random end spreads the blobs over folders.
+// Key returns the blob store key of an asset. The id's last two characters are random, so they spread the blobs over folders.
 func Key(id string) string { return "assets/" + id[len(id)-2:] + "/" + id }
 
-// OpenSlot accounts for a blob that will be written within the given time.
+// OpenSlot inserts the slot for a blob that will be written within the given time.
 func OpenSlot(ctx context.Context, tx *store.Tx, row db.Asset, within time.Duration) error {
 	return tx.InsertAssetSlot(ctx, row.ID, row.CompanyID, tx.Now+(within+slotGrace).Milliseconds())
 }
@@ -37,16 +37,17 @@ func Commit(ctx context.Context, tx *store.Tx, row db.Asset) error {
 	return err
 }
 
-// Discard removes a blob and its slot unless an asset has them, so it is safe after a commit whose
-// fate is unknown. What it cannot do now is left to a sweep.
+// Discard removes a blob and its slot unless an asset uses them, so it is safe to call when it is unknown whether a commit
+// succeeded. If it fails, a later sweep removes them.
 func (s *Service) Discard(ctx context.Context, id string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
 	defer cancel()
 	if err := s.discard(ctx, id); err != nil {
 		s.Log.Warn("could not remove a blob that no asset uses; a sweep will try again", "asset", id, "error", err)
 	}
 }
 
+// discard closes the slot, deletes the blob and then deletes the slot. It does nothing if an asset uses the slot.
 func (s *Service) discard(ctx context.Context, id string) error {
 	var closed int64
 	err := s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) (err error) {
@@ -57,7 +58,7 @@ func (s *Service) discard(ctx context.Context, id string) error {
 		return err
 	}
 	if closed == 0 {
-		// Either an asset has the slot, or a sweep removed it before a late write landed.
+		// Either an asset uses the slot, or a sweep removed the slot and a late write then created the blob, which must be deleted.
 		if _, err := s.Store.GetAsset(ctx, id); !store.IsNoRows(err) {
 			return err
 		}

@@ -15,8 +15,8 @@ const (
 	sweepBatch    = 200
 )
 
-// Sweep removes the blobs of deleted assets and of writers that were presumed dead by now, and so
-// frees their reservations. One blob that cannot be deleted does not hold up the others.
+// Sweep removes the blobs of deleted assets and of uploads whose deadline is before now, which frees their quota. It returns
+// the first error.
 func (s *Service) Sweep(ctx context.Context, now time.Time) (firstErr error) {
 	for after := ""; ; {
 		ids, err := s.Store.ListAbandonedAssetSlots(ctx, now.UnixMilli(), after, sweepBatch)
@@ -24,7 +24,7 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) (firstErr error) {
 			return cmp.Or(firstErr, err)
 		}
 		for _, after = range ids {
-			// One asset that cannot be removed must not keep the others.
+			// Continue after a failure, so that one bad blob does not block the others.
 			if err := s.discard(ctx, after); firstErr == nil {
 				firstErr = err
 			}
@@ -36,7 +36,7 @@ type sweepArgs struct{}
 
 func (sweepArgs) Kind() string { return "asset_sweep" }
 
-// InsertOpts asks for no retries, since the next sweep is one.
+// InsertOpts disables retries, since the next sweep does the same work.
 func (sweepArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: 1} }
 
 // Schedule adds the periodic sweep.

@@ -15,40 +15,40 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// MaxUploadBytes bounds an upload, and the files of one tool call together.
+// MaxUploadBytes limits the size of an upload, and the total size of the files in one tool call.
 const MaxUploadBytes = 100 << 20
 
-const uploadTime = 10 * time.Minute
+const uploadTimeout = 10 * time.Minute
 
-// File is content on its way in. Its name and type are as the sender gave them, and may be empty.
+// File is a file that is being uploaded. Its name and type are as the sender gave them, and may be empty.
 type File struct {
 	Name, ContentType string
 	Content           io.Reader
 }
 
-// upload writes the blob, and then runs commit as the mutation's one write. If that is refused or
-// replayed, the blob goes again.
+// upload writes the blob, and then runs commit in the mutation's transaction. If that fails, or the request turns out to be
+// a repeat, the blob is deleted.
 func upload[T any](ctx context.Context, s *Service, actor control.Actor, companyID string, file File,
 	commit func(context.Context, *store.Tx, db.Asset) (T, error),
 ) (none T, err error) {
-	source := &watchedReader{Reader: file.Content}
+	source := &errorRecordingReader{Reader: file.Content}
 	content := bufio.NewReader(source)
 	head, _ := content.Peek(sniffBytes) // source keeps the error
 	row := NewRow(actor, companyID, KindUpload, file.Name, ContentType(file.ContentType, file.Name, head))
 	if source.err != nil {
 		return none, source.err
 	}
-	err = s.Store.Write(ctx, companyID, func(ctx context.Context, tx *store.Tx) error { return OpenSlot(ctx, tx, row, uploadTime) })
+	err = s.Store.Write(ctx, companyID, func(ctx context.Context, tx *store.Tx) error { return OpenSlot(ctx, tx, row, uploadTimeout) })
 	if err != nil {
 		return none, err
 	}
-	writing, cancel := context.WithTimeout(ctx, uploadTime)
+	writing, cancel := context.WithTimeout(ctx, uploadTimeout)
 	defer cancel()
 	if err := s.Put(writing, &row, content); source.err != nil {
 		s.Discard(ctx, row.ID)
 		return none, source.err
 	} else if err != nil {
-		return none, err // the write may still land, so the slot waits for a sweep
+		return none, err // the write may still complete, so leave the slot for a sweep
 	}
 	result, err := control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (T, error) {
 		row.CreatedAt = tx.Now
@@ -60,7 +60,7 @@ func upload[T any](ctx context.Context, s *Service, actor control.Actor, company
 	return result, err
 }
 
-// NewRow begins an asset that the actor makes.
+// NewRow returns the row for a new asset that the actor creates. Put fills in its size and hash.
 func NewRow(actor control.Actor, companyID, kind, name, contentType string) db.Asset {
 	return db.Asset{
 		ID: store.NewID(), CompanyID: companyID, Kind: kind, Name: SafeName(name), ContentType: contentType,
@@ -78,13 +78,13 @@ func (s *Service) Put(ctx context.Context, row *db.Asset, content io.Reader) (er
 	return nil
 }
 
-// watchedReader tells a failure of the source from one of the store that reads it.
-type watchedReader struct {
+// errorRecordingReader records its source's read error, so that upload can distinguish it from an error in the blob store.
+type errorRecordingReader struct {
 	io.Reader
 	err error
 }
 
-func (r *watchedReader) Read(p []byte) (int, error) {
+func (r *errorRecordingReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	if err != nil && err != io.EOF {
 		r.err = err

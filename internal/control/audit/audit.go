@@ -1,4 +1,4 @@
-// Package audit keeps each company's hash-chained activity log. Any package appends to it inside its own write.
+// Package audit keeps each company's hash-chained activity log. Other packages append to it inside their own transaction.
 package audit
 
 import (

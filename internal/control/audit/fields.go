@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// RecordUpdate appends the subject's "updated" entry, which names the fields that the patch gave.
+// RecordUpdate appends an "updated" entry for the subject, listing the fields that are set in patch.
 func RecordUpdate(ctx context.Context, tx *store.Tx, actor control.Actor, subject Subject, patch any) error {
 	return Record(ctx, tx, actor, subject, "updated", Changed{Fields: Given(patch)})
 }

@@ -1,5 +1,5 @@
-// Package authority decides every tool call of every run: it checks the run's binding, its mode and
-// the arguments, makes each mutation happen once with a receipt, and holds the built-in tools.
+// Package authority authorizes and executes the tool calls of runs. It checks the run's binding, its work mode and the
+// arguments, uses receipts to make each mutation happen only once, and implements the built-in tools.
 package authority
 
 import (
@@ -33,8 +33,8 @@ type Authority struct {
 	tools   []tool
 	catalog func() *catalog
 	pins    pinCache
-	// sending joins the copies of an outside mutation that is in flight.
-	sending singleflight.Group
+	// inFlight makes concurrent duplicates of a call to a connection's tool share one execution.
+	inFlight singleflight.Group
 }
 
 // Config is what the authority works with.
@@ -62,14 +62,14 @@ func New(config Config) *Authority {
 	return a
 }
 
-// maxShownTools is how many of its connections' tools a model is shown. With more, it searches for them.
+// maxShownTools is the most connection tools that are listed to a model. With more, it gets search_tools and call_tool instead.
 const maxShownTools = 100
 
 // Offer returns the tools that a run of the agent is pinned with.
 func (a *Authority) Offer(
 	ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope,
 ) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
-	// A preconfigured agent has whatever the host's home holds.
+	// A preconfigured agent uses the tools that are set up in the host's home directory, so it gets no connections.
 	if agent.HomeMode != enum.HomePreconfigured {
 		outside, err = a.Access.Offer(ctx, o)
 	}
@@ -97,7 +97,8 @@ func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult
 	run := func(ctx context.Context, c call) (any, error) { return a.callOutside(ctx, c, in.Name, c.arguments) }
 	at := slices.IndexFunc(a.tools, func(t tool) bool { return t.Name == in.Name })
 	if at >= 0 {
-		run, actor.Permit = a.tools[at].run, func(b *control.Binding) error { return a.permit(a.tools[at], b) }
+		run = a.tools[at].run
+		actor.Permit = func(b *control.Binding) error { return a.permit(a.tools[at], b) }
 		if err := actor.Permit(binding); err != nil {
 			return wire.ToolResult{}, err
 		}
@@ -108,14 +109,15 @@ func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult
 	}
 	answer := wire.ToolResult{Outside: at < 0 || in.Name == control.CallTool}
 	result, err := run(ctx, c)
-	if replay, ok := errors.AsType[*control.StoredAnswer](err); ok {
-		answer.Result, err = replay.Body, nil
+	if stored, ok := errors.AsType[*control.StoredAnswer](err); ok {
+		answer.Result, err = stored.Body, nil
 	} else if err == nil {
 		answer.Result, err = jsonx.Marshal(result)
 	}
 	return answer, err
 }
 
+// permit checks that the run may use a built-in tool: by its work mode, its pinned tools, the API switches and replay containment.
 func (a *Authority) permit(t tool, b *control.Binding) error {
 	switch {
 	case !t.allowedIn(b.Mode()):
@@ -124,7 +126,7 @@ func (a *Authority) permit(t tool, b *control.Binding) error {
 		return notAdvertised(t.Name)
 	case t.api && !a.APITools.Enabled(b.CompanyID, b.APITools):
 		return fault.New(fault.ToolNotAdvertised, "%s has been switched off for this run; go on with the other tools", t.Name)
-	case t.reaches:
+	case t.affectsOthers:
 		return b.RefuseIfContained(t.Name)
 	}
 	return nil

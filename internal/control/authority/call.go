@@ -19,11 +19,11 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// call is one tool call that has passed the binding and the mode.
+// call is a tool call that has passed the checks of the run's binding and work mode.
 type call struct {
-	// actor is the run, with no claim: what it reads leaves no receipt.
+	// actor is the run without an idempotency key, so reads made with it store no receipt. Mutations use actorWithKey.
 	actor     control.Actor
-	claim     control.IdempotencyKey
+	key       control.IdempotencyKey
 	arguments json.RawMessage
 }
 
@@ -45,21 +45,21 @@ func (a *Authority) newCall(actor control.Actor, in wire.ToolCall) (call, error)
 	if err != nil {
 		return call{}, fault.New(fault.Invalid, "arguments must be JSON in which no number is out of range")
 	}
-	return call{actor: actor, arguments: arguments, claim: control.IdempotencyKey{
+	return call{actor: actor, arguments: arguments, key: control.IdempotencyKey{
 		Scope: control.RunScope(in.RunID), Key: in.CallID, Digest: digest, Name: in.Name, Status: http.StatusOK, Limit: a.MaxReceipts,
 	}}, nil
 }
 
-// claimant is the run as the maker of this call's one mutation.
-func (c call) claimant() control.Actor {
+// actorWithKey returns the run's actor with this call's idempotency key, for the call's single mutation.
+func (c call) actorWithKey() control.Actor {
 	actor := c.actor
-	actor.Idempotency = &c.claim
+	actor.Idempotency = &c.key
 	return actor
 }
 
-// mutate runs fn on the run's own task, once, and keeps what it returns as the receipt.
+// mutate runs fn on the run's own task in a write transaction, at most once per call id, and stores its result as the receipt.
 func mutate[T any](ctx context.Context, s *store.Store, c call, fn func(context.Context, *store.Tx, db.Issue) (T, error)) (T, error) {
-	return control.Write(ctx, s, c.claimant(), c.actor.CompanyID, func(ctx context.Context, tx *store.Tx) (none T, err error) {
+	return control.Write(ctx, s, c.actorWithKey(), c.actor.CompanyID, func(ctx context.Context, tx *store.Tx) (none T, err error) {
 		task, err := tx.GetIssue(ctx, c.actor.Run.IssueID)
 		if err != nil {
 			return none, err
@@ -68,12 +68,12 @@ func mutate[T any](ctx context.Context, s *store.Store, c call, fn func(context.
 	})
 }
 
-// task is the company's task that an argument names, or else the run's own.
+// task returns the company's task with the given id, or the run's own task if id is empty.
 func (c call) task(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
 	return issue.Referenced(ctx, q, c.actor.CompanyID, "taskId", cmp.Or(id, c.actor.Run.IssueID))
 }
 
-// ownOrChild is task for the tools that schedule work, which reach only the run's task and its sub-tasks.
+// ownOrChild is like task, but allows only the run's own task and its sub-tasks. The tools that schedule work use it.
 func (c call) ownOrChild(ctx context.Context, tx *store.Tx, id string) (db.Issue, error) {
 	task, err := c.task(ctx, tx.Queries, id)
 	if err == nil && !issue.Owns(c.actor, task) {
@@ -82,7 +82,7 @@ func (c call) ownOrChild(ctx context.Context, tx *store.Tx, id string) (db.Issue
 	return task, err
 }
 
-// inToolTerms renames the API's field in an error to the tool's argument.
+// inToolTerms rewrites an error message to use the tool's argument name in place of the API's field name.
 func inToolTerms(err error) error {
 	if err == nil || fault.Is(err, fault.Internal) {
 		return err

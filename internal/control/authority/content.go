@@ -17,12 +17,12 @@ import (
 // AssetContent is the operation that serves an asset's bytes.
 const AssetContent = "GET /api/assets/{assetId}/content"
 
-// readAsset calls the content route for only the bytes that the result will show. It never captures,
-// since the bytes are an asset already.
+// readAsset requests from the content route only the bytes that the result will show. It never captures the response, since
+// those bytes are already an asset.
 func (a *Authority) readAsset(ctx context.Context, c call, op Operation, in callArguments, request *http.Request) (apiResult, error) {
 	id, _ := scalar(in.PathParams["assetId"])
 	found, err := a.Assets.Get(ctx, c.actor, id)
-	if err != nil && !fault.Is(err, fault.NotFound) { // which the route says itself
+	if err != nil && !fault.Is(err, fault.NotFound) { // the route reports a missing asset itself
 		return apiResult{}, err
 	}
 	window := capture.Window{}
@@ -38,7 +38,7 @@ func (a *Authority) readAsset(ctx context.Context, c call, op Operation, in call
 		return apiResult{}, err
 	}
 	if answer.status == http.StatusRequestedRangeNotSatisfiable {
-		// HTTP has no empty range, but a text has an empty last page.
+		// HTTP answers 416 to a range that starts at the end, but for a text that is a valid, empty last page.
 		answer = &response{status: http.StatusPartialContent}
 	}
 	result := newResult(op, answer.status)
@@ -46,7 +46,7 @@ func (a *Authority) readAsset(ctx context.Context, c call, op Operation, in call
 	case !answer.ok():
 		result.Data = content
 	case int64(len(content)) < min(window.Limit(), found.ByteSize-window.OffsetBytes):
-		result = result.read(capture.TransportFailure.Result())
+		result = result.withReadBody(capture.TransportFailure.Result())
 	default:
 		if result, err = showAsset(result, found, content, in.ResponseText); err != nil {
 			return apiResult{}, err

@@ -15,7 +15,7 @@ import (
 
 // Files reads from the workspace of the run whose tool call the context belongs to.
 type Files interface {
-	// ReadFile fills in the request's lease. The runner's refusal is a *fault.Error.
+	// ReadFile reads one chunk, and fills in the request's lease itself. If the runner refuses, the error is a *fault.Error.
 	ReadFile(context.Context, wire.ReadFile) (wire.FileChunk, error)
 }
 
@@ -28,7 +28,7 @@ type workspaceFile struct {
 	chunk    wire.FileChunk
 }
 
-// openWorkspaceFile fetches the first chunk, so that a bad path is refused before anything is begun.
+// openWorkspaceFile fetches the first chunk right away, so that a bad path fails before an upload begins.
 func (a *Authority) openWorkspaceFile(ctx context.Context, argument, name string, maxBytes int64) (asset.File, error) {
 	return OpenWorkspaceFile(ctx, a.Files, argument, name, maxBytes)
 }
@@ -41,7 +41,7 @@ func OpenWorkspaceFile(ctx context.Context, files Files, argument, name string, 
 
 func (f *workspaceFile) fetch() (err error) {
 	if f.chunk, err = f.files.ReadFile(f.ctx, f.next); err != nil {
-		return naming(f.argument, err)
+		return prefixArgument(f.argument, err)
 	}
 	f.next.Offset, f.next.Stamp = f.next.Offset+int64(len(f.chunk.Data)), f.chunk.Stamp
 	if f.chunk.Size > f.next.MaxBytes || f.next.Offset > f.chunk.Size || len(f.chunk.Data) == 0 && f.next.Offset < f.chunk.Size {
@@ -65,8 +65,8 @@ func (f *workspaceFile) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// naming puts the argument in front of an error that is about its value.
-func naming(argument string, err error) error {
+// prefixArgument prefixes err with the argument's name, if the error is about that argument's value.
+func prefixArgument(argument string, err error) error {
 	if code := fault.From(err).Code; code != fault.Internal && !code.Refusal() {
 		return fault.New(code, "%s: %w", argument, err)
 	}
@@ -88,12 +88,12 @@ func (a *Authority) fileTools() []tool {
 }
 
 func (a *Authority) registerDeliverable(ctx context.Context, c call, in deliverableArguments) (asset.Attachment, error) {
-	return control.Once(ctx, a.Store, &c.claim, func() (asset.Attachment, error) {
+	return control.Once(ctx, a.Store, &c.key, func() (asset.Attachment, error) {
 		file, err := a.openWorkspaceFile(ctx, "path", in.Path, asset.MaxUploadBytes)
 		if err != nil {
 			return asset.Attachment{}, err
 		}
-		return a.Assets.Attach(ctx, c.claimant(), c.actor.CompanyID, c.actor.Run.IssueID,
+		return a.Assets.Attach(ctx, c.actorWithKey(), c.actor.CompanyID, c.actor.Run.IssueID,
 			asset.AttachmentDraft{Title: strings.TrimSpace(in.Title)}, file)
 	})
 }

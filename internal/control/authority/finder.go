@@ -33,7 +33,7 @@ type foundTools struct {
 	NextCursor *string                   `json:"nextCursor"`
 }
 
-// searchTools reads the pinned definitions, so it never shows one that came later.
+// searchTools searches the run's pinned definitions, so it never shows a tool that was added after admission.
 func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments) (found foundTools, err error) {
 	offset, err := control.PageRequest{Cursor: in.Cursor}.Number(0)
 	if err != nil {
@@ -60,7 +60,8 @@ func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments)
 	room := run.InlineBytes - envelopeBytes
 	for at := offset; at < int64(len(ranked)); at++ {
 		next := definitions[ranked[at].ID]
-		if room -= len(jsonx.Encode(next)) + 1; len(found.Results) == cmp.Or(in.Limit, defaultSearchLimit) || room < 0 && at > offset {
+		room -= len(jsonx.Encode(next)) + 1
+		if len(found.Results) == cmp.Or(in.Limit, defaultSearchLimit) || room < 0 && at > offset {
 			found.NextCursor = new(control.Cursor(control.NumberKey(at)))
 			break
 		}

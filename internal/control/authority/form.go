@@ -39,8 +39,8 @@ func checkFiles(op Operation, files []fileArgument) error {
 	return nil
 }
 
-// serveForm runs a route with the call's files and body as a multipart form, which is written as the
-// route reads it. A file that cannot be read is the call's refusal, whatever the route made of the stump.
+// serveForm serves the request with the call's files and body as a multipart form, which is streamed while the route reads
+// it. If a file cannot be read, the call fails with that error, whatever the route answered to the truncated form.
 func (a *Authority) serveForm(c call, op Operation, in callArguments, answer *response, request *http.Request) error {
 	body, feed := io.Pipe()
 	form := multipart.NewWriter(feed)
@@ -83,7 +83,8 @@ func (a *Authority) writeForm(ctx context.Context, actor control.Actor, op Opera
 		}
 		room -= size
 	}
-	// Reading took time, and a route that refuses the form never reaches the write that would ask again.
+	// Recheck the binding, since reading the files took time. A route that rejects the form never reaches control.Write,
+	// which would recheck it.
 	if _, err := control.Bind(ctx, a.Store.Queries, actor.RunID()); err != nil {
 		return err
 	}
@@ -98,7 +99,7 @@ func (a *Authority) writeFile(
 	if given.Path != "" {
 		file, err = a.openWorkspaceFile(ctx, argument+".path", given.Path, room)
 	} else if file, err = a.openArtifact(ctx, actor, given.ArtifactID, room); err != nil {
-		err = naming(argument+".artifactId", err)
+		err = prefixArgument(argument+".artifactId", err)
 	}
 	if err != nil {
 		return 0, err

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// How much a word counts, by where an operation has it.
+// The weight of a search term, by the part of the operation in which it occurs.
 const (
 	weightSummary     = 3
 	weightPath        = 2
@@ -71,14 +71,14 @@ func (x index) search(query string) []Operation {
 		operation Operation
 		score     float64
 	}
-	wanted := terms(query)
-	if slices.Contains(wanted, "list") {
+	queryTerms := terms(query)
+	if slices.Contains(queryTerms, "list") {
 		// "Show all" asks for a list, not for one.
-		wanted = slices.DeleteFunc(wanted, func(term string) bool { return term == "get" })
+		queryTerms = slices.DeleteFunc(queryTerms, func(term string) bool { return term == "get" })
 	}
 	var hits []hit
 	for _, entry := range x.entries {
-		score := x.score(entry, wanted)
+		score := x.score(entry, queryTerms)
 		if strings.EqualFold(entry.operation.ID, strings.TrimSpace(query)) {
 			score = math.Inf(1)
 		}
@@ -94,16 +94,16 @@ func (x index) search(query string) []Operation {
 	return found
 }
 
-// score adds up the matching terms, and marks down a summary that is about more than was asked.
-func (x index) score(entry indexEntry, wanted []string) float64 {
-	var matched, unasked float64
-	for _, term := range wanted {
+// score sums the weights of the matching terms, with a penalty for each word of the summary that is not in the query.
+func (x index) score(entry indexEntry, queryTerms []string) float64 {
+	var matched, extraWords float64
+	for _, term := range queryTerms {
 		matched += entry.weights[term] * x.rarity[term]
 	}
 	for _, term := range entry.summary {
-		if !slices.Contains(wanted, term) {
-			unasked++
+		if !slices.Contains(queryTerms, term) {
+			extraWords++
 		}
 	}
-	return matched / (1 + 0.08*unasked)
+	return matched / (1 + 0.08*extraWords)
 }

@@ -16,36 +16,39 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// unknownOutcome is an outside mutation's receipt from before it is sent until its answer is stored.
+// unknownOutcome is the placeholder receipt for a mutation through a connection. It is stored before the call is sent, and
+// replaced when the response arrives.
 var unknownOutcome = json.RawMessage(`{"ok":false,"status":null,"outcome":"unknown","error":"api_outcome_unknown"}`)
 
 // outsideCall is a call of a connection's tool.
 type outsideCall struct {
 	call
 	*Authority
-	name, pinned string
-	given        json.RawMessage
-	permit       *connection.Permit
-	approvalID   string
+	name, pinnedDigest string
+	toolArguments      json.RawMessage
+	permit             *connection.Permit
+	approvalID         string
 	// audited is true once the call has its entry in the activity log.
 	audited bool
 }
 
+// callOutside calls a connection's tool, or returns the stored result if the call already has a receipt.
 func (a *Authority) callOutside(ctx context.Context, c call, name string, arguments json.RawMessage) (any, error) {
 	pins, err := a.pinsOf(ctx, c.actor.Run)
 	if err != nil {
 		return nil, err
 	}
-	o := &outsideCall{call: c, Authority: a, name: name, pinned: pins[name], given: arguments}
-	o.claim.Name = name
-	// A copy that is in flight is waited for, and its receipt looked for only when none is.
-	result, err, _ := a.sending.Do(c.claim.Scope+"\x00"+c.claim.Key+"\x00"+c.claim.Digest, func() (any, error) {
-		if err := o.claim.Lookup(ctx, a.Store.Queries); err != nil {
+	o := &outsideCall{call: c, Authority: a, name: name, pinnedDigest: pins[name], toolArguments: arguments}
+	o.key.Name = name
+	// Wait for a duplicate that is in flight, and look up the receipt only if there is none. Until the call ends, its
+	// receipt is only the unknownOutcome placeholder.
+	result, err, _ := a.inFlight.Do(c.key.Scope+"\x00"+c.key.Key+"\x00"+c.key.Digest, func() (any, error) {
+		if err := o.key.Lookup(ctx, a.Store.Queries); err != nil {
 			return nil, err
 		}
 		result, err := o.run(ctx)
 		if _, replayed := errors.AsType[*control.StoredAnswer](err); err != nil && !replayed && o.permit != nil && !o.audited {
-			err = cmp.Or(o.recordAlone(ctx, fault.From(err).Code), err)
+			err = cmp.Or(o.recordInOwnTx(ctx, fault.From(err).Code), err)
 		}
 		return result, err
 	})
@@ -58,7 +61,7 @@ func (o *outsideCall) run(ctx context.Context) (any, error) {
 	if err := limitArguments(o.call); err != nil {
 		return nil, err
 	}
-	if o.given[0] != '{' {
+	if o.toolArguments[0] != '{' {
 		return nil, fault.New(fault.Invalid, "the arguments must be a JSON object, and not a JSON string that holds one")
 	}
 	var err error
@@ -75,13 +78,15 @@ func (o *outsideCall) run(ctx context.Context) (any, error) {
 }
 
 func (o *outsideCall) authorize(ctx context.Context, q *db.Queries, run *control.Binding) (*connection.Permit, error) {
-	permit, err := o.Access.Authorize(ctx, q, run, o.name, o.pinned, o.given)
+	permit, err := o.Access.Authorize(ctx, q, run, o.name, o.pinnedDigest, o.toolArguments)
 	if permit == nil && err == nil {
 		err = notAdvertised(o.name)
 	}
 	return permit, err
 }
 
+// reauthorize authorizes the call again, and fails if the connection, the risk or the need for approval has changed since
+// the first time.
 func (o *outsideCall) reauthorize(ctx context.Context, q *db.Queries, run *control.Binding) error {
 	later, err := o.authorize(ctx, q, run)
 	if err != nil {
@@ -93,29 +98,31 @@ func (o *outsideCall) reauthorize(ctx context.Context, q *db.Queries, run *contr
 	return nil
 }
 
-// read writes its audit entry while the service works, and shows the answer only once that is durable.
+// read sends a read-only call and writes its audit entry concurrently. It returns the response only once the entry is committed.
 func (o *outsideCall) read(ctx context.Context) (any, error) {
 	recorded := make(chan error, 1)
 	o.audited = true
-	go func() { recorded <- o.recordAlone(ctx, "") }()
+	go func() { recorded <- o.recordInOwnTx(ctx, "") }()
 	result, err := o.send(ctx)
 	if err := cmp.Or(<-recorded, err); err != nil {
 		return nil, err
 	}
 	if result.Failure != "" {
-		result.OK, result.Outcome = false, "read_failed"
+		result.OK, result.Outcome = false, outcomeReadFailed
 	}
 	return result, nil
 }
 
-// mutate commits a receipt of unknown outcome first, so that no crash and no copy can send the call again.
+// mutate commits the unknownOutcome receipt before it sends the call, so that neither a retry after a crash nor a duplicate
+// sends it again.
 func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 	var refusal error
 	err := o.Store.Write(ctx, o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) (err error) {
-		refusal, err = o.promise(ctx, tx)
+		refusal, err = o.recordIntent(ctx, tx)
 		return err
 	})
-	if o.audited = err == nil; err != nil || refusal != nil {
+	o.audited = err == nil
+	if err != nil || refusal != nil {
 		return nil, cmp.Or(err, refusal)
 	}
 	result, failure := o.send(ctx)
@@ -128,9 +135,9 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 	// The run may have ended meanwhile, and its receipt must still say what happened.
 	err = o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		if failure == nil {
-			return tx.SetReceiptResponse(ctx, o.claim.Scope, o.claim.Key, jsonx.Bytes(result))
+			return tx.SetReceiptResponse(ctx, o.key.Scope, o.key.Key, jsonx.Bytes(result))
 		}
-		if err := tx.DeleteReceipt(ctx, o.claim.Scope, o.claim.Key); err != nil {
+		if err := tx.DeleteReceipt(ctx, o.key.Scope, o.key.Key); err != nil {
 			return err
 		}
 		if err := tx.UncountRunReceipt(ctx, o.actor.Run.ID); err != nil {
@@ -147,34 +154,35 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 	return result, failure
 }
 
-// promise decides the call once more under the company's lock. A refusal still commits: it may have asked for approval.
-func (o *outsideCall) promise(ctx context.Context, tx *store.Tx) (refusal, err error) {
+// recordIntent authorizes the call again under the company's lock, and stores the placeholder receipt and the audit entry.
+// refusal is separate from err because the transaction must still commit: it may have created an approval request.
+func (o *outsideCall) recordIntent(ctx context.Context, tx *store.Tx) (refusal, err error) {
 	binding, err := control.Bind(ctx, tx.Queries, o.actor.Run.ID)
 	if err != nil {
 		return nil, err
 	}
 	o.actor.Run = binding
-	if err := o.claim.CheckUnused(ctx, tx, o.actor.Run); err != nil {
+	if err := o.key.CheckUnused(ctx, tx, o.actor.Run); err != nil {
 		return nil, err
 	}
 	if err := o.reauthorize(ctx, tx.Queries, o.actor.Run); err != nil {
 		return nil, err
 	}
 	if o.permit.Approval != "" {
-		if o.approvalID, refusal, err = o.permit.Approve(ctx, tx, o.actor, o.given); err != nil {
+		if o.approvalID, refusal, err = o.permit.Approve(ctx, tx, o.actor, o.toolArguments); err != nil {
 			return nil, err
 		} else if refusal != nil {
 			return refusal, o.record(ctx, tx, fault.From(refusal).Code)
 		}
 	}
-	if err := o.claim.Store(ctx, tx, o.actor, o.actor.CompanyID, unknownOutcome); err != nil {
+	if err := o.key.Store(ctx, tx, o.actor, o.actor.CompanyID, unknownOutcome); err != nil {
 		return nil, err
 	}
 	return nil, o.record(ctx, tx, "")
 }
 
 func (o *outsideCall) send(ctx context.Context) (outsideResult, error) {
-	request := connector.Call{Tool: o.permit.Tool, Arguments: o.given}
+	request := connector.Call{Tool: o.permit.Tool, Arguments: o.toolArguments}
 	if waiter, _ := ctx.Value(waiterKey{}).(Waiter); waiter.Notify != nil {
 		request.Notify = func(method string, params json.RawMessage) { waiter.Notify(method, o.permit.Masker.JSON(params)) }
 	}
@@ -185,7 +193,7 @@ func (o *outsideCall) send(ctx context.Context) (outsideResult, error) {
 	return o.present(ctx, answer), nil
 }
 
-func (o *outsideCall) recordAlone(ctx context.Context, refusal fault.Code) error {
+func (o *outsideCall) recordInOwnTx(ctx context.Context, refusal fault.Code) error {
 	return o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		return o.record(ctx, tx, refusal)
 	})
@@ -206,5 +214,5 @@ func (o *outsideCall) record(ctx context.Context, tx *store.Tx, refusal fault.Co
 		ArgumentsDigest string     `json:"argumentsDigest"`
 		ApprovalID      string     `json:"approvalId,omitempty"`
 		Code            fault.Code `json:"code,omitempty"`
-	}{name, o.name, o.permit.Risk, o.claim.Key, o.claim.Digest, o.approvalID, refusal})
+	}{name, o.name, o.permit.Risk, o.key.Key, o.key.Digest, o.approvalID, refusal})
 }

@@ -9,14 +9,16 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-const rememberedContexts = 1024
+const maxCachedContexts = 1024
 
-// pinCache maps a context's digest to the digest of each of its tools, which can never change.
+// pinCache maps a context's digest to its tools' definition digests, by tool name. A context is immutable, so entries never
+// go stale.
 type pinCache struct {
 	mu    sync.Mutex
 	known map[string]map[string]string
 }
 
+// pinsOf returns the definition digest of each of the run's pinned tools, by tool name.
 func (a *Authority) pinsOf(ctx context.Context, run *control.Binding) (map[string]string, error) {
 	a.pins.mu.Lock()
 	pins := a.pins.known[run.ContextDigest]
@@ -38,7 +40,7 @@ func (a *Authority) pinsOf(ctx context.Context, run *control.Binding) (map[strin
 	}
 	a.pins.mu.Lock()
 	defer a.pins.mu.Unlock()
-	if a.pins.known == nil || len(a.pins.known) >= rememberedContexts {
+	if a.pins.known == nil || len(a.pins.known) >= maxCachedContexts {
 		a.pins.known = map[string]map[string]string{}
 	}
 	a.pins.known[run.ContextDigest] = pins

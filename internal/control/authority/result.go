@@ -18,6 +18,9 @@ import (
 
 const jsonType = "application/json"
 
+// outcomeReadFailed is the outcome of a read-only call whose response could not be captured.
+const outcomeReadFailed = "read_failed"
+
 type apiResult struct {
 	OK             bool              `json:"ok"`
 	Status         int               `json:"status"`
@@ -34,18 +37,18 @@ func newResult(op Operation, status int) apiResult {
 	return apiResult{OK: status < http.StatusBadRequest, Status: status, APIOperationID: op.ID, ContentType: jsonType}
 }
 
-// holding is the result with what became of its JSON body.
-func (r apiResult) holding(taken capture.Result) apiResult {
-	r.Result, r.Data = taken, taken.Inline
+// withBody returns the result with its JSON body: inline data, a reference to an artifact, or a capture failure.
+func (r apiResult) withBody(captured capture.Result) apiResult {
+	r.Result, r.Data = captured, captured.Inline
 	return r
 }
 
-// read is holding for a call that changed nothing, and so has failed if its response is lost.
-func (r apiResult) read(taken capture.Result) apiResult {
-	if taken.Failure != "" {
-		r.OK, r.Outcome = false, "read_failed"
+// withReadBody is withBody for a call that changed nothing. Such a call has failed if its response could not be captured.
+func (r apiResult) withReadBody(captured capture.Result) apiResult {
+	if captured.Failure != "" {
+		r.OK, r.Outcome = false, outcomeReadFailed
 	}
-	return r.holding(taken)
+	return r.withBody(captured)
 }
 
 func (r apiResult) withPage(text string, position capture.Position) apiResult {
@@ -58,34 +61,35 @@ func captureName(op Operation) string {
 	return strings.NewReplacer(" /", "-", "/", "-", "{", "", "}", "").Replace(op.ID) + ".json"
 }
 
-// present makes the result of a response that has no receipt: a read's, or a route's own error.
+// present builds the result for a response that has no receipt: the response to a read, or an error from the route.
 func (a *Authority) present(ctx context.Context, c call, op Operation, answer *response, window *capture.Window) (apiResult, error) {
 	result, body := newResult(op, answer.status), answer.body.Bytes()
 	result.NextCursor = answer.header.Get("X-Next-Cursor")
 	size := int64(len(body))
 	if window == nil || !result.OK {
-		taken, err := a.take(ctx, c, op, body)
-		return result.read(taken), err
+		captured, err := a.captureIfLarge(ctx, c, op, body)
+		return result.withReadBody(captured), err
 	}
 	text, position, err := window.Page(jsonType, body[min(window.OffsetBytes, size):], size)
 	if err != nil || size <= run.InlineBytes {
 		return result.withPage(text, position), err
 	}
-	// A model that pages the route and not the artifact is charged once, as long as the response stays the same.
-	var taken capture.Result
+	// Reuse an earlier capture of the same content, so that a model that pages through the route instead of the artifact is
+	// charged only once.
+	var captured capture.Result
 	if earlier, lookup := a.Store.FindCapture(ctx, c.actor.RunID(), manifest.Digest(body)); store.IsNoRows(lookup) {
-		taken, err = a.take(ctx, c, op, body)
+		captured, err = a.captureIfLarge(ctx, c, op, body)
 	} else {
-		taken, err = capture.Reference(asset.View(earlier), body), lookup
+		captured, err = capture.Reference(asset.View(earlier), body), lookup
 	}
-	if err != nil || taken.Failure != "" {
-		return result.read(taken), err
+	if err != nil || captured.Failure != "" {
+		return result.withReadBody(captured), err
 	}
-	taken.Preview = ""
-	return result.read(taken).withPage(text, position), nil
+	captured.Preview = ""
+	return result.withReadBody(captured).withPage(text, position), nil
 }
 
-func (a *Authority) take(ctx context.Context, c call, op Operation, body []byte) (capture.Result, error) {
+func (a *Authority) captureIfLarge(ctx context.Context, c call, op Operation, body []byte) (capture.Result, error) {
 	if len(body) <= run.InlineBytes {
 		return capture.Result{Inline: body}, nil
 	}
@@ -94,8 +98,8 @@ func (a *Authority) take(ctx context.Context, c call, op Operation, body []byte)
 	})
 }
 
-// response is what a route wrote. Every route but an asset's content builds its answer in memory
-// anyway, and that one is only ever asked for a page.
+// response is an http.ResponseWriter that buffers in memory. That is safe because every route builds its response in memory
+// anyway, except an asset's content, which is only requested a page at a time.
 type response struct {
 	header http.Header
 	status int
@@ -117,7 +121,8 @@ func (r *response) Write(data []byte) (int, error) {
 
 func (r *response) ok() bool { return r.status < http.StatusBadRequest }
 
-// refusal is the authority's own refusal, if that is what the route answered with.
+// refusal returns the route's error if its code is a refusal (see fault.Code.Refusal). That fails the tool call itself,
+// while any other error becomes a result with ok false.
 func (r *response) refusal() error {
 	var failure fault.Error
 	if !r.ok() && json.Unmarshal(r.body.Bytes(), &failure) == nil && failure.Code.Refusal() {

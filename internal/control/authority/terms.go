@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// synonymGroups lists, on each line, a word of the API's and then what people also call it.
+// synonymGroups has one group on each line: the API's word, followed by its synonyms.
 const synonymGroups = `
 issue task ticket bug todo story subtask
 routine cron schedule scheduled recurring periodic nightly daily weekly
@@ -58,7 +58,7 @@ var (
 	}()
 )
 
-// terms reduces text, camelCase included, to its distinct words in the API's own vocabulary.
+// terms splits text, including camelCase, into distinct stemmed words. It maps synonyms to the API's word and drops stop words.
 func terms(text string) []string {
 	var found []string
 	for _, word := range wordPattern.FindAllString(text, -1) {

@@ -17,22 +17,21 @@ import (
 // maxArgumentBytes matches the API's limit on a JSON body.
 const maxArgumentBytes = 1 << 20
 
-// spec says who has a tool.
+// spec is a tool's name and description, and the conditions under which a run has it.
 type spec struct {
 	name, description string
 	// modes lists the work modes that allow the tool; nil means all.
 	modes []enum.WorkMode
 	// assigneeOnly keeps the tool from consulted runs.
 	assigneeOnly bool
-	// api marks the tools that the API-tool switches take away.
+	// api marks the tools that are removed when the API tools are switched off.
 	api bool
-	// reaches marks the tools that set others to work, which a contained run cannot use.
-	reaches bool
-	// finder marks the tools that stand in for a great many of the connections'.
+	// affectsOthers marks the tools that start work for other agents or people. A contained replay cannot use them.
+	affectsOthers bool
+	// finder marks search_tools and call_tool, which are offered only when a run has more than maxShownTools connection tools.
 	finder bool
-	// screen, if set, may refuse a call before its arguments are validated, and takes over
-	// the limit on their size.
-	screen func(call) error
+	// precheck, if set, may refuse a call before its arguments are validated. It replaces the default check of their size.
+	precheck func(call) error
 }
 
 func (s spec) allowedIn(mode enum.WorkMode) bool {
@@ -57,11 +56,11 @@ func define[A, R any](s spec, handle func(context.Context, call, A) (R, error)) 
 		// Vendors refuse an object schema that has no properties field.
 		definition.InputSchema = json.RawMessage(`{"type":"object","properties":{},"additionalProperties":false}`)
 	}
-	if s.screen == nil {
-		s.screen = limitArguments
+	if s.precheck == nil {
+		s.precheck = limitArguments
 	}
 	return tool{spec: s, ToolDefinition: definition, run: func(ctx context.Context, c call) (any, error) {
-		if err := s.screen(c); err != nil {
+		if err := s.precheck(c); err != nil {
 			return nil, err
 		}
 		var arguments A

@@ -5,17 +5,17 @@ import (
 	"encoding/json"
 )
 
-// Waiter is whoever waits for a call's result.
+// Waiter is the client that waits for a call's result.
 type Waiter struct {
-	// Wanted ends when they give up. A change to Belay's own data goes on regardless, to end in a known state.
+	// Wanted is done when the client stops waiting. A change to Belay's own data still completes, so that it ends in a known state.
 	Wanted context.Context
-	// Notify, if set, takes the progress and log notifications of a connection's tool.
+	// Notify, if set, receives the progress and log notifications of a connection's tool.
 	Notify func(method string, params json.RawMessage)
 }
 
 type waiterKey struct{}
 
-// WithWaiter tells a call who waits for it.
+// WithWaiter attaches the waiter to a call's context.
 func WithWaiter(ctx context.Context, waiter Waiter) context.Context {
 	return context.WithValue(ctx, waiterKey{}, waiter)
 }
@@ -27,6 +27,6 @@ func WaiterContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	if !known {
 		return ctx, cancel
 	}
-	forget := context.AfterFunc(waiter.Wanted, cancel)
-	return ctx, func() { forget(); cancel() }
+	stop := context.AfterFunc(waiter.Wanted, cancel)
+	return ctx, func() { stop(); cancel() }
 }

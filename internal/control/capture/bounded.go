@@ -8,48 +8,48 @@ import (
 	"time"
 )
 
-// pieceBytes is large so that the two goroutines seldom have to meet.
-const pieceBytes = 512 << 10
+// bufferBytes is the size of boundedReader's buffers. It is large so that its two goroutines rarely have to synchronize.
+const bufferBytes = 512 << 10
 
 var (
 	errStalled     = errors.New("the response stalled")
 	errWrongLength = errors.New("the response is not of its declared length")
 )
 
-// boundedReader gives up on a source that stalls, outlasts its context or belies its declared length.
-// A Read cannot be interrupted, so the source is read by a goroutine of its own, through a pipe.
+// boundedReader fails if its source stalls, its context ends, or the source's length is not the declared one. A Read cannot
+// be interrupted, so a separate goroutine copies the source into a pipe, which can be closed.
 type boundedReader struct {
 	pipe           *io.PipeReader
-	pieces         *bufio.Reader
+	buffered       *bufio.Reader
 	stall          time.Duration
-	stalled        *time.Timer
-	forget         func() bool
+	stallTimer     *time.Timer
+	stopAfterFunc  func() bool
 	declared, read int64
 }
 
 func newBoundedReader(ctx context.Context, source io.Reader, declared int64, stall time.Duration) *boundedReader {
-	size := pieceBytes
+	size := bufferBytes
 	if declared > 0 {
-		size = int(min(declared, pieceBytes))
+		size = int(min(declared, bufferBytes))
 	}
 	pipe, feed := io.Pipe()
 	go func() {
-		// The source's own WriteTo is hidden, since an empty write would pass for progress.
+		// The wrapper hides the source's WriteTo method, whose empty writes would count as progress and reset the stall timer.
 		_, err := io.CopyBuffer(feed, struct{ io.Reader }{source}, make([]byte, size))
 		_ = feed.CloseWithError(err)
 	}()
 	return &boundedReader{
-		pipe: pipe, pieces: bufio.NewReaderSize(pipe, size), stall: stall, declared: declared,
-		stalled: time.AfterFunc(stall, func() { _ = feed.CloseWithError(errStalled) }),
-		forget:  context.AfterFunc(ctx, func() { _ = feed.CloseWithError(ctx.Err()) }),
+		pipe: pipe, buffered: bufio.NewReaderSize(pipe, size), stall: stall, declared: declared,
+		stallTimer:    time.AfterFunc(stall, func() { _ = feed.CloseWithError(errStalled) }),
+		stopAfterFunc: context.AfterFunc(ctx, func() { _ = feed.CloseWithError(ctx.Err()) }),
 	}
 }
 
-// Read counts only its own wait as a stall, and not the time that the blob store takes.
+// Read runs the stall timer only while it waits for the source, so a slow blob store between reads does not count as a stall.
 func (r *boundedReader) Read(p []byte) (int, error) {
-	r.stalled.Reset(r.stall)
-	n, err := r.pieces.Read(p)
-	r.stalled.Stop()
+	r.stallTimer.Reset(r.stall)
+	n, err := r.buffered.Read(p)
+	r.stallTimer.Stop()
 	r.read += int64(n)
 	if r.declared > 0 && (r.read > r.declared || errors.Is(err, io.EOF) && r.read < r.declared) {
 		return 0, errWrongLength
@@ -58,7 +58,7 @@ func (r *boundedReader) Read(p []byte) (int, error) {
 }
 
 func (r *boundedReader) close() {
-	r.stalled.Stop()
-	r.forget()
+	r.stallTimer.Stop()
+	r.stopAfterFunc()
 	_ = r.pipe.Close()
 }

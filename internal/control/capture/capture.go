@@ -20,16 +20,16 @@ import (
 // Limits bound what is captured.
 type Limits struct {
 	ResponseBytes, RunBytes, CompanyBytes int64
-	// Stall is how long a source may give nothing, and Total how long it may take in all.
+	// Stall is the longest wait for the source's next bytes, and Total the timeout for the whole capture.
 	Stall, Total time.Duration
 }
 
-// DefaultLimits hold unless the operator sets others.
+// DefaultLimits apply unless the operator sets others.
 var DefaultLimits = Limits{
 	ResponseBytes: 1 << 30, RunBytes: 4 << 30, CompanyBytes: 20 << 30, Stall: 30 * time.Second, Total: 10 * time.Minute,
 }
 
-// Writer runs units of work, as a *store.Store does.
+// Writer runs write transactions. *store.Store implements it.
 type Writer interface {
 	Write(ctx context.Context, companyID string, fn func(context.Context, *store.Tx) error) error
 }
@@ -43,22 +43,22 @@ type Service struct {
 	receipts singleflight.Group
 }
 
-// Source is a response to take.
+// Source is a response to capture.
 type Source struct {
-	// Name becomes the asset's.
+	// Name is the name that the asset gets.
 	Name, ContentType string
 	// Length is the declared size, or at most 0 if there is none.
 	Length int64
-	// Body may still be inside a Read when a bound has ended Take; closing it then is the caller's job.
+	// A Read on Body may still be blocked after Take has returned on a timeout or a limit. The caller must close Body to end it.
 	Body io.Reader
-	// Also, if set, adds to the commit that holds the asset. It may return ErrSuperseded.
+	// Also, if set, runs in the transaction that commits the asset. It may return ErrSuperseded.
 	Also func(context.Context, *store.Tx, Result) error
 }
 
-// ErrSuperseded says that another capture of the same response came first. This one then costs nothing.
+// ErrSuperseded means that another capture of the same response committed first. The losing capture is not charged to any quota.
 var ErrSuperseded = errors.New("the response has been captured already")
 
-// Result is what became of a response: it is inline, or in an artifact, or there is a failure.
+// Result is the outcome of a capture: inline text, a reference to an artifact, or a failure.
 type Result struct {
 	// Inline is not nil if the response is text that is small enough to show.
 	Inline []byte `json:"-"`
@@ -92,8 +92,8 @@ func Reference(to asset.Asset, head []byte) Result {
 	return result
 }
 
-// Take reads a response for a run, in constant memory. What keeps it from being saved is the result's
-// Failure; the only error is ErrSuperseded.
+// Take reads a response for a run, in constant memory, and returns it inline or saves it as an asset. A failure to save it
+// is reported in Result.Failure. The only error that Take returns is ErrSuperseded.
 func (s *Service) Take(ctx context.Context, actor control.Actor, source Source) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Limits.Total)
 	defer cancel()

@@ -1,6 +1,6 @@
 package capture
 
-// Failure says why a response was not kept. The names are public: never change one.
+// Failure says why a response could not be saved. The values are part of the public API and must never change.
 type Failure string
 
 // The failures.
@@ -24,5 +24,5 @@ var hints = map[Failure]string{
 
 func (f Failure) Error() string { return string(f) }
 
-// Result is the failure as a model is told of it.
+// Result returns the failure with its hint for the model.
 func (f Failure) Result() Result { return Result{Failure: f, Hint: hints[f]} }

@@ -11,20 +11,19 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// TakeReceipt returns the JSON response of a mutation that has been committed with its receipt. A large
-// one is captured, and the outcome replaces it in the receipt, so every replay gives the same result.
-// A copy of the call on this server waits for that. One on another server captures too, and the
-// first to commit wins.
-func (s *Service) TakeReceipt(ctx context.Context, actor control.Actor, claim control.IdempotencyKey, name string) (Result, error) {
-	result, err, _ := s.receipts.Do(claim.Scope+"\x00"+claim.Key, func() (any, error) {
-		// Others may be waiting, so the first caller's leaving does not end it.
-		return s.takeReceipt(context.WithoutCancel(ctx), actor, claim, name)
+// TakeReceipt returns the JSON response stored in a committed mutation's receipt. A large response is captured, and the
+// capture's Result replaces it in the receipt, so that every repeat of the call gets the same result. A concurrent duplicate
+// on this server waits for that capture. A duplicate on another server makes its own, and the first to commit wins.
+func (s *Service) TakeReceipt(ctx context.Context, actor control.Actor, key control.IdempotencyKey, name string) (Result, error) {
+	result, err, _ := s.receipts.Do(key.Scope+"\x00"+key.Key, func() (any, error) {
+		// Duplicate calls may be waiting for this result, so the first caller's cancellation must not abort it.
+		return s.takeReceipt(context.WithoutCancel(ctx), actor, key, name)
 	})
 	return result.(Result), err
 }
 
-func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, claim control.IdempotencyKey, name string) (Result, error) {
-	receipt, err := s.Assets.Store.GetReceipt(ctx, claim.Scope, claim.Key)
+func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, key control.IdempotencyKey, name string) (Result, error) {
+	receipt, err := s.Assets.Store.GetReceipt(ctx, key.Scope, key.Key)
 	switch {
 	case err != nil:
 		return Result{}, err
@@ -34,7 +33,7 @@ func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, claim co
 		return Result{Inline: receipt.Response}, nil
 	}
 	replace := func(ctx context.Context, tx *store.Tx, result Result) error {
-		replaced, err := tx.ReplaceReceiptResponse(ctx, claim.Scope, claim.Key, jsonx.Bytes(result))
+		replaced, err := tx.ReplaceReceiptResponse(ctx, key.Scope, key.Key, jsonx.Bytes(result))
 		if err == nil && replaced == 0 {
 			return ErrSuperseded
 		}
@@ -48,7 +47,7 @@ func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, claim co
 		err = s.Writer.Write(ctx, actor.CompanyID, func(ctx context.Context, tx *store.Tx) error { return replace(ctx, tx, result) })
 	}
 	if errors.Is(err, ErrSuperseded) {
-		return s.takeReceipt(ctx, actor, claim, name)
+		return s.takeReceipt(ctx, actor, key, name)
 	}
 	if err != nil {
 		// The caller must still learn that the change was applied. The receipt keeps the bytes for a replay.

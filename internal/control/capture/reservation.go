@@ -17,19 +17,19 @@ const (
 	largestStep = 64 << 20
 )
 
-// reservation is the space that one capture holds. The run is charged for it at once, so that a
-// crash cannot make a capture free.
+// reservation is the quota that one capture has reserved. The run is charged up front, so that a capture is paid for even if
+// the server crashes.
 type reservation struct {
 	*Service
 	actor    control.Actor
 	row      db.Asset
 	declared int64
-	// held is what the database has, and used what has been read.
-	held, used int64
+	// reserved is the size that is recorded in the database, and used is how many bytes have been read.
+	reserved, used int64
 }
 
-// grow makes the reservation hold at least need bytes, or returns a Failure. The company's lock makes
-// the check and the change one step for all runs and servers.
+// grow enlarges the reservation to at least need bytes, or returns a Failure. The company's lock makes the quota check and
+// the update atomic across all runs and servers.
 func (r *reservation) grow(ctx context.Context, need int64) error {
 	if need > r.Limits.ResponseBytes {
 		return TooLarge
@@ -37,7 +37,7 @@ func (r *reservation) grow(ctx context.Context, need int64) error {
 	var size int64
 	err := r.Writer.Write(ctx, r.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		use, err := tx.GetCaptureUse(ctx, r.actor.RunID(), r.row.CompanyID)
-		more, runRoom, companyRoom := need-r.held, r.Limits.RunBytes-use.RunBytes, r.Limits.CompanyBytes-use.CompanyBytes
+		more, runRoom, companyRoom := need-r.reserved, r.Limits.RunBytes-use.RunBytes, r.Limits.CompanyBytes-use.CompanyBytes
 		switch {
 		case err != nil:
 			return err
@@ -47,10 +47,11 @@ func (r *reservation) grow(ctx context.Context, need int64) error {
 			return CompanyLimit
 		}
 		if r.declared <= 0 {
-			// A guess takes at most half of what is left, which others may really need.
-			more = max(more, min(max(r.held, firstStep), largestStep, runRoom/2, companyRoom/2, r.Limits.ResponseBytes-r.held))
+			// The length is unknown, so reserve ahead, but at most half of the remaining quota, which other captures may need.
+			more = max(more, min(max(r.reserved, firstStep), largestStep, runRoom/2, companyRoom/2, r.Limits.ResponseBytes-r.reserved))
 		}
-		if size = r.held + more; r.held == 0 {
+		size = r.reserved + more
+		if r.reserved == 0 {
 			if err := asset.OpenSlot(ctx, tx, r.row, r.Limits.Total); err != nil {
 				return err
 			}
@@ -58,14 +59,14 @@ func (r *reservation) grow(ctx context.Context, need int64) error {
 		return r.resize(ctx, tx, size)
 	})
 	if err == nil {
-		r.held = size
+		r.reserved = size
 	} else if _, refused := errors.AsType[Failure](err); !refused {
 		return r.storageFailure(err)
 	}
 	return err
 }
 
-// resize sets what the company holds and what the run is charged.
+// resize sets the slot's size, which counts against the company's quota, and adjusts the run's charge to match.
 func (r *reservation) resize(ctx context.Context, tx *store.Tx, size int64) error {
 	open, err := tx.ReserveAssetSlot(ctx, r.row.ID, size)
 	if err != nil {
@@ -74,7 +75,7 @@ func (r *reservation) resize(ctx context.Context, tx *store.Tx, size int64) erro
 	if open == 0 {
 		return asset.ErrSlotClosed
 	}
-	return tx.ChargeCapture(ctx, r.actor.RunID(), size-r.held)
+	return tx.ChargeCapture(ctx, r.actor.RunID(), size-r.reserved)
 }
 
 func (r *reservation) storageFailure(cause error) error {
@@ -82,20 +83,20 @@ func (r *reservation) storageFailure(cause error) error {
 	return StorageFailure
 }
 
-// meter lets no byte through that has not been reserved.
-type meter struct {
+// meteredReader grows the reservation as it reads, and never returns bytes that are not reserved.
+type meteredReader struct {
 	*reservation
 	ctx  context.Context
 	body io.Reader
-	// failure is set if it was the meter that ended the stream, and not the store that reads it.
+	// failure is set if this reader ended the stream with an error. It distinguishes that case from an error in the blob store.
 	failure error
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *meteredReader) Read(p []byte) (int, error) {
 	n, err := m.body.Read(p)
 	if err != nil && err != io.EOF {
 		m.failure = TransportFailure
-	} else if need := m.used + int64(n); need > m.held && m.failure == nil {
+	} else if need := m.used + int64(n); need > m.reserved && m.failure == nil {
 		m.failure = m.grow(m.ctx, need)
 	}
 	if m.failure != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// settleTime is for the accounts, which are put right even if the caller has gone.
-const settleTime = 30 * time.Second
+// cleanupTimeout limits the final commit or quota refund, which runs even if the caller's context has ended.
+const cleanupTimeout = 30 * time.Second
 
 // save streams body, which starts with head, into an asset. Its error is a Failure or ErrSuperseded.
 func (r *reservation) save(
@@ -20,19 +20,19 @@ func (r *reservation) save(
 	if err := r.grow(ctx, max(r.declared, int64(len(head)))); err != nil {
 		return Result{}, err
 	}
-	metered := &meter{reservation: r, ctx: ctx, body: body}
+	metered := &meteredReader{reservation: r, ctx: ctx, body: body}
 	err := r.Assets.Put(ctx, &r.row, metered)
 	ended := ctx.Err() != nil
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	switch {
 	case metered.failure != nil:
-		// The store never saw the end, so it has nothing. The run keeps the charge.
+		// The upload was aborted, so the blob store has no object. The run stays charged.
 		r.Assets.Discard(ctx, r.row.ID)
 		return Result{}, metered.failure
 	case err != nil:
-		// The write may land yet, so the company holds the space until a sweep has deleted the object.
-		r.settle(ctx, max(r.declared, r.used))
+		// The write may still complete, so the space counts against the company's quota until a sweep has deleted the object.
+		r.shrink(ctx, max(r.declared, r.used))
 		if ended {
 			return Result{}, TransportFailure
 		}
@@ -59,13 +59,13 @@ func (r *reservation) commit(ctx context.Context, result Result, also func(conte
 		return result, nil
 	}
 	if errors.Is(err, ErrSuperseded) {
-		r.settle(ctx, 0)
+		r.shrink(ctx, 0)
 		r.Assets.Discard(ctx, r.row.ID)
 		return Result{}, ErrSuperseded
 	}
-	// The commit may have happened for all that. Neither step touches a slot that it filled, and
-	// after them it can no longer happen, so the read that follows is final.
-	r.settle(ctx, r.row.ByteSize)
+	// The transaction may have committed despite the error. If it did, shrink and Discard leave the filled slot alone. If it
+	// did not, it no longer can once the slot is discarded. Either way, the lookup below gives the final answer.
+	r.shrink(ctx, r.row.ByteSize)
 	r.Assets.Discard(ctx, r.row.ID)
 	if _, lookup := r.Assets.Store.GetAsset(ctx, r.row.ID); lookup == nil {
 		return result, nil
@@ -73,9 +73,9 @@ func (r *reservation) commit(ctx context.Context, result Result, also func(conte
 	return Result{}, r.storageFailure(err)
 }
 
-// settle gives back what a capture that failed had reserved beyond size.
-func (r *reservation) settle(ctx context.Context, size int64) {
-	if size == r.held {
+// shrink reduces a failed capture's reservation to size, and refunds the rest.
+func (r *reservation) shrink(ctx context.Context, size int64) {
+	if size == r.reserved {
 		return
 	}
 	err := r.Writer.Write(ctx, r.row.CompanyID, func(ctx context.Context, tx *store.Tx) error { return r.resize(ctx, tx, size) })

@@ -14,8 +14,8 @@ import (
 // PreviewBytes is how much of a captured text is shown.
 const PreviewBytes = 2 << 10
 
-// IsText reports whether content of the type can be shown as it is. Many senders call whatever they do
-// not know an octet stream, so there the bytes decide.
+// IsText reports whether content of the given type can be shown as text. Many senders label anything unknown as
+// application/octet-stream, so for that type it inspects the bytes.
 func IsText(contentType string, content []byte) bool {
 	kind, _, _ := strings.Cut(contentType, ";")
 	if kind == "application/octet-stream" {
@@ -30,14 +30,14 @@ func IsText(contentType string, content []byte) bool {
 var textFormats = []string{"json", "ndjson", "jsonl", "xml", "yaml", "toml", "javascript", "sql", "sh", "graphql", "www-form-urlencoded"}
 
 func preview(contentType string, head []byte) string {
-	if text := wholeCharacters(head[:min(len(head), PreviewBytes)]); IsText(contentType, text) {
+	if text := trimPartialRune(head[:min(len(head), PreviewBytes)]); IsText(contentType, text) {
 		return string(text)
 	}
 	return ""
 }
 
-// wholeCharacters is text without the unfinished character that it may end in.
-func wholeCharacters(text []byte) []byte {
+// trimPartialRune removes an incomplete UTF-8 sequence from the end of text.
+func trimPartialRune(text []byte) []byte {
 	for at := len(text) - 1; at >= max(0, len(text)-utf8.UTFMax); at-- {
 		if utf8.RuneStart(text[at]) {
 			if !utf8.FullRune(text[at:]) {
@@ -65,8 +65,8 @@ type Position struct {
 	TotalBytes      int64  `json:"totalBytes"`
 }
 
-// Page cuts the window's page from rest, which is a text of total bytes from the window's offset on.
-// It looks at no byte beyond the limit, so rest may end there.
+// Page returns the window's page of a text that is total bytes long. rest is the text from the window's offset on. Only the
+// first Limit bytes of rest are read, so it may be truncated there.
 func (w Window) Page(contentType string, rest []byte, total int64) (string, Position, error) {
 	if w.OffsetBytes > total {
 		return "", Position{}, fault.New(fault.Invalid, "responseText.offsetBytes is past the end; the text has %d bytes", total)
@@ -77,7 +77,7 @@ func (w Window) Page(contentType string, rest []byte, total int64) (string, Posi
 	}
 	position := Position{OffsetBytes: w.OffsetBytes, TotalBytes: total}
 	if w.OffsetBytes+int64(len(page)) < total {
-		page = wholeCharacters(page)
+		page = trimPartialRune(page)
 		position.NextOffsetBytes = new(w.OffsetBytes + int64(len(page)))
 	}
 	if !IsText(contentType, page) {

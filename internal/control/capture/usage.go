@@ -14,7 +14,7 @@ type Usage struct {
 	CompanyMaxBytes int64 `json:"companyMaxBytes"`
 }
 
-// Usage returns a run's.
+// Usage returns the quota usage of a run and its company.
 func (s *Service) Usage(ctx context.Context, actor control.Actor, runID string) (Usage, error) {
 	row, err := s.Assets.Store.GetRun(ctx, control.CleanID(runID))
 	if err := actor.Visible("run", row.CompanyID, err); err != nil {

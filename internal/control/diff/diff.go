@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// The most that is compared line by line: of one file, and of all that a diff names.
+// The size limits for a line-by-line comparison: for one file, and for all files of a diff together.
 const (
 	maxComparedFileBytes = 1 << 20
 	maxComparedBytes     = 8 << 20
@@ -27,6 +27,12 @@ const (
 	Added   Status = "added"
 	Removed Status = "removed"
 	Changed Status = "changed"
+)
+
+// The values of Change.Omitted.
+const (
+	omittedBinary   = "binary"
+	omittedTooLarge = "too_large"
 )
 
 // Change is one file's difference, by the path at which an agent sees it.
@@ -58,7 +64,7 @@ func Files(ctx context.Context, content *blob.Content, before, after []bundle.Fi
 		switch size := old.Size + now.Size; {
 		case old.SHA256 == now.SHA256:
 		case max(old.Size, now.Size) > maxComparedFileBytes || size > left:
-			change.Omitted = "too_large"
+			change.Omitted = omittedTooLarge
 		default:
 			if err := change.compareFiles(ctx, content, old, now); err != nil {
 				return nil, err
@@ -70,7 +76,7 @@ func Files(ctx context.Context, content *blob.Content, before, after []bundle.Fi
 	return changes, nil
 }
 
-// changeOf takes the zero file for one that is not there.
+// changeOf returns a file's Change, without the patch. A zero bundle.File means that the file is absent on that side.
 func changeOf(at string, old, now bundle.File) Change {
 	change := Change{Path: at, Status: Changed}
 	switch {
@@ -92,7 +98,7 @@ func Texts(name, before, after string) []Change {
 	}
 	change := Change{Path: name, Status: Changed}
 	if max(len(before), len(after)) > maxComparedFileBytes {
-		change.Omitted = "too_large"
+		change.Omitted = omittedTooLarge
 	} else {
 		change.compareLines("a/"+name, "b/"+name, before, after)
 	}
@@ -108,7 +114,7 @@ func (c *Change) compareFiles(ctx context.Context, content *blob.Content, old, n
 		}
 		data, err := content.Read(ctx, file.SHA256)
 		if err != nil || !textfile.IsText(data) {
-			c.Omitted = "binary"
+			c.Omitted = omittedBinary
 			return err
 		}
 		texts[i] = string(data)
@@ -118,7 +124,7 @@ func (c *Change) compareFiles(ctx context.Context, content *blob.Content, old, n
 }
 
 func (c *Change) compareLines(oldLabel, newLabel, old, now string) {
-	// It fails only on edits that were not made from the old text.
+	// ToUnified fails only if the edits were not computed from old, and these are.
 	c.Patch, _ = udiff.ToUnified(oldLabel, newLabel, old, udiff.Lines(old, now), udiff.DefaultContextLines)
 	_, hunks, _ := strings.Cut(c.Patch, "\n@@")
 	c.LinesAdded, c.LinesRemoved = strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")

@@ -10,8 +10,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// AssignTo returns the fields that give an issue to an actor of the company: an agent, by its id or
-// its name, or a user, by their id.
+// AssignTo returns the fields that assign an issue to actorID, which is an agent's id or name, or a user's id, in the company.
 func AssignTo(ctx context.Context, tx *store.Tx, companyID, actorID string) (Scheduling, error) {
 	id := control.CleanID(actorID)
 	agent, err := tx.GetAgent(ctx, id)

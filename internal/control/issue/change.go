@@ -17,8 +17,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Scheduling holds the fields that decide who works on an issue and when. An agent may give
-// them to an issue that it creates, and never changes them by a patch.
+// Scheduling holds the fields that decide who works on an issue and when. An agent may set them on an issue that it creates,
+// but may not change them with a patch.
 type Scheduling struct {
 	Status            *enum.IssueStatus `json:"status,omitempty" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"A new issue is todo if it has an assignee, else backlog"`
 	WorkMode          *enum.WorkMode    `json:"workMode,omitempty" enum:"standard,ask,planning"`
@@ -42,13 +42,13 @@ type Fields struct {
 	ClaimedAuthor
 }
 
-// Commands run on a host, so only the operator may give one. An empty one leaves it to the project.
+// Commands run on a host, so only the operator may set them. If one is empty, the project's applies.
 type Commands struct {
 	Check *string `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass, in place of the project's"`
 	Setup *string `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout, in place of the project's"`
 }
 
-// permit refuses the fields that decide what judges the work, and where it goes.
+// permit checks the restricted fields: agents may not set the target branch, and only the operator may set the commands.
 func (f Fields) permit(actor control.Actor) error {
 	if f.TargetBranch.Given && actor.IsAgent() {
 		return fault.New(fault.AdminRestricted, "agents cannot set targetBranch; ask a person with report_progress")
@@ -65,7 +65,7 @@ type Draft struct {
 	Fields
 }
 
-// Patch changes the fields that it gives.
+// Patch changes only the fields that are set.
 type Patch struct {
 	Title *string `json:"title,omitempty" minLength:"1" maxLength:"500"`
 	Fields
@@ -79,7 +79,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	})
 }
 
-// Insert is Create inside the caller's write.
+// Insert is Create inside the caller's transaction.
 func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Issue, error) {
 	if actor.IsAgent() && in.ResponsibleUserID.Given {
 		return Issue{}, lifecycleRestricted([]string{"responsibleUserId"})
@@ -109,7 +109,8 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 			return Issue{}, fault.New(fault.LifecycleRestricted,
 				"parentId: agents can split only their own task; use create_task, or leave parentId out")
 		}
-		if row.ProjectID = parent.ProjectID; !in.ProjectID.Given {
+		row.ProjectID = parent.ProjectID
+		if !in.ProjectID.Given {
 			row.BaseRef, row.SetupCommand = parent.BaseRef, parent.SetupCommand
 			if !in.BaseRef.Given {
 				row.TargetBranch = parent.TargetBranch
@@ -119,7 +120,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if err := apply(ctx, tx, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
 		return Issue{}, err
 	}
-	if err := checkReach(ctx, tx, actor, row); err != nil {
+	if err := checkRepositoryAccess(ctx, tx, actor, row); err != nil {
 		return Issue{}, err
 	}
 	if actor.Run != nil && row.AssigneeAgentID != nil {
@@ -133,7 +134,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if err := wake.Assignee(ctx, tx, actor, row, wake.Assigned); err != nil {
 		return Issue{}, err
 	}
-	if err := tellOfNew(ctx, tx, actor, row); err != nil {
+	if err := notifyOfNew(ctx, tx, actor, row); err != nil {
 		return Issue{}, err
 	}
 	return ViewFull(ctx, tx.Queries, row)
@@ -156,7 +157,7 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 	})
 }
 
-// ApplyPatch applies a patch that the caller has authorized, inside the caller's write.
+// ApplyPatch applies a patch that the caller has authorized, inside the caller's transaction.
 func ApplyPatch(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Issue, patch Patch) (db.Issue, error) {
 	row := before
 	if err := patch.steer(ctx, tx, actor, &row); err != nil {
@@ -173,10 +174,10 @@ func ApplyPatch(ctx context.Context, tx *store.Tx, actor control.Actor, before d
 			return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue",
 				cmp.Or(ptr.Value(before.Branch), before.Identifier))
 		}
-		if err := checkReach(ctx, tx, actor, before); err != nil {
+		if err := checkRepositoryAccess(ctx, tx, actor, before); err != nil {
 			return row, err
 		}
-		if err := checkReach(ctx, tx, actor, row); err != nil {
+		if err := checkRepositoryAccess(ctx, tx, actor, row); err != nil {
 			return row, err
 		}
 		if err := checkStaysBudgeted(ctx, tx, actor, before.ProjectID, row); err != nil {

@@ -43,7 +43,7 @@ type CommentDraft struct {
 	CreatedByRunID *string `json:"createdByRunId,omitempty" doc:"Ignored"`
 }
 
-// AddComment adds a comment. A person's wakes the assignee of an open issue.
+// AddComment adds a comment. A comment by a person wakes the assignee of an open issue.
 func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID string, in CommentDraft) (Comment, error) {
 	return control.Change(ctx, s.Store, actor, Find(actor, issueID), func(ctx context.Context, tx *store.Tx, row db.Issue) (Comment, error) {
 		if actor.IsAgent() && in.Steering != (Steering{}) {
@@ -71,12 +71,12 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID s
 	})
 }
 
-// Post stores a comment inside the caller's write, and wakes the agents that it mentions.
+// Post stores a comment inside the caller's transaction, and wakes the agents that it mentions.
 func Post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, body string) (Comment, error) {
 	return post(ctx, tx, actor, on, body, actor.Type == control.ActorUser)
 }
 
-// PostUnread is a comment of Belay's that, like a person's, the assignee must see before the issue can be done.
+// PostUnread posts a comment from Belay that, like a person's comment, the assignee must see before the issue can be done.
 func PostUnread(ctx context.Context, tx *store.Tx, on db.Issue, body string) (Comment, error) {
 	return post(ctx, tx, control.System, on, body, true)
 }
@@ -99,6 +99,9 @@ func post(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, b
 	return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_added")
 }
 
+// orderNewest is the CommentQuery.Order that lists the newest comments first.
+const orderNewest = "newest"
+
 // CommentQuery asks for a page of an issue's comments.
 type CommentQuery struct {
 	Order string `query:"order" enum:"oldest,newest" doc:"Which come first; the oldest by default"`
@@ -112,7 +115,7 @@ func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID
 		return control.Page[Comment]{}, err
 	}
 	query := s.Store.ListComments
-	if in.Order == "newest" {
+	if in.Order == orderNewest {
 		query = func(ctx context.Context, issueID, before string, limit int64) ([]db.Comment, error) {
 			return s.Store.ListLatestComments(ctx, issueID, cmp.Or(before, store.LastID), limit)
 		}
@@ -128,7 +131,7 @@ func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID
 	return page, MarkSeenBy(ctx, s.Store, actor, shown)
 }
 
-// MarkSeenBy delivers comments that are being shown to the actor, if it is the run of their issue's assignee.
+// MarkSeenBy marks the comments as seen, if the actor is the assignee's run on their issue.
 func MarkSeenBy(ctx context.Context, s *store.Store, actor control.Actor, comments []db.Comment) error {
 	if actor.Run == nil || actor.Run.Role != enum.RoleAssignee ||
 		!slices.ContainsFunc(comments, func(c db.Comment) bool { return c.Undelivered && c.IssueID == actor.Run.IssueID }) {

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Delete removes an issue that has no live run, with its comments. Its runs stay, and its runner frees the rest.
+// Delete removes an issue that has no live run, with its comments. Its runs are kept, and its runner cleans up the workspace later.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Issue, error) {
 	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
 		if actor.IsAgent() {
@@ -26,7 +26,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 			return Issue{}, err
 		}
 		if !row.Status.Closed() {
-			// Those who wait for it are released as if it had been cancelled.
+			// Cancel it first, which unblocks the issues that wait for it.
 			if err := Move(ctx, tx, actor, row, enum.IssueCancelled); err != nil {
 				return Issue{}, err
 			}
@@ -38,8 +38,8 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 	})
 }
 
-// checkAgentMayDelete keeps deletion from doing what an agent may not do by a patch: ending work
-// that is someone's, or that others wait for.
+// checkAgentMayDelete stops an agent from using deletion to do what it may not do with a patch: ending work that is
+// assigned, has been started, or is related to other issues.
 func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
 	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && ptr.Value(row.AssigneeAgentID) == actor.AgentID {
 		return fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")

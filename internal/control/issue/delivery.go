@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// CheckStatus is what an issue's check made of its newest commit.
+// CheckStatus is the result of an issue's check on its newest commit.
 type CheckStatus string
 
 // The statuses.
@@ -36,7 +36,7 @@ type CheckResult struct {
 	ChangedScripts []string    `json:"changedScripts,omitempty" doc:"The check's own files that the branch changes"`
 }
 
-// InWords is what follows the word "check" in a message, such as "not run".
+// InWords returns the text that follows the word "check" in a message, such as "not run".
 func (c CheckResult) InWords() string {
 	words := strings.ReplaceAll(string(c.Status), "_", " ")
 	if len(c.ChangedScripts) > 0 {
@@ -45,7 +45,7 @@ func (c CheckResult) InWords() string {
 	return words
 }
 
-// CheckResultOf is not_run unless the stored result is for the issue's head.
+// CheckResultOf returns the issue's stored check result, or not_run if there is none for its head commit.
 func CheckResultOf(row db.Issue) CheckResult {
 	if row.CheckResult != "" {
 		result, err := jsonx.Decode[CheckResult](row.CheckResult)
@@ -85,7 +85,7 @@ func storedMergeOf(row db.Issue) (stored storedMerge, found bool) {
 	return stored, err == nil
 }
 
-// MergeOf is nil unless the issue's newest work is merged.
+// MergeOf returns the issue's merge, or nil if its newest work is not merged.
 func MergeOf(row db.Issue) *wire.Merge {
 	if stored, found := storedMergeOf(row); found {
 		return &stored.Merge
@@ -107,7 +107,7 @@ func SaveDelivery(ctx context.Context, tx *store.Tx, row db.Issue) error {
 	})
 }
 
-// SetHead notes the branch's tip on the row, without saving it. Work that is newer than the merge is not merged.
+// SetHead sets the branch's tip on the row, without saving it. If the tip is not the commit that was merged, it clears the merge.
 func SetHead(row *db.Issue, head string) {
 	if merge := MergeOf(*row); merge != nil && merge.Head != head {
 		row.Merged = ""
@@ -115,14 +115,14 @@ func SetHead(row *db.Issue, head string) {
 	row.HeadCommit = &head
 }
 
-// RecordDelivery keeps with the issue what a runner has delivered, and how that was judged.
+// RecordDelivery stores on the issue the commit that a runner delivered, and the result of its check.
 func RecordDelivery(ctx context.Context, tx *store.Tx, row db.Issue, result wire.Result) (db.Issue, error) {
 	before := row
 	switch {
 	case result.Delivery == wire.DeliveryPushed:
 		SetHead(&row, result.HeadCommit)
 	case result.Undelivered(), result.Delivery == "" && row.Branch != nil, row.Merged != "":
-		return row, nil // the repository has what it had
+		return row, nil // nothing changed in the repository
 	case result.Delivery == wire.DeliveryEmpty:
 		row.Branch, row.HeadCommit, row.CheckResult = nil, nil, ""
 	default:
@@ -137,19 +137,19 @@ func RecordDelivery(ctx context.Context, tx *store.Tx, row db.Issue, result wire
 	return row, SaveDelivery(ctx, tx, row)
 }
 
-// RecordMerge notes a merge, and closes the issue unless an agent has taken it up again.
+// RecordMerge records a merge, and closes the issue unless an agent is working on it again.
 func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, merge wire.Merge) (db.Issue, error) {
 	if merge.Into == ptr.Value(row.Branch) {
 		return row, fault.New(fault.Invalid, "into: an issue cannot be merged into its own branch")
 	}
 	if known, found := storedMergeOf(row); found && known.Head == merge.Head && known.Into == merge.Into {
-		// It is the same merge, as pushed or amended since.
+		// This merge is already recorded. It may have been pushed or amended since.
 		known.Commit, known.Elsewhere = merge.Commit, known.Elsewhere && merge.Elsewhere
 		row.Merged = jsonx.Encode(known)
 		return row, SaveDelivery(ctx, tx, row)
 	}
 	row.HeadCommit, row.Merged = &merge.Head, jsonx.Encode(storedMerge{merge, tx.Now})
-	// A follow-up starts from where the work went.
+	// Follow-up work starts from the branch that this work was merged into.
 	row.TargetBranch, row.UpdatedAt = &merge.Into, tx.Now
 	if err := checkRef("into", merge.Into); err != nil {
 		return row, err
@@ -176,7 +176,8 @@ func RecordMerge(ctx context.Context, tx *store.Tx, actor control.Actor, row db.
 	return tx.GetIssue(ctx, row.ID)
 }
 
-// WithdrawMerge notes that the target has lost the issue's work, as after a reset. A done issue waits for review again.
+// WithdrawMerge records that the target branch no longer contains the issue's work, for example after a reset. A done issue
+// goes back to in_review.
 func WithdrawMerge(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
 	merge := MergeOf(row)
 	if merge == nil {

@@ -65,7 +65,7 @@ func (s *Service) CreateInteraction(ctx context.Context, actor control.Actor, is
 		})
 }
 
-// Ask is CreateInteraction inside the caller's write.
+// Ask is CreateInteraction inside the caller's transaction.
 func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in Request) (Interaction, error) {
 	if err := in.Payload.normalize(in.Kind); err != nil {
 		return Interaction{}, err
@@ -95,7 +95,7 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 	return saveInteraction(ctx, tx, actor, row, "interaction_created")
 }
 
-// refuseStale keeps a run from asking what a comment that it has not seen may have answered.
+// refuseStale stops a run from asking a question while its issue has unseen comments, which may already answer it.
 func refuseStale(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
 	if actor.Run == nil || actor.Run.IssueID != on.ID {
 		return nil
@@ -125,11 +125,12 @@ func saveInteraction(ctx context.Context, tx *store.Tx, actor control.Actor, row
 		return Interaction{}, err
 	}
 	saved, err := ViewInteraction(row)
-	// A notice would post a trial's words to webhooks, and its question ends with its one run.
+	// A contained replay raises no notice: that would send its text to webhooks, and its question is cancelled when its only
+	// run ends.
 	if err != nil || actor.Run != nil && actor.Run.Contained {
 		return saved, err
 	}
-	return saved, tellOfInteraction(ctx, tx, saved)
+	return saved, updateInteractionNotice(ctx, tx, saved)
 }
 
 // GetInteraction returns one of an issue's interactions.
@@ -152,7 +153,7 @@ func (s *Service) ListInteractions(
 	return control.ListOf(ctx, on.ID, p, control.MapRows(s.Store.ListInteractions, ViewInteraction), keyOfInteraction)
 }
 
-// ListPending returns all that waits for an answer in a company, oldest first.
+// ListPending returns a company's pending interactions, oldest first.
 func (s *Service) ListPending(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Interaction], error) {

@@ -69,7 +69,8 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 	if err != nil || *issue.Working || row.AssigneeAgentID == nil || row.Status.Closed() {
 		return issue, err
 	}
-	// A run may have ended since the row was read, and whoever waits for that must see its outcome.
+	// Read the row again. A run may have ended between the two reads above, and a client that polls until working is false
+	// must see the status that the run left.
 	if row, _, err = Find(actor, row.ID)(ctx, s.Store.Queries); err != nil {
 		return Issue{}, err
 	}
@@ -121,7 +122,7 @@ func Find(actor control.Actor, id string) control.Finder[db.Issue] {
 	}
 }
 
-// Referenced looks up the company's issue that a field names.
+// Referenced looks up an issue of the company by an id that was given in a request. field names the request's field in the error.
 func Referenced(ctx context.Context, q *db.Queries, companyID, field, id string) (db.Issue, error) {
 	row, err := lookUp(ctx, q, id)
 	return row, control.CheckReference(field, "issue", row.CompanyID == companyID, err)
@@ -160,7 +161,9 @@ func ViewFull(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
 	progress, err := q.GetIssueProgress(ctx, row.ID)
 	issue, blockers := ViewSummary(row), strings.Fields(progress.BlockerIds)
 	slices.Sort(blockers)
-	issue.Description, issue.Working, issue.BlockedByIssueIDs = &row.Description, &progress.Working, append([]string{}, blockers...)
+	issue.Description = &row.Description
+	issue.Working = &progress.Working
+	issue.BlockedByIssueIDs = append([]string{}, blockers...)
 	issue.HeldByBudgetID = ptr.NonZero(progress.HeldBy)
 	return issue, err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// quotedText is Markdown's code and quotations, where a name is talked about and not spoken to.
+// quotedText matches Markdown code and block quotes. An @name inside them is not a mention.
 var quotedText = regexp.MustCompile("(?ms)^ {0,3}```.*?(^ {0,3}```|\\z)|`[^`\n]*`|^ {0,3}>[^\n]*")
 
 func wakeMentioned(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, body string) error {
@@ -45,7 +45,7 @@ func mentioned(body string, agents []db.ListAgentNamesRow) (ids []string) {
 		}
 		text = rest
 		if last, _ := utf8.DecodeLastRuneInString(before); inName(last) {
-			continue // an address or a path
+			continue // the @ is part of an email address or a path
 		}
 		at := slices.IndexFunc(agents, func(agent db.ListAgentNamesRow) bool {
 			after, named := strings.CutPrefix(rest, agent.NameKey)
@@ -58,6 +58,7 @@ func mentioned(body string, agents []db.ListAgentNamesRow) (ids []string) {
 	}
 }
 
+// inName reports whether r can be part of a name, so that a mention cannot start or end next to it.
 func inName(r rune) bool {
 	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-_/", r)
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Notify raises a notice about an issue. In state, which is Belay's words, the issue is the subject of the sentence.
+// Notify raises a notice about an issue. state follows the issue's identifier in the title, as in "is blocked", and is
+// Belay's own text.
 func Notify(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
 	command := `belay issue comment %s "…" --resume`
 	switch kind {
@@ -29,9 +30,9 @@ func Notify(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, st
 	})
 }
 
-// NotifyBlocked says that an issue cannot go on without a person, for the reason in its last comment.
+// NotifyBlocked raises a notice that an issue cannot continue without a person. The issue's last comment is given as the reason.
 func NotifyBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
-	reason, err := lastWord(ctx, tx, on)
+	reason, err := lastCommentBody(ctx, tx, on)
 	if err == nil {
 		err = notice.Clear(ctx, tx, on.ID, notice.Blocked)
 	}
@@ -41,8 +42,9 @@ func NotifyBlocked(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	return Notify(ctx, tx, on, notice.Blocked, "is blocked", reason)
 }
 
-// tellIfInReview leaves out an issue whose question, approval or undelivered work is in the inbox already.
-func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
+// notifyIfInReview raises a review notice for an issue that is in review, unless the inbox already has a question, an
+// approval or undelivered work for it.
+func notifyIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if on.Status != enum.IssueInReview {
 		return nil
 	}
@@ -54,7 +56,7 @@ func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	if err != nil || slices.ContainsFunc(notices, func(n db.Notice) bool { return n.SubjectID == on.ID }) {
 		return err
 	}
-	summary, err := lastWord(ctx, tx, on)
+	summary, err := lastCommentBody(ctx, tx, on)
 	if err != nil {
 		return err
 	}
@@ -65,7 +67,7 @@ func tellIfInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	return Notify(ctx, tx, on, notice.Review, state, summary)
 }
 
-func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
+func lastCommentBody(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
 	latest, err := tx.ListLatestComments(ctx, on.ID, store.LastID, 1)
 	if len(latest) == 0 {
 		return "", err
@@ -73,10 +75,11 @@ func lastWord(ctx context.Context, tx *store.Tx, on db.Issue) (string, error) {
 	return latest[0].Body, err
 }
 
-// tellOfNew tells of an issue that waits for a person from its start.
-func tellOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
+// notifyOfNew raises a notice for a new issue that needs a person from the start: it is in review, or an agent created it as
+// blocked with no open blockers.
+func notifyOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
 	if on.Status != enum.IssueBlocked || !actor.IsAgent() {
-		return tellIfInReview(ctx, tx, on)
+		return notifyIfInReview(ctx, tx, on)
 	}
 	if waits, err := tx.HasOpenBlockers(ctx, on.ID); waits || err != nil {
 		return err
@@ -84,27 +87,27 @@ func tellOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Iss
 	return Notify(ctx, tx, on, notice.Blocked, "is blocked", on.Description)
 }
 
-// tellOfStatus brings the inbox up to date with an issue's new status.
-func tellOfStatus(ctx context.Context, tx *store.Tx, actor control.Actor, from enum.IssueStatus, on db.Issue) error {
-	var settled []notice.Kind
+// updateStatusNotices clears and raises notices to match an issue's new status.
+func updateStatusNotices(ctx context.Context, tx *store.Tx, actor control.Actor, from enum.IssueStatus, on db.Issue) error {
+	var resolved []notice.Kind
 	if from == enum.IssueInReview || from == enum.IssueBlocked {
-		settled = append(settled, notice.Review, notice.Blocked)
+		resolved = append(resolved, notice.Review, notice.Blocked)
 	}
 	if actor.Type == control.ActorUser || on.Status.Closed() {
-		settled = append(settled, notice.ChainStopped)
+		resolved = append(resolved, notice.ChainStopped)
 	}
 	if on.Status == enum.IssueCancelled {
-		settled = append(settled, notice.Undelivered)
+		resolved = append(resolved, notice.Undelivered)
 	}
-	if err := notice.Clear(ctx, tx, on.ID, settled...); err != nil {
+	if err := notice.Clear(ctx, tx, on.ID, resolved...); err != nil {
 		return err
 	}
-	return tellIfInReview(ctx, tx, on)
+	return notifyIfInReview(ctx, tx, on)
 }
 
-// tellOfInteraction keeps an interaction in the inbox while it is pending. If its end starts no run,
-// the issue itself now waits for review.
-func tellOfInteraction(ctx context.Context, tx *store.Tx, asked Interaction) error {
+// updateInteractionNotice raises a notice for a pending interaction, and clears it once the interaction is resolved. If that
+// starts no run, an issue that is in review gets a review notice instead.
+func updateInteractionNotice(ctx context.Context, tx *store.Tx, asked Interaction) error {
 	on, err := tx.GetIssue(ctx, asked.IssueID)
 	if err != nil {
 		return err
@@ -125,13 +128,14 @@ func tellOfInteraction(ctx context.Context, tx *store.Tx, asked Interaction) err
 	return NotifyIfStillInReview(ctx, tx, on)
 }
 
-// NotifyIfStillInReview is for an issue whose question or approval has ended.
+// NotifyIfStillInReview raises a review notice if the issue is in review and no run is live or about to start. It is called
+// after a question or an approval is resolved, and after a late delivery.
 func NotifyIfStillInReview(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	progress, err := tx.GetIssueProgress(ctx, on.ID)
 	if err != nil || progress.Working {
 		return err
 	}
-	return tellIfInReview(ctx, tx, on)
+	return notifyIfInReview(ctx, tx, on)
 }
 
 func cancelInteractions(ctx context.Context, tx *store.Tx, issueID string) error {

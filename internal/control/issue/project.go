@@ -29,8 +29,7 @@ type Project struct {
 	Description *string   `json:"description,omitempty" doc:"Left out of lists"`
 }
 
-// ProjectHost holds the fields that run something on a host or name its paths.
-// Only the operator may give one.
+// ProjectHost holds the fields that run a command on a host or name a path there. Only the operator may set them.
 type ProjectHost struct {
 	Repository *string `json:"repository,omitempty" maxLength:"4096" doc:"An absolute path or a git URL"`
 	Setup      *string `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout; by default one is derived from the lockfiles"`
@@ -50,7 +49,7 @@ type ProjectDraft struct {
 	ProjectFields
 }
 
-// ProjectPatch changes the fields that it gives.
+// ProjectPatch changes only the fields that are set.
 type ProjectPatch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"200"`
 	ProjectFields
@@ -63,7 +62,7 @@ func (s *Service) CreateProject(ctx context.Context, actor control.Actor, compan
 	})
 }
 
-// AddProject is CreateProject inside the caller's write.
+// AddProject is CreateProject inside the caller's transaction.
 func AddProject(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in ProjectDraft) (Project, error) {
 	row := db.Project{ID: id, CompanyID: companyID, CreatedAt: tx.Now}
 	if err := patchProject(ctx, tx, actor, &row, ProjectPatch{Name: &in.Name, ProjectFields: in.ProjectFields}); err != nil {
@@ -80,7 +79,7 @@ func (s *Service) UpdateProject(ctx context.Context, actor control.Actor, id str
 		})
 }
 
-// ChangeProject is UpdateProject inside the write that found the project.
+// ChangeProject is UpdateProject inside the transaction that found the project.
 func ChangeProject(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Project, patch ProjectPatch) (Project, error) {
 	if err := patchProject(ctx, tx, actor, &row, patch); err != nil {
 		return Project{}, err

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
-// maxPayloadBytes keeps a question, with its answer, inside a tool's result and a prompt.
+// maxPayloadBytes keeps a question, with its answer, small enough for a tool's result and for a prompt.
 const maxPayloadBytes = 16 << 10
 
 // Payload is what a person is asked.
@@ -57,7 +57,7 @@ type Answers struct {
 	Answers []Answer `json:"answers" maxItems:"20"`
 }
 
-// Remark may go with a decision.
+// Remark is an optional reason that a person gives with a decision.
 type Remark struct {
 	Reason string `json:"reason,omitempty" maxLength:"8000"`
 }
@@ -68,6 +68,7 @@ type Resolution struct {
 	Remark
 }
 
+// normalize validates the payload for the kind of interaction, and fills in its defaults.
 func (p *Payload) normalize(kind string) error {
 	p.Version = 1
 	switch {
@@ -125,7 +126,7 @@ func (p *Payload) check(answers []Answer) error {
 	return nil
 }
 
-// InWords is the exchange as a prompt or a terminal shows it.
+// InWords formats the questions and their answers as plain text, for a prompt or a terminal.
 func (i Interaction) InWords() string {
 	lines := []string{i.Payload.Title, i.Payload.Prompt}
 	result := cmp.Or(i.Result, &Resolution{})

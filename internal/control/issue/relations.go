@@ -105,8 +105,8 @@ func replaceBlockers(ctx context.Context, tx *store.Tx, row db.Issue, ids []stri
 	return nil
 }
 
-// refuseCycle follows what an issue waits for: its blockers and its children. A child that is
-// blocked by its own parent is a cycle too, since neither could ever be done.
+// refuseCycle fails if the issue would wait for itself, through blockers and sub-issues. A sub-issue that is blocked by its
+// own parent is a cycle too, since neither could ever be done.
 func refuseCycle(ctx context.Context, tx *store.Tx, row db.Issue) error {
 	seen := map[string]bool{}
 	for queue := []string{row.ID}; len(queue) > 0; queue = queue[1:] {
@@ -120,7 +120,8 @@ func refuseCycle(ctx context.Context, tx *store.Tx, row db.Issue) error {
 					"an issue waits for its blockers and its sub-issues")
 			}
 			if !seen[id] {
-				seen[id], queue = true, append(queue, id)
+				seen[id] = true
+				queue = append(queue, id)
 			}
 		}
 	}

@@ -18,24 +18,22 @@ func (s *Service) Respond(ctx context.Context, actor control.Actor, issueID, id 
 	return s.resolve(ctx, actor, issueID, id, KindQuestions, enum.InteractionAnswered, Resolution{Answers: in.Answers})
 }
 
-// Accept confirms.
+// Accept accepts a request for confirmation.
 func (s *Service) Accept(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
 	return s.resolve(ctx, actor, issueID, id, KindConfirmation, enum.InteractionAccepted, Resolution{Remark: *cmp.Or(in, &Remark{})})
 }
 
-// Reject declines to confirm, or to answer.
+// Reject declines a request for confirmation or a set of questions.
 func (s *Service) Reject(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
 	return s.resolve(ctx, actor, issueID, id, "", enum.InteractionRejected, Resolution{Remark: *cmp.Or(in, &Remark{})})
 }
 
-const cancelled = "cancelled"
-
 // CancelInteraction withdraws an interaction, and wakes nobody.
 func (s *Service) CancelInteraction(ctx context.Context, actor control.Actor, issueID, id string, in *Remark) (Interaction, error) {
-	return s.resolve(ctx, actor, issueID, id, "", cancelled, Resolution{Remark: *cmp.Or(in, &Remark{})})
+	return s.resolve(ctx, actor, issueID, id, "", enum.InteractionCancelled, Resolution{Remark: *cmp.Or(in, &Remark{})})
 }
 
-// resolve ends a pending interaction of the kind, or of either kind.
+// resolve ends a pending interaction with the given status. The interaction must be of the given kind, unless kind is empty.
 func (s *Service) resolve(
 	ctx context.Context, actor control.Actor, issueID, id, kind string, status enum.InteractionStatus, result Resolution,
 ) (Interaction, error) {
@@ -55,8 +53,10 @@ func (s *Service) resolve(
 			if err != nil {
 				return Interaction{}, err
 			}
-			row.Status, row.Result, row.ResolvedByUserID, row.ResolvedAt = status, new(jsonx.Encode(result)), &actor.UserID, tx.Now
-			if row.Undelivered = status != cancelled && row.ContinuationPolicy == wakeAssignee; row.Undelivered {
+			row.Status, row.Result = status, new(jsonx.Encode(result))
+			row.ResolvedByUserID, row.ResolvedAt = &actor.UserID, tx.Now
+			row.Undelivered = status != enum.InteractionCancelled && row.ContinuationPolicy == wakeAssignee
+			if row.Undelivered {
 				on, err := tx.GetIssue(ctx, row.IssueID)
 				if err == nil {
 					err = wake.Assignee(ctx, tx, actor, on, wake.Answer)

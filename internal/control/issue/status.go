@@ -13,14 +13,15 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Steering is how a person's patch or comment moves the work along. Agents cannot use it.
+// Steering holds the options with which a person's patch or comment reopens, resumes or interrupts the work. Agents cannot
+// use them.
 type Steering struct {
 	Reopen    bool `json:"reopen,omitempty" doc:"A closed issue goes to todo"`
 	Resume    bool `json:"resume,omitempty" doc:"A closed or backlog issue goes to todo, and its assignee is woken, also from a wait for quota"`
 	Interrupt bool `json:"interrupt,omitempty" doc:"Cancel the live run first"`
 }
 
-// steer halts the live run if asked to, and sets the row's status without saving it.
+// steer applies the options. It may cancel the live run, and sets the row's status without saving it.
 func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue) error {
 	if (s.Reopen || s.Resume) && row.Status.Closed() || s.Resume && row.Status == enum.IssueBacklog {
 		row.Status = enum.IssueTodo
@@ -46,17 +47,17 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 	reassigned := ptr.Value(row.AssigneeAgentID) != ptr.Value(before.AssigneeAgentID)
 	moved := row.Status != before.Status
 
-	var halt string
+	var cancelReason string
 	switch {
 	case reassigned:
-		halt = "the issue was reassigned"
+		cancelReason = "the issue was reassigned"
 	case moved && row.Status == enum.IssueCancelled:
-		halt = "the issue was cancelled"
+		cancelReason = "the issue was cancelled"
 	case moved && row.Status == enum.IssueBacklog:
-		halt = "the issue went back to the backlog"
+		cancelReason = "the issue went back to the backlog"
 	}
-	if halt != "" {
-		if err := wake.CancelIssueRun(ctx, tx, actor, row.ID, halt); err != nil {
+	if cancelReason != "" {
+		if err := wake.CancelIssueRun(ctx, tx, actor, row.ID, cancelReason); err != nil {
 			return err
 		}
 	}
@@ -82,7 +83,8 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 	return statusChanged(ctx, tx, actor, before.Status, row)
 }
 
-// Move sets an issue's status inside the caller's write, and wakes those that waited for it.
+// Move sets an issue's status inside the caller's transaction. If that closes the issue, it wakes the issues that were
+// waiting for it.
 func Move(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, status enum.IssueStatus) error {
 	from := row.Status
 	if from == status {
@@ -95,13 +97,15 @@ func Move(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, 
 	return statusChanged(ctx, tx, actor, from, row)
 }
 
+// statusChanged logs a change of status and updates the inbox. If the issue was closed, it also cancels its questions and
+// wakes the issues that waited for it.
 func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from enum.IssueStatus, row db.Issue) error {
 	if from == row.Status {
 		return nil
 	}
 	err := audit.Record(ctx, tx, actor, Subject(row), "status_changed", audit.Moved{From: from, To: row.Status})
 	if err == nil {
-		err = tellOfStatus(ctx, tx, actor, from, row)
+		err = updateStatusNotices(ctx, tx, actor, from, row)
 	}
 	if err != nil || from.Closed() || !row.Status.Closed() {
 		return err
@@ -131,6 +135,7 @@ func wakeIfUnblocked(ctx context.Context, tx *store.Tx, actor control.Actor, row
 	return wake.Assignee(ctx, tx, actor, row, wake.BlockersDone)
 }
 
+// wakeParentIfLast wakes the parent's assignee if none of its sub-issues is still open.
 func wakeParentIfLast(ctx context.Context, tx *store.Tx, actor control.Actor, parentID *string) error {
 	if parentID == nil {
 		return nil

@@ -21,7 +21,7 @@ type Filter struct {
 	IssueID string `query:"issueId" doc:"An issue's id"`
 }
 
-// List returns what waits in a company, oldest first.
+// List returns the notices in a company's inbox, oldest first.
 func (s *Inbox) List(
 	ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
 ) (control.Page[Notice], error) {
@@ -53,9 +53,8 @@ func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (No
 			return Notice{}, err
 		}
 		row.Dismissed = true
-		return view(row), audit.Record(ctx, tx, actor, audit.Subject{
-			CompanyID: row.CompanyID, Type: "notice", ID: row.ID,
-		}, "dismissed", audit.Named{Name: row.Title})
+		subject := audit.Subject{CompanyID: row.CompanyID, Type: "notice", ID: row.ID}
+		return view(row), audit.Record(ctx, tx, actor, subject, "dismissed", audit.Named{Name: row.Title})
 	})
 }
 

@@ -1,5 +1,5 @@
-// Package notice keeps the inbox of what waits for a person. Any package raises and clears notices
-// inside its own write, and the webhooks' deliveries are queued in that same commit.
+// Package notice manages the inbox of things that need a person's attention. Other packages raise and clear notices inside
+// their own transaction, and webhook deliveries are queued in that same transaction.
 package notice
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// Kind says what waits.
+// Kind is the type of a notice.
 type Kind string
 
 // The kinds of notice.
@@ -49,7 +49,7 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	return schema
 }
 
-// dismissible is false where an agent waits for a decision.
+// dismissible is false for questions and approvals, since an agent is waiting for the decision.
 func (k Kind) dismissible() bool { return k != Question && k != Approval }
 
 const (
@@ -77,14 +77,15 @@ type Draft struct {
 	CompanyID string
 	Kind      Kind
 	SubjectID string
-	// The notice is deleted with any of these that it names.
+	// The notice is deleted when the issue, approval or budget named here is deleted. Each is optional.
 	IssueID, ApprovalID, BudgetID string
 	Title, Detail                 string
-	// Command is there to be pasted into a shell, so it holds nobody's words but Belay's.
+	// Command is meant to be pasted into a shell, so it must never contain text from a user or an agent.
 	Command string
 }
 
-// Raise adds a notice, unless its subject has one of the kind that is not cleared yet.
+// Raise adds a notice and queues its webhook deliveries. It does nothing if the subject already has an uncleared notice of
+// that kind.
 func Raise(ctx context.Context, tx *store.Tx, d Draft) error {
 	row := db.Notice{
 		ID: store.NewID(), CompanyID: d.CompanyID, Kind: string(d.Kind), SubjectID: d.SubjectID, Command: d.Command, CreatedAt: tx.Now,
@@ -104,7 +105,7 @@ func Raise(ctx context.Context, tx *store.Tx, d Draft) error {
 	return err
 }
 
-// Clear removes a subject's notices of the kinds, once they are dealt with.
+// Clear removes a subject's notices of the given kinds, once their cause is resolved.
 func Clear(ctx context.Context, tx *store.Tx, subjectID string, kinds ...Kind) (err error) {
 	for i := 0; i < len(kinds) && err == nil; i++ {
 		err = tx.DeleteNotice(ctx, subjectID, string(kinds[i]))

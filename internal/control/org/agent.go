@@ -47,7 +47,7 @@ type AgentDraft struct {
 	AgentFields
 }
 
-// AgentPatch changes the fields that it gives.
+// AgentPatch changes only the fields that are set.
 type AgentPatch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	AgentFields
@@ -60,12 +60,12 @@ func (s *Service) CreateAgent(ctx context.Context, actor control.Actor, companyI
 	})
 }
 
-// DefaultAgent is what a new agent has for each field that is not given, but for its provider.
+// DefaultAgent returns the default values of a new agent's fields, except the provider (see DefaultProvider).
 func DefaultAgent() Agent {
 	return Agent{Status: enum.AgentActive, APITools: true, WakeOnDemand: true, Settings: defaultSettings()}
 }
 
-// AddAgent is CreateAgent inside the caller's write.
+// AddAgent is CreateAgent inside the caller's transaction.
 func AddAgent(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in AgentDraft) (Agent, error) {
 	agent := DefaultAgent()
 	agent.ID, agent.CompanyID = id, companyID
@@ -73,7 +73,7 @@ func AddAgent(ctx context.Context, tx *store.Tx, actor control.Actor, companyID,
 	if err != nil {
 		return Agent{}, err
 	}
-	return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), "created", audit.Named{Name: agent.Name})
+	return agent.redactedFor(actor), audit.Record(ctx, tx, actor, agent.subject(), "created", audit.Named{Name: agent.Name})
 }
 
 // UpdateAgent changes an agent. A live run keeps the settings that it started with, except apiTools.
@@ -83,13 +83,13 @@ func (s *Service) UpdateAgent(ctx context.Context, actor control.Actor, id strin
 	})
 }
 
-// ChangeAgent is UpdateAgent inside the write that found the agent.
+// ChangeAgent is UpdateAgent inside the transaction that found the agent.
 func ChangeAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
 	agent, err := patchAgent(ctx, tx, actor, agent, patch)
 	if err != nil {
 		return Agent{}, err
 	}
-	return agent.shownTo(actor), audit.RecordUpdate(ctx, tx, actor, agent.subject(), patch)
+	return agent.redactedFor(actor), audit.RecordUpdate(ctx, tx, actor, agent.subject(), patch)
 }
 
 func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
@@ -123,6 +123,7 @@ func checkName(ctx context.Context, tx *store.Tx, agent *Agent) (err error) {
 	return err
 }
 
+// checkManagers verifies that the agent's chain of managers stays in its company and has no cycle.
 func checkManagers(ctx context.Context, tx *store.Tx, agent Agent) error {
 	for next := agent.ReportsTo; next != nil; {
 		if *next == agent.ID {
@@ -148,13 +149,13 @@ func saveAgent(ctx context.Context, tx *store.Tx, a Agent) (Agent, error) {
 	return viewAgent(row)
 }
 
-// NameKey is what makes two names the same name.
+// NameKey normalizes a name for comparison: names that differ only in letter case are the same.
 func NameKey(name string) string { return strings.ToLower(name) }
 
 // GetAgent returns one agent.
 func (s *Service) GetAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
 	agent, _, err := FindAgent(actor, id)(ctx, s.Store.Queries)
-	return agent.shownTo(actor), err
+	return agent.redactedFor(actor), err
 }
 
 // ListAgents returns a company's agents, oldest first.
@@ -162,7 +163,7 @@ func (s *Service) ListAgents(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Agent], error) {
 	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListAgents, viewAgent),
-		func(agent Agent) (Agent, string) { return agent.shownTo(actor), agent.ID })
+		func(agent Agent) (Agent, string) { return agent.redactedFor(actor), agent.ID })
 }
 
 // DeleteAgent removes an agent that has no live run. Its issues lose their assignee, and its runs stay.
@@ -174,7 +175,7 @@ func (s *Service) DeleteAgent(ctx context.Context, actor control.Actor, id strin
 		if err := tx.DeleteAgent(ctx, agent.ID); err != nil {
 			return Agent{}, err
 		}
-		return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), "deleted", audit.Named{Name: agent.Name})
+		return agent.redactedFor(actor), audit.Record(ctx, tx, actor, agent.subject(), "deleted", audit.Named{Name: agent.Name})
 	})
 }
 
@@ -193,8 +194,8 @@ func FindAgent(actor control.Actor, id string) control.Finder[Agent] {
 	}
 }
 
-// shownTo hides env's plain texts from all but the operator, since people do put keys there.
-func (a Agent) shownTo(actor control.Actor) Agent {
+// redactedFor hides the plain-text values in Env from everyone but the operator, since people do put API keys there.
+func (a Agent) redactedFor(actor control.Actor) Agent {
 	if actor.Operator {
 		return a
 	}

@@ -20,7 +20,7 @@ func TestOnlyTheOperatorSeesTheTextOfAnAgentsVariables(t *testing.T) {
 		// The operator is last, to show that hiding did not change the agent itself.
 		{control.Actor{Operator: true}, `{"A":"hunter2","B":{"secret":"KEY"}}`},
 	} {
-		if got, err := json.Marshal(agent.shownTo(c.actor).Env); err != nil || string(got) != c.want {
+		if got, err := json.Marshal(agent.redactedFor(c.actor).Env); err != nil || string(got) != c.want {
 			t.Errorf("%+v sees %s, %v; want %s", c.actor, got, err, c.want)
 		}
 	}

@@ -18,7 +18,7 @@ const (
 	TokenAgent    = "agent"
 	TokenRun      = "run"
 	TokenRunner   = "runner"
-	// These two are the console's, and open nothing as bearer tokens.
+	// These two are only for signing in to the console, and are rejected as bearer tokens.
 	tokenLink    = "link"
 	tokenSession = "session"
 )
@@ -31,7 +31,8 @@ func HashToken(token string) string { return manifest.Digest([]byte(token)) }
 
 func tokenPrefix(kind string) string { return "belay_" + kind + "_" }
 
-// SetOperatorToken makes token the operator's token of the named home, in place of any it had.
+// SetOperatorToken registers token as the operator's token for the Belay home directory homeID, replacing that home's
+// earlier token.
 func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) error {
 	if _, err := s.Store.GetTokenHolder(ctx, HashToken(token)); !store.IsNoRows(err) {
 		return err

@@ -34,7 +34,7 @@ type Company struct {
 	UpdatedAt   time.Time `json:"updatedAt"`
 }
 
-// DemoPrefix marks the company of `belay demo`, which is nobody's default while there is another.
+// DemoPrefix is the issue prefix of the company that `belay demo` creates. That company is never the default if another exists.
 const DemoPrefix = "DEMO"
 
 // CompanyDraft is a company to create.
@@ -48,7 +48,7 @@ type CompanyPatch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"200"`
 }
 
-// CreateCompany is for the operator.
+// CreateCompany creates a company. Only the operator may do so.
 func (s *Service) CreateCompany(ctx context.Context, actor control.Actor, in CompanyDraft) (Company, error) {
 	if err := actor.RequireOperator("create a company"); err != nil {
 		return Company{}, err
@@ -58,7 +58,7 @@ func (s *Service) CreateCompany(ctx context.Context, actor control.Actor, in Com
 	})
 }
 
-// AddCompany is CreateCompany inside the operator's write.
+// AddCompany is CreateCompany inside the operator's transaction.
 func AddCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id string, in CompanyDraft) (Company, error) {
 	name, err := control.Name("name", in.Name)
 	if err != nil {
@@ -84,7 +84,7 @@ func AddCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id strin
 	return company, audit.Record(ctx, tx, actor, companySubject(row.ID), "created", audit.Named{Name: name})
 }
 
-// prefixFor is the name's first four letters, numbered from the second try on.
+// prefixFor derives an issue prefix from the name's first four letters. From the second try on, it appends the try's number.
 func prefixFor(name string, try int) string {
 	letters := strings.Map(func(r rune) rune {
 		if r >= 'A' && r <= 'Z' {
@@ -123,7 +123,7 @@ func (s *Service) UpdateCompany(ctx context.Context, actor control.Actor, id str
 	})
 }
 
-// ChangeCompany is UpdateCompany inside the caller's write.
+// ChangeCompany is UpdateCompany inside the caller's transaction.
 func ChangeCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id string, patch CompanyPatch) (Company, error) {
 	row, err := tx.GetCompany(ctx, id)
 	if err != nil {
@@ -159,7 +159,7 @@ func (s *Service) DeleteCompany(ctx context.Context, actor control.Actor, id str
 	})
 }
 
-// refuseWhileLive refuses while the agent, or with none given the company, has a live run.
+// refuseWhileLive fails if the agent has a live run. With an empty agentID, it checks the whole company.
 func refuseWhileLive(ctx context.Context, tx *store.Tx, companyID, agentID string) error {
 	live, err := tx.ListLiveRuns(ctx, companyID, agentID)
 	if err == nil && len(live) > 0 {

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Hire is an agent that a run asks for. It names nothing that runs on a host.
+// Hire is a run's request for a new agent. It has no fields that could run a command on a host.
 type Hire struct {
 	Name         string `json:"name" minLength:"1" maxLength:"100" doc:"Unique in the company"`
 	Role         string `json:"role,omitempty" maxLength:"200" doc:"Its kind of work, such as reviewer"`
@@ -23,7 +23,7 @@ type PreparedHire struct {
 	instructions revision
 }
 
-// PrepareHire does the slow part of a hire.
+// PrepareHire stores the new agent's instructions. That is slow, so it is done before the transaction.
 func (s *Service) PrepareHire(ctx context.Context, hire Hire) (p PreparedHire, err error) {
 	p.Hire = hire
 	if hire.Instructions != "" {
@@ -33,8 +33,8 @@ func (s *Service) PrepareHire(ctx context.Context, hire Hire) (p PreparedHire, e
 	return p, err
 }
 
-// Insert makes the agent inside the caller's write. It reports to the run's agent and has that one's provider
-// and model, but none of its command, variables, secrets or home, and it does nothing until it is approved.
+// Insert creates the agent inside the caller's transaction. The new agent reports to the run's agent and inherits its
+// provider and model, but not its command, variables, secrets or home. It cannot run until it is approved.
 func (p PreparedHire) Insert(ctx context.Context, tx *store.Tx, run control.Actor) (Agent, error) {
 	manager, _, err := FindAgent(run, run.AgentID)(ctx, tx.Queries)
 	if err != nil {
@@ -53,7 +53,7 @@ func (p PreparedHire) Insert(ctx context.Context, tx *store.Tx, run control.Acto
 	if err := audit.Record(ctx, tx, run, agent.subject(), "created", audit.Named{Name: agent.Name}); err != nil || p.Instructions == "" {
 		return agent, err
 	}
-	// A revision that names a run is that run's edit of its own instructions.
+	// Leave the run out of the revision: a run id there means that the run edited its own agent's instructions.
 	run.Run = nil
 	_, err = addRevision(ctx, tx, run, agent.CompanyID, agent.ID, p.instructions)
 	return agent, err

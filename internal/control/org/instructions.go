@@ -16,11 +16,11 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// DefaultEntryPath is the entry of an agent that has no instructions, and of those that name none.
+// DefaultEntryPath is the entry file for instructions that specify none, and for an agent that has no instructions.
 const DefaultEntryPath = "AGENTS.md"
 
-// IgnoredNames names what tools leave in a folder of instructions. A .git changes with every
-// fetch, and its config may hold a password.
+// IgnoredNames lists the version control and OS files that are skipped in a folder of instructions. A .git changes with
+// every fetch, and its config may contain a password.
 func IgnoredNames() []string { return []string{".git", ".hg", ".svn", ".DS_Store", "Thumbs.db"} }
 
 // Instructions is one revision of an agent's instructions, with its files.
@@ -41,7 +41,7 @@ type InstructionsDraft struct {
 	RevisionBase
 }
 
-// PutInstructions commits a new revision, unless it would equal the one in force.
+// PutInstructions commits a new revision, unless it would equal the current one.
 func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agentID string, in InstructionsDraft) (Instructions, error) {
 	agent, _, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
 	if err != nil {
@@ -54,13 +54,13 @@ func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agen
 	return s.commit(ctx, actor, agent.ID, next.revision, in.RevisionBase)
 }
 
-// PreparedInstructions are stored, and not yet any agent's.
+// PreparedInstructions are instructions whose files are stored, but which are not yet committed to an agent.
 type PreparedInstructions struct{ revision }
 
 // Bundle names the files.
 func (p PreparedInstructions) Bundle() manifest.Bundle { return p.ref }
 
-// PrepareInstructions does the slow part of PutInstructions.
+// PrepareInstructions validates and stores the files. That is slow, so it is done before the transaction that calls Commit.
 func (s *Service) PrepareInstructions(
 	ctx context.Context, actor control.Actor, in InstructionsDraft,
 ) (next PreparedInstructions, err error) {
@@ -85,11 +85,11 @@ func (s *Service) PrepareInstructions(
 	return next, err
 }
 
-// Commit puts the instructions in force, inside the caller's write.
+// Commit makes the instructions the agent's current revision, inside the caller's transaction.
 func (p PreparedInstructions) Commit(
 	ctx context.Context, tx *store.Tx, actor control.Actor, companyID, agentID string, base RevisionBase,
 ) (Revision, error) {
-	current, err := committed(ctx, tx.Queries, agentID)
+	current, err := currentRevision(ctx, tx.Queries, agentID)
 	if err != nil {
 		return Revision{}, err
 	}
@@ -106,7 +106,7 @@ func (p PreparedInstructions) Commit(
 
 // CurrentInstructions returns an agent's committed revision, and the bundle of its files.
 func CurrentInstructions(ctx context.Context, q *db.Queries, agentID string) (Revision, manifest.Bundle, error) {
-	current, err := committed(ctx, q, agentID)
+	current, err := currentRevision(ctx, q, agentID)
 	return current.view(), current.ref, err
 }
 
@@ -175,13 +175,13 @@ func indexOf(tree *bundle.Manifest, path string) int {
 	return slices.IndexFunc(tree.Files, func(file bundle.File) bool { return file.Path == path })
 }
 
-// GetInstructions returns the revision in force.
+// GetInstructions returns the agent's current revision, with its files.
 func (s *Service) GetInstructions(ctx context.Context, actor control.Actor, agentID string) (Instructions, error) {
 	agent, _, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return Instructions{}, err
 	}
-	current, err := committed(ctx, s.Store.Queries, agent.ID)
+	current, err := currentRevision(ctx, s.Store.Queries, agent.ID)
 	if err != nil {
 		return Instructions{}, err
 	}
@@ -227,7 +227,7 @@ func (s *Service) withFiles(ctx context.Context, r revision) (Instructions, erro
 	return instructions, nil
 }
 
-// commit makes next, whose files are stored, the revision in force.
+// commit makes next, whose files are already stored, the agent's current revision.
 func (s *Service) commit(ctx context.Context, actor control.Actor, agentID string, next revision, base RevisionBase) (Instructions, error) {
 	instructions, err := s.withFiles(ctx, next)
 	if err != nil {

@@ -31,7 +31,7 @@ type Revision struct {
 	CreatedAt      *time.Time          `json:"createdAt"`
 }
 
-// RevisionBase guards a change against another one that was made meanwhile.
+// RevisionBase names the revision that a change is based on, so that a concurrent change is detected and not overwritten.
 type RevisionBase struct {
 	BaseRevisionID jsonx.Clearable `json:"baseRevisionId,omitzero" doc:"The revision that was edited. If given, it must be the one in force"`
 }
@@ -50,8 +50,9 @@ var emptyInstructions = sync.OnceValue(func() manifest.Bundle {
 	return tree.Ref()
 })
 
-// committed returns the revision in force. For an agent that has none, it is an empty entry with no id.
-func committed(ctx context.Context, q *db.Queries, agentID string) (revision, error) {
+// currentRevision returns the agent's current revision. For an agent that has none, it returns one with no id and an empty
+// entry file.
+func currentRevision(ctx context.Context, q *db.Queries, agentID string) (revision, error) {
 	row, err := q.GetCommittedInstructions(ctx, agentID)
 	if store.IsNoRows(err) {
 		return revision{
@@ -132,7 +133,8 @@ func (s *Service) GetRevision(ctx context.Context, actor control.Actor, agentID,
 	return s.withFiles(ctx, r)
 }
 
-// RestoreRevision commits a revision's files again. They no longer follow a host folder, which would undo that.
+// RestoreRevision commits an old revision's files as a new revision. It drops the link to a host folder, which would
+// otherwise overwrite them at the next admission.
 func (s *Service) RestoreRevision(ctx context.Context, actor control.Actor, agentID, id string, base RevisionBase) (Instructions, error) {
 	r, err := s.findRevision(ctx, actor, agentID, id)
 	if err != nil {

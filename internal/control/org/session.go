@@ -17,8 +17,8 @@ import (
 const SessionLife = 30 * 24 * time.Hour
 
 const (
-	ownLinkLife    = 15 * time.Minute
-	invitationLife = 7 * 24 * time.Hour
+	ownLinkTTL    = 15 * time.Minute
+	invitationTTL = 7 * 24 * time.Hour
 )
 
 // SignInLinkDraft says whom a link signs in.
@@ -35,16 +35,19 @@ type SignInLink struct {
 // ForReceipt keeps the link out of the database.
 func (l SignInLink) ForReceipt() any { return SignInLink{ExpiresAt: l.ExpiresAt} }
 
-// CreateSignInLink makes a link to the page at pageURL. The token is its fragment, which reaches no log and no preview.
+// CreateSignInLink makes a sign-in link to the page at pageURL. The token is in the URL's fragment, so it does not reach
+// server logs or link previews.
 func (s *Service) CreateSignInLink(ctx context.Context, actor control.Actor, pageURL string, in SignInLinkDraft) (SignInLink, error) {
-	row, life := db.Token{Kind: tokenLink, Name: "Sign-in link"}, ownLinkLife
+	row, life := db.Token{Kind: tokenLink, Name: "Sign-in link"}, ownLinkTTL
 	if in.UserID != "" || !actor.Operator {
 		user, _, err := findUser(actor, cmp.Or(in.UserID, actor.UserID))(ctx, s.Store.Queries)
 		if err != nil {
 			return SignInLink{}, err
 		}
-		if row.CompanyID, row.UserID = &user.CompanyID, &user.ID; user.ID != actor.UserID {
-			if life = invitationLife; !actor.Manages() {
+		row.CompanyID, row.UserID = &user.CompanyID, &user.ID
+		if user.ID != actor.UserID {
+			life = invitationTTL
+			if !actor.Manages() {
 				return SignInLink{}, fault.New(fault.Forbidden, "only an owner may invite another user")
 			}
 		}
@@ -55,6 +58,7 @@ func (s *Service) CreateSignInLink(ctx context.Context, actor control.Actor, pag
 	})
 }
 
+// issueExpiring stores a new token that expires after life, and returns its text. It also deletes expired tokens.
 func issueExpiring(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Token, life time.Duration) (string, error) {
 	text := NewToken(row.Kind)
 	row.ID, row.Hash, row.CreatedAt, row.ExpiresAt = store.NewID(), HashToken(text), tx.Now, tx.Now+life.Milliseconds()
@@ -72,7 +76,7 @@ func issueExpiring(ctx context.Context, tx *store.Tx, actor control.Actor, row d
 
 var errBadLink = fault.New(fault.Unauthorized, "this link has been used or has expired; run `belay open`, or ask an owner for a new one")
 
-// SignIn uses up a link's token, and returns a session's.
+// SignIn consumes a sign-in link's token, and returns a new session token.
 func (s *Service) SignIn(ctx context.Context, link string) (session string, err error) {
 	actor, err := control.HolderOf(ctx, s.Store.Queries, HashToken(link))
 	if fault.Is(err, fault.Internal) {

@@ -40,14 +40,13 @@ func defaultSettings() Settings {
 	}
 }
 
-// SandboxPaths are opened to an agent besides its own folders.
+// SandboxPaths are the paths that an agent may read or write in addition to its own folders.
 type SandboxPaths struct {
 	Read  []string `json:"read,omitempty" maxItems:"100"`
 	Write []string `json:"write,omitempty" maxItems:"100"`
 }
 
-// HostPatch holds the settings that run something on a host or name its paths.
-// Only the operator may give one.
+// HostPatch holds the settings that run a command on a host or name a path there. Only the operator may set them.
 type HostPatch struct {
 	Command  *[]string            `json:"command,omitempty" doc:"The argv of a command agent; for another provider, the program to start"`
 	BaseURL  *string              `json:"baseUrl,omitempty" maxLength:"2000" doc:"The model's endpoint, if not the vendor's"`
@@ -57,7 +56,7 @@ type HostPatch struct {
 	Sandbox  *SandboxPaths        `json:"sandbox,omitempty" doc:"More absolute paths that the agent may read or write"`
 }
 
-// SettingsPatch changes the settings that it gives.
+// SettingsPatch changes only the settings that are set.
 type SettingsPatch struct {
 	HostPatch
 	Provider       *enum.Provider     `json:"provider,omitempty" enum:"codex,claude,acp,command" doc:"By default command if there is a command, else codex"`

@@ -26,7 +26,7 @@ type Token struct {
 	Token     string     `json:"token,omitempty" doc:"Shown once, when it is made"`
 }
 
-// ForReceipt keeps the text out of the database, and so out of a replay.
+// ForReceipt removes the token's text, so that it is neither stored in the receipt nor returned to a repeated request.
 func (t Token) ForReceipt() any {
 	t.Token = ""
 	return t
@@ -122,7 +122,7 @@ func (s *Service) GetToken(ctx context.Context, actor control.Actor, id string) 
 	return viewToken(row), err
 }
 
-// RenameToken changes what a token or a key is said to be for.
+// RenameToken changes the label of a token or a key.
 func (s *Service) RenameToken(ctx context.Context, actor control.Actor, id string, in TokenLabel) (Token, error) {
 	return control.Change(ctx, s.Store, actor, findToken(actor, id), func(ctx context.Context, tx *store.Tx, row db.Token) (Token, error) {
 		row.Name = cmp.Or(in.Name, row.Name)

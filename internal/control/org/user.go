@@ -38,7 +38,7 @@ type UserDraft struct {
 	UserFields
 }
 
-// UserPatch changes the fields that it gives.
+// UserPatch changes only the fields that are set.
 type UserPatch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"200"`
 	UserFields
@@ -55,7 +55,7 @@ func (s *Service) CreateUser(ctx context.Context, actor control.Actor, companyID
 	})
 }
 
-// UpdateUser changes a user. A new role holds from their next request.
+// UpdateUser changes a user. A new role applies from their next request.
 func (s *Service) UpdateUser(ctx context.Context, actor control.Actor, id string, patch UserPatch) (User, error) {
 	return control.Change(ctx, s.Store, actor, findUser(actor, id), func(ctx context.Context, tx *store.Tx, row db.User) (User, error) {
 		if err := patchUser(ctx, tx, &row, patch); err != nil {

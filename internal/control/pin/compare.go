@@ -20,14 +20,15 @@ type Differences struct {
 	Tools        []diff.Change     `json:"tools" doc:"Each path is a tool's name"`
 }
 
-// SkillDifference is one skill that two contexts do not share.
+// SkillDifference is a skill that only one of two contexts has, or whose files differ between them.
 type SkillDifference struct {
 	Key     string        `json:"key"`
 	Status  diff.Status   `json:"status" enum:"added,removed,changed"`
 	Changes []diff.Change `json:"changes" doc:"Empty unless both have the skill"`
 }
 
-// Compare reads only what the two contexts pin, so it works after a skill or an agent is gone.
+// Compare returns the differences between two contexts. It reads only pinned content, so it works after a skill or an agent
+// is deleted.
 func (s *Service) Compare(ctx context.Context, a, b manifest.Context) (d Differences, err error) {
 	d.Prompt = append(diff.Texts("prompt", a.Prompt.Text, b.Prompt.Text),
 		diff.Texts("connections", textOf(a.ConnectionInstructions), textOf(b.ConnectionInstructions))...)
@@ -97,7 +98,7 @@ func (s *Service) compareTools(ctx context.Context, a, b []manifest.ToolPin) ([]
 	return changes, nil
 }
 
-// pair is what each of two lists has under one name.
+// pair holds the items with the same name from two lists. a or b is nil if that list has none.
 type pair[T any] struct {
 	name string
 	a, b *T

@@ -32,7 +32,7 @@ type Toolbox interface {
 	) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error)
 }
 
-// Built is a context, with what a run's row keeps beside it.
+// Built is a newly built context, with the extra data that is stored in the run's row.
 type Built struct {
 	manifest.Context
 	// BuiltIn names Belay's own tools among those that are pinned.
@@ -49,7 +49,7 @@ type Service struct {
 	Tools   Toolbox
 }
 
-// Build pins what the agent has now.
+// Build pins the agent's current instructions, skills and tools.
 func (s *Service) Build(ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope) (Built, error) {
 	timings := wire.Timings{}
 	pinned := Built{Context: manifest.Context{Prompt: manifest.Prompt{Revision: promptRevision, Text: standingPrompt}}, Timings: timings}
@@ -70,7 +70,7 @@ func (s *Service) Build(ctx context.Context, agent org.Agent, role enum.RunRole,
 		return err
 	})
 	phase("skills", func() (err error) {
-		// A preconfigured agent has whatever the host's home holds.
+		// A preconfigured agent uses the skills in the host's home directory, so none are pinned.
 		if agent.HomeMode != enum.HomePreconfigured {
 			pinned.Skills, err = s.Skills.Pin(ctx, agent.CompanyID, agent.ID)
 		}

@@ -9,12 +9,12 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// Restore checks that a stored context is still the one admitted under digest and that all its parts
-// are as they were then, and returns the definitions of its tools. It never looks at newer versions.
+// Restore verifies that a stored context matches the digest that it was admitted with and that all its parts are intact, and
+// returns its tool definitions. It never reads newer versions of the parts.
 func (s *Service) Restore(
 	ctx context.Context, companyID string, stored manifest.Context, digest string,
 ) ([]manifest.ToolDefinition, error) {
-	// The parts go first, since they can say by name what the aggregate can only show to differ.
+	// Verify the parts first: their errors name what is damaged, while the aggregate digest only shows that something is.
 	if err := s.Org.VerifyInstructions(ctx, stored.Instructions); err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (s *Service) Restore(
 	return tools, nil
 }
 
-// CheckDigests works out a stored context's digests again from its texts and parts.
+// CheckDigests recomputes a stored context's digests, and compares them with the stored ones and with the admitted digest.
 func CheckDigests(stored manifest.Context, admitted string) error {
 	sealed := stored
 	if stored.ConnectionInstructions != nil {

@@ -11,14 +11,17 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Holdings takes a runner's news, and says what has become of its issues. A runner learns only of those that it has had a run of.
+// Holdings records the branch changes that a runner reports, and returns the current state of the issues that it asks about.
+// It omits issues that have never had a run on that runner.
 func (s *Service) Holdings(ctx context.Context, from *fleet.HostSession, in wire.Holdings) ([]wire.IssueState, error) {
-	news, issues := map[string]wire.BranchUpdate{}, []wire.IssueState{}
+	updates := map[string]wire.BranchUpdate{}
+	issues := []wire.IssueState{}
 	for _, item := range in.News {
-		news[item.IssueID], in.IssueIDs = item, append(in.IssueIDs, item.IssueID)
+		updates[item.IssueID] = item
+		in.IssueIDs = append(in.IssueIDs, item.IssueID)
 	}
 	for _, id := range in.IssueIDs {
-		held, err := s.describeHeld(ctx, from, id, news[id])
+		held, err := s.issueState(ctx, from, id, updates[id])
 		if store.IsNoRows(err) {
 			continue
 		} else if err != nil {
@@ -29,21 +32,25 @@ func (s *Service) Holdings(ctx context.Context, from *fleet.HostSession, in wire
 	return issues, nil
 }
 
-func (s *Service) describeHeld(ctx context.Context, from *fleet.HostSession, id string, news wire.BranchUpdate) (held wire.IssueState, err error) {
+// issueState applies a runner's update to one issue and returns the issue's state. It fails with no rows if the issue never
+// ran on that runner.
+func (s *Service) issueState(
+	ctx context.Context, from *fleet.HostSession, id string, update wire.BranchUpdate,
+) (held wire.IssueState, err error) {
 	last, err := s.Store.GetLastRunOnRunner(ctx, id, from.Holder)
 	if err != nil {
 		return held, err
 	}
 	row, err := s.Store.GetIssue(ctx, id)
 	if store.IsNoRows(err) {
-		// Its runs outlive it.
+		// The issue was deleted, but its runs remain, so the last run supplies the identifier and the repository.
 		held.State, held.ID, held.Identifier = wire.HeldDeleted, id, last.IssueIdentifier
 		held.Project.Repository, err = run.RepositoryOf(ctx, s.Store.Queries, last)
 		return held, err
 	} else if err != nil {
 		return held, err
 	}
-	if row, err = s.takeNews(ctx, row, news); err != nil {
+	if row, err = s.applyBranchUpdate(ctx, row, update); err != nil {
 		return held, err
 	}
 	var project *wire.Project

@@ -16,12 +16,12 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// DeliverRequest asks for another try at delivering an issue's work.
+// DeliverRequest asks to retry the delivery of an issue's work.
 type DeliverRequest struct {
 	AllowLarge bool `json:"allowLarge,omitempty" doc:"Also deliver files that are over the size limits"`
 }
 
-// Deliver commits, checks and pushes what the last run could not, with no agent.
+// Deliver has the runner commit, check and push the work that the last run failed to deliver. No agent is started.
 func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, in DeliverRequest) (none issue.Issue, err error) {
 	ctx = context.WithoutCancel(ctx)
 	w, err := s.findWork(ctx, actor, id)
@@ -42,7 +42,7 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 	if job.Start.Author, err = run.CommitAuthor(ctx, s.Store.Queries, responsible); err != nil {
 		return none, err
 	}
-	answer, err := s.ask(ctx, w, job)
+	answer, err := s.sendJob(ctx, w, job)
 	if err != nil {
 		return none, err
 	}
@@ -58,7 +58,7 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 		if err != nil {
 			return none, err
 		}
-		// A run that has started meanwhile reports the same branch itself.
+		// Record the result only if no newer run has started. A newer run reports the same branch itself.
 		if last.ID == w.last.ID {
 			branch := db.SetIssueBranchParams{ID: row.ID, Branch: &prepared.Branch, BranchBase: &prepared.BranchBase}
 			if err := tx.SetIssueBranch(ctx, branch); err != nil {

@@ -32,7 +32,7 @@ type MergeRequest struct {
 
 // Merge has a runner merge the issue's branch into its target, and closes the issue.
 func (s *Service) Merge(ctx context.Context, actor control.Actor, id string, in MergeRequest) (issue.Issue, error) {
-	// A merge that was made is recorded even if its caller has left.
+	// Ignore cancellation, so that a completed merge is recorded even if the client has disconnected.
 	ctx = context.WithoutCancel(ctx)
 	result, err := s.askForMerge(ctx, actor, id, wire.MergeJob{Head: in.Head, Squash: in.Method == MethodSquash, NoCheck: in.NoCheck})
 	if err != nil {
@@ -50,12 +50,12 @@ type MergeCheckRequest struct {
 	Onto string `json:"onto" minLength:"1" maxLength:"64" doc:"The target's tip, in full"`
 }
 
-// CheckedMerge is a merge that may be made.
+// CheckedMerge is the result of CheckMerge for a merge that is allowed.
 type CheckedMerge struct {
 	Tree string `json:"tree" doc:"The merged tree, which has passed the check if there is one"`
 }
 
-// CheckMerge refuses as Merge would, and runs the check where Merge would, but changes no branch.
+// CheckMerge is a dry run of Merge: it applies the same rules and runs the same check, but changes no branch.
 func (s *Service) CheckMerge(ctx context.Context, actor control.Actor, id string, in MergeCheckRequest) (CheckedMerge, error) {
 	result, err := s.askForMerge(ctx, actor, id, wire.MergeJob{Head: in.Head, Onto: in.Onto})
 	if err != nil {
@@ -66,11 +66,35 @@ func (s *Service) CheckMerge(ctx context.Context, actor control.Actor, id string
 	})
 }
 
-// FailedCheck is the details of the refusal of a merge whose check has just failed.
+// FailedCheck is attached to the error when a merge is refused because its check has just failed.
 type FailedCheck struct {
 	Output string `json:"output"`
 }
 
+// mergeRefusal returns the reason why the issue's stored state forbids the merge, or nil if the runner may try it.
+func mergeRefusal(w issueWork, job wire.MergeJob) error {
+	switch {
+	case w.delivered.Undelivered():
+		return fault.New(fault.Conflict, "the branch lacks the newest work: %s", w.delivered.DeliveryReason)
+	case w.Branch == nil:
+		return fault.New(fault.Conflict, "%s has changed nothing, so it has no branch", w.Identifier)
+	case storedCheckStatus(w, job) == issue.CheckFailed:
+		return fault.New(fault.Conflict, "the check of %s failed; have the agent mend that, or merge with --no-check", w.Identifier)
+	}
+	return nil
+}
+
+// storedCheckStatus returns the status of the issue's last check, if that ran the current command on the commit to merge.
+// Otherwise, or if the job skips the check, it returns CheckNotRun.
+func storedCheckStatus(w issueWork, job wire.MergeJob) issue.CheckStatus {
+	checked := issue.CheckResultOf(w.Issue)
+	if job.NoCheck || checked.Commit != job.Head || checked.Command != w.check {
+		return issue.CheckNotRun
+	}
+	return checked.Status
+}
+
+// askForMerge sends the merge job to a runner, unless the issue's state forbids the merge. It fails if the runner's check fails.
 func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id string, job wire.MergeJob) (none wire.MergeResult, err error) {
 	w, err := s.findWork(ctx, actor, id)
 	if err != nil {
@@ -79,22 +103,16 @@ func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id strin
 	if err := s.requireIdle(ctx, w); err != nil {
 		return none, err
 	}
-	checked := issue.CheckResultOf(w.Issue)
-	applies := checked.Commit == job.Head && checked.Command == w.check && !job.NoCheck
-	switch {
-	case w.delivered.Undelivered():
-		return none, fault.New(fault.Conflict, "the branch lacks the newest work: %s", w.delivered.DeliveryReason)
-	case w.Branch == nil:
-		return none, fault.New(fault.Conflict, "%s has changed nothing, so it has no branch", w.Identifier)
-	case applies && checked.Status == issue.CheckFailed:
-		return none, fault.New(fault.Conflict, "the check of %s failed; have the agent mend that, or merge with --no-check", w.Identifier)
+	if err := mergeRefusal(w, job); err != nil {
+		return none, err
 	}
-	job.RunIDs, job.Passed = w.runIDs, applies && checked.Status == issue.CheckPassed
+	job.RunIDs = w.runIDs
+	job.Passed = storedCheckStatus(w, job) == issue.CheckPassed
 	request := wire.Job{Merge: &job}
 	if request.Start.Author, err = run.CommitAuthor(ctx, s.Store.Queries, actor.UserID); err != nil {
 		return none, err
 	}
-	answer, err := s.ask(ctx, w, request)
+	answer, err := s.sendJob(ctx, w, request)
 	if err != nil {
 		return none, err
 	}
@@ -135,7 +153,8 @@ type MergeRecord struct {
 	Elsewhere bool   `json:"elsewhere,omitempty" doc:"It was made in another clone than the project's repository, and may not be pushed yet"`
 }
 
-// RecordMerge sets the issue's merged and closes it. No runner frees anything until it has seen the merge itself.
+// RecordMerge marks the issue as merged and closes it. A runner deletes nothing on the strength of this record, until it has
+// seen the merge itself.
 func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id string, in MergeRecord) (issue.Issue, error) {
 	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, row db.Issue) (issue.Issue, error) {
 		if !git.IsID(in.Head) || !git.IsID(in.Commit) {
@@ -148,7 +167,7 @@ func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id strin
 		switch {
 		case err != nil:
 		case outdated:
-			// A follow-up has ended meanwhile, and its work is not merged.
+			// A later run has delivered newer commits, which are not merged. So only log the merge, and leave the issue as it is.
 			err = audit.Record(ctx, tx, actor, issue.Subject(row), "merged", in)
 		default:
 			row, err = issue.RecordMerge(ctx, tx, actor, row, wire.Merge(in))

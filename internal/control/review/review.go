@@ -1,4 +1,4 @@
-// Package review shows what an issue's branch would bring, merges it, and frees what merged and deleted issues leave.
+// Package review shows the changes on an issue's branch, merges the branch, and cleans up after merged and deleted issues.
 // The server has no repository, so a runner does the git work.
 package review
 
@@ -23,21 +23,22 @@ import (
 type Service struct {
 	Store *store.Store
 	Fleet *fleet.Service
-	// HasOwnRunner makes a request wait for the server's runner, which links a moment after the start.
+	// HasOwnRunner is set if the server has a built-in runner. Requests then wait briefly for it, since it connects a moment
+	// after startup.
 	HasOwnRunner bool
 }
 
-// work is an issue with its newest run that could change files.
-type work struct {
+// issueWork is an issue with its newest run that could change files, and what that run delivered.
+type issueWork struct {
 	db.Issue
 	last      db.Run
 	delivered wire.Result
-	// check is the command in force.
+	// check is the check command that currently applies: the issue's own, or else the project's.
 	check  string
 	runIDs []string
 }
 
-func (s *Service) findWork(ctx context.Context, actor control.Actor, id string) (w work, err error) {
+func (s *Service) findWork(ctx context.Context, actor control.Actor, id string) (w issueWork, err error) {
 	if w.Issue, _, err = issue.Find(actor, id)(ctx, s.Store.Queries); err != nil {
 		return w, err
 	}
@@ -56,14 +57,14 @@ func (s *Service) findWork(ctx context.Context, actor control.Actor, id string) 
 	return w, err
 }
 
-// change is a write to one issue.
+// change runs fn in a write transaction on one issue.
 func change[T any](
 	ctx context.Context, s *Service, actor control.Actor, id string, fn func(context.Context, *store.Tx, db.Issue) (T, error),
 ) (T, error) {
 	return control.Change(ctx, s.Store, actor, issue.Find(actor, id), fn)
 }
 
-func (s *Service) requireIdle(ctx context.Context, w work) error {
+func (s *Service) requireIdle(ctx context.Context, w issueWork) error {
 	progress, err := s.Store.GetIssueProgress(ctx, w.ID)
 	if err == nil && progress.Working {
 		return fault.New(fault.Conflict, "an agent is working on %s; wait for it, or run `belay run cancel %[1]s`", w.Identifier)
@@ -71,8 +72,9 @@ func (s *Service) requireIdle(ctx context.Context, w work) error {
 	return err
 }
 
-// ask gives a job to the runner that last worked on the issue, or else to another that suits its agent.
-func (s *Service) ask(ctx context.Context, w work, job wire.Job) (wire.JobResult, error) {
+// sendJob sends a job to the runner that last worked on the issue, and waits for the result. If that runner is offline, it
+// uses another that has the agent's labels, except for a delivery.
+func (s *Service) sendJob(ctx context.Context, w issueWork, job wire.Job) (wire.JobResult, error) {
 	agent, _, err := org.FindAgent(control.System, w.last.AgentID)(ctx, s.Store.Queries)
 	if err != nil && !fault.Is(err, fault.NotFound) {
 		return wire.JobResult{}, err
@@ -83,7 +85,7 @@ func (s *Service) ask(ctx context.Context, w work, job wire.Job) (wire.JobResult
 			return []string{w.last.RunnerID}, err
 		}
 		if job.Deliver != nil {
-			return nil, err // no other has the workspace
+			return nil, err // only the last run's runner has the workspace
 		}
 		return fleet.TakingJobs(hosts, agent.RunnerLabels), err
 	})
@@ -99,15 +101,17 @@ func (s *Service) ask(ctx context.Context, w work, job wire.Job) (wire.JobResult
 	return s.Fleet.Ask(ctx, holders[0], job)
 }
 
+// awaitHosts returns the runners that list finds. If there are none and the server has a built-in runner, it polls briefly
+// for that runner to connect.
 func (s *Service) awaitHosts(ctx context.Context, list func() ([]string, error)) ([]string, error) {
-	const patience, pause = 3 * time.Second, 20 * time.Millisecond
+	const timeout, interval = 3 * time.Second, 20 * time.Millisecond
 	for began := time.Now(); ; {
 		holders, err := list()
-		if err != nil || len(holders) > 0 || !s.HasOwnRunner || time.Since(began) > patience {
+		if err != nil || len(holders) > 0 || !s.HasOwnRunner || time.Since(began) > timeout {
 			return holders, err
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(interval):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -116,7 +120,7 @@ func (s *Service) awaitHosts(ctx context.Context, list func() ([]string, error))
 
 var errNoAnswer = fault.New(fault.Unavailable, "the runner's answer was not to this request; run the same version of Belay on both")
 
-// IssueChanges is what a merge of an issue would bring now.
+// IssueChanges describes the changes that merging the issue would make now.
 type IssueChanges struct {
 	wire.Changes
 	CheckResult issue.CheckResult `json:"checkResult" doc:"For headCommit"`
@@ -135,7 +139,7 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 	if err != nil {
 		return out, err
 	}
-	answer, err := s.ask(ctx, w, wire.Job{Changes: &wire.ChangesJob{RunIDs: w.runIDs, NoPatch: in.NoPatch}})
+	answer, err := s.sendJob(ctx, w, wire.Job{Changes: &wire.ChangesJob{RunIDs: w.runIDs, NoPatch: in.NoPatch}})
 	if err != nil {
 		return out, err
 	}
@@ -146,43 +150,45 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 	if w.delivered.Undelivered() {
 		out.Problems = append(out.Problems, w.delivered.DeliveryReason)
 	}
-	row, err := s.takeNews(ctx, w.Issue, wire.BranchUpdate{
+	row, err := s.applyBranchUpdate(ctx, w.Issue, wire.BranchUpdate{
 		Was: ptr.Value(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge, Undone: out.Undone,
 	})
 	if out.HeadCommit != "" {
 		issue.SetHead(&row, out.HeadCommit)
 	}
 	shown := issue.ViewSummary(row)
-	out.Merge, out.Undone, out.CheckResult, out.Merged = nil, false, shown.CheckResult, shown.Merged
+	out.Merge, out.Undone = nil, false
+	out.CheckResult, out.Merged = shown.CheckResult, shown.Merged
 	if out.HeadCommit == "" && out.Merged == nil && row.HeadCommit != nil {
 		out.Problems = append(out.Problems, "The branch is gone from the repository; delivering the issue restores it.")
 	}
 	return out, err
 }
 
-// takeNews records what a person has done with plain git, unless a run has had a say since the runner looked.
-func (s *Service) takeNews(ctx context.Context, row db.Issue, news wire.BranchUpdate) (db.Issue, error) {
+// applyBranchUpdate records a commit, merge or undone merge that a person made with plain git. It ignores the update as
+// stale if a run is working on the issue, or the stored head has changed since the runner read the branch.
+func (s *Service) applyBranchUpdate(ctx context.Context, row db.Issue, update wire.BranchUpdate) (db.Issue, error) {
 	known := issue.MergeOf(row)
-	newMerge := news.Merge != nil && (known == nil || *known != *news.Merge)
-	if !newMerge && !news.Undone && (news.Head == "" || news.Head == ptr.Value(row.HeadCommit)) {
+	newMerge := update.Merge != nil && (known == nil || *known != *update.Merge)
+	if !newMerge && !update.Undone && (update.Head == "" || update.Head == ptr.Value(row.HeadCommit)) {
 		return row, nil
 	}
 	return change(ctx, s, control.System, row.ID, func(ctx context.Context, tx *store.Tx, row db.Issue) (db.Issue, error) {
 		progress, err := tx.GetIssueProgress(ctx, row.ID)
-		if err != nil || progress.Working || ptr.Value(row.HeadCommit) != news.Was {
+		if err != nil || progress.Working || ptr.Value(row.HeadCommit) != update.Was {
 			return row, err
 		}
-		if news.Undone {
+		if update.Undone {
 			return issue.WithdrawMerge(ctx, tx, row)
 		}
 		if !newMerge {
-			issue.SetHead(&row, news.Head)
+			issue.SetHead(&row, update.Head)
 			return row, issue.SaveDelivery(ctx, tx, row)
 		}
-		// What was merged is not all of the work.
+		// If some work is still undelivered, the merge lacks it, so the issue does not count as merged.
 		if _, delivered, err := run.LastWork(ctx, tx.Queries, row.ID); err != nil || delivered.Undelivered() {
 			return row, err
 		}
-		return issue.RecordMerge(ctx, tx, control.System, row, *news.Merge)
+		return issue.RecordMerge(ctx, tx, control.System, row, *update.Merge)
 	})
 }

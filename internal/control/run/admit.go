@@ -20,26 +20,26 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// admission is what is prepared for a run outside the write.
+// admission is the data for a new run, which is prepared before the write transaction.
 type admission struct {
 	agent org.Agent
-	part
+	roleAndMode
 	context pin.Built
-	// refusal says why the context could not be built.
-	refusal error
+	// buildErr says why the context could not be built.
+	buildErr error
 }
 
 // admit turns a wake into a queued run, or drops it if there is no work.
 func (s *Service) admit(ctx context.Context, w db.Wake) error {
 	a, err := s.prepare(ctx, w)
 	if store.IsNoRows(err) || fault.Is(err, fault.NotFound) {
-		return nil // the wake went with its issue or its agent
+		return nil // the issue or the agent was deleted, and the wake with it
 	}
 	if err != nil {
 		return err
 	}
 	return s.Store.Write(ctx, w.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		w, on, ready, err := recheck(ctx, tx, w, a.part)
+		w, on, ready, err := recheck(ctx, tx, w, a.roleAndMode)
 		if !ready || err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func (s *Service) admit(ctx context.Context, w db.Wake) error {
 	})
 }
 
-// decide drops the wake, leaves it with a budget that holds it, or queues its run.
+// decide deletes the wake if there is no work, holds it back if a budget is exhausted, and otherwise queues its run.
 func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
 	work, err := hasWork(ctx, tx, w, on, a.role)
 	if err != nil {
@@ -69,12 +69,13 @@ func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Is
 			return err
 		}
 	}
-	if resumed, err := resume(ctx, tx, w, on, a.part); resumed || err != nil {
+	if resumed, err := resume(ctx, tx, w, on, a.roleAndMode); resumed || err != nil {
 		return err
 	}
 	return a.queue(ctx, tx, w, on)
 }
 
+// prepare loads the wake's agent and builds the run's context. A permanent failure to build it is returned in buildErr.
 func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err error) {
 	if a.agent, _, err = org.FindAgent(control.System, w.AgentID)(ctx, s.Store.Queries); err != nil {
 		return a, err
@@ -83,17 +84,19 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 	if err != nil {
 		return a, err
 	}
-	if a.part = partFor(w, on); a.role == "" {
+	a.roleAndMode = roleAndModeFor(w, on)
+	if a.role == "" {
 		return a, nil
 	}
-	a.context, a.refusal = s.Pin.Build(ctx, a.agent, a.role, connection.RunScope{
+	a.context, a.buildErr = s.Pin.Build(ctx, a.agent, a.role, connection.RunScope{
 		AgentID: w.AgentID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID,
 		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 	})
-	return a, retryError(ctx, a.refusal)
+	return a, retryError(ctx, a.buildErr)
 }
 
-// retryError returns an error if the work should be tried again in the next round, and nil if err is final.
+// retryError returns a non-nil error if the work should be retried in the next dispatch round, because err is transient or
+// ctx has ended. It returns nil if err is nil or permanent.
 func retryError(ctx context.Context, err error) error {
 	if ctx.Err() == nil && isTransient(err) {
 		return err
@@ -101,12 +104,12 @@ func retryError(ctx context.Context, err error) error {
 	return ctx.Err()
 }
 
-// isTransient reports whether a failure to prepare a run may be gone by the next round, as the database's is.
-// Any other failure ends the run, with the error as its reason.
+// isTransient reports whether a failure to prepare a run, such as a database outage, may go away on a retry. Any other
+// failure ends the run, with the error as its reason.
 func isTransient(err error) bool { return fault.Is(err, fault.Internal) || control.IsOutage(err) }
 
 // recheck reads the wake again under the company's lock. If it is not ready, it stays for a later round.
-func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared part) (_ db.Wake, on db.Issue, ready bool, err error) {
+func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared roleAndMode) (_ db.Wake, on db.Issue, ready bool, err error) {
 	if w, err = tx.GetWake(ctx, w.IssueID, w.AgentID); err != nil {
 		return w, on, false, ignoreMissing(err)
 	}
@@ -117,12 +120,14 @@ func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared part) (_ db.
 	if err != nil {
 		return w, on, false, err
 	}
-	if on, err = tx.GetIssue(ctx, w.IssueID); partFor(w, on) != prepared {
+	on, err = tx.GetIssue(ctx, w.IssueID)
+	if roleAndModeFor(w, on) != prepared {
 		tx.Notify(store.TopicWakes) // the context was built for another role or mode
 	}
-	return w, on, agent.Status == enum.AgentActive && partFor(w, on) == prepared, err
+	return w, on, agent.Status == enum.AgentActive && roleAndModeFor(w, on) == prepared, err
 }
 
+// ignoreMissing returns nil for a "no rows" error, and any other error unchanged.
 func ignoreMissing(err error) error {
 	if store.IsNoRows(err) {
 		return nil
@@ -135,14 +140,14 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
 		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason,
 		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
-		Tries:             jsonx.Encode(tries{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
+		Tries:             jsonx.Encode(attempts{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
 		Facts: jsonx.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.context.Timings}),
 	})
 	if err != nil {
 		return err
 	}
-	if a.refusal != nil {
-		return refuse(ctx, tx, row, a.refusal)
+	if a.buildErr != nil {
+		return failToStart(ctx, tx, row, a.buildErr)
 	}
 	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(a.context.Context)); err != nil || a.role == enum.RoleConsulted {
 		return err
@@ -150,6 +155,7 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	return issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)
 }
 
+// insert stores a queued run, logs it and counts it against its budgets.
 func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunParams) (db.Run, error) {
 	params.ID, params.CreatedAt = store.NewID(), tx.Now
 	row, err := tx.InsertRun(ctx, params)
@@ -160,9 +166,10 @@ func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunP
 	if err := record(ctx, tx, row, "queued", row.WakeReason); err != nil {
 		return row, err
 	}
-	return row, count(ctx, tx, row, on)
+	return row, chargeAdmission(ctx, tx, row, on)
 }
 
+// record appends an entry about the run to the activity log.
 func record(ctx context.Context, tx *store.Tx, row db.Run, verb, reason string) error {
 	return audit.Record(ctx, tx, control.System, audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: row.ID}, verb, struct {
 		Issue   string `json:"issue"`

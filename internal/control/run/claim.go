@@ -23,8 +23,8 @@ import (
 
 const claimBatch = 64
 
-// Claim leases up to limit queued runs that suit a runner, oldest first, and passes each to start.
-// A run that cannot be started fails with the reason.
+// Claim leases to a runner up to limit queued runs that it can execute, oldest first, and passes each to start. A run that
+// can never start is marked as failed, with the reason.
 func (s *Service) Claim(ctx context.Context, to *fleet.HostSession, limit int, start func(*wire.Start) error) error {
 	var failures []error
 	for after := ""; ; {
@@ -39,7 +39,8 @@ func (s *Service) Claim(ctx context.Context, to *fleet.HostSession, limit int, s
 				}
 				limit--
 			}
-			if failures = append(failures, err); limit == 0 || errors.Is(err, fleet.ErrSuperseded) {
+			failures = append(failures, err)
+			if limit == 0 || errors.Is(err, fleet.ErrSuperseded) {
 				return errors.Join(failures...)
 			}
 		}
@@ -49,9 +50,9 @@ func (s *Service) Claim(ctx context.Context, to *fleet.HostSession, limit int, s
 	}
 }
 
-// claim returns nil if the run is not to start after all.
+// claim leases one queued run to the runner. It returns nil if the run should not start there, or is no longer queued.
 func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListDueRunsRow) (claimed *wire.Start, err error) {
-	if suits, err := suits(ctx, s.Store.Queries, to, due); !suits || err != nil {
+	if ok, err := canRunOn(ctx, s.Store.Queries, to, due); !ok || err != nil {
 		return nil, err
 	}
 	row := due.Run
@@ -71,7 +72,7 @@ func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListD
 		case parked(on.Status) && row.Role == enum.RoleAssignee:
 			return end(ctx, tx, row, wire.Cancelled, "the issue was "+string(on.Status)+" before the run started")
 		case refusal != nil:
-			return refuse(ctx, tx, row, refusal)
+			return failToStart(ctx, tx, row, refusal)
 		}
 		if err := to.Touch(ctx, tx); err != nil {
 			return err
@@ -85,7 +86,7 @@ func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListD
 	return claimed, nil
 }
 
-// assemble does the part of a start that reads blobs and secrets.
+// assemble builds the parts of the Start message that need blobs and secrets, outside the transaction.
 func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wire.Start, error) {
 	agent, _, err := org.FindAgent(control.System, row.AgentID)(ctx, s.Store.Queries)
 	if err != nil {
@@ -95,7 +96,8 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 		return nil, fault.New(fault.Conflict, "the agent %s was hired without a command; the operator must set one", agent.Name)
 	}
 	start := &wire.Start{Token: org.NewToken(org.TokenRun)}
-	if start.Replay = row.ReplayID != nil; start.Replay {
+	start.Replay = row.ReplayID != nil
+	if start.Replay {
 		if err := s.asReplayed(row, &agent); err != nil {
 			return nil, err
 		}
@@ -106,7 +108,7 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	if start.Tools, err = s.Pin.Restore(ctx, row.CompanyID, start.Context, row.ContextDigest); err != nil {
 		return nil, err
 	}
-	// A model that has to search for its connections' tools is not shown them.
+	// A run that has call_tool finds its connections' tools with search_tools, so only the built-in tools are listed.
 	if builtIn := strings.Fields(row.ToolNames); slices.Contains(builtIn, control.CallTool) {
 		start.Tools = slices.DeleteFunc(start.Tools, func(t manifest.ToolDefinition) bool { return !slices.Contains(builtIn, t.Name) })
 	}
@@ -121,13 +123,13 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	return start, s.addEarlierSecrets(ctx, row, holder, start)
 }
 
-// lease completes start from the issue as it is now, and marks the run as running.
+// lease fills in the rest of start from the issue's current state, and marks the run as running.
 func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row db.Run, on db.Issue, start *wire.Start) (err error) {
 	start.RunID, start.ReadOnly = row.ID, row.WorkMode != enum.ModeStandard
 	if start.Fence, err = tx.CountIssueRuns(ctx, on.ID); err != nil {
 		return err
 	}
-	used, err := jsonx.Decode[tries](row.Tries)
+	used, err := jsonx.Decode[attempts](row.Tries)
 	if err != nil {
 		return err
 	}
@@ -139,17 +141,18 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	if err := notice.Clear(ctx, tx, on.ID, notice.NoRunner); err != nil {
 		return err
 	}
-	if err := tellOfLeftWork(ctx, tx, on, runnerID); err != nil {
+	if err := notifyOfLeftWork(ctx, tx, on, runnerID); err != nil {
 		return err
 	}
-	if err := giveTask(ctx, tx, row, on, start); err != nil {
+	if err := setTask(ctx, tx, row, on, start); err != nil {
 		return err
 	}
-	// The prompt tells of everything up to now, so a wake that arrived while the run was queued is served.
+	// The prompt covers everything up to now, so a wake that arrived while the run was queued needs no run of its own.
 	if served, err := tx.GetWake(ctx, on.ID, row.AgentID); ignoreMissing(err) != nil {
 		return err
-	} else if err == nil && partFor(served, on).role == row.Role && row.ReplayID == nil {
-		row.Chain, row.ResponsibleUserID = min(row.Chain, served.Chain+1), cmp.Or(served.ResponsibleUserID, row.ResponsibleUserID)
+	} else if err == nil && roleAndModeFor(served, on).role == row.Role && row.ReplayID == nil {
+		row.Chain = min(row.Chain, served.Chain+1)
+		row.ResponsibleUserID = cmp.Or(served.ResponsibleUserID, row.ResponsibleUserID)
 		if err := tx.DeleteWake(ctx, on.ID, row.AgentID); err != nil {
 			return err
 		}

@@ -16,14 +16,14 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// What the project's check made of a run.
+// The verdicts: how a run fared in the project's check.
 const (
 	VerdictPassed = "passed"
 	VerdictFailed = "failed"
 	VerdictNone   = "none"
 )
 
-// Summary is a run with what it did, counted.
+// Summary is a run with its verdict and the counts of its commands and tool calls.
 type Summary struct {
 	Run
 	Verdict   string      `json:"verdict" enum:"passed,failed,none" doc:"The check's; failed too if the run failed or timed out, and none if nothing judged it"`
@@ -57,24 +57,24 @@ type Comparison struct {
 	pin.Differences
 }
 
-// Setting is one value that two runs do not share.
+// Setting is a setting whose value differs between two runs.
 type Setting struct {
 	Name string `json:"name" enum:"provider,providerVersion,model,command,role,workMode,baseCommit,entryPath,workingCopy,setup,check,sandbox"`
 	From string `json:"from"`
 	To   string `json:"to"`
 }
 
-// side is one run of a comparison.
-type side struct {
+// runDetails is what comparing or replaying a run needs: its summary, its inputs and its context.
+type runDetails struct {
 	Summary
-	given   given
+	inputs  startInputs
 	context manifest.Context
 }
 
 // Compare says what differed between two runs of one company, and how each did.
 func (s *Service) Compare(ctx context.Context, actor control.Actor, fromID, toID string) (c Comparison, err error) {
 	var rows [2]db.Run
-	var sides [2]side
+	var sides [2]runDetails
 	for i, id := range []string{fromID, toID} {
 		if rows[i], _, err = find(actor, id)(ctx, s.Store.Queries); err != nil {
 			return c, err
@@ -84,12 +84,12 @@ func (s *Service) Compare(ctx context.Context, actor control.Actor, fromID, toID
 		return c, control.NotFound("run")
 	}
 	for i, row := range rows {
-		if sides[i], err = s.sideOf(ctx, row); err != nil {
+		if sides[i], err = s.detailsOf(ctx, row); err != nil {
 			return c, err
 		}
 	}
 	from, to := sides[0], sides[1]
-	c = Comparison{From: from.Summary, To: to.Summary, Settings: []Setting{}, Task: diff.Texts("task", from.given.Task, to.given.Task)}
+	c = Comparison{From: from.Summary, To: to.Summary, Settings: []Setting{}, Task: diff.Texts("task", from.inputs.Task, to.inputs.Task)}
 	before := from.settings()
 	for i, after := range to.settings() {
 		if before[i] != after {
@@ -100,8 +100,8 @@ func (s *Service) Compare(ctx context.Context, actor control.Actor, fromID, toID
 	return c, err
 }
 
-func (s *Service) sideOf(ctx context.Context, row db.Run) (one side, err error) {
-	if one.given, err = givenTo(ctx, s.Store.Queries, row); err != nil {
+func (s *Service) detailsOf(ctx context.Context, row db.Run) (one runDetails, err error) {
+	if one.inputs, err = startInputsOf(ctx, s.Store.Queries, row); err != nil {
 		return one, err
 	}
 	if one.context, err = s.storedContext(ctx, row); err != nil {
@@ -111,13 +111,13 @@ func (s *Service) sideOf(ctx context.Context, row db.Run) (one side, err error) 
 	return one, err
 }
 
-func (s side) settings() [][2]string {
+func (s runDetails) settings() [][2]string {
 	var sandbox, command string
 	if s.Sandbox != nil && s.Sandbox.Gaps() != "" {
 		sandbox = "not enforced: " + s.Sandbox.Gaps()
 	}
-	if len(s.given.Command) > 0 {
-		command = strings.Trim(fmt.Sprintf("%q", s.given.Command), "[]")
+	if len(s.inputs.Command) > 0 {
+		command = strings.Trim(fmt.Sprintf("%q", s.inputs.Command), "[]")
 	}
 	return [][2]string{
 		{"provider", string(s.Provider)},
@@ -129,8 +129,8 @@ func (s side) settings() [][2]string {
 		{"baseCommit", ptr.Value(s.BaseCommit)},
 		{"entryPath", s.context.Instructions.EntryPath},
 		{"workingCopy", string(s.context.Instructions.WorkingCopy)},
-		{"setup", s.given.Setup},
-		{"check", s.given.Check},
+		{"setup", s.inputs.Setup},
+		{"check", s.inputs.Check},
 		{"sandbox", sandbox},
 	}
 }

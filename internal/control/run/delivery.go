@@ -14,12 +14,12 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-func (f *Facts) learnDelivery(r wire.Result) {
+func (f *Facts) setDelivery(r wire.Result) {
 	f.HeadCommit, f.Delivery = ptr.NonZero(r.HeadCommit), ptr.NonZero(r.Delivery)
 	f.DeliveryReason, f.Check, f.Problems, f.LeftBehind = ptr.NonZero(r.DeliveryReason), r.Check, r.Problems, r.LeftBehind
 }
 
-// result is what learnDelivery took in.
+// result returns the delivery fields that setDelivery stored.
 func (f Facts) result() wire.Result {
 	return wire.Result{
 		HeadCommit: ptr.Value(f.HeadCommit), Delivery: ptr.Value(f.Delivery), DeliveryReason: ptr.Value(f.DeliveryReason),
@@ -27,8 +27,8 @@ func (f Facts) result() wire.Result {
 	}
 }
 
-// tellOfDelivery keeps an issue in the inbox while its branch lacks the newest work.
-func tellOfDelivery(ctx context.Context, tx *store.Tx, on db.Issue, result wire.Result) error {
+// updateDeliveryNotice raises a notice if the issue's branch lacks the newest work, and clears it once the work is delivered.
+func updateDeliveryNotice(ctx context.Context, tx *store.Tx, on db.Issue, result wire.Result) error {
 	switch {
 	case result.Delivery == "":
 		return nil
@@ -51,10 +51,11 @@ func LastWork(ctx context.Context, q *db.Queries, issueID string) (db.Run, wire.
 	return db.Run{}, wire.Result{}, err
 }
 
-// Submitted reports whether a run ended well, with work that its agent offered as finished.
-func Submitted(row db.Run) bool { return row.Status == enum.RunSucceeded && handsIn(row.Report) }
+// Submitted reports whether a run succeeded and its agent reported done or needs_review.
+func Submitted(row db.Run) bool { return row.Status == enum.RunSucceeded && isSubmission(row.Report) }
 
-// RecordLateDelivery notes that a run's work was delivered after its end. The issue is done if only that was lacking.
+// RecordLateDelivery records that a run's work was delivered after the run ended. It moves the issue to done if the failed
+// delivery was the only thing preventing that.
 func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Run, on db.Issue, result wire.Result) error {
 	facts, err := factsOf(row)
 	if err != nil {
@@ -64,17 +65,17 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	if result.Check == nil && ptr.Value(facts.HeadCommit) == result.HeadCommit {
 		result.Check, result.LeftBehind = facts.Check, facts.LeftBehind
 	}
-	facts.learnDelivery(result)
+	facts.setDelivery(result)
 	if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, jsonx.Encode(facts)); err != nil {
 		return err
 	}
 	if on, err = issue.RecordDelivery(ctx, tx, on, result); err != nil {
 		return err
 	}
-	if err := tellOfDelivery(ctx, tx, on, result); err != nil {
+	if err := updateDeliveryNotice(ctx, tx, on, result); err != nil {
 		return err
 	}
-	tx.Notify(store.TopicRuns) // a dependant may have waited for it
+	tx.Notify(store.TopicRuns) // a run on a dependent issue may be waiting for this branch
 	claimedDone := row.Report == ReportDone && row.Status == enum.RunSucceeded
 	if !lacking || !result.Mergeable() || on.Status != enum.IssueInReview || !claimedDone {
 		return issue.NotifyIfStillInReview(ctx, tx, on)

@@ -40,7 +40,7 @@ func describeWork(ctx context.Context, q *db.Queries, on db.Issue, start *wire.S
 	if start.Issue, start.Project, err = DescribeIssue(ctx, q, on); err != nil || start.Project == nil {
 		return err
 	}
-	return relate(ctx, q, on, start.Project.Repository, &start.Issue)
+	return addRelatedBranches(ctx, q, on, start.Project.Repository, &start.Issue)
 }
 
 // describeAgent fills in the agent's settings, with its secrets resolved.
@@ -64,8 +64,8 @@ func (s *Service) describeAgent(ctx context.Context, agent org.Agent, start *wir
 	return nil
 }
 
-// addEarlierSecrets has the runner guard the secrets of the other agents that have worked in the same workspace.
-// That runner has been given them before, and the agent does not get them.
+// addEarlierSecrets adds the secrets of other agents that have worked in the same workspace to those that the runner keeps
+// from leaking. The runner has received them before, and this run's agent does not get them.
 func (s *Service) addEarlierSecrets(ctx context.Context, row db.Run, holder string, start *wire.Start) error {
 	earlier, err := s.Store.ListLastStandardRuns(ctx, row.IssueID)
 	if err != nil {
@@ -82,7 +82,7 @@ func (s *Service) addEarlierSecrets(ctx context.Context, row db.Run, holder stri
 		if err == nil {
 			err = s.describeAgent(ctx, agent, &theirs)
 		}
-		// What was deleted since does not keep this run from starting.
+		// An agent or a secret that has since been deleted must not stop this run from starting.
 		if err := retryError(ctx, err); err != nil {
 			return err
 		}
@@ -91,7 +91,8 @@ func (s *Service) addEarlierSecrets(ctx context.Context, row db.Run, holder stri
 	return nil
 }
 
-// CommitAuthor is a user as a commit names them. It is nil for the operator, whom the runner's git settings name.
+// CommitAuthor returns a user's name and email for commits. It returns nil for the operator or an unknown user, and the
+// runner's git settings then apply.
 func CommitAuthor(ctx context.Context, q *db.Queries, userID string) (*wire.Person, error) {
 	if userID == "" || userID == control.OperatorUserID {
 		return nil, nil
@@ -103,8 +104,8 @@ func CommitAuthor(ctx context.Context, q *db.Queries, userID string) (*wire.Pers
 	return &wire.Person{Name: user.Name, Email: ptr.Value(user.Email)}, nil
 }
 
-// CompleteJob adds to a job what is not stored with it: the issue as it is now and, for a job that runs
-// a check or a hook, the agent and the run that last worked on it.
+// CompleteJob fills in the parts of a job that are not stored with it: the issue's current state and, for a job that runs a
+// check or a hook, the agent and the run that last worked on the issue.
 func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 	if job.Collect != nil {
 		return nil

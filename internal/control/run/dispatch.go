@@ -13,50 +13,53 @@ import (
 )
 
 const (
-	// Recheck is how often background work reads the database unasked. It finds deadlines that
-	// have passed and what other servers did; nothing on the way from a wake to a start waits for it.
+	// Recheck is the interval at which background work polls the database, to find expired deadlines and changes made by
+	// other servers. Starting a run after a wake is driven by notifications, and does not wait for a poll.
 	Recheck = 2 * time.Second
 
-	// redialGrace lets runners hand in what they finished while the server was away.
+	// redialGrace delays the expiry of leases after startup, so that runners can reconnect and report what they finished
+	// while the server was down.
 	redialGrace = 5 * time.Second
 
 	admissionBatch     = 256
-	admissionsTogether = 8
+	parallelAdmissions = 8
 )
 
-// Dispatch admits wakes, ends runs whose lease has expired and turns budgets' periods, until ctx ends.
+// Dispatch admits wakes, ends runs whose lease has expired and starts new budget periods, until ctx ends.
 func (s *Service) Dispatch(ctx context.Context) error {
 	woken, unsubscribe := s.Store.Subscribe(store.TopicWakes)
 	defer unsubscribe()
 	ticker := time.NewTicker(Recheck)
 	defer ticker.Stop()
-	began, explained := awake.Now(), awake.Now()
+	began, lastNotified := awake.Now(), awake.Now()
 	for {
-		s.report(ctx, "admit wakes", s.admitReady(ctx))
+		s.logFailure(ctx, "admit wakes", s.admitReady(ctx))
 		select {
 		case <-woken:
 		case <-ticker.C:
 			if awake.Now()-began > min(s.Lease, redialGrace) {
-				s.report(ctx, "expire leases", s.expireLeases(ctx))
+				s.logFailure(ctx, "expire leases", s.expireLeases(ctx))
 			}
-			// After a sleep every runner looks offline until it has renewed.
-			if awake.Now()-explained > s.Lease && awake.SleptWithin(s.Lease/2) == 0 {
-				explained = awake.Now()
-				s.report(ctx, "tell of runs that no runner fits", s.tellOfUnserved(ctx))
+			// After this machine wakes from sleep, every runner looks offline until it has renewed its leases, so skip the
+			// notices then.
+			if awake.Now()-lastNotified > s.Lease && awake.SleptWithin(s.Lease/2) == 0 {
+				lastNotified = awake.Now()
+				s.logFailure(ctx, "tell of runs that no runner fits", s.notifyOfUnserved(ctx))
 			}
-			s.report(ctx, "turn budgets' periods", budget.StartNewPeriods(ctx, s.Store))
+			s.logFailure(ctx, "turn budgets' periods", budget.StartNewPeriods(ctx, s.Store))
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
-// report logs a failure of work that the next round tries again.
-func (s *Service) report(ctx context.Context, work string, err error) {
+// logFailure logs an error from background work, which the next round retries.
+func (s *Service) logFailure(ctx context.Context, work string, err error) {
 	s.Store.NoteDiskFull(err)
 	control.LogFailure(ctx, s.Log, err, "cannot "+work)
 }
 
+// admitReady admits all wakes that are ready, a batch at a time.
 func (s *Service) admitReady(ctx context.Context) error {
 	for {
 		wakes, err := s.Store.ListReadyWakes(ctx, admissionBatch)
@@ -64,7 +67,7 @@ func (s *Service) admitReady(ctx context.Context) error {
 			return err
 		}
 		var group errgroup.Group
-		group.SetLimit(admissionsTogether)
+		group.SetLimit(parallelAdmissions)
 		for _, w := range wakes {
 			group.Go(func() error { return s.admit(ctx, w) })
 		}

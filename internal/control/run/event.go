@@ -35,9 +35,9 @@ type EventData struct {
 	Result   *wire.Result   `json:"result,omitempty"`
 }
 
-// Append stores the events that follow those that the run has, and returns the number of the last
-// one stored. The event that holds the result ends the run in the same commit. A run that was
-// given up still takes its runner's late events, for what they say and cost, but its outcome stands.
+// Append stores a batch of a run's events, skipping those already stored, and returns the sequence number of the last stored
+// event. The event that carries the result ends the run in the same transaction. If the server has already given up on the
+// run (Facts.GivenUp), late events are still stored and charged for, but do not change its outcome.
 func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, err error) {
 	err = s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		facts, err := factsOf(row)
@@ -58,9 +58,11 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 			if err := storeEvent(ctx, tx, row, event, &facts); err != nil {
 				return err
 			}
-			row.EventCount, result, fresh = event.Seq, event.Result, append(fresh, event)
+			row.EventCount = event.Seq
+			result = event.Result
+			fresh = append(fresh, event)
 		}
-		if err := charge(ctx, tx, row, fresh, &facts); err != nil {
+		if err := chargeUsage(ctx, tx, row, fresh, &facts); err != nil {
 			return err
 		}
 		late := facts.GivenUp
@@ -76,9 +78,9 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 }
 
 func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event, facts *Facts) error {
-	facts.learn(event)
+	facts.applyEvent(event)
 	if event.Kind == wire.EventSteered && !facts.GivenUp {
-		if err := steered(ctx, tx, row, event.CallID); err != nil {
+		if err := recordSteer(ctx, tx, row, event.CallID); err != nil {
 			return err
 		}
 	}
@@ -103,7 +105,8 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 	})
 }
 
-func (f *Facts) learn(event wire.Event) {
+// applyEvent updates the facts with what the event reports.
+func (f *Facts) applyEvent(event wire.Event) {
 	if p := event.Prepared; p != nil {
 		f.Branch, f.BaseCommit, f.Sandbox = ptr.NonZero(p.Branch), ptr.NonZero(p.BaseCommit), &p.Sandbox
 		maps.Copy(f.Timings, p.Timings)
@@ -112,13 +115,14 @@ func (f *Facts) learn(event wire.Event) {
 		f.Usage = *event.Usage
 	}
 	if r := event.Result; r != nil {
-		f.learnDelivery(*r)
+		f.setDelivery(*r)
 		f.ProviderVersion = r.ProviderVersion
 		maps.Copy(f.Timings, r.Timings)
 	}
 }
 
-// Events returns a run's events in order, from the one that follows after or the cursor.
+// Events returns a run's events in order. It starts after the cursor if there is one, and otherwise after the sequence
+// number after.
 func (s *Service) Events(
 	ctx context.Context, actor control.Actor, id string, after int64, p control.PageRequest,
 ) (page control.Page[Event], err error) {

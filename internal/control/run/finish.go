@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// finish ends a running run with its result, and carries out the outcome.
+// finish ends a running run with its result, decides what happens to the issue, and applies that.
 func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) error {
 	switch {
 	case row.StopReason != "":
@@ -33,8 +33,10 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err != nil {
 		return err
 	}
-	e := ending{Result: result, now: store.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == enum.RoleAssignee}
-	if e.tries, err = jsonx.Decode[tries](row.Tries); err != nil {
+	e := outcomeInput{
+		Result: result, now: store.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == enum.RoleAssignee,
+	}
+	if e.attempts, err = jsonx.Decode[attempts](row.Tries); err != nil {
 		return err
 	}
 	if row.WorkMode == enum.ModeStandard {
@@ -42,8 +44,8 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 			return err
 		}
 	}
-	if !e.goesBack() || row.ReplayID != nil {
-		if err := tellOfDelivery(ctx, tx, on, result); err != nil {
+	if !e.returnsToAgent() || row.ReplayID != nil {
+		if err := updateDeliveryNotice(ctx, tx, on, result); err != nil {
 			return err
 		}
 	}
@@ -56,7 +58,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if row.Handoff != "" && result.Ending == wire.Succeeded && !e.issueParked {
 		return handOver(ctx, tx, row, on)
 	}
-	if e.undeliveredComment, err = missedNews(ctx, tx, row); err != nil {
+	if e.unseenInput, err = hasUnseenInput(ctx, tx, row); err != nil {
 		return err
 	}
 	if e.waitsForPerson, err = tx.WaitsForPerson(ctx, on.ID); err != nil {
@@ -71,18 +73,19 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 		}
 	}
 	next := decide(e)
-	if err := next.carryOut(ctx, tx, row, on); err != nil {
+	if err := next.apply(ctx, tx, row, on); err != nil {
 		return err
 	}
-	// An issue that waits for others goes on by itself, and carryOut has told of Belay's own reasons.
+	// Raise a notice only if the agent reported the block. An issue that waits for other issues resumes automatically, and
+	// apply has already raised the notice if Belay blocked it.
 	if next.status == enum.IssueBlocked && next.note == "" && !e.waitsForOthers {
 		return issue.NotifyBlocked(ctx, tx, on)
 	}
 	return nil
 }
 
-// missedNews reports whether a person wrote or decided something that the run was not shown.
-func missedNews(ctx context.Context, tx *store.Tx, row db.Run) (bool, error) {
+// hasUnseenInput reports whether a person has commented, answered or decided something that the run has not seen.
+func hasUnseenInput(ctx context.Context, tx *store.Tx, row db.Run) (bool, error) {
 	waiting, err := tx.GetWake(ctx, row.IssueID, row.AgentID)
 	if ignoreMissing(err) != nil || waiting.Reason == string(wake.Decided) {
 		return true, err
@@ -90,24 +93,24 @@ func missedNews(ctx context.Context, tx *store.Tx, row db.Run) (bool, error) {
 	return tx.HasNews(ctx, row.IssueID)
 }
 
-// after is Belay acting on a run's end, as a link of that run's chain.
-func after(row db.Run) control.Actor {
+// systemActorFor returns the System actor with the run's chain count, so that wakes caused by the run's end continue its chain.
+func systemActorFor(row db.Run) control.Actor {
 	actor := control.System
 	actor.Chain = row.Chain
 	return actor
 }
 
-// handOver gives the issue to whom its agent named with reassign_task.
+// handOver assigns the issue to the agent or user that the run named with reassign_task.
 func handOver(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) (err error) {
 	var patch issue.Patch
 	if patch.Scheduling, err = issue.AssignTo(ctx, tx, on.CompanyID, row.Handoff); err != nil {
 		if fault.Is(err, fault.Internal) {
 			return err
 		}
-		return blocked("The agent handed the issue to someone who can no longer take it.").carryOut(ctx, tx, row, on)
+		return blocked("The agent handed the issue to someone who can no longer take it.").apply(ctx, tx, row, on)
 	}
 	patch.Status = new(enum.IssueTodo)
-	_, err = issue.ApplyPatch(ctx, tx, after(row), on, patch)
+	_, err = issue.ApplyPatch(ctx, tx, systemActorFor(row), on, patch)
 	return err
 }
 
@@ -121,8 +124,8 @@ func earlierWorkOpen(ctx context.Context, tx *store.Tx, issueID string) (bool, e
 	return last.Status != enum.RunSucceeded || last.Report != ReportDone || !facts.result().Mergeable(), err
 }
 
-// refuse fails a run that cannot start. No retry could do better, so the issue is blocked.
-func refuse(ctx context.Context, tx *store.Tx, row db.Run, cause error) error {
+// failToStart fails a run that cannot start. A retry would fail the same way, so the issue is blocked.
+func failToStart(ctx context.Context, tx *store.Tx, row db.Run, cause error) error {
 	if err := end(ctx, tx, row, wire.Failed, cause.Error()); err != nil {
 		return err
 	}
@@ -133,9 +136,10 @@ func refuse(ctx context.Context, tx *store.Tx, row db.Run, cause error) error {
 	if row.ReplayID != nil {
 		return closeTrial(ctx, tx, row, on, wire.Result{Ending: wire.Failed})
 	}
-	return blocked("The run could not start: %s", cause).carryOut(ctx, tx, row, on)
+	return blocked("The run could not start: %s", cause).apply(ctx, tx, row, on)
 }
 
+// end stores the run's final status, notifies subscribers and logs it.
 func end(ctx context.Context, tx *store.Tx, row db.Run, ending wire.Ending, reason string) error {
 	reason = stringx.Storable(reason)
 	if err := tx.EndRun(ctx, db.EndRunParams{ID: row.ID, Status: enum.RunStatus(ending), Reason: reason, EndedAt: tx.Now}); err != nil {
@@ -147,6 +151,7 @@ func end(ctx context.Context, tx *store.Tx, row db.Run, ending wire.Ending, reas
 	return record(ctx, tx, row, string(ending), reason)
 }
 
+// waitsForOthers reports whether the issue has open blockers or open sub-issues.
 func waitsForOthers(ctx context.Context, q *db.Queries, issueID string) (bool, error) {
 	if blocked, err := q.HasOpenBlockers(ctx, issueID); blocked || err != nil {
 		return blocked, err
@@ -154,14 +159,14 @@ func waitsForOthers(ctx context.Context, q *db.Queries, issueID string) (bool, e
 	return q.HasOpenChildren(ctx, &issueID)
 }
 
-func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
+func (o outcome) apply(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
 	if o.note != "" {
 		if _, err := issue.Post(ctx, tx, control.System, on, stringx.Storable(o.note)); err != nil {
 			return err
 		}
 	}
 	if o.status != "" && row.Role == enum.RoleAssignee {
-		if err := issue.Move(ctx, tx, after(row), on, o.status); err != nil {
+		if err := issue.Move(ctx, tx, systemActorFor(row), on, o.status); err != nil {
 			return err
 		}
 		if o.status == enum.IssueBlocked && o.note != "" {
@@ -177,37 +182,38 @@ func (o outcome) carryOut(ctx context.Context, tx *store.Tx, row db.Run, on db.I
 	return nil
 }
 
-// queue leaves the successor in a wake if a budget admits no run now.
+// queue queues the successor run. If a budget is exhausted, it stores the successor in a wake instead, to be queued later.
 func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue) error {
-	sequel := wake.PendingRetry{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.tries)}
+	retry := wake.PendingRetry{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.attempts)}
 	if !s.notBefore.IsZero() {
-		sequel.NotBefore = s.notBefore.UnixMilli()
+		retry.NotBefore = s.notBefore.UnixMilli()
 	}
 	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, previous.AgentID)); err != nil {
 		return err
 	} else if holder != nil {
-		return wake.Postpone(ctx, tx, previous, sequel)
+		return wake.Postpone(ctx, tx, previous, retry)
 	}
-	return succeed(ctx, tx, previous, on, sequel)
+	return queueSuccessor(ctx, tx, previous, on, retry)
 }
 
-func succeed(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, sequel wake.PendingRetry) error {
+// queueSuccessor queues a run that continues previous, with the same pinned context.
+func queueSuccessor(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, retry wake.PendingRetry) error {
 	facts, err := factsOf(previous)
 	if err != nil {
 		return err
 	}
 	params := db.InsertRunParams{
 		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
-		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: sequel.Reason, ResponsibleUserID: previous.ResponsibleUserID,
-		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: sequel.Tries,
+		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: retry.Reason, ResponsibleUserID: previous.ResponsibleUserID,
+		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: retry.Tries,
 		ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
-		Facts: jsonx.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: sequel.NotBefore,
+		Facts: jsonx.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: retry.NotBefore,
 	}
 	row, err := insert(ctx, tx, on, params)
 	if err != nil {
 		return err
 	}
-	// Its prompt says that reassign_task took effect.
+	// Carry the handoff over, because the successor's prompt says that the reassign_task call took effect.
 	if err := tx.SetRunHandoff(ctx, row.ID, previous.Handoff); err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wir
 		if err := by.Touch(ctx, tx); err != nil {
 			return err
 		}
-		// In one order, so that two renewals cannot deadlock.
+		// Update the rows in id order, so that two concurrent renewals cannot deadlock.
 		for _, lease := range slices.SortedFunc(slices.Values(leases), byRunID) {
 			renewed, err := tx.RenewLease(ctx, db.RenewLeaseParams{
 				ID: lease.RunID, RunnerID: by.Holder, Fence: lease.Fence, Until: tx.Now + s.Lease.Milliseconds(),
@@ -54,7 +54,7 @@ func (s *Service) Held(ctx context.Context, runnerID string) (held []string, sto
 	return held, stops, err
 }
 
-// Reconcile ends, as interrupted, the runs of a runner that it says it no longer executes.
+// Reconcile marks as interrupted the runs that are leased to a runner but missing from held, the runner's own list.
 func (s *Service) Reconcile(ctx context.Context, of *fleet.HostSession, held []wire.Lease) error {
 	rows, err := s.Store.ListRunnerRuns(ctx, of.Holder)
 	if err != nil {
@@ -75,8 +75,8 @@ func (s *Service) Reconcile(ctx context.Context, of *fleet.HostSession, held []w
 	return errors.Join(failures...)
 }
 
-// expireLeases ends the runs whose lease has run out. It does not count the time that this server slept, in which
-// no runner could renew here. Another server that stayed awake counts it, and may end the run.
+// expireLeases ends the runs whose lease has expired. Time that this server's machine spent asleep does not count, since no
+// runner could renew here. Another server that stayed awake does count it, and may end the run.
 func (s *Service) expireLeases(ctx context.Context) error {
 	due := store.Now() - awake.SleptWithin(s.Lease).Milliseconds()
 	rows, err := s.Store.ListExpiredRuns(ctx, due)
@@ -115,7 +115,7 @@ func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) err
 	return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
 }
 
-// change is a write by Belay itself to one run.
+// change runs fn in a write transaction on one run, as the System actor.
 func (s *Service) change(ctx context.Context, runID string, fn func(context.Context, *store.Tx, db.Run) error) error {
 	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID),
 		func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
@@ -124,7 +124,7 @@ func (s *Service) change(ctx context.Context, runID string, fn func(context.Cont
 	return err
 }
 
-// RequireLease refuses a runner's message about a run that it was not given under this fence.
+// RequireLease fails unless the run was leased to this runner with this fence number.
 func (s *Service) RequireLease(ctx context.Context, runnerID string, lease wire.Lease) error {
 	row, err := s.Store.GetRunHolder(ctx, lease.RunID)
 	if store.IsNoRows(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {

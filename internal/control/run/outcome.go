@@ -36,55 +36,56 @@ const (
 	maxQuotaBackOff      = time.Hour
 )
 
-// tries is what a line of successors has used up.
-type tries struct {
+// attempts counts the retries, by cause, that a run and its predecessors have used.
+type attempts struct {
 	Retries       int   `json:"retries,omitempty"`
 	Interruptions int   `json:"interruptions,omitempty"`
 	FailedChecks  int   `json:"failedChecks,omitempty"`
 	QuotaRefusals int   `json:"quotaRefusals,omitempty"`
 	QuotaSince    int64 `json:"quotaSince,omitempty"`
-	// SentBack is set once the agent has been told what keeps its work from being delivered.
+	// SentBack is set once the work has been returned to the agent with the problems that prevent its delivery.
 	SentBack bool `json:"sentBack,omitempty"`
 }
 
-// ending is all that the outcome depends on.
-type ending struct {
+// outcomeInput is everything that decide needs to know about a run's end.
+type outcomeInput struct {
 	wire.Result
-	now    time.Time
-	tries  tries
-	report string
+	now      time.Time
+	attempts attempts
+	report   string
 
-	issueParked        bool
-	undeliveredComment bool
-	waitsForPerson     bool
-	waitsForOthers     bool
-	// earlierWorkOpen keeps the answer to a question from closing the unfinished work that it was about.
+	issueParked    bool
+	unseenInput    bool
+	waitsForPerson bool
+	waitsForOthers bool
+	// earlierWorkOpen is set if this run could not change files and the issue's earlier work is unfinished. Answering a
+	// question about that work must not close the issue.
 	earlierWorkOpen bool
 }
 
 // outcome is what becomes of the issue. The zero value leaves it unchanged.
 type outcome struct {
 	status enum.IssueStatus
-	// note is Belay's comment, where people would otherwise wonder about the status.
+	// note, if set, is posted as a comment from Belay that explains the status.
 	note string
 	// wake starts a new run, with a new context, for a comment that the agent has not seen.
 	wake      bool
 	successor *successor
 }
 
-// successor is a run that goes on with the same context.
+// successor describes a new run that continues the work with the same context.
 type successor struct {
 	reason    string
-	tries     tries
+	attempts  attempts
 	notBefore time.Time
 }
 
-// handsIn is true for the reports with which an agent offers its work as finished.
-func handsIn(report string) bool { return report == ReportDone || report == ReportNeedsReview }
+// isSubmission reports whether the agent's report submits its work as finished: done or needs_review.
+func isSubmission(report string) bool { return report == ReportDone || report == ReportNeedsReview }
 
-// goesBack is true the first time that finished work cannot be delivered for a reason that its agent can remove.
-func (e ending) goesBack() bool {
-	return e.Ending == wire.Succeeded && handsIn(e.report) && len(e.Problems) > 0 && !e.tries.SentBack
+// returnsToAgent reports whether submitted work has delivery problems that the agent should be asked to fix. It is asked only once.
+func (e outcomeInput) returnsToAgent() bool {
+	return e.Ending == wire.Succeeded && isSubmission(e.report) && len(e.Problems) > 0 && !e.attempts.SentBack
 }
 
 func undeliveredNote(result wire.Result) string {
@@ -92,8 +93,9 @@ func undeliveredNote(result wire.Result) string {
 	return "This is not done, because the work could not be delivered as it stands. Nothing was deleted.\n\n" + stringx.Fence(reasons)
 }
 
-// decide applies the first rule that fits. An agent's report is only a claim.
-func decide(e ending) outcome {
+// decide picks the outcome by the first rule that matches. An agent's report of done is not enough: the check and the
+// delivery must succeed too.
+func decide(e outcomeInput) outcome {
 	switch {
 	case e.issueParked || e.Ending == wire.Cancelled:
 		return outcome{}
@@ -101,14 +103,14 @@ func decide(e ending) outcome {
 		return afterQuota(e)
 	case e.Ending != wire.Succeeded:
 		return afterFailure(e)
-	case e.undeliveredComment:
+	case e.unseenInput:
 		return outcome{status: enum.IssueInProgress, wake: true}
 	case e.waitsForPerson:
 		return outcome{status: enum.IssueInReview}
 	case e.report == ReportBlocked || e.waitsForOthers:
 		return outcome{status: enum.IssueBlocked}
-	case e.goesBack():
-		next := successor{reason: wakeUndeliverable, tries: tries{FailedChecks: e.tries.FailedChecks, SentBack: true}}
+	case e.returnsToAgent():
+		next := successor{reason: wakeUndeliverable, attempts: attempts{FailedChecks: e.attempts.FailedChecks, SentBack: true}}
 		return outcome{status: enum.IssueInProgress, successor: &next}
 	case e.report == ReportDone && e.Check != nil && !e.Check.Passed && len(e.Problems) == 0:
 		return afterFailedCheck(e)
@@ -125,17 +127,19 @@ func decide(e ending) outcome {
 	}
 }
 
-func afterQuota(e ending) outcome {
-	next := successor{reason: wakeQuota, tries: e.tries}
-	next.tries.QuotaSince = cmp.Or(e.tries.QuotaSince, e.now.UnixMilli())
-	next.tries.QuotaRefusals++
-	giveUp := time.UnixMilli(next.tries.QuotaSince).Add(maxQuotaWait)
+// afterQuota schedules a retry for when the provider's quota resets, or with exponential backoff if that time is unknown.
+// After maxQuotaWait it blocks the issue.
+func afterQuota(e outcomeInput) outcome {
+	next := successor{reason: wakeQuota, attempts: e.attempts}
+	next.attempts.QuotaSince = cmp.Or(e.attempts.QuotaSince, e.now.UnixMilli())
+	next.attempts.QuotaRefusals++
+	giveUp := time.UnixMilli(next.attempts.QuotaSince).Add(maxQuotaWait)
 	if !e.now.Before(giveUp) {
 		return blocked("The provider has refused for a day: %s", e.Reason)
 	}
 	next.notBefore = e.Quota.ResetAt
 	if !next.notBefore.After(e.now) {
-		next.notBefore = e.now.Add(min(firstQuotaBackOff<<min(e.tries.QuotaRefusals, 10), maxQuotaBackOff))
+		next.notBefore = e.now.Add(min(firstQuotaBackOff<<min(e.attempts.QuotaRefusals, 10), maxQuotaBackOff))
 	}
 	if next.notBefore.After(giveUp) {
 		next.notBefore = giveUp
@@ -143,23 +147,26 @@ func afterQuota(e ending) outcome {
 	return outcome{successor: &next}
 }
 
-func afterFailure(e ending) outcome {
-	next := successor{reason: wakeRetry, tries: e.tries}
-	next.tries.QuotaRefusals, next.tries.QuotaSince = 0, 0
+// afterFailure retries the run, or blocks the issue if no retry is left. The first maxFreeInterruptions interruptions do not
+// count as retries.
+func afterFailure(e outcomeInput) outcome {
+	next := successor{reason: wakeRetry, attempts: e.attempts}
+	next.attempts.QuotaRefusals, next.attempts.QuotaSince = 0, 0
 	switch {
-	case e.Ending == wire.Interrupted && e.tries.Interruptions < maxFreeInterruptions:
-		next.tries.Interruptions++
-	case e.tries.Retries < maxRetries:
-		next.tries.Retries++
+	case e.Ending == wire.Interrupted && e.attempts.Interruptions < maxFreeInterruptions:
+		next.attempts.Interruptions++
+	case e.attempts.Retries < maxRetries:
+		next.attempts.Retries++
 	default:
 		return blocked("The run and its retry did not succeed: %s", e.Reason)
 	}
 	return outcome{successor: &next}
 }
 
-func afterFailedCheck(e ending) outcome {
-	next := successor{reason: wakeCheckFailed, tries: tries{FailedChecks: e.tries.FailedChecks + 1}}
-	if next.tries.FailedChecks >= maxChecks {
+// afterFailedCheck returns the work to the agent, or blocks the issue once the check has failed maxChecks times.
+func afterFailedCheck(e outcomeInput) outcome {
+	next := successor{reason: wakeCheckFailed, attempts: attempts{FailedChecks: e.attempts.FailedChecks + 1}}
+	if next.attempts.FailedChecks >= maxChecks {
 		return blocked("The check failed %d times. Its last output:\n\n%s", maxChecks, stringx.Fence(e.Check.Output))
 	}
 	return outcome{status: enum.IssueInProgress, successor: &next}

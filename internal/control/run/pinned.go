@@ -37,9 +37,15 @@ func (s *Service) Task(ctx context.Context, actor control.Actor, id string) (Tas
 	if err != nil || row.StartedAt == 0 {
 		return Task{}, err
 	}
-	given, err := givenTo(ctx, s.Store.Queries, row)
-	return Task{Text: given.Task, Check: given.Check}, err
+	inputs, err := startInputsOf(ctx, s.Store.Queries, row)
+	return Task{Text: inputs.Task, Check: inputs.Check}, err
 }
+
+// The values of Part.Part, other than the default, which selects the instructions.
+const (
+	partSkill = "skill"
+	partTools = "tools"
+)
 
 // Part names a folder of a run's context.
 type Part struct {
@@ -58,7 +64,7 @@ func (s *Service) PinnedFiles(
 	return skill.PageFiles(files, p)
 }
 
-// PinnedFile returns one of them.
+// PinnedFile returns one file from a part of a run's context.
 func (s *Service) PinnedFile(ctx context.Context, actor control.Actor, id string, part Part, path string) (skill.FileContent, error) {
 	files, err := s.filesOf(ctx, actor, id, part)
 	if err != nil {
@@ -76,9 +82,9 @@ func (s *Service) filesOf(ctx context.Context, actor control.Actor, id string, p
 	switch {
 	case err != nil:
 		return nil, err
-	case part.Part == "tools":
+	case part.Part == partTools:
 		return s.definitions(ctx, pinned.Tools.Tools)
-	case part.Part != "skill":
+	case part.Part != partSkill:
 		return s.Pin.Skills.PinnedFiles(ctx, manifest.Skill{Bundle: pinned.Instructions.Bundle})
 	}
 	for _, pin := range pinned.Skills {

@@ -17,8 +17,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// kept is work on an issue that is in one runner's workspace, and not on a pushed branch. The zero value is none.
-type kept struct {
+// localWork is work on an issue that is in one runner's workspace and not on a pushed branch. The zero value means that
+// there is none.
+type localWork struct {
 	runnerID, runID string
 	// reason says what the work is, and why it stayed there.
 	reason string
@@ -26,31 +27,33 @@ type kept struct {
 	stored bool
 }
 
-func (k kept) elsewhere(runnerID string) bool { return k.runnerID != "" && k.runnerID != runnerID }
+func (k localWork) elsewhere(runnerID string) bool { return k.runnerID != "" && k.runnerID != runnerID }
 
 // missingOn reports whether a run on that runner starts without some of the work.
-func (k kept) missingOn(runnerID string) bool { return k.elsewhere(runnerID) && !k.stored }
+func (k localWork) missingOn(runnerID string) bool { return k.elsewhere(runnerID) && !k.stored }
 
-func keptWork(ctx context.Context, q *db.Queries, issueID string) (kept, error) {
+// localWorkOf returns the issue's unpushed work, according to its newest run that had a workspace.
+func localWorkOf(ctx context.Context, q *db.Queries, issueID string) (localWork, error) {
 	rows, err := q.ListLastStandardRuns(ctx, issueID)
 	for _, row := range rows {
-		if work, decided, err := workKeptBy(ctx, q, row); decided || err != nil {
+		if work, decided, err := localWorkLeftBy(ctx, q, row); decided || err != nil {
 			return work, err
 		}
 	}
-	return kept{}, err
+	return localWork{}, err
 }
 
-// workKeptBy says what one run left on its runner. It is not decided for a run that was never prepared, which has done nothing.
-func workKeptBy(ctx context.Context, q *db.Queries, row db.Run) (work kept, decided bool, err error) {
+// localWorkLeftBy returns the work that one run left on its runner. decided is false if the run's workspace was never
+// prepared: such a run did nothing, so an earlier run determines the answer.
+func localWorkLeftBy(ctx context.Context, q *db.Queries, row db.Run) (work localWork, decided bool, err error) {
 	facts, err := factsOf(row)
 	switch {
 	case err != nil || facts.Delivery != nil && facts.result().Complete():
-		return kept{}, true, err
+		return localWork{}, true, err
 	case facts.Sandbox == nil:
-		return kept{}, false, nil
+		return localWork{}, false, nil
 	}
-	work = kept{runnerID: row.RunnerID, runID: row.ID}
+	work = localWork{runnerID: row.RunnerID, runID: row.ID}
 	switch {
 	case facts.DeliveryReason != nil:
 		work.reason = *facts.DeliveryReason
@@ -62,7 +65,7 @@ func workKeptBy(ctx context.Context, q *db.Queries, row db.Run) (work kept, deci
 	default:
 		folder, err := q.GetIssueFolder(ctx, row.IssueID)
 		if ignoreMissing(err) != nil {
-			return kept{}, true, err
+			return localWork{}, true, err
 		}
 		work.stored = folder.Complete && folder.RunID >= row.ID
 		work.reason = "Not all of the run's files were stored with the issue. They are in BELAY_HOME/workspaces/" + row.IssueID
@@ -70,17 +73,18 @@ func workKeptBy(ctx context.Context, q *db.Queries, row db.Run) (work kept, deci
 	return work, true, nil
 }
 
-// tellOfLeftWork keeps work in the inbox when the issue goes on without it, on another runner.
-func tellOfLeftWork(ctx context.Context, tx *store.Tx, on db.Issue, runnerID string) error {
-	left, err := keptWork(ctx, tx.Queries, on.ID)
+// notifyOfLeftWork raises a notice if the issue is about to continue on runnerID without work that is on another runner.
+func notifyOfLeftWork(ctx context.Context, tx *store.Tx, on db.Issue, runnerID string) error {
+	left, err := localWorkOf(ctx, tx.Queries, on.ID)
 	if err != nil || !left.missingOn(runnerID) {
 		return err
 	}
-	return left.tell(ctx, tx, on)
+	return left.notify(ctx, tx, on)
 }
 
-// tell raises a notice about the run, so that a push from elsewhere does not clear it.
-func (k kept) tell(ctx context.Context, tx *store.Tx, on db.Issue) error {
+// notify raises the notice about this work. Its subject is the run and not the issue, so that a push from another runner
+// does not clear it.
+func (k localWork) notify(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	return notice.Raise(ctx, tx, notice.Draft{
 		CompanyID: on.CompanyID, Kind: notice.Undelivered, SubjectID: k.runID, IssueID: on.ID, Command: "belay run show " + k.runID,
 		Title:  fmt.Sprintf("%s went on without work that is on another runner: %s", on.Identifier, on.Title),
@@ -88,8 +92,9 @@ func (k kept) tell(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	})
 }
 
-// NotifyOfLateWork corrects the inbox once a batch that Append has stored holds the end of an interrupted run. Its runner may
-// report after the issue has gone on elsewhere, and only then does the server learn whether it worked, or pushed after all.
+// NotifyOfLateWork updates the inbox after Append has stored the late result of an interrupted run. The runner may report
+// after the issue has continued on another runner. Only then does the server learn whether the run left work behind, or
+// pushed it after all.
 func (s *Service) NotifyOfLateWork(ctx context.Context, batch wire.Events) error {
 	if !slices.ContainsFunc(batch.Events, func(event wire.Event) bool { return event.Result != nil }) {
 		return nil
@@ -98,7 +103,7 @@ func (s *Service) NotifyOfLateWork(ctx context.Context, batch wire.Events) error
 		return ignoreMissing(err)
 	}
 	return s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
-		left, _, err := workKeptBy(ctx, tx.Queries, row)
+		left, _, err := localWorkLeftBy(ctx, tx.Queries, row)
 		if err != nil {
 			return err
 		}
@@ -115,11 +120,11 @@ func (s *Service) NotifyOfLateWork(ctx context.Context, batch wire.Events) error
 		if err != nil {
 			return err
 		}
-		return left.tell(ctx, tx, on)
+		return left.notify(ctx, tx, on)
 	})
 }
 
-// awaitedWork says which other issue's work a run cannot start without, if any.
+// awaitedWork describes the work on another issue that a run must wait for. It is empty if there is none.
 func awaitedWork(ctx context.Context, q *db.Queries, issueID string) (string, error) {
 	if parent, err := q.GetLiveMaker(ctx, issueID); !store.IsNoRows(err) {
 		return "the end of the run on " + parent + ", whose work it starts from", err
@@ -130,9 +135,9 @@ func awaitedWork(ctx context.Context, q *db.Queries, issueID string) (string, er
 	return "", nil
 }
 
-// suits reports whether a run can start on a runner: that has the agent's labels, and no other
-// that is there holds the issue's only copy of some work.
-func suits(ctx context.Context, q *db.Queries, to *fleet.HostSession, due db.ListDueRunsRow) (bool, error) {
+// canRunOn reports whether a run can start on a runner now. The runner must have the agent's labels, the run must not be
+// waiting for another issue's work, and no other suitable online runner may have unpushed work on the issue.
+func canRunOn(ctx context.Context, q *db.Queries, to *fleet.HostSession, due db.ListDueRunsRow) (bool, error) {
 	settings, err := jsonx.Decode[org.Settings](due.Settings)
 	if err != nil || !to.Serves(settings.RunnerLabels) {
 		return false, err
@@ -140,7 +145,7 @@ func suits(ctx context.Context, q *db.Queries, to *fleet.HostSession, due db.Lis
 	if awaited, err := awaitedWork(ctx, q, due.Run.IssueID); awaited != "" || err != nil {
 		return false, err
 	}
-	work, err := keptWork(ctx, q, due.Run.IssueID)
+	work, err := localWorkOf(ctx, q, due.Run.IssueID)
 	if err != nil || !work.elsewhere(to.Holder) {
 		return err == nil, err
 	}
@@ -148,7 +153,7 @@ func suits(ctx context.Context, q *db.Queries, to *fleet.HostSession, due db.Lis
 	return !slices.Contains(fitting, work.runnerID), err
 }
 
-// waitingFor says why a queued run has not started. It is unserved if no runner that is there could take it.
+// waitingFor says why a queued run has not started. unserved is true if no online runner could execute it.
 func waitingFor(ctx context.Context, q *db.Queries, row db.Run) (what string, unserved bool, err error) {
 	if row.NotBefore > store.Now() {
 		return "the provider's quota", false, nil
@@ -169,15 +174,15 @@ func waitingFor(ctx context.Context, q *db.Queries, row db.Run) (what string, un
 	case len(fitting) == 0:
 		return "a runner; none is online", true, nil
 	}
-	work, err := keptWork(ctx, q, row.IssueID)
+	work, err := localWorkOf(ctx, q, row.IssueID)
 	if len(fitting) > 1 && slices.Contains(fitting, work.runnerID) {
 		return "a free place on " + fleet.NameOf(ctx, q, work.runnerID) + ", which holds the issue's files", false, err
 	}
 	return "a free place on a runner", false, err
 }
 
-// tellOfUnserved raises a notice for each run that has waited a whole lease with no runner to take it.
-func (s *Service) tellOfUnserved(ctx context.Context) error {
+// notifyOfUnserved raises a notice for each run that has been queued for a full lease period and that no online runner can execute.
+func (s *Service) notifyOfUnserved(ctx context.Context) error {
 	for after := ""; ; {
 		due, err := s.Store.ListDueRuns(ctx, db.ListDueRunsParams{Now: store.Now(), After: after, Max: claimBatch})
 		if err != nil || len(due) == 0 {
@@ -185,7 +190,7 @@ func (s *Service) tellOfUnserved(ctx context.Context) error {
 		}
 		for _, row := range due {
 			after = row.Run.ID
-			what, unserved, _ := waitingFor(ctx, s.Store.Queries, row.Run) // the next round looks again
+			what, unserved, _ := waitingFor(ctx, s.Store.Queries, row.Run) // on an error, the next round retries
 			if !unserved || store.Now()-row.Run.CreatedAt < s.Lease.Milliseconds() {
 				continue
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// InlineBytes is the most that a result may hold and still be shown whole.
+// InlineBytes is the size of the largest result that is returned inline and in full.
 const InlineBytes = 24 << 10
 
 // Receipt is the record of one mutation by a run.

@@ -9,8 +9,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// relate tells a run of the branches in its repository that its issue builds on.
-func relate(ctx context.Context, q *db.Queries, on db.Issue, repository string, issue *wire.Issue) error {
+// addRelatedBranches adds to issue the branches that it builds on: those of its blockers, sub-issues and parent in the same
+// repository.
+func addRelatedBranches(ctx context.Context, q *db.Queries, on db.Issue, repository string, issue *wire.Issue) error {
 	if repository == "" {
 		return nil
 	}
@@ -28,7 +29,8 @@ func relate(ctx context.Context, q *db.Queries, on db.Issue, repository string, 
 	if issue.Children, err = branchesOf(ctx, q, repository, children...); err != nil || on.BranchBase != nil {
 		return err
 	}
-	// A sub-issue inherits its parent's baseRef, so only another one is a wish to start elsewhere.
+	// Find the nearest ancestor that has a branch. A sub-issue inherits its parent's baseRef, so only a different baseRef
+	// means that it should start somewhere else.
 	for above := on; above.ParentID != nil && issue.Parent == nil; {
 		if above, err = q.GetIssue(ctx, *above.ParentID); err != nil || on.BaseRef != nil && *on.BaseRef != ptr.Value(above.BaseRef) {
 			return err
@@ -44,6 +46,7 @@ func relate(ctx context.Context, q *db.Queries, on db.Issue, repository string, 
 	return nil
 }
 
+// branchesOf returns the branches of those issues that have one in the given repository.
 func branchesOf(ctx context.Context, q *db.Queries, repository string, issues ...db.Issue) (related []wire.Related, err error) {
 	for _, other := range issues {
 		if other.ProjectID == nil || other.Branch == nil {
@@ -56,11 +59,11 @@ func branchesOf(ctx context.Context, q *db.Queries, repository string, issues ..
 		if project.Repository != repository {
 			continue
 		}
-		kept, err := keptWork(ctx, q, other.ID)
+		local, err := localWorkOf(ctx, q, other.ID)
 		if err != nil {
 			return nil, err
 		}
-		found := wire.Related{Identifier: other.Identifier, Branch: *other.Branch, Undelivered: kept.runnerID != ""}
+		found := wire.Related{Identifier: other.Identifier, Branch: *other.Branch, Undelivered: local.runnerID != ""}
 		if merge := issue.MergeOf(other); merge != nil {
 			found.MergedAs = merge.Commit
 		}

@@ -34,7 +34,7 @@ type ReplayTerms struct {
 	Live       bool              `json:"live,omitempty" doc:"Let the trials change other issues and outside services"`
 }
 
-// trial is what one arm of a replay is queued with.
+// trial holds the settings for one kind of run in a replay: the control, or the variation.
 type trial struct {
 	model, toolNames string
 	context          manifest.Context
@@ -47,7 +47,7 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 	if err != nil {
 		return Replay{}, err
 	}
-	from, err := s.sideOf(ctx, original)
+	from, err := s.detailsOf(ctx, original)
 	if err != nil {
 		return Replay{}, err
 	}
@@ -69,7 +69,7 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 			audit.Subject{CompanyID: row.CompanyID, Type: "run", ID: original.ID}, "replayed", terms); err != nil {
 			return Replay{}, err
 		}
-		if err := judgeByProject(ctx, tx, &from.given); err != nil {
+		if err := defaultToProjectCheck(ctx, tx, &from.inputs); err != nil {
 			return Replay{}, err
 		}
 		for _, arm := range slices.Repeat(arms, terms.Repeat) {
@@ -81,9 +81,10 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 	})
 }
 
-// checkReplay refuses a replay that could not be true to its original, and names the secrets that it goes without.
+// checkReplay refuses a replay that cannot reproduce the original run's conditions. It returns the names of the secret
+// variables that are withheld from the replay.
 func (s *Service) checkReplay(
-	ctx context.Context, actor control.Actor, original db.Run, from side, terms ReplayTerms,
+	ctx context.Context, actor control.Actor, original db.Run, from runDetails, terms ReplayTerms,
 ) (withheld []string, err error) {
 	agent, _, err := org.FindAgent(control.System, original.AgentID)(ctx, s.Store.Queries)
 	switch {
@@ -110,8 +111,8 @@ func (s *Service) checkReplay(
 	return slices.DeleteFunc(names, func(name string) bool { _, kept := agent.Env[name]; return kept }), err
 }
 
-// asReplayed gives the agent the run's model. If the run is contained, it also takes away the secrets
-// with which the agent's own shell could change an outside service.
+// asReplayed sets the agent's model to the run's. For a contained run it also removes the agent's secrets, except model
+// keys, so that the agent cannot change an external service from its shell.
 func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 	facts, err := factsOf(row)
 	switch {
@@ -132,7 +133,7 @@ func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 }
 
 // arms returns the trials of one round: the control, if there is one, and the replay itself.
-func (s *Service) arms(ctx context.Context, original db.Run, from side, terms ReplayTerms) ([]trial, error) {
+func (s *Service) arms(ctx context.Context, original db.Run, from runDetails, terms ReplayTerms) ([]trial, error) {
 	same := trial{model: from.Model, toolNames: original.ToolNames, context: from.context, control: true}
 	varied, err := s.vary(ctx, original.CompanyID, same, terms)
 	if err != nil {
@@ -150,13 +151,15 @@ func (s *Service) arms(ctx context.Context, original db.Run, from side, terms Re
 	return arms, nil
 }
 
+// vary applies the replay's variation, if it has one, to a copy of the original run's settings.
 func (s *Service) vary(ctx context.Context, companyID string, t trial, terms ReplayTerms) (_ trial, err error) {
 	t.control = false
-	switch given := slices.DeleteFunc([]bool{terms.Model != "", terms.Skill != nil, terms.NoAPITools}, func(is bool) bool { return !is }); {
-	case len(given) > 1:
+	variations := slices.DeleteFunc([]bool{terms.Model != "", terms.Skill != nil, terms.NoAPITools}, func(set bool) bool { return !set })
+	switch {
+	case len(variations) > 1:
 		return t, fault.New(fault.Invalid,
 			"a replay varies one thing, so that a difference has one cause; give one of model, skill and noApiTools")
-	case len(given) == 0 && terms.Control:
+	case len(variations) == 0 && terms.Control:
 		return t, fault.New(fault.Invalid, "control needs a variation to compare with; give one of model, skill and noApiTools")
 	case terms.Skill != nil:
 		if t.context.Skills, err = s.Pin.Skills.Repin(ctx, companyID, t.context.Skills, *terms.Skill); err != nil {
@@ -179,8 +182,8 @@ func (s *Service) vary(ctx context.Context, companyID string, t trial, terms Rep
 	return t, err
 }
 
-// judgeByProject lets a check that the project got later judge the replay of a run that had none.
-func judgeByProject(ctx context.Context, tx *store.Tx, g *given) error {
+// defaultToProjectCheck gives the replay the project's current check, if the original run had none.
+func defaultToProjectCheck(ctx context.Context, tx *store.Tx, g *startInputs) error {
 	if g.ProjectID == nil {
 		return nil
 	}
@@ -192,11 +195,11 @@ func judgeByProject(ctx context.Context, tx *store.Tx, g *given) error {
 	return err
 }
 
-func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, replayID string, from side, live bool) error {
+func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, replayID string, from runDetails, live bool) error {
 	made, err := issue.Insert(ctx, tx, actor, from.CompanyID, issue.Draft{
-		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.given.Title, maxTitleBytes),
+		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.inputs.Title, maxTitleBytes),
 		Fields: issue.Fields{
-			Description: &from.given.Description, ProjectID: jsonx.SetTo(ptr.Value(from.given.ProjectID)),
+			Description: &from.inputs.Description, ProjectID: jsonx.SetTo(ptr.Value(from.inputs.ProjectID)),
 			BaseRef:    jsonx.SetTo(ptr.Value(from.BaseCommit)),
 			Scheduling: issue.Scheduling{Status: new(enum.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
 		},
@@ -207,20 +210,21 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 	if err := tx.DeleteWake(ctx, made.ID, from.AgentID); err != nil {
 		return err
 	}
-	if err := tx.SetIssueOrigin(ctx, made.ID, from.given.OriginConnectionID); err != nil {
+	if err := tx.SetIssueOrigin(ctx, made.ID, from.inputs.OriginConnectionID); err != nil {
 		return err
 	}
 	on, err := tx.GetIssue(ctx, made.ID)
 	if err != nil {
 		return err
 	}
-	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, from.AgentID)); holder != nil || err != nil {
-		return cmp.Or(err,
-			error(fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")))
+	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, from.AgentID)); err != nil {
+		return err
+	} else if holder != nil {
+		return fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")
 	}
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,
-		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: jsonx.Encode(tries{}),
+		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: jsonx.Encode(attempts{}),
 		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: jsonx.Encode(Facts{Provider: from.Provider, Model: t.model}),
 		ReplayID: &replayID, ReplayControl: t.control, Contained: !live,
 	})
@@ -230,13 +234,14 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(t.context)); err != nil {
 		return err
 	}
-	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(from.given))
+	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(from.inputs))
 }
 
 // maxTitleBytes keeps a trial's title within what an issue's may be.
 const maxTitleBytes = 490
 
-// closeTrial ends a trial's issue with its one run: a retry would not start from the same state.
+// closeTrial closes a trial's issue when its only run ends. A trial is never retried, since a retry would not start from the
+// same state.
 func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, result wire.Result) error {
 	status := enum.IssueCancelled
 	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Mergeable() {
@@ -245,5 +250,5 @@ func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, resu
 	if parked(on.Status) || ptr.Value(on.AssigneeAgentID) != row.AgentID {
 		return nil // a person has taken it over
 	}
-	return issue.Move(ctx, tx, after(row), on, status)
+	return issue.Move(ctx, tx, systemActorFor(row), on, status)
 }

@@ -15,32 +15,33 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// maxChain is how many runs may follow from each other with no person or routine having a part.
+// maxChain is how many runs in a row may trigger each other without a person or a routine being involved.
 const maxChain = 10
 
-// part is the role and the mode in which a wake's agent would run.
-type part struct {
+// roleAndMode is the role and the work mode in which a wake's agent would run.
+type roleAndMode struct {
 	role enum.RunRole
 	mode enum.WorkMode
 }
 
-// partFor has no role if the wake has lost its cause. A mention of anyone but the assignee of an
-// open issue consults them, and they change nothing.
-func partFor(w db.Wake, on db.Issue) part {
+// roleAndModeFor returns an empty role if the wake is obsolete. A mentioned agent that is not the assignee of an active
+// issue is only consulted, and runs read-only.
+func roleAndModeFor(w db.Wake, on db.Issue) roleAndMode {
 	switch {
 	case ptr.Value(on.AssigneeAgentID) == w.AgentID && !parked(on.Status):
-		return part{enum.RoleAssignee, on.WorkMode}
+		return roleAndMode{enum.RoleAssignee, on.WorkMode}
 	case w.Reason == string(wake.Mention):
-		return part{enum.RoleConsulted, enum.ModeAsk}
+		return roleAndMode{enum.RoleConsulted, enum.ModeAsk}
 	default:
-		return part{}
+		return roleAndMode{}
 	}
 }
 
-// parked is true for the statuses in which a person has taken an issue away from its agent.
+// parked reports whether the status keeps the assignee from working: the issue is closed or in the backlog.
 func parked(status enum.IssueStatus) bool { return status.Closed() || status == enum.IssueBacklog }
 
-// hasWork is false when a provider would start for nothing. It marks an issue that has to wait as blocked.
+// hasWork reports whether the wake is worth a run. It also marks the issue as blocked if it has open blockers, and stops a
+// chain that has reached maxChain.
 func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, role enum.RunRole) (bool, error) {
 	if role == "" {
 		return false, nil
@@ -65,6 +66,8 @@ func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, role enu
 var chainNotice = fmt.Sprintf("Agents have woken each other for %d runs in a row with no person taking part, "+
 	"so the next run was not started. Comment to go on.", maxChain)
 
+// stopChain reports that the chain of runs has reached maxChain, with a notice and a comment. For the assignee it also
+// blocks the issue.
 func stopChain(ctx context.Context, tx *store.Tx, on db.Issue, role enum.RunRole) error {
 	latest, err := tx.ListLatestComments(ctx, on.ID, store.LastID, 1)
 	if err == nil && role == enum.RoleAssignee {

@@ -26,9 +26,9 @@ type Service struct {
 	Store   *store.Store
 	Pin     *pin.Service
 	Secrets *secret.Service
-	// Lease is how long a claim or a renewal holds a run.
+	// Lease is how long a lease lasts after a claim or a renewal.
 	Lease time.Duration
-	// ModelKeys names the variables that hold a key to a model's vendor.
+	// ModelKeys names the environment variables that hold API keys for model vendors.
 	ModelKeys []string
 	Log       *slog.Logger
 }
@@ -65,7 +65,7 @@ func (r Run) Live() bool { return live(r.Status) }
 
 func live(status enum.RunStatus) bool { return status == enum.RunQueued || status == enum.RunRunning }
 
-// Facts are what is learnt about a run as it goes.
+// Facts are the details of a run that are recorded as it progresses. They are stored as JSON in its row.
 type Facts struct {
 	Provider        enum.Provider `json:"provider"`
 	ProviderVersion string        `json:"providerVersion"`

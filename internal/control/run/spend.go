@@ -21,8 +21,8 @@ func scopeOf(on db.Issue, agentID string) spend.Scope {
 	return spend.Scope{CompanyID: on.CompanyID, AgentID: agentID, ProjectID: ptr.Value(on.ProjectID)}
 }
 
-// count charges for the admission of a run.
-func count(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
+// chargeAdmission counts a newly queued run against its budgets.
+func chargeAdmission(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
 	facts, err := factsOf(row)
 	if err != nil {
 		return err
@@ -34,12 +34,13 @@ func count(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
 	return budget.Charge(ctx, tx, row.ID, charge, false)
 }
 
-// charge charges for the usage among a run's new events, which may stop this run and others.
-func charge(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Event, facts *Facts) error {
+// chargeUsage charges the usage in a run's new events to its budgets. Exhausting a budget may stop this run and others.
+func chargeUsage(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Event, facts *Facts) error {
 	var readings []spend.Reading
 	var ending bool
 	for _, event := range events {
-		if ending = event.Result != nil; event.Usage != nil {
+		ending = event.Result != nil
+		if event.Usage != nil {
 			readings = append(readings, spend.Reading{Model: cmp.Or(event.Name, facts.Model), Usage: *event.Usage})
 		}
 	}
@@ -54,24 +55,25 @@ func charge(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Event, 
 	return budget.Charge(ctx, tx, row.ID, charged, ending)
 }
 
-// resume queues the successor that has waited in a wake, if there is one and it still fits the issue.
-func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as part) (resumed bool, err error) {
+// resume queues the retry that is stored in a wake, if there is one and its role and mode still apply.
+func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as roleAndMode) (resumed bool, err error) {
 	if w.Sequel == nil {
 		return false, nil
 	}
-	sequel, err := jsonx.Decode[wake.PendingRetry](*w.Sequel)
+	retry, err := jsonx.Decode[wake.PendingRetry](*w.Sequel)
 	if err != nil {
 		return false, err
 	}
-	previous, err := tx.GetRun(ctx, sequel.PreviousRunID)
-	if err != nil || as != (part{previous.Role, previous.WorkMode}) {
+	previous, err := tx.GetRun(ctx, retry.PreviousRunID)
+	if err != nil || as != (roleAndMode{previous.Role, previous.WorkMode}) {
 		return false, err
 	}
 	if w.Reason == string(wake.Reopened) {
-		sequel.NotBefore = 0 // as a person's resume does for a run that is queued
+		retry.NotBefore = 0 // a person's resume skips the delay, as it does for a queued run
 	}
-	previous.Chain, previous.ResponsibleUserID = w.Chain+1, cmp.Or(w.ResponsibleUserID, previous.ResponsibleUserID)
-	if err := succeed(ctx, tx, previous, on, sequel); err != nil || as.role == enum.RoleConsulted {
+	previous.Chain = w.Chain + 1
+	previous.ResponsibleUserID = cmp.Or(w.ResponsibleUserID, previous.ResponsibleUserID)
+	if err := queueSuccessor(ctx, tx, previous, on, retry); err != nil || as.role == enum.RoleConsulted {
 		return true, err
 	}
 	return true, issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// UnseenComments returns the people's comments that a runner's live runs have not seen, less those that sent has.
-// It brings sent up to date.
+// UnseenComments returns people's comments that a runner's live runs have not seen, except those that are already in sent.
+// It then sets sent to all of the unseen comments.
 func (s *Service) UnseenComments(ctx context.Context, runnerID string, sent map[wire.Steer]bool) (news []wire.Steer, err error) {
 	rows, err := s.Store.ListNewsForRunner(ctx, runnerID)
 	if err != nil {
@@ -22,7 +22,8 @@ func (s *Service) UnseenComments(ctx context.Context, runnerID string, sent map[
 	unseen := map[wire.Steer]bool{}
 	for _, row := range rows {
 		steer := wire.Steer{Lease: wire.Lease{RunID: row.RunID, Fence: row.Fence}, CommentID: row.CommentID}
-		if unseen[steer] = true; sent[steer] {
+		unseen[steer] = true
+		if sent[steer] {
 			continue
 		}
 		comment, err := s.Store.GetComment(ctx, row.CommentID)
@@ -39,8 +40,8 @@ func (s *Service) UnseenComments(ctx context.Context, runnerID string, sent map[
 	return news, nil
 }
 
-// steered records that a comment reached the agent, who now follows its author.
-func steered(ctx context.Context, tx *store.Tx, row db.Run, commentID string) error {
+// recordSteer records that a comment reached the running agent, which from then on acts for the comment's author.
+func recordSteer(ctx context.Context, tx *store.Tx, row db.Run, commentID string) error {
 	comment, err := tx.GetComment(ctx, stringx.Storable(commentID))
 	if err != nil || comment.IssueID != row.IssueID || row.Role != enum.RoleAssignee {
 		return ignoreMissing(err)

@@ -12,8 +12,8 @@ import (
 const reminder = "You stopped without a report. If work remains, go on with it. " +
 	"Then call finish_task, or block_task if you have it and cannot go on."
 
-// NextStep says what follows a turn that ended well: one reminder to an agent that made no report,
-// or the check if it has handed in its work. A command's clean exit is such a claim.
+// NextStep tells the runner what to do after a successful turn: remind an agent that made no report (once), or run the check
+// if the agent submitted its work. For the command provider, a clean exit counts as a report of done.
 func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.NextStep, err error) {
 	err = s.change(ctx, turn.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		facts, err := factsOf(row)
@@ -26,8 +26,9 @@ func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.Ne
 				return err
 			}
 		}
-		// Also while the issue waits for others, since they may close before the run ends.
-		next.Check, next.Summary = handsIn(row.Report) && row.WorkMode == enum.ModeStandard && row.Handoff == "", row.Summary
+		// Run the check even if the issue waits for other issues, since they may close before the run ends.
+		next.Check = isSubmission(row.Report) && row.WorkMode == enum.ModeStandard && row.Handoff == ""
+		next.Summary = row.Summary
 		if row.Report != "" || turn.Turn > 1 {
 			return nil
 		}
@@ -40,7 +41,8 @@ func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.Ne
 	return next, err
 }
 
-// needsNoReport is true for an assignee that has said in another way why it stops.
+// needsNoReport reports whether the assignee's reason for stopping is already clear: it handed the issue over, or waits for
+// other issues or for a person.
 func needsNoReport(ctx context.Context, tx *store.Tx, row db.Run) (bool, error) {
 	if row.Role != enum.RoleAssignee || row.Handoff != "" {
 		return row.Handoff != "", nil

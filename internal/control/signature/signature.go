@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// Sign is the MAC of a webhook's request, whether Belay receives it or sends it.
+// Sign returns the HMAC-SHA256 of a webhook request's timestamp and body, for both incoming and outgoing requests.
 func Sign(key, timestamp string, body []byte) []byte {
 	signer := hmac.New(sha256.New, []byte(key))
 	signer.Write([]byte(timestamp + "."))
@@ -25,7 +25,7 @@ func Sign(key, timestamp string, body []byte) []byte {
 const (
 	// tolerance is how far a request's timestamp may be from the server's clock.
 	tolerance = 5 * time.Minute
-	// maxNoteBytes is how much of a request's body reaches an issue.
+	// maxNoteBytes is how much of a request's body is copied into an issue.
 	maxNoteBytes = 16 << 10
 )
 
@@ -35,14 +35,15 @@ type Headers struct {
 	Signature string `header:"X-Belay-Signature" doc:"sha256= and, in hex, the HMAC-SHA256 under the route's secret of the timestamp, a dot and the body"`
 }
 
-// ErrUnsigned is the one answer to whoever lacks the secret, so it does not tell whether the route's entity exists.
+// ErrUnsigned is the error for every request without a valid signature, so it does not reveal whether the route's entity exists.
 var ErrUnsigned = fault.New(fault.Unauthorized, "the signature does not fit; send X-Belay-Timestamp as the Unix seconds of now, "+
 	"and X-Belay-Signature as sha256= and the hex HMAC-SHA256 of the timestamp, a dot and the body")
 
-// ErrDelivered answers a signed request that came before.
+// ErrDelivered is the error for a signed request that has been received before.
 var ErrDelivered = fault.New(fault.Conflict, "this request was delivered already; sign a new one with a new timestamp")
 
-// Verify returns the request's MAC, which names it. An empty key fits nothing, but costs the same work.
+// Verify checks the signature and the timestamp, and returns the request's MAC, which also identifies the request. An empty
+// key never verifies, but does the same work, so that timing reveals nothing.
 func (s Headers) Verify(key string, body []byte, now time.Time) ([]byte, error) {
 	mac := Sign(key, s.Timestamp, body)
 	given, notHex := hex.DecodeString(strings.TrimPrefix(s.Signature, "sha256="))
@@ -53,7 +54,7 @@ func (s Headers) Verify(key string, body []byte, now time.Time) ([]byte, error) 
 	return mac, nil
 }
 
-// FencedBody is a request's body as Markdown that its text cannot break out of.
+// FencedBody formats a request's body as Markdown, in a code fence that the body's own text cannot close.
 func FencedBody(body []byte) string {
 	text := stringx.Storable(string(body))
 	if strings.TrimSpace(text) == "" {

@@ -1,5 +1,5 @@
-// Package wake asks for runs to start and to stop. Any package does so inside its own write,
-// so the request is stored together with its cause.
+// Package wake requests that runs start and stop. Other packages call it inside their own transaction, so the request is
+// committed together with the change that caused it.
 package wake
 
 import (
@@ -27,10 +27,10 @@ const (
 	Resumed        Reason = "budget_released"
 )
 
-// OnlyForUnread is true for a wake that has no cause left once the agent has seen what a person wrote.
+// OnlyForUnread reports whether a wake for this reason becomes obsolete once the agent has seen the person's comment or answer.
 func (r Reason) OnlyForUnread() bool { return r == Comment || r == Answer }
 
-// Assignee wakes the issue's agent, if it has one and the issue is open to work.
+// Assignee wakes the issue's assigned agent, if there is one and the issue is neither closed nor in the backlog.
 func Assignee(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issue, reason Reason) error {
 	if issue.AssigneeAgentID == nil || issue.Status == enum.IssueBacklog || issue.Status.Closed() {
 		return nil
@@ -38,7 +38,7 @@ func Assignee(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.I
 	return Agent(ctx, tx, actor, issue, *issue.AssigneeAgentID, reason)
 }
 
-// Agent wakes one agent on an issue. Wakes that wait for the same agent and issue merge.
+// Agent wakes one agent on an issue. Pending wakes for the same agent and issue are merged into one.
 func Agent(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issue, agentID string, reason Reason) error {
 	if actor.Run != nil && actor.Run.Contained {
 		return nil

@@ -113,7 +113,7 @@ func (a *Authority) readDocument(ctx context.Context, c call, in readDocumentArg
 	return out, nil
 }
 
-// pieceOfDocument is as many whole characters of text as fit into room once they are escaped for JSON.
+// pieceOfDocument returns the longest prefix of text, in whole characters, that fits in room bytes when escaped for JSON.
 func pieceOfDocument(text string, room int) string {
 	for at, r := range text {
 		switch {

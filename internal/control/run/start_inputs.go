@@ -10,8 +10,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// given is what a run started with, beside its context. The issue and the project may change later.
-type given struct {
+// startInputs is a snapshot of what a run started with, apart from its context. It is stored because the issue and the
+// project may change later.
+type startInputs struct {
 	Task               string   `json:"task"`
 	Title              string   `json:"title"`
 	Description        string   `json:"description"`
@@ -23,30 +24,32 @@ type given struct {
 	At                 int64    `json:"at"`
 }
 
-func givenTo(ctx context.Context, q *db.Queries, row db.Run) (given, error) {
+func startInputsOf(ctx context.Context, q *db.Queries, row db.Run) (startInputs, error) {
 	stored, err := q.GetRunBrief(ctx, row.ID)
 	if store.IsNoRows(err) {
-		return given{}, fault.New(fault.Conflict, "the run %s has not started, so it has no task; choose one that ran", row.ID)
+		return startInputs{}, fault.New(fault.Conflict, "the run %s has not started, so it has no task; choose one that ran", row.ID)
 	}
 	if err != nil {
-		return given{}, err
+		return startInputs{}, err
 	}
-	return jsonx.Decode[given](stored)
+	return jsonx.Decode[startInputs](stored)
 }
 
-// giveTask writes the run's prompt and keeps it. A replay's run has had its own since it was queued.
-func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *wire.Start) (err error) {
+// setTask builds the run's prompt, puts it in start and stores the run's startInputs. A replay's run uses the inputs that
+// were stored when it was queued.
+func setTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *wire.Start) (err error) {
 	if row.ReplayID != nil {
-		again, err := givenTo(ctx, tx.Queries, row)
-		if start.Task, start.Issue.AsOf = again.Task, again.At; start.Project != nil {
-			start.Project.Setup, start.Project.Check = again.Setup, again.Check
+		inputs, err := startInputsOf(ctx, tx.Queries, row)
+		start.Task, start.Issue.AsOf = inputs.Task, inputs.At
+		if start.Project != nil {
+			start.Project.Setup, start.Project.Check = inputs.Setup, inputs.Check
 		}
 		return err
 	}
-	if start.Task, err = brief(ctx, tx, row, on, start.Project); err != nil {
+	if start.Task, err = taskPrompt(ctx, tx, row, on, start.Project); err != nil {
 		return err
 	}
-	g := given{
+	g := startInputs{
 		Task: start.Task, Title: on.Title, Description: on.Description, ProjectID: on.ProjectID,
 		OriginConnectionID: on.OriginConnectionID, Command: start.Agent.Command, At: tx.Now,
 	}
@@ -56,9 +59,9 @@ func giveTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start 
 	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(g))
 }
 
-// RepositoryOf is where the project of a run's issue has its repository now. It is empty if the project is gone.
+// RepositoryOf returns the current repository of the project that the run started in. It is empty if there is no such project.
 func RepositoryOf(ctx context.Context, q *db.Queries, row db.Run) (string, error) {
-	g, err := givenTo(ctx, q, row)
+	g, err := startInputsOf(ctx, q, row)
 	if err != nil || g.ProjectID == nil {
 		return "", retryError(ctx, err)
 	}

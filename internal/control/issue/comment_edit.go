@@ -32,7 +32,7 @@ func (s *Service) GetComment(ctx context.Context, actor control.Actor, id string
 func (s *Service) UpdateComment(ctx context.Context, actor control.Actor, id string, patch CommentPatch) (Comment, error) {
 	return control.Change(ctx, s.Store, actor, findComment(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
-			if !wrote(actor, row) {
+			if !isAuthor(actor, row) {
 				return Comment{}, fault.New(fault.Forbidden, "only its author may change a comment; add one of your own")
 			}
 			if row.Body = patch.Body; strings.TrimSpace(row.Body) == "" {
@@ -49,7 +49,7 @@ func (s *Service) UpdateComment(ctx context.Context, actor control.Actor, id str
 func (s *Service) DeleteComment(ctx context.Context, actor control.Actor, id string) (Comment, error) {
 	return control.Change(ctx, s.Store, actor, findComment(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
-			if !wrote(actor, row) && !actor.Manages() {
+			if !isAuthor(actor, row) && !actor.Manages() {
 				return Comment{}, fault.New(fault.Forbidden, "only its author or an owner may delete a comment")
 			}
 			if err := tx.DeleteComment(ctx, row.ID); err != nil {
@@ -60,7 +60,7 @@ func (s *Service) DeleteComment(ctx context.Context, actor control.Actor, id str
 		})
 }
 
-func wrote(actor control.Actor, row db.Comment) bool {
+func isAuthor(actor control.Actor, row db.Comment) bool {
 	return ptr.Value(row.AuthorUserID) == actor.UserID && ptr.Value(row.AuthorAgentID) == actor.AgentID
 }
 

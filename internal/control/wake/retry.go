@@ -10,16 +10,17 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// PendingRetry is a successor that waits in a wake, since no run may be queued for now.
+// PendingRetry describes a run that will continue an earlier one. It is stored in a wake while no run may be queued, for
+// example because a budget is exhausted.
 type PendingRetry struct {
 	PreviousRunID string `json:"previousRunId"`
 	Reason        string `json:"reason"`
-	// Tries is as the run's row has it.
+	// Tries is the JSON of the retry counters, as in db.Run.Tries.
 	Tries     string `json:"tries"`
 	NotBefore int64  `json:"notBefore,omitempty"`
 }
 
-// Suspend cancels a live run, and leaves a wake by which its work goes on.
+// Suspend cancels a live run, and leaves a wake so that its work continues later.
 func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error {
 	if run.StopReason != "" {
 		return nil
@@ -29,7 +30,7 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 	}
 	switch {
 	case run.ReplayID != nil:
-		return nil // a second start would not be from the same state
+		return nil // a replay is not resumed, since it would not start from the original state
 	case run.Status == enum.RunRunning:
 		return Postpone(ctx, tx, run, PendingRetry{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
 	case run.PreviousRunID != nil:
@@ -37,19 +38,20 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 			PreviousRunID: *run.PreviousRunID, Reason: run.WakeReason, Tries: run.Tries, NotBefore: run.NotBefore,
 		})
 	default:
-		return again(ctx, tx, run, Reason(run.WakeReason))
+		return wakeAgain(ctx, tx, run, Reason(run.WakeReason))
 	}
 }
 
-// Postpone leaves a wake that admission turns into the sequel, in the run's role and chain.
-func Postpone(ctx context.Context, tx *store.Tx, run db.Run, sequel PendingRetry) error {
-	if err := again(ctx, tx, run, Resumed); err != nil {
+// Postpone stores retry in a wake. Admission later queues it, with the same role and chain count as run.
+func Postpone(ctx context.Context, tx *store.Tx, run db.Run, retry PendingRetry) error {
+	if err := wakeAgain(ctx, tx, run, Resumed); err != nil {
 		return err
 	}
-	return tx.SetWakeSequel(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(sequel)))
+	return tx.SetWakeSequel(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(retry)))
 }
 
-func again(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {
+// wakeAgain leaves a wake that repeats run. Admission adds one to the chain count, so the wake stores one less than the run's.
+func wakeAgain(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {
 	if run.Role == enum.RoleConsulted {
 		reason = Mention
 	}
@@ -60,7 +62,8 @@ func again(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {
 	})
 }
 
-// ReleaseHeld has admission look again at an issue's held wakes, which may have lost their cause or left their budget's scope.
+// ReleaseHeld makes admission reconsider the issue's wakes that a budget is holding back. After a change to the issue, they
+// may be obsolete or no longer covered by that budget.
 func ReleaseHeld(ctx context.Context, tx *store.Tx, issueID string) error {
 	released, err := tx.ReleaseIssueWakes(ctx, issueID)
 	if released > 0 {

@@ -23,12 +23,12 @@ type callArguments struct {
 	ResponseText *capture.Window `json:"responseText,omitempty" doc:"For a GET: return one page of the response's text as data"`
 }
 
-// screenOperation applies the operation's policy before anything is said about the other arguments.
-func (a *Authority) screenOperation(c call) error {
+// checkOperationPolicy refuses an operation that its policy forbids, before the other arguments are validated.
+func (a *Authority) checkOperationPolicy(c call) error {
 	var named struct {
 		OperationID string `json:"operationId"`
 	}
-	_ = json.Unmarshal(c.arguments, &named) // validation words what is wrong
+	_ = json.Unmarshal(c.arguments, &named) // schema validation reports malformed arguments later
 	if op, known := a.catalog().byID[named.OperationID]; known {
 		return op.Policy.Permit(op.Method, c.actor.Run.Mode(), op.Tool)
 	}
@@ -62,7 +62,7 @@ func (a *Authority) callAPI(ctx context.Context, c call, in callArguments) (apiR
 	return a.present(ctx, c, op, answer, in.ResponseText)
 }
 
-// maxShown is the size of the largest response that the call's result shows whole.
+// maxShown returns the size of the largest response that the call's result includes in full.
 func maxShown(window *capture.Window) int {
 	switch {
 	case window == nil:
@@ -70,25 +70,26 @@ func maxShown(window *capture.Window) int {
 	case window.OffsetBytes == 0:
 		return int(window.Limit())
 	default:
-		return 1 // no response is so small, and 0 would mean any
+		return 1 // a later page is never the full response; 0 would mean no limit
 	}
 }
 
+// mutateAPI runs an operation other than a GET, at most once per call id, and captures a large response.
 func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in callArguments) (apiResult, error) {
 	if in.ResponseText != nil {
 		return apiResult{}, fault.New(fault.Invalid,
 			"responseText is only for GET operations; leave it out, and page the result's artifact if it has one")
 	}
-	c.claim.Operation, c.claim.Status = op.ID, op.Status
-	c.claim.AlsoCommit = func(ctx context.Context, tx *store.Tx) error {
-		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, op.Status)
+	c.key.Operation, c.key.Status = op.ID, op.Status
+	c.key.AlsoCommit = func(ctx context.Context, tx *store.Tx) error {
+		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.key.Key, op.Status)
 	}
-	claimant := c.claimant()
-	request, err := a.newRequest(control.WithActor(ctx, claimant), op, c.actor.CompanyID, in)
+	keyedActor := c.actorWithKey()
+	request, err := a.newRequest(control.WithActor(ctx, keyedActor), op, c.actor.CompanyID, in)
 	if err != nil {
 		return apiResult{}, err
 	}
-	answer, err := control.Once(ctx, a.Store, claimant.Idempotency, func() (*response, error) { return a.dispatch(ctx, c, op, in, request) })
+	answer, err := control.Once(ctx, a.Store, keyedActor.Idempotency, func() (*response, error) { return a.dispatch(ctx, c, op, in, request) })
 	if _, replayed := errors.AsType[*control.StoredAnswer](err); err != nil && !replayed {
 		return apiResult{}, err
 	}
@@ -96,20 +97,22 @@ func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in call
 		return a.present(ctx, c, op, answer, nil)
 	}
 	if err == nil && answer.body.Len() <= run.InlineBytes && !looksCaptured(answer.body.Bytes()) {
-		return newResult(op, answer.status).holding(capture.Result{Inline: answer.body.Bytes()}), nil
+		return newResult(op, answer.status).withBody(capture.Result{Inline: answer.body.Bytes()}), nil
 	}
-	taken, err := a.Captures.TakeReceipt(ctx, c.actor, c.claim, captureName(op))
-	return newResult(op, op.Status).holding(taken), err
+	captured, err := a.Captures.TakeReceipt(ctx, c.actor, c.key, captureName(op))
+	return newResult(op, op.Status).withBody(captured), err
 }
 
-// looksCaptured spares most mutations a second look at their receipt. A route that lost to a copy of
-// the call answers with the copy's receipt, whose response may have been replaced by then.
+// looksCaptured reports whether body looks like a capture.Result. If a duplicate of the call committed first, the route
+// answers with that call's receipt, whose response may have been replaced by a capture. This test lets all other small
+// responses skip a second read of the receipt.
 func looksCaptured(body []byte) bool {
-	var taken capture.Result
-	return json.Unmarshal(body, &taken) == nil && (taken.Artifact != nil || taken.Failure != "")
+	var captured capture.Result
+	return json.Unmarshal(body, &captured) == nil && (captured.Artifact != nil || captured.Failure != "")
 }
 
-// dispatch runs the real route. A mutation that succeeded has been audited in its own commit.
+// dispatch serves the request with the real API handler and logs the call. A successful mutation is not logged here, since
+// its own transaction has done that.
 func (a *Authority) dispatch(ctx context.Context, c call, op Operation, in callArguments, request *http.Request) (*response, error) {
 	answer := newResponse()
 	if len(in.Files) == 0 {
@@ -128,6 +131,6 @@ func (a *Authority) dispatch(ctx context.Context, c call, op Operation, in callA
 
 func (a *Authority) recordCall(ctx context.Context, c call, op Operation, status int) error {
 	return a.Store.Write(ctx, c.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.claim.Key, status)
+		return audit.RecordAPICall(ctx, tx, c.actor, op.ID, c.key.Key, status)
 	})
 }

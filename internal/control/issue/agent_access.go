@@ -10,9 +10,9 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// checkReach keeps an agent from deciding on work in a repository that it was not given: for a run
-// that of its own issue, and for a key any in which its agent has another issue.
-func checkReach(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
+// checkRepositoryAccess stops an agent from directing work in a repository that it was not given. A run may use only its own
+// issue's project. An agent's key may use any project in which that agent has another issue.
+func checkRepositoryAccess(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
 	if !actor.IsAgent() || row.ProjectID == nil || actor.Run != nil && *row.ProjectID == ptr.Value(actor.Run.ProjectID) {
 		return nil
 	}
@@ -29,7 +29,7 @@ func checkReach(ctx context.Context, tx *store.Tx, actor control.Actor, row db.I
 	return err
 }
 
-// checkStaysBudgeted keeps an agent from taking work out of the project whose budget holds it.
+// checkStaysBudgeted stops an agent from escaping a project's budget by moving work out of the project.
 func checkStaysBudgeted(ctx context.Context, tx *store.Tx, actor control.Actor, from *string, row db.Issue) error {
 	if !actor.IsAgent() || from == nil || *from == ptr.Value(row.ProjectID) {
 		return nil
@@ -42,8 +42,8 @@ func checkStaysBudgeted(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	return err
 }
 
-// Owns reports whether the issue is the agent's own to arrange: a run's issue or a sub-issue of that,
-// or one that a key's agent is assigned.
+// Owns reports whether the agent may schedule the issue. A run owns its own issue and that issue's sub-issues. An agent's
+// key owns the issues that are assigned to the agent.
 func Owns(agent control.Actor, row db.Issue) bool {
 	if agent.Run == nil {
 		return ptr.Value(row.AssigneeAgentID) == agent.AgentID

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// A prompt holds every comment that is new to the agent whole, and only the gist of what came before.
+	// A prompt includes every comment that is new to the agent in full. These constants limit how much older history it includes.
 	briefComments     = 20
 	briefCommentBytes = 4 << 10
 	briefInteractions = 10
@@ -42,8 +42,8 @@ var wakeNotes = map[wake.Reason]string{
 	wake.ChildrenClosed: "All of this task's sub-tasks are closed now. Check their results and complete it.",
 }
 
-// brief writes the run's task prompt, and marks the comments in it as delivered.
-func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *wire.Project) (string, error) {
+// taskPrompt builds the run's task prompt, and marks the comments in it as seen by the agent.
+func taskPrompt(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *wire.Project) (string, error) {
 	sections := []string{fmt.Sprintf("# %s: %s", on.Identifier, on.Title)}
 	if on.Description != on.Title {
 		sections = append(sections, on.Description)
@@ -56,11 +56,11 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if project != nil && project.Check != "" && row.WorkMode == enum.ModeStandard {
 		sections = append(sections, checkNote(*project)+"\n\n"+stringx.Fence(project.Check))
 	}
-	line, err := predecessors(ctx, tx, row)
+	earlierRuns, err := predecessors(ctx, tx, row)
 	if err != nil {
 		return "", err
 	}
-	comments, err := briefConversation(ctx, tx, row, line)
+	comments, err := briefConversation(ctx, tx, row, earlierRuns)
 	if err != nil {
 		return "", err
 	}
@@ -75,12 +75,12 @@ func brief(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *
 	if len(decided) > 0 {
 		questions = slices.Concat(questions, []string{"## Calls that needed approval"}, decided)
 	}
-	kept, err := keptWork(ctx, tx.Queries, on.ID)
+	local, err := localWorkOf(ctx, tx.Queries, on.ID)
 	if err != nil {
 		return "", err
 	}
-	earlier, err := briefEarlierRuns(ctx, tx, line)
-	if kept.missingOn(row.RunnerID) {
+	earlier, err := briefEarlierRuns(ctx, tx, earlierRuns)
+	if local.missingOn(row.RunnerID) {
 		earlier = append(earlier, "The last run was on another machine, and the files that it did not push are not here.")
 	} else if len(earlier) > 0 {
 		earlier = append(earlier, "Your files are as you left them.")
@@ -97,35 +97,36 @@ func checkNote(project wire.Project) string {
 }
 
 // predecessors lists the runs that row continues, newest first.
-func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (line []db.Run, err error) {
+func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (earlierRuns []db.Run, err error) {
 	for row.PreviousRunID != nil {
 		if row, err = tx.GetRun(ctx, *row.PreviousRunID); err != nil {
 			return nil, err
 		}
-		line = append(line, row)
+		earlierRuns = append(earlierRuns, row)
 	}
-	return line, nil
+	return earlierRuns, nil
 }
 
-// newComments are those that no run has seen, and those seen only by runs that did not complete the work.
-func newComments(ctx context.Context, tx *store.Tx, issueID string, line []db.Run) ([]db.Comment, error) {
+// newComments returns the comments that no run has seen, and those seen only by the earlier runs, which did not complete the work.
+func newComments(ctx context.Context, tx *store.Tx, issueID string, earlierRuns []db.Run) ([]db.Comment, error) {
 	comments, err := tx.ListUndeliveredComments(ctx, issueID)
-	for i := 0; i < len(line) && err == nil; i++ {
+	for i := 0; i < len(earlierRuns) && err == nil; i++ {
 		var more []db.Comment
-		more, err = tx.ListDeliveredComments(ctx, &line[i].ID)
+		more, err = tx.ListDeliveredComments(ctx, &earlierRuns[i].ID)
 		comments = append(comments, more...)
 	}
 	return comments, err
 }
 
-func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.Run) ([]string, error) {
+// briefConversation returns the prompt sections with the issue's comments, and marks the new ones as seen.
+func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, earlierRuns []db.Run) ([]string, error) {
 	latest, err := tx.ListLatestComments(ctx, row.IssueID, store.LastID, briefComments)
 	if err != nil {
 		return nil, err
 	}
 	var unseen []db.Comment
 	if row.Role == enum.RoleAssignee {
-		unseen, err = newComments(ctx, tx, row.IssueID, line)
+		unseen, err = newComments(ctx, tx, row.IssueID, earlierRuns)
 	}
 	if err != nil || len(latest) == 0 {
 		return nil, err
@@ -154,7 +155,8 @@ func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, line []db.
 	return sections, issue.MarkSeen(ctx, tx, row.ID, unseen)
 }
 
-// briefQuestions tells of the latest questions to people, and marks their answers as delivered.
+// briefQuestions returns the prompt sections on the latest questions to people. For an assignee's run, it marks the answers
+// as seen.
 func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, error) {
 	rows, err := tx.ListLatestInteractions(ctx, row.IssueID, briefInteractions)
 	if err != nil || len(rows) == 0 {
@@ -174,11 +176,12 @@ func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, er
 	return sections, err
 }
 
-// briefEarlierRuns tells a successor why it runs, and what the receipts show was done already.
-func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (sections []string, err error) {
+// briefEarlierRuns returns the prompt sections that tell a successor why it was started, and which calls the earlier runs
+// already made according to their receipts.
+func briefEarlierRuns(ctx context.Context, tx *store.Tx, earlierRuns []db.Run) (sections []string, err error) {
 	var done []string
-	var toldOfCheck bool
-	for _, row := range line {
+	var checkReported bool
+	for _, row := range earlierRuns {
 		facts, err := factsOf(row)
 		if err != nil {
 			return nil, err
@@ -193,8 +196,8 @@ func briefEarlierRuns(ctx context.Context, tx *store.Tx, line []db.Run) (section
 					stringx.Fence(strings.Join(facts.Problems, "\n\n")))
 			}
 		}
-		if facts.Check != nil && !facts.Check.Passed && !toldOfCheck {
-			toldOfCheck = true
+		if facts.Check != nil && !facts.Check.Passed && !checkReported {
+			checkReported = true
 			sections = append(sections,
 				"You reported done, but the check failed. Mend the cause and report again. Its output:\n\n"+stringx.Fence(facts.Check.Output))
 			if len(facts.LeftBehind) > 0 {
@@ -221,7 +224,7 @@ func briefReceiptsOf(ctx context.Context, tx *store.Tx, row db.Run) ([]string, e
 	if err != nil || len(receipts) == 0 {
 		return nil, err
 	}
-	// An outside service's answer seldom says what was asked.
+	// A connection's response rarely repeats the request, so the call's arguments are shown too.
 	calls, err := tx.ListRunToolCalls(ctx, row.ID)
 	builtIn := strings.Fields(row.ToolNames)
 	var lines []string

@@ -12,9 +12,9 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// PinInstructions names the agent's instructions as they are now, for a run's context.
+// PinInstructions returns a reference to the agent's current instructions, for a run's context.
 func (s *Service) PinInstructions(ctx context.Context, agent Agent) (manifest.Instructions, error) {
-	current, err := committed(ctx, s.Store.Queries, agent.ID)
+	current, err := currentRevision(ctx, s.Store.Queries, agent.ID)
 	switch {
 	case err != nil:
 	case current.ID == "":
@@ -33,14 +33,14 @@ func (s *Service) PinInstructions(ctx context.Context, agent Agent) (manifest.In
 	return pinned, err
 }
 
-// followSource reads the host folder, and adds what it holds now to the history if that is new.
+// followSource reads the host folder that the instructions come from, and adds a revision if its contents have changed.
 func (s *Service) followSource(ctx context.Context, agent Agent, current revision) (next revision, err error) {
 	next = current
 	if next.ref, err = s.readFolder(ctx, *current.Source, current.EntryPath); err != nil || next.same(current) {
 		return next, err
 	}
 	return next, s.Store.Write(ctx, agent.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		latest, err := committed(ctx, tx.Queries, agent.ID)
+		latest, err := currentRevision(ctx, tx.Queries, agent.ID)
 		if err == nil && latest.ID == current.ID {
 			_, err = addRevision(ctx, tx, control.System, agent.CompanyID, agent.ID, next)
 		}
@@ -48,7 +48,8 @@ func (s *Service) followSource(ctx context.Context, agent Agent, current revisio
 	})
 }
 
-// pinnedPart is all of a revision, or only its entry where the other files are the agent's notes.
+// pinnedPart returns the part of a revision that a run pins. That is all of it, except with WorkingCopyFiles: then it is
+// only the entry file, and the other files are the agent's notes.
 func (s *Service) pinnedPart(ctx context.Context, r revision, workingCopy enum.WorkingCopy) (manifest.Bundle, error) {
 	if workingCopy != enum.WorkingCopyFiles || r.ref.FileCount == 1 {
 		return r.ref, nil
@@ -68,6 +69,7 @@ func (s *Service) saveTree(ctx context.Context, files []bundle.File) (manifest.B
 	return bundle.SaveManifest(ctx, s.Content, tree)
 }
 
+// loadWithEntry loads a bundle's manifest, and returns the index of the entry file in it.
 func (s *Service) loadWithEntry(ctx context.Context, ref manifest.Bundle, entry string) (tree *bundle.Manifest, at int, err error) {
 	if tree, err = bundle.Load(ctx, s.Content, ref); err != nil {
 		return nil, 0, fault.New(fault.Conflict, "the agent's instructions are not as they were stored: %w", err)
@@ -78,15 +80,15 @@ func (s *Service) loadWithEntry(ctx context.Context, ref manifest.Bundle, entry 
 	return tree, at, nil
 }
 
-// VerifyInstructions refuses a pin whose bundle is gone, differs in any figure, or lacks its entry.
+// VerifyInstructions fails if the pinned bundle is missing, does not match its reference, or lacks the entry file.
 func (s *Service) VerifyInstructions(ctx context.Context, pinned manifest.Instructions) error {
 	_, _, err := s.loadWithEntry(ctx, pinned.Bundle, pinned.EntryPath)
 	return err
 }
 
-// CommittedFiles names all the files of the revision in force, or nothing if the agent has none.
+// CommittedFiles returns the bundle of the agent's current revision, or nil if it has no instructions.
 func (s *Service) CommittedFiles(ctx context.Context, agentID string) (*manifest.Bundle, error) {
-	current, err := committed(ctx, s.Store.Queries, agentID)
+	current, err := currentRevision(ctx, s.Store.Queries, agentID)
 	if err != nil || current.ID == "" {
 		return nil, err
 	}
@@ -95,31 +97,34 @@ func (s *Service) CommittedFiles(ctx context.Context, agentID string) (*manifest
 
 // Edit is an agent's change to its entry file, stored and ready to become a revision.
 type Edit struct {
-	// over is the revision that was in force when the edit was prepared.
-	over revision
-	next revision
+	// previous is the revision that was current when the edit was prepared.
+	previous revision
+	next     revision
 }
 
-// PrepareEdit does the slow part of keeping what a run, pinned with base, made of its entry.
+// PrepareEdit stores text, a run's edited entry file. base is the instructions that the run was pinned with. This is slow,
+// so it is done before the transaction that calls Save.
 func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest.Instructions, text string) (e Edit, err error) {
 	if err := checkSize(base.EntryPath, int64(len(text))); err != nil {
 		return e, err
 	}
-	if e.over, err = committed(ctx, s.Store.Queries, agentID); err != nil {
+	if e.previous, err = currentRevision(ctx, s.Store.Queries, agentID); err != nil {
 		return e, err
 	}
-	part, err := s.pinnedPart(ctx, e.over, base.WorkingCopy)
+	part, err := s.pinnedPart(ctx, e.previous, base.WorkingCopy)
 	if err != nil {
 		return e, err
 	}
 	e.next.EntryPath, e.next.Status = base.EntryPath, enum.RevisionConflict
-	// A host folder is its owner's to edit, and would replace the agent's change at the next admission.
-	if part == base.Bundle && e.over.EntryPath == base.EntryPath && e.over.Source == nil {
+	// The edit applies only if the instructions have not changed since the run was pinned and do not come from a host
+	// folder. Only its owner edits such a folder, and it would overwrite the agent's change at the next admission.
+	if part == base.Bundle && e.previous.EntryPath == base.EntryPath && e.previous.Source == nil {
 		e.next.Status = enum.RevisionCommitted
 	}
-	// The other files are today's where possible, so that accepting a conflict takes back only the entry.
-	others := e.over.ref
-	if e.over.EntryPath != base.EntryPath {
+	// Take the other files from the current revision where possible, so that accepting a conflicting edit changes only the
+	// entry file.
+	others := e.previous.ref
+	if e.previous.EntryPath != base.EntryPath {
 		others = base.Bundle
 	}
 	tree, at, err := s.loadWithEntry(ctx, others, base.EntryPath)
@@ -135,20 +140,20 @@ func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest
 	return e, err
 }
 
-// Save stores the edit inside the caller's write, once for the run: in force if its base still is,
-// and otherwise as a conflict.
+// Save stores the edit inside the caller's transaction, at most once per run. The edit becomes the current revision if its
+// base is still current, and is otherwise stored as a conflict.
 func (e Edit) Save(ctx context.Context, tx *store.Tx, run control.Actor) (number int64, conflict bool, err error) {
-	kept, err := revisionOf(tx.GetRunInstructionRevision(ctx, new(run.RunID())))
+	saved, err := revisionOf(tx.GetRunInstructionRevision(ctx, new(run.RunID())))
 	if !store.IsNoRows(err) {
-		return kept.Number, kept.Status == enum.RevisionConflict, err
+		return saved.Number, saved.Status == enum.RevisionConflict, err
 	}
-	current, err := committed(ctx, tx.Queries, run.AgentID)
+	current, err := currentRevision(ctx, tx.Queries, run.AgentID)
 	if err != nil || current.ref == e.next.ref && current.EntryPath == e.next.EntryPath {
 		return current.Number, false, err
 	}
-	if current.ID != e.over.ID {
+	if current.ID != e.previous.ID {
 		e.next.Status = enum.RevisionConflict
 	}
-	kept, err = addRevision(ctx, tx, run, run.CompanyID, run.AgentID, e.next)
-	return kept.Number, kept.Status == enum.RevisionConflict, err
+	saved, err = addRevision(ctx, tx, run, run.CompanyID, run.AgentID, e.next)
+	return saved.Number, saved.Status == enum.RevisionConflict, err
 }

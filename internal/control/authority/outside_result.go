@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
-// outsideResult is a connection's answer as an agent gets it.
+// outsideResult is the response of a connection's tool, in the form that an agent receives.
 type outsideResult struct {
 	OK         bool            `json:"ok"`
 	Content    json.RawMessage `json:"content"`
@@ -48,7 +48,7 @@ func (o *outsideCall) present(ctx context.Context, answer connector.Result) outs
 	if answer.Body != nil {
 		defer answer.Body.Close()
 		// Masking changes the length, so none is declared.
-		result.Result = o.keep(ctx, "", answer.ContentType, 0, masker.Reader(answer.Body))
+		result.Result = o.captureBody(ctx, "", answer.ContentType, 0, masker.Reader(answer.Body))
 		result.Status, result.Content = &answer.Status, textBlocks(string(result.Inline), masker.String(answer.Detail))
 		return result
 	}
@@ -62,21 +62,22 @@ func (o *outsideCall) present(ctx context.Context, answer connector.Result) outs
 	if fits() {
 		return result
 	}
-	texts, onlyText := o.keepMedia(ctx, &result)
+	texts, onlyText := o.captureMedia(ctx, &result)
 	if fits() {
 		return result
 	}
-	whole, extension := []byte(strings.Join(texts, "\n")), ".txt"
+	full, extension := []byte(strings.Join(texts, "\n")), ".txt"
 	if !onlyText || result.Structured != nil {
-		whole, extension = jsonx.Bytes(result), ".json"
+		full, extension = jsonx.Bytes(result), ".json"
 	}
-	result.Result = o.keep(ctx, extension, "", len(whole), bytes.NewReader(whole))
+	result.Result = o.captureBody(ctx, extension, "", len(full), bytes.NewReader(full))
 	result.Content, result.Structured = textBlocks(string(result.Inline)), nil
 	return result
 }
 
-// keepMedia makes an asset of each image and sound, so that it stays a file of its own type.
-func (o *outsideCall) keepMedia(ctx context.Context, result *outsideResult) (texts []string, onlyText bool) {
+// captureMedia stores each image and audio block as a separate asset with its own content type, and replaces the block with
+// a reference.
+func (o *outsideCall) captureMedia(ctx context.Context, result *outsideResult) (texts []string, onlyText bool) {
 	var blocks []json.RawMessage
 	if json.Unmarshal(result.Content, &blocks) != nil {
 		return nil, false
@@ -85,24 +86,25 @@ func (o *outsideCall) keepMedia(ctx context.Context, result *outsideResult) (tex
 	for i, raw := range blocks {
 		var b block
 		if json.Unmarshal(raw, &b) == nil && len(b.Data) > 0 {
-			if kept := o.keep(ctx, "", b.MIMEType, len(b.Data), bytes.NewReader(b.Data)); kept.Inline == nil {
-				b = block{Type: "text", Text: jsonx.Encode(kept)}
+			if captured := o.captureBody(ctx, "", b.MIMEType, len(b.Data), bytes.NewReader(b.Data)); captured.Inline == nil {
+				b = block{Type: "text", Text: jsonx.Encode(captured)}
 				blocks[i] = json.RawMessage(jsonx.Encode(b))
 				if result.Artifact == nil {
-					result.Result = kept
+					result.Result = captured
 				}
 			}
 		}
-		texts, onlyText = append(texts, b.Text), onlyText && b.Type == "text"
+		texts = append(texts, b.Text)
+		onlyText = onlyText && b.Type == "text"
 	}
 	result.Content = json.RawMessage(jsonx.Encode(blocks))
 	return texts, onlyText
 }
 
-func (o *outsideCall) keep(ctx context.Context, extension, contentType string, length int, body io.Reader) capture.Result {
-	// Its one error needs a Source.Also.
-	kept, _ := o.Captures.Take(ctx, o.actor, capture.Source{
+func (o *outsideCall) captureBody(ctx context.Context, extension, contentType string, length int, body io.Reader) capture.Result {
+	// Take can return an error only if Source.Also is set.
+	captured, _ := o.Captures.Take(ctx, o.actor, capture.Source{
 		Name: o.name + extension, ContentType: contentType, Length: int64(length), Body: body,
 	})
-	return kept
+	return captured
 }

@@ -45,7 +45,7 @@ const (
 	contextComments   = 10
 	contextChildren   = 100
 	contextChildBytes = 10 << 10
-	// The prompt has the description whole.
+	// The description can be truncated here, because the run's prompt has it in full.
 	contextDescriptionBytes = 8 << 10
 )
 
@@ -143,17 +143,19 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 		return out, err
 	}
 	*out.ActiveTask.Description = stringx.Clip(*out.ActiveTask.Description, contextDescriptionBytes)
-	for out.MoreChildTasks = len(children) == contextChildren; len(
-		jsonx.Encode(out.ChildTasks)) > contextChildBytes; out.MoreChildTasks = true {
+	out.MoreChildTasks = len(children) == contextChildren
+	for len(jsonx.Encode(out.ChildTasks)) > contextChildBytes {
 		out.ChildTasks = out.ChildTasks[1:]
+		out.MoreChildTasks = true
 	}
-	shown := comments[:fitting(comments, out)]
+	shown := comments[:countFitting(comments, out)]
 	out.MoreComments = len(shown) < len(comments) || len(shown) == contextComments
 	out.Comments, err = a.showComments(ctx, c, shown)
 	return out, err
 }
 
-// showComments returns comments, given newest first, oldest first. Showing them to the assignee delivers them.
+// showComments takes rows newest first and returns the comments oldest first. If the caller is the assignee's run, it marks
+// them as seen.
 func (a *Authority) showComments(ctx context.Context, c call, rows []db.Comment) ([]issue.Comment, error) {
 	comments := []issue.Comment{}
 	for _, row := range slices.Backward(rows) {
@@ -201,11 +203,12 @@ func (a *Authority) blockTask(ctx context.Context, c call, in blockArguments) (r
 	return a.report(ctx, c, run.ReportBlocked, in.Reason)
 }
 
-// reportReserve lets a run that has used up its mutations still say how it ended.
+// reportReserve is how many extra mutations are allowed for the final report, so that a run at its limit can still report.
 const reportReserve = 3
 
+// report posts the run's final report as a comment, and stores it on the run.
 func (a *Authority) report(ctx context.Context, c call, disposition, text string) (reportResult, error) {
-	c.claim.Limit += reportReserve
+	c.key.Limit += reportReserve
 	return mutate(ctx, a.Store, c, func(ctx context.Context, tx *store.Tx, task db.Issue) (reportResult, error) {
 		comment, err := issue.Post(ctx, tx, c.actor, task, text)
 		if err != nil {

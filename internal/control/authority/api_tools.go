@@ -23,8 +23,8 @@ func (a *Authority) apiTools() []tool {
 				"The result has ok, status and data; an error of the operation itself is a result with ok false. " +
 				"A response over 24 KiB, or a binary one, " +
 				"comes as an artifact with a preview: read it in pages with GET /api/assets/{assetId}/content and responseText.",
-			api:    true,
-			screen: a.screenOperation,
+			api:      true,
+			precheck: a.checkOperationPolicy,
 		}, a.callAPI),
 	}
 }
@@ -59,7 +59,8 @@ func (a *Authority) searchAPI(_ context.Context, _ call, in searchArguments) (se
 	result := searchResult{Results: []Operation{}, Total: len(found)}
 	room := run.InlineBytes - envelopeBytes
 	for at := offset; at < int64(len(found)); at++ {
-		if room -= len(jsonx.Encode(found[at])) + 1; len(result.Results) == in.Limit || room < 0 && at > offset {
+		room -= len(jsonx.Encode(found[at])) + 1
+		if len(result.Results) == in.Limit || room < 0 && at > offset {
 			result.NextCursor = new(control.Cursor(control.NumberKey(at)))
 			break
 		}

@@ -31,26 +31,26 @@ func (a *Authority) teamTools() []tool {
 			name: "create_task",
 			description: "Creates a sub-task of your task and starts its assignee. Your task cannot be done while it has open sub-tasks: " +
 				"once you have created them, stop, and you are started again when the last one closes.",
-			modes: standardOnly, assigneeOnly: true, reaches: true,
+			modes: standardOnly, assigneeOnly: true, affectsOthers: true,
 		}, a.createTask),
 		define(spec{
 			name: "set_dependencies",
 			description: "Replaces the list of tasks that must close before a task can go on. " +
 				"By default the task is your own: then stop, and you are started again when they have closed.",
-			modes: standardOnly, assigneeOnly: true, reaches: true,
+			modes: standardOnly, assigneeOnly: true, affectsOthers: true,
 		}, a.setDependencies),
 		define(spec{
 			name: "reassign_task",
 			description: "Gives a task to another agent or to a person. " +
 				"By default the task is your own: it is then handed over, with its files, when you stop.",
-			modes: standardOnly, assigneeOnly: true, reaches: true,
+			modes: standardOnly, assigneeOnly: true, affectsOthers: true,
 		}, a.reassignTask),
 		define(spec{
 			name: "hire_agent",
 			description: "Asks for a new agent with your provider and model, when no agent in list_agents fits. " +
 				"It starts no work until a person approves it, " +
 				"and your task waits for that decision.",
-			modes: standardOnly, assigneeOnly: true, api: true, reaches: true,
+			modes: standardOnly, assigneeOnly: true, api: true, affectsOthers: true,
 		}, a.hireAgent),
 	}
 }
@@ -83,7 +83,7 @@ type taskResult struct {
 
 func (a *Authority) createTask(ctx context.Context, c call, in createTaskArguments) (taskResult, error) {
 	return mutate(ctx, a.Store, c, func(ctx context.Context, tx *store.Tx, parent db.Issue) (taskResult, error) {
-		return control.OncePerIssue(ctx, tx, parent, in.IdempotencyKey, c.claim, func() (taskResult, error) {
+		return control.OncePerIssue(ctx, tx, parent, in.IdempotencyKey, c.key, func() (taskResult, error) {
 			scheduling, err := issue.AssignTo(ctx, tx, parent.CompanyID, cmp.Or(in.AssigneeActorID, c.actor.AgentID))
 			if err != nil {
 				return taskResult{}, err
@@ -119,8 +119,8 @@ func (a *Authority) setDependencies(ctx context.Context, c call, in dependencies
 		if task, err = issue.ApplyPatch(ctx, tx, c.actor, task, patch); err != nil {
 			return out, inToolTerms(err)
 		}
-		whole, err := issue.ViewFull(ctx, tx.Queries, task)
-		return dependenciesResult{taskResult{OK: true, Task: infoOfTask(whole)}, whole.BlockedByIssueIDs}, err
+		full, err := issue.ViewFull(ctx, tx.Queries, task)
+		return dependenciesResult{taskResult{OK: true, Task: infoOfTask(full)}, full.BlockedByIssueIDs}, err
 	})
 }
 
@@ -145,7 +145,8 @@ func (a *Authority) reassignTask(ctx context.Context, c call, in reassignArgumen
 		case to == ptr.Value(cmp.Or(task.AssigneeAgentID, task.AssigneeUserID)):
 			return out, fault.New(fault.Conflict, "assigneeActorId has %s already; name someone else", task.Identifier)
 		case task.ID == own.ID:
-			out.Next, err = "The task is handed over when you stop. Stop now.", tx.SetRunHandoff(ctx, c.actor.Run.ID, to)
+			out.Next = "The task is handed over when you stop. Stop now."
+			err = tx.SetRunHandoff(ctx, c.actor.Run.ID, to)
 		default:
 			task, err = issue.ApplyPatch(ctx, tx, c.actor, task, patch)
 		}

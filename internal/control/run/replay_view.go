@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Replay is a run's repetition, as far as it has come.
+// Replay is a repetition of a run, with the results of its trials so far.
 type Replay struct {
 	ID        string `json:"id"`
 	CompanyID string `json:"companyId"`
@@ -25,7 +25,7 @@ type Replay struct {
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-// InWords gives the verdicts, with each trial paired with its control or else with the original.
+// InWords summarizes the verdicts. It compares each trial with its control, or with the original run if there are no controls.
 func (r Replay) InWords() string {
 	var passed, judged, better, worse, same int
 	for i, trial := range r.Trials {
@@ -36,7 +36,8 @@ func (r Replay) InWords() string {
 		if trial.Verdict == VerdictNone {
 			continue
 		}
-		if judged++; trial.Verdict == VerdictPassed {
+		judged++
+		if trial.Verdict == VerdictPassed {
 			passed++
 		}
 		switch base.Verdict {
@@ -56,7 +57,10 @@ func (r Replay) InWords() string {
 	if better+worse+same == 0 {
 		return words
 	}
-	against := map[bool]string{true: "their controls", false: "the original"}[r.Control]
+	against := "the original"
+	if r.Control {
+		against = "their controls"
+	}
 	return fmt.Sprintf("%s Against %s: %d better, %d worse, %d the same.", words, against, better, worse, same)
 }
 

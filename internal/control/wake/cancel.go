@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// CancelRun cancels a live run. A queued one ends at once. A running one loses its binding at once,
-// and holds its issue until its runner reports that its processes are gone.
+// CancelRun cancels a live run. A queued run ends immediately. A running one immediately loses its permission to act, but
+// stays the issue's live run until its runner reports that its processes have exited.
 func CancelRun(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run, reason string) error {
 	if run.StopReason != "" {
 		return nil
@@ -52,7 +52,7 @@ func CancelIssueRun(ctx context.Context, tx *store.Tx, actor control.Actor, issu
 	return CancelRun(ctx, tx, actor, run, reason)
 }
 
-// dropUnstartedTrial cancels the issue that was made for a replay's run, so that no ordinary run takes it up.
+// dropUnstartedTrial cancels the issue that was created for a replay's run, so that no ordinary run starts on it later.
 func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run) error {
 	if run.ReplayID == nil {
 		return nil
@@ -65,8 +65,6 @@ func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	if err := tx.SaveIssue(ctx, db.SaveIssueParams(on)); err != nil {
 		return err
 	}
-	return audit.Record(ctx, tx, actor,
-		audit.Subject{
-			CompanyID: on.CompanyID, Type: "issue", ID: on.ID,
-		}, "status_changed", audit.Moved{From: enum.IssueInProgress, To: on.Status})
+	subject := audit.Subject{CompanyID: on.CompanyID, Type: "issue", ID: on.ID}
+	return audit.Record(ctx, tx, actor, subject, "status_changed", audit.Moved{From: enum.IssueInProgress, To: on.Status})
 }

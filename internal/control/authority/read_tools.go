@@ -95,9 +95,10 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 	if err != nil {
 		return out, err
 	}
-	shown := rows[:fitting(rows[:min(len(rows), page.Limit)], out)]
+	shown := rows[:countFitting(rows[:min(len(rows), page.Limit)], out)]
 	if len(shown) == 0 && len(rows) > 0 {
-		// Cut short, it does not count as delivered, so the next run's prompt has it whole.
+		// The newest comment alone is too large, so truncate it. It is not marked as seen, so the next run's prompt includes
+		// it in full.
 		shown = rows[:1]
 		shown[0].Undelivered = false
 		shown[0].Body = stringx.Clip(shown[0].Body, clippedCommentBytes) +
@@ -110,18 +111,19 @@ func (a *Authority) getTaskHistory(ctx context.Context, c call, in historyArgume
 	return out, err
 }
 
-// fitting is how many of the comments fit into an inline result beside the rest of it.
-func fitting(rows []db.Comment, rest any) int {
+// countFitting returns how many of the comments fit in an inline result together with rest, the result's other fields.
+func countFitting(rows []db.Comment, rest any) int {
 	room := run.InlineBytes - envelopeBytes - len(jsonx.Encode(rest))
 	for i, row := range rows {
-		if room -= len(jsonx.Encode(issue.ViewComment(row))) + 1; room < 0 {
+		room -= len(jsonx.Encode(issue.ViewComment(row))) + 1
+		if room < 0 {
 			return i
 		}
 	}
 	return len(rows)
 }
 
-// showInteractions returns a task's latest interactions. Showing an answer to the assignee delivers it.
+// showInteractions returns a task's latest interactions. If the caller is the assignee's run, it marks the answers as seen.
 func (a *Authority) showInteractions(ctx context.Context, c call, taskID string) ([]issue.Interaction, error) {
 	rows, err := a.Store.ListLatestInteractions(ctx, taskID, historyInteractions)
 	shown := make([]issue.Interaction, len(rows))

@@ -30,7 +30,7 @@ func (s *Service) setStatus(ctx context.Context, actor control.Actor, id string,
 	return control.Change(ctx, s.Store, actor, FindAgent(actor, id), func(ctx context.Context, tx *store.Tx, agent Agent) (Agent, error) {
 		switch {
 		case agent.Status == status:
-			return agent.shownTo(actor), nil
+			return agent.redactedFor(actor), nil
 		case agent.Status == enum.AgentTerminated:
 			return Agent{}, fault.New(fault.Conflict, "%s is terminated, which is final; create a new agent", agent.Name)
 		case agent.Status == enum.AgentPendingApproval:
@@ -45,16 +45,17 @@ func (s *Service) setStatus(ctx context.Context, actor control.Actor, id string,
 		}
 		tx.Notify(store.TopicWakes)
 		if status != enum.AgentActive {
-			if err := haltRuns(ctx, tx, actor, agent, "the agent was "+verb); err != nil {
+			if err := cancelRuns(ctx, tx, actor, agent, "the agent was "+verb); err != nil {
 				return Agent{}, err
 			}
 		}
-		return agent.shownTo(actor), audit.Record(ctx, tx, actor, agent.subject(), verb, nil)
+		return agent.redactedFor(actor), audit.Record(ctx, tx, actor, agent.subject(), verb, nil)
 	})
 }
 
-// haltRuns leaves a paused agent a wake for each issue that it was working on.
-func haltRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, reason string) error {
+// cancelRuns cancels the agent's live runs. For a paused agent it leaves a wake on each issue that it was working on as the
+// assignee, so that the work continues when it is resumed.
+func cancelRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, reason string) error {
 	live, err := tx.ListLiveRuns(ctx, agent.CompanyID, agent.ID)
 	if err != nil {
 		return err
