@@ -47,8 +47,8 @@ type Actor struct {
 	// read binding.
 	Permit func(*Binding) error
 
-	// MaxShown, if set, is the size in bytes of the largest response that the caller receives untruncated.
-	MaxShown int
+	// MaxResponseBytes, if set, is the size in bytes of the largest response that the caller receives untruncated.
+	MaxResponseBytes int
 
 	// Idempotency, if set, makes the call's write happen only once, however often the call is repeated.
 	Idempotency *IdempotencyKey
@@ -69,13 +69,13 @@ func (a Actor) Sees(companyID string) bool {
 	return a.Operator || a.Type == ActorSystem || a.CompanyID == companyID
 }
 
-// IsShown reports whether the caller will receive this response untruncated.
-func (a Actor) IsShown(answer any) bool {
-	return a.MaxShown == 0 || len(jsonx.Encode(answer)) <= a.MaxShown
+// FitsResponse reports whether the caller will receive this response untruncated.
+func (a Actor) FitsResponse(answer any) bool {
+	return a.MaxResponseBytes == 0 || len(jsonx.Encode(answer)) <= a.MaxResponseBytes
 }
 
-// Manages is true for the operator and for an owner.
-func (a Actor) Manages() bool { return a.Operator || a.Role == enum.UserOwner }
+// IsOwnerOrOperator is true for the operator and for an owner.
+func (a Actor) IsOwnerOrOperator() bool { return a.Operator || a.Role == enum.UserOwner }
 
 // IsAgent is true for a run and for an agent's key.
 func (a Actor) IsAgent() bool { return a.Type == ActorAgent }

@@ -60,7 +60,7 @@ func (p Policy) refusal(method string, mode enum.WorkMode) *fault.Error {
 // never use, are only for owners.
 func (p Policy) PermitUser(method string, user Actor) error {
 	switch {
-	case user.Manages() || method == http.MethodGet && p != PolicyCredential:
+	case user.IsOwnerOrOperator() || method == http.MethodGet && p != PolicyCredential:
 		return nil
 	case p == PolicyCredential || p == PolicyAdmin:
 		return fault.New(fault.Forbidden, "this is for owners, and you are a %s; ask an owner", user.Role)

@@ -46,7 +46,7 @@ func eachCapturing(t *testing.T, test func(*testing.T, capturing)) {
 
 func (c capturing) take(body io.Reader, length int64, want capture.Failure) capture.Result {
 	c.t.Helper()
-	result, err := c.Take(c.t.Context(), c.actor, capture.Source{Length: length, Body: body})
+	result, err := c.Capture(c.t.Context(), c.actor, capture.Source{Length: length, Body: body})
 	if err != nil || result.Failure != want {
 		c.t.Errorf("got the failure %q and the error %v, want %q", result.Failure, err, want)
 	}
@@ -163,7 +163,7 @@ func TestTwoServersThatCaptureOneReceiptMakeOneAsset(t *testing.T) {
 			return c.p.CallWithID("one", "call_api", M{"operationId": createProject, "body": M{"name": "Site", "description": strings.Repeat("x", 40<<10)}})
 		})
 		<-reached
-		won, err := c.TakeReceipt(t.Context(), c.actor, control.IdempotencyKey{Scope: control.RunScope(c.p.RunID), Key: "one"}, "response.json")
+		won, err := c.CaptureReceipt(t.Context(), c.actor, control.IdempotencyKey{Scope: control.RunScope(c.p.RunID), Key: "one"}, "response.json")
 		if err != nil {
 			t.Fatal(err)
 		}

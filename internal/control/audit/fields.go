@@ -11,11 +11,11 @@ import (
 
 // RecordUpdate appends an "updated" entry for the subject, listing the fields that are set in patch.
 func RecordUpdate(ctx context.Context, tx *store.Tx, actor control.Actor, subject Subject, patch any) error {
-	return Record(ctx, tx, actor, subject, "updated", Changed{Fields: Given(patch)})
+	return Record(ctx, tx, actor, subject, "updated", Changed{Fields: SetFieldNames(patch)})
 }
 
-// Given lists, by their JSON names, the fields of a struct that are not zero.
-func Given(patch any) []string {
+// SetFieldNames lists, by their JSON names, the fields of a struct that are not zero.
+func SetFieldNames(patch any) []string {
 	value := reflect.ValueOf(patch)
 	given := []string{}
 	for _, field := range reflect.VisibleFields(value.Type()) {

@@ -28,7 +28,7 @@ func TestGivenNamesTheFieldsThatAPatchSets(t *testing.T) {
 		"an embedded field":        {patch{Shared: Shared{Model: new("")}, Enabled: new(true)}, []string{"model", "enabled"}},
 		"fields with no JSON name": {patch{Skipped: "x", Untagged: "y"}, []string{}},
 	} {
-		if got := Given(c.patch); !reflect.DeepEqual(got, c.want) {
+		if got := SetFieldNames(c.patch); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %#v, want %#v", name, got, c.want)
 		}
 	}

@@ -44,7 +44,7 @@ func (a *Authority) callAPI(ctx context.Context, c call, in callArguments) (apiR
 	if err := checkFiles(op, in.Files); err != nil {
 		return apiResult{}, err
 	}
-	c.actor.MaxShown = maxShown(in.ResponseText)
+	c.actor.MaxResponseBytes = maxShown(in.ResponseText)
 	if op.Method != http.MethodGet {
 		return a.mutateAPI(ctx, c, op, in)
 	}
@@ -99,7 +99,7 @@ func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in call
 	if err == nil && answer.body.Len() <= run.InlineBytes && !looksCaptured(answer.body.Bytes()) {
 		return newResult(op, answer.status).withBody(capture.Result{Inline: answer.body.Bytes()}), nil
 	}
-	captured, err := a.Captures.TakeReceipt(ctx, c.actor, c.key, captureName(op))
+	captured, err := a.Captures.CaptureReceipt(ctx, c.actor, c.key, captureName(op))
 	return newResult(op, op.Status).withBody(captured), err
 }
 

@@ -103,7 +103,7 @@ func (o *outsideCall) captureMedia(ctx context.Context, result *outsideResult) (
 
 func (o *outsideCall) captureBody(ctx context.Context, extension, contentType string, length int, body io.Reader) capture.Result {
 	// Take can return an error only if Source.Also is set.
-	captured, _ := o.Captures.Take(ctx, o.actor, capture.Source{
+	captured, _ := o.Captures.Capture(ctx, o.actor, capture.Source{
 		Name: o.name + extension, ContentType: contentType, Length: int64(length), Body: body,
 	})
 	return captured

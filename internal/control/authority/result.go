@@ -93,7 +93,7 @@ func (a *Authority) captureIfLarge(ctx context.Context, c call, op Operation, bo
 	if len(body) <= run.InlineBytes {
 		return capture.Result{Inline: body}, nil
 	}
-	return a.Captures.Take(ctx, c.actor, capture.Source{
+	return a.Captures.Capture(ctx, c.actor, capture.Source{
 		Name: captureName(op), ContentType: jsonType, Length: int64(len(body)), Body: bytes.NewReader(body),
 	})
 }

@@ -7,8 +7,8 @@ import (
 
 // Waiter is the client that waits for a call's result.
 type Waiter struct {
-	// Wanted is done when the client stops waiting. A change to Belay's own data still completes, so that it ends in a known state.
-	Wanted context.Context
+	// Context is done when the client stops waiting. A change to Belay's own data still completes, so that it ends in a known state.
+	Context context.Context
 	// Notify, if set, receives the progress and log notifications of a connection's tool.
 	Notify func(method string, params json.RawMessage)
 }
@@ -27,6 +27,6 @@ func WaiterContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	if !known {
 		return ctx, cancel
 	}
-	stop := context.AfterFunc(waiter.Wanted, cancel)
+	stop := context.AfterFunc(waiter.Context, cancel)
 	return ctx, func() { stop(); cancel() }
 }

@@ -20,7 +20,7 @@ func TestASourceThatStallsOrNeverEndsIsGivenUp(t *testing.T) {
 				}
 			}()
 			began := time.Now()
-			result, err := (&capture.Service{Limits: capture.DefaultLimits}).Take(t.Context(), control.System, capture.Source{Body: body})
+			result, err := (&capture.Service{Limits: capture.DefaultLimits}).Capture(t.Context(), control.System, capture.Source{Body: body})
 			if took := time.Since(began); err != nil || result.Failure != capture.TransportFailure || took != want {
 				t.Errorf("with pauses of %v: %+v, %v after %v; want a failure after %v", pause, result, err, took, want)
 			}

@@ -51,8 +51,8 @@ type Source struct {
 	Length int64
 	// A Read on Body may still be blocked after Take has returned on a timeout or a limit. The caller must close Body to end it.
 	Body io.Reader
-	// Also, if set, runs in the transaction that commits the asset. It may return ErrSuperseded.
-	Also func(context.Context, *store.Tx, Result) error
+	// AlsoCommit, if set, runs in the transaction that commits the asset. It may return ErrSuperseded.
+	AlsoCommit func(context.Context, *store.Tx, Result) error
 }
 
 // ErrSuperseded means that another capture of the same response committed first. The losing capture is not charged to any quota.
@@ -92,9 +92,9 @@ func Reference(to asset.Asset, head []byte) Result {
 	return result
 }
 
-// Take reads a response for a run, in constant memory, and returns it inline or saves it as an asset. A failure to save it
+// Capture reads a response for a run, in constant memory, and returns it inline or saves it as an asset. A failure to save it
 // is reported in Result.Failure. The only error that Take returns is ErrSuperseded.
-func (s *Service) Take(ctx context.Context, actor control.Actor, source Source) (Result, error) {
+func (s *Service) Capture(ctx context.Context, actor control.Actor, source Source) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Limits.Total)
 	defer cancel()
 	body := newBoundedReader(ctx, source.Body, source.Length, s.Limits.Stall)
@@ -112,7 +112,7 @@ func (s *Service) Take(ctx context.Context, actor control.Actor, source Source) 
 		Service: s, actor: actor, declared: source.Length,
 		row: asset.NewRow(actor, actor.CompanyID, asset.KindCapture, source.Name, contentType),
 	}
-	result, err := r.save(ctx, io.MultiReader(bytes.NewReader(head), body), head, source.Also)
+	result, err := r.save(ctx, io.MultiReader(bytes.NewReader(head), body), head, source.AlsoCommit)
 	if failure, failed := errors.AsType[Failure](err); failed {
 		result, err = failure.Result(), nil
 		result.Preview = preview(contentType, head)

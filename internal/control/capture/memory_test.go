@@ -68,7 +68,7 @@ func newService(tb testing.TB) (*capture.Service, control.Actor) {
 // captureLarge returns the peak heap.
 func captureLarge(tb testing.TB, s *capture.Service, actor control.Actor) uint64 {
 	source := &sampled{}
-	result, err := s.Take(tb.Context(), actor, capture.Source{Body: io.LimitReader(source, largeBytes)})
+	result, err := s.Capture(tb.Context(), actor, capture.Source{Body: io.LimitReader(source, largeBytes)})
 	if err != nil || result.Artifact == nil || result.Artifact.ByteSize != largeBytes {
 		tb.Fatalf("got %+v, %v", result, err)
 	}

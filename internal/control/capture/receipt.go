@@ -11,10 +11,10 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// TakeReceipt returns the JSON response stored in a committed mutation's receipt. A large response is captured, and the
+// CaptureReceipt returns the JSON response stored in a committed mutation's receipt. A large response is captured, and the
 // capture's Result replaces it in the receipt, so that every repeat of the call gets the same result. A concurrent duplicate
 // on this server waits for that capture. A duplicate on another server makes its own, and the first to commit wins.
-func (s *Service) TakeReceipt(ctx context.Context, actor control.Actor, key control.IdempotencyKey, name string) (Result, error) {
+func (s *Service) CaptureReceipt(ctx context.Context, actor control.Actor, key control.IdempotencyKey, name string) (Result, error) {
 	result, err, _ := s.receipts.Do(key.Scope+"\x00"+key.Key, func() (any, error) {
 		// Duplicate calls may be waiting for this result, so the first caller's cancellation must not abort it.
 		return s.takeReceipt(context.WithoutCancel(ctx), actor, key, name)
@@ -39,8 +39,8 @@ func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, key cont
 		}
 		return err
 	}
-	result, err := s.Take(ctx, actor, Source{
-		Name: name, ContentType: "application/json", Length: int64(len(receipt.Response)), Body: bytes.NewReader(receipt.Response), Also: replace,
+	result, err := s.Capture(ctx, actor, Source{
+		Name: name, ContentType: "application/json", Length: int64(len(receipt.Response)), Body: bytes.NewReader(receipt.Response), AlsoCommit: replace,
 	})
 	if result.Failure != "" {
 		result.Hint = "The change was applied, so do not repeat it. Only its response was not kept. " + result.Hint

@@ -58,7 +58,7 @@ func (s *Service) decide(
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Approval) (Approval, error) {
 		call := callOf(row)
 		switch {
-		case call == nil && !actor.Manages():
+		case call == nil && !actor.IsOwnerOrOperator():
 			return Approval{}, fault.New(fault.Forbidden, "only an owner may decide on a new agent")
 		case call != nil && call.AsUser && status == enum.ApprovalApproved && ptr.Value(call.ForUserID) != actor.UserID:
 			return Approval{}, fault.New(fault.Forbidden, "the call would use another person's credential, so only they may approve it")

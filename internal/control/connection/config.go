@@ -134,7 +134,7 @@ func (c Config) riskOf(name, exposedName, said string) string {
 func (c Config) usable() bool { return c.Status == StatusActive && c.Enabled }
 
 func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) error {
-	if given := audit.Given(f.HostFields); len(given) > 0 {
+	if given := audit.SetFieldNames(f.HostFields); len(given) > 0 {
 		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
 			return err
 		}

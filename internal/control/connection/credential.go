@@ -51,7 +51,7 @@ func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Con
 		return actor.UserID, nil
 	case config.CredentialPolicy == PerUser:
 		return "", fault.New(fault.Forbidden, "each person gives their own credential")
-	case !actor.Manages():
+	case !actor.IsOwnerOrOperator():
 		return "", fault.New(fault.Forbidden, "this connection's credentials are for owners to set")
 	case (config.CredentialPolicy == PerAgent) == (id == ""):
 		return "", fault.New(fault.Invalid, "ownerId: name the agent under per_agent, and nobody under shared")
@@ -155,7 +155,7 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 	held, err := s.Store.ListCredentials(ctx, row.ID)
 	shown := []Credential{}
 	for _, c := range held {
-		if actor.Manages() || c.Owner == actor.UserID {
+		if actor.IsOwnerOrOperator() || c.Owner == actor.UserID {
 			shown = append(shown, Credential{row.ID, ptr.NonZero(c.Owner), store.Time(c.UpdatedAt)})
 		}
 	}
@@ -169,7 +169,7 @@ func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id 
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
 			config, err := s.configOf(row.ID, row.Config)
 			owner := control.CleanID(named.OwnerID)
-			if err == nil && (owner == "" || !actor.Manages()) {
+			if err == nil && (owner == "" || !actor.IsOwnerOrOperator()) {
 				owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
 			}
 			if err == nil {

@@ -106,7 +106,7 @@ func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err 
 		return shown, err
 	}
 	shown.InboundSecret = next.inboundKey
-	return shown, recordConnection(ctx, tx, p.actor, next.Connection, verb, audit.Changed{Fields: audit.Given(p.patch)})
+	return shown, recordConnection(ctx, tx, p.actor, next.Connection, verb, audit.Changed{Fields: audit.SetFieldNames(p.patch)})
 }
 
 // Finish cleans up after the transaction. If that committed, it closes the old settings' sessions, and otherwise those that

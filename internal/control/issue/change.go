@@ -53,7 +53,7 @@ func (f Fields) permit(actor control.Actor) error {
 	if f.TargetBranch.Given && actor.IsAgent() {
 		return fault.New(fault.AdminRestricted, "agents cannot set targetBranch; ask a person with report_progress")
 	}
-	if given := audit.Given(f.Commands); len(given) > 0 {
+	if given := audit.SetFieldNames(f.Commands); len(given) > 0 {
 		return actor.RequireOperator("set " + strings.Join(given, ", "))
 	}
 	return nil
@@ -143,7 +143,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 // Update changes an issue, and starts or stops runs to match.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Issue, error) {
 	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
-		if given := append(audit.Given(patch.Scheduling), audit.Given(patch.Steering)...); actor.IsAgent() && len(given) > 0 {
+		if given := append(audit.SetFieldNames(patch.Scheduling), audit.SetFieldNames(patch.Steering)...); actor.IsAgent() && len(given) > 0 {
 			return Issue{}, lifecycleRestricted(given)
 		}
 		if err := patch.permit(actor); err != nil {

@@ -125,7 +125,7 @@ func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID
 		shown = append(shown, row)
 		return ViewComment(row), row.ID
 	})
-	if err != nil || !actor.IsShown(page.Items) {
+	if err != nil || !actor.FitsResponse(page.Items) {
 		return page, err
 	}
 	return page, MarkSeenBy(ctx, s.Store, actor, shown)

@@ -22,7 +22,7 @@ var errBlankComment = fault.New(fault.Invalid, "body is blank; give it some text
 // GetComment returns one comment.
 func (s *Service) GetComment(ctx context.Context, actor control.Actor, id string) (Comment, error) {
 	row, _, err := findComment(actor, id)(ctx, s.Store.Queries)
-	if comment := ViewComment(row); err != nil || !actor.IsShown(comment) {
+	if comment := ViewComment(row); err != nil || !actor.FitsResponse(comment) {
 		return comment, err
 	}
 	return ViewComment(row), MarkSeenBy(ctx, s.Store, actor, []db.Comment{row})
@@ -49,7 +49,7 @@ func (s *Service) UpdateComment(ctx context.Context, actor control.Actor, id str
 func (s *Service) DeleteComment(ctx context.Context, actor control.Actor, id string) (Comment, error) {
 	return control.Change(ctx, s.Store, actor, findComment(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
-			if !isAuthor(actor, row) && !actor.Manages() {
+			if !isAuthor(actor, row) && !actor.IsOwnerOrOperator() {
 				return Comment{}, fault.New(fault.Forbidden, "only its author or an owner may delete a comment")
 			}
 			if err := tx.DeleteComment(ctx, row.ID); err != nil {

@@ -88,7 +88,7 @@ func ChangeProject(ctx context.Context, tx *store.Tx, actor control.Actor, row d
 }
 
 func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Project, patch ProjectPatch) (err error) {
-	if given := audit.Given(patch.ProjectHost); len(given) > 0 {
+	if given := audit.SetFieldNames(patch.ProjectHost); len(given) > 0 {
 		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
 			return err
 		}

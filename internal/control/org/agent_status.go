@@ -35,7 +35,7 @@ func (s *Service) setStatus(ctx context.Context, actor control.Actor, id string,
 			return Agent{}, fault.New(fault.Conflict, "%s is terminated, which is final; create a new agent", agent.Name)
 		case agent.Status == enum.AgentPendingApproval:
 			return Agent{}, fault.New(fault.Conflict, "%s waits for approval; approve or reject its hire", agent.Name)
-		case status == enum.AgentTerminated && !actor.Manages():
+		case status == enum.AgentTerminated && !actor.IsOwnerOrOperator():
 			return Agent{}, fault.New(fault.Forbidden, "only an owner may terminate an agent; pause it instead")
 		}
 		agent.Status = status

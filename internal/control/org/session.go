@@ -47,7 +47,7 @@ func (s *Service) CreateSignInLink(ctx context.Context, actor control.Actor, pag
 		row.CompanyID, row.UserID = &user.CompanyID, &user.ID
 		if user.ID != actor.UserID {
 			life = invitationTTL
-			if !actor.Manages() {
+			if !actor.IsOwnerOrOperator() {
 				return SignInLink{}, fault.New(fault.Forbidden, "only an owner may invite another user")
 			}
 		}

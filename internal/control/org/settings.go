@@ -68,7 +68,7 @@ type SettingsPatch struct {
 }
 
 func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
-	if given := audit.Given(patch.HostPatch); len(given) > 0 {
+	if given := audit.SetFieldNames(patch.HostPatch); len(given) > 0 {
 		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
 			return err
 		}

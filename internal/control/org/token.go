@@ -53,7 +53,7 @@ func (s *Service) CreateToken(ctx context.Context, actor control.Actor, companyI
 		if err := control.CheckReference("userId", "user", user.CompanyID == companyID, err); err != nil {
 			return Token{}, err
 		}
-		if user.ID != actor.UserID && !actor.Manages() {
+		if user.ID != actor.UserID && !actor.IsOwnerOrOperator() {
 			return Token{}, fault.New(fault.Forbidden, "only an owner may make a token for another user")
 		}
 		return issueToken(ctx, tx, actor, db.Token{Kind: TokenUser, Name: in.Name, CompanyID: &companyID, UserID: &user.ID})
@@ -92,7 +92,7 @@ func (s *Service) ListTokens(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Token], error) {
 	holderID := actor.UserID
-	if actor.Manages() {
+	if actor.IsOwnerOrOperator() {
 		holderID = ""
 	}
 	return s.listTokens(ctx, actor, companyID, holderID, p)
@@ -143,7 +143,7 @@ func (s *Service) RevokeToken(ctx context.Context, actor control.Actor, id strin
 func findToken(actor control.Actor, id string) control.Finder[db.Token] {
 	return func(ctx context.Context, q *db.Queries) (db.Token, string, error) {
 		row, err := q.GetToken(ctx, control.CleanID(id))
-		if err == nil && !actor.Manages() && ptr.Value(row.UserID) != actor.UserID {
+		if err == nil && !actor.IsOwnerOrOperator() && ptr.Value(row.UserID) != actor.UserID {
 			return db.Token{}, "", control.NotFound("token")
 		}
 		return row, ptr.Value(row.CompanyID), actor.Visible("token", ptr.Value(row.CompanyID), err)

@@ -106,7 +106,7 @@ func (s *Service) ChangeTrigger(
 	if err != nil {
 		return Trigger{}, err
 	}
-	return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "updated", audit.Given(patch))
+	return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "updated", audit.SetFieldNames(patch))
 }
 
 func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine, row *db.RoutineTrigger, patch TriggerPatch) (err error) {

@@ -99,7 +99,7 @@ func (s *Service) checkReplay(
 			"the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
 	case agent.Status != enum.AgentActive:
 		return nil, fault.New(fault.Conflict, "the agent %s is %s, and a replay needs it active", agent.Name, agent.Status)
-	case terms.Live && !actor.Manages() && ptr.Value(original.ResponsibleUserID) != actor.UserID:
+	case terms.Live && !actor.IsOwnerOrOperator() && ptr.Value(original.ResponsibleUserID) != actor.UserID:
 		return nil, fault.New(fault.Forbidden,
 			"a live replay acts with the rights of the run's responsible person, so it is for that person or an owner")
 	case terms.Skill != nil && agent.HomeMode == enum.HomePreconfigured:

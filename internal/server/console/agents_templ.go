@@ -996,7 +996,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if !v.actor.Manages() {
+		if !v.actor.IsOwnerOrOperator() {
 			templ_7745c5c3_Err = facts("Title", agent.Title, "Role", agent.Role, "Provider", providerLabel(agent.Provider), "Model", agent.Model,
 				"Longest run", count(int64(agent.TimeoutSeconds))+" s", "Runners", labelsText(agent.RunnerLabels)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -1009,7 +1009,7 @@ func agentSettingsView(v *visit, agent org.Agent, managers []option, keys []org.
 				return templ_7745c5c3_Err
 			}
 		}
-		if v.actor.Manages() {
+		if v.actor.IsOwnerOrOperator() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "<h2>Keys</h2><p class=\"muted\">A key lets a program outside any run use the API as this agent.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -89,7 +89,7 @@ func stateOf(c connection.Connection) string {
 
 // maySignIn reports whether this person may set a credential: anyone their own, and an owner also a shared one or an agent's.
 func (c connectionData) maySignIn(v *visit) bool {
-	return c.CredentialPolicy == connection.PerUser || v.actor.Manages()
+	return c.CredentialPolicy == connection.PerUser || v.actor.IsOwnerOrOperator()
 }
 
 func (c connectionData) holder(v *visit, held connection.Credential) string {

@@ -269,7 +269,7 @@ func userView(v *visit, user org.User, tokens []org.Token) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			if own || v.actor.Manages() {
+			if own || v.actor.IsOwnerOrOperator() {
 				templ_7745c5c3_Var12 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -332,7 +332,7 @@ func userView(v *visit, user org.User, tokens []org.Token) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if own || v.actor.Manages() {
+		if own || v.actor.IsOwnerOrOperator() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "<h2>Tokens and browser sessions</h2><p class=\"muted\">A link signs one browser in, once. A token is for the command line and the API.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

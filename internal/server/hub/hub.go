@@ -78,7 +78,7 @@ func (h *Hub) Serve(ctx context.Context, access fleet.Access, link wire.Link) {
 				return // the runner will retry on another server
 			}
 			wanted, answered = s.beginCall(ctx, m.ID), calling.RUnlock
-			within = authority.WithWaiter(ctx, authority.Waiter{Wanted: wanted, Notify: s.relayOf(linked, m.ToolCall)})
+			within = authority.WithWaiter(ctx, authority.Waiter{Context: wanted, Notify: s.relayOf(linked, m.ToolCall)})
 		}
 		working.Go(func() {
 			defer answered()
