@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// Attest signs what is recorded of how a run's final commit came about.
+// Attest returns a signed attestation of how a run produced its final commit: the context, provider, check and receipts.
 func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string) (none attest.Envelope, err error) {
 	r, err := s.Runs.Get(ctx, actor, runID)
 	if err != nil {
@@ -69,8 +69,8 @@ func requireCommit(r run.Run) error {
 	return nil
 }
 
-// receiptsOf digests the receipts as the API lists them. Results are left out, because
-// that list omits large ones and so nobody could work the digest out again.
+// receiptsOf counts and digests a run's receipts in the form that the API lists them. It leaves out their results: the API
+// omits large ones, so a client could not recompute a digest that included them.
 func (s *Service) receiptsOf(ctx context.Context, actor control.Actor, runID string) (attest.Receipts, error) {
 	all := []run.Receipt{}
 	for request := (control.PageRequest{Limit: control.MaxPageSize}); ; {
@@ -82,7 +82,8 @@ func (s *Service) receiptsOf(ctx context.Context, actor control.Actor, runID str
 			receipt.Result = nil
 			all = append(all, receipt)
 		}
-		if request.Cursor = page.Next; page.Next == "" {
+		request.Cursor = page.Next
+		if page.Next == "" {
 			digest, err := manifest.DigestOf(all)
 			return attest.Receipts{Count: len(all), Digest: digest}, err
 		}

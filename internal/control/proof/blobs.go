@@ -15,13 +15,14 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// The keys by which a verification remembers a digest.
+// The key types of verification.seen. They keep a blob and a cached tree with the same digest apart.
 type (
 	seenBlob string
 	seenTree string
 )
 
-// checkBundles checks each bundle's manifest, its files and its cached tree. It passes over nil.
+// checkBundles checks each bundle's manifest, its files and its cached tree. It skips nil refs. owner describes what the
+// bundles belong to, for use in a finding.
 func (v *verification) checkBundles(ctx context.Context, owner string, refs ...*manifest.Bundle) error {
 	for _, ref := range refs {
 		if ref == nil || !v.seen.add(*ref) {
@@ -32,7 +33,7 @@ func (v *verification) checkBundles(ctx context.Context, owner string, refs ...*
 		}
 		listed, err := bundle.Load(ctx, v.content, *ref)
 		if err != nil {
-			return unlessCutShort(ctx, err, wrongRecord(ref.Digest, owner, err))
+			return unlessInterrupted(ctx, err, wrongRecord(ref.Digest, owner, err))
 		}
 		for _, file := range listed.Files {
 			if err := v.checkContent(ctx, file.SHA256, fmt.Sprintf("%q in %s", file.Path, owner)); err != nil {
@@ -54,7 +55,7 @@ func (v *verification) checkContent(ctx context.Context, digest, what string) er
 	return v.checkBytes(ctx, content, err, digest, what)
 }
 
-// checkBytes takes the outcome of opening a blob, and closes it.
+// checkBytes checks that a blob's content matches its digest, and closes it. content and err are the results of opening the blob.
 func (v *verification) checkBytes(ctx context.Context, content io.ReadCloser, err error, digest, what string) error {
 	hash := sha256.New()
 	if err == nil {
@@ -73,11 +74,13 @@ func (v *verification) checkBytes(ctx context.Context, content io.ReadCloser, er
 		v.checked.Blobs++
 		return ctx.Err()
 	}
-	return unlessCutShort(ctx, err, found("blob", digest, "blob %s, which holds %s, %s; restore it from a backup", digest, what, problem))
+	return unlessInterrupted(ctx, err, newFinding(kindBlob, digest,
+		"blob %s, which holds %s, %s; restore it from a backup", digest, what, problem))
 }
 
-// unlessCutShort keeps a read that was stopped, or that met an outage, from passing for damage.
-func unlessCutShort(ctx context.Context, readErr, finding error) error {
+// unlessInterrupted returns the finding, unless the read failed because of an outage or a cancelled context. Then it returns
+// that error, so that an interrupted read is not reported as damage.
+func unlessInterrupted(ctx context.Context, readErr, finding error) error {
 	if control.IsOutage(readErr) {
 		return readErr
 	}
@@ -90,7 +93,8 @@ func (v *verification) checkTree(ctx context.Context, digest string) error {
 	}
 	present, err := bundle.Inspect(ctx, v.BundlesDir, digest)
 	if damage, ok := errors.AsType[bundle.Damage](err); ok {
-		return found("bundle", digest, "the cached bundle %s is damaged: %v; its next use rebuilds it, or delete bundles/%[1]s in BELAY_HOME",
+		return newFinding(kindBundle, digest,
+			"the cached bundle %s is damaged: %v; its next use rebuilds it, or delete bundles/%[1]s in BELAY_HOME",
 			digest, damage)
 	}
 	if present && err == nil {
@@ -99,7 +103,7 @@ func (v *verification) checkTree(ctx context.Context, digest string) error {
 	return err
 }
 
-// checkWholeCache also finds the trees that no row refers to any more.
+// checkWholeCache checks every tree in the bundle cache, including those that no database row refers to any more.
 func (v *verification) checkWholeCache(ctx context.Context) error {
 	digests, err := bundle.Cached(v.BundlesDir)
 	for i := 0; i < len(digests) && err == nil; i++ {

@@ -12,74 +12,75 @@ import (
 
 const entriesPerRead = 1000
 
-// chain walks a company's log from a link that is trusted, and holds one page of it at a time.
+// chain verifies the hash chain of a company's activity log, starting at a trusted entry. It keeps one page of entries in memory.
 type chain struct {
 	store     *store.Store
 	companyID string
-	// at is the newest entry that was found sound.
-	at    store.ChainPosition
-	ahead []db.Activity
-	// cut is true if the entry after ahead cannot be read.
-	cut bool
+	// verified is the position of the newest entry that has been verified.
+	verified store.ChainPosition
+	page     []db.Activity
+	// nextUnreadable is true if the entry that follows page has a column of the wrong type, and so cannot be read.
+	nextUnreadable bool
 }
 
-// advance checks the entries up to seq, or as far as the log goes.
+// advance verifies the entries up to seq, or to the end of the log if that comes first.
 func (c *chain) advance(ctx context.Context, seq int64) (err error) {
-	for lastPage := false; c.at.Seq < seq; c.ahead = c.ahead[1:] {
-		if len(c.ahead) == 0 {
+	for lastPage := false; c.verified.Seq < seq; c.page = c.page[1:] {
+		if len(c.page) == 0 {
 			if lastPage {
-				return nil // a busy log would never be found empty
+				return nil // do not read on until a page is empty: on a busy log that might never happen
 			}
-			first := c.at.Seq + 1
+			first := c.verified.Seq + 1
 			if first == 1 {
-				first = math.MinInt64 // or a row put before the first would go unseen
+				first = math.MinInt64 // start from the lowest seq, to detect a row inserted before entry 1
 			}
-			if !c.cut {
+			if !c.nextUnreadable {
 				lastPage, err = c.read(ctx, first)
 			}
-			if err == nil && c.cut && len(c.ahead) == 0 {
-				err = wrongEntry(c.at.Seq+1, "was changed: it holds a value of the wrong type")
+			if err == nil && c.nextUnreadable && len(c.page) == 0 {
+				err = wrongEntry(c.verified.Seq+1, "was changed: it holds a value of the wrong type")
 			}
-			if err != nil || len(c.ahead) == 0 {
+			if err != nil || len(c.page) == 0 {
 				return err
 			}
 		}
-		switch entry, next := &c.ahead[0], c.at.Seq+1; {
+		switch entry, next := &c.page[0], c.verified.Seq+1; {
 		case entry.Seq < next:
 			return wrongEntry(entry.Seq, "was added: the log starts at entry 1")
 		case entry.Seq > next:
 			return wrongEntry(next, "is missing: the log goes on with entry %d", entry.Seq)
-		case entry.Hash != store.EntryHash(c.at.Hash, entry):
+		case entry.Hash != store.EntryHash(c.verified.Hash, entry):
 			return wrongEntry(next, "does not match its hash: it was changed or moved, or the one before it was replaced")
 		default:
-			c.at = store.ChainPosition{Seq: entry.Seq, Hash: entry.Hash}
+			c.verified = store.ChainPosition{Seq: entry.Seq, Hash: entry.Hash}
 		}
 	}
 	return nil
 }
 
-// read fetches the next page. One that holds a mistyped entry is cut before it.
+// read fetches the next page. If an entry in it has a column of the wrong type, read keeps only the entries before that one
+// and sets nextUnreadable.
 func (c *chain) read(ctx context.Context, first int64) (lastPage bool, err error) {
-	if c.ahead, err = c.store.ListActivityFrom(ctx, c.companyID, first, entriesPerRead); !store.IsWrongType(err) {
-		return len(c.ahead) < entriesPerRead, err
+	if c.page, err = c.store.ListActivityFrom(ctx, c.companyID, first, entriesPerRead); !store.IsWrongType(err) {
+		return len(c.page) < entriesPerRead, err
 	}
 	readable := sort.Search(entriesPerRead, func(n int) bool {
 		_, err := c.store.ListActivityFrom(ctx, c.companyID, first, int64(n+1))
 		return err != nil
 	})
-	c.cut = true
-	c.ahead, err = c.store.ListActivityFrom(ctx, c.companyID, first, int64(readable))
+	c.nextUnreadable = true
+	c.page, err = c.store.ListActivityFrom(ctx, c.companyID, first, int64(readable))
 	return false, err
 }
 
-// reach checks the log up to a checkpoint, and that it is there as it was signed.
-func (c *chain) reach(ctx context.Context, signed attest.LogHead) error {
+// advanceToCheckpoint verifies the log up to a checkpoint, and checks that the entry there has the hash that was signed.
+func (c *chain) advanceToCheckpoint(ctx context.Context, signed attest.LogHead) error {
 	switch err := c.advance(ctx, signed.Seq); {
 	case err != nil:
 		return err
-	case c.at.Seq < signed.Seq:
-		return wrongEntry(c.at.Seq+1, "is missing: the log ends before it, but a checkpoint signed %d entries", signed.Seq)
-	case c.at.Hash != signed.Hash:
+	case c.verified.Seq < signed.Seq:
+		return wrongEntry(c.verified.Seq+1, "is missing: the log ends before it, but a checkpoint signed %d entries", signed.Seq)
+	case c.verified.Hash != signed.Hash:
 		return wrongEntry(signed.Seq, "is not the one that a checkpoint signed: the log was rewritten at or before it")
 	}
 	return nil

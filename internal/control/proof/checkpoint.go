@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Checkpoint is a signed head of a company's log.
+// Checkpoint is a signature over the head of a company's activity log, that is, over the newest entry's seq and hash.
 type Checkpoint struct {
 	attest.LogHead
 	Envelope attest.Envelope `json:"envelope" doc:"The other fields, signed. This is what to keep elsewhere"`
@@ -37,8 +37,8 @@ func (s *Service) Checkpoints(
 	return control.NewPage(p, items, func(c Checkpoint) (Checkpoint, string) { return c, control.NumberKey(c.Seq) }), err
 }
 
-// Checkpoint signs the head of a company's log, or returns the checkpoint that already does.
-// It adds no entry, or a log could never be signed to its end.
+// Checkpoint signs the head of a company's log. If that head is signed already, it returns the existing checkpoint. It adds
+// no activity entry of its own, because the log would then always end in an unsigned entry.
 func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID string) (Checkpoint, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Checkpoint{}, err
@@ -47,7 +47,7 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	head, err := s.soundHead(ctx, key.PublicKey, companyID)
+	head, err := s.verifiedHead(ctx, key.PublicKey, companyID)
 	if finding, ok := errors.AsType[*Finding](err); ok {
 		return Checkpoint{}, fault.New(fault.Conflict,
 			"nothing was signed, because %s; run `belay verify`, and restore the database from a backup", finding.Message)
@@ -73,38 +73,39 @@ func (s *Service) Checkpoint(ctx context.Context, actor control.Actor, companyID
 	})
 }
 
-// soundHead returns the log's newest link if the log leads there from the last checkpoint,
-// so that no signature covers up a cut or a rewrite.
-func (s *Service) soundHead(ctx context.Context, key attest.PublicKey, companyID string) (store.ChainPosition, error) {
+// verifiedHead verifies the log from the last checkpoint to its end, and returns the position of the newest entry. This
+// keeps a new checkpoint from signing a log that was truncated or rewritten.
+func (s *Service) verifiedHead(ctx context.Context, key attest.PublicKey, companyID string) (store.ChainPosition, error) {
 	log := chain{store: s.Store, companyID: companyID}
 	last, err := s.Store.ListCheckpoints(ctx, companyID, control.Highest, 1)
 	if err != nil {
-		return log.at, err
+		return log.verified, err
 	}
 	if len(last) > 0 {
-		signed, err := openStored(ctx, key, last[0])
+		signed, err := verifyStoredCheckpoint(ctx, key, last[0])
 		if err != nil {
-			return log.at, err
+			return log.verified, err
 		}
-		log.at = store.ChainPosition{Seq: signed.Seq, Hash: signed.Hash}
+		log.verified = store.ChainPosition{Seq: signed.Seq, Hash: signed.Hash}
 		there, err := s.Store.ListActivityFrom(ctx, companyID, signed.Seq, 1)
 		if err != nil {
-			return log.at, err
+			return log.verified, err
 		}
 		if len(there) == 0 || there[0].Hash != signed.Hash {
-			return log.at, wrongEntry(signed.Seq, "is no longer as the last checkpoint signed it")
+			return log.verified, wrongEntry(signed.Seq, "is no longer as the last checkpoint signed it")
 		}
 	}
-	if err = log.advance(ctx, control.Highest); err == nil && log.at.Seq == 0 {
+	if err = log.advance(ctx, control.Highest); err == nil && log.verified.Seq == 0 {
 		err = errEmptyLog()
 	}
-	return log.at, err
+	return log.verified, err
 }
 
-// A company's creation is its first entry.
+// errEmptyLog is the finding for an empty log. A log is never empty, since its first entry records the company's creation.
 func errEmptyLog() error { return wrongEntry(1, "is missing: the log is empty") }
 
-func openStored(ctx context.Context, key attest.PublicKey, row db.Checkpoint) (signed attest.LogHead, err error) {
+// verifyStoredCheckpoint verifies a stored checkpoint's signature, and checks that its row matches what was signed.
+func verifyStoredCheckpoint(ctx context.Context, key attest.PublicKey, row db.Checkpoint) (signed attest.LogHead, err error) {
 	envelope, err := attest.ParseEnvelope([]byte(row.Envelope))
 	if err == nil {
 		signed, err = key.OpenCheckpoint(ctx, envelope)

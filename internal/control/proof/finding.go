@@ -12,7 +12,7 @@ type Report struct {
 	Checked Checked  `json:"checked"`
 }
 
-// Checked counts what was found sound.
+// Checked counts the things that passed verification.
 type Checked struct {
 	Companies   int64 `json:"companies"`
 	Entries     int64 `json:"entries"`
@@ -22,7 +22,7 @@ type Checked struct {
 	Bundles     int64 `json:"bundles" doc:"Trees in the server's cache"`
 }
 
-// Finding is something that is wrong. It travels as an error because it ends the verification.
+// Finding is damage or tampering that a verification has found. It implements error because it ends the verification.
 type Finding struct {
 	Kind      string `json:"kind" enum:"entry,checkpoint,record,blob,bundle"`
 	CompanyID string `json:"companyId,omitempty"`
@@ -30,16 +30,25 @@ type Finding struct {
 	Message   string `json:"message"`
 }
 
+// The values of Finding.Kind.
+const (
+	kindEntry      = "entry"
+	kindCheckpoint = "checkpoint"
+	kindRecord     = "record"
+	kindBlob       = "blob"
+	kindBundle     = "bundle"
+)
+
 func (f *Finding) Error() string { return f.Message }
 
-func found(kind, subject, format string, args ...any) error {
+func newFinding(kind, subject, format string, args ...any) error {
 	return &Finding{Kind: kind, Subject: subject, Message: fmt.Sprintf(format, args...)}
 }
 
 func wrongEntry(seq int64, format string, args ...any) error {
-	return found("entry", strconv.FormatInt(seq, 10), "activity entry %d %s", seq, fmt.Sprintf(format, args...))
+	return newFinding(kindEntry, strconv.FormatInt(seq, 10), "activity entry %d %s", seq, fmt.Sprintf(format, args...))
 }
 
 func wrongCheckpoint(seq int64, cause error) error {
-	return found("checkpoint", strconv.FormatInt(seq, 10), "the stored checkpoint of entry %d is not valid: %v", seq, cause)
+	return newFinding(kindCheckpoint, strconv.FormatInt(seq, 10), "the stored checkpoint of entry %d is not valid: %v", seq, cause)
 }

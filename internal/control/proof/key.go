@@ -1,4 +1,4 @@
-// Package proof signs checkpoints of the activity log and attestations of runs, and verifies what a server keeps.
+// Package proof signs checkpoints of the activity log and attestations of runs, and verifies the integrity of a server's data.
 package proof
 
 import (
@@ -16,15 +16,15 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Service holds the rules of checkpoints, attestations and verification.
+// Service makes checkpoints and attestations, and runs verifications.
 type Service struct {
 	Store   *store.Store
 	Secrets *secret.Service
 	Runs    *run.Service
 	Blobs   blob.Store
-	// BundlesDir is where this server's runner lays bundles out.
+	// BundlesDir is the bundle cache: the folder into which this server's runner unpacks bundles.
 	BundlesDir string
-	// Clock, if set, is the time by which a periodic checkpoint is due.
+	// Clock, if set, replaces time.Now when deciding whether a periodic checkpoint is due.
 	Clock func() time.Time
 	Log   *slog.Logger
 }
@@ -50,7 +50,8 @@ func (s *Service) PublicKey(ctx context.Context) (SigningKey, error) {
 	return SigningKey{KeyID: id, PublicKey: key.PEM()}, err
 }
 
-// key makes the key on first use. Of two servers that do so at once, both get the one that was stored.
+// key returns the signing key, and generates it on first use. If two servers race to do that, both use the key that was
+// stored first.
 func (s *Service) key(ctx context.Context) (attest.Key, error) {
 	if key, err := s.storedKey(ctx); !store.IsNoRows(err) {
 		return key, err
@@ -67,8 +68,8 @@ func (s *Service) key(ctx context.Context) (attest.Key, error) {
 	return s.storedKey(ctx)
 }
 
-// storedKey derives even the public half from the sealed seed: one kept in the open could be
-// swapped by whoever can write to the database.
+// storedKey decrypts the stored seed and derives the key pair from it. The public key is not stored separately, because
+// anyone who can write to the database could replace it.
 func (s *Service) storedKey(ctx context.Context) (attest.Key, error) {
 	sealed, err := s.Store.GetSigningKey(ctx, keyRow)
 	if err != nil {

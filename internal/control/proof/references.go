@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// checkBlobs follows every reference from a company's rows into the blob store.
+// checkBlobs checks every blob that a company's database rows refer to.
 func (v *verification) checkBlobs(ctx context.Context, companyID string) error {
 	for _, check := range []func(context.Context, string) error{
 		v.checkInstructions, v.checkSkills, v.checkContexts, v.checkConnectors, v.checkConnections, v.checkAssets,
@@ -29,11 +29,11 @@ func (v *verification) checkBlobs(ctx context.Context, companyID string) error {
 }
 
 func wrongRecord(id, owner string, cause error) error {
-	return found("record", id, "the record of %s is damaged: %v", owner, cause)
+	return newFinding(kindRecord, id, "the record of %s is damaged: %v", owner, cause)
 }
 
 func (v *verification) checkInstructions(ctx context.Context, companyID string) error {
-	return each(ctx, companyID, "", v.Store.ListCompanyInstructionBundles, func(row db.ListCompanyInstructionBundlesRow) (string, error) {
+	return eachRow(ctx, companyID, "", v.Store.ListCompanyInstructionBundles, func(row db.ListCompanyInstructionBundlesRow) (string, error) {
 		owner := fmt.Sprintf("revision %d of the instructions of %s", row.Number, row.Name)
 		ref, err := jsonx.Decode[manifest.Bundle](row.Bundle)
 		if err != nil {
@@ -44,7 +44,7 @@ func (v *verification) checkInstructions(ctx context.Context, companyID string) 
 }
 
 func (v *verification) checkSkills(ctx context.Context, companyID string) error {
-	return each(ctx, companyID, "", v.Store.ListCompanySkillContents, func(row db.ListCompanySkillContentsRow) (string, error) {
+	return eachRow(ctx, companyID, "", v.Store.ListCompanySkillContents, func(row db.ListCompanySkillContentsRow) (string, error) {
 		owner := fmt.Sprintf("version %d of the skill %s", row.Number, row.Key)
 		refs, err := skill.Bundles(row.Content)
 		if err != nil {
@@ -55,7 +55,7 @@ func (v *verification) checkSkills(ctx context.Context, companyID string) error 
 }
 
 func (v *verification) checkContexts(ctx context.Context, companyID string) error {
-	return each(ctx, companyID, "", v.Store.ListCompanyContexts, func(row db.ListCompanyContextsRow) (string, error) {
+	return eachRow(ctx, companyID, "", v.Store.ListCompanyContexts, func(row db.ListCompanyContextsRow) (string, error) {
 		owner := "the context of run " + row.ID
 		pinned, err := jsonx.Decode[manifest.Context](ptr.Value(row.Context))
 		if err == nil {
@@ -78,7 +78,7 @@ func (v *verification) checkContexts(ctx context.Context, companyID string) erro
 }
 
 func (v *verification) checkConnectors(ctx context.Context, companyID string) error {
-	return each(ctx, companyID, "", v.Store.ListConnectors, func(row db.Connector) (string, error) {
+	return eachRow(ctx, companyID, "", v.Store.ListConnectors, func(row db.Connector) (string, error) {
 		owner := "the connector " + row.Name
 		for _, stored := range []string{row.CurrentRelease, row.PreviousRelease} {
 			installed, err := jsonx.Decode[release.Release](stored)
@@ -96,7 +96,7 @@ func (v *verification) checkConnectors(ctx context.Context, companyID string) er
 }
 
 func (v *verification) checkConnections(ctx context.Context, companyID string) error {
-	return each(ctx, companyID, "", v.Store.ListConnections, func(row db.Connection) (string, error) {
+	return eachRow(ctx, companyID, "", v.Store.ListConnections, func(row db.Connection) (string, error) {
 		owner := "the connection " + row.Name
 		config, err := jsonx.Decode[connection.Config](row.Config)
 		if err != nil {
@@ -110,11 +110,11 @@ func (v *verification) checkConnections(ctx context.Context, companyID string) e
 }
 
 func (v *verification) checkAssets(ctx context.Context, companyID string) error {
-	return each(ctx, companyID, "", v.Store.ListAssets, func(row db.Asset) (string, error) {
+	return eachRow(ctx, companyID, "", v.Store.ListAssets, func(row db.Asset) (string, error) {
 		content, err := v.Blobs.Open(ctx, asset.Key(row.ID), 0, -1)
 		if err = v.checkBytes(ctx, content, err, row.Sha256, fmt.Sprintf("the asset %s (%q)", row.ID, row.Name)); err != nil {
 			if _, lookup := v.Store.GetAsset(ctx, row.ID); store.IsNoRows(lookup) {
-				return row.ID, nil // deleted since its page was read
+				return row.ID, nil // the asset was deleted after it was listed
 			}
 		}
 		return row.ID, err

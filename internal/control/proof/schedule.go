@@ -13,7 +13,8 @@ import (
 
 const (
 	checkpointInterval = 10 * time.Minute
-	// minUnsignedAge keeps a server that starts often from signing every few entries.
+	// minUnsignedAge is how old the oldest unsigned entry must be before a periodic checkpoint is made. Without it, a server
+	// that restarts often would sign every few entries.
 	minUnsignedAge = 5 * time.Minute
 )
 
@@ -21,10 +22,10 @@ type checkpointArgs struct{}
 
 func (checkpointArgs) Kind() string { return "checkpoint" }
 
-// InsertOpts asks for no retries, since the next round is one.
+// InsertOpts turns retries off, since the job runs again at the next interval anyway.
 func (checkpointArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: 1} }
 
-// Schedule adds the periodic checkpoints. One company's broken log holds up no other's.
+// Schedule registers the periodic checkpoint job. If one company's log fails verification, the others are still signed.
 func (s *Service) Schedule(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[checkpointArgs]) error {
 		return s.eachCompany(ctx, "", func(company db.Company) error {

@@ -16,20 +16,20 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// VerifyRequest is what a verification is given from outside.
+// VerifyRequest holds the checkpoints that the caller has saved outside the server, to verify the log against.
 type VerifyRequest struct {
 	Checkpoints []attest.Envelope `json:"checkpoints,omitempty" maxItems:"1000" doc:"Envelopes of checkpoints that were kept elsewhere"`
 }
 
-// verification is one pass over what the server keeps.
+// verification is the state of one call of Verify or VerifyAll.
 type verification struct {
 	*Service
 	content *blob.Content
 	checked Checked
 	key     *attest.PublicKey
-	// kept has the checkpoints from outside by company, oldest first.
-	kept map[string][]attest.LogHead
-	seen recent
+	// external holds the request's checkpoints by company id, oldest first.
+	external map[string][]attest.LogHead
+	seen     seenSet
 }
 
 // VerifyAll verifies every company that the actor sees.
@@ -49,7 +49,7 @@ func (s *Service) Verify(ctx context.Context, actor control.Actor, companyID str
 }
 
 func (s *Service) verify(ctx context.Context, actor control.Actor, only string, in VerifyRequest) (Report, error) {
-	v := &verification{Service: s, content: blob.NewContent(s.Blobs), kept: map[string][]attest.LogHead{}, seen: recent{}}
+	v := &verification{Service: s, content: blob.NewContent(s.Blobs), external: map[string][]attest.LogHead{}, seen: seenSet{}}
 	err := v.run(ctx, only, in)
 	finding, isFinding := errors.AsType[*Finding](err)
 	if err != nil && !isFinding {
@@ -59,12 +59,12 @@ func (s *Service) verify(ctx context.Context, actor control.Actor, only string, 
 	if actor.Idempotency == nil {
 		return report, nil
 	}
-	// Only to leave the receipt that an Idempotency-Key asks for.
+	// This transaction changes nothing. It only stores the receipt for the request's Idempotency-Key.
 	return control.Write(ctx, s.Store, actor, only, func(context.Context, *store.Tx) (Report, error) { return report, nil })
 }
 
 func (v *verification) run(ctx context.Context, only string, in VerifyRequest) error {
-	if err := v.admit(ctx, only, in.Checkpoints); err != nil {
+	if err := v.loadExternal(ctx, only, in.Checkpoints); err != nil {
 		return err
 	}
 	err := v.eachCompany(ctx, only, func(company db.Company) error {
@@ -85,7 +85,8 @@ func (v *verification) run(ctx context.Context, only string, in VerifyRequest) e
 	return v.checkWholeCache(ctx)
 }
 
-// loadKey reads the key when the first checkpoint needs it, which may be newer than the verification.
+// loadKey loads the public key if that has not been done yet. It is loaded lazily because the first checkpoint, and with it
+// the key, may be created after the verification has started.
 func (v *verification) loadKey(ctx context.Context) error {
 	if v.key != nil {
 		return nil
@@ -93,82 +94,84 @@ func (v *verification) loadKey(ctx context.Context) error {
 	key, err := v.storedKey(ctx)
 	switch {
 	case store.IsNoRows(err):
-		return found("checkpoint", keyRow, "there is a checkpoint, but no signing key: it was removed, or the checkpoint is another instance's")
+		return newFinding(kindCheckpoint, keyRow,
+			"there is a checkpoint, but no signing key: it was removed, or the checkpoint is another instance's")
 	case errors.Is(err, errSealedKey):
-		return found("checkpoint", keyRow, "%v", err)
+		return newFinding(kindCheckpoint, keyRow, "%v", err)
 	case err == nil:
 		v.key = &key.PublicKey
 	}
 	return err
 }
 
-// admit checks the signatures of the checkpoints from outside, and that their companies are there.
-func (v *verification) admit(ctx context.Context, only string, envelopes []attest.Envelope) error {
+// loadExternal fills v.external with the request's checkpoints, after checking their signatures and that their companies exist.
+func (v *verification) loadExternal(ctx context.Context, only string, envelopes []attest.Envelope) error {
 	for i, envelope := range envelopes {
 		if err := v.loadKey(ctx); err != nil {
 			return err
 		}
 		signed, err := v.key.OpenCheckpoint(ctx, envelope)
 		if err != nil {
-			return found("checkpoint", strconv.Itoa(i+1), "checkpoint %d of those given is not valid: %v", i+1, err)
+			return newFinding(kindCheckpoint, strconv.Itoa(i+1), "checkpoint %d of those given is not valid: %v", i+1, err)
 		}
 		if only != store.NoCompany && signed.CompanyID != only {
 			return fault.New(fault.Invalid, "checkpoint %d of those given is another company's; leave it out, or verify that company", i+1)
 		}
 		if _, err := v.Store.GetCompany(ctx, signed.CompanyID); store.IsNoRows(err) {
-			return found("checkpoint", strconv.Itoa(i+1), "checkpoint %d of those given is of the company %s, which is gone with its log",
+			return newFinding(kindCheckpoint, strconv.Itoa(i+1), "checkpoint %d of those given is of the company %s, which is gone with its log",
 				i+1, signed.CompanyID)
 		} else if err != nil {
 			return err
 		}
-		v.kept[signed.CompanyID] = append(v.kept[signed.CompanyID], signed)
+		v.external[signed.CompanyID] = append(v.external[signed.CompanyID], signed)
 	}
-	for _, heads := range v.kept {
+	for _, heads := range v.external {
 		slices.SortFunc(heads, func(a, b attest.LogHead) int { return cmp.Compare(a.Seq, b.Seq) })
 	}
 	return nil
 }
 
-// checkLog walks the log once, and meets the stored and the given checkpoints in order on its way.
+// checkLog verifies a company's log in one pass. It compares the log with each stored and each external checkpoint, in order
+// of seq.
 func (v *verification) checkLog(ctx context.Context, companyID string) error {
-	log, kept := chain{store: v.Store, companyID: companyID}, v.kept[companyID]
-	defer func() { v.checked.Entries += log.at.Seq }()
-	reach := func(signed attest.LogHead) error {
-		err := log.reach(ctx, signed)
+	log, external := chain{store: v.Store, companyID: companyID}, v.external[companyID]
+	defer func() { v.checked.Entries += log.verified.Seq }()
+	checkUpTo := func(signed attest.LogHead) error {
+		err := log.advanceToCheckpoint(ctx, signed)
 		if err == nil {
 			v.checked.Checkpoints++
 		}
 		return err
 	}
-	reachKept := func(upTo int64) (err error) {
-		for ; err == nil && len(kept) > 0 && kept[0].Seq <= upTo; kept = kept[1:] {
-			err = reach(kept[0])
+	checkExternalUpTo := func(upTo int64) (err error) {
+		for ; err == nil && len(external) > 0 && external[0].Seq <= upTo; external = external[1:] {
+			err = checkUpTo(external[0])
 		}
 		return err
 	}
-	err := each(ctx, companyID, int64(math.MinInt64), v.Store.ListCheckpointsAfter, func(row db.Checkpoint) (int64, error) {
-		if err := reachKept(row.Seq); err != nil {
+	err := eachRow(ctx, companyID, int64(math.MinInt64), v.Store.ListCheckpointsAfter, func(row db.Checkpoint) (int64, error) {
+		if err := checkExternalUpTo(row.Seq); err != nil {
 			return 0, err
 		}
 		if err := v.loadKey(ctx); err != nil {
 			return 0, err
 		}
-		signed, err := openStored(ctx, *v.key, row)
+		signed, err := verifyStoredCheckpoint(ctx, *v.key, row)
 		if err != nil {
 			return 0, cmp.Or(log.advance(ctx, row.Seq), err)
 		}
-		return row.Seq, reach(signed)
+		return row.Seq, checkUpTo(signed)
 	})
 	if err == nil {
-		err = reachKept(control.Highest)
+		err = checkExternalUpTo(control.Highest)
 	}
 	if err != nil {
 		return err
 	}
-	signed := log.at.Seq
-	if err = log.advance(ctx, control.Highest); err == nil && log.at.Seq == 0 {
+	signed := log.verified.Seq
+	if err = log.advance(ctx, control.Highest); err == nil && log.verified.Seq == 0 {
 		err = errEmptyLog()
 	}
-	v.checked.Unsigned += log.at.Seq - signed
+	v.checked.Unsigned += log.verified.Seq - signed
 	return err
 }

@@ -20,14 +20,14 @@ import (
 const (
 	interval = 10 * time.Minute
 	batch    = 100
-	// eventsAtOnce keeps a unit of work short, since it holds up the company's other writes.
-	eventsAtOnce = 2000
+	// eventsPerTransaction keeps each transaction short, since it blocks the company's other writes.
+	eventsPerTransaction = 2000
 )
 
-// Periods say how long each kind is kept. Zero is for ever.
+// Periods say how long run events and captured tool results are kept. Zero means for ever.
 type Periods struct{ Events, Captures time.Duration }
 
-// Service applies the periods.
+// Service deletes data that is older than its retention period.
 type Service struct {
 	Periods
 	Store  *store.Store
@@ -35,15 +35,17 @@ type Service struct {
 	Log    *slog.Logger
 }
 
-// Sweep removes what is past its period at the given time.
+// Sweep deletes the events and captured results that have expired by now.
 func (s *Service) Sweep(ctx context.Context, now time.Time) error {
 	// Each runs even if the other fails.
 	return errors.Join(
-		drain(ctx, now, s.Events, s.Store.ListRunsWithOldEvents, s.shorten),
+		drain(ctx, now, s.Events, s.Store.ListRunsWithOldEvents, s.deleteEventBatch),
 		drain(ctx, now, s.Captures, s.Store.ListOldCaptures, s.removeCapture),
 	)
 }
 
+// drain lists and removes the rows that are older than period, a batch at a time, until none is left. A zero period removes
+// nothing.
 func drain[T any](ctx context.Context, now time.Time, period time.Duration,
 	list func(ctx context.Context, before, limit int64) ([]T, error), remove func(context.Context, T) error,
 ) error {
@@ -61,14 +63,15 @@ func drain[T any](ctx context.Context, now time.Time, period time.Duration,
 	return nil
 }
 
-// shorten removes events from a run's end, so that those which are left never have a gap.
-func (s *Service) shorten(ctx context.Context, old db.ListRunsWithOldEventsRow) error {
+// deleteEventBatch deletes up to eventsPerTransaction of a run's events. It deletes from the end, so that the remaining
+// events are numbered without a gap. The first batch also deletes the run's patch and logs the expiry.
+func (s *Service) deleteEventBatch(ctx context.Context, old db.ListRunsWithOldEventsRow) error {
 	return s.Store.Write(ctx, old.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		row, err := tx.GetRun(ctx, old.ID)
 		if err != nil {
 			return err
 		}
-		left := max(row.EventCount-eventsAtOnce, 0)
+		left := max(row.EventCount-eventsPerTransaction, 0)
 		if err := tx.DeleteRunEventsAfter(ctx, row.ID, left); err != nil {
 			return err
 		}
@@ -91,10 +94,10 @@ type sweepArgs struct{}
 
 func (sweepArgs) Kind() string { return "retention_sweep" }
 
-// InsertOpts asks for no retries, since the next sweep is one.
+// InsertOpts turns retries off, since the sweep runs again at the next interval anyway.
 func (sweepArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: 1} }
 
-// Schedule adds the periodic sweep. One that runs out of time leaves the rest to the next.
+// Schedule registers the periodic sweep. If a sweep times out, the next one deletes the rest.
 func (s *Service) Schedule(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error {
 		control.LogFailure(ctx, s.Log, s.Sweep(ctx, time.Now()), "cannot remove what is past its retention")

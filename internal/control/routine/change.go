@@ -31,21 +31,21 @@ type Draft struct {
 	Fields
 }
 
-// Patch changes the fields that it gives.
+// Patch is a partial update of a routine. Omitted fields keep their values.
 type Patch struct {
 	Title *string `json:"title,omitempty" minLength:"1" maxLength:"500"`
 	Fields
 	BaseRevisionID *string `json:"baseRevisionId,omitempty" maxLength:"100" doc:"If given, it must be the routine's latestRevisionId"`
 }
 
-// Create makes a routine. Only a person can fire it until it has a trigger.
+// Create makes a routine. Until it has a trigger, it can only be fired by hand.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Routine, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Routine, error) {
 		return Add(ctx, tx, actor, companyID, store.NewID(), in)
 	})
 }
 
-// Defaults is what a new routine has for each field that is not given.
+// Defaults returns the values that a new routine gets for omitted fields.
 func Defaults() Fields {
 	return Fields{
 		Description: new(""), Status: new(enum.RoutineActive), Priority: new(enum.PriorityMedium),
@@ -53,12 +53,12 @@ func Defaults() Fields {
 	}
 }
 
-// Add is Create inside the caller's write.
+// Add is Create inside the caller's transaction.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id string, in Draft) (Routine, error) {
-	usual := Defaults()
+	defaults := Defaults()
 	row := db.Routine{
-		ID: id, CompanyID: companyID, Status: *usual.Status, Priority: *usual.Priority,
-		ConcurrencyPolicy: *usual.ConcurrencyPolicy, CatchUpPolicy: *usual.CatchUpPolicy,
+		ID: id, CompanyID: companyID, Status: *defaults.Status, Priority: *defaults.Priority,
+		ConcurrencyPolicy: *defaults.ConcurrencyPolicy, CatchUpPolicy: *defaults.CatchUpPolicy,
 		CreatedByUserID: ptr.NonZero(actor.UserID), CreatedAt: tx.Now,
 	}
 	if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
@@ -67,24 +67,24 @@ func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID, id s
 	if err := audit.Record(ctx, tx, actor, subject(companyID, row.ID), "created", audit.Named{Name: row.Title}); err != nil {
 		return Routine{}, err
 	}
-	return whole(ctx, tx.Queries, row)
+	return viewWithDescription(ctx, tx.Queries, row)
 }
 
-// Update changes a routine. One that is resumed goes on from now.
+// Update changes a routine. When a paused routine is resumed, its schedules restart from now and do not catch up.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Routine, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, before db.Routine) (Routine, error) {
 		return s.Change(ctx, tx, actor, before, patch)
 	})
 }
 
-// Change is Update inside the write that found the routine.
+// Change is Update inside the caller's transaction, in which before must have been read.
 func (s *Service) Change(ctx context.Context, tx *store.Tx, actor control.Actor, before db.Routine, patch Patch) (Routine, error) {
 	row := before
 	if err := apply(ctx, tx, actor, &row, patch); err != nil {
 		return Routine{}, err
 	}
 	if row.Status != before.Status {
-		if err := s.planAll(ctx, tx, row); err != nil {
+		if err := s.rescheduleTriggers(ctx, tx, row); err != nil {
 			return Routine{}, err
 		}
 	}
@@ -92,7 +92,7 @@ func (s *Service) Change(ctx context.Context, tx *store.Tx, actor control.Actor,
 	if err := audit.RecordUpdate(ctx, tx, actor, subject(row.CompanyID, row.ID), patch); err != nil {
 		return Routine{}, err
 	}
-	return whole(ctx, tx.Queries, row)
+	return viewWithDescription(ctx, tx.Queries, row)
 }
 
 // Delete removes a routine with its triggers and firings. The issues that it made stay.
@@ -105,7 +105,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (R
 		if err != nil {
 			return Routine{}, err
 		}
-		return brief(row, description.RevisionID, description.RevisionNumber),
+		return viewSummary(row, description.RevisionID, description.RevisionNumber),
 			audit.Record(ctx, tx, actor, subject(row.CompanyID, row.ID), "deleted", audit.Named{Name: row.Title})
 	})
 }
@@ -120,7 +120,7 @@ func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Routi
 	if row.Title, err = control.Name("title", row.Title); err != nil {
 		return err
 	}
-	agentID, projectID := cleaned(patch.AssigneeAgentID), cleaned(patch.ProjectID)
+	agentID, projectID := cleanOptionalID(patch.AssigneeAgentID), cleanOptionalID(patch.ProjectID)
 	if err := checkReferences(ctx, tx, row.CompanyID, agentID.Value, projectID.Value); err != nil {
 		return err
 	}
@@ -133,12 +133,13 @@ func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Routi
 	return document.Describe(ctx, tx, actor, *row, patch.Description, patch.BaseRevisionID)
 }
 
-func cleaned(id jsonx.Clearable) jsonx.Clearable {
+func cleanOptionalID(id jsonx.Clearable) jsonx.Clearable {
 	id.Value = ptr.NonZero(control.CleanID(ptr.Value(id.Value)))
 	return id
 }
 
-// checkReferences refuses an agent or a project that an issue of the company could not be given. Either may be nil.
+// checkReferences checks that the agent and the project belong to the company, and that the agent is not terminated. Either
+// id may be nil.
 func checkReferences(ctx context.Context, tx *store.Tx, companyID string, agentID, projectID *string) error {
 	if agentID != nil {
 		agent, err := tx.GetAgent(ctx, *agentID)

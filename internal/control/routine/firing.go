@@ -25,10 +25,10 @@ const (
 	Failed       = "failed"
 )
 
-// wakeDelivery is why an agent is woken for a webhook's request that joined its open issue.
+// wakeDelivery is the wake reason used when a webhook request is added as a comment to the routine's open issue.
 const wakeDelivery wake.Reason = "webhook"
 
-// Firing is one occasion on which a routine was due, and what came of it.
+// Firing records one time that a routine was triggered, and the outcome.
 type Firing struct {
 	ID              string     `json:"id"`
 	RoutineID       string     `json:"routineId"`
@@ -42,21 +42,21 @@ type Firing struct {
 	CreatedAt       time.Time  `json:"createdAt"`
 }
 
-// cause is why a routine fires.
-type cause struct {
+// firingCause describes what has triggered a routine.
+type firingCause struct {
 	source, triggerID string
-	// at is a schedule's time.
+	// at is the scheduled time, for a cron trigger.
 	at time.Time
 	// delivery identifies a webhook's request, and note is its body as Markdown.
 	delivery, note string
-	// skip, if set, is why the firing is only recorded.
+	// skip, if set, is the reason to record the firing as skipped, without creating or joining an issue.
 	skip string
 }
 
 // Run fires a routine by hand, also while it is paused.
 func (s *Service) Run(ctx context.Context, actor control.Actor, id string) (Firing, error) {
-	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, of db.Routine) (Firing, error) {
-		return fire(ctx, tx, actor, &of, cause{source: Manual})
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, routine db.Routine) (Firing, error) {
+		return fire(ctx, tx, actor, &routine, firingCause{source: Manual})
 	})
 }
 
@@ -64,7 +64,7 @@ func (s *Service) Run(ctx context.Context, actor control.Actor, id string) (Firi
 func (s *Service) ListFirings(
 	ctx context.Context, actor control.Actor, id string, p control.PageRequest,
 ) (page control.Page[Firing], err error) {
-	of, _, err := find(actor, id)(ctx, s.Store.Queries)
+	routine, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
 		return page, err
 	}
@@ -72,28 +72,28 @@ func (s *Service) ListFirings(
 	if err != nil {
 		return page, err
 	}
-	rows, err := s.Store.ListRoutineFirings(ctx, of.ID, before, p.Fetch())
+	rows, err := s.Store.ListRoutineFirings(ctx, routine.ID, before, p.Fetch())
 	return control.NewPage(p, rows, func(row db.RoutineFiring) (Firing, string) { return viewFiring(row), row.ID }), err
 }
 
-// fire does what the routine's policies say and records it, inside the caller's write.
-func fire(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine, c cause) (Firing, error) {
+// fire fires a routine and records the firing, inside the caller's transaction.
+func fire(ctx context.Context, tx *store.Tx, actor control.Actor, routine *db.Routine, c firingCause) (Firing, error) {
 	row := db.RoutineFiring{
-		ID: store.NewID(), RoutineID: of.ID, TriggerID: ptr.NonZero(c.triggerID), Source: c.source, Delivery: ptr.NonZero(c.delivery),
+		ID: store.NewID(), RoutineID: routine.ID, TriggerID: ptr.NonZero(c.triggerID), Source: c.source, Delivery: ptr.NonZero(c.delivery),
 		Outcome: Skipped, Reason: c.skip, CreatedAt: tx.Now,
 	}
 	if !c.at.IsZero() {
 		row.ScheduledFor = c.at.UnixMilli()
 	}
 	if c.skip == "" {
-		if err := act(ctx, tx, actor, of, c.note, &row); err != nil {
+		if err := createOrJoinIssue(ctx, tx, actor, routine, c.note, &row); err != nil {
 			return Firing{}, err
 		}
 	}
 	if err := tx.InsertRoutineFiring(ctx, db.InsertRoutineFiringParams(row)); err != nil {
 		return Firing{}, err
 	}
-	return viewFiring(row), audit.Record(ctx, tx, actor, subject(of.CompanyID, of.ID), "fired", struct {
+	return viewFiring(row), audit.Record(ctx, tx, actor, subject(routine.CompanyID, routine.ID), "fired", struct {
 		FiringID string  `json:"firingId"`
 		Source   string  `json:"source"`
 		Outcome  string  `json:"outcome"`
@@ -101,30 +101,36 @@ func fire(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine
 	}{row.ID, row.Source, row.Outcome, row.IssueID})
 }
 
-// act fills in a firing's outcome.
-func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine, note string, row *db.RoutineFiring) error {
-	// Checked first, since an insert that is refused halfway could not be kept with the record of it.
-	if err := checkReferences(ctx, tx, of.CompanyID, of.AssigneeAgentID, of.ProjectID); fault.Is(err, fault.Internal) {
+// createOrJoinIssue applies the routine's concurrency policy: it creates an issue, joins the last one if that is still open,
+// or skips. It stores the outcome in row.
+func createOrJoinIssue(
+	ctx context.Context, tx *store.Tx, actor control.Actor, routine *db.Routine, note string, row *db.RoutineFiring,
+) error {
+	// Check the references before inserting the issue. If the insert failed halfway, the transaction would have to be rolled
+	// back, and the record of the failed firing would be lost with it.
+	if err := checkReferences(ctx, tx, routine.CompanyID, routine.AssigneeAgentID, routine.ProjectID); fault.Is(err, fault.Internal) {
 		return err
 	} else if err != nil {
 		row.Outcome, row.Reason = Failed, err.Error()+"; give the routine another"
 		return nil
 	}
-	last, err := tx.GetIssue(ctx, ptr.Value(of.LastIssueID))
+	last, err := tx.GetIssue(ctx, ptr.Value(routine.LastIssueID))
 	switch {
 	case err != nil && !store.IsNoRows(err):
 		return err
-	case err != nil || last.Status.Closed() || of.ConcurrencyPolicy == alwaysEnqueue:
-		made, err := makeIssue(ctx, tx, actor, of, note)
+	case err != nil || last.Status.Closed() || routine.ConcurrencyPolicy == alwaysEnqueue:
+		made, err := makeIssue(ctx, tx, actor, routine, note)
 		row.Outcome, row.IssueID, row.IssueIdentifier = IssueCreated, &made.ID, &made.Identifier
 		return err
-	case of.ConcurrencyPolicy == skipIfActive:
+	case routine.ConcurrencyPolicy == skipIfActive:
 		row.Outcome, row.Reason = Skipped, last.Identifier+" is still open"
 		return nil
 	}
-	row.Outcome, row.Reason, row.IssueID, row.IssueIdentifier = Coalesced, last.Identifier+" is still open", &last.ID, &last.Identifier
+	row.Outcome, row.Reason = Coalesced, last.Identifier+" is still open"
+	row.IssueID, row.IssueIdentifier = &last.ID, &last.Identifier
 	if note == "" {
-		// Otherwise one failed run would silence the routine until a person noticed.
+		// Wake the assignee if the issue is blocked, unless it waits for its sub-issues. Otherwise, after one failed run,
+		// every firing would join the blocked issue and nothing would run until a person noticed.
 		if waits, err := tx.HasOpenChildren(ctx, &last.ID); last.Status != enum.IssueBlocked || waits || err != nil {
 			return err
 		}
@@ -136,32 +142,33 @@ func act(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine,
 	return wake.Assignee(ctx, tx, actor, last, wakeDelivery)
 }
 
-func makeIssue(ctx context.Context, tx *store.Tx, actor control.Actor, of *db.Routine, note string) (made issue.Issue, err error) {
-	pattern, err := whole(ctx, tx.Queries, *of)
+func makeIssue(ctx context.Context, tx *store.Tx, actor control.Actor, routine *db.Routine, note string) (made issue.Issue, err error) {
+	template, err := viewWithDescription(ctx, tx.Queries, *routine)
 	if err != nil {
 		return made, err
 	}
-	draft := issue.Draft{Title: of.Title}
-	draft.Description, draft.Priority = pattern.Description, &of.Priority
-	draft.ProjectID, draft.AssigneeAgentID = jsonx.SetTo(ptr.Value(of.ProjectID)), jsonx.SetTo(ptr.Value(of.AssigneeAgentID))
+	draft := issue.Draft{Title: routine.Title}
+	draft.Description, draft.Priority = template.Description, &routine.Priority
+	draft.ProjectID, draft.AssigneeAgentID = jsonx.SetTo(ptr.Value(routine.ProjectID)), jsonx.SetTo(ptr.Value(routine.AssigneeAgentID))
 	if note != "" {
-		draft.Description = new(strings.TrimPrefix(*pattern.Description+"\n\n"+note, "\n\n"))
+		draft.Description = new(strings.TrimPrefix(*template.Description+"\n\n"+note, "\n\n"))
 	}
 	if actor.Type == control.ActorSystem {
-		if draft.ResponsibleUserID, err = creator(ctx, tx, *of); err != nil {
+		if draft.ResponsibleUserID, err = creator(ctx, tx, *routine); err != nil {
 			return made, err
 		}
 	}
-	if made, err = issue.Insert(ctx, tx, actor, of.CompanyID, draft); err != nil {
+	if made, err = issue.Insert(ctx, tx, actor, routine.CompanyID, draft); err != nil {
 		return made, err
 	}
-	of.LastIssueID = &made.ID
-	return made, tx.SetRoutineLastIssue(ctx, of.ID, of.LastIssueID)
+	routine.LastIssueID = &made.ID
+	return made, tx.SetRoutineLastIssue(ctx, routine.ID, routine.LastIssueID)
 }
 
-// creator is the person that unattended firings work for, unless they have left.
-func creator(ctx context.Context, tx *store.Tx, of db.Routine) (jsonx.Clearable, error) {
-	id := ptr.Value(of.CreatedByUserID)
+// creator returns the id of the user who created the routine, or no id if that user has been deleted. That user is
+// responsible for the issues that schedules and webhooks create.
+func creator(ctx context.Context, tx *store.Tx, routine db.Routine) (jsonx.Clearable, error) {
+	id := ptr.Value(routine.CreatedByUserID)
 	if id == control.OperatorUserID || id == control.LocalUserID {
 		return jsonx.SetTo(id), nil
 	}

@@ -1,5 +1,5 @@
-// Package routine keeps routines: work that comes back. A schedule, a signed webhook or a person
-// fires one, and each firing makes an issue unless the routine's policies say otherwise.
+// Package routine manages routines, which are recurring work. A schedule, a signed webhook or a person fires a routine, and
+// each firing creates an issue unless the routine's policies say otherwise.
 package routine
 
 import (
@@ -16,7 +16,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// The policies for a firing while the last issue is open, and for times that passed with no server running.
+// The first three are concurrency policies, which say what a firing does while the routine's last issue is still open. The
+// last is a catch-up policy, for scheduled times that passed while no server was running.
 const (
 	coalesceIfActive = "coalesce_if_active"
 	skipIfActive     = "skip_if_active"
@@ -25,7 +26,7 @@ const (
 	skipMissed = "skip_missed"
 )
 
-// Service holds the rules of routines.
+// Service manages routines and their triggers.
 type Service struct {
 	Store   *store.Store
 	Secrets *secret.Service
@@ -41,7 +42,7 @@ func (s *Service) now() time.Time {
 	return time.Now()
 }
 
-// Routine is the pattern of the issues that its firings make.
+// Routine is a template for the issues that its firings create.
 type Routine struct {
 	ID                   string             `json:"id"`
 	CompanyID            string             `json:"companyId"`
@@ -66,13 +67,13 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Rout
 	if err != nil {
 		return Routine{}, err
 	}
-	return whole(ctx, s.Store.Queries, row)
+	return viewWithDescription(ctx, s.Store.Queries, row)
 }
 
 // List returns a company's routines, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Routine], error) {
 	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListRoutines, func(row db.ListRoutinesRow) (Routine, string) {
-		return brief(row.Routine, row.RevisionID, row.RevisionNumber), row.Routine.ID
+		return viewSummary(row.Routine, row.RevisionID, row.RevisionNumber), row.Routine.ID
 	})
 }
 
@@ -87,7 +88,7 @@ func subject(companyID, routineID string) audit.Subject {
 	return audit.Subject{CompanyID: companyID, Type: "routine", ID: routineID}
 }
 
-func brief(row db.Routine, revisionID string, revisionNumber int64) Routine {
+func viewSummary(row db.Routine, revisionID string, revisionNumber int64) Routine {
 	return Routine{
 		ID: row.ID, CompanyID: row.CompanyID, Title: row.Title, Status: row.Status, Priority: row.Priority,
 		AssigneeAgentID: row.AssigneeAgentID, ProjectID: row.ProjectID,
@@ -97,13 +98,13 @@ func brief(row db.Routine, revisionID string, revisionNumber int64) Routine {
 	}
 }
 
-func whole(ctx context.Context, q *db.Queries, row db.Routine) (Routine, error) {
+func viewWithDescription(ctx context.Context, q *db.Queries, row db.Routine) (Routine, error) {
 	description, err := q.GetRoutineDocument(ctx, row.ID)
 	if err := control.System.Visible("routine", row.CompanyID, err); err != nil {
 		return Routine{}, err
 	}
 	text, err := document.Text(ctx, q, description)
-	shown := brief(row, description.RevisionID, description.RevisionNumber)
+	shown := viewSummary(row, description.RevisionID, description.RevisionNumber)
 	shown.Description = &text
 	return shown, err
 }

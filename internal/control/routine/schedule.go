@@ -10,9 +10,10 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// schedule is a cron expression read off the wall clock of a zone.
+// schedule is a cron expression that is evaluated in the local time of a zone.
 type schedule struct {
-	// wall works on readings of that clock that are written as UTC, where no hour is skipped or repeated.
+	// wall is the parsed expression. It is given local times relabelled as UTC ("readings"), so that it never sees an hour
+	// that daylight saving skips or repeats.
 	wall *cron.SpecSchedule
 	zone *time.Location
 }
@@ -24,7 +25,7 @@ var (
 )
 
 func parseSchedule(expression, timezone string) (schedule, error) {
-	// The parser takes a TZ= prefix, and panics on some.
+	// Reject a TZ= prefix, which the parser accepts and sometimes panics on.
 	if strings.Contains(expression, "=") {
 		return schedule{}, errExpression
 	}
@@ -35,7 +36,7 @@ func parseSchedule(expression, timezone string) (schedule, error) {
 	}
 	wall.Location = time.UTC
 	zone, err := time.LoadLocation(timezone)
-	// The host's own zone would differ between servers.
+	// Reject the machine's local zone, which may differ between servers.
 	if err != nil || timezone == "Local" || timezone == "localtime" {
 		return schedule{}, errTimezone
 	}
@@ -54,15 +55,15 @@ func (s schedule) next(after time.Time) time.Time {
 		if reading = s.wall.Next(reading); reading.IsZero() {
 			return reading
 		}
-		if at := s.reached(reading); at.After(after) {
+		if at := s.instantOf(reading); at.After(after) {
 			return at
 		}
 	}
 }
 
-// reached is the first moment at which the wall clock shows the reading or has jumped past it.
-// So a repeated time counts once, and a skipped one comes with the jump.
-func (s schedule) reached(reading time.Time) time.Time {
+// instantOf converts a reading to the first instant at which the zone's clock shows it or has jumped past it. So a time that
+// daylight saving repeats fires once, and one that it skips fires when the clock jumps.
+func (s schedule) instantOf(reading time.Time) time.Time {
 	for probe := reading.Add(-24 * time.Hour).In(s.zone); ; {
 		_, offset := probe.Zone()
 		start, end := probe.ZoneBounds()
@@ -77,13 +78,14 @@ func (s schedule) reached(reading time.Time) time.Time {
 }
 
 const (
-	// grace is how late a time may be dealt with before it counts as missed.
+	// grace is how late a scheduled time may fire before it counts as missed.
 	grace = 5 * time.Minute
-	// maxCatchUp is the cap of enqueue_missed_with_cap.
+	// maxCatchUp is the most missed times that the policy enqueue_missed_with_cap fires.
 	maxCatchUp = 25
 )
 
-// due returns which of the times from first to now fire under a catch-up policy, and the first of those that do not.
+// due applies a catch-up policy to the scheduled times from first to now. It returns the times to fire, and the earliest
+// time that does not fire, or zero if they all do.
 func (s schedule) due(first, now time.Time, policy string) (fire []time.Time, missed time.Time) {
 	passed := func(at time.Time) bool { return !at.IsZero() && !at.After(now) }
 	at := first

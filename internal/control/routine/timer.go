@@ -15,38 +15,39 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// A trigger's next time, in its row, is the truth: a firing moves it on in the write that makes the
-// issue. Jobs only prompt a look at it, so one that runs twice, late or never does no harm.
+// The source of truth for a schedule is NextRunAt in the trigger's row, which is advanced in the same transaction that
+// creates the issue. The jobs in this file only check whether it is due, so a job that runs twice, late or never does no
+// harm.
 
 const sweepInterval = time.Minute
 
-// alarm is the job for one time of one trigger.
-type alarm struct {
+// fireArgs is the job that fires one trigger at one scheduled time.
+type fireArgs struct {
 	TriggerID string `json:"triggerId"`
 	At        int64  `json:"at"`
 }
 
-func (alarm) Kind() string { return "routine_alarm" }
+func (fireArgs) Kind() string { return "routine_alarm" }
 
-// sweep is the job that finds the times whose alarm was lost or is stuck.
-type sweep struct{}
+// sweepArgs is the periodic job that fires the due triggers whose own job was lost or is stuck.
+type sweepArgs struct{}
 
-func (sweep) Kind() string { return "routine_sweep" }
+func (sweepArgs) Kind() string { return "routine_sweep" }
 
 // Register adds the jobs that fire schedules.
 func (s *Service) Register(jobs *store.Jobs) {
-	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[alarm]) error {
-		// River may start a job early, or go by another server's clock.
+	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[fireArgs]) error {
+		// River may start the job early, or by the clock of another server, so wait until it is due by ours.
 		if early := store.Time(job.Args.At).Sub(s.now()); early > 0 {
 			return river.JobSnooze(early)
 		}
 		return s.fireSchedule(ctx, job.Args.TriggerID)
 	}))
-	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweep]) error { return s.FireDue(ctx) }))
-	jobs.Every(sweepInterval, sweep{})
+	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error { return s.FireDue(ctx) }))
+	jobs.Every(sweepInterval, sweepArgs{})
 }
 
-// FireDue deals with every schedule whose time has come. One that fails does not hold up the others.
+// FireDue fires every schedule that is due. If one fails, the others still fire.
 func (s *Service) FireDue(ctx context.Context) error {
 	ids, err := s.Store.ListDueRoutineTriggers(ctx, s.now().UnixMilli())
 	for _, id := range ids {
@@ -64,17 +65,19 @@ func (s *Service) fireSchedule(ctx context.Context, triggerID string) error {
 			return struct{}{}, s.catchUp(ctx, tx, row)
 		})
 	if fault.Is(err, fault.NotFound) {
-		return nil // deleted since its alarm was set
+		return nil // the trigger was deleted after its job was queued
 	}
 	return err
 }
 
+// catchUp fires a cron trigger for the times that are due, records one skipped firing for any that were missed, and
+// schedules the next.
 func (s *Service) catchUp(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) error {
 	now := s.now()
 	if row.NextRunAt == 0 || row.NextRunAt > now.UnixMilli() {
 		return nil
 	}
-	of, err := tx.GetRoutine(ctx, row.RoutineID)
+	routine, err := tx.GetRoutine(ctx, row.RoutineID)
 	if err != nil {
 		return err
 	}
@@ -82,41 +85,42 @@ func (s *Service) catchUp(ctx context.Context, tx *store.Tx, row db.RoutineTrigg
 	if err != nil {
 		return err
 	}
-	due, missed := times.due(store.Time(row.NextRunAt), now, of.CatchUpPolicy)
-	var causes []cause
+	due, missed := times.due(store.Time(row.NextRunAt), now, routine.CatchUpPolicy)
+	var causes []firingCause
 	for _, at := range due {
-		causes = append(causes, cause{source: Cron, triggerID: row.ID, at: at})
+		causes = append(causes, firingCause{source: Cron, triggerID: row.ID, at: at})
 	}
 	if !missed.IsZero() {
-		skipped := cause{
+		skipped := firingCause{
 			source: Cron, triggerID: row.ID, at: missed, skip: "no server was running at this time; it stands for any others missed with it",
 		}
-		if of.CatchUpPolicy == skipMissed {
-			causes = append([]cause{skipped}, causes...)
+		if routine.CatchUpPolicy == skipMissed {
+			causes = append([]firingCause{skipped}, causes...)
 		} else {
 			skipped.skip = fmt.Sprintf("more than %d times were missed; this one stands for the rest", maxCatchUp)
 			causes = append(causes, skipped)
 		}
 	}
 	for _, c := range causes {
-		if _, err := fire(ctx, tx, control.System, &of, c); err != nil {
+		if _, err := fire(ctx, tx, control.System, &routine, c); err != nil {
 			return err
 		}
 	}
-	return s.plan(ctx, tx, of, &row, now)
+	return s.scheduleNext(ctx, tx, routine, &row, now)
 }
 
-// plan saves a trigger with its first time after now, if it is to have one, and sets the alarm.
-func (s *Service) plan(ctx context.Context, tx *store.Tx, of db.Routine, row *db.RoutineTrigger, now time.Time) error {
+// scheduleNext saves a trigger. For an enabled cron trigger of an active routine, it sets NextRunAt to the first scheduled
+// time after now and queues a job for that time. Otherwise it clears NextRunAt.
+func (s *Service) scheduleNext(ctx context.Context, tx *store.Tx, routine db.Routine, row *db.RoutineTrigger, now time.Time) error {
 	row.NextRunAt = 0
 	if row.Kind == Cron {
 		times, err := parseSchedule(row.CronExpression, row.Timezone)
 		if err != nil {
 			return err
 		}
-		if next := times.next(now); row.Enabled && of.Status == enum.RoutineActive && !next.IsZero() {
+		if next := times.next(now); row.Enabled && routine.Status == enum.RoutineActive && !next.IsZero() {
 			row.NextRunAt = next.UnixMilli()
-			if err := tx.Enqueue(ctx, alarm{TriggerID: row.ID, At: row.NextRunAt},
+			if err := tx.Enqueue(ctx, fireArgs{TriggerID: row.ID, At: row.NextRunAt},
 				&river.InsertOpts{ScheduledAt: time.Now().Add(next.Sub(now))}); err != nil {
 				return err
 			}
@@ -125,10 +129,10 @@ func (s *Service) plan(ctx context.Context, tx *store.Tx, of db.Routine, row *db
 	return tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(*row))
 }
 
-func (s *Service) planAll(ctx context.Context, tx *store.Tx, of db.Routine) error {
-	rows, err := tx.ListRoutineTriggers(ctx, of.ID, "", maxTriggers)
+func (s *Service) rescheduleTriggers(ctx context.Context, tx *store.Tx, routine db.Routine) error {
+	rows, err := tx.ListRoutineTriggers(ctx, routine.ID, "", maxTriggers)
 	for i := 0; i < len(rows) && err == nil; i++ {
-		err = s.plan(ctx, tx, of, &rows[i], s.now())
+		err = s.scheduleNext(ctx, tx, routine, &rows[i], s.now())
 	}
 	return err
 }

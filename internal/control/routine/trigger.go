@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// What fires a routine. The first two are also the kinds of trigger.
+// The sources of a firing, which are also the kinds of trigger.
 const (
 	Cron    = "cron"
 	Webhook = "webhook"
@@ -39,13 +39,13 @@ type Trigger struct {
 	UpdatedAt      time.Time  `json:"updatedAt"`
 }
 
-// ForReceipt leaves the secret out.
+// ForReceipt removes the secret, so that a receipt does not store it.
 func (t Trigger) ForReceipt() any {
 	t.Secret = ""
 	return t
 }
 
-// TriggerPatch changes the fields that it gives.
+// TriggerPatch is a partial update of a trigger. Omitted fields keep their values.
 type TriggerPatch struct {
 	Label          *string `json:"label,omitempty" maxLength:"200"`
 	Enabled        *bool   `json:"enabled,omitempty"`
@@ -59,27 +59,31 @@ type TriggerDraft struct {
 	TriggerPatch
 }
 
-// AddTrigger adds a trigger to a routine. A webhook comes with its secret.
+// AddTrigger adds a trigger to a routine. For a webhook, the result includes the new signing secret.
 func (s *Service) AddTrigger(ctx context.Context, actor control.Actor, routineID string, in TriggerDraft) (Trigger, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, routineID),
-		func(ctx context.Context, tx *store.Tx, of db.Routine) (Trigger, error) {
-			return s.AttachTrigger(ctx, tx, actor, of, in)
+		func(ctx context.Context, tx *store.Tx, routine db.Routine) (Trigger, error) {
+			return s.AttachTrigger(ctx, tx, actor, routine, in)
 		})
 }
 
-// AttachTrigger is AddTrigger inside the write that found the routine.
-func (s *Service) AttachTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, of db.Routine, in TriggerDraft) (Trigger, error) {
-	if others, err := tx.ListRoutineTriggers(ctx, of.ID, "", maxTriggers); err != nil {
+// AttachTrigger is AddTrigger inside the caller's transaction, in which the routine must have been read.
+func (s *Service) AttachTrigger(
+	ctx context.Context, tx *store.Tx, actor control.Actor, routine db.Routine, in TriggerDraft,
+) (Trigger, error) {
+	if others, err := tx.ListRoutineTriggers(ctx, routine.ID, "", maxTriggers); err != nil {
 		return Trigger{}, err
 	} else if len(others) == maxTriggers {
 		return Trigger{}, fault.New(fault.LimitReached, "the routine has its limit of %d triggers; delete one first", maxTriggers)
 	}
-	row := db.RoutineTrigger{ID: store.NewID(), CompanyID: of.CompanyID, RoutineID: of.ID, Kind: in.Kind, Enabled: true, CreatedAt: tx.Now}
+	row := db.RoutineTrigger{
+		ID: store.NewID(), CompanyID: routine.CompanyID, RoutineID: routine.ID, Kind: in.Kind, Enabled: true, CreatedAt: tx.Now,
+	}
 	var key string
 	if in.Kind == Webhook {
 		key = s.newSecret(&row)
 	}
-	if err := s.patchTrigger(ctx, tx, of, &row, in.TriggerPatch); err != nil {
+	if err := s.patchTrigger(ctx, tx, routine, &row, in.TriggerPatch); err != nil {
 		return Trigger{}, err
 	}
 	shown := viewTrigger(row)
@@ -87,7 +91,7 @@ func (s *Service) AttachTrigger(ctx context.Context, tx *store.Tx, actor control
 	return shown, recordTrigger(ctx, tx, actor, row, "created", nil)
 }
 
-// UpdateTrigger changes a trigger. A schedule that is changed or enabled goes on from now.
+// UpdateTrigger changes a trigger. A schedule that is changed or enabled restarts from now and does not catch up.
 func (s *Service) UpdateTrigger(ctx context.Context, actor control.Actor, id string, patch TriggerPatch) (Trigger, error) {
 	return control.Change(ctx, s.Store, actor, findTrigger(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Trigger, error) {
@@ -95,13 +99,13 @@ func (s *Service) UpdateTrigger(ctx context.Context, actor control.Actor, id str
 		})
 }
 
-// ChangeTrigger is UpdateTrigger inside the write that found the trigger.
+// ChangeTrigger is UpdateTrigger inside the caller's transaction, in which row must have been read.
 func (s *Service) ChangeTrigger(
 	ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger, patch TriggerPatch,
 ) (Trigger, error) {
-	of, err := tx.GetRoutine(ctx, row.RoutineID)
+	routine, err := tx.GetRoutine(ctx, row.RoutineID)
 	if err == nil {
-		err = s.patchTrigger(ctx, tx, of, &row, patch)
+		err = s.patchTrigger(ctx, tx, routine, &row, patch)
 	}
 	if err != nil {
 		return Trigger{}, err
@@ -109,14 +113,17 @@ func (s *Service) ChangeTrigger(
 	return viewTrigger(row), recordTrigger(ctx, tx, actor, row, "updated", audit.SetFieldNames(patch))
 }
 
-func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine, row *db.RoutineTrigger, patch TriggerPatch) (err error) {
+func (s *Service) patchTrigger(
+	ctx context.Context, tx *store.Tx, routine db.Routine, row *db.RoutineTrigger, patch TriggerPatch,
+) (err error) {
 	before := *row
 	ptr.Set(&row.Label, patch.Label)
 	ptr.Set(&row.Enabled, patch.Enabled)
 	ptr.Set(&row.CronExpression, patch.CronExpression)
 	ptr.Set(&row.Timezone, patch.Timezone)
 	row.Label, row.CronExpression, row.Timezone = Normalize(row.Kind, row.Label, row.CronExpression, row.Timezone)
-	if row.UpdatedAt = tx.Now; row.Label != "" {
+	row.UpdatedAt = tx.Now
+	if row.Label != "" {
 		if row.Label, err = control.Name("label", row.Label); err != nil {
 			return err
 		}
@@ -125,12 +132,12 @@ func (s *Service) patchTrigger(ctx context.Context, tx *store.Tx, of db.Routine,
 	case row.Kind != Cron && row.CronExpression+row.Timezone != "":
 		return fault.New(fault.Invalid, "only a schedule has a cronExpression or timezone; add a trigger of kind cron for those")
 	case row.Enabled != before.Enabled || row.CronExpression != before.CronExpression || row.Timezone != before.Timezone:
-		return s.plan(ctx, tx, of, row, s.now())
+		return s.scheduleNext(ctx, tx, routine, row, s.now())
 	}
 	return tx.SaveRoutineTrigger(ctx, db.SaveRoutineTriggerParams(*row))
 }
 
-// Normalize gives a trigger's label, expression and zone as they are stored.
+// Normalize returns a trigger's label, cron expression and time zone in the form in which they are stored.
 func Normalize(kind, label, expression, timezone string) (_, _, _ string) {
 	if timezone = strings.TrimSpace(timezone); kind == Cron && timezone == "" {
 		timezone = "UTC"
@@ -148,11 +155,11 @@ func (s *Service) GetTrigger(ctx context.Context, actor control.Actor, id string
 func (s *Service) ListTriggers(
 	ctx context.Context, actor control.Actor, routineID string, p control.PageRequest,
 ) (control.Page[Trigger], error) {
-	of, _, err := find(actor, routineID)(ctx, s.Store.Queries)
+	routine, _, err := find(actor, routineID)(ctx, s.Store.Queries)
 	if err != nil {
 		return control.Page[Trigger]{}, err
 	}
-	return control.ListOf(ctx, of.ID, p, s.Store.ListRoutineTriggers, func(row db.RoutineTrigger) (Trigger, string) {
+	return control.ListOf(ctx, routine.ID, p, s.Store.ListRoutineTriggers, func(row db.RoutineTrigger) (Trigger, string) {
 		return viewTrigger(row), row.ID
 	})
 }
@@ -165,7 +172,7 @@ func (s *Service) DeleteTrigger(ctx context.Context, actor control.Actor, id str
 		})
 }
 
-// RemoveTrigger is DeleteTrigger inside the write that found the trigger.
+// RemoveTrigger is DeleteTrigger inside the caller's transaction, in which row must have been read.
 func RemoveTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row db.RoutineTrigger) (Trigger, error) {
 	if err := tx.DeleteRoutineTrigger(ctx, row.ID); err != nil {
 		return Trigger{}, err

@@ -14,19 +14,19 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Accepted is all that a webhook's sender learns.
+// Accepted is the response to a webhook request. It reveals nothing but the firing's id and outcome.
 type Accepted struct {
 	ID      string `json:"id" doc:"The firing's"`
 	Outcome string `json:"outcome" enum:"issue_created,coalesced,skipped,failed"`
 }
 
-// Deliver fires a routine for a request that is signed with its webhook's secret, once.
+// Deliver fires a routine for a request that is signed with the webhook's secret. A replay of the same request is refused.
 func (s *Service) Deliver(ctx context.Context, triggerID string, signed signature.Headers, body []byte) (Accepted, error) {
 	verified, mac, err := s.verify(ctx, triggerID, signed, body)
 	if err != nil {
 		return Accepted{}, err
 	}
-	c := cause{source: Webhook, triggerID: verified.ID, delivery: manifest.Digest(mac), note: signature.FencedBody(body)}
+	c := firingCause{source: Webhook, triggerID: verified.ID, delivery: manifest.Digest(mac), note: signature.FencedBody(body)}
 	accepted, err := control.Change(ctx, s.Store, control.System, findTrigger(control.System, verified.ID),
 		func(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) (Accepted, error) {
 			if !bytes.Equal(row.SealedSecret, verified.SealedSecret) {
@@ -37,17 +37,18 @@ func (s *Service) Deliver(ctx context.Context, triggerID string, signed signatur
 			} else if seen {
 				return Accepted{}, signature.ErrDelivered
 			}
-			of, err := tx.GetRoutine(ctx, row.RoutineID)
+			routine, err := tx.GetRoutine(ctx, row.RoutineID)
 			if err != nil {
 				return Accepted{}, err
 			}
-			// Recorded rather than refused, so that it cannot be replayed once the routine is back.
-			if of.Status != enum.RoutineActive {
+			// Record the request as skipped instead of refusing it, so that it cannot be replayed after the routine or
+			// trigger is re-enabled.
+			if routine.Status != enum.RoutineActive {
 				c.skip = "the routine is paused"
 			} else if !row.Enabled {
 				c.skip = "the trigger is disabled"
 			}
-			firing, err := fire(ctx, tx, control.System, &of, c)
+			firing, err := fire(ctx, tx, control.System, &routine, c)
 			return Accepted{ID: firing.ID, Outcome: firing.Outcome}, err
 		})
 	if fault.Is(err, fault.NotFound) {

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// minMasterKey keeps out passwords: the key is not stretched.
+// minMasterKey is the master key's minimum length. It rules out passwords, which would be unsafe because the key is not stretched.
 const minMasterKey = 32
 
 // newCipher derives AES-256-GCM from the master key's text, whatever its encoding.
@@ -32,22 +32,25 @@ func newCipher(masterKey string) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// Digest is a digest that nobody without the master key can test guesses against.
+// Digest returns an HMAC of data under the master key. Unlike a plain hash, it cannot be used to test guesses of data
+// without that key.
 func (s *Service) Digest(data []byte) string {
 	mac := hmac.New(sha256.New, []byte("belay.digest.v1 "+s.masterKey))
 	mac.Write(data)
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// owner ties a sealed value to its row, so that one copied to another row does not open.
-func owner(companyID, key string) []byte { return []byte(companyID + "/" + key) }
+// additionalData returns the AEAD additional data that binds a ciphertext to its row, so that a copy in another row fails to
+// decrypt.
+func additionalData(companyID, key string) []byte { return []byte(companyID + "/" + key) }
 
-// Mark names a master key without giving it away.
+// Mark returns a fingerprint that identifies a master key without revealing it.
 func Mark(masterKey string) string {
 	return (&Service{masterKey: masterKey}).Digest([]byte("master key mark"))
 }
 
-// IsSharedKey reports whether the master key is the one that the database was first used with.
+// IsSharedKey reports whether the master key is the one that the database was first used with. The first call on a database
+// stores the key's fingerprint.
 func (s *Service) IsSharedKey(ctx context.Context) (bool, error) {
 	own := Mark(s.masterKey)
 	first, err := s.store.GetMasterKeyMark(ctx)

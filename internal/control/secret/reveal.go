@@ -14,13 +14,14 @@ type Revealed struct {
 	Value string `json:"value"`
 }
 
-// Reveal gives a value to an actor that the caller has found entitled to it, and logs that.
+// Reveal returns a secret's value, and records the read in the activity log. The caller must have checked that the actor may
+// see it.
 func (s *Service) Reveal(ctx context.Context, actor control.Actor, key string) (Revealed, error) {
 	value, err := s.Value(ctx, actor.CompanyID, key)
 	if err != nil {
 		return Revealed{}, err
 	}
-	// It is a read: a receipt would store the value, or replay the answer without it.
+	// Ignore any idempotency key. A receipt would have to either store the value or replay a response that lacks it.
 	actor.Idempotency = nil
 	return control.Write(ctx, s.store, actor, actor.CompanyID, func(ctx context.Context, tx *store.Tx) (Revealed, error) {
 		row, err := tx.GetSecretByKey(ctx, actor.CompanyID, key)

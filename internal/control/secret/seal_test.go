@@ -41,7 +41,7 @@ func TestSealingHidesTheValueAndThatTwoAreEqual(t *testing.T) {
 
 func TestUnreadableNamesWhatAKeyDoesNotOpen(t *testing.T) {
 	s := serviceWith(t, ownKey)
-	token := s.cipher.Seal(nil, nil, []byte("hunter2"), owner("acme", "TOKEN"))
+	token := s.cipher.Seal(nil, nil, []byte("hunter2"), additionalData("acme", "TOKEN"))
 	sealed := store.Sealed{
 		Secrets: []db.Secret{
 			{CompanyID: "acme", Key: "TOKEN", Sealed: token},

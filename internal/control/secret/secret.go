@@ -33,7 +33,7 @@ type Patch struct {
 	Value string `json:"value" minLength:"1" maxLength:"65536"`
 }
 
-// Service stores and opens secrets.
+// Service encrypts, stores and decrypts secrets.
 type Service struct {
 	store     *store.Store
 	cipher    cipher.AEAD
@@ -66,7 +66,7 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 }
 
 func (s *Service) save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Secret, value, verb string) (Secret, error) {
-	sealed := s.cipher.Seal(nil, nil, []byte(value), owner(row.CompanyID, row.Key))
+	sealed := s.cipher.Seal(nil, nil, []byte(value), additionalData(row.CompanyID, row.Key))
 	row, err := tx.SaveSecret(ctx, db.SaveSecretParams{ID: row.ID, CompanyID: row.CompanyID, Key: row.Key, Sealed: sealed, Now: tx.Now})
 	if err != nil {
 		return Secret{}, err
@@ -87,7 +87,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 	})
 }
 
-// Delete removes a secret. A run of an agent that still names it fails, and says so.
+// Delete removes a secret. If an agent's env still refers to it, that agent's runs fail with an error that names the secret.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Secret, error) {
 	return control.Change(ctx, s.store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Secret) (Secret, error) {
 		if err := tx.DeleteSecret(ctx, row.ID); err != nil {
@@ -97,7 +97,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (S
 	})
 }
 
-// Value opens a secret for Belay's own use. The caller has checked who it is for.
+// Value decrypts a secret for Belay's own use. It does no access check; that is up to the caller.
 func (s *Service) Value(ctx context.Context, companyID, key string) (string, error) {
 	row, err := s.store.GetSecretByKey(ctx, companyID, key)
 	if store.IsNoRows(err) {
@@ -106,7 +106,7 @@ func (s *Service) Value(ctx context.Context, companyID, key string) (string, err
 	if err != nil {
 		return "", err
 	}
-	value, err := s.cipher.Open(nil, nil, row.Sealed, owner(companyID, key))
+	value, err := s.cipher.Open(nil, nil, row.Sealed, additionalData(companyID, key))
 	if err != nil {
 		return "", fault.New(fault.Conflict, "the secret %s was stored under another master key; restore that key, or set the secret again", key)
 	}
