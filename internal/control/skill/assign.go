@@ -27,36 +27,37 @@ func (s *Service) Assign(ctx context.Context, actor control.Actor, agentID strin
 		})
 }
 
-// Reassign is Assign inside the write that found the agent.
+// Reassign is Assign inside the caller's transaction, in which agent must have been read.
 func Reassign(ctx context.Context, tx *store.Tx, actor control.Actor, agent db.Agent, skills []Assignment) ([]Assignment, error) {
-	exact, err := settle(ctx, tx.Queries, agent, skills)
+	resolved, err := validateAssignments(ctx, tx.Queries, agent, skills)
 	if err != nil {
 		return nil, err
 	}
 	if err := tx.ClearAgentSkills(ctx, agent.ID); err != nil {
 		return nil, err
 	}
-	for _, skill := range exact {
+	for _, skill := range resolved {
 		if err := tx.InsertAgentSkill(ctx, agent.ID, skill.Key, skill.VersionID); err != nil {
 			return nil, err
 		}
 	}
 	if err := audit.Record(ctx, tx, actor, audit.Subject{CompanyID: agent.CompanyID, Type: "agent", ID: agent.ID}, "skills_updated", struct {
 		Skills []Assignment `json:"skills"`
-	}{exact}); err != nil {
+	}{resolved}); err != nil {
 		return nil, err
 	}
 	return assignments(ctx, tx.Queries, agent.ID)
 }
 
-// settle checks an agent's new assignments, and names their versions by id. One that the agent has
-// already may stay though its skill is gone, so that such assignments can be mended one at a time.
-func settle(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignment) ([]Assignment, error) {
-	held, err := assignments(ctx, q, agent.ID)
+// validateAssignments checks an agent's new assignments, and returns them with version numbers replaced by ids. An
+// assignment that the agent already has is accepted even if its skill was deleted, so that several broken ones can be fixed
+// one at a time.
+func validateAssignments(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignment) ([]Assignment, error) {
+	current, err := assignments(ctx, q, agent.ID)
 	if err != nil {
 		return nil, err
 	}
-	exact, keys := slices.Clone(skills), map[string]bool{}
+	resolved, keys := slices.Clone(skills), map[string]bool{}
 	names := runtimeNames{}
 	for i, skill := range skills {
 		if keys[skill.Key] {
@@ -64,20 +65,20 @@ func settle(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignm
 		}
 		keys[skill.Key] = true
 		version, err := assignedVersion(ctx, q, agent.CompanyID, skill)
-		if fault.Is(err, fault.NotFound) && slices.ContainsFunc(held, skill.equal) {
+		if fault.Is(err, fault.NotFound) && slices.ContainsFunc(current, skill.equal) {
 			continue
 		}
 		if err == nil {
-			err = names.claim(skill.Key, version.Name)
+			err = names.add(skill.Key, version.Name)
 		}
 		if err != nil {
 			return nil, err
 		}
 		if skill.VersionID != nil {
-			exact[i].VersionID = &version.ID
+			resolved[i].VersionID = &version.ID
 		}
 	}
-	return exact, nil
+	return resolved, nil
 }
 
 func (a Assignment) equal(b Assignment) bool {

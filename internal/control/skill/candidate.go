@@ -22,12 +22,12 @@ type candidate struct {
 	key, name, description string
 	warnings               []string
 
-	// entry is the path of its SKILL.md in the source, and snapshotEntry that in its snapshot.
+	// entry is the path of the skill's SKILL.md in the source, and snapshotEntry is its path in the stored snapshot.
 	entry, snapshotEntry string
 	entryDigest          string
-	// inputs are a package's files.
+	// inputs are the skill's files, if it is imported as a package.
 	inputs []bundle.Input
-	// generated is the SKILL.md for providers, unless the original will do.
+	// generated is the SKILL.md that providers get in place of the original. It is empty if they can use the original.
 	generated string
 }
 
@@ -60,7 +60,7 @@ func readEntry(entry bundle.Input, folderName string) (*candidate, *frontmatter.
 
 var outsideReference = regexp.MustCompile("(?:^|[\\s(`'\"])((?:\\.\\./)+\\w[\\w./-]*\\w)")
 
-// sameFiles reports whether two folders hold the same. One that cannot be read is like no other.
+// sameFiles reports whether two folders have identical files. An unreadable file makes them different.
 func sameFiles(a, b []bundle.Input) bool {
 	return slices.EqualFunc(a, b, func(x, y bundle.Input) bool {
 		if x.Path != y.Path || x.Size != y.Size || x.Executable != y.Executable {
@@ -84,7 +84,8 @@ func hashOf(input bundle.Input) string {
 	return string(sum.Sum(nil))
 }
 
-// readPackage checks a skill of the inputs, among which the entry has the path ownEntry.
+// readPackage validates a skill that consists of the files in inputs. entry is its SKILL.md, and ownEntry is that file's
+// path within inputs.
 func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundle.Input) (*candidate, error) {
 	c, document, err := readEntry(entry, folderName)
 	if err != nil {
@@ -110,14 +111,15 @@ func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundl
 func readRepositorySkill(entry bundle.Input, folderName string) (*candidate, error) {
 	c, document, err := readEntry(entry, folderName)
 	if err == nil {
-		c.generated = document.Header + fmt.Sprintf(pointer, path.Join(repositoryLink, entry.Path),
+		c.generated = document.Header + fmt.Sprintf(repositorySkillBody, path.Join(repositoryLink, entry.Path),
 			path.Join(repositoryLink, path.Dir(entry.Path)), repositoryLink)
 	}
 	return c, err
 }
 
-// pointer is the body of a repository skill's SKILL.md. It enters digests, so a change to it makes new versions.
-const pointer = `
+// repositorySkillBody is the body of the SKILL.md generated for a repository skill, which points to the real one. It is part
+// of the bundle's digest, so changing it gives every such skill a new version at its next import.
+const repositorySkillBody = `
 This skill's instructions are in another file. Read it in full now, and follow it:
 
     %s

@@ -35,7 +35,7 @@ func (s *Service) Diff(ctx context.Context, actor control.Actor, id string, in D
 	return Diff{From: from, To: to, Changes: changes}, err
 }
 
-func (s *Service) changes(ctx context.Context, from, to stored) ([]diff.Change, error) {
+func (s *Service) changes(ctx context.Context, from, to versionContent) ([]diff.Change, error) {
 	before, err := s.filesOf(ctx, from)
 	if err != nil {
 		return nil, err

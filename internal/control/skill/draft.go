@@ -13,16 +13,17 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// draft is a version whose files are stored, and whose rows are not.
+// draft is a version whose files are in the blob store, but which is not in the database yet.
 type draft struct {
 	key, name, description string
 	origin                 Origin
-	content                stored
+	content                versionContent
 	warnings               []string
 }
 
-// save makes the draft its key's newest version, unless it is that already. Either way updates now read its origin.
-// It returns the draft's warnings, and those about what it replaces.
+// save stores the draft as the newest version of the skill with its key, unless that version has the same content. In both
+// cases the draft's origin becomes the one that later updates read. save returns the draft's warnings and any
+// replacementWarnings.
 func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string) (Outcome, []string, error) {
 	row, err := tx.GetSkillByKey(ctx, companyID, d.key)
 	current, status := record(row), StatusUpdated
@@ -35,7 +36,7 @@ func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, comp
 	case current.SkillVersion.Content == content:
 		status = StatusUnchanged
 	default:
-		d.warnings = slices.Concat(d.warnings, d.surprises(current))
+		d.warnings = slices.Concat(d.warnings, d.replacementWarnings(current))
 	}
 	if status != StatusUnchanged {
 		current.SkillVersion = db.SkillVersion{
@@ -53,12 +54,13 @@ func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, comp
 	return Outcome{Skill: skill, Status: status}, d.warnings, err
 }
 
-// surprises are the ways in which the draft is more than the next version of the key's skill.
-func (d draft) surprises(current record) (warnings []string) {
-	was, _ := jsonx.Decode[Origin](current.Skill.Origin) // view reports a damaged one
-	if was.place() != d.origin.place() {
+// replacementWarnings warns if the draft differs from the existing skill in its source, its import mode or its name, since
+// then it is more than a routine update.
+func (d draft) replacementWarnings(current record) (warnings []string) {
+	was, _ := jsonx.Decode[Origin](current.Skill.Origin) // if the origin is damaged, record.view reports it
+	if was.location() != d.origin.location() {
 		warnings = append(warnings, fmt.Sprintf("%s: this replaces the skill from %s for every agent that is not pinned to a version; "+
-			"to keep both, import one under a key of its own", d.key, was.place()))
+			"to keep both, import one under a key of its own", d.key, was.location()))
 	}
 	if was.As != d.origin.As {
 		warnings = append(warnings, fmt.Sprintf("%s: it was a %s and is now a %s, so its agents get other files; "+
@@ -71,9 +73,9 @@ func (d draft) surprises(current record) (warnings []string) {
 	return warnings
 }
 
-// giveWay keeps the draft from changing a skill that came from somewhere else: it takes a key of its
-// own, or, if the content is the same, that skill's origin.
-func (d *draft) giveWay(ctx context.Context, tx *store.Tx, companyID string) error {
+// avoidKeyCollision keeps the draft from replacing a skill that has the same key but another origin. If their content is
+// equal, the draft takes that skill's origin, so that saving it changes nothing. Otherwise its key gets a suffix.
+func (d *draft) avoidKeyCollision(ctx context.Context, tx *store.Tx, companyID string) error {
 	row, err := tx.GetSkillByKey(ctx, companyID, d.key)
 	if store.IsNoRows(err) {
 		return nil
@@ -83,11 +85,11 @@ func (d *draft) giveWay(ctx context.Context, tx *store.Tx, companyID string) err
 	}
 	other, err := jsonx.Decode[Origin](row.Skill.Origin)
 	switch {
-	case other.place() == d.origin.place() && other.As == d.origin.As && other.Ref == d.origin.Ref:
+	case other.location() == d.origin.location() && other.As == d.origin.As && other.Ref == d.origin.Ref:
 	case row.SkillVersion.Content == jsonx.Encode(d.content):
 		d.origin = other
 	default:
-		d.key += "-" + manifest.Digest([]byte(d.origin.place()))[:6]
+		d.key += "-" + manifest.Digest([]byte(d.origin.location()))[:6]
 	}
 	return err
 }

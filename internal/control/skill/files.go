@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// File is a line of a version's inventory.
+// File describes one file of a version.
 type File struct {
 	Path       string `json:"path"`
 	Kind       string `json:"kind" enum:"skill,markdown,reference,script,asset,other"`
@@ -22,6 +22,16 @@ type File struct {
 	Executable bool   `json:"executable"`
 	SHA256     string `json:"sha256"`
 }
+
+// The values of File.Kind.
+const (
+	kindSkill     = "skill"
+	kindMarkdown  = "markdown"
+	kindReference = "reference"
+	kindScript    = "script"
+	kindAsset     = "asset"
+	kindOther     = "other"
+)
 
 // The encodings of a file's content.
 const (
@@ -36,13 +46,13 @@ type FileContent struct {
 	Content  string `json:"content"`
 }
 
-// View names a version's files: as an agent sees them or, with Original, as they were imported.
+// View selects a version's files: those that an agent sees or, if Original is set, those that were imported.
 type View struct {
 	SkillID, Version string
 	Original         bool
 }
 
-// Files is a version's inventory, sorted by path. A request with no limit gets all that is left of it.
+// Files lists a version's files, sorted by path. A request with no limit gets all the remaining files.
 func (s *Service) Files(ctx context.Context, actor control.Actor, view View, p control.PageRequest) (page control.Page[File], err error) {
 	files, err := s.filesIn(ctx, actor, view)
 	if err != nil {
@@ -51,9 +61,9 @@ func (s *Service) Files(ctx context.Context, actor control.Actor, view View, p c
 	return PageFiles(files, p)
 }
 
-// PageFiles returns a page of a bundle's inventory.
+// PageFiles returns one page of a bundle's files.
 func PageFiles(files []bundle.File, p control.PageRequest) (page control.Page[File], _ error) {
-	// A bundle never changes, so an offset is as good as a key.
+	// A bundle never changes, so an offset is a stable cursor.
 	offset, err := p.Number(0)
 	files = files[min(offset, int64(len(files))):]
 	if p.Limit > 0 && p.Limit < len(files) {
@@ -66,7 +76,7 @@ func PageFiles(files []bundle.File, p control.PageRequest) (page control.Page[Fi
 	return page, err
 }
 
-// ReadFile returns one file of the inventory.
+// ReadFile returns one of a version's files, with its content.
 func (s *Service) ReadFile(ctx context.Context, actor control.Actor, view View, at string) (FileContent, error) {
 	files, err := s.filesIn(ctx, actor, view)
 	if err == nil {
@@ -82,7 +92,7 @@ func (s *Service) ReadFile(ctx context.Context, actor control.Actor, view View, 
 	return s.ContentOf(ctx, file)
 }
 
-// ContentOf reads a stored file that the caller has been allowed.
+// ContentOf reads a stored file. It does no access check; that is up to the caller.
 func (s *Service) ContentOf(ctx context.Context, file bundle.File) (FileContent, error) {
 	data, err := s.Content.Read(ctx, file.SHA256)
 	if textfile.IsText(data) {
@@ -97,13 +107,13 @@ func (s *Service) filesIn(ctx context.Context, actor control.Actor, view View) (
 		return nil, err
 	}
 	if view.Original {
-		content = stored{Bundle: content.Snapshot}
+		content = versionContent{Bundle: content.Snapshot}
 	}
 	return s.filesOf(ctx, content)
 }
 
 // filesOf lists what an agent finds in the skill's folder, sorted by path.
-func (s *Service) filesOf(ctx context.Context, content stored) ([]bundle.File, error) {
+func (s *Service) filesOf(ctx context.Context, content versionContent) ([]bundle.File, error) {
 	return s.PinnedFiles(ctx, manifest.Skill{Bundle: content.Bundle, Repository: content.repository()})
 }
 
@@ -133,20 +143,21 @@ func describe(file bundle.File) File {
 }
 
 var (
-	kindByFolder    = map[string]string{"references": "reference", "reference": "reference", "scripts": "script", "assets": "asset"}
+	kindByFolder    = map[string]string{"references": kindReference, "reference": kindReference, "scripts": kindScript, "assets": kindAsset}
 	kindByExtension = map[string]string{
-		".md": "markdown", ".markdown": "markdown", ".mdx": "markdown",
-		".sh": "script", ".bash": "script", ".ps1": "script", ".py": "script",
-		".js": "script", ".mjs": "script", ".ts": "script", ".rb": "script",
-		".png": "asset", ".jpg": "asset", ".jpeg": "asset", ".gif": "asset", ".svg": "asset",
-		".webp": "asset", ".pdf": "asset", ".ttf": "asset", ".woff2": "asset",
+		".md": kindMarkdown, ".markdown": kindMarkdown, ".mdx": kindMarkdown,
+		".sh": kindScript, ".bash": kindScript, ".ps1": kindScript, ".py": kindScript,
+		".js": kindScript, ".mjs": kindScript, ".ts": kindScript, ".rb": kindScript,
+		".png": kindAsset, ".jpg": kindAsset, ".jpeg": kindAsset, ".gif": kindAsset, ".svg": kindAsset,
+		".webp": kindAsset, ".pdf": kindAsset, ".ttf": kindAsset, ".woff2": kindAsset,
 	}
 )
 
-// kindOf goes by the nearest folder that the specification names, and then by the file itself.
+// kindOf classifies a file. Apart from a SKILL.md, it goes by the nearest enclosing folder that the Agent Skills
+// specification names, then by the extension, then by the executable bit.
 func kindOf(file bundle.File) string {
 	if isEntry(file.Path) {
-		return "skill"
+		return kindSkill
 	}
 	for _, folder := range slices.Backward(strings.Split(path.Dir(file.Path), "/")) {
 		if kind := kindByFolder[folder]; kind != "" {
@@ -157,7 +168,7 @@ func kindOf(file bundle.File) string {
 		return kind
 	}
 	if file.Mode == bundle.ModeExecutable {
-		return "script"
+		return kindScript
 	}
-	return "other"
+	return kindOther
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// ImportRequest says which skills to take from where.
+// ImportRequest says which skills to import, and from where.
 type ImportRequest struct {
 	Source     string    `json:"source,omitempty" maxLength:"4096" doc:"A git URL, or the absolute path of a folder, zip or tar.gz on the server. Leave it out with an upload"`
 	Ref        string    `json:"ref,omitempty" maxLength:"255" doc:"A branch, tag or commit; by default the repository's default branch"`
@@ -55,8 +55,9 @@ type Imported struct {
 	Errors   []string  `json:"errors" doc:"Why each of the other skills was not imported"`
 }
 
-// Import stores each good skill of a source, or of the archive if there is one, as its key's newest
-// version. Unchanged content makes no new one. It fails only if no skill is good.
+// Import imports the skills of a source, or of archive if that is not nil. Each valid skill becomes the newest version under
+// its key, unless its content is unchanged. Invalid skills are listed in the result, and are an error only if no skill is
+// valid.
 func (s *Service) Import(ctx context.Context, actor control.Actor, companyID string, in ImportRequest, archive *Archive) (Imported, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Imported{}, err
@@ -68,7 +69,7 @@ func (s *Service) Import(ctx context.Context, actor control.Actor, companyID str
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Imported, error) {
 		for _, d := range drafts {
 			if in.KeepOthers {
-				if err := d.giveWay(ctx, tx, companyID); err != nil {
+				if err := d.avoidKeyCollision(ctx, tx, companyID); err != nil {
 					return Imported{}, err
 				}
 			}
@@ -82,9 +83,10 @@ func (s *Service) Import(ctx context.Context, actor control.Actor, companyID str
 	})
 }
 
-// read does an import's slow part. The result has no skills yet, and none of their own warnings.
+// read does the slow part of an import, outside any transaction: it fetches and scans the source, and stores the files. The
+// result holds only the errors and the source's warnings. Each skill's own warnings are in its draft.
 func (s *Service) read(ctx context.Context, actor control.Actor, in ImportRequest, archive *Archive) ([]draft, Imported, error) {
-	found, origin, err := in.survey(ctx, actor, archive, s.TempDir)
+	found, origin, err := in.scan(ctx, actor, archive, s.TempDir)
 	if err != nil {
 		return nil, Imported{}, err
 	}
@@ -92,10 +94,10 @@ func (s *Service) read(ctx context.Context, actor control.Actor, in ImportReques
 	return s.draftsOf(ctx, found, origin)
 }
 
-func (s *Service) draftsOf(ctx context.Context, found *survey, origin Origin) ([]draft, Imported, error) {
+func (s *Service) draftsOf(ctx context.Context, found *scanResult, origin Origin) ([]draft, Imported, error) {
 	result := Imported{Skills: []Outcome{}, Warnings: append([]string{}, found.warnings...), Errors: found.errors()}
 	if len(found.skills) == 0 {
-		return nil, result, found.refusal().With(result)
+		return nil, result, found.noSkillsError().With(result)
 	}
 	contents, err := s.store(ctx, found)
 	drafts := make([]draft, len(contents))
@@ -108,8 +110,8 @@ func (s *Service) draftsOf(ctx context.Context, found *survey, origin Origin) ([
 	return drafts, result, err
 }
 
-// survey opens the request's source and surveys it. The caller closes the survey's tree.
-func (in ImportRequest) survey(ctx context.Context, actor control.Actor, archive *Archive, tempDir string) (*survey, Origin, error) {
+// scan opens the request's source and scans it for skills. The caller must close the result's tree.
+func (in ImportRequest) scan(ctx context.Context, actor control.Actor, archive *Archive, tempDir string) (*scanResult, Origin, error) {
 	origin := Origin{Source: strings.TrimSpace(in.Source), Ref: strings.TrimSpace(in.Ref), Files: in.Files}
 	if err := in.check(archive != nil); err != nil {
 		return nil, origin, err
@@ -125,30 +127,31 @@ func (in ImportRequest) survey(ctx context.Context, actor control.Actor, archive
 	if err != nil {
 		return nil, origin, err
 	}
-	found, err := in.surveyOpen(ctx, tree, &origin)
+	found, err := in.scanOpenTree(ctx, tree, &origin)
 	if err != nil {
 		_ = tree.Close()
 	}
 	return found, origin, err
 }
 
-// style is what the request's skills are views of.
-func (in ImportRequest) style(fromGit bool) string {
+// importMode returns AsPackage or AsRepository. The default is AsRepository for a git source without a file map.
+func (in ImportRequest) importMode(fromGit bool) string {
 	if in.As == "" && fromGit && len(in.Files) == 0 {
 		return AsRepository
 	}
 	return cmp.Or(in.As, AsPackage)
 }
 
-// surveyOpen surveys a tree, and completes the origin that it was opened from.
-func (in ImportRequest) surveyOpen(ctx context.Context, tree *source.Tree, origin *Origin) (*survey, error) {
-	in.As = in.style(tree.Commit != "")
+// scanOpenTree scans a tree that is already open. It also fills in the origin's import mode and commit, and strips
+// credentials from its URL.
+func (in ImportRequest) scanOpenTree(ctx context.Context, tree *source.Tree, origin *Origin) (*scanResult, error) {
+	in.As = in.importMode(tree.Commit != "")
 	origin.As, origin.Commit = in.As, tree.Commit
 	if public := source.WithoutCredentials(origin.Source); public != origin.Source {
 		origin.Source = public
 		tree.Warnings = append(tree.Warnings, "the credentials in the URL were not kept; for updates, give git on the server a credential helper")
 	}
-	return surveyTree(ctx, tree, in)
+	return scanTree(ctx, tree, in)
 }
 
 func (in *ImportRequest) check(uploaded bool) (err error) {
@@ -165,7 +168,7 @@ func (in *ImportRequest) check(uploaded bool) (err error) {
 	return err
 }
 
-func (s *survey) errors() []string {
+func (s *scanResult) errors() []string {
 	texts := make([]string, len(s.failures))
 	for i, failure := range s.failures {
 		texts[i] = stringx.Storable(failure.Error())
@@ -173,8 +176,8 @@ func (s *survey) errors() []string {
 	return texts
 }
 
-// refusal is the answer for a source with no good skill.
-func (s *survey) refusal() *fault.Error {
+// noSkillsError returns the error for a source that has no valid skill.
+func (s *scanResult) noSkillsError() *fault.Error {
 	if len(s.failures) == 0 {
 		return fault.New(fault.Invalid, "the source has no skill: %s", strings.Join(s.warnings[:min(len(s.warnings), 3)], "; "))
 	}

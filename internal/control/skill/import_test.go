@@ -18,7 +18,7 @@ func TestGitIsImportedAsARepositoryByDefault(t *testing.T) {
 		"git as a package":       {ImportRequest{As: AsPackage}, true, Origin{As: AsPackage}},
 		"a folder as repository": {ImportRequest{As: AsRepository}, false, Origin{As: AsRepository}},
 	} {
-		if got := c.request.style(c.fromGit); got != c.want.As {
+		if got := c.request.importMode(c.fromGit); got != c.want.As {
 			t.Errorf("%s: imported as %s, want %s", name, got, c.want.As)
 		}
 	}

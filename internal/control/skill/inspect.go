@@ -6,22 +6,23 @@ import (
 	"github.com/belay/belay/internal/control"
 )
 
-// Found is a skill that an import would take.
+// Found is a valid skill that an inspection has found.
 type Found struct {
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
 	Warnings    []string `json:"warnings"`
 }
 
-// Inspection is what an import would find. Its own warnings concern no one skill.
+// Inspection is what an import would find. Warnings holds those that are not about a particular skill.
 type Inspection struct {
 	Skills           []Found
 	Warnings, Errors []string
 }
 
-// Inspect surveys a source with the rights of this process, and stores nothing.
+// Inspect reports what importing a source would find, and stores nothing. It acts as the operator, so it can read any path
+// that this process can.
 func Inspect(ctx context.Context, in ImportRequest) (Inspection, error) {
-	found, _, err := in.survey(ctx, control.Actor{Operator: true}, nil, "")
+	found, _, err := in.scan(ctx, control.Actor{Operator: true}, nil, "")
 	if err != nil {
 		return Inspection{}, err
 	}
@@ -31,7 +32,7 @@ func Inspect(ctx context.Context, in ImportRequest) (Inspection, error) {
 		result.Skills = append(result.Skills, Found{Name: c.name, Description: c.description, Warnings: c.warnings})
 	}
 	if len(result.Skills)+len(result.Errors) == 0 {
-		return result, found.refusal()
+		return result, found.noSkillsError()
 	}
 	return result, nil
 }

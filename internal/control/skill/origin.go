@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// What a version is a view of.
+// The import modes. A package holds only the skill's own folder. A repository skill holds the whole source tree.
 const (
 	AsPackage    = "package"
 	AsRepository = "repository"
@@ -28,17 +28,19 @@ type Origin struct {
 	Files  []Mapping `json:"files,omitempty"`
 }
 
-// place is where the skill's SKILL.md was, however the import named it.
-func (o Origin) place() string {
+// location returns the source and path of the skill's SKILL.md, without the ref. It is used to tell whether two imports are
+// of the same skill.
+func (o Origin) location() string {
 	return strings.TrimSuffix(cmp.Or(o.Source, o.Upload), "/") + "/" + o.Path
 }
 
-// isGit is false for a checkout with no ref, which means its files as they are now.
+// isGit reports whether the source must be fetched with git. A local checkout with no ref is read as a plain folder,
+// uncommitted changes included.
 func (o Origin) isGit() bool {
 	return source.IsURL(o.Source) || o.Ref != "" || source.IsBareRepository(o.Source)
 }
 
-// check refuses a source that the actor may not name, and touches nothing.
+// check validates the source and checks that the actor may use it, without opening it.
 func (o Origin) check(actor control.Actor) error {
 	if !source.IsURL(o.Source) {
 		if err := actor.RequireOperator("import from a path on the server"); err != nil {

@@ -13,13 +13,13 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Pin names the version of each of the agent's skills for a run's context, sorted by key.
+// Pin resolves each of an agent's skills to an exact version, for a run's context. The result is sorted by key.
 func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifest.Skill, error) {
 	skills, err := assignments(ctx, s.Store.Queries, agentID)
 	if err != nil {
 		return nil, err
 	}
-	// In one query, so that a run never gets half of a repository's import.
+	// Read all the versions in one query, so that a concurrent import cannot give the run a mix of old and new skills.
 	rows, err := s.Store.ListAssignedVersions(ctx, companyID, agentID)
 	if err != nil {
 		return nil, err
@@ -31,12 +31,12 @@ func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifes
 	pins, names := make([]manifest.Skill, len(skills)), runtimeNames{}
 	for i, skill := range skills {
 		version, found := versions[skill.Key]
-		if !found { // this says what is missing
+		if !found { // look it up by itself, to get an error that says what is missing
 			if version, err = assignedVersion(ctx, s.Store.Queries, companyID, skill); err != nil {
 				return nil, err
 			}
 		}
-		if err := names.claim(skill.Key, version.Name); err != nil {
+		if err := names.add(skill.Key, version.Name); err != nil {
 			return nil, err
 		}
 		if pins[i], err = pinOf(skill.Key, version); err != nil {
@@ -46,7 +46,7 @@ func (s *Service) Pin(ctx context.Context, companyID, agentID string) ([]manifes
 	return pins, nil
 }
 
-// Repin returns the pins with one skill at another version, or added to them.
+// Repin returns a copy of pins in which one skill is pinned to the given version. It adds the skill if pins lacks it.
 func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.Skill, skill Assignment) ([]manifest.Skill, error) {
 	if _, err := s.Store.GetSkillByKey(ctx, companyID, skill.Key); store.IsNoRows(err) {
 		return nil, fault.New(fault.NotFound, "there is no skill %.130q; `belay skill list` has their keys", skill.Key)
@@ -62,7 +62,7 @@ func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.S
 	pins = append(slices.DeleteFunc(slices.Clone(pins), func(other manifest.Skill) bool { return other.Key == skill.Key }), pin)
 	names := runtimeNames{}
 	for _, pin := range pins {
-		if err := names.claim(pin.Key, pin.RuntimeName); err != nil {
+		if err := names.add(pin.Key, pin.RuntimeName); err != nil {
 			return nil, err
 		}
 	}
@@ -70,17 +70,17 @@ func (s *Service) Repin(ctx context.Context, companyID string, pins []manifest.S
 }
 
 func pinOf(key string, version db.SkillVersion) (manifest.Skill, error) {
-	content, err := storedOf(version)
+	content, err := decodeContent(version)
 	return manifest.Skill{
 		Key: key, RuntimeName: version.Name, VersionID: version.ID, Bundle: content.Bundle, Repository: content.repository(),
 	}, err
 }
 
-// runtimeNames maps the names of one agent's skills to their keys. Names that some file system
-// takes for one folder are one name.
+// runtimeNames detects clashes between the folder names of one agent's skills. It maps each name to the skill's key. Names
+// that differ only in case or Unicode normalization clash, since some file systems treat them as equal.
 type runtimeNames map[string]string
 
-func (n runtimeNames) claim(key, name string) error {
+func (n runtimeNames) add(key, name string) error {
 	folded := norm.NFD.String(cases.Fold().String(norm.NFD.String(name)))
 	if other, taken := n[folded]; taken {
 		return fault.New(fault.Conflict, "the skills %s and %s are both named %s; an agent can have only one of them", other, key, name)

@@ -19,7 +19,7 @@ func TestTwoSkillsOfAnAgentCannotShareAFolder(t *testing.T) {
 		{"caf\u00e9", "cafe", false},
 	} {
 		names := runtimeNames{}
-		err := errors.Join(names.claim("one", c.first), names.claim("two", c.second))
+		err := errors.Join(names.add("one", c.first), names.add("two", c.second))
 		if c.clash && !fault.Is(err, fault.Conflict) || !c.clash && err != nil {
 			t.Errorf("%q and %q: got %v, want clash = %t", c.first, c.second, err, c.clash)
 		}

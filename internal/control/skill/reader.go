@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Reader does the slow part of several imports that share a write. It opens each source once.
+// Reader fetches and stores the files of several skills that will be committed in one transaction. It opens each source only once.
 type Reader struct {
 	service   *Service
 	actor     control.Actor
@@ -29,14 +29,14 @@ func (s *Service) NewReader(actor control.Actor, companyID string) *Reader {
 	return &Reader{service: s, actor: actor, companyID: companyID, trees: map[[2]string]*source.Tree{}}
 }
 
-// Close lets go of the sources.
+// Close closes the sources that the reader has opened.
 func (r *Reader) Close() {
 	for _, tree := range r.trees {
 		_ = tree.Close()
 	}
 }
 
-// Prepared is a version whose files are stored.
+// Prepared is a version whose files are in the blob store. Commit adds it to the database.
 type Prepared struct {
 	Content
 	Origin   Origin
@@ -54,10 +54,10 @@ type Content struct {
 }
 
 // Digest covers all of the content.
-func (c Content) Digest() string { return manifest.Digest(jsonx.Bytes(stored(c))) }
+func (c Content) Digest() string { return manifest.Digest(jsonx.Bytes(versionContent(c))) }
 
-// Read prepares the one skill at an origin: from files if it is an upload, and otherwise from its
-// source, at its commit if it has one.
+// Read prepares the single skill at an origin. If the origin is an upload, it reads the skill from files. Otherwise it reads
+// the origin's source, at the origin's commit if that is set.
 func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bundle.Input) (p Prepared, err error) {
 	in := ImportRequest{Source: from.Source, Ref: from.Ref, As: from.As, Key: key, Files: from.Files}
 	if len(from.Files) == 0 || from.Path != "" {
@@ -69,14 +69,14 @@ func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bund
 	if err := in.check(from.Upload != ""); err != nil {
 		return p, err
 	}
-	if known, found := r.known(ctx, in, from); found {
+	if known, found := r.reuseNewest(ctx, in, from); found {
 		return known, nil
 	}
 	tree, err := r.open(ctx, from, files)
 	if err != nil {
 		return p, err
 	}
-	found, err := in.surveyOpen(ctx, tree, &from)
+	found, err := in.scanOpenTree(ctx, tree, &from)
 	if err != nil {
 		return p, err
 	}
@@ -88,14 +88,15 @@ func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bund
 	return Prepared{Content: Content(d.content), Origin: d.origin, Warnings: slices.Concat(read.Warnings, d.warnings), draft: d}, nil
 }
 
-// known spares the fetch of a commit that the skill's newest version was read from.
-func (r *Reader) known(ctx context.Context, in ImportRequest, from Origin) (Prepared, bool) {
-	from.As = in.style(true)
+// reuseNewest returns the skill's newest version if that was read from the same origin and commit, which avoids fetching the
+// commit again.
+func (r *Reader) reuseNewest(ctx context.Context, in ImportRequest, from Origin) (Prepared, bool) {
+	from.As = in.importMode(true)
 	row, err := r.service.Store.GetSkillByKey(ctx, r.companyID, in.Key)
 	if err != nil || from.Commit == "" || row.Skill.Origin != jsonx.Encode(from) {
 		return Prepared{}, false
 	}
-	content, err := storedOf(row.SkillVersion)
+	content, err := decodeContent(row.SkillVersion)
 	d := draft{key: in.Key, name: row.SkillVersion.Name, description: row.SkillVersion.Description, origin: from, content: content}
 	return Prepared{Content: Content(content), Origin: from, draft: d}, err == nil
 }
@@ -114,13 +115,13 @@ func (r *Reader) open(ctx context.Context, from Origin, files []bundle.Input) (t
 	return tree, err
 }
 
-// Commit makes the version its key's newest, inside the caller's write.
+// Commit stores the version as the newest under its key, inside the caller's transaction.
 func (p Prepared) Commit(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string) (Outcome, error) {
 	outcome, _, err := p.draft.save(ctx, tx, actor, companyID)
 	return outcome, err
 }
 
-// StoredVersion is a version with what it holds.
+// StoredVersion is a version together with its content.
 type StoredVersion struct {
 	Version
 	Content Content
@@ -131,7 +132,7 @@ func History(ctx context.Context, q *db.Queries, skillID string) ([]StoredVersio
 	rows, err := q.ListSkillVersions(ctx, skillID, control.Highest, control.Highest)
 	history := make([]StoredVersion, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
-		var content stored
+		var content versionContent
 		history[i].Version, content, err = viewVersion(rows[i])
 		history[i].Content = Content(content)
 	}

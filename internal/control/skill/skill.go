@@ -1,8 +1,7 @@
 // Package skill keeps a company's skills as immutable versions, and their assignment to agents.
 //
-// An import has three steps. It surveys a source, and so learns of every flaw before anything is
-// stored. It stores the good skills' files, and projects each into the bundle that a provider
-// sees. Then one unit of work records the versions.
+// An import has three steps. First it scans the source, which finds every problem before anything is stored. Then it stores
+// the valid skills' files, and builds for each the bundle that a provider sees. Last, one transaction records the versions.
 package skill
 
 import (
@@ -18,11 +17,11 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Service holds the skill library's rules.
+// Service manages the skill library.
 type Service struct {
 	Store   *store.Store
 	Content *blob.Content
-	// Folders saves to Content.
+	// Folders saves bundles. It must write to the same blob store as Content.
 	Folders *bundle.FolderCache
 	// TempDir is where sources are unpacked.
 	TempDir string
@@ -60,8 +59,8 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 	return control.List(ctx, s.Store, actor, companyID, p, skills, func(skill Skill) (Skill, string) { return skill, skill.ID })
 }
 
-// Delete removes a skill and its versions. Assignments of its key stay, and fail runs by name
-// until they are removed or the key is imported again.
+// Delete removes a skill and its versions. Agents keep their assignments of its key, and their runs fail with an error that
+// names the skill, until the assignment is removed or the key is imported again.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Skill, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, found record) (Skill, error) {
 		if err := tx.DeleteSkill(ctx, found.Skill.ID); err != nil {

@@ -31,7 +31,7 @@ type Updates struct {
 	Errors []string  `json:"errors" doc:"Why each of the others is as it was"`
 }
 
-// update is one skill's way through an update. It has either an error, or a draft with its changes.
+// update is the state of one skill during an update. After readUpdates it has either an error, or a draft and its changes.
 type update struct {
 	before  record
 	request ImportRequest
@@ -47,7 +47,8 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string) (U
 		return Updated{}, err
 	}
 	u := newUpdate(before)
-	if s.readUpdates(ctx, actor, []*update{u}); u.err != nil {
+	s.readUpdates(ctx, actor, []*update{u})
+	if u.err != nil {
 		return Updated{}, u.err
 	}
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Updated, error) {
@@ -55,7 +56,8 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string) (U
 	})
 }
 
-// UpdateMany reads each source once for all its skills, so they move to one snapshot, in one commit.
+// UpdateMany updates several skills in one transaction. It reads each source only once, so the skills from one source all
+// get the same snapshot.
 func (s *Service) UpdateMany(ctx context.Context, actor control.Actor, companyID string, in UpdateRequest) (Updates, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Updates{}, err
@@ -100,7 +102,7 @@ func (s *Service) UpdateMany(ctx context.Context, actor control.Actor, companyID
 	})
 }
 
-// newUpdate asks for just this skill, as it was imported last.
+// newUpdate builds the request that imports only this skill again, from its stored origin.
 func newUpdate(r record) *update {
 	origin, err := jsonx.Decode[Origin](r.Skill.Origin)
 	if err == nil && origin.Source == "" {
@@ -117,7 +119,8 @@ func newUpdate(r record) *update {
 	return &update{before: r, request: request, err: err}
 }
 
-// readUpdates reads skills of one source. One that the shared reading does not yield is read by itself, which names its fault.
+// readUpdates reads a group of skills that share a source. If a skill is missing from the result, it is read again by itself
+// to get its own error.
 func (s *Service) readUpdates(ctx context.Context, actor control.Actor, group []*update) {
 	if group[0].err != nil {
 		return
@@ -139,8 +142,8 @@ func (s *Service) readUpdates(ctx context.Context, actor control.Actor, group []
 			if u == group[0] {
 				u.draft.warnings = slices.Concat(read.Warnings, u.draft.warnings)
 			}
-			var old stored
-			if old, u.err = storedOf(u.before.SkillVersion); u.err == nil && old != u.draft.content {
+			var old versionContent
+			if old, u.err = decodeContent(u.before.SkillVersion); u.err == nil && old != u.draft.content {
 				u.changes, u.err = s.changes(ctx, old, u.draft.content)
 			}
 		}

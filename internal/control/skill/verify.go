@@ -7,7 +7,7 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// Verify refuses, naming the skill, unless each pin is exactly a version that the company still has.
+// Verify checks that each pin exactly matches a version that the company still has. Its error names the skill.
 func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.Skill) error {
 	for _, pin := range pins {
 		version, err := assignedVersion(ctx, s.Store.Queries, companyID, Assignment{Key: pin.Key, VersionID: &pin.VersionID})

@@ -54,15 +54,15 @@ func (s *Service) GetVersion(ctx context.Context, actor control.Actor, id, versi
 	return found, err
 }
 
-// loadVersion takes an empty version for the newest.
-func (s *Service) loadVersion(ctx context.Context, actor control.Actor, id, version string) (Version, stored, error) {
+// loadVersion returns a skill's version by its id or number, or the newest if version is empty.
+func (s *Service) loadVersion(ctx context.Context, actor control.Actor, id, version string) (Version, versionContent, error) {
 	found, _, err := find(actor, id)(ctx, s.Store.Queries)
 	row := found.SkillVersion
 	if err == nil && version != "" {
 		row, err = findVersion(ctx, s.Store.Queries, found.Skill, version)
 	}
 	if err != nil {
-		return Version{}, stored{}, err
+		return Version{}, versionContent{}, err
 	}
 	return viewVersion(row)
 }
@@ -80,9 +80,9 @@ func findVersion(ctx context.Context, q *db.Queries, skill db.Skill, idOrNumber 
 	return row, err
 }
 
-func viewVersion(row db.SkillVersion) (Version, stored, error) {
+func viewVersion(row db.SkillVersion) (Version, versionContent, error) {
 	origin, originErr := jsonx.Decode[Origin](row.Origin)
-	content, err := storedOf(row)
+	content, err := decodeContent(row)
 	return Version{
 		ID: row.ID, SkillID: row.SkillID, Number: row.Number, Name: row.Name, Description: row.Description, Origin: origin,
 		Bundle: content.Bundle, Repository: content.repository(), CreatedAt: store.Time(row.CreatedAt),

@@ -15,7 +15,7 @@ func decode(data []byte) (string, error) {
 	if notText, ok := errors.AsType[*textfile.Error](err); ok {
 		return "", problem(notText.Line, "this is not UTF-8 text; save it as UTF-8")
 	}
-	text = strings.TrimLeft(text, "\uFEFF") // an editor may add a second mark to a file that has one
+	text = strings.TrimLeft(text, "\uFEFF") // an editor may add a second byte order mark to a file that has one
 	// Some DOS and Windows tools end a file with Ctrl-Z.
 	return lineEndings.Replace(strings.TrimRight(text, "\x1a")), err
 }

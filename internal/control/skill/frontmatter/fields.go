@@ -24,17 +24,17 @@ var (
 	curlyQuoted = regexp.MustCompile(`^(?:“([^“”]*)”|‘([^‘’]*)’)$`)
 )
 
-func (r *reader) lineOf(node *yaml.Node) int { return r.opener + node.Line }
+func (r *reader) lineOf(node *yaml.Node) int { return r.openingLine + node.Line }
 
-// readFields takes the name and the description, and makes fields fit for a provider.
+// readFields sets the document's name and description, and repairs fields in place so that a provider can read them.
 func (r *reader) readFields(d *Document, fields *yaml.Node, folder string) (err error) {
 	for pair := range slices.Chunk(fields.Content, 2) {
 		if key := strings.ToLower(pair[0].Value); key != pair[0].Value && slices.Contains(specifiedKeys, key) {
-			r.mend(r.lineOf(pair[0]), "%s was read as %s; write it in lower case", pair[0].Value, key)
+			r.warnRepaired(r.lineOf(pair[0]), "%s was read as %s; write it in lower case", pair[0].Value, key)
 			pair[0].Value = key
 		}
 	}
-	if err := r.dropRepeats(fields); err != nil {
+	if err := r.dropDuplicateKeys(fields); err != nil {
 		return err
 	}
 	if d.Description, err = r.readDescription(fields); err != nil {
@@ -44,14 +44,14 @@ func (r *reader) readFields(d *Document, fields *yaml.Node, folder string) (err 
 		return err
 	}
 	if at := indexOf(fields, "metadata"); at >= 0 && resolved(fields.Content[at+1]).Kind != yaml.MappingNode {
-		r.mend(r.lineOf(fields.Content[at]), "metadata is not a set of fields, so it was left out; indent key: value lines below it")
+		r.warnRepaired(r.lineOf(fields.Content[at]), "metadata is not a set of fields, so it was left out; indent key: value lines below it")
 		fields.Content = slices.Delete(fields.Content, at, at+2)
 	}
 	return nil
 }
 
-// dropRepeats drops a field that is given twice alike, and refuses one that is given in two ways.
-func (r *reader) dropRepeats(node *yaml.Node) error {
+// dropDuplicateKeys removes a repeated key whose scalar value is the same, at any depth. A repeat with another value is an error.
+func (r *reader) dropDuplicateKeys(node *yaml.Node) error {
 	if node.Kind == yaml.MappingNode {
 		earlier := map[string]*yaml.Node{}
 		var kept []*yaml.Node
@@ -63,7 +63,7 @@ func (r *reader) dropRepeats(node *yaml.Node) error {
 			case first == nil:
 				earlier[key.Value], kept = value, append(kept, key, value)
 			case first.Kind == yaml.ScalarNode && value.Kind == yaml.ScalarNode && first.Value == value.Value:
-				r.mend(r.lineOf(key), "%.80q is given twice; remove one", key.Value)
+				r.warnRepaired(r.lineOf(key), "%.80q is given twice; remove one", key.Value)
 			default:
 				return problem(r.lineOf(key), "%.80q is given again, with another value than on line %d; remove one", key.Value, r.lineOf(first))
 			}
@@ -71,7 +71,7 @@ func (r *reader) dropRepeats(node *yaml.Node) error {
 		node.Content = kept
 	}
 	for _, inner := range node.Content {
-		if err := r.dropRepeats(inner); err != nil {
+		if err := r.dropDuplicateKeys(inner); err != nil {
 			return err
 		}
 	}
@@ -86,7 +86,7 @@ func (r *reader) readDescription(fields *yaml.Node) (string, error) {
 	case text == "":
 		return "", problem(line, "the front matter has no description; add one that says what the skill does and when to use it")
 	case utf8.RuneCountInString(text) > maxDescription:
-		r.mend(line, "the description is longer than 1,024 characters, so it was cut there; shorten it")
+		r.warnRepaired(line, "the description is longer than 1,024 characters, so it was cut there; shorten it")
 		text = string([]rune(text)[:maxDescription-1]) + "…"
 	}
 	setText(fields, "description", text)
@@ -102,7 +102,7 @@ func (r *reader) readName(fields *yaml.Node, folder string) (string, error) {
 		if name = trim(strings.ToValidUTF8(folder, "")); name == "" {
 			return "", problem(line, "the front matter has no name; add one, such as name: deploy")
 		}
-		r.mend(line, "the front matter has no name, so the folder's was taken; add name: %s", name)
+		r.warnRepaired(line, "the front matter has no name, so the folder's was taken; add name: %s", name)
 	}
 	switch {
 	case utf8.RuneCountInString(name) > maxName || len(name) > maxNameBytes:
@@ -119,11 +119,12 @@ func (r *reader) readName(fields *yaml.Node, folder string) (string, error) {
 	return name, nil
 }
 
-// text is a field's value as it was written, so that 1.10 and no stay what they are. It is empty if there is none.
+// text returns a field's value as it was written, so that 1.10 or no is not read as a number or a boolean. It returns "" for
+// a missing field.
 func (r *reader) text(fields *yaml.Node, key string) (text string, line int, err error) {
 	at := indexOf(fields, key)
 	if at < 0 {
-		return "", r.opener, nil
+		return "", r.openingLine, nil
 	}
 	line, value := r.lineOf(fields.Content[at]), resolved(fields.Content[at+1])
 	switch {
@@ -138,11 +139,12 @@ func (r *reader) text(fields *yaml.Node, key string) (text string, line int, err
 	}
 	text = trim(value.Value)
 	if match := curlyQuoted.FindStringSubmatch(text); match != nil && value.Style == 0 {
-		r.mend(line, "the %s is in curly quotes, which were taken off; use straight ones", key)
+		r.warnRepaired(line, "the %s is in curly quotes, which were taken off; use straight ones", key)
 		text = trim(match[1] + match[2])
 	}
-	// A typed reader refuses a number where it wants text.
-	r.mended = r.mended || value.ShortTag() != "!!str" || value != fields.Content[at+1] || key == "name" && text != value.Value
+	// The header must be rewritten if the value is not a plain string, since a strict parser rejects a number where it
+	// expects text. The same goes for an alias, and for a name that was trimmed.
+	r.repaired = r.repaired || value.ShortTag() != "!!str" || value != fields.Content[at+1] || key == "name" && text != value.Value
 	return text, line, nil
 }
 

@@ -1,6 +1,6 @@
-// Package frontmatter reads a SKILL.md as people save it, and writes it as providers need it.
+// Package frontmatter parses a SKILL.md leniently, and rewrites it in the strict form that providers need.
 //
-// A slip with one plain meaning is mended, with a warning. Anything else is an error with its line.
+// A mistake whose intended meaning is obvious is repaired, with a warning. Any other is an error with a line number.
 package frontmatter
 
 import (
@@ -19,7 +19,7 @@ type Document struct {
 	Warnings []Problem
 }
 
-// Text is the whole file for a provider. It is the original, byte for byte, if that needed no mending.
+// Text returns the whole file for a provider. If nothing needed repair, it is the original, byte for byte.
 func (d *Document) Text() string { return d.Header + d.Body }
 
 // Problem is a flaw at a line of the file, counted from 1.
@@ -34,23 +34,23 @@ func problem(line int, format string, args ...any) Problem {
 	return Problem{Line: line, Cause: fmt.Sprintf(format, args...)}
 }
 
-// reader holds what reading one file has found so far.
+// reader is the state of parsing one file.
 type reader struct {
-	// opener is the line of the first dashes, which the lines of the YAML count from.
-	opener int
-	// written is the YAML before any mending.
-	written  string
+	// openingLine is the line number of the opening dashes. Line numbers in the YAML are relative to it.
+	openingLine int
+	// original is the YAML before any repair.
+	original string
 	warnings []Problem
-	// mended says that the YAML as it was written cannot be given to a provider.
-	mended bool
+	// repaired is set if a provider cannot be given the original YAML, so that the header must be generated from the parsed fields.
+	repaired bool
 }
 
 func (r *reader) warn(line int, format string, args ...any) {
 	r.warnings = append(r.warnings, problem(line, format, args...))
 }
 
-func (r *reader) mend(line int, format string, args ...any) {
-	r.mended = true
+func (r *reader) warnRepaired(line int, format string, args ...any) {
+	r.repaired = true
 	r.warn(line, format, args...)
 }
 
@@ -65,7 +65,7 @@ func Parse(data []byte, folder string) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.written = strings.Join(parts.yaml, "\n")
+	r.original = strings.Join(parts.yaml, "\n")
 	r.warnOfSwallowedBody(parts.yaml)
 	fields, err := r.parse(parts.yaml)
 	if err != nil {
@@ -76,9 +76,9 @@ func Parse(data []byte, folder string) (*Document, error) {
 		return nil, err
 	}
 	d.Header = fence + "\n" + strings.Join(parts.yaml, "\n") + "\n" + fence + "\n"
-	if r.mended {
+	if r.repaired {
 		if d.Header, err = render(fields); err != nil {
-			return nil, problem(r.opener, "the front matter cannot be written as plain YAML; remove its anchors and tags")
+			return nil, problem(r.openingLine, "the front matter cannot be written as plain YAML; remove its anchors and tags")
 		}
 	}
 	slices.SortStableFunc(r.warnings, func(a, b Problem) int { return a.Line - b.Line })

@@ -9,16 +9,16 @@ import (
 
 const fence = "---"
 
-// maxHeaderBytes is far past any real front matter, and bounds the work of mending one.
+// maxHeaderBytes is far larger than any real front matter. It limits the work spent on repairs.
 const maxHeaderBytes = 64 << 10
 
-// dashes also matches what a word processor makes of three hyphens.
+// dashes matches a front matter delimiter: three or more hyphens, or the dash that a word processor turns them into.
 var dashes = regexp.MustCompile(`^(-{3,}|[—–]-?)$`)
 
-// codeFence is left around a text that was copied from a chat or a web page.
+// codeFence matches a Markdown code fence, which is often left around text copied from a chat or a web page.
 var codeFence = regexp.MustCompile("^```+(markdown|md|yaml|yml)?$")
 
-// parts is a file taken apart.
+// parts is a file split into its front matter and its body.
 type parts struct {
 	yaml []string
 	// body starts with whatever came before the front matter.
@@ -38,24 +38,25 @@ func (r *reader) split(text string) (parts, error) {
 	if err != nil {
 		return parts{}, err
 	}
-	r.opener = open + 1
+	r.openingLine = open + 1
 	size := 0
 	for i := open + 1; i < len(lines); i++ {
-		if size += len(lines[i]) + 1; size > maxHeaderBytes {
-			return parts{}, problem(r.opener, "the front matter is longer than 64 KiB; end it with a line of ---")
+		size += len(lines[i]) + 1
+		if size > maxHeaderBytes {
+			return parts{}, problem(r.openingLine, "the front matter is longer than 64 KiB; end it with a line of ---")
 		}
-		// Dashes that are indented belong to a text.
+		// Indented dashes are part of a multi-line value, not the closing delimiter.
 		if line := trim(lines[i]); indentOf(lines[i]) > indentOf(lines[open]) || !dashes.MatchString(line) && line != "..." {
 			continue
 		}
 		before := slices.DeleteFunc(slices.Clone(lines[:open]), func(line string) bool { return trim(line) == "" })
 		return parts{yaml: lines[open+1 : i], body: strings.Join(slices.Concat(before, lines[i+1:]), "\n")}, nil
 	}
-	return parts{}, problem(r.opener, "the front matter that starts here never ends; add a line of --- after it")
+	return parts{}, problem(r.openingLine, "the front matter that starts here never ends; add a line of --- after it")
 }
 
-// warnOfSwallowedBody notices a forgotten end, where a rule in the body was taken for it:
-// a heading between blank lines, and then no field of the specification.
+// warnOfSwallowedBody warns if the closing dashes seem to be missing, so that a horizontal rule in the body was taken for
+// them. The sign is a Markdown heading after a blank line, followed by text but by no field of the specification.
 func (r *reader) warnOfSwallowedBody(lines []string) {
 	specified := func(line string) bool {
 		key, _, _ := strings.Cut(line, ":")
@@ -65,7 +66,7 @@ func (r *reader) warnOfSwallowedBody(lines []string) {
 		if trim(lines[i-1]) == "" && strings.HasPrefix(strings.TrimLeft(lines[i], "#"), " ") && lines[i][0] == '#' {
 			rest := lines[i+1:]
 			if !slices.ContainsFunc(rest, specified) && slices.ContainsFunc(rest, func(line string) bool { return trim(line) != "" }) {
-				r.warn(r.opener+1+i,
+				r.warn(r.openingLine+1+i,
 					"this and the lines down to the next --- were read as front matter; if they are the skill's text, add a line of --- above them")
 				return
 			}
@@ -84,7 +85,7 @@ func unfence(lines []string) {
 	}
 }
 
-// findOpener passes over blank lines, comments and headings.
+// findOpener returns the index of the opening dashes. Only blank lines, HTML comments and headings may come before them.
 func findOpener(lines []string) (int, error) {
 	comment := -1
 	for i, line := range lines {

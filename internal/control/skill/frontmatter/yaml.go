@@ -31,38 +31,39 @@ func parseFields(lines []string) (*yaml.Node, error) {
 	return document.Content[0], nil
 }
 
-// parse reads the front matter's lines. Mending keeps their number, so that nodes keep their lines.
+// parse parses the front matter, repairing it if needed. Repairs never add or remove lines, so the nodes' line numbers stay
+// correct.
 func (r *reader) parse(lines []string) (*yaml.Node, error) {
 	lines = slices.Clone(lines)
 	for i, line := range lines {
 		if strings.ContainsFunc(line, func(c rune) bool { return c < ' ' && c != '\t' }) {
-			return nil, problem(r.opener+1+i, "the line holds a control character, such as a terminal's colour code; remove it")
+			return nil, problem(r.openingLine+1+i, "the line holds a control character, such as a terminal's colour code; remove it")
 		}
-		// Nobody sees these, but folded text would keep them.
+		// Strip trailing white space, which is invisible but would be kept in a block scalar.
 		lines[i] = strings.TrimRight(line, " \t")
-		r.mended = r.mended || lines[i] != line
+		r.repaired = r.repaired || lines[i] != line
 	}
 	fields, err := parseFields(lines)
 	broken := err != nil
 	if broken {
-		r.mended = true
-		r.mendLayout(lines)
+		r.repaired = true
+		r.repairWhitespace(lines)
 	} else if fields.Style&yaml.FlowStyle != 0 {
-		r.mended = true // some providers read only one field to a line
+		r.repaired = true // some providers read only one field to a line
 		return fields, nil
 	}
 	for _, e := range r.entriesOf(lines) {
-		if err := r.mendEntry(e, broken); err != nil {
+		if err := r.repairEntry(e, broken); err != nil {
 			return nil, err
 		}
 	}
 	if fields, err = parseFields(lines); err != nil {
-		return nil, notYAML(r.opener+1, len(lines), err)
+		return nil, notYAML(r.openingLine+1, len(lines), err)
 	}
 	return fields, nil
 }
 
-// notYAML words the library's refusal of some lines, of which first is the first in the file.
+// notYAML turns the YAML library's error into a Problem. The library was given count lines, starting at line first of the file.
 func notYAML(first, count int, err error) error {
 	line, cause := first, err.Error()
 	if match := yamlError.FindStringSubmatch(cause); match != nil {
@@ -86,7 +87,8 @@ func render(fields *yaml.Node) (string, error) {
 	return fence + "\n" + text.String() + fence + "\n", err
 }
 
-// simplify drops comments and puts each text on one line, which no reader gets wrong.
+// simplify drops comments and writes each multi-line string as one double-quoted line, which every provider's parser reads
+// correctly.
 func simplify(node *yaml.Node) {
 	node.HeadComment, node.LineComment, node.FootComment = "", "", ""
 	if node.Kind == yaml.ScalarNode && (node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || strings.ContainsAny(node.Value, lineBreaks)) {

@@ -13,28 +13,29 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// survey is all that can be learnt of a source without storing any of it.
-type survey struct {
+// scanResult holds the skills and problems found in a source, before anything is stored.
+type scanResult struct {
 	tree *source.Tree
 	as   string
-	// whole is the tree's listing, if its skills are views of all of it.
+	// whole lists the entire tree. It is set only when importing as a repository.
 	whole source.Listing
 
-	// skills are the good ones, sorted by key.
+	// skills are the valid skills, sorted by key.
 	skills   []*candidate
 	warnings []string
 	failures []error
 }
 
-// place is a SKILL.md with the rest of its folder.
-type place struct {
+// skillFolder is a SKILL.md and the listing of the folder that holds it.
+type skillFolder struct {
 	entry  source.File
 	folder source.Listing
 }
 
-// surveyTree finds the skills that a request names. Its error is for what concerns them all.
-func surveyTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*survey, error) {
-	s := &survey{tree: tree, as: in.As}
+// scanTree finds and validates the skills that a request selects. It returns an error only if the whole import must fail.
+// The errors of single skills are in the result's failures.
+func scanTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*scanResult, error) {
+	s := &scanResult{tree: tree, as: in.As}
 	var err error
 	if len(in.Files) > 0 {
 		err = s.readMap(ctx, in.Files)
@@ -44,7 +45,7 @@ func surveyTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*surv
 	if err != nil {
 		return nil, err
 	}
-	// A folder is read as it is needed, so its warnings are complete only now.
+	// A local folder is listed lazily, so the tree's warnings are complete only at this point.
 	s.warnings = slices.Concat(tree.Warnings, s.warnings)
 	if in.Key != "" && len(s.skills) > 0 {
 		if count := len(s.skills) + len(s.failures); count > 1 {
@@ -57,7 +58,7 @@ func surveyTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*surv
 	return s, nil
 }
 
-func (s *survey) discover(ctx context.Context, paths []string) (err error) {
+func (s *scanResult) discover(ctx context.Context, paths []string) (err error) {
 	if s.as == AsRepository {
 		if s.whole, err = s.tree.List(ctx, "."); err != nil {
 			return err
@@ -66,16 +67,16 @@ func (s *survey) discover(ctx context.Context, paths []string) (err error) {
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
-	var places []place
+	var locations []skillFolder
 	flaws := slices.Clone(s.whole.Flaws)
 	for _, at := range paths {
-		found, scope, err := s.placesAt(ctx, at)
+		found, scope, err := s.findSkillFolders(ctx, at)
 		if err != nil {
 			return err
 		}
-		places, flaws = append(places, found...), append(flaws, scope.Flaws...)
+		locations, flaws = append(locations, found...), append(flaws, scope.Flaws...)
 	}
-	s.reportFlaws(flaws, s.readPlaces(places))
+	s.reportFlaws(flaws, s.readSkillFolders(locations))
 	if s.as == AsRepository && len(s.skills) > 0 {
 		if err := bundle.Check(inputsOf(s.whole.Files, ".")); err != nil {
 			return fault.New(fault.From(err).Code, "the source cannot be stored whole: %w, or import it as package", err)
@@ -84,13 +85,14 @@ func (s *survey) discover(ctx context.Context, paths []string) (err error) {
 	return nil
 }
 
-// placesAt finds the skills at or below a path. One that ends in SKILL.md means just that skill.
-func (s *survey) placesAt(ctx context.Context, asked string) (places []place, scope source.Listing, err error) {
+// findSkillFolders finds the skills at or below a path, and also returns the listing that it searched. A path that ends in
+// SKILL.md selects only that skill.
+func (s *scanResult) findSkillFolders(ctx context.Context, asked string) (locations []skillFolder, scope source.Listing, err error) {
 	at, err := source.CleanPath(asked)
 	if err != nil {
 		return nil, scope, err
 	}
-	at = s.inTree(ctx, at)
+	at = s.stripTopFolder(ctx, at)
 	folder, exact := at, isEntry(at)
 	if exact {
 		folder = path.Dir(at)
@@ -101,11 +103,11 @@ func (s *survey) placesAt(ctx context.Context, asked string) (places []place, sc
 	for _, file := range scope.Files {
 		dependency := slices.Contains(strings.Split(strings.TrimPrefix(file.Path, folder+"/"), "/"), "node_modules")
 		if isEntry(file.Path) && !dependency && (!exact || path.Dir(file.Path) == folder) {
-			places = append(places, place{entry: file, folder: scope.Under(path.Dir(file.Path))})
+			locations = append(locations, skillFolder{entry: file, folder: scope.Under(path.Dir(file.Path))})
 		}
 	}
-	if len(places) > 0 || slices.ContainsFunc(scope.Flaws, func(flaw source.Flaw) bool { return isEntry(flaw.Path) }) {
-		return places, scope, nil
+	if len(locations) > 0 || slices.ContainsFunc(scope.Flaws, func(flaw source.Flaw) bool { return isEntry(flaw.Path) }) {
+		return locations, scope, nil
 	}
 	if at == "." {
 		s.fail("the source has no %s; name a skill's folder, or a tree that holds some", source.EntryName)
@@ -115,8 +117,9 @@ func (s *survey) placesAt(ctx context.Context, asked string) (places []place, sc
 	return nil, scope, nil
 }
 
-// inTree takes a path as its archive spells it, with the one top folder, where it can be meant that way.
-func (s *survey) inTree(ctx context.Context, at string) string {
+// stripTopFolder removes an archive's single top-level folder from the start of a path, if the rest exists in the tree. The
+// tree is opened without that folder, but a user may copy a path from the archive's listing.
+func (s *scanResult) stripTopFolder(ctx context.Context, at string) string {
 	if top, rest, _ := strings.Cut(at, "/"); s.tree.Unwrapped && top == s.tree.Name {
 		if _, err := s.tree.List(ctx, cmp.Or(rest, ".")); err == nil {
 			return cmp.Or(rest, ".")
@@ -125,8 +128,8 @@ func (s *survey) inTree(ctx context.Context, at string) string {
 	return at
 }
 
-// list is empty for a folder that is not there.
-func (s *survey) list(ctx context.Context, folder string) (source.Listing, error) {
+// list lists a folder of the source. A missing folder gives an empty listing, not an error.
+func (s *scanResult) list(ctx context.Context, folder string) (source.Listing, error) {
 	if s.as == AsRepository {
 		return s.whole.Under(folder), nil
 	}
@@ -137,29 +140,31 @@ func (s *survey) list(ctx context.Context, folder string) (source.Listing, error
 	return listing, err
 }
 
-// readPlaces returns the flaws that it has reported as some skill's own.
-func (s *survey) readPlaces(places []place) map[source.Flaw]bool {
-	slices.SortFunc(places, func(a, b place) int {
-		return cmp.Or(slices.Compare(a.remoteness(), b.remoteness()), strings.Compare(a.entry.Path, b.entry.Path))
+// readSkillFolders validates each skill, and adds it to s.skills or s.failures. It skips duplicates. It returns the flaws
+// that it has already reported as a skill's failure.
+func (s *scanResult) readSkillFolders(locations []skillFolder) map[source.Flaw]bool {
+	slices.SortFunc(locations, func(a, b skillFolder) int {
+		return cmp.Or(slices.Compare(a.rank(), b.rank()), strings.Compare(a.entry.Path, b.entry.Path))
 	})
 	seen, byKey, reported := map[string]bool{}, map[string]*candidate{}, map[source.Flaw]bool{}
 	folders := map[string][]bundle.Input{}
-	for _, p := range places {
+	for _, p := range locations {
 		if seen[p.entry.RealPath] {
 			continue
 		}
 		seen[p.entry.RealPath] = true
-		c, err := s.readPlace(p)
+		c, err := s.readSkillFolder(p)
 		switch {
 		case err != nil && path.Base(p.entry.Path) != source.EntryName:
 			s.warn("%s was not taken for a skill (%v)", p.entry.Path, err)
 		case err != nil:
 			s.failures = append(s.failures, err)
 		case len(p.folder.Flaws) > 0:
-			s.failures = append(s.failures, flawed(p.folder.Flaws))
+			s.failures = append(s.failures, flawsError(p.folder.Flaws))
 			reported[p.folder.Flaws[0]] = true
 		case byKey[c.key] == nil:
-			byKey[c.key], s.skills = c, append(s.skills, c)
+			byKey[c.key] = c
+			s.skills = append(s.skills, c)
 			folders[c.key] = inputsOf(p.folder.Files, path.Dir(p.entry.Path))
 		case sameFiles(folders[c.key], inputsOf(p.folder.Files, path.Dir(p.entry.Path))):
 			s.warn("%s is a copy of %s, and was left out", c.entry, byKey[c.key].entry)
@@ -170,8 +175,9 @@ func (s *survey) readPlaces(places []place) map[source.Flaw]bool {
 	return reported
 }
 
-// remoteness orders the places of one skill: its own before a link's, a plain one before a hidden one, a near one before a deep one.
-func (p place) remoteness() []int {
+// rank decides which copy of a skill is imported; the lowest wins. It prefers a real file to a symlink, then fewer hidden
+// folders in the path, then a shallower path.
+func (p skillFolder) rank() []int {
 	linked := 0
 	if p.entry.Path != p.entry.RealPath {
 		linked = 1
@@ -179,7 +185,7 @@ func (p place) remoteness() []int {
 	return []int{linked, strings.Count("/"+p.entry.Path, "/."), strings.Count(p.entry.Path, "/")}
 }
 
-func (s *survey) readPlace(p place) (*candidate, error) {
+func (s *scanResult) readSkillFolder(p skillFolder) (*candidate, error) {
 	dir, name := path.Dir(p.entry.Path), s.tree.Name
 	if dir != "." {
 		name = path.Base(dir)
@@ -190,7 +196,7 @@ func (s *survey) readPlace(p place) (*candidate, error) {
 	return readPackage(p.entry.Input, name, path.Base(p.entry.Path), inputsOf(p.folder.Files, dir))
 }
 
-func (s *survey) reportFlaws(flaws []source.Flaw, reported map[source.Flaw]bool) {
+func (s *scanResult) reportFlaws(flaws []source.Flaw, reported map[source.Flaw]bool) {
 	for _, flaw := range flaws {
 		switch {
 		case reported[flaw]:
@@ -203,24 +209,24 @@ func (s *survey) reportFlaws(flaws []source.Flaw, reported map[source.Flaw]bool)
 	}
 }
 
-func flawed(flaws []source.Flaw) error {
+func flawsError(flaws []source.Flaw) error {
 	if len(flaws) == 1 {
 		return flaws[0]
 	}
 	return fmt.Errorf("%w (and %d more in the same skill)", flaws[0], len(flaws)-1)
 }
 
-func (s *survey) warn(format string, args ...any) {
+func (s *scanResult) warn(format string, args ...any) {
 	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
-func (s *survey) fail(format string, args ...any) {
+func (s *scanResult) fail(format string, args ...any) {
 	s.failures = append(s.failures, fmt.Errorf(format, args...))
 }
 
 func isEntry(at string) bool { return strings.EqualFold(path.Base(at), source.EntryName) }
 
-// inputsOf gives files their paths from the folder that they lie below.
+// inputsOf converts files to bundle inputs whose paths are relative to folder.
 func inputsOf(files []source.File, folder string) []bundle.Input {
 	inputs := make([]bundle.Input, len(files))
 	for i, file := range files {

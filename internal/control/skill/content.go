@@ -16,16 +16,17 @@ import (
 )
 
 const (
-	// repositoryLink is where a run finds the tree, in a repository skill's folder.
+	// repositoryLink is the name, inside a repository skill's folder, under which a run finds the whole source tree.
 	repositoryLink = ".repository"
-	// openAIMetadata is read by Codex only from beside the SKILL.md that it lists.
+	// openAIMetadata is a file that Codex looks for only next to the SKILL.md that it loads, so it is copied next to a
+	// generated one.
 	openAIMetadata = "agents/openai.yaml"
 
-	concurrentProjections = 8
+	concurrentBundleSaves = 8
 )
 
-// stored is a version's content. Versions whose content is equal are the same version.
-type stored struct {
+// versionContent is a version's content, as its row stores it in JSON. An import with equal content creates no new version.
+type versionContent struct {
 	As string `json:"as"`
 	// Snapshot holds the files as they were read, and Entry is the path of the SKILL.md in it.
 	Snapshot manifest.Bundle `json:"snapshot"`
@@ -34,30 +35,32 @@ type stored struct {
 	Bundle manifest.Bundle `json:"bundle"`
 }
 
-func storedOf(row db.SkillVersion) (stored, error) { return jsonx.Decode[stored](row.Content) }
+func decodeContent(row db.SkillVersion) (versionContent, error) {
+	return jsonx.Decode[versionContent](row.Content)
+}
 
-// Bundles lists all that a version's stored content refers to.
+// Bundles returns the bundles that a version refers to, given the content column of its row.
 func Bundles(content string) ([]*manifest.Bundle, error) {
-	c, err := jsonx.Decode[stored](content)
+	c, err := jsonx.Decode[versionContent](content)
 	return []*manifest.Bundle{&c.Bundle, &c.Snapshot}, err
 }
 
-func (c stored) repository() *manifest.Bundle {
+func (c versionContent) repository() *manifest.Bundle {
 	if c.As != AsRepository {
 		return nil
 	}
 	return &c.Snapshot
 }
 
-// store saves the surveyed skills' files, and returns each skill's content.
-func (s *Service) store(ctx context.Context, found *survey) ([]stored, error) {
-	contents := make([]stored, len(found.skills))
+// store saves the files of the scanned skills to the blob store, and returns each skill's content.
+func (s *Service) store(ctx context.Context, found *scanResult) ([]versionContent, error) {
+	contents := make([]versionContent, len(found.skills))
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentProjections)
+	group.SetLimit(concurrentBundleSaves)
 	var snapshot *bundle.Manifest
 	var ref manifest.Bundle
 	var err error
-	// Snapshots are saved one at a time, each with its own workers, which keeps memory flat.
+	// Save one snapshot at a time to limit memory use, since each save already runs its own workers.
 	for i, c := range found.skills {
 		if found.as == AsPackage {
 			ref, snapshot, err = s.saveSnapshot(groupCtx, c.inputs)
@@ -68,9 +71,9 @@ func (s *Service) store(ctx context.Context, found *survey) ([]stored, error) {
 			group.Go(func() error { return err })
 			break
 		}
-		contents[i] = stored{As: found.as, Snapshot: ref, Entry: c.snapshotEntry}
+		contents[i] = versionContent{As: found.as, Snapshot: ref, Entry: c.snapshotEntry}
 		files := snapshot.Files
-		group.Go(func() error { return s.project(groupCtx, c, files, &contents[i]) })
+		group.Go(func() error { return s.saveProviderBundle(groupCtx, c, files, &contents[i]) })
 	}
 	return contents, group.Wait()
 }
@@ -84,8 +87,8 @@ func (s *Service) saveSnapshot(ctx context.Context, inputs []bundle.Input) (mani
 	return ref, m, err
 }
 
-// project saves the bundle that a provider sees, from the snapshot's files.
-func (s *Service) project(ctx context.Context, c *candidate, snapshot []bundle.File, content *stored) error {
+// saveProviderBundle builds the skill's folder as a provider sees it from the snapshot's files, saves it, and sets content.Bundle.
+func (s *Service) saveProviderBundle(ctx context.Context, c *candidate, snapshot []bundle.File, content *versionContent) error {
 	entry, _ := bundle.FileAt(snapshot, c.snapshotEntry)
 	if entry.SHA256 != c.entryDigest {
 		return fault.New(fault.Conflict, "%s changed while it was being read; try again", c.entry)

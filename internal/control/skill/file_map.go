@@ -17,8 +17,8 @@ type Mapping struct {
 	SourcePath string `json:"sourcePath" minLength:"1"`
 }
 
-// readMap surveys the one skill that a file map describes.
-func (s *survey) readMap(ctx context.Context, mappings []Mapping) error {
+// readMap builds a single skill from the mapped files, and adds it to the scan's skills or failures.
+func (s *scanResult) readMap(ctx context.Context, mappings []Mapping) error {
 	var inputs []bundle.Input
 	var entry *bundle.Input
 	for _, mapping := range mappings {
@@ -49,19 +49,19 @@ func (s *survey) readMap(ctx context.Context, mappings []Mapping) error {
 	return nil
 }
 
-func (s *survey) listMapping(ctx context.Context, mapping Mapping) (to, from string, listing source.Listing, err error) {
+func (s *scanResult) listMapping(ctx context.Context, mapping Mapping) (to, from string, listing source.Listing, err error) {
 	if to, err = bundle.CleanPath(mapping.Path); err == nil {
 		from, err = bundle.CleanPath(mapping.SourcePath)
 	}
 	if err == nil {
-		from = s.inTree(ctx, from)
+		from = s.stripTopFolder(ctx, from)
 		listing, err = s.tree.List(ctx, from)
 	}
 	switch {
 	case fault.Is(err, fault.NotFound):
 		err = fault.New(fault.Invalid, "files: %w for %q; correct its sourcePath", err, to)
 	case err == nil && len(listing.Flaws) > 0:
-		err = fault.New(fault.Invalid, "%w", flawed(listing.Flaws))
+		err = fault.New(fault.Invalid, "%w", flawsError(listing.Flaws))
 	}
 	return to, from, listing, err
 }

@@ -17,19 +17,20 @@ var (
 	fieldLine = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^([ \t]*)([\pL_][\pL\pN_.-]*|"[\w.-]+"|'[\w.-]+')[ \t]*:(?:[ \t]+(.*))?$`)
 	})
-	// crampedField has no ordinary space after its colon.
-	crampedField = regexp.MustCompile(`^([A-Za-z][\w-]*)[ \t]*(?::[\x{A0}\x{3000}]+|：\s*|:)([^\s/].*)$`)
-	// blockHeader starts a folded or literal text on the lines below.
-	blockHeader = regexp.MustCompile(`^[|>][-+0-9]*(\s+#.*)?$`)
-	spacedHash  = regexp.MustCompile(`\s#(\s|$)`)
-	crampedHash = regexp.MustCompile(`(^|\s)#\S`)
-	windowsPath = regexp.MustCompile(`\b[A-Za-z]:\\[^\\]`)
+	// unspacedField matches a field whose colon is full-width, or is not followed by an ordinary space.
+	unspacedField = regexp.MustCompile(`^([A-Za-z][\w-]*)[ \t]*(?::[\x{A0}\x{3000}]+|：\s*|:)([^\s/].*)$`)
+	// blockHeader matches the | or > that starts a YAML block scalar.
+	blockHeader  = regexp.MustCompile(`^[|>][-+0-9]*(\s+#.*)?$`)
+	spacedHash   = regexp.MustCompile(`\s#(\s|$)`)
+	unspacedHash = regexp.MustCompile(`(^|\s)#\S`)
+	windowsPath  = regexp.MustCompile(`\b[A-Za-z]:\\[^\\]`)
 
 	specifiedKeys = []string{"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
 )
 
-// mendLayout mends, in place, the white space that YAML is strict about.
-func (r *reader) mendLayout(lines []string) {
+// repairWhitespace fixes, in place, the indentation and the spaces after colons, which YAML is strict about. It also blanks
+// code fences.
+func (r *reader) repairWhitespace(lines []string) {
 	margin, spaces := -1, strings.NewReplacer("\t", indentStep(lines), "\u00A0", " ")
 	for i, line := range lines {
 		rest := strings.TrimLeft(line, " \t\u00A0")
@@ -39,21 +40,21 @@ func (r *reader) mendLayout(lines []string) {
 			continue
 		}
 		if strings.Trim(indent, " ") != "" {
-			r.warn(r.opener+1+i, "YAML is indented only with spaces, so this line was read as if it were; use spaces")
+			r.warn(r.openingLine+1+i, "YAML is indented only with spaces, so this line was read as if it were; use spaces")
 			indent = spaces.Replace(indent)
 		}
 		if margin < 0 && rest[0] != '#' {
 			margin = len(indent)
 		}
 		lines[i] = indent[min(max(margin, 0), len(indent)):] + rest
-		if match := crampedField.FindStringSubmatch(lines[i]); match != nil {
-			r.warn(r.opener+1+i, "%s has no plain colon and space after it; write %[1]s: VALUE", match[1])
+		if match := unspacedField.FindStringSubmatch(lines[i]); match != nil {
+			r.warn(r.openingLine+1+i, "%s has no plain colon and space after it; write %[1]s: VALUE", match[1])
 			lines[i] = match[1] + ": " + match[2]
 		}
 	}
 }
 
-// indentStep is what a tab stands for: the first indentation that is made of spaces.
+// indentStep returns the spaces that replace a tab: the first indentation in the lines that has only spaces, or else a default.
 func indentStep(lines []string) string {
 	for _, line := range lines {
 		if indent := line[:indentOf(line)]; indent != "" && !strings.Contains(indent, "\t") {
@@ -63,7 +64,8 @@ func indentStep(lines []string) string {
 	return "  "
 }
 
-// entry is a top-level field, with the lines below it. They alias the front matter's.
+// entry is a top-level field with its continuation lines. lines is a subslice of the front matter's lines, so changing it
+// edits them.
 type entry struct {
 	// key is empty for lines before the first field.
 	key, value string
@@ -79,17 +81,18 @@ func (r *reader) entriesOf(lines []string) (entries []entry) {
 			margin = len(match[1])
 		}
 		if match != nil && len(match[1]) <= margin {
-			entries, start = append(entries, entry{key: strings.Trim(match[2], `"'`), value: trim(match[3]), line: r.opener + 1 + i}), i
+			entries, start = append(entries, entry{key: strings.Trim(match[2], `"'`), value: trim(match[3]), line: r.openingLine + 1 + i}), i
 		} else if entries == nil {
-			entries = append(entries, entry{line: r.opener + 1})
+			entries = append(entries, entry{line: r.openingLine + 1})
 		}
 		entries[len(entries)-1].lines = lines[start : i+1]
 	}
 	return entries
 }
 
-// mendEntry mends one field in place. Where the whole was valid, only a description can need it.
-func (r *reader) mendEntry(e entry, broken bool) error {
+// repairEntry repairs one field in place. broken says that the front matter as a whole failed to parse. If it did parse,
+// only the description can need repair.
+func (r *reader) repairEntry(e entry, broken bool) error {
 	isDescription := strings.EqualFold(e.key, "description")
 	if !broken && !isDescription {
 		return nil
@@ -101,8 +104,8 @@ func (r *reader) mendEntry(e entry, broken bool) error {
 		}
 		return nil
 	}
-	if !broken || strings.Contains(err.Error(), "unknown anchor") && r.namesAnchor(e) {
-		return nil // it leans on another field's lines
+	if !broken || strings.Contains(err.Error(), "unknown anchor") && r.usesAnchor(e) {
+		return nil // it cannot be parsed alone, because it depends on another field (an anchor, for example)
 	}
 	if err := e.checkLinesBelow(); err != nil {
 		return err
@@ -111,23 +114,24 @@ func (r *reader) mendEntry(e entry, broken bool) error {
 		return notYAML(e.line, len(e.lines), err)
 	}
 	if e.value == "" && !isDescription {
-		return r.mendNested(e)
+		return r.repairNested(e)
 	}
-	text, err := e.meaning()
+	text, err := e.intendedText()
 	if err == nil {
-		r.mend(e.line, "the value of %s is not valid YAML, so it was read as plain text; put it in double quotes", e.key)
+		r.warnRepaired(e.line, "the value of %s is not valid YAML, so it was read as plain text; put it in double quotes", e.key)
 		e.set(text)
 	}
 	return err
 }
 
-// namesAnchor tells an alias from a text or a glob that starts with an asterisk.
-func (r *reader) namesAnchor(e entry) bool {
+// usesAnchor reports whether a value really refers to a YAML anchor, and is not just text or a glob that contains an asterisk.
+func (r *reader) usesAnchor(e entry) bool {
 	name, isAlias := strings.CutPrefix(e.value, "*")
-	return !isAlias && !strings.Contains(e.value, " ") || isAlias && strings.Contains(r.written, "&"+name)
+	return !isAlias && !strings.Contains(e.value, " ") || isAlias && strings.Contains(r.original, "&"+name)
 }
 
-// keepWholeDescription guards against valid YAML that silently loses words.
+// keepWholeDescription handles a description that is valid YAML but would silently lose text, such as what follows a #. It
+// repairs the description or warns.
 func (r *reader) keepWholeDescription(e entry, value *yaml.Node) {
 	written := e.joined()
 	switch {
@@ -135,18 +139,18 @@ func (r *reader) keepWholeDescription(e entry, value *yaml.Node) {
 		r.warn(e.line, `in double quotes a backslash starts an escape, so the path is not read as written; use single quotes, or write \\`)
 	case value.Kind != yaml.ScalarNode || value.Style&^yaml.TaggedStyle != 0 || written == "" || strings.HasPrefix(written, "!!"):
 	case written[0] == '!' || written[0] == '&':
-		r.mend(e.line, "the description starts with %c, which has a meaning in YAML, and was read as plain text; put it in double quotes",
+		r.warnRepaired(e.line, "the description starts with %c, which has a meaning in YAML, and was read as plain text; put it in double quotes",
 			written[0])
 		e.set(written)
-	case crampedHash.MatchString(written) && !spacedHash.MatchString(written):
-		r.mend(e.line, "YAML would end the description at its #, so it was read as plain text; put it in double quotes")
+	case unspacedHash.MatchString(written) && !spacedHash.MatchString(written):
+		r.warnRepaired(e.line, "YAML would end the description at its #, so it was read as plain text; put it in double quotes")
 		e.set(written)
 	case spacedHash.MatchString(written):
 		r.warn(e.line, "what follows # is a comment, and not part of the description; to keep it, put the description in double quotes")
 	}
 }
 
-// checkLinesBelow refuses a line that could be either more of the value or something of its own.
+// checkLinesBelow rejects an ambiguous line, which could be either a continuation of the value or a separate field.
 func (e entry) checkLinesBelow() error {
 	for i, line := range e.lines {
 		text := trim(line)
@@ -167,16 +171,16 @@ func (e entry) checkLinesBelow() error {
 	return nil
 }
 
-// mendNested quotes the values, inside a mapping, that are not YAML.
-func (r *reader) mendNested(e entry) error {
+// repairNested puts quotes around each value of a nested mapping that is not valid YAML.
+func (r *reader) repairNested(e entry) error {
 	for i, line := range e.lines {
 		match := fieldLine().FindStringSubmatch(line)
 		if _, err := parseFields([]string{line}); err == nil || match == nil {
 			continue
 		}
 		inner := entry{key: match[2], value: trim(match[3]), line: e.line + i, lines: e.lines[i : i+1]}
-		if text, err := inner.meaning(); err == nil {
-			r.mend(inner.line, "the value of %s is not valid YAML, so it was read as plain text; put it in double quotes", inner.key)
+		if text, err := inner.intendedText(); err == nil {
+			r.warnRepaired(inner.line, "the value of %s is not valid YAML, so it was read as plain text; put it in double quotes", inner.key)
 			inner.set(text)
 		}
 	}
@@ -186,7 +190,7 @@ func (r *reader) mendNested(e entry) error {
 	return nil
 }
 
-// joined is the value as it was written, folded as YAML folds plain text.
+// joined returns the value as it was written, with its lines joined as YAML joins those of a plain scalar.
 func (e entry) joined() string {
 	var text strings.Builder
 	text.WriteString(e.value)
@@ -203,8 +207,8 @@ func (e entry) joined() string {
 	return trim(text.String())
 }
 
-// meaning is the text that a value which is not YAML plainly stands for.
-func (e entry) meaning() (string, error) {
+// intendedText returns the text that the author evidently meant by a value that is not valid YAML.
+func (e entry) intendedText() (string, error) {
 	text := e.joined()
 	if text == "" {
 		return "", problem(e.line, "%s is not YAML; write it as %[1]s: VALUE", e.key)
@@ -222,14 +226,15 @@ func (e entry) meaning() (string, error) {
 	return text, nil
 }
 
-// quotesEnclose tells "Say "hi" twice" from "this" or "that", given what is between the outer quotes.
+// quotesEnclose reports whether a value's first and last quotes enclose all of it, as in "Say "hi" twice", or belong to
+// separate quotations, as in "this" or "that". inside is the text between them.
 func quotesEnclose(inside, quote string) bool {
 	_, after, found := strings.Cut(inside, quote)
 	next, _ := utf8.DecodeRuneInString(after)
 	return !found || strings.Count(inside, quote)%2 == 1 || unicode.IsLetter(next) || unicode.IsDigit(next)
 }
 
-// set replaces the entry's value with a quoted text. Go's escapes are all YAML's too.
+// set replaces the entry's value with a quoted string. strconv.Quote is safe here, since every Go escape is also valid in YAML.
 func (e entry) set(text string) {
 	first := e.lines[0][:indentOf(e.lines[0])] + e.key + ": " + strconv.Quote(text)
 	clear(e.lines)
