@@ -1,4 +1,4 @@
-// Package spend prices what runs use, and keeps each company's ledger of it by the day.
+// Package spend prices what runs use, and keeps a ledger of each company's daily usage.
 // Money is in micros: millionths of a US dollar.
 package spend
 
@@ -11,15 +11,16 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Service holds the rules of prices and usage.
+// Service manages the price table and reports usage.
 type Service struct {
 	Store *store.Store
 }
 
-// Scope is whose spend is meant. An empty agent or project selects all.
+// Scope selects the spend of a company, an agent or a project. An empty agent or project id matches all.
 type Scope struct{ CompanyID, AgentID, ProjectID string }
 
-// Amount is spend as it is summed.
+// Amount is a sum of runs, tokens and cost. Input includes CachedInput and CacheWrite. Unpriced counts the tokens that
+// Micros does not cover.
 type Amount struct {
 	Runs        int64 `json:"runs"`
 	Input       int64 `json:"input"`
@@ -41,13 +42,13 @@ func (a *Amount) Add(b Amount) {
 	}
 }
 
-// Cost is money, and how much usage it leaves out.
+// Cost is a cost in micros, with the number of tokens that it does not cover because they have no price.
 type Cost struct {
 	CostMicros     *int64 `json:"costMicros" doc:"Millionths of a US dollar, for the usage that has a price; null if none has"`
 	UnpricedTokens int64  `json:"unpricedTokens" doc:"Tokens that the cost leaves out, since neither the price table nor the provider priced them"`
 }
 
-// Cost has no figure unless something was priced, so that an unknown cost never passes for zero.
+// Cost returns the amount's cost. CostMicros is nil if nothing had a price, so that an unknown cost is not mistaken for zero.
 func (a Amount) Cost() Cost {
 	cost := Cost{UnpricedTokens: a.Unpriced}
 	if a.Micros > 0 || a.Tokens() > a.Unpriced {
@@ -56,7 +57,7 @@ func (a Amount) Cost() Cost {
 	return cost
 }
 
-// Totals is an amount's public form.
+// Totals is an Amount as the API shows it.
 type Totals struct {
 	Runs              int64 `json:"runs" doc:"Runs admitted"`
 	Tokens            int64 `json:"tokens" doc:"Input and output together"`
@@ -67,19 +68,19 @@ type Totals struct {
 	Cost
 }
 
-// Totals returns the amount's public form.
+// Totals converts the amount for the API.
 func (a Amount) Totals() Totals {
 	return Totals{a.Runs, a.Tokens(), a.Input, a.CachedInput, a.CacheWrite, a.Output, a.Cost()}
 }
 
-// Entry is an addition to one line of the ledger. One that corrects an earlier entry is negative.
+// Entry is an amount to add to the ledger's row for one day and model. It is negative if it corrects an earlier entry.
 type Entry struct {
 	Day   int64  `json:"day"`
 	Model string `json:"model"`
 	Amount
 }
 
-// Day is the start of the UTC day that a stored time is in.
+// Day returns the start of the UTC day that contains a time. Both are in Unix milliseconds.
 func Day(millis int64) int64 { return store.Time(millis).Truncate(24 * time.Hour).UnixMilli() }
 
 // AddToLedger adds entries to the ledger.

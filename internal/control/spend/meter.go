@@ -11,7 +11,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// A provider's figures are cut to these, which no real run reaches, so that garbage cannot overflow a sum.
+// The totals that a provider reports are clamped to these limits, so that a garbage value cannot overflow a sum. No real run
+// reaches them.
 const (
 	maxRunTokens = 100_000_000_000
 	maxRunMicros = 1_000_000_000_000
@@ -19,22 +20,24 @@ const (
 
 const million = 1_000_000
 
-// meter is what a run has been charged. Providers report totals, and the ledger takes differences.
+// meter records what a run has been charged so far. Providers report running totals, and the meter turns them into
+// increments for the ledger.
 type meter struct {
-	// Counted is the line that counts the run.
+	// Counted is the ledger entry that added this run to the count of runs.
 	Counted Entry  `json:"counted"`
 	Charged Amount `json:"charged"`
-	// Reported is the provider's latest figure.
+	// Reported is the highest total cost, in micros, that the provider has reported since OffTable was set.
 	Reported int64 `json:"reported,omitempty"`
 	// Remainder is the millionths of a micro that are not charged yet, so that many small readings cost what one large one does.
 	Remainder int64 `json:"remainder,omitempty"`
-	// Unpriced are the lines that hold tokens which a later figure of the provider's would cover.
+	// Unpriced lists the tokens that have no cost yet, by day and model. A cost that the provider reports later is divided
+	// among them.
 	Unpriced []Entry `json:"unpriced,omitempty"`
 	// OffTable is true once the run has used a model that has no price.
 	OffTable bool `json:"offTable,omitempty"`
 }
 
-// Reading is a run's total so far, and the model that used what is new in it.
+// Reading is a run's total usage so far, and the model that used the tokens added since the previous reading.
 type Reading struct {
 	Model string
 	wire.Usage
@@ -46,7 +49,8 @@ type Charge struct {
 	Entries []Entry
 }
 
-// Begin counts an admitted run. All that it spends belongs to the project that its issue is in now.
+// Begin counts a newly admitted run and creates its meter. All of the run's spend goes to scope's project, even if its issue
+// later moves to another.
 func Begin(ctx context.Context, tx *store.Tx, runID string, scope Scope, model string) (Charge, error) {
 	m := meter{Counted: Entry{Day: Day(tx.Now), Model: modelKey(model), Amount: Amount{Runs: 1}}}
 	return m.save(ctx, tx, runID, Charge{scope, []Entry{m.Counted}})
@@ -67,7 +71,7 @@ func Uncount(ctx context.Context, tx *store.Tx, run db.Run) (Charge, error) {
 	return Charge{scope, []Entry{m.Counted}}, AddToLedger(ctx, tx, scope, m.Counted)
 }
 
-// Record charges a run for what is new in the readings, and returns its whole cost too.
+// Record charges a run for the increase in the readings. It also returns the run's total cost so far.
 func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (charge Charge, cost Cost, err error) {
 	row, err := tx.GetRunMeter(ctx, run.ID)
 	if err != nil {
@@ -86,7 +90,7 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 		} else if !store.IsNoRows(err) {
 			return charge, cost, err
 		}
-		charge.Entries = merge(charge.Entries, m.read(Day(tx.Now), reading, price)...)
+		charge.Entries = merge(charge.Entries, m.applyReading(Day(tx.Now), reading, price)...)
 	}
 	charge, err = m.save(ctx, tx, run.ID, charge)
 	return charge, m.Charged.Cost(), err
@@ -99,22 +103,23 @@ func (m *meter) save(ctx context.Context, tx *store.Tx, runID string, charge Cha
 	return charge, AddToLedger(ctx, tx, charge.Scope, charge.Entries...)
 }
 
-// read returns the entries for one reading. A total that falls gives nothing back.
-func (m *meter) read(day int64, r Reading, price *db.Price) (entries []Entry) {
-	rise := func(total, charged int64) int64 { return max(min(total, maxRunTokens), charged) - charged }
+// applyReading updates the meter with one reading, and returns the ledger entries for the increase. A total that decreases
+// is not refunded.
+func (m *meter) applyReading(day int64, r Reading, price *db.Price) (entries []Entry) {
+	increase := func(total, charged int64) int64 { return max(min(total, maxRunTokens), charged) - charged }
 	used := Entry{Day: day, Model: r.Model}
-	used.Input, used.Output = rise(r.InputTokens, m.Charged.Input), rise(r.OutputTokens, m.Charged.Output)
-	used.CachedInput = min(rise(r.CachedInputTokens, m.Charged.CachedInput), used.Input)
-	used.CacheWrite = min(rise(r.CacheWriteTokens, m.Charged.CacheWrite), used.Input-used.CachedInput)
+	used.Input, used.Output = increase(r.InputTokens, m.Charged.Input), increase(r.OutputTokens, m.Charged.Output)
+	used.CachedInput = min(increase(r.CachedInputTokens, m.Charged.CachedInput), used.Input)
+	used.CacheWrite = min(increase(r.CacheWriteTokens, m.Charged.CacheWrite), used.Input-used.CachedInput)
 
 	if m.Charged.Tokens() == 0 && m.Counted.Model != r.Model {
-		// The provider knows the model better than the agent's setting does.
+		// The run was counted under the model in the agent's settings. Move the count to the model that the provider reports.
 		entries = append(entries, Entry{m.Counted.Day, m.Counted.Model, Amount{Runs: -1}})
 		m.Counted.Model = r.Model
 		entries = append(entries, m.Counted)
 	}
 	if price != nil {
-		used.Micros, m.Remainder = priced(used.Amount, *price, m.Remainder)
+		used.Micros, m.Remainder = costOf(used.Amount, *price, m.Remainder)
 	} else {
 		used.Unpriced, m.OffTable = used.Tokens(), true
 		m.Unpriced = merge(m.Unpriced, Entry{day, r.Model, Amount{Unpriced: used.Unpriced}})
@@ -123,14 +128,14 @@ func (m *meter) read(day int64, r Reading, price *db.Price) (entries []Entry) {
 	entries = append(entries, used)
 	if reported := min(r.ReportedCostMicros, maxRunMicros); m.OffTable && reported > m.Reported {
 		m.Reported = reported
-		entries = append(entries, m.cover(Entry{Day: day, Model: r.Model})...)
+		entries = append(entries, m.allocateReportedCost(Entry{Day: day, Model: r.Model})...)
 	}
 	return entries
 }
 
-// cover shares out the provider's figure, less what is charged already, among the unpriced tokens.
-// If there are none, it goes to the line of the reading.
-func (m *meter) cover(line Entry) (entries []Entry) {
+// allocateReportedCost takes the part of the provider's reported cost that is not charged yet, and divides it among the
+// unpriced entries in proportion to their tokens. If there are none, it charges all of it to line.
+func (m *meter) allocateReportedCost(line Entry) (entries []Entry) {
 	micros, tokens := max(m.Reported-m.Charged.Micros, 0), m.Charged.Unpriced
 	m.Charged.Add(Amount{Micros: micros, Unpriced: -tokens})
 	for _, e := range m.Unpriced {
@@ -143,8 +148,9 @@ func (m *meter) cover(line Entry) (entries []Entry) {
 	return append(entries, line)
 }
 
-// priced returns whole micros, and the millionths of one that are left.
-func priced(used Amount, price db.Price, carried int64) (micros, remainder int64) {
+// costOf returns the cost of the tokens in whole micros, and the remainder in millionths of a micro. carried is the previous
+// remainder.
+func costOf(used Amount, price db.Price, carried int64) (micros, remainder int64) {
 	sum := big.NewInt(carried)
 	sum.Add(sum, product(used.Input-used.CachedInput-used.CacheWrite, price.InputMicros))
 	sum.Add(sum, product(used.CachedInput, price.CachedInputMicros))
@@ -156,7 +162,7 @@ func priced(used Amount, price db.Price, carried int64) (micros, remainder int64
 
 func product(a, b int64) *big.Int { return new(big.Int).Mul(big.NewInt(a), big.NewInt(b)) }
 
-// merge keeps one entry for each line, and adds none that is empty.
+// merge adds more to entries, summing those that have the same day and model. It appends no empty entry.
 func merge(entries []Entry, more ...Entry) []Entry {
 	for _, e := range more {
 		if at := slices.IndexFunc(entries, func(have Entry) bool { return have.Day == e.Day && have.Model == e.Model }); at >= 0 {

@@ -19,19 +19,21 @@ func TestManySmallReadingsCostWhatOneLargeOneDoes(t *testing.T) {
 		total.InputTokens += cached + written + random.Int64N(3)
 		total.CachedInputTokens, total.CacheWriteTokens = total.CachedInputTokens+cached, total.CacheWriteTokens+written
 		total.OutputTokens += random.Int64N(2)
-		often.read(0, total, price)
+		often.applyReading(0, total, price)
 	}
-	if once.read(0, total, price); often.Charged != once.Charged || once.Charged.Micros == 0 {
+	if once.applyReading(0, total, price); often.Charged != once.Charged || once.Charged.Micros == 0 {
 		t.Errorf("in pieces %+v, at once %+v", often.Charged, once.Charged)
 	}
 }
 
 func TestAReportedFigureCoversWhatTheTableDoesNot(t *testing.T) {
 	m := meter{Counted: Entry{Model: "listed"}}
-	ledger := merge(nil, m.read(0, Reading{"listed", wire.Usage{InputTokens: 100}}, &db.Price{InputMicros: million})...)
-	ledger = merge(ledger, m.read(0, Reading{"small", wire.Usage{InputTokens: 110}}, nil)...)
-	ledger = merge(ledger, m.read(1, Reading{"small", wire.Usage{InputTokens: 130, ReportedCostMicros: 200}}, nil)...)
-	for i, want := range []Entry{{0, "listed", Amount{Input: 100, Micros: 100}}, {0, "small", Amount{Input: 10, Micros: 33}}, {1, "small", Amount{Input: 20, Micros: 67}}} {
+	ledger := merge(nil, m.applyReading(0, Reading{"listed", wire.Usage{InputTokens: 100}}, &db.Price{InputMicros: million})...)
+	ledger = merge(ledger, m.applyReading(0, Reading{"small", wire.Usage{InputTokens: 110}}, nil)...)
+	ledger = merge(ledger, m.applyReading(1, Reading{"small", wire.Usage{InputTokens: 130, ReportedCostMicros: 200}}, nil)...)
+	for i, want := range []Entry{
+		{0, "listed", Amount{Input: 100, Micros: 100}}, {0, "small", Amount{Input: 10, Micros: 33}}, {1, "small", Amount{Input: 20, Micros: 67}},
+	} {
 		if ledger[i] != want {
 			t.Errorf("got %+v, want %+v", ledger[i], want)
 		}
@@ -43,7 +45,9 @@ func TestGarbageNeitherRefundsNorOverflows(t *testing.T) {
 	dearest := &db.Price{InputMicros: 1e10, CachedInputMicros: 1e10, CacheWriteMicros: 1e10, OutputMicros: 1e10}
 	for _, n := range []int64{500, 100, math.MinInt64, math.MaxInt64, 0} {
 		before := m.Charged
-		m.read(0, Reading{Usage: wire.Usage{InputTokens: n, CachedInputTokens: math.MaxInt64, OutputTokens: n, ReportedCostMicros: n}}, dearest)
+		m.applyReading(0, Reading{
+			Usage: wire.Usage{InputTokens: n, CachedInputTokens: math.MaxInt64, OutputTokens: n, ReportedCostMicros: n},
+		}, dearest)
 		if m.Charged.Tokens() < before.Tokens() || m.Charged.Micros != m.Charged.Tokens()*10_000 {
 			t.Errorf("%d took the charge from %+v to %+v", n, before, m.Charged)
 		}
@@ -51,7 +55,9 @@ func TestGarbageNeitherRefundsNorOverflows(t *testing.T) {
 }
 
 func TestDollarsAreReadAndWrittenExactly(t *testing.T) {
-	for text, want := range map[string]string{"0": "$0.00", "12.5": "$12.50", "$.075": "$0.075", "0.000001": "$0.000001", "999999999.999999": "$999999999.999999"} {
+	for text, want := range map[string]string{
+		"0": "$0.00", "12.5": "$12.50", "$.075": "$0.075", "0.000001": "$0.000001", "999999999.999999": "$999999999.999999",
+	} {
 		if micros, ok := ParseDollars(text); !ok || Dollars(micros) != want {
 			t.Errorf("%q is %s (%t), want %s", text, Dollars(micros), ok, want)
 		}

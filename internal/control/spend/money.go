@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Dollars writes micros exactly, with at least the cents.
+// Dollars formats micros as dollars, without rounding and with at least two decimals.
 func Dollars(micros int64) string {
 	fraction := fmt.Sprintf("%06d", micros%million)
 	return fmt.Sprintf("$%d.%s%s", micros/million, fraction[:2], strings.TrimRight(fraction[2:], "0"))
@@ -25,7 +25,7 @@ func ParseDollars(text string) (micros int64, ok bool) {
 	return micros, err == nil
 }
 
-// InWords is a cost for people to read. It is empty if nothing was used.
+// InWords formats the cost for people. It returns "" if nothing was used.
 func (c Cost) InWords() string {
 	switch {
 	case c.CostMicros == nil && c.UnpricedTokens == 0:

@@ -41,19 +41,19 @@ type PriceDraft struct {
 	CacheRates
 }
 
-// PricePatch changes the rates that it gives.
+// PricePatch is a partial update of a price. Omitted rates keep their values.
 type PricePatch struct {
 	InputMicros  *int64 `json:"inputMicros,omitempty" minimum:"0" maximum:"10000000000"`
 	OutputMicros *int64 `json:"outputMicros,omitempty" minimum:"0" maximum:"10000000000"`
 	CacheRates
 }
 
-// modelKey is a model's name as the price table and the ledger have it.
+// modelKey normalizes a model's name for the price table and the ledger.
 func modelKey(model string) string {
 	return stringx.Clip(strings.ToLower(strings.TrimSpace(stringx.Storable(model))), maxModelBytes)
 }
 
-// AddPrice prices a model's usage from now on.
+// AddPrice adds a model to the price table. The price applies only to later usage.
 func (s *Service) AddPrice(ctx context.Context, actor control.Actor, in PriceDraft) (Price, error) {
 	return s.changePrice(ctx, actor, func(ctx context.Context, tx *store.Tx) (db.Price, error) {
 		model, err := control.Name("model", in.Model)

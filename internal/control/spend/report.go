@@ -28,7 +28,7 @@ type Report struct {
 	Groups []Group `json:"groups" doc:"By day, then the costliest first. Empty without groupBy"`
 }
 
-// Group is the usage that shares the keys that were asked for. The other keys are null.
+// Group is the usage for one combination of the groupBy keys. Keys that are not in groupBy are null.
 type Group struct {
 	Day         *string `json:"day"`
 	AgentID     *string `json:"agentId"`
@@ -60,10 +60,11 @@ func (s *Service) Usage(ctx context.Context, actor control.Actor, companyID stri
 	groups, names := []Group{}, map[string]string{"": ""}
 	for _, row := range rows {
 		amount := amountOf(row)
-		if total.Add(amount); len(filter.GroupBy) == 0 || amount == (Amount{}) {
+		total.Add(amount)
+		if len(filter.GroupBy) == 0 || amount == (Amount{}) {
 			continue
 		}
-		if err := s.learnNames(ctx, names, row); err != nil {
+		if err := s.cacheNames(ctx, names, row); err != nil {
 			return Report{}, err
 		}
 		group := Group{
@@ -95,16 +96,18 @@ func (f Filter) query(companyID string) (db.SumSpendParams, error) {
 	}, nil
 }
 
-func (s *Service) learnNames(ctx context.Context, names map[string]string, row db.SumSpendRow) error {
+func (s *Service) cacheNames(ctx context.Context, names map[string]string, row db.SumSpendRow) error {
 	if _, known := names[row.AgentID]; !known {
 		agent, err := s.Store.GetAgent(ctx, row.AgentID)
-		if names[row.AgentID] = agent.Name; err != nil && !store.IsNoRows(err) {
+		names[row.AgentID] = agent.Name
+		if err != nil && !store.IsNoRows(err) {
 			return err
 		}
 	}
 	if _, known := names[row.ProjectID]; !known {
 		project, err := s.Store.GetProjectBrief(ctx, row.ProjectID)
-		if names[row.ProjectID] = project.Name; err != nil && !store.IsNoRows(err) {
+		names[row.ProjectID] = project.Name
+		if err != nil && !store.IsNoRows(err) {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Apply makes the company that a file names match it, and creates that company if need be.
+// Apply changes the company that the file names so that it matches the file. It creates the company if it does not exist.
 func (s *Service) Apply(ctx context.Context, actor control.Actor, in ApplyRequest) (Applied, error) {
 	p, err := s.newPlan(actor, in)
 	if err != nil {
@@ -31,10 +31,10 @@ func (s *Service) Apply(ctx context.Context, actor control.Actor, in ApplyReques
 		}
 		return Applied{}, p.doc.Locate(teamfile.At("company"), "company", err)
 	}
-	return p.carryOut(ctx)
+	return p.execute(ctx)
 }
 
-// ApplyTo makes a company match a file, whichever company that names.
+// ApplyTo is like Apply, but changes the given company even if the file names another.
 func (s *Service) ApplyTo(ctx context.Context, actor control.Actor, companyID string, in ApplyRequest) (Applied, error) {
 	company, err := s.Store.GetCompany(ctx, companyID)
 	if err := actor.Visible("company", companyID, err); err != nil {
@@ -50,7 +50,7 @@ func (s *Service) ApplyTo(ctx context.Context, actor control.Actor, companyID st
 		p.warn("the file describes %s, but the company is %s (%s), as --company or BELAY_COMPANY chose",
 			strings.TrimSpace(want.Name+" "+want.IssuePrefix), company.Name, company.IssuePrefix)
 	}
-	return p.carryOut(ctx)
+	return p.execute(ctx)
 }
 
 func (s *Service) newPlan(actor control.Actor, in ApplyRequest) (p *plan, err error) {
@@ -76,7 +76,8 @@ func (s *Service) newPlan(actor control.Actor, in ApplyRequest) (p *plan, err er
 	return p, err
 }
 
-// findCompany returns a company with no id if the file's is to be created.
+// findCompany finds the company that the file names, by issue prefix or else by name. It returns a zero row if the company
+// must be created.
 func (p *plan) findCompany(ctx context.Context, q *db.Queries) (none db.Company, err error) {
 	want := p.doc.Company
 	companies, err := q.ListCompanies(ctx, "", p.actor.CompanyID, control.Highest)
@@ -104,7 +105,7 @@ func (p *plan) findCompany(ctx context.Context, q *db.Queries) (none db.Company,
 
 var errDryRun = errors.New("a dry run is rolled back")
 
-func (p *plan) carryOut(ctx context.Context) (_ Applied, err error) {
+func (p *plan) execute(ctx context.Context) (_ Applied, err error) {
 	lockedID, committed := p.company.ID, false
 	defer func() {
 		for _, finish := range slices.Backward(p.finishers) {
@@ -123,14 +124,15 @@ func (p *plan) carryOut(ctx context.Context) (_ Applied, err error) {
 		}
 		return Applied{}, errDryRun
 	})
-	if committed = err == nil; errors.Is(err, errDryRun) {
+	committed = err == nil
+	if errors.Is(err, errDryRun) {
 		p.result.CompanyID, p.result.ShownOnce = ptr.NonZero(lockedID), nil
 		return p.result, nil
 	}
 	return applied, err
 }
 
-// prepare does everything that is slow, and leaves the steps of the write.
+// prepare does all the slow work before the transaction, and collects the steps that the transaction will run.
 func (p *plan) prepare(ctx context.Context) (err error) {
 	if p.company.ID != "" {
 		if p.live, err = p.load(ctx, p.actor, p.company.ID); err != nil {
@@ -151,20 +153,21 @@ func (p *plan) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// Before any connector is started.
+	// Check for drift from the lock now, before probing starts any connector. The connections' tools are not known yet, so
+	// they are checked later.
 	sofar := p.resolved
 	sofar.Connections = p.lock.Connections
 	if err := p.refuseDrift(p.lock.Drift(sofar)); err != nil {
 		return err
 	}
-	p.look(ctx)
+	p.probeConnections(ctx)
 	return ctx.Err()
 }
 
-// checkAgainstCompany reports the secrets and files that are missing.
+// checkAgainstCompany adds a problem to the document for each secret that the company lacks, and each file that the request lacks.
 func (p *plan) checkAgainstCompany(ctx context.Context) error {
 	secrets, err := p.Store.ListSecrets(ctx, p.company.ID, "", control.Highest)
-	keys := each(secrets, func(s db.Secret) string { return s.Key })
+	keys := mapSlice(secrets, func(s db.Secret) string { return s.Key })
 	for _, use := range p.doc.SecretUses {
 		switch {
 		case slices.Contains(keys, use.Key):
@@ -194,19 +197,20 @@ func (p *plan) planCompany() {
 	switch {
 	case p.company.ID == "":
 		p.company.ID = store.NewID()
-		_, found := differ(org.CompanyDraft{}, want, "name")
-		p.change(true, "company", want.Name, found)
-		p.step(at, "company", func(ctx context.Context, tx *store.Tx) error {
+		_, found := diffFields(org.CompanyDraft{}, want, "name")
+		p.addChange(true, "company", want.Name, found)
+		p.addStep(at, "company", func(ctx context.Context, tx *store.Tx) error {
 			_, err := org.AddCompany(ctx, tx, p.actor, p.company.ID, want)
 			if err != nil && !fault.Is(err, fault.Conflict) {
 				return err
 			}
-			// There was no row to lock, but a rival apply wants the same prefix, so the insert has waited for it.
+			// A new company has no row to lock. But a concurrent apply of the same file inserts the same prefix, so this
+			// insert has waited for it to commit, and checking again detects it.
 			return cmp.Or(p.requireFresh(ctx, tx, true), err)
 		})
 	case p.company.IssuePrefix == want.IssuePrefix && p.company.Name != want.Name:
-		p.change(false, "company", want.Name, differences{{"name", p.company.Name, want.Name}})
-		p.step(at, "company", func(ctx context.Context, tx *store.Tx) error {
+		p.addChange(false, "company", want.Name, differences{{"name", p.company.Name, want.Name}})
+		p.addStep(at, "company", func(ctx context.Context, tx *store.Tx) error {
 			_, err := org.ChangeCompany(ctx, tx, p.actor, p.company.ID, org.CompanyPatch{Name: &want.Name})
 			return err
 		})
@@ -214,9 +218,10 @@ func (p *plan) planCompany() {
 	p.result.CompanyID = &p.company.ID
 }
 
+// requireFresh returns errStale if the company was changed, or for a new one was created, after the plan was made.
 func (p *plan) requireFresh(ctx context.Context, tx *store.Tx, isNew bool) error {
 	if !isNew {
-		return requireStamp(ctx, tx.Queries, p.company.ID, p.live.stamp)
+		return requireFingerprint(ctx, tx.Queries, p.company.ID, p.live.fingerprint)
 	}
 	company, err := p.findCompany(ctx, tx.Queries)
 	if company.ID != "" {
@@ -236,13 +241,14 @@ func (p *plan) write(ctx context.Context, tx *store.Tx) error {
 		if err != nil {
 			return err
 		}
-		// Tools that could not be listed are not known to have changed.
+		// If the tools could not be listed, keep the old lock entry, since nothing shows that they have changed.
 		if tools = cmp.Or(tools, teamfile.Find(p.lock.Connections, connection.Name)); tools.Name != "" {
 			p.resolved.Connections = append(p.resolved.Connections, tools)
 		}
 	}
 	lock, err := p.resolved.Text()
-	if p.result.Lock = string(lock); err == nil {
+	p.result.Lock = string(lock)
+	if err == nil {
 		err = p.refuseDrift(p.lock.Drift(p.resolved))
 	}
 	if err != nil || len(p.result.Changes) == 0 {

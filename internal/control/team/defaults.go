@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// These are the services' own defaults, as entries of the file.
+// The functions in this file return the services' default values in the form of belay.yaml entries.
 
 func agentDefaults(command *[]string) teamfile.Agent {
 	agent := org.DefaultAgent()

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// export is one company on its way into files.
+// export is the state of one call of Export.
 type export struct {
 	*Service
 	actor     control.Actor
@@ -28,14 +28,14 @@ type export struct {
 	result    Exported
 
 	size int64
-	// taken has the folders that are in use, in lower case, and folders the one of each tree that was written.
+	// taken is the set of folders in use, in lower case. folders maps each tree that has been written to its folder.
 	taken   map[string]bool
 	folders map[string]string
-	// pins has the name that the file gives to each pinned version, by its id.
+	// pins maps the id of each pinned skill version to its name in the file.
 	pins map[string]string
 }
 
-// Export describes a company as the files that would make it again.
+// Export returns the files that recreate a company when they are applied: belay.yaml, its lock, and the files that they refer to.
 func (s *Service) Export(ctx context.Context, actor control.Actor, companyID string) (Exported, error) {
 	company, err := s.Org.GetCompany(ctx, actor, companyID)
 	if err != nil {
@@ -59,7 +59,7 @@ func (s *Service) Export(ctx context.Context, actor control.Actor, companyID str
 			return Exported{}, err
 		}
 	}
-	if err := requireStamp(ctx, s.Store.Queries, companyID, e.live.stamp); err != nil {
+	if err := requireFingerprint(ctx, s.Store.Queries, companyID, e.live.fingerprint); err != nil {
 		return Exported{}, err
 	}
 	return e.finish()
@@ -90,8 +90,9 @@ func (e *export) warn(format string, args ...any) {
 	e.result.Warnings = append(e.result.Warnings, fmt.Sprintf(format, args...))
 }
 
-// agent is the name, unless that agent is left out of the file.
-func (e *export) agent(name, namedBy string) string {
+// exportedAgentName returns name, unless the export leaves that agent out. Then it warns and returns "". namedBy describes
+// the entry that refers to the agent.
+func (e *export) exportedAgentName(name, namedBy string) string {
 	if slices.ContainsFunc(e.live.agents, func(a liveAgent) bool { return a.entry.Name == name && !a.employed() }) {
 		e.warn("%s names the agent %s, which is terminated or not approved, so that is left out", namedBy, name)
 		return ""
@@ -99,11 +100,12 @@ func (e *export) agent(name, namedBy string) string {
 	return name
 }
 
-// credentialName fits the names under which people put a key as plain text.
+// credentialName matches the names of env variables, settings and headers that usually hold a credential.
 var credentialName = regexp.MustCompile(`(?i)(^|[_-])(authorization|token|(api)?key|secret|password|passwd|cookie)$`)
 
-// byName notes the secrets that values use, and turns what looks like a pasted key into the name of one.
-func (e *export) byName(of string, values *map[string]org.EnvValue) {
+// replaceCredentials replaces each plain-text value that looks like a credential with a reference to a secret, and warns
+// about it. It adds every secret that values refer to to the file's list. of describes the values' owner, as in "agent dev".
+func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue) {
 	for _, name := range slices.Sorted(maps.Keys(*values)) {
 		value := (*values)[name]
 		if value.Secret == "" && len(value.Text) >= 8 && credentialName.MatchString(name) {
@@ -111,7 +113,8 @@ func (e *export) byName(of string, values *map[string]org.EnvValue) {
 			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply",
 				of, name, value.Secret)
 		}
-		if (*values)[name] = value; value.Secret != "" {
+		(*values)[name] = value
+		if value.Secret != "" {
 			e.team.Secrets = append(e.team.Secrets, value.Secret)
 		}
 	}
@@ -122,21 +125,21 @@ var notInKey = regexp.MustCompile(`[^A-Za-z0-9]+`)
 func (e *export) exportConnections(ctx context.Context) error {
 	for _, c := range e.live.connections {
 		entry, what := c.entry, "connection "+c.entry.Name
-		e.byName(what, entry.Settings)
-		e.byName(what, entry.Headers)
+		e.replaceCredentials(what, entry.Settings)
+		e.replaceCredentials(what, entry.Headers)
 		if entry.OAuth != nil && entry.OAuth.ClientSecret != "" {
 			e.team.Secrets = append(e.team.Secrets, entry.OAuth.ClientSecret)
 		}
 		if address, err := url.Parse(*entry.URL); err == nil && address.RawQuery != "" {
 			e.warn("%s: its url has a query, which the file holds as it is; check it for keys before you commit", what)
 		}
-		entry.InboundAgent = e.agent(entry.InboundAgent, what)
+		entry.InboundAgent = e.exportedAgentName(entry.InboundAgent, what)
 		if c.openAPIDigest != "" {
 			document, err := e.Content.Read(ctx, c.openAPIDigest)
 			if err != nil {
 				return err
 			}
-			entry.OpenAPIFile = e.place("connections", slug(entry.Name)) + "/openapi.yaml"
+			entry.OpenAPIFile = e.newFolder("connections", slug(entry.Name)) + "/openapi.yaml"
 			e.result.Files = append(e.result.Files, teamfile.NewFile(entry.OpenAPIFile, document, false))
 		}
 		tools, err := lockedTools(ctx, e.Store.Queries, e.companyID, entry.Name)
@@ -157,8 +160,8 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 			continue
 		}
 		entry, what := a.entry, "agent "+a.entry.Name
-		e.byName(what, entry.Env)
-		entry.ReportsTo = jsonx.SetTo(e.agent(ptr.Value(entry.ReportsTo.Value), what))
+		e.replaceCredentials(what, entry.Env)
+		entry.ReportsTo = jsonx.SetTo(e.exportedAgentName(ptr.Value(entry.ReportsTo.Value), what))
 		if entry.Instructions, err = e.exportInstructions(ctx, a); err != nil {
 			return err
 		}
@@ -171,7 +174,7 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 			entry.Skills = append(entry.Skills, teamfile.Assignment{Key: assigned.Key, Version: pin})
 		}
 		written := withoutDefaults(entry, agentDefaults(entry.Command))
-		written.Provider = entry.Provider // a reader wants it said
+		written.Provider = entry.Provider // written even if it is the default, to make the file easier to read
 		e.team.Agents = append(e.team.Agents, written)
 	}
 	return nil
@@ -183,14 +186,14 @@ func (e *export) exportWork(context.Context) error {
 	}
 	for _, r := range e.live.routines {
 		entry := withoutDefaults(r.entry, routineDefaults())
-		entry.Assignee = e.agent(entry.Assignee, "routine "+entry.Title)
+		entry.Assignee = e.exportedAgentName(entry.Assignee, "routine "+entry.Title)
 		for _, t := range r.triggers {
 			entry.Triggers = append(entry.Triggers, withoutDefaults(t.entry, triggerDefaults(t.entry.Kind)))
 		}
 		e.team.Routines = append(e.team.Routines, entry)
 	}
 	for _, b := range e.live.budgets {
-		if e.agent(b.entry.Agent, "budget "+*b.entry.Name) == b.entry.Agent {
+		if e.exportedAgentName(b.entry.Agent, "budget "+*b.entry.Name) == b.entry.Agent {
 			entry := withoutDefaults(b.entry, budgetDefaults())
 			entry.Period = b.entry.Period
 			e.team.Budgets = append(e.team.Budgets, entry)

@@ -18,7 +18,7 @@ func TestAnExportNamesASecretInPlaceOfAPastedKey(t *testing.T) {
 		{"LANG", org.EnvValue{Text: "en_US.UTF-8"}, org.EnvValue{Text: "en_US.UTF-8"}},
 	} {
 		e, values := &export{}, map[string]org.EnvValue{c.name: c.value}
-		e.byName("my dev", &values)
+		e.replaceCredentials("my dev", &values)
 		warned, listed := len(e.result.Warnings) > 0, strings.Join(e.team.Secrets, " ")
 		if values[c.name] != c.want || listed != c.want.Secret || warned != (c.value != c.want) {
 			t.Errorf("%s: got %+v, secrets %q, warned = %t; want %+v", c.name, values[c.name], listed, warned, c.want)

@@ -48,7 +48,7 @@ func withDefaults[T any](entry, defaults T) T {
 	return entry
 }
 
-// withoutDefaults leaves out each field that withDefaults would bring back.
+// withoutDefaults clears each field that equals its default. It is the inverse of withDefaults.
 func withoutDefaults[T any](entry, defaults T) T {
 	for _, index := range fieldsOf[T]() {
 		if field := fieldOf(&entry, index); encoded(field) == encoded(fieldOf(&defaults, index)) {
@@ -64,7 +64,7 @@ func (d differences) has(field string) bool {
 	return slices.ContainsFunc(d, func(c FieldChange) bool { return c.Field == field })
 }
 
-// compare notes a field whose two values, as people read them, are not the same.
+// compare records a change of a field if from and to, its values formatted for people, differ. It reports whether they do.
 func (d *differences) compare(field, from, to string) (differs bool) {
 	if from != to {
 		*d = append(*d, FieldChange{field, from, to})
@@ -72,19 +72,21 @@ func (d *differences) compare(field, from, to string) (differs bool) {
 	return from != to
 }
 
-// differ returns the fields of want that have lacks, as a patch and as people read them.
-func differ[T any](have, want T, skip ...string) (patch T, found differences) {
+// diffFields compares two entries field by field, except for the fields in skip. It returns a patch with want's value for
+// each field that differs, and the same differences formatted for people.
+func diffFields[T any](have, want T, skip ...string) (patch T, found differences) {
 	for name, index := range fieldsOf[T]() {
 		if from, to := fieldOf(&have, index), fieldOf(&want, index); !slices.Contains(skip, name) && encoded(from) != encoded(to) {
 			fieldOf(&patch, index).Set(to)
-			found = append(found, FieldChange{name, shown(name, from, to), shown(name, to, from)})
+			found = append(found, FieldChange{name, displayValue(name, from, to), displayValue(name, to, from)})
 		}
 	}
 	return patch, found
 }
 
-// shown hides the places where people put keys, since plans end up in the logs of CI.
-func shown(name string, field, other reflect.Value) string {
+// displayValue formats a field's value for a plan. It hides the places where people put credentials (plain env values, args
+// and URL queries), since plans end up in CI logs. For a map of env values it lists only the keys that differ from other.
+func displayValue(name string, field, other reflect.Value) string {
 	text := encoded(field)
 	if values, isValues := field.Interface().(*map[string]org.EnvValue); isValues && values != nil {
 		others, parts := *cmp.Or(other.Interface().(*map[string]org.EnvValue), values), []string{}

@@ -53,7 +53,7 @@ func TestAPlanShowsWhatDiffersAndHidesWhatMayBeAKey(t *testing.T) {
 			differences{{"env", "{A: [hidden]}", "{A: [hidden], B: secret KEY}"}},
 		},
 	} {
-		if _, got := differ(c.have, c.want); !slices.Equal(got, c.shown) {
+		if _, got := diffFields(c.have, c.want); !slices.Equal(got, c.shown) {
 			t.Errorf("%s: got %q, want %q", name, got, c.shown)
 		}
 	}
@@ -62,7 +62,7 @@ func TestAPlanShowsWhatDiffersAndHidesWhatMayBeAKey(t *testing.T) {
 func TestAPatchHoldsOnlyWhatDiffersAndIsNotSkipped(t *testing.T) {
 	have := sampleEntry{Model: new("a"), Enabled: new(true)}
 	want := sampleEntry{Model: new("a"), Enabled: new(false), Args: []string{"x"}}
-	if patch, _ := differ(have, want, "args"); !reflect.DeepEqual(patch, sampleEntry{Enabled: new(false)}) {
+	if patch, _ := diffFields(have, want, "args"); !reflect.DeepEqual(patch, sampleEntry{Enabled: new(false)}) {
 		t.Errorf("got %+v, want only enabled: false", patch)
 	}
 }

@@ -19,24 +19,25 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// live is a company as an actor sees it, in the file's terms: every field given, and names in place of ids.
+// live is a company's current state in the form of belay.yaml entries, as the actor sees it. Every field is set, and
+// references use names in place of ids.
 type live struct {
-	// stamp was taken before anything was read.
-	stamp string
-	// names has that of each agent, project and connector, by its id.
+	// fingerprint was computed before anything else was read, so it detects any change since then.
+	fingerprint string
+	// names maps the id of each agent, project and connector to its name.
 	names map[string]string
 
-	projects    []held[issue.ProjectDraft]
+	projects    []existing[issue.ProjectDraft]
 	skills      []liveSkill
 	connectors  []install.Connector
 	connections []liveConnection
 	agents      []liveAgent
 	routines    []liveRoutine
-	budgets     []held[teamfile.Budget]
+	budgets     []existing[teamfile.Budget]
 }
 
-// held is an entry that the company has.
-type held[T any] struct {
+// existing is an entry that the company already has, with its id.
+type existing[T any] struct {
 	id    string
 	entry T
 }
@@ -48,12 +49,12 @@ type liveSkill struct {
 }
 
 type liveConnection struct {
-	held[teamfile.Connection]
+	existing[teamfile.Connection]
 	openAPIDigest string
 }
 
 type liveAgent struct {
-	held[teamfile.Agent]
+	existing[teamfile.Agent]
 	status       enum.AgentStatus
 	instructions org.Revision
 	files        manifest.Bundle
@@ -61,8 +62,8 @@ type liveAgent struct {
 }
 
 type liveRoutine struct {
-	held[teamfile.Routine]
-	triggers []held[routine.TriggerDraft]
+	existing[teamfile.Routine]
+	triggers []existing[routine.TriggerDraft]
 }
 
 func (l *live) nameOf(id *string) string { return l.names[ptr.Value(id)] }
@@ -74,7 +75,7 @@ func (l *live) skill(key string) liveSkill {
 	return liveSkill{}
 }
 
-// version is empty if the skill has none with the id.
+// version returns the skill's version with this id, or the zero value.
 func (s liveSkill) version(id string) skill.StoredVersion {
 	if at := slices.IndexFunc(s.history, func(k skill.StoredVersion) bool { return k.ID == id }); at >= 0 {
 		return s.history[at]
@@ -96,15 +97,16 @@ func connectionEntry(connection connection.Connection) teamfile.Connection {
 
 func (s *Service) load(ctx context.Context, actor control.Actor, companyID string) (l *live, err error) {
 	l = &live{names: map[string]string{}}
-	if l.stamp, err = stampOf(ctx, s.Store.Queries, companyID); err != nil {
+	if l.fingerprint, err = fingerprintOf(ctx, s.Store.Queries, companyID); err != nil {
 		return nil, err
 	}
 	for _, part := range []func(context.Context, control.Actor, string, *live) error{
 		s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork,
 	} {
 		if err := part(ctx, actor, companyID, l); err != nil {
-			// What was listed may have been deleted before it was read.
-			return nil, cmp.Or(requireStamp(ctx, s.Store.Queries, companyID, l.stamp), err)
+			// The error may come from a concurrent change, such as a delete between a list and a get. If so, report errStale
+			// instead.
+			return nil, cmp.Or(requireFingerprint(ctx, s.Store.Queries, companyID, l.fingerprint), err)
 		}
 	}
 	return l, nil
@@ -117,7 +119,8 @@ func (s *Service) loadProjects(ctx context.Context, actor control.Actor, company
 		if err != nil {
 			return err
 		}
-		l.names[project.ID], l.projects = project.Name, append(l.projects, held[issue.ProjectDraft]{
+		l.names[project.ID] = project.Name
+		l.projects = append(l.projects, existing[issue.ProjectDraft]{
 			project.ID, jsonx.Convert[issue.ProjectDraft](project),
 		})
 	}
@@ -142,7 +145,9 @@ func (s *Service) loadAgents(ctx context.Context, actor control.Actor, companyID
 		l.names[agent.ID] = agent.Name
 	}
 	for i := 0; i < len(agents) && err == nil; i++ {
-		a := liveAgent{held: held[teamfile.Agent]{agents[i].ID, agentEntry(agents[i], l.nameOf(agents[i].ReportsTo))}, status: agents[i].Status}
+		a := liveAgent{
+			existing: existing[teamfile.Agent]{agents[i].ID, agentEntry(agents[i], l.nameOf(agents[i].ReportsTo))}, status: agents[i].Status,
+		}
 		if a.instructions, a.files, err = org.CurrentInstructions(ctx, s.Store.Queries, a.id); err == nil {
 			a.skills, err = s.Skills.Assigned(ctx, actor, a.id)
 		}
@@ -168,8 +173,9 @@ func (s *Service) loadConnections(ctx context.Context, actor control.Actor, comp
 			return err
 		}
 		entry := connectionEntry(c)
-		entry.Connector, entry.InboundAgent, entry.InboundProject = l.nameOf(c.ConnectorID), l.nameOf(c.InboundAgentID), l.nameOf(c.InboundProjectID)
-		l.connections = append(l.connections, liveConnection{held[teamfile.Connection]{c.ID, entry}, c.OpenAPIDigest})
+		entry.Connector = l.nameOf(c.ConnectorID)
+		entry.InboundAgent, entry.InboundProject = l.nameOf(c.InboundAgentID), l.nameOf(c.InboundProjectID)
+		l.connections = append(l.connections, liveConnection{existing[teamfile.Connection]{c.ID, entry}, c.OpenAPIDigest})
 	}
 	return err
 }
@@ -184,7 +190,7 @@ func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID s
 		if err != nil {
 			return err
 		}
-		r := liveRoutine{held: held[teamfile.Routine]{whole.ID, jsonx.Convert[teamfile.Routine](whole)}}
+		r := liveRoutine{existing: existing[teamfile.Routine]{whole.ID, jsonx.Convert[teamfile.Routine](whole)}}
 		r.entry.AssigneeAgentID, r.entry.ProjectID = jsonx.Clearable{}, jsonx.Clearable{}
 		r.entry.Assignee, r.entry.Project = l.nameOf(whole.AssigneeAgentID), l.nameOf(whole.ProjectID)
 		triggers, err := control.All(ctx, actor, whole.ID, s.Routines.ListTriggers)
@@ -192,7 +198,7 @@ func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID s
 			return err
 		}
 		for _, t := range triggers {
-			r.triggers = append(r.triggers, held[routine.TriggerDraft]{
+			r.triggers = append(r.triggers, existing[routine.TriggerDraft]{
 				t.ID, withDefaults(jsonx.Convert[routine.TriggerDraft](t), triggerDefaults(t.Kind)),
 			})
 		}
@@ -202,7 +208,7 @@ func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID s
 	for _, b := range budgets {
 		entry := jsonx.Convert[teamfile.Budget](b)
 		entry.Agent, entry.Project = l.nameOf(b.AgentID), l.nameOf(b.ProjectID)
-		l.budgets = append(l.budgets, held[teamfile.Budget]{b.ID, entry})
+		l.budgets = append(l.budgets, existing[teamfile.Budget]{b.ID, entry})
 	}
 	return err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// plan is one apply on its way from the file to the write.
+// plan is the state of one apply, from parsing the file to running the transaction.
 type plan struct {
 	*Service
 	actor   control.Actor
@@ -23,16 +23,17 @@ type plan struct {
 	doc     *teamfile.Document
 	company db.Company
 	live    *live
-	// lock is the one that came with the file, and resolved the one that will.
+	// lock is the lock that came with the request, and resolved is the new one that this apply builds.
 	lock, resolved teamfile.Lock
 
-	// ids has those of the file's entries, made ahead for the new ones.
+	// ids maps the file's entries to their ids. New entries get theirs in advance, so that other entries can refer to them.
 	ids      map[reference]string
 	versions map[teamfile.Assignment]skill.Content
 	staged   map[string]*install.Staged
-	toLookAt []*connection.Prepared
+	toProbe  []*connection.Prepared
 
-	// lastSteps need the connections, which may need the agents.
+	// steps run in order in the transaction, and then lastSteps do. Grants are in lastSteps because they refer to
+	// connections, which are saved after the agents that they may refer to.
 	steps, lastSteps []step
 	finishers        []func(ctx context.Context, committed bool)
 	result           Applied
@@ -42,22 +43,22 @@ type step func(context.Context, *store.Tx) error
 
 type reference struct{ kind, name string }
 
-// idOf is null for no name.
+// idOf returns the id of the named entry, for a patch. An empty name gives null, which clears the field.
 func (p *plan) idOf(kind, name string) jsonx.Clearable {
 	return jsonx.SetTo(p.ids[reference{kind, name}])
 }
 
-// located has a step's refusal name the entry and its line.
-func (p *plan) located(at teamfile.Place, what string, do step) step {
+// withLocation wraps a step so that its error names the entry and its line in the file.
+func (p *plan) withLocation(at teamfile.Place, what string, do step) step {
 	return func(ctx context.Context, tx *store.Tx) error { return p.doc.Locate(at, what, do(ctx, tx)) }
 }
 
-func (p *plan) step(at teamfile.Place, what string, do step) {
-	p.steps = append(p.steps, p.located(at, what, do))
+func (p *plan) addStep(at teamfile.Place, what string, do step) {
+	p.steps = append(p.steps, p.withLocation(at, what, do))
 }
 
-// change adds an entry to what people are shown, and reports whether there is anything to do for it.
-func (p *plan) change(isNew bool, kind, name string, found differences) bool {
+// addChange adds an entry's differences to the plan's result. It reports whether the entry must be created or updated.
+func (p *plan) addChange(isNew bool, kind, name string, found differences) bool {
 	action, fields := Update, append([]FieldChange{}, found...)
 	if isNew {
 		action = Create
@@ -78,9 +79,9 @@ func (p *plan) warn(format string, args ...any) {
 	}
 }
 
-// pair finds for each wanted key the first thing with that key which no earlier one took, or else
-// the zero value. It also returns the things that are left.
-func pair[T any](wanted []string, have []T, keyOf func(T) string) (pairs, left []T) {
+// matchByKey returns, for each wanted key, the first item of have that has the key and is not matched yet, or else the zero
+// value. It also returns the unmatched items.
+func matchByKey[T any](wanted []string, have []T, keyOf func(T) string) (pairs, left []T) {
 	pairs, left = make([]T, len(wanted)), slices.Clone(have)
 	for i, key := range wanted {
 		if at := slices.IndexFunc(left, func(thing T) bool { return keyOf(thing) == key }); at >= 0 {
@@ -91,7 +92,8 @@ func pair[T any](wanted []string, have []T, keyOf func(T) string) (pairs, left [
 	return pairs, left
 }
 
-func leave[T any](p *plan, kind string, left []T, nameOf func(T) string) {
+// reportUnnamed lists in the result the things that the company has but the file does not name. An apply leaves them as they are.
+func reportUnnamed[T any](p *plan, kind string, left []T, nameOf func(T) string) {
 	for _, thing := range left {
 		p.result.Unnamed = append(p.result.Unnamed, kind+" "+nameOf(thing))
 	}

@@ -13,7 +13,7 @@ func TestEachLiveThingIsPairedWithAtMostOneEntry(t *testing.T) {
 		"not in the file":     {[]string{"a"}, []string{"a1", "a2", "b1"}, []string{"a1"}, []string{"a2", "b1"}},
 		"a repeated key":      {[]string{"a", "a", "a"}, []string{"a1", "a2"}, []string{"a1", "a2", ""}, nil},
 	} {
-		if pairs, left := pair(c.wanted, c.have, firstLetter); !slices.Equal(pairs, c.pairs) || !slices.Equal(left, c.left) {
+		if pairs, left := matchByKey(c.wanted, c.have, firstLetter); !slices.Equal(pairs, c.pairs) || !slices.Equal(left, c.left) {
 			t.Errorf("%s: got %q and %q, want %q and %q", name, pairs, left, c.pairs, c.left)
 		}
 	}

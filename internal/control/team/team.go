@@ -1,8 +1,8 @@
 // Package team applies a belay.yaml to a company, and exports one from it.
 //
-// Both start from the company described in the file's own terms. An apply compares that with the
-// file and does all slow work, and then makes every change in one write, through the same steps as
-// the services' own methods. A dry run is that write, rolled back.
+// Both first load the company's current state in the form of the file's entries. An apply compares that with the file, does all
+// the slow work, and then makes every change in one transaction, with the same functions that the services use. A dry run
+// runs that transaction and rolls it back.
 package team
 
 import (
@@ -22,7 +22,7 @@ import (
 type Service struct {
 	Store   *store.Store
 	Content *blob.Content
-	// TempDir is where connectors' files are laid out.
+	// TempDir is where connectors' files are written for the installer.
 	TempDir string
 
 	Org        *org.Service
@@ -58,14 +58,14 @@ type Change struct {
 	Fields []FieldChange `json:"fields"`
 }
 
-// FieldChange is a field's value before and after, shortened for people. One that may be private is not shown.
+// FieldChange is a field's old and new value, shortened for display. Values that may hold credentials are hidden.
 type FieldChange struct {
 	Field string `json:"field"`
 	From  string `json:"from"`
 	To    string `json:"to"`
 }
 
-// SigningSecret is one that an apply made, for a webhook trigger or a connection's inbound route.
+// SigningSecret is a secret that an apply has generated for a webhook trigger or a connection's inbound route.
 type SigningSecret struct {
 	For    string `json:"for"`
 	Path   string `json:"path" doc:"Where the sender posts"`
@@ -83,7 +83,7 @@ type Applied struct {
 	ShownOnce []SigningSecret `json:"shownOnce,omitempty"`
 }
 
-// ForReceipt leaves the secrets out.
+// ForReceipt removes the signing secrets, so that a receipt does not store them.
 func (a Applied) ForReceipt() any {
 	a.ShownOnce = nil
 	return a

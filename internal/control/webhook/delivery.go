@@ -22,11 +22,12 @@ import (
 
 const (
 	// The pauses between attempts are 1 s, 4 s, 16 s and so on: about a day in all.
-	maxAttempts    = 10
+	maxAttempts = 10
+	// keptDeliveries is the length of each webhook's delivery history.
 	keptDeliveries = 100
 )
 
-// Delivery is one notice on its way to one webhook.
+// Delivery tracks the sending of one notice to one webhook, over all its attempts.
 type Delivery struct {
 	ID             string             `json:"id" doc:"Sent as X-Belay-Delivery, the same in every attempt"`
 	WebhookID      string             `json:"webhookId"`
@@ -66,7 +67,7 @@ func (s *Service) Deliveries(ctx context.Context, actor control.Actor, id string
 	return control.ListOf(ctx, hook.ID, p, query, func(row db.WebhookDelivery) (Delivery, string) { return viewDelivery(row), row.ID })
 }
 
-// Register adds the job that delivers.
+// Register adds the worker that sends deliveries.
 func (s *Service) Register(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[notice.DeliveryJob]) error {
 		pause, err := s.attempt(ctx, job.Args.DeliveryID)
@@ -96,7 +97,7 @@ func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, 
 		status, failure = s.send(ctx, hook, row)
 	}
 	if ctx.Err() != nil {
-		return 0, ctx.Err() // the server is stopping, which uses up no attempt
+		return 0, ctx.Err() // the server is stopping, so this does not count as an attempt
 	}
 	result := db.RecordWebhookAttemptParams{
 		ID: id, Status: enum.WebhookDelivered, Attempts: row.Attempts + 1, ResponseStatus: int64(status), AttemptedAt: store.Now(),

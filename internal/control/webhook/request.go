@@ -23,13 +23,14 @@ const timeLimit = 10 * time.Second
 // client follows no redirect, since only the operator chooses where a notice goes.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// request is one attempt.
+// request is the HTTP request of one delivery attempt.
 type request struct {
 	url, key, deliveryID string
 	body                 []byte
 }
 
-// post returns an error that anyone in the company may read: it holds neither the URL's path nor the answer's body.
+// post signs and sends the request. Its error is safe to show to anyone in the company, since it includes neither the URL's
+// path, which may be a credential, nor the response's body.
 func (r request) post(ctx context.Context, limit time.Duration) (status int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -62,29 +63,33 @@ func (r request) post(ctx context.Context, limit time.Duration) (status int, err
 }
 
 func render(format, deliveryID string, n notice.Notice) []byte {
-	if format != "slack" {
+	if format != formatSlack {
 		return jsonx.Bytes(struct {
 			DeliveryID string        `json:"deliveryId"`
 			Notice     notice.Notice `json:"notice"`
 		}{deliveryID, n})
 	}
-	text := "*" + inert(n.Title) + "*\n"
-	for line := range strings.Lines(inert(n.Detail)) {
+	text := "*" + escapeForSlack(n.Title) + "*\n"
+	for line := range strings.Lines(escapeForSlack(n.Detail)) {
 		text += "> " + strings.TrimSuffix(line, "\n") + "\n"
 	}
 	return jsonx.Bytes(struct {
 		Text        string `json:"text"`
 		UnfurlLinks bool   `json:"unfurl_links"`
 		UnfurlMedia bool   `json:"unfurl_media"`
-	}{Text: text + "`" + markup.Replace(n.Command) + "`"})
+	}{Text: text + "`" + slackEscaper.Replace(n.Command) + "`"})
 }
 
 var (
-	// markup escapes Slack's own mentions and links, and keeps a text from posing as the command.
-	markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'", "\r", "")
-	// joint is where Slack, or a service that takes its format, would see a mention or a link in bare text.
-	joint = regexp.MustCompile(`[@#:.\]]`)
+	// slackEscaper escapes Slack's syntax for mentions and links. It also replaces backticks, so that a notice's text cannot
+	// imitate the command that is shown below it.
+	slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'", "\r", "")
+	// autoLinkCharacter matches the characters that make Slack, or a compatible service, detect a mention or a link in plain text.
+	autoLinkCharacter = regexp.MustCompile(`[@#:.\]]`)
 )
 
-// inert makes others' text unable to ping or to link. A space of no width breaks each joint.
-func inert(text string) string { return markup.Replace(joint.ReplaceAllString(text, "$0\u200b")) }
+// escapeForSlack keeps untrusted text from mentioning people or forming links. It inserts a zero-width space after each
+// autoLinkCharacter.
+func escapeForSlack(text string) string {
+	return slackEscaper.Replace(autoLinkCharacter.ReplaceAllString(text, "$0\u200b"))
+}

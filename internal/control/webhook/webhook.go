@@ -19,11 +19,17 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Service holds the rules of outgoing webhooks.
+// Service manages outgoing webhooks and sends their deliveries.
 type Service struct {
 	Store   *store.Store
 	Secrets *secret.Service
 }
+
+// The values of Webhook.Format.
+const (
+	formatJSON  = "json"
+	formatSlack = "slack"
+)
 
 // Webhook is an address that gets a company's notices.
 type Webhook struct {
@@ -40,7 +46,7 @@ type Webhook struct {
 	UpdatedAt    time.Time     `json:"updatedAt"`
 }
 
-// ForReceipt leaves out the secret.
+// ForReceipt removes the secret, so that a receipt does not store it.
 func (w Webhook) ForReceipt() any {
 	w.Secret = ""
 	return w
@@ -60,7 +66,7 @@ type Draft struct {
 	Fields
 }
 
-// Patch changes the fields that it gives.
+// Patch is a partial update of a webhook. Omitted fields keep their values.
 type Patch struct {
 	URL *string `json:"url,omitempty" maxLength:"2000" doc:"Only the operator may set it"`
 	Fields
@@ -69,7 +75,7 @@ type Patch struct {
 // Create makes a webhook for the notices raised from now on, and shows its secret.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Webhook, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Webhook, error) {
-		row := db.Webhook{ID: store.NewID(), CompanyID: companyID, Format: "json", Enabled: true, CreatedAt: tx.Now}
+		row := db.Webhook{ID: store.NewID(), CompanyID: companyID, Format: formatJSON, Enabled: true, CreatedAt: tx.Now}
 		if err := apply(actor, &row, Patch{URL: &in.URL, Fields: in.Fields}); err != nil {
 			return Webhook{}, err
 		}
@@ -77,7 +83,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	})
 }
 
-// Update changes a webhook, also for the deliveries that wait.
+// Update changes a webhook. Pending deliveries use the new settings too.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Webhook, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Webhook) (Webhook, error) {
 		if err := apply(actor, &row, patch); err != nil {
@@ -99,7 +105,8 @@ func apply(actor control.Actor, row *db.Webhook, patch Patch) (err error) {
 		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" || address.User != nil {
 			return fault.New(fault.Invalid, "url must start with https:// or http:// and a host, with no user or password")
 		}
-		if row.URL = address.String(); row.Name == "" {
+		row.URL = address.String()
+		if row.Name == "" {
 			row.Name = address.Hostname()
 		}
 	}
@@ -147,7 +154,7 @@ func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Webhook
 	return view(ctx, tx.Queries, actor, row)
 }
 
-// Delete removes a webhook with the deliveries that wait.
+// Delete removes a webhook and its deliveries, including pending ones.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Webhook, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Webhook) (Webhook, error) {
 		if err := tx.DeleteWebhook(ctx, row.ID); err != nil {

@@ -10,19 +10,22 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// checker finds what is wrong between a document's values.
+// checker does the validation that the schema cannot, such as of references between entries and of mutually exclusive fields.
 type checker struct {
 	*Document
-	whole                                             bool
+	// decodedCleanly is false if decoding dropped invalid values. A value that is missing is then not reported.
+	decodedCleanly                                    bool
 	projects, skills, connectors, connections, agents names
 }
 
-func (c *checker) refer(to names, name *string, at Place) {
+// resolveReference checks that name refers to one of the entries in to, and changes it to that entry's exact spelling. An empty name is
+// allowed.
+func (c *checker) resolveReference(to names, name *string, at Place) {
 	if *name = strings.TrimSpace(*name); *name == "" {
 		return
 	}
 	switch found := slices.DeleteFunc(slices.Clone(to.all), func(other string) bool { return !to.same(other, *name) }); {
-	case len(found) == 0 && (c.whole || !slices.Contains(to.all, "")):
+	case len(found) == 0 && (c.decodedCleanly || !slices.Contains(to.all, "")):
 		c.Add(at, "the file has no %s %.100q%s", to.kind, *name, Hint(*name, to.all))
 	case len(found) > 1 && to.kind == "project":
 		c.Add(at, "more than one project is named %q; rename one", *name)
@@ -40,12 +43,13 @@ func (c *checker) path(value *string, kind PathKind, at Place) {
 		c.Add(at, "the path %.200q must lead to something inside this file's folder, as in skills/testing", *value)
 		return
 	}
-	*value, c.Paths = clean, append(c.Paths, Path{clean, kind, at})
+	*value = clean
+	c.Paths = append(c.Paths, Path{clean, kind, at})
 }
 
-// oneOf wants exactly one of the values.
+// oneOf reports a problem unless exactly one of the values is set. keys names the fields for the message.
 func (c *checker) oneOf(at Place, keys string, values ...string) {
-	if given := len(slices.DeleteFunc(values, func(value string) bool { return value == "" })); given > 1 || given == 0 && c.whole {
+	if given := len(slices.DeleteFunc(values, func(value string) bool { return value == "" })); given > 1 || given == 0 && c.decodedCleanly {
 		c.Add(at, "give exactly one of %s", keys)
 	}
 }
@@ -91,9 +95,9 @@ func (c *checker) checkConnections() {
 	}
 	for i := range c.Connections {
 		connection, at := &c.Connections[i], At("connections", i)
-		c.refer(c.connectors, &connection.Connector, at.At("connector"))
-		c.refer(c.agents, &connection.InboundAgent, at.At("inboundAgent"))
-		c.refer(c.projects, &connection.InboundProject, at.At("inboundProject"))
+		c.resolveReference(c.connectors, &connection.Connector, at.At("connector"))
+		c.resolveReference(c.agents, &connection.InboundAgent, at.At("inboundAgent"))
+		c.resolveReference(c.projects, &connection.InboundProject, at.At("inboundProject"))
 		c.path(&connection.OpenAPIFile, OneFile, at.At("openapiFile"))
 		c.values(connection.Settings, at.At("settings"))
 		c.values(connection.Headers, at.At("headers"))
@@ -111,7 +115,7 @@ func (c *checker) checkAgents() {
 	for i := range c.Agents {
 		agent, at := &c.Agents[i], At("agents", i)
 		if manager := agent.ReportsTo.Value; manager != nil {
-			c.refer(c.agents, manager, at.At("reportsTo"))
+			c.resolveReference(c.agents, manager, at.At("reportsTo"))
 			managers[agent.Name] = *manager
 		}
 		c.values(agent.Env, at.At("env"))
@@ -121,7 +125,7 @@ func (c *checker) checkAgents() {
 			c.path(&given.Folder, InstructionFolder, at.At("instructions", "folder"))
 		}
 		for j := range agent.Grants {
-			c.refer(c.connections, &agent.Grants[j].Connection, at.At("grants", j, "connection"))
+			c.resolveReference(c.connections, &agent.Grants[j].Connection, at.At("grants", j, "connection"))
 		}
 		for j := range agent.Skills {
 			c.checkAssignment(&agent.Skills[j], at.At("skills", j))
@@ -137,16 +141,16 @@ func (c *checker) checkAgents() {
 }
 
 func (c *checker) checkAssignment(a *Assignment, at Place) {
-	if strings.TrimSpace(a.Key) == "" && c.whole {
+	if strings.TrimSpace(a.Key) == "" && c.decodedCleanly {
 		c.Add(at, "a skill's key is blank")
 	}
-	c.refer(c.skills, &a.Key, at)
+	c.resolveReference(c.skills, &a.Key, at)
 	if i := slices.Index(c.skills.all, a.Key); i >= 0 {
 		versions := names{kind: fmt.Sprintf("version of %s named", a.Key), exact: true}
 		for _, version := range c.Skills[i].Versions {
 			versions.all = append(versions.all, version.Name)
 		}
-		c.refer(versions, &a.Version, at.At("version"))
+		c.resolveReference(versions, &a.Version, at.At("version"))
 	}
 }
 
@@ -154,14 +158,14 @@ func (c *checker) checkWork() {
 	for i := range c.Routines {
 		r := &c.Routines[i]
 		r.Title = strings.TrimSpace(r.Title)
-		c.refer(c.agents, &r.Assignee, At("routines", i, "assignee"))
-		c.refer(c.projects, &r.Project, At("routines", i, "project"))
+		c.resolveReference(c.agents, &r.Assignee, At("routines", i, "assignee"))
+		c.resolveReference(c.projects, &r.Project, At("routines", i, "project"))
 	}
 	for i := range c.Budgets {
 		b := &c.Budgets[i]
 		b.Name = new(strings.TrimSpace(ptr.Value(b.Name)))
-		c.refer(c.agents, &b.Agent, At("budgets", i, "agent"))
-		c.refer(c.projects, &b.Project, At("budgets", i, "project"))
+		c.resolveReference(c.agents, &b.Agent, At("budgets", i, "agent"))
+		c.resolveReference(c.projects, &b.Project, At("budgets", i, "project"))
 		if b.Agent != "" {
 			c.oneOf(At("budgets", i), "agent and project, or neither", b.Agent, b.Project)
 		}

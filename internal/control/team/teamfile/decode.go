@@ -19,10 +19,11 @@ const maxFileBytes = 16 << 20
 
 var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-// strayBlank finds a no-break space in a line's indentation, or after its dash or its key.
-var strayBlank = regexp.MustCompile(`(?m)^[ -]*(\w+:)?[\x{A0}\x{202F}]`)
+// noBreakSpace matches a no-break space in a line's indentation, or after its dash or its key.
+var noBreakSpace = regexp.MustCompile(`(?m)^[ -]*(\w+:)?[\x{A0}\x{202F}]`)
 
-// decode reads YAML that fits the schema into a struct. What does not fit is reported, and left out.
+// decode validates YAML against a schema and decodes it into a struct. Invalid values are left out, and listed in the
+// returned report.
 func decode(name string, data []byte, schema *huma.Schema, into any) *Report {
 	report := &Report{file: name, lines: map[Place]int{}}
 	top := parse(report, data)
@@ -31,12 +32,12 @@ func decode(name string, data []byte, schema *huma.Schema, into any) *Report {
 	}
 	w := &walker{Report: report}
 	value := w.value(top, schema, "", "the file")
-	if w.spent > maxExpandedBytes {
+	if w.expandedBytes > maxExpandedBytes {
 		report.problems = nil
 		report.addAtLine(w.lastLine, "the file's aliases repeat too much, or refer to themselves; write out what they stand for")
 		return report
 	}
-	// The walk has made plain values of the right types.
+	// The walker has produced maps, slices and scalars of the right types, so JSON can convert them to the struct.
 	encoded, err := json.Marshal(value)
 	if err == nil {
 		err = json.Unmarshal(encoded, into)
@@ -79,7 +80,8 @@ func parse(report *Report, data []byte) (top *yaml.Node) {
 	}
 }
 
-// reportSyntax finds the line of what the parser reports without one.
+// reportSyntax reports a YAML syntax error with advice on fixing it. For common mistakes it finds the line itself, since the
+// parser may give none.
 func reportSyntax(report *Report, data []byte, err error) {
 	message, line := err.Error(), 0
 	if match := syntaxError.FindStringSubmatch(message); match != nil {
@@ -106,8 +108,8 @@ func reportSyntax(report *Report, data []byte, err error) {
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
 		first(func(text string) bool { return strings.HasPrefix(text, "```") })
 		message = "it starts with a Markdown fence; remove the lines of ```"
-	case strayBlank.Match(data):
-		first(strayBlank.MatchString)
+	case noBreakSpace.Match(data):
+		first(noBreakSpace.MatchString)
 		message = "a no-break space stands where YAML needs a plain one; type that space again"
 	case strings.Contains(message, "tab character") ||
 		line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):

@@ -7,8 +7,8 @@ import (
 	"github.com/belay/belay/internal/control/org"
 )
 
-// Document is a belay.yaml that has been read. Its names are trimmed, its paths are clean, and each
-// reference is spelt as the entry that it means.
+// Document is a parsed belay.yaml. Its names are trimmed, its paths are cleaned, and each reference is spelled exactly like
+// the name of the entry that it refers to.
 type Document struct {
 	Team
 	*Report
@@ -17,7 +17,7 @@ type Document struct {
 	SecretUses []SecretUse
 }
 
-// PathKind says how what a path names is read.
+// PathKind says how the file or folder at a path is read.
 type PathKind int
 
 // The kinds of path.
@@ -34,7 +34,7 @@ type Path struct {
 	At   Place
 }
 
-// SecretUse is a place that names a secret.
+// SecretUse is a reference to a secret, with its place in the file.
 type SecretUse struct {
 	Key string
 	At  Place
@@ -48,15 +48,15 @@ func Parse(name string, data []byte) *Document {
 	for i, key := range d.Secrets {
 		d.useSecret(key, At("secrets", i))
 	}
-	// A value that was refused is missing now, which is not worth a second report.
-	whole := len(d.problems) == 0
+	// decode leaves out invalid values. If there were any, do not report them a second time as missing.
+	decodedCleanly := len(d.problems) == 0
 	c := &checker{
-		Document: d, whole: whole,
-		projects:    declare(d, "projects", "name", d.Projects, false, func(i int) *string { return &d.Projects[i].Name }),
-		skills:      declare(d, "skills", "key", d.Skills, true, func(i int) *string { return &d.Skills[i].Key }),
-		connectors:  declare(d, "connectors", "name", d.Connectors, true, func(i int) *string { return &d.Connectors[i].Name }),
-		connections: declare(d, "connections", "name", d.Connections, true, func(i int) *string { return &d.Connections[i].Name }),
-		agents:      declare(d, "agents", "name", d.Agents, true, func(i int) *string { return &d.Agents[i].Name }),
+		Document: d, decodedCleanly: decodedCleanly,
+		projects:    collectNames(d, "projects", "name", d.Projects, false, func(i int) *string { return &d.Projects[i].Name }),
+		skills:      collectNames(d, "skills", "key", d.Skills, true, func(i int) *string { return &d.Skills[i].Key }),
+		connectors:  collectNames(d, "connectors", "name", d.Connectors, true, func(i int) *string { return &d.Connectors[i].Name }),
+		connections: collectNames(d, "connections", "name", d.Connections, true, func(i int) *string { return &d.Connections[i].Name }),
+		agents:      collectNames(d, "agents", "name", d.Agents, true, func(i int) *string { return &d.Agents[i].Name }),
 	}
 	c.checkSkills()
 	c.checkConnections()
@@ -71,24 +71,24 @@ func (d *Document) useSecret(key string, at Place) {
 	}
 }
 
-// names are those that a file gives to the entries of one kind.
+// names holds the names of a file's entries of one kind.
 type names struct {
 	kind string
 	all  []string
-	// exact is true where names that differ in letter case are two names.
+	// exact is true if the names are case-sensitive.
 	exact bool
 }
 
 func (n names) same(a, b string) bool { return a == b || !n.exact && org.NameKey(a) == org.NameKey(b) }
 
-func declare[T any](d *Document, list, field string, entries []T, unique bool, nameOf func(int) *string) names {
+// collectNames trims and collects the names of the entries in one list. If unique is set, it reports duplicates.
+func collectNames[T any](d *Document, list, field string, entries []T, unique bool, nameOf func(int) *string) names {
 	declared := names{kind: strings.TrimSuffix(list, "s"), exact: list != "agents" && list != "connections"}
 	for i := range entries {
 		name := nameOf(i)
 		*name = strings.TrimSpace(*name)
-		if first := slices.IndexFunc(declared.all, func(other string) bool {
-			return declared.same(other, *name)
-		}); first >= 0 && unique && *name != "" {
+		first := slices.IndexFunc(declared.all, func(other string) bool { return declared.same(other, *name) })
+		if first >= 0 && unique && *name != "" {
 			d.Add(At(list, i, field), "the %s %q is at line %d already; give each its own %s",
 				declared.kind, *name, d.line(At(list, first, field)), field)
 		}

@@ -63,7 +63,8 @@ func nodeOf(decoder *json.Decoder) (*yaml.Node, error) {
 	}
 }
 
-// textNode quotes what the plain and block styles would not bring back exactly.
+// textNode returns the node for a string. It uses double quotes if the plain and block styles would not round-trip the
+// string exactly.
 func textNode(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 	if text == "<<" || strings.TrimLeft(text, " \n") != text || strings.HasSuffix(text, "\n\n") ||

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// MaxBytes bounds the files of a team together.
+// MaxBytes limits the total size of a team's files.
 const MaxBytes = 96 << 20
 
 // File is belay.yaml, its lock, or a file beside them.
@@ -19,7 +19,7 @@ type File struct {
 	Executable bool   `json:"executable,omitempty"`
 }
 
-// NewFile holds content in the form that JSON brings back exactly.
+// NewFile returns a file whose content survives JSON unchanged: in Text if it is text, and otherwise in Base64.
 func NewFile(path string, content []byte, executable bool) File {
 	if textfile.IsText(content) {
 		return File{Path: path, Text: string(content), Executable: executable}
@@ -54,7 +54,7 @@ func (files Files) Get(path string) (File, bool) {
 	return File{}, false
 }
 
-// Under returns the files below a folder, by their paths from it.
+// Under returns the files below a folder, with paths relative to that folder.
 func (files Files) Under(folder string) (below Files) {
 	for _, file := range files {
 		if rest, found := strings.CutPrefix(file.Path, folder+"/"); found {
@@ -65,7 +65,7 @@ func (files Files) Under(folder string) (below Files) {
 	return below
 }
 
-// Inputs are the files as a bundle takes them.
+// Inputs converts the files to bundle inputs.
 func (files Files) Inputs() []bundle.Input {
 	inputs := make([]bundle.Input, len(files))
 	for i, file := range files {

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// Gathered is a belay.yaml with its lock and all that it names.
+// Gathered is a belay.yaml with its lock and every file that it refers to.
 type Gathered struct {
 	// Document has the problems that can be found without a server.
 	*Document
@@ -26,7 +26,7 @@ type Gathered struct {
 	Warnings []string
 }
 
-// Gather reads the file of a name in a folder, and nothing that lies outside that folder.
+// Gather reads the team file called name in dir, its lock, and the files that it refers to. It reads nothing outside dir.
 func Gather(ctx context.Context, dir, name string) (g Gathered, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, name))
 	if err != nil {
@@ -113,14 +113,15 @@ func (r *gatherer) add(at string, input bundle.Input) (err error) {
 	if _, have := r.files[at]; have {
 		return nil
 	}
-	if r.size += input.Size; r.size > MaxBytes {
+	r.size += input.Size
+	if r.size > MaxBytes {
 		return fmt.Errorf("the team's files are over their limit of %d MiB; give large skills a git source", MaxBytes>>20)
 	}
 	r.files[at], err = ReadFile(at, input)
 	return err
 }
 
-// hint names what lies closest to the first part of a path that is missing.
+// hint suggests a correction for a path that does not exist. It looks for a similar name in the path's deepest existing folder.
 func (r *gatherer) hint(missing string) string {
 	for at := missing; at != "."; at = path.Dir(at) {
 		if entries, err := fs.ReadDir(r.root.FS(), path.Dir(at)); err == nil {

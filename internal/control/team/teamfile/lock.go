@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// Lock is what belay.lock says: all that a belay.yaml resolved to. It holds no id and no time.
+// Lock is the content of belay.lock: the commits, versions and digests that a belay.yaml resolved to. It holds no ids or
+// timestamps.
 type Lock struct {
 	Version      int      `json:"version" enum:"1"`
 	Skills       []Locked `json:"skills,omitempty"`
@@ -17,15 +18,16 @@ type Lock struct {
 	Instructions []Locked `json:"instructions,omitempty"`
 }
 
-// Locked is one resolved thing.
+// Locked is the lock's entry for one skill version, connector, connection or agent's instructions.
 type Locked struct {
 	Name string `json:"name"`
-	// Version is a connector's own, or the name that the file gives to one of a skill's.
+	// Version is a connector's version, or the name that belay.yaml gives to a skill's version.
 	Version string `json:"version,omitempty"`
 	Source  string `json:"source,omitempty"`
 	Ref     string `json:"ref,omitempty"`
 	Commit  string `json:"commit,omitempty" pattern:"^[0-9a-f]{40,64}$"`
-	// Digest is that of a bundle, a release, or a connection's accepted tools. Snapshot is that of a skill's files as they were read.
+	// Digest is the digest of a bundle, a release, or a connection's accepted tools. Snapshot is the digest of a skill's
+	// original files.
 	Digest   string `json:"digest,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
 }
@@ -42,7 +44,7 @@ func ParseLock(name string, data []byte) (lock Lock, err error) {
 	return lock, report.Err()
 }
 
-// Text is the lock as its file holds it, sorted so that moving an entry of belay.yaml changes nothing.
+// Text encodes the lock as YAML. Entries are sorted, so that reordering belay.yaml does not change the lock.
 func (l Lock) Text() ([]byte, error) {
 	for _, list := range []*[]Locked{&l.Skills, &l.Connectors, &l.Connections, &l.Instructions} {
 		*list = slices.SortedFunc(slices.Values(*list), func(a, b Locked) int {
@@ -53,7 +55,7 @@ func (l Lock) Text() ([]byte, error) {
 	return Encode(l, "Written by belay apply and belay export. Commit it, and do not edit it.")
 }
 
-// Find returns the entry of a name, or an empty one.
+// Find returns the entry with this name, or an empty one.
 func Find(list []Locked, name string) Locked {
 	if at := slices.IndexFunc(list, func(l Locked) bool { return l.Name == name }); at >= 0 {
 		return list[at]
@@ -61,7 +63,7 @@ func Find(list []Locked, name string) Locked {
 	return Locked{}
 }
 
-// Drift names each way in which what was resolved now differs from the lock.
+// Drift describes each difference between this lock and a newly resolved one.
 func (l Lock) Drift(now Lock) []string {
 	return slices.Concat(
 		drift("skill", versioned(l.Skills), versioned(now.Skills)), drift("connector", l.Connectors, now.Connectors),
@@ -69,7 +71,7 @@ func (l Lock) Drift(now Lock) []string {
 	)
 }
 
-// Skill returns the entry of a skill's version, or with no version that of its newest.
+// Skill returns the entry for a skill's named version. An empty version means the skill's newest.
 func (l Lock) Skill(key, version string) Locked {
 	if at := slices.IndexFunc(l.Skills, func(l Locked) bool { return l.Name == key && l.Version == version }); at >= 0 {
 		return l.Skills[at]

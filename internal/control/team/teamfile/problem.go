@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// maxProblems keeps the answer to a wholly wrong file small.
+// maxProblems limits the problems that are reported for one file.
 const maxProblems = 50
 
 // Problem is one flaw of a file.
@@ -19,13 +19,13 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// Place is the way to a value from the top of its file.
+// Place is the path to a value in a YAML file: its keys and indexes, each preceded by a NUL byte.
 type Place string
 
-// At is the place of a value by its keys and indexes.
+// At returns the place that these keys and indexes lead to from the top of the file.
 func At(steps ...any) Place { return Place("").At(steps...) }
 
-// At is a place below this one.
+// At returns the place that these keys and indexes lead to from p.
 func (p Place) At(steps ...any) Place {
 	for _, step := range steps {
 		p += Place(fmt.Sprint("\x00", step))
@@ -42,7 +42,7 @@ type Report struct {
 
 func (r *Report) addAtLine(line int, format string, args ...any) {
 	problem := Problem{File: r.file, Line: max(line, 1), Message: fmt.Sprintf(format, args...)}
-	// An anchor's flaw comes up at each of its aliases.
+	// Drop duplicates, since a problem in an anchored value is found again at each alias.
 	if !r.full() && !slices.Contains(r.problems, problem) {
 		r.problems = append(r.problems, problem)
 	}
@@ -50,7 +50,7 @@ func (r *Report) addAtLine(line int, format string, args ...any) {
 
 func (r *Report) full() bool { return len(r.problems) >= maxProblems }
 
-// line is that of the place, or else of the closest one above it that the file has.
+// line returns the line number of a place. If the file lacks that place, it uses the closest ancestor.
 func (r *Report) line(at Place) int {
 	for at != "" && r.lines[at] == 0 {
 		at = at[:strings.LastIndexByte(string(at), 0)]
@@ -67,21 +67,22 @@ func (r *Report) Err() error {
 		return nil
 	}
 	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return refusal(fault.Invalid, r.problems)
+	return problemsError(fault.Invalid, r.problems)
 }
 
-// Locate gives a service's refusal of the entry at a place its line: that of the field which the
-// message starts with, if it does. Any other error stays as it is.
+// Locate adds the file name, the line and what to an error that a service returned for the entry at a place. If the message
+// starts with the name of one of the entry's fields, it uses that field's line. It returns nil and internal errors
+// unchanged.
 func (r *Report) Locate(at Place, what string, err error) error {
 	if err == nil || fault.Is(err, fault.Internal) {
 		return err
 	}
 	coded := fault.From(err)
 	field := coded.Message[:max(strings.IndexAny(coded.Message, " :["), 0)]
-	return refusal(coded.Code, []Problem{{File: r.file, Line: max(r.line(at.At(field)), 1), Message: what + ": " + err.Error()}})
+	return problemsError(coded.Code, []Problem{{File: r.file, Line: max(r.line(at.At(field)), 1), Message: what + ": " + err.Error()}})
 }
 
-func refusal(code fault.Code, problems []Problem) error {
+func problemsError(code fault.Code, problems []Problem) error {
 	lines := make([]string, len(problems))
 	for i, p := range problems {
 		lines[i] = fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
@@ -91,7 +92,8 @@ func refusal(code fault.Code, problems []Problem) error {
 	}{problems})
 }
 
-// Hint goes on a sentence about an unknown name with the nearest of the valid ones, if there is any.
+// Hint returns a suffix for a message about an unknown name, which suggests the most similar valid name. It returns "" if
+// valid is empty.
 func Hint(name string, valid []string) string {
 	if len(valid) == 0 {
 		return ""
@@ -102,7 +104,7 @@ func Hint(name string, valid []string) string {
 		a, b := strings.ToLower(fmt.Sprintf("%.100s", name)), strings.ToLower(fmt.Sprintf("%.100s", candidate))
 		d := distance([]rune(a), []rune(b))
 		if len(a) > 2 && (strings.Contains(b, a) || strings.Contains(a, b)) {
-			d = min(d, 2) // timeout is timeoutSeconds, however many letters it lacks
+			d = min(d, 2) // treat a substring as close, so that timeout suggests timeoutSeconds
 		}
 		if least < 0 || d < least {
 			nearest, least = candidate, d

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
-// anchorPrefix starts the top-level keys that are only there to hold anchors.
+// anchorPrefix marks top-level keys that are ignored, so that a file can define YAML anchors under them.
 const anchorPrefix = "x-"
 
 var teamSchema = sync.OnceValue(func() *huma.Schema {

@@ -37,7 +37,7 @@ type Team struct {
 	Budgets     []Budget             `json:"budgets,omitempty"`
 }
 
-// Agent is an agent with all that it is given.
+// Agent is an agent with its instructions, skills and grants.
 type Agent struct {
 	org.AgentDraft
 	Instructions *Instructions      `json:"instructions,omitempty"`
@@ -53,14 +53,14 @@ type Instructions struct {
 	EntryPath string `json:"entryPath,omitempty" doc:"The file that the agent is given; by default AGENTS.md, or the one file's name"`
 }
 
-// Skill is one key of the library.
+// Skill is one skill of the company's library.
 type Skill struct {
 	Key string `json:"key" minLength:"1" maxLength:"200"`
 	SkillOrigin
 	Versions []SkillVersion `json:"versions,omitempty" doc:"Versions that agents can be pinned to"`
 }
 
-// SkillVersion is a version with a name that holds within the file.
+// SkillVersion is a version that agents can be pinned to. Its name has a meaning only within the file.
 type SkillVersion struct {
 	Name string `json:"name" minLength:"1" maxLength:"100"`
 	SkillOrigin
@@ -82,14 +82,14 @@ type Assignment struct {
 	Version string `json:"version,omitempty"`
 }
 
-type pinned Assignment
+type assignmentObject Assignment
 
-// MarshalJSON writes the shorter form that will do.
+// MarshalJSON writes just the key if no version is pinned, and otherwise an object.
 func (a Assignment) MarshalJSON() ([]byte, error) {
 	if a.Version == "" {
 		return json.Marshal(a.Key)
 	}
-	return json.Marshal(pinned(a))
+	return json.Marshal(assignmentObject(a))
 }
 
 // UnmarshalJSON reads either form.
@@ -97,7 +97,7 @@ func (a *Assignment) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &a.Key) == nil {
 		return nil
 	}
-	return json.Unmarshal(data, (*pinned)(a))
+	return json.Unmarshal(data, (*assignmentObject)(a))
 }
 
 // Schema describes both forms.
@@ -109,7 +109,7 @@ func (Assignment) Schema(huma.Registry) *huma.Schema {
 	}}}
 }
 
-// Connector is installed code. It has either Folder or a Source.
+// Connector is a connector to install. It has either Folder or Source.
 type Connector struct {
 	Name   string `json:"name" minLength:"1" maxLength:"64"`
 	Folder string `json:"folder,omitempty" doc:"A release's folder, by its path from this file"`
@@ -128,7 +128,7 @@ type Connection struct {
 	InboundProject string `json:"inboundProject,omitempty"`
 }
 
-// Routine is work that comes back.
+// Routine is a routine with its triggers. It refers to its assignee and project by name.
 type Routine struct {
 	routine.Draft
 	Assignee string                 `json:"assignee,omitempty" doc:"An agent's name"`
@@ -136,7 +136,7 @@ type Routine struct {
 	Triggers []routine.TriggerDraft `json:"triggers,omitempty"`
 }
 
-// Budget is the company's, unless it names an agent or a project.
+// Budget is a budget. It applies to the whole company, unless it names an agent or a project.
 type Budget struct {
 	budget.Patch
 	Agent   string `json:"agent,omitempty" doc:"An agent's name"`

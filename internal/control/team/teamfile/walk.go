@@ -12,37 +12,39 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Aliases may repeat a file's values up to maxExpandedBytes, in which each counts for nodeBytes and its text.
+// These limits stop YAML aliases from expanding without bound. Each node that is visited counts as nodeBytes plus the length
+// of its text, and the total may not exceed maxExpandedBytes.
 const (
 	maxExpandedBytes = 2 * maxFileBytes
 	nodeBytes        = 128
 	maxMergeDepth    = 32
 )
 
-// walker turns YAML into plain values along a schema, which is not recursive and so bounds the depth.
+// walker converts YAML nodes to maps, slices and scalars, and validates them against a schema. The schema is not recursive,
+// which limits the depth of the walk.
 type walker struct {
 	*Report
-	spent, lastLine int
+	expandedBytes, lastLine int
 }
 
 // follow resolves an alias. It returns nil once the file has expanded too far.
 func (w *walker) follow(node *yaml.Node) *yaml.Node {
-	if w.spent > maxExpandedBytes {
+	if w.expandedBytes > maxExpandedBytes {
 		return nil
 	}
 	if node.Kind == yaml.AliasNode {
 		w.lastLine, node = node.Line, node.Alias
 	}
-	w.spent += nodeBytes + len(node.Value)
+	w.expandedBytes += nodeBytes + len(node.Value)
 	return node
 }
 
-var shapes = map[string]string{
+var typeDescriptions = map[string]string{
 	huma.TypeObject: "a mapping of keys to values", huma.TypeArray: "a list", huma.TypeString: "text",
 	huma.TypeInteger: "a whole number", huma.TypeBoolean: "true or false",
 }
 
-// value is nil for a node that it reports.
+// value converts a node. If the node does not fit the schema, it reports a problem and returns nil.
 func (w *walker) value(node *yaml.Node, schema *huma.Schema, at Place, name string) any {
 	line := node.Line
 	if node = w.follow(node); node == nil || w.full() {
@@ -63,13 +65,14 @@ func (w *walker) value(node *yaml.Node, schema *huma.Schema, at Place, name stri
 		return w.list(node, schema, at, name)
 	}
 	if value, fits := scalar(node, schema.Type); fits {
-		return w.checked(value, schema, line, name)
+		return w.validateScalar(value, schema, line, name)
 	}
-	w.addAtLine(line, "%s must be %s%s", name, shapes[schema.Type], advice(node, schema))
+	w.addAtLine(line, "%s must be %s%s", name, typeDescriptions[schema.Type], advice(node, schema))
 	return nil
 }
 
-// plainNumber leaves out 010, which YAML's versions read differently, and 1.000, which people do.
+// plainNumber matches an unambiguous number. It rejects 010, which is octal in only some YAML versions, and 1.000, which
+// some people read as a thousand.
 var plainNumber = regexp.MustCompile(`^[-+]?(0|[1-9][0-9_]*(\.0|(\.[0-9]+)?[eE]\+?[0-9]+)?)$`)
 
 func scalar(node *yaml.Node, wanted string) (value any, fits bool) {
@@ -87,7 +90,7 @@ func scalar(node *yaml.Node, wanted string) (value any, fits bool) {
 	return nil, false
 }
 
-// advice repeats no value, since one may be a secret that was pasted in.
+// advice returns a hint for a value of the wrong type. It never quotes the value, which may be a pasted credential.
 func advice(node *yaml.Node, schema *huma.Schema) string {
 	switch isScalar := node.Kind == yaml.ScalarNode; {
 	case isNull(node):
@@ -115,8 +118,8 @@ func keysOf(schema *huma.Schema) string {
 	return ", with keys such as " + strings.Join(keys[:min(len(keys), 4)], ", ")
 }
 
-// checked holds a scalar to the limits that the API has for it.
-func (w *walker) checked(value any, schema *huma.Schema, line int, name string) any {
+// validateScalar checks a scalar against the API's limits for the field. It returns the value, or nil after reporting a problem.
+func (w *walker) validateScalar(value any, schema *huma.Schema, line int, name string) any {
 	text, isText := value.(string)
 	var result huma.ValidateResult
 	choices := make([]string, len(schema.Enum))
@@ -133,7 +136,8 @@ func (w *walker) checked(value any, schema *huma.Schema, line int, name string) 
 	case len(choices) > 0:
 		w.addAtLine(line, "%s must be %s; a file of a later format needs a newer Belay", name, strings.Join(choices, " or "))
 	default:
-		if huma.Validate(nil, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &result); len(result.Errors) == 0 {
+		huma.Validate(nil, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &result)
+		if len(result.Errors) == 0 {
 			return value
 		}
 		w.addAtLine(line, "%s: %s", name, result.Errors[0].(huma.ErrorDetailer).ErrorDetail().Message)
@@ -176,7 +180,7 @@ func (w *walker) object(node *yaml.Node, schema *huma.Schema, at Place, name str
 		}
 	}
 	for _, key := range schema.Required {
-		if !given[key] && !strings.Contains(strays, `"`+key+`"`) { // a misspelt key is one problem
+		if !given[key] && !strings.Contains(strays, `"`+key+`"`) { // skip a key that was already suggested for a misspelled one
 			w.addAtLine(node.Line, "%s lacks the key %q", name, key)
 		}
 	}
@@ -185,10 +189,10 @@ func (w *walker) object(node *yaml.Node, schema *huma.Schema, at Place, name str
 
 type pair struct{ key, value *yaml.Node }
 
-// pairs returns a mapping's own keys, and then those that it merges in and does not have yet.
+// pairs returns a mapping's own entries, followed by those merged in with << whose keys it does not have yet.
 func (w *walker) pairs(node *yaml.Node, depth int) (all []pair) {
 	if depth > maxMergeDepth {
-		w.spent = maxExpandedBytes + 1
+		w.expandedBytes = maxExpandedBytes + 1
 	}
 	lines := map[string]int{}
 	var merged []*yaml.Node

@@ -15,9 +15,9 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// Write lays out an exported team in a folder, and nothing outside it. It writes nothing if a file
-// is in the way, unless force is set: one with other content, or one that an apply would add to a
-// folder of the team. Force replaces the first kind and removes the second.
+// Write writes an exported team into dir, and never outside it. Unless force is set, it writes nothing if an existing file
+// is in the way. That is either a file with different content, or an extra file in one of the team's folders, which an apply
+// would pick up. With force, the first kind is replaced and the second is removed.
 func Write(dir string, files Files, force bool) error {
 	for _, file := range files {
 		if clean, err := bundle.CleanPath(file.Path); err != nil || clean != file.Path {
@@ -32,14 +32,15 @@ func Write(dir string, files Files, force bool) error {
 		return err
 	}
 	defer root.Close()
-	strays := straysOf(root, files)
+	strays := extraFiles(root, files)
 	inTheWay := slices.Clone(strays)
 	for _, file := range files {
-		if _, err := root.Lstat(file.Path); !errors.Is(err, fs.ErrNotExist) && !holds(root, file) {
+		if _, err := root.Lstat(file.Path); !errors.Is(err, fs.ErrNotExist) && !isUpToDate(root, file) {
 			inTheWay = append(inTheWay, file.Path)
 		}
 	}
-	if slices.Sort(inTheWay); len(inTheWay) > 0 && !force {
+	slices.Sort(inTheWay)
+	if len(inTheWay) > 0 && !force {
 		return fault.New(fault.Conflict,
 			"the export would replace or remove %d of the files in %s (%s), so nothing was written; name another folder, or add --force",
 			len(inTheWay), dir, strings.Join(inTheWay[:min(len(inTheWay), 5)], ", "))
@@ -57,14 +58,15 @@ func Write(dir string, files Files, force bool) error {
 	return nil
 }
 
-func straysOf(root *os.Root, files Files) (strays []string) {
+// extraFiles lists the existing files in the team's folders that an apply would read, but that are not part of the export.
+func extraFiles(root *os.Root, files Files) (strays []string) {
 	known := map[string]bool{}
 	for _, file := range files {
 		known[file.Path] = true
 	}
 	team, _ := files.Get(Name)
 	for _, p := range Parse(Name, []byte(team.Content())).Paths {
-		// What cannot be listed is not there, or fails when it is written.
+		// Ignore errors. A folder that cannot be listed either does not exist, or causes an error later when it is written.
 		_ = fs.WalkDir(root.FS(), p.Path, func(at string, entry fs.DirEntry, err error) error {
 			if err != nil || at == p.Path {
 				return nil
@@ -83,7 +85,7 @@ func straysOf(root *os.Root, files Files) (strays []string) {
 	return strays
 }
 
-func holds(root *os.Root, file File) bool {
+func isUpToDate(root *os.Root, file File) bool {
 	info, err := root.Lstat(file.Path)
 	if err != nil || !info.Mode().IsRegular() || (info.Mode()&0o100 != 0) != file.Executable {
 		return false
@@ -92,9 +94,9 @@ func holds(root *os.Root, file File) bool {
 	return err == nil && string(content) == file.Content()
 }
 
-// Put writes a file whole or not at all, and leaves one alone that is right already.
+// Put writes a file atomically. It does not touch a file that already has the right content and executable bit.
 func Put(root *os.Root, file File) error {
-	if holds(root, file) {
+	if isUpToDate(root, file) {
 		return nil
 	}
 	mode, draft := fs.FileMode(0o644), path.Join(path.Dir(file.Path), ".belay-"+rand.Text())

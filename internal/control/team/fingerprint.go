@@ -18,8 +18,9 @@ import (
 
 var errStale = fault.New(fault.Conflict, "the company was changed meanwhile, so nothing was done; run the command again")
 
-// stampOf digests all that a plan rests on, and nothing that work alone changes: no spend, health or firing.
-func stampOf(ctx context.Context, q *db.Queries, companyID string) (string, error) {
+// fingerprintOf digests all the configuration that a plan depends on, to detect concurrent changes. It leaves out what
+// changes as agents work, such as spend, health and firings.
+func fingerprintOf(ctx context.Context, q *db.Queries, companyID string) (string, error) {
 	sum := sha256.New()
 	var failure error
 	add := func(v any, err error) {
@@ -43,11 +44,11 @@ func stampOf(ctx context.Context, q *db.Queries, companyID string) (string, erro
 		add(q.ListGrants(ctx, agent.ID))
 	}
 	secrets, err := q.ListSecrets(ctx, companyID, "", control.Highest)
-	add(each(secrets, func(s db.Secret) any { return s.Key }), err)
+	add(mapSlice(secrets, func(s db.Secret) any { return s.Key }), err)
 	connections, err := q.ListConnections(ctx, companyID, "", control.Highest)
-	add(each(connections, func(c db.Connection) any { return []string{c.ID, c.Name, c.Config} }), err)
+	add(mapSlice(connections, func(c db.Connection) any { return []string{c.ID, c.Name, c.Config} }), err)
 	budgets, err := q.ListBudgets(ctx, companyID, "", control.Highest)
-	add(each(budgets, func(b db.Budget) any {
+	add(mapSlice(budgets, func(b db.Budget) any {
 		return []any{b.ID, b.Name, b.Period, b.LimitTokens, b.LimitRuns, b.LimitCostMicros}
 	}), err)
 	routines, err := q.ListRoutines(ctx, companyID, "", control.Highest)
@@ -55,12 +56,14 @@ func stampOf(ctx context.Context, q *db.Queries, companyID string) (string, erro
 	for _, r := range routines {
 		r.Routine.LastIssueID = nil
 		triggers, err := q.ListRoutineTriggers(ctx, r.Routine.ID, "", control.Highest)
-		add([]any{r, each(triggers, func(t db.RoutineTrigger) any { return []any{t.ID, t.Label, t.Enabled, t.CronExpression, t.Timezone} })}, err)
+		add([]any{
+			r, mapSlice(triggers, func(t db.RoutineTrigger) any { return []any{t.ID, t.Label, t.Enabled, t.CronExpression, t.Timezone} }),
+		}, err)
 	}
 	return string(sum.Sum(nil)), failure
 }
 
-func each[T, R any](items []T, of func(T) R) []R {
+func mapSlice[T, R any](items []T, of func(T) R) []R {
 	results := make([]R, len(items))
 	for i, item := range items {
 		results[i] = of(item)
@@ -68,15 +71,16 @@ func each[T, R any](items []T, of func(T) R) []R {
 	return results
 }
 
-func requireStamp(ctx context.Context, q *db.Queries, companyID, stamp string) error {
-	now, err := stampOf(ctx, q, companyID)
-	if err == nil && now != stamp {
+func requireFingerprint(ctx context.Context, q *db.Queries, companyID, fingerprint string) error {
+	now, err := fingerprintOf(ctx, q, companyID)
+	if err == nil && now != fingerprint {
 		return errStale
 	}
 	return err
 }
 
-// lockedTools is a connection's entry in the lock. It has no name while the tools have never been listed.
+// lockedTools returns a connection's entry for the lock: a digest of its accepted tools. It returns an empty entry if the
+// tools have never been listed.
 func lockedTools(ctx context.Context, q *db.Queries, companyID, name string) (locked teamfile.Locked, err error) {
 	row, err := q.GetConnectionByName(ctx, companyID, org.NameKey(name))
 	if store.IsNoRows(err) {

@@ -27,7 +27,7 @@ func TestExportedFoldersDifferInMoreThanCaseAndEndInTheirName(t *testing.T) {
 		{"skills", "deploy", "skills/deploy-3/deploy"},
 		{"agents", "deploy", "agents/deploy"},
 	} {
-		if got := e.place(c.parent, c.name); got != c.want {
+		if got := e.newFolder(c.parent, c.name); got != c.want {
 			t.Errorf("place(%q, %q) = %q, want %q", c.parent, c.name, got, c.want)
 		}
 	}

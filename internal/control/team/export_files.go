@@ -25,8 +25,10 @@ func slug(name string) string {
 	return cmp.Or(plain[:min(len(plain), 100)], "unnamed")
 }
 
-// place is a new folder of the name, on any file system. The name stays last, since a skill may take its own from it.
-func (e *export) place(parent, name string) string {
+// newFolder returns an unused folder path under parent that ends in name. Paths are compared ignoring case, as some file
+// systems do. A clash adds a numbered parent folder instead of changing the last element, since a skill may take its name
+// from its folder.
+func (e *export) newFolder(parent, name string) string {
 	folder, rest := path.Join(parent, name), ""
 	for n := 2; e.taken[strings.ToLower(folder)]; n++ {
 		folder, rest = path.Join(parent, fmt.Sprintf("%s-%d", name, n)), name
@@ -35,7 +37,8 @@ func (e *export) place(parent, name string) string {
 	return path.Join(folder, rest)
 }
 
-// add writes files into a folder. An import would pass over some, so for its folders those are left out.
+// add adds files to the export, under folder. imported says that an apply reads the folder as a skill or connector source.
+// Files that such an import ignores are then left out, with a warning.
 func (e *export) add(folder string, inputs []bundle.Input, imported bool) error {
 	for _, input := range inputs {
 		at := path.Join(folder, input.Path)
@@ -43,7 +46,8 @@ func (e *export) add(folder string, inputs []bundle.Input, imported bool) error 
 			e.warn("%s is left out, since such a file may hold secrets; without it the digest differs from the lock's", at)
 			continue
 		}
-		if e.size += input.Size; e.size > teamfile.MaxBytes {
+		e.size += input.Size
+		if e.size > teamfile.MaxBytes {
 			return fault.New(fault.TooLarge, "the company's files are over an export's limit of %d MiB, at %s; give large skills a git source",
 				teamfile.MaxBytes>>20, folder)
 		}
@@ -61,17 +65,17 @@ func (e *export) addBundle(ctx context.Context, folder string, ref manifest.Bund
 	if err != nil {
 		return err
 	}
-	return e.add(folder, each(tree.Files, func(f bundle.File) bundle.Input {
+	return e.add(folder, mapSlice(tree.Files, func(f bundle.File) bundle.Input {
 		return bundle.Input{Path: f.Path, Size: f.Size, Executable: f.Mode == bundle.ModeExecutable, Open: func() (io.ReadCloser, error) {
 			return e.Content.Open(ctx, f.SHA256)
 		}}
 	}), imported)
 }
 
-// exportInstructions is nil for an agent that has none.
+// exportInstructions adds an agent's instructions to the export and returns their entry, or nil if the agent has none.
 func (e *export) exportInstructions(ctx context.Context, a liveAgent) (*teamfile.Instructions, error) {
 	if from := a.instructions.Source; from != nil {
-		// The next run would get the folder as it is now, not as the last one did.
+		// Export the source folder as it is now, not the stored revision, since that is what the next run would get.
 		now, err := e.Org.PrepareInstructions(ctx, e.actor, org.InstructionsDraft{EntryPath: a.instructions.EntryPath, Source: *from})
 		if err == nil {
 			a.files = now.Bundle()
@@ -82,7 +86,7 @@ func (e *export) exportInstructions(ctx context.Context, a liveAgent) (*teamfile
 	if err != nil || a.files.Digest == none.Digest {
 		return nil, err
 	}
-	given := &teamfile.Instructions{Folder: e.place("agents", slug(a.entry.Name))}
+	given := &teamfile.Instructions{Folder: e.newFolder("agents", slug(a.entry.Name))}
 	if a.instructions.EntryPath != org.DefaultEntryPath {
 		given.EntryPath = a.instructions.EntryPath
 	}
@@ -103,18 +107,20 @@ func (e *export) exportSkills(ctx context.Context) (err error) {
 				continue
 			}
 			version := teamfile.SkillVersion{Name: fmt.Sprint("v", kept.Number)}
-			kept.Ref = kept.Commit // so that an update leaves it where it is
+			kept.Ref = kept.Commit // so that `belay apply --update` does not move a pinned version
 			if version.SkillOrigin, err = e.exportVersion(ctx, s.Key, version.Name, kept); err != nil {
 				return err
 			}
-			e.pins[kept.ID], entry.Versions = version.Name, append(entry.Versions, version)
+			e.pins[kept.ID] = version.Name
+			entry.Versions = append(entry.Versions, version)
 		}
 		e.team.Skills = append(e.team.Skills, entry)
 	}
 	return nil
 }
 
-// exportVersion names a commit that can be fetched, and otherwise writes the files as they were read.
+// exportVersion returns a version's origin for the file, and adds the version to the lock. A version from a git URL is
+// referred to by that URL. For any other, the original files are added to the export.
 func (e *export) exportVersion(ctx context.Context, key, name string, v skill.StoredVersion) (from teamfile.SkillOrigin, err error) {
 	content, commit := v.Content, ""
 	switch {
@@ -126,7 +132,8 @@ func (e *export) exportVersion(ctx context.Context, key, name string, v skill.St
 	case content.As == skill.AsPackage:
 		from.Folder, err = e.folderOf(ctx, "skills", v.Name, content.Snapshot)
 	default:
-		// One tree serves all its skills, but one at its top may be named after its folder.
+		// Skills from the same tree share one folder, named after its digest. A skill at the tree's root may take its name
+		// from the folder, so then the folder is named after the skill.
 		folder := "tree-" + content.Snapshot.Digest[:8]
 		if path.Dir(content.Entry) == "." {
 			folder = v.Name
@@ -143,7 +150,7 @@ func (e *export) folderOf(ctx context.Context, parent, name string, snapshot man
 	if e.folders[tree] != "" {
 		return e.folders[tree], nil
 	}
-	e.folders[tree] = e.place(parent, name)
+	e.folders[tree] = e.newFolder(parent, name)
 	return e.folders[tree], e.addBundle(ctx, e.folders[tree], snapshot, true)
 }
 
@@ -154,10 +161,11 @@ func (e *export) exportConnectors(ctx context.Context) error {
 			return err
 		}
 		entry := teamfile.Connector{Name: c.Name, Options: c.Options}
-		if entry.Bin, entry.AllowScripts = current.Bin, c.Scripts; release.IsPackage(c.Source) {
+		entry.Bin, entry.AllowScripts = current.Bin, c.Scripts
+		if release.IsPackage(c.Source) {
 			entry.Source = c.Source
 		} else {
-			entry.Folder = e.place("connectors", c.Name)
+			entry.Folder = e.newFolder("connectors", c.Name)
 			if err := e.addRelease(ctx, entry.Folder, current); err != nil {
 				return err
 			}
@@ -169,7 +177,8 @@ func (e *export) exportConnectors(ctx context.Context) error {
 			e.warn("connector %s: "+
 				"another company must first trust the key that signed it, and needs signature in the file if the release carries none", c.Name)
 		}
-		e.team.Connectors, e.lock.Connectors = append(e.team.Connectors, entry), append(e.lock.Connectors, lockedConnector(entry, c.Installed))
+		e.team.Connectors = append(e.team.Connectors, entry)
+		e.lock.Connectors = append(e.lock.Connectors, lockedConnector(entry, c.Installed))
 	}
 	return nil
 }

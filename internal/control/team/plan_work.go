@@ -16,9 +16,9 @@ import (
 )
 
 func (p *plan) planProjects(context.Context) error {
-	nameOf := func(h held[issue.ProjectDraft]) string { return h.entry.Name }
-	haves, left := pair(each(p.doc.Projects, func(e issue.ProjectDraft) string { return e.Name }), p.live.projects, nameOf)
-	leave(p, "project", left, nameOf)
+	nameOf := func(h existing[issue.ProjectDraft]) string { return h.entry.Name }
+	haves, left := matchByKey(mapSlice(p.doc.Projects, func(e issue.ProjectDraft) string { return e.Name }), p.live.projects, nameOf)
+	reportUnnamed(p, "project", left, nameOf)
 	for i, have := range haves {
 		want, at := withDefaults(p.doc.Projects[i], projectDefaults()), teamfile.At("projects", i)
 		what, id := "project "+want.Name, cmp.Or(have.id, store.NewID())
@@ -30,11 +30,11 @@ func (p *plan) planProjects(context.Context) error {
 			want.Repository = new(filepath.Join(p.in.Dir, *want.Repository))
 		}
 		p.ids[reference{"project", want.Name}] = id
-		patch, found := differ(withDefaults(have.entry, projectDefaults()), want)
-		if !p.change(have.id == "", "project", want.Name, found) {
+		patch, found := diffFields(withDefaults(have.entry, projectDefaults()), want)
+		if !p.addChange(have.id == "", "project", want.Name, found) {
 			continue
 		}
-		p.step(at, what, func(ctx context.Context, tx *store.Tx) error {
+		p.addStep(at, what, func(ctx context.Context, tx *store.Tx) error {
 			if have.id == "" {
 				_, err := issue.AddProject(ctx, tx, p.actor, p.company.ID, id, patch)
 				return err
@@ -51,12 +51,12 @@ func (p *plan) planProjects(context.Context) error {
 
 func (p *plan) planRoutines(context.Context) error {
 	titleOf := func(r liveRoutine) string { return r.entry.Title }
-	haves, left := pair(each(p.doc.Routines, func(e teamfile.Routine) string { return e.Title }), p.live.routines, titleOf)
-	leave(p, "routine", left, titleOf)
+	haves, left := matchByKey(mapSlice(p.doc.Routines, func(e teamfile.Routine) string { return e.Title }), p.live.routines, titleOf)
+	reportUnnamed(p, "routine", left, titleOf)
 	for i, have := range haves {
 		want, at, id := p.doc.Routines[i], teamfile.At("routines", i), cmp.Or(have.id, store.NewID())
 		want.Status = cmp.Or(want.Status, have.entry.Status) // what a person paused stays paused
-		patch, found := differ(withDefaults(have.entry, routineDefaults()), withDefaults(want, routineDefaults()), "triggers")
+		patch, found := diffFields(withDefaults(have.entry, routineDefaults()), withDefaults(want, routineDefaults()), "triggers")
 		if found.has("assignee") {
 			patch.AssigneeAgentID = p.idOf("agent", want.Assignee)
 		}
@@ -64,7 +64,7 @@ func (p *plan) planRoutines(context.Context) error {
 			patch.ProjectID = p.idOf("project", want.Project)
 		}
 		if have.id == "" || len(found) > 0 {
-			p.step(at, "routine "+want.Title, func(ctx context.Context, tx *store.Tx) error {
+			p.addStep(at, "routine "+want.Title, func(ctx context.Context, tx *store.Tx) error {
 				if have.id == "" {
 					_, err := routine.Add(ctx, tx, p.actor, p.company.ID, id, patch.Draft)
 					return err
@@ -76,7 +76,7 @@ func (p *plan) planRoutines(context.Context) error {
 				return err
 			})
 		}
-		p.change(have.id == "", "routine", want.Title, append(found, p.planTriggers(at, id, want, have.triggers)...))
+		p.addChange(have.id == "", "routine", want.Title, append(found, p.planTriggers(at, id, want, have.triggers)...))
 	}
 	return nil
 }
@@ -87,18 +87,20 @@ func triggerName(t routine.TriggerDraft) string {
 
 // planTriggers changes a trigger in place where it can, so that a webhook keeps its address and its secret.
 func (p *plan) planTriggers(
-	routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []held[routine.TriggerDraft],
+	routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []existing[routine.TriggerDraft],
 ) (all differences) {
-	wants := each(of.Triggers, func(t routine.TriggerDraft) routine.TriggerDraft {
+	wants := mapSlice(of.Triggers, func(t routine.TriggerDraft) routine.TriggerDraft {
 		label, expression, timezone := routine.Normalize(t.Kind, ptr.Value(t.Label), ptr.Value(t.CronExpression), ptr.Value(t.Timezone))
 		t.Label, t.CronExpression, t.Timezone = &label, &expression, &timezone
 		return t
 	})
 	what := "routine " + of.Title
-	haves, left := pair(each(wants, triggerName), triggers, func(h held[routine.TriggerDraft]) string { return triggerName(h.entry) })
+	haves, left := matchByKey(mapSlice(wants, triggerName), triggers, func(h existing[routine.TriggerDraft]) string {
+		return triggerName(h.entry)
+	})
 	for _, gone := range left {
 		all.compare("trigger", triggerName(gone.entry), "removed")
-		p.step(routineAt, what, func(ctx context.Context, tx *store.Tx) error {
+		p.addStep(routineAt, what, func(ctx context.Context, tx *store.Tx) error {
 			row, err := tx.GetRoutineTrigger(ctx, gone.id)
 			if err == nil {
 				_, err = routine.RemoveTrigger(ctx, tx, p.actor, row)
@@ -112,15 +114,15 @@ func (p *plan) planTriggers(
 		}, triggerDefaults(wants[i].Kind))), routineAt.At("triggers", i)
 		if have.id == "" {
 			all.compare("trigger", "none", strings.TrimSpace(triggerName(want)+" "+*want.CronExpression+" "+*want.Timezone))
-			p.step(at, what, func(ctx context.Context, tx *store.Tx) error { return p.addTrigger(ctx, tx, routineID, want) })
+			p.addStep(at, what, func(ctx context.Context, tx *store.Tx) error { return p.addTrigger(ctx, tx, routineID, want) })
 			continue
 		}
-		patch, found := differ(have.entry, want)
+		patch, found := diffFields(have.entry, want)
 		for _, field := range found {
 			all.compare("trigger "+triggerName(want)+": "+field.Field, field.From, field.To)
 		}
 		if len(found) > 0 {
-			p.step(at, what, func(ctx context.Context, tx *store.Tx) error {
+			p.addStep(at, what, func(ctx context.Context, tx *store.Tx) error {
 				row, err := tx.GetRoutineTrigger(ctx, have.id)
 				if err == nil {
 					_, err = p.Routines.ChangeTrigger(ctx, tx, p.actor, row, patch.TriggerPatch)
@@ -144,7 +146,7 @@ func (p *plan) addTrigger(ctx context.Context, tx *store.Tx, routineID string, w
 	return err
 }
 
-// budgetName has the scope in it, since a budget cannot move to another.
+// budgetName identifies a budget by its name and its scope, since a budget's scope cannot change.
 func budgetName(b teamfile.Budget) string {
 	switch {
 	case b.Agent != "":
@@ -160,15 +162,17 @@ func (p *plan) planBudgets(context.Context) error {
 		b.Agent = strings.ToLower(b.Agent)
 		return budgetName(b)
 	}
-	haves, left := pair(each(p.doc.Budgets, keyOf), p.live.budgets, func(h held[teamfile.Budget]) string { return keyOf(h.entry) })
-	leave(p, "budget", left, func(h held[teamfile.Budget]) string { return budgetName(h.entry) })
+	haves, left := matchByKey(mapSlice(p.doc.Budgets, keyOf), p.live.budgets, func(h existing[teamfile.Budget]) string {
+		return keyOf(h.entry)
+	})
+	reportUnnamed(p, "budget", left, func(h existing[teamfile.Budget]) string { return budgetName(h.entry) })
 	for i, have := range haves {
 		want := p.doc.Budgets[i]
-		patch, found := differ(withDefaults(have.entry, budgetDefaults()), withDefaults(want, budgetDefaults()), "agent", "project")
-		if !p.change(have.id == "", "budget", budgetName(want), found) {
+		patch, found := diffFields(withDefaults(have.entry, budgetDefaults()), withDefaults(want, budgetDefaults()), "agent", "project")
+		if !p.addChange(have.id == "", "budget", budgetName(want), found) {
 			continue
 		}
-		p.step(teamfile.At("budgets", i), "budget "+*want.Name, func(ctx context.Context, tx *store.Tx) (err error) {
+		p.addStep(teamfile.At("budgets", i), "budget "+*want.Name, func(ctx context.Context, tx *store.Tx) (err error) {
 			if have.id == "" {
 				_, err = budget.Add(ctx, tx, p.actor, p.company.ID, budget.Draft{
 					Patch: patch.Patch, AgentID: p.idOf("agent", want.Agent), ProjectID: p.idOf("project", want.Project),

@@ -21,8 +21,8 @@ func (p *plan) planSkills(ctx context.Context) error {
 	reader := p.Skills.NewReader(p.actor, p.company.ID)
 	defer reader.Close()
 	keyOf := func(s liveSkill) string { return s.Key }
-	haves, left := pair(each(p.doc.Skills, func(e teamfile.Skill) string { return e.Key }), p.live.skills, keyOf)
-	leave(p, "skill", left, keyOf)
+	haves, left := matchByKey(mapSlice(p.doc.Skills, func(e teamfile.Skill) string { return e.Key }), p.live.skills, keyOf)
+	reportUnnamed(p, "skill", left, keyOf)
 	p.versions = map[teamfile.Assignment]skill.Content{}
 	for i, have := range haves {
 		if err := p.planSkill(ctx, reader, teamfile.At("skills", i), p.doc.Skills[i], have); err != nil {
@@ -35,7 +35,7 @@ func (p *plan) planSkills(ctx context.Context) error {
 func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.Place, want teamfile.Skill, have liveSkill) error {
 	var found differences
 	var toCommit []skill.Prepared
-	kept := each(have.history, func(k skill.StoredVersion) skill.Content { return k.Content })
+	kept := mapSlice(have.history, func(k skill.StoredVersion) skill.Content { return k.Content })
 	for i, version := range want.Versions {
 		read, err := p.readSkill(ctx, reader, at.At("versions", i), want.Key, version.Name, version.SkillOrigin)
 		if err != nil {
@@ -50,20 +50,21 @@ func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.
 	if err != nil {
 		return err
 	}
-	// The same bytes in a folder are the same skill, wherever it was first read from.
+	// Compare origins only if the file gives a source. A skill in a folder is unchanged if its content is, wherever it was
+	// imported from.
 	if want.Source != "" {
-		_, moved := differ(have.Origin, newest.Origin, "upload")
+		_, moved := diffFields(have.Origin, newest.Origin, "upload")
 		found = append(found, moved...)
 	}
 	found.compare("content", short(have.version(have.VersionID).Content.Digest()), short(newest.Digest()))
-	if !p.change(have.ID == "", "skill", want.Key, found) {
+	if !p.addChange(have.ID == "", "skill", want.Key, found) {
 		return nil
 	}
 	for _, version := range append(toCommit, newest) {
 		for _, warning := range version.Warnings {
 			p.warn("skill %s: %s", want.Key, stringx.Storable(warning))
 		}
-		p.step(at, "skill "+want.Key, func(ctx context.Context, tx *store.Tx) error {
+		p.addStep(at, "skill "+want.Key, func(ctx context.Context, tx *store.Tx) error {
 			_, err := version.Commit(ctx, tx, p.actor, p.company.ID)
 			return err
 		})
@@ -75,7 +76,8 @@ func (p *plan) readSkill(
 	ctx context.Context, reader *skill.Reader, at teamfile.Place, key, version string, want teamfile.SkillOrigin,
 ) (skill.Prepared, error) {
 	from := skill.Origin{Source: want.Source, Upload: want.Folder, Ref: want.Ref, Path: want.Path, As: want.As, Files: want.Files}
-	// Any entry with the ref will do, so that a skill added from a repository joins the others at their commit.
+	// Use the commit of any lock entry with the same source and ref, preferring this skill's own. A skill that is added from
+	// a repository then gets the same commit as the others from it.
 	for _, locked := range append([]teamfile.Locked{p.lock.Skill(key, version)}, p.lock.Skills...) {
 		if from.Commit == "" && locked.Source == want.Source && locked.Ref == want.Ref && want.Source != "" {
 			from.Commit = locked.Commit

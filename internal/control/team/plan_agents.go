@@ -18,15 +18,15 @@ import (
 )
 
 func (p *plan) planAgents(ctx context.Context) error {
-	keys := each(p.doc.Agents, func(e teamfile.Agent) string { return org.NameKey(e.Name) })
-	haves, left := pair(keys, p.live.agents, func(a liveAgent) string { return org.NameKey(a.entry.Name) })
-	leave(p, "agent", slices.DeleteFunc(left, func(a liveAgent) bool { return !a.employed() }), func(a liveAgent) string {
+	keys := mapSlice(p.doc.Agents, func(e teamfile.Agent) string { return org.NameKey(e.Name) })
+	haves, left := matchByKey(keys, p.live.agents, func(a liveAgent) string { return org.NameKey(a.entry.Name) })
+	reportUnnamed(p, "agent", slices.DeleteFunc(left, func(a liveAgent) bool { return !a.employed() }), func(a liveAgent) string {
 		return a.entry.Name
 	})
 	for i, want := range p.doc.Agents {
 		p.ids[reference{"agent", want.Name}] = cmp.Or(haves[i].id, store.NewID())
 	}
-	// A manager comes before its reports, so that it exists and no step sees a cycle.
+	// Plan each manager before the agents that report to it, so that it exists by then and no intermediate state has a cycle.
 	planned := map[int]bool{-1: true}
 	var visit func(i int) error
 	visit = func(i int) error {
@@ -58,19 +58,19 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	if !have.employed() {
 		return p.doc.Locate(at, what, fault.New(fault.Conflict, "name is that of an agent whose status is %s; rename one of them", have.status))
 	}
-	patch, found := differ(withDefaults(have.entry, agentDefaults(nil)),
+	patch, found := diffFields(withDefaults(have.entry, agentDefaults(nil)),
 		withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
 	if found.has("reportsTo") {
 		patch.ReportsTo = p.idOf("agent", ptr.Value(want.ReportsTo.Value))
 	}
 	if have.id == "" {
 		patch.Provider = want.Provider
-		p.step(at, what, func(ctx context.Context, tx *store.Tx) error {
+		p.addStep(at, what, func(ctx context.Context, tx *store.Tx) error {
 			_, err := org.AddAgent(ctx, tx, p.actor, p.company.ID, id, patch.AgentDraft)
 			return err
 		})
 	} else if len(found) > 0 {
-		p.step(at, what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
+		p.addStep(at, what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
 			_, err := org.ChangeAgent(ctx, tx, p.actor, agent, org.AgentPatch{Name: ptr.NonZero(patch.Name), AgentFields: patch.AgentFields})
 			return err
 		}))
@@ -78,13 +78,14 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	if err := p.planInstructions(ctx, at, want, have, &found); err != nil {
 		return p.doc.Locate(at.At("instructions"), what, err)
 	}
-	if found.compare("skills", p.skillsHeld(have), p.skillsWanted(want)) {
-		p.step(at.At("skills"), what, func(ctx context.Context, tx *store.Tx) error { return p.assign(ctx, tx, id, want.Skills) })
+	if found.compare("skills", p.currentSkills(have), p.wantedSkills(want)) {
+		p.addStep(at.At("skills"), what, func(ctx context.Context, tx *store.Tx) error { return p.assign(ctx, tx, id, want.Skills) })
 	}
-	// A connection's new prefix rewrites grants, so the file's are put back after it.
+	// Changing a connection's tool prefix rewrites the stored grants. So set the file's grants after the connections' steps,
+	// even if they are unchanged now.
 	if found.compare("grants", grantsInWords(have.entry.Grants), grantsInWords(want.Grants)) || len(want.Grants) > 0 {
 		p.lastSteps = append(p.lastSteps,
-			p.located(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
+			p.withLocation(at.At("grants"), what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
 				now, err := connection.GrantsOf(ctx, tx.Queries, id)
 				if err == nil && !slices.Equal(now, want.Grants) {
 					_, err = connection.ReplaceGrants(ctx, tx, p.actor, agent, want.Grants)
@@ -92,7 +93,7 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 				return err
 			})))
 	}
-	p.change(have.id == "", "agent", want.Name, found)
+	p.addChange(have.id == "", "agent", want.Name, found)
 	return nil
 }
 
@@ -122,7 +123,8 @@ func (p *plan) instructionsDraft(given *teamfile.Instructions) org.InstructionsD
 	}
 	draft.Files = map[string]string{}
 	for _, file := range files {
-		if draft.Files[file.Path] = file.Content(); file.Executable {
+		draft.Files[file.Path] = file.Content()
+		if file.Executable {
 			draft.Executable = append(draft.Executable, file.Path)
 		}
 	}
@@ -146,7 +148,8 @@ func (p *plan) planInstructions(
 	}
 	before, was := len(*found), have.instructions
 	found.compare("instructions", short(was.Digest), short(next.Bundle().Digest))
-	if found.compare("entryPath", was.EntryPath, next.EntryPath); len(*found) > before || next.Source != nil {
+	found.compare("entryPath", was.EntryPath, next.EntryPath)
+	if len(*found) > before || next.Source != nil {
 		found.compare("instructions' source", cmp.Or(ptr.Value(was.Source), "none"), cmp.Or(ptr.Value(next.Source), "none"))
 	}
 	if len(*found) == before {
@@ -156,17 +159,18 @@ func (p *plan) planInstructions(
 		p.warn("agent %s: this replaces the agent's own edit of its instructions, which stays in their history as revision %d",
 			want.Name, was.RevisionNumber)
 	}
-	p.step(at.At("instructions"), "agent "+want.Name, func(ctx context.Context, tx *store.Tx) error {
+	p.addStep(at.At("instructions"), "agent "+want.Name, func(ctx context.Context, tx *store.Tx) error {
 		_, err := next.Commit(ctx, tx, p.actor, p.company.ID, p.ids[reference{"agent", want.Name}], org.RevisionBase{})
 		return err
 	})
 	return nil
 }
 
-// A pin is compared by what its version holds, since ids and numbers differ between companies.
+// currentSkills and wantedSkills format an agent's skills for comparison. A pinned version is shown by its content's digest,
+// since ids and numbers differ between companies.
 
-func (p *plan) skillsHeld(have liveAgent) string {
-	return listInWords(each(have.skills, func(a skill.Assignment) string {
+func (p *plan) currentSkills(have liveAgent) string {
+	return listInWords(mapSlice(have.skills, func(a skill.Assignment) string {
 		if a.VersionID == nil {
 			return a.Key
 		}
@@ -174,8 +178,8 @@ func (p *plan) skillsHeld(have liveAgent) string {
 	}))
 }
 
-func (p *plan) skillsWanted(want teamfile.Agent) string {
-	return listInWords(each(want.Skills, func(a teamfile.Assignment) string {
+func (p *plan) wantedSkills(want teamfile.Agent) string {
+	return listInWords(mapSlice(want.Skills, func(a teamfile.Assignment) string {
 		if a.Version == "" {
 			return a.Key
 		}
@@ -188,7 +192,7 @@ func listInWords(items []string) string {
 }
 
 func grantsInWords(grants []connection.Grant) string {
-	return "[" + strings.Join(each(grants, func(g connection.Grant) string {
+	return "[" + strings.Join(mapSlice(grants, func(g connection.Grant) string {
 		words := g.Effect + " " + g.Connection
 		if g.Tool != "" {
 			words += " tool " + g.Tool
@@ -203,7 +207,8 @@ func grantsInWords(grants []connection.Grant) string {
 func (p *plan) assign(ctx context.Context, tx *store.Tx, agentID string, wants []teamfile.Assignment) error {
 	assignments := make([]skill.Assignment, len(wants))
 	for i, want := range wants {
-		if assignments[i].Key = want.Key; want.Version == "" {
+		assignments[i].Key = want.Key
+		if want.Version == "" {
 			continue
 		}
 		row, err := tx.GetSkillByKey(ctx, p.company.ID, want.Key)
@@ -215,7 +220,8 @@ func (p *plan) assign(ctx context.Context, tx *store.Tx, agentID string, wants [
 			return err
 		}
 		// The skill's own steps came first, so the version is there.
-		assignments[i].VersionID = &history[slices.IndexFunc(history, func(k skill.StoredVersion) bool { return k.Content == p.versions[want] })].ID
+		at := slices.IndexFunc(history, func(k skill.StoredVersion) bool { return k.Content == p.versions[want] })
+		assignments[i].VersionID = &history[at].ID
 	}
 	agent, err := tx.GetAgent(ctx, agentID)
 	if err == nil {

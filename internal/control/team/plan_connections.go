@@ -21,7 +21,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-const concurrentLooks = 8
+const concurrentProbes = 8
 
 func lockedConnector(want teamfile.Connector, is install.Installed) teamfile.Locked {
 	return teamfile.Locked{Name: want.Name, Source: want.Source, Version: is.Version, Digest: is.Digest}
@@ -29,12 +29,12 @@ func lockedConnector(want teamfile.Connector, is install.Installed) teamfile.Loc
 
 func (p *plan) planConnectors(ctx context.Context) error {
 	nameOf := func(c install.Connector) string { return c.Name }
-	haves, left := pair(each(p.doc.Connectors, func(e teamfile.Connector) string { return e.Name }), p.live.connectors, nameOf)
-	leave(p, "connector", left, nameOf)
+	haves, left := matchByKey(mapSlice(p.doc.Connectors, func(e teamfile.Connector) string { return e.Name }), p.live.connectors, nameOf)
+	reportUnnamed(p, "connector", left, nameOf)
 	p.staged = map[string]*install.Staged{}
 	for i, have := range haves {
 		want, at := p.doc.Connectors[i], teamfile.At("connectors", i)
-		// A release that the lock does not have must not get as far as its install scripts.
+		// With --locked, refuse a source that is not in the lock now, before its install scripts can run.
 		if locked := teamfile.Find(p.lock.Connectors, want.Name); locked.Name == "" || locked.Source != want.Source {
 			if err := p.refuseDrift([]string{"connector " + want.Name + ": its source is not in the lock"}); err != nil {
 				return err
@@ -42,7 +42,7 @@ func (p *plan) planConnectors(ctx context.Context) error {
 		} else if p.in.Locked || release.IsPackage(want.Source) {
 			want.Digest = cmp.Or(want.Digest, locked.Digest)
 		}
-		want.RequireSignature = want.RequireSignature || have.RequireSignature // a signed release turns it on unasked
+		want.RequireSignature = want.RequireSignature || have.RequireSignature // installing a signed release sets it automatically
 		staged, err := p.stage(ctx, want, have.ID)
 		if err != nil {
 			return p.doc.Locate(at, "connector "+want.Name, err)
@@ -50,21 +50,23 @@ func (p *plan) planConnectors(ctx context.Context) error {
 		next := staged.Connector()
 		p.ids[reference{"connector", want.Name}] = next.ID
 		p.resolved.Connectors = append(p.resolved.Connectors, lockedConnector(want, next.Installed))
-		_, found := differ(have.Installed, next.Installed)
+		_, found := diffFields(have.Installed, next.Installed)
 		if staged.Replaces() && len(found) == 0 {
 			found.compare("bin or runtime", "", cmp.Or(want.Bin, want.Runtime, "the default"))
 		}
 		found.compare("permissions", listInWords(have.Permissions), listInWords(next.Permissions))
-		_, options := differ(have.Options, next.Options)
-		if p.change(have.ID == "", "connector", want.Name, append(found, options...)) {
-			p.staged[want.Name], p.finishers = staged, append(p.finishers, staged.Finish)
-			p.step(at, "connector "+want.Name, staged.Commit)
+		_, options := diffFields(have.Options, next.Options)
+		if p.addChange(have.ID == "", "connector", want.Name, append(found, options...)) {
+			p.staged[want.Name] = staged
+			p.finishers = append(p.finishers, staged.Finish)
+			p.addStep(at, "connector "+want.Name, staged.Commit)
 		}
 	}
 	return nil
 }
 
-// stage lays a folder's files out for the installer, which reads them once.
+// stage stages a connector's release. If its files came with the request, it writes them to a temporary folder, which the
+// installer does not need afterwards.
 func (p *plan) stage(ctx context.Context, want teamfile.Connector, id string) (*install.Staged, error) {
 	if want.Folder != "" && p.actor.Operator {
 		dir, err := os.MkdirTemp(p.TempDir, "connector-")
@@ -95,9 +97,9 @@ func (p *plan) stage(ctx context.Context, want teamfile.Connector, id string) (*
 }
 
 func (p *plan) planConnections(ctx context.Context) error {
-	keys := each(p.doc.Connections, func(e teamfile.Connection) string { return org.NameKey(e.Name) })
-	haves, left := pair(keys, p.live.connections, func(c liveConnection) string { return org.NameKey(c.entry.Name) })
-	leave(p, "connection", left, func(c liveConnection) string { return c.entry.Name })
+	keys := mapSlice(p.doc.Connections, func(e teamfile.Connection) string { return org.NameKey(e.Name) })
+	haves, left := matchByKey(keys, p.live.connections, func(c liveConnection) string { return org.NameKey(c.entry.Name) })
+	reportUnnamed(p, "connection", left, func(c liveConnection) string { return c.entry.Name })
 	for i, have := range haves {
 		want, at := p.doc.Connections[i], teamfile.At("connections", i)
 		prepared, err := p.prepareConnection(ctx, want, have)
@@ -107,10 +109,11 @@ func (p *plan) planConnections(ctx context.Context) error {
 		if prepared == nil {
 			continue
 		}
-		if p.finishers = append(p.finishers, prepared.Finish); p.looksAt(want, have) {
-			p.toLookAt = append(p.toLookAt, prepared)
+		p.finishers = append(p.finishers, prepared.Finish)
+		if p.shouldProbe(want, have) {
+			p.toProbe = append(p.toProbe, prepared)
 		}
-		p.step(at, "connection "+want.Name, func(ctx context.Context, tx *store.Tx) error {
+		p.addStep(at, "connection "+want.Name, func(ctx context.Context, tx *store.Tx) error {
 			made, err := prepared.Commit(ctx, tx)
 			if made.InboundSecret != "" {
 				p.result.ShownOnce = append(p.result.ShownOnce, SigningSecret{
@@ -126,8 +129,9 @@ func (p *plan) planConnections(ctx context.Context) error {
 	return nil
 }
 
-// looksAt reports whether a connection's service is called. A dry run calls it only for tools that it must compare with the lock.
-func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
+// shouldProbe reports whether to contact a connection's service. A real apply always does. A dry run does so only with
+// --locked and for a new connection, whose tools it must compare with the lock.
+func (p *plan) shouldProbe(want teamfile.Connection, have liveConnection) bool {
 	if !p.in.DryRun || !p.in.Locked || have.id != "" {
 		return !p.in.DryRun
 	}
@@ -139,16 +143,16 @@ func (p *plan) looksAt(want teamfile.Connection, have liveConnection) bool {
 	return true
 }
 
-// prepareConnection is nil for a connection that is as the file wants it.
+// prepareConnection prepares the creation or update of a connection. It returns nil if the connection already matches the file.
 func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, have liveConnection) (*connection.Prepared, error) {
 	if have.id != "" && (have.entry.Transport != want.Transport || have.entry.Connector != want.Connector) {
 		return nil, fault.New(fault.Conflict,
 			"transport and connector cannot change; give it another name, or first run `belay connection rm %s`", have.id)
 	}
-	// What a person switched off stays off.
+	// If the file omits these fields, keep their current values, so that an apply does not re-enable what a person has disabled.
 	want.Status, want.Enabled = cmp.Or(want.Status, have.entry.Status), cmp.Or(want.Enabled, have.entry.Enabled)
 	defaults := connectionDefaults(want.Transport)
-	patch, found := differ(withDefaults(have.entry, defaults), withDefaults(want, defaults), "openapiFile")
+	patch, found := diffFields(withDefaults(have.entry, defaults), withDefaults(want, defaults), "openapiFile")
 	var document, digest string
 	if file, given := p.in.Files.Get(want.OpenAPIFile); given {
 		document, digest = file.Content(), manifest.Digest([]byte(file.Content()))
@@ -162,7 +166,7 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 	if found.has("inboundProject") {
 		patch.InboundProjectID = p.idOf("project", want.InboundProject)
 	}
-	if !p.change(have.id == "", "connection", want.Name, found) {
+	if !p.addChange(have.id == "", "connection", want.Name, found) {
 		return nil, nil
 	}
 	if have.id != "" {
@@ -184,14 +188,14 @@ func (p *plan) prepareConnection(ctx context.Context, want teamfile.Connection, 
 	return p.Access.PrepareNew(ctx, p.actor, p.company.ID, draft, programs)
 }
 
-func (p *plan) look(ctx context.Context) {
+func (p *plan) probeConnections(ctx context.Context) {
 	var group errgroup.Group
-	group.SetLimit(concurrentLooks)
-	for _, prepared := range p.toLookAt {
+	group.SetLimit(concurrentProbes)
+	for _, prepared := range p.toProbe {
 		group.Go(func() error {
 			prepared.Probe(ctx)
 			return nil
 		})
 	}
-	_ = group.Wait() // a service's failure is its connection's health
+	_ = group.Wait() // a failed probe is stored as the connection's health, and is not an error
 }
