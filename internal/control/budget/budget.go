@@ -42,7 +42,7 @@ type Budget struct {
 	UpdatedAt       time.Time         `json:"updatedAt"`
 }
 
-// Patch changes the fields that it gives.
+// Patch is a partial update of a budget. Omitted fields keep their values.
 type Patch struct {
 	Name            *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Period          *string `json:"period,omitempty" enum:"day,week,month,total" doc:"In UTC; a week starts on Monday. A month by default"`
@@ -66,10 +66,10 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	})
 }
 
-// DefaultPeriod is that of a budget that names none.
+// DefaultPeriod is the period of a budget that is created without one.
 const DefaultPeriod = "month"
 
-// Add is Create inside the caller's write.
+// Add is Create inside the caller's transaction.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Budget, error) {
 	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: enum.BudgetOK, CreatedAt: tx.Now}}
 	if err := t.setScope(ctx, tx, in); err != nil {
@@ -111,7 +111,7 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 	})
 }
 
-// Change is Update inside the caller's write.
+// Change is Update inside the caller's transaction.
 func Change(ctx context.Context, tx *store.Tx, actor control.Actor, id string, patch Patch) (Budget, error) {
 	t, _, err := find(actor, id)(ctx, tx.Queries)
 	if err != nil {
@@ -193,7 +193,7 @@ func find(actor control.Actor, id string) control.Finder[*tally] {
 func (t *tally) view() Budget {
 	return Budget{
 		ID: t.ID, CompanyID: t.CompanyID, Name: t.Name, Scope: t.scope(), AgentID: t.AgentID, ProjectID: t.ProjectID, Period: t.Period,
-		LimitTokens: shown(t.LimitTokens), LimitRuns: shown(t.LimitRuns), LimitCostMicros: shown(t.LimitCostMicros),
+		LimitTokens: limitValue(t.LimitTokens), LimitRuns: limitValue(t.LimitRuns), LimitCostMicros: limitValue(t.LimitCostMicros),
 		Status: t.Status, Spent: t.spent.Totals(), ResetsAt: store.OptionalTime(t.PeriodEnd),
 		CreatedAt: store.Time(t.CreatedAt), UpdatedAt: store.Time(t.UpdatedAt),
 	}

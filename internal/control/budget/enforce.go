@@ -40,7 +40,7 @@ func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge
 		return err
 	}
 	var overspent []*tally
-	var spendsOn bool
+	var keepsSpending bool
 	for _, t := range budgets {
 		wasOver, before := t.overspent(), t.spent
 		if err := t.add(ctx, tx, charge.Entries); err != nil {
@@ -49,7 +49,7 @@ func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge
 		if t.overspent() {
 			// A report that only adds the price of tokens already counted is not new spending.
 			more := t.spent.Tokens() > before.Tokens() || t.spent.Micros > before.Micros && t.spent.Unpriced >= before.Unpriced
-			overspent, spendsOn = append(overspent, t), spendsOn || wasOver && more
+			overspent, keepsSpending = append(overspent, t), keepsSpending || wasOver && more
 		}
 	}
 	if len(overspent) == 0 {
@@ -57,7 +57,7 @@ func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge
 	}
 	return stopRuns(ctx, tx, overspent, func(run db.Run) bool {
 		if run.ID == runID {
-			return ending || hasReported(run) && !spendsOn
+			return ending || hasReported(run) && !keepsSpending
 		}
 		return hasReported(run)
 	})
@@ -115,8 +115,8 @@ func StartNewPeriods(ctx context.Context, s *store.Store) error {
 	return err
 }
 
-// stopRuns suspends the live runs that any of the budgets covers, except those for which spared is true.
-func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(db.Run) bool) error {
+// stopRuns suspends the live runs that any of the budgets covers, except those for which exempt returns true.
+func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, exempt func(db.Run) bool) error {
 	live, err := tx.ListLiveRuns(ctx, budgets[0].CompanyID, "")
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(d
 		t, err := firstCovering(ctx, tx, budgets, run)
 		switch {
 		case err != nil || t == nil:
-		case spared(run):
+		case exempt(run):
 			// An empty reason stops nothing. It only locks the row, so that runs are locked in the same order as in a lease
 			// renewal.
 			err = tx.RequestRunStop(ctx, run.ID, "")
@@ -141,8 +141,8 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, spared func(d
 	return nil
 }
 
-// uncount removes a run that never started from the count of runs, since it is counted again when it resumes. It also
-// updates the copies in known.
+// uncount removes a run that never started from the count of runs, since it is counted again when it resumes. known holds
+// tallies that the caller has already loaded, which uncount refreshes.
 func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) error {
 	refund, err := spend.Uncount(ctx, tx, run)
 	if err != nil {

@@ -43,7 +43,7 @@ func (Limit) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeInteger, Nullable: true, Minimum: new(0.0), Maximum: new(maxLimit)}
 }
 
-func shown(limit sql.NullInt64) *int64 {
+func limitValue(limit sql.NullInt64) *int64 {
 	if !limit.Valid {
 		return nil
 	}

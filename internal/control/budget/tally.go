@@ -102,10 +102,10 @@ func (t *tally) save(ctx context.Context, tx *store.Tx) error {
 	if err := tx.SaveBudget(ctx, db.SaveBudgetParams(t.Budget)); err != nil || !changed || status == enum.BudgetOK {
 		return err
 	}
-	return t.announce(ctx, tx)
+	return t.raiseNotice(ctx, tx)
 }
 
-func (t *tally) announce(ctx context.Context, tx *store.Tx) error {
+func (t *tally) raiseNotice(ctx context.Context, tx *store.Tx) error {
 	b := t.view()
 	flag := "--runs N"
 	if reached(t.LimitCostMicros, t.spent.Micros, warnAtPercent) {

@@ -36,7 +36,7 @@ type Approval struct {
 // RequestHire creates, inside the caller's transaction, the approval that an agent hired by a run needs before it can work.
 func RequestHire(ctx context.Context, tx *store.Tx, run control.Actor, agentID, summary string) (Approval, error) {
 	return save(ctx, tx, run, db.Approval{
-		ID: store.NewID(), CompanyID: run.CompanyID, Kind: "hire_agent", Status: enum.ApprovalPending, Summary: summary,
+		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindHireAgent, Status: enum.ApprovalPending, Summary: summary,
 		IssueID: &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, HiredAgentID: &agentID, CreatedAt: tx.Now,
 	}, "requested")
 }

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	kindToolCall = "tool_call"
+	kindHireAgent = "hire_agent"
+	kindToolCall  = "tool_call"
 	// maxPending limits the pending approvals of one issue, so that it cannot flood the inbox.
 	maxPending = 50
 	// maxApprovedBytes limits the arguments of a call that needs approval, since a person must read them and a later prompt
@@ -66,7 +67,7 @@ func (p *Permit) Approve(
 	case row.Status == enum.ApprovalRejected:
 		refusal = fault.New(fault.ApprovalRejected, "a person rejected this call; do not repeat it, and read the task's comments for why")
 	}
-	return row.ID, refusal, use(ctx, tx, run, row)
+	return row.ID, refusal, markUsed(ctx, tx, run, row)
 }
 
 func (p *Permit) request(
@@ -96,9 +97,9 @@ func (p *Permit) required(approvalID string) error {
 	}{approvalID})
 }
 
-// use marks an approval as used. If the run has now acted on every decision made while it was running, it also deletes the
+// markUsed marks an approval as used. If the run has now acted on every decision made while it was running, it also deletes the
 // wake that those caused.
-func use(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) error {
+func markUsed(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) error {
 	if err := tx.SetApprovalUsed(ctx, row.ID, true); err != nil {
 		return err
 	}

@@ -25,7 +25,9 @@ const (
 	PerAgent = "per_agent"
 )
 
+// The values of Config.Availability, which say which runs may use a connection.
 const (
+	availableAlways   = "always"
 	availableToOrigin = "origin"
 	availableToOptIn  = "responsible_user"
 )
@@ -79,8 +81,7 @@ type OAuth struct {
 	TokenURL         string   `json:"tokenUrl,omitempty" maxLength:"2000"`
 }
 
-// HostFields decide what runs on the server, where its requests go, or how far a tool is trusted.
-// Only the operator may give one.
+// HostFields decide what runs on the server, where its requests go, or how far a tool is trusted. Only the operator may set them.
 type HostFields struct {
 	URL              *string                  `json:"url,omitempty" maxLength:"2000" doc:"The MCP endpoint, or the API's base. Another host forgets every credential"`
 	Settings         *map[string]org.EnvValue `json:"settings,omitempty" doc:"A connector's settings: a text, or {secret: KEY}"`
@@ -107,14 +108,14 @@ type Fields struct {
 	InboundProjectID jsonx.Clearable `json:"inboundProjectId,omitzero"`
 }
 
-// DefaultConfig is what a new connection has for each field that is not given.
+// DefaultConfig returns the settings that a new connection gets for omitted fields.
 func DefaultConfig(transport string) Config {
 	c := Config{
 		Reach: Reach{
 			Transport: transport, Settings: map[string]org.EnvValue{}, Headers: map[string]org.EnvValue{},
 			CredentialPolicy: Shared, CredentialFields: []string{}, TimeoutSeconds: 120,
 		},
-		Status: StatusActive, Enabled: true, Availability: "always", Risks: map[string]string{}, Rules: []Rule{},
+		Status: StatusActive, Enabled: true, Availability: availableAlways, Risks: map[string]string{}, Rules: []Rule{},
 	}
 	if c.remote() {
 		c.CredentialFields = []string{"Authorization"}
@@ -126,9 +127,9 @@ func (r Reach) remote() bool {
 	return r.Transport == connector.MCPRemote || r.Transport == connector.RESTAPI
 }
 
-// riskOf returns a tool's risk: the operator's override if there is one, or else said, which the service declared.
-func (c Config) riskOf(name, exposedName, said string) string {
-	return cmp.Or(c.Risks[name], c.Risks[exposedName], said)
+// riskOf returns a tool's risk: the operator's override if there is one, or else the risk that the service declared.
+func (c Config) riskOf(name, exposedName, declared string) string {
+	return cmp.Or(c.Risks[name], c.Risks[exposedName], declared)
 }
 
 func (c Config) usable() bool { return c.Status == StatusActive && c.Enabled }
@@ -203,9 +204,9 @@ func hostOf(address string) string {
 	return u.Scheme + "://" + strings.ToLower(u.Host)
 }
 
-// forOthers returns the settings as anyone but the operator sees them. It hides plain-text values and URL paths, which may
+// redacted returns the settings as anyone but the operator sees them. It hides plain-text values and URL paths, which may
 // hold credentials.
-func (c Config) forOthers() Config {
+func (c Config) redacted() Config {
 	hide := func(values map[string]org.EnvValue) map[string]org.EnvValue {
 		hidden := maps.Clone(values)
 		for name, value := range values {

@@ -102,7 +102,7 @@ func TestTheOperatorsRiskOverridesTheServices(t *testing.T) {
 func TestOthersSeeNothingThatMayBeACredential(t *testing.T) {
 	values := map[string]org.EnvValue{"Plain": {Text: "hunter2"}, "Named": {Secret: "KEY"}}
 	address := "https://example.com/hunter2?key=hunter2"
-	shown := Config{Reach: Reach{URL: address, OpenAPIURL: address, Headers: values, Settings: values}}.forOthers()
+	shown := Config{Reach: Reach{URL: address, OpenAPIURL: address, Headers: values, Settings: values}}.redacted()
 	if text := fmt.Sprint(shown); strings.Contains(text, "hunter2") {
 		t.Errorf("the credential shows in %s", text)
 	}

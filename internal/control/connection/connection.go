@@ -49,7 +49,7 @@ type Draft struct {
 	Fields
 }
 
-// Patch changes the fields that it gives.
+// Patch is a partial update of a connection. Omitted fields keep their values.
 type Patch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Fields
@@ -88,19 +88,19 @@ func (s *Service) skipGeneration(ctx context.Context, tried db.Connection) {
 	}
 }
 
-// amended is a connection with a patch applied.
-type amended struct {
+// patchedConnection is a connection with a patch applied.
+type patchedConnection struct {
 	db.Connection
 	config Config
 	given  Fields
-	// moved is true if the stored credentials no longer apply, because the host or the credential policy has changed.
-	// renamed is true if the tools' exposed names change.
-	moved, renamed bool
-	oldPrefix      string
-	inboundKey     string
+	// credentialsInvalid is true if the stored credentials no longer apply, because the host or the credential policy has
+	// changed. renamed is true if the tools' exposed names change.
+	credentialsInvalid, renamed bool
+	oldPrefix                   string
+	inboundKey                  string
 }
 
-func amend(actor control.Actor, row db.Connection, patch Patch, document string) (next amended, err error) {
+func applyPatch(actor control.Actor, row db.Connection, patch Patch, document string) (next patchedConnection, err error) {
 	next.Connection, next.given = row, patch.Fields
 	if next.config, err = jsonx.Decode[Config](row.Config); err != nil {
 		return next, err
@@ -124,7 +124,7 @@ func amend(actor control.Actor, row db.Connection, patch Patch, document string)
 		return next, err
 	}
 	next.NameKey, next.Config = strings.ToLower(next.Name), jsonx.Encode(next.config)
-	next.moved = hostOf(old.URL) != hostOf(next.config.URL) || old.CredentialPolicy != next.config.CredentialPolicy
+	next.credentialsInvalid = hostOf(old.URL) != hostOf(next.config.URL) || old.CredentialPolicy != next.config.CredentialPolicy
 	next.oldPrefix = prefixOf(row.Name, old)
 	next.renamed = next.oldPrefix != prefixOf(next.Name, next.config)
 	if jsonx.Encode(old.Reach) != jsonx.Encode(next.config.Reach) || old.usable() != next.config.usable() {
@@ -133,7 +133,7 @@ func amend(actor control.Actor, row db.Connection, patch Patch, document string)
 	return next, nil
 }
 
-func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *probeResult) error {
+func (s *Service) store(ctx context.Context, tx *store.Tx, next *patchedConnection, outcome *probeResult) error {
 	if other, err := tx.GetConnectionByName(ctx, next.CompanyID, next.NameKey); err == nil && other.ID != next.ID {
 		return fault.New(fault.Conflict, "a connection named %s exists; choose another name", other.Name)
 	} else if err != nil && !store.IsNoRows(err) {
@@ -147,14 +147,14 @@ func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *
 	}
 	next.UpdatedAt = tx.Now
 	err := tx.SaveConnection(ctx, db.SaveConnectionParams(next.Connection))
-	if err == nil && next.moved {
+	if err == nil && next.credentialsInvalid {
 		err = tx.DeleteCredentials(ctx, next.ID)
 	}
 	if err == nil && next.renamed {
 		err = s.renameTools(ctx, tx, next)
 	}
-	if err == nil && seen != nil {
-		err = s.recordProbe(ctx, tx, &next.Connection, *seen)
+	if err == nil && outcome != nil {
+		err = s.recordProbe(ctx, tx, &next.Connection, *outcome)
 	}
 	if err != nil || next.given.Risks == nil || !next.Listed {
 		return err
@@ -269,7 +269,7 @@ func viewConnection(actor control.Actor, row db.Connection) (c Connection, err e
 		return c, err
 	}
 	if !actor.Operator {
-		c.Config = c.forOthers()
+		c.Config = c.redacted()
 	}
 	c.Warnings, err = jsonx.Decode[[]string](row.Warnings)
 	return c, err

@@ -31,7 +31,7 @@ type Credential struct {
 	UpdatedAt    time.Time `json:"updatedAt"`
 }
 
-// Owner names whose credential is meant.
+// Owner selects the user or agent whose credential a request is about.
 type Owner struct {
 	OwnerID string `json:"ownerId,omitempty" query:"ownerId" doc:"The agent, under per_agent. Under per_user it is the caller, though an owner may remove another's"`
 }
@@ -64,7 +64,7 @@ func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Con
 
 // SetCredential stores a credential, and checks the connection with it.
 func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id string, in CredentialDraft) (Credential, error) {
-	var of db.Connection
+	var connection db.Connection
 	stored, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
 			config, err := s.configOf(row.ID, row.Config)
@@ -75,7 +75,8 @@ func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id str
 			if err != nil {
 				return Credential{}, err
 			}
-			// A setting becomes a variable of a process on the server, so the operator says which may be set.
+			// A setting becomes an environment variable of a process on the server, so only the names that the operator has
+			// listed may be set.
 			for name, value := range in.Values {
 				if !slices.Contains(config.CredentialFields, name) || strings.TrimSpace(value) == "" {
 					return Credential{}, fault.New(fault.Invalid, "values: give a text for any of %s, which are the connection's credentialFields",
@@ -85,11 +86,11 @@ func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id str
 			if len(in.Values) == 0 {
 				return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", jsonx.Encode(config.CredentialFields))
 			}
-			of = row
+			connection = row
 			return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
 		})
 	if err == nil {
-		s.checkWith(ctx, of, ptr.Value(stored.OwnerID))
+		s.checkWith(ctx, connection, ptr.Value(stored.OwnerID))
 	}
 	return stored, err
 }
@@ -139,8 +140,8 @@ func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, own
 // checkWith checks a connection with an owner's new credential.
 func (s *Service) checkWith(ctx context.Context, row db.Connection, owner string) {
 	s.signOut(row, owner)
-	if seen := s.probe(ctx, row, owner, false); seen != nil && ctx.Err() == nil {
-		if err := s.saveProbe(ctx, row, *seen); err != nil {
+	if outcome := s.probe(ctx, row, owner, false); outcome != nil && ctx.Err() == nil {
+		if err := s.saveProbe(ctx, row, *outcome); err != nil {
 			s.Log.Warn("could not note a connection's health", "connection", row.ID, "error", err)
 		}
 	}
@@ -152,9 +153,9 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 	if err != nil {
 		return nil, err
 	}
-	held, err := s.Store.ListCredentials(ctx, row.ID)
+	credentials, err := s.Store.ListCredentials(ctx, row.ID)
 	shown := []Credential{}
-	for _, c := range held {
+	for _, c := range credentials {
 		if actor.IsOwnerOrOperator() || c.Owner == actor.UserID {
 			shown = append(shown, Credential{row.ID, ptr.NonZero(c.Owner), store.Time(c.UpdatedAt)})
 		}
@@ -164,7 +165,7 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 
 // DeleteCredential forgets a credential. The next call that needs it is refused.
 func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id string, named Owner) (Credential, error) {
-	var of db.Connection
+	var connection db.Connection
 	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
 			config, err := s.configOf(row.ID, row.Config)
@@ -173,7 +174,7 @@ func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id 
 				owner, err = ownerOf(ctx, tx.Queries, actor, row, config, named)
 			}
 			if err == nil {
-				of, err = row, tx.DeleteCredential(ctx, row.ID, owner)
+				connection, err = row, tx.DeleteCredential(ctx, row.ID, owner)
 			}
 			if err != nil {
 				return Credential{}, err
@@ -183,7 +184,7 @@ func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id 
 			}, recordConnection(ctx, tx, actor, row, "credential_deleted", Owner{owner})
 		})
 	if err == nil {
-		s.signOut(of, ptr.Value(gone.OwnerID))
+		s.signOut(connection, ptr.Value(gone.OwnerID))
 	}
 	return gone, err
 }
@@ -192,17 +193,17 @@ func (s *Service) seal(connectionID, owner string, c credential) []byte {
 	return s.Secrets.Seal(connectionID+"/"+owner, jsonx.Encode(c))
 }
 
-// stored reads and decrypts the session's credential. There may be none, if the connection's own settings are enough.
-func (l *Session) stored(ctx context.Context) (c credential, sealed []byte, err error) {
-	needed := l.config.CredentialPolicy != Shared || l.config.OAuth != nil
-	if !needed && len(l.config.CredentialFields) == 0 {
+// storedCredential reads and decrypts the session's credential. There may be none, if the connection's own settings are enough.
+func (sess *Session) storedCredential(ctx context.Context) (c credential, sealed []byte, err error) {
+	needed := sess.config.CredentialPolicy != Shared || sess.config.OAuth != nil
+	if !needed && len(sess.config.CredentialFields) == 0 {
 		return c, nil, nil
 	}
-	row, err := l.service.Store.GetCredential(ctx, l.row.ID, l.owner)
+	row, err := sess.service.Store.GetCredential(ctx, sess.row.ID, sess.owner)
 	if err != nil && !store.IsNoRows(err) {
 		return c, nil, err
 	}
-	if text, opened := l.service.Secrets.Open(l.row.ID+"/"+l.owner, row.Sealed); opened && !l.withoutCredential {
+	if text, opened := sess.service.Secrets.Open(sess.row.ID+"/"+sess.owner, row.Sealed); opened && !sess.withoutCredential {
 		c, err = jsonx.Decode[credential](text)
 		c.since = row.UpdatedAt
 		return c, row.Sealed, err
@@ -212,24 +213,24 @@ func (l *Session) stored(ctx context.Context) (c credential, sealed []byte, err 
 	}
 	who := map[string]string{Shared: "nobody has given one", PerUser: "the responsible person has given none", PerAgent: "this agent has none"}
 	return c, nil, fault.New(fault.CredentialMissing, "the connection %s needs a credential, and %s; `belay connection login` gives one",
-		l.row.Name, who[l.config.CredentialPolicy])
+		sess.row.Name, who[sess.config.CredentialPolicy])
 }
 
 // credential returns the stored credential. It first refreshes an OAuth token that has expired, or that equals rejected.
-func (l *Session) credential(ctx context.Context, rejected string) (credential, error) {
+func (sess *Session) credential(ctx context.Context, rejected string) (credential, error) {
 	stale := func(c credential) bool {
 		return c.OAuth != nil && (c.OAuth.Expired() || c.OAuth.AccessToken == rejected)
 	}
-	if c, _, err := l.stored(ctx); err != nil || !stale(c) {
+	if c, _, err := sess.storedCredential(ctx); err != nil || !stale(c) {
 		return c, err
 	}
 	// A refresh token works once, so concurrent calls share one refresh, and a cancelled caller does not interrupt it.
-	renewed, err, _ := l.service.renewals.Do(l.row.ID+"/"+l.owner, func() (any, error) {
+	renewed, err, _ := sess.service.renewals.Do(sess.row.ID+"/"+sess.owner, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkLimit)
 		defer cancel()
 		var c credential
-		err := l.service.Store.Exclusively(ctx, "renew "+l.row.ID+"/"+l.owner, func() (err error) {
-			c, err = l.renew(ctx, stale)
+		err := sess.service.Store.Exclusively(ctx, "renew "+sess.row.ID+"/"+sess.owner, func() (err error) {
+			c, err = sess.renew(ctx, stale)
 			return err
 		})
 		return c, err
@@ -237,8 +238,8 @@ func (l *Session) credential(ctx context.Context, rejected string) (credential, 
 	return renewed.(credential), err
 }
 
-func (l *Session) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
-	c, sealed, err := l.stored(ctx)
+func (sess *Session) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
+	c, sealed, err := sess.storedCredential(ctx)
 	if err != nil || !stale(c) {
 		return c, err
 	}
@@ -247,9 +248,9 @@ func (l *Session) renew(ctx context.Context, stale func(credential) bool) (crede
 		return c, err
 	}
 	c.OAuth = &token
-	return c, l.service.Store.Write(ctx, l.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+	return c, sess.service.Store.Write(ctx, sess.row.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		return tx.RenewCredential(ctx, db.RenewCredentialParams{
-			ConnectionID: l.row.ID, Owner: l.owner, Sealed: sealed, Renewed: l.service.seal(l.row.ID, l.owner, c),
+			ConnectionID: sess.row.ID, Owner: sess.owner, Sealed: sealed, Renewed: sess.service.seal(sess.row.ID, sess.owner, c),
 		})
 	})
 }

@@ -28,7 +28,7 @@ type Grant struct {
 	Risk       string `json:"risk,omitempty" enum:"read,write,destructive" doc:"Only the tools of exactly this risk"`
 }
 
-// SetGrants replaces an agent's grants. A tool that it takes away is refused to live runs too.
+// SetGrants replaces an agent's grants. Runs that are already live lose a revoked tool at once.
 func (s *Service) SetGrants(ctx context.Context, actor control.Actor, agentID string, grants []Grant) ([]Grant, error) {
 	return control.Change(ctx, s.Store, actor, org.FindAgent(actor, agentID),
 		func(ctx context.Context, tx *store.Tx, agent org.Agent) ([]Grant, error) {
@@ -36,7 +36,7 @@ func (s *Service) SetGrants(ctx context.Context, actor control.Actor, agentID st
 		})
 }
 
-// ReplaceGrants is SetGrants inside the write that found the agent.
+// ReplaceGrants is SetGrants inside the caller's transaction, in which agent must have been read.
 func ReplaceGrants(ctx context.Context, tx *store.Tx, actor control.Actor, agent org.Agent, grants []Grant) ([]Grant, error) {
 	if len(grants) > maxGrants {
 		return nil, fault.New(fault.TooLarge, "an agent has at most %d grants; use * in a tool's name", maxGrants)
@@ -78,7 +78,7 @@ func (s *Service) Grants(ctx context.Context, actor control.Actor, agentID strin
 	return GrantsOf(ctx, s.Store.Queries, agent.ID)
 }
 
-// GrantsOf is Grants for a caller that has found the agent.
+// GrantsOf is like Grants, but does no access check.
 func GrantsOf(ctx context.Context, q *db.Queries, agentID string) ([]Grant, error) {
 	rows, err := q.ListGrants(ctx, agentID)
 	grants := make([]Grant, len(rows))

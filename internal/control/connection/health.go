@@ -20,7 +20,8 @@ import (
 
 const (
 	checkLimit = 45 * time.Second
-	// An unhealthy connection is checked after firstRecheck, doubling to lastRecheck, which is also a healthy remote one's interval.
+	// An unhealthy connection is checked again after firstRecheck, and the delay doubles up to lastRecheck. A healthy remote
+	// connection is checked every lastRecheck.
 	firstRecheck = 20 * time.Second
 	lastRecheck  = 15 * time.Minute
 
@@ -42,18 +43,18 @@ func (s *Service) probe(ctx context.Context, row db.Connection, owner string, wi
 	return (&Session{service: s, row: row, owner: owner, withoutCredential: withoutCredential}).probe(ctx)
 }
 
-func (l *Session) probe(ctx context.Context) *probeResult {
+func (sess *Session) probe(ctx context.Context) *probeResult {
 	var err error
-	if l.config, err = jsonx.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
+	if sess.config, err = jsonx.Decode[Config](sess.row.Config); err == nil && !sess.config.usable() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
-	catalog, err := l.catalog(ctx, true)
+	catalog, err := sess.catalog(ctx, true)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
 	}
-	return &probeResult{catalog: l.masked(catalog), failure: err}
+	return &probeResult{catalog: sess.masked(catalog), failure: err}
 }
 
 // probeOwner chooses whose credential a health check uses. A person's credential is used only when that person asks for the check.
@@ -62,38 +63,38 @@ func (s *Service) probeOwner(ctx context.Context, row db.Connection, actor contr
 	case PerUser:
 		return actor.UserID
 	case PerAgent:
-		if held, _ := s.Store.ListCredentials(ctx, row.ID); len(held) > 0 {
-			return held[0].Owner
+		if credentials, _ := s.Store.ListCredentials(ctx, row.ID); len(credentials) > 0 {
+			return credentials[0].Owner
 		}
 	}
 	return ""
 }
 
 // recordProbe stores a probe's result: the connection's health, and its tools.
-func (s *Service) recordProbe(ctx context.Context, tx *store.Tx, row *db.Connection, seen probeResult) error {
+func (s *Service) recordProbe(ctx context.Context, tx *store.Tx, row *db.Connection, outcome probeResult) error {
 	config, err := jsonx.Decode[Config](row.Config)
 	if err != nil {
 		return err
 	}
 	row.CheckedAt = tx.Now
 	switch {
-	case seen.failure == nil:
+	case outcome.failure == nil:
 		row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
-		err = s.recordTools(ctx, tx, row, config, seen.catalog)
-	case seen.oneCall:
-		row.HealthReason = reasonOf(seen.failure)
-	case isOwnerCredentialError(config, seen.failure) && row.Listed:
+		err = s.recordTools(ctx, tx, row, config, outcome.catalog)
+	case outcome.oneCall:
+		row.HealthReason = reasonOf(outcome.failure)
+	case isOwnerCredentialError(config, outcome.failure) && row.Listed:
 		// One owner's bad credential must not mark the connection unhealthy for the others. A rejection even shows that the
 		// service is up.
-		if fault.Is(seen.failure, fault.CredentialRejected) {
+		if fault.Is(outcome.failure, fault.CredentialRejected) {
 			row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		} else if row.HealthReason != "" {
 			row.FailedChecks++ // still failing, so back off further
 		}
-	case fault.Is(seen.failure, fault.CredentialMissing):
-		row.Health, row.HealthReason = enum.HealthUnknown, reasonOf(seen.failure)
+	case fault.Is(outcome.failure, fault.CredentialMissing):
+		row.Health, row.HealthReason = enum.HealthUnknown, reasonOf(outcome.failure)
 	default:
-		row.Health, row.HealthReason, row.FailedChecks = enum.HealthUnhealthy, reasonOf(seen.failure), row.FailedChecks+1
+		row.Health, row.HealthReason, row.FailedChecks = enum.HealthUnhealthy, reasonOf(outcome.failure), row.FailedChecks+1
 	}
 	if err != nil {
 		return err
@@ -111,16 +112,16 @@ func reasonOf(err error) string {
 }
 
 // saveProbe is recordProbe in its own transaction. It drops the result if the connection has changed since the probe.
-func (s *Service) saveProbe(ctx context.Context, of db.Connection, seen probeResult) error {
-	return s.Store.Write(context.WithoutCancel(ctx), of.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		row, err := tx.GetConnection(ctx, of.ID)
-		if store.IsNoRows(err) || err == nil && row.Generation != of.Generation {
+func (s *Service) saveProbe(ctx context.Context, probed db.Connection, outcome probeResult) error {
+	return s.Store.Write(context.WithoutCancel(ctx), probed.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		row, err := tx.GetConnection(ctx, probed.ID)
+		if store.IsNoRows(err) || err == nil && row.Generation != probed.Generation {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		return s.recordProbe(ctx, tx, &row, seen)
+		return s.recordProbe(ctx, tx, &row, outcome)
 	})
 }
 
@@ -130,11 +131,11 @@ func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (
 	if err != nil {
 		return Connection{}, err
 	}
-	seen := s.probe(ctx, before, s.probeOwner(ctx, before, actor), false)
+	outcome := s.probe(ctx, before, s.probeOwner(ctx, before, actor), false)
 	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-			if seen != nil && row.Generation == before.Generation {
-				if err := s.recordProbe(ctx, tx, &row, *seen); err != nil {
+			if outcome != nil && row.Generation == before.Generation {
+				if err := s.recordProbe(ctx, tx, &row, *outcome); err != nil {
 					return Connection{}, err
 				}
 			}
@@ -161,8 +162,8 @@ func (s *Service) check(ctx context.Context, rows []db.Connection) error {
 	group.SetLimit(8)
 	for _, row := range rows {
 		group.Go(func() error {
-			if seen := s.probe(ctx, row, s.probeOwner(ctx, row, control.System), false); seen != nil && ctx.Err() == nil {
-				return s.saveProbe(ctx, row, *seen)
+			if outcome := s.probe(ctx, row, s.probeOwner(ctx, row, control.System), false); outcome != nil && ctx.Err() == nil {
+				return s.saveProbe(ctx, row, *outcome)
 			}
 			return nil
 		})
@@ -176,11 +177,11 @@ func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
 	var due []db.Connection
 	for _, row := range rows {
 		wait := lastRecheck
-		troubled := row.Health != enum.HealthUnknown && row.HealthReason != ""
-		if troubled {
+		failing := row.Health != enum.HealthUnknown && row.HealthReason != ""
+		if failing {
 			wait = min(firstRecheck<<min(max(row.FailedChecks-1, 0), 10), lastRecheck)
 		}
-		if now.Sub(store.Time(row.CheckedAt)) >= wait && (troubled || row.Health == enum.HealthUnknown || row.ConnectorID == nil) {
+		if now.Sub(store.Time(row.CheckedAt)) >= wait && (failing || row.Health == enum.HealthUnknown || row.ConnectorID == nil) {
 			due = append(due, row)
 		}
 	}

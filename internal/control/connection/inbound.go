@@ -41,8 +41,10 @@ func (s *Service) Inbound(ctx context.Context, id string, signed signature.Heade
 		return InboundResult{}, err
 	}
 	sender := control.System
-	sender.Idempotency = &control.IdempotencyKey{Scope: "inbound:" + row.ID, Key: manifest.Digest(mac), Name: "inbound", Status: http.StatusCreated}
-	brought, err := control.Change(ctx, s.Store, sender, findConnection(sender, row.ID),
+	sender.Idempotency = &control.IdempotencyKey{
+		Scope: "inbound:" + row.ID, Key: manifest.Digest(mac), Name: "inbound", Status: http.StatusCreated,
+	}
+	result, err := control.Change(ctx, s.Store, sender, findConnection(sender, row.ID),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (InboundResult, error) {
 			config, err := s.configOf(row.ID, row.Config)
 			if err != nil || !config.usable() {
@@ -57,7 +59,7 @@ func (s *Service) Inbound(ctx context.Context, id string, signed signature.Heade
 	if _, replayed := errors.AsType[*control.StoredAnswer](err); replayed {
 		err = signature.ErrDelivered
 	}
-	return brought, err
+	return result, err
 }
 
 // inboundDraft builds the issue for an inbound request. It leaves out an agent or a project that has been deleted, so that

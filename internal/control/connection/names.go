@@ -10,12 +10,12 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// maxNameBytes is the vendors' limit of 64 on a tool's name, less the prefix mcp__belay__ that a provider adds.
+// maxNameBytes is the model vendors' limit of 64 bytes for a tool's name, minus the prefix mcp__belay__ that a provider adds.
 const maxNameBytes = 52
 
 var (
-	unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-	startsWell   = regexp.MustCompile(`^[A-Za-z]`)
+	unsafeInName     = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	startsWithLetter = regexp.MustCompile(`^[A-Za-z]`)
 )
 
 func prefixOf(name string, config Config) string {
@@ -30,7 +30,7 @@ func prefixOf(name string, config Config) string {
 // so it is the same on every machine and whatever the order of the tools.
 func exposedName(prefix, tool string, attempt int) string {
 	name := prefix + unsafeInName.ReplaceAllString(tool, "_")
-	if !startsWell.MatchString(name) {
+	if !startsWithLetter.MatchString(name) {
 		name = "t" + name
 	}
 	if name == prefix+tool && len(name) <= maxNameBytes && attempt == 0 {

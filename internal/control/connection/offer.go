@@ -32,15 +32,15 @@ type Offer struct {
 }
 
 // Offer collects the granted tools that a run can use. It reads only the database, so a slow service cannot delay a run's start.
-func (s *Service) Offer(ctx context.Context, o RunScope) (offer Offer, err error) {
-	grants, err := s.Store.ListGrants(ctx, o.AgentID)
+func (s *Service) Offer(ctx context.Context, scope RunScope) (offer Offer, err error) {
+	grants, err := s.Store.ListGrants(ctx, scope.AgentID)
 	if err != nil {
 		return offer, err
 	}
 	included := slices.DeleteFunc(slices.Clone(grants), func(g db.ListGrantsRow) bool { return g.Effect != Include })
 	slices.SortFunc(included, func(a, b db.ListGrantsRow) int { return strings.Compare(a.ConnectionName, b.ConnectionName) })
 	for _, g := range slices.CompactFunc(included, func(a, b db.ListGrantsRow) bool { return a.ConnectionID == b.ConnectionID }) {
-		if err := s.offerOne(ctx, o, grants, g.ConnectionID, &offer); err != nil && !store.IsNoRows(err) {
+		if err := s.offerOne(ctx, scope, grants, g.ConnectionID, &offer); err != nil && !store.IsNoRows(err) {
 			return offer, err
 		}
 	}
@@ -48,7 +48,7 @@ func (s *Service) Offer(ctx context.Context, o RunScope) (offer Offer, err error
 	return offer, nil
 }
 
-func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGrantsRow, id string, offer *Offer) error {
+func (s *Service) offerOne(ctx context.Context, scope RunScope, grants []db.ListGrantsRow, id string, offer *Offer) error {
 	row, err := s.Store.GetConnection(ctx, id)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGran
 	omit := func(reason string) {
 		offer.Omitted = append(offer.Omitted, manifest.Omitted{Connection: row.Name, Reason: reason})
 	}
-	if reason, err := s.omitReason(ctx, o, row, config); reason != "" || err != nil {
+	if reason, err := s.omitReason(ctx, scope, row, config); reason != "" || err != nil {
 		omit(reason)
 		return err
 	}
@@ -68,14 +68,14 @@ func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGran
 	if err != nil {
 		return err
 	}
-	before, held := len(offer.Tools), 0
+	before, inQuarantine := len(offer.Tools), 0
 	for _, tool := range tools {
 		risk := config.riskOf(tool.Name, tool.ExposedName, tool.Risk)
 		switch {
 		case !tool.Present || !granted(grants, row.ID, tool.Name, tool.ExposedName, risk):
 		case quarantined(tool):
-			held++
-		case risk == connector.RiskRead || o.Mode == enum.ModeStandard:
+			inQuarantine++
+		case risk == connector.RiskRead || scope.Mode == enum.ModeStandard:
 			accepted, err := jsonx.Decode[connector.Tool](tool.Accepted)
 			if err != nil {
 				return err
@@ -84,7 +84,7 @@ func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGran
 		}
 	}
 	switch {
-	case held > 0:
+	case inQuarantine > 0:
 		omit("some of its tools are quarantined until a person accepts them")
 	case len(offer.Tools) == before:
 		omit("none of its tools is granted in this mode")
@@ -99,8 +99,8 @@ func (s *Service) offerOne(ctx context.Context, o RunScope, grants []db.ListGran
 }
 
 // omitReason returns why a new run does not get a connection, or "" if it does.
-func (s *Service) omitReason(ctx context.Context, o RunScope, row db.Connection, config Config) (string, error) {
-	if reason, err := unavailable(ctx, s.Store.Queries, o, row.ID, config); reason != "" || err != nil {
+func (s *Service) omitReason(ctx context.Context, scope RunScope, row db.Connection, config Config) (string, error) {
+	if reason, err := unavailable(ctx, s.Store.Queries, scope, row.ID, config); reason != "" || err != nil {
 		return reason, err
 	}
 	// A per-user connection is offered even if it is unhealthy, since someone may sign in or take over while the run goes on.
@@ -110,7 +110,7 @@ func (s *Service) omitReason(ctx context.Context, o RunScope, row db.Connection,
 	if config.CredentialPolicy != PerAgent {
 		return "", nil
 	}
-	_, err := s.Store.GetCredential(ctx, row.ID, o.AgentID)
+	_, err := s.Store.GetCredential(ctx, row.ID, scope.AgentID)
 	if store.IsNoRows(err) {
 		return "the agent has no credential for it", nil
 	}
@@ -118,16 +118,16 @@ func (s *Service) omitReason(ctx context.Context, o RunScope, row db.Connection,
 }
 
 // unavailable returns why the connection's settings bar a run from using it, or "" if they do not.
-func unavailable(ctx context.Context, q *db.Queries, o RunScope, id string, config Config) (string, error) {
+func unavailable(ctx context.Context, q *db.Queries, scope RunScope, id string, config Config) (string, error) {
 	switch {
 	case config.Status != StatusActive:
 		return "its status is " + string(config.Status), nil
 	case !config.Enabled:
 		return "it is disabled", nil
-	case config.Availability == availableToOrigin && ptr.Value(o.OriginConnectionID) != id:
+	case config.Availability == availableToOrigin && ptr.Value(scope.OriginConnectionID) != id:
 		return "it is only for the issues that it brought in", nil
 	case config.Availability == availableToOptIn:
-		if in, err := q.HasOptedIn(ctx, id, ptr.Value(o.ResponsibleUserID)); !in {
+		if in, err := q.HasOptedIn(ctx, id, ptr.Value(scope.ResponsibleUserID)); !in {
 			return "the responsible person has not opted in", err
 		}
 	}

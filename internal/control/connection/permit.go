@@ -18,7 +18,7 @@ import (
 // Permit is an authorized call of a connection's tool. It may still need a person's approval.
 type Permit struct {
 	*Session
-	// Tool is the service's name for it.
+	// Tool is the service's own name for the tool, and ExposedName is the name that agents call.
 	Tool, ExposedName, Risk string
 	// Approval says why a person must approve the call, if one must.
 	Approval string
@@ -90,7 +90,7 @@ func (s *Service) Authorize(
 	return p, nil
 }
 
-// Same reports whether a later decision is about the same tool, route and credential.
+// Same reports whether a permit from a later Authorize is for the same tool definition, connection settings and credential owner.
 func (p *Permit) Same(later *Permit) bool {
 	return later != nil && p.row.ID == later.row.ID && p.row.Generation == later.row.Generation &&
 		p.owner == later.owner && p.seenDigest == later.seenDigest

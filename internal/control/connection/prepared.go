@@ -15,19 +15,19 @@ import (
 )
 
 // Prepared is a validated change to a connection that is not stored yet. Call Probe, then Commit inside a transaction, then
-// Finish. One commit then holds both the change and its health.
+// Finish. The change and the result of its health check are then committed together.
 type Prepared struct {
 	service  *Service
 	actor    control.Actor
 	before   db.Connection
 	patch    Patch
 	document string
-	planned  amended
+	planned  patchedConnection
 	isNew    bool
 	staged   Programs
 
-	probed bool
-	seen   *probeResult
+	probed  bool
+	outcome *probeResult
 }
 
 // PrepareNew validates a new connection. staged, if not nil, provides a connector that the same transaction installs.
@@ -69,19 +69,22 @@ func (p *Prepared) plan(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	p.planned, err = amend(p.actor, p.before, p.patch, p.document)
+	p.planned, err = applyPatch(p.actor, p.before, p.patch, p.document)
 	return err
 }
 
 // Probe checks the connection's health with the new settings, if it is new or its address or credentials change.
 func (p *Prepared) Probe(ctx context.Context) {
 	if row := p.planned.Connection; p.isNew || row.Generation != p.before.Generation {
-		session := &Session{service: p.service, row: row, owner: p.service.probeOwner(ctx, row, p.actor), withoutCredential: p.planned.moved, staged: p.staged}
-		p.probed, p.seen = true, session.probe(ctx)
+		session := &Session{
+			service: p.service, row: row, owner: p.service.probeOwner(ctx, row, p.actor),
+			withoutCredential: p.planned.credentialsInvalid, staged: p.staged,
+		}
+		p.probed, p.outcome = true, session.probe(ctx)
 	}
 }
 
-// Commit stores the change inside the caller's write.
+// Commit stores the change inside the caller's transaction.
 func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err error) {
 	verb, current := "created", p.before
 	current.CreatedAt = tx.Now
@@ -94,9 +97,9 @@ func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err 
 	if current.Config != p.before.Config {
 		return Connection{}, fault.New(fault.Conflict, "someone else changed the connection meanwhile; look at it, and try again")
 	}
-	next, err := amend(p.actor, current, p.patch, p.document)
+	next, err := applyPatch(p.actor, current, p.patch, p.document)
 	if err == nil {
-		err = p.service.store(ctx, tx, &next, p.seen)
+		err = p.service.store(ctx, tx, &next, p.outcome)
 	}
 	if err != nil {
 		return Connection{}, err
@@ -121,7 +124,7 @@ func (p *Prepared) Finish(ctx context.Context, committed bool) {
 	case p.probed:
 		s.skipGeneration(ctx, p.planned.Connection)
 	}
-	if committed && p.planned.moved && !p.isNew {
+	if committed && p.planned.credentialsInvalid && !p.isNew {
 		p.service.forgetState(p.before.ConnectorID, p.before.ID, "") // it may hold the dropped credentials' tokens
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// renaming is a connection's tools before and after a change of prefix, in one order.
+// renaming holds a connection's tools before and after a change of prefix. before[i] and after[i] are the same tool.
 type renaming struct {
 	before, after        []db.ConnectionTool
 	oldPrefix, newPrefix string
@@ -18,7 +18,7 @@ type renaming struct {
 
 // renameTools gives a connection's tools their new exposed names, and rewrites grants, rules and risks to match the same
 // tools as before.
-func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *amended) (err error) {
+func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *patchedConnection) (err error) {
 	r := renaming{oldPrefix: next.oldPrefix, newPrefix: prefixOf(next.Name, next.config)}
 	if r.before, err = tx.ListConnectionTools(ctx, next.ID); err == nil {
 		err = tx.DeleteConnectionTools(ctx, next.ID)
@@ -34,12 +34,12 @@ func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *amended) 
 	}
 	rules, risks := []Rule{}, map[string]string{}
 	for _, rule := range next.config.Rules {
-		for _, rule.Tool = range r.follow(rule.Tool) {
+		for _, rule.Tool = range r.rewritePattern(rule.Tool) {
 			rules = append(rules, rule)
 		}
 	}
 	for name, risk := range next.config.Risks {
-		for _, name := range r.follow(name) {
+		for _, name := range r.rewritePattern(name) {
 			risks[name] = risk
 		}
 	}
@@ -57,7 +57,7 @@ func (r renaming) moveGrants(ctx context.Context, tx *store.Tx, connectionID str
 		err = tx.ClearConnectionGrants(ctx, connectionID)
 	}
 	for _, g := range grants {
-		for _, tool := range r.follow(g.Tool) {
+		for _, tool := range r.rewritePattern(g.Tool) {
 			if err == nil {
 				err = tx.AppendGrant(ctx, db.AppendGrantParams{
 					AgentID: g.AgentID, Effect: g.Effect, ConnectionID: connectionID, Tool: tool, Risk: g.Risk,
@@ -68,8 +68,8 @@ func (r renaming) moveGrants(ctx context.Context, tx *store.Tx, connectionID str
 	return err
 }
 
-// follow returns the patterns that match, after the renaming, every tool that pattern matched before.
-func (r renaming) follow(pattern string) []string {
+// rewritePattern returns the patterns that match, after the renaming, every tool that pattern matched before.
+func (r renaming) rewritePattern(pattern string) []string {
 	patterns := []string{pattern}
 	rest, prefixed := strings.CutPrefix(pattern, r.oldPrefix)
 	if prefixed && r.oldPrefix != "" && !slices.ContainsFunc(r.before, func(t db.ConnectionTool) bool { return matchGlob(pattern, t.Name) }) {

@@ -22,7 +22,7 @@ func TestAPatternStillNamesItsToolsAfterARename(t *testing.T) {
 		"*__search":    {"*__search"},
 		"do*":          {"do*", "search", "fetch"},
 	} {
-		if got := r.follow(pattern); !slices.Equal(got, want) {
+		if got := r.rewritePattern(pattern); !slices.Equal(got, want) {
 			t.Errorf("%q became %q, want %q", pattern, got, want)
 		}
 	}

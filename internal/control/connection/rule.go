@@ -52,8 +52,8 @@ func (r Rule) applies(arguments any) bool {
 		return false
 	}
 	if r.Unless != "" {
-		excuse := regexp.MustCompile(r.Unless)
-		return len(values) == 0 || slices.ContainsFunc(values, func(value string) bool { return !excuse.MatchString(value) })
+		unless := regexp.MustCompile(r.Unless)
+		return len(values) == 0 || slices.ContainsFunc(values, func(value string) bool { return !unless.MatchString(value) })
 	}
 	return r.Argument == "" || len(values) > 0
 }
@@ -97,13 +97,13 @@ func matchGlob(pattern, name string) bool {
 	if !starred {
 		return pattern == name
 	}
-	name, fitting := strings.CutPrefix(name, first)
-	for fitting {
+	name, matched := strings.CutPrefix(name, first)
+	for matched {
 		part, later, more := strings.Cut(rest, "*")
 		if !more {
 			return strings.HasSuffix(name, part)
 		}
-		_, name, fitting = strings.Cut(name, part)
+		_, name, matched = strings.Cut(name, part)
 		rest = later
 	}
 	return false

@@ -51,7 +51,7 @@ type listing struct {
 func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	catalog, err := p.catalog(ctx, false)
 	if err != nil {
-		p.failed(ctx, probeResult{failure: err})
+		p.recordFailure(ctx, probeResult{failure: err})
 		return err
 	}
 	key := routeKey{p.row.ID, p.owner}
@@ -75,51 +75,53 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 }
 
 // masked redacts the credential from a catalog, since models read the tools' descriptions.
-func (l *Session) masked(catalog *connector.Catalog) *connector.Catalog {
+func (sess *Session) masked(catalog *connector.Catalog) *connector.Catalog {
 	if catalog == nil {
 		return nil
 	}
 	hidden := &connector.Catalog{}
 	for _, tool := range catalog.Tools {
-		if l.Masker.String(tool.Name) != tool.Name {
+		if sess.Masker.String(tool.Name) != tool.Name {
 			hidden.Warnings = append(hidden.Warnings, "a tool is left out: its name holds a secret")
 			continue
 		}
-		tool.Description, tool.InputSchema = l.Masker.String(tool.Description), l.Masker.JSON(tool.InputSchema)
+		tool.Description, tool.InputSchema = sess.Masker.String(tool.Description), sess.Masker.JSON(tool.InputSchema)
 		hidden.Tools = append(hidden.Tools, tool)
 	}
 	for _, warning := range catalog.Warnings {
-		hidden.Warnings = append(hidden.Warnings, l.Masker.String(warning))
+		hidden.Warnings = append(hidden.Warnings, sess.Masker.String(warning))
 	}
 	return hidden
 }
 
 // Call calls a tool, after Connect. Its error is masked, but the caller must mask the result.
-func (l *Session) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
-	result, err := withRenewal(ctx, l, func() (connector.Result, error) { return l.service.Transports.Call(ctx, l.route, call) })
+func (sess *Session) Call(ctx context.Context, call connector.Call) (connector.Result, error) {
+	result, err := withRenewal(ctx, sess, func() (connector.Result, error) { return sess.service.Transports.Call(ctx, sess.route, call) })
 	if err != nil {
-		l.failed(ctx, probeResult{failure: err, oneCall: !fault.Is(err, fault.CredentialRejected)})
+		sess.recordFailure(ctx, probeResult{failure: err, oneCall: !fault.Is(err, fault.CredentialRejected)})
 	}
 	return result, err
 }
 
-func (l *Session) catalog(ctx context.Context, fresh bool) (*connector.Catalog, error) {
-	if err := l.build(ctx, ""); err != nil {
+func (sess *Session) catalog(ctx context.Context, fresh bool) (*connector.Catalog, error) {
+	if err := sess.buildRoute(ctx, ""); err != nil {
 		return nil, err
 	}
-	catalog, err := withRenewal(ctx, l, func() (*connector.Catalog, error) { return l.service.Transports.Catalog(ctx, l.route, fresh) })
+	catalog, err := withRenewal(ctx, sess, func() (*connector.Catalog, error) {
+		return sess.service.Transports.Catalog(ctx, sess.route, fresh)
+	})
 	if fresh {
-		l.service.recorded.Delete(routeKey{l.row.ID, l.owner})
+		sess.service.recorded.Delete(routeKey{sess.row.ID, sess.owner})
 	}
 	return catalog, err
 }
 
 // withRenewal calls try, and once more with a refreshed OAuth token if the service rejected the token without acting on the
 // request.
-func withRenewal[T any](ctx context.Context, l *Session, try func() (T, error)) (T, error) {
+func withRenewal[T any](ctx context.Context, sess *Session, try func() (T, error)) (T, error) {
 	result, err := try()
-	if fault.Is(err, fault.CredentialRejected) && l.token != "" {
-		if err = l.build(ctx, l.token); err != nil {
+	if fault.Is(err, fault.CredentialRejected) && sess.token != "" {
+		if err = sess.buildRoute(ctx, sess.token); err != nil {
 			return result, errors.Join(err, connector.ErrNotSent)
 		}
 		result, err = try()
@@ -131,22 +133,22 @@ func withRenewal[T any](ctx context.Context, l *Session, try func() (T, error)) 
 	if coded.Code == fault.Internal {
 		coded = fault.New(fault.ConnectionUnavailable, "%s", err)
 	}
-	masked := error(fault.New(coded.Code, "%s", l.Masker.String(coded.Message)))
+	masked := error(fault.New(coded.Code, "%s", sess.Masker.String(coded.Message)))
 	if errors.Is(err, connector.ErrNotSent) {
 		masked = errors.Join(masked, connector.ErrNotSent)
 	}
 	return result, masked
 }
 
-// failed records an error in the connection's health, unless the error is specific to this call or is recorded already.
-func (l *Session) failed(ctx context.Context, seen probeResult) {
-	err := seen.failure
-	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || isOwnerCredentialError(l.config, err) ||
-		l.row.HealthReason == reasonOf(err) && (seen.oneCall || l.row.Health != enum.HealthHealthy) {
+// recordFailure records an error in the connection's health, unless the error is specific to this call or is recorded already.
+func (sess *Session) recordFailure(ctx context.Context, outcome probeResult) {
+	err := outcome.failure
+	if ctx.Err() != nil || fault.From(err).HTTPStatus() != http.StatusFailedDependency || isOwnerCredentialError(sess.config, err) ||
+		sess.row.HealthReason == reasonOf(err) && (outcome.oneCall || sess.row.Health != enum.HealthHealthy) {
 		return
 	}
-	if err := l.service.saveProbe(ctx, l.row, seen); err != nil {
-		l.service.Log.Warn("could not note a connection's health", "connection", l.row.ID, "error", err)
+	if err := sess.service.saveProbe(ctx, sess.row, outcome); err != nil {
+		sess.service.Log.Warn("could not note a connection's health", "connection", sess.row.ID, "error", err)
 	}
 }
 
@@ -163,45 +165,45 @@ func locate(ctx context.Context, programs Programs, row db.Connection, route *co
 // looksSecret matches the names of plain-text settings and headers whose values are masked as if they were secrets.
 var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
 
-// build makes the session's route with the current credential. rejected is an access token that must not be used again.
-func (l *Session) build(ctx context.Context, rejected string) (err error) {
-	s, c := l.service, l.config
-	l.route = connector.Route{
-		Owner: l.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second,
+// buildRoute makes the session's route with the current credential. rejected is an access token that must not be used again.
+func (sess *Session) buildRoute(ctx context.Context, rejected string) (err error) {
+	s, c := sess.service, sess.config
+	sess.route = connector.Route{
+		Owner: sess.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second,
 	}
-	if err := locate(ctx, cmp.Or(l.staged, s.Programs), l.row, &l.route); err != nil {
+	if err := locate(ctx, cmp.Or(sess.staged, s.Programs), sess.row, &sess.route); err != nil {
 		return err
 	}
 	if c.OpenAPIDigest != "" {
-		l.route.OpenAPIDigest = c.OpenAPIDigest
-		l.route.OpenAPI = func(ctx context.Context) ([]byte, error) { return s.Content.Read(ctx, c.OpenAPIDigest) }
+		sess.route.OpenAPIDigest = c.OpenAPIDigest
+		sess.route.OpenAPI = func(ctx context.Context) ([]byte, error) { return s.Content.Read(ctx, c.OpenAPIDigest) }
 	}
 	given := c.Settings
 	if c.remote() {
 		given = c.Headers
 	}
-	values, secrets, err := l.resolve(ctx, given)
+	values, secrets, err := sess.resolve(ctx, given)
 	if err != nil {
 		return err
 	}
-	own, err := l.credential(ctx, rejected)
+	own, err := sess.credential(ctx, rejected)
 	if err != nil {
 		return err
 	}
-	if l.owner != "" {
-		l.route.Since = own.since
+	if sess.owner != "" {
+		sess.route.Since = own.since
 	}
 	for value := range maps.Values(own.Values) {
 		secrets = append(secrets, value)
 	}
 	maps.Copy(values, own.Values)
 	if own.OAuth != nil {
-		l.token, values["Authorization"] = own.OAuth.AccessToken, "Bearer "+own.OAuth.AccessToken
+		sess.token, values["Authorization"] = own.OAuth.AccessToken, "Bearer "+own.OAuth.AccessToken
 		secrets = append(secrets, own.OAuth.Secrets()...)
 	}
-	l.route.Settings = values
+	sess.route.Settings = values
 	if c.remote() {
-		l.route.Settings, l.route.Headers = nil, asHeaders(values, own.Values)
+		sess.route.Settings, sess.route.Headers = nil, asHeaders(values, own.Values)
 	}
 	if address, err := url.Parse(c.URL); err == nil {
 		for name, values := range address.Query() {
@@ -215,15 +217,15 @@ func (l *Session) build(ctx context.Context, rejected string) (err error) {
 			secrets = append(secrets, token)
 		}
 	}
-	l.Masker = mask.New(secrets...)
+	sess.Masker = mask.New(secrets...)
 	return nil
 }
 
-func (l *Session) resolve(ctx context.Context, given map[string]org.EnvValue) (values map[string]string, secrets []string, err error) {
+func (sess *Session) resolve(ctx context.Context, given map[string]org.EnvValue) (values map[string]string, secrets []string, err error) {
 	values = map[string]string{}
 	for name, value := range given {
 		if value.Secret != "" {
-			if value.Text, err = l.service.Secrets.Value(ctx, l.row.CompanyID, value.Secret); fault.Is(err, fault.NotFound) {
+			if value.Text, err = sess.service.Secrets.Value(ctx, sess.row.CompanyID, value.Secret); fault.Is(err, fault.NotFound) {
 				return nil, nil, fault.New(fault.CredentialMissing, "the secret %s does not exist; add it with `belay secret add`", value.Secret)
 			} else if err != nil {
 				return nil, nil, err

@@ -55,7 +55,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		unseen[tool.Name] = tool
 	}
 	warnings := append([]string{}, catalog.Warnings...)
-	var news bool
+	var needsReview bool
 	for _, offered := range catalog.Tools {
 		seen, err := manifest.Canonical(offered)
 		if err != nil || stringx.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
@@ -78,7 +78,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		if !row.Listed {
 			tool.Accepted = tool.Seen
 		}
-		news = news || tool.Seen != tool.Accepted
+		needsReview = needsReview || tool.Seen != tool.Accepted
 		if err := saveTool(ctx, tx, tool); err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		}
 	}
 	row.Listed, row.Warnings = true, jsonx.Encode(warnings[:min(len(warnings), maxWarnings)])
-	if news {
+	if needsReview {
 		// Clearing the old notice first makes the new one reach people again.
 		if err := notice.Clear(ctx, tx, row.ID, notice.Quarantine); err != nil {
 			return err
@@ -202,7 +202,7 @@ func readable(stored string) string {
 	return fmt.Sprintf("risk: %s\ndescription:\n%s\ninput schema:\n%s\n", tool.Risk, tool.Description, &schema)
 }
 
-// Acceptance names the definitions that a person has read.
+// Acceptance lists the digests of the tool definitions that a person has reviewed and accepts.
 type Acceptance struct {
 	Digests []string `json:"digests" maxItems:"10000" doc:"The digest of each quarantined tool to accept"`
 }

@@ -24,15 +24,15 @@ type anchor struct {
 
 func newAnchor(text string, at span) anchor {
 	anchors := []anchor{{State: anchorActive, Quote: quoteAt(text, at), Span: at}}
-	measure(text, anchors)
+	setPositions(text, anchors)
 	return anchors[0]
 }
 
 const (
 	// searchBudget limits the bytes that one edit may search to move its anchors, since it runs under the company's lock.
 	searchBudget = 1 << 30
-	// maxTwins is the most occurrences of the same passage that can still be told apart by their order.
-	maxTwins = 64
+	// maxOccurrences is the most occurrences of the same passage that can still be told apart by their order.
+	maxOccurrences = 64
 	// maxRewrite is how many bytes longer than a passage its replacement may be, and still count as a rewrite of it.
 	maxRewrite = 2000
 )
@@ -62,25 +62,25 @@ func newEdit(before, after string) *edit {
 	return e
 }
 
-// followAll returns the anchors as they are after an edit.
-func followAll(before, after string, anchors []anchor) []anchor {
+// anchorsAfterEdit returns the anchors as they are after an edit.
+func anchorsAfterEdit(before, after string, anchors []anchor) []anchor {
 	e := newEdit(before, after)
 	moved := make([]anchor, len(anchors))
 	for i, a := range anchors {
-		moved[i] = e.follow(a)
+		moved[i] = e.moveAnchor(a)
 	}
-	measure(after, moved)
+	setPositions(after, moved)
 	return moved
 }
 
-func (e *edit) follow(a anchor) anchor {
+func (e *edit) moveAnchor(a anchor) anchor {
 	at, found := span{}, false
 	if a.State != anchorActive {
-		at, found = e.restored(a.Quote)
+		at, found = e.findRestored(a.Quote)
 	}
 	if !found && a.State != anchorOrphaned {
-		if at, found = e.kept(a.Span); !found {
-			at, found = e.rewritten(a.Span)
+		if at, found = e.findUnchanged(a.Span); !found {
+			at, found = e.findRewritten(a.Span)
 		}
 	}
 	switch {
@@ -92,8 +92,8 @@ func (e *edit) follow(a anchor) anchor {
 	return anchor{State: anchorActive, Quote: quoteAt(e.after, at), Span: at}
 }
 
-// kept finds a passage whose text has not changed in the new revision, trying the most reliable match first.
-func (e *edit) kept(at span) (span, bool) {
+// findUnchanged finds a passage whose text has not changed in the new revision, trying the most reliable match first.
+func (e *edit) findUnchanged(at span) (span, bool) {
 	q := quoteAt(e.before, at)
 	within := func(prefix, suffix string) (span, bool) {
 		wide, ok := e.counterpart(span{at.Start - len(prefix), at.End + len(suffix)})
@@ -115,8 +115,8 @@ func (e *edit) kept(at span) (span, bool) {
 	return within("", "")
 }
 
-// rewritten finds the text that has replaced a passage.
-func (e *edit) rewritten(at span) (to span, found bool) {
+// findRewritten finds the text that has replaced a passage.
+func (e *edit) findRewritten(at span) (to span, found bool) {
 	q := quoteAt(e.before, at)
 	prefix, hasPrefix := e.counterpart(span{at.Start - len(q.Prefix), at.Start})
 	suffix, hasSuffix := e.counterpart(span{at.End, at.End + len(q.Suffix)})
@@ -132,13 +132,13 @@ func (e *edit) rewritten(at span) (to span, found bool) {
 	return to, to.Start < to.End && to.End-to.Start <= len(q.Exact)+maxRewrite && strings.TrimSpace(e.after[to.Start:to.End]) != ""
 }
 
-// restored finds a quote that was missing from the old revision and is back in the new one.
-func (e *edit) restored(q Quote) (span, bool) {
+// findRestored finds a quote that was missing from the old revision and is back in the new one.
+func (e *edit) findRestored(q Quote) (span, bool) {
 	for _, candidate := range []Quote{q, {Exact: q.Exact}} {
-		if is := e.search(e.after, candidate.whole()); len(is) == 1 && len(e.search(e.before, candidate.whole())) == 0 {
+		if is := e.search(e.after, candidate.withContext()); len(is) == 1 && len(e.search(e.before, candidate.withContext())) == 0 {
 			start := is[0] + len(candidate.Prefix)
 			// A match without the surrounding text counts only if it is the only one in the document.
-			if candidate == q || e.afford(len(e.after)) && len(occurrences(e.after, q.Exact, 2)) == 1 {
+			if candidate == q || e.spendBudget(len(e.after)) && len(occurrences(e.after, q.Exact, 2)) == 1 {
 				return span{start, start + len(q.Exact)}, true
 			}
 		}
@@ -155,15 +155,15 @@ func (e *edit) untouched(at span) (span, bool) {
 	return span{at.Start + growth, at.End + growth}, at.Start >= len(e.before)-e.tail
 }
 
-// counterpart finds a span's text in the new revision. If the changed region has it several times, the count must be the
-// same as before, and the match is the one in the same order.
+// counterpart finds a span's text in the new revision. If the text occurs several times in the changed region, the nth old
+// occurrence maps to the nth new one, provided that their number is unchanged.
 func (e *edit) counterpart(at span) (span, bool) {
 	if to, ok := e.untouched(at); ok {
 		return to, true
 	}
 	needle := e.before[at.Start:at.End]
 	is := e.search(e.after, needle)
-	if len(is) == 0 || len(is) > maxTwins {
+	if len(is) == 0 || len(is) > maxOccurrences {
 		return span{}, false
 	}
 	was := e.search(e.before, needle)
@@ -181,17 +181,17 @@ func (e *edit) search(text, needle string) []int {
 		return nil
 	}
 	from, to := max(e.head-len(needle)+1, 0), min(len(text)-e.tail+len(needle)-1, len(text))
-	if from >= to || !e.afford(to-from+maxTwins*len(needle)) {
+	if from >= to || !e.spendBudget(to-from+maxOccurrences*len(needle)) {
 		return nil
 	}
-	found := occurrences(text[from:to], needle, maxTwins+1)
+	found := occurrences(text[from:to], needle, maxOccurrences+1)
 	for i := range found {
 		found[i] += from
 	}
 	return found
 }
 
-func (e *edit) afford(bytes int) bool {
+func (e *edit) spendBudget(bytes int) bool {
 	if bytes > e.budget {
 		return false
 	}

@@ -47,7 +47,7 @@ func TestAnAnchorFollowsItsPassage(t *testing.T) {
 		for _, step := range c.steps[1:] {
 			var after string
 			after, at = marked(step)
-			a, before = followAll(before, after, []anchor{a})[0], after
+			a, before = anchorsAfterEdit(before, after, []anchor{a})[0], after
 		}
 		if a.State != c.state || c.state != anchorOrphaned && a.Span != at {
 			t.Errorf("%s: %s at %v, want %s at %v", name, a.State, a.Span, c.state, at)
@@ -70,7 +70,7 @@ func TestAnAnchorIsAlwaysTrueToTheText(t *testing.T) {
 			from := rapid.IntRange(0, len(runes)).Draw(t, "from")
 			to := rapid.IntRange(from, len(runes)).Draw(t, "to")
 			after := string(runes[:from]) + noise(0, 30).Draw(t, "insert") + string(runes[to:])
-			a, text = followAll(text, after, []anchor{a})[0], after
+			a, text = anchorsAfterEdit(text, after, []anchor{a})[0], after
 			passage := text[a.Span.Start:a.Span.End]
 			if a.Quote.Exact != exact || (a.State == anchorActive) != (passage == exact) || (a.State == anchorOrphaned) != (passage == "") ||
 				!utf8.ValidString(a.Quote.Prefix) || !utf8.ValidString(a.Quote.Suffix) || string([]rune(text)[a.Position.MarkdownStart:a.Position.MarkdownEnd]) != passage {
@@ -89,7 +89,7 @@ func TestAUniquePassageSurvivesAnyEditAroundIt(t *testing.T) {
 		}
 		before, from := place()
 		after, to := place()
-		if a := followAll(before, after, []anchor{newAnchor(before, from)})[0]; a.State != anchorActive || a.Span != to {
+		if a := anchorsAfterEdit(before, after, []anchor{newAnchor(before, from)})[0]; a.State != anchorActive || a.Span != to {
 			t.Fatalf("%+v in %q", a, after)
 		}
 	})
@@ -107,12 +107,13 @@ func TestTheLargestDocumentKeepsAllItsAnchorsWithinTheBudget(t *testing.T) {
 	before := text.String()
 	e := newEdit(before, "!"+before+"!")
 	for _, at := range spans {
-		if a := e.follow(anchor{State: anchorActive, Quote: quoteAt(before, at), Span: at}); a.State != anchorActive || a.Span.Start != at.Start+1 {
+		a := e.moveAnchor(anchor{State: anchorActive, Quote: quoteAt(before, at), Span: at})
+		if a.State != anchorActive || a.Span.Start != at.Start+1 {
 			t.Fatalf("%v became %+v", at, a)
 		}
 	}
 	e.budget = 0
-	if a := e.follow(newAnchor(before, spans[9])); a.State != anchorOrphaned {
+	if a := e.moveAnchor(newAnchor(before, spans[9])); a.State != anchorOrphaned {
 		t.Errorf("with no budget left: %+v", a)
 	}
 }

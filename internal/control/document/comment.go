@@ -42,7 +42,7 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, ref Ref, 
 				return Comment{}, err
 			}
 			return viewComment(found.on, row), record(ctx, tx, actor, found.on,
-				"annotation_comment_added", logged{ThreadID: row.ThreadID, CommentID: row.ID})
+				"annotation_comment_added", auditDetails{ThreadID: row.ThreadID, CommentID: row.ID})
 		})
 }
 

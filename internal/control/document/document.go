@@ -113,12 +113,12 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, ref Ref) (Doc
 		if err := tx.DeleteDocument(ctx, row.ID); err != nil {
 			return Document{}, err
 		}
-		return viewSummary(row), record(ctx, tx, actor, row, "deleted", logged{})
+		return viewSummary(row), record(ctx, tx, actor, row, "deleted", auditDetails{})
 	})
 }
 
-// logged is the details of an entry in the activity log.
-type logged struct {
+// auditDetails is the details of an entry in the activity log.
+type auditDetails struct {
 	Key            string `json:"key"`
 	DocumentID     string `json:"documentId"`
 	RevisionNumber int64  `json:"revisionNumber"`
@@ -127,7 +127,7 @@ type logged struct {
 }
 
 // record adds an action on a document to the activity log, under the document's issue or routine.
-func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Document, verb string, details logged) error {
+func record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Document, verb string, details auditDetails) error {
 	subject := audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: ptr.Value(row.IssueID)}
 	if row.RoutineID != nil {
 		subject.Type, subject.ID = "routine", *row.RoutineID

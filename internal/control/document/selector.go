@@ -22,7 +22,7 @@ type Quote struct {
 	Suffix string `json:"suffix" required:"false" maxLength:"1000" doc:"The text just after it"`
 }
 
-func (q Quote) whole() string { return q.Prefix + q.Exact + q.Suffix }
+func (q Quote) withContext() string { return q.Prefix + q.Exact + q.Suffix }
 
 // Position is a range in Unicode code points, counted from 0. Its end is exclusive.
 type Position struct {
@@ -54,7 +54,7 @@ func (s Selector) locate(text string) (span, error) {
 			return span{start, start + len(q.Exact)}, nil
 		}
 	}
-	if found := occurrences(text, q.whole(), 2); len(found) == 1 {
+	if found := occurrences(text, q.withContext(), 2); len(found) == 1 {
 		start := found[0] + len(q.Prefix)
 		return span{start, start + len(q.Exact)}, nil
 	}
@@ -107,8 +107,8 @@ func quoteAt(text string, at span) Quote {
 
 func onBoundary(text string, at int) bool { return at == len(text) || utf8.RuneStart(text[at]) }
 
-// measure fills in the positions of all the anchors in one pass over the text.
-func measure(text string, anchors []anchor) {
+// setPositions fills in the positions of all the anchors in one pass over the text.
+func setPositions(text string, anchors []anchor) {
 	type mark struct {
 		at                   int
 		markdown, normalized *int

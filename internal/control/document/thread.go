@@ -77,7 +77,7 @@ func (s *Service) OpenThread(ctx context.Context, actor control.Actor, ref Ref, 
 		if err != nil {
 			return Thread{}, err
 		}
-		if err := record(ctx, tx, actor, on, "annotation_thread_created", logged{ThreadID: row.ID, CommentID: first.ID}); err != nil {
+		if err := record(ctx, tx, actor, on, "annotation_thread_created", auditDetails{ThreadID: row.ID, CommentID: first.ID}); err != nil {
 			return Thread{}, err
 		}
 		return viewThread(ctx, tx.Queries, on, row)
@@ -138,7 +138,7 @@ func (s *Service) UpdateThread(ctx context.Context, actor control.Actor, ref Ref
 			if err := tx.SaveAnnotationThread(ctx, db.SaveAnnotationThreadParams(row)); err != nil {
 				return Thread{}, err
 			}
-			if err := record(ctx, tx, actor, found.on, verb, logged{ThreadID: row.ID}); err != nil {
+			if err := record(ctx, tx, actor, found.on, verb, auditDetails{ThreadID: row.ID}); err != nil {
 				return Thread{}, err
 			}
 			return viewThreadSummary(found.on, row)

@@ -38,7 +38,7 @@ func (s *Service) Put(ctx context.Context, actor control.Actor, issueID, key str
 		})
 }
 
-// Write is Put inside the caller's write. It returns the document without its text.
+// Write is Put inside the caller's transaction. It returns the document without its text.
 func Write(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, key string, in Content) (Document, error) {
 	key, err := cleanKey(key)
 	if err != nil {
@@ -61,7 +61,7 @@ func Write(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, 
 	if err != nil || revised.RevisionID == row.RevisionID {
 		return viewSummary(revised), err
 	}
-	return viewSummary(revised), record(ctx, tx, actor, revised, verb, logged{})
+	return viewSummary(revised), record(ctx, tx, actor, revised, verb, auditDetails{})
 }
 
 // Describe sets a routine's description inside the caller's transaction; the caller logs the change. A nil text keeps the
@@ -126,7 +126,8 @@ func revise(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Docum
 			return row, err
 		}
 	}
-	row.Title, row.RevisionID, row.RevisionNumber, row.Size, row.UpdatedAt = title, store.NewID(), row.RevisionNumber+1, int64(len(in.Body)), tx.Now
+	row.RevisionID, row.RevisionNumber = store.NewID(), row.RevisionNumber+1
+	row.Title, row.Size, row.UpdatedAt = title, int64(len(in.Body)), tx.Now
 	if err := tx.SaveDocument(ctx, db.SaveDocumentParams(row)); err != nil {
 		return row, err
 	}
@@ -151,7 +152,7 @@ func moveAnchors(ctx context.Context, tx *store.Tx, documentID, before, after st
 			return err
 		}
 	}
-	for i, moved := range followAll(before, after, anchors) {
+	for i, moved := range anchorsAfterEdit(before, after, anchors) {
 		if moved == anchors[i] {
 			continue
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	hostMemory          = 7 * 24 * time.Hour
+	hostRetention       = 7 * 24 * time.Hour
 	maxDescriptionBytes = 16 << 10
 )
 
@@ -56,8 +56,8 @@ type HostSession struct {
 	Description
 	// Holder is the host's id, as stored on the runs that it holds leases on.
 	Holder string
-	// Since is when this runner process first connected under the host's id. A run that started earlier and that it does not
-	// report may still be alive on a copy of the machine.
+	// Since is when this runner process took the host's id over from another process, or 0 if it never has. A run that
+	// started earlier, and that this process does not report, may still be alive on a copy of the machine.
 	Since int64
 
 	id    string
@@ -69,51 +69,53 @@ var ErrSuperseded = fault.New(fault.Unavailable, "this link was replaced or revo
 
 // Register records a host's new connection, which replaces any earlier one.
 func (s *Service) Register(ctx context.Context, access Access, hello wire.Hello, lease time.Duration) (*HostSession, error) {
-	link := &HostSession{Access: access, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease}
-	description := jsonx.Encode(link.Description)
+	session := &HostSession{
+		Access: access, Description: Description{hello.Host, hello.MaxRuns}, Holder: hello.HostID, id: store.NewID(), lease: lease,
+	}
+	description := jsonx.Encode(session.Description)
 	if !hostID.MatchString(hello.HostID) || len(description) > maxDescriptionBytes {
 		return nil, fault.New(fault.Invalid, "a host's id is 1 to 64 letters, digits and hyphens, and its labels fit in %d KiB",
 			maxDescriptionBytes>>10)
 	}
 	if access.RunnerID != "" {
 		// Prefix the runner's id, so that one token cannot impersonate a host of another.
-		link.Holder = access.RunnerID + "/" + hello.HostID
+		session.Holder = access.RunnerID + "/" + hello.HostID
 	}
-	return link, s.Store.Write(ctx, access.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+	return session, s.Store.Write(ctx, access.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		if access.RunnerID != "" {
 			if _, err := tx.GetRunner(ctx, access.RunnerID); store.IsNoRows(err) {
 				return ErrRevoked
 			}
-			if err := tx.DeleteHostsUnseenSince(ctx, &access.RunnerID, tx.Now-hostMemory.Milliseconds()); err != nil {
+			if err := tx.DeleteHostsUnseenSince(ctx, &access.RunnerID, tx.Now-hostRetention.Milliseconds()); err != nil {
 				return err
 			}
-			if err := link.claimID(ctx, tx, hello); err != nil {
+			if err := session.claimID(ctx, tx, hello); err != nil {
 				return err
 			}
 		}
 		return tx.SaveHost(ctx, db.SaveHostParams{
-			ID: link.Holder, RunnerID: ptr.NonZero(access.RunnerID), LinkID: link.id, Description: description,
-			Instance: instance(hello), InstanceSince: link.Since, Draining: hello.Draining,
+			ID: session.Holder, RunnerID: ptr.NonZero(access.RunnerID), LinkID: session.id, Description: description,
+			Instance: instance(hello), InstanceSince: session.Since, Draining: hello.Draining,
 			SeenAt: tx.Now, OnlineUntil: tx.Now + lease.Milliseconds(),
 		})
 	})
 }
 
 // claimID gives a host's id to the newest process that uses it. It refuses a process that reconnects after it has been replaced.
-func (l *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
-	known, err := tx.GetHost(ctx, l.Holder)
+func (h *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
+	known, err := tx.GetHost(ctx, h.Holder)
 	switch {
 	case store.IsNoRows(err):
 		return nil
 	case err != nil:
 		return err
 	case known.Instance == instance(hello):
-		l.Since = known.InstanceSince
+		h.Since = known.InstanceSince
 	case hello.Again:
 		return fault.New(fault.Conflict, "another runner has connected with this one's id, as from a copy of its home; "+
 			"delete runner.id in one BELAY_HOME, and start that runner again")
 	default:
-		l.Since = tx.Now
+		h.Since = tx.Now
 	}
 	return nil
 }
@@ -121,9 +123,9 @@ func (l *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hell
 func instance(hello wire.Hello) string { return stringx.Clip(stringx.Storable(hello.Instance), 64) }
 
 // Touch records a heartbeat, and locks the host's row so that no newer connection can register until tx ends.
-func (l *HostSession) Touch(ctx context.Context, tx *store.Tx) error {
+func (h *HostSession) Touch(ctx context.Context, tx *store.Tx) error {
 	touched, err := tx.TouchHost(ctx, db.TouchHostParams{
-		ID: l.Holder, LinkID: l.id, Now: tx.Now, OnlineUntil: tx.Now + l.lease.Milliseconds(),
+		ID: h.Holder, LinkID: h.id, Now: tx.Now, OnlineUntil: tx.Now + h.lease.Milliseconds(),
 	})
 	if err == nil && touched == 0 {
 		return ErrSuperseded
@@ -132,27 +134,27 @@ func (l *HostSession) Touch(ctx context.Context, tx *store.Tx) error {
 }
 
 // Current returns ErrSuperseded if this is no longer the host's current connection.
-func (s *Service) Current(ctx context.Context, l *HostSession) error {
-	row, err := s.Store.GetHost(ctx, l.Holder)
-	if store.IsNoRows(err) || err == nil && row.LinkID != l.id {
+func (s *Service) Current(ctx context.Context, h *HostSession) error {
+	row, err := s.Store.GetHost(ctx, h.Holder)
+	if store.IsNoRows(err) || err == nil && row.LinkID != h.id {
 		return ErrSuperseded
 	}
 	return err
 }
 
 // Drain notes that the host takes no more runs.
-func (s *Service) Drain(ctx context.Context, l *HostSession) error {
+func (s *Service) Drain(ctx context.Context, h *HostSession) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicRuns)
-		return tx.DrainHost(ctx, l.Holder, l.id)
+		return tx.DrainHost(ctx, h.Holder, h.id)
 	})
 }
 
-// Leave notes that the link has closed.
-func (s *Service) Leave(ctx context.Context, l *HostSession) error {
+// Leave marks the host as offline, after its connection has closed.
+func (s *Service) Leave(ctx context.Context, h *HostSession) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicRuns)
-		_, err := tx.TouchHost(ctx, db.TouchHostParams{ID: l.Holder, LinkID: l.id, Now: tx.Now})
+		_, err := tx.TouchHost(ctx, db.TouchHostParams{ID: h.Holder, LinkID: h.id, Now: tx.Now})
 		return err
 	})
 }

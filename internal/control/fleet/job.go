@@ -74,8 +74,8 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 }
 
 // TakeJobs calls send for each job that is queued for the host, and marks it as sent so that no other connection gets it.
-func (s *Service) TakeJobs(ctx context.Context, l *HostSession, send func(id string, job wire.Job)) error {
-	rows, err := s.Store.ListUnsentRunnerJobs(ctx, l.Holder, store.Now()-jobStartLimit.Milliseconds())
+func (s *Service) TakeJobs(ctx context.Context, h *HostSession, send func(id string, job wire.Job)) error {
+	rows, err := s.Store.ListUnsentRunnerJobs(ctx, h.Holder, store.Now()-jobStartLimit.Milliseconds())
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (s *Service) TakeJobs(ctx context.Context, l *HostSession, send func(id str
 		}
 		var taken int64
 		if err := s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) (err error) {
-			taken, err = tx.SendRunnerJob(ctx, row.ID, l.id)
+			taken, err = tx.SendRunnerJob(ctx, row.ID, h.id)
 			return err
 		}); err != nil {
 			return err

@@ -16,7 +16,7 @@ import (
 // Service manages runners.
 type Service struct{ Store *store.Store }
 
-// Runner is a token with which machines take a company's runs.
+// Runner is a named token that lets machines connect and execute a company's runs.
 type Runner struct {
 	ID        string    `json:"id"`
 	CompanyID string    `json:"companyId"`

@@ -11,7 +11,7 @@ import (
 
 const changeConnectors = "change a connector"
 
-// Patch changes the fields that it gives.
+// Patch is a partial update of a connector. Omitted fields keep their values.
 type Patch struct {
 	Name             *string   `json:"name,omitempty" maxLength:"64"`
 	Allow            *[]string `json:"allow,omitempty" maxItems:"100"`
@@ -45,7 +45,7 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 			r.targets = nil
 		}
 		if patch.Runtime != nil {
-			r.RuntimeID, err = enroll(ctx, tx, actor, runtime)
+			r.RuntimeID, err = ensureRuntimeStored(ctx, tx, actor, runtime)
 		}
 		return err
 	})

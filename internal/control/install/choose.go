@@ -16,12 +16,13 @@ func allRuntimes(ctx context.Context, q *db.Queries, companyID string) ([]Runtim
 	return control.MapRows(q.ListConnectorRuntimes, viewRuntime)(ctx, companyID, "", control.Highest)
 }
 
-// chooseRuntime returns the named runtime. With no name it returns the first that fits, trying the connector's current one,
-// those that the operator supplied, other recorded ones, and the one on PATH. That last has no id yet.
+// chooseRuntime returns the named runtime. With no name it returns the first that meets the release's needs, trying in
+// order: the connector's current runtime, those that the operator supplied, other stored ones, and the interpreter on PATH.
+// One found on PATH is not stored yet, and has no id.
 func (s *Service) chooseRuntime(ctx context.Context, r record, name string, needs release.Requirement) (Runtime, error) {
 	if needs.Kind == release.Binary && name == "" {
 		profile := release.BinaryRuntime().Profile
-		return Runtime{Profile: profile}, unfit(needs.Fits(profile), "get its release for this machine")
+		return Runtime{Profile: profile}, incompatibleError(needs.Fits(profile), "get its release for this machine")
 	}
 	known, err := allRuntimes(ctx, s.Store.Queries, r.CompanyID)
 	if err != nil {
@@ -33,7 +34,7 @@ func (s *Service) chooseRuntime(ctx context.Context, r record, name string, need
 			return Runtime{}, fault.New(fault.NotFound, "runtime: no runtime has that name; see `belay connector runtime list`")
 		}
 		if err := needs.Fits(known[at].Profile); err != nil {
-			return Runtime{}, unfit(err, "name another")
+			return Runtime{}, incompatibleError(err, "name another")
 		}
 		return known[at], known[at].named().Verify()
 	}
@@ -48,19 +49,19 @@ func (s *Service) chooseRuntime(ctx context.Context, r record, name string, need
 	if err != nil {
 		return Runtime{}, err
 	}
-	return Runtime{CompanyID: r.CompanyID, Profile: profile}, unfit(needs.Fits(profile),
+	return Runtime{CompanyID: r.CompanyID, Profile: profile}, incompatibleError(needs.Fits(profile),
 		"supply one that fits with `belay connector runtime add`")
 }
 
-func unfit(why error, next string) error {
+func incompatibleError(why error, next string) error {
 	if why == nil {
 		return nil
 	}
 	return fault.New(fault.ConnectorRuntime, "the release cannot run here: %w; %s", why, next)
 }
 
-// enroll returns the id of a chosen runtime, and first stores the runtime if it is new.
-func enroll(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime) (string, error) {
+// ensureRuntimeStored returns the id of a chosen runtime, and first stores the runtime if it is new.
+func ensureRuntimeStored(ctx context.Context, tx *store.Tx, actor control.Actor, r Runtime) (string, error) {
 	if r.Kind == release.Binary {
 		return "", nil
 	}

@@ -29,7 +29,7 @@ type Service struct {
 	// Removing, if set, is called inside the transaction that deletes a connector, and can refuse by returning an error.
 	Removing func(ctx context.Context, tx *store.Tx, connectorID string) error
 
-	programs sync.Map // connector id to cached
+	programs sync.Map // connector id to cachedProgram
 }
 
 // Connector is an installed MCP server or command-line tool.
@@ -53,7 +53,7 @@ type Connector struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
-// Installed names a release.
+// Installed identifies an installed release of a connector.
 type Installed struct {
 	Key      string `json:"key"`
 	Version  string `json:"version"`

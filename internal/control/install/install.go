@@ -59,7 +59,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	}
 	c, err := control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Connector, error) {
 		r.Name, r.CreatedAt = cmp.Or(in.Name, fresh.Key[:min(len(fresh.Key), 64)]), tx.Now
-		if err := r.adopt(ctx, tx, actor, fresh, runtime); err != nil {
+		if err := r.setRelease(ctx, tx, actor, fresh, runtime); err != nil {
 			return Connector{}, err
 		}
 		return s.save(ctx, tx, actor, r, "installed")
@@ -80,7 +80,9 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 		return Connector{}, err
 	}
 	in.Bin = cmp.Or(in.Bin, before.current.Bin)
-	fresh, runtime, err := s.install(ctx, before, in.Origin, false, func(next release.Release) error { return before.admit(next, in.Allow) })
+	fresh, runtime, err := s.install(ctx, before, in.Origin, false, func(next release.Release) error {
+		return before.checkUpgrade(next, in.Allow)
+	})
 	if err != nil {
 		return Connector{}, err
 	}
@@ -89,12 +91,12 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 			r.previous, r.PreviousRuntimeID = &before.current, r.RuntimeID
 		}
 		r.options.Allow = append(r.options.Allow, without(in.Allow, slices.Concat(fresh.Permissions, r.options.Allow))...)
-		return r.adopt(ctx, tx, actor, fresh, runtime)
+		return r.setRelease(ctx, tx, actor, fresh, runtime)
 	})
 }
 
-// admit refuses an upgrade whose release is of a different connector, or asks for permissions that have not been granted.
-func (r record) admit(next release.Release, allow []string) error {
+// checkUpgrade refuses an upgrade whose release is of a different connector, or asks for permissions that have not been granted.
+func (r record) checkUpgrade(next release.Release, allow []string) error {
 	if next.Key != r.current.Key {
 		return fault.New(fault.Invalid, "that is a release of %s, not of %s; add it as a connector of its own", next.Key, r.current.Key)
 	}
@@ -157,10 +159,10 @@ func (s *Service) install(
 	return fresh, runtime, err
 }
 
-func (r *record) adopt(ctx context.Context, tx *store.Tx, actor control.Actor, fresh release.Release, runtime Runtime) (err error) {
+func (r *record) setRelease(ctx context.Context, tx *store.Tx, actor control.Actor, fresh release.Release, runtime Runtime) (err error) {
 	r.current = fresh
 	r.options.RequireSignature = r.options.RequireSignature || fresh.SignedBy != ""
-	r.RuntimeID, err = enroll(ctx, tx, actor, runtime)
+	r.RuntimeID, err = ensureRuntimeStored(ctx, tx, actor, runtime)
 	return err
 }
 

@@ -26,7 +26,7 @@ func TestAnUpgradeKeepsItsKeyAndGetsNoPermissionUnasked(t *testing.T) {
 		"two new ones":           {"files", []string{"files.read:/c", "network"}, nil, "with --allow files.read:/c --allow network"},
 		"another connector":      {"mail", nil, nil, "add it as a connector of its own"},
 	} {
-		err := files.admit(release.Release{Key: c.key, Permissions: c.asks}, c.allow)
+		err := files.checkUpgrade(release.Release{Key: c.key, Permissions: c.asks}, c.allow)
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.HasSuffix(err.Error(), c.refusal) {
 			t.Errorf("%s: got %v, want the refusal %q", name, err, c.refusal)
 		}

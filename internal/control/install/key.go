@@ -77,7 +77,7 @@ func (s *Service) AddKey(ctx context.Context, actor control.Actor, companyID str
 	})
 }
 
-// DeleteKey ends the trust in a key for later installs. What it signed stays installed.
+// DeleteKey stops trusting a key for later installs. Releases that it signed stay installed.
 func (s *Service) DeleteKey(ctx context.Context, actor control.Actor, id string) (Key, error) {
 	return control.Change(ctx, s.Store, actor, findKey(actor, id), func(ctx context.Context, tx *store.Tx, key Key) (Key, error) {
 		if err := actor.RequireOperator(changeKeys); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-type cached struct {
+type cachedProgram struct {
 	generation int64
 	program    *release.Program
 }
@@ -22,8 +22,8 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 	} else if err != nil {
 		return nil, 0, err
 	}
-	if known, found := s.programs.Load(connectorID); found && known.(cached).generation == generation {
-		return known.(cached).program, generation, nil
+	if known, found := s.programs.Load(connectorID); found && known.(cachedProgram).generation == generation {
+		return known.(cachedProgram).program, generation, nil
 	}
 	r, _, err := find(control.System, connectorID)(ctx, s.Store.Queries)
 	if err != nil {
@@ -34,7 +34,7 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 		return nil, 0, err
 	}
 	program := s.programOf(r, runtime)
-	s.programs.Store(connectorID, cached{r.Generation, program})
+	s.programs.Store(connectorID, cachedProgram{r.Generation, program})
 	return program, r.Generation, nil
 }
 

@@ -19,9 +19,9 @@ type Staged struct {
 	actor   control.Actor
 	next    record
 	verb    string
-	// fresh is true if a new release was installed, and moved if the runtime changes.
-	fresh, moved bool
-	runtime      Runtime
+	// fresh is true if a new release was installed. runtimeChanged is true if the release is the same but gets another runtime.
+	fresh, runtimeChanged bool
+	runtime               Runtime
 }
 
 var errSameRelease = errors.New("the release is in use already")
@@ -70,14 +70,14 @@ func (s *Service) Stage(
 			case same(next) && (label != "" || in.Source == was.Source):
 				return errSameRelease
 			}
-			return before.admit(next, in.Allow)
+			return before.checkUpgrade(next, in.Allow)
 		})
 	}
 	if errors.Is(err, errSameRelease) {
 		st.verb, err = "updated", was.CheckArguments(in.Args)
 		if err == nil && in.Runtime != "" {
 			st.runtime, err = s.chooseRuntime(ctx, before, in.Runtime, was.Needs)
-			st.moved = st.runtime.ID != before.RuntimeID
+			st.runtimeChanged = st.runtime.ID != before.RuntimeID
 		}
 		return st, err
 	}
@@ -96,7 +96,7 @@ func (s *Service) Stage(
 func (st *Staged) Connector() Connector { return st.next.view(st.actor) }
 
 // Replaces reports whether the release or its runtime changes.
-func (st *Staged) Replaces() bool { return st.fresh || st.moved }
+func (st *Staged) Replaces() bool { return st.fresh || st.runtimeChanged }
 
 // RunsScripts reports whether the release was installed just now, and needs its install scripts.
 func (st *Staged) RunsScripts() bool { return st.fresh && st.next.current.Scripts }
@@ -111,12 +111,12 @@ func (st *Staged) Program(ctx context.Context, _, _ string) (_ connector.Program
 	return st.service.programOf(r, runtime), r.Generation + 1, err
 }
 
-// Commit records the connector inside the caller's write.
+// Commit stores the connector inside the caller's transaction.
 func (st *Staged) Commit(ctx context.Context, tx *store.Tx) (err error) {
 	r := st.next
 	r.CreatedAt = cmp.Or(r.CreatedAt, tx.Now)
 	if st.Replaces() {
-		err = r.adopt(ctx, tx, st.actor, r.current, st.runtime)
+		err = r.setRelease(ctx, tx, st.actor, r.current, st.runtime)
 	}
 	if err == nil {
 		_, err = st.service.save(ctx, tx, st.actor, r, st.verb)
@@ -124,8 +124,8 @@ func (st *Staged) Commit(ctx context.Context, tx *store.Tx) (err error) {
 	return err
 }
 
-// Finish follows the transaction. After a commit it switches the connector's connections to the new release, and otherwise
-// it deletes the staged files.
+// Finish must be called after the transaction. After a commit it switches the connector's connections to the new release,
+// and otherwise it deletes the staged files.
 func (st *Staged) Finish(ctx context.Context, committed bool) {
 	if committed && st.next.Generation > 0 {
 		st.service.changed(ctx, st.next.ID)

@@ -35,7 +35,8 @@ type Headers struct {
 	Signature string `header:"X-Belay-Signature" doc:"sha256= and, in hex, the HMAC-SHA256 under the route's secret of the timestamp, a dot and the body"`
 }
 
-// ErrUnsigned is the error for every request without a valid signature, so it does not reveal whether the route's entity exists.
+// ErrUnsigned is the error for every request without a valid signature, so it does not reveal whether the trigger or
+// connection exists.
 var ErrUnsigned = fault.New(fault.Unauthorized, "the signature does not fit; send X-Belay-Timestamp as the Unix seconds of now, "+
 	"and X-Belay-Signature as sha256= and the hex HMAC-SHA256 of the timestamp, a dot and the body")
 
