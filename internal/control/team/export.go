@@ -108,7 +108,7 @@ var credentialName = regexp.MustCompile(`(?i)(^|[_-])(authorization|token|(api)?
 func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue) {
 	for _, name := range slices.Sorted(maps.Keys(*values)) {
 		value := (*values)[name]
-		if value.Secret == "" && len(value.Text) >= 8 && credentialName.MatchString(name) {
+		if value.Secret == "" && value.Text != "" && credentialName.MatchString(name) {
 			value = org.EnvValue{Secret: strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(of+"_"+name, "_"), "_"))}
 			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply",
 				of, name, value.Secret)

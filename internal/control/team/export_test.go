@@ -13,6 +13,8 @@ func TestAnExportNamesASecretInPlaceOfAPastedKey(t *testing.T) {
 		value, want org.EnvValue
 	}{
 		{"API_KEY", org.EnvValue{Text: "hunter2hunter2"}, org.EnvValue{Secret: "MY_DEV_API_KEY"}},
+		{"DB_PASSWORD", org.EnvValue{Text: "1234"}, org.EnvValue{Secret: "MY_DEV_DB_PASSWORD"}},
+		{"API_KEY", org.EnvValue{}, org.EnvValue{}},
 		{"Authorization", org.EnvValue{Text: "Bearer hunter2"}, org.EnvValue{Secret: "MY_DEV_AUTHORIZATION"}},
 		{"API_KEY", org.EnvValue{Secret: "KEY"}, org.EnvValue{Secret: "KEY"}},
 		{"LANG", org.EnvValue{Text: "en_US.UTF-8"}, org.EnvValue{Text: "en_US.UTF-8"}},
