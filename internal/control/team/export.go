@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
+	"github.com/belay/belay/internal/store/db"
 )
 
 // export is the state of one call of Export.
@@ -33,6 +34,9 @@ type export struct {
 	folders map[string]string
 	// pins maps the id of each pinned skill version to its name in the file.
 	pins map[string]string
+	// secretValues maps each secret name that is in use to the credential that it replaces in the file, or to "" if the company
+	// already has or refers to a secret of that name.
+	secretValues map[string]string
 }
 
 // Export returns the files that recreate a company when they are applied: belay.yaml, its lock, and the files that they refer to.
@@ -44,7 +48,7 @@ func (s *Service) Export(ctx context.Context, actor control.Actor, companyID str
 	e := &export{
 		Service: s, actor: actor, companyID: companyID, result: Exported{Warnings: []string{}},
 		team:  teamfile.Team{Version: teamfile.Version, Company: org.CompanyDraft{Name: company.Name, IssuePrefix: company.IssuePrefix}},
-		taken: map[string]bool{}, folders: map[string]string{}, pins: map[string]string{},
+		taken: map[string]bool{}, folders: map[string]string{}, pins: map[string]string{}, secretValues: map[string]string{},
 	}
 	if e.live, err = s.load(ctx, actor, companyID); err != nil {
 		return Exported{}, err
@@ -54,6 +58,11 @@ func (s *Service) Export(ctx context.Context, actor control.Actor, companyID str
 			return Exported{}, err
 		}
 	}
+	secrets, err := s.Store.ListSecrets(ctx, companyID, "", control.Highest)
+	if err != nil {
+		return Exported{}, err
+	}
+	e.reserveSecretNames(mapSlice(secrets, func(secret db.Secret) string { return secret.Key }))
 	for _, part := range []func(context.Context) error{e.exportSkills, e.exportConnectors, e.exportConnections, e.exportAgents, e.exportWork} {
 		if err := part(ctx); err != nil {
 			return Exported{}, err
@@ -104,18 +113,52 @@ func (e *export) exportedAgentName(name, namedBy string) string {
 var credentialName = regexp.MustCompile(`(?i)(^|[_-])(authorization|token|(api)?key|secret|password|passwd|cookie)$`)
 
 // replaceCredentials replaces each plain-text value that looks like a credential with a reference to a secret, and warns
-// about it. It adds every secret that values refer to to the file's list. of describes the values' owner, as in "agent dev".
+// about it. It also lists in the file every secret that values use. of describes the values' owner, as in "agent dev".
 func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue) {
 	for _, name := range slices.Sorted(maps.Keys(*values)) {
 		value := (*values)[name]
 		if value.Secret == "" && value.Text != "" && credentialName.MatchString(name) {
-			value = org.EnvValue{Secret: strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(of+"_"+name, "_"), "_"))}
+			value = org.EnvValue{Secret: e.secretName(of+"_"+name, value.Text)}
 			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply",
 				of, name, value.Secret)
 		}
 		(*values)[name] = value
 		if value.Secret != "" {
 			e.team.Secrets = append(e.team.Secrets, value.Secret)
+		}
+	}
+}
+
+// reserveSecretNames keeps secretName from choosing the name of a stored secret, or one that an agent or a connection refers to.
+func (e *export) reserveSecretNames(stored []string) {
+	for _, key := range stored {
+		e.secretValues[key] = ""
+	}
+	reserve := func(values map[string]org.EnvValue) {
+		for _, value := range values {
+			e.secretValues[value.Secret] = ""
+		}
+	}
+	for _, a := range e.live.agents {
+		reserve(*a.entry.Env)
+	}
+	for _, c := range e.live.connections {
+		reserve(*c.entry.Settings)
+		reserve(*c.entry.Headers)
+		if c.entry.OAuth != nil {
+			e.secretValues[c.entry.OAuth.ClientSecret] = ""
+		}
+	}
+}
+
+// secretName makes a secret's name from label, for a credential that is not empty. It appends a number if the name is already
+// in use for another value.
+func (e *export) secretName(label, credential string) string {
+	base := strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(label, "_"), "_"))
+	for name, n := base, 2; ; name, n = fmt.Sprintf("%s_%d", base, n), n+1 {
+		if value, used := e.secretValues[name]; !used || value == credential {
+			e.secretValues[name] = credential
+			return name
 		}
 	}
 }
