@@ -92,7 +92,8 @@ func (a *app) changeGrants(verb, short string, change func(held, given []connect
 func (s *session) warnOfUnknownTools(ctx context.Context, of connection.Connection, patterns []string) {
 	tools, err := s.toolsOf(ctx, of)
 	for _, pattern := range patterns {
-		if err == nil && !slices.ContainsFunc(tools, func(t connection.Tool) bool { return connection.MatchesTool(pattern, t.Name, t.ExposedName) }) {
+		matches := func(t connection.Tool) bool { return connection.MatchesTool(pattern, t.Name, t.ExposedName) }
+		if err == nil && !slices.ContainsFunc(tools, matches) {
 			s.app.err.styled(yellow, "No tool of %s fits %q now; see `belay connection tools %[1]s`.", of.Name, pattern)
 		}
 	}

@@ -41,7 +41,8 @@ func (a *app) doCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "do TASK [-- ARGV...]",
 		Short: "Give a task in this repository to an agent, and watch it work",
-		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work comes back as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin.
+		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work comes back ` +
+			`as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin.
 
 Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -33,7 +33,8 @@ func (a *app) runnerCommand() *cobra.Command {
 		Short: "Take a server's runs on this machine, or manage runners' tokens",
 		Long: `Dial a server with the token in BELAY_RUNNER_TOKEN, and execute the runs that it gives.
 
-The first Ctrl-C or SIGTERM drains the runner: it takes no more runs, and exits when the live ones have ended. The second interrupts them; their work is delivered, and another runner goes on with it.`,
+The first Ctrl-C or SIGTERM drains the runner: it takes no more runs, and exits when the live ones have ended. ` +
+			`The second interrupts them; their work is delivered, and another runner goes on with it.`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runRunner(cmd.Context(), flags) },
 	}

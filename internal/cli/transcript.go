@@ -25,12 +25,14 @@ type transcript struct {
 }
 
 func (t *transcript) show(event run.Event) {
-	if event.Kind == wire.EventOutput {
-		t.showOutput(event)
-		return
+	if event.Kind != wire.EventOutput {
+		t.endLine()
 	}
-	t.endLine()
 	switch event.Kind {
+	case wire.EventOutput:
+		t.showOutput(event)
+	case wire.EventUsage:
+		// The totals are shown when the run ends.
 	case wire.EventStatus, wire.EventReasoning:
 		t.out.styled(dim, "%s", strings.TrimSpace(event.Text))
 	case wire.EventPrepared:

@@ -56,7 +56,8 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 // company's lock for hours. It leaves alone any timeout that the URL or the database sets.
 func setSessionTimeouts(ctx context.Context, conn *pgx.Conn) error {
 	_, err := conn.Exec(ctx, `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
-		('idle_in_transaction_session_timeout', '20s'), ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
+		('idle_in_transaction_session_timeout', '20s'),
+		('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
 	) AS limits (name, wanted) USING (name) WHERE source = 'default'`)
 	return err
 }

@@ -77,7 +77,8 @@ type Table struct {
 // tables lists Belay's tables. It leaves out those of libraries, and the search indexes, which are rebuilt from the rows.
 func (r *Raw) tables(ctx context.Context, tx *sql.Tx) (tables []Table, err error) {
 	query := `SELECT table_name, column_name, data_type FROM information_schema.columns
-		WHERE table_schema = current_schema() AND is_generated = 'NEVER' AND is_updatable = 'YES' ORDER BY table_name COLLATE "C", ordinal_position`
+		WHERE table_schema = current_schema() AND is_generated = 'NEVER' AND is_updatable = 'YES'
+		ORDER BY table_name COLLATE "C", ordinal_position`
 	if r.isSQLite() {
 		query = `SELECT t.name, c.name, lower(c.type) FROM sqlite_schema t, ` +
 			`pragma_table_info(t.name) c WHERE t.type = 'table' ORDER BY t.name, c.cid`

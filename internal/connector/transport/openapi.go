@@ -89,8 +89,8 @@ var (
 	notWord     = regexp.MustCompile(`[^A-Za-z0-9]+`)
 	placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
 	// reservedHeaders may not be set by an agent, since they carry credentials or change how the request is routed.
-	reservedHeaders = regexp.MustCompile(
-		`(?i)^(accept|authorization|connection|content-(type|length)|cookie|host|proxy-.*|te|transfer-encoding|upgrade|x-(http-)?method(-override)?|x-(original|rewrite)-url)$`)
+	reservedHeaders = regexp.MustCompile(`(?i)^(accept|authorization|connection|content-(type|length)|cookie|host|proxy-.*|te|` +
+		`transfer-encoding|upgrade|x-(http-)?method(-override)?|x-(original|rewrite)-url)$`)
 )
 
 // describe fills in op and returns its tool. The tool's name is set even if there is an error, for the warning.

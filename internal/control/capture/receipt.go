@@ -40,7 +40,8 @@ func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, key cont
 		return err
 	}
 	result, err := s.Capture(ctx, actor, Source{
-		Name: name, ContentType: "application/json", Length: int64(len(receipt.Response)), Body: bytes.NewReader(receipt.Response), AlsoCommit: replace,
+		Name: name, ContentType: "application/json", Length: int64(len(receipt.Response)), Body: bytes.NewReader(receipt.Response),
+		AlsoCommit: replace,
 	})
 	if result.Failure != "" {
 		result.Hint = "The change was applied, so do not repeat it. Only its response was not kept. " + result.Hint

@@ -15,7 +15,7 @@ import (
 // Notify raises a notice about an issue. state follows the issue's identifier in the title, as in "is blocked", and is
 // Belay's own text.
 func Notify(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
-	command := `belay issue comment %s "…" --resume`
+	var command string
 	switch kind {
 	case notice.Review:
 		command = "belay issue edit %s --status done"
@@ -23,6 +23,8 @@ func Notify(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, st
 		command = "belay issue deliver %s"
 	case notice.NoRunner:
 		command = "belay run show %s"
+	default:
+		command = `belay issue comment %s "…" --resume`
 	}
 	return notice.Raise(ctx, tx, notice.Draft{
 		CompanyID: on.CompanyID, Kind: kind, SubjectID: on.ID, IssueID: on.ID,

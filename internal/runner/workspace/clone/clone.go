@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// Argument, when it is the binary's only argument, makes it run a step in the current folder.
+// Argument makes the binary run a step in the current folder, if it is the only argument.
 const Argument = "--workspace-step"
 
 // Step is the operation that one re-execution performs.
