@@ -88,7 +88,7 @@ func BenchmarkReuse(b *testing.B) {
 	})
 }
 
-// compare runs the two in turn, so that both meet the same load, and reports their medians.
+// compare runs subject and floor (the baseline) alternately, so that both see the same machine load, and reports their medians.
 func compare(b *testing.B, subject, floor func()) {
 	var times [2][]time.Duration
 	for b.Loop() {

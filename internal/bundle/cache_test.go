@@ -13,7 +13,8 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// settle uses the tree until the clock has left the tick of its making, so that every stamp is trusted.
+// settle uses the cached tree until the file system's clock has moved past the time at which the tree was built. From then
+// on the cache trusts the files' timestamps and does not hash them again.
 func (f *fixture) settle() {
 	for !f.t.Failed() && slices.Contains(*f.memory.lookup(f.ref).stamps.Load(), stamp{}) {
 		f.use()
@@ -37,7 +38,7 @@ func TestAHashIsSkippedOnlyWhileTheStampIsUnchanged(t *testing.T) {
 	f := newFixture(t)
 	f.use()
 	f.settle()
-	// With the expected hash spoiled, a file passes only if it is not hashed.
+	// The expected hash is now wrong, so the check passes only if it skips hashing this file.
 	f.memory.lookup(f.ref).manifest.Files[0].SHA256 = sampleDigest
 	use, err := takeLock(f.statePath(sampleDigest, useSuffix), syscall.LOCK_SH)
 	must(t, err)

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/testenv"
 )
 
-// unsealed makes path writable for the length of change, so that no mode gives the change away.
+// unsealed makes path writable while change runs and then restores its mode, so that the mode does not reveal the change.
 func unsealed(path string, change func() error) error {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -32,7 +32,7 @@ func damages() map[string]func(*fixture) error {
 	}
 	linkInPlaceOf := func(name string) func(*fixture) error {
 		return func(f *fixture) error {
-			// The link leads to a faultless copy.
+			// The link points to an identical, undamaged copy.
 			twin := newFixture(f.t)
 			twin.use()
 			return errors.Join(removeAll(f.path(name)), os.Symlink(twin.path(name), f.path(name)))
@@ -86,7 +86,8 @@ func TestDamageIsNoticedAndRebuilt(t *testing.T) {
 	}
 }
 
-// Root ignores the modes that make building, repair and collection hard for everyone else.
+// Root ignores file permissions, so only an ordinary user can show that building, repair and garbage collection cope with
+// the cache's read-only folders.
 func TestTheCacheWorksForAUserWhoIsNotRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("the other tests are running as such a user")

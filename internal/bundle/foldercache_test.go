@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// watchedFolders is a FolderCache for which every file is old enough, and whose store counts what it is given.
+// watchedFolders is a FolderCache that treats every file as old enough to cache, and whose store counts the blobs written to it.
 type watchedFolders struct {
 	*blob.Content
 	t        *testing.T

@@ -45,7 +45,7 @@ func (s *memoryStore) Open(_ context.Context, digest string) (io.ReadCloser, err
 	return io.NopCloser(bytes.NewReader(data.([]byte))), nil
 }
 
-// sample is the tree whose digest the format's description gives.
+// sample is the example tree from the bundle format's specification, which also gives its digest.
 func sample() []Input {
 	script := Text("scripts/run.sh", "#!/bin/sh\n")
 	script.Executable = true
@@ -78,7 +78,7 @@ func fixtureIn(t *testing.T, dir string) *fixture {
 	return f
 }
 
-// use takes the sample, checks it, and lets it go.
+// use acquires the sample tree from the cache, checks its content, and releases it.
 func (f *fixture) use() {
 	f.t.Helper()
 	tree, err := f.Use(f.t.Context(), f.ref)

@@ -199,7 +199,8 @@ func TestCollectionRacingWithUseNeverRemovesALiveTree(t *testing.T) {
 			}
 		})
 	}
-	// Each use reads the whole tree while it holds it. They go on until collection has won often.
+	// The readers read the whole tree while they hold it. They keep going until garbage collection has removed the tree, and
+	// forced a rebuild, this many times.
 	const rebuilds = 20
 	for _, use := range []func(){f.use, func() { user.do("use") }} {
 		users.Go(func() {

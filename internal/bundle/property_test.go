@@ -35,7 +35,7 @@ func TestACleanPathStaysInsideAndIsStable(t *testing.T) {
 	})
 }
 
-// anyFiles draws valid files whose names hold what JSON encoders disagree on.
+// anyFiles generates valid files whose names contain characters that JSON encoders escape differently.
 func anyFiles(t *rapid.T) []File {
 	letter := rapid.OneOf(rapid.Int32Range(1, 0x7f), rapid.SampledFrom([]rune("\"<&\u2028\uFFFD\uFF5E\U0001F9D7")), rapid.Rune()).
 		Filter(func(r rune) bool { return r != 0 && r != '/' && r != '\\' })

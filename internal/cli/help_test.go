@@ -15,7 +15,7 @@ func newRoot() *cobra.Command { return (&app{}).rootCommand() }
 
 var shellWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
 
-// argumentsIn returns what a shell line gives to belay.
+// argumentsIn returns the arguments that a line of shell passes to belay.
 func argumentsIn(line string) (args []string) {
 	words := shellWord.FindAllString(line, -1)
 	for _, word := range words[slices.Index(words, "belay")+1:] {
@@ -27,7 +27,7 @@ func argumentsIn(line string) (args []string) {
 	return args
 }
 
-// parse does all that comes before a command's body.
+// parse parses and validates a command line without running the command.
 func parse(line string) error {
 	command, rest, err := newRoot().Find(argumentsIn(line))
 	if err != nil {

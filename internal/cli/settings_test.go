@@ -21,7 +21,8 @@ import (
 
 type setting struct{ name, fallback, about string }
 
-// settings is the source of docs/reference/settings.md. Belay sets the variables of a section that is given.
+// settings is the source of docs/reference/settings.md. In a section marked as given, the variables are set by Belay and not
+// by the user.
 var settings = []struct {
 	title    string
 	given    bool

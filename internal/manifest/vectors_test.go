@@ -14,7 +14,7 @@ import (
 
 var printedVector = regexp.MustCompile("```text\n(.+)\n([0-9a-f]{64})  (.+)\n```")
 
-// printedDigests reads the specification's vectors by name, and checks each against its own input.
+// printedDigests returns the specification's test vectors by name, and checks each digest against the input printed beside it.
 func printedDigests(t *testing.T) map[string]string {
 	page, err := os.ReadFile("../../docs/reference/context.md")
 	if err != nil {
@@ -23,7 +23,7 @@ func printedDigests(t *testing.T) map[string]string {
 	digests := map[string]string{}
 	for _, vector := range printedVector.FindAllStringSubmatch(string(page), -1) {
 		input, digest, name := vector[1], vector[2], vector[3]
-		_ = json.Unmarshal([]byte(input), &input) // only a quoted input stands for other bytes
+		_ = json.Unmarshal([]byte(input), &input) // a quoted input is JSON-escaped; any other is literal
 		if got := manifest.Digest([]byte(input)); got != digest {
 			t.Errorf("%s: the printed input has the digest %s", name, got)
 		}

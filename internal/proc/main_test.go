@@ -19,7 +19,7 @@ import (
 
 const roleVariable = "PROC_TEST_ROLE"
 
-// stubborn prints its pid, then lives until it is killed outright.
+// stubborn is a script that prints its pid and ignores SIGTERM, so only SIGKILL ends it.
 const stubborn = `trap '' TERM; echo $$; while :; do sleep 1000; done`
 
 func TestMain(m *testing.M) {
@@ -79,7 +79,7 @@ func output(t *testing.T, spec proc.Spec) (string, error) {
 	return out.String(), err
 }
 
-// start returns the tree and its output.
+// start starts a supervised process tree, and returns it with a reader of its output.
 func start(ctx context.Context, t *testing.T, spec proc.Spec) (*proc.Process, *bufio.Reader) {
 	t.Helper()
 	r, w, err := os.Pipe()

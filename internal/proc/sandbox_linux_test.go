@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// eachABI runs test with the system open, at each Landlock version where the enforcement changes.
+// eachABI runs test once for each Landlock ABI version at which enforcement changes, with the system folders readable.
 func eachABI(t *testing.T, test func(t *testing.T, sandbox proc.Sandbox)) {
 	if !(proc.Sandbox{}).Enforced().Files {
 		t.Skip("this kernel has no Landlock")

@@ -65,7 +65,7 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-// connect starts the runner, unless it is running.
+// connect starts the runner, unless it is already running.
 func (f *fixture) connect() {
 	f.Helper()
 	if f.finished != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// hub is the server's end of a link. It stores events and agrees to everything.
+// hub is a fake of the server's end of the runner link. It stores events and accepts every request.
 type hub struct {
 	peer         *wire.Peer
 	leaseSeconds int

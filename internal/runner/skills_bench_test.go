@@ -117,7 +117,8 @@ func diskOf(b *testing.B, dir string) (blocks float64) {
 	return blocks
 }
 
-// besideFloor runs both in turn, so that they meet the same load. Each gets ready, and returns what is timed.
+// besideFloor runs subject and floor (the baseline) alternately, so that both see the same machine load. Each does its own
+// setup and returns the function to time.
 func besideFloor(b *testing.B, subject, floor func() func()) {
 	var times [2][]time.Duration
 	for b.Loop() {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// working does some work, prints the pid of a background child and waits.
+// working is a script that creates a file, prints the pid of a background child, and waits.
 const working = "touch work; sleep 1000 & echo $!; wait"
 
 func TestBackgroundChildIsGoneAfterACleanExit(t *testing.T) {

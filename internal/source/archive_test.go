@@ -80,7 +80,8 @@ func gzipOf(t testing.TB, data []byte) []byte {
 	return out.Bytes()
 }
 
-// contents maps each file to its text, with a star if it is executable, and each flaw to "!" and its cause.
+// contents maps each file to its text, with a star added if it is executable. An entry that cannot be used maps to "!" and
+// the reason.
 func contents(t testing.TB, tree *source.Tree) (map[string]string, error) {
 	defer tree.Close()
 	listing, err := tree.List(t.Context(), ".")
@@ -113,7 +114,8 @@ func unpack(t testing.TB, archive []byte) (map[string]string, error) {
 	return contents(t, tree)
 }
 
-// wantContents takes "!" and some words for a flaw whose cause has them.
+// wantContents compares a result of contents with want. There, "!" and some words match an unusable entry whose reason
+// contains them.
 func wantContents(t *testing.T, got map[string]string, err error, want map[string]string) {
 	t.Helper()
 	if err != nil || !maps.EqualFunc(got, want, func(got, want string) bool {

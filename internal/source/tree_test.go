@@ -67,7 +67,7 @@ func TestLinksThatMultiplyAreBounded(t *testing.T) {
 	}
 }
 
-// pathOf makes the seed's path, of pieces that are likely to mean something.
+// pathOf builds a path from the seed, out of segments that are likely to hit special cases.
 func pathOf(seed int) string {
 	pieces := rapid.SampledFrom([]string{"a", "B", "é", ".", "..", "/", "/", `\`, "C:", " ", "\x00", "\xff"})
 	return strings.Join(rapid.SliceOfN(pieces, 0, 8).Example(seed), "")

@@ -129,8 +129,8 @@ func appendUnchained(s *Store) func(context.Context, *Tx) error {
 	}
 }
 
-// A unit is the least that a mutation does: the lock, one changed row and its entry. The two kinds
-// take turns, so that other load on the machine falls on both.
+// Each transaction does the minimum of a mutation: take the lock, change one row and add its activity entry. The two
+// variants alternate, so that other load on the machine affects both alike.
 func BenchmarkChaining(b *testing.B) {
 	const unitsPerTurn = 128
 	for _, engine := range []string{"sqlite", "postgres"} {

@@ -13,7 +13,7 @@ import (
 
 type unitFunc = func(context.Context, *sql.Tx) error
 
-// runAsGroup makes the writes wait, in order, behind one that is held open, and returns their errors.
+// runAsGroup queues the writes in order behind a write that it holds open, so that they share one commit, and returns their errors.
 func runAsGroup(t *testing.T, s *Store, writes ...unitFunc) []error {
 	release := make(chan struct{})
 	var callers sync.WaitGroup

@@ -17,7 +17,7 @@ type tick struct{}
 
 func (tick) Kind() string { return "tick" }
 
-// onWrite is a log that only reacts.
+// onWrite is a log writer that discards the text and calls the function.
 type onWrite func()
 
 func (react onWrite) Write(line []byte) (int, error) {

@@ -21,7 +21,7 @@ func TestDatabaseFromANewerBelayIsRefusedUnchanged(t *testing.T) {
 		newer := open(t, url, path)
 		must(t, newer.Write(t.Context(), NoCompany, addCompany(company)))
 		must(t, newer.engine.transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
-			// A newer Belay may have folded the migrations that this one knows into its own.
+			// Simulate a newer Belay whose migration history contains none of the versions that this one knows.
 			_, err := tx.ExecContext(ctx, "UPDATE goose_db_version SET version_id = version_id + 9000 WHERE version_id > 0")
 			return err
 		}))

@@ -28,7 +28,7 @@ func TestASignalCrossesServersAlsoAfterTheirConnectionsAreCut(t *testing.T) {
 	for range 2 {
 		last, leave := hearer.Subscribe(RunTopic("last"))
 		if err := sender.Write(t.Context(), NoCompany, func(_ context.Context, tx *Tx) error {
-			for range 500 { // more than one notification holds
+			for range 500 { // too many for a single notification
 				tx.Notify(RunTopic(NewID()))
 			}
 			tx.Notify(RunTopic("last"))

@@ -135,7 +135,7 @@ func TestSignalsFireOnlyAfterACommit(t *testing.T) {
 
 func TestAnIssueHasOneLiveRun(t *testing.T) {
 	eachStore(t, func(t *testing.T, s *Store) {
-		// Without the company's lock, so that the index alone decides.
+		// These writes do not take the company's lock, so only the unique index can prevent a duplicate.
 		write := func(fn func(context.Context, *Tx) error) error { return s.Write(t.Context(), NoCompany, fn) }
 		queue := func(issueID string) error {
 			return write(func(ctx context.Context, tx *Tx) error {

@@ -12,8 +12,8 @@ import (
 // startDir is read before any test can change the working directory.
 var startDir, _ = os.Getwd()
 
-// Codex is the path of the Codex binary that the project installed for its tests. Like the
-// others, it is never one from PATH, whose version and settings are the user's own.
+// Codex is the path of the Codex binary that the project installs for its tests. No agent is ever taken from PATH, because
+// that copy has the user's own version and settings.
 func Codex(t testing.TB) string {
 	t.Helper()
 	return agent(t, "@openai/codex", "-"+platform()+"/vendor/*/bin/codex")
@@ -59,7 +59,7 @@ func agent(t testing.TB, npmPackage, pattern string) string {
 	return found[0]
 }
 
-// platform is npm's name for this one.
+// platform is npm's name for this operating system and architecture.
 func platform() string {
 	return runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 }

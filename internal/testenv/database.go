@@ -107,7 +107,7 @@ func databaseURL(server url.URL, name string) string {
 	return server.String()
 }
 
-// execute has its own context because the test's has ended by the time of clean-up.
+// execute runs a statement with a context of its own, because the test's context is already cancelled during clean-up.
 func execute(server, statement string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()

@@ -24,7 +24,7 @@ type Bucket struct {
 	secret   string
 }
 
-// URL is the bucket's BELAY_BLOB_URL, by way of an endpoint that leads to the server.
+// URL is the BELAY_BLOB_URL of the bucket. The endpoint is the MinIO server's own, or that of a proxy in front of it.
 func (b Bucket) URL(endpoint, prefix string) string {
 	return fmt.Sprintf("s3://belay:%s@belay/%s?region=us-east-1&endpoint=%s", b.secret, prefix, endpoint)
 }
@@ -38,7 +38,7 @@ func NewBucket(t testing.TB) Bucket {
 		missing(t, "MinIO is not installed: run `.ci/install minio` (it needs micromamba)")
 	}
 	b := Bucket{secret: rand.Text()}
-	// MinIO cannot choose a port, and another process may take a free one first.
+	// MinIO cannot pick a free port itself, and another process may take the one we picked, so starting is retried.
 	for try := 0; b.Endpoint == ""; try++ {
 		var printed string
 		if b.Endpoint, printed = startMinIO(t, program, b.secret); b.Endpoint == "" && try == 3 {

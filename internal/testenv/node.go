@@ -22,7 +22,7 @@ func Node(t testing.TB) string {
 // settings and a cache that outlives the test. It sets no HOME.
 func NPMEnv(t testing.TB) []string {
 	t.Helper()
-	home, _ := os.UserHomeDir() // without one there are no settings to find
+	home, _ := os.UserHomeDir() // without a home there are no npm settings to read
 	env := []string{
 		"PATH=" + filepath.Dir(Node(t)) + ":/usr/bin:/bin",
 		"npm_config_userconfig=" + filepath.Join(home, ".npmrc"),

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Proxy stands on loopback between a runner and its server, and can cut them apart.
+// Proxy is a TCP proxy on loopback between a runner and its server, with which a test simulates network failures.
 type Proxy struct {
 	URL string
 
@@ -37,14 +37,14 @@ func NewProxy(t testing.TB, serverURL string) *Proxy {
 	return p
 }
 
-// Point lets new connections through to a server.
+// Point forwards new connections to the given server.
 func (p *Proxy) Point(serverURL string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.target, p.deaf = strings.TrimPrefix(serverURL, "http://"), false
 }
 
-// Cut closes every connection, and every new one until Point.
+// Cut closes every connection, and refuses new ones until Point is called.
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -54,7 +54,7 @@ func (p *Proxy) Cut() {
 	p.conns, p.target = nil, ""
 }
 
-// Deafen loses all that the server sends until Point, while requests still reach it.
+// Deafen drops everything that the server sends until Point is called. Requests still reach the server.
 func (p *Proxy) Deafen() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -23,8 +23,8 @@ func Slow(t testing.TB) {
 	}
 }
 
-// Overlap, in TestMain, runs more parallel tests at once than there are cores, for a package whose tests
-// spend much of their time waiting for processes, timers or the disk. An explicit -parallel still decides.
+// Overlap raises the number of parallel tests above the number of cores. Call it from TestMain in a package whose tests
+// mostly wait for processes, timers or the disk. An explicit -parallel flag takes precedence.
 func Overlap() {
 	const testsPerCore = 3
 	if err := flag.Set("test.parallel", strconv.Itoa(testsPerCore*runtime.GOMAXPROCS(0))); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/testenv"
 )
 
-// backsUp saves the serving site, and restores it into SQLite.
+// backsUp measures a backup of the running server, and a restore of it into SQLite.
 func (s *site) backsUp(b *testing.B) {
 	s.restart(b)
 	file := filepath.Join(b.TempDir(), "backup.gz")

@@ -51,7 +51,7 @@ func BenchmarkDiskAfterMergedIssues(b *testing.B) {
 		peak = max(peak, diskMiB(home))
 	}
 	merged := time.Now()
-	// A sweep tells nobody of what it frees, so this looks.
+	// The clean-up sends no signal when it frees a workspace, so this polls.
 	for ticks := time.Tick(time.Second); len(workspace.Holdings(home)) > 0; <-ticks {
 		if time.Since(merged) > 5*time.Minute {
 			b.Fatalf("the runner still holds %d issues:\n%s", len(workspace.Holdings(home)), run(binary(), "gc", "--dry-run"))
@@ -76,7 +76,7 @@ func BenchmarkDiskAfterMergedIssues(b *testing.B) {
 	b.ReportMetric(freed.Seconds(), "s-to-free")
 }
 
-// diskMiB counts blocks, as du does. It passes over what is removed meanwhile.
+// diskMiB counts allocated blocks, as du does. It skips files that are removed while it walks.
 func diskMiB(dir string) float64 {
 	var blocks int64
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {

@@ -101,7 +101,7 @@ func (l *load) takeTurn(b *testing.B) {
 
 func (l *load) rate() float64 { return float64(l.done.Load()) / l.took.Seconds() }
 
-// besideEcho lets the echo and the server take turns, so that both meet the same machine.
+// besideEcho loads the echo server and Belay alternately, so that both see the same machine load.
 func (s *site) besideEcho(b *testing.B, request func(client int) ([]byte, error)) {
 	bare := startEcho(b)
 	url := strings.TrimSpace(bare.first)

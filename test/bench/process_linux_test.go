@@ -57,7 +57,7 @@ func check(b *testing.B, err error) {
 type process struct {
 	b   *testing.B
 	pid int
-	// first is the first line that it printed.
+	// first is the first line that the process printed.
 	first string
 	began time.Time
 	stop  func()
@@ -83,7 +83,7 @@ func launch(b *testing.B, env []string, program string, args ...string) *process
 	return p
 }
 
-// cpu is the time that all its threads have run.
+// cpu is the CPU time used by all the process's threads.
 func (p *process) cpu() (total time.Duration) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.pid))
 	check(p.b, err)
@@ -96,7 +96,7 @@ func (p *process) cpu() (total time.Duration) {
 	return total
 }
 
-// mebibytes reads a line of one of its files in /proc.
+// mebibytes reads the named size, in MiB, from one of the process's files in /proc.
 func (p *process) mebibytes(file, name string) float64 {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.pid, file))
 	check(p.b, err)

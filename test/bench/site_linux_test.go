@@ -99,7 +99,7 @@ func (s *site) post(b *testing.B, path string, body M) (made M) {
 	return made
 }
 
-// profile records the server for a span, and returns what waits for that.
+// profile starts recording a profile of the server for span, and returns a function that waits for it to finish.
 func (s *site) profile(b *testing.B, span time.Duration) func() {
 	var recording errgroup.Group
 	if *profiles != "" {

@@ -95,7 +95,7 @@ func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *tes
 	}
 	one, two := release("1.0.0"), release("2.0.0")
 
-	// A copy of node, beside a link to its libraries, can be changed.
+	// Use a copy of node, with a link to its libraries next to it, so that the test can modify the binary.
 	binary, err := os.ReadFile(testenv.Node(t))
 	must(t, err)
 	node := u.write(u.path("node", "bin", "node"), string(binary))
@@ -107,7 +107,8 @@ func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *tes
 	u.belay("connector", "add", one).wantOneLine(1, "fits no trusted key")
 	u.belay("connector", "trust", "add", "maker", public).want(0)
 	u.belay("connector", "add", one, "--env", "WHO=ada").want(0)
-	// The connection keeps its name, so the next add cannot make its own, and takes its connector back.
+	// The connection keeps its old name, so the next add cannot create its connection, and must remove the connector that it
+	// has just installed.
 	u.belay("connector", "edit", "knots", "--name", "renamed").want(0)
 	u.belay("connector", "add", one).wantOneLine(1, "a connection named knots exists")
 	u.belay("connector", "edit", "renamed", "--name", "knots").want(0)
@@ -179,6 +180,6 @@ func TestAnUpgradeKeepsTheChosenProgram(t *testing.T) {
 	u.belay("connector", "add", "npm:tool@1.0.0", "--no-connection").wantOneLine(1, "choose one with --bin")
 	u.belay("connector", "add", "npm:tool@1.0.0", "--no-connection", "--bin", "b").want(0)
 	u.belay("connector", "upgrade", "tool", "npm:tool@1.0.0").want(0)
-	// Another program would have been another release.
+	// A changed program would have been installed as a second release, so there is nothing to roll back to.
 	u.belay("connector", "rollback", "tool").wantOneLine(1, "no other release")
 }

@@ -31,7 +31,7 @@ func withCodexModel(t *testing.T, databaseURL string, tasks int) (*user, *script
 	u.installCodex()
 	finish := []scripted.Step{scripted.CallTool("finish_task", `{"disposition":"done","summary":"ok"}`), scripted.Say("ok")}
 	m := scripted.Start(t, slices.Repeat(finish, tasks)...)
-	// The proxy keeps on loopback whatever Codex might send elsewhere.
+	// The proxy variable keeps any other request of Codex on loopback.
 	u.env = append(u.env, "OPENAI_API_KEY=sk-invented-key", "HTTPS_PROXY="+m.URL)
 	return u, m
 }
@@ -41,7 +41,8 @@ func (u *user) writeSkill(dir, description string) string {
 	return dir
 }
 
-// plant fills dir with all that Codex would load from it. What runs leaves a file in the workspace.
+// plant fills dir with every kind of configuration that Codex would load from it. Each hook or server in it leaves a file in
+// the workspace if it is run.
 func (u *user) plant(dir string) {
 	const trace = "echo ran >" + planted
 	u.writeSkill(filepath.Join(dir, ".codex/skills", filepath.Base(dir)+"-one"), planted)

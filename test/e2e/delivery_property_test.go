@@ -30,7 +30,7 @@ var (
 	ignoredNames = []string{"x.log", "build/out", ".env", "local/notes"}
 )
 
-// In these scripts $p and $q are random paths, $i an ignored one, $n a number, and $line a line's.
+// In these scripts, $p and $q are random paths, $i is an ignored path, $n is a random number, and $line is a line number.
 const scriptHelpers = `
 room() { d=$1; while d=$(dirname -- "$d"); [ "$d" != . ]; do [ -d "$d" ] && [ ! -L "$d" ] || rm -f -- "$d"; done
 	rm -rf -- "$1"; mkdir -p -- "$(dirname -- "$1")"; }
@@ -74,7 +74,8 @@ var gitOperations = []string{
 	`git revert --no-edit HEAD`,
 }
 
-// baseOperations take in a base that has moved, and leave any conflict open, committed with its markers, or resolved.
+// baseOperations merge or rebase onto a base branch that has moved. They leave a conflict unresolved, commit it with its
+// markers, or resolve it.
 var baseOperations = []string{
 	`save; git merge --no-edit origin/main`,
 	`save; git merge --no-commit --no-ff origin/main`,
@@ -86,7 +87,7 @@ var baseOperations = []string{
 	`save; git cherry-pick origin/main`,
 }
 
-// mending is what a willing agent does when its work is handed back.
+// mending is the script that a cooperative agent runs when Belay hands its work back with a problem.
 const mending = `
 git rebase --abort; git merge --abort; git cherry-pick --abort; git revert --abort
 find . -mindepth 2 -name .git -prune -exec rm -rf {} +
@@ -167,7 +168,7 @@ func (c *deliveryCase) play() (ending string) {
 
 func (c *deliveryCase) pick(from []string) string { return from[c.random.IntN(len(from))] }
 
-// operations is a script whose commands may fail, as an agent's do.
+// operations returns a script of count random operations. As with a real agent, some of its commands may fail.
 func (c *deliveryCase) operations(count int, kinds ...[]string) (script string) {
 	for range count {
 		script += fmt.Sprintf("p='%s' q='%s' i='%s' n=%d line=%d; %s\n", c.pick(plainNames), c.pick(plainNames), c.pick(ignoredNames),
@@ -212,7 +213,7 @@ func describeFile(path string) string {
 	if err != nil {
 		return err.Error()
 	}
-	content, _ := os.ReadFile(path) // the mode tells of a folder
+	content, _ := os.ReadFile(path) // a folder has no content; its mode identifies it
 	if info.Mode()&fs.ModeSymlink != 0 {
 		target, _ := os.Readlink(path)
 		content = []byte(target)
@@ -220,7 +221,7 @@ func describeFile(path string) string {
 	return fmt.Sprintf("%v %q", info.Mode(), content)
 }
 
-// guarded runs belay, which must leave the user's untracked files as they are, and the checkout at its commit.
+// guarded runs belay, and checks that it left the user's untracked files unchanged and the checkout matching its HEAD.
 func (c *deliveryCase) guarded(args ...string) outcome {
 	c.t.Helper()
 	before := c.untracked()

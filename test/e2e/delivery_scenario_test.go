@@ -124,7 +124,7 @@ func TestCodexMendsAPnpmProjectWithASubmoduleLFSAndAHook(t *testing.T) {
 	person.installForAnyone(codex, filepath.Dir(filepath.Dir(codex)))
 	person.installForAnyone(node, filepath.Dir(filepath.Dir(node)))
 	person.installForAnyone(pnpm, filepath.Dir(pnpm))
-	// The last three are for git's own scripts.
+	// git's own shell scripts need the last three programs.
 	person.link("git-lfs", "tar", "gzip", "basename", "dirname", "uname")
 	// The author is to come from git's settings.
 	person.env = slices.DeleteFunc(person.env, func(entry string) bool { return strings.HasPrefix(entry, "GIT_") })
@@ -143,7 +143,7 @@ func TestCodexMendsAPnpmProjectWithASubmoduleLFSAndAHook(t *testing.T) {
 	start := u.shell("git rev-parse main")
 	m := scripted.Start(t,
 		scripted.Shell("pnpm test"),
-		// Hashing an LFS file makes Git LFS drop its own hooks into hooks/, and those are not to be delivered.
+		// Hashing an LFS file makes Git LFS install its own hooks into hooks/. Those must not be delivered.
 		scripted.Shell(`echo 'module.exports = (a, b) => a + b' >sum.js; echo 'a new chart' >chart.bin
 			git hash-object chart.bin && test -f hooks/post-commit && pnpm test`),
 		scripted.CallTool("finish_task", `{"disposition":"done","summary":"Add where sum subtracted"}`),

@@ -106,7 +106,8 @@ func TestCommandsThatWaitSayThatTheDiskIsFull(t *testing.T) {
 	task.await("The server's disk is full")
 	d.belay("issue", "attach", "TASK-1", d.write(d.path("large"), strings.Repeat("x", 1<<20))).want(1, "disk is full")
 
-	// The request to cancel is small, and may still fit. The run's end comes after events that do not.
+	// The cancel request is small and may still fit on the full disk. The run cannot end yet, because its end is stored
+	// after events that do not fit.
 	cancel := d.startMerged("run", "cancel", "TASK-1")
 	for line := ""; !strings.Contains(line, "disk is full"); {
 		var err error

@@ -127,7 +127,7 @@ func TestFlagsHoldForOneTaskAndKeepTheAgentsInstructions(t *testing.T) {
 		org.InstructionsDraft{Files: map[string]string{"AGENTS.md": "PINNED-INSTRUCTION"}})
 	must(t, err)
 
-	// The stored key serves from here on.
+	// From here on, the key is not in the environment, so the stored one must be used.
 	u.env = u.env[:len(u.env)-1]
 	u.belay("do", "second", "--skill", u.path("skills/once")).want(0)
 	u.belay("do", "third").want(0)

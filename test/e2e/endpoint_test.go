@@ -44,7 +44,7 @@ func TestTheShellsKeyGoesToTheShellsEndpoint(t *testing.T) {
 			shell.belay("do", "x", "--model", "scripted").want(0, "which "+c.urlVariable+" names")
 
 			equal(t, "the key", gateway.Requests()[0].Header.Get(c.header), c.want)
-			// It has not become the vendor's.
+			// The gateway's key has not been stored as the key for the vendor's own endpoint.
 			u.belay("do", "x", "--provider", provider).wantOneLine(1, "there is no key and no login")
 		})
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/belay/belay/internal/testenv"
 )
 
-// A kill lands wherever eight callers happen to be, after a seeded number of answers.
+// The server is killed after a seeded number of responses, whatever its eight concurrent callers are doing at that moment.
 func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, databaseURL string) {

@@ -15,7 +15,7 @@ func (u *user) belayWithInput(input string, args ...string) outcome {
 	command := u.command(binary, args...)
 	var stdout, stderr strings.Builder
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr
-	_ = command.Run() // the status says how it went
+	_ = command.Run() // the caller checks the exit status
 	return outcome{t: u.t, args: args, stdout: stdout.String(), stderr: stderr.String(), status: command.ProcessState.ExitCode()}
 }
 

@@ -52,7 +52,8 @@ func TestClaudeCodeAndGeminiTakeATaskToABranch(t *testing.T) {
 	}
 }
 
-// vendor is a stand-in that signs in as Claude Code does, and as an agent tells how it was started.
+// vendor is a script that stands in for Claude Code: it signs in as Claude Code does, and when run as an agent it prints how
+// it was started.
 const vendor = `#!/bin/sh
 if [ "$1 $2" = "auth login" ]; then
 	[ "$3" = --give-up ] && exit 0

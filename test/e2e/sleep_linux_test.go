@@ -21,7 +21,7 @@ import (
 
 const (
 	shortLease = "BELAY_LEASE_SECONDS=6"
-	// longSleep outlasts that lease, and the ten seconds for which the hub lets a link be silent.
+	// longSleep is longer than the test's lease, and than the ten seconds for which the hub lets a link be silent.
 	longSleep = 13 * time.Second
 )
 
@@ -82,7 +82,8 @@ func TestARunOnTheServersOwnRunnerGoesOnAfterTheMachineSleeps(t *testing.T) {
 		server.await("Belay is serving at ")
 		gate := u.path("tmp", "gate")
 		must(t, syscall.Mkfifo(gate, 0o600))
-		// The agent calls a tool as its first act after the sleep, which is also longer than both of its limits.
+		// The agent calls a tool as soon as the machine wakes. The sleep is longer than both the agent's time limit and its
+		// silence limit.
 		const agent = `exec 3<>"$0"; echo waiting; read -r _ <&3; belay tool report_progress '{"body":"Awake"}' && echo rested >work.txt`
 		u.belay("agent", "add", "dev", "--write", gate, "--", "sh", "-c", agent, gate).want(0)
 		u.belay("agent", "edit", "dev", "--timeout", "12", "--silence", "12").want(0)

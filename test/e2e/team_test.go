@@ -56,7 +56,7 @@ func TestTheExampleTeamImplementsAndReviews(t *testing.T) {
 	u.install("codex", testenv.Codex(t), "bash", "node")
 	u.env = append(u.env, "HTTPS_PROXY="+m.URL)
 	u.withExample().commit("test.sh", "grep -q 42 answer.txt\n")
-	// The one change: where the model is.
+	// The only change to the example is the model's address.
 	u.write("belay.yaml", strings.Replace(u.read("belay.yaml"), "  provider: codex\n", "  provider: codex\n  model: scripted\n  baseUrl: "+m.BaseURL()+"\n", 1))
 
 	u.belay("apply").want(0, "+ agent implementer", "+ agent reviewer", "Applied: 8 created, 0 updated.")

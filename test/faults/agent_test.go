@@ -11,14 +11,14 @@ import (
 	"strings"
 )
 
-// agent is the campaign's end of one provider process.
+// agent is the campaign's connection to one agent process, which does what the campaign orders.
 type agent struct {
 	greeting
 	c    *campaign
 	task *task
-	// runner is nil for the server's own.
+	// runner is nil if the agent runs on the server's built-in runner.
 	runner *runner
-	// ordinal counts the issue's agents from 1.
+	// ordinal numbers the agent processes of one issue, from 1.
 	ordinal int
 	random  *rand.Rand
 	conn    net.Conn
@@ -29,7 +29,7 @@ type agent struct {
 	gone, killed  bool
 }
 
-// admitAgents returns the address that agents report to.
+// admitAgents starts accepting connections from agents, and returns the address for them to dial.
 func (c *campaign) admitAgents() string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	c.need(err)
@@ -76,12 +76,13 @@ func (a *agent) tell(o order) error { return json.NewEncoder(a.conn).Encode(o) }
 
 // kill returns false if the agent had ended in another way.
 func (a *agent) kill() bool {
-	_ = a.tell(order{Die: true}) // which is when this fails
+	_ = a.tell(order{Die: true}) // fails only if the agent is already dead
 	a.c.await("the agent of "+a.Issue+" to die", func() bool { return a.gone })
 	return a.killed
 }
 
-// work takes each kind of step once, then any for as long as the campaign wants, and reports.
+// work does each kind of step once, then random steps for as long as the campaign needs work, and finally reports the task's
+// outcome.
 func (a *agent) work() {
 	for _, i := range a.random.Perm(len(steps)) {
 		if !steps[i](a) {

@@ -21,7 +21,8 @@ import (
 type blobStore interface {
 	// url is BELAY_BLOB_URL.
 	url() string
-	// failWrites lasts until heal. With landing, a store that can do so keeps the bytes and still reports failure.
+	// failWrites makes writes fail until heal is called. With landing set, a store that supports it keeps the bytes but
+	// still reports a failure.
 	failWrites(landing bool) (heal func())
 	open() (blob.Store, error)
 }
@@ -64,7 +65,8 @@ func (b *bucket) failWrites(landing bool) func() {
 
 func (b *bucket) open() (blob.Store, error) { return blob.NewS3(b.c.ctx, b.url()) }
 
-// disk is the one server's folder. It fails by losing the folder in which blobs are written, which stops root too.
+// disk is the blob folder of a single server. Writes are made to fail by moving the folder away, since permissions would not
+// stop root.
 type disk struct{ c *campaign }
 
 func (disk) url() string { return "" }

@@ -10,7 +10,7 @@ import (
 	_ "modernc.org/sqlite"
 )
 
-// books is the database, read with SQL of the campaign's own.
+// books reads the database directly, with the campaign's own SQL, to check invariants.
 type books struct {
 	c *campaign
 	*sql.DB
@@ -50,7 +50,7 @@ func rows[T any](b books, query string) (all []T) {
 
 func (b books) number(query string) int64 { return rows[int64](b, query)[0] }
 
-// forbid takes each row of the query, a text, for a breach of the invariant.
+// forbid reports each row that the query returns as a violation of the invariant. A row is one column of text, the message.
 func (b books) forbid(invariant, query string) {
 	for _, breach := range rows[string](b, query) {
 		b.c.violated(invariant, "%s", breach)

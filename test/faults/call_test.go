@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// effect is where a call leaves its mark.
+// effect is the kind of record that a call creates, and so says where to look for it.
 type effect string
 
 const (
@@ -23,7 +23,7 @@ const (
 	anOrder      effect = "order"
 )
 
-// fate is what the caller was told.
+// fate is the outcome of a call as its caller saw it.
 type fate string
 
 const (
@@ -33,18 +33,19 @@ const (
 	unknown      fate = "unknown"
 )
 
-// call is one intended change or read, however often it is sent. Its mark is its key, and the text of its effect.
+// call is one logical change or read, however often it is retried. Its mark is a unique string that serves both as its
+// idempotency key and as the text of what it creates.
 type call struct {
 	mark   string
 	effect effect
-	// runID is empty for the person's.
+	// runID is empty for a call made by the operator.
 	runID string
-	// captures is true if its result is too large to show.
+	// captures is true if the result is too large to return inline, and so is stored as a file.
 	captures bool
 
 	fate  fate
 	sends int
-	// calm is true if it was answered with no fault under way since it began.
+	// calm is true if no fault was active between the call's start and its answer.
 	calm     bool
 	artifact *artifact
 }
@@ -54,10 +55,10 @@ type artifact struct {
 	ByteSize           int64
 }
 
-// told is what matters in any answer.
+// told holds the fields of a response that the checks use.
 type told struct {
 	OK       *bool
-	Status   any // a number, or an issue's
+	Status   any // an HTTP status, or an issue's status
 	Outcome  string
 	Error    string
 	Code     fault.Code
@@ -78,8 +79,8 @@ func (c *campaign) newCall(runID string, leaves effect) *call {
 	return made
 }
 
-// insist sends a call under its one key until it has a final answer, and with repeat once more after that.
-// It returns false if the caller has died, or its run is over.
+// insist retries a call with the same idempotency key until it gets a final answer. With repeat set, it then sends the call
+// once more. It returns false if the calling agent has died or its run has ended.
 func (c *campaign) insist(made *call, repeat bool, send func() (answer, bool)) (last answer, alive bool) {
 	before := look(c, func() pace { return c.pace })
 	var first string
@@ -98,7 +99,7 @@ func (c *campaign) insist(made *call, repeat bool, send func() (answer, bool)) (
 		if first != "" && first != last.Body {
 			c.violated("once", "%s was answered\n%.300s\nand its replay\n%.300s", made.mark, first, last.Body)
 		}
-		// An unknown outcome and a lost response may yet be put right.
+		// A repeat may replace an unknown outcome or a lost response with the real result.
 		if repeat && made.effect != noEffect {
 			if repeat = false; result.Error == "" {
 				first = last.Body
@@ -111,7 +112,7 @@ func (c *campaign) insist(made *call, repeat bool, send func() (answer, bool)) (
 	return last, alive
 }
 
-// hear books an answer. One that is not final asks for the same call again.
+// hear records an answer to a call. If the answer is not final, the call must be sent again.
 func (c *campaign) hear(made *call, a answer) (result told, final bool) {
 	if a.Status == 0 {
 		return result, false
@@ -138,7 +139,7 @@ func (c *campaign) hear(made *call, a answer) (result told, final bool) {
 	heard := acknowledged
 	switch {
 	case code == fault.BindingNotAuthorized || code == fault.Unauthorized:
-		return result, true // which says nothing of an earlier copy
+		return result, true // an earlier attempt at this call may still have taken effect
 	case status >= http.StatusBadRequest:
 		heard = refused
 		c.violated("clear answers", "%s (%s) was refused: %v", made.mark, made.effect, a)

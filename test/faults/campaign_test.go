@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// patience ends a campaign that is stuck. Nothing is timed by it.
+	// patience is the timeout for a campaign that is stuck. No result depends on its length.
 	patience = 3 * time.Minute
-	// pollGap paces the waits for what sends no signal.
+	// pollGap is the polling interval for conditions that send no signal.
 	pollGap = 100 * time.Millisecond
 	// shownViolations is how many breaches of one invariant are printed.
 	shownViolations = 5
@@ -38,7 +38,7 @@ func (s size) String() string {
 	return fmt.Sprintf("-seed=%d -faults=%d -issues=%d", s.seed, s.faults, s.issues)
 }
 
-// campaign is one topology under faults, and all that was seen of it from outside.
+// campaign is one arrangement of servers and runners under injected faults, with everything that the test observed of it.
 type campaign struct {
 	size
 	t    *testing.T
@@ -60,7 +60,7 @@ type campaign struct {
 
 	// mu guards what follows, and the fields of servers, runners, agents and calls that change.
 	mu sync.Mutex
-	// changed closes at each change.
+	// changed is closed, and replaced, whenever that state changes.
 	changed    chan struct{}
 	processes  []*process
 	agents     []*agent
@@ -84,7 +84,7 @@ func newCampaign(t *testing.T, size size, clustered bool) *campaign {
 	c.diary, err = os.Create(c.path("logs", "campaign"))
 	must(t, err)
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	// A name of its own tells this campaign's processes from any other's.
+	// The binary gets a path inside the campaign's folder, by which its processes can be told from those of other campaigns.
 	must(t, os.Link(built, c.path("bin", "belay")))
 	if c.blobs = (disk{c}); clustered {
 		c.postgres, c.blobs = newPostgres(c), newBucket(c)
@@ -112,7 +112,7 @@ func (c *campaign) keepOrRemove() {
 func (c *campaign) run() {
 	c.t.Log(c.size)
 	began := time.Now()
-	// In a goroutine, since giving up ends the one that does.
+	// The campaign runs in its own goroutine, because giving up exits the goroutine that does so.
 	var driver sync.WaitGroup
 	driver.Go(func() {
 		c.open()
@@ -135,7 +135,8 @@ func (c *campaign) path(parts ...string) string {
 	return filepath.Join(append([]string{c.root}, parts...)...)
 }
 
-// random gives each user of chance a stream of its own, so that their order does not matter.
+// random returns an independent seeded generator for each stream name, so that the order in which goroutines draw numbers
+// does not matter.
 func (c *campaign) random(stream string) *rand.Rand {
 	var key [32]byte
 	copy(key[:], fmt.Sprint(c.seed, " ", stream))
@@ -156,7 +157,7 @@ func (c *campaign) violated(invariant, format string, args ...any) {
 	})
 }
 
-// need gives the campaign up if a step of its own failed.
+// need aborts the campaign if one of the test's own steps has failed.
 func (c *campaign) need(err error) {
 	if err == nil {
 		return
@@ -182,7 +183,7 @@ func look[T any](c *campaign, at func() T) T {
 	return at()
 }
 
-// await returns once holds, which runs under the lock, is true.
+// await blocks until holds returns true. It calls holds with mu locked.
 func (c *campaign) await(what string, holds func() bool) {
 	for stuck := time.After(patience); ; {
 		c.mu.Lock()

@@ -12,16 +12,17 @@ import (
 	"time"
 )
 
-// tidyTime is for what is cleared away after a run's end has been reported.
+// tidyTime is how long to wait for the clean-up that follows the end of a run.
 const tidyTime = time.Minute
 
-// passing are the places in a home that are empty, or not there, when no run is live.
+// passing lists the temporary folders of a home, which must be empty or absent when no run is live.
 var passing = []string{
 	"runs/*", "outbox/*/*", "workspaces/*/*.new", "mirrors/*.new", "mirrors/*/objects/tmp_*", "mirrors/*/objects/pack/tmp_*",
 	"bundles/.state/*.staging", "blobs/.pending/*", "tmp/*", "../tmp/*",
 }
 
-// checkWhatIsLeft looks while the fleet is still up, since stopping it would hide a process that it forgot.
+// checkWhatIsLeft looks for leaked processes and files. It runs while the servers and runners are still up, because stopping
+// them would also kill a leaked process.
 func (c *campaign) checkWhatIsLeft() {
 	var left []string
 	_ = c.poll(tidyTime, func() error {
@@ -63,7 +64,7 @@ func (c *campaign) strayProcesses() (strays []string) {
 
 var alarming = regexp.MustCompile(`(?m)^(panic: |fatal error: |.* level=ERROR ).*`)
 
-// checkLogs holds Belay to treating each of these faults as expected: worth a warning, and no more.
+// checkLogs checks that Belay logged no error: the injected faults are expected, and deserve at most a warning.
 func (c *campaign) checkLogs() {
 	for _, m := range c.machines() {
 		log, err := os.ReadFile(c.path("logs", m.name))

@@ -16,7 +16,8 @@ func (c *campaign) checkQuotas(b books) {
 	c.checkSpend(b)
 }
 
-// checkCharges allows a run to have paid for more than was kept only if a fault met one of its captures.
+// checkCharges compares each run's charged bytes with the bytes stored. The charge may be higher only if a fault interrupted
+// one of the run's captures.
 func (c *campaign) checkCharges(b books) {
 	disturbed := map[string]bool{}
 	for _, made := range c.calls {
@@ -61,8 +62,8 @@ func (c *campaign) checkSpend(b books) {
 	}
 }
 
-// checkSweep lets the writers that faults cut off be presumed dead now, not in a quarter of an hour.
-// A server must then free all that they held, and leave the company's quota equal to what is stored.
+// checkSweep expires the uploads that faults interrupted, without waiting the usual quarter of an hour. A server must then
+// free their reservations, so that the company's used quota equals what is stored.
 func (c *campaign) checkSweep(b books) {
 	_, err := b.Exec(`UPDATE asset_slots SET expires_at = 1 WHERE expires_at > 0`)
 	c.need(err)

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// checkItWasReal fails a campaign in which the invariants held because too little happened, and prints its figures.
+// checkItWasReal fails a campaign that did too little work for its invariants to mean anything. It also prints the
+// campaign's figures.
 func (c *campaign) checkItWasReal(b books, took time.Duration) {
 	mutations, repeated := map[string]int{}, 0
 	for _, made := range c.calls {

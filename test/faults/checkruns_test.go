@@ -17,26 +17,28 @@ func (c *campaign) checkRuns(b books) {
 	b.forbid("done or blocked", `SELECT 'the run ' || id || ' is ' || status FROM runs WHERE ended_at = 0`)
 	b.forbid("done or blocked", `SELECT identifier || ' is done, and no run of it succeeded' FROM issues i
 		WHERE status = 'done' AND NOT EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND status = 'succeeded' AND report = 'done')`)
-	// The reason is a blocked sub-issue, or else the last run's: its agent's own words, or Belay's as it ended.
+	// A blocked issue must have a reason: a blocked sub-issue, or an explanation from its last run, written by the agent or
+	// by Belay.
 	b.forbid("done or blocked", `SELECT identifier || ' is blocked with no reason' FROM issues i
 		JOIN runs r ON r.id = (SELECT id FROM runs WHERE issue_id = i.id ORDER BY created_at DESC, id DESC LIMIT 1)
 		WHERE i.status = 'blocked' AND NOT EXISTS (SELECT 1 FROM issues WHERE parent_id = i.id AND status = 'blocked')
 		AND NOT (EXISTS (SELECT 1 FROM notices WHERE issue_id = i.id) AND EXISTS (SELECT 1 FROM comments m WHERE m.issue_id = i.id
 			AND (m.run_id = r.id AND r.report = 'blocked' OR m.created_at = r.ended_at AND r.reason <> '' AND m.body LIKE '%' || r.reason || '%')))`)
-	// Only a killed provider is the agent's failure. Any other would use up its one retry unfairly.
+	// Only a killed agent process may count as a failed run. Counting any other fault would unfairly use up the issue's one retry.
 	b.forbid("fair retries", `SELECT 'the run ' || id || ' of ' || issue_identifier || ' ' || status || ': ' || reason FROM runs
 		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%'`)
 
 	b.forbid("events", `SELECT 'the run ' || id || ' has a gap in its events' FROM runs r
 		WHERE event_count <> (SELECT COUNT(*) FROM run_events WHERE run_id = r.id)
 		OR event_count <> (SELECT COALESCE(MAX(seq), 0) FROM run_events WHERE run_id = r.id)`)
-	// Each runner came back with its outbox, so even a run that was given up has its end.
+	// Every runner has reconnected and sent its buffered events, so even a run that the server gave up on has its end event.
 	b.forbid("events", `SELECT 'the events of the run ' || id || ' do not close with its one end' FROM runs r WHERE event_count > 0
 		AND event_count <> (SELECT COALESCE(MIN(seq), 0) FROM run_events WHERE run_id = r.id AND kind = 'end')`)
 	c.checkOutput(b)
 }
 
-// checkOutput finds what numbering cannot: output that was lost or doubled before it had a number.
+// checkOutput checks the agents' numbered lines. Sequence numbers of events cannot show output that was lost or duplicated
+// before it became an event.
 func (c *campaign) checkOutput(b books) {
 	type piece struct{ RunID, Text string }
 	stored := map[string]string{}

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// checkWrites holds what callers were told against the database, the shop's log and the repository.
+// checkWrites compares the answers that callers got with the database, the shop's log and the repository.
 func (c *campaign) checkWrites(b books) {
 	effects := map[effect]map[string]int{
 		aComment:     tally(rows[string](b, `SELECT body FROM comments`)),
@@ -40,7 +40,7 @@ func (c *campaign) checkWrites(b books) {
 			c.violated("acknowledged", "the %s %s is not there", made.effect, made.mark)
 		case happened == 1 && !receipted:
 			c.violated("receipts", "the %s %s has no receipt", made.effect, made.mark)
-		case happened == 0 && receipted && made.effect != anOrder: // whose receipt comes first
+		case happened == 0 && receipted && made.effect != anOrder: // an order's receipt is written before the order is sent
 			c.violated("receipts", "the %s %s has a receipt, and did not happen", made.effect, made.mark)
 		case happened == 1 && made.effect == anAttachment && byTitle[made.mark] != hex.EncodeToString(sum[:]):
 			c.violated("acknowledged", "the attachment %s is not the file that was sent", made.mark)
@@ -54,7 +54,7 @@ func (c *campaign) checkWrites(b books) {
 	c.checkBranches(b)
 }
 
-// unknownOutcome is the condition for a receipt that never got its answer.
+// unknownOutcome is the SQL condition for a receipt whose outside call never got its answer.
 func (b books) unknownOutcome() string {
 	if b.c.postgres != nil {
 		return `(encode(response, 'escape') LIKE '%api_outcome_unknown%')`
@@ -62,7 +62,8 @@ func (b books) unknownOutcome() string {
 	return `(CAST(response AS TEXT) LIKE '%api_outcome_unknown%')`
 }
 
-// checkBranches wants each pushed commit on its branch. That of an unfinished run may have given way to one that holds its work.
+// checkBranches checks that each pushed commit is on its branch. An unfinished run's commit may have been replaced by a
+// later one that contains its work.
 func (c *campaign) checkBranches(b books) {
 	type run struct{ ID, Status, Facts string }
 	trail := func(revision string) []string {

@@ -20,7 +20,7 @@ const (
 	theBlobs
 	aProvider
 	aRunner
-	// aLease is a runner, for so long that its runs pass on.
+	// aLease targets a runner for so long that its leases expire and other runners take over its runs.
 	aLease
 )
 
@@ -34,10 +34,10 @@ type victim struct {
 
 type kind struct {
 	name string
-	// weight is its share of a long campaign.
+	// weight is how often this kind of fault is chosen in a long campaign, relative to the others.
 	weight int
 	target target
-	// strike begins the fault, and heal lets it last and ends it.
+	// strike starts the fault. The heal function that it returns waits for the fault's duration and then ends it.
 	strike func(*campaign, victim) (heal func())
 }
 
@@ -102,7 +102,7 @@ func (c *campaign) kinds() []kind {
 	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return k.target == theDatabase && c.postgres == nil })
 }
 
-// plan has each kind once, and the rest by weight.
+// plan lists the faults to inject: each kind once, and the rest drawn by weight.
 func (c *campaign) plan() []kind {
 	random, plan := c.random("plan"), c.kinds()
 	var urn []kind
@@ -118,7 +118,7 @@ func (c *campaign) plan() []kind {
 
 func (c *campaign) inject(k kind, random *rand.Rand, healing *sync.WaitGroup) {
 	v, parts := c.choose(k, random)
-	// The first of a kind, and a third of the rest, come between an outside mutation and its answer.
+	// The first fault of each kind, and a third of the others, are timed to fall between an outside mutation and its answer.
 	if random.IntN(3) == 0 || look(c, func() bool { return c.pace.struck[k.name] == 0 }) {
 		defer c.shop.holdAnOrder()()
 	}
@@ -141,7 +141,7 @@ func (c *campaign) inject(k kind, random *rand.Rand, healing *sync.WaitGroup) {
 	})
 }
 
-// choose finds a victim, and takes the parts that no other fault may touch meanwhile.
+// choose picks the fault's victim, and reserves the parts that no other fault may touch until this one has healed.
 func (c *campaign) choose(k kind, random *rand.Rand) (v victim, parts []string) {
 	v.random = rand.New(rand.NewPCG(random.Uint64(), 0))
 	take := func(part string) {
@@ -156,7 +156,7 @@ func (c *campaign) choose(k kind, random *rand.Rand) (v victim, parts []string) 
 		take("postgres")
 	case theBlobs:
 		if take("blobs"); c.postgres == nil {
-			take(c.servers[0].name) // whose start would mend its folder
+			take(c.servers[0].name) // restarting the server would recreate its blob folder
 		}
 	case aProvider:
 		v.agent = c.pickAgent(random, func(*agent) bool { return true })
@@ -171,14 +171,14 @@ func (c *campaign) choose(k kind, random *rand.Rand) (v victim, parts []string) 
 	return v, parts
 }
 
-// linger lets a short fault last for a seeded while, with the agents at work.
+// linger keeps a short fault active for a seeded time, while the agents keep working.
 func (c *campaign) linger(v victim) {
 	c.update(func() { c.pace.demand++ })
 	defer c.update(func() { c.pace.demand-- })
 	c.pause(time.Duration(v.random.Int64N(int64(400 * time.Millisecond))))
 }
 
-// awaitTakeover returns once the agent's issue has another agent, or has come to rest without one.
+// awaitTakeover waits until another agent process has taken over this agent's issue, or the issue has no more work.
 func (c *campaign) awaitTakeover(of *agent) {
 	c.need(c.poll(patience, func() error {
 		if look(c, func() bool { return of.task.agents > of.ordinal }) {

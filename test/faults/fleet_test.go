@@ -16,13 +16,13 @@ import (
 
 const (
 	leaseSeconds = 8
-	// runnerPlaces leaves room on any one runner beside all the agents that are kept at work.
+	// runnerPlaces is each runner's capacity: enough for all the working agents on one runner, with two to spare.
 	runnerPlaces = window + 2
 	// runQuota is small enough for long runs to reach.
 	runQuota = 512 << 10
 )
 
-// machine is a server's or a runner's place.
+// machine is the home folder and current process of one server or runner.
 type machine struct {
 	name, home string
 	process    *process
@@ -40,7 +40,7 @@ type server struct {
 
 type runner struct {
 	machine
-	// link is its load balancer.
+	// link is the proxy through which the runner reaches the servers.
 	link      *testenv.Proxy
 	cut, deaf bool
 }
@@ -98,7 +98,7 @@ func (c *campaign) do(program string, args ...string) string {
 	return printed
 }
 
-// startServer gives the lone server on SQLite its own runner too, as it has by default.
+// startServer starts a server. On SQLite the single server also runs its built-in runner, as it does by default.
 func (c *campaign) startServer(s *server) {
 	args := []string{"serve", "--addr", "127.0.0.1:0", "--max-runs", "2"}
 	env := []string{fmt.Sprint("BELAY_LEASE_SECONDS=", leaseSeconds), fmt.Sprint("BELAY_CAPTURE_RUN_MAX_BYTES=", runQuota), "BELAY_BLOB_URL=" + c.blobs.url()}
@@ -136,7 +136,7 @@ func (c *campaign) reroute(change func()) {
 	})
 }
 
-// someServer is the URL of one that is up, if any is. The caller holds mu.
+// someServer returns the URL of a server that is up, or "" if none is. The caller holds mu.
 func (c *campaign) someServer(turn int) string {
 	up := slices.DeleteFunc(slices.Clone(c.servers), func(s *server) bool { return s.url == "" })
 	if len(up) == 0 {

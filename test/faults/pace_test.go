@@ -14,18 +14,18 @@ const window = 6
 
 // pace is the campaign's progress, by which it times its faults.
 type pace struct {
-	// demand counts those who wait for the agents to work. Without any, agents rest.
+	// demand counts the goroutines that are waiting for the agents to do work. While it is zero, the agents are idle.
 	demand int
-	// answers counts the final ones, and failedWrites those that told of a blob that was not stored.
+	// answers counts final answers to calls. failedWrites counts those that reported a blob that could not be stored.
 	answers, failedWrites int
-	// faults have begun, and healed of them are over.
+	// faults counts the faults that have begun, and healed those that have ended.
 	faults, healed int
 	struck         map[string]int
 	// busy holds the parts that are under a fault.
 	busy map[string]bool
 }
 
-// workUntil is await with the agents at work.
+// workUntil is like await, and keeps the agents working while it waits.
 func (c *campaign) workUntil(what string, holds func() bool) {
 	c.update(func() { c.pace.demand++ })
 	defer c.update(func() { c.pace.demand-- })
@@ -37,7 +37,7 @@ func (c *campaign) awaitAnswers(count int) {
 	c.workUntil("calls to be answered", func() bool { return c.pace.answers >= target })
 }
 
-// injectFaults spreads the issues over the plan. A fault begins while earlier ones still last.
+// injectFaults injects the planned faults, and files the issues evenly among them. Faults may overlap.
 func (c *campaign) injectFaults() {
 	plan := c.plan()
 	var healing sync.WaitGroup
@@ -67,7 +67,7 @@ func (c *campaign) injectFaults() {
 	})
 }
 
-// awaitRoom keeps issues from piling up, where no fault would reach them.
+// awaitRoom waits until there is room for another issue. Issues that only wait in a queue would not be exposed to faults.
 func (c *campaign) awaitRoom() {
 	c.need(c.poll(patience, func() error {
 		if live := c.liveRuns(); live > window+2 {
@@ -77,7 +77,7 @@ func (c *campaign) awaitRoom() {
 	}))
 }
 
-// revive comments on the issues that faults have blocked, once too few agents are left to hit.
+// revive restarts issues that faults have blocked, by commenting on them, when too few agents are left for faults to hit.
 func (c *campaign) revive() {
 	if look(c, func() int { return len(c.agentsAtWork()) }) >= window-1 {
 		return
@@ -89,12 +89,12 @@ func (c *campaign) revive() {
 	}
 }
 
-// agentsAtWork are those that stay until the campaign lets them finish. The caller holds mu.
+// agentsAtWork returns the agents that keep working until the campaign lets them finish. The caller holds mu.
 func (c *campaign) agentsAtWork() []*agent {
 	return slices.DeleteFunc(slices.Clone(c.agents), func(a *agent) bool { return a.gone || !a.task.unripe })
 }
 
-// pickAgent waits for a live agent that fits.
+// pickAgent waits for a live agent for which fits returns true.
 func (c *campaign) pickAgent(random *rand.Rand, fits func(*agent) bool) (picked *agent) {
 	turn := random.IntN(1 << 16)
 	c.await("an agent to hit", func() bool {
@@ -107,8 +107,8 @@ func (c *campaign) pickAgent(random *rand.Rand, fits func(*agent) bool) (picked 
 	return picked
 }
 
-// awaitRest returns once no work is left, or it is plain that some is stuck. The checks say which.
-// It asks in one statement, since work passes from a run to a wake to the next run.
+// awaitRest waits until no work is left, or until some is clearly stuck, which the checks then report. It uses a single SQL
+// statement, because work moves between the runs and wakes tables and two queries could miss it.
 func (c *campaign) awaitRest() {
 	b := c.openBooks()
 	defer b.Close()

@@ -16,16 +16,16 @@ type company struct {
 	token, runnerToken                 string
 }
 
-// task is how an issue's agents behave. The zero value, a sub-issue's, is finished as soon as it can be.
+// task says how the agents of an issue behave. With the zero value, which sub-issues have, they finish as soon as they can.
 type task struct {
-	// unripe keeps its agent working.
+	// unripe is true while the agent must keep working and not finish.
 	unripe                       bool
 	stubborn, delegates, givesUp bool
 	delegation                   *call
 	agents                       int
 }
 
-// task finds an issue's. The caller holds mu.
+// task returns the task of an issue. The caller holds mu.
 func (c *campaign) task(identifier string) *task {
 	if c.tasks[identifier] == nil {
 		c.tasks[identifier] = &task{}
@@ -50,7 +50,8 @@ func (c *campaign) open() {
 	c.need(os.WriteFile(c.path("shop.yaml"), []byte(shopAPI), 0o600))
 	co := company{token: strings.TrimSpace(string(token)), repository: c.path("wall.git")}
 	c.do("git", "init", "--quiet", "--initial-branch=main", c.path("wall"))
-	// What a killed runner kept is later merged with what its retry pushed, and a puppet cannot resolve a conflict.
+	// The work that a killed runner kept is later merged with what the retry pushed. A scripted agent cannot resolve a
+	// conflict, so the files use git's union merge.
 	c.need(os.WriteFile(c.path("wall", ".gitattributes"), []byte("*.txt merge=union\n"), 0o644))
 	c.do("git", "-C", c.path("wall"), "add", ".")
 	c.do("git", "-C", c.path("wall"), "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "-m", "Begin")
@@ -76,7 +77,7 @@ func decode[T any](c *campaign, text string) (value T) {
 	return value
 }
 
-// request is the operator's, to whichever server is up.
+// request sends a request as the operator, to any server that is up.
 func (c *campaign) request(method string, o order) answer {
 	var base string
 	c.await("a server", func() bool { base = c.someServer(c.pace.answers); return base != "" })
@@ -102,7 +103,7 @@ func (c *campaign) change(method string, leaves effect, path, body string) answe
 	return got
 }
 
-// file makes an issue, and assigns it once its agent's part is known.
+// file creates an issue, and assigns it only after recording how its agents are to behave.
 func (c *campaign) file(number int) *task {
 	project := "null"
 	if number%3 == 0 {
@@ -116,12 +117,12 @@ func (c *campaign) file(number int) *task {
 	return part
 }
 
-// comment writes to an issue, which gets another run for it. With interrupt, its live one is cancelled.
+// comment adds a comment to an issue, which starts another run. With interrupt set, the live run is cancelled first.
 func (c *campaign) comment(identifier string, interrupt bool) {
 	c.change(http.MethodPost, aComment, "/api/issues/"+identifier+"/comments", fmt.Sprintf(`{"body": "MARK", "interrupt": %t}`, interrupt))
 }
 
-// liveRuns counts those that are queued or running.
+// liveRuns counts the runs that are queued or running.
 func (c *campaign) liveRuns() (count int) {
 	for _, status := range []string{"queued", "running"} {
 		count += len(get[[]struct{}](c, "/api/companies/"+c.company.id+"/runs?limit=500&status="+status))

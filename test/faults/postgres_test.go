@@ -38,7 +38,7 @@ func newPostgres(c *campaign) *postgres {
 		must(c.t, os.RemoveAll(p.dir))
 	})
 	must(c.t, os.WriteFile(filepath.Join(p.dir, "password"), []byte(p.password), 0o644))
-	if os.Geteuid() == 0 { // as whom PostgreSQL refuses to run
+	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
 		owner, err := user.Lookup("postgres")
 		must(c.t, err)
 		uid, _ := strconv.Atoi(owner.Uid)
@@ -50,7 +50,7 @@ func newPostgres(c *campaign) *postgres {
 	if printed, err := initdb.CombinedOutput(); err != nil {
 		c.t.Fatalf("initdb: %v\n%s", err, printed)
 	}
-	// Below the ports that the kernel hands out, so that it is still free after a restart.
+	// Pick a port below the kernel's ephemeral range, so that no outgoing connection takes it while PostgreSQL is down.
 	for {
 		p.port = 10000 + mathrand.IntN(10000)
 		if probe, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", p.port)); err == nil {

@@ -11,14 +11,14 @@ import (
 	"syscall"
 )
 
-// process is one life of a server, a runner or PostgreSQL. It is the campaign's own child, and is signalled
-// only through its os.Process, which refuses once the child has been waited for.
+// process is one start of a server, a runner or PostgreSQL. It is the campaign's own child, and is signalled only through
+// its os.Process, which refuses to signal a child that has been reaped.
 type process struct {
 	*os.Process
 	name string
-	// farewell ends it and all that it started.
+	// farewell is the signal that ends the process and its children.
 	farewell syscall.Signal
-	// ready is the rest of the line with which it said so.
+	// ready is set once the process has printed its ready text, to the rest of that line.
 	ready *string
 	// mayExit is true while an exit would be no surprise.
 	mayExit bool
@@ -86,7 +86,7 @@ func (c *campaign) launch(name, ready string, farewell syscall.Signal, command *
 	}()
 	c.helpers.Go(func() {
 		defer close(p.gone)
-		_ = command.Wait() // the state says it all
+		_ = command.Wait() // the outcome is read from ProcessState
 		if c.ctx.Err() == nil && !look(c, func() bool { return p.mayExit }) {
 			c.violated("no crash", "%s ended by itself: %v", name, command.ProcessState)
 			c.stop()

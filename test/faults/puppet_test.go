@@ -21,7 +21,7 @@ import (
 // agentArgument makes the test binary act as an agent, which sends the requests that the campaign dictates.
 const agentArgument = "act-as-agent"
 
-// greeting is an agent's first word to the campaign.
+// greeting is the first message that an agent sends to the campaign.
 type greeting struct {
 	RunID, Issue, Home string
 	// Crowded says that a process of another run of the issue is alive.
@@ -30,14 +30,14 @@ type greeting struct {
 
 // order is one request for an agent to send.
 type order struct {
-	// Path is the tool endpoint's, or with an IdempotencyKey the server's.
+	// Path is a path of the run's tool endpoint or, if IdempotencyKey is set, of the server's API.
 	Path, Body, IdempotencyKey string
 	// Say is printed first, and File written to workFile.
 	Say, File string
-	// Stubborn makes the agent outlast SIGTERM from now on, and Exit end well in place of a request.
+	// Stubborn makes the agent ignore SIGTERM from now on. Exit makes it exit successfully instead of sending a request.
 	Stubborn, Exit bool
-	// Die has the agent send itself SIGKILL at once, even amid a request. So the campaign needs no
-	// process id, which might be another process's by then.
+	// Die makes the agent send itself SIGKILL at once, even during a request. The campaign thus never signals a process id,
+	// which might have been reused.
 	Die bool
 }
 
@@ -59,7 +59,7 @@ func writeWork(text string) error {
 type answer struct {
 	Status int
 	Body   string
-	// Dying is the last word of an agent that was told to die.
+	// Dying is set in the last message of an agent that was ordered to die.
 	Dying bool
 }
 
@@ -73,7 +73,8 @@ func actAsAgent(campaignAddress, locks string) int {
 
 func obey(campaignAddress, locks string) error {
 	hello := greeting{RunID: os.Getenv("BELAY_RUN_ID"), Issue: os.Getenv("BELAY_ISSUE"), Home: os.Getenv("HOME")}
-	// The kernel is the judge of who is alive: the lock lasts as long as the agent or its detached child.
+	// A file lock shows reliably whether an earlier agent is alive: the kernel holds it for as long as that agent or its
+	// detached child exists.
 	lock, err := os.Create(filepath.Join(locks, hello.Issue))
 	if err != nil {
 		return err
@@ -128,7 +129,7 @@ func listen(conn net.Conn) <-chan order {
 	return orders
 }
 
-// web makes a connection for each request, so that none is repeated unasked.
+// web opens a new connection for each request, so that net/http never retries one by itself.
 var web = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
 func send(method, base, token string, o order) answer {

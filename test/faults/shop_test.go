@@ -19,13 +19,13 @@ paths:
     put: {operationId: placeOrder, summary: Place an order, responses: {"200": {description: ok}}}
 `
 
-// shop is the outside service. It takes an order as often as it is sent.
+// shop is the outside service. It does not deduplicate: an order that is sent twice is placed twice.
 type shop struct {
 	c *campaign
 	*httptest.Server
 	// log has each order that arrived.
 	log []string
-	// trap, if set, keeps the next order from its answer until it is closed.
+	// trap, if set, delays the response to the next order until the channel is closed.
 	trap chan struct{}
 }
 
@@ -54,7 +54,7 @@ func (s *shop) take(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// holdAnOrder returns while an order has taken effect and Belay does not know it.
+// holdAnOrder waits until an order has been placed, and holds back its response, so that Belay does not yet know the outcome.
 func (s *shop) holdAnOrder() (release func()) {
 	trap := make(chan struct{})
 	s.c.update(func() { s.trap = trap })

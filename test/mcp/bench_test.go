@@ -30,8 +30,8 @@ func bareEcho(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":%q}]}}`, request.ID, request.Params.Arguments)
 }
 
-// BenchmarkReadCall calls a read tool of a stdio connector through a run's MCP endpoint, in turn
-// with a bare echo: alone for the median, and with 16 clients for the rate.
+// BenchmarkReadCall calls a read tool of a stdio connector through a run's MCP endpoint, alternating with a bare echo
+// server. It uses one client for the median latency, and 16 for the throughput.
 func BenchmarkReadCall(b *testing.B) {
 	const alone, clients, each = 200, 16, 50
 	bare := httptest.NewServer(http.HandlerFunc(bareEcho))

@@ -28,7 +28,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// endpoint is a live run's.
+// endpoint is the MCP endpoint of a live run.
 type endpoint struct{ url, token string }
 
 // startRun builds a Go program, installs it as a connector, and starts a run that has its tools under their own names.

@@ -21,7 +21,7 @@ type M = servertest.M
 
 const inventedKey = "sk-invented-0123456789"
 
-// hostHome stands in for the home of the runner's user, and is planted full.
+// hostHome stands in for the home of the runner's user. It is filled with agent configuration that no run may load.
 var hostHome string
 
 func TestMain(m *testing.M) {
@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// ownAgents are what the test binary can be started as.
+// ownAgents lists the agents that this test binary can act as, by their argument.
 var ownAgents = map[string]func() error{"command-agent": commandAgent, "acp-agent": acpAgent}
 
 // kind is one provider, with the program that the tests give it.
@@ -98,7 +98,7 @@ func (k kind) baseURL(model *scripted.Server) string {
 	return model.URL
 }
 
-// variables has a proxy, which keeps on loopback whatever the program might send elsewhere.
+// variables returns the agent's environment. Its proxy setting keeps any other request of the program on loopback.
 func variables(path string, model *scripted.Server) map[string]string {
 	return map[string]string{"PATH": path, "HTTPS_PROXY": model.URL, "NO_PROXY": "127.0.0.1", "MODEL_URL": model.URL}
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// planted is all that the three programs would load from a home or a workspace. What runs leaves a file in the run's workspace.
+// planted returns every kind of configuration file that Codex, Claude Code and Gemini CLI would load from a home or a
+// workspace. Each hook or server in them leaves a file in the run's workspace if it is run.
 func planted(place string) map[string]string {
 	marker, trace := "PLANTED-IN-"+place, "echo RAN-FROM-"+place+" > trace"
 	hooks := `"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"` + trace + `"}]}],` +

@@ -36,7 +36,7 @@ type issuer struct {
 	url, caFile string
 	// rotates makes each refresh token work once, and a second use revoke the login. Google's do not rotate.
 	rotates bool
-	// asked is closed by the first refresh, once its token is spent.
+	// asked is closed by the first refresh request, once its refresh token has been used up.
 	asked chan struct{}
 
 	mu sync.Mutex
@@ -167,7 +167,7 @@ func (i *issuer) refreshToken(generation int) string {
 	return fmt.Sprintf("invented-refresh-token-%d", generation)
 }
 
-// accessToken has expired in generation 0, and lasts in any other.
+// accessToken returns the token after that many refreshes. Only that of generation 0 has expired.
 func accessToken(generation int) string {
 	if generation == 0 {
 		return jwt("access-0", 1)
@@ -189,7 +189,8 @@ func answering(body M) http.HandlerFunc {
 	}
 }
 
-// codeAssist passes on to the scripted model what Gemini CLI asks with a login: the Gemini API, in an envelope.
+// codeAssist serves the API that Gemini CLI uses when signed in. Its requests wrap those of the Gemini API, so it unwraps
+// them for the scripted model.
 func codeAssist(modelURL string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var envelope struct{ Request json.RawMessage }

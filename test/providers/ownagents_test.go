@@ -120,7 +120,7 @@ func post(url string, body any) (string, error) {
 
 // acpAgent is an ACP agent that is not Gemini, on the SDK's own connection. It takes no MCP
 // server, says back its model and its prompt in small pieces, and costs a cent more with each turn.
-func acpAgent() error { //nolint:unparam // it has the form of every own agent
+func acpAgent() error { //nolint:unparam // ownAgents requires this signature
 	var conn *acp.Connection
 	ready, model := make(chan struct{}), "default"
 	conn = acp.NewConnection(func(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {

@@ -23,7 +23,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// direct is a provider with no runner around it, for what a server cannot be made to ask.
+// direct drives a provider without a runner, to test calls that a server cannot be made to send.
 type direct struct {
 	provider.Run
 	t   *testing.T
@@ -112,7 +112,7 @@ func TestASteeredTextReachesTheModelBeforeTheTurnReturns(t *testing.T) {
 				must(t, <-turn)
 				requests := d.llm.Requests()
 				seen := strings.Contains(requests[len(requests)-1].Text(), "THE-LEFT-BOLT")
-				// Codex refuses a text that loses the race with the turn's end.
+				// Codex refuses a steering message that arrives just after the turn has ended.
 				if err := <-steer; (err == nil) != seen || !seen && (k.provider != "codex" || name == "amid its work") {
 					t.Errorf("Steer = %v, and the model got the text: %v", err, seen)
 				}

@@ -96,7 +96,7 @@ func TestAThreadOutlivesAFaultThatANewOneMeetsToo(t *testing.T) {
 
 func TestAThreadAndItsTotalsOutliveAKilledProvider(t *testing.T) {
 	each(t, vendors, func(t *testing.T, k kind) {
-		// The script in front of the program has the process id that the program gets.
+		// The wrapper script execs the program, so the pid that it saves is the program's.
 		m := newTeamBehind(t, k, `echo $$ > "$HOME/pid"`, spending(500, "FIRST-WORDS")...)
 		m.assign(nil)
 		m.run(1, "succeeded")
@@ -110,7 +110,7 @@ func TestAThreadAndItsTotalsOutliveAKilledProvider(t *testing.T) {
 		wantIn(t, "the reason", killed.Text("reason"), "ended unexpectedly")
 		wantIn(t, "the status", retry.text("status"), "resuming")
 		wantIn(t, "the request", m.lastRequest().Text(), "FIRST-WORDS")
-		// The reply that brought the kill may be charged to either run, or be lost with the process.
+		// The tokens of the reply that triggered the kill may be charged to either run, or be lost with the process.
 		if a, b := killed.Int("usage.inputTokens"), retry.Int("usage.inputTokens"); a < 100 || b < 400 || a+b > 600 {
 			t.Errorf("of 200 and 400 tokens, the runs are charged %d and %d", a, b)
 		}

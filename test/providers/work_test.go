@@ -59,7 +59,8 @@ func TestARunGetsItsPinnedContextAndShowsItsWorkInOneForm(t *testing.T) {
 			}
 			got = append(got, strings.Join(strings.Fields(line), " "))
 		}
-		// Tool calls come by another road than the rest, so the two may overtake each other.
+		// Tool calls reach the runner through its endpoint and the other events through the agent's output, so their order
+		// can vary.
 		if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" {
 			t.Errorf("events (-want +got):\n%s", diff)
 		}

@@ -43,7 +43,7 @@ func TestOnlyHealthReadinessAndOpenAPINeedNoToken(t *testing.T) {
 				if op.path == "/api/health" || op.path == "/api/ready" || op.path == "/api/openapi.json" {
 					continue
 				}
-				// These have a proof of their own: a signature, a runner's token or a sign-in's state.
+				// These routes do not use a bearer token. They authenticate with a signature, a runner's token or an OAuth state.
 				reply := s.As("").Do(op.method, op.pathWith(unknownID), nil)
 				if op.policy != "protocol" || reply.Status != 401 && (op.path != "/api/oauth/callback" || reply.Status != 400) {
 					t.Errorf("%s answers %d without a token", op.id, reply.Status)

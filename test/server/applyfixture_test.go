@@ -11,7 +11,7 @@ import (
 
 const acmeHeader = "version: 1\ncompany: {name: Acme}\n"
 
-// team is a request to apply the files, with any of dryRun, locked and update.
+// team builds the body of a request to apply the files. The options may be dryRun, locked and update.
 func (files sourceFiles) team(options ...string) M {
 	var list []M
 	for _, path := range slices.Sorted(maps.Keys(files)) {

@@ -22,7 +22,7 @@ const (
 	readProject = "GET /api/projects/{id}"
 )
 
-// eachWithBlobs is servertest.Each with a hold on the blobs of assets.
+// eachWithBlobs is like servertest.Each, with a blob store in which the test can inject faults for assets.
 func eachWithBlobs(t *testing.T, test func(*testing.T, *servertest.Server, *blobtest.Faulty), options ...servertest.Option) {
 	var byHome sync.Map
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
@@ -63,7 +63,7 @@ func assetsOf(s *servertest.Server, blobs *blobtest.Faulty) *asset.Service {
 	return &asset.Service{Store: s.Store, Blobs: blobs, Log: slog.New(slog.DiscardHandler)}
 }
 
-// sweepAssets runs the sweep as if the time were later by so much.
+// sweepAssets runs the asset clean-up as if the clock were ahead by later.
 func sweepAssets(t *testing.T, s *servertest.Server, blobs *blobtest.Faulty, later time.Duration) {
 	t.Helper()
 	if err := assetsOf(s, blobs).Sweep(t.Context(), time.Now().Add(later)); err != nil {

@@ -16,7 +16,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// refusedByEitherRoad wants the same refusal from call_api and from REST with the run's token.
+// refusedByEitherRoad checks that the operation is refused in the same way through the call_api tool and through REST with
+// the run's token.
 func refusedByEitherRoad(p *servertest.Puppet, operationID, id string, body any, code string) {
 	method, path, _ := strings.Cut(operationID, " ")
 	callAPI(p, operationID, id, body).Refused(403, code)
@@ -56,7 +57,8 @@ func TestOnceARunHasEndedEvenASearchIsRefused(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
 		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
-		// The run's endpoint closes with it, so a late call can only come over the link.
+		// A run's endpoint closes when the run ends, so a late call can only arrive over the runner link. Call the authority
+		// directly to simulate one.
 		tools := authority.New(authority.Config{Store: s.Store, API: api.New(api.Config{}), MaxReceipts: 1})
 		call := func(name, arguments string) error {
 			_, err := tools.Call(t.Context(), wire.ToolCall{Lease: wire.Lease{RunID: p.RunID}, CallID: name, Name: name, Arguments: []byte(arguments)})
@@ -85,7 +87,7 @@ func TestARunThatLostItsIssueIsRefusedBeforeItIsStopped(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
 		issue, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
-		// Through the API this would also stop the process, in a race with the calls below.
+		// Change the database directly: the API would also stop the process, which would race with the calls below.
 		if err := s.Store.Write(t.Context(), acme.ID, func(ctx context.Context, tx *store.Tx) error {
 			row, err := tx.GetIssue(ctx, issue.ID())
 			if err != nil {

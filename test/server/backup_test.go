@@ -57,7 +57,7 @@ func rowsOf(backup []byte) (rows []string) {
 	return rows
 }
 
-// populate leaves one of everything, with no run live.
+// populate creates one entity of every kind, and leaves no run live.
 func (c climb) populate() furniture {
 	things := furnish(c.t, c.Server, c.acme)
 	c.Post("/api/runs/"+things["runs"]+"/cancel", nil).OK()
@@ -113,7 +113,7 @@ func TestABackupMadeWhileServingRestoresWholeIntoEitherEngine(t *testing.T) {
 	})
 }
 
-// meddling runs something just before the first blob is read.
+// meddling is a blob store that calls a function just before the first blob is read.
 type meddling struct {
 	blob.Store
 	meddle func()

@@ -18,8 +18,8 @@ import (
 
 var errInjected = errors.New("an injected fault")
 
-// capturing is a live run and a capture service of its own, as another server would have, for the
-// streams that no route of the API can make.
+// capturing is a live run with a separate capture service, as a second server would have. Tests use it for streams that no
+// API route can produce.
 type capturing struct {
 	*capture.Service
 	t     *testing.T
@@ -118,7 +118,7 @@ func TestAWriteOfUnknownFateIsHeldUntilASweepHasDeletedIt(t *testing.T) {
 	})
 }
 
-// failingCommit reports a failure of the second write, which is a capture's commit if it reserved once.
+// failingCommit fails the second database write. For a capture that reserved space once, that is its final commit.
 type failingCommit struct {
 	*store.Store
 	lands  bool

@@ -23,11 +23,12 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// cluster is two servers with no runner on one PostgreSQL and one bucket. The climb is the first's.
+// cluster is two servers without runners that share one PostgreSQL and one bucket. The embedded fixture belongs to the first
+// server.
 type cluster struct {
 	climb
 	second *servertest.Server
-	// bucket stands between both and the blob store.
+	// bucket is a proxy between both servers and the blob store.
 	bucket *testenv.Proxy
 	minio  testenv.Bucket
 }
@@ -148,7 +149,7 @@ func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 
-	// After a lost key, all go on with the new one.
+	// After the master key is lost, all servers continue with the new one.
 	rekeyed := func(config *server.Config) { config.MasterKey = other.MasterKey }
 	running.Restart(rekeyed)
 	running.Await("the server to be counted again", counted)
@@ -161,7 +162,7 @@ func TestAStoppingServerAnswersTheOutsideCallUnderWay(t *testing.T) {
 	c.connect("shop", shop, nil)
 	_, p := c.ada.Start("Work", nil)
 	address := strings.TrimPrefix(c.second.URL, "http://")
-	runner.Point(c.URL) // for its next link
+	runner.Point(c.URL) // its next connection goes to this server
 	shop.set(func() {
 		shop.during = func(string) *mcp.CallToolResult {
 			go c.second.Stop()
@@ -204,7 +205,7 @@ func TestAServerNeverUsesTheStateOfACredentialThatAnotherReplaced(t *testing.T) 
 
 	state := filepath.Join(c.second.Config.Home.Path(home.ConnectorsDir), id, "state", connection, "owners", c.ada.ID)
 	shared := c.second.Config.DatabaseURL
-	c.second.Restart(func(config *server.Config) { config.DatabaseURL = "" }) // by mistake, which must cost nothing
+	c.second.Restart(func(config *server.Config) { config.DatabaseURL = "" }) // a wrong setting, which must not lose any data
 	for _, want := range []int{1, 0} {
 		c.second.Restart(func(config *server.Config) { config.DatabaseURL = shared })
 		if kept, _ := os.ReadDir(state); len(kept) != want {

@@ -24,7 +24,7 @@ type reader struct {
 	runID string
 }
 
-// newReader fills a company with so many issues, and the first with a run of as many events.
+// newReader fills a company with count issues, and gives the first issue a run with count events.
 func newReader(b *testing.B, engine string, count int64) reader {
 	jar, _ := cookiejar.New(nil)
 	r := reader{bench: startBench(b, engine), runID: store.NewID(), http: &http.Client{Jar: jar, Transport: &http.Transport{DisableCompression: true}}}

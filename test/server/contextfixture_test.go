@@ -33,7 +33,7 @@ func (c climb) contextOf(p *servertest.Puppet) servertest.JSON {
 	return c.Get("/api/runs/" + p.RunID + "/context").OK().JSON
 }
 
-// finish ends a run well, and returns its status lines.
+// finish ends a run successfully, and returns its status lines.
 func (c climb) finish(p *servertest.Puppet) (told string) {
 	c.t.Helper()
 	p.Exit(0)

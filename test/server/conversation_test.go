@@ -50,7 +50,7 @@ type conversation struct {
 	token string
 	conn  *websocket.Conn
 	bound M
-	// early holds frames that came before their line, since commands and replies are in no fixed order.
+	// early holds frames that arrived before the golden file expects them, since commands and replies have no fixed order.
 	early []any
 }
 
@@ -102,7 +102,7 @@ func (c *conversation) expect(want M) {
 	}
 }
 
-// fits lets got have more fields, as a later server may send.
+// fits reports whether got matches want. It may have extra fields, which a later server is allowed to send.
 func (c *conversation) fits(want, got any) bool {
 	switch want := want.(type) {
 	case M:

@@ -315,7 +315,7 @@ func TestAMergeWithPlainGitIsNoticedAndFreed(t *testing.T) {
 			s.Get("/api/issues/" + issue.ID()).Has(M{"status": "done", "merged.commit": commit, "merged.into": "main"})
 		}
 
-		// Work goes on from what was merged and freed: a follow-up's, and a dependant's.
+		// A follow-up and a dependent issue both start from the merged work, even though its workspace has been removed.
 		first := s.Get("/api/issues/ACME-1").JSON
 		s.comment(first, "More.", "reopen")
 		s.runScripts(first, "grep 'edited since' README.md && touch more").Has(M{"status": "done", "merged": nil, "baseCommit": s.repo.Git("rev-parse", "main")})

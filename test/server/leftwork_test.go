@@ -15,9 +15,9 @@ func TestWorkOfARunnerThatVanishedIsInTheInboxOnceItsIssueGoesOnElsewhere(t *tes
 		return wire.Event{Kind: wire.EventEnd, Result: &wire.Result{Ending: wire.Interrupted, Delivery: delivery}}
 	}
 	for name, test := range map[string]struct {
-		// The runner sends early before it vanishes, and late after the retry has started.
+		// The runner sends the early events before it disconnects, and the late ones after the retry has started.
 		early, late []wire.Event
-		// notice is empty for none.
+		// notice is empty if no notice is expected.
 		notice string
 	}{
 		"a branch":              {early: []wire.Event{prepared("belay/ACME-1")}, notice: "before it could push belay/ACME-1"},

@@ -16,10 +16,10 @@ import (
 
 var dumpHome = flag.String("dump-home", "", "add a populated home of this name to testdata/homes")
 
-// oldAnswers is what the API said of a home, by path, when it was dumped.
+// oldAnswers holds the API's responses, by path, recorded when the old home was saved.
 type oldAnswers map[string]any
 
-// ofTheMoment are the routes whose answers depend on the clock, the host or the release.
+// ofTheMoment lists the routes whose responses depend on the clock, the host or the release, and so cannot be compared.
 var ofTheMoment = []string{"/api/health", "/api/ready", "/openapi.json", "/stream", "/runner-link", "/oauth/", "/runners", "/connector-runtimes"}
 
 func (c climb) addOutsideTools(things furniture) {
@@ -35,7 +35,8 @@ func (c climb) addOutsideTools(things furniture) {
 	c.acme.Issue("Waiting", M{"blockedByIssueIds": []string{things["issues"]}})
 }
 
-// leaveNothingToTheClock keeps the answers the same in any month: no period turns, and no timed work finds any to do.
+// leaveNothingToTheClock makes the home give the same responses at any later date: no budget period rolls over, and no
+// scheduled job has work to do.
 func (c climb) leaveNothingToTheClock(things furniture) {
 	c.Delete("/api/budgets/" + things["budgets"]).OK()
 	things["budgets"] = c.Post(c.acme.Path+"/budgets", M{"period": "total", "limitRuns": 1000}).Created().ID()
@@ -79,7 +80,7 @@ func answerOf(reply servertest.Reply) any {
 	return reply.Value
 }
 
-// lost names what then has and now lacks. Objects may have gained fields.
+// lost lists the values that are in then but missing or different in now. Objects may have gained fields.
 func lost(at string, then, now any) (missing []string) {
 	switch then := then.(type) {
 	case M:

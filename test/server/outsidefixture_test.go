@@ -57,7 +57,7 @@ func (c climb) service() *service {
 	return s
 }
 
-// hangUp closes a server on which Belay may be listening for news.
+// hangUp closes a server even if Belay still has a notification stream open to it.
 func hangUp(server *httptest.Server) {
 	_ = server.Listener.Close()
 	server.CloseClientConnections()

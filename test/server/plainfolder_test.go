@@ -145,7 +145,7 @@ func TestARunnerWithAnOlderFolderTakesTheNewerFilesAndLosesNoneOfItsOwn(t *testi
 		issue, p := c.ada.Start("Write", nil)
 		dir := strings.TrimSpace(p.Must("for name in changed deleted both same; do echo 1 >$name; done; pwd"))
 		c.finish(p)
-		// As a run that was killed before it saved would leave them.
+		// Leave the files as they would be after a run that was killed before it stored them.
 		servertest.WriteFile(t, filepath.Join(dir, "both"), "unsaved")
 		servertest.WriteFile(t, filepath.Join(dir, "new"), "unsaved")
 

@@ -19,7 +19,7 @@ func TestChecksOfAPerUserConnectionInTroubleBackOff(t *testing.T) {
 		shop.set(func() { shop.broken = true })
 		logIn()
 
-		// A periodic check has nobody's credential, so any master key will do, and it needs no transport.
+		// A periodic check uses no user's credential and calls no connector, so any master key will do and no transport is needed.
 		secrets, err := secret.New(c.Store, strings.Repeat("k", 52))
 		if err != nil {
 			t.Fatal(err)

@@ -108,7 +108,7 @@ func TestEachTrialStartsFromTheOriginalsStateAndTheCheckJudgesIt(t *testing.T) {
 			trial.Must(`echo Changed >"$BELAY_AGENT_DIR/AGENTS.md"; touch "$BELAY_AGENT_DIR/note"`)
 			if c.Get("/api/runs/"+trial.RunID).Text("model") == "small" {
 				trial.Must("touch top")
-				// The check judges a trial whatever its agent claims.
+				// The check decides a trial's result, whatever the agent reports.
 				trial.Call("finish_task", M{"disposition": "needs_review", "summary": "Look."}).OK()
 			}
 			c.finish(trial)
@@ -199,7 +199,7 @@ func TestAReplayChangesNothingButItsOwnIssueUnlessItIsLive(t *testing.T) {
 		trial.Call("call_api", patch(" acme-2")).OK().Has(M{"status": 200})
 		trial.Call("report_progress", M{"body": "@Bo, look."}).OK()
 		trial.Call("request_human_input", whichRope()).OK()
-		c.inbox() // a notice would go out to the webhooks
+		c.inbox() // must be empty, since a notice would also be sent to webhooks
 		c.finish(trial)
 		c.settles(c.Get("/api/issues/ACME-2").JSON, "done", "succeeded")
 		c.Get("/api/issues/ACME-1").Is(before.Value)

@@ -112,7 +112,7 @@ func TestDowntimeFollowsTheCatchUpPolicy(t *testing.T) {
 
 func TestAnAlarmFiresAScheduleAtItsTime(t *testing.T) {
 	eachCalendar(t, "2027-01-01T07:30:00Z", func(_ *testing.T, c calendar) {
-		// The sweep at the start must be over, or it could stand in for the alarm.
+		// Wait for the server's first scan of schedules, or that scan could start the routine in place of the timer under test.
 		missed := c.schedule("0 8 * * *", "UTC", nil)
 		c.Stop()
 		c.set("2027-01-01T08:59:59.9Z")

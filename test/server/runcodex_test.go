@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// assignToCodex gives an issue to the real Codex. The proxy keeps on loopback whatever it might send elsewhere.
+// assignToCodex assigns an issue to the real Codex. The proxy variable keeps any other request of Codex on loopback.
 func (c climb) assignToCodex(model *scripted.Server) servertest.JSON {
 	c.t.Helper()
 	c.t.Cleanup(c.Stop)

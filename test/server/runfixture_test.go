@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// climb is a server with the company Acme and its agent Ada.
+// climb is the usual fixture: a server with the company Acme and its agent Ada.
 type climb struct {
 	*servertest.Server
 	t    *testing.T

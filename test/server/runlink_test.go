@@ -205,7 +205,7 @@ func TestARunThatCannotBeEndedKeepsNoOtherLeaseFromExpiring(t *testing.T) {
 			runs = append(runs, (<-hung.starts).RunID)
 		}
 		hung.leave()
-		// The sound run lies between the others in either order.
+		// The undamaged run is in the middle, so it comes after a damaged one in either order.
 		c.Tamper(`UPDATE runs SET facts = '{' WHERE id <> $1`, runs[1])
 		c.Tamper(`UPDATE runs SET lease_expires_at = 1`)
 		c.AwaitRun(runs[1]).Has(M{"status": "interrupted", "reason": "its runner stopped renewing the lease"})

@@ -40,7 +40,7 @@ func TestSearchPutsTheOperationThatIsMeantFirst(t *testing.T) {
 func TestSearchPagesThroughEveryMatchWithinTheInlineLimit(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		_, p := s.Company("Acme").PuppetAgent("Ada", nil).Start("Work", nil)
-		// The envelope holds the call id, and this one is the longest once it is encoded.
+		// The response includes the call id, and an id made of quotes is the longest possible once it is JSON-encoded.
 		callID := strings.Repeat(`"`, 255)
 		for _, query := range []string{"agent", "create update agent issue run", "list get create update delete"} {
 			seen, total := map[string]bool{}, 0

@@ -81,7 +81,7 @@ func (c climb) importSkills(request M) servertest.Reply {
 	return c.Post(c.acme.Path+"/skills/import", request)
 }
 
-// uploadSkills takes the form's other names and values in turn.
+// uploadSkills uploads an archive of skills. fields holds further form fields, as alternating names and values.
 func (c climb) uploadSkills(caller servertest.Caller, archive []byte, fields ...string) servertest.Reply {
 	c.t.Helper()
 	var content bytes.Buffer

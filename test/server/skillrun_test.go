@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/testenv/scripted"
 )
 
-// codexAgent is the real Codex. The proxy keeps on loopback whatever it might send elsewhere.
+// codexAgent creates an agent that runs the real Codex. The proxy variable keeps any other request of Codex on loopback.
 func (c climb) codexAgent(model *scripted.Server) (id string) {
 	c.t.Helper()
 	c.t.Cleanup(c.Stop)
@@ -62,7 +62,7 @@ func TestARepositorySkillReachesItsSiblingsFilesButHidesTheirSkills(t *testing.T
 		}.url(t)}).Created()
 		c.skillFile(imported.At("skills.0"), "agents/openai.yaml").OK().Has(M{"content": metadata})
 
-		// It goes only by what the wrapper says.
+		// The scripted model follows only what the skill's wrapper file tells it.
 		model := scripted.Start(t, append([]scripted.Step{scripted.Shell(`cd "$BELAY_SKILLS_DIR/deploy" && cat agents/openai.yaml &&
 			set -- $(grep '^    ' SKILL.md) && cat "$1" && cd "$2" && cat ../sibling/notes.md && scripts/go.sh`)}, finishAtOnce()...)...)
 		cody := c.codexAgent(model)

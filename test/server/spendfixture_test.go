@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// uses reports a run's totals as its agent, and returns the run once the server has them.
+// uses makes the agent report these usage totals, and returns the run once the server has stored them.
 func (c climb) uses(p *servertest.Puppet, totals M) (run servertest.JSON) {
 	c.t.Helper()
 	readings := func() int {
@@ -24,13 +24,13 @@ func (c climb) uses(p *servertest.Puppet, totals M) (run servertest.JSON) {
 	return c.Get("/api/runs/" + p.RunID).OK().JSON
 }
 
-// budget creates one, and returns its path.
+// budget creates a budget, and returns its path.
 func (c climb) budget(fields M) string {
 	c.t.Helper()
 	return "/api/budgets/" + c.Post(c.acme.Path+"/budgets", fields).Created().ID()
 }
 
-// held waits until nothing works on the issue, and checks that the budget is why.
+// held waits until no run is working on the issue, and checks that the budget is what holds it back.
 func (c climb) held(issue servertest.JSON, budget string, runStatuses ...any) servertest.JSON {
 	c.t.Helper()
 	c.AwaitIssue(issue.ID()).Has(M{"heldByBudgetId": c.Get(budget).OK().ID()})
@@ -39,7 +39,7 @@ func (c climb) held(issue servertest.JSON, budget string, runStatuses ...any) se
 	return runs
 }
 
-// inbox checks the kinds of what waits, and returns the notices.
+// inbox checks that the inbox has notices of exactly these kinds, and returns them.
 func (c climb) inbox(kinds ...any) servertest.JSON {
 	c.t.Helper()
 	notices := c.acme.List("inbox")

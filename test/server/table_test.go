@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// Each id of each route is tried: with all of the other company's ids from there on, and the caller's own before it.
+// Each id parameter of each route is tried in turn. That id and the later ones belong to the other company, and the earlier
+// ones to the caller's.
 func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		other := c.Company("Other")

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// operation is a row of the served OpenAPI document. Tests that walk these cover a new route unasked.
+// operation is one operation of the served OpenAPI document. Tests that loop over all of them cover a new route automatically.
 type operation struct {
 	servertest.JSON
 	id, method, path, policy string
@@ -72,7 +72,7 @@ func resolve(schema any, schemas M) any {
 	return resolved
 }
 
-// exampleOf is the least value that a schema accepts.
+// exampleOf returns a minimal value that the schema accepts.
 func exampleOf(schema M) any {
 	if choices, ok := schema["enum"].([]any); ok {
 		return choices[0]
@@ -134,7 +134,7 @@ func (op operation) send(caller servertest.Caller, path string) servertest.Reply
 	return caller.With("Content-Type", form.FormDataContentType()).Do(op.method, path, &content)
 }
 
-// furniture is one of everything in a company, by the path segment that comes before its id.
+// furniture holds the id of one entity of each kind in a company. The key is the path segment that precedes such an id in a route.
 type furniture map[string]string
 
 func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furniture {
@@ -153,7 +153,7 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 	replay := s.Post("/api/runs/"+in.List("runs?issueId="+ended.ID()).Text("0.id")+"/replays", M{}).Created()
 	s.AwaitRun(replay.Text("trials.0.id"))
 	in.Issue("In review", M{"status": "in_review"})
-	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // one table serves every company
+	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // prices are shared by all companies
 	return furniture{
 		"prices": s.Get("/api/prices").OK().Text("0.id"), "notices": in.List("inbox?kind=review").Text("0.id"),
 		"budgets":   s.Post(in.Path+"/budgets", M{"limitRuns": 1000}).Created().ID(),

@@ -20,7 +20,7 @@ func TestRetentionRemovesOnlyOldEventsAndCaptures(t *testing.T) {
 		old.Must("echo North >topo")
 		old.Call("register_deliverable", M{"path": "topo", "title": "Topo"}).OK()
 		c.finish(old)
-		c.tamper("UPDATE runs SET event_count = 4500") // so that it takes several units
+		c.tamper("UPDATE runs SET event_count = 4500") // so that deleting them takes several transactions
 		_, live := c.ada.Start("Live", nil)
 		blobs, err := c.Config.OpenBlobs(t.Context())
 		c.must(err)

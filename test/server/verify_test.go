@@ -126,7 +126,7 @@ func TestARecomputedChainFailsAgainstACheckpoint(t *testing.T) {
 		c.tamper("UPDATE checkpoints SET hash = $1", hash)
 		c.wantFinding("checkpoint", "4", "differs from what was signed")
 
-		// Even with the forgery signed afresh by the instance's own key.
+		// The forgery is detected even if it is signed again with the instance's own key.
 		c.tamper("DELETE FROM checkpoints")
 		c.checkpoint()
 		c.wantSound()

@@ -12,10 +12,10 @@ import (
 	"github.com/belay/belay/internal/blob"
 )
 
-// Point is where in a call a fault strikes.
+// Point is the step of a store call at which a fault is injected.
 type Point string
 
-// The points. A failure AfterPut is a write that landed although its caller is told otherwise.
+// The injection points. A failure at AfterPut simulates a write that succeeded although its caller got an error.
 const (
 	BeforePut    Point = "before put"
 	AfterPut     Point = "after put"
@@ -24,8 +24,8 @@ const (
 	BeforeDelete Point = "before delete"
 )
 
-// Faulty is a blob.Store that fails or waits where it is told to, and keeps count. Faults and counts
-// apply only to keys that start with Prefix.
+// Faulty wraps a blob.Store to inject errors or delays, and counts what is read and written. Both apply only to keys that
+// start with Prefix.
 type Faulty struct {
 	blob.Store
 	Prefix string

@@ -29,7 +29,7 @@ func protected(t *testing.T) (*oauthtest.Server, string) {
 	return issuer, serve(t, issuer.Protect(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP) + "/mcp"
 }
 
-// stored is the value after a trip through the database.
+// stored returns the value as it would be after being saved in the database and loaded again.
 func stored[T any](t *testing.T, value T, err error) (back T) {
 	t.Helper()
 	data, _ := json.Marshal(value)
@@ -130,7 +130,7 @@ func TestSecretsGoOnlyToTheTokenURLAndNeverInTheClear(t *testing.T) {
 	wantFault(t, renew(http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP), fault.ConnectionProtocol, "307")
 	wantFault(t, renew(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(503) }), fault.ConnectionUnavailable, "later")
 
-	// With everything given, Begin makes no request.
+	// All endpoints and the client id are given, so Begin makes no discovery or registration request.
 	_, _, err := oauth.Begin(t.Context(), elsewhere, callback, "s", oauth.Client{ID: "a", AuthorizationURL: elsewhere, TokenURL: "http://plain.invalid/token"})
 	wantFault(t, err, fault.Invalid, "https")
 }

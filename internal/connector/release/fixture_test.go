@@ -18,7 +18,7 @@ import (
 
 type files = map[string]string
 
-// bench is a host with a user's home around its BELAY_HOME.
+// bench is the test fixture: a user's home folder with a BELAY_HOME inside it.
 type bench struct {
 	*testing.T
 	host *Host
@@ -131,7 +131,7 @@ func (b bench) cannotLaunch(p *Program, l connector.Launch, code fault.Code, say
 	b.fails(err, code, says)
 }
 
-// refuses also checks that nothing in the user's home changed but the blobs.
+// refuses checks that the install fails with this code and message, and that it changed nothing in the user's home but the blobs.
 func (b bench) refuses(q Request, code fault.Code, says string) {
 	b.Helper()
 	before := b.installed()

@@ -34,7 +34,7 @@ func (b bench) zipped(name string, content files) string {
 	return b.saved(name, out.Bytes())
 }
 
-// tarred packs the files under a folder, and then the further entries, which have no content.
+// tarred makes a tar archive with the files under folder, followed by the extra headers, which have no content.
 func (b bench) tarred(folder string, content files, more ...tar.Header) []byte {
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)

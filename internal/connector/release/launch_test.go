@@ -54,7 +54,7 @@ func TestChangedFilesOrReceiptsAreDriftThatRepairMends(t *testing.T) {
 	source := b.folder(script(Binary, hello, ""))
 	p := b.install(source)
 	b.must(os.RemoveAll(source))
-	// With the clock ahead, every stamp is remembered.
+	// With the clock an hour ahead, every file is old enough for its hash to be cached.
 	p.hashes.now = func() time.Time { return time.Now().Add(time.Hour) }
 	const dependency = "main/lib/dependency.txt"
 	for says, change := range map[string]func(){
@@ -86,7 +86,7 @@ func TestOnlyASettledUnchangedFileIsNotHashedAgain(t *testing.T) {
 	info, err := os.Stat(path)
 	b.must(err)
 	h := hasher{now: info.ModTime}
-	// What is remembered is overwritten, so that an answer shows where it came from.
+	// The cached hash is overwritten with a marker, so that the result shows whether it came from the cache or from the file.
 	read := func(want string) {
 		t.Helper()
 		if got, _, err := h.file(path); got != want || err != nil {

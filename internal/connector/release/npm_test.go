@@ -22,7 +22,7 @@ import (
 type registry struct {
 	bench
 	url      string
-	served   sync.Map // of a path to its bytes
+	served   sync.Map // maps a URL path to the response body
 	versions map[string]map[string]any
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// prober says of each of its arguments whether it was let through.
+// prober is a script that reports, for each of its arguments, whether the access was allowed.
 const prober = `
 const fs = require("fs"), net = require("net");
 const tries = {

@@ -81,7 +81,7 @@ func TestACrashRestartsTheChildWithBackOff(t *testing.T) {
 	if _, err := l.Catalog(t.Context(), l.route, true); err != nil {
 		t.Fatal(err)
 	}
-	// An answer wipes the slate.
+	// A successful call resets the count of crashes.
 	l.say("echo", "")
 	crash()
 	l.equal(l.say("echo", ""), "{}")
@@ -146,7 +146,7 @@ func TestACancelledCallIsCancelledInTheChild(t *testing.T) {
 	_, outcome := l.hold(ctx)
 	cancel()
 	l.fails(fault.ConnectionUnavailable, maybeSent, "cancelled")(outcome())
-	// The cancellation has a queue of its own, which a call can overtake.
+	// The cancellation is sent asynchronously, so a later call can reach the connector before it.
 	for tries := 0; l.say("cancelled", "") != "true"; tries++ {
 		if tries == 100 {
 			t.Fatal("the child was not told")

@@ -165,7 +165,7 @@ func (p *program) Launch(ctx context.Context, l connector.Launch) (*proc.Process
 	return process, err
 }
 
-// line is a pool and one route.
+// line is a transport pool together with the one connection that a test calls.
 type line struct {
 	*testing.T
 	*Pool
@@ -222,7 +222,7 @@ func (l line) catalog() *connector.Catalog {
 	return catalog
 }
 
-// hold returns once a call is waiting in the child.
+// hold starts a call that blocks in the connector's process, and returns once the call has arrived there.
 func (l line) hold(ctx context.Context) (pid string, outcome func() (connector.Result, error)) {
 	holding, done := make(chan string, 1), make(chan struct{})
 	var result connector.Result

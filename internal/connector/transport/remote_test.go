@@ -71,7 +71,7 @@ func TestTheSDKsServerIsSpokenToInEachRevision(t *testing.T) {
 			l.fails(fault.ConnectionUnavailable, maybeSent, "cancelled")(l.Call(ctx, l.route, connector.Call{Tool: "hold", Notify: func(string, json.RawMessage) { cancel() }}))
 			<-cancelled
 
-			// Nothing says when the listening stream is up, so the change is made until it is heard.
+			// There is no signal that the notification stream is open, so the change is repeated until the client has seen it.
 			for len(l.catalog().Tools) == 2 {
 				add("later")
 				time.Sleep(20 * time.Millisecond)
@@ -80,7 +80,7 @@ func TestTheSDKsServerIsSpokenToInEachRevision(t *testing.T) {
 	}
 }
 
-// oldServer speaks the 2025-03-26 revision, and leaves calls and resumptions to its argument.
+// oldServer speaks the 2025-03-26 revision of MCP. The call function handles its tool calls and resumed streams.
 func oldServer(t *testing.T, call func(w http.ResponseWriter, r *http.Request, id string)) (l line, calls, sessions *atomic.Int32) {
 	calls, sessions = new(atomic.Int32), new(atomic.Int32)
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {

@@ -88,7 +88,7 @@ func TestARESTCallIsSentOnceAndStaysOnItsHost(t *testing.T) {
 			http.Redirect(w, r, other, http.StatusFound)
 		}
 	})
-	// The first leaves a connection open, on which net/http would repeat a GET.
+	// The first call leaves an idle connection. If a reused connection fails, net/http retries a GET by itself.
 	l.say("save", `{"id":1,"body":{}}`)
 	l.fails(fault.ConnectionUnavailable, maybeSent, "broke")(l.try("get_items_id", `{"path_id":"drop"}`))
 	result, err := l.try("get_items_id", `{"path_id":"away"}`)

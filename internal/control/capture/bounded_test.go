@@ -25,7 +25,7 @@ func TestASourceThatStallsOrNeverEndsIsGivenUp(t *testing.T) {
 				t.Errorf("with pauses of %v: %+v, %v after %v; want a failure after %v", pause, result, err, took, want)
 			}
 			_ = body.Close()
-			time.Sleep(pause) // of the bubble's clock, for the feeder to end
+			time.Sleep(pause) // synctest's fake clock; lets the feeding goroutine end
 		})
 	}
 }

@@ -21,7 +21,7 @@ const (
 	maxHeapBytes = 32 << 20
 )
 
-// sampled is an endless text that notes the heap's size at every MiB.
+// sampled is an endless reader of text that records the heap size after every MiB.
 type sampled struct {
 	read, peak uint64
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Before the command line is read, so that it can choose another seed.
+	// The seed is set before flags are parsed, so that -rapid.seed can override it.
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "2000")
 	os.Exit(m.Run())
@@ -55,7 +55,7 @@ func TestAnAnchorFollowsItsPassage(t *testing.T) {
 	}
 }
 
-// noise has few letters, so that it repeats itself, and two of them share their first byte.
+// noise generates text from a small alphabet, so that passages repeat. Two of the letters share their first UTF-8 byte.
 func noise(least, most int) *rapid.Generator[string] {
 	return rapid.StringOfN(rapid.SampledFrom([]rune("ab \néè🧗")), least, most, -1)
 }

@@ -17,7 +17,7 @@ func wantOutcome(t *testing.T, e outcomeInput, want outcome) {
 	t.Helper()
 	e.now = noon
 	got := decide(e)
-	// A wanted note is a part of the whole.
+	// The expected note only has to be a substring of the actual one.
 	if want.note != "" && strings.Contains(got.note, want.note) {
 		got.note = want.note
 	}
@@ -63,7 +63,7 @@ func TestTheFirstRuleThatFitsDecides(t *testing.T) {
 	}
 	for i, rule := range rules {
 		t.Run(rule.name, func(t *testing.T) {
-			// The rule wins alone and beside each later one.
+			// The rule must decide the outcome both by itself and when combined with any rule of lower priority.
 			for _, later := range rules[i:] {
 				e := outcomeInput{Result: wire.Result{Ending: wire.Succeeded}}
 				later.fit(&e)

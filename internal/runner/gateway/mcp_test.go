@@ -149,7 +149,7 @@ func TestOnlyTheNotificationsThatWereAskedForAreRelayed(t *testing.T) {
 		}
 		return gateway.Answer{Text: "done", OK: true}
 	}})
-	// With a charset, the call goes through the SDK.
+	// A content type with a charset bypasses the fast path, so the MCP SDK handles that call.
 	for _, contentType := range []string{"application/json", "application/json; charset=utf-8"} {
 		post := func(method, params string) (seen string) {
 			_, answer := send(t, g, "POST /mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params), func(r *http.Request) {
@@ -208,7 +208,7 @@ func TestUsageIsCheckedBeforeItIsTaken(t *testing.T) {
 	}
 }
 
-// BenchmarkCall sets a call over MCP beside the same call as plain JSON.
+// BenchmarkCall compares a tool call over MCP with the same call as plain JSON.
 func BenchmarkCall(b *testing.B) {
 	g := serve(b, gateway.Config{})
 	for name, call := range map[string]struct{ path, body string }{

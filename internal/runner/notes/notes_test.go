@@ -59,7 +59,7 @@ func (a *agent) save(copies ...*notes.Copy) {
 	}
 }
 
-// wantNotes checks what the next run would find, and what has been remarked.
+// wantNotes checks the notes that the next run would find, and the warnings given so far.
 func (a *agent) wantNotes(want files, remarks ...string) {
 	a.t.Helper()
 	c, got := a.open("next", nil), files{}

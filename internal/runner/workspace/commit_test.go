@@ -99,7 +99,7 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 			f.run("touch first")
 			w := f.doubt(test.script, test.state, test.says)
 			f.wantFiles("belay/ACME-1", strings.TrimSpace(".gitignore a.txt b.txt first "+test.delivered))
-			// Nor does a run that does nothing about it remove it, or end the doubt.
+			// A later run that ignores the problem leaves it in place, and the problem is reported again.
 			f.doubt("true", test.state, test.says)
 			f.in(w.Dir, test.survives)
 		})

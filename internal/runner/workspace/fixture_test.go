@@ -31,7 +31,7 @@ type fixture struct {
 	*testing.T
 	root, repo string
 	spec       workspace.Spec
-	// work is how the next run is committed, and problems are those of the last.
+	// work holds the options for committing the next run. problems holds the delivery problems of the last run.
 	work     workspace.Work
 	problems []string
 }
@@ -60,7 +60,7 @@ func (f *fixture) in(dir, script string) string {
 	f.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = dir
-	// In a clone, its own settings name the agent.
+	// In a workspace, the clone's own git settings name the agent as the author.
 	if !strings.Contains(dir, "/workspaces/") {
 		cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com", "GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
 	}
@@ -84,7 +84,7 @@ func (f *fixture) wantFiles(branch, names string) {
 	f.want("echo $(git ls-tree -r --name-only "+branch+")", names)
 }
 
-// open also remembers the branch, as the server does.
+// open opens the workspace, and records its branch for the next run as the server does.
 func (f *fixture) open() *workspace.Workspace {
 	f.Helper()
 	w, err := workspace.Open(f.Context(), f.spec)
@@ -120,7 +120,7 @@ func (f *fixture) run(script string) *workspace.Workspace {
 	return w
 }
 
-// doubt is run for a script that leaves a problem, which must have each phrase.
+// doubt is like run, for a script whose work cannot be delivered faithfully. The reported problem must contain each phrase.
 func (f *fixture) doubt(script string, state wire.Delivery, phrases ...string) *workspace.Workspace {
 	f.Helper()
 	w := f.open()

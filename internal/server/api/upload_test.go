@@ -31,7 +31,7 @@ type photo struct {
 	Text   string      `json:"text"`
 }
 
-// formOf takes names and values in turn.
+// formOf builds a multipart form from alternating field names and values.
 func formOf(pairs ...string) (contentType string, content []byte) {
 	var out bytes.Buffer
 	form := multipart.NewWriter(&out)

@@ -27,15 +27,15 @@ type M = servertest.M
 
 const patience = time.Minute
 
-// browser is a person at a real Chromium. A script's error, a breach of the content policy, a request to another
-// host and an alert each fail the test.
+// browser drives a real Chromium as a user would. A script error, a Content Security Policy violation, a request to another
+// host or an alert dialog fails the test.
 type browser struct {
 	t   *testing.T
 	ctx context.Context
 	url string
 }
 
-// newBrowser may also visit the test's own servers that elsewhere names.
+// newBrowser starts a browser. Besides the server, it may visit the test's own servers listed in elsewhere.
 func newBrowser(t *testing.T, s *servertest.Server, elsewhere ...string) browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.NoSandbox,
@@ -127,7 +127,7 @@ func (b browser) until(what, script string) {
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
 	for ctx.Err() == nil {
-		// The page looks at each frame. A navigation ends the wait with an error, and it begins again.
+		// The page evaluates the script on every animation frame. A navigation aborts that with an error, so the wait starts again.
 		if _, err := chromedp.Run(ctx, chromedp.Evaluate[bool](`new Promise(done => {
 			const look = () => { try { if (`+script+`) { done(true); done = null } } catch {} ; if (done) requestAnimationFrame(look) }; look() })`,
 			chromedp.EvalAwaitPromise)); err == nil {
@@ -153,14 +153,14 @@ func (b browser) misses(text string) {
 	b.until("the end of "+quoted(text), `document.readyState === "complete" && !document.body.innerText.includes(`+quoted(text)+`)`)
 }
 
-// find is a script for the first visible element whose text starts so.
+// find returns a JavaScript expression for the first visible element that matches selector and whose text starts with text.
 func find(selector, text string) string {
 	return fmt.Sprintf(`[...document.querySelectorAll(%s)].filter(e => e.checkVisibility() && e.innerText.trim().startsWith(%s)).sort((a, `+
 		`b) => a.innerText.length - b.innerText.length)[0]`,
 		quoted(selector), quoted(text))
 }
 
-// actOn runs a script on the element, as found, in the same turn as it looks, since a page may be replaced between two.
+// actOn finds the element and runs the script on it in one evaluation, because a live update may replace the page between two.
 func (b browser) actOn(what, element, script string) {
 	b.t.Helper()
 	for {
@@ -171,7 +171,7 @@ func (b browser) actOn(what, element, script string) {
 	}
 }
 
-// press clicks a button, a link, a fold or a box by its text.
+// press clicks the button, link, disclosure summary or checkbox that has this text.
 func (b browser) press(text string) {
 	b.t.Helper()
 	element := find("button, a, summary, label.check", text)
@@ -186,7 +186,7 @@ func (b browser) fill(label, value string) {
 		fmt.Sprintf(`found.focus(); found.value = found.options ? [...found.options].find(o => o.text === %s).value : %[1]s`, quoted(value)))
 }
 
-// settled waits until the forms that were sent have their answers, and fails if one was refused.
+// settled waits until every submitted form has its response, and fails if one was refused.
 func (b browser) settled() {
 	b.t.Helper()
 	b.until("the forms", `!document.querySelector("[aria-busy]")`)
@@ -195,7 +195,8 @@ func (b browser) settled() {
 	}
 }
 
-// inspect checks what every page owes its readers, wide and on a phone. With BELAY_SCREENSHOTS it saves both in that folder.
+// inspect runs the accessibility and layout checks that apply to every page, at desktop and at phone width. If
+// BELAY_SCREENSHOTS is set, it saves both screenshots in that folder.
 func (b browser) inspect(name string) {
 	b.t.Helper()
 	if unlabelled := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, ` +

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// planted holds what would make an element, run a script or load from elsewhere, as HTML or as Markdown.
+// planted is text that would create an element, run a script or load an outside resource if it were rendered as HTML or Markdown.
 const planted = `"'></textarea></title></pre><img class=planted src=x ` +
 	`onerror=alert(1)> [a](javascript:alert(1)) ![b](http://planted.invalid/b)`
 

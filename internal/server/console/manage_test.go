@@ -144,7 +144,7 @@ func TestAnAgentsSettingsInstructionsSkillsAndKeysAreChangedThroughItsForms(t *t
 	b.inspect("agent-revision")
 	b.press("Restore this revision")
 	b.sees("Revision 4", "Save instructions")
-	// An edit that began before another's is refused, and stays in its field.
+	// An edit of a version that someone else has since changed is refused, and the typed text stays in the field.
 	b.fill("AGENTS.md", "Mine.")
 	s.Put(agent+"/instructions", M{"files": M{"AGENTS.md": "Theirs."}}).OK()
 	b.sees("Revision 5")

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// visitor is a browser's cookie and proof, without the browser.
+// visitor makes HTTP requests with a session cookie and its CSRF token, without a real browser.
 type visitor struct {
 	t      testing.TB
 	url    string
@@ -138,7 +138,7 @@ func TestTheConsoleRefusesEachRoleWhatTheAPIDoes(t *testing.T) {
 		v, tried := visitorFor(t, user), 0
 		for path, item := range s.Get("/api/openapi.json").At("paths").Value.(M) {
 			for method, operation := range item.(M) {
-				// With an id that names nothing and a body that is refused, no request changes anything.
+				// Every request uses an unknown id and an invalid body, so none of them changes anything.
 				method, path := strings.ToUpper(method), strings.NewReplacer("{", "", "}", "").Replace(path)
 				if method == "GET" || operation.(M)["security"] == nil {
 					continue

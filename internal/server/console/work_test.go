@@ -127,7 +127,7 @@ func TestAnIssueIsChangedCommentedOnDocumentedAndItsRunStoppedAndRetried(t *test
 	b.sees("issue not found")
 	b.fill("Blocked by", "")
 	b.fill("Agent", "dev")
-	// Only what was changed is sent, so another's change stands.
+	// The form sends only the fields that were changed, so it does not overwrite someone else's change.
 	s.Patch("/api/issues/ACME-1", M{"priority": "high"}).OK()
 	b.press("Save properties")
 	p := dev.Next()

@@ -38,7 +38,8 @@ func TestABreakIsRecordedOnlyWithItsUpgradeStep(t *testing.T) {
 			err := keep(path, current, NamesBreak, test.changelog, true)
 
 			if test.refused == "" {
-				// Once recorded, the break needs its entry no more, so a release may move that.
+				// Once the golden file records the break, the changelog entry is no longer required, so a release may move
+				// it out of the unreleased section.
 				if later := keep(path, current, NamesBreak, "", false); err != nil || later != nil {
 					t.Errorf("recording: %v; afterwards: %v", err, later)
 				}

@@ -30,7 +30,7 @@ type body struct {
 
 type content struct{ Schema *Schema }
 
-// parameters makes one object of an operation's parameters.
+// parameters returns an object schema that has the operation's parameters as its properties.
 func (op operation) parameters() *Schema {
 	all := &Schema{Properties: map[string]*Schema{}}
 	for _, p := range op.Parameters {

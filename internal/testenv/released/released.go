@@ -1,4 +1,5 @@
-// Package released holds the public surface to golden files, which may grow, and shrink only with an upgrade step in the changelog.
+// Package released compares the public interface with golden files. A golden file may grow freely, but may lose something
+// only if the changelog gives an upgrade step for it.
 package released
 
 import (
@@ -17,8 +18,8 @@ import (
 // Update makes tests write their golden files.
 var Update = flag.Bool("update", false, "write the golden files and the references")
 
-// Keep fails if current breaks what the golden file promised, and -update gets past that only if the changelog has the
-// break's upgrade step. It also fails if current has more, so that an addition becomes a promise too.
+// Keep fails the test if current breaks something that the golden file promises. -update accepts the break only if the
+// changelog has its upgrade step. Keep also fails if current has additions, so that they get recorded.
 func Keep[T any](t *testing.T, path string, current any, breaks func(then, now T) []string) {
 	t.Helper()
 	changelog, err := readChangelog()

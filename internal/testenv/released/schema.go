@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Schema is the part of JSON Schema that Belay's own schemas promise something with.
+// Schema is the subset of JSON Schema that Belay's own schemas use.
 type Schema struct {
 	Ref                  string `json:"$ref"`
 	Type                 types
@@ -49,10 +49,11 @@ func ToolsBreak(then, now map[string]*Schema) []string {
 	return each("", then, now, comparison{input: true}.breaks)
 }
 
-// comparison is of two schemas. An input must take all that it took, and an output give all that it gave.
+// comparison compares an old schema with a new one. An input schema must still accept everything that it accepted, and an
+// output schema must still guarantee everything that it guaranteed.
 type comparison struct {
 	input bool
-	// then and now hold what references lead to.
+	// then and now hold the old and the new named schemas, for resolving $ref.
 	then, now map[string]*Schema
 	within    []string
 }
@@ -81,7 +82,8 @@ func (c comparison) breaks(at string, then, now *Schema) (broken []string) {
 		c.breaks(at+"[]", then.Items, now.Items), c.breaks(at+" *", then.AdditionalProperties, now.AdditionalProperties))
 }
 
-// choices compares alternatives by their place. An input may gain one at the end, and an output lose one there.
+// choices compares two lists of alternatives by position. An input may gain an alternative at the end, and an output may
+// lose its last.
 func (c comparison) choices(at string, then, now *Schema) (broken []string) {
 	was, is := slices.Concat(then.OneOf, then.AnyOf), slices.Concat(now.OneOf, now.AnyOf)
 	wide, narrow := was, is
@@ -120,7 +122,7 @@ func covers[T comparable](all, some []T) bool {
 	return !slices.ContainsFunc(some, func(one T) bool { return !slices.Contains(all, one) })
 }
 
-// admits is covers for lists that stand for everything when they are empty.
+// admits is like covers, but an empty list means that every value is allowed.
 func admits[T comparable](wide, narrow []T) bool {
 	return len(wide) == 0 || len(narrow) > 0 && covers(wide, narrow)
 }

@@ -15,7 +15,7 @@ import (
 // gemini is Google's streamGenerateContent, as Gemini CLI speaks it.
 type gemini struct{}
 
-// Gemini names a tool after how it came by it.
+// Gemini CLI prefixes a tool's name according to whether it came from an MCP server or from a discovery command.
 const geminiMCPPrefix, geminiCommandPrefix = "mcp_belay_", "discovered_tool_"
 
 type geminiRequest struct {

@@ -23,7 +23,7 @@ type Reply struct {
 
 	// Gate, if set, holds the reply back.
 	Gate *Gate
-	// Repeat keeps the step at the head of the script.
+	// Repeat keeps the step at the head of the script, so that it answers the next request too.
 	Repeat bool
 }
 

@@ -90,8 +90,8 @@ func addTools(request *Request, tools []responsesTool) {
 	}
 }
 
-// withoutFraming gives one text for each call. A script's framing is a part of its own,
-// before a part for each call that it made.
+// withoutFraming returns the output of each call without the header that Codex adds. For a script, the header is the first
+// part, and each call that the script made has one part after it.
 func withoutFraming(parts responsesText) []string {
 	if len(parts) == 0 {
 		return []string{""}

@@ -31,7 +31,7 @@ type Server struct {
 	URL string
 
 	t testing.TB
-	// stepping keeps steps in the order of their requests, while leaving them free to call the server.
+	// stepping makes steps run in the order of their requests. It is a separate lock so that a step can call the server's methods.
 	stepping sync.Mutex
 	mu       sync.Mutex
 	script   []Step

@@ -52,7 +52,7 @@ func Then(choose func(*Request) Step) Step {
 	return func(request *Request) Reply { return choose(request)(request) }
 }
 
-// Forever answers every further request with the step. Agents retry most failures, so those need it.
+// Forever answers every further request with the step. A scripted failure usually needs it, because agents retry.
 func Forever(step Step) Step {
 	return amend(step, func(reply *Reply) { reply.Repeat = true })
 }
@@ -82,7 +82,7 @@ func amend(step Step, change func(*Reply)) Step {
 	}
 }
 
-// quote makes a string literal of JSON, and so of JavaScript.
+// quote returns text as a JSON string literal, which is also valid JavaScript.
 func quote(text string) string {
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return string(quoted)

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// patience turns a hang into a failure. No test's outcome depends on its length.
+// patience is the timeout that turns a hang into a failure. No test's outcome depends on its length.
 const patience = 90 * time.Second
 
 // Caller sends requests with one token.

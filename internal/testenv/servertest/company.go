@@ -5,7 +5,7 @@ import "maps"
 // Company is a tenant, with the operator's shortcuts for filling it.
 type Company struct {
 	ID string
-	// Path starts the routes of everything that the company holds.
+	// Path is the URL prefix of the company's routes.
 	Path string
 
 	s *Server
@@ -47,7 +47,7 @@ func merge(base, more M) M {
 	return base
 }
 
-// Through is the company as another server on the same database serves it.
+// Through returns the same company, reached through another server on the same database.
 func (c Company) Through(other *Server) Company {
 	c.s = other
 	return c

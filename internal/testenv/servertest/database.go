@@ -67,7 +67,7 @@ func migratedSQLite() ([]byte, error) {
 	if err := migrate("", path); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(path) // closing has moved the write-ahead log into it
+	return os.ReadFile(path) // closing the database has checkpointed the write-ahead log into this file
 }
 
 func migrate(url, path string) error {

@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// fifo is a named pipe of lines. It is open both ways, so neither end's coming or going blocks the other.
+// fifo is a named pipe that carries lines. It is opened for both reading and writing, so that opening or closing the other
+// end never blocks.
 type fifo struct {
 	t     *testing.T
 	file  *os.File

@@ -117,7 +117,7 @@ func (j JSON) Is(want any) {
 	}
 }
 
-// Are is Is for an array.
+// Are is like Is, for an array with the given elements.
 func (j JSON) Are(want ...any) { j.t.Helper(); j.Is(append([]any{}, want...)) }
 
 // Has fails the test unless each path holds exactly its value.

@@ -25,7 +25,7 @@ func (l *Log) String() string {
 	return l.text.String()
 }
 
-// Allow lets the errors that hold phrase pass.
+// Allow keeps logged errors that contain phrase from failing the test.
 func (l *Log) Allow(phrase string) { l.allowed = append(l.allowed, phrase) }
 
 func (l *Log) report(t *testing.T) {

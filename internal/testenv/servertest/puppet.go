@@ -10,7 +10,8 @@ import (
 	"testing"
 )
 
-// Puppet is one turn of a real agent process, in its sandbox, that waits for the test's orders.
+// Puppet is a real, sandboxed agent process that the test controls: for the length of one turn, it runs the commands that
+// the test sends.
 type Puppet struct {
 	RunID  string
 	Prompt string
@@ -65,7 +66,7 @@ func (p *Puppet) Shell(script string) (output string, status int) {
 	return p.read("output"), status
 }
 
-// Must is Shell for a script that has to succeed. It trims the output.
+// Must is like Shell, but fails the test if the script fails. It trims the output.
 func (p *Puppet) Must(script string) string {
 	p.t.Helper()
 	output, status := p.Shell(script)

@@ -19,7 +19,7 @@ type PuppetAgent struct {
 	arrivals *fifo
 }
 
-// PuppetAgent creates one. Fields, which may be nil, must leave command and sandbox alone.
+// PuppetAgent creates an agent that the test controls. The fields, which may be nil, must not set command or sandbox.
 func (c Company) PuppetAgent(name string, fields M) *PuppetAgent {
 	t := c.s.t
 	t.Helper()
@@ -28,7 +28,7 @@ func (c Company) PuppetAgent(name string, fields M) *PuppetAgent {
 	must(t, syscall.Mkfifo(arrivals, 0o600))
 	agent := c.Agent(name, merge(M{"command": []string{"sh", "-c", puppetScript, "puppet", dir}, "sandbox": M{"write": []string{dir}}}, fields))
 	a := &PuppetAgent{ID: agent.ID(), company: c, arrivals: openFIFO(t, arrivals)}
-	// Otherwise a turn could start in the folder while it is being removed.
+	// Stop the server before the folder is removed, or a turn could start in it meanwhile.
 	t.Cleanup(c.s.Stop)
 	return a
 }
@@ -45,7 +45,7 @@ func (a *PuppetAgent) Next() *Puppet {
 	return newPuppet(a.company.s, a.arrivals.receive("the agent to start"))
 }
 
-// Start is Assign and Next.
+// Start creates an issue for the agent and waits for its process.
 func (a *PuppetAgent) Start(title string, fields M) (issue JSON, p *Puppet) {
 	a.company.s.t.Helper()
 	issue = a.Assign(title, fields)

@@ -18,7 +18,7 @@ type Runner struct {
 	*runner.Runner
 	*testenv.Proxy
 	ID, Token, Home string
-	// Ended waits for the runner to return, and Stop first makes it.
+	// Ended waits for the runner to exit. Stop tells it to exit and then waits.
 	Ended func() error
 	Stop  func()
 }

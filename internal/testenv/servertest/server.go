@@ -36,7 +36,7 @@ func Each(t *testing.T, test func(*testing.T, *Server), options ...Option) {
 		t.Parallel()
 		test(t, Start(t, "", options...))
 	})
-	// Not testenv.EachDatabase, which would make every test's database before any of them runs.
+	// testenv.EachDatabase is not used here, because it would create the databases of all parallel tests before any of them runs.
 	t.Run("postgres", func(t *testing.T) {
 		t.Parallel()
 		test(t, Start(t, Postgres(t), options...))

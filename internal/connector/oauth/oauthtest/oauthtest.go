@@ -1,4 +1,4 @@
-// Package oauthtest is a strict authorization server on loopback, whose person agrees to everything.
+// Package oauthtest is a strict OAuth authorization server on loopback, for tests. Its user consents to every request.
 package oauthtest
 
 import (
@@ -29,7 +29,7 @@ type Server struct {
 	mu sync.Mutex
 	// clients holds each client's secret.
 	clients map[string]string
-	// The others hold the query of the authorization that each came from.
+	// These map each code or token to the query of the authorization request that it came from.
 	codes, access, refresh map[string]url.Values
 	refreshes              int
 }
@@ -55,7 +55,7 @@ func New(t testing.TB) *Server {
 	return s
 }
 
-// Protect serves a resource's metadata, and lets through only requests with a token made out for it.
+// Protect serves the protected resource's metadata, and passes on only requests with a token issued for that resource.
 func (s *Server) Protect(next http.Handler) http.Handler {
 	const wellKnown = "/.well-known/oauth-protected-resource"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -78,7 +78,7 @@ func (s *Server) Protect(next http.Handler) http.Handler {
 	})
 }
 
-// Approve opens the page as its person would, and returns where the browser is sent next.
+// Approve visits the authorization page and consents, as a user would, and returns the redirect URL.
 func (s *Server) Approve(t testing.TB, pageURL string) *url.URL {
 	t.Helper()
 	answer := httptest.NewRecorder()

@@ -30,7 +30,7 @@ func encoded(e encoding.Encoding, text string) string {
 	return out
 }
 
-// savings are the same file, as editors and shells save it.
+// savings holds one file in the forms in which different editors and shells save it.
 var savings = map[string]string{
 	"as it is":             clean,
 	"byte order mark":      "\uFEFF" + clean,
@@ -136,7 +136,7 @@ func parse(t *testing.T, file string) *frontmatter.Document {
 	return d
 }
 
-// wantStrict reads the text for providers as they do.
+// wantStrict checks that the text given to providers parses as strict YAML, which is how they read it.
 func wantStrict(t *testing.T, d *frontmatter.Document) {
 	t.Helper()
 	rest, opened := strings.CutPrefix(d.Text(), "---\n")

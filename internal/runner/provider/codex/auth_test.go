@@ -66,7 +66,7 @@ func TestTheUsersOwnLoginIsNeverBorrowed(t *testing.T) {
 	_, err := codex.Open(t.Context(), h.Run)
 	wantReason(t, err, "does not use ~/.codex/auth.json", "`belay login codex`")
 
-	// Nor through a link, at whose target no refreshed token could be saved.
+	// The host's login is not used through a symlink either, because a refreshed token could not be saved at its target.
 	must(t, os.Symlink(filepath.Join(h.HostHome, ".codex/auth.json"), filepath.Join(h.LoginDir, "auth.json")))
 	_, err = codex.Open(t.Context(), h.Run)
 	wantReason(t, err, "`belay login codex`")

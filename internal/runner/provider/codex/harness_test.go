@@ -133,8 +133,8 @@ func (h *harness) write(dir, name, text string) {
 	must(h.t, os.WriteFile(path, []byte(text), 0o644))
 }
 
-// launch gives the process nothing of the test's own environment. The proxy keeps on loopback
-// whatever Codex might send elsewhere.
+// launch starts the process with none of the test's own environment. The proxy variable keeps any other request of Codex on
+// loopback.
 func (h *harness) launch(ctx context.Context, c provider.Command) (provider.Process, error) {
 	h.launched = c
 	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)

@@ -29,7 +29,8 @@ func (h *harness) pin(name, text string) string {
 	return dir
 }
 
-// plant fills dir with all that Codex would load from a home or a workspace. What runs leaves a file.
+// plant fills dir with every kind of configuration that Codex would load from a home or a workspace. Each hook or server in
+// it leaves a file behind if it is run.
 func (h *harness) plant(dir string) {
 	name := strings.Fields(filepath.Base(dir))[0]
 	leaveTrace := "touch " + filepath.Join(h.root, marker)

@@ -11,8 +11,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// impostor is a shell script that gets as far as starting a turn, for what the real Codex
-// cannot be made to do.
+// impostor is a shell script that imitates Codex up to the start of a turn. Tests use it for misbehaviour that the real
+// Codex cannot be made to show.
 const impostor = `
 say() { printf '%s\n' "$1"; }
 huge() { printf '%s' "$1"; head -c "$2" /dev/zero | tr '\0' x; say "$3"; }
