@@ -53,10 +53,12 @@ func TestACallWaitsUntilTheHubHasHeardOfSteering(t *testing.T) {
 
 		go func() { heard <- o.awaitSteered(t.Context()) }()
 		o.acknowledge(1)
-		if synctest.Wait(); len(heard) > 0 {
+		synctest.Wait()
+		if len(heard) > 0 {
 			t.Fatal("the wait ended before the acknowledgement")
 		}
-		if o.acknowledge(2); !<-heard {
+		o.acknowledge(2)
+		if !<-heard {
 			t.Fatal("the wait failed")
 		}
 	})

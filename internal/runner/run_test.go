@@ -48,7 +48,8 @@ func TestHubDecidesOnFurtherTurnsAndOnTheCheck(t *testing.T) {
 	start := f.start("cat")
 	start.Project.Check = "false"
 	got := f.run(start, wire.Succeeded, "")
-	if f.equal(got.output("stdout"), "the task, a reminder"); got.result().Check != nil {
+	f.equal(got.output("stdout"), "the task, a reminder")
+	if got.result().Check != nil {
 		t.Error("the check ran unasked")
 	}
 }

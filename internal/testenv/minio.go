@@ -66,7 +66,8 @@ func startMinIO(t testing.TB, program, secret string) (endpoint, printed string)
 	server := exec.CommandContext(ctx, program, "server", "--address", address, filepath.Join(dir, "data"))
 	server.Env = []string{"HOME=" + dir, "MINIO_ROOT_USER=belay", "MINIO_ROOT_PASSWORD=" + secret, "MINIO_BROWSER=off", "MINIO_UPDATE=off", "MINIO_CI_CD=on"}
 	output, err := server.StdoutPipe()
-	if server.Stderr = server.Stdout; err == nil {
+	server.Stderr = server.Stdout
+	if err == nil {
 		err = server.Start()
 	}
 	if err != nil {

@@ -91,7 +91,8 @@ func (s *site) talk(b *testing.B) {
 	}
 	for _, agent := range agents {
 		output, events := s.transcript(b, agent.runID)
-		if total += events; output != said.String() {
+		total += events
+		if output != said.String() {
 			b.Fatalf("run %s has %d of its %d bytes", agent.runID, len(output), said.Len())
 		}
 	}

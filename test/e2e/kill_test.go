@@ -50,7 +50,8 @@ func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 						}}); err != nil {
 							return
 						}
-						if acknowledged.Store(name, true); answered.Add(1) == killAt {
+						acknowledged.Store(name, true)
+						if answered.Add(1) == killAt {
 							_ = syscall.Kill(server.PID, syscall.SIGKILL)
 						}
 					}

@@ -54,7 +54,8 @@ func (c *campaign) attend(conn net.Conn) {
 			a.runner = r
 		}
 	}
-	if c.note("%s has an agent in the run %s, at %.9s", a.Issue, a.RunID, strings.TrimPrefix(a.Home, c.root)); a.Crowded {
+	c.note("%s has an agent in the run %s, at %.9s", a.Issue, a.RunID, strings.TrimPrefix(a.Home, c.root))
+	if a.Crowded {
 		c.violated("one agent", "the run %s of %s started beside a live process of another", a.RunID, a.Issue)
 	}
 	c.update(func() {

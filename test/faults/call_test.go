@@ -101,7 +101,8 @@ func (c *campaign) insist(made *call, repeat bool, send func() (answer, bool)) (
 		}
 		// A repeat may replace an unknown outcome or a lost response with the real result.
 		if repeat && made.effect != noEffect {
-			if repeat = false; result.Error == "" {
+			repeat = false
+			if result.Error == "" {
 				first = last.Body
 			}
 			return fmt.Errorf("%s was not replayed", made.mark)
@@ -149,7 +150,8 @@ func (c *campaign) hear(made *call, a answer) (result told, final bool) {
 		c.violated("clear answers", "%s got an answer that is not the shop's: %v", made.mark, a)
 	}
 	c.update(func() {
-		if c.pace.answers++; made.fate != acknowledged {
+		c.pace.answers++
+		if made.fate != acknowledged {
 			made.fate, made.artifact = heard, result.Artifact
 		}
 	})

@@ -86,7 +86,8 @@ func newCampaign(t *testing.T, size size, clustered bool) *campaign {
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	// The binary gets a path inside the campaign's folder, by which its processes can be told from those of other campaigns.
 	must(t, os.Link(built, c.path("bin", "belay")))
-	if c.blobs = (disk{c}); clustered {
+	c.blobs = disk{c}
+	if clustered {
 		c.postgres, c.blobs = newPostgres(c), newBucket(c)
 	}
 	c.shop = newShop(c)
@@ -151,7 +152,8 @@ func (c *campaign) note(format string, args ...any) {
 func (c *campaign) violated(invariant, format string, args ...any) {
 	c.note("BROKEN "+invariant+": "+format, args...)
 	c.update(func() {
-		if c.violations[invariant]++; c.violations[invariant] <= shownViolations {
+		c.violations[invariant]++
+		if c.violations[invariant] <= shownViolations {
 			c.t.Errorf("[%s] %.1500s", invariant, fmt.Sprintf(format, args...))
 		}
 	})

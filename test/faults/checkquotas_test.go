@@ -30,7 +30,8 @@ func (c *campaign) checkCharges(b books) {
 	var lost int64
 	for _, a := range rows[account](b, `SELECT id, COALESCE((SELECT bytes FROM capture_charges WHERE run_id = r.id), 0),
 		(SELECT COALESCE(SUM(byte_size), 0) FROM assets WHERE run_id = r.id AND kind = 'capture') FROM runs r`) {
-		if lost += a.Charged - a.Kept; a.Charged < a.Kept || a.Charged > runQuota || a.Charged > a.Kept && !disturbed[a.RunID] {
+		lost += a.Charged - a.Kept
+		if a.Charged < a.Kept || a.Charged > runQuota || a.Charged > a.Kept && !disturbed[a.RunID] {
 			c.violated("quotas", "the run %s was charged %d of %d bytes, and has %d in captures", a.RunID, a.Charged, runQuota, a.Kept)
 		}
 	}

@@ -155,7 +155,8 @@ func (c *campaign) choose(k kind, random *rand.Rand) (v victim, parts []string) 
 	case theDatabase:
 		take("postgres")
 	case theBlobs:
-		if take("blobs"); c.postgres == nil {
+		take("blobs")
+		if c.postgres == nil {
 			take(c.servers[0].name) // restarting the server would recreate its blob folder
 		}
 	case aProvider:

@@ -129,7 +129,10 @@ func (c *campaign) reroute(change func()) {
 		for i, r := range c.runners {
 			if r.cut {
 				r.link.Cut()
-			} else if r.link.Point(c.someServer(i + c.pace.faults)); r.deaf {
+				continue
+			}
+			r.link.Point(c.someServer(i + c.pace.faults))
+			if r.deaf {
 				r.link.Deafen()
 			}
 		}

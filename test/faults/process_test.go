@@ -59,7 +59,8 @@ func (c *campaign) launch(name, ready string, farewell syscall.Signal, command *
 		if err = c.ctx.Err(); err == nil {
 			err = command.Start()
 		}
-		if p.Process = command.Process; err == nil {
+		p.Process = command.Process
+		if err == nil {
 			c.processes = append(c.processes, p)
 		}
 	})
@@ -69,10 +70,12 @@ func (c *campaign) launch(name, ready string, farewell syscall.Signal, command *
 		defer output.Close()
 		for lines, size := bufio.NewReader(output), 0; ; {
 			line, err := lines.ReadString('\n')
-			if _, _ = log.WriteString(line); err != nil {
+			_, _ = log.WriteString(line)
+			if err != nil {
 				return
 			}
-			if size += len(line); size > maxLogBytes {
+			size += len(line)
+			if size > maxLogBytes {
 				c.need(fmt.Errorf("%s floods its log", name))
 			}
 			if _, rest, found := strings.Cut(line, ready); found {

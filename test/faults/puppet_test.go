@@ -99,7 +99,8 @@ func obey(campaignAddress, locks string) error {
 		if next.Stubborn {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
 		}
-		if fmt.Print(next.Say); next.File != "" {
+		fmt.Print(next.Say)
+		if next.File != "" {
 			if err := writeWork(next.File); err != nil {
 				return err
 			}

@@ -186,7 +186,8 @@ func (m *team) run(n int, status string) (run ended) {
 			run.events = append(run.events, message.JSON)
 			continue
 		}
-		if run.JSON = message.JSON; run.Text("status") != status {
+		run.JSON = message.JSON
+		if run.Text("status") != status {
 			m.t.Fatalf("run %d is %s (%s), want %s; its events: %.4000s", n, run.Text("status"), run.Text("reason"), status, fmt.Sprint(run.events))
 		}
 		return run

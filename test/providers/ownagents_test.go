@@ -62,7 +62,8 @@ func commandAgent() error {
 		}
 		asked := len(parts)
 		for _, part := range reply.Candidates[0].Content.Parts {
-			if fmt.Print(part.Text); part.FunctionCall != nil {
+			fmt.Print(part.Text)
+			if part.FunctionCall != nil {
 				parts = append(parts, M{"functionResponse": M{"response": M{"output": part.FunctionCall.perform()}}})
 			}
 		}

@@ -40,10 +40,12 @@ func TestAPersonsCommentIsSteeredIntoTheTurnSwitchesTheCredentialAndStartsNoOthe
 		asPat.Post("/api/issues/ACME-1/comments", M{"body": "Use the blue rope"}).Created()
 		begun.Release()
 		run := m.run(1, "succeeded")
-		if run.Has(M{"responsibleUserId": pat}); len(run.of("steered")) != 1 {
+		run.Has(M{"responsibleUserId": pat})
+		if len(run.of("steered")) != 1 {
 			t.Errorf("the events are %v", run.events)
 		}
-		if close(keys); <-keys+", "+<-keys != "Bearer operators, Bearer pats" {
+		close(keys)
+		if <-keys+", "+<-keys != "Bearer operators, Bearer pats" {
 			t.Error("the calls did not switch to the credential of the person who steered")
 		}
 		m.AwaitIssue("ACME-1").Has(M{"status": "done"})

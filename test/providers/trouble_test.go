@@ -82,7 +82,10 @@ func TestARunGoesOnPastOutputThatIsNotItsProtocol(t *testing.T) {
 		run := m.run(1, "succeeded")
 		if k.provider == "command" {
 			wantIn(t, "the output", run.of("output")[0].Text("text"), "Welcome")
-		} else if wantIn(t, "the errors", run.text("error"), "Welcome", "32 MiB"); len(run.of("error")) != 2 {
+			return
+		}
+		wantIn(t, "the errors", run.text("error"), "Welcome", "32 MiB")
+		if len(run.of("error")) != 2 {
 			t.Errorf("the noise made %d errors, want one for the garbage and one for the long line", len(run.of("error")))
 		}
 	})
@@ -102,7 +105,8 @@ func TestARunThatCannotGoOnFailsWithOnePlainLine(t *testing.T) {
 				m := newTeamBehind(t, k, test.prelude)
 				m.assign(nil)
 				reason := m.run(1, "failed").Text("reason")
-				if wantIn(t, "the reason", reason, test.reason); strings.ContainsAny(reason, "\n\x1b\x00") || len(reason) > 1000 {
+				wantIn(t, "the reason", reason, test.reason)
+				if strings.ContainsAny(reason, "\n\x1b\x00") || len(reason) > 1000 {
 					t.Errorf("the reason is not one plain line: %q", reason)
 				}
 			})

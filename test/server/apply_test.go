@@ -59,7 +59,8 @@ func TestAnApplyChangesOnlyWhatDiffersAndResetsWhatIsLeftOut(t *testing.T) {
 			"update connection shop: toolPrefix", "update routine Inspect: trigger cron: cronExpression", "update budget Runs (agent Bo): limitTokens limitRuns",
 		}
 		before := c.state()
-		if c.wantPlan(c.apply(files, "dryRun"), want...); c.state() != before {
+		c.wantPlan(c.apply(files, "dryRun"), want...)
+		if c.state() != before {
 			t.Error("a dry run changed the company")
 		}
 		c.wantPlan(c.apply(files), want...)

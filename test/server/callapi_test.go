@@ -129,7 +129,8 @@ func TestACallPagesAListAndNeverPassesOnAnOversizedResult(t *testing.T) {
 		second.At("data").Pluck("name").Are("Large")
 
 		read := callAPI(p, "GET /api/projects/{id}", second.Text("data.0.id"), nil).OK()
-		if read.Has(M{"ok": true, "artifact.sha256": applied.Text("artifact.sha256"), "data": nil}); len(read.Body) > 24<<10 {
+		read.Has(M{"ok": true, "artifact.sha256": applied.Text("artifact.sha256"), "data": nil})
+		if len(read.Body) > 24<<10 {
 			t.Errorf("the result has %d bytes", len(read.Body))
 		}
 	})

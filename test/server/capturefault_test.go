@@ -126,7 +126,8 @@ type failingCommit struct {
 }
 
 func (w *failingCommit) Write(ctx context.Context, companyID string, fn func(context.Context, *store.Tx) error) error {
-	if w.writes++; w.writes != 2 {
+	w.writes++
+	if w.writes != 2 {
 		return w.Store.Write(ctx, companyID, fn)
 	}
 	if w.lands {

@@ -113,7 +113,8 @@ func TestTwoServersRenewAnOAuthTokenOnce(t *testing.T) {
 		for _, s := range []*servertest.Server{c.Server, c.second} {
 			checks.Go(func() { s.Post(path+"/refresh", nil).OK().Has(M{"health": "healthy"}) })
 		}
-		if checks.Wait(); issuer.Refreshes() != round {
+		checks.Wait()
+		if issuer.Refreshes() != round {
 			t.Fatalf("%d renewals in %d rounds", issuer.Refreshes(), round)
 		}
 	}

@@ -57,7 +57,8 @@ func (r reader) load(b *testing.B, path string) []byte {
 	check(b, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if check(b, err); response.StatusCode != http.StatusOK {
+	check(b, err)
+	if response.StatusCode != http.StatusOK {
 		b.Fatalf("%s: %s", path, response.Status)
 	}
 	return body

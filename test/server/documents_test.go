@@ -67,7 +67,8 @@ func TestOfWritesOnOneBaseOnlyOneWins(t *testing.T) {
 					}
 				})
 			}
-			if writers.Wait(); won.Load() != 1 {
+			writers.Wait()
+			if won.Load() != 1 {
 				t.Errorf("%d writes won", won.Load())
 			}
 			base = s.Get(planPath).OK().Has(M{"latestRevisionNumber": round}).Text("latestRevisionId")
@@ -137,7 +138,8 @@ func TestARunWritesItsOwnDocumentAndReadsALongOneInPieces(t *testing.T) {
 		var got string
 		for more := true; more; {
 			piece := read(len(got)).OK()
-			if got, more = got+piece.Text("body"), piece.Int("nextOffsetBytes") > 0; len(piece.Body) > 24<<10 {
+			got, more = got+piece.Text("body"), piece.Int("nextOffsetBytes") > 0
+			if len(piece.Body) > 24<<10 {
 				t.Errorf("a piece has %d bytes", len(piece.Body))
 			}
 		}

@@ -158,7 +158,8 @@ func TestOddToolsGetSafeUniqueNamesAndAGreatManyAreSearchedFor(t *testing.T) {
 			if !safe.MatchString(name) || names[name] {
 				t.Errorf("%s is called %s", tool.Text("name"), name)
 			}
-			if names[name] = true; name != "burn" {
+			names[name] = true
+			if name != "burn" {
 				c.mentions(p.Call(name, nil).OK().Text("content.0.text"), tool.Text("name")+" {}")
 			}
 		}

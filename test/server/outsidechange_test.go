@@ -65,7 +65,8 @@ func TestARefusalThatMayFollowTheDeedIsNotTakenForAnUnsentCall(t *testing.T) {
 				ID     int
 				Method string
 			}
-			if _ = json.Unmarshal(body, &sent); sent.Method != "tools/call" {
+			_ = json.Unmarshal(body, &sent)
+			if sent.Method != "tools/call" {
 				r.Body = io.NopCloser(strings.NewReader(string(body)))
 				sessions.ServeHTTP(w, r)
 			} else if calls.Add(1) == 1 {

@@ -38,7 +38,8 @@ func (c climb) wantStored(issue servertest.JSON, want ...string) {
 	for path, file := range c.storedFiles(issue) {
 		got = append(got, path+"="+strings.TrimSpace(string(c.Get(file.Text("contentPath")).OK().Body)))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		c.t.Errorf("the stored files are %q, want %q", got, want)
 	}
 }

@@ -166,7 +166,8 @@ func TestALostAnswerAndAServerRestartLoseAndDoubleNothing(t *testing.T) {
 		c.Get("/api/issues/" + issue.ID() + "/comments").OK().Pluck("body").Are("Once")
 		var output string
 		for i, event := range c.Get("/api/runs/" + p.RunID + "/events").OK().Items() {
-			if event.Has(M{"seq": i + 1}); event.Text("kind") == "output" {
+			event.Has(M{"seq": i + 1})
+			if event.Text("kind") == "output" {
 				output += event.Text("text")
 			}
 		}

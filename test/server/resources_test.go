@@ -229,13 +229,15 @@ func TestEveryListPagesWithoutLossOrRepeat(t *testing.T) {
 			var joined []any
 			for cursor, more := "", true; more; more = cursor != "" {
 				page := s.Get(path + "?limit=2&cursor=" + cursor).OK()
-				if cursor = page.Header.Get("X-Next-Cursor"); len(page.Items()) == 0 || len(page.Items()) > 2 {
+				cursor = page.Header.Get("X-Next-Cursor")
+				if len(page.Items()) == 0 || len(page.Items()) > 2 {
 					t.Fatalf("%s gave a page of %d", path, len(page.Items()))
 				}
 				joined = append(joined, page.Value.([]any)...)
 			}
 			whole := s.Get(path + "?limit=500").OK()
-			if whole.Are(joined...); len(joined) < 4 || whole.Header.Values("X-Next-Cursor") != nil {
+			whole.Are(joined...)
+			if len(joined) < 4 || whole.Header.Values("X-Next-Cursor") != nil {
 				t.Errorf("%s has %d items and the cursor %q", path, len(joined), whole.Header.Values("X-Next-Cursor"))
 			}
 			for _, query := range []string{"limit=0", "limit=501", "limit=few", "cursor=!", "cursor=AAAA", "lmit=2", "limit=1&limit=2"} {

@@ -238,7 +238,8 @@ func TestAWebhookWithABadOrReplayedSignatureIsRefused(t *testing.T) {
 		senders.Wait()
 		c.firings(path).Pluck("outcome").Are("issue_created")
 		description := c.Get("/api/issues/ACME-1").OK().Text("description")
-		if wantPhrases(t, description, "\n````\n", "…\n````", "cut short"); len(description) > 17<<10 {
+		wantPhrases(t, description, "\n````\n", "…\n````", "cut short")
+		if len(description) > 17<<10 {
 			t.Errorf("the description has %d bytes", len(description))
 		}
 

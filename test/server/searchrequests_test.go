@@ -70,7 +70,8 @@ func TestPlainRequestsFindTheirOperationAmongTheFirstThree(t *testing.T) {
 			t.Logf("%q finds %s", request[0], got)
 		}
 	}
-	if t.Logf("%d of %d", found, len(plainRequests)); found < 36 {
+	t.Logf("%d of %d", found, len(plainRequests))
+	if found < 36 {
 		t.Fail()
 	}
 }

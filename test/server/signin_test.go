@@ -30,7 +30,8 @@ func TestAnOAuthSignInWorksOnceAndItsTokenIsRenewedOnceAndNeverShown(t *testing.
 			calls.Go(func() { p.Call("shop__buy", nil).OK().Has(M{"ok": true}) })
 		}
 		calls.Wait()
-		if shop.set(func() {}); issuer.Refreshes() != 1 || len(shop.calls) != 9 {
+		shop.set(func() {})
+		if issuer.Refreshes() != 1 || len(shop.calls) != 9 {
 			t.Errorf("%d renewals and %d calls", issuer.Refreshes(), len(shop.calls))
 		}
 

@@ -34,8 +34,11 @@ func (files sourceFiles) writeTo(t *testing.T, dir string) string {
 		err := os.MkdirAll(filepath.Dir(path), 0o755)
 		if target, isLink := strings.CutPrefix(text, "-> "); isLink && err == nil {
 			err = os.Symlink(target, path)
-		} else if servertest.WriteFile(t, path, text); strings.HasPrefix(text, "#!") {
-			err = os.Chmod(path, 0o755)
+		} else {
+			servertest.WriteFile(t, path, text)
+			if strings.HasPrefix(text, "#!") {
+				err = os.Chmod(path, 0o755)
+			}
 		}
 		if err != nil {
 			t.Fatal(err)

@@ -38,7 +38,8 @@ func operations(t *testing.T, s *servertest.Server) (all []operation) {
 			op.id, op.policy, op.public = op.Text("operationId"), op.Text("x-call-policy"), value.(M)["security"] == nil
 			if request, ok := value.(M)["requestBody"].(M); ok {
 				plain, isJSON := request["content"].(M)["application/json"].(M)
-				if op.upload = !isJSON && request["content"].(M)["multipart/form-data"] != nil; isJSON {
+				op.upload = !isJSON && request["content"].(M)["multipart/form-data"] != nil
+				if isJSON {
 					op.body = resolve(plain["schema"], schemas).(M)
 				}
 			}

@@ -149,7 +149,8 @@ func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
 			}
 			cursor = page.Text("nextCursor")
 		}
-		if slices.Reverse(read); !slices.Equal(read, written) {
+		slices.Reverse(read)
+		if !slices.Equal(read, written) {
 			t.Errorf("the history holds %d comments, which are not the %d written", len(read), len(written))
 		}
 		c.comment(issue, strings.Repeat("x", 30_000)+"END")

@@ -52,7 +52,8 @@ func TestABlockersConflictOrUnpushedWorkGoesIntoThePrompt(t *testing.T) {
 		var blockers []string
 		for _, script := range []string{"echo left >README.md", "echo right >README.md; echo more >more.txt", "echo third >third.txt"} {
 			issue, p := c.ada.Start("Blocker", in)
-			if p.Must(script); len(blockers) == 2 {
+			p.Must(script)
+			if len(blockers) == 2 {
 				repo.Git("switch", "--quiet", "--create", "belay/ACME-3")
 			}
 			p.Exit(0)

@@ -31,7 +31,8 @@ func (s *sampled) Read(p []byte) (int, error) {
 		done += copy(p[done:], p[:done])
 	}
 	before := s.read >> 20
-	if s.read += uint64(len(p)); s.read>>20 != before {
+	s.read += uint64(len(p))
+	if s.read>>20 != before {
 		var stats runtime.MemStats
 		runtime.ReadMemStats(&stats)
 		s.peak = max(s.peak, stats.HeapInuse)

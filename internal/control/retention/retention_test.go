@@ -36,7 +36,8 @@ func TestDrainRemovesExactlyWhatIsPastItsPeriod(t *testing.T) {
 		failures := 0
 		remove := func(_ context.Context, row int64) error {
 			if errors.Is(c.removalError, broken) {
-				if failures++; failures > 1 {
+				failures++
+				if failures > 1 {
 					t.Fatalf("%s: the sweep went on after a failure", name)
 				}
 				return broken

@@ -46,7 +46,8 @@ func TestPagesHoldEachFileOnce(t *testing.T) {
 				paths += file.Path
 			}
 			got = append(got, paths)
-			if request.Cursor = page.Next; page.Next == "" {
+			request.Cursor = page.Next
+			if page.Next == "" {
 				break
 			}
 		}

@@ -21,7 +21,8 @@ func TestManySmallReadingsCostWhatOneLargeOneDoes(t *testing.T) {
 		total.OutputTokens += random.Int64N(2)
 		often.applyReading(0, total, price)
 	}
-	if once.applyReading(0, total, price); often.Charged != once.Charged || once.Charged.Micros == 0 {
+	once.applyReading(0, total, price)
+	if often.Charged != once.Charged || once.Charged.Micros == 0 {
 		t.Errorf("in pieces %+v, at once %+v", often.Charged, once.Charged)
 	}
 }

@@ -92,7 +92,8 @@ func TestTakenBranchNameGetsASuffix(t *testing.T) {
 		// No run reports its branch, and none pushes it.
 		f.spec.Issue = wire.Issue{ID: test[0], Identifier: "ACME-1"}
 		w := f.open()
-		if w.Close(); w.Branch != test[1] {
+		w.Close()
+		if w.Branch != test[1] {
 			t.Errorf("%s issue: got %s, want %s", test[0], w.Branch, test[1])
 		}
 	}
@@ -171,7 +172,8 @@ func TestNextRunWaitsForTheProcessesOfTheLast(t *testing.T) {
 	w.Close()
 	waited := false
 	f.spec.Notify = func(string) { waited = true; survivor.Stop() }
-	if f.open(); !waited {
+	f.open()
+	if !waited {
 		t.Error("the workspace opened while a process held it")
 	}
 	survivor.Stop()

@@ -35,7 +35,8 @@ func (op operation) parameters() *Schema {
 	all := &Schema{Properties: map[string]*Schema{}}
 	for _, p := range op.Parameters {
 		name := strings.ToLower(p.In) + "." + p.Name
-		if all.Properties[name] = p.Schema; p.Required {
+		all.Properties[name] = p.Schema
+		if p.Required {
 			all.Required = append(all.Required, name)
 		}
 	}
