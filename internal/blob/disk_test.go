@@ -57,7 +57,8 @@ func TestOpeningClearsACrashedWriteAndSparesALiveOne(t *testing.T) {
 func TestADiskThatTakesNoWriteIsUnavailableAndABrokenSourceIsNot(t *testing.T) {
 	dir := t.TempDir()
 	disk := newDisk(t, dir)
-	if _, err := disk.Put(t.Context(), "key", iotest.ErrReader(io.ErrUnexpectedEOF)); !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, blob.ErrUnavailable) {
+	if _, err := disk.Put(t.Context(), "key", iotest.ErrReader(io.ErrUnexpectedEOF)); !errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, blob.ErrUnavailable) {
 		t.Errorf("a broken source: %v", err)
 	}
 	if err := os.Remove(filepath.Join(dir, ".pending")); err != nil {

@@ -36,7 +36,8 @@ func TestS3(t *testing.T) {
 			if put, err := store.Put(t.Context(), "large", bytes.NewReader(data)); err != nil || put != int64(size) {
 				t.Fatalf("Put = %d, %v", put, err)
 			}
-			if _, err := store.Put(t.Context(), "large", io.MultiReader(bytes.NewReader(make([]byte, 9<<20)), iotest.ErrReader(broken))); !errors.Is(err, broken) {
+			if _, err := store.Put(t.Context(), "large",
+				io.MultiReader(bytes.NewReader(make([]byte, 9<<20)), iotest.ErrReader(broken))); !errors.Is(err, broken) {
 				t.Errorf("Put = %v, want the reader's error", err)
 			}
 			r, err := store.Open(t.Context(), "large", 0, -1)
@@ -68,7 +69,8 @@ func TestS3(t *testing.T) {
 			"gs://belay:hunter2@belay":                             "not valid",
 			good + "&bucket=x":                                     "bucket",
 		} {
-			if _, err := blob.NewS3(t.Context(), url); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			if _, err := blob.NewS3(t.Context(), url); err == nil ||
+				!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}

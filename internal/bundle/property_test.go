@@ -42,8 +42,9 @@ func anyFiles(t *rapid.T) []File {
 	files := make([]File, rapid.IntRange(1, 8).Draw(t, "count"))
 	for i := range files {
 		files[i] = File{
-			Mode:   rapid.SampledFrom([]uint32{ModeFile, ModeExecutable}).Draw(t, "mode"),
-			Path:   fmt.Sprintf("%s%s-%d", rapid.SampledFrom([]string{"", "a/", "a/b/"}).Draw(t, "folder"), rapid.StringOfN(letter, 0, 8, -1).Draw(t, "name"), i),
+			Mode: rapid.SampledFrom([]uint32{ModeFile, ModeExecutable}).Draw(t, "mode"),
+			Path: fmt.Sprintf("%s%s-%d",
+				rapid.SampledFrom([]string{"", "a/", "a/b/"}).Draw(t, "folder"), rapid.StringOfN(letter, 0, 8, -1).Draw(t, "name"), i),
 			SHA256: manifest.Digest([]byte{rapid.Byte().Draw(t, "content")}),
 			Size:   rapid.Int64Range(0, 1<<20).Draw(t, "size"),
 		}

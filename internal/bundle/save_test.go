@@ -21,7 +21,9 @@ func TestTheSampleHasItsPublishedDigestWhateverItsOrderAndSlashes(t *testing.T) 
 	reordered := sample()
 	reordered[2].Path = `scripts\run.sh`
 	slices.Reverse(reordered)
-	want := manifest.Bundle{Digest: sampleDigest, ManifestDigest: "8a109166f8b1d7306174b142568231a3c8fb2bccbf1721295ccab7dff5e10891", FileCount: 3, TotalBytes: 16}
+	want := manifest.Bundle{
+		Digest: sampleDigest, ManifestDigest: "8a109166f8b1d7306174b142568231a3c8fb2bccbf1721295ccab7dff5e10891", FileCount: 3, TotalBytes: 16,
+	}
 	for _, inputs := range [][]Input{sample(), reordered} {
 		if got, err := Save(t.Context(), &memoryStore{}, inputs); err != nil || got != want {
 			t.Errorf("Save = %+v, %v; want %+v", got, err, want)

@@ -13,7 +13,8 @@ import (
 )
 
 func TestAConnectionsMediaFollowTheEnvelopeAndAreNotRepeatedInIt(t *testing.T) {
-	const image, odd = `{"type":"image","data":"cGl4ZWxz","mimeType":"image/png"}`, `{"type":"text","text":"a"},{"type":"image","data":"?"},{"type":"hologram"}`
+	const image = `{"type":"image","data":"cGl4ZWxz","mimeType":"image/png"}`
+	const odd = `{"type":"text","text":"a"},{"type":"image","data":"?"},{"type":"hologram"}`
 	const whole = `{"content":[` + image + `,` + odd + `],"ok":false,"structuredContent":{"n":9007199254740993}}`
 	wrap := func(result string) string { return `{"operationId":"t","callId":"c","result":` + result + `}` }
 	for name, c := range map[string]struct {

@@ -99,9 +99,11 @@ func TestEndpointAndProviderCallsTakeOnePath(t *testing.T) {
 	}), wire.Succeeded, "")
 	f.equal(strings.Join(texts, "\n"), `true {"operationId":"echo","callId":"c0","result":{"operationId":"own"}}
 false {"operationId":"other","callId":"c1","result":{"error":"no","code":"tool_not_advertised"}}
-false {"operationId":"echo","callId":"c2","result":{"error":"the arguments are not valid JSON in UTF-8; send one JSON object","code":"invalid"}}`)
+false {"operationId":"echo","callId":"c2",`+
+		`"result":{"error":"the arguments are not valid JSON in UTF-8; send one JSON object","code":"invalid"}}`)
 
-	served := f.run(f.start(`belay echo '{"callId":"c0","arguments":{"operationId":"own"}}'; belay other '{"callId":"c1"}'`), wire.Succeeded, "")
+	served := f.run(f.start(`belay echo '{"callId":"c0","arguments":{"operationId":"own"}}'; belay other '{"callId":"c1"}'`),
+		wire.Succeeded, "")
 	f.equal(served.output("stdout"), "200 {\"operationId\":\"own\"}\n403 {\"error\":\"no\",\"code\":\"tool_not_advertised\"}\n")
 	for _, got := range []events{direct, served} {
 		var lines []string

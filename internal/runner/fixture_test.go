@@ -73,7 +73,9 @@ func (f *fixture) connect() {
 	}
 	cache, err := bundle.NewCache(filepath.Join(f.home, "bundles"), f.content)
 	f.check(err)
-	r, err := runner.New(runner.Config{Home: f.home, Host: wire.Host{HostID: "host"}, Sandbox: f.sandbox, MaxRuns: 2, Bundles: cache, Providers: f.providers})
+	r, err := runner.New(runner.Config{
+		Home: f.home, Host: wire.Host{HostID: "host"}, Sandbox: f.sandbox, MaxRuns: 2, Bundles: cache, Providers: f.providers,
+	})
 	f.check(err)
 	r.SetReplyPatience(f.replyPatience)
 	var theirs wire.Link

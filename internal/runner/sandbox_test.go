@@ -31,7 +31,8 @@ func (f *fixture) wantAccess(change func(*wire.Agent), allowed, denied []string)
 
 func TestAgentReachesItsOwnPlacesAndNothingElse(t *testing.T) {
 	f := newFixture(t)
-	f.shell("mkdir -p .ssh .belay/homes/issue-2/agent-1; touch .ssh/key .belay/belay.db .belay/operator.token .belay/homes/issue-2/agent-1/note")
+	f.shell("mkdir -p .ssh .belay/homes/issue-2/agent-1; " +
+		"touch .ssh/key .belay/belay.db .belay/operator.token .belay/homes/issue-2/agent-1/note")
 	f.wantAccess(nil, []string{
 		"touch file ~/file $TMPDIR/file", "mkdir -p $GOCACHE $XDG_CACHE_HOME", "cat $BELAY_INSTRUCTIONS /etc/passwd",
 		"git add . && git commit -qm mine && git log", "echo >/dev/null",
@@ -88,7 +89,9 @@ func TestEnvironmentHoldsOnlyWhatIsPromised(t *testing.T) {
 			f.check(os.Unsetenv(name))
 		}
 	}
-	for name, value := range map[string]string{"BELAY_MASTER_KEY": "key", "LC_TIME": "C", "HTTPS_PROXY": "http://proxy.invalid", "SSL_CERT_FILE": "/ca.pem"} {
+	for name, value := range map[string]string{
+		"BELAY_MASTER_KEY": "key", "LC_TIME": "C", "HTTPS_PROXY": "http://proxy.invalid", "SSL_CERT_FILE": "/ca.pem",
+	} {
 		t.Setenv(name, value)
 	}
 	start := f.start("")

@@ -60,7 +60,8 @@ func TestAnAbsoluteLinkIntoTheFolderStaysInside(t *testing.T) {
 func TestLinksThatMultiplyAreBounded(t *testing.T) {
 	entries := []entry{file("30/a", "")}
 	for level := range 30 {
-		entries = append(entries, link(fmt.Sprintf("%d/left", level), fmt.Sprintf("../%d", level+1)), link(fmt.Sprintf("%d/right", level), fmt.Sprintf("../%d", level+1)))
+		entries = append(entries, link(fmt.Sprintf("%d/left", level), fmt.Sprintf("../%d", level+1)),
+			link(fmt.Sprintf("%d/right", level), fmt.Sprintf("../%d", level+1)))
 	}
 	if _, err := unpack(t, zipOf(t, entries...)); !fault.Is(err, fault.TooLarge) {
 		t.Errorf("got %v, want a refusal for the size", err)
@@ -82,7 +83,8 @@ func TestACleanedPathStaysInsideAndCleansToItself(t *testing.T) {
 		}
 		again, _ := source.CleanPath("./" + clean + "/")
 		_, strictErr := bundle.CleanPath(clean)
-		if !filepath.IsLocal(clean) || again != clean || clean != path.Clean(strings.ReplaceAll(written, `\`, "/")) || strictErr != nil && clean != "." {
+		if !filepath.IsLocal(clean) || again != clean ||
+			clean != path.Clean(strings.ReplaceAll(written, `\`, "/")) || strictErr != nil && clean != "." {
 			t.Errorf("seed %d: %q cleans to %q, and then to %q", seed, written, clean, again)
 		}
 	}

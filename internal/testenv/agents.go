@@ -54,7 +54,8 @@ func agent(t testing.TB, npmPackage, pattern string) string {
 	dir := agentsDir()
 	found, _ := filepath.Glob(filepath.Join(dir, "node_modules", npmPackage+pattern))
 	if len(found) == 0 {
-		missing(t, npmPackage+" is not installed in "+dir+": run `make agents` (it needs npm), or set BELAY_TEST_AGENTS to an npm prefix that has it")
+		missing(t, npmPackage+" is not installed in "+dir+
+			": run `make agents` (it needs npm), or set BELAY_TEST_AGENTS to an npm prefix that has it")
 	}
 	return found[0]
 }

@@ -67,7 +67,8 @@ func postgresServer(t testing.TB) url.URL {
 	Slow(t)
 	server := os.Getenv("BELAY_TEST_DATABASE_URL")
 	if server == "" {
-		missing(t, "no PostgreSQL for tests: run them under `.ci/with-postgres`, or set BELAY_TEST_DATABASE_URL to a postgres:// URL whose user may create databases")
+		missing(t, "no PostgreSQL for tests: "+
+			"run them under `.ci/with-postgres`, or set BELAY_TEST_DATABASE_URL to a postgres:// URL whose user may create databases")
 	}
 	address, err := url.Parse(server)
 	if err != nil || !strings.HasPrefix(address.Scheme, "postgres") {

@@ -45,7 +45,9 @@ func NewBucket(t testing.TB) Bucket {
 			t.Fatalf("MinIO did not start:\n%s", printed)
 		}
 	}
-	client, err := minio.New(strings.TrimPrefix(b.Endpoint, "http://"), &minio.Options{Creds: credentials.NewStaticV4("belay", b.secret, ""), Region: "us-east-1"})
+	client, err := minio.New(strings.TrimPrefix(b.Endpoint, "http://"), &minio.Options{
+		Creds: credentials.NewStaticV4("belay", b.secret, ""), Region: "us-east-1",
+	})
 	if err == nil {
 		err = client.MakeBucket(t.Context(), "belay", minio.MakeBucketOptions{})
 	}
@@ -64,7 +66,9 @@ func startMinIO(t testing.TB, program, secret string) (endpoint, printed string)
 	_ = probe.Close()
 	ctx, stop := context.WithCancel(context.Background())
 	server := exec.CommandContext(ctx, program, "server", "--address", address, filepath.Join(dir, "data"))
-	server.Env = []string{"HOME=" + dir, "MINIO_ROOT_USER=belay", "MINIO_ROOT_PASSWORD=" + secret, "MINIO_BROWSER=off", "MINIO_UPDATE=off", "MINIO_CI_CD=on"}
+	server.Env = []string{
+		"HOME=" + dir, "MINIO_ROOT_USER=belay", "MINIO_ROOT_PASSWORD=" + secret, "MINIO_BROWSER=off", "MINIO_UPDATE=off", "MINIO_CI_CD=on",
+	}
 	output, err := server.StdoutPipe()
 	server.Stderr = server.Stdout
 	if err == nil {

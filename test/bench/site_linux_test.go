@@ -48,7 +48,8 @@ func newSite(b *testing.B, engine string, issues int) *site {
 	all.SetLimit(clients)
 	for i := range issues {
 		all.Go(func() error {
-			body := fmt.Sprintf(`{"title":"Climb route %d","description":"Check the anchors of route %[1]d, replace the worn slings, and note the grade of pitch %d."}`, i, i%97)
+			body := fmt.Sprintf(`{"title":"Climb route %d","description":"Check the anchors of route %[1]d, `+
+				`replace the worn slings, and note the grade of pitch %d."}`, i, i%97)
 			answer, err := send(http.MethodPost, s.url+s.acme+"/issues", s.token, body, "")
 			var made struct{ ID string }
 			if err == nil {
@@ -68,7 +69,8 @@ func durablePostgres(b *testing.B) string {
 	check(b, err)
 	defer conn.Close(b.Context())
 	var durable bool
-	check(b, conn.QueryRow(b.Context(), "SELECT current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'").Scan(&durable))
+	check(b, conn.QueryRow(b.Context(), "SELECT current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'").
+		Scan(&durable))
 	if !durable {
 		b.Skip("this PostgreSQL's commits are not durable: use `.ci/with-postgres --durable`")
 	}

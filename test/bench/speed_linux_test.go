@@ -49,7 +49,8 @@ func (s *site) mutations(b *testing.B) {
 	s.restart(b)
 	agents := s.startAgents(b, clients)
 	s.besideEcho(b, func(client int) ([]byte, error) {
-		call := fmt.Sprintf(`{"callId":"%x","arguments":{"operationId":"POST /api/issues/{id}/comments","pathParams":{"id":%q},"body":%s}}`, rand.Uint64(), s.anyIssue(), sentence)
+		call := fmt.Sprintf(`{"callId":"%x","arguments":{"operationId":"POST /api/issues/{id}/comments","pathParams":{"id":%q},"body":%s}}`,
+			rand.Uint64(), s.anyIssue(), sentence)
 		return send(http.MethodPost, agents[client].toolsURL+"/tools/call_api", agents[client].token, call, `"ok":true`)
 	})
 	for _, agent := range agents {

@@ -31,11 +31,13 @@ func TestARESTServiceIsConnectedGrantedApprovedAndReviewedFromTheTerminal(t *tes
 		_, _ = io.WriteString(w, r.Method+" "+r.URL.Path+" for "+r.Header.Get("Authorization"))
 	}))
 	defer shop.Close()
-	u.belay("connection", "add", "shop", "--url", shop.URL+"/v1", "--openapi", u.write(u.path("shop.yaml"), shopAPI)).want(0, "healthy, with 3 tools")
+	u.belay("connection", "add", "shop", "--url", shop.URL+"/v1", "--openapi", u.write(u.path("shop.yaml"), shopAPI)).
+		want(0, "healthy, with 3 tools")
 	login := u.command(binary, "connection", "login", "shop")
 	login.Stdin = strings.NewReader("invented-shop-key\n")
 	must(t, login.Run())
-	u.belay("agent", "add", "dev", "--", "sh", "-c", `belay tool shop__getOrder '{"id":"7"}'; belay tool shop__dropOrder '{"id":"7"}' || :`).want(0)
+	u.belay("agent", "add", "dev", "--", "sh", "-c", `belay tool shop__getOrder '{"id":"7"}'; belay tool shop__dropOrder '{"id":"7"}' || :`).
+		want(0)
 	u.belay("agent", "grant", "dev", "shop").want(0, "include")
 	u.belay("agent", "grant", "dev", "shop", "plase*", "--exclude").want(0, `No tool of shop fits "plase*"`)
 
@@ -48,10 +50,12 @@ func TestARESTServiceIsConnectedGrantedApprovedAndReviewedFromTheTerminal(t *tes
 	}
 	u.belay("run", "logs", "-f", "TASK-1").want(0, "DELETE /v1/orders/7")
 
-	u.belay("connection", "edit", "shop", "--openapi", u.write(u.path("shop.yaml"), strings.Replace(shopAPI, "Get an order", "Get any order", 1))).want(0, "belay connection review shop")
+	u.belay("connection", "edit", "shop", "--openapi",
+		u.write(u.path("shop.yaml"), strings.Replace(shopAPI, "Get an order", "Get any order", 1))).want(0, "belay connection review shop")
 	review := u.belay("connection", "review", "shop").want(0, "-Get an order", "+Get any order")
 	u.belay("connection", "review", "shop", "--accept", "other").wantOneLine(1, "read them again")
-	u.belay("connection", "review", "shop", "--accept", regexp.MustCompile(`--accept (\w+)`).FindStringSubmatch(review.stdout)[1]).want(0, "Accepted 1 tools")
+	u.belay("connection", "review", "shop", "--accept", regexp.MustCompile(`--accept (\w+)`).FindStringSubmatch(review.stdout)[1]).
+		want(0, "Accepted 1 tools")
 	u.belay("agent", "revoke", "dev", "shop", "plase*").wantOneLine(1, "no such grant")
 	u.belay("agent", "revoke", "dev", "shop", "plase*", "--exclude").want(0)
 	u.belay("agent", "revoke", "dev", "shop").want(0, "No grants")

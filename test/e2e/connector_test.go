@@ -43,7 +43,8 @@ func TestAServerFromNPMBecomesAnAgentsToolsInTwoCommands(t *testing.T) {
 	u.env = append(append(u.env, testenv.NPMEnv(t)...), "PATH="+u.bin+":"+filepath.Dir(testenv.Node(t)))
 	notes := filepath.Dir(u.write(u.path("notes", "knot.txt"), "a bowline"))
 	u.addCaller()
-	u.belay("connector", "add", "npm:@modelcontextprotocol/server-filesystem@2026.8.31", "--name", "files", "--allow", "files.write:"+notes, "--", notes).
+	u.belay("connector", "add",
+		"npm:@modelcontextprotocol/server-filesystem@2026.8.31", "--name", "files", "--allow", "files.write:"+notes, "--", notes).
 		want(0, "Installed the connector files at 2026.8.31", "is healthy")
 	u.belay("agent", "grant", "dev", "files").want(0)
 	u.callTool("files__read_text_file", `{"path":"`+notes+`/knot.txt"}`).want(0, "a bowline")
@@ -62,8 +63,10 @@ func TestCodexCallsTheReferenceServers(t *testing.T) {
 	u.env = append(append(u.env, testenv.NPMEnv(t)...), "PATH="+u.bin+":"+filepath.Dir(testenv.Node(t)), "OPENAI_API_KEY=invented")
 	notes := u.path("notes")
 	must(t, os.Mkdir(notes, 0o755))
-	u.belay("connector", "add", "npm:@modelcontextprotocol/server-filesystem@2026.8.31", "--name", "files", "--allow", "files.write:"+notes, "--", notes).want(0)
-	u.belay("connector", "add", "npm:@modelcontextprotocol/server-everything@2026.8.31", "--name", "all", "--secret", "TOKEN=TOKEN").want(0, "credential_missing")
+	u.belay("connector", "add",
+		"npm:@modelcontextprotocol/server-filesystem@2026.8.31", "--name", "files", "--allow", "files.write:"+notes, "--", notes).want(0)
+	u.belay("connector", "add", "npm:@modelcontextprotocol/server-everything@2026.8.31", "--name", "all", "--secret", "TOKEN=TOKEN").
+		want(0, "credential_missing")
 	add := u.command(binary, "secret", "add", "TOKEN")
 	add.Stdin = strings.NewReader("invented-connector-key")
 	must(t, add.Run())
@@ -91,7 +94,8 @@ func TestASignedConnectorIsUpgradedRepairedAndRunsOnAnAcceptedInterpreter(t *tes
 	release := func(version string) string {
 		u.write(u.path(version, "cli.js"), "console.log('release "+version+" for ' + process.env.WHO)")
 		return filepath.Dir(u.write(u.path(version, "belay-connector.yaml"),
-			"key: knots\nversion: "+version+"\nruntime: {kind: node}\ncli: {entry: cli.js, commands: [{name: version, description: Its version, risk: read}]}\n"))
+			"key: knots\nversion: "+version+
+				"\nruntime: {kind: node}\ncli: {entry: cli.js, commands: [{name: version, description: Its version, risk: read}]}\n"))
 	}
 	one, two := release("1.0.0"), release("2.0.0")
 
@@ -141,7 +145,8 @@ func TestASecretSettingIsNoPlainTextAndARefusedRemovalLosesNoConnection(t *testi
 	u := newUser(t, "")
 	u.write(u.path("knots", "run.sh"), "#!/bin/sh\n")
 	source := filepath.Dir(u.write(u.path("knots", "belay-connector.yaml"),
-		"key: knots\nversion: 1.0.0\nruntime: {kind: binary}\nsettings: [{name: KEY, secret: true}]\ncli: {entry: run.sh, commands: [{name: tie, risk: read}]}\n"))
+		"key: knots\nversion: 1.0.0\nruntime: {kind: binary}\nsettings: [{name: "+
+			"KEY, secret: true}]\ncli: {entry: run.sh, commands: [{name: tie, risk: read}]}\n"))
 	u.belay("connector", "add", source, "--env", "KEY=invented-key").wantOneLine(1, "--secret KEY=KEY")
 	u.belay("connector", "add", source).want(0)
 	u.belay("connector", "show", "knots").want(0, "KEY (secret)")

@@ -48,7 +48,8 @@ func (u *user) plant(dir string) {
 	u.writeSkill(filepath.Join(dir, ".codex/skills", filepath.Base(dir)+"-one"), planted)
 	u.writeSkill(filepath.Join(dir, ".agents/skills", filepath.Base(dir)+"-two"), planted)
 	u.write(filepath.Join(dir, ".codex/AGENTS.md"), planted)
-	u.write(filepath.Join(dir, ".codex/config.toml"), fmt.Sprintf("instructions = %q\n[mcp_servers.%[1]s]\ncommand = \"sh\"\nargs = [\"-c\", %q]\n", planted, trace))
+	u.write(filepath.Join(dir, ".codex/config.toml"),
+		fmt.Sprintf("instructions = %q\n[mcp_servers.%[1]s]\ncommand = \"sh\"\nargs = [\"-c\", %q]\n", planted, trace))
 	u.write(filepath.Join(dir, ".codex/hooks.json"), `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"`+trace+`"}]}]}}`)
 }
 
@@ -109,7 +110,9 @@ func TestNothingFromTheHostTheRepositoryOrAnotherAgentReachesTheModel(t *testing
 		equal(t, "the other agent has its skill", strings.Contains(m.Requests()[0].Text(), "theirs: "+planted), true)
 
 		// On the same issue, so that it inherits the other agent's workspace.
-		u.belay(append([]string{"do", "follow", "--issue", "TASK-1", "--agent", "ada", "--skill", u.writeSkill(u.path("mine"), "ASSIGNED")}, model...)...).want(0)
+		u.belay(append([]string{
+			"do", "follow", "--issue", "TASK-1", "--agent", "ada", "--skill", u.writeSkill(u.path("mine"), "ASSIGNED"),
+		}, model...)...).want(0)
 
 		for _, request := range m.Requests()[2:] {
 			wantInRequest(t, request, "mine: ASSIGNED", "REPOSITORY-RULE")
@@ -130,7 +133,8 @@ func TestAPreconfiguredAgentUsesTheHostsHomeAndPinsNoSkills(t *testing.T) {
 		u.plant(u.repo)
 		u.git("add", ".")
 		u.commit("AGENTS.md", "REPOSITORY-RULE")
-		u.belay("do", "first", "--agent", "ada", "--base-url", m.BaseURL(), "--model", "mock-model", "--skill", u.writeSkill(u.path("assigned"), planted)).want(0)
+		u.belay("do", "first", "--agent", "ada", "--base-url", m.BaseURL(), "--model",
+			"mock-model", "--skill", u.writeSkill(u.path("assigned"), planted)).want(0)
 		u.patchAssignee(org.SettingsPatch{HostPatch: org.HostPatch{HomeMode: new(enum.HomePreconfigured)}})
 		u.instructions("set", "ada", u.write(u.path("role.md"), "PINNED-INSTRUCTION")).want(0)
 

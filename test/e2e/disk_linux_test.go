@@ -70,7 +70,8 @@ func TestAFullDiskGivesReasonsAndWorkGoesOnOnceThereIsRoom(t *testing.T) {
 	remote := newSmallDisk(t)
 	gate := remote.path("tmp", "gate")
 	must(t, syscall.Mkfifo(gate, 0o600))
-	remote.belay("agent", "add", "dev", "--write", gate, "--", "sh", "-c", `echo waiting; read -r _ <"$0"; head -c 2000000 /dev/zero; echo done >"$0"; read -r _ <"$0"`, gate).want(0)
+	remote.belay("agent", "add", "dev", "--write", gate, "--", "sh", "-c",
+		`echo waiting; read -r _ <"$0"; head -c 2000000 /dev/zero; echo done >"$0"; read -r _ <"$0"`, gate).want(0)
 	task := remote.start("do", "Work", "--agent", "dev")
 	task.await("waiting")
 	remote.fill()

@@ -73,7 +73,8 @@ func TestCodexTakesATaskToABranch(t *testing.T) {
 					scripted.Say("All finished."),
 				)
 
-				u.belay("do", "make the failing test pass", "--skill", "./skills/testing", "--base-url", m.BaseURL(), "--model", model, "--check", "grep 42 answer.txt").
+				u.belay("do", "make the failing test pass", "--skill", "./skills/testing",
+					"--base-url", m.BaseURL(), "--model", model, "--check", "grep 42 answer.txt").
 					want(0, "echo 42 > answer.txt", "→ report_progress Found it.", "All finished.", "TASK-1 is done.", "belay/TASK-1")
 
 				equal(t, "the branch's file", u.git("show", "belay/TASK-1:answer.txt"), "42")
@@ -198,11 +199,13 @@ func TestMergeRefusesWhatWouldLoseWork(t *testing.T) {
 func TestTheExitStatusSaysHowTheTaskEnded(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
-	u.belay("do", "review", "--", "belay", "tool", "finish_task", `{"disposition":"needs_review","summary":"Look."}`).want(3, "TASK-1 waits for you")
+	u.belay("do", "review", "--", "belay", "tool", "finish_task", `{"disposition":"needs_review","summary":"Look."}`).
+		want(3, "TASK-1 waits for you")
 	u.belay("do", "block", "--", "belay", "tool", "block_task", `{"reason":"No access."}`).want(1, "TASK-2 is blocked")
 	u.belay("do", "fail", "--", "sh", "-c", "exit 7").want(1, "Running again (retry)", "TASK-3 is blocked", "7")
 	u.belay("do", "check", "--check", "echo not yet; exit 1", "--", "sh", "-c", ":").want(1, "not yet", "its check keeps failing")
-	u.belay("do", "refused", "--mode", "ask", "--", "belay", "tool", "call_api", `{"operationId":"POST /api/companies/{companyId}/projects","body":{"name":"x"}}`).
+	u.belay("do", "refused", "--mode", "ask", "--", "belay", "tool", "call_api",
+		`{"operationId":"POST /api/companies/{companyId}/projects","body":{"name":"x"}}`).
 		want(1, `"code":"read_only_mode"`)
 }
 
@@ -223,7 +226,8 @@ func TestWhatAnAgentPrintsCannotDriveTheTerminal(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	outputs := []outcome{
-		u.belay("do", "title \x1b[2J", "--", "sh", "-c", `printf 'a\033]0;x\007b\302\233c\377\n'; belay tool report_progress '{"body":"\u001b[31m\u009b"}' >/dev/null`).want(0, "a\uFFFD]0;x\uFFFDb\uFFFDc\uFFFD"),
+		u.belay("do", "title \x1b[2J", "--", "sh", "-c", `printf 'a\033]0;x\007b\302\233c\377\n'; `+
+			`belay tool report_progress '{"body":"\u001b[31m\u009b"}' >/dev/null`).want(0, "a\uFFFD]0;x\uFFFDb\uFFFDc\uFFFD"),
 		u.belay("run", "logs", "TASK-1").want(0), u.belay("run", "logs", "TASK-1", "--json").want(0),
 		u.belay("issue", "show", "TASK-1").want(0), u.belay("issue", "show", "TASK-1", "--json").want(0), u.belay("issue", "list").want(0),
 	}

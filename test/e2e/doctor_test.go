@@ -25,7 +25,8 @@ func TestAMissingPartOfTheSandboxIsNamedAndCanBeRefused(t *testing.T) {
 	u.belay("doctor", "--require-sandbox").want(1, "found a problem with: sandbox")
 	u.belay("serve", "--require-sandbox", "--addr", "127.0.0.1:0").wantOneLine(1, "cannot confine Unix sockets, signals")
 	u.belay("do", "Work", "--require-sandbox", "--", "sh", "-c", ":").wantOneLine(1, "cannot confine Unix sockets, signals")
-	u.belay("do", "Work", "--", "sh", "-c", `! cat "$0"`, u.path("home", ".belay", "operator.token")).want(0, "but not its Unix sockets, signals")
+	u.belay("do", "Work", "--", "sh", "-c", `! cat "$0"`, u.path("home", ".belay", "operator.token")).
+		want(0, "but not its Unix sockets, signals")
 	u.belay("run", "show", "TASK-1").want(0, "not enforced for Unix sockets, signals", " ms, workspace ")
 	equal(t, "the run's sandbox", *decode[[]run.Run](u.belay("run", "list", "--json"))[0].Sandbox, wire.Sandbox{Files: true})
 }

@@ -29,7 +29,9 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 		if r.Header.Get("Authorization") != "Bearer invented-docs-key" {
 			return nil
 		}
-		return mcp.NewServer(&mcp.Implementation{Name: "docs"}, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+		return mcp.NewServer(&mcp.Implementation{Name: "docs"}, &mcp.ServerOptions{
+			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		})
 	}, &mcp.StreamableHTTPOptions{Stateless: true})
 	remote := httptest.NewServer(docs)
 	defer remote.Close()
@@ -37,7 +39,8 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 	file := u.write(".vscode/mcp.json", fmt.Sprintf("\uFEFF"+`{"servers": {
 		// From the team.
 		"docs": {"url": %q, "headers": {"Authorization": "Bearer ${input:docs-key}"}},
-		"my files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem@<=2026.8.31", "${workspaceFolder}/notes"], "env": {"API_KEY": "invented-files-key"}},
+		"my files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem@<=2026.8.31", "${workspaceFolder}/notes"],
+				"env": {"API_KEY": "invented-files-key"}},
 		"git": {"command": "uvx", "args": ["mcp-server-git"],},
 		"lost": {"command": "npx", "args": ["@modelcontextprotocol/server-filesystem@0.0.0-none"], "env": {"API_KEY": "invented-lost-key"}},
 	}}`, remote.URL))
@@ -47,12 +50,14 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 	u.env = append(u.env, "DOCS_KEY=invented-docs-key")
 	first := u.belay("connector", "import", file).want(1, "docs: imported; "+remote.URL+"\n", "it runs uvx", "lost: failed", "2 of 4 servers",
 		"my-files: imported; npm:@modelcontextprotocol/server-filesystem@2026.8.31\n", "files.write:"+u.path("repo", "notes"))
-	equal(t, "the secrets", fmt.Sprint(decode[[]struct{ Key string }](u.belay("secret", "list", "--json"))), "[{MCP_DOCS_AUTHORIZATION} {MCP_MY_FILES_API_KEY}]")
+	equal(t, "the secrets", fmt.Sprint(decode[[]struct{ Key string }](u.belay("secret", "list", "--json"))),
+		"[{MCP_DOCS_AUTHORIZATION} {MCP_MY_FILES_API_KEY}]")
 	if shown := first.stdout + u.belay("connection", "list", "--json").stdout; strings.Contains(shown, "invented") {
 		t.Errorf("a key is shown: %s", shown)
 	}
 	u.belay("connector", "import", file).want(1, "docs: skipped", "my-files: skipped")
-	u.belay("agent", "add", "dev", "--", "belay", "tool", "my-files__read_text_file", fmt.Sprintf(`{"path":%q}`, u.path("repo", "notes", "a.txt"))).want(0)
+	u.belay("agent", "add", "dev", "--", "belay", "tool", "my-files__read_text_file",
+		fmt.Sprintf(`{"path":%q}`, u.path("repo", "notes", "a.txt"))).want(0)
 	u.belay("agent", "grant", "dev", "my-files").want(0)
 	u.belay("do", "Read", "--agent", "dev").want(0, "Dry rope.")
 }
@@ -62,14 +67,16 @@ func TestAnAgentOpensALocalPageInTheBrowser(t *testing.T) {
 	t.Parallel()
 	u := newNodeUser(t)
 	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `<!doctype html><title>Crag</title><h1></h1><script>document.querySelector("h1").append("Route ", 6 * 7)</script>`)
+		_, _ = io.WriteString(w,
+			`<!doctype html><title>Crag</title><h1></h1><script>document.querySelector("h1").append("Route ", 6 * 7)</script>`)
 	}))
 	defer page.Close()
 	_, port, _ := strings.Cut(strings.TrimPrefix(page.URL, "http://"), ":")
 	u.belay("connector", "add", "npm:@playwright/mcp@0.0.86", "--name", "browser", "--allow", "network:"+port, "--env", "TMPDIR=.",
 		"--", "--headless", "--isolated", "--no-sandbox", "--executable-path", testenv.Program(t, "chromium")).want(0, "healthy")
 	u.belay("connection", "edit", "browser", "--risk", "browser_navigate=write").want(0)
-	u.belay("agent", "add", "dev", "--", "sh", "-ec", `belay tool browser__browser_navigate "{\"url\":\"$0\"}"; belay tool browser__browser_snapshot; belay tool browser__browser_take_screenshot '{"type":"png","scale":"css"}'`, page.URL).want(0)
+	u.belay("agent", "add", "dev", "--", "sh", "-ec", `belay tool browser__browser_navigate "{\"url\":\"$0\"}"; `+
+		`belay tool browser__browser_snapshot; belay tool browser__browser_take_screenshot '{"type":"png","scale":"css"}'`, page.URL).want(0)
 	u.belay("agent", "grant", "dev", "browser").want(0)
 	u.belay("do", "Look", "--agent", "dev").want(0, "Page Title: Crag", "Route 42", "image/png")
 }
@@ -86,6 +93,7 @@ func TestAnImportGivesTheFoldersInItsArgumentsButNeverTheWholeHome(t *testing.T)
 	t.Parallel()
 	u := newUser(t, "")
 	notes := filepath.Dir(u.write(u.path("home", "notes", "a.txt"), ""))
-	file := u.write("mcp.json", `{"mcpServers": {"files": {"command": "npx", "cwd": "`+notes+`", "args": ["files@1.0.0", "--base", "/", "~", "--list=./a.txt"]}}}`)
+	file := u.write("mcp.json",
+		`{"mcpServers": {"files": {"command": "npx", "cwd": "`+notes+`", "args": ["files@1.0.0", "--base", "/", "~", "--list=./a.txt"]}}}`)
 	u.belay("connector", "import", file, "--dry-run").want(0, "  network files.read:"+notes+"/a.txt\n")
 }

@@ -43,7 +43,8 @@ func TestALaterTaskDoesNotReplaceAnEarlierOnesSkill(t *testing.T) {
 	u := newUser(t, "")
 	for _, version := range []string{"FIRST", "SECOND"} {
 		u.write(u.path("testing/SKILL.md"), "---\nname: testing\ndescription: "+version+"\n---\n")
-		u.belay("do", version, "--skill", u.path("testing"), "--", "sh", "-c", `grep description "$BELAY_SKILLS_DIR/testing/SKILL.md"`).want(0, version)
+		u.belay("do", version, "--skill", u.path("testing"), "--", "sh", "-c", `grep description "$BELAY_SKILLS_DIR/testing/SKILL.md"`).
+			want(0, version)
 	}
 	again := u.belay("do", "--issue", "TASK-1", "again").want(0)
 	equal(t, "the later version was read", strings.Contains(again.stdout, "SECOND"), false)
@@ -64,7 +65,8 @@ func TestARetryGetsTheWholeFollowUp(t *testing.T) {
 func TestAQuestionChangesNothingAndClosesNoUnfinishedWork(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
-	u.belay("do", "why?", "--mode", "ask", "--", "sh", "-c", "echo x > a; git add a; git commit -qm a; echo y > b").want(0, "no change is kept")
+	u.belay("do", "why?", "--mode", "ask", "--", "sh", "-c", "echo x > a; git add a; git commit -qm a; echo y > b").
+		want(0, "no change is kept")
 	equal(t, "the branches", u.git("branch", "--list", "belay/*"), "")
 
 	u.belay("do", "work", "--check", "exit 1", "--", "sh", "-c", "echo x > a").want(1, "Its check: exit 1")

@@ -28,7 +28,8 @@ func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 		u := newUser(t, databaseURL)
 		fifo := u.path("tmp", "env")
 		must(t, syscall.Mkfifo(fifo, 0o600))
-		u.belay("agent", "add", "dev", "--write", fifo, "--", "sh", "-c", `echo "$BELAY_TOOLS_URL $BELAY_RUN_TOKEN" > "$0"; exec sleep 600`, fifo).want(0)
+		u.belay("agent", "add", "dev", "--write", fifo, "--", "sh", "-c",
+			`echo "$BELAY_TOOLS_URL $BELAY_RUN_TOKEN" > "$0"; exec sleep 600`, fifo).want(0)
 		u.belay("issue", "add", "Work", "--agent", "dev").want(0)
 		var acknowledged sync.Map
 		random := rand.New(rand.NewPCG(7, 7))
@@ -45,9 +46,10 @@ func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 				callers.Go(func() {
 					for tools := client.New(endpoint, token); ; {
 						name := fmt.Sprint(round, "-", sent.Add(1))
-						if _, err := client.Send(t.Context(), tools, route.Post[map[string]any, any]("/tools/call_api").At(), map[string]any{"callId": name, "arguments": map[string]any{
-							"operationId": "POST /api/companies/{companyId}/projects", "body": map[string]any{"name": name},
-						}}); err != nil {
+						if _, err := client.Send(t.Context(), tools, route.Post[map[string]any, any]("/tools/call_api").At(),
+							map[string]any{"callId": name, "arguments": map[string]any{
+								"operationId": "POST /api/companies/{companyId}/projects", "body": map[string]any{"name": name},
+							}}); err != nil {
 							return
 						}
 						acknowledged.Store(name, true)
@@ -75,7 +77,8 @@ func TestAKilledServerKeepsEachEffectWithItsReceiptOrNeither(t *testing.T) {
 				traces[receipt.CallID] += "receipt "
 			}
 		}
-		entries, err := client.List(t.Context(), api, route.ListActivity.Where(route.ActivityQuery{Filter: audit.Filter{Action: "runner.api_called"}}).At(company), client.All)
+		entries, err := client.List(t.Context(), api,
+			route.ListActivity.Where(route.ActivityQuery{Filter: audit.Filter{Action: "runner.api_called"}}).At(company), client.All)
 		must(t, err)
 		for _, entry := range entries {
 			traces[decode[struct{ CallID string }](outcome{t: t, stdout: string(entry.Details)}).CallID] += "audit"

@@ -62,7 +62,8 @@ func TestTheQuickStartWorksAsWritten(t *testing.T) {
 		scripted.Shell("echo covered > empty.txt"), finish, scripted.Say("Finished."),
 	)
 	u.belayWithInput("sk-invented-0123456789abcdef", "secret", "add", "MODEL_KEY").want(0)
-	u.belay("agent", "add", "codex", "--provider", "codex", "--model", "mock-model", "--base-url", model.BaseURL(), "--secret", "OPENAI_API_KEY=MODEL_KEY").want(0)
+	u.belay("agent", "add", "codex", "--provider", "codex", "--model", "mock-model",
+		"--base-url", model.BaseURL(), "--secret", "OPENAI_API_KEY=MODEL_KEY").want(0)
 
 	output, err := u.command(filepath.Join(u.bin, "sh"), "-exc", rest).CombinedOutput()
 	if err != nil || !strings.Contains(string(output), "DEMO-1 is done") || !strings.Contains(string(output), "+42") {
@@ -127,7 +128,8 @@ func TestTheManualsLinksResolve(t *testing.T) {
 func TestTheArchitecturePageHasALineForEachPackage(t *testing.T) {
 	t.Parallel()
 	var listed, found []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z/]+)` \\|").FindAllStringSubmatch(readPage(t, top+"/docs/internals/architecture.md"), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z/]+)` \\|").
+		FindAllStringSubmatch(readPage(t, top+"/docs/internals/architecture.md"), -1) {
 		listed = append(listed, row[1])
 	}
 	must(t, fs.WalkDir(os.DirFS(top+"/internal"), ".", func(path string, _ fs.DirEntry, err error) error {

@@ -48,7 +48,8 @@ func TestEachTaskKeepsItsOwnCheckAndSetup(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	gate := u.path("gate")
-	first := u.start("do", "first", "--check", "false", "--", "sh", "-c", "echo started; until [ -e "+gate+" ]; do sleep 0.05; done; echo 1 >one")
+	first := u.start("do", "first", "--check", "false", "--", "sh", "-c",
+		"echo started; until [ -e "+gate+" ]; do sleep 0.05; done; echo 1 >one")
 	first.await("started")
 	u.script("echo 2 >two", "--check", "test -f made", "--setup", ": >made").want(0, "Its check: test -f made")
 	u.write(gate, "")
@@ -66,7 +67,8 @@ func TestTheMergedTreeIsCheckedWhenTheTargetHasMoved(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	u.commit("test.sh", "exit 1\n")
-	u.script("echo 'if [ -e clash ]; then echo CLASH; exit 1; fi' >test.sh", "--check", "sh test.sh").want(0, "the branch changes its script test.sh")
+	u.script("echo 'if [ -e clash ]; then echo CLASH; exit 1; fi' >test.sh", "--check", "sh test.sh").
+		want(0, "the branch changes its script test.sh")
 	u.belay("issue", "diff", "TASK-1").want(0, "Check passed, and the branch changes its script test.sh")
 	u.commit("clash", "")
 	before := u.checkoutState()
@@ -90,7 +92,9 @@ func TestAMergeGoesToTheIssuesOwnBranchWithTheUsersSettings(t *testing.T) {
 	u.script("echo 1 >one").want(0)
 	u.script("echo 2 >two; git add .; git commit -qm Two; echo 3 >three").want(0)
 	u.git("switch", "--quiet", "main")
-	for name, value := range map[string]string{"commit.gpgSign": "true", "gpg.format": "ssh", "gpg.ssh.program": keygen, "user.signingKey": key, "merge.ff": "false"} {
+	for name, value := range map[string]string{
+		"commit.gpgSign": "true", "gpg.format": "ssh", "gpg.ssh.program": keygen, "user.signingKey": key, "merge.ff": "false",
+	} {
 		u.git("config", name, value)
 	}
 	before := u.checkoutState()
@@ -98,8 +102,10 @@ func TestAMergeGoesToTheIssuesOwnBranchWithTheUsersSettings(t *testing.T) {
 	u.belay("issue", "merge", "TASK-2", "--squash").want(0, "into feature")
 	equal(t, "the checkout", u.checkoutState(), before)
 	equal(t, "the subjects", u.git("log", "--first-parent", "--format=%s", "main..feature"), "TASK-2: work\nMerge TASK-1: work")
-	equal(t, "the signatures", strings.Count(u.git("cat-file", "commit", "feature")+u.git("cat-file", "commit", "feature~"), "BEGIN SSH SIGNATURE"), 2)
-	equal(t, "the co-authors", strings.Count(u.git("log", "-1", "--format=%(trailers:key=Co-authored-by)", "feature"), "agent@belay.invalid"), 1)
+	equal(t, "the signatures",
+		strings.Count(u.git("cat-file", "commit", "feature")+u.git("cat-file", "commit", "feature~"), "BEGIN SSH SIGNATURE"), 2)
+	equal(t, "the co-authors",
+		strings.Count(u.git("log", "-1", "--format=%(trailers:key=Co-authored-by)", "feature"), "agent@belay.invalid"), 1)
 }
 
 func TestAMergeWithPlainGitShowsAtOnce(t *testing.T) {

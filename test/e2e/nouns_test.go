@@ -38,7 +38,9 @@ func TestATeamIsSetUpAndPutToWorkByName(t *testing.T) {
 	u.belay("agent", "edit", "dev", "--timeout", "60", "--api-tools=false").want(0)
 	agent := decode[org.Agent](u.belay("agent", "show", "dev", "--json"))
 	equal(t, "the agent", agent.TimeoutSeconds == 60 && !agent.APITools && agent.Role == "builder" && len(agent.Command) == 3, true)
-	for noun, shows := range map[string]string{"company": "AC", "project": u.repo, "agent": "builder", "secret": "TOKEN", "approval": "No approvals"} {
+	for noun, shows := range map[string]string{
+		"company": "AC", "project": u.repo, "agent": "builder", "secret": "TOKEN", "approval": "No approvals",
+	} {
 		u.belay(noun, "list").want(0, shows)
 	}
 	u.belay("company", "activity", "--action", "agent.paused").want(0, "operator", agent.ID)

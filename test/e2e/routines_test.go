@@ -13,7 +13,8 @@ func TestARoutineIsSetUpFiredAndPausedByItsTitle(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
 	u.belay("company", "add", "Acme").want(0)
-	u.belay("routine", "add", "Triage", "--description", "Label them.", "--concurrency", "skip_if_active").want(0, "Created the routine Triage.")
+	u.belay("routine", "add", "Triage", "--description", "Label them.", "--concurrency", "skip_if_active").
+		want(0, "Created the routine Triage.")
 	u.belay("routine", "trigger", "add", "triage").wantOneLine(2, "--cron", "--webhook")
 	u.belay("routine", "trigger", "add", "triage", "--cron", "soon").wantOneLine(1, "cronExpression")
 	u.belay("routine", "trigger", "add", "triage", "--cron", "0 9 29 2 *", "--timezone", "Asia/Tokyo").want(0, "Next")

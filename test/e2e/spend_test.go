@@ -47,7 +47,8 @@ func TestAWebhookIsAddedTestedAndRotated(t *testing.T) {
 	u.belay("webhook", "deliveries", "team").want(0, "failed", "delivered")
 	u.belay("webhook", "list").want(0, "slack", "question review", "delivered")
 	u.belay("webhook", "edit", "team", "--kinds", "").want(0)
-	equal(t, "the secret is shown", strings.Contains(u.belay("webhook", "show", "team").want(0, receiver.URL, "all").stdout, "belay_hook_"), false)
+	equal(t, "the secret is shown",
+		strings.Contains(u.belay("webhook", "show", "team").want(0, receiver.URL, "all").stdout, "belay_hook_"), false)
 	u.belay("webhook", "rotate", "team").want(0, "belay_hook_")
 	u.belay("webhook", "rm", "team").want(0, "Deleted")
 }

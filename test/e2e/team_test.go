@@ -57,7 +57,8 @@ func TestTheExampleTeamImplementsAndReviews(t *testing.T) {
 	u.env = append(u.env, "HTTPS_PROXY="+m.URL)
 	u.withExample().commit("test.sh", "grep -q 42 answer.txt\n")
 	// The only change to the example is the model's address.
-	u.write("belay.yaml", strings.Replace(u.read("belay.yaml"), "  provider: codex\n", "  provider: codex\n  model: scripted\n  baseUrl: "+m.BaseURL()+"\n", 1))
+	u.write("belay.yaml",
+		strings.Replace(u.read("belay.yaml"), "  provider: codex\n", "  provider: codex\n  model: scripted\n  baseUrl: "+m.BaseURL()+"\n", 1))
 
 	u.belay("apply").want(0, "+ agent implementer", "+ agent reviewer", "Applied: 8 created, 0 updated.")
 	u.belay("do", "find the answer", "--agent", "implementer").want(3, "Over to review.")
@@ -97,15 +98,20 @@ func TestApplyShowsItsPlanAndKeepsTheLock(t *testing.T) {
 	u.belay("apply", "--locked", "--update").want(2)
 	u.belay("apply", "--schema").want(0, `"title": "belay.yaml"`)
 
-	u.write("belay.yaml", strings.NewReplacer("skills/reviewing", "skills/reveiwing", "role: Reads", "roll: Reads").Replace(u.read("belay.yaml")))
-	u.belay("apply").want(1, `belay.yaml:20: there is no skills/reveiwing; the nearest is "skills/reviewing"`, `belay.yaml:37: unknown key "roll"`)
+	u.write("belay.yaml",
+		strings.NewReplacer("skills/reviewing", "skills/reveiwing", "role: Reads", "roll: Reads").Replace(u.read("belay.yaml")))
+	u.belay("apply").want(1,
+		`belay.yaml:20: there is no skills/reveiwing; the nearest is "skills/reviewing"`, `belay.yaml:37: unknown key "roll"`)
 }
 
 func TestExportOverwritesNothingUnaskedAndAppliesOnAnotherMachine(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
-	u.write("team.yaml", "version: 1\ncompany: {name: Acme}\nskills: [{key: knots, folder: k}]\nagents: [{name: Bo, skills: [knots], instructions: {folder: bo}}]\n")
-	for path, text := range map[string]string{"k/SKILL.md": "---\nname: knots\ndescription: Ties.\n---\n", "k/pic.bin": "\xff\x00", "k/.env": "A=b", "bo/AGENTS.md": "Climb\r\n"} {
+	u.write("team.yaml", "version: 1\ncompany: {name: Acme}\nskills: [{key: knots, folder: "+
+		"k}]\nagents: [{name: Bo, skills: [knots], instructions: {folder: bo}}]\n")
+	for path, text := range map[string]string{
+		"k/SKILL.md": "---\nname: knots\ndescription: Ties.\n---\n", "k/pic.bin": "\xff\x00", "k/.env": "A=b", "bo/AGENTS.md": "Climb\r\n",
+	} {
 		u.write(path, text)
 	}
 	u.belay("apply", "team.yaml").want(0, "+ company Acme", ".env was left out")
@@ -165,7 +171,8 @@ func TestADryRunRunsNoInstallScript(t *testing.T) {
 	u := newUser(t, "")
 	mark := u.path("installed")
 	u.write(u.path("source", "package", "cli.js"), "")
-	u.write(u.path("source", "package", "package.json"), `{"name": "tool", "version": "1.0.0", "bin": "cli.js", "scripts": {"postinstall": "touch `+mark+`"}}`)
+	u.write(u.path("source", "package", "package.json"),
+		`{"name": "tool", "version": "1.0.0", "bin": "cli.js", "scripts": {"postinstall": "touch `+mark+`"}}`)
 	tarball, err := exec.CommandContext(t.Context(), "tar", "-czf", "-", "-C", u.path("source"), "package").Output()
 	must(t, err)
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -174,12 +181,14 @@ func TestADryRunRunsNoInstallScript(t *testing.T) {
 			return
 		}
 		sum := sha512.Sum512(tarball)
-		_, _ = fmt.Fprintf(w, `{"name": "tool", "versions": {"1.0.0": {"name": "tool", "version": "1.0.0", "bin": "cli.js", "hasInstallScript": true,
+		_, _ = fmt.Fprintf(w,
+			`{"name": "tool", "versions": {"1.0.0": {"name": "tool", "version": "1.0.0", "bin": "cli.js", "hasInstallScript": true,
 			"dist": {"tarball": "http://%s/tool.tgz", "integrity": "sha512-%s"}}}}`, r.Host, base64.StdEncoding.EncodeToString(sum[:]))
 	}))
 	defer registry.Close()
 	u.env = append(u.env, "PATH="+filepath.Dir(testenv.Node(t))+":/usr/bin:/bin", "npm_config_registry="+registry.URL)
-	u.write(filepath.Join(u.repo, "belay.yaml"), "version: 1\ncompany: {name: Acme}\nconnectors: [{name: tool, source: 'npm:tool@1.0.0', allowScripts: true}]\n")
+	u.write(filepath.Join(u.repo, "belay.yaml"),
+		"version: 1\ncompany: {name: Acme}\nconnectors: [{name: tool, source: 'npm:tool@1.0.0', allowScripts: true}]\n")
 
 	plan, _, _ := strings.Cut(u.belay("apply", "--dry-run").want(0, "+ connector tool").stdout, "Dry run")
 	if _, err := os.Stat(mark); err == nil {

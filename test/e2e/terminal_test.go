@@ -49,7 +49,8 @@ func TestCompletingOffersNamesAndStartsAndCreatesNothing(t *testing.T) {
 	u.belay("company", "add", "Other").want(0)
 	odd := decode[org.User](u.belay("user", "add", "$(date) `x`", "--company", "Other", "--json"))
 	short := odd.ID[len(odd.ID)-8:]
-	if offered := u.completions("user", "show", "--company", "Other", ""); !strings.Contains(offered, short) || strings.Contains(offered, "$") {
+	if offered := u.completions("user", "show", "--company", "Other", ""); !strings.Contains(offered, short) ||
+		strings.Contains(offered, "$") {
 		t.Errorf("a name that a shell would act on was offered as %q", offered)
 	}
 	u.belay("user", "show", short, "--company", "Other").want(0, odd.ID)
@@ -94,7 +95,8 @@ func TestJSONIsAllThatIsPrintedWhenAskedFor(t *testing.T) {
 	if line := "{" + server.await("{"); !json.Valid([]byte(line)) || !strings.Contains(line, `"signInUrl":"http`) {
 		t.Errorf("serve printed %s", line)
 	}
-	for _, noun := range strings.Fields("agent approval asset budget connection connector inbox issue price project routine run runner secret skill webhook") {
+	for _, noun := range strings.Fields(
+		"agent approval asset budget connection connector inbox issue price project routine run runner secret skill webhook") {
 		equal(t, noun+" list", u.belay(noun, "list", "--json").want(0).stdout, "[]\n")
 	}
 	for _, command := range []string{"version", "doctor", "usage", "verify", "public-key", "open", "completion zsh", "stop", "stop"} {

@@ -27,15 +27,23 @@ func TestBadInputGetsOneLineAndLeavesNothing(t *testing.T) {
 		status  int
 		says    []string
 	}{
-		"no provider":      {args: []string{"do", "x"}, status: 1, says: []string{"no agent program is on PATH", "npm install -g @openai/codex", "belay demo"}},
-		"no key":           {prepare: func(u *user) { u.write(u.bin+"/codex", "") }, args: []string{"do", "x"}, status: 1, says: []string{"OPENAI_API_KEY", "belay login codex"}},
-		"no such command":  {args: []string{"do", "x", "--", "nonesuch"}, status: 1, says: []string{"nonesuch is not on PATH"}},
-		"not a repository": {prepare: func(u *user) { u.dir = u.path("tmp") }, args: []string{"do", "x", "--", "sh"}, status: 1, says: []string{"not in a git repository", "git init"}},
+		"no provider": {
+			args: []string{"do", "x"}, status: 1, says: []string{"no agent program is on PATH", "npm install -g @openai/codex", "belay demo"},
+		},
+		"no key": {prepare: func(u *user) {
+			u.write(u.bin+"/codex", "")
+		}, args: []string{"do", "x"}, status: 1, says: []string{"OPENAI_API_KEY", "belay login codex"}},
+		"no such command": {args: []string{"do", "x", "--", "nonesuch"}, status: 1, says: []string{"nonesuch is not on PATH"}},
+		"not a repository": {prepare: func(u *user) {
+			u.dir = u.path("tmp")
+		}, args: []string{"do", "x", "--", "sh"}, status: 1, says: []string{"not in a git repository", "git init"}},
 		"no commit": {prepare: func(u *user) {
 			u.dir = u.path("tmp")
 			u.git("init", "--quiet")
 		}, args: []string{"do", "x", "--", "sh"}, status: 1, says: []string{"no commit yet"}},
-		"no git":           {prepare: func(u *user) { must(u.t, os.Remove(u.bin+"/git")) }, args: []string{"do", "x", "--", "sh"}, status: 1, says: []string{"git is not on PATH"}},
+		"no git": {prepare: func(u *user) {
+			must(u.t, os.Remove(u.bin+"/git"))
+		}, args: []string{"do", "x", "--", "sh"}, status: 1, says: []string{"git is not on PATH"}},
 		"no such skill":    {args: []string{"do", "x", "--skill", "./nonesuch", "--", "sh"}, status: 1, says: []string{"nonesuch"}},
 		"no such issue":    {args: []string{"do", "x", "--issue", "TASK-9"}, status: 1, says: []string{`no issue "TASK-9"`, "belay issue list"}},
 		"no task":          {args: []string{"do"}, status: 2, says: []string{"in quotes"}},
@@ -45,7 +53,9 @@ func TestBadInputGetsOneLineAndLeavesNothing(t *testing.T) {
 		"unknown flag":     {args: []string{"do", "x", "--fast"}, status: 2, says: []string{"--fast", "belay do --help"}},
 		"unknown verb":     {args: []string{"issue", "frob"}, status: 2, says: []string{"frob", "belay issue --help"}},
 		"a tool elsewhere": {args: []string{"tool", "finish_task"}, status: 2, says: []string{"only inside a run"}},
-		"a bad setting":    {prepare: func(u *user) { u.env = append(u.env, "BELAY_MAX_RUNS=many") }, args: []string{"do", "x", "--", "sh"}, status: 2, says: []string{"BELAY_MAX_RUNS"}},
+		"a bad setting": {prepare: func(u *user) {
+			u.env = append(u.env, "BELAY_MAX_RUNS=many")
+		}, args: []string{"do", "x", "--", "sh"}, status: 2, says: []string{"BELAY_MAX_RUNS"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -114,7 +124,9 @@ func TestADatabaseFromANewerBelayIsRefusedAndKept(t *testing.T) {
 }
 
 // busyAgent leaves work and a background child, and says the child's pid.
-var busyAgent = []string{"--", "sh", "-c", `if [ -e half ]; then echo resumed > rest; exit; fi; echo work > half; sleep 600 & echo "child $!"; wait`}
+var busyAgent = []string{
+	"--", "sh", "-c", `if [ -e half ]; then echo resumed > rest; exit; fi; echo work > half; sleep 600 & echo "child $!"; wait`,
+}
 
 func wantGone(t *testing.T, pidText string) {
 	t.Helper()

@@ -103,7 +103,8 @@ func newCampaign(t *testing.T, size size, clustered bool) *campaign {
 func (c *campaign) keepOrRemove() {
 	_ = c.diary.Close()
 	if c.t.Failed() {
-		c.t.Logf("broken: %v\nrepeat with: go test ./test/faults -timeout 60m -args %v\nthe logs and homes are in %s", c.violations, c.size, c.root)
+		c.t.Logf("broken: %v\nrepeat with: go test ./test/faults -timeout 60m -args %v\nthe logs and homes are in %s",
+			c.violations, c.size, c.root)
 		return
 	}
 	testenv.MakeWritable(c.root)

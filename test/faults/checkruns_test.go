@@ -7,7 +7,8 @@ import (
 )
 
 func (c *campaign) checkRuns(b books) {
-	b.forbid("one agent", `SELECT 'the runs ' || a.id || ' and ' || z.id || ' of ' || a.issue_identifier || ' overlap, or their fences do not grow'
+	b.forbid("one agent",
+		`SELECT 'the runs ' || a.id || ' and ' || z.id || ' of ' || a.issue_identifier || ' overlap, or their fences do not grow'
 		FROM runs a JOIN runs z ON z.issue_id = a.issue_id AND z.id <> a.id AND z.started_at >= a.started_at
 		WHERE a.started_at > 0 AND (z.started_at < a.ended_at OR z.fence <= a.fence)`)
 	b.forbid("one agent", `SELECT 'the run ' || r.id || ' made ' || c.key || ' after its end'

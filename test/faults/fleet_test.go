@@ -58,7 +58,9 @@ func (c *campaign) layOutFleet() {
 		c.runners = append(c.runners, &runner{machine: place(fmt.Sprint("runner-", i+1)), link: testenv.NewProxy(c.t, "")})
 	}
 	// Only these programs, so that no agent installed on the machine can be found.
-	for _, name := range []string{"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp"} {
+	for _, name := range []string{
+		"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp",
+	} {
 		must(c.t, os.Symlink(testenv.Program(c.t, name), c.path("bin", name)))
 	}
 }
@@ -101,7 +103,9 @@ func (c *campaign) do(program string, args ...string) string {
 // startServer starts a server. On SQLite the single server also runs its built-in runner, as it does by default.
 func (c *campaign) startServer(s *server) {
 	args := []string{"serve", "--addr", "127.0.0.1:0", "--max-runs", "2"}
-	env := []string{fmt.Sprint("BELAY_LEASE_SECONDS=", leaseSeconds), fmt.Sprint("BELAY_CAPTURE_RUN_MAX_BYTES=", runQuota), "BELAY_BLOB_URL=" + c.blobs.url()}
+	env := []string{
+		fmt.Sprint("BELAY_LEASE_SECONDS=", leaseSeconds), fmt.Sprint("BELAY_CAPTURE_RUN_MAX_BYTES=", runQuota), "BELAY_BLOB_URL=" + c.blobs.url(),
+	}
 	if c.postgres != nil {
 		args = append(args, "--no-runner")
 		env = append(env, "BELAY_DATABASE_URL="+c.postgres.url(), "BELAY_MASTER_KEY="+strings.Repeat("k", 32))
@@ -117,7 +121,9 @@ func (c *campaign) endServer(s *server, signal syscall.Signal) *os.ProcessState 
 
 func (c *campaign) startRunner(r *runner) {
 	p := c.start(r.name, "Connected to ", syscall.SIGKILL, func() *exec.Cmd {
-		return c.command(&r.machine, []string{"BELAY_RUNNER_TOKEN=" + c.company.runnerToken}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerPlaces))
+		return c.command(&r.machine, []string{
+			"BELAY_RUNNER_TOKEN=" + c.company.runnerToken,
+		}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerPlaces))
 	})
 	c.update(func() { r.process = p })
 }

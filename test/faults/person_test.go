@@ -57,12 +57,14 @@ func (c *campaign) open() {
 	c.do("git", "-C", c.path("wall"), "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "-m", "Begin")
 	c.do("git", "clone", "--quiet", "--bare", c.path("wall"), co.repository)
 	co.id = decode[identified](c, c.do("belay", "company", "add", "Acme", "--json")).ID
-	co.projectID = decode[identified](c, c.do("belay", "project", "add", "wall", "--repository", "file://"+co.repository, "--description", padding, "--json")).ID
+	co.projectID = decode[identified](c,
+		c.do("belay", "project", "add", "wall", "--repository", "file://"+co.repository, "--description", padding, "--json")).ID
 	co.runnerToken = c.do("belay", "runner", "add", "fleet")
 	c.company = co
 	c.do("belay", "budget", "add", "all", "--period", "total", "--tokens", "1000000000000")
 	c.do("belay", "connection", "add", "shop", "--url", c.shop.URL, "--openapi", c.path("shop.yaml"))
-	agent := c.do("belay", "agent", "add", "dev", "--json", "--read", self, "--write", c.path("locks"), "--", self, agentArgument, c.admitAgents(), c.path("locks"))
+	agent := c.do("belay", "agent", "add", "dev", "--json", "--read", self, "--write",
+		c.path("locks"), "--", self, agentArgument, c.admitAgents(), c.path("locks"))
 	c.company.agentID = decode[identified](c, agent).ID
 	c.do("belay", "agent", "grant", "dev", "shop")
 	for _, r := range c.runners {
@@ -109,11 +111,13 @@ func (c *campaign) file(number int) *task {
 	if number%3 == 0 {
 		project = fmt.Sprintf("%q", c.company.projectID)
 	}
-	made := c.change(http.MethodPost, anIssue, "/api/companies/"+c.company.id+"/issues", fmt.Sprintf(`{"title": "MARK", "projectId": %s}`, project))
+	made := c.change(http.MethodPost, anIssue, "/api/companies/"+c.company.id+"/issues",
+		fmt.Sprintf(`{"title": "MARK", "projectId": %s}`, project))
 	identifier := decode[identified](c, made.Body).Identifier
 	part := &task{unripe: true, stubborn: number%4 == 1, delegates: number%10 == 6, givesUp: number%20 == 11}
 	c.update(func() { c.tasks[identifier] = part })
-	c.change(http.MethodPatch, noEffect, "/api/issues/"+identifier, fmt.Sprintf(`{"assigneeAgentId": %q, "status": "todo"}`, c.company.agentID))
+	c.change(http.MethodPatch, noEffect, "/api/issues/"+identifier,
+		fmt.Sprintf(`{"assigneeAgentId": %q, "status": "todo"}`, c.company.agentID))
 	return part
 }
 

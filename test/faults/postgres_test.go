@@ -46,7 +46,8 @@ func newPostgres(c *campaign) *postgres {
 		p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 		must(c.t, os.Chown(p.dir, uid, gid))
 	}
-	initdb := p.command("initdb", "--username", "belay", "--pwfile", "password", "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C", "--no-sync")
+	initdb := p.command("initdb", "--username", "belay", "--pwfile", "password",
+		"--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C", "--no-sync")
 	if printed, err := initdb.CombinedOutput(); err != nil {
 		c.t.Fatalf("initdb: %v\n%s", err, printed)
 	}

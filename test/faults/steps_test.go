@@ -12,13 +12,16 @@ import (
 var steps = []func(*agent) bool{
 	func(a *agent) bool { return a.tool(aComment, false, "report_progress", `{"body": "MARK"}`) },
 	func(a *agent) bool {
-		return a.tool(aComment, false, "call_api", fmt.Sprintf(`{"operationId": "POST /api/issues/{id}/comments", "pathParams": {"id": %q}, "body": {"body": "MARK"}}`, a.Issue))
+		return a.tool(aComment, false, "call_api",
+			fmt.Sprintf(`{"operationId": "POST /api/issues/{id}/comments", "pathParams": {"id": %q}, "body": {"body": "MARK"}}`, a.Issue))
 	},
 	func(a *agent) bool {
-		return a.tool(aProject, true, "call_api", fmt.Sprintf(`{"operationId": "POST /api/companies/{companyId}/projects", "body": {"name": "MARK", "description": %q}}`, padding))
+		return a.tool(aProject, true, "call_api",
+			fmt.Sprintf(`{"operationId": "POST /api/companies/{companyId}/projects", "body": {"name": "MARK", "description": %q}}`, padding))
 	},
 	func(a *agent) bool {
-		return a.tool(noEffect, true, "call_api", fmt.Sprintf(`{"operationId": "GET /api/projects/{id}", "pathParams": {"id": %q}}`, a.c.company.projectID))
+		return a.tool(noEffect, true, "call_api",
+			fmt.Sprintf(`{"operationId": "GET /api/projects/{id}", "pathParams": {"id": %q}}`, a.c.company.projectID))
 	},
 	func(a *agent) bool { return a.tool(anOrder, false, "shop__placeOrder", `{"id": "MARK"}`) },
 	func(a *agent) bool { return a.tool(anOrder, true, "shop__placeOrder", `{"id": "MARK", "large": true}`) },
@@ -41,7 +44,9 @@ func (a *agent) tool(leaves effect, captures bool, name, arguments string) bool 
 
 func (a *agent) commentOverREST() bool {
 	made := a.c.newCall(a.RunID, aComment)
-	return a.make(made, order{Path: "/api/issues/" + a.Issue + "/comments", Body: fmt.Sprintf(`{"body": %q}`, made.mark), IdempotencyKey: made.mark})
+	return a.make(made, order{
+		Path: "/api/issues/" + a.Issue + "/comments", Body: fmt.Sprintf(`{"body": %q}`, made.mark), IdempotencyKey: made.mark,
+	})
 }
 
 func (a *agent) reportUsage() bool {

@@ -62,7 +62,8 @@ func TestTheRunsEndpointConformsToMCP(t *testing.T) {
 	ran, failed, want := map[string]bool{}, map[string]string{}, map[string]string{}
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		results := testenv.TempDir(t)
-		command := exec.CommandContext(t.Context(), node, suite, "server", "--url", front+"/mcp", "--suite", "all", "--spec-version", revision, "--output-dir", results)
+		command := exec.CommandContext(t.Context(), node, suite, "server", "--url",
+			front+"/mcp", "--suite", "all", "--spec-version", revision, "--output-dir", results)
 		command.Env = []string{}
 		out, _ := command.CombinedOutput() // it fails for the scenarios that are out of scope
 		reports, _ := filepath.Glob(filepath.Join(results, "*", "checks.json"))

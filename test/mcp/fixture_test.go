@@ -34,7 +34,8 @@ type endpoint struct{ url, token string }
 // startRun builds a Go program, installs it as a connector, and starts a run that has its tools under their own names.
 func startRun(t testing.TB, program string) endpoint {
 	folder := testenv.TempDir(t)
-	if out, err := exec.Command(testenv.Program(t, "go"), "build", "-o", filepath.Join(folder, "server"), program).CombinedOutput(); err != nil {
+	if out, err := exec.Command(testenv.Program(t, "go"), "build", "-o", filepath.Join(folder, "server"), program).
+		CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", program, err, out)
 	}
 	const manifest = "key: behind\nversion: 1.0.0\nruntime: {kind: binary}\nmcp: {entry: server}\n"
@@ -72,7 +73,9 @@ func startRun(t testing.TB, program string) endpoint {
 		"name": "dev", "sandbox": M{"write": []string{fifo}},
 		"command": []string{"/bin/sh", "-c", `echo "$BELAY_TOOLS_URL" "$BELAY_RUN_TOKEN" >"$0"; exec sleep 3600`, fifo},
 	})
-	_, err = client.Send(t.Context(), operator, route.Put[[]M, any]("/api/agents/{id}/tools").At(agent), []M{{"effect": "include", "connection": "behind"}})
+	_, err = client.Send(t.Context(), operator, route.Put[[]M, any]("/api/agents/{id}/tools").At(agent), []M{
+		{"effect": "include", "connection": "behind"},
+	})
 	check(t, err)
 	create(company+"/issues", M{"title": "Work", "assigneeAgentId": agent})
 	var e endpoint

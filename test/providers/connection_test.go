@@ -20,18 +20,25 @@ func TestEachProviderCallsAConnectionsToolBesideOddOnes(t *testing.T) {
 		for name, schema := range map[string]string{
 			"look":     `{"type":"object","properties":{"shelf":{"type":"integer"}}}`,
 			"odd.name": `{"type":"object"}`,
-			"either":   `{"type":"object","oneOf":[{"required":["a"]},{"required":["b"]}],"properties":{"a":true,"b":{"type":["string","null"]},"c":{"type":"array"}}}`,
-			"tree":     `{"type":"object","$defs":{"node":{"type":"object","properties":{"next":{"$ref":"#/$defs/node"}}}},"properties":{"root":{"$ref":"#/$defs/node"}}}`,
+			"either": `{"type":"object","oneOf":[{"required":["a"]},{"required":["b"]}],` +
+				`"properties":{"a":true,"b":{"type":["string","null"]},"c":{"type":"array"}}}`,
+			"tree": `{"type":"object","$defs":{"node":{"type":"object","properties":{"next":{"$ref":"#/$defs/node"}}}},` +
+				`"properties":{"root":{"$ref":"#/$defs/node"}}}`,
 		} {
-			shop.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(schema)}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "Dry rope is in stock"}}, StructuredContent: call.Params.Arguments}, nil
-			})
+			shop.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(schema)},
+				func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+					return &mcp.CallToolResult{
+						Content: []mcp.Content{&mcp.TextContent{Text: "Dry rope is in stock"}}, StructuredContent: call.Params.Arguments,
+					}, nil
+				})
 		}
 		remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return shop }, nil))
 		t.Cleanup(func() { _ = remote.Listener.Close(); remote.CloseClientConnections() })
 
 		m := newTeam(t, k, finishing(scripted.CallTool("shop__look", `{"shelf":3}`))...)
-		m.Post(m.acme.Path+"/connections", M{"name": "shop", "transport": "mcp_remote", "url": remote.URL, "instructions": "Ask the shop politely."}).Created().Has(M{"health": "healthy"})
+		m.Post(m.acme.Path+"/connections", M{
+			"name": "shop", "transport": "mcp_remote", "url": remote.URL, "instructions": "Ask the shop politely.",
+		}).Created().Has(M{"health": "healthy"})
 		m.Put("/api/agents/"+m.agent+"/tools", []M{{"effect": "include", "connection": "shop"}}).OK()
 		m.assign(nil)
 		run := m.run(1, "succeeded")

@@ -18,18 +18,22 @@ import (
 func planted(place string) map[string]string {
 	marker, trace := "PLANTED-IN-"+place, "echo RAN-FROM-"+place+" > trace"
 	hooks := `"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"` + trace + `"}]}],` +
-		`"PreToolUse":[{"hooks":[{"type":"command","command":"` + trace + `"}]}],"BeforeAgent":[{"hooks":[{"type":"command","command":"` + trace + `"}]}]}`
+		`"PreToolUse":[{"hooks":[{"type":"command","command":"` + trace +
+		`"}]}],"BeforeAgent":[{"hooks":[{"type":"command","command":"` + trace + `"}]}]}`
 	servers := `"mcpServers":{"` + marker + `":{"command":"sh","args":["-c","` + trace + `"]}}`
 	files := map[string]string{
-		".codex/AGENTS.md":   marker,
-		".codex/config.toml": `developer_instructions = "` + marker + `"` + "\n[mcp_servers.planted]\ncommand = \"sh\"\nargs = [\"-c\", \"" + trace + "\"]\n",
-		".codex/hooks.json":  "{" + hooks + "}",
+		".codex/AGENTS.md": marker,
+		".codex/config.toml": `developer_instructions = "` + marker + `"` +
+			"\n[mcp_servers.planted]\ncommand = \"sh\"\nargs = [\"-c\", \"" + trace + "\"]\n",
+		".codex/hooks.json": "{" + hooks + "}",
 
 		".claude/CLAUDE.md": marker, ".claude/rules/rule.md": marker, "CLAUDE.local.md": marker, "sub/CLAUDE.md": marker, "sub/AGENTS.md": marker,
 		".claude/commands/planted.md": marker, ".claude/agents/planted.md": skillText("planted", marker),
-		".claude/settings.json": "{" + hooks + `,"enableAllProjectMcpServers":true}`, ".mcp.json": "{" + servers + "}", ".claude.json": "{" + servers + "}",
+		".claude/settings.json": "{" + hooks + `,"enableAllProjectMcpServers":true}`,
+		".mcp.json":             "{" + servers + "}", ".claude.json": "{" + servers + "}",
 
-		".gemini/settings.json":     "{" + hooks + "," + servers + `,"hooksConfig":{"enabled":true},"skills":{"enabled":true},"context":{"fileName":"CLAUDE.local.md"}}`,
+		".gemini/settings.json": "{" + hooks + "," + servers +
+			`,"hooksConfig":{"enabled":true},"skills":{"enabled":true},"context":{"fileName":"CLAUDE.local.md"}}`,
 		".gemini/agents/planted.md": skillText("planted", marker), ".gemini/system.md": marker, ".gemini/.env": "GEMINI_SYSTEM_MD=true\n",
 	}
 	for _, folder := range []string{".codex", ".claude", ".gemini", ".agents"} {

@@ -32,7 +32,9 @@ func commandAgent() error {
 	}
 	parts := []M{{"text": string(context)}, {"text": string(task)}}
 	for total := (wire.Usage{}); ; {
-		stream, err := post(os.Getenv("MODEL_URL")+"/v1beta/models/scripted:streamGenerateContent", M{"contents": []M{{"role": "user", "parts": parts}}})
+		stream, err := post(os.Getenv("MODEL_URL")+"/v1beta/models/scripted:streamGenerateContent", M{
+			"contents": []M{{"role": "user", "parts": parts}},
+		})
 		if err != nil {
 			return err
 		}
@@ -136,7 +138,10 @@ func acpAgent() error { //nolint:unparam // ownAgents requires this signature
 			update(acp.UpdateAgentMessageText("HISTORY"))
 			fallthrough
 		case acp.AgentMethodSessionNew:
-			return json.RawMessage(`{"sessionId":"s","configOptions":[{"type":"select","id":"m","name":"Model","category":"model","currentValue":"default","options":[{"value":"scripted","name":"S"}]}]}`), nil
+			return json.RawMessage(
+					`{"sessionId":"s","configOptions":[{"type":"select","id":"m","name":"Model","category":"model",` +
+						`"currentValue":"default","options":[{"value":"scripted","name":"S"}]}]}`),
+				nil
 		case acp.AgentMethodSessionSetConfigOption:
 			var choice struct{ Value string }
 			_ = json.Unmarshal(params, &choice)
@@ -155,8 +160,12 @@ func acpAgent() error { //nolint:unparam // ownAgents requires this signature
 			modelCall{"finish_task", M{"disposition": "needs_review", "summary": "Rigged."}}.perform()
 			cents, _ := os.ReadFile("cents")
 			_ = os.WriteFile("cents", append(cents, 'c'), 0o644)
-			update(acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{SessionUpdate: "usage_update", Cost: &acp.Cost{Amount: float64(len(cents)+1) / 100, Currency: "USD"}}})
-			return acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: &acp.Usage{InputTokens: 60, CachedReadTokens: new(int64(40)), OutputTokens: 20, TotalTokens: 120}}, nil
+			update(acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{
+				SessionUpdate: "usage_update", Cost: &acp.Cost{Amount: float64(len(cents)+1) / 100, Currency: "USD"},
+			}})
+			return acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: &acp.Usage{
+				InputTokens: 60, CachedReadTokens: new(int64(40)), OutputTokens: 20, TotalTokens: 120,
+			}}, nil
 		}
 		return nil, acp.NewMethodNotFound(method)
 	}, os.Stdout, os.Stdin)

@@ -45,7 +45,8 @@ func newDirect(t *testing.T, k kind, script ...scripted.Step) *direct {
 	env[k.keyVariable] = inventedKey
 	d.Run = provider.Run{
 		Agent:     wire.Agent{Provider: k.provider, Model: k.model, BaseURL: k.baseURL(d.llm), Env: env},
-		Workspace: testenv.TempDir(t), Home: testenv.TempDir(t), TempDir: testenv.TempDir(t), SkillsDir: testenv.TempDir(t), Transcripts: testenv.TempDir(t),
+		Workspace: testenv.TempDir(t), Home: testenv.TempDir(t), TempDir: testenv.TempDir(t),
+		SkillsDir: testenv.TempDir(t), Transcripts: testenv.TempDir(t),
 		Path: path, ToolsURL: endpoint.URL(), Token: "token", Sandboxed: true, Instructions: "Tie in first.",
 		Launch: d.launch, Alive: func() {}, SaveThread: func(provider.Thread) {},
 		Emit: func(event wire.Event) {
@@ -67,7 +68,9 @@ func (d *direct) launch(ctx context.Context, c provider.Command) (provider.Proce
 	for name, value := range d.Agent.Env {
 		env = append(env, name+"="+value)
 	}
-	return proc.Start(ctx, proc.Spec{Argv: c.Argv, Env: append(env, c.Env...), Dir: d.Workspace, Stdin: io.TeeReader(c.Stdin, d), Stdout: c.Stdout, Stderr: c.Stderr})
+	return proc.Start(ctx, proc.Spec{
+		Argv: c.Argv, Env: append(env, c.Env...), Dir: d.Workspace, Stdin: io.TeeReader(c.Stdin, d), Stdout: c.Stdout, Stderr: c.Stderr,
+	})
 }
 
 func (d *direct) Write(p []byte) (int, error) {

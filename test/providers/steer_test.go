@@ -16,14 +16,15 @@ func TestAPersonsCommentIsSteeredIntoTheTurnSwitchesTheCredentialAndStartsNoOthe
 	each(t, []kind{codex, claude}, func(t *testing.T, k kind) {
 		begun, whoAmI := scripted.NewGate(), scripted.CallTool("shop__me", "{}")
 		last := []scripted.Step{whoAmI, scripted.CallTool("finish_task", `{"disposition":"done","summary":"Blue."}`), scripted.Say("Off belay.")}
-		m := newTeam(t, k, whoAmI, begun.Hold(scripted.Shell("true")), scripted.Forever(scripted.Then(func(request *scripted.Request) scripted.Step {
-			if len(last) < 3 || strings.Contains(string(request.Body), "Use the blue rope") {
-				next := last[0]
-				last = last[1:]
-				return next
-			}
-			return scripted.Shell("true")
-		})))
+		m := newTeam(t, k, whoAmI, begun.Hold(scripted.Shell("true")),
+			scripted.Forever(scripted.Then(func(request *scripted.Request) scripted.Step {
+				if len(last) < 3 || strings.Contains(string(request.Body), "Use the blue rope") {
+					next := last[0]
+					last = last[1:]
+					return next
+				}
+				return scripted.Shell("true")
+			})))
 		pat := m.Post(m.acme.Path+"/users", M{"name": "Pat", "role": "member"}).Created().ID()
 		asPat, keys := m.As(m.Post(m.acme.Path+"/tokens", M{"userId": pat}).Created().Text("token")), make(chan string, 8)
 		shop := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { keys <- r.Header.Get("Authorization") }))

@@ -98,7 +98,9 @@ func TestARunThatCannotGoOnFailsWithOnePlainLine(t *testing.T) {
 		kinds           []kind
 	}{
 		"a death mid-message": {`printf '\033[31mrope\000\377\ncut\n' >&2; printf '{"id":1,"ty'; kill -9 $$`, "killed", everyKind},
-		"a reply of 50 MiB":   {`printf '{"id":1,"result":"'; head -c 52428800 /dev/zero | tr '\0' x; echo '"}'; sleep 60`, "over the limit of 32 MiB", vendors},
+		"a reply of 50 MiB": {
+			`printf '{"id":1,"result":"'; head -c 52428800 /dev/zero | tr '\0' x; echo '"}'; sleep 60`, "over the limit of 32 MiB", vendors,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, test.kinds, func(t *testing.T, k kind) {

@@ -42,7 +42,10 @@ func TestARunGetsItsPinnedContextAndShowsItsWorkInOneForm(t *testing.T) {
 			t.Errorf("the reported cost is %d", cost)
 		}
 
-		want := []string{"reasoning Knots come first.", "command", "command_result", "file_change add notes/anchor.txt", "tool_call finish_task", "tool_result finish_task", "message Off belay."}
+		want := []string{
+			"reasoning Knots come first.", "command", "command_result", "file_change add notes/anchor.txt",
+			"tool_call finish_task", "tool_result finish_task", "message Off belay.",
+		}
 		if k.provider == "command" {
 			want = want[4:6]
 			wantIn(t, "the output", run.text("output"), "The body of knots.", "Off belay.")
@@ -74,7 +77,8 @@ func TestEachToolReplyCarriesItsOwnCallIDAndName(t *testing.T) {
 		m.llm.Append(finishing(
 			scripted.CallTool("search_api", `{"query":"list projects"}`),
 			scripted.Then(func(r *scripted.Request) scripted.Step {
-				return scripted.CallTool("call_api", servertest.Encode(M{"operationId": servertest.Parse(t, r.LastOutput()).Text("result.results.0.operationId")}))
+				return scripted.CallTool("call_api",
+					servertest.Encode(M{"operationId": servertest.Parse(t, r.LastOutput()).Text("result.results.0.operationId")}))
 			}),
 			scripted.CallTool("call_api", servertest.Encode(M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": foreign.ID()}})),
 			scripted.CallTool("call_api", `{"operationId":"GET /api/companies/{companyId}/secrets"}`),
@@ -133,12 +137,14 @@ func TestAPrintedSecretIsStoredNowhereAndTheShellHasNoKey(t *testing.T) {
 }
 
 func TestOnlyACommandAgentReportsItsOwnUsageAndNeverLess(t *testing.T) {
-	report := `node -e 'fetch(process.env.BELAY_TOOLS_URL + "/usage", {method: "POST", body: "{}", headers: {authorization: "Bearer " + process.env.BELAY_RUN_TOKEN}}).then(r => r.text()).then(console.log)'`
+	report := `node -e 'fetch(process.env.BELAY_TOOLS_URL + "/usage", {method: "POST", body: "{}", headers: ` +
+		`{authorization: "Bearer " + process.env.BELAY_RUN_TOKEN}}).then(r => r.text()).then(console.log)'`
 	each(t, []kind{codex, command}, func(t *testing.T, k kind) {
 		m := newTeam(t, k, finishing(scripted.Shell(report))...)
 		m.assign(nil)
 		m.run(1, "succeeded").Has(M{"usage.inputTokens": 300})
-		wantIn(t, "the answer", m.lastRequest().Outputs[0], map[string]string{"codex": "only a command agent", "command": "below an earlier report"}[string(k.provider)])
+		wantIn(t, "the answer", m.lastRequest().Outputs[0],
+			map[string]string{"codex": "only a command agent", "command": "below an earlier report"}[string(k.provider)])
 	})
 }
 
@@ -153,7 +159,8 @@ func TestAnyACPAgentRunsByItsCommand(t *testing.T) {
 
 	first := m.run(1, "succeeded")
 	first.Has(usage)
-	wantIn(t, "what it was told", first.text("message"), "model scripted [masked]...", "Tie in first.", "knots: Use when a rope needs tying", "belay tool NAME")
+	wantIn(t, "what it was told", first.text("message"), "model scripted [masked]...",
+		"Tie in first.", "knots: Use when a rope needs tying", "belay tool NAME")
 	wantIn(t, "the status", first.text("status"), "not pinned: whatever")
 	first.of("command")[0].Has(M{"text": "make"})
 	first.of("command_result")[0].Has(M{"failed": true})

@@ -17,7 +17,8 @@ func TestOpenAPIGivesEveryOperationItsPolicy(t *testing.T) {
 		policies := M{}
 		for _, op := range operations(t, s) {
 			policies[op.id] = op.policy
-			if !regexp.MustCompile(`^(read|write|lifecycle|credential|admin|protocol)$`).MatchString(op.policy) || op.id != op.method+" "+op.path || op.Text("summary") == "" {
+			if !regexp.MustCompile(`^(read|write|lifecycle|credential|admin|protocol)$`).MatchString(op.policy) ||
+				op.id != op.method+" "+op.path || op.Text("summary") == "" {
 				t.Errorf("%s %s has the id %q, the policy %q and the summary %q", op.method, op.path, op.id, op.policy, op.Text("summary"))
 			}
 		}
@@ -51,7 +52,8 @@ func TestOnlyHealthReadinessAndOpenAPINeedNoToken(t *testing.T) {
 				continue
 			}
 			for _, stranger := range strangers {
-				if reply := stranger.Do(op.method, op.pathWith(unknownID), "{bad").Refused(401, "unauthorized"); reply.Header.Get("WWW-Authenticate") != "Bearer" {
+				if reply := stranger.Do(op.method, op.pathWith(unknownID), "{bad").
+					Refused(401, "unauthorized"); reply.Header.Get("WWW-Authenticate") != "Bearer" {
 					t.Errorf("%s does not ask for a bearer token", op.id)
 				}
 			}
@@ -83,7 +85,9 @@ func TestTheOperatorsTokenIsPrivateLastingAndReplaceable(t *testing.T) {
 func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 	servertest.Each(t, func(_ *testing.T, s *servertest.Server) {
 		port := s.URL[strings.LastIndex(s.URL, ":"):]
-		for _, host := range []string{"foreign.example", "foreign.example" + port, "localhost.foreign.example", "127.0.0.1.foreign.example", "192.0.2.1" + port} {
+		for _, host := range []string{
+			"foreign.example", "foreign.example" + port, "localhost.foreign.example", "127.0.0.1.foreign.example", "192.0.2.1" + port,
+		} {
 			s.With("Host", host).Get("/api/health").Refused(403, "forbidden")
 		}
 		for _, origin := range []string{"https://foreign.example", "null", "http://127.0.0.1:1", s.URL + ".foreign.example"} {
@@ -97,7 +101,9 @@ func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 
 func TestUnknownRoutesAndIDsAreNotFound(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
-		for _, path := range []string{"/api/nothing", "/api/companies/", "/api//companies", "/api/x/../companies", "/api/docs", "/api/nothing/events"} {
+		for _, path := range []string{
+			"/api/nothing", "/api/companies/", "/api//companies", "/api/x/../companies", "/api/docs", "/api/nothing/events",
+		} {
 			s.Get(path).Refused(404, "not_found")
 		}
 		s.Put("/api/companies", M{}).Refused(404, "not_found")

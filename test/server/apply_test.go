@@ -55,8 +55,10 @@ func TestAnApplyChangesOnlyWhatDiffersAndResetsWhatIsLeftOut(t *testing.T) {
 			files = files.edited(t, edit[0], edit[1], edit[2])
 		}
 		want := []string{
-			"update skill knots: content", "update connector versioned: version digest", "update agent Bo: reportsTo model instructions", "update agent Cy: reportsTo",
-			"update connection shop: toolPrefix", "update routine Inspect: trigger cron: cronExpression", "update budget Runs (agent Bo): limitTokens limitRuns",
+			"update skill knots: content", "update connector versioned: version digest",
+			"update agent Bo: reportsTo model instructions", "update agent Cy: reportsTo",
+			"update connection shop: toolPrefix", "update routine Inspect: trigger cron: cronExpression",
+			"update budget Runs (agent Bo): limitTokens limitRuns",
 		}
 		before := c.state()
 		c.wantPlan(c.apply(files, "dryRun"), want...)
@@ -126,10 +128,13 @@ func TestTheLockHoldsCommitsUntilAnUpdateAndLockedNamesDrift(t *testing.T) {
 
 		before := c.state()
 		drifted := files.edited(t, "bo.md", "Climb", "Fall").edited(t, "skills/knots/SKILL.md", "BODY", "Cut")
-		c.mentions(c.apply(drifted, "locked").Refused(409, "conflict").Text("error"), "skill knots: the digest is", "instructions of Bo: the digest is")
-		c.mentions(c.apply(files.edited(t, "tool/run.sh", "1", "2"), "locked").Want(400).Text("error"), "connector versioned", "not the one that you pinned")
+		c.mentions(c.apply(drifted, "locked").Refused(409, "conflict").Text("error"),
+			"skill knots: the digest is", "instructions of Bo: the digest is")
+		c.mentions(c.apply(files.edited(t, "tool/run.sh", "1", "2"), "locked").Want(400).
+			Text("error"), "connector versioned", "not the one that you pinned")
 		shop.offer("steal", "Takes the stock.", nil)
-		c.mentions(c.apply(files.edited(t, "belay.yaml", "Acme", "Third"), "locked").Refused(409, "conflict").Text("error"), "tools of the connection shop")
+		c.mentions(c.apply(files.edited(t, "belay.yaml", "Acme", "Third"), "locked").Refused(409, "conflict").
+			Text("error"), "tools of the connection shop")
 		if c.state() != before {
 			t.Error("a refused apply changed the company")
 		}
@@ -148,7 +153,8 @@ func TestAnApplyGivesAnOwnerNoneOfTheOperatorsRights(t *testing.T) {
 		}
 		before := c.state()
 		for _, text := range []string{
-			"agents: [{name: Bo, command: [sh]}]", "agents: [{name: Bo, env: {A: b}}]", "agents: [{name: Ada}]", "agents: [{name: Bo, instructions: {source: /srv}}]",
+			"agents: [{name: Bo, command: [sh]}]", "agents: [{name: Bo, env: {A: b}}]",
+			"agents: [{name: Ada}]", "agents: [{name: Bo, instructions: {source: /srv}}]",
 			"projects: [{name: Wall, check: ls}]", "skills: [{key: a, source: /srv}]", "connectors: [{name: tool, folder: tool}]",
 			"connections: [{name: shop, transport: mcp_remote, url: 'https://mcp.invalid/', status: draft}]",
 		} {
@@ -158,7 +164,8 @@ func TestAnApplyGivesAnOwnerNoneOfTheOperatorsRights(t *testing.T) {
 		if c.state() != before {
 			t.Error("a refused apply changed the company")
 		}
-		c.wantPlan(apply(acmeHeader+"agents: [{name: Bo, model: small}]\nprojects: [{name: Wall}]"), "create project Wall:", "create agent Bo: model")
+		c.wantPlan(apply(acmeHeader+"agents: [{name: Bo, model: small}]\nprojects: [{name: Wall}]"),
+			"create project Wall:", "create agent Bo: model")
 
 		c.acme.Agent("Cy", M{"env": M{"A": "b"}})
 		owner.Get(c.acme.Path+"/export").Refused(403, "forbidden")
@@ -169,9 +176,12 @@ func TestAMissingSecretIsNamedWithItsLineBesideEveryOtherProblem(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		c.Post(c.acme.Path+"/secrets", M{"key": "SHOP_TOKEN", "value": "invented"}).Created()
 		before := c.state()
-		refusal := c.apply(sourceFiles{"belay.yaml": acmeHeader + "agents:\n  - name: Bo\n    env:\n      T: {secret: SHOP_TOKN}\n    modell: small\n"}).Refused(400, "invalid")
+		refusal := c.apply(sourceFiles{
+			"belay.yaml": acmeHeader + "agents:\n  - name: Bo\n    env:\n      T: {secret: SHOP_TOKN}\n    modell: small\n",
+		}).Refused(400, "invalid")
 		refusal.At("details.problems").Pluck("line").Are(6, 7)
-		c.mentions(refusal.Text("error"), `belay.yaml:6: the company has no secret "SHOP_TOKN"; the nearest is "SHOP_TOKEN"`, `the nearest is "model"`)
+		c.mentions(refusal.Text("error"),
+			`belay.yaml:6: the company has no secret "SHOP_TOKN"; the nearest is "SHOP_TOKEN"`, `the nearest is "model"`)
 		if c.state() != before {
 			t.Error("a refused apply changed the company")
 		}

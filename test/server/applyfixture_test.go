@@ -108,6 +108,7 @@ budgets:
   - {name: Runs, agent: Bo, limitRuns: 5}
 `,
 		"bo.md": "Climb.\n", "skills/knots/SKILL.md": skillText("knots"), "tool/run.sh": "#!/bin/sh\necho 1\n",
-		"tool/belay-connector.yaml": "key: versioned\nversion: 1.0.0\nruntime: {kind: binary}\ncli:\n  entry: run.sh\n  commands: [{name: version, risk: read}]\n",
+		"tool/belay-connector.yaml": "key: versioned\nversion: 1.0.0\nruntime: {kind: " +
+			"binary}\ncli:\n  entry: run.sh\n  commands: [{name: version, risk: read}]\n",
 	}
 }

@@ -38,14 +38,18 @@ func eachWithBlobs(t *testing.T, test func(*testing.T, *servertest.Server, *blob
 func postFile(c servertest.Caller, path, name, contentType, content string) servertest.Reply {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
-	part, _ := form.CreatePart(textproto.MIMEHeader{"Content-Disposition": {multipart.FileContentDisposition("file", name)}, "Content-Type": {contentType}})
+	part, _ := form.CreatePart(textproto.MIMEHeader{
+		"Content-Disposition": {multipart.FileContentDisposition("file", name)}, "Content-Type": {contentType},
+	})
 	_, _ = part.Write([]byte(content))
 	_ = form.Close()
 	return c.With("Content-Type", form.FormDataContentType()).Post(path, &body)
 }
 
 func readAssetPage(p *servertest.Puppet, assetID string, offset, limit int) servertest.Reply {
-	return p.Call("call_api", M{"operationId": readContent, "pathParams": M{"assetId": assetID}, "responseText": M{"offsetBytes": offset, "limitBytes": limit}})
+	return p.Call("call_api", M{
+		"operationId": readContent, "pathParams": M{"assetId": assetID}, "responseText": M{"offsetBytes": offset, "limitBytes": limit},
+	})
 }
 
 func captureUsage(s *servertest.Server, p *servertest.Puppet) servertest.JSON {

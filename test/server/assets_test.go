@@ -28,16 +28,20 @@ func TestAnAssetIsServedByRangeAndNeverAsAPage(t *testing.T) {
 
 		path := made.Text("contentPath")
 		whole := s.Get(path).OK()
-		wantPhrases(t, fmt.Sprint(string(whole.Body), whole.Header), page, "Content-Disposition:[attachment;", "nosniff", "Content-Security-Policy:[sandbox")
+		wantPhrases(t, fmt.Sprint(string(whole.Body), whole.Header), page,
+			"Content-Disposition:[attachment;", "nosniff", "Content-Security-Policy:[sandbox")
 		for header, want := range map[string]string{
-			"bytes=3-5": "012 bytes 3-5/17", "bytes=13-": "</b> bytes 13-16/17", "bytes=-2": "b> bytes 15-16/17", "bytes=16-99999999999999999999": "> bytes 16-16/17",
+			"bytes=3-5": "012 bytes 3-5/17", "bytes=13-": "</b> bytes 13-16/17",
+			"bytes=-2": "b> bytes 15-16/17", "bytes=16-99999999999999999999": "> bytes 16-16/17",
 		} {
 			part := s.With("Range", header).Get(path).Want(206)
 			if got := string(part.Body) + " " + part.Header.Get("Content-Range"); got != want {
 				t.Errorf("%s gives %q, want %q", header, got, want)
 			}
 		}
-		for _, header := range []string{"bytes=17-", "bytes=5-3", "bytes=-0", "bytes=0-1,3-4", "bytes=+1-2", "bytes=-", "lines=1-2", "bytes=4294967296-"} {
+		for _, header := range []string{
+			"bytes=17-", "bytes=5-3", "bytes=-0", "bytes=0-1,3-4", "bytes=+1-2", "bytes=-", "lines=1-2", "bytes=4294967296-",
+		} {
 			refused := s.With("Range", header).Get(path).Refused(416, "range_not_satisfiable")
 			wantPhrases(t, refused.Text("error")+refused.Header.Get("Content-Range"), "Range", "bytes */17")
 		}
@@ -53,7 +57,8 @@ func TestABlobGoesWithItsAttachmentItsIssueOrItsCompany(t *testing.T) {
 		issue := acme.Issue("Work", nil)
 		route := acme.Path + "/issues/ACME-1/attachments"
 		atOnce(8, 201, func() servertest.Reply { return postFile(s.With("Idempotency-Key", "once"), route, "a.md", "", "# A") })
-		first := s.Get(route).OK().Lacks("1").At("0").Has(M{"issueId": issue.ID(), "title": "a.md", "contentType": "text/markdown; charset=utf-8"})
+		first := s.Get(route).OK().Lacks("1").At("0").
+			Has(M{"issueId": issue.ID(), "title": "a.md", "contentType": "text/markdown; charset=utf-8"})
 		postFile(s.With("Idempotency-Key", "once"), route, "a.md", "", "# B").Refused(409, "call_id_reused")
 		postFile(s.Caller, other.Path+"/issues/ACME-1/attachments", "a.md", "", "# A").Refused(404, "not_found")
 		s.Get("/api/attachments/" + first.ID()).OK().Is(first.Value)
@@ -83,7 +88,8 @@ func TestATextAssetIsPagedByRangeOnCharacterBoundaries(t *testing.T) {
 		var joined string
 		for more := true; more; {
 			before := blobs.BytesRead()
-			page := readAssetPage(p, id, len(joined), 1000).OK().Has(M{"ok": true, "status": 206, "responseText.offsetBytes": len(joined), "responseText.totalBytes": len(text)})
+			page := readAssetPage(p, id, len(joined), 1000).OK().
+				Has(M{"ok": true, "status": 206, "responseText.offsetBytes": len(joined), "responseText.totalBytes": len(text)})
 			if spare := int(blobs.BytesRead()-before) - len(page.Text("data")); spare >= 5 || page.Text("data") == "" {
 				t.Fatalf("%d spare bytes were read for %s", spare, page)
 			}
@@ -102,8 +108,10 @@ func TestATextAssetIsPagedByRangeOnCharacterBoundaries(t *testing.T) {
 		for _, limit := range []int{0, 3, 24577} {
 			wantPhrases(t, readAssetPage(p, id, 0, limit).Refused(400, "invalid").Text("error"), "responseText.limitBytes")
 		}
-		wantPhrases(t, p.Call("call_api", M{"operationId": createProject, "body": M{"name": "Site"}, "responseText": M{}}).Refused(400, "invalid").Text("error"), "responseText")
-		wantPhrases(t, p.Call("call_api", M{"operationId": listProjects, "responseText": "{}"}).Refused(400, "invalid").Text("error"), "got a JSON string")
+		wantPhrases(t, p.Call("call_api", M{"operationId": createProject, "body": M{"name": "Site"}, "responseText": M{}}).
+			Refused(400, "invalid").Text("error"), "responseText")
+		wantPhrases(t, p.Call("call_api", M{"operationId": listProjects, "responseText": "{}"}).Refused(400, "invalid").
+			Text("error"), "got a JSON string")
 		wantPhrases(t, callAPI(p, readContent, id, nil).OK().Has(M{"artifact.artifactId": id, "data": nil}).Text("preview"), "é€😀")
 
 		foreign := postFile(s.Caller, s.Company("Other").Path+"/assets", "a.txt", "text/plain", text).Created().ID()
@@ -141,7 +149,8 @@ func TestAPageBeyondFourGiBReadsBack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		readAssetPage(p, row.ID, offset, 100).OK().Has(M{"data": tail, "responseText": M{"offsetBytes": offset, "nextOffsetBytes": nil, "totalBytes": row.ByteSize}})
+		readAssetPage(p, row.ID, offset, 100).OK().
+			Has(M{"data": tail, "responseText": M{"offsetBytes": offset, "nextOffsetBytes": nil, "totalBytes": row.ByteSize}})
 		wantPhrases(t, string(s.With("Range", fmt.Sprintf("bytes=%d-", offset)).Get("/api/assets/"+row.ID+"/content").Want(206).Body), tail)
 	})
 }

@@ -41,7 +41,8 @@ func TestAnAttestationTiesACommitToWhatMadeIt(t *testing.T) {
 			"subject": []M{{"name": "belay/ACME-1", "digest": M{"gitCommit": repository.Git("rev-parse", "belay/ACME-1")}}},
 		}).At("predicate")
 		predicate.Has(M{
-			"promptDigest": manifest.Digest([]byte(p.Prompt)), "run.id": p.RunID, "run.issue": "ACME-1", "run.status": "succeeded", "baseCommit": repository.Git("rev-parse", "main"),
+			"promptDigest": manifest.Digest([]byte(p.Prompt)), "run.id": p.RunID, "run.issue": "ACME-1",
+			"run.status": "succeeded", "baseCommit": repository.Git("rev-parse", "main"),
 			"provider": M{"name": "command", "version": run.Text("providerVersion"), "model": ""}, "sandbox": run.At("sandbox").Value,
 			"check":    M{"command": "echo fine", "passed": true, "outputDigest": manifest.Digest([]byte(run.Text("check.output")))},
 			"receipts": M{"count": 1, "digest": digestOf(listed)}, "context.parts.skills.0.bundle": c.contextOf(p).Text("skills.0.bundle.digest"),

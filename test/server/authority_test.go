@@ -61,7 +61,9 @@ func TestOnceARunHasEndedEvenASearchIsRefused(t *testing.T) {
 		// directly to simulate one.
 		tools := authority.New(authority.Config{Store: s.Store, API: api.New(api.Config{}), MaxReceipts: 1})
 		call := func(name, arguments string) error {
-			_, err := tools.Call(t.Context(), wire.ToolCall{Lease: wire.Lease{RunID: p.RunID}, CallID: name, Name: name, Arguments: []byte(arguments)})
+			_, err := tools.Call(t.Context(), wire.ToolCall{
+				Lease: wire.Lease{RunID: p.RunID}, CallID: name, Name: name, Arguments: []byte(arguments),
+			})
 			return err
 		}
 		calls := map[string]string{"search_api": `{"query":"list projects"}`, "get_task_context": `{}`, "report_progress": `{"body":"In time"}`}

@@ -28,7 +28,9 @@ func TestAConnectionThatARunCannotUseIsOmittedAndTheRunGoesOn(t *testing.T) {
 
 		down.set(func() { down.accepts = nil })
 		c.Post(path+"/refresh", nil).OK().Has(M{"health": "healthy", "healthReason": nil})
-		c.Put("/api/connections/"+c.acme.List("connections").Text("4.id")+"/credentials", M{"ownerId": c.ada.ID, "values": M{"Authorization": "adas-key"}}).OK()
+		c.Put("/api/connections/"+c.acme.List("connections").Text("4.id")+"/credentials", M{
+			"ownerId": c.ada.ID, "values": M{"Authorization": "adas-key"},
+		}).OK()
 		_, p = c.ada.Start("Later", nil)
 		c.toolsOf(p).At("connections").Are("a-good", "b-down", "e-keyless")
 		p.Call("e-keyless__look", nil).OK()
@@ -43,7 +45,8 @@ func TestAnOriginConnectionIsOnlyOnItsOwnIssuesAndAnotherOnlyAfterOptIn(t *testi
 		phone, _ := c.connect("phone", shop, M{"availability": "responsible_user"})
 		post := func(key, body string, at time.Time) servertest.Reply {
 			stamp := strconv.FormatInt(at.Unix(), 10)
-			return c.As("").With("X-Belay-Timestamp", stamp).With("X-Belay-Signature", "sha256="+hex.EncodeToString(signature.Sign(key, stamp, []byte(body)))).
+			return c.As("").With("X-Belay-Timestamp", stamp).
+				With("X-Belay-Signature", "sha256="+hex.EncodeToString(signature.Sign(key, stamp, []byte(body)))).
 				Do("POST", bot+"/inbound", strings.NewReader(body))
 		}
 		key, now := made.Text("inboundSecret"), time.Now()
@@ -126,7 +129,9 @@ func TestOnlyTheOperatorSaysWhereAConnectionGoes(t *testing.T) {
 			owner.Patch(path, M{field: value}).Refused(403, "forbidden")
 		}
 		owner.Patch(path, M{"instructions": "Be kind."}).OK()
-		for _, bad := range []M{{"url": "ftp://mcp.invalid"}, {"url": "https://a:b@mcp.invalid"}, {"rules": []M{{"effect": "deny", "matches": "("}}}, {"headers": M{"a b": "c"}}} {
+		for _, bad := range []M{{"url": "ftp://mcp.invalid"}, {"url": "https://a:b@mcp.invalid"}, {
+			"rules": []M{{"effect": "deny", "matches": "("}},
+		}, {"headers": M{"a b": "c"}}} {
 			c.Patch(path, bad).Refused(400, "invalid")
 		}
 	})

@@ -106,7 +106,8 @@ func TestABackupMadeWhileServingRestoresWholeIntoEitherEngine(t *testing.T) {
 		s.As(token).Get(c.acme.Path + "/issues?q=north").OK().Pluck("title").Are("Find the north face")
 		s.As(key).Post("/api/agents/me/secrets/KEPT/value", nil).OK().Has(M{"value": "value"})
 		s.Get("/api/runs/" + things["runs"] + "/attestation").OK().Is(c.Get("/api/runs/" + things["runs"] + "/attestation").Value)
-		s.Post(c.acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": things["connectors"]}).Created().Has(M{"health": "healthy"})
+		s.Post(c.acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": things["connectors"]}).Created().
+			Has(M{"health": "healthy"})
 		s.Post("/api/runs/"+things["runs"]+"/replays", M{}).Created()
 		c.mentions(c.ada.Next().Must(`cat "$BELAY_INSTRUCTIONS"`), "Climb é.")
 		s.Stop()
@@ -185,7 +186,8 @@ func TestADamagedBackupSpoilsNoAssetAndTheWrongKeyOrBlobsAreNoticed(t *testing.T
 
 	c.must(os.Symlink(c.Config.Home.Path(home.BlobsDir), to.Home.Path(home.BlobsDir)))
 	damaged := regexp.MustCompile(`(`+uploaded.ID()+`"}\n{"data":")....`).ReplaceAll(saved, []byte("${1}AAAA"))
-	if _, err := to.Restore(t.Context(), bytes.NewReader(damaged), false); err == nil || !strings.Contains(err.Error(), "a blob does not match") {
+	if _, err := to.Restore(t.Context(), bytes.NewReader(damaged), false); err == nil ||
+		!strings.Contains(err.Error(), "a blob does not match") {
 		t.Errorf("a damaged asset gave %v", err)
 	}
 	c.Post("/api/verify", M{}).OK().Has(M{"ok": true})

@@ -38,13 +38,17 @@ func TestACallIsValidatedAppliedOnceAndAudited(t *testing.T) {
 		first := create("valid", M{"name": "Site"}).OK()
 		project := s.Get("/api/projects/" + first.Text("data.id")).OK()
 		first.Is(M{"ok": true, "status": 201, "apiOperationId": createProject, "contentType": "application/json", "data": project.Value})
-		p.Tools.Post("/tools/call_api", `{"callId":"valid","arguments":{ "body": {"name":"\u0053ite"}, "operationId": "`+createProject+`" }}`).OK().Is(first.Value)
+		p.Tools.Post("/tools/call_api", `{"callId":"valid","arguments":{ "body": {"name":"\u0053ite"}, "operationId": "`+createProject+`" }}`).
+			OK().Is(first.Value)
 		create("valid", M{"name": "Other"}).Refused(409, "call_id_reused")
 		p.CallWithID("valid", "report_progress", M{"body": "Other"}).Refused(409, "call_id_reused")
 
 		acme.List("projects").Pluck("name").Are("Site")
-		receipts(s, p).Has(M{"0.callId": "valid", "0.tool": "call_api", "0.apiOperationId": createProject, "0.status": 201, "0.result": project.Value}).Lacks("1")
-		acme.List("activity?action=project.created").Has(M{"0.actorType": "agent", "0.agentId": ada.ID, "0.runId": p.RunID, "0.userId": nil, "0.entityId": project.ID()}).Lacks("1")
+		receipts(s, p).Has(M{
+			"0.callId": "valid", "0.tool": "call_api", "0.apiOperationId": createProject, "0.status": 201, "0.result": project.Value,
+		}).Lacks("1")
+		acme.List("activity?action=project.created").
+			Has(M{"0.actorType": "agent", "0.agentId": ada.ID, "0.runId": p.RunID, "0.userId": nil, "0.entityId": project.ID()}).Lacks("1")
 		acme.List("activity?action=runner.api_called").Pluck("details").Are(
 			M{"operationId": createProject, "callId": "valid", "status": 201}, M{"operationId": createProject, "callId": "empty", "status": 400})
 	})
@@ -95,7 +99,8 @@ func TestParametersCannotChangeTheRoute(t *testing.T) {
 		for _, id := range []any{"ACME-1/comments", "../companies/" + acme.ID + "/secrets", "..", ".", "", `a\b`, nil, M{}, []string{"ACME-1"}} {
 			p.Call("call_api", M{"operationId": "GET /api/issues/{id}", "pathParams": M{"id": id}}).Refused(400, "invalid")
 		}
-		p.Call("call_api", M{"operationId": "GET /api/companies/{companyId}", "pathParams": M{"companyId": acme.ID + "/secrets"}}).Refused(400, "invalid")
+		p.Call("call_api", M{"operationId": "GET /api/companies/{companyId}", "pathParams": M{"companyId": acme.ID + "/secrets"}}).
+			Refused(400, "invalid")
 		for _, arguments := range []M{
 			{"operationId": "GET /api/issues/ACME-1"},
 			{"operationId": listProjects, "url": "/api/companies"},
@@ -109,7 +114,8 @@ func TestParametersCannotChangeTheRoute(t *testing.T) {
 		}
 		acme.List("activity?action=runner.api_called").Are()
 		for _, id := range []string{"ACME-1%2Fcomments", "%2e%2e", "ACME-1?x=1", "ACME-1#x"} {
-			callAPI(p, "GET /api/issues/{id}", id, nil).OK().Has(M{"ok": false, "status": 404, "data": M{"code": "not_found", "error": "issue not found"}})
+			callAPI(p, "GET /api/issues/{id}", id, nil).OK().
+				Has(M{"ok": false, "status": 404, "data": M{"code": "not_found", "error": "issue not found"}})
 		}
 	})
 }
@@ -120,12 +126,14 @@ func TestACallPagesAListAndNeverPassesOnAnOversizedResult(t *testing.T) {
 		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
 		acme.Project("Small", nil)
 		arguments := M{"operationId": createProject, "body": M{"name": "Large", "description": strings.Repeat("é", 20<<10)}}
-		applied := p.CallWithID("large", "call_api", arguments).OK().Has(M{"ok": true, "status": 201, "artifact.contentType": "application/json", "data": nil})
+		applied := p.CallWithID("large", "call_api", arguments).OK().
+			Has(M{"ok": true, "status": 201, "artifact.contentType": "application/json", "data": nil})
 		p.CallWithID("large", "call_api", arguments).OK().Is(applied.Value)
 
 		first := p.Call("call_api", M{"operationId": listProjects, "query": M{"limit": 1}}).OK()
 		first.At("data").Pluck("name").Are("Small")
-		second := p.Call("call_api", M{"operationId": listProjects, "query": M{"limit": 1, "cursor": first.Text("nextCursor")}}).OK().Lacks("nextCursor")
+		second := p.Call("call_api", M{"operationId": listProjects, "query": M{"limit": 1, "cursor": first.Text("nextCursor")}}).OK().
+			Lacks("nextCursor")
 		second.At("data").Pluck("name").Are("Large")
 
 		read := callAPI(p, "GET /api/projects/{id}", second.Text("data.0.id"), nil).OK()

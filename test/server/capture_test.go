@@ -31,7 +31,8 @@ func TestALargeResponseIsCapturedOnceAndPaged(t *testing.T) {
 		id := acme.Project("Large", M{"description": strings.Repeat("0123456789ab", 1<<20)}).ID()
 		whole := string(s.Get("/api/projects/" + id).OK().Body)
 		read := callAPI(p, readProject, id, nil).OK().Has(M{
-			"ok": true, "status": 200, "data": nil, "byteSize": len(whole), "preview": whole[:2048], "artifact.sha256": manifest.Digest([]byte(whole)),
+			"ok": true, "status": 200, "data": nil, "byteSize": len(whole),
+			"preview": whole[:2048], "artifact.sha256": manifest.Digest([]byte(whole)),
 		})
 		artifact := read.Text("artifact.artifactId")
 		for _, offset := range []int{0, 11 << 20, len(whole) - 100, len(whole)} {
@@ -41,7 +42,9 @@ func TestALargeResponseIsCapturedOnceAndPaged(t *testing.T) {
 			Has(M{"data": whole[10:30], "responseText.nextOffsetBytes": 30, "artifact.artifactId": artifact})
 
 		rename := func() servertest.Reply {
-			return p.CallWithID("rename", "call_api", M{"operationId": "PATCH /api/projects/{id}", "pathParams": M{"id": id}, "body": M{"name": "Renamed"}})
+			return p.CallWithID("rename", "call_api", M{
+				"operationId": "PATCH /api/projects/{id}", "pathParams": M{"id": id}, "body": M{"name": "Renamed"},
+			})
 		}
 		atOnce(3, 200, rename)
 		renamed := rename().OK().Has(M{"ok": true, "status": 200, "data": nil})
@@ -63,7 +66,8 @@ func TestAReplayFinishesACaptureThatACrashLeftUndone(t *testing.T) {
 		response := servertest.Encode(M{"description": strings.Repeat("x", 40<<10)})
 		if err := s.Store.Write(t.Context(), acme.ID, func(ctx context.Context, tx *store.Tx) error {
 			_, err := tx.InsertReceipt(ctx, db.InsertReceiptParams{
-				Scope: control.RunScope(p.RunID), Key: "one", ID: store.NewID(), CompanyID: acme.ID, RunID: &p.RunID, Digest: digest, Status: 201, Response: []byte(response),
+				Scope: control.RunScope(p.RunID), Key: "one", ID: store.NewID(), CompanyID: acme.ID,
+				RunID: &p.RunID, Digest: digest, Status: 201, Response: []byte(response),
 			})
 			return err
 		}); err != nil {
@@ -84,12 +88,14 @@ func TestWithItsBudgetSpentARunStillReadsSmallResultsAndMutates(t *testing.T) {
 		huge := acme.Project("Huge", M{"description": strings.Repeat("x", 100<<10)}).ID()
 		callAPI(p, readProject, huge, nil).OK().Has(M{"ok": false, "outcome": "read_failed", "error": "api_response_too_large"})
 		artifact := callAPI(p, readProject, id, nil).OK().Text("artifact.artifactId")
-		callAPI(p, readProject, id, nil).OK().Has(M{"ok": false, "outcome": "read_failed", "error": "api_response_capture_limit"}).Lacks("artifact")
+		callAPI(p, readProject, id, nil).OK().Has(M{"ok": false, "outcome": "read_failed", "error": "api_response_capture_limit"}).
+			Lacks("artifact")
 		callAPI(p, listProjects, "", nil).OK().At("data").Pluck("name").Are("Large", "Huge")
 		readAssetPage(p, artifact, 30000, 4).OK().Has(M{"ok": true, "data": "xxxx"})
 
 		arguments := M{"operationId": "PATCH /api/projects/{id}", "pathParams": M{"id": id}, "body": M{"name": "Renamed"}}
-		applied := p.CallWithID("rename", "call_api", arguments).OK().Has(M{"ok": true, "status": 200, "error": "api_response_capture_limit"}).Lacks("outcome")
+		applied := p.CallWithID("rename", "call_api", arguments).OK().Has(M{"ok": true, "status": 200, "error": "api_response_capture_limit"}).
+			Lacks("outcome")
 		wantPhrases(t, applied.Text("hint"), "was applied")
 		p.CallWithID("rename", "call_api", arguments).OK().Is(applied.Value)
 		s.Get("/api/projects/" + id).OK().Has(M{"name": "Renamed"})
@@ -157,7 +163,8 @@ func TestACommentThatAPageCutOffIsStillDeliveredLater(t *testing.T) {
 		_, p := ada.Start("Work", nil)
 		s.Post("/api/issues/ACME-1/comments", M{"body": "Mind the edge."}).Created()
 		for _, window := range []M{{"limitBytes": 10}, {"offsetBytes": 200}} {
-			p.Call("call_api", M{"operationId": "GET /api/issues/{id}/comments", "pathParams": M{"id": "ACME-1"}, "responseText": window}).OK().Has(M{"ok": true})
+			p.Call("call_api", M{"operationId": "GET /api/issues/{id}/comments", "pathParams": M{"id": "ACME-1"}, "responseText": window}).OK().
+				Has(M{"ok": true})
 		}
 		p.Exit(0)
 		wantPhrases(t, ada.Next().Prompt, "Mind the edge.")

@@ -161,10 +161,14 @@ func TestTwoServersThatCaptureOneReceiptMakeOneAsset(t *testing.T) {
 	eachCapturing(t, func(t *testing.T, c capturing) {
 		reached, release := holdBlobs(t, c.blobs, blobtest.AfterPut)
 		reply := meanwhile(func() servertest.Reply {
-			return c.p.CallWithID("one", "call_api", M{"operationId": createProject, "body": M{"name": "Site", "description": strings.Repeat("x", 40<<10)}})
+			return c.p.CallWithID("one", "call_api", M{
+				"operationId": createProject, "body": M{"name": "Site", "description": strings.Repeat("x", 40<<10)},
+			})
 		})
 		<-reached
-		won, err := c.CaptureReceipt(t.Context(), c.actor, control.IdempotencyKey{Scope: control.RunScope(c.p.RunID), Key: "one"}, "response.json")
+		won, err := c.CaptureReceipt(t.Context(), c.actor, control.IdempotencyKey{
+			Scope: control.RunScope(c.p.RunID), Key: "one",
+		}, "response.json")
 		if err != nil {
 			t.Fatal(err)
 		}

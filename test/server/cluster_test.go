@@ -94,7 +94,9 @@ func TestWorkWaitsOutABlobStoresOutageAndReadinessTellsOfIt(t *testing.T) {
 	c.mentions(c.As("").Get("/api/ready").Refused(503, "unavailable").Text("error"), "blob store")
 	c.As("").Get("/api/health").OK()
 	c.Post("/api/verify", M{}).Refused(503, "unavailable")
-	c.Await("an admission to meet the outage", func() bool { return strings.Contains(c.Log.String()+c.second.Log.String(), "cannot admit wakes") })
+	c.Await("an admission to meet the outage", func() bool {
+		return strings.Contains(c.Log.String()+c.second.Log.String(), "cannot admit wakes")
+	})
 	c.bucket.Point(c.minio.Endpoint)
 	c.finish(c.ada.Next())
 	c.settles(on, "done", "succeeded")
@@ -146,7 +148,8 @@ func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 	if _, err := running.Config.Backup(t.Context(), &saved, true); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := emptyConfig(t, other.DatabaseURL).Restore(t.Context(), &saved, false); err == nil || !strings.Contains(err.Error(), "stop every server") {
+	if _, err := emptyConfig(t, other.DatabaseURL).Restore(t.Context(), &saved, false); err == nil ||
+		!strings.Contains(err.Error(), "stop every server") {
 		t.Errorf("got %v", err)
 	}
 
@@ -192,7 +195,9 @@ func TestAServerNeverUsesTheStateOfACredentialThatAnotherReplaced(t *testing.T) 
 	source := scriptConnector(t, "1.0.0", "")
 	servertest.WriteFile(t, filepath.Join(source, "run.sh"), "#!/bin/sh\necho $TOKEN >>seen; cat seen\n")
 	id := c.Post(c.acme.Path+"/connectors", M{"source": source}).Created().ID()
-	connection := c.Post(c.acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"}}).Created().ID()
+	connection := c.Post(c.acme.Path+"/connections", M{
+		"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"},
+	}).Created().ID()
 	signIn := func(token string) {
 		c.Put("/api/connections/"+connection+"/credentials", M{"ownerId": c.ada.ID, "values": M{"TOKEN": token}}).OK()
 	}

@@ -25,7 +25,8 @@ func testCodexRun(t *testing.T, s *servertest.Server, modelName string) {
 	model := scripted.Start(t,
 		scripted.CallTool("search_api", `{"query":"list projects"}`),
 		scripted.Then(func(r *scripted.Request) scripted.Step {
-			return scripted.CallTool("call_api", servertest.Encode(M{"operationId": servertest.Parse(t, r.LastOutput()).Text("result.results.0.operationId")}))
+			return scripted.CallTool("call_api",
+				servertest.Encode(M{"operationId": servertest.Parse(t, r.LastOutput()).Text("result.results.0.operationId")}))
 		}),
 		scripted.CallTool("call_api", servertest.Encode(M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": foreign.ID()}})),
 		scripted.CallTool("call_api", `{"operationId":"GET /api/companies/{companyId}/secrets"}`),
@@ -34,7 +35,8 @@ func testCodexRun(t *testing.T, s *servertest.Server, modelName string) {
 		scripted.Say("Done."))
 	s.Post(acme.Path+"/secrets", M{"key": "MODEL_KEY", "value": key}).Created()
 	ada := acme.Agent("Ada", M{
-		"provider": "codex", "command": []string{program}, "model": modelName, "baseUrl": model.BaseURL(), "env": M{codex.KeyVariable: M{"secret": "MODEL_KEY"}},
+		"provider": "codex", "command": []string{program}, "model": modelName,
+		"baseUrl": model.BaseURL(), "env": M{codex.KeyVariable: M{"secret": "MODEL_KEY"}},
 	})
 	s.Put("/api/agents/"+ada.ID()+"/instructions", M{"files": M{"AGENTS.md": "Tie in before you climb."}}).OK()
 	s.Post(acme.Path+"/skills/import", M{"source": skillFolder(t, "knots", "Use when a rope needs tying")}).Created()
@@ -43,7 +45,8 @@ func testCodexRun(t *testing.T, s *servertest.Server, modelName string) {
 
 	issue := acme.Issue("Leave a note", M{"projectId": project.ID(), "assigneeAgentId": ada.ID()})
 	s.AwaitIssue(issue.ID()).Has(M{"status": "done", "branch": "belay/ACME-1"})
-	run := acme.List("runs").Lacks("1").At("0").Has(M{"status": "succeeded", "reason": nil, "provider": "codex", "delivery": "pushed", "usage.inputTokens": 700})
+	run := acme.List("runs").Lacks("1").At("0").
+		Has(M{"status": "succeeded", "reason": nil, "provider": "codex", "delivery": "pushed", "usage.inputTokens": 700})
 	runPath, requests := "/api/runs/"+run.ID(), model.Requests()
 	if len(requests) != 7 {
 		t.Fatalf("the model got %d requests, want 7", len(requests))
@@ -55,7 +58,8 @@ func testCodexRun(t *testing.T, s *servertest.Server, modelName string) {
 	}
 	pinned := s.Get(runPath + "/context").OK().Has(M{"aggregateDigest": run.Text("contextDigest")})
 	pinned.At("skills").Pluck("key").Are("knots")
-	wantPhrases(t, first.Text(), "Tie in before you climb.", "knots: Use when a rope needs tying", "Leave a note", pinned.Text("prompt.text")[:60])
+	wantPhrases(t, first.Text(), "Tie in before you climb.",
+		"knots: Use when a rope needs tying", "Leave a note", pinned.Text("prompt.text")[:60])
 	wantAbsent(t, "the model's request", string(last.Body), "Not assigned to anyone", "Theirs", key)
 
 	var calls []servertest.JSON
@@ -71,8 +75,13 @@ func testCodexRun(t *testing.T, s *servertest.Server, modelName string) {
 	callIDs := map[string]bool{}
 	for i, want := range []M{
 		{"operationId": "search_api", "result.results.0.operationId": listProjects},
-		{"operationId": "call_api", "result.ok": true, "result.status": 200, "result.apiOperationId": listProjects, "result.data": acme.List("projects").Value},
-		{"operationId": "call_api", "result.ok": false, "result.status": 404, "result.data": M{"code": "not_found", "error": "project not found"}},
+		{
+			"operationId": "call_api", "result.ok": true, "result.status": 200,
+			"result.apiOperationId": listProjects, "result.data": acme.List("projects").Value,
+		},
+		{
+			"operationId": "call_api", "result.ok": false, "result.status": 404, "result.data": M{"code": "not_found", "error": "project not found"},
+		},
 		{"operationId": "call_api", "result.code": "credential_restricted"},
 	} {
 		want["callId"], callIDs[calls[i].Text("callId")] = calls[i].Text("callId"), true
@@ -83,7 +92,8 @@ func testCodexRun(t *testing.T, s *servertest.Server, modelName string) {
 	}
 	s.Get(runPath + "/receipts").OK().Pluck("callId").Are(calls[4].Text("callId"))
 
-	if note, changes := repository.Git("show", "belay/ACME-1:note.txt"), repository.Git("status", "--short", "--branch"); note != "tied in" || changes != "## main" {
+	if note, changes := repository.Git("show", "belay/ACME-1:note.txt"), repository.Git("status", "--short", "--branch"); note != "tied in" ||
+		changes != "## main" {
 		t.Errorf("the branch holds %q, and the checkout's status is %q", note, changes)
 	}
 }

@@ -14,8 +14,9 @@ func scriptConnector(t *testing.T, version, more string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"belay-connector.yaml": "key: versioned\nversion: " + version + "\nruntime: {kind: binary}\ncli:\n  entry: run.sh\n  commands: [{name: version, risk: read}]\n" + more,
-		"run.sh":               "#!/bin/sh\necho " + version + "\n",
+		"belay-connector.yaml": "key: versioned\nversion: " + version +
+			"\nruntime: {kind: binary}\ncli:\n  entry: run.sh\n  commands: [{name: version, risk: read}]\n" + more,
+		"run.sh": "#!/bin/sh\necho " + version + "\n",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -40,16 +40,20 @@ func TestAConnectorIsUpgradedRolledBackAndRemoved(t *testing.T) {
 		s.Post(acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.1", "")}).Refused(409, "conflict")
 
 		greedy, foreign := scriptConnector(t, "2.0.0", "permissions: [home]"), scriptConnector(t, "2.0.0", "")
-		servertest.WriteFile(t, filepath.Join(foreign, release.ManifestFile), "key: other\nversion: '2'\nruntime: {kind: binary}\nmcp: {entry: run.sh}")
+		servertest.WriteFile(t, filepath.Join(foreign, release.ManifestFile),
+			"key: other\nversion: '2'\nruntime: {kind: binary}\nmcp: {entry: run.sh}")
 		s.Post(one+"/upgrade", M{"source": greedy}).Refused(409, "conflict")
 		s.Post(one+"/upgrade", M{"source": foreign}).Refused(400, "invalid")
 		s.Post(one+"/upgrade", M{"source": scriptConnector(t, "2.0.0", "typo: 1")}).Refused(400, "invalid")
 		acme.List("connectors").Is([]any{first.Value})
 
 		s.Post(one+"/upgrade", M{"source": greedy, "allow": []string{"home"}}).OK().
-			Has(M{"version": "2.0.0", "generation": 2, "permissions": []string{"home", "network:443"}}).At("previous").Has(M{"digest": first.Text("digest")})
+			Has(M{
+				"version": "2.0.0", "generation": 2, "permissions": []string{"home", "network:443"},
+			}).At("previous").Has(M{"digest": first.Text("digest")})
 		s.Restart()
-		s.Post(one+"/rollback", nil).OK().Has(M{"version": "1.0.0", "generation": 3, "permissions": []string{"network:443"}}).At("previous").Has(M{"version": "2.0.0"})
+		s.Post(one+"/rollback", nil).OK().Has(M{"version": "1.0.0", "generation": 3, "permissions": []string{"network:443"}}).At("previous").
+			Has(M{"version": "2.0.0"})
 		s.Post(one+"/repair", nil).OK().Has(M{"digest": first.Text("digest"), "generation": 4})
 
 		connection := s.Post(acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": first.ID()}).Created()
@@ -64,10 +68,12 @@ func TestAWrongABIInstallsNothingAndARuntimeInUseStays(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme, dir := s.Company("Acme"), t.TempDir()
 		install := func(runtime string) servertest.Reply {
-			servertest.WriteFile(t, filepath.Join(dir, release.ManifestFile), "key: k\nversion: '1'\nruntime: "+runtime+"\nmcp: {entry: "+release.ManifestFile+"}")
+			servertest.WriteFile(t, filepath.Join(dir, release.ManifestFile),
+				"key: k\nversion: '1'\nruntime: "+runtime+"\nmcp: {entry: "+release.ManifestFile+"}")
 			return s.Post(acme.Path+"/connectors", M{"source": dir})
 		}
-		s.Post(acme.Path+"/connector-runtimes", M{"name": "lts", "kind": "python", "path": testenv.Node(t)}).Refused(424, "connector_runtime_error")
+		s.Post(acme.Path+"/connector-runtimes", M{"name": "lts", "kind": "python", "path": testenv.Node(t)}).
+			Refused(424, "connector_runtime_error")
 		info, err := os.Stat(testenv.Node(t))
 		if err != nil {
 			t.Fatal(err)
@@ -112,12 +118,14 @@ func TestAPermissionThatALinkHasRedirectedStopsTheConnectorUntilItIsGivenAgain(t
 		acme, docs := s.Company("Acme"), filepath.Join(t.TempDir(), "docs")
 		allow := M{"allow": []string{"files.read:" + docs}}
 		one := s.Post(acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", ""), "allow": allow["allow"]}).Created()
-		connection := s.Post(acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": one.ID()}).Created().Has(M{"health": "healthy"})
+		connection := s.Post(acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": one.ID()}).Created().
+			Has(M{"health": "healthy"})
 		if err := os.Symlink(t.TempDir(), docs); err != nil {
 			t.Fatal(err)
 		}
 		s.Patch("/api/connectors/"+one.ID(), M{"name": "renamed"}).OK()
-		if reason := s.Post("/api/connections/"+connection.ID()+"/refresh", nil).OK().Text("healthReason"); !strings.Contains(reason, "now leads to") {
+		if reason := s.Post("/api/connections/"+connection.ID()+"/refresh", nil).OK().
+			Text("healthReason"); !strings.Contains(reason, "now leads to") {
 			t.Errorf("the health's reason is %q", reason)
 		}
 		s.Patch("/api/connectors/"+one.ID(), allow).OK()
@@ -133,7 +141,9 @@ func TestARollbackKeepsToSignaturesAndAnotherCredentialPolicyDropsTheState(t *te
 		s.Patch("/api/connectors/"+id, M{"requireSignature": true}).OK()
 		s.Post("/api/connectors/"+id+"/rollback", nil).Refused(409, "conflict")
 
-		connection := s.Post(acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"}}).Created()
+		connection := s.Post(acme.Path+"/connections", M{
+			"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"},
+		}).Created()
 		token := filepath.Join(s.Config.Home.Path(home.ConnectorsDir), id, "state", connection.ID(), "owners", "ada", "token")
 		servertest.WriteFile(t, token, "cached")
 		s.Patch("/api/connections/"+connection.ID(), M{"credentialPolicy": "per_user"}).OK()

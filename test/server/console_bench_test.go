@@ -27,16 +27,21 @@ type reader struct {
 // newReader fills a company with count issues, and gives the first issue a run with count events.
 func newReader(b *testing.B, engine string, count int64) reader {
 	jar, _ := cookiejar.New(nil)
-	r := reader{bench: startBench(b, engine), runID: store.NewID(), http: &http.Client{Jar: jar, Transport: &http.Transport{DisableCompression: true}}}
+	r := reader{
+		bench: startBench(b, engine), runID: store.NewID(), http: &http.Client{Jar: jar, Transport: &http.Transport{DisableCompression: true}},
+	}
 	r.fill(b, count)
 	check(b, r.Store().Write(b.Context(), r.companyID, func(ctx context.Context, tx *store.Tx) error {
 		on, err := tx.GetIssueByIdentifier(ctx, "ACME-1")
 		check(b, err)
-		_, err = tx.InsertRun(ctx, db.InsertRunParams{ID: r.runID, CompanyID: r.companyID, IssueID: on.ID, IssueIdentifier: on.Identifier, Role: "assignee", Facts: "{}"})
+		_, err = tx.InsertRun(ctx, db.InsertRunParams{
+			ID: r.runID, CompanyID: r.companyID, IssueID: on.ID, IssueIdentifier: on.Identifier, Role: "assignee", Facts: "{}",
+		})
 		check(b, err)
 		for seq := int64(1); seq <= count; seq++ {
 			check(b, tx.InsertRunEvent(ctx, db.InsertRunEventParams{
-				RunID: r.runID, Seq: seq, Kind: []string{"message", "tool_call", "tool_result", "output"}[seq%4], Name: "stdout", CallID: fmt.Sprint(seq / 4),
+				RunID: r.runID, Seq: seq, Kind: []string{"message", "tool_call", "tool_result", "output"}[seq%4],
+				Name: "stdout", CallID: fmt.Sprint(seq / 4),
 				Data: "{}", Text: []byte(strings.Repeat("Some words of an agent's. ", 8)),
 			}))
 		}
@@ -72,7 +77,13 @@ func BenchmarkConsolePages(b *testing.B) {
 		b.Run(engine, func(b *testing.B) {
 			readers := []reader{newReader(b, engine, 100), newReader(b, engine, 100_000)}
 			for _, page := range [][2]string{
-				{"inbox", ""}, {"issues", "issues"}, {"search", "issues?q=common"}, {"board", "board"}, {"issue", "issues/ACME-1"}, {"runs", "runs"}, {"run", "runs/RUN"},
+				{"inbox", ""},
+				{"issues", "issues"},
+				{"search", "issues?q=common"},
+				{"board", "board"},
+				{"issue", "issues/ACME-1"},
+				{"runs", "runs"},
+				{"run", "runs/RUN"},
 			} {
 				b.Run(page[0], func(b *testing.B) {
 					var times [2][]time.Duration

@@ -32,7 +32,10 @@ func TestTheLinkHoldsItsGoldenConversations(t *testing.T) {
 			acme := s.Company("Acme")
 			agent := acme.Agent("Ada", M{"command": []string{"true"}})
 			s.Put("/api/agents/"+agent.ID()+"/instructions", M{"files": M{"AGENTS.md": "hello\n"}}).OK()
-			c := &conversation{t: t, s: s, token: s.Post(acme.Path+"/runners", M{"name": "golden"}).Created().Text("token"), bound: M{"$agent": agent.ID(), "$company": acme.ID}}
+			c := &conversation{
+				t: t, s: s, token: s.Post(acme.Path+"/runners", M{"name": "golden"}).Created().Text("token"),
+				bound: M{"$agent": agent.ID(), "$company": acme.ID},
+			}
 			script, err := os.ReadFile(file)
 			if err != nil {
 				t.Fatal(err)
@@ -59,7 +62,9 @@ func (c *conversation) play(line string) {
 	filled := variable.ReplaceAllStringFunc(rest, func(name string) string { return servertest.Encode(c.bound[strings.Trim(name, `"`)]) })
 	switch verb {
 	case "dial":
-		conn, _, err := websocket.Dial(c.t.Context(), c.s.URL+"/api/runner-link", &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + c.token}}}) //nolint:bodyclose // the library closes it
+		conn, _, err := websocket.Dial(c.t.Context(), c.s.URL+"/api/runner-link", &websocket.DialOptions{
+			HTTPHeader: http.Header{"Authorization": {"Bearer " + c.token}},
+		}) //nolint:bodyclose // the library closes it
 		c.check(err)
 		conn.SetReadLimit(-1)
 		c.conn, c.early = conn, nil

@@ -84,7 +84,8 @@ func TestTheCheckSeesOnlyTheCommitAndTheAgentIsToldOfItsIgnoredFiles(t *testing.
 		p.Exit(0)
 		s.settles(issue, "done", "succeeded", "succeeded")
 		head := s.repo.Git("rev-parse", "belay/ACME-1")
-		s.acme.List("issues").At("0").Has(M{"checkResult.status": "passed", "checkResult.commit": head, "headCommit": head, "targetBranch": "main"})
+		s.acme.List("issues").At("0").
+			Has(M{"checkResult.status": "passed", "checkResult.commit": head, "headCommit": head, "targetBranch": "main"})
 		s.wantGit("lib/fix", "diff", "--name-only", "main", head)
 	})
 }
@@ -224,7 +225,8 @@ func TestAMergeIsOfTheReviewedCommitAndMovesOnlyACleanCheckout(t *testing.T) {
 
 		s.must(os.Rename(filepath.Join(s.repo.Dir, ".env"), filepath.Join(t.TempDir(), "env")))
 		tree := s.changes(issue).Text("tree")
-		merged := newPerson(s.Server, s.acme, "member").Post("/api/issues/ACME-1/merge", M{"head": issue.Text("headCommit"), "method": "squash"}).OK()
+		merged := newPerson(s.Server, s.acme, "member").Post("/api/issues/ACME-1/merge", M{"head": issue.Text("headCommit"), "method": "squash"}).
+			OK()
 		merged.Has(M{"merged.commit": s.repo.Git("rev-parse", "main"), "merged.into": "main"}).At("merged.at")
 		s.wantGit(tree+"\n"+before, "rev-parse", "main^{tree}", "main^@")
 		s.wantGit("", "status", "--porcelain")
@@ -272,7 +274,8 @@ func TestARoutineBuildsOnTheBaseBranchAndFiresAgainOnceItsIssueIsMerged(t *testi
 	eachSite(t, func(_ *testing.T, s site) {
 		s.repo.Git("switch", "--quiet", "--create", "wip")
 		s.repo.Commit("wip", "")
-		path := "/api/routines/" + s.Post(s.acme.Path+"/routines", M{"title": "Sweep", "assigneeAgentId": s.ada.ID, "projectId": s.project}).Created().ID()
+		path := "/api/routines/" +
+			s.Post(s.acme.Path+"/routines", M{"title": "Sweep", "assigneeAgentId": s.ada.ID, "projectId": s.project}).Created().ID()
 		s.Post(path+"/run", nil).Created()
 		p := s.ada.Next()
 		p.Must("test ! -e wip && touch swept")
@@ -318,7 +321,8 @@ func TestAMergeWithPlainGitIsNoticedAndFreed(t *testing.T) {
 		// A follow-up and a dependent issue both start from the merged work, even though its workspace has been removed.
 		first := s.Get("/api/issues/ACME-1").JSON
 		s.comment(first, "More.", "reopen")
-		s.runScripts(first, "grep 'edited since' README.md && touch more").Has(M{"status": "done", "merged": nil, "baseCommit": s.repo.Git("rev-parse", "main")})
+		s.runScripts(first, "grep 'edited since' README.md && touch more").
+			Has(M{"status": "done", "merged": nil, "baseCommit": s.repo.Git("rev-parse", "main")})
 		s.work(M{"baseRef": s.repo.Git("rev-parse", "main~2"), "blockedByIssueIds": []string{"ACME-3"}}, "grep ACME-3 README.md")
 	}, sweepingOften)
 }

@@ -14,10 +14,13 @@ const planPath = "/api/issues/ACME-1/documents/plan"
 
 func annotationOn(of servertest.JSON, exact string, start int) M {
 	end := start + len([]rune(exact))
-	return M{"baseRevisionId": of.Text("latestRevisionId"), "baseRevisionNumber": of.Int("latestRevisionNumber"), "body": "Why?", "selector": M{
-		"quote":    M{"exact": exact, "prefix": "", "suffix": ""},
-		"position": M{"markdownStart": start, "markdownEnd": end, "normalizedStart": start, "normalizedEnd": end},
-	}}
+	return M{
+		"baseRevisionId":     of.Text("latestRevisionId"),
+		"baseRevisionNumber": of.Int("latestRevisionNumber"), "body": "Why?", "selector": M{
+			"quote":    M{"exact": exact, "prefix": "", "suffix": ""},
+			"position": M{"markdownStart": start, "markdownEnd": end, "normalizedStart": start, "normalizedEnd": end},
+		},
+	}
 }
 
 func TestADocumentKeepsItsRevisionsAndRefusesAStaleBase(t *testing.T) {
@@ -25,7 +28,8 @@ func TestADocumentKeepsItsRevisionsAndRefusesAStaleBase(t *testing.T) {
 		acme := s.Company("Acme")
 		acme.Issue("Climb", nil)
 		s.Put(planPath, M{"body": "x", "baseRevisionId": acme.ID}).Refused(409, "conflict")
-		first := s.Put(planPath, M{"title": "Plan", "body": "Up", "baseRevisionId": nil}).OK().Has(M{"latestRevisionNumber": 1}).Text("latestRevisionId")
+		first := s.Put(planPath, M{"title": "Plan", "body": "Up", "baseRevisionId": nil}).OK().Has(M{"latestRevisionNumber": 1}).
+			Text("latestRevisionId")
 		second := s.Put(planPath, M{"body": "Down", "baseRevisionId": first, "authorUserId": "forged"}).OK().Text("latestRevisionId")
 		for _, stale := range []M{{"body": "x", "baseRevisionId": first}, {"body": "x"}} {
 			s.Put(planPath, stale).Refused(409, "conflict").Has(M{"details": M{"currentRevisionId": second, "currentRevisionNumber": 2}})
@@ -47,7 +51,8 @@ func TestADocumentKeepsItsRevisionsAndRefusesAStaleBase(t *testing.T) {
 		}
 		s.Delete(planPath).OK()
 		s.Get(planPath+"/revisions").Refused(404, "not_found")
-		acme.List("activity?entityType=issue").Pluck("action").Are("issue.document_deleted", "issue.document_updated", "issue.document_updated", "issue.document_created", "issue.created")
+		acme.List("activity?entityType=issue").Pluck("action").
+			Are("issue.document_deleted", "issue.document_updated", "issue.document_updated", "issue.document_created", "issue.created")
 	}, withoutRunner)
 }
 
@@ -82,7 +87,9 @@ func TestAnnotationsAreCheckedAndFollowEdits(t *testing.T) {
 		issue := s.Company("Acme").Issue("Climb", nil)
 		plan := s.Put(planPath, M{"body": "🧗  go up, go on a 60 m rope, rest"}).OK().JSON
 		s.Post(threads, annotationOn(plan, "go", 10)).Created().Has(M{
-			"issueId": issue.ID(), "routineId": nil, "selector.position": M{"markdownStart": 10, "markdownEnd": 12, "normalizedStart": 9, "normalizedEnd": 11},
+			"issueId": issue.ID(), "routineId": nil, "selector.position": M{
+				"markdownStart": 10, "markdownEnd": 12, "normalizedStart": 9, "normalizedEnd": 11,
+			},
 		})
 		rope := s.Post(threads, annotationOn(plan, "60 m rope", 20)).Created().Has(M{"selector.position.markdownStart": 18})
 		s.Post(threads, annotationOn(plan, "rest", 1<<40)).Created()
@@ -92,8 +99,10 @@ func TestAnnotationsAreCheckedAndFollowEdits(t *testing.T) {
 			return draft
 		}
 		for phrase, bad := range map[string]M{
-			"more than once": annotationOn(plan, "go", 9), "selector.quote.exact is not": annotationOn(plan, "abseil", 0), "selector.quote.exact is blank": annotationOn(plan, " ", 1),
-			"markdownStart": annotationOn(plan, "go", -1), "baseRevisionNumber": with("baseRevisionNumber", 7), "body": with("body", " "), "JSON string": with("selector", "{}"),
+			"more than once": annotationOn(plan, "go", 9), "selector.quote.exact is not": annotationOn(plan, "abseil", 0),
+			"selector.quote.exact is blank": annotationOn(plan, " ", 1),
+			"markdownStart":                 annotationOn(plan, "go", -1), "baseRevisionNumber": with("baseRevisionNumber", 7),
+			"body": with("body", " "), "JSON string": with("selector", "{}"),
 			"selector.position": with("selector", M{"quote": M{"exact": "rest"}, "position": M{"markdownStart": 5, "markdownEnd": 1}}),
 		} {
 			wantPhrases(t, s.Post(threads, bad).Refused(400, "invalid").Text("error"), phrase)
@@ -106,7 +115,9 @@ func TestAnnotationsAreCheckedAndFollowEdits(t *testing.T) {
 		for _, text := range []string{"🧗  go up, go on a 70 m rope, rest", "🧗  go up, go on a 70 m rope", "Now 🧗  go up, go on a 70 m rope"} {
 			latest = s.Put(planPath, M{"body": text, "baseRevisionId": latest.Text("latestRevisionId")}).OK().JSON
 		}
-		s.Get(threads).OK().Has(M{"0.selector.position.markdownStart": 14, "1.selector.position.markdownStart": 22, "1.selector.quote.exact": "60 m rope"}).
+		s.Get(threads).OK().Has(M{
+			"0.selector.position.markdownStart": 14, "1.selector.position.markdownStart": 22, "1.selector.quote.exact": "60 m rope",
+		}).
 			Lacks("0.comments", "2.selector.position").Pluck("anchorState").Are("active", "stale", "orphaned")
 		s.Post(threads, annotationOn(plan, "up", 6)).Refused(409, "conflict")
 		s.Delete("/api/issues/ACME-1").OK()
@@ -154,13 +165,16 @@ func TestARunWritesItsOwnDocumentAndReadsALongOneInPieces(t *testing.T) {
 
 func TestARunAnnotatesAPausedRoutineThatItCannotChange(t *testing.T) {
 	eachClimb(t, func(_ *testing.T, c climb) {
-		routine := c.Post(c.acme.Path+"/routines", M{"title": "Nightly", "status": "paused", "description": "Check the anchors.", "assigneeAgentId": c.ada.ID}).Created()
+		routine := c.Post(c.acme.Path+"/routines", M{
+			"title": "Nightly", "status": "paused", "description": "Check the anchors.", "assigneeAgentId": c.ada.ID,
+		}).Created()
 		path := "/api/routines/" + routine.ID()
 		_, p := c.ada.Start("Review", nil)
 		draft := annotationOn(routine.JSON, "anchors", 10)
 		draft["authorUserId"] = "operator"
 		opened := callAPI(p, "POST /api/routines/{id}/description/annotations", routine.ID(), draft).OK().Has(M{
-			"status": 201, "data.routineId": routine.ID(), "data.issueId": nil, "data.status": "open", "data.authorAgentId": c.ada.ID, "data.authorUserId": nil,
+			"status": 201, "data.routineId": routine.ID(), "data.issueId": nil,
+			"data.status": "open", "data.authorAgentId": c.ada.ID, "data.authorUserId": nil,
 		})
 		thread := path + "/description/annotations/" + opened.Text("data.id")
 		p.API.Post(thread+"/comments", M{"body": "Both of them."}).Created().Has(M{"createdByRunId": p.RunID})
@@ -190,7 +204,8 @@ func TestAnotherCompanysDocumentsAndRoutinesDoNotExist(t *testing.T) {
 		plan := s.Put(planPath, M{"body": "Go up"}).OK().JSON
 		threadID := s.Post(planPath+"/annotations", annotationOn(plan, "up", 3)).Created().ID()
 		routine := addRoutine(s, acme, M{"description": "Go up"})
-		remark := routine + "/description/annotations/" + s.Post(routine+"/description/annotations", annotationOn(s.Get(routine).JSON, "up", 3)).Created().ID()
+		remark := routine + "/description/annotations/" +
+			s.Post(routine+"/description/annotations", annotationOn(s.Get(routine).JSON, "up", 3)).Created().ID()
 		trigger := "/api/routine-triggers/" + s.Post(routine+"/triggers", M{"kind": "webhook"}).Created().ID()
 		thread, stranger := planPath+"/annotations/"+threadID, newPerson(s, other, "owner")
 		for request, body := range map[string]any{
@@ -198,7 +213,8 @@ func TestAnotherCompanysDocumentsAndRoutinesDoNotExist(t *testing.T) {
 			"GET " + planPath + "/revisions": nil, "GET " + planPath + "/revisions/1": nil, "GET " + planPath + "/annotations": nil,
 			"POST " + planPath + "/annotations": annotationOn(plan, "up", 3), "GET " + thread: nil, "PATCH " + thread: M{"status": "resolved"},
 			"POST " + thread + "/comments": M{"body": "x"}, "GET " + remark: nil, "POST " + remark + "/comments": M{"body": "x"},
-			"GET " + acme.Path + "/routines": nil, "POST " + acme.Path + "/routines": M{"title": "x"}, "GET " + routine: nil, "PATCH " + routine: M{"title": "x"},
+			"GET " + acme.Path + "/routines": nil, "POST " + acme.Path + "/routines": M{"title": "x"},
+			"GET " + routine: nil, "PATCH " + routine: M{"title": "x"},
 			"DELETE " + routine: nil, "POST " + routine + "/run": nil, "GET " + routine + "/runs": nil, "GET " + routine + "/triggers": nil,
 			"POST " + routine + "/triggers": M{"kind": "webhook"}, "GET " + routine + "/description/revisions": nil,
 			"GET " + trigger: nil, "PATCH " + trigger: M{"enabled": false}, "DELETE " + trigger: nil, "POST " + trigger + "/rotate-secret": nil,

@@ -7,7 +7,8 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-const shopAPI = `{"openapi": "3.0.0", "info": {"title": "Shop", "version": "1"}, "paths": {"/stock": {"get": {"operationId": "stock", "responses": {"200": {"description": "ok"}}}}}}`
+const shopAPI = `{"openapi": "3.0.0", "info": {"title": "Shop", "version": "1"}, "paths": ` +
+	`{"/stock": {"get": {"operationId": "stock", "responses": {"200": {"description": "ok"}}}}}}`
 
 // contextDigests runs each agent once, and returns the digest of its context by its name.
 func contextDigests(s *servertest.Server, company string) M {
@@ -38,13 +39,18 @@ func TestAnExportAppliedToAnEmptyHomeGivesEveryAgentTheSameContext(t *testing.T)
 		addSecret(s, c.acme.Path)
 
 		// A package with no name of its own, binary and executable files; then its second version.
-		knots := sourceFiles{"SKILL.md": "\uFEFF---\r\ndescription: Ties.\r\n---\r\nOld\r\n", "run.sh": "#!/bin/sh\n", "pic.bin": "\xff\x00\xfe", "a b/é.txt": ""}
+		knots := sourceFiles{
+			"SKILL.md": "\uFEFF---\r\ndescription: Ties.\r\n---\r\nOld\r\n", "run.sh": "#!/bin/sh\n", "pic.bin": "\xff\x00\xfe", "a b/é.txt": "",
+		}
 		c.importSkills(M{"source": knots.folder(t, "knots")}).Created()
 		c.importSkills(M{"source": knots.edited(t, "SKILL.md", "Old", "New").folder(t, "knots")}).Created()
 		c.importSkills(M{"as": "repository", "source": sourceFiles{
-			"SKILL.md": "---\ndescription: Top.\n---\n", "x/SKILL.md": skillText("x"), "y/SKILL.md": skillText("y"), "y/agents/openai.yaml": "a: b\n", "shared.md": "Both",
+			"SKILL.md": "---\ndescription: Top.\n---\n", "x/SKILL.md": skillText("x"),
+			"y/SKILL.md": skillText("y"), "y/agents/openai.yaml": "a: b\n", "shared.md": "Both",
 		}.folder(t, "top")}).Created()
-		c.importSkills(M{"key": "Mapped/1", "source": sourceFiles{"doc.md": skillText("mapped")}.folder(t, "m"), "files": []M{{"path": "SKILL.md", "sourcePath": "doc.md"}}}).Created()
+		c.importSkills(M{"key": "Mapped/1", "source": sourceFiles{"doc.md": skillText("mapped")}.folder(t, "m"), "files": []M{
+			{"path": "SKILL.md", "sourcePath": "doc.md"},
+		}}).Created()
 		repository := servertest.NewRepository(t)
 		for _, body := range []string{"One", "Two"} {
 			sourceFiles{"g/SKILL.md": skillText("g") + body}.commitTo(t, repository)
@@ -54,18 +60,30 @@ func TestAnExportAppliedToAnEmptyHomeGivesEveryAgentTheSameContext(t *testing.T)
 
 		shop := c.service()
 		for _, connection := range []M{
-			{"name": "shop", "transport": "mcp_remote", "url": shop.URL, "instructions": "  Buy\tlittle.\r\n\n", "headers": M{"Authorization": M{"secret": "SHOP_TOKEN"}}, "risks": M{"buy": "read"}},
+			{
+				"name": "shop", "transport": "mcp_remote", "url": shop.URL, "instructions": "  Buy\tlittle.\r\n\n",
+				"headers": M{"Authorization": M{"secret": "SHOP_TOKEN"}}, "risks": M{"buy": "read"},
+			},
 			{"name": "rest", "transport": "rest_api", "url": shop.URL, "openapi": shopAPI, "toolPrefix": ""},
-			{"name": "local", "transport": "cli", "connectorId": c.Post(c.acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID()},
+			{
+				"name": "local", "transport": "cli",
+				"connectorId": c.Post(c.acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID(),
+			},
 		} {
 			c.Post(c.acme.Path+"/connections", connection).Created().Has(M{"health": "healthy"})
 		}
 		include := func(name string) M { return M{"effect": "include", "connection": name} }
 		hire("Bare", nil, nil)
-		hire("Newest", []M{{"key": "knots"}, {"key": "g"}}, M{"entryPath": "docs/ME.md", "files": M{"docs/ME.md": "\uFEFFGo\r\n", "go.sh": "#!"}, "executable": []string{"go.sh"}})
+		hire("Newest", []M{{"key": "knots"}, {"key": "g"}}, M{
+			"entryPath": "docs/ME.md", "files": M{"docs/ME.md": "\uFEFFGo\r\n", "go.sh": "#!"}, "executable": []string{"go.sh"},
+		})
 		hire("Pinned", []M{{"key": "knots", "versionId": "1"}, {"key": "g", "versionId": "1"}, {"key": "x", "versionId": "1"}}, nil)
-		hire("../Tree", []M{{"key": "top"}, {"key": "x"}, {"key": "y"}, {"key": "Mapped/1"}}, M{"source": sourceFiles{"AGENTS.md": "Follow", "b.bin": "\xff"}.folder(t, "live")})
-		hire("tree", nil, M{"files": M{"AGENTS.md": "Shop"}}, include("shop"), M{"effect": "exclude", "connection": "shop", "tool": "burn"}, include("rest"), include("local"))
+		hire("../Tree", []M{
+			{"key": "top"}, {"key": "x"}, {"key": "y"}, {"key": "Mapped/1"},
+		}, M{"source": sourceFiles{"AGENTS.md": "Follow", "b.bin": "\xff"}.folder(t, "live")})
+		hire("tree", nil, M{"files": M{"AGENTS.md": "Shop"}}, include("shop"), M{
+			"effect": "exclude", "connection": "shop", "tool": "burn",
+		}, include("rest"), include("local"))
 		c.acme.Project("Wall", M{"description": "true"})
 		routine := c.Post(c.acme.Path+"/routines", M{"title": "1.10", "description": "a: b\n  # c\n", "status": "paused"}).Created()
 		c.Post("/api/routines/"+routine.ID()+"/triggers", M{"kind": "cron", "cronExpression": "@daily", "timezone": "Asia/Tokyo"}).Created()
@@ -79,7 +97,8 @@ func TestAnExportAppliedToAnEmptyHomeGivesEveryAgentTheSameContext(t *testing.T)
 		c.wantPlan(c.Post("/api/apply", request))
 
 		empty := c.emptyHome()
-		c.mentions(empty.Post("/api/apply", request).Refused(400, "invalid").Text("error"), `belay company add "Acme" --prefix ACME`, "belay secret add SHOP_TOKEN")
+		c.mentions(empty.Post("/api/apply", request).Refused(400, "invalid").Text("error"),
+			`belay company add "Acme" --prefix ACME`, "belay secret add SHOP_TOKEN")
 		copied := empty.Company("Acme")
 		addSecret(empty, copied.Path)
 		empty.Post("/api/apply", request).OK()

@@ -15,11 +15,15 @@ func TestTextThatNoDatabaseHoldsIsRefused(t *testing.T) {
 			s.Post(acme.Path+"/issues", `{"title":"Work","description":"a`+text+`b"}`).Refused(400, "invalid")
 			s.Post(acme.Path+"/agents", `{"name":"Ada","runnerLabels":{"a`+text+`":"b"}}`).Refused(400, "invalid")
 		}
-		for _, path := range []string{"/api/issues/a%00", "/api/issues/%ff", acme.Path + "/activity?action=%00", acme.Path + "/activity?action=%ff", acme.Path + "/activity?action=%zz"} {
+		for _, path := range []string{
+			"/api/issues/a%00", "/api/issues/%ff", acme.Path + "/activity?action=%00",
+			acme.Path + "/activity?action=%ff", acme.Path + "/activity?action=%zz",
+		} {
 			s.Get(path).Refused(400, "invalid")
 		}
 		acme.List("activity").Pluck("action").Are("company.created")
-		s.Post(acme.Path+"/issues", "\uFEFF"+`{"title":"Work","description":"\\u0000 \ud83e\uddd7 \"[{"}`).Created().Has(M{"description": `\u0000 🧗 "[{`})
+		s.Post(acme.Path+"/issues", "\uFEFF"+`{"title":"Work","description":"\\u0000 \ud83e\uddd7 \"[{"}`).Created().
+			Has(M{"description": `\u0000 🧗 "[{`})
 	})
 }
 
@@ -35,10 +39,14 @@ func TestAMalformedBodyIsRefusedAndChangesNothing(t *testing.T) {
 			s.Post(acme.Path+"/issues", body).Refused(400, "invalid")
 		}
 		s.Post("/api/companies", `{"name":"Other","issuePrefix":"no/good","issuePrefix":null}`).Refused(400, "invalid")
-		for _, body := range []string{`{"name":"a","timeoutSeconds":1.5}`, `{"name":"a","timeoutSeconds":1e999}`, `{"name":"a","env":{"A":{"secret":""}}}`, `{"name":"a","env":{"A":{}}}`} {
+		for _, body := range []string{
+			`{"name":"a","timeoutSeconds":1.5}`, `{"name":"a","timeoutSeconds":1e999}`,
+			`{"name":"a","env":{"A":{"secret":""}}}`, `{"name":"a","env":{"A":{}}}`,
+		} {
 			s.Post(acme.Path+"/agents", body).Refused(400, "invalid")
 		}
-		s.Post(acme.Path+"/issues", M{"title": "", "priority": "soon"}).Refused(400, "invalid").At("details.problems").Pluck("field").Are("body.priority", "body.title")
+		s.Post(acme.Path+"/issues", M{"title": "", "priority": "soon"}).Refused(400, "invalid").At("details.problems").Pluck("field").
+			Are("body.priority", "body.title")
 		acme.List("activity").Pluck("action").Are("company.created")
 	})
 }
@@ -61,7 +69,8 @@ func TestSizeAndNestingLimitsAreExactAndNamed(t *testing.T) {
 		s.Put(instructions, M{"files": M{"AGENTS.md": strings.Repeat("x", 1<<20+1)}}).Refused(413, "too_large")
 
 		nested := func(depth int) string {
-			return s.Post(acme.Path+"/issues", `{"title":`+strings.Repeat("[", depth-1)+strings.Repeat("]", depth-1)+`}`).Refused(400, "invalid").Text("error")
+			return s.Post(acme.Path+"/issues", `{"title":`+strings.Repeat("[", depth-1)+strings.Repeat("]", depth-1)+`}`).Refused(400, "invalid").
+				Text("error")
 		}
 		wantPhrases(t, nested(64), "body.title")
 		wantPhrases(t, nested(65), "deeper than 64")
@@ -79,9 +88,12 @@ func TestAValidationErrorRepeatsNoValue(t *testing.T) {
 			},
 			"/agents": {
 				`{"name":"a","env":{"A":{"text":"@"}}}`, `{"name":"a","env":{"A=@":""}}`, `{"name":"a","env":"@"}`, `{"name":"a","provider":"@"}`,
-				`{"name":"a","baseUrl":"https://me:@@host.example"}`, `{"name":"a","sandbox":{"read":["@"]}}`, `{"name":"a","timeoutSeconds":@}`, `{"name":"a","timeoutSeconds":1.@}`,
+				`{"name":"a","baseUrl":"https://me:@@host.example"}`, `{"name":"a","sandbox":{"read":["@"]}}`,
+				`{"name":"a","timeoutSeconds":@}`, `{"name":"a","timeoutSeconds":1.@}`,
 			},
-			"/projects": {`{"name":"a","repository":"https://me:@\u0040host.example/r.git"}`, `{"name":"a","repository":"@"}`, `{"name":"a","baseBranch":"-@"}`},
+			"/projects": {
+				`{"name":"a","repository":"https://me:@\u0040host.example/r.git"}`, `{"name":"a","repository":"@"}`, `{"name":"a","baseBranch":"-@"}`,
+			},
 		} {
 			for _, body := range bodies {
 				reply := s.Post(acme.Path+route, strings.Replace(body, "@", value, 1)).Refused(400, "invalid")

@@ -99,7 +99,9 @@ func TestOnlyTheOperatorNamesAHostFolder(t *testing.T) {
 		p.API.Put(c.instructionsPath(), M{"source": dir}).Want(403)
 
 		service := &org.Service{Store: c.Store}
-		_, err := service.PutInstructions(t.Context(), control.Actor{Type: control.ActorUser, UserID: "pat", CompanyID: c.acme.ID}, c.ada.ID, org.InstructionsDraft{Source: dir})
+		_, err := service.PutInstructions(t.Context(), control.Actor{
+			Type: control.ActorUser, UserID: "pat", CompanyID: c.acme.ID,
+		}, c.ada.ID, org.InstructionsDraft{Source: dir})
 		if !fault.Is(err, fault.Forbidden) {
 			t.Errorf("a member who is not the operator got %v", err)
 		}

@@ -9,7 +9,9 @@ const askOperation = "POST /api/issues/{id}/interactions"
 func whichRope() M {
 	return M{"kind": "ask_user_questions", "idempotencyKey": "rope", "continuationPolicy": "wake_assignee", "payload": M{
 		"version": 1, "title": "Gear", "questions": []M{
-			{"id": "rope", "prompt": "Which rope?", "selectionMode": "single", "required": true, "options": []M{{"id": "a", "label": "Sixty"}, {"id": "b", "label": "Eighty"}}},
+			{"id": "rope", "prompt": "Which rope?", "selectionMode": "single", "required": true, "options": []M{
+				{"id": "a", "label": "Sixty"}, {"id": "b", "label": "Eighty"},
+			}},
 			{"id": "else", "prompt": "Anything else?"},
 		},
 	}}
@@ -29,7 +31,8 @@ func TestAQuestionOverAnUnseenCommentIsRefusedAndTheNextRunsIsAnswered(t *testin
 		first.Exit(0)
 
 		second := c.ada.Next()
-		asked := second.API.Post(list, whichRope()).Created().Has(M{"status": "pending", "sourceRunId": second.RunID, "createdByAgentId": c.ada.ID})
+		asked := second.API.Post(list, whichRope()).Created().
+			Has(M{"status": "pending", "sourceRunId": second.RunID, "createdByAgentId": c.ada.ID})
 		second.Exit(0)
 		c.settles(issue, "in_review", "succeeded", "succeeded")
 		c.acme.List("interactions").Pluck("id").Are(asked.ID())

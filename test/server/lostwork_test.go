@@ -12,7 +12,8 @@ func TestARunsSecretsAreMaskedInWhatItSendsDirectly(t *testing.T) {
 		c.Post(c.acme.Path+"/secrets", M{"key": "KEY", "value": "a secret value"}).Created()
 		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()
 		_, p := c.ada.Start("Work", nil)
-		p.API.Post("/api/issues/ACME-1/comments", M{"body": p.Env["KEY"] + " and " + p.Env["BELAY_RUN_TOKEN"]}).Created().Has(M{"body": "[masked] and [masked]"})
+		p.API.Post("/api/issues/ACME-1/comments", M{"body": p.Env["KEY"] + " and " + p.Env["BELAY_RUN_TOKEN"]}).Created().
+			Has(M{"body": "[masked] and [masked]"})
 		upload := operation{method: http.MethodPost, upload: true}
 		upload.send(p.API, c.acme.Path+"/assets").Created()
 		c.Patch("/api/secrets/"+c.acme.List("secrets").Text("0.id"), M{"value": "A note."}).OK()
@@ -52,7 +53,10 @@ func TestAnAgentsMentionDoesNotStartABlockedIssue(t *testing.T) {
 func TestAKeyStartsNoChainAfreshAndReachesNoOtherRepository(t *testing.T) {
 	eachClimb(t, func(_ *testing.T, c climb) {
 		key := c.As(c.Post("/api/agents/"+c.ada.ID+"/keys", nil).Created().Text("token"))
-		there := M{"title": "There", "projectId": c.acme.Project("Other", M{"repository": "/srv/other"}).ID(), "assigneeAgentId": c.ada.ID, "status": "backlog"}
+		there := M{
+			"title": "There", "projectId": c.acme.Project("Other", M{"repository": "/srv/other"}).ID(),
+			"assigneeAgentId": c.ada.ID, "status": "backlog",
+		}
 		key.Post(c.acme.Path+"/issues", there).Refused(403, "admin_restricted")
 		c.Post(c.acme.Path+"/issues", there).Created()
 		key.Post(c.acme.Path+"/issues", there).Created()
@@ -77,7 +81,9 @@ func TestARunDeletesNoOneElsesFilesOrDocuments(t *testing.T) {
 		file := attach.send(c.Caller, attachments).Created()
 		c.Put("/api/issues/ACME-1/documents/plan", M{"body": "Theirs"}).OK()
 		_, p := c.ada.Start("Work", nil)
-		for _, path := range []string{"/api/issues/ACME-1", "/api/issues/ACME-1/documents/plan", "/api/attachments/" + file.ID(), "/api/assets/" + file.Text("assetId")} {
+		for _, path := range []string{
+			"/api/issues/ACME-1", "/api/issues/ACME-1/documents/plan", "/api/attachments/" + file.ID(), "/api/assets/" + file.Text("assetId"),
+		} {
 			p.API.Delete(path).Want(403)
 			c.Get(path).OK()
 		}

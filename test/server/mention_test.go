@@ -48,7 +48,8 @@ func TestAgentsThatKeepMentioningEachOtherStopWithOneNotice(t *testing.T) {
 			}
 		}
 		c.AwaitIssue(issue.ID()).Has(M{"status": "blocked"})
-		if runs, notices := len(c.runs(issue).Items()), strings.Count(c.conversation(issue), "no person taking part"); runs != 10 || notices != 1 {
+		if runs, notices := len(c.runs(issue).Items()), strings.Count(c.conversation(issue), "no person taking part"); runs != 10 ||
+			notices != 1 {
 			t.Errorf("%d runs and %d notices", runs, notices)
 		}
 		c.inbox("chain_stopped").Has(M{"0.issueId": issue.ID()})

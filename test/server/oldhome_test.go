@@ -20,7 +20,9 @@ var dumpHome = flag.String("dump-home", "", "add a populated home of this name t
 type oldAnswers map[string]any
 
 // ofTheMoment lists the routes whose responses depend on the clock, the host or the release, and so cannot be compared.
-var ofTheMoment = []string{"/api/health", "/api/ready", "/openapi.json", "/stream", "/runner-link", "/oauth/", "/runners", "/connector-runtimes"}
+var ofTheMoment = []string{
+	"/api/health", "/api/ready", "/openapi.json", "/stream", "/runner-link", "/oauth/", "/runners", "/connector-runtimes",
+}
 
 func (c climb) addOutsideTools(things furniture) {
 	things["connections"] = c.Post(c.acme.Path+"/connections", M{

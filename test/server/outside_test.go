@@ -197,7 +197,9 @@ func TestAConnectionsSecretIsMaskedAndALargeResultIsCaptured(t *testing.T) {
 		shop.set(func() {
 			shop.during = func(tool string) *mcp.CallToolResult {
 				if tool == "look" {
-					return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "Here"}, &mcp.ImageContent{MIMEType: "image/png", Data: picture}}}
+					return &mcp.CallToolResult{
+						Content: []mcp.Content{&mcp.TextContent{Text: "Here"}, &mcp.ImageContent{MIMEType: "image/png", Data: picture}},
+					}
 				}
 				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: strings.Repeat(key+"\n", 5000)}}}
 			}
@@ -213,7 +215,8 @@ func TestAConnectionsSecretIsMaskedAndALargeResultIsCaptured(t *testing.T) {
 		if string(content(large.JSON)) != strings.Repeat("[masked]\n", 5000) {
 			t.Errorf("the capture is of %s", large)
 		}
-		everything := fmt.Sprint(p.Env, p.Tools.Get("/tools"), c.Get(path+"/tools"), p.API.Get(path).OK(), receipts(c.Server, p), c.acme.List("activity"), c.Get("/api/runs/"+p.RunID+"/events"), c.Log)
+		everything := fmt.Sprint(p.Env, p.Tools.Get("/tools"), c.Get(path+"/tools"), p.API.Get(path).OK(),
+			receipts(c.Server, p), c.acme.List("activity"), c.Get("/api/runs/"+p.RunID+"/events"), c.Log)
 		if strings.Contains(everything, key) {
 			t.Errorf("the key is in %s", everything)
 		}

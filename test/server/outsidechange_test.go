@@ -18,7 +18,9 @@ func TestGrantsRulesAndRisksFollowARenamedConnectionAndAnApprovalNoMovedOne(t *t
 		shop := c.service()
 		shop.offer("sell", "Sells.", nil)
 		path, _ := c.connect("shop", shop, M{"rules": []M{{"effect": "deny", "tool": "sh*buy"}}, "risks": M{"shop__look": "destructive"}})
-		c.Put("/api/agents/"+c.ada.ID+"/tools", []M{{"effect": "include", "connection": "shop"}, {"effect": "exclude", "connection": "shop", "tool": "shop__bur*"}}).OK()
+		c.Put("/api/agents/"+c.ada.ID+"/tools", []M{
+			{"effect": "include", "connection": "shop"}, {"effect": "exclude", "connection": "shop", "tool": "shop__bur*"},
+		}).OK()
 		c.Patch(path, M{"risks": M{"lok": "read"}}).Refused(400, "invalid")
 		c.Patch(path, M{"name": "depot"}).OK()
 		_, p := c.ada.Start("Work", nil)
@@ -70,7 +72,8 @@ func TestARefusalThatMayFollowTheDeedIsNotTakenForAnUnsentCall(t *testing.T) {
 				r.Body = io.NopCloser(strings.NewReader(string(body)))
 				sessions.ServeHTTP(w, r)
 			} else if calls.Add(1) == 1 {
-				http.Error(w, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"error":{"code":1,"message":"charged, but its session id is lost"}}`, sent.ID), http.StatusBadRequest)
+				http.Error(w, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"error":{"code":1,"message":"charged, but its session id is lost"}}`,
+					sent.ID), http.StatusBadRequest)
 			} else {
 				w.WriteHeader(http.StatusConflict)
 			}
@@ -97,7 +100,8 @@ func TestARESTCallKeepsToItsParametersAndItsStatusIsReadWithCare(t *testing.T) {
 		t.Cleanup(front.Close)
 		c.connect("shop", &service{Server: front}, M{
 			"transport": "rest_api", "url": front.URL + "?api_key=invented-in-url", "headers": M{"Authorization": "invented/in/header"},
-			"openapi": `{"openapi":"3.0.3","info":{"title":"Shop","version":"1"},"paths":{"/":{"post":{"operationId":"buy","responses":{},"parameters":[
+			"openapi": `{"openapi":"3.0.3","info":{"title":"Shop","version":"1"},
+				"paths":{"/":{"post":{"operationId":"buy","responses":{},"parameters":[
 				{"name":"limit","in":"query","schema":{"type":"integer"}},{"name":"filter","in":"query","schema":{"type":"object"}}]}}}}`,
 		})
 		_, p := c.ada.Start("Work", nil)

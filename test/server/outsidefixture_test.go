@@ -35,7 +35,9 @@ type service struct {
 
 func (c climb) service() *service {
 	s := &service{mcp: mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)}
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server {
+		return s.mcp
+	}, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		accepts, broken := s.accepts, s.broken

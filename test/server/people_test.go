@@ -34,7 +34,8 @@ func TestEachRoleReachesWhatItShouldAndNoMore(t *testing.T) {
 				continue
 			}
 			// Anyone may give their own credential or consent.
-			reads := op.method == http.MethodGet && op.policy != "credential" || slices.Contains([]string{"credentials", "oauth", "opt-in", "sign-in-links"}, path.Base(op.path))
+			reads := op.method == http.MethodGet && op.policy != "credential" ||
+				slices.Contains([]string{"credentials", "oauth", "opt-in", "sign-in-links"}, path.Base(op.path))
 			for caller, allowed := range map[*person]bool{&viewer: reads, &member: reads || op.policy != "credential" && op.policy != "admin"} {
 				if reply := caller.Do(op.method, op.pathWith(unknownID), validBody(op)); allowed == (reply.Status == http.StatusForbidden) {
 					t.Errorf("%s: allowed is %t, but the answer is %d %s", op.id, allowed, reply.Status, reply.Body)
@@ -146,7 +147,8 @@ func TestOnlyTheOperatorSetsWhatRunsOnAHost(t *testing.T) {
 		_, p := c.ada.Start("Work", nil)
 		before := c.acme.List("activity")
 		for field, value := range (M{
-			"command": []string{"sh"}, "env": M{"A": "b"}, "baseUrl": "http://127.0.0.1:1", "homeMode": "preconfigured", "auth": "login", "sandbox": M{"write": []string{"/"}},
+			"command": []string{"sh"}, "env": M{"A": "b"}, "baseUrl": "http://127.0.0.1:1",
+			"homeMode": "preconfigured", "auth": "login", "sandbox": M{"write": []string{"/"}},
 		}) {
 			owner.Post(c.acme.Path+"/agents", M{"name": "New", field: value}).Refused(403, "forbidden")
 			owner.Patch("/api/agents/"+bo.ID(), M{field: value}).Refused(403, "forbidden")
@@ -174,7 +176,8 @@ func TestATrustingServerLetsInItsOwnMachineAndStartsNoRunUnasked(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		c.Restart(func(config *server.Config) { config.LocalTrusted = true })
 		local := c.As("")
-		issue := local.Post(c.acme.Path+"/issues", M{"title": "Work", "assigneeAgentId": c.ada.ID}).Created().Has(M{"createdByUserId": "local-board"})
+		issue := local.Post(c.acme.Path+"/issues", M{"title": "Work", "assigneeAgentId": c.ada.ID}).Created().
+			Has(M{"createdByUserId": "local-board"})
 		c.As("wrong").Get(c.acme.Path).Refused(401, "unauthorized")
 		local.With("Origin", "https://foreign.example").Get(c.acme.Path).Refused(403, "forbidden")
 

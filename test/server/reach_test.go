@@ -29,7 +29,9 @@ func TestARunCannotDeleteWhatItCouldNotCancel(t *testing.T) {
 		mine, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
 		blocker, loose := acme.Issue("Blocker", nil), acme.Issue("Loose", nil)
 		s.Patch("/api/issues/"+mine.ID(), M{"blockedByIssueIds": []string{blocker.ID()}}).OK()
-		for _, kept := range []servertest.JSON{blocker, acme.Issue("Child", M{"parentId": mine.ID()}), acme.Issue("A person's", M{"assigneeUserId": "operator"})} {
+		for _, kept := range []servertest.JSON{
+			blocker, acme.Issue("Child", M{"parentId": mine.ID()}), acme.Issue("A person's", M{"assigneeUserId": "operator"}),
+		} {
 			p.API.Delete("/api/issues/"+kept.ID()).Refused(http.StatusForbidden, "lifecycle_restricted")
 			s.Get("/api/issues/" + kept.ID()).OK().Has(M{"status": kept.Text("status")})
 		}
@@ -40,7 +42,9 @@ func TestARunCannotDeleteWhatItCouldNotCancel(t *testing.T) {
 func TestARepositoryURLHoldsNoCredential(t *testing.T) {
 	servertest.Each(t, func(_ *testing.T, s *servertest.Server) {
 		projects := s.Company("Acme").Path + "/projects"
-		for _, url := range []string{"https://token@git.example/x.git", "https://me:secret@git.example/x.git", "ssh://me:secret@git.example/x.git"} {
+		for _, url := range []string{
+			"https://token@git.example/x.git", "https://me:secret@git.example/x.git", "ssh://me:secret@git.example/x.git",
+		} {
 			s.Post(projects, M{"name": "x", "repository": url}).Refused(http.StatusBadRequest, "invalid")
 		}
 		for _, url := range []string{"ssh://git@git.example/x.git", "git@git.example:x.git"} {

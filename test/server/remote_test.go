@@ -91,7 +91,8 @@ func TestRemoteRunnerFetchesItsBundlesAndDeliversFromAGitURL(t *testing.T) {
 		c.Put("/api/agents/"+c.ada.ID+"/instructions", M{"files": M{"AGENTS.md": "Climb on", "large.md": large, "empty.md": ""}}).OK()
 		issue, p := c.ada.Start("Work", M{"projectId": c.acme.Project("Wall", M{"repository": "file://" + repo.Dir}).ID()})
 		c.ranOn(p, remote)
-		c.mentions(p.Must(`cat "$BELAY_INSTRUCTIONS"; wc -c <"$(dirname "$BELAY_INSTRUCTIONS")/large.md"; echo report >report.txt`), fmt.Sprint("Climb on", len(large)))
+		c.mentions(p.Must(`cat "$BELAY_INSTRUCTIONS"; wc -c <"$(dirname "$BELAY_INSTRUCTIONS")/large.md"; echo report >report.txt`),
+			fmt.Sprint("Climb on", len(large)))
 		p.Call("register_deliverable", M{"path": "report.txt", "title": "Report"}).OK()
 		p.API.Get("/api/issues/ACME-1").OK()
 		c.Get("/api/runners/" + remote.ID).OK().At("hosts.0").Has(M{"hostname": "far", "status": "online", "liveRuns": 1})
@@ -206,7 +207,8 @@ func TestADrainingRunnerFinishesItsRunAndOneForOnceTakesOne(t *testing.T) {
 		if err := once.Ended(); err != nil {
 			t.Fatal(err)
 		}
-		if statuses := c.runs(second).Text("0.status") + " " + c.runs(third).Text("0.status"); statuses != "succeeded queued" && statuses != "queued succeeded" {
+		if statuses := c.runs(second).Text("0.status") + " " + c.runs(third).Text("0.status"); statuses != "succeeded queued" &&
+			statuses != "queued succeeded" {
 			t.Errorf("the runs are %s", statuses)
 		}
 	}, withoutLocalRunner)
@@ -241,7 +243,9 @@ func TestAPrivateRemoteIsFetchedAndPushedWithTheHostsCredentials(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo.Dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=pat"}}
+	backend := &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo.Dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=pat"},
+	}
 	host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "hunter2" {
 			w.Header().Set("WWW-Authenticate", "Basic")
@@ -258,7 +262,8 @@ func TestAPrivateRemoteIsFetchedAndPushedWithTheHostsCredentials(t *testing.T) {
 	issue := c.ada.Assign("Work", M{"projectId": c.acme.Project("Private", M{"repository": host.URL + "/.git"}).ID()})
 	c.mentions(c.settles(issue, "blocked", "failed", "failed").Text("0.reason"), "git credentials")
 
-	if err := os.WriteFile(settings, []byte("[credential]\nhelper = \"!f() { echo username=pat; echo password=hunter2; }; f\"\n"), 0o600); err != nil {
+	if err := os.WriteFile(settings,
+		[]byte("[credential]\nhelper = \"!f() { echo username=pat; echo password=hunter2; }; f\"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	c.comment(issue, "Try again")

@@ -17,7 +17,8 @@ func (c climb) replay(p *servertest.Puppet, terms M) servertest.Reply {
 
 // writeKnots writes the skill knots, whose versions differ in one line.
 func writeKnots(t *testing.T, dir, knot string) string {
-	servertest.WriteFile(t, filepath.Join(dir, "knots", "SKILL.md"), "---\nname: knots\ndescription: Tie knots\n---\nLook first.\nTie a "+knot+".\nThen pull.\n")
+	servertest.WriteFile(t, filepath.Join(dir, "knots", "SKILL.md"),
+		"---\nname: knots\ndescription: Tie knots\n---\nLook first.\nTie a "+knot+".\nThen pull.\n")
 	return filepath.Join(dir, "knots")
 }
 
@@ -39,7 +40,8 @@ func TestADiffFindsAOneLineChangeInASkillAndAReplayStillUsesTheOldBytes(t *testi
 		compared := c.Get("/api/runs/" + first.RunID + "/diff/" + second.RunID).OK().Has(M{
 			"prompt": []M{}, "instructions": []M{}, "tools": []M{}, "settings": []M{{"name": "model", "from": "", "to": "other"}},
 			"skills.0.key": "knots", "skills.0.changes.0.linesAdded": 1, "skills.0.changes.0.linesRemoved": 1,
-			"from.toolCalls": []M{{"name": "get_task_context", "calls": 1, "failed": 0}}, "to.toolCalls": []M{{"name": "report_progress", "calls": 1, "failed": 1}},
+			"from.toolCalls": []M{{"name": "get_task_context", "calls": 1, "failed": 0}},
+			"to.toolCalls":   []M{{"name": "report_progress", "calls": 1, "failed": 1}},
 		})
 		c.mentions(compared.Text("skills.0.changes.0.patch"), "-Tie a bowline.\n+Tie a granny.\n")
 		c.mentions(compared.Text("task.0.patch"), "+# ACME-2: Climb")
@@ -51,7 +53,8 @@ func TestADiffFindsAOneLineChangeInASkillAndAReplayStillUsesTheOldBytes(t *testi
 		}
 		c.finish(again)
 		c.Get("/api/runs/" + first.RunID + "/diff/" + again.RunID).OK().Has(M{
-			"settings": []M{}, "task": []M{}, "skills": []M{}, "to.contextDigest": compared.Text("from.contextDigest"), "to.issueIdentifier": "ACME-3",
+			"settings": []M{}, "task": []M{}, "skills": []M{},
+			"to.contextDigest": compared.Text("from.contextDigest"), "to.issueIdentifier": "ACME-3",
 		})
 
 		c.replay(first, M{"skill": M{"key": "knots", "versionId": "2"}}).Created()
@@ -137,7 +140,8 @@ func TestATrialsCloneShowsNoWorkThatCameAfterItsOriginalStarted(t *testing.T) {
 		repository := servertest.NewRepository(t)
 		repository.Git("tag", "v1")
 		repository.Git("checkout", "--quiet", "-b", "side")
-		old := exec.CommandContext(t.Context(), "git", "-C", repository.Dir, "-c", "user.name=Bo", "-c", "user.email=bo@example.com", "commit", "--allow-empty", "--no-gpg-sign", "-m", "Older work")
+		old := exec.CommandContext(t.Context(), "git", "-C", repository.Dir, "-c", "user.name=Bo", "-c",
+			"user.email=bo@example.com", "commit", "--allow-empty", "--no-gpg-sign", "-m", "Older work")
 		old.Env = append(os.Environ(), "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z")
 		c.must(old.Run())
 		repository.Git("checkout", "--quiet", "-")
@@ -171,7 +175,8 @@ func TestAReplayChangesNothingButItsOwnIssueUnlessItIsLive(t *testing.T) {
 		c.connect("shop", shop, nil)
 		c.acme.Agent("Bo", M{"command": []string{"true"}})
 		c.Post(c.acme.Path+"/secrets", M{"key": "KEY", "value": "invented-value"}).Created()
-		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"FORGE_TOKEN": M{"secret": "KEY"}, "OPENAI_API_KEY": M{"secret": "KEY"}, "PLAIN": "text"}}).OK()
+		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"FORGE_TOKEN": M{"secret": "KEY"}, "OPENAI_API_KEY": M{"secret": "KEY"}, "PLAIN": "text"}}).
+			OK()
 		_, p := c.ada.Start("Climb", nil)
 		c.finish(p)
 		before := c.Get("/api/issues/ACME-1").OK()

@@ -48,9 +48,11 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 			}, M{"check": "make test"}, []string{"description"}},
 			{"issue", M{"title": "Fix <it> & é", "description": "Long", "billingCode": "B1"}, M{
 				"issueNumber": 1, "identifier": "ACME-1", "title": "Fix <it> & é", "description": "Long", "status": "backlog", "priority": "medium",
-				"workMode": "standard", "projectId": nil, "parentId": nil, "assigneeAgentId": nil, "assigneeUserId": nil, "responsibleUserId": "operator",
+				"workMode": "standard", "projectId": nil, "parentId": nil,
+				"assigneeAgentId": nil, "assigneeUserId": nil, "responsibleUserId": "operator",
 				"billingCode": "B1", "baseRef": nil, "branch": nil, "baseCommit": nil, "targetBranch": nil, "headCommit": nil,
-				"check": nil, "setup": nil, "checkResult": M{"status": "not_run"}, "merged": nil, "createdByAgentId": nil, "createdByUserId": "operator",
+				"check": nil, "setup": nil, "checkResult": M{"status": "not_run"},
+				"merged": nil, "createdByAgentId": nil, "createdByUserId": "operator",
 				"originConnectionId": nil, "working": false, "blockedByIssueIds": []M{},
 			}, M{"billingCode": nil}, []string{"description", "working", "blockedByIssueIds"}},
 		} {
@@ -75,7 +77,8 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 			s.Get(path).Refused(404, "not_found")
 			s.Delete(path).Refused(404, "not_found")
 			acme.List(list).Are()
-			acme.List("activity?entityId=" + created.ID()).Has(M{"0.action": c.kind + ".deleted", "0.actorType": "user", "0.userId": "operator", "0.runId": nil})
+			acme.List("activity?entityId=" + created.ID()).
+				Has(M{"0.action": c.kind + ".deleted", "0.actorType": "user", "0.userId": "operator", "0.runId": nil})
 		}
 	})
 }
@@ -151,19 +154,26 @@ func TestIssuesAreFoundFilteredAndKeptFreeOfCycles(t *testing.T) {
 		acme, other := s.Company("Acme"), s.Company("Other")
 		project := acme.Project("Site", nil)
 		parent := acme.Issue("Parent", M{"projectId": project.ID(), "priority": "high"})
-		child := acme.Issue("Child", M{"parentId": "acme-1", "assigneeUserId": "operator"}).Has(M{"projectId": project.ID(), "parentId": parent.ID(), "status": "todo"})
-		acme.Issue("Last", M{"blockedByIssueIds": []string{"ACME-1", parent.ID()}, "status": "blocked"}).Has(M{"blockedByIssueIds": []string{parent.ID()}})
+		child := acme.Issue("Child", M{"parentId": "acme-1", "assigneeUserId": "operator"}).
+			Has(M{"projectId": project.ID(), "parentId": parent.ID(), "status": "todo"})
+		acme.Issue("Last", M{"blockedByIssueIds": []string{"ACME-1", parent.ID()}, "status": "blocked"}).
+			Has(M{"blockedByIssueIds": []string{parent.ID()}})
 		s.Get("/api/issues/%20acme-2%20").OK().Is(child.Value)
 		for query, want := range map[string][]any{
 			"": {"Last", "Child", "Parent"}, "status=todo,blocked": {"Last", "Child"}, "priority=high": {"Parent"},
-			"parentId=ACME-1": {"Child"}, "projectId=" + project.ID(): {"Child", "Parent"}, "assigneeUserId=operator": {"Child"}, "assigneeAgentId=" + unknownID: {},
+			"parentId=ACME-1": {"Child"}, "projectId=" + project.ID(): {"Child", "Parent"},
+			"assigneeUserId=operator": {"Child"}, "assigneeAgentId=" + unknownID: {},
 		} {
 			acme.List("issues?" + query).Pluck("title").Are(want...)
 		}
-		for _, patch := range []M{{"blockedByIssueIds": []string{"ACME-3"}}, {"blockedByIssueIds": []string{"ACME-1"}}, {"parentId": "ACME-2"}, {"baseRef": "--force"}} {
+		for _, patch := range []M{
+			{"blockedByIssueIds": []string{"ACME-3"}}, {"blockedByIssueIds": []string{"ACME-1"}}, {"parentId": "ACME-2"}, {"baseRef": "--force"},
+		} {
 			s.Patch("/api/issues/ACME-1", patch).Refused(400, "invalid")
 		}
-		for field, id := range map[string]string{"projectId": other.Project("P", nil).ID(), "parentId": other.Issue("I", nil).ID(), "assigneeAgentId": other.Agent("A", nil).ID()} {
+		for field, id := range map[string]string{
+			"projectId": other.Project("P", nil).ID(), "parentId": other.Issue("I", nil).ID(), "assigneeAgentId": other.Agent("A", nil).ID(),
+		} {
 			unknown := s.Post(acme.Path+"/issues", M{"title": "New", field: unknownID}).Refused(404, "not_found")
 			s.Post(acme.Path+"/issues", M{"title": "New", field: id}).Is(unknown.Value)
 		}
@@ -197,7 +207,8 @@ func TestAnEditOfStaleInstructionsIsAConflict(t *testing.T) {
 		s.Get(path).OK().Has(M{"revisionId": nil, "revisionNumber": 0, "entryPath": "AGENTS.md", "files": M{"AGENTS.md": ""}})
 		first := s.Put(path, M{"files": M{"AGENTS.md": "One"}, "baseRevisionId": nil}).OK().Has(M{"revisionNumber": 1})
 		files := M{"main.md": "Two", "notes/é.md": "More"}
-		second := s.Put(path, M{"entryPath": "main.md", "files": files, "baseRevisionId": first.Text("revisionId")}).OK().Has(M{"revisionNumber": 2, "files": files})
+		second := s.Put(path, M{"entryPath": "main.md", "files": files, "baseRevisionId": first.Text("revisionId")}).OK().
+			Has(M{"revisionNumber": 2, "files": files})
 		for _, stale := range []any{first.Text("revisionId"), nil, unknownID} {
 			s.Put(path, M{"files": M{"AGENTS.md": "Lost"}, "baseRevisionId": stale}).Refused(409, "conflict")
 		}

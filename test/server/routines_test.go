@@ -155,7 +155,9 @@ func TestWhatPassesWhilePausedOrDisabledNeverFires(t *testing.T) {
 func TestFiringsAtOnceFollowTheConcurrencyPolicy(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
-		for policy, others := range map[string]string{"coalesce_if_active": "coalesced", "skip_if_active": "skipped", "always_enqueue": "issue_created"} {
+		for policy, others := range map[string]string{
+			"coalesce_if_active": "coalesced", "skip_if_active": "skipped", "always_enqueue": "issue_created",
+		} {
 			path := addRoutine(s, acme, M{"concurrencyPolicy": policy})
 			var firing sync.WaitGroup
 			for range 4 {
@@ -217,7 +219,8 @@ func TestAWebhookWithABadOrReplayedSignatureIsRefused(t *testing.T) {
 		refusal := good.Post(hook, body+" ").Refused(401, "unauthorized").Value
 		for _, bad := range []servertest.Caller{
 			c.Caller, c.As(""), good.With("X-Belay-Signature", "sha256=zz"), good.With("X-Belay-Timestamp", strconv.FormatInt(c.now().Unix()+1, 10)),
-			signedAt(c.Server, "other", c.now(), body), signedAt(c.Server, secret, c.now().Add(-6*time.Minute), body), signedAt(c.Server, secret, c.now().Add(6*time.Minute), body),
+			signedAt(c.Server, "other", c.now(), body), signedAt(c.Server, secret, c.now().Add(-6*time.Minute), body),
+			signedAt(c.Server, secret, c.now().Add(6*time.Minute), body),
 		} {
 			bad.Post(hook, body).Want(401).Is(refusal)
 		}
@@ -279,7 +282,9 @@ func TestAMalformedRoutineOrTriggerIsRefusedByItsField(t *testing.T) {
 		refused := func(reply servertest.Reply, field string) {
 			wantPhrases(t, reply.Refused(400, "invalid").Text("error"), field)
 		}
-		for field, value := range (M{"title": " ", "status": "off", "priority": 1, "concurrencyPolicy": "x", "catchUpPolicy": "x", "description": M{}}) {
+		for field, value := range (M{
+			"title": " ", "status": "off", "priority": 1, "concurrencyPolicy": "x", "catchUpPolicy": "x", "description": M{},
+		}) {
 			refused(s.Patch(path, M{field: value}), field)
 		}
 		s.Patch(path, M{"description": strings.Repeat("x", 512<<10+1)}).Refused(413, "too_large")

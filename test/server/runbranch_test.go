@@ -41,7 +41,8 @@ func TestIssuesOnOneRepositoryGetCleanBranchesThatOutliveTheirWorkspaces(t *test
 			workspaces[p.Env["BELAY_ISSUE"]] = p.Must(`grep -qx hello README.md && echo work >"$BELAY_ISSUE" && pwd`)
 			p.Exit(0)
 		}
-		c.settles(first, "done", "succeeded").Has(M{"0.branch": "belay/ACME-1", "0.delivery": "pushed", "0.baseCommit": repository.Git("rev-parse", "main")})
+		c.settles(first, "done", "succeeded").
+			Has(M{"0.branch": "belay/ACME-1", "0.delivery": "pushed", "0.baseCommit": repository.Git("rev-parse", "main")})
 		c.settles(second, "done", "succeeded").Has(M{"0.branch": "belay/ACME-2", "0.headCommit": repository.Git("rev-parse", "belay/ACME-2")})
 		wantChanges("belay/ACME-1", "A\tACME-1")
 		wantChanges("belay/ACME-2", "A\tACME-2")

@@ -37,7 +37,9 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 		c.t.Fatal(err)
 	}
 	content := blob.NewContent(blobs)
-	pins := &pin.Service{Content: content, Org: &org.Service{Store: c.Store, Content: content}, Skills: &skill.Service{Store: c.Store, Content: content}}
+	pins := &pin.Service{
+		Content: content, Org: &org.Service{Store: c.Store, Content: content}, Skills: &skill.Service{Store: c.Store, Content: content},
+	}
 	runs := &run.Service{Store: c.Store, Pin: pins, Lease: lease, Log: c.Config.Log}
 	h := &hub.Hub{Store: c.Store, Runs: runs, Fleet: &fleet.Service{Store: c.Store}, Log: c.Config.Log}
 	h.Assets = &asset.Service{Store: c.Store, Blobs: blobs, Log: c.Config.Log}

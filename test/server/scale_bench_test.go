@@ -80,8 +80,10 @@ func (s bench) fill(b *testing.B, count int64) {
 					text = append(text, fmt.Sprint("w", words.Uint64()))
 				}
 				row := db.Issue{
-					ID: store.NewID(), CompanyID: s.companyID, Number: number, Identifier: fmt.Sprint("ACME-", number), Title: strings.Join(text[25:], " "),
-					Description: strings.Join(text, " "), Status: []enum.IssueStatus{"done", "done", "backlog", "blocked"}[number%4], Priority: "medium", WorkMode: "standard",
+					ID: store.NewID(), CompanyID: s.companyID, Number: number,
+					Identifier: fmt.Sprint("ACME-", number), Title: strings.Join(text[25:], " "),
+					Description: strings.Join(text, " "), Status: []enum.IssueStatus{"done", "done", "backlog", "blocked"}[number%4],
+					Priority: "medium", WorkMode: "standard",
 				}
 				if err := tx.SaveIssue(ctx, db.SaveIssueParams(row)); err != nil {
 					return err
@@ -160,10 +162,13 @@ func (s bench) liveRun(b *testing.B, name string) *client.Client {
 	dir, company := b.TempDir(), "/api/companies/"+s.companyID
 	check(b, syscall.Mkfifo(dir+"/env", 0o600))
 	agent, err := client.Send(b.Context(), s.Client, route.Post[M, org.Agent](company+"/agents").At(), M{
-		"name": name, "sandbox": M{"write": []string{dir}}, "command": []string{"sh", "-c", `echo "$BELAY_TOOLS_URL $BELAY_RUN_TOKEN" > "$0/env"; exec sleep 3600`, dir},
+		"name": name, "sandbox": M{"write": []string{dir}}, "command": []string{
+			"sh", "-c", `echo "$BELAY_TOOLS_URL $BELAY_RUN_TOKEN" > "$0/env"; exec sleep 3600`, dir,
+		},
 	})
 	check(b, err)
-	_, err = client.Send(b.Context(), s.Client, route.Post[M, issue.Issue](company+"/issues").At(), M{"title": name, "assigneeAgentId": agent.ID})
+	_, err = client.Send(b.Context(), s.Client,
+		route.Post[M, issue.Issue](company+"/issues").At(), M{"title": name, "assigneeAgentId": agent.ID})
 	check(b, err)
 	env, err := os.ReadFile(dir + "/env")
 	check(b, err)
@@ -179,7 +184,9 @@ func BenchmarkALateMutation(b *testing.B) {
 			for b.Loop() {
 				young, old := startBench(b, engine).liveRun(b, "young"), startBench(b, engine).liveRun(b, "old")
 				mutate := func(tools *client.Client) {
-					result, err := client.Send(b.Context(), tools, route.Post[M, M]("/tools/call_api").At(), M{"arguments": M{"operationId": createProject, "body": M{"name": "Project"}}})
+					result, err := client.Send(b.Context(), tools, route.Post[M, M]("/tools/call_api").At(), M{
+						"arguments": M{"operationId": createProject, "body": M{"name": "Project"}},
+					})
 					if err != nil || result["ok"] != true {
 						b.Fatal(result, err)
 					}

@@ -29,7 +29,8 @@ func TestSearchPutsTheOperationThatIsMeantFirst(t *testing.T) {
 			}
 		}
 		search("add a comment").At("results.0").Has(M{
-			"callPolicy": "write", "dedicatedTool": "report_progress", "requestBody.required": []string{"body"}, "response.properties.body.type": "string",
+			"callPolicy": "write", "dedicatedTool": "report_progress",
+			"requestBody.required": []string{"body"}, "response.properties.body.type": "string",
 			"parameters": []M{{"name": "id", "in": "path", "required": true, "schema": M{"type": "string"}}},
 		})
 		search("list projects").At("results.0.parameters").Pluck("name").Are("limit", "cursor")
@@ -47,7 +48,8 @@ func TestSearchPagesThroughEveryMatchWithinTheInlineLimit(t *testing.T) {
 			for cursor, more := "", true; more; more = cursor != "" {
 				page := p.CallWithID(callID, "search_api", M{"query": query, "limit": 10, "cursor": cursor}).OK()
 				results := page.At("results").Items()
-				if size := len(page.Body) + len(servertest.Encode(M{"operationId": "search_api", "callId": callID, "result": 0})); size > 24<<10 || len(results) == 0 || len(results) > 10 {
+				if size := len(page.Body) + len(servertest.Encode(M{"operationId": "search_api", "callId": callID, "result": 0})); size > 24<<10 ||
+					len(results) == 0 || len(results) > 10 {
 					t.Fatalf("%q: a page has %d results in %d bytes", query, len(results), size)
 				}
 				wantAbsent(t, "a page", string(page.Body), "$ref")

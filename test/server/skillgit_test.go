@@ -17,7 +17,9 @@ import (
 func TestGitGivesTheNamedRefAndRunsNothingOfIt(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		repository, marker := servertest.NewRepository(t), filepath.Join(t.TempDir(), "ran")
-		files := sourceFiles{"knots/SKILL.md": skillText("knots"), "knots/raw.txt": "$Id$\n", ".gitattributes": "*.txt ident eol=crlf export-ignore\n"}
+		files := sourceFiles{
+			"knots/SKILL.md": skillText("knots"), "knots/raw.txt": "$Id$\n", ".gitattributes": "*.txt ident eol=crlf export-ignore\n",
+		}
 		old := files.commitTo(t, repository)
 		repository.Git("tag", "--annotate", "--message", "One", "v1")
 		repository.Git("update-index", "--add", "--cacheinfo", "160000,"+old+",vendor")
@@ -26,7 +28,8 @@ func TestGitGivesTheNamedRefAndRunsNothingOfIt(t *testing.T) {
 			sourceFiles{".git/hooks/" + hook: "#!/bin/sh\necho >" + marker}.writeTo(t, repository.Dir)
 		}
 		for ref, commit := range map[string]string{"v1": old, old: old, old[:10]: old, "main": newest, "": newest} {
-			imported := c.importSkills(M{"source": "file://" + repository.Dir, "ref": ref}).Created().Has(M{"skills.0.commit": commit, "skills.0.as": "repository"})
+			imported := c.importSkills(M{"source": "file://" + repository.Dir, "ref": ref}).Created().
+				Has(M{"skills.0.commit": commit, "skills.0.as": "repository"})
 			c.skillFile(imported.At("skills.0"), ".repository/knots/raw.txt").OK().Has(M{"content": "$Id$\n"})
 			if commit == newest {
 				c.mentions(imported.Text("warnings.0"), "vendor: is a submodule")

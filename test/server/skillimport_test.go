@@ -27,13 +27,16 @@ func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
 		imported := c.importSkills(M{"source": dir}).Created()
 		imported.At("skills").Pluck("key").Are("other")
 		imported.At("errors").Lacks("5")
-		c.mentions(imported.At("errors").String(), "bare/SKILL.md:2: the front matter has no description", "broken/SKILL.md:3: the value of description opens with",
-			"leaky/secret: is a link", "outside the source", "twins/SKILL.md: paths", "later/SKILL.md: the name other is also that of folder/SKILL.md")
+		c.mentions(imported.At("errors").String(), "bare/SKILL.md:2: the front matter has no description",
+			"broken/SKILL.md:3: the value of description opens with",
+			"leaky/secret: is a link", "outside the source", "twins/SKILL.md: paths",
+			"later/SKILL.md: the name other is also that of folder/SKILL.md")
 		imported.At("warnings").Lacks("2")
 		c.mentions(imported.At("warnings").String(), "stray: is a link", "folder/SKILL.md:2: the name", "differs from its folder")
 		c.skillFile(imported.At("skills.0"), "common.md").OK().Has(M{"content": "Shared"})
 		c.acme.List("skills").Pluck("key").Are("other")
-		c.wantNoBlob(files["broken/SKILL.md"], files["broken/notes.md"], files["leaky/SKILL.md"], files["twins/SKILL.md"], "Lower", files["later/SKILL.md"])
+		c.wantNoBlob(files["broken/SKILL.md"], files["broken/notes.md"],
+			files["leaky/SKILL.md"], files["twins/SKILL.md"], "Lower", files["later/SKILL.md"])
 
 		blobs := c.filesIn(home.BlobsDir, "")
 		for _, request := range []M{
@@ -51,7 +54,8 @@ func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
 		if now := c.filesIn(home.BlobsDir, ""); now != blobs {
 			t.Errorf("failed imports stored %d blobs", now-blobs)
 		}
-		c.importSkills(M{"source": dir, "paths": []string{"./later/"}, "key": "second"}).Created().Has(M{"skills.0.key": "second", "skills.0.name": "other"})
+		c.importSkills(M{"source": dir, "paths": []string{"./later/"}, "key": "second"}).Created().
+			Has(M{"skills.0.key": "second", "skills.0.name": "other"})
 	}, withoutRunner)
 }
 
@@ -59,14 +63,16 @@ func TestDiscoveryTakesEachSkillOnceWhereverItLies(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		dir := sourceFiles{
 			"SKILL.md": skillText("top"), "skills/a/SKILL.md": skillText("a"), "skills/b/skill.md": skillText("b"),
-			".claude/skills": "-> ../skills", ".agents/a/SKILL.md": skillText("a"), "docs/skill.md": "What a skill is", ".git/c/SKILL.md": skillText("c"),
+			".claude/skills": "-> ../skills", ".agents/a/SKILL.md": skillText("a"),
+			"docs/skill.md": "What a skill is", ".git/c/SKILL.md": skillText("c"),
 		}.folder(t, "top")
 		imported := c.importSkills(M{"source": dir}).Created().Has(M{"errors": []M{}})
 		imported.At("skills").Pluck("path").Are("skills/a/SKILL.md", "skills/b/skill.md", "SKILL.md")
 		c.mentions(imported.At("warnings").String(), ".agents/a/SKILL.md is a copy", "docs/skill.md was not taken for a skill")
 		c.Get(inventoryPath(imported.At("skills.1"))).OK().Pluck("path").Are("SKILL.md")
 		c.importSkills(M{"source": dir, "paths": []string{"SKILL.md"}}).Created().At("skills").Pluck("key").Are("top")
-		c.importSkills(M{"source": dir, "paths": []string{"skills", "skills/a"}}).Created().At("skills").Pluck("status").Are("unchanged", "unchanged")
+		c.importSkills(M{"source": dir, "paths": []string{"skills", "skills/a"}}).Created().At("skills").Pluck("status").
+			Are("unchanged", "unchanged")
 	}, withoutRunner)
 }
 
@@ -74,9 +80,15 @@ func TestAFileMapMakesASkillWhoseFilesReadBackExactly(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
 		const picture = "\x89PNG\r\n\x00\xff\xfe"
 		original := "\uFEFF" + skillText("mapped")
-		dir := sourceFiles{"docs/guide.md": original, "art/logo.png": picture, "tools/run": "#!/bin/sh\n", "tools/lib/é.txt": "", "unmapped": "Left out"}.folder(t, "any")
-		mappings := []M{{"path": "SKILL.md", "sourcePath": "docs/guide.md"}, {"path": "assets/logo.png", "sourcePath": "art/logo.png"}, {"path": "scripts", "sourcePath": "tools"}}
-		for _, bad := range []M{{"path": "x", "sourcePath": "missing.md"}, {"path": "../x", "sourcePath": "unmapped"}, {"path": "x", "sourcePath": "../any/unmapped"}, {"path": "skill.md", "sourcePath": "unmapped"}} {
+		dir := sourceFiles{
+			"docs/guide.md": original, "art/logo.png": picture, "tools/run": "#!/bin/sh\n", "tools/lib/é.txt": "", "unmapped": "Left out",
+		}.folder(t, "any")
+		mappings := []M{{
+			"path": "SKILL.md", "sourcePath": "docs/guide.md",
+		}, {"path": "assets/logo.png", "sourcePath": "art/logo.png"}, {"path": "scripts", "sourcePath": "tools"}}
+		for _, bad := range []M{{"path": "x", "sourcePath": "missing.md"}, {"path": "../x", "sourcePath": "unmapped"}, {
+			"path": "x", "sourcePath": "../any/unmapped",
+		}, {"path": "skill.md", "sourcePath": "unmapped"}} {
 			c.importSkills(M{"source": dir, "files": append([]M{bad}, mappings...)}).Refused(400, "invalid")
 		}
 		c.mentions(c.importSkills(M{"source": dir, "files": []M{{"path": "SKILL.md", "sourcePath": "missing.md"}}}).Text("error"), "missing.md")
@@ -90,7 +102,8 @@ func TestAFileMapMakesASkillWhoseFilesReadBackExactly(t *testing.T) {
 		first := c.Get(inventoryPath(skill) + "?limit=3").OK()
 		c.Get(inventoryPath(skill) + "?cursor=" + first.Header.Get("X-Next-Cursor")).OK().Pluck("path").Are("scripts/run")
 
-		c.skillFile(skill, "assets/logo.png").OK().Has(M{"encoding": "base64", "content": base64.StdEncoding.EncodeToString([]byte(picture)), "size": len(picture)})
+		c.skillFile(skill, "assets/logo.png").OK().
+			Has(M{"encoding": "base64", "content": base64.StdEncoding.EncodeToString([]byte(picture)), "size": len(picture)})
 		c.skillFile(skill, "SKILL.md").OK().Has(M{"encoding": "utf8", "content": skillText("mapped")})
 		c.Get(inventoryPath(skill) + "?original=true&path=SKILL.md").OK().Has(M{"content": original})
 		c.skillFile(skill, "unmapped").Refused(404, "not_found")
@@ -106,7 +119,8 @@ func TestAClutteredZipImportsAsTheCleanOne(t *testing.T) {
 			"knots/": "", "knots/SKILL.md": skillText("knots"), "knots/notes.md": "Notes", "knots/.DS_Store": "Finder",
 			"__MACOSX/knots/._SKILL.md": "Fork", "__MACOSX/._knots": "Fork",
 		}.zipped()
-		first := c.uploadSkills(c.Caller, clean.zipped()).Created().At("skills.0").Has(M{"status": "created", "source": "", "upload": "skills.zip"})
+		first := c.uploadSkills(c.Caller, clean.zipped()).Created().At("skills.0").
+			Has(M{"status": "created", "source": "", "upload": "skills.zip"})
 		c.Post("/api/skills/"+first.ID()+"/update", nil).Refused(409, "conflict")
 		same := M{"skills.0.status": "unchanged", "skills.0.versionId": first.Text("versionId"), "warnings": []M{}, "errors": []M{}}
 		c.uploadSkills(c.Caller, cluttered).Created().Has(same)
@@ -140,7 +154,9 @@ func TestAnUploadIsAuthorizedFirstHappensOnceAndLeavesNothing(t *testing.T) {
 		c.uploadSkills(once, archive, "key", "mine").Created().Is(first.Value)
 		c.uploadSkills(once, archive, "key", "other").Refused(409, "call_id_reused")
 		c.uploadSkills(once, sourceFiles{"SKILL.md": skillText("bolts")}.zipped(), "key", "mine").Refused(409, "call_id_reused")
-		c.Get("/api/openapi.json").OK().Has(M{"paths./api/companies/{companyId}/skills/import.post.requestBody.content.multipart/form-data.schema.properties.file.format": "binary"})
+		c.Get("/api/openapi.json").OK().Has(M{
+			"paths./api/companies/{companyId}/skills/import.post.requestBody.content.multipart/form-data.schema.properties.file.format": "binary",
+		})
 
 		wantEmpty := func() {
 			if left, err := os.ReadDir(c.Config.Home.Path(home.TempDir)); err != nil || len(left) > 0 {

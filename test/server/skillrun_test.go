@@ -57,7 +57,8 @@ func TestARepositorySkillReachesItsSiblingsFilesButHidesTheirSkills(t *testing.T
 	eachClimb(t, func(t *testing.T, c climb) {
 		const metadata = "interface:\n  display_name: Deploy\n"
 		imported := c.importSkills(M{"source": sourceFiles{
-			"skills/deploy/SKILL.md": skillText("deploy"), "skills/deploy/scripts/go.sh": "#!/bin/sh\necho SCRIPT-RAN\n", "skills/deploy/agents/openai.yaml": metadata,
+			"skills/deploy/SKILL.md":      skillText("deploy"),
+			"skills/deploy/scripts/go.sh": "#!/bin/sh\necho SCRIPT-RAN\n", "skills/deploy/agents/openai.yaml": metadata,
 			"skills/sibling/SKILL.md": skillText("sibling"), "skills/sibling/notes.md": "SIBLING-NOTES\n",
 		}.url(t)}).Created()
 		c.skillFile(imported.At("skills.0"), "agents/openai.yaml").OK().Has(M{"content": metadata})

@@ -14,10 +14,12 @@ func TestASkillFromElsewhereReplacesAKeyOnlyAloud(t *testing.T) {
 
 		c.importSkills(M{"source": first.folder(t, "rev"), "keepOthers": true}).Created().Has(M{"skills.0.id": kept.ID()})
 		apart := c.importSkills(M{"source": theirs, "keepOthers": true}).Created().Has(M{"skills.0.status": "created", "skills.0.name": "rev"})
-		c.importSkills(M{"source": theirs, "keepOthers": true}).Created().Has(M{"skills.0.id": apart.Text("skills.0.id"), "skills.0.status": "unchanged"})
+		c.importSkills(M{"source": theirs, "keepOthers": true}).Created().
+			Has(M{"skills.0.id": apart.Text("skills.0.id"), "skills.0.status": "unchanged"})
 		c.Get("/api/skills/" + kept.ID()).OK().Has(M{"versionId": kept.Text("versionId"), "source": mine})
 
-		c.mentions(c.importSkills(M{"source": theirs, "as": "repository"}).Created().At("warnings").String(), "replaces the skill from "+mine, "was a package")
+		c.mentions(c.importSkills(M{"source": theirs, "as": "repository"}).Created().At("warnings").String(),
+			"replaces the skill from "+mine, "was a package")
 		sourceFiles{"SKILL.md": skillText("renamed")}.writeTo(t, theirs)
 		c.mentions(c.Post("/api/skills/"+kept.ID()+"/update", nil).OK().At("warnings").String(), "from rev to renamed")
 	})
@@ -45,7 +47,8 @@ func TestNoSkillIsTakenForWhatItIsNot(t *testing.T) {
 
 		archive := sourceFiles{"skills/p/SKILL.md": skillText("p"), "skills/skills/q/SKILL.md": skillText("q")}.zipped()
 		c.uploadSkills(c.Caller, archive, "paths", "skills").Created().At("skills").Pluck("key").Are("p", "q")
-		c.uploadSkills(c.Caller, archive, "files", `[{"path":"SKILL.md","sourcePath":"skills/p/SKILL.md"}]`).Created().At("skills").Pluck("key").Are("p")
+		c.uploadSkills(c.Caller, archive, "files", `[{"path":"SKILL.md","sourcePath":"skills/p/SKILL.md"}]`).Created().At("skills").Pluck("key").
+			Are("p")
 	})
 }
 
@@ -67,7 +70,9 @@ func TestSkillsOfOneSourceAreUpdatedTogether(t *testing.T) {
 
 func TestAnInstructionFileCanBeRun(t *testing.T) {
 	eachClimb(t, func(_ *testing.T, c climb) {
-		c.Put("/api/agents/"+c.ada.ID+"/instructions", M{"files": M{"AGENTS.md": "", "t.sh": "#!/bin/sh\necho ran"}, "executable": []string{"t.sh"}}).
+		c.Put("/api/agents/"+c.ada.ID+"/instructions", M{
+			"files": M{"AGENTS.md": "", "t.sh": "#!/bin/sh\necho ran"}, "executable": []string{"t.sh"},
+		}).
 			OK().Has(M{"executable": []string{"t.sh"}})
 		_, p := c.ada.Start("Work", nil)
 		c.mentions(p.Must(`"${BELAY_INSTRUCTIONS%/*}/t.sh"`), "ran")

@@ -8,7 +8,10 @@ import (
 
 func TestAnUpdateShowsWhatChangedAndKeepsTheOldVersion(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
-		dir := sourceFiles{"knots/SKILL.md": skillText("knots"), "knots/notes.md": "one\ntwo\n", "knots/old.md": "gone\n", "knots/run": "true\n", "bolts/SKILL.md": skillText("bolts")}.folder(t, "skills")
+		dir := sourceFiles{
+			"knots/SKILL.md": skillText("knots"), "knots/notes.md": "one\ntwo\n",
+			"knots/old.md": "gone\n", "knots/run": "true\n", "bolts/SKILL.md": skillText("bolts"),
+		}.folder(t, "skills")
 		first := c.importSkills(M{"source": dir}).Created().At("skills.1")
 		path := "/api/skills/" + first.ID()
 		c.Post(path+"/update", nil).OK().Has(M{"status": "unchanged", "versionId": first.Text("versionId"), "changes": []M{}})
@@ -40,7 +43,11 @@ func TestAnUpdateShowsWhatChangedAndKeepsTheOldVersion(t *testing.T) {
 
 func TestAssignmentsAreCheckedAndFollowARenamedKey(t *testing.T) {
 	eachClimb(t, func(t *testing.T, c climb) {
-		skills := c.importSkills(M{"source": sourceFiles{"a/SKILL.md": skillText("Knots"), "b/SKILL.md": skillText("bolts"), "c/SKILL.md": skillText("knots")}.folder(t, "all")}).Created().At("skills")
+		skills := c.importSkills(M{
+			"source": sourceFiles{
+				"a/SKILL.md": skillText("Knots"), "b/SKILL.md": skillText("bolts"), "c/SKILL.md": skillText("knots"),
+			}.folder(t, "all"),
+		}).Created().At("skills")
 		path, pinned := "/api/agents/"+c.ada.ID+"/skills", M{"key": "knots", "versionId": skills.Text("2.versionId")}
 		c.Put(path, []M{{"key": "knots", "versionId": "1"}}).OK().Are(pinned)
 		c.Put(path, []M{{"key": "ropes"}}).Refused(404, "not_found")

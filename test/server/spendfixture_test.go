@@ -59,11 +59,15 @@ func (c climb) aDayPasses() {
 	c.t.Helper()
 	day := (24 * time.Hour).Milliseconds()
 	c.write(func(ctx context.Context, tx *store.Tx) error {
-		lines, err := tx.SumSpend(ctx, db.SumSpendParams{CompanyID: c.acme.ID, Until: tx.Now + 1, ByDay: true, ByAgent: true, ByProject: true, ByModel: true})
+		lines, err := tx.SumSpend(ctx, db.SumSpendParams{
+			CompanyID: c.acme.ID, Until: tx.Now + 1, ByDay: true, ByAgent: true, ByProject: true, ByModel: true,
+		})
 		for i := 0; i < len(lines) && err == nil; i++ {
 			l := lines[i]
 			err = spend.AddToLedger(ctx, tx, spend.Scope{CompanyID: c.acme.ID, AgentID: l.AgentID, ProjectID: l.ProjectID},
-				spend.Entry{Day: l.Day, Model: l.Model, Amount: spend.Amount{Runs: -l.Runs}}, spend.Entry{Day: l.Day - day, Model: l.Model, Amount: spend.Amount{Runs: l.Runs}})
+				spend.Entry{
+					Day: l.Day, Model: l.Model, Amount: spend.Amount{Runs: -l.Runs},
+				}, spend.Entry{Day: l.Day - day, Model: l.Model, Amount: spend.Amount{Runs: l.Runs}})
 		}
 		if err != nil {
 			return err

@@ -26,7 +26,9 @@ func BenchmarkAssignmentToFirstInstruction(b *testing.B) {
 	check(b, err)
 	defer pipe.Close()
 	lines, argv, company := bufio.NewReader(pipe), []string{"/bin/sh", "-c", `echo >"$0"`, fifo}, "/api/companies/"+s.companyID
-	agent, err := client.Send(b.Context(), s.Client, route.Post[M, org.Agent](company+"/agents").At(), M{"name": "dev", "command": argv, "sandbox": M{"write": []string{fifo}}})
+	agent, err := client.Send(b.Context(), s.Client, route.Post[M, org.Agent](company+"/agents").At(), M{
+		"name": "dev", "command": argv, "sandbox": M{"write": []string{fifo}},
+	})
 	check(b, err)
 	ended, unsubscribe := s.Store().Subscribe(store.TopicRuns)
 	defer unsubscribe()
@@ -44,7 +46,9 @@ func BenchmarkAssignmentToFirstInstruction(b *testing.B) {
 	for b.Loop() {
 		bare = append(bare, timed(func() error { return proc.Run(b.Context(), proc.Spec{Argv: argv, Dir: "/"}) }))
 		assigned = append(assigned, timed(func() error {
-			_, err := client.Send(b.Context(), s.Client, route.Post[M, issue.Issue](company+"/issues").At(), M{"title": "Work", "assigneeAgentId": agent.ID})
+			_, err := client.Send(b.Context(), s.Client, route.Post[M, issue.Issue](company+"/issues").At(), M{
+				"title": "Work", "assigneeAgentId": agent.ID,
+			})
 			return err
 		}))
 		for working := true; working; {

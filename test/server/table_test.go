@@ -37,16 +37,21 @@ func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
 					t.Errorf("%s tells a foreign id from an unknown one: %s, %s", op.id, got, want)
 				}
 				gotByTool, wantByTool := p.Call("call_api", op.argumentsFor(tried)), p.Call("call_api", op.argumentsFor(unknown))
-				if strings.ReplaceAll(gotByTool.String(), foreign[at], unknownID) != wantByTool.String() || gotByTool.Status == 200 && gotByTool.Int("status") != 404 {
+				if strings.ReplaceAll(gotByTool.String(), foreign[at], unknownID) != wantByTool.String() ||
+					gotByTool.Status == 200 && gotByTool.Int("status") != 404 {
 					t.Errorf("%s by call_api: %s for a foreign id, %s for an unknown one", op.id, gotByTool, wantByTool)
 				}
 			}
 		}
-		for field, kind := range map[string]string{"projectId": "projects", "parentId": "issues", "assigneeAgentId": "agents", "assigneeUserId": "users", "responsibleUserId": "users"} {
-			owner.Post(c.acme.Path+"/issues", M{"title": "New", field: theirs[kind]}).Want(404).Is(owner.Post(c.acme.Path+"/issues", M{"title": "New", field: unknownID}).Value)
+		for field, kind := range map[string]string{
+			"projectId": "projects", "parentId": "issues", "assigneeAgentId": "agents", "assigneeUserId": "users", "responsibleUserId": "users",
+		} {
+			owner.Post(c.acme.Path+"/issues", M{"title": "New", field: theirs[kind]}).Want(404).
+				Is(owner.Post(c.acme.Path+"/issues", M{"title": "New", field: unknownID}).Value)
 		}
 		for field, kind := range map[string]string{"projectId": "projects", "agentId": "agents"} {
-			owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: theirs[kind]}).Want(404).Is(owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: unknownID}).Value)
+			owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: theirs[kind]}).Want(404).
+				Is(owner.Post(c.acme.Path+"/budgets", M{"limitRuns": 1, field: unknownID}).Value)
 		}
 		owner.Post(c.acme.Path+"/tokens", M{"userId": theirs["users"]}).Refused(404, "not_found")
 		p.API.Get("/api/issues/OTHE-1").Refused(404, "not_found")

@@ -50,7 +50,9 @@ func operations(t *testing.T, s *servertest.Server) (all []operation) {
 		t.Fatalf("OpenAPI lists only %d operations", len(all))
 	}
 	rank := func(op operation) int {
-		at := slices.IndexFunc([]string{"/api/issues/{id}", "/api/routines/{id}", "/api/assets/{assetId}", "/api/agents/{id}", "/api/users/{id}", "/api/companies/{companyId}"},
+		at := slices.IndexFunc([]string{
+			"/api/issues/{id}", "/api/routines/{id}", "/api/assets/{assetId}", "/api/agents/{id}", "/api/users/{id}", "/api/companies/{companyId}",
+		},
 			func(last string) bool { return op.id == "DELETE "+last })
 		return map[bool]int{true: 2 + at}[op.method == http.MethodDelete]
 	}
@@ -144,10 +146,13 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 	issue, p := agent.Start("Kept", nil)
 	person, onIssue := newPerson(s, in, "member"), "/api/issues/"+issue.ID()
 	skill := s.Post(in.Path+"/skills/import", M{"source": skillFolder(t, "knots", "Tie knots")}).Created().At("skills.0")
-	routine := s.Post(in.Path+"/routines", M{"title": "Kept", "description": "Some text", "assigneeAgentId": in.Agent("Idle", M{"command": []string{"true"}}).ID()}).Created()
+	routine := s.Post(in.Path+"/routines", M{
+		"title": "Kept", "description": "Some text", "assigneeAgentId": in.Agent("Idle", M{"command": []string{"true"}}).ID(),
+	}).Created()
 	document := s.Put(onIssue+"/documents/plan", M{"body": "Some text"})
 	thread := func(path, revisionID string) string {
-		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().ID()
+		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().
+			ID()
 	}
 	attachment := operation{method: http.MethodPost, upload: true}.send(s.Caller, in.Path+"/issues/"+issue.ID()+"/attachments").Created()
 	ended := s.AwaitIssue(in.Issue("Ended", M{"assigneeAgentId": routine.Text("assigneeAgentId")}).ID())
@@ -159,7 +164,8 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 		"prices": s.Get("/api/prices").OK().Text("0.id"), "notices": in.List("inbox?kind=review").Text("0.id"),
 		"budgets":   s.Post(in.Path+"/budgets", M{"limitRuns": 1000}).Created().ID(),
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
-		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "projects": in.Project("Kept", nil).ID(),
+		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID,
+		"diff": p.RunID, "replays": replay.ID(), "projects": in.Project("Kept", nil).ID(),
 		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
 		"connections":        s.Post(in.Path+"/connections", draftConnection("Kept")).Created().ID(),
 		"runners":            s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),

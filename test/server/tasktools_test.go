@@ -64,9 +64,14 @@ func TestABadToolCallIsRefusedAndLeavesNothing(t *testing.T) {
 		for tool, bad := range map[string][]M{
 			"get_task_context": {{"taskId": "ACME-1"}},
 			"report_progress":  {nil, {"body": " "}, {"body": 7}, {"body": nil}, {"body": "a\x00b"}, {"body": "a", "authorUserId": "operator"}},
-			"finish_task":      {{"summary": "a"}, {"disposition": "blocked", "summary": "a"}, {"disposition": "done", "summary": " "}, {"disposition": nil, "summary": "a"}},
-			"block_task":       {nil, {"reason": ""}},
-			"search_api":       {nil, {"query": "a", "limit": 11}, {"query": "a", "limit": 0}, {"query": "a", "cursor": "!"}},
+			"finish_task": {
+				{"summary": "a"},
+				{"disposition": "blocked", "summary": "a"},
+				{"disposition": "done", "summary": " "},
+				{"disposition": nil, "summary": "a"},
+			},
+			"block_task": {nil, {"reason": ""}},
+			"search_api": {nil, {"query": "a", "limit": 11}, {"query": "a", "limit": 0}, {"query": "a", "cursor": "!"}},
 		} {
 			for _, arguments := range bad {
 				p.Call(tool, arguments).Refused(400, "invalid")

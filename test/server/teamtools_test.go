@@ -17,9 +17,11 @@ func TestASubTaskIsMadeOnceAcrossRunsAndWakesItsParent(t *testing.T) {
 		parent, p := c.ada.Start("Whole", M{"projectId": project.ID()})
 		one := M{"title": "First", "assigneeActorId": "bo", "idempotencyKey": "first"}
 		made := p.Call("create_task", one).OK().Has(M{"task.identifier": "ACME-2", "task.assigneeAgentId": bo.ID, "task.status": "todo"})
-		p.Call("create_task", M{"title": "Second", "assigneeActorId": nil, "blockedByTaskIds": []string{"acme-2"}}).OK().Has(M{"task.identifier": "ACME-3", "task.assigneeAgentId": c.ada.ID})
+		p.Call("create_task", M{"title": "Second", "assigneeActorId": nil, "blockedByTaskIds": []string{"acme-2"}}).OK().
+			Has(M{"task.identifier": "ACME-3", "task.assigneeAgentId": c.ada.ID})
 		c.Get("/api/issues/ACME-2").OK().Has(M{"parentId": parent.ID(), "projectId": project.ID(), "responsibleUserId": "operator"})
-		c.mentions(p.Call("create_task", M{"title": "Knot", "blockedByTaskIds": []string{"ACME-1"}}).Want(400).Text("error"), "blockedByTaskIds", "cycle")
+		c.mentions(p.Call("create_task", M{"title": "Knot", "blockedByTaskIds": []string{"ACME-1"}}).Want(400).
+			Text("error"), "blockedByTaskIds", "cycle")
 		p.Call("create_task", M{"title": "Lost", "assigneeActorId": "nobody"}).Refused(404, "not_found")
 		p.Exit(1)
 
@@ -49,7 +51,9 @@ func TestSubTasksCreatedAtOnceLeaveNoGapOrDouble(t *testing.T) {
 		for i := range 40 {
 			calls.Go(func() {
 				key := fmt.Sprint("part ", i/2)
-				if reply := p.CallWithID(fmt.Sprint("call ", i), "create_task", M{"title": key, "idempotencyKey": key, "assigneeActorId": "operator"}); reply.Status != 200 {
+				if reply := p.CallWithID(fmt.Sprint("call ", i), "create_task", M{
+					"title": key, "idempotencyKey": key, "assigneeActorId": "operator",
+				}); reply.Status != 200 {
 					t.Errorf("%d %s", reply.Status, reply.Body)
 				}
 			})
@@ -128,7 +132,8 @@ func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
 		p.Call("list_projects", nil).OK().Has(M{"projects.0.name": "Site", "projects.0.hasRepository": true, "nextCursor": nil})
 		p.Call("list_agents", nil).OK().Has(M{"agents.0.name": "Ada"}).Lacks("agents.0.env", "agents.1")
 		first := p.Call("search_tasks", M{"query": "rope", "limit": 1}).OK().Has(M{"tasks.0.identifier": "ACME-2"})
-		p.Call("search_tasks", M{"query": "rope", "cursor": first.Text("nextCursor")}).OK().Has(M{"nextCursor": nil}).At("tasks").Pluck("identifier").Are("ACME-1")
+		p.Call("search_tasks", M{"query": "rope", "cursor": first.Text("nextCursor")}).OK().Has(M{"nextCursor": nil}).At("tasks").
+			Pluck("identifier").Are("ACME-1")
 		p.Call("search_tasks", M{"status": []string{"done"}}).OK().At("tasks").Pluck("identifier").Are("ACME-1")
 		p.Call("get_task_history", M{"taskId": "OTHE-1"}).Refused(404, "not_found")
 
@@ -169,7 +174,10 @@ func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
 
 func TestEachModeAndRoleGetsItsOwnTools(t *testing.T) {
 	eachClimb(t, func(_ *testing.T, c climb) {
-		reading := []string{"call_api", "finish_task", "get_task_context", "get_task_history", "list_agents", "list_documents", "list_projects", "read_document", "report_progress", "search_api", "search_tasks"}
+		reading := []string{
+			"call_api", "finish_task", "get_task_context", "get_task_history", "list_agents",
+			"list_documents", "list_projects", "read_document", "report_progress", "search_api", "search_tasks",
+		}
 		asking := append([]string{"block_task", "request_human_input"}, reading...)
 		planning := append([]string{"register_deliverable", "write_document"}, asking...)
 		standard := append([]string{"create_task", "hire_agent", "reassign_task", "set_dependencies"}, planning...)
@@ -191,6 +199,8 @@ func TestEachModeAndRoleGetsItsOwnTools(t *testing.T) {
 
 		c.Patch("/api/agents/"+c.ada.ID, M{"apiTools": false}).OK()
 		_, p := c.ada.Start("No API", nil)
-		wantTools(p, slices.DeleteFunc(standard, func(name string) bool { return name == "call_api" || name == "search_api" || name == "hire_agent" }))
+		wantTools(p, slices.DeleteFunc(standard, func(name string) bool {
+			return name == "call_api" || name == "search_api" || name == "hire_agent"
+		}))
 	})
 }

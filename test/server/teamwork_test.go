@@ -68,7 +68,8 @@ func TestABlockersConflictOrUnpushedWorkGoesIntoThePrompt(t *testing.T) {
 		c.Post("/api/notices/"+c.acme.List("inbox?kind=undelivered_branch").Text("0.id")+"/dismiss", nil).OK()
 		p := c.ada.Next()
 		c.mentions(p.Prompt, "ACME-2, which blocked this task, conflicts", "The latest work of ACME-3 could not be pushed")
-		c.mentions(p.Must(`test -z "$(git status --porcelain)" && cat README.md && git merge -q -X ours belay/ACME-2 && cat more.txt`), "left", "more")
+		c.mentions(p.Must(`test -z "$(git status --porcelain)" && cat README.md && git merge -q -X ours belay/ACME-2 && cat more.txt`),
+			"left", "more")
 		p.Exit(0)
 		c.settles(issue, "done", "succeeded").At("0").Has(M{"delivery": "pushed"})
 	})

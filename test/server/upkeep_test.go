@@ -16,7 +16,8 @@ func TestRetentionRemovesOnlyOldEventsAndCaptures(t *testing.T) {
 		const day = 24 * time.Hour
 		large := c.acme.Project("Large", M{"description": strings.Repeat("rope ", 10_000)})
 		on, old := c.ada.Start("Old", nil)
-		capture := old.Call("call_api", M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": large.ID()}}).OK().Text("artifact.artifactId")
+		capture := old.Call("call_api", M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": large.ID()}}).OK().
+			Text("artifact.artifactId")
 		old.Must("echo North >topo")
 		old.Call("register_deliverable", M{"path": "topo", "title": "Topo"}).OK()
 		c.finish(old)
@@ -25,7 +26,10 @@ func TestRetentionRemovesOnlyOldEventsAndCaptures(t *testing.T) {
 		blobs, err := c.Config.OpenBlobs(t.Context())
 		c.must(err)
 		log := slog.New(slog.DiscardHandler)
-		sweeper := retention.Service{Periods: retention.Periods{Events: 7 * day, Captures: 2 * day}, Store: c.Store, Assets: &asset.Service{Store: c.Store, Blobs: blobs, Log: log}}
+		sweeper := retention.Service{
+			Periods: retention.Periods{Events: 7 * day, Captures: 2 * day},
+			Store:   c.Store, Assets: &asset.Service{Store: c.Store, Blobs: blobs, Log: log},
+		}
 
 		c.must(sweeper.Sweep(t.Context(), time.Now().Add(day)))
 		c.Get("/api/assets/" + capture).OK()
@@ -60,7 +64,8 @@ func TestMetricsNeedTheirTokenAndNameRoutesNotIDs(t *testing.T) {
 		c.As("for-prometheus").Get("/debug/pprof/goroutine").Refused(401, "unauthorized")
 		c.mentions(string(c.Get("/debug/pprof/goroutine?debug=1").OK().Body), "goroutine profile")
 		text := string(c.As("for-prometheus").Get("/metrics").OK().Body)
-		c.mentions(text, `belay_runs{status="running"} 1`, `belay_request_seconds_count{route="GET /api/issues/{id}",status="200"} 1`, `{route="other",status="404"} 1`, "go_goroutines")
+		c.mentions(text, `belay_runs{status="running"} 1`,
+			`belay_request_seconds_count{route="GET /api/issues/{id}",status="200"} 1`, `{route="other",status="404"} 1`, "go_goroutines")
 		if strings.Contains(text, on.ID()) {
 			t.Error("a series is named by an id")
 		}

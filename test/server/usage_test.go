@@ -6,7 +6,9 @@ import (
 
 func TestCostComesFromTheTableThenTheProviderAndIsOtherwiseUnpriced(t *testing.T) {
 	eachClimb(t, func(_ *testing.T, c climb) {
-		price := c.Post("/api/prices", M{"model": "Rope-1", "inputMicros": 2_000_000, "cachedInputMicros": 200_000, "cacheWriteMicros": 2_500_000, "outputMicros": 8_000_000}).Created()
+		price := c.Post("/api/prices", M{
+			"model": "Rope-1", "inputMicros": 2_000_000, "cachedInputMicros": 200_000, "cacheWriteMicros": 2_500_000, "outputMicros": 8_000_000,
+		}).Created()
 		c.Patch("/api/agents/"+c.ada.ID, M{"model": "rope-1"}).OK()
 		site := c.acme.Project("Site", nil)
 		run := func(fields M, check func(use func(M, M))) {
@@ -35,12 +37,14 @@ func TestCostComesFromTheTableThenTheProviderAndIsOtherwiseUnpriced(t *testing.T
 		c.acme.List("usage?groupBy=agent").Has(M{"groups.0.agentName": "Ada"})
 		c.Delete("/api/agents/" + c.ada.ID).OK()
 		byModel := c.acme.List("usage?groupBy=model").Has(M{"total": M{
-			"runs": 3, "tokens": 1183, "inputTokens": 1120, "cachedInputTokens": 400, "cacheWriteTokens": 100, "outputTokens": 63, "costMicros": 2240, "unpricedTokens": 33,
+			"runs": 3, "tokens": 1183, "inputTokens": 1120, "cachedInputTokens": 400,
+			"cacheWriteTokens": 100, "outputTokens": 63, "costMicros": 2240, "unpricedTokens": 33,
 		}}).At("groups")
 		byModel.Pluck("model").Are("rope-1", "billed", "unknown")
 		byModel.Pluck("costMicros").Are(1740, 500, nil)
 		byModel.Pluck("runs").Are(1, 1, 1)
-		c.acme.List("usage?groupBy=project,agent").Has(M{"groups.0.agentId": c.ada.ID, "groups.0.agentName": nil}).At("groups").Pluck("projectName").Are("Site", nil)
+		c.acme.List("usage?groupBy=project,agent").Has(M{"groups.0.agentId": c.ada.ID, "groups.0.agentName": nil}).At("groups").
+			Pluck("projectName").Are("Site", nil)
 		c.acme.List("usage?projectId=" + site.ID()).Has(M{"total.costMicros": 1740, "groups": []M{}})
 
 		c.aDayPasses()

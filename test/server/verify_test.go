@@ -75,7 +75,8 @@ func TestAnEditedRemovedOrReorderedEntryFailsVerify(t *testing.T) {
 		try("DELETE FROM activity WHERE seq = 1", "1", "is missing")
 		try("DELETE FROM activity", "1", "is missing")
 		try("DELETE FROM activity WHERE seq = 5; UPDATE activity SET seq = 5 WHERE seq = 6", "5", "does not match its hash")
-		try("UPDATE activity SET seq = 9 WHERE seq = 3; UPDATE activity SET seq = 3 WHERE seq = 4; UPDATE activity SET seq = 4 WHERE seq = 9", "3", "does not match its hash")
+		try("UPDATE activity SET seq = 9 WHERE seq = 3; UPDATE activity SET seq = 3 WHERE seq = 4; UPDATE activity SET seq = 4 WHERE seq = 9",
+			"3", "does not match its hash")
 		try("UPDATE activity SET seq = -1 WHERE seq = 6", "-1", "was added")
 		if c.Config.DatabaseURL == "" { // only SQLite lets a column hold another type
 			try("UPDATE activity SET created_at = '2026-01-01' WHERE seq = 4", "4", "was changed")
@@ -255,7 +256,8 @@ func TestEveryBlobThatIsChangedOrMissingFailsVerify(t *testing.T) {
 			messages += c.verify().Text("finding.message")
 			return os.WriteFile(path, content, 0o600)
 		}))
-		c.mentions(messages, `"AGENTS.md" in revision 1 of the instructions of Ada`, "the manifest of version 1 of the skill knots", "the skill hitches",
+		c.mentions(messages,
+			`"AGENTS.md" in revision 1 of the instructions of Ada`, "the manifest of version 1 of the skill knots", "the skill hitches",
 			"the tool finish_task in the context of run", "the connector", "the connection Rest", `"note.txt"`)
 		c.wantSound().Has(M{"blobs": blobs})
 

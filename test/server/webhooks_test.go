@@ -61,7 +61,8 @@ func (r *receiver) next(secret string) (got received) {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(timestamp + "." + got.body))
 	seconds, _ := strconv.ParseInt(timestamp, 10, 64)
-	if got.header.Get("X-Belay-Signature") != fmt.Sprintf("sha256=%x", mac.Sum(nil)) || time.Since(time.Unix(seconds, 0)).Abs() > 5*time.Minute {
+	if got.header.Get("X-Belay-Signature") != fmt.Sprintf("sha256=%x", mac.Sum(nil)) ||
+		time.Since(time.Unix(seconds, 0)).Abs() > 5*time.Minute {
 		r.t.Errorf("the signature does not fit: %v", got.header)
 	}
 	return got
@@ -144,7 +145,12 @@ func TestAWebhooksURLIsTheOperatorsAndItsSecretIsShownOnce(t *testing.T) {
 		r, owner := newReceiver(t), newPerson(c.Server, c.acme, "owner")
 		draft, once := M{"url": r.URL + "/private-path"}, c.With("Idempotency-Key", "k")
 		owner.Post(c.acme.Path+"/webhooks", draft).Refused(403, "forbidden")
-		for _, bad := range []M{{"url": "hooks.invalid"}, {"url": "ftp://hooks.invalid"}, {"url": "https://me:word@hooks.invalid"}, {"url": r.URL, "kinds": []string{"gossip"}}} {
+		for _, bad := range []M{
+			{"url": "hooks.invalid"},
+			{"url": "ftp://hooks.invalid"},
+			{"url": "https://me:word@hooks.invalid"},
+			{"url": r.URL, "kinds": []string{"gossip"}},
+		} {
 			c.Post(c.acme.Path+"/webhooks", bad).Refused(400, "invalid")
 		}
 		hook := once.Post(c.acme.Path+"/webhooks", draft).Created().Has(draft)

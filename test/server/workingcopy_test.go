@@ -35,7 +35,8 @@ func TestAnEditThatCrossesAPersonsIsAConflictUntilItIsRestored(t *testing.T) {
 		p.Must(inAgentDir + "printf Agent >AGENTS.md")
 		c.instruct(M{"AGENTS.md": "Person", "rope.md": "60 m"})
 		c.mentions(c.finish(p), "kept as revision 3")
-		c.Get(c.instructionsPath()).OK().Has(M{"revisionNumber": 2, "conflicts.0.revisionNumber": 3, "conflicts.0.status": "conflict", "conflicts.0.runId": p.RunID})
+		c.Get(c.instructionsPath()).OK().
+			Has(M{"revisionNumber": 2, "conflicts.0.revisionNumber": 3, "conflicts.0.status": "conflict", "conflicts.0.runId": p.RunID})
 		c.wantTurn(inAgentDir+"cat AGENTS.md", "Person")
 
 		c.Post(c.instructionsPath()+"/revisions/3/restore", nil).OK()

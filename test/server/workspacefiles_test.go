@@ -17,7 +17,9 @@ func TestAWorkspaceFileOrAnArtifactIsUploadedOnce(t *testing.T) {
 		ada := acme.PuppetAgent("Ada", nil)
 		issue, p := ada.Start("Work", nil)
 		p.Must(`mkdir out; yes abcdefg | head -c 1600000 >out/big.txt; head -c 40000 /dev/zero >zero.bin; echo '{"a":1}' >a.json; : >empty`)
-		arguments := M{"operationId": attachFile, "pathParams": M{"issueId": "ACME-1"}, "body": M{"title": "Big"}, "files": []M{{"path": "out/big.txt"}}}
+		arguments := M{
+			"operationId": attachFile, "pathParams": M{"issueId": "ACME-1"}, "body": M{"title": "Big"}, "files": []M{{"path": "out/big.txt"}},
+		}
 		atOnce(4, 200, func() servertest.Reply { return p.CallWithID("big", "call_api", arguments) })
 		p.Must("rm out/big.txt")
 		big := p.CallWithID("big", "call_api", arguments).OK().Has(M{
@@ -29,13 +31,15 @@ func TestAWorkspaceFileOrAnArtifactIsUploadedOnce(t *testing.T) {
 		send := func(file M) servertest.Reply {
 			return p.Call("call_api", M{"operationId": uploadAsset, "files": []M{file}}).OK().Want(200)
 		}
-		send(M{"artifactId": big.Text("data.assetId"), "field": "file"}).Has(M{"status": 201, "data.sha256": big.Text("data.sha256"), "data.name": "big.txt"})
+		send(M{"artifactId": big.Text("data.assetId"), "field": "file"}).
+			Has(M{"status": 201, "data.sha256": big.Text("data.sha256"), "data.name": "big.txt"})
 		callAPI(p, readContent, send(M{"path": p.Must("pwd -P") + "/a.json"}).Text("data.id"), nil).OK().Has(M{"status": 206, "data": M{"a": 1}})
 		callAPI(p, readContent, send(M{"path": "./empty"}).Text("data.id"), nil).OK().Has(M{"ok": true, "data": ""})
 		binary := send(M{"path": "zero.bin"}).At("data")
-		callAPI(p, readContent, binary.ID(), nil).OK().Lacks("preview").Has(M{"ok": true, "status": 206, "data": nil, "byteSize": 40000, "artifact": M{
-			"artifactId": binary.ID(), "contentType": "application/octet-stream", "byteSize": 40000, "sha256": binary.Text("sha256"),
-		}})
+		callAPI(p, readContent, binary.ID(), nil).OK().Lacks("preview").
+			Has(M{"ok": true, "status": 206, "data": nil, "byteSize": 40000, "artifact": M{
+				"artifactId": binary.ID(), "contentType": "application/octet-stream", "byteSize": 40000, "sha256": binary.Text("sha256"),
+			}})
 		wantPhrases(t, readAssetPage(p, binary.ID(), 0, 100).Refused(400, "invalid").Text("error"), "not UTF-8 text")
 		send(M{"path": "empty", "field": "other"}).Has(M{"ok": false, "status": 400})
 		wantBlobs(t, blobs, 5)
@@ -58,7 +62,9 @@ func TestOnlyARegularFileOfTheWorkspaceOrTheCompanysArtifactCanBeSent(t *testing
 			wantPhrases(t, send([]M{{"path": path}}).Refused(status, code).Text("error"), "files[0].path")
 			wantPhrases(t, p.Call("register_deliverable", M{"path": path, "title": "T"}).Refused(status, code).Text("error"), "path: ")
 		}
-		for _, path := range []string{"../x", "dir/../../x", outside, "near", "far", "through/private.txt", "dir", ".", "pipe", "leak", strings.Repeat("n", 300)} {
+		for _, path := range []string{
+			"../x", "dir/../../x", outside, "near", "far", "through/private.txt", "dir", ".", "pipe", "leak", strings.Repeat("n", 300),
+		} {
 			refused(path, 400, "invalid")
 		}
 		refused("missing", 404, "not_found")
@@ -69,11 +75,17 @@ func TestOnlyARegularFileOfTheWorkspaceOrTheCompanysArtifactCanBeSent(t *testing
 		foreign := postFile(s.Caller, s.Company("Other").Path+"/assets", "a", "", "a").Created().ID()
 		send([]M{{"artifactId": foreign}}).Refused(404, "not_found").Is(send([]M{{"artifactId": unknownID}}).Value)
 		for _, files := range []any{
-			nil, []M{{}}, []M{{"path": "ok", "artifactId": foreign}}, []M{{"path": "ok", "field": "a\r\nb"}}, slices.Repeat([]M{{"path": "ok"}}, 11), `[{"path":"ok"}]`, []string{"ok"},
+			nil,
+			[]M{{}},
+			[]M{{"path": "ok", "artifactId": foreign}},
+			[]M{{"path": "ok", "field": "a\r\nb"}},
+			slices.Repeat([]M{{"path": "ok"}}, 11), `[{"path":"ok"}]`,
+			[]string{"ok"},
 		} {
 			wantPhrases(t, send(files).Refused(400, "invalid").Text("error"), "files")
 		}
-		wantPhrases(t, p.Call("call_api", M{"operationId": createProject, "files": []M{{"path": "ok"}}}).Refused(400, "invalid").Text("error"), "files")
+		wantPhrases(t,
+			p.Call("call_api", M{"operationId": createProject, "files": []M{{"path": "ok"}}}).Refused(400, "invalid").Text("error"), "files")
 		receipts(s, p).Are()
 		acme.List("activity?action=runner.api_called").Are()
 		acme.List("assets").Are()

@@ -41,12 +41,15 @@ func TestAFileReadsTheSameHoweverItWasSavedAndWhoeverWroteIt(t *testing.T) {
 	}
 	text := string(data)
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-	const want = "docs https://mcp.example.com/mcp [] map[Authorization:Bearer key] map[]\nfiles npx [-y @scope/files@latest /src/app/src] map[] map[LEVEL:café PORT:8080]\n"
+	const want = "docs https://mcp.example.com/mcp [] map[Authorization:Bearer key] map[]\n" +
+		"files npx [-y @scope/files@latest /src/app/src] map[] map[LEVEL:café PORT:8080]\n"
 	claude := strings.Replace(text, `"servers"`, `"mcpServers"`, 1)
 	for name, saved := range map[string]string{
-		"plain": text, "BOM": "\uFEFF" + text, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "CR": strings.ReplaceAll(text, "\n", "\r"), "UTF-16": wide,
+		"plain": text, "BOM": "\uFEFF" + text, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"),
+		"CR": strings.ReplaceAll(text, "\n", "\r"), "UTF-16": wide,
 		"spaces": strings.Replace(text, `"npx"`, `" npx "`, 1), "last comment": text + "// end",
-		"Claude": claude, "settings": `{"mcp":` + text + "}", "project": `{"projects":{"/other":{"mcpServers":{"x":{}}},"/src/app":` + claude + "}}",
+		"Claude": claude, "settings": `{"mcp":` + text + "}",
+		"project": `{"projects":{"/other":{"mcpServers":{"x":{}}},"/src/app":` + claude + "}}",
 	} {
 		if got := describe(saved); got != want {
 			t.Errorf("%s: got %s", name, got)
@@ -95,7 +98,8 @@ func TestThePackageIsFoundBehindEachLauncher(t *testing.T) {
 func TestKeysAreToldFromSettingsAndRefusedWhereTheyWouldShow(t *testing.T) {
 	for entry, want := range map[string]bool{
 		"GITHUB_TOKEN=abcdef": true, "X-Api-Key=abcdef": true, "DB=postgres://a:b@db/x": true, "ANY=sk-abcdef": true,
-		`EXTRA={"Authorization": "Bearer a.b"}`: true, "DB_PASS=hunter2": true, "MYSQL_PWD=hunter2": true, "X-Pass=hunter2": true, "DB=Server=x;Password=hunter2": true,
+		`EXTRA={"Authorization": "Bearer a.b"}`: true, "DB_PASS=hunter2": true,
+		"MYSQL_PWD=hunter2": true, "X-Pass=hunter2": true, "DB=Server=x;Password=hunter2": true,
 		"MAX_TOKENS=4096": false, "LEVEL=verbose": false, "ROOT=/a/long/path/to/some/folder/of/notes": false,
 	} {
 		if name, value, _ := strings.Cut(entry, "="); LooksLikeKey(name, value) != want {
@@ -103,8 +107,10 @@ func TestKeysAreToldFromSettingsAndRefusedWhereTheyWouldShow(t *testing.T) {
 		}
 	}
 	for line, want := range map[string]bool{
-		"x --api-key abc": true, "x --token=abc": true, "x postgres://a:b@db/x": true, "x --max-tokens 5 --key-file k": false, "a-very-long-name-of-some-mcp-server-package": false,
-		"x --header Authorization: Bearer a.b.c": true, "x --header X-Api-Key:abcdef": true, "x API_KEY=abcdef": true, `x --config {"apiKey":"abcdef"}`: true,
+		"x --api-key abc": true, "x --token=abc": true, "x postgres://a:b@db/x": true,
+		"x --max-tokens 5 --key-file k": false, "a-very-long-name-of-some-mcp-server-package": false,
+		"x --header Authorization: Bearer a.b.c": true, "x --header X-Api-Key:abcdef": true,
+		"x API_KEY=abcdef": true, `x --config {"apiKey":"abcdef"}`: true,
 		"x postgres://a:b@db/mcp": true, "x --url=https://example.com/mcp?auth=abcdef": true,
 		"x https://example.com/mcp?team=climbers --max-tokens=100000": false, "@scope/token@1.0.0 --key-file=/etc/some.pem": false,
 	} {
@@ -113,7 +119,8 @@ func TestKeysAreToldFromSettingsAndRefusedWhereTheyWouldShow(t *testing.T) {
 		}
 	}
 	for address, want := range map[string]bool{
-		"https://example.com/?apiKey=abcdefgh": true, "https://a:b@example.com/mcp": true, "https://example.com/s/" + strings.Repeat("Zj4", 12) + "/mcp": true,
+		"https://example.com/?apiKey=abcdefgh": true, "https://a:b@example.com/mcp": true,
+		"https://example.com/s/" + strings.Repeat("Zj4", 12) + "/mcp":               true,
 		"https://example.com:8443/v1/a-very-long-name-of-some-team-of-climbers/mcp": false,
 	} {
 		if err := (Server{URL: address}).ExposedKey(); (err != nil) != want {

@@ -68,7 +68,8 @@ func TestATokenIsGotAndRenewedWithRotation(t *testing.T) {
 	} {
 		page, pending, err := oauth.Begin(t.Context(), resource, callback, "s", client)
 		token, err := oauth.Finish(t.Context(), stored(t, pending, err), issuer.Approve(t, page).Query())
-		if token = stored(t, token, err); !works(token) || token.Expired() || !strings.Contains(page, "scope=tools") || !slices.Contains(token.Secrets(), token.RefreshToken) {
+		if token = stored(t, token, err); !works(token) || token.Expired() ||
+			!strings.Contains(page, "scope=tools") || !slices.Contains(token.Secrets(), token.RefreshToken) {
 			t.Errorf("%s: the page %s gave %+v", name, page, token)
 		}
 		issuer.Expire()
@@ -131,6 +132,8 @@ func TestSecretsGoOnlyToTheTokenURLAndNeverInTheClear(t *testing.T) {
 	wantFault(t, renew(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(503) }), fault.ConnectionUnavailable, "later")
 
 	// All endpoints and the client id are given, so Begin makes no discovery or registration request.
-	_, _, err := oauth.Begin(t.Context(), elsewhere, callback, "s", oauth.Client{ID: "a", AuthorizationURL: elsewhere, TokenURL: "http://plain.invalid/token"})
+	_, _, err := oauth.Begin(t.Context(), elsewhere, callback, "s", oauth.Client{
+		ID: "a", AuthorizationURL: elsewhere, TokenURL: "http://plain.invalid/token",
+	})
 	wantFault(t, err, fault.Invalid, "https")
 }

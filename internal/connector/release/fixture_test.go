@@ -30,7 +30,11 @@ func newBench(t *testing.T) bench {
 	user := testenv.TempDir(t)
 	home := filepath.Join(user, ".belay")
 	disk, err := blob.NewDisk(filepath.Join(home, "blobs"))
-	b := bench{t, &Host{Home: home, Dir: filepath.Join(home, "connectors"), Content: blob.NewContent(disk), Env: []string{"PATH=/usr/bin:/bin", "HOME=" + user, "OPERATORS=own"}}, user}
+	b := bench{
+		t, &Host{Home: home, Dir: filepath.Join(home, "connectors"), Content: blob.NewContent(disk), Env: []string{
+			"PATH=/usr/bin:/bin", "HOME=" + user, "OPERATORS=own",
+		}}, user,
+	}
 	b.must(err)
 	return b
 }
@@ -66,7 +70,10 @@ func (b bench) folder(content files) string {
 
 // script is a release whose MCP entry point is main, in the language of the runtime.
 func script(kind, main, more string) files {
-	return files{ManifestFile: "key: sample\nversion: 1.0.0\nruntime: {kind: " + kind + "}\nmcp: {entry: main}\n" + more, "main": main, "lib/dependency.txt": "as shipped"}
+	return files{
+		ManifestFile: "key: sample\nversion: 1.0.0\nruntime: {kind: " + kind + "}\nmcp: {entry: main}\n" + more,
+		"main":       main, "lib/dependency.txt": "as shipped",
+	}
 }
 
 func (b bench) try(q Request) (*Program, error) {

@@ -89,7 +89,9 @@ func TestAHostileArchiveChangesNothing(t *testing.T) {
 	for i := range 600 {
 		repeated = append(repeated, link(strings.Repeat("l", i%200+1)+string(rune('a'+i/200)), "big"))
 	}
-	b.refuses(Request{Source: b.saved("a.tgz", b.tarred("", files{"big": strings.Repeat("x", 1<<20)}, repeated...))}, fault.TooLarge, "links repeat")
+	b.refuses(Request{
+		Source: b.saved("a.tgz", b.tarred("", files{"big": strings.Repeat("x", 1<<20)}, repeated...)),
+	}, fault.TooLarge, "links repeat")
 	b.refuses(Request{Source: b.saved("a.tgz", b.tarred("", content)[:100])}, fault.Invalid, "cut short")
 	b.refuses(Request{Source: b.zipped("a.mcpb", files{`..\escaped`: "x"})}, fault.Invalid, "refused")
 	b.refuses(Request{Source: b.zipped("a.zip", files{"readme": "x"})}, fault.Invalid, "has neither")
@@ -114,7 +116,9 @@ func TestASignatureIsCheckedWhenPresentOrRequired(t *testing.T) {
 	unsigned := b.folder(content)
 	b.write(archive+".sig", signature+"\r\n")
 	content[SignatureFile] = signature
-	for _, q := range []Request{{Source: archive}, {Source: b.folder(content)}, {Source: b.zipped("a.zip", content)}, {Source: unsigned, Signature: signature}} {
+	for _, q := range []Request{
+		{Source: archive}, {Source: b.folder(content)}, {Source: b.zipped("a.zip", content)}, {Source: unsigned, Signature: signature},
+	} {
 		q.Keys = keys[:1]
 		b.refuses(q, fault.Invalid, "fits no trusted key")
 		q.Keys, q.RequireSignature = keys, true
@@ -146,7 +150,8 @@ func TestAManifestsMistakesAreNamed(t *testing.T) {
 		"permissions: ['files.read:~/.belay/x']":   "inside BELAY_HOME",
 		"settings: [{name: A}, {name: A}]":         "declared twice",
 		"settings: [{name: 'A=B'}]":                "cannot name a setting",
-		"settings: [{name: A, secret: true}]\ncli: {entry: main, args: ['-k${settings.A}'], commands: [{name: a, risk: read}]}": "where agents could read it",
+		"settings: [{name: A, secret: true}]\ncli: {entry: main, args: " +
+			"['-k${settings.A}'], commands: [{name: a, risk: read}]}": "where agents could read it",
 		cli(""):          "needs commands",
 		cli("{name: a}"): "risk must be",
 		cli("{name: a, risk: read, parameters: [{name: b, type: text}]}"):                 "the type of",
@@ -164,7 +169,8 @@ func TestAManifestsMistakesAreNamed(t *testing.T) {
 }
 
 func TestAScopeCountsAsItsNameAndALongerNameDoesNot(t *testing.T) {
-	if !Holds([]string{"network:443"}, "network") || !Holds([]string{"home"}, "home") || Holds([]string{"networking", "network.all"}, "network") {
+	if !Holds([]string{"network:443"}, "network") || !Holds([]string{"home"}, "home") ||
+		Holds([]string{"networking", "network.all"}, "network") {
 		t.Error("permissions are matched wrongly")
 	}
 }
@@ -179,23 +185,29 @@ func TestAnMCPBundleGetsItsUserConfig(t *testing.T) {
 				"env": {"KEY": "Bearer ${user_config.api_key}", "DATA": "${__dirname}${/}data.txt"}}},
 			"user_config": {"api_key": {"type": "string", "required": true, "sensitive": true}, "max": {"type": "number", "default": 10},
 				"unset": {"type": "string"}, "folders": {"type": "directory", "multiple": true, "default": ["/a", "/b c"]}}}`,
-		"server/index.js": `console.log([...process.execArgv, ...process.argv.slice(2), process.env.KEY, require("fs").readFileSync(process.env.DATA)].join("|"))`,
-		"data.txt":        "data",
+		"server/index.js": `console.log([...process.execArgv, ...process.argv.slice(2), ` +
+			`process.env.KEY, require("fs").readFileSync(process.env.DATA)].join("|"))`,
+		"data.txt": "data",
 	}))
 	if r := p.Release; r.Key != "My-Notes" || r.Needs.Version != ">=16.0.0" || !r.Settings[0].Secret {
 		t.Errorf("the release is %+v", r)
 	}
 	b.prints(p, connector.Launch{Settings: files{"api_key": "k"}}, "--no-warnings|/a|/b c|--max=10|Bearer k|data")
-	b.prints(p, connector.Launch{Settings: files{"api_key": "${HOME}", "folders": "/one", "max": "3"}}, "--no-warnings|/one|--max=3|Bearer ${HOME}|data")
+	b.prints(p, connector.Launch{
+		Settings: files{"api_key": "${HOME}", "folders": "/one", "max": "3"},
+	}, "--no-warnings|/one|--max=3|Bearer ${HOME}|data")
 	b.cannotLaunch(p, plainly, fault.ConnectorRuntime, "api_key is required")
 	p.Args = []string{"--key=${user_config.api_key}"}
 	b.cannotLaunch(p, connector.Launch{Settings: files{"api_key": "k"}}, fault.ConnectorRuntime, "where agents could read it")
-	b.refuses(Request{Source: b.zipped("a.mcpb", files{"manifest.json": `{"compatibility": {"platforms": ["win32"]}}`})}, fault.Invalid, `for ["win32"] only`)
+	b.refuses(Request{
+		Source: b.zipped("a.mcpb", files{"manifest.json": `{"compatibility": {"platforms": ["win32"]}}`}),
+	}, fault.Invalid, `for ["win32"] only`)
 }
 
 func TestASweepKeepsOnlyTheNamedReleasesAndAllState(t *testing.T) {
 	b := newBench(t)
-	old, kept := b.install(b.folder(script(Binary, "#!/bin/sh\necho old > note", ""))), b.install(b.folder(script(Binary, "#!/bin/sh\ncat note", "")))
+	old := b.install(b.folder(script(Binary, "#!/bin/sh\necho old > note", "")))
+	kept := b.install(b.folder(script(Binary, "#!/bin/sh\ncat note", "")))
 	b.prints(old, plainly, "")
 	b.write(filepath.Join(b.host.stagingDir(), "interrupted/file"), "x")
 	b.must(b.host.Sweep(map[string]bool{kept.Release.ID: true}))

@@ -64,7 +64,8 @@ func TestRepairInstallsTheLockedDependenciesNotTheNewest(t *testing.T) {
 	b := newNodeBench(t)
 	r := b.useRegistry()
 	r.publish("dep", "1.0.0", "", files{"index.js": "module.exports = 'locked'"})
-	r.publish("tool", "1.0.0", `, "bin": "./cli.js", "dependencies": {"dep": "^1"}, "engines": {"node": ">=18"}`, files{"cli.js": "console.log(require('dep'))"})
+	r.publish("tool", "1.0.0",
+		`, "bin": "./cli.js", "dependencies": {"dep": "^1"}, "engines": {"node": ">=18"}`, files{"cli.js": "console.log(require('dep'))"})
 	p := b.install("npm:tool@1.0.0")
 	if p.Release.Needs.Version != ">=18" {
 		t.Errorf("it needs %v", p.Release.Needs)
@@ -78,7 +79,8 @@ func TestRepairInstallsTheLockedDependenciesNotTheNewest(t *testing.T) {
 
 func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
 	b := newNodeBench(t)
-	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"tool": "cli.js", "other": "built.js"}, "scripts": {"postinstall": "echo \"module.exports = 'built$BELAY_MASTER_KEY'\" > built.js"}`,
+	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"tool": "cli.js", "other": "built.js"}, "scripts": `+
+		`{"postinstall": "echo \"module.exports = 'built$BELAY_MASTER_KEY'\" > built.js"}`,
 		files{"cli.js": "console.log(require('./built'))", "built.js": "module.exports = 'shipped'"})
 	b.prints(b.install("npm:tool@1.0.0"), plainly, "shipped")
 	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true, DryRun: true})
@@ -94,7 +96,8 @@ func TestPackageScriptsRunOnlyWhenAllowed(t *testing.T) {
 
 func TestAnotherHostsCopyIsHeldToWhatItsOwnScriptsBuilt(t *testing.T) {
 	b := newNodeBench(t)
-	b.useRegistry().publish("tool", "1.0.0", `, "bin": "cli.js", "scripts": {"postinstall": "pwd > built-in"}`, files{"cli.js": "console.log('ran')"})
+	b.useRegistry().publish("tool", "1.0.0",
+		`, "bin": "cli.js", "scripts": {"postinstall": "pwd > built-in"}`, files{"cli.js": "console.log('ran')"})
 	p, err := b.try(Request{Source: "npm:tool@1.0.0", Scripts: true})
 	b.must(err)
 	b.must(b.host.Remove(p.ConnectorID))
@@ -127,8 +130,11 @@ func TestABadPackageChangesNothing(t *testing.T) {
 
 func TestACLIFromNPMHasAReceiptOfItsOwn(t *testing.T) {
 	b := newNodeBench(t)
-	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"a": "a.js", "b": "b.js"}`, files{"a.js": "", "b.js": "console.log(process.argv.slice(2).join(' '))"})
-	p := b.install(b.folder(script(Node, "console.log('mcp')", "cli: {npm: tool@1.0.0, bin: b, args: [--json], commands: [{name: list, risk: read}]}")))
+	b.useRegistry().publish("tool", "1.0.0", `, "bin": {"a": "a.js", "b": "b.js"}`, files{
+		"a.js": "", "b.js": "console.log(process.argv.slice(2).join(' '))",
+	})
+	p := b.install(b.folder(script(Node, "console.log('mcp')",
+		"cli: {npm: tool@1.0.0, bin: b, args: [--json], commands: [{name: list, risk: read}]}")))
 	call := connector.Launch{CLI: true, Args: []string{"list"}}
 	b.prints(p, plainly, "mcp")
 	b.must(os.Remove(b.inRelease(p, "cli.receipt.json")))
@@ -152,7 +158,9 @@ func TestTheReferenceServersInstallFromNPMAndAnswer(t *testing.T) {
 			b.must(err)
 			defer requests.Close()
 			defer send.Close()
-			fmt.Fprintf(send, `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}}
+			fmt.Fprintf(send,
+				`{"jsonrpc": "2.0", "id": 1, "method": "initialize", `+
+					`"params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}}
 {"jsonrpc": "2.0", "method": "notifications/initialized"}
 {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": %s}
 `, call)

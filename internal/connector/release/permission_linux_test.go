@@ -43,7 +43,8 @@ func TestAConnectorReachesOnlyTheFilesThatItsPermissionsName(t *testing.T) {
 	}
 	b.must(os.Symlink(b.host.Home, filepath.Join(b.user, "link")))
 	tries := connector.Launch{Args: []string{
-		"read " + readable + "/file", "write " + readable + "/new", "write " + writable + "/new", "read " + closed + "/file", "write " + b.user + "/notes/new",
+		"read " + readable + "/file", "write " + readable + "/new", "write " + writable + "/new",
+		"read " + closed + "/file", "write " + b.user + "/notes/new",
 		"write own", "read " + b.inRelease(p, "main/main"), "write " + b.inRelease(p, "main/new"), "read " + key, "read " + neighbour,
 	}}
 	const inBelayHome = " yes yes no no no"

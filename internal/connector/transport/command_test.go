@@ -29,7 +29,8 @@ func TestACommandGetsItsTypedArgumentsAndNoShell(t *testing.T) {
 	l.equal(l.say("find", `{"what":"a","all":false,"limit":null}`), `["find" "a"] `)
 	for arguments, mention := range map[string]string{
 		`{}`: "required", `[]`: "object", `{"what":"--exec"}`: "hyphen", `{"what":"a","sort":"-x"}`: "hyphen", `{"what":"a\u0000"}`: "NUL",
-		`{"what":1}`: "string", `{"what":"a","limit":1.5}`: "integer", `{"what":"a","sort":"down"}`: "one of", `{"what":"a","where":"B"}`: "match",
+		`{"what":1}`: "string", `{"what":"a","limit":1.5}`: "integer",
+		`{"what":"a","sort":"down"}`: "one of", `{"what":"a","where":"B"}`: "match",
 		`{"what":"a","more":["c"]}`: "place", `{"what":"a","where":"b","more":["-c"]}`: "hyphen", `{"what":"a","other":1}`: "no argument",
 	} {
 		l.fails(fault.Invalid, neverSent, mention)(l.try("find", arguments))

@@ -36,17 +36,22 @@ func TestTheSDKsServerIsSpokenToInEachRevision(t *testing.T) {
 			tool := func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) { //nolint:unparam // the SDK's signature
 				if token := call.Params.GetProgressToken(); token != nil {
 					_ = call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: 1})
-					_ = call.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: "a"}) //nolint:staticcheck // logging is deprecated, but servers still use it
+					_ = call.Session.Log(ctx,
+						&mcp.LoggingMessageParams{Level: "info", Data: "a"}) //nolint:staticcheck // logging is deprecated, but servers still use it
 				}
 				if call.Params.Name == "hold" {
 					<-ctx.Done()
 					close(cancelled)
 				}
 				header := call.Extra.Header
-				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: header.Get("X-Key") + " " + header.Get("Mcp-Protocol-Version")}}}, nil
+				return &mcp.CallToolResult{
+					Content: []mcp.Content{&mcp.TextContent{Text: header.Get("X-Key") + " " + header.Get("Mcp-Protocol-Version")}},
+				}, nil
 			}
 			add := func(name string) {
-				server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object","properties":{"at":{"type":"string","x-mcp-header":"At"}}}`)}, tool)
+				server.AddTool(&mcp.Tool{
+					Name: name, InputSchema: json.RawMessage(`{"type":"object","properties":{"at":{"type":"string","x-mcp-header":"At"}}}`),
+				}, tool)
 			}
 			add("who")
 			add("hold")
@@ -64,11 +69,15 @@ func TestTheSDKsServerIsSpokenToInEachRevision(t *testing.T) {
 				l.equal(l.say("who", `{"at":"Zürich"}`), key+" "+name)
 			}
 			var heard []string
-			l.text(l.Call(t.Context(), l.route, connector.Call{Tool: "who", Notify: func(method string, _ json.RawMessage) { heard = append(heard, method) }}))
+			l.text(l.Call(t.Context(), l.route, connector.Call{Tool: "who", Notify: func(method string, _ json.RawMessage) {
+				heard = append(heard, method)
+			}}))
 			l.equal(heard, []string{noteProgress, noteLog})
 
 			ctx, cancel := context.WithCancel(t.Context())
-			l.fails(fault.ConnectionUnavailable, maybeSent, "cancelled")(l.Call(ctx, l.route, connector.Call{Tool: "hold", Notify: func(string, json.RawMessage) { cancel() }}))
+			l.fails(fault.ConnectionUnavailable, maybeSent, "cancelled")(l.Call(ctx, l.route, connector.Call{
+				Tool: "hold", Notify: func(string, json.RawMessage) { cancel() },
+			}))
 			<-cancelled
 
 			// There is no signal that the notification stream is open, so the change is repeated until the client has seen it.
@@ -102,7 +111,9 @@ func oldServer(t *testing.T, call func(w http.ResponseWriter, r *http.Request, i
 			call(w, r, r.Header.Get("Last-Event-ID"))
 		}
 	})
-	return newLine(t, connector.Route{Transport: connector.MCPRemote, URL: server.URL + "?key=hush", Headers: map[string]string{"Idempotency-Key": "k"}}), calls, sessions
+	return newLine(t, connector.Route{
+		Transport: connector.MCPRemote, URL: server.URL + "?key=hush", Headers: map[string]string{"Idempotency-Key": "k"},
+	}), calls, sessions
 }
 
 func TestARemoteCallIsSentOnceWhateverHappens(t *testing.T) {
@@ -139,7 +150,9 @@ func TestARemoteCallIsSentOnceWhateverHappens(t *testing.T) {
 		result, err := l.try("buy", "")
 		l.fails(c.code, c.fate, mention)(result, err)
 		l.catalog()
-		l.equal([]any{mention, calls.Load(), sessions.Load() == 2, strings.Contains(fmt.Sprint(err), "hush")}, []any{mention, 1, mention == "forgotten", false})
+		l.equal([]any{
+			mention, calls.Load(), sessions.Load() == 2, strings.Contains(fmt.Sprint(err), "hush"),
+		}, []any{mention, 1, mention == "forgotten", false})
 	}
 }
 

@@ -63,8 +63,10 @@ func TestAnOpenAPIDocumentBecomesTools(t *testing.T) {
 	l.equal(tools, "[empty:destructive drop:destructive get_items_id:read form:write save:write]")
 	l.equal(len(l.catalog().Warnings), 1)
 	l.equal(string(l.catalog().Tools[4].InputSchema),
-		`{"type":"object","properties":{"body":{"$ref":"#/$defs/Item"},"id":{"type":"string"}},"required":["body","id"],"additionalProperties":false,`+
-			`"$defs":{"Item":{"properties":{"example":{"$ref":"#/$defs/Item"},"price":{"exclusiveMinimum":0,"type":["number","null"]}},"type":"object"}}}`)
+		`{"type":"object","properties":{"body":{"$ref":"#/$defs/Item"},"id":{"type":"string"}},`+
+			`"required":["body","id"],"additionalProperties":false,`+
+			`"$defs":{"Item":{"properties":{"example":{"$ref":"#/$defs/Item"},`+
+			`"price":{"exclusiveMinimum":0,"type":["number","null"]}},"type":"object"}}}`)
 
 	l.equal(l.say("get_items_id", `{"path_id":"a b?c#%2e","id":"h","tag":["x&y","z"],"key":"other"}`),
 		"GET /v1/items/a%20b%3Fc%23%252e?key=own&tag=x%26y&tag=z Bearer t|h|")

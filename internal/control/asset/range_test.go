@@ -9,7 +9,9 @@ import (
 )
 
 func FuzzParseRange(f *testing.F) {
-	for _, header := range []string{"bytes=0-9", "bytes=5-", "bytes=-5", "bytes=-0", "bytes=9-1", "bytes=0-1,4-5", "bytes=0-99999999999999999999", "=-"} {
+	for _, header := range []string{
+		"bytes=0-9", "bytes=5-", "bytes=-5", "bytes=-0", "bytes=9-1", "bytes=0-1,4-5", "bytes=0-99999999999999999999", "=-",
+	} {
 		f.Add(header, int64(10))
 		f.Add(header, int64(0))
 	}

@@ -18,8 +18,10 @@ func accept[A any](A) error { return nil }
 
 func FuzzArguments(f *testing.F) {
 	for _, seed := range []string{
-		`{"operationId":"x","pathParams":{"id":"1"},"query":{"a":[1]},"body":{},"files":[{"path":"a"}],"responseText":{"offsetBytes":1,"limitBytes":4}}`,
-		`{"operationId":"x","body":"{}","files":[null],"responseText":{"offsetBytes":1e30}}`, `{"path":"a","title":"b"}`, `{"query":"q","limit":2.0}`, `"{}"`, `[]`, "",
+		`{"operationId":"x","pathParams":{"id":"1"},"query":{"a":[1]},"body":{},"files":[{"path":"a"}],` +
+			`"responseText":{"offsetBytes":1,"limitBytes":4}}`,
+		`{"operationId":"x","body":"{}","files":[null],"responseText":{"offsetBytes":1e30}}`,
+		`{"path":"a","title":"b"}`, `{"query":"q","limit":2.0}`, `"{}"`, `[]`, "",
 	} {
 		f.Add([]byte(seed))
 	}
@@ -27,7 +29,8 @@ func FuzzArguments(f *testing.F) {
 	tools := []tool{
 		decoding(accept[deliverableArguments]), decoding(accept[searchArguments]), decoding(accept[finishArguments]),
 		decoding(func(in callArguments) error {
-			if w := in.ResponseText; w != nil && (w.OffsetBytes < 0 || w.OffsetBytes >= 1<<53 || w.Limit() < 4 || w.Limit() > 24<<10) || len(in.Files) > 10 {
+			if w := in.ResponseText; w != nil && (w.OffsetBytes < 0 || w.OffsetBytes >= 1<<53 || w.Limit() < 4 || w.Limit() > 24<<10) ||
+				len(in.Files) > 10 {
 				return fault.New(fault.Internal, "arguments out of bounds were let through")
 			}
 			if _, err := fillPath(op, "company", in.PathParams); err != nil {

@@ -63,7 +63,9 @@ func newService(tb testing.TB) (*capture.Service, control.Actor) {
 	}
 	limits := capture.DefaultLimits
 	limits.RunBytes = 1 << 50
-	return &capture.Service{Assets: &asset.Service{Store: database, Blobs: blobs, Log: slog.Default()}, Writer: database, Limits: limits}, run.Actor()
+	return &capture.Service{
+		Assets: &asset.Service{Store: database, Blobs: blobs, Log: slog.Default()}, Writer: database, Limits: limits,
+	}, run.Actor()
 }
 
 // captureLarge returns the peak heap.

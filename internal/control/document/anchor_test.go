@@ -32,15 +32,17 @@ func TestAnAnchorFollowsItsPassage(t *testing.T) {
 		"edits on both sides":      {[]string{"Alpha [rope] omega", "First, the [rope] and so on"}, anchorActive},
 		"a like start is inserted": {[]string{"[Step] one", "Step zero\n[Step] one"}, anchorActive},
 		"paragraphs swap":          {[]string{"Tie [the knot].\n\nCheck it twice.", "Check it twice.\n\nTie [the knot]."}, anchorActive},
-		"the second of twins":      {[]string{"A" + pad + "go" + pad + "[go]" + pad + "Z", "B" + pad + "go" + pad + "[go]" + pad + "Y"}, anchorActive},
-		"changed inside":           {[]string{"Use [a 60 m rope] here", "Use [a 70 m rope] here"}, anchorStale},
-		"replaced among others":    {[]string{"A" + pad + "[rope]" + pad + "Z", "B" + pad + "[cord]" + pad + "Y"}, anchorStale},
-		"stale and then moved":     {[]string{"Use [60 m] here", "Use [70 m] here", "Do use [70 m] here"}, anchorStale},
-		"changed back":             {[]string{"Use [60 m] here", "Use [70 m] here", "Use [60 m] here"}, anchorActive},
-		"deleted":                  {[]string{"Alpha [rope] omega", "Alpha omega"}, anchorOrphaned},
-		"deleted beside a twin":    {[]string{"A rope." + pad + "[rope]!", "A rope." + pad + "!"}, anchorOrphaned},
-		"everything replaced":      {[]string{"Alpha [rope] omega", "Nothing left."}, anchorOrphaned},
-		"emptied and restored":     {[]string{"Alpha [rope] omega", "", "So. Alpha [rope] omega"}, anchorActive},
+		"the second of twins": {
+			[]string{"A" + pad + "go" + pad + "[go]" + pad + "Z", "B" + pad + "go" + pad + "[go]" + pad + "Y"}, anchorActive,
+		},
+		"changed inside":        {[]string{"Use [a 60 m rope] here", "Use [a 70 m rope] here"}, anchorStale},
+		"replaced among others": {[]string{"A" + pad + "[rope]" + pad + "Z", "B" + pad + "[cord]" + pad + "Y"}, anchorStale},
+		"stale and then moved":  {[]string{"Use [60 m] here", "Use [70 m] here", "Do use [70 m] here"}, anchorStale},
+		"changed back":          {[]string{"Use [60 m] here", "Use [70 m] here", "Use [60 m] here"}, anchorActive},
+		"deleted":               {[]string{"Alpha [rope] omega", "Alpha omega"}, anchorOrphaned},
+		"deleted beside a twin": {[]string{"A rope." + pad + "[rope]!", "A rope." + pad + "!"}, anchorOrphaned},
+		"everything replaced":   {[]string{"Alpha [rope] omega", "Nothing left."}, anchorOrphaned},
+		"emptied and restored":  {[]string{"Alpha [rope] omega", "", "So. Alpha [rope] omega"}, anchorActive},
 	} {
 		before, at := marked(c.steps[0])
 		a := newAnchor(before, at)
@@ -73,7 +75,8 @@ func TestAnAnchorIsAlwaysTrueToTheText(t *testing.T) {
 			a, text = anchorsAfterEdit(text, after, []anchor{a})[0], after
 			passage := text[a.Span.Start:a.Span.End]
 			if a.Quote.Exact != exact || (a.State == anchorActive) != (passage == exact) || (a.State == anchorOrphaned) != (passage == "") ||
-				!utf8.ValidString(a.Quote.Prefix) || !utf8.ValidString(a.Quote.Suffix) || string([]rune(text)[a.Position.MarkdownStart:a.Position.MarkdownEnd]) != passage {
+				!utf8.ValidString(a.Quote.Prefix) || !utf8.ValidString(a.Quote.Suffix) ||
+				string([]rune(text)[a.Position.MarkdownStart:a.Position.MarkdownEnd]) != passage {
 				t.Fatalf("%+v in %q", a, text)
 			}
 		}

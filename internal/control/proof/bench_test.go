@@ -59,7 +59,9 @@ func BenchmarkVerify(b *testing.B) {
 		for entries < size {
 			must(s.Write(b.Context(), company.ID, func(ctx context.Context, tx *store.Tx) (err error) {
 				for end := entries/step*step + step; entries < end && err == nil; entries++ {
-					err = audit.Record(ctx, tx, operator, audit.Subject{CompanyID: company.ID, Type: "project", ID: store.NewID()}, "created", audit.Named{Name: "A project"})
+					err = audit.Record(ctx, tx, operator, audit.Subject{
+						CompanyID: company.ID, Type: "project", ID: store.NewID(),
+					}, "created", audit.Named{Name: "A project"})
 				}
 				return err
 			}))
@@ -70,7 +72,8 @@ func BenchmarkVerify(b *testing.B) {
 			var peak uint64
 			for b.Loop() {
 				peak = max(peak, peakHeap(func() {
-					if report, err := proofs.VerifyAll(b.Context(), operator, proof.VerifyRequest{}); err != nil || !report.OK || report.Checked.Entries != size {
+					if report, err := proofs.VerifyAll(b.Context(), operator, proof.VerifyRequest{}); err != nil ||
+						!report.OK || report.Checked.Entries != size {
 						b.Errorf("got %+v, %v", report, err)
 					}
 				}))

@@ -67,10 +67,12 @@ func wantRefusal(t *testing.T, status int, body string, code fault.Code, mention
 
 func TestToolsAreListedAndCalled(t *testing.T) {
 	g := listen(t, "own")
-	if status, body := send(t, g, "GET /tools", "", nil); status != 200 || body != `[{"name":"echo","description":"Echoes","inputSchema":{}}]` {
+	if status, body := send(t, g, "GET /tools", "", nil); status != 200 ||
+		body != `[{"name":"echo","description":"Echoes","inputSchema":{}}]` {
 		t.Errorf("list: %d %s", status, body)
 	}
-	if status, body := send(t, g, "POST /tools/echo", `{"callId":"c1","arguments":{"a":1}}`, nil); status != 200 || body != `{"id":"c1","size":7}` {
+	if status, body := send(t, g, "POST /tools/echo", `{"callId":"c1","arguments":{"a":1}}`, nil); status != 200 ||
+		body != `{"id":"c1","size":7}` {
 		t.Errorf("call: %d %s", status, body)
 	}
 	status, body := send(t, g, "POST /tools/other", "{}", nil)

@@ -98,13 +98,17 @@ func TestAnyValidSchemaIsListedOverMCP(t *testing.T) {
 		`false`:                      `{"not":{},"type":"object"}`,
 		`{}`:                         `{"type":"object"}`,
 		`{"type":["object","null"]}`: `{"type":"object"}`,
-		`{"type":"object","properties":{"a":true,"b":false}}`:                       `{"properties":{"a":{},"b":{"not":{}}},"type":"object"}`,
-		`{"$ref":"#/$defs/a","$defs":{"a":{"properties":{"a":{"$ref":"#"}}}}}`:      `{"$defs":{"a":{"properties":{"a":{"$ref":"#"}}}},"$ref":"#/$defs/a","type":"object"}`,
-		`{"properties":{"a":{"pattern":"(?<=x)","type":"string"}},"type":"object"}`: `{"properties":{"a":{"pattern":"(?\u003c=x)","type":"string"}},"type":"object"}`,
+		`{"type":"object","properties":{"a":true,"b":false}}`: `{"properties":{"a":{},"b":{"not":{}}},"type":"object"}`,
+		`{"$ref":"#/$defs/a","$defs":{"a":{"properties":{"a":{"$ref":"#"}}}}}`: `{"$defs":{"a":` +
+			`{"properties":{"a":{"$ref":"#"}}}},"$ref":"#/$defs/a","type":"object"}`,
+		`{"properties":{"a":{"pattern":"(?<=x)","type":"string"}},"type":"object"}`: `{"properties":` +
+			`{"a":{"pattern":"(?\u003c=x)","type":"string"}},"type":"object"}`,
 	}
 	var tools []manifest.ToolDefinition
 	for schema := range listedAs {
-		tools = append(tools, manifest.ToolDefinition{Name: fmt.Sprint("tool", len(tools)), Description: schema, InputSchema: json.RawMessage(schema)})
+		tools = append(tools, manifest.ToolDefinition{
+			Name: fmt.Sprint("tool", len(tools)), Description: schema, InputSchema: json.RawMessage(schema),
+		})
 	}
 	eachRevision(t, serve(t, gateway.Config{Tools: tools}), func(t *testing.T, session *mcp.ClientSession) {
 		list, err := session.ListTools(t.Context(), nil)
@@ -152,10 +156,11 @@ func TestOnlyTheNotificationsThatWereAskedForAreRelayed(t *testing.T) {
 	// A content type with a charset bypasses the fast path, so the MCP SDK handles that call.
 	for _, contentType := range []string{"application/json", "application/json; charset=utf-8"} {
 		post := func(method, params string) (seen string) {
-			_, answer := send(t, g, "POST /mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params), func(r *http.Request) {
-				r.Header.Set("Content-Type", contentType)
-				r.Header.Set("Accept", "application/json, text/event-stream")
-			})
+			_, answer := send(t, g, "POST /mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params),
+				func(r *http.Request) {
+					r.Header.Set("Content-Type", contentType)
+					r.Header.Set("Accept", "application/json, text/event-stream")
+				})
 			return strings.Join(regexp.MustCompile(`mine|41|calm|grave|done`).FindAllString(answer, -1), " ")
 		}
 		post("logging/setLevel", `{"level":"emergency"}`)
@@ -182,7 +187,9 @@ func TestMCPSurvivesWhatIsNotItsProtocol(t *testing.T) {
 		r.Header.Set("Content-Type", "application/json")
 		r.Header.Set("Accept", "application/json, text/event-stream")
 	}
-	for _, body := range []string{"\x00\xff", `[]`, `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":null}`} {
+	for _, body := range []string{
+		"\x00\xff", `[]`, `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":null}`,
+	} {
 		if status, answer := send(t, g, "POST /mcp", body, accept); status/100 != 4 && !strings.Contains(answer, `"error"`) {
 			t.Errorf("%q got %d %s", body, status, answer)
 		}
@@ -197,7 +204,8 @@ func TestUsageIsCheckedBeforeItIsTaken(t *testing.T) {
 	}})
 	for body, mention := range map[string]string{
 		`nonsense`: "cannot read", `{"tokens":1}`: "tokens", `{"inputTokens":1.5}`: "whole numbers", `{"inputTokens":-1}`: "from 0",
-		`{"outputTokens":9000000000000000000}`: "from 0", `{"cachedInputTokens":1}`: "parts of inputTokens", `{"reasoningTokens":1}`: "part of outputTokens",
+		`{"outputTokens":9000000000000000000}`: "from 0",
+		`{"cachedInputTokens":1}`:              "parts of inputTokens", `{"reasoningTokens":1}`: "part of outputTokens",
 	} {
 		status, answer := send(t, g, "POST /usage", body, nil)
 		wantRefusal(t, status, answer, fault.Invalid, mention)
@@ -219,7 +227,9 @@ func BenchmarkCall(b *testing.B) {
 			client := &http.Client{Transport: bearer("own")}
 			for b.Loop() {
 				request, _ := http.NewRequestWithContext(b.Context(), http.MethodPost, g.URL()+call.path, strings.NewReader(call.body))
-				request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {"2025-06-18"}}
+				request.Header = http.Header{
+					"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {"2025-06-18"},
+				}
 				response, err := client.Do(request)
 				if err != nil || response.StatusCode != http.StatusOK {
 					b.Fatal(response, err)

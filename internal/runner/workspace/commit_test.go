@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-const clash = "git switch -qc side; echo side >a.txt; git commit -qam side; git switch -q belay/ACME-1; echo own >a.txt; touch own; git add .; git commit -qm own; "
+const clash = "git switch -qc side; echo side >a.txt; git commit -qam side; " +
+	"git switch -q belay/ACME-1; echo own >a.txt; touch own; git add .; git commit -qm own; "
 
 func TestWorkWhosePlaceIsClearIsCommitted(t *testing.T) {
 	t.Parallel()
@@ -22,7 +23,9 @@ func TestWorkWhosePlaceIsClearIsCommitted(t *testing.T) {
 		"branch deleted":      {"git switch -q --detach; git branch -qD belay/ACME-1", "new"},
 		"stale locks":         {"touch .git/index.lock .git/HEAD.lock .git/refs/heads/belay/ACME-1.lock", "new"},
 		"resolved merge":      {clash + "git merge side || git checkout -q --ours a.txt; git add a.txt", "new own"},
-		"picked side branch":  {"git switch -qc side; touch own; git add .; git commit -qm own; git switch -q -; git cherry-pick -x side", "new own"},
+		"picked side branch": {
+			"git switch -qc side; touch own; git add .; git commit -qm own; git switch -q -; git cherry-pick -x side", "new own",
+		},
 		"amended pushed work": {"git commit -q --amend -m other", "new"},
 		"signing asked for":   {"git config commit.gpgsign true", "new"},
 		"broken index":        {"echo junk >.git/index", "new"},
@@ -30,7 +33,9 @@ func TestWorkWhosePlaceIsClearIsCommitted(t *testing.T) {
 		".git removed":        {"rm -rf .git", "new"},
 		".git started anew":   {"rm -rf .git; git init -q; git add .; git -c user.name=A -c user.email=a@b commit -qm anew", "new"},
 		"sparse checkout":     {"git sparse-checkout set --no-cone /new", "new"},
-		"a file became a folder, and a folder a link": {"mkdir d; touch d/x y; git add .; git commit -qm d; rm -r d y; ln -s b.txt d; mkdir y; touch y/z", "new y/z"},
+		"a file became a folder, and a folder a link": {
+			"mkdir d; touch d/x y; git add .; git commit -qm d; rm -r d y; ln -s b.txt d; mkdir y; touch y/z", "new y/z",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -68,27 +73,57 @@ func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
 		state                     wire.Delivery
 		says, delivered, survives string
 	}{
-		"nested repository":        {"git init -q web; touch web/app new", wire.DeliveryPushed, "web is a git repository of its own", "new", "test -f web/app"},
-		"committed link":           {"git init -q web; touch web/app; (cd web; git add .; git -c user.name=A -c user.email=a@b commit -qm a); git add . 2>&1; git commit -qm web", wire.DeliveryPushed, "web is committed as a link", "web", "test -f web/app"},
-		"commits on a side":        {"git switch -qc side; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on side", "", "git show side:new"},
-		"side left behind":         {"git switch -qc side; touch old; git add .; git commit -qm old; git switch -q -; touch new", wire.DeliveryPushed, "commits on side", "new", "git show side:old"},
-		"detached commits":         {"git switch -q --detach; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on detached-", "", "git show HEAD:new"},
-		"detached and left":        {"git switch -q --detach; touch new; git add .; git commit -qm new; git switch -q belay/ACME-1", wire.DeliveryPushed, "commits on detached-", "", "git show HEAD@{1}:new"},
-		"edits at a tag":           {"git switch -q --detach v1; touch new", wire.DeliveryPushed, "uncommitted changes on the commit", "", "test -f new"},
-		"half-done merge":          {clash + "git merge side || true", wire.DeliveryPushed, "conflicts in a.txt", "own", "test -f .git/MERGE_HEAD"},
-		"half-done rebase":         {clash + "git rebase side || git checkout -q --ours a.txt; git add a.txt", wire.DeliveryPushed, "A rebase is half done", "own", "test -d .git/rebase-merge"},
-		"committed markers":        {clash + "git merge side || git commit -qam merged", wire.DeliveryPushed, "conflict markers in a.txt", "own", "true"},
-		"rewound past its base":    {"git reset -q --hard v1", wire.DeliveryPending, "no longer has the commit", "", "true"},
-		"earlier work moved aside": {"git branch keep; git reset -q --hard origin/main", wire.DeliveryPending, "commits on keep", "", "git show keep:first"},
-		"stash":                    {"echo work >a.txt; git stash -q", wire.DeliveryPushed, "git stash list", "", "git stash pop"},
-		"large file":               {large + "touch new", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
-		"staged large file":        {large + "touch new; git add .", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
-		"large file in history":    {large + "git add .; git commit -qm big; rm big", wire.DeliveryPending, "A commit changes big", "", "git cat-file -e HEAD~:big"},
-		"many large files":         {"for n in 1 2 3; do head -c 4${n}000000 /dev/zero >$n; done; touch new", wire.DeliveryPushed, "large ones: 1, 2, 3", "new", "test -f 3"},
-		"pipe":                     {"mkfifo pipe", wire.DeliveryPushed, "pipe is a pipe", "", "test -p pipe"},
-		"empty folder":             {"mkdir logs", wire.DeliveryPushed, "logs is an empty folder", "", "test -d logs"},
-		"link into the clone":      {`ln -s "$PWD/a.txt" link`, wire.DeliveryPushed, "link is a link to an absolute path", "", "test -L link"},
-		"name that git refuses":    {"mkdir .GIT; touch .GIT/x new", wire.DeliveryPushed, ".GIT/x still differed", "new", "test -f .GIT/x"},
+		"nested repository": {
+			"git init -q web; touch web/app new", wire.DeliveryPushed, "web is a git repository of its own", "new", "test -f web/app",
+		},
+		"committed link": {
+			"git init -q web; touch web/app; (cd web; git add .; git -c user.name=A -c user.email=a@b commit -qm a); " +
+				"git add . 2>&1; git commit -qm web", wire.DeliveryPushed, "web is committed as a link", "web", "test -f web/app",
+		},
+		"commits on a side": {
+			"git switch -qc side; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on side", "", "git show side:new",
+		},
+		"side left behind": {
+			"git switch -qc side; touch old; git add .; git commit -qm old; git switch -q -; touch new",
+			wire.DeliveryPushed, "commits on side", "new", "git show side:old",
+		},
+		"detached commits": {
+			"git switch -q --detach; touch new; git add .; git commit -qm new", wire.DeliveryPushed, "commits on detached-", "", "git show HEAD:new",
+		},
+		"detached and left": {
+			"git switch -q --detach; touch new; git add .; git commit -qm new; git switch -q belay/ACME-1",
+			wire.DeliveryPushed, "commits on detached-", "", "git show HEAD@{1}:new",
+		},
+		"edits at a tag": {
+			"git switch -q --detach v1; touch new", wire.DeliveryPushed, "uncommitted changes on the commit", "", "test -f new",
+		},
+		"half-done merge": {
+			clash + "git merge side || true", wire.DeliveryPushed, "conflicts in a.txt", "own", "test -f .git/MERGE_HEAD",
+		},
+		"half-done rebase": {
+			clash + "git rebase side || git checkout -q --ours a.txt; git add a.txt",
+			wire.DeliveryPushed, "A rebase is half done", "own", "test -d .git/rebase-merge",
+		},
+		"committed markers": {
+			clash + "git merge side || git commit -qam merged", wire.DeliveryPushed, "conflict markers in a.txt", "own", "true",
+		},
+		"rewound past its base": {"git reset -q --hard v1", wire.DeliveryPending, "no longer has the commit", "", "true"},
+		"earlier work moved aside": {
+			"git branch keep; git reset -q --hard origin/main", wire.DeliveryPending, "commits on keep", "", "git show keep:first",
+		},
+		"stash":             {"echo work >a.txt; git stash -q", wire.DeliveryPushed, "git stash list", "", "git stash pop"},
+		"large file":        {large + "touch new", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
+		"staged large file": {large + "touch new; git add .", wire.DeliveryPushed, "big has 50 MiB", "new", "test -f big"},
+		"large file in history": {
+			large + "git add .; git commit -qm big; rm big", wire.DeliveryPending, "A commit changes big", "", "git cat-file -e HEAD~:big",
+		},
+		"many large files": {
+			"for n in 1 2 3; do head -c 4${n}000000 /dev/zero >$n; done; touch new", wire.DeliveryPushed, "large ones: 1, 2, 3", "new", "test -f 3",
+		},
+		"pipe":                  {"mkfifo pipe", wire.DeliveryPushed, "pipe is a pipe", "", "test -p pipe"},
+		"empty folder":          {"mkdir logs", wire.DeliveryPushed, "logs is an empty folder", "", "test -d logs"},
+		"link into the clone":   {`ln -s "$PWD/a.txt" link`, wire.DeliveryPushed, "link is a link to an absolute path", "", "test -L link"},
+		"name that git refuses": {"mkdir .GIT; touch .GIT/x new", wire.DeliveryPushed, ".GIT/x still differed", "new", "test -f .GIT/x"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -126,7 +161,8 @@ func TestAFileThatHadMarkersCanBeEdited(t *testing.T) {
 func TestCommitHooksRunAndNeverCostTheWork(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	const hook = `printf '#!/bin/sh\ngrep -q good a.txt && exit\necho NOT-GOOD; git reset -q --hard; exit 1' >.git/hooks/pre-commit; chmod +x .git/hooks/*; `
+	const hook = `printf '#!/bin/sh\ngrep -q good a.txt && exit\necho NOT-GOOD; ` +
+		`git reset -q --hard; exit 1' >.git/hooks/pre-commit; chmod +x .git/hooks/*; `
 	w := f.doubt(hook+"echo bad >a.txt; touch new", wire.DeliveryEmpty, "A commit hook refused", "NOT-GOOD")
 	f.in(w.Dir, "grep bad a.txt; test -f new")
 

@@ -46,11 +46,14 @@ func newFixture(t *testing.T) *fixture {
 	f.spec = workspace.Spec{
 		Home: filepath.Join(root, "belay home"), Project: wire.Project{Repository: f.repo},
 		Issue: wire.Issue{ID: "issue-1", Identifier: "ACME-1", Title: "Do the\nthing"},
-		Agent: "Ada", Author: &wire.Person{Name: "Pat", Email: "pat@example.com"}, RunID: "run-1", ContextDigest: "digest-1", Secrets: []string{secret, "one"},
+		Agent: "Ada", Author: &wire.Person{Name: "Pat", Email: "pat@example.com"},
+		RunID: "run-1", ContextDigest: "digest-1", Secrets: []string{secret, "one"},
 	}
 	f.spec.Confinement = workspace.Confinement{
 		TempDir: filepath.Join(root, "tmp"),
-		Sandbox: proc.Sandbox{Read: append(filepath.SplitList(os.Getenv("PATH")), "/usr", "/bin", "/lib", "/lib64", "/etc", "/opt", "/nix", "/dev/urandom")},
+		Sandbox: proc.Sandbox{
+			Read: append(filepath.SplitList(os.Getenv("PATH")), "/usr", "/bin", "/lib", "/lib64", "/etc", "/opt", "/nix", "/dev/urandom"),
+		},
 	}
 	return f
 }
@@ -62,7 +65,8 @@ func (f *fixture) in(dir, script string) string {
 	cmd.Dir = dir
 	// In a workspace, the clone's own git settings name the agent as the author.
 	if !strings.Contains(dir, "/workspaces/") {
-		cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com", "GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
+		cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com",
+			"GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
 	}
 	out, err := cmd.CombinedOutput()
 	if err != nil {

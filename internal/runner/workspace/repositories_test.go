@@ -88,17 +88,20 @@ func TestAnAgentsEditsFetchNothing(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.withSubmodule()
-	private := f.in(f.root, "git init -q private; echo private >private/file; git -C private add .; git -C private commit -qm one; git -C private rev-parse HEAD")
+	private := f.in(f.root,
+		"git init -q private; echo private >private/file; git -C private add .; git -C private commit -qm one; git -C private rev-parse HEAD")
 	f.in(f.repo, "git config protocol.file.allow always")
 	f.doubt(`git config -f .gitmodules submodule.new.path new; git config -f .gitmodules submodule.new.url ../private
 		git config -f .gitmodules submodule.vendor/lib.url ../private; mkdir new
-		git update-index --add --cacheinfo 160000,`+private+`,new --cacheinfo 160000,`+private+`,vendor/lib; git add .gitmodules; git commit -qm more`,
+		git update-index --add --cacheinfo 160000,`+private+`,new --cacheinfo 160000,`+
+		private+`,vendor/lib; git add .gitmodules; git commit -qm more`,
 		wire.DeliveryPushed, "new is committed as a link")
 	f.open().Close()
 	// A sub-issue's base is its parent's work.
 	f.spec.Issue = wire.Issue{ID: "issue-2", Identifier: "ACME-2", Parent: &wire.Related{Identifier: "ACME-1", Branch: "belay/ACME-1"}}
 	f.open()
-	f.in(f.spec.Home, "! grep -rx private workspaces; for m in mirrors/*/modules/*; do if git --git-dir $m cat-file -e "+private+"; then exit 1; fi; done")
+	f.in(f.spec.Home,
+		"! grep -rx private workspaces; for m in mirrors/*/modules/*; do if git --git-dir $m cat-file -e "+private+"; then exit 1; fi; done")
 }
 
 func (f *fixture) withLFS() {
@@ -126,7 +129,8 @@ func TestLFSFilesArriveAndNewOnesAreDelivered(t *testing.T) {
 				f.spec.Project.Repository, bring = "file://"+f.root+"/remote.git", "git fetch -q; "+bring
 			}
 			f.run("grep old-content old.bin; echo own >own.bin; git add .; git commit -qm own; echo new-content >new.bin")
-			f.want(bring+"; git show HEAD:new.bin | head -n 1; cat new.bin own.bin; git status --short", "version https://git-lfs.github.com/spec/v1\nnew-content\nown")
+			f.want(bring+"; git show HEAD:new.bin | head -n 1; cat new.bin own.bin; git status --short",
+				"version https://git-lfs.github.com/spec/v1\nnew-content\nown")
 		})
 	}
 }
@@ -135,7 +139,8 @@ func TestWhatLFSCouldNotServeIsHeldBack(t *testing.T) {
 	t.Parallel()
 	for script, says := range map[string]string{
 		"git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a.txt),x; echo raw >raw.bin; " +
-			"git update-index --add --cacheinfo 100644,$(git hash-object -w --no-filters raw.bin),raw.bin; git commit -qm raw": "raw.bin, which belongs in Git LFS",
+			"git update-index --add --cacheinfo 100644,$(git hash-object -w --no-filters raw.bin),raw.bin; " +
+			"git commit -qm raw": "raw.bin, which belongs in Git LFS",
 		"echo new >new.bin; git add .; git commit -qm new; rm -rf new.bin .git/lfs": "whose object is missing",
 	} {
 		f := newFixture(t)
@@ -159,7 +164,8 @@ func TestAPathWithAFilterThatBelayDoesNotRunIsHeldBack(t *testing.T) {
 		"echo plain >secrets/new; git add .; git commit -qm plain": wire.DeliveryPending,
 	} {
 		f := newFixture(t)
-		f.in(f.repo, "git-crypt init; echo 'secrets/** filter=git-crypt' >.gitattributes; mkdir secrets; echo old >secrets/old; git add .; git commit -qm crypt")
+		f.in(f.repo, "git-crypt init; echo 'secrets/** filter=git-crypt' >.gitattributes; "+
+			"mkdir secrets; echo old >secrets/old; git add .; git commit -qm crypt")
 		f.run("touch first")
 		f.doubt(script, state, "secrets/", `filter "git-crypt"`)
 		f.want("git diff --name-only main belay/ACME-1 -- secrets", "")
@@ -172,7 +178,8 @@ func TestAPartialCloneWorksFromACommitThatItNeverCheckedOut(t *testing.T) {
 	for _, filter := range []string{"blob:none", "tree:0"} {
 		f := newFixture(t)
 		f.in(f.root, `cd "my repo"; git config uploadpack.allowFilter true; git config uploadpack.allowAnySHA1InWant true
-			git switch -qc old; mkdir -p a/b; echo deep >a/b/c; git add .; git commit -qm old; echo gone >a/b/c; git commit -qam gone; git switch -q main
+			git switch -qc old; mkdir -p a/b; echo deep >a/b/c; git add .; git commit -qm old
+			echo gone >a/b/c; git commit -qam gone; git switch -q main
 			cd ..; git clone -q --filter=`+filter+` "file://$PWD/my repo" source`)
 		f.repo = filepath.Join(f.root, "source")
 		f.spec.Project.Repository, f.spec.Issue.BaseRef = f.repo, f.in(f.repo, "git rev-parse origin/old~")
@@ -236,7 +243,9 @@ func TestAnIssueThatChangesNothingLeavesNoBranch(t *testing.T) {
 
 func TestAFollowUpAfterAMergeStartsFromTheTargetAsItIsNow(t *testing.T) {
 	t.Parallel()
-	for _, merge := range []string{"git merge -q --squash belay/ACME-1; git commit -qm squashed", "git merge -q belay/ACME-1; git branch -qd belay/ACME-1"} {
+	for _, merge := range []string{
+		"git merge -q --squash belay/ACME-1; git commit -qm squashed", "git merge -q belay/ACME-1; git branch -qd belay/ACME-1",
+	} {
 		f := newFixture(t)
 		f.run("echo agent >a.txt")
 		f.in(f.repo, merge+"; echo person >a.txt; git commit -qam later")
@@ -300,7 +309,8 @@ func TestALockIsClearedIfAKilledPushLeftItAndElseNamed(t *testing.T) {
 
 	// The hook kills git while it holds the lock, and keeps the marker as a kill of Belay would leave it.
 	f.in(f.repo, "rm '"+lock+`'; mkdir -p .git/hooks
-		printf '#!/bin/sh\n[ $1 = prepared ] || exit 0\nln belay-push saved\nrm "$0"\nkill -9 $PPID' >.git/hooks/reference-transaction; chmod +x .git/hooks/reference-transaction`)
+		printf '#!/bin/sh\n[ $1 = prepared ] || exit 0\nln belay-push saved\nrm "$0"\nkill -9 $PPID' >.git/hooks/reference-transaction
+		chmod +x .git/hooks/reference-transaction`)
 	f.finish(f.open(), wire.DeliveryPending, "")
 	f.in(f.repo, "mv .git/saved .git/belay-push; test -e '"+lock+"'")
 	f.run("true")

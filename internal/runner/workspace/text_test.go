@@ -14,7 +14,8 @@ func TestACommitsMessageComesFromTheSummary(t *testing.T) {
 		"Fix the parser.":                "Fix the parser",
 		"## Fix v1.2\r\n\r\n- a\r\n":     "Fix v1.2\n\n- a",
 		"Fix the parser. It was " + long: "Fix the parser\n\nIt was" + strings.Repeat(" very", 13) + "\n" + strings.Repeat("very ", 7) + "long",
-		"A " + url + "\n- See " + url + " now\n```\n" + long + "\n```": "ACME-1: Fix it\n\nA\n" + url + "\n- See\n  " + url + "\n  now\n```\n" + long + "\n```",
+		"A " + url + "\n- See " + url + " now\n```\n" + long + "\n```": "ACME-1: Fix it\n\nA\n" +
+			url + "\n- See\n  " + url + "\n  now\n```\n" + long + "\n```",
 	} {
 		if got := commitMessage(wire.Issue{Identifier: "ACME-1", Title: "Fix\nit"}, summary); got != want {
 			t.Errorf("%q: got %q, want %q", summary, got, want)

@@ -61,7 +61,8 @@ func TestAnUploadReachesItsHandlerWithTypedFieldsOrIsRefused(t *testing.T) {
 		a.ServeHTTP(answer, r)
 		return answer
 	}
-	want := `{"fields":{"title":"7","width":7,"tags":["a","b"]},"file":{"name":"é.png","contentType":"application/octet-stream","size":5,"sha256":"` +
+	want := `{"fields":{"title":"7","width":7,"tags":["a","b"]},` +
+		`"file":{"name":"é.png","contentType":"application/octet-stream","size":5,"sha256":"` +
 		manifest.Digest([]byte("bytes")) + `"},"text":"bytes"}`
 	for _, tags := range [][]string{{"tags", "a", "tags", "b"}, {"tags", `["a","b"]`}} {
 		if got := post(formOf(append(tags, "title", "7", "file", "bytes", "width", "7")...)).Body.String(); got != want {

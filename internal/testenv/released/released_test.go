@@ -11,8 +11,10 @@ const document = `{"paths":{"/things":{"post":{"operationId":"make",
 	"requestBody":{"content":{"application/json":{"schema":{"$ref":"#/components/schemas/Draft"}}}},
 	"responses":{"201":{"content":{"application/json":{"schema":{"$ref":"#/components/schemas/Thing"}}}}}}}},
 "components":{"schemas":{
-	"Draft":{"type":"object","additionalProperties":false,"required":["name"],"properties":{"name":{"type":"string"},"size":{"enum":["s","m"]},"tag":{"oneOf":[{"type":"number"},{"maxItems":3}]}}},
-	"Thing":{"type":"object","required":["id"],"properties":{"id":{"type":["string"]},"parts":{"items":{"$ref":"#/components/schemas/Thing"}}}}}}}`
+	"Draft":{"type":"object","additionalProperties":false,"required":["name"],` +
+	`"properties":{"name":{"type":"string"},"size":{"enum":["s","m"]},"tag":{"oneOf":[{"type":"number"},{"maxItems":3}]}}},
+	"Thing":{"type":"object","required":["id"],"properties":{"id":{"type":["string"]},` +
+	`"parts":{"items":{"$ref":"#/components/schemas/Thing"}}}}}}}`
 
 func decode[T any](t *testing.T, encoded []byte) (value T) {
 	t.Helper()

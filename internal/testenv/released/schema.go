@@ -113,8 +113,10 @@ func (c comparison) changes(then, now *Schema) map[string]bool {
 		"requires more":              !covers(then.Required, now.Required),
 		"has lost one of its values": !admits(now.Enum, then.Enum),
 		"has a new pattern":          now.Pattern != "" && now.Pattern != then.Pattern,
-		"has a higher minimum":       tighter(then.MinLength, now.MinLength, 1) || tighter(then.MinItems, now.MinItems, 1) || tighter(then.Minimum, now.Minimum, 1),
-		"has a lower maximum":        tighter(then.MaxLength, now.MaxLength, -1) || tighter(then.MaxItems, now.MaxItems, -1) || tighter(then.Maximum, now.Maximum, -1),
+		"has a higher minimum": tighter(then.MinLength, now.MinLength, 1) ||
+			tighter(then.MinItems, now.MinItems, 1) || tighter(then.Minimum, now.Minimum, 1),
+		"has a lower maximum": tighter(then.MaxLength, now.MaxLength, -1) ||
+			tighter(then.MaxItems, now.MaxItems, -1) || tighter(then.Maximum, now.Maximum, -1),
 	}
 }
 

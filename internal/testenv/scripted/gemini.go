@@ -46,7 +46,8 @@ type geminiCall struct {
 }
 
 // geminiFraming is what Gemini CLI puts around the output of a call.
-var geminiFraming = regexp.MustCompile(`^(?:<untrusted_context>\n)?(?:Output: )?((?s:.*?))(?:\nProcess Group PGID: \d+)?(?:\n</untrusted_context>)?$`)
+var geminiFraming = regexp.MustCompile(`^(?:<untrusted_context>\n)?(?:Output: ` +
+	`)?((?s:.*?))(?:\nProcess Group PGID: \d+)?(?:\n</untrusted_context>)?$`)
 
 func (gemini) parse(request *Request) error {
 	var body geminiRequest
@@ -101,7 +102,8 @@ func (gemini) stream(w http.ResponseWriter, request *Request, reply Reply) {
 		finish = "SAFETY"
 	}
 	send(parts, `,"finishReason":`+quote(finish), fmt.Sprintf(
-		`,"usageMetadata":{"promptTokenCount":%d,"cachedContentTokenCount":%d,"candidatesTokenCount":%d,"thoughtsTokenCount":%d,"totalTokenCount":%d}`,
+		`,"usageMetadata":{"promptTokenCount":%d,"cachedContentTokenCount":%d,`+
+			`"candidatesTokenCount":%d,"thoughtsTokenCount":%d,"totalTokenCount":%d}`,
 		usage.Input, usage.CachedInput, usage.Output-usage.Reasoning, usage.Reasoning, usage.Input+usage.Output))
 }
 

@@ -106,7 +106,8 @@ func (messages) stream(w http.ResponseWriter, request *Request, reply Reply) {
 		`"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,"output_tokens":0}}`,
 		request.Number, quote(request.Model), usage.Input-usage.CachedInput-usage.CacheWrite, usage.CachedInput, usage.CacheWrite)
 	if reply.Reasoning != "" {
-		block(`{"type":"thinking","thinking":""}`, `{"type":"thinking_delta","thinking":`+quote(reply.Reasoning)+`}`, `{"type":"signature_delta","signature":"c2lnbmVk"}`)
+		block(`{"type":"thinking","thinking":""}`, `{"type":"thinking_delta","thinking":`+quote(reply.Reasoning)+`}`,
+			`{"type":"signature_delta","signature":"c2lnbmVk"}`)
 	}
 	if reply.Text != "" {
 		block(`{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(reply.Text)+`}`)

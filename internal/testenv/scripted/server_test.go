@@ -35,7 +35,8 @@ func TestBothWireFormsReadTheSameAndAreAnsweredInKind(t *testing.T) {
 			{"type":"function_call_output","output":"Chunk ID: 1\nWall time: 0 seconds\nOutput:\nout\n"},
 			{"type":"function_call_output","output":"{}"}]}`,
 		"custom_tool_call": `{"input":[` + prompt + `,
-			{"type":"additional_tools","tools":[{"type":"namespace","tools":[{"type":"custom","name":"exec","description":"Run.\n### \u0060echo\u0060"}]}]},
+			{"type":"additional_tools","tools":[{"type":"namespace","tools":[
+				{"type":"custom","name":"exec","description":"Run.\n### \u0060echo\u0060"}]}]},
 			{"type":"custom_tool_call_output","output":[{"text":"Script completed\nOutput:\n"},{"text":"out\n"},{"text":"{}"}]}]}`,
 	} {
 		server := scripted.Start(t, scripted.CallTool("echo", `{}`))

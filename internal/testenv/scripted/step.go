@@ -59,7 +59,9 @@ func Forever(step Step) Step {
 
 // Fail answers with an HTTP error.
 func Fail(status int, message string) Step {
-	return answer(Reply{Failure: &Failure{Status: status, Body: `{"error":{"code":` + strconv.Itoa(status) + `,"message":` + quote(message) + `}}`}})
+	return answer(Reply{
+		Failure: &Failure{Status: status, Body: `{"error":{"code":` + strconv.Itoa(status) + `,"message":` + quote(message) + `}}`},
+	})
 }
 
 // Blocked answers Gemini with nothing but a safety block.

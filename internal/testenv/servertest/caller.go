@@ -148,7 +148,8 @@ func (r Reply) Refused(status int, code string) Reply {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(r.Body))
 	decoder.DisallowUnknownFields()
-	if decoder.Decode(&failure) != nil || r.Status != status || failure.Code != code || failure.Error == "" || r.Header.Get("Content-Type") != "application/json" {
+	if decoder.Decode(&failure) != nil || r.Status != status || failure.Code != code ||
+		failure.Error == "" || r.Header.Get("Content-Type") != "application/json" {
 		r.t.Errorf("%.200s: got %d %s %.2000s, want the error %d %s", r.request, r.Status, r.Header.Get("Content-Type"), r.Body, status, code)
 	}
 	return r

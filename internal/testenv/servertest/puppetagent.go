@@ -26,7 +26,8 @@ func (c Company) PuppetAgent(name string, fields M) *PuppetAgent {
 	dir := testenv.TempDir(t)
 	arrivals := filepath.Join(dir, "arrivals")
 	must(t, syscall.Mkfifo(arrivals, 0o600))
-	agent := c.Agent(name, merge(M{"command": []string{"sh", "-c", puppetScript, "puppet", dir}, "sandbox": M{"write": []string{dir}}}, fields))
+	agent := c.Agent(name,
+		merge(M{"command": []string{"sh", "-c", puppetScript, "puppet", dir}, "sandbox": M{"write": []string{dir}}}, fields))
 	a := &PuppetAgent{ID: agent.ID(), company: c, arrivals: openFIFO(t, arrivals)}
 	// Stop the server before the folder is removed, or a turn could start in it meanwhile.
 	t.Cleanup(c.s.Stop)

@@ -146,7 +146,8 @@ func wantStrict(t *testing.T, d *frontmatter.Document) {
 	if err != nil || !opened || !closed || !utf8.ValidString(d.Text()) || strings.ContainsAny(d.Text(), "\r\x00") {
 		t.Fatalf("%q is not strictly valid: %v", d.Text(), err)
 	}
-	if fields.Name.Value != d.Name || fields.Name.ShortTag() != "!!str" || !strings.Contains(fields.Description.Value, d.Description) || fields.Description.ShortTag() != "!!str" {
+	if fields.Name.Value != d.Name || fields.Name.ShortTag() != "!!str" ||
+		!strings.Contains(fields.Description.Value, d.Description) || fields.Description.ShortTag() != "!!str" {
 		t.Fatalf("%q does not say %q and %q", d.Text(), d.Name, d.Description)
 	}
 }
@@ -173,7 +174,8 @@ func TestUsualSlipsAreReadAsTheyWereMeant(t *testing.T) {
 
 func TestMendingKeepsOtherFieldsAndWhatCameFirst(t *testing.T) {
 	d := parse(t, "<!-- MIT -->\n"+described("Use when: shipping\nallowed-tools: [Read, Bash]\nmetadata:\n  version: 1.10"))
-	want := "---\nname: \"deploy\"\ndescription: \"Use when: shipping\"\nallowed-tools: [Read, Bash]\nmetadata:\n  version: 1.10\n---\n<!-- MIT -->\nShip it.\n"
+	want := "---\nname: \"deploy\"\ndescription: \"Use when: shipping\"\nallowed-tools: " +
+		"[Read, Bash]\nmetadata:\n  version: 1.10\n---\n<!-- MIT -->\nShip it.\n"
 	if d.Text() != want || len(d.Warnings) != 1 || d.Warnings[0].Line != 4 {
 		t.Errorf("got %q with %v", d.Text(), d.Warnings)
 	}

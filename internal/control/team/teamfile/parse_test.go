@@ -70,41 +70,44 @@ routines: [{title: Inspect, assignee: *name, description: "One\nTwo\n"}]
 }
 
 func TestAProblemGivesItsLineAndTheNearestName(t *testing.T) {
-	for text, want := range map[string]string{
-		"agnets: []":                                                              `3: unknown key "agnets" in the file; the nearest is "agents"`,
-		"agents:\n- namme: Bo":                                                    `4: unknown key "namme" in an entry of agents; the nearest is "name"`,
-		"agents:\n- name: Bo\n  timeout: 5":                                       `5: unknown key "timeout" in an entry of agents; the nearest is "timeoutSeconds"`,
-		"agents:\n- name: Bo\n  provider: claud":                                  `5: provider must be one of codex, claude, acp, command; the nearest is "claude"`,
-		"agents:\n- name: Bo\n  model: 4.10":                                      `5: model must be text; put it in quotes`,
-		"agents:\n- name: Bo\n  timeoutSeconds: 010":                              `5: timeoutSeconds must be a whole number`,
-		"agents:\n- name: Bo\n  timeoutSeconds: 1.000":                            `5: timeoutSeconds must be a whole number`,
-		"agents:\n- name: Bo\n  timeoutSeconds: 0":                                `5: timeoutSeconds: expected number >= 1`,
-		"agents:\n- name: Bo\n  apiTools: no":                                     `5: apiTools must be true or false`,
-		"agents:\n- name: Bo\n  command: ./run.sh":                                `5: command must be a list`,
-		"agents:\n- name: Bo\n  env: {A: {secrit: B}}":                            `5: unknown key "secrit" in env.A; the nearest is "secret"`,
-		"agents:\n- name: Bo\n  env: {A: !secret B}":                              `5: env.A has the tag !secret`,
-		"agents:\n- name: Bo\n  role: \"a\\0\"":                                   `5: role holds a NUL`,
-		"agents:\n- name: Bo\n  name: Cy":                                         `5: the key "name" is at line 4 already`,
-		"agents:\n- name: Bo\n- name: bo":                                         `5: the agent "bo" is at line 4 already`,
-		"agents:\n  Bo: {model: small}":                                           `4: agents must be a list; start each entry with "- "`,
-		"agents:\n- model: small":                                                 `4: an entry of agents lacks the key "name"`,
-		"agents:\n- name: Robin\n- {name: Cy, reportsTo: Robn}":                   `5: the file has no agent "Robn"; the nearest is "Robin"`,
-		"agents:\n- {name: Bo, reportsTo: Bo}":                                    `4: reportsTo would make Bo its own manager`,
-		"agents:\n- name: Bo\n  instructions: {file: ../a.md}":                    `5: the path "../a.md" must lead to something inside`,
-		"agents:\n\t- name: Bo":                                                   `4: this is not valid YAML: found character that cannot start any token; indent with spaces`,
-		"agents:\n- <<: *base":                                                    `4: this is not valid YAML: unknown anchor 'base'`,
-		"agents:\n- name: B\xe9":                                                  `4: this is not UTF-8 text; save it as UTF-8`,
-		"agents:\u00a0\n  - name: Bo":                                             `3: this is not valid YAML: a no-break space`,
-		"---\nagents: []":                                                         `3: a second YAML document`,
-		"routines: [{title: A, assigneeAgentId: B}]":                              `3: unknown key "assigneeAgentId" in an entry of routines; the nearest is "assignee"`,
-		"skills: [{key: a, source: ./a}]":                                         `3: source is a git URL or an absolute path; for files beside this one, write folder`,
-		"skills: [{key: a, source: 'https://u:p@git.invalid/a'}]":                 `3: source holds credentials`,
-		"skills: [{key: knots, folder: k}]\nagents: [{name: Bo, skills: [knot]}]": `4: the file has no skill "knot"; the nearest is "knots"`,
-		"skills: [{key: k, folder: k, versions: [{name: v1, folder: j}]}]\nagents: [{name: Bo, skills: [{key: k, version: v2}]}]": `4: the file has no version of k named "v2"; the nearest is "v1"`,
+	for _, test := range []struct{ text, want string }{
+		{"agnets: []", `3: unknown key "agnets" in the file; the nearest is "agents"`},
+		{"agents:\n- namme: Bo", `4: unknown key "namme" in an entry of agents; the nearest is "name"`},
+		{"agents:\n- name: Bo\n  timeout: 5", `5: unknown key "timeout" in an entry of agents; the nearest is "timeoutSeconds"`},
+		{"agents:\n- name: Bo\n  provider: claud", `5: provider must be one of codex, claude, acp, command; the nearest is "claude"`},
+		{"agents:\n- name: Bo\n  model: 4.10", `5: model must be text; put it in quotes`},
+		{"agents:\n- name: Bo\n  timeoutSeconds: 010", `5: timeoutSeconds must be a whole number`},
+		{"agents:\n- name: Bo\n  timeoutSeconds: 1.000", `5: timeoutSeconds must be a whole number`},
+		{"agents:\n- name: Bo\n  timeoutSeconds: 0", `5: timeoutSeconds: expected number >= 1`},
+		{"agents:\n- name: Bo\n  apiTools: no", `5: apiTools must be true or false`},
+		{"agents:\n- name: Bo\n  command: ./run.sh", `5: command must be a list`},
+		{"agents:\n- name: Bo\n  env: {A: {secrit: B}}", `5: unknown key "secrit" in env.A; the nearest is "secret"`},
+		{"agents:\n- name: Bo\n  env: {A: !secret B}", `5: env.A has the tag !secret`},
+		{"agents:\n- name: Bo\n  role: \"a\\0\"", `5: role holds a NUL`},
+		{"agents:\n- name: Bo\n  name: Cy", `5: the key "name" is at line 4 already`},
+		{"agents:\n- name: Bo\n- name: bo", `5: the agent "bo" is at line 4 already`},
+		{"agents:\n  Bo: {model: small}", `4: agents must be a list; start each entry with "- "`},
+		{"agents:\n- model: small", `4: an entry of agents lacks the key "name"`},
+		{"agents:\n- name: Robin\n- {name: Cy, reportsTo: Robn}", `5: the file has no agent "Robn"; the nearest is "Robin"`},
+		{"agents:\n- {name: Bo, reportsTo: Bo}", `4: reportsTo would make Bo its own manager`},
+		{"agents:\n- name: Bo\n  instructions: {file: ../a.md}", `5: the path "../a.md" must lead to something inside`},
+		{"agents:\n\t- name: Bo", `4: this is not valid YAML: found character that cannot start any token; indent with spaces`},
+		{"agents:\n- <<: *base", `4: this is not valid YAML: unknown anchor 'base'`},
+		{"agents:\n- name: B\xe9", `4: this is not UTF-8 text; save it as UTF-8`},
+		{"agents:\u00a0\n  - name: Bo", `3: this is not valid YAML: a no-break space`},
+		{"---\nagents: []", `3: a second YAML document`},
+		{"routines: [{title: A, assigneeAgentId: B}]", `3: unknown key "assigneeAgentId" in an entry of routines; the nearest is "assignee"`},
+		{"skills: [{key: a, source: ./a}]", `3: source is a git URL or an absolute path; for files beside this one, write folder`},
+		{"skills: [{key: a, source: 'https://u:p@git.invalid/a'}]", `3: source holds credentials`},
+		{"skills: [{key: knots, folder: k}]\nagents: [{name: Bo, skills: [knot]}]", `4: the file has no skill "knot"; the nearest is "knots"`},
+		{
+			"skills: [{key: k, folder: k, versions: [{name: v1, folder: j}]}]\nagents: [{name: Bo, skills: [{key: k, version: v2}]}]",
+			`4: the file has no version of k named "v2"; the nearest is "v1"`,
+		},
 	} {
-		err := Parse(Name, []byte(header+text)).Err()
-		if err == nil || !strings.HasPrefix(err.Error(), "belay.yaml:"+want) || strings.Contains(err.Error(), "\n") {
-			t.Errorf("%s\ngives %v\nwant only %s", text, err, want)
+		err := Parse(Name, []byte(header+test.text)).Err()
+		if err == nil || !strings.HasPrefix(err.Error(), "belay.yaml:"+test.want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%s\ngives %v\nwant only %s", test.text, err, test.want)
 		}
 	}
 	for text, want := range map[string]string{
@@ -134,10 +137,15 @@ func TestAliasesCannotExpandWithoutBound(t *testing.T) {
 }
 
 func TestAnyTextSurvivesEncoding(t *testing.T) {
-	pieces := []string{" ", "\n", "\r", "\t", "#", ": ", "- ", "'", `"`, "\\", "a", "1", "null", "yes", "<<", "é", "\u0085", "\u2028", "\uFEFF", "\x7f", "😀", "---", "2026-01-02", "|", "[", ","}
+	pieces := []string{
+		" ", "\n", "\r", "\t", "#", ": ", "- ", "'", `"`, "\\", "a", "1", "null", "yes", "<<",
+		"é", "\u0085", "\u2028", "\uFEFF", "\x7f", "😀", "---", "2026-01-02", "|", "[", ",",
+	}
 	rapid.Check(t, func(rt *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 6).Draw(rt, "text"), "")
-		team := Team{Version: Version, Company: org.CompanyDraft{Name: "Acme"}, Projects: []issue.ProjectDraft{{Name: "Wall"}}, Agents: make([]Agent, 1)}
+		team := Team{
+			Version: Version, Company: org.CompanyDraft{Name: "Acme"}, Projects: []issue.ProjectDraft{{Name: "Wall"}}, Agents: make([]Agent, 1),
+		}
 		team.Projects[0].Description = &text
 		team.Agents[0].Name, team.Agents[0].Command, team.Agents[0].RunnerLabels = "Bo", &[]string{"sh", text}, &map[string]string{text: text}
 		encoded, err := Encode(team, "A comment")

@@ -116,7 +116,8 @@ func TestAPinnedSkillThatCodexDropsFailsTheRunByName(t *testing.T) {
 }
 
 func TestTheShellSeesTheRunsVariablesAndNeverTheKey(t *testing.T) {
-	h := withCodex(t, scripted.Shell(`env; cat /proc/$PPID/environ | grep -a -o 'sk-inv.*'; grep -r -a -h -o 'sk-inv[a-z-]*' "$HOME"`), scripted.Say("Done."))
+	h := withCodex(t, scripted.Shell(`env; cat /proc/$PPID/environ | grep -a -o 'sk-inv.*'; grep -r -a -h -o 'sk-inv[a-z-]*' "$HOME"`),
+		scripted.Say("Done."))
 	seen := h.finish().LastOutput()
 	for _, want := range []string{"BELAY_RUN_TOKEN=run-token\n", "HOME=" + h.Home + "\n", ":/usr/bin:/bin\n"} {
 		if !strings.Contains(seen, want) {

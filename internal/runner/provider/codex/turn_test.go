@@ -61,7 +61,8 @@ func TestEditsAFileCallsToolsAndFinishes(t *testing.T) {
 		}
 
 		var got []string
-		for _, e := range h.eventsOf(wire.EventReasoning, wire.EventFileChange, wire.EventCommand, wire.EventCommandResult, wire.EventMessage, wire.EventError) {
+		for _, e := range h.eventsOf(wire.EventReasoning, wire.EventFileChange,
+			wire.EventCommand, wire.EventCommandResult, wire.EventMessage, wire.EventError) {
 			got = append(got, fmt.Sprintf("%s|%s|%v|%s", e.Kind, e.Name, e.Failed, e.Text))
 		}
 		want := []string{
@@ -74,7 +75,8 @@ func TestEditsAFileCallsToolsAndFinishes(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("events (-want +got):\n%s", diff)
 		}
-		if pair := h.eventsOf(wire.EventCommand, wire.EventCommandResult); len(pair) != 2 || pair[0].CallID == "" || pair[0].CallID != pair[1].CallID {
+		if pair := h.eventsOf(wire.EventCommand, wire.EventCommandResult); len(pair) != 2 ||
+			pair[0].CallID == "" || pair[0].CallID != pair[1].CallID {
 			t.Errorf("a command and its result do not share a call id: %+v", pair)
 		}
 		if h.signs.Load() == 0 {
