@@ -54,8 +54,9 @@ test-programs:
 # SQLite is C turned into Go, in which the race detector has nothing of Belay's to find and costs most of the time.
 # Its atomics must still be calls: the linker may give its copy of a generic such as sync.Map to everyone.
 RACE := -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off'
-# These drive the built binary or git, one step after another. Any other package, and so a new one, gets the detector.
-NO_RACE := ./test/e2e ./test/faults ./test/bench ./internal/runner/workspace
+# The detector slows these tests and has nothing to find in them: they drive the built binary or git, or use one goroutine.
+# Any other package, and so a new one, gets it.
+NO_RACE := ./test/e2e ./test/faults ./test/bench $(addprefix ./internal/,attest cli route runner/workspace source)
 RACE_PACKAGES = $(filter-out $(shell go list -tags integration $(NO_RACE) ./test/server),$(shell go list -tags integration ./...))
 
 # The tests of test-all, with the race detector where it can find something.

@@ -23,7 +23,7 @@ func Slow(t testing.TB) {
 	}
 }
 
-// Overlap, in TestMain, runs more parallel tests at once than there are cores, for a package whose tests
+// Overlap runs more parallel tests at once than there are cores. It is for the TestMain of a package whose tests
 // spend much of their time waiting for processes, timers or the disk. An explicit -parallel still decides.
 func Overlap() {
 	const testsPerCore = 3
