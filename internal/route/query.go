@@ -9,18 +9,24 @@ import (
 
 // encodeQuery writes the fields that have a query tag as the API reads them. A list's items are joined by commas.
 func encodeQuery(query any) url.Values {
-	encoded, value := url.Values{}, reflect.ValueOf(query)
-	for _, field := range reflect.VisibleFields(value.Type()) {
+	encoded := url.Values{}
+	addFields(encoded, reflect.ValueOf(query))
+	return encoded
+}
+
+// addFields descends into embedded structs itself. reflect.VisibleFields would skip a field that an outer name shadows, as
+// the embedded run.Part shadows its own field Part.
+func addFields(encoded url.Values, value reflect.Value) {
+	for i := range value.NumField() {
+		field, given := value.Type().Field(i), value.Field(i)
 		name, tagged := field.Tag.Lookup("query")
-		given := value.FieldByIndex(field.Index)
-		if !tagged || given.IsZero() {
-			continue
-		}
-		if text := queryText(given); text != "" {
-			encoded.Set(name, text)
+		switch {
+		case field.Anonymous:
+			addFields(encoded, given)
+		case tagged && !given.IsZero() && queryText(given) != "":
+			encoded.Set(name, queryText(given))
 		}
 	}
-	return encoded
 }
 
 func queryText(value reflect.Value) string {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/run"
 )
 
 func TestAtEscapesEachParameter(t *testing.T) {
@@ -96,5 +97,12 @@ func TestPageKeepsTheRestOfTheQuery(t *testing.T) {
 	}
 	if got := Page(listThings.At(), control.PageRequest{Limit: 2}).URL(); got != "/things?limit=2" {
 		t.Errorf("a page of a list with no query is %s", got)
+	}
+}
+
+func TestWhereWritesAFieldThatHasTheNameOfItsEmbeddedStruct(t *testing.T) {
+	query := PinnedFileQuery{Part: run.Part{Part: "skill", Skill: "knots"}, Path: "SKILL.md"}
+	if got, want := encodeQuery(query).Encode(), "part=skill&path=SKILL.md&skill=knots"; got != want {
+		t.Errorf("the query is %s, want %s", got, want)
 	}
 }
