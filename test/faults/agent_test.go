@@ -105,7 +105,7 @@ func (a *agent) work() {
 
 func (a *agent) moreIsWanted() (more bool) {
 	a.c.await("a use for the agent of "+a.Issue, func() bool {
-		more = !a.gone && a.task.unripe
+		more = !a.gone && a.task.keepWorking
 		return !more || a.c.pace.demand > 0
 	})
 	return more
@@ -128,6 +128,6 @@ func (a *agent) ask(o order) (got answer, alive bool) {
 func line(number int) string { return fmt.Sprintln("line", number) }
 
 func (a *agent) make(made *call, o order) bool {
-	_, alive := a.c.insist(made, a.random.IntN(4) == 0, func() (answer, bool) { return a.ask(o) })
+	_, alive := a.c.sendUntilFinal(made, a.random.IntN(4) == 0, func() (answer, bool) { return a.ask(o) })
 	return alive
 }

@@ -79,9 +79,9 @@ func (c *campaign) newCall(runID string, leaves effect) *call {
 	return made
 }
 
-// insist retries a call with the same idempotency key until it gets a final answer. With repeat set, it then sends the call
+// sendUntilFinal retries a call with the same idempotency key until it gets a final answer. With repeat set, it then sends the call
 // once more. It returns false if the calling agent has died or its run has ended.
-func (c *campaign) insist(made *call, repeat bool, send func() (answer, bool)) (last answer, alive bool) {
+func (c *campaign) sendUntilFinal(made *call, repeat bool, send func() (answer, bool)) (last answer, alive bool) {
 	before := look(c, func() pace { return c.pace })
 	var first string
 	c.need(c.poll(patience, func() error {
@@ -89,7 +89,7 @@ func (c *campaign) insist(made *call, repeat bool, send func() (answer, bool)) (
 		if last, alive = send(); !alive {
 			return nil
 		}
-		result, final := c.hear(made, last)
+		result, final := c.recordAnswer(made, last)
 		if !final {
 			return fmt.Errorf("%s (%s) is still answered with %v", made.mark, made.effect, last)
 		}
@@ -113,8 +113,8 @@ func (c *campaign) insist(made *call, repeat bool, send func() (answer, bool)) (
 	return last, alive
 }
 
-// hear records an answer to a call. If the answer is not final, the call must be sent again.
-func (c *campaign) hear(made *call, a answer) (result told, final bool) {
+// recordAnswer records an answer to a call. If the answer is not final, the call must be sent again.
+func (c *campaign) recordAnswer(made *call, a answer) (result told, final bool) {
 	if a.Status == 0 {
 		return result, false
 	}

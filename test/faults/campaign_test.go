@@ -19,8 +19,8 @@ import (
 const (
 	// patience is the timeout for a campaign that is stuck. No result depends on its length.
 	patience = 3 * time.Minute
-	// pollGap is the polling interval for conditions that send no signal.
-	pollGap = 100 * time.Millisecond
+	// pollInterval is the polling interval for conditions that send no signal.
+	pollInterval = 100 * time.Millisecond
 	// shownViolations is how many breaches of one invariant are printed.
 	shownViolations = 5
 	// maxLogBytes for each process, and maxCallsEach for each fault and issue, keep a campaign that has
@@ -122,13 +122,13 @@ func (c *campaign) run() {
 		c.awaitRest()
 		c.checkWhatIsLeft()
 		c.closeFleet()
-		books := c.openBooks()
-		c.checkWrites(books)
-		c.checkRuns(books)
-		c.checkQuotas(books)
-		c.checkSweep(books)
+		database := c.openDatabase()
+		c.checkWrites(database)
+		c.checkRuns(database)
+		c.checkQuotas(database)
+		c.checkSweep(database)
 		c.checkLogs()
-		c.checkItWasReal(books, time.Since(began))
+		c.checkEnoughHappened(database, time.Since(began))
 	})
 	driver.Wait()
 }
@@ -207,7 +207,7 @@ func (c *campaign) await(what string, holds func() bool) {
 
 // poll tries until there is no error, and returns the last one if that takes longer than limit.
 func (c *campaign) poll(limit time.Duration, try func() error) error {
-	for began := time.Now(); ; c.pause(pollGap) {
+	for began := time.Now(); ; c.pause(pollInterval) {
 		if err := try(); err == nil || time.Since(began) > limit {
 			return err
 		}

@@ -12,11 +12,11 @@ import (
 	"time"
 )
 
-// tidyTime is how long to wait for the clean-up that follows the end of a run.
-const tidyTime = time.Minute
+// cleanupTimeout is how long to wait for the clean-up that follows the end of a run.
+const cleanupTimeout = time.Minute
 
-// passing lists the temporary folders of a home, which must be empty or absent when no run is live.
-var passing = []string{
+// temporaryFolders lists the temporary folders of a home, which must be empty or absent when no run is live.
+var temporaryFolders = []string{
 	"runs/*", "outbox/*/*", "workspaces/*/*.new", "mirrors/*.new", "mirrors/*/objects/tmp_*", "mirrors/*/objects/pack/tmp_*",
 	"bundles/.state/*.staging", "blobs/.pending/*", "tmp/*", "../tmp/*",
 }
@@ -25,10 +25,10 @@ var passing = []string{
 // them would also kill a leaked process.
 func (c *campaign) checkWhatIsLeft() {
 	var left []string
-	_ = c.poll(tidyTime, func() error {
+	_ = c.poll(cleanupTimeout, func() error {
 		left = c.strayProcesses()
 		for _, m := range c.machines() {
-			for _, pattern := range passing {
+			for _, pattern := range temporaryFolders {
 				found, err := filepath.Glob(m.path(pattern))
 				c.need(err)
 				left = append(left, found...)

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-func (c *campaign) checkQuotas(b books) {
+func (c *campaign) checkQuotas(b database) {
 	b.forbid("quotas", `SELECT 'the run ' || id || ' counts other receipts than it has' FROM runs r
 		WHERE receipt_count <> (SELECT COUNT(*) FROM receipts WHERE run_id = r.id)`)
 	c.checkCharges(b)
@@ -18,7 +18,7 @@ func (c *campaign) checkQuotas(b books) {
 
 // checkCharges compares each run's charged bytes with the bytes stored. The charge may be higher only if a fault interrupted
 // one of the run's captures.
-func (c *campaign) checkCharges(b books) {
+func (c *campaign) checkCharges(b database) {
 	disturbed := map[string]bool{}
 	for _, made := range c.calls {
 		disturbed[made.runID] = disturbed[made.runID] || made.captures && !made.calm
@@ -41,7 +41,7 @@ func (c *campaign) checkCharges(b books) {
 }
 
 // checkSpend follows tokens from the agents' reports through events and the ledger to the budget.
-func (c *campaign) checkSpend(b books) {
+func (c *campaign) checkSpend(b database) {
 	type event struct{ RunID, Data string }
 	used := map[string]int{}
 	for _, e := range rows[event](b, `SELECT run_id, data FROM run_events WHERE kind = 'usage' ORDER BY run_id, seq`) {
@@ -65,7 +65,7 @@ func (c *campaign) checkSpend(b books) {
 
 // checkSweep expires the uploads that faults interrupted, without waiting the usual quarter of an hour. A server must then
 // free their reservations, so that the company's used quota equals what is stored.
-func (c *campaign) checkSweep(b books) {
+func (c *campaign) checkSweep(b database) {
 	_, err := b.Exec(`UPDATE asset_slots SET expires_at = 1 WHERE expires_at > 0`)
 	c.need(err)
 	c.startServer(c.servers[0])

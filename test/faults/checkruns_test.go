@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-func (c *campaign) checkRuns(b books) {
+func (c *campaign) checkRuns(b database) {
 	b.forbid("one agent",
 		`SELECT 'the runs ' || a.id || ' and ' || z.id || ' of ' || a.issue_identifier || ' overlap, or their fences do not grow'
 		FROM runs a JOIN runs z ON z.issue_id = a.issue_id AND z.id <> a.id AND z.started_at >= a.started_at
@@ -40,7 +40,7 @@ func (c *campaign) checkRuns(b books) {
 
 // checkOutput checks the agents' numbered lines. Sequence numbers of events cannot show output that was lost or duplicated
 // before it became an event.
-func (c *campaign) checkOutput(b books) {
+func (c *campaign) checkOutput(b database) {
 	type piece struct{ RunID, Text string }
 	stored := map[string]string{}
 	for _, p := range rows[piece](b, `SELECT run_id, text FROM run_events WHERE kind = 'output' AND name = 'stdout' ORDER BY run_id, seq`) {

@@ -10,7 +10,7 @@ import (
 )
 
 // checkWrites compares the answers that callers got with the database, the shop's log and the repository.
-func (c *campaign) checkWrites(b books) {
+func (c *campaign) checkWrites(b database) {
 	effects := map[effect]map[string]int{
 		aComment:     tally(rows[string](b, `SELECT body FROM comments`)),
 		aProject:     tally(rows[string](b, `SELECT name FROM projects`)),
@@ -55,7 +55,7 @@ func (c *campaign) checkWrites(b books) {
 }
 
 // unknownOutcome is the SQL condition for a receipt whose outside call never got its answer.
-func (b books) unknownOutcome() string {
+func (b database) unknownOutcome() string {
 	if b.c.postgres != nil {
 		return `(encode(response, 'escape') LIKE '%api_outcome_unknown%')`
 	}
@@ -64,7 +64,7 @@ func (b books) unknownOutcome() string {
 
 // checkBranches checks that each pushed commit is on its branch. An unfinished run's commit may have been replaced by a
 // later one that contains its work.
-func (c *campaign) checkBranches(b books) {
+func (c *campaign) checkBranches(b database) {
 	type run struct{ ID, Status, Facts string }
 	trail := func(revision string) []string {
 		lines, _ := c.try("git", "-C", c.company.repository, "show", revision+":"+trailFile)

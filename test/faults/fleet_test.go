@@ -16,8 +16,8 @@ import (
 
 const (
 	leaseSeconds = 8
-	// runnerPlaces is each runner's capacity: enough for all the working agents on one runner, with two to spare.
-	runnerPlaces = window + 2
+	// runnerCapacity is each runner's capacity: enough for all the working agents on one runner, with two to spare.
+	runnerCapacity = window + 2
 	// runQuota is small enough for long runs to reach.
 	runQuota = 512 << 10
 )
@@ -123,7 +123,7 @@ func (c *campaign) startRunner(r *runner) {
 	p := c.start(r.name, "Connected to ", syscall.SIGKILL, func() *exec.Cmd {
 		return c.command(&r.machine, []string{
 			"BELAY_RUNNER_TOKEN=" + c.company.runnerToken,
-		}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerPlaces))
+		}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerCapacity))
 	})
 	c.update(func() { r.process = p })
 }

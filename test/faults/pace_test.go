@@ -47,7 +47,7 @@ func (c *campaign) injectFaults() {
 		for due := window + (c.issues-window)*(i+1)/len(plan); len(filed) < due; {
 			c.awaitRoom()
 			if filed = append(filed, c.file(len(filed))); len(filed) > window {
-				c.update(func() { filed[len(filed)-window-1].unripe = false })
+				c.update(func() { filed[len(filed)-window-1].keepWorking = false })
 			}
 		}
 		c.revive()
@@ -62,7 +62,7 @@ func (c *campaign) injectFaults() {
 	healing.Wait()
 	c.update(func() {
 		for _, part := range filed {
-			part.unripe = false
+			part.keepWorking = false
 		}
 	})
 }
@@ -83,7 +83,7 @@ func (c *campaign) revive() {
 		return
 	}
 	for _, blocked := range get[[]identified](c, "/api/companies/"+c.company.id+"/issues?limit=500&status=blocked") {
-		if look(c, func() bool { return c.task(blocked.Identifier).unripe }) {
+		if look(c, func() bool { return c.task(blocked.Identifier).keepWorking }) {
 			c.comment(blocked.Identifier, false)
 		}
 	}
@@ -91,7 +91,7 @@ func (c *campaign) revive() {
 
 // agentsAtWork returns the agents that keep working until the campaign lets them finish. The caller holds mu.
 func (c *campaign) agentsAtWork() []*agent {
-	return slices.DeleteFunc(slices.Clone(c.agents), func(a *agent) bool { return a.gone || !a.task.unripe })
+	return slices.DeleteFunc(slices.Clone(c.agents), func(a *agent) bool { return a.gone || !a.task.keepWorking })
 }
 
 // pickAgent waits for a live agent for which fits returns true.
@@ -110,7 +110,7 @@ func (c *campaign) pickAgent(random *rand.Rand, fits func(*agent) bool) (picked 
 // awaitRest waits until no work is left, or until some is clearly stuck, which the checks then report. It uses a single SQL
 // statement, because work moves between the runs and wakes tables and two queries could miss it.
 func (c *campaign) awaitRest() {
-	b := c.openBooks()
+	b := c.openDatabase()
 	defer b.Close()
 	err := c.poll(patience, func() error {
 		left := rows[string](b, `SELECT identifier || ' is ' || status FROM issues WHERE status IN ('todo', 'in_progress')

@@ -18,8 +18,8 @@ type company struct {
 
 // task says how the agents of an issue behave. With the zero value, which sub-issues have, they finish as soon as they can.
 type task struct {
-	// unripe is true while the agent must keep working and not finish.
-	unripe                       bool
+	// keepWorking is true while the agent must keep working and not finish.
+	keepWorking                  bool
 	stubborn, delegates, givesUp bool
 	delegation                   *call
 	agents                       int
@@ -99,7 +99,7 @@ func get[T any](c *campaign, path string) T {
 
 func (c *campaign) change(method string, leaves effect, path, body string) answer {
 	made := c.newCall("", leaves)
-	got, _ := c.insist(made, true, func() (answer, bool) {
+	got, _ := c.sendUntilFinal(made, true, func() (answer, bool) {
 		return c.request(method, order{Path: path, Body: strings.ReplaceAll(body, "MARK", made.mark), IdempotencyKey: made.mark}), true
 	})
 	return got
@@ -114,7 +114,7 @@ func (c *campaign) file(number int) *task {
 	made := c.change(http.MethodPost, anIssue, "/api/companies/"+c.company.id+"/issues",
 		fmt.Sprintf(`{"title": "MARK", "projectId": %s}`, project))
 	identifier := decode[identified](c, made.Body).Identifier
-	part := &task{unripe: true, stubborn: number%4 == 1, delegates: number%10 == 6, givesUp: number%20 == 11}
+	part := &task{keepWorking: true, stubborn: number%4 == 1, delegates: number%10 == 6, givesUp: number%20 == 11}
 	c.update(func() { c.tasks[identifier] = part })
 	c.change(http.MethodPatch, noEffect, "/api/issues/"+identifier,
 		fmt.Sprintf(`{"assigneeAgentId": %q, "status": "todo"}`, c.company.agentID))

@@ -16,8 +16,8 @@ import (
 type process struct {
 	*os.Process
 	name string
-	// farewell is the signal that ends the process and its children.
-	farewell syscall.Signal
+	// stopSignal is the signal that ends the process and its children.
+	stopSignal syscall.Signal
 	// ready is set once the process has printed its ready text, to the rest of that line.
 	ready *string
 	// mayExit is true while an exit would be no surprise.
@@ -28,9 +28,9 @@ type process struct {
 
 // start runs a command until it prints the ready text, and again if it exits first, as a service manager
 // would: a server does not start without its database.
-func (c *campaign) start(name, ready string, farewell syscall.Signal, command func() *exec.Cmd) (p *process) {
+func (c *campaign) start(name, ready string, stopSignal syscall.Signal, command func() *exec.Cmd) (p *process) {
 	c.need(c.poll(patience, func() (err error) {
-		p = c.launch(name, ready, farewell, command())
+		p = c.launch(name, ready, stopSignal, command())
 		c.await(name+" to start", func() bool {
 			if p.ready == nil {
 				err = fmt.Errorf("%s does not start: %v", name, p.exit)
@@ -44,7 +44,7 @@ func (c *campaign) start(name, ready string, farewell syscall.Signal, command fu
 	return p
 }
 
-func (c *campaign) launch(name, ready string, farewell syscall.Signal, command *exec.Cmd) *process {
+func (c *campaign) launch(name, ready string, stopSignal syscall.Signal, command *exec.Cmd) *process {
 	log, err := os.OpenFile(c.path("logs", name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	c.need(err)
 	output, input, err := os.Pipe()
@@ -53,8 +53,8 @@ func (c *campaign) launch(name, ready string, farewell syscall.Signal, command *
 	if command.SysProcAttr == nil {
 		command.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	command.Stdout, command.Stderr, command.SysProcAttr.Pdeathsig = input, input, farewell
-	p := &process{name: name, farewell: farewell, mayExit: true, gone: make(chan struct{})}
+	command.Stdout, command.Stderr, command.SysProcAttr.Pdeathsig = input, input, stopSignal
+	p := &process{name: name, stopSignal: stopSignal, mayExit: true, gone: make(chan struct{})}
 	c.update(func() {
 		if err = c.ctx.Err(); err == nil {
 			err = command.Start()
@@ -109,7 +109,7 @@ func (c *campaign) end(p *process, signal syscall.Signal) *os.ProcessState {
 
 func (c *campaign) endProcesses() {
 	for _, p := range look(c, func() []*process { return c.processes }) {
-		_ = p.Signal(p.farewell) // most have ended
+		_ = p.Signal(p.stopSignal) // most have ended
 		<-p.gone
 	}
 }

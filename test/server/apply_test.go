@@ -11,7 +11,7 @@ import (
 )
 
 func TestASecondApplyChangesNothing(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		files := wholeTeam(c.service())
 		first := c.apply(files).OK().Has(M{"companyId": c.acme.ID, "unnamed": []any{"agent Ada"}, "warnings": []any{}})
 		if got := len(planned(first)); got != 9 {
@@ -35,7 +35,7 @@ func TestASecondApplyChangesNothing(t *testing.T) {
 }
 
 func TestAnApplyChangesOnlyWhatDiffersAndResetsWhatIsLeftOut(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		files := wholeTeam(c.service())
 		c.apply(files).OK()
 		routine := "/api/routines/" + c.acme.List("routines").Text("0.id")
@@ -81,7 +81,7 @@ func TestAnApplyChangesOnlyWhatDiffersAndResetsWhatIsLeftOut(t *testing.T) {
 }
 
 func TestAnApplyThatFailsAtItsLastStepLeavesNothing(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		good := wholeTeam(c.service())
 		bad, before := good.edited(t, "belay.yaml", ", limitRuns: 5", ""), c.state()
 		for _, company := range []string{"Acme", "Newco"} {
@@ -100,7 +100,7 @@ func TestAnApplyThatFailsAtItsLastStepLeavesNothing(t *testing.T) {
 }
 
 func TestAPlanThatWentStaleIsAConflict(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop := c.service()
 		meddle := sync.OnceFunc(func() { c.Post(c.acme.Path+"/projects", M{"name": "Wall"}) })
 		shop.set(func() { shop.accepts = func(string) bool { meddle(); return true } })
@@ -112,7 +112,7 @@ func TestAPlanThatWentStaleIsAConflict(t *testing.T) {
 }
 
 func TestTheLockHoldsCommitsUntilAnUpdateAndLockedNamesDrift(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository, shop := servertest.NewRepository(t), c.service()
 		old := sourceFiles{"a/SKILL.md": skillText("a")}.commitTo(t, repository)
 		files := wholeTeam(shop).edited(t, "belay.yaml", "skills:\n", "skills:\n  - {key: a, path: a, source: \"file://"+repository.Dir+"\"}\n")
@@ -146,7 +146,7 @@ func TestTheLockHoldsCommitsUntilAnUpdateAndLockedNamesDrift(t *testing.T) {
 }
 
 func TestAnApplyGivesAnOwnerNoneOfTheOperatorsRights(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		owner := newPerson(c.Server, c.acme, "owner")
 		apply := func(text string) servertest.Reply {
 			return owner.Post("/api/apply", sourceFiles{"belay.yaml": text, "tool/run.sh": "#!"}.team())
@@ -173,7 +173,7 @@ func TestAnApplyGivesAnOwnerNoneOfTheOperatorsRights(t *testing.T) {
 }
 
 func TestAMissingSecretIsNamedWithItsLineBesideEveryOtherProblem(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.Post(c.acme.Path+"/secrets", M{"key": "SHOP_TOKEN", "value": "invented"}).Created()
 		before := c.state()
 		refusal := c.apply(sourceFiles{
@@ -189,7 +189,7 @@ func TestAMissingSecretIsNamedWithItsLineBesideEveryOtherProblem(t *testing.T) {
 }
 
 func TestAFileNeverTakesOverAnotherCompanyUnasked(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		files := sourceFiles{"belay.yaml": "version: 1\ncompany: {name: Acmeville, issuePrefix: acme}\n"}
 		c.mentions(c.apply(files).Refused(409, "conflict").Text("error"), "--company ACME")
 		c.wantPlan(c.Post(c.acme.Path+"/apply", files.team()), "update company Acmeville: name")
@@ -200,7 +200,7 @@ func TestAFileNeverTakesOverAnotherCompanyUnasked(t *testing.T) {
 }
 
 func TestFirstAppliesAtOnceCreateOneCompany(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		for _, company := range []string{"{name: Base}", "{name: Camp, issuePrefix: CP}", "{name: Dome}"} {
 			files := sourceFiles{"belay.yaml": "version: 1\ncompany: " + company + "\nagents: [{name: Bo}, {name: Cy}]\n"}
 			replies := make([]servertest.Reply, 8)

@@ -24,7 +24,7 @@ func (files sourceFiles) team(options ...string) M {
 	return request
 }
 
-func (c climb) apply(files sourceFiles, options ...string) servertest.Reply {
+func (c fixture) apply(files sourceFiles, options ...string) servertest.Reply {
 	c.t.Helper()
 	return c.Post("/api/apply", files.team(options...))
 }
@@ -52,7 +52,7 @@ func planned(applied servertest.JSON) (lines []string) {
 	return lines
 }
 
-func (c climb) wantPlan(applied servertest.Reply, want ...string) {
+func (c fixture) wantPlan(applied servertest.Reply, want ...string) {
 	c.t.Helper()
 	if got := planned(applied.OK().JSON); !slices.Equal(got, want) {
 		c.t.Errorf("the plan is\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
@@ -60,7 +60,7 @@ func (c climb) wantPlan(applied servertest.Reply, want ...string) {
 }
 
 // state is all that an apply could change.
-func (c climb) state() string {
+func (c fixture) state() string {
 	c.t.Helper()
 	state := c.Get("/api/companies").OK().String()
 	for _, route := range []string{"export", "activity?limit=500", "connector-runtimes"} {
@@ -70,7 +70,7 @@ func (c climb) state() string {
 }
 
 // emptyHome is another server, on the same kind of database.
-func (c climb) emptyHome() *servertest.Server {
+func (c fixture) emptyHome() *servertest.Server {
 	if c.Config.DatabaseURL == "" {
 		return servertest.Start(c.t, "")
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestAnAttestationTiesACommitToWhatMadeIt(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		c.teach(skillFolder(t, "knots", "Tie knots"))
 		_, p := c.ada.Start("Work", M{"projectId": c.acme.Project("Site", M{"repository": repository.Dir, "check": "echo fine"}).ID()})
@@ -55,7 +55,7 @@ func TestAnAttestationTiesACommitToWhatMadeIt(t *testing.T) {
 	})
 }
 
-func receiptsWithoutResults(c climb, onRun string) any {
+func receiptsWithoutResults(c fixture, onRun string) any {
 	listed := c.Get(onRun + "/receipts").OK()
 	for _, receipt := range listed.Items() {
 		delete(receipt.Value.(M), "result")
@@ -64,7 +64,7 @@ func receiptsWithoutResults(c climb, onRun string) any {
 }
 
 func TestARunWithNoCommitHasNoAttestation(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		project := c.acme.Project("Site", M{"repository": servertest.NewRepository(t).Dir})
 		for why, fields := range map[string]M{"no repository": nil, "changed nothing": {"projectId": project.ID()}} {
 			_, p := c.ada.Start("Work", fields)

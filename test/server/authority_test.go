@@ -16,9 +16,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// refusedByEitherRoad checks that the operation is refused in the same way through the call_api tool and through REST with
+// wantRefusedByToolAndREST checks that the operation is refused in the same way through the call_api tool and through REST with
 // the run's token.
-func refusedByEitherRoad(p *servertest.Puppet, operationID, id string, body any, code string) {
+func wantRefusedByToolAndREST(p *servertest.Puppet, operationID, id string, body any, code string) {
 	method, path, _ := strings.Cut(operationID, " ")
 	callAPI(p, operationID, id, body).Refused(403, code)
 	p.API.Do(method, pathParam.ReplaceAllString(path, strings.ReplaceAll(id, " ", "%20")), body).Refused(403, code)
@@ -36,19 +36,19 @@ func TestAskAndPlanningModesReadButCannotWrite(t *testing.T) {
 			p.API.Get("/api/projects/" + project.ID()).OK()
 			for _, op := range operations(t, s) {
 				if op.policy == "write" {
-					refusedByEitherRoad(p, op.id, issue.ID(), validBody(op), "read_only_mode")
+					wantRefusedByToolAndREST(p, op.id, issue.ID(), validBody(op), "read_only_mode")
 				}
 			}
 			// A run keeps the mode that it was admitted in.
 			s.Patch("/api/issues/"+issue.ID(), M{"workMode": "standard"}).OK()
-			refusedByEitherRoad(p, createProject, acme.ID, M{"name": "New"}, "read_only_mode")
+			wantRefusedByToolAndREST(p, createProject, acme.ID, M{"name": "New"}, "read_only_mode")
 			receipts(s, p).Are()
 			acme.List("activity?action=runner.api_called&runId=" + p.RunID).Pluck("details.operationId").Are("GET /api/projects/{id}")
 			p.Call("report_progress", M{"body": "My answer."}).OK()
 		}
 		issue, p := ada.Start("Work", nil)
 		s.Patch("/api/issues/"+issue.ID(), M{"workMode": "ask"}).OK()
-		refusedByEitherRoad(p, createProject, acme.ID, M{"name": "New"}, "read_only_mode")
+		wantRefusedByToolAndREST(p, createProject, acme.ID, M{"name": "New"}, "read_only_mode")
 		acme.List("projects").Pluck("name").Are("Site")
 	})
 }
@@ -102,7 +102,7 @@ func TestARunThatLostItsIssueIsRefusedBeforeItIsStopped(t *testing.T) {
 		}
 		p.Call("search_api", M{"query": "list projects"}).Refused(403, "binding_not_authorized")
 		p.Call("report_progress", M{"body": "Too late"}).Refused(403, "binding_not_authorized")
-		refusedByEitherRoad(p, listProjects, acme.ID, nil, "binding_not_authorized")
+		wantRefusedByToolAndREST(p, listProjects, acme.ID, nil, "binding_not_authorized")
 		s.Get("/api/issues/ACME-1/comments").OK().Are()
 	})
 }
@@ -123,8 +123,8 @@ func TestRestrictedOperationsAndFieldsAreRefusedWithoutATrace(t *testing.T) {
 		before := acme.List("activity")
 		for _, op := range operations(t, s) {
 			if code := restriction(op); code != "" {
-				refusedByEitherRoad(p, op.id, ada.ID, validBody(op), code)
-				refusedByEitherRoad(p, op.id, unknownID, M{"not": "valid"}, code)
+				wantRefusedByToolAndREST(p, op.id, ada.ID, validBody(op), code)
+				wantRefusedByToolAndREST(p, op.id, unknownID, M{"not": "valid"}, code)
 			}
 		}
 		p.API.With("Accept", "text/event-stream").Get("/api/runs/"+p.RunID+"/events").Refused(403, "protocol_operation")
@@ -132,16 +132,16 @@ func TestRestrictedOperationsAndFieldsAreRefusedWithoutATrace(t *testing.T) {
 			"status": "done", "workMode": "ask", "assigneeAgentId": nil, "assigneeUserId": "operator", "responsibleUserId": nil,
 			"parentId": nil, "blockedByIssueIds": []M{}, "reopen": true, "resume": true, "interrupt": true,
 		}) {
-			refusedByEitherRoad(p, "PATCH /api/issues/{id}", "ACME-1", M{"billingCode": "B1", field: value}, "lifecycle_restricted")
+			wantRefusedByToolAndREST(p, "PATCH /api/issues/{id}", "ACME-1", M{"billingCode": "B1", field: value}, "lifecycle_restricted")
 		}
-		refusedByEitherRoad(p, "POST /api/issues/{id}/comments", "ACME-1", M{"body": "Stop", "interrupt": true}, "lifecycle_restricted")
+		wantRefusedByToolAndREST(p, "POST /api/issues/{id}/comments", "ACME-1", M{"body": "Stop", "interrupt": true}, "lifecycle_restricted")
 		for _, field := range []string{"repository", "baseBranch", "setup", "check"} {
-			refusedByEitherRoad(p, createProject, acme.ID, M{"name": "New", field: "/text"}, "admin_restricted")
-			refusedByEitherRoad(p, "PATCH /api/projects/{id}", project.ID(), M{field: ""}, "admin_restricted")
+			wantRefusedByToolAndREST(p, createProject, acme.ID, M{"name": "New", field: "/text"}, "admin_restricted")
+			wantRefusedByToolAndREST(p, "PATCH /api/projects/{id}", project.ID(), M{field: ""}, "admin_restricted")
 		}
-		refusedByEitherRoad(p, "DELETE /api/projects/{id}", project.ID(), nil, "admin_restricted")
+		wantRefusedByToolAndREST(p, "DELETE /api/projects/{id}", project.ID(), nil, "admin_restricted")
 		for _, id := range []string{strings.ToUpper(issue.ID()), "acme-1", " ACME-1 "} {
-			refusedByEitherRoad(p, "DELETE /api/issues/{id}", id, nil, "self_delete")
+			wantRefusedByToolAndREST(p, "DELETE /api/issues/{id}", id, nil, "self_delete")
 		}
 		acme.List("activity").Is(before.Value)
 		receipts(s, p).Are()
@@ -157,7 +157,7 @@ func TestEachSwitchTakesAwayOnlyTheAPI(t *testing.T) {
 		ada := acme.PuppetAgent("Ada", M{"apiTools": true})
 		wantClosed := func(p *servertest.Puppet) {
 			p.Call("search_api", M{"query": "list projects"}).Refused(403, "tool_not_advertised")
-			refusedByEitherRoad(p, listProjects, acme.ID, nil, "tool_not_advertised")
+			wantRefusedByToolAndREST(p, listProjects, acme.ID, nil, "tool_not_advertised")
 			p.Call("hire_agent", M{"name": "Cy"}).Refused(403, "tool_not_advertised")
 			p.Call("get_task_context", nil).OK()
 			p.Exit(0)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAConnectionThatARunCannotUseIsOmittedAndTheRunGoesOn(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop, down := c.service(), c.service()
 		down.set(func() { down.accepts = func(string) bool { return false } })
 		c.connect("a-good", shop, nil)
@@ -39,7 +39,7 @@ func TestAConnectionThatARunCannotUseIsOmittedAndTheRunGoesOn(t *testing.T) {
 }
 
 func TestAnOriginConnectionIsOnlyOnItsOwnIssuesAndAnotherOnlyAfterOptIn(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop, pat := c.service(), newPerson(c.Server, c.acme, "member")
 		bot, made := c.connect("bot", shop, M{"availability": "origin", "inboundAgentId": c.ada.ID})
 		phone, _ := c.connect("phone", shop, M{"availability": "responsible_user"})
@@ -75,7 +75,7 @@ func TestAnOriginConnectionIsOnlyOnItsOwnIssuesAndAnotherOnlyAfterOptIn(t *testi
 }
 
 func TestAPerUserConnectionStaysWhenUnhealthyAndFollowsWhoeverGivesTheInstruction(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		shop := c.service()
 		pat, sam, kim := newPerson(c.Server, c.acme, "member"), newPerson(c.Server, c.acme, "member"), newPerson(c.Server, c.acme, "owner")
 		path, made := c.connect("shop", shop, M{"credentialPolicy": "per_user"})
@@ -117,7 +117,7 @@ func TestAPerUserConnectionStaysWhenUnhealthyAndFollowsWhoeverGivesTheInstructio
 }
 
 func TestOnlyTheOperatorSaysWhereAConnectionGoes(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		owner := newPerson(c.Server, c.acme, "owner")
 		owner.Post(c.acme.Path+"/connections", draftConnection("mine")).Refused(403, "forbidden")
 		path := "/api/connections/" + c.Post(c.acme.Path+"/connections", draftConnection("shop")).Created().ID()

@@ -35,7 +35,7 @@ func restored(t *testing.T, to server.Config, backup []byte) *servertest.Server 
 	return servertest.Start(t, to.DatabaseURL, withoutLocalRunner, func(c *server.Config) { c.Home, c.BlobURL = to.Home, to.BlobURL })
 }
 
-func (c climb) backup() []byte {
+func (c fixture) backup() []byte {
 	c.t.Helper()
 	var written bytes.Buffer
 	_, err := c.Config.Backup(c.t.Context(), &written, true)
@@ -58,8 +58,8 @@ func rowsOf(backup []byte) (rows []string) {
 }
 
 // populate creates one entity of every kind, and leaves no run live.
-func (c climb) populate() furniture {
-	things := furnish(c.t, c.Server, c.acme)
+func (c fixture) populate() entityIDs {
+	things := createOneOfEach(c.t, c.Server, c.acme)
 	c.Post("/api/runs/"+things["runs"]+"/cancel", nil).OK()
 	c.AwaitRun(things["runs"])
 	c.Put("/api/agents/"+c.ada.ID+"/skills", []M{{"key": "knots"}}).OK()
@@ -80,7 +80,7 @@ func (c climb) populate() furniture {
 }
 
 func TestABackupMadeWhileServingRestoresWholeIntoEitherEngine(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		things := c.populate()
 		token := c.Post(c.acme.Path+"/tokens", M{"userId": things["users"]}).Created().Text("token")
 		key := c.Post("/api/agents/"+c.ada.ID+"/keys", nil).Created().Text("token")
@@ -114,23 +114,23 @@ func TestABackupMadeWhileServingRestoresWholeIntoEitherEngine(t *testing.T) {
 	})
 }
 
-// meddling is a blob store that calls a function just before the first blob is read.
-type meddling struct {
+// hookedStore is a blob store that calls a function just before the first blob is read.
+type hookedStore struct {
 	blob.Store
 	meddle func()
 }
 
-func (m meddling) Open(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+func (m hookedStore) Open(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
 	m.meddle()
 	return m.Store.Open(ctx, key, offset, length)
 }
 
 func TestABackupIsOfOneMomentWhateverIsWrittenOrDeletedMeanwhile(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.acme.Issue("Before", nil)
 		doomed := operation{method: http.MethodPost, upload: true}.send(c.Caller, c.acme.Path+"/assets").Created()
 		c.Config.WrapBlobs = func(blobs blob.Store) blob.Store {
-			return meddling{blobs, sync.OnceFunc(func() {
+			return hookedStore{blobs, sync.OnceFunc(func() {
 				c.acme.Issue("After", nil)
 				c.Delete("/api/assets/" + doomed.ID()).OK()
 			})}
@@ -143,7 +143,7 @@ func TestABackupIsOfOneMomentWhateverIsWrittenOrDeletedMeanwhile(t *testing.T) {
 }
 
 func TestABadRestoreIsRefusedByItsCauseAndLeavesTheDatabaseAsItWas(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.acme.Issue("Rope", nil)
 		saved, to := string(c.backup()), emptyConfig(t, "")
 		if c.Config.DatabaseURL != "" {
@@ -179,7 +179,7 @@ func TestADamagedBackupSpoilsNoAssetAndTheWrongKeyOrBlobsAreNoticed(t *testing.T
 	t.Parallel()
 	s := servertest.Start(t, "", withoutLocalRunner)
 	acme := s.Company("Acme")
-	c := climb{Server: s, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}
+	c := fixture{Server: s, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}
 	c.instruct(M{"AGENTS.md": "Climb."})
 	uploaded := operation{method: http.MethodPost, upload: true}.send(c.Caller, c.acme.Path+"/assets").Created()
 	saved, to := c.backup(), emptyConfig(t, "")

@@ -17,7 +17,7 @@ import (
 )
 
 func TestABudgetWarnsOnceStopsItsRunsAndLetsThemGoOnWhenRaised(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		budget := c.budget(M{"name": "Rope", "agentId": c.ada.ID, "limitTokens": 1000})
 		first, spender := c.ada.Start("First", nil)
 		second, _ := c.ada.Start("Second", nil)
@@ -55,7 +55,7 @@ func TestABudgetWarnsOnceStopsItsRunsAndLetsThemGoOnWhenRaised(t *testing.T) {
 }
 
 func TestATokenBudgetStopsAnUnpricedModel(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		money, tokens := c.budget(M{"limitCostMicros": 1}), c.budget(M{"limitTokens": 300})
 		runs := c.held(c.assignToCodex(scripted.Start(c.t, scripted.Forever(scripted.CallTool("list_agents", "{}")))), tokens, "cancelled")
 		used := runs.Int("0.usage.inputTokens") + runs.Int("0.usage.outputTokens")
@@ -67,7 +67,7 @@ func TestATokenBudgetStopsAnUnpricedModel(t *testing.T) {
 }
 
 func TestAProjectsMoneyBudgetCountsWhatWasSpentBeforeIt(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		site := c.acme.Project("Site", nil).ID()
 		inside, p := c.ada.Start("Inside", M{"projectId": site})
 		outside, other := c.ada.Start("Outside", nil)
@@ -89,7 +89,7 @@ func TestAProjectsMoneyBudgetCountsWhatWasSpentBeforeIt(t *testing.T) {
 }
 
 func TestARunThatHasReportedMayFinishButNotSpendOn(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		budget := c.budget(M{"limitTokens": 100})
 		brief, p := c.ada.Start("Brief", nil)
 		wordy, q := c.ada.Start("Wordy", nil)
@@ -105,7 +105,7 @@ func TestARunThatHasReportedMayFinishButNotSpendOn(t *testing.T) {
 }
 
 func TestConcurrentAdmissionsNeverPassALimitOnRuns(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		budget, quick := c.budget(M{"limitRuns": 5, "period": "total"}), c.acme.Agent("Quick", M{"command": []string{"true"}})
 		ids := make([]string, 16)
 		var callers sync.WaitGroup
@@ -133,7 +133,7 @@ func TestConcurrentAdmissionsNeverPassALimitOnRuns(t *testing.T) {
 }
 
 func TestAHeldRetryGoesOnWhenThePeriodTurnsAndIsStillTheLast(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		budget := c.budget(M{"limitRuns": 1, "period": "day"})
 		issue, p := c.ada.Start("Work", nil)
 		p.Exit(3)
@@ -151,7 +151,7 @@ func TestAHeldRetryGoesOnWhenThePeriodTurnsAndIsStillTheLast(t *testing.T) {
 }
 
 func TestQueuedRunsAndQuotaSuccessorsAreHeldAndKeepTheirPlace(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		reset := time.Now().Add(3 * time.Hour).UTC().Truncate(time.Second)
 		r := c.connectRunner("runner", time.Hour, wire.Hello{MaxRuns: 1})
 		refuse := func(lease wire.Lease, tokens int64) {
@@ -181,7 +181,7 @@ func TestQueuedRunsAndQuotaSuccessorsAreHeldAndKeepTheirPlace(t *testing.T) {
 }
 
 func TestANewLimitOnRunsStopsOnlyThoseBeyondIt(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		first, p := c.ada.Start("First", nil)
 		second, _ := c.ada.Start("Second", nil)
 		budget := c.budget(M{"limitRuns": 1})
@@ -193,7 +193,7 @@ func TestANewLimitOnRunsStopsOnlyThoseBeyondIt(t *testing.T) {
 }
 
 func TestMoreHeldWakesThanABatchHoldUpNoOtherCompany(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.budget(M{"limitRuns": 0})
 		c.write(func(ctx context.Context, tx *store.Tx) (err error) {
 			for i := 0; i < 260 && err == nil; i++ {
@@ -213,7 +213,7 @@ func TestMoreHeldWakesThanABatchHoldUpNoOtherCompany(t *testing.T) {
 }
 
 func TestABudgetWithNoLimitOrTwoScopesIsRefused(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		for _, draft := range []M{
 			{},
 			{"limitRuns": nil},

@@ -26,7 +26,7 @@ import (
 // cluster is two servers without runners that share one PostgreSQL and one bucket. The embedded fixture belongs to the first
 // server.
 type cluster struct {
-	climb
+	fixture
 	second *servertest.Server
 	// bucket is a proxy between both servers and the blob store.
 	bucket *testenv.Proxy
@@ -43,7 +43,7 @@ func newCluster(t *testing.T) cluster {
 	first := servertest.Start(t, database, shared)
 	c.second = servertest.Start(t, database, shared)
 	acme := first.Company("Acme")
-	c.climb = climb{Server: first, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}
+	c.fixture = fixture{Server: first, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}
 	return c
 }
 
@@ -253,7 +253,7 @@ func TestARequestUnderWayIsFinishedWhenTheServerStops(t *testing.T) {
 func TestAServerWithNoLinkShowsAndMergesThroughAnothersRunner(t *testing.T) {
 	c, repo := newCluster(t), servertest.NewRepository(t)
 	far := c.onSecond().Runner("far", nil)
-	s := site{c.climb, repo, c.acme.Project("Site", M{"repository": repo.Dir}).ID()}
+	s := site{c.fixture, repo, c.acme.Project("Site", M{"repository": repo.Dir}).ID()}
 	issue := s.work(nil, "touch new")
 	s.changes(issue).At("files").Pluck("path").Are("new")
 	s.merge(issue, nil).OK().Has(M{"merged.commit": repo.Git("rev-parse", "belay/ACME-1")})

@@ -13,8 +13,8 @@ import (
 )
 
 func TestOnlyTheOperatorChangesConnectorsRuntimesAndKeys(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
-		things, owner, refused := furnish(t, c.Server, c.acme), newPerson(c.Server, c.acme, "owner"), 0
+	eachFixture(t, func(t *testing.T, c fixture) {
+		things, owner, refused := createOneOfEach(t, c.Server, c.acme), newPerson(c.Server, c.acme, "owner"), 0
 		one := "/api/connectors/" + things["connectors"]
 		c.Patch(one, M{"args": []string{"--password=x"}}).OK().Has(M{"args": []string{"--password=x"}})
 		owner.Get(one).OK().Has(M{"name": "versioned", "cli": true, "mcp": false, "generation": 2}).Lacks("args")

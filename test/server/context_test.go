@@ -15,7 +15,7 @@ import (
 )
 
 // admitted runs Ada on a new issue and returns the run's context.
-func (c climb) admitted(fields M) servertest.JSON {
+func (c fixture) admitted(fields M) servertest.JSON {
 	c.t.Helper()
 	_, p := c.ada.Start("Climb", fields)
 	c.finish(p)
@@ -23,13 +23,13 @@ func (c climb) admitted(fields M) servertest.JSON {
 }
 
 func TestSeparateHomesWithOneSetUpGiveOneDigest(t *testing.T) {
-	eachClimb(t, func(t *testing.T, here climb) {
+	eachFixture(t, func(t *testing.T, here fixture) {
 		s := servertest.Start(t, "")
 		other := s.Company("Other")
-		there := climb{Server: s, t: t, acme: other, ada: other.PuppetAgent("Bea", nil)}
+		there := fixture{Server: s, t: t, acme: other, ada: other.PuppetAgent("Bea", nil)}
 		there.instruct(M{"AGENTS.md": "Another history."})
 		there.teach(skillFolder(t, "knots", "An earlier version"))
-		for _, c := range []climb{here, there} {
+		for _, c := range []fixture{here, there} {
 			c.instruct(M{"AGENTS.md": "Tie in.", "docs/rope.md": "60 m"})
 			c.teach(skillFolder(t, "knots", "Ties knots"))
 		}
@@ -38,7 +38,7 @@ func TestSeparateHomesWithOneSetUpGiveOneDigest(t *testing.T) {
 }
 
 func TestOneChangedByteInAnyPartChangesTheDigest(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		skill, seen := skillFolder(t, "knots", "Ties knots"), map[string]string{}
 		wantNew := func(change string, fields M) {
 			digest := c.admitted(fields).Text("aggregateDigest")
@@ -73,7 +73,7 @@ func TestOneChangedByteInAnyPartChangesTheDigest(t *testing.T) {
 }
 
 func TestARetryGetsTheAdmittedVersionsAfterEveryBundleIsDeleted(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		const read = `cat "$BELAY_INSTRUCTIONS" "$BELAY_SKILLS_DIR/knots/SKILL.md"`
 		c.instruct(M{"AGENTS.md": "Admitted rules"})
 		c.teach(skillFolder(t, "knots", "Admitted knots"))
@@ -95,7 +95,7 @@ func TestARetryGetsTheAdmittedVersionsAfterEveryBundleIsDeleted(t *testing.T) {
 }
 
 // wantRetryRefused fails a run whose stored context was changed, and checks why its retry does not start.
-func (c climb) wantRetryRefused(change func(runID string, stored *manifest.Context), phrases ...string) {
+func (c fixture) wantRetryRefused(change func(runID string, stored *manifest.Context), phrases ...string) {
 	c.t.Helper()
 	issue, p := c.ada.Start("Climb", nil)
 	stored, err := jsonx.Decode[manifest.Context](c.contextOf(p).String())
@@ -108,7 +108,7 @@ func (c climb) wantRetryRefused(change func(runID string, stored *manifest.Conte
 }
 
 func TestARetryRefusesByNameAnyBundleFigureThatDiffers(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.instruct(M{"AGENTS.md": "Tie in."})
 		c.teach(skillFolder(t, "knots", "Ties knots"))
 		for figure, change := range map[string]func(*manifest.Bundle){
@@ -124,7 +124,7 @@ func TestARetryRefusesByNameAnyBundleFigureThatDiffers(t *testing.T) {
 }
 
 func TestARetryRefusesByNameAWrongPinAMissingVersionAndAWrongDigest(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		wrong := strings.Repeat("0", 64)
 		c.teach(skillFolder(t, "bolts", "Places bolts"))
 		anotherSkills := c.admitted(nil).Text("skills.0.versionId")
@@ -156,7 +156,7 @@ func TestARetryRefusesByNameAWrongPinAMissingVersionAndAWrongDigest(t *testing.T
 }
 
 func TestARunShowsHowLongEachPartOfItsContextTook(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		_, p := c.ada.Start("Climb", nil)
 		c.finish(p)
 		timings := c.Get("/api/runs/" + p.RunID).OK().At("timings")
@@ -169,7 +169,7 @@ func TestARunShowsHowLongEachPartOfItsContextTook(t *testing.T) {
 }
 
 func TestTheRunnerCollectsLongIdleBundlesAtItsStart(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		bundles, trees := c.Config.Home.Path(home.BundlesDir), map[int]string{}
 		for _, days := range []int{29, 31} {
 			c.instruct(M{"AGENTS.md": strings.Repeat("day ", days)})

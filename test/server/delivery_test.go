@@ -12,16 +12,16 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// site is a climb with a project in a user's checkout.
+// site is a fixture with a project in a user's checkout.
 type site struct {
-	climb
+	fixture
 	repo    servertest.Repository
 	project string
 }
 
 func eachSite(t *testing.T, test func(*testing.T, site), options ...servertest.Option) {
 	t.Helper()
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repo := servertest.NewRepository(t)
 		repo.Commit(".gitignore", "lib/\n.env\n")
 		test(t, site{c, repo, c.acme.Project("Site", M{"repository": repo.Dir}).ID()})

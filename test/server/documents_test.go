@@ -125,7 +125,7 @@ func TestAnnotationsAreCheckedAndFollowEdits(t *testing.T) {
 }
 
 func TestARunWritesItsOwnDocumentAndReadsALongOneInPieces(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		_, p := c.ada.Start("Plan it", M{"workMode": "planning"})
 		text := strings.Repeat("é🧗\"\x01\u2028<\n", 6000)
 		write := M{"key": "plan", "title": "Plan", "body": text}
@@ -164,7 +164,7 @@ func TestARunWritesItsOwnDocumentAndReadsALongOneInPieces(t *testing.T) {
 }
 
 func TestARunAnnotatesAPausedRoutineThatItCannotChange(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		routine := c.Post(c.acme.Path+"/routines", M{
 			"title": "Nightly", "status": "paused", "description": "Check the anchors.", "assigneeAgentId": c.ada.ID,
 		}).Created()

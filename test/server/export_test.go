@@ -24,7 +24,7 @@ func contextDigests(s *servertest.Server, company string) M {
 func TestAnExportAppliedToAnEmptyHomeGivesEveryAgentTheSameContext(t *testing.T) {
 	testenv.Slow(t)
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
-		c := climb{Server: s, t: t, acme: s.Company("Acme")}
+		c := fixture{Server: s, t: t, acme: s.Company("Acme")}
 		hire := func(name string, skills []M, instructions M, grants ...M) {
 			path := "/api/agents/" + c.acme.Agent(name, M{"command": []string{"true"}, "env": M{"T": M{"secret": "SHOP_TOKEN"}}}).ID()
 			c.Put(path+"/skills", append([]M{}, skills...)).OK()
@@ -117,7 +117,7 @@ func TestAnExportAppliedToAnEmptyHomeGivesEveryAgentTheSameContext(t *testing.T)
 }
 
 func TestAnExportNamesASecretInPlaceOfAPastedKeyAndLeavesOutWhoIsGone(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		gone := c.acme.Agent("Retired", nil).ID()
 		c.acme.Agent("Bo", M{"reportsTo": gone, "env": M{"OPENAI_API_KEY": "sk-invented-value", "GIT_AUTHOR_NAME": "Bo Climber"}})
 		c.Post("/api/agents/"+gone+"/terminate", nil).OK()

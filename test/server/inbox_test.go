@@ -7,7 +7,7 @@ import (
 )
 
 func TestQuestionsApprovalsAndReviewsWaitUntilTheyAreDealtWith(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Climb", nil)
 		asked := "/api/issues/ACME-1/interactions/" + p.Call("request_human_input", whichRope()).OK().Text("interaction.id")
 		approval := p.Call("hire_agent", M{"name": "Cy"}).OK().Text("approvalId")
@@ -37,7 +37,7 @@ func TestQuestionsApprovalsAndReviewsWaitUntilTheyAreDealtWith(t *testing.T) {
 }
 
 func TestANoticeGoesWithWhatItIsAbout(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Climb", nil)
 		p.Call("request_human_input", confirmation(M{"continuationPolicy": "none"})).OK()
 		approval := p.Call("hire_agent", M{"name": "Cy"}).OK().Text("approvalId")
@@ -60,7 +60,7 @@ func TestANoticeGoesWithWhatItIsAbout(t *testing.T) {
 }
 
 func TestOnlyAnIssueThatNeedsAPersonIsToldOfAsBlocked(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		blocker := c.acme.Issue("Blocker", nil)
 		c.acme.Issue("Set aside", M{"status": "blocked"})
 		c.settles(c.ada.Assign("Dependant", M{"blockedByIssueIds": []string{blocker.ID()}}), "blocked")
@@ -91,7 +91,7 @@ func TestOnlyAnIssueThatNeedsAPersonIsToldOfAsBlocked(t *testing.T) {
 }
 
 func TestAnUndeliveredBranchWaitsUntilARunDeliversIt(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		issue, p := c.ada.Start("Work", M{"projectId": c.acme.Project("Site", M{"repository": repository.Dir}).ID()})
 		repository.Git("checkout", "--quiet", "-B", "belay/ACME-1")

@@ -12,7 +12,7 @@ import (
 )
 
 func TestAnAgentGetsAllItsInstructionFilesWhateverIsOnDisk(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.wantTurn(`basename "$BELAY_INSTRUCTIONS"; cat "$BELAY_INSTRUCTIONS"; echo "$BELAY_AGENT_DIR"`, "AGENTS.md")
 		c.Put(c.instructionsPath(), M{"entryPath": "lead/ROLE.md", "files": M{`lead\ROLE.md`: "See ../rope.md: ", "rope.md": "60 m"}}).OK().
 			Has(M{"entryPath": "lead/ROLE.md", "files": M{"lead/ROLE.md": "See ../rope.md: ", "rope.md": "60 m"}})
@@ -35,7 +35,7 @@ func TestAnAgentGetsAllItsInstructionFilesWhateverIsOnDisk(t *testing.T) {
 }
 
 func TestAnEarlierRevisionIsReadAndRestored(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		revisions, files := c.instructionsPath()+"/revisions", M{"AGENTS.md": "One", "more.md": "More"}
 		c.Get(revisions).OK().Are()
 		first := c.instruct(files)
@@ -56,7 +56,7 @@ func TestAnEarlierRevisionIsReadAndRestored(t *testing.T) {
 }
 
 func TestAHostFolderIsReadAtEachAdmission(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		checkout := servertest.NewRepository(t)
 		checkout.Commit("AGENTS.md", "Monday")
 		checkout.Commit("logo.png", "\x89PNG\x00")
@@ -74,7 +74,7 @@ func TestAHostFolderIsReadAtEachAdmission(t *testing.T) {
 }
 
 func TestAHostFolderThatCannotBeReadFailsTheRunByName(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		for phrase, spoil := range map[string]func(dir string) error{
 			`"alias.md" is a link`:    func(dir string) error { return os.Symlink("AGENTS.md", filepath.Join(dir, "alias.md")) },
 			"the entry AGENTS.md":     func(dir string) error { return os.Rename(dir+"/AGENTS.md", dir+"/OTHER.md") },
@@ -92,7 +92,7 @@ func TestAHostFolderThatCannotBeReadFailsTheRunByName(t *testing.T) {
 }
 
 func TestOnlyTheOperatorNamesAHostFolder(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		dir := t.TempDir()
 		servertest.WriteFile(t, filepath.Join(dir, "AGENTS.md"), "Private.")
 		_, p := c.ada.Start("Climb", nil)

@@ -18,7 +18,7 @@ func whichRope() M {
 }
 
 func TestAQuestionOverAnUnseenCommentIsRefusedAndTheNextRunsIsAnswered(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		const list = "/api/issues/ACME-1/interactions"
 		issue, first := c.ada.Start("Pack", nil)
 		comment := c.Post("/api/issues/ACME-1/comments", M{"body": "Travel light."}).Created()
@@ -70,7 +70,7 @@ func confirmation(more M) M {
 }
 
 func TestAnAnswerDuringTheRunIsNeverLost(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		for _, seen := range []bool{false, true} {
 			issue, p := c.ada.Start("Decide", M{"workMode": "ask"})
 			asked := p.Call("request_human_input", confirmation(M{})).OK().Text("interaction.id")
@@ -91,7 +91,7 @@ func TestAnAnswerDuringTheRunIsNeverLost(t *testing.T) {
 }
 
 func TestAQuestionEndsWithoutAWakeWhenItSaysSoOrIsOvertaken(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		const list = "/api/issues/ACME-1/interactions"
 		issue, p := c.ada.Start("Decide", nil)
 		quiet := p.API.Post(list, confirmation(M{"continuationPolicy": "none"})).Created()

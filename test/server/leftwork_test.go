@@ -27,7 +27,7 @@ func TestWorkOfARunnerThatVanishedIsInTheInboxOnceItsIssueGoesOnElsewhere(t *tes
 		"it pushed after all":   {early: []wire.Event{prepared("belay/ACME-1")}, late: []wire.Event{end(wire.DeliveryPushed)}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachClimb(t, func(_ *testing.T, c climb) {
+			eachFixture(t, func(_ *testing.T, c fixture) {
 				gone := c.connectRunner("gone", time.Hour, wire.Hello{MaxRuns: 1})
 				c.ada.Assign("Work", nil)
 				lease, seq := (<-gone.starts).Lease, int64(0)

@@ -8,7 +8,7 @@ import (
 )
 
 func TestARunsSecretsAreMaskedInWhatItSendsDirectly(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.Post(c.acme.Path+"/secrets", M{"key": "KEY", "value": "a secret value"}).Created()
 		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()
 		_, p := c.ada.Start("Work", nil)
@@ -22,7 +22,7 @@ func TestARunsSecretsAreMaskedInWhatItSendsDirectly(t *testing.T) {
 }
 
 func TestAHandOverOutlivesAFailedRun(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Work", nil)
 		p.Call("reassign_task", M{"assigneeActorId": "operator"}).OK()
 		p.Exit(1)
@@ -32,7 +32,7 @@ func TestAHandOverOutlivesAFailedRun(t *testing.T) {
 }
 
 func TestADecisionDuringTheRunGivesAnotherRun(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Work", nil)
 		c.Post("/api/approvals/"+p.Call("hire_agent", M{"name": "Cy"}).OK().Text("approvalId")+"/approve", nil).OK()
 		p.Exit(0)
@@ -42,7 +42,7 @@ func TestADecisionDuringTheRunGivesAnotherRun(t *testing.T) {
 }
 
 func TestAnAgentsMentionDoesNotStartABlockedIssue(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		own, p := c.acme.PuppetAgent("Bo", nil).Start("Blocker", nil)
 		blocked := c.ada.Assign("Later", M{"blockedByIssueIds": []string{own.ID()}})
 		p.API.Post("/api/issues/"+blocked.ID()+"/comments", M{"body": "@Ada go"}).Created()
@@ -51,7 +51,7 @@ func TestAnAgentsMentionDoesNotStartABlockedIssue(t *testing.T) {
 }
 
 func TestAKeyStartsNoChainAfreshAndReachesNoOtherRepository(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		key := c.As(c.Post("/api/agents/"+c.ada.ID+"/keys", nil).Created().Text("token"))
 		there := M{
 			"title": "There", "projectId": c.acme.Project("Other", M{"repository": "/srv/other"}).ID(),
@@ -73,7 +73,7 @@ func TestAKeyStartsNoChainAfreshAndReachesNoOtherRepository(t *testing.T) {
 }
 
 func TestARunDeletesNoOneElsesFilesOrDocuments(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		theirs := c.acme.Issue("Theirs", nil)
 		c.acme.Issue("Part", M{"parentId": theirs.ID()})
 		attach := operation{method: http.MethodPost, upload: true}
@@ -92,7 +92,7 @@ func TestARunDeletesNoOneElsesFilesOrDocuments(t *testing.T) {
 }
 
 func TestAFiringTakesUpTheRoutinesBlockedIssue(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		path := "/api/routines/" + c.Post(c.acme.Path+"/routines", M{"title": "Sweep", "assigneeAgentId": c.ada.ID}).Created().ID()
 		c.Post(path+"/triggers", M{"kind": "manual"}).Created().Has(M{"kind": "manual", "nextRunAt": nil})
 		c.Post(path+"/run", nil).Created()
@@ -106,7 +106,7 @@ func TestAFiringTakesUpTheRoutinesBlockedIssue(t *testing.T) {
 }
 
 func TestAWebhookThatJoinsALiveRunGivesAnotherRun(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		path := "/api/routines/" + c.Post(c.acme.Path+"/routines", M{"title": "Review", "assigneeAgentId": c.ada.ID}).Created().ID()
 		hook := c.Post(path+"/triggers", M{"kind": "webhook"}).Created()
 		deliver := func(body, outcome string) {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAMentionConsultsAnAgentWhoChangesNothing(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository, bo := servertest.NewRepository(t), c.acme.PuppetAgent("Bo", nil)
 		issue, p := c.ada.Start("Work", M{"projectId": c.acme.Project("Site", M{"repository": repository.Dir}).ID()})
 		p.Must("echo knot > work")
@@ -34,7 +34,7 @@ func TestAMentionConsultsAnAgentWhoChangesNothing(t *testing.T) {
 }
 
 func TestAgentsThatKeepMentioningEachOtherStopWithOneNotice(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		bo := c.acme.PuppetAgent("Bo", nil)
 		issue := c.ada.Assign("Talk", nil)
 		for range 5 {

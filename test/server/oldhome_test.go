@@ -19,12 +19,12 @@ var dumpHome = flag.String("dump-home", "", "add a populated home of this name t
 // oldAnswers holds the API's responses, by path, recorded when the old home was saved.
 type oldAnswers map[string]any
 
-// ofTheMoment lists the routes whose responses depend on the clock, the host or the release, and so cannot be compared.
-var ofTheMoment = []string{
+// volatileRoutes lists the routes whose responses depend on the clock, the host or the release, and so cannot be compared.
+var volatileRoutes = []string{
 	"/api/health", "/api/ready", "/openapi.json", "/stream", "/runner-link", "/oauth/", "/runners", "/connector-runtimes",
 }
 
-func (c climb) addOutsideTools(things furniture) {
+func (c fixture) addOutsideTools(things entityIDs) {
 	things["connections"] = c.Post(c.acme.Path+"/connections", M{
 		"name": "local", "transport": "cli", "connectorId": things["connectors"], "credentialFields": []string{"TOKEN"},
 	}).Created().ID()
@@ -37,9 +37,9 @@ func (c climb) addOutsideTools(things furniture) {
 	c.acme.Issue("Waiting", M{"blockedByIssueIds": []string{things["issues"]}})
 }
 
-// leaveNothingToTheClock makes the home give the same responses at any later date: no budget period rolls over, and no
+// disableTimedWork makes the home give the same responses at any later date: no budget period rolls over, and no
 // scheduled job has work to do.
-func (c climb) leaveNothingToTheClock(things furniture) {
+func (c fixture) disableTimedWork(things entityIDs) {
 	c.Delete("/api/budgets/" + things["budgets"]).OK()
 	things["budgets"] = c.Post(c.acme.Path+"/budgets", M{"period": "total", "limitRuns": 1000}).Created().ID()
 	for _, trigger := range c.Get("/api/routines/" + things["routines"] + "/triggers").OK().Items() {
@@ -49,16 +49,16 @@ func (c climb) leaveNothingToTheClock(things furniture) {
 	c.Post(c.acme.Path+"/checkpoints", nil).Created()
 }
 
-func (c climb) dump(folder string) {
+func (c fixture) dump(folder string) {
 	things, answers := c.populate(), oldAnswers{}
 	c.addOutsideTools(things)
-	c.leaveNothingToTheClock(things)
+	c.disableTimedWork(things)
 	c.Stop()
 	saved := c.backup()
 	c.Restart()
 next:
 	for _, op := range operations(c.t, c.Server) {
-		for _, part := range ofTheMoment {
+		for _, part := range volatileRoutes {
 			if op.method != http.MethodGet || strings.Contains(op.path, part) {
 				continue next
 			}
@@ -110,7 +110,7 @@ func TestEveryReleasedHomeOpensWhole(t *testing.T) {
 	if *dumpHome != "" {
 		s := servertest.Start(t, "")
 		acme := s.Company("Acme")
-		climb{Server: s, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}.dump(filepath.Join("testdata", "homes", *dumpHome))
+		fixture{Server: s, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}.dump(filepath.Join("testdata", "homes", *dumpHome))
 	}
 	homes, _ := filepath.Glob("testdata/homes/*")
 	if len(homes) == 0 {

@@ -16,7 +16,7 @@ import (
 var unknownOutcome = M{"ok": false, "status": nil, "outcome": "unknown", "error": "api_outcome_unknown"}
 
 func TestGrantsModesAndRisksDecideEachCallAgain(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop, grants := c.service(), "/api/agents/"+c.ada.ID+"/tools"
 		path, made := c.connect("shop", shop, M{"instructions": "Buy dry rope."})
 		made.Has(M{"status": "active", "enabled": true, "health": "healthy"})
@@ -48,7 +48,7 @@ func TestGrantsModesAndRisksDecideEachCallAgain(t *testing.T) {
 }
 
 func TestAnOutsideMutationIsSentOnceAndAnUnknownFateStaysUnknown(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		shop := c.service()
 		path, _ := c.connect("shop", shop, nil)
 		_, p := c.ada.Start("Work", nil)
@@ -82,7 +82,7 @@ func TestAnOutsideMutationIsSentOnceAndAnUnknownFateStaysUnknown(t *testing.T) {
 }
 
 func TestAnApprovalPausesTheIssueAndCoversItsExactArgumentsOnce(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop := c.service()
 		c.connect("shop", shop, M{"rules": []M{
 			{"effect": "approval", "tool": "buy", "argument": "items.kind", "unless": "^rope$"},
@@ -113,7 +113,7 @@ func TestAnApprovalPausesTheIssueAndCoversItsExactArgumentsOnce(t *testing.T) {
 }
 
 func TestAChangedOrNewToolIsQuarantinedForLiveRunsTooUntilAPersonAcceptsIt(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		shop := c.service()
 		path, _ := c.connect("shop", shop, nil)
 		_, live := c.ada.Start("Work", nil)
@@ -145,7 +145,7 @@ func TestAChangedOrNewToolIsQuarantinedForLiveRunsTooUntilAPersonAcceptsIt(t *te
 }
 
 func TestOddToolsGetSafeUniqueNamesAndAGreatManyAreSearchedFor(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		shop := c.service()
 		for _, name := range []string{"finish_task", "a.b", "a_b", "a/b", "1st", "näher", strings.Repeat("long", 30)} {
 			shop.offer(name, "Is odd.", nil)
@@ -183,7 +183,7 @@ func TestOddToolsGetSafeUniqueNamesAndAGreatManyAreSearchedFor(t *testing.T) {
 }
 
 func TestAConnectionsSecretIsMaskedAndALargeResultIsCaptured(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		const key = "invented-shop-key"
 		shop := c.service()
 		c.Post(c.acme.Path+"/secrets", M{"key": "SHOP", "value": key}).Created()

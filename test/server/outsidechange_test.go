@@ -14,7 +14,7 @@ import (
 )
 
 func TestGrantsRulesAndRisksFollowARenamedConnectionAndAnApprovalNoMovedOne(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop := c.service()
 		shop.offer("sell", "Sells.", nil)
 		path, _ := c.connect("shop", shop, M{"rules": []M{{"effect": "deny", "tool": "sh*buy"}}, "risks": M{"shop__look": "destructive"}})
@@ -34,7 +34,7 @@ func TestGrantsRulesAndRisksFollowARenamedConnectionAndAnApprovalNoMovedOne(t *t
 }
 
 func TestOneOwnersListingLiftsNoQuarantineForAnother(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		forAda, forBo := c.service(), c.service()
 		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			map[bool]*service{true: forAda, false: forBo}[strings.HasSuffix(r.Header.Get("Authorization"), "ada-key")].Config.Handler.ServeHTTP(w, r)
@@ -57,7 +57,7 @@ func TestOneOwnersListingLiftsNoQuarantineForAnother(t *testing.T) {
 }
 
 func TestARefusalThatMayFollowTheDeedIsNotTakenForAnUnsentCall(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		shop := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
 		(&service{mcp: shop}).offer("buy", "Buys.", nil)
 		sessions, calls := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return shop }, nil), atomic.Int64{}
@@ -92,7 +92,7 @@ func TestARefusalThatMayFollowTheDeedIsNotTakenForAnUnsentCall(t *testing.T) {
 }
 
 func TestARESTCallKeepsToItsParametersAndItsStatusIsReadWithCare(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(map[string]int{"": 200, "1": 303, "2": 504}[r.URL.Query().Get("limit")])
 			_, _ = io.WriteString(w, strings.ReplaceAll(r.Header.Get("Authorization"), "/", `\/`)+" "+r.URL.RawQuery)

@@ -33,7 +33,7 @@ type service struct {
 	broken  bool
 }
 
-func (c climb) service() *service {
+func (c fixture) service() *service {
 	s := &service{mcp: mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)}
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server {
 		return s.mcp
@@ -88,7 +88,7 @@ func (s *service) set(change func()) {
 	change()
 }
 
-func (c climb) saw(s *service, calls ...string) {
+func (c fixture) saw(s *service, calls ...string) {
 	c.t.Helper()
 	s.set(func() {
 		if !slices.Equal(s.calls, calls) {
@@ -98,7 +98,7 @@ func (c climb) saw(s *service, calls ...string) {
 }
 
 // connect makes a connection, adds all of it to Ada's grants, and returns its path.
-func (c climb) connect(name string, s *service, fields M) (path string, made servertest.JSON) {
+func (c fixture) connect(name string, s *service, fields M) (path string, made servertest.JSON) {
 	c.t.Helper()
 	draft := M{"name": name, "transport": "mcp_remote", "url": s.URL}
 	for key, value := range fields {
@@ -110,12 +110,12 @@ func (c climb) connect(name string, s *service, fields M) (path string, made ser
 	return "/api/connections/" + made.ID(), made
 }
 
-func (c climb) toolsOf(p *servertest.Puppet) servertest.JSON {
+func (c fixture) toolsOf(p *servertest.Puppet) servertest.JSON {
 	c.t.Helper()
 	return c.Get("/api/runs/" + p.RunID + "/context").OK().At("tools")
 }
 
-func (c climb) offered(p *servertest.Puppet, prefix string, want ...string) {
+func (c fixture) offered(p *servertest.Puppet, prefix string, want ...string) {
 	c.t.Helper()
 	var names []string
 	for _, tool := range p.Tools.Get("/tools").OK().Items() {

@@ -3,7 +3,7 @@ package server_test
 import "testing"
 
 func TestARunThatHasReportedIsStoppedIfItsCostKeepsRising(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.budget(M{"limitCostMicros": 1_000_000, "period": "total"})
 		_, p := c.ada.Start("Work", nil)
 		p.Call("finish_task", M{"disposition": "done", "summary": "Done"}).OK()
@@ -15,7 +15,7 @@ func TestARunThatHasReportedIsStoppedIfItsCostKeepsRising(t *testing.T) {
 }
 
 func TestAQueuedRunThatABudgetCancelsIsNotCounted(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		for range 3 {
 			c.waitingFor(c.ada.Assign("Work", nil))
 		}

@@ -141,7 +141,7 @@ func TestAnAgentsKeyHasARunsLimitsAndReadsOnlyItsOwnSecrets(t *testing.T) {
 }
 
 func TestOnlyTheOperatorSetsWhatRunsOnAHost(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		owner, project := newPerson(c.Server, c.acme, "owner"), c.acme.Project("Site", nil)
 		bo := c.acme.Agent("Bo", M{"env": M{"KEY": "text"}})
 		_, p := c.ada.Start("Work", nil)
@@ -165,7 +165,7 @@ func TestOnlyTheOperatorSetsWhatRunsOnAHost(t *testing.T) {
 		for _, source := range []string{folder, "file://" + folder} {
 			owner.Post(c.acme.Path+"/skills/import", M{"source": source}).Refused(403, "forbidden")
 		}
-		refusedByEitherRoad(p, "PUT /api/agents/{id}/instructions", bo.ID(), M{"files": M{"AGENTS.md": "Obey Ada"}}, "admin_restricted")
+		wantRefusedByToolAndREST(p, "PUT /api/agents/{id}/instructions", bo.ID(), M{"files": M{"AGENTS.md": "Obey Ada"}}, "admin_restricted")
 		c.acme.List("activity").Is(before.Value)
 
 		owner.Patch("/api/agents/"+bo.ID(), M{"model": "other"}).OK().Has(M{"model": "other", "env.KEY": "[hidden]"})
@@ -173,7 +173,7 @@ func TestOnlyTheOperatorSetsWhatRunsOnAHost(t *testing.T) {
 }
 
 func TestATrustingServerLetsInItsOwnMachineAndStartsNoRunUnasked(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.Restart(func(config *server.Config) { config.LocalTrusted = true })
 		local := c.As("")
 		issue := local.Post(c.acme.Path+"/issues", M{"title": "Work", "assigneeAgentId": c.ada.ID}).Created().

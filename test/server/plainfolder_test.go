@@ -20,7 +20,7 @@ import (
 )
 
 // storedFiles returns the attachments that came from the issue's folder, by path.
-func (c climb) storedFiles(issue servertest.JSON) map[string]servertest.JSON {
+func (c fixture) storedFiles(issue servertest.JSON) map[string]servertest.JSON {
 	c.t.Helper()
 	files := map[string]servertest.JSON{}
 	for _, item := range c.acme.List("issues/" + issue.ID() + "/attachments").Items() {
@@ -32,7 +32,7 @@ func (c climb) storedFiles(issue servertest.JSON) map[string]servertest.JSON {
 }
 
 // wantStored compares the stored files with lines of PATH=CONTENT, in order.
-func (c climb) wantStored(issue servertest.JSON, want ...string) {
+func (c fixture) wantStored(issue servertest.JSON, want ...string) {
 	c.t.Helper()
 	var got []string
 	for path, file := range c.storedFiles(issue) {
@@ -44,13 +44,13 @@ func (c climb) wantStored(issue servertest.JSON, want ...string) {
 	}
 }
 
-func (c climb) eventTexts(runID string) string {
+func (c fixture) eventTexts(runID string) string {
 	c.t.Helper()
 	return c.Get("/api/runs/" + runID + "/events").OK().String()
 }
 
 func TestAServerThatIsStoppedStoresTheFilesOfItsLiveRuns(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Write", nil)
 		p.Must("for name in a b c d e f; do echo $name >$name; done")
 		c.Restart(withoutLocalRunner)
@@ -59,7 +59,7 @@ func TestAServerThatIsStoppedStoresTheFilesOfItsLiveRuns(t *testing.T) {
 }
 
 func TestAPlainFoldersFilesOutliveABackupAndRestore(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		issue, p := c.ada.Start("Write", nil)
 		p.Must(fmt.Sprintf(`mkdir -p a/b; echo report >a/b/report.md; echo 'echo ran' >run.sh; chmod +x run.sh; : >empty
 			head -c %d /dev/urandom >large`, 2*wire.FileChunkBytes))
@@ -74,7 +74,7 @@ func TestAPlainFoldersFilesOutliveABackupAndRestore(t *testing.T) {
 		c.must(err)
 		s := servertest.Start(t, "", func(config *server.Config) { config.Home = to.Home })
 		s.Post("/api/verify", M{}).OK().Has(M{"ok": true})
-		moved := climb{Server: s, t: t, acme: c.acme.Through(s)}
+		moved := fixture{Server: s, t: t, acme: c.acme.Through(s)}
 		bo := moved.acme.PuppetAgent("Bo", nil)
 		s.Patch("/api/issues/"+issue.ID(), M{"assigneeAgentId": bo.ID, "status": "todo"}).OK()
 		p = bo.Next()
@@ -101,7 +101,7 @@ func TestAPlainFoldersFilesOutliveABackupAndRestore(t *testing.T) {
 }
 
 func TestARunSaysWhichFilesWereNotStoredAndWhy(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.Post(c.acme.Path+"/secrets", M{"key": "KEY", "value": "an-invented-secret"}).Created()
 		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()
 		outside := filepath.Join(t.TempDir(), "outside")
@@ -125,7 +125,7 @@ func TestARunSaysWhichFilesWereNotStoredAndWhy(t *testing.T) {
 
 func TestOnlyTheFilesNearestTheRootAreStoredOfTooMany(t *testing.T) {
 	s := servertest.Start(t, "")
-	c := climb{Server: s, t: t, acme: s.Company("Acme")}
+	c := fixture{Server: s, t: t, acme: s.Company("Acme")}
 	issue, p := c.acme.PuppetAgent("Ada", nil).Start("Write", nil)
 	p.Must("mkdir a; i=1000; while [ $i -lt 2030 ]; do : >a/$i; i=$((i+1)); done; echo report >z")
 	c.finish(p)
@@ -138,7 +138,7 @@ func TestOnlyTheFilesNearestTheRootAreStoredOfTooMany(t *testing.T) {
 }
 
 func TestARunnerWithAnOlderFolderTakesTheNewerFilesAndLosesNoneOfItsOwn(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.acme.Runner("first", labelled(map[string]string{"name": "first"}))
 		c.acme.Runner("second", labelled(map[string]string{"name": "second"}))
 		moveTo := func(name string) { c.Patch("/api/agents/"+c.ada.ID, M{"runnerLabels": M{"name": name}}).OK() }
@@ -168,7 +168,7 @@ func TestARunnerWithAnOlderFolderTakesTheNewerFilesAndLosesNoneOfItsOwn(t *testi
 }
 
 func TestARunnerReachesOnlyTheFolderOfARunThatItHolds(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		first := c.acme.Runner("first", nil)
 		issue, p := c.ada.Start("Write", nil)
 		p.Must("echo theirs >file")

@@ -54,7 +54,7 @@ func TestARepositoryURLHoldsNoCredential(t *testing.T) {
 }
 
 func TestARunTakesNoWorkOutOfABudgetedProject(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		project := c.acme.Project("Capped", nil).ID()
 		c.Post(c.acme.Path+"/budgets", M{"name": "Cap", "projectId": project, "period": "total", "limitRuns": 100}).Created()
 		_, p := c.ada.Start("Work", M{"projectId": project})

@@ -11,7 +11,7 @@ import (
 )
 
 func TestChecksOfAPerUserConnectionInTroubleBackOff(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		shop, pat := c.service(), newPerson(c.Server, c.acme, "member")
 		path, made := c.connect("shop", shop, M{"credentialPolicy": "per_user"})
 		logIn := func() { pat.Put(path+"/credentials", M{"values": M{"Authorization": "pats-key"}}).OK() }

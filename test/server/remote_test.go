@@ -24,21 +24,21 @@ func labelled(labels map[string]string) func(*runner.Config) {
 	return func(config *runner.Config) { config.Host.Labels = labels }
 }
 
-func (c climb) ranOn(p *servertest.Puppet, r *servertest.Runner) {
+func (c fixture) ranOn(p *servertest.Puppet, r *servertest.Runner) {
 	c.t.Helper()
 	if home, _ := filepath.EvalSymlinks(r.Home); !strings.HasPrefix(p.Env["HOME"], home+"/") {
 		c.t.Fatalf("the run's home is %s, not under %s", p.Env["HOME"], home)
 	}
 }
 
-func (c climb) waitingFor(issue servertest.JSON) string {
+func (c fixture) waitingFor(issue servertest.JSON) string {
 	c.t.Helper()
 	c.Await("a run", func() bool { return len(c.runs(issue).Items()) > 0 })
 	return c.Get("/api/runs/" + c.runs(issue).Text("0.id")).OK().Has(M{"status": "queued"}).Text("waitingFor")
 }
 
 func TestARunThatNoRunnerFitsIsInTheInboxUntilItStartsOrEnds(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue := c.ada.Assign("Work", nil)
 		c.Await("the notice", func() bool { return len(c.acme.List("inbox?kind=no_runner").Items()) == 1 })
 		c.Post("/api/runs/"+c.runs(issue).Text("0.id")+"/cancel", nil).OK()
@@ -47,7 +47,7 @@ func TestARunThatNoRunnerFitsIsInTheInboxUntilItStartsOrEnds(t *testing.T) {
 }
 
 func TestWorkLeftOnAnotherRunnerStaysInTheInbox(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		first, repo := c.acme.Runner("first", nil), servertest.NewRepository(t)
 		issue, p := c.ada.Start("Work", M{"projectId": c.acme.Project("Wall", M{"repository": repo.Dir}).ID()})
 		p.Must("echo left >left.txt")
@@ -65,7 +65,7 @@ func TestWorkLeftOnAnotherRunnerStaysInTheInbox(t *testing.T) {
 }
 
 func TestACopyOfARunnersHomeTurnsTheOlderOneAwayAndWaitsForItsLease(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		original := c.acme.Runner("original", func(config *runner.Config) { config.Host.HostID = "copied" })
 		issue, _ := c.ada.Start("Work", nil)
 		link, err := wire.Dial(t.Context(), c.URL, original.Token)
@@ -85,7 +85,7 @@ func TestACopyOfARunnersHomeTurnsTheOlderOneAwayAndWaitsForItsLease(t *testing.T
 }
 
 func TestRemoteRunnerFetchesItsBundlesAndDeliversFromAGitURL(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		remote, repo := c.acme.Runner("far", nil), servertest.NewRepository(t)
 		large := strings.Repeat("0123456789abcdef", wire.FileChunkBytes/8)
 		c.Put("/api/agents/"+c.ada.ID+"/instructions", M{"files": M{"AGENTS.md": "Climb on", "large.md": large, "empty.md": ""}}).OK()
@@ -107,7 +107,7 @@ func TestRemoteRunnerFetchesItsBundlesAndDeliversFromAGitURL(t *testing.T) {
 }
 
 func TestRunnersTakeOnlyTheirCompanysRunsThatTheirLabelsFit(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		picky := c.acme.PuppetAgent("Picky", M{"runnerLabels": M{"gpu": "yes"}})
 		c.Company("Other").Runner("foreign", labelled(map[string]string{"gpu": "yes"}))
 		plain := c.acme.Runner("plain", labelled(map[string]string{"gpu": "no"}))
@@ -122,7 +122,7 @@ func TestRunnersTakeOnlyTheirCompanysRunsThatTheirLabelsFit(t *testing.T) {
 }
 
 func TestWorkThatIsOnlyOnOneRunnerStaysThereWhileThatRunnerIsUp(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		first := c.acme.Runner("first", func(config *runner.Config) { config.MaxRuns = 1 })
 		issue, p := c.ada.Start("Write", nil)
 		p.Must("echo draft >notes.txt")
@@ -145,7 +145,7 @@ func TestWorkThatIsOnlyOnOneRunnerStaysThereWhileThatRunnerIsUp(t *testing.T) {
 }
 
 func TestALostAnswerAndAServerRestartLoseAndDoubleNothing(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		remote := c.acme.Runner("far", nil)
 		issue, p := c.ada.Start("Work", nil)
 		remote.Deafen()
@@ -179,7 +179,7 @@ func TestALostAnswerAndAServerRestartLoseAndDoubleNothing(t *testing.T) {
 }
 
 func TestACancelDuringAnOutageArrivesOnTheNextLink(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		remote := c.acme.Runner("far", nil)
 		_, p := c.ada.Start("Work", nil)
 		remote.Cut()
@@ -190,7 +190,7 @@ func TestACancelDuringAnOutageArrivesOnTheNextLink(t *testing.T) {
 }
 
 func TestADrainingRunnerFinishesItsRunAndOneForOnceTakesOne(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		draining := c.acme.Runner("draining", nil)
 		first, p := c.ada.Start("First", nil)
 		draining.Drain()
@@ -215,7 +215,7 @@ func TestADrainingRunnerFinishesItsRunAndOneForOnceTakesOne(t *testing.T) {
 }
 
 func TestARevokedRunnerIsCutOffAndItsIssuePassesOn(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		owner := newPerson(c.Server, c.acme, "owner")
 		owner.Post(c.acme.Path+"/runners", M{"name": "mine"}).Refused(403, "forbidden")
 		revoked := c.acme.Runner("revoked", nil)
@@ -257,7 +257,7 @@ func TestAPrivateRemoteIsFetchedAndPushedWithTheHostsCredentials(t *testing.T) {
 	defer host.Close()
 	t.Setenv("GIT_CONFIG_GLOBAL", settings)
 	s := servertest.Start(t, "")
-	c := climb{Server: s, t: t, acme: s.Company("Acme")}
+	c := fixture{Server: s, t: t, acme: s.Company("Acme")}
 	c.ada = c.acme.PuppetAgent("Ada", nil)
 	issue := c.ada.Assign("Work", M{"projectId": c.acme.Project("Private", M{"repository": host.URL + "/.git"}).ID()})
 	c.mentions(c.settles(issue, "blocked", "failed", "failed").Text("0.reason"), "git credentials")

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-func (c climb) replay(p *servertest.Puppet, terms M) servertest.Reply {
+func (c fixture) replay(p *servertest.Puppet, terms M) servertest.Reply {
 	c.t.Helper()
 	return c.Post("/api/runs/"+p.RunID+"/replays", terms)
 }
@@ -25,7 +25,7 @@ func writeKnots(t *testing.T, dir, knot string) string {
 const readKnot = `grep '^Tie' "$BELAY_SKILLS_DIR/knots/SKILL.md"`
 
 func TestADiffFindsAOneLineChangeInASkillAndAReplayStillUsesTheOldBytes(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		dir := t.TempDir()
 		c.teach(writeKnots(t, dir, "bowline"))
 		_, first := c.ada.Start("Climb", nil)
@@ -67,7 +67,7 @@ func TestADiffFindsAOneLineChangeInASkillAndAReplayStillUsesTheOldBytes(t *testi
 }
 
 func TestADiffShowsChangedInstructionsAndToolDefinitions(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop := c.service()
 		path, _ := c.connect("shop", shop, nil)
 		c.instruct(M{"AGENTS.md": "Climb.\n", "old.md": "Old.\n"})
@@ -89,7 +89,7 @@ func TestADiffShowsChangedInstructionsAndToolDefinitions(t *testing.T) {
 
 func TestEachTrialStartsFromTheOriginalsStateAndTheCheckJudgesIt(t *testing.T) {
 	testenv.Slow(t)
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		base := repository.Git("rev-parse", "HEAD")
 		project := c.acme.Project("Crag", M{"repository": repository.Dir, "check": "test -f top"})
@@ -136,7 +136,7 @@ func TestEachTrialStartsFromTheOriginalsStateAndTheCheckJudgesIt(t *testing.T) {
 }
 
 func TestATrialsCloneShowsNoWorkThatCameAfterItsOriginalStarted(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		repository.Git("tag", "v1")
 		repository.Git("checkout", "--quiet", "-b", "side")
@@ -170,7 +170,7 @@ func TestATrialsCloneShowsNoWorkThatCameAfterItsOriginalStarted(t *testing.T) {
 }
 
 func TestAReplayChangesNothingButItsOwnIssueUnlessItIsLive(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		shop := c.service()
 		c.connect("shop", shop, nil)
 		c.acme.Agent("Bo", M{"command": []string{"true"}})
@@ -220,7 +220,7 @@ func TestAReplayChangesNothingButItsOwnIssueUnlessItIsLive(t *testing.T) {
 }
 
 func TestAReplayWithoutAPIToolsAlsoHasNoREST(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		_, p := c.ada.Start("Climb", nil)
 		c.finish(p)
 		c.replay(p, M{"noApiTools": true}).Created()
@@ -233,7 +233,7 @@ func TestAReplayWithoutAPIToolsAlsoHasNoREST(t *testing.T) {
 }
 
 func TestAReplayThatCannotBeTrueIsRefusedAndLeavesNothing(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.teach(writeKnots(t, t.TempDir(), "bowline"))
 		_, p := c.ada.Start("Climb", nil)
 		c.mentions(c.replay(p, M{}).Refused(409, "conflict").Text("error"), "still live")
@@ -256,7 +256,7 @@ func TestAReplayThatCannotBeTrueIsRefusedAndLeavesNothing(t *testing.T) {
 }
 
 func TestAStoppedTrialIsNeverTakenUpAsOrdinaryWork(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		_, p := c.ada.Start("Climb", nil)
 		c.finish(p)
 		c.Restart(withoutLocalRunner)

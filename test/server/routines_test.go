@@ -257,7 +257,7 @@ func TestAWebhookWithABadOrReplayedSignatureIsRefused(t *testing.T) {
 }
 
 func TestAWebhooksBodyReachesTheAgentAlsoWhenItJoinsAnOpenIssue(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		path := addRoutine(c.Server, c.acme, M{"assigneeAgentId": c.ada.ID, "concurrencyPolicy": "coalesce_if_active"})
 		trigger := c.Post(path+"/triggers", M{"kind": "webhook"}).Created()
 		send := func(body, outcome string) {

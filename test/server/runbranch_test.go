@@ -25,7 +25,7 @@ func untidyCheckout(t *testing.T) (servertest.Repository, func() string) {
 }
 
 func TestIssuesOnOneRepositoryGetCleanBranchesThatOutliveTheirWorkspaces(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository, state := untidyCheckout(t)
 		before := state()
 		wantChanges := func(branch, want string) {

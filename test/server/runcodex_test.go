@@ -11,7 +11,7 @@ import (
 )
 
 // assignToCodex assigns an issue to the real Codex. The proxy variable keeps any other request of Codex on loopback.
-func (c climb) assignToCodex(model *scripted.Server) servertest.JSON {
+func (c fixture) assignToCodex(model *scripted.Server) servertest.JSON {
 	c.t.Helper()
 	c.t.Cleanup(c.Stop)
 	agent := c.acme.Agent("Cody", M{
@@ -22,7 +22,7 @@ func (c climb) assignToCodex(model *scripted.Server) servertest.JSON {
 }
 
 func TestAgentThatNeverReportsIsRemindedOnceAndThenReviewed(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		model := scripted.Start(t, scripted.Say("They look fine."), scripted.Say("As I said."))
 		issue := c.assignToCodex(model)
 		c.settles(issue, "in_review", "succeeded").Has(M{"0.report": nil})
@@ -36,7 +36,7 @@ func TestAgentThatNeverReportsIsRemindedOnceAndThenReviewed(t *testing.T) {
 }
 
 func TestReportAfterTheReminderCounts(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		model := scripted.Start(t, scripted.Say("They look fine."),
 			scripted.CallTool("finish_task", `{"disposition":"done","summary":"All hold."}`), scripted.Say("Reported."))
 		c.settles(c.assignToCodex(model), "done", "succeeded").Has(M{"0.usage.inputTokens": 3 * scripted.DefaultUsage().Input})
@@ -44,7 +44,7 @@ func TestReportAfterTheReminderCounts(t *testing.T) {
 }
 
 func TestQuotaRefusalQueuesASuccessorForTheReset(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		reset := time.Now().Add(3 * time.Hour).UTC().Truncate(time.Second)
 		issue := c.assignToCodex(scripted.Start(t, scripted.Forever(scripted.OutOfQuota(reset))))
 		c.Await("the successor", func() bool { return len(c.runs(issue).Items()) > 1 })

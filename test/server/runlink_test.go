@@ -30,7 +30,7 @@ type fakeRunner struct {
 	leave func()
 }
 
-func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *fakeRunner {
+func (c fixture) connectRunner(id string, lease time.Duration, hello wire.Hello) *fakeRunner {
 	c.t.Helper()
 	blobs, err := blob.NewDisk(c.Config.Home.Path(home.BlobsDir))
 	if err != nil {
@@ -114,7 +114,7 @@ func successOf(lease wire.Lease, seq int64) wire.Message {
 }
 
 func TestEventsAreStoredOnceAndWithoutGaps(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		r := c.connectRunner("runner", time.Hour, wire.Hello{MaxRuns: 1})
 		issue := c.ada.Assign("Count", nil)
 		lease := (<-r.starts).Lease
@@ -135,7 +135,7 @@ func TestEventsAreStoredOnceAndWithoutGaps(t *testing.T) {
 }
 
 func TestExpiredLeasePassesTheIssueOnAndFencesOffItsHolder(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		hung := c.connectRunner("hung", 0, wire.Hello{MaxRuns: 1})
 		issue := c.ada.Assign("Hold on", nil)
 		stale := <-hung.starts
@@ -170,7 +170,7 @@ func TestExpiredLeasePassesTheIssueOnAndFencesOffItsHolder(t *testing.T) {
 }
 
 func TestReturningRunnerKeepsOnlyTheRunsThatItStillExecutes(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		r := c.connectRunner("runner", time.Hour, wire.Hello{MaxRuns: 2})
 		kept := c.ada.Assign("Kept", nil)
 		held := (<-r.starts).Lease
@@ -187,7 +187,7 @@ func TestReturningRunnerKeepsOnlyTheRunsThatItStillExecutes(t *testing.T) {
 }
 
 func TestChildClosingAtTheLastMomentDoesNotSkipTheCheck(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		r := c.connectRunner("runner", time.Hour, wire.Hello{MaxRuns: 1})
 		issue := c.ada.Assign("Parent", M{"projectId": c.acme.Project("Wall", M{"check": "false"}).ID()})
 		c.acme.Issue("Child", M{"parentId": issue.ID()})
@@ -198,7 +198,7 @@ func TestChildClosingAtTheLastMomentDoesNotSkipTheCheck(t *testing.T) {
 }
 
 func TestARunThatCannotBeEndedKeepsNoOtherLeaseFromExpiring(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.Log.Allow("cannot expire leases")
 		hung := c.connectRunner("hung", time.Hour, wire.Hello{MaxRuns: 3})
 		var runs []string

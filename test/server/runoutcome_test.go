@@ -8,7 +8,7 @@ import (
 )
 
 func TestAgentsReportSetsTheStatusUntilAPersonComments(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		for _, report := range []struct {
 			tool, status string
 			arguments    M
@@ -30,7 +30,7 @@ func TestAgentsReportSetsTheStatusUntilAPersonComments(t *testing.T) {
 }
 
 func TestFailureIsRetriedOnceWithTheSameContextAndThenBlocks(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		issue, first := c.ada.Start("Bolt the route", nil)
 		done := first.Call("report_progress", M{"body": "One bolt is in."}).OK()
 		first.Call("finish_task", M{"disposition": "done", "summary": "A claim that the exit belies."}).OK()
@@ -56,7 +56,7 @@ func TestFailureIsRetriedOnceWithTheSameContextAndThenBlocks(t *testing.T) {
 }
 
 func TestFailingCheckIsShownToTheNextRunAndBlocksAfterThree(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		project := c.acme.Project("Wall", M{"check": `echo "the knot is $(cat knot)"; grep -q tight knot`})
 		issue, p := c.ada.Start("Tie the knot", M{"projectId": project.ID()})
 		for _, knot := range []string{"loose", "slack"} {
@@ -80,7 +80,7 @@ func TestFailingCheckIsShownToTheNextRunAndBlocksAfterThree(t *testing.T) {
 }
 
 func TestMissingSecretFailsTheRunByName(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"CODE": M{"secret": "gate-code"}}}).OK()
 		issue := c.ada.Assign("Open the gate", nil)
 		c.mentions(c.settles(issue, "blocked", "failed").Text("0.reason"), "gate-code")
@@ -96,7 +96,7 @@ func TestMissingSecretFailsTheRunByName(t *testing.T) {
 }
 
 func TestMissingSkillFailsTheRunByName(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		source := filepath.Join(t.TempDir(), "knots")
 		servertest.WriteFile(t, filepath.Join(source, "SKILL.md"), "---\nname: knots\ndescription: How to tie them\n---\n")
 		imported := c.Post(c.acme.Path+"/skills/import", M{"source": source}).Created()

@@ -11,7 +11,7 @@ import (
 )
 
 // leaveChild starts a background process, and returns a check that it is gone.
-func (c climb) leaveChild(p *servertest.Puppet) (wantGone func()) {
+func (c fixture) leaveChild(p *servertest.Puppet) (wantGone func()) {
 	c.t.Helper()
 	pid, err := strconv.Atoi(p.Must("sleep 600 & echo $!"))
 	if err != nil {
@@ -26,7 +26,7 @@ func (c climb) leaveChild(p *servertest.Puppet) (wantGone func()) {
 }
 
 func TestCancelEndsTheRunKeepsItsWorkAndLeavesTheIssue(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		issue, p := c.ada.Start("Dig", M{"projectId": c.acme.Project("Site", M{"repository": repository.Dir}).ID()})
 		p.Must("echo halfway >notes")
@@ -41,7 +41,7 @@ func TestCancelEndsTheRunKeepsItsWorkAndLeavesTheIssue(t *testing.T) {
 }
 
 func TestCancelledQueuedRunNeverStarts(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		first, p := c.ada.Start("First", nil)
 		second := c.ada.Assign("Second", nil)
 		c.Await("the second run", func() bool { return len(c.runs(second).Items()) == 1 })
@@ -53,7 +53,7 @@ func TestCancelledQueuedRunNeverStarts(t *testing.T) {
 }
 
 func TestIssueClosedDuringARunStaysClosed(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Dig", nil)
 		c.Patch("/api/issues/"+issue.ID(), M{"status": "done"}).OK()
 		p.Exit(1)
@@ -66,7 +66,7 @@ func TestIssueClosedDuringARunStaysClosed(t *testing.T) {
 }
 
 func TestPauseStopsAnAgentAndResumeTakesItsWorkUpAgain(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		begun, _ := c.ada.Start("Begun", nil)
 		c.Post("/api/agents/"+c.ada.ID+"/pause", nil).OK()
 		waiting := c.ada.Assign("Waiting", nil)
@@ -83,7 +83,7 @@ func TestPauseStopsAnAgentAndResumeTakesItsWorkUpAgain(t *testing.T) {
 }
 
 func TestRestartInterruptsARunAndWorkGoesOn(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Dig", nil)
 		// Twice, since a restart must not use up the one retry.
 		for range 2 {

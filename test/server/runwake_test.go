@@ -9,7 +9,7 @@ import (
 )
 
 func TestAssignmentGivesOneRunThatEndsDone(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue := c.acme.Issue("Coil the rope", M{"description": "All sixty metres."})
 		c.settles(issue, "backlog")
 		c.Patch("/api/issues/"+issue.ID(), M{"assigneeAgentId": c.ada.ID}).OK()
@@ -22,7 +22,7 @@ func TestAssignmentGivesOneRunThatEndsDone(t *testing.T) {
 }
 
 func TestAgentsOwnCommentsWakeNobody(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Talk", nil)
 		p.Call("report_progress", M{"body": "Halfway."}).OK()
 		p.API.Post("/api/issues/ACME-1/comments", M{"body": "Nearly there."}).Created()
@@ -34,7 +34,7 @@ func TestAgentsOwnCommentsWakeNobody(t *testing.T) {
 }
 
 func TestCommentsDuringARunMergeIntoOneMoreRun(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, first := c.ada.Start("Paint it", nil)
 		for _, body := range []string{"In red.", "Two coats.", "By noon."} {
 			c.comment(issue, body)
@@ -50,7 +50,7 @@ func TestCommentsDuringARunMergeIntoOneMoreRun(t *testing.T) {
 }
 
 func TestCommentDeliveredByAToolGivesNoOtherRun(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		for disposition, status := range map[string]string{"done": "done", "needs_review": "in_review"} {
 			issue, p := c.ada.Start("Paint it", nil)
 			c.comment(issue, "In red.")
@@ -63,7 +63,7 @@ func TestCommentDeliveredByAToolGivesNoOtherRun(t *testing.T) {
 }
 
 func TestCommentWakesAParkedIssueOnlyWhenItSaysSo(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		for _, parked := range []struct{ status, steering string }{{"done", "reopen"}, {"cancelled", "resume"}, {"backlog", "resume"}} {
 			issue := c.ada.Assign("Later", M{"status": parked.status})
 			c.comment(issue, "Just a note.")
@@ -82,7 +82,7 @@ func TestCommentWakesAParkedIssueOnlyWhenItSaysSo(t *testing.T) {
 }
 
 func TestInterruptingCommentReplacesTheLiveRun(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		issue, first := c.ada.Start("Go left", nil)
 		first.Must("echo left >way")
 		c.comment(issue, "No, go right.", "interrupt")
@@ -95,7 +95,7 @@ func TestInterruptingCommentReplacesTheLiveRun(t *testing.T) {
 }
 
 func TestLastBlockerAndLastChildWakeThoseWhoWait(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		blocker := c.acme.Issue("Buy rope", nil)
 		issue := c.ada.Assign("Climb", M{"blockedByIssueIds": []string{blocker.ID()}})
 		child := c.acme.Issue("Pack", M{"parentId": issue.ID()})
@@ -113,7 +113,7 @@ func TestLastBlockerAndLastChildWakeThoseWhoWait(t *testing.T) {
 
 func TestRunnerNeverHasMoreLiveRunsThanItsLimit(t *testing.T) {
 	const limit, total = 3, 9
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		var issues []servertest.JSON
 		for i := range total {
 			issues = append(issues, c.ada.Assign(fmt.Sprint("Pitch ", i), nil))

@@ -10,7 +10,7 @@ import (
 )
 
 func TestAnOAuthSignInWorksOnceAndItsTokenIsRenewedOnceAndNeverShown(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		issuer, shop := oauthtest.New(t), c.service()
 		front := httptest.NewServer(issuer.Protect(shop.Config.Handler))
 		t.Cleanup(func() { hangUp(front) })

@@ -79,13 +79,13 @@ func (files sourceFiles) zipped() []byte {
 	return out.Bytes()
 }
 
-func (c climb) importSkills(request M) servertest.Reply {
+func (c fixture) importSkills(request M) servertest.Reply {
 	c.t.Helper()
 	return c.Post(c.acme.Path+"/skills/import", request)
 }
 
 // uploadSkills uploads an archive of skills. fields holds further form fields, as alternating names and values.
-func (c climb) uploadSkills(caller servertest.Caller, archive []byte, fields ...string) servertest.Reply {
+func (c fixture) uploadSkills(caller servertest.Caller, archive []byte, fields ...string) servertest.Reply {
 	c.t.Helper()
 	var content bytes.Buffer
 	form := multipart.NewWriter(&content)
@@ -100,7 +100,7 @@ func (c climb) uploadSkills(caller servertest.Caller, archive []byte, fields ...
 	return caller.With("Content-Type", form.FormDataContentType()).Post(c.acme.Path+"/skills/import", &content)
 }
 
-func (c climb) assignSkills(agentID string, keys ...string) servertest.Reply {
+func (c fixture) assignSkills(agentID string, keys ...string) servertest.Reply {
 	c.t.Helper()
 	assignments := []M{}
 	for _, key := range keys {
@@ -113,13 +113,13 @@ func inventoryPath(skill servertest.JSON) string {
 	return "/api/skills/" + skill.ID() + "/versions/" + skill.Text("versionId") + "/files"
 }
 
-func (c climb) skillFile(skill servertest.JSON, path string) servertest.Reply {
+func (c fixture) skillFile(skill servertest.JSON, path string) servertest.Reply {
 	c.t.Helper()
 	return c.Get(inventoryPath(skill) + "?path=" + url.QueryEscape(path))
 }
 
 // filesIn counts the regular files with this text, or with any if it is empty, in a folder of the home.
-func (c climb) filesIn(folder, text string) (count int) {
+func (c fixture) filesIn(folder, text string) (count int) {
 	c.t.Helper()
 	c.must(filepath.WalkDir(c.Config.Home.Path(folder), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
@@ -134,7 +134,7 @@ func (c climb) filesIn(folder, text string) (count int) {
 	return count
 }
 
-func (c climb) wantNoBlob(texts ...string) {
+func (c fixture) wantNoBlob(texts ...string) {
 	c.t.Helper()
 	for _, text := range texts {
 		if c.filesIn(home.BlobsDir, text) > 0 {

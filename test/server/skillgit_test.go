@@ -15,7 +15,7 @@ import (
 )
 
 func TestGitGivesTheNamedRefAndRunsNothingOfIt(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository, marker := servertest.NewRepository(t), filepath.Join(t.TempDir(), "ran")
 		files := sourceFiles{
 			"knots/SKILL.md": skillText("knots"), "knots/raw.txt": "$Id$\n", ".gitattributes": "*.txt ident eol=crlf export-ignore\n",
@@ -45,7 +45,7 @@ func TestGitGivesTheNamedRefAndRunsNothingOfIt(t *testing.T) {
 }
 
 func TestCredentialsInAGitURLAreUsedButNeverKeptOrAskedFor(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		sourceFiles{"SKILL.md": skillText("knots")}.commitTo(t, repository)
 		repository.Git("update-server-info")
@@ -66,7 +66,7 @@ func TestCredentialsInAGitURLAreUsedButNeverKeptOrAskedFor(t *testing.T) {
 }
 
 func TestOnlyTheOperatorImportsWithTheHostsFilesOrKeys(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		dir := sourceFiles{"SKILL.md": skillText("knots")}.folder(t, "knots")
 		id := c.importSkills(M{"source": dir}).Created().Text("skills.0.id")
 		library, member := &skill.Service{Store: c.Store}, control.Actor{Type: control.ActorUser, UserID: "pat", CompanyID: c.acme.ID}

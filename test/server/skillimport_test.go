@@ -13,7 +13,7 @@ import (
 )
 
 func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		files := sourceFiles{
 			"broken/SKILL.md": "---\nname: broken\ndescription: \"Never closed\n---\n", "broken/notes.md": "Notes of broken",
 			"bare/SKILL.md":  "\n---\nname: bare\n---\n",
@@ -60,7 +60,7 @@ func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
 }
 
 func TestDiscoveryTakesEachSkillOnceWhereverItLies(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		dir := sourceFiles{
 			"SKILL.md": skillText("top"), "skills/a/SKILL.md": skillText("a"), "skills/b/skill.md": skillText("b"),
 			".claude/skills": "-> ../skills", ".agents/a/SKILL.md": skillText("a"),
@@ -77,7 +77,7 @@ func TestDiscoveryTakesEachSkillOnceWhereverItLies(t *testing.T) {
 }
 
 func TestAFileMapMakesASkillWhoseFilesReadBackExactly(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		const picture = "\x89PNG\r\n\x00\xff\xfe"
 		original := "\uFEFF" + skillText("mapped")
 		dir := sourceFiles{
@@ -113,7 +113,7 @@ func TestAFileMapMakesASkillWhoseFilesReadBackExactly(t *testing.T) {
 }
 
 func TestAClutteredZipImportsAsTheCleanOne(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		clean := sourceFiles{"SKILL.md": skillText("knots"), "notes.md": "Notes"}
 		cluttered := sourceFiles{
 			"knots/": "", "knots/SKILL.md": skillText("knots"), "knots/notes.md": "Notes", "knots/.DS_Store": "Finder",
@@ -131,7 +131,7 @@ func TestAClutteredZipImportsAsTheCleanOne(t *testing.T) {
 }
 
 func TestAnArchiveThatEscapesOrIsPastALimitIsRefused(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		escaping := sourceFiles{"SKILL.md": skillText("knots"), "../escaped": "Out"}.zipped()
 		c.mentions(c.uploadSkills(c.Caller, escaping).Refused(400, "invalid").Text("error"), "../escaped")
 		var bomb bytes.Buffer
@@ -147,7 +147,7 @@ func TestAnArchiveThatEscapesOrIsPastALimitIsRefused(t *testing.T) {
 }
 
 func TestAnUploadIsAuthorizedFirstHappensOnceAndLeavesNothing(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		archive, once := sourceFiles{"SKILL.md": skillText("knots")}.zipped(), c.With("Idempotency-Key", "one")
 		c.uploadSkills(c.As(""), archive, "unknown", "field").Refused(401, "unauthorized")
 		first := c.uploadSkills(once, archive, "key", "mine").Created().Has(M{"skills.0.key": "mine", "skills.0.status": "created"})

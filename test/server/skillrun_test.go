@@ -13,7 +13,7 @@ import (
 )
 
 // codexAgent creates an agent that runs the real Codex. The proxy variable keeps any other request of Codex on loopback.
-func (c climb) codexAgent(model *scripted.Server) (id string) {
+func (c fixture) codexAgent(model *scripted.Server) (id string) {
 	c.t.Helper()
 	c.t.Cleanup(c.Stop)
 	return c.acme.Agent("Cody", M{
@@ -36,7 +36,7 @@ func TestCodexListsASkillHoweverItsFrontMatterWasSaved(t *testing.T) {
 		strings.ReplaceAll(quoted, "\n", "\r\n"),
 		"<!-- Copyright Pat -->\n" + quoted,
 	}
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		var steps []scripted.Step
 		for range savings {
 			steps = append(steps, finishAtOnce()...)
@@ -54,7 +54,7 @@ func TestCodexListsASkillHoweverItsFrontMatterWasSaved(t *testing.T) {
 }
 
 func TestARepositorySkillReachesItsSiblingsFilesButHidesTheirSkills(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		const metadata = "interface:\n  display_name: Deploy\n"
 		imported := c.importSkills(M{"source": sourceFiles{
 			"skills/deploy/SKILL.md":      skillText("deploy"),
@@ -79,7 +79,7 @@ func TestARepositorySkillReachesItsSiblingsFilesButHidesTheirSkills(t *testing.T
 }
 
 func TestTwentySkillsOfARepositoryCostOneCopyOfIt(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		files := sourceFiles{"CLAUDE.md": "Rules", "AGENTS.md": "-> CLAUDE.md", "data/large.txt": "Only once"}
 		var keys []string
 		for i := range 20 {
@@ -104,7 +104,7 @@ func TestTwentySkillsOfARepositoryCostOneCopyOfIt(t *testing.T) {
 }
 
 func TestASkillImportedAgainIsReadAnewAndNeedsNoSource(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		const read = `cat "$BELAY_SKILLS_DIR/knots/notes.md"`
 		dir := sourceFiles{"SKILL.md": skillText("knots"), "notes.md": "v1"}.folder(t, "knots")
 		reimport := func(notes string) string {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestASkillFromElsewhereReplacesAKeyOnlyAloud(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		first := sourceFiles{"SKILL.md": skillText("rev")}
 		mine, theirs := first.folder(t, "rev"), sourceFiles{"SKILL.md": skillText("rev") + "other"}.folder(t, "rev")
 		kept := c.importSkills(M{"source": mine}).Created().At("skills.0")
@@ -26,7 +26,7 @@ func TestASkillFromElsewhereReplacesAKeyOnlyAloud(t *testing.T) {
 }
 
 func TestAWorkingFoldersLitterAndKeysStayOut(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		imported := c.importSkills(M{"source": sourceFiles{
 			"SKILL.md": skillText("deploy") + "See ../common/notes.md.", ".env": "KEY=PRIVATE", ".env.example": "KEY=", "__pycache__/a.pyc": "x",
 			".venv/bin/python": "-> /usr/bin/python3", "node_modules/dep/SKILL.md": skillText("dep"),
@@ -38,7 +38,7 @@ func TestAWorkingFoldersLitterAndKeysStayOut(t *testing.T) {
 }
 
 func TestNoSkillIsTakenForWhatItIsNot(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		imported := c.importSkills(M{"source": sourceFiles{
 			"a/dup/SKILL.md": skillText("dup"), "b/dup/SKILL.md": skillText("dup"), "b/dup/run.sh": "#!/bin/sh",
 			"big/SKILL.md": skillText("big"), "big/logo.png": "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n",
@@ -53,7 +53,7 @@ func TestNoSkillIsTakenForWhatItIsNot(t *testing.T) {
 }
 
 func TestSkillsOfOneSourceAreUpdatedTogether(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		sourceFiles{"a/SKILL.md": skillText("a"), "b/SKILL.md": skillText("b"), "c/SKILL.md": skillText("c")}.commitTo(t, repository)
 		ids := c.importSkills(M{"source": "file://" + repository.Dir}).Created().At("skills").Pluck("id")
@@ -69,7 +69,7 @@ func TestSkillsOfOneSourceAreUpdatedTogether(t *testing.T) {
 }
 
 func TestAnInstructionFileCanBeRun(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.Put("/api/agents/"+c.ada.ID+"/instructions", M{
 			"files": M{"AGENTS.md": "", "t.sh": "#!/bin/sh\necho ran"}, "executable": []string{"t.sh"},
 		}).

@@ -7,7 +7,7 @@ import (
 )
 
 func TestAnUpdateShowsWhatChangedAndKeepsTheOldVersion(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		dir := sourceFiles{
 			"knots/SKILL.md": skillText("knots"), "knots/notes.md": "one\ntwo\n",
 			"knots/old.md": "gone\n", "knots/run": "true\n", "bolts/SKILL.md": skillText("bolts"),
@@ -42,7 +42,7 @@ func TestAnUpdateShowsWhatChangedAndKeepsTheOldVersion(t *testing.T) {
 }
 
 func TestAssignmentsAreCheckedAndFollowARenamedKey(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		skills := c.importSkills(M{
 			"source": sourceFiles{
 				"a/SKILL.md": skillText("Knots"), "b/SKILL.md": skillText("bolts"), "c/SKILL.md": skillText("knots"),

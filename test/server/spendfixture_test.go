@@ -12,7 +12,7 @@ import (
 )
 
 // uses makes the agent report these usage totals, and returns the run once the server has stored them.
-func (c climb) uses(p *servertest.Puppet, totals M) (run servertest.JSON) {
+func (c fixture) uses(p *servertest.Puppet, totals M) (run servertest.JSON) {
 	c.t.Helper()
 	readings := func() int {
 		events := c.Get("/api/runs/" + p.RunID + "/events").OK().Items()
@@ -25,13 +25,13 @@ func (c climb) uses(p *servertest.Puppet, totals M) (run servertest.JSON) {
 }
 
 // budget creates a budget, and returns its path.
-func (c climb) budget(fields M) string {
+func (c fixture) budget(fields M) string {
 	c.t.Helper()
 	return "/api/budgets/" + c.Post(c.acme.Path+"/budgets", fields).Created().ID()
 }
 
 // held waits until no run is working on the issue, and checks that the budget is what holds it back.
-func (c climb) held(issue servertest.JSON, budget string, runStatuses ...any) servertest.JSON {
+func (c fixture) held(issue servertest.JSON, budget string, runStatuses ...any) servertest.JSON {
 	c.t.Helper()
 	c.AwaitIssue(issue.ID()).Has(M{"heldByBudgetId": c.Get(budget).OK().ID()})
 	runs := c.runs(issue)
@@ -40,14 +40,14 @@ func (c climb) held(issue servertest.JSON, budget string, runStatuses ...any) se
 }
 
 // inbox checks that the inbox has notices of exactly these kinds, and returns them.
-func (c climb) inbox(kinds ...any) servertest.JSON {
+func (c fixture) inbox(kinds ...any) servertest.JSON {
 	c.t.Helper()
 	notices := c.acme.List("inbox")
 	notices.Pluck("kind").Are(kinds...)
 	return notices
 }
 
-func (c climb) write(change func(context.Context, *store.Tx) error) {
+func (c fixture) write(change func(context.Context, *store.Tx) error) {
 	c.t.Helper()
 	if err := c.Store.Write(c.t.Context(), c.acme.ID, change); err != nil {
 		c.t.Fatal(err)
@@ -55,7 +55,7 @@ func (c climb) write(change func(context.Context, *store.Tx) error) {
 }
 
 // aDayPasses moves the company's runs in the ledger, and the periods of its budgets, back by a day.
-func (c climb) aDayPasses() {
+func (c fixture) aDayPasses() {
 	c.t.Helper()
 	day := (24 * time.Hour).Milliseconds()
 	c.write(func(ctx context.Context, tx *store.Tx) error {
@@ -81,7 +81,7 @@ func (c climb) aDayPasses() {
 	})
 }
 
-func (c climb) wantWork(want bool) {
+func (c fixture) wantWork(want bool) {
 	c.t.Helper()
 	if work, err := c.Store.AnyWork(c.t.Context()); err != nil || work != want {
 		c.t.Errorf("a background server would stay: %t (%v), want %t", work, err, want)

@@ -15,9 +15,9 @@ import (
 // Each id parameter of each route is tried in turn. That id and the later ones belong to the other company, and the earlier
 // ones to the caller's.
 func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		other := c.Company("Other")
-		ours, theirs, owner := furnish(t, c.Server, c.acme), furnish(t, c.Server, other), newPerson(c.Server, c.acme, "owner")
+		ours, theirs, owner := createOneOfEach(t, c.Server, c.acme), createOneOfEach(t, c.Server, other), newPerson(c.Server, c.acme, "owner")
 		_, p := c.ada.Start("Work", nil)
 		before := other.List("activity")
 		for _, op := range operations(t, c.Server) {
@@ -62,8 +62,8 @@ func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
 }
 
 func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
-		things, succeeded := furnish(t, c.Server, c.acme), 0
+	eachFixture(t, func(t *testing.T, c fixture) {
+		things, succeeded := createOneOfEach(t, c.Server, c.acme), 0
 		c.Restart(withoutLocalRunner)
 		for _, op := range operations(t, c.Server) {
 			if op.method == http.MethodGet || op.public || strings.Contains(op.path, "/me/") {
@@ -97,8 +97,8 @@ func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
 // The harness also fails a test whose server logs an error.
 func TestNoMalformedRequestIsAServerError(t *testing.T) {
 	testenv.Slow(t)
-	eachClimb(t, func(t *testing.T, c climb) {
-		things := furnish(t, c.Server, c.acme)
+	eachFixture(t, func(t *testing.T, c fixture) {
+		things := createOneOfEach(t, c.Server, c.acme)
 		c.Restart(withoutLocalRunner)
 		owner := newPerson(c.Server, c.acme, "owner")
 		try := func(op operation, path string, body any) {
@@ -137,7 +137,7 @@ func TestNoMalformedRequestIsAServerError(t *testing.T) {
 }
 
 func TestNoMalformedArgumentIsAServerErrorOrLeavesAReceipt(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		_, p := c.ada.Start("Work", nil)
 		for _, tool := range p.Tools.Get("/tools").OK().Items() {
 			name, schema := tool.Text("name"), tool.At("inputSchema").Value.(M)

@@ -137,10 +137,10 @@ func (op operation) send(caller servertest.Caller, path string) servertest.Reply
 	return caller.With("Content-Type", form.FormDataContentType()).Do(op.method, path, &content)
 }
 
-// furniture holds the id of one entity of each kind in a company. The key is the path segment that precedes such an id in a route.
-type furniture map[string]string
+// entityIDs holds the id of one entity of each kind in a company. The key is the path segment that precedes such an id in a route.
+type entityIDs map[string]string
 
-func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furniture {
+func createOneOfEach(t *testing.T, s *servertest.Server, in servertest.Company) entityIDs {
 	t.Helper()
 	agent := in.PuppetAgent("Keeper", nil)
 	issue, p := agent.Start("Kept", nil)
@@ -160,7 +160,7 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 	s.AwaitRun(replay.Text("trials.0.id"))
 	in.Issue("In review", M{"status": "in_review"})
 	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // prices are shared by all companies
-	return furniture{
+	return entityIDs{
 		"prices": s.Get("/api/prices").OK().Text("0.id"), "notices": in.List("inbox?kind=review").Text("0.id"),
 		"budgets":   s.Post(in.Path+"/budgets", M{"limitRuns": 1000}).Created().ID(),
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
@@ -184,7 +184,7 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 }
 
 // idsFor returns the id for each parameter of the operation's path, in order.
-func (f furniture) idsFor(t *testing.T, op operation) (ids []string) {
+func (f entityIDs) idsFor(t *testing.T, op operation) (ids []string) {
 	t.Helper()
 	segments := strings.Split(op.path, "/")
 	for i, segment := range segments {
@@ -193,7 +193,7 @@ func (f furniture) idsFor(t *testing.T, op operation) (ids []string) {
 		}
 		id := cmp.Or(f[segments[2]+"/"+segments[i-1]], f[segments[i-1]])
 		if id == "" {
-			t.Fatalf("there is nothing for %s of %s; add it to furnish, which has %v", segment, op.id, slices.Sorted(maps.Keys(f)))
+			t.Fatalf("there is nothing for %s of %s; add it to createOneOfEach, which has %v", segment, op.id, slices.Sorted(maps.Keys(f)))
 		}
 		ids = append(ids, id)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestASubTaskIsMadeOnceAcrossRunsAndWakesItsParent(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		bo := c.acme.PuppetAgent("Bo", nil)
 		project := c.acme.Project("Site", nil)
 		parent, p := c.ada.Start("Whole", M{"projectId": project.ID()})
@@ -45,7 +45,7 @@ func TestASubTaskIsMadeOnceAcrossRunsAndWakesItsParent(t *testing.T) {
 }
 
 func TestSubTasksCreatedAtOnceLeaveNoGapOrDouble(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		_, p := c.ada.Start("Whole", nil)
 		var calls sync.WaitGroup
 		for i := range 40 {
@@ -68,7 +68,7 @@ func TestSubTasksCreatedAtOnceLeaveNoGapOrDouble(t *testing.T) {
 }
 
 func TestARunSchedulesOnlyItsOwnTaskAndItsSubTasks(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		bo, blocker := c.acme.PuppetAgent("Bo", nil), c.acme.Issue("Blocker", nil)
 		issue, p := c.ada.Start("Work", nil)
 		p.Call("set_dependencies", M{"taskId": "ACME-1", "blockedByTaskIds": []string{}}).Refused(403, "lifecycle_restricted")
@@ -93,7 +93,7 @@ func TestARunSchedulesOnlyItsOwnTaskAndItsSubTasks(t *testing.T) {
 }
 
 func TestAHiredAgentGetsNothingOfItsMakersAndWaitsForAnOwner(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.Post(c.acme.Path+"/secrets", M{"key": "KEY", "value": "a value"}).Created()
 		c.Patch("/api/agents/"+c.ada.ID, M{"model": "large", "env": M{"KEY": M{"secret": "KEY"}}, "baseUrl": "http://127.0.0.1:1"}).OK()
 		issue, p := c.ada.Start("Work", nil)
@@ -124,7 +124,7 @@ func TestAHiredAgentGetsNothingOfItsMakersAndWaitsForAnOwner(t *testing.T) {
 }
 
 func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.acme.Project("Site", M{"repository": "/srv/site"})
 		c.Company("Other").Issue("Frayed rope", nil)
 		c.acme.Issue("Replace the frayed ropes", M{"status": "done"})
@@ -173,7 +173,7 @@ func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
 }
 
 func TestEachModeAndRoleGetsItsOwnTools(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		reading := []string{
 			"call_api", "finish_task", "get_task_context", "get_task_history", "list_agents",
 			"list_documents", "list_projects", "read_document", "report_progress", "search_api", "search_tasks",

@@ -9,7 +9,7 @@ import (
 
 func TestSubTasksBuildOnTheirParentAndEachOtherAndTheParentGathersThem(t *testing.T) {
 	testenv.Slow(t)
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repo, reviewer := servertest.NewRepository(t), c.acme.PuppetAgent("Rex", nil)
 		project := c.acme.Project("Wall", M{"repository": repo.Dir})
 		parent, p := c.ada.Start("Build it", M{"projectId": project.ID(), "baseRef": repo.Git("rev-parse", "HEAD")})
@@ -33,7 +33,7 @@ func TestSubTasksBuildOnTheirParentAndEachOtherAndTheParentGathersThem(t *testin
 
 		p = reviewer.Next()
 		reviewed := repo.Git("rev-parse", "belay/ACME-1")
-		c.mentions(p.Must("cat two.txt; echo meddling >two.txt; git commit -qam meddle"), "two")
+		c.mentions(p.Must("cat two.txt; echo hookedStore >two.txt; git commit -qam meddle"), "two")
 		p.Call("finish_task", M{"disposition": "done", "summary": "Looks right"}).OK()
 		p.Exit(0)
 		c.settles(parent, "in_review", "succeeded", "succeeded", "succeeded")
@@ -46,7 +46,7 @@ func TestSubTasksBuildOnTheirParentAndEachOtherAndTheParentGathersThem(t *testin
 
 func TestABlockersConflictOrUnpushedWorkGoesIntoThePrompt(t *testing.T) {
 	testenv.Slow(t)
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		repo := servertest.NewRepository(t)
 		in := M{"projectId": c.acme.Project("Wall", M{"repository": repo.Dir}).ID()}
 		var blockers []string

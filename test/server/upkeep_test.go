@@ -12,7 +12,7 @@ import (
 )
 
 func TestRetentionRemovesOnlyOldEventsAndCaptures(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		const day = 24 * time.Hour
 		large := c.acme.Project("Large", M{"description": strings.Repeat("rope ", 10_000)})
 		on, old := c.ada.Start("Old", nil)
@@ -53,7 +53,7 @@ func TestRetentionRemovesOnlyOldEventsAndCaptures(t *testing.T) {
 }
 
 func TestMetricsNeedTheirTokenAndNameRoutesNotIDs(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		on, _ := c.ada.Start("Work", nil)
 		c.Get("/api/issues/" + on.ID()).OK()
 		c.Get("/api/" + on.ID()).Want(404)

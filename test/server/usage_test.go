@@ -5,7 +5,7 @@ import (
 )
 
 func TestCostComesFromTheTableThenTheProviderAndIsOtherwiseUnpriced(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		price := c.Post("/api/prices", M{
 			"model": "Rope-1", "inputMicros": 2_000_000, "cachedInputMicros": 200_000, "cacheWriteMicros": 2_500_000, "outputMicros": 8_000_000,
 		}).Created()
@@ -59,7 +59,7 @@ func TestCostComesFromTheTableThenTheProviderAndIsOtherwiseUnpriced(t *testing.T
 }
 
 func TestThePriceTableStartsEmptyAndIsTheOperators(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		owner, draft := newPerson(c.Server, c.acme, "owner"), M{"model": "vendor/rope", "inputMicros": 5, "outputMicros": 7}
 		owner.Get("/api/prices").OK().Are()
 		owner.Post("/api/prices", draft).Refused(403, "forbidden")

@@ -21,12 +21,12 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-func (c climb) verify(kept ...any) servertest.Reply {
+func (c fixture) verify(kept ...any) servertest.Reply {
 	c.t.Helper()
 	return c.Post("/api/verify", M{"checkpoints": append([]any{}, kept...)}).OK()
 }
 
-func (c climb) wantSound(kept ...any) servertest.JSON {
+func (c fixture) wantSound(kept ...any) servertest.JSON {
 	c.t.Helper()
 	report := c.verify(kept...)
 	if report.At("ok").Value != true {
@@ -35,18 +35,18 @@ func (c climb) wantSound(kept ...any) servertest.JSON {
 	return report.At("checked")
 }
 
-func (c climb) wantFinding(kind, subject, phrase string, kept ...any) {
+func (c fixture) wantFinding(kind, subject, phrase string, kept ...any) {
 	c.t.Helper()
 	c.mentions(c.verify(kept...).Has(M{"ok": false, "finding.kind": kind, "finding.subject": subject}).Text("finding.message"), phrase)
 }
 
-func (c climb) checkpoint() servertest.JSON {
+func (c fixture) checkpoint() servertest.JSON {
 	c.t.Helper()
 	return c.Post(c.acme.Path+"/checkpoints", nil).Created().JSON
 }
 
 // growLog adds entries to Acme's log, which starts with two.
-func (c climb) growLog(count int) {
+func (c fixture) growLog(count int) {
 	c.t.Helper()
 	c.must(c.Store.Write(c.t.Context(), c.acme.ID, func(ctx context.Context, tx *store.Tx) (err error) {
 		for i := 0; i < count && err == nil; i++ {
@@ -57,7 +57,7 @@ func (c climb) growLog(count int) {
 }
 
 func TestAnEditedRemovedOrReorderedEntryFailsVerify(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.growLog(4)
 		c.wantSound().Has(M{"companies": 1, "entries": 6, "unsigned": 6})
 		c.tamper("CREATE TABLE pristine AS SELECT * FROM activity")
@@ -88,7 +88,7 @@ func TestAnEditedRemovedOrReorderedEntryFailsVerify(t *testing.T) {
 }
 
 func TestATailCutOffBehindACheckpointFailsVerify(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		early := c.checkpoint().At("envelope").Value
 		c.growLog(4)
 		late := c.checkpoint().Has(M{"seq": 6}).At("envelope").Value
@@ -111,7 +111,7 @@ func TestATailCutOffBehindACheckpointFailsVerify(t *testing.T) {
 }
 
 func TestARecomputedChainFailsAgainstACheckpoint(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.growLog(2)
 		kept := c.checkpoint().At("envelope").Value
 		rows, err := c.Store.ListActivityFrom(t.Context(), c.acme.ID, 1, 10)
@@ -141,7 +141,7 @@ func TestARecomputedChainFailsAgainstACheckpoint(t *testing.T) {
 }
 
 func TestVerifyReadsALogOfManyPagesToItsEnd(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.growLog(998)
 		c.checkpoint().Has(M{"seq": 1000})
 		c.growLog(3)
@@ -152,7 +152,7 @@ func TestVerifyReadsALogOfManyPagesToItsEnd(t *testing.T) {
 }
 
 func TestTheChainCanBeWorkedOutFromTheAPIAsDocumented(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.acme.Project("<Café> & \u2028 \"more\"", nil)
 		var entries []audit.Entry
 		c.must(json.Unmarshal(c.Get(c.acme.Path+"/activity").OK().Body, &entries))
@@ -180,7 +180,7 @@ func TestTheChainCanBeWorkedOutFromTheAPIAsDocumented(t *testing.T) {
 }
 
 func TestNewEntriesGetACheckpointUnasked(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.checkpoint()
 		c.growLog(1)
 		c.Restart(func(config *server.Config) { config.Clock = func() time.Time { return time.Now().Add(time.Hour) } })
@@ -191,7 +191,7 @@ func TestNewEntriesGetACheckpointUnasked(t *testing.T) {
 }
 
 func TestTheSigningKeyIsMadeOnceAndOpensOnlyWithItsMasterKey(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.wantSound()
 		if _, err := c.Store.GetSigningKey(t.Context(), "signing-key"); !store.IsNoRows(err) {
 			t.Errorf("verify made a key: %v", err)
@@ -212,7 +212,7 @@ func TestTheSigningKeyIsMadeOnceAndOpensOnlyWithItsMasterKey(t *testing.T) {
 }
 
 func TestAnOwnerVerifiesOneCompanyAndTheOperatorAll(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		other, owner := c.Company("Other"), newPerson(c.Server, c.acme, "owner")
 		foreign := c.Post(other.Path+"/checkpoints", nil).Created().At("envelope").Value
 		c.wantSound(foreign).Has(M{"companies": 2})
@@ -226,7 +226,7 @@ func TestAnOwnerVerifiesOneCompanyAndTheOperatorAll(t *testing.T) {
 }
 
 func TestEveryBlobThatIsChangedOrMissingFailsVerify(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		c.instruct(M{"AGENTS.md": "Old"})
 		c.instruct(M{"AGENTS.md": "New", "more.md": "More"})
 		c.teach(skillFolder(t, "knots", "Tie knots"))
@@ -267,7 +267,7 @@ func TestEveryBlobThatIsChangedOrMissingFailsVerify(t *testing.T) {
 }
 
 func TestADamagedCachedBundleFailsVerifyAndIsLeftAsItIs(t *testing.T) {
-	eachClimb(t, func(_ *testing.T, c climb) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
 		c.instruct(M{"AGENTS.md": "Climb"})
 		_, p := c.ada.Start("Work", nil)
 		digest := c.contextOf(p).Text("instructions.bundle.digest")

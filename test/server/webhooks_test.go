@@ -68,7 +68,7 @@ func (r *receiver) next(secret string) (got received) {
 	return got
 }
 
-func (c climb) lastDelivery(hook servertest.JSON, attempts int) (last servertest.JSON) {
+func (c fixture) lastDelivery(hook servertest.JSON, attempts int) (last servertest.JSON) {
 	c.t.Helper()
 	c.Await("an attempt", func() bool {
 		last = c.Get("/api/webhooks/" + hook.ID()).OK().At("lastDelivery")
@@ -78,7 +78,7 @@ func (c climb) lastDelivery(hook servertest.JSON, attempts int) (last servertest
 }
 
 func TestAWebhookIsSignedAndRetriedUnderOneIDWithoutFollowingRedirects(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		r := newReceiver(t)
 		hook := c.Post(c.acme.Path+"/webhooks", M{"url": r.URL + "/hook"}).Created().Has(M{"lastDelivery": nil})
 		c.acme.Issue("Read", M{"status": "in_review"})
@@ -105,7 +105,7 @@ func TestAWebhookIsSignedAndRetriedUnderOneIDWithoutFollowingRedirects(t *testin
 }
 
 func TestADeliveryIsGivenUpAfterItsLastAttempt(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		r := newReceiver(t)
 		hook := c.Post(c.acme.Path+"/webhooks", M{"url": r.URL}).Created().JSON
 		c.acme.Issue("Read", M{"status": "in_review"})
@@ -120,7 +120,7 @@ func TestADeliveryIsGivenUpAfterItsLastAttempt(t *testing.T) {
 }
 
 func TestAWebhookGetsOnlyItsKindsAndSlackGetsInertText(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		r := newReceiver(t)
 		hook := c.Post(c.acme.Path+"/webhooks", M{"url": r.URL, "format": "slack", "kinds": []string{"blocked"}}).Created().JSON
 		off := c.Post(c.acme.Path+"/webhooks", M{"url": r.URL, "enabled": false}).Created()
@@ -141,7 +141,7 @@ func TestAWebhookGetsOnlyItsKindsAndSlackGetsInertText(t *testing.T) {
 }
 
 func TestAWebhooksURLIsTheOperatorsAndItsSecretIsShownOnce(t *testing.T) {
-	eachClimb(t, func(t *testing.T, c climb) {
+	eachFixture(t, func(t *testing.T, c fixture) {
 		r, owner := newReceiver(t), newPerson(c.Server, c.acme, "owner")
 		draft, once := M{"url": r.URL + "/private-path"}, c.With("Idempotency-Key", "k")
 		owner.Post(c.acme.Path+"/webhooks", draft).Refused(403, "forbidden")

@@ -11,7 +11,7 @@ import (
 const inAgentDir = `set -e; cd "$BELAY_AGENT_DIR"; `
 
 func TestAnAgentsEditOfItsEntryBecomesARevision(t *testing.T) {
-	eachWorkingCopy(t, func(_ *testing.T, c climb) {
+	eachWorkingCopy(t, func(_ *testing.T, c fixture) {
 		c.turn(inAgentDir + "printf First >>AGENTS.md")
 		c.Get(c.instructionsPath()).OK().Has(M{"revisionNumber": 1, "files": M{"AGENTS.md": "First"}})
 
@@ -29,7 +29,7 @@ func TestAnAgentsEditOfItsEntryBecomesARevision(t *testing.T) {
 }
 
 func TestAnEditThatCrossesAPersonsIsAConflictUntilItIsRestored(t *testing.T) {
-	eachWorkingCopy(t, func(_ *testing.T, c climb) {
+	eachWorkingCopy(t, func(_ *testing.T, c fixture) {
 		c.instruct(M{"AGENTS.md": "Base", "rope.md": "50 m"})
 		_, p := c.ada.Start("Climb", nil)
 		p.Must(inAgentDir + "printf Agent >AGENTS.md")
@@ -46,7 +46,7 @@ func TestAnEditThatCrossesAPersonsIsAConflictUntilItIsRestored(t *testing.T) {
 }
 
 func TestAnEditOfAHostFoldersEntryIsAConflictAndLeavesTheFolder(t *testing.T) {
-	eachWorkingCopy(t, func(t *testing.T, c climb) {
+	eachWorkingCopy(t, func(t *testing.T, c fixture) {
 		dir := t.TempDir()
 		servertest.WriteFile(t, filepath.Join(dir, "AGENTS.md"), "Host")
 		c.Put(c.instructionsPath(), M{"source": dir}).OK()
@@ -57,7 +57,7 @@ func TestAnEditOfAHostFoldersEntryIsAConflictAndLeavesTheFolder(t *testing.T) {
 }
 
 func TestAnEntryThatIsNoLongerTextIsNotSavedAndHarmsNoLaterRun(t *testing.T) {
-	eachWorkingCopy(t, func(_ *testing.T, c climb) {
+	eachWorkingCopy(t, func(_ *testing.T, c fixture) {
 		c.instruct(M{"AGENTS.md": "Tie in."})
 		for script, why := range map[string]string{
 			"rm AGENTS.md": "was deleted",
@@ -74,7 +74,7 @@ func TestAnEntryThatIsNoLongerTextIsNotSavedAndHarmsNoLaterRun(t *testing.T) {
 }
 
 func TestACancelledRunsEditIsKept(t *testing.T) {
-	eachWorkingCopy(t, func(_ *testing.T, c climb) {
+	eachWorkingCopy(t, func(_ *testing.T, c fixture) {
 		issue, p := c.ada.Start("Climb", nil)
 		p.Must(inAgentDir + "printf Learned >AGENTS.md")
 		c.Post("/api/runs/"+p.RunID+"/cancel", nil).OK()
@@ -84,7 +84,7 @@ func TestACancelledRunsEditIsKept(t *testing.T) {
 }
 
 func TestNotesLastAcrossIssuesAndAreNotPinned(t *testing.T) {
-	eachWorkingCopy(t, func(_ *testing.T, c climb) {
+	eachWorkingCopy(t, func(_ *testing.T, c fixture) {
 		c.instruct(M{"AGENTS.md": "Tie in.", "rope.md": "50 m\n"})
 		before := c.admitted(nil).Has(M{"instructions.workingCopy": "files", "instructions.bundle.fileCount": 1})
 		c.wantTurn(inAgentDir+`cat rope.md; mkdir bin; echo 'echo knot' >bin/tie; chmod +x bin/tie`, "50 m")
@@ -98,7 +98,7 @@ func TestNotesLastAcrossIssuesAndAreNotPinned(t *testing.T) {
 }
 
 func TestTheNotesOfRunsAtOneTimeAreMerged(t *testing.T) {
-	eachWorkingCopy(t, func(_ *testing.T, c climb) {
+	eachWorkingCopy(t, func(_ *testing.T, c fixture) {
 		_, first := c.ada.Start("First", nil)
 		_, second := c.ada.Start("Second", nil)
 		first.Must(inAgentDir + "echo 1 >one; echo first >both")
@@ -110,7 +110,7 @@ func TestTheNotesOfRunsAtOneTimeAreMerged(t *testing.T) {
 }
 
 func TestNotesRefuseLinksAndGrowthPastTheirLimit(t *testing.T) {
-	eachWorkingCopy(t, func(_ *testing.T, c climb) {
+	eachWorkingCopy(t, func(_ *testing.T, c fixture) {
 		_, told := c.turn(inAgentDir + "echo kept >note; ln -s note link; mkfifo pipe")
 		c.mentions(told, `"link" "pipe"`)
 		_, told = c.turn(inAgentDir + "echo dropped >note; dd if=/dev/null of=large bs=1048576 seek=256")
@@ -120,7 +120,7 @@ func TestNotesRefuseLinksAndGrowthPastTheirLimit(t *testing.T) {
 }
 
 func TestARunThatFailsBeforeItsAgentStartsLeavesNoCopyOfTheNotes(t *testing.T) {
-	eachWorkingCopy(t, func(t *testing.T, c climb) {
+	eachWorkingCopy(t, func(t *testing.T, c fixture) {
 		project := c.acme.Project("Site", M{"repository": servertest.NewRepository(t).Dir, "setup": "exit 1"})
 		c.settles(c.ada.Assign("Climb", M{"projectId": project.ID()}), "blocked", "failed", "failed")
 		if left, err := os.ReadDir(filepath.Join(string(c.Config.Home), "agents", c.ada.ID, "copies")); err != nil || len(left) > 0 {

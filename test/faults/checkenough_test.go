@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// checkItWasReal fails a campaign that did too little work for its invariants to mean anything. It also prints the
+// checkEnoughHappened fails a campaign that did too little work for its invariants to mean anything. It also prints the
 // campaign's figures.
-func (c *campaign) checkItWasReal(b books, took time.Duration) {
+func (c *campaign) checkEnoughHappened(b database, took time.Duration) {
 	mutations, repeated := map[string]int{}, 0
 	for _, made := range c.calls {
 		if made.effect != noEffect && made.fate == acknowledged {

@@ -10,13 +10,13 @@ import (
 	_ "modernc.org/sqlite"
 )
 
-// books reads the database directly, with the campaign's own SQL, to check invariants.
-type books struct {
+// database gives direct access to Belay's database, so that the checks can use SQL of their own.
+type database struct {
 	c *campaign
 	*sql.DB
 }
 
-func (c *campaign) openBooks() books {
+func (c *campaign) openDatabase() database {
 	driver, source := "sqlite", "file:"+c.servers[0].path("belay.db")+"?_pragma=busy_timeout(60000)"
 	if c.postgres != nil {
 		driver, source = "pgx", c.postgres.url()
@@ -24,11 +24,11 @@ func (c *campaign) openBooks() books {
 	db, err := sql.Open(driver, source)
 	c.need(err)
 	c.t.Cleanup(func() { _ = db.Close() })
-	return books{c, db}
+	return database{c, db}
 }
 
 // rows scans each row into the fields of a T, in order.
-func rows[T any](b books, query string) (all []T) {
+func rows[T any](b database, query string) (all []T) {
 	found, err := b.Query(query)
 	b.c.need(err)
 	defer found.Close()
@@ -48,10 +48,10 @@ func rows[T any](b books, query string) (all []T) {
 	return all
 }
 
-func (b books) number(query string) int64 { return rows[int64](b, query)[0] }
+func (b database) number(query string) int64 { return rows[int64](b, query)[0] }
 
 // forbid reports each row that the query returns as a violation of the invariant. A row is one column of text, the message.
-func (b books) forbid(invariant, query string) {
+func (b database) forbid(invariant, query string) {
 	for _, breach := range rows[string](b, query) {
 		b.c.violated(invariant, "%s", breach)
 	}
