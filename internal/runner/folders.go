@@ -91,7 +91,7 @@ func (r *run) locks() []*os.File {
 
 func (r *run) usesHostHome() bool { return r.start.Agent.HomeMode == enum.HomePreconfigured }
 
-// hostHome is the home of the user who started the runner, or empty.
+// hostHome returns the home folder of the user who started the runner, or "" if there is none.
 func hostHome() string {
 	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
 		return filepath.Clean(home)

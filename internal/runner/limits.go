@@ -19,7 +19,7 @@ func secondsOr(seconds int, fallback time.Duration) time.Duration {
 	if seconds <= 0 {
 		return fallback
 	}
-	const century = 100 * 365 * 24 * 60 * 60 // more would overflow
+	const century = 100 * 365 * 24 * 60 * 60 // in seconds; a much larger limit would overflow time.Duration
 	return time.Duration(min(int64(seconds), century)) * time.Second
 }
 

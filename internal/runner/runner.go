@@ -35,7 +35,7 @@ type Config struct {
 	Sandbox SandboxPolicy
 	// ServerURL, if set, is the URL at which agents reach the API. It overrides the URL that the hub sends.
 	ServerURL string
-	// Once drains the runner as soon as it has a run.
+	// Once makes the runner take a single run, and exit when that has ended.
 	Once bool
 	// Linked, if set, is called whenever the hub has accepted the runner.
 	Linked func()

@@ -76,7 +76,7 @@ func (r *run) setupFor(dir string) (command string, derived bool) {
 			return "", false
 		}
 		defer file.Close()
-		start, _ := io.ReadAll(io.LimitReader(file, 64<<10)) // the installer says if it cannot be read
+		start, _ := io.ReadAll(io.LimitReader(file, 64<<10)) // if the lockfile is unreadable, the installer reports that
 		return string(start), true
 	}
 	command, missing := deriveSetup(read, func(program string) bool {

@@ -186,7 +186,8 @@ func look[T any](c *campaign, at func() T) T {
 	return at()
 }
 
-// await blocks until holds returns true. It calls holds with mu locked.
+// await blocks until holds, which it calls with mu locked, returns true. If that takes longer than patience, or the campaign
+// is aborted, the calling goroutine exits.
 func (c *campaign) await(what string, holds func() bool) {
 	for stuck := time.After(patience); ; {
 		c.mu.Lock()

@@ -58,7 +58,7 @@ func (f *Faulty) Fail(point Point, err error) { f.On(point, func() error { retur
 // BytesRead is how much has been read from the store.
 func (f *Faulty) BytesRead() int64 { return f.bytesRead.Load() }
 
-// Keys lists what was put through f and not deleted.
+// Keys returns the keys that start with Prefix and were put through f, except those deleted since.
 func (f *Faulty) Keys() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -94,7 +94,8 @@ func (m *mirror) resolveBase(ctx context.Context, base string) (string, error) {
 	case m.source.isPartial():
 		err = m.copyCommits(ctx, commit)
 	default:
-		// No branch or tag reaches it, as with a detached HEAD. Only a fetch into a ref records a shallow history.
+		// No branch or tag reaches the commit, as with a detached HEAD. Fetch it into a ref, because only then does git
+		// record a shallow history.
 		err = fetch(ctx, m.Repo, m.source.location, "+"+commit+":refs/belay/fetched")
 	}
 	if err != nil || m.Commit(ctx, commit) == "" {
@@ -109,7 +110,7 @@ func (m *mirror) lookUp(ctx context.Context, base string) (string, error) {
 	case strings.HasPrefix(base, "-"):
 		return "", nil
 	case git.IsID(base) && m.Commit(ctx, base) == base:
-		return base, nil // the source may have lost it since
+		return base, nil // a full commit id is used as it is, even if the source no longer has it
 	case m.source.isPath():
 		return m.source.repo().Commit(ctx, base), ctx.Err()
 	case base == "HEAD":

@@ -212,7 +212,7 @@ func (c *collection) checkFolder(ctx context.Context, r *Repository) error {
 	entries, err := os.ReadDir(c.folder)
 	for _, entry := range entries {
 		dir := filepath.Join(c.folder, entry.Name())
-		inside, _ := os.ReadDir(dir) // a file has none
+		inside, _ := os.ReadDir(dir) // if dir is a file, it has no entries
 		switch {
 		case len(inside) == 0, slices.Contains([]string{stagingSuffix, throwawaySuffix, freeingSuffix}, filepath.Ext(dir)):
 		case r == nil || entry.Name() != r.mirror.key():
@@ -235,7 +235,7 @@ func (c *collection) checkFolder(ctx context.Context, r *Repository) error {
 const freeingSuffix = ".freeing"
 
 func (c *collection) remove(what, folder string) error {
-	entries, _ := os.ReadDir(folder) // one that is missing has none
+	entries, _ := os.ReadDir(folder) // a missing folder has no entries
 	if len(entries) > 0 {
 		c.note(what, folder, true, sizeOf(folder), c.why)
 	}

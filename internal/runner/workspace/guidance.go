@@ -20,7 +20,7 @@ func (m *mirror) guidance(ctx context.Context, commit string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("read the repository's %s: %w", name, err)
 		}
-		fields := strings.Fields(answer) // id, type and size, if it is there
+		fields := strings.Fields(answer) // the object's id, type and size, if the file exists
 		if len(fields) != 3 || !git.IsID(fields[0]) || fields[1] != "blob" {
 			continue
 		}

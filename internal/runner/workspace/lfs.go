@@ -81,7 +81,7 @@ func (m *mirror) lfsRemote(ctx context.Context, super superproject) git.Repo {
 	repo := m.withSourcesAccess(super.repo).WithConfig("remote.origin.url=" + super.url)
 	server := cmp.Or(super.config["lfs.url"], super.config["remote.origin.lfsurl"])
 	for _, commit := range super.trusted {
-		declared, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.lfsconfig") // most have none
+		declared, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.lfsconfig") // most repositories lack this file
 		server = cmp.Or(server, declared["lfs.url"])
 	}
 	if server != "" {

@@ -21,7 +21,7 @@ const (
 	sourceRefs    = "refs/remotes/origin/"  // the source's branches
 	tagRefs       = "refs/tags/"            // the source's tags
 	localRefs     = "refs/heads/"           // the issues' branches, pushed or not
-	baseRefs      = "refs/belay/base/"      // where each started
+	baseRefs      = "refs/belay/base/" // the commit that each issue's branch started from
 	publishedRefs = "refs/belay/published/" // the source's tip when the clone last merged or pushed it
 	upstreamRefs  = "refs/belay/upstream/"  // a base branch, as the source's own remote has it
 	issueRefs     = "refs/belay/issue/"     // an issue's id, pointing to its branch
@@ -77,7 +77,7 @@ func findMirror(ctx context.Context, home, issueID, repository string) (*mirror,
 	dir := filepath.Join(mirrorsIn(home), s.key+".git")
 	if config, err := os.ReadFile(filepath.Join(dir, "config")); err == nil && s.isPath() &&
 		bytes.Contains(config, []byte("sha256")) != (s.objectFormat == "sha256") {
-		// A new repository at an old path, with another hash function.
+		// A new repository has replaced the old one at this path and uses another hash function, so it needs a mirror of its own.
 		dir = filepath.Join(mirrorsIn(home), s.key+"-"+s.objectFormat+".git")
 	}
 	if !s.isPath() || exists(filepath.Join(dir, issueRefs+issueID)) {

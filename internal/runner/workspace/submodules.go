@@ -36,7 +36,7 @@ type superproject struct {
 func (m *mirror) fetchSubmodules(ctx context.Context, super superproject) (modules []clone.Submodule, notes []string) {
 	declared := git.Config{}
 	for _, commit := range super.trusted {
-		config, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.gitmodules") // most have none
+		config, _ := super.repo.Config(ctx, "--no-includes", "--blob", commit+":.gitmodules") // most repositories lack this file
 		maps.Copy(declared, config)
 	}
 	for _, key := range slices.Sorted(maps.Keys(declared)) {

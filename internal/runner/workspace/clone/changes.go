@@ -29,7 +29,7 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 				changes = append(changes, change{path: path, unstaged: true})
 			}
 		case '1':
-			// 1 XY submodule mode-in-HEAD mode-in-index mode-on-disk id-in-HEAD id-in-index path
+			// The entry's format is: 1 XY submodule mode-in-HEAD mode-in-index mode-on-disk id-in-HEAD id-in-index path
 			f := strings.SplitN(entry, " ", 9)
 			changes = append(changes, change{
 				path: f[8], staged: f[1][0] != '.', unstaged: f[1][1] != '.', deleted: strings.Contains(f[1], "D"),
@@ -78,7 +78,8 @@ func (c *clone) readIndex() (submodules map[string]string) {
 	submodules = map[string]string{}
 	var hidden []string
 	for _, entry := range git.Split(c.git("ls-files", "-z", "--stage", "-v")) {
-		// tag mode id stage, a tab, and the path. The tag is S for skip-worktree, and in lower case for assume-unchanged.
+		// The entry's format is "tag mode id stage", a tab, and the path. The tag is S for skip-worktree, and is in lower
+		// case for assume-unchanged.
 		head, path, _ := strings.Cut(entry, "\t")
 		fields := strings.Fields(head)
 		if fields[1] == git.ModeSubmodule {

@@ -60,7 +60,7 @@ func (c *clone) saveState() {
 }
 
 func (c *clone) markStart() {
-	reflog, _ := os.ReadFile(".git/logs/HEAD") // a new clone may have none
+	reflog, _ := os.ReadFile(".git/logs/HEAD") // a new clone may have no reflog
 	c.saved.ReflogSize = len(reflog)
 	c.fail(replaceFile(startMark, ""))
 }

@@ -39,7 +39,7 @@ func (c *clone) readState() state {
 	s.stashed = refs["refs/stash"] != ""
 	delete(refs, "refs/stash")
 
-	current, _ := c.repo.Output(c.ctx, "symbolic-ref", "--quiet", "HEAD") // a detached HEAD has none
+	current, _ := c.repo.Output(c.ctx, "symbolic-ref", "--quiet", "HEAD") // fails if HEAD is detached
 	head := refs[current]
 	s.checkedOut = strings.TrimPrefix(current, "refs/heads/")
 	detached := c.leftCommits()

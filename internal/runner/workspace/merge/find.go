@@ -53,7 +53,7 @@ func findAmended(ctx context.Context, repo git.Repo, b Branch) string {
 
 // findMergeCommit returns the oldest commit in the target's first-parent history that contains the head.
 func findMergeCommit(ctx context.Context, repo git.Repo, b Branch) string {
-	// If these commands fail, the head itself is returned as the merge.
+	// Errors are ignored: with no output, the loop finds nothing and b.Head is returned, as for a fast-forward.
 	line, _ := repo.Output(ctx, "rev-list", "--first-parent", "--reverse", b.Target, "^"+b.Head)
 	descendants, _ := repo.Output(ctx, "rev-list", "--ancestry-path", b.Target, "^"+b.Head)
 	for id := range strings.FieldsSeq(line) {
