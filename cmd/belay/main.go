@@ -1,4 +1,5 @@
-// Belay gives tasks to coding agents and keeps them pinned, accountable and contained.
+// Belay gives tasks to coding agents. It fixes each run's inputs in advance, records what the run does, and confines the run
+// in a sandbox.
 package main
 
 import (

@@ -11,7 +11,7 @@ import (
 // CheckpointType is the payloadType of a checkpoint's envelope.
 const CheckpointType = "application/vnd.belay.checkpoint.v1+json"
 
-// LogHead is what a checkpoint signs: the newest entry of a company's activity log at one time.
+// LogHead is the payload of a checkpoint. It identifies the newest entry of a company's activity log at a given time.
 type LogHead struct {
 	CompanyID string    `json:"companyId"`
 	Seq       int64     `json:"seq" doc:"Of the newest entry"`
@@ -19,7 +19,7 @@ type LogHead struct {
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-// SignCheckpoint makes a checkpoint.
+// SignCheckpoint signs head, and returns the resulting checkpoint.
 func (k Key) SignCheckpoint(ctx context.Context, head LogHead) (Envelope, error) {
 	payload, err := manifest.Canonical(head)
 	if err != nil {
@@ -28,7 +28,7 @@ func (k Key) SignCheckpoint(ctx context.Context, head LogHead) (Envelope, error)
 	return k.seal(ctx, CheckpointType, payload)
 }
 
-// OpenCheckpoint returns what a checkpoint says, if this key signed it.
+// OpenCheckpoint verifies that this key signed the checkpoint, and returns its payload.
 func (k PublicKey) OpenCheckpoint(ctx context.Context, e Envelope) (head LogHead, err error) {
 	payload, err := k.open(ctx, e, CheckpointType)
 	if err == nil {

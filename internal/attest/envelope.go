@@ -18,8 +18,8 @@ import (
 // Envelope is a payload with its signature.
 type Envelope = dsse.Envelope
 
-// ParseEnvelope reads an envelope in any JSON layout. It refuses the fields that encoding/json
-// would let through: unknown, missing, repeated, or in another letter case.
+// ParseEnvelope parses an envelope's JSON, with any spacing and key order. Unlike encoding/json, it refuses fields that are
+// unknown, missing, repeated, or in a different letter case.
 func ParseEnvelope(text []byte) (e Envelope, err error) {
 	if err := json.Unmarshal(text, &e); err != nil {
 		return e, fmt.Errorf("it is not a DSSE envelope: %w", err)
@@ -43,7 +43,7 @@ func (k Key) seal(ctx context.Context, payloadType string, payload []byte) (Enve
 	return *e, nil
 }
 
-// open returns the payload if this key signed it as one of that type.
+// open verifies that this key signed the envelope and that the envelope has the given payloadType, and returns the payload.
 func (k PublicKey) open(ctx context.Context, e Envelope, payloadType string) ([]byte, error) {
 	if e.PayloadType != payloadType {
 		return nil, fmt.Errorf("its payloadType is %.100q, not %s", e.PayloadType, payloadType)

@@ -1,4 +1,4 @@
-// Package attest defines what Belay signs, checkpoints and attestations, and checks them with only a public key.
+// Package attest defines the two things that Belay signs, checkpoints and attestations. It can verify both with only a public key.
 package attest
 
 import (
@@ -23,7 +23,7 @@ type Key struct {
 	private ed25519.PrivateKey
 }
 
-// NewKey makes the key of a seed of ed25519.SeedSize bytes.
+// NewKey derives a Key from a seed, which must be ed25519.SeedSize bytes long.
 func NewKey(seed []byte) Key {
 	private := ed25519.NewKeyFromSeed(seed)
 	return Key{PublicKey{private.Public().(ed25519.PublicKey)}, private}
@@ -34,7 +34,7 @@ func (k Key) Sign(_ context.Context, data []byte) ([]byte, error) {
 	return ed25519.Sign(k.private, data), nil
 }
 
-// ParsePublicKey reads what PEM wrote.
+// ParsePublicKey parses a public key in the format that PublicKey.PEM returns.
 func ParsePublicKey(text []byte) (PublicKey, error) {
 	if block, _ := pem.Decode(text); block != nil && block.Type == pemType {
 		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes) // on error parsed is nil, which is refused below
@@ -45,16 +45,16 @@ func ParsePublicKey(text []byte) (PublicKey, error) {
 	return PublicKey{}, errors.New("it is not an Ed25519 public key in PEM")
 }
 
-// PEM is the key as OpenSSL writes it.
+// PEM returns the key in PEM format, as OpenSSL writes it.
 func (k PublicKey) PEM() string {
 	der, _ := x509.MarshalPKIXPublicKey(k.key) // only an unknown type of key fails
 	return string(pem.EncodeToMemory(&pem.Block{Type: pemType, Bytes: der}))
 }
 
-// KeyID is the key's OpenSSH fingerprint, which DSSE's library takes by default.
+// KeyID returns the key's OpenSSH fingerprint, which is the DSSE library's default key id.
 func (k PublicKey) KeyID() (string, error) { return dsse.SHA256KeyID(k.key) }
 
-// Public is the bare key.
+// Public returns the underlying ed25519.PublicKey.
 func (k PublicKey) Public() crypto.PublicKey { return k.key }
 
 // Verify checks a signature of data.

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// PredicateType names this version of Predicate.
+// PredicateType is the in-toto predicate type that identifies this version of Predicate's format.
 const PredicateType = "https://github.com/belay/belay/attestation/run/v1"
 
 // Predicate is the body of an attestation: the facts about the run that made a commit.
@@ -19,7 +19,7 @@ type Predicate struct {
 	Context      Context       `json:"context"`
 	Provider     Provider      `json:"provider"`
 	Sandbox      *wire.Sandbox `json:"sandbox"`
-	// Check is nil if none ran.
+	// Check is nil if no check ran.
 	Check    *Check   `json:"check"`
 	Receipts Receipts `json:"receipts"`
 }

@@ -18,7 +18,7 @@ const StatementType = "application/vnd.in-toto+json"
 
 const gitCommit = string(intoto.AlgorithmGitCommit)
 
-// Attestation is what a statement says.
+// Attestation is the content of an in-toto statement: a commit on a branch, and the facts about the run that made it.
 type Attestation struct {
 	Branch    string    `json:"branch"`
 	Commit    string    `json:"commit"`
@@ -49,7 +49,7 @@ func (k Key) SignAttestation(ctx context.Context, a Attestation) (Envelope, erro
 	return k.seal(ctx, StatementType, payload)
 }
 
-// OpenAttestation returns what an attestation says, if this key signed it.
+// OpenAttestation verifies that this key signed the attestation, and returns its content.
 func (k PublicKey) OpenAttestation(ctx context.Context, e Envelope) (a Attestation, err error) {
 	payload, err := k.open(ctx, e, StatementType)
 	if err != nil {

@@ -1,8 +1,8 @@
-// Package awake is a clock that stands still while this process does not run: when the machine sleeps, a virtual
-// machine or container is paused, or the process is stopped by a signal. Go's monotonic clock leaves out only the first.
+// Package awake provides a clock that stops while this process is not running: when the machine sleeps, a virtual machine or
+// container is paused, or the process is stopped by a signal. Go's monotonic clock stops only when the machine sleeps.
 //
-// The process's own clock is read twice a second from its first use on.
-// A much longer gap between two readings counts as sleep.
+// After its first use, the process-wide clock is read twice a second in the background. A much longer gap between two
+// readings counts as sleep.
 package awake
 
 import (
@@ -13,7 +13,7 @@ import (
 const (
 	// ReadInterval is how often a Clock is to be read.
 	ReadInterval = 500 * time.Millisecond
-	// minSleep is the shortest gap that counts as sleep. A shorter one may be a busy machine.
+	// minSleep is the shortest gap between two readings that counts as sleep. A shorter gap may only mean that the machine is busy.
 	minSleep = 2 * time.Second
 	// maxSleeps is how many sleeps are remembered.
 	maxSleeps = 256
@@ -44,7 +44,7 @@ var processClock = sync.OnceValue(func() *Clock {
 // Now is how long this process has been awake since the clock's first use.
 func Now() time.Duration { return processClock().Now() }
 
-// SleptWithin returns how long this process has slept in total during its last span of time awake.
+// SleptWithin returns the total length of this process's recent sleeps. It looks back by span, measured in time awake.
 func SleptWithin(span time.Duration) time.Duration { return processClock().sleptWithin(span) }
 
 // Now reads the clock.
@@ -59,8 +59,8 @@ func (c *Clock) Now() time.Duration {
 	return c.elapsed
 }
 
-// advance moves the clock on, given the time since the last reading by the monotonic and wall clocks. A long gap by either
-// is recorded as sleep. The caller holds mu.
+// advance updates the clock, given the time since the last reading as measured by the monotonic clock and by the wall clock.
+// If either shows a long gap, the gap is recorded as sleep. The caller holds mu.
 func (c *Clock) advance(monotonic, wall time.Duration) {
 	gap := max(monotonic, wall)
 	if gap < minSleep {

@@ -49,7 +49,7 @@ func (t *Timer) Reset(d time.Duration) {
 	t.timer.Reset(d)
 }
 
-// Stop keeps the function from being called, unless it has been already.
+// Stop cancels the timer. It has no effect on a call of the function that has already begun.
 func (t *Timer) Stop() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -1,7 +1,8 @@
-// Package backup writes a database and its blobs as one stream, and reads that into either engine.
+// Package backup writes a database and its blobs as one stream, and restores such a stream into SQLite or PostgreSQL.
 //
-// A backup is lines of JSON, and may be compressed with gzip. Each line is a row, as an array, or an object
-// with one of line's keys. It starts with a header and ends with a digest of all that came before.
+// A backup consists of lines of JSON, and may be compressed with gzip. Each line is either an array, which is a table row,
+// or an object with one of the fields of the type line. The first line is a header, and the last is a digest of all the
+// earlier lines.
 package backup
 
 import (
@@ -15,22 +16,22 @@ import (
 const (
 	formatName = "belay.backup.v1"
 	keyMarks   = "master_key_marks"
-	// chunkBytes is the most of a blob on one line.
+	// chunkBytes is the maximum number of a blob's bytes on one line.
 	chunkBytes = 192 << 10
-	// maxLineBytes is well above the largest row.
+	// maxLineBytes is the size limit of a line. It is well above the size of the largest row.
 	maxLineBytes = 256 << 20
 )
 
 type line struct {
 	Header *Header `json:"header,omitempty"`
-	// Blob starts a blob, by its key. Data lines follow, and then an End line with the blobSum of the content.
+	// Blob is the key of a blob whose content follows in Data lines. After those comes an End line with the checksum from blobSum.
 	Blob string `json:"blob,omitempty"`
 	Data []byte `json:"data,omitempty"`
 	End  string `json:"end,omitempty"`
-	// Table is followed by its rows.
+	// Table describes the table whose rows follow.
 	Table *store.Table `json:"table,omitempty"`
 	Job   *store.Job   `json:"job,omitempty"`
-	// SHA256 is the last line.
+	// SHA256 is the digest of all earlier lines. It is set only on the last line.
 	SHA256 string `json:"sha256,omitempty"`
 }
 
@@ -41,7 +42,7 @@ func blobSum(key string) hash.Hash {
 	return sum
 }
 
-// Header says what a backup is.
+// Header is the first line of a backup, which describes its format and origin.
 type Header struct {
 	Format    string    `json:"format"`
 	Release   string    `json:"release"`
@@ -57,6 +58,6 @@ type Summary struct {
 	Rows      int64 `json:"rows"`
 	Blobs     int64 `json:"blobs"`
 	BlobBytes int64 `json:"blobBytes"`
-	// MissingBlobs counts those that the blob store had lost or damaged.
+	// MissingBlobs counts the blobs that were missing or damaged in the blob store.
 	MissingBlobs int64 `json:"missingBlobs,omitempty"`
 }

@@ -44,7 +44,7 @@ func NewReader(from io.Reader) (*Reader, error) {
 	return r, nil
 }
 
-// next returns a row's values, or else another line.
+// next reads the next line. It returns row if the line is a table row, and otherwise l.
 func (r *Reader) next() (l line, row []json.RawMessage, err error) {
 	if r.number > 0 {
 		r.digest.Write(r.lines.Bytes())

@@ -14,7 +14,7 @@ import (
 // ForgetKey drops the master key's fingerprint, so that the restored database accepts whichever key it is next opened with.
 func (r *Reader) ForgetKey() { r.KeyMark = "" }
 
-// Restore fills an empty database, whole or not at all. Blobs that a failed restore wrote do no harm.
+// Restore loads the backup into an empty database, in one transaction. A failed restore may leave blobs behind, which is harmless.
 func (r *Reader) Restore(ctx context.Context, database *store.Raw, blobs blob.Store) (summary Summary, _ error) {
 	load, err := database.Load(ctx, r.Schema)
 	if err != nil {
@@ -46,8 +46,8 @@ func (r *Reader) Restore(ctx context.Context, database *store.Raw, blobs blob.St
 	}
 }
 
-// restoreBlob stores a blob only if it is complete, and content only under its actual digest. A damaged backup therefore
-// cannot corrupt a bucket that is in use.
+// restoreBlob stores the next blob, but only if it is complete. A content-addressed blob is stored under its actual digest,
+// whatever key the backup gives. A damaged backup therefore cannot corrupt a bucket that is in use.
 func (r *Reader) restoreBlob(ctx context.Context, blobs blob.Store, key string, summary *Summary) (err error) {
 	var size int64
 	if data := (&blobData{Reader: r, sum: blobSum(key)}); strings.HasPrefix(key, blob.ContentFolder+"/") {

@@ -30,7 +30,8 @@ type writer struct {
 	deleted map[any]bool
 }
 
-// Write backs up the database as it is at one moment, while servers go on using it. The header gives the release and any key.
+// Write writes a backup of a consistent snapshot of the database and its blobs, while servers go on using them. The caller
+// sets the header's Release and, to include the key, its MasterKey.
 func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.Store, header Header) (Summary, error) {
 	snapshot, err := database.Snapshot(ctx)
 	if err != nil {
@@ -47,7 +48,7 @@ func Write(ctx context.Context, to io.Writer, database *store.Raw, blobs blob.St
 		func() error { return w.column(ctx, keyMarks, "mark", header.takeMark) },
 		func() error { return w.lines.Encode(line{Header: &header}) },
 		func() error { return w.column(ctx, "assets", "id", func(id string) error { return w.asset(ctx, id) }) },
-		// Content is stored before any row refers to it, so this finds all that the snapshot needs.
+		// Content is always stored before any row refers to it, so this walk finds every content blob that the snapshot needs.
 		func() error {
 			return blobs.Walk(ctx, blob.ContentFolder, func(key string) error { return w.blob(ctx, key) })
 		},
@@ -74,11 +75,11 @@ func (h *Header) takeMark(mark string) error {
 	return nil
 }
 
-// manifestDigest finds a bundle in a column of any schema's version.
+// manifestDigest matches a bundle's manifest digest in a JSON column, in any version of the schema.
 var manifestDigest = regexp.MustCompile(`"manifestDigest":"([0-9a-f]{64})"`)
 
-// countLostBundles counts the bundles that the database refers to and the blob store lacks. This detects a wrong blob store,
-// which walking it would not.
+// countLostBundles counts the bundles that the database refers to but whose manifest is missing or corrupt in the blob
+// store. This detects that the wrong blob store is configured, which listing the store's keys would not.
 func (w *writer) countLostBundles(ctx context.Context) error {
 	content := blob.NewContent(w.blobs)
 	look := func(text string) error {

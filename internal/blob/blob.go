@@ -1,4 +1,4 @@
-// Package blob stores bytes under keys, and content under its hash.
+// Package blob stores blobs on disk or in S3. A Store addresses them by key, and Content addresses them by their SHA-256.
 package blob
 
 import (
@@ -9,29 +9,29 @@ import (
 	"strings"
 )
 
-// ErrNotFound is wrapped by every error about a key that holds nothing.
+// ErrNotFound is wrapped by the error for a key that has no blob.
 var ErrNotFound = errors.New("no such blob")
 
 // ErrUnavailable is wrapped by errors of the store itself, such as a network failure. A later attempt may succeed.
 var ErrUnavailable = errors.New("the blob store is unavailable")
 
-// Store keeps blobs. Its methods are safe for concurrent use.
+// Store is a key-value store for blobs. Its methods are safe for concurrent use.
 //
-// A key is up to 512 bytes of segments joined by slashes. A segment is up to 255 ASCII letters,
-// digits, dots, underscores and hyphens, and does not start with a dot. No key may be the folder
-// of another, and none may differ from another only by case.
+// A key is at most 512 bytes long, and consists of segments joined by slashes. A segment is at most 255 ASCII letters,
+// digits, dots, underscores and hyphens, and does not start with a dot. No key may be a parent folder of another key, and no
+// two keys may differ only by case.
 type Store interface {
-	// Put stores all of r under key, replacing what was there, and returns its size. Readers see
-	// the old blob or the whole new one. Once Put succeeds, the blob outlives a power failure.
+	// Put stores all of r under key, replacing any existing blob, and returns the size. Readers see either the old blob or
+	// the complete new one. Once Put succeeds, the blob survives a power failure.
 	Put(ctx context.Context, key string, r io.Reader) (int64, error)
-	// Open reads up to length bytes from offset, or to the end if length is negative.
-	// A range past the end is cut short, or empty.
+	// Open returns a reader for at most length bytes from offset, or for the rest of the blob if length is negative. A range
+	// that extends past the end is truncated, and may be empty.
 	Open(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error)
 	// Size is the blob's length in bytes.
 	Size(ctx context.Context, key string) (int64, error)
 	// Delete removes the blob. Deleting a missing blob succeeds.
 	Delete(ctx context.Context, key string) error
-	// Walk passes each key below a folder to see, in no fixed order, and stops at the first error.
+	// Walk calls see for each key under folder, in no fixed order, and stops at the first error.
 	Walk(ctx context.Context, folder string, see func(key string) error) error
 }
 
@@ -62,7 +62,7 @@ func foreignToKeys(r rune) bool {
 	}
 }
 
-// contextReader ends a long copy when its context does.
+// contextReader is a reader that fails once its context is cancelled, which interrupts a long copy.
 type contextReader struct {
 	ctx context.Context
 	r   io.Reader

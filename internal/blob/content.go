@@ -15,18 +15,18 @@ import (
 // ErrCorrupt is wrapped by the error for content that no longer matches its digest.
 var ErrCorrupt = errors.New("the stored bytes do not match their digest")
 
-// inMemoryBytes is how much Add holds before it spools to a temporary file.
+// inMemoryBytes is the most that Add buffers in memory. Larger content is spooled to a temporary file.
 const inMemoryBytes = 1 << 20
 
-// ContentFolder holds all content. Nothing in it is ever deleted.
+// ContentFolder is the folder of the store in which Content keeps its blobs. Nothing in it is ever deleted.
 const ContentFolder = "sha256"
 
-// Content keeps bytes under their lowercase hex SHA-256, once each.
+// Content is content-addressed storage. It stores each distinct blob once, under its lowercase hex SHA-256.
 type Content struct {
 	store Store
 }
 
-// NewContent keeps content in store, under keys that start with "sha256/".
+// NewContent returns a Content that stores its blobs in store, under keys that start with "sha256/".
 func NewContent(store Store) *Content { return &Content{store: store} }
 
 // Add stores all of r, in constant memory, unless the same bytes are already there.
@@ -43,14 +43,15 @@ func (c *Content) Add(ctx context.Context, r io.Reader) (digest string, size int
 	return c.addSpooled(ctx, io.MultiReader(bytes.NewReader(head), r))
 }
 
-// addSpooled goes through a file because the key is known only after the last byte.
+// addSpooled copies r to a temporary file before storing it, because the key is the digest, which is known only after the
+// last byte.
 func (c *Content) addSpooled(ctx context.Context, r io.Reader) (digest string, size int64, err error) {
 	spool, err := os.CreateTemp("", "belay-blob-")
 	if err != nil {
 		return "", 0, fmt.Errorf("spool a large blob (set TMPDIR to a writable folder): %w", err)
 	}
 	defer spool.Close()
-	// Without a name, the file cannot outlive a crash.
+	// Unlink the file at once, so that a crash cannot leave it behind.
 	if err := os.Remove(spool.Name()); err != nil {
 		return "", 0, err
 	}
@@ -93,7 +94,7 @@ func (c *Content) Open(ctx context.Context, digest string) (io.ReadCloser, error
 	return c.OpenRange(ctx, digest, 0, -1)
 }
 
-// OpenRange is Open for a part, as Store.Open takes it.
+// OpenRange is like Open, for a byte range. offset and length are as in Store.Open.
 func (c *Content) OpenRange(ctx context.Context, digest string, offset, length int64) (io.ReadCloser, error) {
 	if !isDigest(digest) {
 		return nil, fmt.Errorf("%q is not a lowercase hex SHA-256: %w", digest, ErrNotFound)

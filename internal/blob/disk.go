@@ -20,7 +20,8 @@ type Disk struct {
 	durable sync.Map
 }
 
-// NewDisk opens the store in dir, making it if needed, and clears what crashed writers left.
+// NewDisk opens the store in dir, and creates the folder if needed. It removes the temporary files that crashed writers left
+// behind.
 func NewDisk(dir string) (*Disk, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -74,7 +75,7 @@ func (d *Disk) Open(ctx context.Context, key string, offset, length int64) (io.R
 	if offset < 0 {
 		return nil, fmt.Errorf("read blob %s: offset %d is negative", key, offset)
 	}
-	// O_NONBLOCK means nothing for a regular file, but saves the runtime from setting and clearing it.
+	// O_NONBLOCK has no effect on a regular file, but passing it saves the Go runtime the system calls that set and clear the flag.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, readError(key, err)

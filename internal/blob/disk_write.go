@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// pendingDir holds blobs while they are written. No key can name it.
+// pendingDir returns the folder for blobs that are still being written. Its name starts with a dot, so no key can refer to it.
 func (d *Disk) pendingDir() string { return filepath.Join(d.dir, ".pending") }
 
 func (d *Disk) writeDurably(path string, r io.Reader) (size int64, err error) {
@@ -39,7 +39,8 @@ func (d *Disk) writeDurably(path string, r io.Reader) (size int64, err error) {
 	return size, syncFolder(folder)
 }
 
-// createPending creates a temporary file and locks it. clearAbandoned removes only unlocked files, which crashed writers have left.
+// createPending creates a temporary file and locks it. The lock protects the file from clearAbandoned, which treats any
+// unlocked file as left by a crashed writer.
 func (d *Disk) createPending() (*os.File, error) {
 	for {
 		file, err := os.CreateTemp(d.pendingDir(), "")

@@ -22,20 +22,22 @@ import (
 )
 
 const (
-	// partBytes is what a large Put holds in memory. S3 takes 10,000 parts, so a blob can be 78 GiB.
+	// partBytes is the size of one part of a multipart upload; Put buffers one part at a time. S3 allows at most 10,000
+	// parts, which limits a blob to 78 GiB.
 	partBytes  = 8 << 20
 	s3Tries    = 3
 	abortLimit = 10 * time.Second
 )
 
-// S3 keeps blobs in a bucket.
+// S3 is a Store in an S3 bucket.
 type S3 struct {
 	client         minio.Core
 	bucket, prefix string
 }
 
-// NewS3 opens s3://[KEY:SECRET@]BUCKET[/PREFIX][?endpoint=URL][&region=NAME]. With no key in the URL it takes
-// AWS's variables, then AWS's credentials file, and then, with auth=role, the machine's or the pod's role.
+// NewS3 opens the store at s3://[KEY:SECRET@]BUCKET[/PREFIX][?endpoint=URL][&region=NAME]. If the URL has no key, it looks
+// for credentials in AWS's environment variables, then in AWS's credentials file, and then, with auth=role, in the IAM role
+// of the machine or pod.
 func NewS3(ctx context.Context, address string) (*S3, error) {
 	// No error may quote the URL, which can hold a secret.
 	invalid := fault.New(fault.Usage,
@@ -82,7 +84,7 @@ func credentialsFor(user *url.Userinfo, role bool) *credentials.Credentials {
 	return credentials.NewChainCredentials(providers)
 }
 
-// Put implements Store. A blob of less than one part takes one request, and only its own size in memory.
+// Put implements Store. A blob smaller than partBytes is uploaded in one request, and uses only as much memory as its size.
 func (s *S3) Put(ctx context.Context, key string, r io.Reader) (int64, error) {
 	if err := checkKey(key); err != nil {
 		return 0, err
@@ -133,7 +135,7 @@ func (s *S3) putParts(ctx context.Context, key string, part *bytes.Buffer, next 
 	return size, s.failure(ctx, key, err)
 }
 
-// md5Of lets the service refuse bytes that were damaged on their way.
+// md5Of returns the Content-MD5 value for data, which lets S3 reject an upload that was corrupted in transit.
 func md5Of(data []byte) string {
 	sum := md5.Sum(data)
 	return base64.StdEncoding.EncodeToString(sum[:])

@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// step names a point in a build at which tests can kill the process. Whichever it is, verify afterwards finds either a
-// complete bundle or damage.
+// step names a point in a build at which tests can kill the process. After a kill at any step, verify must either find a
+// complete bundle or detect the damage.
 type step string
 
 const (
@@ -34,7 +34,8 @@ func (c *Cache) build(ctx context.Context, inv *inventory, use *lock) (err error
 	if err != nil {
 		return err
 	}
-	// Nobody else can have written to the staged files, so their stamps are still valid at this clock reading.
+	// Read the file system's clock now. No other process can have written to the staged files, so their stamps are still
+	// accurate at this time.
 	now, err := use.touch()
 	if err != nil {
 		return err
@@ -66,8 +67,8 @@ func (c *Cache) writeManifest(m *Manifest) error {
 	return os.WriteFile(path, m.canonical(), ModeFile)
 }
 
-// publish moves a staged tree into place. If a damaged tree is there, it keeps the top folder and replaces its entries,
-// because a running sandbox has been granted that folder's inode, not its path.
+// publish moves a staged tree into place. If a damaged tree is already there, publish keeps that tree's top folder and
+// replaces only the folder's entries, because a running sandbox is granted access by the folder's inode, not by its path.
 func (c *Cache) publish(staging, tree string) error {
 	if info, err := os.Lstat(tree); err != nil || !info.IsDir() {
 		if err := removeAll(tree); err != nil {

@@ -21,7 +21,7 @@ type Cache struct {
 	reached func(step)
 }
 
-// NewCache keeps trees in dir and builds them from source.
+// NewCache returns a Cache that stores its trees in dir, and fetches their content from source.
 func NewCache(dir string, source Source) (*Cache, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -87,8 +87,8 @@ func (c *Cache) repair(ctx context.Context, ref manifest.Bundle, use *lock) erro
 	return c.build(ctx, newInventory(ref, m), use)
 }
 
-// isDamage reports whether a failed verification means that the tree is damaged. Cancellation and lack of resources do not,
-// and a rebuild would not help.
+// isDamage reports whether an error from verify means that the tree is damaged. Cancellation and exhausted resources are not
+// damage, and a rebuild would not fix them.
 func isDamage(err error) bool {
 	for _, other := range []error{context.Canceled, context.DeadlineExceeded, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM} {
 		if errors.Is(err, other) {

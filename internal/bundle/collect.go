@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// Collect removes each tree that is not in use and has been unused for idle, and whatever killed builds left behind. It
-// returns the number of trees removed, and goes on after a failure.
+// Collect removes each tree that has not been used for at least idle and is not in use now. It also removes the leftovers of
+// killed builds. It continues after a failure, and returns the number of trees removed.
 func (c *Cache) Collect(ctx context.Context, idle time.Duration) (removed int, err error) {
 	digests, err := c.digestsOnDisk()
 	if err != nil {
@@ -50,7 +50,7 @@ func (c *Cache) digestsOnDisk() (map[string]bool, error) {
 }
 
 func (c *Cache) collect(digest string, idle time.Duration) (removedTree bool, err error) {
-	// Builders hold the use lock too, so an exclusive lock on it excludes everyone.
+	// A process that builds the tree holds the use lock too, so locking it exclusively excludes both builders and users.
 	use, err := takeLock(c.statePath(digest, useSuffix), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return false, nil

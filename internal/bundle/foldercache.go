@@ -20,11 +20,12 @@ type Content interface {
 	Has(ctx context.Context, digest string, size int64) (bool, error)
 }
 
-// snapshotAttempts is how often a snapshot is tried if files change while it reads them, as when an editor saves.
+// snapshotAttempts is the maximum number of attempts at a snapshot. An attempt fails if a file changes while it is read, as
+// when an editor saves it.
 const snapshotAttempts = 3
 
-// FolderCache saves files from disk as bundles, and skips reading them if they have not changed. A cache hit requires that
-// every file has the same stamp as before, and that every blob is still stored.
+// FolderCache saves files from disk as bundles, and avoids reading them again if they have not changed. A cache hit requires
+// that every file has the same stamp (inode, size and timestamps) as before, and that every blob is still stored.
 type FolderCache struct {
 	content    Content
 	maxEntries int
@@ -43,7 +44,7 @@ type folderEntry struct {
 // listingSum is a hash of the paths and stamps of a set of files. It is the cache's key.
 type listingSum [sha256.Size]byte
 
-// NewFolderCache remembers up to maxEntries bundles, in about 200 bytes each.
+// NewFolderCache returns a FolderCache that remembers at most maxEntries bundles. Each entry uses about 200 bytes.
 func NewFolderCache(content Content, maxEntries int) *FolderCache {
 	return &FolderCache{content: content, maxEntries: maxEntries, now: time.Now}
 }
@@ -66,8 +67,8 @@ func (c *FolderCache) Snapshot(ctx context.Context, dir string, skip ...string) 
 	}
 }
 
-// Save is the function Save, with caching if all inputs come from Listed. It fails with fault.Conflict if one of those
-// changes between being listed and being read.
+// Save is like the package-level Save, but uses the cache if all inputs were made by Listed. In that case it fails with
+// fault.Conflict if a file changes between being listed and being read.
 func (c *FolderCache) Save(ctx context.Context, inputs []Input) (manifest.Bundle, error) {
 	if slices.ContainsFunc(inputs, func(input Input) bool { return input.listed == nil }) {
 		return Save(ctx, c.content, inputs)

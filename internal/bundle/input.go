@@ -26,7 +26,7 @@ type Input struct {
 	listed *listedFile
 }
 
-// Text is an input that holds text.
+// Text returns an Input for a file with the given path and text.
 func Text(path, text string) Input {
 	return Input{
 		Path: path,
@@ -35,9 +35,9 @@ func Text(path, text string) Input {
 	}
 }
 
-// ReadDir lists every file under root without reading any. It fails at the first link or special file, or when a limit is
-// passed. It skips entries whose name is in skip, at any depth. The inputs open through root, so keep that open until they
-// are saved.
+// ReadDir lists every file under root without reading any. It fails at the first link or special file, or when a bundle's
+// limits are exceeded. It skips entries whose name is in skip, at any depth. The inputs open their files through root, so
+// keep root open until they are saved.
 func ReadDir(root *os.Root, skip ...string) ([]Input, error) {
 	lister := lister{root: root, skip: skip}
 	if err := lister.list("."); err != nil {
@@ -97,7 +97,7 @@ func (l *lister) add(name string, entry fs.DirEntry) error {
 func Listed(root *os.Root, name string, info fs.FileInfo) Input {
 	return Input{
 		Path:       name,
-		Executable: info.Mode()&0o100 != 0, // the owner's bit, as in git: no usual umask clears it
+		Executable: info.Mode()&0o100 != 0, // Test the owner's execute bit, as git does, since no common umask clears it.
 		Size:       info.Size(),
 		Open:       func() (io.ReadCloser, error) { return openListed(root, name, info) },
 		listed:     &listedFile{root: root, name: name, stamp: stampOfInfo(info)},

@@ -32,8 +32,8 @@ func Cached(dir string) (digests []string, err error) {
 	return digests, err
 }
 
-// Inspect checks a bundle's tree in a cache's folder, if it is there, and returns a Damage if it differs. Unlike Use, it
-// hashes every file, repairs nothing, and does not count as a use.
+// Inspect checks a bundle's tree in the cache folder dir, if the tree is present, and returns a Damage error if it differs
+// from the bundle. Unlike Use, it hashes every file, repairs nothing, and does not update the time of last use.
 func Inspect(ctx context.Context, dir, digest string) (present bool, err error) {
 	if !isDigest(digest) {
 		return false, nil

@@ -15,7 +15,7 @@ type inventory struct {
 	manifest *Manifest
 	// folders lists the top folder first, and each folder before its subfolders.
 	folders []*folder
-	// stamps holds each file's stamp from when its hash was last verified. The slice is replaced, never modified.
+	// stamps holds each file's stamp as it was when the file's hash was last verified. The slice is replaced, never modified.
 	stamps atomic.Pointer[[]stamp]
 }
 
@@ -49,7 +49,7 @@ func (inv *inventory) folderAt(at string, byPath map[string]*folder) *folder {
 	return f
 }
 
-// rememberedFiles bounds a cache's memory to some tens of megabytes.
+// rememberedFiles is the maximum total number of files in an inventoryCache, which limits its memory to some tens of megabytes.
 const rememberedFiles = 10 * MaxFiles
 
 // inventoryCache is an LRU cache of inventories. Stamps are never written to disk, where they could be tampered with along with the
@@ -61,7 +61,7 @@ type inventoryCache struct {
 	files  int
 }
 
-// lookup returns the cached inventory, or nil unless every field of ref matches.
+// lookup returns the cached inventory whose reference equals ref in every field, or nil if there is none.
 func (m *inventoryCache) lookup(ref manifest.Bundle) *inventory {
 	m.mu.Lock()
 	defer m.mu.Unlock()

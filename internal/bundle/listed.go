@@ -33,9 +33,9 @@ func (f *listedFile) unchanged() bool {
 	return err == nil && stampOfInfo(info) == f.stamp
 }
 
-// settledAt reports whether the file's last change is old enough that any further change will give it a new ctime. The file
-// system's clock cannot be read without writing there, so it allows a margin, and a larger one if the ctime suggests
-// one-second resolution.
+// settledAt reports whether the file's last change is old enough that any further change will give it a new ctime. Reading
+// the file system's own clock would require a write to the folder, so settledAt compares with now minus a safety margin. The
+// margin is larger if the ctime suggests a resolution of whole seconds.
 func (f *listedFile) settledAt(now time.Time) bool {
 	tick := 50 * time.Millisecond
 	if f.stamp.ctime%int64(time.Second) == 0 {

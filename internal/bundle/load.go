@@ -15,7 +15,8 @@ type Source interface {
 	Open(ctx context.Context, digest string) (io.ReadCloser, error)
 }
 
-// maxManifestBytes fits the most files with the longest paths, every byte of them escaped.
+// maxManifestBytes is the size limit of a manifest. It allows for MaxFiles files whose paths have the maximum length and are
+// fully JSON-escaped.
 const maxManifestBytes = MaxFiles * (6*MaxPathBytes + 128)
 
 // Load reads a bundle's manifest. It fails with fault.Conflict if a digest, the file count or the size differs from ref.
@@ -42,8 +43,8 @@ func checkRef(ref manifest.Bundle) error {
 	return nil
 }
 
-// parseManifest recomputes the digests and totals from the file list, so that it also refuses a manifest that has the right
-// hash but is inconsistent.
+// parseManifest decodes a manifest and verifies it against ref. It recomputes the digests and totals from the file list, so
+// it also refuses a manifest that has the right hash but contradicts itself.
 func parseManifest(data []byte, ref manifest.Bundle) (*Manifest, error) {
 	if found := manifest.Digest(data); found != ref.ManifestDigest {
 		return nil, mismatch(ref, "manifestDigest", ref.ManifestDigest, found)

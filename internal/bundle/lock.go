@@ -15,7 +15,7 @@ type lock struct {
 	file *os.File
 }
 
-// waitForLock takes the lock at path, with how as LOCK_SH or LOCK_EX.
+// waitForLock blocks until it acquires the lock at path, or ctx ends. how is LOCK_SH or LOCK_EX.
 func waitForLock(ctx context.Context, path string, how int) (*lock, error) {
 	if l, err := takeLock(path, how|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 		return l, err
@@ -75,7 +75,8 @@ func openLockFile(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 }
 
-// checkStillNamed fails if the lock's file was deleted or replaced during the wait, in which case the lock excludes nobody.
+// checkStillNamed fails if the lock file was deleted or replaced while this process waited for it. A lock on the old file
+// would not exclude other processes.
 func (l *lock) checkStillNamed() error {
 	held, err := l.file.Stat()
 	if err != nil {
@@ -106,7 +107,8 @@ func (l *lock) idleFor() (time.Duration, error) {
 	return max(time.Since(info.ModTime()), 0), nil
 }
 
-// unlock releases the lock before closing, because a child process between fork and exec would keep the descriptor open.
+// unlock releases the lock and closes its file. Closing alone is not enough, because a child process between fork and exec
+// would keep the descriptor, and so the lock, open.
 func (l *lock) unlock() {
 	_ = syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN)
 	_ = l.file.Close()

@@ -41,7 +41,8 @@ type Manifest struct {
 	Files      []File `json:"files"`
 }
 
-// NewManifest describes the bundle of these files, in any order, or says why they cannot be one.
+// NewManifest returns the manifest for the files, which may be in any order. It returns an error if they do not form a valid
+// bundle.
 func NewManifest(files []File) (*Manifest, error) {
 	files = slices.Clone(files)
 	totalBytes, err := checkLayout(files)
@@ -76,7 +77,7 @@ func (m *Manifest) Ref() manifest.Bundle {
 	}
 }
 
-// checkLayout cleans the paths in place, and checks the paths and sizes, which needs no file to be read.
+// checkLayout cleans the files' paths in place, validates the paths and sizes, and returns the total size. It reads no file.
 func checkLayout(files []File) (totalBytes int64, err error) {
 	if len(files) == 0 {
 		return 0, fault.New(fault.Invalid, "the bundle has no files; add at least one")
@@ -98,7 +99,7 @@ func checkLayout(files []File) (totalBytes int64, err error) {
 	return sum.bytes, nil
 }
 
-// tally counts a bundle's files and bytes, and fails when they pass the limits.
+// tally counts a bundle's files and bytes, and fails when they exceed the limits.
 type tally struct {
 	files int
 	bytes int64

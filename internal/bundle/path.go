@@ -10,14 +10,14 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// The longest path and the longest name in it, in bytes: what every supported file system holds.
+// The maximum length in bytes of a path, and of one name in a path. Every supported file system allows these lengths.
 const (
 	MaxPathBytes = 1024
 	MaxNameBytes = 255
 )
 
-// CleanPath returns p with its backslashes as slashes, or a fault.Invalid that says why p
-// cannot be a path in a bundle. It resolves nothing: "a/../b" is refused.
+// CleanPath replaces the backslashes in p with slashes. It returns a fault.Invalid error if p is not a valid path for a
+// bundle. It does not resolve "..", so "a/../b" is refused.
 func CleanPath(p string) (string, error) {
 	clean := strings.ReplaceAll(p, `\`, "/")
 	if flaw := pathFlaw(clean); flaw != "" {
@@ -57,7 +57,8 @@ func startsWithDrive(p string) bool {
 	return 'a' <= letter && letter <= 'z' && strings.HasPrefix(p[1:], ":/")
 }
 
-// pathSet detects paths that would collide on some file system, as by differing only in case. Its keys come from fold.
+// pathSet detects paths that would collide on some file system, such as two that differ only in case. Its keys are paths
+// normalized by fold.
 type pathSet map[string]claim
 
 type claim struct {
@@ -65,7 +66,8 @@ type claim struct {
 	isFolder bool
 }
 
-// addFile claims a clean path for a file, and its parents for folders.
+// addFile records a clean path as a file, and each of its parents as a folder. It fails if any of them collides with an
+// earlier path.
 func (s pathSet) addFile(path string) error {
 	for next := (claim{path: path}); ; {
 		key := fold(next.path)

@@ -22,7 +22,7 @@ func removeAll(path string) error {
 	return os.Remove(path)
 }
 
-// emptyFolder removes all that the folder holds, and leaves it writable.
+// emptyFolder removes the folder's contents, and leaves the folder writable.
 func emptyFolder(path string) error {
 	parent, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {

@@ -46,7 +46,7 @@ func Save(ctx context.Context, sink Sink, inputs []Input) (manifest.Bundle, erro
 	return SaveManifest(ctx, sink, m)
 }
 
-// Check returns the error that Save would give for the inputs' paths and sizes, without opening any.
+// Check returns the error that Save would return for the inputs' paths and sizes, without opening any input.
 func Check(inputs []Input) error {
 	_, err := layoutOf(inputs)
 	return err
@@ -64,7 +64,7 @@ func layoutOf(inputs []Input) ([]File, error) {
 	return files, err
 }
 
-// SaveManifest stores a bundle whose files are in the sink already.
+// SaveManifest stores the manifest of a bundle whose files are already in the sink.
 func SaveManifest(ctx context.Context, sink Sink, m *Manifest) (manifest.Bundle, error) {
 	if _, _, err := sink.Add(ctx, bytes.NewReader(m.canonical())); err != nil {
 		return manifest.Bundle{}, fmt.Errorf("store the manifest of bundle %s: %w", m.Digest, err)

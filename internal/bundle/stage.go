@@ -73,7 +73,7 @@ func (c *Cache) stageFile(ctx context.Context, dir *os.Root, name string, want F
 		return stamp{}, fmt.Errorf("fetch %q: %w", want.Path, err)
 	}
 	defer r.Close()
-	// O_NONBLOCK means nothing for a regular file, but saves the runtime from setting and clearing it.
+	// O_NONBLOCK has no effect on a regular file, but passing it saves the Go runtime the system calls that set and clear the flag.
 	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, os.FileMode(want.Mode))
 	if err != nil {
 		return stamp{}, err

@@ -68,7 +68,7 @@ func (c *Cache) readInventory(cache *os.Root, ref manifest.Bundle) (*inventory, 
 type verifier struct {
 	files  []File
 	stamps []stamp
-	// now was read before any file was looked at.
+	// now is the file system's time, read before any file was checked.
 	now clock
 }
 
@@ -100,7 +100,7 @@ func (v *verifier) checkFolder(ctx context.Context, parent *os.Root, name string
 	return nil
 }
 
-// checkEntries checks that a folder holds just the wanted names, and checks its files.
+// checkEntries checks that a folder contains exactly the entries in want, and verifies each of its files.
 func (v *verifier) checkEntries(root *os.Root, want *folder) error {
 	dir, err := root.Open(".")
 	if err != nil {
@@ -149,7 +149,7 @@ func (v *verifier) checkFile(root *os.Root, name string, i int, stat *unix.Stat_
 	if err := copyVerified(io.Discard, &exactReader{r: file, left: want.Size}, want.SHA256); err != nil {
 		return err
 	}
-	// Remember the stamp only if the file that was hashed still has it, and so did not change during the hashing.
+	// Check that the file's stamp is the same after hashing as before. Otherwise the file changed while it was being hashed.
 	if after, err := statFile(file); err != nil || stampOf(&after) != found {
 		return errDamaged
 	}

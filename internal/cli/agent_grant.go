@@ -34,7 +34,8 @@ func (a *app) grantVerbs() []*cobra.Command {
 		func(held []connection.Grant, given []connection.Grant) []connection.Grant {
 			return slices.DeleteFunc(held, func(h connection.Grant) bool {
 				return slices.ContainsFunc(given, func(g connection.Grant) bool {
-					// Removing an exclusion gives the agent a tool, so it happens only with --exclude.
+					// Removing an exclusion can widen the agent's access, so it needs --exclude. The exception is a revoke
+					// that names no tool, which removes all of the connection's grants.
 					return g.Connection == h.Connection &&
 						(g.Tool == "" && !exclude || cmp.Or(g.Tool, h.Tool) == h.Tool && exclude == (h.Effect == connection.Exclude))
 				})

@@ -20,7 +20,8 @@ func (a *app) agentInstructions() *cobra.Command {
 		a.instructionsShow(), a.instructionsSet(), a.instructionsHistory(), a.instructionsRestore())
 }
 
-// onInstructions makes the body of a command whose first argument is an agent.
+// onInstructions returns a cobra RunE for a command whose first argument names an agent. It calls do with the agent's id and
+// the remaining arguments.
 func (a *app) onInstructions(
 	do func(ctx context.Context, s *session, agentID string, args []string) error,
 ) func(*cobra.Command, []string) error {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// readInstructions makes a draft of the file or the folder at path.
+// readInstructions reads the file or folder at path into a draft of an agent's instructions.
 func readInstructions(path, entry string, follow bool) (draft org.InstructionsDraft, err error) {
 	if entry != "" {
 		entry = filepath.Clean(entry)
@@ -64,7 +64,8 @@ func readInstructionFolder(dir, entry string) (org.InstructionsDraft, error) {
 	return draft, nil
 }
 
-// readInstructionFile keeps UTF-8 byte for byte, as the server does for a folder that it follows.
+// readInstructionFile returns the text of one instruction file. UTF-8 is returned unchanged, including any byte order mark,
+// to match how the server reads a folder given with --follow.
 func readInstructionFile(input bundle.Input) (string, error) {
 	file, err := input.Open()
 	if err != nil {

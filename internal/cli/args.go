@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// exactly requires these positional arguments, and names them in the error if their number is wrong.
+// exactly returns a validator that requires one positional argument for each name. Its error lists the names.
 func exactly(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != len(names) {
@@ -18,7 +18,8 @@ func exactly(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// between requires from least to most positional arguments. Its error quotes them from the command's usage line.
+// between returns a validator that requires between least and most positional arguments, inclusive. Its error quotes the
+// arguments from the command's usage line.
 func between(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {

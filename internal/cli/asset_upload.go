@@ -15,7 +15,8 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// uploadFile streams a file, with its title if it has one, to a route of the company.
+// uploadFile streams the file at path as a multipart form to a route of the chosen company. The form includes the title
+// unless that is empty.
 func uploadFile[Body, Out any](
 	ctx context.Context, s *session, path, title string, at route.Endpoint[Body, Out], params ...string,
 ) (none Out, err error) {
@@ -36,8 +37,8 @@ func uploadFile[Body, Out any](
 	if err != nil {
 		return none, err
 	}
-	// Only the form's framing is buffered, and the file is streamed between its opening and its end. Writes to a buffer
-	// cannot fail.
+	// Buffer only the multipart text that comes before and after the file's content, and stream the file between the two.
+	// Writes to a buffer cannot fail.
 	var framing bytes.Buffer
 	form := multipart.NewWriter(&framing)
 	if title != "" {

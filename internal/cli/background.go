@@ -18,13 +18,14 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// startReport is the one line that a background server writes to the command that started it.
+// startReport is the line of JSON that a background server prints for the command that started it. It has the server's URL
+// or a startup error.
 type startReport struct {
 	URL   string       `json:"url,omitempty"`
 	Error *fault.Error `json:"error,omitempty"`
 }
 
-// ensureServer returns the URL of the home's server, and starts one in the background if there is none.
+// ensureServer returns the URL of the local server for BELAY_HOME. If none is running, it starts one in the background.
 func (s *session) ensureServer(ctx context.Context) (string, error) {
 	if running, err := s.home.Running(); err != nil || running != nil {
 		return urlOf(running), err
@@ -82,7 +83,7 @@ func (s *session) startServer() (string, error) {
 	defer func() { _ = log.Close() }()
 	server := exec.Command(self, "serve", "--background", "--auth", "token", "--addr", "127.0.0.1:0")
 	server.Dir, server.Env, server.Stderr = string(s.home), append(os.Environ(), "BELAY_HOME="+string(s.home)), log
-	// In its own session the server outlives the terminal, and does not get its Ctrl-C.
+	// Start the server in a new Unix session, so that it outlives the terminal and does not receive the terminal's Ctrl-C.
 	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	output, err := server.StdoutPipe()
 	if err == nil {
@@ -103,8 +104,8 @@ func (s *session) startServer() (string, error) {
 	return report.URL, nil
 }
 
-// connectWithTools is connect for a command that starts runs, which should see this shell's PATH. A background server that
-// was started with another PATH is restarted, unless it is in use.
+// connectWithTools is like connect, for a command that starts runs. Runs should find their programs on this shell's PATH, so
+// it restarts a background server that was started with a different PATH, unless that server is in use.
 func (a *app) connectWithTools(ctx context.Context) (*session, error) {
 	s, err := a.connect(ctx)
 	if err != nil || s.home == "" || os.Getenv("BELAY_URL") != "" {

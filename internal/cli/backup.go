@@ -18,7 +18,8 @@ import (
 	"github.com/belay/belay/internal/server"
 )
 
-// storageSettings reads the server's settings, since backup and restore open the database and the blob store directly.
+// storageSettings reads the server's configuration from the environment. Backup and restore need it because they open the
+// database and the blob store directly.
 func storageSettings() (server.Config, error) {
 	if os.Getenv("BELAY_URL") != "" && os.Getenv("BELAY_TOKEN") != "" {
 		return server.Config{}, fault.New(fault.Usage,

@@ -56,7 +56,8 @@ func (a *app) checkpointCommand() *cobra.Command {
 	return group("checkpoint", "Sign the activity log, and keep the signature elsewhere", list, add, save)
 }
 
-// saveEnvelope writes a signed envelope to a new file. It never overwrites one, which may be the only proof of an earlier state.
+// saveEnvelope writes a signed envelope to a new file, or to stdout if path is "-". It never overwrites a file, since that
+// file may be the only proof of an earlier state.
 func (a *app) saveEnvelope(envelope attest.Envelope, path, what string) error {
 	if path == "-" {
 		return a.out.json(envelope)

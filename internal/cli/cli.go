@@ -1,4 +1,4 @@
-// Package cli is the command line: a file for each command. It changes data only through the API.
+// Package cli implements the belay command line, with one file for each command. It changes data only through the API.
 package cli
 
 import (
@@ -14,16 +14,16 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// app is what every command shares.
+// app holds the output streams and settings that all commands share.
 type app struct {
 	out, err *printer
 	json     bool
 	company  string
-	// sample is the demo's repository, while the demo runs.
+	// sample is the path of the demo's repository. It is set only while the demo runs.
 	sample string
-	// running is false while the command line is being parsed, when any error is a usage error.
+	// running becomes true once the command line has been parsed. Any error before that is reported as a usage error.
 	running bool
-	// readOnly keeps a command from starting a server or creating a company, as shell completion and doctor require.
+	// readOnly prevents a command from starting a server or creating a company. Shell completion and belay doctor set it.
 	readOnly bool
 }
 
@@ -85,10 +85,10 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// Commands are listed as they are added, with the commonest first.
+// Help lists commands in the order in which they are added, which puts the most common first.
 func init() { cobra.EnableCommandSorting = false }
 
-// walk visits a command and all below it.
+// walk calls visit for a command and, recursively, for each of its subcommands.
 func walk(command *cobra.Command, visit func(*cobra.Command)) {
 	visit(command)
 	for _, sub := range command.Commands() {
@@ -96,7 +96,7 @@ func walk(command *cobra.Command, visit func(*cobra.Command)) {
 	}
 }
 
-// synonyms are what other tools call the usual verbs.
+// synonyms maps a subcommand's name to its aliases, which are the names that other tools use for the same action.
 var synonyms = map[string][]string{"list": {"ls"}, "add": {"create"}, "rm": {"delete", "remove"}}
 
 func addSynonyms(command *cobra.Command) {

@@ -43,14 +43,16 @@ func (a *app) completionCommand() *cobra.Command {
 	}
 }
 
-// flagArguments maps each flag that names an entity to the placeholder whose completions it uses.
+// flagArguments maps each flag whose value names an entity to a usage placeholder, such as AGENT. The flag gets the same
+// shell completions as an argument with that placeholder.
 var flagArguments = map[string]string{
 	"agent": "AGENT", "reports-to": "AGENT", "inbound-agent": "AGENT", "project": "PROJECT", "inbound-project": "PROJECT",
 	"issue": "ISSUE", "parent": "ISSUE", "blocked-by": "ISSUE", "run": "RUN", "user": "USER", "company": "COMPANY",
 	"connector": "CONNECTOR", "runtime": "RUNTIME", "client-secret": "SECRET",
 }
 
-// listedValues finds "a, b or c" in a flag's usage, so that what is offered is what the help says.
+// listedValues matches a list such as "a, b or c" in a flag's usage text. Shell completion offers these values, so it always
+// agrees with the help.
 var listedValues = regexp.MustCompile(`(?:^|: |by )((?:\w+, )*\w+ or \w+)(?:$|;| \(|, in )`)
 
 // addCompletions sets up shell completion for a command's arguments and flags, from their usage texts.
@@ -78,7 +80,8 @@ func (a *app) addCompletions(command *cobra.Command) {
 
 var placeholder = regexp.MustCompile(`[A-Z]+`)
 
-// argumentAt returns the placeholder that the usage line has for the argument at a position, or "".
+// argumentAt returns the placeholder, such as AGENT, at the given argument position in the command's usage line, or "" if
+// there is none.
 func argumentAt(command *cobra.Command, position int) string {
 	usage, _, _ := strings.Cut(argumentsOf(command), " |")
 	words := strings.Fields(usage)
@@ -112,7 +115,7 @@ func (a *app) complete(ctx context.Context, argument, typed string) (offered []s
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	candidates, _ := list(ctx, s) // an error message would appear in the middle of the line being typed
+	candidates, _ := list(ctx, s) // Ignore the error, since its message would appear in the middle of the line being typed.
 	for _, c := range candidates {
 		if !plainName.MatchString(c.name) {
 			c.name, c.about = shortID(c.id), c.name

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// newestOffered bounds the issues and runs that a completion reads.
+// newestOffered is the maximum number of issues or runs that shell completion fetches, newest first.
 const newestOffered = 200
 
 // candidate is an entity that a completion may offer.
@@ -18,7 +18,8 @@ type candidate struct{ id, name, about string }
 
 type candidateList func(context.Context, *session) ([]candidate, error)
 
-// candidatesOf returns the function that lists completions for a placeholder of a usage line, such as AGENT, or nil.
+// candidatesOf returns the function that lists the completions for a usage placeholder such as AGENT. It returns nil for a
+// placeholder that has no completions.
 func candidatesOf(argument string) candidateList {
 	return map[string]candidateList{
 		"AGENT": agentNoun.candidates, "APPROVAL": approvalNoun.candidates, "ASSET": assetNoun.candidates, "BUDGET": budgetNoun.candidates,

@@ -45,7 +45,8 @@ func (a *app) connectionReview() *cobra.Command {
 			for _, tool := range tools {
 				read.Digests = append(read.Digests, tool.Digest)
 			}
-			// The code is a digest of the definitions shown, so a tool that changes afterwards is not accepted unread.
+			// The confirmation code is a digest of the tool definitions that were shown. If a tool changes afterwards, the
+			// code no longer matches, so the change cannot be accepted unseen.
 			code := short(manifest.Digest([]byte(strings.Join(read.Digests, " "))))
 			switch {
 			case len(tools) == 0 || accept == "" && a.json:

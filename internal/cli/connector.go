@@ -122,8 +122,8 @@ func (a *app) connectorUpgrade() *cobra.Command {
 	return command
 }
 
-// removeConnector deletes a connector and its connections. It tries the connector first, so that someone who may not delete
-// it is refused before any connection is gone.
+// removeConnector deletes a connector and its connections. It first tries to delete the connector alone, so that a user who
+// lacks permission is refused before any connection is deleted.
 func removeConnector(ctx context.Context, s *session, c install.Connector) error {
 	remove := func() error {
 		return sendChange(ctx, s, connectorNoun, "Deleted", route.DeleteConnector.At(c.ID), route.None{})

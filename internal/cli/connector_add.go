@@ -77,7 +77,8 @@ func (a *app) connectorAdd() *cobra.Command {
 	return command
 }
 
-// addConnector installs a connector and connects it, or does neither. It prints nothing.
+// addConnector installs a connector and creates its connections. If either step fails, it undoes both. The caller prints the
+// result.
 func (s *session) addConnector(ctx context.Context, request connectorRequest) (added addedConnector, err error) {
 	if err := makeAbsolute(&request.Origin, &request.Allow); err != nil {
 		return added, err
@@ -140,7 +141,7 @@ func originFlags(command *cobra.Command, to *install.Origin, allow *[]string) {
 	flags.StringVar(&to.Runtime, "runtime", "", "the runtime to use; by default the first that fits")
 }
 
-// makeAbsolute resolves paths here, since the server has another working directory.
+// makeAbsolute makes the source path and the paths in the permissions absolute, since the server has a different working directory.
 func makeAbsolute(origin *install.Origin, allow *[]string) (err error) {
 	if !strings.HasPrefix(origin.Source, "npm:") {
 		if origin.Source, err = filepath.Abs(origin.Source); err != nil {

@@ -27,7 +27,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// imported is the plan, and then the outcome, for one server in an MCP settings file.
+// imported describes the import of one server from an MCP settings file. It starts as the plan, and is updated with the outcome.
 type imported struct {
 	Name    string `json:"name"`
 	Outcome string `json:"outcome"`
@@ -36,8 +36,8 @@ type imported struct {
 	Source string   `json:"source,omitempty"`
 	Args   []string `json:"args,omitempty"`
 	Allow  []string `json:"allow,omitempty"`
-	// Plain holds the headers or variables that stay plain text. Secrets maps each of the others to the key of the secret
-	// that stores it.
+	// Plain holds the headers or variables that are stored as plain text. Secrets maps the name of every other header or
+	// variable to the key of the secret that stores its value.
 	Plain   map[string]string `json:"plain,omitempty"`
 	Secrets map[string]string `json:"secrets,omitempty"`
 
@@ -74,7 +74,7 @@ func readServers(path string) ([]mcpconfig.Server, error) {
 		return nil, err
 	}
 	vars := mcpconfig.Variables{Lookup: os.LookupEnv}
-	vars.Home, _ = os.UserHomeDir() // without a home it is empty, like any unset variable
+	vars.Home, _ = os.UserHomeDir() // on error Home is empty, like any unset variable
 	if vars.Workspace, err = os.Getwd(); err != nil {
 		return nil, err
 	}
@@ -164,8 +164,9 @@ func planImport(ctx context.Context, server mcpconfig.Server) (imported, error) 
 	return plan, err
 }
 
-// placePath makes a path in a connector's argument absolute, since the connector runs in another folder with another home.
-// It also returns the permission that the path needs, but never one for the whole home folder or above.
+// placePath makes a path in a connector's argument absolute, since the connector runs with a different working directory and
+// home folder. It also returns the file permission that the connector needs for the path, but no permission if the path is
+// the user's home folder or one of its parents.
 func placePath(arg, dir string) (placed, permission string) {
 	flag, path := "", arg
 	if name, value, found := strings.Cut(arg, "="); found && strings.HasPrefix(name, "-") {
@@ -174,11 +175,12 @@ func placePath(arg, dir string) (placed, permission string) {
 	if !strings.Contains(path, "/") && path != "." && path != "~" {
 		return arg, ""
 	}
-	home, _ := os.UserHomeDir() // without one, no path is expanded
+	home, _ := os.UserHomeDir() // on error home is empty, and ~ is not expanded
 	if home != "" && strings.HasPrefix(path+"/", "~/") {
 		path = filepath.Join(home, path[1:])
 	} else if !filepath.IsAbs(path) {
-		path, _ = filepath.Abs(filepath.Join(dir, path)) // fails only without a working directory, which was just read
+		// Abs fails only if the working directory is unknown, and that was read successfully a moment ago.
+		path, _ = filepath.Abs(filepath.Join(dir, path))
 	}
 	info, err := os.Stat(path)
 	switch {

@@ -100,7 +100,7 @@ func (a *app) connectorSign() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&keyFile, "key", "", "the file that keygen wrote")
-	_ = command.MarkFlagRequired("key") // it was just declared
+	_ = command.MarkFlagRequired("key") // fails only for an unknown flag
 	return command
 }
 
@@ -109,7 +109,7 @@ func signatureFile(source, keyFile string) (string, error) {
 		return source + ".sig", err
 	}
 	folder, err := filepath.Abs(source)
-	key, _ := filepath.Abs(keyFile) // fails only if the call above did
+	key, _ := filepath.Abs(keyFile) // fails only if the previous Abs call failed too
 	if err == nil && strings.HasPrefix(key, folder+"/") {
 		err = fault.New(fault.Invalid, "the private key is inside the release, and would ship with it; move it out")
 	}

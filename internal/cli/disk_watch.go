@@ -10,8 +10,9 @@ import (
 
 const diskWatchInterval = 2 * time.Second
 
-// watchDisk says when the server's disk fills and when it has room again, until the session closes. A server with
-// a full disk cannot store an event that says so, and a command that waits for a run would otherwise wait in silence.
+// watchDisk prints a message when the server's disk becomes full and when it has free space again, until the session closes.
+// A server with a full disk cannot store an event to report that, so a command that waits for a run would otherwise print
+// nothing.
 func (s *session) watchDisk(ctx context.Context) {
 	// Ignore cancellation, since a command keeps waiting for its run to stop after Ctrl-C.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))

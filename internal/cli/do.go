@@ -136,7 +136,7 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 	return err
 }
 
-// begin creates the issue, and first the company, agent and project if they do not exist yet.
+// begin creates the task's issue. Before that, it creates the company, agent and project if they do not exist yet.
 func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if _, err := w.company(ctx); err != nil {
 		return err
@@ -185,7 +185,7 @@ func titleOf(text string) string {
 	return stringx.Clip(oneLine(first), 120)
 }
 
-// followUp comments on an issue, which sends its agent back to the same branch.
+// followUp adds the task's text as a comment on an existing issue, which makes the issue's agent resume work on the same branch.
 func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err error) {
 	if w.issue, err = w.getIssue(ctx, t.issueID); err != nil {
 		return err

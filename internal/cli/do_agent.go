@@ -20,7 +20,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// agentRequest is what belay do's flags say about the agent.
+// agentRequest holds the flags of belay do that select and configure the agent.
 type agentRequest struct {
 	name, model, baseURL string
 	provider             enum.Provider
@@ -42,8 +42,9 @@ func (r *agentRequest) validate() error {
 	return nil
 }
 
-// locateFiles rewrites the paths in argv so that they work from the workspace. A committed file becomes the workspace's
-// copy. Any other file keeps its place, and is made readable in the sandbox.
+// locateFiles rewrites the file paths in argv so that they work from the workspace. A relative path to a committed file is
+// made to refer to the workspace's copy. Any other path is made absolute and added to r.readable, so that the sandbox lets
+// the agent read it.
 func (r *agentRequest) locateFiles(ctx context.Context, dir string, repo checkout) {
 	for i, arg := range r.argv {
 		path := arg
@@ -64,7 +65,9 @@ func (r *agentRequest) locateFiles(ctx context.Context, dir string, repo checkou
 	}
 }
 
-// prepareAgent returns the agent for a task, with its key and its skills.
+// prepareAgent finds or creates the agent for a task, and sets up its API key and skills. If --agent names the agent, the
+// other flags change that agent permanently. Otherwise the flags apply to this task only: they select a variant, which is a
+// separate copy of the agent that would have been used, so that concurrent tasks never change each other's settings.
 //
 // A named agent keeps what the flags give it. Otherwise the flags hold for this task only: they
 // select a variant of the usual agent, so that tasks running together never change each other's.
@@ -74,7 +77,8 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		return org.Agent{}, err
 	}
 	find := func(nameOrID string) org.Agent {
-		agent, _ := pick(agents, "agent", nameOrID, agentNames) // if there is none, the zero value leads to creating it
+		// If no agent matches, this is the zero value, and the agent is created later.
+		agent, _ := pick(agents, "agent", nameOrID, agentNames)
 		return agent
 	}
 	base := find(cmp.Or(r.name, ptr.Value(assigneeID)))
@@ -92,7 +96,7 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 		return base, fault.New(fault.Usage, "the agent %s runs %s, not %s; choose another name with --agent",
 			base.Name, base.Provider, want.Provider)
 	}
-	// The shell's URL variable never changes the endpoint of an agent that the user named, or that the issue is assigned to.
+	// A base URL from the environment never changes the endpoint of an agent that the user named, or that the issue is assigned to.
 	chosen := base.ID != "" && (r.name != "" || base.ID == ptr.Value(assigneeID))
 	choice := endpointChoice{previous: base.BaseURL, byFlag: r.baseURL != "", followShell: !chosen}
 	if err := s.prepareProvider(ctx, &want.Settings, choice); err != nil {
@@ -157,7 +161,8 @@ func variantName(base, want org.Agent, skills []skill.Assignment) string {
 	return string(want.Provider) + "-" + manifest.Digest([]byte(strings.Join(parts, "\x00")))[:6]
 }
 
-// saveAgent creates the agent, or changes it if it differs from what is wanted.
+// saveAgent creates the agent want if current is the zero value. Otherwise it updates current, if its settings differ from
+// those of want.
 func (s *session) saveAgent(ctx context.Context, current, want org.Agent) (org.Agent, error) {
 	fields := workingFields(want)
 	switch {
@@ -170,7 +175,7 @@ func (s *session) saveAgent(ctx context.Context, current, want org.Agent) (org.A
 	}
 }
 
-// workingFields returns every field of an agent except its place in the company, which a variant does not share.
+// workingFields returns an agent's fields without its role, title and manager, which a variant does not inherit.
 func workingFields(agent org.Agent) org.AgentFields {
 	fields := jsonx.Convert[org.AgentFields](agent)
 	fields.Role, fields.Title, fields.ReportsTo = nil, nil, jsonx.Clearable{}

@@ -21,9 +21,9 @@ import (
 	"github.com/belay/belay/internal/runner/provider/all"
 )
 
-// prepareProvider makes sure that the agent's program is there and can sign in, before an issue is made for it.
+// prepareProvider checks that the agent's program is installed, and sets up its credentials. It runs before the issue is created.
 func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choice endpointChoice) error {
-	// Programs can be looked for only if the server runs on this machine.
+	// Searching PATH for a program makes sense only if the server runs on this machine.
 	local := s.home != ""
 	if len(agent.Command) > 0 && local && !strings.Contains(agent.Command[0], "/") && agent.Command[0] != "belay" {
 		if _, err := exec.LookPath(agent.Command[0]); err != nil {
@@ -31,7 +31,7 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choi
 		}
 	}
 	program, known := all.Program(agent.Provider)
-	// Of the ACP agents, Belay knows how to sign in only Gemini CLI.
+	// Gemini CLI is the only ACP agent whose credentials Belay knows how to set up.
 	if !known || agent.Provider == acp.Program().Provider && !acp.IsGemini(agent.Command) {
 		return nil
 	}
@@ -41,8 +41,9 @@ func (s *session) prepareProvider(ctx context.Context, agent *org.Settings, choi
 	return s.signIn(ctx, program, agent, choice)
 }
 
-// pickProvider chooses among the programs on PATH: one whose usual agent exists, then one with a
-// key in the environment, then one with a login, then any.
+// pickProvider chooses a provider. With a local server, it considers only providers whose program is on PATH or whose
+// default agent has its own command. In order, it prefers a provider whose default agent (the agent named after the
+// provider) already exists, one with an API key in the environment, one with a login, and then any other.
 func (s *session) pickProvider(agents []org.Agent) (enum.Provider, error) {
 	programs := all.Programs()
 	if s.home != "" {
@@ -72,19 +73,19 @@ func (s *session) pickProvider(agents []org.Agent) (enum.Provider, error) {
 	return programs[0].Provider, nil
 }
 
-// endpointChoice says where an agent's baseUrl comes from in this command.
+// endpointChoice holds the facts that decide which base URL an agent uses for this command.
 type endpointChoice struct {
 	// previous is the baseUrl that the agent had before this command.
 	previous string
 	// byFlag is true if this command gives --base-url.
 	byFlag bool
-	// followShell lets an agent with no baseUrl take the one in the shell's URL variable.
+	// followShell lets an agent that has no baseUrl use the provider's base URL from the environment.
 	followShell bool
 }
 
-// signIn prefers the environment's key, then a stored one, then a login. Each endpoint has a secret of its own,
-// so that no key or login goes to an endpoint that it was not set for.
-// An agent that a person has set up to sign in some other way is left alone.
+// signIn sets up how the agent authenticates to its model. It prefers an API key from the environment, then a stored key,
+// then a login. Each endpoint's key is stored in a separate secret, so that no key or login is sent to an endpoint that it
+// was not meant for. signIn does not change an agent whose authentication a person has set up in some other way.
 func (s *session) signIn(ctx context.Context, program provider.Program, agent *org.Settings, choice endpointChoice) error {
 	if agent.BaseURL == choice.previous && hasOwnSignIn(program, agent) {
 		return nil
@@ -104,8 +105,8 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	key := keySecretName(program, agent.BaseURL)
 	stored := slices.IndexFunc(secrets, func(s secret.Secret) bool { return s.Key == key })
 	var value secret.Patch
-	// Use the shell's key only for the endpoint that the shell names. If it names none, the key is the vendor's, or is for
-	// the --base-url of this command.
+	// Use the environment's API key only for the endpoint that the environment names. If the environment names no endpoint,
+	// assume that the key is for the vendor's own endpoint, or for this command's --base-url.
 	if shell.url == endpointOf(program, agent.BaseURL) || shell.url == "" && (agent.BaseURL == "" || choice.byFlag) {
 		value.Value = keyInEnvironment(program)
 	}
@@ -144,7 +145,7 @@ func hasOwnSignIn(program provider.Program, agent *org.Settings) bool {
 		hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
 }
 
-// keySecretName names the secret in which belay do stores an endpoint's key.
+// keySecretName returns the name of the secret in which belay do stores the API key for an endpoint.
 func keySecretName(program provider.Program, baseURL string) string {
 	if baseURL == "" {
 		return program.KeyVariable
@@ -170,7 +171,7 @@ func missingKey(program provider.Program, baseURL string, shell shellEndpoint) e
 		return fmt.Errorf("there is no key for %s; give it with --base-url and set %s, to any value if it checks none",
 			endpoint, program.KeyVariable)
 	}
-	hostHome, _ := os.UserHomeDir() // without one, there is no login in it
+	hostHome, _ := os.UserHomeDir() // without a home folder, no login is found
 	return fmt.Errorf("there is no key and no login for %s%s; set %s, or run `belay login %s`",
 		program.Title, program.HostLoginNote(hostHome), program.KeyVariable, program.Provider)
 }
@@ -179,7 +180,8 @@ func (s *session) hasLogin(program provider.Program) bool {
 	return all.Login(program, string(s.home)) != ""
 }
 
-// shellEndpoint is the endpoint that the shell's key was set for. It is empty if no URL variable is set.
+// shellEndpoint is a provider's base URL from the environment, with the name of the variable that sets it. The environment's
+// API key is meant for this URL. Both fields are empty if no such variable is set.
 type shellEndpoint struct{ variable, url string }
 
 func (e shellEndpoint) isGateway(program provider.Program) bool {
@@ -191,7 +193,7 @@ func endpointInEnvironment(program provider.Program) (shellEndpoint, error) {
 	if value == "" {
 		return shellEndpoint{}, nil
 	}
-	// The value is not quoted, since it may hold a password.
+	// The error does not include the value, which may contain a password.
 	parsed, err := url.Parse(value)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil {
 		return shellEndpoint{}, fmt.Errorf("%s must be an http or https URL with no user or password; correct it, or unset it", variable)

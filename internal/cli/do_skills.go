@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// importSkills returns the skills that the sources name, and stops at the first source with an error.
+// importSkills resolves each --skill value to skill assignments, importing skills as needed. It stops at the first value
+// that fails.
 func (s *session) importSkills(ctx context.Context, sources []string) ([]skill.Assignment, error) {
 	var added []skill.Assignment
 	for _, location := range sources {
@@ -57,7 +58,8 @@ func withSkill(skills []skill.Assignment, added skill.Assignment) []skill.Assign
 	return append(slices.DeleteFunc(skills, func(other skill.Assignment) bool { return other.Key == added.Key }), added)
 }
 
-// giveSkills assigns an agent the added skills and those of the agent baseID, which may be the same agent or empty.
+// giveSkills sets the skills of the agent agentID to the skills of the agent baseID plus added. baseID may equal agentID, or
+// be empty.
 func (s *session) giveSkills(ctx context.Context, baseID, agentID string, added []skill.Assignment) (err error) {
 	if len(added) == 0 && (baseID == "" || baseID == agentID) {
 		return nil

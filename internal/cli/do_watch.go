@@ -25,7 +25,8 @@ type watcher struct {
 	*session
 	show  *printer
 	issue issue.Issue
-	// seenID is the newest run that has ended or is skipped, and last is the newest run that was followed.
+	// seenID is the id of the newest run that needs no more watching, because it has ended or was skipped. last is the most
+	// recent run that the watcher followed.
 	seenID string
 	last   run.Run
 }
@@ -50,7 +51,8 @@ const admissionWait = 10 * time.Millisecond
 func (w *watcher) watch(interrupt context.Context) (err error) {
 	ctx := context.WithoutCancel(interrupt)
 	for {
-		// The issue is read first: if it is not working, the list holds all its runs.
+		// Read the issue before its runs: if the issue has no pending work, the list read afterwards is sure to include all
+		// of its runs.
 		if w.issue, err = w.getIssue(ctx, w.issue.ID); err != nil {
 			return err
 		}
@@ -154,7 +156,7 @@ func (w *watcher) verdict() error {
 	}
 }
 
-// doResult is what belay do --json prints.
+// doResult is the output of belay do --json.
 type doResult struct {
 	Issue         string            `json:"issue"`
 	RunID         *string           `json:"runId"`
@@ -165,7 +167,7 @@ type doResult struct {
 	ContextDigest *string           `json:"contextDigest"`
 }
 
-// conclude prints where things stand, and returns the verdict.
+// conclude prints the final state of the issue and its last run, and returns verdict.
 func (w *watcher) conclude(verdict error) error {
 	id, last := w.issue.Identifier, w.last
 	if last.DeliveryReason != nil {

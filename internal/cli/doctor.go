@@ -112,7 +112,7 @@ func checkGit(ctx context.Context) finding {
 }
 
 func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
-	userHome, _ := os.UserHomeDir() // without one there is no login of the user's own
+	userHome, _ := os.UserHomeDir() // without a home folder, the user's own login is not found
 	var installs []string
 	for _, program := range all.Programs() {
 		path, err := exec.LookPath(program.Command)

@@ -79,7 +79,7 @@ func checkMasterKey(settings server.Config, sealed store.Sealed) finding {
 	return finding{"keys", verdictOK, fmt.Sprintf("%s opens every stored secret (%d)", source, len(sealed.Secrets)), ""}
 }
 
-// checkServer looks at the server that other commands would use, and starts none.
+// checkServer checks the server that other commands would use. It never starts a server.
 func (a *app) checkServer(ctx context.Context) finding {
 	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()

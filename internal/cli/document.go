@@ -121,7 +121,8 @@ func (a *app) documentSet() *cobra.Command {
 	return command
 }
 
-// baseRevision is the id of the named revision, or else of the latest. It is nil for a new document.
+// baseRevision returns the id of the named revision of a document or, if name is empty, of its latest revision. It returns
+// nil if the document does not exist yet.
 func (s *session) baseRevision(ctx context.Context, issueID, key, name string) (*string, error) {
 	if name != "" {
 		revision, err := client.Call(ctx, s.Client, route.IssueDocument.GetRevision.At(issueID, key, name))

@@ -8,7 +8,8 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// printAnnotations prints the threads of the text that params name, with their comments.
+// printAnnotations prints the annotation threads of a document or a routine's description, with their comments. params are
+// the path parameters that identify that text.
 func (s *session) printAnnotations(ctx context.Context, routes route.Annotated, params ...string) error {
 	threads, err := client.List(ctx, s.Client, routes.ListThreads.At(params...), client.All)
 	for i := 0; i < len(threads) && err == nil; i++ {

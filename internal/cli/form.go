@@ -32,7 +32,7 @@ func newForm(command *cobra.Command, flags func(*form)) *form {
 	return f
 }
 
-// when registers a function to run if the flag was given. The flag must be declared already.
+// when registers apply to run if the flag was given. The flag must be declared already.
 func (f *form) when(flag string, apply func(context.Context, *session) error) {
 	f.steps = append(f.steps, formStep{flag, apply})
 }
@@ -65,7 +65,7 @@ func (f *form) number(to **int, flag, usage string) {
 	optional(f, to, flag, f.command.Flags().Int(flag, 0, usage))
 }
 
-// longText declares a text flag whose value - reads stdin.
+// longText declares a text flag. If its value is "-", the text is read from stdin.
 func (f *form) longText(to **string, flag, usage string) {
 	value := f.command.Flags().String(flag, "", usage+"; - reads stdin")
 	f.when(flag, func(context.Context, *session) error {
@@ -100,7 +100,7 @@ func (f *form) fill(ctx context.Context, s *session) error {
 	return nil
 }
 
-// fillSome is fill for an edit command, which fails if no flag was given.
+// fillSome is like fill, but fails if no flag was given. Edit commands use it.
 func (f *form) fillSome(ctx context.Context, s *session) error {
 	for _, step := range f.steps {
 		if f.command.Flags().Changed(step.flag) {
@@ -110,7 +110,7 @@ func (f *form) fillSome(ctx context.Context, s *session) error {
 	return fault.New(fault.Usage, "say what to change with a flag; see `%s --help`", f.command.CommandPath())
 }
 
-// textOrStdin returns an argument's text, or that of stdin if the argument is -.
+// textOrStdin returns the argument itself, or the contents of stdin if the argument is "-".
 func textOrStdin(argument string) (text string, err error) {
 	name, data := "the text", []byte(argument)
 	if argument == "-" {

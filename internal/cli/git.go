@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/git"
 )
 
-// userRepo runs git in a person's own repository, where it may ask them for a passphrase.
+// userRepo returns a git.Repo for the user's own repository. Git may prompt on the terminal there, for example for a passphrase.
 func userRepo(dir string) git.Repo {
 	return git.Repo{Dir: dir, Terminal: true, Env: []string{"GIT_TERMINAL_PROMPT=1"}}
 }
@@ -40,14 +40,14 @@ func openCheckout(ctx context.Context, dir string) (c checkout, err error) {
 	if c.head = repo.Commit(ctx, "HEAD"); c.head == "" {
 		return c, cmp.Or(ctx.Err(), errors.New("this repository has no commit yet, and work starts from one; commit something first"))
 	}
-	current, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "HEAD") // a detached HEAD has none
+	current, _ := repo.Output(ctx, "symbolic-ref", "--quiet", "HEAD") // empty for a detached HEAD
 	c.branch = strings.TrimPrefix(current, "refs/heads/")
 	changes, err := repo.Output(ctx, "status", "--porcelain")
 	c.dirty = changes != ""
 	return c, err
 }
 
-// committed reports whether HEAD holds the path, which is relative to the top.
+// committed reports whether the path exists in the HEAD commit. The path is relative to the checkout's top folder.
 func (c checkout) committed(ctx context.Context, path string) bool {
 	return userRepo(c.top).Run(ctx, "cat-file", "-e", c.head+":"+path) == nil
 }

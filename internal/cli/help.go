@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// examples has one example on each line. Each is shown in the help of the command that it runs.
+// examples holds the example command lines, one on each line. Each is shown in the help of the command that it runs.
 //
 //go:embed examples.txt
 var examples string

@@ -29,7 +29,7 @@ func (f *hostFlags) declare(command *cobra.Command) {
 		"refuse to start unless every part of the sandbox is enforced (BELAY_REQUIRE_SANDBOX)")
 }
 
-// settings reads the variables, lets the flags override them, and opens the home.
+// settings returns the configuration from the environment variables, with the flags overriding them. It also opens BELAY_HOME.
 func (f *hostFlags) settings() (server.Config, error) {
 	config, err := server.ConfigFrom(os.Getenv)
 	if err != nil {

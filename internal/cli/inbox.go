@@ -54,8 +54,8 @@ func (a *app) inboxList(use, short string) *cobra.Command {
 	return command
 }
 
-// printNotice prints a notice. It prefixes each line of the detail, which an agent may have written, so that none can pass
-// for Belay's suggested command.
+// printNotice prints a notice. An agent may have written its detail, so each line of the detail gets a prefix that keeps it
+// from being mistaken for Belay's suggested command.
 func (a *app) printNotice(n notice.Notice, whole bool) {
 	a.out.styled(bold, "%s  %s  %s", noticeNoun.label(n), when(n.CreatedAt), oneLine(n.Title))
 	for line := range strings.Lines(n.Detail) {

@@ -24,7 +24,8 @@ func (a *app) issueCommand() *cobra.Command {
 		a.issueDiff(), a.issueMerge(), a.issueDeliver())
 }
 
-// onIssue makes the body of a command whose first argument is an issue, in whichever company it is.
+// onIssue returns a cobra RunE for a command whose first argument names an issue. It switches the session to the issue's
+// company, and calls do with the issue and the remaining arguments.
 func (a *app) onIssue(do func(ctx context.Context, s *session, on issue.Issue, args []string) error) func(*cobra.Command, []string) error {
 	return a.connected(func(ctx context.Context, s *session, args []string) error {
 		found, err := s.getIssue(ctx, args[0])
@@ -95,7 +96,7 @@ func withStatus(on issue.Issue) string {
 	return on.Identifier + " (" + string(on.Status) + ", check " + checkCell(on.CheckResult) + ")"
 }
 
-// checkCell is a check's result in few words.
+// checkCell formats a check's result in a few words, for a table cell.
 func checkCell(result issue.CheckResult) string {
 	words := issue.CheckResult{Status: result.Status}.InWords()
 	if len(result.ChangedScripts) > 0 {
@@ -104,8 +105,8 @@ func checkCell(result issue.CheckResult) string {
 	return words
 }
 
-// refresh asks a runner to look at the issue's branch, and returns the issue again. A person may just have merged or moved
-// the branch with plain git, or undone a merge.
+// refresh asks a runner to inspect the issue's branch, and then fetches the issue again. The stored state may be stale,
+// since a person may just have merged or moved the branch with plain git, or undone a merge.
 func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, error) {
 	if on.Branch == nil || *on.Working {
 		return on, nil
@@ -118,7 +119,7 @@ func (s *session) refresh(ctx context.Context, on issue.Issue) (issue.Issue, err
 	return s.getIssue(ctx, on.ID)
 }
 
-// shownIssue is an issue with all that belay issue show prints.
+// shownIssue is an issue with the related data that belay issue show prints.
 type shownIssue struct {
 	issue.Issue
 	Children     []issue.Issue       `json:"children"`

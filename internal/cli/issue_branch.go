@@ -19,14 +19,16 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// issueBranch is an issue's branch, and the checkout on this machine in which to look at it.
+// issueBranch holds what is needed to diff or merge an issue's branch on this machine: the issue, its project, its runs and
+// a checkout.
 type issueBranch struct {
 	issue   issue.Issue
 	project issue.Project
-	// last is the newest run that delivered or tried to.
+	// last is the newest run that pushed, or tried to push, commits to the branch.
 	last   run.Run
 	runIDs []string
-	// here is the checkout that the command is run in, if that is of the issue's repository.
+	// here is the top folder of the checkout that the command is run in. It is empty unless that checkout is a clone of the
+	// issue's repository.
 	here string
 }
 
@@ -78,7 +80,7 @@ func (b issueBranch) belongsIn(ctx context.Context, top string) bool {
 	return false
 }
 
-// warn prints the work that did not reach the branch.
+// warn prints warnings about any of the last run's work that is missing from the branch.
 func (b issueBranch) warn(to *printer) {
 	for _, problem := range b.last.Problems {
 		to.styled(yellow, "%s", problem)
@@ -104,8 +106,9 @@ func (s *session) changes(ctx context.Context, on issue.Issue, withPatch bool) (
 	return client.Call(ctx, s.Client, route.GetChanges.Where(review.ChangesQuery{NoPatch: !withPatch}).At(on.ID))
 }
 
-// in reads the issue's branch and its target in the checkout at top, fetching the branch if that is a different clone. It
-// also returns the merge if the target has the work already.
+// in resolves the issue's branch and the target branch in the checkout at top. If that checkout is a different clone from
+// the project's repository, it fetches the issue's branch first. If the branch has already been merged into the target, it
+// also returns that merge.
 func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, *wire.Merge, error) {
 	on, repo := b.issue, userRepo(top)
 	branch := merge.Branch{
@@ -148,7 +151,8 @@ func (b issueBranch) in(ctx context.Context, top, target string) (merge.Branch, 
 		*on.Branch, b.project.Repository, on.Identifier)
 }
 
-// sameRepository is true for a checkout and its linked worktrees.
+// sameRepository reports whether the checkout at top is the given repository, or shares its git directory as a linked
+// worktree does.
 func sameRepository(ctx context.Context, top, repository string) bool {
 	gitDir := func(dir string) string {
 		// empty if dir is not a repository
@@ -162,7 +166,7 @@ func (s *session) recordMerge(ctx context.Context, on issue.Issue, made wire.Mer
 	return client.Send(ctx, s.Client, route.RecordMerge.At(on.ID), review.MergeRecord(made))
 }
 
-// nameForeignCommits says which of the commits that a merge would bring are not the issue's.
+// nameForeignCommits warns of the commits that a merge would bring in although the issue's runs did not make them.
 func nameForeignCommits(to *printer, identifier string, commits []wire.ChangedCommit) {
 	const most = 20
 	foreign := slices.DeleteFunc(slices.Clone(commits), func(c wire.ChangedCommit) bool { return c.Own })

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// shownDiff is what belay issue diff --json prints.
+// shownDiff is the output of belay issue diff --json.
 type shownDiff struct {
 	// BaseCommit is the target's tip, to which the diff applies.
 	BaseCommit   string               `json:"baseCommit"`
@@ -52,8 +52,8 @@ func (a *app) issueDiff() *cobra.Command {
 
 type diffWriter func(io.Writer) error
 
-// readChanges computes the diff in the current checkout, or else in the project's own. If neither is on this machine, it
-// asks a runner.
+// readChanges computes the issue's diff in the current checkout or, failing that, in the project's repository. If neither is
+// a checkout on this machine, it asks a runner.
 func (s *session) readChanges(ctx context.Context, b issueBranch, stat bool) (changes review.IssueChanges, write diffWriter, err error) {
 	on, top := b.issue, b.here
 	write = func(io.Writer) error { return nil }
@@ -150,7 +150,7 @@ func (a *app) showDiff(changes review.IssueChanges, write diffWriter) error {
 		a.out.diff(text)
 		return <-written
 	default:
-		// Exact bytes, so that the patch applies.
+		// Write the exact bytes, so that the patch can still be applied.
 		return write(a.out.verbatim())
 	}
 }

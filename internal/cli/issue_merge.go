@@ -127,8 +127,8 @@ func (s *session) merge(ctx context.Context, b issueBranch, options mergeOptions
 	return wire.Merge{Head: branch.Head, Commit: commit, Into: branch.TargetBranch}, stat.String(), nil
 }
 
-// fetchLFS fetches the branch's LFS objects from the project's repository if this is a different clone, whose remote may
-// lack them. It ignores errors, since the checkout reports a missing object.
+// fetchLFS fetches the branch's Git LFS objects from the project's repository if the current checkout is a different clone,
+// whose own remote may lack them. It ignores errors, since git reports a missing object later, when it checks the files out.
 func (b issueBranch) fetchLFS(ctx context.Context, preview merge.Preview) {
 	repo, from := userRepo(b.here), b.project.Repository
 	if !git.HasLFS() || sameRepository(ctx, b.here, from) {
@@ -147,7 +147,7 @@ func (b issueBranch) fetchLFS(ctx context.Context, preview merge.Preview) {
 	}
 }
 
-// remarkOnMerge prints the warnings of belay issue diff, for a person who merges without having read it.
+// remarkOnMerge prints the same warnings as belay issue diff, since the user may be merging without having run that command.
 func (a *app) remarkOnMerge(ctx context.Context, b issueBranch, preview merge.Preview, changes wire.Changes) {
 	on := b.issue
 	b.warn(a.err)

@@ -56,7 +56,8 @@ func (s *session) pendingOn(ctx context.Context, on issue.Issue) ([]issue.Intera
 	return slices.DeleteFunc(all, func(asked issue.Interaction) bool { return asked.Status != enum.InteractionPending }), err
 }
 
-// resolveOldest calls a route on the issue's oldest pending interaction of the kind, or of any kind if that is empty.
+// resolveOldest calls the route resolve on the issue's oldest pending interaction of the given kind. An empty kind matches
+// any interaction.
 func resolveOldest[Body any](
 	ctx context.Context, s *session, on issue.Issue, kind string,
 	resolve route.Endpoint[Body, issue.Interaction], body func(issue.Interaction) (Body, error),

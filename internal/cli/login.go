@@ -71,7 +71,8 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	if a.json {
 		vendor.Stdout = os.Stderr
 	}
-	// Hide the key, with which the program may not offer a login, and a gateway's URL, to which it may send the new login.
+	// Remove the API key from the environment, since the program may not offer a login if it finds one. Remove any gateway
+	// URL too, since the program might send the new login there.
 	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return name == program.KeyVariable || slices.Contains(program.URLVariables, name)
@@ -93,8 +94,9 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 		program.Title, program.KeyVariable)
 }
 
-// clearCredentialsDir removes everything but the login from the folder that runs can write to. The vendor's login command
-// runs outside the sandbox, and would load settings or follow a link that an agent had left there.
+// clearCredentialsDir removes everything except the login file from the provider's credentials folder, which runs can write
+// to. The vendor's login command runs outside the sandbox, and would otherwise load settings or follow a symbolic link that
+// an agent had left there.
 func clearCredentialsDir(program provider.Program, loginDir string) error {
 	if program.CredentialsDir == nil {
 		return nil

@@ -96,7 +96,7 @@ func (n noun[T]) list(a *app) *cobra.Command {
 	}
 }
 
-// on makes a subcommand whose one argument names an entity.
+// on makes a subcommand whose only argument names an entity. The subcommand looks the entity up and calls do with it.
 func (n noun[T]) on(a *app, verb, short string, do func(context.Context, *session, T) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " " + n.argument(), Short: short, Args: exactly(n.argument()),
@@ -141,7 +141,8 @@ func (n noun[T]) action(a *app, at route.Endpoint[route.None, T], verb, done, sh
 	})
 }
 
-// addCommand makes the add command. It stores its argument in name, lets the flags fill draft, and posts that.
+// addCommand makes a noun's add command. The command stores its argument in *name, fills *draft from the flags, and posts
+// the draft to the route create.
 func addCommand[T, Draft any](
 	a *app, n noun[T], create route.Endpoint[Draft, T], name *string, draft *Draft, flags func(*form),
 ) *cobra.Command {
@@ -161,7 +162,7 @@ func addCommand[T, Draft any](
 	return command
 }
 
-// editCommand makes the edit command. It lets the flags fill patch, and sends that.
+// editCommand makes a noun's edit command. The command fills *patch from the flags, and sends the patch to the route update.
 func editCommand[T, Patch any](a *app, n noun[T], update route.Endpoint[Patch, T], patch *Patch, flags func(*form)) *cobra.Command {
 	var f *form
 	command := n.on(a, "edit", "Change one "+n.singular, func(ctx context.Context, s *session, item T) error {

@@ -42,8 +42,8 @@ func (a *app) openCommand() *cobra.Command {
 	return command
 }
 
-// browserCommand returns the command that opens a sign-in link. It passes the link in a private file, since any process, an
-// agent's too, could read it from the arguments and use it first.
+// browserCommand returns the command that opens a sign-in link in a browser. It passes the link in a private file and not as
+// an argument, since any process, including an agent, could read the arguments and use the link first.
 func browserCommand(link string) (*exec.Cmd, error) {
 	h, err := openHome()
 	if err != nil {

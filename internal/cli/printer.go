@@ -62,7 +62,8 @@ func (p *printer) write(s style, text string) {
 	_, _ = io.WriteString(p.w, text) // there is nowhere to report a closed terminal
 }
 
-// Write lets a printer take the output of a program or a download. A character that is split between two writes is lost.
+// Write implements io.Writer, so that a program's output or a download can be copied to the printer. A multi-byte character
+// that is split between two writes is lost.
 func (p *printer) Write(data []byte) (int, error) {
 	p.write(plain, string(data))
 	return len(data), nil
@@ -83,7 +84,8 @@ func (p *printer) styled(s style, format string, args ...any) {
 
 func (p *printer) line(format string, args ...any) { p.styled(plain, format, args...) }
 
-// json prints a value whole. JSON escapes most control characters itself; this escapes the rest.
+// json prints a value as JSON, without removing any characters. The JSON encoder escapes most control characters, and json
+// escapes the rest.
 func (p *printer) json(v any) error {
 	var encoded strings.Builder
 	encoder := jsonx.NewEncoder(&encoded)
@@ -152,5 +154,5 @@ func printList[T any](a *app, items []T, whenEmpty string, header []string, row 
 
 func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
-// short is enough of a digest or a commit id to tell it from others.
+// short abbreviates a digest or a commit id to 12 characters, which is enough to identify it.
 func short(digest string) string { return digest[:min(len(digest), 12)] }

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// progressTick is the time between updates of a progress line, and before its first appearance.
+// progressTick is the interval between updates of a progress line, and also the delay before the line first appears.
 const progressTick = 500 * time.Millisecond
 
 // progress is a terminal line that shows the elapsed time. Bytes written to it are counted and shown as transferred.
@@ -33,7 +33,7 @@ func (a *app) showProgress(label string) *progress {
 	return p
 }
 
-// sendWithProgress is client.Send for a request that may take long. It shows the label and the time meanwhile.
+// sendWithProgress is like client.Send, for a request that may be slow. While it waits, it shows the label and the elapsed time.
 func sendWithProgress[Body, Out any](ctx context.Context, s *session, label string, r route.Request[Body, Out], body Body) (Out, error) {
 	defer s.app.showProgress(label).end()
 	return client.Send(ctx, s.Client, r, body)

@@ -41,7 +41,7 @@ func projectFlags(f *form, to *issue.ProjectFields) {
 	f.text(&to.Check, "check", "a shell command that must pass before an issue is done")
 	f.text(&to.Repository, "repository", "a path or a git URL")
 	f.when("repository", func(ctx context.Context, _ *session) (err error) {
-		// Store a checkout's top folder, as belay do does.
+		// If the path is inside a checkout, store the checkout's top folder, as belay do does.
 		if _, missing := os.Stat(*to.Repository); missing == nil {
 			if top, notCheckout := findTop(ctx, *to.Repository); notCheckout == nil {
 				*to.Repository = top

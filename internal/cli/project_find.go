@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// projectAt returns the project of the checkout at top. Failing that, it looks for one whose repository has moved there, and
-// then creates one.
+// projectAt returns the project whose repository is the checkout at top. If there is none, it looks for a project whose
+// repository has moved to top, and updates its path. Failing that, it creates a project.
 func (s *session) projectAt(ctx context.Context, top string) (issue.Project, error) {
 	projects, err := listIn(ctx, s, route.ListProjects, client.All)
 	if err != nil {
@@ -38,8 +38,8 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 	return sendIn(ctx, s, route.CreateProject, draft)
 }
 
-// hasMoved reports whether the project's repository seems to have moved to top: top has the project's commit, and the old
-// path holds no related repository.
+// hasMoved reports whether the project's repository seems to have moved to top: top contains the given commit of the
+// project, and the old path no longer holds a repository that shares history with top.
 func (s *session) hasMoved(ctx context.Context, project issue.Project, top, commit string) bool {
 	old, here := userRepo(project.Repository), userRepo(top)
 	if s.home == "" || top == "" || !filepath.IsAbs(project.Repository) || old.Commit(ctx, commit) != "" || here.Commit(ctx, commit) == "" {
@@ -63,7 +63,7 @@ func (s *session) patchProject(ctx context.Context, project issue.Project, patch
 	return client.Send(ctx, s.Client, route.UpdateProject.At(project.ID), patch)
 }
 
-// adoptCommands copies a task's check and setup to the project, for each that the project lacks.
+// adoptCommands copies a task's check and setup commands to the project. It never replaces a command that the project already has.
 func (s *session) adoptCommands(ctx context.Context, project issue.Project, commands issue.Commands) (issue.Project, error) {
 	var patch issue.ProjectPatch
 	if project.Check == "" {

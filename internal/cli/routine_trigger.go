@@ -57,7 +57,7 @@ func (a *app) onTrigger(verb, short string, do func(ctx context.Context, s *sess
 
 func triggerNames(t routine.Trigger) []string { return []string{t.ID, cmp.Or(t.Label, shortID(t.ID))} }
 
-// triggerID takes an id or a label.
+// triggerID returns the id of the trigger that has the given id or label.
 func (s *session) triggerID(ctx context.Context, name string) (string, error) {
 	if uuid.Validate(name) == nil {
 		return name, nil

@@ -27,7 +27,7 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
-// getRun finds a run by its id, or an issue's newest run.
+// getRun returns the run with the given id or short id. If id names an issue instead, it returns that issue's newest run.
 func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 	found, err := client.Call(ctx, s.Client, route.GetRun.At(id))
 	if !fault.Is(err, fault.NotFound) {
@@ -62,7 +62,8 @@ func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run
 	return found, fmt.Errorf("%w; see `belay run list`", err)
 }
 
-// awaitAdmission waits, if id is an issue with pending work, until its next run has been created.
+// awaitAdmission waits until an issue with pending work has a queued or running run. It returns at once if id does not name
+// such an issue.
 func (s *session) awaitAdmission(ctx context.Context, id string) error {
 	for {
 		on, err := s.getIssue(ctx, id)
@@ -78,7 +79,7 @@ func (s *session) awaitAdmission(ctx context.Context, id string) error {
 	}
 }
 
-// noteLongWait prints what a run is waiting for after two seconds, unless the returned timer is stopped first.
+// noteLongWait starts a two-second timer that prints what the run is waiting for. The caller stops the timer to cancel the message.
 func (s *session) noteLongWait(ctx context.Context, runID string) *time.Timer {
 	return time.AfterFunc(2*time.Second, func() {
 		if queued, err := client.Call(ctx, s.Client, route.GetRun.At(runID)); err == nil && queued.Live() {
@@ -87,7 +88,7 @@ func (s *session) noteLongWait(ctx context.Context, runID string) *time.Timer {
 	})
 }
 
-// onRun makes the body of a command whose argument is a run.
+// onRun returns a cobra RunE for a command whose argument names a run. It looks the run up and calls do with it.
 func (a *app) onRun(do func(context.Context, *session, run.Run) error) func(*cobra.Command, []string) error {
 	return a.connected(func(ctx context.Context, s *session, args []string) error {
 		found, err := s.getRun(ctx, args[0])

@@ -88,7 +88,7 @@ func (p *printer) sideBySide(a, b run.Summary) {
 	p.table(rows)
 }
 
-// callsOf counts a run's calls of one tool, or of all.
+// callsOf formats the number of a run's calls to the named tool, or to all tools if name is empty.
 func callsOf(s run.Summary, name string) string {
 	if s.EventsExpiredAt != nil {
 		return "expired"

@@ -76,7 +76,7 @@ func (a *app) runRunner(ctx context.Context, flags runnerFlags) error {
 		Host: wire.Host{Release: settings.Version, Labels: settings.Labels}, ServerURL: url, Once: flags.once,
 		Linked: func() { a.announce("connected", "Connected to "+url) },
 	}
-	config.Host.Hostname, _ = os.Hostname() // it is only shown
+	config.Host.Hostname, _ = os.Hostname() // the hostname is only for display
 	if config.Host.HostID, err = settings.Home.ReadOrCreate(home.RunnerIDFile, uuid.NewString); err != nil {
 		return err
 	}
@@ -100,7 +100,8 @@ func (a *app) announce(state, message string) {
 	}{state, message}, "%s", message)
 }
 
-// drainOnSignal drains the runner at the first signal, and ends the returned context at the second.
+// drainOnSignal drains the runner at the first SIGINT or SIGTERM, so that it accepts no new runs. The second signal cancels
+// the returned context.
 func (a *app) drainOnSignal(first context.Context, r *runner.Runner) (context.Context, context.CancelFunc) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

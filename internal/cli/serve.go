@@ -45,7 +45,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	s, config, err := openServer(ctx, flags)
 	switch {
 	case err != nil && flags.background:
-		_ = a.out.json(startReport{Error: fault.New(fault.From(err).Code, "%w", err)}) // err goes to the log too
+		_ = a.out.json(startReport{Error: fault.New(fault.From(err).Code, "%w", err)}) // if this write fails, err is still logged
 		return err
 	case err != nil:
 		return err

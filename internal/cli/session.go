@@ -52,7 +52,8 @@ func openHome() (home.Home, error) {
 	return home.Open(dir)
 }
 
-// connect connects to the server at BELAY_URL, or else to the home's server, which it starts if none is running.
+// connect connects to the server at BELAY_URL or, if that is unset, to the local server for BELAY_HOME. It starts the local
+// server if needed, unless a.readOnly is set.
 func (a *app) connect(ctx context.Context) (*session, error) {
 	url, token := os.Getenv("BELAY_URL"), cmp.Or(os.Getenv("BELAY_TOKEN"), os.Getenv("BELAY_RUN_TOKEN"))
 	if url != "" && token != "" {
@@ -92,8 +93,8 @@ func (a *app) connect(ctx context.Context) (*session, error) {
 
 var errNoServer = errors.New("no server is running")
 
-// lookAtOwnServer connects to the home's server only if it is running. It takes no lock, so it never waits for one that is
-// starting or stopping.
+// lookAtOwnServer connects to the local server for BELAY_HOME only if it is already running. It takes no lock, so it never
+// waits for a server that is starting or stopping.
 func (a *app) lookAtOwnServer(url, token string) (*session, error) {
 	dir, err := homeDir()
 	if err != nil {
@@ -115,7 +116,8 @@ func (a *app) lookAtOwnServer(url, token string) (*session, error) {
 	return &session{Client: client.New(running.URL, token), app: a}, err
 }
 
-// requireOwnServer fails unless url is the home's own server, so that the operator's token is never sent to another.
+// requireOwnServer fails unless url is the address of the local server for h, so that the operator's token is never sent to
+// a different server.
 func requireOwnServer(h home.Home, url string) error {
 	running, err := h.Running()
 	if err != nil {
@@ -148,7 +150,7 @@ func (s *session) lockSetup() (release func(), err error) {
 	return lock.Release, nil
 }
 
-// company returns the id of the chosen company. The first use of Belay creates one.
+// company returns the id of the company that the command acts on. If no company exists yet, it creates one, unless readOnly is set.
 func (s *session) company(ctx context.Context) (string, error) {
 	if s.companyID == "" {
 		company, err := s.chooseCompany(ctx)
@@ -205,7 +207,7 @@ func (s *session) chooseCompany(ctx context.Context) (org.Company, error) {
 	return client.Send(ctx, s.Client, route.CreateCompany.At(), draft)
 }
 
-// listIn reads a list of the chosen company.
+// listIn fetches at most limit items from a list route of the chosen company.
 func listIn[T any](ctx context.Context, s *session, at route.Endpoint[route.None, control.Page[T]], limit int) ([]T, error) {
 	request, err := inCompany(ctx, s, at)
 	if err != nil {
@@ -223,13 +225,14 @@ func sendIn[Body, Out any](ctx context.Context, s *session, at route.Endpoint[Bo
 	return client.Send(ctx, s.Client, request, body)
 }
 
-// shortID returns the last 8 characters of an id. Its start is a timestamp, which ids made together share.
+// shortID returns the last 8 characters of an id. It uses the end because an id starts with a timestamp, which is the same
+// for ids created at about the same time.
 func shortID(id string) string { return id[max(len(id)-8, 0):] }
 
 var isShortID = regexp.MustCompile(`^[0-9a-fA-F]{8}$`).MatchString
 
-// pick finds the one item that has wanted among its names, ignoring case. An item's first name is its id. If no name
-// matches, wanted is tried as a short id.
+// pick returns the only item that has a name equal to wanted, ignoring case. names returns an item's names, starting with
+// its id. If no name matches, wanted is tried as a short id.
 func pick[T any](items []T, kind, wanted string, names func(T) []string) (found T, err error) {
 	var ids []string
 	for _, item := range items {

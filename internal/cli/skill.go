@@ -40,7 +40,7 @@ func (s *session) findSkill(ctx context.Context, wanted string) (found skill.Ski
 	return found, version, err
 }
 
-// findWholeSkill is findSkill for a command that concerns every version.
+// findWholeSkill is like findSkill, but refuses an @VERSION suffix. It is for commands that act on all versions of a skill.
 func (s *session) findWholeSkill(ctx context.Context, wanted string) (skill.Skill, error) {
 	found, version, err := s.findSkill(ctx, wanted)
 	if err == nil && version != "" {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// importFlags are the flags that say what to take from a source.
+// importFlags are the flags that select which skills and files to import from a source.
 type importFlags struct {
 	request skill.ImportRequest
 	files   []string
@@ -138,7 +138,8 @@ func (a *app) printFindings(warnings, failures []string) {
 	}
 }
 
-// importFailure returns the error if there is only one, and otherwise a count, since printFindings has printed them.
+// importFailure returns the error for an import's failures. A single failure is returned as it is. For several, the error
+// gives only their count, since printFindings has already printed them.
 func importFailure(failures []string) error {
 	switch len(failures) {
 	case 0:

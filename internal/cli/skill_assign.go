@@ -39,7 +39,8 @@ func (a *app) skillUnassign() *cobra.Command {
 			return s.changeAssignments(ctx, args[0], func(skills []skill.Assignment) ([]skill.Assignment, error) {
 				for _, key := range args[1:] {
 					has := func(one skill.Assignment) bool { return one.Key == key }
-					// Try the assignments before looking the skill up, so that a deleted skill can be unassigned too.
+					// Match the key against the agent's assignments before looking the skill up, so that a deleted skill can
+					// be unassigned too.
 					if !slices.ContainsFunc(skills, has) {
 						if found, _, err := s.findSkill(ctx, key); err == nil {
 							key = found.Key
@@ -56,7 +57,7 @@ func (a *app) skillUnassign() *cobra.Command {
 	}
 }
 
-// changeAssignments applies change to an agent's skills, unless it is nil, and prints them.
+// changeAssignments applies change to an agent's skill assignments and prints the result. If change is nil, it only prints them.
 func (s *session) changeAssignments(ctx context.Context, agent string, change func([]skill.Assignment) ([]skill.Assignment, error)) error {
 	id, err := agentNoun.id(ctx, s, agent)
 	if err != nil {

@@ -22,7 +22,8 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// sendImport imports skills. A local path is sent as a path to this machine's own server, and as an upload to any other.
+// sendImport asks the server to import skills. For a local source, it sends just the path if the server is on this machine,
+// and otherwise uploads the files.
 func (s *session) sendImport(ctx context.Context, request skill.ImportRequest) (imported skill.Imported, err error) {
 	to, err := inCompany(ctx, s, route.ImportSkills)
 	if err != nil {
@@ -85,7 +86,8 @@ func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error 
 	return form.Close()
 }
 
-// packSkills writes an archive as it is, and a folder or a Markdown file as a tar.gz.
+// packSkills writes the source at location to w. An archive is copied unchanged, and a folder or a Markdown file is packed
+// as a tar.gz.
 func packSkills(w io.Writer, location string) error {
 	info, err := os.Stat(location)
 	if err != nil {

@@ -103,7 +103,8 @@ func (t *transcript) showResult(event run.Event) {
 	}
 }
 
-// gist summarizes a tool call: the message of a reporting tool, or else the start of the arguments.
+// gist summarizes a tool call's arguments. For a tool that reports progress or an outcome, it returns the message. For any
+// other tool, it returns the start of the arguments.
 func (t *transcript) gist(arguments string) string {
 	if t.whole {
 		return arguments

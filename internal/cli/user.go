@@ -53,7 +53,7 @@ func (s *session) actorNames(ctx context.Context) (actorNames, error) {
 	return names, err
 }
 
-// of names the agent or the user, whichever is set.
+// of returns the name of the agent or the user, whichever id is set. If both are nil, it returns neither.
 func (n actorNames) of(agentID, userID *string, neither string) string {
 	id := ptr.Value(cmp.Or(agentID, userID))
 	return cmp.Or(n[id], id, neither)

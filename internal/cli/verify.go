@@ -93,7 +93,8 @@ func (a *app) reportFinding(report proof.Report) error {
 	return report.Finding
 }
 
-// maxProofFile is far above any key, checkpoint or attestation, and stops a wrong path from filling memory.
+// maxProofFile is the size limit for a key, checkpoint or attestation file. Real files are far smaller; the limit keeps a
+// mistaken path from filling memory.
 const maxProofFile = 16 << 20
 
 func readProofFile(path string) (text []byte, err error) {

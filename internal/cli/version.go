@@ -9,7 +9,8 @@ import (
 // stampedVersion is set by the linker in a release.
 var stampedVersion string
 
-// version is the release's, or else the module's as the Go command recorded it.
+// version returns the version that the linker set in a release build, or else the module version that the go command
+// recorded, or else "devel".
 func version() string {
 	if stampedVersion != "" {
 		return stampedVersion

@@ -28,12 +28,12 @@ func New(baseURL, token string) *Client {
 	}}
 }
 
-// Call makes a request that has no body. The server's refusal is a *fault.Error.
+// Call makes a request that has no body. An error response is returned as a *fault.Error.
 func Call[Out any](ctx context.Context, c *Client, r route.Request[route.None, Out]) (Out, error) {
 	return Send(ctx, c, r, route.None{})
 }
 
-// Send makes a request with a JSON body. The server's refusal is a *fault.Error.
+// Send makes a request with a JSON body. An error response is returned as a *fault.Error.
 func Send[Body, Out any](ctx context.Context, c *Client, r route.Request[Body, Out], body Body) (Out, error) {
 	result, _, err := exchange[Out](ctx, c, r.Target, body)
 	return result, err

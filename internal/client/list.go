@@ -7,7 +7,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// All is the limit that reads a list to its end.
+// All is the value of limit that makes List read every item.
 const All = 0
 
 // List reads pages until it has limit items or the list ends.

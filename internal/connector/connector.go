@@ -11,14 +11,14 @@ import (
 
 // Program is one release of an installed connector.
 type Program interface {
-	// Commands are the tools of its CLI entry point, if it has one.
+	// Commands returns the tools of the connector's CLI entry point, if it has one.
 	Commands() []Command
 	// Launch verifies the installed files and starts the process, which is stopped when ctx ends. It fails with
 	// fault.InstallationDrift if files have changed since the install, and otherwise with fault.ConnectorRuntime.
 	Launch(ctx context.Context, l Launch) (*proc.Process, error)
 }
 
-// Checker is a Program that can make Launch's checks without starting.
+// Checker is implemented by a Program that can run Launch's checks without starting the process.
 type Checker interface {
 	Check(l Launch) error
 }
@@ -26,7 +26,8 @@ type Checker interface {
 // Launch holds the parameters for one start of a Program.
 type Launch struct {
 	ConnectionID string
-	// Owner and Since are as in Route. Together they select the state folder, so each credential has its own.
+	// Owner and Since have the same meaning as in Route. Together they select the connector's state folder, so each
+	// credential gets a separate folder.
 	Owner    string
 	Since    int64
 	Settings map[string]string
@@ -58,7 +59,8 @@ type Parameter struct {
 	Required bool     `json:"required,omitempty" yaml:"required"`
 	Enum     []string `json:"enum,omitempty" yaml:"enum"`
 	Pattern  string   `json:"pattern,omitempty" yaml:"pattern"`
-	// Flag, such as --limit, comes before the value. With neither Flag nor Stdin the value is positional.
+	// Flag, such as --limit, is placed before the value on the command line. If neither Flag nor Stdin is set, the value is
+	// a positional argument.
 	Flag  string `json:"flag,omitempty" yaml:"flag"`
 	Stdin bool   `json:"stdin,omitempty" yaml:"stdin"`
 }

@@ -26,7 +26,7 @@ const (
 // Route is everything needed to call a connection's tools with one credential.
 type Route struct {
 	ConnectionID string
-	// Owner is whose credential this is: a user's id, an agent's, or empty for a shared one.
+	// Owner is the id of the user or agent that owns the credential. It is empty for a shared credential.
 	Owner string
 	// Since is when the owner's credential was stored, in Unix milliseconds.
 	Since int64
@@ -66,7 +66,7 @@ type Tool struct {
 	Risk        string          `json:"risk"`
 }
 
-// Call is one call of a tool, by the service's own name for it.
+// Call is one call of a tool. Tool is the name that the service itself uses for the tool.
 type Call struct {
 	Tool      string
 	Arguments json.RawMessage
@@ -87,7 +87,7 @@ type Result struct {
 	ContentType string
 	// Length is Body's size, or at most 0 if that is not known.
 	Length int64
-	// Status is the HTTP or exit status that goes with Body, and Detail the end of a failed command's stderr.
+	// Status is the HTTP status or exit status that goes with Body. Detail is the last part of a failed command's stderr.
 	Status int
 	Detail string
 }

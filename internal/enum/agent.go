@@ -40,7 +40,8 @@ const (
 	HomePreconfigured HomeMode = "preconfigured"
 )
 
-// WorkingCopy says which of its own files an agent can edit: none, the entry of its instructions, or its notes too.
+// WorkingCopy says which of its own files an agent can edit during a run: none, only the entry file of its instructions, or
+// that file and its notes.
 type WorkingCopy string
 
 // The values of WorkingCopy.

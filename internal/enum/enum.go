@@ -11,7 +11,7 @@ const (
 	UserViewer UserRole = "viewer"
 )
 
-// ApprovalStatus is where a request for approval stands.
+// ApprovalStatus is the state of a request for approval.
 type ApprovalStatus string
 
 // The values of ApprovalStatus.
@@ -31,7 +31,7 @@ const (
 	BudgetExhausted BudgetStatus = "exhausted"
 )
 
-// WebhookStatus is where an outgoing webhook's delivery stands.
+// WebhookStatus is the state of an outgoing webhook's delivery.
 type WebhookStatus string
 
 // The values of WebhookStatus.

@@ -1,6 +1,6 @@
 package enum
 
-// IssueStatus is where an issue stands.
+// IssueStatus is the state of an issue.
 type IssueStatus string
 
 // The values of IssueStatus.
@@ -38,7 +38,7 @@ const (
 	ModeAsk      WorkMode = "ask"
 )
 
-// InteractionStatus is where a question or a request for confirmation stands.
+// InteractionStatus is the state of a question or a request for confirmation.
 type InteractionStatus string
 
 // The values of InteractionStatus.
@@ -50,7 +50,7 @@ const (
 	InteractionCancelled InteractionStatus = "cancelled"
 )
 
-// ThreadStatus is where an annotation thread stands.
+// ThreadStatus is the state of an annotation thread.
 type ThreadStatus string
 
 // The values of ThreadStatus.

@@ -1,6 +1,6 @@
 package enum
 
-// RunStatus is where a run stands. All but queued and running are final.
+// RunStatus is the state of a run. Every status except queued and running is final.
 type RunStatus string
 
 // The values of RunStatus.

@@ -1,4 +1,4 @@
-// Package fault holds Belay's one coded error type and maps it to HTTP and exit status.
+// Package fault defines Belay's error type, which carries a stable code. It maps each code to an HTTP status and an exit status.
 package fault
 
 import (
@@ -43,8 +43,8 @@ func (e *Error) HTTPStatus() int {
 	return http.StatusInternalServerError
 }
 
-// From finds the coded error in err. Any other error becomes Internal with its text
-// withheld, since that text was not written for callers; log err itself.
+// From returns the *Error in err's chain. If there is none, it returns an Internal error with a generic message, since err's
+// own text was not written for API callers. The caller should log err itself.
 func From(err error) *Error {
 	if coded, ok := errors.AsType[*Error](err); ok {
 		return coded

@@ -26,7 +26,7 @@ const (
 // Home is the absolute path of BELAY_HOME.
 type Home string
 
-// Open creates the folder if it is missing, and closes it to other users.
+// Open creates the folder if it is missing, and makes it accessible only to its owner.
 func Open(dir string) (Home, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -50,8 +50,8 @@ func (h Home) Read(name string) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// ReadOrCreate returns a one-line file's text, and first writes it if it is missing or empty.
-// The caller holds the server's lock, or the runner's.
+// ReadOrCreate returns the text of a one-line file. If the file is missing or empty, it first writes the result of create to
+// it. The caller holds the lock from LockServer or LockRunner.
 func (h Home) ReadOrCreate(name string, create func() string) (string, error) {
 	text, err := h.Read(name)
 	if text != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -20,11 +20,11 @@ func (l *Lock) Release() {
 	_ = l.file.Close()
 }
 
-// Attach tells a background server that a command is using it, so that it does not stop as idle.
-// If that server is stopping, Attach waits until it has gone.
+// Attach takes a shared lock that marks a command as using the server, so that a background server does not stop for being
+// idle. If the server is already stopping, Attach waits until it has exited.
 func (h Home) Attach() (*Lock, error) { return h.flock("clients.lock", syscall.LOCK_SH) }
 
-// ExcludeClients succeeds only while no command is attached, and holds up those that come later.
+// ExcludeClients takes the lock of Attach exclusively. It fails if any command is attached. While the lock is held, Attach blocks.
 func (h Home) ExcludeClients() (*Lock, error) {
 	return h.flock("clients.lock", syscall.LOCK_EX|syscall.LOCK_NB)
 }

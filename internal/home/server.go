@@ -22,20 +22,20 @@ type Server struct {
 	PID int    `json:"pid"`
 	// Background is true for a server that a command started, which stops when idle.
 	Background bool `json:"background"`
-	// Path is the PATH on which its runs find their programs.
+	// Path is the server's PATH variable, which its runs use to find programs.
 	Path string `json:"path"`
 	// NoRuns is true for a server that has no runner.
 	NoRuns bool `json:"noRuns,omitempty"`
-	// SandboxGaps names what its runner cannot confine.
+	// SandboxGaps lists the kinds of access that the sandbox cannot restrict on the server's machine.
 	SandboxGaps string `json:"sandboxGaps,omitempty"`
 }
 
-// LockServer makes this process the home's one server, or fails with ErrLocked.
+// LockServer takes the lock that allows only one server for each home. It fails with ErrLocked if another process holds it.
 func (h Home) LockServer() (*Lock, error) {
 	return h.flock(serverLockFile, syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
-// LockRunner makes this process the home's one `belay runner`, or fails with ErrLocked.
+// LockRunner takes the lock that allows only one `belay runner` for each home. It fails with ErrLocked if another process holds it.
 func (h Home) LockRunner() (*Lock, error) {
 	return h.flock("runner.lock", syscall.LOCK_EX|syscall.LOCK_NB)
 }

@@ -5,10 +5,10 @@ import (
 	"os"
 )
 
-// TempDir holds what the server is receiving or unpacking.
+// TempDir is the home's folder for files that the server is receiving or unpacking.
 const TempDir = "server.tmp"
 
-// ResetTemp empties TempDir of what a killed server left, and returns its path. The caller holds the server's lock.
+// ResetTemp empties TempDir, where a killed server may have left files, and returns its path. The caller holds the server's lock.
 func (h Home) ResetTemp() (string, error) {
 	dir := h.Path(TempDir)
 	err := os.RemoveAll(dir)

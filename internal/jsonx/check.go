@@ -14,9 +14,9 @@ import (
 // MaxNesting bounds the depth of any JSON that a caller sends.
 const MaxNesting = 64
 
-// Check refuses JSON that encoding/json would accept and Belay must not: text that no database column can hold
-// (bad UTF-8, half a surrogate pair, NUL), a repeated key, and deep nesting. Its errors repeat no value.
-// what names the data in them.
+// Check refuses JSON that encoding/json would accept but Belay must not: text that a database column cannot store (invalid
+// UTF-8, an unpaired surrogate, NUL), a duplicate key, or deep nesting. Its errors never quote a value. The parameter what
+// is the name that they use for the data.
 func Check(what string, data []byte) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
 	for {

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// Clearable is a text field of a patch that is left out, set, or cleared with null.
+// Clearable is a string field of a PATCH body with three states: omitted, set to a value, or cleared with null.
 type Clearable struct {
 	Given bool
 	Value *string

@@ -16,10 +16,11 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// maxProblems keeps the answer to a large bad body small.
+// maxProblems is the maximum number of problems in one error, so that a large invalid body gets a small response.
 const maxProblems = 10
 
-// Invalid turns a schema validator's findings into one error. It names each field and repeats no value, which may be a secret.
+// Invalid combines a schema validator's findings into one error. The error names each field but never quotes a value, which
+// may be a secret.
 func Invalid(findings []error) *fault.Error {
 	var problems []Problem
 	var lines []string

@@ -9,8 +9,8 @@ import (
 	"io"
 )
 
-// NewEncoder returns an encoder that leaves <, > and & as they are. Models read that better,
-// and escaping would grow a tool's result past the size that it was cut to.
+// NewEncoder returns an encoder that does not escape <, > and &. Language models read unescaped text better, and escaping
+// could grow a truncated tool result past its size limit.
 func NewEncoder(w io.Writer) *json.Encoder {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
@@ -26,8 +26,8 @@ func Marshal(v any) ([]byte, error) {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
 }
 
-// Bytes is Marshal for a value that always encodes: plain types, and raw JSON that has been parsed before.
-// It panics on any other.
+// Bytes is like Marshal, but panics on error. It is for values that always encode: plain types, and raw JSON that has
+// already been parsed.
 func Bytes(v any) []byte {
 	encoded, err := Marshal(v)
 	if err != nil {
@@ -42,7 +42,7 @@ func Line(v any) []byte { return append(Bytes(v), '\n') }
 // Encode is Bytes as a string, which is how JSON is stored in the database.
 func Encode(v any) string { return string(Bytes(v)) }
 
-// Decode reads what Encode stored.
+// Decode parses JSON that was stored in the database with Encode.
 func Decode[T any](stored string) (T, error) {
 	var v T
 	if err := json.Unmarshal([]byte(stored), &v); err != nil {
@@ -51,7 +51,7 @@ func Decode[T any](stored string) (T, error) {
 	return v, nil
 }
 
-// Unmarshal decodes a caller's JSON. Its errors repeat no value, as those of encoding/json do with numbers.
+// Unmarshal decodes JSON from an API caller. Its errors never quote a value, whereas those of encoding/json quote numbers.
 func Unmarshal(data []byte, into any) error {
 	err := json.Unmarshal(data, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -5,12 +5,13 @@ import "github.com/danielgtaylor/huma/v2"
 func init() {
 	// Belay never sends null for an array, and some models cannot read a schema with two types.
 	huma.DefaultArrayNullable = false
-	// Otherwise "Status" would pass unchecked beside "status", and the decoder would take its value.
+	// Without strict casing, a key "Status" would skip the validation of "status", but encoding/json would still decode it
+	// into that field.
 	huma.ValidateStrictCasing = true
 }
 
-// Inline returns a copy of schema with every reference replaced by what it refers to,
-// since a model sees no components. Belay has no recursive schemas.
+// Inline returns a copy of schema with every $ref replaced by the schema that it refers to, since a language model is not
+// shown the OpenAPI components. This terminates because Belay has no recursive schemas.
 func Inline(registry huma.Registry, schema *huma.Schema) *huma.Schema {
 	if schema == nil {
 		return nil

@@ -23,7 +23,7 @@ type aggregateSkill struct {
 	Repository  string `json:"repository,omitempty"`
 }
 
-// Aggregate returns the parts of a sealed context.
+// Aggregate returns the digests of the context's parts. Seal must have been called first.
 func (c *Context) Aggregate() Aggregate {
 	a := Aggregate{
 		Schema:       c.Schema,

@@ -29,7 +29,7 @@ type Prompt struct {
 	Digest   string `json:"digest"`
 }
 
-// Text is a text with its digest.
+// Text is a string together with its digest.
 type Text struct {
 	Text   string `json:"text"`
 	Digest string `json:"digest"`
@@ -59,7 +59,7 @@ type Skill struct {
 	RuntimeName string `json:"runtimeName"`
 	VersionID   string `json:"versionId"`
 	Bundle      Bundle `json:"bundle"`
-	// Repository is the tree that the skill's folder links to as .repository.
+	// Repository is the bundle that the symbolic link .repository in the skill's folder points to.
 	Repository *Bundle `json:"repository,omitempty"`
 }
 

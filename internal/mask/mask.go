@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// Marker stands where a secret was.
+	// Marker is the text that replaces a secret.
 	Marker = "[masked]"
 	// MinLength is the length of the shortest value that is masked. Shorter ones occur everywhere by chance.
 	MinLength = 4
 )
 
-// Masker knows a set of secrets. It is safe for concurrent use.
+// Masker replaces a set of secrets with Marker. It is safe for concurrent use.
 type Masker struct {
 	mu sync.Mutex
 	// patterns is replaced when it grows, and never changed in place.

@@ -22,14 +22,14 @@ type Stream struct {
 // Stream starts a new stream.
 func (m *Masker) Stream() *Stream { return &Stream{masker: m} }
 
-// Next takes a piece and returns what is now safe to show.
+// Next adds a piece of text to the stream, and returns the masked text that is now safe to show.
 func (s *Stream) Next(piece []byte) []byte {
 	s.held = append(s.held, piece...)
 	patterns := s.masker.currentPatterns()
 	return s.release(patterns, wholeCharacters(s.held[:s.undecidedFrom(patterns)]))
 }
 
-// Flush returns what was held back, at the end of the text.
+// Flush masks and returns the text that the stream has held back. Call it at the end of the input.
 func (s *Stream) Flush() []byte { return s.release(s.masker.currentPatterns(), len(s.held)) }
 
 // Found reports whether the stream has masked anything.
@@ -74,7 +74,8 @@ func (s *Stream) matches(patterns [][]byte) []span {
 	return spans
 }
 
-// undecidedFrom returns where the longest tail of held starts that could still grow into a secret.
+// undecidedFrom returns the index in s.held of the longest suffix that could be the start of a secret, or len(s.held) if
+// there is none.
 func (s *Stream) undecidedFrom(patterns [][]byte) int {
 	from := len(s.held)
 	for _, pattern := range patterns {
@@ -87,7 +88,7 @@ func (s *Stream) undecidedFrom(patterns [][]byte) int {
 	return from
 }
 
-// wholeCharacters is the length of text without an unfinished character at its end.
+// wholeCharacters returns the length of text, not counting an incomplete UTF-8 character at its end.
 func wholeCharacters(text []byte) int {
 	for start := len(text) - 1; start >= 0 && start > len(text)-utf8.UTFMax; start-- {
 		if utf8.RuneStart(text[start]) {

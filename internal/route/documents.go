@@ -19,8 +19,8 @@ var (
 	RoutineDescription = annotated("/api/routines/{id}/description")
 )
 
-// Annotated holds the routes of a text's revisions and annotation threads.
-// Their paths start with the parameters that name the text.
+// Annotated holds the routes for the revisions and annotation threads of a document or a routine's description. Each route's
+// path starts with the parameters that identify that text.
 type Annotated struct {
 	ListRevisions Route[control.PageRequest, None, control.Page[document.Revision]]
 	GetRevision   Route[None, None, document.Revision]

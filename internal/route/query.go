@@ -7,15 +7,17 @@ import (
 	"strings"
 )
 
-// encodeQuery writes the fields that have a query tag as the API reads them. A list's items are joined by commas.
+// encodeQuery encodes a struct's fields that have a query tag as query parameters, in the format that the API parses. A
+// list's items are joined by commas.
 func encodeQuery(query any) url.Values {
 	encoded := url.Values{}
 	addFields(encoded, reflect.ValueOf(query))
 	return encoded
 }
 
-// addFields descends into embedded structs itself. reflect.VisibleFields would skip a field that an outer name shadows, as
-// the embedded run.Part shadows its own field Part.
+// addFields adds a struct's query fields to encoded. It recurses into embedded structs and does not use
+// reflect.VisibleFields, which skips shadowed fields. For example, the embedded struct run.Part shadows its own field named
+// Part.
 func addFields(encoded url.Values, value reflect.Value) {
 	for i := range value.NumField() {
 		field, given := value.Type().Field(i), value.Field(i)

@@ -5,7 +5,7 @@ import (
 	"github.com/belay/belay/internal/control/review"
 )
 
-// An issue's changes, their merge, and freeing what merged issues leave.
+// Reviewing and merging an issue's changes, and cleaning up after merged issues.
 var (
 	GetChanges     = GetBy[review.ChangesQuery, review.IssueChanges]("/api/issues/{id}/changes")
 	Merge          = Post[review.MergeRequest, issue.Issue]("/api/issues/{id}/merge")

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/control"
 )
 
-// company starts the path of everything that a company holds.
+// company is the path prefix of the routes that belong to a company.
 const company = "/api/companies/{companyId}"
 
 // None stands for a query or a body that a route does not take.
@@ -138,7 +138,7 @@ func (t Target) URL() string {
 // Request is a route whose path and query are filled in.
 type Request[Body, Out any] struct{ Target }
 
-// Page returns a list's request with the limit and the cursor that p gives, and the rest of its query unchanged.
+// Page returns a copy of the list request r with the limit and cursor from p. The rest of the query is unchanged.
 func Page[Item any](r Request[None, control.Page[Item]], p control.PageRequest) Request[None, control.Page[Item]] {
 	query := url.Values{}
 	maps.Copy(query, r.query)

@@ -49,8 +49,8 @@ func (c Config) Backup(ctx context.Context, to io.Writer, withKey bool) (none ba
 	return backup.Write(ctx, to, database, blobs, header)
 }
 
-// Restore loads a backup into the configured database, which must be empty, and blob store. With lostKey it goes on without
-// the backup's master key, and drops what that key encrypted.
+// Restore loads a backup into the configured database and blob store. The database must be empty. If lostKey is true,
+// Restore proceeds without the backup's master key, and drops the data that was encrypted with that key.
 func (c Config) Restore(ctx context.Context, from io.Reader, lostKey bool) (none backup.Summary, err error) {
 	lock, err := c.Home.LockServer()
 	if errors.Is(err, home.ErrLocked) {
@@ -81,7 +81,7 @@ func (c Config) Restore(ctx context.Context, from io.Reader, lostKey bool) (none
 	}
 	defer database.Close()
 	summary, err := source.Restore(ctx, database, blobs)
-	if err == nil && c.MasterKey == "" { // a key that the environment gives stays off the disk
+	if err == nil && c.MasterKey == "" { // never write a key from the environment to disk
 		_, err = c.Home.ReadOrCreate(home.MasterKeyFile, func() string { return cmp.Or(key, newMasterKey()) })
 	}
 	return summary, err

@@ -37,20 +37,20 @@ type Config struct {
 	Background bool
 	IdleAfter  time.Duration
 
-	// DatabaseURL and BlobURL are empty for SQLite and files in the home.
+	// DatabaseURL is empty to use SQLite, and BlobURL is empty to store blobs as files. Both are then kept in Home.
 	DatabaseURL, BlobURL string
 	Retention            retention.Periods
 	MetricsToken         string
 	// MasterKey encrypts secrets. Without one, the home's key file is used.
 	MasterKey string
-	// PublicURL is where people's browsers reach the server, if not at its own address.
+	// PublicURL is the URL at which browsers reach the server, if that differs from its listening address.
 	PublicURL string
 	// AllowedHosts are the names accepted in the Host header, besides loopback and the listening address.
 	AllowedHosts []string
 	APITools     control.APITools
 	Lease        time.Duration
 	MaxRuns      int
-	// Labels, Sandbox and SweepEvery are those of this machine's runner.
+	// SweepEvery, Labels and Sandbox configure the runner that is built into this server.
 	SweepEvery  time.Duration
 	Labels      map[string]string
 	Sandbox     runner.SandboxPolicy
@@ -122,13 +122,14 @@ func ParseLabels(entries []string) (map[string]string, error) {
 	return labels, nil
 }
 
-// environment reads variables, and keeps the last error.
+// environment parses environment variables, and records the last parse error in err.
 type environment struct {
 	get func(string) string
 	err error
 }
 
-// maxNumber keeps a count of seconds from overflowing a duration.
+// maxNumber is the upper bound on numeric settings. For a *_SECONDS variable it bounds the value in nanoseconds, so that it
+// cannot overflow a time.Duration.
 const maxNumber = 1 << 62
 
 func (e *environment) number(name string, fallback int64) int64 {
@@ -147,7 +148,7 @@ func (e *environment) number(name string, fallback int64) int64 {
 	return value
 }
 
-// days is zero if the variable is not set.
+// days parses a variable as a number of days. It returns zero if the variable is not set.
 func (e *environment) days(name string) time.Duration {
 	const day, century = 24 * time.Hour, 36_500
 	if strings.TrimSpace(e.get(name)) == "" {

@@ -11,11 +11,11 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// browserIdleFactor multiplies the idle timeout after a browser has used the server. A hidden tab makes no requests, and
-// neither it nor an unused sign-in link can restart a server that has stopped.
+// browserIdleFactor multiplies the idle timeout after a browser has used the server. A hidden tab makes no requests, so the
+// server looks idle. And unlike a command, an open tab or an unused sign-in link cannot restart a server that has stopped.
 const browserIdleFactor = 60
 
-// traffic tracks open requests and the time of the last one, overall and from a browser.
+// traffic tracks the number of open requests, the time of the last request, and the time of the last request from a browser.
 type traffic struct {
 	open        atomic.Int64
 	last        atomic.Int64

@@ -177,7 +177,8 @@ func (s *Server) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// runRunner returns once ctx has ended and the runner, if there is one, has reported its runs.
+// runRunner runs the built-in runner, if there is one. It returns once ctx has ended and the runner has reported how its
+// runs ended.
 func (s *Server) runRunner(ctx, serving context.Context, stopServing func()) error {
 	defer stopServing()
 	if s.runner == nil {

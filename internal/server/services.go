@@ -145,7 +145,8 @@ func (s *Server) connect(ctx context.Context) error {
 	return err
 }
 
-// identify reads or creates the home's id, which its runner uses too, and the operator's token.
+// identify reads two files from BELAY_HOME, creating them if needed: the home's id, which the built-in runner also uses, and
+// the operator's token.
 func (s *Server) identify(ctx context.Context, orgs *org.Service) (err error) {
 	if s.homeID, err = s.config.Home.ReadOrCreate(home.IDFile, store.NewID); err != nil {
 		return err

@@ -35,8 +35,8 @@ func (s *Server) openBlobs(ctx context.Context) (blob.Store, error) {
 
 func newMasterKey() string { return rand.Text() + rand.Text() }
 
-// openSecrets loads the master key, or creates one for a new database. It never creates one for a database that has had a
-// key, since the other servers could not decrypt what this one encrypts.
+// openSecrets loads the master key, or creates a key for a new database. It never creates a key for a database that has
+// already had one, since the other servers could not decrypt the secrets that this server would encrypt.
 func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error) {
 	key, made := s.config.MasterKey, false
 	if key == "" {
@@ -65,8 +65,8 @@ func (s *Server) openSecrets(ctx context.Context) (_ *secret.Service, err error)
 	return secrets, nil
 }
 
-// refuseBesideAnotherKey fails if other servers are running and none has this key. After a key is lost, all servers must
-// change to the new one together.
+// refuseBesideAnotherKey fails if other servers are running on the database and none of them has the master key with the
+// fingerprint mark. After a key is lost, all servers must switch to the new key together.
 func (s *Server) refuseBesideAnotherKey(ctx context.Context, mark string) error {
 	if others, err := s.store.GroupIsRunning(ctx, ""); !others {
 		return err

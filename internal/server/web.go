@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// httpServer routes requests to the API, the metrics and the console. When serving ends it cancels streams, which would
-// otherwise never finish, and lets other requests complete.
+// httpServer returns the HTTP server that routes requests to the API, the metrics and the console. When the context serving
+// ends, it cancels streaming requests, which would otherwise never finish, and lets other requests complete.
 func (s *Server) httpServer(serving context.Context) *http.Server {
 	name, _, _ := net.SplitHostPort(s.config.Addr)
 	allowed := append(slices.Clone(s.config.AllowedHosts), strings.ToLower(name))

@@ -22,18 +22,19 @@ import (
 const (
 	// maxZipIndexBytes keeps the zip library from loading millions of entries before they can be counted.
 	maxZipIndexBytes = 16 << 20
-	// maxTarBytes allows each entry its headers and padding.
+	// maxTarBytes is the size limit of a decompressed tar stream: the limit on content, plus room for each entry's headers
+	// and padding.
 	maxTarBytes = MaxUnpackedBytes + MaxEntries*(4<<10)
 )
 
-// OpenArchive reads a zip or a tar.gz, told apart by their first bytes. An archive that holds
-// one folder and nothing else is that folder.
+// OpenArchive reads a zip or a tar.gz archive, and detects the format from the first bytes. If the archive's only top-level
+// entry is a folder, that folder becomes the top of the tree.
 func OpenArchive(ctx context.Context, r io.ReaderAt, size int64, tempDir string) (*Tree, error) {
 	if size > MaxPackedBytes {
 		return nil, fault.New(fault.TooLarge, "the archive is past its limit of 256 MiB; pack only what is needed")
 	}
 	magic := make([]byte, 2)
-	_, _ = r.ReadAt(magic, 0) // a shorter file is neither kind
+	_, _ = r.ReadAt(magic, 0) // a file shorter than two bytes matches neither format
 	t, err := spooled(tempDir, func(s *spool) error {
 		switch {
 		case bytes.Equal(magic, []byte("PK")):
@@ -56,7 +57,8 @@ func OpenArchive(ctx context.Context, r io.ReaderAt, size int64, tempDir string)
 	return t, nil
 }
 
-// entryPath cleans an entry's path. An unsafe path, such as one with "..", refuses the whole archive, which may be malicious.
+// entryPath cleans the path of an archive entry. An unsafe path, such as one with "..", causes the whole archive to be
+// refused, since the archive may be malicious.
 func entryPath(name string) (string, error) {
 	at, err := CleanPath(name)
 	if err != nil {
@@ -106,7 +108,7 @@ func (s *spool) addZipped(ctx context.Context, at string, file *zip.File) error 
 	}
 	defer content.Close()
 	mode := file.Mode()
-	if strings.HasSuffix(file.Name, `\`) { // as PowerShell writes a folder
+	if strings.HasSuffix(file.Name, `\`) { // PowerShell ends a folder's name with a backslash
 		mode = fs.ModeDir
 	}
 	return s.add(ctx, at, mode, content)
@@ -182,7 +184,8 @@ func (s *spool) readTar(ctx context.Context, archive *tar.Reader) error {
 	}
 }
 
-// addHardLink repeats an earlier entry, which is how tar stores a file that has two names.
+// addHardLink adds a file at the path at, with the same content as the entry at the path earlier. This is how tar stores a
+// file that has two names.
 func (s *spool) addHardLink(at, earlier string) error {
 	earlier, err := entryPath(earlier)
 	if err != nil || at == "." || inClutter(at) {

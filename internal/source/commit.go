@@ -75,7 +75,8 @@ func isPointer(r *bufio.Reader, size int64) bool {
 
 var gitModes = map[string]fs.FileMode{"100755": 0o755, "120000": fs.ModeSymlink}
 
-// listBlobs reads the output of ls-tree, and puts submodules straight into the tree.
+// listBlobs parses the output of git ls-tree and returns the files and links. Submodules have no content to read, so it adds
+// them to t directly.
 func listBlobs(r *bufio.Reader, t *Tree) (blobs []gitBlob, err error) {
 	var spent budget
 	for {
@@ -88,7 +89,7 @@ func listBlobs(r *bufio.Reader, t *Tree) (blobs []gitBlob, err error) {
 		if err != nil || len(fields) != 4 {
 			return nil, damaged(errors.New("git cannot list the commit"))
 		}
-		size, _ := strconv.ParseInt(fields[3], 10, 64) // a submodule has none
+		size, _ := strconv.ParseInt(fields[3], 10, 64) // a submodule has no size
 		if err := spent.spend(uint64(size)); err != nil {
 			return nil, err
 		}

@@ -22,8 +22,8 @@ const fetchTimeout = 10 * time.Minute
 
 var commitPrefix = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
 
-// Fetch reads one commit's tree. Nothing is checked out, so no hook or filter runs and no submodule is fetched. git gets
-// this machine's settings and credential helpers only with hostCredentials.
+// Fetch fetches the remote's commit and returns its tree. Nothing is checked out, so no hook or filter runs and no submodule
+// is fetched. Git uses this machine's settings and credential helpers only if hostCredentials is true.
 func (r Remote) Fetch(ctx context.Context, tempDir string, hostCredentials bool) (*Tree, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return nil, fault.New(fault.Unavailable, "git is not on the PATH; install it, or import an archive")
@@ -51,7 +51,7 @@ func (r Remote) Fetch(ctx context.Context, tempDir string, hostCredentials bool)
 	return t, err
 }
 
-// git runs commands in a bare repository of its own.
+// git runs git commands in a temporary bare repository.
 type git struct {
 	dir string
 	env []string
@@ -78,13 +78,13 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	settings := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.unpackLimit=1"}
 	cmd := exec.CommandContext(ctx, "git", append(settings, args...)...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = g.dir, g.env, time.Second
-	// In a new session ssh has no terminal to prompt on, and is killed together with git.
+	// Start git in a new Unix session, so that ssh has no terminal to prompt on, and can be killed together with git.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd
 }
 
-// run returns a command's output, or git's own words for its failure.
+// run runs a git command and returns its output. If the command fails, the error is git's own message.
 func (g git) run(ctx context.Context, args ...string) (string, error) {
 	output, err := g.command(ctx, args...).Output()
 	if errors.Is(err, exec.ErrWaitDelay) { // a shared ssh connection may outlive git
@@ -107,7 +107,8 @@ func (g git) fetch(ctx context.Context, r Remote) (commit string, err error) {
 	}
 	ref, fetched := cmp.Or(r.ref, "HEAD"), "FETCH_HEAD"
 	err = fetch("--depth=1", "--", r.url, ref)
-	// No server serves a commit by a short id, and some not by a full one, so fetch the history and look for it.
+	// Git servers cannot fetch a commit by an abbreviated id, and some refuse a full id too. So fetch all branches and tags,
+	// and look for the commit locally.
 	if err != nil && commitPrefix.MatchString(ref) {
 		fetched, err = ref, fetch("--", r.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 	} else if err != nil && strings.Contains(err.Error(), "shallow") {

@@ -56,7 +56,8 @@ func (t *Tree) resolve(from *node, p string, hops *int) (*node, error) {
 	return from, nil
 }
 
-// relative turns an absolute path on the host into one from the tree's top.
+// relative converts an absolute path on this machine to a path relative to the tree's top. It reports false if the path is
+// outside the tree.
 func (t *Tree) relative(absolute string) (string, bool) {
 	for _, dir := range t.hostDirs {
 		if inside, found := strings.CutPrefix(absolute+"/", dir+"/"); found {

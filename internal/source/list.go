@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// File is a regular file of a tree, or what a link inside the tree leads to.
+// File is a regular file of a tree. It may have been reached through a symbolic link that stays inside the tree.
 type File struct {
 	bundle.Input
 	// RealPath is the file's path with all links resolved.
@@ -25,13 +25,13 @@ type Flaw struct{ Path, Cause string }
 
 func (f Flaw) Error() string { return f.Path + ": " + f.Cause }
 
-// Listing is a part of a tree. Its paths start at the tree's top, and both lists are sorted by them.
+// Listing holds the files and flaws of a part of a tree. Paths are relative to the tree's top, and both lists are sorted by path.
 type Listing struct {
 	Files []File
 	Flaws []Flaw
 }
 
-// Under is the part of the listing that lies below a folder.
+// Under returns the entries of the listing that are inside folder.
 func (l Listing) Under(folder string) Listing {
 	return Listing{
 		Files: under(l.Files, folder, func(f File) string { return f.Path }),
@@ -49,7 +49,8 @@ func under[T any](sorted []T, folder string, pathOf func(T) string) []T {
 	return sorted[from:to]
 }
 
-// List lists the file at a clean path, or all that lies below it. Where there is nothing, it is a fault.NotFound.
+// List lists the file at the clean path at or, if that is a folder, everything inside it. It returns a fault.NotFound error
+// if the path does not exist.
 func (t *Tree) List(ctx context.Context, at string) (Listing, error) {
 	found, err := t.resolve(t.root, at, new(int))
 	if errors.Is(err, errNowhere) {

@@ -18,8 +18,8 @@ import (
 // EntryName is the file that makes a folder a skill.
 const EntryName = "SKILL.md"
 
-// OpenLocal opens a folder, an archive, or a Markdown file as a skill of that one file.
-// An empty tempDir means the system's.
+// OpenLocal opens a folder, an archive or a Markdown file as a Tree. A Markdown file is treated as a skill with just that
+// file. If tempDir is empty, the system's temporary folder is used.
 func OpenLocal(ctx context.Context, path, tempDir string) (*Tree, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -51,7 +51,8 @@ func withoutPath(err error) error {
 	return err
 }
 
-// openFolder reads each folder only when it is needed, so that a part of a huge tree is cheap.
+// openFolder opens a folder on disk as a Tree. It reads each subfolder only when needed, so listing a small part of a huge
+// tree is cheap.
 func openFolder(dir string) (*Tree, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -89,7 +90,7 @@ func (t *Tree) loadFolder(root *os.Root, folder *node) error {
 	return nil
 }
 
-// IsIgnored reports whether an import passes over this entry of a folder.
+// IsIgnored reports whether an import skips this entry of a folder.
 func IsIgnored(entry fs.DirEntry) bool {
 	return isClutter(entry.Name()) || holdsSecrets(entry.Name()) && !entry.IsDir()
 }
@@ -97,7 +98,7 @@ func IsIgnored(entry fs.DirEntry) bool {
 // IsIgnoredPath is IsIgnored for the path of a file.
 func IsIgnoredPath(at string) bool { return inClutter(at) || holdsSecrets(filepath.Base(at)) }
 
-// holdsSecrets reports whether name is a .env file, which may hold keys. Templates such as .env.example are not.
+// holdsSecrets reports whether name is a .env file, which may contain keys. It returns false for templates such as .env.example.
 func holdsSecrets(name string) bool {
 	return name == ".env" ||
 		strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
@@ -140,8 +141,8 @@ func unreadable(err error) *node {
 	return &node{kind: kindFlawed, flaw: fmt.Sprintf("cannot be read: %v; check its permissions", withoutPath(err))}
 }
 
-// openLoneFile opens a single Markdown file as a skill. It ignores the files beside it, since its folder may be a person's
-// Downloads.
+// openLoneFile opens a single Markdown file as a skill. It ignores the other files in the same folder, which may be
+// unrelated, as in a Downloads folder.
 func openLoneFile(path string) (*Tree, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {

@@ -42,8 +42,8 @@ func IsBareRepository(dir string) bool {
 // WithoutCredentials removes the user and password from any http or https URL in text, so that it can be stored and shown.
 func WithoutCredentials(text string) string { return credentials.ReplaceAllString(text, "$1") }
 
-// NewRemote takes a URL or an absolute path, and a ref that may be empty for the default branch.
-// It refuses what git would take for an option, a refspec or a program to run.
+// NewRemote returns the Remote for a git URL or an absolute path. An empty ref means the default branch. It refuses a
+// location or a ref that git would interpret as an option, a refspec or a program to run.
 func NewRemote(location, ref string) (Remote, error) {
 	if ref != "" && (!refName().MatchString(ref) || strings.Contains(ref, "..")) {
 		return Remote{}, fault.New(fault.Invalid, "ref %.100q is not a branch, a tag or a commit id; give one of those", ref)
@@ -75,7 +75,7 @@ func protocolOf(location string) string {
 // NeedsHost reports whether fetching uses this machine's files or its ssh keys.
 func (r Remote) NeedsHost() bool { return r.protocol == "file" || r.protocol == "ssh" }
 
-// name is what a clone's folder would be called.
+// name returns the folder name that git clone would use for the repository.
 func (r Remote) name() string {
 	trimmed := strings.TrimRight(strings.TrimSuffix(strings.TrimRight(r.url, "/"), ".git"), "/")
 	return trimmed[strings.LastIndexAny(trimmed, "/:@")+1:]

@@ -17,10 +17,10 @@ var (
 	errUnpacksTooBig  = fault.New(fault.TooLarge, "the source unpacks to more than its limit of 512 MiB; import a part of it")
 )
 
-// maxTargetBytes is the longest target that a link has on Linux.
+// maxTargetBytes is the maximum length of a symbolic link's target on Linux.
 const maxTargetBytes = 4096
 
-// budget counts the entries and declared sizes of an archive or a commit, and fails when they pass the limits.
+// budget counts the entries and declared sizes of an archive or a commit, and fails when they exceed the limits.
 type budget struct {
 	entries int
 	bytes   uint64
@@ -46,7 +46,7 @@ type spool struct {
 	buffer []byte
 }
 
-// spooled returns the tree that fill builds.
+// spooled creates a spool in tempDir, calls fill to add the entries, and returns the resulting tree.
 func spooled(tempDir string, fill func(*spool) error) (*Tree, error) {
 	file, err := os.CreateTemp(tempDir, "belay-source-")
 	if err != nil {
@@ -64,7 +64,7 @@ func spooled(tempDir string, fill func(*spool) error) (*Tree, error) {
 	return s.tree, nil
 }
 
-// add takes an entry of any kind. The content of a link is its target.
+// add adds a file, folder, link or special file to the tree. For a symbolic link, content is the link's target.
 func (s *spool) add(ctx context.Context, at string, mode fs.FileMode, content io.Reader) error {
 	if err := ctx.Err(); err != nil || at == "." || inClutter(at) {
 		return err

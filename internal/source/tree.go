@@ -15,14 +15,15 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// The limits of an archive. The last two hold for a commit too.
+// The limits of an archive. MaxUnpackedBytes and MaxEntries also apply to a git commit.
 const (
 	MaxPackedBytes   = 256 << 20
 	MaxUnpackedBytes = 512 << 20
 	MaxEntries       = 50_000
 )
 
-// maxNodes is above MaxEntries to allow for implied parent folders, and for files that are reached again through links.
+// maxNodes is the maximum number of nodes in a tree. It is higher than MaxEntries to allow for implied parent folders, and
+// for files that are reached again through links.
 const maxNodes = 2 * MaxEntries
 
 var errTooManyNodes = fault.New(fault.TooLarge,
@@ -62,7 +63,7 @@ type node struct {
 	parent *node
 
 	file bundle.Input
-	// target is a link's, and flaw says what is wrong with a flawed node.
+	// target is the target of a symbolic link. flaw says why a node of kindFlawed cannot be imported.
 	target, flaw string
 
 	children map[string]*node
@@ -72,7 +73,7 @@ type node struct {
 
 func newTree(name string) *Tree { return &Tree{Name: name, root: &node{}} }
 
-// Close ends all reading of the tree's files.
+// Close releases the tree's resources. Its files cannot be read afterwards.
 func (t *Tree) Close() error {
 	var err error
 	for _, closer := range t.closers {
@@ -93,7 +94,7 @@ func (t *Tree) attach(parent *node, name string, child *node) error {
 	return nil
 }
 
-// insert puts a node at a clean path, and makes the folders on its way. As in tar, a later file replaces an earlier one.
+// insert adds a node at a clean path, and creates any missing parent folders. As in tar, a later file replaces an earlier one.
 func (t *Tree) insert(at string, n *node) error {
 	names := strings.Split(at, "/")
 	parent := t.root
@@ -150,7 +151,8 @@ func isClutter(name string) bool {
 
 func inClutter(at string) bool { return slices.ContainsFunc(strings.Split(at, "/"), isClutter) }
 
-// CleanPath is bundle.CleanPath for a path as people and archivers write it: ./a/ is a, and ./ is the top.
+// CleanPath is like bundle.CleanPath, but also accepts a leading "./" and a trailing slash, as people and archivers write
+// them. "./a/" becomes "a", and "./" becomes ".", the top of the tree.
 func CleanPath(p string) (string, error) {
 	clean := strings.ReplaceAll(p, `\`, "/")
 	for strings.HasPrefix(clean, "./") {

@@ -36,9 +36,10 @@ func EntryHash(previous string, e *db.Activity) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// AppendActivity numbers an entry, chains it to the newest one in its company's log, and stores it. To save a query it first
-// tries the head that this process remembers. A rollback or another server can make that stale, so the insert takes effect
-// only if the log really ends there; otherwise the head is read again.
+// AppendActivity appends an entry to its company's hash-chained activity log, and sets its sequence number and hash. To save
+// a query, it first assumes that the log ends at the position cached in tx.heads. A rollback or another server can make that
+// position stale, so the insert takes effect only if the log really ends there. Otherwise AppendActivity reads the real end
+// and tries again.
 func (tx *Tx) AppendActivity(ctx context.Context, entry db.Activity) error {
 	if guess, known := tx.heads.Load(entry.CompanyID); known {
 		if done, err := tx.extend(ctx, guess.(ChainPosition), &entry); done || err != nil {

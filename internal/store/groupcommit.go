@@ -11,13 +11,13 @@ import (
 	"modernc.org/sqlite"
 )
 
-// maxGroup is the most writes in one commit, which bounds how long the first of them waits.
+// maxGroup is the maximum number of writes in one commit, which limits how long the first write waits.
 const maxGroup = 64
 
 var errClosed = errors.New("the database is closed")
 
-// groupCommitter runs the writes that are waiting in one SQLite transaction, so that they share one fsync. Each write has
-// its own savepoint, so it can fail alone, and none returns before the commit.
+// groupCommitter batches concurrent writes into one SQLite transaction, so that they share one fsync. Each write has its own
+// savepoint, so it can fail without affecting the others. No write returns before the commit.
 type groupCommitter struct {
 	writer *sql.DB
 	// conn is the connection of the transaction that is open now.
@@ -69,7 +69,8 @@ func (g *groupCommitter) run() {
 			group, err := g.commit(first)
 			for _, u := range group {
 				if err != nil {
-					// Replace even a write's own error: it may have been caused by other writes that are now rolled back.
+					// The commit's error takes precedence even if the write had failed by itself, since that failure may
+					// have been caused by other writes that are now rolled back.
 					u.err = errors.Join(err, withoutCode(u.err))
 				}
 				close(u.done)
@@ -80,7 +81,8 @@ func (g *groupCommitter) run() {
 	}
 }
 
-// commit runs the write first, and then any others that are waiting, in one transaction. If it fails, none took effect.
+// commit runs first, and then any other waiting writes, in one transaction. It returns the writes that it ran. If it returns
+// an error, none of them took effect.
 func (g *groupCommitter) commit(first *pendingWrite) ([]*pendingWrite, error) {
 	group := []*pendingWrite{first}
 	conn, err := g.writer.Conn(context.Background())

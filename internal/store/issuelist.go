@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// IssueQuery selects a company's issues. An empty field selects all.
+// IssueQuery selects a company's issues. CompanyID, Before and Max are required. Any other field filters only if it is not empty.
 type IssueQuery struct {
 	CompanyID       string
 	Statuses        []enum.IssueStatus
@@ -19,9 +19,9 @@ type IssueQuery struct {
 	ParentID        string
 	AssigneeAgentID string
 	AssigneeUserID  string
-	// Text selects the issues that have all its words.
+	// Text selects the issues that contain every word of it.
 	Text string
-	// Before selects the issues whose number is lower.
+	// Before is an exclusive upper bound on the issue number.
 	Before int64
 	Max    int64
 }
@@ -72,7 +72,7 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 	return s.queryIssues(ctx, strings.Join(pages, " UNION ALL ")+" ORDER BY number DESC LIMIT "+limit, args)
 }
 
-// issueSource holds the SQL fragments that select a company's issues below a number, in order.
+// issueSource holds the FROM, WHERE and ORDER BY fragments of a query for a company's issues below a given issue number.
 type issueSource struct{ from, where, order string }
 
 const issueColumns = `i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id,

@@ -16,15 +16,15 @@ import (
 const (
 	jobWorkers = 4
 	jobTimeout = time.Minute
-	// A job that this process enqueues starts at once. The poll is for those of other servers,
-	// and River's default of ten a second would cost an idle server 2% of a core.
+	// jobPoll is how often River polls for jobs that other servers enqueued; a job that this process enqueues starts at
+	// once. River's default of ten polls a second would cost an idle server 2% of a core.
 	jobPoll = 2 * time.Second
 )
 
 // QueueOutside is the queue of jobs that call external servers, so that a slow server delays no other kind of job.
 const QueueOutside = "outside"
 
-// Jobs is the timed and retried work that River runs. A job may run twice, so each must be safe to repeat.
+// Jobs holds the workers and periodic jobs for River, the job queue. A job may run twice, so each must be safe to repeat.
 type Jobs struct {
 	Workers  *river.Workers
 	Periodic []*river.PeriodicJob

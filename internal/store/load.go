@@ -105,7 +105,8 @@ func (l *Load) begin(ctx context.Context) (err error) {
 		return cmp.Or(err, error(errNotEmpty))
 	}
 	statements = nil
-	for _, table := range l.tables { // a server that was started once has left rows, such as its operator token
+	// Empty every table, since a server that was started on this database has left rows, such as its operator token.
+	for _, table := range l.tables {
 		statements = append(statements, `DELETE FROM "`+table.Name+`"`)
 	}
 	return l.execute(ctx, statements)
@@ -138,7 +139,8 @@ func (l *Load) execute(ctx context.Context, statements []string) error {
 	return nil
 }
 
-// Table sets the table that the next rows go into. It must match a table of the schema exactly, since its names are put into SQL.
+// Table selects the table into which the next rows are inserted. Its name, columns and types must match the schema exactly,
+// since the names are interpolated into SQL.
 func (l *Load) Table(ctx context.Context, table Table) error {
 	if !slices.ContainsFunc(l.tables, func(own Table) bool {
 		return own.Name == table.Name && slices.Equal(own.Columns, table.Columns) && slices.Equal(own.Types, table.Types)
@@ -150,7 +152,7 @@ func (l *Load) Table(ctx context.Context, table Table) error {
 	return err
 }
 
-// Row adds a row. size is roughly its bytes, and decides when a batch is inserted.
+// Row adds a row to the current batch, and inserts the batch once it is full. size is the row's approximate size in bytes.
 func (l *Load) Row(ctx context.Context, row []any, size int) error {
 	if l.pending, l.size = append(l.pending, row...), l.size+size; len(l.pending) < rowsInABatch*len(row) && l.size < bytesInABatch {
 		return nil
@@ -184,7 +186,7 @@ type storedArgs struct{ Job }
 func (a storedArgs) Kind() string                 { return a.Name }
 func (a storedArgs) MarshalJSON() ([]byte, error) { return a.Args, nil }
 
-// Job queues a job again.
+// Job enqueues a job from the backup.
 func (l *Load) Job(ctx context.Context, job Job) error {
 	_, err := l.jobs.InsertTx(ctx, l.tx, storedArgs{job}, &river.InsertOpts{
 		Queue: job.Queue, MaxAttempts: job.MaxAttempts, ScheduledAt: job.At,
@@ -192,7 +194,8 @@ func (l *Load) Job(ctx context.Context, job Job) error {
 	return err
 }
 
-// Commit checks the foreign keys and commits. It deletes the restored operator tokens, since each home makes its own.
+// Commit checks the foreign keys and commits. It deletes the restored operator tokens, since each server creates its own in
+// its BELAY_HOME.
 func (l *Load) Commit(ctx context.Context) error {
 	if err := l.flush(ctx); err != nil {
 		return err

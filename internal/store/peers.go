@@ -9,11 +9,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// presenceKey is the SQL for the key of a PostgreSQL advisory lock. Each running server holds a shared lock on the key of
-// its group and on that of the empty group, so others can tell that it is running.
+// presenceKey is the SQL expression for the key of a PostgreSQL advisory lock, given a group's name as $1. Each running
+// server holds shared locks on two keys: one for its own group, and one for the empty group name. Other servers test these
+// locks to find out whether it is running.
 const presenceKey = "hashtextextended('belay.servers ' || current_schema() || ' ' || $1, 0)"
 
-// JoinGroup names this server's group, which is the servers that have the same master key. It takes effect once RelaySignals runs.
+// JoinGroup sets the name of this server's group. A group consists of the servers that have the same master key. The name
+// takes effect once RelaySignals runs.
 func (s *Store) JoinGroup(group string) {
 	if s.relay != nil {
 		s.relay.group = group
@@ -54,7 +56,8 @@ func (s *Store) Exclusively(ctx context.Context, name string, fn func() error) e
 	if s.relay == nil {
 		return fn()
 	}
-	// The lock gets its own connection, since fn needs the pool. It is released when that closes, even after a crash or a hang.
+	// Hold the lock on a separate connection, since fn needs the pool. PostgreSQL releases the lock when the connection
+	// closes, even if this process crashes or hangs.
 	conn, err := pgx.ConnectConfig(ctx, s.relay.config)
 	if err != nil {
 		return err

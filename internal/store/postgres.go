@@ -109,7 +109,7 @@ func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *
 	return nil
 }
 
-// queries needs no statement cache, since pgx has its own.
+// queries runs sqlc's queries in tx. It needs no statement cache, since pgx has its own.
 func (postgresEngine) queries(tx *sql.Tx) *db.Queries { return db.New(tx) }
 
 func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {

@@ -52,8 +52,8 @@ func Probe(ctx context.Context, url, path string) (Sealed, error) {
 	return probeContent(ctx, pool, "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'goose_db_version'")
 }
 
-// probeContent checks the schema's version and reads the encrypted values. It skips those of an older schema, whose tables
-// may differ.
+// probeContent checks the schema's version and reads the encrypted values. If the schema is older than this Belay's, it
+// reads no values, since the tables may differ.
 func probeContent(ctx context.Context, pool *sql.DB, everMigrated string) (sealed Sealed, err error) {
 	var migrated bool
 	if err := pool.QueryRowContext(ctx, everMigrated).Scan(&migrated); err != nil || !migrated {

@@ -27,7 +27,7 @@ type Raw struct {
 	jobs    riverdriver.Driver[*sql.Tx]
 }
 
-// OpenRaw is Open without migrating.
+// OpenRaw opens the database as Open does, but runs no migrations.
 func OpenRaw(ctx context.Context, address, path string) (*Raw, error) {
 	if address == "" {
 		pool, err := connectSQLite(path, 2, url.Values{
@@ -74,7 +74,8 @@ type Table struct {
 	Types   []string `json:"types"`
 }
 
-// tables lists Belay's tables. It leaves out those of libraries, and the search indexes, which are rebuilt from the rows.
+// tables lists Belay's own tables. It omits the tables that libraries manage, and the search indexes, which are rebuilt from
+// the rows.
 func (r *Raw) tables(ctx context.Context, tx *sql.Tx) (tables []Table, err error) {
 	query := `SELECT table_name, column_name, data_type FROM information_schema.columns
 		WHERE table_schema = current_schema() AND is_generated = 'NEVER' AND is_updatable = 'YES'

@@ -16,7 +16,8 @@ import (
 
 const (
 	signalChannel = "belay_signals"
-	// topicsInANotification keeps a payload under PostgreSQL's 8,000 bytes.
+	// topicsInANotification is the maximum number of topics in one NOTIFY, which keeps the payload under PostgreSQL's limit
+	// of 8,000 bytes.
 	topicsInANotification = 100
 	// relayPause is the wait between notifications, so that a busy server sends many topics in one.
 	relayPause  = 5 * time.Millisecond
@@ -49,7 +50,7 @@ func (s *Store) RelaySignals(ctx context.Context, log *slog.Logger) error {
 	if s.relay == nil {
 		return nil
 	}
-	s.relay.take() // this makes add start to collect topics
+	s.relay.take() // initializes pending; until then, add drops all topics
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() { s.relay.send(ctx) })

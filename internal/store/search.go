@@ -10,7 +10,7 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// searchIndexVersion is the one migration that differs between the engines.
+// searchIndexVersion is the version of the only migration that differs between SQLite and PostgreSQL.
 const searchIndexVersion = 4
 
 func withSearchIndex(statements string) goose.ProviderOption {
@@ -20,9 +20,10 @@ func withSearchIndex(statements string) goose.ProviderOption {
 	}}, nil))
 }
 
-// sqliteSearchIndex is an FTS5 index. A row's id has the company's ordinal in its high 32 bits and the issue's number in the
-// low ones, so a company's matches come out in order and a query can stop when its page is full. FTS5 skips by whole index
-// pages, so a small page size lets a search for a rare word skip most matches of a common one.
+// sqliteSearchIndex creates the FTS5 index of issues. A row's id has the company's ordinal in its high 32 bits and the
+// issue's number in the low 32 bits. A company's matches therefore come out in order, and a query can stop once it has
+// enough results. FTS5 skips ahead by whole index pages, so the small page size lets a search for a rare word and a common
+// word skip most matches of the common word.
 const sqliteSearchIndex = `
 CREATE VIRTUAL TABLE issue_search USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii');
 INSERT INTO issue_search (issue_search, rank) VALUES ('pgsz', 256);
@@ -63,8 +64,9 @@ CREATE INDEX issue_terms_by_number ON issue_terms (company_id, number);`
 func (postgresEngine) searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource {
 	return issueSource{
 		from: "issue_terms s JOIN issues i ON i.id = s.issue_id",
-		// The terms are inlined, which is safe since they hold only letters and digits. The best plan depends on how common
-		// they are, and with a parameter PostgreSQL would soon use one generic plan for all.
+		// Inline the terms in the SQL, which is safe since they contain only letters and digits. The best query plan depends
+		// on how common the terms are, and with a bound parameter PostgreSQL would soon reuse one generic plan for every
+		// search.
 		where: fmt.Sprintf(`s.company_id = %s AND s.number < %s AND s.term_list @> '{"%s"}'`,
 			arg(companyID), arg(before), strings.Join(terms, `","`)),
 		order: "s.number",

@@ -20,10 +20,10 @@ const (
 	TopicJobs Topic = "jobs"
 )
 
-// RunTopic says that the run has new events or a new status.
+// RunTopic returns the topic that is signalled when the run has new events or a new status.
 func RunTopic(runID string) Topic { return Topic("run:" + runID) }
 
-// CompanyTopic says that something of the company's was written.
+// CompanyTopic returns the topic that is signalled when any of the company's data is written.
 func CompanyTopic(companyID string) Topic { return Topic("company:" + companyID) }
 
 // Subscribe returns a channel that becomes ready when the topic is signalled, and a function that unsubscribes. Several

@@ -44,7 +44,7 @@ func (r *Raw) Snapshot(ctx context.Context) (_ *Snapshot, err error) {
 // Close ends the snapshot.
 func (s *Snapshot) Close() { _ = s.tx.Rollback() }
 
-// Rows passes each row of a table to see.
+// Rows calls see for each row of a table.
 func (s *Snapshot) Rows(ctx context.Context, table Table, see func(row []any) error) error {
 	rows, err := s.tx.QueryContext(ctx, "SELECT "+table.columnList()+` FROM "`+table.Name+`"`)
 	if err != nil {
@@ -90,7 +90,7 @@ func asDeclared(value any, declared string) any {
 	return value
 }
 
-// Jobs passes each unfinished job to see.
+// Jobs calls see for each unfinished job.
 func (s *Snapshot) Jobs(ctx context.Context, see func(Job) error) error {
 	client, err := s.raw.jobClient()
 	if err != nil {
@@ -113,8 +113,8 @@ func (s *Snapshot) Jobs(ctx context.Context, see func(Job) error) error {
 	}
 }
 
-// HasAsset checks the live database, not a snapshot. A backup uses it to tell an asset that has just been deleted from one
-// whose content is lost.
+// HasAsset reports whether an asset exists in the live database, not in a snapshot. A backup uses it to distinguish an asset
+// that has just been deleted from an asset whose content is lost.
 func (r *Raw) HasAsset(ctx context.Context, id string) (has bool, err error) {
 	err = r.pool.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM assets WHERE id = $1)", id).Scan(&has)
 	return has, err

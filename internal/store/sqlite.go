@@ -29,7 +29,8 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		"_txlock": {"immediate"},
 		"_pragma": {
 			"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)",
-			// 16 MiB of cache and of log, so that a busy page is read once and copied to the file less often.
+			// Use 16 MiB each for the page cache and the write-ahead log, so that a frequently used page is read once, and
+			// is copied to the database file less often.
 			"cache_size(-16384)", "wal_autocheckpoint(4096)",
 			// This keeps the savepoints' journal off the disk.
 			"temp_store(MEMORY)",

@@ -13,14 +13,15 @@ import (
 const (
 	// sqlcPrefix starts each query that sqlc generated, for Belay or for River. Only those are cached.
 	sqlcPrefix = "-- name: "
-	// maxCached bounds the cache, since River inlines lists of ids and so has endless variants of a query.
+	// maxCached is the maximum number of statements cached for one connection. A limit is needed because River inlines lists
+	// of ids, and so produces unlimited variants of a query.
 	maxCached = 1000
 )
 
 // statementCache makes connections that cache their prepared statements. On SQLite, preparing is most of a query's cost.
 type statementCache struct{ driver.Connector }
 
-// sqliteConn is what database/sql uses of the driver's connection.
+// sqliteConn lists the methods of the SQLite driver's connection that database/sql uses.
 type sqliteConn interface {
 	driver.Conn
 	driver.ConnBeginTx
@@ -46,7 +47,8 @@ type cachingConn struct {
 	cached map[string]*statement
 }
 
-// statement is a cached prepared statement. Rows is set while a query's rows are open, when the statement cannot be reused.
+// statement is a cached prepared statement. Rows is set while a query's result is still open, and the statement cannot be
+// reused until then.
 type statement struct {
 	compiled driver.Stmt
 	driver.Rows
@@ -103,7 +105,8 @@ func (c *cachingConn) Close() (err error) {
 	return errors.Join(err, c.sqliteConn.Close())
 }
 
-// uncancellable runs short queries without watching their context, which would cost more than the queries do.
+// uncancellable runs queries without support for context cancellation. For short queries, watching the context would cost
+// more than the query itself.
 type uncancellable struct{ db.DBTX }
 
 func unwatched(ctx context.Context) context.Context {

@@ -36,13 +36,13 @@ type Store struct {
 	jobs      *river.Client[*sql.Tx]
 }
 
-// engine is what differs between the databases.
+// engine abstracts the operations that differ between SQLite and PostgreSQL.
 type engine interface {
 	// transact runs fn atomically, and returns nil only once its changes are durable.
 	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
 	// queries runs sqlc's queries in a transaction.
 	queries(*sql.Tx) *db.Queries
-	// lock makes the company's other writes wait for this one. It returns 0 if there is no such company.
+	// lock locks the company, so that its other writes wait for the current transaction. It returns 0 if there is no such company.
 	lock(ctx context.Context, q *db.Queries, companyID string) (int64, error)
 	// searchIssues returns the SQL that selects the issues that have all the terms, under the alias i.
 	searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource

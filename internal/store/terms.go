@@ -20,8 +20,8 @@ const (
 	minPrefix     = 3
 )
 
-// IndexIssue makes an issue findable by the words of its identifier, title and description,
-// and by the beginnings of its title's words.
+// IndexIssue adds an issue to the search index. It indexes the words of the issue's identifier, title and description, and
+// also the prefixes of the title's words.
 func (tx *Tx) IndexIssue(ctx context.Context, issue db.Issue) error {
 	terms := map[string]bool{}
 	for word := range words(issue.Title) {

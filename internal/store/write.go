@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// NoCompany is given to Write for changes that belong to no existing company.
+// NoCompany is the company id to pass to Write for changes that belong to no existing company.
 const NoCompany = ""
 
 // Tx is the transaction of one Write.

@@ -6,12 +6,12 @@ import (
 	"unicode/utf8"
 )
 
-// Storable replaces what a database's text column cannot hold, NUL and bad UTF-8, with U+FFFD.
+// Storable replaces NUL and invalid UTF-8, which a database's text column cannot store, with U+FFFD.
 func Storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 
-// Clip shortens text to at most limit bytes and an ellipsis, at a character's boundary.
+// Clip truncates text to at most limit bytes, at a character boundary, and appends an ellipsis if it removed anything.
 func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text

@@ -1,4 +1,4 @@
-// Package textfile is the one way from the bytes of a file that a person wrote to its text.
+// Package textfile decodes the bytes of a user's text file to a string. All of Belay reads such files through it.
 package textfile
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Error says where a file stops being text.
+// Error reports the first line of a file that is not valid text.
 type Error struct {
 	Name string
 	Line int
@@ -23,8 +23,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s is not UTF-8 text, at line %d; save it as UTF-8", e.Name, e.Line)
 }
 
-// Decode reads data as UTF-8, or as the UTF-16 that a byte order mark announces, and drops the mark.
-// Anything else, NUL included, is a fault that wraps an *Error with the given name.
+// Decode decodes data as UTF-8, or as UTF-16 if it starts with a UTF-16 byte order mark, and removes any byte order mark.
+// For invalid text, or text that contains NUL, it returns a fault that wraps an *Error with the given name.
 func Decode(name string, data []byte) (string, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
@@ -40,7 +40,8 @@ func Decode(name string, data []byte) (string, error) {
 	return string(decoded), nil
 }
 
-// DecodeKeepingMark is Decode, but returns UTF-8 byte for byte, so that a file keeps its digest.
+// DecodeKeepingMark is like Decode, but returns valid UTF-8 unchanged, including any byte order mark, so that the file's
+// digest stays the same.
 func DecodeKeepingMark(name string, data []byte) (string, error) {
 	if IsText(data) {
 		return string(data), nil

@@ -24,7 +24,7 @@ const (
 	BeforeDelete Point = "before delete"
 )
 
-// Faulty wraps a blob.Store to inject errors or delays, and counts what is read and written. Both apply only to keys that
+// Faulty wraps a blob.Store to inject errors or delays, and to record reads and writes. It does both only for keys that
 // start with Prefix.
 type Faulty struct {
 	blob.Store
@@ -36,13 +36,14 @@ type Faulty struct {
 	keys      map[string]bool
 }
 
-// Wrap puts f in front of store, and returns it.
+// Wrap makes f wrap store, and returns f.
 func (f *Faulty) Wrap(store blob.Store) blob.Store {
 	f.Store = store
 	return f
 }
 
-// On runs hook whenever a call reaches the point, and fails the call with its error. It may block. Nil removes it.
+// On sets the hook that runs whenever a call reaches the point. If the hook returns an error, the call fails with it. The
+// hook may block. A nil hook removes the current one.
 func (f *Faulty) On(point Point, hook func() error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -52,13 +53,13 @@ func (f *Faulty) On(point Point, hook func() error) {
 	f.hooks[point] = hook
 }
 
-// Fail makes every call fail at the point, until it is called with nil.
+// Fail makes every call that reaches the point fail with err. A nil err stops the failures.
 func (f *Faulty) Fail(point Point, err error) { f.On(point, func() error { return err }) }
 
 // BytesRead is how much has been read from the store.
 func (f *Faulty) BytesRead() int64 { return f.bytesRead.Load() }
 
-// Keys lists what was put through f and not deleted.
+// Keys returns the sorted keys of the blobs that were stored through f and have not been deleted.
 func (f *Faulty) Keys() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 var (
 	keyName  = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie|credential|headers|(^|[_-])(pat|pass|pwd)$`)
 	keyValue = regexp.MustCompile(`^(?i:bearer|basic) |^(sk|pk|ghp|gho|xox.|github_pat|glpat)[-_]|://[^/\s]*:[^/\s]*@|^[\w+=-]{32,}$`)
-	// keyFlag matches a flag whose name ends in a word such as key, and so not --max-tokens or --key-file.
+	// keyFlag matches a flag whose name ends in key, token, secret or password. It does not match --max-tokens or --key-file.
 	keyFlag = regexp.MustCompile(`(?i)^--?[\w-]*(key|token|secret|password)(=.|$)`)
 	// namedKey matches a key that is written as a header, an assignment or a JSON field.
 	namedKey = regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password|pwd)"?(=|: ` +
@@ -20,12 +20,13 @@ var (
 	urlPassword = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 )
 
-// LooksLikeKey reports whether a header or a variable belongs in a secret.
+// LooksLikeKey reports whether a header or an environment variable seems to hold a credential, and so should be stored as a secret.
 func LooksLikeKey(name, value string) bool {
 	return len(value) >= 6 && (keyName.MatchString(name) || keyValue.MatchString(value) || namedKey.MatchString(value))
 }
 
-// ExposedKey returns an error if the URL or the arguments seem to hold a key, since those cannot refer to a stored secret.
+// ExposedKey returns an error if the server's URL or arguments seem to contain a credential. Unlike a header or a variable,
+// a URL or an argument cannot refer to a stored secret.
 func (s Server) ExposedKey() error {
 	if keyInURL(s.URL) {
 		return errors.New("its url holds a key; move that to a header, or if it is none use `belay connection add`")
@@ -41,7 +42,7 @@ func keyInArgument(arg string) bool {
 	if address := anyURL.FindString(arg); address != "" && keyInURL(address) {
 		return true
 	}
-	// A long package name can look like a key, so an argument that contains "mcp" is not taken for one.
+	// A long package name can look like a key, so an argument that contains "mcp" is not treated as a key value.
 	return keyFlag.MatchString(arg) || keyValue.MatchString(arg) && !strings.Contains(arg, "mcp")
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// Server is one entry. It has a URL or a Command, unless Problem is set.
+// Server is one MCP server from a settings file. It has a URL or a Command, unless Problem is set.
 type Server struct {
 	Name     string
 	Disabled bool
@@ -24,7 +24,7 @@ type Server struct {
 	Command string
 	Args    []string
 	Env     map[string]string
-	// Dir is the entry's working directory, if it has one. Relative paths in Args start there.
+	// Dir is the server's working directory, if it has one. Relative paths in Args are relative to Dir.
 	Dir string
 
 	// Problem says why the entry cannot be used.
@@ -44,7 +44,8 @@ type document struct {
 	Projects map[string]lists `json:"projects"`
 }
 
-// Parse returns a file's servers by name, with the variables in them filled in. One bad entry does not stop the others.
+// Parse returns the servers in a settings file, sorted by name, with their ${…} variables expanded. An invalid entry gets a
+// Problem and does not affect the other entries.
 func Parse(text string, vars Variables) ([]Server, error) {
 	// Normalize line endings, since the parser ends a // comment only at a line feed.
 	data, err := hujson.Standardize([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"))
@@ -86,7 +87,7 @@ type entry struct {
 	Dir       string            `json:"cwd"`
 }
 
-// scalar is text that may have been written as a number or a boolean.
+// scalar is a string that also decodes from a JSON number or boolean.
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) error {

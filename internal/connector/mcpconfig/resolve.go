@@ -15,7 +15,7 @@ import (
 
 var exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
 
-// Resolve asks the user's npm for the newest version that the package's tag or range means today.
+// Resolve returns the exact version to install. For a tag or a range, it asks the user's npm for the newest matching version.
 func (p Package) Resolve(ctx context.Context) (string, error) {
 	if exactVersion.MatchString(p.Version) {
 		return p.Version, nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Variables are what a file's ${…} can refer to.
+// Variables holds the values for the ${…} references in a settings file.
 type Variables struct {
 	Workspace, Home string
 	Lookup          func(name string) (string, bool)

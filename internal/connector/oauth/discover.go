@@ -36,7 +36,7 @@ func findServer(ctx context.Context, resource *url.URL, c Client) (server, error
 }
 
 func (s *server) discover(ctx context.Context, resource *url.URL) error {
-	// Without metadata of its own, a resource is its own issuer, as in MCP's 2025-03-26 revision.
+	// If the resource publishes no metadata, its origin is taken as the authorization server, as in MCP's 2025-03-26 revision.
 	issuer := origin(resource)
 	described, err := describeResource(ctx, resource)
 	if err != nil {

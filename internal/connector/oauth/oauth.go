@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Client holds the OAuth settings that the operator gave. Empty ones are discovered.
+// Client holds the OAuth settings that the operator configured. Settings that are empty are discovered from the service's metadata.
 type Client struct {
 	ID, Secret                 string
 	Scopes                     []string
@@ -26,7 +26,7 @@ type Endpoint struct {
 	TokenURL     string `json:"tokenUrl"`
 	ClientID     string `json:"clientId"`
 	ClientSecret string `json:"clientSecret,omitempty"`
-	// SecretInBody is set for a server that does not take HTTP Basic.
+	// SecretInBody sends the client secret in the request body, for a server that does not support HTTP Basic authentication.
 	SecretInBody bool   `json:"secretInBody,omitempty"`
 	Resource     string `json:"resource"`
 }
@@ -42,7 +42,8 @@ type Pending struct {
 	IssuerRequired bool `json:"issuerRequired,omitempty"`
 }
 
-// Begin returns the page on which a person authorizes access to the resource.
+// Begin starts an authorization. It returns the URL of the page on which a person grants access to the resource, and the
+// state that Finish needs.
 func Begin(ctx context.Context, resourceURL, redirectURL, state string, c Client) (pageURL string, p Pending, err error) {
 	resource, err := secureURL("the connection's URL", resourceURL)
 	if err != nil {

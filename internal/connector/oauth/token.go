@@ -14,12 +14,12 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Token is an access token, with what is needed to refresh it.
+// Token is an access token, together with the refresh token and endpoint that are needed to renew it.
 type Token struct {
 	Endpoint
 	AccessToken  string `json:"accessToken"`
 	RefreshToken string `json:"refreshToken,omitempty"`
-	// RenewAt is shortly before the token expires, or zero if that is not known.
+	// RenewAt is a time shortly before the token expires. It is zero if the expiry is not known.
 	RenewAt time.Time `json:"renewAt,omitzero"`
 }
 
@@ -84,7 +84,7 @@ func (e Endpoint) ask(ctx context.Context, form url.Values) (Token, error) {
 	case status >= 500, status == http.StatusTooManyRequests:
 		return Token{}, fault.New(fault.ConnectionUnavailable, "%s answered %d to the request for a token; try again later", target.Host, status)
 	case answer.Error != "", status == http.StatusBadRequest, status == http.StatusUnauthorized, status == http.StatusForbidden:
-		// The server's description is left out, since some repeat the token in it.
+		// Omit the server's error description, since some servers include the token in it.
 		return Token{}, fault.New(fault.CredentialRejected, "%s refused to issue a token (%d %.40q); authorize the connection again",
 			target.Host, status, answer.Error)
 	case err != nil, status != http.StatusOK, answer.AccessToken == "", !strings.EqualFold(cmp.Or(answer.Type, "bearer"), "bearer"):

@@ -55,8 +55,9 @@ func (h *Host) copyFromElsewhere(ctx context.Context, connectorID string, r Rele
 	return os.Rename(staged, dir)
 }
 
-// partsIn returns the digests that a release's folder must match. Install scripts may build different bytes on each host, so
-// a copy of a release with scripts is compared with what they built on this host.
+// partsIn returns the parts, with their digests, that the release's folder dir must match. These are normally r.Parts. But
+// install scripts may build different bytes on each host, so if another host installed the release and it has scripts,
+// partsIn returns the digests that were recorded when this host built its copy.
 func (h *Host) partsIn(dir string, r Release) (parts []Part, _ error) {
 	if r.HostID == h.ID || !r.Scripts {
 		return r.Parts, nil

@@ -78,7 +78,7 @@ func packFile(archive *tar.Writer, file source.File) (string, error) {
 	return digestOfReader(io.TeeReader(content, archive))
 }
 
-// unpack extracts what pack wrote. It creates only regular files.
+// unpack extracts an archive that pack wrote into the new folder tree. It creates only regular files.
 func unpack(ctx context.Context, packed io.Reader, tree string) error {
 	if err := os.Mkdir(tree, 0o700); err != nil {
 		return err
@@ -112,7 +112,7 @@ func unpack(ctx context.Context, packed io.Reader, tree string) error {
 	})
 }
 
-// EachFile calls do for each file of an archive that pack wrote. A file can be opened only during its own call.
+// EachFile calls do for each file of an archive that pack wrote. A file can be opened only until do returns.
 func EachFile(packed io.Reader, do func(bundle.Input) error) error {
 	unzipped, err := gzip.NewReader(packed)
 	if err != nil {
@@ -132,7 +132,8 @@ func EachFile(packed io.Reader, do func(bundle.Input) error) error {
 	}
 }
 
-// DigestOf returns the digest of a folder or an archive, which is what a signature covers and an install can pin.
+// DigestOf returns the release digest of a folder or an archive. A signature signs this digest, and an install can require a
+// specific value of it.
 func DigestOf(ctx context.Context, at string) (string, error) {
 	tree, files, err := openFiles(ctx, at, "")
 	if err != nil {
@@ -153,7 +154,8 @@ func readSmall(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// signatureOf reads a release's signature, from beside its archive or from inside it. It returns nil if there is none.
+// signatureOf reads a release's signature from the .sig file next to its archive, or else from SignatureFile inside the
+// release. It returns nil if there is none.
 func signatureOf(tree, from string) (*string, error) {
 	for _, path := range []string{filepath.Clean(from) + ".sig", filepath.Join(tree, SignatureFile)} {
 		if data, err := readSmall(path); !errors.Is(err, fs.ErrNotExist) {

@@ -31,11 +31,12 @@ func stampOf(stat *unix.Stat_t) stamp {
 // hasher hashes files and caches the digests of unchanged ones. Its zero value is ready to use.
 type hasher struct {
 	known sync.Map // of stamp to digest
-	// now, if set, stands in for the clock.
+	// now, if set, replaces time.Now.
 	now func() time.Time
 }
 
-// open opens a regular file and hashes it through the same descriptor, so the digest is of the file that is returned.
+// open opens a regular file and hashes it through the same descriptor, so the digest is sure to belong to the returned file
+// even if the path is replaced meanwhile.
 func (h *hasher) open(path string, flags int) (file *os.File, digest string, size int64, err error) {
 	if file, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|flags, 0); err != nil {
 		return nil, "", 0, err

@@ -19,7 +19,7 @@ type Request struct {
 	ConnectorID string
 	// Source is npm:NAME@VERSION, or the absolute path of a folder, an archive or an MCP bundle.
 	Source string
-	// Bin chooses among an npm package's programs.
+	// Bin selects which of an npm package's executables to run.
 	Bin string
 	// Digest, if set, is the digest that the release must have. Signature, if set, replaces the release's own signature.
 	Digest, Signature string
@@ -36,7 +36,7 @@ type Request struct {
 // IsPackage reports whether a source names a published package.
 func IsPackage(source string) bool { return strings.HasPrefix(source, npmPrefix) }
 
-// Install stages a release, and moves it into place only if all of it is good.
+// Install builds a release in a staging folder, and moves it into place only if every step succeeds.
 func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 	return h.staged(q.ConnectorID, func(dir string) (r Release, err error) {
 		var packages []npmTree
@@ -87,7 +87,8 @@ func (h *Host) Repair(ctx context.Context, connectorID string, installed Release
 			return r, err
 		}
 		for i, part := range r.Parts {
-			// Only a package whose install scripts ran may differ, since those need not be reproducible.
+			// A rebuilt part may differ from the original only if it is an npm package whose install scripts ran, since
+			// scripts need not give reproducible output.
 			if part.Tree != installed.Parts[i].Tree && (!r.Scripts || part.Package == "") {
 				return r, fault.New(fault.ConnectorRuntime,
 					"the rebuilt release differs from the installed one, so nothing was changed; upgrade to its source again")
@@ -154,7 +155,7 @@ func (r *Release) finish(ctx context.Context, dir string, packages []npmTree, pr
 		}
 	}
 	for _, entry := range r.entries() {
-		if entry.Direct { // a zip may have lost the mode
+		if entry.Direct { // a zip archive may have lost the executable bit
 			if err := os.Chmod(filepath.Join(dir, entry.Part, entry.Path), 0o500); err != nil {
 				return err
 			}

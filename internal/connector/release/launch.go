@@ -29,7 +29,7 @@ type Program struct {
 	hashes hasher
 }
 
-// Commands are the tools of its CLI entry point.
+// Commands returns the tools of the release's CLI entry point.
 func (p *Program) Commands() []connector.Command { return p.Release.Commands }
 
 // Launch verifies the installation and starts the process.
@@ -122,7 +122,8 @@ func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec,
 	return spec, err
 }
 
-// verify checks each part against its receipt, and returns the receipt's record for the entry point.
+// verify checks each part of the release against its receipt. It returns the entry point's record from the receipt: a file
+// type mark followed by a digest.
 func (p *Program) verify(dir string, entry *Entry) (held string, err error) {
 	parts, err := p.Host.partsIn(dir, p.Release)
 	if err != nil {
@@ -144,8 +145,8 @@ func (p *Program) verify(dir string, entry *Entry) (held string, err error) {
 	return held, nil
 }
 
-// openDirect opens and hashes an executable entry point, so that the verified file itself is executed. It returns nil for a
-// script, which its interpreter must open by path.
+// openDirect opens and hashes an executable entry point, so that the process is started from the very file that was
+// verified. For a #! script it returns nil, since the interpreter must open a script by its path.
 func (p *Program) openDirect(path, held string) (*os.File, error) {
 	file, digest, _, err := p.hashes.open(path, syscall.O_NOFOLLOW)
 	switch {

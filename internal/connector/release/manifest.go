@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-// ManifestFile describes a release that is an archive or a folder.
+// ManifestFile is the name of the file that describes a release, when the release is an archive or a folder.
 const ManifestFile = "belay-connector.yaml"
 
 type manifest struct {
@@ -38,7 +38,8 @@ type manifestEntry struct {
 
 type manifestCLI struct {
 	manifestEntry `yaml:",inline"`
-	// NPM is a package as NAME@VERSION. Its executable Bin is then the entry point, in place of Entry.
+	// NPM is an npm package, written as NAME@VERSION. It is an alternative to Entry: the package's executable named by Bin
+	// is then the entry point.
 	NPM      string              `yaml:"npm"`
 	Bin      string              `yaml:"bin"`
 	Commands []connector.Command `yaml:"commands"`

@@ -17,7 +17,7 @@ import (
 
 const mcpbManifestFile = "manifest.json"
 
-// mcpbManifest is what Belay uses of an MCP bundle's manifest.
+// mcpbManifest holds the fields of an MCP bundle's manifest that Belay uses.
 type mcpbManifest struct {
 	Name        string `json:"name"`
 	Version     string `json:"version"`
@@ -107,7 +107,8 @@ func (m mcpbManifest) entry() (*Entry, error) {
 	entry := &Entry{Part: mainPart, Path: inBundle(m.Server.EntryPoint), Args: command.Args, Env: map[string]string{}}
 	maps.Copy(entry.Env, command.Env)
 	maps.Copy(entry.Env, override.Env)
-	delete(entry.Env, "HOME") // bundles often set the user's real home, which here needs a permission
+	// Bundles often set HOME to the user's real home folder, which a connector gets only through a permission.
+	delete(entry.Env, "HOME")
 	if m.Server.Type == Binary {
 		entry.Direct, entry.Path = true, inBundle(cmp.Or(override.Command, command.Command, entry.Path))
 		return entry, nil

@@ -30,8 +30,9 @@ const (
 
 var npmSpec = regexp.MustCompile(`^((?:@[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*)@(.+)$`)
 
-// npmFlags override only those of the user's npm settings that would prevent a locked install in the folder. They also
-// disable git, since a dependency from git runs its scripts even with --ignore-scripts.
+// npmFlags are added to each npm command that npmTree runs. They override only the user's npm settings that would prevent
+// installing into the package's folder with a lock file. They also disable git, since npm runs the scripts of a git
+// dependency even with --ignore-scripts.
 var npmFlags = []string{
 	"--global=false", "--location=project", "--workspaces=false", "--dry-run=false",
 	"--save=true", "--package-lock=true", "--package-lock-only=false",
@@ -116,7 +117,7 @@ func (t npmTree) resolve(ctx context.Context) (lock []byte, digest string, err e
 	return lock, digestOf([]byte(npmPrefix + t.name + "@" + t.version + "\n" + own.Integrity)), nil
 }
 
-// restore installs exactly what a lock names.
+// restore installs exactly the packages that the lock file lists.
 func (t npmTree) restore(ctx context.Context, lock []byte) error {
 	if err := os.WriteFile(filepath.Join(t.dir, lockFile), lock, 0o600); err != nil {
 		return err
@@ -124,7 +125,8 @@ func (t npmTree) restore(ctx context.Context, lock []byte) error {
 	return t.run(ctx, nil, "ci", "--ignore-scripts")
 }
 
-// runScripts puts the runtime first on PATH, so that addons are built for it.
+// runScripts runs the packages' install scripts. It puts the runtime's folder first on PATH, so that native addons are built
+// for that runtime.
 func (t npmTree) runScripts(ctx context.Context, node Profile) error {
 	return t.run(ctx, []string{"PATH=" + filepath.Dir(node.Path) + ":" + t.host.getenv("PATH")}, "rebuild", "--ignore-scripts=false")
 }
@@ -157,13 +159,13 @@ func (p npmPackage) needs() Requirement {
 	return Requirement{Kind: Node}
 }
 
-// setEntry points an entry at the named bin, or at the one that npx would run.
+// setEntry sets the entry point to the package's executable named bin or, if bin is empty, to the executable that npx would run.
 func (t npmTree) setEntry(entry *Entry, p npmPackage, bin string) error {
 	bins, only := map[string]string{}, ""
 	if json.Unmarshal(p.Bin, &only) == nil {
 		bins[path.Base(t.name)] = only
 	} else {
-		_ = json.Unmarshal(p.Bin, &bins) // any other shape names no program
+		_ = json.Unmarshal(p.Bin, &bins) // if "bin" is neither a string nor an object, bins stays empty
 	}
 	target := bins[cmp.Or(bin, path.Base(t.name))]
 	if targets := slices.Compact(slices.Sorted(maps.Values(bins))); bin == "" && len(targets) == 1 {

@@ -25,7 +25,7 @@ const (
 // reach a connector through them.
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
-// Holds reports whether permissions include one of this name, with or without a scope.
+// Holds reports whether permissions includes the permission called name, with or without a ":SCOPE" suffix.
 func Holds(permissions []string, name string) bool {
 	return slices.ContainsFunc(permissions, func(held string) bool { return held == name || strings.HasPrefix(held, name+":") })
 }
@@ -57,7 +57,7 @@ func (h *Host) CheckPermissions(permissions []string) error {
 // Targets maps each file permission to the real path that it resolved to when it was granted.
 type Targets map[string]string
 
-// Targets resolves the paths of file permissions. It keeps the targets that are in known.
+// Targets resolves each file permission to its real path. A permission that is already in known keeps its earlier target.
 func (h *Host) Targets(permissions []string, known Targets) Targets {
 	targets := Targets{}
 	for _, permission := range permissions {
@@ -78,7 +78,7 @@ func (h *Host) checkTargets(given Targets) error {
 	return nil
 }
 
-// resolve follows the links in as much of a path as exists.
+// resolve resolves the symbolic links in the part of path that exists, and appends the rest unchanged.
 func resolve(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target

@@ -18,7 +18,8 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// contents maps each path of a tree to a mark for its file type, followed by its digest or, for a link, its target.
+// contents maps each path in a tree to a record of that file: a mark for the file's type, followed by the file's digest or,
+// for a symbolic link, its target.
 type contents map[string]string
 
 const (
@@ -70,7 +71,8 @@ func (h *hasher) scan(tree string) (contents, error) {
 	})
 }
 
-// seal writes a staged part's receipt, which lists its files' digests, and stores the tree's and the receipt's digests in part.
+// seal writes the receipt of a staged part, which lists the digest of each of its files. It also sets part.Tree and
+// part.Receipt to the digests of the tree and of the receipt.
 func seal(dir, releaseDigest string, part *Part) error {
 	tree := filepath.Join(dir, part.Name)
 	files, err := new(hasher).scan(tree)
@@ -123,8 +125,8 @@ func (h *hasher) verify(dir string, part Part) (contents, error) {
 	return files, nil
 }
 
-// isAltered reports whether err means that a file was removed or replaced, as opposed to a passing failure such as too many
-// open files.
+// isAltered reports whether err means that a file was removed or replaced, as opposed to a transient failure such as too
+// many open files.
 func isAltered(err error) bool {
 	return slices.ContainsFunc([]error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.ELOOP, errNotRegular},
 		func(cause error) bool { return errors.Is(err, cause) })

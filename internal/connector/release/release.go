@@ -1,4 +1,4 @@
-// Package release installs connectors and launches them verified.
+// Package release installs connectors, and verifies their files before each launch.
 //
 // A release is defined by its Release record, which the caller stores, and the blobs that it names. The files on a Host can
 // be rebuilt from those. A Host's folder holds, for each connector:
@@ -26,9 +26,9 @@ import (
 
 // Host is the machine that connectors are installed on.
 type Host struct {
-	// Home is BELAY_HOME, which stays closed to connectors. Dir is the folder in it that holds them.
+	// Home is BELAY_HOME, which connectors may not access. Dir is the folder inside Home where connectors are installed.
 	Home, Dir string
-	// ID distinguishes this home from others that share the database.
+	// ID identifies this BELAY_HOME among those of the servers that share the database.
 	ID      string
 	Content *blob.Content
 	// Env is the operator's environment, for npm and for finding interpreters. No connector gets it.
@@ -41,14 +41,15 @@ type Host struct {
 
 // Release is an installed version of a connector.
 type Release struct {
-	// ID names its folder. A repair makes a new one, so no tree changes under a running process.
+	// ID is the name of the release's folder. A repair builds into a folder with a new ID, so files never change under a
+	// running process.
 	ID string `json:"id"`
-	// HostID is the home that built it. Any other builds its own copy on first use.
+	// HostID is the ID of the Host that built the release. Any other Host builds its own copy on first use.
 	HostID string `json:"hostId,omitempty"`
 	Source string `json:"source"`
 	// Bin is the npm package's program, if the operator chose one.
 	Bin string `json:"bin,omitempty"`
-	// Digest is what a signature covers.
+	// Digest identifies the release's content. It is the value that a signature signs.
 	Digest   string `json:"digest"`
 	SignedBy string `json:"signedBy,omitempty"`
 	// Scripts is true if its packages' install scripts were run.
@@ -66,7 +67,8 @@ type Release struct {
 	Parts       []Part              `json:"parts"`
 }
 
-// Same reports whether both were built from the same files and locks, in the same way.
+// Same reports whether r and other were built from the same files and npm lock files, with the same options and runtime
+// requirement.
 func (r Release) Same(other Release) bool {
 	return r.Bin == other.Bin && r.Scripts == other.Scripts && r.Needs == other.Needs &&
 		slices.EqualFunc(r.Parts, other.Parts, func(a, b Part) bool { return a.Blob == b.Blob })
@@ -78,13 +80,14 @@ const (
 	cliPart  = "cli"
 )
 
-// Part is one tree of a release.
+// Part is one folder tree of a release: the main part, or a separate npm package for the CLI.
 type Part struct {
 	Name string `json:"name"`
-	// Tree is the whole tree's digest, and Receipt that of its receipt's bytes.
+	// Tree is the digest of the whole tree. Receipt is the digest of the receipt file, which lists each file's digest.
 	Tree    string `json:"tree"`
 	Receipt string `json:"receipt"`
-	// Blob is the digest of what rebuilds the tree: the npm lock file if Package is set, or else an archive of the files.
+	// Blob is the digest of the stored blob from which the tree can be rebuilt: the npm lock file if Package is set, or else
+	// an archive of the files.
 	Blob    string `json:"blob"`
 	Package string `json:"package,omitempty"`
 }
@@ -105,7 +108,7 @@ var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,190}$`)
 
 const idRule = "up to 191 ASCII letters, digits, dots, underscores and hyphens that start with a letter or digit"
 
-// keyOf makes a key from a package's name.
+// keyOf derives a connector's key from a package's name, by replacing the characters that a key may not contain.
 func keyOf(name string) string {
 	key := regexp.MustCompile(`[^A-Za-z0-9._-]+`).ReplaceAllString(name, "-")
 	key = strings.TrimLeft(key, "._-")
@@ -127,7 +130,7 @@ func (h *Host) getenv(name string) (value string) {
 	return value
 }
 
-// toolEnv is the operator's environment without Belay's own keys.
+// toolEnv returns the operator's environment without the BELAY_* variables, which may hold keys.
 func (h *Host) toolEnv() []string {
 	return slices.DeleteFunc(slices.Clone(h.Env), func(entry string) bool { return strings.HasPrefix(entry, "BELAY_") })
 }
@@ -135,7 +138,7 @@ func (h *Host) toolEnv() []string {
 // Discard removes a release that was never put to use.
 func (h *Host) Discard(connectorID string, r Release) {
 	dir := h.releaseDir(connectorID, r.ID)
-	// Sweep removes whatever this cannot. The parent folders are removed only if they are empty.
+	// Errors are ignored, since Sweep removes any leftovers. The parent folders are removed only if they are empty.
 	_ = proc.RemoveTree(dir)
 	_ = os.Remove(filepath.Dir(dir))
 	_ = os.Remove(filepath.Join(h.Dir, connectorID))
@@ -146,8 +149,8 @@ func (h *Host) Remove(connectorID string) error {
 	return proc.RemoveTree(filepath.Join(h.Dir, connectorID))
 }
 
-// Sweep removes what interrupted installs left, and every release but those with the kept ids.
-// Nothing may be installing or running.
+// Sweep removes the leftovers of interrupted installs, and every release whose id is not in kept. Call it only while no
+// connector is being installed or is running.
 func (h *Host) Sweep(kept map[string]bool) error {
 	err := proc.RemoveTree(h.stagingDir())
 	found, _ := fs.Glob(os.DirFS(h.Dir), "*/releases/*") // the pattern is valid

@@ -33,7 +33,7 @@ const (
 // Requirement is the runtime that a release needs.
 type Requirement struct {
 	Kind string `json:"kind" yaml:"kind" enum:"node,python,binary"`
-	// ABI is words joined by hyphens. A runtime fits if its own ABI has all of them.
+	// ABI is a list of tags joined by hyphens. A runtime is compatible if its own ABI includes every tag.
 	ABI     string `json:"abi,omitempty" yaml:"abi"`
 	Version string `json:"version,omitempty" yaml:"version" doc:"A range, such as >=20"`
 }
@@ -46,7 +46,7 @@ type Profile struct {
 	Size    int64  `json:"size"`
 	ABI     string `json:"abi"`
 	Version string `json:"version"`
-	// Prefixes are the folders that its libraries lie under.
+	// Prefixes are the interpreter's installation prefixes, which contain its libraries.
 	Prefixes []string `json:"prefixes"`
 }
 
@@ -96,7 +96,8 @@ func (q Requirement) Fits(p Profile) error {
 	return nil
 }
 
-// probes are the arguments that make each interpreter print its own path and version, which also resolves a version manager's shim.
+// probes holds, for each kind of runtime, the arguments that make the interpreter print its own path and version. Asking the
+// interpreter finds the real executable behind a version manager's shim.
 var probes = map[string][]string{
 	Node: {"-p", `JSON.stringify({path: process.execPath, version: process.versions.node, abi: "node" + process.versions.modules,
 		prefixes: [require("path").resolve(process.execPath, "../..")]})`},
@@ -105,7 +106,7 @@ print(json.dumps({"path": sys.executable, "version": "%d.%d.%d" % sys.version_in
   "abi": sys.implementation.cache_tag.replace("cpython-", "cp") + sys.abiflags, "prefixes": sorted({sys.prefix, sys.base_prefix})}))`},
 }
 
-// Probe profiles the interpreter at a path, or the one on the operator's PATH if that is empty.
+// Probe runs the interpreter at path and returns its Profile. If path is empty, it uses the interpreter on the operator's PATH.
 func (h *Host) Probe(ctx context.Context, kind, path string) (Profile, error) {
 	switch {
 	case probes[kind] == nil:
@@ -155,7 +156,7 @@ func (r Runtime) open(h *hasher) (*os.File, error) {
 	return nil, fmt.Errorf("the interpreter %s %s; if you expect that, run `belay connector runtime accept %s`", r.Path, what, r.Name)
 }
 
-// Verify fails if the interpreter is no longer the accepted one.
+// Verify fails if the interpreter's executable has changed since the operator accepted it.
 func (r Runtime) Verify() error {
 	file, err := r.open(new(hasher))
 	if err != nil {
@@ -164,7 +165,8 @@ func (r Runtime) Verify() error {
 	return file.Close()
 }
 
-// readable returns the paths that the interpreter needs to read. It does not open whole prefixes, since one could be a user's home.
+// readable returns the paths that the interpreter needs to read. It lists only certain entries of each prefix, since a
+// prefix could be a user's whole home folder.
 func (p Profile) readable() []string {
 	paths := []string{p.Path}
 	for _, prefix := range p.Prefixes {

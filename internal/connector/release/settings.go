@@ -57,7 +57,7 @@ func checkArguments(declared []Setting, templates []string) error {
 	return nil
 }
 
-// values are what placeholders stand for in one launch.
+// values holds the values that replace placeholders in one launch.
 type values struct {
 	places, settings map[string]string
 	lists            map[string][]string
@@ -110,7 +110,8 @@ func (v values) text(template string) string {
 	})
 }
 
-// args applies text to each template. A template that is only a list setting's placeholder expands to one argument for each item.
+// args expands the placeholders in each template and returns the arguments. A template that consists only of a list
+// setting's placeholder expands to one argument for each item of the list.
 func (v values) args(templates []string) (args []string) {
 	for _, template := range templates {
 		if template != "" && placeholder.FindString(template) == template {
@@ -125,7 +126,8 @@ func (v values) args(templates []string) (args []string) {
 	return args
 }
 
-// isFlag reports whether the last argument is a flag. An empty list after one becomes an empty argument, so the flag keeps a value.
+// isFlag reports whether the last argument is a flag. After a flag, an empty list expands to one empty argument, so that the
+// flag still has a value.
 func isFlag(args []string) bool { return len(args) > 0 && strings.HasPrefix(args[len(args)-1], "-") }
 
 // variables returns the environment: the settings, overridden by the entry point's own variables.

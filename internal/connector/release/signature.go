@@ -10,7 +10,8 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// SignatureFile holds a folder's signature. An archive's lies in it, or beside it with .sig added to its name.
+// SignatureFile is the name of the signature file inside a release's folder or archive. An archive's signature may instead
+// be in a file next to it, with .sig appended to the archive's name.
 const SignatureFile = "belay-connector.sig"
 
 const keyPrefix = "ed25519:"
@@ -18,7 +19,8 @@ const keyPrefix = "ed25519:"
 // Key is a public key that the operator trusts.
 type Key struct{ Name, Public string }
 
-// signed returns the message that is signed. Its prefix keeps a signature made for another purpose from being valid here.
+// signed returns the message to sign for a release digest. The fixed prefix ensures that a signature made for another
+// purpose is not valid for a release.
 func signed(digest string) []byte { return []byte("belay.connector.v1\n" + digest + "\n") }
 
 // NewKey returns a public key as text, and its private key as PKCS #8 in PEM.

@@ -52,8 +52,8 @@ func (h *Host) ForgetState(connectorID, connectionID, owner string) error {
 	return proc.RemoveTree(filepath.Join(h.Dir, filepath.Join(names...)))
 }
 
-// SweepState removes each state folder whose credential is gone, as after a change that another server made.
-// Nothing may be running.
+// SweepState removes each state folder for which held reports that the credential no longer exists, as happens when another
+// server deleted it. Call it only while no connector is running.
 func (h *Host) SweepState(held func(connectorID, connectionID, owner string, since int64) (bool, error)) error {
 	// The patterns are valid.
 	shared, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/"+sharedState)

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// readArguments returns a call's arguments without the null ones, and refuses any that is not known.
+// readArguments decodes a call's arguments and drops those that are null. It refuses any argument whose name is not in known.
 func readArguments(raw json.RawMessage, known []string) (map[string]json.RawMessage, error) {
 	var arguments map[string]json.RawMessage
 	if len(raw) > 0 && json.Unmarshal(raw, &arguments) != nil {

@@ -14,23 +14,24 @@ import (
 )
 
 const (
-	// maxStrayBytes bounds what a child may write, besides replies, between two health checks.
+	// maxStrayBytes is the most output, other than replies, that a child process may write between two health checks.
 	maxStrayBytes = 64 << 20
-	// strayLineBytes is added to the length of each such line, so that many short lines count too.
+	// strayLineBytes is added to the length of each line that counts toward maxStrayBytes, so that a flood of short lines
+	// reaches the limit too.
 	strayLineBytes = 64
 	// A call's notification is dropped if it is over maxNoteBytes, or if maxWaitingNotes are queued already.
 	maxNoteBytes    = 64 << 10
 	maxWaitingNotes = 256
 )
 
-// child is an MCP server on the other end of a process's stdin and stdout.
+// child is a connection to an MCP server that runs as a child process and communicates over stdin and stdout.
 type child struct {
 	client
 	session *session
 	input   *feed
 	stderr  proc.Tail
 	stray   atomic.Int64
-	// suspect triggers a health check at once.
+	// A send on suspect triggers an immediate health check.
 	suspect chan struct{}
 	work    sync.WaitGroup
 
@@ -63,7 +64,7 @@ func openChild(ctx context.Context, s *session, route connector.Route) (service,
 		}
 		s.fail(fault.New(fault.ConnectionUnavailable, "the connector ended (%s)%s", ending, stderrSuffix(&c.stderr)))
 	})
-	// The handshake comes first, since some older servers exit on a method that they do not know.
+	// Try initialize before server/discover, since some older servers exit when they receive an unknown method.
 	err = c.initialize(ctx, route)
 	if _, declined := errors.AsType[*rpcError](err); declined && c.discover(ctx, route) == nil {
 		err = nil
@@ -243,10 +244,12 @@ func (o *childOutput) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// feed is a child's stdin. A line that has not been read from it has certainly not been sent, so that call is safe to retry.
+// feed is the io.Reader that supplies a child's stdin. A request that was never read from the feed has certainly not reached
+// the child, so its call is safe to retry.
 type feed struct {
 	ended <-chan struct{}
-	// requests is unbuffered. asides, which are notifications and replies, are queued.
+	// requests is unbuffered, so a send succeeds only once the request is being read. asides is a buffered queue of
+	// notifications and of replies to the child's own requests.
 	requests, asides chan []byte
 	rest             []byte
 }
@@ -266,7 +269,7 @@ func (f *feed) send(ctx context.Context, line []byte) error {
 	return interruption(ctx)
 }
 
-// offer queues a notification or a reply. It drops one that is too large, or if the queue is full.
+// offer queues a notification or a reply without blocking. It drops the line if it is too large or the queue is full.
 func (f *feed) offer(line []byte) {
 	if len(line) > maxNoteBytes {
 		return

@@ -18,7 +18,7 @@ import (
 
 const maxOutputBytes = 1 << 30
 
-// commands runs one process for each call.
+// commands is the service for a CLI connection. It starts one process for each call.
 type commands struct {
 	// Every call holds the read lock.
 	running sync.RWMutex
@@ -38,7 +38,8 @@ type parameterSchema struct {
 }
 
 func (*commands) list(_ context.Context, route connector.Route) (*connector.Catalog, error) {
-	// Listing commands starts no process, so check here that one could start, or the connection would look healthy.
+	// Listing commands does not start a process, so check here that the process could be started. Otherwise a broken
+	// connection would look healthy.
 	if program, can := route.Program.(connector.Checker); can {
 		if err := program.Check(connector.Launch{
 			ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings, CLI: true,

@@ -9,10 +9,11 @@ import (
 	"github.com/belay/belay/internal/connector"
 )
 
-// maxArgBytes is below the most that Linux takes for one argument.
+// maxArgBytes is the size limit of one command-line argument. It is below Linux's own limit.
 const maxArgBytes = 100 << 10
 
-// commandLine turns a call's arguments into the command's: its own, then flags, then positional values.
+// commandLine converts a tool call's JSON arguments to a command line and stdin. The order is the command's fixed arguments,
+// then flags, then positional values.
 func commandLine(command connector.Command, raw json.RawMessage) (args []string, stdin string, err error) {
 	var known, positional []string
 	for _, p := range command.Parameters {
@@ -73,7 +74,8 @@ var spellings = map[string]*regexp.Regexp{
 	"boolean": regexp.MustCompile(`^(true|false)$`),
 }
 
-// wordsOf checks a value against its parameter, and returns it as text.
+// wordsOf validates a value against its parameter's declaration, and returns it as strings: one for a scalar, or one for
+// each item of an array.
 func wordsOf(p connector.Parameter, value json.RawMessage) (words []string, err error) {
 	items := []json.RawMessage{value}
 	if p.Type == "strings" {

@@ -20,12 +20,12 @@ func notSent(err error) error {
 	return marked
 }
 
-// refused is the error for arguments that a tool does not take.
+// refused returns the error for invalid tool arguments, marked as not sent.
 func refused(format string, args ...any) error {
 	return notSent(fault.New(fault.Invalid, format, args...))
 }
 
-// interruption turns the cause of ctx's end into a coded error.
+// interruption converts the reason why ctx was cancelled to a *fault.Error.
 func interruption(ctx context.Context) error {
 	cause := context.Cause(ctx)
 	if coded, ok := errors.AsType[*fault.Error](cause); ok {
@@ -37,7 +37,7 @@ func interruption(ctx context.Context) error {
 	return fault.New(fault.ConnectionUnavailable, "the call was cancelled: %w", cause)
 }
 
-// broken turns an I/O error into a coded error. If ctx has ended, it reports that instead.
+// broken converts an I/O error to a *fault.Error. If ctx has been cancelled, it reports the cancellation instead.
 func broken(ctx context.Context, what string, err error) error {
 	if ctx.Err() != nil {
 		return interruption(ctx)

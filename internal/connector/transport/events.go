@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// eventReader reads server-sent events, and remembers what is needed to resume them.
+// eventReader reads server-sent events. It records the last event id and the retry delay, which are needed to resume the stream.
 type eventReader struct {
 	// handle gets each event's data, and returns true to stop reading.
 	handle func(data []byte) (enough bool)

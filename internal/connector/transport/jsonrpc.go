@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// maxMessageBytes bounds the memory that one message of a service can take.
+// maxMessageBytes is the size limit of one message from a service, which bounds memory use.
 const maxMessageBytes = 32 << 20
 
 var errHugeMessage = fault.New(fault.ConnectionProtocol,
@@ -25,7 +25,7 @@ type request struct {
 	Method  string `json:"method"`
 	Params  params `json:"params"`
 
-	// notify takes the request's progress and log notifications.
+	// notify receives the request's progress and log notifications.
 	notify func(method string, params json.RawMessage)
 }
 
@@ -34,7 +34,7 @@ func (r request) encode() []byte {
 	return jsonx.Line(r)
 }
 
-// message is anything that a service sends, or the answer to a request of its own.
+// message is any JSON-RPC message from a service. Belay also uses it to reply to a request from the service.
 type message struct {
 	Version string          `json:"jsonrpc"`
 	ID      json.RawMessage `json:"id,omitempty"`
@@ -89,7 +89,8 @@ func decodeMessages(data []byte) []message {
 	return batch
 }
 
-// plausibleBatch limits a batch to 1,000 items, since a long array of tiny items would take far more memory once decoded.
+// plausibleBatch reports whether data is a JSON array of at most 1,000 objects. Without the limit, a long array of tiny
+// items would use far more memory once decoded.
 func plausibleBatch(data []byte) bool {
 	var members []struct{}
 	return json.Unmarshal(data, &members) == nil && len(members) <= 1000

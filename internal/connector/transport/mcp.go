@@ -84,7 +84,8 @@ func (c *client) newRequest(method string, p params) request {
 	return request{ID: c.lastID.Add(1), Method: method, Params: p}
 }
 
-// ask sends a request and decodes its result. A JSON-RPC error is a protocol failure here, unlike in a tool call.
+// ask sends a request and decodes its result. It treats a JSON-RPC error as a protocol failure, whereas call returns such an
+// error as the tool's result.
 func (c *client) ask(ctx context.Context, route connector.Route, method string, p params, result any) error {
 	reply, err := c.exchange(ctx, route.Headers, c.newRequest(method, p))
 	switch {

@@ -28,7 +28,7 @@ type api struct {
 type operation struct {
 	method, path string
 	inputs       []input
-	// mediaType is the body's, if the operation takes one.
+	// mediaType is the media type of the request body, if the operation has a body.
 	mediaType string
 }
 
@@ -40,7 +40,7 @@ type input struct {
 	explode            bool
 	// object is true if the value may be an object: its schema says so, or gives no type.
 	object bool
-	// asJSON is set for a parameter that is described by a media type.
+	// asJSON is true if the value is sent as JSON, because the document describes the parameter by a media type.
 	asJSON bool
 }
 
@@ -93,7 +93,8 @@ var (
 		`transfer-encoding|upgrade|x-(http-)?method(-override)?|x-(original|rewrite)-url)$`)
 )
 
-// describe fills in op and returns its tool. The tool's name is set even if there is an error, for the warning.
+// describe fills in op and returns its tool. Even with an error the tool's name is set, so that the caller can name the tool
+// in a warning.
 func (op *operation) describe(root any, item *openapi3.PathItem, declared *openapi3.Operation) (connector.Tool, error) {
 	tool := connector.Tool{
 		Name:        cmp.Or(declared.OperationID, strings.Trim(notWord.ReplaceAllString(strings.ToLower(op.method)+op.path, "_"), "_")),
@@ -133,7 +134,7 @@ func (op *operation) describe(root any, item *openapi3.PathItem, declared *opena
 		}
 		take(input{name: inBody, in: inBody, required: body.Value.Required}, of, body.Value.Description)
 	}
-	// A parameter of the operation overrides one of the same name on its path.
+	// An operation's own parameter overrides a path-level parameter of the same name.
 	for _, ref := range slices.Concat(declared.Parameters, item.Parameters) {
 		p := ref.Value
 		switch {
@@ -170,7 +171,7 @@ func (op *operation) has(place, name string) bool {
 	return slices.ContainsFunc(op.inputs, func(in input) bool { return in.in == place && in.name == name })
 }
 
-// encoding is a format for the request body. Of those that an operation accepts, the lowest value is used.
+// encoding is a format for the request body. If an operation accepts several encodings, the one with the lowest value is used.
 type encoding int
 
 const (

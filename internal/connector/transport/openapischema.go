@@ -17,7 +17,7 @@ import (
 type schemaWriter struct {
 	root any
 	defs map[string]any
-	// names holds the name in defs of each reference.
+	// names maps each $ref to its schema's name in defs.
 	names map[string]string
 }
 

@@ -1,9 +1,6 @@
 // Package transport calls the tools of connections: MCP over stdio and HTTP, commands, and REST. It has its own MCP client,
-// because the SDK's decodes schemas and results that must pass unchanged, cannot say whether a failed call was sent, and
-// retries some calls.
-//
-// It has an MCP client of its own, because the SDK's decodes schemas and results, cannot say
-// whether a failed call was sent, and repeats some calls.
+// because the MCP SDK's client decodes schemas and results that must pass through unchanged, cannot report whether a failed
+// call was sent, and retries some calls.
 package transport
 
 import (
@@ -27,7 +24,7 @@ type Config struct {
 
 // timing holds the timeouts and intervals that are not configurable.
 type timing struct {
-	// start bounds opening a session or listing its tools. catalogAge is how long a listing is reused.
+	// start is the timeout for opening a session or listing its tools. catalogAge is how long a list of tools is cached.
 	start, catalogAge      time.Duration
 	pingEvery, pingTimeout time.Duration
 	backOff, maxBackOff    time.Duration
@@ -54,7 +51,8 @@ type Pool struct {
 
 type slotKey struct{ connectionID, owner string }
 
-// slot holds the current session of one connection and owner, and the recent failures that delay the next one.
+// slot holds the current session of one connection and owner. It also counts recent failures, which set the back-off before
+// the next session starts.
 type slot struct {
 	route   connector.Route
 	current *session
@@ -126,7 +124,8 @@ func (p *Pool) Call(ctx context.Context, route connector.Route, call connector.C
 	return result, err
 }
 
-// Retire stops new calls on the connection's generations below the given one. Calls in progress may finish.
+// Retire makes the pool refuse new calls on a connection's routes whose Generation is less than below. Calls in progress may
+// finish.
 func (p *Pool) Retire(connectionID string, below int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -149,7 +148,7 @@ func (p *Pool) Drop(connectionID, owner string) {
 	}
 }
 
-// Close ends every call and returns once every child is gone.
+// Close cancels every call and returns once every child process has exited.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.stop(fault.New(fault.ConnectionUnavailable, "the server is shutting down"))
@@ -233,7 +232,8 @@ func (s *slot) drain() {
 	}
 }
 
-// failed records a failure. The first is retried at once, and each further one doubles the wait before the next start.
+// failed records a session's failure. After the first failure a new session may start at once. Each further failure doubles
+// the back-off, up to a maximum.
 func (s *slot) failed(err error, t timing) {
 	s.failures++
 	if s.failures > 1 {

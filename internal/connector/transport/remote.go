@@ -20,7 +20,7 @@ import (
 
 const (
 	sessionHeader = "Mcp-Session-Id"
-	// asideTimeout bounds a best-effort message, such as a cancellation or the end of a session.
+	// asideTimeout is the timeout for sending a best-effort message, such as a cancellation or a request to end the session.
 	asideTimeout = 2 * time.Second
 	maxResumes   = 100
 )
@@ -29,7 +29,7 @@ var errSessionLost = fault.New(fault.ConnectionUnavailable, "the service has for
 
 func sessionLost(err error) bool { return errors.Is(err, errSessionLost) }
 
-// remote is an MCP server behind streamable HTTP.
+// remote is a connection to an MCP server over the streamable HTTP transport.
 type remote struct {
 	client
 	session *session
@@ -166,7 +166,7 @@ func (r *remote) roundTrip(ctx context.Context, credential map[string]string, q 
 func (r *remote) refusal(response *http.Response, q request) (message, error) {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxNoteBytes)) // the body only adds detail
 	status := response.StatusCode
-	// The protocol says 404 for a session that is gone, and many servers say 400.
+	// MCP specifies status 404 for a session that no longer exists, but many servers answer 400.
 	lost := r.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && namesSession.Match(start))
 	if lost {
 		r.session.replace()
@@ -220,7 +220,7 @@ func (r *remote) await(ctx context.Context, credential map[string]string, q requ
 	return *reply, nil
 }
 
-// stream sends a request and passes the response to read, if it is an event stream. It reports whether it was.
+// stream sends a request. If the response is an event stream, it passes the body to read and returns true.
 func (r *remote) stream(ctx context.Context, w webRequest, read func(io.Reader)) bool {
 	response, err := r.session.pool.web.send(ctx, w)
 	if err != nil {
@@ -234,7 +234,7 @@ func (r *remote) stream(ctx context.Context, w webRequest, read func(io.Reader))
 	return true
 }
 
-// take handles one message or batch from the service, and returns the reply to q if that is in it.
+// take handles one message or batch from the service. It returns the reply to the request q if data contains it, and otherwise nil.
 func (r *remote) take(data []byte, credential map[string]string, q request) *message {
 	for _, m := range decodeMessages(data) {
 		switch {

@@ -80,7 +80,7 @@ func (r *rest) call(ctx context.Context, route connector.Route, call connector.C
 	}
 	if gateway := response.StatusCode == http.StatusBadGateway ||
 		response.StatusCode == http.StatusGatewayTimeout; gateway && !request.follow {
-		// This status comes from a gateway, not from the service, so the outcome is unknown.
+		// This status comes from a gateway and not from the service, so it is unknown whether the write took effect.
 		defer response.Body.Close()
 		return connector.Result{}, statusError(response, nil)
 	}

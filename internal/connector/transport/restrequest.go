@@ -72,7 +72,8 @@ func (op *operation) request(route connector.Route, raw json.RawMessage, paths [
 	return r, nil
 }
 
-// checkSpread refuses an object argument whose keys, once exploded into the query, would override other parameters or the method.
+// checkSpread validates an object argument whose keys each become a separate parameter (OpenAPI's "explode"). It refuses a
+// key that would override another parameter or the HTTP method.
 func (op *operation) checkSpread(in input, value json.RawMessage) error {
 	_, members := partsOf(value)
 	if members != nil && !in.object && !in.asJSON {
@@ -87,8 +88,8 @@ func (op *operation) checkSpread(in input, value json.RawMessage) error {
 	return nil
 }
 
-// fill substitutes the path parameters and returns the escaped path. It refuses values that could make a server match
-// another operation, however it decodes them.
+// fill substitutes the path parameters and returns the escaped path. It refuses any value that could make a server route the
+// request to a different operation, whichever way the server decodes the path.
 func (op *operation) fill(holes map[string]string, paths [][]string) (string, error) {
 	template := strings.Split(op.path, "/")
 	plain, escaped := slices.Clone(template), make([]string, len(template))
@@ -113,8 +114,9 @@ func (op *operation) fill(holes map[string]string, paths [][]string) (string, er
 	return strings.Join(escaped, "/"), nil
 }
 
-// outranks reports whether a server could match the filled path to the template other instead: other matches too, and is
-// more specific at the first segment where the two differ.
+// outranks reports whether a server could route the path filled, which was built from template, to the path template other
+// instead. That is so if other also matches the path, and has more literal text at the first segment where the two templates
+// differ in that respect.
 func outranks(other, template, filled []string) bool {
 	if len(other) != len(filled) {
 		return false
@@ -141,7 +143,7 @@ func textOf(value json.RawMessage) string {
 
 // partsOf returns an array's items or an object's members.
 func partsOf(value json.RawMessage) (items []json.RawMessage, members map[string]json.RawMessage) {
-	// Each fails for a value of another kind, and then stays nil.
+	// Each Unmarshal fails if the value is of a different JSON type, which leaves its result nil.
 	_, _ = json.Unmarshal(value, &items), json.Unmarshal(value, &members)
 	return items, members
 }

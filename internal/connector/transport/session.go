@@ -70,7 +70,8 @@ func (p *Pool) startSession(place *slot, route connector.Route) *session {
 	return s
 }
 
-// open starts the service. It may return one together with an error, so that the caller can wait for what was started.
+// open starts the service. It may return a service together with an error, so that the caller can wait for a partly started
+// service to shut down.
 func (s *session) open(ctx context.Context, route connector.Route) (service, error) {
 	local := route.Transport == connector.LocalStdio || route.Transport == connector.CLI
 	if local && route.Program == nil {

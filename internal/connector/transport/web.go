@@ -18,8 +18,9 @@ import (
 
 const maxRedirects = 5
 
-// web sends each request at most once. net/http silently retries a request that fails on a reused connection, if it can
-// replay the body. So a request with a body has no GetBody, and one without a body uses a new connection.
+// web is an HTTP client that sends each request at most once. net/http silently retries a request that fails on a reused
+// connection, if it can replay the body. To prevent that, a request with a body has no GetBody, and a request without a body
+// uses a new connection.
 type web struct{ pooled, single *http.Transport }
 
 func newWeb() *web {
@@ -27,8 +28,8 @@ func newWeb() *web {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 15 * time.Second,
-		// Close idle connections before common servers do, at five seconds. A call sent just as the server closes has an
-		// unknown outcome.
+		// Many servers close an idle connection after five seconds, so close it sooner. A call that is sent just as the
+		// server closes the connection has an unknown outcome.
 		IdleConnTimeout:        4 * time.Second,
 		MaxIdleConnsPerHost:    32,
 		MaxResponseHeaderBytes: 1 << 20,
@@ -124,7 +125,7 @@ func readBounded(ctx context.Context, r io.Reader) ([]byte, error) {
 	return data, nil
 }
 
-// body is a response body. Its call counts as in progress, and keeps the session open, until it is closed.
+// body wraps a response body. Until the body is closed, the call counts as in progress, which keeps the session open.
 type body struct {
 	io.ReadCloser
 	ctx    context.Context

@@ -75,11 +75,11 @@ type Config struct {
 
 	APITools    control.APITools
 	MaxReceipts int64
-	// LocalTrusted gives a request with no token the operator's rights.
+	// LocalTrusted grants the operator's rights to any request that has no token.
 	LocalTrusted bool
 	// Ready returns an error while the server should get no requests.
 	Ready func(context.Context) error
-	// SignInURL is the console's page that takes a sign-in link's token.
+	// SignInURL is the URL of the console's sign-in page, which sign-in links point to.
 	SignInURL string
 	// TempDir holds uploads while they are handled.
 	TempDir string
@@ -95,7 +95,8 @@ type API struct {
 	order      []*operation
 }
 
-// New registers every operation. It panics on one that has no policy, so such a build cannot start.
+// New returns the API with every operation registered. It panics if an operation has no policy, so that a server with this
+// mistake cannot start.
 func New(config Config) *API {
 	a := &API{Config: config, mux: http.NewServeMux(), operations: map[string]*operation{}}
 	a.huma = humago.New(guardedMux{a}, humaConfig(config.Version))
@@ -178,8 +179,8 @@ func humaConfig(version string) huma.Config {
 	}
 }
 
-// schemaName names a type in the OpenAPI document. It adds a prefix where the name means nothing without its package.
-// Released names must not change, so a renamed type or package needs a case here.
+// schemaName returns a type's name in the OpenAPI document. It adds a prefix if the name is unclear without its Go package.
+// Released names must not change, so renaming a type or a package requires a new case here.
 func schemaName(t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()

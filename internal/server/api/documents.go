@@ -33,10 +33,11 @@ func (a *API) registerDocuments() {
 	a.registerAnnotations(route.IssueDocument, "a document", ref)
 }
 
-// last is the path's last parameter.
+// last returns the last parameter of the request's path.
 func (r request) last() string { return r.params[len(r.params)-1] }
 
-// registerRevisions adds the history of one kind of text. what is its name in the summaries.
+// registerRevisions registers the routes for the revision history of a document or a routine's description. The parameter
+// what names that text in the operations' summaries.
 func (a *API) registerRevisions(routes route.Annotated, what string, ref func(request) document.Ref) {
 	servePage(a, routes.ListRevisions, operation{policy: control.PolicyRead, summary: "List the revisions of " + what},
 		func(ctx context.Context, r request, in control.PageRequest) (control.Page[document.Revision], error) {
@@ -49,8 +50,8 @@ func (a *API) registerRevisions(routes route.Annotated, what string, ref func(re
 	})
 }
 
-// registerAnnotations adds the threads of one kind of text. Their policy is write even for
-// a routine, since an annotation changes nothing about when or how it runs.
+// registerAnnotations registers the routes for the annotation threads of a document or a routine's description. Changing a
+// thread needs only PolicyWrite even on a routine, since an annotation does not affect when or how the routine runs.
 func (a *API) registerAnnotations(routes route.Annotated, what string, ref func(request) document.Ref) {
 	servePage(a, routes.ListThreads, operation{policy: control.PolicyRead, summary: "List the annotations on " + what},
 		func(ctx context.Context, r request, in document.ThreadFilter) (control.Page[document.Thread], error) {

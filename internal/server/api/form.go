@@ -144,7 +144,8 @@ func (f *form) asJSON() map[string]any {
 	return body
 }
 
-// typed treats a value as JSON unless the schema wants a string. Invalid JSON stays a string, which validation then refuses.
+// typed returns a form value as raw JSON, or as a string if the schema's type is string. Invalid JSON is also returned as a
+// string, which validation then refuses.
 func typed(schema *huma.Schema, value string) any {
 	if schema.Type == huma.TypeString || !json.Valid([]byte(value)) {
 		return value
@@ -152,7 +153,8 @@ func typed(schema *huma.Schema, value string) any {
 	return json.RawMessage(value)
 }
 
-// idleTimeoutBody extends the read deadline at each read, so an upload may take any time in all but may not stall.
+// idleTimeoutBody is a request body that extends the read deadline at each read. An upload therefore has no overall time
+// limit, but fails if it stalls.
 type idleTimeoutBody struct {
 	io.ReadCloser
 	deadlines *http.ResponseController

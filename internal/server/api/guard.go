@@ -54,7 +54,8 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 			return admitted, err
 		}
 	} else if op.policy == control.PolicyProtocol {
-		// The operation needs no token, but an agent that sends its own gets an error saying that it is not for agents.
+		// The operation needs no token. But if an agent sends its token anyway, return an error that says the operation is
+		// not for agents.
 		if actor, err := a.authenticate(r); err == nil && actor.IsAgent() {
 			return admitted, op.policy.Permit(op.method, enum.ModeStandard, "")
 		}
@@ -153,7 +154,8 @@ func (a *API) idempotencyKey(op *operation, r *http.Request, actor control.Actor
 	return idempotency, nil
 }
 
-// Allows reports whether the policy of a request's operation lets a person make it. Its service may still refuse.
+// Allows reports whether the policy of the request's operation permits the person to call it. The service behind the
+// operation may still refuse.
 func (a *API) Allows(person control.Actor, r *http.Request) bool {
 	op := a.operations[a.Route(r)]
 	return op != nil && (op.anyRole || op.policy.PermitUser(op.method, person) == nil)

@@ -59,8 +59,8 @@ func readBytes(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, err
 	return content, nil
 }
 
-// readJSON reads and checks the body, and puts it back for the handler. It is taken as JSON whatever
-// its Content-Type says, since curl -d says otherwise.
+// readJSON reads and checks the request's body, and then replaces r.Body so that the handler can read it again. The body is
+// treated as JSON whatever its Content-Type, since curl -d sends a form's content type by default.
 func readJSON(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	content, err := readBytes(w, r, limit)
 	if err != nil {

@@ -13,7 +13,8 @@ import (
 )
 
 // maskRunBody redacts the run's token and its agent's secrets from a JSON body that the run sends directly to the API, as
-// the runner does for tool calls. An uploaded file that contains one is refused, since redacting could corrupt it.
+// the runner does for tool calls. An uploaded file that contains any of them is refused, since redacting could corrupt the
+// file.
 func (a *API) maskRunBody(r *http.Request, run control.Actor, sent *upload) error {
 	agent, err := a.Org.GetAgent(r.Context(), run, run.AgentID)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 
 const defaultMaxBody = 1 << 20
 
-// operation is what the API adds to a route: who may call it, its limits and its documentation.
+// operation holds the server's settings for a route: who may call it, its limits and its documentation.
 type operation struct {
 	policy      control.Policy
 	summary     string
@@ -27,12 +27,12 @@ type operation struct {
 	status int
 	// public operations need no token.
 	public bool
-	// signed operations get their body as it was sent, to check its signature.
+	// signed operations receive their body as raw bytes, so that the handler can verify its signature.
 	signed bool
 	// anyQuery operations accept unknown query parameters, as an OAuth callback must.
 	anyQuery bool
-	// anyRole lets any user call the operation, and agentKey any agent's key, whatever the policy says. The service then
-	// decides what that caller may do.
+	// anyRole lets any user call the operation, whatever the policy says. agentKey does the same for any caller with an
+	// agent's key. The service then decides what that caller may do.
 	anyRole, agentKey bool
 	// maxBody is 1 MiB by default.
 	maxBody int64
@@ -42,7 +42,7 @@ type operation struct {
 	// These come from the route.
 	id, method, path string
 	params           []string
-	// fields are the text fields that an upload may come with.
+	// fields are the schemas of the text fields that may accompany the file in a multipart upload.
 	fields map[string]*huma.Schema
 }
 

@@ -43,7 +43,7 @@ func servePage[Q, T any](
 	})
 }
 
-// plain registers a service's method that takes only the path's parameter.
+// plain registers a route whose handler is a service method that takes only the caller and the path's first parameter.
 func plain[T any](
 	a *API, at route.Route[route.None, route.None, T], op operation,
 	method func(context.Context, control.Actor, string) (T, error),
@@ -51,7 +51,7 @@ func plain[T any](
 	serve(a, at, op, func(ctx context.Context, r request, _ route.None) (T, error) { return method(ctx, r.actor, r.id()) })
 }
 
-// withBody registers a service's method that takes the path's parameter and the body.
+// withBody is like plain, for a service method that also takes the request's body.
 func withBody[B, T any](
 	a *API, at route.Route[route.None, B, T], op operation,
 	method func(context.Context, control.Actor, string, B) (T, error),
@@ -69,7 +69,7 @@ func nestedWithBody[B, T any](
 	})
 }
 
-// paged registers a service's method that lists what the path's parameter holds, with no filter.
+// paged is like plain, for a service method that returns one page of an unfiltered list, such as a company's agents.
 func paged[T any](
 	a *API, at route.Route[control.PageRequest, route.None, control.Page[T]], op operation,
 	method func(context.Context, control.Actor, string, control.PageRequest) (control.Page[T], error),

@@ -50,8 +50,8 @@ func (u *upload) discard() {
 	}
 }
 
-// readBody reads a JSON or multipart body. identity is the bytes that identify the request when it is repeated with an
-// Idempotency-Key.
+// readBody reads a JSON or multipart body. The result identity is a representation of the body that is used to check that a
+// request with a repeated Idempotency-Key is the same request.
 func (a *API) readBody(op *operation, w http.ResponseWriter, r *http.Request) (identity []byte, file *upload, err error) {
 	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if op.upload == nil || op.upload.optional && kind != multipartType {

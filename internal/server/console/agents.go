@@ -20,7 +20,7 @@ import (
 
 const (
 	latestOnAPage = 10
-	// pinnableVersions is how many of a skill's newest versions are offered.
+	// pinnableVersions is how many of a skill's newest versions are offered when assigning the skill to an agent.
 	pinnableVersions = 20
 )
 
@@ -83,7 +83,8 @@ func agentSettings(v *visit, agent org.Agent) templ.Component {
 	return agentSettingsView(v, agent, managers, keys)
 }
 
-// offeredSkill is a skill with the ways to assign it. Each option's value is an assignment as JSON.
+// offeredSkill is a skill that can be assigned to an agent, with the options of its select control. Each option's value is a
+// skill assignment as JSON.
 type offeredSkill struct {
 	skill.Skill
 	options []option
@@ -145,7 +146,8 @@ func grantScope(g connection.Grant) string {
 	return scope
 }
 
-// commandField edits a command with one argument on each line. If an argument is blank or has a line break, it uses JSON instead.
+// commandField returns the form field for an agent's command, with one argument on each line. If an argument is blank or has
+// a line break, the field uses a JSON array instead.
 func commandField(command []string) field {
 	f := field{
 		label: "Command", name: "command", as: asLines, rows: 3, code: true,

@@ -24,7 +24,7 @@ func auditPage(v *visit) screen {
 	return screen{title: "Audit", section: "audit", body: auditView(v, entries, next, checkpoints)}
 }
 
-// subjectOf is the name that an entry's details give, if any.
+// subjectOf returns the entity's name from an audit entry's details, after a separator, or "" if the details have no name.
 func subjectOf(e audit.Entry) string {
 	var named audit.Named
 	if json.Unmarshal(e.Details, &named) != nil || named.Name == "" {

@@ -24,10 +24,10 @@ func priceListPage(v *visit) screen {
 	return screen{title: "Prices", section: "budgets", body: priceListView(v, all(v, route.ListPrices.At()))}
 }
 
-// spending is the usage of the last days, in UTC.
+// spending is the usage over recent days. Days are in UTC.
 type spending struct {
 	total spend.Totals
-	// days has each day, also those on which nothing ran.
+	// days has an entry for every day, including days with no runs.
 	days             []spentDay
 	byAgent, byModel []spend.Group
 }
@@ -115,7 +115,7 @@ func (s spending) charts() []chart {
 
 func dayName(day time.Time) string { return day.Format("2 Jan") }
 
-// meter is how much of one limit is used.
+// meter is a bar that shows how much of one of a budget's limits has been used.
 type meter struct {
 	label, tone string
 	used        float64

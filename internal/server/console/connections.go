@@ -87,7 +87,8 @@ func stateOf(c connection.Connection) string {
 	return string(c.Health)
 }
 
-// maySignIn reports whether this person may set a credential: anyone their own, and an owner also a shared one or an agent's.
+// maySignIn reports whether this person may set a credential for the connection. Anyone may set their own per-user
+// credential. Only an owner or the operator may set a shared credential or an agent's.
 func (c connectionData) maySignIn(v *visit) bool {
 	return c.CredentialPolicy == connection.PerUser || v.actor.IsOwnerOrOperator()
 }

@@ -1,5 +1,5 @@
-// Package console serves the web pages. They read and change things only through the API, in process
-// and as the person who is signed in, so the console has no right that the API would refuse them.
+// Package console serves the web pages. The pages read and change data only by calling the API in process, as the person who
+// is signed in, so the console cannot do anything that the API would refuse that person.
 package console
 
 import (

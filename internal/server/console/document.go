@@ -17,7 +17,7 @@ type documentData struct {
 	document.Document
 	on        issue.Issue
 	revisions []document.Revision
-	// earlier is the revision that was asked for, if any.
+	// earlier is the old revision that the page's URL selects, if any.
 	earlier *document.Revision
 	threads []document.Thread
 	next    string

@@ -7,13 +7,14 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// action is the API request that a form makes. The script turns the form's controls into its JSON body.
-// A PATCH sends only the fields that were changed.
+// action is the API request that a form submits. console.js builds the request's JSON body from the form's controls. A PATCH
+// sends only the fields that were changed.
 type action struct {
 	route.Target
-	// next is the page to go to, in which {field} is a field of the answer. By default the page stays.
+	// next is the URL to go to after success. In it, {field} is replaced by that field of the response. If next is empty,
+	// the browser stays on the page.
 	next string
-	// show is a field of the answer that is shown once, such as a token.
+	// show names a field of the response, such as a new token, that is shown to the person only once.
 	show    string
 	confirm string
 	// report names the response's fields whose text is shown to the person. If they are all empty, done is shown.
@@ -37,7 +38,8 @@ func (a action) url() string { return "/send/" + a.Method + a.URL() }
 // allows reports whether the form for an action is shown to this person.
 func (v *visit) allows(a action) bool { return v.may(a.Target) }
 
-// How the script reads a control. By default its text is sent, and left out if it is empty.
+// The values of field.as, which tell console.js how to convert a control's value to JSON. By default the text is sent as a
+// string, and omitted if it is empty.
 const (
 	// asText sends an empty text too, and asNullable sends null for it.
 	asText     = "text"
@@ -86,5 +88,6 @@ func orNone(label string, options []option) []option {
 	return slices.Concat([]option{{"", label}}, options)
 }
 
-// step escapes text as one part of a field's name. The prefix ~2 keeps digits from being read as an array index.
+// step escapes text for use as one segment of a field's name, which is a path into the JSON body. The prefix ~2 keeps digits
+// from being read as an array index.
 func step(text string) string { return "~2" + strings.NewReplacer("~", "~0", "/", "~1").Replace(text) }

@@ -27,7 +27,7 @@ func capital(text string) string {
 
 func short(digest string) string { return digest[:min(len(digest), 12)] }
 
-// count groups a number's digits.
+// count formats a number with commas as thousands separators.
 func count(n int64) string {
 	digits := strconv.FormatInt(n, 10)
 	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
@@ -67,7 +67,7 @@ func duration(d time.Duration) string {
 	}
 }
 
-// clockSkew is how far ahead of this server's clock another server's may be.
+// clockSkew is the most by which another server's clock is assumed to differ from this server's.
 const clockSkew = 2 * time.Second
 
 // relative formats a time as "5 min ago" or "in 2 h", since the server does not know the reader's time zone.

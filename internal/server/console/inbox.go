@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// inboxSize is small, since the page loads each notice's subject too.
+// inboxSize is the number of notices on one page. It is small, since the page also loads the subject of each notice.
 const inboxSize = 20
 
 // noticeData is a notice with the thing that it is about. Which field is set depends on its kind.
@@ -70,7 +70,7 @@ func (v *visit) request(a connection.Approval) string {
 	return v.agentName(a.RequestedByAgentID) + " wants to call " + visible(a.ToolCall.Tool)
 }
 
-// limitText is a budget's limit as its field shows it.
+// limitText formats a budget's limit as the value of its form field.
 func limitText(limit *int64, as string) string {
 	switch {
 	case limit == nil:

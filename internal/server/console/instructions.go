@@ -22,7 +22,7 @@ type instructionsData struct {
 	file      string
 	revisions []org.Revision
 	next      string
-	// earlier is the revision that was asked for, and changes is what restoring it would do.
+	// earlier is the old revision that the page's URL selects, if any. changes is the diff that restoring it would apply.
 	earlier *org.Instructions
 	changes []diff.Change
 }
@@ -43,8 +43,8 @@ func (b instructionsData) page(v *visit, format string, values ...any) string {
 	return v.url("agents/%s/instructions", b.agent.ID) + escaped(format, values...)
 }
 
-// others returns all files but the shown one, which a save sends back unchanged. JSON keeps the browser from changing their
-// line endings.
+// others returns, as JSON, all instruction files except the one that is shown. Saving the form sends them back unchanged.
+// JSON keeps the browser from changing their line endings.
 func (b instructionsData) others() string {
 	files := maps.Clone(b.Files)
 	delete(files, b.file)
@@ -77,8 +77,8 @@ func (v *visit) authorOf(r org.Revision) string {
 	return v.who(nil, r.AuthorUserID)
 }
 
-// editable reports whether the page offers an editor. Saving from here would drop binary files, or stop following a folder
-// on the server.
+// editable reports whether the page offers an editor. It does not if the instructions have binary files, which saving would
+// drop, or if they follow a folder on the server, which saving would disconnect.
 func (b instructionsData) editable(v *visit) bool {
 	return b.Source == nil && len(b.BinaryFiles) == 0 && v.may(route.PutInstructions.At(b.agent.ID).Target)
 }

@@ -21,7 +21,7 @@ const commentsOnAPage = 30
 type issueData struct {
 	issue.Issue
 	entries []entry
-	// older is the cursor of the comments before these.
+	// older is the cursor for the next page of older comments.
 	older   string
 	waiting []noticeData
 	live    *run.Run

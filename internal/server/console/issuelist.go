@@ -24,7 +24,7 @@ func (v *visit) issueFilters() string {
 	return v.filters("q", "assigneeAgentId", "assigneeUserId", "projectId", "priority", "parentId")
 }
 
-// issues is the request for the issues that the page's filters select, in one of the statuses.
+// issues returns the request that lists the issues that match the page's filters and have one of the given statuses.
 func (v *visit) issues(statuses ...enum.IssueStatus) route.Request[route.None, control.Page[issue.Issue]] {
 	filter := issue.Filter{
 		Status: statuses, Query: v.query("q"), Priority: enum.Priority(v.query("priority")),
@@ -65,7 +65,7 @@ func (v *visit) assignee(on issue.Issue) string {
 	return v.who(on.AssigneeAgentID, on.AssigneeUserID)
 }
 
-// only is the value of a list's one option, so that a person with one agent or project need not choose it.
+// only returns the option's value if there is exactly one option, and otherwise "". It preselects a person's only agent or project.
 func only(options []option) string {
 	if len(options) == 1 {
 		return options[0].value

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// livePause is the least time between refreshes, so that a burst of changes causes only one.
+	// livePause is the minimum time between refreshes, so that a burst of changes causes only one refresh.
 	livePause = 250 * time.Millisecond
-	// liveBeat is the most time between refreshes. Relative times go stale, and a signal may have been lost.
+	// liveBeat is the maximum time between refreshes. A page refreshes even without a change, since relative times go stale
+	// and a signal may have been lost.
 	liveBeat = 15 * time.Second
 )
 

@@ -52,7 +52,7 @@ func (imageLinks) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	})
 }
 
-// sanitizer is the second line of defence, and allows only what the converter makes.
+// sanitizer filters the converter's HTML as a second line of defence. It allows only the elements that the converter produces.
 var sanitizer = sync.OnceValue(func() *bluemonday.Policy {
 	policy := bluemonday.NewPolicy()
 	policy.AllowElements(strings.Fields("p br hr h1 h2 h3 h4 h5 h6 blockquote pre code em strong del ul ol li table thead tbody tr th td")...)
@@ -66,13 +66,13 @@ var sanitizer = sync.OnceValue(func() *bluemonday.Policy {
 
 var codeElement = regexp.MustCompile(`<code>[^<]*`)
 
-// markdown is the one place where someone else's text becomes HTML.
+// markdown renders Markdown as sanitized HTML. It is the only place where text from users or agents becomes HTML.
 func markdown(text string) templ.Component {
 	var converted bytes.Buffer
 	if len(text) > maxMarkdownBytes || converter().Convert([]byte(text), &converted) != nil {
 		return code(text)
 	}
-	// Escape invisible characters only in code, which may be a command that a person is asked to approve. Some languages
-	// need them in prose.
+	// Escape invisible characters only in code elements, which may contain a command that a person is asked to approve.
+	// Prose is left alone, since some languages need these characters.
 	return templ.Raw(`<div class="prose">` + codeElement.ReplaceAllStringFunc(sanitizer().Sanitize(converted.String()), visible) + `</div>`)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// who names the agent or the user, whichever is set, and otherwise Belay.
+// who returns the name of the agent or the user, whichever id is set. If both are nil, it returns "Belay".
 func (v *visit) who(agentID, userID *string) string {
 	switch {
 	case agentID != nil:

@@ -32,13 +32,13 @@ func call[T any](v *visit, to route.Target) (value T, next string, err error) {
 	return value, answer.header.Get("X-Next-Cursor"), err
 }
 
-// try reads one thing, and leaves a failure to the caller.
+// try fetches one entity from the API, and returns any error to the caller without recording it in the visit.
 func try[T any](v *visit, r route.Request[route.None, T]) (T, error) {
 	value, _, err := call[T](v, r.Target)
 	return value, err
 }
 
-// get reads one thing.
+// get fetches one entity from the API, and records any error in v.err. After an earlier error it returns the zero value.
 func get[T any](v *visit, r route.Request[route.None, T]) (value T) {
 	if v.err == nil {
 		value, v.err = try(v, r)
@@ -64,12 +64,12 @@ func list[T any](v *visit, r route.Request[route.None, control.Page[T]], limit i
 	return items
 }
 
-// paged reads the page of a list that the cursor in the browser's address names.
+// paged fetches one page of a list, starting at the cursor parameter of the page's URL.
 func paged[T any](v *visit, r route.Request[route.None, control.Page[T]], limit int) (items []T, next string) {
 	return readPage(v, r, control.PageRequest{Limit: limit, Cursor: v.query("cursor")})
 }
 
-// all reads a whole list. It is for those that stay short.
+// all fetches every page of a list. Use it only for lists that stay short.
 func all[T any](v *visit, r route.Request[route.None, control.Page[T]]) (items []T) {
 	p := control.PageRequest{Limit: control.MaxPageSize}
 	for {
@@ -82,7 +82,7 @@ func all[T any](v *visit, r route.Request[route.None, control.Page[T]]) (items [
 	}
 }
 
-// recorded is the API's answer.
+// recorded is an http.ResponseWriter that buffers the API's response.
 type recorded struct {
 	bytes.Buffer
 	header http.Header

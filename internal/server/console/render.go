@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// screen is a page without its frame.
+// screen is a page's own content, without the navigation and layout around it.
 type screen struct {
 	title string
 	// section is the route of the navigation entry to highlight.
@@ -61,7 +61,8 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request, actor control.Act
 	}
 }
 
-// firstShown returns the company with the prefix, or else the command line's default: the first that is not the demo's.
+// firstShown returns the company with the given issue prefix. Failing that, it returns the same default as the command line:
+// the first company that is not the demo's.
 func firstShown(companies []org.Company, prefix string) org.Company {
 	at := slices.IndexFunc(companies, func(c org.Company) bool { return c.IssuePrefix == prefix })
 	if at < 0 {
@@ -84,7 +85,7 @@ func (c *Console) failure(r *http.Request, err error) *fault.Error {
 	return failure
 }
 
-// fail shows an error, inside the frame if there is a visit.
+// fail renders an error page. If v is not nil, the page includes the company's navigation.
 func (c *Console) fail(w http.ResponseWriter, r *http.Request, v *visit, err error) {
 	failure := c.failure(r, err)
 	view := bare("Something is wrong", failureView(failure, "/"))

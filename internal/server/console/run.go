@@ -42,7 +42,7 @@ func (v *visit) run(id string) run.Run {
 	return found
 }
 
-// runScreen puts one of a run's tabs under its heading.
+// runScreen returns the page for one tab of a run: the run's heading, followed by body.
 func (v *visit) runScreen(r run.Run, tab string, body templ.Component) screen {
 	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, v.issueOf(r), tab, body)}
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/belay/belay/internal/server/api"
 )
 
-// SignInPath is the page that takes a sign-in link's token.
+// SignInPath is the path of the sign-in page, which sign-in links point to.
 const SignInPath = "/sign-in"
 
-// proofHeader carries a token that the page's script got at sign-in, which every change must have. The cookie is not enough:
-// a browser sends it to every port of the host, including a server that an agent runs. The token is in storage that only
-// this origin can read.
+// proofHeader is the header for a token that the page's script receives at sign-in. Every request that changes data must
+// include it. The session cookie alone is not enough, since a browser sends a cookie to every port of the host, including a
+// server that an agent runs. The token is kept in browser storage that only this origin can read.
 const proofHeader = "Belay-Proof"
 
 type personHandler func(http.ResponseWriter, *http.Request, control.Actor)
@@ -48,8 +48,8 @@ func (c *Console) person(r *http.Request) (control.Actor, error) {
 	return actor, err
 }
 
-// signedIn requires a session. Without one it shows the sign-in page at the same address, not by a redirect, so the address
-// is kept.
+// signedIn wraps a handler so that it requires a session. Without a session, it renders the sign-in page in place and does
+// not redirect, so the browser keeps the requested URL.
 func (c *Console) signedIn(next personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch actor, err := c.person(r); {
@@ -63,7 +63,7 @@ func (c *Console) signedIn(next personHandler) http.HandlerFunc {
 	}
 }
 
-// changing requires a session and the token in proofHeader. It guards the script's requests, which change things.
+// changing wraps a handler that changes data, so that it requires both a session and the token in proofHeader.
 func (c *Console) changing(next personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		actor, err := c.person(r)

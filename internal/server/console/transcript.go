@@ -16,12 +16,13 @@ import (
 )
 
 const (
-	// A transcript opens with a run's last openingEvents, and grows up to watchedEvents while it stays open.
+	// A transcript page first shows a run's last openingEvents events. While the page stays open, it grows to at most
+	// watchedEvents events.
 	openingEvents = 100
 	watchedEvents = 400
-	// shownBytes is the most that is shown of one text. A link leads to the rest.
+	// shownBytes is the maximum number of bytes shown of one event's text. A link leads to the rest.
 	shownBytes = 2000
-	// transcriptBytes is roughly the most text on a page. The more blocks there are, the less is shown of each.
+	// transcriptBytes is the approximate limit on all the text of one page. The more blocks there are, the less is shown of each.
 	transcriptBytes = 80 << 10
 )
 
@@ -31,11 +32,11 @@ type block struct {
 	result *run.Event
 }
 
-// transcript is a window on a run's events.
+// transcript is a consecutive range of a run's events, prepared for display.
 type transcript struct {
 	run.Run
 	blocks []block
-	// after is the seq before the window, and last the seq at its end.
+	// after is the sequence number just before the range, and last is that of the range's last event.
 	after, last int64
 	// share is how many bytes of each text are shown.
 	share    int
@@ -115,7 +116,7 @@ func (b block) report() string {
 	return cmp.Or(said.Body, said.Summary, said.Reason)
 }
 
-// gist is the start of a text, on one line.
+// gist returns the start of a text, collapsed to one line.
 func gist(text string) string {
 	return visible(strings.Join(strings.Fields(stringx.Clip(text, 160)), " "))
 }

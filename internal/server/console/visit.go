@@ -28,7 +28,7 @@ type visit struct {
 	// err is the first read that failed. Later ones are skipped, and return zero values.
 	err error
 
-	// These read the company's lists on first use.
+	// These functions fetch the company's agents, users and projects on first use, and cache the result.
 	agents   func() []org.Agent
 	users    func() []org.User
 	projects func() []issue.Project
@@ -80,7 +80,7 @@ func (v *visit) with(name, value string) string {
 	return v.URL.EscapedPath() + "?" + query.Encode()
 }
 
-// filters returns a query string of those of the named parameters that are set in the page's address.
+// filters returns a query string with the named parameters copied from the page's URL. Parameters that are not set are omitted.
 func (v *visit) filters(names ...string) string {
 	passed := url.Values{}
 	for _, name := range names {
@@ -91,7 +91,8 @@ func (v *visit) filters(names ...string) string {
 	return passed.Encode()
 }
 
-// own fails the page as not found if an entity is not of the company in the address. The API lets the operator read any company's.
+// own fails the page with a not-found error if an entity belongs to a different company than the one in the page's URL. The
+// API alone would not prevent this, since it lets the operator read any company's entities.
 func (v *visit) own(kind, companyID string) {
 	if companyID != v.company.ID {
 		v.fail(control.NotFound(kind))

@@ -12,7 +12,8 @@ import (
 
 const chunkTimeout = 30 * time.Second
 
-// Files lets a tool call read files of its run's workspace, over the link that the call arrived on.
+// Files lets a tool call read files from its run's workspace. It requests them from the runner, over the link on which the
+// call arrived.
 type Files struct{}
 
 // caller is a context value: the runner that made the current tool call.

@@ -43,7 +43,7 @@ type Hub struct {
 	Grace time.Duration
 	Log   *slog.Logger
 
-	// serving is read-locked while a link is served, so that Wait can wait for all of them.
+	// serving is read-locked by each call of Serve, so that Wait can wait for all links to close.
 	serving sync.RWMutex
 }
 
@@ -104,7 +104,8 @@ func (h *Hub) Serve(ctx context.Context, access fleet.Access, link wire.Link) {
 	}
 }
 
-// withGrace returns a context that outlives ctx until busy can be locked, or for grace at most.
+// withGrace returns a context that is cancelled some time after ctx ends: as soon as busy can be locked, or after grace at
+// the latest.
 func withGrace(ctx context.Context, grace time.Duration, busy sync.Locker) (_ context.Context, release func()) {
 	lasting, end := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() {

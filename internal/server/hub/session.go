@@ -20,9 +20,9 @@ type session struct {
 	access     fleet.Access
 	peer       *wire.Peer
 	registered atomic.Bool
-	// heard is when the runner last sent its clock, in a hello or a renewal.
+	// heard is when the runner last reported its clock, in a hello message or a lease renewal.
 	heard atomic.Pointer[time.Time]
-	// clock is the last reading of its own clock that the runner sent.
+	// clock is the most recent clock reading that the runner reported.
 	clock atomic.Int64
 	// link is set once the hello is accepted.
 	link atomic.Pointer[fleet.HostSession]
@@ -95,8 +95,8 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	return reply, err
 }
 
-// leaseIn returns the lease that a message is about, if any. Its cases must be in the same order as those of answer, so that
-// a message with several parts is checked for the part that is served.
+// leaseIn returns the lease that a message refers to, or nil. Its cases must be in the same order as the cases in answer. If
+// a message has several fields set, the lease that is checked then belongs to the field that answer handles.
 func leaseIn(m wire.Message) *wire.Lease {
 	switch {
 	case m.Events != nil:
@@ -135,8 +135,9 @@ func (s *session) welcome(ctx context.Context, hello wire.Hello) (*wire.Welcome,
 	return &wire.Welcome{LeaseSeconds: int(s.Runs.Lease.Seconds())}, s.Runs.Reconcile(ctx, link, hello.Held)
 }
 
-// noteClock records the runner's clock. It notes the arrival in wall-clock time, which advances while the machine sleeps, so
-// that no run is started from a stale reading with a lease that has already expired.
+// noteClock records the runner's clock reading and the time at which it arrived. The arrival is kept as wall-clock time,
+// which advances while the machine sleeps. Otherwise a stale reading could look fresh, and a run could start with a lease
+// that has already expired.
 func (s *session) noteClock(clock int64) {
 	s.clock.Store(clock)
 	s.heard.Store(new(time.Now().Round(0)))

@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// supply sends the runner new runs as it has room, and stop requests, comments and jobs, until ctx ends. All of these are
-// read from the database, so a new link resends whatever an old one may have lost.
+// supply sends work to the runner until ctx ends: new runs whenever it has capacity, and also stop requests, comments and
+// jobs. All of these are read from the database, so a new link resends anything that an old link may have lost.
 func (s *session) supply(ctx context.Context, once bool) {
 	runs, unsubscribeRuns := s.Store.Subscribe(store.TopicRuns)
 	defer unsubscribeRuns()
@@ -65,7 +65,8 @@ func (s *session) sendRuns(ctx context.Context, link *fleet.HostSession, once bo
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
 	free := link.MaxRuns - len(held)
-	// Give nothing to a runner that has stopped renewing. If it has hung, it would get the retries of the runs that it lost.
+	// Send no runs to a runner that has stopped renewing its leases. A hung runner would otherwise be sent the retries of
+	// the very runs that it lost.
 	late := time.Since(*s.heard.Load()) > max(s.Runs.Lease/2, run.Recheck)
 	if free <= 0 || s.draining || late || s.stopping.Err() != nil {
 		return nil

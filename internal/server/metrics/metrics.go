@@ -23,12 +23,12 @@ import (
 // Path is where the metrics are served.
 const Path = "/metrics"
 
-// Config is what the metrics are made from.
+// Config holds the dependencies and settings of Metrics.
 type Config struct {
 	Store   *store.Store
 	Org     *org.Service
 	Version string
-	// Token, if set, gives access to the metrics and nothing else. The operator's token always does.
+	// Token, if set, grants access to the metrics and nothing else. The operator's token is always accepted too.
 	Token string
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/server/api"
 )
 
-// ProfilePath is followed by the name of one of Go's profiles.
+// ProfilePath is the path prefix of the pprof profiles. The profile's name follows it.
 const ProfilePath = "/debug/pprof/"
 
 // ServeProfile serves pprof profiles. Only the operator may ask, since profiling slows the server down.

@@ -16,7 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
-// The client that every Server knows without registration.
+// The credentials of a client that every Server accepts without registration.
 const (
 	ClientID     = "known-client"
 	ClientSecret = "known secret+/="
@@ -27,7 +27,7 @@ type Server struct {
 	URL string
 
 	mu sync.Mutex
-	// clients holds each client's secret.
+	// clients maps each client's id to its secret.
 	clients map[string]string
 	// These map each code or token to the query of the authorization request that it came from.
 	codes, access, refresh map[string]url.Values
@@ -92,14 +92,14 @@ func (s *Server) Approve(t testing.TB, pageURL string) *url.URL {
 	return back
 }
 
-// Expire ends every access token.
+// Expire invalidates every access token.
 func (s *Server) Expire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.access)
 }
 
-// Revoke ends every token, refresh tokens too.
+// Revoke invalidates every access token and refresh token.
 func (s *Server) Revoke() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -107,7 +107,7 @@ func (s *Server) Revoke() {
 	clear(s.refresh)
 }
 
-// Refreshes counts the tokens that were renewed.
+// Refreshes returns how many times a token has been refreshed.
 func (s *Server) Refreshes() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -144,7 +144,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 	id, secret, basic := r.BasicAuth()
-	secret, _ = url.QueryUnescape(secret) // a malformed one matches no client's
+	secret, _ = url.QueryUnescape(secret) // a malformed secret matches no client
 	if !basic {
 		id = r.PostFormValue("client_id")
 	}
