@@ -57,7 +57,11 @@ func readInstructionFolder(dir, entry string) (org.InstructionsDraft, error) {
 		if input.Executable {
 			draft.Executable = append(draft.Executable, input.Path)
 		}
-		if draft.Files[input.Path], err = readInstructionFile(input); err != nil {
+		draft.Files[input.Path], err = readInstructionFile(input)
+		if _, notText := errors.AsType[*textfile.Error](err); notText && input.Path != entry {
+			return draft, fmt.Errorf("%w, or use --follow, which takes other files beside the entry", err)
+		}
+		if err != nil {
 			return draft, err
 		}
 	}
@@ -79,9 +83,5 @@ func readInstructionFile(input bundle.Input) (string, error) {
 	if len(text) > manifest.MaxInstructionBytes {
 		return "", fmt.Errorf("%s is over the 1 MiB limit of an instruction file; split it", input.Path)
 	}
-	decoded, err := textfile.DecodeKeepingMark(input.Path, text)
-	if err != nil {
-		return "", fmt.Errorf("%w, or use --follow, which takes other files beside the entry", err)
-	}
-	return decoded, nil
+	return textfile.DecodeKeepingMark(input.Path, text)
 }

@@ -11,6 +11,7 @@ sql:
         omit_sqlc_version: true
         query_parameter_limit: 3
         initialisms: [id, api, url]
+        rename: { sequel: PendingRetry }
         overrides:
           - db_type: text
             nullable: true

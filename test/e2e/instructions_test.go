@@ -86,3 +86,27 @@ func TestInstructionsInUTF16AreConverted(t *testing.T) {
 		u.wantInstructionFiles(map[string]string{name: "é\r\n"})
 	}
 }
+
+func TestAFollowedEntryInUTF16ReachesTheAgentAndAnExportAsUTF8(t *testing.T) {
+	t.Parallel()
+	u := withAda(t)
+	u.write("rules/AGENTS.md", "\xff\xfec\x00a\x00f\x00\xe9\x00")
+	u.instructions("set", "ada", "rules", "--follow").want(0)
+	u.belay("do", "read", "--agent", "ada").want(0, "café")
+	u.belay("export", u.path("team")).want(0)
+	u.belay("apply", u.path("team"), "--locked").want(0)
+	u.wantInstructionFiles(map[string]string{"AGENTS.md": "café"})
+}
+
+func TestApplyDecodesAnEntryFileOrNamesItsBadLine(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	for _, instructions := range []string{"{file: rules/AGENTS.md}", "{folder: rules}"} {
+		u.write("belay.yaml", "version: 1\ncompany: {name: Acme}\nagents:\n- name: ada\n  instructions: "+instructions+"\n")
+		u.write("rules/AGENTS.md", "one\ncaf\xe9\n")
+		u.belay("apply").want(1, "rules/AGENTS.md is not UTF-8 text, at line 2; save it as UTF-8")
+		u.write("rules/AGENTS.md", "\xff\xfec\x00a\x00f\x00\xe9\x00")
+		u.belay("apply").want(0)
+		u.wantInstructionFiles(map[string]string{"AGENTS.md": "café"})
+	}
+}

@@ -62,9 +62,10 @@ func (c *conversation) play(line string) {
 	filled := variable.ReplaceAllStringFunc(rest, func(name string) string { return servertest.Encode(c.bound[strings.Trim(name, `"`)]) })
 	switch verb {
 	case "dial":
+		//nolint:bodyclose // the library closes it
 		conn, _, err := websocket.Dial(c.t.Context(), c.s.URL+"/api/runner-link", &websocket.DialOptions{
 			HTTPHeader: http.Header{"Authorization": {"Bearer " + c.token}},
-		}) //nolint:bodyclose // the library closes it
+		})
 		c.check(err)
 		conn.SetReadLimit(-1)
 		c.conn, c.early = conn, nil

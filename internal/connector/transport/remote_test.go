@@ -36,8 +36,8 @@ func TestTheSDKsServerIsSpokenToInEachRevision(t *testing.T) {
 			tool := func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) { //nolint:unparam // the SDK's signature
 				if token := call.Params.GetProgressToken(); token != nil {
 					_ = call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: 1})
-					_ = call.Session.Log(ctx,
-						&mcp.LoggingMessageParams{Level: "info", Data: "a"}) //nolint:staticcheck // logging is deprecated, but servers still use it
+					//nolint:staticcheck // logging is deprecated, but servers still use it
+					_ = call.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: "a"})
 				}
 				if call.Params.Name == "hold" {
 					<-ctx.Done()

@@ -69,6 +69,17 @@ func (s *Service) saveTree(ctx context.Context, files []bundle.File) (manifest.B
 	return bundle.SaveManifest(ctx, s.Content, tree)
 }
 
+// replaceFile stores a copy of the bundle in which the file at that index has the given text.
+func (s *Service) replaceFile(ctx context.Context, tree *bundle.Manifest, at int, text string) (manifest.Bundle, error) {
+	digest, err := s.Content.AddBytes(ctx, []byte(text))
+	if err != nil {
+		return manifest.Bundle{}, err
+	}
+	files := slices.Clone(tree.Files)
+	files[at].SHA256, files[at].Size = digest, int64(len(text))
+	return s.saveTree(ctx, files)
+}
+
 // loadWithEntry loads a bundle's manifest, and returns the index of the entry file in it.
 func (s *Service) loadWithEntry(ctx context.Context, ref manifest.Bundle, entry string) (tree *bundle.Manifest, at int, err error) {
 	if tree, err = bundle.Load(ctx, s.Content, ref); err != nil {
@@ -131,12 +142,7 @@ func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest
 	if err != nil {
 		return e, err
 	}
-	files := slices.Clone(tree.Files)
-	files[at].Size = int64(len(text))
-	if files[at].SHA256, err = s.Content.AddBytes(ctx, []byte(text)); err != nil {
-		return e, err
-	}
-	e.next.ref, err = s.saveTree(ctx, files)
+	e.next.ref, err = s.replaceFile(ctx, tree, at, text)
 	return e, err
 }
 

@@ -137,7 +137,7 @@ func checkSize(path string, size int64) error {
 	return nil
 }
 
-// readFolder stores a host folder as it is now.
+// readFolder stores a host folder as it is now. An entry file in UTF-16 is stored as UTF-8.
 func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.Bundle, error) {
 	if !filepath.IsAbs(dir) {
 		return manifest.Bundle{}, fault.New(fault.Invalid, "source must be an absolute path")
@@ -163,12 +163,18 @@ func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.B
 	if at < 0 {
 		return ref, fault.New(fault.Invalid, "%s does not hold the entry %s; add it or set entryPath", dir, entry)
 	}
-	text, err := s.Content.Read(ctx, tree.Files[at].SHA256)
+	data, err := s.Content.Read(ctx, tree.Files[at].SHA256)
 	if err != nil {
 		return ref, err
 	}
-	_, err = textfile.Decode(filepath.Join(dir, entry), text)
-	return ref, err
+	text, err := textfile.DecodeKeepingMark(filepath.Join(dir, entry), data)
+	if err != nil || text == string(data) {
+		return ref, err
+	}
+	if err := checkSize(filepath.Join(dir, entry), int64(len(text))); err != nil {
+		return ref, err
+	}
+	return s.replaceFile(ctx, tree, at, text)
 }
 
 func indexOf(tree *bundle.Manifest, path string) int {

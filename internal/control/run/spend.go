@@ -57,10 +57,10 @@ func chargeUsage(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Ev
 
 // resume queues the retry that is stored in a wake, if there is one and its role and mode still apply.
 func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as roleAndMode) (resumed bool, err error) {
-	if w.Sequel == nil {
+	if w.PendingRetry == nil {
 		return false, nil
 	}
-	retry, err := jsonx.Decode[wake.PendingRetry](*w.Sequel)
+	retry, err := jsonx.Decode[wake.PendingRetry](*w.PendingRetry)
 	if err != nil {
 		return false, err
 	}

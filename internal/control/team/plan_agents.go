@@ -107,18 +107,22 @@ func (p *plan) onAgent(id string, do func(context.Context, *store.Tx, org.Agent)
 	}
 }
 
-func (p *plan) instructionsDraft(given *teamfile.Instructions) org.InstructionsDraft {
+// instructionsDraft collects the files that an agent's instructions name. It decodes the entry file, and leaves the others
+// as they are, since those need not be text.
+func (p *plan) instructionsDraft(given *teamfile.Instructions) (org.InstructionsDraft, error) {
 	if given == nil {
-		return org.InstructionsDraft{Files: map[string]string{org.DefaultEntryPath: ""}}
+		return org.InstructionsDraft{Files: map[string]string{org.DefaultEntryPath: ""}}, nil
 	}
 	draft := org.InstructionsDraft{EntryPath: given.EntryPath, Source: given.Source}
 	if given.Source != "" {
-		return draft
+		return draft, nil
 	}
 	files := p.in.Files.Under(given.Folder)
+	entry := path.Clean(cmp.Or(given.EntryPath, org.DefaultEntryPath))
+	entrySource := path.Join(given.Folder, entry)
 	if file, found := p.in.Files.Get(given.File); found {
 		draft.EntryPath = cmp.Or(given.EntryPath, path.Base(given.File))
-		file.Path = draft.EntryPath
+		entry, entrySource, file.Path = draft.EntryPath, given.File, draft.EntryPath
 		files = teamfile.Files{file}
 	}
 	draft.Files = map[string]string{}
@@ -128,13 +132,21 @@ func (p *plan) instructionsDraft(given *teamfile.Instructions) org.InstructionsD
 			draft.Executable = append(draft.Executable, file.Path)
 		}
 	}
-	return draft
+	var err error
+	if content, found := draft.Files[entry]; found {
+		draft.Files[entry], err = textfile.DecodeKeepingMark(entrySource, []byte(content))
+	}
+	return draft, err
 }
 
 func (p *plan) planInstructions(
 	ctx context.Context, at teamfile.Place, want teamfile.Agent, have liveAgent, found *differences,
 ) (err error) {
-	next, err := p.Org.PrepareInstructions(ctx, p.actor, p.instructionsDraft(want.Instructions))
+	draft, err := p.instructionsDraft(want.Instructions)
+	if err != nil {
+		return err
+	}
+	next, err := p.Org.PrepareInstructions(ctx, p.actor, draft)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func Postpone(ctx context.Context, tx *store.Tx, run db.Run, retry PendingRetry)
 	if err := wakeAgain(ctx, tx, run, Resumed); err != nil {
 		return err
 	}
-	return tx.SetWakeSequel(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(retry)))
+	return tx.SetWakePendingRetry(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(retry)))
 }
 
 // wakeAgain leaves a wake that repeats run. Admission adds one to the chain count, so the wake stores one less than the run's.

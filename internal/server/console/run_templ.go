@@ -310,7 +310,7 @@ func runView(v *visit, r run.Run, on issue.Issue, tab string, body templ.Compone
 					return templ_7745c5c3_Err
 				}
 			} else if on.ID != "" {
-				if r.Status != "succeeded" && r.ReplayID == nil && r.Role == enum.RoleAssignee && !*on.Working {
+				if r.Status != enum.RunSucceeded && r.ReplayID == nil && r.Role == enum.RoleAssignee && !*on.Working {
 					templ_7745c5c3_Var15 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 						templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 						templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

@@ -254,11 +254,11 @@ func (q *Queries) SaveBudget(ctx context.Context, arg SaveBudgetParams) error {
 	return err
 }
 
-const setWakeSequel = `-- name: SetWakeSequel :exec
+const setWakePendingRetry = `-- name: SetWakePendingRetry :exec
 UPDATE wakes SET sequel = $3 WHERE issue_id = $1 AND agent_id = $2
 `
 
-func (q *Queries) SetWakeSequel(ctx context.Context, issueID string, agentID string, sequel *string) error {
-	_, err := q.db.ExecContext(ctx, setWakeSequel, issueID, agentID, sequel)
+func (q *Queries) SetWakePendingRetry(ctx context.Context, issueID string, agentID string, pendingRetry *string) error {
+	_, err := q.db.ExecContext(ctx, setWakePendingRetry, issueID, agentID, pendingRetry)
 	return err
 }

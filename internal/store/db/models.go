@@ -667,7 +667,7 @@ type Wake struct {
 	Chain             int64
 	CreatedAt         int64
 	HeldBy            *string
-	Sequel            *string
+	PendingRetry      *string
 }
 
 type Webhook struct {

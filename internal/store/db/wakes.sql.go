@@ -52,7 +52,7 @@ func (q *Queries) GetWake(ctx context.Context, issueID string, agentID string) (
 		&i.Chain,
 		&i.CreatedAt,
 		&i.HeldBy,
-		&i.Sequel,
+		&i.PendingRetry,
 	)
 	return i, err
 }
@@ -82,7 +82,7 @@ func (q *Queries) ListReadyWakes(ctx context.Context, max int64) ([]Wake, error)
 			&i.Chain,
 			&i.CreatedAt,
 			&i.HeldBy,
-			&i.Sequel,
+			&i.PendingRetry,
 		); err != nil {
 			return nil, err
 		}

@@ -30,7 +30,7 @@ DELETE FROM budgets WHERE id = $1;
 -- name: HoldWake :exec
 UPDATE wakes SET held_by = $3 WHERE issue_id = $1 AND agent_id = $2;
 
--- name: SetWakeSequel :exec
+-- name: SetWakePendingRetry :exec
 UPDATE wakes SET sequel = $3 WHERE issue_id = $1 AND agent_id = $2;
 
 -- name: ReleaseBudgetWakes :exec
