@@ -23,8 +23,8 @@ const (
 	ActorSystem ActorType = "system"
 )
 
-// The built-in users, which belong to every company and have no database row: whoever has the operator's token, and a caller
-// with no token on a server that trusts its own machine.
+// These are the ids of the two built-in users, which belong to every company and have no database row. OperatorUserID is any
+// caller with the operator's token. LocalUserID is a caller with no token, on a server that trusts its own machine.
 const (
 	OperatorUserID = "operator"
 	LocalUserID    = "local-board"
@@ -61,10 +61,10 @@ type Actor struct {
 	tokenHash string
 }
 
-// System is Belay acting on its own.
+// System is the actor for actions that Belay performs itself, rather than for a user or an agent.
 var System = Actor{Type: ActorSystem}
 
-// Sees reports whether the company exists for this actor.
+// Sees reports whether the actor has access to the company. If not, the company must be treated as nonexistent.
 func (a Actor) Sees(companyID string) bool {
 	return a.Operator || a.Type == ActorSystem || a.CompanyID == companyID
 }
@@ -88,7 +88,7 @@ func (a Actor) RunID() string {
 	return a.Run.ID
 }
 
-// Responsible is the person whose instruction the actor follows, if there is one.
+// Responsible returns the id of the user on whose behalf the actor acts, or nil if there is no such user.
 func (a Actor) Responsible() *string {
 	if a.Run != nil {
 		return a.Run.ResponsibleUserID
@@ -111,8 +111,8 @@ func (a Actor) RequireOperator(what string) error {
 // NotFound is the error for an entity that does not exist or belongs to another company. Callers cannot tell the two apart.
 func NotFound(kind string) error { return fault.New(fault.NotFound, "%s not found", kind) }
 
-// Visible takes the error from looking up an entity of companyID. It returns NotFound if there was no row or the actor
-// cannot see that company, and otherwise the lookup's error.
+// Visible checks the result of looking up an entity that belongs to companyID; lookup is the query's error. It returns
+// NotFound if there was no row or the actor cannot see that company, and otherwise returns lookup.
 func (a Actor) Visible(kind, companyID string, lookup error) error {
 	if store.IsNoRows(lookup) || (lookup == nil && !a.Sees(companyID)) {
 		return NotFound(kind)
@@ -120,8 +120,8 @@ func (a Actor) Visible(kind, companyID string, lookup error) error {
 	return lookup
 }
 
-// CheckReference takes the error from looking up an id given in a request's field. It returns the same not-found error for
-// another company's entity as for an unknown one.
+// CheckReference checks the result of looking up an id from a request's field; lookup is the query's error. It returns the
+// same not-found error for another company's entity as for an unknown id.
 func CheckReference(field, kind string, sameCompany bool, lookup error) error {
 	if store.IsNoRows(lookup) || (lookup == nil && !sameCompany) {
 		return fault.New(fault.NotFound, "%s: %s not found", field, kind)
@@ -129,7 +129,7 @@ func CheckReference(field, kind string, sameCompany bool, lookup error) error {
 	return lookup
 }
 
-// RequireCompany checks that the company exists for the actor.
+// RequireCompany returns NotFound unless the company exists and the actor has access to it.
 func (a Actor) RequireCompany(ctx context.Context, s *store.Store, companyID string) error {
 	_, err := s.GetCompany(ctx, companyID)
 	return a.Visible("company", companyID, err)
@@ -137,12 +137,12 @@ func (a Actor) RequireCompany(ctx context.Context, s *store.Store, companyID str
 
 type actorKey struct{}
 
-// WithActor carries an actor through an http.Handler.
+// WithActor returns a context that carries the actor, to pass the actor through an http.Handler.
 func WithActor(ctx context.Context, actor Actor) context.Context {
 	return context.WithValue(ctx, actorKey{}, actor)
 }
 
-// ActorFrom returns the actor that WithActor put in.
+// ActorFrom returns the actor that WithActor stored in ctx.
 func ActorFrom(ctx context.Context) (Actor, bool) {
 	actor, ok := ctx.Value(actorKey{}).(Actor)
 	return actor, ok

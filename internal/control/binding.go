@@ -44,7 +44,7 @@ func NotBound(why string) error {
 	return fault.New(fault.BindingNotAuthorized, "this run may no longer act: %s; stop working", why)
 }
 
-// Actor is the run as a caller.
+// Actor returns the Actor that represents the run when it calls a service method.
 func (b *Binding) Actor() Actor {
 	return Actor{Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b, Chain: b.Chain}
 }
@@ -55,7 +55,7 @@ func (b *Binding) Mode() enum.WorkMode {
 	return byStrictness[max(slices.Index(byStrictness, b.WorkMode), slices.Index(byStrictness, b.IssueWorkMode))]
 }
 
-// HasTool reports whether the run's context holds a built-in tool.
+// HasTool reports whether the named built-in tool is one of the run's pinned tools.
 func (b *Binding) HasTool(tool string) bool {
 	return slices.Contains(strings.Fields(b.ToolNames), tool)
 }

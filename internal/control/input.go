@@ -10,7 +10,8 @@ import (
 // CleanID trims an id that a person pasted, and makes it lower case.
 func CleanID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
 
-// Name trims a one-line text, and refuses one that is blank or holds control characters.
+// Name validates a single-line field, such as a name or title, and returns it trimmed. It rejects text that is blank or
+// contains control characters.
 func Name(field, text string) (string, error) {
 	text = strings.TrimSpace(text)
 	if text == "" {

@@ -24,7 +24,7 @@ type PageRequest struct {
 	Cursor string `query:"cursor" maxLength:"200" doc:"X-Next-Cursor of the page before"`
 }
 
-// Page is a piece of a list. Next is empty on the last one.
+// Page is one page of a list. Next is the cursor of the following page, and is empty on the last page.
 type Page[T any] struct {
 	Items []T
 	Next  string
@@ -32,7 +32,7 @@ type Page[T any] struct {
 
 var errBadCursor = fault.New(fault.Invalid, "cursor is not one that this list gave; pass the last page's next cursor unchanged")
 
-// Fetch is how many rows to read: one more than the page, to learn whether another follows.
+// Fetch returns how many rows to query: the page size plus one. The extra row shows whether another page follows.
 func (p PageRequest) Fetch() int64 { return int64(p.size()) + 1 }
 
 func (p PageRequest) size() int {
@@ -83,8 +83,8 @@ func NumberKey(number int64) string { return strconv.FormatInt(number, 10) }
 // Cursor encodes a row's sort key as an opaque cursor.
 func Cursor(key string) string { return base64.RawURLEncoding.EncodeToString([]byte(key)) }
 
-// NewPage makes a page of the Fetch() rows that a query returned. view gives a row's
-// public form and the key that orders it.
+// NewPage builds a page from rows, the result of a query with the limit p.Fetch(). view returns a row's API representation
+// and its sort key.
 func NewPage[R, T any](p PageRequest, rows []R, view func(R) (T, string)) Page[T] {
 	page := Page[T]{Items: make([]T, 0, len(rows))}
 	var last string
@@ -112,7 +112,7 @@ func ListOf[R, T any](ctx context.Context, ownerID string, p PageRequest, query 
 	return NewPage(p, rows, view), err
 }
 
-// List returns a page of what belongs to a company.
+// List checks the actor's access to a company, and returns a page of that company's rows.
 func List[R, T any](
 	ctx context.Context, s *store.Store, actor Actor, companyID string, p PageRequest, query ByID[R], view func(R) (T, string),
 ) (Page[T], error) {

@@ -21,8 +21,8 @@ const (
 	PolicyProtocol   Policy = "protocol"
 )
 
-// Permit refuses an agent's call that the policy forbids in the given work mode.
-// The refusal names the tool that does the operation's job, if there is one.
+// Permit returns an error if the policy forbids an agent's call in the given work mode. tool is the built-in tool that does
+// the same job as the operation; if it is not empty, the error suggests it.
 func (p Policy) Permit(method string, mode enum.WorkMode, tool string) error {
 	refusal := p.refusal(method, mode)
 	switch {
@@ -70,19 +70,20 @@ func (p Policy) PermitUser(method string, user Actor) error {
 	return nil
 }
 
-// APITools is the operator's switch for the API tools.
+// APITools is the server-wide setting that enables or disables the API tools (see IsAPITool).
 type APITools struct {
 	Disabled bool
-	// CompanyIDs, if it is not nil, lists the only companies that have them.
+	// CompanyIDs, if it is not nil, restricts the API tools to these companies.
 	CompanyIDs map[string]bool
 }
 
-// Enabled reports whether an agent of the company, with its own setting, has the API tools.
+// Enabled reports whether an agent of the company may use the API tools. agentSetting is the agent's own on/off setting.
 func (s APITools) Enabled(companyID string, agentSetting bool) bool {
 	return !s.Disabled && agentSetting && (s.CompanyIDs == nil || s.CompanyIDs[companyID])
 }
 
-// PermitRun refuses a run's use of an operation, whether by call_api or with its token.
+// PermitRun returns an error if the run may not use an API operation. It applies both to call_api and to HTTP requests made
+// with the run's token.
 func (s APITools) PermitRun(b *Binding, policy Policy, method, tool string) error {
 	if !s.Enabled(b.CompanyID, b.APITools) || !b.HasTool("call_api") {
 		return fault.New(fault.ToolNotAdvertised, "the API is switched off for this run; use the other tools")

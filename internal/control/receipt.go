@@ -12,22 +12,22 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// MaxKeyBytes bounds a call id and an Idempotency-Key.
+// MaxKeyBytes is the maximum length of a tool call's id and of an Idempotency-Key header.
 const MaxKeyBytes = 255
 
 // IdempotencyKey identifies a mutation, so that it happens only once however often it is requested. The key is a tool call's
 // id or a request's Idempotency-Key header.
 type IdempotencyKey struct {
-	// Scope is the key's namespace, such as one run or one other caller.
+	// Scope is the namespace in which Key must be unique. For example, each run has its own scope, as does each user.
 	Scope string
 	Key   string
 	// Digest is the hash of the canonical arguments. It detects a key that is reused with other arguments.
 	Digest string
-	// Name is the tool, and Operation the API operation if one was called.
+	// Name is the name of the tool that was called. Operation is the id of the API operation, if the call used one.
 	Name, Operation string
 	// Status is the HTTP status of success.
 	Status int
-	// Limit is how many receipts a run may have.
+	// Limit is the maximum number of receipts that a run may have.
 	Limit int64
 	// AlsoCommit, if set, runs in the transaction that stores the mutation and its receipt.
 	AlsoCommit func(context.Context, *store.Tx) error

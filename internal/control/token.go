@@ -14,7 +14,7 @@ import (
 var ErrBadToken = fault.New(fault.Unauthorized,
 	"this token is unknown, revoked or of a run that has ended; the operator's is in operator.token in BELAY_HOME")
 
-// HolderOf returns the actor that the stored token with this hash authenticates.
+// HolderOf looks up a stored token by its hash, and returns the actor that the token authenticates.
 func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	row, err := q.GetTokenHolder(ctx, hash)
 	switch {
@@ -29,7 +29,8 @@ func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 	case row.AgentStatus != enum.AgentActive:
 		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", row.AgentStatus)
 	default:
-		// One of the agent's own runs may be using the key. Passing Chain on stops that run from resetting the count this way.
+		// One of the agent's own runs may be using the agent's key. Set Chain, so that a run cannot reset the count of
+		// consecutive runs by switching to the key.
 		return Actor{Type: ActorAgent, AgentID: *row.AgentID, CompanyID: ptr.Value(row.CompanyID), Chain: row.Chain, tokenHash: hash}, nil
 	}
 }

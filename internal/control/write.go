@@ -36,7 +36,7 @@ func Write[T any](ctx context.Context, s *store.Store, actor Actor, companyID st
 	return result, nil
 }
 
-// Finder looks up a row and its company, and fails if the actor that it was made for cannot see it.
+// Finder looks up a row and the id of its company. Each Finder is built for one actor, and fails if that actor cannot see the row.
 type Finder[R any] func(context.Context, *db.Queries) (row R, companyID string, err error)
 
 // Change is Write for an entity that is known only by its id. It finds the row under the company's lock and passes it to fn.

@@ -78,7 +78,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	})
 }
 
-// Get returns what is known of an asset.
+// Get returns an asset's metadata.
 func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Asset, error) {
 	row, _, err := find(actor, id)(ctx, s.Store.Queries)
 	return View(row), err
@@ -96,7 +96,7 @@ func (s *Service) Open(ctx context.Context, of Asset, offset, length int64) (io.
 		return content, nil
 	}
 	if _, lookup := s.Store.GetAsset(ctx, of.ID); store.IsNoRows(lookup) {
-		return nil, control.NotFound("asset") // deleted since
+		return nil, control.NotFound("asset") // the asset was deleted after Get
 	}
 	return nil, fmt.Errorf("open asset %s: %w", of.ID, err)
 }

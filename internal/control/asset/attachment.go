@@ -23,7 +23,7 @@ type Attachment struct {
 	Facts
 }
 
-// AttachmentDraft is what may come with an attachment's file.
+// AttachmentDraft holds the optional fields that are sent with an attachment's file.
 type AttachmentDraft struct {
 	Title string `json:"title,omitempty" maxLength:"500" doc:"By default the file's name"`
 }

@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	// parallelUploads lets the small files of one folder share commits.
+	// parallelUploads is the maximum number of a folder's files that are uploaded at once. Concurrent uploads of small files
+	// can share a database commit.
 	parallelUploads = 8
 	// Files larger than smallFileBytes are uploaded one at a time, so that on a slow connection a lease renewal does not
 	// queue behind several of them.
@@ -31,7 +32,8 @@ const (
 // OpenFolderFile reads a file from the runner that is saving its folder.
 type OpenFolderFile func(context.Context, wire.FolderFile) (File, error)
 
-// Folder lists the stored files of a running run's issue, for an issue that works in a plain folder rather than a repository.
+// Folder lists the files that are stored for the run's issue, when that issue works in a plain folder rather than a
+// repository. The run must still be running.
 func (s *Service) Folder(ctx context.Context, runID string) (wire.Folder, error) {
 	run, err := runningRun(ctx, s.Store.Queries, runID)
 	if err != nil {
@@ -56,7 +58,7 @@ func folderFile(row db.Asset) wire.FolderFile {
 	return wire.FolderFile{Path: row.FolderPath, Size: row.ByteSize, SHA256: row.Sha256, Executable: row.Executable, AssetID: row.ID}
 }
 
-// ReadFolderFile returns a piece of a file that Folder listed.
+// ReadFolderFile returns one chunk of a file that Folder listed.
 func (s *Service) ReadFolderFile(ctx context.Context, request wire.Fetch) ([]byte, error) {
 	run, err := runningRun(ctx, s.Store.Queries, request.RunID)
 	if err != nil {

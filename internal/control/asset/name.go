@@ -42,7 +42,8 @@ var textTypes = map[string]string{
 	".json": "application/json", ".md": "text/markdown; charset=utf-8", ".csv": "text/csv; charset=utf-8", ".svg": "image/svg+xml",
 }
 
-// ContentType is the declared type if it is well formed, and otherwise what the name and the first bytes suggest.
+// ContentType returns the declared MIME type if it is well formed. Otherwise it detects the type from head, the file's first
+// bytes, and from the name's extension.
 func ContentType(declared, name string, head []byte) string {
 	if kind, params, err := mime.ParseMediaType(declared); err == nil && strings.Contains(kind, "/") {
 		if clean := mime.FormatMediaType(kind, params); clean != "" && len(clean) <= maxTypeBytes {

@@ -9,10 +9,10 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Range is a part of an asset that holds at least one byte.
+// Range is a non-empty byte range of an asset.
 type Range struct{ Offset, Length int64 }
 
-// ParseRange reads a Range header that asks for one part of size bytes.
+// ParseRange parses an HTTP Range header that requests a single range. size is the asset's total length in bytes.
 func ParseRange(header string, size int64) (Range, error) {
 	unit, spec, _ := strings.Cut(header, "=")
 	from, to, dashed := strings.Cut(strings.TrimSpace(spec), "-")

@@ -33,7 +33,7 @@ func upload[T any](ctx context.Context, s *Service, actor control.Actor, company
 ) (none T, err error) {
 	source := &errorRecordingReader{Reader: file.Content}
 	content := bufio.NewReader(source)
-	head, _ := content.Peek(sniffBytes) // source keeps the error
+	head, _ := content.Peek(sniffBytes) // a read error is recorded in source.err
 	row := NewRow(actor, companyID, KindUpload, file.Name, ContentType(file.ContentType, file.Name, head))
 	if source.err != nil {
 		return none, source.err
@@ -68,7 +68,7 @@ func NewRow(actor control.Actor, companyID, kind, name, contentType string) db.A
 	}
 }
 
-// Put writes the blob of a row whose slot is open, and notes its size and hash.
+// Put writes an asset's blob, and sets the size and hash in row. The asset's slot must already be open.
 func (s *Service) Put(ctx context.Context, row *db.Asset, content io.Reader) (err error) {
 	hash := sha256.New()
 	if row.ByteSize, err = s.Blobs.Put(ctx, Key(row.ID), io.TeeReader(content, hash)); err != nil {

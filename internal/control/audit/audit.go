@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Entry is one thing that happened.
+// Entry is one record in a company's activity log.
 type Entry struct {
 	CompanyID  string            `json:"companyId"`
 	Seq        int64             `json:"seq" doc:"Counts from 1 in each company, without gaps"`
@@ -33,18 +33,17 @@ type Entry struct {
 // Subject is the entity that an entry is about.
 type Subject struct{ CompanyID, Type, ID string }
 
-// Named is the details of an entry that needs only its entity's name.
+// Named is the Details value for an entry that records only the entity's name.
 type Named struct {
 	Name string `json:"name"`
 }
 
-// Changed is the details of an update. It names the fields and leaves out their values,
-// which may be long or private.
+// Changed is the Details value for an update. It lists the changed fields but omits their values, which may be long or private.
 type Changed struct {
 	Fields []string `json:"fields"`
 }
 
-// Moved is the details of a change of status.
+// Moved is the Details value for a change of an issue's status.
 type Moved struct {
 	From enum.IssueStatus `json:"from"`
 	To   enum.IssueStatus `json:"to"`
@@ -68,7 +67,7 @@ func RecordAction(ctx context.Context, tx *store.Tx, actor control.Actor, subjec
 	})
 }
 
-// Filter narrows the log. An empty field selects all.
+// Filter selects log entries. An empty field matches every entry.
 type Filter struct {
 	Action     string `query:"action"`
 	EntityType string `query:"entityType"`

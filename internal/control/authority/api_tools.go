@@ -43,7 +43,8 @@ type searchResult struct {
 
 const (
 	defaultSearchLimit = 5
-	// envelopeBytes is room for the fields around a result, the longest call id included.
+	// envelopeBytes is the part of run.InlineBytes reserved for the fields that wrap a tool's result. It allows for a call
+	// id of maximum length.
 	envelopeBytes = 768
 )
 

@@ -37,7 +37,7 @@ type Authority struct {
 	inFlight singleflight.Group
 }
 
-// Config is what the authority works with.
+// Config holds the authority's dependencies and limits.
 type Config struct {
 	Store     *store.Store
 	Org       *org.Service
@@ -50,7 +50,7 @@ type Config struct {
 	Files     Files
 	API       API
 	APITools  control.APITools
-	// MaxReceipts is how many mutations a run may make.
+	// MaxReceipts is the maximum number of mutations that one run may make.
 	MaxReceipts int64
 }
 
@@ -62,10 +62,11 @@ func New(config Config) *Authority {
 	return a
 }
 
-// maxShownTools is the most connection tools that are listed to a model. With more, it gets search_tools and call_tool instead.
+// maxShownTools is the maximum number of connection tools that are listed to a model. A run that has more is offered
+// search_tools and call_tool instead of the list.
 const maxShownTools = 100
 
-// Offer returns the tools that a run of the agent is pinned with.
+// Offer returns the built-in tools and connection tools to pin in the context of a new run of the agent.
 func (a *Authority) Offer(
 	ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope,
 ) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {

@@ -62,7 +62,7 @@ func (a *Authority) callAPI(ctx context.Context, c call, in callArguments) (apiR
 	return a.present(ctx, c, op, answer, in.ResponseText)
 }
 
-// maxShown returns the size of the largest response that the call's result includes in full.
+// maxShown returns the maximum size in bytes of a response that the tool's result can include untruncated.
 func maxShown(window *capture.Window) int {
 	switch {
 	case window == nil:
@@ -104,8 +104,8 @@ func (a *Authority) mutateAPI(ctx context.Context, c call, op Operation, in call
 }
 
 // looksCaptured reports whether body looks like a capture.Result. If a duplicate of the call committed first, the route
-// answers with that call's receipt, whose response may have been replaced by a capture. This test lets all other small
-// responses skip a second read of the receipt.
+// responds with the duplicate's receipt, in which a capture.Result may have replaced the original response. The caller
+// rereads the receipt in that case; this check avoids the extra query for all other small responses.
 func looksCaptured(body []byte) bool {
 	var captured capture.Result
 	return json.Unmarshal(body, &captured) == nil && (captured.Artifact != nil || captured.Failure != "")

@@ -10,7 +10,7 @@ import (
 
 // API is Belay's own REST API, which the authority calls in process.
 type API interface {
-	// Handler takes the caller from the request's context, if it holds one.
+	// Handler serves a request as the actor in the request's context, if the context has an actor.
 	http.Handler
 	// Catalog lists every operation.
 	Catalog() []Operation
@@ -29,7 +29,7 @@ type Operation struct {
 	Parameters  []Parameter  `json:"parameters"`
 	RequestBody *huma.Schema `json:"requestBody,omitempty"`
 	Response    *huma.Schema `json:"response,omitempty"`
-	// Upload is set if the operation takes a file. The fields of RequestBody then go beside it in the form.
+	// Upload is set if the operation accepts a file. The fields of RequestBody are then sent in the same multipart form.
 	Upload *Upload `json:"upload,omitempty"`
 
 	Method string `json:"-"`

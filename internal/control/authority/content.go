@@ -38,7 +38,7 @@ func (a *Authority) readAsset(ctx context.Context, c call, op Operation, in call
 		return apiResult{}, err
 	}
 	if answer.status == http.StatusRequestedRangeNotSatisfiable {
-		// HTTP answers 416 to a range that starts at the end, but for a text that is a valid, empty last page.
+		// A range that starts at the end of the asset gets HTTP 416, but when paging a text it is a valid, empty last page.
 		answer = &response{status: http.StatusPartialContent}
 	}
 	result := newResult(op, answer.status)

@@ -13,13 +13,13 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Files reads from the workspace of the run whose tool call the context belongs to.
+// Files reads files from a run's workspace. The context.Context of the run's tool call determines which workspace.
 type Files interface {
 	// ReadFile reads one chunk, and fills in the request's lease itself. If the runner refuses, the error is a *fault.Error.
 	ReadFile(context.Context, wire.ReadFile) (wire.FileChunk, error)
 }
 
-// workspaceFile reads a file a chunk at a time. Its errors name the argument that gave the path.
+// workspaceFile is a reader that fetches a workspace file in chunks. Its errors name the tool argument that contained the path.
 type workspaceFile struct {
 	ctx      context.Context
 	files    Files
@@ -33,7 +33,8 @@ func (a *Authority) openWorkspaceFile(ctx context.Context, argument, name string
 	return OpenWorkspaceFile(ctx, a.Files, argument, name, maxBytes)
 }
 
-// OpenWorkspaceFile reads the file at name through files. Its errors begin with argument.
+// OpenWorkspaceFile opens the workspace file at the path name, using files to fetch its chunks. argument is the name with
+// which errors about the file are prefixed.
 func OpenWorkspaceFile(ctx context.Context, files Files, argument, name string, maxBytes int64) (asset.File, error) {
 	f := &workspaceFile{ctx: ctx, files: files, argument: argument, next: wire.ReadFile{Path: name, MaxBytes: maxBytes}}
 	return asset.File{Name: path.Base(name), Content: f}, f.fetch()

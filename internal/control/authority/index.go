@@ -15,7 +15,7 @@ const (
 	weightField       = 1
 )
 
-// index ranks operations for a request in plain words.
+// index is a search index that ranks API operations against a natural-language query.
 type index struct {
 	entries []indexEntry
 	// rarity is each term's inverse document frequency.
@@ -73,7 +73,7 @@ func (x index) search(query string) []Operation {
 	}
 	queryTerms := terms(query)
 	if slices.Contains(queryTerms, "list") {
-		// "Show all" asks for a list, not for one.
+		// terms turns "show all" into "get" and "list". Drop "get", so that it does not favor operations that return a single item.
 		queryTerms = slices.DeleteFunc(queryTerms, func(term string) bool { return term == "get" })
 	}
 	var hits []hit

@@ -149,7 +149,7 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 		return o.record(ctx, tx, fault.From(failure).Code)
 	})
 	if err != nil {
-		return unknownOutcome, nil //nolint:nilerr // it is what every replay will say
+		return unknownOutcome, nil //nolint:nilerr // the receipt still says unknown, as will every repeat of the call
 	}
 	return result, failure
 }

@@ -18,13 +18,13 @@ type outsideResult struct {
 	OK         bool            `json:"ok"`
 	Content    json.RawMessage `json:"content"`
 	Structured json.RawMessage `json:"structuredContent,omitempty"`
-	// Status is a REST response's, or a command's exit status.
+	// Status is the HTTP status of a REST response, or the exit status of a command.
 	Status  *int   `json:"status,omitempty"`
 	Outcome string `json:"outcome,omitempty"`
 	capture.Result
 }
 
-// block is an MCP content block, as far as Belay reads or writes one.
+// block is an MCP content block. It has only the fields that Belay reads or writes.
 type block struct {
 	Type     string `json:"type"`
 	Text     string `json:"text,omitempty"`
@@ -42,12 +42,13 @@ func textBlocks(texts ...string) json.RawMessage {
 	return json.RawMessage(jsonx.Encode(blocks))
 }
 
-// present masks the connection's secrets in an answer, and captures what is too large to show.
+// present converts a tool's response to the result for the agent. It masks the connection's secrets, and stores content that
+// is too large to return inline as an asset.
 func (o *outsideCall) present(ctx context.Context, answer connector.Result) outsideResult {
 	masker, result := o.permit.Masker, outsideResult{OK: answer.OK, Content: textBlocks()}
 	if answer.Body != nil {
 		defer answer.Body.Close()
-		// Masking changes the length, so none is declared.
+		// Masking changes the body's length, so pass 0 (unknown) as the length.
 		result.Result = o.captureBody(ctx, "", answer.ContentType, 0, masker.Reader(answer.Body))
 		result.Status, result.Content = &answer.Status, textBlocks(string(result.Inline), masker.String(answer.Detail))
 		return result
@@ -102,7 +103,7 @@ func (o *outsideCall) captureMedia(ctx context.Context, result *outsideResult) (
 }
 
 func (o *outsideCall) captureBody(ctx context.Context, extension, contentType string, length int, body io.Reader) capture.Result {
-	// Take can return an error only if Source.Also is set.
+	// Capture can return an error only if Source.AlsoCommit is set.
 	captured, _ := o.Captures.Capture(ctx, o.actor, capture.Source{
 		Name: o.name + extension, ContentType: contentType, Length: int64(length), Body: body,
 	})

@@ -37,7 +37,7 @@ func (a *Authority) readTools() []tool {
 	}
 }
 
-// PageArguments are those of every tool that lists.
+// PageArguments are the pagination arguments that all listing tools share.
 type PageArguments struct {
 	Limit  int    `json:"limit,omitempty" minimum:"1" maximum:"50" doc:"How many; 20 by default"`
 	Cursor string `json:"cursor,omitempty" maxLength:"200" doc:"nextCursor of the page before"`

@@ -24,7 +24,7 @@ func (jsonObject) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeObject, AdditionalProperties: true}
 }
 
-// jsonBody is an object that is passed on as it came, for the route to validate.
+// jsonBody is a JSON object that is forwarded unchanged to the route, which validates it.
 type jsonBody struct{ json.RawMessage }
 
 // Schema allows any fields.

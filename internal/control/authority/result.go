@@ -74,8 +74,8 @@ func (a *Authority) present(ctx context.Context, c call, op Operation, answer *r
 	if err != nil || size <= run.InlineBytes {
 		return result.withPage(text, position), err
 	}
-	// Reuse an earlier capture of the same content, so that a model that pages through the route instead of the artifact is
-	// charged only once.
+	// Reuse an earlier capture of the same content. A model may page by calling the route repeatedly instead of reading the
+	// artifact, and its quota should be charged only once.
 	var captured capture.Result
 	if earlier, lookup := a.Store.FindCapture(ctx, c.actor.RunID(), manifest.Digest(body)); store.IsNoRows(lookup) {
 		captured, err = a.captureIfLarge(ctx, c, op, body)

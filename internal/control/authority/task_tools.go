@@ -154,8 +154,8 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	return out, err
 }
 
-// showComments takes rows newest first and returns the comments oldest first. If the caller is the assignee's run, it marks
-// them as seen.
+// showComments converts rows, which are sorted newest first, to comments sorted oldest first. If the caller is the
+// assignee's run, it marks the comments as seen.
 func (a *Authority) showComments(ctx context.Context, c call, rows []db.Comment) ([]issue.Comment, error) {
 	comments := []issue.Comment{}
 	for _, row := range slices.Backward(rows) {

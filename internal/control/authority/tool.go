@@ -22,7 +22,7 @@ type spec struct {
 	name, description string
 	// modes lists the work modes that allow the tool; nil means all.
 	modes []enum.WorkMode
-	// assigneeOnly keeps the tool from consulted runs.
+	// assigneeOnly marks the tools that only the assignee's run may use, and a consulted agent's run may not.
 	assigneeOnly bool
 	// api marks the tools that are removed when the API tools are switched off.
 	api bool
@@ -46,7 +46,7 @@ type tool struct {
 	run func(context.Context, call) (any, error)
 }
 
-// define makes a tool whose schema is that of its arguments' type, so the two cannot drift apart.
+// define builds a tool from its handler. The input schema is generated from the argument type A, so the two always match.
 func define[A, R any](s spec, handle func(context.Context, call, A) (R, error)) tool {
 	registry := huma.NewMapRegistry("#/", huma.DefaultSchemaNamer)
 	schema := registry.Schema(reflect.TypeFor[A](), true, s.name)

@@ -7,7 +7,8 @@ import (
 
 // Waiter is the client that waits for a call's result.
 type Waiter struct {
-	// Context is done when the client stops waiting. A change to Belay's own data still completes, so that it ends in a known state.
+	// Context is done when the client stops waiting. A mutation of Belay's own data still runs to completion after that, so
+	// that the data ends in a known state.
 	Context context.Context
 	// Notify, if set, receives the progress and log notifications of a connection's tool.
 	Notify func(method string, params json.RawMessage)

@@ -104,7 +104,8 @@ func (t *tally) setScope(ctx context.Context, tx *store.Tx, in Draft) error {
 	return nil
 }
 
-// Update changes a budget. It stops runs that are now over the limit, and releases work that no longer is.
+// Update changes a budget. It stops the runs that are over the new limit, and releases blocked work if the budget is no
+// longer exhausted.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Budget, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, t *tally) (Budget, error) {
 		return Change(ctx, tx, actor, t.ID, patch)

@@ -126,8 +126,8 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, exempt func(d
 		switch {
 		case err != nil || t == nil:
 		case exempt(run):
-			// An empty reason stops nothing. It only locks the row, so that runs are locked in the same order as in a lease
-			// renewal.
+			// With an empty reason, RequestRunStop does not stop the run. It only locks the run's row, so that rows are
+			// locked in the same order as in a lease renewal.
 			err = tx.RequestRunStop(ctx, run.ID, "")
 		default:
 			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == enum.RunQueued {
@@ -141,8 +141,8 @@ func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, exempt func(d
 	return nil
 }
 
-// uncount removes a run that never started from the count of runs, since it is counted again when it resumes. known holds
-// tallies that the caller has already loaded, which uncount refreshes.
+// uncount subtracts a run that never started from the budgets' run counts, since the run is counted again when it resumes.
+// It also updates known, the tallies that the caller has already loaded.
 func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) error {
 	refund, err := spend.Uncount(ctx, tx, run)
 	if err != nil {
@@ -158,7 +158,8 @@ func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) erro
 	return err
 }
 
-// stopSurplusRuns suspends as many of the newest live runs as are over a limit on runs that has just been added or lowered.
+// stopSurplusRuns enforces a limit on the number of runs that has just been added or lowered. If the budget is N runs over
+// the limit, it suspends the newest N live runs that the budget covers.
 func (t *tally) stopSurplusRuns(ctx context.Context, tx *store.Tx) error {
 	live, err := tx.ListLiveRuns(ctx, t.CompanyID, "")
 	if err != nil {

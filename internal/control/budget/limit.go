@@ -29,13 +29,13 @@ func (l Limit) apply(to *sql.NullInt64) {
 	}
 }
 
-// UnmarshalJSON notes that the field was given.
+// UnmarshalJSON decodes the value and sets Given, to record that the field was present.
 func (l *Limit) UnmarshalJSON(data []byte) error {
 	l.Given = true
 	return json.Unmarshal(data, &l.Value)
 }
 
-// MarshalJSON writes the value; tag the field omitzero.
+// MarshalJSON encodes Value. Tag a Limit field with omitzero, or an omitted limit is encoded as null.
 func (l Limit) MarshalJSON() ([]byte, error) { return json.Marshal(l.Value) }
 
 // Schema describes the field in OpenAPI.
@@ -71,7 +71,7 @@ func bounds(period string, now int64) (start, end int64) {
 	return 0, 0
 }
 
-// InWords says how much of each limit is spent.
+// InWords describes how much of each limit is spent, as in "3 of 10 runs".
 func (b Budget) InWords() string {
 	var parts []string
 	if b.LimitTokens != nil {
@@ -90,7 +90,7 @@ func (b Budget) InWords() string {
 	return strings.Join(parts, ", ")
 }
 
-// Remedy says, in words, when the work that an exhausted budget is blocking will resume.
+// Remedy returns a phrase for messages that says when the work blocked by an exhausted budget will resume.
 func (b Budget) Remedy() string {
 	if b.ResetsAt == nil {
 		return "when the budget is raised or removed"

@@ -17,7 +17,7 @@ import (
 
 const warnAtPercent = 80
 
-// tally is a budget with its running sum.
+// tally is a budget's database row, together with the total spent in its current period.
 type tally struct {
 	db.Budget
 	spent spend.Amount

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Limits bound what is captured.
+// Limits holds the size quotas and the timeouts for captures.
 type Limits struct {
 	ResponseBytes, RunBytes, CompanyBytes int64
 	// Stall is the longest wait for the source's next bytes, and Total the timeout for the whole capture.
@@ -49,7 +49,8 @@ type Source struct {
 	Name, ContentType string
 	// Length is the declared size, or at most 0 if there is none.
 	Length int64
-	// A Read on Body may still be blocked after Take has returned on a timeout or a limit. The caller must close Body to end it.
+	// Body is the response's content. A Read on it may still be blocked after Capture has returned because of a timeout or a
+	// limit. The caller must close Body to unblock that Read.
 	Body io.Reader
 	// AlsoCommit, if set, runs in the transaction that commits the asset. It may return ErrSuperseded.
 	AlsoCommit func(context.Context, *store.Tx, Result) error
@@ -80,7 +81,7 @@ type Artifact struct {
 	SHA256      string `json:"sha256"`
 }
 
-// Reference is the result that points to an asset whose content starts with head.
+// Reference returns a Result that refers to an asset. head is the start of the asset's content, from which the preview is made.
 func Reference(to asset.Asset, head []byte) Result {
 	result := Result{
 		Artifact: &Artifact{ArtifactID: to.ID, ContentType: to.ContentType, ByteSize: to.ByteSize, SHA256: to.SHA256},
@@ -92,8 +93,8 @@ func Reference(to asset.Asset, head []byte) Result {
 	return result
 }
 
-// Capture reads a response for a run, in constant memory, and returns it inline or saves it as an asset. A failure to save it
-// is reported in Result.Failure. The only error that Take returns is ErrSuperseded.
+// Capture reads a response for a run, in constant memory, and returns it inline or saves it as an asset. A failure to save
+// it is reported in Result.Failure. The only error that Capture returns is ErrSuperseded.
 func (s *Service) Capture(ctx context.Context, actor control.Actor, source Source) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Limits.Total)
 	defer cancel()

@@ -51,7 +51,8 @@ func (s *Service) takeReceipt(ctx context.Context, actor control.Actor, key cont
 		return s.takeReceipt(ctx, actor, key, name)
 	}
 	if err != nil {
-		// The caller must still learn that the change was applied. The receipt keeps the bytes for a replay.
+		// Only log the error, since the caller must still learn that the mutation was applied. The receipt still contains
+		// the original response, for a repeat of the call.
 		s.Assets.Log.Warn("could not note in a receipt that its response was not kept", "run", actor.RunID(), "error", err)
 	}
 	return result, nil

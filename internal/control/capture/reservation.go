@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// A response of unknown length reserves in steps that double between these sizes.
+// When a response's length is unknown, quota is reserved in steps. The step size doubles, from firstStep up to largestStep.
 const (
 	firstStep   = 1 << 20
 	largestStep = 64 << 20

@@ -55,18 +55,18 @@ type Window struct {
 	LimitBytes  int64 `json:"limitBytes,omitempty" minimum:"4" maximum:"24576" doc:"The page's size; 24576 by default"`
 }
 
-// Limit is the most that the page may hold.
+// Limit returns the maximum size of the page in bytes.
 func (w Window) Limit() int64 { return cmp.Or(w.LimitBytes, run.InlineBytes) }
 
-// Position says where a page lies. NextOffsetBytes is nil on the last one.
+// Position is a page's location in the whole text. NextOffsetBytes is nil on the last page.
 type Position struct {
 	OffsetBytes     int64  `json:"offsetBytes"`
 	NextOffsetBytes *int64 `json:"nextOffsetBytes"`
 	TotalBytes      int64  `json:"totalBytes"`
 }
 
-// Page returns the window's page of a text that is total bytes long. rest is the text from the window's offset on. Only the
-// first Limit bytes of rest are read, so it may be truncated there.
+// Page returns the page of a text that w selects. total is the text's full length in bytes, and rest is the text from
+// w.OffsetBytes onward. Page reads at most w.Limit() bytes of rest, so the caller may omit the remainder.
 func (w Window) Page(contentType string, rest []byte, total int64) (string, Position, error) {
 	if w.OffsetBytes > total {
 		return "", Position{}, fault.New(fault.Invalid, "responseText.offsetBytes is past the end; the text has %d bytes", total)

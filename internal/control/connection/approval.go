@@ -41,7 +41,7 @@ func RequestHire(ctx context.Context, tx *store.Tx, run control.Actor, agentID, 
 	}, "requested")
 }
 
-// Approve lets the call be made once, or makes the hired agent active.
+// Approve grants an approval request: it allows the requested tool call once, or activates the hired agent.
 func (s *Service) Approve(ctx context.Context, actor control.Actor, id string) (Approval, error) {
 	return s.decide(ctx, actor, id, enum.ApprovalApproved, enum.AgentActive)
 }

@@ -97,8 +97,8 @@ func (p *Permit) required(approvalID string) error {
 	}{approvalID})
 }
 
-// markUsed marks an approval as used. If the run has now acted on every decision made while it was running, it also deletes the
-// wake that those caused.
+// markUsed marks an approval as used. If the run has now acted on every approval that was decided while it was running,
+// markUsed also deletes the wake that those decisions created.
 func markUsed(ctx context.Context, tx *store.Tx, run control.Actor, row db.Approval) error {
 	if err := tx.SetApprovalUsed(ctx, row.ID, true); err != nil {
 		return err

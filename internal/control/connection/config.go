@@ -32,7 +32,7 @@ const (
 	availableToOptIn  = "responsible_user"
 )
 
-// Status says whether a connection's tools can be used. Only an active one's can.
+// Status is a connection's lifecycle state. A connection's tools can be used only while it is active.
 type Status string
 
 // The values of Status.
@@ -81,7 +81,8 @@ type OAuth struct {
 	TokenURL         string   `json:"tokenUrl,omitempty" maxLength:"2000"`
 }
 
-// HostFields decide what runs on the server, where its requests go, or how far a tool is trusted. Only the operator may set them.
+// HostFields are the settings that determine what runs on the server, where the server sends requests, or how much a tool is
+// trusted. Only the operator may set them.
 type HostFields struct {
 	URL              *string                  `json:"url,omitempty" maxLength:"2000" doc:"The MCP endpoint, or the API's base. Another host forgets every credential"`
 	Settings         *map[string]org.EnvValue `json:"settings,omitempty" doc:"A connector's settings: a text, or {secret: KEY}"`
@@ -94,7 +95,7 @@ type HostFields struct {
 	Risks            *map[string]string       `json:"risks,omitempty" doc:"read, write or destructive, by a tool's name, in place of what the service says"`
 }
 
-// Fields are what a new connection and a patch have in common.
+// Fields holds the settings that Draft and Patch share.
 type Fields struct {
 	HostFields
 	Status           *Status         `json:"status,omitempty" enum:"draft,active,archived"`
@@ -195,7 +196,7 @@ func (r Reach) validate() error {
 	return fault.New(fault.Invalid, "%s", problem)
 }
 
-// hostOf is a URL's scheme and host, or empty if it is not one that Belay would call.
+// hostOf returns a URL's scheme and host. It returns "" unless the URL is a valid http or https URL with no user info.
 func hostOf(address string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {

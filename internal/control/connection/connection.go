@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Connection is a configured use of a connector or of a remote service.
+// Connection gives agents access to the tools of a connector or of a remote service, with a particular configuration.
 type Connection struct {
 	ID          string  `json:"id"`
 	CompanyID   string  `json:"companyId"`
@@ -53,7 +53,7 @@ type Draft struct {
 type Patch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Fields
-	// NoOAuth and NoToolPrefix remove those settings, which the fields themselves cannot express.
+	// NoOAuth and NoToolPrefix clear the OAuth and tool prefix settings. They are needed because nil in Fields means "unchanged".
 	NoOAuth, NoToolPrefix bool `json:"-"`
 }
 
@@ -78,8 +78,8 @@ func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id 
 	return prepared.apply(ctx)
 }
 
-// skipGeneration advances a connection's generation after a change was probed but not committed, so that no call reuses the
-// probe's session.
+// skipGeneration increments a connection's generation after a change was probed but not committed. Sessions are tied to a
+// generation, so this stops later calls from reusing the session that the probe opened.
 func (s *Service) skipGeneration(ctx context.Context, tried db.Connection) {
 	if err := s.Store.Write(context.WithoutCancel(ctx), tried.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		return tx.SkipConnectionGeneration(ctx, tried.ID)
@@ -239,7 +239,7 @@ func (s *Service) retire(ctx context.Context, row db.Connection) {
 	}
 }
 
-// RefuseRemoval fails if a connection uses the connector, so that the connector is not deleted.
+// RefuseRemoval returns an error if any connection uses the connector, to prevent the connector's deletion.
 func (s *Service) RefuseRemoval(ctx context.Context, tx *store.Tx, connectorID string) error {
 	rows, err := tx.ListConnectorConnections(ctx, &connectorID)
 	if len(rows) > 0 {

@@ -16,7 +16,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// credential is one owner's credential, which is stored encrypted.
+// credential holds the values or the OAuth token with which one owner (a user, an agent, or "" if shared) authenticates to a
+// connection. It is stored encrypted.
 type credential struct {
 	Values map[string]string `json:"values,omitempty"`
 	OAuth  *oauth.Token      `json:"oauth,omitempty"`
@@ -42,8 +43,8 @@ type CredentialDraft struct {
 	Values map[string]string `json:"values" doc:"A value for some of the connection's credentialFields"`
 }
 
-// ownerOf returns the owner whose credential a request is about, and checks that the actor may set it. Nobody can set
-// another person's.
+// ownerOf returns the id of the user or agent whose credential a request refers to, or "" for the shared credential. It
+// checks that the actor may set that credential: nobody may set another person's.
 func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Connection, config Config, named Owner) (string, error) {
 	id := control.CleanID(named.OwnerID)
 	switch {
@@ -163,7 +164,7 @@ func (s *Service) ListCredentials(ctx context.Context, actor control.Actor, id s
 	return shown, err
 }
 
-// DeleteCredential forgets a credential. The next call that needs it is refused.
+// DeleteCredential deletes a credential. The next call that needs it is refused.
 func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id string, named Owner) (Credential, error) {
 	var connection db.Connection
 	gone, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
@@ -216,7 +217,8 @@ func (sess *Session) storedCredential(ctx context.Context) (c credential, sealed
 		sess.row.Name, who[sess.config.CredentialPolicy])
 }
 
-// credential returns the stored credential. It first refreshes an OAuth token that has expired, or that equals rejected.
+// credential returns the stored credential. It first refreshes the OAuth access token if the token has expired or equals
+// rejected, a token that the service has just refused.
 func (sess *Session) credential(ctx context.Context, rejected string) (credential, error) {
 	stale := func(c credential) bool {
 		return c.OAuth != nil && (c.OAuth.Expired() || c.OAuth.AccessToken == rejected)

@@ -32,8 +32,8 @@ const (
 type probeResult struct {
 	catalog *connector.Catalog
 	failure error
-	// oneCall means that a tool call failed, not a health check. That records the reason and brings the next check forward,
-	// but does not mark the connection unhealthy.
+	// oneCall is true if the failure came from a tool call rather than a health check. Such a failure is recorded as the
+	// health reason and makes the next check happen sooner, but does not mark the connection unhealthy.
 	oneCall bool
 }
 
@@ -84,8 +84,8 @@ func (s *Service) recordProbe(ctx context.Context, tx *store.Tx, row *db.Connect
 	case outcome.oneCall:
 		row.HealthReason = reasonOf(outcome.failure)
 	case isOwnerCredentialError(config, outcome.failure) && row.Listed:
-		// One owner's bad credential must not mark the connection unhealthy for the others. A rejection even shows that the
-		// service is up.
+		// One owner's bad credential must not mark the connection unhealthy for the other owners. In fact, a rejected
+		// credential proves that the service is reachable.
 		if fault.Is(outcome.failure, fault.CredentialRejected) {
 			row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		} else if row.HealthReason != "" {
@@ -125,7 +125,7 @@ func (s *Service) saveProbe(ctx context.Context, probed db.Connection, outcome p
 	})
 }
 
-// Refresh checks a connection now.
+// Refresh runs a connection's health check immediately, which also updates its list of tools.
 func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (Connection, error) {
 	before, _, err := findConnection(actor, id)(ctx, s.Store.Queries)
 	if err != nil {

@@ -26,8 +26,8 @@ func prefixOf(name string, config Config) string {
 	return safe[:min(len(safe), 24)] + "__"
 }
 
-// exposedName makes a tool name that every provider accepts. A name that had to be changed ends in a hash of the original,
-// so it is the same on every machine and whatever the order of the tools.
+// exposedName returns the name by which agents call a tool, in a form that every provider accepts. If the name had to be
+// altered, it ends in a hash of the original name, so the result depends on neither the machine nor the order of the tools.
 func exposedName(prefix, tool string, attempt int) string {
 	name := prefix + unsafeInName.ReplaceAllString(tool, "_")
 	if !startsWithLetter.MatchString(name) {
@@ -40,7 +40,7 @@ func exposedName(prefix, tool string, attempt int) string {
 	return name[:min(len(name), maxNameBytes-len(suffix))] + suffix
 }
 
-// freeName returns the first exposed name that no built-in tool and no other tool of the company has.
+// freeName returns an exposed name for the tool that is not already used by a built-in tool or by another of the company's tools.
 func (s *Service) freeName(ctx context.Context, tx *store.Tx, row db.Connection, config Config, tool string) (string, error) {
 	for attempt := 0; ; attempt++ {
 		name := exposedName(prefixOf(row.Name, config), tool, attempt)

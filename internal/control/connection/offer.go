@@ -23,7 +23,7 @@ type RunScope struct {
 	OriginConnectionID, ResponsibleUserID *string
 }
 
-// Offer is what connections add to a run's context.
+// Offer holds the tools and other information that connections contribute to a run's context.
 type Offer struct {
 	Tools        []manifest.ToolDefinition
 	Connections  []string

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// OptIn says whether the caller lets a connection be used on the work that they are responsible for.
+// OptIn says whether a user allows a connection to be used by the runs for which that user is responsible.
 type OptIn struct {
 	ConnectionID string `json:"connectionId"`
 	UserID       string `json:"userId"`
@@ -20,7 +20,7 @@ func (s *Service) OptIn(ctx context.Context, actor control.Actor, id string) (Op
 	return s.opt(ctx, actor, id, true)
 }
 
-// OptOut withdraws that consent, from live runs too.
+// OptOut reverses OptIn. It also applies to runs that are already live.
 func (s *Service) OptOut(ctx context.Context, actor control.Actor, id string) (OptIn, error) {
 	return s.opt(ctx, actor, id, false)
 }

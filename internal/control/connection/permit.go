@@ -20,7 +20,7 @@ type Permit struct {
 	*Session
 	// Tool is the service's own name for the tool, and ExposedName is the name that agents call.
 	Tool, ExposedName, Risk string
-	// Approval says why a person must approve the call, if one must.
+	// Approval is the reason why a person must approve the call. It is empty if the call needs no approval.
 	Approval string
 
 	seenDigest string

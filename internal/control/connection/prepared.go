@@ -112,8 +112,8 @@ func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err 
 	return shown, recordConnection(ctx, tx, p.actor, next.Connection, verb, audit.Changed{Fields: audit.SetFieldNames(p.patch)})
 }
 
-// Finish cleans up after the transaction. If that committed, it closes the old settings' sessions, and otherwise those that
-// Probe opened.
+// Finish cleans up after the transaction. If the transaction committed, Finish closes the sessions that use the old
+// settings. Otherwise it closes the sessions that Probe opened.
 func (p *Prepared) Finish(ctx context.Context, committed bool) {
 	switch s := p.service; {
 	case !committed && p.isNew:

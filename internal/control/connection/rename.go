@@ -46,8 +46,9 @@ func (s *Service) renameTools(ctx context.Context, tx *store.Tx, next *patchedCo
 	return r.moveGrants(ctx, tx, next.ID)
 }
 
-// rewriteRules makes the rules apply to the same tools after the renaming. isNew says that they come in the same patch as the
-// renaming. They may then be written for the new names, so they are allowed to match more tools than before.
+// rewriteRules rewrites the rules so that they apply to the same tools after the renaming. isNew is true if the rules come
+// from the same patch as the renaming. Such rules may already use the new names, so they are allowed to match more tools
+// than before.
 func (r renaming) rewriteRules(rules []Rule, isNew bool) ([]Rule, error) {
 	rewritten := []Rule{}
 	for _, rule := range rules {
@@ -62,8 +63,9 @@ func (r renaming) rewriteRules(rules []Rule, isNew bool) ([]Rule, error) {
 	return rewritten, nil
 }
 
-// rewriteRisks moves the risk overrides to the tools' new names. Their keys are exact names, not patterns. Unless isNew is
-// set, as for rewriteRules, it fails if a tool's risk would change, since grants can select tools by risk.
+// rewriteRisks changes the keys of the risk overrides, which are exact tool names rather than patterns, to the tools' new
+// names. It fails if a tool's risk would change, since grants can select tools by risk. That check is skipped if isNew is
+// true, which means that the overrides come from the same patch as the renaming.
 func (r renaming) rewriteRisks(risks map[string]string, isNew bool) (map[string]string, error) {
 	rewritten := map[string]string{}
 	for name, risk := range risks {
@@ -108,8 +110,8 @@ func (r renaming) moveGrants(ctx context.Context, tx *store.Tx, connectionID str
 	return nil
 }
 
-// rewritePattern returns patterns that match, after the renaming, the tools that pattern matched before, and no others
-// unless mayWiden is set. It fails if it finds no such patterns.
+// rewritePattern translates a tool pattern for the new prefix. The returned patterns match every tool that the original
+// matched and, unless mayWiden is set, no other tool. It fails if it finds no such patterns.
 func (r renaming) rewritePattern(pattern string, mayWiden bool) ([]string, error) {
 	// choose returns the first candidate that matches no additional tool.
 	choose := func(candidates ...string) (string, error) {

@@ -20,7 +20,7 @@ type Transports interface {
 	// Catalog lists a route's tools, connecting if needed. Unless fresh is set, it may return a cached list.
 	Catalog(ctx context.Context, route connector.Route, fresh bool) (*connector.Catalog, error)
 	Call(ctx context.Context, route connector.Route, call connector.Call) (connector.Result, error)
-	// Retire closes a connection's sessions below a generation once they are idle, and refuses new calls on them.
+	// Retire closes a connection's sessions whose generation is less than below, once they are idle. It refuses new calls on them.
 	Retire(connectionID string, below int64)
 	// Drop closes one owner's session once it is idle.
 	Drop(connectionID, owner string)
@@ -47,7 +47,7 @@ type Service struct {
 	Log         *slog.Logger
 
 	renewals singleflight.Group
-	// recorded caches, for each routeKey, the last *listing that is known to match the database.
+	// recorded maps a routeKey to the latest *listing whose tools are known to match those stored in the database.
 	recorded sync.Map
 	// configs caches each connection's parsed settings.
 	configs sync.Map

@@ -46,8 +46,8 @@ type listing struct {
 	digests map[string]string
 }
 
-// Connect opens the connection before the call's receipt is written. If the tools that this session lists may differ from
-// those in the database, it stores them and calls decideAgain to authorize the call anew.
+// Connect opens the connection, and is called before the call's receipt is written. If the tools that the service lists may
+// differ from the tools in the database, Connect stores them and calls decideAgain to repeat the authorization.
 func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	catalog, err := p.catalog(ctx, false)
 	if err != nil {
@@ -116,8 +116,8 @@ func (sess *Session) catalog(ctx context.Context, fresh bool) (*connector.Catalo
 	return catalog, err
 }
 
-// withRenewal calls try, and once more with a refreshed OAuth token if the service rejected the token without acting on the
-// request.
+// withRenewal calls try. If the service rejects the OAuth token, and so has not acted on the request, withRenewal refreshes
+// the token and calls try once more.
 func withRenewal[T any](ctx context.Context, sess *Session, try func() (T, error)) (T, error) {
 	result, err := try()
 	if fault.Is(err, fault.CredentialRejected) && sess.token != "" {

@@ -94,7 +94,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 	}
 	row.Listed, row.Warnings = true, jsonx.Encode(warnings[:min(len(warnings), maxWarnings)])
 	if needsReview {
-		// Clearing the old notice first makes the new one reach people again.
+		// Clear the old notice first, so that people are notified again about the new one.
 		if err := notice.Clear(ctx, tx, row.ID, notice.Quarantine); err != nil {
 			return err
 		}
@@ -195,7 +195,7 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 func readable(stored string) string {
 	tool, err := jsonx.Decode[connector.Tool](stored)
 	if err != nil {
-		return "" // a new tool has none
+		return "" // a new tool has no accepted definition
 	}
 	var schema bytes.Buffer
 	_ = json.Indent(&schema, tool.InputSchema, "", "  ") // it was just parsed
@@ -207,7 +207,8 @@ type Acceptance struct {
 	Digests []string `json:"digests" maxItems:"10000" doc:"The digest of each quarantined tool to accept"`
 }
 
-// Accept takes tools out of quarantine. They are named by digest, so a definition that has changed again is not accepted unread.
+// Accept releases tools from quarantine. The request identifies each tool by its definition's digest, so a definition that
+// has changed again since the review is not accepted.
 func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in Acceptance) (Connection, error) {
 	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {

@@ -35,7 +35,7 @@ const (
 	omittedTooLarge = "too_large"
 )
 
-// Change is one file's difference, by the path at which an agent sees it.
+// Change describes how one file differs between two versions. Path is the path at which an agent sees the file.
 type Change struct {
 	Path         string `json:"path"`
 	Status       Status `json:"status" enum:"added,removed,changed"`
@@ -91,7 +91,7 @@ func changeOf(at string, old, now bundle.File) Change {
 	return change
 }
 
-// Texts compares two texts under one name. It returns nothing if they are equal.
+// Texts compares two versions of a text, labeled name. It returns one Change, or an empty slice if the versions are equal.
 func Texts(name, before, after string) []Change {
 	if before == after {
 		return []Change{}
@@ -124,7 +124,7 @@ func (c *Change) compareFiles(ctx context.Context, content *blob.Content, old, n
 }
 
 func (c *Change) compareLines(oldLabel, newLabel, old, now string) {
-	// ToUnified fails only if the edits were not computed from old, and these are.
+	// The error is safe to ignore: ToUnified fails only if the edits do not apply to old, and these edits are computed from old.
 	c.Patch, _ = udiff.ToUnified(oldLabel, newLabel, old, udiff.Lines(old, now), udiff.DefaultContextLines)
 	_, hunks, _ := strings.Cut(c.Patch, "\n@@")
 	c.LinesAdded, c.LinesRemoved = strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")

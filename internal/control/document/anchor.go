@@ -12,8 +12,8 @@ const (
 	anchorOrphaned = "orphaned"
 )
 
-// anchor is a thread's position in the latest revision. If it is active, its span holds the quoted text. If stale, the span
-// holds what replaced that text. If orphaned, it has no span.
+// anchor is a thread's position in the latest revision. An active anchor's span covers the quoted text. A stale anchor's
+// span covers the text that replaced the quote. An orphaned anchor has no span.
 type anchor struct {
 	State string `json:"state"`
 	// Quote is the quoted text and its surroundings, as they were when the anchor was last active.
@@ -29,11 +29,14 @@ func newAnchor(text string, at span) anchor {
 }
 
 const (
-	// searchBudget limits the bytes that one edit may search to move its anchors, since it runs under the company's lock.
+	// searchBudget is the maximum number of bytes that may be searched to move the anchors after one edit. The search is
+	// limited because it runs under the company's lock.
 	searchBudget = 1 << 30
-	// maxOccurrences is the most occurrences of the same passage that can still be told apart by their order.
+	// maxOccurrences is the maximum number of identical passages that are matched between revisions by their order (see
+	// counterpart).
 	maxOccurrences = 64
-	// maxRewrite is how many bytes longer than a passage its replacement may be, and still count as a rewrite of it.
+	// maxRewrite is the maximum number of bytes by which a replacement may be longer than the original passage. Longer text
+	// is not treated as a rewrite of that passage.
 	maxRewrite = 2000
 )
 
@@ -99,7 +102,8 @@ func (e *edit) findUnchanged(at span) (span, bool) {
 		wide, ok := e.counterpart(span{at.Start - len(prefix), at.End + len(suffix)})
 		return span{wide.Start + len(prefix), wide.End - len(suffix)}, ok
 	}
-	// Matching by position comes only second, since text inserted before a passage may begin with the same words.
+	// Match by surrounding text first and by position second, since text inserted before a passage may begin with the same
+	// words as the passage.
 	if to, ok := within(q.Prefix, q.Suffix); ok {
 		return to, true
 	}
@@ -146,7 +150,8 @@ func (e *edit) findRestored(q Quote) (span, bool) {
 	return span{}, false
 }
 
-// untouched maps a span in the common prefix or suffix to its place in the new revision.
+// untouched maps a span that lies in the two revisions' common prefix or suffix to its position in the new revision. It
+// returns false for any other span.
 func (e *edit) untouched(at span) (span, bool) {
 	if at.End <= e.head && (at.Start < len(e.before) || e.before == e.after) {
 		return at, true

@@ -33,7 +33,7 @@ type CommentDraft struct {
 	issue.ClaimedAuthor
 }
 
-// AddComment adds a comment to a thread. A resolved one stays resolved.
+// AddComment adds a comment to a thread. It does not reopen a resolved thread.
 func (s *Service) AddComment(ctx context.Context, actor control.Actor, ref Ref, threadID string, in CommentDraft) (Comment, error) {
 	return control.Change(ctx, s.Store, actor, findThread(actor, ref, threadID),
 		func(ctx context.Context, tx *store.Tx, found foundThread) (Comment, error) {

@@ -117,7 +117,7 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, ref Ref) (Doc
 	})
 }
 
-// auditDetails is the details of an entry in the activity log.
+// auditDetails is the Details value of a document's entries in the activity log.
 type auditDetails struct {
 	Key            string `json:"key"`
 	DocumentID     string `json:"documentId"`

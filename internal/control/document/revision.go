@@ -17,7 +17,7 @@ type Author struct {
 	CreatedByRunID *string `json:"createdByRunId"`
 }
 
-// Revision is one state of a document. It never changes.
+// Revision is an immutable version of a document.
 type Revision struct {
 	ID             string `json:"id"`
 	DocumentID     string `json:"documentId"`
@@ -48,7 +48,7 @@ func (s *Service) ListRevisions(
 	}), err
 }
 
-// GetRevision returns a revision with its text, by its id or its number. With neither, it is the latest.
+// GetRevision returns a revision with its text. id is the revision's id or its number; an empty id selects the latest revision.
 func (s *Service) GetRevision(ctx context.Context, actor control.Actor, ref Ref, id string) (Revision, error) {
 	of, _, err := ref.find(actor)(ctx, s.Store.Queries)
 	if err != nil {

@@ -38,7 +38,8 @@ type span struct {
 	End   int `json:"end"`
 }
 
-// locate finds the passage: at its position if the quote is there, or else at the only place that fits the quote.
+// locate returns the span of the selected passage in text. It uses s.Position if the quote is at that position. Otherwise
+// the quote must match exactly one place in text.
 func (s Selector) locate(text string) (span, error) {
 	q := s.Quote
 	if strings.TrimSpace(q.Exact) == "" {
@@ -79,7 +80,7 @@ func byteOffset(text string, codePoints int) int {
 	return len(text)
 }
 
-// occurrences lists where needle starts, overlaps included, up to a limit.
+// occurrences returns the offsets of at most limit occurrences of needle in text, including overlapping occurrences.
 func occurrences(text, needle string, limit int) (found []int) {
 	for from := 0; len(found) < limit && from < len(text); {
 		at := strings.Index(text[from:], needle)
@@ -91,7 +92,8 @@ func occurrences(text, needle string, limit int) (found []int) {
 	return found
 }
 
-// contextBytes is roughly how much text is kept on each side of a passage, to tell it from other occurrences.
+// contextBytes is the approximate length of the text stored on each side of a quoted passage, to distinguish the passage
+// from identical text elsewhere.
 const contextBytes = 48
 
 func quoteAt(text string, at span) Quote {

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// maxThreads bounds the work that an edit does for a document's anchors.
+// maxThreads is the maximum number of threads on a document. It limits the work of moving their anchors after an edit.
 const maxThreads = 500
 
 // Thread is an annotation: a conversation about a passage.

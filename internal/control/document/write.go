@@ -21,7 +21,7 @@ type Content struct {
 	ChangeSummary  string  `json:"changeSummary,omitempty" maxLength:"500" doc:"What changed, in a line"`
 }
 
-// Draft is the body of a PUT.
+// Draft is the request body for creating or updating a document (see Service.Put).
 type Draft struct {
 	Content
 	Format string `json:"format,omitempty" enum:"markdown"`
@@ -64,8 +64,9 @@ func Write(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, 
 	return viewSummary(revised), record(ctx, tx, actor, revised, verb, auditDetails{})
 }
 
-// Describe sets a routine's description inside the caller's transaction; the caller logs the change. A nil text keeps the
-// current one, and a nil base skips the check for a concurrent edit.
+// Describe sets a routine's description inside the caller's transaction; the caller logs the change. If text is nil, the
+// description is unchanged. base is the id of the revision that was edited; if it is nil, there is no check for a concurrent
+// edit.
 func Describe(ctx context.Context, tx *store.Tx, actor control.Actor, routine db.Routine, text, base *string) error {
 	if err := checkSize("description", ptr.Value(text)); err != nil {
 		return err
@@ -92,7 +93,7 @@ func checkSize(field, text string) error {
 	return nil
 }
 
-// checkBase refuses a change that was made without seeing the latest revision.
+// checkBase returns a conflict error unless base, the id of the revision that the caller edited, is the latest revision's id.
 func checkBase(row db.Document, base string) error {
 	var refusal *fault.Error
 	switch base = control.CleanID(base); {
@@ -112,7 +113,7 @@ func checkBase(row db.Document, base string) error {
 	}{ptr.NonZero(row.RevisionID), row.RevisionNumber})
 }
 
-// revise adds a revision and moves the anchors to it, unless it would change nothing.
+// revise adds a revision and moves the threads' anchors to it. It does nothing if the title and the text are unchanged.
 func revise(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Document, in Content) (_ db.Document, err error) {
 	title, before := row.Title, ""
 	ptr.Set(&title, in.Title)

@@ -22,8 +22,8 @@ const (
 
 var hostID = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
 
-// Access says which company's runs a connected runner may take. The zero value is the server's own runner, which takes any
-// company's.
+// Access identifies a connected runner and the company whose runs it may execute. The zero value is the server's built-in
+// runner, which may execute the runs of every company.
 type Access struct{ RunnerID, CompanyID string }
 
 // Description is what a host reports about itself when it connects.
@@ -32,7 +32,7 @@ type Description struct {
 	MaxRuns int `json:"maxRuns"`
 }
 
-// HostStatus says whether a machine takes runs. One that is draining finishes those it has, and takes no more.
+// HostStatus says whether a host accepts new runs. A draining host finishes its current runs but accepts no new runs.
 type HostStatus string
 
 // The values of HostStatus.
@@ -54,10 +54,11 @@ type Host struct {
 type HostSession struct {
 	Access
 	Description
-	// Holder is the host's id, as stored on the runs that it holds leases on.
+	// Holder is the host's id in the database. Each run that is leased to the host stores this id.
 	Holder string
-	// Since is when this runner process took the host's id over from another process, or 0 if it never has. A run that
-	// started earlier, and that this process does not report, may still be alive on a copy of the machine.
+	// Since is the time when this runner process replaced another process with the same host id, or 0 if that never
+	// happened. A run that started before then, and that this process does not report, may still be running on a clone of
+	// the machine.
 	Since int64
 
 	id    string
@@ -78,7 +79,7 @@ func (s *Service) Register(ctx context.Context, access Access, hello wire.Hello,
 			maxDescriptionBytes>>10)
 	}
 	if access.RunnerID != "" {
-		// Prefix the runner's id, so that one token cannot impersonate a host of another.
+		// Prefix the host's id with the runner's id, so that one runner's token cannot impersonate another runner's host.
 		session.Holder = access.RunnerID + "/" + hello.HostID
 	}
 	return session, s.Store.Write(ctx, access.CompanyID, func(ctx context.Context, tx *store.Tx) error {
@@ -101,7 +102,8 @@ func (s *Service) Register(ctx context.Context, access Access, hello wire.Hello,
 	})
 }
 
-// claimID gives a host's id to the newest process that uses it. It refuses a process that reconnects after it has been replaced.
+// claimID makes the newest process that connects with a host id the owner of that id. It refuses an older process that
+// reconnects after it has been replaced.
 func (h *HostSession) claimID(ctx context.Context, tx *store.Tx, hello wire.Hello) error {
 	known, err := tx.GetHost(ctx, h.Holder)
 	switch {
@@ -142,7 +144,7 @@ func (s *Service) Current(ctx context.Context, h *HostSession) error {
 	return err
 }
 
-// Drain notes that the host takes no more runs.
+// Drain marks the host as draining, so that it is given no new runs.
 func (s *Service) Drain(ctx context.Context, h *HostSession) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicRuns)

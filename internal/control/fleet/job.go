@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// jobStartLimit is how long a job may wait to be sent. An older one has no caller waiting for it, as after a restore,
-	// and is never sent.
+	// jobStartLimit is the maximum time that a job may wait to be sent to its host. An older job, such as one from a
+	// restored backup, has no caller waiting for it and is never sent.
 	jobStartLimit = 30 * time.Second
 	jobLifetime   = 7 * 24 * time.Hour
 	jobRecheck    = 2 * time.Second
@@ -41,7 +41,7 @@ func (s *Service) Ask(ctx context.Context, holder string, job wire.Job) (none wi
 		return none, err
 	}
 	defer func() {
-		// If this fails, a later job deletes the row once it is old.
+		// If this fails, the cleanup after a later job deletes the row once the row is older than jobLifetime.
 		_ = s.Store.Write(context.WithoutCancel(ctx), store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 			return tx.DeleteRunnerJob(ctx, id, tx.Now-jobLifetime.Milliseconds())
 		})
@@ -98,7 +98,7 @@ func (s *Service) TakeJobs(ctx context.Context, h *HostSession, send func(id str
 	return nil
 }
 
-// AnswerJob stores a job's outcome for whoever asked.
+// AnswerJob stores a job's result or error, which the waiting call of Ask then returns.
 func (s *Service) AnswerJob(ctx context.Context, id string, result wire.JobResult, failure *fault.Error) error {
 	return s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		tx.Notify(store.TopicJobs)

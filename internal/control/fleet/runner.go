@@ -38,7 +38,8 @@ type RunnerDraft struct {
 	Name string `json:"name" minLength:"1" maxLength:"200"`
 }
 
-// Create makes a runner and its token. A runner is given its agents' secrets, so only the operator may.
+// Create creates a runner and its token. Only the operator may do so, because a runner receives the secrets of the agents
+// that it runs.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in RunnerDraft) (Runner, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Runner, error) {
 		if err := actor.RequireOperator("add a runner"); err != nil {

@@ -51,7 +51,7 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 	})
 }
 
-// Rollback swaps the release in use with the one before it.
+// Rollback swaps a connector's current release with its previous release.
 func (s *Service) Rollback(ctx context.Context, actor control.Actor, id string) (Connector, error) {
 	return s.change(ctx, actor, id, "rolled_back", func(_ context.Context, _ *store.Tx, r *record) error {
 		if r.previous == nil {

@@ -16,9 +16,9 @@ func allRuntimes(ctx context.Context, q *db.Queries, companyID string) ([]Runtim
 	return control.MapRows(q.ListConnectorRuntimes, viewRuntime)(ctx, companyID, "", control.Highest)
 }
 
-// chooseRuntime returns the named runtime. With no name it returns the first that meets the release's needs, trying in
-// order: the connector's current runtime, those that the operator supplied, other stored ones, and the interpreter on PATH.
-// One found on PATH is not stored yet, and has no id.
+// chooseRuntime returns the runtime with the given name. If name is empty, it returns the first runtime that satisfies the
+// release's requirement, trying in order: the connector's current runtime, runtimes that the operator supplied, other stored
+// runtimes, and the interpreter on PATH. A runtime found on PATH is not stored yet, and has no id.
 func (s *Service) chooseRuntime(ctx context.Context, r record, name string, needs release.Requirement) (Runtime, error) {
 	if needs.Kind == release.Binary && name == "" {
 		profile := release.BinaryRuntime().Profile

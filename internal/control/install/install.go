@@ -29,7 +29,7 @@ type Draft struct {
 	Options
 }
 
-// Upgrade is another release of a connector.
+// Upgrade is a request to switch a connector to another release.
 type Upgrade struct {
 	Origin
 	Allow []string `json:"allow,omitempty" maxItems:"100" doc:"Must name each permission that the new release adds"`
@@ -70,7 +70,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	return c, err
 }
 
-// Upgrade puts another release in use, and keeps the present one for a rollback.
+// Upgrade installs another release and makes it current. The replaced release is kept for Rollback.
 func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, in Upgrade) (Connector, error) {
 	before, err := s.findToChange(ctx, actor, id)
 	if err != nil {
@@ -134,7 +134,7 @@ func without(all, known []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(known, item) })
 }
 
-// install puts a release on disk and finds its runtime. Nothing is recorded yet.
+// install writes a release's files to disk and chooses its runtime. It does not write to the database.
 func (s *Service) install(
 	ctx context.Context, r record, from Origin, dryRun bool, admit func(release.Release) error,
 ) (fresh release.Release, runtime Runtime, err error) {
@@ -166,8 +166,8 @@ func (r *record) setRelease(ctx context.Context, tx *store.Tx, actor control.Act
 	return err
 }
 
-// replace makes fresh the connector's release, unless the connector has changed since before was read. On failure it deletes
-// fresh's files.
+// replace makes the newly installed release, fresh, the connector's current release. It fails if the connector has changed
+// since the caller read the record before. On any failure it deletes the new release's files.
 func (s *Service) replace(ctx context.Context, actor control.Actor, before record, fresh release.Release, verb string,
 	apply func(context.Context, *store.Tx, *record) error,
 ) (Connector, error) {

@@ -15,7 +15,7 @@ import (
 
 const changeKeys = "choose whose connectors are trusted"
 
-// Key is a public key whose signature on a release the operator trusts.
+// Key is a public key that the operator trusts to sign releases.
 type Key struct {
 	ID        string `json:"id"`
 	CompanyID string `json:"companyId"`

@@ -14,7 +14,8 @@ type cachedProgram struct {
 	program    *release.Program
 }
 
-// Program returns a connector's launcher and generation. It is cached, and usually costs one query to check the generation.
+// Program returns a connector's launcher and generation. The launcher is cached, so a call usually needs only one query, to
+// check that the generation is unchanged.
 func (s *Service) Program(ctx context.Context, companyID, connectorID string) (connector.Program, int64, error) {
 	generation, err := s.Store.GetConnectorGeneration(ctx, companyID, connectorID)
 	if store.IsNoRows(err) {

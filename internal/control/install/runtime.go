@@ -16,7 +16,7 @@ import (
 
 const changeRuntimes = "change connectors' runtimes"
 
-// Runtime is an interpreter as the operator last accepted it.
+// Runtime describes an interpreter (Node or Python) that runs connectors, as it was when the operator last accepted it.
 type Runtime struct {
 	ID        string `json:"id"`
 	CompanyID string `json:"companyId"`
@@ -79,7 +79,7 @@ func (s *Service) ListRuntimes(
 		func(r Runtime) (Runtime, string) { return r, r.ID })
 }
 
-// AddRuntime records an interpreter, which new connectors prefer to the host's.
+// AddRuntime registers an interpreter that the operator supplies. New connectors use it in preference to the interpreter on PATH.
 func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID string, in RuntimeDraft) (Runtime, error) {
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Runtime{}, err
@@ -103,7 +103,8 @@ func (s *Service) AddRuntime(ctx context.Context, actor control.Actor, companyID
 	})
 }
 
-// AcceptRuntime records an interpreter as it is now, for every connector that uses it.
+// AcceptRuntime accepts an interpreter that has changed or moved, by probing it again and storing the result. This applies
+// to every connector that uses the runtime.
 func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id string, in Acceptance) (Runtime, error) {
 	before, err := s.GetRuntime(ctx, actor, id)
 	if err != nil {
@@ -143,7 +144,7 @@ func (s *Service) AcceptRuntime(ctx context.Context, actor control.Actor, id str
 	return accepted, nil
 }
 
-// DeleteRuntime forgets a runtime that no connector uses or could roll back to.
+// DeleteRuntime deletes a runtime. It fails if a connector's current or previous release uses the runtime.
 func (s *Service) DeleteRuntime(ctx context.Context, actor control.Actor, id string) (Runtime, error) {
 	return control.Change(ctx, s.Store, actor, findRuntime(actor, id), func(ctx context.Context, tx *store.Tx, r Runtime) (Runtime, error) {
 		if err := actor.RequireOperator(changeRuntimes); err != nil {

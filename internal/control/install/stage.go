@@ -19,16 +19,17 @@ type Staged struct {
 	actor   control.Actor
 	next    record
 	verb    string
-	// fresh is true if a new release was installed. runtimeChanged is true if the release is the same but gets another runtime.
+	// fresh is true if a new release was installed. runtimeChanged is true if the release is unchanged but will run on a
+	// different interpreter.
 	fresh, runtimeChanged bool
 	runtime               Runtime
 }
 
 var errSameRelease = errors.New("the release is in use already")
 
-// Stage installs whatever the draft needs that the existing connector with this id, if any, lacks. label, if set, is stored
-// in place of a source path that is temporary. With dryRun no install script runs, and the caller must roll its transaction
-// back.
+// Stage prepares a connector that matches the draft, installing a release only if needed. id is the existing connector to
+// change, or empty for a new connector. label, if set, is stored as the source in place of a temporary path. With dryRun, no
+// install script runs and the caller must roll back its transaction.
 func (s *Service) Stage(
 	ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string, dryRun bool,
 ) (_ *Staged, err error) {
@@ -92,7 +93,7 @@ func (s *Service) Stage(
 	return st, nil
 }
 
-// Connector is what Commit will record.
+// Connector returns the connector as Commit will store it.
 func (st *Staged) Connector() Connector { return st.next.view(st.actor) }
 
 // Replaces reports whether the release or its runtime changes.
@@ -134,7 +135,7 @@ func (st *Staged) Finish(ctx context.Context, committed bool) {
 	}
 }
 
-// Release returns a connector's release in use.
+// Release returns a connector's current release.
 func (s *Service) Release(ctx context.Context, actor control.Actor, id string) (release.Release, error) {
 	r, _, err := find(actor, id)(ctx, s.Store.Queries)
 	return r.current, err

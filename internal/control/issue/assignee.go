@@ -10,7 +10,8 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// AssignTo returns the fields that assign an issue to actorID, which is an agent's id or name, or a user's id, in the company.
+// AssignTo returns the Scheduling fields that assign an issue to actorID. actorID is the id or name of one of the company's
+// agents, or the id of one of its users.
 func AssignTo(ctx context.Context, tx *store.Tx, companyID, actorID string) (Scheduling, error) {
 	id := control.CleanID(actorID)
 	agent, err := tx.GetAgent(ctx, id)

@@ -29,7 +29,7 @@ type Scheduling struct {
 	BlockedByIssueIDs *[]string         `json:"blockedByIssueIds,omitempty" maxItems:"100" doc:"Ids or identifiers of the issues that must close first"`
 }
 
-// Fields are what a new issue and a patch have in common.
+// Fields holds the fields that Draft and Patch share.
 type Fields struct {
 	Description  *string         `json:"description,omitempty" doc:"Markdown"`
 	Priority     *enum.Priority  `json:"priority,omitempty" enum:"critical,high,medium,low"`
@@ -42,7 +42,8 @@ type Fields struct {
 	ClaimedAuthor
 }
 
-// Commands run on a host, so only the operator may set them. If one is empty, the project's applies.
+// Commands holds an issue's own check and setup commands. They run on a host, so only the operator may set them. If a
+// command is empty, the project's command applies.
 type Commands struct {
 	Check *string `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass, in place of the project's"`
 	Setup *string `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout, in place of the project's"`

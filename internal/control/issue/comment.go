@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Comment is a message on an issue. One with no author is Belay's own.
+// Comment is a message on an issue. A comment with no author was written by Belay itself.
 type Comment struct {
 	ID             string    `json:"id"`
 	CompanyID      string    `json:"companyId"`
@@ -28,7 +28,7 @@ type Comment struct {
 	Body           string    `json:"body"`
 }
 
-// ClaimedAuthor is accepted and never read: authorship comes from the credential.
+// ClaimedAuthor holds author fields that a request may include but that are ignored. The author is always the authenticated caller.
 type ClaimedAuthor struct {
 	AuthorAgentID *string `json:"authorAgentId,omitempty" doc:"Ignored"`
 	AuthorUserID  *string `json:"authorUserId,omitempty" doc:"Ignored"`

@@ -28,7 +28,7 @@ func (s *Service) GetComment(ctx context.Context, actor control.Actor, id string
 	return ViewComment(row), MarkSeenBy(ctx, s.Store, actor, []db.Comment{row})
 }
 
-// UpdateComment lets a comment's author correct it. That wakes nobody.
+// UpdateComment lets a comment's author edit it. An edit does not wake any agent.
 func (s *Service) UpdateComment(ctx context.Context, actor control.Actor, id string, patch CommentPatch) (Comment, error) {
 	return control.Change(ctx, s.Store, actor, findComment(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Comment) (Comment, error) {
@@ -55,7 +55,7 @@ func (s *Service) DeleteComment(ctx context.Context, actor control.Actor, id str
 			if err := tx.DeleteComment(ctx, row.ID); err != nil {
 				return Comment{}, err
 			}
-			row.Body = "" // a receipt must not keep what was deleted
+			row.Body = "" // the result is stored in a receipt, which must not retain the deleted text
 			return ViewComment(row), recordComment(ctx, tx, actor, row, "comment_deleted")
 		})
 }

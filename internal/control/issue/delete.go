@@ -38,8 +38,8 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 	})
 }
 
-// checkAgentMayDelete stops an agent from using deletion to do what it may not do with a patch: ending work that is
-// assigned, has been started, or is related to other issues.
+// checkAgentMayDelete refuses an agent's deletion of an issue that is assigned, has been started, or is related to other
+// issues. An agent may not cancel such an issue with a patch, and deletion must not bypass that rule.
 func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue) error {
 	if actor.Run != nil && actor.Run.IssueID == row.ID || actor.Run == nil && ptr.Value(row.AssigneeAgentID) == actor.AgentID {
 		return fault.New(fault.SelfDelete, "you cannot delete your own task; end it with finish_task or block_task")

@@ -28,7 +28,7 @@ const (
 	CheckNotRun CheckStatus = "not_run"
 )
 
-// CheckResult is the check of the commit that the issue's branch is at.
+// CheckResult is the result of running the check on the head commit of the issue's branch.
 type CheckResult struct {
 	Status         CheckStatus `json:"status" enum:"passed,failed,not_run"`
 	Commit         string      `json:"commit,omitempty"`
@@ -56,7 +56,7 @@ func CheckResultOf(row db.Issue) CheckResult {
 	return CheckResult{Status: CheckNotRun}
 }
 
-// SetCheck notes a check's outcome on the row, without saving it.
+// SetCheck sets the check result in row. It does not save the row.
 func SetCheck(row *db.Issue, check wire.Check) {
 	result := CheckResult{Status: CheckFailed, Commit: check.Commit, Command: check.Command, ChangedScripts: check.ChangedScripts}
 	if check.Passed {
@@ -65,7 +65,7 @@ func SetCheck(row *db.Issue, check wire.Check) {
 	row.CheckResult = jsonx.Encode(result)
 }
 
-// Merged says where an issue's work went.
+// Merged identifies the branch and the commit into which an issue's work was merged.
 type Merged struct {
 	Commit string    `json:"commit" doc:"The first commit of that branch that has the work"`
 	Into   string    `json:"into"`

@@ -42,7 +42,7 @@ type Interaction struct {
 	ResolvedAt         *time.Time             `json:"resolvedAt"`
 }
 
-// Request is what a person is to be asked.
+// Request holds the questions, or the request for confirmation, to put to a person.
 type Request struct {
 	Kind               string  `json:"kind" enum:"ask_user_questions,request_confirmation" doc:"Questions, or one thing to accept or reject"`
 	Payload            Payload `json:"payload"`
@@ -125,8 +125,8 @@ func saveInteraction(ctx context.Context, tx *store.Tx, actor control.Actor, row
 		return Interaction{}, err
 	}
 	saved, err := ViewInteraction(row)
-	// A contained replay raises no notice: that would send its text to webhooks, and its question is cancelled when its only
-	// run ends.
+	// A contained replay raises no notice. A notice would send the question's text to webhooks, and the question is
+	// cancelled anyway when the replay's single run ends.
 	if err != nil || actor.Run != nil && actor.Run.Contained {
 		return saved, err
 	}

@@ -77,7 +77,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 	return ViewFull(ctx, s.Store.Queries, row)
 }
 
-// Filter narrows a list of issues. An empty field selects all.
+// Filter selects issues from a list. An empty field matches every issue.
 type Filter struct {
 	Query           string             `query:"q" maxLength:"500" doc:"Words that must all be in the identifier, title or description"`
 	Status          []enum.IssueStatus `query:"status" enum:"backlog,todo,in_progress,in_review,blocked,done,cancelled" doc:"One or more, separated by commas"`
@@ -114,7 +114,8 @@ func (s *Service) List(
 	return control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return ViewSummary(row), control.NumberKey(row.Number) }), err
 }
 
-// Find looks up an issue for the actor by its UUID or its identifier, trimmed, in any case.
+// Find returns a Finder that looks up an issue for the actor by its UUID or its identifier, such as TASK-1. Surrounding
+// spaces and letter case are ignored.
 func Find(actor control.Actor, id string) control.Finder[db.Issue] {
 	return func(ctx context.Context, q *db.Queries) (db.Issue, string, error) {
 		row, err := lookUp(ctx, q, id)
@@ -141,7 +142,7 @@ func Subject(row db.Issue) audit.Subject {
 	return audit.Subject{CompanyID: row.CompanyID, Type: "issue", ID: row.ID}
 }
 
-// ViewSummary is an issue as lists show it.
+// ViewSummary converts a row to an Issue that has only the fields shown in lists.
 func ViewSummary(row db.Issue) Issue {
 	return Issue{
 		ID: row.ID, CompanyID: row.CompanyID, IssueNumber: row.Number, Identifier: row.Identifier, Title: row.Title,
@@ -156,7 +157,7 @@ func ViewSummary(row db.Issue) Issue {
 	}
 }
 
-// ViewFull is an issue with all its fields.
+// ViewFull converts a row to an Issue with all fields set, which takes an extra query.
 func ViewFull(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
 	progress, err := q.GetIssueProgress(ctx, row.ID)
 	issue, blockers := ViewSummary(row), strings.Fields(progress.BlockerIds)

@@ -34,7 +34,8 @@ func wakeMentioned(ctx context.Context, tx *store.Tx, actor control.Actor, on db
 	return nil
 }
 
-// mentioned returns the agents whose whole name follows an @, in any letter case. The longest name wins.
+// mentioned returns the ids of the agents whose full name follows an @ in body, ignoring case. If several names match at the
+// same @, only the longest counts.
 func mentioned(body string, agents []db.ListAgentNamesRow) (ids []string) {
 	slices.SortFunc(agents, func(a, b db.ListAgentNamesRow) int { return cmp.Compare(len(b.NameKey), len(a.NameKey)) })
 	text := strings.ToLower(quotedText.ReplaceAllString(body, " "))

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Notify raises a notice about an issue. state follows the issue's identifier in the title, as in "is blocked", and is
-// Belay's own text.
+// Notify raises a notice about an issue. state is a phrase such as "is blocked", which follows the issue's identifier in the
+// notice's title. It must be text written by Belay, not by a user or an agent.
 func Notify(ctx context.Context, tx *store.Tx, on db.Issue, kind notice.Kind, state, detail string) error {
 	var command string
 	switch kind {
@@ -107,8 +107,8 @@ func updateStatusNotices(ctx context.Context, tx *store.Tx, actor control.Actor,
 	return notifyIfInReview(ctx, tx, on)
 }
 
-// updateInteractionNotice raises a notice for a pending interaction, and clears it once the interaction is resolved. If that
-// starts no run, an issue that is in review gets a review notice instead.
+// updateInteractionNotice raises a notice for a pending interaction, and clears the notice once the interaction is resolved.
+// If resolving it starts no run and the issue is in review, a review notice is raised instead.
 func updateInteractionNotice(ctx context.Context, tx *store.Tx, asked Interaction) error {
 	on, err := tx.GetIssue(ctx, asked.IssueID)
 	if err != nil {

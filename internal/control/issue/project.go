@@ -36,7 +36,7 @@ type ProjectHost struct {
 	Check      *string `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass before an issue is done"`
 }
 
-// ProjectFields are what a new project and a patch have in common.
+// ProjectFields holds the fields that ProjectDraft and ProjectPatch share.
 type ProjectFields struct {
 	Description *string `json:"description,omitempty"`
 	BaseBranch  *string `json:"baseBranch,omitempty" maxLength:"255" doc:"Where branches start; by default the repository's default branch"`
@@ -134,7 +134,7 @@ func checkRepository(repository string) error {
 	return nil
 }
 
-// checkRef keeps a ref from being read as an option or a refspec.
+// checkRef rejects a ref that git could interpret as a command-line option or a refspec.
 func checkRef(field, ref string) error {
 	if strings.HasPrefix(ref, "-") || strings.HasPrefix(ref, "+") || strings.Contains(ref, "..") ||
 		strings.ContainsFunc(ref, func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`:?*[\`, r) }) {

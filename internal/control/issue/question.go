@@ -30,7 +30,7 @@ const (
 	SelectMulti  SelectionMode = "multi"
 )
 
-// Question is one thing to answer, by choosing options, by a text, or both.
+// Question is a single question. A person answers it by choosing options, by writing text, or both.
 type Question struct {
 	ID            string        `json:"id" minLength:"1" maxLength:"100" doc:"Your name for it, which the answer repeats"`
 	Prompt        string        `json:"prompt" minLength:"1"`
@@ -62,7 +62,7 @@ type Remark struct {
 	Reason string `json:"reason,omitempty" maxLength:"8000"`
 }
 
-// Resolution is what the person said.
+// Resolution is a person's response to an interaction: answers, a reason, or both.
 type Resolution struct {
 	Answers []Answer `json:"answers,omitempty"`
 	Remark

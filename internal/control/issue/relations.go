@@ -11,7 +11,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// applyReferences sets the fields that name another entity, once each is known to be the company's.
+// applyReferences sets the issue's fields that refer to other entities, after checking that each entity belongs to the same
+// company.
 func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields) error {
 	references := []struct {
 		field   jsonx.Clearable
@@ -74,7 +75,8 @@ func knownUser(ctx context.Context, tx *store.Tx, companyID, field, id string) (
 	return id, control.CheckReference(field, "user", user.CompanyID == companyID, err)
 }
 
-// applyRelations replaces the issue's blockers, and refuses if it would then wait for itself.
+// applyRelations replaces the issue's blockers if the patch lists any. It fails if the new blockers or parent create a
+// dependency cycle.
 func applyRelations(ctx context.Context, tx *store.Tx, row db.Issue, in Scheduling) error {
 	if in.BlockedByIssueIDs != nil {
 		if err := replaceBlockers(ctx, tx, row, *in.BlockedByIssueIDs); err != nil {

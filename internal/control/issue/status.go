@@ -42,7 +42,7 @@ func (s Steering) steer(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	return nil
 }
 
-// reschedule starts and stops runs after a patch turned before into row.
+// reschedule starts and stops runs as a patch requires. before is the issue before the patch, and row is the issue after it.
 func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, row db.Issue, patch Patch) error {
 	reassigned := ptr.Value(row.AssigneeAgentID) != ptr.Value(before.AssigneeAgentID)
 	moved := row.Status != before.Status

@@ -10,12 +10,12 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Inbox is how people read and dismiss notices.
+// Inbox is the service that lists and dismisses notices.
 type Inbox struct {
 	Store *store.Store
 }
 
-// Filter narrows the inbox. An empty field selects all.
+// Filter selects notices from the inbox. An empty field matches every notice.
 type Filter struct {
 	Kind    Kind   `query:"kind"`
 	IssueID string `query:"issueId" doc:"An issue's id"`

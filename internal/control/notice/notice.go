@@ -57,7 +57,7 @@ const (
 	maxDetailBytes = 2000
 )
 
-// Notice is one thing that waits for a person.
+// Notice is an inbox item that needs a person's attention.
 type Notice struct {
 	ID          string    `json:"id"`
 	CompanyID   string    `json:"companyId"`
@@ -113,7 +113,7 @@ func Clear(ctx context.Context, tx *store.Tx, subjectID string, kinds ...Kind) (
 	return err
 }
 
-// ClearOnIssue is Clear for every subject on an issue.
+// ClearOnIssue removes all of an issue's notices of the given kind, whatever their subjects are.
 func ClearOnIssue(ctx context.Context, tx *store.Tx, issueID string, kind Kind) error {
 	return tx.DeleteIssueNotices(ctx, &issueID, string(kind))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Agent is a named set-up of a provider that issues are assigned to.
+// Agent is a named configuration of a provider. Issues are assigned to agents.
 type Agent struct {
 	ID           string           `json:"id"`
 	CompanyID    string           `json:"companyId"`
@@ -31,7 +31,7 @@ type Agent struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
-// AgentFields are what a new agent and a patch have in common.
+// AgentFields holds the fields that AgentDraft and AgentPatch share.
 type AgentFields struct {
 	Role         *string         `json:"role,omitempty" maxLength:"200"`
 	Title        *string         `json:"title,omitempty" maxLength:"200"`
@@ -179,7 +179,7 @@ func (s *Service) DeleteAgent(ctx context.Context, actor control.Actor, id strin
 	})
 }
 
-// FindAgent looks up an agent for the actor. The id me is the caller's own.
+// FindAgent returns a Finder that looks up an agent for the actor. The id "me" refers to the calling agent.
 func FindAgent(actor control.Actor, id string) control.Finder[Agent] {
 	if id == "me" {
 		id = actor.AgentID

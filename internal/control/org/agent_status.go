@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// PauseAgent cancels the agent's live runs and starts no more. Its work goes on when it is resumed.
+// PauseAgent cancels the agent's live runs and prevents new runs. The interrupted work continues when the agent is resumed.
 func (s *Service) PauseAgent(ctx context.Context, actor control.Actor, id string) (Agent, error) {
 	return s.setStatus(ctx, actor, id, enum.AgentPaused, "paused")
 }
@@ -53,8 +53,8 @@ func (s *Service) setStatus(ctx context.Context, actor control.Actor, id string,
 	})
 }
 
-// cancelRuns cancels the agent's live runs. For a paused agent it leaves a wake on each issue that it was working on as the
-// assignee, so that the work continues when it is resumed.
+// cancelRuns cancels the agent's live runs. If the agent is being paused, it also queues a wake for each issue that the
+// agent was working on as the assignee, so that the work continues when the agent is resumed.
 func cancelRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, reason string) error {
 	live, err := tx.ListLiveRuns(ctx, agent.CompanyID, agent.ID)
 	if err != nil {

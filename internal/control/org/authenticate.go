@@ -47,7 +47,7 @@ func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) er
 	})
 }
 
-// Authenticate returns who a token acts as.
+// Authenticate returns the actor that a bearer token authenticates.
 func (s *Service) Authenticate(ctx context.Context, token string) (control.Actor, error) {
 	if strings.HasPrefix(token, tokenPrefix(tokenLink)) || strings.HasPrefix(token, tokenPrefix(tokenSession)) {
 		return control.Actor{}, control.ErrBadToken

@@ -1,4 +1,4 @@
-// Package org keeps companies, their agents with their instructions, and the tokens that callers present.
+// Package org manages companies, their users, their agents and the agents' instructions, and authentication tokens.
 package org
 
 import (
@@ -34,7 +34,8 @@ type Company struct {
 	UpdatedAt   time.Time `json:"updatedAt"`
 }
 
-// DemoPrefix is the issue prefix of the company that `belay demo` creates. That company is never the default if another exists.
+// DemoPrefix is the issue prefix of the company that `belay demo` creates. That company is chosen as the default company
+// only if no other company exists.
 const DemoPrefix = "DEMO"
 
 // CompanyDraft is a company to create.
@@ -84,7 +85,8 @@ func AddCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id strin
 	return company, audit.Record(ctx, tx, actor, companySubject(row.ID), "created", audit.Named{Name: name})
 }
 
-// prefixFor derives an issue prefix from the name's first four letters. From the second try on, it appends the try's number.
+// prefixFor derives an issue prefix from the first four letters of a company's name. try counts the attempts to find an
+// unused prefix; if it is 2 or more, it is appended to the prefix.
 func prefixFor(name string, try int) string {
 	letters := strings.Map(func(r rune) rune {
 		if r >= 'A' && r <= 'Z' {

@@ -48,8 +48,8 @@ func (s *Service) followSource(ctx context.Context, agent Agent, current revisio
 	})
 }
 
-// pinnedPart returns the part of a revision that a run pins. That is all of it, except with WorkingCopyFiles: then it is
-// only the entry file, and the other files are the agent's notes.
+// pinnedPart returns the bundle of a revision's files that a run pins. Normally that is the whole revision. With
+// WorkingCopyFiles it is only the entry file, because the other files are the agent's notes.
 func (s *Service) pinnedPart(ctx context.Context, r revision, workingCopy enum.WorkingCopy) (manifest.Bundle, error) {
 	if workingCopy != enum.WorkingCopyFiles || r.ref.FileCount == 1 {
 		return r.ref, nil
@@ -102,8 +102,8 @@ type Edit struct {
 	next     revision
 }
 
-// PrepareEdit stores text, a run's edited entry file. base is the instructions that the run was pinned with. This is slow,
-// so it is done before the transaction that calls Save.
+// PrepareEdit stores the entry file as a run has edited it. text is the file's new content, and base is the instructions
+// that the run was pinned with. Storing is slow, so it is done before the transaction that calls Save.
 func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest.Instructions, text string) (e Edit, err error) {
 	if err := checkSize(base.EntryPath, int64(len(text))); err != nil {
 		return e, err
@@ -117,7 +117,8 @@ func (s *Service) PrepareEdit(ctx context.Context, agentID string, base manifest
 	}
 	e.next.EntryPath, e.next.Status = base.EntryPath, enum.RevisionConflict
 	// The edit applies only if the instructions have not changed since the run was pinned and do not come from a host
-	// folder. Only its owner edits such a folder, and it would overwrite the agent's change at the next admission.
+	// folder. Only the folder's owner edits a host folder, and its contents would overwrite the agent's edit at the next
+	// admission.
 	if part == base.Bundle && e.previous.EntryPath == base.EntryPath && e.previous.Source == nil {
 		e.next.Status = enum.RevisionCommitted
 	}

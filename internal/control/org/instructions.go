@@ -32,7 +32,8 @@ type Instructions struct {
 	Conflicts   []Revision        `json:"conflicts,omitempty" doc:"The agent's edits that were set aside since this revision came into force"`
 }
 
-// InstructionsDraft replaces an agent's instructions, with files or with a source.
+// InstructionsDraft is a request to replace an agent's instructions. It contains either the files themselves or Source, the
+// path of a host folder to read them from.
 type InstructionsDraft struct {
 	EntryPath  string            `json:"entryPath,omitempty" doc:"The file that the agent is given; AGENTS.md by default"`
 	Files      map[string]string `json:"files,omitempty" doc:"Every file, by its relative path"`
@@ -57,7 +58,7 @@ func (s *Service) PutInstructions(ctx context.Context, actor control.Actor, agen
 // PreparedInstructions are instructions whose files are stored, but which are not yet committed to an agent.
 type PreparedInstructions struct{ revision }
 
-// Bundle names the files.
+// Bundle returns the reference to the stored files.
 func (p PreparedInstructions) Bundle() manifest.Bundle { return p.ref }
 
 // PrepareInstructions validates and stores the files. That is slow, so it is done before the transaction that calls Commit.
@@ -137,7 +138,7 @@ func checkSize(path string, size int64) error {
 	return nil
 }
 
-// readFolder stores a host folder as it is now.
+// readFolder stores a snapshot of a host folder's current contents as a bundle.
 func (s *Service) readFolder(ctx context.Context, dir, entry string) (manifest.Bundle, error) {
 	if !filepath.IsAbs(dir) {
 		return manifest.Bundle{}, fault.New(fault.Invalid, "source must be an absolute path")

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Revision is one state of an agent's instructions.
+// Revision is one version of an agent's instructions.
 type Revision struct {
 	AgentID        string              `json:"agentId"`
 	RevisionID     *string             `json:"revisionId" doc:"null until the agent has instructions"`
@@ -50,8 +50,8 @@ var emptyInstructions = sync.OnceValue(func() manifest.Bundle {
 	return tree.Ref()
 })
 
-// currentRevision returns the agent's current revision. For an agent that has none, it returns one with no id and an empty
-// entry file.
+// currentRevision returns the agent's current revision. If the agent has no instructions, it returns a placeholder revision
+// with no id and an empty entry file.
 func currentRevision(ctx context.Context, q *db.Queries, agentID string) (revision, error) {
 	row, err := q.GetCommittedInstructions(ctx, agentID)
 	if store.IsNoRows(err) {

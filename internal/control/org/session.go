@@ -21,18 +21,18 @@ const (
 	invitationTTL = 7 * 24 * time.Hour
 )
 
-// SignInLinkDraft says whom a link signs in.
+// SignInLinkDraft is a request for a sign-in link. It names the user whom the link will sign in.
 type SignInLinkDraft struct {
 	UserID string `json:"userId,omitempty" doc:"By default the caller. An owner may invite another user"`
 }
 
-// SignInLink signs one browser in to the console, once.
+// SignInLink is a single-use link that signs a browser in to the console.
 type SignInLink struct {
 	URL       string    `json:"url,omitempty" doc:"Shown once, when it is made"`
 	ExpiresAt time.Time `json:"expiresAt"`
 }
 
-// ForReceipt keeps the link out of the database.
+// ForReceipt removes the URL, which contains a token, so that a receipt does not store it.
 func (l SignInLink) ForReceipt() any { return SignInLink{ExpiresAt: l.ExpiresAt} }
 
 // CreateSignInLink makes a sign-in link to the page at pageURL. The token is in the URL's fragment, so it does not reach
@@ -98,7 +98,7 @@ func (s *Service) SignIn(ctx context.Context, link string) (session string, err 
 	return session, err
 }
 
-// SignedIn returns who a session acts as.
+// SignedIn returns the actor that a console session token authenticates.
 func (s *Service) SignedIn(ctx context.Context, session string) (control.Actor, error) {
 	if !strings.HasPrefix(session, tokenPrefix(tokenSession)) {
 		return control.Actor{}, control.ErrBadToken

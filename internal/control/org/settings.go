@@ -74,7 +74,7 @@ func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
 		}
 	}
 	if patch.Provider != nil && s.Provider != "" && *patch.Provider != s.Provider && len(s.Command)+len(s.Env) > 0 {
-		// That would start the operator's command in another way, or hand its variables to another program.
+		// A different provider would run the operator's command differently, or pass the operator's variables to another program.
 		if err := actor.RequireOperator("change the provider of an agent that has a command or env"); err != nil {
 			return err
 		}
@@ -136,7 +136,7 @@ func (v EnvValue) MarshalJSON() ([]byte, error) {
 	return json.Marshal(v.Text)
 }
 
-// UnmarshalJSON reads either form.
+// UnmarshalJSON accepts a string or {"secret": KEY}.
 func (v *EnvValue) UnmarshalJSON(data []byte) error {
 	*v = EnvValue{}
 	if json.Unmarshal(data, &v.Text) == nil {
@@ -148,7 +148,7 @@ func (v *EnvValue) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// Schema describes both forms in OpenAPI.
+// Schema describes the value in OpenAPI, as either a string or {"secret": KEY}.
 func (EnvValue) Schema(huma.Registry) *huma.Schema {
 	ref := &huma.Schema{
 		Type: huma.TypeObject, Required: []string{"secret"}, AdditionalProperties: false,

@@ -87,7 +87,8 @@ func saveToken(ctx context.Context, tx *store.Tx, actor control.Actor, row db.To
 	return viewToken(row), recordToken(ctx, tx, actor, row, verb)
 }
 
-// ListTokens returns a company's tokens and keys to an owner, and to others their own.
+// ListTokens returns a company's user tokens and agent keys. An owner or the operator gets all of them; any other user gets
+// only their own tokens.
 func (s *Service) ListTokens(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Token], error) {

@@ -26,7 +26,7 @@ type User struct {
 	UpdatedAt time.Time     `json:"updatedAt"`
 }
 
-// UserFields are what a new user and a patch have in common.
+// UserFields holds the fields that UserDraft and UserPatch share.
 type UserFields struct {
 	Email jsonx.Clearable `json:"email,omitzero" doc:"Unique in the company"`
 	Role  *enum.UserRole  `json:"role,omitempty" enum:"owner,member,viewer" doc:"A viewer reads, a member also works with issues and runs, an owner also manages the company. member by default"`
@@ -87,7 +87,7 @@ func patchUser(ctx context.Context, tx *store.Tx, row *db.User, patch UserPatch)
 	return tx.SaveUser(ctx, db.SaveUserParams(*row))
 }
 
-// GetUser returns one user. The id me is the caller's own.
+// GetUser returns one user. The id "me" refers to the caller.
 func (s *Service) GetUser(ctx context.Context, actor control.Actor, id string) (User, error) {
 	row, _, err := findUser(actor, id)(ctx, s.Store.Queries)
 	return viewUser(row), err
@@ -100,7 +100,8 @@ func (s *Service) ListUsers(ctx context.Context, actor control.Actor, companyID 
 	})
 }
 
-// DeleteUser removes a user and their tokens. Their issues lose their assignee, and what they wrote stays.
+// DeleteUser removes a user and their tokens. Issues that were assigned to the user become unassigned. Content that the user
+// wrote is kept.
 func (s *Service) DeleteUser(ctx context.Context, actor control.Actor, id string) (User, error) {
 	return control.Change(ctx, s.Store, actor, findUser(actor, id), func(ctx context.Context, tx *store.Tx, row db.User) (User, error) {
 		if err := tx.UnassignUser(ctx, &row.ID); err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// Differences is how two contexts differ. A list is empty where they agree.
+// Differences lists the differences between two contexts, with one list per part. A part's list is empty if that part is the
+// same in both.
 type Differences struct {
 	Prompt       []diff.Change     `json:"prompt" doc:"Belay's standing prompt, and the connections' instructions"`
 	Instructions []diff.Change     `json:"instructions"`
@@ -98,7 +99,7 @@ func (s *Service) compareTools(ctx context.Context, a, b []manifest.ToolPin) ([]
 	return changes, nil
 }
 
-// pair holds the items with the same name from two lists. a or b is nil if that list has none.
+// pair holds the item with a given name from each of two lists. a or b is nil if the corresponding list has no such item.
 type pair[T any] struct {
 	name string
 	a, b *T

@@ -25,7 +25,7 @@ var standingPrompt string
 // promptRevision goes up with each change to prompt.md.
 const promptRevision = 1
 
-// Toolbox says which tools a run has: Belay's own, and what its connections add.
+// Toolbox provides the tools for a new run: the built-in tools, and the tools of its agent's connections.
 type Toolbox interface {
 	Offer(
 		ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope,
@@ -35,9 +35,9 @@ type Toolbox interface {
 // Built is a newly built context, with the extra data that is stored in the run's row.
 type Built struct {
 	manifest.Context
-	// BuiltIn names Belay's own tools among those that are pinned.
+	// BuiltIn lists the names of the pinned tools that are built into Belay.
 	BuiltIn []string
-	// Timings says how long each part took.
+	// Timings records how long it took to build each part of the context.
 	Timings wire.Timings
 }
 

@@ -37,7 +37,8 @@ func (s *Service) Restore(
 	return tools, nil
 }
 
-// CheckDigests recomputes a stored context's digests, and compares them with the stored ones and with the admitted digest.
+// CheckDigests recomputes a stored context's digests. It compares them with the digests stored in the context, and with
+// admitted, the digest that was recorded when the run was admitted.
 func CheckDigests(stored manifest.Context, admitted string) error {
 	sealed := stored
 	if stored.ConnectionInstructions != nil {

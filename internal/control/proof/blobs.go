@@ -15,7 +15,8 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// The key types of verification.seen. They keep a blob and a cached tree with the same digest apart.
+// seenBlob and seenTree are key types for verification.seen. They are distinct types so that a blob and a cached tree with
+// the same digest are separate keys.
 type (
 	seenBlob string
 	seenTree string
@@ -78,8 +79,8 @@ func (v *verification) checkBytes(ctx context.Context, content io.ReadCloser, er
 		"blob %s, which holds %s, %s; restore it from a backup", digest, what, problem))
 }
 
-// unlessInterrupted returns the finding, unless the read failed because of an outage or a cancelled context. Then it returns
-// that error, so that an interrupted read is not reported as damage.
+// unlessInterrupted chooses the error to report for a failed read. After an outage or a cancelled context it returns the
+// outage or the context's error, so that an interrupted read is not reported as damage. Otherwise it returns finding.
 func unlessInterrupted(ctx context.Context, readErr, finding error) error {
 	if control.IsOutage(readErr) {
 		return readErr

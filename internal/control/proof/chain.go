@@ -28,7 +28,7 @@ func (c *chain) advance(ctx context.Context, seq int64) (err error) {
 	for lastPage := false; c.verified.Seq < seq; c.page = c.page[1:] {
 		if len(c.page) == 0 {
 			if lastPage {
-				return nil // do not read on until a page is empty: on a busy log that might never happen
+				return nil // stop after a short page, since a busy log may never return an empty page
 			}
 			first := c.verified.Seq + 1
 			if first == 1 {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// Report is the outcome of a verification, which stops at the first thing that is wrong.
+// Report is the result of a verification. A verification stops at the first problem, so a report has at most one finding.
 type Report struct {
 	OK      bool     `json:"ok"`
 	Finding *Finding `json:"finding,omitempty"`

@@ -6,7 +6,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// rowsPerRead is small because a run's context can be large.
+// rowsPerRead is the page size for eachRow. It is small because a row may contain a run's context, which can be large.
 const rowsPerRead = 100
 
 // eachRow calls visit for each of a company's rows whose key is greater than after, reading a page at a time. visit returns
@@ -25,7 +25,7 @@ func eachRow[K, R any](
 	}
 }
 
-// eachCompany calls visit for the company whose id is only, or for every company if only is empty.
+// eachCompany calls visit for every company or, if the parameter only is not empty, for just the company with that id.
 func (s *Service) eachCompany(ctx context.Context, only string, visit func(db.Company) error) error {
 	query := func(ctx context.Context, only, after string, limit int64) ([]db.Company, error) {
 		return s.Store.ListCompanies(ctx, after, only, limit)
@@ -37,7 +37,8 @@ func (s *Service) eachCompany(ctx context.Context, only string, visit func(db.Co
 // counted twice.
 const maxSeen = 1 << 16
 
-// seenSet holds what has been checked already. Most runs share their blobs, which would otherwise be hashed once per run.
+// seenSet is the set of blobs, trees and bundles that have already been checked. Most runs share their blobs, which would
+// otherwise be hashed once per run.
 type seenSet map[any]struct{}
 
 // add adds a thing to the set, and reports whether it was not there before.

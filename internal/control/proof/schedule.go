@@ -13,8 +13,8 @@ import (
 
 const (
 	checkpointInterval = 10 * time.Minute
-	// minUnsignedAge is how old the oldest unsigned entry must be before a periodic checkpoint is made. Without it, a server
-	// that restarts often would sign every few entries.
+	// minUnsignedAge is how old the oldest unsigned entry must be before a periodic checkpoint is made. Without this delay,
+	// a server that restarts often would make a checkpoint after every few entries.
 	minUnsignedAge = 5 * time.Minute
 )
 

@@ -20,7 +20,8 @@ import (
 const (
 	interval = 10 * time.Minute
 	batch    = 100
-	// eventsPerTransaction keeps each transaction short, since it blocks the company's other writes.
+	// eventsPerTransaction is the maximum number of events deleted in one transaction. A transaction must be short, since it
+	// blocks the company's other writes.
 	eventsPerTransaction = 2000
 )
 
@@ -37,7 +38,7 @@ type Service struct {
 
 // Sweep deletes the events and captured results that have expired by now.
 func (s *Service) Sweep(ctx context.Context, now time.Time) error {
-	// Each runs even if the other fails.
+	// Run both deletions, even if the first fails.
 	return errors.Join(
 		drain(ctx, now, s.Events, s.Store.ListRunsWithOldEvents, s.deleteEventBatch),
 		drain(ctx, now, s.Captures, s.Store.ListOldCaptures, s.removeCapture),

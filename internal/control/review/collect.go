@@ -11,8 +11,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Holdings records the branch changes that a runner reports, and returns the current state of the issues that it asks about.
-// It omits issues that have never had a run on that runner.
+// Holdings handles a runner's report on the issues for which it has files. It records the reported branch changes, and
+// returns the current state of each issue in the report. It omits issues that have never had a run on that runner.
 func (s *Service) Holdings(ctx context.Context, from *fleet.HostSession, in wire.Holdings) ([]wire.IssueState, error) {
 	updates := map[string]wire.BranchUpdate{}
 	issues := []wire.IssueState{}
@@ -71,19 +71,19 @@ func (s *Service) issueState(
 	return held, err
 }
 
-// CollectRequest asks the runners to free what they can.
+// CollectRequest asks the runners to delete the files that they no longer need (see Collect).
 type CollectRequest struct {
 	DryRun bool `json:"dryRun,omitempty" doc:"Only say what would be freed"`
 }
 
-// RunnerCollection is what one runner freed and kept.
+// RunnerCollection lists the items that one runner deleted or kept during Collect.
 type RunnerCollection struct {
 	Runner string           `json:"runner"`
 	Items  []wire.Collected `json:"items"`
 	Error  string           `json:"error,omitempty" doc:"Why it could not finish"`
 }
 
-// Collect has each runner that is online free the workspaces, homes and branches of merged and deleted issues.
+// Collect asks each online runner to delete the workspaces, homes and branches of merged and deleted issues.
 func (s *Service) Collect(ctx context.Context, actor control.Actor, in CollectRequest) ([]RunnerCollection, error) {
 	if err := actor.RequireOperator("free the runners' files"); err != nil {
 		return nil, err

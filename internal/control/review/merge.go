@@ -23,7 +23,7 @@ const (
 	MethodSquash Method = "squash"
 )
 
-// MergeRequest names the commit that a person has reviewed.
+// MergeRequest is a request to merge an issue's branch. Head is the commit that the person has reviewed.
 type MergeRequest struct {
 	Head    string `json:"head" minLength:"1" maxLength:"64" doc:"The branch's tip, in full"`
 	Method  Method `json:"method,omitempty" enum:"merge,squash" doc:"merge by default, which is a fast-forward where git's settings allow one"`
@@ -44,7 +44,7 @@ func (s *Service) Merge(ctx context.Context, actor control.Actor, id string, in 
 	return s.RecordMerge(ctx, actor, id, MergeRecord(*result.Merge))
 }
 
-// MergeCheckRequest names the two sides of a merge that is to be made elsewhere.
+// MergeCheckRequest identifies the two commits of a merge that the caller will make itself, outside the runner.
 type MergeCheckRequest struct {
 	Head string `json:"head" minLength:"1" maxLength:"64" doc:"The branch's tip, in full"`
 	Onto string `json:"onto" minLength:"1" maxLength:"64" doc:"The target's tip, in full"`
@@ -84,8 +84,8 @@ func mergeRefusal(w issueWork, job wire.MergeJob) error {
 	return nil
 }
 
-// storedCheckStatus returns the status of the issue's last check, if that ran the current command on the commit to merge.
-// Otherwise, or if the job skips the check, it returns CheckNotRun.
+// storedCheckStatus returns the status of the issue's last check, provided that the check ran the current check command on
+// the commit to be merged. Otherwise, or if the job skips the check, it returns CheckNotRun.
 func storedCheckStatus(w issueWork, job wire.MergeJob) issue.CheckStatus {
 	checked := issue.CheckResultOf(w.Issue)
 	if job.NoCheck || checked.Commit != job.Head || checked.Command != w.check {
@@ -153,8 +153,8 @@ type MergeRecord struct {
 	Elsewhere bool   `json:"elsewhere,omitempty" doc:"It was made in another clone than the project's repository, and may not be pushed yet"`
 }
 
-// RecordMerge marks the issue as merged and closes it. A runner deletes nothing on the strength of this record, until it has
-// seen the merge itself.
+// RecordMerge marks the issue as merged and closes it. This record alone does not make a runner delete anything: the runner
+// first confirms the merge in the repository.
 func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id string, in MergeRecord) (issue.Issue, error) {
 	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, row db.Issue) (issue.Issue, error) {
 		if !git.IsID(in.Head) || !git.IsID(in.Commit) {

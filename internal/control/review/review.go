@@ -28,7 +28,7 @@ type Service struct {
 	HasOwnRunner bool
 }
 
-// issueWork is an issue with its newest run that could change files, and what that run delivered.
+// issueWork holds an issue, its newest run that was allowed to change files, and the result of that run's delivery.
 type issueWork struct {
 	db.Issue
 	last      db.Run
@@ -73,7 +73,7 @@ func (s *Service) requireIdle(ctx context.Context, w issueWork) error {
 }
 
 // sendJob sends a job to the runner that last worked on the issue, and waits for the result. If that runner is offline, it
-// uses another that has the agent's labels, except for a delivery.
+// uses another runner that has the agent's labels. A delivery job has no such fallback.
 func (s *Service) sendJob(ctx context.Context, w issueWork, job wire.Job) (wire.JobResult, error) {
 	agent, _, err := org.FindAgent(control.System, w.last.AgentID)(ctx, s.Store.Queries)
 	if err != nil && !fault.Is(err, fault.NotFound) {
@@ -133,7 +133,8 @@ type ChangesQuery struct {
 	NoPatch bool `query:"noPatch" doc:"Leave the patch out"`
 }
 
-// Changes reads the repository as it is now, and so also notices a merge that was made with plain git.
+// Changes returns the changes that merging the issue would make. A runner reads the repository's current state, so this also
+// detects a merge that was made with plain git.
 func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, in ChangesQuery) (out IssueChanges, err error) {
 	w, err := s.findWork(ctx, actor, id)
 	if err != nil {

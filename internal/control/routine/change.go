@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Fields are what a new routine and a patch have in common.
+// Fields holds the fields that Draft and Patch share.
 type Fields struct {
 	Description       *string             `json:"description,omitempty" doc:"Markdown, at most 512 KiB; it becomes each issue's description"`
 	Status            *enum.RoutineStatus `json:"status,omitempty" enum:"active,paused"`

@@ -53,7 +53,7 @@ type firingCause struct {
 	skip string
 }
 
-// Run fires a routine by hand, also while it is paused.
+// Run fires a routine manually. It works even if the routine is paused.
 func (s *Service) Run(ctx context.Context, actor control.Actor, id string) (Firing, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, routine db.Routine) (Firing, error) {
 		return fire(ctx, tx, actor, &routine, firingCause{source: Manual})

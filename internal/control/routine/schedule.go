@@ -61,8 +61,9 @@ func (s schedule) next(after time.Time) time.Time {
 	}
 }
 
-// instantOf converts a reading to the first instant at which the zone's clock shows it or has jumped past it. So a time that
-// daylight saving repeats fires once, and one that it skips fires when the clock jumps.
+// instantOf converts a reading (a local time relabelled as UTC) to the first instant at which the zone's clock shows that
+// time or a later time. So a local time that occurs twice because of daylight saving fires only once, and a local time that
+// is skipped fires when the clock jumps forward.
 func (s schedule) instantOf(reading time.Time) time.Time {
 	for probe := reading.Add(-24 * time.Hour).In(s.zone); ; {
 		_, offset := probe.Zone()
@@ -80,7 +81,7 @@ func (s schedule) instantOf(reading time.Time) time.Time {
 const (
 	// grace is how late a scheduled time may fire before it counts as missed.
 	grace = 5 * time.Minute
-	// maxCatchUp is the most missed times that the policy enqueue_missed_with_cap fires.
+	// maxCatchUp is the maximum number of missed scheduled times that are fired under the policy enqueue_missed_with_cap.
 	maxCatchUp = 25
 )
 

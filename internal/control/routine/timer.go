@@ -37,7 +37,7 @@ func (sweepArgs) Kind() string { return "routine_sweep" }
 // Register adds the jobs that fire schedules.
 func (s *Service) Register(jobs *store.Jobs) {
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[fireArgs]) error {
-		// River may start the job early, or by the clock of another server, so wait until it is due by ours.
+		// River may start the job early, or according to another server's clock, so wait until it is due by this server's clock.
 		if early := store.Time(job.Args.At).Sub(s.now()); early > 0 {
 			return river.JobSnooze(early)
 		}
@@ -70,8 +70,8 @@ func (s *Service) fireSchedule(ctx context.Context, triggerID string) error {
 	return err
 }
 
-// catchUp fires a cron trigger for the times that are due, records one skipped firing for any that were missed, and
-// schedules the next.
+// catchUp fires a cron trigger for each scheduled time that is due. If any times were missed, it records a single skipped
+// firing for all of them. It then schedules the next firing.
 func (s *Service) catchUp(ctx context.Context, tx *store.Tx, row db.RoutineTrigger) error {
 	now := s.now()
 	if row.NextRunAt == 0 || row.NextRunAt > now.UnixMilli() {

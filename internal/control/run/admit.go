@@ -108,7 +108,8 @@ func retryError(ctx context.Context, err error) error {
 // failure ends the run, with the error as its reason.
 func isTransient(err error) bool { return fault.Is(err, fault.Internal) || control.IsOutage(err) }
 
-// recheck reads the wake again under the company's lock. If it is not ready, it stays for a later round.
+// recheck reads the wake again under the company's lock, and reports whether it is ready to be admitted. A wake that is not
+// ready is left for a later dispatch round.
 func recheck(ctx context.Context, tx *store.Tx, w db.Wake, prepared roleAndMode) (_ db.Wake, on db.Issue, ready bool, err error) {
 	if w, err = tx.GetWake(ctx, w.IssueID, w.AgentID); err != nil {
 		return w, on, false, ignoreMissing(err)

@@ -147,7 +147,8 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	if err := setTask(ctx, tx, row, on, start); err != nil {
 		return err
 	}
-	// The prompt covers everything up to now, so a wake that arrived while the run was queued needs no run of its own.
+	// The prompt includes everything that has happened on the issue so far, so a wake that arrived while the run was queued
+	// does not need a separate run.
 	if served, err := tx.GetWake(ctx, on.ID, row.AgentID); ignoreMissing(err) != nil {
 		return err
 	} else if err == nil && roleAndModeFor(served, on).role == row.Role && row.ReplayID == nil {

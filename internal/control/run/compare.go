@@ -16,7 +16,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// The verdicts: how a run fared in the project's check.
+// The values of Summary.Verdict, which is based on the project's check. A run that failed or timed out without a check also
+// counts as failed.
 const (
 	VerdictPassed = "passed"
 	VerdictFailed = "failed"
@@ -31,7 +32,7 @@ type Summary struct {
 	ToolCalls []ToolCount `json:"toolCalls"`
 }
 
-// Calls counts the calls of one tool, or of all if name is empty.
+// Calls returns the total and failed call counts for the named tool, or for all tools if name is empty.
 func (s Summary) Calls(name string) (calls, failed int64) {
 	for _, tool := range s.ToolCalls {
 		if name == "" || tool.Name == name {
@@ -71,7 +72,7 @@ type runDetails struct {
 	context manifest.Context
 }
 
-// Compare says what differed between two runs of one company, and how each did.
+// Compare returns the differences between two runs of the same company, with a summary of each run's results.
 func (s *Service) Compare(ctx context.Context, actor control.Actor, fromID, toID string) (c Comparison, err error) {
 	var rows [2]db.Run
 	var sides [2]runDetails

@@ -86,7 +86,8 @@ func RecordLateDelivery(ctx context.Context, tx *store.Tx, actor control.Actor, 
 	return issue.Move(ctx, tx, actor, on, enum.IssueDone)
 }
 
-// IsOutdated reports whether a run delivered head, and a later one has delivered another commit since.
+// IsOutdated reports whether the commit head was delivered by one of the issue's runs, and a later run has since delivered a
+// different commit.
 func IsOutdated(ctx context.Context, q *db.Queries, issueID, head string) (bool, error) {
 	rows, err := q.ListLastStandardRuns(ctx, issueID)
 	newer := false

@@ -15,7 +15,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// DescribeIssue is an issue and its project as a runner needs them. The project is nil if there is none.
+// DescribeIssue converts an issue and its project to the form that is sent to a runner. The project is nil if the issue has
+// no project and no check or setup command of its own.
 func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue, *wire.Project, error) {
 	described := wire.Issue{
 		ID: on.ID, Identifier: on.Identifier, Title: on.Title, BaseRef: ptr.Value(on.BaseRef),
@@ -64,8 +65,9 @@ func (s *Service) describeAgent(ctx context.Context, agent org.Agent, start *wir
 	return nil
 }
 
-// addEarlierSecrets adds the secrets of other agents that have worked in the same workspace to those that the runner keeps
-// from leaking. The runner has received them before, and this run's agent does not get them.
+// addEarlierSecrets adds to start the secrets of other agents that have worked in the same workspace, so that the runner can
+// prevent those secrets from leaking too. The runner already received them in the earlier runs. They are not passed to this
+// run's agent.
 func (s *Service) addEarlierSecrets(ctx context.Context, row db.Run, holder string, start *wire.Start) error {
 	earlier, err := s.Store.ListLastStandardRuns(ctx, row.IssueID)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Event is one thing that happened in a run.
+// Event is one entry in a run's event log.
 type Event struct {
 	Seq    int64          `json:"seq" doc:"Counts from 1 in each run, without gaps"`
 	At     time.Time      `json:"at"`
@@ -121,8 +121,8 @@ func (f *Facts) applyEvent(event wire.Event) {
 	}
 }
 
-// Events returns a run's events in order. It starts after the cursor if there is one, and otherwise after the sequence
-// number after.
+// Events returns a page of a run's events, in order. The page starts at p's cursor if p has a cursor. Otherwise it starts
+// with the first event whose sequence number is greater than after.
 func (s *Service) Events(
 	ctx context.Context, actor control.Actor, id string, after int64, p control.PageRequest,
 ) (page control.Page[Event], err error) {
@@ -137,7 +137,8 @@ func (s *Service) Events(
 	return control.NewPage(p, events, func(event Event) (Event, string) { return event, control.NumberKey(event.Seq) }), err
 }
 
-// Follow passes the events after the given one to send as they are stored, and returns the run once it has ended.
+// Follow streams a run's events: it calls send with the events whose sequence number is greater than after, as they are
+// stored. It returns the run once the run has ended.
 func (s *Service) Follow(ctx context.Context, actor control.Actor, id string, after int64, send func([]Event) error) (Run, error) {
 	changed, unsubscribe := s.Store.Subscribe(store.RunTopic(control.CleanID(id)))
 	defer unsubscribe()

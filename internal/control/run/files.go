@@ -8,7 +8,8 @@ import (
 	"github.com/belay/belay/internal/manifest"
 )
 
-// Files lists the digests of all that a runner may fetch for a run: its bundles' manifests and files.
+// Files returns the set of digests that a runner may fetch for a run: the digests of the run's bundle manifests and of the
+// files that they list.
 func (s *Service) Files(ctx context.Context, runID string) (map[string]bool, error) {
 	row, err := s.Store.GetRun(ctx, runID)
 	if err != nil {

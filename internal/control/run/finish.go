@@ -114,7 +114,8 @@ func handOver(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) (err e
 	return err
 }
 
-// earlierWorkOpen reports whether the issue's last run that could change files ended short of done.
+// earlierWorkOpen reports whether the issue's last run that could change files left its work unfinished: the run did not
+// succeed, did not report done, or produced work that cannot be merged.
 func earlierWorkOpen(ctx context.Context, tx *store.Tx, issueID string) (bool, error) {
 	last, err := tx.GetLastStandardRun(ctx, issueID)
 	if err != nil {

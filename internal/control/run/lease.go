@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Renew extends a runner's leases, and returns the runs that it no longer holds.
+// Renew extends a runner's leases. It returns the ids of the runs whose leases the runner has lost.
 func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wire.Lease) (lost []string, err error) {
 	err = s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
 		if err := by.Touch(ctx, tx); err != nil {
@@ -42,7 +42,8 @@ func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wir
 
 func byRunID(a, b wire.Lease) int { return cmp.Compare(a.RunID, b.RunID) }
 
-// Held returns the runs that a runner holds, and a Stop for each that has been told to stop.
+// Held returns the ids of the runs that are leased to a runner, and a Stop message for each of those runs that has been
+// asked to stop.
 func (s *Service) Held(ctx context.Context, runnerID string) (held []string, stops []wire.Stop, err error) {
 	rows, err := s.Store.ListRunnerRuns(ctx, runnerID)
 	for _, row := range rows {
@@ -99,7 +100,7 @@ func (s *Service) expireLeases(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// interrupt ends a run whose runner will not report, if it is still running.
+// interrupt ends a run as interrupted, because no result is expected from its runner. It does nothing if the run is not running.
 func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) error {
 	if row.Status != enum.RunRunning {
 		return nil

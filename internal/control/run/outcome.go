@@ -11,14 +11,14 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// What an agent can claim about its task.
+// The outcomes that an agent can report for its task.
 const (
 	ReportDone        = "done"
 	ReportNeedsReview = "needs_review"
 	ReportBlocked     = "blocked"
 )
 
-// Why a successor or a trial is queued.
+// The wake reasons for a successor (a run that continues an earlier run) and for a trial (a run that is part of a replay).
 const (
 	wakeRetry         = "retry"
 	wakeReplay        = "replay"
@@ -83,7 +83,8 @@ type successor struct {
 // isSubmission reports whether the agent's report submits its work as finished: done or needs_review.
 func isSubmission(report string) bool { return report == ReportDone || report == ReportNeedsReview }
 
-// returnsToAgent reports whether submitted work has delivery problems that the agent should be asked to fix. It is asked only once.
+// returnsToAgent reports whether submitted work has delivery problems that the agent should be asked to fix. The work is
+// returned for this reason at most once.
 func (e outcomeInput) returnsToAgent() bool {
 	return e.Ending == wire.Succeeded && isSubmission(e.report) && len(e.Problems) > 0 && !e.attempts.SentBack
 }

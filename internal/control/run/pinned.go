@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Patch returns the changes of the issue's branch, from where it started to where the run left it.
+// Patch returns the diff of the issue's branch, from the branch's base commit to the run's final commit.
 func (s *Service) Patch(ctx context.Context, actor control.Actor, id string) (wire.Patch, error) {
 	row, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
@@ -47,7 +47,7 @@ const (
 	partTools = "tools"
 )
 
-// Part names a folder of a run's context.
+// Part selects one part of a run's context to browse as files: the instructions, a skill or the tools.
 type Part struct {
 	Part  string `query:"part" enum:"instructions,skill,tools" default:"instructions" doc:"Of tools, each definition is a file"`
 	Skill string `query:"skill" maxLength:"300" doc:"The key, for the part skill"`

@@ -21,15 +21,15 @@ import (
 // there is none.
 type localWork struct {
 	runnerID, runID string
-	// reason says what the work is, and why it stayed there.
+	// reason describes the work and why it was not pushed.
 	reason string
-	// stored is set for a plain folder of which the server has every file.
+	// stored is true if the workspace is a plain folder and all its files are also stored on the server.
 	stored bool
 }
 
 func (k localWork) elsewhere(runnerID string) bool { return k.runnerID != "" && k.runnerID != runnerID }
 
-// missingOn reports whether a run on that runner starts without some of the work.
+// missingOn reports whether a run on the given runner would start without some of this work.
 func (k localWork) missingOn(runnerID string) bool { return k.elsewhere(runnerID) && !k.stored }
 
 // localWorkOf returns the issue's unpushed work, according to its newest run that had a workspace.
@@ -82,8 +82,8 @@ func notifyOfLeftWork(ctx context.Context, tx *store.Tx, on db.Issue, runnerID s
 	return left.notify(ctx, tx, on)
 }
 
-// notify raises the notice about this work. Its subject is the run and not the issue, so that a push from another runner
-// does not clear it.
+// notify raises a notice that the issue has continued without this work. The notice's subject is the run and not the issue,
+// so that a push from another runner does not clear it.
 func (k localWork) notify(ctx context.Context, tx *store.Tx, on db.Issue) error {
 	return notice.Raise(ctx, tx, notice.Draft{
 		CompanyID: on.CompanyID, Kind: notice.Undelivered, SubjectID: k.runID, IssueID: on.ID, Command: "belay run show " + k.runID,
@@ -111,7 +111,7 @@ func (s *Service) NotifyOfLateWork(ctx context.Context, batch wire.Events) error
 			return notice.Clear(ctx, tx, row.ID, notice.Undelivered)
 		}
 		runs, err := tx.ListLastStandardRuns(ctx, row.IssueID)
-		// The list is newest first, so the run before this one in it is the one that followed.
+		// runs is sorted newest first, so runs[at-1] is the run that followed this run.
 		at := slices.IndexFunc(runs, func(other db.Run) bool { return other.ID == row.ID })
 		if err != nil || at < 1 || !left.missingOn(runs[at-1].RunnerID) {
 			return err

@@ -96,7 +96,7 @@ func checkNote(project wire.Project) string {
 	return "The task is done only if this check passes on a clean checkout of your committed work, which has no ignored files:"
 }
 
-// predecessors lists the runs that row continues, newest first.
+// predecessors returns the earlier runs that the given run continues, following PreviousRunID, newest first.
 func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (earlierRuns []db.Run, err error) {
 	for row.PreviousRunID != nil {
 		if row, err = tx.GetRun(ctx, *row.PreviousRunID); err != nil {
@@ -107,7 +107,8 @@ func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (earlierRuns []
 	return earlierRuns, nil
 }
 
-// newComments returns the comments that no run has seen, and those seen only by the earlier runs, which did not complete the work.
+// newComments returns the comments that no run has seen, plus the comments that were shown to earlierRuns. Those count as
+// new because the earlier runs did not complete the work.
 func newComments(ctx context.Context, tx *store.Tx, issueID string, earlierRuns []db.Run) ([]db.Comment, error) {
 	comments, err := tx.ListUndeliveredComments(ctx, issueID)
 	for i := 0; i < len(earlierRuns) && err == nil; i++ {

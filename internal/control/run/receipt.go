@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// InlineBytes is the size of the largest result that is returned inline and in full.
+// InlineBytes is the maximum size of a tool result that is returned inline and untruncated.
 const InlineBytes = 24 << 10
 
 // Receipt is the record of one mutation by a run.

@@ -9,8 +9,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// addRelatedBranches adds to issue the branches that it builds on: those of its blockers, sub-issues and parent in the same
-// repository.
+// addRelatedBranches adds to issue the branches that its work builds on: the branches of its blockers, sub-issues and
+// parent, if they are in the same repository.
 func addRelatedBranches(ctx context.Context, q *db.Queries, on db.Issue, repository string, issue *wire.Issue) error {
 	if repository == "" {
 		return nil
@@ -29,8 +29,8 @@ func addRelatedBranches(ctx context.Context, q *db.Queries, on db.Issue, reposit
 	if issue.Children, err = branchesOf(ctx, q, repository, children...); err != nil || on.BranchBase != nil {
 		return err
 	}
-	// Find the nearest ancestor that has a branch. A sub-issue inherits its parent's baseRef, so only a different baseRef
-	// means that it should start somewhere else.
+	// Find the nearest ancestor that has a branch, to start from. A sub-issue inherits its parent's baseRef, so stop only if
+	// the issue's baseRef differs from the ancestor's, which means that another starting point was chosen.
 	for above := on; above.ParentID != nil && issue.Parent == nil; {
 		if above, err = q.GetIssue(ctx, *above.ParentID); err != nil || on.BaseRef != nil && *on.BaseRef != ptr.Value(above.BaseRef) {
 			return err
@@ -46,7 +46,7 @@ func addRelatedBranches(ctx context.Context, q *db.Queries, on db.Issue, reposit
 	return nil
 }
 
-// branchesOf returns the branches of those issues that have one in the given repository.
+// branchesOf returns the branches of the given issues, skipping any issue that has no branch in the given repository.
 func branchesOf(ctx context.Context, q *db.Queries, repository string, issues ...db.Issue) (related []wire.Related, err error) {
 	for _, other := range issues {
 		if other.ProjectID == nil || other.Branch == nil {

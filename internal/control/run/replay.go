@@ -24,7 +24,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// ReplayTerms say how a run is to be repeated. At most one of model, skill and noApiTools is given.
+// ReplayTerms are the options for replaying a run. At most one of model, skill and noApiTools may be set.
 type ReplayTerms struct {
 	Model      string            `json:"model,omitempty" maxLength:"200"`
 	Skill      *skill.Assignment `json:"skill,omitempty" doc:"A skill at another version, or one more"`
@@ -34,14 +34,15 @@ type ReplayTerms struct {
 	Live       bool              `json:"live,omitempty" doc:"Let the trials change other issues and outside services"`
 }
 
-// trial holds the settings for one kind of run in a replay: the control, or the variation.
+// trial holds the settings for a run in a replay: either the original run's settings (the control), or those settings with
+// one change (the variation).
 type trial struct {
 	model, toolNames string
 	context          manifest.Context
 	control          bool
 }
 
-// Replay queues the same task, base commit and context again, each trial as an issue of its own.
+// Replay repeats a run with the same task, base commit and context. Each repetition, called a trial, is queued on a new issue.
 func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, terms ReplayTerms) (Replay, error) {
 	original, _, err := find(actor, id)(ctx, s.Store.Queries)
 	if err != nil {
@@ -111,8 +112,9 @@ func (s *Service) checkReplay(
 	return slices.DeleteFunc(names, func(name string) bool { _, kept := agent.Env[name]; return kept }), err
 }
 
-// asReplayed sets the agent's model to the run's. For a contained run it also removes the agent's secrets, except model
-// keys, so that the agent cannot change an external service from its shell.
+// asReplayed adjusts an agent's settings for a replay's run: it sets the model to the one recorded on the run. For a
+// contained run it also removes the agent's secrets, except model API keys, so that the agent cannot change an external
+// service from its shell.
 func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 	facts, err := factsOf(row)
 	switch {
@@ -237,7 +239,7 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(from.inputs))
 }
 
-// maxTitleBytes keeps a trial's title within what an issue's may be.
+// maxTitleBytes is the length to which a trial's title is truncated, to stay within the limit for an issue's title.
 const maxTitleBytes = 490
 
 // closeTrial closes a trial's issue when its only run ends. A trial is never retried, since a retry would not start from the
@@ -248,7 +250,7 @@ func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, resu
 		status = enum.IssueDone
 	}
 	if parked(on.Status) || ptr.Value(on.AssigneeAgentID) != row.AgentID {
-		return nil // a person has taken it over
+		return nil // a person has closed the issue, moved it to the backlog or reassigned it
 	}
 	return issue.Move(ctx, tx, systemActorFor(row), on, status)
 }

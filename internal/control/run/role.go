@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// maxChain is how many runs in a row may trigger each other without a person or a routine being involved.
+// maxChain is the maximum number of consecutive runs that may trigger each other without a person or a routine being involved.
 const maxChain = 10
 
 // roleAndMode is the role and the work mode in which a wake's agent would run.
@@ -24,8 +24,8 @@ type roleAndMode struct {
 	mode enum.WorkMode
 }
 
-// roleAndModeFor returns an empty role if the wake is obsolete. A mentioned agent that is not the assignee of an active
-// issue is only consulted, and runs read-only.
+// roleAndModeFor returns the role and the work mode for a wake's run. The role is empty if the wake is obsolete. A mentioned
+// agent that is not the assignee of an active issue gets the role consulted, and runs read-only.
 func roleAndModeFor(w db.Wake, on db.Issue) roleAndMode {
 	switch {
 	case ptr.Value(on.AssigneeAgentID) == w.AgentID && !parked(on.Status):
@@ -40,8 +40,8 @@ func roleAndModeFor(w db.Wake, on db.Issue) roleAndMode {
 // parked reports whether the status keeps the assignee from working: the issue is closed or in the backlog.
 func parked(status enum.IssueStatus) bool { return status.Closed() || status == enum.IssueBacklog }
 
-// hasWork reports whether the wake is worth a run. It also marks the issue as blocked if it has open blockers, and stops a
-// chain that has reached maxChain.
+// hasWork reports whether the wake should start a run. As side effects, it marks the issue as blocked if it has open
+// blockers, and calls stopChain if the wake's chain count has reached maxChain.
 func hasWork(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, role enum.RunRole) (bool, error) {
 	if role == "" {
 		return false, nil

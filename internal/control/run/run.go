@@ -98,7 +98,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Run,
 	return shown, err
 }
 
-// Filter narrows a list of runs. An empty field selects all.
+// Filter selects runs from a list. An empty field matches every run.
 type Filter struct {
 	IssueID string         `query:"issueId" doc:"An issue's id or identifier"`
 	AgentID string         `query:"agentId"`
@@ -165,7 +165,7 @@ func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (R
 		if err := wake.CancelRun(ctx, tx, actor, row, "a person cancelled it"); err != nil {
 			return Run{}, err
 		}
-		// Otherwise a comment from before the cancel would start the agent again at once.
+		// Delete any pending wake. Otherwise a comment posted before the cancellation would immediately start the agent again.
 		if err := tx.DeleteWake(ctx, row.IssueID, row.AgentID); err != nil {
 			return Run{}, err
 		}

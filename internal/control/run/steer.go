@@ -12,8 +12,9 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// UnseenComments returns people's comments that a runner's live runs have not seen, except those that are already in sent.
-// It then sets sent to all of the unseen comments.
+// UnseenComments returns the comments by people that a runner's live runs have not seen. sent is the set of comments already
+// sent to the runner, which are omitted from the result. On return, sent contains exactly the comments that are still
+// unseen.
 func (s *Service) UnseenComments(ctx context.Context, runnerID string, sent map[wire.Steer]bool) (news []wire.Steer, err error) {
 	rows, err := s.Store.ListNewsForRunner(ctx, runnerID)
 	if err != nil {
@@ -40,7 +41,8 @@ func (s *Service) UnseenComments(ctx context.Context, runnerID string, sent map[
 	return news, nil
 }
 
-// recordSteer records that a comment reached the running agent, which from then on acts for the comment's author.
+// recordSteer records that a comment was delivered to the running agent. From then on, the run acts on behalf of the
+// comment's author.
 func recordSteer(ctx context.Context, tx *store.Tx, row db.Run, commentID string) error {
 	comment, err := tx.GetComment(ctx, stringx.Storable(commentID))
 	if err != nil || comment.IssueID != row.IssueID || row.Role != enum.RoleAssignee {

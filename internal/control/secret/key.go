@@ -13,10 +13,12 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// minMasterKey is the master key's minimum length. It rules out passwords, which would be unsafe because the key is not stretched.
+// minMasterKey is the master key's minimum length. The minimum rules out ordinary passwords, which would be unsafe because
+// no key stretching is applied.
 const minMasterKey = 32
 
-// newCipher derives AES-256-GCM from the master key's text, whatever its encoding.
+// newCipher returns an AES-256-GCM cipher whose key is derived from the master key with HKDF. The master key is used as
+// plain text, so its encoding (base64, hex) does not matter.
 func newCipher(masterKey string) (cipher.AEAD, error) {
 	if len(masterKey) < minMasterKey {
 		return nil, fault.New(fault.Usage, "the master key is shorter than %d characters; make one with: openssl rand -base64 32", minMasterKey)

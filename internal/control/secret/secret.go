@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Secret is a secret without its value.
+// Secret is a stored secret's metadata. It does not include the value.
 type Secret struct {
 	ID        string    `json:"id"`
 	CompanyID string    `json:"companyId"`
@@ -28,7 +28,7 @@ type Draft struct {
 	Patch
 }
 
-// Patch replaces a value.
+// Patch is a request to replace a secret's value.
 type Patch struct {
 	Value string `json:"value" minLength:"1" maxLength:"65536"`
 }

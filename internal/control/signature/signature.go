@@ -29,7 +29,7 @@ const (
 	maxNoteBytes = 16 << 10
 )
 
-// Headers is the headers of a request that has a signature in place of a token.
+// Headers holds the HTTP headers of a request that is authenticated by a signature instead of a token.
 type Headers struct {
 	Timestamp string `header:"X-Belay-Timestamp" doc:"Unix seconds, within five minutes of now"`
 	Signature string `header:"X-Belay-Signature" doc:"sha256= and, in hex, the HMAC-SHA256 under the route's secret of the timestamp, a dot and the body"`
@@ -43,8 +43,9 @@ var ErrUnsigned = fault.New(fault.Unauthorized, "the signature does not fit; sen
 // ErrDelivered is the error for a signed request that has been received before.
 var ErrDelivered = fault.New(fault.Conflict, "this request was delivered already; sign a new one with a new timestamp")
 
-// Verify checks the signature and the timestamp, and returns the request's MAC, which also identifies the request. An empty
-// key never verifies, but does the same work, so that timing reveals nothing.
+// Verify checks the signature and the timestamp, and returns the request's MAC, which also serves to identify the request.
+// An empty key always fails, but only after the same computation, so that the timing does not reveal that the key is
+// missing.
 func (s Headers) Verify(key string, body []byte, now time.Time) ([]byte, error) {
 	mac := Sign(key, s.Timestamp, body)
 	given, notHex := hex.DecodeString(strings.TrimPrefix(s.Signature, "sha256="))

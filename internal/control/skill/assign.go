@@ -50,8 +50,8 @@ func Reassign(ctx context.Context, tx *store.Tx, actor control.Actor, agent db.A
 }
 
 // validateAssignments checks an agent's new assignments, and returns them with version numbers replaced by ids. An
-// assignment that the agent already has is accepted even if its skill was deleted, so that several broken ones can be fixed
-// one at a time.
+// assignment that the agent already has is accepted even if its skill was deleted, so that an agent with several broken
+// assignments can be fixed one assignment at a time.
 func validateAssignments(ctx context.Context, q *db.Queries, agent db.Agent, skills []Assignment) ([]Assignment, error) {
 	current, err := assignments(ctx, q, agent.ID)
 	if err != nil {

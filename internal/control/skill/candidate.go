@@ -84,8 +84,8 @@ func hashOf(input bundle.Input) string {
 	return string(sum.Sum(nil))
 }
 
-// readPackage validates a skill that consists of the files in inputs. entry is its SKILL.md, and ownEntry is that file's
-// path within inputs.
+// readPackage validates a skill that is imported as a package. inputs are the skill's files, entry is its SKILL.md, and
+// ownEntry is the path of that SKILL.md within inputs.
 func readPackage(entry bundle.Input, folderName, ownEntry string, inputs []bundle.Input) (*candidate, error) {
 	c, document, err := readEntry(entry, folderName)
 	if err != nil {
@@ -117,8 +117,9 @@ func readRepositorySkill(entry bundle.Input, folderName string) (*candidate, err
 	return c, err
 }
 
-// repositorySkillBody is the body of the SKILL.md generated for a repository skill, which points to the real one. It is part
-// of the bundle's digest, so changing it gives every such skill a new version at its next import.
+// repositorySkillBody is the body of the SKILL.md that is generated for a repository skill. It directs the agent to the
+// skill's original SKILL.md. The text is part of the bundle's digest, so changing it creates a new version of every
+// repository skill at its next import.
 const repositorySkillBody = `
 This skill's instructions are in another file. Read it in full now, and follow it:
 

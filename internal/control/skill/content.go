@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// repositoryLink is the name, inside a repository skill's folder, under which a run finds the whole source tree.
+	// repositoryLink is the entry in a repository skill's folder through which a run can read the whole source tree.
 	repositoryLink = ".repository"
-	// openAIMetadata is a file that Codex looks for only next to the SKILL.md that it loads, so it is copied next to a
-	// generated one.
+	// openAIMetadata is the path of a metadata file for Codex. Codex looks for it only next to the SKILL.md that it loads,
+	// so when a SKILL.md is generated, this file is copied next to it.
 	openAIMetadata = "agents/openai.yaml"
 
 	concurrentBundleSaves = 8

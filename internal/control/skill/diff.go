@@ -14,7 +14,7 @@ type DiffRequest struct {
 	To   string `query:"to" maxLength:"100" doc:"By default the newest version"`
 }
 
-// Diff is how two versions of a skill differ.
+// Diff describes the differences between two versions of a skill.
 type Diff struct {
 	From    Version       `json:"from"`
 	To      Version       `json:"to"`

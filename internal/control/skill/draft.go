@@ -21,9 +21,9 @@ type draft struct {
 	warnings               []string
 }
 
-// save stores the draft as the newest version of the skill with its key, unless that version has the same content. In both
-// cases the draft's origin becomes the one that later updates read. save returns the draft's warnings and any
-// replacementWarnings.
+// save stores the draft as the newest version of the skill with the draft's key, unless the newest version already has the
+// same content. Either way, it sets the skill's origin, which later updates read from, to the draft's origin. It returns the
+// draft's warnings and any replacementWarnings.
 func (d draft) save(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string) (Outcome, []string, error) {
 	row, err := tx.GetSkillByKey(ctx, companyID, d.key)
 	current, status := record(row), StatusUpdated
@@ -73,8 +73,9 @@ func (d draft) replacementWarnings(current record) (warnings []string) {
 	return warnings
 }
 
-// avoidKeyCollision keeps the draft from replacing a skill that has the same key but another origin. If their content is
-// equal, the draft takes that skill's origin, so that saving it changes nothing. Otherwise its key gets a suffix.
+// avoidKeyCollision prevents the draft from replacing an existing skill that has the same key but a different origin. If the
+// two have equal content, it copies the existing skill's origin to the draft, so that saving the draft changes nothing.
+// Otherwise it adds a suffix to the draft's key.
 func (d *draft) avoidKeyCollision(ctx context.Context, tx *store.Tx, companyID string) error {
 	row, err := tx.GetSkillByKey(ctx, companyID, d.key)
 	if store.IsNoRows(err) {

@@ -14,7 +14,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Patch changes what a skill is called and where its updates come from. Its versions never change.
+// Patch changes a skill's key or the source that its updates are read from. It does not affect existing versions, which are
+// immutable.
 type Patch struct {
 	Key    *string `json:"key,omitempty" maxLength:"200" doc:"Agents that have the skill keep it under the new key"`
 	Source *string `json:"source,omitempty" minLength:"1" maxLength:"4096"`

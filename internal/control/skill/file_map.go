@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// Mapping puts a file or a folder of the source at a path in the skill.
+// Mapping maps a file or folder in the source (SourcePath) to a path in the imported skill (Path).
 type Mapping struct {
 	Path       string `json:"path" minLength:"1"`
 	SourcePath string `json:"sourcePath" minLength:"1"`

@@ -46,7 +46,8 @@ type FileContent struct {
 	Content  string `json:"content"`
 }
 
-// View selects a version's files: those that an agent sees or, if Original is set, those that were imported.
+// View selects the files of a skill version: by default the files as an agent sees them or, if Original is set, the files as
+// they were imported.
 type View struct {
 	SkillID, Version string
 	Original         bool
@@ -112,12 +113,12 @@ func (s *Service) filesIn(ctx context.Context, actor control.Actor, view View) (
 	return s.filesOf(ctx, content)
 }
 
-// filesOf lists what an agent finds in the skill's folder, sorted by path.
+// filesOf lists the files that an agent sees in the skill's folder, sorted by path.
 func (s *Service) filesOf(ctx context.Context, content versionContent) ([]bundle.File, error) {
 	return s.PinnedFiles(ctx, manifest.Skill{Bundle: content.Bundle, Repository: content.repository()})
 }
 
-// PinnedFiles lists what an agent finds in a pinned skill's folder, sorted by path.
+// PinnedFiles lists the files that an agent sees in a pinned skill's folder, sorted by path.
 func (s *Service) PinnedFiles(ctx context.Context, pin manifest.Skill) ([]bundle.File, error) {
 	own, err := bundle.Load(ctx, s.Content, pin.Bundle)
 	if err != nil {
@@ -153,8 +154,8 @@ var (
 	}
 )
 
-// kindOf classifies a file. Apart from a SKILL.md, it goes by the nearest enclosing folder that the Agent Skills
-// specification names, then by the extension, then by the executable bit.
+// kindOf returns a file's File.Kind. A SKILL.md has its own kind. For other files, the first of these that applies decides:
+// the nearest enclosing folder whose name the Agent Skills specification defines, the extension, the executable bit.
 func kindOf(file bundle.File) string {
 	if isEntry(file.Path) {
 		return kindSkill

@@ -32,7 +32,7 @@ type Archive struct {
 	Content io.ReaderAt
 }
 
-// ImportStatus is what an import did to a skill.
+// ImportStatus says whether an import created a skill, updated it or left it unchanged.
 type ImportStatus string
 
 // The values of ImportStatus.
@@ -42,13 +42,13 @@ const (
 	StatusUnchanged ImportStatus = "unchanged"
 )
 
-// Outcome is a skill after an import.
+// Outcome is the result of importing one skill.
 type Outcome struct {
 	Skill
 	Status ImportStatus `json:"status" enum:"created,updated,unchanged"`
 }
 
-// Imported is what an import did. Each warning and error starts with its file and line, where it has them.
+// Imported is the result of an import. Each warning and error starts with the file and line that it concerns, if they are known.
 type Imported struct {
 	Skills   []Outcome `json:"skills"`
 	Warnings []string  `json:"warnings"`

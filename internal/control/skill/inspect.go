@@ -13,7 +13,7 @@ type Found struct {
 	Warnings    []string `json:"warnings"`
 }
 
-// Inspection is what an import would find. Warnings holds those that are not about a particular skill.
+// Inspection is the result of Inspect. Warnings holds only the warnings that are not about a particular skill.
 type Inspection struct {
 	Skills           []Found
 	Warnings, Errors []string

@@ -44,7 +44,7 @@ type Prepared struct {
 	draft    draft
 }
 
-// Content is what a version holds. Versions with equal content are interchangeable.
+// Content identifies the files of a skill version. Versions with equal Content are interchangeable.
 type Content struct {
 	As string
 	// Snapshot holds the files as they were read, and Entry is the path of the SKILL.md in it.
@@ -88,8 +88,8 @@ func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bund
 	return Prepared{Content: Content(d.content), Origin: d.origin, Warnings: slices.Concat(read.Warnings, d.warnings), draft: d}, nil
 }
 
-// reuseNewest returns the skill's newest version if that was read from the same origin and commit, which avoids fetching the
-// commit again.
+// reuseNewest returns the skill's newest stored version if that version was read from the same origin and commit as from.
+// This avoids fetching the commit again.
 func (r *Reader) reuseNewest(ctx context.Context, in ImportRequest, from Origin) (Prepared, bool) {
 	from.As = in.importMode(true)
 	row, err := r.service.Store.GetSkillByKey(ctx, r.companyID, in.Key)

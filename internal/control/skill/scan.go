@@ -140,8 +140,8 @@ func (s *scanResult) list(ctx context.Context, folder string) (source.Listing, e
 	return listing, err
 }
 
-// readSkillFolders validates each skill, and adds it to s.skills or s.failures. It skips duplicates. It returns the flaws
-// that it has already reported as a skill's failure.
+// readSkillFolders validates each skill, and adds it to s.skills or s.failures. It skips duplicates. It returns the set of
+// flaws (problems with the source's files) that it has already reported as a skill's failure.
 func (s *scanResult) readSkillFolders(locations []skillFolder) map[source.Flaw]bool {
 	slices.SortFunc(locations, func(a, b skillFolder) int {
 		return cmp.Or(slices.Compare(a.rank(), b.rank()), strings.Compare(a.entry.Path, b.entry.Path))

@@ -27,7 +27,7 @@ type Service struct {
 	TempDir string
 }
 
-// Skill is a skill as its newest version describes it, with the origin that an update reads.
+// Skill describes a skill by its newest version, together with the origin from which updates are read.
 type Skill struct {
 	ID            string `json:"id"`
 	CompanyID     string `json:"companyId"`
@@ -41,7 +41,7 @@ type Skill struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
-// record is a skill's row and that of its newest version.
+// record holds a skill's database row and the row of its newest version.
 type record db.GetSkillRow
 
 // Get returns one skill.

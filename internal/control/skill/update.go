@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Updated is a skill after its source was read again.
+// Updated is the result of updating one skill, that is, of importing it again from its origin.
 type Updated struct {
 	Outcome
 	Changes  []diff.Change `json:"changes" doc:"How it differs from the version before"`
@@ -25,7 +25,7 @@ type UpdateRequest struct {
 	IDs []string `json:"ids" maxItems:"1000" uniqueItems:"true"`
 }
 
-// Updates is what an update of several skills did.
+// Updates is the result of UpdateMany.
 type Updates struct {
 	Skills []Updated `json:"skills"`
 	Errors []string  `json:"errors" doc:"Why each of the others is as it was"`
@@ -119,8 +119,8 @@ func newUpdate(r record) *update {
 	return &update{before: r, request: request, err: err}
 }
 
-// readUpdates reads a group of skills that share a source. If a skill is missing from the result, it is read again by itself
-// to get its own error.
+// readUpdates reads the new content for a group of skills that share a source, reading that source once. If the read yields
+// nothing for a skill, that skill is read again alone, to get an error that is specific to it.
 func (s *Service) readUpdates(ctx context.Context, actor control.Actor, group []*update) {
 	if group[0].err != nil {
 		return

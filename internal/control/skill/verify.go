@@ -30,7 +30,7 @@ func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.
 	return nil
 }
 
-// difference names the first part in which two pins of one version differ.
+// difference compares two pins of the same skill version, and returns the name of the first field that differs.
 func difference(a, b manifest.Skill) string {
 	switch {
 	case a.VersionID != b.VersionID:

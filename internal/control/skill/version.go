@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Version is one immutable state of a skill.
+// Version is an immutable snapshot of a skill.
 type Version struct {
 	ID          string `json:"id"`
 	SkillID     string `json:"skillId"`

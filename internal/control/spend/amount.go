@@ -31,7 +31,7 @@ type Amount struct {
 	Micros      int64 `json:"micros"`
 }
 
-// Tokens is what a token budget counts.
+// Tokens returns the sum of input and output tokens, which is the number that counts against a token budget.
 func (a Amount) Tokens() int64 { return a.Input + a.Output }
 
 // Add sums b into a.

@@ -26,14 +26,15 @@ type meter struct {
 	// Counted is the ledger entry that added this run to the count of runs.
 	Counted Entry  `json:"counted"`
 	Charged Amount `json:"charged"`
-	// Reported is the highest total cost, in micros, that the provider has reported since OffTable was set.
+	// Reported is the highest total cost, in micros, that the provider has reported since OffTable became true.
 	Reported int64 `json:"reported,omitempty"`
-	// Remainder is the millionths of a micro that are not charged yet, so that many small readings cost what one large one does.
+	// Remainder is the rounding remainder that has not been charged yet, in millionths of a micro. It is carried forward so
+	// that many small readings cost the same as one large reading.
 	Remainder int64 `json:"remainder,omitempty"`
 	// Unpriced lists the tokens that have no cost yet, by day and model. A cost that the provider reports later is divided
 	// among them.
 	Unpriced []Entry `json:"unpriced,omitempty"`
-	// OffTable is true once the run has used a model that has no price.
+	// OffTable is true once the run has used a model that is not in the price table.
 	OffTable bool `json:"offTable,omitempty"`
 }
 
@@ -43,14 +44,14 @@ type Reading struct {
 	wire.Usage
 }
 
-// Charge is what a run has just added to the ledger.
+// Charge holds the ledger entries that have just been added for a run, and the scope that they belong to.
 type Charge struct {
 	Scope
 	Entries []Entry
 }
 
-// Begin counts a newly admitted run and creates its meter. All of the run's spend goes to scope's project, even if its issue
-// later moves to another.
+// Begin adds a newly admitted run to the ledger's count of runs, and creates its meter. All of the run's spend is charged to
+// the project in scope, even if the run's issue later moves to another project.
 func Begin(ctx context.Context, tx *store.Tx, runID string, scope Scope, model string) (Charge, error) {
 	m := meter{Counted: Entry{Day: Day(tx.Now), Model: modelKey(model), Amount: Amount{Runs: 1}}}
 	return m.save(ctx, tx, runID, Charge{scope, []Entry{m.Counted}})
@@ -71,7 +72,8 @@ func Uncount(ctx context.Context, tx *store.Tx, run db.Run) (Charge, error) {
 	return Charge{scope, []Entry{m.Counted}}, AddToLedger(ctx, tx, scope, m.Counted)
 }
 
-// Record charges a run for the increase in the readings. It also returns the run's total cost so far.
+// Record charges a run for the usage that its new readings add to the totals already charged. It also returns the run's
+// total cost so far.
 func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (charge Charge, cost Cost, err error) {
 	row, err := tx.GetRunMeter(ctx, run.ID)
 	if err != nil {
@@ -133,8 +135,9 @@ func (m *meter) applyReading(day int64, r Reading, price *db.Price) (entries []E
 	return entries
 }
 
-// allocateReportedCost takes the part of the provider's reported cost that is not charged yet, and divides it among the
-// unpriced entries in proportion to their tokens. If there are none, it charges all of it to line.
+// allocateReportedCost charges the part of the provider's reported cost that has not been charged yet. It divides that
+// amount among the entries in m.Unpriced, in proportion to their tokens. If m.Unpriced is empty, it charges the whole amount
+// to the entry line.
 func (m *meter) allocateReportedCost(line Entry) (entries []Entry) {
 	micros, tokens := max(m.Reported-m.Charged.Micros, 0), m.Charged.Unpriced
 	m.Charged.Add(Amount{Micros: micros, Unpriced: -tokens})
@@ -162,7 +165,8 @@ func costOf(used Amount, price db.Price, carried int64) (micros, remainder int64
 
 func product(a, b int64) *big.Int { return new(big.Int).Mul(big.NewInt(a), big.NewInt(b)) }
 
-// merge adds more to entries, summing those that have the same day and model. It appends no empty entry.
+// merge adds the entries in more to entries. An entry with the same day and model as an existing entry is summed into it.
+// Any other entry is appended, unless its amount is zero.
 func merge(entries []Entry, more ...Entry) []Entry {
 	for _, e := range more {
 		if at := slices.IndexFunc(entries, func(have Entry) bool { return have.Day == e.Day && have.Model == e.Model }); at >= 0 {

@@ -16,7 +16,7 @@ import (
 
 const maxModelBytes = 200
 
-// Price is what a million tokens of one model cost, in every company.
+// Price holds one model's rates per million tokens. The price table is shared by all companies.
 type Price struct {
 	ID                string    `json:"id"`
 	Model             string    `json:"model"`
@@ -27,7 +27,7 @@ type Price struct {
 	UpdatedAt         time.Time `json:"updatedAt"`
 }
 
-// CacheRates are the rates that a new price may leave out.
+// CacheRates are the rates for reading and writing the prompt cache. They are optional in a new price.
 type CacheRates struct {
 	CachedInputMicros *int64 `json:"cachedInputMicros,omitempty" minimum:"0" maximum:"10000000000" doc:"For a new price, that of input by default"`
 	CacheWriteMicros  *int64 `json:"cacheWriteMicros,omitempty" minimum:"0" maximum:"10000000000" doc:"For a new price, that of input by default"`
@@ -72,7 +72,7 @@ func (s *Service) AddPrice(ctx context.Context, actor control.Actor, in PriceDra
 	})
 }
 
-// UpdatePrice changes a price from now on. What was charged stays as it is.
+// UpdatePrice changes a price for future usage. Usage that has already been charged is not repriced.
 func (s *Service) UpdatePrice(ctx context.Context, actor control.Actor, id string, patch PricePatch) (Price, error) {
 	given := func(rate *int64) sql.NullInt64 {
 		return sql.NullInt64{Int64: *cmp.Or(rate, new(int64)), Valid: rate != nil}

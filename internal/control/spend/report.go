@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Filter chooses and groups usage. An empty field selects all.
+// Filter selects the usage to report, and says how to group it. An empty field matches all usage.
 type Filter struct {
 	From      string   `query:"from" doc:"The first UTC day, as in 2027-01-31"`
 	To        string   `query:"to" doc:"The last UTC day"`

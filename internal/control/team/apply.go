@@ -84,7 +84,8 @@ func (p *plan) findCompany(ctx context.Context, q *db.Queries) (none db.Company,
 	if err != nil {
 		return none, err
 	}
-	companies = slices.DeleteFunc(companies, func(c db.Company) bool { return c.ID == p.company.ID }) // the one that this apply is creating
+	// exclude the company that this apply is creating
+	companies = slices.DeleteFunc(companies, func(c db.Company) bool { return c.ID == p.company.ID })
 	named := slices.DeleteFunc(slices.Clone(companies), func(c db.Company) bool { return !strings.EqualFold(c.Name, want.Name) })
 	switch at := slices.IndexFunc(companies, func(c db.Company) bool { return c.IssuePrefix == want.IssuePrefix }); {
 	case at >= 0 && strings.EqualFold(companies[at].Name, want.Name):
@@ -164,7 +165,8 @@ func (p *plan) prepare(ctx context.Context) (err error) {
 	return ctx.Err()
 }
 
-// checkAgainstCompany adds a problem to the document for each secret that the company lacks, and each file that the request lacks.
+// checkAgainstCompany adds a problem to the document for each secret that belay.yaml refers to but the company does not
+// have, and for each file that it refers to but the request does not include.
 func (p *plan) checkAgainstCompany(ctx context.Context) error {
 	secrets, err := p.Store.ListSecrets(ctx, p.company.ID, "", control.Highest)
 	keys := mapSlice(secrets, func(s db.Secret) string { return s.Key })
@@ -204,8 +206,9 @@ func (p *plan) planCompany() {
 			if err != nil && !fault.Is(err, fault.Conflict) {
 				return err
 			}
-			// A new company has no row to lock. But a concurrent apply of the same file inserts the same prefix, so this
-			// insert has waited for it to commit, and checking again detects it.
+			// A new company has no row to lock, so check for a concurrent apply after the insert. A concurrent apply of the
+			// same file inserts the same issue prefix, so this insert has waited for that transaction to commit, and
+			// requireFresh now sees its company.
 			return cmp.Or(p.requireFresh(ctx, tx, true), err)
 		})
 	case p.company.IssuePrefix == want.IssuePrefix && p.company.Name != want.Name:
@@ -218,7 +221,8 @@ func (p *plan) planCompany() {
 	p.result.CompanyID = &p.company.ID
 }
 
-// requireFresh returns errStale if the company was changed, or for a new one was created, after the plan was made.
+// requireFresh returns errStale if the plan is out of date: the company has changed since the plan was made or, if isNew is
+// set, another request has created the company since then.
 func (p *plan) requireFresh(ctx context.Context, tx *store.Tx, isNew bool) error {
 	if !isNew {
 		return requireFingerprint(ctx, tx.Queries, p.company.ID, p.live.fingerprint)

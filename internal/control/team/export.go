@@ -29,13 +29,14 @@ type export struct {
 	result    Exported
 
 	size int64
-	// taken is the set of folders in use, in lower case. folders maps each tree that has been written to its folder.
+	// taken is the set of folder paths that the export already uses, in lower case. folders maps each file tree that has
+	// been added to the export to its folder.
 	taken   map[string]bool
 	folders map[string]string
 	// pins maps the id of each pinned skill version to its name in the file.
 	pins map[string]string
-	// secretValues maps each secret name that is in use to the credential that it replaces in the file, or to "" if the company
-	// already has or refers to a secret of that name.
+	// secretValues maps each secret name that is in use to the plain-text credential that the export has replaced with that
+	// secret. The value is "" for a name that is reserved because the company already has or refers to such a secret.
 	secretValues map[string]string
 }
 
@@ -112,8 +113,9 @@ func (e *export) exportedAgentName(name, namedBy string) string {
 // credentialName matches the names of env variables, settings and headers that usually hold a credential.
 var credentialName = regexp.MustCompile(`(?i)(^|[_-])(authorization|token|(api)?key|secret|password|passwd|cookie)$`)
 
-// replaceCredentials replaces each plain-text value that looks like a credential with a reference to a secret, and warns
-// about it. It also lists in the file every secret that values use. of describes the values' owner, as in "agent dev".
+// replaceCredentials replaces each plain-text value that looks like a credential with a reference to a secret, and adds a
+// warning. It also adds every secret that the values refer to to the file's list of secrets. The parameter of describes the
+// values' owner for messages, as in "agent dev".
 func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue) {
 	for _, name := range slices.Sorted(maps.Keys(*values)) {
 		value := (*values)[name]
@@ -129,7 +131,8 @@ func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue) 
 	}
 }
 
-// reserveSecretNames keeps secretName from choosing the name of a stored secret, or one that an agent or a connection refers to.
+// reserveSecretNames reserves the names of the company's stored secrets, and the secret names that its agents and
+// connections refer to, so that secretName does not choose them.
 func (e *export) reserveSecretNames(stored []string) {
 	for _, key := range stored {
 		e.secretValues[key] = ""
@@ -151,8 +154,8 @@ func (e *export) reserveSecretNames(stored []string) {
 	}
 }
 
-// secretName makes a secret's name from label, for a credential that is not empty. It appends a number if the name is already
-// in use for another value.
+// secretName derives from label the name of the secret that will replace a credential, which must not be empty. It appends a
+// number if that name is already in use for a different value.
 func (e *export) secretName(label, credential string) string {
 	base := strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(label, "_"), "_"))
 	for name, n := base, 2; ; name, n = fmt.Sprintf("%s_%d", base, n), n+1 {

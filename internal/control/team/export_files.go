@@ -25,9 +25,9 @@ func slug(name string) string {
 	return cmp.Or(plain[:min(len(plain), 100)], "unnamed")
 }
 
-// newFolder returns an unused folder path under parent that ends in name. Paths are compared ignoring case, as some file
-// systems do. A clash adds a numbered parent folder instead of changing the last element, since a skill may take its name
-// from its folder.
+// newFolder returns an unused folder path of the form parent/name. Paths are compared ignoring case, as some file systems
+// do. If that path is taken, it returns parent/name-2/name, and so on. The last element is always name, since a skill may
+// take its name from its folder.
 func (e *export) newFolder(parent, name string) string {
 	folder, rest := path.Join(parent, name), ""
 	for n := 2; e.taken[strings.ToLower(folder)]; n++ {
@@ -37,8 +37,8 @@ func (e *export) newFolder(parent, name string) string {
 	return path.Join(folder, rest)
 }
 
-// add adds files to the export, under folder. imported says that an apply reads the folder as a skill or connector source.
-// Files that such an import ignores are then left out, with a warning.
+// add adds files to the export, under folder. imported is true if an apply will import the folder as a skill or a connector.
+// In that case, files that the import would ignore are left out, with a warning.
 func (e *export) add(folder string, inputs []bundle.Input, imported bool) error {
 	for _, input := range inputs {
 		at := path.Join(folder, input.Path)
@@ -119,8 +119,9 @@ func (e *export) exportSkills(ctx context.Context) (err error) {
 	return nil
 }
 
-// exportVersion returns a version's origin for the file, and adds the version to the lock. A version from a git URL is
-// referred to by that URL. For any other, the original files are added to the export.
+// exportVersion returns the origin to write in belay.yaml for a skill version, and adds the version to the lock. For a
+// version that came from a git URL, the origin is that URL. For any other version, the original files are added to the
+// export and the origin is their folder.
 func (e *export) exportVersion(ctx context.Context, key, name string, v skill.StoredVersion) (from teamfile.SkillOrigin, err error) {
 	content, commit := v.Content, ""
 	switch {

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/stringx"
 )
 
-// maxShownBytes is how much of a value a plan shows.
+// maxShownBytes is the maximum length of a value that is displayed in a plan.
 const maxShownBytes = 120
 
 // fieldsOf yields the index of each field of a struct, by its JSON name.
@@ -38,7 +38,7 @@ func encoded(field reflect.Value) string {
 	return jsonx.Encode(field.Interface())
 }
 
-// withDefaults fills in each field that was left out.
+// withDefaults returns entry with each omitted (zero) field set to its value in defaults.
 func withDefaults[T any](entry, defaults T) T {
 	for _, index := range fieldsOf[T]() {
 		if field := fieldOf(&entry, index); field.IsZero() {
@@ -64,7 +64,8 @@ func (d differences) has(field string) bool {
 	return slices.ContainsFunc(d, func(c FieldChange) bool { return c.Field == field })
 }
 
-// compare records a change of a field if from and to, its values formatted for people, differ. It reports whether they do.
+// compare reports whether a field's old and new values differ, and records the change if they do. from and to are those
+// values, already formatted for display.
 func (d *differences) compare(field, from, to string) (differs bool) {
 	if from != to {
 		*d = append(*d, FieldChange{field, from, to})

@@ -18,8 +18,8 @@ import (
 
 var errStale = fault.New(fault.Conflict, "the company was changed meanwhile, so nothing was done; run the command again")
 
-// fingerprintOf digests all the configuration that a plan depends on, to detect concurrent changes. It leaves out what
-// changes as agents work, such as spend, health and firings.
+// fingerprintOf returns a digest of all the configuration that a plan depends on, to detect concurrent changes. It excludes
+// state that changes as agents work, such as spend, connection health and routine firings.
 func fingerprintOf(ctx context.Context, q *db.Queries, companyID string) (string, error) {
 	sum := sha256.New()
 	var failure error

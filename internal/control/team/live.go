@@ -22,7 +22,8 @@ import (
 // live is a company's current state in the form of belay.yaml entries, as the actor sees it. Every field is set, and
 // references use names in place of ids.
 type live struct {
-	// fingerprint was computed before anything else was read, so it detects any change since then.
+	// fingerprint is the result of fingerprintOf, computed before the rest of this state was read. Comparing it with a later
+	// fingerprint therefore detects any change during or after the read.
 	fingerprint string
 	// names maps the id of each agent, project and connector to its name.
 	names map[string]string

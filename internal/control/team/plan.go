@@ -32,8 +32,8 @@ type plan struct {
 	staged   map[string]*install.Staged
 	toProbe  []*connection.Prepared
 
-	// steps run in order in the transaction, and then lastSteps do. Grants are in lastSteps because they refer to
-	// connections, which are saved after the agents that they may refer to.
+	// steps run in order inside the transaction, followed by lastSteps. Grants must be in lastSteps: they refer to
+	// connections, and connections are saved after agents because a connection may refer to an agent.
 	steps, lastSteps []step
 	finishers        []func(ctx context.Context, committed bool)
 	result           Applied
@@ -79,8 +79,8 @@ func (p *plan) warn(format string, args ...any) {
 	}
 }
 
-// matchByKey returns, for each wanted key, the first item of have that has the key and is not matched yet, or else the zero
-// value. It also returns the unmatched items.
+// matchByKey pairs each key in wanted with an item in have, using each item at most once. pairs[i] is the first unused item
+// whose key is wanted[i], or the zero value if there is none. left holds the items that were not paired.
 func matchByKey[T any](wanted []string, have []T, keyOf func(T) string) (pairs, left []T) {
 	pairs, left = make([]T, len(wanted)), slices.Clone(have)
 	for i, key := range wanted {
@@ -92,7 +92,8 @@ func matchByKey[T any](wanted []string, have []T, keyOf func(T) string) (pairs, 
 	return pairs, left
 }
 
-// reportUnnamed lists in the result the things that the company has but the file does not name. An apply leaves them as they are.
+// reportUnnamed adds to Applied.Unnamed the entities that exist in the company but are not in belay.yaml. An apply does not
+// change or delete them.
 func reportUnnamed[T any](p *plan, kind string, left []T, nameOf func(T) string) {
 	for _, thing := range left {
 		p.result.Unnamed = append(p.result.Unnamed, kind+" "+nameOf(thing))

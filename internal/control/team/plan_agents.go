@@ -26,7 +26,8 @@ func (p *plan) planAgents(ctx context.Context) error {
 	for i, want := range p.doc.Agents {
 		p.ids[reference{"agent", want.Name}] = cmp.Or(haves[i].id, store.NewID())
 	}
-	// Plan each manager before the agents that report to it, so that it exists by then and no intermediate state has a cycle.
+	// Plan each manager before the agents that report to it, so that the manager exists when they are saved, and the
+	// reporting chain never has a temporary cycle.
 	planned := map[int]bool{-1: true}
 	var visit func(i int) error
 	visit = func(i int) error {
@@ -219,7 +220,7 @@ func (p *plan) assign(ctx context.Context, tx *store.Tx, agentID string, wants [
 		if err != nil {
 			return err
 		}
-		// The skill's own steps came first, so the version is there.
+		// The steps that store the skill ran earlier, so the history contains this version.
 		at := slices.IndexFunc(history, func(k skill.StoredVersion) bool { return k.Content == p.versions[want] })
 		assignments[i].VersionID = &history[at].ID
 	}

@@ -50,8 +50,8 @@ func (p *plan) planSkill(ctx context.Context, reader *skill.Reader, at teamfile.
 	if err != nil {
 		return err
 	}
-	// Compare origins only if the file gives a source. A skill in a folder is unchanged if its content is, wherever it was
-	// imported from.
+	// Compare origins only if the file gives a source. A skill that the file gives as a folder counts as unchanged if its
+	// content is unchanged, wherever it was originally imported from.
 	if want.Source != "" {
 		_, moved := diffFields(have.Origin, newest.Origin, "upload")
 		found = append(found, moved...)
@@ -76,8 +76,8 @@ func (p *plan) readSkill(
 	ctx context.Context, reader *skill.Reader, at teamfile.Place, key, version string, want teamfile.SkillOrigin,
 ) (skill.Prepared, error) {
 	from := skill.Origin{Source: want.Source, Upload: want.Folder, Ref: want.Ref, Path: want.Path, As: want.As, Files: want.Files}
-	// Use the commit of any lock entry with the same source and ref, preferring this skill's own. A skill that is added from
-	// a repository then gets the same commit as the others from it.
+	// Use the commit of any lock entry with the same source and ref, preferring this skill's own entry. A newly added skill
+	// then gets the same commit as the other skills from its repository.
 	for _, locked := range append([]teamfile.Locked{p.lock.Skill(key, version)}, p.lock.Skills...) {
 		if from.Commit == "" && locked.Source == want.Source && locked.Ref == want.Ref && want.Source != "" {
 			from.Commit = locked.Commit

@@ -55,7 +55,7 @@ func (p *plan) planRoutines(context.Context) error {
 	reportUnnamed(p, "routine", left, titleOf)
 	for i, have := range haves {
 		want, at, id := p.doc.Routines[i], teamfile.At("routines", i), cmp.Or(have.id, store.NewID())
-		want.Status = cmp.Or(want.Status, have.entry.Status) // what a person paused stays paused
+		want.Status = cmp.Or(want.Status, have.entry.Status) // if the file omits the status, a paused routine stays paused
 		patch, found := diffFields(withDefaults(have.entry, routineDefaults()), withDefaults(want, routineDefaults()), "triggers")
 		if found.has("assignee") {
 			patch.AssigneeAgentID = p.idOf("agent", want.Assignee)
@@ -85,7 +85,8 @@ func triggerName(t routine.TriggerDraft) string {
 	return strings.TrimSpace(t.Kind + " " + ptr.Value(t.Label))
 }
 
-// planTriggers changes a trigger in place where it can, so that a webhook keeps its address and its secret.
+// planTriggers plans the changes to a routine's triggers. It updates an existing trigger rather than recreating it where
+// possible, so that a webhook keeps its address and its secret.
 func (p *plan) planTriggers(
 	routineAt teamfile.Place, routineID string, of teamfile.Routine, triggers []existing[routine.TriggerDraft],
 ) (all differences) {

@@ -44,13 +44,13 @@ type ApplyRequest struct {
 	Update bool           `json:"update,omitempty" doc:"Resolve everything again, whatever the lock says"`
 }
 
-// What a plan does to an entry.
+// The values of Change.Action.
 const (
 	Create = "create"
 	Update = "update"
 )
 
-// Change is what a plan does to one entry.
+// Change describes the creation or update of one entry in a plan.
 type Change struct {
 	Action string        `json:"action" enum:"create,update"`
 	Kind   string        `json:"kind"`
@@ -72,7 +72,7 @@ type SigningSecret struct {
 	Secret string `json:"secret"`
 }
 
-// Applied is an apply's plan, which was carried out unless it was a dry run.
+// Applied is the result of an apply. It lists the planned changes, which have been made unless the apply was a dry run.
 type Applied struct {
 	CompanyID *string         `json:"companyId" doc:"null if a dry run would have created it"`
 	DryRun    bool            `json:"dryRun"`
@@ -89,7 +89,7 @@ func (a Applied) ForReceipt() any {
 	return a
 }
 
-// Exported is a company as files.
+// Exported is the result of Export: the files that describe a company, and any warnings.
 type Exported struct {
 	Files    teamfile.Files `json:"files"`
 	Warnings []string       `json:"warnings"`

@@ -52,7 +52,8 @@ func CancelIssueRun(ctx context.Context, tx *store.Tx, actor control.Actor, issu
 	return CancelRun(ctx, tx, actor, run, reason)
 }
 
-// dropUnstartedTrial cancels the issue that was created for a replay's run, so that no ordinary run starts on it later.
+// dropUnstartedTrial cancels the issue that was created for a replay's run, when that run is cancelled before it starts.
+// Otherwise an ordinary run could later start on the issue.
 func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run) error {
 	if run.ReplayID == nil {
 		return nil

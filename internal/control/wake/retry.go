@@ -50,7 +50,8 @@ func Postpone(ctx context.Context, tx *store.Tx, run db.Run, retry PendingRetry)
 	return tx.SetWakeSequel(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(retry)))
 }
 
-// wakeAgain leaves a wake that repeats run. Admission adds one to the chain count, so the wake stores one less than the run's.
+// wakeAgain stores a wake that will start run's agent again on the same issue. Admission adds one to a wake's chain count,
+// so the wake stores run.Chain-1 and the new run gets the same count as run.
 func wakeAgain(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {
 	if run.Role == enum.RoleConsulted {
 		reason = Mention

@@ -41,7 +41,8 @@ type Delivery struct {
 	NextAttemptAt  *time.Time         `json:"nextAttemptAt"`
 }
 
-// Test queues a notice that gets one attempt, whatever the webhook's kinds and even if it is disabled.
+// Test queues a test notice for a webhook, even if the webhook is disabled or subscribes only to other kinds of notice. The
+// delivery is attempted only once.
 func (s *Service) Test(ctx context.Context, actor control.Actor, id string) (Delivery, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, hook db.Webhook) (Delivery, error) {
 		row, err := notice.Send(ctx, tx, hook.ID, notice.Notice{
@@ -81,7 +82,7 @@ func (s *Service) Register(jobs *store.Jobs) {
 	}))
 }
 
-// attempt sends a delivery once, and returns how long to wait if it is to be sent again.
+// attempt makes one attempt to send a delivery. If the delivery must be retried, it returns the delay before the next attempt.
 func (s *Service) attempt(ctx context.Context, id string) (pause time.Duration, err error) {
 	row, err := s.Store.GetWebhookDelivery(ctx, id)
 	if err != nil || row.Status != enum.WebhookPending {

@@ -31,7 +31,7 @@ const (
 	formatSlack = "slack"
 )
 
-// Webhook is an address that gets a company's notices.
+// Webhook is a URL to which a company's notices are posted.
 type Webhook struct {
 	ID           string        `json:"id"`
 	CompanyID    string        `json:"companyId"`
@@ -52,7 +52,7 @@ func (w Webhook) ForReceipt() any {
 	return w
 }
 
-// Fields are what a new webhook and a patch have in common.
+// Fields holds the fields that Draft and Patch share.
 type Fields struct {
 	Name    *string        `json:"name,omitempty" minLength:"1" maxLength:"100" doc:"The URL's host by default"`
 	Format  *string        `json:"format,omitempty" enum:"json,slack"`
@@ -72,7 +72,7 @@ type Patch struct {
 	Fields
 }
 
-// Create makes a webhook for the notices raised from now on, and shows its secret.
+// Create creates a webhook, which receives the notices raised from then on. The result includes the webhook's signing secret.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Webhook, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Webhook, error) {
 		row := db.Webhook{ID: store.NewID(), CompanyID: companyID, Format: formatJSON, Enabled: true, CreatedAt: tx.Now}

@@ -15,7 +15,7 @@ import (
 const (
 	maxName        = 64
 	maxDescription = 1024
-	// maxNameBytes is what a file system allows for the skill's folder.
+	// maxNameBytes is the file system's limit on the length of a folder name. The skill's name is used as its folder's name.
 	maxNameBytes = 255
 )
 
@@ -50,7 +50,8 @@ func (r *reader) readFields(d *Document, fields *yaml.Node, folder string) (err 
 	return nil
 }
 
-// dropDuplicateKeys removes a repeated key whose scalar value is the same, at any depth. A repeat with another value is an error.
+// dropDuplicateKeys removes, at any depth, each repeated key that has the same scalar value as its first occurrence. A
+// repeated key with a different value is an error.
 func (r *reader) dropDuplicateKeys(node *yaml.Node) error {
 	if node.Kind == yaml.MappingNode {
 		earlier := map[string]*yaml.Node{}

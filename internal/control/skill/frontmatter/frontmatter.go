@@ -12,7 +12,7 @@ import (
 // Document is a SKILL.md whose front matter has a name and a description.
 type Document struct {
 	Name, Description string
-	// Header is the front matter, strictly valid, with its two lines of dashes.
+	// Header is the front matter as strictly valid YAML, including its opening and closing --- lines.
 	Header string
 	// Body is the rest, as UTF-8 with LF line endings.
 	Body     string
@@ -54,7 +54,7 @@ func (r *reader) warnRepaired(line int, format string, args ...any) {
 	r.warn(line, format, args...)
 }
 
-// Parse reads a SKILL.md that lies in the named folder; the name may be empty. Its error is a Problem.
+// Parse parses a SKILL.md. folder is the name of the folder that contains the file, and may be empty. Any error is a Problem.
 func Parse(data []byte, folder string) (*Document, error) {
 	var r reader
 	text, err := decode(data)

@@ -54,7 +54,8 @@ func (r *reader) repairWhitespace(lines []string) {
 	}
 }
 
-// indentStep returns the spaces that replace a tab: the first indentation in the lines that has only spaces, or else a default.
+// indentStep returns the spaces with which to replace a tab: the indentation of the first line that is indented only with
+// spaces, or a default if there is no such line.
 func indentStep(lines []string) string {
 	for _, line := range lines {
 		if indent := line[:indentOf(line)]; indent != "" && !strings.Contains(indent, "\t") {
@@ -64,8 +65,8 @@ func indentStep(lines []string) string {
 	return "  "
 }
 
-// entry is a top-level field with its continuation lines. lines is a subslice of the front matter's lines, so changing it
-// edits them.
+// entry is a top-level field with its continuation lines. entry.lines is a subslice of the front matter's lines, so
+// assigning to its elements edits the front matter.
 type entry struct {
 	// key is empty for lines before the first field.
 	key, value string
@@ -130,8 +131,8 @@ func (r *reader) usesAnchor(e entry) bool {
 	return !isAlias && !strings.Contains(e.value, " ") || isAlias && strings.Contains(r.original, "&"+name)
 }
 
-// keepWholeDescription handles a description that is valid YAML but would silently lose text, such as what follows a #. It
-// repairs the description or warns.
+// keepWholeDescription handles a description that is valid YAML but would silently lose text when parsed, such as the text
+// after a #. It either repairs the description or adds a warning.
 func (r *reader) keepWholeDescription(e entry, value *yaml.Node) {
 	written := e.joined()
 	switch {
@@ -150,7 +151,8 @@ func (r *reader) keepWholeDescription(e entry, value *yaml.Node) {
 	}
 }
 
-// checkLinesBelow rejects an ambiguous line, which could be either a continuation of the value or a separate field.
+// checkLinesBelow checks the lines that follow a field's first line. It rejects any line that is ambiguous, because it could
+// be either a continuation of the value or a separate field.
 func (e entry) checkLinesBelow() error {
 	for i, line := range e.lines {
 		text := trim(line)
@@ -226,8 +228,9 @@ func (e entry) intendedText() (string, error) {
 	return text, nil
 }
 
-// quotesEnclose reports whether a value's first and last quotes enclose all of it, as in "Say "hi" twice", or belong to
-// separate quotations, as in "this" or "that". inside is the text between them.
+// quotesEnclose decides how to read a value that starts and ends with a quote. It returns true if those two quotes enclose
+// the whole value, as in `"Say "hi" twice"`, and false if they belong to separate quotations, as in `"this" or "that"`.
+// inside is the text between the two quotes.
 func quotesEnclose(inside, quote string) bool {
 	_, after, found := strings.Cut(inside, quote)
 	next, _ := utf8.DecodeRuneInString(after)

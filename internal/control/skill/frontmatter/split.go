@@ -55,8 +55,9 @@ func (r *reader) split(text string) (parts, error) {
 	return parts{}, problem(r.openingLine, "the front matter that starts here never ends; add a line of --- after it")
 }
 
-// warnOfSwallowedBody warns if the closing dashes seem to be missing, so that a horizontal rule in the body was taken for
-// them. The sign is a Markdown heading after a blank line, followed by text but by no field of the specification.
+// warnOfSwallowedBody warns if the front matter's closing --- seems to be missing, so that a horizontal rule in the body was
+// mistaken for it. It detects this by a Markdown heading that comes after a blank line, and is followed by more text but by
+// no field that the Agent Skills specification defines.
 func (r *reader) warnOfSwallowedBody(lines []string) {
 	specified := func(line string) bool {
 		key, _, _ := strings.Cut(line, ":")

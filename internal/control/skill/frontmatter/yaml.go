@@ -63,7 +63,8 @@ func (r *reader) parse(lines []string) (*yaml.Node, error) {
 	return fields, nil
 }
 
-// notYAML turns the YAML library's error into a Problem. The library was given count lines, starting at line first of the file.
+// notYAML converts the YAML library's error to a Problem with a line number in the file. The library parsed count lines, and
+// first is the line number of the first of them.
 func notYAML(first, count int, err error) error {
 	line, cause := first, err.Error()
 	if match := yamlError.FindStringSubmatch(cause); match != nil {
@@ -73,7 +74,7 @@ func notYAML(first, count int, err error) error {
 	return problem(line, "the front matter is not YAML: %s; check the quotes, brackets and indentation", cause)
 }
 
-// render writes fields as a header, and checks that it reads back.
+// render encodes fields as front matter, including the --- lines, and checks that the result can be parsed again.
 func render(fields *yaml.Node) (string, error) {
 	simplify(fields)
 	fields.Style, fields.Tag, fields.Anchor = 0, "", ""
@@ -99,5 +100,5 @@ func simplify(node *yaml.Node) {
 	}
 }
 
-// lineBreaks are those of YAML 1.1, which the providers' libraries follow.
+// lineBreaks are the characters that YAML 1.1 treats as line breaks. The providers' YAML libraries follow that version.
 const lineBreaks = "\n\r\u0085\u2028\u2029"

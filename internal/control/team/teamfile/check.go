@@ -13,13 +13,14 @@ import (
 // checker does the validation that the schema cannot, such as of references between entries and of mutually exclusive fields.
 type checker struct {
 	*Document
-	// decodedCleanly is false if decoding dropped invalid values. A value that is missing is then not reported.
+	// decodedCleanly is false if decoding dropped invalid values. In that case missing values are not reported, since they
+	// may be the dropped values.
 	decodedCleanly                                    bool
 	projects, skills, connectors, connections, agents names
 }
 
-// resolveReference checks that name refers to one of the entries in to, and changes it to that entry's exact spelling. An empty name is
-// allowed.
+// resolveReference checks that *name is one of the names in the list to, and rewrites *name with the exact spelling from
+// that list. An empty name is allowed.
 func (c *checker) resolveReference(to names, name *string, at Place) {
 	if *name = strings.TrimSpace(*name); *name == "" {
 		return

@@ -48,7 +48,7 @@ func decode(name string, data []byte, schema *huma.Schema, into any) *Report {
 	return report
 }
 
-// parse returns the one document of a file, or nil after reporting why not.
+// parse returns the file's single YAML document. If the file is invalid, it adds the problem to report and returns nil.
 func parse(report *Report, data []byte) (top *yaml.Node) {
 	if len(data) > maxFileBytes {
 		report.addAtLine(1, "the file is over its limit of 16 MiB")

@@ -12,7 +12,7 @@ import (
 type Document struct {
 	Team
 	*Report
-	// Paths are the files and folders that it names, and SecretUses the secrets.
+	// Paths lists the files and folders that belay.yaml refers to, and SecretUses lists its references to secrets.
 	Paths      []Path
 	SecretUses []SecretUse
 }
@@ -27,7 +27,7 @@ const (
 	SourceFolder
 )
 
-// Path is a file or a folder beside belay.yaml.
+// Path is a file or folder that belay.yaml refers to, relative to the folder that contains belay.yaml.
 type Path struct {
 	Path string
 	Kind PathKind

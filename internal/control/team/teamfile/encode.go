@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
-// Encode writes a Team or a Lock as YAML, with its fields in their order.
+// Encode encodes a Team or a Lock as YAML, with fields in the order of the struct. comment is written at the top.
 func Encode(v any, comment string) ([]byte, error) {
 	decoder := json.NewDecoder(strings.NewReader(jsonx.Encode(v)))
 	decoder.UseNumber()

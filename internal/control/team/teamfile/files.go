@@ -11,7 +11,7 @@ import (
 // MaxBytes limits the total size of a team's files.
 const MaxBytes = 96 << 20
 
-// File is belay.yaml, its lock, or a file beside them.
+// File is one of a team's files: belay.yaml, its lock, or a file that belay.yaml refers to.
 type File struct {
 	Path       string `json:"path" maxLength:"1024" doc:"From the folder of belay.yaml"`
 	Text       string `json:"text,omitempty"`
@@ -27,7 +27,7 @@ func NewFile(path string, content []byte, executable bool) File {
 	return File{Path: path, Base64: content, Executable: executable}
 }
 
-// ReadFile reads an input, whose size the caller has checked.
+// ReadFile reads a bundle input into a File with the given path. The caller must already have checked the input's size.
 func ReadFile(path string, input bundle.Input) (File, error) {
 	r, err := input.Open()
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 
 // Gathered is a belay.yaml with its lock and every file that it refers to.
 type Gathered struct {
-	// Document has the problems that can be found without a server.
+	// Document is the parsed file. Its report lists only the problems that can be detected without a server.
 	*Document
 	Files    Files
 	Warnings []string

@@ -32,7 +32,7 @@ type Locked struct {
 	Snapshot string `json:"snapshot,omitempty"`
 }
 
-// LockName is the name of a file's lock.
+// LockName returns the name of the lock file for a team file, such as belay.lock for belay.yaml.
 func LockName(file string) string { return strings.TrimSuffix(file, path.Ext(file)) + ".lock" }
 
 // ParseLock reads a belay.lock.

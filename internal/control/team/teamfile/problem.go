@@ -12,7 +12,7 @@ import (
 // maxProblems limits the problems that are reported for one file.
 const maxProblems = 50
 
-// Problem is one flaw of a file.
+// Problem is one error found in a file, with its line number.
 type Problem struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
@@ -61,7 +61,7 @@ func (r *Report) line(at Place) int {
 // Add notes a problem at a place.
 func (r *Report) Add(at Place, format string, args ...any) { r.addAtLine(r.line(at), format, args...) }
 
-// Err is nil, or one error with a line for each problem.
+// Err returns a single error that lists the problems, one per line, or nil if there are no problems.
 func (r *Report) Err() error {
 	if len(r.problems) == 0 {
 		return nil
@@ -70,9 +70,9 @@ func (r *Report) Err() error {
 	return problemsError(fault.Invalid, r.problems)
 }
 
-// Locate adds the file name, the line and what to an error that a service returned for the entry at a place. If the message
-// starts with the name of one of the entry's fields, it uses that field's line. It returns nil and internal errors
-// unchanged.
+// Locate wraps an error that a service returned for the entry at the given place. It adds the file name, the line number,
+// and what, a description of the entry. If the error's message starts with the name of one of the entry's fields, the line
+// is that field's line. Locate returns nil errors and internal errors unchanged.
 func (r *Report) Locate(at Place, what string, err error) error {
 	if err == nil || fault.Is(err, fault.Internal) {
 		return err

@@ -23,7 +23,7 @@ var teamSchema = sync.OnceValue(func() *huma.Schema {
 		"patternProperties": map[string]bool{"^" + anchorPrefix: true},
 	}
 	entry := func(list string) *huma.Schema { return schema.Properties[list].Items }
-	// The file has names and paths where the API has ids and contents.
+	// Remove the API fields that take ids or file contents, since belay.yaml uses names and paths instead.
 	for list, fields := range map[string][]string{
 		"connections": {"inboundAgentId", "inboundProjectId", "openapi"}, "routines": {"assigneeAgentId", "projectId"},
 	} {

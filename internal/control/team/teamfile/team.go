@@ -19,11 +19,11 @@ import (
 const (
 	// Name is the file's usual name.
 	Name = "belay.yaml"
-	// Version is that of both formats.
+	// Version is the format version of both belay.yaml and belay.lock.
 	Version = 1
 )
 
-// Team is what belay.yaml says.
+// Team is the content of belay.yaml.
 type Team struct {
 	Version     int                  `json:"version" enum:"1" doc:"The format's version"`
 	Company     org.CompanyDraft     `json:"company" doc:"Found by its issuePrefix, or else by its name; created if there is none"`
@@ -92,7 +92,7 @@ func (a Assignment) MarshalJSON() ([]byte, error) {
 	return json.Marshal(assignmentObject(a))
 }
 
-// UnmarshalJSON reads either form.
+// UnmarshalJSON accepts either a key as a plain string, or an object with a key and a version.
 func (a *Assignment) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &a.Key) == nil {
 		return nil
@@ -100,7 +100,7 @@ func (a *Assignment) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*assignmentObject)(a))
 }
 
-// Schema describes both forms.
+// Schema describes an assignment as either a string or an object.
 func (Assignment) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, {
 		Type: huma.TypeObject, Required: []string{"key"}, AdditionalProperties: false, Properties: map[string]*huma.Schema{
@@ -117,7 +117,7 @@ type Connector struct {
 	install.Options
 }
 
-// Connection is a use of a connector or of a remote service.
+// Connection is the file's entry for a connection to a connector or a remote service.
 type Connection struct {
 	Name      string `json:"name" minLength:"1" maxLength:"100"`
 	Transport string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
@@ -136,7 +136,7 @@ type Routine struct {
 	Triggers []routine.TriggerDraft `json:"triggers,omitempty"`
 }
 
-// Budget is a budget. It applies to the whole company, unless it names an agent or a project.
+// Budget is the file's entry for a budget. It applies to the whole company, unless it names an agent or a project.
 type Budget struct {
 	budget.Patch
 	Agent   string `json:"agent,omitempty" doc:"An agent's name"`

@@ -27,7 +27,8 @@ type walker struct {
 	expandedBytes, lastLine int
 }
 
-// follow resolves an alias. It returns nil once the file has expanded too far.
+// follow returns the node, or its target if the node is an alias, and counts it against maxExpandedBytes. It returns nil
+// once that limit is exceeded.
 func (w *walker) follow(node *yaml.Node) *yaml.Node {
 	if w.expandedBytes > maxExpandedBytes {
 		return nil
@@ -189,7 +190,8 @@ func (w *walker) object(node *yaml.Node, schema *huma.Schema, at Place, name str
 
 type pair struct{ key, value *yaml.Node }
 
-// pairs returns a mapping's own entries, followed by those merged in with << whose keys it does not have yet.
+// pairs returns a mapping's own entries, followed by the entries merged into it with <<. A merged entry is skipped if its
+// key is already present.
 func (w *walker) pairs(node *yaml.Node, depth int) (all []pair) {
 	if depth > maxMergeDepth {
 		w.expandedBytes = maxExpandedBytes + 1
