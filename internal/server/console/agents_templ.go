@@ -770,7 +770,7 @@ func agentWorkView(v *visit, agent org.Agent, issues []issue.Issue, runs []run.R
 	})
 }
 
-// subheading starts a part of a page, with a link to more of it.
+// subheading renders a section's heading, with a link to a page that shows more of that section.
 func subheading(title, label, address string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

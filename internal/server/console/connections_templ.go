@@ -648,7 +648,7 @@ func connectionView(v *visit, c connectionData, tab string, body templ.Component
 	})
 }
 
-// switchButton turns the field enabled on or off.
+// switchButton renders an Enable or Disable button, which submits the action update with the field "enabled" toggled.
 func switchButton(v *visit, update action, enabled bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -452,7 +452,7 @@ func companyMenu(v *visit) templ.Component {
 	})
 }
 
-// bare is a page outside any company.
+// bare is the layout for a page that belongs to no company. It has no navigation.
 func bare(title string, body templ.Component) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -161,7 +161,7 @@ func inboxView(v *visit, notices []noticeData, next string) templ.Component {
 	})
 }
 
-// noticeCard shows a notice with the form that answers it. In the inbox it also names the issue.
+// noticeCard shows a notice with the form for responding to it. If inInbox is set, it also names the notice's issue.
 func noticeCard(v *visit, w noticeData, inInbox bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -833,7 +833,8 @@ func approvalForm(v *visit, a connection.Approval) templ.Component {
 	})
 }
 
-// quarantineForm sends the digest of each tool definition that it shows, so only what the person saw is accepted.
+// quarantineForm shows a connection's quarantined tools with a form to accept them. The form submits the digest of each
+// definition shown, so only the definitions that the person saw are accepted.
 func quarantineForm(v *visit, connectionID string, tools []connection.Tool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -859,7 +860,7 @@ func quarantineForm(v *visit, connectionID string, tools []connection.Tool) temp
 			var templ_7745c5c3_Var36 string
 			templ_7745c5c3_Var36, templ_7745c5c3_Err = templruntime.NewAttributeExpression("tool-" + tool.Digest).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `inbox.templ`, Line: 166, Col: 37}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `inbox.templ`, Line: 167, Col: 37}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var36)
 			if templ_7745c5c3_Err != nil {
@@ -882,7 +883,7 @@ func quarantineForm(v *visit, connectionID string, tools []connection.Tool) temp
 			var templ_7745c5c3_Var37 string
 			templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(visible(tool.ExposedName))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `inbox.templ`, Line: 168, Col: 37}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `inbox.templ`, Line: 169, Col: 37}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 			if templ_7745c5c3_Err != nil {
