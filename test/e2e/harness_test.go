@@ -57,7 +57,7 @@ func newUser(t *testing.T, databaseURL string) *user {
 		must(t, os.MkdirAll(dir, 0o755))
 	}
 	// Only these programs, so that no agent installed on the machine can be found.
-	for _, name := range []string{"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp"} {
+	for _, name := range []string{"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp", "true"} {
 		path, err := exec.LookPath(name)
 		must(t, err)
 		must(t, os.Symlink(path, filepath.Join(u.bin, name)))
