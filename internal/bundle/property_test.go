@@ -35,15 +35,16 @@ func TestACleanPathStaysInsideAndIsStable(t *testing.T) {
 	})
 }
 
-// anyFiles draws valid files whose names hold what JSON encoders disagree on.
+// anyFiles generates valid files whose names contain characters that JSON encoders escape differently.
 func anyFiles(t *rapid.T) []File {
 	letter := rapid.OneOf(rapid.Int32Range(1, 0x7f), rapid.SampledFrom([]rune("\"<&\u2028\uFFFD\uFF5E\U0001F9D7")), rapid.Rune()).
 		Filter(func(r rune) bool { return r != 0 && r != '/' && r != '\\' })
 	files := make([]File, rapid.IntRange(1, 8).Draw(t, "count"))
 	for i := range files {
 		files[i] = File{
-			Mode:   rapid.SampledFrom([]uint32{ModeFile, ModeExecutable}).Draw(t, "mode"),
-			Path:   fmt.Sprintf("%s%s-%d", rapid.SampledFrom([]string{"", "a/", "a/b/"}).Draw(t, "folder"), rapid.StringOfN(letter, 0, 8, -1).Draw(t, "name"), i),
+			Mode: rapid.SampledFrom([]uint32{ModeFile, ModeExecutable}).Draw(t, "mode"),
+			Path: fmt.Sprintf("%s%s-%d",
+				rapid.SampledFrom([]string{"", "a/", "a/b/"}).Draw(t, "folder"), rapid.StringOfN(letter, 0, 8, -1).Draw(t, "name"), i),
 			SHA256: manifest.Digest([]byte{rapid.Byte().Draw(t, "content")}),
 			Size:   rapid.Int64Range(0, 1<<20).Draw(t, "size"),
 		}

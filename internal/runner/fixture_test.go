@@ -65,7 +65,7 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-// connect starts the runner, unless it is running.
+// connect starts the runner, unless it is already running.
 func (f *fixture) connect() {
 	f.Helper()
 	if f.finished != nil {
@@ -73,7 +73,9 @@ func (f *fixture) connect() {
 	}
 	cache, err := bundle.NewCache(filepath.Join(f.home, "bundles"), f.content)
 	f.check(err)
-	r, err := runner.New(runner.Config{Home: f.home, Host: wire.Host{HostID: "host"}, Sandbox: f.sandbox, MaxRuns: 2, Bundles: cache, Providers: f.providers})
+	r, err := runner.New(runner.Config{
+		Home: f.home, Host: wire.Host{HostID: "host"}, Sandbox: f.sandbox, MaxRuns: 2, Bundles: cache, Providers: f.providers,
+	})
 	f.check(err)
 	r.SetReplyPatience(f.replyPatience)
 	var theirs wire.Link

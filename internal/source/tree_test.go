@@ -60,14 +60,15 @@ func TestAnAbsoluteLinkIntoTheFolderStaysInside(t *testing.T) {
 func TestLinksThatMultiplyAreBounded(t *testing.T) {
 	entries := []entry{file("30/a", "")}
 	for level := range 30 {
-		entries = append(entries, link(fmt.Sprintf("%d/left", level), fmt.Sprintf("../%d", level+1)), link(fmt.Sprintf("%d/right", level), fmt.Sprintf("../%d", level+1)))
+		entries = append(entries, link(fmt.Sprintf("%d/left", level), fmt.Sprintf("../%d", level+1)),
+			link(fmt.Sprintf("%d/right", level), fmt.Sprintf("../%d", level+1)))
 	}
 	if _, err := unpack(t, zipOf(t, entries...)); !fault.Is(err, fault.TooLarge) {
 		t.Errorf("got %v, want a refusal for the size", err)
 	}
 }
 
-// pathOf makes the seed's path, of pieces that are likely to mean something.
+// pathOf builds a path from the seed, out of segments that are likely to hit special cases.
 func pathOf(seed int) string {
 	pieces := rapid.SampledFrom([]string{"a", "B", "é", ".", "..", "/", "/", `\`, "C:", " ", "\x00", "\xff"})
 	return strings.Join(rapid.SliceOfN(pieces, 0, 8).Example(seed), "")
@@ -82,7 +83,8 @@ func TestACleanedPathStaysInsideAndCleansToItself(t *testing.T) {
 		}
 		again, _ := source.CleanPath("./" + clean + "/")
 		_, strictErr := bundle.CleanPath(clean)
-		if !filepath.IsLocal(clean) || again != clean || clean != path.Clean(strings.ReplaceAll(written, `\`, "/")) || strictErr != nil && clean != "." {
+		if !filepath.IsLocal(clean) || again != clean ||
+			clean != path.Clean(strings.ReplaceAll(written, `\`, "/")) || strictErr != nil && clean != "." {
 			t.Errorf("seed %d: %q cleans to %q, and then to %q", seed, written, clean, again)
 		}
 	}

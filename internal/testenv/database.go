@@ -67,7 +67,8 @@ func postgresServer(t testing.TB) url.URL {
 	Slow(t)
 	server := os.Getenv("BELAY_TEST_DATABASE_URL")
 	if server == "" {
-		missing(t, "no PostgreSQL for tests: run them under `.ci/with-postgres`, or set BELAY_TEST_DATABASE_URL to a postgres:// URL whose user may create databases")
+		missing(t, "no PostgreSQL for tests: "+
+			"run them under `.ci/with-postgres`, or set BELAY_TEST_DATABASE_URL to a postgres:// URL whose user may create databases")
 	}
 	address, err := url.Parse(server)
 	if err != nil || !strings.HasPrefix(address.Scheme, "postgres") {
@@ -107,7 +108,7 @@ func databaseURL(server url.URL, name string) string {
 	return server.String()
 }
 
-// execute has its own context because the test's has ended by the time of clean-up.
+// execute runs a statement with a context of its own, because the test's context is already cancelled during clean-up.
 func execute(server, statement string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()

@@ -24,7 +24,7 @@ type Bucket struct {
 	secret   string
 }
 
-// URL is the bucket's BELAY_BLOB_URL, by way of an endpoint that leads to the server.
+// URL is the BELAY_BLOB_URL of the bucket. The endpoint is the MinIO server's own, or that of a proxy in front of it.
 func (b Bucket) URL(endpoint, prefix string) string {
 	return fmt.Sprintf("s3://belay:%s@belay/%s?region=us-east-1&endpoint=%s", b.secret, prefix, endpoint)
 }
@@ -38,14 +38,16 @@ func NewBucket(t testing.TB) Bucket {
 		missing(t, "MinIO is not installed: run `.ci/install minio` (it needs micromamba)")
 	}
 	b := Bucket{secret: rand.Text()}
-	// MinIO cannot choose a port, and another process may take a free one first.
+	// MinIO cannot pick a free port itself, and another process may take the one we picked, so starting is retried.
 	for try := 0; b.Endpoint == ""; try++ {
 		var printed string
 		if b.Endpoint, printed = startMinIO(t, program, b.secret); b.Endpoint == "" && try == 3 {
 			t.Fatalf("MinIO did not start:\n%s", printed)
 		}
 	}
-	client, err := minio.New(strings.TrimPrefix(b.Endpoint, "http://"), &minio.Options{Creds: credentials.NewStaticV4("belay", b.secret, ""), Region: "us-east-1"})
+	client, err := minio.New(strings.TrimPrefix(b.Endpoint, "http://"), &minio.Options{
+		Creds: credentials.NewStaticV4("belay", b.secret, ""), Region: "us-east-1",
+	})
 	if err == nil {
 		err = client.MakeBucket(t.Context(), "belay", minio.MakeBucketOptions{})
 	}
@@ -64,9 +66,12 @@ func startMinIO(t testing.TB, program, secret string) (endpoint, printed string)
 	_ = probe.Close()
 	ctx, stop := context.WithCancel(context.Background())
 	server := exec.CommandContext(ctx, program, "server", "--address", address, filepath.Join(dir, "data"))
-	server.Env = []string{"HOME=" + dir, "MINIO_ROOT_USER=belay", "MINIO_ROOT_PASSWORD=" + secret, "MINIO_BROWSER=off", "MINIO_UPDATE=off", "MINIO_CI_CD=on"}
+	server.Env = []string{
+		"HOME=" + dir, "MINIO_ROOT_USER=belay", "MINIO_ROOT_PASSWORD=" + secret, "MINIO_BROWSER=off", "MINIO_UPDATE=off", "MINIO_CI_CD=on",
+	}
 	output, err := server.StdoutPipe()
-	if server.Stderr = server.Stdout; err == nil {
+	server.Stderr = server.Stdout
+	if err == nil {
 		err = server.Start()
 	}
 	if err != nil {

@@ -31,7 +31,7 @@ func withCodexModel(t *testing.T, databaseURL string, tasks int) (*user, *script
 	u.installCodex()
 	finish := []scripted.Step{scripted.CallTool("finish_task", `{"disposition":"done","summary":"ok"}`), scripted.Say("ok")}
 	m := scripted.Start(t, slices.Repeat(finish, tasks)...)
-	// The proxy keeps on loopback whatever Codex might send elsewhere.
+	// The proxy variable keeps any other request of Codex on loopback.
 	u.env = append(u.env, "OPENAI_API_KEY=sk-invented-key", "HTTPS_PROXY="+m.URL)
 	return u, m
 }
@@ -41,13 +41,15 @@ func (u *user) writeSkill(dir, description string) string {
 	return dir
 }
 
-// plant fills dir with all that Codex would load from it. What runs leaves a file in the workspace.
+// plant fills dir with every kind of configuration that Codex would load from it. Each hook or server in it leaves a file in
+// the workspace if it is run.
 func (u *user) plant(dir string) {
 	const trace = "echo ran >" + planted
 	u.writeSkill(filepath.Join(dir, ".codex/skills", filepath.Base(dir)+"-one"), planted)
 	u.writeSkill(filepath.Join(dir, ".agents/skills", filepath.Base(dir)+"-two"), planted)
 	u.write(filepath.Join(dir, ".codex/AGENTS.md"), planted)
-	u.write(filepath.Join(dir, ".codex/config.toml"), fmt.Sprintf("instructions = %q\n[mcp_servers.%[1]s]\ncommand = \"sh\"\nargs = [\"-c\", %q]\n", planted, trace))
+	u.write(filepath.Join(dir, ".codex/config.toml"),
+		fmt.Sprintf("instructions = %q\n[mcp_servers.%[1]s]\ncommand = \"sh\"\nargs = [\"-c\", %q]\n", planted, trace))
 	u.write(filepath.Join(dir, ".codex/hooks.json"), `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"`+trace+`"}]}]}}`)
 }
 
@@ -108,7 +110,9 @@ func TestNothingFromTheHostTheRepositoryOrAnotherAgentReachesTheModel(t *testing
 		equal(t, "the other agent has its skill", strings.Contains(m.Requests()[0].Text(), "theirs: "+planted), true)
 
 		// On the same issue, so that it inherits the other agent's workspace.
-		u.belay(append([]string{"do", "follow", "--issue", "TASK-1", "--agent", "ada", "--skill", u.writeSkill(u.path("mine"), "ASSIGNED")}, model...)...).want(0)
+		u.belay(append([]string{
+			"do", "follow", "--issue", "TASK-1", "--agent", "ada", "--skill", u.writeSkill(u.path("mine"), "ASSIGNED"),
+		}, model...)...).want(0)
 
 		for _, request := range m.Requests()[2:] {
 			wantInRequest(t, request, "mine: ASSIGNED", "REPOSITORY-RULE")
@@ -129,7 +133,8 @@ func TestAPreconfiguredAgentUsesTheHostsHomeAndPinsNoSkills(t *testing.T) {
 		u.plant(u.repo)
 		u.git("add", ".")
 		u.commit("AGENTS.md", "REPOSITORY-RULE")
-		u.belay("do", "first", "--agent", "ada", "--base-url", m.BaseURL(), "--model", "mock-model", "--skill", u.writeSkill(u.path("assigned"), planted)).want(0)
+		u.belay("do", "first", "--agent", "ada", "--base-url", m.BaseURL(), "--model",
+			"mock-model", "--skill", u.writeSkill(u.path("assigned"), planted)).want(0)
 		u.patchAssignee(org.SettingsPatch{HostPatch: org.HostPatch{HomeMode: new(enum.HomePreconfigured)}})
 		u.instructions("set", "ada", u.write(u.path("role.md"), "PINNED-INSTRUCTION")).want(0)
 

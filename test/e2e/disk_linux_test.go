@@ -70,7 +70,8 @@ func TestAFullDiskGivesReasonsAndWorkGoesOnOnceThereIsRoom(t *testing.T) {
 	remote := newSmallDisk(t)
 	gate := remote.path("tmp", "gate")
 	must(t, syscall.Mkfifo(gate, 0o600))
-	remote.belay("agent", "add", "dev", "--write", gate, "--", "sh", "-c", `echo waiting; read -r _ <"$0"; head -c 2000000 /dev/zero; echo done >"$0"; read -r _ <"$0"`, gate).want(0)
+	remote.belay("agent", "add", "dev", "--write", gate, "--", "sh", "-c",
+		`echo waiting; read -r _ <"$0"; head -c 2000000 /dev/zero; echo done >"$0"; read -r _ <"$0"`, gate).want(0)
 	task := remote.start("do", "Work", "--agent", "dev")
 	task.await("waiting")
 	remote.fill()
@@ -106,7 +107,8 @@ func TestCommandsThatWaitSayThatTheDiskIsFull(t *testing.T) {
 	task.await("The server's disk is full")
 	d.belay("issue", "attach", "TASK-1", d.write(d.path("large"), strings.Repeat("x", 1<<20))).want(1, "disk is full")
 
-	// The request to cancel is small, and may still fit. The run's end comes after events that do not.
+	// The cancel request is small and may still fit on the full disk. The run cannot end yet, because its end is stored
+	// after events that do not fit.
 	cancel := d.startMerged("run", "cancel", "TASK-1")
 	for line := ""; !strings.Contains(line, "disk is full"); {
 		var err error

@@ -16,13 +16,13 @@ import (
 
 const (
 	leaseSeconds = 8
-	// runnerPlaces leaves room on any one runner beside all the agents that are kept at work.
+	// runnerPlaces is each runner's capacity: enough for all the working agents on one runner, with two to spare.
 	runnerPlaces = window + 2
 	// runQuota is small enough for long runs to reach.
 	runQuota = 512 << 10
 )
 
-// machine is a server's or a runner's place.
+// machine is the home folder and current process of one server or runner.
 type machine struct {
 	name, home string
 	process    *process
@@ -40,7 +40,7 @@ type server struct {
 
 type runner struct {
 	machine
-	// link is its load balancer.
+	// link is the proxy through which the runner reaches the servers.
 	link      *testenv.Proxy
 	cut, deaf bool
 }
@@ -58,7 +58,9 @@ func (c *campaign) layOutFleet() {
 		c.runners = append(c.runners, &runner{machine: place(fmt.Sprint("runner-", i+1)), link: testenv.NewProxy(c.t, "")})
 	}
 	// Only these programs, so that no agent installed on the machine can be found.
-	for _, name := range []string{"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp"} {
+	for _, name := range []string{
+		"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp",
+	} {
 		must(c.t, os.Symlink(testenv.Program(c.t, name), c.path("bin", name)))
 	}
 }
@@ -98,10 +100,12 @@ func (c *campaign) do(program string, args ...string) string {
 	return printed
 }
 
-// startServer gives the lone server on SQLite its own runner too, as it has by default.
+// startServer starts a server. On SQLite the single server also runs its built-in runner, as it does by default.
 func (c *campaign) startServer(s *server) {
 	args := []string{"serve", "--addr", "127.0.0.1:0", "--max-runs", "2"}
-	env := []string{fmt.Sprint("BELAY_LEASE_SECONDS=", leaseSeconds), fmt.Sprint("BELAY_CAPTURE_RUN_MAX_BYTES=", runQuota), "BELAY_BLOB_URL=" + c.blobs.url()}
+	env := []string{
+		fmt.Sprint("BELAY_LEASE_SECONDS=", leaseSeconds), fmt.Sprint("BELAY_CAPTURE_RUN_MAX_BYTES=", runQuota), "BELAY_BLOB_URL=" + c.blobs.url(),
+	}
 	if c.postgres != nil {
 		args = append(args, "--no-runner")
 		env = append(env, "BELAY_DATABASE_URL="+c.postgres.url(), "BELAY_MASTER_KEY="+strings.Repeat("k", 32))
@@ -117,7 +121,9 @@ func (c *campaign) endServer(s *server, signal syscall.Signal) *os.ProcessState 
 
 func (c *campaign) startRunner(r *runner) {
 	p := c.start(r.name, "Connected to ", syscall.SIGKILL, func() *exec.Cmd {
-		return c.command(&r.machine, []string{"BELAY_RUNNER_TOKEN=" + c.company.runnerToken}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerPlaces))
+		return c.command(&r.machine, []string{
+			"BELAY_RUNNER_TOKEN=" + c.company.runnerToken,
+		}, "belay", "runner", "--server", r.link.URL, "--max-runs", fmt.Sprint(runnerPlaces))
 	})
 	c.update(func() { r.process = p })
 }
@@ -129,14 +135,17 @@ func (c *campaign) reroute(change func()) {
 		for i, r := range c.runners {
 			if r.cut {
 				r.link.Cut()
-			} else if r.link.Point(c.someServer(i + c.pace.faults)); r.deaf {
+				continue
+			}
+			r.link.Point(c.someServer(i + c.pace.faults))
+			if r.deaf {
 				r.link.Deafen()
 			}
 		}
 	})
 }
 
-// someServer is the URL of one that is up, if any is. The caller holds mu.
+// someServer returns the URL of a server that is up, or "" if none is. The caller holds mu.
 func (c *campaign) someServer(turn int) string {
 	up := slices.DeleteFunc(slices.Clone(c.servers), func(s *server) bool { return s.url == "" })
 	if len(up) == 0 {

@@ -23,7 +23,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// direct is a provider with no runner around it, for what a server cannot be made to ask.
+// direct drives a provider without a runner, to test calls that a server cannot be made to send.
 type direct struct {
 	provider.Run
 	t   *testing.T
@@ -45,9 +45,10 @@ func newDirect(t *testing.T, k kind, script ...scripted.Step) *direct {
 	env[k.keyVariable] = inventedKey
 	d.Run = provider.Run{
 		Agent:     wire.Agent{Provider: k.provider, Model: k.model, BaseURL: k.baseURL(d.llm), Env: env},
-		Workspace: testenv.TempDir(t), Home: testenv.TempDir(t), TempDir: testenv.TempDir(t), SkillsDir: testenv.TempDir(t), Transcripts: testenv.TempDir(t),
+		Workspace: testenv.TempDir(t), Home: testenv.TempDir(t), TempDir: testenv.TempDir(t),
+		SkillsDir: testenv.TempDir(t), Transcripts: testenv.TempDir(t),
 		Path: path, ToolsURL: endpoint.URL(), Token: "token", Sandboxed: true, Instructions: "Tie in first.",
-		Launch: d.launch, Alive: func() {}, Keep: func(provider.Thread) {},
+		Launch: d.launch, Alive: func() {}, SaveThread: func(provider.Thread) {},
 		Emit: func(event wire.Event) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
@@ -67,7 +68,9 @@ func (d *direct) launch(ctx context.Context, c provider.Command) (provider.Proce
 	for name, value := range d.Agent.Env {
 		env = append(env, name+"="+value)
 	}
-	return proc.Start(ctx, proc.Spec{Argv: c.Argv, Env: append(env, c.Env...), Dir: d.Workspace, Stdin: io.TeeReader(c.Stdin, d), Stdout: c.Stdout, Stderr: c.Stderr})
+	return proc.Start(ctx, proc.Spec{
+		Argv: c.Argv, Env: append(env, c.Env...), Dir: d.Workspace, Stdin: io.TeeReader(c.Stdin, d), Stdout: c.Stdout, Stderr: c.Stderr,
+	})
 }
 
 func (d *direct) Write(p []byte) (int, error) {
@@ -112,7 +115,7 @@ func TestASteeredTextReachesTheModelBeforeTheTurnReturns(t *testing.T) {
 				must(t, <-turn)
 				requests := d.llm.Requests()
 				seen := strings.Contains(requests[len(requests)-1].Text(), "THE-LEFT-BOLT")
-				// Codex refuses a text that loses the race with the turn's end.
+				// Codex refuses a steering message that arrives just after the turn has ended.
 				if err := <-steer; (err == nil) != seen || !seen && (k.provider != "codex" || name == "amid its work") {
 					t.Errorf("Steer = %v, and the model got the text: %v", err, seen)
 				}

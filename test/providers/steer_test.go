@@ -16,14 +16,15 @@ func TestAPersonsCommentIsSteeredIntoTheTurnSwitchesTheCredentialAndStartsNoOthe
 	each(t, []kind{codex, claude}, func(t *testing.T, k kind) {
 		begun, whoAmI := scripted.NewGate(), scripted.CallTool("shop__me", "{}")
 		last := []scripted.Step{whoAmI, scripted.CallTool("finish_task", `{"disposition":"done","summary":"Blue."}`), scripted.Say("Off belay.")}
-		m := newTeam(t, k, whoAmI, begun.Hold(scripted.Shell("true")), scripted.Forever(scripted.Then(func(request *scripted.Request) scripted.Step {
-			if len(last) < 3 || strings.Contains(string(request.Body), "Use the blue rope") {
-				next := last[0]
-				last = last[1:]
-				return next
-			}
-			return scripted.Shell("true")
-		})))
+		m := newTeam(t, k, whoAmI, begun.Hold(scripted.Shell("true")),
+			scripted.Forever(scripted.Then(func(request *scripted.Request) scripted.Step {
+				if len(last) < 3 || strings.Contains(string(request.Body), "Use the blue rope") {
+					next := last[0]
+					last = last[1:]
+					return next
+				}
+				return scripted.Shell("true")
+			})))
 		pat := m.Post(m.acme.Path+"/users", M{"name": "Pat", "role": "member"}).Created().ID()
 		asPat, keys := m.As(m.Post(m.acme.Path+"/tokens", M{"userId": pat}).Created().Text("token")), make(chan string, 8)
 		shop := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { keys <- r.Header.Get("Authorization") }))
@@ -40,10 +41,12 @@ func TestAPersonsCommentIsSteeredIntoTheTurnSwitchesTheCredentialAndStartsNoOthe
 		asPat.Post("/api/issues/ACME-1/comments", M{"body": "Use the blue rope"}).Created()
 		begun.Release()
 		run := m.run(1, "succeeded")
-		if run.Has(M{"responsibleUserId": pat}); len(run.of("steered")) != 1 {
+		run.Has(M{"responsibleUserId": pat})
+		if len(run.of("steered")) != 1 {
 			t.Errorf("the events are %v", run.events)
 		}
-		if close(keys); <-keys+", "+<-keys != "Bearer operators, Bearer pats" {
+		close(keys)
+		if <-keys+", "+<-keys != "Bearer operators, Bearer pats" {
 			t.Error("the calls did not switch to the credential of the person who steered")
 		}
 		m.AwaitIssue("ACME-1").Has(M{"status": "done"})

@@ -82,7 +82,10 @@ func TestARunGoesOnPastOutputThatIsNotItsProtocol(t *testing.T) {
 		run := m.run(1, "succeeded")
 		if k.provider == "command" {
 			wantIn(t, "the output", run.of("output")[0].Text("text"), "Welcome")
-		} else if wantIn(t, "the errors", run.text("error"), "Welcome", "32 MiB"); len(run.of("error")) != 2 {
+			return
+		}
+		wantIn(t, "the errors", run.text("error"), "Welcome", "32 MiB")
+		if len(run.of("error")) != 2 {
 			t.Errorf("the noise made %d errors, want one for the garbage and one for the long line", len(run.of("error")))
 		}
 	})
@@ -95,14 +98,17 @@ func TestARunThatCannotGoOnFailsWithOnePlainLine(t *testing.T) {
 		kinds           []kind
 	}{
 		"a death mid-message": {`printf '\033[31mrope\000\377\ncut\n' >&2; printf '{"id":1,"ty'; kill -9 $$`, "killed", everyKind},
-		"a reply of 50 MiB":   {`printf '{"id":1,"result":"'; head -c 52428800 /dev/zero | tr '\0' x; echo '"}'; sleep 60`, "over the limit of 32 MiB", vendors},
+		"a reply of 50 MiB": {
+			`printf '{"id":1,"result":"'; head -c 52428800 /dev/zero | tr '\0' x; echo '"}'; sleep 60`, "over the limit of 32 MiB", vendors,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, test.kinds, func(t *testing.T, k kind) {
 				m := newTeamBehind(t, k, test.prelude)
 				m.assign(nil)
 				reason := m.run(1, "failed").Text("reason")
-				if wantIn(t, "the reason", reason, test.reason); strings.ContainsAny(reason, "\n\x1b\x00") || len(reason) > 1000 {
+				wantIn(t, "the reason", reason, test.reason)
+				if strings.ContainsAny(reason, "\n\x1b\x00") || len(reason) > 1000 {
 					t.Errorf("the reason is not one plain line: %q", reason)
 				}
 			})

@@ -11,7 +11,7 @@ import (
 
 const acmeHeader = "version: 1\ncompany: {name: Acme}\n"
 
-// team is a request to apply the files, with any of dryRun, locked and update.
+// team builds the body of a request to apply the files. The options may be dryRun, locked and update.
 func (files sourceFiles) team(options ...string) M {
 	var list []M
 	for _, path := range slices.Sorted(maps.Keys(files)) {
@@ -108,6 +108,7 @@ budgets:
   - {name: Runs, agent: Bo, limitRuns: 5}
 `,
 		"bo.md": "Climb.\n", "skills/knots/SKILL.md": skillText("knots"), "tool/run.sh": "#!/bin/sh\necho 1\n",
-		"tool/belay-connector.yaml": "key: versioned\nversion: 1.0.0\nruntime: {kind: binary}\ncli:\n  entry: run.sh\n  commands: [{name: version, risk: read}]\n",
+		"tool/belay-connector.yaml": "key: versioned\nversion: 1.0.0\nruntime: {kind: " +
+			"binary}\ncli:\n  entry: run.sh\n  commands: [{name: version, risk: read}]\n",
 	}
 }

@@ -22,7 +22,7 @@ const (
 	readProject = "GET /api/projects/{id}"
 )
 
-// eachWithBlobs is servertest.Each with a hold on the blobs of assets.
+// eachWithBlobs is like servertest.Each, with a blob store in which the test can inject faults for assets.
 func eachWithBlobs(t *testing.T, test func(*testing.T, *servertest.Server, *blobtest.Faulty), options ...servertest.Option) {
 	var byHome sync.Map
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
@@ -38,14 +38,18 @@ func eachWithBlobs(t *testing.T, test func(*testing.T, *servertest.Server, *blob
 func postFile(c servertest.Caller, path, name, contentType, content string) servertest.Reply {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
-	part, _ := form.CreatePart(textproto.MIMEHeader{"Content-Disposition": {multipart.FileContentDisposition("file", name)}, "Content-Type": {contentType}})
+	part, _ := form.CreatePart(textproto.MIMEHeader{
+		"Content-Disposition": {multipart.FileContentDisposition("file", name)}, "Content-Type": {contentType},
+	})
 	_, _ = part.Write([]byte(content))
 	_ = form.Close()
 	return c.With("Content-Type", form.FormDataContentType()).Post(path, &body)
 }
 
 func readAssetPage(p *servertest.Puppet, assetID string, offset, limit int) servertest.Reply {
-	return p.Call("call_api", M{"operationId": readContent, "pathParams": M{"assetId": assetID}, "responseText": M{"offsetBytes": offset, "limitBytes": limit}})
+	return p.Call("call_api", M{
+		"operationId": readContent, "pathParams": M{"assetId": assetID}, "responseText": M{"offsetBytes": offset, "limitBytes": limit},
+	})
 }
 
 func captureUsage(s *servertest.Server, p *servertest.Puppet) servertest.JSON {
@@ -63,7 +67,7 @@ func assetsOf(s *servertest.Server, blobs *blobtest.Faulty) *asset.Service {
 	return &asset.Service{Store: s.Store, Blobs: blobs, Log: slog.New(slog.DiscardHandler)}
 }
 
-// sweepAssets runs the sweep as if the time were later by so much.
+// sweepAssets runs the asset clean-up as if the clock were ahead by later.
 func sweepAssets(t *testing.T, s *servertest.Server, blobs *blobtest.Faulty, later time.Duration) {
 	t.Helper()
 	if err := assetsOf(s, blobs).Sweep(t.Context(), time.Now().Add(later)); err != nil {

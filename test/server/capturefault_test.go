@@ -18,8 +18,8 @@ import (
 
 var errInjected = errors.New("an injected fault")
 
-// capturing is a live run and a capture service of its own, as another server would have, for the
-// streams that no route of the API can make.
+// capturing is a live run with a separate capture service, as a second server would have. Tests use it for streams that no
+// API route can produce.
 type capturing struct {
 	*capture.Service
 	t     *testing.T
@@ -46,7 +46,7 @@ func eachCapturing(t *testing.T, test func(*testing.T, capturing)) {
 
 func (c capturing) take(body io.Reader, length int64, want capture.Failure) capture.Result {
 	c.t.Helper()
-	result, err := c.Take(c.t.Context(), c.actor, capture.Source{Length: length, Body: body})
+	result, err := c.Capture(c.t.Context(), c.actor, capture.Source{Length: length, Body: body})
 	if err != nil || result.Failure != want {
 		c.t.Errorf("got the failure %q and the error %v, want %q", result.Failure, err, want)
 	}
@@ -118,7 +118,7 @@ func TestAWriteOfUnknownFateIsHeldUntilASweepHasDeletedIt(t *testing.T) {
 	})
 }
 
-// failingCommit reports a failure of the second write, which is a capture's commit if it reserved once.
+// failingCommit fails the second database write. For a capture that reserved space once, that is its final commit.
 type failingCommit struct {
 	*store.Store
 	lands  bool
@@ -126,7 +126,8 @@ type failingCommit struct {
 }
 
 func (w *failingCommit) Write(ctx context.Context, companyID string, fn func(context.Context, *store.Tx) error) error {
-	if w.writes++; w.writes != 2 {
+	w.writes++
+	if w.writes != 2 {
 		return w.Store.Write(ctx, companyID, fn)
 	}
 	if w.lands {
@@ -160,10 +161,14 @@ func TestTwoServersThatCaptureOneReceiptMakeOneAsset(t *testing.T) {
 	eachCapturing(t, func(t *testing.T, c capturing) {
 		reached, release := holdBlobs(t, c.blobs, blobtest.AfterPut)
 		reply := meanwhile(func() servertest.Reply {
-			return c.p.CallWithID("one", "call_api", M{"operationId": createProject, "body": M{"name": "Site", "description": strings.Repeat("x", 40<<10)}})
+			return c.p.CallWithID("one", "call_api", M{
+				"operationId": createProject, "body": M{"name": "Site", "description": strings.Repeat("x", 40<<10)},
+			})
 		})
 		<-reached
-		won, err := c.TakeReceipt(t.Context(), c.actor, control.IdempotencyKey{Scope: control.RunScope(c.p.RunID), Key: "one"}, "response.json")
+		won, err := c.CaptureReceipt(t.Context(), c.actor, control.IdempotencyKey{
+			Scope: control.RunScope(c.p.RunID), Key: "one",
+		}, "response.json")
 		if err != nil {
 			t.Fatal(err)
 		}

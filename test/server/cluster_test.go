@@ -23,11 +23,12 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// cluster is two servers with no runner on one PostgreSQL and one bucket. The climb is the first's.
+// cluster is two servers without runners that share one PostgreSQL and one bucket. The embedded fixture belongs to the first
+// server.
 type cluster struct {
 	climb
 	second *servertest.Server
-	// bucket stands between both and the blob store.
+	// bucket is a proxy between both servers and the blob store.
 	bucket *testenv.Proxy
 	minio  testenv.Bucket
 }
@@ -93,7 +94,9 @@ func TestWorkWaitsOutABlobStoresOutageAndReadinessTellsOfIt(t *testing.T) {
 	c.mentions(c.As("").Get("/api/ready").Refused(503, "unavailable").Text("error"), "blob store")
 	c.As("").Get("/api/health").OK()
 	c.Post("/api/verify", M{}).Refused(503, "unavailable")
-	c.Await("an admission to meet the outage", func() bool { return strings.Contains(c.Log.String()+c.second.Log.String(), "cannot admit wakes") })
+	c.Await("an admission to meet the outage", func() bool {
+		return strings.Contains(c.Log.String()+c.second.Log.String(), "cannot admit wakes")
+	})
 	c.bucket.Point(c.minio.Endpoint)
 	c.finish(c.ada.Next())
 	c.settles(on, "done", "succeeded")
@@ -112,7 +115,8 @@ func TestTwoServersRenewAnOAuthTokenOnce(t *testing.T) {
 		for _, s := range []*servertest.Server{c.Server, c.second} {
 			checks.Go(func() { s.Post(path+"/refresh", nil).OK().Has(M{"health": "healthy"}) })
 		}
-		if checks.Wait(); issuer.Refreshes() != round {
+		checks.Wait()
+		if issuer.Refreshes() != round {
 			t.Fatalf("%d renewals in %d rounds", issuer.Refreshes(), round)
 		}
 	}
@@ -144,11 +148,12 @@ func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 	if _, err := running.Config.Backup(t.Context(), &saved, true); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := emptyConfig(t, other.DatabaseURL).Restore(t.Context(), &saved, false); err == nil || !strings.Contains(err.Error(), "stop every server") {
+	if _, err := emptyConfig(t, other.DatabaseURL).Restore(t.Context(), &saved, false); err == nil ||
+		!strings.Contains(err.Error(), "stop every server") {
 		t.Errorf("got %v", err)
 	}
 
-	// After a lost key, all go on with the new one.
+	// After the master key is lost, all servers continue with the new one.
 	rekeyed := func(config *server.Config) { config.MasterKey = other.MasterKey }
 	running.Restart(rekeyed)
 	running.Await("the server to be counted again", counted)
@@ -161,7 +166,7 @@ func TestAStoppingServerAnswersTheOutsideCallUnderWay(t *testing.T) {
 	c.connect("shop", shop, nil)
 	_, p := c.ada.Start("Work", nil)
 	address := strings.TrimPrefix(c.second.URL, "http://")
-	runner.Point(c.URL) // for its next link
+	runner.Point(c.URL) // its next connection goes to this server
 	shop.set(func() {
 		shop.during = func(string) *mcp.CallToolResult {
 			go c.second.Stop()
@@ -190,7 +195,9 @@ func TestAServerNeverUsesTheStateOfACredentialThatAnotherReplaced(t *testing.T) 
 	source := scriptConnector(t, "1.0.0", "")
 	servertest.WriteFile(t, filepath.Join(source, "run.sh"), "#!/bin/sh\necho $TOKEN >>seen; cat seen\n")
 	id := c.Post(c.acme.Path+"/connectors", M{"source": source}).Created().ID()
-	connection := c.Post(c.acme.Path+"/connections", M{"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"}}).Created().ID()
+	connection := c.Post(c.acme.Path+"/connections", M{
+		"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_agent", "credentialFields": []string{"TOKEN"},
+	}).Created().ID()
 	signIn := func(token string) {
 		c.Put("/api/connections/"+connection+"/credentials", M{"ownerId": c.ada.ID, "values": M{"TOKEN": token}}).OK()
 	}
@@ -204,7 +211,7 @@ func TestAServerNeverUsesTheStateOfACredentialThatAnotherReplaced(t *testing.T) 
 
 	state := filepath.Join(c.second.Config.Home.Path(home.ConnectorsDir), id, "state", connection, "owners", c.ada.ID)
 	shared := c.second.Config.DatabaseURL
-	c.second.Restart(func(config *server.Config) { config.DatabaseURL = "" }) // by mistake, which must cost nothing
+	c.second.Restart(func(config *server.Config) { config.DatabaseURL = "" }) // a wrong setting, which must not lose any data
 	for _, want := range []int{1, 0} {
 		c.second.Restart(func(config *server.Config) { config.DatabaseURL = shared })
 		if kept, _ := os.ReadDir(state); len(kept) != want {

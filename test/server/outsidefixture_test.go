@@ -35,7 +35,9 @@ type service struct {
 
 func (c climb) service() *service {
 	s := &service{mcp: mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)}
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server {
+		return s.mcp
+	}, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		accepts, broken := s.accepts, s.broken
@@ -57,7 +59,7 @@ func (c climb) service() *service {
 	return s
 }
 
-// hangUp closes a server on which Belay may be listening for news.
+// hangUp closes a server even if Belay still has a notification stream open to it.
 func hangUp(server *httptest.Server) {
 	_ = server.Listener.Close()
 	server.CloseClientConnections()

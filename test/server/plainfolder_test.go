@@ -38,7 +38,8 @@ func (c climb) wantStored(issue servertest.JSON, want ...string) {
 	for path, file := range c.storedFiles(issue) {
 		got = append(got, path+"="+strings.TrimSpace(string(c.Get(file.Text("contentPath")).OK().Body)))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		c.t.Errorf("the stored files are %q, want %q", got, want)
 	}
 }
@@ -145,7 +146,7 @@ func TestARunnerWithAnOlderFolderTakesTheNewerFilesAndLosesNoneOfItsOwn(t *testi
 		issue, p := c.ada.Start("Write", nil)
 		dir := strings.TrimSpace(p.Must("for name in changed deleted both same; do echo 1 >$name; done; pwd"))
 		c.finish(p)
-		// As a run that was killed before it saved would leave them.
+		// Leave the files as they would be after a run that was killed before it stored them.
 		servertest.WriteFile(t, filepath.Join(dir, "both"), "unsaved")
 		servertest.WriteFile(t, filepath.Join(dir, "new"), "unsaved")
 

@@ -37,7 +37,9 @@ func (c climb) connectRunner(id string, lease time.Duration, hello wire.Hello) *
 		c.t.Fatal(err)
 	}
 	content := blob.NewContent(blobs)
-	pins := &pin.Service{Content: content, Org: &org.Service{Store: c.Store, Content: content}, Skills: &skill.Service{Store: c.Store, Content: content}}
+	pins := &pin.Service{
+		Content: content, Org: &org.Service{Store: c.Store, Content: content}, Skills: &skill.Service{Store: c.Store, Content: content},
+	}
 	runs := &run.Service{Store: c.Store, Pin: pins, Lease: lease, Log: c.Config.Log}
 	h := &hub.Hub{Store: c.Store, Runs: runs, Fleet: &fleet.Service{Store: c.Store}, Log: c.Config.Log}
 	h.Assets = &asset.Service{Store: c.Store, Blobs: blobs, Log: c.Config.Log}
@@ -205,7 +207,7 @@ func TestARunThatCannotBeEndedKeepsNoOtherLeaseFromExpiring(t *testing.T) {
 			runs = append(runs, (<-hung.starts).RunID)
 		}
 		hung.leave()
-		// The sound run lies between the others in either order.
+		// The undamaged run is in the middle, so it comes after a damaged one in either order.
 		c.Tamper(`UPDATE runs SET facts = '{' WHERE id <> $1`, runs[1])
 		c.Tamper(`UPDATE runs SET lease_expires_at = 1`)
 		c.AwaitRun(runs[1]).Has(M{"status": "interrupted", "reason": "its runner stopped renewing the lease"})

@@ -29,7 +29,8 @@ func TestSearchPutsTheOperationThatIsMeantFirst(t *testing.T) {
 			}
 		}
 		search("add a comment").At("results.0").Has(M{
-			"callPolicy": "write", "dedicatedTool": "report_progress", "requestBody.required": []string{"body"}, "response.properties.body.type": "string",
+			"callPolicy": "write", "dedicatedTool": "report_progress",
+			"requestBody.required": []string{"body"}, "response.properties.body.type": "string",
 			"parameters": []M{{"name": "id", "in": "path", "required": true, "schema": M{"type": "string"}}},
 		})
 		search("list projects").At("results.0.parameters").Pluck("name").Are("limit", "cursor")
@@ -40,14 +41,15 @@ func TestSearchPutsTheOperationThatIsMeantFirst(t *testing.T) {
 func TestSearchPagesThroughEveryMatchWithinTheInlineLimit(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		_, p := s.Company("Acme").PuppetAgent("Ada", nil).Start("Work", nil)
-		// The envelope holds the call id, and this one is the longest once it is encoded.
+		// The response includes the call id, and an id made of quotes is the longest possible once it is JSON-encoded.
 		callID := strings.Repeat(`"`, 255)
 		for _, query := range []string{"agent", "create update agent issue run", "list get create update delete"} {
 			seen, total := map[string]bool{}, 0
 			for cursor, more := "", true; more; more = cursor != "" {
 				page := p.CallWithID(callID, "search_api", M{"query": query, "limit": 10, "cursor": cursor}).OK()
 				results := page.At("results").Items()
-				if size := len(page.Body) + len(servertest.Encode(M{"operationId": "search_api", "callId": callID, "result": 0})); size > 24<<10 || len(results) == 0 || len(results) > 10 {
+				if size := len(page.Body) + len(servertest.Encode(M{"operationId": "search_api", "callId": callID, "result": 0})); size > 24<<10 ||
+					len(results) == 0 || len(results) > 10 {
 					t.Fatalf("%q: a page has %d results in %d bytes", query, len(results), size)
 				}
 				wantAbsent(t, "a page", string(page.Body), "$ref")

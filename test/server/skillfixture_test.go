@@ -34,8 +34,11 @@ func (files sourceFiles) writeTo(t *testing.T, dir string) string {
 		err := os.MkdirAll(filepath.Dir(path), 0o755)
 		if target, isLink := strings.CutPrefix(text, "-> "); isLink && err == nil {
 			err = os.Symlink(target, path)
-		} else if servertest.WriteFile(t, path, text); strings.HasPrefix(text, "#!") {
-			err = os.Chmod(path, 0o755)
+		} else {
+			servertest.WriteFile(t, path, text)
+			if strings.HasPrefix(text, "#!") {
+				err = os.Chmod(path, 0o755)
+			}
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -81,7 +84,7 @@ func (c climb) importSkills(request M) servertest.Reply {
 	return c.Post(c.acme.Path+"/skills/import", request)
 }
 
-// uploadSkills takes the form's other names and values in turn.
+// uploadSkills uploads an archive of skills. fields holds further form fields, as alternating names and values.
 func (c climb) uploadSkills(caller servertest.Caller, archive []byte, fields ...string) servertest.Reply {
 	c.t.Helper()
 	var content bytes.Buffer

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// operation is a row of the served OpenAPI document. Tests that walk these cover a new route unasked.
+// operation is one operation of the served OpenAPI document. Tests that loop over all of them cover a new route automatically.
 type operation struct {
 	servertest.JSON
 	id, method, path, policy string
@@ -38,7 +38,8 @@ func operations(t *testing.T, s *servertest.Server) (all []operation) {
 			op.id, op.policy, op.public = op.Text("operationId"), op.Text("x-call-policy"), value.(M)["security"] == nil
 			if request, ok := value.(M)["requestBody"].(M); ok {
 				plain, isJSON := request["content"].(M)["application/json"].(M)
-				if op.upload = !isJSON && request["content"].(M)["multipart/form-data"] != nil; isJSON {
+				op.upload = !isJSON && request["content"].(M)["multipart/form-data"] != nil
+				if isJSON {
 					op.body = resolve(plain["schema"], schemas).(M)
 				}
 			}
@@ -49,7 +50,9 @@ func operations(t *testing.T, s *servertest.Server) (all []operation) {
 		t.Fatalf("OpenAPI lists only %d operations", len(all))
 	}
 	rank := func(op operation) int {
-		at := slices.IndexFunc([]string{"/api/issues/{id}", "/api/routines/{id}", "/api/assets/{assetId}", "/api/agents/{id}", "/api/users/{id}", "/api/companies/{companyId}"},
+		at := slices.IndexFunc([]string{
+			"/api/issues/{id}", "/api/routines/{id}", "/api/assets/{assetId}", "/api/agents/{id}", "/api/users/{id}", "/api/companies/{companyId}",
+		},
 			func(last string) bool { return op.id == "DELETE "+last })
 		return map[bool]int{true: 2 + at}[op.method == http.MethodDelete]
 	}
@@ -72,7 +75,7 @@ func resolve(schema any, schemas M) any {
 	return resolved
 }
 
-// exampleOf is the least value that a schema accepts.
+// exampleOf returns a minimal value that the schema accepts.
 func exampleOf(schema M) any {
 	if choices, ok := schema["enum"].([]any); ok {
 		return choices[0]
@@ -134,7 +137,7 @@ func (op operation) send(caller servertest.Caller, path string) servertest.Reply
 	return caller.With("Content-Type", form.FormDataContentType()).Do(op.method, path, &content)
 }
 
-// furniture is one of everything in a company, by the path segment that comes before its id.
+// furniture holds the id of one entity of each kind in a company. The key is the path segment that precedes such an id in a route.
 type furniture map[string]string
 
 func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furniture {
@@ -143,22 +146,26 @@ func furnish(t *testing.T, s *servertest.Server, in servertest.Company) furnitur
 	issue, p := agent.Start("Kept", nil)
 	person, onIssue := newPerson(s, in, "member"), "/api/issues/"+issue.ID()
 	skill := s.Post(in.Path+"/skills/import", M{"source": skillFolder(t, "knots", "Tie knots")}).Created().At("skills.0")
-	routine := s.Post(in.Path+"/routines", M{"title": "Kept", "description": "Some text", "assigneeAgentId": in.Agent("Idle", M{"command": []string{"true"}}).ID()}).Created()
+	routine := s.Post(in.Path+"/routines", M{
+		"title": "Kept", "description": "Some text", "assigneeAgentId": in.Agent("Idle", M{"command": []string{"true"}}).ID(),
+	}).Created()
 	document := s.Put(onIssue+"/documents/plan", M{"body": "Some text"})
 	thread := func(path, revisionID string) string {
-		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().ID()
+		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().
+			ID()
 	}
 	attachment := operation{method: http.MethodPost, upload: true}.send(s.Caller, in.Path+"/issues/"+issue.ID()+"/attachments").Created()
 	ended := s.AwaitIssue(in.Issue("Ended", M{"assigneeAgentId": routine.Text("assigneeAgentId")}).ID())
 	replay := s.Post("/api/runs/"+in.List("runs?issueId="+ended.ID()).Text("0.id")+"/replays", M{}).Created()
 	s.AwaitRun(replay.Text("trials.0.id"))
 	in.Issue("In review", M{"status": "in_review"})
-	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // one table serves every company
+	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // prices are shared by all companies
 	return furniture{
 		"prices": s.Get("/api/prices").OK().Text("0.id"), "notices": in.List("inbox?kind=review").Text("0.id"),
 		"budgets":   s.Post(in.Path+"/budgets", M{"limitRuns": 1000}).Created().ID(),
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
-		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "projects": in.Project("Kept", nil).ID(),
+		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID,
+		"diff": p.RunID, "replays": replay.ID(), "projects": in.Project("Kept", nil).ID(),
 		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
 		"connections":        s.Post(in.Path+"/connections", draftConnection("Kept")).Created().ID(),
 		"runners":            s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),

@@ -18,7 +18,7 @@ import (
 
 type files = map[string]string
 
-// bench is a host with a user's home around its BELAY_HOME.
+// bench is the test fixture: a user's home folder with a BELAY_HOME inside it.
 type bench struct {
 	*testing.T
 	host *Host
@@ -30,7 +30,11 @@ func newBench(t *testing.T) bench {
 	user := testenv.TempDir(t)
 	home := filepath.Join(user, ".belay")
 	disk, err := blob.NewDisk(filepath.Join(home, "blobs"))
-	b := bench{t, &Host{Home: home, Dir: filepath.Join(home, "connectors"), Content: blob.NewContent(disk), Env: []string{"PATH=/usr/bin:/bin", "HOME=" + user, "OPERATORS=own"}}, user}
+	b := bench{
+		t, &Host{Home: home, Dir: filepath.Join(home, "connectors"), Content: blob.NewContent(disk), Env: []string{
+			"PATH=/usr/bin:/bin", "HOME=" + user, "OPERATORS=own",
+		}}, user,
+	}
 	b.must(err)
 	return b
 }
@@ -66,7 +70,10 @@ func (b bench) folder(content files) string {
 
 // script is a release whose MCP entry point is main, in the language of the runtime.
 func script(kind, main, more string) files {
-	return files{ManifestFile: "key: sample\nversion: 1.0.0\nruntime: {kind: " + kind + "}\nmcp: {entry: main}\n" + more, "main": main, "lib/dependency.txt": "as shipped"}
+	return files{
+		ManifestFile: "key: sample\nversion: 1.0.0\nruntime: {kind: " + kind + "}\nmcp: {entry: main}\n" + more,
+		"main":       main, "lib/dependency.txt": "as shipped",
+	}
 }
 
 func (b bench) try(q Request) (*Program, error) {
@@ -131,7 +138,7 @@ func (b bench) cannotLaunch(p *Program, l connector.Launch, code fault.Code, say
 	b.fails(err, code, says)
 }
 
-// refuses also checks that nothing in the user's home changed but the blobs.
+// refuses checks that the install fails with this code and message, and that it changed nothing in the user's home but the blobs.
 func (b bench) refuses(q Request, code fault.Code, says string) {
 	b.Helper()
 	before := b.installed()

@@ -54,7 +54,7 @@ func TestChangedFilesOrReceiptsAreDriftThatRepairMends(t *testing.T) {
 	source := b.folder(script(Binary, hello, ""))
 	p := b.install(source)
 	b.must(os.RemoveAll(source))
-	// With the clock ahead, every stamp is remembered.
+	// With the clock an hour ahead, every file is old enough for its hash to be cached.
 	p.hashes.now = func() time.Time { return time.Now().Add(time.Hour) }
 	const dependency = "main/lib/dependency.txt"
 	for says, change := range map[string]func(){
@@ -86,7 +86,7 @@ func TestOnlyASettledUnchangedFileIsNotHashedAgain(t *testing.T) {
 	info, err := os.Stat(path)
 	b.must(err)
 	h := hasher{now: info.ModTime}
-	// What is remembered is overwritten, so that an answer shows where it came from.
+	// The cached hash is overwritten with a marker, so that the result shows whether it came from the cache or from the file.
 	read := func(want string) {
 		t.Helper()
 		if got, _, err := h.file(path); got != want || err != nil {
@@ -126,7 +126,9 @@ func TestARuntimeThatChangedOrDoesNotFitIsNoDrift(t *testing.T) {
 	before := b.installed().digest()
 
 	accepted := p.Release.Needs
-	for _, needs := range []Requirement{{Kind: Node, ABI: "node1"}, {Kind: Node, ABI: "node127-plan9"}, {Kind: Node, Version: ">=99"}, {Kind: Python}} {
+	for _, needs := range []Requirement{
+		{Kind: Node, ABI: "node1"}, {Kind: Node, ABI: "node127-plan9"}, {Kind: Node, Version: ">=99"}, {Kind: Python},
+	} {
 		p.Release.Needs = needs
 		b.cannotLaunch(p, plainly, fault.ConnectorRuntime, "it needs "+needs.String())
 	}
@@ -158,7 +160,8 @@ func TestTheVerifiedInterpreterRunsEvenIfItsPathIsSwapped(t *testing.T) {
 		b.must(err)
 		b.must(os.Rename(p.Runtime.Path, p.Runtime.Path+".old"))
 		b.must(os.WriteFile(p.Runtime.Path, []byte("#!/bin/sh\necho swapped\n"), 0o700))
-		if spec.Sandbox = spec.Sandbox.With([]string{p.Runtime.Path + ".old"}, nil); proc.Run(t.Context(), spec) != nil || out.String() != "verified\n" {
+		spec.Sandbox = spec.Sandbox.With([]string{p.Runtime.Path + ".old"}, nil)
+		if proc.Run(t.Context(), spec) != nil || out.String() != "verified\n" {
 			t.Errorf("it printed %q", out.String())
 		}
 		b.must(spec.Executable.Close())

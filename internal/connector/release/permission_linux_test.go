@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// prober says of each of its arguments whether it was let through.
+// prober is a script that reports, for each of its arguments, whether the access was allowed.
 const prober = `
 const fs = require("fs"), net = require("net");
 const tries = {
@@ -43,7 +43,8 @@ func TestAConnectorReachesOnlyTheFilesThatItsPermissionsName(t *testing.T) {
 	}
 	b.must(os.Symlink(b.host.Home, filepath.Join(b.user, "link")))
 	tries := connector.Launch{Args: []string{
-		"read " + readable + "/file", "write " + readable + "/new", "write " + writable + "/new", "read " + closed + "/file", "write " + b.user + "/notes/new",
+		"read " + readable + "/file", "write " + readable + "/new", "write " + writable + "/new",
+		"read " + closed + "/file", "write " + b.user + "/notes/new",
 		"write own", "read " + b.inRelease(p, "main/main"), "write " + b.inRelease(p, "main/new"), "read " + key, "read " + neighbour,
 	}}
 	const inBelayHome = " yes yes no no no"

@@ -40,7 +40,8 @@ func TestEachOwnerHasAChildAndNewSettingsRestartIt(t *testing.T) {
 func TestOddToolsAreKeptRawOrLeftOutWithAWarning(t *testing.T) {
 	l, _ := local(t, "mcp")
 	catalog := l.catalog()
-	l.equal(fmt.Sprintf("%s", catalog.Tools), `[{echo  {"type":"object"} read} {ü ber/1  {"maximum":9007199254740993} destructive} {any  true write}]`)
+	l.equal(fmt.Sprintf("%s", catalog.Tools),
+		`[{echo  {"type":"object"} read} {ü ber/1  {"maximum":9007199254740993} destructive} {any  true write}]`)
 	l.equal(len(catalog.Warnings), 4)
 }
 
@@ -53,10 +54,12 @@ func TestTheCatalogIsTheSameUntilItMayHaveChanged(t *testing.T) {
 		"its age":         func() { l.slots[slotKey{"c", ""}].current.listed.Load().at = time.Now().Add(-5 * time.Minute) },
 	} {
 		before := l.catalog()
-		if l.say("echo", ""); l.catalog() != before {
+		l.say("echo", "")
+		if l.catalog() != before {
 			t.Errorf("it changed before %s", name)
 		}
-		if change(); l.catalog() == before {
+		change()
+		if l.catalog() == before {
 			t.Errorf("it outlived %s", name)
 		}
 	}
@@ -78,7 +81,7 @@ func TestACrashRestartsTheChildWithBackOff(t *testing.T) {
 	if _, err := l.Catalog(t.Context(), l.route, true); err != nil {
 		t.Fatal(err)
 	}
-	// An answer wipes the slate.
+	// A successful call resets the count of crashes.
 	l.say("echo", "")
 	crash()
 	l.equal(l.say("echo", ""), "{}")
@@ -143,7 +146,7 @@ func TestACancelledCallIsCancelledInTheChild(t *testing.T) {
 	_, outcome := l.hold(ctx)
 	cancel()
 	l.fails(fault.ConnectionUnavailable, maybeSent, "cancelled")(outcome())
-	// The cancellation has a queue of its own, which a call can overtake.
+	// The cancellation is sent asynchronously, so a later call can reach the connector before it.
 	for tries := 0; l.say("cancelled", "") != "true"; tries++ {
 		if tries == 100 {
 			t.Fatal("the child was not told")
@@ -190,7 +193,9 @@ func TestNoChildOutlivesClose(t *testing.T) {
 func TestALogReachesACallOnlyIfItIsAlone(t *testing.T) {
 	l, _ := local(t, "mcp")
 	talk := func() (heard []string) {
-		l.text(l.Call(t.Context(), l.route, connector.Call{Tool: "talk", Notify: func(method string, _ json.RawMessage) { heard = append(heard, method) }}))
+		l.text(l.Call(t.Context(), l.route, connector.Call{Tool: "talk", Notify: func(method string, _ json.RawMessage) {
+			heard = append(heard, method)
+		}}))
 		return heard
 	}
 	l.equal(talk(), []string{noteLog, noteProgress})

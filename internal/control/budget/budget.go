@@ -1,5 +1,5 @@
-// Package budget limits spend. A budget keeps a running sum of its period, which moves in the same
-// commit as the ledger and under the company's lock, so no check reads history and none can race.
+// Package budget limits spend. Each budget keeps a running total for its period, which is updated in the same transaction as
+// the ledger and under the company's lock. So a check reads no history and cannot race.
 package budget
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Service holds the rules of budgets.
+// Service manages budgets.
 type Service struct {
 	Store *store.Store
 }
@@ -42,7 +42,7 @@ type Budget struct {
 	UpdatedAt       time.Time         `json:"updatedAt"`
 }
 
-// Patch changes the fields that it gives.
+// Patch is a partial update of a budget. Omitted fields keep their values.
 type Patch struct {
 	Name            *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Period          *string `json:"period,omitempty" enum:"day,week,month,total" doc:"In UTC; a week starts on Monday. A month by default"`
@@ -59,20 +59,20 @@ type Draft struct {
 	Patch
 }
 
-// Create makes a budget, which counts what its period has cost already and takes effect at once.
+// Create makes a budget. It takes effect at once, and counts what has already been spent in the current period.
 func (s *Service) Create(ctx context.Context, actor control.Actor, companyID string, in Draft) (Budget, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Budget, error) {
 		return Add(ctx, tx, actor, companyID, in)
 	})
 }
 
-// DefaultPeriod is that of a budget that names none.
+// DefaultPeriod is the period of a budget that is created without one.
 const DefaultPeriod = "month"
 
-// Add is Create inside the caller's write.
+// Add is Create inside the caller's transaction.
 func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Budget, error) {
 	t := &tally{Budget: db.Budget{ID: store.NewID(), CompanyID: companyID, Period: DefaultPeriod, Status: enum.BudgetOK, CreatedAt: tx.Now}}
-	if err := t.aim(ctx, tx, in); err != nil {
+	if err := t.setScope(ctx, tx, in); err != nil {
 		return Budget{}, err
 	}
 	in.Name = cmp.Or(in.Name, new(t.scope()+" "+*cmp.Or(in.Period, &t.Period)))
@@ -82,7 +82,7 @@ func Add(ctx context.Context, tx *store.Tx, actor control.Actor, companyID strin
 	return t.apply(ctx, tx, in.Patch)
 }
 
-func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
+func (t *tally) setScope(ctx context.Context, tx *store.Tx, in Draft) error {
 	if id := in.AgentID.Value; id != nil {
 		agent, err := tx.GetAgent(ctx, control.CleanID(*id))
 		if err := control.CheckReference("agentId", "agent", agent.CompanyID == t.CompanyID, err); err != nil {
@@ -104,14 +104,14 @@ func (t *tally) aim(ctx context.Context, tx *store.Tx, in Draft) error {
 	return nil
 }
 
-// Update changes a budget, and stops or releases work to match.
+// Update changes a budget. It stops runs that are now over the limit, and releases work that no longer is.
 func (s *Service) Update(ctx context.Context, actor control.Actor, id string, patch Patch) (Budget, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, t *tally) (Budget, error) {
 		return Change(ctx, tx, actor, t.ID, patch)
 	})
 }
 
-// Change is Update inside the caller's write.
+// Change is Update inside the caller's transaction.
 func Change(ctx context.Context, tx *store.Tx, actor control.Actor, id string, patch Patch) (Budget, error) {
 	t, _, err := find(actor, id)(ctx, tx.Queries)
 	if err != nil {
@@ -152,7 +152,7 @@ func (t *tally) apply(ctx context.Context, tx *store.Tx, patch Patch) (_ Budget,
 	return t.view(), err
 }
 
-// Delete removes a budget. The work that it held goes on.
+// Delete removes a budget. The work that it was blocking resumes.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Budget, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, t *tally) (Budget, error) {
 		if err := tx.DeleteBudget(ctx, t.ID); err != nil {
@@ -193,7 +193,7 @@ func find(actor control.Actor, id string) control.Finder[*tally] {
 func (t *tally) view() Budget {
 	return Budget{
 		ID: t.ID, CompanyID: t.CompanyID, Name: t.Name, Scope: t.scope(), AgentID: t.AgentID, ProjectID: t.ProjectID, Period: t.Period,
-		LimitTokens: shown(t.LimitTokens), LimitRuns: shown(t.LimitRuns), LimitCostMicros: shown(t.LimitCostMicros),
+		LimitTokens: limitValue(t.LimitTokens), LimitRuns: limitValue(t.LimitRuns), LimitCostMicros: limitValue(t.LimitCostMicros),
 		Status: t.Status, Spent: t.spent.Totals(), ResetsAt: store.OptionalTime(t.PeriodEnd),
 		CreatedAt: store.Time(t.CreatedAt), UpdatedAt: store.Time(t.UpdatedAt),
 	}

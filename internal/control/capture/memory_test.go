@@ -21,7 +21,7 @@ const (
 	maxHeapBytes = 32 << 20
 )
 
-// sampled is an endless text that notes the heap's size at every MiB.
+// sampled is an endless reader of text that records the heap size after every MiB.
 type sampled struct {
 	read, peak uint64
 }
@@ -31,7 +31,8 @@ func (s *sampled) Read(p []byte) (int, error) {
 		done += copy(p[done:], p[:done])
 	}
 	before := s.read >> 20
-	if s.read += uint64(len(p)); s.read>>20 != before {
+	s.read += uint64(len(p))
+	if s.read>>20 != before {
 		var stats runtime.MemStats
 		runtime.ReadMemStats(&stats)
 		s.peak = max(s.peak, stats.HeapInuse)
@@ -62,13 +63,15 @@ func newService(tb testing.TB) (*capture.Service, control.Actor) {
 	}
 	limits := capture.DefaultLimits
 	limits.RunBytes = 1 << 50
-	return &capture.Service{Assets: &asset.Service{Store: database, Blobs: blobs, Log: slog.Default()}, Writer: database, Limits: limits}, run.Actor()
+	return &capture.Service{
+		Assets: &asset.Service{Store: database, Blobs: blobs, Log: slog.Default()}, Writer: database, Limits: limits,
+	}, run.Actor()
 }
 
 // captureLarge returns the peak heap.
 func captureLarge(tb testing.TB, s *capture.Service, actor control.Actor) uint64 {
 	source := &sampled{}
-	result, err := s.Take(tb.Context(), actor, capture.Source{Body: io.LimitReader(source, largeBytes)})
+	result, err := s.Capture(tb.Context(), actor, capture.Source{Body: io.LimitReader(source, largeBytes)})
 	if err != nil || result.Artifact == nil || result.Artifact.ByteSize != largeBytes {
 		tb.Fatalf("got %+v, %v", result, err)
 	}

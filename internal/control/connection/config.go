@@ -18,14 +18,16 @@ import (
 	"github.com/belay/belay/internal/ptr"
 )
 
-// Whose credential a call uses.
+// The credential policies, which say whose credential a call uses.
 const (
 	Shared   = "shared"
 	PerUser  = "per_user"
 	PerAgent = "per_agent"
 )
 
+// The values of Config.Availability, which say which runs may use a connection.
 const (
+	availableAlways   = "always"
 	availableToOrigin = "origin"
 	availableToOptIn  = "responsible_user"
 )
@@ -40,7 +42,7 @@ const (
 	StatusArchived Status = "archived"
 )
 
-// Config is all that people set on a connection.
+// Config holds a connection's settings.
 type Config struct {
 	Reach
 	Status       Status  `json:"status" enum:"draft,active,archived"`
@@ -56,7 +58,7 @@ type Config struct {
 	InboundProjectID *string `json:"inboundProjectId"`
 }
 
-// Reach is the part that says how the service is reached.
+// Reach holds the settings that say where the service is and how to authenticate to it.
 type Reach struct {
 	Transport        string                  `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
 	URL              string                  `json:"url"`
@@ -70,7 +72,7 @@ type Reach struct {
 	TimeoutSeconds   int                     `json:"timeoutSeconds"`
 }
 
-// OAuth says how to sign in. With no fields, all is discovered and a client is registered.
+// OAuth holds the settings of an OAuth sign-in. If they are all empty, the endpoints are discovered and a client is registered.
 type OAuth struct {
 	ClientID         string   `json:"clientId,omitempty" maxLength:"2000"`
 	ClientSecret     string   `json:"clientSecret,omitempty" maxLength:"128" doc:"The key of the secret that holds it"`
@@ -79,8 +81,7 @@ type OAuth struct {
 	TokenURL         string   `json:"tokenUrl,omitempty" maxLength:"2000"`
 }
 
-// HostFields decide what runs on the server, where its requests go, or how far a tool is trusted.
-// Only the operator may give one.
+// HostFields decide what runs on the server, where its requests go, or how far a tool is trusted. Only the operator may set them.
 type HostFields struct {
 	URL              *string                  `json:"url,omitempty" maxLength:"2000" doc:"The MCP endpoint, or the API's base. Another host forgets every credential"`
 	Settings         *map[string]org.EnvValue `json:"settings,omitempty" doc:"A connector's settings: a text, or {secret: KEY}"`
@@ -107,14 +108,14 @@ type Fields struct {
 	InboundProjectID jsonx.Clearable `json:"inboundProjectId,omitzero"`
 }
 
-// DefaultConfig is what a new connection has for each field that is not given.
+// DefaultConfig returns the settings that a new connection gets for omitted fields.
 func DefaultConfig(transport string) Config {
 	c := Config{
 		Reach: Reach{
 			Transport: transport, Settings: map[string]org.EnvValue{}, Headers: map[string]org.EnvValue{},
 			CredentialPolicy: Shared, CredentialFields: []string{}, TimeoutSeconds: 120,
 		},
-		Status: StatusActive, Enabled: true, Availability: "always", Risks: map[string]string{}, Rules: []Rule{},
+		Status: StatusActive, Enabled: true, Availability: availableAlways, Risks: map[string]string{}, Rules: []Rule{},
 	}
 	if c.remote() {
 		c.CredentialFields = []string{"Authorization"}
@@ -126,15 +127,15 @@ func (r Reach) remote() bool {
 	return r.Transport == connector.MCPRemote || r.Transport == connector.RESTAPI
 }
 
-// riskOf is the operator's word on a tool, or else the service's.
-func (c Config) riskOf(name, exposedName, said string) string {
-	return cmp.Or(c.Risks[name], c.Risks[exposedName], said)
+// riskOf returns a tool's risk: the operator's override if there is one, or else the risk that the service declared.
+func (c Config) riskOf(name, exposedName, declared string) string {
+	return cmp.Or(c.Risks[name], c.Risks[exposedName], declared)
 }
 
 func (c Config) usable() bool { return c.Status == StatusActive && c.Enabled }
 
 func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) error {
-	if given := audit.Given(f.HostFields); len(given) > 0 {
+	if given := audit.SetFieldNames(f.HostFields); len(given) > 0 {
 		if err := actor.RequireOperator("set " + strings.Join(given, ", ")); err != nil {
 			return err
 		}
@@ -203,8 +204,9 @@ func hostOf(address string) string {
 	return u.Scheme + "://" + strings.ToLower(u.Host)
 }
 
-// forOthers hides what may be a credential that the operator gave as plain text.
-func (c Config) forOthers() Config {
+// redacted returns the settings as anyone but the operator sees them. It hides plain-text values and URL paths, which may
+// hold credentials.
+func (c Config) redacted() Config {
 	hide := func(values map[string]org.EnvValue) map[string]org.EnvValue {
 		hidden := maps.Clone(values)
 		for name, value := range values {
@@ -223,7 +225,7 @@ type parsedConfig struct {
 	Config
 }
 
-// configOf spares a tool call the parsing. What it returns is shared, and must not be changed.
+// configOf parses a connection's stored settings, with a cache. The result is shared and must not be modified.
 func (s *Service) configOf(id, text string) (Config, error) {
 	if known, found := s.configs.Load(id); found && known.(*parsedConfig).text == text {
 		return known.(*parsedConfig).Config, nil

@@ -35,7 +35,7 @@ type Connection struct {
 	UpdatedAt     time.Time   `json:"updatedAt"`
 }
 
-// ForReceipt keeps the secret out of the database, and so out of a replay.
+// ForReceipt removes the inbound secret, so that a receipt does not store it and a repeated request does not show it.
 func (c Connection) ForReceipt() any {
 	c.InboundSecret = ""
 	return c
@@ -49,11 +49,11 @@ type Draft struct {
 	Fields
 }
 
-// Patch changes the fields that it gives.
+// Patch is a partial update of a connection. Omitted fields keep their values.
 type Patch struct {
 	Name *string `json:"name,omitempty" minLength:"1" maxLength:"100"`
 	Fields
-	// NoOAuth and NoToolPrefix take those settings away, which no value of theirs can.
+	// NoOAuth and NoToolPrefix remove those settings, which the fields themselves cannot express.
 	NoOAuth, NoToolPrefix bool `json:"-"`
 }
 
@@ -66,20 +66,21 @@ func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, com
 	if err != nil {
 		return Connection{}, err
 	}
-	return prepared.makeAlone(ctx)
+	return prepared.apply(ctx)
 }
 
-// UpdateConnection changes a connection, and checks it again if the way to reach it has changed.
+// UpdateConnection changes a connection, and checks its health again if its address or credentials have changed.
 func (s *Service) UpdateConnection(ctx context.Context, actor control.Actor, id string, patch Patch) (Connection, error) {
 	prepared, err := s.PrepareChange(ctx, actor, id, patch)
 	if err != nil {
 		return Connection{}, err
 	}
-	return prepared.makeAlone(ctx)
+	return prepared.apply(ctx)
 }
 
-// outdate moves a connection past a generation that was tried and not stored, so that no call uses what that started.
-func (s *Service) outdate(ctx context.Context, tried db.Connection) {
+// skipGeneration advances a connection's generation after a change was probed but not committed, so that no call reuses the
+// probe's session.
+func (s *Service) skipGeneration(ctx context.Context, tried db.Connection) {
 	if err := s.Store.Write(context.WithoutCancel(ctx), tried.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		return tx.SkipConnectionGeneration(ctx, tried.ID)
 	}); err != nil {
@@ -87,18 +88,19 @@ func (s *Service) outdate(ctx context.Context, tried db.Connection) {
 	}
 }
 
-// amended is a connection with a patch applied.
-type amended struct {
+// patchedConnection is a connection with a patch applied.
+type patchedConnection struct {
 	db.Connection
 	config Config
 	given  Fields
-	// moved means that its credentials were for another host or other owners, and renamed that its tools' names change.
-	moved, renamed bool
-	oldPrefix      string
-	inboundKey     string
+	// credentialsInvalid is true if the stored credentials no longer apply, because the host or the credential policy has
+	// changed. renamed is true if the tools' exposed names change.
+	credentialsInvalid, renamed bool
+	oldPrefix                   string
+	inboundKey                  string
 }
 
-func amend(actor control.Actor, row db.Connection, patch Patch, document string) (next amended, err error) {
+func applyPatch(actor control.Actor, row db.Connection, patch Patch, document string) (next patchedConnection, err error) {
 	next.Connection, next.given = row, patch.Fields
 	if next.config, err = jsonx.Decode[Config](row.Config); err != nil {
 		return next, err
@@ -122,7 +124,7 @@ func amend(actor control.Actor, row db.Connection, patch Patch, document string)
 		return next, err
 	}
 	next.NameKey, next.Config = strings.ToLower(next.Name), jsonx.Encode(next.config)
-	next.moved = hostOf(old.URL) != hostOf(next.config.URL) || old.CredentialPolicy != next.config.CredentialPolicy
+	next.credentialsInvalid = hostOf(old.URL) != hostOf(next.config.URL) || old.CredentialPolicy != next.config.CredentialPolicy
 	next.oldPrefix = prefixOf(row.Name, old)
 	next.renamed = next.oldPrefix != prefixOf(next.Name, next.config)
 	if jsonx.Encode(old.Reach) != jsonx.Encode(next.config.Reach) || old.usable() != next.config.usable() {
@@ -131,7 +133,7 @@ func amend(actor control.Actor, row db.Connection, patch Patch, document string)
 	return next, nil
 }
 
-func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *probeResult) error {
+func (s *Service) store(ctx context.Context, tx *store.Tx, next *patchedConnection, outcome *probeResult) error {
 	if other, err := tx.GetConnectionByName(ctx, next.CompanyID, next.NameKey); err == nil && other.ID != next.ID {
 		return fault.New(fault.Conflict, "a connection named %s exists; choose another name", other.Name)
 	} else if err != nil && !store.IsNoRows(err) {
@@ -145,14 +147,14 @@ func (s *Service) store(ctx context.Context, tx *store.Tx, next *amended, seen *
 	}
 	next.UpdatedAt = tx.Now
 	err := tx.SaveConnection(ctx, db.SaveConnectionParams(next.Connection))
-	if err == nil && next.moved {
+	if err == nil && next.credentialsInvalid {
 		err = tx.DeleteCredentials(ctx, next.ID)
 	}
 	if err == nil && next.renamed {
 		err = s.renameTools(ctx, tx, next)
 	}
-	if err == nil && seen != nil {
-		err = s.note(ctx, tx, &next.Connection, *seen)
+	if err == nil && outcome != nil {
+		err = s.recordProbe(ctx, tx, &next.Connection, *outcome)
 	}
 	if err != nil || next.given.Risks == nil || !next.Listed {
 		return err
@@ -229,7 +231,7 @@ func (s *Service) forgetState(connectorID *string, connectionID, owner string) {
 	}
 }
 
-// retire drains what was started for the connection as it was before.
+// retire closes the sessions of the connection's earlier generations, once their calls have finished.
 func (s *Service) retire(ctx context.Context, row db.Connection) {
 	var route connector.Route
 	if locate(ctx, s.Programs, row, &route) == nil {
@@ -237,7 +239,7 @@ func (s *Service) retire(ctx context.Context, row db.Connection) {
 	}
 }
 
-// RefuseRemoval keeps a connector that a connection uses.
+// RefuseRemoval fails if a connection uses the connector, so that the connector is not deleted.
 func (s *Service) RefuseRemoval(ctx context.Context, tx *store.Tx, connectorID string) error {
 	rows, err := tx.ListConnectorConnections(ctx, &connectorID)
 	if len(rows) > 0 {
@@ -267,7 +269,7 @@ func viewConnection(actor control.Actor, row db.Connection) (c Connection, err e
 		return c, err
 	}
 	if !actor.Operator {
-		c.Config = c.forOthers()
+		c.Config = c.redacted()
 	}
 	c.Warnings, err = jsonx.Decode[[]string](row.Warnings)
 	return c, err

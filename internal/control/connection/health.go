@@ -20,77 +20,81 @@ import (
 
 const (
 	checkLimit = 45 * time.Second
-	// An unhealthy connection is checked after firstRecheck, doubling to lastRecheck, which is also a healthy remote one's interval.
+	// An unhealthy connection is checked again after firstRecheck, and the delay doubles up to lastRecheck. A healthy remote
+	// connection is checked every lastRecheck.
 	firstRecheck = 20 * time.Second
 	lastRecheck  = 15 * time.Minute
 
 	maxReasonBytes = 1000
 )
 
-// probeResult is what a look at a service found: a catalog, or why there is none.
+// probeResult is the result of a health check: the service's tools, or the error.
 type probeResult struct {
 	catalog *connector.Catalog
 	failure error
-	// oneCall means that only a call failed. That gives a reason and an early check, but takes the connection from no run.
+	// oneCall means that a tool call failed, not a health check. That records the reason and brings the next check forward,
+	// but does not mark the connection unhealthy.
 	oneCall bool
 }
 
-// look lists a connection's tools afresh with one owner's credential. It is nil for a connection that is not in use.
-func (s *Service) look(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *probeResult {
-	return (&Session{service: s, row: row, owner: owner, bare: withoutCredential}).look(ctx)
+// probe checks a connection's health by listing its tools with one owner's credential. It returns nil if the connection is
+// not active and enabled.
+func (s *Service) probe(ctx context.Context, row db.Connection, owner string, withoutCredential bool) *probeResult {
+	return (&Session{service: s, row: row, owner: owner, withoutCredential: withoutCredential}).probe(ctx)
 }
 
-func (l *Session) look(ctx context.Context) *probeResult {
+func (sess *Session) probe(ctx context.Context) *probeResult {
 	var err error
-	if l.config, err = jsonx.Decode[Config](l.row.Config); err == nil && !l.config.usable() {
+	if sess.config, err = jsonx.Decode[Config](sess.row.Config); err == nil && !sess.config.usable() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
-	catalog, err := l.catalog(ctx, true)
+	catalog, err := sess.catalog(ctx, true)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
 	}
-	return &probeResult{catalog: l.masked(catalog), failure: err}
+	return &probeResult{catalog: sess.masked(catalog), failure: err}
 }
 
-// checkerOf chooses the credential that a check uses. A person's is used only for that person.
-func (s *Service) checkerOf(ctx context.Context, row db.Connection, actor control.Actor) string {
+// probeOwner chooses whose credential a health check uses. A person's credential is used only when that person asks for the check.
+func (s *Service) probeOwner(ctx context.Context, row db.Connection, actor control.Actor) string {
 	switch config, _ := s.configOf(row.ID, row.Config); config.CredentialPolicy {
 	case PerUser:
 		return actor.UserID
 	case PerAgent:
-		if held, _ := s.Store.ListCredentials(ctx, row.ID); len(held) > 0 {
-			return held[0].Owner
+		if credentials, _ := s.Store.ListCredentials(ctx, row.ID); len(credentials) > 0 {
+			return credentials[0].Owner
 		}
 	}
 	return ""
 }
 
-// note stores a sighting in the connection's row and its tools.
-func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, seen probeResult) error {
+// recordProbe stores a probe's result: the connection's health, and its tools.
+func (s *Service) recordProbe(ctx context.Context, tx *store.Tx, row *db.Connection, outcome probeResult) error {
 	config, err := jsonx.Decode[Config](row.Config)
 	if err != nil {
 		return err
 	}
 	row.CheckedAt = tx.Now
 	switch {
-	case seen.failure == nil:
+	case outcome.failure == nil:
 		row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
-		err = s.recordTools(ctx, tx, row, config, seen.catalog)
-	case seen.oneCall:
-		row.HealthReason = reasonOf(seen.failure)
-	case ownersTrouble(config, seen.failure) && row.Listed:
-		// One owner's credential says nothing of the others', but its refusal shows that the service is up.
-		if fault.Is(seen.failure, fault.CredentialRejected) {
+		err = s.recordTools(ctx, tx, row, config, outcome.catalog)
+	case outcome.oneCall:
+		row.HealthReason = reasonOf(outcome.failure)
+	case isOwnerCredentialError(config, outcome.failure) && row.Listed:
+		// One owner's bad credential must not mark the connection unhealthy for the others. A rejection even shows that the
+		// service is up.
+		if fault.Is(outcome.failure, fault.CredentialRejected) {
 			row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		} else if row.HealthReason != "" {
-			row.FailedChecks++ // the trouble stands, so the next check waits longer
+			row.FailedChecks++ // still failing, so back off further
 		}
-	case fault.Is(seen.failure, fault.CredentialMissing):
-		row.Health, row.HealthReason = enum.HealthUnknown, reasonOf(seen.failure)
+	case fault.Is(outcome.failure, fault.CredentialMissing):
+		row.Health, row.HealthReason = enum.HealthUnknown, reasonOf(outcome.failure)
 	default:
-		row.Health, row.HealthReason, row.FailedChecks = enum.HealthUnhealthy, reasonOf(seen.failure), row.FailedChecks+1
+		row.Health, row.HealthReason, row.FailedChecks = enum.HealthUnhealthy, reasonOf(outcome.failure), row.FailedChecks+1
 	}
 	if err != nil {
 		return err
@@ -98,7 +102,7 @@ func (s *Service) note(ctx context.Context, tx *store.Tx, row *db.Connection, se
 	return tx.SaveConnection(ctx, db.SaveConnectionParams(*row))
 }
 
-func ownersTrouble(config Config, err error) bool {
+func isOwnerCredentialError(config Config, err error) bool {
 	return config.CredentialPolicy != Shared && (fault.Is(err, fault.CredentialMissing) || fault.Is(err, fault.CredentialRejected))
 }
 
@@ -107,17 +111,17 @@ func reasonOf(err error) string {
 	return stringx.Clip(stringx.Storable(string(coded.Code)+": "+coded.Message), maxReasonBytes)
 }
 
-// noteAlone is note in a write of its own. A sighting of the connection as it was before a change is dropped.
-func (s *Service) noteAlone(ctx context.Context, of db.Connection, seen probeResult) error {
-	return s.Store.Write(context.WithoutCancel(ctx), of.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		row, err := tx.GetConnection(ctx, of.ID)
-		if store.IsNoRows(err) || err == nil && row.Generation != of.Generation {
+// saveProbe is recordProbe in its own transaction. It drops the result if the connection has changed since the probe.
+func (s *Service) saveProbe(ctx context.Context, probed db.Connection, outcome probeResult) error {
+	return s.Store.Write(context.WithoutCancel(ctx), probed.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		row, err := tx.GetConnection(ctx, probed.ID)
+		if store.IsNoRows(err) || err == nil && row.Generation != probed.Generation {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		return s.note(ctx, tx, &row, seen)
+		return s.recordProbe(ctx, tx, &row, outcome)
 	})
 }
 
@@ -127,11 +131,11 @@ func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (
 	if err != nil {
 		return Connection{}, err
 	}
-	seen := s.look(ctx, before, s.checkerOf(ctx, before, actor), false)
+	outcome := s.probe(ctx, before, s.probeOwner(ctx, before, actor), false)
 	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
-			if seen != nil && row.Generation == before.Generation {
-				if err := s.note(ctx, tx, &row, *seen); err != nil {
+			if outcome != nil && row.Generation == before.Generation {
+				if err := s.recordProbe(ctx, tx, &row, *outcome); err != nil {
 					return Connection{}, err
 				}
 			}
@@ -142,7 +146,7 @@ func (s *Service) Refresh(ctx context.Context, actor control.Actor, id string) (
 		})
 }
 
-// ConnectorChanged drains what its connections had started, and checks them with the new release.
+// ConnectorChanged closes the sessions of a connector's connections, and checks their health with the new release.
 func (s *Service) ConnectorChanged(ctx context.Context, connectorID string) {
 	rows, err := s.Store.ListConnectorConnections(ctx, &connectorID)
 	for _, row := range rows {
@@ -158,8 +162,8 @@ func (s *Service) check(ctx context.Context, rows []db.Connection) error {
 	group.SetLimit(8)
 	for _, row := range rows {
 		group.Go(func() error {
-			if seen := s.look(ctx, row, s.checkerOf(ctx, row, control.System), false); seen != nil && ctx.Err() == nil {
-				return s.noteAlone(ctx, row, *seen)
+			if outcome := s.probe(ctx, row, s.probeOwner(ctx, row, control.System), false); outcome != nil && ctx.Err() == nil {
+				return s.saveProbe(ctx, row, *outcome)
 			}
 			return nil
 		})
@@ -167,17 +171,17 @@ func (s *Service) check(ctx context.Context, rows []db.Connection) error {
 	return group.Wait()
 }
 
-// CheckDue checks the connections whose time has come. A healthy connector is left asleep: each of its starts is a check.
+// CheckDue runs the health checks that are due. It skips healthy local connectors, which are checked whenever they start.
 func (s *Service) CheckDue(ctx context.Context, now time.Time) error {
 	rows, err := s.Store.ListConnectionsCheckedBefore(ctx, now.Add(-firstRecheck).UnixMilli())
 	var due []db.Connection
 	for _, row := range rows {
 		wait := lastRecheck
-		troubled := row.Health != enum.HealthUnknown && row.HealthReason != ""
-		if troubled {
+		failing := row.Health != enum.HealthUnknown && row.HealthReason != ""
+		if failing {
 			wait = min(firstRecheck<<min(max(row.FailedChecks-1, 0), 10), lastRecheck)
 		}
-		if now.Sub(store.Time(row.CheckedAt)) >= wait && (troubled || row.Health == enum.HealthUnknown || row.ConnectorID == nil) {
+		if now.Sub(store.Time(row.CheckedAt)) >= wait && (failing || row.Health == enum.HealthUnknown || row.ConnectorID == nil) {
 			due = append(due, row)
 		}
 	}
@@ -188,7 +192,7 @@ type checkArgs struct{}
 
 func (checkArgs) Kind() string { return "connection_checks" }
 
-// InsertOpts asks for no retries, since the next round is one.
+// InsertOpts turns retries off, since the job runs again shortly anyway.
 func (checkArgs) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{MaxAttempts: 1, Queue: store.QueueOutside}
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// maxNameBytes leaves room for the mcp__belay__ that a provider puts before a name, within the vendors' 64.
+// maxNameBytes is the model vendors' limit of 64 bytes for a tool's name, minus the prefix mcp__belay__ that a provider adds.
 const maxNameBytes = 52
 
 var (
-	unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-	startsWell   = regexp.MustCompile(`^[A-Za-z]`)
+	unsafeInName     = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	startsWithLetter = regexp.MustCompile(`^[A-Za-z]`)
 )
 
 func prefixOf(name string, config Config) string {
@@ -26,11 +26,11 @@ func prefixOf(name string, config Config) string {
 	return safe[:min(len(safe), 24)] + "__"
 }
 
-// exposedName is a name that every provider accepts. One that had to be changed ends in a hash
-// of the original, so that it is the same on any machine and in any order of listing.
+// exposedName makes a tool name that every provider accepts. A name that had to be changed ends in a hash of the original,
+// so it is the same on every machine and whatever the order of the tools.
 func exposedName(prefix, tool string, attempt int) string {
 	name := prefix + unsafeInName.ReplaceAllString(tool, "_")
-	if !startsWell.MatchString(name) {
+	if !startsWithLetter.MatchString(name) {
 		name = "t" + name
 	}
 	if name == prefix+tool && len(name) <= maxNameBytes && attempt == 0 {
@@ -40,7 +40,7 @@ func exposedName(prefix, tool string, attempt int) string {
 	return name[:min(len(name), maxNameBytes-len(suffix))] + suffix
 }
 
-// freeName is the first exposed name that neither a built-in tool nor another of the company's has.
+// freeName returns the first exposed name that no built-in tool and no other tool of the company has.
 func (s *Service) freeName(ctx context.Context, tx *store.Tx, row db.Connection, config Config, tool string) (string, error) {
 	for attempt := 0; ; attempt++ {
 		name := exposedName(prefixOf(row.Name, config), tool, attempt)

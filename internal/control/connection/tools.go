@@ -44,7 +44,7 @@ type Tool struct {
 	Diff        string          `json:"diff,omitempty" doc:"What a person has yet to accept, as a unified diff"`
 }
 
-// recordTools stores a listing. All of the first is accepted; after that, what is new or changed is quarantined.
+// recordTools stores a service's tools. The first listing is accepted as it is. After that, a new or changed tool is quarantined.
 func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connection, config Config, catalog *connector.Catalog) error {
 	stored, err := tx.ListConnectionTools(ctx, row.ID)
 	if err != nil {
@@ -55,7 +55,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		unseen[tool.Name] = tool
 	}
 	warnings := append([]string{}, catalog.Warnings...)
-	var news bool
+	var needsReview bool
 	for _, offered := range catalog.Tools {
 		seen, err := manifest.Canonical(offered)
 		if err != nil || stringx.Storable(offered.Name) != offered.Name || len(offered.Name) > 1000 {
@@ -74,16 +74,17 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 				return err
 			}
 		}
-		if tool.Present, tool.Seen = true, string(seen); !row.Listed {
+		tool.Present, tool.Seen = true, string(seen)
+		if !row.Listed {
 			tool.Accepted = tool.Seen
 		}
-		news = news || tool.Seen != tool.Accepted
+		needsReview = needsReview || tool.Seen != tool.Accepted
 		if err := saveTool(ctx, tx, tool); err != nil {
 			return err
 		}
 	}
 	for _, tool := range unseen {
-		// Another owner's credential may still show it.
+		// Mark a missing tool as gone only under a shared credential. Otherwise another owner may still see it.
 		if tool.Present && config.CredentialPolicy == Shared {
 			tool.Present = false
 			if err := saveTool(ctx, tx, tool); err != nil {
@@ -92,16 +93,16 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		}
 	}
 	row.Listed, row.Warnings = true, jsonx.Encode(warnings[:min(len(warnings), maxWarnings)])
-	if news {
+	if needsReview {
 		// Clearing the old notice first makes the new one reach people again.
 		if err := notice.Clear(ctx, tx, row.ID, notice.Quarantine); err != nil {
 			return err
 		}
 	}
-	return tellOfQuarantine(ctx, tx, *row)
+	return syncQuarantineNotice(ctx, tx, *row)
 }
 
-// saveTool also derives the columns that spare a call the definitions.
+// saveTool stores a tool, with its digests and risk precomputed so that a call need not parse the definitions.
 func saveTool(ctx context.Context, tx *store.Tx, tool db.ConnectionTool) error {
 	tool.SeenDigest, tool.AcceptedDigest = manifest.Digest([]byte(tool.Seen)), manifest.Digest([]byte(tool.Accepted))
 	if tool.Accepted != "" {
@@ -123,7 +124,7 @@ func definitionOf(exposedName string, tool connector.Tool) manifest.ToolDefiniti
 
 func quarantined(tool db.ConnectionTool) bool { return tool.Present && tool.Seen != tool.Accepted }
 
-func tellOfQuarantine(ctx context.Context, tx *store.Tx, row db.Connection) error {
+func syncQuarantineNotice(ctx context.Context, tx *store.Tx, row db.Connection) error {
 	tools, err := tx.ListConnectionTools(ctx, row.ID)
 	var names []string
 	for _, tool := range tools {
@@ -180,7 +181,7 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 	switch {
 	case !quarantined(row):
 	case actor.IsAgent():
-		// Quarantine keeps the unreviewed text from models.
+		// An agent must not see a quarantined tool's unreviewed name, description or schema.
 		tool = Tool{
 			Name: row.ExposedName, ExposedName: row.ExposedName, InputSchema: json.RawMessage("{}"), Risk: tool.Risk, Status: ToolQuarantined,
 		}
@@ -190,7 +191,7 @@ func viewTool(actor control.Actor, config Config, row db.ConnectionTool) (Tool, 
 	return tool, err
 }
 
-// readable lays a definition out so that a change shows as the lines that it touches.
+// readable formats a stored definition on several lines, so that a diff of it is easy to read.
 func readable(stored string) string {
 	tool, err := jsonx.Decode[connector.Tool](stored)
 	if err != nil {
@@ -201,12 +202,12 @@ func readable(stored string) string {
 	return fmt.Sprintf("risk: %s\ndescription:\n%s\ninput schema:\n%s\n", tool.Risk, tool.Description, &schema)
 }
 
-// Acceptance names the definitions that a person has read.
+// Acceptance lists the digests of the tool definitions that a person has reviewed and accepts.
 type Acceptance struct {
 	Digests []string `json:"digests" maxItems:"10000" doc:"The digest of each quarantined tool to accept"`
 }
 
-// Accept ends the quarantine of tools. They go by digest, so a definition that changed again is not accepted unread.
+// Accept takes tools out of quarantine. They are named by digest, so a definition that has changed again is not accepted unread.
 func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in Acceptance) (Connection, error) {
 	return control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Connection, error) {
@@ -227,7 +228,7 @@ func (s *Service) Accept(ctx context.Context, actor control.Actor, id string, in
 					return Connection{}, err
 				}
 			}
-			if err := tellOfQuarantine(ctx, tx, row); err != nil {
+			if err := syncQuarantineNotice(ctx, tx, row); err != nil {
 				return Connection{}, err
 			}
 			if err := recordConnection(ctx, tx, actor, row, "tools_accepted", accepted); err != nil {

@@ -42,11 +42,11 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, ref Ref, 
 				return Comment{}, err
 			}
 			return viewComment(found.on, row), record(ctx, tx, actor, found.on,
-				"annotation_comment_added", logged{ThreadID: row.ThreadID, CommentID: row.ID})
+				"annotation_comment_added", auditDetails{ThreadID: row.ThreadID, CommentID: row.ID})
 		})
 }
 
-// post saves the thread, which may be new, with one more comment.
+// post adds a comment to a thread and saves both. The thread may be new.
 func post(
 	ctx context.Context, tx *store.Tx, actor control.Actor, thread *db.AnnotationThread, body string,
 ) (row db.AnnotationComment, err error) {

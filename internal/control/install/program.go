@@ -9,12 +9,12 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-type cached struct {
+type cachedProgram struct {
 	generation int64
 	program    *release.Program
 }
 
-// Program returns what launches a connector, and its generation. It reads one row unless that has changed.
+// Program returns a connector's launcher and generation. It is cached, and usually costs one query to check the generation.
 func (s *Service) Program(ctx context.Context, companyID, connectorID string) (connector.Program, int64, error) {
 	generation, err := s.Store.GetConnectorGeneration(ctx, companyID, connectorID)
 	if store.IsNoRows(err) {
@@ -22,8 +22,8 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 	} else if err != nil {
 		return nil, 0, err
 	}
-	if known, found := s.programs.Load(connectorID); found && known.(cached).generation == generation {
-		return known.(cached).program, generation, nil
+	if known, found := s.programs.Load(connectorID); found && known.(cachedProgram).generation == generation {
+		return known.(cachedProgram).program, generation, nil
 	}
 	r, _, err := find(control.System, connectorID)(ctx, s.Store.Queries)
 	if err != nil {
@@ -34,7 +34,7 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 		return nil, 0, err
 	}
 	program := s.programOf(r, runtime)
-	s.programs.Store(connectorID, cached{r.Generation, program})
+	s.programs.Store(connectorID, cachedProgram{r.Generation, program})
 	return program, r.Generation, nil
 }
 
@@ -45,7 +45,8 @@ func (s *Service) programOf(r record, runtime release.Runtime) *release.Program 
 	}
 }
 
-// Sweep removes the releases that nothing can use any more. It is for a server's start, when none is draining.
+// Sweep deletes the files of releases that no connector refers to. Call it only at start-up, when no old release can still
+// be running.
 func (s *Service) Sweep(ctx context.Context) error {
 	rows, err := s.Store.ListAllConnectors(ctx)
 	if err != nil {
@@ -57,7 +58,8 @@ func (s *Service) Sweep(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if kept[r.current.ID] = true; r.previous != nil {
+		kept[r.current.ID] = true
+		if r.previous != nil {
 			kept[r.previous.ID] = true
 		}
 	}

@@ -26,7 +26,7 @@ type Token struct {
 	Token     string     `json:"token,omitempty" doc:"Shown once, when it is made"`
 }
 
-// ForReceipt keeps the text out of the database, and so out of a replay.
+// ForReceipt removes the token's text, so that it is neither stored in the receipt nor returned to a repeated request.
 func (t Token) ForReceipt() any {
 	t.Token = ""
 	return t
@@ -53,7 +53,7 @@ func (s *Service) CreateToken(ctx context.Context, actor control.Actor, companyI
 		if err := control.CheckReference("userId", "user", user.CompanyID == companyID, err); err != nil {
 			return Token{}, err
 		}
-		if user.ID != actor.UserID && !actor.Manages() {
+		if user.ID != actor.UserID && !actor.IsOwnerOrOperator() {
 			return Token{}, fault.New(fault.Forbidden, "only an owner may make a token for another user")
 		}
 		return issueToken(ctx, tx, actor, db.Token{Kind: TokenUser, Name: in.Name, CompanyID: &companyID, UserID: &user.ID})
@@ -92,7 +92,7 @@ func (s *Service) ListTokens(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Token], error) {
 	holderID := actor.UserID
-	if actor.Manages() {
+	if actor.IsOwnerOrOperator() {
 		holderID = ""
 	}
 	return s.listTokens(ctx, actor, companyID, holderID, p)
@@ -122,7 +122,7 @@ func (s *Service) GetToken(ctx context.Context, actor control.Actor, id string) 
 	return viewToken(row), err
 }
 
-// RenameToken changes what a token or a key is said to be for.
+// RenameToken changes the label of a token or a key.
 func (s *Service) RenameToken(ctx context.Context, actor control.Actor, id string, in TokenLabel) (Token, error) {
 	return control.Change(ctx, s.Store, actor, findToken(actor, id), func(ctx context.Context, tx *store.Tx, row db.Token) (Token, error) {
 		row.Name = cmp.Or(in.Name, row.Name)
@@ -143,7 +143,7 @@ func (s *Service) RevokeToken(ctx context.Context, actor control.Actor, id strin
 func findToken(actor control.Actor, id string) control.Finder[db.Token] {
 	return func(ctx context.Context, q *db.Queries) (db.Token, string, error) {
 		row, err := q.GetToken(ctx, control.CleanID(id))
-		if err == nil && !actor.Manages() && ptr.Value(row.UserID) != actor.UserID {
+		if err == nil && !actor.IsOwnerOrOperator() && ptr.Value(row.UserID) != actor.UserID {
 			return db.Token{}, "", control.NotFound("token")
 		}
 		return row, ptr.Value(row.CompanyID), actor.Visible("token", ptr.Value(row.CompanyID), err)

@@ -31,7 +31,7 @@ type fixture struct {
 	*testing.T
 	root, repo string
 	spec       workspace.Spec
-	// work is how the next run is committed, and problems are those of the last.
+	// work holds the options for committing the next run. problems holds the delivery problems of the last run.
 	work     workspace.Work
 	problems []string
 }
@@ -46,11 +46,14 @@ func newFixture(t *testing.T) *fixture {
 	f.spec = workspace.Spec{
 		Home: filepath.Join(root, "belay home"), Project: wire.Project{Repository: f.repo},
 		Issue: wire.Issue{ID: "issue-1", Identifier: "ACME-1", Title: "Do the\nthing"},
-		Agent: "Ada", Author: &wire.Person{Name: "Pat", Email: "pat@example.com"}, RunID: "run-1", ContextDigest: "digest-1", Secrets: []string{secret, "one"},
+		Agent: "Ada", Author: &wire.Person{Name: "Pat", Email: "pat@example.com"},
+		RunID: "run-1", ContextDigest: "digest-1", Secrets: []string{secret, "one"},
 	}
 	f.spec.Confinement = workspace.Confinement{
 		TempDir: filepath.Join(root, "tmp"),
-		Sandbox: proc.Sandbox{Read: append(filepath.SplitList(os.Getenv("PATH")), "/usr", "/bin", "/lib", "/lib64", "/etc", "/opt", "/nix", "/dev/urandom")},
+		Sandbox: proc.Sandbox{
+			Read: append(filepath.SplitList(os.Getenv("PATH")), "/usr", "/bin", "/lib", "/lib64", "/etc", "/opt", "/nix", "/dev/urandom"),
+		},
 	}
 	return f
 }
@@ -60,9 +63,10 @@ func (f *fixture) in(dir, script string) string {
 	f.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = dir
-	// In a clone, its own settings name the agent.
+	// In a workspace, the clone's own git settings name the agent as the author.
 	if !strings.Contains(dir, "/workspaces/") {
-		cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com", "GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
+		cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=Pat", "GIT_AUTHOR_EMAIL=pat@example.com",
+			"GIT_COMMITTER_NAME=Pat", "GIT_COMMITTER_EMAIL=pat@example.com")
 	}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -84,7 +88,7 @@ func (f *fixture) wantFiles(branch, names string) {
 	f.want("echo $(git ls-tree -r --name-only "+branch+")", names)
 }
 
-// open also remembers the branch, as the server does.
+// open opens the workspace, and records its branch for the next run as the server does.
 func (f *fixture) open() *workspace.Workspace {
 	f.Helper()
 	w, err := workspace.Open(f.Context(), f.spec)
@@ -120,7 +124,7 @@ func (f *fixture) run(script string) *workspace.Workspace {
 	return w
 }
 
-// doubt is run for a script that leaves a problem, which must have each phrase.
+// doubt is like run, for a script whose work cannot be delivered faithfully. The reported problem must contain each phrase.
 func (f *fixture) doubt(script string, state wire.Delivery, phrases ...string) *workspace.Workspace {
 	f.Helper()
 	w := f.open()

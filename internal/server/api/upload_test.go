@@ -31,7 +31,7 @@ type photo struct {
 	Text   string      `json:"text"`
 }
 
-// formOf takes names and values in turn.
+// formOf builds a multipart form from alternating field names and values.
 func formOf(pairs ...string) (contentType string, content []byte) {
 	var out bytes.Buffer
 	form := multipart.NewWriter(&out)
@@ -61,7 +61,8 @@ func TestAnUploadReachesItsHandlerWithTypedFieldsOrIsRefused(t *testing.T) {
 		a.ServeHTTP(answer, r)
 		return answer
 	}
-	want := `{"fields":{"title":"7","width":7,"tags":["a","b"]},"file":{"name":"é.png","contentType":"application/octet-stream","size":5,"sha256":"` +
+	want := `{"fields":{"title":"7","width":7,"tags":["a","b"]},` +
+		`"file":{"name":"é.png","contentType":"application/octet-stream","size":5,"sha256":"` +
 		manifest.Digest([]byte("bytes")) + `"},"text":"bytes"}`
 	for _, tags := range [][]string{{"tags", "a", "tags", "b"}, {"tags", `["a","b"]`}} {
 		if got := post(formOf(append(tags, "title", "7", "file", "bytes", "width", "7")...)).Body.String(); got != want {

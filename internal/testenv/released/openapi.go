@@ -30,12 +30,13 @@ type body struct {
 
 type content struct{ Schema *Schema }
 
-// parameters makes one object of an operation's parameters.
+// parameters returns an object schema that has the operation's parameters as its properties.
 func (op operation) parameters() *Schema {
 	all := &Schema{Properties: map[string]*Schema{}}
 	for _, p := range op.Parameters {
 		name := strings.ToLower(p.In) + "." + p.Name
-		if all.Properties[name] = p.Schema; p.Required {
+		all.Properties[name] = p.Schema
+		if p.Required {
 			all.Required = append(all.Required, name)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// patience turns a hang into a failure. No test's outcome depends on its length.
+// patience is the timeout that turns a hang into a failure. No test's outcome depends on its length.
 const patience = 90 * time.Second
 
 // Caller sends requests with one token.
@@ -148,7 +148,8 @@ func (r Reply) Refused(status int, code string) Reply {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(r.Body))
 	decoder.DisallowUnknownFields()
-	if decoder.Decode(&failure) != nil || r.Status != status || failure.Code != code || failure.Error == "" || r.Header.Get("Content-Type") != "application/json" {
+	if decoder.Decode(&failure) != nil || r.Status != status || failure.Code != code ||
+		failure.Error == "" || r.Header.Get("Content-Type") != "application/json" {
 		r.t.Errorf("%.200s: got %d %s %.2000s, want the error %d %s", r.request, r.Status, r.Header.Get("Content-Type"), r.Body, status, code)
 	}
 	return r

@@ -29,7 +29,8 @@ func (h *harness) pin(name, text string) string {
 	return dir
 }
 
-// plant fills dir with all that Codex would load from a home or a workspace. What runs leaves a file.
+// plant fills dir with every kind of configuration that Codex would load from a home or a workspace. Each hook or server in
+// it leaves a file behind if it is run.
 func (h *harness) plant(dir string) {
 	name := strings.Fields(filepath.Base(dir))[0]
 	leaveTrace := "touch " + filepath.Join(h.root, marker)
@@ -115,7 +116,8 @@ func TestAPinnedSkillThatCodexDropsFailsTheRunByName(t *testing.T) {
 }
 
 func TestTheShellSeesTheRunsVariablesAndNeverTheKey(t *testing.T) {
-	h := withCodex(t, scripted.Shell(`env; cat /proc/$PPID/environ | grep -a -o 'sk-inv.*'; grep -r -a -h -o 'sk-inv[a-z-]*' "$HOME"`), scripted.Say("Done."))
+	h := withCodex(t, scripted.Shell(`env; cat /proc/$PPID/environ | grep -a -o 'sk-inv.*'; grep -r -a -h -o 'sk-inv[a-z-]*' "$HOME"`),
+		scripted.Say("Done."))
 	seen := h.finish().LastOutput()
 	for _, want := range []string{"BELAY_RUN_TOKEN=run-token\n", "HOME=" + h.Home + "\n", ":/usr/bin:/bin\n"} {
 		if !strings.Contains(seen, want) {

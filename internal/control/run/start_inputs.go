@@ -1,0 +1,70 @@
+package run
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
+)
+
+// startInputs is a snapshot of what a run started with, apart from its context. It is stored because the issue and the
+// project may change later.
+type startInputs struct {
+	Task               string   `json:"task"`
+	Title              string   `json:"title"`
+	Description        string   `json:"description"`
+	ProjectID          *string  `json:"projectId,omitempty"`
+	OriginConnectionID *string  `json:"originConnectionId,omitempty"`
+	Setup              string   `json:"setup,omitempty"`
+	Check              string   `json:"check,omitempty"`
+	Command            []string `json:"command,omitempty"`
+	At                 int64    `json:"at"`
+}
+
+func startInputsOf(ctx context.Context, q *db.Queries, row db.Run) (startInputs, error) {
+	stored, err := q.GetRunBrief(ctx, row.ID)
+	if store.IsNoRows(err) {
+		return startInputs{}, fault.New(fault.Conflict, "the run %s has not started, so it has no task; choose one that ran", row.ID)
+	}
+	if err != nil {
+		return startInputs{}, err
+	}
+	return jsonx.Decode[startInputs](stored)
+}
+
+// setTask builds the run's prompt, puts it in start and stores the run's startInputs. A replay's run uses the inputs that
+// were stored when it was queued.
+func setTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *wire.Start) (err error) {
+	if row.ReplayID != nil {
+		inputs, err := startInputsOf(ctx, tx.Queries, row)
+		start.Task, start.Issue.AsOf = inputs.Task, inputs.At
+		if start.Project != nil {
+			start.Project.Setup, start.Project.Check = inputs.Setup, inputs.Check
+		}
+		return err
+	}
+	if start.Task, err = taskPrompt(ctx, tx, row, on, start.Project); err != nil {
+		return err
+	}
+	g := startInputs{
+		Task: start.Task, Title: on.Title, Description: on.Description, ProjectID: on.ProjectID,
+		OriginConnectionID: on.OriginConnectionID, Command: start.Agent.Command, At: tx.Now,
+	}
+	if start.Project != nil {
+		g.Setup, g.Check = start.Project.Setup, start.Project.Check
+	}
+	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(g))
+}
+
+// RepositoryOf returns the current repository of the project that the run started in. It is empty if there is no such project.
+func RepositoryOf(ctx context.Context, q *db.Queries, row db.Run) (string, error) {
+	g, err := startInputsOf(ctx, q, row)
+	if err != nil || g.ProjectID == nil {
+		return "", retryError(ctx, err)
+	}
+	project, err := q.GetProjectBrief(ctx, *g.ProjectID)
+	return project.Repository, ignoreMissing(err)
+}

@@ -1,0 +1,73 @@
+package wake
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+)
+
+// PendingRetry describes a run that will continue an earlier one. It is stored in a wake while no run may be queued, for
+// example because a budget is exhausted.
+type PendingRetry struct {
+	PreviousRunID string `json:"previousRunId"`
+	Reason        string `json:"reason"`
+	// Tries is the JSON of the retry counters, as in db.Run.Tries.
+	Tries     string `json:"tries"`
+	NotBefore int64  `json:"notBefore,omitempty"`
+}
+
+// Suspend cancels a live run, and leaves a wake so that its work continues later.
+func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error {
+	if run.StopReason != "" {
+		return nil
+	}
+	if err := CancelRun(ctx, tx, control.System, run, reason); err != nil {
+		return err
+	}
+	switch {
+	case run.ReplayID != nil:
+		return nil // a replay is not resumed, since it would not start from the original state
+	case run.Status == enum.RunRunning:
+		return Postpone(ctx, tx, run, PendingRetry{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
+	case run.PreviousRunID != nil:
+		return Postpone(ctx, tx, run, PendingRetry{
+			PreviousRunID: *run.PreviousRunID, Reason: run.WakeReason, Tries: run.Tries, NotBefore: run.NotBefore,
+		})
+	default:
+		return wakeAgain(ctx, tx, run, Reason(run.WakeReason))
+	}
+}
+
+// Postpone stores retry in a wake. Admission later queues it, with the same role and chain count as run.
+func Postpone(ctx context.Context, tx *store.Tx, run db.Run, retry PendingRetry) error {
+	if err := wakeAgain(ctx, tx, run, Resumed); err != nil {
+		return err
+	}
+	return tx.SetWakeSequel(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(retry)))
+}
+
+// wakeAgain leaves a wake that repeats run. Admission adds one to the chain count, so the wake stores one less than the run's.
+func wakeAgain(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) error {
+	if run.Role == enum.RoleConsulted {
+		reason = Mention
+	}
+	tx.Notify(store.TopicWakes)
+	return tx.UpsertWake(ctx, db.UpsertWakeParams{
+		IssueID: run.IssueID, AgentID: run.AgentID, CompanyID: run.CompanyID,
+		Reason: string(reason), ResponsibleUserID: run.ResponsibleUserID, Chain: run.Chain - 1, CreatedAt: tx.Now,
+	})
+}
+
+// ReleaseHeld makes admission reconsider the issue's wakes that a budget is holding back. After a change to the issue, they
+// may be obsolete or no longer covered by that budget.
+func ReleaseHeld(ctx context.Context, tx *store.Tx, issueID string) error {
+	released, err := tx.ReleaseIssueWakes(ctx, issueID)
+	if released > 0 {
+		tx.Notify(store.TopicWakes)
+	}
+	return err
+}
