@@ -11,7 +11,10 @@ WITH_POSTGRES := $(if $(BELAY_TEST_DATABASE_URL),,.ci/with-postgres)
 TEST_ALL := go test -tags integration -count=1 -timeout 30m
 
 .PHONY: check build vet lint workflows generated tidy test test-all test-race test-programs installed generate dist agents bench
+# Targets share the installs in .tools, so only the groups of test-race, in a make of their own, may run side by side.
+ifeq ($(MAKELEVEL),0)
 .NOTPARALLEL:
+endif
 
 check: build vet lint workflows generated tidy test-race installed
 
@@ -60,15 +63,25 @@ NO_RACE := ./test/e2e ./test/faults ./test/bench $(addprefix ./internal/,attest 
 RACE_PACKAGES = $(filter-out $(shell go list -tags integration $(NO_RACE) ./test/server),$(shell go list -tags integration ./...))
 
 # The tests of test-all, with the race detector where it can find something.
-# Where test/server runs a test on each database, SQLite's turn has the detector and PostgreSQL's does not.
+# Two groups run at a time, so that one has the cores while the other waits. Each has a PostgreSQL of its own.
+TEST_GROUPS := group-packages group-server-sqlite group-no-race group-server-postgres
+.PHONY: $(TEST_GROUPS)
 test-race: export GORACE := atexit_sleep_ms=0
 test-race: test-programs
-	@status=0; \
-	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) $(RACE_PACKAGES) || status=1; \
-	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) -skip '/^postgres$$' ./test/server || status=1; \
-	$(WITH_POSTGRES) $(TEST_ALL) -run '/^postgres$$' ./test/server || status=1; \
-	$(WITH_POSTGRES) $(TEST_ALL) $(NO_RACE) || status=1; \
-	exit $$status
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 --output-sync $(TEST_GROUPS)
+
+group-packages:
+	@$(WITH_POSTGRES) $(TEST_ALL) $(RACE) $(RACE_PACKAGES)
+
+# Where test/server runs a test on each database, SQLite's turn has the detector and PostgreSQL's does not.
+group-server-sqlite:
+	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) -skip '/^postgres$$' ./test/server
+
+group-server-postgres:
+	$(WITH_POSTGRES) $(TEST_ALL) -run '/^postgres$$' ./test/server
+
+group-no-race:
+	$(WITH_POSTGRES) $(TEST_ALL) $(NO_RACE)
 
 # The main job, from an archive and from a clone of HEAD.
 installed:
