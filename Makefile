@@ -68,7 +68,7 @@ TEST_GROUPS := group-packages group-server-sqlite group-no-race group-server-pos
 .PHONY: $(TEST_GROUPS)
 test-race: export GORACE := atexit_sleep_ms=0
 test-race: test-programs
-	@$(MAKE) --no-print-directory --keep-going --jobs=2 --output-sync $(TEST_GROUPS)
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 $(TEST_GROUPS)
 
 group-packages:
 	@$(WITH_POSTGRES) $(TEST_ALL) $(RACE) $(RACE_PACKAGES)

@@ -12,7 +12,9 @@ func TestVerifyAcceptsOnlyAFreshSignatureOfThisBodyUnderThisKey(t *testing.T) {
 	// The MAC was computed with openssl.
 	const stamp, body, mac = "1767139200", `{"a":1}`, "a48f9c35b7910ba3494731dc87aec3e9d556c67d8fb35ce104ff378a778b30cb"
 	signedAt := time.Unix(1767139200, 0)
-	sign := func(key, stamp string) Headers { return Headers{stamp, hex.EncodeToString(Sign(key, stamp, []byte(body)))} }
+	sign := func(key, stamp string) Headers {
+		return Headers{stamp, hex.EncodeToString(Sign(key, stamp, []byte(body)))}
+	}
 	good := Headers{stamp, "sha256=" + mac}
 	for _, c := range []struct {
 		name      string

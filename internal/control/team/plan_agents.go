@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/textfile"
 )
 
 func (p *plan) planAgents(ctx context.Context) error {

@@ -21,7 +21,7 @@ const (
 	sourceRefs    = "refs/remotes/origin/"  // the source's branches
 	tagRefs       = "refs/tags/"            // the source's tags
 	localRefs     = "refs/heads/"           // the issues' branches, pushed or not
-	baseRefs      = "refs/belay/base/" // the commit that each issue's branch started from
+	baseRefs      = "refs/belay/base/"      // the commit that each issue's branch started from
 	publishedRefs = "refs/belay/published/" // the source's tip when the clone last merged or pushed it
 	upstreamRefs  = "refs/belay/upstream/"  // a base branch, as the source's own remote has it
 	issueRefs     = "refs/belay/issue/"     // an issue's id, pointing to its branch
