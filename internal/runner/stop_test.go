@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -63,6 +64,7 @@ func TestRepeatedStartRunsOnce(t *testing.T) {
 }
 
 func TestTimeLimitEndsARun(t *testing.T) {
+	testenv.Slow(t) // it waits for a real time limit
 	f := newFixture(t)
 	start := f.start("sleep 1000 & echo $!; while :; do echo busy >&2; sleep 0.1; done")
 	start.Project, start.Agent.TimeoutSeconds = nil, 2
@@ -72,6 +74,7 @@ func TestTimeLimitEndsARun(t *testing.T) {
 }
 
 func TestSilentAgentThatIgnoresSIGTERMIsEnded(t *testing.T) {
+	testenv.Slow(t) // it waits for a real time limit
 	f := newFixture(t)
 	start := f.start("trap '' TERM; " + working)
 	start.Agent.SilenceSeconds = 2
@@ -133,6 +136,7 @@ func TestLeaseIsRenewedForAsLongAsTheRunLasts(t *testing.T) {
 }
 
 func TestRunThatLosesItsLeaseIsKilledAndNotPushed(t *testing.T) {
+	testenv.Slow(t) // it waits for a real time limit
 	for name, reply := range map[string]wire.Message{
 		"taken away":  {Renewed: &wire.Renewed{Lost: []string{"run-1"}}},
 		"not renewed": {Error: fault.New(fault.Unavailable, "busy")},

@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-// Slow skips a test that takes seconds of CPU time, unless it is built with the integration tag.
+// Slow skips a test that takes several seconds, unless it is built with the integration tag.
 // Asking for an outside program does the same.
 func Slow(t testing.TB) {
 	t.Helper()

@@ -165,6 +165,7 @@ func TestALargeFileWaitsForAPersonToAllowIt(t *testing.T) {
 }
 
 func TestASecretOfAnEarlierAgentHoldsTheBranchAndIsMaskedInThePatch(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(t *testing.T, s site) {
 		s.Post(s.acme.Path+"/secrets", M{"key": "KEY", "value": "a-secret-value"}).Created()
 		s.Patch("/api/agents/"+s.ada.ID, M{"env": M{"KEY": M{"secret": "KEY"}}}).OK()

@@ -215,6 +215,7 @@ func TestADrainingRunnerFinishesItsRunAndOneForOnceTakesOne(t *testing.T) {
 }
 
 func TestARevokedRunnerIsCutOffAndItsIssuePassesOn(t *testing.T) {
+	testenv.Slow(t)
 	eachFixture(t, func(t *testing.T, c fixture) {
 		owner := newPerson(c.Server, c.acme, "owner")
 		owner.Post(c.acme.Path+"/runners", M{"name": "mine"}).Refused(403, "forbidden")

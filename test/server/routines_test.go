@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -111,6 +112,7 @@ func TestDowntimeFollowsTheCatchUpPolicy(t *testing.T) {
 }
 
 func TestAnAlarmFiresAScheduleAtItsTime(t *testing.T) {
+	testenv.Slow(t)
 	eachCalendar(t, "2027-01-01T07:30:00Z", func(_ *testing.T, c calendar) {
 		// Wait for the server's first scan of schedules, or that scan could start the routine in place of the timer under test.
 		missed := c.schedule("0 8 * * *", "UTC", nil)

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/server/hub"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -135,6 +136,7 @@ func TestEventsAreStoredOnceAndWithoutGaps(t *testing.T) {
 }
 
 func TestExpiredLeasePassesTheIssueOnAndFencesOffItsHolder(t *testing.T) {
+	testenv.Slow(t)
 	eachFixture(t, func(t *testing.T, c fixture) {
 		hung := c.connectRunner("hung", 0, wire.Hello{MaxRuns: 1})
 		issue := c.ada.Assign("Hold on", nil)

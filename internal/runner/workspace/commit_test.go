@@ -16,6 +16,7 @@ const clash = "git switch -qc side; echo side >a.txt; git commit -qam side; " +
 	"git switch -q belay/ACME-1; echo own >a.txt; touch own; git add .; git commit -qm own; "
 
 func TestWorkWhosePlaceIsClearIsCommitted(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, test := range map[string]struct{ script, files string }{
 		"own commits":         {"touch own; git add .; git commit -qm own", "new own"},
@@ -66,6 +67,7 @@ func TestALookAtAnotherBranchDeliversOnlyTheFix(t *testing.T) {
 }
 
 func TestDoubtfulWorkIsNamedAndNothingIsDeleted(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const large = "head -c 52428801 /dev/zero >big; "
 	for name, test := range map[string]struct {

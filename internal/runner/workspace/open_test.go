@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/workspace"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -40,6 +41,7 @@ func TestConcurrentIssuesGiveCleanBranchesAndLeaveTheUsersCheckoutAlone(t *testi
 }
 
 func TestBranchStartsFromItsBase(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, scheme := range []string{"", "file://"} {
 		f := newFixture(t)
@@ -59,6 +61,7 @@ func TestBranchStartsFromItsBase(t *testing.T) {
 }
 
 func TestEveryKindOfRepositoryWorks(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, script := range map[string]string{
 		"linked worktree":        `git -C "my repo" worktree add -q -b side ../source v1`,

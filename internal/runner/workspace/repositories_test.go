@@ -39,6 +39,7 @@ func (f *fixture) withSubmodule() {
 }
 
 func TestSubmodulesAreCheckedOutAtTheRecordedCommit(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, script := range map[string]string{
 		"from the user's copy": "rm -rf ../lib ../deep",
