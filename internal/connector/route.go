@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// The transports.
+// The transports by which Belay reaches a connection's tools.
 const (
 	MCPRemote  = "mcp_remote"
 	LocalStdio = "local_stdio"

@@ -11,7 +11,7 @@ import (
 // Policy says what runs and agent keys may do with an operation.
 type Policy string
 
-// The policies.
+// The policies that an operation can have.
 const (
 	PolicyRead       Policy = "read"
 	PolicyWrite      Policy = "write"

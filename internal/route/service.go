@@ -2,7 +2,7 @@ package route
 
 import "encoding/json"
 
-// The server itself.
+// The routes that describe the server itself, such as its health.
 var (
 	GetHealth    = Get[Health]("/api/health")
 	GetReadiness = Get[Health]("/api/ready")

@@ -28,7 +28,7 @@ type sweeper struct {
 	mu sync.Mutex
 	// seen maps each issue to a fingerprint of its branch and target at the last sweep.
 	seen map[string]string
-	// tried is the set of issues that the last sweep tried to clean up. If such an issue still has files, they had to be kept.
+	// tried is true for each merged or deleted issue whose clean-up has already been attempted. Only a thorough sweep tries again.
 	tried map[string]bool
 }
 

@@ -55,7 +55,7 @@ type Config struct {
 	Labels      map[string]string
 	Sandbox     runner.SandboxPolicy
 	MaxReceipts int64
-	// ConnectorIdle is how long an unused connector process is kept running.
+	// ConnectorIdle is how long an unused connector process, or session with a remote MCP server, is kept open.
 	ConnectorIdle time.Duration
 	Capture       capture.Limits
 	// WrapBlobs, if set, wraps the blob store, so that a test can observe it or inject faults.

@@ -29,8 +29,8 @@ func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect) error {
 	if err != nil {
 		return fmt.Errorf("read the migrations: %w", err)
 	}
-	// Up runs before the version check because only Up takes the migration lock. It leaves a newer database untouched:
-	// either nothing is pending, or it refuses to migrate out of order.
+	// Running Up before the version check is safe. On a database that a newer Belay wrote, Up changes nothing: either no
+	// migration is pending, or it refuses to apply one out of order.
 	_, upErr := provider.Up(ctx)
 	current, known, err := provider.GetVersions(ctx)
 	switch {

@@ -111,7 +111,7 @@ type Usage struct {
 // Ending is how a run ended. Its values are final run statuses.
 type Ending string
 
-// The endings.
+// The ways in which a run can end.
 const (
 	Succeeded   Ending = "succeeded"
 	Failed      Ending = "failed"

@@ -153,7 +153,7 @@ type IssueState struct {
 // HeldState says whether an issue's files are still needed.
 type HeldState string
 
-// The states.
+// The states of an issue whose files a runner has. HeldWorking means that an agent is working on the issue, open or closed.
 const (
 	HeldWorking HeldState = "working"
 	HeldOpen    HeldState = "open"

@@ -30,7 +30,8 @@ type Message struct {
 	Fetch    *Fetch    `json:"fetch,omitempty"`
 	Drain    *Drain    `json:"drain,omitempty"`
 
-	// The hub's replies to them, in the same order.
+	// The hub's replies to the runner's requests, listed in the order of the requests above. Error replaces the reply to a
+	// request that failed.
 	Welcome    *Welcome     `json:"welcome,omitempty"`
 	Ack        *Ack         `json:"ack,omitempty"`
 	Renewed    *Renewed     `json:"renewed,omitempty"`

@@ -55,7 +55,8 @@ func writeWork(text string) error {
 	return errors.Join(err, trail.Close(), os.WriteFile(workFile, []byte(text), 0o644))
 }
 
-// answer has no status if the request got no response.
+// answer is the result of an HTTP request, and also what an agent sends back for an order. If no complete response arrived,
+// Status is 0 and Body is the error.
 type answer struct {
 	Status int
 	Body   string

@@ -1,4 +1,4 @@
-// Package blobtest is the test suite that every blob.Store must pass.
+// Package blobtest has the test suite that every blob.Store must pass, and Faulty, a store that injects errors.
 package blobtest
 
 import (

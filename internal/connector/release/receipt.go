@@ -125,8 +125,8 @@ func (h *hasher) verify(dir string, part Part) (contents, error) {
 	return files, nil
 }
 
-// isAltered reports whether err means that a file was removed or replaced, as opposed to a transient failure such as too
-// many open files.
+// isAltered reports whether err means that a file was removed, replaced or made unreadable, as opposed to a transient
+// failure such as too many open files.
 func isAltered(err error) bool {
 	return slices.ContainsFunc([]error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.ELOOP, errNotRegular},
 		func(cause error) bool { return errors.Is(err, cause) })

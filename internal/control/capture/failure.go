@@ -3,7 +3,7 @@ package capture
 // Failure says why a response could not be saved. The values are part of the public API and must never change.
 type Failure string
 
-// The failures.
+// The reasons for which a response is not saved.
 const (
 	TooLarge         Failure = "api_response_too_large"
 	RunLimit         Failure = "api_response_capture_limit"

@@ -36,7 +36,7 @@ func (s *Service) SetGrants(ctx context.Context, actor control.Actor, agentID st
 		})
 }
 
-// ReplaceGrants is SetGrants inside the caller's transaction, in which agent must have been read.
+// ReplaceGrants is like SetGrants, but runs in tx and does no access check. The caller must have loaded the agent in tx.
 func ReplaceGrants(ctx context.Context, tx *store.Tx, actor control.Actor, agent org.Agent, grants []Grant) ([]Grant, error) {
 	if len(grants) > maxGrants {
 		return nil, fault.New(fault.TooLarge, "an agent has at most %d grants; use * in a tool's name", maxGrants)

@@ -21,7 +21,7 @@ import (
 // CheckStatus is the result of an issue's check on its newest commit.
 type CheckStatus string
 
-// The statuses.
+// The results that a check can have.
 const (
 	CheckPassed CheckStatus = "passed"
 	CheckFailed CheckStatus = "failed"

@@ -17,7 +17,7 @@ import (
 // Method is how a branch is merged.
 type Method string
 
-// The methods.
+// The ways to merge a branch.
 const (
 	MethodMerge  Method = "merge"
 	MethodSquash Method = "squash"

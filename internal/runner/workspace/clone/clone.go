@@ -21,7 +21,7 @@ const Argument = "--workspace-step"
 // Step is the operation that one re-execution performs.
 type Step string
 
-// The steps.
+// The steps that the runner can run in a clone.
 const (
 	// Create checks the branch out in an empty folder.
 	Create Step = "create"
