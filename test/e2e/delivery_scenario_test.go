@@ -114,7 +114,7 @@ console.log('the test passes')
 
 	"../package/package.json": `{"name": "expect-equal", "version": "1.0.0"}`,
 	"../package/index.js":     "module.exports = (got, want) => { if (got !== want) throw new Error(`got ${got}, want ${want}`) }\n",
-	"../shared/rates.txt":     "from the submodule\n",
+	"../rates/rates.txt":      "from the submodule\n",
 }
 
 func TestCodexMendsAPnpmProjectWithASubmoduleLFSAndAHook(t *testing.T) {
@@ -135,8 +135,8 @@ func TestCodexMendsAPnpmProjectWithASubmoduleLFSAndAHook(t *testing.T) {
 	u := person.withoutPrivileges()
 	// No rule ignores node_modules, here or in the user's settings.
 	u.shell(`git config --global user.name "Ada Example"; git config --global user.email ada@example.com; git lfs install --skip-repo
-		(cd ../shared; git init -q -b main; git add .; git commit -qm "Add the rates")
-		git -c protocol.file.allow=always submodule -q add ../shared shared
+		(cd ../rates; git init -q -b main; git add .; git commit -qm "Add the rates")
+		git -c protocol.file.allow=always submodule -q add ../rates shared
 		mkdir vendor; tar -czf vendor/expect-equal.tgz -C .. package
 		pnpm install --lockfile-only --offline --ignore-scripts; rm -rf node_modules
 		git add .; git commit -qm "Add the shop"`)
