@@ -10,8 +10,9 @@ import (
 	"time"
 )
 
-// patience is the timeout that turns a hang into a failure. No test's outcome depends on its length.
-const patience = 90 * time.Second
+// patience is the timeout that turns a hang into a failure. It covers a whole event stream, so it must be far longer
+// than the slowest run takes under the race detector on a busy machine.
+const patience = 5 * time.Minute
 
 // Caller sends requests with one token.
 type Caller struct {
