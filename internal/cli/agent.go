@@ -31,16 +31,29 @@ var agentNoun = noun[org.Agent]{
 			"Limits", fmt.Sprintf("%d s in all, %d s silent", a.TimeoutSeconds, a.SilenceSeconds),
 		}
 	},
+	related: func(ctx context.Context, s *session, a org.Agent) []string {
+		var names []string
+		for _, id := range a.Sandbox.Projects {
+			names = append(names, projectNoun.nameOf(ctx, s, &id))
+		}
+		return []string{"Other projects", strings.Join(names, ", ")}
+	},
 }
 
 func (a *app) agentCommand() *cobra.Command {
 	n := agentNoun
 	var draft org.AgentDraft
 	var patch org.AgentPatch
-	add := addCommand(a, n, route.CreateAgent, &draft.Name, &draft, func(f *form) { agentFlags(f, &draft.AgentFields) })
+	add := addCommand(a, n, route.CreateAgent, &draft.Name, &draft, func(f *form) {
+		agentFlags(f, &draft.AgentFields)
+		sandboxFlags(f, &draft.Sandbox, func(context.Context, *session) (org.Agent, error) { return org.DefaultAgent(), nil })
+	})
 	edit := editCommand(a, n, route.UpdateAgent, &patch, func(f *form) {
 		f.text(&patch.Name, "name", "its new name")
 		agentFlags(f, &patch.AgentFields)
+		sandboxFlags(f, &patch.Sandbox, func(ctx context.Context, s *session) (org.Agent, error) {
+			return n.find(ctx, s, f.command.Flags().Arg(0))
+		})
 	})
 	command := group("agent", "Manage agents", n.list(a), n.show(a), withArgv(add),
 		withArgv(edit), n.rm(a, route.DeleteAgent), a.agentInstructions(),
@@ -94,12 +107,6 @@ func agentFlags(f *form, to *org.AgentFields) {
 		to.RunnerLabels = &parsed
 		return err
 	})
-
-	paths := &org.SandboxPaths{}
-	flags.StringArrayVar(&paths.Read, "read", nil, "a path that it may read; --read and --write together replace all")
-	flags.StringArrayVar(&paths.Write, "write", nil, "a path that it may write")
-	optional(f, &to.Sandbox, "read", paths)
-	optional(f, &to.Sandbox, "write", paths)
 
 	texts := flags.StringArray("env", nil, "a variable, as NAME=TEXT; --env and --secret together replace all")
 	secrets := flags.StringArray("secret", nil, "a variable from a secret, as NAME=KEY or just KEY")

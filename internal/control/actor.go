@@ -1,10 +1,11 @@
 // Package control holds what its subpackages share: the caller's identity (Actor), the write transaction that rechecks the
 // caller and stores a receipt (Write), and pagination. Every service method in the subpackages takes an Actor, and treats
-// another company's entity exactly like one that does not exist.
+// another company's entity, or one outside an agent's reach, exactly like one that does not exist.
 package control
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
@@ -57,7 +58,9 @@ type Actor struct {
 	// stop agents from waking each other forever.
 	Chain int64
 
-	// tokenHash is set for a token that can be revoked while its request is under way.
+	// reach holds an agent's projects. Read it with Reach.
+	reach store.Reach
+	// tokenHash is set for a stored token, which can be revoked while its request is under way.
 	tokenHash string
 }
 
@@ -111,19 +114,29 @@ func (a Actor) RequireOperator(what string) error {
 // NotFound is the error for an entity that does not exist or belongs to another company. Callers cannot tell the two apart.
 func NotFound(kind string) error { return fault.New(fault.NotFound, "%s not found", kind) }
 
-// Visible checks the result of looking up an entity that belongs to companyID; lookup is the query's error. It returns
-// NotFound if there was no row or the actor cannot see that company, and otherwise returns lookup.
-func (a Actor) Visible(kind, companyID string, lookup error) error {
-	if store.IsNoRows(lookup) || (lookup == nil && !a.Sees(companyID)) {
+// Found checks the result of looking up a part of an entity that is known to be visible; lookup is the query's error. It
+// returns NotFound if there was no row, and otherwise returns lookup.
+func Found(kind string, lookup error) error {
+	if store.IsNoRows(lookup) {
 		return NotFound(kind)
 	}
 	return lookup
 }
 
+// Visible checks the result of looking up an entity that the whole company companyID shares; lookup is the query's error. It
+// returns NotFound if there was no row or the actor cannot see that company, and otherwise returns lookup. An agent sees only
+// the sharedKinds this way; see VisibleInReach for the others.
+func (a Actor) Visible(kind, companyID string, lookup error) error {
+	if lookup == nil && (!a.Sees(companyID) || a.IsAgent() && !slices.Contains(sharedKinds, kind)) {
+		return NotFound(kind)
+	}
+	return Found(kind, lookup)
+}
+
 // CheckReference checks the result of looking up an id from a request's field; lookup is the query's error. It returns the
-// same not-found error for another company's entity as for an unknown id.
-func CheckReference(field, kind string, sameCompany bool, lookup error) error {
-	if store.IsNoRows(lookup) || (lookup == nil && !sameCompany) {
+// same not-found error for an entity that is not visible as for an unknown id.
+func CheckReference(field, kind string, visible bool, lookup error) error {
+	if store.IsNoRows(lookup) || (lookup == nil && !visible) {
 		return fault.New(fault.NotFound, "%s: %s not found", field, kind)
 	}
 	return lookup

@@ -24,8 +24,10 @@ func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 		return Actor{}, err
 	case row.UserID != nil:
 		return Actor{Type: ActorUser, UserID: *row.UserID, Role: row.UserRole, CompanyID: ptr.Value(row.CompanyID), tokenHash: hash}, nil
+	case row.ForOperator && row.CompanyID == nil && row.AgentID == nil:
+		return Actor{Type: ActorUser, UserID: OperatorUserID, Operator: true, tokenHash: hash}, nil
 	case row.AgentID == nil:
-		return Actor{Type: ActorUser, UserID: OperatorUserID, Operator: true}, nil
+		return Actor{}, ErrBadToken
 	case row.AgentStatus != enum.AgentActive:
 		return Actor{}, fault.New(fault.Forbidden, "this key's agent is %s", row.AgentStatus)
 	default:
@@ -37,12 +39,24 @@ func HolderOf(ctx context.Context, q *db.Queries, hash string) (Actor, error) {
 
 // recheckToken refuses a caller whose token was revoked, or whose role changed, since the request arrived.
 func (a Actor) recheckToken(ctx context.Context, q *db.Queries) error {
-	if a.tokenHash == "" {
+	if a.tokenHash == "" || a.Operator {
 		return nil
 	}
 	now, err := HolderOf(ctx, q, a.tokenHash)
 	if err == nil && now.Role != a.Role {
 		return fault.New(fault.Forbidden, "your role changed during the request; send it again")
+	}
+	return err
+}
+
+// StillAuthenticated returns an error if the actor's token or session has been revoked, or its run has ended, since the
+// request arrived. A response that goes on for long calls it before each part that it sends.
+func (a Actor) StillAuthenticated(ctx context.Context, q *db.Queries) (err error) {
+	switch {
+	case a.Run != nil:
+		_, err = Bind(ctx, q, a.Run.ID)
+	case a.tokenHash != "":
+		_, err = HolderOf(ctx, q, a.tokenHash)
 	}
 	return err
 }

@@ -19,6 +19,8 @@ type IssueQuery struct {
 	ParentID        string
 	AssigneeAgentID string
 	AssigneeUserID  string
+	// Reach selects the issues of these projects.
+	Reach Reach
 	// Text selects the issues that contain every word of it.
 	Text string
 	// Before is an exclusive upper bound on the issue number.
@@ -56,6 +58,9 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 			where = append(where, "i."+equal.column+" = "+arg(equal.value))
 		}
 	}
+	if q.Reach != AllProjects {
+		where = append(where, inProjects(q.Reach, arg))
+	}
 	limit := arg(q.Max)
 	selectWhere := func(conditions ...string) string {
 		return "SELECT " + issueColumns + " FROM " + source.from + " WHERE " + strings.Join(slices.Concat(where, conditions), " AND ") +
@@ -70,6 +75,19 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 		pages = append(pages, fmt.Sprintf("SELECT * FROM (%s) AS page%d", selectWhere("i.status = "+arg(status)), i))
 	}
 	return s.queryIssues(ctx, strings.Join(pages, " UNION ALL ")+" ORDER BY number DESC LIMIT "+limit, args)
+}
+
+// inProjects returns the condition that an issue is in one of the projects, in a form that can use the index by project.
+func inProjects(reach Reach, arg func(any) string) string {
+	var conditions []string
+	for _, id := range reach.projectIDs() {
+		if id == NoProject {
+			conditions = append(conditions, "i.project_id IS NULL")
+		} else {
+			conditions = append(conditions, "i.project_id = "+arg(id))
+		}
+	}
+	return "(" + strings.Join(conditions, " OR ") + ")"
 }
 
 // issueSource holds the FROM, WHERE and ORDER BY fragments of a query for a company's issues below a given issue number.

@@ -82,3 +82,20 @@ func TestATrustingServerSaysThatItStartsNoRuns(t *testing.T) {
 	u.start("serve", "--addr", "127.0.0.1:0", "--auth", "local-trusted").await("Belay is serving at ")
 	u.belay("do", "x", "--", "sh").wantOneLine(1, "starts no runs", "--unsafe-local-runs")
 }
+
+func TestAnAgentsProjectsAndPathsAreEditedApart(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("company", "add", "Acme").want(0)
+	u.belay("project", "add", "site").want(0)
+	u.belay("project", "add", "shop").want(0)
+	u.belay("agent", "add", "dev", "--project", "site", "--read", "/opt/one").want(0)
+	u.belay("agent", "edit", "dev", "--project", "site", "--project", "shop").want(0)
+	u.belay("agent", "show", "dev").want(0, "site, shop", "/opt/one")
+	u.belay("agent", "edit", "dev", "--read", "/opt/two").want(0)
+	u.belay("agent", "show", "dev").want(0, "site, shop", "/opt/two")
+	u.belay("agent", "edit", "dev", "--project", "nowhere").wantOneLine(1, `no project "nowhere"`)
+	u.belay("agent", "edit", "dev", "--project", "").want(0)
+	sandbox := decode[org.Agent](u.belay("agent", "show", "dev", "--json")).Sandbox
+	equal(t, "the sandbox", strings.Join(append(sandbox.Projects, sandbox.Read...), " "), "/opt/two")
+}

@@ -83,7 +83,7 @@ func TestEachToolReplyCarriesItsOwnCallIDAndName(t *testing.T) {
 			scripted.CallTool("call_api", servertest.Encode(M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": foreign.ID()}})),
 			scripted.CallTool("call_api", `{"operationId":"GET /api/companies/{companyId}/secrets"}`),
 		)...)
-		m.assign(nil)
+		m.assign(M{"projectId": own.ID()})
 
 		run := m.run(1, "succeeded")
 

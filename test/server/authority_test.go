@@ -29,7 +29,7 @@ func TestAskAndPlanningModesReadButCannotWrite(t *testing.T) {
 		acme := s.Company("Acme")
 		ada, project := acme.PuppetAgent("Ada", nil), acme.Project("Site", nil)
 		for _, mode := range []string{"ask", "planning"} {
-			issue, p := ada.Start("Think", M{"workMode": mode})
+			issue, p := ada.Start("Think", M{"workMode": mode, "projectId": project.ID()})
 			p.Call("get_task_context", nil).OK().Has(M{"run.workMode": mode})
 			p.Call("search_api", M{"query": "list projects"}).OK()
 			callAPI(p, "GET /api/projects/{id}", project.ID(), nil).OK().Has(M{"ok": true, "data": project.Value})
@@ -119,7 +119,7 @@ func TestRestrictedOperationsAndFieldsAreRefusedWithoutATrace(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
 		ada, project := acme.PuppetAgent("Ada", nil), acme.Project("Site", M{"check": "true"})
-		issue, p := ada.Start("Work", nil)
+		issue, p := ada.Reach(project.ID()).Start("Work", nil)
 		before := acme.List("activity")
 		for _, op := range operations(t, s) {
 			if code := restriction(op); code != "" {

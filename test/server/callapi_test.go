@@ -123,8 +123,7 @@ func TestParametersCannotChangeTheRoute(t *testing.T) {
 func TestACallPagesAListAndNeverPassesOnAnOversizedResult(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
-		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
-		acme.Project("Small", nil)
+		_, p := acme.PuppetAgent("Ada", nil).Start("Work", M{"projectId": acme.Project("Small", nil).ID()})
 		arguments := M{"operationId": createProject, "body": M{"name": "Large", "description": strings.Repeat("é", 20<<10)}}
 		applied := p.CallWithID("large", "call_api", arguments).OK().
 			Has(M{"ok": true, "status": 201, "artifact.contentType": "application/json", "data": nil})

@@ -27,8 +27,8 @@ func TestALargeResponseIsCapturedOnceAndPaged(t *testing.T) {
 	testenv.Slow(t)
 	eachWithBlobs(t, func(t *testing.T, s *servertest.Server, blobs *blobtest.Faulty) {
 		acme := s.Company("Acme")
-		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
 		id := acme.Project("Large", M{"description": strings.Repeat("0123456789ab", 1<<20)}).ID()
+		_, p := acme.PuppetAgent("Ada", nil).Reach(id).Start("Work", nil)
 		whole := string(s.Get("/api/projects/" + id).OK().Body)
 		read := callAPI(p, readProject, id, nil).OK().Has(M{
 			"ok": true, "status": 200, "data": nil, "byteSize": len(whole),
@@ -83,9 +83,9 @@ func TestAReplayFinishesACaptureThatACrashLeftUndone(t *testing.T) {
 func TestWithItsBudgetSpentARunStillReadsSmallResultsAndMutates(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
-		_, p := acme.PuppetAgent("Ada", nil).Start("Work", nil)
 		id, size := largeProject(s, acme)
 		huge := acme.Project("Huge", M{"description": strings.Repeat("x", 100<<10)}).ID()
+		_, p := acme.PuppetAgent("Ada", nil).Reach(id, huge).Start("Work", nil)
 		callAPI(p, readProject, huge, nil).OK().Has(M{"ok": false, "outcome": "read_failed", "error": "api_response_too_large"})
 		artifact := callAPI(p, readProject, id, nil).OK().Text("artifact.artifactId")
 		callAPI(p, readProject, id, nil).OK().Has(M{"ok": false, "outcome": "read_failed", "error": "api_response_capture_limit"}).
@@ -106,8 +106,8 @@ func TestWithItsBudgetSpentARunStillReadsSmallResultsAndMutates(t *testing.T) {
 func TestExactlyOneCaptureWinsTheLastOfAQuota(t *testing.T) {
 	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
-		ada := acme.PuppetAgent("Ada", nil)
 		id, size := largeProject(s, acme)
+		ada := acme.PuppetAgent("Ada", nil).Reach(id)
 		race := func(failure string, racers ...*servertest.Puppet) {
 			var replies []<-chan servertest.Reply
 			for _, p := range racers {
@@ -135,7 +135,7 @@ func TestCapturesAndReservationsCountAcrossARestartAndUploadsDoNot(t *testing.T)
 		acme := s.Company("Acme")
 		id, size := largeProject(s, acme)
 		postFile(s.Caller, acme.Path+"/assets", "big", "", strings.Repeat("x", 200<<10)).Created()
-		ada := acme.PuppetAgent("Ada", nil)
+		ada := acme.PuppetAgent("Ada", nil).Reach(id)
 		_, p := ada.Start("One", nil)
 		saved := callAPI(p, readProject, id, nil).OK().Has(M{"ok": true}).Text("artifact.artifactId")
 		blobs.Fail(blobtest.AfterPut, errors.New("no answer"))

@@ -57,7 +57,7 @@ func TestAKeyStartsNoChainAfreshAndReachesNoOtherRepository(t *testing.T) {
 			"title": "There", "projectId": c.acme.Project("Other", M{"repository": "/srv/other"}).ID(),
 			"assigneeAgentId": c.ada.ID, "status": "backlog",
 		}
-		key.Post(c.acme.Path+"/issues", there).Refused(403, "admin_restricted")
+		key.Post(c.acme.Path+"/issues", there).Refused(404, "not_found")
 		c.Post(c.acme.Path+"/issues", there).Created()
 		key.Post(c.acme.Path+"/issues", there).Created()
 

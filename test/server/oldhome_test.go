@@ -31,7 +31,7 @@ func (c fixture) addOutsideTools(things entityIDs) {
 	c.Put("/api/connections/"+things["connections"]+"/credentials", M{"values": M{"TOKEN": "invented-token"}}).OK()
 	c.Put("/api/agents/"+things["agents"]+"/tools", []M{{"effect": "include", "connection": "local"}}).OK()
 	large := c.acme.Project("Large", M{"description": strings.Repeat("rope ", 6_000)})
-	_, p := c.ada.Start("Read much", nil)
+	_, p := c.ada.Start("Read much", M{"projectId": large.ID()})
 	p.Call("call_api", M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": large.ID()}}).OK().At("artifact.artifactId")
 	c.finish(p)
 	c.acme.Issue("Waiting", M{"blockedByIssueIds": []string{things["issues"]}})

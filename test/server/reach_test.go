@@ -7,22 +7,6 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-func TestARunCannotPutWorkIntoAnotherRepository(t *testing.T) {
-	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
-		acme := s.Company("Acme")
-		own, other := acme.Project("Own", M{"repository": servertest.NewRepository(t).Dir}), acme.Project("Other", M{"repository": "/srv/other"})
-		elsewhere, loose := acme.Issue("Elsewhere", M{"projectId": other.ID()}), acme.Issue("Loose", nil)
-		_, p := acme.PuppetAgent("Ada", nil).Start("Work", M{"projectId": own.ID()})
-
-		p.API.Post(acme.Path+"/issues", M{"title": "x", "projectId": other.ID()}).Refused(http.StatusForbidden, "admin_restricted")
-		p.API.Post(acme.Path+"/issues", M{"title": "x", "parentId": loose.ID()}).Refused(http.StatusForbidden, "lifecycle_restricted")
-		p.API.Patch("/api/issues/"+elsewhere.ID(), M{"projectId": nil}).Refused(http.StatusForbidden, "admin_restricted")
-		p.API.Patch("/api/issues/"+elsewhere.ID(), M{"baseRef": "old"}).Refused(http.StatusForbidden, "admin_restricted")
-		p.API.Patch("/api/issues/"+loose.ID(), M{"projectId": other.ID()}).Refused(http.StatusForbidden, "admin_restricted")
-		p.API.Post(acme.Path+"/issues", M{"title": "x", "projectId": own.ID()}).Created().Has(M{"identifier": "ACME-4"})
-	})
-}
-
 func TestARunCannotDeleteWhatItCouldNotCancel(t *testing.T) {
 	servertest.Each(t, func(_ *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")

@@ -72,7 +72,7 @@ func (c fixture) aDayPasses() {
 		if err != nil {
 			return err
 		}
-		budgets, err := tx.ListBudgets(ctx, c.acme.ID, "", 100)
+		budgets, err := tx.ListBudgets(ctx, db.ListBudgetsParams{CompanyID: c.acme.ID, Max: 100})
 		for i := 0; i < len(budgets) && err == nil; i++ {
 			budgets[i].PeriodStart, budgets[i].PeriodEnd = budgets[i].PeriodStart-day, budgets[i].PeriodEnd-day
 			err = tx.SaveBudget(ctx, db.SaveBudgetParams(budgets[i]))

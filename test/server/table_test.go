@@ -61,6 +61,67 @@ func TestAnotherCompanysEntitiesLookLikeUnknownOnes(t *testing.T) {
 	})
 }
 
+// The same, for a run in one project and the entities of a second. Besides, no answer that the run can get names anything of the
+// second project, while a run whose agent is given that project gets all that a person does.
+func TestAnotherProjectsEntitiesLookLikeUnknownOnes(t *testing.T) {
+	testenv.Slow(t)
+	eachFixture(t, func(t *testing.T, c fixture) {
+		ours, second := createOneOfEach(t, c.Server, c.acme), c.acme.Project("Classified", nil).ID()
+		secret := createProjectWork(c.Server, c.acme, "Classified", second)
+		secret["projects"] = second
+		theirs, marks := maps.Clone(ours), []string{"Classified"}
+		for kind, id := range secret {
+			theirs[kind] = id
+			if id != ours[kind] {
+				marks = append(marks, id)
+			}
+		}
+		_, p := c.ada.Reach(ours["projects"]).Start("Work", nil)
+		_, trusted := c.ada.Reach(ours["projects"], second).Start("Work", nil)
+		c.Patch("/api/connections/"+ours["connections"], M{"inboundProjectId": second, "inboundAgentId": c.ada.ID}).OK()
+		c.Patch("/api/issues/"+ours["issues"], M{"parentId": theirs["issues"]}).OK()
+		key := c.As(c.Post("/api/agents/"+ours["agents"]+"/keys", nil).Created().Text("token"))
+		before, tried := c.acme.List("activity?entityId="+theirs["issues"]), 0
+
+		for _, op := range operations(t, c.Server) {
+			if op.public || restriction(op) != "" {
+				continue
+			}
+			own, foreign := ours.idsFor(t, op), theirs.idsFor(t, op)
+			if op.method == http.MethodGet {
+				path := op.pathOf(own)
+				if strings.Contains(op.String(), `"name":"limit"`) {
+					path += "?limit=500"
+				}
+				wantAbsent(t, op.id, string(p.API.Get(path).Body)+string(key.Get(path).Body), marks...)
+				trusted.API.Get(op.pathOf(foreign)).Want(c.Get(op.pathOf(foreign)).Status)
+			}
+			for at := range foreign {
+				if own[at] == foreign[at] {
+					continue
+				}
+				tried++
+				ids := slices.Concat(own[:at], foreign[at:])
+				unknown := slices.Concat(own[:at], []string{unknownID}, foreign[at+1:])
+				for _, caller := range []servertest.Caller{p.API, key} {
+					op.send(caller, op.pathOf(ids)).Refused(404, "not_found").Is(op.send(caller, op.pathOf(unknown)).Value)
+				}
+				p.CallWithID(op.id, "call_api", op.argumentsFor(ids)).Is(p.CallWithID(op.id, "call_api", op.argumentsFor(unknown)).Value)
+			}
+		}
+		if tried < 68 {
+			t.Errorf("only %d ids of the second project were tried", tried)
+		}
+		for _, list := range []string{"activity", "approvals", "assets", "budgets", "inbox", "interactions", "issues", "routines", "runs"} {
+			path := c.acme.Path + "/" + list + "?limit=500"
+			trusted.API.Get(path).OK().Is(c.Get(path).Value)
+		}
+		wantAbsent(t, "the usage", p.API.Get(c.acme.Path+"/usage?groupBy=project").OK().String(), marks...)
+		wantPhrases(t, trusted.API.Get(c.acme.Path+"/usage?groupBy=project").OK().String(), "Classified")
+		c.acme.List("activity?entityId=" + theirs["issues"]).Is(before.Value)
+	})
+}
+
 func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
 	eachFixture(t, func(t *testing.T, c fixture) {
 		things, succeeded := createOneOfEach(t, c.Server, c.acme), 0

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -142,42 +143,52 @@ type entityIDs map[string]string
 
 func createOneOfEach(t *testing.T, s *servertest.Server, in servertest.Company) entityIDs {
 	t.Helper()
-	agent := in.PuppetAgent("Keeper", nil)
-	issue, p := agent.Start("Kept", nil)
-	person, onIssue := newPerson(s, in, "member"), "/api/issues/"+issue.ID()
+	things, person := createProjectWork(s, in, "Kept", nil), newPerson(s, in, "member")
 	skill := s.Post(in.Path+"/skills/import", M{"source": skillFolder(t, "knots", "Tie knots")}).Created().At("skills.0")
-	routine := s.Post(in.Path+"/routines", M{
-		"title": "Kept", "description": "Some text", "assigneeAgentId": in.Agent("Idle", M{"command": []string{"true"}}).ID(),
-	}).Created()
-	document := s.Put(onIssue+"/documents/plan", M{"body": "Some text"})
-	thread := func(path, revisionID string) string {
-		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().
-			ID()
-	}
-	attachment := operation{method: http.MethodPost, upload: true}.send(s.Caller, in.Path+"/issues/"+issue.ID()+"/attachments").Created()
-	ended := s.AwaitIssue(in.Issue("Ended", M{"assigneeAgentId": routine.Text("assigneeAgentId")}).ID())
-	replay := s.Post("/api/runs/"+in.List("runs?issueId="+ended.ID()).Text("0.id")+"/replays", M{}).Created()
-	s.AwaitRun(replay.Text("trials.0.id"))
-	in.Issue("In review", M{"status": "in_review"})
 	s.Post("/api/prices", M{"model": "kept", "inputMicros": 1, "outputMicros": 1}) // prices are shared by all companies
-	return entityIDs{
-		"prices": s.Get("/api/prices").OK().Text("0.id"), "notices": in.List("inbox?kind=review").Text("0.id"),
-		"budgets":   s.Post(in.Path+"/budgets", M{"limitRuns": 1000}).Created().ID(),
+	maps.Copy(things, entityIDs{
+		"prices":    s.Get("/api/prices").OK().Text("0.id"),
 		"webhooks":  s.Post(in.Path+"/webhooks", M{"url": newReceiver(t).URL, "enabled": false}).Created().ID(),
-		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "issues": issue.ID(), "runs": p.RunID,
-		"diff": p.RunID, "replays": replay.ID(), "projects": in.Project("Kept", nil).ID(),
-		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"), "routines": routine.ID(),
+		"companies": in.ID, "agents": in.Agent("Spare", nil).ID(), "projects": in.Project("Kept", nil).ID(),
+		"users": person.id, "tokens": person.tokenID, "skills": skill.ID(), "versions": skill.Text("versionId"),
 		"connections":        s.Post(in.Path+"/connections", draftConnection("Kept")).Created().ID(),
 		"runners":            s.Post(in.Path+"/runners", M{"name": "Kept"}).Created().ID(),
 		"connectors":         s.Post(in.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID(),
 		"connector-runtimes": s.Post(in.Path+"/connector-runtimes", M{"name": "kept", "kind": "node", "path": fakeNode(t)}).Created().ID(),
 		"connector-keys":     s.Post(in.Path+"/connector-keys", M{"name": "kept", "publicKey": somePublicKey}).Created().ID(),
 		"secrets":            s.Post(in.Path+"/secrets", M{"key": "KEPT", "value": "value"}).Created().ID(),
-		"interactions":       p.Call("request_human_input", whichRope()).OK().Text("interaction.id"),
-		"approvals":          p.Call("hire_agent", M{"name": "Hired"}).OK().Text("approvalId"),
-		"comments":           s.Post(onIssue+"/comments", M{"body": "Kept"}).Created().ID(),
-		"routine-triggers":   s.Post("/api/routines/"+routine.ID()+"/triggers", M{"kind": "webhook"}).Created().ID(),
-		"documents":          "plan", "revisions": "1", "attachments": attachment.ID(), "assets": attachment.Text("assetId"),
+	})
+	return things
+}
+
+// createProjectWork creates one entity of each kind that belongs to a project. projectID may be nil. Their titles and texts
+// hold the word name, and the agents that it creates for them do not.
+func createProjectWork(s *servertest.Server, in servertest.Company, name string, projectID any) entityIDs {
+	number := strconv.Itoa(len(in.List("agents").Items()))
+	issue, p := in.PuppetAgent("Keeper"+number, nil).Start(name, M{"projectId": projectID})
+	onIssue, idle := "/api/issues/"+issue.ID(), in.Agent("Idle"+number, M{"command": []string{"true"}}).ID()
+	routine := s.Post(in.Path+"/routines", M{
+		"title": name, "description": name + " text", "assigneeAgentId": idle, "projectId": projectID,
+	}).Created()
+	document := s.Put(onIssue+"/documents/plan", M{"body": name + " text"})
+	thread := func(path, revisionID string) string {
+		return s.Post(path+"/annotations", M{"baseRevisionId": revisionID, "body": "Why?", "selector": M{"quote": M{"exact": "text"}}}).Created().
+			ID()
+	}
+	attachment := operation{method: http.MethodPost, upload: true}.send(s.Caller, in.Path+"/issues/"+issue.ID()+"/attachments").Created()
+	ended := s.AwaitIssue(in.Issue(name+" and ended", M{"assigneeAgentId": idle, "projectId": projectID}).ID())
+	replay := s.Post("/api/runs/"+in.List("runs?issueId="+ended.ID()).Text("0.id")+"/replays", M{}).Created()
+	s.AwaitRun(replay.Text("trials.0.id"))
+	inReview := in.Issue(name+" in review", M{"status": "in_review", "projectId": projectID})
+	return entityIDs{
+		"issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "routines": routine.ID(),
+		"notices":          in.List("inbox?issueId=" + inReview.ID()).Text("0.id"),
+		"budgets":          s.Post(in.Path+"/budgets", M{"name": name, "limitRuns": 1000, "projectId": projectID}).Created().ID(),
+		"interactions":     p.Call("request_human_input", whichRope()).OK().Text("interaction.id"),
+		"approvals":        p.Call("hire_agent", M{"name": "Hired" + number, "reason": name}).OK().Text("approvalId"),
+		"comments":         s.Post(onIssue+"/comments", M{"body": name}).Created().ID(),
+		"routine-triggers": s.Post("/api/routines/"+routine.ID()+"/triggers", M{"kind": "webhook"}).Created().ID(),
+		"documents":        "plan", "revisions": "1", "attachments": attachment.ID(), "assets": attachment.Text("assetId"),
 		"issues/annotations":   thread(onIssue+"/documents/plan", document.Text("latestRevisionId")),
 		"routines/annotations": thread("/api/routines/"+routine.ID()+"/description", routine.Text("latestRevisionId")),
 	}

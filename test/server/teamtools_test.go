@@ -125,7 +125,7 @@ func TestAHiredAgentGetsNothingOfItsMakersAndWaitsForAnOwner(t *testing.T) {
 
 func TestTheReadToolsPageThroughWhatTheCompanyHas(t *testing.T) {
 	eachFixture(t, func(t *testing.T, c fixture) {
-		c.acme.Project("Site", M{"repository": "/srv/site"})
+		c.ada.Reach(c.acme.Project("Site", M{"repository": "/srv/site"}).ID())
 		c.Company("Other").Issue("Frayed rope", nil)
 		c.acme.Issue("Replace the frayed ropes", M{"status": "done"})
 		issue, p := c.ada.Start("Inspect a rope", M{"description": strings.Repeat("long ", 10_000)})

@@ -15,7 +15,7 @@ func TestRetentionRemovesOnlyOldEventsAndCaptures(t *testing.T) {
 	eachFixture(t, func(t *testing.T, c fixture) {
 		const day = 24 * time.Hour
 		large := c.acme.Project("Large", M{"description": strings.Repeat("rope ", 10_000)})
-		on, old := c.ada.Start("Old", nil)
+		on, old := c.ada.Reach(large.ID()).Start("Old", nil)
 		capture := old.Call("call_api", M{"operationId": "GET /api/projects/{id}", "pathParams": M{"id": large.ID()}}).OK().
 			Text("artifact.artifactId")
 		old.Must("echo North >topo")

@@ -86,7 +86,8 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Asse
 
 // List returns a company's assets, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Asset], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListAssets, func(row db.Asset) (Asset, string) { return View(row), row.ID })
+	query := control.InReach(actor, s.Store.ListAssets)
+	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Asset) (Asset, string) { return View(row), row.ID })
 }
 
 // Open returns a reader for length bytes of an asset, from offset on. The asset must come from Get, which checks access.
@@ -135,6 +136,6 @@ func Record(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Asset
 func find(actor control.Actor, id string) control.Finder[db.Asset] {
 	return func(ctx context.Context, q *db.Queries) (db.Asset, string, error) {
 		row, err := q.GetAsset(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("asset", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "asset", row, row.CompanyID, err)
 	}
 }

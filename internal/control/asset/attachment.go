@@ -107,7 +107,7 @@ func (s *Service) issueIn(ctx context.Context, actor control.Actor, companyID, i
 func findAttachment(actor control.Actor, id string) control.Finder[db.Asset] {
 	return func(ctx context.Context, q *db.Queries) (db.Asset, string, error) {
 		row, err := q.GetAttachment(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("attachment", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "attachment", row, row.CompanyID, err)
 	}
 }
 

@@ -90,6 +90,7 @@ func List(
 	rows, err := s.ListActivity(ctx, db.ListActivityParams{
 		CompanyID: companyID, Before: before, Max: p.Fetch(), Action: filter.Action, EntityType: filter.EntityType,
 		EntityID: control.CleanID(filter.EntityID), AgentID: control.CleanID(filter.AgentID), RunID: control.CleanID(filter.RunID),
+		Reach: string(actor.Reach()),
 	})
 	return control.NewPage(p, rows, func(row db.Activity) (Entry, string) {
 		return Entry{

@@ -68,9 +68,9 @@ func mutate[T any](ctx context.Context, s *store.Store, c call, fn func(context.
 	})
 }
 
-// task returns the company's task with the given id, or the run's own task if id is empty.
+// task returns the task with the given id if the run reaches it, or the run's own task if id is empty.
 func (c call) task(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
-	return issue.Referenced(ctx, q, c.actor.CompanyID, "taskId", cmp.Or(id, c.actor.Run.IssueID))
+	return issue.Referenced(ctx, q, c.actor, c.actor.CompanyID, "taskId", cmp.Or(id, c.actor.Run.IssueID))
 }
 
 // ownOrChild is like task, but allows only the run's own task and its sub-tasks. The tools that schedule work use it.

@@ -21,7 +21,7 @@ import (
 type fileArgument struct {
 	Field      string `json:"field,omitempty" maxLength:"100" pattern:"^[\\w.-]*$" patternDescription:"a form field's name" doc:"The form's field; by default the operation's upload.field"`
 	Path       string `json:"path,omitempty" maxLength:"4096" doc:"A regular file, from the root of your workspace"`
-	ArtifactID string `json:"artifactId,omitempty" maxLength:"100" doc:"An asset of your company, in place of path"`
+	ArtifactID string `json:"artifactId,omitempty" maxLength:"100" doc:"An asset of your project, in place of path"`
 }
 
 func checkFiles(op Operation, files []fileArgument) error {

@@ -25,7 +25,7 @@ func (a *Authority) readTools() []tool {
 		}, a.getTaskHistory),
 		define(spec{
 			name: "search_tasks",
-			description: "Finds the company's tasks that have all the given words in their identifier, title or description, newest first. " +
+			description: "Finds your projects' tasks that have all the given words in their identifier, title or description, newest first. " +
 				"Use it before you create a task, to avoid a double.",
 		}, a.searchTasks),
 		define(spec{
@@ -33,7 +33,7 @@ func (a *Authority) readTools() []tool {
 			description: "Lists the company's agents with their roles. " +
 				"Give one a task with create_task, or consult one by writing @name in a comment.",
 		}, a.listAgents),
-		define(spec{name: "list_projects", description: "Lists the company's projects."}, a.listProjects),
+		define(spec{name: "list_projects", description: "Lists the projects that you may work in."}, a.listProjects),
 	}
 }
 

@@ -125,11 +125,11 @@ func (a *Authority) getTaskContext(ctx context.Context, c call, _ noArguments) (
 	if err != nil {
 		return out, err
 	}
-	if out.ActiveTask, err = issue.ViewFull(ctx, a.Store.Queries, task); err != nil {
+	if out.ActiveTask, err = issue.ViewFull(ctx, a.Store.Queries, c.actor, task); err != nil {
 		return out, err
 	}
 	children, err := a.Store.ListIssues(ctx, store.IssueQuery{
-		CompanyID: task.CompanyID, ParentID: task.ID, Before: control.Highest, Max: contextChildren,
+		CompanyID: task.CompanyID, ParentID: task.ID, Reach: c.actor.Reach(), Before: control.Highest, Max: contextChildren,
 	})
 	if err != nil {
 		return out, err

@@ -119,7 +119,7 @@ func (a *Authority) setDependencies(ctx context.Context, c call, in dependencies
 		if task, err = issue.ApplyPatch(ctx, tx, c.actor, task, patch); err != nil {
 			return out, inToolTerms(err)
 		}
-		full, err := issue.ViewFull(ctx, tx.Queries, task)
+		full, err := issue.ViewFull(ctx, tx.Queries, c.actor, task)
 		return dependenciesResult{taskResult{OK: true, Task: infoOfTask(full)}, full.BlockedByIssueIDs}, err
 	})
 }

@@ -175,7 +175,8 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Budg
 
 // List returns a company's budgets, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Budget], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListBudgets, tallyOf), func(t *tally) (Budget, string) {
+	query := control.InReach(actor, s.Store.ListBudgets)
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(query, tallyOf), func(t *tally) (Budget, string) {
 		return t.view(), t.ID
 	})
 }
@@ -183,7 +184,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 func find(actor control.Actor, id string) control.Finder[*tally] {
 	return func(ctx context.Context, q *db.Queries) (*tally, string, error) {
 		row, err := q.GetBudget(ctx, control.CleanID(id))
-		if err := actor.Visible("budget", row.CompanyID, err); err != nil {
+		if err := actor.VisibleInReach(ctx, q, "budget", row, row.CompanyID, err); err != nil {
 			return nil, "", err
 		}
 		t, err := tallyOf(row)

@@ -17,7 +17,7 @@ type Usage struct {
 // Usage returns the quota usage of a run and its company.
 func (s *Service) Usage(ctx context.Context, actor control.Actor, runID string) (Usage, error) {
 	row, err := s.Assets.Store.GetRun(ctx, control.CleanID(runID))
-	if err := actor.Visible("run", row.CompanyID, err); err != nil {
+	if err := actor.VisibleInReach(ctx, s.Assets.Store.Queries, "run", row, row.CompanyID, err); err != nil {
 		return Usage{}, err
 	}
 	use, err := s.Assets.Store.GetCaptureUse(ctx, row.ID, row.CompanyID)

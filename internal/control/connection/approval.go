@@ -129,7 +129,9 @@ func (s *Service) List(
 	ctx context.Context, actor control.Actor, companyID string, status enum.ApprovalStatus, p control.PageRequest,
 ) (control.Page[Approval], error) {
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Approval, error) {
-		return s.Store.ListApprovals(ctx, db.ListApprovalsParams{CompanyID: companyID, After: after, Status: string(status), Max: limit})
+		return s.Store.ListApprovals(ctx, db.ListApprovalsParams{
+			CompanyID: companyID, After: after, Status: string(status), Reach: string(actor.Reach()), Max: limit,
+		})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Approval) (Approval, string) { return view(row), row.ID })
 }
@@ -137,7 +139,7 @@ func (s *Service) List(
 func find(actor control.Actor, id string) control.Finder[db.Approval] {
 	return func(ctx context.Context, q *db.Queries) (db.Approval, string, error) {
 		row, err := q.GetApproval(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("approval", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "approval", row, row.CompanyID, err)
 	}
 }
 

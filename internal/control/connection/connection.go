@@ -271,6 +271,9 @@ func viewConnection(actor control.Actor, row db.Connection) (c Connection, err e
 	if !actor.Operator {
 		c.Config = c.redacted()
 	}
+	if !actor.Reaches(c.InboundProjectID) {
+		c.InboundProjectID = nil
+	}
 	c.Warnings, err = jsonx.Decode[[]string](row.Warnings)
 	return c, err
 }

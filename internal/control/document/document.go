@@ -52,14 +52,14 @@ func (r Ref) find(actor control.Actor) control.Finder[db.Document] {
 	return func(ctx context.Context, q *db.Queries) (row db.Document, _ string, err error) {
 		if r.routineID != "" {
 			row, err = q.GetRoutineDocument(ctx, control.CleanID(r.routineID))
-			return row, row.CompanyID, actor.Visible("routine", row.CompanyID, err)
+			return row, row.CompanyID, actor.VisibleInReach(ctx, q, "routine", row, row.CompanyID, err)
 		}
 		on, _, err := issue.Find(actor, r.issueID)(ctx, q)
 		if err != nil {
 			return row, "", err
 		}
 		row, err = q.GetIssueDocument(ctx, on.ID, control.CleanID(r.key))
-		return row, on.CompanyID, actor.Visible("document", on.CompanyID, err)
+		return row, on.CompanyID, control.Found("document", err)
 	}
 }
 

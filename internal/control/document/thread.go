@@ -156,7 +156,7 @@ func findThread(actor control.Actor, ref Ref, id string) control.Finder[foundThr
 			return found, "", err
 		}
 		found.row, err = q.GetAnnotationThread(ctx, found.on.ID, control.CleanID(id))
-		return found, companyID, actor.Visible("annotation", companyID, err)
+		return found, companyID, control.Found("annotation", err)
 	}
 }
 

@@ -33,7 +33,7 @@ type Scheduling struct {
 type Fields struct {
 	Description  *string         `json:"description,omitempty" doc:"Markdown"`
 	Priority     *enum.Priority  `json:"priority,omitempty" enum:"critical,high,medium,low"`
-	ProjectID    jsonx.Clearable `json:"projectId,omitzero" doc:"A new sub-issue has its parent's by default"`
+	ProjectID    jsonx.Clearable `json:"projectId,omitzero" doc:"By default a new sub-issue has its parent's, and an issue that a run creates has that run's"`
 	BillingCode  jsonx.Clearable `json:"billingCode,omitzero"`
 	BaseRef      jsonx.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
 	TargetBranch jsonx.Clearable `json:"targetBranch,omitzero" doc:"The branch to merge into; by default baseRef if that is a branch, else the project's base"`
@@ -100,8 +100,11 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if in.AssigneeAgentID.Value != nil || in.AssigneeUserID.Value != nil {
 		row.Status = enum.IssueTodo
 	}
+	if actor.Run != nil {
+		row.ProjectID = actor.Run.ProjectID
+	}
 	if in.ParentID.Value != nil {
-		parent, err := Referenced(ctx, tx.Queries, companyID, "parentId", *in.ParentID.Value)
+		parent, err := Referenced(ctx, tx.Queries, actor, companyID, "parentId", *in.ParentID.Value)
 		if err != nil {
 			return Issue{}, err
 		}
@@ -118,10 +121,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 			}
 		}
 	}
-	if err := apply(ctx, tx, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
-		return Issue{}, err
-	}
-	if err := checkRepositoryAccess(ctx, tx, actor, row); err != nil {
+	if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
 		return Issue{}, err
 	}
 	if actor.Run != nil && row.AssigneeAgentID != nil {
@@ -138,7 +138,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 	if err := notifyOfNew(ctx, tx, actor, row); err != nil {
 		return Issue{}, err
 	}
-	return ViewFull(ctx, tx.Queries, row)
+	return ViewFull(ctx, tx.Queries, actor, row)
 }
 
 // Update changes an issue, and starts or stops runs to match.
@@ -154,7 +154,7 @@ func (s *Service) Update(ctx context.Context, actor control.Actor, id string, pa
 		if err != nil {
 			return Issue{}, err
 		}
-		return ViewFull(ctx, tx.Queries, row)
+		return ViewFull(ctx, tx.Queries, actor, row)
 	})
 }
 
@@ -167,7 +167,7 @@ func ApplyPatch(ctx context.Context, tx *store.Tx, actor control.Actor, before d
 	if before.Status == enum.IssueBacklog && before.AssigneeAgentID == nil && patch.AssigneeAgentID.Value != nil {
 		row.Status = enum.IssueTodo
 	}
-	if err := apply(ctx, tx, &row, patch); err != nil {
+	if err := apply(ctx, tx, actor, &row, patch); err != nil {
 		return row, err
 	}
 	if ptr.Value(row.ProjectID) != ptr.Value(before.ProjectID) || ptr.Value(row.BaseRef) != ptr.Value(before.BaseRef) {
@@ -175,13 +175,9 @@ func ApplyPatch(ctx context.Context, tx *store.Tx, actor control.Actor, before d
 			return row, fault.New(fault.Conflict, "work has begun on %s, so projectId and baseRef are fixed; create a new issue",
 				cmp.Or(ptr.Value(before.Branch), before.Identifier))
 		}
-		if err := checkRepositoryAccess(ctx, tx, actor, before); err != nil {
-			return row, err
-		}
-		if err := checkRepositoryAccess(ctx, tx, actor, row); err != nil {
-			return row, err
-		}
-		if err := checkStaysBudgeted(ctx, tx, actor, before.ProjectID, row); err != nil {
+	}
+	if ptr.Value(row.ProjectID) != ptr.Value(before.ProjectID) {
+		if err := changeProject(ctx, tx, actor, before, row); err != nil {
 			return row, err
 		}
 	}
@@ -204,7 +200,7 @@ func lifecycleRestricted(fields []string) error {
 }
 
 // apply checks a patch's values and saves the patched row.
-func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err error) {
+func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue, patch Patch) (err error) {
 	ptr.Set(&row.Title, patch.Title)
 	ptr.Set(&row.Description, patch.Description)
 	ptr.Set(&row.Priority, patch.Priority)
@@ -224,7 +220,7 @@ func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err e
 	if err := checkRef("baseRef", ptr.Value(row.BaseRef)); err != nil {
 		return err
 	}
-	if err := applyReferences(ctx, tx, row, patch.Fields); err != nil {
+	if err := applyReferences(ctx, tx, actor, row, patch.Fields); err != nil {
 		return err
 	}
 	row.UpdatedAt = tx.Now
@@ -236,5 +232,5 @@ func apply(ctx context.Context, tx *store.Tx, row *db.Issue, patch Patch) (err e
 			return err
 		}
 	}
-	return applyRelations(ctx, tx, *row, patch.Scheduling)
+	return applyRelations(ctx, tx, actor, *row, patch.Scheduling)
 }

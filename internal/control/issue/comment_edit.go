@@ -67,7 +67,7 @@ func isAuthor(actor control.Actor, row db.Comment) bool {
 func findComment(actor control.Actor, id string) control.Finder[db.Comment] {
 	return func(ctx context.Context, q *db.Queries) (db.Comment, string, error) {
 		row, err := q.GetComment(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("comment", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "comment", row, row.CompanyID, err)
 	}
 }
 

@@ -157,7 +157,8 @@ func (s *Service) ListInteractions(
 func (s *Service) ListPending(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Interaction], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(s.Store.ListPendingInteractions, ViewInteraction), keyOfInteraction)
+	query := control.InReach(actor, s.Store.ListPendingInteractions)
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(query, ViewInteraction), keyOfInteraction)
 }
 
 func keyOfInteraction(i Interaction) (Interaction, string) { return i, i.ID }
@@ -169,7 +170,7 @@ func findInteraction(actor control.Actor, issueID, id string) control.Finder[db.
 			return db.Interaction{}, "", err
 		}
 		row, err := q.GetInteraction(ctx, on.ID, control.CleanID(id))
-		return row, companyID, actor.Visible("interaction", companyID, err)
+		return row, companyID, control.Found("interaction", err)
 	}
 }
 

@@ -65,7 +65,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 	if err != nil {
 		return Issue{}, err
 	}
-	issue, err := ViewFull(ctx, s.Store.Queries, row)
+	issue, err := ViewFull(ctx, s.Store.Queries, actor, row)
 	if err != nil || *issue.Working || row.AssigneeAgentID == nil || row.Status.Closed() {
 		return issue, err
 	}
@@ -74,7 +74,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Issu
 	if row, _, err = Find(actor, row.ID)(ctx, s.Store.Queries); err != nil {
 		return Issue{}, err
 	}
-	return ViewFull(ctx, s.Store.Queries, row)
+	return ViewFull(ctx, s.Store.Queries, actor, row)
 }
 
 // Filter selects issues from a list. An empty field matches every issue.
@@ -99,19 +99,29 @@ func (s *Service) List(
 		CompanyID: companyID, Text: filter.Query, Statuses: filter.Status,
 		Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
 		AssigneeAgentID: control.CleanID(filter.AssigneeAgentID), AssigneeUserID: control.CleanID(filter.AssigneeUserID), Max: p.Fetch(),
+		Reach: actor.Reach(),
 	}
 	if query.Before, err = p.Number(control.Highest); err != nil {
 		return page, err
 	}
 	if filter.ParentID != "" {
-		parent, err := Referenced(ctx, s.Store.Queries, companyID, "parentId", filter.ParentID)
+		parent, err := Referenced(ctx, s.Store.Queries, actor, companyID, "parentId", filter.ParentID)
 		if err != nil {
 			return page, err
 		}
 		query.ParentID = parent.ID
 	}
 	rows, err := s.Store.ListIssues(ctx, query)
-	return control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return ViewSummary(row), control.NumberKey(row.Number) }), err
+	if err != nil {
+		return page, err
+	}
+	page = control.NewPage(p, rows, func(row db.Issue) (Issue, string) { return ViewSummary(row), control.NumberKey(row.Number) })
+	for i := range page.Items {
+		if err := page.Items[i].hideLinksOutOfReach(ctx, s.Store.Queries, actor); err != nil {
+			return page, err
+		}
+	}
+	return page, nil
 }
 
 // Find returns a Finder that looks up an issue for the actor by its UUID or its identifier, such as TASK-1. Surrounding
@@ -119,14 +129,15 @@ func (s *Service) List(
 func Find(actor control.Actor, id string) control.Finder[db.Issue] {
 	return func(ctx context.Context, q *db.Queries) (db.Issue, string, error) {
 		row, err := lookUp(ctx, q, id)
-		return row, row.CompanyID, actor.Visible("issue", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "issue", row, row.CompanyID, err)
 	}
 }
 
-// Referenced looks up an issue of the company by an id that was given in a request. field names the request's field in the error.
-func Referenced(ctx context.Context, q *db.Queries, companyID, field, id string) (db.Issue, error) {
+// Referenced looks up an issue of the company, within the actor's reach, by an id that was given in a request. field names the
+// request's field in the error.
+func Referenced(ctx context.Context, q *db.Queries, actor control.Actor, companyID, field, id string) (db.Issue, error) {
 	row, err := lookUp(ctx, q, id)
-	return row, control.CheckReference(field, "issue", row.CompanyID == companyID, err)
+	return row, control.CheckReference(field, "issue", row.CompanyID == companyID && actor.Reaches(row.ProjectID), err)
 }
 
 func lookUp(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
@@ -157,14 +168,18 @@ func ViewSummary(row db.Issue) Issue {
 	}
 }
 
-// ViewFull converts a row to an Issue with all fields set, which takes an extra query.
-func ViewFull(ctx context.Context, q *db.Queries, row db.Issue) (Issue, error) {
+// ViewFull converts a row to an Issue with all the fields that the actor may see, which takes extra queries.
+func ViewFull(ctx context.Context, q *db.Queries, actor control.Actor, row db.Issue) (Issue, error) {
 	progress, err := q.GetIssueProgress(ctx, row.ID)
+	if err != nil {
+		return Issue{}, err
+	}
 	issue, blockers := ViewSummary(row), strings.Fields(progress.BlockerIds)
 	slices.Sort(blockers)
 	issue.Description = &row.Description
 	issue.Working = &progress.Working
 	issue.BlockedByIssueIDs = append([]string{}, blockers...)
 	issue.HeldByBudgetID = ptr.NonZero(progress.HeldBy)
+	err = issue.hideLinksOutOfReach(ctx, q, actor)
 	return issue, err
 }

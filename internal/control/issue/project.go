@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -55,7 +56,7 @@ type ProjectPatch struct {
 	ProjectFields
 }
 
-// CreateProject makes a project.
+// CreateProject makes a project. One that a run makes joins that run's reach.
 func (s *Service) CreateProject(ctx context.Context, actor control.Actor, companyID string, in ProjectDraft) (Project, error) {
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Project, error) {
 		return AddProject(ctx, tx, actor, companyID, store.NewID(), in)
@@ -67,6 +68,11 @@ func AddProject(ctx context.Context, tx *store.Tx, actor control.Actor, companyI
 	row := db.Project{ID: id, CompanyID: companyID, CreatedAt: tx.Now}
 	if err := patchProject(ctx, tx, actor, &row, ProjectPatch{Name: &in.Name, ProjectFields: in.ProjectFields}); err != nil {
 		return Project{}, err
+	}
+	if actor.Run != nil {
+		if err := tx.AddRunProject(ctx, actor.Run.ID, row.ID, true); err != nil {
+			return Project{}, err
+		}
 	}
 	return viewProject(row), audit.Record(ctx, tx, actor, projectSubject(row), "created", audit.Named{Name: row.Name})
 }
@@ -153,7 +159,8 @@ func (s *Service) GetProject(ctx context.Context, actor control.Actor, id string
 func (s *Service) ListProjects(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Project], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListProjects, func(row db.ListProjectsRow) (Project, string) {
+	query := control.InReach(actor, s.Store.ListProjects)
+	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.ListProjectsRow) (Project, string) {
 		project := viewProject(db.Project(row))
 		project.Description = nil
 		return project, row.ID
@@ -177,6 +184,9 @@ func (s *Service) DeleteProject(ctx context.Context, actor control.Actor, id str
 			if err := tx.DeleteProject(ctx, row.ID); err != nil {
 				return Project{}, err
 			}
+			if err := org.ForgetProject(ctx, tx, row.CompanyID, row.ID); err != nil {
+				return Project{}, err
+			}
 			deleted := viewProject(row)
 			deleted.Description = nil
 			return deleted, audit.Record(ctx, tx, actor, projectSubject(row), "deleted", audit.Named{Name: row.Name})
@@ -186,7 +196,7 @@ func (s *Service) DeleteProject(ctx context.Context, actor control.Actor, id str
 func findProject(actor control.Actor, id string) control.Finder[db.Project] {
 	return func(ctx context.Context, q *db.Queries) (db.Project, string, error) {
 		row, err := q.GetProject(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("project", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "project", row, row.CompanyID, err)
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 )
 
 // applyReferences sets the issue's fields that refer to other entities, after checking that each entity belongs to the same
-// company.
-func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields) error {
+// company and is within the actor's reach.
+func applyReferences(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue, in Fields) error {
 	references := []struct {
 		field   jsonx.Clearable
 		column  **string
@@ -21,10 +21,10 @@ func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields
 	}{
 		{in.ProjectID, &row.ProjectID, func(id string) (string, error) {
 			project, err := tx.GetProjectBrief(ctx, control.CleanID(id))
-			return project.ID, control.CheckReference("projectId", "project", project.CompanyID == row.CompanyID, err)
+			return project.ID, control.CheckReference("projectId", "project", project.CompanyID == row.CompanyID && actor.Reaches(&project.ID), err)
 		}},
 		{in.ParentID, &row.ParentID, func(id string) (string, error) {
-			parent, err := Referenced(ctx, tx.Queries, row.CompanyID, "parentId", id)
+			parent, err := Referenced(ctx, tx.Queries, actor, row.CompanyID, "parentId", id)
 			return parent.ID, err
 		}},
 		{in.AssigneeAgentID, &row.AssigneeAgentID, func(id string) (string, error) {
@@ -53,6 +53,9 @@ func applyReferences(ctx context.Context, tx *store.Tx, row *db.Issue, in Fields
 		}
 		*reference.column = &id
 	}
+	if !actor.Reaches(row.ProjectID) {
+		return fault.New(fault.AdminRestricted, "projectId: an agent cannot take work out of its projects; leave projectId out")
+	}
 	return nil
 }
 
@@ -77,9 +80,9 @@ func knownUser(ctx context.Context, tx *store.Tx, companyID, field, id string) (
 
 // applyRelations replaces the issue's blockers if the patch lists any. It fails if the new blockers or parent create a
 // dependency cycle.
-func applyRelations(ctx context.Context, tx *store.Tx, row db.Issue, in Scheduling) error {
+func applyRelations(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, in Scheduling) error {
 	if in.BlockedByIssueIDs != nil {
-		if err := replaceBlockers(ctx, tx, row, *in.BlockedByIssueIDs); err != nil {
+		if err := replaceBlockers(ctx, tx, actor, row, *in.BlockedByIssueIDs); err != nil {
 			return err
 		}
 	}
@@ -89,13 +92,23 @@ func applyRelations(ctx context.Context, tx *store.Tx, row db.Issue, in Scheduli
 	return refuseCycle(ctx, tx, row)
 }
 
-func replaceBlockers(ctx context.Context, tx *store.Tx, row db.Issue, ids []string) error {
+// replaceBlockers sets the issue's blockers to ids. It keeps those outside the actor's reach, which the actor cannot name.
+func replaceBlockers(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Issue, ids []string) error {
+	kept, err := blockersOutOfReach(ctx, tx.Queries, actor, row.ID)
+	if err != nil {
+		return err
+	}
 	if err := tx.ClearBlockers(ctx, row.ID); err != nil {
 		return err
 	}
+	for _, id := range kept {
+		if err := tx.InsertBlocker(ctx, row.ID, id); err != nil {
+			return err
+		}
+	}
 	added := map[string]bool{}
 	for _, id := range ids {
-		blocker, err := Referenced(ctx, tx.Queries, row.CompanyID, "blockedByIssueIds", id)
+		blocker, err := Referenced(ctx, tx.Queries, actor, row.CompanyID, "blockedByIssueIds", id)
 		if err == nil && !added[blocker.ID] {
 			added[blocker.ID] = true
 			err = tx.InsertBlocker(ctx, row.ID, blocker.ID)

@@ -28,6 +28,7 @@ func (s *Inbox) List(
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Notice, error) {
 		return s.Store.ListNotices(ctx, db.ListNoticesParams{
 			CompanyID: companyID, After: after, Kind: string(filter.Kind), IssueID: control.CleanID(filter.IssueID), Max: limit,
+			Reach: string(actor.Reach()),
 		})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Notice) (Notice, string) { return view(row), row.ID })
@@ -61,6 +62,6 @@ func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (No
 func find(actor control.Actor, id string) control.Finder[db.Notice] {
 	return func(ctx context.Context, q *db.Queries) (db.Notice, string, error) {
 		row, err := q.GetNotice(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("notice", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "notice", row, row.CompanyID, err)
 	}
 }

@@ -2,6 +2,7 @@ package org
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,6 +101,12 @@ func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Ag
 	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err
 	}
+	if patch.Sandbox != nil {
+		var err error
+		if agent.Sandbox.Projects, err = checkProjects(ctx, tx, agent.CompanyID, patch.Sandbox.Projects); err != nil {
+			return Agent{}, err
+		}
+	}
 	if patch.ReportsTo.Given {
 		agent.ReportsTo = ptr.NonZero(control.CleanID(ptr.Value(patch.ReportsTo.Value)))
 		if err := checkManagers(ctx, tx, agent); err != nil {
@@ -195,6 +202,7 @@ func FindAgent(actor control.Actor, id string) control.Finder[Agent] {
 }
 
 // redactedFor hides the plain-text values in Env from everyone but the operator, since people do put API keys there.
+// It also hides the projects that are outside the actor's reach.
 func (a Agent) redactedFor(actor control.Actor) Agent {
 	if actor.Operator {
 		return a
@@ -204,6 +212,7 @@ func (a Agent) redactedFor(actor control.Actor) Agent {
 		env[name] = EnvValue{Text: "[hidden]", Secret: value.Secret}
 	}
 	a.Env = env
+	a.Sandbox.Projects = slices.DeleteFunc(slices.Clone(a.Sandbox.Projects), func(id string) bool { return !actor.Reaches(&id) })
 	return a
 }
 

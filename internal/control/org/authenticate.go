@@ -42,7 +42,7 @@ func (s *Service) SetOperatorToken(ctx context.Context, homeID, token string) er
 			return err
 		}
 		return tx.SaveToken(ctx, db.SaveTokenParams{
-			ID: store.NewID(), Hash: HashToken(token), Kind: TokenOperator, Name: homeID, CreatedAt: tx.Now,
+			ID: store.NewID(), Hash: HashToken(token), Kind: TokenOperator, Name: homeID, ForOperator: true, CreatedAt: tx.Now,
 		})
 	})
 }
@@ -54,7 +54,7 @@ func (s *Service) Authenticate(ctx context.Context, token string) (control.Actor
 	}
 	hash := HashToken(token)
 	if !strings.HasPrefix(token, tokenPrefix(TokenRun)) {
-		return control.HolderOf(ctx, s.Store.Queries, hash)
+		return s.holderOf(ctx, hash)
 	}
 	runID, err := s.Store.GetRunIDByToken(ctx, &hash)
 	if store.IsNoRows(err) {
@@ -68,4 +68,14 @@ func (s *Service) Authenticate(ctx context.Context, token string) (control.Actor
 		return control.Actor{}, err
 	}
 	return binding.Actor(), nil
+}
+
+// holderOf returns the actor of a stored token, with its reach if the token is an agent's key.
+func (s *Service) holderOf(ctx context.Context, hash string) (control.Actor, error) {
+	actor, err := control.HolderOf(ctx, s.Store.Queries, hash)
+	if err != nil || !actor.IsAgent() {
+		return actor, err
+	}
+	reach, err := reachOfKey(ctx, s.Store.Queries, actor)
+	return actor.WithReach(reach), err
 }

@@ -151,5 +151,5 @@ func (s *Service) findRevision(ctx context.Context, actor control.Actor, agentID
 	}
 	number, _ := strconv.ParseInt(id, 10, 64) // no revision has the number 0
 	r, err := revisionOf(s.Store.GetInstructionRevision(ctx, agent.ID, control.CleanID(id), number))
-	return r, actor.Visible("revision", agent.CompanyID, err)
+	return r, control.Found("revision", err)
 }

@@ -38,8 +38,8 @@ func (l SignInLink) ForReceipt() any { return SignInLink{ExpiresAt: l.ExpiresAt}
 // CreateSignInLink makes a sign-in link to the page at pageURL. The token is in the URL's fragment, so it does not reach
 // server logs or link previews.
 func (s *Service) CreateSignInLink(ctx context.Context, actor control.Actor, pageURL string, in SignInLinkDraft) (SignInLink, error) {
-	row, life := db.Token{Kind: tokenLink, Name: "Sign-in link"}, ownLinkTTL
-	if in.UserID != "" || !actor.Operator {
+	row, life := db.Token{Kind: tokenLink, Name: "Sign-in link", ForOperator: actor.Operator && in.UserID == ""}, ownLinkTTL
+	if !row.ForOperator {
 		user, _, err := findUser(actor, cmp.Or(in.UserID, actor.UserID))(ctx, s.Store.Queries)
 		if err != nil {
 			return SignInLink{}, err

@@ -40,10 +40,12 @@ func defaultSettings() Settings {
 	}
 }
 
-// SandboxPaths are the paths that an agent may read or write in addition to its own folders.
+// SandboxPaths are the paths that an agent may read or write in addition to its own folders, and the projects that it may
+// see in addition to its issue's.
 type SandboxPaths struct {
-	Read  []string `json:"read,omitempty" maxItems:"100"`
-	Write []string `json:"write,omitempty" maxItems:"100"`
+	Read     []string `json:"read,omitempty" maxItems:"100"`
+	Write    []string `json:"write,omitempty" maxItems:"100"`
+	Projects []string `json:"projects,omitempty" maxItems:"100" doc:"Other projects that its runs may see and change, by id; in belay.yaml by name"`
 }
 
 // HostPatch holds the settings that run a command on a host or name a path there. Only the operator may set them.
@@ -53,7 +55,7 @@ type HostPatch struct {
 	Env      *map[string]EnvValue `json:"env,omitempty" doc:"Variables: a text, or {secret: KEY}"`
 	Auth     *enum.AuthMode       `json:"auth,omitempty" enum:"api_key,login" doc:"login uses the login in the runner's home"`
 	HomeMode *enum.HomeMode       `json:"homeMode,omitempty" enum:"isolated,preconfigured"`
-	Sandbox  *SandboxPaths        `json:"sandbox,omitempty" doc:"More absolute paths that the agent may read or write"`
+	Sandbox  *SandboxPaths        `json:"sandbox,omitempty" doc:"More absolute paths that the agent may read or write, and more projects that it may see"`
 }
 
 // SettingsPatch changes only the settings that are set.

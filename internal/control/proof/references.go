@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/connector/release"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/pin"
@@ -110,7 +111,7 @@ func (v *verification) checkConnections(ctx context.Context, companyID string) e
 }
 
 func (v *verification) checkAssets(ctx context.Context, companyID string) error {
-	return eachRow(ctx, companyID, "", v.Store.ListAssets, func(row db.Asset) (string, error) {
+	return eachRow(ctx, companyID, "", control.InReach(control.System, v.Store.ListAssets), func(row db.Asset) (string, error) {
 		content, err := v.Blobs.Open(ctx, asset.Key(row.ID), 0, -1)
 		if err = v.checkBytes(ctx, content, err, row.Sha256, fmt.Sprintf("the asset %s (%q)", row.ID, row.Name)); err != nil {
 			if _, lookup := v.Store.GetAsset(ctx, row.ID); store.IsNoRows(lookup) {

@@ -75,6 +75,6 @@ func (s *Service) Deliver(ctx context.Context, actor control.Actor, id string, i
 		if row, err = tx.GetIssue(ctx, row.ID); err != nil {
 			return none, err
 		}
-		return issue.ViewFull(ctx, tx.Queries, row)
+		return issue.ViewFull(ctx, tx.Queries, actor, row)
 	})
 }

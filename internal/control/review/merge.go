@@ -175,6 +175,6 @@ func (s *Service) RecordMerge(ctx context.Context, actor control.Actor, id strin
 		if err != nil {
 			return issue.Issue{}, err
 		}
-		return issue.ViewFull(ctx, tx.Queries, row)
+		return issue.ViewFull(ctx, tx.Queries, actor, row)
 	})
 }

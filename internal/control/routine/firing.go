@@ -72,7 +72,9 @@ func (s *Service) ListFirings(
 	if err != nil {
 		return page, err
 	}
-	rows, err := s.Store.ListRoutineFirings(ctx, routine.ID, before, p.Fetch())
+	rows, err := s.Store.ListRoutineFirings(ctx, db.ListRoutineFiringsParams{
+		RoutineID: routine.ID, Before: before, Reach: string(actor.Reach()), Max: p.Fetch(),
+	})
 	return control.NewPage(p, rows, func(row db.RoutineFiring) (Firing, string) { return viewFiring(row), row.ID }), err
 }
 

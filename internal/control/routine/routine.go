@@ -72,7 +72,8 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Rout
 
 // List returns a company's routines, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Routine], error) {
-	return control.List(ctx, s.Store, actor, companyID, p, s.Store.ListRoutines, func(row db.ListRoutinesRow) (Routine, string) {
+	query := control.InReach(actor, s.Store.ListRoutines)
+	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.ListRoutinesRow) (Routine, string) {
 		return viewSummary(row.Routine, row.RevisionID, row.RevisionNumber), row.Routine.ID
 	})
 }
@@ -80,7 +81,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 func find(actor control.Actor, id string) control.Finder[db.Routine] {
 	return func(ctx context.Context, q *db.Queries) (db.Routine, string, error) {
 		row, err := q.GetRoutine(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("routine", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "routine", row, row.CompanyID, err)
 	}
 }
 
@@ -100,7 +101,7 @@ func viewSummary(row db.Routine, revisionID string, revisionNumber int64) Routin
 
 func viewWithDescription(ctx context.Context, q *db.Queries, row db.Routine) (Routine, error) {
 	description, err := q.GetRoutineDocument(ctx, row.ID)
-	if err := control.System.Visible("routine", row.CompanyID, err); err != nil {
+	if err := control.Found("routine", err); err != nil {
 		return Routine{}, err
 	}
 	text, err := document.Text(ctx, q, description)

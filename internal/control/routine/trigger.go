@@ -183,7 +183,7 @@ func RemoveTrigger(ctx context.Context, tx *store.Tx, actor control.Actor, row d
 func findTrigger(actor control.Actor, id string) control.Finder[db.RoutineTrigger] {
 	return func(ctx context.Context, q *db.Queries) (db.RoutineTrigger, string, error) {
 		row, err := q.GetRoutineTrigger(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("trigger", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "trigger", row, row.CompanyID, err)
 	}
 }
 

@@ -156,11 +156,14 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	return issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)
 }
 
-// insert stores a queued run, logs it and counts it against its budgets.
+// insert stores a queued run with its reach, logs it and counts it against its budgets.
 func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunParams) (db.Run, error) {
 	params.ID, params.CreatedAt = store.NewID(), tx.Now
 	row, err := tx.InsertRun(ctx, params)
 	if err != nil {
+		return row, err
+	}
+	if err := fixReach(ctx, tx, row, on); err != nil {
 		return row, err
 	}
 	tx.Notify(store.TopicRuns)

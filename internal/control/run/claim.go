@@ -134,7 +134,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 		return err
 	}
 	start.LastTry = used.SentBack || row.ReplayID != nil
-	if err := describeWork(ctx, tx.Queries, on, start); err != nil {
+	if err := describeWork(ctx, tx.Queries, row, on, start); err != nil {
 		return err
 	}
 	row.RunnerID = runnerID

@@ -37,11 +37,11 @@ func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue,
 }
 
 // describeWork fills in the issue, its project and the branches that it builds on.
-func describeWork(ctx context.Context, q *db.Queries, on db.Issue, start *wire.Start) (err error) {
+func describeWork(ctx context.Context, q *db.Queries, row db.Run, on db.Issue, start *wire.Start) (err error) {
 	if start.Issue, start.Project, err = DescribeIssue(ctx, q, on); err != nil || start.Project == nil {
 		return err
 	}
-	return addRelatedBranches(ctx, q, on, start.Project.Repository, &start.Issue)
+	return addRelatedBranches(ctx, q, row, on, start.Project.Repository, &start.Issue)
 }
 
 // describeAgent fills in the agent's settings, with its secrets resolved.

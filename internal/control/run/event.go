@@ -138,7 +138,7 @@ func (s *Service) Events(
 }
 
 // Follow streams a run's events: it calls send with the events whose sequence number is greater than after, as they are
-// stored. It returns the run once the run has ended.
+// stored. It returns the run once the run has ended, or an error once the actor's token is revoked.
 func (s *Service) Follow(ctx context.Context, actor control.Actor, id string, after int64, send func([]Event) error) (Run, error) {
 	changed, unsubscribe := s.Store.Subscribe(store.RunTopic(control.CleanID(id)))
 	defer unsubscribe()
@@ -147,16 +147,15 @@ func (s *Service) Follow(ctx context.Context, actor control.Actor, id string, af
 		if err != nil {
 			return Run{}, err
 		}
-		for after < row.EventCount {
-			events, err := s.eventsAfter(ctx, row.ID, after, control.DefaultPageSize)
-			if err == nil && len(events) == 0 {
-				err = control.NotFound("run")
-			}
-			if err == nil {
-				after, err = events[len(events)-1].Seq, send(events)
-			}
-			if err != nil {
+		if err := actor.StillAuthenticated(ctx, s.Store.Queries); err != nil {
+			return Run{}, err
+		}
+		if after < row.EventCount {
+			if after, err = s.sendPage(ctx, row, after, send); err != nil {
 				return Run{}, err
+			}
+			if after < row.EventCount {
+				continue
 			}
 		}
 		if !live(row.Status) {
@@ -169,6 +168,19 @@ func (s *Service) Follow(ctx context.Context, actor control.Actor, id string, af
 			return Run{}, ctx.Err()
 		}
 	}
+}
+
+// sendPage sends one page of the events that the run had when row was read, and returns the last one's sequence number. Later
+// events are left out, since they may have been stored after a revocation that the caller has not seen.
+func (s *Service) sendPage(ctx context.Context, row db.Run, after int64, send func([]Event) error) (int64, error) {
+	events, err := s.eventsAfter(ctx, row.ID, after, min(row.EventCount-after, control.DefaultPageSize))
+	if err != nil {
+		return after, err
+	}
+	if len(events) == 0 {
+		return after, control.NotFound("run")
+	}
+	return events[len(events)-1].Seq, send(events)
 }
 
 func (s *Service) eventsAfter(ctx context.Context, runID string, after, limit int64) ([]Event, error) {

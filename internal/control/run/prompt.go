@@ -96,9 +96,20 @@ func checkNote(project wire.Project) string {
 	return "The task is done only if this check passes on a clean checkout of your committed work, which has no ignored files:"
 }
 
-// predecessors returns the earlier runs that the given run continues, following PreviousRunID, newest first.
+// predecessors returns the earlier runs that the given run continues, following PreviousRunID, newest first. It stops at one
+// that is outside this run's reach, as happens if the issue has moved or the agent has lost a project in between.
 func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (earlierRuns []db.Run, err error) {
+	if row.PreviousRunID == nil {
+		return nil, nil
+	}
+	run, err := actorOf(ctx, tx.Queries, row)
+	if err != nil {
+		return nil, err
+	}
 	for row.PreviousRunID != nil {
+		if reached, err := run.ReachesRun(ctx, tx.Queries, *row.PreviousRunID); !reached || err != nil {
+			return earlierRuns, err
+		}
 		if row, err = tx.GetRun(ctx, *row.PreviousRunID); err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store/db"
@@ -10,23 +11,27 @@ import (
 )
 
 // addRelatedBranches adds to issue the branches that its work builds on: the branches of its blockers, sub-issues and
-// parent, if they are in the same repository.
-func addRelatedBranches(ctx context.Context, q *db.Queries, on db.Issue, repository string, issue *wire.Issue) error {
+// parent, if they are in the same repository and within the run's reach.
+func addRelatedBranches(ctx context.Context, q *db.Queries, row db.Run, on db.Issue, repository string, issue *wire.Issue) error {
 	if repository == "" {
 		return nil
+	}
+	run, err := actorOf(ctx, q, row)
+	if err != nil {
+		return err
 	}
 	blockers, err := q.ListDoneBlockers(ctx, on.ID)
 	if err != nil {
 		return err
 	}
-	if issue.Blockers, err = branchesOf(ctx, q, repository, blockers...); err != nil {
+	if issue.Blockers, err = branchesOf(ctx, q, run, repository, blockers...); err != nil {
 		return err
 	}
 	children, err := q.ListChildrenWithBranches(ctx, &on.ID)
 	if err != nil {
 		return err
 	}
-	if issue.Children, err = branchesOf(ctx, q, repository, children...); err != nil || on.BranchBase != nil {
+	if issue.Children, err = branchesOf(ctx, q, run, repository, children...); err != nil || on.BranchBase != nil {
 		return err
 	}
 	// Find the nearest ancestor that has a branch, to start from. A sub-issue inherits its parent's baseRef, so stop only if
@@ -35,7 +40,7 @@ func addRelatedBranches(ctx context.Context, q *db.Queries, on db.Issue, reposit
 		if above, err = q.GetIssue(ctx, *above.ParentID); err != nil || on.BaseRef != nil && *on.BaseRef != ptr.Value(above.BaseRef) {
 			return err
 		}
-		found, err := branchesOf(ctx, q, repository, above)
+		found, err := branchesOf(ctx, q, run, repository, above)
 		if err != nil {
 			return err
 		}
@@ -46,10 +51,13 @@ func addRelatedBranches(ctx context.Context, q *db.Queries, on db.Issue, reposit
 	return nil
 }
 
-// branchesOf returns the branches of the given issues, skipping any issue that has no branch in the given repository.
-func branchesOf(ctx context.Context, q *db.Queries, repository string, issues ...db.Issue) (related []wire.Related, err error) {
+// branchesOf returns the branches of the given issues, skipping any issue that the run does not reach or that has no branch
+// in the given repository.
+func branchesOf(
+	ctx context.Context, q *db.Queries, run control.Actor, repository string, issues ...db.Issue,
+) (related []wire.Related, err error) {
 	for _, other := range issues {
-		if other.ProjectID == nil || other.Branch == nil {
+		if other.ProjectID == nil || other.Branch == nil || !run.Reaches(other.ProjectID) {
 			continue
 		}
 		project, err := q.GetProjectBrief(ctx, *other.ProjectID)

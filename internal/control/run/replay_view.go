@@ -72,7 +72,7 @@ type storedTerms struct {
 // GetReplay returns a replay with its trials.
 func (s *Service) GetReplay(ctx context.Context, actor control.Actor, id string) (Replay, error) {
 	row, err := s.Store.GetReplay(ctx, control.CleanID(id))
-	if err := actor.Visible("replay", row.CompanyID, err); err != nil {
+	if err := actor.VisibleInReach(ctx, s.Store.Queries, "replay", row, row.CompanyID, err); err != nil {
 		return Replay{}, err
 	}
 	return viewReplay(ctx, s.Store.Queries, row)

@@ -116,15 +116,15 @@ func (s *Service) List(
 		agentID := control.CleanID(filter.AgentID)
 		if filter.IssueID == "" {
 			return s.Store.ListCompanyRuns(ctx, db.ListCompanyRunsParams{
-				CompanyID: companyID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit,
+				CompanyID: companyID, Before: before, AgentID: agentID, Status: string(filter.Status), Reach: string(actor.Reach()), Max: limit,
 			})
 		}
-		on, err := issue.Referenced(ctx, s.Store.Queries, companyID, "issueId", filter.IssueID)
+		on, err := issue.Referenced(ctx, s.Store.Queries, actor, companyID, "issueId", filter.IssueID)
 		if err != nil {
 			return nil, err
 		}
 		return s.Store.ListIssueRuns(ctx, db.ListIssueRunsParams{
-			IssueID: on.ID, Before: before, AgentID: agentID, Status: string(filter.Status), Max: limit,
+			IssueID: on.ID, Before: before, AgentID: agentID, Status: string(filter.Status), Reach: string(actor.Reach()), Max: limit,
 		})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(query, view), func(run Run) (Run, string) {
@@ -180,7 +180,7 @@ func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (R
 func find(actor control.Actor, id string) control.Finder[db.Run] {
 	return func(ctx context.Context, q *db.Queries) (db.Run, string, error) {
 		row, err := q.GetRun(ctx, control.CleanID(id))
-		return row, row.CompanyID, actor.Visible("run", row.CompanyID, err)
+		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "run", row, row.CompanyID, err)
 	}
 }
 

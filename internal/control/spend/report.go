@@ -48,6 +48,7 @@ func (s *Service) Usage(ctx context.Context, actor control.Actor, companyID stri
 	if err != nil {
 		return Report{}, err
 	}
+	query.Reach = string(actor.Reach())
 	rows, err := s.Store.SumSpend(ctx, query)
 	if err != nil {
 		return Report{}, err

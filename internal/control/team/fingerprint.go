@@ -31,7 +31,7 @@ func fingerprintOf(ctx context.Context, q *db.Queries, companyID string) (string
 			failure = err
 		}
 	}
-	add(q.ListProjects(ctx, companyID, "", control.Highest))
+	add(q.ListProjects(ctx, db.ListProjectsParams{CompanyID: companyID, Max: control.Highest}))
 	add(q.ListSkills(ctx, companyID, "", control.Highest))
 	add(q.ListConnectors(ctx, companyID, "", control.Highest))
 	agents, err := q.ListAgents(ctx, companyID, "", control.Highest)
@@ -47,11 +47,11 @@ func fingerprintOf(ctx context.Context, q *db.Queries, companyID string) (string
 	add(mapSlice(secrets, func(s db.Secret) any { return s.Key }), err)
 	connections, err := q.ListConnections(ctx, companyID, "", control.Highest)
 	add(mapSlice(connections, func(c db.Connection) any { return []string{c.ID, c.Name, c.Config} }), err)
-	budgets, err := q.ListBudgets(ctx, companyID, "", control.Highest)
+	budgets, err := q.ListBudgets(ctx, db.ListBudgetsParams{CompanyID: companyID, Max: control.Highest})
 	add(mapSlice(budgets, func(b db.Budget) any {
 		return []any{b.ID, b.Name, b.Period, b.LimitTokens, b.LimitRuns, b.LimitCostMicros}
 	}), err)
-	routines, err := q.ListRoutines(ctx, companyID, "", control.Highest)
+	routines, err := q.ListRoutines(ctx, db.ListRoutinesParams{CompanyID: companyID, Max: control.Highest})
 	add(len(routines), err)
 	for _, r := range routines {
 		r.Routine.LastIssueID = nil

@@ -146,6 +146,8 @@ func (s *Service) loadAgents(ctx context.Context, actor control.Actor, companyID
 		l.names[agent.ID] = agent.Name
 	}
 	for i := 0; i < len(agents) && err == nil; i++ {
+		projects := mapSlice(agents[i].Sandbox.Projects, func(id string) string { return l.names[id] })
+		agents[i].Sandbox.Projects = slices.Sorted(slices.Values(projects))
 		a := liveAgent{
 			existing: existing[teamfile.Agent]{agents[i].ID, agentEntry(agents[i], l.nameOf(agents[i].ReportsTo))}, status: agents[i].Status,
 		}

@@ -65,6 +65,11 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	if found.has("reportsTo") {
 		patch.ReportsTo = p.idOf("agent", ptr.Value(want.ReportsTo.Value))
 	}
+	if patch.Sandbox != nil {
+		sandbox := *patch.Sandbox
+		sandbox.Projects = mapSlice(sandbox.Projects, func(name string) string { return p.ids[reference{"project", name}] })
+		patch.Sandbox = &sandbox
+	}
 	if have.id == "" {
 		patch.Provider = want.Provider
 		p.addStep(at, what, func(ctx context.Context, tx *store.Tx) error {

@@ -95,8 +95,8 @@ type API struct {
 	order      []*operation
 }
 
-// New returns the API with every operation registered. It panics if an operation has no policy, so that a server with this
-// mistake cannot start.
+// New returns the API with every operation registered. It panics if an operation has no policy or no known reach, so that a
+// server with such a mistake cannot start.
 func New(config Config) *API {
 	a := &API{Config: config, mux: http.NewServeMux(), operations: map[string]*operation{}}
 	a.huma = humago.New(guardedMux{a}, humaConfig(config.Version))

@@ -111,9 +111,25 @@ func (a *API) serveContent(w http.ResponseWriter, r *http.Request, of asset.Asse
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	w.WriteHeader(status)
 	if r.Method != http.MethodHead {
-		_, _ = io.Copy(w, content) // on failure the client sees a body shorter than Content-Length
+		a.copyWhileAuthenticated(r.Context(), w, content)
 	}
 	return nil
+}
+
+// recheckBytes is how much of a download is sent between two checks of the caller's token.
+const recheckBytes = 1 << 20
+
+// copyWhileAuthenticated sends content until it ends, a write fails or the caller's token is revoked. In the last two cases
+// the client sees a body shorter than Content-Length.
+func (a *API) copyWhileAuthenticated(ctx context.Context, w io.Writer, content io.Reader) {
+	for {
+		if _, err := io.CopyN(w, content, recheckBytes); err != nil {
+			return
+		}
+		if err := requestFrom(ctx).actor.StillAuthenticated(ctx, a.Store.Queries); err != nil {
+			return
+		}
+	}
 }
 
 func (a *API) documentContent(op *operation) {

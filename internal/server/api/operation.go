@@ -57,6 +57,9 @@ func register[I, O any](a *API, at route.Operation, op operation, handle func(co
 	if !slices.Contains(policies, op.policy) || (op.policy == control.PolicyRead && op.method != http.MethodGet) {
 		panic(fmt.Sprintf("the operation %s has no policy that fits it", op.id))
 	}
+	if !op.hasKnownReach() {
+		panic(fmt.Sprintf("the collection of %s is in neither projectCollections nor sharedCollections", op.id))
+	}
 	op.status, op.maxBody = cmp.Or(op.status, http.StatusOK), cmp.Or(op.maxBody, defaultMaxBody)
 	a.operations[op.id], a.order = &op, append(a.order, &op)
 

@@ -22,3 +22,15 @@ func TestAnOperationWithoutAFittingPolicyStopsTheStart(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOperationOfUnknownReachStopsTheStart(t *testing.T) {
+	a := New(Config{})
+	defer func() {
+		const want = "the collection of GET /api/companies/{companyId}/things is in neither projectCollections nor sharedCollections"
+		if got := recover(); got != want {
+			t.Errorf("got the panic %v, want %q", got, want)
+		}
+	}()
+	register(a, route.Operation{Method: "GET", Pattern: "/api/companies/{companyId}/things"}, operation{policy: control.PolicyRead},
+		func(context.Context, request, *struct{}) (*struct{}, error) { return nil, nil })
+}

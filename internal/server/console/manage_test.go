@@ -98,6 +98,8 @@ func TestAnAgentsSettingsInstructionsSkillsAndKeysAreChangedThroughItsForms(t *t
 	awkward := M{"LINES": "one\ntwo", "LITERAL": "secret:not", "PADDED": " x ", "QUOTED": `"a"`, "EMPTY": ""}
 	id := acme.Agent("dev", M{"command": []string{"sh", "-c", "true\ntrue", ""}, "env": awkward}).ID()
 	agent, page := "/api/agents/"+id, "/c/ACME/agents/"+id
+	wall := acme.Project("Wall", nil).ID()
+	acme.Project("Crag", nil)
 	b := signedIn(t, s, s.Caller)
 
 	b.press("Secrets")
@@ -110,11 +112,12 @@ func TestAnAgentsSettingsInstructionsSkillsAndKeysAreChangedThroughItsForms(t *t
 	b.eval(`document.querySelector("[name=env]").value += "\nTOKEN = secret:TOKEN\nSUM=1=1"; ` +
 		`document.querySelector("[name=command]").value += " "`)
 	b.press("More settings")
+	b.press("Wall")
 	b.send("Save settings", "Title", "Developer", "Longest run", "600",
 		"Runner labels", "os=linux", "More paths to read", "/opt/one\n/opt/two")
 	awkward["TOKEN"], awkward["SUM"] = M{"secret": "TOKEN"}, "1=1"
 	s.Get(agent).Has(M{
-		"title": "Developer", "timeoutSeconds": 600, "runnerLabels.os": "linux",
+		"title": "Developer", "timeoutSeconds": 600, "runnerLabels.os": "linux", "sandbox.projects": []string{wall},
 		"sandbox.read": []string{"/opt/one", "/opt/two"}, "command": []string{"sh", "-c", "true\ntrue", ""},
 	}).At("env").Is(awkward)
 	b.press("Make a key")

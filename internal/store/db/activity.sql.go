@@ -69,14 +69,32 @@ func (q *Queries) GetActivityHead(ctx context.Context, companyID string) (GetAct
 }
 
 const listActivity = `-- name: ListActivity :many
-SELECT company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash FROM activity
-WHERE company_id = $1 AND seq < $2
-  AND (CAST($3 AS TEXT) = '' OR action = $3)
-  AND (CAST($4 AS TEXT) = '' OR entity_type = $4)
-  AND (CAST($5 AS TEXT) = '' OR entity_id = $5)
-  AND (CAST($6 AS TEXT) = '' OR agent_id = $6)
-  AND (CAST($7 AS TEXT) = '' OR run_id = $7)
-ORDER BY seq DESC LIMIT CAST($8 AS BIGINT)
+SELECT a.company_id, a.seq, a.actor_type, a.user_id, a.agent_id, a.run_id, a.action, a.entity_type, a.entity_id, a.details, a.created_at, a.hash FROM activity a
+WHERE a.company_id = $1 AND a.seq < $2
+  AND (CAST($3 AS TEXT) = '' OR a.action = $3)
+  AND (CAST($4 AS TEXT) = '' OR a.entity_type = $4)
+  AND (CAST($5 AS TEXT) = '' OR a.entity_id = $5)
+  AND (CAST($6 AS TEXT) = '' OR a.agent_id = $6)
+  AND (CAST($7 AS TEXT) = '' OR a.run_id = $7)
+  AND (CAST($8 AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id IN (a.run_id, a.entity_id) AND NOT p.created AND CAST($8 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ) AND CASE
+      WHEN a.run_id IS NOT NULL OR a.entity_type = 'run' THEN TRUE
+      WHEN a.entity_type = 'project' THEN CAST($8 AS TEXT) LIKE '%[' || a.entity_id || ']%'
+      WHEN a.entity_type = 'issue' THEN EXISTS (
+          SELECT 1 FROM issues i WHERE i.id = a.entity_id AND CAST($8 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+      )
+      WHEN a.entity_type = 'routine' THEN EXISTS (
+          SELECT 1 FROM routines r WHERE r.id = a.entity_id AND CAST($8 AS TEXT) LIKE '%[' || COALESCE(r.project_id, '') || ']%'
+      )
+      WHEN a.entity_type = 'budget' THEN EXISTS (
+          SELECT 1 FROM budgets b WHERE b.id = a.entity_id AND (b.project_id IS NULL OR CAST($8 AS TEXT) LIKE '%[' || b.project_id || ']%')
+      )
+      ELSE a.entity_type IN (
+          'agent', 'company', 'connection', 'connector', 'connector_key', 'connector_runtime', 'runner', 'secret', 'skill', 'token', 'user', 'webhook'
+      )
+  END)
+ORDER BY a.seq DESC LIMIT CAST($9 AS BIGINT)
 `
 
 type ListActivityParams struct {
@@ -87,9 +105,11 @@ type ListActivityParams struct {
 	EntityID   string
 	AgentID    string
 	RunID      string
+	Reach      string
 	Max        int64
 }
 
+// Within a reach, an entry must be by a run in that reach, or about an entity that is in it or that the company shares.
 func (q *Queries) ListActivity(ctx context.Context, arg ListActivityParams) ([]Activity, error) {
 	rows, err := q.db.QueryContext(ctx, listActivity,
 		arg.CompanyID,
@@ -99,6 +119,7 @@ func (q *Queries) ListActivity(ctx context.Context, arg ListActivityParams) ([]A
 		arg.EntityID,
 		arg.AgentID,
 		arg.RunID,
+		arg.Reach,
 		arg.Max,
 	)
 	if err != nil {

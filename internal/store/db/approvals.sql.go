@@ -64,15 +64,19 @@ func (q *Queries) GetUnusedApproval(ctx context.Context, issueID *string, reques
 }
 
 const listApprovals = `-- name: ListApprovals :many
-SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals
-WHERE company_id = $1 AND id > $2 AND (CAST($3 AS TEXT) = '' OR status = $3)
-ORDER BY id LIMIT CAST($4 AS BIGINT)
+SELECT a.id, a.company_id, a.kind, a.status, a.summary, a.issue_id, a.run_id, a.requested_by_agent_id, a.hired_agent_id, a.decided_by_user_id, a.created_at, a.decided_at, a.call_digest, a.tool_call, a.used FROM approvals a
+WHERE a.company_id = $1 AND a.id > $2 AND (CAST($3 AS TEXT) = '' OR a.status = $3)
+  AND (CAST($4 AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id = a.run_id AND NOT p.created AND CAST($4 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ))
+ORDER BY a.id LIMIT CAST($5 AS BIGINT)
 `
 
 type ListApprovalsParams struct {
 	CompanyID string
 	After     string
 	Status    string
+	Reach     string
 	Max       int64
 }
 
@@ -81,6 +85,7 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 		arg.CompanyID,
 		arg.After,
 		arg.Status,
+		arg.Reach,
 		arg.Max,
 	)
 	if err != nil {

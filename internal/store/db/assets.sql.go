@@ -189,11 +189,34 @@ func (q *Queries) ListAbandonedAssetSlots(ctx context.Context, now int64, after 
 }
 
 const listAssets = `-- name: ListAssets :many
-SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
+SELECT a.id, a.company_id, a.kind, a.name, a.content_type, a.byte_size, a.sha256, a.issue_id, a.attachment_id, a.title, a.created_by_agent_id, a.created_by_user_id, a.run_id, a.created_at, a.folder_path, a.executable FROM assets a
+WHERE a.company_id = $1 AND a.id > $2
+  AND (CAST($3 AS TEXT) = '' OR CASE
+      WHEN a.issue_id IS NOT NULL THEN EXISTS (
+          SELECT 1 FROM issues i WHERE i.id = a.issue_id AND CAST($3 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+      )
+      WHEN a.run_id IS NOT NULL THEN NOT EXISTS (
+          SELECT 1 FROM run_projects p WHERE p.run_id = a.run_id AND NOT p.created AND CAST($3 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+      )
+      ELSE CAST($3 AS TEXT) LIKE '%[]%'
+  END)
+ORDER BY a.id LIMIT CAST($4 AS BIGINT)
 `
 
-func (q *Queries) ListAssets(ctx context.Context, companyID string, after string, max int64) ([]Asset, error) {
-	rows, err := q.db.QueryContext(ctx, listAssets, companyID, after, max)
+type ListAssetsParams struct {
+	CompanyID string
+	After     string
+	Reach     string
+	Max       int64
+}
+
+func (q *Queries) ListAssets(ctx context.Context, arg ListAssetsParams) ([]Asset, error) {
+	rows, err := q.db.QueryContext(ctx, listAssets,
+		arg.CompanyID,
+		arg.After,
+		arg.Reach,
+		arg.Max,
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -56,11 +56,25 @@ func (q *Queries) HoldWake(ctx context.Context, issueID string, agentID string, 
 }
 
 const listBudgets = `-- name: ListBudgets :many
-SELECT id, company_id, name, agent_id, project_id, period, limit_tokens, limit_runs, limit_cost_micros, status, period_start, period_end, spent, created_at, updated_at FROM budgets WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
+SELECT id, company_id, name, agent_id, project_id, period, limit_tokens, limit_runs, limit_cost_micros, status, period_start, period_end, spent, created_at, updated_at FROM budgets WHERE company_id = $1 AND id > $2
+  AND (CAST($3 AS TEXT) = '' OR project_id IS NULL OR CAST($3 AS TEXT) LIKE '%[' || project_id || ']%')
+ORDER BY id LIMIT CAST($4 AS BIGINT)
 `
 
-func (q *Queries) ListBudgets(ctx context.Context, companyID string, after string, max int64) ([]Budget, error) {
-	rows, err := q.db.QueryContext(ctx, listBudgets, companyID, after, max)
+type ListBudgetsParams struct {
+	CompanyID string
+	After     string
+	Reach     string
+	Max       int64
+}
+
+func (q *Queries) ListBudgets(ctx context.Context, arg ListBudgetsParams) ([]Budget, error) {
+	rows, err := q.db.QueryContext(ctx, listBudgets,
+		arg.CompanyID,
+		arg.After,
+		arg.Reach,
+		arg.Max,
+	)
 	if err != nil {
 		return nil, err
 	}

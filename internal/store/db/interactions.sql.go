@@ -178,11 +178,28 @@ func (q *Queries) ListLatestInteractions(ctx context.Context, issueID string, ma
 }
 
 const listPendingInteractions = `-- name: ListPendingInteractions :many
-SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at FROM interactions WHERE company_id = $1 AND status = 'pending' AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
+SELECT n.id, n.company_id, n.issue_id, n.kind, n.status, n.idempotency_key, n.continuation_policy, n.payload, n.result, n.source_run_id, n.created_by_agent_id, n.created_by_user_id, n.resolved_by_user_id, n.undelivered, n.created_at, n.resolved_at FROM interactions n
+WHERE n.company_id = $1 AND n.status = 'pending' AND n.id > $2
+  AND (CAST($3 AS TEXT) = '' OR EXISTS (
+      SELECT 1 FROM issues i WHERE i.id = n.issue_id AND CAST($3 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+  ))
+ORDER BY n.id LIMIT CAST($4 AS BIGINT)
 `
 
-func (q *Queries) ListPendingInteractions(ctx context.Context, companyID string, after string, max int64) ([]Interaction, error) {
-	rows, err := q.db.QueryContext(ctx, listPendingInteractions, companyID, after, max)
+type ListPendingInteractionsParams struct {
+	CompanyID string
+	After     string
+	Reach     string
+	Max       int64
+}
+
+func (q *Queries) ListPendingInteractions(ctx context.Context, arg ListPendingInteractionsParams) ([]Interaction, error) {
+	rows, err := q.db.QueryContext(ctx, listPendingInteractions,
+		arg.CompanyID,
+		arg.After,
+		arg.Reach,
+		arg.Max,
+	)
 	if err != nil {
 		return nil, err
 	}

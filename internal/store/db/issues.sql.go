@@ -9,17 +9,6 @@ import (
 	"github.com/belay/belay/internal/enum"
 )
 
-const agentWorksInProject = `-- name: AgentWorksInProject :one
-SELECT EXISTS (SELECT 1 FROM issues WHERE project_id = $1 AND assignee_agent_id = $2 AND id <> $3)
-`
-
-func (q *Queries) AgentWorksInProject(ctx context.Context, projectID *string, agentID *string, exceptID string) (bool, error) {
-	row := q.db.QueryRowContext(ctx, agentWorksInProject, projectID, agentID, exceptID)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
-}
-
 const clearBlockers = `-- name: ClearBlockers :exec
 DELETE FROM issue_blockers WHERE issue_id = $1
 `

@@ -546,6 +546,12 @@ type RunPatch struct {
 	Patch     string
 }
 
+type RunProject struct {
+	RunID     string
+	ProjectID string
+	Created   bool
+}
+
 type Runner struct {
 	ID        string
 	CompanyID string
@@ -628,15 +634,16 @@ type Spend struct {
 }
 
 type Token struct {
-	ID        string
-	Hash      string
-	Kind      string
-	Name      string
-	CompanyID *string
-	UserID    *string
-	AgentID   *string
-	CreatedAt int64
-	ExpiresAt int64
+	ID          string
+	Hash        string
+	Kind        string
+	Name        string
+	CompanyID   *string
+	UserID      *string
+	AgentID     *string
+	CreatedAt   int64
+	ExpiresAt   int64
+	ForOperator bool
 }
 
 type ToolGrant struct {

@@ -76,8 +76,17 @@ func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBri
 
 const listProjects = `-- name: ListProjects :many
 SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description
-FROM projects WHERE company_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
+FROM projects WHERE company_id = $1 AND id > $2
+  AND (CAST($3 AS TEXT) = '' OR CAST($3 AS TEXT) LIKE '%[' || id || ']%')
+ORDER BY id LIMIT CAST($4 AS BIGINT)
 `
+
+type ListProjectsParams struct {
+	CompanyID string
+	After     string
+	Reach     string
+	Max       int64
+}
 
 type ListProjectsRow struct {
 	ID           string
@@ -92,8 +101,13 @@ type ListProjectsRow struct {
 	Description  string
 }
 
-func (q *Queries) ListProjects(ctx context.Context, companyID string, after string, max int64) ([]ListProjectsRow, error) {
-	rows, err := q.db.QueryContext(ctx, listProjects, companyID, after, max)
+func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]ListProjectsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listProjects,
+		arg.CompanyID,
+		arg.After,
+		arg.Reach,
+		arg.Max,
+	)
 	if err != nil {
 		return nil, err
 	}

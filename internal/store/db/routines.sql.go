@@ -140,11 +140,28 @@ func (q *Queries) ListDueRoutineTriggers(ctx context.Context, now int64) ([]stri
 }
 
 const listRoutineFirings = `-- name: ListRoutineFirings :many
-SELECT id, routine_id, trigger_id, source, outcome, reason, issue_id, issue_identifier, delivery, scheduled_for, created_at FROM routine_firings WHERE routine_id = $1 AND id < $2 ORDER BY id DESC LIMIT CAST($3 AS BIGINT)
+SELECT f.id, f.routine_id, f.trigger_id, f.source, f.outcome, f.reason, f.issue_id, f.issue_identifier, f.delivery, f.scheduled_for, f.created_at FROM routine_firings f
+WHERE f.routine_id = $1 AND f.id < $2
+  AND (CAST($3 AS TEXT) = '' OR f.issue_id IS NULL OR EXISTS (
+      SELECT 1 FROM issues i WHERE i.id = f.issue_id AND CAST($3 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+  ))
+ORDER BY f.id DESC LIMIT CAST($4 AS BIGINT)
 `
 
-func (q *Queries) ListRoutineFirings(ctx context.Context, routineID string, before string, max int64) ([]RoutineFiring, error) {
-	rows, err := q.db.QueryContext(ctx, listRoutineFirings, routineID, before, max)
+type ListRoutineFiringsParams struct {
+	RoutineID string
+	Before    string
+	Reach     string
+	Max       int64
+}
+
+func (q *Queries) ListRoutineFirings(ctx context.Context, arg ListRoutineFiringsParams) ([]RoutineFiring, error) {
+	rows, err := q.db.QueryContext(ctx, listRoutineFirings,
+		arg.RoutineID,
+		arg.Before,
+		arg.Reach,
+		arg.Max,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -220,8 +237,17 @@ func (q *Queries) ListRoutineTriggers(ctx context.Context, routineID string, aft
 
 const listRoutines = `-- name: ListRoutines :many
 SELECT r.id, r.company_id, r.title, r.status, r.priority, r.assignee_agent_id, r.project_id, r.concurrency_policy, r.catch_up_policy, r.last_issue_id, r.created_by_user_id, r.created_at, r.updated_at, d.revision_id, d.revision_number FROM routines r JOIN documents d ON d.routine_id = r.id
-WHERE r.company_id = $1 AND r.id > $2 ORDER BY r.id LIMIT CAST($3 AS BIGINT)
+WHERE r.company_id = $1 AND r.id > $2
+  AND (CAST($3 AS TEXT) = '' OR CAST($3 AS TEXT) LIKE '%[' || COALESCE(r.project_id, '') || ']%')
+ORDER BY r.id LIMIT CAST($4 AS BIGINT)
 `
+
+type ListRoutinesParams struct {
+	CompanyID string
+	After     string
+	Reach     string
+	Max       int64
+}
 
 type ListRoutinesRow struct {
 	Routine        Routine
@@ -229,8 +255,13 @@ type ListRoutinesRow struct {
 	RevisionNumber int64
 }
 
-func (q *Queries) ListRoutines(ctx context.Context, companyID string, after string, max int64) ([]ListRoutinesRow, error) {
-	rows, err := q.db.QueryContext(ctx, listRoutines, companyID, after, max)
+func (q *Queries) ListRoutines(ctx context.Context, arg ListRoutinesParams) ([]ListRoutinesRow, error) {
+	rows, err := q.db.QueryContext(ctx, listRoutines,
+		arg.CompanyID,
+		arg.After,
+		arg.Reach,
+		arg.Max,
+	)
 	if err != nil {
 		return nil, err
 	}

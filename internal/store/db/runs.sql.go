@@ -103,7 +103,8 @@ const getBinding = `-- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, i.origin_connection_id,
-       i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
+       i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
+       CAST(COALESCE((SELECT string_agg('[' || p.project_id || ']', '') FROM run_projects p WHERE p.run_id = r.id), '') AS TEXT) AS reach
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1
 `
@@ -132,6 +133,7 @@ type GetBindingRow struct {
 	IssueWorkMode      enum.WorkMode
 	AgentStatus        enum.AgentStatus
 	APITools           bool
+	Reach              string
 }
 
 func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, error) {
@@ -161,6 +163,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.IssueWorkMode,
 		&i.AgentStatus,
 		&i.APITools,
+		&i.Reach,
 	)
 	return i, err
 }
@@ -516,11 +519,14 @@ func (q *Queries) InsertRunPatch(ctx context.Context, runID string, truncated bo
 }
 
 const listCompanyRuns = `-- name: ListCompanyRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs
-WHERE company_id = $1 AND id < $2
-  AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
-  AND (CAST($4 AS TEXT) = '' OR status = $4)
-ORDER BY id DESC LIMIT CAST($5 AS BIGINT)
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary FROM runs r
+WHERE r.company_id = $1 AND r.id < $2
+  AND (CAST($3 AS TEXT) = '' OR r.agent_id = $3)
+  AND (CAST($4 AS TEXT) = '' OR r.status = $4)
+  AND (CAST($5 AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id = r.id AND NOT p.created AND CAST($5 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ))
+ORDER BY r.id DESC LIMIT CAST($6 AS BIGINT)
 `
 
 type ListCompanyRunsParams struct {
@@ -528,6 +534,7 @@ type ListCompanyRunsParams struct {
 	Before    string
 	AgentID   string
 	Status    string
+	Reach     string
 	Max       int64
 }
 
@@ -537,6 +544,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 		arg.Before,
 		arg.AgentID,
 		arg.Status,
+		arg.Reach,
 		arg.Max,
 	)
 	if err != nil {
@@ -660,11 +668,14 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 }
 
 const listIssueRuns = `-- name: ListIssueRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs
-WHERE issue_id = $1 AND id < $2
-  AND (CAST($3 AS TEXT) = '' OR agent_id = $3)
-  AND (CAST($4 AS TEXT) = '' OR status = $4)
-ORDER BY id DESC LIMIT CAST($5 AS BIGINT)
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary FROM runs r
+WHERE r.issue_id = $1 AND r.id < $2
+  AND (CAST($3 AS TEXT) = '' OR r.agent_id = $3)
+  AND (CAST($4 AS TEXT) = '' OR r.status = $4)
+  AND (CAST($5 AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id = r.id AND NOT p.created AND CAST($5 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ))
+ORDER BY r.id DESC LIMIT CAST($6 AS BIGINT)
 `
 
 type ListIssueRunsParams struct {
@@ -672,6 +683,7 @@ type ListIssueRunsParams struct {
 	Before  string
 	AgentID string
 	Status  string
+	Reach   string
 	Max     int64
 }
 
@@ -681,6 +693,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 		arg.Before,
 		arg.AgentID,
 		arg.Status,
+		arg.Reach,
 		arg.Max,
 	)
 	if err != nil {

@@ -215,6 +215,7 @@ FROM spend s
 WHERE s.company_id = $5 AND s.day >= $6 AND s.day < $7
   AND (CAST($8 AS TEXT) = '' OR s.agent_id = $8)
   AND (CAST($9 AS TEXT) = '' OR s.project_id = $9)
+  AND (CAST($10 AS TEXT) = '' OR CAST($10 AS TEXT) LIKE '%[' || s.project_id || ']%')
 GROUP BY 1, 2, 3, 4
 `
 
@@ -228,6 +229,7 @@ type SumSpendParams struct {
 	Until     int64
 	AgentID   string
 	ProjectID string
+	Reach     string
 }
 
 type SumSpendRow struct {
@@ -255,6 +257,7 @@ func (q *Queries) SumSpend(ctx context.Context, arg SumSpendParams) ([]SumSpendR
 		arg.Until,
 		arg.AgentID,
 		arg.ProjectID,
+		arg.Reach,
 	)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func (q *Queries) DeleteToken(ctx context.Context, id string) error {
 }
 
 const getToken = `-- name: GetToken :one
-SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at FROM tokens WHERE id = $1 AND company_id IS NOT NULL
+SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at, for_operator FROM tokens WHERE id = $1 AND company_id IS NOT NULL
 `
 
 func (q *Queries) GetToken(ctx context.Context, id string) (Token, error) {
@@ -55,12 +55,13 @@ func (q *Queries) GetToken(ctx context.Context, id string) (Token, error) {
 		&i.AgentID,
 		&i.CreatedAt,
 		&i.ExpiresAt,
+		&i.ForOperator,
 	)
 	return i, err
 }
 
 const getTokenHolder = `-- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at,
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at, t.for_operator,
        COALESCE(u.role, '') AS user_role, COALESCE(a.status, '') AS agent_status,
        CAST(CASE WHEN t.agent_id IS NULL THEN 0
             ELSE COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) END AS BIGINT) AS chain
@@ -75,6 +76,7 @@ type GetTokenHolderRow struct {
 	UserID      *string
 	AgentID     *string
 	ExpiresAt   int64
+	ForOperator bool
 	UserRole    enum.UserRole
 	AgentStatus enum.AgentStatus
 	Chain       int64
@@ -90,6 +92,7 @@ func (q *Queries) GetTokenHolder(ctx context.Context, hash string) (GetTokenHold
 		&i.UserID,
 		&i.AgentID,
 		&i.ExpiresAt,
+		&i.ForOperator,
 		&i.UserRole,
 		&i.AgentStatus,
 		&i.Chain,
@@ -98,7 +101,7 @@ func (q *Queries) GetTokenHolder(ctx context.Context, hash string) (GetTokenHold
 }
 
 const listTokens = `-- name: ListTokens :many
-SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at FROM tokens
+SELECT id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at, for_operator FROM tokens
 WHERE company_id = $1 AND id > $2
   AND (CAST($3 AS TEXT) = '' OR user_id = $3 OR agent_id = $3)
 ORDER BY id LIMIT CAST($4 AS BIGINT)
@@ -135,6 +138,7 @@ func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]Token
 			&i.AgentID,
 			&i.CreatedAt,
 			&i.ExpiresAt,
+			&i.ForOperator,
 		); err != nil {
 			return nil, err
 		}
@@ -150,20 +154,22 @@ func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]Token
 }
 
 const saveToken = `-- name: SaveToken :exec
-INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at, for_operator)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 ON CONFLICT (hash) DO UPDATE SET name = excluded.name
 `
 
 type SaveTokenParams struct {
-	ID        string
-	Hash      string
-	Kind      string
-	Name      string
-	CompanyID *string
-	UserID    *string
-	AgentID   *string
-	CreatedAt int64
-	ExpiresAt int64
+	ID          string
+	Hash        string
+	Kind        string
+	Name        string
+	CompanyID   *string
+	UserID      *string
+	AgentID     *string
+	CreatedAt   int64
+	ExpiresAt   int64
+	ForOperator bool
 }
 
 func (q *Queries) SaveToken(ctx context.Context, arg SaveTokenParams) error {
@@ -177,12 +183,13 @@ func (q *Queries) SaveToken(ctx context.Context, arg SaveTokenParams) error {
 		arg.AgentID,
 		arg.CreatedAt,
 		arg.ExpiresAt,
+		arg.ForOperator,
 	)
 	return err
 }
 
 const takeToken = `-- name: TakeToken :one
-DELETE FROM tokens WHERE hash = $1 AND kind = $2 RETURNING id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at
+DELETE FROM tokens WHERE hash = $1 AND kind = $2 RETURNING id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at, for_operator
 `
 
 func (q *Queries) TakeToken(ctx context.Context, hash string, kind string) (Token, error) {
@@ -198,6 +205,7 @@ func (q *Queries) TakeToken(ctx context.Context, hash string, kind string) (Toke
 		&i.AgentID,
 		&i.CreatedAt,
 		&i.ExpiresAt,
+		&i.ForOperator,
 	)
 	return i, err
 }

@@ -11,11 +11,30 @@ SELECT seq, hash FROM activity WHERE company_id = $1 ORDER BY seq DESC LIMIT 1;
 SELECT * FROM activity WHERE company_id = @company_id AND seq >= @first ORDER BY seq LIMIT CAST(@max AS BIGINT);
 
 -- name: ListActivity :many
-SELECT * FROM activity
-WHERE company_id = @company_id AND seq < @before
-  AND (CAST(@action AS TEXT) = '' OR action = @action)
-  AND (CAST(@entity_type AS TEXT) = '' OR entity_type = @entity_type)
-  AND (CAST(@entity_id AS TEXT) = '' OR entity_id = @entity_id)
-  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
-  AND (CAST(@run_id AS TEXT) = '' OR run_id = @run_id)
-ORDER BY seq DESC LIMIT CAST(@max AS BIGINT);
+-- Within a reach, an entry must be by a run in that reach, or about an entity that is in it or that the company shares.
+SELECT a.* FROM activity a
+WHERE a.company_id = @company_id AND a.seq < @before
+  AND (CAST(@action AS TEXT) = '' OR a.action = @action)
+  AND (CAST(@entity_type AS TEXT) = '' OR a.entity_type = @entity_type)
+  AND (CAST(@entity_id AS TEXT) = '' OR a.entity_id = @entity_id)
+  AND (CAST(@agent_id AS TEXT) = '' OR a.agent_id = @agent_id)
+  AND (CAST(@run_id AS TEXT) = '' OR a.run_id = @run_id)
+  AND (CAST(@reach AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id IN (a.run_id, a.entity_id) AND NOT p.created AND CAST(@reach AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ) AND CASE
+      WHEN a.run_id IS NOT NULL OR a.entity_type = 'run' THEN TRUE
+      WHEN a.entity_type = 'project' THEN CAST(@reach AS TEXT) LIKE '%[' || a.entity_id || ']%'
+      WHEN a.entity_type = 'issue' THEN EXISTS (
+          SELECT 1 FROM issues i WHERE i.id = a.entity_id AND CAST(@reach AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+      )
+      WHEN a.entity_type = 'routine' THEN EXISTS (
+          SELECT 1 FROM routines r WHERE r.id = a.entity_id AND CAST(@reach AS TEXT) LIKE '%[' || COALESCE(r.project_id, '') || ']%'
+      )
+      WHEN a.entity_type = 'budget' THEN EXISTS (
+          SELECT 1 FROM budgets b WHERE b.id = a.entity_id AND (b.project_id IS NULL OR CAST(@reach AS TEXT) LIKE '%[' || b.project_id || ']%')
+      )
+      ELSE a.entity_type IN (
+          'agent', 'company', 'connection', 'connector', 'connector_key', 'connector_runtime', 'runner', 'secret', 'skill', 'token', 'user', 'webhook'
+      )
+  END)
+ORDER BY a.seq DESC LIMIT CAST(@max AS BIGINT);

@@ -9,9 +9,12 @@ ON CONFLICT (id) DO UPDATE SET status = excluded.status, decided_by_user_id = ex
 SELECT * FROM approvals WHERE id = $1;
 
 -- name: ListApprovals :many
-SELECT * FROM approvals
-WHERE company_id = @company_id AND id > @after AND (CAST(@status AS TEXT) = '' OR status = @status)
-ORDER BY id LIMIT CAST(@max AS BIGINT);
+SELECT a.* FROM approvals a
+WHERE a.company_id = @company_id AND a.id > @after AND (CAST(@status AS TEXT) = '' OR a.status = @status)
+  AND (CAST(@reach AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id = a.run_id AND NOT p.created AND CAST(@reach AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ))
+ORDER BY a.id LIMIT CAST(@max AS BIGINT);
 
 -- name: SettleHire :exec
 UPDATE agents SET status = $2, updated_at = $3 WHERE id = $1 AND status = 'pending_approval';

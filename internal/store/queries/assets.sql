@@ -7,7 +7,18 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16);
 SELECT * FROM assets WHERE id = $1;
 
 -- name: ListAssets :many
-SELECT * FROM assets WHERE company_id = @company_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+SELECT a.* FROM assets a
+WHERE a.company_id = @company_id AND a.id > @after
+  AND (CAST(@reach AS TEXT) = '' OR CASE
+      WHEN a.issue_id IS NOT NULL THEN EXISTS (
+          SELECT 1 FROM issues i WHERE i.id = a.issue_id AND CAST(@reach AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+      )
+      WHEN a.run_id IS NOT NULL THEN NOT EXISTS (
+          SELECT 1 FROM run_projects p WHERE p.run_id = a.run_id AND NOT p.created AND CAST(@reach AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+      )
+      ELSE CAST(@reach AS TEXT) LIKE '%[]%'
+  END)
+ORDER BY a.id LIMIT CAST(@max AS BIGINT);
 
 -- name: DeleteAsset :exec
 DELETE FROM assets WHERE id = $1;

@@ -12,7 +12,9 @@ ON CONFLICT (id) DO UPDATE SET
 SELECT * FROM budgets WHERE id = $1;
 
 -- name: ListBudgets :many
-SELECT * FROM budgets WHERE company_id = @company_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+SELECT * FROM budgets WHERE company_id = @company_id AND id > @after
+  AND (CAST(@reach AS TEXT) = '' OR project_id IS NULL OR CAST(@reach AS TEXT) LIKE '%[' || project_id || ']%')
+ORDER BY id LIMIT CAST(@max AS BIGINT);
 
 -- name: ListCoveringBudgets :many
 SELECT * FROM budgets

@@ -21,7 +21,12 @@ SELECT * FROM interactions WHERE issue_id = @issue_id AND status <> 'cancelled'
 ORDER BY undelivered DESC, id DESC LIMIT CAST(@max AS BIGINT);
 
 -- name: ListPendingInteractions :many
-SELECT * FROM interactions WHERE company_id = @company_id AND status = 'pending' AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+SELECT n.* FROM interactions n
+WHERE n.company_id = @company_id AND n.status = 'pending' AND n.id > @after
+  AND (CAST(@reach AS TEXT) = '' OR EXISTS (
+      SELECT 1 FROM issues i WHERE i.id = n.issue_id AND CAST(@reach AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+  ))
+ORDER BY n.id LIMIT CAST(@max AS BIGINT);
 
 -- name: CancelPendingInteractions :exec
 UPDATE interactions SET status = 'cancelled', resolved_at = $2 WHERE issue_id = $1 AND status = 'pending';

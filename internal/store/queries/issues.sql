@@ -65,8 +65,5 @@ SELECT EXISTS (SELECT 1 FROM issues WHERE parent_id = $1 AND status NOT IN ('don
 INSERT INTO issue_terms (issue_id, company_id, number, terms) VALUES ($1, $2, $3, $4)
 ON CONFLICT (issue_id) DO UPDATE SET terms = excluded.terms;
 
--- name: AgentWorksInProject :one
-SELECT EXISTS (SELECT 1 FROM issues WHERE project_id = @project_id AND assignee_agent_id = @agent_id AND id <> @except_id);
-
 -- name: HasChildren :one
 SELECT EXISTS (SELECT 1 FROM issues WHERE parent_id = $1);

@@ -6,10 +6,23 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (subject_
 SELECT * FROM notices WHERE id = $1;
 
 -- name: ListNotices :many
-SELECT * FROM notices
-WHERE company_id = @company_id AND id > @after AND NOT dismissed AND (CAST(@kind AS TEXT) = '' OR kind = @kind)
-  AND (CAST(@issue_id AS TEXT) = '' OR issue_id = @issue_id)
-ORDER BY id LIMIT CAST(@max AS BIGINT);
+SELECT n.* FROM notices n
+WHERE n.company_id = @company_id AND n.id > @after AND NOT n.dismissed AND (CAST(@kind AS TEXT) = '' OR n.kind = @kind)
+  AND (CAST(@issue_id AS TEXT) = '' OR n.issue_id = @issue_id)
+  AND (CAST(@reach AS TEXT) = '' OR CASE
+      WHEN n.issue_id IS NOT NULL THEN EXISTS (
+          SELECT 1 FROM issues i WHERE i.id = n.issue_id AND CAST(@reach AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+      )
+      WHEN n.approval_id IS NOT NULL THEN NOT EXISTS (
+          SELECT 1 FROM approvals a JOIN run_projects p ON p.run_id = a.run_id
+          WHERE a.id = n.approval_id AND NOT p.created AND CAST(@reach AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+      )
+      WHEN n.budget_id IS NOT NULL THEN EXISTS (
+          SELECT 1 FROM budgets b WHERE b.id = n.budget_id AND (b.project_id IS NULL OR CAST(@reach AS TEXT) LIKE '%[' || b.project_id || ']%')
+      )
+      ELSE n.kind = 'quarantine'
+  END)
+ORDER BY n.id LIMIT CAST(@max AS BIGINT);
 
 -- name: DismissNotice :exec
 UPDATE notices SET dismissed = TRUE WHERE id = $1;

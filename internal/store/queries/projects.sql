@@ -15,7 +15,9 @@ FROM projects WHERE id = $1;
 
 -- name: ListProjects :many
 SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description
-FROM projects WHERE company_id = @company_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+FROM projects WHERE company_id = @company_id AND id > @after
+  AND (CAST(@reach AS TEXT) = '' OR CAST(@reach AS TEXT) LIKE '%[' || id || ']%')
+ORDER BY id LIMIT CAST(@max AS BIGINT);
 
 -- name: ProjectHasIssues :one
 SELECT EXISTS (SELECT 1 FROM issues WHERE project_id = $1);

@@ -16,7 +16,9 @@ SELECT * FROM routines WHERE id = $1;
 
 -- name: ListRoutines :many
 SELECT sqlc.embed(r), d.revision_id, d.revision_number FROM routines r JOIN documents d ON d.routine_id = r.id
-WHERE r.company_id = @company_id AND r.id > @after ORDER BY r.id LIMIT CAST(@max AS BIGINT);
+WHERE r.company_id = @company_id AND r.id > @after
+  AND (CAST(@reach AS TEXT) = '' OR CAST(@reach AS TEXT) LIKE '%[' || COALESCE(r.project_id, '') || ']%')
+ORDER BY r.id LIMIT CAST(@max AS BIGINT);
 
 -- name: DeleteRoutine :exec
 DELETE FROM routines WHERE id = $1;
@@ -49,4 +51,9 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 SELECT EXISTS (SELECT 1 FROM routine_firings WHERE delivery = $1);
 
 -- name: ListRoutineFirings :many
-SELECT * FROM routine_firings WHERE routine_id = @routine_id AND id < @before ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
+SELECT f.* FROM routine_firings f
+WHERE f.routine_id = @routine_id AND f.id < @before
+  AND (CAST(@reach AS TEXT) = '' OR f.issue_id IS NULL OR EXISTS (
+      SELECT 1 FROM issues i WHERE i.id = f.issue_id AND CAST(@reach AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+  ))
+ORDER BY f.id DESC LIMIT CAST(@max AS BIGINT);

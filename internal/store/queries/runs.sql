@@ -22,23 +22,30 @@ SELECT id FROM runs WHERE token_hash = $1;
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, i.origin_connection_id,
-       i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools
+       i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
+       CAST(COALESCE((SELECT string_agg('[' || p.project_id || ']', '') FROM run_projects p WHERE p.run_id = r.id), '') AS TEXT) AS reach
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
 WHERE r.id = $1;
 
 -- name: ListCompanyRuns :many
-SELECT * FROM runs
-WHERE company_id = @company_id AND id < @before
-  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
-  AND (CAST(@status AS TEXT) = '' OR status = @status)
-ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
+SELECT r.* FROM runs r
+WHERE r.company_id = @company_id AND r.id < @before
+  AND (CAST(@agent_id AS TEXT) = '' OR r.agent_id = @agent_id)
+  AND (CAST(@status AS TEXT) = '' OR r.status = @status)
+  AND (CAST(@reach AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id = r.id AND NOT p.created AND CAST(@reach AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ))
+ORDER BY r.id DESC LIMIT CAST(@max AS BIGINT);
 
 -- name: ListIssueRuns :many
-SELECT * FROM runs
-WHERE issue_id = @issue_id AND id < @before
-  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
-  AND (CAST(@status AS TEXT) = '' OR status = @status)
-ORDER BY id DESC LIMIT CAST(@max AS BIGINT);
+SELECT r.* FROM runs r
+WHERE r.issue_id = @issue_id AND r.id < @before
+  AND (CAST(@agent_id AS TEXT) = '' OR r.agent_id = @agent_id)
+  AND (CAST(@status AS TEXT) = '' OR r.status = @status)
+  AND (CAST(@reach AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id = r.id AND NOT p.created AND CAST(@reach AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  ))
+ORDER BY r.id DESC LIMIT CAST(@max AS BIGINT);
 
 -- name: GetLiveRun :one
 SELECT * FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running');

@@ -59,4 +59,5 @@ FROM spend s
 WHERE s.company_id = @company_id AND s.day >= @since AND s.day < @until
   AND (CAST(@agent_id AS TEXT) = '' OR s.agent_id = @agent_id)
   AND (CAST(@project_id AS TEXT) = '' OR s.project_id = @project_id)
+  AND (CAST(@reach AS TEXT) = '' OR CAST(@reach AS TEXT) LIKE '%[' || s.project_id || ']%')
 GROUP BY 1, 2, 3, 4;

@@ -1,5 +1,5 @@
 -- name: GetTokenHolder :one
-SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at,
+SELECT t.id, t.kind, t.company_id, t.user_id, t.agent_id, t.expires_at, t.for_operator,
        COALESCE(u.role, '') AS user_role, COALESCE(a.status, '') AS agent_status,
        CAST(CASE WHEN t.agent_id IS NULL THEN 0
             ELSE COALESCE((SELECT max(r.chain) FROM runs r WHERE r.status = 'running' AND r.agent_id = t.agent_id), 0) END AS BIGINT) AS chain
@@ -10,7 +10,8 @@ WHERE t.hash = $1;
 SELECT * FROM tokens WHERE id = $1 AND company_id IS NOT NULL;
 
 -- name: SaveToken :exec
-INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+INSERT INTO tokens (id, hash, kind, name, company_id, user_id, agent_id, created_at, expires_at, for_operator)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 ON CONFLICT (hash) DO UPDATE SET name = excluded.name;
 
 -- name: ListTokens :many

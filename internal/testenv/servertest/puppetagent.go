@@ -16,6 +16,7 @@ type PuppetAgent struct {
 	ID string
 
 	company  Company
+	dir      string
 	arrivals *fifo
 }
 
@@ -28,9 +29,16 @@ func (c Company) PuppetAgent(name string, fields M) *PuppetAgent {
 	must(t, syscall.Mkfifo(arrivals, 0o600))
 	agent := c.Agent(name,
 		merge(M{"command": []string{"sh", "-c", puppetScript, "puppet", dir}, "sandbox": M{"write": []string{dir}}}, fields))
-	a := &PuppetAgent{ID: agent.ID(), company: c, arrivals: openFIFO(t, arrivals)}
+	a := &PuppetAgent{ID: agent.ID(), company: c, dir: dir, arrivals: openFIFO(t, arrivals)}
 	// Stop the server before the folder is removed, or a turn could start in it meanwhile.
 	t.Cleanup(c.s.Stop)
+	return a
+}
+
+// Reach lets the agent's later runs see and change these projects besides their issue's. It returns the agent.
+func (a *PuppetAgent) Reach(projectIDs ...string) *PuppetAgent {
+	a.company.s.t.Helper()
+	a.company.s.Patch("/api/agents/"+a.ID, M{"sandbox": M{"write": []string{a.dir}, "projects": append([]string{}, projectIDs...)}}).OK()
 	return a
 }
 

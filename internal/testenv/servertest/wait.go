@@ -2,6 +2,7 @@ package servertest
 
 import (
 	"bufio"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -55,6 +56,14 @@ func (s *Stream) Next() (message Message) {
 			}
 		}
 	}
+}
+
+// Rest waits for the server to end the stream, and returns all that was not yet read.
+func (s *Stream) Rest() string {
+	s.t.Helper()
+	rest, err := io.ReadAll(s.lines)
+	must(s.t, err)
+	return string(rest)
 }
 
 // AwaitRun returns a run once it has ended.

@@ -120,6 +120,9 @@ func (c *checker) checkAgents() {
 			managers[agent.Name] = *manager
 		}
 		c.values(agent.Env, at.At("env"))
+		if agent.Sandbox != nil {
+			c.resolveProjects(&agent.Sandbox.Projects, at.At("sandbox", "projects"))
+		}
 		if given := agent.Instructions; given != nil {
 			c.oneOf(at.At("instructions"), "file, folder and source", given.File, given.Folder, given.Source)
 			c.path(&given.File, OneFile, at.At("instructions", "file"))
@@ -139,6 +142,18 @@ func (c *checker) checkAgents() {
 			}
 		}
 	}
+}
+
+// resolveProjects checks a list of projects' names, and sorts it, since its order has no meaning.
+func (c *checker) resolveProjects(names *[]string, at Place) {
+	for i := range *names {
+		if strings.TrimSpace((*names)[i]) == "" && c.decodedCleanly {
+			c.Add(at.At(i), "a project's name is blank")
+		}
+		c.resolveReference(c.projects, &(*names)[i], at.At(i))
+	}
+	slices.Sort(*names)
+	*names = slices.Compact(*names)
 }
 
 func (c *checker) checkAssignment(a *Assignment, at Place) {
