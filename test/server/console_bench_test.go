@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,6 +23,7 @@ type reader struct {
 	bench
 	http  *http.Client
 	runID string
+	proof string
 }
 
 // newReader fills a company with count issues, and gives the first issue a run with count events.
@@ -53,12 +55,18 @@ func newReader(b *testing.B, engine string, count int64) reader {
 	page, token, _ := strings.Cut(link.URL, "#")
 	response, err := r.http.Post(page, "application/json", strings.NewReader(`{"link":"`+token+`"}`))
 	check(b, err)
+	var signedIn struct{ Proof string }
+	check(b, json.NewDecoder(response.Body).Decode(&signedIn))
 	check(b, response.Body.Close())
+	r.proof = signedIn.Proof
 	return r
 }
 
 func (r reader) load(b *testing.B, path string) []byte {
-	response, err := r.http.Get(r.URL() + strings.Replace(path, "RUN", r.runID, 1))
+	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, r.URL()+strings.Replace(path, "RUN", r.runID, 1), nil)
+	check(b, err)
+	request.Header.Set("Belay-Proof", r.proof)
+	response, err := r.http.Do(request)
 	check(b, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

@@ -27,6 +27,9 @@ type M = servertest.M
 
 const patience = time.Minute
 
+// loaded is true in the browser once the script has fetched the page.
+const loaded = `document.readyState === "complete" && !document.getElementById("loading")`
+
 // browser drives a real Chromium as a user would. A script error, a Content Security Policy violation, a request to another
 // host or an alert dialog fails the test.
 type browser struct {
@@ -92,7 +95,7 @@ func signedIn(t *testing.T, s *servertest.Server, as servertest.Caller, elsewher
 	t.Helper()
 	b := newBrowser(t, s, elsewhere...)
 	b.open(strings.TrimPrefix(as.Post("/api/sign-in-links", nil).Created().Text("url"), s.URL))
-	b.until("signing in", `location.pathname !== "/sign-in" && document.readyState === "complete"`)
+	b.until("signing in", `location.pathname !== "/sign-in" && `+loaded)
 	return b
 }
 
@@ -114,7 +117,11 @@ func (b browser) run(actions ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-func (b browser) open(path string) { b.t.Helper(); b.run(chromedp.Navigate(b.url + path)) }
+func (b browser) open(path string) {
+	b.t.Helper()
+	b.run(chromedp.Navigate(b.url + path))
+	b.until(path, loaded)
+}
 
 func (b browser) eval(script string) any {
 	b.t.Helper()
@@ -143,14 +150,14 @@ func quoted(text string) string { return servertest.Encode(text) }
 func (b browser) sees(texts ...string) {
 	b.t.Helper()
 	for _, text := range texts {
-		b.until(quoted(text), `document.readyState === "complete" && document.body.innerText.includes(`+quoted(text)+`)`)
+		b.until(quoted(text), loaded+` && document.body.innerText.includes(`+quoted(text)+`)`)
 	}
 }
 
 // misses waits until the page does not show a text.
 func (b browser) misses(text string) {
 	b.t.Helper()
-	b.until("the end of "+quoted(text), `document.readyState === "complete" && !document.body.innerText.includes(`+quoted(text)+`)`)
+	b.until("the end of "+quoted(text), loaded+` && !document.body.innerText.includes(`+quoted(text)+`)`)
 }
 
 // find returns a JavaScript expression for the first visible element that matches selector and whose text starts with text.
@@ -164,7 +171,7 @@ func find(selector, text string) string {
 func (b browser) actOn(what, element, script string) {
 	b.t.Helper()
 	for {
-		b.until(what, `document.readyState === "complete" && `+element)
+		b.until(what, loaded+` && `+element)
 		if b.eval(`(() => { let found; try { found = `+element+` } catch {}; if (!found) return false; `+script+`; return true })()`) == true {
 			return
 		}

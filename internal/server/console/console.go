@@ -47,12 +47,12 @@ func New(config Config) *Console {
 	c := &Console{Config: config, mux: http.NewServeMux()}
 	c.handler = http.NewCrossOriginProtection().Handler(c.mux)
 	c.mux.HandleFunc("GET /static/{name}", serveStatic)
-	c.mux.HandleFunc("GET "+SignInPath, c.signInPage)
+	c.mux.HandleFunc("GET "+SignInPath, c.loadingFirst(c.signInPage))
 	c.mux.HandleFunc("POST "+SignInPath, c.signIn)
 	c.mux.HandleFunc("POST /sign-out", c.changing(c.signOut))
 	c.mux.HandleFunc("POST /send/{method}/api/{route...}", c.changing(c.send))
-	c.mux.HandleFunc("GET /files/{assetId}", c.signedIn(c.download))
-	c.mux.HandleFunc("GET /live/{companyId}", c.signedIn(c.live))
+	c.mux.HandleFunc("GET /files/{assetId}", c.linked(c.download))
+	c.mux.HandleFunc("GET /live/{companyId}", c.linked(c.live))
 	c.mux.HandleFunc("GET /{$}", c.signedIn(c.home))
 	c.mux.HandleFunc("/", c.signedIn(c.notFound))
 	for route, load := range pages() {

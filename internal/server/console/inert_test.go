@@ -95,9 +95,8 @@ func TestMarkupInEveryWrittenFieldStaysInertOnEveryPage(t *testing.T) {
 	if showing < 15 {
 		t.Errorf("only %d of %d pages showed the markup as text", showing, len(seen))
 	}
-	b.open("/c/ACME/issues/ACME-1")
-	if header := plain.wants(200, "GET", b.eval(`document.querySelector("a[download]").pathname`).(string),
-		"").header; !strings.HasPrefix(header.Get("Content-Disposition"), "attachment") {
+	download := plain.linkOn("/c/ACME/issues/ACME-1", "/files/")
+	if header := plain.wants(200, "GET", download, "").header; !strings.HasPrefix(header.Get("Content-Disposition"), "attachment") {
 		t.Errorf("an attachment is served with %v", header)
 	}
 }

@@ -28,5 +28,6 @@ func (c *Console) send(w http.ResponseWriter, r *http.Request, actor control.Act
 func (c *Console) download(w http.ResponseWriter, r *http.Request, actor control.Actor) {
 	relayed := r.Clone(control.WithActor(r.Context(), actor))
 	relayed.URL.Path, relayed.URL.RawPath = route.GetAssetContent.At(r.PathValue("assetId")).Path, ""
+	relayed.URL.RawQuery = ""
 	c.API.ServeHTTP(w, relayed)
 }

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"crypto/subtle"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -15,11 +14,6 @@ import (
 
 // SignInPath is the path of the sign-in page, which sign-in links point to.
 const SignInPath = "/sign-in"
-
-// proofHeader is the header for a token that the page's script receives at sign-in. Every request that changes data must
-// include it. The session cookie alone is not enough, since a browser sends a cookie to every port of the host, including a
-// server that an agent runs. The token is kept in browser storage that only this origin can read.
-const proofHeader = "Belay-Proof"
 
 type personHandler func(http.ResponseWriter, *http.Request, control.Actor)
 
@@ -38,21 +32,35 @@ func (c *Console) session(r *http.Request) string {
 	return ""
 }
 
-func (c *Console) proof(session string) string { return c.Sign([]byte("console proof\n" + session)) }
-
-func (c *Console) person(r *http.Request) (control.Actor, error) {
-	actor, err := c.Org.SignedIn(r.Context(), c.session(r))
+// person returns the person whose session the request has. proven says whether the request has shown, with a proof, that it
+// comes from the browser that signed in. If it has not, its cookie is ignored.
+func (c *Console) person(r *http.Request, proven bool) (control.Actor, error) {
+	var session string
+	if proven {
+		session = c.session(r)
+	}
+	actor, err := c.Org.SignedIn(r.Context(), session)
 	if c.LocalTrusted && fault.Is(err, fault.Unauthorized) {
 		return control.Actor{Type: control.ActorUser, UserID: control.LocalUserID, Operator: true}, nil
 	}
 	return actor, err
 }
 
-// signedIn wraps a handler so that it requires a session. Without a session, it renders the sign-in page in place and does
-// not redirect, so the browser keeps the requested URL.
+// signedIn wraps a page's handler so that it requires a session and the proof in proofHeader.
 func (c *Console) signedIn(next personHandler) http.HandlerFunc {
+	return c.loadingFirst(c.provenBy(c.hasProofHeader, next))
+}
+
+// linked wraps the handler of a stream or a download so that it requires a session and the proof in its URL.
+func (c *Console) linked(next personHandler) http.HandlerFunc {
+	return c.provenBy(c.hasProofInURL, next)
+}
+
+// provenBy wraps a handler so that it requires a proven session. Without one, it renders the sign-in page in place and does
+// not redirect, so the browser keeps the requested URL.
+func (c *Console) provenBy(hasProof func(*http.Request) bool, next personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch actor, err := c.person(r); {
+		switch actor, err := c.person(r, hasProof(r)); {
 		case fault.Is(err, fault.Unauthorized):
 			c.render(w, r, http.StatusUnauthorized, signInView(false))
 		case err != nil:
@@ -63,12 +71,11 @@ func (c *Console) signedIn(next personHandler) http.HandlerFunc {
 	}
 }
 
-// changing wraps a handler that changes data, so that it requires both a session and the token in proofHeader.
+// changing wraps a handler that changes data, so that it requires a session and the proof in proofHeader. It refuses in JSON.
 func (c *Console) changing(next personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		actor, err := c.person(r)
-		proven := subtle.ConstantTimeCompare([]byte(r.Header.Get(proofHeader)), []byte(c.proof(c.session(r)))) == 1
-		if fault.Is(err, fault.Unauthorized) || err == nil && !proven && actor.UserID != control.LocalUserID {
+		actor, err := c.person(r, c.hasProofHeader(r))
+		if fault.Is(err, fault.Unauthorized) {
 			err = fault.New(fault.Unauthorized, "this browser is not signed in; run `belay open`, or ask an owner for a link")
 		}
 		if err != nil {
@@ -80,7 +87,7 @@ func (c *Console) changing(next personHandler) http.HandlerFunc {
 }
 
 func (c *Console) signInPage(w http.ResponseWriter, r *http.Request) {
-	_, err := c.person(r)
+	_, err := c.person(r, c.hasProofHeader(r))
 	c.render(w, r, http.StatusOK, signInView(err == nil))
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
-// visitor makes HTTP requests with a session cookie and its CSRF token, without a real browser.
+// visitor makes HTTP requests with a session cookie and its proof, without a real browser.
 type visitor struct {
 	t      testing.TB
 	url    string
@@ -52,6 +52,17 @@ func (v visitor) wants(status int, method, path, body string, headers ...string)
 		v.t.Fatalf("%s %s: status %d, want %d: %.300s", method, path, got.status, status, got.body)
 	}
 	return got
+}
+
+// linkOn returns the first URL on a page that starts with prefix.
+func (v visitor) linkOn(page, prefix string) string {
+	v.t.Helper()
+	_, rest, found := strings.Cut(v.wants(200, "GET", page, "").body, `="`+prefix)
+	if !found {
+		v.t.Fatalf("%s has no link to %s", page, prefix)
+	}
+	rest, _, _ = strings.Cut(rest, `"`)
+	return prefix + rest
 }
 
 func tokenOf(link string) string { return link[strings.Index(link, "#")+1:] }
@@ -154,7 +165,7 @@ func TestTheConsoleRefusesEachRoleWhatTheAPIDoes(t *testing.T) {
 		}
 		v.wants(404, "GET", "/c/OTHE/issues", "")
 		v.wants(404, "GET", "/c/ACME/issues/OTHE-1", "")
-		v.wants(404, "GET", "/live/"+other.ID, "")
+		v.wants(401, "GET", strings.Replace(v.linkOn("/c/ACME/issues", "/live/"), acme.ID, other.ID, 1), "")
 		if hasForm := strings.Contains(v.wants(200, "GET", "/c/ACME/issues/ACME-1", "").body, "/send/"); hasForm != (role != "viewer") {
 			t.Errorf("a %s is shown forms: %t", role, hasForm)
 		}

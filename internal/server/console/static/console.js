@@ -1,8 +1,11 @@
-// The console's one script: it sends forms to the API as JSON, and keeps the page up to date.
+// The console's one script: it fetches each page, sends forms to the API as JSON, and keeps the page up to date.
 "use strict";
 
 const root = document.documentElement;
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
+
+// The cookie alone opens nothing, so every request also has the proof that signing in gave. proof.go says why.
+const withProof = (headers = {}) => ({...headers, "Belay-Proof": localStorage.proof ?? "none"});
 
 // Forms
 
@@ -80,7 +83,7 @@ function bodyOf(form, submitter) {
 }
 
 async function send(url, body) {
-	const headers = {"Belay-Proof": localStorage.proof ?? ""};
+	const headers = withProof();
 	if (typeof body === "string") headers["Content-Type"] = "application/json";
 	const response = await fetch(url, {method: "POST", headers, body}).catch(() => {
 		throw new Error("the server did not answer; check whether it happened before you try again");
@@ -174,7 +177,7 @@ function refresh(sent) {
 	return queue = queue.then(async () => {
 		waiting = false;
 		const page = document.getElementById("page");
-		const response = await fetch(page.dataset.refresh || location.href, {headers: {"If-None-Match": version}}).catch(() => ({}));
+		const response = await fetch(page.dataset.refresh || location.href, {headers: withProof({"If-None-Match": version})}).catch(() => ({}));
 		if (response.status === 401) return location.reload();
 		// An error leaves the page as it is, unless what it shows is gone.
 		if (response.status !== 200 && response.status !== 404) return;
@@ -215,9 +218,36 @@ function start() {
 	listen();
 }
 
-addEventListener("pageshow", start);
+// load replaces the empty page that a navigation gets with the real one, and scrolls as the browser would have.
+async function load(loading) {
+	let response, text;
+	try {
+		response = await fetch(location.href, {headers: withProof()});
+		text = await response.text();
+	} catch {
+		loading.textContent = "The server did not answer. Reload the page to try again.";
+		return;
+	}
+	const fresh = new DOMParser().parseFromString(text, "text/html");
+	if (response.redirected) history.replaceState(null, "", response.url + location.hash);
+	document.title = fresh.title;
+	document.body.replaceWith(fresh.body);
+	const returning = ["reload", "back_forward"].includes(performance.getEntriesByType("navigation")[0]?.type);
+	if (returning) scrollTo(0, Number(sessionStorage.getItem("scroll " + location.href)));
+	else document.getElementById(location.hash.slice(1))?.scrollIntoView();
+	start();
+}
+
+addEventListener("pageshow", () => {
+	const loading = document.getElementById("loading");
+	if (loading) load(loading);
+	else start();
+});
 addEventListener("hashchange", start);
-addEventListener("pagehide", () => stream?.close());
+addEventListener("pagehide", () => {
+	stream?.close();
+	if (!document.getElementById("loading")) sessionStorage.setItem("scroll " + location.href, scrollY);
+});
 document.addEventListener("visibilitychange", listen);
 
 // Keyboard shortcuts and conveniences
