@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -216,5 +218,41 @@ func TestFirstAppliesAtOnceCreateOneCompany(t *testing.T) {
 			}
 		}
 		c.Get("/api/companies").OK().Pluck("name").Are("Acme", "Base", "Camp", "Dome")
+	})
+}
+
+func TestAPlanPrintsNoTokenFromAnyFreeText(t *testing.T) {
+	eachFixture(t, func(t *testing.T, c fixture) {
+		gone := httptest.NewServer(http.NotFoundHandler())
+		t.Cleanup(gone.Close)
+		files := sourceFiles{"belay.yaml": acmeHeader + strings.ReplaceAll(`projects:
+  - {name: Wall, repository: "URL/hunter2/x.git", setup: login hunter2, check: test hunter2, description: use hunter2}
+connections:
+  - name: shop
+    transport: mcp_remote
+    url: URL/hunter2/mcp
+    instructions: say hunter2
+    headers: {X-Shop: hunter2}
+    rules: [{effect: deny, matches: hunter2}]
+    oauth: {clientId: hunter2, authorizationUrl: "URL/hunter2", tokenUrl: "URL/hunter2"}
+agents:
+  - {name: Bo, model: small, command: [run, hunter2], baseUrl: "URL/hunter2", env: {A: hunter2}}
+routines:
+  - {title: Nightly, description: post hunter2}
+`, "URL", gone.URL)}
+		plan := c.apply(files, "dryRun").OK().String()
+		wantPhrases(t, plan, gone.URL+"/[hidden]", "small", `"field":"setup"`, `"field":"command"`)
+		wantAbsent(t, "the plan", plan, "hunter2")
+		wantAbsent(t, "the apply", c.apply(files).OK().String(), "hunter2")
+
+		changed := sourceFiles{"belay.yaml": strings.ReplaceAll(files["belay.yaml"], "hunter2", "hunter3")}
+		plan = c.apply(changed, "dryRun").OK().String()
+		wantPhrases(t, plan, `"field":"check"`)
+		wantAbsent(t, "the plan of a change", plan, "hunter")
+
+		unreachable := sourceFiles{"belay.yaml": acmeHeader + `skills: [{key: knots, source: "` + gone.URL + `/hunter2/x.git"}]`}
+		refusal := c.apply(unreachable, "dryRun").String()
+		wantPhrases(t, refusal, "skill knots")
+		wantAbsent(t, "the refusal", refusal, "hunter2")
 	})
 }

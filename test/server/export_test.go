@@ -128,3 +128,17 @@ func TestAnExportNamesASecretInPlaceOfAPastedKeyAndLeavesOutWhoIsGone(t *testing
 		c.mentions(exported.At("warnings").String(), "looks like a credential", "terminated")
 	})
 }
+
+func TestAnExportKnowsACredentialByItsFormOrItsDeclaration(t *testing.T) {
+	eachFixture(t, func(t *testing.T, c fixture) {
+		c.acme.Agent("Bo", M{"env": M{"GITHUB_PAT": "plain-one", "DATABASE": "postgres://me:plain-two@db.example/shop", "COLOUR": "blue"}})
+		connection := draftConnection("shop")
+		connection["headers"], connection["credentialFields"] = M{"X-Shop": "plain-three"}, []string{"x-shop"}
+		c.Post(c.acme.Path+"/connections", connection).Created()
+		c.acme.Project("Wall", M{"setup": "login --token=invented"})
+		exported := c.acme.List("export")
+		wantAbsent(t, "the export", exported.String(), "plain-one", "plain-two", "plain-three")
+		c.mentions(exported.Text("files.0.text"), "AGENT_BO_GITHUB_PAT", "AGENT_BO_DATABASE", "CONNECTION_SHOP_X_SHOP", "COLOUR: blue")
+		c.mentions(exported.At("warnings").String(), "project Wall: its setup seems to hold a credential")
+	})
+}

@@ -109,6 +109,7 @@ var errDryRun = errors.New("a dry run is rolled back")
 func (p *plan) execute(ctx context.Context) (_ Applied, err error) {
 	lockedID, committed := p.company.ID, false
 	defer func() {
+		err = hideInError(err)
 		for _, finish := range slices.Backward(p.finishers) {
 			finish(context.WithoutCancel(ctx), committed)
 		}
@@ -128,7 +129,8 @@ func (p *plan) execute(ctx context.Context) (_ Applied, err error) {
 	committed = err == nil
 	if errors.Is(err, errDryRun) {
 		p.result.CompanyID, p.result.ShownOnce = ptr.NonZero(lockedID), nil
-		return p.result, nil
+		p.result.Lock, err = displayLock(p.resolved)
+		return p.result, err
 	}
 	return applied, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
+	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -110,16 +111,13 @@ func (e *export) exportedAgentName(name, namedBy string) string {
 	return name
 }
 
-// credentialName matches the names of env variables, settings and headers that usually hold a credential.
-var credentialName = regexp.MustCompile(`(?i)(^|[_-])(authorization|token|(api)?key|secret|password|passwd|cookie)$`)
-
 // replaceCredentials replaces each plain-text value that looks like a credential with a reference to a secret, and adds a
 // warning. It also adds every secret that the values refer to to the file's list of secrets. The parameter of describes the
-// values' owner for messages, as in "agent dev".
-func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue) {
+// values' owner for messages, as in "agent dev". declared holds the names that are known to hold a credential.
+func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue, declared ...string) {
 	for _, name := range slices.Sorted(maps.Keys(*values)) {
 		value := (*values)[name]
-		if value.Secret == "" && value.Text != "" && credentialName.MatchString(name) {
+		if value.Secret == "" && value.Text != "" && (isCredentialName(name, declared) || holdsCredential(value.Text)) {
 			value = org.EnvValue{Secret: e.secretName(of+"_"+name, value.Text)}
 			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply",
 				of, name, value.Secret)
@@ -128,6 +126,13 @@ func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue) 
 		if value.Secret != "" {
 			e.team.Secrets = append(e.team.Secrets, value.Secret)
 		}
+	}
+}
+
+// warnOfCredential adds a warning if a field that cannot name a secret seems to hold a credential.
+func (e *export) warnOfCredential(of, field string, texts ...string) {
+	if slices.ContainsFunc(texts, holdsCredential) {
+		e.warn("%s: its %s seems to hold a credential, and the file holds it as it is; check it before you commit", of, field)
 	}
 }
 
@@ -171,8 +176,10 @@ var notInKey = regexp.MustCompile(`[^A-Za-z0-9]+`)
 func (e *export) exportConnections(ctx context.Context) error {
 	for _, c := range e.live.connections {
 		entry, what := c.entry, "connection "+c.entry.Name
-		e.replaceCredentials(what, entry.Settings)
-		e.replaceCredentials(what, entry.Headers)
+		e.replaceCredentials(what, entry.Settings, ptr.Value(entry.CredentialFields)...)
+		e.replaceCredentials(what, entry.Headers, ptr.Value(entry.CredentialFields)...)
+		e.warnOfCredential(what, "url", *entry.URL)
+		e.warnOfCredential(what, "openapiUrl", ptr.Value(entry.OpenAPIURL))
 		if entry.OAuth != nil && entry.OAuth.ClientSecret != "" {
 			e.team.Secrets = append(e.team.Secrets, entry.OAuth.ClientSecret)
 		}
@@ -207,6 +214,8 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 		}
 		entry, what := a.entry, "agent "+a.entry.Name
 		e.replaceCredentials(what, entry.Env)
+		e.warnOfCredential(what, "command", ptr.Value(entry.Command)...)
+		e.warnOfCredential(what, "baseUrl", ptr.Value(entry.BaseURL))
 		entry.ReportsTo = jsonx.SetTo(e.exportedAgentName(ptr.Value(entry.ReportsTo.Value), what))
 		if entry.Instructions, err = e.exportInstructions(ctx, a); err != nil {
 			return err
@@ -228,6 +237,12 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 
 func (e *export) exportWork(context.Context) error {
 	for _, project := range e.live.projects {
+		what := "project " + project.entry.Name
+		e.warnOfCredential(what, "setup", ptr.Value(project.entry.Setup))
+		e.warnOfCredential(what, "check", ptr.Value(project.entry.Check))
+		if repository := ptr.Value(project.entry.Repository); source.IsURL(repository) {
+			e.warnOfCredential(what, "repository", repository)
+		}
 		e.team.Projects = append(e.team.Projects, withoutDefaults(project.entry, projectDefaults()))
 	}
 	for _, r := range e.live.routines {

@@ -126,6 +126,7 @@ func (e *export) exportVersion(ctx context.Context, key, name string, v skill.St
 	content, commit := v.Content, ""
 	switch {
 	case source.IsURL(v.Source) && v.Commit != "":
+		e.warnOfCredential("skill "+key, "source", v.Source)
 		commit, from = v.Commit, teamfile.SkillOrigin{Source: v.Source, Ref: v.Ref, Path: v.Path, Files: v.Files}
 		if content.As == skill.AsPackage && len(v.Files) == 0 {
 			from.As = skill.AsPackage

@@ -1,20 +1,13 @@
 package team
 
 import (
-	"cmp"
 	"iter"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/jsonx"
-	"github.com/belay/belay/internal/stringx"
 )
-
-// maxShownBytes is the maximum length of a value that is displayed in a plan.
-const maxShownBytes = 120
 
 // fieldsOf yields the index of each field of a struct, by its JSON name.
 func fieldsOf[T any]() iter.Seq2[string, []int] {
@@ -83,31 +76,6 @@ func diffFields[T any](have, want T, skip ...string) (patch T, found differences
 		}
 	}
 	return patch, found
-}
-
-// displayValue formats a field's value for a plan. It hides the places where people put credentials (plain env values, args
-// and URL queries), since plans end up in CI logs. For a map of env values it lists only the keys that differ from other.
-func displayValue(name string, field, other reflect.Value) string {
-	text := encoded(field)
-	if values, isValues := field.Interface().(*map[string]org.EnvValue); isValues && values != nil {
-		others, parts := *cmp.Or(other.Interface().(*map[string]org.EnvValue), values), []string{}
-		for _, key := range slices.Sorted(maps.Keys(*values)) {
-			switch value := (*values)[key]; {
-			case value.Secret != "" && value != others[key]:
-				parts = append(parts, key+": secret "+value.Secret)
-			case value != others[key]:
-				parts = append(parts, key+": [hidden]")
-			}
-		}
-		return "{" + strings.Join(parts, ", ") + "}"
-	}
-	if name == "args" && text != "[]" {
-		return "[hidden]"
-	}
-	if start, _, hasQuery := strings.Cut(text, "?"); hasQuery && strings.HasSuffix(strings.ToLower(name), "url") {
-		return start + `?[hidden]"`
-	}
-	return stringx.Clip(text, maxShownBytes)
 }
 
 func short(digest string) string { return digest[:min(len(digest), 12)] }

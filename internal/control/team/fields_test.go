@@ -9,11 +9,14 @@ import (
 )
 
 type sampleEntry struct {
-	Model   *string                  `json:"model,omitempty"`
-	Enabled *bool                    `json:"enabled,omitempty"`
-	URL     *string                  `json:"baseUrl,omitempty"`
-	Args    []string                 `json:"args,omitempty"`
-	Env     *map[string]org.EnvValue `json:"env,omitempty"`
+	Model    *string                  `json:"model,omitempty"`
+	Enabled  *bool                    `json:"enabled,omitempty"`
+	URL      *string                  `json:"baseUrl,omitempty"`
+	Args     []string                 `json:"args,omitempty"`
+	Command  *[]string                `json:"command,omitempty"`
+	Setup    *string                  `json:"setup,omitempty"`
+	Unlisted map[string]any           `json:"unlisted,omitempty"`
+	Env      *map[string]org.EnvValue `json:"env,omitempty"`
 }
 
 func TestDefaultsAreFilledInAndLeftOutAgain(t *testing.T) {
@@ -46,6 +49,22 @@ func TestAPlanShowsWhatDiffersAndHidesWhatMayBeAKey(t *testing.T) {
 			sampleEntry{URL: new("https://example.com")},
 			sampleEntry{URL: new("https://example.com?key=hunter2")},
 			differences{{"baseUrl", `"https://example.com"`, `"https://example.com?[hidden]"`}},
+		},
+		"a command": {sampleEntry{}, sampleEntry{Command: &[]string{"run", "hunter2"}}, differences{{"command", "null", "[hidden]"}}},
+		"a changed setup": {
+			sampleEntry{Setup: new("login hunter1")}, sampleEntry{Setup: new("login hunter2")}, differences{{"setup", "[hidden]", "[hidden]"}},
+		},
+		"a field that nobody has listed": {
+			sampleEntry{},
+			sampleEntry{Unlisted: map[string]any{
+				"effect": "deny", "note": "hunter2", "count": 9007199254740993, "tokenUrl": "https://a.example/hunter2",
+			}},
+			differences{{
+				"unlisted", "null", `{"count":9007199254740993,"effect":"deny","note":"[hidden]","tokenUrl":"https://a.example/[hidden]"}`,
+			}},
+		},
+		"a token where a name belongs": {
+			sampleEntry{}, sampleEntry{Model: new("sk-invented-for-this-test")}, differences{{"model", "null", "[hidden]"}},
 		},
 		"variables": {
 			sampleEntry{Env: &env{"SAME": {Text: "x"}, "A": {Text: "hunter1"}}},

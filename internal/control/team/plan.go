@@ -74,7 +74,7 @@ func (p *plan) addChange(isNew bool, kind, name string, found differences) bool 
 }
 
 func (p *plan) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(p.result.Warnings, warning) {
+	if warning := hideInMessage(fmt.Sprintf(format, args...)); !slices.Contains(p.result.Warnings, warning) {
 		p.result.Warnings = append(p.result.Warnings, warning)
 	}
 }

@@ -79,7 +79,7 @@ type Applied struct {
 	Changes   []Change        `json:"changes"`
 	Unnamed   []string        `json:"unnamed" doc:"What the company has and the file does not name. It is left as it is"`
 	Warnings  []string        `json:"warnings"`
-	Lock      string          `json:"lock" doc:"The text of belay.lock"`
+	Lock      string          `json:"lock" doc:"The text of belay.lock. A dry run hides all but the host of each source's URL"`
 	ShownOnce []SigningSecret `json:"shownOnce,omitempty"`
 }
 
