@@ -10,7 +10,7 @@ WITH_POSTGRES := $(if $(BELAY_TEST_DATABASE_URL),,.ci/with-postgres)
 # Never from the cache, which does not know what the built binary and the outside programs are made of.
 TEST_ALL := go test -tags integration -count=1 -timeout 30m
 
-.PHONY: check build vet lint workflows generated tidy test test-all test-race test-programs installed generate dist agents bench
+.PHONY: check build vet lint workflows generated tidy test test-all test-race test-programs installed generate prices dist agents bench
 # Targets share the installs in .tools, so only the groups of test-race, in a make of their own, may run side by side.
 ifeq ($(MAKELEVEL),0)
 .NOTPARALLEL:
@@ -96,6 +96,11 @@ generate:
 	$(TEMPL)
 	go run ./cmd/belay apply --schema >docs/belay.schema.json
 	go test ./internal/cli ./internal/server/api ./internal/control/authority -run 'TestTheReferences|TestTheReleased' -update
+
+# The shipped price table. It needs npm and the network, so no check runs it.
+PRICES_VERSION := 0.1.13
+prices:
+	go run ./internal/control/spend/shipped/generate $(PRICES_VERSION) internal/control/spend/shipped/prices.json
 
 # The real agent programs that tests run against a scripted model.
 agents:
