@@ -45,7 +45,7 @@ func (a *Amount) Add(b Amount) {
 // Cost is a cost in micros, with the number of tokens that it does not cover because they have no price.
 type Cost struct {
 	CostMicros     *int64 `json:"costMicros" doc:"Millionths of a US dollar, for the usage that has a price; null if none has"`
-	UnpricedTokens int64  `json:"unpricedTokens" doc:"Tokens that the cost leaves out, since neither the price table nor the provider priced them"`
+	UnpricedTokens int64  `json:"unpricedTokens" doc:"Tokens that the cost leaves out, since neither a price table nor the provider priced them"`
 }
 
 // Cost returns the amount's cost. CostMicros is nil if nothing had a price, so that an unknown cost is not mistaken for zero.

@@ -34,8 +34,15 @@ type meter struct {
 	// Unpriced lists the tokens that have no cost yet, by day and model. A cost that the provider reports later is divided
 	// among them.
 	Unpriced []Entry `json:"unpriced,omitempty"`
-	// OffTable is true once the run has used a model that is not in the price table.
+	// OffTable is true once the run has used a model that the operator has not priced.
 	OffTable bool `json:"offTable,omitempty"`
+	// CallInput is the input of the latest model call, which decides whether its tokens have long-context rates. Some providers
+	// report a call's output in a later reading than its input.
+	CallInput int64 `json:"callInput,omitempty"`
+	// Covered is the number of tokens that Reported is known to cover.
+	Covered int64 `json:"covered,omitempty"`
+	// CostAhead is true if the provider has reported a cost before the tokens that it is for, as ACP agents do.
+	CostAhead bool `json:"costAhead,omitempty"`
 }
 
 // Reading is a run's total usage so far, and the model that used the tokens added since the previous reading.
@@ -86,10 +93,8 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 	charge.Scope = Scope{run.CompanyID, run.AgentID, row.ProjectID}
 	for _, reading := range readings {
 		reading.Model = modelKey(reading.Model)
-		var price *db.Price
-		if found, err := tx.GetModelPrice(ctx, reading.Model); err == nil {
-			price = &found
-		} else if !store.IsNoRows(err) {
+		price, err := priceOf(ctx, tx.Queries, reading.Model, store.Time(tx.Now))
+		if err != nil {
 			return charge, cost, err
 		}
 		charge.Entries = merge(charge.Entries, m.applyReading(Day(tx.Now), reading, price)...)
@@ -107,7 +112,10 @@ func (m *meter) save(ctx context.Context, tx *store.Tx, runID string, charge Cha
 
 // applyReading updates the meter with one reading, and returns the ledger entries for the increase. A total that decreases
 // is not refunded.
-func (m *meter) applyReading(day int64, r Reading, price *db.Price) (entries []Entry) {
+//
+// The operator's price is final. A shipped price charges the tokens that the provider has not put a cost on yet, so that limits
+// hold during a turn, and the provider's figure then adds whatever it has beyond that.
+func (m *meter) applyReading(day int64, r Reading, price *PriceInEffect) (entries []Entry) {
 	increase := func(total, charged int64) int64 { return max(min(total, maxRunTokens), charged) - charged }
 	used := Entry{Day: day, Model: r.Model}
 	used.Input, used.Output = increase(r.InputTokens, m.Charged.Input), increase(r.OutputTokens, m.Charged.Output)
@@ -120,15 +128,26 @@ func (m *meter) applyReading(day int64, r Reading, price *db.Price) (entries []E
 		m.Counted.Model = r.Model
 		entries = append(entries, m.Counted)
 	}
-	if price != nil {
-		used.Micros, m.Remainder = costOf(used.Amount, *price, m.Remainder)
-	} else {
-		used.Unpriced, m.OffTable = used.Tokens(), true
+	if used.Input > 0 {
+		m.CallInput = used.Input
+	}
+	m.OffTable = m.OffTable || price == nil || price.Source == SourceShipped
+	reported := min(r.ReportedCostMicros, maxRunMicros)
+	newFigure := m.OffTable && reported > m.Reported
+	covered := newFigure || m.CostAhead
+	switch {
+	case price == nil:
+		used.Unpriced = used.Tokens()
 		m.Unpriced = merge(m.Unpriced, Entry{day, r.Model, Amount{Unpriced: used.Unpriced}})
+	case price.Source == SourceOperator || !covered:
+		used.Micros, m.Remainder = costOf(used.Amount, price.ratesFor(m.CallInput), m.Remainder)
 	}
 	m.Charged.Add(used.Amount)
 	entries = append(entries, used)
-	if reported := min(r.ReportedCostMicros, maxRunMicros); m.OffTable && reported > m.Reported {
+	if covered {
+		m.CostAhead, m.Covered = m.Charged.Tokens() == m.Covered, m.Charged.Tokens()
+	}
+	if newFigure {
 		m.Reported = reported
 		entries = append(entries, m.allocateReportedCost(Entry{Day: day, Model: r.Model})...)
 	}
@@ -153,7 +172,7 @@ func (m *meter) allocateReportedCost(line Entry) (entries []Entry) {
 
 // costOf returns the cost of the tokens in whole micros, and the remainder in millionths of a micro. carried is the previous
 // remainder.
-func costOf(used Amount, price db.Price, carried int64) (micros, remainder int64) {
+func costOf(used Amount, price PriceRates, carried int64) (micros, remainder int64) {
 	sum := big.NewInt(carried)
 	sum.Add(sum, product(used.Input-used.CachedInput-used.CacheWrite, price.InputMicros))
 	sum.Add(sum, product(used.CachedInput, price.CachedInputMicros))

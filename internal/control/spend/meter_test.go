@@ -5,12 +5,46 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
 
+func operators(rates PriceRates) *PriceInEffect {
+	return &PriceInEffect{Source: SourceOperator, PriceRates: rates}
+}
+
+// listed is a shipped price of a micro for each token, or ten in a call with over 100 input tokens.
+var listed = &PriceInEffect{
+	Source: SourceShipped, PriceRates: PriceRates{million, million, million, million}, contextWindow: 1000,
+	LongContext: []PriceTier{{100, PriceRates{10 * million, 10 * million, 10 * million, 10 * million}}},
+}
+
+func TestWhatAShippedPriceCharges(t *testing.T) {
+	// A step is a reading's totals, and the run's cost after it.
+	type step struct{ input, output, reported, cost int64 }
+	for name, steps := range map[string][]step{
+		"a tier goes by the call":         {{100, 1, 0, 101}, {200, 2, 0, 202}, {301, 3, 0, 1222}, {311, 3, 0, 1232}},
+		"late output has its call's tier": {{101, 0, 0, 1010}, {101, 5, 0, 1060}},
+		"over a window is several calls":  {{1001, 0, 0, 1001}},
+		"a figure adds the rest":          {{50, 0, 0, 50}, {90, 0, 60, 60}, {100, 0, 60, 70}, {100, 0, 75, 75}},
+		"a lower figure refunds nothing":  {{50, 0, 0, 50}, {50, 0, 1, 50}, {60, 0, 1, 60}},
+		"a figure may precede its tokens": {{0, 0, 5, 5}, {0, 0, 9, 9}, {80, 0, 9, 9}, {80, 0, 12, 12}, {95, 0, 12, 12}, {99, 0, 12, 16}},
+	} {
+		var m meter
+		var ledger Amount
+		for i, s := range steps {
+			usage := wire.Usage{InputTokens: s.input, OutputTokens: s.output, ReportedCostMicros: s.reported}
+			for _, entry := range m.applyReading(0, Reading{Usage: usage}, listed) {
+				ledger.Add(entry.Amount)
+			}
+			if ledger.Micros != s.cost || m.Charged != ledger || ledger.Unpriced != 0 {
+				t.Errorf("%s, step %d: the ledger has %+v and the meter %+v, want a cost of %d", name, i, ledger, m.Charged, s.cost)
+			}
+		}
+	}
+}
+
 func TestManySmallReadingsCostWhatOneLargeOneDoes(t *testing.T) {
-	price := &db.Price{InputMicros: 333_333, CachedInputMicros: 33_333, CacheWriteMicros: 416_667, OutputMicros: 1_700_001}
+	price := operators(PriceRates{InputMicros: 333_333, CachedInputMicros: 33_333, CacheWriteMicros: 416_667, OutputMicros: 1_700_001})
 	random := rand.New(rand.NewPCG(1, 2))
 	var often, once meter
 	var total Reading
@@ -29,7 +63,7 @@ func TestManySmallReadingsCostWhatOneLargeOneDoes(t *testing.T) {
 
 func TestAReportedFigureCoversWhatTheTableDoesNot(t *testing.T) {
 	m := meter{Counted: Entry{Model: "listed"}}
-	ledger := merge(nil, m.applyReading(0, Reading{"listed", wire.Usage{InputTokens: 100}}, &db.Price{InputMicros: million})...)
+	ledger := merge(nil, m.applyReading(0, Reading{"listed", wire.Usage{InputTokens: 100}}, operators(PriceRates{InputMicros: million}))...)
 	ledger = merge(ledger, m.applyReading(0, Reading{"small", wire.Usage{InputTokens: 110}}, nil)...)
 	ledger = merge(ledger, m.applyReading(1, Reading{"small", wire.Usage{InputTokens: 130, ReportedCostMicros: 200}}, nil)...)
 	for i, want := range []Entry{
@@ -43,7 +77,7 @@ func TestAReportedFigureCoversWhatTheTableDoesNot(t *testing.T) {
 
 func TestGarbageNeitherRefundsNorOverflows(t *testing.T) {
 	var m meter
-	dearest := &db.Price{InputMicros: 1e10, CachedInputMicros: 1e10, CacheWriteMicros: 1e10, OutputMicros: 1e10}
+	dearest := operators(PriceRates{InputMicros: 1e10, CachedInputMicros: 1e10, CacheWriteMicros: 1e10, OutputMicros: 1e10})
 	for _, n := range []int64{500, 100, math.MinInt64, math.MaxInt64, 0} {
 		before := m.Charged
 		m.applyReading(0, Reading{

@@ -16,7 +16,7 @@ import (
 
 const maxModelBytes = 200
 
-// Price holds one model's rates per million tokens. The price table is shared by all companies.
+// Price holds the operator's rates for one model, per million tokens. It holds in all companies, and wins over a shipped price.
 type Price struct {
 	ID                string    `json:"id"`
 	Model             string    `json:"model"`
