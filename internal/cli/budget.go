@@ -48,26 +48,29 @@ func (a *app) budgetCommand() *cobra.Command {
 }
 
 func budgetFlags(f *form, to *budget.Patch) {
-	whole := func(text string) (int64, bool) {
-		number, err := strconv.ParseInt(text, 10, 64)
-		return number, err == nil && number >= 0
-	}
-	limit := func(to *budget.Limit, flag, what string, parse func(string) (int64, bool)) {
-		value := f.command.Flags().String(flag, "", "the limit, in "+what+"; none removes it")
-		f.when(flag, func(context.Context, *session) error {
-			number, ok := parse(*value)
-			to.Given = true
-			switch {
-			case ok:
-				to.Value = &number
-			case *value != "none":
-				return fault.New(fault.Usage, "--%s is %q; give a number of %s, or none", flag, *value, what)
-			}
-			return nil
-		})
-	}
 	f.text(&to.Period, "period", "day, week, month or total, in UTC (at first, month)")
-	limit(&to.LimitTokens, "tokens", "tokens", whole)
-	limit(&to.LimitRuns, "runs", "runs", whole)
-	limit(&to.LimitCostMicros, "cost", "US dollars", spend.ParseDollars)
+	limitFlag(f, "tokens", "the limit", "tokens", parseCount, func(limit budget.Limit) { to.LimitTokens = limit })
+	limitFlag(f, "runs", "the limit", "runs", parseCount, func(limit budget.Limit) { to.LimitRuns = limit })
+	limitFlag(f, "cost", "the limit", "US dollars", spend.ParseDollars, func(limit budget.Limit) { to.LimitCostMicros = limit })
+}
+
+// limitFlag declares a flag that takes a number of some unit, or none to remove the limit.
+func limitFlag(f *form, flag, about, unit string, parse func(string) (int64, bool), set func(budget.Limit)) {
+	value := f.command.Flags().String(flag, "", about+", in "+unit+"; none removes it")
+	f.when(flag, func(context.Context, *session) error {
+		switch number, ok := parse(*value); {
+		case ok:
+			set(budget.Limit{Given: true, Value: &number})
+		case *value == "none":
+			set(budget.Limit{Given: true})
+		default:
+			return fault.New(fault.Usage, "--%s is %q; give a number of %s, or none", flag, *value, unit)
+		}
+		return nil
+	})
+}
+
+func parseCount(text string) (int64, bool) {
+	number, err := strconv.ParseInt(text, 10, 64)
+	return number, err == nil && number >= 0
 }

@@ -16,8 +16,9 @@ import (
 var companyNoun = noun[org.Company]{
 	singular: "company", plural: "companies", header: []string{"NAME", "PREFIX", "CREATED"},
 	listRoute: route.ListCompanies, getRoute: route.GetCompany,
-	names: func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} },
-	row:   func(c org.Company) []string { return []string{c.Name, c.IssuePrefix, when(c.CreatedAt)} },
+	names:   func(c org.Company) []string { return []string{c.ID, c.IssuePrefix, c.Name} },
+	row:     func(c org.Company) []string { return []string{c.Name, c.IssuePrefix, when(c.CreatedAt)} },
+	details: func(c org.Company) []string { return []string{"Allowance", c.Allowance.InWords()} },
 }
 
 func (a *app) companyCommand() *cobra.Command {
@@ -35,8 +36,12 @@ func (a *app) companyCommand() *cobra.Command {
 	return group("company", "Manage companies, which share nothing", n.list(a), n.show(a),
 		addCommand(a, n, route.CreateCompany, &draft.Name, &draft, func(f *form) {
 			f.command.Flags().StringVar(&draft.IssuePrefix, "prefix", "", "what its issues' identifiers start with")
+			allowanceFlags(f, &draft.Allowance)
 		}),
-		editCommand(a, n, route.UpdateCompany, &patch, func(f *form) { f.text(&patch.Name, "name", "its new name") }), rm, a.companyActivity())
+		editCommand(a, n, route.UpdateCompany, &patch, func(f *form) {
+			f.text(&patch.Name, "name", "its new name")
+			allowanceFlags(f, &patch.Allowance)
+		}), rm, a.companyActivity())
 }
 
 func (a *app) companyActivity() *cobra.Command {

@@ -62,6 +62,16 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 		}
 		runs = slices.DeleteFunc(runs, func(r run.Run) bool { return r.ID <= w.seenID })
 		if len(runs) == 0 {
+			if id := allowanceWaitedFor(w.issue); id != "" {
+				holder, err := client.Call(ctx, w.Client, route.GetAllowance.At(id))
+				if err != nil {
+					return err
+				}
+				if !holder.Exhausted {
+					continue // more was granted just now
+				}
+				return w.conclude(w.heldByAllowance(holder))
+			}
 			if !*w.issue.Working && w.issue.HeldByBudgetID != nil && !w.issue.Status.Closed() {
 				holder, err := budgetNoun.find(ctx, w.session, *w.issue.HeldByBudgetID)
 				if fault.Is(err, fault.NotFound) {
@@ -130,6 +140,11 @@ func (w *watcher) showQuestions(ctx context.Context) error {
 func (w *watcher) held(by budget.Budget) error {
 	return fault.New(fault.Waiting, "%s is held by the budget %q (%s), and goes on by itself %s; raise it with `belay budget edit %s`",
 		w.issue.Identifier, by.Name, by.InWords(), by.Remedy(), by.ID)
+}
+
+func (w *watcher) heldByAllowance(by budget.Allowance) error {
+	return fault.New(fault.Waiting, "%s is held by the allowance of %s (%s), and its work is kept; grant as much again with `%s`",
+		w.issue.Identifier, by.IssueIdentifier, by.InWords(), grantCommand(w.issue))
 }
 
 // verdict returns nil if the issue is done, and otherwise an error that says what to do next.

@@ -174,6 +174,7 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	out.fields("Status", string(shown.Status), "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
 		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", string(shown.Priority), "Mode", string(shown.WorkMode),
 		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID),
+		"Allowance", allowanceInWords(shown.Issue), "Held", heldInWords(shown.Issue),
 		"Branch", ptr.Value(shown.Branch), "Head", short(ptr.Value(shown.HeadCommit)), "Meant for", ptr.Value(shown.TargetBranch),
 		"Own check", ptr.Value(shown.Check), "Own setup", ptr.Value(shown.Setup),
 		"Blocked by", strings.Join(blockers, ", "), "Sub-issues", strings.Join(children, ", "))

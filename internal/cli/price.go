@@ -40,7 +40,7 @@ func (a *app) priceCommand() *cobra.Command {
 		priceFlags(f, &patch.CacheRates, func(micros int64) { patch.InputMicros = &micros }, func(micros int64) { patch.OutputMicros = &micros })
 	})
 	return group("price",
-		"Say what each model costs, in US dollars for a million tokens", n.list(a), n.show(a), add, edit, n.rm(a, route.DeletePrice))
+		"See and set what each model costs, in US dollars for a million tokens", a.priceList(), n.show(a), add, edit, n.rm(a, route.DeletePrice))
 }
 
 func priceFlags(f *form, cache *spend.CacheRates, input, output func(int64)) {

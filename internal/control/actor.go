@@ -57,6 +57,8 @@ type Actor struct {
 	// Chain counts the consecutive runs that led to this action since a person or a routine was last involved. It is used to
 	// stop agents from waking each other forever.
 	Chain int64
+	// AllowanceID, if set, is the allowance that pays for any work that this action causes.
+	AllowanceID string
 
 	// reach holds an agent's projects. Read it with Reach.
 	reach store.Reach

@@ -46,7 +46,10 @@ func NotBound(why string) error {
 
 // Actor returns the Actor that represents the run when it calls a service method.
 func (b *Binding) Actor() Actor {
-	return Actor{Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b, Chain: b.Chain, reach: store.Reach(b.Reach)}
+	return Actor{
+		Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b, Chain: b.Chain, AllowanceID: b.AllowanceID,
+		reach: store.Reach(b.Reach),
+	}
 }
 
 // Mode returns the stricter of two work modes: the one the run was admitted with, and its issue's current one.

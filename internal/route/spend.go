@@ -5,7 +5,7 @@ import (
 	"github.com/belay/belay/internal/control/spend"
 )
 
-// Usage, prices and budgets.
+// Usage, prices, budgets and allowances.
 var (
 	GetUsage = GetBy[spend.Filter, spend.Report](company + "/usage")
 
@@ -15,9 +15,14 @@ var (
 	UpdatePrice = Patch[spend.PricePatch, spend.Price]("/api/prices/{id}")
 	DeletePrice = Delete[spend.Price]("/api/prices/{id}")
 
+	GetEffectivePrices = GetBy[spend.PriceFilter, spend.PricesInEffect]("/api/effective-prices")
+
 	ListBudgets  = List[budget.Budget](company + "/budgets")
 	CreateBudget = Post[budget.Draft, budget.Budget](company + "/budgets")
 	GetBudget    = Get[budget.Budget]("/api/budgets/{id}")
 	UpdateBudget = Patch[budget.Patch, budget.Budget]("/api/budgets/{id}")
 	DeleteBudget = Delete[budget.Budget]("/api/budgets/{id}")
+
+	GetAllowance   = Get[budget.Allowance]("/api/allowances/{id}")
+	GrantAllowance = Post[*budget.AllowanceGrant, budget.Allowance]("/api/allowances/{id}/grant")
 )

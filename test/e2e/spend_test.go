@@ -33,6 +33,37 @@ func TestABudgetHoldsATaskUntilItIsRaised(t *testing.T) {
 	u.belay("budget", "rm", "rope").want(0, "Deleted")
 }
 
+func TestAnAllowanceHoldsATaskUntilTheInboxsCommandIsRun(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("company", "add", "Acme", "--allowance-runs", "1").want(0)
+	u.belay("company", "edit", "Acme", "--allowance-cost", "2,5").wantOneLine(2, "--allowance-cost")
+	u.belay("company", "edit", "Acme", "--allowance-cost", "2.50", "--allowance-tokens", "none").want(0)
+	u.belay("company", "show", "Acme").want(0, "1 run, $2.50\n")
+	u.belay("do", "Fail once", "--", "sh", "-c", "test -e tried || { : >tried; exit 1; }").
+		want(3, "ACME-1 is held by the allowance of ACME-1 (1 of 1 runs, $0.00 of $2.50)", "belay allowance grant ACME-1")
+	u.belay("issue", "show", "ACME-1").want(0, "1 of 1 runs", "belay allowance grant ACME-1")
+	u.belay("inbox").want(0, "ACME-1 has used up its allowance", "belay allowance grant")
+	grant := strings.Fields(decode[[]notice.Notice](u.belay("inbox", "--json"))[0].Command)[1:]
+	u.belay(grant...).want(0, "Granted ACME-1 as much again", "1 of 2 runs")
+	u.belay(grant...).wantOneLine(1, "has been made already")
+	u.belay("allowance", "show", "ACME-1").want(0, "of 2 runs")
+	u.belay("inbox").want(0, "Nothing waits")
+
+	u.belay("do", "Split", "--", "sh", "-c", `belay tool create_task '{"title":"Part"}'`).want(3, "ACME-2 is held by the allowance of ACME-2")
+	u.belay("issue", "show", "ACME-3").want(0, "shared with ACME-2")
+}
+
+func TestThePriceOfAModelIsShownWithItsSource(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("price", "list").want(0, "belay price list --all")
+	u.belay("price", "list", "gpt-5-codex").want(0, "$1.25", "shipped", "genai-prices")
+	u.belay("price", "list", "mine").want(0, "mine has no price")
+	u.belay("price", "add", "mine", "--input", "1", "--output", "2").want(0)
+	u.belay("price", "list", "--all").want(0, "operator", "gemini-2.5-pro, input over 200000")
+}
+
 func TestAWebhookIsAddedTestedAndRotated(t *testing.T) {
 	t.Parallel()
 	var status atomic.Int64

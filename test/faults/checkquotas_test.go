@@ -40,7 +40,7 @@ func (c *campaign) checkCharges(b database) {
 	}
 }
 
-// checkSpend follows tokens from the agents' reports through events and the ledger to the budget.
+// checkSpend follows tokens from the agents' reports through events and the ledger to the budget and the allowances.
 func (c *campaign) checkSpend(b database) {
 	type event struct{ RunID, Data string }
 	used := map[string]int{}
@@ -60,6 +60,14 @@ func (c *campaign) checkSpend(b database) {
 	ledger := rows[amount](b, `SELECT SUM(runs), SUM(input_tokens) FROM spend`)[0]
 	if budget := decode[amount](c, rows[string](b, `SELECT spent FROM budgets`)[0]); ledger != want || budget != want {
 		c.violated("quotas", "runs and tokens are %v, but %v in the ledger and %v in the budget", want, ledger, budget)
+	}
+	var allowances amount
+	for _, text := range rows[string](b, `SELECT spent FROM allowances`) {
+		spent := decode[amount](c, text)
+		allowances = amount{allowances.Runs + spent.Runs, allowances.Input + spent.Input}
+	}
+	if allowances != want {
+		c.violated("quotas", "runs and tokens are %v, but %v in the allowances", want, allowances)
 	}
 }
 

@@ -56,7 +56,8 @@ func (c *campaign) open() {
 	c.do("git", "-C", c.path("wall"), "add", ".")
 	c.do("git", "-C", c.path("wall"), "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "-m", "Begin")
 	c.do("git", "clone", "--quiet", "--bare", c.path("wall"), co.repository)
-	co.id = decode[identified](c, c.do("belay", "company", "add", "Acme", "--json")).ID
+	co.id = decode[identified](c, c.do("belay", "company", "add", "Acme", "--json",
+		"--allowance-runs", "1000000", "--allowance-tokens", "1000000000000")).ID
 	co.projectID = decode[identified](c,
 		c.do("belay", "project", "add", "wall", "--repository", "file://"+co.repository, "--description", padding, "--json")).ID
 	co.runnerToken = c.do("belay", "runner", "add", "fleet")

@@ -136,6 +136,9 @@ func TestEveryReleasedHomeOpensWhole(t *testing.T) {
 				key := s.Post("/api/agents/"+found.Text("assigneeAgentId")+"/keys", nil).Created().Text("token")
 				s.As(key).Post("/api/agents/me/secrets/KEPT/value", nil).OK().Has(M{"value": "value"})
 				s.Post(acme+"/issues", M{"title": "Newer"}).Created()
+				s.Post("/api/issues/"+found.ID()+"/comments", M{"body": "Once more.", "reopen": true}).Created()
+				s.Await("a run on a stored task", func() bool { return s.Get("/api/issues/"+found.ID()).OK().Int("allowance.spent.runs") == 1 })
+				s.Get("/api/issues/" + found.ID()).OK().Has(M{"allowance.limitRuns": 30})
 			})
 		})
 	}

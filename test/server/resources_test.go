@@ -54,12 +54,15 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 				"check": nil, "setup": nil, "checkResult": M{"status": "not_run"},
 				"merged": nil, "createdByAgentId": nil, "createdByUserId": "operator",
 				"originConnectionId": nil, "working": false, "blockedByIssueIds": []M{},
-			}, M{"billingCode": nil}, []string{"description", "working", "blockedByIssueIds"}},
+			}, M{"billingCode": nil}, []string{"description", "working", "blockedByIssueIds", "allowance"}},
 		} {
 			list := c.kind + "s"
 			created := s.Post(acme.Path+"/"+list, c.draft).Created()
 			path := "/api/" + list + "/" + created.ID()
 			c.want["companyId"] = acme.ID
+			if c.kind == "issue" {
+				c.want["allowance"] = created.At("allowance").Has(M{"issueId": created.ID(), "spent.runs": 0}).Value
+			}
 			created.Is(withIdentity(created.JSON, c.want))
 			s.Get(path).OK().Is(created.Value)
 
@@ -90,7 +93,10 @@ func TestACompanyGetsItsOwnPrefixAndTakesEverythingWithIt(t *testing.T) {
 		s.Post("/api/companies", M{"name": "山"}).Created().Has(M{"issuePrefix": "TASK"})
 		s.Post("/api/companies", M{"name": "Other", "issuePrefix": "acme"}).Refused(409, "conflict")
 		renamed := s.Patch(acme.Path, M{"name": "Apex"}).OK()
-		s.Get(acme.Path).OK().Is(withIdentity(renamed.JSON, M{"name": "Apex", "issuePrefix": "ACME"}))
+		s.Get(acme.Path).OK().Is(withIdentity(renamed.JSON, M{
+			"name": "Apex", "issuePrefix": "ACME",
+			"allowance": M{"limitRuns": 30, "limitCostMicros": 50_000_000, "limitUnpricedTokens": 100_000_000},
+		}))
 
 		s.Post(acme.Path+"/secrets", M{"key": "KEY", "value": "value"}).Created()
 		s.Post(acme.Path+"/skills/import", M{"source": skillFolder(t, "knots", "Tie knots")}).Created()

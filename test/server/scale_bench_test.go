@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/enum"
@@ -84,6 +85,10 @@ func (s bench) fill(b *testing.B, count int64) {
 					Identifier: fmt.Sprint("ACME-", number), Title: strings.Join(text[25:], " "),
 					Description: strings.Join(text, " "), Status: []enum.IssueStatus{"done", "done", "backlog", "blocked"}[number%4],
 					Priority: "medium", WorkMode: "standard",
+				}
+				var err error
+				if row.AllowanceID, err = budget.StartAllowance(ctx, tx, row); err != nil {
+					return err
 				}
 				if err := tx.SaveIssue(ctx, db.SaveIssueParams(row)); err != nil {
 					return err

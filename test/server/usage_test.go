@@ -2,6 +2,8 @@ package server_test
 
 import (
 	"testing"
+
+	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 func TestCostComesFromTheTableThenTheProviderAndIsOtherwiseUnpriced(t *testing.T) {
@@ -72,5 +74,25 @@ func TestThePriceTableStartsEmptyAndIsTheOperators(t *testing.T) {
 		owner.Get(path).OK().Has(draft)
 		c.Delete(path).OK()
 		c.Get(path).Refused(404, "not_found")
+	})
+}
+
+func TestAShippedPriceAppliesUntilTheOperatorEntersOne(t *testing.T) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
+		applies := func(model string) servertest.JSON {
+			return c.Get("/api/effective-prices?model=" + model).OK().At("prices")
+		}
+		applies("GPT-5-Codex").Has(M{"0.model": "gpt-5", "0.source": "shipped", "0.inputMicros": 1_250_000})
+		applies("models/gemini-2.5-pro").Has(M{"0.longContext.0.aboveInputTokens": 200_000, "0.longContext.0.outputMicros": 15_000_000})
+		applies("unknown").Are()
+		_, p := c.ada.Start("Work", nil)
+		c.uses(p, M{"model": "gpt-5", "inputTokens": 1800, "cachedInputTokens": 800, "outputTokens": 10}).
+			Has(M{"costMicros": 1250 + 100 + 100, "unpricedTokens": 0})
+
+		c.Post("/api/prices", M{"model": "gpt-5", "inputMicros": 0, "outputMicros": 0}).Created()
+		applies("gpt-5").Has(M{"0.source": "operator"})
+		c.uses(p, M{"model": "gpt-5", "inputTokens": 9000, "cachedInputTokens": 800, "outputTokens": 10}).Has(M{"costMicros": 1450})
+		all := c.Get("/api/effective-prices").OK().Has(M{"prices.0.model": "gpt-5", "prices.0.source": "operator", "prices.1.source": "shipped"})
+		c.mentions(all.Text("shippedSource")+all.Text("shippedLicense"), "genai-prices", "MIT License")
 	})
 }

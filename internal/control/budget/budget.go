@@ -1,5 +1,6 @@
-// Package budget limits spend. Each budget keeps a running total for its period, which is updated in the same transaction as
-// the ledger and under the company's lock. So a check reads no history and cannot race.
+// Package budget limits spend, with the budgets that people set and the allowance that every task has. Each keeps a running
+// total, which is updated in the same transaction as the ledger and under the company's lock. So a check reads no history and
+// cannot race.
 package budget
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Service manages budgets.
+// Service manages budgets and allowances.
 type Service struct {
 	Store *store.Store
 }
@@ -146,7 +147,7 @@ func (t *tally) apply(ctx context.Context, tx *store.Tx, patch Patch) (_ Budget,
 	}
 	switch tightened := t.Period != before.Period || !before.LimitRuns.Valid || t.LimitRuns.Int64 < before.LimitRuns.Int64; {
 	case t.overspent():
-		err = stopRuns(ctx, tx, []*tally{t}, hasReported)
+		err = overspent{budgets: []*tally{t}}.stopRuns(ctx, tx, t.CompanyID, hasReported)
 	case t.LimitRuns.Valid && tightened:
 		err = t.stopSurplusRuns(ctx, tx)
 	}

@@ -3,12 +3,9 @@ package budget
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/spend"
-	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
@@ -32,35 +29,77 @@ func FindExhausted(ctx context.Context, tx *store.Tx, scope spend.Scope) (*strin
 	return nil, nil
 }
 
-// Charge adds a run's new ledger entries to the budgets that cover it, and stops the live runs of any budget that is
-// overspent. ending means that the run ends in this transaction, so it need not be stopped.
-func Charge(ctx context.Context, tx *store.Tx, runID string, charge spend.Charge, ending bool) error {
+// Hold holds a wake back if its allowance or a budget that covers the scope is exhausted, and reports whether it did. The
+// allowance comes first, so that a person is asked at once and not only when the budget's period has turned.
+func Hold(ctx context.Context, tx *store.Tx, w db.Wake, scope spend.Scope) (held bool, err error) {
+	if held, err := holdForAllowance(ctx, tx, w); held || err != nil {
+		return held, err
+	}
+	holder, err := FindExhausted(ctx, tx, scope)
+	if holder == nil || err != nil {
+		return false, err
+	}
+	return true, tx.HoldWake(ctx, w.IssueID, w.AgentID, holder)
+}
+
+// HasRoom reports whether an allowance and the budgets that cover the scope all let another run start.
+func HasRoom(ctx context.Context, tx *store.Tx, allowanceID string, scope spend.Scope) (bool, error) {
+	allowance, err := loadAllowance(ctx, tx.Queries, allowanceID)
+	if err != nil || allowance.exhausted() {
+		return false, err
+	}
+	holder, err := FindExhausted(ctx, tx, scope)
+	return holder == nil, err
+}
+
+// Charge adds a run's new ledger entries to its allowance and to the budgets that cover it, and stops the live runs of any
+// that is overspent. ending means that the run ends in this transaction, so it need not be stopped.
+func Charge(ctx context.Context, tx *store.Tx, run db.Run, charge spend.Charge, ending bool) error {
 	budgets, err := covering(ctx, tx, charge.Scope)
 	if err != nil {
 		return err
 	}
-	var overspent []*tally
-	var keepsSpending bool
+	var over overspent
+	var wasOver bool
 	for _, t := range budgets {
-		wasOver, before := t.overspent(), t.spent
+		before := t.overspent()
 		if err := t.add(ctx, tx, charge.Entries); err != nil {
 			return err
 		}
 		if t.overspent() {
-			// A report that only adds the price of tokens already counted is not new spending.
-			more := t.spent.Tokens() > before.Tokens() || t.spent.Micros > before.Micros && t.spent.Unpriced >= before.Unpriced
-			overspent, keepsSpending = append(overspent, t), keepsSpending || wasOver && more
+			over.budgets, wasOver = append(over.budgets, t), wasOver || before
 		}
 	}
-	if len(overspent) == 0 {
-		return nil
-	}
-	return stopRuns(ctx, tx, overspent, func(run db.Run) bool {
-		if run.ID == runID {
-			return ending || hasReported(run) && !keepsSpending
+	// Usage can arrive late for a run that ended before there were allowances.
+	if run.AllowanceID != "" {
+		t, err := loadAllowance(ctx, tx.Queries, run.AllowanceID)
+		if err != nil {
+			return err
 		}
-		return hasReported(run)
+		before := t.overspent()
+		if err := t.add(ctx, tx, charge.Entries); err != nil {
+			return err
+		}
+		if t.overspent() {
+			over.allowances, wasOver = append(over.allowances, t), wasOver || before
+		}
+	}
+	keepsSpending := wasOver && isNewSpending(charge.Entries)
+	return over.stopRuns(ctx, tx, run.CompanyID, func(live db.Run) bool {
+		if live.ID == run.ID {
+			return ending || hasReported(live) && !keepsSpending
+		}
+		return hasReported(live)
 	})
+}
+
+// isNewSpending is false for entries that add nothing, or only the price of tokens that were already counted.
+func isNewSpending(entries []spend.Entry) bool {
+	var added spend.Amount
+	for _, entry := range entries {
+		added.Add(entry.Amount)
+	}
+	return added.Tokens() > 0 || added.Micros > 0 && added.Unpriced >= 0
 }
 
 // hasReported reports whether a run has called finish_task or block_task, and so is nearly done. Stopping it would save
@@ -113,86 +152,4 @@ func StartNewPeriods(ctx context.Context, s *store.Store) error {
 		}
 	}
 	return err
-}
-
-// stopRuns suspends the live runs that any of the budgets covers, except those for which exempt returns true.
-func stopRuns(ctx context.Context, tx *store.Tx, budgets []*tally, exempt func(db.Run) bool) error {
-	live, err := tx.ListLiveRuns(ctx, budgets[0].CompanyID, "")
-	if err != nil {
-		return err
-	}
-	for _, run := range live {
-		t, err := firstCovering(ctx, tx, budgets, run)
-		switch {
-		case err != nil || t == nil:
-		case exempt(run):
-			// With an empty reason, RequestRunStop does not stop the run. It only locks the run's row, so that rows are
-			// locked in the same order as in a lease renewal.
-			err = tx.RequestRunStop(ctx, run.ID, "")
-		default:
-			if err = wake.Suspend(ctx, tx, run, t.stopReason()); err == nil && run.Status == enum.RunQueued {
-				err = uncount(ctx, tx, run, budgets)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// uncount subtracts a run that never started from the budgets' run counts, since the run is counted again when it resumes.
-// It also updates known, the tallies that the caller has already loaded.
-func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) error {
-	refund, err := spend.Uncount(ctx, tx, run)
-	if err != nil {
-		return err
-	}
-	budgets, err := covering(ctx, tx, refund.Scope)
-	for i := 0; i < len(budgets) && err == nil; i++ {
-		err = budgets[i].add(ctx, tx, refund.Entries)
-		if at := slices.IndexFunc(known, func(t *tally) bool { return t.ID == budgets[i].ID }); at >= 0 {
-			*known[at] = *budgets[i]
-		}
-	}
-	return err
-}
-
-// stopSurplusRuns enforces a limit on the number of runs that has just been added or lowered. If the budget is N runs over
-// the limit, it suspends the newest N live runs that the budget covers.
-func (t *tally) stopSurplusRuns(ctx context.Context, tx *store.Tx) error {
-	live, err := tx.ListLiveRuns(ctx, t.CompanyID, "")
-	if err != nil {
-		return err
-	}
-	surplus := map[string]bool{}
-	for _, run := range slices.Backward(live) {
-		if int64(len(surplus)) >= t.spent.Runs-t.LimitRuns.Int64 {
-			break
-		}
-		if covered, err := firstCovering(ctx, tx, []*tally{t}, run); err != nil {
-			return err
-		} else if covered != nil {
-			surplus[run.ID] = true
-		}
-	}
-	return stopRuns(ctx, tx, []*tally{t}, func(run db.Run) bool { return !surplus[run.ID] || hasReported(run) })
-}
-
-func firstCovering(ctx context.Context, tx *store.Tx, budgets []*tally, run db.Run) (*tally, error) {
-	meter, err := tx.GetRunMeter(ctx, run.ID)
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range budgets {
-		if (t.AgentID == nil || *t.AgentID == run.AgentID) && (t.ProjectID == nil || *t.ProjectID == meter.ProjectID) {
-			return t, nil
-		}
-	}
-	return nil, nil
-}
-
-func (t *tally) stopReason() string {
-	b := t.view()
-	return fmt.Sprintf("the budget %q is used up (%s); the work goes on %s", b.Name, b.InWords(), b.Remedy())
 }

@@ -121,6 +121,9 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 			}
 		}
 	}
+	if row.AllowanceID, err = allowanceForNew(ctx, tx, actor, row, in); err != nil {
+		return Issue{}, err
+	}
 	if err := apply(ctx, tx, actor, &row, Patch{Title: &in.Title, Fields: in.Fields}); err != nil {
 		return Issue{}, err
 	}

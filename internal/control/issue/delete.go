@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
@@ -30,6 +31,9 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 			if err := Move(ctx, tx, actor, row, enum.IssueCancelled); err != nil {
 				return Issue{}, err
 			}
+		}
+		if err := budget.KeepAllowanceNotices(ctx, tx, row.ID); err != nil {
+			return Issue{}, err
 		}
 		if err := tx.DeleteIssue(ctx, row.ID); err != nil {
 			return Issue{}, err

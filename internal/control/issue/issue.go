@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -57,6 +58,9 @@ type Issue struct {
 	HeldByBudgetID    *string  `json:"heldByBudgetId,omitempty" doc:"The budget that keeps its next run from starting, if one does. Left out of lists"`
 	BlockedByIssueIDs []string `json:"blockedByIssueIds,omitzero" required:"false" doc:"Left out of lists"`
 	Description       *string  `json:"description,omitempty" doc:"Left out of lists"`
+
+	Allowance         *budget.Allowance `json:"allowance,omitempty" doc:"That of the task which the issue is or came from. Left out of lists"`
+	HeldByAllowanceID *string           `json:"heldByAllowanceId,omitempty" doc:"The allowance that keeps its next run from starting, if one does. Left out of lists"`
 }
 
 // Get returns an issue by its id or its identifier.
@@ -170,6 +174,10 @@ func ViewSummary(row db.Issue) Issue {
 
 // ViewFull converts a row to an Issue with all the fields that the actor may see, which takes extra queries.
 func ViewFull(ctx context.Context, q *db.Queries, actor control.Actor, row db.Issue) (Issue, error) {
+	allowance, err := budget.ReadAllowance(ctx, q, row.AllowanceID)
+	if err != nil {
+		return Issue{}, err
+	}
 	progress, err := q.GetIssueProgress(ctx, row.ID)
 	if err != nil {
 		return Issue{}, err
@@ -180,6 +188,7 @@ func ViewFull(ctx context.Context, q *db.Queries, actor control.Actor, row db.Is
 	issue.Working = &progress.Working
 	issue.BlockedByIssueIDs = append([]string{}, blockers...)
 	issue.HeldByBudgetID = ptr.NonZero(progress.HeldBy)
+	issue.Allowance, issue.HeldByAllowanceID = &allowance, ptr.NonZero(progress.HeldByAllowance)
 	err = issue.hideLinksOutOfReach(ctx, q, actor)
 	return issue, err
 }

@@ -30,6 +30,7 @@ const (
 	ChainStopped  Kind = "chain_stopped"
 	BudgetWarning Kind = "budget_warning"
 	BudgetStop    Kind = "budget_stop"
+	AllowanceStop Kind = "allowance_stop"
 	Undelivered   Kind = "undelivered_branch"
 	NoRunner      Kind = "no_runner"
 	Quarantine    Kind = "quarantine"
@@ -41,7 +42,7 @@ const (
 func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
-		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, NoRunner, Quarantine, Test,
+		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}
@@ -62,7 +63,7 @@ type Notice struct {
 	ID          string    `json:"id"`
 	CompanyID   string    `json:"companyId"`
 	Kind        Kind      `json:"kind"`
-	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget or connection that it is about"`
+	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget, allowance or connection that it is about"`
 	IssueID     *string   `json:"issueId"`
 	Title       string    `json:"title" doc:"Plain text, which may hold an agent's words, as may the detail"`
 	Detail      string    `json:"detail"`

@@ -7,7 +7,7 @@ import (
 func TestAnyNoticeButAQuestionOrAnApprovalCanBeDismissed(t *testing.T) {
 	for want, kinds := range map[bool][]Kind{
 		false: {Question, Approval},
-		true:  {Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, Undelivered, NoRunner, Quarantine},
+		true:  {Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine},
 	} {
 		for _, kind := range kinds {
 			if got := kind.dismissible(); got != want {

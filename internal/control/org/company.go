@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -27,11 +28,12 @@ type Service struct {
 
 // Company is a tenant.
 type Company struct {
-	ID          string    `json:"id"`
-	Name        string    `json:"name"`
-	IssuePrefix string    `json:"issuePrefix"`
-	CreatedAt   time.Time `json:"createdAt"`
-	UpdatedAt   time.Time `json:"updatedAt"`
+	ID          string                 `json:"id"`
+	Name        string                 `json:"name"`
+	IssuePrefix string                 `json:"issuePrefix"`
+	Allowance   budget.AllowanceLimits `json:"allowance" doc:"What each task may spend, with all that it delegates, before a person must grant more"`
+	CreatedAt   time.Time              `json:"createdAt"`
+	UpdatedAt   time.Time              `json:"updatedAt"`
 }
 
 // DemoPrefix is the issue prefix of the company that `belay demo` creates. That company is chosen as the default company
@@ -40,13 +42,15 @@ const DemoPrefix = "DEMO"
 
 // CompanyDraft is a company to create.
 type CompanyDraft struct {
-	Name        string `json:"name" minLength:"1" maxLength:"200"`
-	IssuePrefix string `json:"issuePrefix,omitempty" pattern:"^[A-Za-z][A-Za-z0-9]{0,9}$" doc:"Starts each issue's identifier, and cannot change. By default it comes from the name"`
+	Name        string                 `json:"name" minLength:"1" maxLength:"200"`
+	IssuePrefix string                 `json:"issuePrefix,omitempty" pattern:"^[A-Za-z][A-Za-z0-9]{0,9}$" doc:"Starts each issue's identifier, and cannot change. By default it comes from the name"`
+	Allowance   *budget.AllowancePatch `json:"allowance,omitempty"`
 }
 
 // CompanyPatch changes a company.
 type CompanyPatch struct {
-	Name *string `json:"name,omitempty" minLength:"1" maxLength:"200"`
+	Name      *string                `json:"name,omitempty" minLength:"1" maxLength:"200"`
+	Allowance *budget.AllowancePatch `json:"allowance,omitempty"`
 }
 
 // CreateCompany creates a company. Only the operator may do so.
@@ -81,8 +85,25 @@ func AddCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id strin
 			return Company{}, fault.New(fault.Conflict, "another company has the issuePrefix %s; choose a different one", row.IssuePrefix)
 		}
 	}
-	company := viewCompany(db.Company{ID: row.ID, Name: name, IssuePrefix: row.IssuePrefix, CreatedAt: tx.Now, UpdatedAt: tx.Now})
+	company, err := applyAllowance(ctx, tx, id, in.Allowance)
+	if err != nil {
+		return Company{}, err
+	}
 	return company, audit.Record(ctx, tx, actor, companySubject(row.ID), "created", audit.Named{Name: name})
+}
+
+// applyAllowance changes the company's allowance if patch is not nil, and returns the company.
+func applyAllowance(ctx context.Context, tx *store.Tx, id string, patch *budget.AllowancePatch) (Company, error) {
+	if patch != nil {
+		if err := budget.ChangeAllowanceLimits(ctx, tx, id, *patch); err != nil {
+			return Company{}, err
+		}
+	}
+	row, err := tx.GetCompany(ctx, id)
+	if err != nil {
+		return Company{}, err
+	}
+	return viewCompany(row)
 }
 
 // prefixFor derives an issue prefix from the first four letters of a company's name. try counts the attempts to find an
@@ -107,7 +128,10 @@ func prefixFor(name string, try int) string {
 // GetCompany returns one company.
 func (s *Service) GetCompany(ctx context.Context, actor control.Actor, id string) (Company, error) {
 	row, err := s.Store.GetCompany(ctx, id)
-	return viewCompany(row), actor.Visible("company", id, err)
+	if err := actor.Visible("company", id, err); err != nil {
+		return Company{}, err
+	}
+	return viewCompany(row)
 }
 
 // ListCompanies returns the companies that the actor sees, oldest first.
@@ -115,10 +139,10 @@ func (s *Service) ListCompanies(ctx context.Context, actor control.Actor, p cont
 	query := func(ctx context.Context, only, after string, limit int64) ([]db.Company, error) {
 		return s.Store.ListCompanies(ctx, after, only, limit)
 	}
-	return control.ListOf(ctx, actor.CompanyID, p, query, func(row db.Company) (Company, string) { return viewCompany(row), row.ID })
+	return control.ListOf(ctx, actor.CompanyID, p, control.MapRows(query, viewCompany), func(c Company) (Company, string) { return c, c.ID })
 }
 
-// UpdateCompany renames a company.
+// UpdateCompany changes a company's name or its tasks' allowance.
 func (s *Service) UpdateCompany(ctx context.Context, actor control.Actor, id string, patch CompanyPatch) (Company, error) {
 	return control.Write(ctx, s.Store, actor, id, func(ctx context.Context, tx *store.Tx) (Company, error) {
 		return ChangeCompany(ctx, tx, actor, id, patch)
@@ -135,10 +159,14 @@ func ChangeCompany(ctx context.Context, tx *store.Tx, actor control.Actor, id st
 	if row.Name, err = control.Name("name", row.Name); err != nil {
 		return Company{}, err
 	}
-	if row, err = tx.RenameCompany(ctx, row.Name, tx.Now, id); err != nil {
+	if _, err := tx.RenameCompany(ctx, row.Name, tx.Now, id); err != nil {
 		return Company{}, err
 	}
-	return viewCompany(row), audit.RecordUpdate(ctx, tx, actor, companySubject(id), patch)
+	company, err := applyAllowance(ctx, tx, id, patch.Allowance)
+	if err != nil {
+		return Company{}, err
+	}
+	return company, audit.RecordUpdate(ctx, tx, actor, companySubject(id), patch)
 }
 
 // DeleteCompany removes a company with everything in it, its activity log too.
@@ -157,7 +185,10 @@ func (s *Service) DeleteCompany(ctx context.Context, actor control.Actor, id str
 		if err := tx.DeleteCompanyReceipts(ctx, id); err != nil {
 			return Company{}, err
 		}
-		return viewCompany(row), tx.DeleteCompany(ctx, id)
+		if err := tx.DeleteCompany(ctx, id); err != nil {
+			return Company{}, err
+		}
+		return viewCompany(row)
 	})
 }
 
@@ -174,8 +205,10 @@ func companySubject(id string) audit.Subject {
 	return audit.Subject{CompanyID: id, Type: "company", ID: id}
 }
 
-func viewCompany(row db.Company) Company {
+func viewCompany(row db.Company) (Company, error) {
+	allowance, err := budget.ParseAllowanceLimits(row.AllowanceLimits)
 	return Company{
-		ID: row.ID, Name: row.Name, IssuePrefix: row.IssuePrefix, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
-	}
+		ID: row.ID, Name: row.Name, IssuePrefix: row.IssuePrefix, Allowance: allowance,
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
+	}, err
 }

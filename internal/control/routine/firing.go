@@ -136,12 +136,21 @@ func createOrJoinIssue(
 		if waits, err := tx.HasOpenChildren(ctx, &last.ID); last.Status != enum.IssueBlocked || waits || err != nil {
 			return err
 		}
-		return wake.Assignee(ctx, tx, actor, last, wake.Reopened)
+		return wakeJoined(ctx, tx, actor, last, wake.Reopened)
 	}
 	if _, err := issue.PostUnread(ctx, tx, last, note); err != nil {
 		return err
 	}
-	return wake.Assignee(ctx, tx, actor, last, wakeDelivery)
+	return wakeJoined(ctx, tx, actor, last, wakeDelivery)
+}
+
+// wakeJoined wakes the assignee of an open issue that a firing has joined. Like any other firing, it starts its own allowance.
+func wakeJoined(ctx context.Context, tx *store.Tx, actor control.Actor, joined db.Issue, reason wake.Reason) error {
+	joined, err := issue.RestartAllowance(ctx, tx, joined)
+	if err != nil {
+		return err
+	}
+	return wake.Assignee(ctx, tx, actor, joined, reason)
 }
 
 func makeIssue(ctx context.Context, tx *store.Tx, actor control.Actor, routine *db.Routine, note string) (made issue.Issue, err error) {

@@ -47,7 +47,7 @@ func (s *Service) admit(ctx context.Context, w db.Wake) error {
 	})
 }
 
-// decide deletes the wake if there is no work, holds it back if a budget is exhausted, and otherwise queues its run.
+// decide deletes the wake if there is no work, holds it back if an allowance or a budget is exhausted, and otherwise queues its run.
 func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
 	work, err := hasWork(ctx, tx, w, on, a.role)
 	if err != nil {
@@ -56,10 +56,8 @@ func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Is
 	if !work {
 		return tx.DeleteWake(ctx, w.IssueID, w.AgentID)
 	}
-	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, w.AgentID)); err != nil {
+	if held, err := budget.Hold(ctx, tx, w, scopeOf(on, w.AgentID)); held || err != nil {
 		return err
-	} else if holder != nil {
-		return tx.HoldWake(ctx, w.IssueID, w.AgentID, holder)
 	}
 	if err := tx.DeleteWake(ctx, w.IssueID, w.AgentID); err != nil {
 		return err
@@ -139,7 +137,7 @@ func ignoreMissing(err error) error {
 func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
-		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason,
+		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, AllowanceID: w.AllowanceID,
 		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 		Tries:             jsonx.Encode(attempts{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
 		Facts: jsonx.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.context.Timings}),
@@ -156,7 +154,7 @@ func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Iss
 	return issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)
 }
 
-// insert stores a queued run with its reach, logs it and counts it against its budgets.
+// insert stores a queued run with its reach, logs it and counts it against its allowance and its budgets.
 func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunParams) (db.Run, error) {
 	params.ID, params.CreatedAt = store.NewID(), tx.Now
 	row, err := tx.InsertRun(ctx, params)

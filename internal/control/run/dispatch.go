@@ -34,6 +34,7 @@ func (s *Service) Dispatch(ctx context.Context) error {
 	began, lastNotified := awake.Now(), awake.Now()
 	for {
 		s.logFailure(ctx, "admit wakes", s.admitReady(ctx))
+		s.logFailure(ctx, "clear allowances' notices", budget.ClearIdleAllowanceNotices(ctx, s.Store))
 		select {
 		case <-woken:
 		case <-ticker.C:

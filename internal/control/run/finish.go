@@ -93,10 +93,11 @@ func hasUnseenInput(ctx context.Context, tx *store.Tx, row db.Run) (bool, error)
 	return tx.HasNews(ctx, row.IssueID)
 }
 
-// systemActorFor returns the System actor with the run's chain count, so that wakes caused by the run's end continue its chain.
+// systemActorFor returns the System actor with the run's chain count and allowance, so that wakes caused by the run's end
+// continue its chain and its spend.
 func systemActorFor(row db.Run) control.Actor {
 	actor := control.System
-	actor.Chain = row.Chain
+	actor.Chain, actor.AllowanceID = row.Chain, row.AllowanceID
 	return actor
 }
 
@@ -183,15 +184,16 @@ func (o outcome) apply(ctx context.Context, tx *store.Tx, row db.Run, on db.Issu
 	return nil
 }
 
-// queue queues the successor run. If a budget is exhausted, it stores the successor in a wake instead, to be queued later.
+// queue queues the successor run. If its allowance or a budget is exhausted, it stores the successor in a wake instead, to be
+// queued later.
 func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue) error {
 	retry := wake.PendingRetry{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.attempts)}
 	if !s.notBefore.IsZero() {
 		retry.NotBefore = s.notBefore.UnixMilli()
 	}
-	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, previous.AgentID)); err != nil {
+	if room, err := budget.HasRoom(ctx, tx, previous.AllowanceID, scopeOf(on, previous.AgentID)); err != nil {
 		return err
-	} else if holder != nil {
+	} else if !room {
 		return wake.Postpone(ctx, tx, previous, retry)
 	}
 	return queueSuccessor(ctx, tx, previous, on, retry)
@@ -206,7 +208,7 @@ func queueSuccessor(ctx context.Context, tx *store.Tx, previous db.Run, on db.Is
 	params := db.InsertRunParams{
 		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
 		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: retry.Reason, ResponsibleUserID: previous.ResponsibleUserID,
-		Chain: previous.Chain, PreviousRunID: &previous.ID, Tries: retry.Tries,
+		Chain: previous.Chain, AllowanceID: previous.AllowanceID, PreviousRunID: &previous.ID, Tries: retry.Tries,
 		ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
 		Facts: jsonx.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: retry.NotBefore,
 	}

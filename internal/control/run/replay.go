@@ -228,7 +228,7 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,
 		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: jsonx.Encode(attempts{}),
 		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: jsonx.Encode(Facts{Provider: from.Provider, Model: t.model}),
-		ReplayID: &replayID, ReplayControl: t.control, Contained: !live,
+		ReplayID: &replayID, ReplayControl: t.control, Contained: !live, AllowanceID: on.AllowanceID,
 	})
 	if err != nil {
 		return err

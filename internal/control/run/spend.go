@@ -21,7 +21,7 @@ func scopeOf(on db.Issue, agentID string) spend.Scope {
 	return spend.Scope{CompanyID: on.CompanyID, AgentID: agentID, ProjectID: ptr.Value(on.ProjectID)}
 }
 
-// chargeAdmission counts a newly queued run against its budgets.
+// chargeAdmission counts a newly queued run against its allowance and its budgets.
 func chargeAdmission(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue) error {
 	facts, err := factsOf(row)
 	if err != nil {
@@ -31,10 +31,10 @@ func chargeAdmission(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue)
 	if err != nil {
 		return err
 	}
-	return budget.Charge(ctx, tx, row.ID, charge, false)
+	return budget.Charge(ctx, tx, row, charge, false)
 }
 
-// chargeUsage charges the usage in a run's new events to its budgets. Exhausting a budget may stop this run and others.
+// chargeUsage charges the usage in a run's new events to its allowance and its budgets. Exhausting one may stop this run and others.
 func chargeUsage(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Event, facts *Facts) error {
 	var readings []spend.Reading
 	var ending bool
@@ -52,7 +52,7 @@ func chargeUsage(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Ev
 		return err
 	}
 	facts.Cost = cost
-	return budget.Charge(ctx, tx, row.ID, charged, ending)
+	return budget.Charge(ctx, tx, row, charged, ending)
 }
 
 // resume queues the retry that is stored in a wake, if there is one and its role and mode still apply.
@@ -71,7 +71,7 @@ func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as roleAn
 	if w.Reason == string(wake.Reopened) {
 		retry.NotBefore = 0 // a person's resume skips the delay, as it does for a queued run
 	}
-	previous.Chain = w.Chain + 1
+	previous.Chain, previous.AllowanceID = w.Chain+1, w.AllowanceID
 	previous.ResponsibleUserID = cmp.Or(w.ResponsibleUserID, previous.ResponsibleUserID)
 	if err := queueSuccessor(ctx, tx, previous, on, retry); err != nil || as.role == enum.RoleConsulted {
 		return true, err

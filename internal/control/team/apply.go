@@ -213,14 +213,32 @@ func (p *plan) planCompany() {
 			// requireFresh now sees its company.
 			return cmp.Or(p.requireFresh(ctx, tx, true), err)
 		})
-	case p.company.IssuePrefix == want.IssuePrefix && p.company.Name != want.Name:
-		p.addChange(false, "company", want.Name, differences{{"name", p.company.Name, want.Name}})
+	default:
+		p.planCompanyChange(want, at)
+	}
+	p.result.CompanyID = &p.company.ID
+}
+
+// planCompanyChange plans a new name or allowance for a company that exists. If the file has no allowance, the company keeps its own.
+func (p *plan) planCompanyChange(want org.CompanyDraft, at teamfile.Place) {
+	var patch org.CompanyPatch
+	var found differences
+	if p.company.IssuePrefix == want.IssuePrefix && found.compare("name", p.company.Name, want.Name) {
+		patch.Name = &want.Name
+	}
+	if want.Allowance != nil {
+		allowance, figures := diffFields(p.live.allowance, withDefaults(*want.Allowance, allowanceDefaults()))
+		for _, figure := range figures {
+			found.compare("allowance."+figure.Field, figure.From, figure.To)
+			patch.Allowance = &allowance
+		}
+	}
+	if p.addChange(false, "company", *cmp.Or(patch.Name, &p.company.Name), found) {
 		p.addStep(at, "company", func(ctx context.Context, tx *store.Tx) error {
-			_, err := org.ChangeCompany(ctx, tx, p.actor, p.company.ID, org.CompanyPatch{Name: &want.Name})
+			_, err := org.ChangeCompany(ctx, tx, p.actor, p.company.ID, patch)
 			return err
 		})
 	}
-	p.result.CompanyID = &p.company.ID
 }
 
 // requireFresh returns errStale if the plan is out of date: the company has changed since the plan was made or, if isNew is

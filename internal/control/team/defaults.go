@@ -45,3 +45,7 @@ func budgetDefaults() teamfile.Budget {
 	none := budget.Limit{Given: true}
 	return teamfile.Budget{Patch: budget.Patch{Period: new(budget.DefaultPeriod), LimitTokens: none, LimitRuns: none, LimitCostMicros: none}}
 }
+
+func allowanceDefaults() budget.AllowancePatch {
+	return jsonx.Convert[budget.AllowancePatch](budget.DefaultAllowance())
+}

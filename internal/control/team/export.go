@@ -253,6 +253,7 @@ func (e *export) exportWork(context.Context) error {
 		}
 		e.team.Routines = append(e.team.Routines, entry)
 	}
+	e.team.Company.Allowance = ptr.NonZero(withoutDefaults(e.live.allowance, allowanceDefaults()))
 	for _, b := range e.live.budgets {
 		if e.exportedAgentName(b.entry.Agent, "budget "+*b.entry.Name) == b.entry.Agent {
 			entry := withoutDefaults(b.entry, budgetDefaults())

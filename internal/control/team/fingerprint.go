@@ -31,6 +31,8 @@ func fingerprintOf(ctx context.Context, q *db.Queries, companyID string) (string
 			failure = err
 		}
 	}
+	company, err := q.GetCompany(ctx, companyID)
+	add(company.AllowanceLimits, err)
 	add(q.ListProjects(ctx, db.ListProjectsParams{CompanyID: companyID, Max: control.Highest}))
 	add(q.ListSkills(ctx, companyID, "", control.Highest))
 	add(q.ListConnectors(ctx, companyID, "", control.Highest))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
@@ -35,6 +36,7 @@ type live struct {
 	agents      []liveAgent
 	routines    []liveRoutine
 	budgets     []existing[teamfile.Budget]
+	allowance   budget.AllowancePatch
 }
 
 // existing is an entry that the company already has, with its id.
@@ -102,7 +104,7 @@ func (s *Service) load(ctx context.Context, actor control.Actor, companyID strin
 		return nil, err
 	}
 	for _, part := range []func(context.Context, control.Actor, string, *live) error{
-		s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork,
+		s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork, s.loadAllowance,
 	} {
 		if err := part(ctx, actor, companyID, l); err != nil {
 			// The error may come from a concurrent change, such as a delete between a list and a get. If so, report errStale
@@ -213,5 +215,11 @@ func (s *Service) loadWork(ctx context.Context, actor control.Actor, companyID s
 		entry.Agent, entry.Project = l.nameOf(b.AgentID), l.nameOf(b.ProjectID)
 		l.budgets = append(l.budgets, existing[teamfile.Budget]{b.ID, entry})
 	}
+	return err
+}
+
+func (s *Service) loadAllowance(ctx context.Context, actor control.Actor, companyID string, l *live) error {
+	company, err := s.Org.GetCompany(ctx, actor, companyID)
+	l.allowance = jsonx.Convert[budget.AllowancePatch](company.Allowance)
 	return err
 }

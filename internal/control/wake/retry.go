@@ -42,7 +42,7 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 	}
 }
 
-// Postpone stores retry in a wake. Admission later queues it, with the same role and chain count as run.
+// Postpone stores retry in a wake. Admission later queues it, with the same role, chain count and allowance as run.
 func Postpone(ctx context.Context, tx *store.Tx, run db.Run, retry PendingRetry) error {
 	if err := wakeAgain(ctx, tx, run, Resumed); err != nil {
 		return err
@@ -58,13 +58,13 @@ func wakeAgain(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) err
 	}
 	tx.Notify(store.TopicWakes)
 	return tx.UpsertWake(ctx, db.UpsertWakeParams{
-		IssueID: run.IssueID, AgentID: run.AgentID, CompanyID: run.CompanyID,
+		IssueID: run.IssueID, AgentID: run.AgentID, CompanyID: run.CompanyID, AllowanceID: run.AllowanceID,
 		Reason: string(reason), ResponsibleUserID: run.ResponsibleUserID, Chain: run.Chain - 1, CreatedAt: tx.Now,
 	})
 }
 
-// ReleaseHeld makes admission reconsider the issue's wakes that a budget is holding back. After a change to the issue, they
-// may be obsolete or no longer covered by that budget.
+// ReleaseHeld makes admission reconsider the issue's wakes that a budget or an allowance is holding back. After a change to the
+// issue, they may be obsolete or no longer covered by that budget.
 func ReleaseHeld(ctx context.Context, tx *store.Tx, issueID string) error {
 	released, err := tx.ReleaseIssueWakes(ctx, issueID)
 	if released > 0 {

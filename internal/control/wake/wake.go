@@ -52,9 +52,13 @@ func Agent(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issu
 			return err
 		}
 	}
+	payer, err := payerOf(ctx, tx, actor, issue, reason)
+	if err != nil {
+		return err
+	}
 	tx.Notify(store.TopicWakes)
 	return tx.UpsertWake(ctx, db.UpsertWakeParams{
-		IssueID: issue.ID, AgentID: agentID, CompanyID: issue.CompanyID,
+		IssueID: issue.ID, AgentID: agentID, CompanyID: issue.CompanyID, AllowanceID: payer,
 		Reason: string(reason), ResponsibleUserID: actor.Responsible(), Chain: actor.Chain, CreatedAt: tx.Now,
 	})
 }

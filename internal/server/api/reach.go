@@ -11,14 +11,14 @@ var (
 	// projectCollections hold entities that belong to a project. Their services look one up with Actor.VisibleInReach, and
 	// filter lists by Actor.Reach.
 	projectCollections = []string{
-		"activity", "approvals", "assets", "attachments", "budgets", "comments", "inbox", "interactions", "issues", "notices",
-		"projects", "replays", "routine-triggers", "routines", "runs", "usage",
+		"activity", "allowances", "approvals", "assets", "attachments", "budgets", "comments", "inbox", "interactions", "issues",
+		"notices", "projects", "replays", "routine-triggers", "routines", "runs", "usage",
 	}
 	// sharedCollections hold nothing of a project's work, or have a policy that lets no agent call them.
 	sharedCollections = []string{
 		"agents", "apply", "checkpoints", "companies", "connections", "connector-keys", "connector-runtimes", "connectors",
-		"export", "gc", "health", "oauth", "openapi.json", "prices", "ready", "runner-link", "runners", "secrets",
-		"sign-in-links", "signing-key", "skills", "tokens", "users", "verify", "webhooks",
+		"effective-prices", "export", "gc", "health", "oauth", "openapi.json", "prices", "ready", "runner-link", "runners",
+		"secrets", "sign-in-links", "signing-key", "skills", "tokens", "users", "verify", "webhooks",
 	}
 )
 

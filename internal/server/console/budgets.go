@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,7 +22,8 @@ func budgetListPage(v *visit) screen {
 }
 
 func priceListPage(v *visit) screen {
-	return screen{title: "Prices", section: "budgets", body: priceListView(v, all(v, route.ListPrices.At()))}
+	inEffect := get(v, route.GetEffectivePrices.Where(spend.PriceFilter{Model: v.query("model")}).At())
+	return screen{title: "Prices", section: "budgets", body: priceListView(v, all(v, route.ListPrices.At()), inEffect)}
 }
 
 // spending is the usage over recent days. Days are in UTC.
@@ -115,32 +117,50 @@ func (s spending) charts() []chart {
 
 func dayName(day time.Time) string { return day.Format("2 Jan") }
 
-// meter is a bar that shows how much of one of a budget's limits has been used.
+// meter is a bar that shows how much of one limit of a budget or an allowance has been used.
 type meter struct {
 	label, tone string
 	used        float64
 }
 
-func metersOf(b budget.Budget) (meters []meter) {
-	add := func(spent int64, limit *int64, label func(limit int64) string) {
-		if limit == nil {
-			return
-		}
-		m := meter{label: label(*limit), tone: "bad", used: 100}
-		if spent < *limit {
-			m.used, m.tone = 100*float64(spent)/float64(*limit), "busy"
-			if m.used >= 80 {
-				m.tone = "wait"
-			}
-		}
-		meters = append(meters, m)
+// meterFor returns the meter of one limit, or none if there is no limit. unit is what it counts, or empty for dollars.
+func meterFor(spent int64, limit *int64, unit string) []meter {
+	if limit == nil {
+		return nil
 	}
-	add(microsOf(b.Spent), b.LimitCostMicros, func(limit int64) string {
-		return spend.Dollars(microsOf(b.Spent)) + " of " + spend.Dollars(limit)
-	})
-	add(b.Spent.Tokens, b.LimitTokens, func(limit int64) string { return count(b.Spent.Tokens) + " of " + plural(limit, "token") })
-	add(b.Spent.Runs, b.LimitRuns, func(limit int64) string { return count(b.Spent.Runs) + " of " + plural(limit, "run") })
-	return meters
+	m := meter{label: count(spent) + " of " + plural(*limit, unit), tone: "bad", used: 100}
+	if unit == "" {
+		m.label = spend.Dollars(spent) + " of " + spend.Dollars(*limit)
+	}
+	if spent < *limit {
+		m.used, m.tone = 100*float64(spent)/float64(*limit), "busy"
+		if m.used >= 80 {
+			m.tone = "wait"
+		}
+	}
+	return []meter{m}
+}
+
+func metersOf(b budget.Budget) []meter {
+	return slices.Concat(meterFor(microsOf(b.Spent), b.LimitCostMicros, ""),
+		meterFor(b.Spent.Tokens, b.LimitTokens, "token"), meterFor(b.Spent.Runs, b.LimitRuns, "run"))
+}
+
+// allowanceMeters has a meter for unpriced tokens only if there are any.
+func allowanceMeters(a budget.Allowance) []meter {
+	shown := slices.Concat(meterFor(a.Spent.Runs, a.LimitRuns, "run"), meterFor(microsOf(a.Spent), a.LimitCostMicros, ""))
+	if a.Spent.UnpricedTokens > 0 {
+		shown = append(shown, meterFor(a.Spent.UnpricedTokens, a.LimitUnpricedTokens, "unpriced token")...)
+	}
+	return shown
+}
+
+// figure formats one figure of a company's allowance.
+func figure(limit *int64, format func(int64) string) string {
+	if limit == nil {
+		return "No limit"
+	}
+	return format(*limit)
 }
 
 func (v *visit) scopeOf(b budget.Budget) string {

@@ -23,6 +23,7 @@ type noticeData struct {
 	asked       issue.Interaction
 	approval    connection.Approval
 	budget      budget.Budget
+	allowance   budget.Allowance
 	quarantined []connection.Tool
 }
 
@@ -45,6 +46,8 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 			w.approval, err = try(v, route.GetApproval.At(n.SubjectID))
 		case notice.BudgetStop, notice.BudgetWarning:
 			w.budget, err = try(v, route.GetBudget.At(n.SubjectID))
+		case notice.AllowanceStop:
+			w.allowance, err = try(v, route.GetAllowance.At(n.SubjectID))
 		case notice.Quarantine:
 			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool {
 				return t.Status != connection.ToolQuarantined

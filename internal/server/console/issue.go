@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
@@ -25,6 +26,8 @@ type issueData struct {
 	older   string
 	waiting []noticeData
 	live    *run.Run
+	// heldBy is the allowance that holds the issue, unless the page shows its notice.
+	heldBy *budget.Allowance
 
 	parent             *issue.Issue
 	children, blockers []issue.Issue
@@ -67,6 +70,9 @@ func issuePage(v *visit) screen {
 	c.attachments = all(v, route.ListAttachments.At(v.company.ID, c.ID))
 	inbox := route.ListInbox.Where(route.InboxQuery{Filter: notice.Filter{IssueID: c.ID}})
 	c.waiting = v.subjectsOf(list(v, inbox.At(v.company.ID), control.DefaultPageSize))
+	if id := c.HeldByAllowanceID; id != nil && !slices.ContainsFunc(c.waiting, func(w noticeData) bool { return w.SubjectID == *id }) {
+		c.heldBy = new(get(v, route.GetAllowance.At(*id)))
+	}
 	c.readEntries(v)
 	return screen{title: c.Identifier + " " + c.Title, section: "issues", body: issueView(v, c)}
 }

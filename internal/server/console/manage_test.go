@@ -300,7 +300,11 @@ func TestRoutinesBudgetsRunnersAndPeopleAreManagedThroughTheirForms(t *testing.T
 	b.press("Change")
 	b.send("Save price", "Input", "2.50")
 	s.Get("/api/prices").At("0").Has(M{"model": "large", "inputMicros": 2_500_000, "outputMicros": 8_000_000})
+	b.sees("gpt-5-mini", "genai-prices")
 	b.inspect("prices")
+	b.submit("Look up", "Which price applies to", "models/gemini-2.5-pro")
+	b.misses("gpt-5-mini")
+	b.sees("gemini-2.5-pro, over 200,000 input tokens", "Shipped")
 
 	b.open("/c/ACME/routines/new")
 	b.submit("Create routine", "Title", "Triage", "Description", "Label the **new** issues.")

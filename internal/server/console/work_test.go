@@ -200,6 +200,34 @@ func TestAQuarantinedToolABudgetAndAReviewAreAnsweredInTheInbox(t *testing.T) {
 	s.Get("/api/issues/ACME-1").Has(M{"status": "done"})
 }
 
+func TestAnAllowanceIsSetShownAndGrantedInTheConsole(t *testing.T) {
+	s := servertest.Start(t, "")
+	acme := s.Company("Acme")
+	dev := acme.PuppetAgent("dev", nil)
+	b := signedIn(t, s, s.Caller)
+	b.open("/c/ACME/budgets")
+	b.press("Set the allowance")
+	b.send("Save allowance", "Runs for a task", "1", "Unpriced tokens for a task", "")
+	s.Get(acme.Path).At("allowance").Is(M{"limitRuns": 1, "limitCostMicros": 50_000_000, "limitUnpricedTokens": nil})
+	b.sees("$50.00", "No limit")
+
+	_, p := dev.Start("Whole", nil)
+	p.Call("create_task", M{"title": "Part"}).OK()
+	p.Exit(0)
+	b.open("/c/ACME/issues/ACME-2")
+	b.sees("Shared with ACME-1", "1 of 1 run", "$0.00 of $50.00", "The allowance of ACME-1 is used up")
+	b.inspect("issue-held")
+	b.send("Grant as much again")
+	dev.Next().Exit(0)
+
+	b.open("/c/ACME/")
+	b.sees("ACME-1 has used up its allowance", "2 of 2 runs")
+	b.inspect("inbox-allowance")
+	b.send("Grant as much again")
+	b.sees("Nothing waits for you")
+	s.Get("/api/issues/ACME-1").Has(M{"allowance.grants": 2})
+}
+
 func TestASignInLandsInTheCompanyThatWasAskedForAndNotInTheDemo(t *testing.T) {
 	s := servertest.Start(t, "")
 	s.Company("Demo")

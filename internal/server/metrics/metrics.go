@@ -116,7 +116,7 @@ var (
 	databaseUp = prometheus.NewDesc("belay_database_up", "1 if the database answered.", nil, nil)
 	liveRuns   = prometheus.NewDesc("belay_runs", "The live runs of all servers.", []string{"status"}, nil)
 	wakes      = prometheus.NewDesc("belay_wakes",
-		"The work that waits to become a run, and whether a budget holds it.", []string{"held"}, nil)
+		"The work that waits to become a run, and whether a budget or an allowance holds it.", []string{"held"}, nil)
 	notices = prometheus.NewDesc("belay_notices", "What waits for a person, in all inboxes.", nil, nil)
 )
 

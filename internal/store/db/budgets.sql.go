@@ -207,7 +207,7 @@ func (q *Queries) ReleaseBudgetWakes(ctx context.Context, heldBy *string) error 
 }
 
 const releaseIssueWakes = `-- name: ReleaseIssueWakes :execrows
-UPDATE wakes SET held_by = NULL WHERE issue_id = $1 AND held_by IS NOT NULL
+UPDATE wakes SET held_by = NULL, held_by_allowance = FALSE WHERE issue_id = $1 AND (held_by IS NOT NULL OR held_by_allowance)
 `
 
 func (q *Queries) ReleaseIssueWakes(ctx context.Context, issueID string) (int64, error) {

@@ -28,7 +28,7 @@ func (q *Queries) DeleteCompany(ctx context.Context, id string) error {
 }
 
 const getCompany = `-- name: GetCompany :one
-SELECT id, name, issue_prefix, issue_count, created_at, updated_at FROM companies WHERE id = $1
+SELECT id, name, issue_prefix, issue_count, created_at, updated_at, allowance_limits FROM companies WHERE id = $1
 `
 
 func (q *Queries) GetCompany(ctx context.Context, id string) (Company, error) {
@@ -41,6 +41,7 @@ func (q *Queries) GetCompany(ctx context.Context, id string) (Company, error) {
 		&i.IssueCount,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.AllowanceLimits,
 	)
 	return i, err
 }
@@ -72,7 +73,7 @@ func (q *Queries) InsertCompany(ctx context.Context, arg InsertCompanyParams) (i
 }
 
 const listCompanies = `-- name: ListCompanies :many
-SELECT id, name, issue_prefix, issue_count, created_at, updated_at FROM companies
+SELECT id, name, issue_prefix, issue_count, created_at, updated_at, allowance_limits FROM companies
 WHERE id > $1 AND (CAST($2 AS TEXT) = '' OR id = $2)
 ORDER BY id LIMIT CAST($3 AS BIGINT)
 `
@@ -93,6 +94,7 @@ func (q *Queries) ListCompanies(ctx context.Context, after string, onlyID string
 			&i.IssueCount,
 			&i.CreatedAt,
 			&i.UpdatedAt,
+			&i.AllowanceLimits,
 		); err != nil {
 			return nil, err
 		}
@@ -136,7 +138,7 @@ func (q *Queries) NextIssueNumber(ctx context.Context, id string) (NextIssueNumb
 }
 
 const renameCompany = `-- name: RenameCompany :one
-UPDATE companies SET name = $1, updated_at = $2 WHERE id = $3 RETURNING id, name, issue_prefix, issue_count, created_at, updated_at
+UPDATE companies SET name = $1, updated_at = $2 WHERE id = $3 RETURNING id, name, issue_prefix, issue_count, created_at, updated_at, allowance_limits
 `
 
 func (q *Queries) RenameCompany(ctx context.Context, name string, now int64, iD string) (Company, error) {
@@ -149,6 +151,7 @@ func (q *Queries) RenameCompany(ctx context.Context, name string, now int64, iD 
 		&i.IssueCount,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.AllowanceLimits,
 	)
 	return i, err
 }

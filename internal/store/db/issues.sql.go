@@ -28,7 +28,7 @@ func (q *Queries) DeleteIssue(ctx context.Context, id string) error {
 }
 
 const getIssue = `-- name: GetIssue :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged FROM issues WHERE id = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id FROM issues WHERE id = $1
 `
 
 func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
@@ -64,12 +64,13 @@ func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
 		&i.HeadCommit,
 		&i.CheckResult,
 		&i.Merged,
+		&i.AllowanceID,
 	)
 	return i, err
 }
 
 const getIssueByIdentifier = `-- name: GetIssueByIdentifier :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged FROM issues WHERE identifier = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id FROM issues WHERE identifier = $1
 `
 
 func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (Issue, error) {
@@ -105,6 +106,7 @@ func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (
 		&i.HeadCommit,
 		&i.CheckResult,
 		&i.Merged,
+		&i.AllowanceID,
 	)
 	return i, err
 }
@@ -123,21 +125,31 @@ func (q *Queries) GetIssueParent(ctx context.Context, id string) (*string, error
 const getIssueProgress = `-- name: GetIssueProgress :one
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
-    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL)
+    OR EXISTS (
+        SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id
+        WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL AND NOT w.held_by_allowance
+    )
 AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by,
+CAST(COALESCE((SELECT MIN(t.allowance_id) FROM wakes t WHERE t.issue_id = $1 AND t.held_by_allowance), '') AS TEXT) AS held_by_allowance,
 CAST(COALESCE((SELECT string_agg(b.blocker_id, ' ') FROM issue_blockers b WHERE b.issue_id = $1), '') AS TEXT) AS blocker_ids
 `
 
 type GetIssueProgressRow struct {
-	Working    bool
-	HeldBy     string
-	BlockerIds string
+	Working         bool
+	HeldBy          string
+	HeldByAllowance string
+	BlockerIds      string
 }
 
 func (q *Queries) GetIssueProgress(ctx context.Context, issueID string) (GetIssueProgressRow, error) {
 	row := q.db.QueryRowContext(ctx, getIssueProgress, issueID)
 	var i GetIssueProgressRow
-	err := row.Scan(&i.Working, &i.HeldBy, &i.BlockerIds)
+	err := row.Scan(
+		&i.Working,
+		&i.HeldBy,
+		&i.HeldByAllowance,
+		&i.BlockerIds,
+	)
 	return i, err
 }
 
@@ -215,7 +227,7 @@ func (q *Queries) ListAwaitedIDs(ctx context.Context, issueID string) ([]string,
 }
 
 const listDependants = `-- name: ListDependants :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
 `
 
 func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue, error) {
@@ -257,6 +269,7 @@ func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue
 			&i.HeadCommit,
 			&i.CheckResult,
 			&i.Merged,
+			&i.AllowanceID,
 		); err != nil {
 			return nil, err
 		}
@@ -276,9 +289,9 @@ INSERT INTO issues (
     id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
     created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id,
-    target_branch, check_command, setup_command, head_commit, check_result, merged
+    target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29)
+    $24, $25, $26, $27, $28, $29, $30)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
@@ -318,6 +331,7 @@ type SaveIssueParams struct {
 	HeadCommit         *string
 	CheckResult        string
 	Merged             string
+	AllowanceID        string
 }
 
 func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
@@ -351,6 +365,7 @@ func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
 		arg.HeadCommit,
 		arg.CheckResult,
 		arg.Merged,
+		arg.AllowanceID,
 	)
 	return err
 }

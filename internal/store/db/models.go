@@ -45,6 +45,16 @@ type AgentSkill struct {
 	VersionID *string
 }
 
+type Allowance struct {
+	ID              string
+	CompanyID       string
+	IssueID         string
+	IssueIdentifier string
+	Grants          int64
+	Spent           string
+	SpentAtGrant    string
+}
+
 type AnnotationComment struct {
 	ID            string
 	ThreadID      string
@@ -161,12 +171,13 @@ type Comment struct {
 }
 
 type Company struct {
-	ID          string
-	Name        string
-	IssuePrefix string
-	IssueCount  int64
-	CreatedAt   int64
-	UpdatedAt   int64
+	ID              string
+	Name            string
+	IssuePrefix     string
+	IssueCount      int64
+	CreatedAt       int64
+	UpdatedAt       int64
+	AllowanceLimits string
 }
 
 type Connection struct {
@@ -343,6 +354,7 @@ type Issue struct {
 	HeadCommit         *string
 	CheckResult        string
 	Merged             string
+	AllowanceID        string
 }
 
 type IssueBlocker struct {
@@ -510,6 +522,7 @@ type Run struct {
 	Contained         bool
 	EventsExpiredAt   int64
 	Summary           string
+	AllowanceID       string
 }
 
 type RunBrief struct {
@@ -675,6 +688,8 @@ type Wake struct {
 	CreatedAt         int64
 	HeldBy            *string
 	PendingRetry      *string
+	AllowanceID       string
+	HeldByAllowance   bool
 }
 
 type Webhook struct {

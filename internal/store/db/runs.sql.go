@@ -100,7 +100,7 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 }
 
 const getBinding = `-- name: GetBinding :one
-SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
+SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
@@ -118,6 +118,7 @@ type GetBindingRow struct {
 	Status             enum.RunStatus
 	WorkMode           enum.WorkMode
 	ResponsibleUserID  *string
+	AllowanceID        string
 	ToolNames          string
 	Fence              int64
 	StopReason         string
@@ -148,6 +149,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.Status,
 		&i.WorkMode,
 		&i.ResponsibleUserID,
+		&i.AllowanceID,
 		&i.ToolNames,
 		&i.Fence,
 		&i.StopReason,
@@ -169,7 +171,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 }
 
 const getLastStandardRun = `-- name: GetLastStandardRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
 `
 
 func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, error) {
@@ -211,12 +213,13 @@ func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, 
 		&i.Contained,
 		&i.EventsExpiredAt,
 		&i.Summary,
+		&i.AllowanceID,
 	)
 	return i, err
 }
 
 const getLiveRun = `-- name: GetLiveRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
 `
 
 func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
@@ -258,12 +261,13 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 		&i.Contained,
 		&i.EventsExpiredAt,
 		&i.Summary,
+		&i.AllowanceID,
 	)
 	return i, err
 }
 
 const getRun = `-- name: GetRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE id = $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id FROM runs WHERE id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -305,6 +309,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.Contained,
 		&i.EventsExpiredAt,
 		&i.Summary,
+		&i.AllowanceID,
 	)
 	return i, err
 }
@@ -376,9 +381,9 @@ const insertRun = `-- name: InsertRun :one
 INSERT INTO runs (
     id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
     responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at,
-    replay_id, replay_control, contained
-) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
-RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary
+    replay_id, replay_control, contained, allowance_id
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
+RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id
 `
 
 type InsertRunParams struct {
@@ -402,6 +407,7 @@ type InsertRunParams struct {
 	ReplayID          *string
 	ReplayControl     bool
 	Contained         bool
+	AllowanceID       string
 }
 
 func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, error) {
@@ -426,6 +432,7 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		arg.ReplayID,
 		arg.ReplayControl,
 		arg.Contained,
+		arg.AllowanceID,
 	)
 	var i Run
 	err := row.Scan(
@@ -464,6 +471,7 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		&i.Contained,
 		&i.EventsExpiredAt,
 		&i.Summary,
+		&i.AllowanceID,
 	)
 	return i, err
 }
@@ -519,7 +527,7 @@ func (q *Queries) InsertRunPatch(ctx context.Context, runID string, truncated bo
 }
 
 const listCompanyRuns = `-- name: ListCompanyRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary FROM runs r
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id FROM runs r
 WHERE r.company_id = $1 AND r.id < $2
   AND (CAST($3 AS TEXT) = '' OR r.agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR r.status = $4)
@@ -590,6 +598,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 			&i.Contained,
 			&i.EventsExpiredAt,
 			&i.Summary,
+			&i.AllowanceID,
 		); err != nil {
 			return nil, err
 		}
@@ -605,7 +614,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 }
 
 const listExpiredRuns = `-- name: ListExpiredRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs WHERE status = 'running' AND lease_expires_at <= $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id FROM runs WHERE status = 'running' AND lease_expires_at <= $1
 `
 
 func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]Run, error) {
@@ -653,6 +662,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 			&i.Contained,
 			&i.EventsExpiredAt,
 			&i.Summary,
+			&i.AllowanceID,
 		); err != nil {
 			return nil, err
 		}
@@ -668,7 +678,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 }
 
 const listIssueRuns = `-- name: ListIssueRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary FROM runs r
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id FROM runs r
 WHERE r.issue_id = $1 AND r.id < $2
   AND (CAST($3 AS TEXT) = '' OR r.agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR r.status = $4)
@@ -739,6 +749,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 			&i.Contained,
 			&i.EventsExpiredAt,
 			&i.Summary,
+			&i.AllowanceID,
 		); err != nil {
 			return nil, err
 		}
@@ -754,7 +765,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 }
 
 const listLiveRuns = `-- name: ListLiveRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id FROM runs
 WHERE status IN ('queued', 'running') AND company_id = $1
   AND (CAST($2 AS TEXT) = '' OR agent_id = $2)
 ORDER BY id
@@ -806,6 +817,7 @@ func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID st
 			&i.Contained,
 			&i.EventsExpiredAt,
 			&i.Summary,
+			&i.AllowanceID,
 		); err != nil {
 			return nil, err
 		}

@@ -10,8 +10,8 @@ import (
 const countWork = `-- name: CountWork :one
 SELECT (SELECT count(*) FROM runs WHERE status = 'queued') AS queued,
        (SELECT count(*) FROM runs WHERE status = 'running') AS running,
-       (SELECT count(*) FROM wakes WHERE held_by IS NULL) AS wakes,
-       (SELECT count(*) FROM wakes WHERE held_by IS NOT NULL) AS held,
+       (SELECT count(*) FROM wakes WHERE held_by IS NULL AND NOT held_by_allowance) AS wakes,
+       (SELECT count(*) FROM wakes WHERE held_by IS NOT NULL OR held_by_allowance) AS held,
        (SELECT count(*) FROM notices WHERE NOT dismissed) AS notices
 `
 

@@ -12,7 +12,7 @@ SELECT CAST(
     EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
     OR EXISTS (
         SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id LEFT JOIN budgets b ON b.id = w.held_by
-        WHERE a.status = 'active' AND (w.held_by IS NULL OR b.period_end > 0)
+        WHERE a.status = 'active' AND NOT w.held_by_allowance AND (w.held_by IS NULL OR b.period_end > 0)
     )
     OR EXISTS (SELECT 1 FROM webhook_deliveries d WHERE d.status = 'pending' AND d.attempts < 4)
     OR EXISTS (SELECT 1 FROM routine_triggers WHERE next_run_at > 0)
@@ -37,7 +37,7 @@ func (q *Queries) DeleteWake(ctx context.Context, issueID string, agentID string
 }
 
 const getWake = `-- name: GetWake :one
-SELECT issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at, held_by, sequel FROM wakes WHERE issue_id = $1 AND agent_id = $2
+SELECT issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at, held_by, sequel, allowance_id, held_by_allowance FROM wakes WHERE issue_id = $1 AND agent_id = $2
 `
 
 func (q *Queries) GetWake(ctx context.Context, issueID string, agentID string) (Wake, error) {
@@ -53,13 +53,15 @@ func (q *Queries) GetWake(ctx context.Context, issueID string, agentID string) (
 		&i.CreatedAt,
 		&i.HeldBy,
 		&i.PendingRetry,
+		&i.AllowanceID,
+		&i.HeldByAllowance,
 	)
 	return i, err
 }
 
 const listReadyWakes = `-- name: ListReadyWakes :many
-SELECT w.issue_id, w.agent_id, w.company_id, w.reason, w.responsible_user_id, w.chain, w.created_at, w.held_by, w.sequel FROM wakes w JOIN agents a ON a.id = w.agent_id
-WHERE a.status = 'active' AND w.held_by IS NULL
+SELECT w.issue_id, w.agent_id, w.company_id, w.reason, w.responsible_user_id, w.chain, w.created_at, w.held_by, w.sequel, w.allowance_id, w.held_by_allowance FROM wakes w JOIN agents a ON a.id = w.agent_id
+WHERE a.status = 'active' AND w.held_by IS NULL AND NOT w.held_by_allowance
   AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = w.issue_id AND r.status IN ('queued', 'running'))
 ORDER BY w.created_at, w.issue_id LIMIT CAST($1 AS BIGINT)
 `
@@ -83,6 +85,8 @@ func (q *Queries) ListReadyWakes(ctx context.Context, max int64) ([]Wake, error)
 			&i.CreatedAt,
 			&i.HeldBy,
 			&i.PendingRetry,
+			&i.AllowanceID,
+			&i.HeldByAllowance,
 		); err != nil {
 			return nil, err
 		}
@@ -98,13 +102,15 @@ func (q *Queries) ListReadyWakes(ctx context.Context, max int64) ([]Wake, error)
 }
 
 const upsertWake = `-- name: UpsertWake :exec
-INSERT INTO wakes (issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO wakes (issue_id, agent_id, company_id, reason, responsible_user_id, chain, created_at, allowance_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 ON CONFLICT (issue_id, agent_id) DO UPDATE SET
     reason = CASE WHEN excluded.reason IN ('comment', 'answer') OR wakes.reason = 'mention' THEN wakes.reason ELSE excluded.reason END,
     chain = CASE WHEN excluded.chain < wakes.chain THEN excluded.chain ELSE wakes.chain END,
     responsible_user_id = COALESCE(excluded.responsible_user_id, wakes.responsible_user_id),
-    held_by = NULL
+    allowance_id = CASE WHEN wakes.allowance_id = (SELECT i.allowance_id FROM issues i WHERE i.id = wakes.issue_id)
+        THEN wakes.allowance_id ELSE excluded.allowance_id END,
+    held_by = NULL, held_by_allowance = FALSE
 `
 
 type UpsertWakeParams struct {
@@ -115,8 +121,10 @@ type UpsertWakeParams struct {
 	ResponsibleUserID *string
 	Chain             int64
 	CreatedAt         int64
+	AllowanceID       string
 }
 
+// When two wakes merge, the issue's own allowance pays if either names it, and otherwise that of the newer wake.
 func (q *Queries) UpsertWake(ctx context.Context, arg UpsertWakeParams) error {
 	_, err := q.db.ExecContext(ctx, upsertWake,
 		arg.IssueID,
@@ -126,6 +134,7 @@ func (q *Queries) UpsertWake(ctx context.Context, arg UpsertWakeParams) error {
 		arg.ResponsibleUserID,
 		arg.Chain,
 		arg.CreatedAt,
+		arg.AllowanceID,
 	)
 	return err
 }

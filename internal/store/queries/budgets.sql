@@ -39,7 +39,7 @@ UPDATE wakes SET sequel = $3 WHERE issue_id = $1 AND agent_id = $2;
 UPDATE wakes SET held_by = NULL WHERE held_by = $1;
 
 -- name: ReleaseIssueWakes :execrows
-UPDATE wakes SET held_by = NULL WHERE issue_id = $1 AND held_by IS NOT NULL;
+UPDATE wakes SET held_by = NULL, held_by_allowance = FALSE WHERE issue_id = $1 AND (held_by IS NOT NULL OR held_by_allowance);
 
 -- name: ProjectHasBudget :one
 SELECT EXISTS (SELECT 1 FROM budgets WHERE project_id = $1);

@@ -3,9 +3,9 @@ INSERT INTO issues (
     id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
     created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id,
-    target_branch, check_command, setup_command, head_commit, check_result, merged
+    target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29)
+    $24, $25, $26, $27, $28, $29, $30)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
@@ -35,8 +35,12 @@ DELETE FROM issues WHERE id = $1;
 -- name: GetIssueProgress :one
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs r WHERE r.issue_id = $1 AND r.status IN ('queued', 'running'))
-    OR EXISTS (SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL)
+    OR EXISTS (
+        SELECT 1 FROM wakes w JOIN agents a ON a.id = w.agent_id
+        WHERE w.issue_id = $1 AND a.status = 'active' AND w.held_by IS NULL AND NOT w.held_by_allowance
+    )
 AS BOOLEAN) AS working, CAST(COALESCE((SELECT MIN(h.held_by) FROM wakes h WHERE h.issue_id = $1), '') AS TEXT) AS held_by,
+CAST(COALESCE((SELECT MIN(t.allowance_id) FROM wakes t WHERE t.issue_id = $1 AND t.held_by_allowance), '') AS TEXT) AS held_by_allowance,
 CAST(COALESCE((SELECT string_agg(b.blocker_id, ' ') FROM issue_blockers b WHERE b.issue_id = $1), '') AS TEXT) AS blocker_ids;
 
 -- name: ListDependants :many

@@ -2,8 +2,8 @@
 INSERT INTO runs (
     id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
     responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at,
-    replay_id, replay_control, contained
-) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+    replay_id, replay_control, contained, allowance_id
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
 RETURNING *;
 
 -- name: InsertRunContext :exec
@@ -19,7 +19,7 @@ SELECT * FROM runs WHERE id = $1;
 SELECT id FROM runs WHERE token_hash = $1;
 
 -- name: GetBinding :one
-SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id,
+SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,

@@ -22,6 +22,6 @@ INSERT INTO master_key_marks (id, mark) VALUES (1, $1) ON CONFLICT DO NOTHING;
 -- name: CountWork :one
 SELECT (SELECT count(*) FROM runs WHERE status = 'queued') AS queued,
        (SELECT count(*) FROM runs WHERE status = 'running') AS running,
-       (SELECT count(*) FROM wakes WHERE held_by IS NULL) AS wakes,
-       (SELECT count(*) FROM wakes WHERE held_by IS NOT NULL) AS held,
+       (SELECT count(*) FROM wakes WHERE held_by IS NULL AND NOT held_by_allowance) AS wakes,
+       (SELECT count(*) FROM wakes WHERE held_by IS NOT NULL OR held_by_allowance) AS held,
        (SELECT count(*) FROM notices WHERE NOT dismissed) AS notices;

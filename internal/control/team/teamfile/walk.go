@@ -178,6 +178,9 @@ func (w *walker) object(node *yaml.Node, schema *huma.Schema, at Place, name str
 			w.addAtLine(p.key.Line, "unknown key %.100q in %s%s", key, name, hint)
 		case !isNull(value):
 			given[key], values[key] = true, w.value(p.value, field, at.At(key), key)
+		case field.Nullable && field.Type == huma.TypeInteger && value.Value != "":
+			// A null that is written out removes a limit. Any other null, and a key with no value, count as omitted.
+			values[key] = nil
 		}
 	}
 	for _, key := range schema.Required {
