@@ -19,6 +19,8 @@ type Predicate struct {
 	Context      Context       `json:"context"`
 	Provider     Provider      `json:"provider"`
 	Sandbox      *wire.Sandbox `json:"sandbox"`
+	// Network is nil if the runner kept no record of hosts.
+	Network *wire.Network `json:"network,omitempty"`
 	// Check is nil if no check ran.
 	Check    *Check   `json:"check"`
 	Receipts Receipts `json:"receipts"`

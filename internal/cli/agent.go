@@ -28,6 +28,7 @@ var agentNoun = noun[org.Agent]{
 			a.BaseURL, "Env", strings.Join(slices.Sorted(maps.Keys(a.Env)), ", "),
 			"Auth", string(a.Auth), "Home", string(a.HomeMode), "Working copy", string(a.WorkingCopy), "API tools", fmt.Sprint(a.APITools),
 			"Runner labels", labelsText(a.RunnerLabels), "Reads", strings.Join(a.Sandbox.Read, ", "), "Writes", strings.Join(a.Sandbox.Write, ", "),
+			"Network", string(a.Sandbox.Network), "Hosts", strings.Join(a.Sandbox.Allow, ", "),
 			"Limits", fmt.Sprintf("%d s in all, %d s silent", a.TimeoutSeconds, a.SilenceSeconds),
 		}
 	},
@@ -91,7 +92,7 @@ func agentFlags(f *form, to *org.AgentFields) {
 	f.text(&to.Role, "role", "its kind of work")
 	f.text(&to.Title, "title", "its title")
 	f.clearable(&to.ReportsTo, "reports-to", "the agent that it reports to", agentNoun.id)
-	named(f, &to.Auth, "auth", "api_key or login")
+	named(f, &to.Auth, "auth", "api_key, direct_key or login")
 	named(f, &to.HomeMode, "home-mode", "isolated or preconfigured")
 	named(f, &to.WorkingCopy, "working-copy", "none, entry or files")
 	f.boolean(&to.APITools, "api-tools", "give it search_api, call_api and hire_agent (by default true)")

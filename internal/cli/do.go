@@ -75,6 +75,8 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
 	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
 	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill for the agent, as a path, a git URL or an imported key; may be repeated")
+	flags.StringVar((*string)(&t.agent.network), "network", "", networkUsage)
+	flags.StringSliceVar(&t.agent.allow, "allow", nil, "a HOST[:PORT] that the agent may reach too, or localhost:PORT; may be repeated")
 	flags.BoolVar(&t.requireSandbox, "require-sandbox", false, "refuse unless this machine enforces every part of the sandbox")
 	flags.StringVar((*string)(&t.mode), "mode", "", "standard, planning or ask")
 	flags.StringVar(&check, "check", "", "a shell command that must pass for the task to be done; a project that has none keeps it")

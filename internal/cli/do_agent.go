@@ -24,7 +24,8 @@ import (
 type agentRequest struct {
 	name, model, baseURL string
 	provider             enum.Provider
-	skills, argv         []string
+	network              enum.Network
+	skills, argv, allow  []string
 	// readable lists the files in argv that are not in the workspace, which the sandbox must let the agent read.
 	readable []string
 }
@@ -39,7 +40,7 @@ func (r *agentRequest) validate() error {
 	case r.provider == enum.ProviderCommand && len(r.argv) == 0 && r.name == "":
 		return fault.New(fault.Usage, "--provider command needs the command, as in: belay do TASK -- ./agent.sh")
 	}
-	return nil
+	return checkNetworkFlags(r.network, r.allow)
 }
 
 // locateFiles rewrites the file paths in argv so that they work from the workspace. A relative path to a committed file is
@@ -68,9 +69,6 @@ func (r *agentRequest) locateFiles(ctx context.Context, dir string, repo checkou
 // prepareAgent finds or creates the agent for a task, and sets up its API key and skills. If --agent names the agent, the
 // other flags change that agent permanently. Otherwise the flags apply to this task only: they select a variant, which is a
 // separate copy of the agent that would have been used, so that concurrent tasks never change each other's settings.
-//
-// A named agent keeps what the flags give it. Otherwise the flags hold for this task only: they
-// select a variant of the usual agent, so that tasks running together never change each other's.
 func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *string) (org.Agent, error) {
 	agents, err := listIn(ctx, s, route.ListAgents, client.All)
 	if err != nil {
@@ -112,8 +110,9 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 	}
 
 	target := base
-	if r.name == "" && (len(added) > 0 || len(r.argv) > 0 || want.Model != base.Model || want.BaseURL != base.BaseURL) {
-		want.Name = variantName(base, want, added)
+	differs := r.changesNetwork(base) || len(added) > 0 || len(r.argv) > 0 || want.Model != base.Model || want.BaseURL != base.BaseURL
+	if r.name == "" && differs {
+		want.Name = variantName(base, want, added, r.changesNetwork(base))
 		target = find(want.Name)
 	}
 	if target.ID != "" && target.Status != enum.AgentActive {
@@ -147,14 +146,29 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 		want.Command = append([]string{}, r.argv...)
 	}
 	want.Sandbox.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(base.Sandbox.Read, r.readable))))
+	want.Sandbox.Network, want.Sandbox.Allow = cmp.Or(r.network, want.Sandbox.Network), slices.Clone(base.Sandbox.Allow)
+	for _, entry := range r.allow {
+		if !slices.Contains(want.Sandbox.Allow, entry) {
+			want.Sandbox.Allow = append(want.Sandbox.Allow, entry)
+		}
+	}
 	want.Env = map[string]org.EnvValue{}
 	maps.Copy(want.Env, base.Env)
 	return want
 }
 
+// changesNetwork reports whether the flags give a task another network than base's.
+func (r agentRequest) changesNetwork(base org.Agent) bool {
+	have, want := base.Sandbox.WithDefaults(), r.applyTo(base).Sandbox
+	return want.Network != have.Network || len(want.Allow) != len(have.Allow)
+}
+
 // variantName derives a name from the base agent and the flags, so the same flags reuse the same variant.
-func variantName(base, want org.Agent, skills []skill.Assignment) string {
+func variantName(base, want org.Agent, skills []skill.Assignment, ownNetwork bool) string {
 	parts := slices.Concat([]string{cmp.Or(base.Name, string(want.Provider)), want.Model, want.BaseURL}, want.Command)
+	if ownNetwork {
+		parts = append(append(parts, string(want.Sandbox.Network)), want.Sandbox.Allow...)
+	}
 	for _, added := range skills {
 		parts = append(parts, added.Key, ptr.Value(added.VersionID))
 	}

@@ -126,7 +126,10 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	if err != nil {
 		return err
 	}
-	agent.Auth, agent.Env[program.KeyVariable] = enum.AuthAPIKey, org.EnvValue{Secret: key}
+	agent.Env[program.KeyVariable] = org.EnvValue{Secret: key}
+	if agent.Auth == enum.AuthLogin {
+		agent.Auth = enum.AuthAPIKey
+	}
 	if fromShell {
 		s.app.err.styled(dim, "Using %s, which %s names.", shell.url, shell.variable)
 	}

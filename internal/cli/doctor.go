@@ -15,7 +15,6 @@ import (
 
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/runner/provider/all"
-	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/stringx"
 )
 
@@ -53,7 +52,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			ctx, progress := cmd.Context(), a.showProgress("Checking")
 			database, sealed := checkDatabase(ctx, settings)
 			findings := append([]finding{checkGit(ctx)}, checkProviders(ctx, settings.Home)...)
-			findings = append(findings, checkMasterKey(settings, sealed), checkSandbox(settings), database)
+			findings = append(findings, checkMasterKey(settings, sealed))
+			findings = append(append(findings, checkSandbox(settings.Sandbox)...), database)
 			findings = append(append(findings, checkBucket(ctx, settings)...), checkDisk(settings.Home), a.checkServer(ctx))
 			if os.Geteuid() == 0 {
 				findings = append(findings, finding{
@@ -83,8 +83,8 @@ func (a *app) printDiagnosis(findings []finding) error {
 		}
 		a.out.styled(map[string]style{verdictOK: plain, verdictWarning: yellow, verdictProblem: red}[f.Verdict], "%-8s %-9s %s",
 			f.Verdict, f.Check, f.Detail)
-		if f.Mend != "" {
-			a.out.styled(dim, "%-18s %s", "", f.Mend)
+		for line := range strings.Lines(f.Mend) {
+			a.out.styled(dim, "%-18s %s", "", strings.TrimSuffix(line, "\n"))
 		}
 	}
 	if a.json {
@@ -176,24 +176,6 @@ func tryProgram(ctx context.Context, path string) error {
 	return nil
 }
 
-func checkSandbox(settings server.Config) finding {
-	gaps := settings.Sandbox.Enforced().Gaps()
-	if gaps == "" {
-		return finding{"sandbox", verdictOK, "Landlock confines files, Unix sockets and signals", ""}
-	}
-	found := finding{
-		"sandbox", verdictWarning, "this machine does not confine " + gaps,
-		"Use Linux with Landlock: ABI 1 confines files, 6 signals and 9 Unix sockets.",
-	}
-	if os.Getenv("BELAY_LANDLOCK_ABI") != "" {
-		found.Mend += " Unset BELAY_LANDLOCK_ABI."
-	}
-	if settings.Sandbox.Required {
-		found.Verdict = verdictProblem
-	}
-	return found
-}
-
 func checkDisk(h home.Home) finding {
 	var stat unix.Statfs_t
 	trial, err := os.CreateTemp(string(h), "doctor-")
@@ -206,7 +188,7 @@ func checkDisk(h home.Home) finding {
 	free := stat.Bavail * uint64(stat.Bsize)
 	found := finding{"disk", verdictOK, fmt.Sprintf("%.1f GiB free in %s", float64(free)/(1<<30), h), ""}
 	if free < lowDiskBytes {
-		found.Verdict, found.Mend = verdictWarning, "Free some space. Finished issues' folders under workspaces, homes and caches can go."
+		found.Verdict, found.Mend = verdictWarning, "Free some space. `belay gc` frees merged work, and the folder caches can go."
 	}
 	if free < fullDiskBytes {
 		found.Verdict = verdictProblem

@@ -28,7 +28,8 @@ func (a *app) inboxCommand() *cobra.Command {
 	})
 	command := a.inboxList("inbox", "See what waits for a person")
 	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show,
-		n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"))
+		n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"),
+		n.action(a, route.AllowHost, "allow", "Allowed the host of", "Allow the host that a run was refused, for its whole project"))
 	return command
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +20,10 @@ var projectNoun = noun[issue.Project]{
 	names: func(p issue.Project) []string { return []string{p.ID, p.Name} },
 	row:   func(p issue.Project) []string { return []string{p.Name, p.Repository, p.Check} },
 	details: func(p issue.Project) []string {
-		return []string{"Base", p.BaseBranch, "Setup", p.Setup, "Description", stringx.Clip(ptr.Value(p.Description), 2000)}
+		return []string{
+			"Base", p.BaseBranch, "Setup", p.Setup, "Hosts", strings.Join(p.Hosts, ", "),
+			"Description", stringx.Clip(ptr.Value(p.Description), 2000),
+		}
 	},
 }
 
@@ -39,6 +43,11 @@ func projectFlags(f *form, to *issue.ProjectFields) {
 	f.text(&to.BaseBranch, "base-branch", "where branches start")
 	f.text(&to.Setup, "setup", "a shell command that prepares a checkout (by default, from the lockfiles)")
 	f.text(&to.Check, "check", "a shell command that must pass before an issue is done")
+	hosts := f.command.Flags().StringSlice("allow", nil, "a HOST[:PORT] that its runs may reach; together they replace all")
+	f.when("allow", func(context.Context, *session) error {
+		to.Hosts = hosts
+		return nil
+	})
 	f.text(&to.Repository, "repository", "a path or a git URL")
 	f.when("repository", func(ctx context.Context, _ *session) (err error) {
 		// If the path is inside a checkout, store the checkout's top folder, as belay do does.

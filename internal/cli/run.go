@@ -163,29 +163,26 @@ func (a *app) runShow() *cobra.Command {
 func (a *app) printRun(r run.Run) {
 	var sandbox, check string
 	if r.Sandbox != nil {
-		sandbox = "enforced"
-		if r.Sandbox.Gaps() != "" {
-			sandbox = "not enforced for " + r.Sandbox.Gaps()
-		}
+		sandbox = r.Sandbox.Summary()
 	}
 	if r.Check != nil {
 		check = passedOrFailed(r.Check.Passed)
 	}
 	var phases []string
-	for _, phase := range []string{"bundles", "workspace", "setup", "provider", "commit", "check", "deliver"} {
+	for _, phase := range []string{"bundles", "workspace", "network", "setup", "provider", "commit", "check", "deliver"} {
 		if millis, happened := r.Timings[phase]; happened {
 			phases = append(phases, fmt.Sprintf("%s %.0f ms", phase, millis))
 		}
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
-	a.out.fields(
+	a.out.fields(append([]string{
 		"Status", string(r.Status), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason),
 		"Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
-		"Provider", string(r.Provider)+" "+r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(), "Took", took(r),
-		"Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
-		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery))+" "+ptr.Value(r.DeliveryReason)),
-		"Sandbox", sandbox, "Phases", strings.Join(phases, ", "),
-	)
+		"Provider", string(r.Provider) + " " + r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(),
+		"Took", took(r), "Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
+		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery)) + " " + ptr.Value(r.DeliveryReason)),
+		"Phases", strings.Join(phases, ", "), "Sandbox", sandbox,
+	}, r.Network.Fields()...)...)
 }
 
 func (a *app) printContext(pinned *manifest.Context) {

@@ -86,16 +86,13 @@ func (a *app) printAttestation(said attest.Attestation) {
 		check = passedOrFailed(p.Check.Passed)
 	}
 	if p.Sandbox != nil {
-		sandbox = "enforced"
-		if p.Sandbox.Gaps() != "" {
-			sandbox = "not enforced for " + p.Sandbox.Gaps()
-		}
+		sandbox = p.Sandbox.Summary()
 	}
 	a.out.styled(green, "The signature is valid. It says:")
-	a.out.fields(
+	a.out.fields(append([]string{
 		"Commit", said.Commit, "Branch", said.Branch, "Base", p.BaseCommit, "Run", fmt.Sprintf("%s on %s, %s",
 			p.Run.ID, p.Run.Issue, p.Run.Status),
-		"Context", p.Context.Digest, "Provider", p.Provider.Name+" "+p.Provider.Version, "Model", p.Provider.Model,
-		"Sandbox", sandbox, "Check", check, "Receipts", fmt.Sprintf("%d, with the digest %s", p.Receipts.Count, p.Receipts.Digest),
-	)
+		"Context", p.Context.Digest, "Provider", p.Provider.Name + " " + p.Provider.Version, "Model", p.Provider.Model,
+		"Check", check, "Receipts", fmt.Sprintf("%d, with the digest %s", p.Receipts.Count, p.Receipts.Digest), "Sandbox", sandbox,
+	}, p.Network.Fields()...)...)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
@@ -38,8 +39,14 @@ func (t *transcript) show(event run.Event) {
 	case wire.EventPrepared:
 		if !event.Prepared.Sandbox.Files {
 			t.out.styled(yellow, "Belay cannot confine files on this system; only the provider's own sandbox applies.")
-		} else if gaps := event.Prepared.Sandbox.Gaps(); gaps != "" {
-			t.out.styled(dim, "This kernel confines the agent's files, but not its %s.", gaps)
+		} else if sandbox := event.Prepared.Sandbox; sandbox.Gaps() != "" {
+			t.out.styled(dim, "Sandbox: %s. `belay doctor` says how to mend that.", sandbox.Summary())
+		}
+	case wire.EventHost:
+		if event.Failed && event.Contact.Mode == enum.NetworkAllowlist {
+			t.out.styled(yellow, "%s; `belay inbox` shows how to allow it", event.Text)
+		} else if event.Failed || t.whole {
+			t.out.styled(dim, "%s", event.Text)
 		}
 	case wire.EventSteered:
 		t.out.styled(dim, "A comment has reached the agent.")

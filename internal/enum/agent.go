@@ -29,6 +29,18 @@ type AuthMode string
 const (
 	AuthAPIKey AuthMode = "api_key"
 	AuthLogin  AuthMode = "login"
+	// AuthDirectKey gives the program the real key, and not a stand-in for the model gateway.
+	AuthDirectKey AuthMode = "direct_key"
+)
+
+// Network says how much of the network an agent's runs can reach.
+type Network string
+
+// The values of Network.
+const (
+	NetworkAllowlist Network = "allowlist"
+	NetworkOpen      Network = "open"
+	NetworkNone      Network = "none"
 )
 
 // HomeMode says whether an agent's program gets a fresh home from Belay, or uses one that a person has set up.

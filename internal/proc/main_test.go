@@ -8,22 +8,25 @@ import (
 	"io"
 	"net"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/testenv"
 )
 
 const roleVariable = "PROC_TEST_ROLE"
 
-// stubborn is a script that prints its pid and ignores SIGTERM, so only SIGKILL ends it.
-const stubborn = `trap '' TERM; echo $$; while :; do sleep 1000; done`
+// sayPID prints the name of the shell's process.
+var sayPID = "echo " + testenv.ProcessName("$$")
+
+// stubborn is a script that prints its process's name and ignores SIGTERM, so only SIGKILL ends it.
+var stubborn = `trap '' TERM; ` + sayPID + `; while :; do sleep 1000; done`
 
 func TestMain(m *testing.M) {
-	roles := map[string]func() error{"parent": beParent, "dialer": beDialer}
+	roles := map[string]func() error{"parent": beParent, "dialer": beDialer, "server": beServer, "hog": beHog}
 	if role := roles[os.Getenv(roleVariable)]; role != nil {
 		if err := role(); err != nil {
 			fmt.Println(err)
@@ -56,11 +59,40 @@ func beParent() error {
 }
 
 func beDialer() error {
-	conn, err := net.Dial("unix", os.Args[1])
+	var dialer net.Dialer
+	dialer.SetMultipathTCP(false)
+	if os.Args[1] == "mptcp" {
+		_, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 262)
+		return err
+	}
+	conn, err := dialer.Dial(os.Args[1], os.Args[2])
 	if err != nil {
 		return err
 	}
+	if _, err := conn.Write([]byte("hello")); err != nil {
+		return err
+	}
 	return conn.Close()
+}
+
+// beServer listens, and connects to itself, as a project's tests do.
+func beServer() error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	_, err = net.Dial("tcp", listener.Addr().String())
+	return err
+}
+
+// beHog holds 200 MiB until it is killed.
+func beHog() error {
+	memory, err := syscall.Mmap(-1, 0, 200<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	for i := 0; i < len(memory); i += 4096 {
+		memory[i] = 1
+	}
+	time.Sleep(time.Hour)
+	return err
 }
 
 func shell(script string, args ...string) proc.Spec {
@@ -100,8 +132,10 @@ func readPID(t *testing.T, r io.Reader) int {
 	var line string
 	_, err := fmt.Fscanln(r, &line)
 	check(t, err)
-	pid, err := strconv.Atoi(line)
-	check(t, err)
+	pid := testenv.FindProcess(t, line)
+	if pid == 0 {
+		t.Fatalf("the process %s is gone", line)
+	}
 	return pid
 }
 

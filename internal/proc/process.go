@@ -1,10 +1,12 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"sync"
@@ -17,6 +19,9 @@ type Process struct {
 	streams    *streams
 	requests   *os.File
 	reports    *os.File
+	// cgroup is the tree's own, or nil. listeners are the sockets in its network namespace.
+	cgroup    *os.File
+	listeners []net.Listener
 
 	stop     chan struct{}
 	stopOnce sync.Once
@@ -47,14 +52,32 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 			return nil, err
 		}
 	}
-	p := &Process{stop: make(chan struct{}), done: make(chan struct{})}
-	if err := p.startSupervisor(spec); err != nil {
-		return nil, fmt.Errorf("start a supervisor for %s: %w", spec.Argv[0], err)
+	p, err := start(ctx, spec, request)
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", spec.Argv[0], err)
 	}
+	return p, nil
+}
+
+func start(ctx context.Context, spec Spec, request startRequest) (*Process, error) {
+	p := &Process{stop: make(chan struct{}), done: make(chan struct{})}
+	if c := request.Confinement; c != nil {
+		p.cgroup = newCgroup(c.Limits)
+		c.InCgroup = p.cgroup != nil
+	}
+	handover, err := p.startSupervisor(spec, request.Confinement)
+	if err != nil {
+		removeCgroup(p.cgroup)
+		return nil, fmt.Errorf("its supervisor did not start: %w", err)
+	}
+	defer closeAll(handover)
 
 	requests, reports := gob.NewEncoder(p.requests), gob.NewDecoder(p.reports)
 	var first startReport
-	if err = requests.Encode(request); err == nil {
+	if err = requests.Encode(request); err == nil && handover != nil {
+		err = p.serveLoopback(handover, spec)
+	}
+	if err == nil {
 		err = reports.Decode(&first)
 	}
 	if err != nil {
@@ -62,11 +85,25 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	}
 	if first.Failure != "" {
 		_ = p.release() // report the start failure, not this error
-		return nil, fmt.Errorf("start %s: %s", spec.Argv[0], first.Failure)
+		return nil, errors.New(first.Failure)
+	}
+	if request.Confinement.namespaced() {
+		first.PID = 0 // the number means nothing outside the namespace
 	}
 	go p.sendUpdates(ctx, requests, spec.Lease)
-	go p.awaitExit(reports, first.PID, spec.Lease)
+	go p.awaitExit(reports, first.PID, spec)
 	return p, nil
+}
+
+// serveLoopback receives the listeners that the supervisor opens in the tree's network namespace.
+func (p *Process) serveLoopback(handover *os.File, spec Spec) error {
+	sockets, err := receiveFiles(handover)
+	if err != nil || len(sockets) == 0 {
+		closeAll(sockets...)
+		return err
+	}
+	p.listeners, err = spec.Sandbox.Loopback.adopt(sockets)
+	return err
 }
 
 // Wait returns once the whole tree has ended and its output is written, even if Stdin is still open.
@@ -79,33 +116,37 @@ func (p *Process) Wait() error {
 // Stop sends SIGTERM to the tree, and SIGKILL to whatever outlives the grace period. It does not wait.
 func (p *Process) Stop() { p.stopOnce.Do(func() { close(p.stop) }) }
 
-func (p *Process) startSupervisor(spec Spec) (err error) {
+// startSupervisor returns the socket on which the supervisor will send its listeners, if the tree has its own network.
+func (p *Process) startSupervisor(spec Spec, c *confinement) (handover *os.File, err error) {
 	self, err := selfPath()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var pipes pipeSet
 	defer func() { pipes.closeAfterStart(err == nil) }()
 	childRequests, requests := pipes.toChild()
 	childReports, reports := pipes.fromChild()
+	var childHandover *os.File
+	if c.ownNetwork() {
+		childHandover, handover = pipes.add(socketPair())
+	}
 	p.requests, p.reports = requests, reports
 	p.supervisor = &exec.Cmd{
-		Path:       self,
-		Args:       []string{supervisorName},
-		Env:        []string{},
-		ExtraFiles: append([]*os.File{childRequests, childReports, spec.Executable}, spec.Locks...),
-		// A new session has no controlling terminal, so Ctrl-C reaches only this process, which then stops the tree cleanly.
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		Path:        self,
+		Args:        []string{supervisorName},
+		Env:         []string{},
+		ExtraFiles:  append([]*os.File{childRequests, childReports, spec.Executable, childHandover, p.cgroup}, spec.Locks...),
+		SysProcAttr: supervisorAttributes(c),
 	}
 	p.streams = connect(p.supervisor, spec, &pipes)
 	if pipes.err != nil {
-		return pipes.err
+		return nil, pipes.err
 	}
 	if err := p.supervisor.Start(); err != nil {
-		return err
+		return nil, err
 	}
 	p.streams.start()
-	return nil
+	return handover, nil
 }
 
 // sendUpdates forwards stop requests and lease changes to the supervisor. A write fails only after the supervisor has exited.
@@ -132,19 +173,31 @@ func (p *Process) sendUpdates(ctx context.Context, requests *gob.Encoder, lease 
 	}
 }
 
-// awaitExit reads the supervisor's final report, sets p.err and closes p.done.
-func (p *Process) awaitExit(reports *gob.Decoder, pid int, lease *Lease) {
+// awaitExit reads the supervisor's reports, sets p.err and closes p.done. group is the program's process group, or 0 if
+// the tree has a pid namespace, whose processes all die with the supervisor.
+func (p *Process) awaitExit(reports *gob.Decoder, group int, spec Spec) {
 	defer close(p.done)
-	var last exitReport
-	if err := reports.Decode(&last); err != nil {
-		_ = syscall.Kill(-pid, syscall.SIGKILL) // without the supervisor, only the process group can be found
-		p.err = errors.New("its supervisor was killed")
+	var last report
+	for !last.Last {
+		last = report{}
+		if err := reports.Decode(&last); err != nil {
+			break
+		}
+		if !last.Last && spec.OnLimit != nil {
+			spec.OnLimit(last.Met)
+		}
+	}
+	if last.Last {
+		p.err = last.err(cmp.Or(spec.Sandbox, &Sandbox{}).Limits)
 	} else {
-		p.err = last.err()
+		if group != 0 {
+			_ = syscall.Kill(-group, syscall.SIGKILL) // without the supervisor, only the process group can be found
+		}
+		p.err = errors.New("its supervisor was killed")
 	}
 	if last.LeaseEnded {
 		// Revoke this side's lease too. If only this process was stopped, its awake clock is behind the supervisor's.
-		lease.Revoke()
+		spec.Lease.Revoke()
 	}
 	if err := p.release(); err != nil && p.err == nil {
 		p.err = fmt.Errorf("keep the program's output: %w", err)
@@ -155,5 +208,9 @@ func (p *Process) awaitExit(reports *gob.Decoder, pid int, lease *Lease) {
 func (p *Process) release() error {
 	closeAll(p.requests, p.reports)
 	_ = p.supervisor.Wait() // the exit report is more precise than this status
+	removeCgroup(p.cgroup)
+	for _, listener := range p.listeners {
+		_ = listener.Close() // it holds no data
+	}
 	return p.streams.finish()
 }

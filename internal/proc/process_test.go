@@ -88,7 +88,7 @@ func TestSlowWriterLosesNoOutputOfAnEndedTree(t *testing.T) {
 }
 
 func TestStopLetsAProgramEndItself(t *testing.T) {
-	spec := shell(`trap 'exit 0' TERM; echo $$; while :; do sleep 0.05; done`)
+	spec := shell(`trap 'exit 0' TERM; ` + sayPID + `; while :; do sleep 0.05; done`)
 	spec.Grace = time.Hour
 	p, out := start(t.Context(), t, spec)
 	readPID(t, out)

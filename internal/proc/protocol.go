@@ -12,17 +12,22 @@ const (
 	reportsFD  = 4
 	// executableFD is open only if the start request has ByDescriptor set.
 	executableFD = 5
+	// handoverFD is a socket over which the supervisor sends its listeners, and the confiner the broker's descriptor.
+	handoverFD = 6
+	// cgroupFD is the folder of the tree's cgroup, if it has one.
+	cgroupFD = 7
 )
 
 // startRequest is the first message to a supervisor. It is sent over a pipe because any user can read a command line.
 type startRequest struct {
+	// Program is empty in a probe, which only sets up the namespaces.
 	Program string
 	// ByDescriptor means that Program is the /proc path of executableFD.
 	ByDescriptor bool
 	Argv         []string
 	Env          []string
 	Dir          string
-	Sandbox      *Sandbox
+	Confinement  *confinement
 	Term         leaseTerm
 	Grace        time.Duration
 }
@@ -47,20 +52,25 @@ type startReport struct {
 	Failure string
 }
 
-// exitReport is a supervisor's last report, sent when the whole tree is gone.
-type exitReport struct {
+// report is the type of every later report. One is sent whenever the tree meets a limit, and the last when it is gone.
+type report struct {
+	// Met is the limit that the tree has met. In the last report it is the latest of them.
+	Met        Resource
+	Last       bool
 	Status     syscall.WaitStatus
 	LeaseEnded bool
 }
 
-func (e exitReport) err() error {
+func (r report) err(limits Limits) error {
+	failure := &ExitError{Status: r.Status.ExitStatus(), Limit: limits.Describe(r.Met)}
 	switch {
-	case e.LeaseEnded:
+	case r.LeaseEnded:
 		return ErrLeaseEnded
-	case e.Status.Signaled():
-		return &ExitError{Status: -1, Signal: e.Status.Signal()}
-	case e.Status.ExitStatus() != 0:
-		return &ExitError{Status: e.Status.ExitStatus()}
+	case r.Status.Signaled():
+		failure.Signal = r.Status.Signal()
+	// A program that was stopped at a limit may still exit with status 0.
+	case failure.Status == 0 && (r.Met == "" || r.Met == Memory):
+		return nil
 	}
-	return nil
+	return failure
 }

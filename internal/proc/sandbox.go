@@ -1,18 +1,6 @@
 package proc
 
-import (
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-)
-
-// The Landlock ABI versions that first enforce each protection.
-const (
-	abiFiles       = 1
-	abiSignals     = 6
-	abiUnixSockets = 9
-)
+import "slices"
 
 // SystemPaths hold the programs, libraries and settings that any program may need to read.
 var SystemPaths = []string{
@@ -22,9 +10,11 @@ var SystemPaths = []string{
 	"/etc/resolv.conf",
 }
 
-// Sandbox lists the files and folders that a tree may use. Links in its paths are followed, and
-// paths that do not exist are skipped. The network stays open unless LimitTCP is set.
+// Sandbox lists the files and the network that a tree may use. Links in its paths are followed, and paths that do not
+// exist are skipped. By default the tree has no network.
 type Sandbox struct {
+	Policy
+
 	// Read can be read and executed.
 	Read []string
 	// Write can also be changed, and the Unix sockets in it can be reached.
@@ -32,27 +22,21 @@ type Sandbox struct {
 	// Closed paths are denied even if they lie under a Read or Write path. A Read or Write path at or below a closed
 	// path is still allowed. As a side effect, the ancestors of a closed path cannot be listed or get new entries.
 	Closed []string
-	// LimitTCP lets the tree connect to and bind only the TCP Ports, on any host. It needs Landlock ABI 4.
-	LimitTCP bool
-	Ports    []uint16
-	// MaxABI, if positive, limits Landlock to the features of that ABI version. If it is negative, Landlock is not used.
-	MaxABI int
-}
+	// Links are paths whose symlinks must still resolve where namespaces replace the folder that holds them, such as
+	// /tmp. They grant no access.
+	Links []string
+	// Temp is a writable folder whose size counts against the temp limit. With namespaces it is also the tree's /tmp and
+	// /var/tmp. Without a Temp, those are kept in memory.
+	Temp string
+	// Overlay, if set, is mounted for the tree. It needs namespaces.
+	Overlay *Overlay
 
-// Enforcement says which of a sandbox's protections the kernel provides.
-type Enforcement struct {
-	// Files: only the listed paths can be read or written.
-	Files bool
-	// UnixSockets: sockets outside the writable paths cannot be reached.
-	UnixSockets bool
-	// Signals: processes outside the tree, its supervisor included, cannot be signalled.
-	Signals bool
-}
-
-// Enforced reports what this machine enforces of the sandbox.
-func (s Sandbox) Enforced() Enforcement {
-	abi := s.abi()
-	return Enforcement{Files: abi >= abiFiles, UnixSockets: abi >= abiUnixSockets, Signals: abi >= abiSignals}
+	// Loopback, if set, holds the services that the tree can reach. It also lets the tree run servers of its own.
+	Loopback *Loopback
+	// HostNetwork gives the tree the machine's network. If there are Ports, it can connect to and bind only those TCP
+	// ports, on any host.
+	HostNetwork bool
+	Ports       []uint16
 }
 
 // With returns a copy of the sandbox that also allows the given paths.
@@ -61,48 +45,12 @@ func (s Sandbox) With(read, write []string) *Sandbox {
 	return &s
 }
 
-func (s Sandbox) abi() int {
-	if s.MaxABI != 0 {
-		return min(s.MaxABI, kernelABI())
-	}
-	return kernelABI()
-}
-
-// Within reports whether path is folder or lies below it. Both must be clean.
-func Within(path, folder string) bool {
-	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
-}
-
-// RealPaths resolves the symlinks in each path. It returns them sorted, without duplicates or paths that do not exist.
-func RealPaths(paths ...string) []string {
-	var resolved []string
-	for _, path := range paths {
-		if target, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(target) {
-			resolved = append(resolved, target)
-		}
-	}
-	slices.Sort(resolved)
-	return slices.Compact(resolved)
-}
-
-// excludeClosed returns paths that cover everything under open except the closed paths. Landlock has no deny rules, so
-// each ancestor of a closed path is replaced by its other entries, recursively.
-func excludeClosed(open, closed []string) []string {
-	var allowed []string
-	for _, path := range open {
-		if !slices.ContainsFunc(closed, func(c string) bool { return c != path && Within(c, path) }) {
-			allowed = append(allowed, path)
-			continue
-		}
-		entries, _ := os.ReadDir(path) // a folder that cannot be listed stays denied
-		var rest []string
-		for _, entry := range entries {
-			// Skip symlinks: they need no rule, and a rule for one would allow its target.
-			if child := filepath.Join(path, entry.Name()); entry.Type()&os.ModeSymlink == 0 && !slices.Contains(closed, child) {
-				rest = append(rest, child)
-			}
-		}
-		allowed = append(allowed, excludeClosed(rest, closed)...)
-	}
-	return allowed
+// Overlay is a writable folder that shows the files of read-only folders too.
+type Overlay struct {
+	// Target is the empty folder at which it is mounted.
+	Target string
+	// Lower are the read-only folders, topmost first. There must be one, and none may change while it is mounted.
+	Lower []string
+	// Upper receives every change. Work is a path for scratch files on the same file system, which is emptied first.
+	Upper, Work string
 }

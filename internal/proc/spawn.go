@@ -15,13 +15,18 @@ func spawn(request startRequest) (int, error) {
 	if err := adoptOrphans(); err != nil {
 		return 0, fmt.Errorf("become a subreaper: %w", err)
 	}
+	if request.Confinement.namespaced() {
+		if err := request.Confinement.setUpNamespaces(); err != nil || request.Program == "" {
+			return 0, err
+		}
+	}
 	if request.Dir != "" {
 		if err := os.Chdir(request.Dir); err != nil {
 			return 0, err
 		}
 	}
-	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: childAttributes()}
-	if request.Sandbox != nil || request.ByDescriptor {
+	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: childAttributes(request.Confinement)}
+	if request.Confinement != nil || request.ByDescriptor {
 		return spawnConfined(request, attr)
 	}
 	attr.Env = request.Env
@@ -37,19 +42,24 @@ func spawnConfined(request startRequest, attr *syscall.ProcAttr) (int, error) {
 	var pipes pipeSet
 	childRequests, requests := pipes.toChild()
 	childFailure, failure := pipes.fromChild()
+	var childHandover, handover *os.File
+	if request.Confinement.brokered() {
+		childHandover, handover = pipes.add(socketPair())
+	}
 	if pipes.err != nil {
 		return 0, pipes.err
 	}
-	attr.Files = append(attr.Files, childRequests.Fd(), childFailure.Fd())
+	// The descriptor of a nil file is -1, which leaves that number closed.
+	attr.Files = append(attr.Files, childRequests.Fd(), childFailure.Fd(), (*os.File)(nil).Fd(), childHandover.Fd())
 	if request.ByDescriptor {
-		attr.Files = append(attr.Files, executableFD)
+		attr.Files[executableFD] = executableFD
 	}
 	pid, err := syscall.ForkExec(self, []string{confinerName}, attr)
 	pipes.closeAfterStart(err == nil)
 	if err != nil {
 		return 0, err
 	}
-	defer closeAll(requests, failure)
+	defer closeAll(requests, failure, handover)
 	if err := gob.NewEncoder(requests).Encode(request); err != nil {
 		return 0, err
 	}
@@ -58,6 +68,13 @@ func spawnConfined(request startRequest, attr *syscall.ProcAttr) (int, error) {
 	if len(reason) > 0 {
 		_, _ = syscall.Wait4(pid, nil, 0, nil) // it exits right after writing
 		return 0, errors.New(string(reason))
+	}
+	if handover != nil && err == nil {
+		var listeners []*os.File
+		listeners, err = receiveFiles(handover)
+		for _, listener := range listeners {
+			go serveConnects(listener, request.Confinement.Ports)
+		}
 	}
 	return pid, err
 }
@@ -71,8 +88,14 @@ func confineAndExec() {
 	if request.ByDescriptor {
 		syscall.CloseOnExec(executableFD)
 	}
-	if err == nil && request.Sandbox != nil {
-		err = request.Sandbox.confineThread()
+	if request.Confinement.brokered() {
+		syscall.CloseOnExec(handoverFD)
+	}
+	if err == nil && !request.ByDescriptor && !IsProgram(request.Program) {
+		err = errors.New("it lies outside the sandbox's readable paths")
+	}
+	if err == nil && request.Confinement != nil {
+		err = request.Confinement.confineThread()
 	}
 	if err == nil {
 		err = dieWithParent()
@@ -87,7 +110,7 @@ func confineAndExec() {
 func explainExec(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOENT):
-		return errors.New("its interpreter is missing; check its #! line")
+		return errors.New("its interpreter is missing, or lies outside the sandbox; check its #! line")
 	case errors.Is(err, syscall.ENOEXEC):
 		return errors.New("it is not a program for this machine; a script needs a #! line")
 	case errors.Is(err, syscall.EACCES):

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -37,6 +38,8 @@ type Spec struct {
 	// Locks stay held by the supervisor until the tree is gone, even if this process dies first.
 	Locks []*os.File
 	Grace time.Duration
+	// OnLimit, if set, is called whenever the tree meets one of its sandbox's limits.
+	OnLimit func(Resource)
 }
 
 // ErrNoProgram marks a program that does not exist or is not executable.
@@ -91,16 +94,16 @@ func (s Spec) startRequest() (startRequest, error) {
 		places[name] = len(request.Env)
 		request.Env = append(request.Env, entry)
 	}
-	if s.Sandbox != nil && s.Sandbox.Enforced().Files {
-		request.Sandbox = s.Sandbox
-	}
+	var err error
 	if s.Executable != nil && runtime.GOOS == "linux" {
 		request.Program, request.ByDescriptor = fmt.Sprintf("/proc/self/fd/%d", executableFD), true
-		return request, nil
+	} else if request.Program, err = LookPath(s.Argv[0], path, s.Dir); err != nil {
+		return request, err
 	}
-	var err error
-	request.Program, err = LookPath(s.Argv[0], path, s.Dir)
-	return request, err
+	if s.Sandbox != nil && s.Sandbox.Enforced().Files {
+		request.Confinement = s.Sandbox.confinement(slices.Concat(filepath.SplitList(path), []string{request.Program, s.Dir}))
+	}
+	return request, nil
 }
 
 // ExitError is returned for a program that did not exit with status 0.
@@ -108,11 +111,17 @@ type ExitError struct {
 	// Status is the exit status, or -1 if Signal ended the program.
 	Status int
 	Signal syscall.Signal
+	// Limit describes the last limit that the tree met, if it met one.
+	Limit string
 }
 
 func (e *ExitError) Error() string {
+	text := fmt.Sprintf("exit status %d", e.Status)
 	if e.Signal != 0 {
-		return fmt.Sprintf("ended by signal %d (%v)", int(e.Signal), e.Signal)
+		text = fmt.Sprintf("ended by signal %d (%v)", int(e.Signal), e.Signal)
 	}
-	return fmt.Sprintf("exit status %d", e.Status)
+	if e.Limit != "" {
+		text += ", after it met " + e.Limit
+	}
+	return text
 }

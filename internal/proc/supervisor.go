@@ -24,9 +24,11 @@ const (
 // supervisor is the state of the re-executed process that owns one tree.
 type supervisor struct {
 	startRequest
+	reports  *gob.Encoder
+	watchdog *watchdog
 	pid      int
 	exited   bool
-	result   exitReport
+	result   report
 	stopping bool
 	kill     <-chan time.Time
 	// leaseEnd is when the tree is killed, on the awake clock.
@@ -38,8 +40,7 @@ func supervise() {
 	// The kernel kills the program when the thread that forked it exits (Pdeathsig), so stay on this thread.
 	runtime.LockOSThread()
 	requests := gob.NewDecoder(inherit(requestsFD))
-	reports := gob.NewEncoder(inherit(reportsFD))
-	var s supervisor
+	s := supervisor{reports: gob.NewEncoder(inherit(reportsFD)), result: report{Last: true}}
 	if requests.Decode(&s.startRequest) != nil {
 		return
 	}
@@ -52,14 +53,15 @@ func supervise() {
 	// Errors from sending reports are ignored. They mean that the parent is dead, which readUpdates detects too.
 	var err error
 	if s.pid, err = spawn(s.startRequest); err != nil {
-		_ = reports.Encode(startReport{Failure: err.Error()})
+		_ = s.reports.Encode(startReport{Failure: err.Error()})
 		return
 	}
-	_ = reports.Encode(startReport{PID: s.pid})
+	_ = s.reports.Encode(startReport{PID: s.pid})
 	// Close the supervisor's copies, so that the parent sees EOF when the program closes its own.
 	closeAll(os.Stdin, os.Stdout, os.Stderr)
+	s.watchdog = startWatchdog(s.Confinement)
 	s.watch(readUpdates(requests), children, signals)
-	_ = reports.Encode(s.result)
+	_ = s.reports.Encode(s.result)
 }
 
 // inherit opens a descriptor inherited from the parent, and marks it close-on-exec so that the program does not get it.
@@ -116,6 +118,8 @@ func (s *supervisor) watch(updates <-chan update, children, signals <-chan os.Si
 			if next.Stop {
 				s.stop()
 			}
+		case resource := <-s.watchdog.met:
+			s.limitMet(resource)
 		case <-s.kill:
 			s.killAll()
 		case <-s.leaseCheck():
@@ -175,7 +179,23 @@ func (s *supervisor) reap() bool {
 			return true
 		case pid == s.pid && !s.exited:
 			s.exited, s.result.Status = true, status
+			if status != 0 && !s.stopping {
+				s.limitMet(s.watchdog.lastCheck())
+			}
 		}
+	}
+}
+
+// limitMet reports a limit, if resource names one. A tree goes on without the process that was killed for memory, as it
+// would on a machine that had run out.
+func (s *supervisor) limitMet(resource Resource) {
+	if resource == "" || s.stopping {
+		return
+	}
+	s.result.Met = resource
+	_ = s.reports.Encode(report{Met: resource}) // readUpdates notices a dead parent
+	if resource != Memory {
+		s.stop()
 	}
 }
 

@@ -1,11 +1,10 @@
 package proc
 
 import (
-	"bytes"
 	"os"
-	"strconv"
 	"syscall"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -14,8 +13,8 @@ func selfPath() (string, error) { return "/proc/self/exe", nil }
 
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-func childAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+func childAttributes(c *confinement) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, UseCgroupFD: c != nil && c.InCgroup, CgroupFD: cgroupFD}
 }
 
 // descendantsRemain is called when the supervisor has no children left. It is always false on Linux, where the
@@ -24,37 +23,31 @@ func descendantsRemain(int) bool { return false }
 
 // signalTree signals every descendant of this process, parents first.
 func signalTree(_ int, signals ...syscall.Signal) {
-	children := childrenByParent()
-	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
-		pid := queue[0]
+	// The first process of a pid namespace can signal all the others at once, which no fork can outrun.
+	tree := []procfs.ProcStat{{PID: -1}}
+	if os.Getpid() != 1 {
+		tree = descendants()
+	}
+	for _, process := range tree {
 		for _, signal := range signals {
-			_ = syscall.Kill(pid, signal) // it may have ended already
+			_ = syscall.Kill(process.PID, signal) // it may have ended already
 		}
-		queue = append(queue, children[pid]...)
-		delete(children, pid)
 	}
 }
 
-func childrenByParent() map[int][]int {
-	children := map[int][]int{}
-	entries, _ := os.ReadDir("/proc") // a process missed now is found by the next round of SIGKILL
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if err != nil {
-			continue
-		}
-		// The line is "pid (name) state ppid ...", and the name may hold anything.
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) < 2 {
-			continue
-		}
-		if parent, err := strconv.Atoi(string(fields[1])); err == nil {
-			children[parent] = append(children[parent], pid)
+// descendants lists the processes below this one, parents first. It can miss one that is being forked.
+func descendants() []procfs.ProcStat {
+	children := map[int][]procfs.ProcStat{}
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], stat)
 		}
 	}
-	return children
+	tree := children[os.Getpid()]
+	for i := 0; i < len(tree); i++ {
+		tree = append(tree, children[tree[i].PID]...)
+		delete(children, tree[i].PID)
+	}
+	return tree
 }

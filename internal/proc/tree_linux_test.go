@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/proc"
@@ -19,7 +20,10 @@ const detachers = `sh -c "$1" & setsid sh -c "$1" & (setsid sh -c "$1" &); `
 
 func TestDetachedDescendantsEndWithTheTree(t *testing.T) {
 	for _, ending := range []string{"exit", "stop"} {
-		for name, sandbox := range map[string]*proc.Sandbox{"confined": {Read: []string{"/"}}, "unconfined": nil} {
+		for name, sandbox := range map[string]*proc.Sandbox{
+			"confined": {Read: []string{"/"}, Write: []string{os.DevNull}}, "unconfined": nil,
+			"no namespaces": {Read: []string{"/"}, Write: []string{os.DevNull}, Policy: proc.Policy{NoNamespaces: true}},
+		} {
 			t.Run(ending+"/"+name, func(t *testing.T) {
 				input, release := io.Pipe()
 				spec := shell(detachers+"cat", stubborn)
@@ -41,7 +45,7 @@ func TestDetachedDescendantsEndWithTheTree(t *testing.T) {
 }
 
 func TestTreeThatKeepsForkingIsEnded(t *testing.T) {
-	p, out := start(t.Context(), t, shell(`trap '' TERM; echo $$; while :; do (setsid sleep 1000 &); done`))
+	p, out := start(t.Context(), t, shell(`trap '' TERM; `+sayPID+`; while :; do (setsid sleep 1000 &); done`))
 	pid := readPID(t, out)
 	p.Stop()
 	_ = p.Wait()
@@ -100,16 +104,21 @@ func watchExits(t *testing.T, pids []int) func() {
 }
 
 func TestProgramDiesWithAKilledSupervisor(t *testing.T) {
-	spec := shell(`echo $PPID; ` + stubborn)
-	spec.Sandbox = &proc.Sandbox{Read: []string{"/"}}
-	p, out := start(t.Context(), t, spec)
-	supervisor := readPID(t, out)
-	exited := watchExits(t, []int{readPID(t, out)})
-	check(t, syscall.Kill(supervisor, syscall.SIGKILL))
-	if err := p.Wait(); err == nil || !strings.Contains(err.Error(), "supervisor was killed") {
-		t.Errorf("got %v", err)
-	}
-	exited()
+	eachLevel(t, func(t *testing.T, sandbox proc.Sandbox) {
+		spec := shell(stubborn)
+		spec.Sandbox = &sandbox
+		p, out := start(t.Context(), t, spec)
+		program, err := procfs.NewProc(readPID(t, out))
+		check(t, err)
+		stat, err := program.Stat()
+		check(t, err)
+		exited := watchExits(t, []int{program.PID})
+		check(t, syscall.Kill(stat.PPID, syscall.SIGKILL))
+		if err := p.Wait(); err == nil || !strings.Contains(err.Error(), "supervisor was killed") {
+			t.Errorf("got %v", err)
+		}
+		exited()
+	})
 }
 
 func TestTreeIsOutOfTheTerminalsReach(t *testing.T) {

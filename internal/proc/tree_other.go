@@ -13,7 +13,7 @@ func selfPath() (string, error) { return os.Executable() }
 
 func adoptOrphans() error { return nil }
 
-func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func childAttributes(*confinement) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func descendantsRemain(group int) bool { return syscall.Kill(-group, 0) == nil }
 

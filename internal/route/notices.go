@@ -11,6 +11,7 @@ var (
 	ListInbox     = ListBy[InboxQuery, notice.Notice](company + "/inbox")
 	GetNotice     = Get[notice.Notice]("/api/notices/{id}")
 	DismissNotice = Post[None, notice.Notice]("/api/notices/{id}/dismiss")
+	AllowHost     = Post[None, notice.Notice]("/api/notices/{id}/allow")
 
 	ListWebhooks          = List[webhook.Webhook](company + "/webhooks")
 	CreateWebhook         = Post[webhook.Draft, webhook.Webhook](company + "/webhooks")

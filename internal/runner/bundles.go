@@ -146,7 +146,7 @@ func (r *run) instructions() string {
 		parts = append(parts, fmt.Sprintf("Your instructions are the file %s. The other files that they refer to are in %s, read-only.",
 			r.bundles.entry, r.bundles.dirs[pinned.Instructions.Bundle.Digest]))
 	}
-	parts = append(parts, r.workingCopyGuide())
+	parts = append(parts, r.workingCopyGuide(), r.networkGuide())
 	if pinned.ConnectionInstructions != nil {
 		parts = append(parts, pinned.ConnectionInstructions.Text)
 	}

@@ -52,7 +52,8 @@ func (r *run) reportIgnoredFiles() {
 func (r *run) checkCommit(repository *workspace.Repository, commit string) (check *wire.Check, err error) {
 	root, own := filepath.Join(r.folders.lock.Name(), "check"), r.folders
 	dir := filepath.Join(root, "repository")
-	own.temp, own.cache = filepath.Join(root, "tmp"), own.cache+workspace.CheckCacheSuffix
+	layer := filepath.Join(root, "cache")
+	own.temp = filepath.Join(root, "tmp")
 	if !r.usesHostHome() {
 		own.home = filepath.Join(root, "home")
 	}
@@ -60,12 +61,20 @@ func (r *run) checkCommit(repository *workspace.Repository, commit string) (chec
 		if err := own.make(); err != nil {
 			return err
 		}
+		if err := r.writeNPMRC(own.home); err != nil {
+			return err
+		}
+		if own.cache, err = r.openCache(layer); err != nil {
+			return err
+		}
 		return repository.CheckOut(r.ctx, workspace.Confinement{Sandbox: r.system, TempDir: own.temp, Locks: r.locks()}, dir, commit)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("prepare the check: %w", err)
 	}
-	in := r.confinement(r.sandboxFor(own, dir, repository.Borrowed()), own.temp, r.environment(own))
+	in := workspace.Confinement{
+		Sandbox: r.sandboxFor(own, dir, repository.Borrowed()), TempDir: own.temp, Env: r.environment(own), Locks: r.locks(),
+	}
 	r.status("checking a clean checkout of " + commit[:12])
 	if setup, _ := r.setupFor(dir); setup != "" {
 		check, err = r.runCheckCommand(in, dir, "setup", setup)
@@ -79,6 +88,9 @@ func (r *run) checkCommit(repository *workspace.Repository, commit string) (chec
 		if check, err = r.runCheck(in, dir); err != nil {
 			return nil, err
 		}
+	}
+	if check.Passed {
+		r.keepCheckCache(layer, repository.Tree(r.ctx, commit))
 	}
 	check.Commit = commit
 	for _, path := range repository.ChangedScripts(r.ctx, check.Command, commit) {

@@ -39,7 +39,7 @@ func TestACallWaitsUntilTheHubHasHeardOfSteering(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o, heard := newOutbox(nil), make(chan bool, 1)
 		o.put(wire.Event{Kind: wire.EventOutput})
-		if !o.awaitSteered(t.Context()) {
+		if !o.awaitStored(t.Context(), wire.EventSteered) {
 			t.Fatal("a call waits for events that are not steering")
 		}
 		o.put(wire.Event{Kind: wire.EventSteered})
@@ -52,7 +52,7 @@ func TestACallWaitsUntilTheHubHasHeardOfSteering(t *testing.T) {
 			t.Fatal("the call was made")
 		}
 
-		go func() { heard <- o.awaitSteered(t.Context()) }()
+		go func() { heard <- o.awaitStored(t.Context(), wire.EventSteered) }()
 		o.acknowledge(1)
 		synctest.Wait()
 		if len(heard) > 0 {

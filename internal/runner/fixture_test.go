@@ -2,15 +2,12 @@ package runner_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -187,15 +184,6 @@ func (f *fixture) shell(script string) string {
 func (f *fixture) wantFiles(names string) {
 	f.Helper()
 	f.equal(f.shell("echo $(git -C repo ls-tree --name-only belay/ACME-1)"), names)
-}
-
-func (f *fixture) wantGone(pid string) {
-	f.Helper()
-	id, err := strconv.Atoi(pid)
-	f.check(err)
-	if err := syscall.Kill(id, 0); !errors.Is(err, syscall.ESRCH) {
-		f.Errorf("process %d is still there (%v)", id, err)
-	}
 }
 
 func (f *fixture) putOnPath(folders ...string) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/cache"
 )
 
 // runsFolder holds a folder for each live run. Their names are short because the path of
@@ -20,18 +21,14 @@ type folders struct {
 	// bin, skills and temp are in the run's own folder, which is removed when the run ends. lock is the lock on that folder.
 	bin, skills, temp string
 	lock              *os.File
-	// home is shared by the agent's runs on this issue, and cache by all runs of the project.
-	home, cache string
+	// home is shared by the agent's runs on this issue.
+	home  string
+	cache *cache.View
 }
 
-// makeRunFolder creates the run's own folder. It also sets the paths of home and cache, but does not create them.
+// makeRunFolder creates the run's own folder. It also sets the path of home, but does not create that.
 func (r *run) makeRunFolder() error {
-	belayHome, issue := r.hub.config.Home, r.start.Issue.ID
-	cacheOwner := issue
-	if r.start.Project != nil {
-		cacheOwner = r.start.Project.ID
-	}
-	for _, id := range []string{issue, r.start.Agent.ID, cacheOwner} {
+	for _, id := range []string{r.start.Issue.ID, r.start.Agent.ID} {
 		if !isFolderName(id) {
 			return fmt.Errorf("the id %q cannot name a folder", id)
 		}
@@ -39,8 +36,7 @@ func (r *run) makeRunFolder() error {
 	if err := r.makeScratch(); err != nil {
 		return err
 	}
-	r.folders.home = filepath.Join(belayHome, "homes", issue, r.start.Agent.ID)
-	r.folders.cache = filepath.Join(belayHome, "caches", cacheOwner)
+	r.folders.home = filepath.Join(r.hub.issueFolder(r.start.Issue.ID), r.start.Agent.ID)
 	if r.usesHostHome() {
 		if r.folders.home = hostHome(); r.folders.home == "" {
 			return errors.New("the agent's homeMode is preconfigured but the runner has no HOME; set it")
@@ -70,7 +66,7 @@ func (r *run) makeScratch() error {
 	return os.Symlink(r.hub.executable, filepath.Join(r.folders.bin, "belay"))
 }
 
-func (f folders) make() error { return makeAll(f.temp, f.home, f.cache) }
+func (f folders) make() error { return makeAll(f.temp, f.home) }
 
 func makeAll(folders ...string) error {
 	for _, folder := range folders {

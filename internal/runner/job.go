@@ -41,6 +41,9 @@ func (c *hubSession) newJobRun(ctx context.Context, start wire.Start) *run {
 	return r
 }
 
+// isJob is true for a run that newJobRun made, which holds no lease of the hub's and sends it no events.
+func (r *run) isJob() bool { return r.events.outbox == nil }
+
 func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 	switch {
 	case job.Collect != nil:
@@ -86,6 +89,9 @@ func (r *run) merge(repository *workspace.Repository, job wire.MergeJob) (result
 		if err := r.makeRunFolder(); err != nil {
 			return result, err
 		}
+		if err := r.connect(repository); err != nil {
+			return result, err
+		}
 		commit, err := repository.PrepareCheck(r.ctx, preview)
 		if err != nil {
 			return result, err
@@ -110,6 +116,9 @@ func (r *run) deliverAgain(job wire.DeliverJob) error {
 	}
 	w := r.workspace
 	r.start.LastTry = true
+	if err := r.connect(w.Repository); err != nil {
+		return err
+	}
 	r.sandbox = r.sandboxFor(r.folders, w.Dir, w.Borrowed())
 	r.env = r.environment(r.folders)
 	commitErr := r.commit(r.ctx, workspace.Work{Finished: job.Finished, Summary: job.Summary, DespiteHooks: true, AllowLarge: job.AllowLarge})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/awake"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -82,4 +83,14 @@ func (s *silenceTimer) elapsed() time.Duration {
 		return 0
 	}
 	return now - s.since
+}
+
+// reportLimit records that one of the run's process trees has met a limit of its sandbox.
+func (r *run) reportLimit(resource proc.Resource) {
+	outcome := "its processes were stopped"
+	if resource == proc.Memory {
+		outcome = "its largest process was killed"
+	}
+	limit := r.system.Limits.Describe(resource)
+	r.events.record(wire.Event{Kind: wire.EventError, Text: fmt.Appendf(nil, "the run met %s, so %s", limit, outcome)})
 }

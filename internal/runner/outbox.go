@@ -24,15 +24,15 @@ type outbox struct {
 	bytes   int
 	lastSeq int64
 	journal *journal
-	// steeredSeq is the sequence number of the latest EventSteered.
-	steeredSeq int64
+	// latest is the sequence number of the latest event of each kind.
+	latest map[wire.EventKind]int64
 	// When closed is set, put drops every event. When overflowing is set, put drops events instead of blocking on a
 	// full outbox.
 	closed, overflowing bool
 }
 
 func newOutbox(journal *journal) *outbox {
-	o := &outbox{journal: journal}
+	o := &outbox{journal: journal, latest: map[wire.EventKind]int64{}}
 	o.changed = sync.NewCond(&o.mu)
 	return o
 }
@@ -63,9 +63,7 @@ func (o *outbox) put(event wire.Event) {
 func (o *outbox) add(event wire.Event) {
 	o.events = append(o.events, event)
 	o.bytes += eventSize(event)
-	if event.Kind == wire.EventSteered {
-		o.steeredSeq = event.Seq
-	}
+	o.latest[event.Kind] = event.Seq
 	o.lastSeq = event.Seq
 	o.closed = event.Kind == wire.EventEnd
 	o.changed.Broadcast()
@@ -127,11 +125,11 @@ func (o *outbox) acknowledge(seq int64) {
 	o.changed.Broadcast()
 }
 
-// awaitSteered waits until the hub has acknowledged every EventSteered queued so far, and reports whether it has.
-func (o *outbox) awaitSteered(ctx context.Context) bool {
+// awaitStored waits until the hub has acknowledged every event of a kind that is queued so far, and reports whether it has.
+func (o *outbox) awaitStored(ctx context.Context, kind wire.EventKind) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	seq := o.steeredSeq
+	seq := o.latest[kind]
 	acknowledged := func() bool { return len(o.events) == 0 || o.events[0].Seq > seq }
 	if acknowledged() {
 		return true

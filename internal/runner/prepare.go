@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// prepare sets up the folders, bundles, workspace, sandbox and tool endpoint, runs the setup, and records EventPrepared.
+// prepare sets up the folders, bundles, workspace, network, sandbox and tool endpoint, runs the setup, and records EventPrepared.
 func (r *run) prepare() error {
 	if providers := r.hub.config.Providers; providers[r.start.Agent.Provider] == nil {
 		return fmt.Errorf("this runner has no provider %q; set the agent's provider to one of: %s",
@@ -34,12 +35,18 @@ func (r *run) prepare() error {
 	if err := r.makeWorkingCopy(); err != nil {
 		return fmt.Errorf("make the working copy of the agent's instructions: %w", err)
 	}
+	if err := r.timed("network", func() error { return r.connect(r.workspace.Repository) }); err != nil {
+		return err
+	}
+	if err := r.writeNPMRC(r.folders.home); err != nil {
+		return fmt.Errorf("give the run the user's npm registries: %w", err)
+	}
 	r.sandbox = r.sandboxFor(r.folders, r.workspace.Dir, r.workspace.Borrowed())
 	if r.copy.dir != "" {
 		r.sandbox = *r.sandbox.With(nil, []string{r.copy.dir})
 	}
 
-	endpoint, err := gateway.Listen(gateway.Config{
+	endpoint, err := gateway.Listen(r.network.listen, gateway.Config{
 		Token: r.start.Token, Tools: r.start.Tools, Call: r.callToolBare, CallForModel: r.callToolOverMCP, Usage: r.usageReporter(),
 	})
 	if err != nil {
@@ -60,7 +67,8 @@ func (r *run) prepare() error {
 		TargetBranch: r.workspace.TargetBranch,
 		BranchBase:   r.workspace.BranchBase,
 		BaseCommit:   r.workspace.BaseCommit,
-		Sandbox:      wire.Sandbox(r.sandbox.Enforced()),
+		Sandbox:      r.hub.config.Host.Sandbox,
+		Network:      r.networkMode(),
 		Timings:      r.timingsSoFar(),
 	}})
 	return nil
@@ -91,8 +99,13 @@ func (r *run) openWorkspace() (err error) {
 		}
 	}
 	// Create the home and cache only now, because the sweep removes them while it holds the workspace's lock.
+	issueFolder := r.hub.issueFolder(r.start.Issue.ID)
+	r.untouched = r.workspace.Fresh && !exists(issueFolder)
 	if err := r.folders.make(); err != nil {
 		return err
+	}
+	if r.folders.cache, err = r.openCache(filepath.Join(issueFolder, issueCacheFolder)); err != nil {
+		return fmt.Errorf("open the project's cache: %w", err)
 	}
 	return r.syncPlainFolder()
 }

@@ -83,7 +83,7 @@ func (r *recorder) send(event wire.Event) {
 		return
 	}
 	// Events that the server acts on are exempt from the transcript's size limit.
-	needed := event.Usage != nil || event.Result != nil || event.Prepared != nil || event.Kind == wire.EventSteered
+	needed := event.Usage != nil || event.Contact != nil || event.Result != nil || event.Prepared != nil || event.Kind == wire.EventSteered
 	if !needed {
 		if r.remainingBytes <= 0 {
 			return

@@ -28,7 +28,7 @@ func (c *hubSession) report(lease wire.Lease, outbox *outbox) bool {
 			outbox.awaitNonCallEvent(callEventDelay)
 			batch = outbox.batch()
 		}
-		stored, err := c.sendBatch(lease, batch)
+		ack, err := c.sendBatch(lease, batch)
 		if err != nil {
 			c.config.Log.Warn("the server did not take the run's events", "run", lease.RunID, "error", err)
 			// Keep the journal so that the next runner process tries again, unless the hub rejected the events for good.
@@ -36,28 +36,32 @@ func (c *hubSession) report(lease wire.Lease, outbox *outbox) bool {
 			outbox.abandon(!refused || isTransient(err))
 			return false
 		}
-		outbox.acknowledge(stored)
+		// Stop the run first, since the acknowledgement lets its next model call go ahead.
+		if ack.Stop != "" {
+			c.handle(nil, wire.Message{Stop: &wire.Stop{Lease: lease, Reason: ack.Stop}})
+		}
+		outbox.acknowledge(ack.Seq)
 	}
 	outbox.abandon(false)
 	return true
 }
 
-// sendBatch retries until the hub has stored at least part of the batch, and returns the last stored sequence number.
-func (c *hubSession) sendBatch(lease wire.Lease, batch []wire.Event) (int64, error) {
+// sendBatch retries until the hub has stored at least part of the batch.
+func (c *hubSession) sendBatch(lease wire.Lease, batch []wire.Event) (*wire.Ack, error) {
 	ctx, cancel := withGracePeriod(c.closing, c.timeouts.reply)
 	defer cancel()
 	for pause := minRetryDelay; ; pause = min(2*pause, maxRetryDelay) {
 		reply, err := c.call(ctx, wire.Message{Events: &wire.Events{Lease: lease, Events: batch}})
 		if err == nil && reply.Ack != nil && reply.Ack.Seq >= batch[0].Seq {
-			return reply.Ack.Seq, nil
+			return reply.Ack, nil
 		}
 		if err != nil && !isTransient(err) {
-			return 0, err
+			return nil, err
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return 0, errors.Join(err, ctx.Err())
+			return nil, errors.Join(err, ctx.Err())
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/registry"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )
@@ -37,6 +38,9 @@ type run struct {
 	tools     toolCalls
 	steering  steering
 	processes processes
+	network   network
+	models    []modelAccess
+	usage     usageTotals
 	// workspaceDir is set once the hub may ask for the workspace's files.
 	workspaceDir atomic.Pointer[string]
 
@@ -45,6 +49,11 @@ type run struct {
 	bundles   bundles
 	workspace *workspace.Workspace
 	copy      workingCopy
+	// untouched means that this run made the issue's clone, and that no agent has had a home or a cache for the issue.
+	untouched bool
+	// baseFiles are the files of the base commit, and registries where their dependencies come from.
+	baseFiles  registry.Project
+	registries registry.Found
 	// system is the base sandbox, which allows only system files and tools. sandbox is the agent's, which adds the
 	// run's folders.
 	system, sandbox proc.Sandbox
@@ -67,6 +76,7 @@ func newRun(c *hubSession, start wire.Start) *run {
 	r.leaseLost, r.markLeaseLost = context.WithCancel(context.Background())
 	r.tools.ctx, r.tools.cancel = context.WithCancel(r.ctx)
 	r.steering.arrived = make(chan struct{}, 1)
+	r.models = findModelAccess(start.Agent)
 	r.masker = mask.New(r.secrets()...)
 	r.maskRefreshedLogin()
 	return r
@@ -74,7 +84,13 @@ func newRun(c *hubSession, start wire.Start) *run {
 
 func (r *run) secrets() []string {
 	held := workspace.HeldSecrets(r.hub.config.Home, r.start.Issue.ID)
-	return slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets(), held)
+	secrets := slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets(), held)
+	for _, access := range r.models {
+		if access.standIn != "" {
+			secrets = append(secrets, access.standIn)
+		}
+	}
+	return secrets
 }
 
 // execute performs the run and returns once the hub has acknowledged its last event, or reporting has failed.

@@ -136,6 +136,7 @@ func TestProviderGetsThePinnedAndTheRepositorysInstructions(t *testing.T) {
 	})
 	files := f.bundle(bundle.Text("AGENTS.md", "Agent rules\n"), bundle.Text("style.md", ""))
 	start.Context.Instructions.Bundle = files
+	start.Agent.Network = "open" // any other adds a paragraph
 	dir := f.home + "/bundles/" + files.Digest
 	f.equal(string(f.run(start, wire.Succeeded, "").of(wire.EventMessage)[0].Text), "Standing prompt\n\nAgent rules\n\n"+
 		"Your instructions are the file "+dir+"/AGENTS.md. The other files that they refer to are in "+dir+", read-only.\n\n"+
@@ -165,5 +166,6 @@ func TestProviderIsToldToOpenTheProjectsCache(t *testing.T) {
 		return nil
 	})
 	start.Agent.SandboxWrite = []string{f.repo}
-	f.equal(string(f.run(start, wire.Succeeded, "").of(wire.EventMessage)[0].Text), f.repo+" "+f.home+"/caches/project-1")
+	f.sandbox.MaxABI = -1
+	f.equal(string(f.run(start, wire.Succeeded, "").of(wire.EventMessage)[0].Text), f.repo+" "+f.home+"/homes/issue-1/cache/files")
 }

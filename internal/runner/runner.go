@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/runner/cache"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
@@ -41,7 +43,9 @@ type Config struct {
 	Linked func()
 	// SweepEvery is how often the runner looks for merged or deleted issues and removes their files. The default is 30 seconds.
 	SweepEvery time.Duration
-	Bundles    *bundle.Cache
+	// Resolve, if set, replaces the system's resolver for the hosts that runs ask for.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Bundles *bundle.Cache
 	// Providers maps a provider's name, as in an agent's settings, to the function that starts it.
 	Providers map[enum.Provider]provider.Open
 	Log       *slog.Logger
@@ -55,10 +59,13 @@ type Runner struct {
 	// slots is a semaphore that limits the executing runs to MaxRuns.
 	slots chan struct{}
 	// timeouts bounds the waits of a runner that is shutting down.
-	timeouts  shutdownTimeouts
-	toolCache toolCache
-	draining  chan struct{}
-	drain     sync.Once
+	timeouts    shutdownTimeouts
+	toolCache   toolCache
+	toolAnswers toolAnswers
+	// canOverlay reports whether caches can be mounted as overlays.
+	canOverlay func() bool
+	draining   chan struct{}
+	drain      sync.Once
 }
 
 // New checks config and makes the runner's folders.
@@ -79,7 +86,7 @@ func New(config Config) (*Runner, error) {
 	if err := config.Sandbox.Check(); err != nil {
 		return nil, err
 	}
-	config.Host.Sandbox = config.Sandbox.Enforced()
+	config.Host.Sandbox = config.Sandbox.Report()
 	config.Host.TakesJobs = true
 	home, err := filepath.Abs(config.Home)
 	if err == nil {
@@ -100,6 +107,9 @@ func New(config Config) (*Runner, error) {
 	return &Runner{
 		config: config, executable: executable, slots: make(chan struct{}, config.MaxRuns),
 		timeouts: defaultTimeouts, draining: make(chan struct{}),
+		canOverlay: sync.OnceValue(func() bool {
+			return config.Host.Sandbox.Level == wire.LevelNamespaces && cache.CanOverlay(filepath.Join(config.Home, runsFolder))
+		}),
 	}, nil
 }
 

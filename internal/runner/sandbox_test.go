@@ -15,7 +15,7 @@ import (
 // wantAccess has an agent try each command, in which $user is the user's home.
 func (f *fixture) wantAccess(change func(*wire.Agent), allowed, denied []string) {
 	f.Helper()
-	if !(proc.Sandbox{}).Enforced().Files {
+	if !(proc.Policy{}).Enforced().Files {
 		f.Skip("this system has no sandbox")
 	}
 	start := f.start(`user=$0; for try; do if (eval "$try") >&2; then echo "$try"; fi; done`)
@@ -30,17 +30,20 @@ func (f *fixture) wantAccess(change func(*wire.Agent), allowed, denied []string)
 }
 
 func TestAgentReachesItsOwnPlacesAndNothingElse(t *testing.T) {
+	testenv.Namespaces(t)
 	f := newFixture(t)
 	f.shell("mkdir -p .ssh .belay/homes/issue-2/agent-1; " +
 		"touch .ssh/key .belay/belay.db .belay/operator.token .belay/homes/issue-2/agent-1/note")
 	f.wantAccess(nil, []string{
 		"touch file ~/file $TMPDIR/file", "mkdir -p $GOCACHE $XDG_CACHE_HOME", "cat $BELAY_INSTRUCTIONS /etc/passwd",
-		"git add . && git commit -qm mine && git log", "echo >/dev/null",
+		"git add . && git commit -qm mine && git log", "echo >/dev/null", "echo >/tmp/scratch",
 	}, []string{
-		"cat $user/.ssh/key", "ls $user", "cat $user/repo/AGENTS.md", "touch $user/repo/.git/hooks/planted",
-		"cat $user/.belay/belay.db", "cat $user/.belay/operator.token", "ls $user/.belay/blobs", "ls ..",
+		"cat $user/.ssh/key", "ls $user/repo", "cat $user/repo/AGENTS.md", "touch $user/repo/.git/hooks/planted",
+		"cat $user/.belay/belay.db", "cat $user/.belay/operator.token", "ls $user/.belay/blobs",
+		"ls ../../../mirrors/*/refs", "chmod 644 $user/.ssh/key", "chmod 000 $user/.belay/operator.token",
+
 		"cat $user/.belay/homes/issue-2/agent-1/note", "touch $(cat .git/objects/info/alternates)/planted",
-		"echo >>$BELAY_INSTRUCTIONS", "touch $BELAY_SKILLS_DIR/planted", "rm $(command -v belay)", "ls " + os.TempDir(),
+		"echo >>$BELAY_INSTRUCTIONS", "touch $BELAY_SKILLS_DIR/planted", "rm $(command -v belay)", "touch $user/planted",
 	})
 	f.equal(f.shell("git -C repo log -1 --format=%an:%s belay/ACME-1"), "Pat:mine")
 }
@@ -101,11 +104,14 @@ func TestEnvironmentHoldsOnlyWhatIsPromised(t *testing.T) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		env[name] = value
 	}
-	cache, own := f.home+"/caches/project-1/", filepath.Dir(env["TMPDIR"])
+	const proxy = "http://127.0.0.1:"
+	cache, own := filepath.Dir(env["GOCACHE"])+"/", filepath.Dir(env["TMPDIR"])
 	for name, prefix := range map[string]string{
 		"PATH": own + "/bin:", "HOME": f.home + "/homes/issue-1/agent-1", "TMPDIR": f.home + "/runs/", "OWN": "value",
-		"LC_TIME": "C", "HTTPS_PROXY": "http://proxy.invalid", "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "SSL_CERT_FILE": "/ca.pem",
-		"GOCACHE": cache, "GOMODCACHE": cache, "npm_config_cache": cache, "PIP_CACHE_DIR": cache, "CARGO_HOME": cache, "XDG_CACHE_HOME": cache,
+		"LC_TIME": "C", "NODE_USE_ENV_PROXY": "1", "pnpm_config_store_dir": cache,
+		"HTTPS_PROXY": proxy, "HTTP_PROXY": proxy, "ALL_PROXY": proxy, "https_proxy": proxy, "http_proxy": proxy, "all_proxy": proxy,
+		"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "SSL_CERT_FILE": "/ca.pem",
+		"GOCACHE": f.home, "GOMODCACHE": cache, "npm_config_cache": cache, "PIP_CACHE_DIR": cache, "CARGO_HOME": cache, "XDG_CACHE_HOME": cache,
 		"PNPM_HOME": cache, "YARN_GLOBAL_FOLDER": cache, "BUN_INSTALL_CACHE_DIR": cache, "BUNDLE_USER_CACHE": cache,
 		"GEM_HOME": cache, "XDG_RUNTIME_DIR": own,
 		"BELAY_URL": start.ServerURL, "BELAY_TOOLS_URL": "http://127.0.0.1:", "BELAY_RUN_TOKEN": "[masked]", "BELAY_RUN_ID": "run-1",

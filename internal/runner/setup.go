@@ -111,6 +111,7 @@ func (r *run) setUp() error {
 	}
 	switch _, exited := errors.AsType[*proc.ExitError](err); {
 	case err == nil:
+		r.shareSetupCache(command)
 		return nil
 	case exited && derived:
 		r.status("that setup failed, and the agent is told so; `belay do --setup` gives another")

@@ -1,39 +1,41 @@
 package runner
 
 import (
+	"errors"
+	"fmt"
 	"io"
-	"slices"
 
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/runner/provider/all"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )
 
-// confinement returns the sandbox and environment for a setup, a hook or a check. These run code that the agent wrote,
-// so like the agent's shell they do not get the provider's API key.
-func (r *run) confinement(sandbox proc.Sandbox, temp string, env []string) workspace.Confinement {
-	if program, known := all.Program(r.start.Agent.Provider); known {
-		env = append(slices.Clone(env), program.KeyVariable+"=")
-	}
-	return workspace.Confinement{Sandbox: sandbox, TempDir: temp, Env: env, Locks: r.locks()}
-}
-
+// agentsConfinement is the agent's sandbox, for a setup, a hook or a plain folder's check. Its environment has no model key.
 func (r *run) agentsConfinement() workspace.Confinement {
-	return r.confinement(r.sandbox, r.folders.temp, r.env)
+	return workspace.Confinement{Sandbox: r.sandbox, TempDir: r.folders.temp, Env: r.env, Locks: r.locks()}
 }
 
 // shell runs a shell command in dir, records its output as events with the given name, and returns the last keep bytes of it.
 func (r *run) shell(in workspace.Confinement, dir, name, command string, keep int) (string, error) {
 	tail := &proc.Tail{Limit: keep}
 	output := &shellOutput{events: r.events, name: name, masked: r.masker.Stream(), tail: tail}
+	r.network.contacts.takeRecent() // those were not this command's
 	err := proc.Run(r.ctx, proc.Spec{
 		Argv: []string{"/bin/sh", "-c", command}, Env: in.Env, Dir: dir, Stdout: output, Stderr: output,
-		Sandbox: &in.Sandbox, Lease: r.lease(), Locks: in.Locks,
+		Sandbox: &in.Sandbox, Lease: r.lease(), Locks: in.Locks, OnLimit: r.reportLimit,
 	})
 	r.events.flush()
 	_, _ = tail.Write(output.masked.Flush()) // a Tail never fails
+	// A program seldom says that the sandbox is why it failed.
+	if exit, failed := errors.AsType[*proc.ExitError](err); failed {
+		if exit.Limit != "" {
+			fmt.Fprintf(tail, "\nThe %s met %s.\n", name, exit.Limit)
+		}
+		if refusals := r.network.contacts.takeRecent(); refusals != "" {
+			fmt.Fprintf(tail, "\n%s\n", refusals)
+		}
+	}
 	if r.ctx.Err() != nil {
 		// If the run was stopped, the command's exit status means nothing.
 		err = r.ctx.Err()

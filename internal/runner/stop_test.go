@@ -16,12 +16,16 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// working is a script that creates a file, prints the pid of a background child, and waits.
-const working = "touch work; sleep 1000 & echo $!; wait"
+var (
+	// withChild is a script that starts a background child and prints its name.
+	withChild = "sleep 1000 & echo " + testenv.ProcessName("$!")
+	// working also creates a file, and waits.
+	working = "touch work; " + withChild + "; wait"
+)
 
 func TestBackgroundChildIsGoneAfterACleanExit(t *testing.T) {
 	f := newFixture(t)
-	f.wantGone(strings.TrimSpace(f.run(f.start("sleep 1000 & echo $!"), wire.Succeeded, "").output("stdout")))
+	testenv.WantGone(t, strings.TrimSpace(f.run(f.start(withChild), wire.Succeeded, "").output("stdout")))
 }
 
 func TestProcessThatAProviderForgetsIsEnded(t *testing.T) {
@@ -42,7 +46,7 @@ func TestStopCancelsARunAndDeliversItsWork(t *testing.T) {
 	child := f.begin(start)
 	f.send(wire.Message{Stop: &wire.Stop{Lease: start.Lease, Reason: "Pat cancelled it"}})
 	f.end(start, wire.Cancelled, "Pat cancelled it")
-	f.wantGone(child)
+	testenv.WantGone(t, child)
 	f.wantFiles("AGENTS.md work")
 }
 
@@ -66,10 +70,10 @@ func TestRepeatedStartRunsOnce(t *testing.T) {
 func TestTimeLimitEndsARun(t *testing.T) {
 	testenv.Slow(t) // it waits for a real time limit
 	f := newFixture(t)
-	start := f.start("sleep 1000 & echo $!; while :; do echo busy >&2; sleep 0.1; done")
+	start := f.start(withChild + "; while :; do echo busy >&2; sleep 0.1; done")
 	start.Project, start.Agent.TimeoutSeconds = nil, 2
 	for _, child := range strings.Fields(f.run(start, wire.TimedOut, "time limit of 2s").output("stdout")) {
-		f.wantGone(child)
+		testenv.WantGone(t, child)
 	}
 }
 
@@ -80,7 +84,7 @@ func TestSilentAgentThatIgnoresSIGTERMIsEnded(t *testing.T) {
 	start.Agent.SilenceSeconds = 2
 	child := f.begin(start)
 	f.end(start, wire.TimedOut, "silent for 2s")
-	f.wantGone(child)
+	testenv.WantGone(t, child)
 	f.wantFiles("AGENTS.md work")
 }
 
@@ -91,7 +95,7 @@ func TestShutdownDrainsThenDeliversAndReports(t *testing.T) {
 	f.shutDown()
 	f.check(f.finished())
 	f.end(start, wire.Interrupted, "the runner was stopped")
-	f.wantGone(child)
+	testenv.WantGone(t, child)
 	f.wantFiles("AGENTS.md work")
 	f.update(func() {
 		last := f.requests[len(f.requests)-1]
@@ -155,7 +159,7 @@ func TestRunThatLosesItsLeaseIsKilledAndNotPushed(t *testing.T) {
 			start := f.start(working)
 			child := f.begin(start)
 			f.equal(f.end(start, wire.Interrupted, "lost its hold").result().Delivery, wire.DeliveryPending)
-			f.wantGone(child)
+			testenv.WantGone(t, child)
 			f.equal(f.shell("git -C repo branch --list 'belay/*'"), "")
 			f.run(f.start("true"), wire.Succeeded, "")
 			f.wantFiles("AGENTS.md work")
@@ -170,7 +174,7 @@ func TestRunnerThatIsRefusedItsNextLinkEndsItsRunsWithoutPushing(t *testing.T) {
 	if err := f.finished(); !fault.Is(err, fault.Unauthorized) {
 		t.Errorf("got %v", err)
 	}
-	f.wantGone(child)
+	testenv.WantGone(t, child)
 	f.equal(f.shell("git -C repo branch --list 'belay/*'"), "")
 }
 

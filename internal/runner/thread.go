@@ -54,7 +54,7 @@ func (r *run) openThread() (*thread, error) {
 	}
 	t := &thread{
 		run: r,
-		dir: filepath.Join(r.hub.config.Home, "homes", r.start.Issue.ID, name),
+		dir: filepath.Join(r.hub.issueFolder(r.start.Issue.ID), name),
 		settingsDigest: manifest.Digest(jsonx.Bytes([]any{
 			r.start.Context.AggregateDigest, r.instructions(), r.workspace.Dir,
 			agent.Provider, agent.Command, agent.Model, agent.BaseURL, agent.Auth, agent.HomeMode,

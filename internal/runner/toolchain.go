@@ -30,10 +30,10 @@ const toolCacheTTL = time.Minute
 // toolCache remembers the last PATH that was searched, since following every link on it takes
 // longer than all the rest of a run's start.
 type toolCache struct {
-	mu    sync.Mutex
-	key   string
-	at    time.Time
-	found []string
+	mu           sync.Mutex
+	key          string
+	at           time.Time
+	found, links []string
 }
 
 // addFolders calls t.addFolder for each folder of a PATH, or reuses the cached result if no folder has changed.
@@ -50,9 +50,9 @@ func (c *toolCache) addFolders(t *toolFinder, folders []string) {
 		for _, folder := range folders {
 			t.addFolder(folder)
 		}
-		c.key, c.at, c.found = key, time.Now(), t.found
+		c.key, c.at, c.found, c.links = key, time.Now(), t.found, t.links
 	}
-	t.found = slices.Clone(c.found)
+	t.found, t.links = slices.Clone(c.found), slices.Clone(c.links)
 }
 
 // toolFinder collects what the programs on a PATH need to read in order to run.
@@ -62,6 +62,8 @@ type toolFinder struct {
 	// private lists folders, such as the user's home, that must never be made readable in full. Neither may their ancestors.
 	private []string
 	found   []string
+	// links are the symlinks by which the programs in found are reached.
+	links []string
 }
 
 // addFolder adds a folder on the PATH and the installations of its programs. folder must have its symlinks resolved.
@@ -80,6 +82,9 @@ func (t *toolFinder) addFolder(folder string) {
 func (t *toolFinder) addProgram(path string) {
 	program, err := filepath.EvalSymlinks(path)
 	if err == nil && !t.inSystem(program) && proc.IsProgram(program) {
+		if program != path {
+			t.links = append(t.links, path)
+		}
 		t.allow(program)
 		t.addInstallation(filepath.Dir(program))
 	}

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/runner/gateway"
@@ -115,7 +114,7 @@ func (r *run) callTool(
 func (r *run) forwardToolCall(ctx context.Context, call *wire.ToolCall, notify gateway.Notify) (none wire.ToolResult, _ *fault.Error) {
 	// A comment that has reached the agent changes whose credential the call uses, so the hub must learn of it before the call.
 	r.steering.awaitAttempt(ctx)
-	if !r.events.outbox.awaitSteered(ctx) {
+	if !r.events.outbox.awaitStored(ctx, wire.EventSteered) {
 		return none, fault.New(fault.Unavailable, "the server has not yet heard of the latest comment, so the call was not made; repeat it")
 	}
 	call.Watched = notify != nil
@@ -130,29 +129,4 @@ func (r *run) forwardToolCall(ctx context.Context, call *wire.ToolCall, notify g
 		return none, fault.New(fault.Unavailable, "the server's answer did not arrive; repeat the call with the same callId to learn its result")
 	}
 	return *reply.ToolResult, nil
-}
-
-// usageReporter returns the callback through which a command agent reports its usage. It rejects reports for other
-// providers, whose usage Belay measures itself, so that an agent's shell cannot override those figures.
-func (r *run) usageReporter() func(model string, total wire.Usage) error {
-	var mu sync.Mutex
-	var last wire.Usage
-	return func(model string, total wire.Usage) error {
-		r.tools.mu.RLock()
-		defer r.tools.mu.RUnlock()
-		mu.Lock()
-		defer mu.Unlock()
-		switch {
-		case r.start.Agent.Provider != enum.ProviderCommand:
-			return fault.New(fault.Forbidden, "only a command agent reports its usage; Belay counts this agent's itself")
-		case r.tools.ctx.Err() != nil:
-			return fault.New(fault.BindingNotAuthorized, "the agent's work in this run is over")
-		case total.InputTokens < last.InputTokens, total.OutputTokens < last.OutputTokens, total.ReportedCostMicros < last.ReportedCostMicros:
-			return fault.New(fault.Invalid, "the usage is below an earlier report; send the run's total so far, over all its turns")
-		}
-		last = total
-		defer r.silence.pause()()
-		r.events.record(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
-		return nil
-	}
 }

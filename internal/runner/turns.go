@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +18,12 @@ import (
 // thread fails before the model responds, it tries once more with a new thread.
 func (r *run) runAgent() (last wire.NextStep, err error) {
 	defer r.events.flush()
+	defer r.holdReportedCost()()
+	endGateways, err := r.openModelGateways()
+	defer endGateways()
+	if err != nil {
+		return last, err
+	}
 	defer r.processes.endAll()
 	defer r.limitSilence()()
 	thread, err := r.openThread()
@@ -92,7 +99,8 @@ func (r *run) nextStep(turn int) (wire.NextStep, error) {
 func (r *run) providerRun(thread *thread) *provider.Run {
 	var names []string
 	path := ""
-	for _, entry := range r.env {
+	env := append(slices.Clone(r.env), entriesOf(r.modelEnv())...)
+	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		names = append(names, name)
 		if name == "PATH" {
@@ -101,12 +109,21 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 	}
 	// A provider that uses its own sandbox must allow writes to the build caches too.
 	agent := r.start.Agent
-	agent.SandboxWrite = append(slices.Clone(agent.SandboxWrite), r.folders.cache)
+	agent.SandboxWrite = append(slices.Clone(agent.SandboxWrite), r.folders.cache.Dir)
+	agent.Env = r.agentEnv()
+	maps.Copy(agent.Env, r.modelEnv())
+	var gatewayURL string
+	if len(r.models) == 1 {
+		gatewayURL = r.models[0].gatewayURL
+	}
 	if r.copy.dir != "" {
 		agent.SandboxWrite = append(agent.SandboxWrite, r.copy.dir)
 	}
 	return &provider.Run{
 		Agent:        agent,
+		GatewayURL:   gatewayURL,
+		Listen:       r.network.listen,
+		Outbound:     r.network.outbound,
 		Workspace:    r.workspace.Dir,
 		Home:         r.folders.home,
 		HostHome:     hostHome(),
@@ -128,6 +145,7 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 			own := slices.DeleteFunc(proc.RealPaths(c.Write...), func(path string) bool {
 				return path != thread.transcripts() && !proc.Within(path, r.loginDir())
 			})
+			c.Env = slices.Concat(env, c.Env)
 			return r.launchIn(ctx, r.sandbox.With(nil, own), c)
 		},
 		CallTool: r.callToolForModel,
@@ -138,18 +156,22 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 			}
 			// record may block on the server, which must not count towards the agent's silence limit.
 			defer r.silence.pause()()
-			r.events.record(event)
+			if event.Usage != nil {
+				r.reportUsage(event.Name, *event.Usage)
+			} else {
+				r.events.record(event)
+			}
 		},
 	}
 }
 
 func (r *run) loginDir() string { return provider.LoginDir(r.hub.config.Home, r.start.Agent.Provider) }
 
-// launchIn starts a process tree in the workspace, under the run's environment and lease.
+// launchIn starts a process tree in the workspace, under the run's lease. c.Env is its whole environment.
 func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Command) (provider.Process, error) {
 	process, err := proc.Start(ctx, proc.Spec{
 		Argv:    c.Argv,
-		Env:     slices.Concat(r.env, c.Env),
+		Env:     c.Env,
 		Dir:     r.workspace.Dir,
 		Stdin:   c.Stdin,
 		Stdout:  c.Stdout,
@@ -157,6 +179,7 @@ func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Co
 		Sandbox: sandbox.With(r.outsideBelayHome(c.Read), r.outsideBelayHome(c.Write)),
 		Lease:   r.lease(),
 		Locks:   r.locks(),
+		OnLimit: r.reportLimit,
 	})
 	if errors.Is(err, proc.ErrNoProgram) {
 		return nil, fmt.Errorf("%w; install it where the runner can find it, or correct the agent's command", err)

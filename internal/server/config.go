@@ -1,12 +1,16 @@
 package server
 
 import (
+	"context"
 	"log/slog"
+	"net/netip"
 	"net/url"
 	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control"
@@ -14,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/retention"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner"
 )
 
@@ -58,6 +63,8 @@ type Config struct {
 	// ConnectorIdle is how long an unused connector process, or session with a remote MCP server, is kept open.
 	ConnectorIdle time.Duration
 	Capture       capture.Limits
+	// Resolve, if set, replaces the system's resolver for the hosts that this server's runs ask for.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// WrapBlobs, if set, wraps the blob store, so that a test can observe it or inject faults.
 	WrapBlobs func(blob.Store) blob.Store
 }
@@ -89,7 +96,7 @@ func ConfigFrom(getenv func(string) string) (Config, error) {
 		}
 		config.AllowedHosts = append(config.AllowedHosts, strings.ToLower(public.Hostname()))
 	}
-	config.Sandbox = runner.SandboxPolicy{Required: env.boolean("BELAY_REQUIRE_SANDBOX", false), MaxABI: env.landlockABI()}
+	config.Sandbox = runner.SandboxPolicy{Required: env.boolean("BELAY_REQUIRE_SANDBOX", false), Policy: env.sandboxPolicy()}
 	var err error
 	if config.Labels, err = ParseLabels(strings.FieldsFunc(getenv("BELAY_RUNNER_LABELS"), func(r rune) bool { return r == ',' })); err != nil {
 		return config, err
@@ -173,9 +180,35 @@ func (e *environment) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
-// landlockABI reads BELAY_LANDLOCK_ABI as a value for proc.Sandbox.MaxABI, where -1 turns Landlock off.
+func (e *environment) sandboxPolicy() proc.Policy {
+	limits := proc.DefaultLimits()
+	return proc.Policy{
+		MaxABI: e.landlockABI(), NoNamespaces: !e.boolean("BELAY_NAMESPACES", true),
+		Limits: proc.Limits{
+			MemoryBytes: e.size("BELAY_MEMORY_LIMIT", limits.MemoryBytes),
+			Processes:   e.number("BELAY_PROCESS_LIMIT", limits.Processes),
+			TempBytes:   e.size("BELAY_TEMP_LIMIT", limits.TempBytes),
+		},
+	}
+}
+
+// size parses a number of bytes with a unit. A size under a megabyte is refused, since its unit was probably forgotten.
+func (e *environment) size(name string, fallback int64) int64 {
+	text := strings.TrimSpace(e.get(name))
+	if text == "" {
+		return fallback
+	}
+	// humanize drops a comma, which would turn 1,5 GiB into 15.
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes < humanize.MByte || bytes > maxNumber || strings.Contains(text, ",") {
+		e.err = fault.New(fault.Usage, "%s is %q; set it to a size with its unit, such as 8GiB or 1.5GB", name, text)
+	}
+	return int64(bytes)
+}
+
+// landlockABI reads BELAY_LANDLOCK_ABI as a value for proc.Policy.MaxABI, where -1 turns Landlock off.
 func (e *environment) landlockABI() int {
-	const name, newest = "BELAY_LANDLOCK_ABI", 1 << 10
+	const name, newest = "BELAY_LANDLOCK_ABI", proc.NewestABI
 	if strings.TrimSpace(e.get(name)) == "0" {
 		return -1
 	}

@@ -85,7 +85,7 @@ func (s *Server) open(ctx context.Context) error {
 	}
 	announced, err := s.config.Home.Announce(home.Server{
 		URL: s.url, PID: os.Getpid(), Background: s.config.Background, Path: os.Getenv("PATH"),
-		NoRuns: s.runner == nil, SandboxGaps: s.config.Sandbox.Enforced().Gaps(),
+		NoRuns: s.runner == nil, SandboxGaps: s.config.Sandbox.Report().Gaps(),
 	})
 	if err == nil {
 		s.releases = append(s.releases, announced.Release)

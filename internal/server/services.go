@@ -70,7 +70,7 @@ func (s *Server) connect(ctx context.Context) error {
 	}
 	skills := &skill.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, rememberedSkillFolders), TempDir: temp}
 	connectors := &install.Service{Store: s.store, Host: &release.Host{
-		ID: s.homeID, Home: string(c.Home), Dir: c.Home.Path(home.ConnectorsDir), Content: content, Env: os.Environ(), MaxABI: c.Sandbox.MaxABI,
+		ID: s.homeID, Home: string(c.Home), Dir: c.Home.Path(home.ConnectorsDir), Content: content, Env: os.Environ(), Policy: c.Sandbox.Policy,
 	}}
 	if err := connectors.Sweep(ctx); err != nil {
 		c.Log.Warn("old releases of connectors were not removed", "error", err)
@@ -139,7 +139,7 @@ func (s *Server) connect(ctx context.Context) error {
 	}
 	s.runner, err = runner.New(runner.Config{
 		Home: string(c.Home), MaxRuns: c.MaxRuns, Bundles: bundles, Log: c.Log, SweepEvery: c.SweepEvery,
-		Host: wire.Host{HostID: s.homeID, Release: c.Version, Labels: c.Labels}, Sandbox: c.Sandbox,
+		Host: wire.Host{HostID: s.homeID, Release: c.Version, Labels: c.Labels}, Sandbox: c.Sandbox, Resolve: c.Resolve,
 		Providers: all.Providers(),
 	})
 	return err

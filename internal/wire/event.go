@@ -1,8 +1,9 @@
 package wire
 
 import (
-	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/enum"
 )
 
 // Events is a batch of one run's events, in order and without gaps. Sending a batch twice is harmless.
@@ -14,6 +15,8 @@ type Events struct {
 // Ack says that every event up to Seq is stored.
 type Ack struct {
 	Seq int64 `json:"seq"`
+	// Stop is the reason, if the run is to stop, as when the events have spent a budget. A Stop message says so too, but later.
+	Stop string `json:"stop,omitempty"`
 }
 
 // EventKind classifies an event. The output of every provider is translated into these kinds.
@@ -33,6 +36,7 @@ const (
 	EventToolResult    EventKind = "tool_result"    // CallID, Name, Failed; Text: the result or the refusal
 	EventSteered       EventKind = "steered"        // CallID: a comment that reached the agent during its turn
 	EventUsage         EventKind = "usage"          // Usage: the run's total so far; Name: the model, if the provider names it
+	EventHost          EventKind = "host"           // Contact; Text: the same in words
 	EventError         EventKind = "error"          // Text
 	EventEnd           EventKind = "end"            // Result; always the last
 )
@@ -51,6 +55,7 @@ type Event struct {
 
 	Prepared *Prepared `json:"prepared,omitempty"`
 	Usage    *Usage    `json:"usage,omitempty"`
+	Contact  *Contact  `json:"contact,omitempty"`
 	Result   *Result   `json:"result,omitempty"`
 }
 
@@ -61,31 +66,10 @@ type Prepared struct {
 	// BranchBase is the commit that the issue's branch started from.
 	BranchBase string `json:"branchBase,omitempty"`
 	// BaseCommit is the commit that this run starts from.
-	BaseCommit string  `json:"baseCommit,omitempty"`
-	Sandbox    Sandbox `json:"sandbox"`
-	Timings    Timings `json:"timings,omitempty"`
-}
-
-// Sandbox says what the kernel enforces for a run.
-type Sandbox struct {
-	Files       bool `json:"files"`
-	UnixSockets bool `json:"unixSockets"`
-	Signals     bool `json:"signals"`
-}
-
-// Gaps lists the protections that are not enforced, for use in a message. It is empty if all are.
-func (s Sandbox) Gaps() string {
-	var gaps []string
-	if !s.Files {
-		gaps = append(gaps, "files")
-	}
-	if !s.UnixSockets {
-		gaps = append(gaps, "Unix sockets")
-	}
-	if !s.Signals {
-		gaps = append(gaps, "signals")
-	}
-	return strings.Join(gaps, ", ")
+	BaseCommit string       `json:"baseCommit,omitempty"`
+	Sandbox    Sandbox      `json:"sandbox"`
+	Network    enum.Network `json:"network,omitempty"`
+	Timings    Timings      `json:"timings,omitempty"`
 }
 
 // Timings gives the milliseconds that each phase of a run took.
@@ -94,18 +78,6 @@ type Timings map[string]float64
 // Add records how long a phase took.
 func (t Timings) Add(phase string, took time.Duration) {
 	t[phase] = float64(took.Microseconds()) / 1000
-}
-
-// Usage counts tokens. InputTokens includes the tokens read from and written to the cache, and OutputTokens includes
-// the reasoning tokens.
-type Usage struct {
-	InputTokens       int64 `json:"inputTokens"`
-	CachedInputTokens int64 `json:"cachedInputTokens"`
-	CacheWriteTokens  int64 `json:"cacheWriteTokens"`
-	OutputTokens      int64 `json:"outputTokens"`
-	ReasoningTokens   int64 `json:"reasoningTokens"`
-	// ReportedCostMicros is the provider's own figure, in millionths of a US dollar, or 0 if it gives none.
-	ReportedCostMicros int64 `json:"reportedCostMicros,omitempty"`
 }
 
 // Ending is how a run ended. Its values are final run statuses.

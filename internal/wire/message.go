@@ -63,6 +63,10 @@ type Message struct {
 	SaveFolder  *SaveFolder  `json:"saveFolder,omitempty"`
 	FolderSaved *FolderSaved `json:"folderSaved,omitempty"`
 
+	// The runner's request for the hosts that a run is allowed now, and its reply.
+	ListHosts *ListHosts `json:"listHosts,omitempty"`
+	Hosts     *Hosts     `json:"hosts,omitempty"`
+
 	// Progress goes from the hub to the runner while a tool call is in flight. It has no reply.
 	Progress *Progress `json:"progress,omitempty"`
 	// Cancel tells the hub that nobody waits for a tool call any longer. It has no reply.

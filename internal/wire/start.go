@@ -95,6 +95,8 @@ type Project struct {
 	// Setup and Check are the issue's commands if it overrides them, and otherwise the project's.
 	Setup string `json:"setup,omitempty"`
 	Check string `json:"check,omitempty"`
+	// Hosts adds to the agent's Allow.
+	Hosts []string `json:"hosts,omitempty"`
 }
 
 // Agent says which program to start, and how.
@@ -109,7 +111,7 @@ type Agent struct {
 	BaseURL string   `json:"baseUrl,omitempty"`
 	// Env is the agent's environment, with references to secrets replaced by their values.
 	Env map[string]string `json:"env,omitempty"`
-	// Auth is api_key or login.
+	// Auth is api_key, direct_key or login.
 	Auth enum.AuthMode `json:"auth"`
 	// HomeMode is isolated or preconfigured.
 	HomeMode       enum.HomeMode `json:"homeMode"`
@@ -117,4 +119,7 @@ type Agent struct {
 	SandboxWrite   []string      `json:"sandboxWrite,omitempty"`
 	TimeoutSeconds int           `json:"timeoutSeconds"`
 	SilenceSeconds int           `json:"silenceSeconds"`
+	// Network is allowlist if it is empty. Allow lists the agent's hosts.
+	Network enum.Network `json:"network,omitempty"`
+	Allow   []string     `json:"allow,omitempty"`
 }

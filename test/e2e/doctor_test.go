@@ -9,26 +9,27 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/control/run"
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/wire"
 )
 
 func TestAMissingPartOfTheSandboxIsNamedAndCanBeRefused(t *testing.T) {
 	t.Parallel()
-	if !(proc.Sandbox{}).Enforced().Files {
-		t.Skip("this system has no Landlock")
-	}
+	testenv.Namespaces(t)
 	u := newUser(t, "")
-	u.env = append(u.env, "BELAY_LANDLOCK_ABI=4")
-	u.belay("doctor").want(0, "does not confine Unix sockets, signals")
+	u.belay("doctor").want(0, "level namespaces", "BELAY_MEMORY_LIMIT")
+	u.env = append(u.env, "BELAY_LANDLOCK_ABI=4", "BELAY_NAMESPACES=false")
+	const gaps = "file modes, shared memory, other hosts on the allowed ports, Unix sockets, signals"
+	u.belay("doctor").want(0, "level landlock: this machine does not confine "+gaps,
+		`profile belay "`+binary+`" flags=(unconfined) {`, "userns,")
 	u.belay("doctor", "--require-sandbox").want(1, "found a problem with: sandbox")
-	u.belay("serve", "--require-sandbox", "--addr", "127.0.0.1:0").wantOneLine(1, "cannot confine Unix sockets, signals")
-	u.belay("do", "Work", "--require-sandbox", "--", "sh", "-c", ":").wantOneLine(1, "cannot confine Unix sockets, signals")
+	u.belay("serve", "--require-sandbox", "--addr", "127.0.0.1:0").wantOneLine(1, "cannot confine "+gaps)
+	u.belay("do", "Work", "--require-sandbox", "--", "sh", "-c", ":").wantOneLine(1, "cannot confine "+gaps)
 	u.belay("do", "Work", "--", "sh", "-c", `! cat "$0"`, u.path("home", ".belay", "operator.token")).
-		want(0, "but not its Unix sockets, signals")
-	u.belay("run", "show", "TASK-1").want(0, "not enforced for Unix sockets, signals", " ms, workspace ")
-	equal(t, "the run's sandbox", *decode[[]run.Run](u.belay("run", "list", "--json"))[0].Sandbox, wire.Sandbox{Files: true})
+		want(0, "level landlock, not enforced for "+gaps)
+	u.belay("run", "show", "TASK-1").want(0, "level landlock, not enforced for "+gaps, " ms, workspace ")
+	equal(t, "the run's sandbox", *decode[[]run.Run](u.belay("run", "list", "--json"))[0].Sandbox,
+		wire.Sandbox{Level: wire.LevelLandlock, Files: true, Ports: true, Limits: wire.LimitsByWatchdog})
 }
 
 func TestDoctorSaysWhatIsWrongAndHowToMendIt(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,9 +22,9 @@ import (
 
 // lonelyAgent holds a lock for as long as it or its detached child lives, so a second live agent
 // says "crowded". It reports its pid and run, and ends when it is given a line.
-const lonelyAgent = `exec 9>"$0/lock"; flock -n 9 || { echo crowded >"$0/started"; exit 1; }
+var lonelyAgent = `exec 9>"$0/lock"; flock -n 9 || { echo crowded >"$0/started"; exit 1; }
 setsid sleep 1000 &
-echo "$$ $BELAY_RUN_ID" >"$0/started"; read -r word <"$0/go"; echo "$word"; echo "$word" >>work.txt`
+echo "` + testenv.ProcessName("$$") + ` $BELAY_RUN_ID" >"$0/started"; read -r word <"$0/go"; echo "$word"; echo "$word" >>work.txt`
 
 // fleet is a server with no runner, a proxy before it, and an issue for lonelyAgent.
 type fleet struct {
@@ -77,8 +76,8 @@ func (f *fleet) started() (pid int, runID string) {
 	line, err := os.ReadFile(f.path("shared", "started"))
 	must(f.t, err)
 	text, runID, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
-	if pid, err = strconv.Atoi(text); err != nil {
-		f.t.Fatalf("the agent says %q", line)
+	if pid = testenv.FindProcess(f.t, text); pid == 0 {
+		f.t.Fatalf("the agent is gone, having said %q", line)
 	}
 	return pid, runID
 }

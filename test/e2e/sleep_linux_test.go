@@ -129,7 +129,8 @@ func TestASleepingServersRunPassesToAnotherServerAndItsAgentDoesNotGoOn(t *testi
 		must(t, syscall.Mkfifo(f.path("shared", name), 0o600))
 	}
 	f.belay("agent", "add", "dev", "--write", f.path("shared"), "--", "sh", "-c",
-		`echo "$$ $BELAY_RUN_ID" >"$0/started"; read -r word <"$0/go"; echo "$word"; echo "$word" >>work.txt`, f.path("shared")).want(0)
+		`echo "`+testenv.ProcessName("$$")+` $BELAY_RUN_ID" >"$0/started"; read -r word <"$0/go"; echo "$word"; echo "$word" >>work.txt`,
+		f.path("shared")).want(0)
 	f.belay("project", "add", "wall", "--repository", "file://"+f.repo).want(0)
 	f.belay("issue", "add", "Work", "--agent", "dev", "--project", "wall").want(0)
 	pid, _ := f.started()

@@ -4,10 +4,8 @@ package e2e
 
 import (
 	"database/sql"
-	"errors"
 	"net"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/testenv"
 )
 
 func TestBadInputGetsOneLineAndLeavesNothing(t *testing.T) {
@@ -123,18 +122,10 @@ func TestADatabaseFromANewerBelayIsRefusedAndKept(t *testing.T) {
 	u.belay("issue", "list").want(0, "keep me")
 }
 
-// busyAgent leaves work and a background child, and says the child's pid.
+// busyAgent leaves work and a background child, and says the child's name.
 var busyAgent = []string{
-	"--", "sh", "-c", `if [ -e half ]; then echo resumed > rest; exit; fi; echo work > half; sleep 600 & echo "child $!"; wait`,
-}
-
-func wantGone(t *testing.T, pidText string) {
-	t.Helper()
-	pid, err := strconv.Atoi(pidText)
-	must(t, err)
-	if err := syscall.Kill(pid, 0); !errors.Is(err, syscall.ESRCH) {
-		t.Errorf("process %d outlived its run (%v)", pid, err)
-	}
+	"--", "sh", "-c", `if [ -e half ]; then echo resumed > rest; exit; fi; echo work > half; sleep 600 & ` +
+		`echo "child ` + testenv.ProcessName("$!") + `"; wait`,
 }
 
 func TestCtrlCKeepsTheWorkAndLeavesNoProcess(t *testing.T) {
@@ -145,7 +136,7 @@ func TestCtrlCKeepsTheWorkAndLeavesNoProcess(t *testing.T) {
 	must(t, do.cmd.Process.Signal(os.Interrupt))
 
 	do.wait().want(1, "TASK-1 was stopped, and its work is kept", "belay do --issue TASK-1")
-	wantGone(t, child)
+	testenv.WantGone(t, child)
 	u.wantNoServer()
 	equal(t, "the kept work", u.git("show", "belay/TASK-1:half"), "work")
 	equal(t, "the run", decode[run.Run](u.belay("run", "show", "TASK-1", "--json")).Status, "cancelled")
@@ -173,7 +164,7 @@ func TestWorkGoesOnAfterTheServerIsKilled(t *testing.T) {
 	equal(t, "the retry's context", *runs[0].ContextDigest, *runs[1].ContextDigest)
 	equal(t, "the issue", decode[issue.Issue](u.belay("issue", "show", "TASK-1", "--json")).Status, "done")
 	equal(t, "the files", u.git("diff", "--name-only", "main", "belay/TASK-1"), "half\nrest")
-	wantGone(t, child)
+	testenv.WantGone(t, child)
 }
 
 func TestTheBackgroundServerStopsWhenIdle(t *testing.T) {

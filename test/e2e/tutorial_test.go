@@ -35,7 +35,7 @@ func tutorialSteps(t *testing.T) (steps []tutorialStep) {
 
 var (
 	hexID          = regexp.MustCompile(`\b[0-9a-f]{6,}\b`)
-	sandboxWarning = regexp.MustCompile(`(?m)^(Belay cannot confine files|This kernel confines).*\n`)
+	sandboxWarning = regexp.MustCompile(`(?m)^(Belay cannot confine files|Sandbox: level).*\n`)
 )
 
 // outputPattern matches the whole output that a page shows. Ids may differ, and a line with only "…" stands for any lines.

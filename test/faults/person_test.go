@@ -64,8 +64,9 @@ func (c *campaign) open() {
 	c.company = co
 	c.do("belay", "budget", "add", "all", "--period", "total", "--tokens", "1000000000000")
 	c.do("belay", "connection", "add", "shop", "--url", c.shop.URL, "--openapi", c.path("shop.yaml"))
-	agent := c.do("belay", "agent", "add", "dev", "--json", "--project", "wall", "--read", self, "--write",
-		c.path("locks"), "--", self, agentArgument, c.admitAgents(), c.path("locks"))
+	orders := c.admitAgents()
+	agent := c.do("belay", "agent", "add", "dev", "--json", "--project", "wall", "--read", self, "--write", c.path("locks"),
+		"--allow", orders, "--", self, agentArgument, orders, c.path("locks"))
 	c.company.agentID = decode[identified](c, agent).ID
 	c.do("belay", "agent", "grant", "dev", "shop")
 	for _, r := range c.runners {

@@ -61,7 +61,7 @@ var (
 	codex   = kind{"codex", "codex", "OPENAI_API_KEY", "scripted", "0.169.0", testenv.Codex}
 	claude  = kind{"claude", "claude", "ANTHROPIC_API_KEY", "claude-sonnet-4-6", "2.1.328", testenv.Claude}
 	gemini  = kind{"acp", "gemini", "GEMINI_API_KEY", "scripted", "0.61.0", testenv.Gemini}
-	command = kind{"command", "agent", "ANTHROPIC_API_KEY", "scripted", "", self}
+	command = kind{"command", "agent", "GEMINI_API_KEY", "scripted", "", self}
 
 	vendors   = []kind{codex, claude, gemini}
 	everyKind = []kind{codex, claude, gemini, command}
@@ -85,7 +85,8 @@ func each(t *testing.T, kinds []kind, test func(*testing.T, kind)) {
 
 // install makes a PATH whose only agent is the project's own, behind a script that first runs prelude.
 func (k kind) install(t *testing.T, prelude string) (path string) {
-	path = testenv.Path(t, "sh", "bash", "node", "env", "git", "cat", "head", "tr", "yes", "sleep", "readlink", "uname")
+	path = testenv.Path(t, "sh", "bash", "node", "env", "git", "cat", "head", "tr", "yes", "sleep", "readlink", "uname",
+		"grep", "tee", "mkfifo", "rm")
 	must(t, os.Symlink(k.locate(t), filepath.Join(path, "real-"+k.program)))
 	must(t, os.WriteFile(filepath.Join(path, k.program), []byte("#!/bin/sh\n"+prelude+"\nexec real-"+k.program+` "$@"`+"\n"), 0o755))
 	return path
@@ -100,7 +101,7 @@ func (k kind) baseURL(model *scripted.Server) string {
 
 // variables returns the agent's environment. Its proxy setting keeps any other request of the program on loopback.
 func variables(path string, model *scripted.Server) map[string]string {
-	return map[string]string{"PATH": path, "HTTPS_PROXY": model.URL, "NO_PROXY": "127.0.0.1", "MODEL_URL": model.URL}
+	return map[string]string{"PATH": path, "HTTPS_PROXY": model.URL, "NO_PROXY": "127.0.0.1"}
 }
 
 // team is a server with one agent, Ada.

@@ -88,6 +88,7 @@ func TestARefreshedLoginIsSavedAndMaskedAndServesTheNextRun(t *testing.T) {
 		m.wantRefreshedBearer()
 		wantIn(t, "what the shell printed", m.lastRequest().Outputs[0], accessToken(1))
 		wantIn(t, "the events", run.text("command_result"), "[masked]")
+		wantIn(t, "the status", run.text("status"), "not through the gateway: it signs in with a login")
 		wantNotIn(t, "the events", fmt.Sprint(run.events), accessToken(1), m.issuer.refreshToken(1))
 		must(t, filepath.WalkDir(m.Config.Home.Path("homes"), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !strings.HasSuffix(path, ".jsonl") {

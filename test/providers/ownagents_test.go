@@ -32,7 +32,7 @@ func commandAgent() error {
 	}
 	parts := []M{{"text": string(context)}, {"text": string(task)}}
 	for total := (wire.Usage{}); ; {
-		stream, err := post(os.Getenv("MODEL_URL")+"/v1beta/models/scripted:streamGenerateContent", M{
+		stream, err := post(os.Getenv("GOOGLE_GEMINI_BASE_URL")+"/v1beta/models/scripted:streamGenerateContent", M{
 			"contents": []M{{"role": "user", "parts": parts}},
 		})
 		if err != nil {
@@ -108,6 +108,8 @@ func post(url string, body any) (string, error) {
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	if strings.HasPrefix(url, os.Getenv("BELAY_TOOLS_URL")+"/") {
 		request.Header.Set("Authorization", "Bearer "+os.Getenv("BELAY_RUN_TOKEN"))
+	} else {
+		request.Header.Set("X-Goog-Api-Key", os.Getenv("GEMINI_API_KEY"))
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

@@ -37,7 +37,8 @@ type direct struct {
 
 func newDirect(t *testing.T, k kind, script ...scripted.Step) *direct {
 	d := &direct{t: t, llm: scripted.Start(t, script...), written: make(chan string, 100)}
-	endpoint, err := gateway.Listen(gateway.Config{Token: "token", Usage: func(string, wire.Usage) error { return nil }})
+	endpoint, err := gateway.Listen((&proc.Loopback{}).Listen,
+		gateway.Config{Token: "token", Usage: func(string, wire.Usage) error { return nil }})
 	must(t, err)
 	t.Cleanup(endpoint.Close)
 	path := k.install(t, "")
@@ -59,6 +60,7 @@ func newDirect(t *testing.T, k kind, script ...scripted.Step) *direct {
 	}
 	if k.provider == "command" {
 		d.Agent.Command = []string{k.program, "command-agent"}
+		env["GOOGLE_GEMINI_BASE_URL"] = d.llm.URL
 	}
 	return d
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
@@ -109,7 +110,7 @@ func TestEachToolReplyCarriesItsOwnCallIDAndName(t *testing.T) {
 	})
 }
 
-func TestAPrintedSecretIsStoredNowhereAndTheShellHasNoKey(t *testing.T) {
+func TestAPrintedSecretIsStoredNowhere(t *testing.T) {
 	each(t, everyKind, func(t *testing.T, k kind) {
 		const secret = "hunter2-0f9e8d7c"
 		m := newTeam(t, k, finishing(
@@ -125,15 +126,45 @@ func TestAPrintedSecretIsStoredNowhereAndTheShellHasNoKey(t *testing.T) {
 
 		wantIn(t, "the events", run.text("command_result", "output"), "DEPLOY=[masked]")
 		wantIn(t, "what the model saw", m.lastRequest().Outputs[0], "DEPLOY="+secret)
-		if k.provider != "command" {
-			wantIn(t, "the request's headers", servertest.Encode(m.lastRequest().Header), inventedKey)
-			wantNotIn(t, "the shell's environment", m.lastRequest().Outputs[0], inventedKey)
-		}
 		m.Stop()
 		for path, text := range snapshot(t, string(m.Config.Home)) {
 			wantNotIn(t, path, text, secret, inventedKey)
 		}
 	})
+}
+
+func TestTheRealKeyReachesTheModelAndIsNowhereInTheSandbox(t *testing.T) {
+	each(t, everyKind, func(t *testing.T, k kind) {
+		testenv.Namespaces(t)
+		// The program's environment and input are copied to files. The brackets keep the search from finding itself.
+		const search = `for mark in 'sk-invented-0[1]23' 'belay-[A-Z2-7]\{26\}'; do
+			grep -rlas -e "$mark" /proc/[0-9]*/environ /proc/[0-9]*/cmdline "$HOME" "$TMPDIR" /dev/shm . | head -1; echo "searched"; done`
+		m := newTeamBehind(t, k, `env >"$TMPDIR/env"; mkfifo "$TMPDIR/pipe"; exec 9<&0; tee "$TMPDIR/input" <&9 >"$TMPDIR/pipe" &
+			exec <"$TMPDIR/pipe" 9<&-; rm "$TMPDIR/pipe"`, finishing(scripted.Shell(search))...)
+		m.assign(nil)
+
+		run := m.run(1, "succeeded")
+
+		for _, request := range m.llm.Requests() {
+			wantIn(t, "a request's headers", servertest.Encode(request.Header), inventedKey)
+		}
+		if found := strings.Split(m.lastRequest().Outputs[0], "searched"); len(found) != 3 || strings.TrimSpace(found[0]) != "" ||
+			strings.TrimSpace(found[1]) == "" {
+			t.Errorf("the search must find the stand-in, and only that: %q", found)
+		}
+		run.Has(M{"network.contacted": []string{strings.Replace(m.llm.URL, "http://127.0.0.1", "localhost", 1)}, "network.refused": []string{}})
+		wantNotIn(t, "the status", run.text("status"), "not through the gateway")
+	})
+}
+
+func TestAKeyThatBypassesTheGatewayIsSaidTo(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, command, finishing(scripted.Shell(`echo "$GEMINI_API_KEY"`))...)
+	m.env["GOOGLE_GEMINI_BASE_URL"] = m.llm.URL
+	m.change(M{"auth": "direct_key", "env": m.env})
+	m.assign(nil)
+	wantIn(t, "the status", m.run(1, "succeeded").text("status"), "not through the gateway: its auth is direct_key")
+	wantIn(t, "the shell's output", m.lastRequest().Outputs[0], inventedKey)
 }
 
 func TestOnlyACommandAgentReportsItsOwnUsageAndNeverLess(t *testing.T) {

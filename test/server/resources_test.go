@@ -41,7 +41,8 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 			{"agent", M{"name": " Ada ", "role": "engineer"}, M{
 				"name": "Ada", "role": "engineer", "title": "", "reportsTo": nil, "status": "active", "apiTools": true, "wakeOnDemand": true,
 				"provider": "codex", "command": []M{}, "model": "", "baseUrl": "", "env": M{}, "auth": "api_key", "homeMode": "isolated",
-				"workingCopy": "none", "sandbox": M{}, "timeoutSeconds": 7200, "silenceSeconds": 900, "runnerLabels": M{},
+				"workingCopy": "none", "sandbox": M{"network": "allowlist"},
+				"timeoutSeconds": 7200, "silenceSeconds": 900, "runnerLabels": M{},
 			}, M{"env": M{"A": "text", "B": M{"secret": "KEY"}}}, nil},
 			{"project", M{"name": "Site", "description": "Long"}, M{
 				"name": "Site", "description": "Long", "repository": "", "baseBranch": "", "setup": "", "check": "",

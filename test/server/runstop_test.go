@@ -1,27 +1,20 @@
 package server_test
 
 import (
-	"errors"
-	"strconv"
-	"syscall"
 	"testing"
 
 	"github.com/belay/belay/internal/server"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
 // leaveChild starts a background process, and returns a check that it is gone.
 func (c fixture) leaveChild(p *servertest.Puppet) (wantGone func()) {
 	c.t.Helper()
-	pid, err := strconv.Atoi(p.Must("sleep 600 & echo $!"))
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	child := p.Must("sleep 600 & echo " + testenv.ProcessName("$!"))
 	return func() {
 		c.t.Helper()
-		if err := syscall.Kill(pid, 0); !errors.Is(err, syscall.ESRCH) {
-			c.t.Errorf("the agent's child %d is still there (%v)", pid, err)
-		}
+		testenv.WantGone(c.t, child)
 	}
 }
 

@@ -103,7 +103,8 @@ func TestAHiredAgentGetsNothingOfItsMakersAndWaitsForAnOwner(t *testing.T) {
 		path, approval := "/api/agents/"+hired.Text("agent.id"), "/api/approvals/"+hired.Text("approvalId")
 		c.Get(path).OK().Has(M{
 			"status": "pending_approval", "provider": "command", "model": "large", "reportsTo": c.ada.ID,
-			"command": []string{}, "env": M{}, "baseUrl": "", "sandbox": M{}, "homeMode": "isolated", "auth": "api_key",
+			"command": []string{}, "env": M{}, "baseUrl": "", "sandbox": M{"network": "allowlist"},
+			"homeMode": "isolated", "auth": "api_key",
 		})
 		c.Get(path + "/instructions").OK().Has(M{"files": M{"AGENTS.md": "Test it all."}})
 		p.API.Post(approval+"/approve", nil).Refused(403, "lifecycle_restricted")

@@ -21,8 +21,8 @@ const (
 	realHome   = "home"
 )
 
-// devices are the device files that a connector may use. Terminals and shared memory are left out, since an agent could
-// reach a connector through them.
+// devices are the device files that a connector may use. The machine's terminals and shared memory are left out, since
+// an agent could reach a connector through them.
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
 // Holds reports whether permissions includes the permission called name, with or without a ":SCOPE" suffix.
@@ -115,7 +115,7 @@ func (h *Host) outsideHome(paths []string) []string {
 
 // sandbox returns a connector's sandbox: the system's files, its runtime, and what its permissions grant.
 func (h *Host) sandbox(permissions []string, profile Profile) proc.Sandbox {
-	box := proc.Sandbox{Closed: []string{h.Home}, LimitTCP: !slices.Contains(permissions, network), MaxABI: h.MaxABI}
+	box := proc.Sandbox{Closed: []string{h.Home}, Policy: h.Policy, HostNetwork: Holds(permissions, network)}
 	read, write := slices.Concat(proc.SystemPaths, profile.readable()), slices.Clone(devices)
 	for _, permission := range permissions {
 		switch name, scope, scoped := strings.Cut(permission, ":"); {
@@ -125,10 +125,11 @@ func (h *Host) sandbox(permissions []string, profile Profile) proc.Sandbox {
 			write = append(write, h.pathOf(scope))
 		case name == realHome:
 			write = append(write, h.pathOf("~"))
-		case name == network && scoped:
+		case name == network && scoped && !slices.Contains(permissions, network):
 			box.Ports = append(box.Ports, portOf(scope))
 		}
 	}
+	box.Links = slices.Concat(read, write)
 	box.Read, box.Write = h.outsideHome(read), h.outsideHome(write)
 	return box
 }

@@ -14,6 +14,7 @@ import (
 // prober is a script that reports, for each of its arguments, whether the access was allowed.
 const prober = `
 const fs = require("fs"), net = require("net");
+const denials = ["EACCES", "EROFS", "ENOENT", "ECONNREFUSED"];
 const tries = {
 	read: async path => fs.readFileSync(path),
 	write: async path => fs.writeFileSync(path, "x"),
@@ -22,7 +23,7 @@ const tries = {
 };
 Promise.all(process.argv.slice(2).map(arg => {
 	const [verb, what] = arg.split(" ");
-	return tries[verb](what).then(() => "yes", e => e.code == "EACCES" ? "no" : e.code);
+	return tries[verb](what).then(() => "yes", e => denials.includes(e.code) ? "no" : e.code);
 })).then(answers => { console.log(answers.join(" ")); process.exit() });`
 
 func newProber(t *testing.T, more string) (bench, *Program) {
@@ -67,9 +68,13 @@ func TestAConnectorReachesOnlyThePortsThatItsPermissionsName(t *testing.T) {
 		ports = append(ports, strings.TrimPrefix(listener.Addr().String(), "127.0.0.1:"))
 	}
 	tries := connector.Launch{Args: []string{"connect " + ports[0], "connect " + ports[1], "listen"}}
-	b.prints(p, tries, "no no no")
-	p.Allow = []string{"network:" + ports[0]}
-	b.prints(p, tries, "yes no no")
-	p.Allow = append(p.Allow, "network")
-	b.prints(p, tries, "yes yes yes")
+	for _, b.host.NoNamespaces = range []bool{false, true} {
+		// In a network of its own, a connector may listen, since nothing else can reach it there.
+		p.Allow = nil
+		b.prints(p, tries, map[bool]string{true: "no no yes", false: "no no no"}[b.host.Enforced().Namespaces])
+		p.Allow = []string{"network:" + ports[0]}
+		b.prints(p, tries, "yes no no")
+		p.Allow = append(p.Allow, "network")
+		b.prints(p, tries, "yes yes yes")
+	}
 }

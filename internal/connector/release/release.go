@@ -33,8 +33,8 @@ type Host struct {
 	Content *blob.Content
 	// Env is the operator's environment, for npm and for finding interpreters. No connector gets it.
 	Env []string
-	// MaxABI is passed on to proc.Sandbox.
-	MaxABI int
+	// Policy says how connectors' sandboxes are enforced.
+	proc.Policy
 
 	copying sync.Mutex
 }

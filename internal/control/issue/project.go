@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
@@ -25,16 +26,18 @@ type Project struct {
 	BaseBranch  string    `json:"baseBranch"`
 	Setup       string    `json:"setup"`
 	Check       string    `json:"check"`
+	Hosts       []string  `json:"hosts"`
 	CreatedAt   time.Time `json:"createdAt"`
 	UpdatedAt   time.Time `json:"updatedAt"`
 	Description *string   `json:"description,omitempty" doc:"Left out of lists"`
 }
 
-// ProjectHost holds the fields that run a command on a host or name a path there. Only the operator may set them.
+// ProjectHost holds the fields that run a command on a host, name a path there or open its network. Only the operator may set them.
 type ProjectHost struct {
-	Repository *string `json:"repository,omitempty" maxLength:"4096" doc:"An absolute path or a git URL"`
-	Setup      *string `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout; by default one is derived from the lockfiles"`
-	Check      *string `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass before an issue is done"`
+	Repository *string   `json:"repository,omitempty" maxLength:"4096" doc:"An absolute path or a git URL"`
+	Setup      *string   `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout; by default one is derived from the lockfiles"`
+	Check      *string   `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass before an issue is done"`
+	Hosts      *[]string `json:"hosts,omitempty" doc:"HOST[:PORT] that its runs may reach, besides their agent's"`
 }
 
 // ProjectFields holds the fields that ProjectDraft and ProjectPatch share.
@@ -117,6 +120,12 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 	if err := checkRef("baseBranch", row.BaseBranch); err != nil {
 		return err
 	}
+	if patch.Hosts != nil {
+		if err := notice.HostsChanged(ctx, tx, row.ID, *patch.Hosts); err != nil {
+			return err
+		}
+		row.Hosts = strings.Join(*patch.Hosts, " ")
+	}
 	row.UpdatedAt = tx.Now
 	return tx.SaveProject(ctx, db.SaveProjectParams(*row))
 }
@@ -171,7 +180,7 @@ func (s *Service) ListProjects(
 func (s *Service) DeleteProject(ctx context.Context, actor control.Actor, id string) (Project, error) {
 	return control.Change(ctx, s.Store, actor, findProject(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Project) (Project, error) {
-			if actor.IsAgent() && row.Repository+row.BaseBranch+row.SetupCommand+row.CheckCommand != "" {
+			if actor.IsAgent() && row.Repository+row.BaseBranch+row.SetupCommand+row.CheckCommand+row.Hosts != "" {
 				return Project{}, errGitSettings
 			}
 			used, err := tx.ProjectHasIssues(ctx, &row.ID)
@@ -207,7 +216,7 @@ func projectSubject(row db.Project) audit.Subject {
 func viewProject(row db.Project) Project {
 	return Project{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Description: &row.Description, Repository: row.Repository,
-		BaseBranch: row.BaseBranch, Setup: row.SetupCommand, Check: row.CheckCommand,
+		BaseBranch: row.BaseBranch, Setup: row.SetupCommand, Check: row.CheckCommand, Hosts: strings.Fields(row.Hosts),
 		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

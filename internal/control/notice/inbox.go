@@ -31,35 +31,36 @@ func (s *Inbox) List(
 			Reach: string(actor.Reach()),
 		})
 	}
-	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Notice) (Notice, string) { return view(row), row.ID })
+	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Notice) (Notice, string) { return View(row), row.ID })
 }
 
 // Get returns one notice.
 func (s *Inbox) Get(ctx context.Context, actor control.Actor, id string) (Notice, error) {
-	row, _, err := find(actor, id)(ctx, s.Store.Queries)
-	return view(row), err
+	row, _, err := Find(actor, id)(ctx, s.Store.Queries)
+	return View(row), err
 }
 
 // Dismiss takes a notice out of the inbox, for everyone, and changes nothing else.
 func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (Notice, error) {
-	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Notice) (Notice, error) {
+	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Notice) (Notice, error) {
 		switch {
 		case !Kind(row.Kind).dismissible():
 			return Notice{}, fault.New(fault.Conflict,
 				"an agent waits for a decision on this, so it cannot be dismissed; decline it, or run: %s", row.Command)
 		case row.Dismissed:
-			return view(row), nil
+			return View(row), nil
 		}
 		if err := tx.DismissNotice(ctx, row.ID); err != nil {
 			return Notice{}, err
 		}
 		row.Dismissed = true
 		subject := audit.Subject{CompanyID: row.CompanyID, Type: "notice", ID: row.ID}
-		return view(row), audit.Record(ctx, tx, actor, subject, "dismissed", audit.Named{Name: row.Title})
+		return View(row), audit.Record(ctx, tx, actor, subject, "dismissed", audit.Named{Name: row.Title})
 	})
 }
 
-func find(actor control.Actor, id string) control.Finder[db.Notice] {
+// Find looks up a notice that the actor may see.
+func Find(actor control.Actor, id string) control.Finder[db.Notice] {
 	return func(ctx context.Context, q *db.Queries) (db.Notice, string, error) {
 		row, err := q.GetNotice(ctx, control.CleanID(id))
 		return row, row.CompanyID, actor.VisibleInReach(ctx, q, "notice", row, row.CompanyID, err)

@@ -3,6 +3,7 @@
 package notice
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -34,6 +35,7 @@ const (
 	Undelivered   Kind = "undelivered_branch"
 	NoRunner      Kind = "no_runner"
 	Quarantine    Kind = "quarantine"
+	HostRefused   Kind = "host_refused"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -42,7 +44,8 @@ const (
 func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
-		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine, Test,
+		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
+		HostRefused, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}
@@ -63,7 +66,7 @@ type Notice struct {
 	ID          string    `json:"id"`
 	CompanyID   string    `json:"companyId"`
 	Kind        Kind      `json:"kind"`
-	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget, allowance or connection that it is about"`
+	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget, allowance, connection or host that it is about"`
 	IssueID     *string   `json:"issueId"`
 	Title       string    `json:"title" doc:"Plain text, which may hold an agent's words, as may the detail"`
 	Detail      string    `json:"detail"`
@@ -75,6 +78,8 @@ type Notice struct {
 
 // Draft is a notice to raise.
 type Draft struct {
+	// ID is made by Raise, unless the command has to name the notice.
+	ID        string
 	CompanyID string
 	Kind      Kind
 	SubjectID string
@@ -89,7 +94,8 @@ type Draft struct {
 // that kind.
 func Raise(ctx context.Context, tx *store.Tx, d Draft) error {
 	row := db.Notice{
-		ID: store.NewID(), CompanyID: d.CompanyID, Kind: string(d.Kind), SubjectID: d.SubjectID, Command: d.Command, CreatedAt: tx.Now,
+		ID: cmp.Or(d.ID, store.NewID()), CompanyID: d.CompanyID, Kind: string(d.Kind), SubjectID: d.SubjectID,
+		Command: d.Command, CreatedAt: tx.Now,
 		IssueID: ptr.NonZero(d.IssueID), ApprovalID: ptr.NonZero(d.ApprovalID), BudgetID: ptr.NonZero(d.BudgetID),
 		Title:  stringx.Clip(strings.Join(strings.Fields(stringx.Storable(d.Title)), " "), maxTitleBytes),
 		Detail: stringx.Clip(strings.TrimSpace(stringx.Storable(d.Detail)), maxDetailBytes),
@@ -100,7 +106,7 @@ func Raise(ctx context.Context, tx *store.Tx, d Draft) error {
 	hooks, err := tx.ListEnabledWebhooks(ctx, d.CompanyID)
 	for i := 0; i < len(hooks) && err == nil; i++ {
 		if kinds := strings.Fields(hooks[i].Kinds); len(kinds) == 0 || slices.Contains(kinds, row.Kind) {
-			_, err = Send(ctx, tx, hooks[i].ID, view(row))
+			_, err = Send(ctx, tx, hooks[i].ID, View(row))
 		}
 	}
 	return err
@@ -138,7 +144,8 @@ func Send(ctx context.Context, tx *store.Tx, webhookID string, n Notice) (db.Web
 	return row, tx.Enqueue(ctx, DeliveryJob{row.ID}, &river.InsertOpts{Queue: store.QueueOutside})
 }
 
-func view(row db.Notice) Notice {
+// View converts a row to a Notice.
+func View(row db.Notice) Notice {
 	return Notice{
 		ID: row.ID, CompanyID: row.CompanyID, Kind: Kind(row.Kind),
 		SubjectID: row.SubjectID, IssueID: row.IssueID, Title: row.Title, Detail: row.Detail,

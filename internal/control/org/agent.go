@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -104,6 +105,9 @@ func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Ag
 	if patch.Sandbox != nil {
 		var err error
 		if agent.Sandbox.Projects, err = checkProjects(ctx, tx, agent.CompanyID, patch.Sandbox.Projects); err != nil {
+			return Agent{}, err
+		}
+		if err := notice.HostsChanged(ctx, tx, agent.ID, agent.Sandbox.Allow); err != nil {
 			return Agent{}, err
 		}
 	}
@@ -222,6 +226,7 @@ func (a Agent) subject() audit.Subject {
 
 func viewAgent(row db.Agent) (Agent, error) {
 	settings, err := jsonx.Decode[Settings](row.Settings)
+	settings.Sandbox = settings.Sandbox.WithDefaults()
 	return Agent{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Role: row.Role, Title: row.Title, ReportsTo: row.ReportsTo,
 		Status: row.Status, APITools: row.APITools, WakeOnDemand: row.WakeOnDemand, Settings: settings,

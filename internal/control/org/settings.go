@@ -1,6 +1,7 @@
 package org
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
 	"path/filepath"
@@ -36,16 +37,24 @@ type Settings struct {
 func defaultSettings() Settings {
 	return Settings{
 		Command: []string{}, Env: map[string]EnvValue{}, Auth: enum.AuthAPIKey, HomeMode: enum.HomeIsolated, WorkingCopy: enum.WorkingCopyNone,
+		Sandbox:        SandboxPaths{Network: enum.NetworkAllowlist},
 		TimeoutSeconds: 2 * 60 * 60, SilenceSeconds: 15 * 60, RunnerLabels: map[string]string{},
 	}
 }
 
-// SandboxPaths are the paths that an agent may read or write in addition to its own folders, and the projects that it may
-// see in addition to its issue's.
+// SandboxPaths is what an agent may reach besides its own folders and its issue's project: paths, projects and hosts.
 type SandboxPaths struct {
-	Read     []string `json:"read,omitempty" maxItems:"100"`
-	Write    []string `json:"write,omitempty" maxItems:"100"`
-	Projects []string `json:"projects,omitempty" maxItems:"100" doc:"Other projects that its runs may see and change, by id; in belay.yaml by name"`
+	Read     []string     `json:"read,omitempty" maxItems:"100"`
+	Write    []string     `json:"write,omitempty" maxItems:"100"`
+	Projects []string     `json:"projects,omitempty" maxItems:"100" doc:"Other projects that its runs may see and change, by id; in belay.yaml by name"`
+	Network  enum.Network `json:"network,omitempty" enum:"allowlist,open,none" doc:"By default allowlist: its model, the project's registries and the allowed hosts"`
+	Allow    []string     `json:"allow,omitempty" doc:"HOST[:PORT] that it may reach; localhost:PORT opens that port of the runner's machine"`
+}
+
+// WithDefaults names the default network if none is named.
+func (s SandboxPaths) WithDefaults() SandboxPaths {
+	s.Network = cmp.Or(s.Network, enum.NetworkAllowlist)
+	return s
 }
 
 // HostPatch holds the settings that run a command on a host or name a path there. Only the operator may set them.
@@ -53,9 +62,9 @@ type HostPatch struct {
 	Command  *[]string            `json:"command,omitempty" doc:"The argv of a command agent; for another provider, the program to start"`
 	BaseURL  *string              `json:"baseUrl,omitempty" maxLength:"2000" doc:"The model's endpoint, if not the vendor's"`
 	Env      *map[string]EnvValue `json:"env,omitempty" doc:"Variables: a text, or {secret: KEY}"`
-	Auth     *enum.AuthMode       `json:"auth,omitempty" enum:"api_key,login" doc:"login uses the login in the runner's home"`
+	Auth     *enum.AuthMode       `json:"auth,omitempty" enum:"api_key,direct_key,login" doc:"direct_key gives the program the real key; login uses the login in the runner's home"`
 	HomeMode *enum.HomeMode       `json:"homeMode,omitempty" enum:"isolated,preconfigured"`
-	Sandbox  *SandboxPaths        `json:"sandbox,omitempty" doc:"More absolute paths that the agent may read or write, and more projects that it may see"`
+	Sandbox  *SandboxPaths        `json:"sandbox,omitempty" doc:"More absolute paths that the agent may read or write, more projects that it may see, and its network"`
 }
 
 // SettingsPatch changes only the settings that are set.
@@ -85,6 +94,7 @@ func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
 	if s.Provider == "" {
 		s.Provider = DefaultProvider(s.Command)
 	}
+	s.Sandbox = s.Sandbox.WithDefaults()
 	return s.validate()
 }
 

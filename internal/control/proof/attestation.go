@@ -37,7 +37,7 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 			ID: r.ID, CompanyID: r.CompanyID, AgentID: r.AgentID, Issue: r.IssueIdentifier,
 			Status: r.Status, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 		},
-		BaseCommit: ptr.Value(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox,
+		BaseCommit: ptr.Value(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox, Network: r.Network,
 		Context:  attest.Context{Digest: pinned.AggregateDigest, Parts: pinned.Aggregate()},
 		Provider: attest.Provider{Name: string(r.Provider), Version: r.ProviderVersion, Model: r.Model},
 	}

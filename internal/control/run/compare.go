@@ -60,7 +60,7 @@ type Comparison struct {
 
 // Setting is a setting whose value differs between two runs.
 type Setting struct {
-	Name string `json:"name" enum:"provider,providerVersion,model,command,role,workMode,baseCommit,entryPath,workingCopy,setup,check,sandbox"`
+	Name string `json:"name" enum:"provider,providerVersion,model,command,role,workMode,baseCommit,entryPath,workingCopy,setup,check,sandbox,network"`
 	From string `json:"from"`
 	To   string `json:"to"`
 }
@@ -114,8 +114,8 @@ func (s *Service) detailsOf(ctx context.Context, row db.Run) (one runDetails, er
 
 func (s runDetails) settings() [][2]string {
 	var sandbox, command string
-	if s.Sandbox != nil && s.Sandbox.Gaps() != "" {
-		sandbox = "not enforced: " + s.Sandbox.Gaps()
+	if s.Sandbox != nil {
+		sandbox = s.Sandbox.Summary()
 	}
 	if len(s.inputs.Command) > 0 {
 		command = strings.Trim(fmt.Sprintf("%q", s.inputs.Command), "[]")
@@ -133,6 +133,7 @@ func (s runDetails) settings() [][2]string {
 		{"setup", s.inputs.Setup},
 		{"check", s.inputs.Check},
 		{"sandbox", sandbox},
+		{"network", string(ptr.Value(s.Network).Mode)},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
@@ -33,6 +34,7 @@ func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue,
 	return described, &wire.Project{
 		ID: project.ID, Repository: project.Repository, BaseBranch: project.BaseBranch,
 		Setup: cmp.Or(on.SetupCommand, project.SetupCommand), Check: cmp.Or(on.CheckCommand, project.CheckCommand),
+		Hosts: strings.Fields(project.Hosts),
 	}, err
 }
 
@@ -49,7 +51,7 @@ func (s *Service) describeAgent(ctx context.Context, agent org.Agent, start *wir
 	start.Agent = wire.Agent{
 		ID: agent.ID, Name: agent.Name, Provider: agent.Provider, Command: agent.Command, Model: agent.Model, BaseURL: agent.BaseURL,
 		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode,
-		SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write,
+		SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write, Network: agent.Sandbox.Network, Allow: agent.Sandbox.Allow,
 		TimeoutSeconds: agent.TimeoutSeconds, SilenceSeconds: agent.SilenceSeconds,
 	}
 	for _, name := range slices.Sorted(maps.Keys(agent.Env)) {

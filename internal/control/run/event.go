@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -20,7 +21,7 @@ import (
 type Event struct {
 	Seq    int64          `json:"seq" doc:"Counts from 1 in each run, without gaps"`
 	At     time.Time      `json:"at"`
-	Kind   wire.EventKind `json:"kind" doc:"status, prepared, message, reasoning, output, command, command_result, file_change, tool_call, tool_result, steered, usage, error or end"`
+	Kind   wire.EventKind `json:"kind" doc:"status, prepared, message, reasoning, output, command, command_result, file_change, tool_call, tool_result, steered, usage, host, error or end"`
 	Name   string         `json:"name,omitempty" doc:"The tool, the output's stream, or the kind of file change"`
 	CallID string         `json:"callId,omitempty"`
 	Failed bool           `json:"failed,omitempty"`
@@ -32,13 +33,14 @@ type Event struct {
 type EventData struct {
 	Prepared *wire.Prepared `json:"prepared,omitempty"`
 	Usage    *wire.Usage    `json:"usage,omitempty"`
+	Contact  *wire.Contact  `json:"contact,omitempty"`
 	Result   *wire.Result   `json:"result,omitempty"`
 }
 
-// Append stores a batch of a run's events, skipping those already stored, and returns the sequence number of the last stored
-// event. The event that carries the result ends the run in the same transaction. If the server has already given up on the
+// Append stores a batch of a run's events, skipping those already stored, and returns the reply to the runner.
+// The event that carries the result ends the run in the same transaction. If the server has already given up on the
 // run (Facts.GivenUp), late events are still stored and charged for, but do not change its outcome.
-func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, err error) {
+func (s *Service) Append(ctx context.Context, batch wire.Events) (ack wire.Ack, err error) {
 	err = s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		facts, err := factsOf(row)
 		if err != nil {
@@ -65,22 +67,35 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (stored int64, 
 		if err := chargeUsage(ctx, tx, row, fresh, &facts); err != nil {
 			return err
 		}
+		if result == nil && slices.ContainsFunc(fresh, func(event wire.Event) bool { return event.Usage != nil }) {
+			// The charge may have stopped the run, and its gateway must know that before it passes on another call.
+			charged, err := tx.GetRun(ctx, row.ID)
+			if err != nil {
+				return err
+			}
+			ack.Stop = charged.StopReason
+		}
 		late := facts.GivenUp
 		facts.GivenUp = late && result == nil
-		stored, row.Facts = row.EventCount, jsonx.Encode(facts)
+		ack.Seq, row.Facts = row.EventCount, jsonx.Encode(facts)
 		tx.Notify(store.RunTopic(row.ID))
 		if err := tx.SetRunFacts(ctx, row.ID, row.EventCount, row.Facts); err != nil || result == nil || late {
 			return err
 		}
 		return finish(ctx, tx, row, *result)
 	})
-	return stored, err
+	return ack, err
 }
 
 func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event, facts *Facts) error {
 	facts.applyEvent(event)
 	if event.Kind == wire.EventSteered && !facts.GivenUp {
 		if err := recordSteer(ctx, tx, row, event.CallID); err != nil {
+			return err
+		}
+	}
+	if event.Contact != nil && event.Contact.Refused && !facts.GivenUp {
+		if err := askAboutHost(ctx, tx, row, *facts.Network, *event.Contact); err != nil {
 			return err
 		}
 	}
@@ -101,7 +116,7 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 	return tx.InsertRunEvent(ctx, db.InsertRunEventParams{
 		RunID: row.ID, Seq: event.Seq, Kind: stringx.Storable(string(event.Kind)), Name: stringx.Storable(event.Name),
 		CallID: stringx.Storable(event.CallID), Failed: event.Failed, Text: event.Text, CreatedAt: event.At.UnixMilli(),
-		Data: jsonx.Encode(EventData{Prepared: event.Prepared, Usage: event.Usage, Result: event.Result}),
+		Data: jsonx.Encode(EventData{Prepared: event.Prepared, Usage: event.Usage, Contact: event.Contact, Result: event.Result}),
 	})
 }
 
@@ -111,6 +126,12 @@ func (f *Facts) applyEvent(event wire.Event) {
 		f.Branch, f.BaseCommit, f.Sandbox = ptr.NonZero(p.Branch), ptr.NonZero(p.BaseCommit), &p.Sandbox
 		maps.Copy(f.Timings, p.Timings)
 	}
+	if p := event.Prepared; p != nil && p.Network != "" {
+		f.network(p.Network)
+	}
+	if c := event.Contact; c != nil {
+		f.network(c.Mode).Add(*c)
+	}
 	if event.Usage != nil {
 		f.Usage = *event.Usage
 	}
@@ -119,6 +140,14 @@ func (f *Facts) applyEvent(event wire.Event) {
 		f.ProviderVersion = r.ProviderVersion
 		maps.Copy(f.Timings, r.Timings)
 	}
+}
+
+// network returns the run's record of hosts, which it starts if need be.
+func (f *Facts) network(mode enum.Network) *wire.Network {
+	if f.Network == nil {
+		f.Network = &wire.Network{Mode: mode, Contacted: []string{}, Refused: []string{}}
+	}
+	return f.Network
 }
 
 // Events returns a page of a run's events, in order. The page starts at p's cursor if p has a cursor. Otherwise it starts

@@ -80,6 +80,7 @@ type Facts struct {
 	Problems       []string       `json:"problems,omitempty" doc:"The work that was left out of the commit, or is doubtful"`
 	LeftBehind     []string       `json:"leftBehind,omitempty" doc:"The ignored files that the agent wrote, which no commit has"`
 	Sandbox        *wire.Sandbox  `json:"sandbox"`
+	Network        *wire.Network  `json:"network,omitempty" doc:"The hosts that it contacted and was refused"`
 	Check          *wire.Check    `json:"check" doc:"The check, if it ran. Lists leave out its output"`
 	Timings        wire.Timings   `json:"timings" doc:"Milliseconds, by phase"`
 	GivenUp        bool           `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`

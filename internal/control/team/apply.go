@@ -198,8 +198,7 @@ func (p *plan) checkAgainstCompany(ctx context.Context) error {
 
 func (p *plan) planCompany() {
 	want, at := p.doc.Company, teamfile.At("company")
-	switch {
-	case p.company.ID == "":
+	if p.company.ID == "" {
 		p.company.ID = store.NewID()
 		_, found := diffFields(org.CompanyDraft{}, want, "name")
 		p.addChange(true, "company", want.Name, found)
@@ -213,7 +212,7 @@ func (p *plan) planCompany() {
 			// requireFresh now sees its company.
 			return cmp.Or(p.requireFresh(ctx, tx, true), err)
 		})
-	default:
+	} else {
 		p.planCompanyChange(want, at)
 	}
 	p.result.CompanyID = &p.company.ID

@@ -60,6 +60,9 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	if !have.employed() {
 		return p.doc.Locate(at, what, fault.New(fault.Conflict, "name is that of an agent whose status is %s; rename one of them", have.status))
 	}
+	if want.Sandbox != nil {
+		want.Sandbox = new(want.Sandbox.WithDefaults())
+	}
 	patch, found := diffFields(withDefaults(have.entry, agentDefaults(nil)),
 		withDefaults(want, agentDefaults(want.Command)), "instructions", "skills", "grants")
 	if found.has("reportsTo") {

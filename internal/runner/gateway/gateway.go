@@ -40,12 +40,12 @@ type Gateway struct {
 	served chan struct{}
 }
 
-// Listen starts serving on a free loopback port.
-func Listen(config Config) (*Gateway, error) {
+// Listen starts serving on the loopback port that listen opens.
+func Listen(listen func() (net.Listener, error), config Config) (*Gateway, error) {
 	if config.Token == "" {
 		return nil, errors.New("the run has no token for its tool endpoint")
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := listen()
 	if err != nil {
 		return nil, fmt.Errorf("open the run's tool endpoint: %w", err)
 	}

@@ -11,12 +11,13 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/gateway"
 )
 
 func listen(t *testing.T, token string) *gateway.Gateway {
 	t.Helper()
-	g, err := gateway.Listen(gateway.Config{
+	g, err := gateway.Listen((&proc.Loopback{}).Listen, gateway.Config{
 		Token: token,
 		Tools: []manifest.ToolDefinition{{Name: "echo", Description: "Echoes", InputSchema: json.RawMessage(`{}`)}},
 		Call: func(_ context.Context, callID, name string, arguments []byte) (json.RawMessage, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/gateway"
 	"github.com/belay/belay/internal/wire"
 )
@@ -30,7 +31,7 @@ func serve(t testing.TB, config gateway.Config) *gateway.Gateway {
 			return gateway.Answer{Text: fmt.Sprintf("%s %s %s", name, callID, arguments), OK: name != "unknown"}
 		}
 	}
-	g, err := gateway.Listen(config)
+	g, err := gateway.Listen((&proc.Loopback{}).Listen, config)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -33,6 +33,8 @@ type Program struct {
 	// CredentialsDir is the folder that runs must be able to write, because the program replaces its login file
 	// when it refreshes the tokens. It is nil for a program that rewrites the file in place.
 	CredentialsDir func(dir string) string
+	// LoginURLs are the vendor's hosts that the program calls when it uses a login.
+	LoginURLs []string
 	// HostLogin is the file of the user's own login, relative to their home. Only a preconfigured agent uses it.
 	HostLogin string
 }

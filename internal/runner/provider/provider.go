@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
+	"net/http"
 	"time"
 
 	"github.com/belay/belay/internal/manifest"
@@ -35,7 +37,10 @@ type Steerer interface {
 
 // Run is what the runner has prepared for a provider. Every path is absolute.
 type Run struct {
+	// Agent's Env has a stand-in for the key if there is a GatewayURL.
 	Agent wire.Agent
+	// GatewayURL, if set, is the base URL at which the program must call its model.
+	GatewayURL string
 	// Workspace is the agent's working directory.
 	Workspace string
 	// Home is the agent's HOME. The agent can write to it, so open its files through os.Root.
@@ -66,6 +71,10 @@ type Run struct {
 	// SaveThread saves the thread for a later run. A provider calls it as soon as it has a thread, and whenever that changes.
 	SaveThread func(Thread)
 
+	// Listen opens a port on loopback that processes launched later can reach.
+	Listen func() (net.Listener, error)
+	// Outbound makes a request from outside the sandbox, through the agent's proxy and trusting its certificates.
+	Outbound http.RoundTripper
 	// Launch starts a supervised process in the workspace, with the run's environment and sandbox.
 	Launch func(ctx context.Context, c Command) (Process, error)
 	// CallTool runs a tool and returns the text for the model: the envelope, or the refusal.

@@ -49,6 +49,9 @@ type Sweep struct {
 	Home string
 	Confinement
 	DryRun bool
+	// Merged, if set, is called before an issue's folders are removed, for each tree of its that people have merged into
+	// the project's base branch: that of the branch, and that of the merge.
+	Merged func(ctx context.Context, held wire.IssueState, tree string)
 
 	mirrors map[string]*mirror
 	failed  map[string]error
@@ -178,12 +181,15 @@ func (c *collection) free(ctx context.Context) error {
 	if err := c.checkFolder(ctx, r); err != nil {
 		return err
 	}
+	if known := c.held.Merge; merged && known != nil && c.Merged != nil && !c.DryRun && r.OnBaseBranch(ctx, known.Commit) {
+		for _, tree := range distinct(r.Tree(ctx, known.Head), r.Tree(ctx, known.Commit)) {
+			c.Merged(ctx, c.held, tree)
+		}
+	}
 	// Remove the folders before the branch. If this sweep is interrupted, the next one finds the issue through the
 	// branch's refs.
 	for _, folder := range [][2]string{
 		{heldHome, filepath.Join(c.Home, "homes", c.held.ID)},
-		{heldHome, filepath.Join(c.Home, "caches", c.held.ID)},
-		{heldHome, filepath.Join(c.Home, "caches", c.held.ID+CheckCacheSuffix)},
 		{heldWorkspace, c.folder},
 	} {
 		if err := c.remove(folder[0], folder[1]); err != nil {
@@ -195,9 +201,6 @@ func (c *collection) free(ctx context.Context) error {
 	}
 	return c.freeBranch(ctx, r, merged)
 }
-
-// CheckCacheSuffix is appended to the name of a cache folder to get the separate cache that checks use.
-const CheckCacheSuffix = "-checks"
 
 // hasNoOwnWork reports whether tip can be deleted without losing work, because it adds nothing to the base or is merged
 // into the target.

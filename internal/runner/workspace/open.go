@@ -47,11 +47,10 @@ func (w *Workspace) openClone(ctx context.Context, spec Spec, folder string) err
 		return err
 	}
 	w.spec.author = w.findAuthor(ctx)
-	fresh, err := w.createIfMissing(ctx)
-	if err != nil {
+	if w.Fresh, err = w.createIfMissing(ctx); err != nil {
 		return err
 	}
-	if err := w.prepare(ctx, fresh, related); err != nil {
+	if err := w.prepare(ctx, related); err != nil {
 		return fmt.Errorf("prepare the workspace %s: %w", w.Dir, err)
 	}
 	w.Branch = w.branch.name
@@ -97,9 +96,9 @@ func (r *Repository) CheckOut(ctx context.Context, in Confinement, dir, commit s
 }
 
 // prepare commits the changes that a killed run left, and merges in any commits added to the branch since the last run.
-func (w *Workspace) prepare(ctx context.Context, fresh bool, related relatedWork) error {
+func (w *Workspace) prepare(ctx context.Context, related relatedWork) error {
 	request := w.request(ctx, clone.Prepare)
-	request.Fresh = fresh
+	request.Fresh = w.Fresh
 	request.Team = related.forClone(w.spec.Throwaway)
 	request.Message = w.unfinishedMessage()
 	report, err := w.mirror.runStep(ctx, w.spec.Confinement, w.Dir, request)

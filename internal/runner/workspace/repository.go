@@ -21,6 +21,8 @@ type Repository struct {
 	branch branch
 	// submodules are set by fetchFiles.
 	submodules []clone.Submodule
+	// baseBranch is the name of the project's base branch, once baseBranchTips has found it.
+	baseBranch string
 }
 
 // OpenRepository fetches the repository, for work that needs no workspace.

@@ -55,13 +55,13 @@ func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, reques
 	if err := os.Remove(output.Name()); err != nil {
 		return report, err
 	}
-	stderr := &proc.Tail{}
+	sandbox, stderr := in.Sandbox.With([]string{self, m.Dir}, []string{dir, os.DevNull}), &proc.Tail{}
+	sandbox.Temp = in.TempDir
 	err = proc.Run(ctx, proc.Spec{
 		Argv: []string{self, clone.Argument}, Dir: dir,
 		Env:   append([]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + in.TempDir, "HOME=" + in.TempDir}, in.Env...),
 		Stdin: bytes.NewReader(input), Stdout: output, Stderr: stderr,
-		Sandbox: in.Sandbox.With([]string{self, m.Dir}, []string{dir, in.TempDir, os.DevNull}),
-		Lease:   proc.NewTimeLimit(stepLimit), Locks: in.Locks,
+		Sandbox: sandbox, Lease: proc.NewTimeLimit(stepLimit), Locks: in.Locks,
 	})
 	if errors.Is(err, proc.ErrLeaseEnded) {
 		return report, fmt.Errorf("git took longer than %v", stepLimit)

@@ -56,6 +56,8 @@ type Workspace struct {
 	*Repository
 	// Dir is where the agent works.
 	Dir string
+	// Fresh means that Open made the clone, so no agent has worked in it.
+	Fresh bool
 	// Branch is empty for a plain folder, as are the fields below it.
 	Branch, TargetBranch string
 	// BranchBase is the commit that the branch started from.

@@ -18,6 +18,9 @@ func (a *API) registerNotices() {
 	})
 	plain(a, route.GetNotice, operation{policy: lifecycle, summary: "Get a notice"}, a.Inbox.Get)
 	plain(a, route.DismissNotice, operation{policy: lifecycle, summary: "Dismiss a notice"}, a.Inbox.Dismiss)
+	plain(a, route.AllowHost, operation{
+		policy: admin, summary: "Allow the host that a notice is about", description: "Adds it to the project's hosts, for live runs too.",
+	}, a.Runs.AllowHost)
 
 	paged(a, route.ListWebhooks, operation{policy: admin, summary: "List outgoing webhooks"}, a.Webhooks.List)
 	withBody(a, route.CreateWebhook, operation{

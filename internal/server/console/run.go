@@ -96,14 +96,10 @@ func runCost(r run.Run) string {
 }
 
 func sandboxOf(r run.Run) string {
-	switch {
-	case r.Sandbox == nil:
+	if r.Sandbox == nil {
 		return ""
-	case r.Sandbox.Gaps() == "":
-		return "Enforced"
-	default:
-		return "Not enforced for " + r.Sandbox.Gaps()
 	}
+	return capital(r.Sandbox.Summary())
 }
 
 // phase is a bar of a run's timeline. Its start and width are percentages.
@@ -120,7 +116,7 @@ func phasesOf(r run.Run) (phases []phase) {
 	}
 	phases = []phase{{name: "queued", took: r.StartedAt.Sub(r.CreatedAt)}}
 	total := phases[0].took
-	for _, name := range []string{"bundles", "workspace", "setup", "provider", "commit", "check", "deliver"} {
+	for _, name := range []string{"bundles", "workspace", "network", "setup", "provider", "commit", "check", "deliver"} {
 		if millis, happened := r.Timings[name]; happened {
 			p := phase{
 				name: cmp.Or(map[string]string{"provider": "agent", "bundles": "context"}[name], name),

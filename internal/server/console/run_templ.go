@@ -442,12 +442,12 @@ func runFacts(v *visit, r run.Run) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = facts(
-			"Agent", v.agentName(r.AgentID), "Provider", strings.TrimSpace(string(r.Provider)+" "+r.ProviderVersion), "Model", r.Model,
+		templ_7745c5c3_Err = facts(append([]string{
+			"Agent", v.agentName(r.AgentID), "Provider", strings.TrimSpace(string(r.Provider) + " " + r.ProviderVersion), "Model", r.Model,
 			"Woken by", words(r.WakeReason), "Report", words(ptr.Value(r.Report)), "Took", took(r), "Tokens", tokensOf(r.Usage), "Cost", runCost(r),
 			"Branch", ptr.Value(r.Branch), "Commit", short(ptr.Value(r.HeadCommit)), "Context", short(ptr.Value(r.ContextDigest)), "Sandbox",
 			sandboxOf(r),
-		).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+		}, r.Network.Fields()...)...).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

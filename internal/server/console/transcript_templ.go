@@ -453,7 +453,7 @@ func blockView(v *visit, t transcript, b block) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				var templ_7745c5c3_Var22 = []any{templ.KV("note", b.Kind != wire.EventError), templ.KV("bad", b.Kind == wire.EventError)}
+				var templ_7745c5c3_Var22 = []any{templ.KV("note", b.Kind != wire.EventError), templ.KV("bad", b.Kind == wire.EventError || b.Failed)}
 				templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var22...)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

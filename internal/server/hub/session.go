@@ -64,7 +64,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		err = s.Fleet.Drain(ctx, link)
 	case m.Events != nil:
 		reply.Ack = &wire.Ack{}
-		reply.Ack.Seq, err = s.Runs.Append(ctx, *m.Events)
+		*reply.Ack, err = s.Runs.Append(ctx, *m.Events)
 		if err == nil {
 			err = s.Runs.NotifyOfLateWork(ctx, *m.Events)
 		}
@@ -89,6 +89,9 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.SaveFolder != nil:
 		reply.FolderSaved = &wire.FolderSaved{}
 		err = s.saveFolder(ctx, *m.SaveFolder)
+	case m.ListHosts != nil:
+		reply.Hosts = &wire.Hosts{}
+		reply.Hosts.Allowed, err = s.Runs.AllowedHosts(ctx, m.ListHosts.RunID)
 	default:
 		err = fault.New(fault.Invalid, "the server does not know this message; upgrade it")
 	}
@@ -113,6 +116,8 @@ func leaseIn(m wire.Message) *wire.Lease {
 		return &m.ListFolder.Lease
 	case m.SaveFolder != nil:
 		return &m.SaveFolder.Lease
+	case m.ListHosts != nil:
+		return &m.ListHosts.Lease
 	}
 	return nil
 }

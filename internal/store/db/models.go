@@ -416,6 +416,7 @@ type Project struct {
 	CreatedAt    int64
 	UpdatedAt    int64
 	Description  string
+	Hosts        string
 }
 
 type Receipt struct {

@@ -225,6 +225,33 @@ func (q *Queries) ListEnabledWebhooks(ctx context.Context, companyID string) ([]
 	return items, nil
 }
 
+const listHostNoticeSubjects = `-- name: ListHostNoticeSubjects :many
+SELECT subject_id FROM notices WHERE kind = 'host_refused' AND subject_id LIKE $1
+`
+
+func (q *Queries) ListHostNoticeSubjects(ctx context.Context, subjectID string) ([]string, error) {
+	rows, err := q.db.QueryContext(ctx, listHostNoticeSubjects, subjectID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var subject_id string
+		if err := rows.Scan(&subject_id); err != nil {
+			return nil, err
+		}
+		items = append(items, subject_id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listNotices = `-- name: ListNotices :many
 SELECT n.id, n.company_id, n.kind, n.subject_id, n.issue_id, n.approval_id, n.budget_id, n.title, n.detail, n.command, n.dismissed, n.created_at FROM notices n
 WHERE n.company_id = $1 AND n.id > $2 AND NOT n.dismissed AND (CAST($3 AS TEXT) = '' OR n.kind = $3)

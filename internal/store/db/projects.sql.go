@@ -17,7 +17,7 @@ func (q *Queries) DeleteProject(ctx context.Context, id string) error {
 }
 
 const getProject = `-- name: GetProject :one
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description FROM projects WHERE id = $1
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts FROM projects WHERE id = $1
 `
 
 func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
@@ -34,12 +34,13 @@ func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Description,
+		&i.Hosts,
 	)
 	return i, err
 }
 
 const getProjectBrief = `-- name: GetProjectBrief :one
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts
 FROM projects WHERE id = $1
 `
 
@@ -54,6 +55,7 @@ type GetProjectBriefRow struct {
 	CreatedAt    int64
 	UpdatedAt    int64
 	Description  string
+	Hosts        string
 }
 
 func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBriefRow, error) {
@@ -70,12 +72,13 @@ func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBri
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Description,
+		&i.Hosts,
 	)
 	return i, err
 }
 
 const listProjects = `-- name: ListProjects :many
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts
 FROM projects WHERE company_id = $1 AND id > $2
   AND (CAST($3 AS TEXT) = '' OR CAST($3 AS TEXT) LIKE '%[' || id || ']%')
 ORDER BY id LIMIT CAST($4 AS BIGINT)
@@ -99,6 +102,7 @@ type ListProjectsRow struct {
 	CreatedAt    int64
 	UpdatedAt    int64
 	Description  string
+	Hosts        string
 }
 
 func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]ListProjectsRow, error) {
@@ -126,6 +130,7 @@ func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]L
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.Description,
+			&i.Hosts,
 		); err != nil {
 			return nil, err
 		}
@@ -152,12 +157,12 @@ func (q *Queries) ProjectHasIssues(ctx context.Context, projectID *string) (bool
 }
 
 const saveProject = `-- name: SaveProject :exec
-INSERT INTO projects (id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+INSERT INTO projects (id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, repository = excluded.repository, base_branch = excluded.base_branch,
     setup_command = excluded.setup_command, check_command = excluded.check_command,
-    updated_at = excluded.updated_at, description = excluded.description
+    updated_at = excluded.updated_at, description = excluded.description, hosts = excluded.hosts
 `
 
 type SaveProjectParams struct {
@@ -171,6 +176,7 @@ type SaveProjectParams struct {
 	CreatedAt    int64
 	UpdatedAt    int64
 	Description  string
+	Hosts        string
 }
 
 func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error {
@@ -185,6 +191,7 @@ func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error 
 		arg.CreatedAt,
 		arg.UpdatedAt,
 		arg.Description,
+		arg.Hosts,
 	)
 	return err
 }

@@ -24,6 +24,9 @@ WHERE n.company_id = @company_id AND n.id > @after AND NOT n.dismissed AND (CAST
   END)
 ORDER BY n.id LIMIT CAST(@max AS BIGINT);
 
+-- name: ListHostNoticeSubjects :many
+SELECT subject_id FROM notices WHERE kind = 'host_refused' AND subject_id LIKE $1;
+
 -- name: DismissNotice :exec
 UPDATE notices SET dismissed = TRUE WHERE id = $1;
 

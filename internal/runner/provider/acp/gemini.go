@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -47,8 +48,8 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 		command.Argv = append(command.Argv, "--model="+run.Agent.Model)
 	}
 	command.Env = []string{"GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_CLI_HOME=" + run.Home}
-	if run.Agent.BaseURL != "" {
-		command.Env = append(command.Env, urlVariable+"="+run.Agent.BaseURL)
+	if baseURL := cmp.Or(run.GatewayURL, run.Agent.BaseURL); baseURL != "" {
+		command.Env = append(command.Env, urlVariable+"="+baseURL)
 	}
 	run.ReportSystemSettings(Program(), systemSettingsDir())
 	if run.Preconfigured() {

@@ -22,6 +22,7 @@ func Program() provider.Program {
 		Provider: enum.ProviderACP, Title: "Gemini CLI", Command: "gemini", KeyVariable: KeyVariable,
 		URLVariables: []string{urlVariable}, VendorURL: "https://generativelanguage.googleapis.com",
 		Install:     "npm install -g @google/gemini-cli@0.61.0",
+		LoginURLs:   []string{"https://cloudcode-pa.googleapis.com", "https://oauth2.googleapis.com"},
 		LoginAdvice: "Gemini CLI has no login command: choose to sign in with Google, then type /quit.",
 		LoginEnv:    func(dir string) []string { return []string{"GEMINI_CLI_HOME=" + dir} },
 		Logins:      func(dir string) []string { return []string{filepath.Join(dir, geminiHome, geminiLogin)} },

@@ -10,7 +10,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/stdio"
 	"github.com/belay/belay/internal/wire"
 )
@@ -103,5 +102,5 @@ func (t *transcript) count(reply recordedReply) {
 		InputTokens: tokens.Input, CachedInputTokens: tokens.Cached,
 		OutputTokens: tokens.Output + tokens.Thoughts, ReasoningTokens: tokens.Thoughts,
 	}
-	t.total = provider.Larger(t.total, provider.Sum(t.total, usage))
+	t.total = t.total.Max(t.total.Plus(usage))
 }

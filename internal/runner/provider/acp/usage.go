@@ -70,9 +70,9 @@ func (m *meter) turnEnded(response sdk.PromptResponse) {
 	m.update(func() {
 		var quota geminiQuota
 		if response.Usage != nil {
-			m.reported = provider.Sum(m.reported, toUsage(*response.Usage))
+			m.reported = m.reported.Plus(toUsage(*response.Usage))
 		} else if response.Meta.Get("quota", &quota) == nil {
-			m.reported = provider.Sum(m.reported, wire.Usage{InputTokens: quota.Tokens.Input, OutputTokens: quota.Tokens.Output})
+			m.reported = m.reported.Plus(wire.Usage{InputTokens: quota.Tokens.Input, OutputTokens: quota.Tokens.Output})
 		}
 	})
 }
@@ -88,7 +88,7 @@ func (m *meter) update(change func()) {
 	}
 	change()
 	recorded, model := m.transcript.read()
-	if total := provider.Larger(m.reported, recorded); total != m.emitted {
+	if total := m.reported.Max(recorded); total != m.emitted {
 		m.emitted = total
 		m.run.Emit(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
 		m.saveThread()
@@ -108,10 +108,10 @@ func toUsage(u sdk.Usage) wire.Usage {
 		InputTokens: u.InputTokens, CachedInputTokens: count(u.CachedReadTokens), CacheWriteTokens: count(u.CachedWriteTokens),
 		OutputTokens: u.OutputTokens, ReasoningTokens: count(u.ThoughtTokens),
 	}
-	if cached := usage.CachedInputTokens + usage.CacheWriteTokens; provider.Tokens(usage)+cached <= u.TotalTokens {
+	if cached := usage.CachedInputTokens + usage.CacheWriteTokens; usage.Tokens()+cached <= u.TotalTokens {
 		usage.InputTokens += cached
 	}
-	if provider.Tokens(usage)+usage.ReasoningTokens <= u.TotalTokens {
+	if usage.Tokens()+usage.ReasoningTokens <= u.TotalTokens {
 		usage.OutputTokens += usage.ReasoningTokens
 	}
 	return usage

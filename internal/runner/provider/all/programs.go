@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/runner/provider/acp"
 	"github.com/belay/belay/internal/runner/provider/claude"
 	"github.com/belay/belay/internal/runner/provider/codex"
+	"github.com/belay/belay/internal/wire"
 )
 
 // Programs lists the vendors' agent programs, in the order in which one is chosen for a first task.
@@ -21,6 +22,14 @@ func Program(name enum.Provider) (provider.Program, bool) {
 		}
 	}
 	return provider.Program{}, false
+}
+
+// ProgramOf finds the vendor's program that an agent runs. A command agent has none, nor has an ACP agent other than Gemini CLI.
+func ProgramOf(agent wire.Agent) (provider.Program, bool) {
+	if agent.Provider == enum.ProviderACP && !acp.IsGemini(agent.Command) {
+		return provider.Program{}, false
+	}
+	return Program(agent.Provider)
 }
 
 // Login returns the path of the program's login file under belayHome, or "" if there is none.

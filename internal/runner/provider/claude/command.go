@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -91,8 +92,8 @@ func environment(run *provider.Run) []string {
 		// Belay passes on the repository's CLAUDE.md itself.
 		env = append(env, "CLAUDE_CONFIG_DIR="+filepath.Join(run.Home, homeName), "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1")
 	}
-	if run.Agent.BaseURL != "" {
-		env = append(env, urlVariable+"="+run.Agent.BaseURL)
+	if baseURL := cmp.Or(run.GatewayURL, run.Agent.BaseURL); baseURL != "" {
+		env = append(env, urlVariable+"="+baseURL)
 	}
 	return env
 }

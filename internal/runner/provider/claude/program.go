@@ -22,6 +22,7 @@ func Program() provider.Program {
 		Provider: enum.ProviderClaude, Title: "Claude Code", Command: "claude", KeyVariable: KeyVariable,
 		URLVariables: []string{urlVariable}, VendorURL: "https://api.anthropic.com",
 		Install:   "npm install -g @anthropic-ai/claude-code@2.1.328",
+		LoginURLs: []string{"https://api.anthropic.com", "https://platform.claude.com"},
 		LoginArgs: []string{"auth", "login"},
 		LoginEnv: func(dir string) []string {
 			return []string{"CLAUDE_CONFIG_DIR=" + dir, credentialsVariable + "=" + credentialsDir(dir)}

@@ -34,14 +34,14 @@ func (m *meter) streamed(l line) {
 	default:
 		return
 	}
-	m.emit(provider.Sum(m.reconciled, m.live()))
-	totals := provider.Sum(m.base, m.live())
+	m.emit(m.reconciled.Plus(m.live()))
+	totals := m.base.Plus(m.live())
 	totals.ReportedCostMicros = 0
 	m.run.SaveThread(provider.Thread{ID: m.threadID, Spent: totals})
 }
 
 // live returns the usage that was streamed since the last result.
-func (m *meter) live() wire.Usage { return provider.Sum(m.done, m.current.usage()) }
+func (m *meter) live() wire.Usage { return m.done.Plus(m.current.usage()) }
 
 // reconcile replaces the streamed counts with the growth of the totals in a result message.
 func (m *meter) reconcile(models map[string]modelUsage) {
@@ -50,30 +50,30 @@ func (m *meter) reconcile(models map[string]modelUsage) {
 	for _, model := range models {
 		usage := tokenCounts{model.Input, model.CacheRead, model.CacheWrite, model.Output}.usage()
 		usage.ReasoningTokens, usage.ReportedCostMicros = model.Thinking, int64(math.Round(model.Dollars*1e6))
-		totals = provider.Sum(totals, usage)
+		totals = totals.Plus(usage)
 		priced = priced && model.CostBasis != "unknown"
 	}
-	if provider.Tokens(totals) <= 0 {
+	if totals.Tokens() <= 0 {
 		return
 	}
 	if !priced {
 		// Claude Code guesses the price of a model that it does not know, so discard the cost.
 		totals.ReportedCostMicros = 0
 	}
-	grown := provider.Since(totals, m.base)
-	followsOn := provider.Tokens(grown) >= provider.Tokens(m.live()) && m.base.ReportedCostMicros > 0
-	grown = provider.Larger(grown, m.live())
+	grown := totals.Minus(m.base)
+	followsOn := grown.Tokens() >= m.live().Tokens() && m.base.ReportedCostMicros > 0
+	grown = grown.Max(m.live())
 	if !followsOn {
 		// The cost cannot be taken as a difference from base: after a kill, the totals continue from some earlier
 		// point. Charge the run in proportion to its share of the tokens.
-		share := min(1, float64(provider.Tokens(grown))/float64(provider.Tokens(totals)))
+		share := min(1, float64(grown.Tokens())/float64(totals.Tokens()))
 		grown.ReportedCostMicros = int64(math.Round(share * float64(totals.ReportedCostMicros)))
 	}
 	m.base = totals
-	m.reconciled = provider.Sum(m.reconciled, grown)
+	m.reconciled = m.reconciled.Plus(grown)
 	m.done = wire.Usage{}
 	m.current = tokenCounts{}
-	if provider.Tokens(m.reconciled) > 0 {
+	if m.reconciled.Tokens() > 0 {
 		m.emit(m.reconciled)
 		m.run.SaveThread(provider.Thread{ID: m.threadID, Spent: totals})
 	}

@@ -166,3 +166,11 @@ func TestAnotherRefusalKeepsTheVendorsWords(t *testing.T) {
 		t.Error("a 400 counts as a quota refusal")
 	}
 }
+
+func TestTheVendorsOwnEndpointIsReachedThroughTheGateway(t *testing.T) {
+	h := withCodex(t, scripted.Say("Done."))
+	h.Agent.BaseURL, h.GatewayURL = "", h.model.BaseURL()
+	if got := h.finish().Header.Get("Authorization"); got != "Bearer "+inventedKey {
+		t.Errorf("the gateway got %q", got)
+	}
+}

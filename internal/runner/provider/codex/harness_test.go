@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runner/egress"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/codex"
 	"github.com/belay/belay/internal/testenv"
@@ -70,6 +73,8 @@ func withProgram(t *testing.T, argv []string, script ...scripted.Step) *harness 
 		Tools:        []manifest.ToolDefinition{tool("echo"), tool("refuse")},
 		EnvNames:     []string{"PATH", "HOME", "TMPDIR", "BELAY_RUN_TOKEN", codex.KeyVariable},
 		Launch:       h.launch,
+		Listen:       (&proc.Loopback{}).Listen,
+		Outbound:     h,
 		CallTool: func(_ context.Context, callID, name string, arguments []byte) (string, bool) {
 			return fmt.Sprintf(`{"operationId":%q,"callId":%q,"result":%s}`, name, callID, arguments), name != "refuse"
 		},
@@ -81,6 +86,13 @@ func withProgram(t *testing.T, argv []string, script ...scripted.Step) *harness 
 		Alive: func() { h.signs.Add(1) },
 	}
 	return h
+}
+
+// RoundTrip uses the agent's env as it is when the request is made, which a test may have changed.
+func (h *harness) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Close = true
+	return egress.NewOutbound(h.Agent.Env).RoundTrip(request)
 }
 
 func tool(name string) manifest.ToolDefinition {

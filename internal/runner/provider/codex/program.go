@@ -16,6 +16,7 @@ func Program() provider.Program {
 		Provider: enum.ProviderCodex, Title: "Codex", Command: "codex", KeyVariable: KeyVariable,
 		URLVariables: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"}, VendorURL: "https://api.openai.com/v1",
 		Install:        "npm install -g @openai/codex@0.169.0",
+		LoginURLs:      []string{"https://chatgpt.com", "https://auth.openai.com"},
 		LoginArgs:      []string{"login", "-c", `cli_auth_credentials_store="file"`},
 		LoginEnv:       func(dir string) []string { return []string{"CODEX_HOME=" + dir} },
 		Logins:         func(dir string) []string { return []string{filepath.Join(dir, loginName)} },

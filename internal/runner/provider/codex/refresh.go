@@ -5,20 +5,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"os"
-	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
@@ -55,28 +48,19 @@ type refreshAnswer struct {
 }
 
 func startRefreshRelay(run *provider.Run, loginDir string) (*refreshRelay, error) {
-	transport, err := agentTransport(run)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := run.Listen()
 	if err != nil {
 		return nil, err
 	}
 	// Every process on the machine can reach the port, but only Codex knows the path.
 	path := "/" + rand.Text()
-	// The refresh token must not travel through a proxy on its way to loopback.
-	noProxy := agentSetting(run, "NO_PROXY", "no_proxy")
-	if noProxy != "*" {
-		noProxy = strings.TrimPrefix(noProxy+",127.0.0.1,localhost", ",")
-	}
 	relay := &refreshRelay{
 		run: run, loginDir: loginDir, vendorURL: cmp.Or(run.Agent.Env[refreshURLVariable], vendorRefreshURL),
 		client: &http.Client{
-			Transport: transport, Timeout: refreshTimeout,
+			Transport: run.Outbound, Timeout: refreshTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-		env: []string{refreshURLVariable + "=http://" + listener.Addr().String() + path, "NO_PROXY=" + noProxy, "no_proxy=" + noProxy},
+		env: []string{refreshURLVariable + "=http://" + listener.Addr().String() + path},
 	}
 	mux := http.NewServeMux()
 	mux.Handle("POST "+path, relay)
@@ -166,37 +150,4 @@ func (r *refreshRelay) forwardToVendor(original *http.Request, body []byte) (ref
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxLoginBytes))
 	return refreshAnswer{response.StatusCode, answer}, err
-}
-
-// agentTransport uses the proxy and the certificates that Codex would.
-func agentTransport(run *provider.Run) (*http.Transport, error) {
-	anyProxy := agentSetting(run, "ALL_PROXY", "all_proxy")
-	proxyFor := (&httpproxy.Config{
-		HTTPSProxy: cmp.Or(agentSetting(run, "HTTPS_PROXY", "https_proxy"), anyProxy),
-		HTTPProxy:  cmp.Or(agentSetting(run, "HTTP_PROXY", "http_proxy"), anyProxy),
-		NoProxy:    agentSetting(run, "NO_PROXY", "no_proxy"),
-	}).ProxyFunc()
-	transport := &http.Transport{DisableKeepAlives: true, Proxy: func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }}
-	if path := agentSetting(run, "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"); path != "" {
-		certificates, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			return nil, err
-		}
-		roots.AppendCertsFromPEM(certificates)
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
-	return transport, nil
-}
-
-// agentSetting returns the value of the first of names that is set in the agent's env, or else in the runner's environment.
-func agentSetting(run *provider.Run, names ...string) string {
-	var agents, runners string
-	for _, name := range names {
-		agents, runners = cmp.Or(agents, run.Agent.Env[name]), cmp.Or(runners, os.Getenv(name))
-	}
-	return cmp.Or(agents, runners)
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
@@ -50,8 +51,9 @@ func (f *refreshFixture) check(err error) {
 // startRelay returns the URL that a run's Codex would be given.
 func (f *refreshFixture) startRelay() string {
 	relay, err := startRefreshRelay(&provider.Run{
-		Agent: wire.Agent{Env: map[string]string{refreshURLVariable: f.vendor.URL}},
-		Emit:  func(event wire.Event) { f.errors <- string(event.Text) },
+		Agent:  wire.Agent{Env: map[string]string{refreshURLVariable: f.vendor.URL}},
+		Listen: (&proc.Loopback{}).Listen, Outbound: f.vendor.Client().Transport,
+		Emit: func(event wire.Event) { f.errors <- string(event.Text) },
 	}, f.dir)
 	f.check(err)
 	f.t.Cleanup(relay.close)

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -72,7 +73,11 @@ func modelSettings(run *provider.Run, home codexHome) []string {
 	if baseURL := run.BaseURL(Program()); baseURL != "" {
 		all = append(all,
 			`model_provider="belay"`,
-			`model_providers.belay={name="belay",wire_api="responses",requires_openai_auth=true,base_url=`+tomlString(baseURL)+"}")
+			`model_providers.belay={name="belay",wire_api="responses",requires_openai_auth=true,base_url=`+
+				tomlString(cmp.Or(run.GatewayURL, baseURL))+"}")
+	} else if run.GatewayURL != "" {
+		// Keep Codex's built-in provider, which has features that it turns off for any other.
+		all = append(all, "openai_base_url="+tomlString(run.GatewayURL))
 	}
 	return all
 }

@@ -12,13 +12,13 @@ func (s *session) usageUpdated(params usageParams) {
 	if total == before {
 		return
 	}
-	grown := provider.Since(total, before)
-	if provider.Tokens(total) < provider.Tokens(before) {
+	grown := total.Minus(before)
+	if total.Tokens() < before.Tokens() {
 		// The total went down, because Codex lost its latest counts in a crash. Count only the last request.
 		grown = params.Usage.Last.usage()
 	}
 	s.totals[params.ThreadID] = total
-	s.spent = provider.Sum(s.spent, grown)
+	s.spent = s.spent.Plus(grown)
 
 	s.mu.Lock()
 	threadID, model := s.threadID, s.model

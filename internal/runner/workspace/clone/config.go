@@ -2,8 +2,8 @@ package clone
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -93,7 +93,7 @@ func (c *clone) repair() {
 	}
 	if !sound {
 		// Create a new .git at the mirror's tip. The working tree still has the work, which then shows as uncommitted changes.
-		damaged := fmt.Sprint(".git-damaged-", os.Getpid())
+		damaged := ".git-damaged-" + rand.Text()
 		movedAside := os.Rename(".git", damaged) == nil
 		c.initialize()
 		if movedAside {

@@ -24,9 +24,6 @@ const (
 		1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE
 )
 
-// abiTCP is the Landlock ABI version that first has rules for ports.
-const abiTCP = 4
-
 // versions is indexed by ABI. Later versions add nothing that a Sandbox uses.
 var versions = []landlock.Config{
 	{}, landlock.V1, landlock.V2, landlock.V3, landlock.V4, landlock.V5, landlock.V6, landlock.V7, landlock.V8, landlock.V9,
@@ -47,17 +44,20 @@ var kernelABI = sync.OnceValue(func() int {
 
 // confineThread applies the sandbox to the calling thread. The caller must have called runtime.LockOSThread, and must
 // exec next.
-func (s Sandbox) confineThread() error {
-	version := versions[s.abi()]
+func (c *confinement) confineThread() error {
+	version := versions[c.ABI]
 	config := landlock.Config{HandledAccessFS: version.HandledAccessFS, Scoped: version.Scoped}
-	closed := RealPaths(s.Closed...)
-	rules := append(
-		pathRules(excludeClosed(RealPaths(s.Read...), closed), readRights),
-		pathRules(excludeClosed(RealPaths(s.Write...), closed), writeRights&config.HandledAccessFS)...)
-	if s.LimitTCP && s.abi() >= abiTCP {
-		config.HandledAccessNet = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
-		for _, port := range s.Ports {
-			rules = append(rules, landlock.ConnectTCP(port), landlock.BindTCP(port))
+	rules := append(pathRules(c.Read, readRights), pathRules(c.Write, writeRights&config.HandledAccessFS)...)
+	if c.limitsPorts() {
+		config.HandledAccessNet = ll.AccessNetConnectTCP
+		if c.Network != loopbackOnly {
+			config.HandledAccessNet |= ll.AccessNetBindTCP
+		}
+		for _, port := range c.Ports {
+			rules = append(rules, landlock.ConnectTCP(port))
+			if c.Network == hostPorts {
+				rules = append(rules, landlock.BindTCP(port))
+			}
 		}
 	}
 	ruleset, flags, err := config.NewRulesetFD(rules...)
@@ -71,7 +71,12 @@ func (s Sandbox) confineThread() error {
 	if err := ll.LandlockRestrictSelf(ruleset, flags); err != nil {
 		return fmt.Errorf("enter the sandbox: %w", err)
 	}
-	return nil
+	if c.limitsPorts() {
+		if err := c.filterSockets(); err != nil {
+			return err
+		}
+	}
+	return c.limitForks()
 }
 
 // dieWithParent has the kernel kill this process when its parent dies. The supervisor already asked for that at fork,
