@@ -66,7 +66,7 @@ var settings = []struct {
 			"`true` refuses to start unless all of the [sandbox](../operate/sandbox.md) is enforced (`--require-sandbox`)",
 		},
 		{"BELAY_NAMESPACES", "true", "false keeps the sandbox at the level `landlock`, as on a machine that refuses namespaces"},
-		{"BELAY_MEMORY_LIMIT", "3/4 of the machine's", "the memory of each sandboxed process tree, such as `8GiB`"},
+		{"BELAY_MEMORY_LIMIT", "", "the memory of each sandboxed process tree, such as `8GiB`; by default 3/4 of the machine's"},
 		{"BELAY_PROCESS_LIMIT", "8192", "the processes and threads of each sandboxed process tree"},
 		{"BELAY_TEMP_LIMIT", "32GiB", "the size of a run's temp folder"},
 		{"BELAY_LANDLOCK_ABI", "", "the newest Landlock version to use, if not the kernel's; 0 turns the sandbox off"},

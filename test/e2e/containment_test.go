@@ -143,11 +143,12 @@ func TestWhatACheckBuildsIsSharedOnlyOnceItsCommitIsMerged(t *testing.T) {
 	u := newUser(t, "")
 	const build, look = `mkdir -p "$GOCACHE"; : >"$GOCACHE/built"`, `test -e "$GOCACHE/built" && echo WARM || echo COLD`
 	u.belay("do", "one", "--check", build, "--", "sh", "-c", ": >one").want(0)
-	// A setup on an agent's branch is the agent's code too.
 	u.belay("project", "edit", "repo", "--check", "true").want(0)
+	// A setup on an agent's branch is the agent's code too.
 	u.git("switch", "--quiet", "--create", "stranger", "belay/TASK-1")
 	u.belay("do", "two", "--setup", build, "--", "sh", "-c", ":").want(0)
 	u.git("switch", "--quiet", "main")
+	u.belay("project", "edit", "repo", "--setup", "").want(0)
 	u.belay("do", "three", "--", "sh", "-c", look).want(0, "\nCOLD")
 
 	u.belay("issue", "merge", "TASK-1").want(0)

@@ -107,9 +107,8 @@ else
 	echo "agent's tree: elsewhere."
 fi`
 
-// recordCheckedTree hashes all the files on disk, ignored or not. It writes to the checks' cache, which outlives them.
-const recordCheckedTree = `export GIT_INDEX_FILE=$TMPDIR/index; mkdir -p "$XDG_CACHE_HOME" && ` +
-	`git add -Af && git write-tree >"$XDG_CACHE_HOME/`
+// recordCheckedTree hashes all the files on disk, ignored or not. The record's name and a quote must follow it.
+const recordCheckedTree = `export GIT_INDEX_FILE=$TMPDIR/index; git add -Af && git write-tree >"$RECORDS/`
 
 var (
 	agentsTree = regexp.MustCompile(`(?m)^\s*agent's tree: (\w*)\.$`)
@@ -128,6 +127,9 @@ func TestWhatIsCheckedIsShownAndMerged(t *testing.T) {
 	shared := newUser(t, "")
 	shared.link("dirname", "seq", "ln", "xargs")
 	shared.write(shared.path("home/.config/git/ignore"), ".env\n")
+	// The agents that belay do derives from this one share its folder with their checks.
+	records := filepath.Dir(shared.write(shared.path("records", "none"), ""))
+	shared.belay("agent", "add", "command", "--write", records, "--env", "RECORDS="+records, "--", "true").want(0)
 	endings, tried := map[string]int{}, 0
 	for seed := *deliveryFirstSeed; seed < *deliveryFirstSeed+*deliverySeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -241,11 +243,7 @@ func (c *deliveryCase) tree(commit string) string { return c.git("rev-parse", co
 
 // checkedTree is the tree of the files that the newest check saw.
 func (c *deliveryCase) checkedTree() string {
-	records, err := filepath.Glob(filepath.Join(string(c.home()), "caches", "*", "xdg", c.name))
-	if err != nil || len(records) != 1 {
-		c.t.Fatalf("the checks left the records %v: %v", records, err)
-	}
-	tree, err := os.ReadFile(records[0])
+	tree, err := os.ReadFile(c.path("records", c.name))
 	must(c.t, err)
 	return strings.TrimSpace(string(tree))
 }

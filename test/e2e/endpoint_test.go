@@ -68,6 +68,8 @@ func TestAKeyOrLoginGoesOnlyToTheEndpointThatItWasSetFor(t *testing.T) {
 	both := urlOnly.withEnv("ANTHROPIC_API_KEY=key-of-gateway")
 
 	u.belay("do", "x").want(1, "at the vendor with the login.")
+	// Through the gateway the program would see neither, and a call would go to the vendor.
+	u.belay("agent", "edit", "claude", "--auth", "direct_key").want(0)
 	urlOnly.belay("do", "x").wantOneLine(1, "no key for "+gateway, "unset ANTHROPIC_BASE_URL")
 	u.withEnv("ANTHROPIC_API_KEY=key-of-vendor", "ANTHROPIC_BASE_URL=https://api.anthropic.com/").belay("do", "x").
 		want(1, "at the vendor with vendor.")

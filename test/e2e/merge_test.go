@@ -47,12 +47,12 @@ func TestNoMergeReplacesAFileThatGitDoesNotTrack(t *testing.T) {
 func TestEachTaskKeepsItsOwnCheckAndSetup(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
-	gate := u.path("gate")
+	gate := u.write(u.path("gate"), "")
 	first := u.start("do", "first", "--check", "false", "--", "sh", "-c",
-		"echo started; until [ -e "+gate+" ]; do sleep 0.05; done; echo 1 >one")
+		`echo started; until [ -s "$0" ]; do sleep 0.05; done; echo 1 >one`, gate)
 	first.await("started")
 	u.script("echo 2 >two", "--check", "test -f made", "--setup", ": >made").want(0, "Its check: test -f made")
-	u.write(gate, "")
+	u.write(gate, "open")
 	first.wait().want(1, "its check keeps failing")
 	equal(t, "the project's check", decode[[]issue.Project](u.belay("project", "list", "--json"))[0].Check, "false")
 	list := strings.Join(strings.Fields(u.belay("issue", "list").want(0).stdout), " ")

@@ -200,3 +200,21 @@ func TestTheGatewayRefusesTheCallAfterTheOneThatSpendsABudget(t *testing.T) {
 		}
 	})
 }
+
+func TestAFileGivesNetworksAndHostsAndNamesABadOneByItsLine(t *testing.T) {
+	eachFixture(t, func(t *testing.T, c fixture) {
+		files := sourceFiles{"belay.yaml": acmeHeader + "projects: [{name: Wall, hosts: ['*.example.com', ' Docs.example ']}]\n" +
+			"agents: [{name: Bo, sandbox: {allow: [localhost:5432]}}, {name: Cy, sandbox: {network: none}}]\n"}
+		c.apply(files).OK()
+		c.acme.List("projects").At("0.hosts").Are("*.example.com", "Docs.example")
+		c.acme.List("agents").Has(M{
+			"1.sandbox": M{"network": "allowlist", "allow": []string{"localhost:5432"}}, "2.sandbox": M{"network": "none"},
+		})
+		c.wantPlan(c.apply(files))
+		c.wantPlan(c.Post("/api/apply", M{"files": c.acme.List("export").At("files").Value}))
+
+		for _, change := range [][2]string{{"localhost:5432", "localhost"}, {"*.example.com", "*"}, {"none", "closed"}} {
+			c.mentions(c.apply(files.edited(t, "belay.yaml", change[0], change[1])).Refused(400, "invalid").Text("error"), "belay.yaml:")
+		}
+	})
+}

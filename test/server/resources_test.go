@@ -45,7 +45,7 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 				"timeoutSeconds": 7200, "silenceSeconds": 900, "runnerLabels": M{},
 			}, M{"env": M{"A": "text", "B": M{"secret": "KEY"}}}, nil},
 			{"project", M{"name": "Site", "description": "Long"}, M{
-				"name": "Site", "description": "Long", "repository": "", "baseBranch": "", "setup": "", "check": "",
+				"name": "Site", "description": "Long", "repository": "", "baseBranch": "", "setup": "", "check": "", "hosts": []string{},
 			}, M{"check": "make test"}, []string{"description"}},
 			{"issue", M{"title": "Fix <it> & é", "description": "Long", "billingCode": "B1"}, M{
 				"issueNumber": 1, "identifier": "ACME-1", "title": "Fix <it> & é", "description": "Long", "status": "backlog", "priority": "medium",

@@ -182,6 +182,7 @@ func createProjectWork(s *servertest.Server, in servertest.Company, name string,
 	inReview := in.Issue(name+" in review", M{"status": "in_review", "projectId": projectID})
 	return entityIDs{
 		"issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "routines": routine.ID(),
+		"allowances":       issue.Text("allowance.id"),
 		"notices":          in.List("inbox?issueId=" + inReview.ID()).Text("0.id"),
 		"budgets":          s.Post(in.Path+"/budgets", M{"name": name, "limitRuns": 1000, "projectId": projectID}).Created().ID(),
 		"interactions":     p.Call("request_human_input", whichRope()).OK().Text("interaction.id"),

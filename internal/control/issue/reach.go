@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// hideLinksOutOfReach removes the parent and the blockers that a person has linked from outside an agent's reach.
+// hideLinksOutOfReach removes the parent and the blockers that a person has linked from outside an agent's reach, and the
+// allowance of a task that is outside it.
 func (i *Issue) hideLinksOutOfReach(ctx context.Context, q *db.Queries, actor control.Actor) error {
 	if actor.IsAgent() && i.ParentID != nil {
 		reached, err := actor.ReachesIssue(ctx, q, *i.ParentID)
@@ -21,6 +22,15 @@ func (i *Issue) hideLinksOutOfReach(ctx context.Context, q *db.Queries, actor co
 		}
 		if !reached {
 			i.ParentID = nil
+		}
+	}
+	if actor.IsAgent() && i.Allowance != nil && i.Allowance.IssueID != i.ID {
+		reached, err := actor.ReachesIssue(ctx, q, i.Allowance.IssueID)
+		if err != nil {
+			return err
+		}
+		if !reached {
+			i.Allowance = nil
 		}
 	}
 	if len(i.BlockedByIssueIDs) == 0 {

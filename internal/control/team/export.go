@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
@@ -229,6 +230,10 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 			entry.Skills = append(entry.Skills, teamfile.Assignment{Key: assigned.Key, Version: pin})
 		}
 		written := withoutDefaults(entry, agentDefaults(entry.Command))
+		if sandbox := written.Sandbox; sandbox != nil && sandbox.Network == enum.NetworkAllowlist {
+			written.Sandbox = new(*sandbox)
+			written.Sandbox.Network = ""
+		}
 		written.Provider = entry.Provider // written even if it is the default, to make the file easier to read
 		e.team.Agents = append(e.team.Agents, written)
 	}

@@ -48,14 +48,14 @@ func formOf(pairs ...string) (contentType string, content []byte) {
 
 func TestAnUploadReachesItsHandlerWithTypedFieldsOrIsRefused(t *testing.T) {
 	a := New(Config{Store: &store.Store{}, TempDir: t.TempDir()})
-	serveBody(a, route.Post[photoFields, photo]("/api/photos"), operation{policy: control.PolicyWrite, upload: &uploadSpec{maxBytes: 1 << 20}},
+	serveBody(a, route.Post[photoFields, photo]("/api/assets"), operation{policy: control.PolicyWrite, upload: &uploadSpec{maxBytes: 1 << 20}},
 		func(_ context.Context, r request, in photoFields) (photo, error) {
 			text, err := io.ReadAll(io.LimitReader(r.upload.content(), 10))
 			return photo{in, r.upload, string(text)}, err
 		})
 	post := func(contentType string, content []byte) *httptest.ResponseRecorder {
 		r := httptest.NewRequestWithContext(control.WithActor(t.Context(), control.Actor{Operator: true}),
-			http.MethodPost, "/api/photos", bytes.NewReader(content))
+			http.MethodPost, "/api/assets", bytes.NewReader(content))
 		r.Header.Set("Content-Type", contentType)
 		answer := httptest.NewRecorder()
 		a.ServeHTTP(answer, r)

@@ -50,7 +50,7 @@ func TestANewcomerNamesACompanyMakesAnAgentAndSeesItsFirstRunSucceed(t *testing.
 		"issues": "No issues yet", "board": "No issues yet", "runs": "No runs here",
 		"agents": "No agents yet", "projects": "No projects yet", "routines": "No routines yet",
 		"skills": "No skills yet", "connections": "No connections yet",
-		"budgets": "Nothing limits spend", "runners": "No other machines", "secrets": "No secrets yet", "users": "Only the operator",
+		"budgets": "No budgets yet", "runners": "No other machines", "secrets": "No secrets yet", "users": "Only the operator",
 	} {
 		b.open("/c/ACME/" + page)
 		b.sees(advice)

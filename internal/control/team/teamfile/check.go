@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/allowlist"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/source"
@@ -122,6 +123,7 @@ func (c *checker) checkAgents() {
 		c.values(agent.Env, at.At("env"))
 		if agent.Sandbox != nil {
 			c.resolveProjects(&agent.Sandbox.Projects, at.At("sandbox", "projects"))
+			c.checkHosts(agent.Sandbox.Allow, at.At("sandbox", "allow"))
 		}
 		if given := agent.Instructions; given != nil {
 			c.oneOf(at.At("instructions"), "file, folder and source", given.File, given.Folder, given.Source)
@@ -156,6 +158,16 @@ func (c *checker) resolveProjects(names *[]string, at Place) {
 	*names = slices.Compact(*names)
 }
 
+// checkHosts checks a list of allowed hosts, and trims each.
+func (c *checker) checkHosts(entries []string, at Place) {
+	for i, entry := range entries {
+		entries[i] = strings.TrimSpace(entry)
+		if _, err := allowlist.Parse(entry); err != nil && c.decodedCleanly {
+			c.Add(at.At(i), "%v", err)
+		}
+	}
+}
+
 func (c *checker) checkAssignment(a *Assignment, at Place) {
 	if strings.TrimSpace(a.Key) == "" && c.decodedCleanly {
 		c.Add(at, "a skill's key is blank")
@@ -171,6 +183,9 @@ func (c *checker) checkAssignment(a *Assignment, at Place) {
 }
 
 func (c *checker) checkWork() {
+	for i, project := range c.Projects {
+		c.checkHosts(ptr.Value(project.Hosts), At("projects", i, "hosts"))
+	}
 	for i := range c.Routines {
 		r := &c.Routines[i]
 		r.Title = strings.TrimSpace(r.Title)
