@@ -33,6 +33,18 @@ const (
 	AuthDirectKey AuthMode = "direct_key"
 )
 
+// Effort is how much a model reasons before it answers.
+type Effort string
+
+// The values of Effort, lowest first.
+const (
+	EffortLow    Effort = "low"
+	EffortMedium Effort = "medium"
+	EffortHigh   Effort = "high"
+	EffortXHigh  Effort = "xhigh"
+	EffortMax    Effort = "max"
+)
+
 // Network says how much of the network an agent's runs can reach.
 type Network string
 

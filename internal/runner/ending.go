@@ -50,7 +50,7 @@ func (r *run) recordEnding(err error) {
 	if stop, stopped := errors.AsType[*stopError](err); stopped {
 		r.result.Ending = stop.ending
 	} else if quota, refused := errors.AsType[*provider.QuotaError](err); refused {
-		r.result.Quota = &wire.Quota{ResetAt: quota.ResetAt}
+		r.result.Quota = &wire.Quota{Cause: quota.Cause, ResetAt: quota.ResetAt}
 	}
 }
 

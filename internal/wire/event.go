@@ -148,8 +148,20 @@ type Patch struct {
 	Truncated bool   `json:"truncated" doc:"It was cut at 512 KiB"`
 }
 
-// Quota describes a rate limit or quota error from the provider.
+// Refusal is why a model's vendor refuses work.
+type Refusal string
+
+// The refusals, besides the empty one, which is a rate limit or a spent quota.
+const (
+	// Overloaded passes by itself, usually within minutes.
+	Overloaded Refusal = "overloaded"
+	// NoCredit lasts until a person pays.
+	NoCredit Refusal = "no_credit"
+)
+
+// Quota describes a vendor's refusal of more work.
 type Quota struct {
+	Cause Refusal `json:"cause,omitempty" enum:"overloaded,no_credit" doc:"Absent for a rate limit or a spent quota"`
 	// ResetAt is zero if the provider did not say.
 	ResetAt time.Time `json:"resetAt,omitzero"`
 }

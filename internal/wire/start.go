@@ -52,6 +52,8 @@ type Issue struct {
 	ID         string `json:"id"`
 	Identifier string `json:"identifier"`
 	Title      string `json:"title"`
+	// Folder is where in the repository the agent starts, as a clean relative path. Empty means its top.
+	Folder string `json:"folder,omitempty"`
 	// BaseRef is where a new branch starts: a branch, tag or commit. Empty means the tip of the target.
 	BaseRef string `json:"baseRef,omitempty"`
 	// AsOf is set for a replay. It is when the original run started, in Unix milliseconds. The clone's branches and
@@ -122,4 +124,8 @@ type Agent struct {
 	// Network is allowlist if it is empty. Allow lists the agent's hosts.
 	Network enum.Network `json:"network,omitempty"`
 	Allow   []string     `json:"allow,omitempty"`
+	// Effort is the reasoning level, or empty for the program's default.
+	Effort enum.Effort `json:"effort,omitempty"`
+	// NoRepositoryConfig keeps out the instructions, skills, hooks and settings that the repository has for its agents.
+	NoRepositoryConfig bool `json:"noRepositoryConfig,omitempty"`
 }

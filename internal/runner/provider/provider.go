@@ -56,7 +56,9 @@ type Run struct {
 	Instructions string
 	// SkillsDir holds one folder for each pinned skill, under its runtime name.
 	SkillsDir string
-	Tools     []manifest.ToolDefinition
+	// Images go to the model with the first prompt, which names their files too.
+	Images []Image
+	Tools  []manifest.ToolDefinition
 	// ToolsURL is the run's tool endpoint, which serves MCP at /mcp to the bearer of Token.
 	ToolsURL, Token string
 	// TempDir is the run's own TMPDIR, and Path its PATH.
@@ -87,6 +89,13 @@ type Run struct {
 	Alive func()
 }
 
+// Image is a picture in a file that the agent can read and cannot change.
+type Image struct {
+	Path string
+	// MediaType is image/png, image/jpeg, image/gif or image/webp.
+	MediaType string
+}
+
 // Command is a process to launch.
 type Command struct {
 	// Argv's program is looked up on the run's PATH.
@@ -114,6 +123,7 @@ var ErrTooLong = errors.New("the task outgrew the model's context window: split 
 
 // QuotaError says that the model's vendor refuses more work for now.
 type QuotaError struct {
+	Cause   wire.Refusal
 	Message string
 	// ResetAt is zero if the vendor did not say.
 	ResetAt time.Time
