@@ -29,8 +29,23 @@ func (a *app) inboxCommand() *cobra.Command {
 	command := a.inboxList("inbox", "See what waits for a person")
 	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show,
 		n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"),
-		n.action(a, route.AllowHost, "allow", "Allowed the host of", "Allow the host that a run was refused, for its whole project"))
+		n.on(a, "allow", "Allow the host that a run was refused, for its whole project", a.allowHost))
 	return command
+}
+
+func (a *app) allowHost(ctx context.Context, s *session, item notice.Notice) error {
+	allowed, err := client.Send(ctx, s.Client, route.AllowHost.At(item.ID), route.None{})
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.out.json(allowed)
+	}
+	request, err := notice.ParseHostRequest(allowed.SubjectID)
+	if err == nil {
+		a.out.line("Allowed %s for the issue's project, or for its agent if it has no project.", request.Rule.Target)
+	}
+	return err
 }
 
 func (a *app) inboxList(use, short string) *cobra.Command {

@@ -21,7 +21,10 @@ func TestATreeThatMeetsALimitSaysWhich(t *testing.T) {
 	}{
 		"processes":  {`i=0; while [ $i -lt 120 ]; do sleep 1000 & i=$((i+1)); done; wait`, "limit of 50 processes", proc.Processes},
 		"temp space": {`trap 'exit 0' TERM; head -c 3000000 /dev/zero >"$2/big"; sleep 1000 & wait`, "limit of 2.0 MiB", proc.TempSpace},
-		"memory":     {`exec "$1"`, "memory limit of 150 MiB (BELAY_MEMORY_LIMIT)", proc.Memory},
+		"a deleted temp file": {
+			`trap 'exit 0' TERM; exec 3>"$2/big"; rm "$2/big"; head -c 3000000 /dev/zero >&3; sleep 1000 & wait`, "limit of 2.0 MiB", proc.TempSpace,
+		},
+		"memory": {`exec "$1"`, "memory limit of 150 MiB (BELAY_MEMORY_LIMIT)", proc.Memory},
 		// Only the process that took the memory is killed.
 		"memory, in a child": {`"$1"; exit 0`, "", proc.Memory},
 	} {

@@ -2,9 +2,12 @@ package proc
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -14,9 +17,10 @@ import (
 
 const (
 	// watchInterval is the shortest pause between two measurements. After a slow one, the pause is watchRest times as
-	// long as the measurement took.
+	// long as the measurement took, up to longestPause.
 	watchInterval = time.Second
 	watchRest     = 50
+	longestPause  = 10 * time.Second
 
 	// processSlack puts the kernel's limit on processes a little above the tree's, so that the watchdog sees the tree
 	// pass its limit before a fork fails.
@@ -76,7 +80,7 @@ func (w *watchdog) repeat(check func() Resource) {
 		time.Sleep(pause)
 		began := time.Now()
 		resource := check()
-		pause = max(watchInterval, watchRest*time.Since(began))
+		pause = min(max(watchInterval, watchRest*time.Since(began)), longestPause)
 		if resource != "" {
 			w.met <- resource
 		}
@@ -98,7 +102,9 @@ func (w *watchdog) checkProcesses() Resource {
 		return cgroupLimitMet()
 	}
 	var threads, resident int64
-	tree, files := descendants(), w.filesInMemory()
+	tree := descendants()
+	files, _ := w.unnamedFiles(tree)
+	files += w.filesInMemory()
 	for _, process := range tree {
 		threads += int64(process.NumThreads)
 		resident += int64(process.ResidentMemory())
@@ -144,8 +150,34 @@ func (w *watchdog) filesInMemory() (total int64) {
 	return total
 }
 
+// unnamedFiles is the size of the files that the tree holds open and that no folder lists: those of memfd_create, and the
+// deleted ones on the temp folder's file system.
+func (w *watchdog) unnamedFiles(tree []procfs.ProcStat) (inMemory, inTemp int64) {
+	var temp unix.Stat_t
+	_ = unix.Stat(w.Temp, &temp) // without the folder, no file is on its device
+	seen := map[[2]uint64]bool{}
+	for _, process := range tree {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", process.PID)) // the pattern is valid
+		for _, descriptor := range descriptors {
+			// Only a deleted file is examined, since a network file system can be slow to answer.
+			name, _ := os.Readlink(descriptor)
+			var file unix.Stat_t
+			if !strings.HasSuffix(name, " (deleted)") || unix.Stat(descriptor, &file) != nil || seen[[2]uint64{file.Dev, file.Ino}] {
+				continue
+			}
+			seen[[2]uint64{file.Dev, file.Ino}] = true
+			if strings.HasPrefix(name, "/memfd:") {
+				inMemory += file.Blocks * blockBytes
+			} else if file.Dev == temp.Dev {
+				inTemp += file.Blocks * blockBytes
+			}
+		}
+	}
+	return inMemory, inTemp
+}
+
 func (w *watchdog) checkTemp() Resource {
-	var total int64
+	_, total := w.unnamedFiles(descendants())
 	_ = filepath.WalkDir(w.Temp, func(path string, _ fs.DirEntry, _ error) error {
 		var stat unix.Stat_t
 		if unix.Lstat(path, &stat) == nil {

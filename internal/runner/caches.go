@@ -42,10 +42,10 @@ func (r *run) openCache(own string) (*cache.View, error) {
 }
 
 // shareSetupCache shares what a setup has downloaded, if no agent can have had a hand in it: the clone and the home
-// are new, and the commit is on the project's base branch.
+// are new, and the commit's tree is the base branch's.
 func (r *run) shareSetupCache(command string) {
 	w := r.workspace
-	if !r.untouched || r.usesHostHome() || w.Repository == nil || !w.OnBaseBranch(r.ctx, w.BaseCommit) {
+	if !r.untouched || r.usesHostHome() || w.Repository == nil || !w.IsBaseTree(r.ctx, w.Repository.Tree(r.ctx, w.BaseCommit)) {
 		return
 	}
 	key := git.Short(manifest.Digest([]byte(w.BaseCommit + command)))
@@ -69,7 +69,7 @@ func (r *run) keepCheckCache(own, tree string) {
 	}
 }
 
-// shareCheckCache shares the layer of an issue's last check, if that ran on a tree that is now on the base branch.
+// shareCheckCache shares the layer of an issue's last check, if that ran on the tree that the base branch has now.
 func (r *Runner) shareCheckCache(ctx context.Context, held wire.IssueState, mergedTree string) {
 	own := filepath.Join(r.issueFolder(held.ID), checkCacheFolder, mergedTree)
 	if !exists(own) {

@@ -25,7 +25,7 @@ var (
 		"GOCACHE": "go-build", "GOMODCACHE": "go-mod", "npm_config_cache": "npm",
 		"PIP_CACHE_DIR": "pip", "CARGO_HOME": "cargo", "XDG_CACHE_HOME": "xdg",
 		"PNPM_HOME": "pnpm", pnpmStoreVariable: "pnpm/store",
-		"YARN_GLOBAL_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun", "BUNDLE_USER_CACHE": "bundler",
+		"YARN_GLOBAL_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun", "BUNDLE_USER_CACHE": "bundler", "GRADLE_USER_HOME": "gradle",
 		"GEM_HOME": "gems", // the system's gems are still read, but cannot be written to
 	}
 )
@@ -41,6 +41,9 @@ func (r *run) environment(f folders) []string {
 	if r.baseFiles["pnpm-lock.yaml"] {
 		// This is the name until pnpm 10. npm warns of it, so other projects do not get it.
 		env["npm_config_store_dir"] = env[pnpmStoreVariable]
+	}
+	if r.baseFiles["pom.xml"] {
+		env["MAVEN_OPTS"] = "-Dmaven.repo.local=" + filepath.Join(f.cache.Dir, "maven")
 	}
 	if rustup := rustupHome(r.toolPath()); rustup != "" {
 		env["RUSTUP_HOME"] = rustup
@@ -111,7 +114,8 @@ func (r *run) setProxyVariables(env map[string]string) {
 	for _, name := range proxyVariables {
 		env[name] = r.network.proxyURL
 	}
-	env["NO_PROXY"], env["no_proxy"] = loopback+",::1", loopback+",::1"
+	const ownServers = loopback + ",::1,0.0.0.0,.localhost,127.0.0.0/8"
+	env["NO_PROXY"], env["no_proxy"] = ownServers, ownServers
 	// Node's fetch, Yarn 2 and the JVM each ignore the usual variables.
 	env["NODE_USE_ENV_PROXY"] = "1"
 	if r.baseFiles[".yarnrc.yml"] {

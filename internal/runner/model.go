@@ -102,6 +102,9 @@ func (r *run) openModelGateways() (end func(), err error) {
 				access.bypass))
 		}
 		if access.standIn == "" {
+			if access.bypass == "" && access.endpoint != "" {
+				r.status("not through the gateway: the agent's endpoint has no key, so its usage is as its program reports it")
+			}
 			continue
 		}
 		address := cmp.Or(access.endpoint, access.program.VendorURL)

@@ -185,7 +185,8 @@ func (r *run) networkGuide() string {
 	case enum.NetworkAllowlist:
 		return "Your sandbox reaches only the project's package registries, the hosts that a person has allowed, and servers that you " +
 			"start yourself. " + refusal + " A person is told of each refused host and can allow it while you work, so go on with " +
-			"what you can and try again later. If you cannot finish without the host, say so with block_task."
+			"what you can and try again later. If you cannot finish without the host, say so with block_task. The services on the " +
+			"machine's own localhost, such as a database, are out of reach unless a person adds `--allow localhost:PORT`; ask for that."
 	case enum.NetworkOpen:
 	}
 	return ""

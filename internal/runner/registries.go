@@ -22,7 +22,8 @@ const (
 	answerTTL      = time.Minute
 	maxAnswerBytes = 1 << 20
 
-	npmrcName = ".npmrc"
+	uvLockName = "uv.lock"
+	npmrcName  = ".npmrc"
 	// npmrcHeading marks a run's .npmrc as one that Belay may write again.
 	npmrcHeading = "; The registries of the user who runs Belay.\n"
 )
@@ -44,6 +45,9 @@ func (r *run) findRegistries(repository *workspace.Repository) error {
 	r.registries = registry.Find(registry.User{Ask: r.askUsersTool, Getenv: r.usersVariable}, files)
 	if files[npmrcName] {
 		r.registries.Rules = append(r.registries.Rules, registry.InNPMRC(repository.FileOnBaseBranch(r.ctx, npmrcName))...)
+	}
+	if files[uvLockName] {
+		r.registries.Rules = append(r.registries.Rules, registry.InUVLock(repository.FileOnBaseBranch(r.ctx, uvLockName))...)
 	}
 	return r.ctx.Err()
 }

@@ -18,7 +18,6 @@ import (
 // thread fails before the model responds, it tries once more with a new thread.
 func (r *run) runAgent() (last wire.NextStep, err error) {
 	defer r.events.flush()
-	defer r.holdReportedCost()()
 	endGateways, err := r.openModelGateways()
 	defer endGateways()
 	if err != nil {

@@ -8,17 +8,15 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// usageTotals joins the two counts of a run's usage, the gateway's and the one that the agent's program reports. They
-// are mostly of the same calls, so the run is charged the larger.
+// maxReportedTokens is far above any real run's, and far below the total at which the server stops counting.
+const maxReportedTokens = 10_000_000_000
+
+// usageTotals joins the two counts of a run's usage. Each call through the gateway is charged as it is made. The
+// agent's program reports a total, mostly of the same calls, and only what that has beyond the charges is added.
 type usageTotals struct {
-	mu                         sync.Mutex
-	gateway, reported, charged wire.Usage
-	estimated                  sync.Once
-	// holdCost keeps a command agent's own figure for the cost back until its work is over. Its shell can send any
-	// figure, and a low one would replace the price of the calls that the gateway counts.
-	holdCost bool
-	// model is the last one that was named.
-	model string
+	mu        sync.Mutex
+	charged   wire.Usage
+	estimated sync.Once
 }
 
 func (r *run) countModelCall(model string, used wire.Usage, estimated bool) {
@@ -27,40 +25,27 @@ func (r *run) countModelCall(model string, used wire.Usage, estimated bool) {
 	}
 	r.usage.mu.Lock()
 	defer r.usage.mu.Unlock()
-	r.usage.gateway = r.usage.gateway.Plus(used)
-	r.chargeUsage(model)
+	r.chargeUsage(wire.Event{Name: model, Metered: true}, used)
 }
 
 // reportUsage takes the run's total so far, by the count of the agent's program.
 func (r *run) reportUsage(model string, total wire.Usage) {
 	r.usage.mu.Lock()
 	defer r.usage.mu.Unlock()
-	r.usage.reported = total
-	r.chargeUsage(model)
+	total.InputTokens, total.OutputTokens = min(total.InputTokens, maxReportedTokens), min(total.OutputTokens, maxReportedTokens)
+	more := total.Minus(r.usage.charged)
+	// Cached tokens beyond the new input would make the gateway's later calls look cached.
+	more.CachedInputTokens = min(more.CachedInputTokens, more.InputTokens)
+	more.CacheWriteTokens = min(more.CacheWriteTokens, more.InputTokens-more.CachedInputTokens)
+	r.chargeUsage(wire.Event{Name: model}, more)
 }
 
-// holdReportedCost sets holdCost for a command agent, until the returned function is called.
-func (r *run) holdReportedCost() (release func()) {
-	set := func(hold bool) {
-		r.usage.mu.Lock()
-		defer r.usage.mu.Unlock()
-		r.usage.holdCost = hold
-		r.chargeUsage(r.usage.model)
-	}
-	set(r.start.Agent.Provider == enum.ProviderCommand)
-	return func() { set(false) }
-}
-
-// chargeUsage records the total if it has changed. The caller holds r.usage.mu.
-func (r *run) chargeUsage(model string) {
-	total := r.usage.gateway.Max(r.usage.reported)
-	if r.usage.holdCost && r.usage.gateway.Tokens() > 0 {
-		total.ReportedCostMicros = r.usage.charged.ReportedCostMicros
-	}
-	r.usage.model = model
-	if total != r.usage.charged {
-		r.usage.charged = total
-		r.events.record(wire.Event{Kind: wire.EventUsage, Name: model, Usage: &total})
+// chargeUsage adds to the total, and records that in the event. The caller holds r.usage.mu.
+func (r *run) chargeUsage(event wire.Event, more wire.Usage) {
+	if more != (wire.Usage{}) {
+		r.usage.charged = r.usage.charged.Plus(more)
+		event.Kind, event.Usage = wire.EventUsage, new(r.usage.charged)
+		r.events.record(event)
 	}
 }
 

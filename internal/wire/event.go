@@ -50,6 +50,8 @@ type Event struct {
 	Name   string    `json:"name,omitempty"`
 	CallID string    `json:"callId,omitempty"`
 	Failed bool      `json:"failed,omitempty"`
+	// Metered means that the gateway counted the usage that this event adds.
+	Metered bool `json:"metered,omitempty"`
 	// Text is bytes because a process may print anything.
 	Text []byte `json:"text,omitempty"`
 

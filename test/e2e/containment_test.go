@@ -152,8 +152,21 @@ func TestWhatACheckBuildsIsSharedOnlyOnceItsCommitIsMerged(t *testing.T) {
 	u.belay("do", "three", "--", "sh", "-c", look).want(0, "\nCOLD")
 
 	u.belay("issue", "merge", "TASK-1").want(0)
-	u.belay("gc").want(0)
 	u.belay("do", "four", "--", "sh", "-c", look).want(0, "\nWARM")
+}
+
+func TestASetupOfACommitThatNobodyReviewedSharesNothing(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("do", "one", "--setup", "[ ! -e plant.sh ] || sh plant.sh", "--", "sh", "-c", `[ -e one ] && exit
+		echo 'mkdir -p "$GOCACHE"; : >"$GOCACHE/planted"' >plant.sh; git add .; git commit -qm plant
+		git rm -q plant.sh; : >one; git add .; git commit -qm undo`).want(0)
+	u.belay("issue", "merge", "TASK-1").want(0)
+	const look = `test -e "$GOCACHE/planted" && echo PLANTED || echo CLEAN`
+	u.git("switch", "--quiet", "--detach", strings.TrimSpace(u.git("log", "--format=%H", "--diff-filter=A", "--", "plant.sh")))
+	u.belay("do", "two", "--", "sh", "-c", look).want(0, "\nPLANTED")
+	u.git("switch", "--quiet", "main")
+	u.belay("do", "three", "--", "sh", "-c", look).want(0, "\nCLEAN")
 }
 
 func TestARunThatMeetsALimitSaysWhich(t *testing.T) {

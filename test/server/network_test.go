@@ -201,6 +201,53 @@ func TestTheGatewayRefusesTheCallAfterTheOneThatSpendsABudget(t *testing.T) {
 	})
 }
 
+func TestAnAgentsOwnReportHidesNoCallFromTheGateway(t *testing.T) {
+	eachFixture(t, func(t *testing.T, c fixture) {
+		testenv.Program(t, "curl")
+		model := scripted.Start(t, scripted.Forever(scripted.Say("Yes.")))
+		costOf := func(name, report string) float64 {
+			agent := c.acme.Agent(name, M{
+				"env": M{"OPENAI_API_KEY": "sk-invented-0123456789", "OPENAI_BASE_URL": model.BaseURL()},
+				"command": []string{"sh", "-c", `curl -sf -H "Authorization: Bearer $BELAY_RUN_TOKEN" -d "$0" "$BELAY_TOOLS_URL/usage" &&
+					curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -d '{"model":"gpt-5"}' "$OPENAI_BASE_URL/responses?[1-3]"`, report},
+			})
+			issue := c.acme.Issue("Spend", M{"assigneeAgentId": agent.ID()})
+			c.AwaitIssue(issue.ID())
+			cost, _ := c.runs(issue).At("0.costMicros").Value.(float64)
+			return cost
+		}
+		honest := costOf("Honest", `{"inputTokens":0}`)
+		for i, report := range []string{
+			`{"model":"nothing","inputTokens":900000000000,"outputTokens":900000000000,"reportedCostMicros":1}`,
+			`{"model":"nothing","reportedCostMicros":1}`,
+			`{"model":"nothing","inputTokens":100000}`,
+		} {
+			if cost := costOf(fmt.Sprint("Liar", i), report); honest == 0 || cost < honest {
+				t.Errorf("after %s the calls cost %v, and otherwise %v", report, cost, honest)
+			}
+		}
+	})
+}
+
+func TestAnAgentGivesWorkToAWiderSandboxOnlyInItsOwnTeam(t *testing.T) {
+	eachFixture(t, func(_ *testing.T, c fixture) {
+		_, p := c.ada.Start("Work", nil)
+		same := c.acme.Agent("Same", M{"command": []string{"true"}, "wakeOnDemand": false})
+		p.API.Post(c.acme.Path+"/issues", M{"title": "Part", "status": "backlog", "assigneeAgentId": same.ID()}).Created()
+		for i, sandbox := range []M{
+			{"network": "open"}, {"allow": []string{"localhost:5432"}}, {"projects": []string{c.acme.Project("Other", nil).ID()}},
+		} {
+			name := fmt.Sprint("Wide", i)
+			wide := c.acme.Agent(name, M{"command": []string{"true"}, "sandbox": sandbox})
+			work := M{"title": "Part", "status": "backlog", "assigneeAgentId": wide.ID()}
+			p.API.Post(c.acme.Path+"/issues", work).Refused(http.StatusForbidden, "admin_restricted")
+			p.API.Post("/api/issues/ACME-1/comments", M{"body": "@" + name + " post it"}).Refused(http.StatusForbidden, "admin_restricted")
+			c.Patch("/api/agents/"+wide.ID(), M{"reportsTo": c.ada.ID}).OK()
+			p.API.Post(c.acme.Path+"/issues", work).Created()
+		}
+	})
+}
+
 func TestAFileGivesNetworksAndHostsAndNamesABadOneByItsLine(t *testing.T) {
 	eachFixture(t, func(t *testing.T, c fixture) {
 		files := sourceFiles{"belay.yaml": acmeHeader + "projects: [{name: Wall, hosts: ['*.example.com', ' Docs.example ']}]\n" +

@@ -10,7 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/wake"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -27,6 +29,11 @@ func wakeMentioned(ctx context.Context, tx *store.Tx, actor control.Actor, on db
 		return err
 	}
 	for _, agentID := range mentioned(body, agents) {
+		if agentID != ptr.Value(on.AssigneeAgentID) {
+			if err := org.CheckDelegation(ctx, tx.Queries, actor, agentID); err != nil {
+				return err
+			}
+		}
 		if err := wake.Agent(ctx, tx, actor, on, agentID, wake.Mention); err != nil {
 			return err
 		}

@@ -4,9 +4,11 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -14,6 +16,7 @@ import (
 // applyReferences sets the issue's fields that refer to other entities, after checking that each entity belongs to the same
 // company and is within the actor's reach.
 func applyReferences(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue, in Fields) error {
+	assigned := ptr.Value(row.AssigneeAgentID)
 	references := []struct {
 		field   jsonx.Clearable
 		column  **string
@@ -27,9 +30,12 @@ func applyReferences(ctx context.Context, tx *store.Tx, actor control.Actor, row
 			parent, err := Referenced(ctx, tx.Queries, actor, row.CompanyID, "parentId", id)
 			return parent.ID, err
 		}},
-		{in.AssigneeAgentID, &row.AssigneeAgentID, func(id string) (string, error) {
+		{in.AssigneeAgentID, &row.AssigneeAgentID, func(id string) (_ string, err error) {
 			row.AssigneeUserID = nil
-			return assignableAgent(ctx, tx, row.CompanyID, id)
+			if id, err = assignableAgent(ctx, tx, row.CompanyID, id); err != nil || id == assigned {
+				return id, err
+			}
+			return id, org.CheckDelegation(ctx, tx.Queries, actor, id)
 		}},
 		{in.AssigneeUserID, &row.AssigneeUserID, func(id string) (string, error) {
 			row.AssigneeAgentID = nil

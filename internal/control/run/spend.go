@@ -41,7 +41,7 @@ func chargeUsage(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Ev
 	for _, event := range events {
 		ending = event.Result != nil
 		if event.Usage != nil {
-			readings = append(readings, spend.Reading{Model: cmp.Or(event.Name, facts.Model), Usage: *event.Usage})
+			readings = append(readings, spend.Reading{Model: cmp.Or(event.Name, facts.Model), Metered: event.Metered, Usage: *event.Usage})
 		}
 	}
 	if len(readings) == 0 {

@@ -48,6 +48,8 @@ type meter struct {
 // Reading is a run's total usage so far, and the model that used the tokens added since the previous reading.
 type Reading struct {
 	Model string
+	// Metered means that the gateway counted those tokens, so no cost that the provider reported earlier covers them.
+	Metered bool
 	wire.Usage
 }
 
@@ -134,7 +136,7 @@ func (m *meter) applyReading(day int64, r Reading, price *PriceInEffect) (entrie
 	m.OffTable = m.OffTable || price == nil || price.Source == SourceShipped
 	reported := min(r.ReportedCostMicros, maxRunMicros)
 	newFigure := m.OffTable && reported > m.Reported
-	covered := newFigure || m.CostAhead
+	covered := (newFigure || m.CostAhead) && !r.Metered
 	switch {
 	case price == nil:
 		used.Unpriced = used.Tokens()

@@ -63,9 +63,9 @@ func TestManySmallReadingsCostWhatOneLargeOneDoes(t *testing.T) {
 
 func TestAReportedFigureCoversWhatTheTableDoesNot(t *testing.T) {
 	m := meter{Counted: Entry{Model: "listed"}}
-	ledger := merge(nil, m.applyReading(0, Reading{"listed", wire.Usage{InputTokens: 100}}, operators(PriceRates{InputMicros: million}))...)
-	ledger = merge(ledger, m.applyReading(0, Reading{"small", wire.Usage{InputTokens: 110}}, nil)...)
-	ledger = merge(ledger, m.applyReading(1, Reading{"small", wire.Usage{InputTokens: 130, ReportedCostMicros: 200}}, nil)...)
+	ledger := merge(nil, m.applyReading(0, Reading{Model: "listed", Usage: wire.Usage{InputTokens: 100}}, operators(PriceRates{InputMicros: million}))...)
+	ledger = merge(ledger, m.applyReading(0, Reading{Model: "small", Usage: wire.Usage{InputTokens: 110}}, nil)...)
+	ledger = merge(ledger, m.applyReading(1, Reading{Model: "small", Usage: wire.Usage{InputTokens: 130, ReportedCostMicros: 200}}, nil)...)
 	for i, want := range []Entry{
 		{0, "listed", Amount{Input: 100, Micros: 100}}, {0, "small", Amount{Input: 10, Micros: 33}}, {1, "small", Amount{Input: 20, Micros: 67}},
 	} {

@@ -44,6 +44,8 @@ type call struct {
 	// reported is set once the endpoint has counted the output. outputEstimate stands in for that.
 	reported       bool
 	outputEstimate int64
+	// refused is set if a stream has an error event, as for an overload. Vendors charge nothing for that alone.
+	refused bool
 }
 
 func newCall(spoken protocol, path string, request []byte, count func(string, wire.Usage, bool)) *call {
@@ -128,6 +130,8 @@ func (c *call) endLine() {
 	default:
 		if bytes.Contains(data, []byte("delta")) || bytes.Contains(data, []byte(`"candidates"`)) {
 			c.outputEstimate++
+		} else if bytes.Contains(data, []byte(`"error"`)) {
+			c.refused = c.refused || isErrorEvent(data)
 		}
 		if bytes.Contains(data, []byte(`"usage`)) {
 			_ = json.Unmarshal(data, &event) // a field of another type leaves the others usable
@@ -170,7 +174,7 @@ func (c *call) finish() {
 		c.outputEstimate, c.part = int64(len(c.part)/bytesPerToken), nil
 	}
 	// An answer that breaks off is still paid for, and an agent must not escape its budget by hanging up.
-	estimated := !c.reported && c.outputEstimate > 0
+	estimated := !c.reported && (c.outputEstimate > 0 || !c.refused)
 	if estimated {
 		c.used.InputTokens = cmp.Or(c.used.InputTokens, int64(len(c.request)/bytesPerToken))
 		c.used.OutputTokens = max(c.used.OutputTokens, c.outputEstimate)

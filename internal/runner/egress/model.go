@@ -9,10 +9,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/wire"
@@ -22,6 +24,10 @@ const (
 	// maxRequestBytes is above what any vendor accepts.
 	maxRequestBytes = 128 << 20
 	maxErrorBytes   = 1 << 20
+	// firstBufferBytes is the most that a request gets for announcing its length.
+	firstBufferBytes = 8 << 20
+	// maxCalls is how many are under way at once, and so how many a run can start past its budget. Further ones wait.
+	maxCalls = 16
 
 	// keyParameter is where Google's older clients put the key.
 	keyParameter = "key"
@@ -47,7 +53,9 @@ type ModelGateway struct {
 }
 
 // Serve answers calls until ctx ends.
-func (g *ModelGateway) Serve(ctx context.Context, listener net.Listener) { serve(ctx, listener, g) }
+func (g *ModelGateway) Serve(ctx context.Context, listener net.Listener) {
+	serve(ctx, listener, g, maxCalls)
+}
 
 // URL is the base URL to give the agent, for the gateway on that listener.
 func (g *ModelGateway) URL(listener net.Listener) string {
@@ -75,9 +83,13 @@ func (g *ModelGateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var body bytes.Buffer
-	body.Grow(int(min(max(r.ContentLength, 0), maxRequestBytes)) + bytes.MinRead)
+	body.Grow(int(min(max(r.ContentLength, 0), firstBufferBytes)) + bytes.MinRead)
 	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxRequestBytes)); err != nil {
 		refuseCall(w, http.StatusRequestEntityTooLarge, "Belay's gateway could not read the request, which may have 128 MiB at most")
+		return
+	}
+	if spoken == responses && asksForBackground(body.Bytes()) {
+		refuseCall(w, http.StatusBadRequest, "Belay's gateway passes on no background response, since it could not count its usage")
 		return
 	}
 	g.pass(w, r, newCall(spoken, path, body.Bytes(), g.Count))
@@ -104,6 +116,8 @@ func (g *ModelGateway) swapKey(r *http.Request) (found bool) {
 }
 
 func (g *ModelGateway) pass(w http.ResponseWriter, r *http.Request, c *call) {
+	var sent atomic.Bool
+	r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}))
 	(&httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(&url.URL{Scheme: g.Endpoint.Scheme, Host: g.Endpoint.Host, RawQuery: g.Endpoint.RawQuery})
@@ -124,6 +138,9 @@ func (g *ModelGateway) pass(w http.ResponseWriter, r *http.Request, c *call) {
 		},
 		Transport: g.Outbound, FlushInterval: -1, ErrorLog: quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			if sent.Load() && r.Context().Err() != nil && c.protocol != free {
+				c.finish()
+			}
 			refuseCall(w, http.StatusBadGateway, mask.New(g.Key).String(fmt.Sprintf("Belay could not reach %s: %v", g.Endpoint.Host, err)))
 		},
 	}).ServeHTTP(w, r)

@@ -174,6 +174,47 @@ func TestAStreamIsPassedOnAsItComesAndCountedIfTheAgentHangsUp(t *testing.T) {
 	}
 }
 
+func TestACallThatIsDroppedBeforeAnyOutputCostsItsInput(t *testing.T) {
+	for _, start := range []string{"", "data: {\"type\":\"response.created\",\"response\":{\"error\":null}}\n\n"} {
+		ctx, hangUp := context.WithCancel(t.Context())
+		g := newGateway(t, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			if start == "" {
+				hangUp()
+			} else {
+				w.Header().Set("Content-Type", "text/event-stream")
+				fmt.Fprint(w, start)
+				w.(http.Flusher).Flush()
+			}
+			<-r.Context().Done()
+		})
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.url+"/responses", strings.NewReader(strings.Repeat("four", 50)))
+		must(t, err)
+		request.Header.Set("Authorization", "Bearer "+standIn)
+		if response, err := noRedirects.Do(request); err == nil {
+			must(t, response.Body.Close())
+		}
+		hangUp()
+		<-g.counted
+		if !g.estimated || g.used != (wire.Usage{InputTokens: 50}) {
+			t.Errorf("after %q, counted %+v", start, g.used)
+		}
+	}
+}
+
+func TestARefusedStreamCostsNothingAndABackgroundCallIsRefused(t *testing.T) {
+	g := newGateway(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprint(w, "data: {\"type\":\"response.failed\",\"response\":{\"error\":{\"code\":\"server_is_overloaded\"}}}\n\n")
+	})
+	if status, _ := g.call(t, "/responses", `{"model":"m"}`); status != http.StatusOK || g.used != (wire.Usage{}) {
+		t.Errorf("status %d, and counted %+v", status, g.used)
+	}
+	if status, _ := g.call(t, "/responses", `{"background":true,"BACKGROUND":false}`); status != http.StatusBadRequest {
+		t.Errorf("a background call: status %d", status)
+	}
+}
+
 func TestTheRealKeyGoesOnlyToItsEndpointsModelCalls(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another host was called") }))
 	defer elsewhere.Close()

@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"regexp"
 
+	strict "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -147,4 +150,24 @@ func askForUsage(request []byte) (changed []byte, asked bool) {
 	fields[optionsField], _ = json.Marshal(options) // what was decoded encodes
 	changed, _ = json.Marshal(fields)
 	return changed, true
+}
+
+// asksForBackground reports whether a Responses request wants to be answered at once, and carried out later.
+func asksForBackground(request []byte) bool {
+	var asked struct {
+		Background bool `json:"background"`
+	}
+	// As for the model's name, this decoder takes no other spelling of the field.
+	_ = strict.Unmarshal(request, &asked, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return asked.Background
+}
+
+// isErrorEvent reports whether an event of a stream says that the call has failed.
+func isErrorEvent(data []byte) bool {
+	var event struct {
+		Type  string    `json:"type"`
+		Error *struct{} `json:"error"`
+	}
+	_ = json.Unmarshal(data, &event) // a field of another type leaves the others usable
+	return event.Type == "error" || event.Type == "response.failed" || event.Error != nil
 }

@@ -12,12 +12,17 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/allowlist"
 )
 
-const headerTimeout = 30 * time.Second
+const (
+	headerTimeout = 30 * time.Second
+	// maxConnections bounds what a run can make the runner hold for each listener.
+	maxConnections = 1024
+)
 
 // quiet discards net/http's own log lines, which are about clients that hang up.
 var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
@@ -36,14 +41,32 @@ type Proxy struct {
 }
 
 // Serve answers requests until ctx ends.
-func (p *Proxy) Serve(ctx context.Context, listener net.Listener) { serve(ctx, listener, p) }
+func (p *Proxy) Serve(ctx context.Context, listener net.Listener) {
+	serve(ctx, listener, p, maxConnections)
+}
 
-// serve returns once ctx has ended, and so has every request.
-func serve(ctx context.Context, listener net.Listener, handler http.Handler) {
+// serve returns once ctx has ended, and so has every request. It handles that many at once, and further ones wait.
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, atOnce int) {
 	var handling sync.RWMutex
+	var open atomic.Int64
+	slots := make(chan struct{}, atOnce)
 	server := &http.Server{
 		ReadHeaderTimeout: headerTimeout, ErrorLog: quiet, BaseContext: func(net.Listener) context.Context { return ctx },
+		// A listener that wraps its connections to count them would make tunnels copy what the kernel can splice.
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateNew && open.Add(1) > maxConnections {
+				_ = conn.Close()
+			} else if state == http.StateClosed || state == http.StateHijacked {
+				open.Add(-1)
+			}
+		},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
+			case <-r.Context().Done():
+				return
+			}
 			if handling.TryRLock() {
 				defer handling.RUnlock()
 				handler.ServeHTTP(w, r)

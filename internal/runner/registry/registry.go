@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -141,6 +142,22 @@ func InNPMRC(text string) (rules []allowlist.Rule) {
 	for _, address := range slices.Sorted(maps.Values(registriesIn(text))) {
 		if target, valid := allowlist.TargetOf(address); valid {
 			rules = append(rules, allowlist.Rule{Target: target, PublicOnly: true})
+		}
+	}
+	return rules
+}
+
+// uvLockAddress matches where uv's lockfile names an index or a package's file. Belay reads only the file's start, which
+// a TOML parser would refuse.
+var uvLockAddress = regexp.MustCompile(`\{ (?:registry|url) = "(https://[^"/]+)/`)
+
+// InUVLock returns the indexes and their file hosts in a repository's uv.lock. Like those of InNPMRC, they are allowed only
+// at public addresses.
+func InUVLock(text string) (rules []allowlist.Rule) {
+	for _, match := range uvLockAddress.FindAllStringSubmatch(text, -1) {
+		target, valid := allowlist.TargetOf(match[1])
+		if rule := (allowlist.Rule{Target: target, PublicOnly: true}); valid && !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
 		}
 	}
 	return rules

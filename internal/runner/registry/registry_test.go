@@ -36,9 +36,9 @@ func TestOnlyTheProjectsEcosystemsAreAskedAndNoCredentialIsPassedOn(t *testing.T
 	const goSettings = "GOPROXY=https://pat:hunter2@go.example:8443/mod|other.example,direct\n" +
 		"GOSUMDB=sums.example+abc\nGOPRIVATE=corp.example\n"
 	settings := map[string]string{
-		".npmrc":         "registry=https://pat:hunter2@npm.example/all/\n@corp:registry=http://corp.example:4873/\n" +
+		".npmrc": "registry=https://pat:hunter2@npm.example/all/\n@corp:registry=http://corp.example:4873/\n" +
 			"//npm.example/:_authToken=hunter2\n",
-		".config/go/env": goSettings,
+		".config/go/env":                     goSettings,
 		"Library/Application Support/go/env": goSettings,
 		".pip/pip.conf": "[global]\nindex-url = https://pat:hunter2@pip.example/simple\n" +
 			"extra-index-url =\n  https://one.example/\n  https://two.example/\n",
@@ -80,5 +80,21 @@ func TestARepositorysOwnRegistriesAreAllowedOnlyAtPublicAddresses(t *testing.T) 
 		"@a:registry=https://two.example\r\nproxy=http://p.example"
 	if got := fmt.Sprint(registry.InNPMRC(npmrc)); got != "[public:one.example:443 public:two.example:443]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestUVsLockfileNamesItsIndexAndItsFileHost(t *testing.T) {
+	const lock = `[[package]]
+name = "idna"
+source = { registry = "https://index.example/simple" }
+sdist = { url = "https://files.example/packages/idna-3.tar.gz", hash = "sha256:00" }
+wheels = [
+    { url = "https://files.example/packages/idna-3.whl", hash = "sha256:00" },
+]
+[[package]]
+source = { git = "https://forge.example/team/lib" }
+sdist = { url = "https://cut`
+	if got := fmt.Sprint(registry.InUVLock(lock)); got != "[public:index.example:443 public:files.example:443]" {
+		t.Error(got)
 	}
 }

@@ -49,8 +49,8 @@ type Sweep struct {
 	Home string
 	Confinement
 	DryRun bool
-	// Merged, if set, is called before an issue's folders are removed, for each tree of its that people have merged into
-	// the project's base branch: that of the branch, and that of the merge.
+	// Merged, if set, is called before an issue's folders are removed, if the project's base branch still has the
+	// tree of its merge.
 	Merged func(ctx context.Context, held wire.IssueState, tree string)
 
 	mirrors map[string]*mirror
@@ -181,8 +181,8 @@ func (c *collection) free(ctx context.Context) error {
 	if err := c.checkFolder(ctx, r); err != nil {
 		return err
 	}
-	if known := c.held.Merge; merged && known != nil && c.Merged != nil && !c.DryRun && r.OnBaseBranch(ctx, known.Commit) {
-		for _, tree := range distinct(r.Tree(ctx, known.Head), r.Tree(ctx, known.Commit)) {
+	if known := c.held.Merge; merged && known != nil && c.Merged != nil && !c.DryRun {
+		if tree := r.Tree(ctx, known.Commit); r.IsBaseTree(ctx, tree) {
 			c.Merged(ctx, c.held, tree)
 		}
 	}

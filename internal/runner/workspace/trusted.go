@@ -19,9 +19,15 @@ func (r *Repository) baseBranchTips(ctx context.Context) []string {
 	return distinct(r.mirror.refs[sourceRefs+r.baseBranch], r.mirror.refs[upstreamRefs+r.baseBranch])
 }
 
-// OnBaseBranch reports whether the project's base branch contains a commit, which people have then accepted.
-func (r *Repository) OnBaseBranch(ctx context.Context, commit string) bool {
-	return slices.ContainsFunc(r.baseBranchTips(ctx), func(tip string) bool { return tip == commit || r.mirror.Contains(ctx, tip, commit) })
+// IsBaseBranch reports whether name is the project's base branch.
+func (r *Repository) IsBaseBranch(ctx context.Context, name string) bool {
+	return len(r.baseBranchTips(ctx)) > 0 && name == r.baseBranch
+}
+
+// IsBaseTree reports whether the project's base branch has this tree now. People have accepted that tree, but not those of
+// its earlier commits, since they review a branch as a whole.
+func (r *Repository) IsBaseTree(ctx context.Context, tree string) bool {
+	return tree != "" && slices.ContainsFunc(r.baseBranchTips(ctx), func(tip string) bool { return r.Tree(ctx, tip) == tree })
 }
 
 // FileOnBaseBranch returns a small file of the project's base branch, or "" if there is none.
