@@ -3,13 +3,16 @@ package runner
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/cache"
+	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -55,8 +58,9 @@ func (r *run) shareSetupCache(command string) {
 }
 
 // keepCheckCache keeps the layer of a check that passed, in case a person merges the tree that it ran on.
-func (r *run) keepCheckCache(own, tree string) {
-	if r.usesHostHome() || r.start.Replay || !git.IsID(tree) {
+func (r *run) keepCheckCache(repository *workspace.Repository, own, commit string) {
+	tree := repository.Tree(r.ctx, commit)
+	if r.usesHostHome() || r.start.Replay || !git.IsID(tree) || repository.IsBaseTree(r.ctx, tree) {
 		return
 	}
 	kept := filepath.Join(r.hub.issueFolder(r.start.Issue.ID), checkCacheFolder)
@@ -66,6 +70,23 @@ func (r *run) keepCheckCache(own, tree string) {
 	}
 	if err != nil {
 		r.log.Warn("could not keep a check's cache", "error", err)
+	}
+}
+
+// sweepForMergedCache does not wait for the next sweep if the check of the base branch's tree has left a layer, as it has
+// straight after a merge.
+func (r *run) sweepForMergedCache() {
+	w := r.workspace
+	if !r.untouched || w.Repository == nil {
+		return
+	}
+	tree := w.Repository.Tree(r.ctx, w.BaseCommit)
+	layers, _ := fs.Glob(os.DirFS(r.hub.issueFolder("")), path.Join("*", checkCacheFolder, tree)) // the pattern is valid
+	if len(layers) == 0 || !w.IsBaseTree(r.ctx, tree) {
+		return
+	}
+	if _, err := r.hub.sweepIssues(r.ctx, false, false); err != nil && r.ctx.Err() == nil {
+		r.log.Warn("could not look for merged work", "error", err)
 	}
 }
 

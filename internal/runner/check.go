@@ -90,7 +90,7 @@ func (r *run) checkCommit(repository *workspace.Repository, commit string) (chec
 		}
 	}
 	if check.Passed {
-		r.keepCheckCache(layer, repository.Tree(r.ctx, commit))
+		r.keepCheckCache(repository, layer, commit)
 	}
 	check.Commit = commit
 	for _, path := range repository.ChangedScripts(r.ctx, check.Command, commit) {

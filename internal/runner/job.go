@@ -103,9 +103,6 @@ func (r *run) merge(repository *workspace.Repository, job wire.MergeJob) (result
 	if job.Onto == "" {
 		result.Merge, err = repository.Merge(r.ctx, preview, job.Squash)
 	}
-	if job.Onto == "" && err == nil && repository.IsBaseBranch(r.ctx, preview.TargetBranch) {
-		r.hub.shareCheckCache(r.ctx, wire.IssueState{Issue: r.start.Issue, Project: r.project()}, preview.Tree)
-	}
 	return result, err
 }
 

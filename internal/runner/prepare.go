@@ -104,6 +104,7 @@ func (r *run) openWorkspace() (err error) {
 	if err := r.folders.make(); err != nil {
 		return err
 	}
+	r.sweepForMergedCache()
 	if r.folders.cache, err = r.openCache(filepath.Join(issueFolder, issueCacheFolder)); err != nil {
 		return fmt.Errorf("open the project's cache: %w", err)
 	}

@@ -19,11 +19,6 @@ func (r *Repository) baseBranchTips(ctx context.Context) []string {
 	return distinct(r.mirror.refs[sourceRefs+r.baseBranch], r.mirror.refs[upstreamRefs+r.baseBranch])
 }
 
-// IsBaseBranch reports whether name is the project's base branch.
-func (r *Repository) IsBaseBranch(ctx context.Context, name string) bool {
-	return len(r.baseBranchTips(ctx)) > 0 && name == r.baseBranch
-}
-
 // IsBaseTree reports whether the project's base branch has this tree now. People have accepted that tree, but not those of
 // its earlier commits, since they review a branch as a whole.
 func (r *Repository) IsBaseTree(ctx context.Context, tree string) bool {
