@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 )
 
 // Binding is a run's permission to act. It is valid while the run is running and has not been asked to stop, its agent is
-// active and, for an assignee's run, the issue is still assigned to that agent.
+// active and, for an assignee's run, the issue is still assigned to that agent, or to the one whose fallback it is.
 type Binding db.GetBindingRow
 
 // Bind reads the run's binding, and fails if it is no longer valid. It ignores the lease's expiry time: an overdue lease can
@@ -33,7 +34,7 @@ func Bind(ctx context.Context, q *db.Queries, runID string) (*Binding, error) {
 		return nil, NotBound(row.StopReason)
 	case row.AgentStatus != enum.AgentActive:
 		return nil, NotBound("the agent is " + string(row.AgentStatus))
-	case row.Role == enum.RoleAssignee && ptr.Value(row.AssigneeAgentID) != row.AgentID:
+	case row.Role == enum.RoleAssignee && ptr.Value(row.AssigneeAgentID) != cmp.Or(row.StandsInFor, row.AgentID):
 		return nil, NotBound("the task is no longer assigned to this agent")
 	}
 	return (*Binding)(&row), nil

@@ -61,6 +61,9 @@ func (r *run) prepare() error {
 	if err := r.setUp(); err != nil {
 		return err
 	}
+	if err := r.layOutInputs(); err != nil {
+		return fmt.Errorf("fetch the issue's documents and attachments: %w", err)
+	}
 
 	r.events.record(wire.Event{Kind: wire.EventPrepared, Prepared: &wire.Prepared{
 		Branch:       r.workspace.Branch,

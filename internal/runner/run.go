@@ -49,6 +49,7 @@ type run struct {
 	bundles   bundles
 	workspace *workspace.Workspace
 	copy      workingCopy
+	inputs    inputs
 	// untouched means that this run made the issue's clone, and that no agent has had a home or a cache for the issue.
 	untouched bool
 	// baseFiles are the files of the base commit, and registries where their dependencies come from.

@@ -129,6 +129,7 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 		Sandboxed:    r.sandbox.Enforced().Files,
 		Instructions: r.instructions(),
 		SkillsDir:    r.folders.skills,
+		Images:       r.imagesFor(thread),
 		Tools:        r.start.Tools,
 		ToolsURL:     r.toolsURL,
 		Token:        r.start.Token,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -61,6 +62,54 @@ func TestStoredTasksGetAllowancesThatTheirDelegatedWorkShares(t *testing.T) {
 		must(t, err)
 		if wake.AllowanceID != "task" || run.AllowanceID != "task" {
 			t.Errorf("the wake is paid by %q, and the run by %q", wake.AllowanceID, run.AllowanceID)
+		}
+	})
+}
+
+func TestStoredIssuesGetTheirSpendAndTheSizeOfTheirChange(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, url string) {
+		path := filepath.Join(t.TempDir(), "belay.db")
+		driver, source, dialect := "pgx", url, goose.DialectPostgres
+		if url == "" {
+			driver, source, dialect = "sqlite", path, goose.DialectSQLite3
+		}
+		pool, err := sql.Open(driver, source)
+		must(t, err)
+		defer pool.Close()
+		provider, err := migrator(pool, dialect)
+		must(t, err)
+		_, err = provider.UpTo(t.Context(), 20)
+		must(t, err)
+		run := func(id, stopReason string, startedAt, micros int) string {
+			return fmt.Sprintf(`INSERT INTO runs (id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, chain,
+				context_digest, tool_names, created_at, stop_reason, started_at, facts)
+				VALUES ('%s', 'c', 'i', 'C-1', 'a', 'assignee', '', 'failed', '', 1, '', '', 0, '%s', %d, '{"headCommit":"abc"}');
+				INSERT INTO run_meters VALUES ('%[1]s', '', '{"counted":{"day":1798502400000,"model":"m"},
+				"charged":{"input":%[3]d,"cachedInput":0,"cacheWrite":0,"output":0,"unpriced":0,"micros":%[4]d}}')`, id, stopReason, startedAt, micros)
+		}
+		for _, statement := range []string{
+			`INSERT INTO companies (id, name, issue_prefix, created_at, updated_at) VALUES ('c', 'C', 'C', 0, 0)`,
+			`INSERT INTO issues (id, company_id, number, identifier, title, status, priority, work_mode, created_at, updated_at, description,
+				head_commit) VALUES ('i', 'c', 1, 'C-1', '', 'done', '', '', 0, 0, '', 'abc')`,
+			run("r1", "", 10, 300), run("r2", "", 20, 400), run("r3", "the budget is used up", 0, 0),
+			"INSERT INTO run_patches VALUES ('r2', FALSE, 'diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1,2 @@\n-x\n+y\n+z\ndiff --git a/b b/b\n')",
+		} {
+			_, err := pool.ExecContext(t.Context(), statement)
+			must(t, err)
+		}
+		must(t, pool.Close())
+
+		s := open(t, url, path)
+		row, err := s.GetIssue(t.Context(), "i")
+		must(t, err)
+		const size = `{"commit":"abc","files":2,"linesAdded":2,"linesRemoved":1,"partial":false}`
+		if row.Tokens != 30 || row.CostMicros != 700 || row.ChangeSize != size {
+			t.Errorf("the issue has %d tokens, %d micros and the size %s", row.Tokens, row.CostMicros, row.ChangeSize)
+		}
+		sums, err := s.SumIssueSpend(t.Context(), db.SumIssueSpendParams{CompanyID: "c", Until: 1 << 60, ByDay: true, ByModel: true})
+		must(t, err)
+		if len(sums) != 1 || sums[0].Runs != 2 || sums[0].Model != "m" || sums[0].Day != 1798502400000 {
+			t.Errorf("the ledger by issue has %+v", sums)
 		}
 	})
 }

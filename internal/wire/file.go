@@ -29,7 +29,17 @@ type Fetch struct {
 	Digest string `json:"digest"`
 	// AssetID, in place of Digest, names a file of the issue's stored Folder.
 	AssetID string `json:"assetId,omitempty"`
-	Offset  int64  `json:"offset"`
+	// Input, in place of Digest, is the Path of one of the run's Inputs.
+	Input  string `json:"input,omitempty"`
+	Offset int64  `json:"offset"`
+}
+
+// Input is a file that a run is given to read, outside its workspace.
+type Input struct {
+	// Path is relative to the run's folder of inputs, as in attachments/crash.log.
+	Path   string `json:"path"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
 }
 
 // Fetched is the reply to Fetch. Data shorter than FileChunkBytes marks the end of the file.

@@ -37,6 +37,8 @@ type Start struct {
 	Notes *manifest.Bundle `json:"notes,omitempty"`
 	// Task is the first turn's prompt.
 	Task string `json:"task"`
+	// Inputs are the issue's documents and attachments, which Task names. The most important come first.
+	Inputs []Input `json:"inputs,omitempty"`
 	// Secrets are values, besides Token, that must not appear in any event or result.
 	Secrets []string `json:"secrets,omitempty"`
 }

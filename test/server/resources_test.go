@@ -33,6 +33,7 @@ func skillFolder(t *testing.T, name, description string) string {
 func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 	servertest.Each(t, func(_ *testing.T, s *servertest.Server) {
 		acme := s.Company("Acme")
+		s.Post(acme.Path+"/secrets", M{"key": "KEY", "value": "invented"}).Created()
 		for _, c := range []struct {
 			kind               string
 			draft, want, patch M
@@ -42,7 +43,7 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 				"name": "Ada", "role": "engineer", "title": "", "reportsTo": nil, "status": "active", "apiTools": true, "wakeOnDemand": true,
 				"provider": "codex", "command": []M{}, "model": "", "baseUrl": "", "env": M{}, "auth": "api_key", "homeMode": "isolated",
 				"workingCopy": "none", "sandbox": M{"network": "allowlist"},
-				"timeoutSeconds": 7200, "silenceSeconds": 900, "runnerLabels": M{},
+				"timeoutSeconds": 7200, "silenceSeconds": 900, "runnerLabels": M{}, "effort": "", "repositoryConfig": true, "fallback": []M{},
 			}, M{"env": M{"A": "text", "B": M{"secret": "KEY"}}}, nil},
 			{"project", M{"name": "Site", "description": "Long"}, M{
 				"name": "Site", "description": "Long", "repository": "", "baseBranch": "", "setup": "", "check": "", "hosts": []string{},
@@ -53,6 +54,7 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 				"assigneeAgentId": nil, "assigneeUserId": nil, "responsibleUserId": "operator",
 				"billingCode": "B1", "baseRef": nil, "branch": nil, "baseCommit": nil, "targetBranch": nil, "headCommit": nil,
 				"check": nil, "setup": nil, "checkResult": M{"status": "not_run"},
+				"folder": "", "changeSize": nil, "costMicros": nil, "unpricedTokens": 0,
 				"merged": nil, "createdByAgentId": nil, "createdByUserId": "operator",
 				"originConnectionId": nil, "working": false, "blockedByIssueIds": []M{},
 			}, M{"billingCode": nil}, []string{"description", "working", "blockedByIssueIds", "allowance"}},

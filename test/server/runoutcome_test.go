@@ -81,7 +81,9 @@ func TestFailingCheckIsShownToTheNextRunAndBlocksAfterThree(t *testing.T) {
 
 func TestMissingSecretFailsTheRunByName(t *testing.T) {
 	eachFixture(t, func(_ *testing.T, c fixture) {
+		stored := c.Post(c.acme.Path+"/secrets", M{"key": "gate-code", "value": "an older one"}).Created()
 		c.Patch("/api/agents/"+c.ada.ID, M{"env": M{"CODE": M{"secret": "gate-code"}}}).OK()
+		c.Delete("/api/secrets/" + stored.ID()).OK()
 		issue := c.ada.Assign("Open the gate", nil)
 		c.mentions(c.settles(issue, "blocked", "failed").Text("0.reason"), "gate-code")
 		c.mentions(c.conversation(issue), "gate-code")

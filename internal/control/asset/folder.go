@@ -71,10 +71,15 @@ func (s *Service) ReadFolderFile(ctx context.Context, request wire.Fetch) ([]byt
 	if row.FolderPath == "" || ptr.Value(row.IssueID) != run.IssueID || request.Offset < 0 {
 		return nil, fault.New(fault.NotFound, "the issue's folder has no such file")
 	}
-	if request.Offset >= row.ByteSize {
+	return s.ReadChunk(ctx, row, request.Offset)
+}
+
+// ReadChunk returns as much of an asset, from offset on, as fits into one reply to a runner. The caller checks access.
+func (s *Service) ReadChunk(ctx context.Context, row db.Asset, offset int64) ([]byte, error) {
+	if offset >= row.ByteSize {
 		return nil, nil
 	}
-	piece, err := s.Blobs.Open(ctx, Key(row.ID), request.Offset, min(wire.FileChunkBytes, row.ByteSize-request.Offset))
+	piece, err := s.Blobs.Open(ctx, Key(row.ID), offset, min(wire.FileChunkBytes, row.ByteSize-offset))
 	if errors.Is(err, blob.ErrNotFound) {
 		return nil, fault.New(fault.NotFound,
 			"the server's blob store has lost it; restore it, or go on without it: belay asset rm %s", row.ID)

@@ -63,6 +63,9 @@ func (o overspent) stopRuns(ctx context.Context, tx *store.Tx, companyID string,
 	return nil
 }
 
+// Uncount takes a run that has ended without spending anything out of the run counts of its allowance and its budgets.
+func Uncount(ctx context.Context, tx *store.Tx, run db.Run) error { return uncount(ctx, tx, run, nil) }
+
 // uncount subtracts a run that never started from the run counts of its allowance and its budgets, since the run is counted
 // again when it resumes. It also updates known, the tallies that the caller has already loaded.
 func uncount(ctx context.Context, tx *store.Tx, run db.Run, known []*tally) error {

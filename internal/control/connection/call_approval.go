@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -107,13 +108,14 @@ func markUsed(ctx context.Context, tx *store.Tx, run control.Actor, row db.Appro
 	if err != nil || slices.ContainsFunc(left, func(a db.Approval) bool { return a.DecidedAt >= run.Run.StartedAt }) {
 		return err
 	}
-	if waiting, err := tx.GetWake(ctx, *row.IssueID, run.AgentID); err != nil || waiting.Reason != string(wake.Decided) {
+	assignee := cmp.Or(run.Run.StandsInFor, run.AgentID)
+	if waiting, err := tx.GetWake(ctx, *row.IssueID, assignee); err != nil || waiting.Reason != string(wake.Decided) {
 		if store.IsNoRows(err) {
 			return nil
 		}
 		return err
 	}
-	return tx.DeleteWake(ctx, *row.IssueID, run.AgentID)
+	return tx.DeleteWake(ctx, *row.IssueID, assignee)
 }
 
 // DecidedCalls returns lines for a run's prompt about the approvals that its agent has not yet acted on.

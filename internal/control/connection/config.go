@@ -72,6 +72,15 @@ type Reach struct {
 	TimeoutSeconds   int                     `json:"timeoutSeconds"`
 }
 
+// secretKeys returns the keys of the secrets that the settings refer to.
+func (r Reach) secretKeys() []string {
+	keys := append(org.SecretKeys(r.Settings), org.SecretKeys(r.Headers)...)
+	if r.OAuth != nil {
+		keys = append(keys, r.OAuth.ClientSecret)
+	}
+	return keys
+}
+
 // OAuth holds the settings of an OAuth sign-in. If they are all empty, the endpoints are discovered and a client is registered.
 type OAuth struct {
 	ClientID         string   `json:"clientId,omitempty" maxLength:"2000"`

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -69,8 +70,14 @@ func (p *Prepared) plan(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	p.planned, err = applyPatch(p.actor, p.before, p.patch, p.document)
-	return err
+	if p.planned, err = applyPatch(p.actor, p.before, p.patch, p.document); err != nil {
+		return err
+	}
+	before, err := jsonx.Decode[Config](p.before.Config)
+	if err != nil {
+		return err
+	}
+	return secret.Require(ctx, p.service.Store.Queries, p.before.CompanyID, p.planned.config.secretKeys(), before.secretKeys())
 }
 
 // Probe checks the connection's health with the new settings, if it is new or its address or credentials change.

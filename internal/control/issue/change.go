@@ -34,6 +34,7 @@ type Fields struct {
 	Description  *string         `json:"description,omitempty" doc:"Markdown"`
 	Priority     *enum.Priority  `json:"priority,omitempty" enum:"critical,high,medium,low"`
 	ProjectID    jsonx.Clearable `json:"projectId,omitzero" doc:"By default a new sub-issue has its parent's, and an issue that a run creates has that run's"`
+	Folder       *string         `json:"folder,omitempty" maxLength:"1024" doc:"Where in the repository the agent starts, as in pkg/api. By default a new sub-issue has its parent's"`
 	BillingCode  jsonx.Clearable `json:"billingCode,omitzero"`
 	BaseRef      jsonx.Clearable `json:"baseRef,omitzero" doc:"The branch, tag or commit that work starts from; by default the project's base"`
 	TargetBranch jsonx.Clearable `json:"targetBranch,omitzero" doc:"The branch to merge into; by default baseRef if that is a branch, else the project's base"`
@@ -113,7 +114,7 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 			return Issue{}, fault.New(fault.LifecycleRestricted,
 				"parentId: agents can split only their own task; use create_task, or leave parentId out")
 		}
-		row.ProjectID = parent.ProjectID
+		row.ProjectID, row.Folder = parent.ProjectID, parent.Folder
 		if !in.ProjectID.Given {
 			row.BaseRef, row.SetupCommand = parent.BaseRef, parent.SetupCommand
 			if !in.BaseRef.Given {
@@ -223,7 +224,15 @@ func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue
 	if err := checkRef("baseRef", ptr.Value(row.BaseRef)); err != nil {
 		return err
 	}
+	project := ptr.Value(row.ProjectID)
 	if err := applyReferences(ctx, tx, actor, row, patch.Fields); err != nil {
+		return err
+	}
+	if ptr.Value(row.ProjectID) != project {
+		row.Folder = "" // it was a folder of the other project's repository
+	}
+	ptr.Set(&row.Folder, patch.Folder)
+	if err := CheckFolder(row.Folder); err != nil {
 		return err
 	}
 	row.UpdatedAt = tx.Now

@@ -37,7 +37,8 @@ type ClaimedAuthor struct {
 
 // CommentDraft is a comment to add.
 type CommentDraft struct {
-	Body string `json:"body" minLength:"1" doc:"Markdown. @name wakes that agent"`
+	Body     string        `json:"body" minLength:"1" doc:"Markdown. @name wakes that agent"`
+	WorkMode enum.WorkMode `json:"workMode,omitempty" enum:"standard,ask,planning" doc:"The mode in which the issue goes on, as with resume. Once it has a plan, standard implements that and planning revises it"`
 	Steering
 	ClaimedAuthor
 	CreatedByRunID *string `json:"createdByRunId,omitempty" doc:"Ignored"`
@@ -49,12 +50,22 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID s
 		if actor.IsAgent() && in.Steering != (Steering{}) {
 			return Comment{}, errSteering
 		}
+		if actor.IsAgent() && in.WorkMode != "" {
+			return Comment{}, lifecycleRestricted([]string{"workMode"})
+		}
+		in.Resume = in.Resume || in.WorkMode != ""
 		steered := row
 		if err := in.steer(ctx, tx, actor, &steered); err != nil {
 			return Comment{}, err
 		}
 		if err := Move(ctx, tx, actor, row, steered.Status); err != nil {
 			return Comment{}, err
+		}
+		var err error
+		if actor.Type == control.ActorUser {
+			if steered, err = applyCommentMode(ctx, tx, actor, steered, in.WorkMode); err != nil {
+				return Comment{}, err
+			}
 		}
 		comment, err := Post(ctx, tx, actor, steered, in.Body)
 		if err != nil || actor.Type != control.ActorUser {

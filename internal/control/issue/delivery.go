@@ -100,10 +100,10 @@ func viewMerged(row db.Issue) *Merged {
 	return nil
 }
 
-// SaveDelivery saves the row's branch, head, check result and merge.
+// SaveDelivery saves the row's branch, head, check result, merge and the size of its change.
 func SaveDelivery(ctx context.Context, tx *store.Tx, row db.Issue) error {
 	return tx.SetIssueDelivery(ctx, db.SetIssueDeliveryParams{
-		ID: row.ID, Branch: row.Branch, HeadCommit: row.HeadCommit, CheckResult: row.CheckResult, Merged: row.Merged,
+		ID: row.ID, Branch: row.Branch, HeadCommit: row.HeadCommit, CheckResult: row.CheckResult, Merged: row.Merged, ChangeSize: row.ChangeSize,
 	})
 }
 
@@ -121,6 +121,9 @@ func RecordDelivery(ctx context.Context, tx *store.Tx, row db.Issue, result wire
 	switch {
 	case result.Delivery == wire.DeliveryPushed:
 		SetHead(&row, result.HeadCommit)
+		if result.Patch != nil {
+			SetChangeSize(&row, sizeOfPatch(*result.Patch))
+		}
 	case result.Undelivered(), result.Delivery == "" && row.Branch != nil, row.Merged != "":
 		return row, nil // nothing changed in the repository
 	case result.Delivery == wire.DeliveryEmpty:

@@ -33,6 +33,7 @@ type Interaction struct {
 	IdempotencyKey     *string                `json:"idempotencyKey"`
 	ContinuationPolicy string                 `json:"continuationPolicy" enum:"none,wake_assignee"`
 	Payload            Payload                `json:"payload"`
+	AcceptsPlan        bool                   `json:"acceptsPlan,omitempty" doc:"Accepting it starts the implementation of the issue's plan"`
 	Result             *Resolution            `json:"result"`
 	SourceRunID        *string                `json:"sourceRunId"`
 	CreatedByAgentID   *string                `json:"createdByAgentId"`
@@ -92,8 +93,17 @@ func Ask(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, in
 	if err := refuseStale(ctx, tx, actor, on); err != nil {
 		return Interaction{}, err
 	}
+	if in.Kind == KindConfirmation && row.ContinuationPolicy == wakeAssignee && actor.Run != nil && actor.Run.IssueID == on.ID {
+		var err error
+		if row.AcceptsPlan, err = planWaits(ctx, tx.Queries, on); err != nil {
+			return Interaction{}, err
+		}
+	}
 	return saveInteraction(ctx, tx, actor, row, "interaction_created")
 }
+
+// maxNamedComments is how many of the newest unseen comments refuseStale names.
+const maxNamedComments = 100
 
 // refuseStale stops a run from asking a question while its issue has unseen comments, which may already answer it.
 func refuseStale(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) error {
@@ -104,6 +114,7 @@ func refuseStale(ctx context.Context, tx *store.Tx, actor control.Actor, on db.I
 	if err != nil || len(unseen) == 0 {
 		return err
 	}
+	unseen = unseen[max(len(unseen)-maxNamedComments, 0):]
 	ids := make([]string, len(unseen))
 	for i, comment := range unseen {
 		ids[i] = comment.ID
@@ -179,7 +190,7 @@ func ViewInteraction(row db.Interaction) (i Interaction, err error) {
 	i = Interaction{
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, Kind: row.Kind, Status: row.Status, IdempotencyKey: row.IdempotencyKey,
 		ContinuationPolicy: row.ContinuationPolicy, SourceRunID: row.SourceRunID, CreatedByAgentID: row.CreatedByAgentID,
-		CreatedByUserID: row.CreatedByUserID, ResolvedByUserID: row.ResolvedByUserID,
+		CreatedByUserID: row.CreatedByUserID, ResolvedByUserID: row.ResolvedByUserID, AcceptsPlan: row.AcceptsPlan,
 		CreatedAt: store.Time(row.CreatedAt), ResolvedAt: store.OptionalTime(row.ResolvedAt),
 	}
 	if i.Payload, err = jsonx.Decode[Payload](row.Payload); err == nil && row.Result != nil {

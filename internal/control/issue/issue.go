@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -39,6 +40,7 @@ type Issue struct {
 	AssigneeUserID     *string          `json:"assigneeUserId"`
 	ResponsibleUserID  *string          `json:"responsibleUserId"`
 	BillingCode        *string          `json:"billingCode"`
+	Folder             string           `json:"folder" doc:"Where in the repository the agent starts; empty for its top"`
 	BaseRef            *string          `json:"baseRef"`
 	Branch             *string          `json:"branch" doc:"Set by a run in a repository; null again if that changes nothing"`
 	TargetBranch       *string          `json:"targetBranch" doc:"The branch that the work is meant for. The first run sets it if nobody has"`
@@ -47,13 +49,17 @@ type Issue struct {
 	Setup              *string          `json:"setup" doc:"The issue's own setup; null if the project's applies"`
 	CheckResult        CheckResult      `json:"checkResult"`
 	Merged             *Merged          `json:"merged"`
+	ChangeSize         *ChangeSize      `json:"changeSize" doc:"Of the branch at headCommit; null if it has none, or has moved since it was measured"`
 	BaseCommit         *string          `json:"baseCommit" doc:"Where the branch started"`
 	OriginConnectionID *string          `json:"originConnectionId" doc:"The connection whose inbound route made it"`
 	CreatedByAgentID   *string          `json:"createdByAgentId"`
 	CreatedByUserID    *string          `json:"createdByUserId"`
 	CreatedAt          time.Time        `json:"createdAt"`
 	UpdatedAt          time.Time        `json:"updatedAt"`
+	// Cost is that of all the issue's runs.
+	spend.Cost
 
+	PlanWaits         bool     `json:"planWaits,omitempty" doc:"It is in planning mode and has a plan, so a comment must give workMode. Left out of lists"`
 	Working           *bool    `json:"working,omitempty" doc:"A run is live or about to start. Left out of lists"`
 	HeldByBudgetID    *string  `json:"heldByBudgetId,omitempty" doc:"The budget that keeps its next run from starting, if one does. Left out of lists"`
 	BlockedByIssueIDs []string `json:"blockedByIssueIds,omitzero" required:"false" doc:"Left out of lists"`
@@ -167,6 +173,7 @@ func ViewSummary(row db.Issue) Issue {
 		BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
 		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: ptr.NonZero(row.CheckCommand),
 		Setup: ptr.NonZero(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
+		Folder: row.Folder, ChangeSize: ChangeSizeOf(row), Cost: spend.CostOfIssue(row),
 		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
 		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
@@ -189,6 +196,9 @@ func ViewFull(ctx context.Context, q *db.Queries, actor control.Actor, row db.Is
 	issue.BlockedByIssueIDs = append([]string{}, blockers...)
 	issue.HeldByBudgetID = ptr.NonZero(progress.HeldBy)
 	issue.Allowance, issue.HeldByAllowanceID = &allowance, ptr.NonZero(progress.HeldByAllowance)
+	if issue.PlanWaits, err = planWaits(ctx, q, row); err != nil {
+		return Issue{}, err
+	}
 	err = issue.hideLinksOutOfReach(ctx, q, actor)
 	return issue, err
 }

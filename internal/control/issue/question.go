@@ -129,6 +129,9 @@ func (p *Payload) check(answers []Answer) error {
 // InWords formats the questions and their answers as plain text, for a prompt or a terminal.
 func (i Interaction) InWords() string {
 	lines := []string{i.Payload.Title, i.Payload.Prompt}
+	if i.AcceptsPlan {
+		lines = append(lines, AcceptsPlanNote)
+	}
 	result := cmp.Or(i.Result, &Resolution{})
 	for _, q := range i.Payload.Questions {
 		lines = append(lines, fmt.Sprintf("%s: %s", q.ID, q.Prompt))

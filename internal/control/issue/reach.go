@@ -76,7 +76,7 @@ func changeProject(ctx context.Context, tx *store.Tx, actor control.Actor, befor
 	case live.StopReason != "" || live.ReplayID != nil:
 		return nil // it was being stopped anyway, or it is a trial, which is never repeated
 	case live.Role == enum.RoleConsulted:
-		return wake.Agent(ctx, tx, actor, row, live.AgentID, wake.Mention)
+		return wake.Agent(ctx, tx, actor, row, wake.FirstChoice(live), wake.Mention)
 	default:
 		return wake.Assignee(ctx, tx, actor, row, wake.Reopened)
 	}

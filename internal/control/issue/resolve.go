@@ -65,6 +65,11 @@ func (s *Service) resolve(
 					return Interaction{}, err
 				}
 			}
+			if row.AcceptsPlan && status == enum.InteractionAccepted {
+				if err := acceptPlan(ctx, tx, actor, row.IssueID); err != nil {
+					return Interaction{}, err
+				}
+			}
 			return saveInteraction(ctx, tx, actor, row, "interaction_"+string(status))
 		})
 }

@@ -36,6 +36,7 @@ const (
 	NoRunner      Kind = "no_runner"
 	Quarantine    Kind = "quarantine"
 	HostRefused   Kind = "host_refused"
+	NoCredit      Kind = "no_credit"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -45,7 +46,7 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
 		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
-		HostRefused, Test,
+		HostRefused, NoCredit, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}
@@ -66,7 +67,7 @@ type Notice struct {
 	ID          string    `json:"id"`
 	CompanyID   string    `json:"companyId"`
 	Kind        Kind      `json:"kind"`
-	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget, allowance, connection or host that it is about"`
+	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget, allowance, agent, connection or host that it is about"`
 	IssueID     *string   `json:"issueId"`
 	Title       string    `json:"title" doc:"Plain text, which may hold an agent's words, as may the detail"`
 	Detail      string    `json:"detail"`

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -95,12 +96,21 @@ func ChangeAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent A
 }
 
 func patchAgent(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, patch AgentPatch) (Agent, error) {
+	before := agent.Settings
 	if err := agent.apply(actor, patch.SettingsPatch); err != nil {
 		return Agent{}, err
 	}
 	ptr.SetFields(&agent, patch)
 	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err
+	}
+	if err := secret.Require(ctx, tx.Queries, agent.CompanyID, SecretKeys(agent.Env), SecretKeys(before.Env)); err != nil {
+		return Agent{}, err
+	}
+	if patch.Fallback != nil {
+		if err := checkFallback(ctx, tx, actor, &agent, before.Fallback); err != nil {
+			return Agent{}, err
+		}
 	}
 	if patch.Sandbox != nil {
 		var err error
@@ -186,6 +196,12 @@ func (s *Service) DeleteAgent(ctx context.Context, actor control.Actor, id strin
 		if err := tx.DeleteAgent(ctx, agent.ID); err != nil {
 			return Agent{}, err
 		}
+		if err := forgetFallback(ctx, tx, agent); err != nil {
+			return Agent{}, err
+		}
+		if err := notice.Clear(ctx, tx, agent.ID, notice.NoCredit); err != nil {
+			return Agent{}, err
+		}
 		return agent.redactedFor(actor), audit.Record(ctx, tx, actor, agent.subject(), "deleted", audit.Named{Name: agent.Name})
 	})
 }
@@ -225,8 +241,7 @@ func (a Agent) subject() audit.Subject {
 }
 
 func viewAgent(row db.Agent) (Agent, error) {
-	settings, err := jsonx.Decode[Settings](row.Settings)
-	settings.Sandbox = settings.Sandbox.WithDefaults()
+	settings, err := decodeSettings(row.Settings)
 	return Agent{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Role: row.Role, Title: row.Title, ReportsTo: row.ReportsTo,
 		Status: row.Status, APITools: row.APITools, WakeOnDemand: row.WakeOnDemand, Settings: settings,

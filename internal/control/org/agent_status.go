@@ -53,8 +53,9 @@ func (s *Service) setStatus(ctx context.Context, actor control.Actor, id string,
 	})
 }
 
-// cancelRuns cancels the agent's live runs. If the agent is being paused, it also queues a wake for each issue that the
-// agent was working on as the assignee, so that the work continues when the agent is resumed.
+// cancelRuns cancels the agent's live runs, and those in which a fallback stands in for it. If the agent is being paused, it
+// also queues a wake for each issue that the agent was working on as the assignee, so that the work continues when the agent
+// is resumed. Work that the agent did as a fallback goes back to the issue's assignee at once.
 func cancelRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Agent, reason string) error {
 	live, err := tx.ListLiveRuns(ctx, agent.CompanyID, agent.ID)
 	if err != nil {
@@ -64,7 +65,8 @@ func cancelRuns(ctx context.Context, tx *store.Tx, actor control.Actor, agent Ag
 		if err := wake.CancelRun(ctx, tx, actor, run, reason); err != nil {
 			return err
 		}
-		if agent.Status != enum.AgentPaused || run.Role != enum.RoleAssignee || run.StopReason != "" {
+		goesOn := agent.Status == enum.AgentPaused || wake.FirstChoice(run) != agent.ID
+		if !goesOn || run.Role != enum.RoleAssignee || run.StopReason != "" {
 			continue
 		}
 		issue, err := tx.GetIssue(ctx, run.IssueID)

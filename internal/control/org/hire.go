@@ -34,7 +34,8 @@ func (s *Service) PrepareHire(ctx context.Context, hire Hire) (p PreparedHire, e
 }
 
 // Insert creates the agent inside the caller's transaction. The new agent reports to the run's agent and inherits its
-// provider and model, but not its command, variables, secrets or home. It cannot run until it is approved.
+// provider, model, effort and repositoryConfig, but not its command, variables, secrets, home or fallback.
+// It cannot run until it is approved.
 func (p PreparedHire) Insert(ctx context.Context, tx *store.Tx, run control.Actor) (Agent, error) {
 	manager, _, err := FindAgent(run, run.AgentID)(ctx, tx.Queries)
 	if err != nil {
@@ -44,6 +45,7 @@ func (p PreparedHire) Insert(ctx context.Context, tx *store.Tx, run control.Acto
 	agent.ID, agent.CompanyID, agent.Status = store.NewID(), run.CompanyID, enum.AgentPendingApproval
 	agent.Name, agent.Role, agent.Title, agent.ReportsTo = p.Name, p.Role, p.Title, &manager.ID
 	agent.Provider, agent.Model = manager.Provider, manager.Model
+	agent.Effort, agent.RepositoryConfig = manager.Effort, manager.RepositoryConfig
 	if err := checkName(ctx, tx, &agent); err != nil {
 		return Agent{}, err
 	}

@@ -3,6 +3,7 @@ package org
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -32,6 +33,10 @@ type Settings struct {
 	TimeoutSeconds int                 `json:"timeoutSeconds"`
 	SilenceSeconds int                 `json:"silenceSeconds"`
 	RunnerLabels   map[string]string   `json:"runnerLabels"`
+
+	Effort           enum.Effort `json:"effort" doc:"Empty for the program's default"`
+	RepositoryConfig bool        `json:"repositoryConfig"`
+	Fallback         []Fallback  `json:"fallback"`
 }
 
 func defaultSettings() Settings {
@@ -39,7 +44,18 @@ func defaultSettings() Settings {
 		Command: []string{}, Env: map[string]EnvValue{}, Auth: enum.AuthAPIKey, HomeMode: enum.HomeIsolated, WorkingCopy: enum.WorkingCopyNone,
 		Sandbox:        SandboxPaths{Network: enum.NetworkAllowlist},
 		TimeoutSeconds: 2 * 60 * 60, SilenceSeconds: 15 * 60, RunnerLabels: map[string]string{},
+		RepositoryConfig: true, Fallback: []Fallback{},
 	}
+}
+
+// decodeSettings reads an agent's stored settings. One that they lack has its default.
+func decodeSettings(stored string) (Settings, error) {
+	settings := defaultSettings()
+	if err := json.Unmarshal([]byte(stored), &settings); err != nil {
+		return settings, fmt.Errorf("the database holds damaged settings of an agent: %w", err)
+	}
+	settings.Sandbox = settings.Sandbox.WithDefaults()
+	return settings, nil
 }
 
 // SandboxPaths is what an agent may reach besides its own folders and its issue's project: paths, projects and hosts.
@@ -76,6 +92,10 @@ type SettingsPatch struct {
 	TimeoutSeconds *int               `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"604800" doc:"How long a run may take; 2 hours by default"`
 	SilenceSeconds *int               `json:"silenceSeconds,omitempty" minimum:"1" maximum:"604800" doc:"How long a run may show no activity; 15 minutes by default"`
 	RunnerLabels   *map[string]string `json:"runnerLabels,omitempty"`
+
+	Effort           *enum.Effort `json:"effort,omitempty" enum:",low,medium,high,xhigh,max" doc:"How much the model reasons; empty for the program's default"`
+	RepositoryConfig *bool        `json:"repositoryConfig,omitempty" doc:"false keeps out the instructions, skills, hooks and settings that the repository has for agents"`
+	Fallback         *[]Fallback  `json:"fallback,omitempty" maxItems:"10" doc:"Who takes over, in this order, when the model's vendor refuses work"`
 }
 
 func (s *Settings) apply(actor control.Actor, patch SettingsPatch) error {
@@ -134,6 +154,16 @@ func (s *Settings) validate() error {
 type EnvValue struct {
 	Text   string
 	Secret string
+}
+
+// SecretKeys returns the keys of the secrets that the values refer to.
+func SecretKeys(values map[string]EnvValue) (keys []string) {
+	for _, value := range values {
+		if value.Secret != "" {
+			keys = append(keys, value.Secret)
+		}
+	}
+	return keys
 }
 
 type secretRef struct {

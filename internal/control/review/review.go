@@ -154,6 +154,9 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 	row, err := s.applyBranchUpdate(ctx, w.Issue, wire.BranchUpdate{
 		Was: ptr.Value(w.HeadCommit), Head: out.HeadCommit, Merge: out.Merge, Undone: out.Undone,
 	})
+	if err == nil {
+		err = s.recordChangeSize(ctx, row, out.Changes)
+	}
 	if out.HeadCommit != "" {
 		issue.SetHead(&row, out.HeadCommit)
 	}
@@ -164,6 +167,26 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 		out.Problems = append(out.Problems, "The branch is gone from the repository; delivering the issue restores it.")
 	}
 	return out, err
+}
+
+// recordChangeSize stores the size of the changes, if no run has measured all of them.
+func (s *Service) recordChangeSize(ctx context.Context, row db.Issue, changes wire.Changes) error {
+	if known := issue.ChangeSizeOf(row); known != nil && !known.Partial || len(changes.Files) == 0 {
+		return nil
+	}
+	size := issue.ChangeSize{Files: len(changes.Files)}
+	for _, file := range changes.Files {
+		size.LinesAdded += file.LinesAdded
+		size.LinesRemoved += file.LinesRemoved
+	}
+	_, err := change(ctx, s, control.System, row.ID, func(ctx context.Context, tx *store.Tx, row db.Issue) (none struct{}, _ error) {
+		if ptr.Value(row.HeadCommit) != changes.HeadCommit {
+			return none, nil
+		}
+		issue.SetChangeSize(&row, size)
+		return none, issue.SaveDelivery(ctx, tx, row)
+	})
+	return err
 }
 
 // applyBranchUpdate records a commit, merge or undone merge that a person made with plain git. It ignores the update as

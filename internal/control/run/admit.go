@@ -22,6 +22,7 @@ import (
 
 // admission is the data for a new run, which is prepared before the write transaction.
 type admission struct {
+	// agent is the wake's agent, or the fallback that takes over from it.
 	agent org.Agent
 	roleAndMode
 	context pin.Built
@@ -49,6 +50,14 @@ func (s *Service) admit(ctx context.Context, w db.Wake) error {
 
 // decide deletes the wake if there is no work, holds it back if an allowance or a budget is exhausted, and otherwise queues its run.
 func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
+	next, err := continuationOf(ctx, tx.Queries, w, a.roleAndMode)
+	if err != nil {
+		return err
+	}
+	if agentFor(w, next) != a.agent.ID {
+		tx.Notify(store.TopicWakes) // the context was built for another agent
+		return nil
+	}
 	work, err := hasWork(ctx, tx, w, on, a.role)
 	if err != nil {
 		return err
@@ -56,7 +65,7 @@ func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Is
 	if !work {
 		return tx.DeleteWake(ctx, w.IssueID, w.AgentID)
 	}
-	if held, err := budget.Hold(ctx, tx, w, scopeOf(on, w.AgentID)); held || err != nil {
+	if held, err := budget.Hold(ctx, tx, w, scopeOf(on, a.agent.ID)); held || err != nil {
 		return err
 	}
 	if err := tx.DeleteWake(ctx, w.IssueID, w.AgentID); err != nil {
@@ -67,27 +76,33 @@ func (a admission) decide(ctx context.Context, tx *store.Tx, w db.Wake, on db.Is
 			return err
 		}
 	}
-	if resumed, err := resume(ctx, tx, w, on, a.roleAndMode); resumed || err != nil {
-		return err
+	return a.queue(ctx, tx, w, on, next)
+}
+
+// agentFor returns the id of the agent that executes a wake's run. next is the wake's continuation, or nil.
+func agentFor(w db.Wake, next *continuation) string {
+	if next == nil {
+		return w.AgentID
 	}
-	return a.queue(ctx, tx, w, on)
+	return next.agentID()
 }
 
 // prepare loads the wake's agent and builds the run's context. A permanent failure to build it is returned in buildErr.
 func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err error) {
-	if a.agent, _, err = org.FindAgent(control.System, w.AgentID)(ctx, s.Store.Queries); err != nil {
-		return a, err
-	}
 	on, err := s.Store.GetIssue(ctx, w.IssueID)
 	if err != nil {
 		return a, err
 	}
 	a.roleAndMode = roleAndModeFor(w, on)
-	if a.role == "" {
-		return a, nil
+	next, err := continuationOf(ctx, s.Store.Queries, w, a.roleAndMode)
+	if err != nil {
+		return a, err
+	}
+	if a.agent, _, err = org.FindAgent(control.System, agentFor(w, next))(ctx, s.Store.Queries); err != nil || a.role == "" {
+		return a, err
 	}
 	a.context, a.buildErr = s.Pin.Build(ctx, a.agent, a.role, connection.RunScope{
-		AgentID: w.AgentID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID,
+		AgentID: a.agent.ID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID,
 		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 	})
 	return a, retryError(ctx, a.buildErr)
@@ -134,24 +149,39 @@ func ignoreMissing(err error) error {
 	return err
 }
 
-func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue) error {
-	row, err := insert(ctx, tx, on, db.InsertRunParams{
-		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
-		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, AllowanceID: w.AllowanceID,
-		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
-		Tries:             jsonx.Encode(attempts{}), ContextDigest: a.context.AggregateDigest, ToolNames: strings.Join(a.context.BuiltIn, " "),
-		Facts: jsonx.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Timings: a.context.Timings}),
-	})
-	if err != nil {
-		return err
+// queue queues the wake's run, and sets the issue in progress. next is the wake's continuation, or nil.
+func (a admission) queue(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, next *continuation) (err error) {
+	if next != nil && next.previous.AgentID == a.agent.ID {
+		err = next.queueWithSameContext(ctx, tx, on)
+	} else {
+		var row db.Run
+		if row, err = a.insert(ctx, tx, w, on, next); err != nil {
+			return err
+		}
+		if a.buildErr != nil {
+			return failToStart(ctx, tx, row, a.buildErr)
+		}
+		err = tx.InsertRunContext(ctx, row.ID, jsonx.Encode(a.context.Context))
 	}
-	if a.buildErr != nil {
-		return failToStart(ctx, tx, row, a.buildErr)
-	}
-	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(a.context.Context)); err != nil || a.role == enum.RoleConsulted {
+	if err != nil || a.role == enum.RoleConsulted {
 		return err
 	}
 	return issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)
+}
+
+// insert stores a run that is pinned to the newly built context.
+func (a admission) insert(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, next *continuation) (db.Run, error) {
+	digest, tools := a.context.AggregateDigest, strings.Join(a.context.BuiltIn, " ")
+	if next != nil {
+		return next.insert(ctx, tx, on, digest, tools)
+	}
+	return insert(ctx, tx, on, db.InsertRunParams{
+		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: w.AgentID,
+		Role: a.role, Chain: w.Chain + 1, WorkMode: a.mode, WakeReason: w.Reason, AllowanceID: w.AllowanceID,
+		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
+		Tries:             jsonx.Encode(attempts{}), ContextDigest: digest, ToolNames: tools,
+		Facts: jsonx.Encode(Facts{Provider: a.agent.Provider, Model: a.agent.Model, Effort: a.agent.Effort, Timings: a.context.Timings}),
+	})
 }
 
 // insert stores a queued run with its reach, logs it and counts it against its allowance and its budgets.

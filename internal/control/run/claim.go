@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -95,6 +96,11 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	if agent.Provider == enum.ProviderCommand && len(agent.Command) == 0 {
 		return nil, fault.New(fault.Conflict, "the agent %s was hired without a command; the operator must set one", agent.Name)
 	}
+	used, err := jsonx.Decode[attempts](row.Tries)
+	if err != nil {
+		return nil, err
+	}
+	agent.Model = cmp.Or(used.Takeover.By.Model, agent.Model)
 	start := &wire.Start{Token: org.NewToken(org.TokenRun)}
 	start.Replay = row.ReplayID != nil
 	if start.Replay {
@@ -149,12 +155,12 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	}
 	// The prompt includes everything that has happened on the issue so far, so a wake that arrived while the run was queued
 	// does not need a separate run.
-	if served, err := tx.GetWake(ctx, on.ID, row.AgentID); ignoreMissing(err) != nil {
+	if served, err := tx.GetWake(ctx, on.ID, wake.FirstChoice(row)); ignoreMissing(err) != nil {
 		return err
 	} else if err == nil && roleAndModeFor(served, on).role == row.Role && row.ReplayID == nil {
 		row.Chain = min(row.Chain, served.Chain+1)
 		row.ResponsibleUserID = cmp.Or(served.ResponsibleUserID, row.ResponsibleUserID)
-		if err := tx.DeleteWake(ctx, on.ID, row.AgentID); err != nil {
+		if err := tx.DeleteWake(ctx, on.ID, served.AgentID); err != nil {
 			return err
 		}
 	}
@@ -165,7 +171,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	if err != nil {
 		return err
 	}
-	facts.Provider, facts.Model = start.Agent.Provider, start.Agent.Model
+	facts.Provider, facts.Model, facts.Effort = start.Agent.Provider, start.Agent.Model, start.Agent.Effort
 	if _, err := tx.ClaimRun(ctx, db.ClaimRunParams{
 		ID: row.ID, RunnerID: runnerID, Fence: start.Fence, LeaseExpiresAt: tx.Now + s.Lease.Milliseconds(),
 		TokenHash: new(org.HashToken(start.Token)), ResponsibleUserID: row.ResponsibleUserID,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/belay/belay/internal/control"
@@ -60,7 +61,7 @@ type Comparison struct {
 
 // Setting is a setting whose value differs between two runs.
 type Setting struct {
-	Name string `json:"name" enum:"provider,providerVersion,model,command,role,workMode,baseCommit,entryPath,workingCopy,setup,check,sandbox,network"`
+	Name string `json:"name" enum:"provider,providerVersion,model,effort,repositoryConfig,command,role,workMode,baseCommit,entryPath,workingCopy,setup,check,sandbox,network"`
 	From string `json:"from"`
 	To   string `json:"to"`
 }
@@ -124,6 +125,8 @@ func (s runDetails) settings() [][2]string {
 		{"provider", string(s.Provider)},
 		{"providerVersion", s.ProviderVersion},
 		{"model", s.Model},
+		{"effort", string(s.Effort)},
+		{"repositoryConfig", strconv.FormatBool(!s.inputs.NoRepositoryConfig)},
 		{"command", command},
 		{"role", string(s.Role)},
 		{"workMode", string(s.WorkMode)},

@@ -31,6 +31,9 @@ func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue,
 		return described, &wire.Project{ID: on.ID, Setup: on.SetupCommand, Check: on.CheckCommand}, nil
 	}
 	project, err := q.GetProjectBrief(ctx, *on.ProjectID)
+	if project.Repository != "" {
+		described.Folder = on.Folder
+	}
 	return described, &wire.Project{
 		ID: project.ID, Repository: project.Repository, BaseBranch: project.BaseBranch,
 		Setup: cmp.Or(on.SetupCommand, project.SetupCommand), Check: cmp.Or(on.CheckCommand, project.CheckCommand),
@@ -53,6 +56,7 @@ func (s *Service) describeAgent(ctx context.Context, agent org.Agent, start *wir
 		Env: map[string]string{}, Auth: agent.Auth, HomeMode: agent.HomeMode,
 		SandboxRead: agent.Sandbox.Read, SandboxWrite: agent.Sandbox.Write, Network: agent.Sandbox.Network, Allow: agent.Sandbox.Allow,
 		TimeoutSeconds: agent.TimeoutSeconds, SilenceSeconds: agent.SilenceSeconds,
+		Effort: agent.Effort, NoRepositoryConfig: !agent.RepositoryConfig,
 	}
 	for _, name := range slices.Sorted(maps.Keys(agent.Env)) {
 		value := agent.Env[name]

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
@@ -52,6 +52,16 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if row.ReplayID != nil {
 		return closeTrial(ctx, tx, row, on, result)
 	}
+	if result.Ending == wire.Succeeded && e.attempts.Takeover.By.Model == "" {
+		if err := notice.Clear(ctx, tx, row.AgentID, notice.NoCredit); err != nil {
+			return err
+		}
+	}
+	if result.Quota != nil {
+		if e.fallbacks, err = prepareForRefusal(ctx, tx, row, on); err != nil {
+			return err
+		}
+	}
 	if row.Role == enum.RoleConsulted && result.Ending == wire.Succeeded {
 		return nil
 	}
@@ -76,6 +86,9 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err := next.apply(ctx, tx, row, on); err != nil {
 		return err
 	}
+	if err := notifyOfNoCredit(ctx, tx, row, result, next); err != nil {
+		return err
+	}
 	// Raise a notice only if the agent reported the block. An issue that waits for other issues resumes automatically, and
 	// apply has already raised the notice if Belay blocked it.
 	if next.status == enum.IssueBlocked && next.note == "" && !e.waitsForOthers {
@@ -86,7 +99,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 
 // hasUnseenInput reports whether a person has commented, answered or decided something that the run has not seen.
 func hasUnseenInput(ctx context.Context, tx *store.Tx, row db.Run) (bool, error) {
-	waiting, err := tx.GetWake(ctx, row.IssueID, row.AgentID)
+	waiting, err := tx.GetWake(ctx, row.IssueID, wake.FirstChoice(row))
 	if ignoreMissing(err) != nil || waiting.Reason == string(wake.Decided) {
 		return true, err
 	}
@@ -182,47 +195,4 @@ func (o outcome) apply(ctx context.Context, tx *store.Tx, row db.Run, on db.Issu
 		return o.successor.queue(ctx, tx, row, on)
 	}
 	return nil
-}
-
-// queue queues the successor run. If its allowance or a budget is exhausted, it stores the successor in a wake instead, to be
-// queued later.
-func (s successor) queue(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue) error {
-	retry := wake.PendingRetry{PreviousRunID: previous.ID, Reason: s.reason, Tries: jsonx.Encode(s.attempts)}
-	if !s.notBefore.IsZero() {
-		retry.NotBefore = s.notBefore.UnixMilli()
-	}
-	if room, err := budget.HasRoom(ctx, tx, previous.AllowanceID, scopeOf(on, previous.AgentID)); err != nil {
-		return err
-	} else if !room {
-		return wake.Postpone(ctx, tx, previous, retry)
-	}
-	return queueSuccessor(ctx, tx, previous, on, retry)
-}
-
-// queueSuccessor queues a run that continues previous, with the same pinned context.
-func queueSuccessor(ctx context.Context, tx *store.Tx, previous db.Run, on db.Issue, retry wake.PendingRetry) error {
-	facts, err := factsOf(previous)
-	if err != nil {
-		return err
-	}
-	params := db.InsertRunParams{
-		CompanyID: previous.CompanyID, IssueID: previous.IssueID, IssueIdentifier: previous.IssueIdentifier, AgentID: previous.AgentID,
-		Role: previous.Role, WorkMode: previous.WorkMode, WakeReason: retry.Reason, ResponsibleUserID: previous.ResponsibleUserID,
-		Chain: previous.Chain, AllowanceID: previous.AllowanceID, PreviousRunID: &previous.ID, Tries: retry.Tries,
-		ContextDigest: previous.ContextDigest, ToolNames: previous.ToolNames,
-		Facts: jsonx.Encode(Facts{Provider: facts.Provider, Model: facts.Model}), NotBefore: retry.NotBefore,
-	}
-	row, err := insert(ctx, tx, on, params)
-	if err != nil {
-		return err
-	}
-	// Carry the handoff over, because the successor's prompt says that the reassign_task call took effect.
-	if err := tx.SetRunHandoff(ctx, row.ID, previous.Handoff); err != nil {
-		return err
-	}
-	pinned, err := tx.GetRunContext(ctx, previous.ID)
-	if err != nil {
-		return err
-	}
-	return tx.InsertRunContext(ctx, row.ID, pinned)
 }

@@ -1,11 +1,11 @@
 package run
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
@@ -31,9 +31,6 @@ const (
 	maxRetries           = 1
 	maxFreeInterruptions = 5
 	maxChecks            = 3
-	maxQuotaWait         = 24 * time.Hour
-	firstQuotaBackOff    = time.Minute
-	maxQuotaBackOff      = time.Hour
 )
 
 // attempts counts the retries, by cause, that a run and its predecessors have used.
@@ -45,6 +42,10 @@ type attempts struct {
 	QuotaSince    int64 `json:"quotaSince,omitempty"`
 	// SentBack is set once the work has been returned to the agent with the problems that prevent its delivery.
 	SentBack bool `json:"sentBack,omitempty"`
+	// Takeover is set while a fallback has the work.
+	Takeover takeover `json:"takeover,omitzero"`
+	// Refused has the last refusal of each choice since QuotaSince. It stays empty for an agent with no fallback.
+	Refused []refusal `json:"refused,omitempty"`
 }
 
 // outcomeInput is everything that decide needs to know about a run's end.
@@ -53,6 +54,8 @@ type outcomeInput struct {
 	now      time.Time
 	attempts attempts
 	report   string
+	// fallbacks are those that could take over now. They are read only after a refusal.
+	fallbacks []org.Fallback
 
 	issueParked    bool
 	unseenInput    bool
@@ -73,7 +76,7 @@ type outcome struct {
 	successor *successor
 }
 
-// successor describes a new run that continues the work with the same context.
+// successor describes a new run that continues the work, with the same context unless another agent takes over.
 type successor struct {
 	reason    string
 	attempts  attempts
@@ -101,7 +104,7 @@ func decide(e outcomeInput) outcome {
 	case e.issueParked || e.Ending == wire.Cancelled:
 		return outcome{}
 	case e.Quota != nil:
-		return afterQuota(e)
+		return afterRefusal(e)
 	case e.Ending != wire.Succeeded:
 		return afterFailure(e)
 	case e.unseenInput:
@@ -111,7 +114,8 @@ func decide(e outcomeInput) outcome {
 	case e.report == ReportBlocked || e.waitsForOthers:
 		return outcome{status: enum.IssueBlocked}
 	case e.returnsToAgent():
-		next := successor{reason: wakeUndeliverable, attempts: attempts{FailedChecks: e.attempts.FailedChecks, SentBack: true}}
+		used := attempts{FailedChecks: e.attempts.FailedChecks, SentBack: true, Takeover: e.attempts.Takeover}
+		next := successor{reason: wakeUndeliverable, attempts: used}
 		return outcome{status: enum.IssueInProgress, successor: &next}
 	case e.report == ReportDone && e.Check != nil && !e.Check.Passed && len(e.Problems) == 0:
 		return afterFailedCheck(e)
@@ -128,31 +132,11 @@ func decide(e outcomeInput) outcome {
 	}
 }
 
-// afterQuota schedules a retry for when the provider's quota resets, or with exponential backoff if that time is unknown.
-// After maxQuotaWait it blocks the issue.
-func afterQuota(e outcomeInput) outcome {
-	next := successor{reason: wakeQuota, attempts: e.attempts}
-	next.attempts.QuotaSince = cmp.Or(e.attempts.QuotaSince, e.now.UnixMilli())
-	next.attempts.QuotaRefusals++
-	giveUp := time.UnixMilli(next.attempts.QuotaSince).Add(maxQuotaWait)
-	if !e.now.Before(giveUp) {
-		return blocked("The provider has refused for a day: %s", e.Reason)
-	}
-	next.notBefore = e.Quota.ResetAt
-	if !next.notBefore.After(e.now) {
-		next.notBefore = e.now.Add(min(firstQuotaBackOff<<min(e.attempts.QuotaRefusals, 10), maxQuotaBackOff))
-	}
-	if next.notBefore.After(giveUp) {
-		next.notBefore = giveUp
-	}
-	return outcome{successor: &next}
-}
-
 // afterFailure retries the run, or blocks the issue if no retry is left. The first maxFreeInterruptions interruptions do not
 // count as retries.
 func afterFailure(e outcomeInput) outcome {
 	next := successor{reason: wakeRetry, attempts: e.attempts}
-	next.attempts.QuotaRefusals, next.attempts.QuotaSince = 0, 0
+	next.attempts.QuotaRefusals, next.attempts.QuotaSince, next.attempts.Refused = 0, 0, nil
 	switch {
 	case e.Ending == wire.Interrupted && e.attempts.Interruptions < maxFreeInterruptions:
 		next.attempts.Interruptions++
@@ -166,7 +150,7 @@ func afterFailure(e outcomeInput) outcome {
 
 // afterFailedCheck returns the work to the agent, or blocks the issue once the check has failed maxChecks times.
 func afterFailedCheck(e outcomeInput) outcome {
-	next := successor{reason: wakeCheckFailed, attempts: attempts{FailedChecks: e.attempts.FailedChecks + 1}}
+	next := successor{reason: wakeCheckFailed, attempts: attempts{FailedChecks: e.attempts.FailedChecks + 1, Takeover: e.attempts.Takeover}}
 	if next.attempts.FailedChecks >= maxChecks {
 		return blocked("The check failed %d times. Its last output:\n\n%s", maxChecks, stringx.Fence(e.Check.Output))
 	}

@@ -156,6 +156,9 @@ func canRunOn(ctx context.Context, q *db.Queries, to *fleet.HostSession, due db.
 // waitingFor says why a queued run has not started. unserved is true if no online runner could execute it.
 func waitingFor(ctx context.Context, q *db.Queries, row db.Run) (what string, unserved bool, err error) {
 	if row.NotBefore > store.Now() {
+		if row.WakeReason == WakeOverloaded {
+			return "the end of the model's overload", false, nil
+		}
 		return "the provider's quota", false, nil
 	}
 	if awaited, err := awaitedWork(ctx, q, row.IssueID); awaited != "" || err != nil {

@@ -18,18 +18,19 @@ import (
 )
 
 const (
-	// A prompt includes every comment that is new to the agent in full. These constants limit how much older history it includes.
-	briefComments     = 20
-	briefCommentBytes = 4 << 10
+	// These constants limit how much history a prompt includes.
 	briefInteractions = 10
 	briefReceipts     = 100
 	briefReceiptBytes = 300
 )
 
 var modeNotes = map[enum.WorkMode]string{
-	enum.ModeAsk: "This task is a question. Answer it in your summary. Changes to files are not kept.",
+	enum.ModeAsk: "This task is a question. Answer it in your summary. Changes to files are not kept. " +
+		"If a comment asks for changes, make none: report needs_review, and say that the task needs standard mode.",
 	enum.ModePlanning: "This task asks for a plan. " +
-		"Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept.",
+		"Write it with write_document under the key plan, and do not carry it out. Changes to files are not kept. " +
+		"It is carried out once a person accepts it. After you have written it, a request for confirmation asks for just that, " +
+		"so put anything else as questions.",
 }
 
 const consultedNote = "This is not your task to do: a comment below mentions you. Do what that comment asks, such as a review, " +
@@ -43,24 +44,29 @@ var wakeNotes = map[wake.Reason]string{
 }
 
 // taskPrompt builds the run's task prompt, and marks the comments in it as seen by the agent.
-func taskPrompt(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, project *wire.Project) (string, error) {
+func taskPrompt(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *wire.Start, files inputFiles) (string, error) {
 	sections := []string{fmt.Sprintf("# %s: %s", on.Identifier, on.Title)}
 	if on.Description != on.Title {
 		sections = append(sections, on.Description)
 	}
+	sections = append(sections, folderNote(start.Issue.Folder))
 	if row.Role == enum.RoleConsulted {
 		sections = append(sections, consultedNote)
 	} else {
 		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
 	}
-	if project != nil && project.Check != "" && row.WorkMode == enum.ModeStandard {
+	if project := start.Project; project != nil && project.Check != "" && row.WorkMode == enum.ModeStandard {
 		sections = append(sections, checkNote(*project)+"\n\n"+stringx.Fence(project.Check))
 	}
-	earlierRuns, err := predecessors(ctx, tx, row)
+	plan, err := briefPlan(ctx, tx.Queries, row, files.plan)
 	if err != nil {
 		return "", err
 	}
-	comments, err := briefConversation(ctx, tx, row, earlierRuns)
+	allEarlier, earlierRuns, err := predecessors(ctx, tx, row)
+	if err != nil {
+		return "", err
+	}
+	comments, err := briefConversation(ctx, tx, row, allEarlier)
 	if err != nil {
 		return "", err
 	}
@@ -79,13 +85,21 @@ func taskPrompt(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, proj
 	if err != nil {
 		return "", err
 	}
+	handover, err := briefTakeover(ctx, tx.Queries, row, allEarlier, earlierRuns)
+	if err != nil {
+		return "", err
+	}
 	earlier, err := briefEarlierRuns(ctx, tx, earlierRuns)
+	if len(handover) == 0 && len(earlierRuns) > 0 {
+		handover = []string{"## You have worked on this task before"}
+	}
 	if local.missingOn(row.RunnerID) {
 		earlier = append(earlier, "The last run was on another machine, and the files that it did not push are not here.")
-	} else if len(earlier) > 0 {
+	} else if len(earlierRuns) > 0 {
 		earlier = append(earlier, "Your files are as you left them.")
 	}
-	sections = slices.DeleteFunc(slices.Concat(sections, comments, questions, earlier), func(section string) bool { return section == "" })
+	sections = slices.Concat(sections, files.brief(), plan, comments, questions, handover, earlier)
+	sections = slices.DeleteFunc(sections, func(section string) bool { return section == "" })
 	return strings.Join(sections, "\n\n") + "\n", err
 }
 
@@ -96,75 +110,41 @@ func checkNote(project wire.Project) string {
 	return "The task is done only if this check passes on a clean checkout of your committed work, which has no ignored files:"
 }
 
-// predecessors returns the earlier runs that the given run continues, following PreviousRunID, newest first. It stops at one
-// that is outside this run's reach, as happens if the issue has moved or the agent has lost a project in between.
-func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (earlierRuns []db.Run, err error) {
+// folderNote tells the agent where in the repository the task was given.
+func folderNote(folder string) string {
+	if folder == "" {
+		return ""
+	}
+	return "The task was given in this folder of the repository, so it is about that folder, and its paths start there, " +
+		"unless it says otherwise. You may change other folders too. The setup and the check run at the repository's top.\n\n" +
+		stringx.Fence(folder)
+}
+
+// predecessors returns the earlier runs that the given run continues, following PreviousRunID, newest first. reached is the
+// part of them before the first that is outside this run's reach, as happens if the issue has moved, the agent has lost a
+// project in between, or a fallback has fewer projects. Only what those did may be shown.
+func predecessors(ctx context.Context, tx *store.Tx, row db.Run) (all, reached []db.Run, err error) {
 	if row.PreviousRunID == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	run, err := actorOf(ctx, tx.Queries, row)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	for row.PreviousRunID != nil {
-		if reached, err := run.ReachesRun(ctx, tx.Queries, *row.PreviousRunID); !reached || err != nil {
-			return earlierRuns, err
-		}
+	for inReach := true; row.PreviousRunID != nil; all = append(all, row) {
 		if row, err = tx.GetRun(ctx, *row.PreviousRunID); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		earlierRuns = append(earlierRuns, row)
-	}
-	return earlierRuns, nil
-}
-
-// newComments returns the comments that no run has seen, plus the comments that were shown to earlierRuns. Those count as
-// new because the earlier runs did not complete the work.
-func newComments(ctx context.Context, tx *store.Tx, issueID string, earlierRuns []db.Run) ([]db.Comment, error) {
-	comments, err := tx.ListUndeliveredComments(ctx, issueID)
-	for i := 0; i < len(earlierRuns) && err == nil; i++ {
-		var more []db.Comment
-		more, err = tx.ListDeliveredComments(ctx, &earlierRuns[i].ID)
-		comments = append(comments, more...)
-	}
-	return comments, err
-}
-
-// briefConversation returns the prompt sections with the issue's comments, and marks the new ones as seen.
-func briefConversation(ctx context.Context, tx *store.Tx, row db.Run, earlierRuns []db.Run) ([]string, error) {
-	latest, err := tx.ListLatestComments(ctx, row.IssueID, store.LastID, briefComments)
-	if err != nil {
-		return nil, err
-	}
-	var unseen []db.Comment
-	if row.Role == enum.RoleAssignee {
-		unseen, err = newComments(ctx, tx, row.IssueID, earlierRuns)
-	}
-	if err != nil || len(latest) == 0 {
-		return nil, err
-	}
-	comments := slices.SortedFunc(slices.Values(slices.Concat(latest, unseen)), func(a, b db.Comment) int { return cmp.Compare(a.ID, b.ID) })
-	sections := []string{"## Comments, oldest first"}
-	for _, comment := range slices.CompactFunc(comments, func(a, b db.Comment) bool { return a.ID == b.ID }) {
-		heading, body := "From Belay:", stringx.Clip(comment.Body, briefCommentBytes)
-		switch {
-		case slices.ContainsFunc(unseen, func(c db.Comment) bool { return c.ID == comment.ID }):
-			heading, body = "From a person (new; act on it):", comment.Body
-			if comment.AuthorUserID == nil {
-				heading = "From Belay (new):"
+		if inReach {
+			if inReach, err = run.ReachesRun(ctx, tx.Queries, row.ID); err != nil {
+				return nil, nil, err
 			}
-		case comment.AuthorUserID != nil:
-			heading = "From a person:"
-		case comment.AuthorAgentID != nil:
-			agent, err := tx.GetAgent(ctx, *comment.AuthorAgentID)
-			if ignoreMissing(err) != nil {
-				return nil, err
-			}
-			heading = fmt.Sprintf("From the agent %s:", cmp.Or(agent.Name, "(deleted)"))
 		}
-		sections = append(sections, heading+"\n"+stringx.Fence(body))
+		if inReach {
+			reached = append(reached, row)
+		}
 	}
-	return sections, issue.MarkSeen(ctx, tx, row.ID, unseen)
+	return all, reached, nil
 }
 
 // briefQuestions returns the prompt sections on the latest questions to people. For an assignee's run, it marks the answers
@@ -193,13 +173,12 @@ func briefQuestions(ctx context.Context, tx *store.Tx, row db.Run) ([]string, er
 func briefEarlierRuns(ctx context.Context, tx *store.Tx, earlierRuns []db.Run) (sections []string, err error) {
 	var done []string
 	var checkReported bool
-	for _, row := range earlierRuns {
+	for i, row := range earlierRuns {
 		facts, err := factsOf(row)
 		if err != nil {
 			return nil, err
 		}
-		if len(sections) == 0 {
-			sections = append(sections, "## You have worked on this task before")
+		if i == 0 {
 			if row.Reason != "" {
 				sections = append(sections, "The last run ended early:\n\n"+stringx.Fence(row.Reason))
 			}

@@ -112,9 +112,9 @@ func (s *Service) checkReplay(
 	return slices.DeleteFunc(names, func(name string) bool { _, kept := agent.Env[name]; return kept }), err
 }
 
-// asReplayed adjusts an agent's settings for a replay's run: it sets the model to the one recorded on the run. For a
-// contained run it also removes the agent's secrets, except model API keys, so that the agent cannot change an external
-// service from its shell.
+// asReplayed adjusts an agent's settings for a replay's run: it sets the model and the effort to those recorded on the run.
+// For a contained run it also removes the agent's secrets, except model API keys, so that the agent cannot change an
+// external service from its shell.
 func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 	facts, err := factsOf(row)
 	switch {
@@ -127,7 +127,7 @@ func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 		return fault.New(fault.Conflict, "the agent %s uses the host's own home, whose tools Belay cannot hold back; only a live replay can run",
 			agent.Name)
 	}
-	agent.Model = facts.Model
+	agent.Model, agent.Effort = facts.Model, facts.Effort
 	maps.DeleteFunc(agent.Env, func(name string, value org.EnvValue) bool {
 		return row.Contained && value.Secret != "" && !slices.Contains(s.ModelKeys, name)
 	})
@@ -202,7 +202,7 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.inputs.Title, maxTitleBytes),
 		Fields: issue.Fields{
 			Description: &from.inputs.Description, ProjectID: jsonx.SetTo(ptr.Value(from.inputs.ProjectID)),
-			BaseRef:    jsonx.SetTo(ptr.Value(from.BaseCommit)),
+			BaseRef: jsonx.SetTo(ptr.Value(from.BaseCommit)), Folder: &from.inputs.Folder,
 			Scheduling: issue.Scheduling{Status: new(enum.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
 		},
 	})
@@ -227,7 +227,8 @@ func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, rep
 	row, err := insert(ctx, tx, on, db.InsertRunParams{
 		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,
 		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: jsonx.Encode(attempts{}),
-		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames, Facts: jsonx.Encode(Facts{Provider: from.Provider, Model: t.model}),
+		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames,
+		Facts:    jsonx.Encode(Facts{Provider: from.Provider, Model: t.model, Effort: from.Effort}),
 		ReplayID: &replayID, ReplayControl: t.control, Contained: !live, AllowanceID: on.AllowanceID,
 	})
 	if err != nil {

@@ -47,7 +47,7 @@ type Run struct {
 	Reason            *string        `json:"reason" doc:"Why it did not succeed"`
 	Report            *string        `json:"report" doc:"What the agent claimed: done, needs_review or blocked"`
 	ResponsibleUserID *string        `json:"responsibleUserId"`
-	PreviousRunID     *string        `json:"previousRunId" doc:"The run that this one continues with the same context"`
+	PreviousRunID     *string        `json:"previousRunId" doc:"The run that this one continues, with the same context if it has the same agent"`
 	ReplayID          *string        `json:"replayId" doc:"The replay that this run is a trial of"`
 	NotBefore         *time.Time     `json:"notBefore"`
 	WaitingFor        string         `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
@@ -63,6 +63,17 @@ type Run struct {
 // Live is true until the run has ended.
 func (r Run) Live() bool { return live(r.Status) }
 
+// OutcomeCheckFailed is the Outcome of a run whose agent succeeded and whose check did not.
+const OutcomeCheckFailed = "check_failed"
+
+// Outcome is the run's status for people to read, in which a run whose check failed is no success.
+func (r Run) Outcome() string {
+	if r.Status == enum.RunSucceeded && r.Check != nil && !r.Check.Passed {
+		return OutcomeCheckFailed
+	}
+	return string(r.Status)
+}
+
 func live(status enum.RunStatus) bool { return status == enum.RunQueued || status == enum.RunRunning }
 
 // Facts are the details of a run that are recorded as it progresses. They are stored as JSON in its row.
@@ -70,6 +81,8 @@ type Facts struct {
 	Provider        enum.Provider `json:"provider"`
 	ProviderVersion string        `json:"providerVersion"`
 	Model           string        `json:"model"`
+	Effort          enum.Effort   `json:"effort,omitempty" doc:"Absent for the program's default"`
+	FallbackFor     *FirstChoice  `json:"fallbackFor,omitempty" doc:"Set if this run's model or agent is a fallback"`
 	Usage           wire.Usage    `json:"usage"`
 	spend.Cost
 	Branch         *string        `json:"branch"`
@@ -167,7 +180,7 @@ func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (R
 			return Run{}, err
 		}
 		// Delete any pending wake. Otherwise a comment posted before the cancellation would immediately start the agent again.
-		if err := tx.DeleteWake(ctx, row.IssueID, row.AgentID); err != nil {
+		if err := tx.DeleteWake(ctx, row.IssueID, wake.FirstChoice(row)); err != nil {
 			return Run{}, err
 		}
 		row, err := tx.GetRun(ctx, row.ID)

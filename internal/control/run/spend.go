@@ -4,13 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
-	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/spend"
-	"github.com/belay/belay/internal/control/wake"
-	"github.com/belay/belay/internal/enum"
-	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -27,7 +22,7 @@ func chargeAdmission(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue)
 	if err != nil {
 		return err
 	}
-	charge, err := spend.Begin(ctx, tx, row.ID, scopeOf(on, row.AgentID), facts.Model)
+	charge, err := spend.Begin(ctx, tx, row, scopeOf(on, row.AgentID), facts.Model)
 	if err != nil {
 		return err
 	}
@@ -53,28 +48,4 @@ func chargeUsage(ctx context.Context, tx *store.Tx, row db.Run, events []wire.Ev
 	}
 	facts.Cost = cost
 	return budget.Charge(ctx, tx, row, charged, ending)
-}
-
-// resume queues the retry that is stored in a wake, if there is one and its role and mode still apply.
-func resume(ctx context.Context, tx *store.Tx, w db.Wake, on db.Issue, as roleAndMode) (resumed bool, err error) {
-	if w.PendingRetry == nil {
-		return false, nil
-	}
-	retry, err := jsonx.Decode[wake.PendingRetry](*w.PendingRetry)
-	if err != nil {
-		return false, err
-	}
-	previous, err := tx.GetRun(ctx, retry.PreviousRunID)
-	if err != nil || as != (roleAndMode{previous.Role, previous.WorkMode}) {
-		return false, err
-	}
-	if w.Reason == string(wake.Reopened) {
-		retry.NotBefore = 0 // a person's resume skips the delay, as it does for a queued run
-	}
-	previous.Chain, previous.AllowanceID = w.Chain+1, w.AllowanceID
-	previous.ResponsibleUserID = cmp.Or(w.ResponsibleUserID, previous.ResponsibleUserID)
-	if err := queueSuccessor(ctx, tx, previous, on, retry); err != nil || as.role == enum.RoleConsulted {
-		return true, err
-	}
-	return true, issue.Move(ctx, tx, control.System, on, enum.IssueInProgress)
 }

@@ -13,15 +13,18 @@ import (
 // startInputs is a snapshot of what a run started with, apart from its context. It is stored because the issue and the
 // project may change later.
 type startInputs struct {
-	Task               string   `json:"task"`
-	Title              string   `json:"title"`
-	Description        string   `json:"description"`
-	ProjectID          *string  `json:"projectId,omitempty"`
-	OriginConnectionID *string  `json:"originConnectionId,omitempty"`
-	Setup              string   `json:"setup,omitempty"`
-	Check              string   `json:"check,omitempty"`
-	Command            []string `json:"command,omitempty"`
-	At                 int64    `json:"at"`
+	Task               string      `json:"task"`
+	Title              string      `json:"title"`
+	Description        string      `json:"description"`
+	ProjectID          *string     `json:"projectId,omitempty"`
+	OriginConnectionID *string     `json:"originConnectionId,omitempty"`
+	Setup              string      `json:"setup,omitempty"`
+	Check              string      `json:"check,omitempty"`
+	Command            []string    `json:"command,omitempty"`
+	Folder             string      `json:"folder,omitempty"`
+	Files              []inputFile `json:"files,omitempty"`
+	NoRepositoryConfig bool        `json:"noRepositoryConfig,omitempty"`
+	At                 int64       `json:"at"`
 }
 
 func startInputsOf(ctx context.Context, q *db.Queries, row db.Run) (startInputs, error) {
@@ -41,17 +44,24 @@ func setTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *
 	if row.ReplayID != nil {
 		inputs, err := startInputsOf(ctx, tx.Queries, row)
 		start.Task, start.Issue.AsOf = inputs.Task, inputs.At
+		start.Inputs, start.Agent.NoRepositoryConfig = describeInputs(inputs.Files), inputs.NoRepositoryConfig
 		if start.Project != nil {
 			start.Project.Setup, start.Project.Check = inputs.Setup, inputs.Check
 		}
 		return err
 	}
-	if start.Task, err = taskPrompt(ctx, tx, row, on, start.Project); err != nil {
+	files, err := inputFilesOf(ctx, tx.Queries, on.ID)
+	if err != nil {
+		return err
+	}
+	start.Inputs = describeInputs(files.given)
+	if start.Task, err = taskPrompt(ctx, tx, row, on, start, files); err != nil {
 		return err
 	}
 	g := startInputs{
 		Task: start.Task, Title: on.Title, Description: on.Description, ProjectID: on.ProjectID,
 		OriginConnectionID: on.OriginConnectionID, Command: start.Agent.Command, At: tx.Now,
+		Folder: start.Issue.Folder, Files: files.given, NoRepositoryConfig: start.Agent.NoRepositoryConfig,
 	}
 	if start.Project != nil {
 		g.Setup, g.Check = start.Project.Setup, start.Project.Check

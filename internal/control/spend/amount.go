@@ -59,7 +59,7 @@ func (a Amount) Cost() Cost {
 
 // Totals is an Amount as the API shows it.
 type Totals struct {
-	Runs              int64 `json:"runs" doc:"Runs admitted"`
+	Runs              int64 `json:"runs" doc:"Runs admitted, except those that a vendor refused before they had used anything"`
 	Tokens            int64 `json:"tokens" doc:"Input and output together"`
 	InputTokens       int64 `json:"inputTokens" doc:"With those read from and written to a cache"`
 	CachedInputTokens int64 `json:"cachedInputTokens"`

@@ -61,9 +61,9 @@ type Charge struct {
 
 // Begin adds a newly admitted run to the ledger's count of runs, and creates its meter. All of the run's spend is charged to
 // the project in scope, even if the run's issue later moves to another project.
-func Begin(ctx context.Context, tx *store.Tx, runID string, scope Scope, model string) (Charge, error) {
+func Begin(ctx context.Context, tx *store.Tx, run db.Run, scope Scope, model string) (Charge, error) {
 	m := meter{Counted: Entry{Day: Day(tx.Now), Model: modelKey(model), Amount: Amount{Runs: 1}}}
-	return m.save(ctx, tx, runID, Charge{scope, []Entry{m.Counted}})
+	return m.save(ctx, tx, run, Charge{scope, []Entry{m.Counted}})
 }
 
 // Uncount undoes Begin.
@@ -77,8 +77,8 @@ func Uncount(ctx context.Context, tx *store.Tx, run db.Run) (Charge, error) {
 		return Charge{}, err
 	}
 	m.Counted.Runs = -1
-	scope := Scope{run.CompanyID, run.AgentID, row.ProjectID}
-	return Charge{scope, []Entry{m.Counted}}, AddToLedger(ctx, tx, scope, m.Counted)
+	charge := Charge{Scope{run.CompanyID, run.AgentID, row.ProjectID}, []Entry{m.Counted}}
+	return charge, charge.addToLedgers(ctx, tx, run)
 }
 
 // Record charges a run for the usage that its new readings add to the totals already charged. It also returns the run's
@@ -101,15 +101,15 @@ func Record(ctx context.Context, tx *store.Tx, run db.Run, readings []Reading) (
 		}
 		charge.Entries = merge(charge.Entries, m.applyReading(Day(tx.Now), reading, price)...)
 	}
-	charge, err = m.save(ctx, tx, run.ID, charge)
+	charge, err = m.save(ctx, tx, run, charge)
 	return charge, m.Charged.Cost(), err
 }
 
-func (m *meter) save(ctx context.Context, tx *store.Tx, runID string, charge Charge) (Charge, error) {
-	if err := tx.SaveRunMeter(ctx, runID, charge.ProjectID, jsonx.Encode(m)); err != nil {
+func (m *meter) save(ctx context.Context, tx *store.Tx, run db.Run, charge Charge) (Charge, error) {
+	if err := tx.SaveRunMeter(ctx, run.ID, charge.ProjectID, jsonx.Encode(m)); err != nil {
 		return charge, err
 	}
-	return charge, AddToLedger(ctx, tx, charge.Scope, charge.Entries...)
+	return charge, charge.addToLedgers(ctx, tx, run)
 }
 
 // applyReading updates the meter with one reading, and returns the ledger entries for the increase. A total that decreases

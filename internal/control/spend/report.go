@@ -17,7 +17,7 @@ import (
 type Filter struct {
 	From      string   `query:"from" doc:"The first UTC day, as in 2027-01-31"`
 	To        string   `query:"to" doc:"The last UTC day"`
-	GroupBy   []string `query:"groupBy" enum:"agent,project,model,day" doc:"One or more, separated by commas"`
+	GroupBy   []string `query:"groupBy" enum:"agent,project,issue,model,day" doc:"One or more, separated by commas"`
 	AgentID   string   `query:"agentId"`
 	ProjectID string   `query:"projectId"`
 }
@@ -36,6 +36,9 @@ type Group struct {
 	ProjectID   *string `json:"projectId" doc:"null for issues in no project"`
 	ProjectName *string `json:"projectName" doc:"null once the project is deleted"`
 	Model       *string `json:"model" doc:"null if neither the provider nor the agent named one"`
+	// A report that is not by issue leaves these out.
+	IssueID         string `json:"issueId,omitempty" doc:"Only with groupBy=issue. The issue may have been deleted"`
+	IssueIdentifier string `json:"issueIdentifier,omitempty"`
 	Totals
 }
 
@@ -49,28 +52,30 @@ func (s *Service) Usage(ctx context.Context, actor control.Actor, companyID stri
 		return Report{}, err
 	}
 	query.Reach = string(actor.Reach())
-	rows, err := s.Store.SumSpend(ctx, query)
+	rows, err := s.sums(ctx, query, slices.Contains(filter.GroupBy, "issue"))
 	if err != nil {
 		return Report{}, err
 	}
-	slices.SortFunc(rows, func(a, b db.SumSpendRow) int {
-		return cmp.Or(cmp.Compare(a.Day, b.Day), cmp.Compare(b.CostMicros, a.CostMicros), cmp.Compare(amountOf(b).Tokens(), amountOf(a).Tokens()),
-			cmp.Compare(a.AgentID+a.ProjectID+a.Model, b.AgentID+b.ProjectID+b.Model))
+	slices.SortFunc(rows, func(a, b ledgerSum) int {
+		return cmp.Or(cmp.Compare(a.Day, b.Day), cmp.Compare(b.CostMicros, a.CostMicros),
+			cmp.Compare(amountOf(b.SumSpendRow).Tokens(), amountOf(a.SumSpendRow).Tokens()),
+			cmp.Compare(a.issueID+a.AgentID+a.ProjectID+a.Model, b.issueID+b.AgentID+b.ProjectID+b.Model))
 	})
 	var total Amount
 	groups, names := []Group{}, map[string]string{"": ""}
 	for _, row := range rows {
-		amount := amountOf(row)
+		amount := amountOf(row.SumSpendRow)
 		total.Add(amount)
 		if len(filter.GroupBy) == 0 || amount == (Amount{}) {
 			continue
 		}
-		if err := s.cacheNames(ctx, names, row); err != nil {
+		if err := s.cacheNames(ctx, names, row.SumSpendRow); err != nil {
 			return Report{}, err
 		}
 		group := Group{
 			AgentID: ptr.NonZero(row.AgentID), AgentName: ptr.NonZero(names[row.AgentID]), Model: ptr.NonZero(row.Model),
 			ProjectID: ptr.NonZero(row.ProjectID), ProjectName: ptr.NonZero(names[row.ProjectID]), Totals: amount.Totals(),
+			IssueID: row.issueID, IssueIdentifier: row.issueIdentifier,
 		}
 		if query.ByDay {
 			group.Day = new(store.Time(row.Day).Format(time.DateOnly))

@@ -23,10 +23,10 @@ var (
 	// shownFields hold a name, a path, a digest or a choice among fixed values.
 	shownFields = []string{
 		"allow", "argument", "as", "assignee", "auth", "availability", "baseBranch", "catchUpPolicy", "clientSecret", "commit",
-		"concurrencyPolicy", "connector", "credentialFields", "credentialPolicy", "cronExpression", "digest", "effect", "homeMode", "hosts",
-		"inboundAgent", "inboundProject", "issuePrefix", "key", "kind", "label", "model", "name", "network", "path", "period",
-		"priority", "project", "projects", "provider", "read", "ref", "reportsTo", "risks", "role", "runnerLabels", "scopes", "signedBy",
-		"sourcePath", "status", "timezone", "title", "tool", "toolPrefix", "transport", "version", "workingCopy", "write",
+		"concurrencyPolicy", "connector", "credentialFields", "credentialPolicy", "cronExpression", "digest", "effect", "effort", "fallback",
+		"homeMode", "hosts", "inboundAgent", "inboundProject", "issuePrefix", "key", "kind", "label", "model", "name", "network", "path",
+		"period", "priority", "project", "projects", "provider", "read", "ref", "reportsTo", "risks", "role", "runnerLabels", "scopes",
+		"signedBy", "sourcePath", "status", "timezone", "title", "tool", "toolPrefix", "transport", "version", "workingCopy", "write",
 	}
 	// locationFields may hold a URL, of which only the host is shown.
 	locationFields = []string{"authorizationUrl", "baseUrl", "openapiUrl", "repository", "source", "tokenUrl", "url"}

@@ -218,6 +218,9 @@ func (e *export) exportAgents(ctx context.Context) (err error) {
 		e.warnOfCredential(what, "command", ptr.Value(entry.Command)...)
 		e.warnOfCredential(what, "baseUrl", ptr.Value(entry.BaseURL))
 		entry.ReportsTo = jsonx.SetTo(e.exportedAgentName(ptr.Value(entry.ReportsTo.Value), what))
+		entry.Fallback = new(slices.DeleteFunc(slices.Clone(*entry.Fallback), func(f org.Fallback) bool {
+			return e.exportedAgentName(f.Agent, what) != f.Agent
+		}))
 		if entry.Instructions, err = e.exportInstructions(ctx, a); err != nil {
 			return err
 		}

@@ -150,6 +150,9 @@ func (s *Service) loadAgents(ctx context.Context, actor control.Actor, companyID
 	for i := 0; i < len(agents) && err == nil; i++ {
 		projects := mapSlice(agents[i].Sandbox.Projects, func(id string) string { return l.names[id] })
 		agents[i].Sandbox.Projects = slices.Sorted(slices.Values(projects))
+		for j, entry := range agents[i].Fallback {
+			agents[i].Fallback[j].Agent = l.names[entry.Agent]
+		}
 		a := liveAgent{
 			existing: existing[teamfile.Agent]{agents[i].ID, agentEntry(agents[i], l.nameOf(agents[i].ReportsTo))}, status: agents[i].Status,
 		}

@@ -73,13 +73,19 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 		sandbox.Projects = mapSlice(sandbox.Projects, func(name string) string { return p.ids[reference{"project", name}] })
 		patch.Sandbox = &sandbox
 	}
+	otherChanges := len(found)
+	if patch.Fallback != nil {
+		p.planFallback(at.At("fallback"), what, id, *patch.Fallback)
+		patch.Fallback = nil
+		otherChanges--
+	}
 	if have.id == "" {
 		patch.Provider = want.Provider
 		p.addStep(at, what, func(ctx context.Context, tx *store.Tx) error {
 			_, err := org.AddAgent(ctx, tx, p.actor, p.company.ID, id, patch.AgentDraft)
 			return err
 		})
-	} else if len(found) > 0 {
+	} else if otherChanges > 0 {
 		p.addStep(at, what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
 			_, err := org.ChangeAgent(ctx, tx, p.actor, agent, org.AgentPatch{Name: ptr.NonZero(patch.Name), AgentFields: patch.AgentFields})
 			return err
@@ -105,6 +111,19 @@ func (p *plan) planAgent(ctx context.Context, at teamfile.Place, want teamfile.A
 	}
 	p.addChange(have.id == "", "agent", want.Name, found)
 	return nil
+}
+
+// planFallback sets an agent's fallback once every agent exists, since agents may list each other.
+func (p *plan) planFallback(at teamfile.Place, what, id string, byName []org.Fallback) {
+	var patch org.AgentPatch
+	patch.Fallback = new(mapSlice(byName, func(entry org.Fallback) org.Fallback {
+		entry.Agent = p.ids[reference{"agent", entry.Agent}]
+		return entry
+	}))
+	p.lastSteps = append(p.lastSteps, p.withLocation(at, what, p.onAgent(id, func(ctx context.Context, tx *store.Tx, agent org.Agent) error {
+		_, err := org.ChangeAgent(ctx, tx, p.actor, agent, patch)
+		return err
+	})))
 }
 
 func (p *plan) onAgent(id string, do func(context.Context, *store.Tx, org.Agent) error) step {

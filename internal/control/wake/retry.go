@@ -1,6 +1,7 @@
 package wake
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/control"
@@ -19,6 +20,10 @@ type PendingRetry struct {
 	Tries     string `json:"tries"`
 	NotBefore int64  `json:"notBefore,omitempty"`
 }
+
+// FirstChoice returns the id of the agent that a run's work was given to. That is the run's own agent, unless it is a fallback.
+// Wakes always name the first choice.
+func FirstChoice(run db.Run) string { return cmp.Or(run.StandsInFor, run.AgentID) }
 
 // Suspend cancels a live run, and leaves a wake so that its work continues later.
 func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error {
@@ -47,7 +52,7 @@ func Postpone(ctx context.Context, tx *store.Tx, run db.Run, retry PendingRetry)
 	if err := wakeAgain(ctx, tx, run, Resumed); err != nil {
 		return err
 	}
-	return tx.SetWakePendingRetry(ctx, run.IssueID, run.AgentID, new(jsonx.Encode(retry)))
+	return tx.SetWakePendingRetry(ctx, run.IssueID, FirstChoice(run), new(jsonx.Encode(retry)))
 }
 
 // wakeAgain stores a wake that will start run's agent again on the same issue. Admission adds one to a wake's chain count,
@@ -58,7 +63,7 @@ func wakeAgain(ctx context.Context, tx *store.Tx, run db.Run, reason Reason) err
 	}
 	tx.Notify(store.TopicWakes)
 	return tx.UpsertWake(ctx, db.UpsertWakeParams{
-		IssueID: run.IssueID, AgentID: run.AgentID, CompanyID: run.CompanyID, AllowanceID: run.AllowanceID,
+		IssueID: run.IssueID, AgentID: FirstChoice(run), CompanyID: run.CompanyID, AllowanceID: run.AllowanceID,
 		Reason: string(reason), ResponsibleUserID: run.ResponsibleUserID, Chain: run.Chain - 1, CreatedAt: tx.Now,
 	})
 }

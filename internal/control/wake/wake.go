@@ -46,6 +46,9 @@ func Agent(ctx context.Context, tx *store.Tx, actor control.Actor, issue db.Issu
 	if actor.AgentID == agentID && (reason == Mention || actor.Run != nil && actor.Run.IssueID == issue.ID) {
 		return nil
 	}
+	if actor.Run != nil && actor.Run.StandsInFor == agentID && actor.Run.IssueID == issue.ID {
+		return nil
+	}
 	if reason.OnlyForUnread() || reason == Mention {
 		agent, err := tx.GetAgent(ctx, agentID)
 		if err != nil || !agent.WakeOnDemand {

@@ -299,3 +299,49 @@ func (q *Queries) ListAttachments(ctx context.Context, issueID string, after str
 	}
 	return items, nil
 }
+
+const listInputAttachments = `-- name: ListInputAttachments :many
+SELECT id, company_id, kind, name, content_type, byte_size, sha256, issue_id, attachment_id, title, created_by_agent_id, created_by_user_id, run_id, created_at, folder_path, executable FROM assets WHERE issue_id = CAST($1 AS TEXT) AND folder_path = ''
+ORDER BY CASE WHEN created_by_agent_id IS NULL THEN 0 ELSE 1 END, attachment_id DESC
+`
+
+// People's come before agents', and then the newest first. The files of a plain folder are in the workspace already.
+func (q *Queries) ListInputAttachments(ctx context.Context, issueID string) ([]Asset, error) {
+	rows, err := q.db.QueryContext(ctx, listInputAttachments, issueID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Asset
+	for rows.Next() {
+		var i Asset
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.Kind,
+			&i.Name,
+			&i.ContentType,
+			&i.ByteSize,
+			&i.Sha256,
+			&i.IssueID,
+			&i.AttachmentID,
+			&i.Title,
+			&i.CreatedByAgentID,
+			&i.CreatedByUserID,
+			&i.RunID,
+			&i.CreatedAt,
+			&i.FolderPath,
+			&i.Executable,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

@@ -19,7 +19,7 @@ func (q *Queries) CancelPendingInteractions(ctx context.Context, issueID string,
 }
 
 const getInteraction = `-- name: GetInteraction :one
-SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at FROM interactions WHERE issue_id = $1 AND id = $2
+SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at, accepts_plan FROM interactions WHERE issue_id = $1 AND id = $2
 `
 
 func (q *Queries) GetInteraction(ctx context.Context, issueID string, iD string) (Interaction, error) {
@@ -42,12 +42,13 @@ func (q *Queries) GetInteraction(ctx context.Context, issueID string, iD string)
 		&i.Undelivered,
 		&i.CreatedAt,
 		&i.ResolvedAt,
+		&i.AcceptsPlan,
 	)
 	return i, err
 }
 
 const getInteractionByKey = `-- name: GetInteractionByKey :one
-SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at FROM interactions WHERE issue_id = $1 AND idempotency_key = $2
+SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at, accepts_plan FROM interactions WHERE issue_id = $1 AND idempotency_key = $2
 `
 
 func (q *Queries) GetInteractionByKey(ctx context.Context, issueID string, idempotencyKey *string) (Interaction, error) {
@@ -70,6 +71,7 @@ func (q *Queries) GetInteractionByKey(ctx context.Context, issueID string, idemp
 		&i.Undelivered,
 		&i.CreatedAt,
 		&i.ResolvedAt,
+		&i.AcceptsPlan,
 	)
 	return i, err
 }
@@ -89,7 +91,7 @@ func (q *Queries) HasNews(ctx context.Context, issueID string) (bool, error) {
 }
 
 const listInteractions = `-- name: ListInteractions :many
-SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at FROM interactions WHERE issue_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
+SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at, accepts_plan FROM interactions WHERE issue_id = $1 AND id > $2 ORDER BY id LIMIT CAST($3 AS BIGINT)
 `
 
 func (q *Queries) ListInteractions(ctx context.Context, issueID string, after string, max int64) ([]Interaction, error) {
@@ -118,6 +120,7 @@ func (q *Queries) ListInteractions(ctx context.Context, issueID string, after st
 			&i.Undelivered,
 			&i.CreatedAt,
 			&i.ResolvedAt,
+			&i.AcceptsPlan,
 		); err != nil {
 			return nil, err
 		}
@@ -133,7 +136,7 @@ func (q *Queries) ListInteractions(ctx context.Context, issueID string, after st
 }
 
 const listLatestInteractions = `-- name: ListLatestInteractions :many
-SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at FROM interactions WHERE issue_id = $1 AND status <> 'cancelled'
+SELECT id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id, created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at, accepts_plan FROM interactions WHERE issue_id = $1 AND status <> 'cancelled'
 ORDER BY undelivered DESC, id DESC LIMIT CAST($2 AS BIGINT)
 `
 
@@ -163,6 +166,7 @@ func (q *Queries) ListLatestInteractions(ctx context.Context, issueID string, ma
 			&i.Undelivered,
 			&i.CreatedAt,
 			&i.ResolvedAt,
+			&i.AcceptsPlan,
 		); err != nil {
 			return nil, err
 		}
@@ -178,7 +182,7 @@ func (q *Queries) ListLatestInteractions(ctx context.Context, issueID string, ma
 }
 
 const listPendingInteractions = `-- name: ListPendingInteractions :many
-SELECT n.id, n.company_id, n.issue_id, n.kind, n.status, n.idempotency_key, n.continuation_policy, n.payload, n.result, n.source_run_id, n.created_by_agent_id, n.created_by_user_id, n.resolved_by_user_id, n.undelivered, n.created_at, n.resolved_at FROM interactions n
+SELECT n.id, n.company_id, n.issue_id, n.kind, n.status, n.idempotency_key, n.continuation_policy, n.payload, n.result, n.source_run_id, n.created_by_agent_id, n.created_by_user_id, n.resolved_by_user_id, n.undelivered, n.created_at, n.resolved_at, n.accepts_plan FROM interactions n
 WHERE n.company_id = $1 AND n.status = 'pending' AND n.id > $2
   AND (CAST($3 AS TEXT) = '' OR EXISTS (
       SELECT 1 FROM issues i WHERE i.id = n.issue_id AND CAST($3 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
@@ -224,6 +228,7 @@ func (q *Queries) ListPendingInteractions(ctx context.Context, arg ListPendingIn
 			&i.Undelivered,
 			&i.CreatedAt,
 			&i.ResolvedAt,
+			&i.AcceptsPlan,
 		); err != nil {
 			return nil, err
 		}
@@ -250,8 +255,8 @@ func (q *Queries) MarkAnswerDelivered(ctx context.Context, id string) error {
 const saveInteraction = `-- name: SaveInteraction :exec
 INSERT INTO interactions (
     id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id,
-    created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+    created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at, accepts_plan
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 ON CONFLICT (id) DO UPDATE SET
     status = excluded.status, result = excluded.result, resolved_by_user_id = excluded.resolved_by_user_id,
     undelivered = excluded.undelivered, resolved_at = excluded.resolved_at
@@ -274,6 +279,7 @@ type SaveInteractionParams struct {
 	Undelivered        bool
 	CreatedAt          int64
 	ResolvedAt         int64
+	AcceptsPlan        bool
 }
 
 func (q *Queries) SaveInteraction(ctx context.Context, arg SaveInteractionParams) error {
@@ -294,6 +300,7 @@ func (q *Queries) SaveInteraction(ctx context.Context, arg SaveInteractionParams
 		arg.Undelivered,
 		arg.CreatedAt,
 		arg.ResolvedAt,
+		arg.AcceptsPlan,
 	)
 	return err
 }

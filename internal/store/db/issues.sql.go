@@ -28,7 +28,7 @@ func (q *Queries) DeleteIssue(ctx context.Context, id string) error {
 }
 
 const getIssue = `-- name: GetIssue :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id FROM issues WHERE id = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros FROM issues WHERE id = $1
 `
 
 func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
@@ -65,12 +65,17 @@ func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
 		&i.CheckResult,
 		&i.Merged,
 		&i.AllowanceID,
+		&i.Folder,
+		&i.ChangeSize,
+		&i.Tokens,
+		&i.UnpricedTokens,
+		&i.CostMicros,
 	)
 	return i, err
 }
 
 const getIssueByIdentifier = `-- name: GetIssueByIdentifier :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id FROM issues WHERE identifier = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros FROM issues WHERE identifier = $1
 `
 
 func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (Issue, error) {
@@ -107,6 +112,11 @@ func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (
 		&i.CheckResult,
 		&i.Merged,
 		&i.AllowanceID,
+		&i.Folder,
+		&i.ChangeSize,
+		&i.Tokens,
+		&i.UnpricedTokens,
+		&i.CostMicros,
 	)
 	return i, err
 }
@@ -227,7 +237,7 @@ func (q *Queries) ListAwaitedIDs(ctx context.Context, issueID string) ([]string,
 }
 
 const listDependants = `-- name: ListDependants :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
 `
 
 func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue, error) {
@@ -270,6 +280,11 @@ func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue
 			&i.CheckResult,
 			&i.Merged,
 			&i.AllowanceID,
+			&i.Folder,
+			&i.ChangeSize,
+			&i.Tokens,
+			&i.UnpricedTokens,
+			&i.CostMicros,
 		); err != nil {
 			return nil, err
 		}
@@ -289,16 +304,17 @@ INSERT INTO issues (
     id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
     created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id,
-    target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id
+    target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id,
+    folder, change_size, tokens, unpriced_tokens, cost_micros
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29, $30)
+    $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
     assignee_user_id = excluded.assignee_user_id, responsible_user_id = excluded.responsible_user_id,
     billing_code = excluded.billing_code, base_ref = excluded.base_ref, updated_at = excluded.updated_at,
     description = excluded.description, target_branch = excluded.target_branch,
-    check_command = excluded.check_command, setup_command = excluded.setup_command
+    check_command = excluded.check_command, setup_command = excluded.setup_command, folder = excluded.folder
 `
 
 type SaveIssueParams struct {
@@ -332,6 +348,11 @@ type SaveIssueParams struct {
 	CheckResult        string
 	Merged             string
 	AllowanceID        string
+	Folder             string
+	ChangeSize         string
+	Tokens             int64
+	UnpricedTokens     int64
+	CostMicros         int64
 }
 
 func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
@@ -366,6 +387,11 @@ func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
 		arg.CheckResult,
 		arg.Merged,
 		arg.AllowanceID,
+		arg.Folder,
+		arg.ChangeSize,
+		arg.Tokens,
+		arg.UnpricedTokens,
+		arg.CostMicros,
 	)
 	return err
 }
@@ -414,7 +440,7 @@ func (q *Queries) SetIssueBranch(ctx context.Context, arg SetIssueBranchParams) 
 }
 
 const setIssueDelivery = `-- name: SetIssueDelivery :exec
-UPDATE issues SET branch = $2, head_commit = $3, check_result = $4, merged = $5 WHERE id = $1
+UPDATE issues SET branch = $2, head_commit = $3, check_result = $4, merged = $5, change_size = $6 WHERE id = $1
 `
 
 type SetIssueDeliveryParams struct {
@@ -423,6 +449,7 @@ type SetIssueDeliveryParams struct {
 	HeadCommit  *string
 	CheckResult string
 	Merged      string
+	ChangeSize  string
 }
 
 func (q *Queries) SetIssueDelivery(ctx context.Context, arg SetIssueDeliveryParams) error {
@@ -432,6 +459,7 @@ func (q *Queries) SetIssueDelivery(ctx context.Context, arg SetIssueDeliveryPara
 		arg.HeadCommit,
 		arg.CheckResult,
 		arg.Merged,
+		arg.ChangeSize,
 	)
 	return err
 }

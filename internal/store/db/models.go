@@ -322,6 +322,7 @@ type Interaction struct {
 	Undelivered        bool
 	CreatedAt          int64
 	ResolvedAt         int64
+	AcceptsPlan        bool
 }
 
 type Issue struct {
@@ -355,6 +356,11 @@ type Issue struct {
 	CheckResult        string
 	Merged             string
 	AllowanceID        string
+	Folder             string
+	ChangeSize         string
+	Tokens             int64
+	UnpricedTokens     int64
+	CostMicros         int64
 }
 
 type IssueBlocker struct {
@@ -366,6 +372,23 @@ type IssueFolder struct {
 	IssueID  string
 	RunID    string
 	Complete bool
+}
+
+type IssueSpend struct {
+	CompanyID         string
+	Day               int64
+	IssueID           string
+	AgentID           string
+	ProjectID         string
+	Model             string
+	IssueIdentifier   string
+	Runs              int64
+	InputTokens       int64
+	CachedInputTokens int64
+	CacheWriteTokens  int64
+	OutputTokens      int64
+	UnpricedTokens    int64
+	CostMicros        int64
 }
 
 type IssueTerm struct {
@@ -524,6 +547,7 @@ type Run struct {
 	EventsExpiredAt   int64
 	Summary           string
 	AllowanceID       string
+	StandsInFor       string
 }
 
 type RunBrief struct {

@@ -109,7 +109,7 @@ func (q *Queries) InsertRunBrief(ctx context.Context, runID string, brief string
 }
 
 const listReplayRuns = `-- name: ListReplayRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id FROM runs WHERE replay_id = $1 ORDER BY id
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE replay_id = $1 ORDER BY id
 `
 
 func (q *Queries) ListReplayRuns(ctx context.Context, replayID *string) ([]Run, error) {
@@ -158,6 +158,7 @@ func (q *Queries) ListReplayRuns(ctx context.Context, replayID *string) ([]Run, 
 			&i.EventsExpiredAt,
 			&i.Summary,
 			&i.AllowanceID,
+			&i.StandsInFor,
 		); err != nil {
 			return nil, err
 		}

@@ -123,7 +123,7 @@ func (q *Queries) GetUndeliveredBlocker(ctx context.Context, issueID string) (st
 }
 
 const listChildrenWithBranches = `-- name: ListChildrenWithBranches :many
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
 `
 
 func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string) ([]Issue, error) {
@@ -166,6 +166,11 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 			&i.CheckResult,
 			&i.Merged,
 			&i.AllowanceID,
+			&i.Folder,
+			&i.ChangeSize,
+			&i.Tokens,
+			&i.UnpricedTokens,
+			&i.CostMicros,
 		); err != nil {
 			return nil, err
 		}
@@ -181,7 +186,7 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 }
 
 const listDoneBlockers = `-- name: ListDoneBlockers :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
 WHERE b.issue_id = $1 AND i.status = 'done' AND i.branch IS NOT NULL ORDER BY i.number LIMIT 200
 `
 
@@ -225,6 +230,11 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 			&i.CheckResult,
 			&i.Merged,
 			&i.AllowanceID,
+			&i.Folder,
+			&i.ChangeSize,
+			&i.Tokens,
+			&i.UnpricedTokens,
+			&i.CostMicros,
 		); err != nil {
 			return nil, err
 		}
@@ -240,7 +250,7 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 }
 
 const listDueRuns = `-- name: ListDueRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, r.stands_in_for, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
 WHERE r.status = 'queued' AND r.not_before <= $1 AND r.id > $2
   AND (CAST($3 AS TEXT) = '' OR r.company_id = $3)
 ORDER BY r.id LIMIT CAST($4 AS BIGINT)
@@ -309,6 +319,7 @@ func (q *Queries) ListDueRuns(ctx context.Context, arg ListDueRunsParams) ([]Lis
 			&i.Run.EventsExpiredAt,
 			&i.Run.Summary,
 			&i.Run.AllowanceID,
+			&i.Run.StandsInFor,
 			&i.Settings,
 		); err != nil {
 			return nil, err
@@ -362,7 +373,7 @@ func (q *Queries) ListHosts(ctx context.Context, runnerID *string) ([]RunnerHost
 }
 
 const listLastStandardRuns = `-- name: ListLastStandardRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10
 `
 
 func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]Run, error) {
@@ -411,6 +422,7 @@ func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]R
 			&i.EventsExpiredAt,
 			&i.Summary,
 			&i.AllowanceID,
+			&i.StandsInFor,
 		); err != nil {
 			return nil, err
 		}
@@ -428,6 +440,7 @@ func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]R
 const listNewsForRunner = `-- name: ListNewsForRunner :many
 SELECT r.id AS run_id, r.fence, c.id AS comment_id FROM runs r JOIN comments c ON c.issue_id = r.issue_id AND c.undelivered
 WHERE r.status = 'running' AND r.runner_id = $1 AND r.role = 'assignee' AND r.stop_reason = '' AND c.author_user_id IS NOT NULL
+  AND c.created_at >= r.started_at
 ORDER BY c.id
 `
 
@@ -437,6 +450,7 @@ type ListNewsForRunnerRow struct {
 	CommentID string
 }
 
+// An unseen comment from before the run's start did not fit into its prompt, which says how to read it.
 func (q *Queries) ListNewsForRunner(ctx context.Context, runnerID string) ([]ListNewsForRunnerRow, error) {
 	rows, err := q.db.QueryContext(ctx, listNewsForRunner, runnerID)
 	if err != nil {

@@ -8,6 +8,58 @@ import (
 	"database/sql"
 )
 
+const addIssueSpend = `-- name: AddIssueSpend :exec
+INSERT INTO issue_spend (
+    company_id, day, agent_id, project_id, model, runs, input_tokens, cached_input_tokens, cache_write_tokens, output_tokens, unpriced_tokens, cost_micros,
+    issue_id, issue_identifier
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+ON CONFLICT (company_id, day, issue_id, agent_id, project_id, model) DO UPDATE SET
+    runs = issue_spend.runs + excluded.runs,
+    input_tokens = issue_spend.input_tokens + excluded.input_tokens,
+    cached_input_tokens = issue_spend.cached_input_tokens + excluded.cached_input_tokens,
+    cache_write_tokens = issue_spend.cache_write_tokens + excluded.cache_write_tokens,
+    output_tokens = issue_spend.output_tokens + excluded.output_tokens,
+    unpriced_tokens = issue_spend.unpriced_tokens + excluded.unpriced_tokens,
+    cost_micros = issue_spend.cost_micros + excluded.cost_micros
+`
+
+type AddIssueSpendParams struct {
+	CompanyID         string
+	Day               int64
+	AgentID           string
+	ProjectID         string
+	Model             string
+	Runs              int64
+	InputTokens       int64
+	CachedInputTokens int64
+	CacheWriteTokens  int64
+	OutputTokens      int64
+	UnpricedTokens    int64
+	CostMicros        int64
+	IssueID           string
+	IssueIdentifier   string
+}
+
+func (q *Queries) AddIssueSpend(ctx context.Context, arg AddIssueSpendParams) error {
+	_, err := q.db.ExecContext(ctx, addIssueSpend,
+		arg.CompanyID,
+		arg.Day,
+		arg.AgentID,
+		arg.ProjectID,
+		arg.Model,
+		arg.Runs,
+		arg.InputTokens,
+		arg.CachedInputTokens,
+		arg.CacheWriteTokens,
+		arg.OutputTokens,
+		arg.UnpricedTokens,
+		arg.CostMicros,
+		arg.IssueID,
+		arg.IssueIdentifier,
+	)
+	return err
+}
+
 const addSpend = `-- name: AddSpend :exec
 INSERT INTO spend (
     company_id, day, agent_id, project_id, model, runs, input_tokens, cached_input_tokens, cache_write_tokens, output_tokens, unpriced_tokens, cost_micros
@@ -51,6 +103,28 @@ func (q *Queries) AddSpend(ctx context.Context, arg AddSpendParams) error {
 		arg.OutputTokens,
 		arg.UnpricedTokens,
 		arg.CostMicros,
+	)
+	return err
+}
+
+const addToIssueTotals = `-- name: AddToIssueTotals :exec
+UPDATE issues SET tokens = tokens + $1, unpriced_tokens = unpriced_tokens + $2, cost_micros = cost_micros + $3
+WHERE id = $4
+`
+
+type AddToIssueTotalsParams struct {
+	Tokens         int64
+	UnpricedTokens int64
+	CostMicros     int64
+	ID             string
+}
+
+func (q *Queries) AddToIssueTotals(ctx context.Context, arg AddToIssueTotalsParams) error {
+	_, err := q.db.ExecContext(ctx, addToIssueTotals,
+		arg.Tokens,
+		arg.UnpricedTokens,
+		arg.CostMicros,
+		arg.ID,
 	)
 	return err
 }
@@ -197,6 +271,104 @@ ON CONFLICT (run_id) DO UPDATE SET meter = excluded.meter
 func (q *Queries) SaveRunMeter(ctx context.Context, runID string, projectID string, meter string) error {
 	_, err := q.db.ExecContext(ctx, saveRunMeter, runID, projectID, meter)
 	return err
+}
+
+const sumIssueSpend = `-- name: SumIssueSpend :many
+SELECT CAST(CASE WHEN CAST($1 AS BOOLEAN) THEN s.day ELSE 0 END AS BIGINT) AS day,
+       CAST(CASE WHEN CAST($2 AS BOOLEAN) THEN s.agent_id ELSE '' END AS TEXT) AS agent_id,
+       CAST(CASE WHEN CAST($3 AS BOOLEAN) THEN s.project_id ELSE '' END AS TEXT) AS project_id,
+       CAST(CASE WHEN CAST($4 AS BOOLEAN) THEN s.model ELSE '' END AS TEXT) AS model,
+       CAST(SUM(s.runs) AS BIGINT) AS runs,
+       CAST(SUM(s.input_tokens) AS BIGINT) AS input_tokens,
+       CAST(SUM(s.cached_input_tokens) AS BIGINT) AS cached_input_tokens,
+       CAST(SUM(s.cache_write_tokens) AS BIGINT) AS cache_write_tokens,
+       CAST(SUM(s.output_tokens) AS BIGINT) AS output_tokens,
+       CAST(SUM(s.unpriced_tokens) AS BIGINT) AS unpriced_tokens,
+       CAST(SUM(s.cost_micros) AS BIGINT) AS cost_micros,
+       s.issue_id, s.issue_identifier
+FROM issue_spend s
+WHERE s.company_id = $5 AND s.day >= $6 AND s.day < $7
+  AND (CAST($8 AS TEXT) = '' OR s.agent_id = $8)
+  AND (CAST($9 AS TEXT) = '' OR s.project_id = $9)
+  AND (CAST($10 AS TEXT) = '' OR CAST($10 AS TEXT) LIKE '%[' || s.project_id || ']%')
+GROUP BY 1, 2, 3, 4, s.issue_id, s.issue_identifier
+`
+
+type SumIssueSpendParams struct {
+	ByDay     bool
+	ByAgent   bool
+	ByProject bool
+	ByModel   bool
+	CompanyID string
+	Since     int64
+	Until     int64
+	AgentID   string
+	ProjectID string
+	Reach     string
+}
+
+type SumIssueSpendRow struct {
+	Day               int64
+	AgentID           string
+	ProjectID         string
+	Model             string
+	Runs              int64
+	InputTokens       int64
+	CachedInputTokens int64
+	CacheWriteTokens  int64
+	OutputTokens      int64
+	UnpricedTokens    int64
+	CostMicros        int64
+	IssueID           string
+	IssueIdentifier   string
+}
+
+func (q *Queries) SumIssueSpend(ctx context.Context, arg SumIssueSpendParams) ([]SumIssueSpendRow, error) {
+	rows, err := q.db.QueryContext(ctx, sumIssueSpend,
+		arg.ByDay,
+		arg.ByAgent,
+		arg.ByProject,
+		arg.ByModel,
+		arg.CompanyID,
+		arg.Since,
+		arg.Until,
+		arg.AgentID,
+		arg.ProjectID,
+		arg.Reach,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SumIssueSpendRow
+	for rows.Next() {
+		var i SumIssueSpendRow
+		if err := rows.Scan(
+			&i.Day,
+			&i.AgentID,
+			&i.ProjectID,
+			&i.Model,
+			&i.Runs,
+			&i.InputTokens,
+			&i.CachedInputTokens,
+			&i.CacheWriteTokens,
+			&i.OutputTokens,
+			&i.UnpricedTokens,
+			&i.CostMicros,
+			&i.IssueID,
+			&i.IssueIdentifier,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const sumSpend = `-- name: SumSpend :many

@@ -44,3 +44,8 @@ DELETE FROM asset_slots WHERE id = $1;
 
 -- name: ListAbandonedAssetSlots :many
 SELECT id FROM asset_slots WHERE asset_id IS NULL AND expires_at <= @now AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
+
+-- name: ListInputAttachments :many
+-- People's come before agents', and then the newest first. The files of a plain folder are in the workspace already.
+SELECT * FROM assets WHERE issue_id = CAST(@issue_id AS TEXT) AND folder_path = ''
+ORDER BY CASE WHEN created_by_agent_id IS NULL THEN 0 ELSE 1 END, attachment_id DESC;

@@ -1,8 +1,8 @@
 -- name: SaveInteraction :exec
 INSERT INTO interactions (
     id, company_id, issue_id, kind, status, idempotency_key, continuation_policy, payload, result, source_run_id,
-    created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+    created_by_agent_id, created_by_user_id, resolved_by_user_id, undelivered, created_at, resolved_at, accepts_plan
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 ON CONFLICT (id) DO UPDATE SET
     status = excluded.status, result = excluded.result, resolved_by_user_id = excluded.resolved_by_user_id,
     undelivered = excluded.undelivered, resolved_at = excluded.resolved_at;

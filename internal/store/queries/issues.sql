@@ -3,16 +3,17 @@ INSERT INTO issues (
     id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id,
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
     created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id,
-    target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id
+    target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id,
+    folder, change_size, tokens, unpriced_tokens, cost_micros
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29, $30)
+    $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
     assignee_user_id = excluded.assignee_user_id, responsible_user_id = excluded.responsible_user_id,
     billing_code = excluded.billing_code, base_ref = excluded.base_ref, updated_at = excluded.updated_at,
     description = excluded.description, target_branch = excluded.target_branch,
-    check_command = excluded.check_command, setup_command = excluded.setup_command;
+    check_command = excluded.check_command, setup_command = excluded.setup_command, folder = excluded.folder;
 
 -- name: GetIssue :one
 SELECT * FROM issues WHERE id = $1;
@@ -27,7 +28,7 @@ SELECT parent_id FROM issues WHERE id = $1;
 UPDATE issues SET branch = $2, branch_base = COALESCE($3, branch_base), target_branch = COALESCE(target_branch, $4) WHERE id = $1;
 
 -- name: SetIssueDelivery :exec
-UPDATE issues SET branch = $2, head_commit = $3, check_result = $4, merged = $5 WHERE id = $1;
+UPDATE issues SET branch = $2, head_commit = $3, check_result = $4, merged = $5, change_size = $6 WHERE id = $1;
 
 -- name: DeleteIssue :exec
 DELETE FROM issues WHERE id = $1;

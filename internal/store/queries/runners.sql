@@ -65,8 +65,10 @@ WHERE b.issue_id = $1 LIMIT 1;
 SELECT * FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10;
 
 -- name: ListNewsForRunner :many
+-- An unseen comment from before the run's start did not fit into its prompt, which says how to read it.
 SELECT r.id AS run_id, r.fence, c.id AS comment_id FROM runs r JOIN comments c ON c.issue_id = r.issue_id AND c.undelivered
 WHERE r.status = 'running' AND r.runner_id = $1 AND r.role = 'assignee' AND r.stop_reason = '' AND c.author_user_id IS NOT NULL
+  AND c.created_at >= r.started_at
 ORDER BY c.id;
 
 -- name: SetRunSteeredBy :exec

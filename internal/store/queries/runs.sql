@@ -2,8 +2,8 @@
 INSERT INTO runs (
     id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason,
     responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at,
-    replay_id, replay_control, contained, allowance_id
-) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
+    replay_id, replay_control, contained, allowance_id, stands_in_for
+) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
 RETURNING *;
 
 -- name: InsertRunContext :exec
@@ -21,7 +21,7 @@ SELECT id FROM runs WHERE token_hash = $1;
 -- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
-       r.issue_identifier, r.contained, i.origin_connection_id,
+       r.issue_identifier, r.contained, r.stands_in_for, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
        CAST(COALESCE((SELECT string_agg('[' || p.project_id || ']', '') FROM run_projects p WHERE p.run_id = r.id), '') AS TEXT) AS reach
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
@@ -54,7 +54,7 @@ SELECT * FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running');
 -- The order is the one in which a lease renewal locks runs, so that cancelling them cannot deadlock with a renewal.
 SELECT * FROM runs
 WHERE status IN ('queued', 'running') AND company_id = @company_id
-  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id)
+  AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id OR stands_in_for = @agent_id)
 ORDER BY id;
 
 -- name: ListRunnerRuns :many
@@ -125,3 +125,12 @@ INSERT INTO run_patches (run_id, truncated, patch) VALUES ($1, $2, $3);
 
 -- name: GetRunPatch :one
 SELECT truncated, patch FROM run_patches WHERE run_id = $1;
+
+-- name: ListLastRunSteps :many
+SELECT kind, substr(text, 1, 1001) AS text FROM run_events
+WHERE run_id = @run_id AND (kind IN ('message', 'command', 'file_change') OR kind = 'output' AND name = 'stdout')
+ORDER BY seq DESC LIMIT CAST(@max AS BIGINT);
+
+-- name: GetLastPlanningSummary :one
+SELECT summary FROM runs
+WHERE issue_id = $1 AND work_mode = 'planning' AND status = 'succeeded' AND report IN ('done', 'needs_review') ORDER BY id DESC LIMIT 1;

@@ -121,6 +121,12 @@ func (c *checker) checkAgents() {
 			managers[agent.Name] = *manager
 		}
 		c.values(agent.Env, at.At("env"))
+		for j := range ptr.Value(agent.Fallback) {
+			entry := &(*agent.Fallback)[j]
+			entry.Model = strings.TrimSpace(entry.Model)
+			c.resolveReference(c.agents, &entry.Agent, at.At("fallback", j, "agent"))
+			c.oneOf(at.At("fallback", j), "model and agent", entry.Model, entry.Agent)
+		}
 		if agent.Sandbox != nil {
 			c.resolveProjects(&agent.Sandbox.Projects, at.At("sandbox", "projects"))
 			c.checkHosts(agent.Sandbox.Allow, at.At("sandbox", "allow"))
