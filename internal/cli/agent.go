@@ -29,6 +29,7 @@ var agentNoun = noun[org.Agent]{
 			"Auth", string(a.Auth), "Home", string(a.HomeMode), "Working copy", string(a.WorkingCopy), "API tools", fmt.Sprint(a.APITools),
 			"Runner labels", labelsText(a.RunnerLabels), "Reads", strings.Join(a.Sandbox.Read, ", "), "Writes", strings.Join(a.Sandbox.Write, ", "),
 			"Network", string(a.Sandbox.Network), "Hosts", strings.Join(a.Sandbox.Allow, ", "),
+			"Effort", string(a.Effort), "Repository's config", fmt.Sprint(a.RepositoryConfig),
 			"Limits", fmt.Sprintf("%d s in all, %d s silent", a.TimeoutSeconds, a.SilenceSeconds),
 		}
 	},
@@ -37,7 +38,7 @@ var agentNoun = noun[org.Agent]{
 		for _, id := range a.Sandbox.Projects {
 			names = append(names, projectNoun.nameOf(ctx, s, &id))
 		}
-		return []string{"Other projects", strings.Join(names, ", ")}
+		return []string{"Other projects", strings.Join(names, ", "), "Fallback", s.fallbackInWords(ctx, a.Fallback)}
 	},
 }
 
@@ -88,6 +89,9 @@ func agentFlags(f *form, to *org.AgentFields) {
 	flags := f.command.Flags()
 	named(f, &to.Provider, "provider", "codex, claude, acp or command")
 	f.text(&to.Model, "model", "the model")
+	named(f, &to.Effort, "effort", effortUsage+"; empty for the program's default")
+	f.boolean(&to.RepositoryConfig, "repository-config", "load what the repository has committed for agents (by default true)")
+	fallbackFlag(f, &to.Fallback)
 	f.text(&to.BaseURL, "base-url", "the model's endpoint, if not the vendor's")
 	f.text(&to.Role, "role", "its kind of work")
 	f.text(&to.Title, "title", "its title")

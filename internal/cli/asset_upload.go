@@ -15,24 +15,36 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
+// checkUpload refuses a path that cannot be uploaded. It does not open the file, which may be a pipe.
+func checkUpload(path string) error {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return unreadableUpload(path, err)
+	case info.IsDir():
+		return fault.New(fault.Invalid, "%s is a folder; pack it into an archive first", path)
+	case info.Size() > asset.MaxUploadBytes:
+		return fault.New(fault.TooLarge, "%s is over the limit of %d MiB; compress it or send a part", path, asset.MaxUploadBytes>>20)
+	}
+	return nil
+}
+
+func unreadableUpload(path string, err error) error {
+	return fault.New(fault.Invalid, "cannot read %s: %w; check the path, and that you may read it", path, errors.Unwrap(err))
+}
+
 // uploadFile streams the file at path as a multipart form to a route of the chosen company. The form includes the title
 // unless that is empty.
 func uploadFile[Body, Out any](
 	ctx context.Context, s *session, path, title string, at route.Endpoint[Body, Out], params ...string,
 ) (none Out, err error) {
+	if err := checkUpload(path); err != nil {
+		return none, err
+	}
 	file, err := os.Open(path)
 	if err != nil {
-		return none, fault.New(fault.Invalid, "cannot read %s: %w; check the path, and that you may read it", path, errors.Unwrap(err))
+		return none, unreadableUpload(path, err)
 	}
 	defer file.Close()
-	switch info, err := file.Stat(); {
-	case err != nil:
-		return none, err
-	case info.IsDir():
-		return none, fault.New(fault.Invalid, "%s is a folder; pack it into an archive first", path)
-	case info.Size() > asset.MaxUploadBytes:
-		return none, fault.New(fault.TooLarge, "%s is over the limit of %d MiB; compress it or send a part", path, asset.MaxUploadBytes>>20)
-	}
 	request, err := inCompany(ctx, s, at, params...)
 	if err != nil {
 		return none, err

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,12 +25,13 @@ import (
 type task struct {
 	text string
 	// dir is the folder that the command is run in.
-	dir            string
-	issueID        string
-	mode           enum.WorkMode
-	commands       issue.Commands
-	agent          agentRequest
-	requireSandbox bool
+	dir                    string
+	issueID                string
+	mode                   enum.WorkMode
+	commands               issue.Commands
+	agent                  agentRequest
+	attachments            []string
+	requireSandbox, detach bool
 }
 
 func (a *app) doCommand() *cobra.Command {
@@ -73,6 +72,9 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	flags.StringVar(&t.agent.name, "agent", "", "the agent to use; it is created if need be, and keeps the settings given here")
 	flags.StringVar((*string)(&t.agent.provider), "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
+	flags.StringVar((*string)(&t.agent.effort), "effort", "", effortUsage+" (by default the program's)")
+	flags.StringArrayVar(&t.attachments, "attach", nil, "a file for the agent to read, or a picture for it to see; may be repeated")
+	flags.BoolVar(&t.detach, "detach", false, "return at once, and leave the work to the server")
 	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
 	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill for the agent, as a path, a git URL or an imported key; may be repeated")
 	flags.StringVar((*string)(&t.agent.network), "network", "", networkUsage)
@@ -95,6 +97,11 @@ func (t *task) validate() error {
 		return fault.New(fault.Usage, "the task is empty; say what the agent should do")
 	case !slices.Contains([]enum.WorkMode{"", enum.ModeStandard, enum.ModePlanning, enum.ModeAsk}, t.mode):
 		return fault.New(fault.Usage, "--mode is %q; use standard, planning or ask", t.mode)
+	}
+	for _, path := range t.attachments {
+		if err := checkUpload(path); err != nil {
+			return err
+		}
 	}
 	return t.agent.validate()
 }
@@ -131,6 +138,9 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 		s.stopIfStarted(ctx)
 		return err
 	}
+	if t.detach {
+		return w.detach()
+	}
 	err = w.watch(ctx)
 	if ctx.Err() != nil {
 		s.stopIfStarted(ctx)
@@ -159,21 +169,21 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if project, err = w.adoptCommands(ctx, project, t.commands); err != nil {
 		return err
 	}
+	folder := repo.folderOf(ctx, t.dir)
 	draft := issue.Draft{Title: titleOf(t.text), Fields: issue.Fields{
 		Description: &t.text, ProjectID: jsonx.SetTo(project.ID), BaseRef: jsonx.SetTo(repo.head), TargetBranch: jsonx.SetTo(repo.branch),
-		Commands:   t.commands,
+		Folder: &folder, Commands: t.commands,
 		Scheduling: issue.Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID), WorkMode: ptr.NonZero(t.mode)},
 	}}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// This request may start a run, so Ctrl-C must not interrupt it: the run has to be found and cancelled.
-	if w.issue, err = sendIn(context.WithoutCancel(ctx), w.session, route.CreateIssue, draft); err != nil {
+	if w.issue, err = w.createIssue(ctx, draft, t.attachments); err != nil {
 		return err
 	}
 	w.announce(agent, "starting from "+short(repo.head), project)
-	if here, err := filepath.EvalSymlinks(t.dir); err == nil && here != repo.top {
-		w.show.styled(dim, "The agent and the check run at the top of the repository, not in this folder.")
+	if folder != "" {
+		w.show.styled(dim, "The task is about the folder %s. The setup and the check run at the top of the repository.", folder)
 	}
 	if repo.dirty {
 		w.app.err.styled(yellow,
@@ -192,6 +202,10 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	if w.issue, err = w.getIssue(ctx, t.issueID); err != nil {
 		return err
 	}
+	if w.issue.PlanWaits && t.mode == "" {
+		return fault.New(fault.Usage, "%s has a plan, so say what follows: --mode standard implements it, and --mode planning revises it",
+			w.issue.Identifier)
+	}
 	w.companyID = w.issue.CompanyID
 	release, err := w.lockSetup()
 	if err != nil {
@@ -209,6 +223,9 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	if err := w.skipEarlierRuns(ctx); err != nil {
 		return err
 	}
+	if err := w.attachAll(ctx, w.issue.ID, t.attachments); err != nil {
+		return err
+	}
 	ctx = context.WithoutCancel(ctx)
 	if agent.ID != ptr.Value(w.issue.AssigneeAgentID) || t.mode != "" && t.mode != w.issue.WorkMode {
 		// Move the issue to the backlog, so that the new agent does not start before the comment is there.
@@ -218,11 +235,14 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 			return err
 		}
 	}
-	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID),
-		issue.CommentDraft{Body: t.text, Steering: issue.Steering{Resume: true}}); err != nil {
+	// A run gets its files as it starts, so a live one is interrupted for new ones.
+	comment := issue.CommentDraft{Body: t.text, WorkMode: t.mode, Steering: issue.Steering{Resume: true, Interrupt: len(t.attachments) > 0}}
+	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID), comment); err != nil {
 		return err
 	}
-	w.issue.WorkMode = cmp.Or(t.mode, w.issue.WorkMode)
+	if w.issue, err = w.getIssue(ctx, w.issue.ID); err != nil {
+		return err
+	}
 	w.announce(agent, "following up", project)
 	return nil
 }

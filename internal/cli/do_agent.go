@@ -24,14 +24,19 @@ import (
 type agentRequest struct {
 	name, model, baseURL string
 	provider             enum.Provider
+	effort               enum.Effort
 	network              enum.Network
 	skills, argv, allow  []string
 	// readable lists the files in argv that are not in the workspace, which the sandbox must let the agent read.
 	readable []string
 }
 
+const effortUsage = "how much the model reasons: low, medium, high, xhigh or max"
+
 func (r *agentRequest) validate() error {
 	switch {
+	case !slices.Contains([]enum.Effort{"", enum.EffortLow, enum.EffortMedium, enum.EffortHigh, enum.EffortXHigh, enum.EffortMax}, r.effort):
+		return fault.New(fault.Usage, "--effort is %q; use low, medium, high, xhigh or max", r.effort)
 	case r.provider != "" && r.provider != enum.ProviderCommand && !slices.Contains(providerNames(), string(r.provider)):
 		return fault.New(fault.Usage, "--provider is %q; use one of %s, or give a command after --",
 			r.provider, strings.Join(providerNames(), ", "))
@@ -110,10 +115,15 @@ func (s *session) prepareAgent(ctx context.Context, r agentRequest, assigneeID *
 	}
 
 	target := base
-	differs := r.changesNetwork(base) || len(added) > 0 || len(r.argv) > 0 || want.Model != base.Model || want.BaseURL != base.BaseURL
+	differs := r.changesNetwork(base) || len(added) > 0 || len(r.argv) > 0 ||
+		want.Model != base.Model || want.BaseURL != base.BaseURL || want.Effort != base.Effort
 	if r.name == "" && differs {
 		want.Name = variantName(base, want, added, r.changesNetwork(base))
 		target = find(want.Name)
+		// Another agent would not keep to a network that was chosen for this task.
+		want.Fallback = slices.DeleteFunc(slices.Clone(want.Fallback), func(entry org.Fallback) bool {
+			return entry.Agent != "" && (r.changesNetwork(base) || entry.Agent == target.ID)
+		})
 	}
 	if target.ID != "" && target.Status != enum.AgentActive {
 		return target, fault.New(fault.Conflict, "the agent %s is %s; resume it, or choose another with --agent", target.Name, target.Status)
@@ -142,6 +152,7 @@ func (r agentRequest) applyTo(base org.Agent) org.Agent {
 	want.Provider = cmp.Or(r.provider, base.Provider)
 	want.Name = cmp.Or(base.Name, r.name, string(want.Provider))
 	want.Model, want.BaseURL = cmp.Or(r.model, base.Model), cmp.Or(r.baseURL, base.BaseURL)
+	want.Effort = cmp.Or(r.effort, base.Effort)
 	if len(r.argv) > 0 || base.ID == "" {
 		want.Command = append([]string{}, r.argv...)
 	}
@@ -166,6 +177,9 @@ func (r agentRequest) changesNetwork(base org.Agent) bool {
 // variantName derives a name from the base agent and the flags, so the same flags reuse the same variant.
 func variantName(base, want org.Agent, skills []skill.Assignment, ownNetwork bool) string {
 	parts := slices.Concat([]string{cmp.Or(base.Name, string(want.Provider)), want.Model, want.BaseURL}, want.Command)
+	if want.Effort != "" {
+		parts = append(parts, "effort", string(want.Effort))
+	}
 	if ownNetwork {
 		parts = append(append(parts, string(want.Sandbox.Network)), want.Sandbox.Allow...)
 	}

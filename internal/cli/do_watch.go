@@ -92,7 +92,10 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 			continue
 		}
 		next := runs[len(runs)-1]
-		if next.NotBefore != nil && time.Until(*next.NotBefore) > 0 && next.Live() && interrupt.Err() == nil {
+		waits := next.NotBefore != nil && time.Until(*next.NotBefore) > 0 && next.Live() && interrupt.Err() == nil
+		if waits && next.WakeReason == run.WakeOverloaded {
+			w.show.styled(yellow, "\nThe model is overloaded, so the work goes on in %s.", time.Until(*next.NotBefore).Round(time.Second))
+		} else if waits {
 			return w.conclude(fmt.Errorf("the provider is out of quota, so %s waits until %s and then goes on by itself; "+
 				"a follow-up tries at once, and `belay run cancel %[1]s` gives up", w.issue.Identifier, when(*next.NotBefore)))
 		}
@@ -111,6 +114,8 @@ func (w *watcher) follow(ctx, interrupt context.Context, next run.Run) (err erro
 	})()
 	if next.Role == enum.RoleConsulted {
 		w.show.styled(bold, "\nConsulting the agent that was mentioned")
+	} else if next.WakeReason == run.WakeFallback {
+		w.show.styled(bold, "\nA fallback takes over from %s", next.FallbackFor.InWords())
 	} else if w.last.ID != "" {
 		w.show.styled(bold, "\nRunning again (%s)", next.WakeReason)
 	}
@@ -151,6 +156,9 @@ func (w *watcher) heldByAllowance(by budget.Allowance) error {
 func (w *watcher) verdict() error {
 	id := w.issue.Identifier
 	goOn := fmt.Sprintf(`belay do --issue %s "…"`, id)
+	if w.issue.PlanWaits {
+		goOn += " --mode planning"
+	}
 	switch {
 	case w.issue.Status == enum.IssueDone:
 		return nil
@@ -158,6 +166,9 @@ func (w *watcher) verdict() error {
 		return fault.New(fault.Waiting, "%s is not done, for the reason above; nothing was deleted, so go on with: %s", id, goOn)
 	case w.issue.Status == enum.IssueInReview && w.last.DeliveryReason != nil:
 		return fault.New(fault.Waiting, "%s is not done, because its branch lacks the work; clear the cause, then: belay issue deliver %[1]s", id)
+	case w.issue.Status == enum.IssueInReview && w.last.Outcome() == run.OutcomeCheckFailed:
+		return fault.New(fault.Waiting, "%s waits for you, and its check failed; read it with `belay issue show %[1]s`, and go on with: %s",
+			id, goOn)
 	case w.issue.Status == enum.IssueInReview:
 		return fault.New(fault.Waiting, "%s waits for you; read it with `belay issue show %[1]s`, and answer with: %s", id, goOn)
 	case w.last.Status == enum.RunCancelled:
@@ -182,6 +193,16 @@ type doResult struct {
 	ContextDigest *string           `json:"contextDigest"`
 }
 
+// detach says how to follow the work that has just been started. A background server stays up as long as it has any.
+func (w *watcher) detach() error {
+	id := w.issue.Identifier
+	if !w.app.json {
+		w.show.fields("Watch", "belay run logs -f "+id, "Result", "belay issue show "+id)
+		return nil
+	}
+	return w.app.out.json(doResult{Issue: id, IssueStatus: w.issue.Status, Check: w.issue.CheckResult.Status, Branch: w.issue.Branch})
+}
+
 // conclude prints the final state of the issue and its last run, and returns verdict.
 func (w *watcher) conclude(verdict error) error {
 	id, last := w.issue.Identifier, w.last
@@ -193,6 +214,9 @@ func (w *watcher) conclude(verdict error) error {
 			Issue: id, RunID: ptr.NonZero(last.ID), Status: ptr.NonZero(last.Status),
 			IssueStatus: w.issue.Status, Check: w.issue.CheckResult.Status, Branch: w.issue.Branch, ContextDigest: last.ContextDigest,
 		}), verdict)
+	}
+	if w.issue.PlanWaits {
+		defer w.show.styled(dim, "To accept the plan and have it implemented: belay issue accept %s", id)
 	}
 	if last.Delivery == nil && verdict != nil {
 		return verdict

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"strings"
 
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/git"
 )
 
@@ -50,4 +52,16 @@ func openCheckout(ctx context.Context, dir string) (c checkout, err error) {
 // committed reports whether the path exists in the HEAD commit. The path is relative to the checkout's top folder.
 func (c checkout) committed(ctx context.Context, path string) bool {
 	return userRepo(c.top).Run(ctx, "cat-file", "-e", c.head+":"+path) == nil
+}
+
+// folderOf returns the path of dir from the checkout's top, or that of the nearest folder above it that HEAD has, since a workspace
+// has no other. It is empty for the top.
+func (c checkout) folderOf(ctx context.Context, dir string) string {
+	prefix, _ := userRepo(dir).Output(ctx, "rev-parse", "--show-prefix") // without an answer, the task is about the top
+	for folder := path.Clean(prefix); folder != "."; folder = path.Dir(folder) {
+		if issue.CheckFolder(folder) == nil && c.committed(ctx, folder) {
+			return folder
+		}
+	}
+	return ""
 }

@@ -19,7 +19,8 @@ import (
 func (a *app) issueCommand() *cobra.Command {
 	return group("issue", "Manage issues, and bring their branches home",
 		a.issueList(), a.issueShow(), a.issueAdd(), a.issueEdit(), a.issueRemove(), a.issueComment(), a.issueAttach(), a.issueAttachments(),
-		a.issueQuestions(), a.issueAnswer(), a.issueDecide("accept", route.AcceptInteraction, "Accept what an agent asked to have confirmed"),
+		a.issueQuestions(), a.issueAnswer(),
+		a.issueDecide("accept", route.AcceptInteraction, "Accept a plan, or what an agent asked to have confirmed"),
 		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"),
 		a.issueDiff(), a.issueMerge(), a.issueDeliver())
 }
@@ -73,17 +74,28 @@ func (a *app) issueList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		header := []string{"ISSUE", "STATUS", "CHECK", "ASSIGNEE", "UPDATED", "TITLE"}
+		projects, err := projectNoun.all(ctx, s)
+		if err != nil {
+			return err
+		}
+		projectNames := map[string]string{}
+		for _, project := range projects {
+			projectNames[project.ID] = project.Name
+		}
+		header := []string{"ISSUE", "STATUS", "CHECK", "CHANGE", "COST", "PROJECT", "ASSIGNEE", "UPDATED", "TITLE"}
 		return printList(a, issues, `No issues found. Start one with: belay do "TASK"`, header, func(i issue.Issue) []string {
 			assignee := names.of(i.AssigneeAgentID, i.AssigneeUserID, "")
-			return []string{i.Identifier, statusOf(i), checkCell(i.CheckResult), assignee, when(i.UpdatedAt), i.Title}
+			return []string{
+				i.Identifier, statusOf(i), checkCell(i.CheckResult), i.ChangeSize.InWords(), i.InWords(),
+				projectNames[ptr.Value(i.ProjectID)], assignee, when(i.UpdatedAt), i.Title,
+			}
 		})
 	})
 	return command
 }
 
 func statusOf(on issue.Issue) string {
-	if on.Merged != nil && on.Status == enum.IssueDone {
+	if on.Merged != nil {
 		return string(on.Status) + " (merged)"
 	}
 	return string(on.Status)
@@ -169,9 +181,15 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	for _, child := range shown.Children {
 		children = append(children, withStatus(child))
 	}
+	merged := mergedInWords(shown.Merged)
+	if shown.Merged == nil && shown.Branch != nil {
+		merged = "not yet"
+	}
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
-	out.fields("Status", string(shown.Status), "Check", shown.CheckResult.InWords(), "Merged", mergedInWords(shown.Merged),
+	out.fields("Status", string(shown.Status), "Check", shown.CheckResult.InWords(), "Merged", merged,
+		"Change", shown.ChangeSize.InWords(), "Cost", shown.InWords(),
+		"Project", projectNoun.nameOf(ctx, s, shown.ProjectID), "Folder", shown.Folder,
 		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", string(shown.Priority), "Mode", string(shown.WorkMode),
 		"Held by budget", budgetNoun.nameOf(ctx, s, shown.HeldByBudgetID),
 		"Allowance", allowanceInWords(shown.Issue), "Held", heldInWords(shown.Issue),

@@ -16,6 +16,7 @@ func issueFlags(f *form, to *issue.Fields) {
 	named(f, &to.Priority, "priority", "critical, high, medium or low")
 	named(f, &to.WorkMode, "mode", "standard, planning or ask")
 	f.clearable(&to.ProjectID, "project", "its project", projectNoun.id)
+	f.text(&to.Folder, "folder", "where in the repository its agent starts, from the top")
 	f.clearable(&to.AssigneeAgentID, "agent", "the agent to assign", agentNoun.id)
 	f.clearable(&to.AssigneeUserID, "user", "the user to assign", userNoun.id)
 	f.clearable(&to.ParentID, "parent", "the issue that it is part of", nil)
@@ -32,6 +33,8 @@ func (a *app) issueAdd() *cobra.Command {
 	var draft issue.Draft
 	command := &cobra.Command{
 		Use: "add TITLE", Short: "Create an issue; an agent that is assigned starts at once", Args: exactly("TITLE"),
+		Long: "Create an issue; an agent that is assigned starts at once. " +
+			`In a project's repository, it gets that project and the current folder, unless it has a parent; --project "" gives it none.`,
 	}
 	f := newForm(command, func(f *form) { issueFlags(f, &draft.Fields) })
 	command.RunE = a.connected(func(ctx context.Context, s *session, args []string) error {
@@ -39,6 +42,11 @@ func (a *app) issueAdd() *cobra.Command {
 			return err
 		}
 		draft.Title = args[0]
+		if !draft.ProjectID.Given && draft.ParentID.Value == nil {
+			if err := s.inferProject(ctx, &draft); err != nil {
+				return err
+			}
+		}
 		created, err := sendIn(ctx, s, route.CreateIssue, draft)
 		if err != nil {
 			return err
@@ -94,6 +102,8 @@ func (a *app) issueComment() *cobra.Command {
 			return a.report(comment, "Commented on %s.", on.Identifier)
 		}),
 	}
+	command.Flags().StringVar((*string)(&draft.WorkMode), "mode", "",
+		"resume the issue in this mode: standard, planning or ask; standard implements its plan, and planning revises it")
 	command.Flags().BoolVar(&draft.Reopen, "reopen", false, "move a closed issue to todo")
 	command.Flags().BoolVar(&draft.Resume, "resume", false, "start its agent, whatever the issue waits for")
 	command.Flags().BoolVar(&draft.Interrupt, "interrupt", false, "cancel the live run first")

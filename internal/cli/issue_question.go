@@ -120,9 +120,28 @@ func (a *app) issueDecide(verb string, decide route.Endpoint[*issue.Remark, issu
 	command := &cobra.Command{
 		Use: verb + " ISSUE", Short: short, Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) error {
+			if kind == issue.KindConfirmation && on.PlanWaits {
+				pending, err := s.pendingOn(ctx, on)
+				if err != nil {
+					return err
+				}
+				if !slices.ContainsFunc(pending, func(asked issue.Interaction) bool { return asked.Kind == kind }) {
+					return s.acceptPlan(ctx, on, remark.Reason)
+				}
+			}
 			return resolveOldest(ctx, s, on, kind, decide, func(issue.Interaction) (*issue.Remark, error) { return &remark, nil })
 		}),
 	}
 	command.Flags().StringVar(&remark.Reason, "reason", "", "what the agent should know")
 	return command
+}
+
+// acceptPlan has the issue's agent implement its plan.
+func (s *session) acceptPlan(ctx context.Context, on issue.Issue, remark string) error {
+	draft := issue.CommentDraft{Body: strings.TrimSpace(issue.PlanAccepted + "\n\n" + remark), WorkMode: enum.ModeStandard}
+	comment, err := client.Send(ctx, s.Client, route.AddComment.At(on.ID), draft)
+	if err != nil {
+		return err
+	}
+	return s.app.report(comment, "Accepted the plan of %s. Watch its implementation with: belay run logs -f %[1]s", on.Identifier)
 }

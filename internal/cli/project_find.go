@@ -1,26 +1,78 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
-// projectAt returns the project whose repository is the checkout at top. If there is none, it looks for a project whose
-// repository has moved to top, and updates its path. Failing that, it creates a project.
+// projectAt returns the project of the checkout at top, which it creates if there is none.
 func (s *session) projectAt(ctx context.Context, top string) (issue.Project, error) {
+	if project, err := s.findProjectAt(ctx, top); project.ID != "" || err != nil {
+		return project, err
+	}
+	draft := issue.ProjectDraft{Name: titleOf(filepath.Base(top))}
+	draft.Repository = &top
+	return sendIn(ctx, s, route.CreateProject, draft)
+}
+
+// inferProject gives a new issue the project of the checkout that the command is run in, and the folder there.
+func (s *session) inferProject(ctx context.Context, draft *issue.Draft) error {
+	repo, err := openCheckout(ctx, ".")
+	if err != nil {
+		return ctx.Err() // there is no checkout here
+	}
+	project, err := s.findProjectAt(ctx, repo.top)
+	if project.ID == "" && err == nil {
+		project, err = s.findProjectByRemote(ctx, repo.top)
+	}
+	switch {
+	case err != nil:
+		return err
+	case project.ID != "":
+		draft.ProjectID, draft.Folder = jsonx.SetTo(project.ID), cmp.Or(draft.Folder, new(repo.folderOf(ctx, ".")))
+		s.app.err.styled(dim, "It goes to the project %s, whose repository this is.", project.Name)
+	case draft.AssigneeAgentID.Value != nil:
+		s.app.err.styled(yellow, "This repository is no project's, so the agent gets an empty folder; `belay do` makes a project of it.")
+	}
+	return nil
+}
+
+// findProjectByRemote returns the project whose repository is the checkout's origin, or the zero value.
+func (s *session) findProjectByRemote(ctx context.Context, top string) (issue.Project, error) {
+	origin, _ := userRepo(top).Output(ctx, "config", "--get", "remote.origin.url") // empty if there is none
+	if origin == "" {
+		return issue.Project{}, nil
+	}
+	bare := func(location string) string { return strings.TrimSuffix(strings.TrimRight(location, "/"), ".git") }
+	projects, err := listIn(ctx, s, route.ListProjects, client.All)
+	if at := slices.IndexFunc(projects, func(p issue.Project) bool { return bare(p.Repository) == bare(origin) }); at >= 0 {
+		return projects[at], err
+	}
+	return issue.Project{}, err
+}
+
+// findProjectAt returns the project whose repository is the checkout at top. If there is none, it looks for a project whose
+// repository has moved to top, and updates its path. Failing that, it returns the zero value.
+func (s *session) findProjectAt(ctx context.Context, top string) (issue.Project, error) {
 	projects, err := listIn(ctx, s, route.ListProjects, client.All)
 	if err != nil {
 		return issue.Project{}, err
 	}
 	if at := slices.IndexFunc(projects, func(p issue.Project) bool { return p.Repository == top }); at >= 0 {
 		return projects[at], nil
+	}
+	if s.home == "" {
+		return issue.Project{}, nil // only a repository on the server's machine can be seen to have moved
 	}
 	for _, project := range slices.Backward(projects) {
 		issues, err := listIn(ctx, s,
@@ -33,9 +85,7 @@ func (s *session) projectAt(ctx context.Context, top string) (issue.Project, err
 			return s.moveProject(ctx, project, top)
 		}
 	}
-	draft := issue.ProjectDraft{Name: titleOf(filepath.Base(top))}
-	draft.Repository = &top
-	return sendIn(ctx, s, route.CreateProject, draft)
+	return issue.Project{}, nil
 }
 
 // hasMoved reports whether the project's repository seems to have moved to top: top contains the given commit of the

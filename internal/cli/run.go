@@ -113,7 +113,7 @@ func (a *app) runList() *cobra.Command {
 			return printList(a, runs, `No runs. Start one with: belay do "TASK"`, []string{
 				"RUN", "ISSUE", "STATUS", "CREATED", "TOOK", "CONTEXT",
 			}, func(r run.Run) []string {
-				return []string{shortID(r.ID), r.IssueIdentifier, string(r.Status), when(r.CreatedAt), took(r), short(ptr.Value(r.ContextDigest))}
+				return []string{shortID(r.ID), r.IssueIdentifier, outcomeOf(r), when(r.CreatedAt), took(r), short(ptr.Value(r.ContextDigest))}
 			})
 		}),
 	}
@@ -121,6 +121,14 @@ func (a *app) runList() *cobra.Command {
 	command.Flags().StringVar(&status, "status", "", "only this status")
 	command.Flags().IntVar(&limit, "limit", control.DefaultPageSize, "how many; 0 for all")
 	return command
+}
+
+// outcomeOf is the run's status, or "check failed".
+func outcomeOf(r run.Run) string {
+	if r.Outcome() == run.OutcomeCheckFailed {
+		return "check failed"
+	}
+	return string(r.Status)
 }
 
 func took(r run.Run) string {
@@ -176,9 +184,10 @@ func (a *app) printRun(r run.Run) {
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(append([]string{
-		"Status", string(r.Status), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason),
+		"Status", outcomeOf(r), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason),
 		"Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
-		"Provider", string(r.Provider) + " " + r.ProviderVersion, "Model", r.Model, "Tokens", tokens(r.Usage), "Cost", r.InWords(),
+		"Provider", string(r.Provider) + " " + r.ProviderVersion, "Model", r.Model, "Effort", string(r.Effort),
+		"Fallback for", r.FallbackFor.InWords(), "Tokens", tokens(r.Usage), "Cost", r.InWords(),
 		"Took", took(r), "Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
 		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery)) + " " + ptr.Value(r.DeliveryReason)),
 		"Phases", strings.Join(phases, ", "), "Sandbox", sandbox,
@@ -277,7 +286,7 @@ func (a *app) runCancel() *cobra.Command {
 			if a.json {
 				return a.out.json(r)
 			}
-			a.out.line("The run on %s ended as %s.", r.IssueIdentifier, r.Status)
+			a.out.line("The run on %s ended as %s.", r.IssueIdentifier, outcomeOf(r))
 			return nil
 		}),
 	}

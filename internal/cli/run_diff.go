@@ -70,7 +70,7 @@ func (p *printer) sideBySide(a, b run.Summary) {
 	add("Issue", func(s run.Summary) string { return s.IssueIdentifier })
 	add("Run", func(s run.Summary) string { return s.ID })
 	add("Context", func(s run.Summary) string { return short(ptr.Value(s.ContextDigest)) })
-	add("Status", func(s run.Summary) string { return string(s.Status) })
+	add("Status", func(s run.Summary) string { return outcomeOf(s.Run) })
 	add("Report", func(s run.Summary) string { return ptr.Value(s.Report) })
 	add("Verdict", func(s run.Summary) string { return s.Verdict })
 	add("Took", func(s run.Summary) string { return took(s.Run) })

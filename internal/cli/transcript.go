@@ -69,6 +69,8 @@ func (t *transcript) show(event run.Event) {
 	case wire.EventEnd:
 		if event.Result.Reason != "" {
 			t.out.styled(red, "Run %s: %s", strings.ReplaceAll(string(event.Result.Ending), "_", " "), event.Result.Reason)
+		} else if check := event.Result.Check; check != nil && !check.Passed {
+			t.out.styled(red, "The check failed.")
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (a *app) usageCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "usage", Short: "Show what runs have used and cost", Args: noArgs,
 	}
-	command.Flags().StringSliceVar(&by, "by", []string{"agent", "model"}, "group by agent, project, model or day")
+	command.Flags().StringSliceVar(&by, "by", []string{"agent", "model"}, "group by agent, project, issue, model or day")
 	f := newForm(command, func(f *form) {
 		f.clearable(&from, "from", "the first UTC day, as in 2027-01-31", nil)
 		f.clearable(&to, "to", "the last UTC day", nil)
@@ -31,8 +31,8 @@ func (a *app) usageCommand() *cobra.Command {
 	})
 	command.RunE = a.connected(func(ctx context.Context, s *session, _ []string) error {
 		for _, group := range by {
-			if !slices.Contains([]string{"agent", "project", "model", "day"}, group) {
-				return fault.New(fault.Usage, "--by takes agent, project, model or day, not %q", group)
+			if !slices.Contains([]string{"agent", "project", "issue", "model", "day"}, group) {
+				return fault.New(fault.Usage, "--by takes agent, project, issue, model or day, not %q", group)
 			}
 		}
 		if err := f.fill(ctx, s); err != nil {
@@ -78,7 +78,8 @@ func (a *app) printUsage(report spend.Report, by []string) error {
 
 func groupKey(g spend.Group, key string) string {
 	return ptr.Value(map[string]*string{
-		"day": g.Day, "model": g.Model, "agent": cmp.Or(g.AgentName, g.AgentID), "project": cmp.Or(g.ProjectName, g.ProjectID),
+		"day": g.Day, "model": g.Model, "issue": &g.IssueIdentifier,
+		"agent": cmp.Or(g.AgentName, g.AgentID), "project": cmp.Or(g.ProjectName, g.ProjectID),
 	}[key])
 }
 

@@ -65,12 +65,11 @@ func TestCodexCallsTheReferenceServers(t *testing.T) {
 	must(t, os.Mkdir(notes, 0o755))
 	u.belay("connector", "add",
 		"npm:@modelcontextprotocol/server-filesystem@2026.8.31", "--name", "files", "--allow", "files.write:"+notes, "--", notes).want(0)
-	u.belay("connector", "add", "npm:@modelcontextprotocol/server-everything@2026.8.31", "--name", "all", "--secret", "TOKEN=TOKEN").
-		want(0, "credential_missing")
 	add := u.command(binary, "secret", "add", "TOKEN")
 	add.Stdin = strings.NewReader("invented-connector-key")
 	must(t, add.Run())
-	u.belay("connection", "refresh", "all").want(0, "is healthy")
+	u.belay("connector", "add", "npm:@modelcontextprotocol/server-everything@2026.8.31", "--name", "all", "--secret", "TOKEN=TOKEN").
+		want(0, "is healthy")
 	u.belay("agent", "add", "dev", "--provider", "codex").want(0)
 	u.belay("agent", "grant", "dev", "files").want(0)
 	u.belay("agent", "grant", "dev", "all").want(0)

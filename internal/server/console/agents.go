@@ -46,6 +46,27 @@ var providers = []option{
 	{string(enum.ProviderCommand), "Command"},
 }
 
+var efforts = []option{
+	{"", "Its default"},
+	{string(enum.EffortLow), "Low"},
+	{string(enum.EffortMedium), "Medium"},
+	{string(enum.EffortHigh), "High"},
+	{string(enum.EffortXHigh), "Extra high"},
+	{string(enum.EffortMax), "Maximum"},
+}
+
+func (v *visit) fallbackInWords(agent org.Agent) string {
+	var names []string
+	for _, entry := range agent.Fallback {
+		if entry.Agent != "" {
+			names = append(names, v.agentName(entry.Agent))
+		} else {
+			names = append(names, entry.Model)
+		}
+	}
+	return strings.Join(names, ", then ")
+}
+
 func agentListPage(v *visit) screen {
 	return screen{title: "Agents", section: "agents", body: agentListView(v, v.agents())}
 }

@@ -32,6 +32,8 @@ type spending struct {
 	// days has an entry for every day, including days with no runs.
 	days             []spentDay
 	byAgent, byModel []spend.Group
+	// byIssue has only the costliest issues.
+	byIssue []spend.Group
 }
 
 type spentDay struct {
@@ -59,6 +61,8 @@ func (v *visit) spending() (s spending) {
 		s.days = append(s.days, spentDay{day, onDay[day.Format(time.DateOnly)]})
 	}
 	s.total, s.byAgent, s.byModel = daily.Total, by("agent").Groups, by("model").Groups
+	s.byIssue = by("issue").Groups
+	s.byIssue = s.byIssue[:min(len(s.byIssue), latestOnAPage)]
 	return s
 }
 

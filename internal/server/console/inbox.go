@@ -40,7 +40,7 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 		switch n.Kind {
 		case notice.Question:
 			w.asked, err = try(v, route.GetInteraction.At(ptr.Value(n.IssueID), n.SubjectID))
-		case notice.Review, notice.Undelivered:
+		case notice.Review, notice.Undelivered, notice.Blocked, notice.ChainStopped:
 			w.on, err = try(v, route.GetIssue.At(ptr.Value(n.IssueID)))
 		case notice.Approval:
 			w.approval, err = try(v, route.GetApproval.At(n.SubjectID))
@@ -52,7 +52,7 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool {
 				return t.Status != connection.ToolQuarantined
 			})
-		case notice.Blocked, notice.ChainStopped, notice.NoRunner, notice.HostRefused, notice.Test:
+		case notice.NoRunner, notice.NoCredit, notice.HostRefused, notice.Test:
 			// The notice itself has everything that its card shows.
 		}
 		if err == nil {

@@ -120,6 +120,12 @@ func TestAnAgentsSettingsInstructionsSkillsAndKeysAreChangedThroughItsForms(t *t
 		"title": "Developer", "timeoutSeconds": 600, "runnerLabels.os": "linux", "sandbox.projects": []string{wall},
 		"sandbox.read": []string{"/opt/one", "/opt/two"}, "command": []string{"sh", "-c", "true\ntrue", ""},
 	}).At("env").Is(awkward)
+	b.press("Fallback: none")
+	b.send("Save fallback", "1. Another model", "small")
+	s.Get(agent).Has(M{"fallback": []M{{"model": "small"}}, "repositoryConfig": true})
+	b.press("Fallback: small")
+	b.send("Save fallback", "1. Another model", "")
+	s.Get(agent).Has(M{"fallback": []M{}})
 	b.press("Make a key")
 	b.submit("Create key", "What it is for", "CI")
 	key := s.As(b.told())

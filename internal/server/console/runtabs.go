@@ -95,7 +95,7 @@ func comparePage(v *visit) screen {
 	c := compareData{Run: v.run(v.PathValue("id"))}
 	for _, other := range list(v, v.runsWhere(run.Filter{AgentID: c.AgentID}), control.DefaultPageSize) {
 		if other.ID != c.ID && other.StartedAt != nil {
-			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + string(other.Status) + " " + relative(other.CreatedAt)})
+			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + words(other.Outcome()) + " " + relative(other.CreatedAt)})
 		}
 	}
 	if with := cmp.Or(v.query("other"), v.query("with")); with != "" {
@@ -115,7 +115,7 @@ func measuresOf(c run.Comparison) (rows [][3]string) {
 			rows = append(rows, [3]string{name, from, to})
 		}
 	}
-	add("Status", func(s run.Summary) string { return words(s.Status) })
+	add("Status", func(s run.Summary) string { return words(s.Outcome()) })
 	add("Verdict", func(s run.Summary) string { return words(s.Verdict) })
 	add("Took", func(s run.Summary) string { return took(s.Run) })
 	add("Tokens", func(s run.Summary) string { return tokensOf(s.Usage) })
