@@ -19,6 +19,8 @@ type Predicate struct {
 	Context      Context       `json:"context"`
 	Provider     Provider      `json:"provider"`
 	Sandbox      *wire.Sandbox `json:"sandbox"`
+	// RepositoryConfig is a digest of the repository's files for agents, if the run could load any.
+	RepositoryConfig string `json:"repositoryConfig,omitempty"`
 	// Network is nil if the runner kept no record of hosts.
 	Network *wire.Network `json:"network,omitempty"`
 	// Check is nil if no check ran.

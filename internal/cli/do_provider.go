@@ -63,7 +63,10 @@ func (s *session) pickProvider(agents []org.Agent) (enum.Provider, error) {
 		func(p provider.Program) bool {
 			return slices.ContainsFunc(agents, func(a org.Agent) bool { return a.Name == string(p.Provider) })
 		},
-		func(p provider.Program) bool { return keyInEnvironment(p) != "" },
+		func(p provider.Program) bool {
+			_, selected := p.CloudIn(os.Getenv)
+			return selected || keyInEnvironment(p) != ""
+		},
 		s.hasLogin,
 	} {
 		if i := slices.IndexFunc(programs, suits); i >= 0 {
@@ -87,6 +90,9 @@ type endpointChoice struct {
 // then a login. Each endpoint's key is stored in a separate secret, so that no key or login is sent to an endpoint that it
 // was not meant for. signIn does not change an agent whose authentication a person has set up in some other way.
 func (s *session) signIn(ctx context.Context, program provider.Program, agent *org.Settings, choice endpointChoice) error {
+	if usesCloud, err := s.signInToCloud(ctx, program, agent, choice); usesCloud || err != nil {
+		return err
+	}
 	if agent.BaseURL == choice.previous && hasOwnSignIn(program, agent) {
 		return nil
 	}
@@ -102,31 +108,39 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 	if err != nil {
 		return err
 	}
-	key := keySecretName(program, agent.BaseURL)
-	stored := slices.IndexFunc(secrets, func(s secret.Secret) bool { return s.Key == key })
-	var value secret.Patch
+	isStored := func(variable string) bool {
+		return slices.ContainsFunc(secrets, func(s secret.Secret) bool { return s.Key == keySecretName(variable, agent.BaseURL) })
+	}
+	var token provider.Token
+	var value string
 	// Use the environment's API key only for the endpoint that the environment names. If the environment names no endpoint,
 	// assume that the key is for the vendor's own endpoint, or for this command's --base-url.
 	if shell.url == endpointOf(program, agent.BaseURL) || shell.url == "" && (agent.BaseURL == "" || choice.byFlag) {
-		value.Value = keyInEnvironment(program)
+		token, value = program.KeyIn(os.Getenv)
 	}
+	if value == "" {
+		// The kind of key that the agent has comes before any other that is stored.
+		current, _ := program.KeyIn(variablesOf(agent))
+		candidates := append([]string{current.Variable}, program.KeyVariables()...)
+		token.Variable = candidates[max(slices.IndexFunc(candidates, isStored), 0)]
+	}
+	key, stored := keySecretName(token.Variable, agent.BaseURL), isStored(token.Variable)
 	keepsLogin := agent.Auth == enum.AuthLogin && agent.BaseURL == choice.previous
 	switch {
-	case value.Value != "" && stored >= 0:
-		_, err = client.Send(ctx, s.Client, route.UpdateSecret.At(secrets[stored].ID), value)
-	case value.Value != "":
-		_, err = sendIn(ctx, s, route.CreateSecret, secret.Draft{Key: key, Patch: value})
-	case (keepsLogin || stored < 0 && agent.BaseURL == "") && s.hasLogin(program):
+	case value != "":
+		err = s.storeSecret(ctx, secrets, key, value)
+	case (keepsLogin || !stored && agent.BaseURL == "") && s.hasLogin(program):
 		agent.Auth = enum.AuthLogin
-		delete(agent.Env, program.KeyVariable)
+		forgetCredentials(program, agent)
 		return nil
-	case stored < 0:
+	case !stored:
 		return missingKey(program, agent.BaseURL, shell)
 	}
 	if err != nil {
 		return err
 	}
-	agent.Env[program.KeyVariable] = org.EnvValue{Secret: key}
+	forgetCredentials(program, agent)
+	agent.Env[token.Variable] = org.EnvValue{Secret: key}
 	if agent.Auth == enum.AuthLogin {
 		agent.Auth = enum.AuthAPIKey
 	}
@@ -139,21 +153,22 @@ func (s *session) signIn(ctx context.Context, program provider.Program, agent *o
 // hasOwnSignIn reports whether a person has set up the agent's sign-in: a preconfigured home, a key of their choice, or an
 // endpoint in its env.
 func hasOwnSignIn(program provider.Program, agent *org.Settings) bool {
-	key, hasKey := agent.Env[program.KeyVariable]
+	token, _ := program.KeyIn(variablesOf(agent))
+	key, hasKey := agent.Env[token.Variable]
 	hasURL := slices.ContainsFunc(program.URLVariables, func(name string) bool {
 		_, found := agent.Env[name]
 		return found
 	})
 	return agent.HomeMode == enum.HomePreconfigured ||
-		hasKey && key.Secret != keySecretName(program, agent.BaseURL) || hasURL && agent.BaseURL == ""
+		hasKey && key.Secret != keySecretName(token.Variable, agent.BaseURL) || hasURL && agent.BaseURL == ""
 }
 
 // keySecretName returns the name of the secret in which belay do stores the API key for an endpoint.
-func keySecretName(program provider.Program, baseURL string) string {
+func keySecretName(variable, baseURL string) string {
 	if baseURL == "" {
-		return program.KeyVariable
+		return variable
 	}
-	return program.KeyVariable + "." + manifest.Digest([]byte(baseURL))[:8]
+	return variable + "." + manifest.Digest([]byte(baseURL))[:8]
 }
 
 // endpointOf normalizes an agent's endpoint, so that it can be compared with a shellEndpoint's url.
@@ -205,7 +220,8 @@ func endpointInEnvironment(program provider.Program) (shellEndpoint, error) {
 }
 
 func keyInEnvironment(program provider.Program) string {
-	return strings.TrimSpace(os.Getenv(program.KeyVariable))
+	_, value := program.KeyIn(os.Getenv)
+	return value
 }
 
 func onPath(program provider.Program) bool {

@@ -121,11 +121,17 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 			continue
 		}
 		endpoint, endpointErr := endpointInEnvironment(program)
+		token, _ := program.KeyIn(os.Getenv)
+		cloud, usesCloud := program.CloudIn(os.Getenv)
 		switch err := tryProgram(ctx, path); {
 		case err != nil:
 			findings = append(findings, finding{
 				string(program.Provider), verdictWarning, path + " does not run: " + err.Error(), "Install it again with `" + program.Install + "`.",
 			})
+		case usesCloud && cloud.Check(os.Getenv) != nil:
+			findings = append(findings, finding{string(program.Provider), verdictWarning, cloud.Check(os.Getenv).Error(), ""})
+		case usesCloud:
+			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + cloud.Title, ""})
 		case endpointErr != nil:
 			findings = append(findings, finding{string(program.Provider), verdictWarning, endpointErr.Error(), ""})
 		case endpoint.isGateway(program) && keyInEnvironment(program) == "":
@@ -135,10 +141,10 @@ func checkProviders(ctx context.Context, h home.Home) (findings []finding) {
 			})
 		case endpoint.isGateway(program):
 			findings = append(findings, finding{
-				string(program.Provider), verdictOK, path + ", with " + program.KeyVariable + " for " + endpoint.url, "",
+				string(program.Provider), verdictOK, path + ", with " + token.Variable + " for " + endpoint.url, "",
 			})
 		case keyInEnvironment(program) != "":
-			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + program.KeyVariable, ""})
+			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with " + token.Variable, ""})
 		case all.Login(program, string(h)) != "":
 			findings = append(findings, finding{string(program.Provider), verdictOK, path + ", with a login", ""})
 		default:

@@ -75,7 +75,7 @@ func (a *app) login(ctx context.Context, program provider.Program, flags []strin
 	// URL too, since the program might send the new login there.
 	vendor.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return name == program.KeyVariable || slices.Contains(program.URLVariables, name)
+		return slices.Contains(program.KeyVariables(), name) || slices.Contains(program.URLVariables, name)
 	})
 	vendor.Env = append(vendor.Env, program.LoginEnv(dir)...)
 	if err := vendor.Run(); ctx.Err() != nil {

@@ -190,7 +190,7 @@ func (a *app) printRun(r run.Run) {
 		"Fallback for", r.FallbackFor.InWords(), "Tokens", tokens(r.Usage), "Cost", r.InWords(),
 		"Took", took(r), "Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
 		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery)) + " " + ptr.Value(r.DeliveryReason)),
-		"Phases", strings.Join(phases, ", "), "Sandbox", sandbox,
+		"Phases", strings.Join(phases, ", "), "Repository config", short(r.RepositoryConfig), "Sandbox", sandbox,
 	}, r.Network.Fields()...)...)
 }
 

@@ -92,7 +92,8 @@ func (a *app) printAttestation(said attest.Attestation) {
 	a.out.fields(append([]string{
 		"Commit", said.Commit, "Branch", said.Branch, "Base", p.BaseCommit, "Run", fmt.Sprintf("%s on %s, %s",
 			p.Run.ID, p.Run.Issue, p.Run.Status),
-		"Context", p.Context.Digest, "Provider", p.Provider.Name + " " + p.Provider.Version, "Model", p.Provider.Model,
+		"Context", p.Context.Digest, "Repository config", p.RepositoryConfig,
+		"Provider", p.Provider.Name + " " + p.Provider.Version, "Model", p.Provider.Model,
 		"Check", check, "Receipts", fmt.Sprintf("%d, with the digest %s", p.Receipts.Count, p.Receipts.Digest), "Sandbox", sandbox,
 	}, p.Network.Fields()...)...)
 }

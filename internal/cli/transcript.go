@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/stringx"
 	"github.com/belay/belay/internal/wire"
 )
@@ -28,6 +29,10 @@ type transcript struct {
 func (t *transcript) show(event run.Event) {
 	if event.Kind != wire.EventOutput {
 		t.endLine()
+	}
+	event.Text = stringx.Uncoloured(event.Text)
+	if event.Name == provider.SubAgent {
+		event.Text = "(sub-agent) " + strings.TrimSpace(event.Text)
 	}
 	switch event.Kind {
 	case wire.EventOutput:

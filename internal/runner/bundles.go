@@ -150,9 +150,6 @@ func (r *run) instructions() string {
 	if pinned.ConnectionInstructions != nil {
 		parts = append(parts, pinned.ConnectionInstructions.Text)
 	}
-	if strings.TrimSpace(r.workspace.Guidance) != "" {
-		parts = append(parts, "# The repository's own instructions", r.workspace.Guidance)
-	}
 	var present []string
 	for _, part := range parts {
 		if part = strings.TrimSpace(part); part != "" {

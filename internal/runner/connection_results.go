@@ -83,19 +83,21 @@ func (b contentBlock) isValid() bool {
 	return false
 }
 
-// parseConnectionResult reports whether the result of a connection's tool is a success. If extract is set, it also
-// returns the valid non-text blocks separately, and replaces each in rest by a placeholder that names its type.
-func parseConnectionResult(result json.RawMessage, extract bool) (rest json.RawMessage, blocks []json.RawMessage, ok bool) {
+// parseConnectionResult reports whether the result of a connection's tool is a success. It also returns
+// the blocks that separate accepts, and replaces each in rest by a placeholder that names its type.
+func parseConnectionResult(
+	result json.RawMessage, separate func(contentBlock) bool,
+) (rest json.RawMessage, blocks []json.RawMessage, ok bool) {
 	var outside struct {
 		OK      bool              `json:"ok"`
 		Content []json.RawMessage `json:"content"`
 	}
-	if json.Unmarshal(result, &outside) != nil || !extract {
+	if json.Unmarshal(result, &outside) != nil {
 		return result, nil, outside.OK
 	}
 	for i, raw := range outside.Content {
 		var block contentBlock
-		if json.Unmarshal(raw, &block) == nil && block.isValid() {
+		if json.Unmarshal(raw, &block) == nil && separate(block) {
 			blocks = append(blocks, raw)
 			outside.Content[i] = jsonx.Bytes(struct {
 				Type     string `json:"type"`

@@ -28,8 +28,9 @@ func TestAConnectionsMediaFollowTheEnvelopeAndAreNotRepeatedInIt(t *testing.T) {
 		"as one text":    {true, false, gateway.Answer{Text: wrap(whole)}},
 		"of Belay's own": {false, true, gateway.Answer{Text: wrap(whole), OK: true}},
 	} {
+		separate := func(block contentBlock) bool { return c.withBlocks && block.isValid() }
 		if diff := cmp.Diff(c.want,
-			formatAnswer("c", "t", wire.ToolResult{Result: []byte(whole), Outside: c.outside}, nil, c.withBlocks)); diff != "" {
+			formatAnswer("c", "t", wire.ToolResult{Result: []byte(whole), Outside: c.outside}, nil, separate)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

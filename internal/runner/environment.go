@@ -72,7 +72,9 @@ func (r *run) agentEnv() map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, r.start.Agent.Env)
 	for _, access := range r.models {
-		delete(env, access.program.KeyVariable)
+		for _, name := range access.withheld {
+			delete(env, name)
+		}
 	}
 	return env
 }

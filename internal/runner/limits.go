@@ -58,6 +58,30 @@ type silenceTimer struct {
 	clock  awake.Clock
 	since  time.Duration
 	pauses int
+	// open has the ids of the agent's commands and calls that await their results.
+	open map[string]bool
+}
+
+// follow keeps the timer stopped from an agent's command or call to its result.
+func (s *silenceTimer) follow(event wire.Event) {
+	const maxOpen = 1000
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if event.Kind == wire.EventCommandResult || event.Kind == wire.EventToolResult {
+		delete(s.open, event.CallID)
+	} else if (event.Kind == wire.EventCommand || event.Kind == wire.EventToolCall) && len(s.open) < maxOpen {
+		if s.open == nil {
+			s.open = map[string]bool{}
+		}
+		s.open[event.CallID] = true
+	}
+}
+
+// forgetCalls is for the end of a turn, which a server that the agent has started outlives.
+func (s *silenceTimer) forgetCalls() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open, s.since = nil, s.clock.Now()
 }
 
 func (s *silenceTimer) reset() { s.restart(0) }
@@ -79,7 +103,7 @@ func (s *silenceTimer) elapsed() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.clock.Now()
-	if s.pauses > 0 {
+	if s.pauses > 0 || len(s.open) > 0 {
 		return 0
 	}
 	return now - s.since

@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/url"
-	"strings"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/allowlist"
@@ -22,6 +22,12 @@ type modelAccess struct {
 	program provider.Program
 	// endpoint is the agent's own URL for that vendor, or empty for the vendor's.
 	endpoint, key string
+	// token says which variable has the key.
+	token provider.Token
+	// cloud is set if the program signs in to a platform by itself, and then has no key.
+	cloud *provider.Cloud
+	// withheld are the agent's variables that the setup, the hooks and the check do not get.
+	withheld []string
 	// standIn replaces the key in the sandbox. It is empty if the calls cannot go through the gateway.
 	standIn string
 	// bypass says why they cannot, if the program has a credential of its own.
@@ -32,14 +38,21 @@ type modelAccess struct {
 
 // findModelAccess looks at the one vendor of a program that Belay knows, and at every vendor for any other program.
 func findModelAccess(agent wire.Agent) (found []modelAccess) {
-	programs := all.Programs()
+	programs, getenv := all.Programs(), func(name string) string { return agent.Env[name] }
 	own, isVendors := all.ProgramOf(agent)
 	if isVendors {
 		programs = []provider.Program{own}
 	}
 	for _, program := range programs {
-		access := modelAccess{program: program, key: strings.TrimSpace(agent.Env[program.KeyVariable])}
-		_, access.endpoint = program.URLFrom(func(name string) string { return agent.Env[name] })
+		if !isVendors {
+			program.Tokens, program.Clouds = nil, nil // another program may mean something else by those variables
+		}
+		access := modelAccess{program: program, withheld: program.KeyVariables()}
+		access.token, access.key = program.KeyIn(getenv)
+		_, access.endpoint = program.URLFrom(getenv)
+		if cloud, selected := program.CloudIn(getenv); selected && agent.Auth != enum.AuthLogin {
+			access.cloud, access.key, access.withheld = &cloud, "", append(access.withheld, cloud.Secrets...)
+		}
 		if isVendors {
 			access.endpoint = cmp.Or(agent.BaseURL, access.endpoint)
 		}
@@ -54,6 +67,10 @@ func findModelAccess(agent wire.Agent) (found []modelAccess) {
 		switch access := &found[i]; {
 		case isVendors && agent.Auth == enum.AuthLogin:
 			access.key, access.bypass = "", "it signs in with a login"
+		case access.cloud != nil:
+			access.bypass = "it signs in to " + access.cloud.Title
+		case access.token.Direct:
+			access.bypass = "only " + access.program.Title + " itself may send " + access.token.Variable
 		case isVendors && agent.HomeMode == enum.HomePreconfigured && (access.key == "" || access.endpoint == ""):
 			access.bypass = "it signs in as the host's own settings say"
 		case access.key == "":
@@ -74,6 +91,10 @@ func (r *run) modelRules() (rules []allowlist.Rule) {
 	}
 	for _, access := range r.models {
 		if access.standIn != "" {
+			continue
+		}
+		if access.cloud != nil {
+			direct = append(direct, access.cloud.URLs(func(name string) string { return r.start.Agent.Env[name] })...)
 			continue
 		}
 		direct = append(direct, cmp.Or(access.endpoint, access.program.VendorURL))
@@ -149,7 +170,12 @@ func (r *run) modelEnv() map[string]string {
 	_, isVendors := all.ProgramOf(r.start.Agent)
 	for _, access := range r.models {
 		if key := cmp.Or(access.standIn, access.key); key != "" {
-			env[access.program.KeyVariable] = key
+			env[access.token.Variable] = key
+		}
+		for _, name := range access.withheld {
+			if value, set := r.start.Agent.Env[name]; set && access.cloud != nil && slices.Contains(access.cloud.Secrets, name) {
+				env[name] = value
+			}
 		}
 		if access.gatewayURL != "" && !isVendors {
 			for _, name := range access.program.URLVariables {

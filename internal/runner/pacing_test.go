@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -92,4 +93,27 @@ func TestFloodedTranscriptStopsAtItsLimitButKeepsUsageAndTheEnd(t *testing.T) {
 	if got := fmt.Sprint(kinds); got != "[message message status usage end]" {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestTheTimeFromACommandToItsResultIsNoSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var silence silenceTimer
+		silence.reset()
+		after := func(event wire.Event) time.Duration {
+			silence.follow(event)
+			silence.reset()
+			time.Sleep(time.Second)
+			return silence.elapsed()
+		}
+		got := []time.Duration{
+			after(wire.Event{Kind: wire.EventCommand, CallID: "a"}), after(wire.Event{Kind: wire.EventToolCall, CallID: "b"}),
+			after(wire.Event{Kind: wire.EventCommandResult, CallID: "a"}), after(wire.Event{Kind: wire.EventToolResult, CallID: "b"}),
+			after(wire.Event{Kind: wire.EventCommand, CallID: "server"}),
+		}
+		silence.forgetCalls()
+		got = append(got, after(wire.Event{Kind: wire.EventMessage}))
+		if want := []time.Duration{0, 0, 0, time.Second, 0, time.Second}; !slices.Equal(got, want) {
+			t.Errorf("the silences were %v, want %v", got, want)
+		}
+	})
 }

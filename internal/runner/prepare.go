@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/gateway"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/stringx"
@@ -48,6 +49,7 @@ func (r *run) prepare() error {
 
 	endpoint, err := gateway.Listen(r.network.listen, gateway.Config{
 		Token: r.start.Token, Tools: r.start.Tools, Call: r.callToolBare, CallForModel: r.callToolOverMCP, Usage: r.usageReporter(),
+		Portable: r.start.Agent.Provider != enum.ProviderCommand,
 	})
 	if err != nil {
 		return err
@@ -65,14 +67,19 @@ func (r *run) prepare() error {
 		return fmt.Errorf("fetch the issue's documents and attachments: %w", err)
 	}
 
+	configDigest, err := r.repositoryConfigDigest()
+	if err != nil {
+		return err
+	}
 	r.events.record(wire.Event{Kind: wire.EventPrepared, Prepared: &wire.Prepared{
-		Branch:       r.workspace.Branch,
-		TargetBranch: r.workspace.TargetBranch,
-		BranchBase:   r.workspace.BranchBase,
-		BaseCommit:   r.workspace.BaseCommit,
-		Sandbox:      r.hub.config.Host.Sandbox,
-		Network:      r.networkMode(),
-		Timings:      r.timingsSoFar(),
+		Branch:           r.workspace.Branch,
+		TargetBranch:     r.workspace.TargetBranch,
+		BranchBase:       r.workspace.BranchBase,
+		BaseCommit:       r.workspace.BaseCommit,
+		RepositoryConfig: configDigest,
+		Sandbox:          r.hub.config.Host.Sandbox,
+		Network:          r.networkMode(),
+		Timings:          r.timingsSoFar(),
 	}})
 	return nil
 }

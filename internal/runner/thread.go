@@ -56,8 +56,8 @@ func (r *run) openThread() (*thread, error) {
 		run: r,
 		dir: filepath.Join(r.hub.issueFolder(r.start.Issue.ID), name),
 		settingsDigest: manifest.Digest(jsonx.Bytes([]any{
-			r.start.Context.AggregateDigest, r.instructions(), r.workspace.Dir,
-			agent.Provider, agent.Command, agent.Model, agent.BaseURL, agent.Auth, agent.HomeMode,
+			r.start.Context.AggregateDigest, r.instructions(), r.workspace.Guidance, r.workspace.Dir, r.startFolder(),
+			agent.Provider, agent.Command, agent.Model, agent.BaseURL, agent.Auth, agent.HomeMode, agent.NoRepositoryConfig,
 		})),
 	}
 	if agent.Provider == enum.ProviderCommand {

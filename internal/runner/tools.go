@@ -5,14 +5,20 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/runner/gateway"
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
+
+// endingTools are those after which an agent should stop.
+var endingTools = []string{"finish_task", "block_task", provider.AskTool}
 
 // envelope is a tool's answer as a model sees it.
 type envelope struct {
@@ -30,6 +36,8 @@ type toolCalls struct {
 	cancel context.CancelFunc
 
 	watchers progressWatchers
+	// reported is set once the agent has called one of endingTools.
+	reported atomic.Bool
 }
 
 func (r *run) endToolCalls() {
@@ -39,19 +47,25 @@ func (r *run) endToolCalls() {
 	r.events.flush()
 }
 
-// callToolForModel calls a tool for a provider that passes the result to the model as a single string.
-func (r *run) callToolForModel(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool) {
+// callToolForModel calls a tool for a provider that passes the result to the model itself.
+func (r *run) callToolForModel(ctx context.Context, callID, name string, arguments []byte) provider.ToolAnswer {
 	if callID == "" {
 		callID = gateway.NewCallID()
 	}
 	result, err := r.callTool(ctx, callID, name, arguments, nil)
-	answer := formatAnswer(callID, name, result, err, false)
-	return answer.Text, answer.OK
+	answer := formatAnswer(callID, name, result, err, func(block contentBlock) bool {
+		_, sound := soundImage(block.Data)
+		return block.Type == "image" && sound
+	})
+	images := imagesAmong(append(answer.Blocks, r.storedImages(ctx, result.Result)...))
+	return provider.ToolAnswer{Text: answer.Text, Images: images, OK: answer.OK}
 }
 
 func (r *run) callToolOverMCP(ctx context.Context, callID, name string, arguments []byte, notify gateway.Notify) gateway.Answer {
 	result, err := r.callTool(ctx, callID, name, arguments, notify)
-	return formatAnswer(callID, name, result, err, true)
+	answer := formatAnswer(callID, name, result, err, contentBlock.isValid)
+	answer.Blocks = append(answer.Blocks, r.storedImages(ctx, result.Result)...)
+	return answer
 }
 
 func (r *run) callToolBare(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error) {
@@ -59,14 +73,14 @@ func (r *run) callToolBare(ctx context.Context, callID, name string, arguments [
 	return result.Result, err
 }
 
-// formatAnswer wraps a tool's result or error in the envelope. With withBlocks, a connection's non-text content is
-// returned as separate blocks.
-func formatAnswer(callID, name string, result wire.ToolResult, err error, withBlocks bool) gateway.Answer {
+// formatAnswer wraps a tool's result or error in the envelope. The blocks of a connection's content that separate accepts
+// are returned beside it.
+func formatAnswer(callID, name string, result wire.ToolResult, err error, separate func(contentBlock) bool) gateway.Answer {
 	answer := gateway.Answer{OK: err == nil}
 	if err != nil {
 		result.Result = jsonx.Bytes(fault.From(err))
 	} else if result.Outside {
-		result.Result, answer.Blocks, answer.OK = parseConnectionResult(result.Result, withBlocks)
+		result.Result, answer.Blocks, answer.OK = parseConnectionResult(result.Result, separate)
 	}
 	answer.Text = string(jsonx.Bytes(envelope{OperationID: name, CallID: callID, Result: result.Result}))
 	return answer
@@ -108,6 +122,9 @@ func (r *run) callTool(
 		return result, refusal
 	}
 	r.events.record(wire.Event{Kind: wire.EventToolResult, CallID: callID, Name: name, Text: result.Result})
+	if slices.Contains(endingTools, name) {
+		r.tools.reported.Store(true)
+	}
 	return result, nil
 }
 

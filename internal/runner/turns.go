@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,7 @@ func (r *run) runTurns(thread *thread) (last wire.NextStep, err error) {
 			return last, err
 		}
 		thread.noteAnswer()
+		r.silence.forgetCalls()
 		// A program that was stopped may still exit with status 0.
 		if err := r.ctx.Err(); err != nil {
 			return last, err
@@ -96,15 +98,10 @@ func (r *run) nextStep(turn int) (wire.NextStep, error) {
 
 // providerRun builds the provider's view of the run. Its Emit marks the thread as answered on the first event from the model.
 func (r *run) providerRun(thread *thread) *provider.Run {
-	var names []string
-	path := ""
-	env := append(slices.Clone(r.env), entriesOf(r.modelEnv())...)
+	env, variables := append(slices.Clone(r.env), entriesOf(r.modelEnv())...), map[string]string{}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		names = append(names, name)
-		if name == "PATH" {
-			path = value
-		}
+		variables[name] = value
 	}
 	// A provider that uses its own sandbox must allow writes to the build caches too.
 	agent := r.start.Agent
@@ -124,18 +121,20 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 		Listen:       r.network.listen,
 		Outbound:     r.network.outbound,
 		Workspace:    r.workspace.Dir,
+		StartFolder:  r.startFolder(),
 		Home:         r.folders.home,
 		HostHome:     hostHome(),
 		Sandboxed:    r.sandbox.Enforced().Files,
 		Instructions: r.instructions(),
+		Guidance:     r.workspace.Guidance,
 		SkillsDir:    r.folders.skills,
 		Images:       r.imagesFor(thread),
 		Tools:        r.start.Tools,
 		ToolsURL:     r.toolsURL,
 		Token:        r.start.Token,
 		TempDir:      r.folders.temp,
-		Path:         path,
-		EnvNames:     names,
+		Path:         variables["PATH"],
+		Env:          variables,
 		LoginDir:     r.loginDir(),
 		Resume:       thread.resume,
 		Transcripts:  thread.transcripts(),
@@ -149,6 +148,7 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 			return r.launchIn(ctx, r.sandbox.With(nil, own), c)
 		},
 		CallTool: r.callToolForModel,
+		Reported: r.tools.reported.Load,
 		Alive:    r.silence.reset,
 		Emit: func(event wire.Event) {
 			if event.Kind != wire.EventStatus && event.Kind != wire.EventError {
@@ -156,6 +156,7 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 			}
 			// record may block on the server, which must not count towards the agent's silence limit.
 			defer r.silence.pause()()
+			r.silence.follow(event)
 			if event.Usage != nil {
 				r.reportUsage(event.Name, *event.Usage)
 			} else {
@@ -172,7 +173,7 @@ func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Co
 	process, err := proc.Start(ctx, proc.Spec{
 		Argv:    c.Argv,
 		Env:     c.Env,
-		Dir:     r.workspace.Dir,
+		Dir:     cmp.Or(c.Dir, r.workspace.Dir),
 		Stdin:   c.Stdin,
 		Stdout:  c.Stdout,
 		Stderr:  c.Stderr,

@@ -14,8 +14,10 @@ const maxReportedTokens = 10_000_000_000
 // usageTotals joins the two counts of a run's usage. Each call through the gateway is charged as it is made. The
 // agent's program reports a total, mostly of the same calls, and only what that has beyond the charges is added.
 type usageTotals struct {
-	mu        sync.Mutex
-	charged   wire.Usage
+	mu      sync.Mutex
+	charged wire.Usage
+	// metered is set once the gateway has counted a call.
+	metered   bool
 	estimated sync.Once
 }
 
@@ -25,6 +27,7 @@ func (r *run) countModelCall(model string, used wire.Usage, estimated bool) {
 	}
 	r.usage.mu.Lock()
 	defer r.usage.mu.Unlock()
+	r.usage.metered = true
 	r.chargeUsage(wire.Event{Name: model, Metered: true}, used)
 }
 
@@ -33,6 +36,10 @@ func (r *run) reportUsage(model string, total wire.Usage) {
 	r.usage.mu.Lock()
 	defer r.usage.mu.Unlock()
 	total.InputTokens, total.OutputTokens = min(total.InputTokens, maxReportedTokens), min(total.OutputTokens, maxReportedTokens)
+	if r.usage.metered && r.start.Agent.Provider == enum.ProviderACP {
+		// The protocol's agents disagree on what their counts cover.
+		total = wire.Usage{ReportedCostMicros: total.ReportedCostMicros}
+	}
 	more := total.Minus(r.usage.charged)
 	// Cached tokens beyond the new input would make the gateway's later calls look cached.
 	more.CachedInputTokens = min(more.CachedInputTokens, more.InputTokens)

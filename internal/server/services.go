@@ -77,8 +77,12 @@ func (s *Server) connect(ctx context.Context) error {
 	}
 	pins := &pin.Service{Content: content, Org: orgs, Skills: skills}
 	s.runs = &run.Service{Store: s.store, Pin: pins, Secrets: secrets, Lease: c.Lease, Log: c.Log}
+	s.runs.CloudKeys = map[string][]string{}
 	for _, program := range all.Programs() {
-		s.runs.ModelKeys = append(s.runs.ModelKeys, program.KeyVariable)
+		s.runs.ModelKeys = append(s.runs.ModelKeys, program.KeyVariables()...)
+		for _, cloud := range program.Clouds {
+			s.runs.CloudKeys[cloud.Switch] = cloud.Secrets
+		}
 	}
 	issues := &issue.Service{Store: s.store}
 	documents := &document.Service{Store: s.store}

@@ -2,6 +2,7 @@
 package stringx
 
 import (
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -41,3 +42,8 @@ func Join[T ~string](items []T, separator string) string {
 	}
 	return strings.Join(texts, separator)
 }
+
+var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;:?]*[A-Za-z]|\x1b\\]8;[^\a\x1b]*(?:\a|\x1b\\\\)|\x1b\\(B")
+
+// Uncoloured removes the escape codes with which programs colour their output, move the cursor and make links.
+func Uncoloured(output string) string { return terminalCodes.ReplaceAllString(output, "") }

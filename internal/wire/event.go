@@ -26,7 +26,7 @@ type EventKind string
 const (
 	EventStatus        EventKind = "status"         // Text: a line from Belay about the run
 	EventPrepared      EventKind = "prepared"       // Prepared
-	EventMessage       EventKind = "message"        // Text: what the agent said
+	EventMessage       EventKind = "message"        // Text: what the agent said; Name: sub-agent, if one of those did
 	EventReasoning     EventKind = "reasoning"      // Text
 	EventOutput        EventKind = "output"         // Name: stdout, stderr, setup or check; Text: a piece of it
 	EventCommand       EventKind = "command"        // CallID; Text: a shell command of the agent's
@@ -68,10 +68,12 @@ type Prepared struct {
 	// BranchBase is the commit that the issue's branch started from.
 	BranchBase string `json:"branchBase,omitempty"`
 	// BaseCommit is the commit that this run starts from.
-	BaseCommit string       `json:"baseCommit,omitempty"`
-	Sandbox    Sandbox      `json:"sandbox"`
-	Network    enum.Network `json:"network,omitempty"`
-	Timings    Timings      `json:"timings,omitempty"`
+	BaseCommit string `json:"baseCommit,omitempty"`
+	// RepositoryConfig is a digest of what that commit has for agents. It is empty if there is nothing, or the agent keeps it out.
+	RepositoryConfig string       `json:"repositoryConfig,omitempty"`
+	Sandbox          Sandbox      `json:"sandbox"`
+	Network          enum.Network `json:"network,omitempty"`
+	Timings          Timings      `json:"timings,omitempty"`
 }
 
 // Timings gives the milliseconds that each phase of a run took.

@@ -29,6 +29,8 @@ type Fetch struct {
 	Digest string `json:"digest"`
 	// AssetID, in place of Digest, names a file of the issue's stored Folder.
 	AssetID string `json:"assetId,omitempty"`
+	// Captured, in place of Digest, is the id of an asset that a tool's result in this run refers to.
+	Captured string `json:"captured,omitempty"`
 	// Input, in place of Digest, is the Path of one of the run's Inputs.
 	Input  string `json:"input,omitempty"`
 	Offset int64  `json:"offset"`

@@ -95,13 +95,11 @@ func wantInRequest(t *testing.T, request *scripted.Request, texts ...string) {
 	}
 }
 
-func TestNothingFromTheHostTheRepositoryOrAnotherAgentReachesTheModel(t *testing.T) {
+func TestNothingFromTheHostOrAnotherAgentReachesTheModel(t *testing.T) {
 	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, databaseURL string) {
 		u, m := withCodexModel(t, databaseURL, 2)
 		u.plant(u.path("home"))
-		u.plant(u.repo)
-		u.git("add", ".")
 		u.commit("AGENTS.md", "REPOSITORY-RULE")
 		before := u.hostHome()
 		model := []string{"--base-url", m.BaseURL(), "--model", "mock-model"}
@@ -130,8 +128,6 @@ func TestAPreconfiguredAgentUsesTheHostsHomeAndPinsNoSkills(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, databaseURL string) {
 		u, m := withCodexModel(t, databaseURL, 2)
 		u.writeSkill(u.path("home/.codex/skills/own"), "THE-HOSTS-SKILL")
-		u.plant(u.repo)
-		u.git("add", ".")
 		u.commit("AGENTS.md", "REPOSITORY-RULE")
 		u.belay("do", "first", "--agent", "ada", "--base-url", m.BaseURL(), "--model",
 			"mock-model", "--skill", u.writeSkill(u.path("assigned"), planted)).want(0)

@@ -102,3 +102,27 @@ func TestDoctorNamesTheEndpointOfTheShellsKey(t *testing.T) {
 	u.belay("doctor").want(0, "has no key here for https://gateway.invalid/v1", "unset OPENAI_API_BASE")
 	u.withEnv("OPENAI_API_KEY=invented").belay("doctor").want(0, "with OPENAI_API_KEY for https://gateway.invalid/v1")
 }
+
+// tellsItsVariables stands in for Claude Code, and prints the ends of its credentials.
+const tellsItsVariables = `#!/bin/sh
+key=; [ -z "$CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR$CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR" ] || read -r key <&3
+oauth=${CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR:+oauth}
+echo "<${key#key-of-}|$oauth|${ANTHROPIC_AUTH_TOKEN:+bearer}|$AWS_REGION${AWS_SESSION_TOKEN#key-of-}>" >&2
+exit 1
+`
+
+func TestATaskFollowsTheShellFromOneSignInToAnother(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.write(filepath.Join(u.bin, "claude"), tellsItsVariables)
+	do := func(variables ...string) outcome { return u.withEnv(variables...).belay("do", "x") }
+	do("CLAUDE_CODE_OAUTH_TOKEN=key-of-plan").want(1, "<plan|oauth||>", "not through the gateway")
+	do().want(1, "<plan|oauth||>")
+	do("ANTHROPIC_AUTH_TOKEN=key-of-gateway").want(1, "<||bearer|>")
+	do("CLAUDE_CODE_USE_BEDROCK=1").wantOneLine(1, "Amazon Bedrock", "AWS_ACCESS_KEY_ID")
+	bedrock := []string{"CLAUDE_CODE_USE_BEDROCK=1", "AWS_REGION=eu-west-1", "AWS_ACCESS_KEY_ID=key-of-id", "AWS_SECRET_ACCESS_KEY=key-of-it"}
+	do(append(bedrock, "AWS_SESSION_TOKEN=key-of-monday")...).want(1, "Using Amazon Bedrock", "<|||eu-west-1monday>")
+	do(append(bedrock, "AWS_SESSION_TOKEN=key-of-tuesday")...).want(1, "<|||eu-west-1tuesday>")
+	do().want(1, "<|||eu-west-1tuesday>")
+	do("ANTHROPIC_API_KEY=key-of-vendor").want(1, "|||>")
+}

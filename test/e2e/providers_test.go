@@ -78,3 +78,8 @@ func TestATaskGoesToTheProgramThatCanSignIn(t *testing.T) {
 	u.env = append(u.env, "GEMINI_API_KEY=invented-key")
 	u.belay("do", "x").want(1, "started as gemini")
 }
+
+func TestColouredOutputIsShownAsPlainText(t *testing.T) {
+	t.Parallel()
+	newUser(t, "").belay("do", "x", "--", "sh", "-c", `printf '\033[1;32m%s\033[0m\033[K tests\n' passed`).want(0, "\npassed tests\n")
+}

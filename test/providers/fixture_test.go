@@ -86,7 +86,7 @@ func each(t *testing.T, kinds []kind, test func(*testing.T, kind)) {
 // install makes a PATH whose only agent is the project's own, behind a script that first runs prelude.
 func (k kind) install(t *testing.T, prelude string) (path string) {
 	path = testenv.Path(t, "sh", "bash", "node", "env", "git", "cat", "head", "tr", "yes", "sleep", "readlink", "uname",
-		"grep", "tee", "mkfifo", "rm")
+		"grep", "tee", "mkfifo", "rm", "touch", "ls")
 	must(t, os.Symlink(k.locate(t), filepath.Join(path, "real-"+k.program)))
 	must(t, os.WriteFile(filepath.Join(path, k.program), []byte("#!/bin/sh\n"+prelude+"\nexec real-"+k.program+` "$@"`+"\n"), 0o755))
 	return path
@@ -156,6 +156,32 @@ func (m *team) assign(fields M) {
 	all := M{"assigneeAgentId": m.agent}
 	maps.Copy(all, fields)
 	m.acme.Issue("Rig the anchor", all)
+}
+
+// assignIn commits the files to a new repository, and assigns an issue of its project.
+func (m *team) assignIn(files map[string]string, fields M) {
+	all := M{"projectId": m.acme.Project("Crag", M{"repository": repositoryWith(m.t, files).Dir}).ID()}
+	maps.Copy(all, fields)
+	m.assign(all)
+}
+
+func repositoryWith(t *testing.T, files map[string]string) servertest.Repository {
+	repository := servertest.NewRepository(t)
+	for name, text := range files {
+		servertest.WriteFile(t, filepath.Join(repository.Dir, name), text)
+	}
+	repository.Git("add", "--all", "--force")
+	repository.Git("commit", "--quiet", "--allow-empty", "--message", "Set the agents up")
+	return repository
+}
+
+// sent joins all that the model has received.
+func sent(model *scripted.Server) string {
+	var all strings.Builder
+	for _, request := range model.Requests() {
+		all.Write(request.Body)
+	}
+	return all.String()
 }
 
 func (m *team) comment(text string) {

@@ -48,9 +48,10 @@ func planted(place string) map[string]string {
 	return files
 }
 
-func TestNothingPlantedReachesTheModel(t *testing.T) {
+func TestWithoutRepositoryConfigNothingPlantedReachesTheModel(t *testing.T) {
 	each(t, vendors, func(t *testing.T, k kind) {
 		m := newTeam(t, k, finishing(scripted.Shell("cat sub/file trace"))...)
+		m.change(M{"repositoryConfig": false})
 		m.giveSkill(m.agent, "knots", "Use when a rope needs tying")
 		m.giveSkill(m.acme.Agent("Bo", nil).ID(), "bolts", "PLANTED-IN-ANOTHER-AGENT")
 		repository := servertest.NewRepository(t)
@@ -59,7 +60,7 @@ func TestNothingPlantedReachesTheModel(t *testing.T) {
 		}
 		repository.Git("add", "--all", "--force")
 		repository.Commit("sub/file", "plain\n")
-		repository.Commit("AGENTS.md", "THE-REPOSITORYS-RULE")
+		repository.Commit("AGENTS.md", "PLANTED-FOR-ALL")
 		repository.Commit("GEMINI.md", "PLANTED-FOR-GEMINI")
 		before := snapshot(t, hostHome)
 		m.assign(M{"projectId": m.acme.Project("Crag", M{"repository": repository.Dir}).ID()})
@@ -71,9 +72,7 @@ func TestNothingPlantedReachesTheModel(t *testing.T) {
 		}
 		last := m.lastRequest()
 		wantIn(t, "the request", last.Text(), "Use when a rope needs tying")
-		if n := strings.Count(last.Text(), "THE-REPOSITORYS-RULE"); n != 1 {
-			t.Errorf("the repository's own instructions are there %d times", n)
-		}
+		run.Lacks("repositoryConfig")
 		servertest.Parse(t, last.Outputs[1]).Has(M{"operationId": "finish_task", "callId": run.of("tool_call")[0].Text("callId")})
 		if repository.Git("branch", "--list", "belay/*") != "" {
 			t.Errorf("the run changed %s", repository.Git("diff", "--name-only", "main", "belay/ACME-1"))
@@ -104,9 +103,10 @@ func TestNoStartupFileInTheAgentsLastingHomeIsLoaded(t *testing.T) {
 	})
 }
 
-func TestGeminiLoadsNoSkillOrVariableEvenFromAWorkspaceThatItTrusts(t *testing.T) {
+func TestWithoutRepositoryConfigGeminiLoadsNoSkillOrVariableEvenFromAWorkspaceThatItTrusts(t *testing.T) {
 	t.Parallel()
 	m := newTeam(t, gemini, finishing(scripted.Shell("env"))...)
+	m.change(M{"repositoryConfig": false})
 	repository := servertest.NewRepository(t)
 	repository.Commit(".agents/skills/one/SKILL.md", skillText("one", "PLANTED"))
 	repository.Commit(".env", "FROM_DOT_ENV=PLANTED\n")

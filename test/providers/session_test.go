@@ -48,8 +48,8 @@ func newDirect(t *testing.T, k kind, script ...scripted.Step) *direct {
 		Agent:     wire.Agent{Provider: k.provider, Model: k.model, BaseURL: k.baseURL(d.llm), Env: env},
 		Workspace: testenv.TempDir(t), Home: testenv.TempDir(t), TempDir: testenv.TempDir(t),
 		SkillsDir: testenv.TempDir(t), Transcripts: testenv.TempDir(t),
-		Path: path, ToolsURL: endpoint.URL(), Token: "token", Sandboxed: true, Instructions: "Tie in first.",
-		Launch: d.launch, Alive: func() {}, SaveThread: func(provider.Thread) {},
+		Path: path, ToolsURL: endpoint.URL(), Token: "token", Env: env, Sandboxed: true, Instructions: "Tie in first.",
+		Launch: d.launch, Alive: func() {}, Reported: func() bool { return false }, SaveThread: func(provider.Thread) {},
 		Emit: func(event wire.Event) {
 			d.mu.Lock()
 			defer d.mu.Unlock()

@@ -57,6 +57,46 @@ func TestAQuotaRefusalIsNoSuccessAndKeepsWhatWasSpent(t *testing.T) {
 	})
 }
 
+func TestAnOverloadAndAnEmptyAccountAreToldFromAQuota(t *testing.T) {
+	t.Parallel()
+	refusal := func(status int, body string) scripted.Step {
+		return scripted.Forever(func(*scripted.Request) scripted.Reply {
+			return scripted.Reply{Failure: &scripted.Failure{Status: status, Body: body, Header: http.Header{"X-Should-Retry": {"false"}}}}
+		})
+	}
+	for _, test := range []struct {
+		kind
+		cause  string
+		status int
+		body   string
+	}{
+		{claude, "overloaded", 529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`},
+		{claude, "no_credit", 400, `{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low."}}`},
+		{codex, "overloaded", 503, `{"error":{"code":"server_is_overloaded","message":"Busy"}}`},
+		{codex, "no_credit", 429, `{"error":{"type":"insufficient_quota","code":"insufficient_quota","message":"You exceeded your quota"}}`},
+		{gemini, "overloaded", 503, `{"error":{"code":503,"status":"UNAVAILABLE","message":"The model is overloaded."}}`},
+	} {
+		t.Run(fmt.Sprint(test.provider, " ", test.cause), func(t *testing.T) {
+			t.Parallel()
+			m := newTeam(t, test.kind, refusal(test.status, test.body))
+			m.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+			m.change(M{"env": m.env})
+			m.assignIn(map[string]string{".gemini/settings.json": `{"general":{"maxAttempts":1}}`}, nil)
+			run := m.run(1, "failed")
+			if got := run.of("end")[0].At("result.quota").Text("cause"); got != test.cause {
+				t.Errorf("the cause is %q: %s", got, run.Text("reason"))
+			}
+		})
+	}
+}
+
+func TestACommandAsksToBeRunLaterWithStatus75(t *testing.T) {
+	t.Parallel()
+	m := newTeamBehind(t, command, "exit 75")
+	m.assign(nil)
+	m.run(1, "failed").of("end")[0].At("result.quota")
+}
+
 func TestUsageShowsWhileARunIsLiveAndACancelEndsIt(t *testing.T) {
 	each(t, everyKind, func(t *testing.T, k kind) {
 		gate := scripted.NewGate()

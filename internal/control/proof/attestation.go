@@ -38,8 +38,9 @@ func (s *Service) Attest(ctx context.Context, actor control.Actor, runID string)
 			Status: r.Status, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 		},
 		BaseCommit: ptr.Value(r.BaseCommit), PromptDigest: manifest.Digest([]byte(task.Text)), Sandbox: r.Sandbox, Network: r.Network,
-		Context:  attest.Context{Digest: pinned.AggregateDigest, Parts: pinned.Aggregate()},
-		Provider: attest.Provider{Name: string(r.Provider), Version: r.ProviderVersion, Model: r.Model},
+		RepositoryConfig: r.RepositoryConfig,
+		Context:          attest.Context{Digest: pinned.AggregateDigest, Parts: pinned.Aggregate()},
+		Provider:         attest.Provider{Name: string(r.Provider), Version: r.ProviderVersion, Model: r.Model},
 	}
 	if r.Check != nil {
 		predicate.Check = &attest.Check{Command: task.Check, Passed: r.Check.Passed, OutputDigest: manifest.Digest([]byte(r.Check.Output))}

@@ -61,7 +61,7 @@ type Comparison struct {
 
 // Setting is a setting whose value differs between two runs.
 type Setting struct {
-	Name string `json:"name" enum:"provider,providerVersion,model,effort,repositoryConfig,command,role,workMode,baseCommit,entryPath,workingCopy,setup,check,sandbox,network"`
+	Name string `json:"name" enum:"provider,providerVersion,model,effort,repositoryConfig,command,role,workMode,baseCommit,repositoryConfig,entryPath,workingCopy,setup,check,sandbox,network"`
 	From string `json:"from"`
 	To   string `json:"to"`
 }
@@ -131,6 +131,7 @@ func (s runDetails) settings() [][2]string {
 		{"role", string(s.Role)},
 		{"workMode", string(s.WorkMode)},
 		{"baseCommit", ptr.Value(s.BaseCommit)},
+		{"repositoryConfig", s.RepositoryConfig},
 		{"entryPath", s.context.Instructions.EntryPath},
 		{"workingCopy", string(s.context.Instructions.WorkingCopy)},
 		{"setup", s.inputs.Setup},

@@ -124,6 +124,7 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 func (f *Facts) applyEvent(event wire.Event) {
 	if p := event.Prepared; p != nil {
 		f.Branch, f.BaseCommit, f.Sandbox = ptr.NonZero(p.Branch), ptr.NonZero(p.BaseCommit), &p.Sandbox
+		f.RepositoryConfig = p.RepositoryConfig
 		maps.Copy(f.Timings, p.Timings)
 	}
 	if p := event.Prepared; p != nil && p.Network != "" {

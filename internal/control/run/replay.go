@@ -128,10 +128,22 @@ func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 			agent.Name)
 	}
 	agent.Model, agent.Effort = facts.Model, facts.Effort
+	modelKeys := s.modelKeysIn(agent.Env)
 	maps.DeleteFunc(agent.Env, func(name string, value org.EnvValue) bool {
-		return row.Contained && value.Secret != "" && !slices.Contains(s.ModelKeys, name)
+		return row.Contained && value.Secret != "" && !slices.Contains(modelKeys, name)
 	})
 	return nil
+}
+
+// modelKeysIn names the variables with which an agent that has this env may reach its model.
+func (s *Service) modelKeysIn(env map[string]org.EnvValue) []string {
+	names := slices.Clone(s.ModelKeys)
+	for selector, secrets := range s.CloudKeys {
+		if !slices.Contains([]string{"", "0", "false"}, env[selector].Text) {
+			names = append(names, secrets...)
+		}
+	}
+	return names
 }
 
 // arms returns the trials of one round: the control, if there is one, and the replay itself.

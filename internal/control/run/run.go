@@ -30,6 +30,8 @@ type Service struct {
 	Lease time.Duration
 	// ModelKeys names the environment variables that hold API keys for model vendors.
 	ModelKeys []string
+	// CloudKeys has more such names, under the variable that makes an agent reach its model with them.
+	CloudKeys map[string][]string
 	Log       *slog.Logger
 }
 
@@ -85,18 +87,19 @@ type Facts struct {
 	FallbackFor     *FirstChoice  `json:"fallbackFor,omitempty" doc:"Set if this run's model or agent is a fallback"`
 	Usage           wire.Usage    `json:"usage"`
 	spend.Cost
-	Branch         *string        `json:"branch"`
-	BaseCommit     *string        `json:"baseCommit"`
-	HeadCommit     *string        `json:"headCommit"`
-	Delivery       *wire.Delivery `json:"delivery" doc:"pushed, pending, conflict, or empty if the issue has changed nothing"`
-	DeliveryReason *string        `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
-	Problems       []string       `json:"problems,omitempty" doc:"The work that was left out of the commit, or is doubtful"`
-	LeftBehind     []string       `json:"leftBehind,omitempty" doc:"The ignored files that the agent wrote, which no commit has"`
-	Sandbox        *wire.Sandbox  `json:"sandbox"`
-	Network        *wire.Network  `json:"network,omitempty" doc:"The hosts that it contacted and was refused"`
-	Check          *wire.Check    `json:"check" doc:"The check, if it ran. Lists leave out its output"`
-	Timings        wire.Timings   `json:"timings" doc:"Milliseconds, by phase"`
-	GivenUp        bool           `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`
+	Branch           *string        `json:"branch"`
+	BaseCommit       *string        `json:"baseCommit"`
+	RepositoryConfig string         `json:"repositoryConfig,omitempty" doc:"A digest of the repository's files for agents. Absent if it has none, or the agent keeps them out"`
+	HeadCommit       *string        `json:"headCommit"`
+	Delivery         *wire.Delivery `json:"delivery" doc:"pushed, pending, conflict, or empty if the issue has changed nothing"`
+	DeliveryReason   *string        `json:"deliveryReason" doc:"Why the branch was not pushed, and where the work is kept"`
+	Problems         []string       `json:"problems,omitempty" doc:"The work that was left out of the commit, or is doubtful"`
+	LeftBehind       []string       `json:"leftBehind,omitempty" doc:"The ignored files that the agent wrote, which no commit has"`
+	Sandbox          *wire.Sandbox  `json:"sandbox"`
+	Network          *wire.Network  `json:"network,omitempty" doc:"The hosts that it contacted and was refused"`
+	Check            *wire.Check    `json:"check" doc:"The check, if it ran. Lists leave out its output"`
+	Timings          wire.Timings   `json:"timings" doc:"Milliseconds, by phase"`
+	GivenUp          bool           `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`
 }
 
 // Get returns one run.

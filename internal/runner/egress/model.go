@@ -92,6 +92,9 @@ func (g *ModelGateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuseCall(w, http.StatusBadRequest, "Belay's gateway passes on no background response, since it could not count its usage")
 		return
 	}
+	if strings.Trim(g.Endpoint.Path, "/") == "" && path == "/messages" {
+		r.URL.Path = "/v1/messages" // the AI SDK, on which opencode is built, expects the version in its base URL
+	}
 	g.pass(w, r, newCall(spoken, path, body.Bytes(), g.Count))
 }
 

@@ -34,7 +34,7 @@ var (
 	geminiPath = regexp.MustCompile(versionPattern + modelPattern +
 		`:(?:generateContent|streamGenerateContent|embedContent|batchEmbedContents)$`)
 	postPaths = map[protocol]*regexp.Regexp{
-		responses:       regexp.MustCompile(versionPattern + `/responses(?:/compact)?$`),
+		responses:       regexp.MustCompile(versionPattern + `(?:/responses(?:/compact)?|/alpha/search)$`),
 		chatCompletions: regexp.MustCompile(versionPattern + `(?:/openai)?/(?:chat/completions|completions|embeddings)$`),
 		messages:        regexp.MustCompile(versionPattern + `/messages$`),
 		gemini:          geminiPath,

@@ -27,6 +27,10 @@ type Config struct {
 	Call func(ctx context.Context, callID, name string, arguments []byte) (json.RawMessage, error)
 	// CallForModel runs a tool and returns what a model is shown. notify may be nil.
 	CallForModel func(ctx context.Context, callID, name string, arguments []byte, notify Notify) Answer
+	// Portable rewrites the schemas that MCP clients get into a form that every vendor takes.
+	Portable bool
+	// KeepAlive is how often an MCP client hears that its call goes on. Zero means the default.
+	KeepAlive time.Duration
 	// Usage records the run's total usage so far. A refusal is a *fault.Error.
 	Usage func(model string, total wire.Usage) error
 }

@@ -22,6 +22,8 @@ type mcpEndpoint struct {
 	// mirrored is the set of tools whose schema repeats arguments in HTTP headers (x-mcp-header). Calls to them go
 	// through the SDK, which validates those headers.
 	mirrored map[string]bool
+	// trueNames has, for each tool, the properties that its portable schema has renamed.
+	trueNames map[string]map[string]string
 	// logLevel is the level from the latest logging/setLevel. There are no sessions, so it applies to the whole run.
 	logLevel atomic.Value
 
@@ -30,7 +32,10 @@ type mcpEndpoint struct {
 }
 
 func (g *Gateway) newMCP() http.Handler {
-	e := &mcpEndpoint{config: g.config, mirrored: map[string]bool{}, inFlight: map[*pendingCall]struct{}{}}
+	e := &mcpEndpoint{
+		config:   g.config,
+		mirrored: map[string]bool{}, trueNames: map[string]map[string]string{}, inFlight: map[*pendingCall]struct{}{},
+	}
 	options := &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{
 			Tools:   &mcp.ToolCapabilities{},
@@ -40,7 +45,11 @@ func (g *Gateway) newMCP() http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "belay", Version: "1"}, options)
 	tools := make([]*mcp.Tool, len(g.config.Tools))
 	for i, tool := range g.config.Tools {
-		tools[i] = &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: objectSchema(tool.InputSchema)}
+		schema := objectSchema(tool.InputSchema)
+		if g.config.Portable {
+			schema, e.trueNames[tool.Name] = portableSchema(schema)
+		}
+		tools[i] = &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: schema}
 		if bytes.Contains(tool.InputSchema, []byte(`"x-mcp-header"`)) {
 			e.mirrored[tool.Name] = true
 			registerWithSDK(server, tools[i])

@@ -58,7 +58,10 @@ func (e *mcpEndpoint) call(ctx context.Context, call callParams, send Notify) ca
 	}
 	codexID, _ := call.Meta.CallID.(string)
 	claudeID, _ := call.Meta.ToolUseID.(string)
-	answer := e.config.CallForModel(ctx, cmp.Or(codexID, claudeID, NewCallID()), call.Name, call.Arguments, e.relay(call, send))
+	send, end := e.keepAlive(call.Meta.ProgressToken, send)
+	defer end()
+	arguments := withTrueNames(call.Arguments, e.trueNames[call.Name])
+	answer := e.config.CallForModel(ctx, cmp.Or(codexID, claudeID, NewCallID()), call.Name, arguments, e.relay(call, send))
 	result := callResult{Content: []any{textBlock{"text", answer.Text}}, IsError: !answer.OK}
 	for _, block := range answer.Blocks {
 		result.Content = append(result.Content, block)
@@ -77,12 +80,7 @@ func (e *mcpEndpoint) relay(call callParams, send Notify) Notify {
 		return nil
 	}
 	return func(method string, params json.RawMessage) {
-		var progress struct {
-			Token    json.RawMessage `json:"progressToken"`
-			Progress float64         `json:"progress"`
-			Total    *float64        `json:"total,omitempty"`
-			Message  string          `json:"message,omitempty"`
-		}
+		var progress progressParams
 		var entry struct {
 			Level string `json:"level"`
 		}

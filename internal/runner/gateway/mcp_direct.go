@@ -93,7 +93,11 @@ func (e *mcpEndpoint) serveCall(w http.ResponseWriter, r *http.Request, request 
 	event := func(m rpcMessage) {
 		streaming = true
 		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(w, "event: message\ndata: %s\n", jsonx.Line(m))
+		if m.Method == "" && m.Result == nil {
+			fmt.Fprint(w, ": the call goes on\n\n")
+		} else {
+			fmt.Fprintf(w, "event: message\ndata: %s\n", jsonx.Line(m))
+		}
 		_ = http.NewResponseController(w).Flush() // fails only if the caller has gone
 	}
 	result := e.call(ctx, request.Params.callParams, func(method string, params json.RawMessage) {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -169,6 +170,32 @@ func TestOnlyTheNotificationsThatWereAskedForAreRelayed(t *testing.T) {
 		post("logging/setLevel", `{"level":"warning"}`)
 		if diff := cmp.Diff([]string{"done", "mine done", "grave done"}, append(got, post("tools/call", `{"name":"a"}`))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", contentType, diff)
+		}
+	}
+}
+
+func TestALongCallGivesSignsOfLife(t *testing.T) {
+	for meta, sign := range map[string]string{`{}`: ": the call goes on", `{"progressToken":"mine"}`: `"progressToken":"mine"`} {
+		heard := make(chan struct{})
+		g := serve(t, gateway.Config{
+			KeepAlive: time.Millisecond,
+			CallForModel: func(context.Context, string, string, []byte, gateway.Notify) gateway.Answer {
+				<-heard
+				return gateway.Answer{Text: "done", OK: true}
+			},
+		})
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, g.URL()+"/mcp",
+			strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","_meta":`+meta+`}}`))
+		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		response, err := bearer("own").RoundTrip(request)
+		close(heard)
+		if err != nil {
+			t.Fatal(err)
+		}
+		answer, _ := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		if _, rest, found := strings.Cut(string(answer), sign); !found || !strings.Contains(rest, "done") {
+			t.Errorf("with %s: %s", meta, answer)
 		}
 	}
 }

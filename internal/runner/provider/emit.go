@@ -24,6 +24,28 @@ func (r *Run) Text(kind wire.EventKind, text string) {
 	}
 }
 
+// SubAgent is the name of a message or of reasoning that comes from a sub-agent.
+const SubAgent = "sub-agent"
+
+// Said is like Text, for what the model or one of its sub-agents has said or thought.
+func (r *Run) Said(kind wire.EventKind, text string, bySubAgent bool) {
+	if bySubAgent && text != "" {
+		r.Emit(wire.Event{Kind: kind, Name: SubAgent, Text: []byte(text)})
+	} else {
+		r.Text(kind, text)
+	}
+}
+
+// OwnCall records the call of a tool that is not Belay's.
+func (r *Run) OwnCall(id, name string, arguments []byte) {
+	r.Emit(wire.Event{Kind: wire.EventToolCall, CallID: id, Name: name, Text: arguments})
+}
+
+// OwnResult records the result of such a call.
+func (r *Run) OwnResult(id, name, text string, failed bool) {
+	r.Emit(wire.Event{Kind: wire.EventToolResult, CallID: id, Name: name, Failed: failed, Text: []byte(text)})
+}
+
 // The kinds of change that FileChanged records.
 const (
 	FileAdded   = "add"

@@ -16,6 +16,9 @@ type Program struct {
 	Title, Command string
 	// KeyVariable names the API key in an agent's env.
 	KeyVariable string
+	// Tokens are what the program takes in its place, in order of preference. Clouds come before them all.
+	Tokens []Token
+	Clouds []Cloud
 	// URLVariables are the environment variables that can set the endpoint for the API key, in order of preference.
 	URLVariables []string
 	// VendorURL is the endpoint that the program uses by default.
@@ -65,7 +68,7 @@ func (p Program) HostLoginNote(hostHome string) string {
 }
 
 // URLFrom returns the first of the program's URL variables that is set, and its value. Both are empty if none is.
-func (p Program) URLFrom(getenv func(name string) string) (variable, url string) {
+func (p Program) URLFrom(getenv Getenv) (variable, url string) {
 	for _, name := range p.URLVariables {
 		if value := strings.TrimRight(strings.TrimSpace(getenv(name)), "/"); value != "" {
 			return name, value

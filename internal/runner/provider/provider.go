@@ -3,11 +3,9 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/wire"
@@ -41,8 +39,8 @@ type Run struct {
 	Agent wire.Agent
 	// GatewayURL, if set, is the base URL at which the program must call its model.
 	GatewayURL string
-	// Workspace is the agent's working directory.
-	Workspace string
+	// Workspace is the clone or folder. StartFolder is the folder in it that the task is about, or empty.
+	Workspace, StartFolder string
 	// Home is the agent's HOME. The agent can write to it, so open its files through os.Root.
 	Home string
 	// HostHome is the home of the user who started the runner.
@@ -52,8 +50,8 @@ type Run struct {
 	// Sandboxed is true if Belay confines the process; otherwise the provider uses its own sandbox.
 	Sandboxed bool
 
-	// Instructions is the pinned prompt, the agent's entry file and the repository's AGENTS.md, joined into one text.
-	Instructions string
+	// Instructions is the pinned prompt and the agent's entry file. Guidance is the repository's AGENTS.md or CLAUDE.md.
+	Instructions, Guidance string
 	// SkillsDir holds one folder for each pinned skill, under its runtime name.
 	SkillsDir string
 	// Images go to the model with the first prompt, which names their files too.
@@ -63,8 +61,8 @@ type Run struct {
 	ToolsURL, Token string
 	// TempDir is the run's own TMPDIR, and Path its PATH.
 	TempDir, Path string
-	// EnvNames lists the variables that every launched process gets and that the agent's shell should see.
-	EnvNames []string
+	// Env has the variables that every launched process gets.
+	Env map[string]string
 
 	// Resume is the thread to resume, if it has an ID. If resuming fails, the runner opens the provider again without it.
 	Resume Thread
@@ -79,27 +77,31 @@ type Run struct {
 	Outbound http.RoundTripper
 	// Launch starts a supervised process in the workspace, with the run's environment and sandbox.
 	Launch func(ctx context.Context, c Command) (Process, error)
-	// CallTool runs a tool and returns the text for the model: the envelope, or the refusal.
-	// It emits the tool_call and tool_result events itself.
-	CallTool func(ctx context.Context, callID, name string, arguments []byte) (text string, ok bool)
+	// CallTool runs a tool. It emits the tool_call and tool_result events itself.
+	CallTool func(ctx context.Context, callID, name string, arguments []byte) ToolAnswer
+	// Reported is true once the agent has ended its work with a report or a question.
+	Reported func() bool
 	// Emit records an event; the runner numbers, timestamps, truncates and masks it. It may block while the server is
-	// slow to store events. It is safe for concurrent use.
+	// slow to store events. It is safe for concurrent use. The time from a command or a call to its result is no silence.
 	Emit func(wire.Event)
 	// Alive resets the silence limit, for activity that is not worth an event.
 	Alive func()
 }
 
-// Image is a picture in a file that the agent can read and cannot change.
-type Image struct {
-	Path string
-	// MediaType is image/png, image/jpeg, image/gif or image/webp.
-	MediaType string
+// ToolAnswer is a tool's result or refusal, as a model is shown it.
+type ToolAnswer struct {
+	// Text is the JSON envelope.
+	Text   string
+	Images []Image
+	OK     bool
 }
 
 // Command is a process to launch.
 type Command struct {
 	// Argv's program is looked up on the run's PATH.
 	Argv []string
+	// Dir is the working directory, if that is not the workspace.
+	Dir string
 	// Env adds to the run's environment, as NAME=value.
 	Env []string
 	// Read and Write add to the sandbox's paths.
@@ -117,21 +119,3 @@ type Process interface {
 	// Stop sends SIGTERM to the tree, and SIGKILL to whatever outlives a grace period.
 	Stop()
 }
-
-// ErrTooLong is returned for a turn that exceeded the model's context window.
-var ErrTooLong = errors.New("the task outgrew the model's context window: split it, or shorten the agent's instructions")
-
-// QuotaError says that the model's vendor refuses more work for now.
-type QuotaError struct {
-	Cause   wire.Refusal
-	Message string
-	// ResetAt is zero if the vendor did not say.
-	ResetAt time.Time
-}
-
-// OutOfQuota builds a QuotaError from the vendor's message, which must be on one line.
-func OutOfQuota(message string, resetAt time.Time) *QuotaError {
-	return &QuotaError{Message: "the model's vendor refuses more work for now: " + message, ResetAt: resetAt}
-}
-
-func (e *QuotaError) Error() string { return e.Message }

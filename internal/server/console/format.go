@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/stringx"
 )
 
 // words turns one of Belay's own names, such as in_review, into a label.
@@ -116,11 +116,9 @@ func hides(r rune) bool {
 	return r != '\ufe0f' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
-var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
-
 // uncoloured removes terminal escape codes, and turns carriage returns into line breaks.
 func uncoloured(output string) string {
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(terminalCodes.ReplaceAllString(output, ""))
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(stringx.Uncoloured(output))
 }
 
 // indented pretty-prints JSON without changing its numbers or key order. Other text is returned unchanged.

@@ -465,8 +465,8 @@ func runFacts(v *visit, r run.Run) templ.Component {
 			"Agent", v.agentName(r.AgentID), "Provider", strings.TrimSpace(string(r.Provider) + " " + r.ProviderVersion), "Model", r.Model,
 			"Effort", words(r.Effort),
 			"Woken by", words(r.WakeReason), "Report", words(ptr.Value(r.Report)), "Took", took(r), "Tokens", tokensOf(r.Usage), "Cost", runCost(r),
-			"Branch", ptr.Value(r.Branch), "Commit", short(ptr.Value(r.HeadCommit)), "Context", short(ptr.Value(r.ContextDigest)), "Sandbox",
-			sandboxOf(r),
+			"Branch", ptr.Value(r.Branch), "Commit", short(ptr.Value(r.HeadCommit)), "Context", short(ptr.Value(r.ContextDigest)),
+			"Repository config", short(r.RepositoryConfig), "Sandbox", sandboxOf(r),
 		}, r.Network.Fields()...)...).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

@@ -13,11 +13,14 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// fetch reads a chunk of a file for a runner. The file must be in one of the run's bundles, among its inputs, or in its issue's
-// stored folder.
+// fetch reads a chunk of a file for a runner. The file must be in one of the run's bundles, among its inputs or its
+// tools' results, or in its issue's stored folder.
 func (s *session) fetch(ctx context.Context, request wire.Fetch) ([]byte, error) {
 	if request.Input != "" {
 		return s.Runs.ReadInput(ctx, s.Assets, request)
+	}
+	if request.Captured != "" {
+		return s.Assets.ReadCaptured(ctx, request)
 	}
 	if request.AssetID != "" {
 		return s.Assets.ReadFolderFile(ctx, request)

@@ -111,6 +111,8 @@ func asGeminiCall(call Call, toolPrefix string) (name, arguments string) {
 	switch {
 	case call.Tool != "":
 		return toolPrefix + call.Tool, cmp.Or(string(call.Arguments), "{}")
+	case call.Own != "":
+		return call.Own, string(call.Arguments)
 	case call.File != nil:
 		return "write_file", call.File.arguments()
 	default:

@@ -127,6 +127,8 @@ func asToolUse(call Call) (name, arguments string) {
 	switch {
 	case call.Tool != "":
 		return messagesToolPrefix + call.Tool, cmp.Or(string(call.Arguments), "{}")
+	case call.Own != "":
+		return call.Own, string(call.Arguments)
 	case call.File != nil:
 		return "Write", call.File.arguments()
 	default:

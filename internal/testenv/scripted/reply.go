@@ -27,9 +27,10 @@ type Reply struct {
 	Repeat bool
 }
 
-// Call is one action of the model's. Exactly one of Tool, Shell and File is set.
+// Call is one action of the model's. Exactly one of Tool, Own, Shell and File is set.
 type Call struct {
-	Tool      string
+	// Tool is one of Belay's, and Own one of the agent's own. For Codex that may be NAMESPACE.NAME.
+	Tool, Own string
 	Arguments json.RawMessage
 	// Shell is a command line.
 	Shell string

@@ -14,13 +14,16 @@ const (
 
 // callItems writes calls in the form that the request advertised.
 func callItems(id string, calls []Call, codeMode bool) []responsesItem {
-	if codeMode && len(calls) > 0 {
+	if codeMode && len(calls) > 0 && calls[0].Own == "" {
 		return []responsesItem{{Type: "custom_tool_call", CallID: id, Name: codeTool, Input: script(calls)}}
 	}
 	items := make([]responsesItem, len(calls))
 	for i, call := range calls {
 		name, arguments := asFunction(call)
 		items[i] = responsesItem{Type: "function_call", CallID: fmt.Sprintf("%s_%d", id, i+1), Name: name, Arguments: arguments}
+		if namespace, inner, found := strings.Cut(call.Own, "."); found {
+			items[i].Namespace, items[i].Name = namespace, inner
+		}
 	}
 	return items
 }
@@ -29,6 +32,8 @@ func asFunction(call Call) (name, arguments string) {
 	switch {
 	case call.Tool != "":
 		return call.Tool, cmp.Or(string(call.Arguments), "{}")
+	case call.Own != "":
+		return call.Own, string(call.Arguments)
 	case call.File != nil:
 		// A model that Codex does not know gets no patch tool, but Codex intercepts this command.
 		return shellTool, shellArguments("apply_patch <<'END_OF_PATCH'\n" + call.File.patch() + "END_OF_PATCH\n")

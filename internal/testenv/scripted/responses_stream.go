@@ -41,6 +41,7 @@ type responsesItem struct {
 	Summary   []responsesPart `json:"summary,omitzero"`
 	CallID    string          `json:"call_id,omitempty"`
 	Name      string          `json:"name,omitempty"`
+	Namespace string          `json:"namespace,omitempty"`
 	Arguments string          `json:"arguments,omitempty"`
 	Input     string          `json:"input,omitempty"`
 }

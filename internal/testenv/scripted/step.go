@@ -18,6 +18,11 @@ func CallTool(name, arguments string) Step {
 	return answer(Reply{Calls: []Call{{Tool: name, Arguments: json.RawMessage(arguments)}}})
 }
 
+// CallOwn calls one of the agent's own tools.
+func CallOwn(name, arguments string) Step {
+	return answer(Reply{Calls: []Call{{Own: name, Arguments: json.RawMessage(arguments)}}})
+}
+
 // Shell runs a command line in the agent's shell.
 func Shell(command string) Step { return answer(Reply{Calls: []Call{{Shell: command}}}) }
 

@@ -33,7 +33,12 @@ func Open(ctx context.Context, run *provider.Run) (provider.Session, error) {
 }
 
 func (s *session) start(ctx context.Context) (err error) {
-	if s.briefing, err = briefing(s.run); err != nil {
+	instructions := s.run.InstructionsFor(false)
+	if s.gemini != nil {
+		s.gemini.repository = readRepository(s.run)
+		instructions = s.run.InstructionsFor(s.gemini.repository.loaded, s.gemini.repository.instructionFiles...)
+	}
+	if s.briefing, err = briefing(s.run, instructions); err != nil {
 		return err
 	}
 	command := provider.Command{Argv: s.run.Agent.Command}
@@ -65,7 +70,13 @@ func (s *session) start(ctx context.Context) (err error) {
 	}
 	if agent.AgentInfo != nil {
 		s.version = agent.AgentInfo.Version
+		s.meter.runningTotal = provider.Mentions(agent.AgentInfo.Name, "copilot")
 	}
+	if !agent.AgentCapabilities.PromptCapabilities.Image && len(s.run.Images) > 0 {
+		s.run.Status("%s takes no pictures, so it has them only as files", s.name)
+		s.run.Images = nil
+	}
+	s.events.bridged = s.gemini != nil && s.gemini.bridge != ""
 	if err := s.gemini.authenticate(ctx, s.conn); err != nil {
 		return err
 	}
@@ -93,7 +104,7 @@ func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) er
 	if thread.SessionId != "" && can.LoadSession {
 		var loaded sdk.LoadSessionResponse
 		err = s.conn.Call(ctx, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{
-			SessionId: thread.SessionId, Cwd: s.run.Workspace, McpServers: servers,
+			SessionId: thread.SessionId, Cwd: s.run.StartDir(), McpServers: servers,
 		}, &loaded)
 		s.briefing = ""
 		thread.ConfigOptions = loaded.ConfigOptions
@@ -102,32 +113,44 @@ func (s *session) startThread(ctx context.Context, can sdk.AgentCapabilities) er
 			err = s.awaitReplay(ctx)
 		}
 	} else {
-		err = s.conn.Call(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: s.run.Workspace, McpServers: servers}, &thread)
+		err = s.conn.Call(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: s.run.StartDir(), McpServers: servers}, &thread)
 	}
 	if err != nil {
 		return err
 	}
 	s.threadID = thread.SessionId
-	if err := s.chooseModel(ctx, thread.ConfigOptions); err != nil {
+	if err := s.configure(ctx, thread.ConfigOptions); err != nil {
 		return err
 	}
 	s.meter.begin(string(s.threadID), s.gemini.transcript())
 	return nil
 }
 
-// chooseModel selects the model through the protocol's config options. It is for agents other than Gemini, whose
-// command-line flags Belay does not know.
-func (s *session) chooseModel(ctx context.Context, options []sdk.SessionConfigOption) error {
-	if s.gemini != nil || s.run.Agent.Model == "" {
+// configure selects the model and the effort through the protocol's config options. It is for agents other than Gemini,
+// whose command-line flags Belay does not know.
+func (s *session) configure(ctx context.Context, options []sdk.SessionConfigOption) error {
+	if s.gemini != nil {
+		return nil
+	}
+	if err := s.choose(ctx, options, sdk.SessionConfigOptionCategoryModel, "model", s.run.Agent.Model); err != nil {
+		return err
+	}
+	return s.choose(ctx, options, sdk.SessionConfigOptionCategoryThoughtLevel, "effort", string(s.run.Agent.Effort))
+}
+
+func (s *session) choose(
+	ctx context.Context, options []sdk.SessionConfigOption, category sdk.SessionConfigOptionCategory, setting, value string,
+) error {
+	if value == "" {
 		return nil
 	}
 	for _, option := range options {
-		if choice := option.Select; choice != nil && choice.Category != nil && *choice.Category == sdk.SessionConfigOptionCategoryModel {
+		if choice := option.Select; choice != nil && choice.Category != nil && *choice.Category == category {
 			return s.conn.Call(ctx, sdk.AgentMethodSessionSetConfigOption, sdk.SetSessionConfigOptionValueId{
-				SessionId: s.threadID, ConfigId: choice.Id, Value: sdk.SessionConfigValueId(s.run.Agent.Model),
+				SessionId: s.threadID, ConfigId: choice.Id, Value: sdk.SessionConfigValueId(value),
 			}, nil)
 		}
 	}
-	s.run.Status("%s offers no choice of model, so it uses its own; name the model in the agent's command", s.name)
+	s.run.Status("%s offers no choice of %s, so it uses its own; name the %[2]s in the agent's command", s.name, setting)
 	return nil
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/belay/belay/internal/runner/provider"
 )
 
-// briefing returns the run's instructions followed by a list of its skills. The protocol has no support for skills, and
+// briefing returns the instructions followed by a list of the run's skills. The protocol has no support for skills, and
 // Gemini's own skill loading would let a repository override a pinned skill.
-func briefing(run *provider.Run) (string, error) {
+func briefing(run *provider.Run, instructions string) (string, error) {
 	names, err := run.Skills()
 	if err != nil || len(names) == 0 {
-		return run.Instructions, err
+		return instructions, err
 	}
 	var text strings.Builder
-	text.WriteString(run.Instructions +
+	text.WriteString(instructions +
 		"\n\n# Skills\n\nWhen a task fits one of these skills, first read its file in the shell, and follow it.\n")
 	for _, name := range names {
 		description, err := describe(filepath.Join(run.SkillsDir, name, "SKILL.md"))

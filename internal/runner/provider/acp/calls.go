@@ -3,10 +3,12 @@ package acp
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
@@ -29,8 +31,8 @@ type call struct {
 // change is a change to one file. Its kind is provider.FileAdded, FileUpdated or FileDeleted.
 type change struct{ path, kind string }
 
-// progress applies an update to one of the agent's own tool calls, and emits events for shell commands and file
-// changes. The runner emits the events for calls to Belay's tools.
+// progress applies an update to one of the agent's own tool calls, and emits its events.
+// The runner emits the events for calls to Belay's tools.
 func (e *events) progress(update sdk.ToolCallUpdate) {
 	e.flush()
 	id := update.ToolCallId
@@ -44,6 +46,10 @@ func (e *events) progress(update sdk.ToolCallUpdate) {
 		c.announced = true
 		e.run.Emit(wire.Event{Kind: wire.EventCommand, CallID: string(id), Text: []byte(cmp.Or(c.command, c.title))})
 	}
+	if !c.announced && (ended || status == sdk.ToolCallStatusInProgress) && e.isOtherCall(c) {
+		c.announced = true
+		e.run.OwnCall(string(id), string(c.kind), []byte(c.title))
+	}
 	if !ended {
 		if len(e.calls) < maxOpenCalls && len(id) < 1<<10 {
 			e.calls[id] = c
@@ -52,6 +58,8 @@ func (e *events) progress(update sdk.ToolCallUpdate) {
 	}
 	delete(e.calls, id)
 	switch {
+	case c.announced && c.kind != sdk.ToolKindExecute:
+		e.run.OwnResult(string(id), string(c.kind), c.output, failed)
 	case c.announced:
 		e.run.Emit(wire.Event{Kind: wire.EventCommandResult, CallID: string(id), Failed: failed, Text: []byte(c.output)})
 	case failed && len(c.changes) > 0:
@@ -61,6 +69,15 @@ func (e *events) progress(update sdk.ToolCallUpdate) {
 			e.run.FileChanged(change.kind, change.path)
 		}
 	}
+}
+
+// isOtherCall reports whether a call is neither a command, the change of a file nor one of Belay's tools, which only its title shows.
+func (e *events) isOtherCall(c *call) bool {
+	if slices.Contains([]sdk.ToolKind{"", sdk.ToolKindExecute, sdk.ToolKindEdit, sdk.ToolKindDelete}, c.kind) || len(c.changes) > 0 {
+		return false
+	}
+	namesTool := func(tool manifest.ToolDefinition) bool { return strings.Contains(c.title, tool.Name) }
+	return c.kind != sdk.ToolKindOther || !e.bridged && !slices.ContainsFunc(e.run.Tools, namesTool)
 }
 
 func (c *call) apply(update sdk.ToolCallUpdate) {

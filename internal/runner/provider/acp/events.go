@@ -18,7 +18,9 @@ const maxMessageBytes = 1 << 20
 // events translates an agent's session updates into Belay's events.
 type events struct {
 	run *provider.Run
-	// acted is set once the agent has produced a message or a tool call in any turn.
+	// bridged means that calls of Belay's tools cannot be told from others of the kind "other".
+	bridged bool
+	// acted is set once the agent has produced a message or a tool call in the current turn.
 	acted atomic.Bool
 
 	mu sync.Mutex
@@ -33,6 +35,7 @@ type events struct {
 func (e *events) begin(turn context.Context) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.acted.Store(false)
 	e.turn, e.calls = turn, map[sdk.ToolCallId]*call{}
 }
 

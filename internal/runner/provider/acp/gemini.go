@@ -19,13 +19,15 @@ const (
 	// contextFile is the instruction file that Gemini loads from its home and from anywhere in the workspace.
 	contextFile = "GEMINI.md"
 	byKey       = "gemini-api-key"
+	byVertex    = "vertex-ai"
 	byLogin     = "oauth-personal"
 )
 
 // gemini holds the setup that is specific to Gemini CLI and not covered by the protocol.
 type gemini struct {
-	run    *provider.Run
-	signIn provider.SignIn
+	run        *provider.Run
+	signIn     provider.SignIn
+	repository repositoryConfig
 	// bridge is the path of the script through which Gemini calls Belay's tools, or empty if it uses MCP directly.
 	bridge string
 }
@@ -47,7 +49,15 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 	if run.Agent.Model != "" {
 		command.Argv = append(command.Argv, "--model="+run.Agent.Model)
 	}
+	command.Dir, command.Read = run.StartDir(), g.signIn.Files
+	if command.Dir != run.Workspace {
+		command.Argv = append(command.Argv, "--include-directories="+run.Workspace)
+	}
+	command.Argv = append(command.Argv, g.repository.flags...)
 	command.Env = []string{"GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_CLI_HOME=" + run.Home}
+	if g.repository.loaded {
+		command.Env = append(command.Env, pinnedVariables(run)...)
+	}
 	if baseURL := cmp.Or(run.GatewayURL, run.Agent.BaseURL); baseURL != "" {
 		command.Env = append(command.Env, urlVariable+"="+baseURL)
 	}
@@ -63,7 +73,7 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 		return command, fmt.Errorf("prepare the thread's transcripts: %w", err)
 	}
 	files := map[string]string{contextFile: briefing}
-	if found := wouldLoad(run.Workspace); found != "" {
+	if found := g.keptOut(); found != "" {
 		run.Status("to keep %s out, Gemini CLI does not trust the workspace, and calls its tools through a command", found)
 		g.bridge = filepath.Join(run.Home, geminiHome, bridgeName)
 		files[bridgeName] = bridgeScript
@@ -81,6 +91,14 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 		Files: files,
 		Links: map[string]string{geminiLogin: g.signIn.Login, "tmp": run.Transcripts},
 	})
+}
+
+// keptOut returns the path of a file that Gemini would load and may not, or "" if there is none.
+func (g *gemini) keptOut() string {
+	if g.repository.loaded {
+		return ""
+	}
+	return cmp.Or(g.repository.conflicting, wouldLoad(g.run.Workspace))
 }
 
 // authenticate sends Gemini its API key. It does nothing if g is nil (another ACP agent), or in the host's home, where

@@ -20,6 +20,7 @@ const (
 func Program() provider.Program {
 	return provider.Program{
 		Provider: enum.ProviderACP, Title: "Gemini CLI", Command: "gemini", KeyVariable: KeyVariable,
+		Clouds:       []provider.Cloud{vertex()},
 		URLVariables: []string{urlVariable}, VendorURL: "https://generativelanguage.googleapis.com",
 		Install:     "npm install -g @google/gemini-cli@0.61.0",
 		LoginURLs:   []string{"https://cloudcode-pa.googleapis.com", "https://oauth2.googleapis.com"},
@@ -27,6 +28,17 @@ func Program() provider.Program {
 		LoginEnv:    func(dir string) []string { return []string{"GEMINI_CLI_HOME=" + dir} },
 		Logins:      func(dir string) []string { return []string{filepath.Join(dir, geminiHome, geminiLogin)} },
 		HostLogin:   filepath.Join(geminiHome, geminiLogin),
+	}
+}
+
+func vertex() provider.Cloud {
+	const url, key, project, location, file = "GOOGLE_VERTEX_BASE_URL", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION",
+		"GOOGLE_APPLICATION_CREDENTIALS"
+	return provider.Cloud{
+		Title: "Google Vertex AI", Switch: "GOOGLE_GENAI_USE_VERTEXAI",
+		Secrets: []string{key}, Settings: []string{project, location, url}, Files: []string{file},
+		Needs: [][]string{{key, file}, {key, project}, {key, location}},
+		URLs:  func(env provider.Getenv) []string { return append(provider.VertexURLs(env(location)), env(url)) },
 	}
 }
 

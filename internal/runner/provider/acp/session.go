@@ -72,11 +72,17 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 		_ = s.conn.Notify(windDown, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.threadID})
 	})()
 
+	images, err := s.run.TakeImages()
+	if err != nil {
+		return err
+	}
+	blocks := []sdk.ContentBlock{sdk.TextBlock(prompt)}
+	for _, image := range images {
+		blocks = append(blocks, sdk.ImageBlock(image.Base64(), image.MediaType))
+	}
 	s.events.begin(ctx)
 	var response sdk.PromptResponse
-	err := s.conn.Call(windDown, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{
-		SessionId: s.threadID, Prompt: []sdk.ContentBlock{sdk.TextBlock(prompt)},
-	}, &response)
+	err = s.conn.Call(windDown, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: s.threadID, Prompt: blocks}, &response)
 	s.events.end()
 	s.meter.turnEnded(response)
 	switch {
@@ -109,25 +115,21 @@ func (s *session) explain(err error) error {
 	if !refused {
 		return err
 	}
-	message := strings.ToLower(refusal.Error())
-	mentions := func(phrases ...string) bool {
-		for _, phrase := range phrases {
-			if strings.Contains(message, phrase) {
-				return true
-			}
-		}
-		return false
-	}
+	message := refusal.Error()
 	switch {
+	case provider.LacksCredit(refusal.Code, message):
+		return provider.NoCredit(message)
+	case provider.IsOverload(refusal.Code, message):
+		return provider.Overloaded(message)
 	// The protocol has no error code for a quota. Match full phrases, because "quota" alone also appears in errors
 	// about disks and billing projects.
-	case refusal.Code == http.StatusTooManyRequests, mentions(
-		"resource_exhausted", "insufficient_quota", "exceeded your current quota", "exhausted your daily quota",
+	case refusal.Code == http.StatusTooManyRequests, provider.Mentions(message,
+		"resource_exhausted", "exceeded your current quota", "exhausted your daily quota",
 		"rate limit exceeded", "rate limit reached", "rate_limit_exceeded", "rate_limit_error",
 		"usage limit reached", "usage limit has been reached", "hit your usage limit", "usage_limit_reached", "usage_limit_exceeded",
 	):
-		return provider.OutOfQuota(refusal.Error(), time.Time{})
-	case s.gemini != nil && (refusal.Code == http.StatusUnauthorized || mentions("api key not valid")):
+		return provider.OutOfQuota(message, time.Time{})
+	case s.gemini != nil && (refusal.Code == http.StatusUnauthorized || provider.Mentions(message, "api key not valid")):
 		return s.gemini.signIn.Refused(Program(), refusal.Code)
 	default:
 		return fmt.Errorf("the model's turn failed: %w", refusal)

@@ -9,7 +9,7 @@ import (
 
 // bridgeName is the file name of a script through which Gemini can call Belay's tools without MCP. Gemini contacts MCP
 // servers only in a trusted workspace, but then it also loads the workspace's settings, hooks and context files. A
-// workspace that has any of those is therefore marked untrusted and uses the bridge, at the cost of one process per
+// workspace that has any of those, and may not load them, is therefore marked untrusted and uses the bridge, at the cost of one process per
 // call and longer tool descriptions.
 
 const bridgeName = "belay.cjs"

@@ -15,6 +15,9 @@ import (
 type meter struct {
 	run *provider.Run
 
+	// runningTotal is set for an agent that reports, with each turn, the tokens of all its turns so far.
+	runningTotal bool
+
 	mu sync.Mutex
 	// threadID is empty until the session is open.
 	threadID   string
@@ -69,7 +72,9 @@ func (m *meter) recordCost(cost *sdk.Cost) {
 func (m *meter) turnEnded(response sdk.PromptResponse) {
 	m.update(func() {
 		var quota geminiQuota
-		if response.Usage != nil {
+		if response.Usage != nil && m.runningTotal {
+			m.reported = m.reported.Max(toUsage(*response.Usage))
+		} else if response.Usage != nil {
 			m.reported = m.reported.Plus(toUsage(*response.Usage))
 		} else if response.Meta.Get("quota", &quota) == nil {
 			m.reported = m.reported.Plus(wire.Usage{InputTokens: quota.Tokens.Input, OutputTokens: quota.Tokens.Output})

@@ -40,6 +40,7 @@ func (s *session) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.run.ReportSystemSettings(Program(), systemSettingsDir())
+	s.repository = readRepository(s.run)
 	command, err := s.command()
 	if err == nil {
 		err = s.conn.Start(ctx, command)

@@ -17,10 +17,20 @@ const (
 	// ownName names Belay's MCP server, and the plugin that carries the pinned skills.
 	ownName = "belay"
 
-	// keyByDescriptor is a shell script that moves the API key from the environment, which the agent's shell commands
-	// could read, to file descriptor 3, which Claude Code reads once. It then execs its arguments.
-	keyByDescriptor = "key=$" + KeyVariable + "; unset " + KeyVariable + "; exec \"$@\" 3<<END\n$key\nEND"
+	// dayMillis stands for no limit, since the run has a time limit of its own.
+	dayMillis = "86400000"
 )
+
+// descriptorVariables name, for a credential's variable, the one that gives a file descriptor in its place.
+var descriptorVariables = map[string]string{
+	KeyVariable: "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR", oauthVariable: "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR",
+}
+
+// keyByDescriptor returns a shell script that moves a credential from the environment, which the agent's shell commands
+// could read, to file descriptor 3, which Claude Code reads once. It then execs its arguments.
+func keyByDescriptor(variable string) string {
+	return "key=$" + variable + "; unset " + variable + "; exec \"$@\" 3<<END\n$key\nEND"
+}
 
 // command returns the command that starts Claude Code. It writes the files that the command refers to into a new
 // temporary folder, which no earlier process can have tampered with.
@@ -34,15 +44,26 @@ func (s *session) command() (provider.Command, error) {
 	if _, err := proc.LookPath(argv[0], run.Path, run.Workspace); err != nil {
 		return provider.Command{}, err
 	}
+	if strings.Contains(argv[0], "/") && !filepath.IsAbs(argv[0]) {
+		argv[0] = filepath.Join(run.Workspace, argv[0])
+	}
 	dir, err := os.MkdirTemp(run.TempDir, "claude-")
 	if err != nil {
 		return provider.Command{}, err
 	}
-	instructions, plugin := filepath.Join(dir, "instructions.md"), filepath.Join(dir, "plugin")
 	argv = append(argv, "--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose",
-		"--include-partial-messages", "--replay-user-messages", "--permission-mode=dontAsk",
-		"--append-system-prompt-file", instructions, "--mcp-config", mcpConfig(run), "--settings", settingsFor(run))
-	err = os.WriteFile(instructions, []byte(run.Instructions), 0o600)
+		"--include-partial-messages", "--include-hook-events", "--replay-user-messages",
+		"--permission-mode=acceptEdits", "--permission-prompt-tool=stdio")
+	// These are files because any user can read a command line.
+	for _, file := range [][2]string{
+		{"append-system-prompt-file", run.InstructionsFor(s.repository.loaded, instructionFiles...)},
+		{"mcp-config", mcpConfig(run)},
+		{"settings", settingsFor(run, s.repository)},
+	} {
+		argv = append(argv, "--"+file[0]+"="+filepath.Join(dir, file[0]))
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, file[0]), []byte(file[1]), 0o600))
+	}
+	plugin := filepath.Join(dir, "plugin")
 	if len(s.skills) > 0 {
 		argv = append(argv, "--plugin-dir", plugin)
 		err = errors.Join(err, makePlugin(plugin, run.SkillsDir))
@@ -55,17 +76,18 @@ func (s *session) command() (provider.Command, error) {
 	if run.Agent.Model != "" {
 		argv = append(argv, "--model="+run.Agent.Model)
 	}
+	if run.Agent.Effort != "" {
+		argv = append(argv, "--effort="+string(run.Agent.Effort))
+	}
+	argv = append(argv, s.repository.flags(run)...)
 
-	command := provider.Command{Env: environment(run)}
-	if run.Preconfigured() {
-		argv = append(argv, "--setting-sources=user")
-	} else {
-		argv = append(argv, "--setting-sources=", "--strict-mcp-config", "--tools="+strings.Join(builtInTools, ","))
+	command := provider.Command{Dir: run.StartDir(), Env: environment(run, s.repository), Read: s.signIn.Files}
+	if !run.Preconfigured() {
 		command.Write = []string{run.Transcripts}
 	}
-	if s.signIn.APIKey != "" {
-		argv = append([]string{"/bin/sh", "-c", keyByDescriptor, "claude"}, argv...)
-		command.Env = append(command.Env, KeyVariable+"="+s.signIn.APIKey, "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR=3")
+	if descriptor := descriptorVariables[s.signIn.Variable]; descriptor != "" && s.signIn.APIKey != "" {
+		argv = append([]string{"/bin/sh", "-c", keyByDescriptor(s.signIn.Variable), "claude"}, argv...)
+		command.Env = append(command.Env, s.signIn.Variable+"="+s.signIn.APIKey, descriptor+"=3")
 	} else if run.Agent.Auth == enum.AuthLogin {
 		command.Env = append(command.Env, KeyVariable+"=")
 	}
@@ -79,18 +101,20 @@ func (s *session) command() (provider.Command, error) {
 	return command, err
 }
 
-func environment(run *provider.Run) []string {
+func environment(run *provider.Run, config repositoryConfig) []string {
 	env := []string{
 		"CLAUDE_CODE_TMPDIR=" + run.TempDir,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1",
-		// Otherwise Belay's tools are hidden until the model searches for them.
-		"ENABLE_TOOL_SEARCH=false",
-		// When a background task ends, it would start a turn that Belay has not asked for.
-		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
+	}
+	for _, name := range []string{"MCP_TOOL_TIMEOUT", "BASH_MAX_TIMEOUT_MS"} {
+		env = append(env, name+"="+cmp.Or(run.Agent.Env[name], dayMillis))
 	}
 	if !run.Preconfigured() {
-		// Belay passes on the repository's CLAUDE.md itself.
-		env = append(env, "CLAUDE_CONFIG_DIR="+filepath.Join(run.Home, homeName), "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1")
+		// No settings file can then change the endpoint or the credential.
+		env = append(env, "CLAUDE_CONFIG_DIR="+filepath.Join(run.Home, homeName), "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1")
+	}
+	if !run.Preconfigured() && !config.loaded {
+		env = append(env, "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1")
 	}
 	if baseURL := cmp.Or(run.GatewayURL, run.Agent.BaseURL); baseURL != "" {
 		env = append(env, urlVariable+"="+baseURL)
@@ -98,8 +122,8 @@ func environment(run *provider.Run) []string {
 	return env
 }
 
-// makePlugin wraps the skills folder in a plugin. That is the only way to give Claude Code skills while its setting
-// sources are turned off.
+// makePlugin wraps the skills folder in a plugin. That gives the skills names that no skill of the repository can take,
+// and works with Claude Code's setting sources off.
 func makePlugin(dir, skillsDir string) error {
 	manifest := filepath.Join(dir, ".claude-plugin", "plugin.json")
 	return errors.Join(

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,12 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/runner/provider"
-	"github.com/belay/belay/internal/wire"
 )
-
-// maxOpenCalls bounds the memory of calls that never get a result.
-const maxOpenCalls = 1000
 
 // optionalLine matches the start of the messages that a run can do without.
 var optionalLine = regexp.MustCompile(`^\{"type":"(?:assistant|user|stream_event|system)"`)
@@ -38,7 +32,9 @@ func (s *session) handle(data []byte) bool {
 		s.handleSystem(l)
 	case "stream_event":
 		s.run.Alive()
-		s.meter.streamed(l)
+		if l.ParentCallID == "" {
+			s.meter.streamed(l)
+		}
 	case "tool_progress":
 		s.run.Alive()
 	case "assistant":
@@ -55,9 +51,10 @@ func (s *session) handle(data []byte) bool {
 			s.failure.resetAt = time.Unix(l.RateLimit.ResetsAt, 0)
 		}
 	case "control_request":
-		s.refuse(l.RequestID)
+		s.answer(l)
 	case "result":
 		s.meter.reconcile(l.Models)
+		s.background.update(func() { s.background.busy = false })
 		// If a steered message is still unconfirmed, Claude Code will produce another result for it. Belay's turn lasts
 		// until then.
 		if l.IsError || l.Subtype != "success" {
@@ -73,9 +70,22 @@ func (s *session) handleSystem(l line) {
 	switch l.Subtype {
 	case "init":
 		s.version.Store(l.Version)
+		s.background.update(func() { s.background.busy = true })
+		s.reportFailedServers(l.startUp)
 		if err := s.checkContext(l.startUp); err != nil {
 			s.endTurn(err)
 			s.conn.Stop()
+		}
+	case "background_tasks_changed":
+		s.background.update(func() {
+			s.background.tasks = slices.DeleteFunc(l.Tasks, func(task backgroundTask) bool { return task.Ambient })
+		})
+	case "task_progress":
+		s.run.Alive()
+	case "hook_response":
+		// Status 2 is how a hook refuses something, which the model is told.
+		if l.HookOutcome != "success" && l.HookStatus != 2 {
+			s.run.Error(fmt.Sprintf("the hook %s failed (%s, status %d): %s", l.Hook, l.HookOutcome, l.HookStatus, proc.OneLine(l.HookErrors)))
 		}
 	case "api_retry":
 		s.run.Error(fmt.Sprintf("the model's request failed (%s, status %d) and is being retried", l.Error, l.ErrorStatus))
@@ -83,6 +93,15 @@ func (s *session) handleSystem(l line) {
 		if l.ErrorStatus == 401 && s.signIn.APIKey != "" {
 			s.endTurn(s.signIn.Refused(Program(), l.ErrorStatus))
 			s.conn.Stop()
+		}
+	}
+}
+
+func (s *session) reportFailedServers(loaded startUp) {
+	for _, server := range loaded.Servers {
+		if server.Name != ownName && server.Status != "connected" && server.Status != "pending" && !s.failedServers[server.Name] {
+			s.failedServers[server.Name] = true
+			s.run.Error(fmt.Sprintf("the MCP server %s is not available (%s), so the run goes on without it", server.Name, server.Status))
 		}
 	}
 }
@@ -105,66 +124,4 @@ func (s *session) checkContext(loaded startUp) error {
 			"check that no administrator's setting or proxy blocks it", proc.OneLine(status))
 	}
 	return nil
-}
-
-// handleAssistant emits the events for an assistant message. It skips calls to Belay's tools, whose events the runner emits.
-func (s *session) handleAssistant(l line) {
-	s.failure.class = l.Error
-	if l.Error != "" {
-		return // the text is Claude Code's error message, which the result repeats
-	}
-	for _, part := range l.Message.Content {
-		switch {
-		case part.Type == "text":
-			s.run.Text(wire.EventMessage, part.Text)
-		case part.Type == "thinking":
-			s.run.Text(wire.EventReasoning, part.Thinking)
-		case part.Name == "Bash":
-			s.run.Emit(wire.Event{Kind: wire.EventCommand, CallID: part.ID, Text: []byte(part.Input.Command)})
-			s.trackCall(part.ID, call{shell: true})
-		case part.Name == "Write", part.Name == "Edit":
-			s.trackCall(part.ID, call{path: proc.OneLine(part.Input.Path)})
-		}
-	}
-}
-
-// call is a shell command, or the change of a file.
-type call struct {
-	shell bool
-	path  string
-}
-
-func (s *session) trackCall(id string, c call) {
-	if len(s.calls) < maxOpenCalls && len(id) < 1<<10 {
-		s.calls[id] = c
-	}
-}
-
-func (s *session) handleToolResult(result block, created bool) {
-	c, awaited := s.calls[result.CallID]
-	delete(s.calls, result.CallID)
-	switch {
-	case !awaited:
-	case c.shell:
-		s.run.Emit(wire.Event{Kind: wire.EventCommandResult, CallID: result.CallID, Failed: result.IsError, Text: []byte(result.Content.text())})
-	case result.IsError:
-		s.run.Error("could not change " + s.run.InWorkspace(c.path) + ": " + result.Content.text())
-	case created:
-		s.run.FileChanged(provider.FileAdded, c.path)
-	default:
-		s.run.FileChanged(provider.FileUpdated, c.path)
-	}
-}
-
-// refuse replies to a control request with an error. Without a reply, Claude Code would wait for ever.
-func (s *session) refuse(requestID string) {
-	refusal := controlRefusal{Type: "control_response"}
-	refusal.Response.Subtype = "error"
-	refusal.Response.RequestID = requestID
-	refusal.Response.Error = "nobody attends this run"
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	if s.conn.Send(ctx, refusal) != nil {
-		s.conn.Stop() // it is not reading its input
-	}
 }

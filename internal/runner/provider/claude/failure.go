@@ -21,7 +21,11 @@ type failureDetails struct {
 func (s *session) explain(l line) error {
 	message := proc.OneLine(cmp.Or(l.Result, strings.Join(l.Errors, "; "), l.Subtype))
 	switch class := s.failure.class; {
-	case l.APIStatus == http.StatusTooManyRequests, class == "rate_limit", class == "billing_error":
+	case class == "billing_error", provider.LacksCredit(l.APIStatus, message):
+		return provider.NoCredit(message)
+	case class == "overloaded", provider.IsOverload(l.APIStatus, message):
+		return provider.Overloaded(message)
+	case l.APIStatus == http.StatusTooManyRequests, class == "rate_limit":
 		return provider.OutOfQuota(message, s.failure.resetAt)
 	case l.APIStatus == http.StatusUnauthorized, class == "authentication_failed":
 		return s.signIn.Refused(Program(), cmp.Or(l.APIStatus, http.StatusUnauthorized))

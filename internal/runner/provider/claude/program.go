@@ -13,13 +13,17 @@ const KeyVariable = "ANTHROPIC_API_KEY"
 
 const (
 	urlVariable = "ANTHROPIC_BASE_URL"
-	loginName   = ".credentials.json"
+	// bearerVariable is the token of a gateway, and oauthVariable that of a subscription, from `claude setup-token`.
+	bearerVariable = "ANTHROPIC_AUTH_TOKEN"
+	oauthVariable  = "CLAUDE_CODE_OAUTH_TOKEN"
+	loginName      = ".credentials.json"
 )
 
 // Program describes Claude Code.
 func Program() provider.Program {
 	return provider.Program{
 		Provider: enum.ProviderClaude, Title: "Claude Code", Command: "claude", KeyVariable: KeyVariable,
+		Tokens: []provider.Token{{Variable: bearerVariable}, {Variable: oauthVariable, Direct: true}}, Clouds: clouds(),
 		URLVariables: []string{urlVariable}, VendorURL: "https://api.anthropic.com",
 		Install:   "npm install -g @anthropic-ai/claude-code@2.1.328",
 		LoginURLs: []string{"https://api.anthropic.com", "https://platform.claude.com"},

@@ -3,6 +3,8 @@ package claude
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/belay/belay/internal/runner/provider"
 )
 
 // The messages that Belay sends to Claude Code.
@@ -11,43 +13,74 @@ type userMessage struct {
 	Type    string `json:"type"`
 	UUID    string `json:"uuid,omitempty"`
 	Message struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
+		Role    string      `json:"role"`
+		Content []inputPart `json:"content"`
 	} `json:"message"`
 }
 
-func newUserMessage(id, text string) userMessage {
+type inputPart struct {
+	Type   string       `json:"type"`
+	Text   string       `json:"text,omitempty"`
+	Source *imageSource `json:"source,omitempty"`
+}
+
+type imageSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
+}
+
+func newUserMessage(id, text string, images ...provider.Image) userMessage {
 	message := userMessage{Type: "user", UUID: id}
+	message.Message.Role = "user"
+	for _, image := range images {
+		message.Message.Content = append(message.Message.Content, inputPart{Type: "image", Source: &imageSource{"base64", image.MediaType, image.Data}})
+	}
 	// A text that starts with a slash would be run as one of Claude Code's own commands.
 	if strings.HasPrefix(strings.TrimSpace(text), "/") {
 		text = "Message:\n" + text
 	}
-	message.Message.Role, message.Message.Content = "user", text
+	message.Message.Content = append(message.Message.Content, inputPart{Type: "text", Text: text})
 	return message
 }
 
 var interruptRequest = json.RawMessage(`{"type":"control_request","request_id":"interrupt","request":{"subtype":"interrupt"}}`)
 
-type controlRefusal struct {
-	Type     string `json:"type"`
-	Response struct {
-		Subtype   string `json:"subtype"`
-		RequestID string `json:"request_id"`
-		Error     string `json:"error"`
-	} `json:"response"`
+type controlResponse struct {
+	Type     string       `json:"type"`
+	Response controlReply `json:"response"`
+}
+
+type controlReply struct {
+	Subtype   string    `json:"subtype"`
+	RequestID string    `json:"request_id"`
+	Error     string    `json:"error,omitempty"`
+	Decision  *decision `json:"response,omitempty"`
+}
+
+// decision answers a permission prompt. The model is shown the message of a denial.
+type decision struct {
+	Behavior string          `json:"behavior"`
+	Message  string          `json:"message,omitempty"`
+	Input    json.RawMessage `json:"updatedInput,omitempty"`
 }
 
 // The messages that Claude Code sends to Belay, with only the fields that Belay reads.
 
 // line is any message from Claude Code. Type and Subtype say which fields are set.
 type line struct {
-	Type      string `json:"type"`
-	Subtype   string `json:"subtype"`
-	UUID      string `json:"uuid"`
-	RequestID string `json:"request_id"`
+	Type      string         `json:"type"`
+	Subtype   string         `json:"subtype"`
+	UUID      string         `json:"uuid"`
+	RequestID string         `json:"request_id"`
+	Request   controlRequest `json:"request"`
+	// ParentCallID is set in a sub-agent's messages.
+	ParentCallID string           `json:"parent_tool_use_id"`
+	Tasks        []backgroundTask `json:"tasks"`
 
 	startUp
 	result
+	hookResult
 
 	Message modelMessage `json:"message"`
 	// Error is the category of the failure that a message reports, or that is being retried.
@@ -67,6 +100,20 @@ type line struct {
 		// ResetsAt is in Unix seconds.
 		ResetsAt int64 `json:"resetsAt"`
 	} `json:"rate_limit_info"`
+}
+
+type controlRequest struct {
+	Subtype string          `json:"subtype"`
+	Tool    string          `json:"tool_name"`
+	CallID  string          `json:"tool_use_id"`
+	Input   json.RawMessage `json:"input"`
+}
+
+type hookResult struct {
+	Hook        string `json:"hook_name"`
+	HookOutcome string `json:"outcome"`
+	HookStatus  int    `json:"exit_code"`
+	HookErrors  string `json:"stderr"`
 }
 
 type startUp struct {
@@ -116,12 +163,9 @@ type block struct {
 	Text     string `json:"text"`
 	Thinking string `json:"thinking"`
 
-	ID    string `json:"id"`
-	Name  string `json:"name"`
-	Input struct {
-		Command string `json:"command"`
-		Path    string `json:"file_path"`
-	} `json:"input"`
+	ID    string          `json:"id"`
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input"`
 
 	CallID  string `json:"tool_use_id"`
 	Content blocks `json:"content"`
@@ -131,8 +175,7 @@ type block struct {
 // blocks is a message's content. In JSON it is either a list of blocks or a single string.
 type blocks []block
 
-// UnmarshalJSON ignores type errors, since returning one would abort the decoding of the rest of the line. For example,
-// the fields of a tool's input can have any type.
+// UnmarshalJSON ignores type errors, since returning one would abort the decoding of the rest of the line.
 func (b *blocks) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' {
 		*b = blocks{{Type: "text"}}

@@ -12,15 +12,17 @@ import (
 
 // session is one thread in one Claude Code process.
 type session struct {
-	run      *provider.Run
-	signIn   provider.SignIn
-	threadID string
-	skills   []string
-	conn     *stdio.Conn
-	started  bool
+	run        *provider.Run
+	signIn     provider.SignIn
+	threadID   string
+	skills     []string
+	repository repositoryConfig
+	conn       *stdio.Conn
+	started    bool
 
-	version  atomic.Value
-	steering provider.Steering
+	version    atomic.Value
+	steering   provider.Steering
+	background background
 	// prompting is held while a turn's prompt is sent, so that a steered message cannot be sent before it.
 	prompting sync.Mutex
 	// outcomes receives the result of each turn.
@@ -32,11 +34,14 @@ type session struct {
 	failure failureDetails
 	// calls holds the agent's own tool calls that await their results.
 	calls map[string]call
+	// failedServers are the MCP servers whose failure has been reported.
+	failedServers map[string]bool
 }
 
 func newSession(run *provider.Run, signIn provider.SignIn, threadID string) *session {
 	s := &session{
 		run: run, signIn: signIn, threadID: threadID, outcomes: make(chan error, 1), calls: map[string]call{},
+		background: background{changed: make(chan struct{}, 1)}, failedServers: map[string]bool{},
 		meter: meter{run: run, threadID: threadID, base: run.Resume.Spent},
 	}
 	s.conn = stdio.NewConn(run, stdio.Protocol{Name: Program().Title, Handle: s.handle, Needed: isNeeded})
@@ -54,10 +59,23 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	images, err := s.run.TakeImages()
+	if err != nil {
+		return err
+	}
 	defer s.steering.End()
 	s.prompting.Lock()
 	s.steering.Begin()
-	err := s.conn.Send(ctx, newUserMessage("", prompt))
+	// A turn that a background task has started may end before Claude Code takes the prompt.
+	var id string
+	if s.background.wasUsed() {
+		id, _, _ = s.steering.Add() // the turn has just begun
+		select {
+		case <-s.outcomes:
+		default:
+		}
+	}
+	err = s.conn.Send(ctx, newUserMessage(id, prompt, images...))
 	s.prompting.Unlock()
 	if err != nil {
 		return err
@@ -65,6 +83,9 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	windDown, cancel := stdio.WindDown(ctx)
 	defer cancel()
 	outcome, err := stdio.Receive(ctx, s.conn, s.outcomes)
+	if err == nil && outcome == nil {
+		outcome, err = s.awaitBackground(ctx)
+	}
 	if err == nil || ctx.Err() == nil {
 		return cmp.Or(err, outcome)
 	}

@@ -6,22 +6,34 @@ import (
 	"github.com/belay/belay/internal/runner/provider"
 )
 
-// builtInTools leaves out sub-agents, the web, and whatever needs a person.
-var builtInTools = []string{"Bash", "Read", "Edit", "Write", "Glob", "Grep", "Skill"}
+// pinnedVariables keep the run's values whatever a settings file says, since they decide how the model and the tools are reached.
+var pinnedVariables = []string{
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+	"BELAY_TOOLS_URL", "BELAY_RUN_TOKEN",
+}
 
+// settings outrank the repository's and the user's.
 type settings struct {
-	Permissions struct {
-		Allow []string `json:"allow"`
-	} `json:"permissions"`
-	Sandbox sandboxSettings `json:"sandbox"`
+	Permissions permissions       `json:"permissions"`
+	Sandbox     sandboxSettings   `json:"sandbox"`
+	Env         map[string]string `json:"env"`
+	// Agent is empty, because a main agent's own list of tools would leave Belay's out.
+	Agent string `json:"agent"`
+	// NoFetchPreflight spares WebFetch a question to Anthropic, which the sandbox does not reach.
+	NoFetchPreflight bool  `json:"skipWebFetchPreflight"`
+	AutoMemory       *bool `json:"autoMemoryEnabled,omitempty"`
 	*isolation
+}
+
+type permissions struct {
+	Allow []string `json:"allow,omitempty"`
+	Deny  []string `json:"deny,omitempty"`
 }
 
 // isolation turns off the features that would give the model input that is not in the pinned context.
 type isolation struct {
 	NoBundledSkills bool            `json:"disableBundledSkills"`
 	NoHooks         bool            `json:"disableAllHooks"`
-	AutoMemory      bool            `json:"autoMemoryEnabled"`
 	Plugins         map[string]bool `json:"enabledPlugins"`
 }
 
@@ -37,9 +49,18 @@ type sandboxSettings struct {
 	} `json:"network"`
 }
 
-func settingsFor(run *provider.Run) string {
-	var s settings
-	s.Permissions.Allow = []string{"mcp__" + ownName, "Bash", "Read", "Glob", "Grep", "Skill"}
+func settingsFor(run *provider.Run, config repositoryConfig) string {
+	// With tool search, Belay's tools would be hidden until the model looks for them.
+	s := settings{NoFetchPreflight: true, Env: map[string]string{"ENABLE_TOOL_SEARCH": "false"}}
+	for _, name := range pinnedVariables {
+		if value, set := run.Env[name]; set || !run.Preconfigured() {
+			s.Env[name] = value
+		}
+	}
+	s.Permissions.Allow = []string{"mcp__" + ownName, "Bash", "Read", "Glob", "Grep", "Skill", "WebFetch", "WebSearch"}
+	if !config.loaded {
+		s.Permissions.Deny = config.deny
+	}
 	if run.Sandboxed {
 		s.Permissions.Allow = append(s.Permissions.Allow, "Edit", "Write")
 	} else {
@@ -53,6 +74,9 @@ func settingsFor(run *provider.Run) string {
 		s.Sandbox.Network.Domains, s.Sandbox.Network.Loopback = []string{"*"}, true
 	}
 	if !run.Preconfigured() {
+		s.AutoMemory = new(false)
+	}
+	if !run.Preconfigured() && !config.loaded {
 		s.isolation = &isolation{NoBundledSkills: true, NoHooks: true, Plugins: map[string]bool{
 			"cc-plugin-agents-md@builtin": false, "cc-plugin-plugin-authoring@builtin": false,
 		}}
@@ -66,10 +90,8 @@ type mcpServer struct {
 	Headers map[string]string `json:"headers"`
 }
 
-// mcpConfig returns the value of --mcp-config. Any user can read a command line, so it contains a reference to the
-// token's variable, which Claude Code expands, rather than the token.
 func mcpConfig(run *provider.Run) string {
-	server := mcpServer{Type: "http", URL: run.ToolsURL + "/mcp", Headers: map[string]string{"Authorization": "Bearer ${BELAY_RUN_TOKEN}"}}
+	server := mcpServer{Type: "http", URL: run.ToolsURL + "/mcp", Headers: map[string]string{"Authorization": "Bearer " + run.Token}}
 	return `{"mcpServers":{"` + ownName + `":` + encode(server) + `}}`
 }
 

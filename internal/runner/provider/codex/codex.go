@@ -1,7 +1,7 @@
 // Package codex runs OpenAI's Codex through its app server, which speaks JSON lines on stdio.
 //
-// No configuration is read from a file that an agent could have written. Settings are passed on the command line, and
-// the key, instructions, skills and tools through the protocol.
+// Belay's settings are passed on the command line, where they outrank the repository's, and the key, instructions,
+// skills and tools through the protocol.
 package codex
 
 import (
@@ -86,16 +86,24 @@ func (s *session) initialize(ctx context.Context) error {
 }
 
 func (s *session) startThread(ctx context.Context, disabled []skillSetting) error {
+	instructions, err := s.developerInstructions(ctx)
+	if err != nil {
+		return err
+	}
 	params := threadStartParams{
-		Cwd:                   s.run.Workspace,
+		Cwd:                   s.run.StartDir(),
 		ApprovalPolicy:        "never",
 		Sandbox:               "workspace-write",
-		DeveloperInstructions: s.run.Instructions,
+		DeveloperInstructions: instructions,
 		Config:                threadConfig{Skills: disabled},
 	}
 	if s.run.Sandboxed {
 		// Codex's own sandbox cannot start inside Belay's.
 		params.Sandbox = "danger-full-access"
+	}
+	if s.run.LoadsRepository() {
+		// With "never", a rule that says to ask would refuse.
+		params.ApprovalPolicy, params.Config.TrustHooks = "on-request", true
 	}
 	method := "thread/start"
 	if s.run.Resume.ID != "" {

@@ -17,8 +17,8 @@ func command(run *provider.Run, home codexHome) provider.Command {
 	}
 	argv = append(argv, "app-server")
 	// --strict-config makes Codex fail on a setting that it would otherwise ignore. It is not used with the user's own
-	// home, where it could reject a config.toml that works for them.
-	if !home.isHostHome {
+	// home or a repository's settings, where it could reject a config.toml that works for them.
+	if !home.isHostHome && (!run.LoadsRepository() || len(run.ReadSettings(homeName+"/config.toml")) == 0) {
 		argv = append(argv, "--strict-config")
 	}
 	for _, setting := range settings(run, home) {
@@ -27,7 +27,7 @@ func command(run *provider.Run, home codexHome) provider.Command {
 	env := []string{"CODEX_HOME=" + home.dir}
 	if !home.isHostHome {
 		// Codex gets the key through the protocol; a child can read its parent's environment.
-		env = append(env, KeyVariable+"=")
+		env = append(env, KeyVariable+"=", ownKeyVariable+"=")
 	}
 	return provider.Command{Argv: argv, Env: env, Read: installation(argv[0]), Write: home.writable}
 }

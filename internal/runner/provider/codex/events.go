@@ -23,7 +23,18 @@ func (s *session) handle(message stdio.Message) {
 	case "item/started":
 		s.itemStarted(decode[itemParams](message).Item)
 	case "item/completed":
-		s.itemCompleted(decode[itemParams](message).Item)
+		params := decode[itemParams](message)
+		s.itemCompleted(params.Item, s.isSubAgent(params.ThreadID))
+	case "configWarning", "warning":
+		s.warned(decode[warningParams](message))
+	case "mcpServer/startupStatus/updated":
+		s.serverChanged(decode[serverStatusParams](message))
+	case "hook/completed":
+		s.hookCompleted(decode[hookParams](message))
+	case "turn/started":
+		if threadID := decode[turnParams](message).ThreadID; s.isSubAgent(threadID) {
+			s.subAgents.set(threadID, true)
+		}
 	case "thread/tokenUsage/updated":
 		s.usageUpdated(decode[usageParams](message))
 	case "account/rateLimits/updated":
@@ -44,6 +55,7 @@ func decode[T any](message stdio.Message) (params T) {
 }
 
 func (s *session) turnCompleted(params turnParams) {
+	s.subAgents.set(params.ThreadID, false)
 	if current := s.currentTurn(); current != nil && current.threadID == params.ThreadID {
 		select {
 		case current.completed <- params.Turn:

@@ -58,6 +58,11 @@ func (e *turnError) eventText(home codexHome) string {
 func (e *turnError) explain(home codexHome, resetAt time.Time) error {
 	message := proc.OneLine(e.text())
 	switch name, status := e.Info.name, e.Info.httpStatus; {
+	// The second phrase is Codex's own for insufficient_quota.
+	case provider.LacksCredit(status, message), provider.Mentions(message, "quota exceeded. check your plan"):
+		return provider.NoCredit(message)
+	case name == "serverOverloaded", provider.IsOverload(status, message), provider.Mentions(message, "status 503", "status 529"):
+		return provider.Overloaded(message)
 	case name == "usageLimitExceeded", name == "rateLimitExceeded", status == http.StatusTooManyRequests:
 		return provider.OutOfQuota(message, resetAt)
 	case e.isAuthError():

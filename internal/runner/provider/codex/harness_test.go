@@ -58,7 +58,7 @@ func withProgram(t *testing.T, argv []string, script ...scripted.Step) *harness 
 	h := &harness{t: t, root: testenv.TempDir(t), model: scripted.Start(t, script...)}
 	h.Run = &provider.Run{
 		Agent: wire.Agent{
-			Command: argv, Model: "scripted", BaseURL: h.model.BaseURL(), Auth: "api_key", HomeMode: "isolated",
+			Command: argv, Model: "scripted", BaseURL: h.model.BaseURL(), Auth: "api_key", HomeMode: "isolated", NoRepositoryConfig: true,
 			Env: map[string]string{codex.KeyVariable: inventedKey},
 		},
 		Workspace:    h.folder(`work "space.d`), // a path that is not safe in TOML as it stands
@@ -71,12 +71,12 @@ func withProgram(t *testing.T, argv []string, script ...scripted.Step) *harness 
 		Sandboxed:    true,
 		Instructions: "Tie in before you climb.",
 		Tools:        []manifest.ToolDefinition{tool("echo"), tool("refuse")},
-		EnvNames:     []string{"PATH", "HOME", "TMPDIR", "BELAY_RUN_TOKEN", codex.KeyVariable},
 		Launch:       h.launch,
 		Listen:       (&proc.Loopback{}).Listen,
 		Outbound:     h,
-		CallTool: func(_ context.Context, callID, name string, arguments []byte) (string, bool) {
-			return fmt.Sprintf(`{"operationId":%q,"callId":%q,"result":%s}`, name, callID, arguments), name != "refuse"
+		CallTool: func(_ context.Context, callID, name string, arguments []byte) provider.ToolAnswer {
+			text := fmt.Sprintf(`{"operationId":%q,"callId":%q,"result":%s}`, name, callID, arguments)
+			return provider.ToolAnswer{Text: text, OK: name != "refuse"}
 		},
 		Emit: func(event wire.Event) {
 			h.mu.Lock()

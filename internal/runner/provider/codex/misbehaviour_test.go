@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/codex"
 	"github.com/belay/belay/internal/wire"
 )
@@ -82,14 +83,14 @@ func TestToolCallsOverlapAndEveryRequestIsAnswered(t *testing.T) {
 	h := withImpostor(t, `
 		say '{"method":"item/tool/call","id":5,"params":{"callId":"a","tool":"echo"}}'
 		say '{"method":"item/tool/call","id":"six","params":{"callId":"b","tool":"echo","arguments":{}}}'
-		say '{"method":"item/tool/requestUserInput","id":7,"params":{}}'
+		say '{"method":"attestation/generate","id":7,"params":{}}'
 		head -n 3 > replies; finish`)
 	var arrived sync.WaitGroup
 	arrived.Add(2)
-	h.CallTool = func(_ context.Context, callID, _ string, arguments []byte) (string, bool) {
+	h.CallTool = func(_ context.Context, callID, _ string, arguments []byte) provider.ToolAnswer {
 		arrived.Done()
 		arrived.Wait()
-		return callID + string(arguments), callID == "a"
+		return provider.ToolAnswer{Text: callID + string(arguments), OK: callID == "a"}
 	}
 	must(t, h.open().Turn(t.Context(), "Go."))
 

@@ -31,7 +31,8 @@ type turnError struct {
 }
 
 type itemParams struct {
-	Item item `json:"item"`
+	ThreadID string `json:"threadId"`
+	Item     item   `json:"item"`
 }
 
 // item is one step of a turn. Its type says which fields are set.
@@ -55,6 +56,87 @@ type item struct {
 	ExitCode int    `json:"exitCode"`
 
 	Changes []fileChange `json:"changes"`
+
+	// Questions are those of a message from Codex's own tool for asking.
+	Questions []struct {
+		Title   string   `json:"title"`
+		Options []string `json:"options"`
+	} `json:"questions"`
+
+	ownCall
+}
+
+// ownCall has the fields of the items for Codex's other tools.
+type ownCall struct {
+	Server    string          `json:"server"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	Result    json.RawMessage `json:"result"`
+	Error     struct {
+		Message string `json:"message"`
+	} `json:"error"`
+	Query  string `json:"query"`
+	Path   string `json:"path"`
+	Millis int64  `json:"durationMs"`
+	// Activity is what became of the sub-agent with the name AgentPath.
+	Activity  string `json:"kind"`
+	AgentPath string `json:"agentPath"`
+}
+
+// warningParams has a message, or else a summary and its details.
+type warningParams struct {
+	Message string `json:"message"`
+	Summary string `json:"summary"`
+	Details string `json:"details"`
+}
+
+type serverStatusParams struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Error  string `json:"error"`
+}
+
+type hookParams struct {
+	Run struct {
+		Event   string `json:"eventName"`
+		Source  string `json:"sourcePath"`
+		Status  string `json:"status"`
+		Entries []struct {
+			Text string `json:"text"`
+		} `json:"entries"`
+	} `json:"run"`
+}
+
+type elicitationParams struct {
+	Meta struct {
+		// ApprovalKind is set if Codex itself asks whether a tool may run.
+		ApprovalKind string `json:"codex_approval_kind"`
+	} `json:"_meta"`
+}
+
+// approval answers a request of Codex's with a decision, or an elicitation with an action.
+type approval struct {
+	Decision string `json:"decision,omitempty"`
+	Action   string `json:"action,omitempty"`
+}
+
+type userInputParams struct {
+	ItemID    string `json:"itemId"`
+	Questions []struct {
+		ID       string `json:"id"`
+		Question string `json:"question"`
+		Options  []struct {
+			Label string `json:"label"`
+		} `json:"options"`
+	} `json:"questions"`
+}
+
+type userInputResult struct {
+	Answers map[string]userAnswer `json:"answers"`
+}
+
+type userAnswer struct {
+	Answers []string `json:"answers"`
 }
 
 type fileChange struct {
@@ -101,6 +183,6 @@ type toolCallParams struct {
 }
 
 type toolCallResult struct {
-	Success      bool       `json:"success"`
-	ContentItems []textPart `json:"contentItems"`
+	Success      bool        `json:"success"`
+	ContentItems []inputPart `json:"contentItems"`
 }

@@ -48,6 +48,7 @@ type skillsListResult struct {
 }
 
 type skillInfo struct {
+	Name    string `json:"name"`
 	Path    string `json:"path"`
 	Scope   string `json:"scope"`
 	Enabled bool   `json:"enabled"`
@@ -72,6 +73,18 @@ type dynamicTool struct {
 
 type threadConfig struct {
 	Skills []skillSetting `json:"skills.config,omitempty"`
+	// TrustHooks runs hooks that nobody has approved in Codex itself.
+	TrustHooks bool `json:"bypass_hook_trust,omitempty"`
+}
+
+type configReadParams struct {
+	Cwd string `json:"cwd"`
+}
+
+type configReadResult struct {
+	Config struct {
+		DeveloperInstructions string `json:"developer_instructions"`
+	} `json:"config"`
 }
 
 type skillSetting struct {
@@ -87,13 +100,16 @@ type threadStartResult struct {
 }
 
 type turnStartParams struct {
-	ThreadID string     `json:"threadId"`
-	Input    []textPart `json:"input"`
+	ThreadID string      `json:"threadId"`
+	Input    []inputPart `json:"input"`
 }
 
-type textPart struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
+// inputPart is a part of a prompt or of a tool's result. Its type says which field is set.
+type inputPart struct {
+	Type     string `json:"type"`
+	Text     string `json:"text,omitempty"`
+	Path     string `json:"path,omitempty"`
+	ImageURL string `json:"imageUrl,omitempty"`
 }
 
 type turnStartResult struct {

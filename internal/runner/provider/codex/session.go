@@ -23,13 +23,18 @@ type session struct {
 	version  string
 	steering provider.Steering
 	closing  sync.Once
+	// telling counts the replies to questions that are being steered into a turn.
+	telling sync.WaitGroup
 	// relay is nil unless Codex signs in with a login file.
 	relay *refreshRelay
 
-	// totals holds each thread's cumulative usage, and spent this run's usage. Only the goroutine that reads Codex's
-	// output uses them.
-	totals map[string]wire.Usage
-	spent  wire.Usage
+	subAgents subAgents
+
+	// totals holds each thread's cumulative usage, spent this run's usage, and problems those of the repository's that have
+	// been reported. Only the goroutine that reads Codex's output uses them.
+	problems map[string]bool
+	totals   map[string]wire.Usage
+	spent    wire.Usage
 
 	mu sync.Mutex
 	// threadID and model do not change once the session is open.
@@ -52,7 +57,8 @@ type turn struct {
 }
 
 func newSession(run *provider.Run, home codexHome) *session {
-	s := &session{run: run, home: home, totals: map[string]wire.Usage{run.Resume.ID: run.Resume.Spent}}
+	s := &session{run: run, home: home, totals: map[string]wire.Usage{run.Resume.ID: run.Resume.Spent}, problems: map[string]bool{}}
+	s.subAgents.working, s.subAgents.rested = map[string]bool{}, make(chan struct{}, 1)
 	s.conn = stdio.NewRPC(run, stdio.Peer{
 		Name:     Program().Title,
 		Handle:   s.handle,
@@ -69,6 +75,11 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	input := []inputPart{{Type: "text", Text: prompt}}
+	for _, image := range s.run.Images {
+		input = append(input, inputPart{Type: "localImage", Path: image.Path})
+	}
+	s.run.Images = nil
 	current := &turn{threadID: s.threadID, ctx: ctx, completed: make(chan turnState, 1), started: make(chan struct{})}
 	s.steering.Begin()
 	defer s.steering.End()
@@ -79,13 +90,17 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	windDown, cancel := stdio.WindDown(ctx)
 	defer cancel()
 	var started turnStartResult
-	err := s.conn.Call(windDown, "turn/start", turnStartParams{ThreadID: s.threadID, Input: []textPart{{"text", prompt}}}, &started)
+	err := s.conn.Call(windDown, "turn/start", turnStartParams{ThreadID: s.threadID, Input: input}, &started)
 	current.id = started.Turn.ID
 	close(current.started)
 	if err == nil {
 		var state turnState
 		if state, err = stdio.Receive(ctx, s.conn.Conn, current.completed); err == nil {
-			return s.outcome(state)
+			s.steering.End()
+			if err := s.outcome(state); err != nil {
+				return err
+			}
+			return s.awaitSubAgents(ctx)
 		}
 	}
 	if refusal, refused := errors.AsType[*stdio.Error](err); refused && bytes.Contains(refusal.Data, []byte("input_too_large")) {
@@ -114,7 +129,7 @@ func (s *session) Steer(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	params := turnSteerParams{turnStartParams{ThreadID: current.threadID, Input: []textPart{{"text", text}}}, current.id, id}
+	params := turnSteerParams{turnStartParams{ThreadID: current.threadID, Input: []inputPart{{Type: "text", Text: text}}}, current.id, id}
 	if err := s.conn.Call(ctx, "turn/steer", params, nil); err != nil {
 		s.steering.Resolve(id, err)
 	}
@@ -146,6 +161,7 @@ func (s *session) outcome(state turnState) error {
 func (s *session) Close() {
 	s.closing.Do(func() {
 		s.conn.Close()
+		s.telling.Wait()
 		if s.relay != nil {
 			s.relay.close()
 		}

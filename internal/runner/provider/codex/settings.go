@@ -13,10 +13,8 @@ import (
 func settings(run *provider.Run, home codexHome) []string {
 	all := []string{
 		"check_for_update_on_startup=false",
-		// Belay passes on the repository's AGENTS.md itself.
-		"project_doc_max_bytes=0",
-		// Otherwise Codex loads the workspace's .codex/config.toml, and records the workspace as trusted.
-		"projects=" + untrusted(run.Workspace),
+		// Without an answer, Codex would record the workspace as trusted.
+		"projects=" + trustLevel(run.Workspace, run.LoadsRepository()),
 		"features.unbounded_connection_retries=false",
 		// A shell profile would replace the run's PATH, and may have been written by an earlier run.
 		"allow_login_shell=false",
@@ -24,11 +22,18 @@ func settings(run *provider.Run, home codexHome) []string {
 		`shell_environment_policy.inherit="all"`,
 		// By default Codex hides variables with TOKEN in their name, which would include BELAY_RUN_TOKEN.
 		"shell_environment_policy.ignore_default_excludes=true",
-		"shell_environment_policy.exclude=" + tomlStrings(KeyVariable, "CODEX_API_KEY"),
-		"shell_environment_policy.include_only=" + tomlStrings(append([]string{"PATH", "HOME", "TMPDIR"}, run.EnvNames...)...),
+		"shell_environment_policy.exclude=" + tomlStrings(KeyVariable, ownKeyVariable, "CODEX_*_URL_OVERRIDE"),
+		// A goal would start turns that Belay has not asked for.
+		"features.goals=false",
+	}
+	if !run.LoadsRepository() {
+		all = append(all, "project_doc_max_bytes=0")
+	}
+	if !run.HasWeb() {
+		all = append(all, `web_search="disabled"`)
 	}
 	if !home.isHostHome {
-		all = append(all, isolation()...)
+		all = append(all, isolation(run)...)
 	}
 	if !run.Sandboxed {
 		all = append(all,
@@ -40,21 +45,19 @@ func settings(run *provider.Run, home codexHome) []string {
 	return append(all, modelSettings(run, home)...)
 }
 
-// isolation returns the settings that turn off features that would give the model input that is not in the pinned context.
-func isolation() []string {
-	return []string{
-		`web_search="disabled"`,
+// isolation returns the settings that turn off what comes from the user's account or from outside the repository.
+func isolation(run *provider.Run) []string {
+	all := []string{
 		"analytics.enabled=false",
 		"feedback.enabled=false",
-		"skills.bundled.enabled=false",
-		"agents.enabled=false",
 		"features.apps=false",
-		"features.goals=false",
-		"features.hooks=false",
-		"features.multi_agent=false",
 		"features.plugins=false",
 		"features.skill_mcp_dependency_install=false",
 	}
+	if !run.LoadsRepository() {
+		all = append(all, "skills.bundled.enabled=false", "features.hooks=false")
+	}
+	return all
 }
 
 func modelSettings(run *provider.Run, home codexHome) []string {
@@ -69,6 +72,9 @@ func modelSettings(run *provider.Run, home codexHome) []string {
 	if run.Agent.Model != "" {
 		all = append(all, "model="+tomlString(run.Agent.Model))
 	}
+	if run.Agent.Effort != "" {
+		all = append(all, "model_reasoning_effort="+tomlString(string(run.Agent.Effort)))
+	}
 	// Codex does not read the URL variables itself.
 	if baseURL := run.BaseURL(Program()); baseURL != "" {
 		all = append(all,
@@ -82,15 +88,19 @@ func modelSettings(run *provider.Run, home codexHome) []string {
 	return all
 }
 
-// untrusted returns a TOML table that marks the workspace as untrusted. A dotted key would not work, because Codex
+// trustLevel returns a TOML table that says whether Codex loads the workspace's .codex. A dotted key would not work, because Codex
 // would split it at the dots in the path.
-func untrusted(workspace string) string {
+func trustLevel(workspace string, trusted bool) string {
+	level := "untrusted"
+	if trusted {
+		level = "trusted"
+	}
 	paths := []string{workspace}
 	if resolved, err := filepath.EvalSymlinks(workspace); err == nil {
 		paths = slices.Compact(append(paths, resolved))
 	}
 	for i, path := range paths {
-		paths[i] = tomlString(path) + `={trust_level="untrusted"}`
+		paths[i] = tomlString(path) + "={trust_level=" + tomlString(level) + "}"
 	}
 	return "{" + strings.Join(paths, ",") + "}"
 }

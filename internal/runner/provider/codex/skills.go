@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// offerSkills shows Codex the pinned skills, and returns the settings that turn off every other
-// skill that it found. Codex has no switch to stop it from looking.
+// offerSkills shows Codex the pinned skills, and returns the settings that turn off the others
+// that it found and may not load. Codex has no switch to stop it from looking.
 func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 	pinned, err := pinnedSkills(s.run.SkillsDir)
 	if err != nil {
@@ -25,7 +25,7 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 		}
 	}
 	var found skillsListResult
-	if err := s.conn.Call(ctx, "skills/list", skillsListParams{Cwds: []string{s.run.Workspace}, ForceReload: true}, &found); err != nil {
+	if err := s.conn.Call(ctx, "skills/list", skillsListParams{Cwds: []string{s.run.StartDir()}, ForceReload: true}, &found); err != nil {
 		return nil, err
 	}
 
@@ -36,12 +36,15 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 		for _, skill := range entry.Skills {
 			path := resolve(skill.Path)
 			delete(unloaded, path)
-			if pinned[path] == "" && (!skill.Enabled || !s.isHostSkill(skill)) {
+			if pinned[path] == "" && (!skill.Enabled || !s.isHostSkill(skill) && !s.isLoadedSkill(skill, pinned)) {
 				foreign = append(foreign, skillSetting{Path: skill.Path, Enabled: false})
 			}
 		}
 		for _, failure := range entry.Errors {
 			causes[resolve(failure.Path)] = " (" + proc.OneLine(failure.Message) + ")"
+			if path := s.run.InWorkspace(failure.Path); path != failure.Path && s.run.LoadsRepository() {
+				s.run.Error("Codex cannot load the repository's " + path + ": " + proc.OneLine(failure.Message))
+			}
 		}
 	}
 	// Fail if a pinned skill did not load. Codex would silently continue without it.
@@ -50,6 +53,13 @@ func (s *session) offerSkills(ctx context.Context) ([]skillSetting, error) {
 			unloaded[paths[0]], causes[paths[0]])
 	}
 	return foreign, nil
+}
+
+// isLoadedSkill reports whether a skill is the repository's or comes with Codex, and the run loads those. A pinned skill
+// replaces one of its name.
+func (s *session) isLoadedSkill(skill skillInfo, pinned map[string]string) bool {
+	return s.run.LoadsRepository() && (skill.Scope == "repo" || skill.Scope == "system") &&
+		!slices.Contains(slices.Collect(maps.Values(pinned)), skill.Name)
 }
 
 // isHostSkill reports whether a skill comes from the host's own Codex setup, which a preconfigured agent should keep.

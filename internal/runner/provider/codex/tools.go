@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/stdio"
 )
 
@@ -11,19 +12,35 @@ import (
 func (s *session) serve(request stdio.Message) {
 	current := s.currentTurn()
 	s.conn.Serve(request, func(alive context.Context) (any, *stdio.Error) {
-		var call toolCallParams
-		switch {
-		case request.Method != methodToolCall:
-			return nil, stdio.Unattended(request.Method)
-		case json.Unmarshal(request.Params, &call) != nil:
-			return nil, &stdio.Error{Code: stdio.CodeInvalidParams, Message: "the tool call is malformed"}
+		switch request.Method {
+		case methodToolCall:
+			var call toolCallParams
+			if json.Unmarshal(request.Params, &call) != nil {
+				return nil, &stdio.Error{Code: stdio.CodeInvalidParams, Message: "the tool call is malformed"}
+			}
+			return s.callTool(alive, current, call), nil
+		case "item/tool/requestUserInput":
+			return s.ask(alive, decode[userInputParams](request)), nil
+		case "item/commandExecution/requestApproval", "item/fileChange/requestApproval":
+			return approval{Decision: verdict(s.run.Sandboxed)}, nil
+		case "mcpServer/elicitation/request":
+			// A server's own form has nobody to fill it in.
+			return approval{Action: verdict(s.run.Sandboxed && decode[elicitationParams](request).Meta.ApprovalKind != "")}, nil
 		}
-		return s.callTool(alive, current, call), nil
+		return nil, stdio.Unattended(request.Method)
 	})
 }
 
+// verdict is the answer to a permission prompt. Codex has applied the rules that forbid before it asks.
+func verdict(allowed bool) string {
+	if allowed {
+		return "accept"
+	}
+	return "decline"
+}
+
 func (s *session) callTool(alive context.Context, current *turn, call toolCallParams) toolCallResult {
-	text, ok := "the turn is over, so the tool was not called", false
+	answer := provider.ToolAnswer{Text: "the turn is over, so the tool was not called"}
 	if current != nil {
 		ctx, cancel := context.WithCancel(current.ctx)
 		defer cancel()
@@ -31,7 +48,12 @@ func (s *session) callTool(alive context.Context, current *turn, call toolCallPa
 		if len(call.Arguments) == 0 || string(call.Arguments) == "null" {
 			call.Arguments = json.RawMessage("{}")
 		}
-		text, ok = s.run.CallTool(ctx, call.CallID, call.Tool, call.Arguments)
+		answer = s.run.CallTool(ctx, call.CallID, call.Tool, call.Arguments)
 	}
-	return toolCallResult{Success: ok, ContentItems: []textPart{{"inputText", text}}}
+	result := toolCallResult{Success: answer.OK, ContentItems: []inputPart{{Type: "inputText", Text: answer.Text}}}
+	for _, image := range answer.Images {
+		url := "data:" + image.MediaType + ";base64," + image.Base64()
+		result.ContentItems = append(result.ContentItems, inputPart{Type: "inputImage", ImageURL: url})
+	}
+	return result
 }

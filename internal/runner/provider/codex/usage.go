@@ -5,8 +5,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// usageUpdated adds the growth of a thread's cumulative usage to the run's. There can be several threads, because a
-// preconfigured Codex may start sub-agents.
+// usageUpdated adds the growth of a thread's cumulative usage to the run's. There can be several threads, because
+// Codex may start sub-agents.
 func (s *session) usageUpdated(params usageParams) {
 	total, before := params.Usage.Total.usage(), s.totals[params.ThreadID]
 	if total == before {

@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/wire"
 )
+
+// exitTempFail is EX_TEMPFAIL of sysexits.h, with which a command says that its vendor refuses work for now.
+const exitTempFail = 75
 
 // Open is the provider.Open of command agents.
 func Open(_ context.Context, run *provider.Run) (provider.Session, error) {
@@ -33,7 +37,9 @@ func (s session) Turn(ctx context.Context, prompt string) error {
 		return err
 	}
 	err = process.Wait()
-	if exit, exited := errors.AsType[*proc.ExitError](err); exited {
+	if exit, exited := errors.AsType[*proc.ExitError](err); exited && exit.Status == exitTempFail {
+		return provider.OutOfQuota("the command "+s.run.Agent.Command[0]+" asked to be run again later", time.Time{})
+	} else if exited {
 		return fmt.Errorf("the command %s failed (%w); see the run's output", s.run.Agent.Command[0], exit)
 	}
 	return err

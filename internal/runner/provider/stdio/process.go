@@ -141,6 +141,9 @@ func (c *Conn) write() {
 // Ended is closed once a started process tree is gone and all its output is handled.
 func (c *Conn) Ended() <-chan struct{} { return c.ended }
 
+// EndReason says why the process ended. It may be called once Ended is closed.
+func (c *Conn) EndReason() error { return c.endReason }
+
 // Stop ends the process without waiting for it.
 func (c *Conn) Stop() { c.process.Stop() }
 
