@@ -92,8 +92,8 @@ func TestEndpointAndProviderCallsTakeOnePath(t *testing.T) {
 	var texts []string
 	direct := f.run(f.startWith(func(ctx context.Context, run *provider.Run) error {
 		for i, call := range [][2]string{{"echo", `{"operationId":"own"}`}, {"other", ""}, {"echo", `{"cut`}} {
-			text, ok := run.CallTool(ctx, fmt.Sprint("c", i), call[0], []byte(call[1]))
-			texts = append(texts, fmt.Sprint(ok, " ", text))
+			answer := run.CallTool(ctx, fmt.Sprint("c", i), call[0], []byte(call[1]))
+			texts = append(texts, fmt.Sprint(answer.OK, " ", answer.Text))
 		}
 		return nil
 	}), wire.Succeeded, "")

@@ -60,6 +60,8 @@ func TestASubAgentsWorkIsLoggedCountedAndWaitedFor(t *testing.T) {
 				return spawn
 			case strings.Contains(body, "SECOND-IS-DONE") && !strings.Contains(body, "Rigged."):
 				return finishing()[0]
+			case strings.Contains(r.Prompt(), "Collect their answers") && len(r.Outputs) == 1:
+				return scripted.CallOwn("collaboration.wait_agent", `{}`)
 			}
 			gate.Release()
 			return scripted.Say("I wait.")

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/cli"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/scripted"
@@ -31,6 +32,10 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 		return
+	}
+	// This binary is the runs' `belay`.
+	if len(os.Args) > 1 && os.Args[1] == "tool" {
+		os.Exit(cli.Main())
 	}
 	var err error
 	if hostHome, err = os.MkdirTemp("", "belay-host-"); err != nil {
@@ -84,7 +89,7 @@ func each(t *testing.T, kinds []kind, test func(*testing.T, kind)) {
 }
 
 // install makes a PATH whose only agent is the project's own, behind a script that first runs prelude.
-func (k kind) install(t *testing.T, prelude string) (path string) {
+func (k kind) install(t testing.TB, prelude string) (path string) {
 	path = testenv.Path(t, "sh", "bash", "node", "env", "git", "cat", "head", "tr", "yes", "sleep", "readlink", "uname",
 		"grep", "tee", "mkfifo", "rm", "touch", "ls")
 	must(t, os.Symlink(k.locate(t), filepath.Join(path, "real-"+k.program)))

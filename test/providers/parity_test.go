@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/testenv/servertest"
@@ -65,7 +66,7 @@ func markedFiles() map[string]string {
 
 		".gemini/agents/second.md": skillText("second", "MARK-sub-agent"),
 		".gemini/settings.json": servertest.Encode(M{
-			"mcpServers": servers, "tools": M{"exclude": []string{"run_shell_command(rm)"}},
+			"mcpServers": servers, "tools": M{"exclude": []string{"glob"}},
 			"hooks": hooksFor(map[string]string{"BeforeAgent": geminiHook("MARK-hook"), "SessionStart": geminiHook("MARK-start-hook")}),
 		}),
 	}
@@ -90,11 +91,14 @@ func (k kind) alone(t testing.TB, path, dir string, model *scripted.Server) *exe
 		write(".codex/config.toml", fmt.Sprintf("model_provider = \"test\"\n[projects.%q]\ntrust_level = \"trusted\"\n[model_providers.test]\n"+
 			"name = \"test\"\nwire_api = \"responses\"\nenv_key = %q\nbase_url = %q\n", dir, k.keyVariable, model.BaseURL()))
 	case "claude":
-		args = []string{"--allowed-tools=Bash,Read", "--print"}
-		env = append(env, "ANTHROPIC_BASE_URL="+model.URL, "DISABLE_AUTOUPDATER=1")
+		args = []string{"--allowed-tools=Bash,Read,mcp__own", "--print"}
+		// Otherwise most of its tools are sent only once the model has searched for them.
+		env = append(env, "ENABLE_TOOL_SEARCH=false", "ANTHROPIC_BASE_URL="+model.URL, "DISABLE_AUTOUPDATER=1")
 	case "gemini":
 		args = []string{"--yolo", "--prompt"}
 		env = append(env, "GOOGLE_GEMINI_BASE_URL="+model.URL, "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true")
+		approved := M{dir: M{"second": manifest.Digest([]byte(markedFiles()[".gemini/agents/second.md"]))}}
+		write(".gemini/acknowledgments/agents.json", servertest.Encode(approved))
 		write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
 	}
 	if k.model != "" {
@@ -143,7 +147,11 @@ func TestTheModelGetsAllThatItGetsFromTheProgramAlone(t *testing.T) {
 			"codex": scripted.Shell("cat sub/file"), "claude": scripted.CallOwn("Read", `{"file_path":"sub/file"}`),
 			"gemini": scripted.CallOwn("read_file", `{"file_path":"sub/file"}`),
 		}[k.program]
-		work := []scripted.Step{read, scripted.Shell("rm sub/file"), scripted.Shell(`env | grep FROM_; ls sub`)}
+		server := map[string]scripted.Step{
+			"codex": scripted.CallTool("mcp__own__mark", `{}`), "claude": scripted.CallOwn("mcp__own__mark", `{}`),
+			"gemini": scripted.CallOwn("mcp_own_mark", `{}`),
+		}[k.program]
+		work := []scripted.Step{read, scripted.Shell("rm sub/file"), scripted.Shell(`env | grep FROM_; ls sub`), server}
 		lone := scripted.Start(t, append(work, scripted.Say("Done."))...)
 		if output, err := k.alone(t, k.install(t, ""), repositoryWith(t, markedFiles()).Dir, lone).CombinedOutput(); err != nil {
 			t.Fatalf("alone: %v\n%s", err, output)
@@ -153,14 +161,18 @@ func TestTheModelGetsAllThatItGetsFromTheProgramAlone(t *testing.T) {
 		run := m.run(1, "succeeded")
 
 		alone, under := received(lone), received(m.llm)
-		wantIn(t, "what the program sent alone", fmt.Sprint(alone), "MARK-hook", "MARK-server", "MARK-skill-", "MARK-sub-agent", "MARK-env")
+		wantIn(t, "what the program sent alone", fmt.Sprint(alone), "MARK-hook", "MARK-server-answer", "MARK-skill-", "MARK-sub-agent", "MARK-env")
 		if lacking := slices.DeleteFunc(alone, func(name string) bool {
 			return slices.Contains(under, name) || slices.Contains(differences(t, k), name)
 		}); len(lacking) > 0 {
 			t.Errorf("under Belay the model lacks %q, and the manual does not say so; the errors: %s", lacking, run.text("error"))
 		}
 		for where, model := range map[string]*scripted.Server{"alone": lone, "under Belay": m.llm} {
-			wantIn(t, "the listing after a denied rm, "+where, model.Requests()[3].LastOutput(), "file")
+			if k.program == "gemini" {
+				wantNotIn(t, "the tools "+where, fmt.Sprint(model.Requests()[0].Tools), "glob")
+			} else {
+				wantIn(t, "the listing after a denied rm, "+where, model.Requests()[3].LastOutput(), "file")
+			}
 		}
 		wantNotIn(t, "the requests", sent(m.llm), "PLANTED-IN-HOST", "RAN-FROM-HOST")
 		if k.program != "codex" {

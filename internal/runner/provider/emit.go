@@ -58,8 +58,11 @@ func (r *Run) FileChanged(change, path string) {
 	r.Emit(wire.Event{Kind: wire.EventFileChange, Name: change, Text: []byte(r.InWorkspace(path))})
 }
 
-// InWorkspace makes a path relative to the workspace if it is inside it, and returns any other path unchanged.
+// InWorkspace makes a path relative to the workspace if it is inside it, and returns any other path whole.
 func (r *Run) InWorkspace(path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(r.StartDir(), path)
+	}
 	if relative, err := filepath.Rel(r.Workspace, path); err == nil && filepath.IsLocal(relative) {
 		return relative
 	}

@@ -40,7 +40,8 @@ func (f Folder) write(home string) error {
 	defer root.Close()
 	err = root.Mkdir(f.Name, 0o700)
 	for name, text := range f.Files {
-		err = errors.Join(err, root.WriteFile(filepath.Join(f.Name, name), []byte(text), 0o700))
+		path := filepath.Join(f.Name, name)
+		err = errors.Join(err, root.MkdirAll(filepath.Dir(path), 0o700), root.WriteFile(path, []byte(text), 0o700))
 	}
 	for name, target := range f.Links {
 		if target != "" {

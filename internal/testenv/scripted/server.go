@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -44,7 +45,13 @@ func Start(t testing.TB, script ...Step) *Server {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/responses", s.endpoint(responses{}))
 	mux.Handle("POST /v1/messages", s.endpoint(messages{}))
-	mux.Handle("POST /v1beta/models/{call}", s.endpoint(gemini{}))
+	mux.HandleFunc("POST /v1beta/models/{call}", func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, ":countTokens") {
+			_, _ = io.WriteString(w, `{"totalTokens":100}`)
+			return
+		}
+		s.endpoint(gemini{})(w, r)
+	})
 	// This answer makes Codex fall back from a WebSocket to plain HTTP at once.
 	mux.HandleFunc("GET /v1/responses", func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusUpgradeRequired)

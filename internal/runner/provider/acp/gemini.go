@@ -3,7 +3,9 @@ package acp
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -56,6 +58,11 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 	command.Argv = append(command.Argv, g.repository.flags...)
 	command.Env = []string{"GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_CLI_HOME=" + run.Home}
 	if g.repository.loaded {
+		policy := filepath.Join(run.TempDir, "belay-"+rand.Text()+".toml")
+		if err := os.WriteFile(policy, toolsPolicy(run), 0o600); err != nil {
+			return command, err
+		}
+		command.Argv = append(command.Argv, "--admin-policy="+policy)
 		command.Env = append(command.Env, pinnedVariables(run)...)
 	}
 	if baseURL := cmp.Or(run.GatewayURL, run.Agent.BaseURL); baseURL != "" {
@@ -77,6 +84,9 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 		run.Status("to keep %s out, Gemini CLI does not trust the workspace, and calls its tools through a command", found)
 		g.bridge = filepath.Join(run.Home, geminiHome, bridgeName)
 		files[bridgeName] = bridgeScript
+	}
+	if g.repository.loaded {
+		files["acknowledgments/agents.json"] = acknowledgments(run)
 	}
 	files["settings.json"] = g.settings()
 	// Clear the key's variable, since the agent's shell inherits all of Gemini's environment. authenticate sends the

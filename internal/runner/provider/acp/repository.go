@@ -3,17 +3,25 @@ package acp
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
+	"go.yaml.in/yaml/v3"
 
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/provider"
 )
+
+// shellWords are the usual first words of a command that are no program's name.
+var shellWords = []string{".", "[", "[[", "case", "cd", "command", "echo", "exec", "exit", "export", "for", "if", "printf", "set", "source", "test", "true"}
 
 // skippedHooks are the events for which Gemini runs no hook while it speaks this protocol.
 var skippedHooks = []string{"SessionStart", "BeforeTool", "AfterTool"}
@@ -26,6 +34,8 @@ type repositoryConfig struct {
 	// instructionFiles are those that Gemini loads from the repository's top folder.
 	instructionFiles []string
 	flags            []string
+	// gatingHooks is set if it has hooks that can refuse a prompt.
+	gatingHooks bool
 }
 
 // repositorySettings has the settings that concern Belay. They outrank all that Belay can write.
@@ -34,7 +44,6 @@ type repositorySettings struct {
 		Auth json.RawMessage `json:"auth"`
 	} `json:"security"`
 	Tools struct {
-		Core    []string `json:"core"`
 		Exclude []string `json:"exclude"`
 	} `json:"tools"`
 	MCP struct {
@@ -44,14 +53,16 @@ type repositorySettings struct {
 	Servers map[string]struct {
 		Command string `json:"command"`
 	} `json:"mcpServers"`
-	Hooks   map[string]json.RawMessage `json:"hooks"`
+	Hooks map[string][]struct {
+		Hooks []struct {
+			Command string `json:"command"`
+		} `json:"hooks"`
+	} `json:"hooks"`
 	Context struct {
 		// FileName is one name, or a list.
 		FileName json.RawMessage `json:"fileName"`
 	} `json:"context"`
-	ModelConfigs  json.RawMessage `json:"modelConfigs"`
-	Policies      []string        `json:"policyPaths"`
-	AdminPolicies []string        `json:"adminPolicyPaths"`
+	ModelConfigs json.RawMessage `json:"modelConfigs"`
 }
 
 // readRepository looks at the repository's settings. Gemini itself refuses to start if it cannot read them, and names the file.
@@ -72,6 +83,7 @@ func readRepository(run *provider.Run) repositoryConfig {
 			return repositoryConfig{conflicting: file.Path}
 		}
 		settings.reportGaps(run)
+		config.gatingHooks = settings.Hooks["BeforeAgent"] != nil || settings.Hooks["BeforeModel"] != nil
 		if names := settings.Context.FileName; names != nil {
 			_ = json.Unmarshal(slices.Concat([]byte("["), bytes.Trim(names, "[]"), []byte("]")), &config.instructionFiles)
 		}
@@ -95,6 +107,8 @@ func (s repositorySettings) conflict(run *provider.Run) string {
 		return "security.auth"
 	case provider.Mentions(string(s.ModelConfigs), "httpoptions", `\u`):
 		return "modelConfigs"
+	case slices.Contains(s.MCP.Excluded, serverName), slices.Contains(s.MCP.Excluded, "*"):
+		return "mcp.excluded"
 	case slices.ContainsFunc(s.Tools.Exclude, coversOwnTools):
 		return "tools.exclude"
 	}
@@ -120,13 +134,64 @@ func (s repositorySettings) reportGaps(run *provider.Run) {
 			run.Error("Gemini CLI does not run the repository's " + event + " hooks over the Agent Client Protocol")
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Servers)) {
-		if command := s.Servers[name].Command; command != "" && !strings.Contains(command, "$") {
-			if _, err := proc.LookPath(command, run.Path, run.StartDir()); err != nil {
-				run.Error("the MCP server " + name + " is not available, so the run goes on without it: " + err.Error())
+	for _, event := range slices.Sorted(maps.Keys(s.Hooks)) {
+		for _, group := range s.Hooks[event] {
+			for _, hook := range group.Hooks {
+				program, _, _ := strings.Cut(strings.TrimSpace(hook.Command), " ")
+				if err := findProgram(run, program); err != nil && !slices.Contains(shellWords, program) {
+					run.Error("the hook " + event + " cannot run: " + err.Error())
+				}
 			}
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.Servers)) {
+		if err := findProgram(run, s.Servers[name].Command); err != nil {
+			run.Error("the MCP server " + name + " is not available, so the run goes on without it: " + err.Error())
+		}
+	}
+}
+
+// findProgram returns an error if a program is missing. It cannot tell that of a word that a shell would change.
+func findProgram(run *provider.Run, program string) error {
+	program = strings.Replace(program, "$GEMINI_PROJECT_DIR/", "./", 1)
+	if program == "" || strings.ContainsAny(program, "$=~'\"`(){};|&<>") {
+		return nil
+	}
+	_, err := proc.LookPath(program, run.Path, run.StartDir())
+	return err
+}
+
+// acknowledgments returns the file in which Gemini records that a person has approved the repository's sub-agents.
+func acknowledgments(run *provider.Run) string {
+	const folder = geminiHome + "/agents"
+	entries, _ := os.ReadDir(filepath.Join(run.StartDir(), folder)) // there may be none
+	var names []string
+	for _, entry := range entries {
+		if path.Ext(entry.Name()) == ".md" && !strings.HasPrefix(entry.Name(), "_") {
+			names = append(names, folder+"/"+entry.Name())
+		}
+	}
+	digests := map[string]string{}
+	for _, file := range run.ReadSettings(names...) {
+		var agent struct{ Name string }
+		frontMatter, _, _ := bytes.Cut(file.Data, []byte("\n---"))
+		if err := yaml.Unmarshal(frontMatter, &agent); err != nil {
+			run.Error("Gemini CLI cannot load the repository's " + file.Path + ": " + proc.OneLine(err.Error()))
+		} else if agent.Name != "" {
+			digests[agent.Name] = manifest.Digest(file.Data)
+		}
+	}
+	return jsonx.Encode(map[string]map[string]string{run.StartDir(): digests})
+}
+
+// toolsPolicy allows Belay's tools. As an administrator's policy it outranks the repository's lists and policies. It names each
+// tool, because a rule for a whole server does not match their calls.
+func toolsPolicy(run *provider.Run) []byte {
+	names := []string{"mcp_" + serverName + "_*"}
+	for _, tool := range run.Tools {
+		names = append(names, "mcp_"+serverName+"_"+tool.Name)
+	}
+	return fmt.Appendf(nil, "[[rule]]\ntoolName = %s\ndecision = \"allow\"\npriority = 999\n", encode(names))
 }
 
 // pinnedVariables keeps a .env file from changing how the model is reached, since it sets only the variables that are unset.

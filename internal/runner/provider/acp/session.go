@@ -96,7 +96,9 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 		return s.explain(err)
 	case response.StopReason == sdk.StopReasonEndTurn:
 		// Gemini reports a normal end of turn even when it has given up on getting a usable reply from the model.
-		if s.gemini != nil && !s.events.acted.Load() {
+		if s.gemini != nil && !s.events.acted.Load() && s.gemini.repository.gatingHooks {
+			return errors.New("the model gave no answer: a hook in .gemini/settings.json failed or refused the prompt, or the reply was blocked")
+		} else if s.gemini != nil && !s.events.acted.Load() {
 			return errors.New("the model gave no answer: its reply was blocked, empty or malformed; reword the task, or choose another model")
 		}
 		return nil

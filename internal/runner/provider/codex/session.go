@@ -70,8 +70,7 @@ func newSession(run *provider.Run, home codexHome) *session {
 // Version implements provider.Session.
 func (s *session) Version() string { return s.version }
 
-// Turn implements provider.Session.
-func (s *session) Turn(ctx context.Context, prompt string) error {
+func (s *session) takeTurn(ctx context.Context, prompt string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -96,11 +95,7 @@ func (s *session) Turn(ctx context.Context, prompt string) error {
 	if err == nil {
 		var state turnState
 		if state, err = stdio.Receive(ctx, s.conn.Conn, current.completed); err == nil {
-			s.steering.End()
-			if err := s.outcome(state); err != nil {
-				return err
-			}
-			return s.awaitSubAgents(ctx)
+			return s.outcome(state)
 		}
 	}
 	if refusal, refused := errors.AsType[*stdio.Error](err); refused && bytes.Contains(refusal.Data, []byte("input_too_large")) {

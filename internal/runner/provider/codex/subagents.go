@@ -35,14 +35,20 @@ func (a *subAgents) anyWorks() bool {
 	return len(a.working) > 0
 }
 
-// awaitSubAgents lets them finish if the model has stopped with no report. Its next turn then has their answers.
-func (s *session) awaitSubAgents(ctx context.Context) error {
-	for s.subAgents.anyWorks() && !s.run.Reported() {
-		if _, err := stdio.Receive(ctx, s.conn.Conn, s.subAgents.rested); err != nil {
+// Turn implements provider.Session. If the model stops with no report while its sub-agents work, it gets a further turn
+// once they have stopped.
+func (s *session) Turn(ctx context.Context, prompt string) error {
+	for {
+		if err := s.takeTurn(ctx, prompt); err != nil || !s.subAgents.anyWorks() || s.run.Reported() {
 			return err
 		}
+		for s.subAgents.anyWorks() {
+			if _, err := stdio.Receive(ctx, s.conn.Conn, s.subAgents.rested); err != nil {
+				return err
+			}
+		}
+		prompt = "Your sub-agents have stopped. Collect their answers, and go on."
 	}
-	return nil
 }
 
 func (s *session) isSubAgent(threadID string) bool {

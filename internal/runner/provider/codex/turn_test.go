@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/wire"
 )
@@ -152,11 +153,11 @@ func TestCancellingEndsAToolCallInFlight(t *testing.T) {
 	defer cancel()
 	returned := make(chan struct{})
 	noteReturn := sync.OnceFunc(func() { close(returned) })
-	h.CallTool = func(ctx context.Context, _, _ string, _ []byte) (string, bool) {
+	h.CallTool = func(ctx context.Context, _, _ string, _ []byte) provider.ToolAnswer {
 		defer noteReturn()
 		cancel()
 		<-ctx.Done()
-		return "cancelled", false
+		return provider.ToolAnswer{Text: "cancelled"}
 	}
 	session := h.open()
 	if err := session.Turn(ctx, "Call."); !errors.Is(err, context.Canceled) {
