@@ -108,7 +108,10 @@ func TestUsageShowsWhileARunIsLiveAndACancelEndsIt(t *testing.T) {
 
 		m.Post(path+"/cancel", nil).OK()
 
-		m.run(1, "cancelled").Has(M{"usage.inputTokens": 100})
+		// The vendor has read the call that was dropped, so its input is estimated.
+		run := m.run(1, "cancelled")
+		run.Has(M{"usage.inputTokens": 100 + len(m.lastRequest().Body)/4, "usage.outputTokens": 20})
+		wantIn(t, "the status", run.text("status"), "estimates its tokens")
 	})
 }
 

@@ -12,10 +12,10 @@ func TestTheDigestOfAgentConfigFollowsImportsAndLinksAndNothingElse(t *testing.T
 		f.check(err)
 		return digest
 	}
-	last := digest(`mkdir -p .claude docs skills/a sub; echo 'See @docs/style.md, and ask @someone.' >CLAUDE.md
+	last := digest(`mkdir -p .claude docs skills/a; echo 'See @docs/style.md, and ask @someone.' >CLAUDE.md
 		echo '@../deep.md' >docs/style.md; echo 1 >deep.md; echo 1 >skills/a/SKILL.md; ln -s ../skills .claude/skills`)
 	for script, changes := range map[string]bool{
-		"echo 2 >deep.md": true, "echo 2 >skills/a/SKILL.md": true, "echo 1 >sub/GEMINI.md": true, "echo 1 >docs/other.md": false,
+		"echo 2 >deep.md": true, "echo 2 >skills/a/SKILL.md": true, "echo 1 >docs/GEMINI.md": true, "echo 1 >docs/other.md": false,
 	} {
 		next := digest(script)
 		if next == "" || (next != last) != changes {

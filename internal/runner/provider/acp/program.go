@@ -12,8 +12,11 @@ const KeyVariable = "GEMINI_API_KEY"
 
 const (
 	urlVariable = "GOOGLE_GEMINI_BASE_URL"
-	geminiHome  = ".gemini"
-	geminiLogin = "oauth_creds.json"
+	// loginURL is the endpoint for a login.
+	loginURLVariable = "CODE_ASSIST_ENDPOINT"
+	loginURL         = "https://cloudcode-pa.googleapis.com"
+	geminiHome       = ".gemini"
+	geminiLogin      = "oauth_creds.json"
 )
 
 // Program describes Gemini CLI, which an agent with no command runs.
@@ -23,7 +26,7 @@ func Program() provider.Program {
 		Clouds:       []provider.Cloud{vertex()},
 		URLVariables: []string{urlVariable}, VendorURL: "https://generativelanguage.googleapis.com",
 		Install:     "npm install -g @google/gemini-cli@0.61.0",
-		LoginURLs:   []string{"https://cloudcode-pa.googleapis.com", "https://oauth2.googleapis.com"},
+		LoginURLs:   []string{loginURL, "https://oauth2.googleapis.com"},
 		LoginAdvice: "Gemini CLI has no login command: choose to sign in with Google, then type /quit.",
 		LoginEnv:    func(dir string) []string { return []string{"GEMINI_CLI_HOME=" + dir} },
 		Logins:      func(dir string) []string { return []string{filepath.Join(dir, geminiHome, geminiLogin)} },

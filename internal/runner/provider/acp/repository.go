@@ -198,12 +198,15 @@ func toolsPolicy(run *provider.Run) []byte {
 func pinnedVariables(run *provider.Run) []string {
 	env := []string{"GEMINI_SANDBOX=false"}
 	for _, name := range []string{
-		urlVariable, "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "GOOGLE_API_KEY",
+		urlVariable, "GOOGLE_VERTEX_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "GOOGLE_API_KEY",
 		"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy",
 	} {
 		if _, set := run.Env[name]; !set && !run.Preconfigured() {
 			env = append(env, name+"=")
 		}
+	}
+	if _, set := run.Env[loginURLVariable]; !set {
+		env = append(env, loginURLVariable+"="+loginURL)
 	}
 	return env
 }

@@ -110,8 +110,10 @@ func environment(run *provider.Run, config repositoryConfig) []string {
 		env = append(env, name+"="+cmp.Or(run.Agent.Env[name], dayMillis))
 	}
 	if !run.Preconfigured() {
-		// No settings file can then change the endpoint or the credential.
-		env = append(env, "CLAUDE_CONFIG_DIR="+filepath.Join(run.Home, homeName), "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1")
+		env = append(env, "CLAUDE_CONFIG_DIR="+filepath.Join(run.Home, homeName))
+	}
+	if managesSignIn(run) {
+		env = append(env, "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1")
 	}
 	if !run.Preconfigured() && !config.loaded {
 		env = append(env, "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1")

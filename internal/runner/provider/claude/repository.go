@@ -2,10 +2,13 @@ package claude
 
 import (
 	"encoding/json"
+	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/textfile"
 )
@@ -15,6 +18,10 @@ const toolPrefix = "mcp__" + ownName + "__"
 
 // instructionFiles are those that Claude Code loads from a repository's top folder.
 var instructionFiles = []string{"CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"}
+
+// signInVariable matches the variables that choose Claude Code's endpoint or credential.
+var signInVariable = regexp.MustCompile(`(?i)^(?:ANTHROPIC_\w*(?:URL|KEY|TOKEN|SOCKET)|` +
+	`CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)|CLAUDE_\w*(?:OAUTH\w*|URL))$`)
 
 // repositoryConfig is how a run treats the repository's files for Claude Code.
 type repositoryConfig struct {
@@ -27,6 +34,7 @@ type repositoryConfig struct {
 // repositorySettings has the settings that could take Belay's tools away.
 type repositorySettings struct {
 	Permissions    permissions                `json:"permissions"`
+	KeyHelper      string                     `json:"apiKeyHelper"`
 	AllowedServers []json.RawMessage          `json:"allowedMcpServers"`
 	DeniedServers  []serverMatcher            `json:"deniedMcpServers"`
 	Env            map[string]json.RawMessage `json:"env"`
@@ -76,13 +84,24 @@ func (s repositorySettings) conflict(run *provider.Run) string {
 	case slices.ContainsFunc(s.DeniedServers, func(m serverMatcher) bool { return m.Name == ownName || m.URL != "" }):
 		return "deniedMcpServers"
 	}
-	// The user's own settings may choose the endpoint of a preconfigured agent, so Claude Code cannot be told to ignore all such.
-	for name := range s.Env {
-		if run.Preconfigured() && (strings.HasSuffix(name, "_BASE_URL") || strings.HasPrefix(name, "CLAUDE_CODE_USE_")) {
+	if managesSignIn(run) {
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if signInVariable.MatchString(name) {
 			return "env." + name
 		}
 	}
+	if s.KeyHelper != "" {
+		return "apiKeyHelper"
+	}
 	return ""
+}
+
+// managesSignIn reports whether Claude Code can be told to take its endpoint and credential from Belay alone. That also
+// hides a stored login, and the user's own settings.
+func managesSignIn(run *provider.Run) bool {
+	return !run.Preconfigured() && run.Agent.Auth != enum.AuthLogin
 }
 
 func coversOwnTools(run *provider.Run, rule string) bool {
