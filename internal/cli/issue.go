@@ -22,7 +22,7 @@ func (a *app) issueCommand() *cobra.Command {
 		a.issueQuestions(), a.issueAnswer(),
 		a.issueDecide("accept", route.AcceptInteraction, "Accept a plan, or what an agent asked to have confirmed"),
 		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"),
-		a.issueDiff(), a.issueMerge(), a.issueDeliver())
+		a.issueOpen(), a.issueDiff(), a.issueMerge(), a.issueDeliver())
 }
 
 // onIssue returns a cobra RunE for a command whose first argument names an issue. It switches the session to the issue's

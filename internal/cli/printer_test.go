@@ -21,6 +21,7 @@ func TestOutputLeavesOnlyThroughAPrinter(t *testing.T) {
 		"help.go":     {"os.Stdout"},              // asks for the width
 		"host.go":     {"os.Stderr"},              // slog, which quotes control characters
 		"login.go":    {"os.Stdout", "os.Stderr"}, // the vendor's login needs the terminal
+		"terminal.go": {"os.Stdout"},              // the program that a person opened draws the screen
 	}
 	files, _ := filepath.Glob("*.go")
 	for _, file := range files {

@@ -20,8 +20,12 @@ var projectNoun = noun[issue.Project]{
 	names: func(p issue.Project) []string { return []string{p.ID, p.Name} },
 	row:   func(p issue.Project) []string { return []string{p.Name, p.Repository, p.Check} },
 	details: func(p issue.Project) []string {
+		var shared string
+		if p.ShareRegistryTokens {
+			shared = "shared with its agents"
+		}
 		return []string{
-			"Base", p.BaseBranch, "Setup", p.Setup, "Hosts", strings.Join(p.Hosts, ", "),
+			"Base", p.BaseBranch, "Setup", p.Setup, "Hosts", strings.Join(p.Hosts, ", "), "Registry tokens", shared,
 			"Description", stringx.Clip(ptr.Value(p.Description), 2000),
 		}
 	},
@@ -48,6 +52,7 @@ func projectFlags(f *form, to *issue.ProjectFields) {
 		to.Hosts = hosts
 		return nil
 	})
+	f.boolean(&to.ShareRegistryTokens, "share-registry-tokens", "give its agents your registry tokens, which otherwise only the setup gets")
 	f.text(&to.Repository, "repository", "a path or a git URL")
 	f.when("repository", func(ctx context.Context, _ *session) (err error) {
 		// If the path is inside a checkout, store the checkout's top folder, as belay do does.

@@ -39,17 +39,27 @@ func (m *Masker) Follow(source func() []string) {
 	m.source = source
 }
 
+// Add makes the masker hide more secrets.
+func (m *Masker) Add(secrets ...string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.add(secrets)
+}
+
+func (m *Masker) add(secrets []string) {
+	if added := patternsOf(secrets); len(added) > 0 {
+		all := slices.Concat(m.patterns, added)
+		slices.SortFunc(all, bytes.Compare)
+		m.patterns = slices.CompactFunc(all, bytes.Equal)
+	}
+}
+
 // currentPatterns returns the patterns, after adding any new secrets from source.
 func (m *Masker) currentPatterns() [][]byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.source == nil {
-		return m.patterns
-	}
-	if added := patternsOf(m.source()); len(added) > 0 {
-		all := slices.Concat(m.patterns, added)
-		slices.SortFunc(all, bytes.Compare)
-		m.patterns = slices.CompactFunc(all, bytes.Equal)
+	if m.source != nil {
+		m.add(m.source())
 	}
 	return m.patterns
 }

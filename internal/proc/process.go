@@ -90,7 +90,7 @@ func start(ctx context.Context, spec Spec, request startRequest) (*Process, erro
 	if request.Confinement.namespaced() {
 		first.PID = 0 // the number means nothing outside the namespace
 	}
-	go p.sendUpdates(ctx, requests, spec.Lease)
+	go p.sendUpdates(ctx, requests, spec.Lease, cmp.Or(spec.Terminal, &Terminal{}).Resized)
 	go p.awaitExit(reports, first.PID, spec)
 	return p, nil
 }
@@ -149,11 +149,14 @@ func (p *Process) startSupervisor(spec Spec, c *confinement) (handover *os.File,
 	return handover, nil
 }
 
-// sendUpdates forwards stop requests and lease changes to the supervisor. A write fails only after the supervisor has exited.
-func (p *Process) sendUpdates(ctx context.Context, requests *gob.Encoder, lease *Lease) {
+// sendUpdates forwards stop requests, and changes of the lease and of the terminal's size to the supervisor. A write
+// fails only after the supervisor has exited.
+func (p *Process) sendUpdates(ctx context.Context, requests *gob.Encoder, lease *Lease, resized <-chan TerminalSize) {
 	stop, cancelled := p.stop, ctx.Done()
+	var resize *TerminalSize
 	for {
-		next := update{Stop: stop == nil}
+		next := update{Stop: stop == nil, Resize: resize}
+		resize = nil
 		var changed <-chan struct{}
 		if lease != nil {
 			next.Term, changed = lease.watch()
@@ -163,6 +166,8 @@ func (p *Process) sendUpdates(ctx context.Context, requests *gob.Encoder, lease 
 		}
 		select {
 		case <-changed:
+		case size := <-resized:
+			resize = size.orDefault()
 		case <-stop:
 			stop, cancelled = nil, nil
 		case <-cancelled:

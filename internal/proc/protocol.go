@@ -30,6 +30,8 @@ type startRequest struct {
 	Confinement  *confinement
 	Term         leaseTerm
 	Grace        time.Duration
+	// Terminal is the size of the tree's terminal, if it gets one.
+	Terminal *TerminalSize
 }
 
 // leaseTerm is a snapshot of a lease, as sent to a supervisor. It is zero for a tree with no lease.
@@ -44,6 +46,8 @@ type leaseTerm struct {
 type update struct {
 	Stop bool
 	Term leaseTerm
+	// Resize is the terminal's new size, if that has changed.
+	Resize *TerminalSize
 }
 
 // startReport is a supervisor's first report.

@@ -11,7 +11,8 @@ import (
 )
 
 // spawn starts the program as a child of the supervisor and returns once it is executing.
-func spawn(request startRequest) (int, error) {
+func (s *supervisor) spawn() (int, error) {
+	request := s.startRequest
 	if err := adoptOrphans(); err != nil {
 		return 0, fmt.Errorf("become a subreaper: %w", err)
 	}
@@ -26,6 +27,19 @@ func spawn(request startRequest) (int, error) {
 		}
 	}
 	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: childAttributes(request.Confinement)}
+	if request.Terminal != nil {
+		terminal, slave, err := openTerminal(request.Terminal)
+		if err != nil {
+			return 0, err
+		}
+		defer slave.Close()
+		s.terminal, attr.Files = terminal, []uintptr{slave.Fd(), slave.Fd(), slave.Fd()}
+		// The leader of a session leads a process group too.
+		attr.Sys.Setpgid, attr.Sys.Setsid, attr.Sys.Setctty = false, true, true
+		if c := request.Confinement; c != nil {
+			c.Write = append(c.Write, slave.Name(), "/dev/tty")
+		}
+	}
 	if request.Confinement != nil || request.ByDescriptor {
 		return spawnConfined(request, attr)
 	}

@@ -30,6 +30,7 @@ type Spec struct {
 	Stdin io.Reader
 	// Stdout and Stderr share one pipe, and so keep their order, if they are the same writer.
 	Stdout, Stderr io.Writer
+	Terminal       *Terminal
 
 	// Sandbox confines the tree. Nil leaves it unconfined.
 	Sandbox *Sandbox
@@ -79,6 +80,9 @@ func (s Spec) startRequest() (startRequest, error) {
 	request := startRequest{Argv: s.Argv, Dir: s.Dir, Grace: s.Grace}
 	if request.Grace == 0 {
 		request.Grace = DefaultGrace
+	}
+	if s.Terminal != nil {
+		request.Terminal = s.Terminal.Size.orDefault()
 	}
 	var path string
 	places := map[string]int{}

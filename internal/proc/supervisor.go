@@ -26,6 +26,7 @@ type supervisor struct {
 	startRequest
 	reports  *gob.Encoder
 	watchdog *watchdog
+	terminal *pseudoTerminal
 	pid      int
 	exited   bool
 	result   report
@@ -52,15 +53,18 @@ func supervise() {
 
 	// Errors from sending reports are ignored. They mean that the parent is dead, which readUpdates detects too.
 	var err error
-	if s.pid, err = spawn(s.startRequest); err != nil {
+	if s.pid, err = s.spawn(); err != nil {
 		_ = s.reports.Encode(startReport{Failure: err.Error()})
 		return
 	}
 	_ = s.reports.Encode(startReport{PID: s.pid})
-	// Close the supervisor's copies, so that the parent sees EOF when the program closes its own.
-	closeAll(os.Stdin, os.Stdout, os.Stderr)
+	if s.terminal == nil {
+		// Close the supervisor's copies, so that the parent sees EOF when the program closes its own.
+		closeAll(os.Stdin, os.Stdout, os.Stderr)
+	}
 	s.watchdog = startWatchdog(s.Confinement)
 	s.watch(readUpdates(requests), children, signals)
+	s.terminal.drain(s.Grace)
 	_ = s.reports.Encode(s.result)
 }
 
@@ -115,6 +119,7 @@ func (s *supervisor) watch(updates <-chan update, children, signals <-chan os.Si
 			s.stop()
 		case next := <-updates:
 			s.setTerm(next.Term)
+			s.terminal.resize(next.Resize)
 			if next.Stop {
 				s.stop()
 			}
@@ -209,6 +214,9 @@ func (s *supervisor) stop() {
 		return
 	}
 	s.stopping = true
+	if s.terminal != nil {
+		signalTree(s.pid, syscall.SIGHUP) // an interactive shell ignores SIGTERM
+	}
 	// A stopped process acts on SIGTERM only once it is continued.
 	signalTree(s.pid, syscall.SIGTERM, syscall.SIGCONT)
 	s.kill = time.After(s.Grace)

@@ -25,6 +25,9 @@ var (
 	ListReplays = List[run.Replay]("/api/runs/{id}/replays")
 	GetReplay   = Get[run.Replay]("/api/replays/{id}")
 
+	OpenTerminal   = Post[run.TerminalRequest, run.Run]("/api/issues/{id}/terminals")
+	AttachTerminal = Get[Stream]("/api/runs/{id}/terminal")
+
 	ListEvents   = ListBy[EventQuery, run.Event]("/api/runs/{id}/events")
 	StreamEvents = Get[Stream]("/api/runs/{id}/events/stream")
 )

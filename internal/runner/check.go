@@ -3,8 +3,8 @@ package runner
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/workspace"
@@ -50,53 +50,72 @@ func (r *run) reportIgnoredFiles() {
 
 // checkCommit runs the setup and the check in a new checkout, with a home and caches that no agent can write to.
 func (r *run) checkCommit(repository *workspace.Repository, commit string) (check *wire.Check, err error) {
-	root, own := filepath.Join(r.folders.lock.Name(), "check"), r.folders
-	dir := filepath.Join(root, "repository")
-	layer := filepath.Join(root, "cache")
-	own.temp = filepath.Join(root, "tmp")
-	if !r.usesHostHome() {
-		own.home = filepath.Join(root, "home")
-	}
-	err = r.timed("checkout", func() error {
-		if err := own.make(); err != nil {
-			return err
-		}
-		if err := r.writeNPMRC(own.home); err != nil {
-			return err
-		}
-		if own.cache, err = r.openCache(layer); err != nil {
-			return err
-		}
-		return repository.CheckOut(r.ctx, workspace.Confinement{Sandbox: r.system, TempDir: own.temp, Locks: r.locks()}, dir, commit)
-	})
+	at, err := r.checkOutForCheck(repository, "check", commit)
 	if err != nil {
-		return nil, fmt.Errorf("prepare the check: %w", err)
-	}
-	in := workspace.Confinement{
-		Sandbox: r.sandboxFor(own, dir, repository.Borrowed()), TempDir: own.temp, Env: r.environment(own), Locks: r.locks(),
+		return nil, err
 	}
 	r.status("checking a clean checkout of " + commit[:12])
-	if setup, _ := r.setupFor(dir); setup != "" {
-		check, err = r.runCheckCommand(in, dir, "setup", setup)
+	check, err = r.setUpForCheck(repository, at)
+	if err == nil && !check.Passed && r.withholdsTokens() {
+		// The caches may lack something private. The failed setup has written to its folders, so start again in new ones.
+		if trusted := repository.TrustedCommit(r.ctx, commit); trusted != "" {
+			if at, err = r.checkOutAfterTrustedSetup(repository, trusted, commit); err == nil {
+				check, err = r.setUpForCheck(repository, at)
+			}
+		}
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case check != nil && !check.Passed:
+	case !check.Passed:
 		check.Output += "\nThe setup failed on a clean checkout of the commit, so the check could not start.\n"
 	default:
-		if check, err = r.runCheck(in, dir); err != nil {
+		if check, err = r.runCheck(r.confinementOf(repository, at), at.dir); err != nil {
 			return nil, err
 		}
 	}
-	if check.Passed {
-		r.keepCheckCache(repository, layer, commit)
+	// With shared tokens the layer may hold one, and every issue could read it there.
+	if check.Passed && (!r.sharesTokens() || r.maskLeftTokens(time.Time{}, at.cacheFiles()) == nil) {
+		r.keepCheckCache(repository, at.layer, commit)
 	}
 	check.Commit = commit
 	for _, path := range repository.ChangedScripts(r.ctx, check.Command, commit) {
 		check.ChangedScripts = append(check.ChangedScripts, r.oneLine(path))
 	}
 	return check, nil
+}
+
+func (r *run) checkOutForCheck(repository *workspace.Repository, name, commit string) (at checkout, err error) {
+	err = r.timed("checkout", func() (err error) {
+		if at, err = r.newCheckout(name); err != nil {
+			return err
+		}
+		return r.checkOut(repository, at, commit)
+	})
+	if err != nil {
+		return at, fmt.Errorf("prepare the check: %w", err)
+	}
+	return at, nil
+}
+
+// checkOutAfterTrustedSetup returns a checkout of commit that has what the trusted commit's setup installs with the tokens.
+func (r *run) checkOutAfterTrustedSetup(repository *workspace.Repository, trusted, commit string) (checkout, error) {
+	at, err := r.checkOutForCheck(repository, "recheck", trusted)
+	if err != nil {
+		return at, err
+	}
+	if err := r.setUpTrusted(repository, at, trusted); err != nil {
+		return at, err
+	}
+	return at, r.checkOut(repository, at, commit)
+}
+
+func (r *run) setUpForCheck(repository *workspace.Repository, at checkout) (*wire.Check, error) {
+	setup, _ := r.setupFor(at.dir)
+	if setup == "" {
+		return &wire.Check{Passed: true}, nil
+	}
+	return r.runCheckCommand(r.confinementOf(repository, at), at.dir, "setup", setup)
 }
 
 func (r *run) runCheck(in workspace.Confinement, dir string) (check *wire.Check, err error) {

@@ -3,7 +3,6 @@ package runner
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/allowlist"
@@ -70,16 +69,11 @@ func (c *contacts) add(contact wire.Contact) (isNew bool, err error) {
 	return true, nil
 }
 
-// takeRecent returns a sentence about the latest refusals, or "" if there were none.
-func (c *contacts) takeRecent() string {
+// takeRecent returns the hosts that were refused since it was last called.
+func (c *contacts) takeRecent() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	refused := c.recent
 	c.recent = nil
-	if len(refused) == 0 {
-		return ""
-	}
-	const shown = 5
-	return fmt.Sprintf("Belay's sandbox refused %s, which a person can allow in the project's hosts.",
-		strings.Join(refused[:min(len(refused), shown)], ", "))
+	return refused
 }

@@ -50,6 +50,7 @@ func (r *run) environment(f folders) []string {
 	}
 	maps.Copy(env, r.registries.Env)
 	maps.Copy(env, r.agentEnv())
+	maps.Copy(env, r.access.standing.env)
 	r.setProxyVariables(env)
 	maps.Copy(env, map[string]string{
 		"PATH":               strings.Join(append([]string{f.bin}, r.toolPath()...), string(filepath.ListSeparator)),

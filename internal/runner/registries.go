@@ -29,7 +29,9 @@ const (
 )
 
 // settingsVariables name where the user keeps a tool's settings, if that is not in their home.
-var settingsVariables = []string{"XDG_CONFIG_HOME", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PIP_CONFIG_FILE", "GOENV"}
+var settingsVariables = []string{
+	"XDG_CONFIG_HOME", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PIP_CONFIG_FILE", "GOENV", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM",
+}
 
 // findRegistries asks the user's tools about the ecosystems that the base commit has. repository is nil for a
 // plain folder, which has none.
@@ -42,14 +44,19 @@ func (r *run) findRegistries(repository *workspace.Repository) error {
 		return fmt.Errorf("list the base commit's files: %w", err)
 	}
 	r.baseFiles = files
-	r.registries = registry.Find(registry.User{Ask: r.askUsersTool, Getenv: r.usersVariable}, files)
+	user := registry.User{Ask: r.askUsersTool, Getenv: r.usersVariable, Environ: os.Environ()}
+	r.registries = registry.Find(user, files)
 	if files[npmrcName] {
 		r.registries.Rules = append(r.registries.Rules, registry.InNPMRC(repository.FileOnBaseBranch(r.ctx, npmrcName))...)
 	}
 	if files[uvLockName] {
 		r.registries.Rules = append(r.registries.Rules, registry.InUVLock(repository.FileOnBaseBranch(r.ctx, uvLockName))...)
 	}
-	return r.ctx.Err()
+	r.registries.FindPrivate(user, files, func(name string) string { return repository.FileOnBaseBranch(r.ctx, name) })
+	if err := r.ctx.Err(); err != nil {
+		return err
+	}
+	return r.openPrivateAccess()
 }
 
 func (r *run) usersVariable(name string) string {

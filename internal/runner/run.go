@@ -41,6 +41,8 @@ type run struct {
 	network   network
 	models    []modelAccess
 	usage     usageTotals
+	// agentErrors is the end of what the agent's program wrote to its standard error.
+	agentErrors proc.Tail
 	// workspaceDir is set once the hub may ask for the workspace's files.
 	workspaceDir atomic.Pointer[string]
 
@@ -55,6 +57,7 @@ type run struct {
 	// baseFiles are the files of the base commit, and registries where their dependencies come from.
 	baseFiles  registry.Project
 	registries registry.Found
+	access     privateAccess
 	// system is the base sandbox, which allows only system files and tools. sandbox is the agent's, which adds the
 	// run's folders.
 	system, sandbox proc.Sandbox
@@ -85,7 +88,7 @@ func newRun(c *hubSession, start wire.Start) *run {
 
 func (r *run) secrets() []string {
 	held := workspace.HeldSecrets(r.hub.config.Home, r.start.Issue.ID)
-	secrets := slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets(), held)
+	secrets := slices.Concat(r.start.Secrets, []string{r.start.Token}, r.loginSecrets(), held, r.registryTokens())
 	for _, access := range r.models {
 		if access.standIn != "" {
 			secrets = append(secrets, access.standIn)
@@ -130,15 +133,25 @@ func (r *run) execute() {
 // returns, no process of the run is alive and its workspace is unlocked.
 func (r *run) work() {
 	defer r.cleanUp()
-	defer r.limitTime().Stop()
+	limit := r.limitTime()
+	defer limit.Stop()
+	if err := r.checkTerminal(); err != nil {
+		r.recordEnding(err)
+		return
+	}
 	if err := r.prepare(); err != nil {
 		r.recordEnding(err)
 		return
 	}
 	var last wire.NextStep
 	err := r.timed("provider", func() (err error) {
-		last, err = r.runAgent()
-		return err
+		r.network.contacts.takeRecent() // those were the setup's
+		if r.start.Terminal != "" {
+			last, err = r.runTerminal(limit)
+		} else {
+			last, err = r.runAgent()
+		}
+		return r.withSandboxAdvice(err)
 	})
 	r.endToolCalls()
 	if err != nil {
@@ -152,7 +165,7 @@ func (r *run) work() {
 	finished := err == nil && !r.start.ReadOnly && (last.Check || r.start.Replay)
 	commitErr := r.commit(saving, workspace.Work{Finished: finished, Summary: last.Summary, DespiteHooks: r.start.LastTry})
 	if err == nil {
-		if finished {
+		if finished && !r.onlyLooked() {
 			err = r.checkWork()
 		}
 		r.recordEnding(err)

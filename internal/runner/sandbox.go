@@ -84,6 +84,7 @@ func (r *run) sandboxFor(f folders, dir string, borrowed []string) proc.Sandbox 
 		[]string{r.hub.executable, f.bin, f.skills},
 		slices.Collect(maps.Values(r.bundles.dirs)),
 		borrowed,
+		r.access.standing.paths(),
 		r.outsideBelayHome(r.start.Agent.SandboxRead),
 	)
 	write := append([]string{dir, f.cache.Dir}, r.outsideBelayHome(r.start.Agent.SandboxWrite)...)

@@ -95,28 +95,34 @@ func (r *run) setupFor(dir string) (command string, derived bool) {
 // setUp runs the setup command in the workspace. If the command was derived from lockfiles, its failure does not fail
 // the run, since fixing the installation may be the agent's task.
 func (r *run) setUp() error {
+	state, err := r.takeUnfinishedSetup()
+	if err != nil {
+		return err
+	}
 	command, derived := r.setupFor(r.workspace.Dir)
 	if command == "" {
 		return nil
 	}
 	var output string
-	err := r.timed("setup", func() error {
+	err = r.timed("setup", func() error {
 		return r.workspace.AroundSetup(r.ctx, func() (err error) {
-			output, err = r.shell(r.agentsConfinement(), r.workspace.Dir, "setup", command, setupOutputBytes)
+			output, err = r.runSetup(command, state)
 			return err
 		})
 	})
 	if output = strings.TrimSpace(output); output != "" {
 		output = ": " + output
 	}
-	switch _, exited := errors.AsType[*proc.ExitError](err); {
+	switch _, advised := errors.AsType[sandboxError](err); {
 	case err == nil:
 		r.shareSetupCache(command)
-		return nil
-	case exited && derived:
+		return r.forgetUnfinishedSetup()
+	case hasExited(err) && derived:
 		r.status("that setup failed, and the agent is told so; `belay do --setup` gives another")
 		r.notes = append(r.notes, fmt.Sprintf("The dependencies may be missing, because `%s` failed%s", command, output))
-		return nil
+		return r.forgetUnfinishedSetup()
+	case advised, !hasExited(err):
+		return fmt.Errorf("the project's setup failed (%w)%s", err, output)
 	}
 	return fmt.Errorf("the project's setup failed (%w)%s; correct the project's setup command", err, output)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/belay/belay/internal/mask"
 	"github.com/belay/belay/internal/proc"
@@ -17,8 +18,9 @@ func (r *run) agentsConfinement() workspace.Confinement {
 }
 
 // shell runs a shell command in dir, records its output as events with the given name, and returns the last keep bytes of it.
+// If the sandbox had a part in a failure, those end with the advice.
 func (r *run) shell(in workspace.Confinement, dir, name, command string, keep int) (string, error) {
-	tail := &proc.Tail{Limit: keep}
+	tail, shown := &proc.Tail{Limit: max(keep, adviceBytes)}, &proc.Tail{Limit: keep}
 	output := &shellOutput{events: r.events, name: name, masked: r.masker.Stream(), tail: tail}
 	r.network.contacts.takeRecent() // those were not this command's
 	err := proc.Run(r.ctx, proc.Spec{
@@ -27,20 +29,24 @@ func (r *run) shell(in workspace.Confinement, dir, name, command string, keep in
 	})
 	r.events.flush()
 	_, _ = tail.Write(output.masked.Flush()) // a Tail never fails
-	// A program seldom says that the sandbox is why it failed.
+	_, _ = io.WriteString(shown, tail.String())
+	var advice []string
 	if exit, failed := errors.AsType[*proc.ExitError](err); failed {
+		advice = r.sandboxAdvice(in.Sandbox, tail.String())
 		if exit.Limit != "" {
-			fmt.Fprintf(tail, "\nThe %s met %s.\n", name, exit.Limit)
+			advice = append(advice, fmt.Sprintf("The %s met %s.", name, exit.Limit))
 		}
-		if refusals := r.network.contacts.takeRecent(); refusals != "" {
-			fmt.Fprintf(tail, "\n%s\n", refusals)
-		}
+	}
+	if len(advice) > 0 {
+		err = sandboxError{err}
+		fmt.Fprintf(shown, "\n%s\n", strings.Join(advice, "\n"))
+		r.status(strings.Join(advice, " "))
 	}
 	if r.ctx.Err() != nil {
 		// If the run was stopped, the command's exit status means nothing.
 		err = r.ctx.Err()
 	}
-	return tail.String(), err
+	return shown.String(), err
 }
 
 // shellOutput records a command's output and keeps its tail. It masks before it writes to the tail, because truncating

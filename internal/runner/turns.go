@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -170,6 +171,9 @@ func (r *run) loginDir() string { return provider.LoginDir(r.hub.config.Home, r.
 
 // launchIn starts a process tree in the workspace, under the run's lease. c.Env is its whole environment.
 func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Command) (provider.Process, error) {
+	if c.Stderr != nil {
+		c.Stderr = io.MultiWriter(&r.agentErrors, c.Stderr)
+	}
 	process, err := proc.Start(ctx, proc.Spec{
 		Argv:    c.Argv,
 		Env:     c.Env,
@@ -181,6 +185,8 @@ func (r *run) launchIn(ctx context.Context, sandbox *proc.Sandbox, c provider.Co
 		Lease:   r.lease(),
 		Locks:   r.locks(),
 		OnLimit: r.reportLimit,
+
+		Terminal: c.Terminal,
 	})
 	if errors.Is(err, proc.ErrNoProgram) {
 		return nil, fmt.Errorf("%w; install it where the runner can find it, or correct the agent's command", err)

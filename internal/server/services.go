@@ -106,7 +106,7 @@ func (s *Server) connect(ctx context.Context) error {
 		Org: orgs, Issues: issues, Skills: skills, Connectors: connectors, Access: outside, Routines: routines, Budgets: budgets,
 	}
 	s.api = api.New(api.Config{
-		Fleet: runners, ServeRunner: s.hub.Serve, SignInURL: cmp.Or(c.PublicURL, s.url) + console.SignInPath,
+		Fleet: runners, ServeRunner: s.hub.Serve, ServeTerminal: s.hub.ServeTerminal, SignInURL: cmp.Or(c.PublicURL, s.url) + console.SignInPath,
 		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Connections: outside, LocalTrusted: c.LocalTrusted,

@@ -48,5 +48,6 @@ func isStream(r *http.Request) bool {
 	path := r.URL.Path
 	return r.Method == http.MethodGet &&
 		(path == wire.LinkPath || strings.HasPrefix(path, "/live/") || strings.HasSuffix(path, "/events/stream") ||
+			strings.HasPrefix(path, "/api/runs/") && strings.HasSuffix(path, "/terminal") ||
 			strings.HasSuffix(path, "/events") && strings.Contains(r.Header.Get("Accept"), "text/event-stream"))
 }

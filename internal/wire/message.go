@@ -67,6 +67,12 @@ type Message struct {
 	ListHosts *ListHosts `json:"listHosts,omitempty"`
 	Hosts     *Hosts     `json:"hosts,omitempty"`
 
+	// The runner's requests about a person's terminal, each followed by its reply.
+	ReadTerminal    *ReadTerminal    `json:"readTerminal,omitempty"`
+	TerminalFrame   *TerminalFrame   `json:"terminalFrame,omitempty"`
+	WriteTerminal   *WriteTerminal   `json:"writeTerminal,omitempty"`
+	TerminalWritten *TerminalWritten `json:"terminalWritten,omitempty"`
+
 	// Progress goes from the hub to the runner while a tool call is in flight. It has no reply.
 	Progress *Progress `json:"progress,omitempty"`
 	// Cancel tells the hub that nobody waits for a tool call any longer. It has no reply.

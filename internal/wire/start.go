@@ -22,6 +22,8 @@ type Start struct {
 	Replay bool `json:"replay,omitempty"`
 	// LastTry means that the work will not go back to the agent, so it is committed even if a commit hook refuses it.
 	LastTry bool `json:"lastTry,omitempty"`
+	// Terminal is set if a person drives the run. It then has no Task.
+	Terminal TerminalProgram `json:"terminal,omitempty"`
 	// Author is the responsible person. Without one, the runner's git settings name the commits' author.
 	Author *Person `json:"author,omitempty"`
 
@@ -101,6 +103,8 @@ type Project struct {
 	Check string `json:"check,omitempty"`
 	// Hosts adds to the agent's Allow.
 	Hosts []string `json:"hosts,omitempty"`
+	// ShareRegistryTokens gives the agent what otherwise only a setup gets.
+	ShareRegistryTokens bool `json:"shareRegistryTokens,omitempty"`
 }
 
 // Agent says which program to start, and how.

@@ -21,7 +21,7 @@ type oldAnswers map[string]any
 
 // volatileRoutes lists the routes whose responses depend on the clock, the host or the release, and so cannot be compared.
 var volatileRoutes = []string{
-	"/api/health", "/api/ready", "/openapi.json", "/stream", "/runner-link", "/oauth/", "/runners", "/connector-runtimes",
+	"/api/health", "/api/ready", "/openapi.json", "/stream", "/terminal", "/runner-link", "/oauth/", "/runners", "/connector-runtimes",
 }
 
 func (c fixture) addOutsideTools(things entityIDs) {

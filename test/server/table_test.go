@@ -168,7 +168,8 @@ func TestNoMalformedRequestIsAServerError(t *testing.T) {
 			}
 		}
 		for _, op := range operations(t, c.Server) {
-			if op.method == http.MethodDelete || strings.HasSuffix(op.path, "/stream") || strings.Contains(op.path, "/me/") {
+			if op.method == http.MethodDelete || strings.HasSuffix(op.path, "/stream") || strings.HasSuffix(op.path, "/terminal") ||
+				strings.Contains(op.path, "/me/") {
 				continue
 			}
 			ids := things.idsFor(t, op)

@@ -30,6 +30,8 @@ type Project struct {
 	CreatedAt   time.Time `json:"createdAt"`
 	UpdatedAt   time.Time `json:"updatedAt"`
 	Description *string   `json:"description,omitempty" doc:"Left out of lists"`
+
+	ShareRegistryTokens bool `json:"shareRegistryTokens"`
 }
 
 // ProjectHost holds the fields that run a command on a host, name a path there or open its network. Only the operator may set them.
@@ -38,6 +40,8 @@ type ProjectHost struct {
 	Setup      *string   `json:"setup,omitempty" maxLength:"8192" doc:"A shell command that prepares a checkout; by default one is derived from the lockfiles"`
 	Check      *string   `json:"check,omitempty" maxLength:"8192" doc:"A shell command that must pass before an issue is done"`
 	Hosts      *[]string `json:"hosts,omitempty" doc:"HOST[:PORT] that its runs may reach, besides their agent's"`
+
+	ShareRegistryTokens *bool `json:"shareRegistryTokens,omitempty" doc:"Give its agents the registry tokens of the runner's user, which otherwise only the setup gets"`
 }
 
 // ProjectFields holds the fields that ProjectDraft and ProjectPatch share.
@@ -111,6 +115,7 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 	ptr.Set(&row.BaseBranch, patch.BaseBranch)
 	ptr.Set(&row.SetupCommand, patch.Setup)
 	ptr.Set(&row.CheckCommand, patch.Check)
+	ptr.Set(&row.ShareRegistryTokens, patch.ShareRegistryTokens)
 	if row.Name, err = control.Name("name", row.Name); err != nil {
 		return err
 	}
@@ -180,7 +185,7 @@ func (s *Service) ListProjects(
 func (s *Service) DeleteProject(ctx context.Context, actor control.Actor, id string) (Project, error) {
 	return control.Change(ctx, s.Store, actor, findProject(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Project) (Project, error) {
-			if actor.IsAgent() && row.Repository+row.BaseBranch+row.SetupCommand+row.CheckCommand+row.Hosts != "" {
+			if actor.IsAgent() && (row.Repository+row.BaseBranch+row.SetupCommand+row.CheckCommand+row.Hosts != "" || row.ShareRegistryTokens) {
 				return Project{}, errGitSettings
 			}
 			used, err := tx.ProjectHasIssues(ctx, &row.ID)
@@ -217,6 +222,6 @@ func viewProject(row db.Project) Project {
 	return Project{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Description: &row.Description, Repository: row.Repository,
 		BaseBranch: row.BaseBranch, Setup: row.SetupCommand, Check: row.CheckCommand, Hosts: strings.Fields(row.Hosts),
-		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
+		ShareRegistryTokens: row.ShareRegistryTokens, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

@@ -70,7 +70,7 @@ func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListD
 		switch {
 		case err != nil:
 			return err
-		case parked(on.Status) && row.Role == enum.RoleAssignee:
+		case parked(on.Status) && row.Role == enum.RoleAssignee && wake.TerminalOf(row) == "":
 			return end(ctx, tx, row, wire.Cancelled, "the issue was "+string(on.Status)+" before the run started")
 		case refusal != nil:
 			return failToStart(ctx, tx, row, refusal)
@@ -139,7 +139,8 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	if err != nil {
 		return err
 	}
-	start.LastTry = used.SentBack || row.ReplayID != nil
+	start.Terminal = wake.TerminalOf(row)
+	start.LastTry = used.SentBack || row.ReplayID != nil || start.Terminal != ""
 	if err := describeWork(ctx, tx.Queries, row, on, start); err != nil {
 		return err
 	}
@@ -157,7 +158,7 @@ func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row 
 	// does not need a separate run.
 	if served, err := tx.GetWake(ctx, on.ID, wake.FirstChoice(row)); ignoreMissing(err) != nil {
 		return err
-	} else if err == nil && roleAndModeFor(served, on).role == row.Role && row.ReplayID == nil {
+	} else if err == nil && roleAndModeFor(served, on).role == row.Role && row.ReplayID == nil && start.Terminal == "" {
 		row.Chain = min(row.Chain, served.Chain+1)
 		row.ResponsibleUserID = cmp.Or(served.ResponsibleUserID, row.ResponsibleUserID)
 		if err := tx.DeleteWake(ctx, on.ID, served.AgentID); err != nil {

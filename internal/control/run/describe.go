@@ -37,7 +37,7 @@ func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue,
 	return described, &wire.Project{
 		ID: project.ID, Repository: project.Repository, BaseBranch: project.BaseBranch,
 		Setup: cmp.Or(on.SetupCommand, project.SetupCommand), Check: cmp.Or(on.CheckCommand, project.CheckCommand),
-		Hosts: strings.Fields(project.Hosts),
+		Hosts: strings.Fields(project.Hosts), ShareRegistryTokens: project.ShareRegistryTokens,
 	}, err
 }
 

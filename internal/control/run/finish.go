@@ -44,7 +44,7 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 			return err
 		}
 	}
-	if !e.returnsToAgent() || row.ReplayID != nil {
+	if !e.returnsToAgent() || row.ReplayID != nil || wake.TerminalOf(row) != "" {
 		if err := updateDeliveryNotice(ctx, tx, on, result); err != nil {
 			return err
 		}
@@ -67,6 +67,9 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	}
 	if row.Handoff != "" && result.Ending == wire.Succeeded && !e.issueParked {
 		return handOver(ctx, tx, row, on)
+	}
+	if wake.TerminalOf(row) != "" {
+		return closeTerminal(ctx, tx, row, on, result)
 	}
 	if e.unseenInput, err = hasUnseenInput(ctx, tx, row); err != nil {
 		return err
@@ -145,7 +148,7 @@ func failToStart(ctx context.Context, tx *store.Tx, row db.Run, cause error) err
 		return err
 	}
 	on, err := tx.GetIssue(ctx, row.IssueID)
-	if err != nil {
+	if err != nil || wake.TerminalOf(row) != "" {
 		return err
 	}
 	if row.ReplayID != nil {

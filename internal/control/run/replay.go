@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
+	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -95,6 +96,8 @@ func (s *Service) checkReplay(
 		return nil, err
 	case from.Live():
 		return nil, fault.New(fault.Conflict, "the run is still live; replay it once it has ended")
+	case wake.TerminalOf(original) != "":
+		return nil, fault.New(fault.Conflict, "a person drove the run from a terminal, so it has no task to replay; choose another run")
 	case from.Sandbox == nil:
 		return nil, fault.New(fault.Conflict,
 			"the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")

@@ -55,8 +55,11 @@ func setTask(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *
 		return err
 	}
 	start.Inputs = describeInputs(files.given)
-	if start.Task, err = taskPrompt(ctx, tx, row, on, start, files); err != nil {
-		return err
+	// A run at a terminal has no prompt, so the comments that are new to the agent stay new.
+	if start.Terminal == "" {
+		if start.Task, err = taskPrompt(ctx, tx, row, on, start, files); err != nil {
+			return err
+		}
 	}
 	g := startInputs{
 		Task: start.Task, Title: on.Title, Description: on.Description, ProjectID: on.ProjectID,

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 
+	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -20,7 +21,7 @@ func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.Ne
 		if err != nil || row.Status != enum.RunRunning || row.StopReason != "" {
 			return err
 		}
-		if row.Report == "" && facts.Provider == enum.ProviderCommand {
+		if row.Report == "" && facts.Provider == enum.ProviderCommand && wake.TerminalOf(row) == "" {
 			row.Report = ReportDone
 			if err := tx.SetRunReport(ctx, row.ID, row.Report, ""); err != nil {
 				return err
@@ -29,7 +30,7 @@ func (s *Service) NextStep(ctx context.Context, turn wire.TurnEnd) (next wire.Ne
 		// Run the check even if the issue waits for other issues, since they may close before the run ends.
 		next.Check = isSubmission(row.Report) && row.WorkMode == enum.ModeStandard && row.Handoff == ""
 		next.Summary = row.Summary
-		if row.Report != "" || turn.Turn > 1 {
+		if row.Report != "" || turn.Turn > 1 || wake.TerminalOf(row) != "" {
 			return nil
 		}
 		if excused, err := needsNoReport(ctx, tx, row); excused || err != nil {

@@ -36,6 +36,8 @@ func Suspend(ctx context.Context, tx *store.Tx, run db.Run, reason string) error
 	switch {
 	case run.ReplayID != nil:
 		return nil // a replay is not resumed, since it would not start from the original state
+	case TerminalOf(run) != "":
+		return nil // only the person can open it again
 	case run.Status == enum.RunRunning:
 		return Postpone(ctx, tx, run, PendingRetry{PreviousRunID: run.ID, Reason: string(Resumed), Tries: run.Tries})
 	case run.PreviousRunID != nil:

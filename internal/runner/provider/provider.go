@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -109,6 +110,8 @@ type Command struct {
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Terminal is set for a program that a person uses.
+	Terminal *proc.Terminal
 }
 
 // Process is a launched process tree. It is stopped when the context given to Launch ends.

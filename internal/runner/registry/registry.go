@@ -24,6 +24,8 @@ type User struct {
 	// Ask runs one of the user's tools outside any project, and returns what it printed, or "" if it failed.
 	Ask    func(argv ...string) string
 	Getenv func(name string) string
+	// Environ lists the variables, as NAME=value.
+	Environ []string
 }
 
 // Project is the set of file names, without their folders, in a commit.
@@ -39,17 +41,18 @@ func (p Project) Has(patterns ...string) bool {
 	return false
 }
 
-// Found is what a run needs to use the same registries as its user. It holds no credentials.
+// Found is what a run needs to use the same registries as its user. Only Private holds credentials.
 type Found struct {
 	Rules []allowlist.Rule
 	Env   map[string]string
 	// NPMRC has the lines for the ~/.npmrc of a run. A variable would override the project's own .npmrc.
-	NPMRC []string
+	NPMRC   []string
+	Private *Private
 }
 
 // Find asks the tools of each ecosystem that the project has.
 func Find(user User, project Project) Found {
-	f := &Found{Env: map[string]string{}}
+	f := &Found{Env: map[string]string{}, Private: &Private{Env: map[string]string{}, signedIn: map[string]string{}}}
 	if project["package.json"] {
 		f.findNode(user, project)
 	}
@@ -74,6 +77,7 @@ func (f *Found) allow(address string) string {
 	if err != nil {
 		return ""
 	}
+	f.Private.noteCredentials(*parsed)
 	parsed.User = nil
 	target, valid := allowlist.TargetOf(parsed.String())
 	if !valid {

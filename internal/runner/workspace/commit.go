@@ -45,6 +45,9 @@ func (w *Workspace) Commit(ctx context.Context, work Work) (problems []string, e
 	}
 	report, err := w.mirror.runStep(ctx, in, w.Dir, request)
 	if err == nil {
+		err = w.holdBackIncluded(ctx, &report)
+	}
+	if err == nil {
 		err = w.recordHead(ctx, report)
 	}
 	if err != nil {

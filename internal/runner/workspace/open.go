@@ -50,8 +50,14 @@ func (w *Workspace) openClone(ctx context.Context, spec Spec, folder string) err
 	if w.Fresh, err = w.createIfMissing(ctx); err != nil {
 		return err
 	}
+	if err := w.loadIncluded(ctx); err != nil {
+		return fmt.Errorf("read which files were copied into the workspace: %w", err)
+	}
 	if err := w.prepare(ctx, related); err != nil {
 		return fmt.Errorf("prepare the workspace %s: %w", w.Dir, err)
+	}
+	if err := w.include(ctx); err != nil {
+		return err
 	}
 	w.Branch = w.branch.name
 	w.TargetBranch = w.branch.targetName
@@ -103,6 +109,9 @@ func (w *Workspace) prepare(ctx context.Context, related relatedWork) error {
 	request.Message = w.unfinishedMessage()
 	report, err := w.mirror.runStep(ctx, w.spec.Confinement, w.Dir, request)
 	if err != nil {
+		return err
+	}
+	if err := w.holdBackIncluded(ctx, &report); err != nil {
 		return err
 	}
 	if report.Restarted {

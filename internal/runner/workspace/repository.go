@@ -23,6 +23,10 @@ type Repository struct {
 	submodules []clone.Submodule
 	// baseBranch is the name of the project's base branch, once baseBranchTips has found it.
 	baseBranch string
+	// included is set for a workspace.
+	included includedRecord
+	// notified are the lines that notifyOnce has passed on.
+	notified []string
 }
 
 // OpenRepository fetches the repository, for work that needs no workspace.
@@ -97,7 +101,7 @@ func (r *Repository) request(ctx context.Context, step clone.Step) clone.Request
 		Step: step, Mirror: m.Dir, Branch: b.name,
 		Base: b.base, Target: b.target, Kept: b.local, Remote: b.remote, Published: b.published, Merged: b.merged,
 		Known:    distinct(b.base, b.published),
-		Settings: m.source.settings(), Submodules: r.submodules,
+		Settings: m.source.settings(), Submodules: r.submodules, Included: slices.Sorted(maps.Keys(r.included)),
 		Author: r.spec.author, Agent: r.spec.agent(), Trailers: wire.Trailers(r.spec.RunID, r.spec.ContextDigest),
 	}
 	if request.Author != request.Agent {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/wire"
@@ -23,6 +24,31 @@ func (r *Repository) baseBranchTips(ctx context.Context) []string {
 // its earlier commits, since they review a branch as a whole.
 func (r *Repository) IsBaseTree(ctx context.Context, tree string) bool {
 	return tree != "" && slices.ContainsFunc(r.baseBranchTips(ctx), func(tip string) bool { return r.Tree(ctx, tip) == tree })
+}
+
+// TrustedCommit returns head if people have accepted it, or else the nearest such commit that it builds on, or "".
+func (r *Repository) TrustedCommit(ctx context.Context, head string) string {
+	if r.isAccepted(ctx, head) {
+		return head
+	}
+	for _, tip := range distinct(append([]string{r.branch.target, r.branch.base}, r.baseBranchTips(ctx)...)...) {
+		if shared := r.mirror.MergeBase(ctx, head, tip); shared != "" && r.isAccepted(ctx, shared) {
+			return shared
+		}
+	}
+	return ""
+}
+
+// isAccepted reports whether a commit is on a branch that only people write to. A run pushes only to its issue's branch.
+func (r *Repository) isAccepted(ctx context.Context, commit string) bool {
+	if r.OnBaseBranch(ctx, commit) {
+		return true
+	}
+	listing, _ := r.mirror.Output(ctx, "for-each-ref", "--contains", commit, "--format=%(refname)", sourceRefs) // on an error it is not
+	return slices.ContainsFunc(strings.Fields(listing), func(ref string) bool {
+		name := strings.TrimPrefix(ref, sourceRefs)
+		return name != "HEAD" && !strings.HasPrefix(name, "belay/") && !strings.HasPrefix(name, "belay-")
+	})
 }
 
 // FileOnBaseBranch returns a small file of the project's base branch, or "" if there is none.

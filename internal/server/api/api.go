@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/coder/websocket"
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
@@ -72,6 +73,8 @@ type Config struct {
 	Fleet *fleet.Service
 	// ServeRunner talks to a runner until its link ends.
 	ServeRunner func(context.Context, fleet.Access, wire.Link)
+	// ServeTerminal relays between a person's terminal and its run.
+	ServeTerminal func(ctx context.Context, runID string, conn *websocket.Conn)
 
 	APITools    control.APITools
 	MaxReceipts int64
@@ -111,6 +114,7 @@ func New(config Config) *API {
 	a.registerDocuments()
 	a.registerRoutines()
 	a.registerRuns()
+	a.registerTerminals()
 	a.registerReview()
 	a.registerRunners()
 	a.registerConnections()

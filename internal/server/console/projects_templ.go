@@ -357,7 +357,8 @@ func projectView(v *visit, p issue.Project) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = facts("Repository", p.Repository, "Base", p.BaseBranch, "Setup", p.Setup, "Check", p.Check, "Allowed hosts", strings.Join(p.Hosts, ", ")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = facts("Repository", p.Repository, "Base", p.BaseBranch, "Setup", p.Setup, "Check", p.Check, "Allowed hosts", strings.Join(p.Hosts, ", "),
+				"Registry tokens", either(p.ShareRegistryTokens, "Shared with its agents", "")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -470,6 +471,11 @@ func projectFields(v *visit, p issue.Project) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = textarea(hostsField("hosts", p.Hosts)).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = check(field{label: "Its agents get the registry tokens", name: "shareRegistryTokens",
+				hint: "Otherwise only the setup gets the tokens of the runner's user."}, p.ShareRegistryTokens).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

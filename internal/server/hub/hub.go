@@ -44,7 +44,8 @@ type Hub struct {
 	Log   *slog.Logger
 
 	// serving is read-locked by each call of Serve, so that Wait can wait for all links to close.
-	serving sync.RWMutex
+	serving   sync.RWMutex
+	terminals terminals
 }
 
 // Serve handles a runner's messages until the link closes or ctx ends. A tool call keeps running after its link closes,

@@ -92,6 +92,12 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.ListHosts != nil:
 		reply.Hosts = &wire.Hosts{}
 		reply.Hosts.Allowed, err = s.Runs.AllowedHosts(ctx, m.ListHosts.RunID)
+	case m.ReadTerminal != nil:
+		reply.TerminalFrame = &wire.TerminalFrame{}
+		*reply.TerminalFrame, err = s.terminals.read(ctx, *m.ReadTerminal)
+	case m.WriteTerminal != nil:
+		reply.TerminalWritten = &wire.TerminalWritten{}
+		err = s.terminals.write(ctx, *m.WriteTerminal)
 	default:
 		err = fault.New(fault.Invalid, "the server does not know this message; upgrade it")
 	}
@@ -118,6 +124,10 @@ func leaseIn(m wire.Message) *wire.Lease {
 		return &m.SaveFolder.Lease
 	case m.ListHosts != nil:
 		return &m.ListHosts.Lease
+	case m.ReadTerminal != nil:
+		return &m.ReadTerminal.Lease
+	case m.WriteTerminal != nil:
+		return &m.WriteTerminal.Lease
 	}
 	return nil
 }

@@ -429,17 +429,18 @@ type Price struct {
 }
 
 type Project struct {
-	ID           string
-	CompanyID    string
-	Name         string
-	Repository   string
-	BaseBranch   string
-	SetupCommand string
-	CheckCommand string
-	CreatedAt    int64
-	UpdatedAt    int64
-	Description  string
-	Hosts        string
+	ID                  string
+	CompanyID           string
+	Name                string
+	Repository          string
+	BaseBranch          string
+	SetupCommand        string
+	CheckCommand        string
+	CreatedAt           int64
+	UpdatedAt           int64
+	Description         string
+	Hosts               string
+	ShareRegistryTokens bool
 }
 
 type Receipt struct {

@@ -17,7 +17,7 @@ func (q *Queries) DeleteProject(ctx context.Context, id string) error {
 }
 
 const getProject = `-- name: GetProject :one
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts FROM projects WHERE id = $1
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts, share_registry_tokens FROM projects WHERE id = $1
 `
 
 func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
@@ -35,27 +35,30 @@ func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
 		&i.UpdatedAt,
 		&i.Description,
 		&i.Hosts,
+		&i.ShareRegistryTokens,
 	)
 	return i, err
 }
 
 const getProjectBrief = `-- name: GetProjectBrief :one
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts,
+    share_registry_tokens
 FROM projects WHERE id = $1
 `
 
 type GetProjectBriefRow struct {
-	ID           string
-	CompanyID    string
-	Name         string
-	Repository   string
-	BaseBranch   string
-	SetupCommand string
-	CheckCommand string
-	CreatedAt    int64
-	UpdatedAt    int64
-	Description  string
-	Hosts        string
+	ID                  string
+	CompanyID           string
+	Name                string
+	Repository          string
+	BaseBranch          string
+	SetupCommand        string
+	CheckCommand        string
+	CreatedAt           int64
+	UpdatedAt           int64
+	Description         string
+	Hosts               string
+	ShareRegistryTokens bool
 }
 
 func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBriefRow, error) {
@@ -73,12 +76,14 @@ func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBri
 		&i.UpdatedAt,
 		&i.Description,
 		&i.Hosts,
+		&i.ShareRegistryTokens,
 	)
 	return i, err
 }
 
 const listProjects = `-- name: ListProjects :many
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts,
+    share_registry_tokens
 FROM projects WHERE company_id = $1 AND id > $2
   AND (CAST($3 AS TEXT) = '' OR CAST($3 AS TEXT) LIKE '%[' || id || ']%')
 ORDER BY id LIMIT CAST($4 AS BIGINT)
@@ -92,17 +97,18 @@ type ListProjectsParams struct {
 }
 
 type ListProjectsRow struct {
-	ID           string
-	CompanyID    string
-	Name         string
-	Repository   string
-	BaseBranch   string
-	SetupCommand string
-	CheckCommand string
-	CreatedAt    int64
-	UpdatedAt    int64
-	Description  string
-	Hosts        string
+	ID                  string
+	CompanyID           string
+	Name                string
+	Repository          string
+	BaseBranch          string
+	SetupCommand        string
+	CheckCommand        string
+	CreatedAt           int64
+	UpdatedAt           int64
+	Description         string
+	Hosts               string
+	ShareRegistryTokens bool
 }
 
 func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]ListProjectsRow, error) {
@@ -131,6 +137,7 @@ func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]L
 			&i.UpdatedAt,
 			&i.Description,
 			&i.Hosts,
+			&i.ShareRegistryTokens,
 		); err != nil {
 			return nil, err
 		}
@@ -157,26 +164,29 @@ func (q *Queries) ProjectHasIssues(ctx context.Context, projectID *string) (bool
 }
 
 const saveProject = `-- name: SaveProject :exec
-INSERT INTO projects (id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+INSERT INTO projects (id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts,
+    share_registry_tokens)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, repository = excluded.repository, base_branch = excluded.base_branch,
     setup_command = excluded.setup_command, check_command = excluded.check_command,
-    updated_at = excluded.updated_at, description = excluded.description, hosts = excluded.hosts
+    updated_at = excluded.updated_at, description = excluded.description, hosts = excluded.hosts,
+    share_registry_tokens = excluded.share_registry_tokens
 `
 
 type SaveProjectParams struct {
-	ID           string
-	CompanyID    string
-	Name         string
-	Repository   string
-	BaseBranch   string
-	SetupCommand string
-	CheckCommand string
-	CreatedAt    int64
-	UpdatedAt    int64
-	Description  string
-	Hosts        string
+	ID                  string
+	CompanyID           string
+	Name                string
+	Repository          string
+	BaseBranch          string
+	SetupCommand        string
+	CheckCommand        string
+	CreatedAt           int64
+	UpdatedAt           int64
+	Description         string
+	Hosts               string
+	ShareRegistryTokens bool
 }
 
 func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error {
@@ -192,6 +202,7 @@ func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error 
 		arg.UpdatedAt,
 		arg.Description,
 		arg.Hosts,
+		arg.ShareRegistryTokens,
 	)
 	return err
 }

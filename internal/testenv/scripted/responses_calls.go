@@ -21,8 +21,9 @@ func callItems(id string, calls []Call, codeMode bool) []responsesItem {
 	for i, call := range calls {
 		name, arguments := asFunction(call)
 		items[i] = responsesItem{Type: "function_call", CallID: fmt.Sprintf("%s_%d", id, i+1), Name: name, Arguments: arguments}
-		if namespace, inner, found := strings.Cut(call.Own, "."); found {
-			items[i].Namespace, items[i].Name = namespace, inner
+		// An MCP server's tool is written as mcp__SERVER.TOOL.
+		if namespace, tool, found := strings.Cut(name, "."); found && (call.Own != "" || strings.HasPrefix(name, "mcp__")) {
+			items[i].Namespace, items[i].Name = namespace, tool
 		}
 	}
 	return items

@@ -25,7 +25,7 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 		case 'u':
 			unresolved = append(unresolved, strings.SplitN(entry, " ", 11)[10])
 		case '?':
-			if path := strings.TrimSuffix(entry[2:], "/"); !isStockLFSHook(path) {
+			if path := strings.TrimSuffix(entry[2:], "/"); !isStockLFSHook(path) && !c.isIncluded(path) {
 				changes = append(changes, change{path: path, unstaged: true})
 			}
 		case '1':

@@ -71,6 +71,8 @@ type Request struct {
 
 	Settings   Settings
 	Submodules []Submodule
+	// Included are the paths that were copied from the user's checkout, in order. They are never committed.
+	Included []string
 
 	Author, Agent     git.Identity
 	Message, Trailers string

@@ -22,6 +22,7 @@ const hookOutputBytes = 4 << 10
 func (c *clone) commitWork() (clean bool) {
 	c.undoHooks()
 	c.releaseSetupFiles()
+	c.unstageIncluded()
 	s := c.readState()
 	c.hasStray = len(s.stray) > 0
 	p := decide(s)

@@ -144,7 +144,7 @@ var patternEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `
 
 func (c *clone) writeExclude() {
 	patterns := []string{c.Settings.Exclude}
-	for _, made := range c.saved.SetupFiles {
+	for _, made := range slices.Concat(c.saved.SetupFiles, c.Included) {
 		patterns = append(patterns, "/"+patternEscapes.Replace(made))
 	}
 	c.fail(replaceFile(ownFolder+"/exclude", strings.Join(patterns, "\n")+"\n"))
