@@ -26,29 +26,24 @@ func (r *Repository) IsBaseTree(ctx context.Context, tree string) bool {
 	return tree != "" && slices.ContainsFunc(r.baseBranchTips(ctx), func(tip string) bool { return r.Tree(ctx, tip) == tree })
 }
 
-// TrustedCommit returns head if people have accepted it, or else the nearest such commit that it builds on, or "".
+// TrustedCommit returns head if it is the tip of a branch that only people write to. Otherwise it returns such a tip that
+// is near it, or "". An earlier commit of such a branch may be an agent's that nobody has seen.
 func (r *Repository) TrustedCommit(ctx context.Context, head string) string {
-	if r.isAccepted(ctx, head) {
-		return head
+	baseTips := r.baseBranchTips(ctx)
+	trusted := slices.Clone(baseTips)
+	for ref, tip := range r.mirror.refs {
+		// A run pushes only to its issue's branch.
+		if name, isBranch := strings.CutPrefix(ref, sourceRefs); isBranch && name != "HEAD" &&
+			!strings.HasPrefix(name, "belay/") && !strings.HasPrefix(name, "belay-") {
+			trusted = append(trusted, tip)
+		}
 	}
-	for _, tip := range distinct(append([]string{r.branch.target, r.branch.base}, r.baseBranchTips(ctx)...)...) {
-		if shared := r.mirror.MergeBase(ctx, head, tip); shared != "" && r.isAccepted(ctx, shared) {
-			return shared
+	for _, commit := range distinct(append([]string{head, r.branch.base, r.branch.target}, baseTips...)...) {
+		if slices.Contains(trusted, commit) {
+			return commit
 		}
 	}
 	return ""
-}
-
-// isAccepted reports whether a commit is on a branch that only people write to. A run pushes only to its issue's branch.
-func (r *Repository) isAccepted(ctx context.Context, commit string) bool {
-	if r.OnBaseBranch(ctx, commit) {
-		return true
-	}
-	listing, _ := r.mirror.Output(ctx, "for-each-ref", "--contains", commit, "--format=%(refname)", sourceRefs) // on an error it is not
-	return slices.ContainsFunc(strings.Fields(listing), func(ref string) bool {
-		name := strings.TrimPrefix(ref, sourceRefs)
-		return name != "HEAD" && !strings.HasPrefix(name, "belay/") && !strings.HasPrefix(name, "belay-")
-	})
 }
 
 // FileOnBaseBranch returns a small file of the project's base branch, or "" if there is none.

@@ -36,7 +36,7 @@ func (s *session) start(ctx context.Context) (err error) {
 	instructions := s.run.InstructionsFor(false)
 	if s.gemini != nil {
 		s.gemini.repository = readRepository(s.run)
-		instructions = s.run.InstructionsFor(s.gemini.repository.loaded, s.gemini.repository.instructionFiles...)
+		instructions = s.gemini.instructions()
 	}
 	if s.briefing, err = briefing(s.run, instructions); err != nil {
 		return err

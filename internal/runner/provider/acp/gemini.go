@@ -103,6 +103,10 @@ func (g *gemini) prepare(briefing string) (command provider.Command, err error) 
 	})
 }
 
+func (g *gemini) instructions() string {
+	return g.run.InstructionsFor(g.repository.loaded, g.repository.instructionFiles...)
+}
+
 // keptOut returns the path of a file that Gemini would load and may not, or "" if there is none.
 func (g *gemini) keptOut() string {
 	if g.repository.loaded {

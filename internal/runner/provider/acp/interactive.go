@@ -13,11 +13,11 @@ import (
 // Interactive resumes the thread in Gemini CLI's own interface. It is a provider.Interactive.
 func Interactive(run *provider.Run) (command provider.Command, cleanUp func(), err error) {
 	cleanUp = func() {}
-	text, err := briefing(run)
+	g := &gemini{run: run, repository: readRepository(run)}
+	text, err := briefing(run, g.instructions())
 	if err != nil {
 		return command, cleanUp, err
 	}
-	g := &gemini{run: run}
 	if command, err = g.prepare(text); err != nil {
 		return command, cleanUp, err
 	}

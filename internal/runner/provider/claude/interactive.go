@@ -13,7 +13,7 @@ import (
 // person for whatever its settings do not allow.
 var unattendedFlags = []string{
 	"--print", "--input-format", "--output-format", "--verbose", "--include-partial-messages", "--replay-user-messages",
-	"--permission-mode", "--permission-prompt-tool",
+	"--include-hook-events", "--permission-mode", "--permission-prompt-tool",
 }
 
 // Interactive resumes the thread in Claude Code's own interface. It is a provider.Interactive.
@@ -33,13 +33,14 @@ func Interactive(run *provider.Run) (command provider.Command, cleanUp func(), e
 		// The folder keeps what the person typed and pasted, which is not masked. The next run makes it anew in any case.
 		cleanUp = func() { _ = run.RemoveFolder(homeName) }
 		err := run.MakeFolder(provider.Folder{
-			Name: homeName, Files: map[string]string{".claude.json": pastOnboarding(run.Workspace, signIn.APIKey)},
+			Name: homeName, Files: map[string]string{".claude.json": pastOnboarding(run.StartDir(), signIn.APIKey)},
 			Links: map[string]string{"projects": run.Transcripts},
 		})
 		if err != nil {
 			return command, cleanUp, err
 		}
 	}
+	s.repository = readRepository(run)
 	if command, err = s.command(); err != nil {
 		return command, cleanUp, fmt.Errorf("start Claude Code (the npm package @anthropic-ai/claude-code): %w", err)
 	}

@@ -30,6 +30,7 @@ func Interactive(run *provider.Run) (launch provider.Command, cleanUp func(), er
 		}
 	}
 	launch = command(run, home)
+	launch.Dir = run.StartDir()
 	if home.loginDir != "" {
 		if relay, err = startRefreshRelay(run, home.loginDir); err != nil {
 			return launch, cleanUp, fmt.Errorf("prepare to refresh Codex's login: %w", err)
