@@ -101,7 +101,7 @@ func (r *run) resumeAgent() error {
 	defer func() {
 		// The program's totals now include these calls, for which the next run must not be charged again.
 		r.usage.mu.Lock()
-		resumed.Spent = resumed.Spent.Plus(r.usage.gateway)
+		resumed.Spent = resumed.Spent.Plus(r.usage.charged)
 		r.usage.mu.Unlock()
 		resumed.Spent.ReportedCostMicros = 0
 		thread.save(resumed)
