@@ -48,7 +48,7 @@ func (r *run) openCache(own string) (*cache.View, error) {
 // are new, and the commit's tree is the base branch's.
 func (r *run) shareSetupCache(command string) {
 	w := r.workspace
-	if !r.untouched || r.usesHostHome() || w.Repository == nil || !w.IsBaseTree(r.ctx, w.Repository.Tree(r.ctx, w.BaseCommit)) {
+	if !r.untouched || r.usesHostHome() || w.Repository == nil || !w.IsBaseTree(r.ctx, w.Tree(r.ctx, w.BaseCommit)) {
 		return
 	}
 	key := git.Short(manifest.Digest([]byte(w.BaseCommit + command)))
@@ -80,7 +80,7 @@ func (r *run) sweepForMergedCache() {
 	if !r.untouched || w.Repository == nil {
 		return
 	}
-	tree := w.Repository.Tree(r.ctx, w.BaseCommit)
+	tree := w.Tree(r.ctx, w.BaseCommit)
 	layers, _ := fs.Glob(os.DirFS(r.hub.issueFolder("")), path.Join("*", checkCacheFolder, tree)) // the pattern is valid
 	if len(layers) == 0 || !w.IsBaseTree(r.ctx, tree) {
 		return

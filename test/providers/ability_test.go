@@ -120,7 +120,8 @@ func TestPicturesReachTheModelFromAttachmentsAndTools(t *testing.T) {
 		attached, small, large := noise(t, 20), noise(t, 30), noise(t, 290)
 		camera := mcp.NewServer(&mcp.Implementation{Name: "camera", Version: "1"}, nil)
 		for name, data := range map[string][]byte{"small": small, "large": large} {
-			camera.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}},
+			readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true}
+			camera.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`), Annotations: readOnly},
 				func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 					return &mcp.CallToolResult{Content: []mcp.Content{&mcp.ImageContent{Data: data, MIMEType: "image/png"}}}, nil
 				})

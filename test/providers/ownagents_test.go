@@ -125,7 +125,10 @@ func post(url string, body any) (string, error) {
 
 // acpAgent is an ACP agent that is not Gemini, on the SDK's own connection. It takes no MCP
 // server, says back its model and its prompt in small pieces, and costs a cent more with each turn.
-func acpAgent() error { //nolint:unparam // ownAgents requires this signature
+func acpAgent() error {
+	if style := os.Getenv("USAGE_STYLE"); style != "" {
+		return miscountingAgent(style)
+	}
 	var conn *acp.Connection
 	ready, model := make(chan struct{}), "default"
 	conn = acp.NewConnection(func(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
@@ -172,6 +175,32 @@ func acpAgent() error { //nolint:unparam // ownAgents requires this signature
 		return nil, acp.NewMethodNotFound(method)
 	}, os.Stdout, os.Stdin)
 	close(ready)
+	<-conn.Done()
+	return nil
+}
+
+// miscountingAgent is an ACP agent that calls its model twice in each turn, and reports that as the named agent does.
+func miscountingAgent(name string) error {
+	var turns int64
+	conn := acp.NewConnection(func(_ context.Context, method string, _ json.RawMessage) (any, *acp.RequestError) {
+		switch method {
+		case acp.AgentMethodInitialize:
+			return acp.InitializeResponse{ProtocolVersion: 1, AgentInfo: &acp.Implementation{Name: name, Version: "1"}}, nil
+		case acp.AgentMethodSessionNew:
+			return acp.NewSessionResponse{SessionId: "s"}, nil
+		}
+		for range 2 {
+			if _, err := post(os.Getenv("GOOGLE_GEMINI_BASE_URL")+"/v1beta/models/scripted:streamGenerateContent", M{}); err != nil {
+				return nil, acp.NewInternalError(err.Error())
+			}
+		}
+		turns++
+		response := acp.PromptResponse{StopReason: acp.StopReasonEndTurn}
+		if calls := map[string]int64{"OpenCode": 1, "Copilot": 2 * turns}[name]; calls > 0 {
+			response.Usage = &acp.Usage{InputTokens: 100 * calls, OutputTokens: 20 * calls, TotalTokens: 120 * calls}
+		}
+		return response, nil
+	}, os.Stdout, os.Stdin)
 	<-conn.Done()
 	return nil
 }

@@ -161,7 +161,7 @@ func TestTheModelGetsAllThatItGetsFromTheProgramAlone(t *testing.T) {
 		run := m.run(1, "succeeded")
 
 		alone, under := received(lone), received(m.llm)
-		wantIn(t, "what the program sent alone", fmt.Sprint(alone), "MARK-hook", "MARK-server-answer", "MARK-skill-", "MARK-sub-agent", "MARK-env")
+		wantIn(t, "the lone run", fmt.Sprint(alone), "MARK-hook", "MARK-server-answer", "MARK-skill-", "MARK-sub-agent", "MARK-env")
 		if lacking := slices.DeleteFunc(alone, func(name string) bool {
 			return slices.Contains(under, name) || slices.Contains(differences(t, k), name)
 		}); len(lacking) > 0 {

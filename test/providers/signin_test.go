@@ -74,9 +74,11 @@ func TestAProgramSignsInToAPlatform(t *testing.T) {
 			m.change(M{"env": test.env, "baseUrl": ""})
 			m.assign(nil)
 			run := m.run(1, "failed")
-			if wantIn(t, "the reason", run.Text("reason"), "No such rope"); len(heard) > 0 {
-				wantIn(t, "the request", <-heard, test.want...)
+			if len(heard) == 0 {
+				t.Fatal("no request arrived: ", run.Text("reason"))
 			}
+			wantIn(t, "the request", <-heard, test.want...)
+			wantIn(t, "the reason", run.Text("reason"), "No such rope")
 		})
 	}
 }

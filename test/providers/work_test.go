@@ -203,6 +203,21 @@ func TestAnyACPAgentRunsByItsCommand(t *testing.T) {
 	wantNotIn(t, "the resumed run's messages", second.text("message"), "HISTORY", "Tie in first.")
 }
 
+func TestAnACPAgentsTokensAreRightHoweverItReportsThem(t *testing.T) {
+	t.Parallel()
+	for _, test := range [][2]string{{"OpenCode", "api_key"}, {"Copilot", "api_key"}, {"qwen-code", "api_key"}, {"Copilot", "direct_key"}} {
+		t.Run(test[0]+" "+test[1], func(t *testing.T) {
+			t.Parallel()
+			m := newTeam(t, gemini, scripted.Forever(scripted.Say("Yes.")))
+			m.env["USAGE_STYLE"], m.env["GOOGLE_GEMINI_BASE_URL"] = test[0], m.llm.URL
+			m.change(M{"command": []string{self(t), "acp-agent"}, "auth": test[1], "env": m.env})
+			m.assign(nil)
+			// It makes no report, so it gets a second turn.
+			m.run(1, "succeeded").Has(M{"usage.inputTokens": 400, "usage.outputTokens": 80})
+		})
+	}
+}
+
 func snapshot(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}

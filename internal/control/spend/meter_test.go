@@ -63,7 +63,8 @@ func TestManySmallReadingsCostWhatOneLargeOneDoes(t *testing.T) {
 
 func TestAReportedFigureCoversWhatTheTableDoesNot(t *testing.T) {
 	m := meter{Counted: Entry{Model: "listed"}}
-	ledger := merge(nil, m.applyReading(0, Reading{Model: "listed", Usage: wire.Usage{InputTokens: 100}}, operators(PriceRates{InputMicros: million}))...)
+	price := operators(PriceRates{InputMicros: million})
+	ledger := merge(nil, m.applyReading(0, Reading{Model: "listed", Usage: wire.Usage{InputTokens: 100}}, price)...)
 	ledger = merge(ledger, m.applyReading(0, Reading{Model: "small", Usage: wire.Usage{InputTokens: 110}}, nil)...)
 	ledger = merge(ledger, m.applyReading(1, Reading{Model: "small", Usage: wire.Usage{InputTokens: 130, ReportedCostMicros: 200}}, nil)...)
 	for i, want := range []Entry{

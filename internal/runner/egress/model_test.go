@@ -107,6 +107,7 @@ func TestTheGatewayCountsEachProtocolStreamedOrNot(t *testing.T) {
 		want         wire.Usage
 	}{
 		{"/responses", `{"usage":` + responses + `}`, usual},
+		{"/alpha/search", `{"output":"Codex's web search","usage":` + responses + `}`, usual},
 		{"/responses", "data: {\"response\":{\"usage\":null}}\r\n\r\ndata: {\"delta\":\"\\\"usage\\\"\"}\r\n\r\n" +
 			`data: {"response":{"usage":` + responses + "}}\r\n\r\n", usual},
 		{"/chat/completions", `{"choices":[{}],"usage":` + chat + `}`, usual},

@@ -120,7 +120,8 @@ func (c tokenCounts) usage(spoken protocol) wire.Usage {
 		return openAI(c.Prompt, c.Completion, c.PromptDetails, c.CompletionDetails)
 	case messages:
 		return wire.Usage{
-			InputTokens: c.Input + c.CacheRead + c.CacheWrite, CachedInputTokens: c.CacheRead, CacheWriteTokens: c.CacheWrite, OutputTokens: c.Output,
+			InputTokens: c.Input + c.CacheRead + c.CacheWrite, CachedInputTokens: c.CacheRead, CacheWriteTokens: c.CacheWrite,
+			OutputTokens: c.Output,
 		}
 	case gemini:
 		return wire.Usage{

@@ -21,7 +21,9 @@ import (
 )
 
 // shellWords are the usual first words of a command that are no program's name.
-var shellWords = []string{".", "[", "[[", "case", "cd", "command", "echo", "exec", "exit", "export", "for", "if", "printf", "set", "source", "test", "true"}
+var shellWords = []string{
+	".", "[", "[[", "case", "cd", "command", "echo", "exec", "exit", "export", "for", "if", "printf", "set", "source", "test", "true",
+}
 
 // skippedHooks are the events for which Gemini runs no hook while it speaks this protocol.
 var skippedHooks = []string{"SessionStart", "BeforeTool", "AfterTool"}

@@ -34,7 +34,8 @@ func newUserMessage(id, text string, images ...provider.Image) userMessage {
 	message := userMessage{Type: "user", UUID: id}
 	message.Message.Role = "user"
 	for _, image := range images {
-		message.Message.Content = append(message.Message.Content, inputPart{Type: "image", Source: &imageSource{"base64", image.MediaType, image.Data}})
+		source := imageSource{"base64", image.MediaType, image.Data}
+		message.Message.Content = append(message.Message.Content, inputPart{Type: "image", Source: &source})
 	}
 	// A text that starts with a slash would be run as one of Claude Code's own commands.
 	if strings.HasPrefix(strings.TrimSpace(text), "/") {
