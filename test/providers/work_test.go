@@ -139,7 +139,8 @@ func TestTheRealKeyReachesTheModelAndIsNowhereInTheSandbox(t *testing.T) {
 		// The program's environment and input are copied to files. The brackets keep the search from finding itself.
 		const search = `for mark in 'sk-invented-0[1]23' 'belay-[A-Z2-7]\{26\}'; do
 			env grep -rlas -e "$mark" /proc/[0-9]*/environ /proc/[0-9]*/cmdline "$HOME" "$TMPDIR" /dev/shm . | head -1; echo "searched"; done`
-		m := newTeamBehind(t, k, `env >"$TMPDIR/env"; mkfifo "$TMPDIR/pipe"; exec 9<&0; tee "$TMPDIR/input" <&9 >"$TMPDIR/pipe" &
+		m := newTeamBehind(t, k, `[ -z "$CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR" ] || { cat <&3 >"$TMPDIR/key"; exec 3<"$TMPDIR/key"; }
+			env >"$TMPDIR/env"; mkfifo "$TMPDIR/pipe"; exec 9<&0; tee "$TMPDIR/input" <&9 >"$TMPDIR/pipe" &
 			exec <"$TMPDIR/pipe" 9<&-; rm "$TMPDIR/pipe"`, finishing(scripted.Shell(search))...)
 		m.assign(nil)
 
