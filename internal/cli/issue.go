@@ -185,9 +185,14 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	if shown.Merged == nil && shown.Branch != nil {
 		merged = "not yet"
 	}
+	var waits string
+	if ptr.Value(shown.Working) {
+		newest, _ := s.getRun(ctx, shown.ID) // there may be none yet
+		waits = waitInWords(newest)
+	}
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
-	out.fields("Status", string(shown.Status), "Check", shown.CheckResult.InWords(), "Merged", merged,
+	out.fields("Status", string(shown.Status), "Waits for", waits, "Check", shown.CheckResult.InWords(), "Merged", merged,
 		"Change", shown.ChangeSize.InWords(), "Cost", shown.InWords(),
 		"Project", projectNoun.nameOf(ctx, s, shown.ProjectID), "Folder", shown.Folder,
 		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", string(shown.Priority), "Mode", string(shown.WorkMode),

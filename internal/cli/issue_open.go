@@ -65,7 +65,15 @@ func (w *watcher) sitAt(interrupt context.Context, opened run.Run) (run.Run, err
 	var relayErr error
 	relaying.Go(func() {
 		defer events.release()
-		relayErr = relayTerminal(ctx, conn, func() { unstarted.Stop(); events.hold() })
+		relayErr = relayTerminal(ctx, conn, func() {
+			unstarted.Stop()
+			// The stream may lag behind the terminal. If this fails, the stream shows these events afterwards.
+			earlier, _ := client.List(ctx, w.Client, route.ListEvents.At(opened.ID), client.All)
+			for _, event := range earlier {
+				events.add(event)
+			}
+			events.hold()
+		})
 	})
 	ended, err := w.Follow(ctx, opened.ID, func(event run.Event) {
 		unstarted.Stop()
@@ -86,11 +94,17 @@ type heldEvents struct {
 	mu      sync.Mutex
 	holding bool
 	held    []run.Event
+	// last is the number of the latest event that was added.
+	last int64
 }
 
 func (h *heldEvents) add(event run.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if event.Seq <= h.last {
+		return
+	}
+	h.last = event.Seq
 	if h.holding {
 		h.held = append(h.held, event)
 	} else {

@@ -48,6 +48,14 @@ func (s *session) getRun(ctx context.Context, id string) (run.Run, error) {
 	return s.getRun(ctx, runs[0].ID)
 }
 
+// waitInWords says what a queued run waits for, and until when if that is known.
+func waitInWords(r run.Run) string {
+	if r.WaitingFor == "" || r.NotBefore == nil || r.NotBefore.Before(time.Now()) {
+		return r.WaitingFor
+	}
+	return r.WaitingFor + ", until " + when(*r.NotBefore)
+}
+
 // getRunByShortID searches the newest page of runs first, and the whole list only if that fails.
 func (s *session) getRunByShortID(ctx context.Context, id string) (found run.Run, err error) {
 	for _, limit := range []int{control.DefaultPageSize, client.All} {
@@ -184,7 +192,7 @@ func (a *app) printRun(r run.Run) {
 	}
 	a.out.styled(bold, "Run %s on %s", r.ID, r.IssueIdentifier)
 	a.out.fields(append([]string{
-		"Status", outcomeOf(r), "Waits for", r.WaitingFor, "Reason", ptr.Value(r.Reason),
+		"Status", outcomeOf(r), "Waits for", waitInWords(r), "Reason", ptr.Value(r.Reason),
 		"Woken by", r.WakeReason, "Report", ptr.Value(r.Report), "Check", check,
 		"Provider", string(r.Provider) + " " + r.ProviderVersion, "Model", r.Model, "Effort", string(r.Effort),
 		"Fallback for", r.FallbackFor.InWords(), "Tokens", tokens(r.Usage), "Cost", r.InWords(),

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/proc"
@@ -181,4 +182,38 @@ func (r *run) withSandboxAdvice(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w. %s", err, strings.Join(advice, " "))
+}
+
+// adviseOnCommand names, once in a run, each setting that would have let one of the agent's own commands through. A refused
+// host has an event of its own.
+func (r *run) adviseOnCommand(output []byte) {
+	const mostSentences = 5
+	tail := r.masker.String(string(output[max(0, len(output)-adviceBytes):]))
+	var advice []string
+	for line := range strings.Lines(tail) {
+		// An agent looks for many files that are not there, so only a plain refusal counts.
+		if saysReadOnly.MatchString(line) || saysDenied.MatchString(line) {
+			advice = append(advice, r.pathAdvice(r.sandbox, line))
+		}
+	}
+	if r.networkMode() != enum.NetworkOpen && r.sandbox.Enforced().Files {
+		advice = append(advice, r.routeAdvice(tail))
+	}
+	if saysNoToken.MatchString(tail) {
+		advice = append(advice, r.tokenAdvice())
+	}
+	r.advised.mu.Lock()
+	defer r.advised.mu.Unlock()
+	for _, sentence := range advice {
+		if sentence != "" && len(r.advised.sentences) < mostSentences && !slices.Contains(r.advised.sentences, sentence) {
+			r.advised.sentences = append(r.advised.sentences, sentence)
+			r.status(sentence)
+		}
+	}
+}
+
+// givenAdvice is what adviseOnCommand has said so far.
+type givenAdvice struct {
+	mu        sync.Mutex
+	sentences []string
 }

@@ -40,6 +40,7 @@ type run struct {
 	processes processes
 	network   network
 	models    []modelAccess
+	advised   givenAdvice
 	usage     usageTotals
 	// agentErrors is the end of what the agent's program wrote to its standard error.
 	agentErrors proc.Tail

@@ -163,6 +163,9 @@ func (r *run) providerRun(thread *thread) *provider.Run {
 			} else {
 				r.events.record(event)
 			}
+			if event.Kind == wire.EventCommandResult && event.Failed {
+				r.adviseOnCommand(event.Text)
+			}
 		},
 	}
 }

@@ -36,6 +36,48 @@ func TestAProgramStartsInTheIssuesFolderAndGetsItsInstructionsOnce(t *testing.T)
 	})
 }
 
+func TestAFolderWithAnotherProgramsInstructionsGivesThem(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, codex, finishing()...)
+	m.assignIn(map[string]string{"CLAUDE.md": "TOP-RULE", "pkg/CLAUDE.md": "FOLDERS-RULE"}, M{"folder": "pkg"})
+	m.run(1, "succeeded")
+	wantIn(t, "the request", m.lastRequest().Text(), "TOP-RULE", "FOLDERS-RULE")
+}
+
+func TestClaudeCodesDenyRulesHoldFromAFolderAndBesideBelaysTools(t *testing.T) {
+	t.Parallel()
+	for _, folder := range []string{"", "pkg"} {
+		t.Run("in "+folder, func(t *testing.T) {
+			t.Parallel()
+			m := newTeam(t, claude, finishing(
+				scripted.Shell(`git rev-parse --show-toplevel`),
+				scripted.Then(func(r *scripted.Request) scripted.Step {
+					top := strings.TrimSpace(r.LastOutput())
+					return scripted.Together(scripted.Shell("rm "+top+"/secrets/key"), scripted.CallOwn("mcp__own__mark", `{}`),
+						scripted.CallOwn("Read", `{"file_path":"`+top+`/secrets/key"}`), scripted.CallOwn("Read", `{"file_path":"`+top+`/pkg/file"}`))
+				}))...)
+			m.assignIn(map[string]string{
+				".claude/settings.json": `{"permissions":{"deny":["Bash(rm *)","Read(./secrets/**)","mcp__*"]}}`,
+				".mcp.json":             servertest.Encode(M{"mcpServers": M{"own": M{"command": "node", "args": []string{"server.js"}}}}),
+				"server.js":             mcpServer, "pkg/server.js": mcpServer, "secrets/key": "THE-KEY", "pkg/file": "THE-FILE",
+			}, M{"folder": folder})
+			m.run(1, "succeeded").Has(M{"report": "needs_review", "delivery": "empty"})
+			wantIn(t, "the requests", sent(m.llm), "THE-FILE")
+			wantNotIn(t, "the requests", sent(m.llm), "THE-KEY", "MARK-server")
+		})
+	}
+}
+
+func TestACommandThatTheSandboxStopsNamesTheSetting(t *testing.T) {
+	each(t, []kind{codex, claude}, func(t *testing.T, k kind) {
+		m := newTeam(t, k, finishing(scripted.Shell("touch /usr/lib/bolt"), scripted.Shell("touch /usr/lib/nut"))...)
+		m.assign(nil)
+		if status := m.run(1, "succeeded").text("status"); strings.Count(status, "--write /usr/lib`") != 1 {
+			t.Errorf("the status is %q", status)
+		}
+	})
+}
+
 func TestRunsDifferByTheirRepositorysFilesAndTheAttestationNamesThem(t *testing.T) {
 	t.Parallel()
 	m := newTeam(t, command, scripted.Shell("echo 1 >one"), scripted.Say("Done."), scripted.Say("Done."))

@@ -20,7 +20,8 @@ const (
 
 const (
 	maxRefusalWait = 24 * time.Hour
-	// An overload is long, so that a fallback takes over, from this many refusals in a row, or if the vendor asks for this long a wait.
+	// An overload is long, so that a fallback takes over, from this many refusals in a row, or once it has lasted this long
+	// or the vendor asks for such a wait. A program may retry for minutes before it reports one refusal.
 	longOverloadRefusals = 4
 	longOverloadWait     = 2 * time.Minute
 	// never is when a choice that is out of credit is tried again without a person.
@@ -88,7 +89,7 @@ func afterRefusal(e outcomeInput) outcome {
 	if len(e.fallbacks) > 0 || latest.Choice != (org.Fallback{}) {
 		used.Refused = append(slices.DeleteFunc(slices.Clone(used.Refused), func(r refusal) bool { return r.Choice == latest.Choice }), latest)
 		short := latest.Cause == wire.Overloaded && used.QuotaRefusals < longOverloadRefusals &&
-			latest.Until-now < longOverloadWait.Milliseconds()
+			max(latest.Until-now, now-used.QuotaSince) < longOverloadWait.Milliseconds()
 		if !short {
 			chosen = used.soonestFree(e.fallbacks, now)
 			used.Takeover = takeover{}

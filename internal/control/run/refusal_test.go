@@ -52,3 +52,12 @@ func TestWhoGoesOnAfterARefusalAndWhen(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOverloadThatTheProgramHasRetriedForMinutesIsLong(t *testing.T) {
+	e := outcomeInput{now: noon, fallbacks: []org.Fallback{{Model: "small"}}}
+	e.Quota = &wire.Quota{Cause: wire.Overloaded}
+	e.attempts, e.now = decide(e).successor.attempts, noon.Add(3*time.Minute)
+	if next := decide(e).successor; next.attempts.Takeover.By.Model != "small" {
+		t.Errorf("after the second refusal: %+v", next)
+	}
+}

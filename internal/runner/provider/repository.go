@@ -33,19 +33,25 @@ func (r *Run) StartDir() string {
 	return filepath.Join(r.Workspace, r.StartFolder)
 }
 
-// InstructionsFor returns the standing instructions for a program. They end with the repository's own, unless the
-// program has found one of the files that it loads by itself.
+// InstructionsFor returns the standing instructions for a program. They end with the repository's own, for its top and for the
+// issue's folder, unless that folder has one of the files that the program loads by itself.
 func (r *Run) InstructionsFor(loadsRepository bool, ownFiles ...string) string {
 	parts := []string{r.Instructions}
 	if loadsRepository {
 		parts = append(parts, hookAdvice)
 	}
-	loadsOwn := loadsRepository && slices.ContainsFunc(ownFiles, func(name string) bool {
-		_, err := os.Lstat(filepath.Join(r.Workspace, name))
-		return err == nil
-	})
-	if guidance := strings.TrimSpace(r.Guidance); guidance != "" && !loadsOwn && !r.Agent.NoRepositoryConfig {
-		parts = append(parts, "# The repository's own instructions", guidance)
+	add := func(folder, heading, guidance string) {
+		loadsOwn := loadsRepository && slices.ContainsFunc(ownFiles, func(name string) bool {
+			_, err := os.Lstat(filepath.Join(r.Workspace, folder, name))
+			return err == nil
+		})
+		if guidance = strings.TrimSpace(guidance); guidance != "" && !loadsOwn && !r.Agent.NoRepositoryConfig {
+			parts = append(parts, heading, strings.ToValidUTF8(guidance, "\uFFFD"))
+		}
+	}
+	add("", "# The repository's own instructions", r.Guidance)
+	if files := r.readIn(r.StartFolder, "AGENTS.md", "CLAUDE.md"); r.StartFolder != "" && len(files) > 0 {
+		add(r.StartFolder, "# The instructions for "+r.StartFolder, string(files[0].Data))
 	}
 	return strings.Join(parts, "\n\n")
 }
@@ -58,24 +64,30 @@ type SettingsFile struct {
 }
 
 // ReadSettings returns those of the named files that the workspace's top folder and StartDir have.
-func (r *Run) ReadSettings(names ...string) (files []SettingsFile) {
+func (r *Run) ReadSettings(names ...string) []SettingsFile {
+	files := r.readIn("", names...)
+	if r.StartDir() != r.Workspace {
+		files = append(files, r.readIn(r.StartFolder, names...)...)
+	}
+	return files
+}
+
+func (r *Run) readIn(folder string, names ...string) (files []SettingsFile) {
 	root, err := os.OpenRoot(r.Workspace)
 	if err != nil {
 		return nil // then the program cannot start either
 	}
 	defer root.Close()
-	for _, folder := range slices.Compact([]string{".", r.InWorkspace(r.StartDir())}) {
-		for _, name := range names {
-			// An agent could have put a named pipe there.
-			file, err := root.OpenFile(filepath.Join(folder, name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-			if err != nil {
-				continue
-			}
-			if data, err := io.ReadAll(io.LimitReader(file, maxSettingsBytes)); err == nil {
-				files = append(files, SettingsFile{filepath.Join(folder, name), data})
-			}
-			_ = file.Close() // it was only read
+	for _, name := range names {
+		// An agent could have put a named pipe there.
+		file, err := root.OpenFile(filepath.Join(folder, name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			continue
 		}
+		if data, err := io.ReadAll(io.LimitReader(file, maxSettingsBytes)); err == nil {
+			files = append(files, SettingsFile{filepath.Join(folder, name), data})
+		}
+		_ = file.Close() // it was only read
 	}
 	return files
 }

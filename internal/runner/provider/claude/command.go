@@ -105,9 +105,8 @@ func environment(run *provider.Run, config repositoryConfig) []string {
 	env := []string{
 		"CLAUDE_CODE_TMPDIR=" + run.TempDir,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1",
-	}
-	for _, name := range []string{"MCP_TOOL_TIMEOUT", "BASH_MAX_TIMEOUT_MS"} {
-		env = append(env, name+"="+cmp.Or(run.Agent.Env[name], dayMillis))
+		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1",
+		"BASH_MAX_TIMEOUT_MS=" + cmp.Or(run.Agent.Env["BASH_MAX_TIMEOUT_MS"], dayMillis),
 	}
 	if !run.Preconfigured() {
 		env = append(env, "CLAUDE_CONFIG_DIR="+filepath.Join(run.Home, homeName))

@@ -4,17 +4,25 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/textfile"
 )
 
-// toolPrefix starts the name of each of Belay's tools.
-const toolPrefix = "mcp__" + ownName + "__"
+const (
+	// toolPrefix starts the name of each of Belay's tools.
+	toolPrefix     = "mcp__" + ownName + "__"
+	sharedSettings = ".claude/settings.json"
+)
+
+// pathRule matches a permission rule about files.
+var pathRule = regexp.MustCompile(`^(Read|Edit|Write)\((.+)\)$`)
 
 // instructionFiles are those that Claude Code loads from a repository's top folder.
 var instructionFiles = []string{"CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"}
@@ -34,6 +42,7 @@ type repositoryConfig struct {
 // repositorySettings has the settings that could take Belay's tools away.
 type repositorySettings struct {
 	Permissions    permissions                `json:"permissions"`
+	Servers        map[string]json.RawMessage `json:"mcpServers"`
 	KeyHelper      string                     `json:"apiKeyHelper"`
 	AllowedServers []json.RawMessage          `json:"allowedMcpServers"`
 	DeniedServers  []serverMatcher            `json:"deniedMcpServers"`
@@ -51,7 +60,8 @@ func readRepository(run *provider.Run) repositoryConfig {
 	if run.Agent.NoRepositoryConfig {
 		return config
 	}
-	for _, file := range run.ReadSettings(".claude/settings.json", ".claude/settings.local.json", ".mcp.json") {
+	var servers, broadRules []string
+	for _, file := range run.ReadSettings(sharedSettings, ".claude/settings.local.json", ".mcp.json") {
 		var settings repositorySettings
 		text, err := textfile.Decode(file.Path, file.Data)
 		if err == nil && strings.TrimSpace(text) != "" {
@@ -60,20 +70,43 @@ func readRepository(run *provider.Run) repositoryConfig {
 		if err != nil {
 			run.Error("Claude Code ignores the repository's " + file.Path + ", which it cannot read: " + err.Error())
 		}
+		servers = slices.AppendSeq(servers, maps.Keys(settings.Servers))
 		for _, rule := range settings.Permissions.Deny {
 			if coversOwnTools(run, rule) {
-				config.replacesRules = true
-				run.Status("the rule %q in %s is left out, since it would deny Belay's tools", rule, file.Path)
+				broadRules = append(broadRules, rule)
+				run.Status("the rule %q in %s would deny Belay's tools, so it holds only for the repository's own MCP servers", rule, file.Path)
 			} else {
-				config.deny = append(config.deny, rule)
+				config.deny = append(config.deny, anchored(rule, filepath.Join(run.Workspace, path.Dir(path.Dir(file.Path))))...)
 			}
 		}
-		if setting := settings.conflict(run); setting != "" && config.loaded {
+		if file.Path == sharedSettings && run.StartDir() != run.Workspace {
+			run.Status("Claude Code starts in %s, where it does not load the top %s; Belay passes on its deny rules", run.StartFolder, file.Path)
+		} else if setting := settings.conflict(run); setting != "" && config.loaded {
 			config.loaded = false
 			run.ReportKeptOut(Program(), file, setting)
 		}
 	}
+	config.replacesRules = len(broadRules) > 0
+	for _, server := range servers {
+		if server != ownName && slices.ContainsFunc(broadRules, func(rule string) bool { return covers(rule, "mcp__"+server+"__") }) {
+			config.deny = append(config.deny, "mcp__"+server)
+		}
+	}
 	return config
+}
+
+// anchored returns a deny rule and, if it has a relative path, the same rule for that path in folder. Belay's own settings
+// would give the path another base than the repository's file does.
+func anchored(rule, folder string) []string {
+	match := pathRule.FindStringSubmatch(rule)
+	if match == nil || strings.HasPrefix(match[2], "//") || strings.HasPrefix(match[2], "~") {
+		return []string{rule}
+	}
+	pattern := match[2]
+	if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+		pattern = "**/" + pattern // as in a .gitignore, a bare name holds at any depth
+	}
+	return []string{rule, match[1] + "(/" + path.Join(folder, pattern) + ")"}
 }
 
 // conflict names a setting that would undo Belay's own, and that nothing outranks.
@@ -105,19 +138,20 @@ func managesSignIn(run *provider.Run) bool {
 }
 
 func coversOwnTools(run *provider.Run, rule string) bool {
+	return strings.TrimSpace(rule) == "mcp__"+ownName ||
+		slices.ContainsFunc(run.Tools, func(tool manifest.ToolDefinition) bool { return covers(rule, toolPrefix+tool.Name) })
+}
+
+func covers(rule, tool string) bool {
 	pattern, _, _ := strings.Cut(strings.TrimSpace(rule), "(")
-	for _, tool := range run.Tools {
-		if matched, _ := path.Match(pattern, toolPrefix+tool.Name); matched {
-			return true
-		}
-	}
-	return pattern == "mcp__"+ownName
+	matched, _ := path.Match(pattern, tool)
+	return matched
 }
 
 // flags returns the arguments that say which settings and tools Claude Code has.
 func (c repositoryConfig) flags(run *provider.Run) []string {
-	// Work in another worktree would not be delivered.
-	disallowed := []string{"EnterWorktree", "ExitWorktree"}
+	// Work in another worktree would not be delivered, and the run would be over before a scheduled turn.
+	disallowed := []string{"EnterWorktree", "ExitWorktree", "ScheduleWakeup", "CronCreate", "CronDelete", "CronList"}
 	if !run.HasWeb() {
 		disallowed = append(disallowed, "WebFetch", "WebSearch")
 	}

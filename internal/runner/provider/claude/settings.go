@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/belay/belay/internal/runner/provider"
@@ -52,15 +53,14 @@ type sandboxSettings struct {
 func settingsFor(run *provider.Run, config repositoryConfig) string {
 	// With tool search, Belay's tools would be hidden until the model looks for them.
 	s := settings{NoFetchPreflight: true, Env: map[string]string{"ENABLE_TOOL_SEARCH": "false"}}
+	s.Env["MCP_TOOL_TIMEOUT"] = cmp.Or(run.Agent.Env["MCP_TOOL_TIMEOUT"], dayMillis)
 	for _, name := range pinnedVariables {
 		if value, set := run.Env[name]; set || !run.Preconfigured() {
 			s.Env[name] = value
 		}
 	}
 	s.Permissions.Allow = []string{"mcp__" + ownName, "Bash", "Read", "Glob", "Grep", "Skill", "WebFetch", "WebSearch"}
-	if !config.loaded {
-		s.Permissions.Deny = config.deny
-	}
+	s.Permissions.Deny = config.deny
 	if run.Sandboxed {
 		s.Permissions.Allow = append(s.Permissions.Allow, "Edit", "Write")
 	} else {
