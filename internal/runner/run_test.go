@@ -131,7 +131,7 @@ func TestQuotaRefusalIsMarked(t *testing.T) {
 func TestProviderGetsThePinnedAndTheRepositorysInstructions(t *testing.T) {
 	f := newFixture(t)
 	start := f.startWith(func(_ context.Context, run *provider.Run) error {
-		run.Emit(wire.Event{Kind: wire.EventMessage, Text: []byte(run.Instructions)})
+		run.Emit(wire.Event{Kind: wire.EventMessage, Text: []byte(run.InstructionsFor(false))})
 		return nil
 	})
 	files := f.bundle(bundle.Text("AGENTS.md", "Agent rules\n"), bundle.Text("style.md", ""))

@@ -113,7 +113,7 @@ func TestEnvironmentHoldsOnlyWhatIsPromised(t *testing.T) {
 		"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "SSL_CERT_FILE": "/ca.pem",
 		"GOCACHE": f.home, "GOMODCACHE": cache, "npm_config_cache": cache, "PIP_CACHE_DIR": cache, "CARGO_HOME": cache, "XDG_CACHE_HOME": cache,
 		"PNPM_HOME": cache, "YARN_GLOBAL_FOLDER": cache, "BUN_INSTALL_CACHE_DIR": cache, "BUNDLE_USER_CACHE": cache,
-		"GEM_HOME": cache, "XDG_RUNTIME_DIR": own,
+		"GEM_HOME": cache, "GRADLE_USER_HOME": cache, "XDG_RUNTIME_DIR": own,
 		"BELAY_URL": start.ServerURL, "BELAY_TOOLS_URL": "http://127.0.0.1:", "BELAY_RUN_TOKEN": "[masked]", "BELAY_RUN_ID": "run-1",
 		"BELAY_ISSUE": "ACME-1", "BELAY_INSTRUCTIONS": f.home + "/bundles/", "BELAY_SKILLS_DIR": own + "/skills",
 	} {

@@ -48,6 +48,7 @@ SELECT r.company_id, CAST(jsonb(m.meter) -> 'counted' ->> 'day' AS BIGINT), r.is
     SUM(CAST(jsonb(m.meter) -> 'charged' ->> 'unpriced' AS BIGINT)),
     SUM(CAST(jsonb(m.meter) -> 'charged' ->> 'micros' AS BIGINT))
 FROM run_meters m JOIN runs r ON r.id = m.run_id
+WHERE jsonb(m.meter) -> 'counted' ->> 'day' IS NOT NULL
 GROUP BY 1, 2, 3, 4, 5, 6;
 
 UPDATE issues SET tokens = s.tokens, unpriced_tokens = s.unpriced_tokens, cost_micros = s.cost_micros
