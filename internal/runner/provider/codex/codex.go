@@ -86,7 +86,7 @@ func (s *session) initialize(ctx context.Context) error {
 }
 
 func (s *session) startThread(ctx context.Context, disabled []skillSetting) error {
-	instructions, err := s.developerInstructions(ctx)
+	instructions, outputLimit, err := s.threadSettings(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (s *session) startThread(ctx context.Context, disabled []skillSetting) erro
 		ApprovalPolicy:        "never",
 		Sandbox:               "workspace-write",
 		DeveloperInstructions: instructions,
-		Config:                threadConfig{Skills: disabled},
+		Config:                threadConfig{Skills: disabled, OutputLimit: outputLimit},
 	}
 	if s.run.Sandboxed {
 		// Codex's own sandbox cannot start inside Belay's.

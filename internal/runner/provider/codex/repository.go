@@ -10,16 +10,20 @@ import (
 // instructionFiles are those that Codex loads from a repository's top folder.
 var instructionFiles = []string{"AGENTS.md", "AGENTS.override.md"}
 
-// developerInstructions returns the run's instructions, after those in the repository's config.toml, which they would replace.
-func (s *session) developerInstructions(ctx context.Context) (string, error) {
+// outputTokens is how much of a tool's output Codex gives the models that it knows. For any other it would cut Belay's results short.
+const outputTokens = 10_000
+
+// threadSettings returns the run's instructions and its limit on tools' output. Both would replace those of a config.toml, so
+// they build on them.
+func (s *session) threadSettings(ctx context.Context) (instructions string, outputLimit int, err error) {
 	var read configReadResult
 	if s.run.LoadsRepository() {
 		if err := s.conn.Call(ctx, "config/read", configReadParams{Cwd: s.run.StartDir()}, &read); err != nil {
-			return "", err
+			return "", 0, err
 		}
 	}
 	own := s.run.InstructionsFor(s.run.LoadsRepository(), instructionFiles...)
-	return strings.TrimSpace(read.Config.DeveloperInstructions + "\n\n" + own), nil
+	return strings.TrimSpace(read.Config.DeveloperInstructions + "\n\n" + own), max(read.Config.OutputLimit, outputTokens), nil
 }
 
 // warned reports a warning about one of the workspace's files. Codex repeats each for every thread.

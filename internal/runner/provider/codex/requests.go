@@ -72,7 +72,8 @@ type dynamicTool struct {
 }
 
 type threadConfig struct {
-	Skills []skillSetting `json:"skills.config,omitempty"`
+	Skills      []skillSetting `json:"skills.config,omitempty"`
+	OutputLimit int            `json:"tool_output_token_limit"`
 	// TrustHooks runs hooks that nobody has approved in Codex itself.
 	TrustHooks bool `json:"bypass_hook_trust,omitempty"`
 }
@@ -84,6 +85,7 @@ type configReadParams struct {
 type configReadResult struct {
 	Config struct {
 		DeveloperInstructions string `json:"developer_instructions"`
+		OutputLimit           int    `json:"tool_output_token_limit"`
 	} `json:"config"`
 }
 
