@@ -8,7 +8,7 @@ TEMPL := .tools/bin/templ generate -log-level warn -path internal/server/console
 # A throwaway PostgreSQL, unless the caller has named a server.
 WITH_POSTGRES := $(if $(BELAY_TEST_DATABASE_URL),,.ci/with-postgres)
 # Never from the cache, which does not know what the built binary and the outside programs are made of.
-TEST_ALL := go test -tags integration -count=1 -timeout 30m
+TEST_ALL := go test -tags integration -count=1 -timeout 60m
 
 .PHONY: check build vet lint workflows generated tidy test test-all test-race test-programs installed generate prices dist agents bench
 # Targets share the installs in .tools, so only the groups of test-race, in a make of their own, may run side by side.

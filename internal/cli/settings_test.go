@@ -79,6 +79,7 @@ var settings = []struct {
 		{"BELAY_ISSUE", "", "its issue's identifier"},
 		{"BELAY_INSTRUCTIONS", "", "the entry file of the agent's instructions"},
 		{"BELAY_SKILLS_DIR", "", "a folder with an entry for each skill"},
+		{"BELAY_INPUTS", "", "a folder with the issue's [documents and attachments](runs.md#what-a-run-is-given), if it has any"},
 		{"BELAY_AGENT_DIR", "", "the working copy of its [instructions](context.md#instructions), if the agent has one"},
 	}},
 	{"Given to a connector", true, []setting{

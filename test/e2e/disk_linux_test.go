@@ -77,7 +77,7 @@ func TestAFullDiskGivesReasonsAndWorkGoesOnOnceThereIsRoom(t *testing.T) {
 	remote.fill()
 	var refused outcome
 	for refused.status == 0 {
-		refused = remote.belay("issue", "add", "More", "--description", strings.Repeat("word ", 20000))
+		refused = remote.belay("issue", "add", "More", "--project", "", "--description", strings.Repeat("word ", 20000))
 	}
 	refused.wantOneLine(1, "disk is full")
 	must(t, os.WriteFile(gate, []byte("\n"), 0))

@@ -258,6 +258,9 @@ func TestAPersonResumesTheAgentsOwnSession(t *testing.T) {
 func TestATerminalOnARemoteRunnerOutlivesABrokenLink(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, "")
+	for strings.Contains(f.belay("run", "show", "TASK-1").stderr, "no run yet") {
+		t.Log("the first run is not queued yet")
+	}
 	f.belay("run", "cancel", "TASK-1").want(0)
 	f.runner("far")
 	w := f.inWindow("issue", "open", "TASK-1").awaitShell()

@@ -94,7 +94,11 @@ func TestAnotherProjectsEntitiesLookLikeUnknownOnes(t *testing.T) {
 					path += "?limit=500"
 				}
 				wantAbsent(t, op.id, string(p.API.Get(path).Body)+string(key.Get(path).Body), marks...)
-				trusted.API.Get(op.pathOf(foreign)).Want(c.Get(op.pathOf(foreign)).Status)
+				want := c.Get(op.pathOf(foreign)).Status
+				if strings.HasPrefix(op.pathOf(foreign), "/api/allowances/") {
+					want = http.StatusNotFound // a run sees only the allowance that pays for it
+				}
+				trusted.API.Get(op.pathOf(foreign)).Want(want)
 			}
 			for at := range foreign {
 				if own[at] == foreign[at] {
