@@ -3,6 +3,7 @@
 package providers
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -13,11 +14,16 @@ import (
 	"github.com/belay/belay/internal/testenv/scripted"
 )
 
+// developersEnv has the home with Go's caches, which TestMain replaces.
+var developersEnv = os.Environ()
+
 // BenchmarkOneStepTask times a task that writes one file, from the start of the command to its end: with the program
 // alone, and with `belay do` and a server that is already up.
 func BenchmarkOneStepTask(b *testing.B) {
 	belay := filepath.Join(testenv.TempDir(b), "belay")
-	if output, err := exec.Command("go", "build", "-o", belay, "../../cmd/belay").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", belay, "../../cmd/belay")
+	build.Env = developersEnv
+	if output, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, output)
 	}
 	for _, k := range vendors {
