@@ -40,6 +40,7 @@ var connectionNoun = noun[connection.Connection]{
 			"Settings", strings.Join(slices.Sorted(maps.Keys(c.Settings)), ", "), "Headers", strings.Join(slices.Sorted(maps.Keys(c.Headers)), ", "),
 			"Risks", labelsText(c.Risks), "Instructions", stringx.Clip(c.Instructions, foldedBytes),
 		}
+		pairs = append(pairs, voiceDetails(c)...)
 		for _, rule := range c.Rules {
 			pairs = append(pairs, "Rule", jsonx.Encode(rule))
 		}
@@ -57,8 +58,7 @@ func (a *app) connectionCommand() *cobra.Command {
 		a.connectionTools(), a.connectionReview(), a.connectionLogin(), a.connectionLogout(),
 		a.connectionPost("refresh", route.RefreshConnection, "Check a connection's health and tools now"),
 		a.connectionPost("rotate", route.RotateInboundSecret, "Make a new secret for the inbound route, and print it this once"),
-		a.connectionOpt("opt-in", route.OptIn, "Let it be used on the work that you are responsible for", "You have opted in to %s."),
-		a.connectionOpt("opt-out", route.OptOut, "Take that back", "You have opted out of %s."),
+		a.connectionOptIn(), a.connectionOptOut(),
 	)
 }
 
@@ -70,8 +70,8 @@ func (a *app) connectionAdd() *cobra.Command {
 	f := newForm(command, func(f *form) { connectionFlags(f, &draft.Fields, func() bool { return draft.ConnectorID == "" }) })
 	command.Flags().StringVar(&draft.ConnectorID, "connector", "", "the installed connector that it uses")
 	command.Flags().StringVar(&draft.Transport, "transport", "",
-		"mcp_remote, local_stdio, cli or rest_api; by default it follows from the other flags")
-	command.MarkFlagsOneRequired("url", "connector")
+		"mcp_remote, local_stdio, cli, rest_api or twilio; by default it follows from the other flags")
+	command.MarkFlagsOneRequired("url", "connector", "account-sid")
 	command.RunE = a.connected(func(ctx context.Context, s *session, args []string) (err error) {
 		if err := f.fill(ctx, s); err != nil {
 			return err
@@ -79,6 +79,9 @@ func (a *app) connectionAdd() *cobra.Command {
 		transport := connector.MCPRemote
 		if draft.OpenAPI != nil || draft.OpenAPIURL != nil {
 			transport = connector.RESTAPI
+		}
+		if draft.AccountSID != nil {
+			transport = connector.Twilio
 		}
 		if draft.ConnectorID != "" {
 			transport = connector.LocalStdio
@@ -135,16 +138,6 @@ func (a *app) connectionPost(verb string, at route.Endpoint[route.None, connecti
 	})
 }
 
-func (a *app) connectionOpt(verb string, at route.Endpoint[route.None, connection.OptIn], short, done string) *cobra.Command {
-	return connectionNoun.on(a, verb, short, func(ctx context.Context, s *session, c connection.Connection) error {
-		opted, err := client.Call(ctx, s.Client, at.At(c.ID))
-		if err != nil {
-			return err
-		}
-		return a.report(opted, done, c.Name)
-	})
-}
-
 // reportConnection prints a connection's state, and what to do next.
 func (s *session) reportConnection(ctx context.Context, c connection.Connection) error {
 	if s.app.json {
@@ -160,6 +153,10 @@ func (s *session) reportConnection(ctx context.Context, c connection.Connection)
 	if c.Health != enum.HealthHealthy || !c.Enabled || c.Status != connection.StatusActive {
 		out.styled(yellow, "The connection %s is %s, and its health is %s. %s",
 			c.Name, connectionNoun.row(c)[2], c.Health, ptr.Value(c.HealthReason))
+		return nil
+	}
+	if c.IsVoice() {
+		out.line("The connection %s is healthy. To be called, each person runs: belay connection opt-in %[1]s --phone NUMBER", c.Name)
 		return nil
 	}
 	tools, err := s.toolsOf(ctx, c)
@@ -227,6 +224,7 @@ func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 		optional(f, &to.OAuth, flag, signIn)
 	}
 	governanceFlags(f, to)
+	voiceFlags(f, to)
 }
 
 func governanceFlags(f *form, to *connection.Fields) {

@@ -37,7 +37,7 @@ var settings = []struct {
 	{"The server", false, []setting{
 		{"BELAY_ADDR", server.DefaultAddr, "where `belay serve` listens (`--addr`)"},
 		{"BELAY_AUTH", "token", "or [`local-trusted`](../guides/tracker.md#without-tokens) (`--auth`)"},
-		{"BELAY_PUBLIC_URL", "", "where browsers reach the server, if not at its address; its host is allowed too"},
+		{"BELAY_PUBLIC_URL", "", "where browsers and phone calls reach the server, if not at its address; its host is allowed too"},
 		{"BELAY_ALLOWED_HOSTS", "", "more names that requests may use as `Host`, separated by commas"},
 		{"BELAY_DATABASE_URL", "", "`postgres://USER:PASSWORD@HOST/DATABASE`, in place of SQLite. Give it a password: agents can reach loopback"},
 		{"BELAY_BLOB_URL", "", "an [S3 bucket](../operate/deploy.md#the-database-and-the-bucket), in place of `blobs/`"},

@@ -14,6 +14,8 @@ const (
 	LocalStdio = "local_stdio"
 	CLI        = "cli"
 	RESTAPI    = "rest_api"
+	// Twilio places phone calls, and has no tools of its own.
+	Twilio = "twilio"
 )
 
 // The risks of a tool.

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/control/connection"
+	"github.com/belay/belay/internal/control/phone"
 	"github.com/belay/belay/internal/control/signature"
 )
 
@@ -17,7 +18,8 @@ var (
 	RefreshConnection     = Post[None, connection.Connection]("/api/connections/{id}/refresh")
 	ListConnectionTools   = List[connection.Tool]("/api/connections/{id}/tools")
 	AcceptConnectionTools = Post[connection.Acceptance, connection.Connection]("/api/connections/{id}/accept")
-	OptIn                 = Post[None, connection.OptIn]("/api/connections/{id}/opt-in")
+	GetOptIn = Get[connection.OptIn]("/api/connections/{id}/opt-in")
+	OptIn                 = Post[*connection.Consent, connection.OptIn]("/api/connections/{id}/opt-in")
 	OptOut                = Delete[connection.OptIn]("/api/connections/{id}/opt-in")
 
 	GetGrants = Get[[]connection.Grant]("/api/agents/{id}/tools")
@@ -25,6 +27,7 @@ var (
 
 	RotateInboundSecret = Post[None, connection.Connection]("/api/connections/{id}/rotate-secret")
 	DeliverInbound      = New[signature.Headers, None, connection.InboundResult](http.MethodPost, "/api/connections/{id}/inbound")
+	VoiceCallback = New[phone.Callback, None, Stream](http.MethodPost, "/api/connections/{id}/voice")
 
 	ListCredentials  = Get[[]connection.Credential]("/api/connections/{id}/credentials")
 	PutCredential    = Put[connection.CredentialDraft, connection.Credential]("/api/connections/{id}/credentials")

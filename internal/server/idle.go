@@ -58,7 +58,7 @@ func (s *Server) awaitIdle(ctx context.Context) *home.Lock {
 		case <-ctx.Done():
 			return nil
 		}
-		if !s.traffic.quietFor(s.config.IdleAfter) {
+		if !s.traffic.quietFor(s.config.IdleAfter) || s.awaitsCallback(ctx) {
 			continue
 		}
 		lock, err := s.config.Home.ExcludeClients()

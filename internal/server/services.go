@@ -97,6 +97,7 @@ func (s *Server) connect(ctx context.Context) error {
 		ServerURL: s.url, Grace: shutdownGrace, Log: c.Log,
 	}
 	outside := s.openConnections(ctx, content, secrets, connectors)
+	phones := s.openPhone(outside)
 	proofs := &proof.Service{
 		Store: s.store, Secrets: secrets, Runs: s.runs, Blobs: blobs, BundlesDir: c.Home.Path(home.BundlesDir), Clock: c.Clock, Log: c.Log,
 	}
@@ -111,7 +112,7 @@ func (s *Server) connect(ctx context.Context) error {
 		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Connections: outside, LocalTrusted: c.LocalTrusted,
 		Ready:  func(ctx context.Context) error { return s.ready(ctx, blobs) },
-		Assets: assets, Captures: captures, Proof: proofs,
+		Assets: assets, Captures: captures, Proof: proofs, Phone: phones,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
 	s.console = console.New(console.Config{
@@ -121,7 +122,7 @@ func (s *Server) connect(ctx context.Context) error {
 	s.metrics = metrics.New(metrics.Config{Store: s.store, Version: c.Version, Token: c.MetricsToken, Org: orgs})
 	tools := authority.New(authority.Config{
 		Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Access: outside, Content: content,
-		Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
+		Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts, Phone: phones,
 	})
 	pins.Tools, s.hub.Authority, outside.Reserved = tools, tools, tools.IsBuiltIn
 	jobs := store.Jobs{Workers: river.NewWorkers()}

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/phone"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -46,6 +47,7 @@ type Config struct {
 	Assets    *asset.Service
 	Captures  *capture.Service
 	Access    *connection.Service
+	Phone     *phone.Service
 	Content   *blob.Content
 	Files     Files
 	API       API
@@ -59,6 +61,7 @@ func New(config Config) *Authority {
 	a := &Authority{Config: config}
 	a.catalog = sync.OnceValue(func() *catalog { return newCatalog(config.API.Catalog()) })
 	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.documentTools(), a.teamTools(), a.fileTools(), a.apiTools(), a.finderTools())
+	a.tools = append(a.tools, a.phoneTools()...)
 	return a
 }
 
@@ -80,7 +83,10 @@ func (a *Authority) Offer(
 			builtIn = append(builtIn, t.ToolDefinition)
 		}
 	}
-	return builtIn, outside, err
+	if err != nil {
+		return nil, outside, err
+	}
+	return a.offerPhone(ctx, agent.CompanyID, o, builtIn, outside)
 }
 
 // IsBuiltIn reports whether one of Belay's own tools has the name.

@@ -51,6 +51,8 @@ type Config struct {
 	Instructions string  `json:"instructions" doc:"Lists leave it out"`
 	ToolPrefix   *string `json:"toolPrefix" doc:"null means the connection's name and two underscores"`
 
+	CallsPerDay int `json:"callsPerDay,omitempty"`
+
 	Risks map[string]string `json:"risks"`
 	Rules []Rule            `json:"rules"`
 
@@ -60,7 +62,7 @@ type Config struct {
 
 // Reach holds the settings that say where the service is and how to authenticate to it.
 type Reach struct {
-	Transport        string                  `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
+	Transport        string                  `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api,twilio"`
 	URL              string                  `json:"url"`
 	Settings         map[string]org.EnvValue `json:"settings" doc:"Only the operator sees their text"`
 	Headers          map[string]org.EnvValue `json:"headers" doc:"Only the operator sees their text"`
@@ -70,6 +72,7 @@ type Reach struct {
 	OpenAPIURL       string                  `json:"openapiUrl"`
 	OpenAPIDigest    string                  `json:"openapiDigest" doc:"Of the document that was given as openapi"`
 	TimeoutSeconds   int                     `json:"timeoutSeconds"`
+	VoiceAccount
 }
 
 // secretKeys returns the keys of the secrets that the settings refer to.
@@ -77,6 +80,9 @@ func (r Reach) secretKeys() []string {
 	keys := append(org.SecretKeys(r.Settings), org.SecretKeys(r.Headers)...)
 	if r.OAuth != nil {
 		keys = append(keys, r.OAuth.ClientSecret)
+	}
+	if r.IsVoice() {
+		keys = append(keys, r.AuthTokenSecret)
 	}
 	return keys
 }
@@ -102,6 +108,10 @@ type HostFields struct {
 	OpenAPI          *string                  `json:"openapi,omitempty" doc:"An OpenAPI 3 document, in JSON or YAML"`
 	OpenAPIURL       *string                  `json:"openapiUrl,omitempty" maxLength:"2000" doc:"Where to read the document, on the connection's own host"`
 	Risks            *map[string]string       `json:"risks,omitempty" doc:"read, write or destructive, by a tool's name, in place of what the service says"`
+
+	AccountSID *string `json:"accountSid,omitempty" maxLength:"100" doc:"For twilio: the account's SID"`
+	AuthTokenSecret *string `json:"authTokenSecret,omitempty" maxLength:"128" doc:"For twilio: the key of the secret that holds the auth token; TWILIO_AUTH_TOKEN by default"`
+	FromNumber *string `json:"fromNumber,omitempty" maxLength:"100" doc:"For twilio: the account's number that calls come from"`
 }
 
 // Fields holds the settings that Draft and Patch share.
@@ -114,6 +124,7 @@ type Fields struct {
 	ToolPrefix       *string         `json:"toolPrefix,omitempty" pattern:"^([A-Za-z][A-Za-z0-9_-]{0,23})?$" doc:"What its tools' names start with; may be empty"`
 	Rules            *[]Rule         `json:"rules,omitempty" maxItems:"200"`
 	TimeoutSeconds   *int            `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"3600" doc:"How long one call may take; 120 by default"`
+	CallsPerDay *int `json:"callsPerDay,omitempty" minimum:"1" maximum:"100" doc:"For twilio: the most calls to one person in 24 hours; 5 by default"`
 	InboundAgentID   jsonx.Clearable `json:"inboundAgentId,omitzero" doc:"Who is assigned the issues that the inbound route makes"`
 	InboundProjectID jsonx.Clearable `json:"inboundProjectId,omitzero"`
 }
@@ -130,11 +141,14 @@ func DefaultConfig(transport string) Config {
 	if c.remote() {
 		c.CredentialFields = []string{"Authorization"}
 	}
+	if c.IsVoice() {
+		c.setVoiceDefaults()
+	}
 	return c
 }
 
 func (r Reach) remote() bool {
-	return r.Transport == connector.MCPRemote || r.Transport == connector.RESTAPI
+	return r.Transport == connector.MCPRemote || r.Transport == connector.RESTAPI || r.IsVoice()
 }
 
 // riskOf returns a tool's risk: the operator's override if there is one, or else the risk that the service declared.
@@ -162,6 +176,10 @@ func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) erro
 	ptr.Set(&c.Instructions, f.Instructions)
 	ptr.Set(&c.Rules, f.Rules)
 	ptr.Set(&c.TimeoutSeconds, f.TimeoutSeconds)
+	ptr.Set(&c.AccountSID, f.AccountSID)
+	ptr.Set(&c.AuthTokenSecret, f.AuthTokenSecret)
+	ptr.Set(&c.FromNumber, f.FromNumber)
+	ptr.Set(&c.CallsPerDay, f.CallsPerDay)
 	c.OAuth, c.ToolPrefix = cmp.Or(f.OAuth, c.OAuth), cmp.Or(f.ToolPrefix, c.ToolPrefix)
 	if f.OpenAPIURL != nil || f.OpenAPI != nil {
 		c.OpenAPIURL, c.OpenAPIDigest = ptr.Value(f.OpenAPIURL), openAPIDigest
@@ -172,6 +190,9 @@ func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) erro
 		if !slices.Contains([]string{connector.RiskRead, connector.RiskWrite, connector.RiskDestructive}, risk) {
 			return fault.New(fault.Invalid, "risks: each is read, write or destructive")
 		}
+	}
+	if err := c.validateVoice(); err != nil {
+		return err
 	}
 	if err := c.validate(); err != nil {
 		return err

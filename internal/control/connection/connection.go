@@ -44,7 +44,7 @@ func (c Connection) ForReceipt() any {
 // Draft is a connection to create.
 type Draft struct {
 	Name        string `json:"name" minLength:"1" maxLength:"100"`
-	Transport   string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
+	Transport   string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api,twilio"`
 	ConnectorID string `json:"connectorId,omitempty" doc:"For local_stdio and cli"`
 	Fields
 }
@@ -150,6 +150,9 @@ func (s *Service) store(ctx context.Context, tx *store.Tx, next *patchedConnecti
 	if err == nil && next.credentialsInvalid {
 		err = tx.DeleteCredentials(ctx, next.ID)
 	}
+	if err == nil && next.credentialsInvalid {
+		err = tx.DeletePhoneOptIns(ctx, next.ID) // people gave their numbers for the old host
+	}
 	if err == nil && next.renamed {
 		err = s.renameTools(ctx, tx, next)
 	}
@@ -195,6 +198,9 @@ func (s *Service) DeleteConnection(ctx context.Context, actor control.Actor, id 
 			err := tx.DeleteConnection(ctx, row.ID)
 			if err == nil {
 				err = notice.Clear(ctx, tx, row.ID, notice.Quarantine)
+			}
+			if err == nil {
+				err = ClearCallFailures(ctx, tx, row.ID)
 			}
 			if err == nil {
 				err = recordConnection(ctx, tx, actor, row, "deleted", audit.Named{Name: row.Name})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -50,6 +51,9 @@ func (sess *Session) probe(ctx context.Context) *probeResult {
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
+	if sess.config.IsVoice() {
+		return sess.probeVoice(ctx)
+	}
 	catalog, err := sess.catalog(ctx, true)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.ConnectionTimeout, "it did not list its tools within %v", checkLimit)
@@ -81,6 +85,9 @@ func (s *Service) recordProbe(ctx context.Context, tx *store.Tx, row *db.Connect
 	case outcome.failure == nil:
 		row.Health, row.HealthReason, row.FailedChecks = enum.HealthHealthy, "", 0
 		err = s.recordTools(ctx, tx, row, config, outcome.catalog)
+		if err == nil && config.IsVoice() {
+			err = notice.Clear(ctx, tx, CallUnauthorized.SubjectID(row.ID), notice.CallFailed)
+		}
 	case outcome.oneCall:
 		row.HealthReason = reasonOf(outcome.failure)
 	case isOwnerCredentialError(config, outcome.failure) && row.Listed:

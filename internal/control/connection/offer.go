@@ -54,7 +54,7 @@ func (s *Service) offerOne(ctx context.Context, scope RunScope, grants []db.List
 		return err
 	}
 	config, err := s.configOf(row.ID, row.Config)
-	if err != nil {
+	if err != nil || config.IsVoice() {
 		return err
 	}
 	omit := func(reason string) {

@@ -39,39 +39,54 @@ func (s *Service) resolve(
 ) (Interaction, error) {
 	return control.Change(ctx, s.Store, actor, findInteraction(actor, issueID, id),
 		func(ctx context.Context, tx *store.Tx, row db.Interaction) (Interaction, error) {
-			asked, err := ViewInteraction(row)
-			switch {
-			case err != nil:
-			case row.Status != enum.InteractionPending:
-				err = fault.New(fault.Conflict, "the interaction is %s already; add a comment to say more", row.Status)
-			case kind != "" && kind != row.Kind:
-				err = fault.New(fault.Invalid, "the interaction's kind is %s; questions take respond, and a confirmation takes accept or reject",
-					row.Kind)
-			case kind == KindQuestions:
-				err = asked.Payload.check(result.Answers)
-			}
-			if err != nil {
-				return Interaction{}, err
-			}
-			row.Status, row.Result = status, new(jsonx.Encode(result))
-			row.ResolvedByUserID, row.ResolvedAt = &actor.UserID, tx.Now
-			row.Undelivered = status != enum.InteractionCancelled && row.ContinuationPolicy == wakeAssignee
-			if row.Undelivered {
-				on, err := tx.GetIssue(ctx, row.IssueID)
-				if err == nil {
-					err = wake.Assignee(ctx, tx, actor, on, wake.Answer)
-				}
-				if err != nil {
-					return Interaction{}, err
-				}
-			}
-			if row.AcceptsPlan && status == enum.InteractionAccepted {
-				if err := acceptPlan(ctx, tx, actor, row.IssueID); err != nil {
-					return Interaction{}, err
-				}
-			}
-			return saveInteraction(ctx, tx, actor, row, "interaction_"+string(status))
+			return resolveRow(ctx, tx, actor, row, kind, status, result)
 		})
+}
+
+// RespondIn is Respond inside the caller's transaction. The caller must have checked that the actor may answer.
+func RespondIn(ctx context.Context, tx *store.Tx, actor control.Actor, asked Interaction, answers []Answer) error {
+	row, _, err := findInteraction(actor, asked.IssueID, asked.ID)(ctx, tx.Queries)
+	if err == nil {
+		_, err = resolveRow(ctx, tx, actor, row, KindQuestions, enum.InteractionAnswered, Resolution{Answers: answers})
+	}
+	return err
+}
+
+func resolveRow(
+	ctx context.Context, tx *store.Tx, actor control.Actor, row db.Interaction, kind string, status enum.InteractionStatus, result Resolution,
+) (Interaction, error) {
+	asked, err := ViewInteraction(row)
+	switch {
+	case err != nil:
+	case row.Status != enum.InteractionPending:
+		err = fault.New(fault.Conflict, "the interaction is %s already; add a comment to say more", row.Status)
+	case kind != "" && kind != row.Kind:
+		err = fault.New(fault.Invalid, "the interaction's kind is %s; questions take respond, and a confirmation takes accept or reject",
+			row.Kind)
+	case kind == KindQuestions:
+		err = asked.Payload.check(result.Answers)
+	}
+	if err != nil {
+		return Interaction{}, err
+	}
+	row.Status, row.Result = status, new(jsonx.Encode(result))
+	row.ResolvedByUserID, row.ResolvedAt = &actor.UserID, tx.Now
+	row.Undelivered = status != enum.InteractionCancelled && row.ContinuationPolicy == wakeAssignee
+	if row.Undelivered {
+		on, err := tx.GetIssue(ctx, row.IssueID)
+		if err == nil {
+			err = wake.Assignee(ctx, tx, actor, on, wake.Answer)
+		}
+		if err != nil {
+			return Interaction{}, err
+		}
+	}
+	if row.AcceptsPlan && status == enum.InteractionAccepted {
+		if err := acceptPlan(ctx, tx, actor, row.IssueID); err != nil {
+			return Interaction{}, err
+		}
+	}
+	return saveInteraction(ctx, tx, actor, row, "interaction_"+string(status))
 }
 
 // MarkAnswersSeen records that the assignee's run is being shown these interactions.

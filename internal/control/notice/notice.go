@@ -34,6 +34,7 @@ const (
 	AllowanceStop Kind = "allowance_stop"
 	Undelivered   Kind = "undelivered_branch"
 	NoRunner      Kind = "no_runner"
+	CallFailed    Kind = "call_failed"
 	Quarantine    Kind = "quarantine"
 	HostRefused   Kind = "host_refused"
 	NoCredit      Kind = "no_credit"
@@ -46,7 +47,7 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
 		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
-		HostRefused, NoCredit, Test,
+		HostRefused, NoCredit, CallFailed, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}

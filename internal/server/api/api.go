@@ -26,6 +26,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/phone"
 	"github.com/belay/belay/internal/control/proof"
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/routine"
@@ -54,6 +55,7 @@ type Config struct {
 	Runs        *run.Service
 	Review      *review.Service
 	Connections *connection.Service
+	Phone *phone.Service
 
 	Documents *document.Service
 	Routines  *routine.Service

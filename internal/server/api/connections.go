@@ -32,7 +32,10 @@ func (a *API) registerConnections() {
 	withBody(a, route.AcceptConnectionTools, operation{
 		policy: admin, summary: "Accept a connection's quarantined tools",
 	}, a.Connections.Accept)
-	plain(a, route.OptIn, operation{policy: admin, anyRole: true, summary: "Opt in to a connection"}, a.Connections.OptIn)
+	plain(a, route.GetOptIn, operation{
+		policy: control.PolicyCredential, anyRole: true, summary: "Get your own opt-in to a connection",
+	}, a.Connections.GetOptIn)
+	withBody(a, route.OptIn, operation{policy: admin, anyRole: true, privateBody: true, summary: "Opt in to a connection"}, a.Connections.OptIn)
 	plain(a, route.OptOut, operation{policy: admin, anyRole: true, summary: "Opt out of a connection"}, a.Connections.OptOut)
 
 	plain(a, route.GetGrants, operation{policy: admin, summary: "List an agent's tool grants"}, a.Connections.Grants)
@@ -48,6 +51,7 @@ func (a *API) registerConnections() {
 		return a.Connections.Inbound(ctx, r.id(), in, r.raw)
 	})
 	a.registerCredentials()
+	a.registerPhone()
 }
 
 type plainText struct {

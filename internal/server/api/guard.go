@@ -133,7 +133,7 @@ func (a *API) idempotencyKey(op *operation, r *http.Request, actor control.Actor
 		return nil, fault.New(fault.Invalid, "%s must be text of at most %d bytes", idempotencyHeader, control.MaxKeyBytes)
 	}
 	digest := manifest.Digest
-	if op.policy == control.PolicyCredential {
+	if op.policy == control.PolicyCredential || op.privateBody {
 		// The body may hold a secret. Use a keyed digest, so that a reader of the database cannot test guesses against it.
 		digest = a.Secrets.Digest
 	}

@@ -34,6 +34,8 @@ type operation struct {
 	// anyRole lets any user call the operation, whatever the policy says. agentKey does the same for any caller with an
 	// agent's key. The service then decides what that caller may do.
 	anyRole, agentKey bool
+	// privateBody operations may take something private, such as a phone number, although their policy is not credential.
+	privateBody bool
 	// maxBody is 1 MiB by default.
 	maxBody int64
 	// upload, if set, makes the operation take a file.

@@ -14,6 +14,7 @@ import (
 var transports = []option{
 	{connector.MCPRemote, "Remote MCP server"},
 	{connector.RESTAPI, "REST API"},
+	{connector.Twilio, "Phone calls"},
 	{connector.LocalStdio, "Connector's MCP server"},
 	{connector.CLI, "Connector's commands"},
 }
@@ -48,6 +49,9 @@ type connectionData struct {
 	accepted, quarantined []connection.Tool
 	next                  string
 	credentials           []connection.Credential
+	// optIn and secrets are loaded only for a voice connection.
+	optIn connection.OptIn
+	secrets []option
 }
 
 func (v *visit) connection() (c connectionData) {
@@ -58,6 +62,10 @@ func (v *visit) connection() (c connectionData) {
 
 func connectionPage(v *visit) screen {
 	c := v.connection()
+	if c.IsVoice() {
+		c.optIn = get(v, route.GetOptIn.At(c.ID))
+		return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Calls", voiceView(v, c))}
+	}
 	var tools []connection.Tool
 	tools, c.next = paged(v, route.ListConnectionTools.At(c.ID), control.DefaultPageSize)
 	for _, tool := range tools {
@@ -73,6 +81,12 @@ func connectionPage(v *visit) screen {
 
 func connectionSettingsPage(v *visit) screen {
 	c := v.connection()
+	if c.IsVoice() && v.actor.Operator {
+		c.secrets = v.secretOptions()
+		if current := (option{c.AuthTokenSecret, c.AuthTokenSecret}); !slices.Contains(c.secrets, current) {
+			c.secrets = append(c.secrets, current)
+		}
+	}
 	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Settings", connectionSettingsView(v, c))}
 }
 

@@ -209,6 +209,7 @@ type ConnectionCredential struct {
 type ConnectionOptIn struct {
 	ConnectionID string
 	UserID       string
+	SealedPhone  []byte
 }
 
 type ConnectionSignIn struct {
@@ -416,6 +417,21 @@ type Notice struct {
 	Command    string
 	Dismissed  bool
 	CreatedAt  int64
+}
+
+type PhoneCall struct {
+	ID           string
+	CompanyID    string
+	ConnectionID string
+	UserID       string
+	IssueID      string
+	SubjectID    string
+	Sid          string
+	RetryAt      int64
+	Step         int64
+	Progress     string
+	ExpiresAt    int64
+	CreatedAt    int64
 }
 
 type Price struct {

@@ -120,7 +120,7 @@ type Connector struct {
 // Connection is the file's entry for a connection to a connector or a remote service.
 type Connection struct {
 	Name      string `json:"name" minLength:"1" maxLength:"100"`
-	Transport string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api"`
+	Transport string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api,twilio"`
 	Connector string `json:"connector,omitempty" doc:"A connector's name, for local_stdio and cli"`
 	connection.Fields
 	OpenAPIFile    string `json:"openapiFile,omitempty" doc:"An OpenAPI 3 document, by its path from this file"`
