@@ -19,5 +19,7 @@ func voiceDetails(c connection.Connection) []string {
 	if !c.IsVoice() {
 		return nil
 	}
-	return []string{"Account", c.AccountSID, "From", c.FromNumber, "Token's secret", c.AuthTokenSecret, "Calls a day", strconv.Itoa(c.CallsPerDay)}
+	return []string{
+		"Account", c.AccountSID, "From", c.FromNumber, "Token's secret", c.AuthTokenSecret, "Calls a day", strconv.Itoa(c.CallsPerDay),
+	}
 }

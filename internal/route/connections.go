@@ -18,7 +18,7 @@ var (
 	RefreshConnection     = Post[None, connection.Connection]("/api/connections/{id}/refresh")
 	ListConnectionTools   = List[connection.Tool]("/api/connections/{id}/tools")
 	AcceptConnectionTools = Post[connection.Acceptance, connection.Connection]("/api/connections/{id}/accept")
-	GetOptIn = Get[connection.OptIn]("/api/connections/{id}/opt-in")
+	GetOptIn              = Get[connection.OptIn]("/api/connections/{id}/opt-in")
 	OptIn                 = Post[*connection.Consent, connection.OptIn]("/api/connections/{id}/opt-in")
 	OptOut                = Delete[connection.OptIn]("/api/connections/{id}/opt-in")
 
@@ -27,7 +27,7 @@ var (
 
 	RotateInboundSecret = Post[None, connection.Connection]("/api/connections/{id}/rotate-secret")
 	DeliverInbound      = New[signature.Headers, None, connection.InboundResult](http.MethodPost, "/api/connections/{id}/inbound")
-	VoiceCallback = New[phone.Callback, None, Stream](http.MethodPost, "/api/connections/{id}/voice")
+	VoiceCallback       = New[phone.Callback, None, Stream](http.MethodPost, "/api/connections/{id}/voice")
 
 	ListCredentials  = Get[[]connection.Credential]("/api/connections/{id}/credentials")
 	PutCredential    = Put[connection.CredentialDraft, connection.Credential]("/api/connections/{id}/credentials")

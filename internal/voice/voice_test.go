@@ -25,8 +25,8 @@ func TestANumberIsTakenAsPeopleTypeIt(t *testing.T) {
 func TestASignatureCoversTheAddressAndTheForm(t *testing.T) {
 	const address = "https://belay.example.com:8443/voice?call=a&step=1"
 	form := url.Values{"Digits": {"1"}, "CallSid": {"CA1"}}
-	signature := Sign("token", address, form)
-	if !Verify("token", address, form, signature) || !Verify("token", address, form, Sign("token", strings.Replace(address, ":8443", "", 1), form)) {
+	signature, withoutPort := Sign("token", address, form), Sign("token", strings.Replace(address, ":8443", "", 1), form)
+	if !Verify("token", address, form, signature) || !Verify("token", address, form, withoutPort) {
 		t.Error("a right signature was refused")
 	}
 	for name, accepted := range map[string]bool{

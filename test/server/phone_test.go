@@ -24,7 +24,8 @@ func TestAPhoneCallTakesAnswersThatAreReadBackAndWakesTheAgent(t *testing.T) {
 		p.Call(callMyPhone, nil).Refused(409, "conflict")
 		request := whichRope()
 		payload := request["payload"].(M)
-		payload["questions"] = append(payload["questions"].([]M), M{"id": "rack", "prompt": "</Say><Dial>1</Dial>", "selectionMode": "multi",
+		payload["questions"] = append(payload["questions"].([]M), M{
+			"id": "rack", "prompt": "</Say><Dial>1</Dial>", "selectionMode": "multi",
 			"options": []M{{"id": "n", "label": "Nuts"}, {"id": "c", "label": "Cams"}, {"id": "s", "label": "Slings"}},
 		}, M{"id": "more", "prompt": "More?"})
 		asked := "/api/issues/ACME-1/interactions/" + p.Call("request_human_input", request).OK().Text("interaction.id")
@@ -34,7 +35,7 @@ func TestAPhoneCallTakesAnswersThatAreReadBackAndWakesTheAgent(t *testing.T) {
 		p.Call(callMyPhone, nil).OK().Has(M{"outcome": "already_called"})
 		seen := p.API.Get(twilio.path).OK().String() + p.API.Get(twilio.path+"/opt-in").Refused(403, "credential_restricted").String()
 		p.Exit(0)
-		c.settles(issue, "in_review", "succeeded")
+		c.settles(issue.JSON, "in_review", "succeeded")
 
 		call := twilio.dialled(1).says("ACME-1", "Question 1 of 4", "Which rope?", "Option 2: Eighty")
 		if call.to != "+1202"+ownNumberEnd {
@@ -50,8 +51,10 @@ func TestAPhoneCallTakesAnswersThatAreReadBackAndWakesTheAgent(t *testing.T) {
 		c.Get(asked).Has(M{"status": "pending"})
 		call.press("1").says("recorded").ended()
 		c.Get(asked).Has(M{"status": "answered", "resolvedByUserId": pat.id, "result.answers": []M{
-			{"questionId": "rope", "optionIds": []string{"b"}}, {"questionId": "else", "text": "Bring tape & <chalk>"},
-			{"questionId": "rack", "optionIds": []string{"n", "s"}}, {"questionId": "more"},
+			{"questionId": "rope", "optionIds": []string{"b"}},
+			{"questionId": "else", "text": "Bring tape & <chalk>"},
+			{"questionId": "rack", "optionIds": []string{"n", "s"}},
+			{"questionId": "more"},
 		}})
 		next := c.ada.Next()
 		c.mentions(next.Prompt, "[x] b: Eighty", "Bring tape")
@@ -87,7 +90,9 @@ func TestOnlyARunWhoseResponsiblePersonOptedInHasThePhone(t *testing.T) {
 		c.Put(grants, []M{{"effect": "exclude", "connection": "phone"}}).OK()
 		refusedUntil(func() { c.Put(grants, []M{}).OK() })
 		c.Tamper("UPDATE runs SET responsible_user_id = $1 WHERE id = $2", newPerson(c.Server, c.acme, "member").id, p.RunID)
-		refusedUntil(func() { c.Tamper("UPDATE runs SET responsible_user_id = 'operator', contained = TRUE WHERE id = $1", p.RunID) })
+		refusedUntil(func() {
+			c.Tamper("UPDATE runs SET responsible_user_id = 'operator', contained = TRUE WHERE id = $1", p.RunID)
+		})
 		p.Call(callMyPhone, nil).Refused(403, "replay_restricted")
 		twilio.dialled(0)
 
@@ -104,7 +109,11 @@ func TestAPhoneConnectionRefusesSettingsThatDoNotFit(t *testing.T) {
 		}
 		owner.Patch(twilio.path, M{"callsPerDay": 2}).OK()
 		for _, bad := range []M{
-			{"availability": "always"}, {"fromNumber": "555"}, {"accountSid": "../x"}, {"callsPerDay": 0}, {"credentialPolicy": "per_user"},
+			{"availability": "always"},
+			{"fromNumber": "555"},
+			{"accountSid": "../x"},
+			{"callsPerDay": 0},
+			{"credentialPolicy": "per_user"},
 			{"rules": []M{{"effect": "approval"}}},
 		} {
 			c.Patch(twilio.path, bad).Refused(400, "invalid")
@@ -257,4 +266,24 @@ func TestAPhoneCallIsPlacedWithTheTwilioEmulator(t *testing.T) {
 		calls.Pluck("to").Are("+12025550123")
 		calls.Pluck("from").Are(testenv.TwilioNumber)
 	}, withPhoneCallbacks)
+}
+
+func TestAPhoneConnectionIsExportedAndAppliedWithoutAnyonesNumber(t *testing.T) {
+	eachFixture(t, func(t *testing.T, c fixture) {
+		twilio := c.twilio(M{"callsPerDay": 2})
+		twilio.optIn(c.Caller)
+		exported := c.acme.List("export")
+		wantPhrases(t, exported.String(), "transport: twilio", "accountSid: AC1", "callsPerDay: 2")
+		wantAbsent(t, "the export", exported.String(), ownNumberEnd, phoneToken)
+		request := M{"files": exported.At("files").Value}
+		c.Patch(twilio.path, M{"callsPerDay": 9}).OK()
+		c.Post("/api/apply", request).OK()
+		c.Get(twilio.path).Has(M{"callsPerDay": 2})
+		c.Get(twilio.path + "/opt-in").Has(M{"optedIn": true})
+
+		c.Delete(twilio.path).OK()
+		c.Post("/api/apply", request).OK()
+		c.acme.List("connections").At("0").Has(M{"health": "healthy", "callsPerDay": 2, "fromNumber": "+1 202 555 0100"})
+		c.acme.List("export").At("files").Is(exported.At("files").Value)
+	})
 }

@@ -109,9 +109,9 @@ type HostFields struct {
 	OpenAPIURL       *string                  `json:"openapiUrl,omitempty" maxLength:"2000" doc:"Where to read the document, on the connection's own host"`
 	Risks            *map[string]string       `json:"risks,omitempty" doc:"read, write or destructive, by a tool's name, in place of what the service says"`
 
-	AccountSID *string `json:"accountSid,omitempty" maxLength:"100" doc:"For twilio: the account's SID"`
+	AccountSID      *string `json:"accountSid,omitempty" maxLength:"100" doc:"For twilio: the account's SID"`
 	AuthTokenSecret *string `json:"authTokenSecret,omitempty" maxLength:"128" doc:"For twilio: the key of the secret that holds the auth token; TWILIO_AUTH_TOKEN by default"`
-	FromNumber *string `json:"fromNumber,omitempty" maxLength:"100" doc:"For twilio: the account's number that calls come from"`
+	FromNumber      *string `json:"fromNumber,omitempty" maxLength:"100" doc:"For twilio: the account's number that calls come from"`
 }
 
 // Fields holds the settings that Draft and Patch share.
@@ -124,7 +124,7 @@ type Fields struct {
 	ToolPrefix       *string         `json:"toolPrefix,omitempty" pattern:"^([A-Za-z][A-Za-z0-9_-]{0,23})?$" doc:"What its tools' names start with; may be empty"`
 	Rules            *[]Rule         `json:"rules,omitempty" maxItems:"200"`
 	TimeoutSeconds   *int            `json:"timeoutSeconds,omitempty" minimum:"1" maximum:"3600" doc:"How long one call may take; 120 by default"`
-	CallsPerDay *int `json:"callsPerDay,omitempty" minimum:"1" maximum:"100" doc:"For twilio: the most calls to one person in 24 hours; 5 by default"`
+	CallsPerDay      *int            `json:"callsPerDay,omitempty" minimum:"1" maximum:"100" doc:"For twilio: the most calls to one person in 24 hours; 5 by default"`
 	InboundAgentID   jsonx.Clearable `json:"inboundAgentId,omitzero" doc:"Who is assigned the issues that the inbound route makes"`
 	InboundProjectID jsonx.Clearable `json:"inboundProjectId,omitzero"`
 }

@@ -22,8 +22,9 @@ type Callback struct {
 }
 
 var (
-	errForged = fault.New(fault.Unauthorized, "the signature is not that of this address under BELAY_PUBLIC_URL and the connection's auth token")
-	errStale  = fault.New(fault.Conflict, "no call waits for this callback: it has expired, or its step is over")
+	errForged = fault.New(fault.Unauthorized,
+		"the signature is not that of this address under BELAY_PUBLIC_URL and the connection's auth token")
+	errStale = fault.New(fault.Conflict, "no call waits for this callback: it has expired, or its step is over")
 )
 
 func (s *Service) stepURL(connectionID, callID string, step int64) string {
@@ -79,7 +80,9 @@ func (s *Service) step(ctx context.Context, tx *store.Tx, connectionID string, i
 }
 
 // advance applies the person's input, and records the answers once the last one is confirmed.
-func (s *Service) advance(ctx context.Context, tx *store.Tx, call db.PhoneCall, state progress, in input) (progress, []issue.Question, error) {
+func (s *Service) advance(
+	ctx context.Context, tx *store.Tx, call db.PhoneCall, state progress, in input,
+) (progress, []issue.Question, error) {
 	asked, err := interaction(ctx, tx, call.IssueID, call.SubjectID)
 	if store.IsNoRows(err) || err == nil && asked.Status != enum.InteractionPending {
 		return progress{Farewell: sayResolved}, nil, nil

@@ -55,7 +55,7 @@ type Config struct {
 	Runs        *run.Service
 	Review      *review.Service
 	Connections *connection.Service
-	Phone *phone.Service
+	Phone       *phone.Service
 
 	Documents *document.Service
 	Routines  *routine.Service

@@ -35,7 +35,9 @@ func (a *API) registerConnections() {
 	plain(a, route.GetOptIn, operation{
 		policy: control.PolicyCredential, anyRole: true, summary: "Get your own opt-in to a connection",
 	}, a.Connections.GetOptIn)
-	withBody(a, route.OptIn, operation{policy: admin, anyRole: true, privateBody: true, summary: "Opt in to a connection"}, a.Connections.OptIn)
+	withBody(a, route.OptIn, operation{
+		policy: admin, anyRole: true, privateBody: true, summary: "Opt in to a connection",
+	}, a.Connections.OptIn)
 	plain(a, route.OptOut, operation{policy: admin, anyRole: true, summary: "Opt out of a connection"}, a.Connections.OptOut)
 
 	plain(a, route.GetGrants, operation{policy: admin, summary: "List an agent's tool grants"}, a.Connections.Grants)

@@ -50,7 +50,7 @@ type connectionData struct {
 	next                  string
 	credentials           []connection.Credential
 	// optIn and secrets are loaded only for a voice connection.
-	optIn connection.OptIn
+	optIn   connection.OptIn
 	secrets []option
 }
 

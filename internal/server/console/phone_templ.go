@@ -190,7 +190,7 @@ func voiceView(v *visit, c connectionData) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = form(v, send(route.OptIn.At(c.ID)).saying("Agents on your tasks can call you."), "stack").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = form(v, send(route.OptIn.At(c.ID)).then(v.url("connections/%s", c.ID)), "stack").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -199,7 +199,7 @@ func voiceView(v *visit, c connectionData) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = button(v, send(route.OptOut.At(c.ID)).saying("Your number is forgotten."), "Opt out", "danger").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = button(v, send(route.OptOut.At(c.ID)).then(v.url("connections/%s", c.ID)), "Opt out", "danger").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
