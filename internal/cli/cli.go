@@ -73,7 +73,7 @@ func (a *app) rootCommand() *cobra.Command {
 	section("Equip agents", a.agentCommand(), a.skillCommand(),
 		a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
 	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(),
-		a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand())
+		a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand(), a.forgeCommand())
 	section("Spend and proof", a.usageCommand(), a.budgetCommand(), a.allowanceCommand(),
 		a.priceCommand(), a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand())
 	section("This machine", a.serveCommand(), a.stopCommand(), a.gcCommand(), a.runnerCommand(),

@@ -26,7 +26,7 @@ func candidatesOf(argument string) candidateList {
 		"COMPANY": companyNoun.candidates, "CONNECTION": connectionNoun.candidates, "CONNECTOR": connectorNoun.candidates,
 		"NOTICE": noticeNoun.candidates, "PRICE": priceNoun.candidates, "PROJECT": projectNoun.candidates, "ROUTINE": routineNoun.candidates,
 		"RUNNER": runnerNoun.candidates, "RUNTIME": runtimeNoun.candidates, "SECRET": secretNoun.candidates, "TOKEN": tokenNoun.candidates,
-		"TRUSTED": trustNoun.candidates, "USER": userNoun.candidates, "WEBHOOK": webhookNoun.candidates,
+		"FORGE": forgeNoun.candidates, "TRUSTED": trustNoun.candidates, "USER": userNoun.candidates, "WEBHOOK": webhookNoun.candidates,
 		"ISSUE": issueCandidates, "RUN": runCandidates, "SKILL": skillCandidates, "TRIGGER": triggerCandidates,
 	}[argument]
 }

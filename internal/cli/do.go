@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -32,16 +34,19 @@ type task struct {
 	agent                  agentRequest
 	attachments            []string
 	requireSandbox, detach bool
+	// pullRequest is nil if the project decides.
+	pullRequest *bool
 }
 
 func (a *app) doCommand() *cobra.Command {
 	var t task
 	var check, setup string
+	var pr bool
 	command := &cobra.Command{
 		Use:   "do TASK [-- ARGV...]",
 		Short: "Give a task in this repository to an agent, and watch it work",
 		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work comes back ` +
-			`as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin.
+			`as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin, or the URL of an issue on a forge, which implies --pr.
 
 Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -57,6 +62,9 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 			}
 			if cmd.Flags().Changed("setup") {
 				t.commands.Setup = &setup
+			}
+			if cmd.Flags().Changed("pr") {
+				t.pullRequest = &pr
 			}
 			if t.dir, err = os.Getwd(); err != nil {
 				return err
@@ -74,6 +82,7 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
 	flags.StringVar((*string)(&t.agent.effort), "effort", "", effortUsage+" (by default the program's)")
 	flags.StringArrayVar(&t.attachments, "attach", nil, "a file for the agent to read, or a picture for it to see; may be repeated")
+	flags.BoolVar(&pr, "pr", false, "push the branch to the repository's forge, and open a pull request")
 	flags.BoolVar(&t.detach, "detach", false, "return at once, and leave the work to the server")
 	flags.StringVar(&t.agent.baseURL, "base-url", "", "the model's endpoint, if not the vendor's")
 	flags.StringArrayVar(&t.agent.skills, "skill", nil, "a skill for the agent, as a path, a git URL or an imported key; may be repeated")
@@ -169,8 +178,14 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if project, err = w.adoptCommands(ctx, project, t.commands); err != nil {
 		return err
 	}
+	var to pull.ProjectForge
+	if wanted := cmp.Or(t.pullRequest, &project.PullRequests); *wanted && !t.isForgeIssue() {
+		if to, err = w.tryForge(ctx, project, agent.ID, repo.branch); err != nil {
+			return err
+		}
+	}
 	folder := repo.folderOf(ctx, t.dir)
-	draft := issue.Draft{Title: titleOf(t.text), Fields: issue.Fields{
+	draft := issue.Draft{Title: titleOf(t.text), OpenPullRequest: t.pullRequest, Fields: issue.Fields{
 		Description: &t.text, ProjectID: jsonx.SetTo(project.ID), BaseRef: jsonx.SetTo(repo.head), TargetBranch: jsonx.SetTo(repo.branch),
 		Folder: &folder, Commands: t.commands,
 		Scheduling: issue.Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID), WorkMode: ptr.NonZero(t.mode)},
@@ -178,10 +193,11 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if w.issue, err = w.createIssue(ctx, draft, t.attachments); err != nil {
+	if w.issue, err = w.createIssue(ctx, w.creator(t), draft, t.attachments); err != nil {
 		return err
 	}
 	w.announce(agent, "starting from "+short(repo.head), project)
+	w.announcePull(ctx, to, repo)
 	if folder != "" {
 		w.show.styled(dim, "The task is about the folder %s. The setup and the check run at the top of the repository.", folder)
 	}
@@ -220,6 +236,11 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	if err != nil {
 		return err
 	}
+	if ptr.Value(t.pullRequest) {
+		if _, err := w.tryForge(ctx, project, agent.ID, ptr.Value(w.issue.TargetBranch)); err != nil {
+			return err
+		}
+	}
 	if err := w.skipEarlierRuns(ctx); err != nil {
 		return err
 	}
@@ -239,6 +260,11 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	comment := issue.CommentDraft{Body: t.text, WorkMode: t.mode, Steering: issue.Steering{Resume: true, Interrupt: len(t.attachments) > 0}}
 	if _, err := client.Send(ctx, w.Client, route.AddComment.At(w.issue.ID), comment); err != nil {
 		return err
+	}
+	if ptr.Value(t.pullRequest) {
+		if _, err := client.Call(ctx, w.Client, route.RequestPullRequest.At(w.issue.ID)); err != nil {
+			return err
+		}
 	}
 	if w.issue, err = w.getIssue(ctx, w.issue.ID); err != nil {
 		return err

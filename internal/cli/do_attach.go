@@ -11,16 +11,19 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
+// issueCreator sends the request that creates an issue.
+type issueCreator func(context.Context, issue.Draft) (issue.Issue, error)
+
 // createIssue creates a task's issue. If the task has files, the issue gets its agent only once they are attached, and is deleted
 // if one fails. Ctrl-C interrupts no request that may start a run, since that run has to be found and cancelled.
-func (s *session) createIssue(ctx context.Context, draft issue.Draft, paths []string) (issue.Issue, error) {
+func (s *session) createIssue(ctx context.Context, create issueCreator, draft issue.Draft, paths []string) (issue.Issue, error) {
 	uninterrupted := context.WithoutCancel(ctx)
 	if len(paths) == 0 {
-		return sendIn(uninterrupted, s, route.CreateIssue, draft)
+		return create(uninterrupted, draft)
 	}
 	var assign issue.Patch
 	assign.AssigneeAgentID, draft.AssigneeAgentID = draft.AssigneeAgentID, jsonx.Clearable{}
-	created, err := sendIn(uninterrupted, s, route.CreateIssue, draft)
+	created, err := create(uninterrupted, draft)
 	if err != nil {
 		return created, err
 	}

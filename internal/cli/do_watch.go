@@ -86,7 +86,10 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 				if err := w.showQuestions(ctx); err != nil {
 					return err
 				}
-				return w.conclude(w.verdict())
+				if err := w.awaitPull(interrupt); err != nil && interrupt.Err() == nil {
+					return err
+				}
+				return w.conclude(cmp.Or(w.verdict(), pullProblem(w.issue)))
 			}
 			time.Sleep(admissionWait)
 			continue
@@ -191,6 +194,7 @@ type doResult struct {
 	Check         issue.CheckStatus `json:"check"`
 	Branch        *string           `json:"branch"`
 	ContextDigest *string           `json:"contextDigest"`
+	PullRequest   *string           `json:"pullRequest,omitempty"`
 }
 
 // detach says how to follow the work that has just been started. A background server stays up as long as it has any.
@@ -213,6 +217,7 @@ func (w *watcher) conclude(verdict error) error {
 		return cmp.Or(w.app.out.json(doResult{
 			Issue: id, RunID: ptr.NonZero(last.ID), Status: ptr.NonZero(last.Status),
 			IssueStatus: w.issue.Status, Check: w.issue.CheckResult.Status, Branch: w.issue.Branch, ContextDigest: last.ContextDigest,
+			PullRequest: w.pullURL(),
 		}), verdict)
 	}
 	if w.issue.PlanWaits {
@@ -232,12 +237,16 @@ func (w *watcher) conclude(verdict error) error {
 			merge = "(cd '" + strings.ReplaceAll(w.app.sample, "'", `'\''`) + "' && " + merge + ")"
 		}
 	}
+	var pull string
+	if w.pullURL() != nil {
+		pull, merge = pullInWords(w.issue.PullRequest), ""
+	}
 	branch := ptr.Value(w.issue.Branch)
 	if ptr.Value(last.Delivery) == wire.DeliveryEmpty && len(last.Problems) == 0 {
 		branch = "none, since nothing has changed"
 	}
 	w.show.fields("Branch", branch, "Check", w.issue.CheckResult.InWords(), "Context", short(ptr.Value(last.ContextDigest)),
-		"Tokens", tokens(last.Usage), "Cost", last.InWords(), "Run", "belay run show "+id, "Read", read, "Merge", merge)
+		"Tokens", tokens(last.Usage), "Cost", last.InWords(), "Run", "belay run show "+id, "Read", read, "Merge", merge, "Pull request", pull)
 	return verdict
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ func (a *app) issueCommand() *cobra.Command {
 		a.issueQuestions(), a.issueAnswer(),
 		a.issueDecide("accept", route.AcceptInteraction, "Accept a plan, or what an agent asked to have confirmed"),
 		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"),
-		a.issueOpen(), a.issueDiff(), a.issueMerge(), a.issueDeliver())
+		a.issueOpen(), a.issueDiff(), a.issueMerge(), a.issueDeliver(), a.issuePR())
 }
 
 // onIssue returns a cobra RunE for a command whose first argument names an issue. It switches the session to the issue's
@@ -97,6 +98,9 @@ func (a *app) issueList() *cobra.Command {
 func statusOf(on issue.Issue) string {
 	if on.Merged != nil {
 		return string(on.Status) + " (merged)"
+	}
+	if pull := on.PullRequest; pull != nil && pull.Number != 0 {
+		return fmt.Sprintf("%s (#%d)", on.Status, pull.Number)
 	}
 	return string(on.Status)
 }
@@ -193,6 +197,7 @@ func (s *session) printIssue(ctx context.Context, shown shownIssue) error {
 	out := s.app.out
 	out.styled(bold, "%s  %s", shown.Identifier, shown.Title)
 	out.fields("Status", string(shown.Status), "Waits for", waits, "Check", shown.CheckResult.InWords(), "Merged", merged,
+		"Pull request", pullInWords(shown.PullRequest), "Held up", ptr.Value(shown.PullRequest).Problem, "From", ptr.Value(shown.ForgeSource).URL,
 		"Change", shown.ChangeSize.InWords(), "Cost", shown.InWords(),
 		"Project", projectNoun.nameOf(ctx, s, shown.ProjectID), "Folder", shown.Folder,
 		"Assignee", names.of(shown.AssigneeAgentID, shown.AssigneeUserID, ""), "Priority", string(shown.Priority), "Mode", string(shown.WorkMode),

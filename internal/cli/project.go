@@ -24,8 +24,12 @@ var projectNoun = noun[issue.Project]{
 		if p.ShareRegistryTokens {
 			shared = "shared with its agents"
 		}
+		var pulls string
+		if p.PullRequests {
+			pulls = "for each issue"
+		}
 		return []string{
-			"Base", p.BaseBranch, "Setup", p.Setup, "Hosts", strings.Join(p.Hosts, ", "), "Registry tokens", shared,
+			"Base", p.BaseBranch, "Setup", p.Setup, "Hosts", strings.Join(p.Hosts, ", "), "Registry tokens", shared, "Pull requests", pulls,
 			"Description", stringx.Clip(ptr.Value(p.Description), 2000),
 		}
 	},
@@ -53,6 +57,7 @@ func projectFlags(f *form, to *issue.ProjectFields) {
 		return nil
 	})
 	f.boolean(&to.ShareRegistryTokens, "share-registry-tokens", "give its agents your registry tokens, which otherwise only the setup gets")
+	f.boolean(&to.PullRequests, "pr", "send the work of each new issue as a pull request")
 	f.text(&to.Repository, "repository", "a path or a git URL")
 	f.when("repository", func(ctx context.Context, _ *session) (err error) {
 		// If the path is inside a checkout, store the checkout's top folder, as belay do does.

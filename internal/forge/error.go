@@ -40,3 +40,9 @@ func Is(err error, cause Cause) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.Cause == cause
 }
+
+// IsRefusal reports whether the forge has answered that it did not make a write.
+func IsRefusal(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Cause != Unavailable
+}

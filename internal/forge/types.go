@@ -28,7 +28,8 @@ type Issue struct {
 	Author       User
 	Labels       []string
 	IsPull, Open bool
-	UpdatedAt    time.Time
+	// CreatedAt is not set in a Pull.
+	CreatedAt, UpdatedAt time.Time
 }
 
 // EventKind is what happened in an Event.

@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/control/routine"
-	"github.com/belay/belay/internal/control/signature"
 )
 
 // Routines and their triggers.
@@ -23,5 +22,5 @@ var (
 	UpdateTrigger       = Patch[routine.TriggerPatch, routine.Trigger]("/api/routine-triggers/{id}")
 	DeleteTrigger       = Delete[routine.Trigger]("/api/routine-triggers/{id}")
 	RotateTriggerSecret = Post[None, routine.Trigger]("/api/routine-triggers/{id}/rotate-secret")
-	FireTrigger         = New[signature.Headers, None, routine.Accepted](http.MethodPost, "/api/routine-triggers/{id}/webhook")
+	FireTrigger         = New[routine.HookHeaders, None, routine.Accepted](http.MethodPost, "/api/routine-triggers/{id}/webhook")
 )

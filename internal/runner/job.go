@@ -49,6 +49,9 @@ func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 	case job.Collect != nil:
 		result.Collected, err = r.hub.collect(r.ctx, job.Collect.DryRun)
 		return result, err
+	case job.Remotes != nil:
+		result.Remotes, err = workspace.Remotes(r.ctx, *job.Remotes)
+		return result, err
 	case job.Deliver != nil:
 		if err := r.deliverAgain(*job.Deliver); err != nil {
 			return result, err
@@ -67,6 +70,11 @@ func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 	case job.Merge != nil:
 		result.Merge = &wire.MergeResult{}
 		*result.Merge, err = r.merge(repository, *job.Merge)
+	case job.Publish != nil:
+		result.Published = &wire.Published{}
+		*result.Published, err = repository.Publish(r.ctx, *job.Publish)
+	case job.Conflicts != nil:
+		result.Conflicts, err = repository.Conflicts(r.ctx)
 	default:
 		err = errors.New("the runner does not know this job; upgrade it")
 	}

@@ -23,6 +23,9 @@ func (r *run) prepare() error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
+	if err := r.refuseExposedKeys(); err != nil {
+		return err
+	}
 	if err := r.makeRunFolder(); err != nil {
 		return fmt.Errorf("make the run's folders: %w", err)
 	}
@@ -89,6 +92,7 @@ func (r *run) workspaceSpec() workspace.Spec {
 		Home: r.hub.config.Home, Issue: r.start.Issue, Project: r.project(),
 		Author: r.start.Author, Agent: r.start.Agent.Name, RunID: r.start.RunID, ContextDigest: r.start.Context.AggregateDigest,
 		Secrets: r.secrets(), Throwaway: r.start.ReadOnly, Notify: r.status,
+		Forge: r.hub.askForge(r.start.Issue), NoIgnoredFiles: r.start.NoSecrets,
 		Confinement: workspace.Confinement{Sandbox: r.system, TempDir: r.folders.temp},
 	}
 }

@@ -46,8 +46,10 @@ func (g grant) paths() []string {
 	return []string{g.dir}
 }
 
-// sharesTokens reports whether the agent gets the user's tokens. A replay gets them no more than it gets secrets.
-func (r *run) sharesTokens() bool { return r.project().ShareRegistryTokens && !r.start.Replay }
+// sharesTokens reports whether the agent gets the user's tokens. A replay or a review gets them no more than it gets secrets.
+func (r *run) sharesTokens() bool {
+	return r.project().ShareRegistryTokens && !r.start.Replay && !r.start.NoSecrets
+}
 
 // withholdsTokens reports whether there is private access that only a setup on trusted code gets.
 func (r *run) withholdsTokens() bool {

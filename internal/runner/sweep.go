@@ -69,7 +69,7 @@ func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 		return nil, err
 	}
 	sweep, seen := &workspace.Sweep{Home: c.config.Home, DryRun: dryRun}, map[string]string{}
-	sweep.Merged = c.shareCheckCache
+	sweep.Merged, sweep.Forge = c.shareCheckCache, c.askForge
 	var updates []wire.BranchUpdate
 	for id, held := range issues {
 		seen[id] = s.seen[id]

@@ -31,7 +31,7 @@ func (r *run) makeWorkingCopy() (err error) {
 	case enum.WorkingCopyFiles:
 		spec := notes.Spec{
 			Dir: filepath.Join(r.hub.config.Home, "agents", r.start.Agent.ID), Copy: r.start.Issue.ID,
-			Entry: pinned.EntryPath, Notify: r.status, Throwaway: r.start.Replay,
+			Entry: pinned.EntryPath, Notify: r.status, Throwaway: r.start.Replay || r.start.NoSecrets,
 		}
 		if r.start.Notes != nil {
 			spec.Seed = r.bundles.dirs[r.start.Notes.Digest]
@@ -93,7 +93,7 @@ func (r *run) saveNotes(ctx context.Context) {
 }
 
 func (r *run) submitEntry(ctx context.Context) error {
-	if r.start.Replay {
+	if r.start.Replay || r.start.NoSecrets {
 		return nil
 	}
 	text, err := readEntry(r.copy.dir, r.start.Context.Instructions.EntryPath)

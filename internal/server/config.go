@@ -63,6 +63,8 @@ type Config struct {
 	// ConnectorIdle is how long an unused connector process, or session with a remote MCP server, is kept open.
 	ConnectorIdle time.Duration
 	Capture       capture.Limits
+	// ForgePoll is the time between two polls of the forges. ForgeSettle, if set, replaces pull.DefaultSettle.
+	ForgePoll, ForgeSettle time.Duration
 	// Resolve, if set, replaces the system's resolver for the hosts that this server's runs ask for.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// WrapBlobs, if set, wraps the blob store, so that a test can observe it or inject faults.
@@ -85,6 +87,7 @@ func ConfigFrom(getenv func(string) string) (Config, error) {
 		IdleAfter:     time.Duration(env.number("BELAY_IDLE_SECONDS", 60)) * time.Second,
 		Lease:         time.Duration(env.number("BELAY_LEASE_SECONDS", 60)) * time.Second,
 		ConnectorIdle: time.Duration(env.number("BELAY_CONNECTOR_IDLE_SECONDS", 300)) * time.Second,
+		ForgePoll:     time.Duration(env.number("BELAY_FORGE_POLL_SECONDS", 30)) * time.Second,
 		MaxRuns:       int(env.number("BELAY_MAX_RUNS", 8)),
 		MaxReceipts:   env.number("BELAY_RUN_MAX_RECEIPTS", 10_000),
 		APITools:      control.APITools{Disabled: !env.boolean("BELAY_API_TOOLS_ENABLED", true)},

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/home"
@@ -44,6 +45,7 @@ type Server struct {
 
 	store   *store.Store
 	runs    *run.Service
+	pulls   *pull.Service
 	api     *api.API
 	console *console.Console
 	metrics *metrics.Metrics
@@ -157,6 +159,7 @@ func (s *Server) Run(ctx context.Context) error {
 	group.Go(func() error { return s.store.RelaySignals(serving, s.config.Log) })
 	if s.config.StartsRuns() {
 		group.Go(func() error { return s.runs.Dispatch(ctx) })
+		group.Go(func() error { return s.pulls.Run(ctx) })
 	}
 	group.Go(func() error {
 		err := s.runRunner(ctx, serving, stopServing)

@@ -23,6 +23,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
 	"github.com/belay/belay/internal/control/proof"
+	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/control/retention"
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/routine"
@@ -101,6 +102,11 @@ func (s *Server) connect(ctx context.Context) error {
 	proofs := &proof.Service{
 		Store: s.store, Secrets: secrets, Runs: s.runs, Blobs: blobs, BundlesDir: c.Home.Path(home.BundlesDir), Clock: c.Clock, Log: c.Log,
 	}
+	s.pulls = &pull.Service{
+		Store: s.store, Secrets: secrets, Runs: s.runs, Review: reviews, Proof: proofs, Log: c.Log,
+		ServerID: s.homeID, Poll: c.ForgePoll, Settle: cmp.Or(c.ForgeSettle, pull.DefaultSettle),
+	}
+	s.hub.Pulls = s.pulls
 	budgets := &budget.Service{Store: s.store}
 	teams := &team.Service{
 		Store: s.store, Content: content, TempDir: temp,
@@ -109,7 +115,7 @@ func (s *Server) connect(ctx context.Context) error {
 	s.api = api.New(api.Config{
 		Fleet: runners, ServeRunner: s.hub.Serve, ServeTerminal: s.hub.ServeTerminal, SignInURL: cmp.Or(c.PublicURL, s.url) + console.SignInPath,
 		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
-		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews,
+		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews, Pulls: s.pulls,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Connections: outside, LocalTrusted: c.LocalTrusted,
 		Ready:  func(ctx context.Context) error { return s.ready(ctx, blobs) },
 		Assets: assets, Captures: captures, Proof: proofs, Phone: phones,
@@ -122,7 +128,7 @@ func (s *Server) connect(ctx context.Context) error {
 	s.metrics = metrics.New(metrics.Config{Store: s.store, Version: c.Version, Token: c.MetricsToken, Org: orgs})
 	tools := authority.New(authority.Config{
 		Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Access: outside, Content: content,
-		Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts, Phone: phones,
+		Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts, Phone: phones, Pulls: s.pulls,
 	})
 	pins.Tools, s.hub.Authority, outside.Reserved = tools, tools, tools.IsBuiltIn
 	jobs := store.Jobs{Workers: river.NewWorkers()}

@@ -97,7 +97,7 @@ const issueColumns = `i.id, i.company_id, i.number, i.identifier, i.title, i.sta
 	i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base,
 	i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.origin_connection_id,
 	i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged,
-	i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros`
+	i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros, i.forge`
 
 func (s *Store) queryIssues(ctx context.Context, statement string, args []any) ([]db.Issue, error) {
 	rows, err := s.pool.QueryContext(ctx, statement, args...)
@@ -112,7 +112,7 @@ func (s *Store) queryIssues(ctx context.Context, statement string, args []any) (
 			&i.ProjectID, &i.ParentID, &i.AssigneeAgentID, &i.AssigneeUserID, &i.ResponsibleUserID, &i.BillingCode,
 			&i.BaseRef, &i.Branch, &i.BranchBase, &i.CreatedByAgentID, &i.CreatedByUserID, &i.CreatedAt, &i.UpdatedAt, &i.OriginConnectionID,
 			&i.TargetBranch, &i.CheckCommand, &i.SetupCommand, &i.HeadCommit, &i.CheckResult, &i.Merged,
-			&i.Folder, &i.ChangeSize, &i.Tokens, &i.UnpricedTokens, &i.CostMicros); err != nil {
+			&i.Folder, &i.ChangeSize, &i.Tokens, &i.UnpricedTokens, &i.CostMicros, &i.Forge); err != nil {
 			return nil, err
 		}
 		issues = append(issues, i)

@@ -18,6 +18,8 @@ const (
 	TopicRuns Topic = "runs"
 	// TopicJobs says that a job for a runner was queued or answered.
 	TopicJobs Topic = "jobs"
+	// TopicForges says that there may be something to send to a forge, or to read from one.
+	TopicForges Topic = "forges"
 )
 
 // RunTopic returns the topic that is signalled when the run has new events or a new status.

@@ -26,12 +26,25 @@ func Clip(text string, limit int) string {
 // Fence quotes text as a Markdown code block. The fence is longer than any run of backticks in the text,
 // so the text cannot end the block and pass for Belay's own words.
 func Fence(text string) string {
-	longest := 2
-	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
-		longest = max(longest, len(run))
-	}
-	fence := strings.Repeat("`", longest+1)
+	fence := backticksAround(text, 3)
 	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+}
+
+// Code quotes text as Markdown code within a line.
+func Code(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	fence := backticksAround(text, 1)
+	if len(fence) > 1 {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}
+
+func backticksAround(text string, count int) string {
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		count = max(count, len(run)+1)
+	}
+	return strings.Repeat("`", count)
 }
 
 // Join is strings.Join for a named string type.

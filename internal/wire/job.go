@@ -10,6 +10,10 @@ type Job struct {
 	Merge   *MergeJob   `json:"merge,omitempty"`
 	Deliver *DeliverJob `json:"deliver,omitempty"`
 	Collect *CollectJob `json:"collect,omitempty"`
+
+	Remotes   *RemotesJob   `json:"remotes,omitempty"`
+	Publish   *PublishJob   `json:"publish,omitempty"`
+	Conflicts *ConflictsJob `json:"conflicts,omitempty"`
 }
 
 // JobResult is the reply to Job. Only the fields for that kind of job are set.
@@ -20,6 +24,10 @@ type JobResult struct {
 	Prepared  *Prepared   `json:"prepared,omitempty"`
 	Delivered *Result     `json:"delivered,omitempty"`
 	Collected []Collected `json:"collected,omitempty"`
+
+	Remotes   []string   `json:"remotes,omitempty"`
+	Published *Published `json:"published,omitempty"`
+	Conflicts []string   `json:"conflicts,omitempty"`
 }
 
 // ChangesJob asks what merging the issue's branch would change in its target.

@@ -67,6 +67,10 @@ type Message struct {
 	ListHosts *ListHosts `json:"listHosts,omitempty"`
 	Hosts     *Hosts     `json:"hosts,omitempty"`
 
+	// The runner's request for the way to an issue's forge, and its reply.
+	ForgeRequest *ForgeRequest `json:"forgeRequest,omitempty"`
+	ForgeAccess  *ForgeAccess  `json:"forgeAccess,omitempty"`
+
 	// The runner's requests about a person's terminal, each followed by its reply.
 	ReadTerminal    *ReadTerminal    `json:"readTerminal,omitempty"`
 	TerminalFrame   *TerminalFrame   `json:"terminalFrame,omitempty"`
@@ -118,6 +122,8 @@ type Host struct {
 	Sandbox Sandbox           `json:"sandbox"`
 	// TakesJobs is set by a runner that answers Job.
 	TakesJobs bool `json:"takesJobs,omitempty"`
+	// KnowsForges is set by a runner that obeys Issue.OnForge and Start.NoSecrets.
+	KnowsForges bool `json:"knowsForges,omitempty"`
 }
 
 // Welcome accepts a runner.

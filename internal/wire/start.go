@@ -20,6 +20,9 @@ type Start struct {
 	// Replay runs the project's check even if the agent does not report its work as done, and discards the agent's
 	// changes to its own instructions and notes.
 	Replay bool `json:"replay,omitempty"`
+	// NoSecrets is for a run that reads a stranger's work. It gets none of the user's tokens and ignored files, and its changes to
+	// its own instructions and notes are discarded.
+	NoSecrets bool `json:"noSecrets,omitempty"`
 	// LastTry means that the work will not go back to the agent, so it is committed even if a commit hook refuses it.
 	LastTry bool `json:"lastTry,omitempty"`
 	// Terminal is set if a person drives the run. It then has no Task.
@@ -74,6 +77,8 @@ type Issue struct {
 	// HeadCommit is the last known tip of Branch in the repository.
 	HeadCommit string `json:"headCommit,omitempty"`
 	Merge      *Merge `json:"merge,omitempty"`
+	// OnForge means that the runner must send a ForgeRequest before it uses the repository.
+	OnForge bool `json:"onForge,omitempty"`
 
 	// Parent's branch, if the repository has it, is where a new branch starts in place of BaseRef.
 	Parent *Related `json:"parent,omitempty"`

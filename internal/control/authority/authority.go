@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/phone"
+	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -48,6 +49,7 @@ type Config struct {
 	Captures  *capture.Service
 	Access    *connection.Service
 	Phone     *phone.Service
+	Pulls     *pull.Service
 	Content   *blob.Content
 	Files     Files
 	API       API
@@ -60,8 +62,8 @@ type Config struct {
 func New(config Config) *Authority {
 	a := &Authority{Config: config}
 	a.catalog = sync.OnceValue(func() *catalog { return newCatalog(config.API.Catalog()) })
-	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.documentTools(), a.teamTools(), a.fileTools(), a.apiTools(), a.finderTools())
-	a.tools = append(a.tools, a.phoneTools()...)
+	a.tools = slices.Concat(a.taskTools(), a.readTools(), a.documentTools(), a.teamTools(), a.fileTools(), a.apiTools(), a.finderTools(),
+		a.phoneTools(), a.forgeTools())
 	return a
 }
 
@@ -74,12 +76,12 @@ func (a *Authority) Offer(
 	ctx context.Context, agent org.Agent, role enum.RunRole, o connection.RunScope,
 ) (builtIn []manifest.ToolDefinition, outside connection.Offer, err error) {
 	// A preconfigured agent uses the tools that are set up in the host's home directory, so it gets no connections.
-	if agent.HomeMode != enum.HomePreconfigured {
+	if agent.HomeMode != enum.HomePreconfigured && !o.Forge.IsReview() {
 		outside, err = a.Access.Offer(ctx, o)
 	}
 	for _, t := range a.tools {
 		if t.allowedIn(o.Mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) &&
-			(!t.finder || len(outside.Tools) > maxShownTools) {
+			t.allowedOn(o.Forge) && (!t.finder || len(outside.Tools) > maxShownTools) {
 			builtIn = append(builtIn, t.ToolDefinition)
 		}
 	}

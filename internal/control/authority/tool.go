@@ -8,6 +8,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -30,6 +31,8 @@ type spec struct {
 	affectsOthers bool
 	// finder marks search_tools and call_tool, which are offered only when a run has more than maxShownTools connection tools.
 	finder bool
+	// onForge, if set, limits the tool to the runs whose issue has something on a forge.
+	onForge func(issue.OnForge) bool
 	// precheck, if set, may refuse a call before its arguments are validated. It replaces the default check of their size.
 	precheck func(call) error
 }
@@ -39,6 +42,13 @@ func (s spec) allowedIn(mode enum.WorkMode) bool {
 }
 
 func (s spec) allowedFor(role enum.RunRole) bool { return !s.assigneeOnly || role == enum.RoleAssignee }
+
+func (s spec) allowedOn(f issue.OnForge) bool {
+	if s.onForge != nil {
+		return s.onForge(f)
+	}
+	return !f.IsReview() || slices.Contains(reviewersTools, s.name)
+}
 
 type tool struct {
 	spec

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/manifest"
@@ -21,6 +22,8 @@ type RunScope struct {
 	Mode    enum.WorkMode
 	// OriginConnectionID is the connection whose inbound request created the run's issue, if any.
 	OriginConnectionID, ResponsibleUserID *string
+	// Forge is what the run's issue has on a forge.
+	Forge issue.OnForge
 }
 
 // Offer holds the tools and other information that connections contribute to a run's context.

@@ -63,7 +63,8 @@ func (f Fields) permit(actor control.Actor) error {
 
 // Draft is an issue to create.
 type Draft struct {
-	Title string `json:"title" minLength:"1" maxLength:"500"`
+	Title           string `json:"title" minLength:"1" maxLength:"500"`
+	OpenPullRequest *bool  `json:"openPullRequest,omitempty" doc:"Send its work as a pull request; by default as its project says"`
 	Fields
 }
 
@@ -85,6 +86,9 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID string, in Draft) (Issue, error) {
 	if actor.IsAgent() && in.ResponsibleUserID.Given {
 		return Issue{}, lifecycleRestricted([]string{"responsibleUserId"})
+	}
+	if actor.IsAgent() && in.OpenPullRequest != nil {
+		return Issue{}, fault.New(fault.AdminRestricted, "agents cannot set openPullRequest; ask a person with report_progress")
 	}
 	if err := in.permit(actor); err != nil {
 		return Issue{}, err
@@ -134,6 +138,13 @@ func Insert(ctx context.Context, tx *store.Tx, actor control.Actor, companyID st
 		}
 	}
 	if err := audit.Record(ctx, tx, actor, Subject(row), "created", audit.Named{Name: row.Identifier}); err != nil {
+		return Issue{}, err
+	}
+	wanted, err := wantsPullRequest(ctx, tx, row, in.OpenPullRequest)
+	if wanted {
+		err = WantPullRequest(ctx, tx, &row)
+	}
+	if err != nil {
 		return Issue{}, err
 	}
 	if err := wake.Assignee(ctx, tx, actor, row, wake.Assigned); err != nil {
@@ -195,6 +206,9 @@ func ApplyPatch(ctx context.Context, tx *store.Tx, actor control.Actor, before d
 	if err := audit.RecordUpdate(ctx, tx, actor, Subject(row), patch); err != nil {
 		return row, err
 	}
+	if err := TellForge(ctx, tx, row); err != nil {
+		return row, err
+	}
 	return row, reschedule(ctx, tx, actor, before, row, patch)
 }
 
@@ -224,9 +238,14 @@ func apply(ctx context.Context, tx *store.Tx, actor control.Actor, row *db.Issue
 	if err := checkRef("baseRef", ptr.Value(row.BaseRef)); err != nil {
 		return err
 	}
-	project := ptr.Value(row.ProjectID)
+	project, responsible := ptr.Value(row.ProjectID), ptr.Value(row.ResponsibleUserID)
 	if err := applyReferences(ctx, tx, actor, row, patch.Fields); err != nil {
 		return err
+	}
+	if now := ptr.Value(row.ResponsibleUserID); now != responsible {
+		if err := checkMayActAs(ctx, tx, actor, now); err != nil {
+			return err
+		}
 	}
 	if ptr.Value(row.ProjectID) != project {
 		row.Folder = "" // it was a folder of the other project's repository

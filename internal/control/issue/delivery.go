@@ -102,6 +102,9 @@ func viewMerged(row db.Issue) *Merged {
 
 // SaveDelivery saves the row's branch, head, check result, merge and the size of its change.
 func SaveDelivery(ctx context.Context, tx *store.Tx, row db.Issue) error {
+	if err := TellForge(ctx, tx, row); err != nil {
+		return err
+	}
 	return tx.SetIssueDelivery(ctx, db.SetIssueDeliveryParams{
 		ID: row.ID, Branch: row.Branch, HeadCommit: row.HeadCommit, CheckResult: row.CheckResult, Merged: row.Merged, ChangeSize: row.ChangeSize,
 	})
@@ -136,6 +139,12 @@ func RecordDelivery(ctx context.Context, tx *store.Tx, row db.Issue, result wire
 	}
 	if row == before {
 		return row, nil
+	}
+	if pull := ForgeOf(row).PullRequest; pull != nil && pull.State == PullMerged && row.Merged == "" && row.HeadCommit != nil {
+		// The merged pull request lacks this work.
+		if err := WantPullRequest(ctx, tx, &row); err != nil {
+			return row, err
+		}
 	}
 	return row, SaveDelivery(ctx, tx, row)
 }

@@ -58,6 +58,7 @@ type Issue struct {
 	UpdatedAt          time.Time        `json:"updatedAt"`
 	// Cost is that of all the issue's runs.
 	spend.Cost
+	OnForge
 
 	PlanWaits         bool     `json:"planWaits,omitempty" doc:"It is in planning mode and has a plan, so a comment must give workMode. Left out of lists"`
 	Working           *bool    `json:"working,omitempty" doc:"A run is live or about to start. Left out of lists"`
@@ -173,7 +174,7 @@ func ViewSummary(row db.Issue) Issue {
 		BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
 		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: ptr.NonZero(row.CheckCommand),
 		Setup: ptr.NonZero(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),
-		Folder: row.Folder, ChangeSize: ChangeSizeOf(row), Cost: spend.CostOfIssue(row),
+		Folder: row.Folder, ChangeSize: ChangeSizeOf(row), Cost: spend.CostOfIssue(row), OnForge: ForgeOf(row),
 		CreatedByAgentID: row.CreatedByAgentID, CreatedByUserID: row.CreatedByUserID,
 		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}

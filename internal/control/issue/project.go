@@ -32,6 +32,7 @@ type Project struct {
 	Description *string   `json:"description,omitempty" doc:"Left out of lists"`
 
 	ShareRegistryTokens bool `json:"shareRegistryTokens"`
+	PullRequests        bool `json:"pullRequests"`
 }
 
 // ProjectHost holds the fields that run a command on a host, name a path there or open its network. Only the operator may set them.
@@ -46,8 +47,9 @@ type ProjectHost struct {
 
 // ProjectFields holds the fields that ProjectDraft and ProjectPatch share.
 type ProjectFields struct {
-	Description *string `json:"description,omitempty"`
-	BaseBranch  *string `json:"baseBranch,omitempty" maxLength:"255" doc:"Where branches start; by default the repository's default branch"`
+	Description  *string `json:"description,omitempty"`
+	BaseBranch   *string `json:"baseBranch,omitempty" maxLength:"255" doc:"Where branches start; by default the repository's default branch"`
+	PullRequests *bool   `json:"pullRequests,omitempty" doc:"Send the work of each new issue, but not of a sub-issue, as a pull request"`
 	ProjectHost
 }
 
@@ -106,7 +108,7 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 			return err
 		}
 	}
-	if patch.BaseBranch != nil && actor.IsAgent() {
+	if (patch.BaseBranch != nil || patch.PullRequests != nil) && actor.IsAgent() {
 		return errGitSettings
 	}
 	ptr.Set(&row.Name, patch.Name)
@@ -116,6 +118,7 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 	ptr.Set(&row.SetupCommand, patch.Setup)
 	ptr.Set(&row.CheckCommand, patch.Check)
 	ptr.Set(&row.ShareRegistryTokens, patch.ShareRegistryTokens)
+	ptr.Set(&row.PullRequests, patch.PullRequests)
 	if row.Name, err = control.Name("name", row.Name); err != nil {
 		return err
 	}
@@ -222,6 +225,7 @@ func viewProject(row db.Project) Project {
 	return Project{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Description: &row.Description, Repository: row.Repository,
 		BaseBranch: row.BaseBranch, Setup: row.SetupCommand, Check: row.CheckCommand, Hosts: strings.Fields(row.Hosts),
-		ShareRegistryTokens: row.ShareRegistryTokens, CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
+		ShareRegistryTokens: row.ShareRegistryTokens, PullRequests: row.PullRequests,
+		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
 }

@@ -105,6 +105,9 @@ func statusChanged(ctx context.Context, tx *store.Tx, actor control.Actor, from 
 	}
 	err := audit.Record(ctx, tx, actor, Subject(row), "status_changed", audit.Moved{From: from, To: row.Status})
 	if err == nil {
+		err = TellForge(ctx, tx, row)
+	}
+	if err == nil {
 		err = updateStatusNotices(ctx, tx, actor, from, row)
 	}
 	if err != nil || from.Closed() || !row.Status.Closed() {

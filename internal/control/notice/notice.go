@@ -38,6 +38,7 @@ const (
 	Quarantine    Kind = "quarantine"
 	HostRefused   Kind = "host_refused"
 	NoCredit      Kind = "no_credit"
+	Forge         Kind = "forge"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -47,7 +48,7 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
 		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
-		HostRefused, NoCredit, CallFailed, Test,
+		HostRefused, NoCredit, CallFailed, Forge, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}
@@ -68,7 +69,7 @@ type Notice struct {
 	ID          string    `json:"id"`
 	CompanyID   string    `json:"companyId"`
 	Kind        Kind      `json:"kind"`
-	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget, allowance, agent, connection or host that it is about"`
+	SubjectID   string    `json:"subjectId" doc:"The interaction, approval, issue, run, budget, allowance, agent, connection, forge or host that it is about"`
 	IssueID     *string   `json:"issueId"`
 	Title       string    `json:"title" doc:"Plain text, which may hold an agent's words, as may the detail"`
 	Detail      string    `json:"detail"`

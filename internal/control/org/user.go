@@ -110,6 +110,9 @@ func (s *Service) DeleteUser(ctx context.Context, actor control.Actor, id string
 		if err := tx.DeleteUserOptIns(ctx, row.ID); err != nil {
 			return User{}, err
 		}
+		if err := tx.DeleteForgeCredentialsOf(ctx, row.ID); err != nil {
+			return User{}, err
+		}
 		if err := tx.DeleteUser(ctx, row.ID); err != nil {
 			return User{}, err
 		}

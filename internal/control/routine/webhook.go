@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/forge"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -20,8 +21,16 @@ type Accepted struct {
 	Outcome string `json:"outcome" enum:"issue_created,coalesced,skipped,failed"`
 }
 
+// HookHeaders holds either signature that a routine's webhook takes: Belay's own, or a forge's.
+type HookHeaders struct {
+	signature.Headers
+	signature.ForgeHeaders
+}
+
+func (h HookHeaders) fromForge() bool { return h.Signature == "" && h.ForgeSignature != "" }
+
 // Deliver fires a routine for a request that is signed with the webhook's secret. A replay of the same request is refused.
-func (s *Service) Deliver(ctx context.Context, triggerID string, signed signature.Headers, body []byte) (Accepted, error) {
+func (s *Service) Deliver(ctx context.Context, triggerID string, signed HookHeaders, body []byte) (Accepted, error) {
 	verified, mac, err := s.verify(ctx, triggerID, signed, body)
 	if err != nil {
 		return Accepted{}, err
@@ -47,6 +56,8 @@ func (s *Service) Deliver(ctx context.Context, triggerID string, signed signatur
 				c.skip = "the routine is paused"
 			} else if !row.Enabled {
 				c.skip = "the trigger is disabled"
+			} else if signed.fromForge() {
+				c.skip = forge.WhyNotAPerson(body)
 			}
 			firing, err := fire(ctx, tx, control.System, &routine, c)
 			return Accepted{ID: firing.ID, Outcome: firing.Outcome}, err
@@ -58,7 +69,7 @@ func (s *Service) Deliver(ctx context.Context, triggerID string, signed signatur
 }
 
 func (s *Service) verify(
-	ctx context.Context, triggerID string, signed signature.Headers, body []byte,
+	ctx context.Context, triggerID string, signed HookHeaders, body []byte,
 ) (row db.RoutineTrigger, mac []byte, err error) {
 	if row, err = s.Store.GetRoutineTrigger(ctx, control.CleanID(triggerID)); err != nil && !store.IsNoRows(err) {
 		return row, nil, err
@@ -67,7 +78,11 @@ func (s *Service) verify(
 	if !opened && row.Kind == Webhook {
 		s.Log.Warn("a webhook's secret was stored under another master key; restore that key, or rotate the secret", "trigger", row.ID)
 	}
-	mac, err = signed.Verify(key, body, s.now())
+	if signed.fromForge() {
+		mac, err = signed.ForgeHeaders.Verify(key, body)
+	} else {
+		mac, err = signed.Headers.Verify(key, body, s.now())
+	}
 	return row, mac, err
 }
 

@@ -102,7 +102,7 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 		return a, err
 	}
 	a.context, a.buildErr = s.Pin.Build(ctx, a.agent, a.role, connection.RunScope{
-		AgentID: a.agent.ID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID,
+		AgentID: a.agent.ID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID, Forge: issue.ForgeOf(on),
 		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
 	})
 	return a, retryError(ctx, a.buildErr)
@@ -187,6 +187,7 @@ func (a admission) insert(ctx context.Context, tx *store.Tx, w db.Wake, on db.Is
 // insert stores a queued run with its reach, logs it and counts it against its allowance and its budgets.
 func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunParams) (db.Run, error) {
 	params.ID, params.CreatedAt = store.NewID(), tx.Now
+	params.Contained = params.Contained || issue.ForgeOf(on).IsReview()
 	row, err := tx.InsertRun(ctx, params)
 	if err != nil {
 		return row, err

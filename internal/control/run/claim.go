@@ -72,6 +72,8 @@ func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListD
 			return err
 		case parked(on.Status) && row.Role == enum.RoleAssignee && wake.TerminalOf(row) == "":
 			return end(ctx, tx, row, wire.Cancelled, "the issue was "+string(on.Status)+" before the run started")
+		case refusal == nil && !to.KnowsForges && (on.Forge != "" || start.NoSecrets):
+			return failToStart(ctx, tx, row, fault.New(fault.Conflict, "its runner is too old for a forge; upgrade it"))
 		case refusal != nil:
 			return failToStart(ctx, tx, row, refusal)
 		}
@@ -108,6 +110,12 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 			return nil, err
 		}
 	}
+	if start.NoSecrets = isReview(row); start.NoSecrets {
+		if agent.HomeMode == enum.HomePreconfigured {
+			return nil, fault.New(fault.Conflict, "a review gets no secrets, and the agent %s uses the host's own home; give the forge another", agent.Name)
+		}
+		s.withholdSecrets(&agent)
+	}
 	if start.Context, err = s.storedContext(ctx, row); err != nil {
 		return nil, err
 	}
@@ -128,6 +136,9 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	}
 	return start, s.addEarlierSecrets(ctx, row, holder, start)
 }
+
+// isReview reports whether the run reviews someone else's pull request.
+func isReview(row db.Run) bool { return row.Contained && row.ReplayID == nil }
 
 // lease fills in the rest of start from the issue's current state, and marks the run as running.
 func (s *Service) lease(ctx context.Context, tx *store.Tx, runnerID string, row db.Run, on db.Issue, start *wire.Start) (err error) {

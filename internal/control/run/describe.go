@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/forge"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
@@ -33,12 +35,25 @@ func DescribeIssue(ctx context.Context, q *db.Queries, on db.Issue) (wire.Issue,
 	project, err := q.GetProjectBrief(ctx, *on.ProjectID)
 	if project.Repository != "" {
 		described.Folder = on.Folder
+		if err == nil {
+			described.OnForge, err = isOnForge(ctx, q, on, project.Repository)
+		}
 	}
 	return described, &wire.Project{
 		ID: project.ID, Repository: project.Repository, BaseBranch: project.BaseBranch,
 		Setup: cmp.Or(on.SetupCommand, project.SetupCommand), Check: cmp.Or(on.CheckCommand, project.CheckCommand),
 		Hosts: strings.Fields(project.Hosts), ShareRegistryTokens: project.ShareRegistryTokens,
 	}, err
+}
+
+// isOnForge reports whether a run needs the forge: its repository is a forge's own, or the issue has something there already.
+func isOnForge(ctx context.Context, q *db.Queries, on db.Issue, repository string) (bool, error) {
+	if filepath.IsAbs(repository) {
+		f := issue.ForgeOf(on)
+		return f.ForgeSource != nil || f.PullRequest != nil && on.Branch != nil, nil
+	}
+	forges, err := q.ListForges(ctx, on.CompanyID, "", control.Highest)
+	return slices.ContainsFunc(forges, func(f db.Forge) bool { _, found := forge.RepoAt(f.URL, repository); return found }), err
 }
 
 // describeWork fills in the issue, its project and the branches that it builds on.
@@ -115,7 +130,7 @@ func CommitAuthor(ctx context.Context, q *db.Queries, userID string) (*wire.Pers
 // CompleteJob fills in the parts of a job that are not stored with it: the issue's current state and, for a job that runs a
 // check or a hook, the agent and the run that last worked on the issue.
 func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
-	if job.Collect != nil {
+	if job.Collect != nil || job.Remotes != nil {
 		return nil
 	}
 	on, _, err := issue.Find(control.System, job.Start.Issue.ID)(ctx, s.Store.Queries)
@@ -124,6 +139,10 @@ func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 	}
 	if job.Start.Issue, job.Start.Project, err = DescribeIssue(ctx, s.Store.Queries, on); err != nil {
 		return err
+	}
+	if job.Publish != nil || job.Conflicts != nil {
+		job.Start.Issue.OnForge = true
+		return nil
 	}
 	if job.Changes != nil || job.Merge != nil && job.Merge.NoCheck {
 		return nil

@@ -33,6 +33,9 @@ func finish(ctx context.Context, tx *store.Tx, row db.Run, result wire.Result) e
 	if err != nil {
 		return err
 	}
+	if err := issue.TellForge(ctx, tx, on); err != nil {
+		return err
+	}
 	e := outcomeInput{
 		Result: result, now: store.Time(tx.Now), report: row.Report, issueParked: parked(on.Status) && row.Role == enum.RoleAssignee,
 	}

@@ -46,13 +46,16 @@ var wakeNotes = map[wake.Reason]string{
 // taskPrompt builds the run's task prompt, and marks the comments in it as seen by the agent.
 func taskPrompt(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, start *wire.Start, files inputFiles) (string, error) {
 	sections := []string{fmt.Sprintf("# %s: %s", on.Identifier, on.Title)}
+	if issue.ForgeOf(on).ForgeSource != nil {
+		sections[0] = "# " + on.Identifier // the title is someone else's words, which the description quotes
+	}
 	if on.Description != on.Title {
 		sections = append(sections, on.Description)
 	}
 	sections = append(sections, folderNote(start.Issue.Folder))
 	if row.Role == enum.RoleConsulted {
 		sections = append(sections, consultedNote)
-	} else {
+	} else if !isReview(row) {
 		sections = append(sections, modeNotes[row.WorkMode], wakeNotes[wake.Reason(row.WakeReason)])
 	}
 	if project := start.Project; project != nil && project.Check != "" && row.WorkMode == enum.ModeStandard {

@@ -98,6 +98,8 @@ func (s *Service) checkReplay(
 		return nil, fault.New(fault.Conflict, "the run is still live; replay it once it has ended")
 	case wake.TerminalOf(original) != "":
 		return nil, fault.New(fault.Conflict, "a person drove the run from a terminal, so it has no task to replay; choose another run")
+	case isReview(original):
+		return nil, fault.New(fault.Conflict, "the run reviewed a pull request, which a replay cannot reach; ask for the review again there")
 	case from.Sandbox == nil:
 		return nil, fault.New(fault.Conflict,
 			"the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
@@ -131,11 +133,18 @@ func (s *Service) asReplayed(row db.Run, agent *org.Agent) error {
 			agent.Name)
 	}
 	agent.Model, agent.Effort = facts.Model, facts.Effort
+	if row.Contained {
+		s.withholdSecrets(agent)
+	}
+	return nil
+}
+
+// withholdSecrets removes the agent's secrets, except those for its model.
+func (s *Service) withholdSecrets(agent *org.Agent) {
 	modelKeys := s.modelKeysIn(agent.Env)
 	maps.DeleteFunc(agent.Env, func(name string, value org.EnvValue) bool {
-		return row.Contained && value.Secret != "" && !slices.Contains(modelKeys, name)
+		return value.Secret != "" && !slices.Contains(modelKeys, name)
 	})
-	return nil
 }
 
 // modelKeysIn names the variables with which an agent that has this env may reach its model.
@@ -214,7 +223,7 @@ func defaultToProjectCheck(ctx context.Context, tx *store.Tx, g *startInputs) er
 
 func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, replayID string, from runDetails, live bool) error {
 	made, err := issue.Insert(ctx, tx, actor, from.CompanyID, issue.Draft{
-		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.inputs.Title, maxTitleBytes),
+		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.inputs.Title, maxTitleBytes), OpenPullRequest: new(false),
 		Fields: issue.Fields{
 			Description: &from.inputs.Description, ProjectID: jsonx.SetTo(ptr.Value(from.inputs.ProjectID)),
 			BaseRef: jsonx.SetTo(ptr.Value(from.BaseCommit)), Folder: &from.inputs.Folder,

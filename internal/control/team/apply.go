@@ -150,7 +150,7 @@ func (p *plan) prepare(ctx context.Context) (err error) {
 	}
 	p.planCompany()
 	for _, part := range []func(context.Context) error{
-		p.planProjects, p.planSkills, p.planConnectors, p.planAgents, p.planConnections, p.planRoutines, p.planBudgets,
+		p.planProjects, p.planSkills, p.planConnectors, p.planAgents, p.planConnections, p.planForges, p.planRoutines, p.planBudgets,
 	} {
 		if err := part(ctx); err != nil {
 			return err

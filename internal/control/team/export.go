@@ -66,7 +66,9 @@ func (s *Service) Export(ctx context.Context, actor control.Actor, companyID str
 		return Exported{}, err
 	}
 	e.reserveSecretNames(mapSlice(secrets, func(secret db.Secret) string { return secret.Key }))
-	for _, part := range []func(context.Context) error{e.exportSkills, e.exportConnectors, e.exportConnections, e.exportAgents, e.exportWork} {
+	for _, part := range []func(context.Context) error{
+		e.exportSkills, e.exportConnectors, e.exportConnections, e.exportAgents, e.exportForges, e.exportWork,
+	} {
 		if err := part(ctx); err != nil {
 			return Exported{}, err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -49,6 +50,8 @@ func fingerprintOf(ctx context.Context, q *db.Queries, companyID string) (string
 	add(mapSlice(secrets, func(s db.Secret) any { return s.Key }), err)
 	connections, err := q.ListConnections(ctx, companyID, "", control.Highest)
 	add(mapSlice(connections, func(c db.Connection) any { return []string{c.ID, c.Name, c.Config} }), err)
+	forges, err := q.ListForges(ctx, companyID, "", control.Highest)
+	add(mapSlice(forges, func(f db.Forge) any { return forgeEntry(f, ptr.Value(f.AgentID)) }), err)
 	budgets, err := q.ListBudgets(ctx, db.ListBudgetsParams{CompanyID: companyID, Max: control.Highest})
 	add(mapSlice(budgets, func(b db.Budget) any {
 		return []any{b.ID, b.Name, b.Period, b.LimitTokens, b.LimitRuns, b.LimitCostMicros}

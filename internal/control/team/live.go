@@ -36,6 +36,7 @@ type live struct {
 	agents      []liveAgent
 	routines    []liveRoutine
 	budgets     []existing[teamfile.Budget]
+	forges      []existing[teamfile.Forge]
 	allowance   budget.AllowancePatch
 }
 
@@ -104,7 +105,7 @@ func (s *Service) load(ctx context.Context, actor control.Actor, companyID strin
 		return nil, err
 	}
 	for _, part := range []func(context.Context, control.Actor, string, *live) error{
-		s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork, s.loadAllowance,
+		s.loadProjects, s.loadSkills, s.loadAgents, s.loadConnections, s.loadWork, s.loadForges, s.loadAllowance,
 	} {
 		if err := part(ctx, actor, companyID, l); err != nil {
 			// The error may come from a concurrent change, such as a delete between a list and a get. If so, report errStale

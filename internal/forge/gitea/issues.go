@@ -19,7 +19,7 @@ func toIssue(issue *sdk.Issue) forge.Issue {
 	return forge.Issue{
 		Text:   forge.Text{Title: title, Body: issue.Body},
 		Number: issue.Index, URL: issue.HTMLURL, Author: toAuthor(issue.Poster, issue.OriginalAuthor), Labels: labelNames(issue.Labels),
-		IsPull: issue.PullRequest != nil, Open: issue.State == sdk.StateOpen, UpdatedAt: issue.Updated.UTC(),
+		IsPull: issue.PullRequest != nil, Open: issue.State == sdk.StateOpen, CreatedAt: issue.Created.UTC(), UpdatedAt: issue.Updated.UTC(),
 	}
 }
 

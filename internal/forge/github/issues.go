@@ -19,7 +19,8 @@ func toIssue(issue *gh.Issue) forge.Issue {
 	return forge.Issue{
 		Text:   forge.Text{Title: title, Body: issue.GetBody()},
 		Number: int64(issue.GetNumber()), URL: issue.GetHTMLURL(), Author: toUser(issue.GetUser()), Labels: labelNames(issue.Labels),
-		IsPull: issue.IsPullRequest(), Open: issue.GetState() == "open", UpdatedAt: issue.GetUpdatedAt().UTC(),
+		IsPull: issue.IsPullRequest(), Open: issue.GetState() == "open",
+		CreatedAt: issue.GetCreatedAt().UTC(), UpdatedAt: issue.GetUpdatedAt().UTC(),
 	}
 }
 

@@ -19,7 +19,7 @@ func (m *mirror) findTarget(ctx context.Context, issue wire.Issue, project wire.
 	}
 	if !m.source.hasCheckout {
 		// If this fails, the usual names are tried.
-		listing, _ := transfer(ctx, m.Repo, nil, "ls-remote", "--symref", "--", m.source.location, "HEAD")
+		listing, _ := m.listSource(ctx, []string{"--symref"}, "HEAD")
 		head, _, _ := strings.Cut(strings.TrimPrefix(listing, "ref: "), "\t")
 		return m.firstBranch(head, "main", "master")
 	}
@@ -49,7 +49,7 @@ func (m *mirror) freshTip(ctx context.Context, branch string) (tip string, err e
 	tip = m.refs[sourceRefs+branch]
 	remote, upstream := m.source.config["branch."+branch+".remote"], m.source.config["branch."+branch+".merge"]
 	url := m.source.remoteURL(remote)
-	if !m.source.hasCheckout || m.source.isPartial() || url == "" || upstream == "" {
+	if !m.source.hasCheckout || m.source.isPartial() || m.forge.URL != "" || url == "" || upstream == "" {
 		return tip, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, upstreamLimit)
@@ -65,18 +65,24 @@ func (m *mirror) freshTip(ctx context.Context, branch string) (tip string, err e
 }
 
 // withSourcesAccess returns repo with the source's URL, HTTP, credential, protocol and SSH settings, so that it can
-// reach the same remotes as the source.
+// reach the same remotes as the source. The forge's own settings come last, and so hold for its URLs.
 func (m *mirror) withSourcesAccess(repo git.Repo) git.Repo {
-	var env []string
+	var settings [][2]string
 	for key, value := range m.source.config {
 		if section, _, _ := strings.Cut(key, "."); section == "url" || section == "http" || section == "credential" ||
 			section == "protocol" || key == "core.sshcommand" {
-			// Pass them in the environment, since other users can see a process's arguments.
-			n := len(env) / 2
-			env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
+			settings = append(settings, [2]string{key, value})
 		}
 	}
-	return repo.WithEnv(append(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(env)/2))...)
+	if m.forge.URL != "" {
+		settings, repo = append(settings, m.forgeSettings()...), repo.WithEnv("GIT_ASKPASS=")
+	}
+	// Pass them in the environment, since other users can see a process's arguments.
+	env := []string{fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(settings))}
+	for i, setting := range settings {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
+	}
+	return repo.WithEnv(env...)
 }
 
 // resolveBase turns a branch, tag or commit of the source into a commit that the mirror has.
@@ -96,7 +102,8 @@ func (m *mirror) resolveBase(ctx context.Context, base string) (string, error) {
 	default:
 		// No branch or tag reaches the commit, as with a detached HEAD. Fetch it into a ref, because only then does git
 		// record a shallow history.
-		err = fetch(ctx, m.Repo, m.source.location, "+"+commit+":refs/belay/fetched")
+		repo, from := m.sourceAccess()
+		err = fetch(ctx, repo, from, "+"+commit+":refs/belay/fetched")
 	}
 	if err != nil || m.Commit(ctx, commit) == "" {
 		return "", m.unknownBase(base)
@@ -114,7 +121,7 @@ func (m *mirror) lookUp(ctx context.Context, base string) (string, error) {
 	case m.source.isPath():
 		return m.source.repo().Commit(ctx, base), ctx.Err()
 	case base == "HEAD":
-		listing, err := transfer(ctx, m.Repo, nil, "ls-remote", "--", m.source.location, "HEAD")
+		listing, err := m.listSource(ctx, nil, "HEAD")
 		if err != nil {
 			return "", m.unreachable(err)
 		}

@@ -122,6 +122,11 @@ func (m *mirror) workOf(ctx context.Context, related wire.Related) string {
 	return m.refs[sourceRefs+related.Branch]
 }
 
+// isIssueBranch reports whether the name is of the kind that freeName gives.
+func isIssueBranch(name string) bool {
+	return strings.HasPrefix(name, "belay/") || strings.HasPrefix(name, "belay-")
+}
+
 // freeName picks a name that neither the source nor another issue uses, in any letter case.
 func freeName(identifier string, refs map[string]string) string {
 	prefix := "belay/"

@@ -53,6 +53,9 @@ type Sweep struct {
 	// tree of its merge.
 	Merged func(ctx context.Context, held wire.IssueState, tree string)
 
+	// Forge, if set, returns the way to an issue's forge.
+	Forge func(wire.Issue) AskForge
+
 	mirrors map[string]*mirror
 	failed  map[string]error
 }
@@ -69,7 +72,15 @@ func (s *Sweep) open(ctx context.Context, held wire.IssueState) (*Repository, er
 		named, _ := os.ReadFile(sourceFile(dir))
 		repository = cmp.Or(string(named), "that it was for")
 	}
-	key := repository + "\x00" + dir
+	spec := Spec{Home: s.Home, Issue: held.Issue, Project: held.Project, Confinement: s.Confinement}
+	var access wire.ForgeAccess
+	if held.OnForge && s.Forge != nil && isURL(repository) {
+		var err error
+		if access, err = s.Forge(held.Issue)(ctx); err != nil {
+			return nil, err
+		}
+	}
+	key := git.Join([]string{repository, dir, access.PushURL, access.Password})
 	if s.mirrors == nil {
 		s.mirrors, s.failed = map[string]*mirror{}, map[string]error{}
 	}
@@ -78,7 +89,8 @@ func (s *Sweep) open(ctx context.Context, held wire.IssueState) (*Repository, er
 		defer cancel()
 		m, err := findMirror(ctx, s.Home, held.ID, repository)
 		if err == nil {
-			err = m.locked(ctx, func() error { return m.update(ctx) })
+			m.forge = access
+			err = m.open(ctx, spec, nil)
 		}
 		s.mirrors[key], s.failed[key] = m, err
 	}
@@ -86,7 +98,6 @@ func (s *Sweep) open(ctx context.Context, held wire.IssueState) (*Repository, er
 		return nil, err
 	}
 	m := s.mirrors[key]
-	spec := Spec{Home: s.Home, Issue: held.Issue, Project: held.Project, Confinement: s.Confinement}
 	return &Repository{spec: spec, mirror: m, branch: m.knownBranch(ctx, held.Issue, held.Project)}, nil
 }
 

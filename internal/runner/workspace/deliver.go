@@ -162,6 +162,11 @@ func (m *mirror) onlyAgents(ctx context.Context, tip string, others ...string) b
 // send moves the repository's branch to commit, or deletes it, with the LFS objects that the commits need.
 func (w *Workspace) send(ctx context.Context, lease *proc.Lease, commit string, replaces bool) (refusal string, err error) {
 	m, b := w.mirror, w.branch
+	if m.sourceIsForge() {
+		if err := m.signIn(ctx, w.spec.Forge); err != nil {
+			return "", err
+		}
+	}
 	if commit != "" && exists(string(m.lfsStore())) {
 		objects, err := w.unpushedObjects(ctx)
 		if err != nil {
@@ -179,10 +184,13 @@ func (w *Workspace) send(ctx context.Context, lease *proc.Lease, commit string, 
 	if replaces {
 		expected = b.remote
 	}
+	if m.hiddenTip != nil {
+		expected = *m.hiddenTip
+	}
 	if refusal, err = m.push(ctx, lease, b.name, commit, expected); err != nil {
 		return refusal, err
 	}
-	w.branch.remote, w.branch.published = commit, commit
+	w.branch.remote, w.branch.published, m.hiddenTip = commit, commit, nil
 	// An error is ignored, because the next run's fetch finds the pushed tip anyway.
 	_ = m.locked(ctx, func() error { return m.setRefs(ctx, map[string]string{publishedRefs + b.name: commit}) })
 	return "", nil
@@ -199,10 +207,13 @@ func (m *mirror) push(ctx context.Context, lease *proc.Lease, name, commit, expe
 	if expected != "" {
 		args = append(args, "--force-with-lease="+ref+":"+expected)
 	}
+	repo, to := m.sourceAccess()
+	if m.sourceIsForge() && isIssueBranch(name) {
+		to = m.forge.PushURL
+	}
 	push := func(held *os.File, _ string) error {
-		repo := m.Repo
 		repo.Lock = held
-		report, err := transfer(ctx, repo, lease, append(args, "--", m.source.location, commit+":"+ref)...)
+		report, err := transfer(ctx, repo, lease, append(args, "--", to, commit+":"+ref)...)
 		refusal = refusalIn(report)
 		return err
 	}

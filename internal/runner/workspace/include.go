@@ -34,6 +34,9 @@ type includedFile struct {
 // includeList returns the patterns. They are those in the user's checkout, with any uncommitted edit, unless the commit
 // that is checked out has changed them: it may be an agent's.
 func (r *Repository) includeList(ctx context.Context) (string, error) {
+	if r.spec.NoIgnoredFiles {
+		return "", nil
+	}
 	s := r.mirror.source
 	accepted := r.FileOnBaseBranch(ctx, includeFile)
 	if !s.hasCheckout {

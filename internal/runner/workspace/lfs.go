@@ -136,19 +136,29 @@ func (m *mirror) lfsObjectsIn(ctx context.Context, ids []string) ([]string, erro
 // are pushed.
 func (r *Repository) sendLFS(ctx context.Context, lease *proc.Lease, oids []string) error {
 	m := r.mirror
-	oids = slices.DeleteFunc(slices.Clone(oids), func(oid string) bool { return !exists(m.lfsStore().path(oid)) })
-	if m.source.isPath() {
-		for _, oid := range oids {
-			if err := m.source.lfsStore().copyFrom(string(m.lfsStore()), ".", oid); err != nil {
-				return err
-			}
-		}
-		return nil
+	if !m.source.isPath() {
+		return r.uploadLFS(ctx, lease, cmp.Or(m.forge.PushURL, m.source.location), oids)
 	}
-	for batch := range slices.Chunk(oids, 500) {
-		if err := m.transferLFS(ctx, r.top(ctx), lease, append([]string{"push", "--object-id", "origin"}, batch...)...); err != nil {
+	for _, oid := range m.lfsStore().having(oids) {
+		if err := m.source.lfsStore().copyFrom(string(m.lfsStore()), ".", oid); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// uploadLFS sends those of the LFS objects that the mirror has to the repository at url.
+func (r *Repository) uploadLFS(ctx context.Context, lease *proc.Lease, url string, oids []string) error {
+	for batch := range slices.Chunk(r.mirror.lfsStore().having(oids), 500) {
+		top := r.top(ctx)
+		top.url = url
+		if err := r.mirror.transferLFS(ctx, top, lease, append([]string{"push", "--object-id", "origin"}, batch...)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s lfsStore) having(oids []string) []string {
+	return slices.DeleteFunc(slices.Clone(oids), func(oid string) bool { return !exists(s.path(oid)) })
 }

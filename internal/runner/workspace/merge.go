@@ -11,9 +11,9 @@ import (
 )
 
 // mergingRepo returns the repository in which merges are computed: the user's checkout, so that its settings and
-// attributes apply, or the mirror if there is no checkout.
+// attributes apply, or the mirror if there is no checkout or that lacks the commits.
 func (m *mirror) mergingRepo() git.Repo {
-	if m.source.hasCheckout {
+	if m.source.hasCheckout && !m.aheadOfSource {
 		return m.source.repo()
 	}
 	return m.Repo
@@ -114,6 +114,11 @@ func (r *Repository) Merge(ctx context.Context, p merge.Preview, squash bool) (*
 	commit, err := p.Commit(ctx, squash, r.findAuthor(ctx))
 	if err != nil {
 		return nil, err
+	}
+	if r.mirror.sourceIsForge() {
+		if err := r.mirror.signIn(ctx, r.spec.Forge); err != nil {
+			return nil, err
+		}
 	}
 	if r.mirror.source.hasCheckout {
 		err = p.Land(ctx, commit, true)

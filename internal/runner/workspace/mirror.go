@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wire"
 )
 
 // The prefixes of the mirror's refs. Each is followed by a branch name unless its comment says otherwise.
@@ -55,6 +56,13 @@ type mirror struct {
 	source source
 	// refs caches the mirror's refs. readRefs loads it, and setRefs keeps it up to date.
 	refs map[string]string
+
+	// forge is empty unless the issue has one.
+	forge wire.ForgeAccess
+	// aheadOfSource is set if refs shows commits from the forge as the source's. hiddenTip is then the source's real tip of the
+	// issue's branch, if that is one of them.
+	aheadOfSource bool
+	hiddenTip     *string
 }
 
 func newMirror(dir string, s source) *mirror { return &mirror{Repo: git.Bare(dir), source: s} }
@@ -191,12 +199,37 @@ func (m *mirror) update(ctx context.Context) (err error) {
 	if m.source.isPartial() {
 		err = m.copyPartialClone(ctx)
 	} else {
-		err = fetch(ctx, m.Repo, m.source.location, "+refs/heads/*:"+sourceRefs+"*", "+refs/tags/*:refs/tags/*")
+		repo, from := m.sourceAccess()
+		err = fetch(ctx, repo, from, "+refs/heads/*:"+sourceRefs+"*", "+refs/tags/*:refs/tags/*")
 	}
 	if err != nil {
 		return m.unreachable(err)
 	}
 	return m.readRefs(ctx)
+}
+
+// open signs in to the forge if the source is there, and updates the mirror. It then calls more, while the mirror is still locked.
+func (m *mirror) open(ctx context.Context, spec Spec, more func() error) error {
+	if !m.source.isPath() {
+		if err := m.signIn(ctx, spec.Forge); err != nil {
+			return err
+		}
+	}
+	return m.locked(ctx, func() error {
+		if err := m.update(ctx); err != nil {
+			return err
+		}
+		if err := m.followFork(ctx, spec.Issue); err != nil || more == nil {
+			return err
+		}
+		return more()
+	})
+}
+
+// listSource runs git ls-remote on the source.
+func (m *mirror) listSource(ctx context.Context, options []string, patterns ...string) (string, error) {
+	repo, from := m.sourceAccess()
+	return transfer(ctx, repo, nil, slices.Concat([]string{"ls-remote"}, options, []string{"--", from}, patterns)...)
 }
 
 func (m *mirror) readRefs(ctx context.Context) (err error) {
@@ -209,6 +242,9 @@ func (m *mirror) readRefs(ctx context.Context) (err error) {
 func (m *mirror) unreachable(err error) error {
 	if m.source.isPath() {
 		return fmt.Errorf("read the repository %s: %s; `git fsck` there may say more", m.source, git.Explain(err))
+	}
+	if m.sourceIsForge() {
+		return forgeFailure("fetch", m.forge.URL, err)
 	}
 	return fmt.Errorf("fetch %s: %w; check the project's repository and the runner's git credentials", m.source, err)
 }
@@ -257,7 +293,7 @@ func (m *mirror) sourceFormat(ctx context.Context) (string, error) {
 	if m.source.isPath() {
 		return m.source.objectFormat, nil
 	}
-	refs, err := transfer(ctx, m.Repo, nil, "ls-remote", "--", m.source.location, "HEAD", "refs/heads/*")
+	refs, err := m.listSource(ctx, nil, "HEAD", "refs/heads/*")
 	if err != nil {
 		return "", m.unreachable(err)
 	}

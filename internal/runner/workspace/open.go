@@ -28,9 +28,18 @@ func (w *Workspace) openClone(ctx context.Context, spec Spec, folder string) err
 		w.Dir += throwawaySuffix
 	}
 	var related relatedWork
-	err = m.locked(ctx, func() (err error) {
-		if err := m.update(ctx); err != nil {
-			return err
+	var forgeErr error
+	if m.source.isPath() {
+		forgeErr = m.signIn(ctx, spec.Forge)
+	}
+	err = m.open(ctx, spec, func() (err error) {
+		if forgeErr == nil {
+			forgeErr = m.followForge(ctx, spec)
+		}
+		if forgeErr != nil && spec.Issue.BaseRef+spec.Issue.Branch == "" {
+			return forgeErr // the work is to start from what the forge has
+		} else if forgeErr != nil {
+			spec.notify("the forge was not read, so the work goes on from your own copy: " + forgeErr.Error())
 		}
 		if w.branch, err = m.branchFor(ctx, spec); err != nil {
 			return err

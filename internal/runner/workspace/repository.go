@@ -35,7 +35,7 @@ func OpenRepository(ctx context.Context, spec Spec) (r *Repository, err error) {
 	if r.mirror, err = findMirror(ctx, spec.Home, spec.Issue.ID, spec.Project.Repository); err != nil {
 		return nil, err
 	}
-	if err := r.mirror.locked(ctx, func() error { return r.mirror.update(ctx) }); err != nil {
+	if err := r.mirror.open(ctx, spec, nil); err != nil {
 		return nil, err
 	}
 	r.branch = r.mirror.knownBranch(ctx, spec.Issue, spec.Project)
@@ -91,6 +91,7 @@ func (r *Repository) fetchFiles(ctx context.Context, others ...string) (notes []
 		local = m.source.lfsStore()
 	}
 	r.submodules, notes = m.fetchSubmodules(ctx, top)
+	top.url = cmp.Or(m.forge.URL, top.url)
 	return append(notes, m.fetchLFS(ctx, top, local)...), ctx.Err()
 }
 
@@ -134,7 +135,7 @@ func (m *mirror) rewind(ctx context.Context, refs map[string]string, start strin
 		if branch, found := strings.CutPrefix(name, sourceRefs); found {
 			before := "--min-age=" + strconv.FormatInt(asOf-1, 10)
 			was, _ = m.Output(ctx, "rev-list", "-n", "1", "--first-parent", before, name, "^"+start, "--")
-			if !strings.HasPrefix(branch, "belay/") && !strings.HasPrefix(branch, "belay-") {
+			if !isIssueBranch(branch) {
 				was = cmp.Or(was, m.MergeBase(ctx, start, name))
 			}
 		}
@@ -150,7 +151,11 @@ func (r *Repository) findAuthor(ctx context.Context) git.Identity {
 	if person := r.spec.Author; person != nil {
 		return git.NewIdentity(person.Name, cmp.Or(person.Email, "user@belay.invalid"), "Belay user")
 	}
-	if user, found := r.mirror.mergingRepo().User(ctx); found {
+	repo := r.mirror.Repo
+	if r.mirror.source.hasCheckout {
+		repo = r.mirror.source.repo()
+	}
+	if user, found := repo.User(ctx); found {
 		return user
 	}
 	return r.spec.agent()

@@ -33,8 +33,7 @@ func (r *Repository) TrustedCommit(ctx context.Context, head string) string {
 	trusted := slices.Clone(baseTips)
 	for ref, tip := range r.mirror.refs {
 		// A run pushes only to its issue's branch.
-		if name, isBranch := strings.CutPrefix(ref, sourceRefs); isBranch && name != "HEAD" &&
-			!strings.HasPrefix(name, "belay/") && !strings.HasPrefix(name, "belay-") {
+		if name, isBranch := strings.CutPrefix(ref, sourceRefs); isBranch && name != "HEAD" && !isIssueBranch(name) {
 			trusted = append(trusted, tip)
 		}
 	}

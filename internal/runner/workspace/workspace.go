@@ -34,6 +34,10 @@ type Spec struct {
 
 	// Throwaway asks for a clone that lasts only until Close, beside the issue's own.
 	Throwaway bool
+	// NoIgnoredFiles copies nothing that .worktreeinclude names.
+	NoIgnoredFiles bool
+	// Forge is nil for an issue that has no forge.
+	Forge AskForge
 
 	Confinement
 	// Notify, if set, receives status messages for the person watching the run.

@@ -28,6 +28,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/phone"
 	"github.com/belay/belay/internal/control/proof"
+	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
@@ -54,6 +55,7 @@ type Config struct {
 	Secrets     *secret.Service
 	Runs        *run.Service
 	Review      *review.Service
+	Pulls       *pull.Service
 	Connections *connection.Service
 	Phone       *phone.Service
 
@@ -118,6 +120,7 @@ func New(config Config) *API {
 	a.registerRuns()
 	a.registerTerminals()
 	a.registerReview()
+	a.registerForges()
 	a.registerRunners()
 	a.registerConnections()
 	a.registerPeople()

@@ -17,7 +17,7 @@ var (
 	// sharedCollections hold nothing of a project's work, or have a policy that lets no agent call them.
 	sharedCollections = []string{
 		"agents", "apply", "checkpoints", "companies", "connections", "connector-keys", "connector-runtimes", "connectors",
-		"effective-prices", "export", "gc", "health", "oauth", "openapi.json", "prices", "ready", "runner-link", "runners",
+		"effective-prices", "export", "forges", "gc", "health", "oauth", "openapi.json", "prices", "ready", "runner-link", "runners",
 		"secrets", "sign-in-links", "signing-key", "skills", "tokens", "users", "verify", "webhooks",
 	}
 )

@@ -7,7 +7,6 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/routine"
-	"github.com/belay/belay/internal/control/signature"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -40,8 +39,8 @@ func (a *API) registerRoutines() {
 	plain(a, route.RotateTriggerSecret, operation{policy: lifecycle, summary: "Rotate a webhook's signing key"}, a.Routines.RotateSecret)
 	serve(a, route.FireTrigger, operation{
 		policy: control.PolicyProtocol, public: true, signed: true, status: http.StatusAccepted, summary: "Deliver a webhook",
-		description: "Takes any body of up to 1 MiB, with a signature in place of a token.",
-	}, func(ctx context.Context, r request, in signature.Headers) (routine.Accepted, error) {
+		description: "Takes any body of up to 1 MiB, with Belay's signature or a forge's in place of a token.",
+	}, func(ctx context.Context, r request, in routine.HookHeaders) (routine.Accepted, error) {
 		return a.Routines.Deliver(ctx, r.id(), in, r.raw)
 	})
 

@@ -480,6 +480,10 @@ func projectFields(v *visit, p issue.Project) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
+		templ_7745c5c3_Err = check(field{label: "Send each new issue's work as a pull request", name: "pullRequests", hint: "To the forge that the repository is on."}, p.PullRequests).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
 		templ_7745c5c3_Err = textarea(field{label: "Description", name: "description", value: ptr.Value(p.Description), as: asText}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

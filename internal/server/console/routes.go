@@ -44,6 +44,9 @@ func pages() map[string]loader {
 		"connections/{id}":          connectionPage,
 		"connections/{id}/settings": connectionSettingsPage,
 
+		"forges":         forgeListPage,
+		"forges/new":     newForgePage,
+		"forges/{id}":    forgePage,
 		"budgets":        budgetListPage,
 		"budgets/prices": priceListPage,
 		"runners":        runnerListPage,
@@ -58,10 +61,10 @@ func pages() map[string]loader {
 type section struct{ name, route string }
 
 func (v *visit) navigation() [][]section {
-	company := []section{{"Budgets", "budgets"}, {"Runners", "runners"}, {"Users", "users"}, {"Audit", "audit"}}
+	company := []section{{"Forges", "forges"}, {"Budgets", "budgets"}, {"Runners", "runners"}, {"Users", "users"}, {"Audit", "audit"}}
 	// Secrets is the only section that some roles cannot read.
 	if v.may(route.ListSecrets.At(v.company.ID).Target) {
-		company = slices.Insert(company, 2, section{"Secrets", "secrets"})
+		company = slices.Insert(company, 3, section{"Secrets", "secrets"})
 	}
 	return [][]section{
 		{{"Inbox", ""}, {"Issues", "issues"}, {"Runs", "runs"}},

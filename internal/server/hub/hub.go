@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
@@ -34,6 +35,7 @@ type Hub struct {
 	Runs      *run.Service
 	Fleet     *fleet.Service
 	Review    *review.Service
+	Pulls     *pull.Service
 	Authority *authority.Authority
 	Assets    *asset.Service
 	Content   *blob.Content

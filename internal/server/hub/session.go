@@ -34,6 +34,8 @@ type session struct {
 	mu sync.Mutex
 	// calls holds the cancel function of each tool call in progress, by request id.
 	calls map[uint64]context.CancelFunc
+	// jobs counts the runner's unanswered jobs, by issue id.
+	jobs map[string]int
 	// files caches, for each live run, the digests of the files that it may fetch.
 	files map[string]func() (map[string]bool, error)
 }
@@ -92,6 +94,9 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.ListHosts != nil:
 		reply.Hosts = &wire.Hosts{}
 		reply.Hosts.Allowed, err = s.Runs.AllowedHosts(ctx, m.ListHosts.RunID)
+	case m.ForgeRequest != nil:
+		reply.ForgeAccess = &wire.ForgeAccess{}
+		*reply.ForgeAccess, err = s.forgeAccess(ctx, link, m.ForgeRequest.IssueID)
 	case m.ReadTerminal != nil:
 		reply.TerminalFrame = &wire.TerminalFrame{}
 		*reply.TerminalFrame, err = s.terminals.read(ctx, *m.ReadTerminal)

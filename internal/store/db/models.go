@@ -293,6 +293,71 @@ type DocumentRevision struct {
 	Body          string
 }
 
+type Forge struct {
+	ID                  string
+	CompanyID           string
+	Name                string
+	NameKey             string
+	Kind                string
+	URL                 string
+	CredentialPolicy    string
+	AgentID             *string
+	AgentSince          int64
+	Label               string
+	Mention             string
+	SealedWebhookSecret []byte
+	Deliveries          int64
+	CreatedAt           int64
+	UpdatedAt           int64
+}
+
+type ForgeCredential struct {
+	ForgeID   string
+	Owner     string
+	Login     string
+	Sealed    []byte
+	UpdatedAt int64
+}
+
+type ForgeCursor struct {
+	ForgeID    string
+	Repository string
+	ReadUntil  int64
+}
+
+type ForgeEvent struct {
+	CompanyID string
+	Key       string
+}
+
+type ForgeLink struct {
+	ID         string
+	CompanyID  string
+	IssueID    string
+	Role       string
+	ForgeID    *string
+	Repository string
+	Number     int64
+	Active     bool
+	Synced     int64
+	Revision   int64
+	RetryAt    int64
+	State      string
+}
+
+type ForgePoller struct {
+	ID         int64
+	ServerID   string
+	LeaseUntil int64
+}
+
+type ForgeWrite struct {
+	CompanyID string
+	Key       string
+	SentAt    int64
+	Result    string
+}
+
 type InstructionRevision struct {
 	ID           string
 	AgentID      string
@@ -362,6 +427,7 @@ type Issue struct {
 	Tokens             int64
 	UnpricedTokens     int64
 	CostMicros         int64
+	Forge              string
 }
 
 type IssueBlocker struct {
@@ -397,6 +463,27 @@ type IssueTerm struct {
 	CompanyID string
 	Number    int64
 	Terms     string
+}
+
+type LineComment struct {
+	ID            string
+	IssueID       string
+	Number        int64
+	Author        string
+	CommitID      string
+	Path          string
+	Line          int64
+	StartLine     int64
+	OldSide       bool
+	Quote         string
+	Body          string
+	Answer        string
+	LinkID        string
+	ForgeID       int64
+	ForgeThreadID int64
+	URL           string
+	ReplyDue      bool
+	CreatedAt     int64
 }
 
 type MasterKeyMark struct {
@@ -457,6 +544,7 @@ type Project struct {
 	Description         string
 	Hosts               string
 	ShareRegistryTokens bool
+	PullRequests        bool
 }
 
 type Receipt struct {

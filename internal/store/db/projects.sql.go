@@ -17,7 +17,7 @@ func (q *Queries) DeleteProject(ctx context.Context, id string) error {
 }
 
 const getProject = `-- name: GetProject :one
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts, share_registry_tokens FROM projects WHERE id = $1
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts, share_registry_tokens, pull_requests FROM projects WHERE id = $1
 `
 
 func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
@@ -36,13 +36,14 @@ func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
 		&i.Description,
 		&i.Hosts,
 		&i.ShareRegistryTokens,
+		&i.PullRequests,
 	)
 	return i, err
 }
 
 const getProjectBrief = `-- name: GetProjectBrief :one
 SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts,
-    share_registry_tokens
+    share_registry_tokens, pull_requests
 FROM projects WHERE id = $1
 `
 
@@ -59,6 +60,7 @@ type GetProjectBriefRow struct {
 	Description         string
 	Hosts               string
 	ShareRegistryTokens bool
+	PullRequests        bool
 }
 
 func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBriefRow, error) {
@@ -77,13 +79,14 @@ func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBri
 		&i.Description,
 		&i.Hosts,
 		&i.ShareRegistryTokens,
+		&i.PullRequests,
 	)
 	return i, err
 }
 
 const listProjects = `-- name: ListProjects :many
 SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts,
-    share_registry_tokens
+    share_registry_tokens, pull_requests
 FROM projects WHERE company_id = $1 AND id > $2
   AND (CAST($3 AS TEXT) = '' OR CAST($3 AS TEXT) LIKE '%[' || id || ']%')
 ORDER BY id LIMIT CAST($4 AS BIGINT)
@@ -109,6 +112,7 @@ type ListProjectsRow struct {
 	Description         string
 	Hosts               string
 	ShareRegistryTokens bool
+	PullRequests        bool
 }
 
 func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]ListProjectsRow, error) {
@@ -138,6 +142,7 @@ func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]L
 			&i.Description,
 			&i.Hosts,
 			&i.ShareRegistryTokens,
+			&i.PullRequests,
 		); err != nil {
 			return nil, err
 		}
@@ -165,13 +170,13 @@ func (q *Queries) ProjectHasIssues(ctx context.Context, projectID *string) (bool
 
 const saveProject = `-- name: SaveProject :exec
 INSERT INTO projects (id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts,
-    share_registry_tokens)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+    share_registry_tokens, pull_requests)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, repository = excluded.repository, base_branch = excluded.base_branch,
     setup_command = excluded.setup_command, check_command = excluded.check_command,
     updated_at = excluded.updated_at, description = excluded.description, hosts = excluded.hosts,
-    share_registry_tokens = excluded.share_registry_tokens
+    share_registry_tokens = excluded.share_registry_tokens, pull_requests = excluded.pull_requests
 `
 
 type SaveProjectParams struct {
@@ -187,6 +192,7 @@ type SaveProjectParams struct {
 	Description         string
 	Hosts               string
 	ShareRegistryTokens bool
+	PullRequests        bool
 }
 
 func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error {
@@ -203,6 +209,7 @@ func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error 
 		arg.Description,
 		arg.Hosts,
 		arg.ShareRegistryTokens,
+		arg.PullRequests,
 	)
 	return err
 }

@@ -123,7 +123,7 @@ func (q *Queries) GetUndeliveredBlocker(ctx context.Context, issueID string) (st
 }
 
 const listChildrenWithBranches = `-- name: ListChildrenWithBranches :many
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
 `
 
 func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string) ([]Issue, error) {
@@ -171,6 +171,7 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 			&i.Tokens,
 			&i.UnpricedTokens,
 			&i.CostMicros,
+			&i.Forge,
 		); err != nil {
 			return nil, err
 		}
@@ -186,7 +187,7 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 }
 
 const listDoneBlockers = `-- name: ListDoneBlockers :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros, i.forge FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
 WHERE b.issue_id = $1 AND i.status = 'done' AND i.branch IS NOT NULL ORDER BY i.number LIMIT 200
 `
 
@@ -235,6 +236,7 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 			&i.Tokens,
 			&i.UnpricedTokens,
 			&i.CostMicros,
+			&i.Forge,
 		); err != nil {
 			return nil, err
 		}

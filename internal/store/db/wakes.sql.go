@@ -16,6 +16,11 @@ SELECT CAST(
     )
     OR EXISTS (SELECT 1 FROM webhook_deliveries d WHERE d.status = 'pending' AND d.attempts < 4)
     OR EXISTS (SELECT 1 FROM routine_triggers WHERE next_run_at > 0)
+    OR EXISTS (SELECT 1 FROM forges WHERE agent_id IS NOT NULL)
+    OR EXISTS (
+        SELECT 1 FROM forge_links l WHERE l.active
+          AND (l.role = 'pull' AND l.number > 0 OR l.synced <> l.revision AND (l.forge_id IS NOT NULL OR l.retry_at = 0))
+    )
 AS BOOLEAN)
 `
 

@@ -192,6 +192,10 @@ func (c *checker) checkWork() {
 	for i, project := range c.Projects {
 		c.checkHosts(ptr.Value(project.Hosts), At("projects", i, "hosts"))
 	}
+	collectNames(c.Document, "forges", "name", c.Forges, true, func(i int) *string { return &c.Forges[i].Name })
+	for i := range c.Forges {
+		c.resolveReference(c.agents, &c.Forges[i].Agent, At("forges", i, "agent"))
+	}
 	for i := range c.Routines {
 		r := &c.Routines[i]
 		r.Title = strings.TrimSpace(r.Title)

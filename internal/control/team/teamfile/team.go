@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/skill"
 )
@@ -33,6 +34,7 @@ type Team struct {
 	Connectors  []Connector          `json:"connectors,omitempty"`
 	Connections []Connection         `json:"connections,omitempty"`
 	Agents      []Agent              `json:"agents,omitempty"`
+	Forges      []Forge              `json:"forges,omitempty"`
 	Routines    []Routine            `json:"routines,omitempty"`
 	Budgets     []Budget             `json:"budgets,omitempty"`
 }
@@ -126,6 +128,13 @@ type Connection struct {
 	OpenAPIFile    string `json:"openapiFile,omitempty" doc:"An OpenAPI 3 document, by its path from this file"`
 	InboundAgent   string `json:"inboundAgent,omitempty" doc:"Who is assigned the issues that the inbound route makes"`
 	InboundProject string `json:"inboundProject,omitempty"`
+}
+
+// Forge is a forge without its credentials, which `belay forge login` gives.
+type Forge struct {
+	Name string `json:"name" minLength:"1" maxLength:"100"`
+	pull.ForgeFields
+	Agent string `json:"agent,omitempty" doc:"The name of the agent that gets the tasks which people start on the forge"`
 }
 
 // Routine is a routine with its triggers. It refers to its assignee and project by name.

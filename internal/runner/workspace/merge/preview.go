@@ -65,6 +65,12 @@ func mergeTrees(ctx context.Context, repo git.Repo, target, head string) (tree s
 	return fields[0], fields[1:], nil
 }
 
+// Conflicts returns the paths that keep head from being merged into target.
+func Conflicts(ctx context.Context, repo git.Repo, target, head string) ([]string, error) {
+	_, conflicts, err := mergeTrees(ctx, repo, target, head)
+	return conflicts, err
+}
+
 // Refusal returns the reason why the merge cannot be made, or nil if it can.
 func (p Preview) Refusal(ctx context.Context) error {
 	switch {

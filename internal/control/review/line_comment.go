@@ -1,0 +1,65 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/stringx"
+)
+
+// AnswerTool names the tool with which an agent answers a line comment.
+const AnswerTool = "answer_line_comment"
+
+// maxQuoteBytes is how much code a line comment keeps: the end of it, where the commented line is.
+const maxQuoteBytes = 2 << 10
+
+// AddLineComment stores a reviewer's comment under the issue's next number, and returns it as the agent reads it.
+func AddLineComment(ctx context.Context, tx *store.Tx, row db.LineComment) (string, error) {
+	last, err := tx.LastLineCommentNumber(ctx, row.IssueID)
+	if err != nil {
+		return "", err
+	}
+	if cut := len(row.Quote) - maxQuoteBytes; cut > 0 {
+		_, row.Quote, _ = strings.Cut(row.Quote[cut:], "\n")
+	}
+	row.ID, row.Number, row.CreatedAt = store.NewID(), last+1, tx.Now
+	row.Path, row.Quote, row.Body = stringx.Storable(row.Path), stringx.Storable(row.Quote), stringx.Storable(row.Body)
+	text := fmt.Sprintf("Line comment %d, by %s, on %s:\n\n", row.Number, row.Author, placeInWords(row))
+	if row.Quote != "" {
+		text += stringx.Fence(row.Quote) + "\n\n"
+	}
+	return text + stringx.Fence(row.Body), tx.InsertLineComment(ctx, db.InsertLineCommentParams(row))
+}
+
+func placeInWords(row db.LineComment) string {
+	place := row.Path
+	switch {
+	case row.StartLine > 0 && row.StartLine != row.Line:
+		place += fmt.Sprintf(":%d-%d", row.StartLine, row.Line)
+	case row.Line > 0:
+		place += fmt.Sprintf(":%d", row.Line)
+	}
+	if row.OldSide {
+		return stringx.Code(place) + " as it was before your change"
+	}
+	return stringx.Code(place) + " at " + git.Short(row.CommitID)
+}
+
+// AnswerLineComment stores the agent's answer. It replaces an earlier one until that has been sent to a forge.
+func AnswerLineComment(ctx context.Context, tx *store.Tx, issueID string, number int64, answer string) error {
+	row, err := tx.GetLineComment(ctx, issueID, number)
+	switch {
+	case store.IsNoRows(err):
+		return fault.New(fault.NotFound, "this task has no line comment %d; use a number from its comments", number)
+	case err != nil:
+		return err
+	case row.LinkID != "" && !row.ReplyDue:
+		return fault.New(fault.Conflict, "line comment %d has had its reply; say the rest in your summary", number)
+	}
+	return tx.AnswerLineComment(ctx, row.ID, answer)
+}
