@@ -53,11 +53,7 @@ func (w *work) signInForGit(ctx context.Context) (found bool, err error) {
 		_, err = w.choosePlace(ctx)
 		return true, err
 	case w.ForgeID != nil:
-		if err := w.connect(ctx); err != nil {
-			return true, err
-		}
-		// Git follows no redirect, so it needs the name that the repository has now.
-		return true, w.followRename(ctx)
+		return true, w.connectToWrite(ctx)
 	case isPath && !hasSource:
 		return false, nil
 	}
@@ -65,16 +61,8 @@ func (w *work) signInForGit(ctx context.Context) (found bool, err error) {
 	if err == nil {
 		w.account, err = s.signIn(ctx, at.forge, at.repo, ownerFor(at.forge, w.issue.ResponsibleUserID, w.issue.AssigneeAgentID))
 	}
-	if err != nil {
-		return true, err
-	}
-	return true, w.followRename(ctx)
-}
-
-func (w *work) followRename(ctx context.Context) error {
-	repository, err := w.client.Repository(ctx, w.repo)
 	if err == nil {
-		w.repo = repository.Repo
+		_, err = w.followRename(ctx)
 	}
-	return err
+	return true, err
 }

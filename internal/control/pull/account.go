@@ -146,3 +146,17 @@ func (a account) trusts(ctx context.Context, user forge.User) (bool, error) {
 
 // key names an event or a write. The ids of comments, reviews and events are unique on their forge.
 func (a account) key(kind string, id any) string { return fmt.Sprint(a.forge.URL, " ", kind, " ", id) }
+
+// followRename reads the repository. If it has another name now, the account and the links take that, since neither git nor a
+// write follows a redirect.
+func (a *account) followRename(ctx context.Context) (forge.Repository, error) {
+	repository, err := a.client.Repository(ctx, a.repo)
+	if err != nil || repository.Is(a.repo) {
+		return repository, err
+	}
+	old := a.repo.String()
+	a.repo = repository.Repo
+	return repository, a.service.Store.Write(ctx, a.forge.CompanyID, func(ctx context.Context, tx *store.Tx) error {
+		return tx.RenameLinkedRepository(ctx, a.repo.String(), &a.forge.ID, old)
+	})
+}

@@ -23,6 +23,8 @@ type intake struct {
 
 type watchedRepository struct {
 	failure failure
+	// renamed is the name that the forge gives it, which a remote may not have yet.
+	renamed forge.Repo
 	// checked is set once a notice from before a restart has been looked for.
 	checked bool
 	// read says how far each recently changed issue and pull request has been read.
@@ -87,11 +89,12 @@ func (r *watchedRepository) report(ctx context.Context, a account, cause error) 
 // poll acts on what has changed since the cursor. The cursor stays behind anything that failed, so nothing is missed.
 func (r *watchedRepository) poll(ctx context.Context, a account, project db.Project) error {
 	s, name := a.service, strings.ToLower(a.repo.String())
-	repository, err := a.client.Repository(ctx, a.repo)
+	a.repo = cmp.Or(r.renamed, a.repo)
+	repository, err := a.followRename(ctx)
 	if err != nil || !repository.CanPush {
 		return err // the writers of someone else's repository must not start work here
 	}
-	a.repo = repository.Repo
+	r.renamed = a.repo
 	cursor, err := s.Store.GetForgeCursor(ctx, a.forge.ID, name)
 	if err != nil && !store.IsNoRows(err) {
 		return err

@@ -43,11 +43,10 @@ func (w *work) choosePlace(ctx context.Context) (forge.Repository, error) {
 	if err := w.connect(ctx); err != nil {
 		return forge.Repository{}, err
 	}
-	repository, err := w.client.Repository(ctx, w.repo)
+	repository, err := w.followRename(ctx)
 	if err != nil || w.Push.Branch != "" {
 		return repository, err
 	}
-	w.repo = repository.Repo // it may have been renamed
 	var fork string
 	if !repository.CanPush {
 		forked, err := w.client.Fork(ctx, repository.Repo)
@@ -56,7 +55,7 @@ func (w *work) choosePlace(ctx context.Context) (forge.Repository, error) {
 		}
 		fork = forked.String()
 	}
-	return repository, w.record(ctx, func() { w.Repository, w.Push.Fork = repository.String(), fork })
+	return repository, w.record(ctx, func() { w.Push.Fork = fork })
 }
 
 // push sends the head to the forge. It returns the tip of the branch there if someone else's commits are in the way.

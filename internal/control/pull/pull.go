@@ -36,6 +36,9 @@ func (w *work) syncPull(ctx context.Context) (out outcome, err error) {
 		return out, err
 	}
 	pull, err := w.client.Pull(ctx, w.repo, w.Number)
+	if err == nil && changed && !working {
+		_, err = w.followRename(ctx)
+	}
 	switch cancelled := w.issue.Status == enum.IssueCancelled; {
 	case cancelled && forge.Is(err, forge.NotFound):
 		return out, w.end(ctx, pull)

@@ -30,7 +30,7 @@ func (w *work) syncReview(ctx context.Context) (waits bool, err error) {
 	if err != nil || len(runs) == 0 || !run.Submitted(runs[0]) {
 		return false, err
 	}
-	if err := w.connect(ctx); err != nil {
+	if err := w.connectToWrite(ctx); err != nil {
 		return false, err
 	}
 	if _, err := w.once(ctx, write{

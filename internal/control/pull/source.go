@@ -14,7 +14,7 @@ import (
 func (w *work) syncSource(ctx context.Context) error {
 	shown := w.issue
 	if !w.Silent {
-		if err := w.connect(ctx); err != nil {
+		if err := w.connectToWrite(ctx); err != nil {
 			return err
 		}
 		text, err := w.progress(ctx)

@@ -76,6 +76,15 @@ func (w *work) connect(ctx context.Context) error {
 	return err
 }
 
+// connectToWrite is connect for a turn that may send something.
+func (w *work) connectToWrite(ctx context.Context) error {
+	err := w.connect(ctx)
+	if err == nil {
+		_, err = w.followRename(ctx)
+	}
+	return err
+}
+
 func (w *work) subject() audit.Subject { return issue.Subject(w.issue) }
 
 // isWorking reports whether a run on the issue is live or about to start. If none is, the issue is read again, as the last one left it.

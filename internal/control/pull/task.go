@@ -40,11 +40,10 @@ func (s *Service) CreateTask(ctx context.Context, actor control.Actor, companyID
 	if err != nil {
 		return none, err
 	}
-	repository, err := a.client.Repository(ctx, at.repo)
+	repository, err := a.followRename(ctx)
 	if err != nil {
 		return none, a.asFault(ctx, err)
 	}
-	a.repo = repository.Repo
 	item, err := a.client.Issue(ctx, a.repo, number)
 	switch {
 	case forge.Is(err, forge.NotFound):

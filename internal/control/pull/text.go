@@ -31,7 +31,9 @@ var (
 		regexp.MustCompile(`(?m)(^\s*)(/\w)`),
 	}
 	htmlComment = regexp.MustCompile(`(?s)<!--.*?(-->|\z)`)
-	quotedLine  = regexp.MustCompile(`(?m)^ {0,3}>.*$`)
+	// hiddenText is a comment, in HTML or as a link definition that leads nowhere.
+	hiddenText = regexp.MustCompile(htmlComment.String() + `|(?m:^ {0,3}\[[^\]\n]+\]: *(#|<>)[^\n]*\n?)`)
+	quotedLine = regexp.MustCompile(`(?m)^ {0,3}>.*$`)
 )
 
 // inert makes an agent's Markdown safe to post under a person's name. It reads the same, but has no HTML and does nothing.
@@ -51,7 +53,7 @@ func inert(markdown string) string {
 
 // visible removes what a person who read the text on the forge did not see.
 func visible(markdown string) string {
-	shown := mapProse(stringx.Storable(markdown), func(prose string) string { return htmlComment.ReplaceAllString(prose, "") })
+	shown := mapProse(stringx.Storable(markdown), func(prose string) string { return hiddenText.ReplaceAllString(prose, "") })
 	return strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Cf, r) && r != '\u200c' && r != '\u200d' { // the joiners shape words and emoji
 			return -1

@@ -200,6 +200,15 @@ func (q *Queries) ListIssueForgeLinks(ctx context.Context, issueID string) ([]Fo
 	return items, nil
 }
 
+const renameLinkedRepository = `-- name: RenameLinkedRepository :exec
+UPDATE forge_links SET repository = $1 WHERE forge_id = $2 AND LOWER(repository) = LOWER(CAST($3 AS TEXT))
+`
+
+func (q *Queries) RenameLinkedRepository(ctx context.Context, newName string, forgeID *string, oldName string) error {
+	_, err := q.db.ExecContext(ctx, renameLinkedRepository, newName, forgeID, oldName)
+	return err
+}
+
 const retryCompanyForgeLinks = `-- name: RetryCompanyForgeLinks :exec
 UPDATE forge_links SET retry_at = 0 WHERE company_id = $1 AND active AND retry_at > 0
 `

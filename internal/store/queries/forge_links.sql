@@ -35,3 +35,6 @@ UPDATE issues SET forge = $2 WHERE id = $1;
 
 -- name: TouchIssueSourceLink :exec
 UPDATE forge_links SET revision = revision + 1 WHERE issue_id = $1 AND role = 'source' AND active;
+
+-- name: RenameLinkedRepository :exec
+UPDATE forge_links SET repository = @new_name WHERE forge_id = @forge_id AND LOWER(repository) = LOWER(CAST(@old_name AS TEXT));
