@@ -58,7 +58,7 @@ func RepoAt(forgeURL, remote string) (_ Repo, ok bool) {
 		if !below || portOf(at) != portOf(forge) {
 			return Repo{}, false
 		}
-	case !below:
+	case !below || !strings.Contains(path, "/"):
 		path = strings.TrimPrefix(at.Path, "/") // SSH has a port of its own, and no web path before the owner
 	}
 	return ParseRepo(path)

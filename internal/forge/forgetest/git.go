@@ -78,6 +78,7 @@ func (r *Repo) Tip(branch string) string {
 }
 
 // Push adds a commit that writes those files, and returns it. A new branch starts from the default branch.
+// Gitea marks a pull request as updated, and moves its refs/pull/N/head, a moment after the push has returned.
 func (r *Repo) Push(user *User, branch string, files Files) string {
 	r.f.tb.Helper()
 	r.gitMu.Lock()

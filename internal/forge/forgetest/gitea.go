@@ -66,15 +66,21 @@ func (g *giteaDriver) request(method, path string, body any) *http.Request {
 	return request
 }
 
-func (g *giteaDriver) send(client *http.Client, request *http.Request, answer any) {
+func (g *giteaDriver) exchange(client *http.Client, request *http.Request) (status int, answer []byte) {
 	g.tb.Helper()
 	response, err := client.Do(request)
 	g.check(err)
 	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
+	answer, err = io.ReadAll(response.Body)
 	g.check(err)
-	if response.StatusCode >= http.StatusMultipleChoices {
-		g.tb.Fatalf("Gitea answered %s %s with %d: %.1000s", request.Method, request.URL.Path, response.StatusCode, data)
+	return response.StatusCode, answer
+}
+
+func (g *giteaDriver) send(client *http.Client, request *http.Request, answer any) {
+	g.tb.Helper()
+	status, data := g.exchange(client, request)
+	if status >= http.StatusMultipleChoices {
+		g.tb.Fatalf("Gitea answered %s %s with %d: %.1000s", request.Method, request.URL.Path, status, data)
 	}
 	if answer != nil {
 		g.check(json.Unmarshal(data, answer))

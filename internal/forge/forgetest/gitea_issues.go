@@ -1,15 +1,19 @@
 package forgetest
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/forge"
 )
+
+const mergeWait = 30 * time.Second
 
 func (i *Issue) giteaPath(section, below string) string {
 	return fmt.Sprintf("/repos/%s/%s/%d%s", i.Repo, section, i.Number, below)
@@ -145,5 +149,17 @@ func (g *giteaDriver) commentInBrowser(issue *Issue, user *User, line forge.Line
 
 func (g *giteaDriver) merge(issue *Issue, user *User, style MergeStyle) {
 	g.tb.Helper()
-	g.api(user, http.MethodPost, issue.giteaPath("pulls", "/merge"), object{"Do": style}, nil)
+	// Gitea tests for conflicts in the background after each push, and refuses a merge until it has finished.
+	for deadline := time.Now().Add(mergeWait); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		request := g.request(http.MethodPost, "/api/v1"+issue.giteaPath("pulls", "/merge"), object{"Do": style})
+		request.SetBasicAuth(user.Login, giteaPassword)
+		status, answer := g.exchange(http.DefaultClient, request)
+		if status == http.StatusOK {
+			return
+		}
+		if !bytes.Contains(answer, []byte("try again later")) {
+			g.tb.Fatalf("Gitea answered the merge with %d: %s", status, answer)
+		}
+	}
+	g.tb.Fatal("Gitea has not found the pull request mergeable: it may have a conflict")
 }

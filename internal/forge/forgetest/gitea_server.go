@@ -22,7 +22,8 @@ const (
 	giteaStartup  = time.Minute
 )
 
-// The queues are immediate, so what a push or a merge sets off is done when it returns.
+// Immediate queues do their work before a request returns. The one that tests for conflicts would then deadlock,
+// and the indexer's would read a whole thread at each comment.
 const giteaConfig = `WORK_PATH = %[1]s
 RUN_USER = %[2]s
 [server]
@@ -44,6 +45,12 @@ SUCCESSFUL_TOKENS_CACHE_SIZE = 1000
 ENABLED = false
 [queue]
 TYPE = immediate
+[queue.pr_patch_checker]
+TYPE = channel
+BATCH_LENGTH = 1
+[queue.issue_indexer]
+TYPE = channel
+MAX_WORKERS = 1
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [cron]
@@ -56,13 +63,22 @@ DISABLE_GRAVATAR = true
 ALLOWED_HOST_LIST = loopback
 [git.config]
 core.fsync = none
+core.hooksPath = %[1]s/hooks
+receive.autogc = false
+maintenance.auto = false
 [log]
 LEVEL = warn
 logger.router.MODE =
 `
 
 // giteaScript ends Gitea and removes its folder when its input is closed, as happens however the test process ends.
+// Its two hooks do what Gitea's own do in a push, with far fewer processes.
 const giteaScript = `exec 3<&0
+mkdir hooks
+for hook in pre-receive post-receive; do
+	printf '#!/bin/sh\nexec "%s/gitea" hook %s\n' "$PWD" $hook >hooks/$hook
+	chmod +x hooks/$hook
+done
 if ./gitea migrate && ./gitea admin user create --admin --username "$1" --password "$2" --email "$1@example.com" \
 	--must-change-password=false; then
 	./gitea web &
@@ -186,7 +202,7 @@ func giteaCommand(program string, port int) (_ *exec.Cmd, log *os.File, err erro
 		return nil, nil, err
 	}
 	script.Dir, script.Stdout, script.Stderr = dir, log, log
-	script.Env = []string{"HOME=" + dir, "USER=" + account.Username, "PATH=" + os.Getenv("PATH")}
+	script.Env = []string{"HOME=" + dir, "USER=" + account.Username, "PATH=" + os.Getenv("PATH"), "GOGC=400"}
 	return script, log, nil
 }
 

@@ -68,9 +68,9 @@ func (s *standIn) getInstallation(c *call) (any, error) {
 	}
 	return fields(object{
 		"id": index + 1, "app_id": c.user.id, "app_slug": c.user.slug(), "target_id": c.repo.owner.id, "target_type": "User",
-		"account": c.site.user(c.repo.owner), "repository_selection": "selected", "events": []string{},
+		"repository_selection": "selected", "events": []string{},
 		"permissions": installed.permissions(), "created_at": longAgo, "updated_at": longAgo,
-	}, each(nil, "single_file_name suspended_by suspended_at"), c.links("access_tokens html repositories")), nil
+	}, each(nil, "account single_file_name suspended_by suspended_at"), c.links("access_tokens html repositories")), nil
 }
 
 func (s *standIn) mintToken(c *call) (any, error) {

@@ -47,7 +47,7 @@ func (f *Forge) SignWebhook(event, secret string, body []byte) http.Header {
 	return header
 }
 
-// AddWebhook has the real Gitea deliver the repository's events to a loopback URL. An action returns once its delivery is answered.
+// AddWebhook has the real Gitea deliver the repository's events to a loopback URL.
 func (r *Repo) AddWebhook(url, secret string) {
 	r.f.tb.Helper()
 	r.f.gitea().api(r.Admin, http.MethodPost, "/repos/"+r.String()+"/hooks", object{

@@ -31,7 +31,7 @@ func (c *client) Log(ctx context.Context, repo forge.Repo, _ string, check forge
 	id, lookupErr := c.jobID(ctx, repo, runPath, jobPath)
 	address := c.apiURL(repo, "/actions/jobs/%d/logs", id)
 	switch {
-	case lookupErr != nil && !forge.Is(lookupErr, forge.Forbidden) && !forge.Is(lookupErr, forge.NotFound):
+	case lookupErr != nil && !isHidden(lookupErr):
 		return "", lookupErr
 	case id == 0:
 		// Gitea 1.25 lists runs only for a repository's owner, and older servers not at all. A public repository's web page has the log.

@@ -51,6 +51,13 @@ func allowsPush(mode sdk.AccessMode) bool {
 
 // canWriteInOrganization decides for an assignee who may be only a reader. It fails with Forbidden if the account cannot find out.
 func (c *client) canWriteInOrganization(ctx context.Context, repo forge.Repo, login string, teams []team) (bool, error) {
+	role, _, err := c.api(ctx).GetOrgPermissions(repo.Owner, login)
+	if err == nil && role.IsOwner {
+		return true, nil
+	}
+	if err != nil && !isHidden(err) {
+		return false, forgehttp.Failure(err)
+	}
 	// The account sees the members of its own teams.
 	for _, team := range teams {
 		if team.cannotPush() {
@@ -60,12 +67,12 @@ func (c *client) canWriteInOrganization(ctx context.Context, repo forge.Repo, lo
 		if err == nil {
 			return true, nil
 		}
-		if !forge.Is(err, forge.NotFound) && !forge.Is(err, forge.Forbidden) {
+		if !isHidden(err) {
 			return false, forgehttp.Failure(err)
 		}
 	}
 	var answer struct{ Permission sdk.AccessMode }
-	err := c.get(ctx, c.apiURL(repo, "/collaborators/%s/permission", url.PathEscape(login)), &answer)
+	err = c.get(ctx, c.apiURL(repo, "/collaborators/%s/permission", url.PathEscape(login)), &answer)
 	if forge.Is(err, forge.Forbidden) {
 		return false, forgehttp.Errorf(forge.Forbidden,
 			"cannot tell whether %s may push to %s, which a team may only read: make the token's account an administrator of the repository",
@@ -73,3 +80,5 @@ func (c *client) canWriteInOrganization(ctx context.Context, repo forge.Repo, lo
 	}
 	return allowsPush(answer.Permission), err
 }
+
+func isHidden(err error) bool { return forge.Is(err, forge.NotFound) || forge.Is(err, forge.Forbidden) }

@@ -43,7 +43,7 @@ func toLineComment(comment *gh.PullRequestComment) forge.LineComment {
 	if comment.GetSubjectType() == "file" {
 		return line
 	}
-	line.Line, line.Old = int64(comment.GetOriginalLine()), comment.GetSide() == oldSide
+	line.Line, line.Old = int64(cmp.Or(comment.GetOriginalLine(), comment.GetLine())), comment.GetSide() == oldSide
 	// A range that starts on the other side has no start in this side's numbers.
 	if start := int64(comment.GetOriginalStartLine()); start < line.Line && comment.GetStartSide() == comment.GetSide() {
 		line.StartLine = start
