@@ -43,14 +43,6 @@ func cloneOf(t *testing.T, repo *forgetest.Repo) *user {
 	return u
 }
 
-func (u *user) belayWithInput(input string, args ...string) outcome {
-	u.t.Helper()
-	command := u.command(binary, args...)
-	command.Stdin = strings.NewReader(input)
-	printed, _ := command.CombinedOutput()
-	return outcome{t: u.t, args: args, stdout: string(printed), status: command.ProcessState.ExitCode()}
-}
-
 func TestThreeCommandsLeadFromAForgesIssueToAPullRequest(t *testing.T) {
 	t.Parallel()
 	f := forgetest.GitHub(t)

@@ -1,6 +1,8 @@
 package forge_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/belay/belay/internal/forge/forgetest"
@@ -8,12 +10,14 @@ import (
 
 func TestAForgeIsCheckedWhenItIsAddedAndForgetsWhenItMoves(t *testing.T) {
 	c := onGitHub(t, forgetest.RepoOptions{})
+	noForge := httptest.NewServer(http.NotFoundHandler())
+	defer noForge.Close()
 	list := c.acme.Path + "/forges"
 	for want, draft := range map[string]M{
 		"kind must say":      {"name": "mine", "url": "git.example.com"},
 		"web address":        {"name": "gitea"},
 		"no password":        {"name": "gitea", "url": "https://me:secret@git.example.com"},
-		"does not answer as": {"name": "gitea", "url": c.URL + "/elsewhere", "credential": M{"token": "x"}},
+		"does not answer as": {"name": "gitea", "url": noForge.URL, "credential": M{"token": "x"}},
 		"one word":           {"name": "gitea", "url": c.forge.URL + "/elsewhere", "credential": M{"token": "Bearer x"}},
 		"only GitHub":        {"name": "gitea", "url": c.forge.URL + "/elsewhere", "credential": M{"appId": "1", "privateKey": "x"}},
 	} {

@@ -110,7 +110,7 @@ func TestALostRequestIsSentAgainAndALostAnswerIsNot(t *testing.T) {
 		equal(t, "pull requests", len(c.repo.Pulls()), 1)
 		equal(t, "comments on the pull request", len(pull.Comments()), 2)
 		equal(t, "comments in the thread", len(thread(pull, "a.txt")), 2)
-		equal(t, "statuses sent", len(c.forge.Requests(forgetest.Route("POST", "/statuses/.*"))), 2)
+		equal(t, "statuses for the head", len(c.forge.Requests(forgetest.Route("POST", "/statuses/"+c.repo.Tip("belay/ACME-1")))), 1)
 		equal(t, "runs", c.runs("ACME-1"), 2)
 		c.notices().Are()
 	})

@@ -27,6 +27,8 @@ type changedItem struct {
 	project    db.Project
 	repository forge.Repository
 	item       forge.Issue
+	// sameText means that the poll before this one, and so before any new ask, saw the same text.
+	sameText bool
 }
 
 // ask is a label, a mention or a request for a review.
@@ -196,14 +198,14 @@ func (c changedItem) start(ctx context.Context, asks []ask) error {
 	})
 }
 
-// textAt returns the item's text at that time, or nil if that cannot be known. Only its author and writers can edit it, so the
-// text of a trusted author serves as it is now.
+// textAt returns the item's text at that time, or nil if that cannot be known. Where the forge has no history, the text
+// serves if it was the same just before. So does a trusted author's, since only its author and writers can edit it.
 func (c changedItem) textAt(ctx context.Context, at time.Time) (*forge.Text, error) {
 	text, err := c.client.TextAt(ctx, c.repo, c.item.Number, at)
 	if !forge.Is(err, forge.Edited) {
 		return &text, err
 	}
-	if trusted, err := c.trusts(ctx, c.item.Author); !trusted || err != nil {
+	if trusted, err := c.trusts(ctx, c.item.Author); !trusted && !c.sameText || err != nil {
 		return nil, err
 	}
 	return &c.item.Text, nil

@@ -29,6 +29,9 @@ type watchedRepository struct {
 	checked bool
 	// read says how far each recently changed issue and pull request has been read.
 	read map[int64]readState
+	// texts has a digest of each item's text as it was last seen. It holds only while the polls, the last at polledAt, have no gap.
+	texts    map[int64]string
+	polledAt time.Time
 }
 
 // poll reads the repositories of the company's projects that are on the forge. A repository that several projects have is the oldest's.
@@ -105,15 +108,22 @@ func (r *watchedRepository) poll(ctx context.Context, a account, project db.Proj
 		return err
 	}
 	slices.SortFunc(updated, func(a, b forge.Issue) int { return a.UpdatedAt.Compare(b.UpdatedAt) })
+	if time.Since(r.polledAt).Abs() > max(overlap, 3*s.Poll) {
+		r.texts = map[int64]string{}
+	}
+	r.polledAt = time.Now().Round(0)
 	read, until := map[int64]readState{}, cursor
 	var failed error
 	for _, item := range updated {
 		state, began := r.read[item.Number], time.Now()
 		if item.Open && !state.covers(item.UpdatedAt) {
-			if err := (changedItem{a, project, repository, item}).take(ctx, since); err != nil {
+			text := digestOf(item.Title + "\n" + item.Body)
+			if err := (changedItem{a, project, repository, item, r.texts[item.Number] == text}).take(ctx, since); err != nil {
 				failed = cmp.Or(failed, err)
+				delete(r.texts, item.Number)
 				continue
 			}
+			r.texts[item.Number] = text
 			state = state.next(item.UpdatedAt, began)
 		}
 		read[item.Number], until = state, max(until, item.UpdatedAt.UnixMilli())

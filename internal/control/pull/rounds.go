@@ -87,6 +87,9 @@ func (w *work) endRounds(ctx context.Context, state func() *roundState) error {
 func (w *work) watchCI(ctx context.Context, pull forge.Pull) ([]forge.Check, error) {
 	head, state := pull.HeadCommit, func() *roundState { return &w.CI }
 	checks, err := w.client.Checks(ctx, w.repo, head)
+	if forge.Is(err, forge.NotFound) {
+		return nil, nil // a fork's new commit takes a moment to reach the repository
+	}
 	checks = slices.DeleteFunc(checks, func(c forge.Check) bool { return c.Name == statusName })
 	failed := slices.DeleteFunc(slices.Clone(checks), func(c forge.Check) bool { return c.State != forge.CheckFailed })
 	pending := slices.ContainsFunc(checks, isPending)
