@@ -82,11 +82,11 @@ func same[T any](t *testing.T, got, want T, options ...cmp.Option) {
 	}
 }
 
-func wantCause(t *testing.T, err error, cause forge.Cause, words string) *forge.Error {
+func wantCause(t *testing.T, err error, cause forge.Cause, words string) forge.Error {
 	t.Helper()
 	failure, ok := errors.AsType[*forge.Error](err)
 	if !ok || failure.Cause != cause || !strings.Contains(err.Error(), words) || err.Error() != failure.Message {
 		t.Fatalf("got %#v, want %s with %q", err, cause, words)
 	}
-	return failure
+	return *failure
 }

@@ -113,15 +113,13 @@ func TestCommentsAreAddedEditedAndListedByTime(t *testing.T) {
 func TestAThreadOfAThousandComments(t *testing.T) {
 	onEach(t, func(t *testing.T, x *fixture) {
 		issue := x.repo.OpenIssue(x.owner, "Title", "")
-		var want, got []int64
-		for i := range 1000 {
-			want = append(want, issue.Comment(x.owner, fmt.Sprint(i)))
-		}
+		issue.CommentMany(x.owner, 1000)
 		issue.Label(x.owner, "belay")
-		for _, comment := range must(x.client.Comments(t.Context(), x.repo.Repo, issue.Number, time.Time{})).in(t) {
-			got = append(got, comment.ID)
+		comments := must(x.client.Comments(t.Context(), x.repo.Repo, issue.Number, time.Time{})).in(t)
+		same(t, len(comments), 1000)
+		for i, comment := range comments {
+			same(t, comment.Body, fmt.Sprint("Comment ", i+1))
 		}
-		same(t, got, want)
 		if count := x.Counted(); count > 11 {
 			t.Errorf("it took %d requests", count)
 		}

@@ -47,7 +47,7 @@ func TestAFailureHasTheForgesWords(t *testing.T) {
 		{401, `{"message": "bad token\nsecret"}`, "bad token *** (401 for GET ", forge.Unauthorized},
 		{403, "\x1bplain", "plain (403", forge.Forbidden},
 		{410, "", "Gone (410", forge.NotFound},
-		{422, `{"message": "No", "errors": ["a", {"message": "b"}, {"field": "head", "code": "invalid"}]}`, "No: a: b: head invalid", forge.Refused},
+		{422, `{"message": "No", "errors": ["a", {"message": "b"}, {"field": "head", "code": "bad"}]}`, "No: a: b: head bad", forge.Refused},
 		{502, "<html>page</html>", "Bad Gateway (502", forge.Unavailable},
 		{304, "", "the answer to GET", forge.Unavailable},
 		{200, `{"cut": `, "the answer to GET", forge.Unavailable},

@@ -45,6 +45,7 @@ type driver interface {
 	edit(issue *Issue, user *User, text forge.Text)
 	label(issue *Issue, user *User, name string)
 	comment(issue *Issue, user *User, body string) int64
+	commentMany(issue *Issue, user *User, count int)
 	setOpen(issue *Issue, user *User, open bool)
 	requestReview(issue *Issue, user, reviewer *User)
 	// review leaves the review pending if it has no verdict.

@@ -97,7 +97,8 @@ func (g *giteaDriver) review(issue *Issue, user *User, verdict forge.Verdict, bo
 		comments = append(comments, object{"path": line.Path, "body": line.Body, side: line.Line})
 	}
 	event := map[forge.Verdict]string{forge.Approved: "APPROVED", forge.ChangesRequested: "REQUEST_CHANGES", forge.Commented: "COMMENT"}
-	g.api(user, http.MethodPost, issue.giteaPath("pulls", "/reviews"), object{"event": event[verdict], "body": body, "comments": comments}, nil)
+	review := object{"event": event[verdict], "body": body, "comments": comments}
+	g.api(user, http.MethodPost, issue.giteaPath("pulls", "/reviews"), review, nil)
 }
 
 func (g *giteaDriver) reply(issue *Issue, user *User, to forge.LineComment, body string) {

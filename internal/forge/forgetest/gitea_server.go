@@ -22,8 +22,7 @@ const (
 	giteaStartup  = time.Minute
 )
 
-// Immediate queues do their work before a request returns. The one that tests for conflicts would then deadlock,
-// and the indexer's would read a whole thread at each comment.
+// Immediate queues do their work before a request returns. The one that tests for conflicts would deadlock if it were immediate.
 const giteaConfig = `WORK_PATH = %[1]s
 RUN_USER = %[2]s
 [server]
@@ -48,9 +47,6 @@ TYPE = immediate
 [queue.pr_patch_checker]
 TYPE = channel
 BATCH_LENGTH = 1
-[queue.issue_indexer]
-TYPE = channel
-MAX_WORKERS = 1
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [cron]
@@ -94,6 +90,8 @@ var sharedGitea struct {
 	once sync.Once
 	url  string
 	err  error
+	// database is the path of its SQLite file.
+	database string
 	// lifeline is the script's input. It is kept here, since the garbage collector would close it.
 	lifeline io.Closer
 }
@@ -142,6 +140,7 @@ func startGitea(program string) (string, error) {
 		printed, _ := io.ReadAll(io.NewSectionReader(log, 0, 1<<20))
 		return "", fmt.Errorf("cannot start Gitea:\n%s", printed)
 	}
+	sharedGitea.database = filepath.Join(script.Dir, "data", "gitea.db")
 	return url, nil
 }
 

@@ -2,6 +2,7 @@ package forgetest
 
 import (
 	"crypto/rand"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"os"
@@ -144,6 +145,12 @@ func (s *standIn) label(i *Issue, user *User, name string) {
 func (s *standIn) comment(i *Issue, user *User, body string) int64 {
 	defer s.lock()()
 	return s.addComment(s.issueOf(i), s.account(user.Login), body).id
+}
+
+func (s *standIn) commentMany(i *Issue, user *User, count int) {
+	for n := range count {
+		s.comment(i, user, fmt.Sprint("Comment ", n+1))
+	}
 }
 
 func (s *standIn) setOpen(i *Issue, _ *User, open bool) {

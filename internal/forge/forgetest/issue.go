@@ -67,6 +67,12 @@ func (i *Issue) Comment(user *User, body string) int64 {
 	return i.f.driver.comment(i, user, body)
 }
 
+// CommentMany quickly adds the comments "Comment 1" to "Comment COUNT".
+func (i *Issue) CommentMany(user *User, count int) {
+	i.f.tb.Helper()
+	i.f.driver.commentMany(i, user, count)
+}
+
 // Close closes it without a merge.
 func (i *Issue) Close(user *User) {
 	i.f.tb.Helper()

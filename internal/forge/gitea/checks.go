@@ -16,8 +16,9 @@ import (
 const cancelledJob = "Has been cancelled"
 
 func (c *client) Checks(ctx context.Context, repo forge.Repo, commit string) ([]forge.Check, error) {
+	id := func(status *sdk.Status) int64 { return status.ID }
 	// The default order is by the second, so pages could overlap and leave a status out.
-	statuses, err := listAll(func(s *sdk.Status) int64 { return s.ID }, func(at sdk.ListOptions) (page []*sdk.Status, _ *sdk.Response, err error) {
+	statuses, err := listAll(id, func(at sdk.ListOptions) (page []*sdk.Status, _ *sdk.Response, err error) {
 		err = c.get(ctx, c.apiURL(repo, "/commits/%s/statuses?sort=highestindex%s", url.PathEscape(commit), pageQuery(at)), &page)
 		return page, nil, err
 	})

@@ -43,11 +43,11 @@ func TestATeamThatOnlyReadsCannotWrite(t *testing.T) {
 	repo := forge.Repo{Owner: owner.Login + "-org", Name: "project"}
 	f.GiteaAPI(owner, http.MethodPost, "/orgs", object{"username": repo.Owner}, nil)
 	f.GiteaAPI(owner, http.MethodPost, "/orgs/"+repo.Owner+"/repos", object{"name": repo.Name, "private": true}, nil)
-	addTeam := func(access string, members ...*forgetest.User) {
+	addTeam := func(name, access string, members ...*forgetest.User) {
 		var team struct{ ID int64 }
 		f.GiteaAPI(owner, http.MethodPost, "/orgs/"+repo.Owner+"/teams", object{
-			"name": access, "includes_all_repositories": true, "permission": access,
-			"units_map": object{"repo.code": access, "repo.issues": "write", "repo.pulls": access},
+			"name": name, "includes_all_repositories": true, "permission": "read",
+			"units_map": object{"repo.code": access, "repo.issues": "write", "repo.pulls": access, "repo.wiki": "read"},
 		}, &team)
 		for _, member := range members {
 			f.GiteaAPI(owner, http.MethodPut, fmt.Sprintf("/teams/%d/members/%s", team.ID, member.Login), nil, nil)
@@ -61,18 +61,30 @@ func TestATeamThatOnlyReadsCannotWrite(t *testing.T) {
 			t.Errorf("%s: got %v, %v", user.Login, got, err)
 		}
 	}
-	addTeam("write", bot, writer)
+	addTeam("writers", "write", bot, writer)
 	want(owner, true, true)
 	want(writer, true, true)
 	want(reader, false, true)
 
-	addTeam("read", reader)
+	addTeam("readers", "read", reader)
+	want(owner, true, true)
 	want(writer, true, true)
+	want(reader, false, true)
+
+	collaborator := f.User("collaborator")
+	grant := func(user *forgetest.User, access string) {
+		f.GiteaAPI(owner, http.MethodPut, "/repos/"+repo.String()+"/collaborators/"+user.Login, object{"permission": access}, nil)
+	}
+	grant(collaborator, "write")
+	want(collaborator, false, false)
+	grant(bot, "admin")
+	want(collaborator, true, true)
+	want(reader, false, true)
+
+	other := f.User("other")
+	addTeam("others", "write", other)
+	want(other, false, false)
 	want(reader, false, false)
-	want(owner, true, true)
-
-	f.GiteaAPI(owner, http.MethodPut, "/repos/"+repo.String()+"/collaborators/"+bot.Login, object{"permission": "admin"}, nil)
-	want(reader, false, true)
 }
 
 func TestAJobsLogInAPrivateRepository(t *testing.T) {

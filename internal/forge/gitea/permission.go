@@ -51,34 +51,62 @@ func allowsPush(mode sdk.AccessMode) bool {
 
 // canWriteInOrganization decides for an assignee who may be only a reader. It fails with Forbidden if the account cannot find out.
 func (c *client) canWriteInOrganization(ctx context.Context, repo forge.Repo, login string, teams []team) (bool, error) {
-	role, _, err := c.api(ctx).GetOrgPermissions(repo.Owner, login)
-	if err == nil && role.IsOwner {
+	inTeam, sawAllTeams, err := c.isInPushingTeam(ctx, repo, login, teams)
+	if inTeam || err != nil {
+		return inTeam, err
+	}
+	// This answer leaves out what a team may do with the code alone, so its "read" settles nothing without the teams.
+	var answer struct{ Permission sdk.AccessMode }
+	err = c.get(ctx, c.apiURL(repo, "/collaborators/%s/permission", url.PathEscape(login)), &answer)
+	switch {
+	case err != nil && !forge.Is(err, forge.Forbidden):
+		return false, err
+	case allowsPush(answer.Permission):
 		return true, nil
-	}
-	if err != nil && !isHidden(err) {
-		return false, forgehttp.Failure(err)
-	}
-	// The account sees the members of its own teams.
-	for _, team := range teams {
-		if team.cannotPush() {
-			continue
-		}
-		_, _, err := c.api(ctx).GetTeamMember(team.ID, login)
-		if err == nil {
-			return true, nil
-		}
-		if !isHidden(err) {
+	case sawAllTeams && err == nil:
+		return false, nil
+	case sawAllTeams:
+		// The user can then push only as a collaborator.
+		if _, _, err := c.api(ctx).IsCollaborator(repo.Owner, repo.Name, login); err != nil {
+			if forge.Is(err, forge.NotFound) {
+				return false, nil
+			}
 			return false, forgehttp.Failure(err)
 		}
 	}
-	var answer struct{ Permission sdk.AccessMode }
-	err = c.get(ctx, c.apiURL(repo, "/collaborators/%s/permission", url.PathEscape(login)), &answer)
-	if forge.Is(err, forge.Forbidden) {
-		return false, forgehttp.Errorf(forge.Forbidden,
-			"cannot tell whether %s may push to %s, which a team may only read: make the token's account an administrator of the repository",
-			login, repo)
+	return false, forgehttp.Errorf(forge.Forbidden, "cannot tell whether %s may push to %s: give the token the scope read:organization, "+
+		"add its account to each team that may push, and make it an administrator of the repository", login, repo)
+}
+
+// isInPushingTeam can see who owns the organization, and the members of the account's own teams.
+func (c *client) isInPushingTeam(ctx context.Context, repo forge.Repo, login string, teams []team) (member, sawAll bool, _ error) {
+	api := c.api(ctx)
+	role, _, err := api.GetOrgPermissions(repo.Owner, login)
+	if err != nil && !isHidden(err) {
+		return false, false, forgehttp.Failure(err)
 	}
-	return allowsPush(answer.Permission), err
+	if err == nil && role.IsOwner {
+		return true, false, nil
+	}
+	sawAll = err == nil && len(teams) > 0
+	for _, team := range teams {
+		if team.cannotPush() || team.Permission == sdk.AccessModeOwner {
+			continue
+		}
+		_, _, err := api.GetTeamMember(team.ID, login)
+		if err == nil {
+			return true, false, nil
+		}
+		if forge.Is(err, forge.NotFound) {
+			// That is also the answer if the team is hidden from the account.
+			_, _, err = api.GetTeam(team.ID)
+		}
+		if err != nil && !isHidden(err) {
+			return false, false, forgehttp.Failure(err)
+		}
+		sawAll = sawAll && err == nil
+	}
+	return false, sawAll, nil
 }
 
 func isHidden(err error) bool { return forge.Is(err, forge.NotFound) || forge.Is(err, forge.Forbidden) }

@@ -54,7 +54,9 @@ func (c *client) FindPull(ctx context.Context, repo forge.Repo, head forge.Branc
 }
 
 func (c *client) OpenPull(ctx context.Context, repo forge.Repo, draft forge.PullDraft) (forge.Pull, error) {
-	request := sdk.CreatePullRequestOption{Title: wip.Title(draft.Title, draft.Draft), Body: draft.Body, Head: draft.Head.Name, Base: draft.Base}
+	request := sdk.CreatePullRequestOption{
+		Title: wip.Title(draft.Title, draft.Draft), Body: draft.Body, Head: draft.Head.Name, Base: draft.Base,
+	}
 	if !draft.Head.Repo.Is(repo) {
 		request.Head = draft.Head.Repo.Owner + ":" + draft.Head.Name
 	}

@@ -19,7 +19,9 @@ func (c *client) listReviews(ctx context.Context, repo forge.Repo, number int64)
 }
 
 // reviewComments lists a review's line comments, oldest first.
-func (c *client) reviewComments(ctx context.Context, repo forge.Repo, number int64, review *sdk.PullReview) ([]*sdk.PullReviewComment, error) {
+func (c *client) reviewComments(
+	ctx context.Context, repo forge.Repo, number int64, review *sdk.PullReview,
+) ([]*sdk.PullReviewComment, error) {
 	if review.CodeCommentsCount == 0 {
 		return nil, nil
 	}

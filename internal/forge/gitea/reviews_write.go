@@ -81,5 +81,7 @@ func (c *client) clearPending(ctx context.Context, repo forge.Repo, number int64
 }
 
 func isIn(draft forge.ReviewDraft, comment *sdk.PullReviewComment) bool {
-	return slices.ContainsFunc(draft.Lines, func(line forge.LineComment) bool { return line.Path == comment.Path && line.Body == comment.Body })
+	return slices.ContainsFunc(draft.Lines, func(line forge.LineComment) bool {
+		return line.Path == comment.Path && line.Body == comment.Body
+	})
 }

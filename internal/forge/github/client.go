@@ -46,7 +46,8 @@ func New(webURL string, credential forge.Credential) (forge.Client, error) {
 
 func endpoints(webURL string) (rest, graphQL string) {
 	// Enterprise Cloud with data residency is laid out as github.com is.
-	if host, ok := strings.CutPrefix(strings.ToLower(webURL), "https://"); ok && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
+	host, ok := strings.CutPrefix(strings.ToLower(webURL), "https://")
+	if ok && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
 		return "https://api." + host + "/", "https://api." + host + "/graphql"
 	}
 	return webURL + "/api/v3/", webURL + "/api/graphql"

@@ -144,7 +144,8 @@ func TestAnAppAgainstEmulate(t *testing.T) {
 	_, token, err := client.GitCredential(ctx, repo)
 	check(t, err)
 	e.send(t, token, http.MethodPost, "/check-runs", object{
-		"name": "test", "head_sha": commit, "status": "completed", "conclusion": "failure", "output": object{"title": "Failed", "summary": "Twice"},
+		"name": "test", "head_sha": commit, "status": "completed", "conclusion": "failure",
+		"output": object{"title": "Failed", "summary": "Twice"},
 	})
 	checks, err := client.Checks(ctx, repo, commit)
 	check(t, err)

@@ -52,7 +52,7 @@ func (c *client) TextAt(ctx context.Context, repo forge.Repo, number int64, at t
 	}
 	body, ok := found.bodyAt(at)
 	if !ok {
-		return forge.Text{}, forgehttp.Errorf(forge.Edited, "%s#%d has been edited since, and GitHub no longer has the earlier text", repo, number)
+		return forge.Text{}, forgehttp.Errorf(forge.Edited, "%s#%d was edited since, and GitHub has not kept the earlier text", repo, number)
 	}
 	// The events are read after the title, so they include every change that it has.
 	events, err := c.issueEvents(ctx, repo, number)

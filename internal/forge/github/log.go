@@ -48,6 +48,7 @@ func (c *client) Log(ctx context.Context, repo forge.Repo, _ string, check forge
 
 func outputOf(run *gh.CheckRun) (string, error) {
 	output := run.GetOutput()
-	parts := slices.DeleteFunc([]string{output.GetTitle(), output.GetSummary(), output.GetText()}, func(part string) bool { return part == "" })
+	parts := []string{output.GetTitle(), output.GetSummary(), output.GetText()}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	return joblog.Tail(strings.NewReader(strings.Join(parts, "\n\n")))
 }
