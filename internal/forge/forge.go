@@ -18,8 +18,10 @@ type Client interface {
 	Repository(ctx context.Context, repo Repo) (Repository, error)
 	// Fork returns the account's fork of the repository, which it makes if there is none.
 	Fork(ctx context.Context, repo Repo) (Repo, error)
-	// CanWrite reports whether that user may push to the repository.
+	// CanWrite reports whether that user may push to the repository. It fails with Forbidden if the forge does not tell this account.
 	CanWrite(ctx context.Context, repo Repo, login string) (bool, error)
+	// WritingReviewers lists those of a pull request's latest reviewers whom the forge shows to everyone as able to push.
+	WritingReviewers(ctx context.Context, repo Repo, number int64) (logins []string, err error)
 	// BranchTip returns the commit that a branch is at.
 	BranchTip(ctx context.Context, repo Repo, branch string) (string, error)
 

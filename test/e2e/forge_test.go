@@ -82,7 +82,7 @@ func TestThreeCommandsLeadFromAForgesIssueToAPullRequest(t *testing.T) {
 	if !strings.Contains(string(file), "label: agent") || strings.Contains(string(file), pat.Token) {
 		t.Errorf("the export is:\n%s", file)
 	}
-	u.belay("apply", u.path("team", "belay.yaml")).want(0, "othing")
+	u.belay("apply", u.path("team", "belay.yaml")).want(0, "No changes")
 	u.belay("forge", "rm", "github").want(0)
 	u.belay("apply", u.path("team", "belay.yaml")).want(0, "forge github", "belay forge login")
 	u.belay("forge", "show", "github").want(0, "the label agent", "for dev")
@@ -155,13 +155,14 @@ func TestTheWholeLoopOnGiteaWithTheServerKilledBetweenEachWriteAndItsAnswer(t *t
 	theirs.RequestReview(pat, bot)
 	until("the review", func(on issue.Issue) bool { return on.IsReview() && on.Status == "done" && len(theirs.Reviews()) > 0 })
 	u.belay("verify").want(0)
-	u.belay("inbox").want(0, "othing")
+	u.belay("inbox", "--kind", "forge", "--json").want(0, "[]")
 
+	// Git may itself repeat a push whose connection dies. That names the old commit, and so cannot take effect twice.
 	sent := map[string]bool{}
-	for _, request := range f.Requests(changes) {
+	for _, request := range f.Requests(forgetest.Writes) {
 		key := fmt.Sprint(request.Method, request.Path, string(request.Body))
 		if sent[key] {
-			t.Errorf("sent twice: %.300s", key)
+			t.Errorf("sent twice: %.300q", key)
 		}
 		sent[key] = true
 	}

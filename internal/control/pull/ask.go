@@ -87,6 +87,14 @@ func (c changedItem) take(ctx context.Context, since time.Time) error {
 	})
 }
 
+// isNew reports whether a user's act is trusted and has not been acted on.
+func (c changedItem) isNew(ctx context.Context, key string, by forge.User) (bool, error) {
+	if seen, err := c.service.Store.HasForgeEvent(ctx, c.forge.CompanyID, key); seen || err != nil {
+		return false, err
+	}
+	return c.trusts(ctx, by)
+}
+
 // asks lists what anyone has done since then that asks for work.
 func (c changedItem) asks(ctx context.Context, since time.Time) (asks []ask, _ error) {
 	item, name := c.item, mentionOf(c.forge, c.login)

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/forge"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/stringx"
@@ -40,13 +41,44 @@ func (r remark) isFeedback() bool {
 	return len(r.Lines) > 0 || r.Verdict == forge.ChangesRequested || r.Verdict != forge.Approved && strings.TrimSpace(r.Body) != ""
 }
 
-// isNew reports whether a user's act is trusted and has not been acted on.
-func (a account) isNew(ctx context.Context, key string, by forge.User) (bool, error) {
-	if seen, err := a.service.Store.HasForgeEvent(ctx, a.forge.CompanyID, key); seen || err != nil {
-		return false, err
+// trustsHere is trusts for the link's own issue or pull request. It is false if the forge does not tell, and then notes the user
+// in unknown. The account that opened a pull request may steer it, as its owner could in Belay.
+func (w *work) trustsHere(ctx context.Context, user forge.User) (bool, error) {
+	if w.role() == issue.LinkPull && !user.Bot && strings.EqualFold(user.Login, w.login) {
+		return true, nil
 	}
-	return a.trusts(ctx, by)
+	trusted, err := w.trusts(ctx, user)
+	if !forge.Is(err, forge.Forbidden) {
+		return trusted, err
+	}
+	if w.role() == issue.LinkPull && w.reviewers == nil {
+		logins, err := w.client.WritingReviewers(ctx, w.repo, w.Number)
+		if err != nil {
+			return false, err
+		}
+		w.reviewers = &logins
+	}
+	if w.writers[user.Login] = slices.Contains(ptr.Value(w.reviewers), user.Login); !w.writers[user.Login] {
+		w.unknown = user.Login
+	}
+	return w.writers[user.Login], nil
 }
+
+// tellOfUnknown raises a notice that a comment was not passed on for want of knowing its author's permission.
+func (w *work) tellOfUnknown(ctx context.Context, tx *store.Tx) error {
+	if w.unknown == "" {
+		return nil
+	}
+	return notice.Raise(ctx, tx, notice.Draft{
+		CompanyID: w.CompanyID, Kind: notice.Forge, SubjectID: w.unknownSubject(), IssueID: w.IssueID,
+		Title: fmt.Sprintf("%s has a comment on its pull request that the agent was not given: %s", w.issue.Identifier, w.issue.Title),
+		Detail: fmt.Sprintf("The forge does not tell %s whether %s can write to %s. Read it on #%d, and pass on what the agent should do.",
+			w.login, w.unknown, w.Repository, w.Number),
+		Command: fmt.Sprintf(`belay issue comment %s "…" --resume`, w.issue.Identifier),
+	})
+}
+
+func (l *link) unknownSubject() string { return l.ID + "/unknown" }
 
 // readFeedback gives the agent all that trusted people have said on the pull request since the last reading, as one follow-up.
 func (w *work) readFeedback(ctx context.Context, pull forge.Pull) error {
@@ -60,6 +92,9 @@ func (w *work) readFeedback(ctx context.Context, pull forge.Pull) error {
 	}
 	return w.update(ctx, func(ctx context.Context, tx *store.Tx) error {
 		w.Read = w.Read.next(pull.UpdatedAt, began)
+		if err := w.tellOfUnknown(ctx, tx); err != nil {
+			return err
+		}
 		var sections []string
 		for _, r := range remarks {
 			told, err := w.takeRemark(ctx, tx, r)
@@ -71,7 +106,7 @@ func (w *work) readFeedback(ctx context.Context, pull forge.Pull) error {
 		if len(sections) == 0 {
 			return nil
 		}
-		lead := fmt.Sprintf("People who can write to %s have responded to your pull request #%d. Act on what they say. "+
+		lead := fmt.Sprintf("Trusted people on %s have responded to your pull request #%d. Act on what they say. "+
 			"Your summary is posted there.", w.Repository, w.Number)
 		if slices.ContainsFunc(remarks, func(r remark) bool { return len(r.Lines) > 0 }) {
 			lead += " Answer each line comment with " + review.AnswerTool + ", also where you disagree."
@@ -106,9 +141,15 @@ func (w *work) newRemarks(ctx context.Context) (fresh []remark, err error) {
 		all = append(all, remark{r, w.key("review", r.ID)})
 	}
 	for _, r := range slices.DeleteFunc(all, func(r remark) bool { return !r.isFeedback() }) {
-		if isNew, err := w.isNew(ctx, r.key, r.Author); err != nil {
+		seen, err := w.service.Store.HasForgeEvent(ctx, w.CompanyID, r.key)
+		if err != nil {
 			return nil, err
-		} else if isNew {
+		} else if seen {
+			continue
+		}
+		if trusted, err := w.trustsHere(ctx, r.Author); err != nil {
+			return nil, err
+		} else if trusted {
 			fresh = append(fresh, r)
 		}
 	}

@@ -131,6 +131,9 @@ type work struct {
 	account
 	link
 	issue db.Issue
+	// reviewers and unknown are set by trustsHere.
+	reviewers *[]string
+	unknown   string
 }
 
 // update changes the link and its issue in one transaction. Both are read again first, and the link is saved afterwards.
@@ -194,6 +197,9 @@ func (w *work) showPull(ctx context.Context, tx *store.Tx, change func(*issue.Pu
 func (w *work) deactivate(ctx context.Context, tx *store.Tx) error {
 	w.Active, w.Synced = false, w.Revision
 	if err := w.recover(ctx, tx); err != nil {
+		return err
+	}
+	if err := notice.Clear(ctx, tx, w.unknownSubject(), notice.Forge); err != nil {
 		return err
 	}
 	return notice.Clear(ctx, tx, w.roundsSubject(), notice.Forge)

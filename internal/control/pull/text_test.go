@@ -73,8 +73,12 @@ func TestTheLinesThatADiffShows(t *testing.T) {
 		old  bool
 		want string
 	}{
-		{"a b.txt", false, "[1-3 10-10]"}, {"a b.txt", true, "[1-2 9-9]"}, {"new.txt", false, "[]"},
-		{"gone.txt", false, "[]"}, {"gone.txt", true, "[1-2]"}, {"é", false, "[1-1]"},
+		{"a b.txt", false, "[1-3 10-10]"},
+		{"a b.txt", true, "[1-2 9-9]"},
+		{"new.txt", false, "[]"},
+		{"gone.txt", false, "[]"},
+		{"gone.txt", true, "[1-2]"},
+		{"é", false, "[1-1]"},
 	} {
 		if got := fmt.Sprint(linesInDiff(diff, c.path, c.old)); got != c.want {
 			t.Errorf("%+v: got %s", c, got)

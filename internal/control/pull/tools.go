@@ -150,7 +150,7 @@ func (s *Service) ReadThread(ctx context.Context, issueID string, roles []issue.
 			page.Before = comments[i+1].ID
 			break
 		}
-		trusted, err := w.trusts(ctx, c.Author)
+		trusted, err := w.trustsHere(ctx, c.Author)
 		if err != nil {
 			return page, w.asFault(ctx, err)
 		}

@@ -32,6 +32,8 @@ func (s *standIn) serveGraphQL(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case strings.Contains(request.Query, "userContentEdits"):
 		answer = s.editHistory(user, request)
+	case strings.Contains(request.Query, "authorCanPushToRepository"):
+		answer = s.reviewers(user, request)
 	case strings.Contains(request.Query, "markPullRequestReadyForReview"):
 		answer = s.setDraft(user, request.Variables.ID, "markPullRequestReadyForReview", false)
 	case strings.Contains(request.Query, "convertPullRequestToDraft"):
@@ -69,6 +71,18 @@ func (s *standIn) editHistory(user *account, request graphQLRequest) object {
 	}
 	node["userContentEdits"] = object{"nodes": edits}
 	return object{"data": object{"repository": object{"issueOrPullRequest": node}}}
+}
+
+func (s *standIn) reviewers(user *account, request graphQLRequest) object {
+	repo, number := s.findRepo(request.Variables.Owner, request.Variables.Name), request.Variables.Number
+	if repo == nil || repo.accessOf(user) == "" || number < 1 || number > len(repo.issues) || repo.issues[number-1].pull == nil {
+		return graphQLError("NOT_FOUND", "Could not resolve to a PullRequest.")
+	}
+	nodes := []object{}
+	for _, review := range repo.issues[number-1].pull.reviews {
+		nodes = append(nodes, object{"author": object{"login": review.author.login}, "authorCanPushToRepository": repo.canPush(review.author)})
+	}
+	return object{"data": object{"repository": object{"pullRequest": object{"reviews": object{"nodes": nodes}}}}}
 }
 
 func (s *standIn) setDraft(user *account, id, mutation string, draft bool) object {

@@ -110,3 +110,8 @@ func (c *client) isInPushingTeam(ctx context.Context, repo forge.Repo, login str
 }
 
 func isHidden(err error) bool { return forge.Is(err, forge.NotFound) || forge.Is(err, forge.Forbidden) }
+
+// WritingReviewers is empty, since Gitea says nothing of that on a review.
+func (c *client) WritingReviewers(context.Context, forge.Repo, int64) ([]string, error) {
+	return nil, nil
+}

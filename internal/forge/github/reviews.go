@@ -124,3 +124,31 @@ func (c *client) Reply(ctx context.Context, repo forge.Repo, number int64, to fo
 	_, err = api.Do(request, nil)
 	return forgehttp.Failure(err)
 }
+
+const reviewersQuery = `query($owner: String!, $name: String!, $number: Int!) {
+	repository(owner: $owner, name: $name) {
+		pullRequest(number: $number) { reviews(last: 100) { nodes { author { login } authorCanPushToRepository } } }
+	}
+}`
+
+func (c *client) WritingReviewers(ctx context.Context, repo forge.Repo, number int64) (logins []string, err error) {
+	var data struct {
+		Repository struct {
+			PullRequest struct {
+				Reviews struct {
+					Nodes []struct {
+						Author                    struct{ Login string }
+						AuthorCanPushToRepository bool
+					}
+				}
+			}
+		}
+	}
+	err = c.graphQL(ctx, repo, reviewersQuery, variables{Owner: repo.Owner, Name: repo.Name, Number: number}, &data)
+	for _, review := range data.Repository.PullRequest.Reviews.Nodes {
+		if review.AuthorCanPushToRepository {
+			logins = append(logins, review.Author.Login)
+		}
+	}
+	return logins, err
+}
