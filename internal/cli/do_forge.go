@@ -30,8 +30,7 @@ func (w *watcher) creator(t task) issueCreator {
 
 // tryForge fails before the work starts if its pull request could not be opened. It returns where that would go.
 func (w *watcher) tryForge(ctx context.Context, project issue.Project, agentID, target string) (pull.ProjectForge, error) {
-	query := pull.ProjectForgeQuery{AgentID: agentID, TargetBranch: target}
-	return client.Call(ctx, w.Client, route.GetProjectForge.Where(query).At(project.ID))
+	return client.Send(ctx, w.Client, route.CheckForge.At(project.ID), pull.ForgeCheck{AgentID: agentID, TargetBranch: target})
 }
 
 // announcePull says where the pull request will go, and warns of commits that would hold it back.

@@ -16,7 +16,7 @@ import (
 // sharedKinds are the kinds of entity that belong to no project, and that every agent of the company therefore sees.
 // Visible hides any other kind from agents.
 var sharedKinds = []string{
-	"agent", "company", "connection", "connector", "key", "runner", "runtime", "secret", "skill", "token", "user", "webhook",
+	"agent", "company", "connection", "connector", "forge", "key", "runner", "runtime", "secret", "skill", "token", "user", "webhook",
 }
 
 // Reach returns the projects that the actor may see and change. Only an agent's are limited.

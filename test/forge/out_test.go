@@ -97,7 +97,7 @@ func TestWhoCannotWriteGetsAForkFromACheckoutAndFromAURL(t *testing.T) {
 	each(t, forgetest.RepoOptions{}, func(t *testing.T, c *team) {
 		visitor := c.forge.User("visitor")
 		c.Put(c.forgePath+"/credentials", M{"token": visitor.Token}).OK()
-		c.Get("/api/projects/" + c.projectID + "/forge").OK().Has(M{"canPush": false, "account": visitor.Login})
+		c.Post("/api/projects/"+c.projectID+"/forge-checks", M{}).OK().Has(M{"canPush": false, "account": visitor.Login})
 		remote := c.acme.Project("Remote", M{"repository": c.repo.Remote()}).ID()
 		for _, project := range []string{c.projectID, remote} {
 			id := c.work("echo hello > hello.txt", M{"projectId": project})

@@ -145,7 +145,7 @@ func TestEveryMutationIsAnsweredAgainFromItsKey(t *testing.T) {
 			again := op.send(keyed, path).Want(first.Status)
 			if shown, isObject := first.Value.(M); isObject {
 				maps.DeleteFunc(shown, func(field string, _ any) bool {
-					return field == "token" || field == "secret" || field == "inboundSecret" || op.path == "/api/sign-in-links" && field == "url"
+					return field == "token" || strings.HasSuffix(strings.ToLower(field), "secret") || op.path == "/api/sign-in-links" && field == "url"
 				})
 			}
 			again.Is(first.Value)

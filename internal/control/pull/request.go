@@ -28,14 +28,14 @@ type ProjectForge struct {
 	CanPush    bool   `json:"canPush" doc:"If not, the branch goes to the account's fork"`
 }
 
-// ProjectForgeQuery describes the issue that a pull request would be for.
-type ProjectForgeQuery struct {
-	AgentID      string `query:"agentId" doc:"Its agent, for a forge under per_agent"`
-	TargetBranch string `query:"targetBranch" maxLength:"255"`
+// ForgeCheck describes the issue that a pull request would be for.
+type ForgeCheck struct {
+	AgentID      string `json:"agentId,omitempty" doc:"Its agent, for a forge under per_agent"`
+	TargetBranch string `json:"targetBranch,omitempty" maxLength:"255"`
 }
 
-// ForgeOfProject finds the project's forge and tries the caller's access to it, so that a task need not fail after its work.
-func (s *Service) ForgeOfProject(ctx context.Context, actor control.Actor, id string, in ProjectForgeQuery) (ProjectForge, error) {
+// CheckForge finds the project's forge and tries the caller's access to it, so that a task need not fail after its work.
+func (s *Service) CheckForge(ctx context.Context, actor control.Actor, id string, in ForgeCheck) (ProjectForge, error) {
 	project, err := s.Store.GetProject(ctx, control.CleanID(id))
 	if err := actor.VisibleInReach(ctx, s.Store.Queries, "project", project, project.CompanyID, err); err != nil {
 		return ProjectForge{}, err

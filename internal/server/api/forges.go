@@ -31,19 +31,18 @@ func (a *API) registerForges() {
 	})
 
 	own := func(summary string) operation { return operation{summary: summary, policy: credential, anyRole: true} }
-	plain(a, route.ListForgeCredentials, own("List who has signed in to a forge"), a.Pulls.ListCredentials)
+	plain(a, route.ListForgeCredentials, own("List a forge's accounts"), a.Pulls.ListCredentials)
 	withBody(a, route.PutForgeCredential, own("Sign in to a forge"), a.Pulls.SetCredential)
 	serve(a, route.DeleteForgeCredential, own("Sign out of a forge"),
 		func(ctx context.Context, r request, in pull.ForgeOwner) (pull.ForgeAccount, error) {
 			return a.Pulls.DeleteCredential(ctx, r.actor, r.id(), in)
 		})
-	serve(a, route.GetProjectForge, own("Get where a project's pull requests go, and as whom"),
-		func(ctx context.Context, r request, in pull.ProjectForgeQuery) (pull.ProjectForge, error) {
-			return a.Pulls.ForgeOfProject(ctx, r.actor, r.id(), in)
-		})
 
+	withBody(a, route.CheckForge, operation{
+		policy: control.PolicyLifecycle, summary: "Check that a pull request can be opened", description: "Says where it would go, and as whom.",
+	}, a.Pulls.CheckForge)
 	withBody(a, route.CreateForgeTask, operation{
-		policy: control.PolicyLifecycle, status: http.StatusCreated, summary: "Start a task from the URL of a forge's ticket",
+		policy: control.PolicyLifecycle, status: http.StatusCreated, summary: "Import an issue from a forge",
 		description: "Its text is quoted to the agent as someone else's words.",
 	}, a.Pulls.CreateTask)
 	plain(a, route.RequestPullRequest, operation{
