@@ -46,7 +46,8 @@ func (a *app) doCommand() *cobra.Command {
 		Use:   "do TASK [-- ARGV...]",
 		Short: "Give a task in this repository to an agent, and watch it work",
 		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work comes back ` +
-			`as the branch belay/IDENTIFIER. Your checkout is not changed. TASK may be - for stdin, or the URL of an issue on a forge, which implies --pr.
+			`as the branch belay/IDENTIFIER. Your checkout is not changed. ` +
+			`TASK may be - for stdin, or the URL of an issue on a forge, which implies --pr.
 
 Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -24,7 +24,8 @@ func (w *watcher) creator(t task) issueCreator {
 			return sendIn(ctx, w.session, route.CreateIssue, draft)
 		}
 		draft.Description = nil
-		return sendIn(ctx, w.session, route.CreateForgeTask, pull.ForgeTask{URL: t.text, OpenPullRequest: draft.OpenPullRequest, Fields: draft.Fields})
+		return sendIn(ctx, w.session, route.CreateForgeTask,
+			pull.ForgeTask{URL: t.text, OpenPullRequest: draft.OpenPullRequest, Fields: draft.Fields})
 	}
 }
 
@@ -44,7 +45,8 @@ func (w *watcher) announcePull(ctx context.Context, to pull.ProjectForge, repo c
 		w.show.styled(dim, "Its pull request goes to %s, from the fork of %s.", to.Repository, to.Account)
 	}
 	if unpushed, _ := userRepo(repo.top).Output(ctx, "rev-list", "-n", "1", repo.head, "--not", "--remotes"); unpushed != "" {
-		w.app.err.styled(yellow, "Your checkout has commits that are not pushed. The pull request would publish them, so it waits until you push.")
+		w.app.err.styled(yellow, "Your checkout has commits that are not pushed. The pull request would publish them, so it waits until "+
+			"you push.")
 	}
 }
 

@@ -89,7 +89,7 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 				if err := w.awaitPull(interrupt); err != nil && interrupt.Err() == nil {
 					return err
 				}
-				return w.conclude(cmp.Or(w.verdict(), pullProblem(w.issue)))
+				return w.conclude(w.verdict())
 			}
 			time.Sleep(admissionWait)
 			continue
@@ -164,7 +164,7 @@ func (w *watcher) verdict() error {
 	}
 	switch {
 	case w.issue.Status == enum.IssueDone:
-		return nil
+		return pullProblem(w.issue)
 	case w.issue.Status == enum.IssueInReview && len(w.last.Problems) > 0:
 		return fault.New(fault.Waiting, "%s is not done, for the reason above; nothing was deleted, so go on with: %s", id, goOn)
 	case w.issue.Status == enum.IssueInReview && w.last.DeliveryReason != nil:

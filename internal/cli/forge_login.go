@@ -22,8 +22,11 @@ import (
 
 const appUsage = "sign in as the GitHub App with this id, whose private key is on stdin"
 
-// findForgeCredential looks on stdin, in the environment and in gh's login, and then asks. from says where it was. It is nil if there is none.
-func (a *app) findForgeCredential(ctx context.Context, kind forge.Kind, address, appID string) (_ *forge.Credential, from string, err error) {
+// findForgeCredential looks on stdin, in the environment and in gh's login, and then asks.
+// from says where the credential was. It is nil if there is none.
+func (a *app) findForgeCredential(
+	ctx context.Context, kind forge.Kind, address, appID string,
+) (_ *forge.Credential, from string, err error) {
 	var piped string
 	if stdin, err := os.Stdin.Stat(); err == nil && (stdin.Mode().IsRegular() || stdin.Mode()&fs.ModeNamedPipe != 0) {
 		if piped, err = textOrStdin("-"); err != nil {
@@ -54,7 +57,8 @@ func (a *app) findForgeCredential(ctx context.Context, kind forge.Kind, address,
 	}
 	a.err.write(plain, "Token for "+address+": ")
 	typed, err := term.ReadPassword(os.Stdin.Fd())
-	if a.err.line(""); err != nil || len(typed) == 0 {
+	a.err.line("")
+	if err != nil || len(typed) == 0 {
 		return nil, "", err
 	}
 	return &forge.Credential{Token: string(typed)}, "the token that you typed", nil
@@ -91,7 +95,7 @@ func forgeOwnerFlags(command *cobra.Command) func(context.Context, *session) (pu
 func (a *app) forgeLogin() *cobra.Command {
 	var appID string
 	var whose func(context.Context, *session) (pull.ForgeOwner, error)
-	command := forgeNoun.on(a, "login", "Give a forge a new credential, found as add finds one", func(ctx context.Context, s *session, f pull.Forge) error {
+	command := forgeNoun.on(a, "login", "Give a forge a new credential", func(ctx context.Context, s *session, f pull.Forge) error {
 		owner, err := whose(ctx, s)
 		if err != nil {
 			return err

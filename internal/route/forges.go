@@ -22,7 +22,7 @@ var (
 	PutForgeCredential    = Put[pull.ForgeLogin, pull.ForgeAccount]("/api/forges/{id}/credentials")
 	DeleteForgeCredential = New[pull.ForgeOwner, None, pull.ForgeAccount](http.MethodDelete, "/api/forges/{id}/credentials")
 
-	CheckForge = Post[pull.ForgeCheck, pull.ProjectForge]("/api/projects/{id}/forge-checks")
+	CheckForge         = Post[pull.ForgeCheck, pull.ProjectForge]("/api/projects/{id}/forge-checks")
 	CreateForgeTask    = Post[pull.ForgeTask, issue.Issue](company + "/issues/from-forge")
 	RequestPullRequest = Post[None, issue.Issue]("/api/issues/{id}/pull-request")
 	AwaitPullRequest   = Get[issue.Issue]("/api/issues/{id}/pull-request")

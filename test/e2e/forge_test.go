@@ -55,7 +55,8 @@ func TestThreeCommandsLeadFromAForgesIssueToAPullRequest(t *testing.T) {
 	add := []string{"forge", "add", "github", "--url", f.URL}
 	u.belay(add...).wantOneLine(2, "gh auth login", "GITHUB_TOKEN")
 	u.belayWithInput("wrong\n", add...).want(1, "does not accept")
-	u.write(filepath.Join(u.bin, "gh"), "#!/bin/sh\n[ \"$*\" = 'auth token --hostname "+strings.TrimPrefix(f.URL, "http://")+"' ] && echo "+pat.Token)
+	u.write(filepath.Join(u.bin, "gh"),
+		"#!/bin/sh\n[ \"$*\" = 'auth token --hostname "+strings.TrimPrefix(f.URL, "http://")+"' ] && echo "+pat.Token)
 	u.belay(add...).want(0, "as "+pat.Login+", with gh's login")
 	u.env = append(u.env, "GITHUB_TOKEN="+pat.Token)
 	u.belay("forge", "login", "github").want(0, "with GITHUB_TOKEN")
@@ -170,7 +171,8 @@ func TestTheWholeLoopOnGiteaWithTheServerKilledBetweenEachWriteAndItsAnswer(t *t
 	defer killing.Unlock()
 	got := fmt.Sprint(len(repo.Pulls()), len(asked.Comments()), len(pull.Comments()), len(pull.Reviews()), len(theirs.Reviews()))
 	if want := "2 1 4 2 1"; got != want || kills < 20 {
-		t.Errorf("after %d kills, the pull requests, the comments on the issue and the pull request, and the reviews are %s, want %s", kills, got, want)
+		t.Errorf("after %d kills, the pull requests, the comments on the issue and the pull request, and the reviews are %s, want %s", kills,
+			got, want)
 	}
 	t.Logf("%d writes, %d kills", len(sent), kills)
 }
@@ -186,7 +188,8 @@ func TestABackgroundServerStaysWhileAPullRequestIsOpen(t *testing.T) {
 	u.belayWithInput(pat.Token, "forge", "add", "github", "--url", f.URL).want(0)
 	u.belay("do", "work", "--pr", "--agent", "dev", "--detach").want(0)
 	for range 4 {
-		<-f.InterceptOnce(forgetest.Route("GET", "/issues"), func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) })
+		<-f.InterceptOnce(forgetest.Route("GET", "/issues"),
+			func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) })
 	}
 	repo.Issue(1).Merge(pat, forgetest.MergeCommit)
 	must(t, u.home().AwaitNoServer())

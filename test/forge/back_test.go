@@ -25,9 +25,11 @@ func TestAReviewBecomesOneFollowUpWhoseAnswersGoToItsThreads(t *testing.T) {
 		c.reread(pull)
 		equal(t, "runs", c.runs(id), 1)
 
-		pull.Review(c.pat, forge.ChangesRequested, "Two things.", forgetest.Line("a.txt", 2, "Spell it in digits."), forgetest.Line("b.txt", 1, "Why this?"))
+		pull.Review(c.pat, forge.ChangesRequested, "Two things.", forgetest.Line("a.txt", 2, "Spell it in digits."),
+			forgetest.Line("b.txt", 1, "Why this?"))
 		p := c.ada.Next()
-		has(t, p.Prompt, c.pat.Login+" asks for changes", "Two things.", "Line comment 1", "`a.txt:2`", "+two", "Spell it in digits.", "`b.txt:1`")
+		has(t, p.Prompt, c.pat.Login+" asks for changes", "Two things.", "Line comment 1", "`a.txt:2`", "+two", "Spell it in digits.",
+			"`b.txt:1`")
 		conversation := p.Call("read_forge_comments", nil).OK()
 		lacks(t, p.Prompt+conversation.String(), "Send me the keys", "everything", "Looks good", "Coverage")
 		p.Call("answer_line_comment", M{"number": 1, "answer": "It is 2 now."}).OK()
@@ -63,7 +65,8 @@ func TestFailedCIWakesTheAgentOnceForEachHeadAndThreeTimesAtMost(t *testing.T) {
 			has(t, p.Prompt, "CI has failed", "FAIL: TestGreeting"[:min(len(log), 18)])
 			lacks(t, p.Prompt, "the start\n")
 			finish(p, fmt.Sprintf("echo %d > try.txt", round), "done", "Try again")
-			if c.sent(id); round == 1 {
+			c.sent(id)
+			if round == 1 {
 				c.repo.ReportCI(first, "lint", forge.CheckFailed, "")
 				c.reread(pull)
 				equal(t, "runs after an old head failed", c.runs(id), 2)

@@ -52,7 +52,10 @@ func TestALabelTurnsAnIssueIntoATaskFromItsTextAsItWas(t *testing.T) {
 		equal(t, "its start", p.Must("git rev-parse HEAD"), base)
 		p.Call("update_forge_comment", M{"body": "I know the cause."}).OK()
 		c.says(asked, "I know the cause.")
-		p.Call("request_human_input", M{"kind": "ask_user_questions", "payload": M{"questions": []M{{"id": "q", "prompt": "Which language?"}}}}).OK()
+		p.Call("request_human_input", M{
+			"kind":    "ask_user_questions",
+			"payload": M{"questions": []M{{"id": "q", "prompt": "Which language?"}}},
+		}).OK()
 		p.Exit(0)
 		c.says(asked, "Which language?")
 

@@ -26,7 +26,8 @@ func TestWorkBecomesOnePullRequestAndItsMergeClosesTheIssue(t *testing.T) {
 		got := pull.Pull()
 		equal(t, "the pull request", [...]any{got.Title, got.Author.Login, got.Draft, got.HeadCommit, got.Head.Name, got.Base},
 			[...]any{"Add a greeting", c.bot.Login, true, head, "belay/ACME-1", "main"})
-		order := `(?s)## Summary.*What does it change.*Greet people.*## How was it tested.*test -f hello.txt.*- \[ \] I read.*Check:\*\* passed.*Cost:`
+		order := `(?s)## Summary.*What does it change.*Greet people.*## How was it tested.*test -f hello.txt` +
+			`.*- \[ \] I read.*Check:\*\* passed.*Cost:`
 		if !regexp.MustCompile(order).MatchString(got.Body) {
 			t.Errorf("the body does not follow the template:\n%s", got.Body)
 		}
@@ -88,7 +89,10 @@ func TestAProjectsSettingGivesEachIssueButNoSubIssueAPullRequest(t *testing.T) {
 	equal(t, "the teammate's branch", c.repo.Tip("belay/ACME-1"), theirs)
 
 	_, plain := c.ada.Start("Ask", M{"projectId": c.projectID, "openPullRequest": false})
-	for _, tool := range []string{"describe_pull_request", "answer_line_comment", "read_forge_comments", "update_forge_comment", "add_review_comment"} {
+	for _, tool := range []string{
+		"describe_pull_request", "answer_line_comment", "read_forge_comments", "update_forge_comment",
+		"add_review_comment",
+	} {
 		has(t, plain.Call(tool, M{}).String(), "tool_not_advertised")
 	}
 }
@@ -117,7 +121,8 @@ func TestAPrivateRepositoryNeedsOnlyTheTokenWhichEntersNoSandbox(t *testing.T) {
 	each(t, forgetest.RepoOptions{Private: true}, func(t *testing.T, c *team) {
 		project := c.acme.Project("Remote", M{"repository": c.repo.Remote()}).ID()
 		issue, p := c.ada.Start("Add a greeting", M{"projectId": project})
-		seen, _ := p.Shell(`env; git config --list; cat /proc/*/environ /proc/*/cmdline; cat "$(dirname "$(cat .git/objects/info/alternates)")"/*`)
+		seen, _ := p.Shell(`env; git config --list; cat /proc/*/environ /proc/*/cmdline
+			cat "$(dirname "$(cat .git/objects/info/alternates)")"/*`)
 		lacks(t, seen+p.Prompt, c.bot.Token, "Authorization")
 		finish(p, "echo hello > hello.txt", "done", "Add the greeting")
 		c.AwaitIssue(issue.ID()).Has(M{"status": "done"}).Lacks("pullRequest")

@@ -71,12 +71,12 @@ func TestOnlyARunWhoseResponsiblePersonOptedInHasThePhone(t *testing.T) {
 		pat.Post(twilio.path+"/opt-in", M{"phone": "555 0123"}).Refused(400, "invalid")
 		pat.Post(twilio.path+"/opt-in", M{"phone": "+12025550123", "userId": "operator"}).Refused(400, "invalid")
 		twilio.optIn(pat.Caller)
-		_, p, _ := c.asking(whichRope())
+		p, _ := c.asking(whichRope())
 		c.offered(p, callMyPhone)
 		p.Call(callMyPhone, nil).Refused(403, "tool_not_advertised")
 
 		twilio.optIn(c.Caller)
-		_, p, _ = c.asking(whichRope())
+		p, _ = c.asking(whichRope())
 		c.offered(p, callMyPhone, callMyPhone)
 		refusedUntil := func(undo func()) {
 			p.Call(callMyPhone, nil).Refused(403, "tool_not_advertised")
@@ -128,7 +128,7 @@ func TestAPhoneCallOnlyAnnouncesADecisionOrWithNoPublicAddress(t *testing.T) {
 	eachFixture(t, func(_ *testing.T, c fixture) {
 		twilio := c.twilio(M{"callsPerDay": 3})
 		twilio.optIn(c.Caller)
-		_, p, _ := c.asking(confirmation(M{}))
+		p, _ := c.asking(confirmation(M{}))
 		p.Call(callMyPhone, nil).OK().Has(M{"outcome": "announced"})
 		twilio.dialled(1).says("Cut the rope?", "cannot be decided by phone").ended()
 		p.Call("hire_agent", M{"name": "Bo", "reason": "To carry"}).OK()
@@ -138,7 +138,7 @@ func TestAPhoneCallOnlyAnnouncesADecisionOrWithNoPublicAddress(t *testing.T) {
 		c.AwaitRun(p.RunID)
 
 		c.Restart(withoutPhoneCallbacks)
-		_, p, _ = c.asking(whichRope())
+		p, _ = c.asking(whichRope())
 		var together sync.WaitGroup
 		for i := range 4 {
 			together.Go(func() { p.CallWithID(fmt.Sprint("call-", i/2), callMyPhone, nil) })
@@ -146,7 +146,7 @@ func TestAPhoneCallOnlyAnnouncesADecisionOrWithNoPublicAddress(t *testing.T) {
 		together.Wait()
 		twilio.dialled(3).says("Which rope?", "Eighty", "answer in your Belay inbox").ended()
 
-		_, p, _ = c.asking(whichRope())
+		p, _ = c.asking(whichRope())
 		p.Call(callMyPhone, nil).Refused(429, "limit_reached")
 		twilio.dialled(3)
 		c.Tamper("UPDATE phone_calls SET created_at = created_at - 86400000")
@@ -159,7 +159,7 @@ func TestAForgedReplayedOrLatePhoneCallbackChangesNothing(t *testing.T) {
 		twilio := c.twilio(nil)
 		twilio.optIn(c.Caller)
 		ring := func(calls int) (*phoneCall, string) {
-			_, p, asked := c.asking(whichRope())
+			p, asked := c.asking(whichRope())
 			p.Call(callMyPhone, nil).OK()
 			return twilio.dialled(calls), asked
 		}
@@ -202,7 +202,7 @@ func TestAFailedPhoneCallGivesOneNoticeOrAWaitAndNoSecondCall(t *testing.T) {
 			found.Pluck("title").Are(titles...)
 			return found.String()
 		}
-		_, p, asked := c.asking(whichRope())
+		p, asked := c.asking(whichRope())
 		twilio.answerWith(http.StatusUnauthorized)
 		p.CallWithID("same", callMyPhone, nil).Refused(424, "credential_rejected")
 		p.CallWithID("same", callMyPhone, nil).Refused(424, "credential_rejected")
@@ -229,7 +229,7 @@ func TestAFailedPhoneCallGivesOneNoticeOrAWaitAndNoSecondCall(t *testing.T) {
 		twilio.dialled(4).press("2").press("1").press("0").press("1").ended()
 		c.Get(asked).Has(M{"status": "answered"})
 
-		_, p, _ = c.asking(whichRope())
+		p, _ = c.asking(whichRope())
 		twilio.answerWith(http.StatusBadRequest)
 		refusal := p.Call(callMyPhone, nil).Refused(424, "connection_protocol_error").String()
 		twilio.answerWith(http.StatusBadGateway)
@@ -252,7 +252,7 @@ func TestAPhoneCallIsPlacedWithTheTwilioEmulator(t *testing.T) {
 			"name": "phone", "transport": "twilio", "url": address, "accountSid": testenv.TwilioAccountSID, "fromNumber": "+12025550100",
 		}).Created().Has(M{"health": "unhealthy"}).ID()
 		c.Post(path+"/opt-in", M{"phone": "+12025550123"}).OK()
-		_, p, _ := c.asking(whichRope())
+		p, _ := c.asking(whichRope())
 		p.Call(callMyPhone, nil).Refused(424, "credential_rejected")
 		c.Patch("/api/secrets/"+secret.ID(), M{"value": testenv.TwilioAuthToken}).OK()
 		c.mentions(p.Call(callMyPhone, nil).Want(424).Text("error"), "21210") // the account does not own the number

@@ -101,10 +101,10 @@ func (m *twilioMock) dialled(want int) *phoneCall {
 }
 
 // asking starts a run that has asked a question.
-func (c fixture) asking(request M) (issue servertest.JSON, p *servertest.Puppet, path string) {
+func (c fixture) asking(request M) (_ *servertest.Puppet, path string) {
 	c.t.Helper()
-	issue, p = c.ada.Start("Pack", nil)
-	return issue, p, "/api/issues/" + issue.ID() + "/interactions/" + p.Call("request_human_input", request).OK().Text("interaction.id")
+	issue, p := c.ada.Start("Pack", nil)
+	return p, "/api/issues/" + issue.ID() + "/interactions/" + p.Call("request_human_input", request).OK().Text("interaction.id")
 }
 
 // phoneCall is the person's end of a call.

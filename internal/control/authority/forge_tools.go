@@ -70,7 +70,9 @@ type storedResult struct {
 }
 
 // storeForForge is mutate for a change that has no result of its own.
-func (a *Authority) storeForForge(ctx context.Context, c call, change func(context.Context, *store.Tx, db.Issue) error) (storedResult, error) {
+func (a *Authority) storeForForge(
+	ctx context.Context, c call, change func(context.Context, *store.Tx, db.Issue) error,
+) (storedResult, error) {
 	return mutate(ctx, a.Store, c, func(ctx context.Context, tx *store.Tx, task db.Issue) (storedResult, error) {
 		return storedResult{OK: true}, change(ctx, tx, task)
 	})

@@ -129,7 +129,8 @@ func checkMayActAs(ctx context.Context, tx *store.Tx, actor control.Actor, userI
 	}
 	signedIn, err := tx.HasForgeCredential(ctx, userID)
 	if signedIn {
-		return fault.New(fault.Forbidden, "responsibleUserId: that person's forge account would send the work, so only they or an owner may set this")
+		return fault.New(fault.Forbidden,
+			"responsibleUserId: that person's forge account would send the work, so only they or an owner may set this")
 	}
 	return err
 }

@@ -71,7 +71,8 @@ func (s *Service) signIn(ctx context.Context, row db.Forge, repo forge.Repo, own
 	text, opened := s.Secrets.Open(key, stored.Sealed)
 	if !opened {
 		s.clients.Delete(key)
-		return a, fault.New(fault.CredentialMissing, "the forge %s has no credential for %s; `%s` gives one", row.Name, a.whose(ctx), a.loginCommand())
+		return a, fault.New(fault.CredentialMissing, "the forge %s has no credential for %s; `%s` gives one", row.Name, a.whose(ctx),
+			a.loginCommand())
 	}
 	credential, err := jsonx.Decode[forge.Credential](text)
 	if err == nil {

@@ -41,7 +41,8 @@ func (w *work) sendAnswers(ctx context.Context) error {
 		text := inert(c.Answer)
 		if text == "" && !answered[c.ForgeThreadID] && standIns < maxStandInReplies {
 			answered[c.ForgeThreadID], standIns = true, standIns+1
-			text = paragraphs("The agent gave no answer to this comment in particular. Its summary:", inert(stringx.Clip(last.Summary, maxStandInBytes)))
+			text = paragraphs("The agent gave no answer to this comment in particular. Its summary:",
+				inert(stringx.Clip(last.Summary, maxStandInBytes)))
 		}
 		if err := w.reply(ctx, c, text); err != nil {
 			return err

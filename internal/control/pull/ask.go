@@ -102,7 +102,8 @@ func (c changedItem) asks(ctx context.Context, since time.Time) (asks []ask, _ e
 		return !forge.IsMarked(text) && mentions(text, name) && (!item.IsPull || asksForReview.MatchString(text))
 	}
 	if calls(item.Body) {
-		asks = append(asks, ask{key: c.key("opened", fmt.Sprint(strings.ToLower(c.repo.String()), "#", item.Number)), by: item.Author, at: item.CreatedAt})
+		name := fmt.Sprint(strings.ToLower(c.repo.String()), "#", item.Number)
+		asks = append(asks, ask{key: c.key("opened", name), by: item.Author, at: item.CreatedAt})
 	}
 	comments, err := c.client.Comments(ctx, c.repo, item.Number, since)
 	if err != nil {
@@ -223,7 +224,10 @@ func (c changedItem) textAt(ctx context.Context, at time.Time) (*forge.Text, err
 func (c changedItem) userWithLogin(ctx context.Context, login string) (string, error) {
 	credentials, err := c.service.Store.ListForgeCredentials(ctx, c.forge.ID)
 	for _, stored := range credentials {
-		if _, notAgent := c.service.Store.GetAgent(ctx, stored.Owner); stored.Owner != "" && notAgent != nil && strings.EqualFold(stored.Login, login) {
+		if stored.Owner == "" || !strings.EqualFold(stored.Login, login) {
+			continue
+		}
+		if _, err := c.service.Store.GetAgent(ctx, stored.Owner); store.IsNoRows(err) {
 			return stored.Owner, nil
 		}
 	}

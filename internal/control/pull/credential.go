@@ -72,13 +72,14 @@ func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id str
 	if err != nil {
 		return none, err
 	}
-	return control.Change(ctx, s.Store, actor, findForge(actor, id), func(ctx context.Context, tx *store.Tx, row db.Forge) (ForgeAccount, error) {
-		if row.URL != tried.URL {
-			return none, fault.New(fault.Conflict, "the forge's url has just changed; give the credential again")
-		}
-		account := ForgeAccount{ForgeID: row.ID, OwnerID: ptr.NonZero(owner), Login: login, UpdatedAt: store.Time(tx.Now)}
-		return account, s.saveCredential(ctx, tx, actor, row, owner, login, in.Credential)
-	})
+	return control.Change(ctx, s.Store, actor, findForge(actor, id),
+		func(ctx context.Context, tx *store.Tx, row db.Forge) (ForgeAccount, error) {
+			if row.URL != tried.URL {
+				return none, fault.New(fault.Conflict, "the forge's url has just changed; give the credential again")
+			}
+			account := ForgeAccount{ForgeID: row.ID, OwnerID: ptr.NonZero(owner), Login: login, UpdatedAt: store.Time(tx.Now)}
+			return account, s.saveCredential(ctx, tx, actor, row, owner, login, in.Credential)
+		})
 }
 
 // tryCredential trims a credential as it was pasted, and returns the login that it belongs to.
@@ -101,7 +102,8 @@ func tryCredential(ctx context.Context, row db.Forge, c *forge.Credential) (stri
 	case forge.Is(err, forge.Unauthorized), forge.Is(err, forge.Forbidden):
 		return "", fault.New(fault.Invalid, "%s does not accept the credential: %w", row.URL, err)
 	case err != nil:
-		return "", fault.New(fault.Invalid, "%s does not answer as a forge of the kind %s: %w; check the url and the kind", row.URL, row.Kind, err)
+		return "", fault.New(fault.Invalid, "%s does not answer as a forge of the kind %s: %w; check the url and the kind", row.URL, row.Kind,
+			err)
 	}
 	return self.Login, nil
 }

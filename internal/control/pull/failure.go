@@ -58,7 +58,8 @@ func (a account) explain(ctx context.Context, err error) problem {
 		p.notice = a.credentialNotice(fmt.Sprintf("The forge %s no longer accepts the credential of %s", a.forge.Name, a.login))
 		p.text = fmt.Sprintf("%s no longer accepts the credential of %s (%s); `%s` gives a new one", a.forge.Name, a.login, err, a.loginCommand())
 	case fromForge && refusal.Cause == forge.NotFound && a.repositoryIsGone(ctx):
-		p.text = fmt.Sprintf("%s is gone from %s, or hidden from %s; restore it or the access, or cancel its issues", a.repo, a.forge.Name, a.login)
+		p.text = fmt.Sprintf("%s is gone from %s, or hidden from %s; restore it or the access, or cancel its issues", a.repo, a.forge.Name,
+			a.login)
 		p.notice = notice.Draft{
 			SubjectID: a.repositorySubject(), Command: "belay forge show " + shellName(a.forge),
 			Title: fmt.Sprintf("The repository %s cannot be found on %s", a.repo, a.forge.Name),
@@ -142,7 +143,7 @@ func (w *work) fail(ctx context.Context, cause error) error {
 		}
 		wait := w.service.Poll * time.Duration(min(1<<min(w.Failure.Count-1, maxBackOff), maxBackOff))
 		if w.RetryAt = tx.Now + wait.Milliseconds(); !p.retryAt.IsZero() {
-			w.RetryAt = p.retryAt.UnixMilli()
+			w.RetryAt = max(p.retryAt.UnixMilli(), tx.Now+earlyPollGap.Milliseconds())
 		}
 		return w.showPull(ctx, tx, func(pull *issue.PullRequest) { pull.Problem = p.text })
 	})

@@ -246,7 +246,9 @@ func (s *Service) GetForge(ctx context.Context, actor control.Actor, id string) 
 }
 
 // ListForges returns a company's forges.
-func (s *Service) ListForges(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Forge], error) {
+func (s *Service) ListForges(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Forge], error) {
 	query := control.MapRows(s.Store.ListForges, func(row db.Forge) (Forge, error) { return viewForge(ctx, s.Store.Queries, row) })
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(f Forge) (Forge, string) { return f, f.ID })
 }

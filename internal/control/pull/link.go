@@ -183,7 +183,8 @@ func (w *work) showPull(ctx context.Context, tx *store.Tx, change func(*issue.Pu
 		return nil
 	}
 	changed := *known
-	if change(&changed); changed == *known {
+	change(&changed)
+	if changed == *known {
 		return nil
 	}
 	if err := issue.SaveForge(ctx, tx, &w.issue, func(f *issue.OnForge) { f.PullRequest = &changed }); err != nil {

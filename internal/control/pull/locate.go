@@ -78,7 +78,8 @@ func (s *Service) locate(ctx context.Context, projectID *string, branch string) 
 	case err != nil || len(places) > 0:
 		return places, err
 	case len(remotes) == 0:
-		return nil, fault.New(fault.Conflict, "%s has no remote, so it is on no forge; add one with `git remote add origin URL`", project.Repository)
+		return nil, fault.New(fault.Conflict, "%s has no remote, so it is on no forge; add one with `git remote add origin URL`",
+			project.Repository)
 	}
 	return nil, fault.New(fault.Conflict, "%s is on no forge that Belay knows; add it with `belay forge add github`, "+
 		"or `belay forge add NAME --kind KIND --url URL`", remotes[0])

@@ -51,7 +51,8 @@ func (s *Service) tryAccess(ctx context.Context, actor control.Actor, on db.Issu
 		return ProjectForge{}, err
 	}
 	if at.forge.CredentialPolicy == connection.PerUser && ptr.Value(on.ResponsibleUserID) != actor.UserID && !actor.IsOwnerOrOperator() {
-		return ProjectForge{}, fault.New(fault.Forbidden, "the pull request would be its responsible person's, so it is for them or an owner to ask")
+		return ProjectForge{}, fault.New(fault.Forbidden,
+			"the pull request would be its responsible person's, so it is for them or an owner to ask")
 	}
 	a, err := s.signIn(ctx, at.forge, at.repo, ownerFor(at.forge, on.ResponsibleUserID, on.AssigneeAgentID))
 	if err != nil {
@@ -74,12 +75,13 @@ func (s *Service) Request(ctx context.Context, actor control.Actor, id string) (
 	if err != nil {
 		return issue.Issue{}, err
 	}
-	_, err = control.Change(ctx, s.Store, actor, issue.Find(actor, id), func(ctx context.Context, tx *store.Tx, on db.Issue) (issue.Issue, error) {
-		if err := request(ctx, tx, actor, &on); err != nil {
-			return issue.Issue{}, err
-		}
-		return issue.ViewFull(ctx, tx.Queries, actor, on)
-	})
+	_, err = control.Change(ctx, s.Store, actor, issue.Find(actor, id),
+		func(ctx context.Context, tx *store.Tx, on db.Issue) (issue.Issue, error) {
+			if err := request(ctx, tx, actor, &on); err != nil {
+				return issue.Issue{}, err
+			}
+			return issue.ViewFull(ctx, tx.Queries, actor, on)
+		})
 	if err != nil {
 		return issue.Issue{}, err
 	}
@@ -123,7 +125,7 @@ func request(ctx context.Context, tx *store.Tx, actor control.Actor, on *db.Issu
 		return err
 	}
 	if err := changeLink(ctx, tx, *on, issue.LinkPull, func(l *link) error {
-		l.Push.AskedFor, l.RetryAt = ptr.Value(on.HeadCommit), 0
+		l.Push.AskedFor = ptr.Value(on.HeadCommit)
 		return nil
 	}); err != nil {
 		return err

@@ -65,7 +65,8 @@ func TestATemplateIsFilledInUnderItsOwnHeadings(t *testing.T) {
 }
 
 func TestTheLinesThatADiffShows(t *testing.T) {
-	const diff = "diff --git a/a b.txt b/a b.txt\n--- a/a b.txt\t\n+++ b/a b.txt\t\n@@ -1,2 +1,3 @@\n x\n+++ b/new.txt\n y\n@@ -9 +10 @@\n-a\n+b\n" +
+	const diff = "diff --git a/a b.txt b/a b.txt\n--- a/a b.txt\t\n+++ b/a b.txt\t\n@@ -1,2 +1,3 @@\n x\n+++ b/new.txt\n y\n" +
+		"@@ -9 +10 @@\n-a\n+b\n" +
 		"diff --git a/gone.txt b/gone.txt\n--- a/gone.txt\n+++ /dev/null\n@@ -1,2 +0,0 @@\n-a\n-b\n" +
 		"diff --git \"a/\\303\\251\" \"b/\\303\\251\"\n--- /dev/null\n+++ \"b/\\303\\251\"\n@@ -0,0 +1 @@\n+a\n"
 	for _, c := range []struct {
@@ -92,7 +93,8 @@ func TestAStatusNamesAsManyHostsAsFit(t *testing.T) {
 	for i := range 30 {
 		p.hosts = append(p.hosts, fmt.Sprintf("host%d.example.com", i))
 	}
-	const want = "check not run; hosts: host0.example.com, host1.example.com, host2.example.com, host3.example.com, 26 more, any (open network)"
+	const want = "check not run; hosts: host0.example.com, host1.example.com, host2.example.com, host3.example.com, 26 more, any " +
+		"(open network)"
 	if got := p.status(); got.Description != want || got.State != "pending" {
 		t.Errorf("got %+v", got)
 	}

@@ -112,7 +112,8 @@ func (s *Service) assemble(ctx context.Context, row db.Run, holder string) (*wir
 	}
 	if start.NoSecrets = isReview(row); start.NoSecrets {
 		if agent.HomeMode == enum.HomePreconfigured {
-			return nil, fault.New(fault.Conflict, "a review gets no secrets, and the agent %s uses the host's own home; give the forge another", agent.Name)
+			return nil, fault.New(fault.Conflict, "a review gets no secrets, and the agent %s uses the host's own home; give the forge another",
+				agent.Name)
 		}
 		s.withholdSecrets(&agent)
 	}

@@ -91,7 +91,8 @@ WHERE a.company_id = $1 AND a.seq < $2
           SELECT 1 FROM budgets b WHERE b.id = a.entity_id AND (b.project_id IS NULL OR CAST($8 AS TEXT) LIKE '%[' || b.project_id || ']%')
       )
       ELSE a.entity_type IN (
-          'agent', 'company', 'connection', 'connector', 'connector_key', 'connector_runtime', 'runner', 'secret', 'skill', 'token', 'user', 'webhook'
+          'agent', 'company', 'connection', 'connector', 'connector_key', 'connector_runtime', 'forge', 'runner', 'secret', 'skill',
+          'token', 'user', 'webhook'
       )
   END)
 ORDER BY a.seq DESC LIMIT CAST($9 AS BIGINT)

@@ -218,15 +218,6 @@ func (q *Queries) RetryCompanyForgeLinks(ctx context.Context, companyID string) 
 	return err
 }
 
-const retryIssueForgeLinks = `-- name: RetryIssueForgeLinks :exec
-UPDATE forge_links SET retry_at = 0 WHERE issue_id = $1 AND active
-`
-
-func (q *Queries) RetryIssueForgeLinks(ctx context.Context, issueID string) error {
-	_, err := q.db.ExecContext(ctx, retryIssueForgeLinks, issueID)
-	return err
-}
-
 const saveForgeLink = `-- name: SaveForgeLink :exec
 INSERT INTO forge_links (id, company_id, issue_id, role, forge_id, repository, number, active, synced, revision, retry_at, state)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
@@ -278,7 +269,7 @@ func (q *Queries) SetIssueForge(ctx context.Context, iD string, forge string) er
 }
 
 const touchIssueForgeLinks = `-- name: TouchIssueForgeLinks :exec
-UPDATE forge_links SET revision = revision + 1 WHERE issue_id = $1 AND active
+UPDATE forge_links SET revision = revision + 1, retry_at = 0 WHERE issue_id = $1 AND active
 `
 
 func (q *Queries) TouchIssueForgeLinks(ctx context.Context, issueID string) error {

@@ -22,10 +22,7 @@ SELECT * FROM forge_links WHERE forge_id = $1 AND active;
 SELECT sqlc.embed(l), i.responsible_user_id, i.assignee_agent_id FROM forge_links l JOIN issues i ON i.id = l.issue_id WHERE l.active;
 
 -- name: TouchIssueForgeLinks :exec
-UPDATE forge_links SET revision = revision + 1 WHERE issue_id = $1 AND active;
-
--- name: RetryIssueForgeLinks :exec
-UPDATE forge_links SET retry_at = 0 WHERE issue_id = $1 AND active;
+UPDATE forge_links SET revision = revision + 1, retry_at = 0 WHERE issue_id = $1 AND active;
 
 -- name: RetryCompanyForgeLinks :exec
 UPDATE forge_links SET retry_at = 0 WHERE company_id = $1 AND active AND retry_at > 0;
