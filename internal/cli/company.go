@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -66,7 +67,11 @@ func (a *app) companyActivity() *cobra.Command {
 				return err
 			}
 			return printList(a, entries, "Nothing matches.", []string{"WHEN", "WHO", "ACTION", "ENTITY", "DETAILS"}, func(e audit.Entry) []string {
-				return []string{when(e.CreatedAt), names.of(e.AgentID, e.UserID, "Belay"), e.Action, e.EntityID, stringx.Clip(string(e.Details), 100)}
+				who := names.of(e.AgentID, e.UserID, "Belay")
+				if e.ActorName != "" && who != control.OperatorUserID {
+					who = e.ActorName
+				}
+				return []string{when(e.CreatedAt), who, e.Action, cmp.Or(e.EntityName, e.EntityID), stringx.Clip(string(e.Details), 100)}
 			})
 		}),
 	}

@@ -32,7 +32,11 @@ var connectionNoun = noun[connection.Connection]{
 		if !c.Enabled {
 			state = "disabled"
 		}
-		return []string{c.Name, c.Transport, string(state), string(c.Health)}
+		health := string(c.Health)
+		if c.Quarantined > 0 {
+			health += fmt.Sprintf(", %d in quarantine", c.Quarantined)
+		}
+		return []string{c.Name, c.Transport, string(state), health}
 	},
 	details: func(c connection.Connection) []string {
 		pairs := []string{

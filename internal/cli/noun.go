@@ -131,7 +131,16 @@ func (n noun[T]) show(a *app) *cobra.Command {
 }
 
 func (n noun[T]) rm(a *app, remove route.Endpoint[route.None, T]) *cobra.Command {
-	return n.action(a, remove, "rm", "Deleted", "Delete one "+n.singular)
+	return n.on(a, "rm", "Delete one "+n.singular, func(ctx context.Context, s *session, item T) error {
+		affected, err := s.dependentsOf(ctx, item, n.idOf(item))
+		if err != nil {
+			return err
+		}
+		for _, dependent := range affected {
+			a.err.styled(yellow, "%s.", oneLine(dependent.InWords()))
+		}
+		return sendChange(ctx, s, n, "Deleted", remove.At(n.idOf(item)), route.None{})
+	})
 }
 
 // action makes a command that calls a route with the entity's id and no body.

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/control/diff"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
@@ -58,6 +60,17 @@ func (p *printer) differences(c run.Comparison) {
 		p.changes("skill "+skill.Key+": ", skill.Changes)
 	}
 	p.changes("tool ", c.Tools)
+	for _, file := range c.Files {
+		p.styled(bold, "the runs changed %s differently", oneLine(file.Path))
+		for i, patch := range []string{file.From, file.To} {
+			if _, hunks, found := strings.Cut(patch, "\n@@"); found {
+				p.changes([]string{"by the first run: ", "by the second run: "}[i], []diff.Change{{
+					Path: file.Path, Status: diff.Changed, Patch: "@@" + hunks,
+					LinesAdded: strings.Count(hunks, "\n+"), LinesRemoved: strings.Count(hunks, "\n-"),
+				}})
+			}
+		}
+	}
 }
 
 func (p *printer) sideBySide(a, b run.Summary) {

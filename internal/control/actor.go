@@ -54,6 +54,9 @@ type Actor struct {
 	// Idempotency, if set, makes the call's write happen only once, however often the call is repeated.
 	Idempotency *IdempotencyKey
 
+	// Precondition, if set, runs in the write's transaction before any change, and its error refuses the write.
+	Precondition func(context.Context, *store.Tx) error
+
 	// Chain counts the consecutive runs that led to this action since a person or a routine was last involved. It is used to
 	// stop agents from waking each other forever.
 	Chain int64

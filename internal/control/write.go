@@ -25,6 +25,11 @@ func Write[T any](ctx context.Context, s *store.Store, actor Actor, companyID st
 		if err := actor.Idempotency.CheckUnused(ctx, tx, binding); err != nil {
 			return err
 		}
+		if actor.Precondition != nil {
+			if err := actor.Precondition(ctx, tx); err != nil {
+				return err
+			}
+		}
 		if result, err = fn(ctx, tx); err != nil {
 			return err
 		}

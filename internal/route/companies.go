@@ -3,6 +3,7 @@ package route
 import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/dependents"
 	"github.com/belay/belay/internal/control/org"
 )
 
@@ -13,6 +14,7 @@ var (
 	GetCompany    = Get[org.Company](company)
 	UpdateCompany = Patch[org.CompanyPatch, org.Company](company)
 	DeleteCompany = Delete[org.Company](company)
+	ListDependents = GetBy[dependents.Query, []dependents.Dependent](company + "/dependents")
 	ListActivity  = ListBy[ActivityQuery, audit.Entry](company + "/activity")
 )
 

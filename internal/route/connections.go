@@ -25,6 +25,8 @@ var (
 	GetGrants = Get[[]connection.Grant]("/api/agents/{id}/tools")
 	PutGrants = Put[[]connection.Grant, []connection.Grant]("/api/agents/{id}/tools")
 
+	GetEffectiveTools = Get[connection.EffectiveTools]("/api/agents/{id}/effective-tools")
+
 	RotateInboundSecret = Post[None, connection.Connection]("/api/connections/{id}/rotate-secret")
 	DeliverInbound      = New[signature.Headers, None, connection.InboundResult](http.MethodPost, "/api/connections/{id}/inbound")
 	VoiceCallback       = New[phone.Callback, None, Stream](http.MethodPost, "/api/connections/{id}/voice")

@@ -8,6 +8,7 @@ import (
 // Issues and their comments.
 var (
 	ListIssues  = ListBy[IssueQuery, issue.Issue](company + "/issues")
+	CountIssues = GetBy[issue.Filter, []issue.StatusCount](company + "/issues/counts")
 	CreateIssue = Post[issue.Draft, issue.Issue](company + "/issues")
 	GetIssue    = Get[issue.Issue]("/api/issues/{id}")
 	UpdateIssue = Patch[issue.Patch, issue.Issue]("/api/issues/{id}")

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/capture"
+	"github.com/belay/belay/internal/control/dependents"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/install"
@@ -107,6 +108,9 @@ func (s *Server) connect(ctx context.Context) error {
 		Org: orgs, Issues: issues, Skills: skills, Connectors: connectors, Access: outside, Routines: routines, Budgets: budgets,
 	}
 	s.api = api.New(api.Config{
+		Dependents: &dependents.Service{
+			Store: s.store, Org: orgs, Issues: issues, Skills: skills, Secrets: secrets, Routines: routines, Budgets: budgets, Connections: outside,
+		},
 		Fleet: runners, ServeRunner: s.hub.Serve, ServeTerminal: s.hub.ServeTerminal, SignInURL: cmp.Or(c.PublicURL, s.url) + console.SignInPath,
 		Spend: &spend.Service{Store: s.store}, Budgets: budgets, Inbox: &notice.Inbox{Store: s.store}, Webhooks: webhooks,
 		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews,

@@ -31,35 +31,11 @@ type IssueQuery struct {
 // ListIssues returns issues newest first, without their descriptions. The SQL is built here, not by sqlc, because one
 // statement with optional conditions would use none of the indexes.
 func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error) {
-	var args []any
-	arg := func(value any) string {
-		args = append(args, value)
-		return fmt.Sprintf("$%d", len(args))
-	}
-	var source issueSource
-	if strings.TrimSpace(q.Text) == "" {
-		source = issueSource{
-			from: "issues i", where: "i.company_id = " + arg(q.CompanyID) + " AND i.number < " + arg(q.Before), order: "i.number",
-		}
-	} else if terms := queryTerms(q.Text); len(terms) > 0 {
-		source = s.engine.searchIssues(terms, q.CompanyID, q.Before, arg)
-	} else {
+	var args arguments
+	arg := args.add
+	source, where := s.selectIssues(q, arg)
+	if where == nil {
 		return nil, nil
-	}
-	where := []string{source.where}
-	for _, equal := range []struct{ column, value string }{
-		{"priority", string(q.Priority)},
-		{"project_id", q.ProjectID},
-		{"parent_id", q.ParentID},
-		{"assignee_agent_id", q.AssigneeAgentID},
-		{"assignee_user_id", q.AssigneeUserID},
-	} {
-		if equal.value != "" {
-			where = append(where, "i."+equal.column+" = "+arg(equal.value))
-		}
-	}
-	if q.Reach != AllProjects {
-		where = append(where, inProjects(q.Reach, arg))
 	}
 	limit := arg(q.Max)
 	selectWhere := func(conditions ...string) string {
@@ -75,6 +51,72 @@ func (s *Store) ListIssues(ctx context.Context, q IssueQuery) ([]db.Issue, error
 		pages = append(pages, fmt.Sprintf("SELECT * FROM (%s) AS page%d", selectWhere("i.status = "+arg(status)), i))
 	}
 	return s.queryIssues(ctx, strings.Join(pages, " UNION ALL ")+" ORDER BY number DESC LIMIT "+limit, args)
+}
+
+// CountIssues returns how many issues of each status match. It ignores the query's Max.
+func (s *Store) CountIssues(ctx context.Context, q IssueQuery) (map[enum.IssueStatus]int64, error) {
+	var args arguments
+	counts := map[enum.IssueStatus]int64{}
+	source, where := s.selectIssues(q, args.add)
+	if where == nil {
+		return counts, nil
+	}
+	rows, err := s.pool.QueryContext(ctx,
+		"SELECT i.status, COUNT(*) FROM "+source.from+" WHERE "+strings.Join(where, " AND ")+" GROUP BY i.status", args...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var status enum.IssueStatus
+		var count int64
+		if err := rows.Scan(&status, &count); err != nil {
+			return nil, err
+		}
+		if len(q.Statuses) == 0 || slices.Contains(q.Statuses, status) {
+			counts[status] = count
+		}
+	}
+	return counts, rows.Err()
+}
+
+// arguments are the values of a statement's placeholders.
+type arguments []any
+
+// add returns the placeholder for a value.
+func (a *arguments) add(value any) string {
+	*a = append(*a, value)
+	return fmt.Sprintf("$%d", len(*a))
+}
+
+// selectIssues returns the source and the conditions for all of a query but its statuses. The conditions are nil if nothing
+// can match.
+func (s *Store) selectIssues(q IssueQuery, arg func(any) string) (source issueSource, where []string) {
+	if strings.TrimSpace(q.Text) == "" {
+		source = issueSource{
+			from: "issues i", where: "i.company_id = " + arg(q.CompanyID) + " AND i.number < " + arg(q.Before), order: "i.number",
+		}
+	} else if terms := queryTerms(q.Text); len(terms) > 0 {
+		source = s.engine.searchIssues(terms, q.CompanyID, q.Before, arg)
+	} else {
+		return source, nil
+	}
+	where = []string{source.where}
+	for _, equal := range []struct{ column, value string }{
+		{"priority", string(q.Priority)},
+		{"project_id", q.ProjectID},
+		{"parent_id", q.ParentID},
+		{"assignee_agent_id", q.AssigneeAgentID},
+		{"assignee_user_id", q.AssigneeUserID},
+	} {
+		if equal.value != "" {
+			where = append(where, "i."+equal.column+" = "+arg(equal.value))
+		}
+	}
+	if q.Reach != AllProjects {
+		where = append(where, inProjects(q.Reach, arg))
+	}
+	return source, where
 }
 
 // inProjects returns the condition that an issue is in one of the projects, in a form that can use the index by project.

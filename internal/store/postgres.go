@@ -48,7 +48,8 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
 	return &Store{
-		Queries: db.New(pool), pool: pool, engine: postgresEngine{pool}, jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool),
+		Queries: db.New(reader{pool}), pool: pool, engine: postgresEngine{pool},
+		jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool),
 	}, nil
 }
 
@@ -110,7 +111,7 @@ func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *
 }
 
 // queries runs sqlc's queries in tx. It needs no statement cache, since pgx has its own.
-func (postgresEngine) queries(tx *sql.Tx) *db.Queries { return db.New(tx) }
+func (postgresEngine) connection(tx *sql.Tx) db.DBTX { return tx }
 
 func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {
 	return q.LockCompany(ctx, companyID)

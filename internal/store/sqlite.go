@@ -58,7 +58,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	engine := &sqliteEngine{groupCommitter: startGroupCommitter(writer), writer: writer, readers: readers}
-	return &Store{Queries: db.New(uncancellable{readers}), pool: readers, engine: engine, jobDriver: jobDriver}, nil
+	return &Store{Queries: db.New(reader{uncancellable{readers}}), pool: readers, engine: engine, jobDriver: jobDriver}, nil
 }
 
 func connectSQLite(path string, connections int, options url.Values) (*sql.DB, error) {
@@ -74,7 +74,7 @@ func connectSQLite(path string, connections int, options url.Values) (*sql.DB, e
 }
 
 // queries uses the transaction's connection directly, since database/sql starts a goroutine for each query on a *sql.Tx.
-func (e *sqliteEngine) queries(*sql.Tx) *db.Queries { return db.New(e.conn) }
+func (e *sqliteEngine) connection(*sql.Tx) db.DBTX { return e.conn }
 
 // lock only checks that the company exists. With one writer, nothing needs locking.
 func (*sqliteEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {

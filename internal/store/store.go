@@ -40,8 +40,8 @@ type Store struct {
 type engine interface {
 	// transact runs fn atomically, and returns nil only once its changes are durable.
 	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
-	// queries runs sqlc's queries in a transaction.
-	queries(*sql.Tx) *db.Queries
+	// connection returns what runs sqlc's queries in a transaction.
+	connection(*sql.Tx) db.DBTX
 	// lock locks the company, so that its other writes wait for the current transaction. It returns 0 if there is no such company.
 	lock(ctx context.Context, q *db.Queries, companyID string) (int64, error)
 	// searchIssues returns the SQL that selects the issues that have all the terms, under the alias i.

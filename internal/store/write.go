@@ -25,6 +25,8 @@ type Tx struct {
 	sql    *sql.Tx
 	jobs   *river.Client[*sql.Tx]
 	heads  *sync.Map
+
+	connection db.DBTX
 }
 
 // Notify signals the topic's subscribers once the transaction has committed.
@@ -44,7 +46,8 @@ func (s *Store) Write(ctx context.Context, companyID string, fn func(context.Con
 				err = fmt.Errorf("panic in a unit of work: %v\n%s", cause, debug.Stack())
 			}
 		}()
-		tx = &Tx{Queries: s.engine.queries(sqlTx), sql: sqlTx, jobs: s.jobs, heads: &s.heads}
+		connection := s.engine.connection(sqlTx)
+		tx = &Tx{Queries: db.New(connection), connection: connection, sql: sqlTx, jobs: s.jobs, heads: &s.heads}
 		if companyID != NoCompany {
 			locked, err := s.engine.lock(ctx, tx.Queries, companyID)
 			if err != nil {

@@ -18,7 +18,7 @@ func (c fixture) leaveChild(p *servertest.Puppet) (wantGone func()) {
 	}
 }
 
-func TestCancelEndsTheRunKeepsItsWorkAndLeavesTheIssue(t *testing.T) {
+func TestCancelEndsTheRunKeepsItsWorkAndPutsTheIssueBackToTodo(t *testing.T) {
 	eachFixture(t, func(t *testing.T, c fixture) {
 		repository := servertest.NewRepository(t)
 		issue, p := c.ada.Start("Dig", M{"projectId": c.acme.Project("Site", M{"repository": repository.Dir}).ID()})
@@ -26,7 +26,7 @@ func TestCancelEndsTheRunKeepsItsWorkAndLeavesTheIssue(t *testing.T) {
 		wantGone := c.leaveChild(p)
 		c.comment(issue, "This must not start it again.")
 		c.Post("/api/runs/"+p.RunID+"/cancel", nil).OK()
-		c.settles(issue, "in_progress", "cancelled").Has(M{"0.reason": "a person cancelled it", "0.delivery": "pushed"})
+		c.settles(issue, "todo", "cancelled").Has(M{"0.reason": "a person cancelled it", "0.delivery": "pushed"})
 		wantGone()
 		c.mentions(repository.Git("show", "belay/ACME-1:notes"), "halfway")
 		c.Post("/api/runs/"+p.RunID+"/cancel", nil).OK().Has(M{"status": "cancelled"})
@@ -41,7 +41,7 @@ func TestCancelledQueuedRunNeverStarts(t *testing.T) {
 		c.Post("/api/runs/"+c.runs(second).Text("0.id")+"/cancel", nil).OK().Has(M{"status": "cancelled"})
 		p.Exit(0)
 		c.settles(first, "done", "succeeded")
-		c.settles(second, "in_progress", "cancelled").Has(M{"0.startedAt": nil})
+		c.settles(second, "todo", "cancelled").Has(M{"0.startedAt": nil})
 	}, func(config *server.Config) { config.MaxRuns = 1 })
 }
 

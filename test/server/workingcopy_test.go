@@ -78,7 +78,7 @@ func TestACancelledRunsEditIsKept(t *testing.T) {
 		issue, p := c.ada.Start("Climb", nil)
 		p.Must(inAgentDir + "printf Learned >AGENTS.md")
 		c.Post("/api/runs/"+p.RunID+"/cancel", nil).OK()
-		c.settles(issue, "in_progress", "cancelled")
+		c.settles(issue, "todo", "cancelled")
 		c.Get(c.instructionsPath()).OK().Has(M{"files": M{"AGENTS.md": "Learned"}})
 	}, "entry")
 }

@@ -28,6 +28,9 @@ type Entry struct {
 	Details    json.RawMessage   `json:"details"`
 	CreatedAt  time.Time         `json:"createdAt"`
 	Hash       string            `json:"hash" doc:"Covers this entry and, through the hash before it, all earlier ones"`
+
+	ActorName  string `json:"actorName,omitempty" doc:"The user's or agent's name, also after its deletion. The hash does not cover it"`
+	EntityName string `json:"entityName,omitempty" doc:"The same for the entity. Agents get neither name"`
 }
 
 // Subject is the entity that an entry is about.
@@ -73,6 +76,7 @@ type Filter struct {
 	EntityType string `query:"entityType"`
 	EntityID   string `query:"entityId"`
 	AgentID    string `query:"agentId"`
+	UserID     string `query:"userId"`
 	RunID      string `query:"runId"`
 }
 
@@ -90,15 +94,20 @@ func List(
 	rows, err := s.ListActivity(ctx, db.ListActivityParams{
 		CompanyID: companyID, Before: before, Max: p.Fetch(), Action: filter.Action, EntityType: filter.EntityType,
 		EntityID: control.CleanID(filter.EntityID), AgentID: control.CleanID(filter.AgentID), RunID: control.CleanID(filter.RunID),
-		Reach: string(actor.Reach()),
+		UserID: control.CleanID(filter.UserID), Reach: string(actor.Reach()),
 	})
-	return control.NewPage(p, rows, func(row db.Activity) (Entry, string) {
+	page = control.NewPage(p, rows, func(row db.Activity) (Entry, string) {
 		return Entry{
 			CompanyID: row.CompanyID, Seq: row.Seq, ActorType: control.ActorType(row.ActorType), UserID: row.UserID,
 			AgentID: row.AgentID, RunID: row.RunID, Action: row.Action, EntityType: row.EntityType, EntityID: row.EntityID,
 			Details: json.RawMessage(row.Details), CreatedAt: store.Time(row.CreatedAt), Hash: row.Hash,
 		}, control.NumberKey(row.Seq)
-	}), err
+	})
+	// An entity that an agent's run once touched may since have left its reach.
+	if err != nil || actor.IsAgent() {
+		return page, err
+	}
+	return page, addNames(ctx, s.Queries, page.Items)
 }
 
 // RecordAPICall appends the entry for a run's use of an API operation.

@@ -75,8 +75,8 @@ type Reach struct {
 	VoiceAccount
 }
 
-// secretKeys returns the keys of the secrets that the settings refer to.
-func (r Reach) secretKeys() []string {
+// SecretKeys returns the keys of the secrets that the settings refer to.
+func (r Reach) SecretKeys() []string {
 	keys := append(org.SecretKeys(r.Settings), org.SecretKeys(r.Headers)...)
 	if r.OAuth != nil {
 		keys = append(keys, r.OAuth.ClientSecret)
@@ -174,7 +174,9 @@ func (c *Config) apply(actor control.Actor, f Fields, openAPIDigest string) erro
 	ptr.Set(&c.Enabled, f.Enabled)
 	ptr.Set(&c.Availability, f.Availability)
 	ptr.Set(&c.Instructions, f.Instructions)
-	ptr.Set(&c.Rules, f.Rules)
+	if f.Rules != nil {
+		c.Rules = trimmedRules(*f.Rules)
+	}
 	ptr.Set(&c.TimeoutSeconds, f.TimeoutSeconds)
 	ptr.Set(&c.AccountSID, f.AccountSID)
 	ptr.Set(&c.AuthTokenSecret, f.AuthTokenSecret)

@@ -29,7 +29,8 @@ type Connection struct {
 	Health        enum.Health `json:"health" enum:"unknown,healthy,unhealthy"`
 	HealthReason  *string     `json:"healthReason"`
 	CheckedAt     *time.Time  `json:"checkedAt"`
-	Warnings      []string    `json:"warnings" doc:"Tools that were left out, and why"`
+	Warnings      []string    `json:"warnings" doc:"Tools that were left out, and why; and rules that match no tool"`
+	Quarantined   int64       `json:"quarantined,omitempty" doc:"How many of its tools wait to be accepted"`
 	InboundSecret string      `json:"inboundSecret,omitempty" doc:"Signs posts to the inbound route. Shown once, when it is made"`
 	CreatedAt     time.Time   `json:"createdAt"`
 	UpdatedAt     time.Time   `json:"updatedAt"`
@@ -177,14 +178,16 @@ func (s *Service) GetConnection(ctx context.Context, actor control.Actor, id str
 	if err != nil {
 		return Connection{}, err
 	}
-	return viewConnection(actor, row)
+	return viewWithTools(ctx, s.Store.Queries, actor, row)
 }
 
 // ListConnections returns a company's connections.
 func (s *Service) ListConnections(
 	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
 ) (control.Page[Connection], error) {
-	query := control.MapRows(s.Store.ListConnections, func(row db.Connection) (Connection, error) { return viewConnection(actor, row) })
+	query := control.MapRows(s.Store.ListConnections, func(row db.Connection) (Connection, error) {
+		return viewWithTools(ctx, s.Store.Queries, actor, row)
+	})
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(c Connection) (Connection, string) {
 		c.Instructions = ""
 		return c, c.ID

@@ -53,7 +53,7 @@ func ReplaceGrants(ctx context.Context, tx *store.Tx, actor control.Actor, agent
 			return nil, err
 		}
 		if err := tx.InsertGrant(ctx, db.InsertGrantParams{
-			AgentID: agent.ID, Position: int64(i), Effect: grant.Effect, ConnectionID: to.ID, Tool: grant.Tool, Risk: grant.Risk,
+			AgentID: agent.ID, Position: int64(i), Effect: grant.Effect, ConnectionID: to.ID, Tool: strings.TrimSpace(grant.Tool), Risk: grant.Risk,
 		}); err != nil {
 			return nil, err
 		}
@@ -90,7 +90,9 @@ func GrantsOf(ctx context.Context, q *db.Queries, agentID string) ([]Grant, erro
 
 // MatchesTool reports whether the pattern of a grant or a rule matches either of a tool's names. An empty pattern matches all.
 func MatchesTool(pattern, name, exposedName string) bool {
-	return pattern == "" || matchGlob(pattern, name) || matchGlob(pattern, exposedName)
+	// An earlier version stored patterns with the spaces around them.
+	return pattern == "" || matchGlob(pattern, name) || matchGlob(strings.TrimSpace(pattern), name) ||
+		matchGlob(strings.TrimSpace(pattern), exposedName)
 }
 
 // granted is true if some grant includes a tool and none excludes it.

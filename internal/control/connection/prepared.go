@@ -77,7 +77,7 @@ func (p *Prepared) plan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return secret.Require(ctx, p.service.Store.Queries, p.before.CompanyID, p.planned.config.secretKeys(), before.secretKeys())
+	return secret.Require(ctx, p.service.Store.Queries, p.before.CompanyID, p.planned.config.SecretKeys(), before.SecretKeys())
 }
 
 // Probe checks the connection's health with the new settings, if it is new or its address or credentials change.
@@ -111,7 +111,7 @@ func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err 
 	if err != nil {
 		return Connection{}, err
 	}
-	shown, err := viewConnection(p.actor, next.Connection)
+	shown, err := viewWithTools(ctx, tx.Queries, p.actor, next.Connection)
 	if err != nil {
 		return shown, err
 	}

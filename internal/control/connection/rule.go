@@ -21,6 +21,16 @@ type Rule struct {
 	Unless   string `json:"unless,omitempty" maxLength:"2000" doc:"The rule applies unless there is a value and each holds a match of this one"`
 }
 
+// trimmedRules removes the spaces around each rule's tool and argument, with which it would match nothing.
+func trimmedRules(rules []Rule) []Rule {
+	trimmed := make([]Rule, len(rules))
+	for i, rule := range rules {
+		rule.Tool, rule.Argument = strings.TrimSpace(rule.Tool), strings.TrimSpace(rule.Argument)
+		trimmed[i] = rule
+	}
+	return trimmed
+}
+
 func validateRules(rules []Rule) error {
 	for i, rule := range rules {
 		for _, pattern := range []string{rule.Matches, rule.Unless} {

@@ -144,7 +144,7 @@ func (s *Service) ListComments(ctx context.Context, actor control.Actor, issueID
 
 // MarkSeenBy marks the comments as seen, if the actor is the assignee's run on their issue.
 func MarkSeenBy(ctx context.Context, s *store.Store, actor control.Actor, comments []db.Comment) error {
-	if actor.Run == nil || actor.Run.Role != enum.RoleAssignee ||
+	if actor.Run == nil || actor.Run.Role != enum.RoleAssignee || store.IsReading(ctx) ||
 		!slices.ContainsFunc(comments, func(c db.Comment) bool { return c.Undelivered && c.IssueID == actor.Run.IssueID }) {
 		return nil
 	}

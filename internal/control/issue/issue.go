@@ -102,24 +102,13 @@ type Filter struct {
 func (s *Service) List(
 	ctx context.Context, actor control.Actor, companyID string, filter Filter, p control.PageRequest,
 ) (page control.Page[Issue], err error) {
-	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
+	query, err := s.queryFor(ctx, actor, companyID, filter)
+	if err != nil {
 		return page, err
 	}
-	query := store.IssueQuery{
-		CompanyID: companyID, Text: filter.Query, Statuses: filter.Status,
-		Priority: filter.Priority, ProjectID: control.CleanID(filter.ProjectID),
-		AssigneeAgentID: control.CleanID(filter.AssigneeAgentID), AssigneeUserID: control.CleanID(filter.AssigneeUserID), Max: p.Fetch(),
-		Reach: actor.Reach(),
-	}
+	query.Max = p.Fetch()
 	if query.Before, err = p.Number(control.Highest); err != nil {
 		return page, err
-	}
-	if filter.ParentID != "" {
-		parent, err := Referenced(ctx, s.Store.Queries, actor, companyID, "parentId", filter.ParentID)
-		if err != nil {
-			return page, err
-		}
-		query.ParentID = parent.ID
 	}
 	rows, err := s.Store.ListIssues(ctx, query)
 	if err != nil {

@@ -123,6 +123,9 @@ func (p *Payload) check(answers []Answer) error {
 			return fault.New(fault.Invalid, "answers lacks the required question %s", q.ID)
 		}
 	}
+	if !slices.ContainsFunc(p.Questions, func(q Question) bool { return answered[q.ID] }) {
+		return fault.New(fault.Invalid, "answers: choose an option or write an answer, or else decline the question")
+	}
 	return nil
 }
 

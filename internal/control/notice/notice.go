@@ -38,6 +38,7 @@ const (
 	Quarantine    Kind = "quarantine"
 	HostRefused   Kind = "host_refused"
 	NoCredit      Kind = "no_credit"
+	RoutineFailed Kind = "routine_failed"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -47,7 +48,7 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
 		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
-		HostRefused, NoCredit, CallFailed, Test,
+		HostRefused, NoCredit, CallFailed, RoutineFailed, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}

@@ -153,3 +153,13 @@ func (s *Service) findRevision(ctx context.Context, actor control.Actor, agentID
 	r, err := revisionOf(s.Store.GetInstructionRevision(ctx, agent.ID, control.CleanID(id), number))
 	return r, control.Found("revision", err)
 }
+
+// CurrentRevision returns the revision of an agent's instructions that is in force, without reading its files.
+func (s *Service) CurrentRevision(ctx context.Context, actor control.Actor, agentID string) (Revision, error) {
+	agent, _, err := FindAgent(actor, agentID)(ctx, s.Store.Queries)
+	if err != nil {
+		return Revision{}, err
+	}
+	current, err := currentRevision(ctx, s.Store.Queries, agent.ID)
+	return current.view(), err
+}

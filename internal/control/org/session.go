@@ -76,6 +76,14 @@ func issueExpiring(ctx context.Context, tx *store.Tx, actor control.Actor, row d
 
 var errBadLink = fault.New(fault.Unauthorized, "this link has been used or has expired; run `belay open`, or ask an owner for a new one")
 
+// LinkHolder returns whom a sign-in link's token would sign in, without using it up.
+func (s *Service) LinkHolder(ctx context.Context, link string) (control.Actor, error) {
+	if !strings.HasPrefix(link, tokenPrefix(tokenLink)) {
+		return control.Actor{}, errBadLink
+	}
+	return control.HolderOf(ctx, s.Store.Queries, HashToken(link))
+}
+
 // SignIn consumes a sign-in link's token, and returns a new session token.
 func (s *Service) SignIn(ctx context.Context, link string) (session string, err error) {
 	actor, err := control.HolderOf(ctx, s.Store.Queries, HashToken(link))

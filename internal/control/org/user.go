@@ -58,11 +58,28 @@ func (s *Service) CreateUser(ctx context.Context, actor control.Actor, companyID
 // UpdateUser changes a user. A new role applies from their next request.
 func (s *Service) UpdateUser(ctx context.Context, actor control.Actor, id string, patch UserPatch) (User, error) {
 	return control.Change(ctx, s.Store, actor, findUser(actor, id), func(ctx context.Context, tx *store.Tx, row db.User) (User, error) {
+		if patch.Role != nil && *patch.Role != enum.UserOwner {
+			if err := keepAnOwner(ctx, tx, actor, row, "role: "); err != nil {
+				return User{}, err
+			}
+		}
 		if err := patchUser(ctx, tx, &row, patch); err != nil {
 			return User{}, err
 		}
 		return viewUser(row), audit.RecordUpdate(ctx, tx, actor, userSubject(row), patch)
 	})
+}
+
+// keepAnOwner refuses to take away a company's only owner, whom no other user could put back. The operator may, and can. prefix
+// starts the error's message.
+func keepAnOwner(ctx context.Context, tx *store.Tx, actor control.Actor, leaving db.User, prefix string) error {
+	if actor.Operator || leaving.Role != enum.UserOwner {
+		return nil
+	}
+	if owners, err := tx.CountOwners(ctx, leaving.CompanyID); owners > 1 || err != nil {
+		return err
+	}
+	return fault.New(fault.Conflict, "%s%s is the only owner; make someone else an owner first", prefix, leaving.Name)
 }
 
 func patchUser(ctx context.Context, tx *store.Tx, row *db.User, patch UserPatch) (err error) {
@@ -104,6 +121,9 @@ func (s *Service) ListUsers(ctx context.Context, actor control.Actor, companyID 
 // wrote is kept.
 func (s *Service) DeleteUser(ctx context.Context, actor control.Actor, id string) (User, error) {
 	return control.Change(ctx, s.Store, actor, findUser(actor, id), func(ctx context.Context, tx *store.Tx, row db.User) (User, error) {
+		if err := keepAnOwner(ctx, tx, actor, row, ""); err != nil {
+			return User{}, err
+		}
 		if err := tx.UnassignUser(ctx, &row.ID); err != nil {
 			return User{}, err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -92,7 +93,11 @@ func (s *Service) Change(ctx context.Context, tx *store.Tx, actor control.Actor,
 	if err := audit.RecordUpdate(ctx, tx, actor, subject(row.CompanyID, row.ID), patch); err != nil {
 		return Routine{}, err
 	}
-	return viewWithDescription(ctx, tx.Queries, row)
+	changed, err := viewWithDescription(ctx, tx.Queries, row)
+	if err != nil || changed.Problem != "" {
+		return changed, err
+	}
+	return changed, notice.Clear(ctx, tx, row.ID, notice.RoutineFailed)
 }
 
 // Delete removes a routine with its triggers and firings. The issues that it made stay.
@@ -101,6 +106,9 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (R
 		description, err := tx.GetRoutineDocument(ctx, row.ID)
 		if err == nil {
 			err = tx.DeleteRoutine(ctx, row.ID)
+		}
+		if err == nil {
+			err = notice.Clear(ctx, tx, row.ID, notice.RoutineFailed)
 		}
 		if err != nil {
 			return Routine{}, err

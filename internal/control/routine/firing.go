@@ -114,7 +114,7 @@ func createOrJoinIssue(
 		return err
 	} else if err != nil {
 		row.Outcome, row.Reason = Failed, err.Error()+"; give the routine another"
-		return nil
+		return notifyOfFailure(ctx, tx, *routine)
 	}
 	last, err := tx.GetIssue(ctx, ptr.Value(routine.LastIssueID))
 	switch {

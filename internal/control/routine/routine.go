@@ -59,6 +59,7 @@ type Routine struct {
 	CreatedAt            time.Time          `json:"createdAt"`
 	UpdatedAt            time.Time          `json:"updatedAt"`
 	Description          *string            `json:"description,omitempty" doc:"Left out of lists"`
+	Problem              string             `json:"problem,omitempty" doc:"Why its firings fail, if they do"`
 }
 
 // Get returns a routine with its description.
@@ -73,9 +74,14 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Rout
 // List returns a company's routines, oldest first.
 func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Routine], error) {
 	query := control.InReach(actor, s.Store.ListRoutines)
-	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.ListRoutinesRow) (Routine, string) {
+	page, err := control.List(ctx, s.Store, actor, companyID, p, query, func(row db.ListRoutinesRow) (Routine, string) {
 		return viewSummary(row.Routine, row.RevisionID, row.RevisionNumber), row.Routine.ID
 	})
+	for i := 0; i < len(page.Items) && err == nil; i++ {
+		r := &page.Items[i]
+		r.Problem, err = problemOf(ctx, s.Store.Queries, r.AssigneeAgentID, r.ProjectID)
+	}
+	return page, err
 }
 
 func find(actor control.Actor, id string) control.Finder[db.Routine] {
@@ -105,7 +111,11 @@ func viewWithDescription(ctx context.Context, q *db.Queries, row db.Routine) (Ro
 		return Routine{}, err
 	}
 	text, err := document.Text(ctx, q, description)
+	if err != nil {
+		return Routine{}, err
+	}
 	shown := viewSummary(row, description.RevisionID, description.RevisionNumber)
 	shown.Description = &text
+	shown.Problem, err = problemOf(ctx, q, row.AssigneeAgentID, row.ProjectID)
 	return shown, err
 }

@@ -33,6 +33,7 @@ type Trigger struct {
 	CronExpression string     `json:"cronExpression,omitempty"`
 	Timezone       string     `json:"timezone,omitempty"`
 	NextRunAt      *time.Time `json:"nextRunAt" doc:"Null unless it is an enabled schedule of an active routine"`
+	Upcoming       []time.Time `json:"upcoming,omitempty" doc:"nextRunAt and the two times after it, with the offset of its time zone"`
 	WebhookPath    string     `json:"webhookPath,omitempty" doc:"Where the sender posts"`
 	Secret         string     `json:"secret,omitempty" doc:"Signs the webhook's requests. Shown once, when it is made"`
 	CreatedAt      time.Time  `json:"createdAt"`
@@ -142,7 +143,7 @@ func Normalize(kind, label, expression, timezone string) (_, _, _ string) {
 	if timezone = strings.TrimSpace(timezone); kind == Cron && timezone == "" {
 		timezone = "UTC"
 	}
-	return strings.TrimSpace(label), strings.Join(strings.Fields(expression), " "), timezone
+	return strings.TrimSpace(label), strings.Join(strings.Fields(expression), " "), canonicalZone(timezone)
 }
 
 // GetTrigger returns a trigger without its secret.
@@ -200,6 +201,9 @@ func viewTrigger(row db.RoutineTrigger) Trigger {
 		ID: row.ID, CompanyID: row.CompanyID, RoutineID: row.RoutineID, Kind: row.Kind, Label: row.Label, Enabled: row.Enabled,
 		CronExpression: row.CronExpression, Timezone: row.Timezone, NextRunAt: store.OptionalTime(row.NextRunAt),
 		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
+	}
+	if shown.NextRunAt != nil {
+		shown.Upcoming = upcoming(row, *shown.NextRunAt)
 	}
 	if row.Kind == Webhook {
 		shown.WebhookPath = "/api/routine-triggers/" + row.ID + "/webhook"

@@ -57,6 +57,8 @@ type Comparison struct {
 	Settings []Setting     `json:"settings" doc:"Only those that differ"`
 	Task     []diff.Change `json:"task" doc:"The first turn's prompt"`
 	pin.Differences
+
+	Files []FileDifference `json:"files" doc:"The files that the two runs' patches change differently"`
 }
 
 // Setting is a setting whose value differs between two runs.
@@ -97,6 +99,9 @@ func (s *Service) Compare(ctx context.Context, actor control.Actor, fromID, toID
 		if before[i] != after {
 			c.Settings = append(c.Settings, Setting{after[0], before[i][1], after[1]})
 		}
+	}
+	if c.Files, err = s.comparePatches(ctx, actor, rows[0].ID, rows[1].ID); err != nil {
+		return c, err
 	}
 	c.Differences, err = s.Pin.Compare(ctx, from.context, to.context)
 	return c, err

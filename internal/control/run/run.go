@@ -56,6 +56,7 @@ type Run struct {
 	ContextDigest     *string        `json:"contextDigest" doc:"null if the context could not be built"`
 	EventsExpiredAt   *time.Time     `json:"eventsExpiredAt,omitempty" doc:"When retention removed its events and its patch"`
 	EventCount        int64          `json:"eventCount"`
+	LastEventAt       *time.Time     `json:"lastEventAt,omitempty" doc:"When a running run last showed activity. Lists leave it out"`
 	Facts
 	CreatedAt time.Time  `json:"createdAt"`
 	StartedAt *time.Time `json:"startedAt"`
@@ -111,6 +112,12 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Run,
 	shown, err := view(row)
 	if err == nil && row.Status == enum.RunQueued {
 		shown.WaitingFor, _, err = waitingFor(ctx, s.Store.Queries, row)
+	}
+	if err == nil && row.Status == enum.RunRunning {
+		var last []db.RunEvent
+		if last, err = s.Store.ListRunEvents(ctx, row.ID, row.EventCount-1, 1); len(last) > 0 {
+			shown.LastEventAt = store.OptionalTime(last[0].CreatedAt)
+		}
 	}
 	return shown, err
 }
@@ -172,7 +179,7 @@ func (s *Service) storedContext(ctx context.Context, row db.Run) (manifest.Conte
 	return jsonx.Decode[manifest.Context](stored)
 }
 
-// Cancel stops a live run and leaves its issue as it is. The run stays running until its
+// Cancel stops a live run and puts an issue that was in progress back to todo. The run stays running until its
 // processes are gone and its work is on the branch.
 func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (Run, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Run) (Run, error) {
@@ -186,12 +193,28 @@ func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (R
 		if err := tx.DeleteWake(ctx, row.IssueID, wake.FirstChoice(row)); err != nil {
 			return Run{}, err
 		}
+		if err := returnToTodo(ctx, tx, actor, row); err != nil {
+			return Run{}, err
+		}
 		row, err := tx.GetRun(ctx, row.ID)
 		if err != nil {
 			return Run{}, err
 		}
 		return view(row)
 	})
+}
+
+// returnToTodo keeps a cancelled run's issue from showing as in progress while nobody works on it. It wakes nobody. A trial and a
+// terminal set their issue's status when they end.
+func returnToTodo(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Run) error {
+	if row.Role != enum.RoleAssignee || row.ReplayID != nil || wake.TerminalOf(row) != "" {
+		return nil
+	}
+	on, err := tx.GetIssue(ctx, row.IssueID)
+	if err != nil || on.Status != enum.IssueInProgress {
+		return err
+	}
+	return issue.Move(ctx, tx, actor, on, enum.IssueTodo)
 }
 
 func find(actor control.Actor, id string) control.Finder[db.Run] {

@@ -236,7 +236,7 @@ func grantsInWords(grants []connection.Grant) string {
 	return "[" + strings.Join(mapSlice(grants, func(g connection.Grant) string {
 		words := g.Effect + " " + g.Connection
 		if g.Tool != "" {
-			words += " tool " + g.Tool
+			words += " tool " + strings.TrimSpace(g.Tool)
 		}
 		if g.Risk != "" {
 			words += " risk " + g.Risk

@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/connection"
+	"github.com/belay/belay/internal/control/dependents"
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/install"
@@ -71,6 +72,7 @@ type Config struct {
 	Connectors *install.Service
 	Proof      *proof.Service
 	Team       *team.Service
+	Dependents *dependents.Service
 
 	Fleet *fleet.Service
 	// ServeRunner talks to a runner until its link ends.
@@ -127,6 +129,7 @@ func New(config Config) *API {
 	a.registerNotices()
 	a.registerProof()
 	a.registerTeam()
+	a.linkVersions()
 	return a
 }
 

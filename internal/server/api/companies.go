@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/dependents"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/route"
 )
@@ -25,6 +26,10 @@ func (a *API) registerCompanies() {
 		policy: control.PolicyAdmin, summary: "Delete a company", description: "Everything in it goes too.",
 	}, a.Org.DeleteCompany)
 
+	serve(a, route.ListDependents, operation{policy: control.PolicyRead, summary: "List what depends on an entity"},
+		func(ctx context.Context, r request, in dependents.Query) ([]dependents.Dependent, error) {
+			return a.Dependents.List(ctx, r.actor, r.id(), in)
+		})
 	servePage(a, route.ListActivity, operation{
 		policy: control.PolicyRead, summary: "List activity", description: "The log of who changed what and when, newest first.",
 	}, func(ctx context.Context, r request, in route.ActivityQuery) (control.Page[audit.Entry], error) {

@@ -41,6 +41,7 @@ func (a *API) registerConnections() {
 	plain(a, route.OptOut, operation{policy: admin, anyRole: true, summary: "Opt out of a connection"}, a.Connections.OptOut)
 
 	plain(a, route.GetGrants, operation{policy: admin, summary: "List an agent's tool grants"}, a.Connections.Grants)
+	plain(a, route.GetEffectiveTools, operation{policy: admin, summary: "Get the effective tools"}, a.Connections.EffectiveTools)
 	withBody(a, route.PutGrants, operation{policy: admin, summary: "Replace an agent's tool grants"}, a.Connections.SetGrants)
 
 	plain(a, route.RotateInboundSecret, operation{

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/textfile"
 )
@@ -25,6 +26,8 @@ type request struct {
 	upload *upload
 	// raw is a signed request's body.
 	raw []byte
+
+	responseHeader http.Header
 }
 
 // id is the path's first parameter.
@@ -60,7 +63,7 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 			return admitted, op.policy.Permit(op.method, enum.ModeStandard, "")
 		}
 	}
-	admitted.query = r.URL.RawQuery
+	admitted.query, admitted.responseHeader = r.URL.RawQuery, w.Header()
 	if err := checkURL(r); err != nil {
 		return admitted, err
 	}
@@ -83,6 +86,9 @@ func (a *API) admit(op *operation, w http.ResponseWriter, r *http.Request) (admi
 	content, admitted.upload, err = a.readBody(op, w, r)
 	if _, inProcess := control.ActorFrom(r.Context()); err == nil && admitted.actor.Run != nil && !inProcess {
 		err = a.maskRunBody(r, admitted.actor, admitted.upload)
+	}
+	if seen := r.Header.Get(route.IfVersionHeader); err == nil && seen != "" {
+		admitted.actor.Precondition, err = op.precondition.check(admitted, seen, content)
 	}
 	if err == nil && admitted.actor.Idempotency == nil {
 		admitted.actor.Idempotency, err = a.idempotencyKey(op, r, admitted.actor, content)

@@ -16,6 +16,10 @@ func (a *API) registerIssues() {
 	}, func(ctx context.Context, r request, in route.IssueQuery) (control.Page[issue.Issue], error) {
 		return a.Issues.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest)
 	})
+	serve(a, route.CountIssues, operation{policy: control.PolicyRead, summary: "Count each board column"},
+		func(ctx context.Context, r request, in issue.Filter) ([]issue.StatusCount, error) {
+			return a.Issues.Count(ctx, r.actor, r.id(), in)
+		})
 	withBody(a, route.CreateIssue, operation{
 		policy: control.PolicyWrite, status: http.StatusCreated, summary: "Create an issue", tool: "create_task",
 	}, a.Issues.Create)

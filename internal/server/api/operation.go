@@ -41,6 +41,12 @@ type operation struct {
 	// upload, if set, makes the operation take a file.
 	upload *uploadSpec
 
+	// read is a GET's handler, with no query. versioned is set if a PATCH or a PUT has the same path.
+	read      func(context.Context, request) (any, error)
+	versioned bool
+	// precondition is set for a PATCH or a PUT.
+	precondition precondition
+
 	// These come from the route.
 	id, method, path string
 	params           []string
@@ -98,6 +104,12 @@ func (op *operation) document() huma.Operation {
 		documented.Parameters = append(documented.Parameters, &huma.Param{
 			Name: idempotencyHeader, In: "header", Description: "The same request with the same key happens once, and gets the first answer again",
 			Schema: &huma.Schema{Type: huma.TypeString, MaxLength: new(control.MaxKeyBytes)},
+		})
+	}
+	if route.TakesVersion(op.method) {
+		documented.Parameters = append(documented.Parameters, &huma.Param{
+			Name: route.IfVersionHeader, In: "header", Schema: &huma.Schema{Type: huma.TypeString},
+			Description: "The " + route.VersionHeader + " header of a GET. It is a 409 if a field that this request sets has changed since",
 		})
 	}
 	return documented

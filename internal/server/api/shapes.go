@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -18,8 +19,12 @@ type page[T any] struct {
 
 // serve registers a route that takes no body.
 func serve[Q, T any](a *API, at route.Route[Q, route.None, T], op operation, handle func(context.Context, request, Q) (T, error)) {
+	op.read = func(ctx context.Context, r request) (any, error) { return handle(ctx, r, *new(Q)) }
 	register(a, at.Operation, op, func(ctx context.Context, r request, query *Q) (*body[T], error) {
 		out, err := handle(ctx, r, *query)
+		if err == nil && a.operations[at.ID()].versioned {
+			r.responseHeader.Set(route.VersionHeader, route.VersionOf(jsonx.Bytes(out)).String())
+		}
 		return &body[T]{out}, err
 	})
 }

@@ -68,6 +68,43 @@ func (q *Queries) GetActivityHead(ctx context.Context, companyID string) (GetAct
 	return i, err
 }
 
+const getDeletionDetails = `-- name: GetDeletionDetails :one
+SELECT details FROM activity WHERE company_id = $1 AND entity_id = $2 AND action = entity_type || '.deleted' LIMIT 1
+`
+
+func (q *Queries) GetDeletionDetails(ctx context.Context, companyID string, entityID string) (string, error) {
+	row := q.db.QueryRowContext(ctx, getDeletionDetails, companyID, entityID)
+	var details string
+	err := row.Scan(&details)
+	return details, err
+}
+
+const getEntityName = `-- name: GetEntityName :one
+SELECT CAST(COALESCE(
+    (SELECT i.identifier || ' ' || i.title FROM issues i WHERE i.id = $1),
+    (SELECT r.issue_identifier FROM runs r WHERE r.id = $1),
+    (SELECT u.name FROM users u WHERE u.id = $1),
+    (SELECT a.name FROM agents a WHERE a.id = $1),
+    (SELECT p.name FROM projects p WHERE p.id = $1),
+    (SELECT o.title FROM routines o WHERE o.id = $1),
+    (SELECT s.key FROM skills s WHERE s.id = $1),
+    (SELECT c.name FROM connections c WHERE c.id = $1),
+    (SELECT n.name FROM connectors n WHERE n.id = $1),
+    (SELECT b.name FROM budgets b WHERE b.id = $1),
+    (SELECT m.name FROM runners m WHERE m.id = $1),
+    (SELECT w.name FROM webhooks w WHERE w.id = $1),
+    (SELECT y.name FROM companies y WHERE y.id = $1),
+    ''
+) AS TEXT)
+`
+
+func (q *Queries) GetEntityName(ctx context.Context, id string) (string, error) {
+	row := q.db.QueryRowContext(ctx, getEntityName, id)
+	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const listActivity = `-- name: ListActivity :many
 SELECT a.company_id, a.seq, a.actor_type, a.user_id, a.agent_id, a.run_id, a.action, a.entity_type, a.entity_id, a.details, a.created_at, a.hash FROM activity a
 WHERE a.company_id = $1 AND a.seq < $2
@@ -75,26 +112,27 @@ WHERE a.company_id = $1 AND a.seq < $2
   AND (CAST($4 AS TEXT) = '' OR a.entity_type = $4)
   AND (CAST($5 AS TEXT) = '' OR a.entity_id = $5)
   AND (CAST($6 AS TEXT) = '' OR a.agent_id = $6)
-  AND (CAST($7 AS TEXT) = '' OR a.run_id = $7)
-  AND (CAST($8 AS TEXT) = '' OR NOT EXISTS (
-      SELECT 1 FROM run_projects p WHERE p.run_id IN (a.run_id, a.entity_id) AND NOT p.created AND CAST($8 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+  AND (CAST($7 AS TEXT) = '' OR a.user_id = $7)
+  AND (CAST($8 AS TEXT) = '' OR a.run_id = $8)
+  AND (CAST($9 AS TEXT) = '' OR NOT EXISTS (
+      SELECT 1 FROM run_projects p WHERE p.run_id IN (a.run_id, a.entity_id) AND NOT p.created AND CAST($9 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
   ) AND CASE
       WHEN a.run_id IS NOT NULL OR a.entity_type = 'run' THEN TRUE
-      WHEN a.entity_type = 'project' THEN CAST($8 AS TEXT) LIKE '%[' || a.entity_id || ']%'
+      WHEN a.entity_type = 'project' THEN CAST($9 AS TEXT) LIKE '%[' || a.entity_id || ']%'
       WHEN a.entity_type = 'issue' THEN EXISTS (
-          SELECT 1 FROM issues i WHERE i.id = a.entity_id AND CAST($8 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+          SELECT 1 FROM issues i WHERE i.id = a.entity_id AND CAST($9 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
       )
       WHEN a.entity_type = 'routine' THEN EXISTS (
-          SELECT 1 FROM routines r WHERE r.id = a.entity_id AND CAST($8 AS TEXT) LIKE '%[' || COALESCE(r.project_id, '') || ']%'
+          SELECT 1 FROM routines r WHERE r.id = a.entity_id AND CAST($9 AS TEXT) LIKE '%[' || COALESCE(r.project_id, '') || ']%'
       )
       WHEN a.entity_type = 'budget' THEN EXISTS (
-          SELECT 1 FROM budgets b WHERE b.id = a.entity_id AND (b.project_id IS NULL OR CAST($8 AS TEXT) LIKE '%[' || b.project_id || ']%')
+          SELECT 1 FROM budgets b WHERE b.id = a.entity_id AND (b.project_id IS NULL OR CAST($9 AS TEXT) LIKE '%[' || b.project_id || ']%')
       )
       ELSE a.entity_type IN (
           'agent', 'company', 'connection', 'connector', 'connector_key', 'connector_runtime', 'runner', 'secret', 'skill', 'token', 'user', 'webhook'
       )
   END)
-ORDER BY a.seq DESC LIMIT CAST($9 AS BIGINT)
+ORDER BY a.seq DESC LIMIT CAST($10 AS BIGINT)
 `
 
 type ListActivityParams struct {
@@ -104,6 +142,7 @@ type ListActivityParams struct {
 	EntityType string
 	EntityID   string
 	AgentID    string
+	UserID     string
 	RunID      string
 	Reach      string
 	Max        int64
@@ -118,6 +157,7 @@ func (q *Queries) ListActivity(ctx context.Context, arg ListActivityParams) ([]A
 		arg.EntityType,
 		arg.EntityID,
 		arg.AgentID,
+		arg.UserID,
 		arg.RunID,
 		arg.Reach,
 		arg.Max,

@@ -51,6 +51,17 @@ func (q *Queries) ClearGrants(ctx context.Context, agentID string) error {
 	return err
 }
 
+const countQuarantinedTools = `-- name: CountQuarantinedTools :one
+SELECT COUNT(*) FROM connection_tools WHERE connection_id = $1 AND present AND seen_digest <> accepted_digest
+`
+
+func (q *Queries) CountQuarantinedTools(ctx context.Context, connectionID string) (int64, error) {
+	row := q.db.QueryRowContext(ctx, countQuarantinedTools, connectionID)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const deleteConnection = `-- name: DeleteConnection :exec
 DELETE FROM connections WHERE id = $1
 `

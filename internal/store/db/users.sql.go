@@ -9,6 +9,17 @@ import (
 	"github.com/belay/belay/internal/enum"
 )
 
+const countOwners = `-- name: CountOwners :one
+SELECT COUNT(*) FROM users WHERE company_id = $1 AND role = 'owner'
+`
+
+func (q *Queries) CountOwners(ctx context.Context, companyID string) (int64, error) {
+	row := q.db.QueryRowContext(ctx, countOwners, companyID)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const deleteUser = `-- name: DeleteUser :exec
 DELETE FROM users WHERE id = $1
 `

@@ -18,6 +18,7 @@ WHERE a.company_id = @company_id AND a.seq < @before
   AND (CAST(@entity_type AS TEXT) = '' OR a.entity_type = @entity_type)
   AND (CAST(@entity_id AS TEXT) = '' OR a.entity_id = @entity_id)
   AND (CAST(@agent_id AS TEXT) = '' OR a.agent_id = @agent_id)
+  AND (CAST(@user_id AS TEXT) = '' OR a.user_id = @user_id)
   AND (CAST(@run_id AS TEXT) = '' OR a.run_id = @run_id)
   AND (CAST(@reach AS TEXT) = '' OR NOT EXISTS (
       SELECT 1 FROM run_projects p WHERE p.run_id IN (a.run_id, a.entity_id) AND NOT p.created AND CAST(@reach AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
@@ -38,3 +39,24 @@ WHERE a.company_id = @company_id AND a.seq < @before
       )
   END)
 ORDER BY a.seq DESC LIMIT CAST(@max AS BIGINT);
+
+-- name: GetDeletionDetails :one
+SELECT details FROM activity WHERE company_id = $1 AND entity_id = $2 AND action = entity_type || '.deleted' LIMIT 1;
+
+-- name: GetEntityName :one
+SELECT CAST(COALESCE(
+    (SELECT i.identifier || ' ' || i.title FROM issues i WHERE i.id = $1),
+    (SELECT r.issue_identifier FROM runs r WHERE r.id = $1),
+    (SELECT u.name FROM users u WHERE u.id = $1),
+    (SELECT a.name FROM agents a WHERE a.id = $1),
+    (SELECT p.name FROM projects p WHERE p.id = $1),
+    (SELECT o.title FROM routines o WHERE o.id = $1),
+    (SELECT s.key FROM skills s WHERE s.id = $1),
+    (SELECT c.name FROM connections c WHERE c.id = $1),
+    (SELECT n.name FROM connectors n WHERE n.id = $1),
+    (SELECT b.name FROM budgets b WHERE b.id = $1),
+    (SELECT m.name FROM runners m WHERE m.id = $1),
+    (SELECT w.name FROM webhooks w WHERE w.id = $1),
+    (SELECT y.name FROM companies y WHERE y.id = $1),
+    ''
+) AS TEXT);

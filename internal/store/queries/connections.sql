@@ -41,6 +41,9 @@ SELECT * FROM connection_tools WHERE connection_id = $1;
 SELECT * FROM connection_tools WHERE connection_id = @connection_id AND present
 ORDER BY exposed_name LIMIT CAST(@max AS BIGINT) OFFSET CAST(@skip AS BIGINT);
 
+-- name: CountQuarantinedTools :one
+SELECT COUNT(*) FROM connection_tools WHERE connection_id = $1 AND present AND seen_digest <> accepted_digest;
+
 -- name: DeleteConnectionTools :exec
 DELETE FROM connection_tools WHERE connection_id = $1;
 

@@ -11,6 +11,9 @@ SELECT * FROM users WHERE company_id = $1 AND email = $2;
 -- name: ListUsers :many
 SELECT * FROM users WHERE company_id = @company_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);
 
+-- name: CountOwners :one
+SELECT COUNT(*) FROM users WHERE company_id = $1 AND role = 'owner';
+
 -- name: UnassignUser :exec
 UPDATE issues SET assignee_user_id = NULL WHERE assignee_user_id = $1;
 
