@@ -1,18 +1,15 @@
 package console
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/a-h/templ"
 
-	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
-	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
@@ -30,12 +27,17 @@ type program struct {
 	label    string
 	// key is the variable from which the program reads its API key, and install is the command that installs it.
 	key, install string
+	// binary is the program's name on the PATH.
+	binary string
 }
 
 var programs = []program{
-	{provider: enum.ProviderCodex, label: "Codex", key: "OPENAI_API_KEY", install: "npm install -g @openai/codex"},
-	{provider: enum.ProviderClaude, label: "Claude Code", key: "ANTHROPIC_API_KEY", install: "npm install -g @anthropic-ai/claude-code"},
-	{provider: enum.ProviderACP, label: "Gemini CLI", key: "GEMINI_API_KEY", install: "npm install -g @google/gemini-cli"},
+	{provider: enum.ProviderCodex, label: "Codex", binary: "codex", key: "OPENAI_API_KEY", install: "npm install -g @openai/codex"},
+	{
+		provider: enum.ProviderClaude, label: "Claude Code", binary: "claude",
+		key: "ANTHROPIC_API_KEY", install: "npm install -g @anthropic-ai/claude-code",
+	},
+	{provider: enum.ProviderACP, label: "Gemini CLI", binary: "gemini", key: "GEMINI_API_KEY", install: "npm install -g @google/gemini-cli"},
 	{provider: enum.ProviderCommand, label: "A command"},
 }
 
@@ -65,6 +67,13 @@ func (v *visit) fallbackInWords(agent org.Agent) string {
 		}
 	}
 	return strings.Join(names, ", then ")
+}
+
+// fallbackAgents returns the agents that this person may name as fallbacks. Only the operator may add one.
+func fallbackAgents(v *visit, agent org.Agent, others []option) []option {
+	return slices.DeleteFunc(slices.Clone(others), func(o option) bool {
+		return !v.actor.Operator && !slices.Contains(agent.Fallback, org.Fallback{Agent: o.value})
+	})
 }
 
 func agentListPage(v *visit) screen {
@@ -102,69 +111,6 @@ func agentSettings(v *visit, agent org.Agent) templ.Component {
 	}
 	managers := slices.DeleteFunc(v.agentOptions(), func(o option) bool { return o.value == agent.ID })
 	return agentSettingsView(v, agent, managers, keys)
-}
-
-// offeredSkill is a skill that can be assigned to an agent, with the options of its select control. Each option's value is a
-// skill assignment as JSON.
-type offeredSkill struct {
-	skill.Skill
-	options []option
-	chosen  string
-}
-
-func agentSkills(v *visit, agent org.Agent) templ.Component {
-	assigned := get(v, route.GetAgentSkills.At(agent.ID))
-	var offered []offeredSkill
-	for _, s := range all(v, route.ListSkills.At(v.company.ID)) {
-		pinnedAt := func(number int64) option {
-			text := strconv.FormatInt(number, 10)
-			return option{jsonx.Encode(skill.Assignment{Key: s.Key, VersionID: &text}), "Pinned to version " + text}
-		}
-		newest := option{jsonx.Encode(skill.Assignment{Key: s.Key}), "Always the newest"}
-		o := offeredSkill{Skill: s, options: orNone("Not assigned", []option{newest})}
-		for number := s.VersionNumber; number > max(0, s.VersionNumber-pinnableVersions); number-- {
-			o.options = append(o.options, pinnedAt(number))
-		}
-		if at := slices.IndexFunc(assigned, func(a skill.Assignment) bool { return a.Key == s.Key }); at >= 0 {
-			chosen := newest
-			if id := assigned[at].VersionID; id != nil {
-				chosen = pinnedAt(get(v, route.GetSkillVersion.At(s.ID, *id)).Number)
-			}
-			o.chosen = chosen.value
-			if !slices.Contains(o.options, chosen) {
-				o.options = append(o.options, chosen)
-			}
-		}
-		offered = append(offered, o)
-	}
-	return agentSkillsView(v, agent, offered)
-}
-
-func agentTools(v *visit, agent org.Agent) templ.Component {
-	var offered []option
-	connections := all(v, route.ListConnections.At(v.company.ID))
-	for _, effect := range []string{connection.Include, connection.Exclude} {
-		for _, c := range connections {
-			grant := connection.Grant{Effect: effect, Connection: c.Name}
-			offered = append(offered, option{jsonx.Encode(grant), grantTitle(grant)})
-		}
-	}
-	return agentToolsView(v, agent, get(v, route.GetGrants.At(agent.ID)), offered)
-}
-
-func grantTitle(g connection.Grant) string {
-	if g.Effect == connection.Exclude {
-		return "Deny " + g.Connection
-	}
-	return "Allow " + g.Connection
-}
-
-func grantScope(g connection.Grant) string {
-	scope := "All " + cmp.Or(g.Risk, "its") + " tools"
-	if g.Tool != "" {
-		scope += " named " + g.Tool
-	}
-	return scope
 }
 
 // commandField returns the form field for an agent's command, with one argument on each line. If an argument is blank or has

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
@@ -30,8 +32,10 @@ const patience = time.Minute
 // loaded is true in the browser once the script has fetched the page.
 const loaded = `document.readyState === "complete" && !document.getElementById("loading")`
 
+var updates = regexp.MustCompile(`/send/(PATCH|PUT)/`)
+
 // browser drives a real Chromium as a user would. A script error, a Content Security Policy violation, a request to another
-// host or an alert dialog fails the test.
+// host, an update with no precondition or an alert dialog fails the test.
 type browser struct {
 	t   *testing.T
 	ctx context.Context
@@ -68,6 +72,9 @@ func newBrowser(t *testing.T, s *servertest.Server, elsewhere ...string) browser
 			return strings.HasPrefix(e.Request.URL, origin+"/")
 		}) {
 			t.Errorf("the page asked for %s", e.Request.URL)
+		}
+		if updates.MatchString(e.Request.URL) && !strings.Contains(servertest.Encode(e.Request.Headers), route.IfVersionHeader) {
+			t.Errorf("the page sent an update with no precondition: %s", e.Request.URL)
 		}
 	})
 	watch(ctx, &watching, page.JavascriptDialogOpening, func(e page.EventJavascriptDialogOpening) {
@@ -190,7 +197,8 @@ func (b browser) fill(label, value string) {
 	b.t.Helper()
 	control := find("label.field > span", label) + ".nextElementSibling"
 	b.actOn("the field "+label, control,
-		fmt.Sprintf(`found.focus(); found.value = found.options ? [...found.options].find(o => o.text === %s).value : %[1]s`, quoted(value)))
+		fmt.Sprintf(`found.focus(); found.value = found.options ? [...found.options].find(o => o.text === %s).value : %[1]s;
+			for (const type of ["input", "change"]) found.dispatchEvent(new Event(type, {bubbles: true}))`, quoted(value)))
 }
 
 // settled waits until every submitted form has its response, and fails if one was refused.
@@ -203,17 +211,26 @@ func (b browser) settled() {
 }
 
 // inspect runs the accessibility and layout checks that apply to every page, at desktop and at phone width. If
-// BELAY_SCREENSHOTS is set, it saves both screenshots in that folder.
+// BELAY_SCREENSHOTS is set, it saves each width in light and in dark in that folder.
 func (b browser) inspect(name string) {
 	b.t.Helper()
 	if unlabelled := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, ` +
 		`textarea")].filter(c => !c.labels[0]?.textContent.trim()).map(c => c.name).join(" ")`); unlabelled != "" {
 		b.t.Errorf("%s: these controls have no label: %s", name, unlabelled)
 	}
-	for _, screen := range []struct {
+	if unguarded := b.eval(`[...document.querySelectorAll("form:is([action^='/send/PATCH/'], [action^='/send/PUT/']):not([data-version])")]
+		.map(form => form.getAttribute("action")).join(" ")`); unguarded != "" {
+		b.t.Errorf("%s: these forms have no precondition: %s", name, unguarded)
+	}
+	type screen struct {
 		name, scheme string
 		width        int64
-	}{{"narrow", "dark", 390}, {"wide", "light", 1280}} {
+	}
+	screens := []screen{{"narrow", "dark", 390}, {"wide", "light", 1280}}
+	if os.Getenv("BELAY_SCREENSHOTS") != "" {
+		screens = append([]screen{{"narrow-light", "light", 390}, {"wide-dark", "dark", 1280}}, screens...)
+	}
+	for _, screen := range screens {
 		b.run(chromedp.EmulateViewport(screen.width, 800))
 		if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -69,11 +70,14 @@ func connectionPage(v *visit) screen {
 	var tools []connection.Tool
 	tools, c.next = paged(v, route.ListConnectionTools.At(c.ID), control.DefaultPageSize)
 	for _, tool := range tools {
-		if tool.Status == connection.ToolQuarantined {
-			c.quarantined = append(c.quarantined, tool)
-		} else {
+		if tool.Status != connection.ToolQuarantined {
 			c.accepted = append(c.accepted, tool)
 		}
+	}
+	if c.Quarantined > 0 {
+		c.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(c.ID)), func(t connection.Tool) bool {
+			return t.Status != connection.ToolQuarantined
+		})
 	}
 	c.credentials = get(v, route.ListCredentials.At(c.ID))
 	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Tools", connectionToolsView(v, c))}
@@ -90,13 +94,15 @@ func connectionSettingsPage(v *visit) screen {
 	return screen{title: c.Name, section: "connections", body: connectionView(v, c, "Settings", connectionSettingsView(v, c))}
 }
 
-// stateOf returns why runs cannot use a connection (draft, archived or disabled), or else its health.
+// stateOf returns why runs cannot use a connection (draft, archived or disabled) or some of its tools, or else its health.
 func stateOf(c connection.Connection) string {
 	switch {
 	case c.Status != connection.StatusActive:
 		return string(c.Status)
 	case !c.Enabled:
 		return "disabled"
+	case c.Quarantined > 0 && c.Health != enum.HealthUnhealthy:
+		return string(connection.ToolQuarantined)
 	}
 	return string(c.Health)
 }

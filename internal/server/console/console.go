@@ -51,6 +51,8 @@ func New(config Config) *Console {
 	c.mux.HandleFunc("POST "+SignInPath, c.signIn)
 	c.mux.HandleFunc("POST /sign-out", c.changing(c.signOut))
 	c.mux.HandleFunc("POST /send/{method}/api/{route...}", c.changing(c.send))
+	c.mux.HandleFunc("POST /start", c.changing(c.startFirstTask))
+	c.mux.HandleFunc("GET /dependents/{companyId}/{id}", c.changing(c.dependents))
 	c.mux.HandleFunc("GET /files/{assetId}", c.linked(c.download))
 	c.mux.HandleFunc("GET /live/{companyId}", c.linked(c.live))
 	c.mux.HandleFunc("GET /{$}", c.signedIn(c.home))

@@ -139,7 +139,8 @@ func init() {
 		"wait": "in_review queued pending pending_approval paused warning quarantined " +
 			"question approval review quarantine budget_warning interrupted stale open",
 		"bad": "failed timed_out blocked unhealthy exhausted rejected conflict " +
-			"removed destructive chain_stopped budget_stop allowance_stop host_refused undelivered_branch no_runner no_credit check_failed",
+			"removed destructive chain_stopped budget_stop allowance_stop host_refused undelivered_branch no_runner no_credit check_failed " +
+			"routine_failed cannot_fire",
 	} {
 		for status := range strings.FieldsSeq(statuses) {
 			tones[status] = tone

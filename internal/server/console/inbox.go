@@ -52,7 +52,7 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool {
 				return t.Status != connection.ToolQuarantined
 			})
-		case notice.NoRunner, notice.NoCredit, notice.HostRefused, notice.CallFailed, notice.Test:
+		case notice.NoRunner, notice.NoCredit, notice.HostRefused, notice.CallFailed, notice.RoutineFailed, notice.Test:
 			// The notice itself has everything that its card shows.
 		}
 		if err == nil {

@@ -12,7 +12,10 @@ import (
 	"github.com/belay/belay/internal/control/document"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -99,6 +102,21 @@ func (c *issueData) readEntries(v *visit) {
 		c.entries = append(c.entries, entry{at: comment.CreatedAt, comment: &comment})
 	}
 	slices.SortStableFunc(c.entries, func(a, b entry) int { return a.at.Compare(b.at) })
+}
+
+// stopped reports whether the issue is meant to be worked on, but its runs have ended and no other is coming.
+func (c issueData) stopped() bool {
+	return (c.Status == enum.IssueTodo || c.Status == enum.IssueInProgress) && len(c.runs) > 0 && !ptr.Value(c.Working) &&
+		c.HeldByAllowanceID == nil
+}
+
+func (v *visit) agent(id *string) (found org.Agent, exists bool) {
+	for _, agent := range v.agents() {
+		if agent.ID == ptr.Value(id) {
+			return agent, true
+		}
+	}
+	return found, false
 }
 
 func identifiers(issues ...issue.Issue) string {

@@ -7,8 +7,6 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-const cardsInAColumn = 15
-
 var (
 	issueStatuses = []enum.IssueStatus{
 		enum.IssueBacklog, enum.IssueTodo, enum.IssueInProgress, enum.IssueInReview, enum.IssueBlocked, enum.IssueDone, enum.IssueCancelled,
@@ -26,32 +24,20 @@ func (v *visit) issueFilters() string {
 
 // issues returns the request that lists the issues that match the page's filters and have one of the given statuses.
 func (v *visit) issues(statuses ...enum.IssueStatus) route.Request[route.None, control.Page[issue.Issue]] {
-	filter := issue.Filter{
+	return v.issuesWhere(v.issueFilter(statuses...))
+}
+
+func (v *visit) issueFilter(statuses ...enum.IssueStatus) issue.Filter {
+	return issue.Filter{
 		Status: statuses, Query: v.query("q"), Priority: enum.Priority(v.query("priority")),
 		ProjectID: v.query("projectId"), ParentID: v.query("parentId"),
 		AssigneeAgentID: v.query("assigneeAgentId"), AssigneeUserID: v.query("assigneeUserId"),
 	}
-	return v.issuesWhere(filter)
 }
 
 func issueListPage(v *visit) screen {
 	issues, next := paged(v, v.issues(enum.IssueStatus(v.query("status"))), control.DefaultPageSize)
 	return screen{title: "Issues", section: "issues", body: issueListView(v, issues, next)}
-}
-
-type column struct {
-	status enum.IssueStatus
-	issues []issue.Issue
-	more   bool
-}
-
-func boardPage(v *visit) screen {
-	var columns []column
-	for _, status := range issueStatuses[:len(issueStatuses)-1] {
-		issues, next := firstPage(v, v.issues(status), cardsInAColumn)
-		columns = append(columns, column{status, issues, next != ""})
-	}
-	return screen{title: "Board", section: "issues", body: boardView(v, columns)}
 }
 
 func newIssuePage(v *visit) screen {

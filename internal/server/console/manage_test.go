@@ -44,8 +44,10 @@ func (b browser) told() string {
 func TestANewcomerNamesACompanyMakesAnAgentAndSeesItsFirstRunSucceed(t *testing.T) {
 	s, repository := servertest.Start(t, ""), servertest.NewRepository(t)
 	b := signedIn(t, s, s.Caller)
+	b.press("Set up step by step")
 	b.submit("Create company", "Name", "Acme", "Issue prefix", "ACME")
-	b.sees("Start with an agent")
+	b.sees("Inbox", "Give an agent its first task")
+	b.inspect("first-task-in-company")
 	for page, advice := range map[string]string{
 		"issues": "No issues yet", "board": "No issues yet", "runs": "No runs here",
 		"agents": "No agents yet", "projects": "No projects yet", "routines": "No routines yet",
@@ -158,7 +160,8 @@ func TestAnAgentsSettingsInstructionsSkillsAndKeysAreChangedThroughItsForms(t *t
 	s.Put(agent+"/instructions", M{"files": M{"AGENTS.md": "Theirs."}}).OK()
 	b.sees("Revision 5")
 	b.press("Save instructions")
-	b.sees("not your base")
+	b.toldAt("AGENTS.md", "Theirs.")
+	b.holds("AGENTS.md", "Mine.")
 	s.Get(agent + "/instructions/revisions/4").At("files").Is(M{"AGENTS.md": "Be brief.\n", "notes/1": "Use tabs.\n"})
 
 	source := t.TempDir()
@@ -243,8 +246,15 @@ func TestConnectionsAreAddedSignedInToAndGrantedThroughTheirForms(t *testing.T) 
 	s.Get(connection).Has(M{"enabled": false})
 	b.send("Enable")
 	b.press("Settings")
-	b.send("Save settings", "A run has it", "If its person opted in", "Risks",
-		"undo=write", "Rules", `[{"effect": "deny", "tool": "undo"}]`, "Headers", "X-Team=red")
+	b.send("Save settings", "A run has it", "If its person opted in", "Risks", "undo=write", "Headers", "X-Team=red")
+	b.submit("Save rules", "For tools named", "undone ")
+	b.toldAt("Effect", "This is needed")
+	b.send("Save rules", "Effect", "Ask a person first")
+	b.sees(`Rule 1 does nothing: no tool is named "undone"`)
+	b.press("Remove this rule")
+	b.eval(`Object.entries({effect: "deny", tool: "undo"}).forEach(([name, value]) => document.getElementsByName("rules/1/" + name)[0].value = value)`)
+	b.send("Save rules")
+	s.Get(connection).At("rules").Are(M{"effect": "deny", "tool": "undo"})
 	s.Get(connection).Has(M{
 		"enabled": true, "availability": "responsible_user", "risks.undo": "write", "rules.0.effect": "deny", "headers.X-Team": "red",
 	})
@@ -389,11 +399,11 @@ func TestRoutinesBudgetsRunnersAndPeopleAreManagedThroughTheirForms(t *testing.T
 	if said := b.told(); !strings.Contains(said, "intact") {
 		t.Errorf("verify said %q", said)
 	}
-	b.press("runner.deleted")
+	b.press("Operator deleted the runner spare")
 	b.inspect("audit")
 	b.submit("Filter", "Kind", "budget")
-	b.misses("runner.deleted")
-	b.sees("budget.created")
+	b.misses("deleted the runner")
+	b.sees("created the budget Monthly")
 
 	b.press("Users")
 	b.press("Add a person")

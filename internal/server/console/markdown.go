@@ -38,6 +38,8 @@ func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedVa
 	return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return reflect.TypeOf(p.Value) == reflect.TypeOf(unwanted) })
 }
 
+const imageLabel = "image: "
+
 // imageLinks shows an image as a link, since loading one would tell its host who read the page and when.
 type imageLinks struct{}
 
@@ -45,7 +47,7 @@ func (imageLinks) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	r.Register(ast.KindImage, func(w util.BufWriter, _ []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
 		tag := "</a>"
 		if entering {
-			tag = `<a href="` + html.EscapeString(string(node.(*ast.Image).Destination)) + `">image: `
+			tag = `<a href="` + html.EscapeString(string(node.(*ast.Image).Destination)) + `">` + imageLabel
 		}
 		_, err := w.WriteString(tag)
 		return ast.WalkContinue, err

@@ -4,7 +4,9 @@ import (
 	"cmp"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/ptr"
+	"github.com/belay/belay/internal/route"
 )
 
 // who returns the name of the agent or the user, whichever id is set. If both are nil, it returns "Belay".
@@ -17,10 +19,25 @@ func (v *visit) who(agentID, userID *string) string {
 	case *userID == control.OperatorUserID || *userID == control.LocalUserID:
 		return "Operator"
 	}
-	return labelOf(v.userOptions(), *userID, "A former user")
+	return v.nameAmong(v.userOptions(), *userID, "A former user")
 }
 
-func (v *visit) agentName(id string) string { return labelOf(v.agentOptions(), id, "A deleted agent") }
+func (v *visit) agentName(id string) string { return v.nameAmong(v.agentOptions(), id, "A deleted agent") }
+
+// nameAmong returns the name of a user or an agent. That of a deleted one comes from the activity log.
+func (v *visit) nameAmong(present []option, id, otherwise string) string {
+	if name := labelOf(present, id, ""); name != "" || id == "" {
+		return cmp.Or(name, otherwise)
+	}
+	if _, known := v.formerNames[id]; !known {
+		v.formerNames[id] = otherwise
+		about := route.ListActivity.Where(route.ActivityQuery{Filter: audit.Filter{EntityID: id}})
+		for _, last := range list(v, about.At(v.company.ID), 1) {
+			v.formerNames[id] = cmp.Or(last.EntityName, otherwise)
+		}
+	}
+	return v.formerNames[id]
+}
 
 func (v *visit) projectName(id *string) string {
 	return labelOf(v.projectOptions(), ptr.Value(id), "")

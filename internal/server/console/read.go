@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/route"
 )
 
@@ -15,21 +16,40 @@ import (
 
 // call makes a GET request. next is the cursor of a list's next page.
 func call[T any](v *visit, to route.Target) (value T, next string, err error) {
-	r, err := http.NewRequestWithContext(control.WithActor(v.Context(), v.actor), http.MethodGet, to.URL(), nil)
+	answer, err := v.callAPI(to, nil)
 	if err != nil {
 		return value, "", err
 	}
-	answer := &recorded{header: http.Header{}}
-	v.console.API.ServeHTTP(answer, r)
-	if answer.status >= http.StatusBadRequest {
-		refusal := &fault.Error{}
-		if err := json.Unmarshal(answer.Bytes(), refusal); err != nil {
-			return value, "", err
-		}
-		return value, "", refusal
-	}
+	v.seen.add(to.Path, answer.Bytes())
 	err = json.Unmarshal(answer.Bytes(), &value)
 	return value, answer.header.Get("X-Next-Cursor"), err
+}
+
+// post makes a request that changes something.
+func post[Body, Out any](v *visit, r route.Request[Body, Out], body Body) (value Out, err error) {
+	answer, err := v.callAPI(r.Target, jsonx.Bytes(body))
+	if err == nil {
+		err = json.Unmarshal(answer.Bytes(), &value)
+	}
+	return value, err
+}
+
+// callAPI returns the API's answer, or its refusal as an error.
+func (v *visit) callAPI(to route.Target, body []byte) (*recorded, error) {
+	r, err := http.NewRequestWithContext(control.WithActor(v.Context(), v.actor), to.Method, to.URL(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	answer := &recorded{header: http.Header{}}
+	v.console.API.ServeHTTP(answer, r)
+	if answer.status < http.StatusBadRequest {
+		return answer, nil
+	}
+	refusal := &fault.Error{}
+	if err := json.Unmarshal(answer.Bytes(), refusal); err != nil {
+		return nil, err
+	}
+	return nil, refusal
 }
 
 // try fetches one entity from the API, and returns any error to the caller without recording it in the visit.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/dependents"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server/api"
@@ -30,4 +31,18 @@ func (c *Console) download(w http.ResponseWriter, r *http.Request, actor control
 	relayed.URL.Path, relayed.URL.RawPath = route.GetAssetContent.At(r.PathValue("assetId")).Path, ""
 	relayed.URL.RawQuery = ""
 	c.API.ServeHTTP(w, relayed)
+}
+
+// dependents answers with a sentence for each thing that depends on an entity, for the confirmation of its deletion.
+func (c *Console) dependents(w http.ResponseWriter, r *http.Request, actor control.Actor) {
+	v := c.visit(r, actor)
+	sentences := []string{}
+	for _, d := range get(v, route.ListDependents.Where(dependents.Query{ID: r.PathValue("id")}).At(r.PathValue("companyId"))) {
+		sentences = append(sentences, visible(d.InWords())+".")
+	}
+	if v.err != nil {
+		api.WriteError(w, c.failure(r, v.err))
+		return
+	}
+	writeJSON(w, sentences)
 }

@@ -53,8 +53,10 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request, actor control.Act
 	switch v := c.visit(r, actor); {
 	case v.err != nil:
 		c.fail(w, r, nil, v.err)
-	case len(v.companies) == 0 || r.URL.Query().Has("new"):
+	case r.URL.Query().Has("new"):
 		c.render(w, r, http.StatusOK, welcomeView(v))
+	case len(v.companies) == 0:
+		c.render(w, r, http.StatusOK, bare("Your first task", firstTaskView(v, "")))
 	default:
 		v.company = firstShown(v.companies, v.query("company"))
 		http.Redirect(w, r, v.url(""), http.StatusSeeOther)

@@ -9,7 +9,7 @@ import (
 // pages maps each route below /c/{company}/ to its page.
 func pages() map[string]loader {
 	return map[string]loader{
-		"{$}":                         inboxPage,
+		"{$}":                         orFirstTask(inboxPage),
 		"issues":                      issueListPage,
 		"board":                       boardPage,
 		"issues/new":                  newIssuePage,

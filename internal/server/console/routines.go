@@ -1,6 +1,8 @@
 package console
 
 import (
+	"strings"
+
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/enum"
@@ -31,4 +33,18 @@ func routinePage(v *visit) screen {
 	v.own("routine", r.CompanyID)
 	firings, next := paged(v, route.ListFirings.At(r.ID), latestOnAPage)
 	return screen{title: r.Title, section: "routines", body: routineView(v, r, all(v, route.ListTriggers.At(r.ID)), firings, next)}
+}
+
+// routineState is a routine's status, unless it is active and every firing would fail.
+func routineState(r routine.Routine) string {
+	return either(r.Problem != "" && r.Status == enum.RoutineActive, "cannot_fire", string(r.Status))
+}
+
+// upcomingOf lists a schedule's next times as its own zone's clock shows them.
+func upcomingOf(t routine.Trigger) string {
+	var times []string
+	for _, at := range t.Upcoming {
+		times = append(times, at.Format("Mon 2 Jan 2006, 15:04"))
+	}
+	return strings.Join(times, " · ")
 }

@@ -73,6 +73,23 @@ func took(r run.Run) string {
 	return duration(r.EndedAt.Sub(*r.StartedAt))
 }
 
+// activityOf says how long a running run has taken so far, and how long ago its last event was.
+func activityOf(r run.Run) string {
+	if r.StartedAt == nil {
+		return ""
+	}
+	since := func(t time.Time) string {
+		if d := time.Since(t); d >= time.Minute {
+			return duration(d)
+		}
+		return fmt.Sprintf("%d s", max(int(time.Since(t).Seconds()), 0))
+	}
+	if r.LastEventAt == nil {
+		return since(*r.StartedAt) + " so far, with no output yet"
+	}
+	return since(*r.StartedAt) + " so far, last output " + since(*r.LastEventAt) + " ago"
+}
+
 func verdictOf(passed bool) string {
 	if passed {
 		return run.VerdictPassed

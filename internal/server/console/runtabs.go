@@ -98,7 +98,7 @@ func comparePage(v *visit) screen {
 			c.others = append(c.others, option{other.ID, other.IssueIdentifier + ", " + words(other.Outcome()) + " " + relative(other.CreatedAt)})
 		}
 	}
-	if with := cmp.Or(v.query("other"), v.query("with")); with != "" {
+	if with := cmp.Or(v.query("with"), v.query("other")); with != "" {
 		c.comparison = new(get(v, route.CompareRuns.At(v.run(with).ID, c.ID)))
 	}
 	c.replays = list(v, route.ListReplays.At(c.ID), control.DefaultPageSize)

@@ -102,7 +102,7 @@ func secretListView(v *visit, secrets []secret.Secret) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = button(v, send(route.DeleteSecret.At(s.ID)).confirming("Delete "+s.Key+"? What uses it stops working."), "Delete", "danger").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = button(v, send(route.DeleteSecret.At(s.ID)).confirming("Delete "+s.Key+"?"), "Delete", "danger").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -118,7 +118,7 @@ func secretListView(v *visit, secrets []secret.Secret) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = textarea(field{label: "New value", name: "value", required: true, rows: 2, code: true}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = textarea(field{label: "New value", name: "value", as: asSecret, required: true, rows: 2, code: true}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -158,7 +158,7 @@ func secretListView(v *visit, secrets []secret.Secret) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textarea(field{label: "Value", name: "value", required: true, rows: 2, code: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textarea(field{label: "Value", name: "value", as: asSecret, required: true, rows: 2, code: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

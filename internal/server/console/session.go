@@ -1,7 +1,9 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 
@@ -94,8 +96,14 @@ func (c *Console) signInPage(w http.ResponseWriter, r *http.Request) {
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	var in struct {
 		Link string `json:"link"`
+		// Replace says that the person has agreed to end another person's session in this browser.
+		Replace bool `json:"replace"`
 	}
 	_ = json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&in) // a bad body leaves Link empty, which SignIn refuses
+	if question := c.replacementQuestion(r, in.Link); question != "" && !in.Replace {
+		api.WriteError(w, fault.New(fault.Conflict, "%s", question))
+		return
+	}
 	session, err := c.Org.SignIn(r.Context(), in.Link)
 	if err != nil {
 		api.WriteError(w, c.failure(r, err))
@@ -105,6 +113,24 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, struct {
 		Proof string `json:"proof"`
 	}{c.proof(session)})
+}
+
+// replacementQuestion returns what to ask before a link signs this browser in as someone else, or "" if it would not.
+func (c *Console) replacementQuestion(r *http.Request, link string) string {
+	present, err := c.person(r, c.hasProofHeader(r))
+	if err != nil {
+		return ""
+	}
+	invited, err := c.Org.LinkHolder(r.Context(), link)
+	if err != nil || invited.UserID == present.UserID || invited.Operator && present.Operator {
+		return ""
+	}
+	nameOf := func(person control.Actor) string {
+		user, _ := c.Org.GetUser(r.Context(), person, "me") // the operator is no user
+		return cmp.Or(user.Name, "the operator")
+	}
+	return fmt.Sprintf("You are signed in as %s. This link is for %s, and works only once. Use it, and become %[2]s in this browser?",
+		nameOf(present), nameOf(invited))
 }
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request, actor control.Actor) {

@@ -26,16 +26,19 @@ type visit struct {
 	company   org.Company
 	waiting   int
 	// err is the first read that failed. Later ones are skipped, and return zero values.
-	err error
+	err  error
+	seen seenEntities
 
 	// These functions fetch the company's agents, users and projects on first use, and cache the result.
 	agents   func() []org.Agent
 	users    func() []org.User
 	projects func() []issue.Project
+	// formerNames caches the names of deleted users and agents, by id.
+	formerNames map[string]string
 }
 
 func (c *Console) visit(r *http.Request, actor control.Actor) *visit {
-	v := &visit{Request: r, console: c, actor: actor}
+	v := &visit{Request: r, console: c, actor: actor, formerNames: map[string]string{}}
 	v.companies = all(v, route.ListCompanies.At())
 	v.agents = sync.OnceValue(func() []org.Agent { return all(v, route.ListAgents.At(v.company.ID)) })
 	v.users = sync.OnceValue(func() []org.User { return all(v, route.ListUsers.At(v.company.ID)) })

@@ -123,13 +123,11 @@ func TestAnIssueIsChangedCommentedOnDocumentedAndItsRunStoppedAndRetried(t *test
 	b.run(chromedp.KeyEvent("j"), chromedp.KeyEvent("\r"))
 
 	b.fill("Blocked by", "ACME-9")
-	b.press("Save properties")
-	b.sees("issue not found")
-	b.fill("Blocked by", "")
-	b.fill("Agent", "dev")
-	// The form sends only the fields that were changed, so it does not overwrite someone else's change.
+	b.toldAt("Blocked by", "There is no such issue")
+	// One property's refusal holds up no other, and someone else's change of a third is neither undone nor a conflict.
 	s.Patch("/api/issues/ACME-1", M{"priority": "high"}).OK()
-	b.press("Save properties")
+	b.fill("Agent", "dev")
+	b.sees("Saved")
 	p := dev.Next()
 	s.Get("/api/issues/ACME-1").Has(M{"priority": "high", "description": "Long"})
 	b.fill("Comment", "Use **dry** rope.")
@@ -259,8 +257,7 @@ func TestNoKeyAcceptsAConfirmationAndAFieldThatWasPutBackFollowsOthersChanges(t 
 	s.Get("/api/issues/ACME-1/interactions").Pluck("status").Are("rejected")
 
 	acme.Issue("Blocker", nil)
-	b.fill("Blocked by", "x")
-	b.fill("Blocked by", "")
+	b.eval(`for (const text of ["x", ""]) document.querySelector("[name=blockedByIssueIds]").value = text`)
 	s.Patch("/api/issues/ACME-1", M{"blockedByIssueIds": []string{"ACME-2"}}).OK()
 	b.until("the new blocker", `document.querySelector("[name=blockedByIssueIds]").value === "ACME-2"`)
 }

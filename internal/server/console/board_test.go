@@ -1,0 +1,50 @@
+package console_test
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/belay/belay/internal/testenv/servertest"
+)
+
+func TestTheBoardCountsReachesAndMovesItsCards(t *testing.T) {
+	s := servertest.Start(t, "")
+	acme := s.Company("Acme")
+	for i := range 17 {
+		acme.Issue("Card "+strconv.Itoa(i+1), nil)
+	}
+	b := signedIn(t, s, s.Caller)
+	b.open("/c/ACME/board")
+	b.until("the count", `document.querySelector("#column-backlog h2 small").textContent === "17"`)
+	b.press("Show 2 more")
+	b.until("the oldest card", loaded+` && document.getElementById("issue-ACME-1")`)
+	landed := func(identifier, status string) {
+		t.Helper()
+		b.until(identifier+" in "+status, `document.activeElement.matches("#column-`+status+` #issue-`+identifier+` a")`)
+		s.Get("/api/issues/" + identifier).Has(M{"status": status})
+	}
+	drag := func(event, selector string) {
+		b.eval(`void document.querySelector(` + quoted(selector) + `).dispatchEvent(new DragEvent("` + event + `", {bubbles: true}))`)
+	}
+
+	drag("dragstart", "#issue-ACME-1 a")
+	drag("drop", "#column-done")
+	landed("ACME-1", "done")
+	b.run(chromedp.KeyEvent(kb.ArrowLeft, chromedp.KeyModifiers(chromedp.ModifierShift)))
+	landed("ACME-1", "blocked")
+	b.run(chromedp.KeyEvent("m"), chromedp.KeyEvent(kb.ArrowUp), chromedp.KeyEvent("\r"))
+	landed("ACME-1", "in_review")
+	b.press("Move ACME-17")
+	b.inspect("board-menu")
+	b.press("Todo")
+	landed("ACME-17", "todo")
+
+	drag("dragstart", "#issue-ACME-2 a")
+	s.Patch("/api/issues/ACME-2", M{"status": "done"}).OK()
+	drag("drop", "#column-todo")
+	b.sees("Someone else has just moved ACME-2")
+	landed("ACME-2", "done")
+}
