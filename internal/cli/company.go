@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -66,12 +65,13 @@ func (a *app) companyActivity() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(a, entries, "Nothing matches.", []string{"WHEN", "WHO", "ACTION", "ENTITY", "DETAILS"}, func(e audit.Entry) []string {
+			headers := []string{"WHEN", "WHO", "ACTION", "ENTITY", "NAME", "DETAILS"}
+			return printList(a, entries, "Nothing matches.", headers, func(e audit.Entry) []string {
 				who := names.of(e.AgentID, e.UserID, "Belay")
 				if e.ActorName != "" && who != control.OperatorUserID {
 					who = e.ActorName
 				}
-				return []string{when(e.CreatedAt), who, e.Action, cmp.Or(e.EntityName, e.EntityID), stringx.Clip(string(e.Details), 100)}
+				return []string{when(e.CreatedAt), who, e.Action, e.EntityID, stringx.Clip(e.EntityName, 40), stringx.Clip(string(e.Details), 100)}
 			})
 		}),
 	}

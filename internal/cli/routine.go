@@ -21,7 +21,11 @@ var routineNoun = noun[routine.Routine]{
 	listRoute: route.ListRoutines, getRoute: route.GetRoutine,
 	names: func(r routine.Routine) []string { return []string{r.ID, r.Title} },
 	row: func(r routine.Routine) []string {
-		return []string{r.Title, string(r.Status), string(r.Priority), r.ConcurrencyPolicy, r.CatchUpPolicy}
+		status := string(r.Status)
+		if r.Problem != "" {
+			status += ", but " + r.Problem
+		}
+		return []string{r.Title, status, string(r.Priority), r.ConcurrencyPolicy, r.CatchUpPolicy}
 	},
 	details: func(r routine.Routine) []string {
 		return []string{"Description", stringx.Clip(ptr.Value(r.Description), 2000)}

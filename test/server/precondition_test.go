@@ -69,9 +69,12 @@ func TestEveryUpdateTakesAPrecondition(t *testing.T) {
 	s := servertest.Start(t, "")
 	things := createOneOfEach(t, s, s.Company("Acme"))
 	for _, op := range operations(t, s) {
+		if !route.TakesVersion(op.method) {
+			continue
+		}
 		path := op.pathOf(things.idsFor(t, op))
 		read := s.Get(path)
-		if !route.TakesVersion(op.method) || read.Status == 404 {
+		if read.Status == 404 {
 			continue
 		}
 		seen := read.Header.Get(route.VersionHeader)

@@ -36,7 +36,9 @@ func (f *search) findNames(ctx context.Context) error {
 	return ignoreNotFound(err)
 }
 
-func (f *search) isSecretAmong(keys []string) bool { return f.secretKey != "" && slices.Contains(keys, f.secretKey) }
+func (f *search) isSecretAmong(keys []string) bool {
+	return f.secretKey != "" && slices.Contains(keys, f.secretKey)
+}
 
 func (f *search) addAgents(ctx context.Context) error {
 	agents, err := control.All(ctx, f.actor, f.companyID, f.Org.ListAgents)

@@ -24,20 +24,20 @@ const maxTriggers = 50
 
 // Trigger fires a routine on a schedule or on a signed request.
 type Trigger struct {
-	ID             string     `json:"id"`
-	CompanyID      string     `json:"companyId"`
-	RoutineID      string     `json:"routineId"`
-	Kind           string     `json:"kind" enum:"cron,webhook,manual"`
-	Label          string     `json:"label"`
-	Enabled        bool       `json:"enabled"`
-	CronExpression string     `json:"cronExpression,omitempty"`
-	Timezone       string     `json:"timezone,omitempty"`
-	NextRunAt      *time.Time `json:"nextRunAt" doc:"Null unless it is an enabled schedule of an active routine"`
+	ID             string      `json:"id"`
+	CompanyID      string      `json:"companyId"`
+	RoutineID      string      `json:"routineId"`
+	Kind           string      `json:"kind" enum:"cron,webhook,manual"`
+	Label          string      `json:"label"`
+	Enabled        bool        `json:"enabled"`
+	CronExpression string      `json:"cronExpression,omitempty"`
+	Timezone       string      `json:"timezone,omitempty"`
+	NextRunAt      *time.Time  `json:"nextRunAt" doc:"Null unless it is an enabled schedule of an active routine"`
 	Upcoming       []time.Time `json:"upcoming,omitempty" doc:"nextRunAt and the two times after it, with the offset of its time zone"`
-	WebhookPath    string     `json:"webhookPath,omitempty" doc:"Where the sender posts"`
-	Secret         string     `json:"secret,omitempty" doc:"Signs the webhook's requests. Shown once, when it is made"`
-	CreatedAt      time.Time  `json:"createdAt"`
-	UpdatedAt      time.Time  `json:"updatedAt"`
+	WebhookPath    string      `json:"webhookPath,omitempty" doc:"Where the sender posts"`
+	Secret         string      `json:"secret,omitempty" doc:"Signs the webhook's requests. Shown once, when it is made"`
+	CreatedAt      time.Time   `json:"createdAt"`
+	UpdatedAt      time.Time   `json:"updatedAt"`
 }
 
 // ForReceipt removes the secret, so that a receipt does not store it.

@@ -50,6 +50,8 @@ func deedOf(e audit.Entry) string {
 	switch {
 	case e.EntityType == "run" && slices.Contains([]string{"succeeded", "failed", "timed_out", "interrupted", "cancelled"}, deed):
 		return "recorded the end (" + strings.Join(parts, " ") + ") of " + kind
+	case deed == "warned":
+		return "warned about " + kind
 	case deed == "opted_in":
 		return "opted in to " + kind
 	case deed == "opted_out":
@@ -75,7 +77,8 @@ func changeOf(e audit.Entry) string {
 	case details.To != "":
 		return "(" + words(details.From) + " → " + words(details.To) + ")"
 	case len(details.Fields) > 0 && !strings.HasSuffix(e.Action, "created"):
-		return "(" + strings.ToLower(camelHump.ReplaceAllString(strings.Join(details.Fields, ", "), " $0")) + ")"
+		fields := strings.NewReplacer("Ids", "s", "Id", "").Replace(strings.Join(details.Fields, ", "))
+		return "(" + strings.ToLower(camelHump.ReplaceAllString(fields, " $0")) + ")"
 	}
 	return ""
 }

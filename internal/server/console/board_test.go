@@ -47,4 +47,7 @@ func TestTheBoardCountsReachesAndMovesItsCards(t *testing.T) {
 	drag("drop", "#column-todo")
 	b.sees("Someone else has just moved ACME-2")
 	landed("ACME-2", "done")
+
+	b.fill("Priority", "High")
+	b.sees("No issue matches")
 }

@@ -59,6 +59,9 @@ func TestASaveOverAChangeThatWasNotSeenIsAConflictThatKeepsTheTypedText(t *testi
 	b.toldAt("Blocked by", "ACME-3")
 	b.holds("Blocked by", "ACME-2")
 
+	b.fill("Blocked by", "ACME-3")
+	b.misses("Someone else has changed this")
+
 	document := issue + "/documents/plan"
 	first := s.Put(document, M{"body": "one\ntwo\nthree\nfour"}).Text("latestRevisionId")
 	b.open("/c/ACME/issues/ACME-1/documents/plan")
@@ -82,6 +85,20 @@ func TestASaveOverAChangeThatWasNotSeenIsAConflictThatKeepsTheTypedText(t *testi
 	b.send("Save grants")
 	s.Get(grants).Are(allow, deny, M{"effect": "include", "connection": "ops", "tool": "list_*"})
 	b.sees("does nothing, since no tool matches it", "ops__deploy", "Denied")
+
+	for _, name := range []string{"knots", "maps"} {
+		folder := t.TempDir()
+		servertest.WriteFile(t, filepath.Join(folder, "SKILL.md"), "---\nname: "+name+"\ndescription: A skill.\n---\nLook closely.")
+		s.Post(acme.Path+"/skills/import", M{"source": folder}).Created()
+	}
+	skills := "/api/agents/" + dev + "/skills"
+	b.open("/c/ACME/agents/" + dev + "/skills")
+	b.fill("knots", "Always the newest")
+	s.Put(skills, []M{{"key": "maps"}}).OK()
+	b.press("Save skills")
+	b.sees("Someone else changed this meanwhile")
+	b.send("Save skills")
+	s.Get(skills).Pluck("key").Are("knots", "maps")
 }
 
 func TestTypedTextOutlivesBackAndASettledCardAndAlwaysReachesTheAgent(t *testing.T) {

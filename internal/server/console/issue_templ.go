@@ -822,7 +822,7 @@ func commentForm(v *visit, c issueData) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		assigned := c.AssigneeAgentID != nil
+		agent, assigned := v.agent(c.AssigneeAgentID)
 		templ_7745c5c3_Var36 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -852,7 +852,7 @@ func commentForm(v *visit, c issueData) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if assigned && (c.Status.Closed() || c.Status == enum.IssueBacklog) {
+			if assigned && (c.Status.Closed() || c.Status == enum.IssueBacklog || !agent.WakeOnDemand && c.live == nil) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 64, "<button class=\"primary\" name=\"resume\" value=\"true\" data-as=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -22,7 +22,9 @@ func (v *visit) who(agentID, userID *string) string {
 	return v.nameAmong(v.userOptions(), *userID, "A former user")
 }
 
-func (v *visit) agentName(id string) string { return v.nameAmong(v.agentOptions(), id, "A deleted agent") }
+func (v *visit) agentName(id string) string {
+	return v.nameAmong(v.agentOptions(), id, "A deleted agent")
+}
 
 // nameAmong returns the name of a user or an agent. That of a deleted one comes from the activity log.
 func (v *visit) nameAmong(present []option, id, otherwise string) string {

@@ -159,7 +159,7 @@ func voiceView(v *visit, c connectionData) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = facts("Address", c.URL, "Calls come from", c.FromNumber, "Most calls to one person in 24 hours", strconv.Itoa(c.CallsPerDay)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = facts("Address", c.URL, "Calls come from", c.FromNumber, "Limit", plural(c.CallsPerDay, "call")+" to one person in 24 hours").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

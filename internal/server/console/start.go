@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -110,6 +112,8 @@ func (in firstTask) validate() (program, error) {
 	switch {
 	case in.Repository == "":
 		problem = "repository: say where the code is"
+	case filepath.IsAbs(in.Repository) && !exists(in.Repository):
+		problem = "repository: the server's machine has no such folder"
 	case at < 0:
 		problem = "provider: choose an agent"
 	case programs[at].key == "" && strings.TrimSpace(in.Command) == "":
@@ -122,6 +126,11 @@ func (in firstTask) validate() (program, error) {
 		return programs[at], nil
 	}
 	return program{}, fault.New(fault.Invalid, "%s", problem)
+}
+
+func exists(folder string) bool {
+	_, err := os.Stat(folder)
+	return err == nil
 }
 
 func (in firstTask) company(v *visit) (org.Company, error) {

@@ -17,6 +17,8 @@ func TestAFirstVisitLeadsToARunningTaskOnOnePage(t *testing.T) {
 	b.press("A command")
 	b.submit("Start the task", "Shell command", "echo hello >hello.txt")
 	b.toldAt("Repository", "Repository must be an absolute path")
+	b.submit("Start the task", "Repository", repository.Dir+"-mistyped")
+	b.toldAt("Repository", "no such folder")
 	b.press("Add a check")
 	b.submit("Start the task", "Repository", repository.Dir, "Check", "test -s hello.txt")
 	b.sees("TASK-1 Say hello", "The check passed")
@@ -27,7 +29,7 @@ func TestAFirstVisitLeadsToARunningTaskOnOnePage(t *testing.T) {
 
 func TestAFirstTaskGivesEachProgramItsKeyOrItsLogin(t *testing.T) {
 	s := servertest.Start(t, "")
-	acme, v := s.Company("Acme"), visitorFor(t, s.Caller)
+	acme, v, site := s.Company("Acme"), visitorFor(t, s.Caller), servertest.NewRepository(t).Dir
 	// A used-up budget keeps the real programs from starting.
 	s.Post(acme.Path+"/budgets", M{"limitRuns": 1}).Created()
 	_, p := acme.PuppetAgent("dev", nil).Start("Use up the budget", nil)
@@ -38,12 +40,12 @@ func TestAFirstTaskGivesEachProgramItsKeyOrItsLogin(t *testing.T) {
 		{"provider": "acp", "env": M{"GEMINI_API_KEY": M{"secret": "GEMINI_API_KEY"}}},
 		{"provider": "claude", "auth": "login", "name": "claude_2"},
 	} {
-		form := M{"companyId": acme.ID, "repository": "/srv/site", "provider": want["provider"], "task": "Greet"}
+		form := M{"companyId": acme.ID, "repository": site, "provider": want["provider"], "task": "Greet"}
 		form["key"], form["login"] = "invented", want["auth"] != nil
 		v.wants(200, "POST", "/start", servertest.Encode(form))
 		agent := acme.List("agents").At(strconv.Itoa(i + 1)).Has(want)
 		acme.List("issues").At("0").Has(M{"assigneeAgentId": agent.ID(), "status": "todo"})
 	}
-	acme.List("projects").Pluck("name").Are("site")
+	acme.List("projects").Pluck("repository").Are(site)
 	visitorFor(t, person(s, acme, "owner")).wants(403, "POST", "/start", `{}`)
 }

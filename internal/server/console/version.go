@@ -23,7 +23,9 @@ type seenEntities struct {
 	whole, listed map[string][]byte
 }
 
-func (s *seenEntities) add(path string, body []byte) { s.unindexed = append(s.unindexed, apiAnswer{path, body}) }
+func (s *seenEntities) add(path string, body []byte) {
+	s.unindexed = append(s.unindexed, apiAnswer{path, body})
+}
 
 // at returns the entity at an API path, or nil if the page has not read it.
 func (s *seenEntities) at(apiPath string) []byte {

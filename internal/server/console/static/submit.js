@@ -109,14 +109,15 @@ document.addEventListener("submit", async event => {
 	form.dispatchEvent(new Event("settled"));
 });
 
-// Forms with data-autosave. Arrow keys change a closed select at each step, so such a change waits for Enter or for the focus
-// to leave.
+// Forms with data-autosave. In one that only navigates, it applies to the selects. Arrow keys change a closed select at each
+// step, so such a change waits for Enter or for the focus to leave.
 {
 	let stepping = false;
-	const autosaving = control => control.form && "autosave" in control.form.dataset;
+	const autosaving = control => control.form && "autosave" in control.form.dataset && (control.options || control.form.method === "post");
 	const save = control => {
 		const {form, value} = control;
-		if (!form.ariaBusy) return isEdited(control) && form.requestSubmit();
+		// A control that is back at its saved value drops its message, which would keep live updates away.
+		if (!form.ariaBusy) return isEdited(control) ? form.requestSubmit() : clearMessages(form);
 		form.addEventListener("settled", () => {
 			control.value = value;
 			if (!form.querySelector("output:not(:empty)")) save(control);
