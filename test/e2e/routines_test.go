@@ -53,3 +53,12 @@ func TestADocumentIsWrittenAndReadBackInTheTerminal(t *testing.T) {
 	u.belay("document", "rm", "ACME-1", "plan").want(0, "Deleted")
 	u.belay("document", "show", "ACME-1", "plan").wantOneLine(1, "not found")
 }
+
+func TestDeletingAnAgentNamesItsRoutineWhichThenSaysThatItCannotFire(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	u.belay("agent", "add", "dev", "--", "true").want(0)
+	u.belay("routine", "add", "Triage", "--agent", "dev").want(0)
+	u.belay("agent", "rm", "dev").want(0, "The routine Triage cannot fire without it.", "Deleted")
+	u.belay("routine", "list").want(0, "active, but its agent was deleted")
+}

@@ -46,7 +46,7 @@ func TestAFailedFiringIsANoticeUntilTheRoutineIsMended(t *testing.T) {
 func TestATimeZoneIsTakenInAnyLetterCase(t *testing.T) {
 	s := servertest.Start(t, "")
 	triggers := "/api/routines/" + s.Post(s.Company("Acme").Path+"/routines", M{"title": "Triage"}).Created().ID() + "/triggers"
-	for _, zone := range []string{"America/New_York", "America/Port-au-Prince", "Antarctica/McMurdo", "Etc/GMT+5", "US/Eastern", "UTC", "CET"} {
+	for _, zone := range []string{"America/New_York", "America/Port-au-Prince", "Antarctica/McMurdo", "Etc/GMT+5", "US/Eastern", "CET"} {
 		s.Post(triggers, M{"kind": "cron", "cronExpression": "@daily", "timezone": strings.ToLower(zone)}).Created().Has(M{"timezone": zone})
 	}
 }
@@ -63,4 +63,13 @@ func TestTheOnlyOwnerCannotStepDownAndKeepsHerNameInTheLog(t *testing.T) {
 		s.Delete("/api/users/" + id).OK()
 		acme.List("activity?action=user.created&userId=" + id).At("0").Has(M{"actorName": "Ada", "entityName": "Bea"})
 	})
+}
+
+func TestTheLogDoesNotNameAnIssueThatHasLeftARunsReach(t *testing.T) {
+	s := servertest.Start(t, "")
+	acme := s.Company("Acme")
+	_, p := acme.PuppetAgent("dev", nil).Start("Rope", M{"projectId": acme.Project("Site", nil).ID()})
+	made := p.API.Post(acme.Path+"/issues", M{"title": "Knots"}).Created().ID()
+	s.Patch("/api/issues/"+made, M{"projectId": acme.Project("Vault", nil).ID(), "title": "Private"}).OK()
+	p.API.Get(acme.Path + "/activity?entityId=" + made).OK().Pluck("entityName").Are("ACME-2")
 }

@@ -30,7 +30,7 @@ type Entry struct {
 	Hash       string            `json:"hash" doc:"Covers this entry and, through the hash before it, all earlier ones"`
 
 	ActorName  string `json:"actorName,omitempty" doc:"The user's or agent's name, also after its deletion. The hash does not cover it"`
-	EntityName string `json:"entityName,omitempty" doc:"The same for the entity. Agents get neither name"`
+	EntityName string `json:"entityName,omitempty" doc:"The same for the entity"`
 }
 
 // Subject is the entity that an entry is about.
@@ -103,11 +103,10 @@ func List(
 			Details: json.RawMessage(row.Details), CreatedAt: store.Time(row.CreatedAt), Hash: row.Hash,
 		}, control.NumberKey(row.Seq)
 	})
-	// An entity that an agent's run once touched may since have left its reach.
-	if err != nil || actor.IsAgent() {
+	if err != nil {
 		return page, err
 	}
-	return page, addNames(ctx, s.Queries, page.Items)
+	return page, addNames(ctx, s.Queries, actor, page.Items)
 }
 
 // RecordAPICall appends the entry for a run's use of an API operation.

@@ -4,11 +4,30 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/belay/belay/internal/testenv/servertest"
 )
+
+// dragWithMouse drags an element sideways, until it is over another.
+func (b browser) dragWithMouse(from, to string) {
+	b.t.Helper()
+	at := b.eval(`(() => { const [from, to] = [` + quoted(from) + `, ` + quoted(to) + `].map(s => document.querySelector(s));
+		from.scrollIntoView({block: "center"});
+		return [from.getBoundingClientRect().x + 40, from.getBoundingClientRect().y + 30, to.getBoundingClientRect().x + 40] })()`).([]any)
+	start, y, end := at[0].(float64), at[1].(float64), at[2].(float64)
+	for _, step := range []input.DispatchMouseEventParams{
+		{Type: "mousePressed", X: start}, {Type: "mouseMoved", X: start + 20}, {Type: "mouseMoved", X: end - 5},
+		{Type: "mouseMoved", X: end}, {Type: "mouseReleased", X: end},
+	} {
+		step.Y, step.Button = y, "left"
+		if _, err := chromedp.Call(b.ctx, input.DispatchMouseEvent, step); err != nil {
+			b.t.Fatal(err)
+		}
+	}
+}
 
 func TestTheBoardCountsReachesAndMovesItsCards(t *testing.T) {
 	s := servertest.Start(t, "")
@@ -30,8 +49,7 @@ func TestTheBoardCountsReachesAndMovesItsCards(t *testing.T) {
 		b.eval(`void document.querySelector(` + quoted(selector) + `).dispatchEvent(new DragEvent("` + event + `", {bubbles: true}))`)
 	}
 
-	drag("dragstart", "#issue-ACME-1 a")
-	drag("drop", "#column-done")
+	b.dragWithMouse("#issue-ACME-1 a", "#column-done")
 	landed("ACME-1", "done")
 	b.run(chromedp.KeyEvent(kb.ArrowLeft, chromedp.KeyModifiers(chromedp.ModifierShift)))
 	landed("ACME-1", "blocked")

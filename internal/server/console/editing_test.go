@@ -33,7 +33,7 @@ func TestASaveOverAChangeThatWasNotSeenIsAConflictThatKeepsTheTypedText(t *testi
 	s := servertest.Start(t, "")
 	acme, ops := s.Company("Acme"), newShop(t, "Deploys a branch.")
 	dev := acme.Agent("dev", nil).ID()
-	ops.connect(s, acme, dev)
+	connection := ops.connect(s, acme, dev)
 	acme.Issue("Rope", M{"description": "Long"})
 	acme.Issue("Knots", nil)
 	acme.Issue("Maps", nil)
@@ -85,6 +85,14 @@ func TestASaveOverAChangeThatWasNotSeenIsAConflictThatKeepsTheTypedText(t *testi
 	b.send("Save grants")
 	s.Get(grants).Are(allow, deny, M{"effect": "include", "connection": "ops", "tool": "list_*"})
 	b.sees("does nothing, since no tool matches it", "ops__deploy", "Denied")
+
+	b.open("/c/ACME/connections/" + connection + "/settings")
+	b.fill("Effect", "Ask a person first")
+	s.Patch("/api/connections/"+connection, M{"rules": []M{{"effect": "deny", "tool": "deploy"}}}).OK()
+	b.press("Save rules")
+	b.sees("Someone else changed this meanwhile")
+	b.send("Save rules")
+	s.Get("/api/connections/"+connection).At("rules").Are(M{"effect": "deny", "tool": "deploy"}, M{"effect": "approval"})
 
 	for _, name := range []string{"knots", "maps"} {
 		folder := t.TempDir()
@@ -184,7 +192,8 @@ func TestAnySelectionOfADocumentIsAnnotated(t *testing.T) {
 	s.Company("Acme").Issue("Rope", nil)
 	const document = "/api/issues/ACME-1/documents/plan"
 	s.Put(document, M{"body": "# 🧗 [Plan](https://example.com/go) &amp; \\* ![go](https://example.com/a.png) https://example.com\r\n\r\n" +
-		"Tie **the knot** with `care\u202e` and go.\r\n\r\n1. go left\r\n2. go right\r\n\r\n```sh\r\ngo\r\n```\r\n\r\n| a |\r\n|---|\r\n| end |\r\n"})
+		"Tie **the knot** with `care\u202e` and go.\r\n\r\n1. go left\r\n2. go right\r\n\r\n```sh\r\ngo\r\n```\r\n\r\n" +
+		"| a |\r\n|---|\r\n| end |\r\n"})
 	b := signedIn(t, s, s.Caller)
 	b.open("/c/ACME/issues/ACME-1/documents/plan")
 	for i, selection := range []struct {

@@ -5,12 +5,14 @@ const isPrivate = control => ["password", "file"].includes(control.type) || cont
 const shownDefault = control => control.options ?
 	([...control.options].find(option => option.defaultSelected) ?? control.options[0])?.value : control.defaultValue.replace(/\r\n?/g, "\n");
 
-// labelledControls maps a form's controls by their labels. Names would not do, since those of a list's items are positions.
+// labelledControls maps a form's controls by their labels. Names would not do, since those of a list's items are positions. An item
+// whose labels are those of every other says what it is in data-item.
 function labelledControls(form) {
 	const controls = new Map();
 	for (const control of controlsOf(form)) {
 		let key = control.closest("label")?.querySelector("span").textContent.trim();
 		if (!key) continue;
+		key += control.closest("[data-item]")?.dataset.item ?? "";
 		while (controls.has(key)) key += "+";
 		controls.set(key, control);
 	}
@@ -69,10 +71,16 @@ function twinOf(form, within) {
 		.sort((a, b) => shared(b) - shared(a))[0];
 }
 
-// rescueEdits carries over the edits of a form that is no longer on the page. Text that has no place left goes to a panel.
+// rescueEdits carries over the edits of a form that is no longer on the page.
 function rescueEdits(form) {
-	const twin = twinOf(form, document), places = twin ? labelledControls(twin) : new Map();
+	const twin = twinOf(form, document);
 	if (twin) applyEdits(twin, editsOf(form));
+	rescueTexts(form, twin);
+}
+
+// rescueTexts shows, in a panel, what was typed in a form and has no place in its twin.
+function rescueTexts(form, twin) {
+	const places = twin ? labelledControls(twin) : new Map();
 	for (const [label, control] of labelledControls(form)) {
 		if (!places.has(label) && isTyped(control) && isEdited(control) && !isPrivate(control) && control.value.trim()) {
 			setRescued([...rescuedTexts(), control.value]);

@@ -67,6 +67,7 @@ async function reconcile(form, refusal) {
 		showToast("Someone else has just changed this, so nothing was saved. The page now shows their change.", true);
 		return true;
 	}
+	rescueTexts(form, twin);
 	morph(form, twin, form);
 	applyEdits(form, edits);
 	if (!form.querySelector(".at-field")) {
