@@ -57,6 +57,7 @@ func TestADocumentIsWrittenAndReadBackInTheTerminal(t *testing.T) {
 func TestDeletingAnAgentNamesItsRoutineWhichThenSaysThatItCannotFire(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
+	u.belay("company", "add", "Acme").want(0)
 	u.belay("agent", "add", "dev", "--", "true").want(0)
 	u.belay("routine", "add", "Triage", "--agent", "dev").want(0)
 	u.belay("agent", "rm", "dev").want(0, "The routine Triage cannot fire without it.", "Deleted")

@@ -19,8 +19,11 @@ func (b browser) dragWithMouse(from, to string) {
 		return [from.getBoundingClientRect().x + 40, from.getBoundingClientRect().y + 30, to.getBoundingClientRect().x + 40] })()`).([]any)
 	start, y, end := at[0].(float64), at[1].(float64), at[2].(float64)
 	for _, step := range []input.DispatchMouseEventParams{
-		{Type: "mousePressed", X: start}, {Type: "mouseMoved", X: start + 20}, {Type: "mouseMoved", X: end - 5},
-		{Type: "mouseMoved", X: end}, {Type: "mouseReleased", X: end},
+		{Type: "mousePressed", X: start},
+		{Type: "mouseMoved", X: start + 20},
+		{Type: "mouseMoved", X: end - 5},
+		{Type: "mouseMoved", X: end},
+		{Type: "mouseReleased", X: end},
 	} {
 		step.Y, step.Button = y, "left"
 		if _, err := chromedp.Call(b.ctx, input.DispatchMouseEvent, step); err != nil {
