@@ -39,6 +39,7 @@ const (
 	HostRefused   Kind = "host_refused"
 	NoCredit      Kind = "no_credit"
 	Forge         Kind = "forge"
+	RoutineFailed Kind = "routine_failed"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -48,7 +49,7 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
 		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
-		HostRefused, NoCredit, CallFailed, Forge, Test,
+		HostRefused, NoCredit, CallFailed, Forge, RoutineFailed, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}

@@ -50,6 +50,11 @@ func (w *work) progress(ctx context.Context) (string, error) {
 		state = "is merged"
 	case on.Status == enum.IssueTodo || on.Status == enum.IssueInProgress:
 		state, detail = "is being worked on", inert(w.Note)
+		if working, err := w.isWorking(ctx); err != nil {
+			return "", err
+		} else if !working {
+			state = "is on hold"
+		}
 	case on.Status != enum.IssueCancelled && (on.Status != enum.IssueDone || on.HeadCommit == nil):
 		last, err := w.service.Store.GetLastStandardRun(ctx, on.ID)
 		if err != nil && !store.IsNoRows(err) {
