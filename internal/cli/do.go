@@ -47,7 +47,7 @@ func (a *app) doCommand() *cobra.Command {
 		Short: "Give a task in this repository to an agent, and watch it work",
 		Long: `Give a task to an agent. It works in a clone of this repository, from HEAD, and its work comes back ` +
 			`as the branch belay/IDENTIFIER. Your checkout is not changed. ` +
-			`TASK may be - for stdin, or the URL of an issue on a forge, which implies --pr.
+			`TASK may be - for stdin, or start with the URL of an issue on a forge, which implies --pr.
 
 Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -179,8 +179,12 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if project, err = w.adoptCommands(ctx, project, t.commands); err != nil {
 		return err
 	}
+	address, err := w.forgeIssueIn(ctx, t.text)
+	if err != nil {
+		return err
+	}
 	var to pull.ProjectForge
-	if wanted := cmp.Or(t.pullRequest, &project.PullRequests); *wanted && !t.isForgeIssue() {
+	if wanted := cmp.Or(t.pullRequest, &project.PullRequests); *wanted && address == "" {
 		if to, err = w.tryForge(ctx, project, agent.ID, repo.branch); err != nil {
 			return err
 		}
@@ -194,7 +198,7 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if w.issue, err = w.createIssue(ctx, w.creator(t), draft, t.attachments); err != nil {
+	if w.issue, err = w.createIssue(ctx, w.creator(address), draft, t.attachments); err != nil {
 		return err
 	}
 	w.announce(agent, "starting from "+short(repo.head), project)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
@@ -11,21 +12,33 @@ import (
 	"github.com/belay/belay/internal/route"
 )
 
-// isForgeIssue reports whether the task is the address of an issue on a forge.
-func (t task) isForgeIssue() bool {
-	_, is := forge.ParseIssueAddress(t.text)
-	return is
+// forgeIssueIn returns the address of a forge's issue that a task starts with, or "". If words follow it, the forge must be a known one.
+func (s *session) forgeIssueIn(ctx context.Context, text string) (string, error) {
+	first := strings.Fields(text)[0]
+	address, isIssue := forge.ParseIssueAddress(first)
+	switch {
+	case !isIssue || first != text && address.IsPull:
+		return "", nil
+	case first == text:
+		return first, nil
+	}
+	forges, err := forgeNoun.all(ctx, s)
+	for _, f := range forges {
+		if _, found := forge.RepoAt(f.URL, address.RepoURL); found {
+			return first, nil
+		}
+	}
+	return "", err
 }
 
-// creator returns the request that creates the task's issue.
-func (w *watcher) creator(t task) issueCreator {
+// creator returns the request that creates a task's issue, which comes from the forge's issue at address if that is set.
+func (s *session) creator(address string) issueCreator {
 	return func(ctx context.Context, draft issue.Draft) (issue.Issue, error) {
-		if !t.isForgeIssue() {
-			return sendIn(ctx, w.session, route.CreateIssue, draft)
+		if address == "" {
+			return sendIn(ctx, s, route.CreateIssue, draft)
 		}
-		draft.Description = nil
-		return sendIn(ctx, w.session, route.CreateForgeTask,
-			pull.ForgeTask{URL: t.text, OpenPullRequest: draft.OpenPullRequest, Fields: draft.Fields})
+		draft.Description = new(strings.TrimSpace(strings.TrimPrefix(*draft.Description, address)))
+		return sendIn(ctx, s, route.CreateForgeTask, pull.ForgeTask{URL: address, OpenPullRequest: draft.OpenPullRequest, Fields: draft.Fields})
 	}
 }
 

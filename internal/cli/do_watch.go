@@ -238,7 +238,7 @@ func (w *watcher) conclude(verdict error) error {
 		}
 	}
 	var pull string
-	if w.pullURL() != nil {
+	if w.issue.PullRequest != nil && merge != "" {
 		pull, merge = pullInWords(w.issue.PullRequest), ""
 	}
 	branch := ptr.Value(w.issue.Branch)

@@ -41,15 +41,14 @@ func (a *app) findForgeCredential(
 	case strings.TrimSpace(piped) != "":
 		return &forge.Credential{Token: piped}, "the token on stdin", nil
 	}
-	for _, name := range tokenVariables(kind, address) {
-		if token := os.Getenv(name); token != "" {
-			return &forge.Credential{Token: token}, name, nil
+	for _, source := range tokenSources(kind, address) {
+		token := os.Getenv(source)
+		if at, err := url.Parse(address); err == nil && source == ghLogin {
+			printed, _ := exec.CommandContext(ctx, "gh", "auth", "token", "--hostname", at.Host).Output() // gh may have no such login
+			token = string(printed)
 		}
-	}
-	if at, err := url.Parse(address); err == nil && kind == forge.GitHub {
-		// This fails if gh is missing, or has no login for that host.
-		if token, err := exec.CommandContext(ctx, "gh", "auth", "token", "--hostname", at.Host).Output(); err == nil && len(token) > 0 {
-			return &forge.Credential{Token: string(token)}, "gh's login", nil
+		if token != "" {
+			return &forge.Credential{Token: token}, source, nil
 		}
 	}
 	if !term.IsTerminal(os.Stdin.Fd()) {
@@ -64,14 +63,17 @@ func (a *app) findForgeCredential(
 	return &forge.Credential{Token: string(typed)}, "the token that you typed", nil
 }
 
-func tokenVariables(kind forge.Kind, address string) []string {
+const ghLogin = "gh's login"
+
+// tokenSources lists the variables to try, and ghLogin. For Enterprise, GITHUB_TOKEN comes last, since it may be for github.com.
+func tokenSources(kind forge.Kind, address string) []string {
 	switch {
 	case kind == forge.Gitea:
 		return []string{"GITEA_TOKEN", "FORGEJO_TOKEN"}
 	case address == forge.GitHubURL:
-		return []string{"GH_TOKEN", "GITHUB_TOKEN"}
+		return []string{"GH_TOKEN", "GITHUB_TOKEN", ghLogin}
 	}
-	return []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_TOKEN"}
+	return []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", ghLogin, "GITHUB_TOKEN"}
 }
 
 func noForgeCredential(kind forge.Kind) error {

@@ -54,7 +54,7 @@ type Published struct {
 	Base   string `json:"base"`
 	// Template is the repository's template for pull requests, from the base.
 	Template string `json:"template,omitempty"`
-	// Foreign is the branch's tip if someone else's commits there kept it from being pushed.
+	// Foreign is the branch's tip if someone else's change to it kept it from being pushed.
 	Foreign string `json:"foreign,omitempty"`
 }
 

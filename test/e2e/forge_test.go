@@ -50,6 +50,7 @@ func TestThreeCommandsLeadFromAForgesIssueToAPullRequest(t *testing.T) {
 	repo := f.Repo(pat, forgetest.RepoOptions{Private: true})
 	u := cloneOf(t, repo)
 	u.belay("do", "fix the flaky test", "--pr", "--agent", "dev").wantOneLine(1, "on no forge", "belay forge add github")
+	u.belay("do", repo.URL()+"/issues/1", "--agent", "dev").wantOneLine(1, "on no forge")
 	u.belay("issue", "list").want(0, "No issues")
 
 	add := []string{"forge", "add", "github", "--url", f.URL}
@@ -58,17 +59,18 @@ func TestThreeCommandsLeadFromAForgesIssueToAPullRequest(t *testing.T) {
 	u.write(filepath.Join(u.bin, "gh"),
 		"#!/bin/sh\n[ \"$*\" = 'auth token --hostname "+strings.TrimPrefix(f.URL, "http://")+"' ] && echo "+pat.Token)
 	u.belay(add...).want(0, "as "+pat.Login+", with gh's login")
+	must(t, os.Remove(filepath.Join(u.bin, "gh")))
 	u.env = append(u.env, "GITHUB_TOKEN="+pat.Token)
 	u.belay("forge", "login", "github").want(0, "with GITHUB_TOKEN")
 	u.belayWithInput("\uFEFF"+pat.Token+"\r\n", "forge", "login", "github").want(0, "with the token on stdin")
 
 	u.belay("do", "fix the flaky test", "--pr", "--agent", "dev").want(0, "goes to "+repo.String(), "/pull/1 (open)")
 	asked := repo.OpenIssue(pat, "It crashes", "At once.")
-	u.belay("do", asked.URL(), "--agent", "dev").want(0, "TASK-2  It crashes", "/pull/3 (open)")
+	u.belay("do", asked.URL()+" but keep it small", "--agent", "dev").want(0, "TASK-2  It crashes", "/pull/3 (open)")
 	u.belay("do", "by hand", "--agent", "dev").want(0, "belay issue merge TASK-3")
 	u.belay("issue", "pr", "TASK-3").want(0, "/pull/4 (open)")
 	u.belay("issue", "pr", "TASK-3").want(0, "/pull/4 (open)")
-	u.belay("issue", "show", "TASK-2").want(0, "/pull/3", asked.URL())
+	u.belay("issue", "show", "TASK-2").want(0, "/pull/3", asked.URL(), "but keep it small", "At once.")
 	u.belay("issue", "list").want(0, "done (#4)")
 
 	// The posted attestation checks out as the comment says.

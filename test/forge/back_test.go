@@ -157,6 +157,7 @@ func TestClosingCancelsInBothDirections(t *testing.T) {
 		c.notices().Are()
 		pull.Reopen(c.pat)
 		c.Post("/api/issues/"+id+"/pull-request", nil).OK().Has(M{"status": "done", "pullRequest.number": pull.Number})
+		equal(t, "Belay's comments", len(belays(pull)), 1)
 
 		c.Patch("/api/issues/"+id, M{"status": "cancelled"}).OK()
 		c.shows(id, `"state":"closed"`)
@@ -182,4 +183,42 @@ func TestAForksPullRequestHearsItsMaintainersAndItsAuthor(t *testing.T) {
 	c.sent(id)
 	pull.Comment(c.bot, "No, 3.")
 	has(t, c.ada.Next().Prompt, "No, 3.")
+}
+
+func TestACommitThatAPersonRemovesStaysRemoved(t *testing.T) {
+	c := onGitHub(t, forgetest.RepoOptions{})
+	const branch = "belay/ACME-1"
+	id, pull := c.opened("echo 1 > a.txt; git add .; git commit -qm One; echo oops > oops.txt")
+	rewind := func() {
+		c.checkout.Git("push", "--quiet", "--force", c.repo.DirectRemote(c.pat), c.repo.Tip(branch)+"~1:refs/heads/"+branch)
+	}
+	rewind()
+	pull.Comment(c.pat, "I dropped a commit. Go on.")
+	finish(c.ada.Next(), "test ! -e oops.txt && echo again > again.txt", "done", "Go on")
+	dropped := c.sent(id).Lacks("pullRequest.problem").Text("headCommit")
+
+	pull.Comment(c.pat, "And more.")
+	p := c.ada.Next()
+	rewind()
+	kept := c.repo.Tip(branch)
+	finish(p, "echo more > more.txt", "done", "More")
+	p = c.ada.Next()
+	equal(t, "the forge's branch", c.repo.Tip(branch), kept)
+	rebase := "git rebase --onto " + kept + " " + dropped
+	has(t, p.Prompt, rebase)
+	finish(p, rebase, "done", "Rebased")
+	c.sent(id).Lacks("pullRequest.problem")
+	equal(t, "its files", strings.Join(strings.Fields(c.repo.Git("ls-tree", "--name-only", branch)), " "), "README.md a.txt more.txt")
+}
+
+func TestAReopenedPullRequestIsTakenUpAgain(t *testing.T) {
+	c := onGitHub(t, forgetest.RepoOptions{})
+	c.takeTasks()
+	id, pull := c.opened("echo 1 > a.txt")
+	pull.Close(c.pat)
+	c.shows(id, `"status":"cancelled"`)
+	pull.Reopen(c.pat)
+	pull.Comment(c.pat, "That was a slip. Go on.")
+	has(t, c.ada.Next().Prompt, "That was a slip.")
+	equal(t, "Belay's comments", len(belays(pull)), 1)
 }

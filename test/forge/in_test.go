@@ -182,5 +182,6 @@ func TestAReviewOfAPullRequestHasTheBasesConfigurationAndNoSecrets(t *testing.T)
 		theirs.RequestReview(c.pat, c.bot)
 		c.shows("ACME-2", `"status":"blocked"`)
 		has(t, c.Get("/api/issues/ACME-2/comments").String(), "a review gets no secrets")
+		c.says(theirs, "could not be made")
 	})
 }

@@ -207,3 +207,32 @@ func TestNothingIsPublishedThatThePersonDidNotMeanTo(t *testing.T) {
 	c.Post("/api/issues/"+stopped.ID()+"/pull-request", nil).OK().Has(M{"pullRequest.state": "draft"})
 	c.notices().Are()
 }
+
+func TestAPersonsOtherBranchIsNotPublishedEither(t *testing.T) {
+	c := onGitHub(t, forgetest.RepoOptions{})
+	c.checkout.Git("checkout", "--quiet", "-b", "private")
+	c.checkout.Commit("private.txt", "not pushed\n")
+	c.checkout.Git("checkout", "--quiet", "main")
+	has(t, c.sent(c.work("git merge origin/private; echo 1 > a.txt", nil)).Text("pullRequest.problem"), "commits of yours",
+		"push private first")
+	equal(t, "pushes", len(c.forge.Requests(forgetest.Pushes)), 0)
+}
+
+func TestThePullRequestIsForTheBranchThatTheTargetTracks(t *testing.T) {
+	c := onGitHub(t, forgetest.RepoOptions{})
+	c.repo.Push(c.pat, "release", files{"version.txt": "1\n"})
+	c.checkout.Git("fetch", "--quiet", c.repo.DirectRemote(c.pat), "release:refs/remotes/origin/release")
+	c.checkout.Git("checkout", "--quiet", "--track", "-b", "mine", "origin/release")
+	c.repo.Push(c.pat, "release", files{"later.txt": "since the last fetch\n"})
+	c.repo.Push(c.pat, "main", files{"later.txt": "since the last fetch\n"})
+	issue, p := c.ada.Start("It crashes, fixes #7 @pat", M{"projectId": c.projectID, "openPullRequest": true, "baseRef": "mine"})
+	finish(p, "echo 2 > version.txt", "done", "Two")
+	pull := c.pullOf(issue.ID()).Pull()
+	equal(t, "its base", pull.Base, "release")
+	lacks(t, pull.Title, "fixes #7", "@pat")
+
+	base := c.repo.Push(c.pat, "release", files{"version.txt": "3\n"})
+	p = c.ada.Next()
+	has(t, p.Prompt, "git merge origin/release")
+	equal(t, "the agent's origin/release", p.Must("git rev-parse origin/release"), base)
+}

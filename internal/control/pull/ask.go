@@ -44,6 +44,11 @@ var asksForReview = regexp.MustCompile(`(?i)\breview`)
 // take starts or steers the item's task for each new ask of a trusted person.
 func (c changedItem) take(ctx context.Context, since time.Time) error {
 	q := c.service.Store.Queries
+	if c.item.IsPull && forge.IsMarked(c.item.Body) {
+		if err := c.followReopened(ctx, c.item.Number); err != nil {
+			return err
+		}
+	}
 	if _, own, err := c.taskFor(ctx, q, c.item.Number, issue.LinkPull); own || err != nil {
 		return err // all that is said on Belay's own pull request is feedback
 	}

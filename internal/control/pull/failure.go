@@ -49,25 +49,28 @@ func (a account) explain(ctx context.Context, err error) problem {
 	switch {
 	case fromForge && refusal.Cause == forge.RateLimited:
 		p.passes, p.retryAt = true, refusal.RetryAt
-		p.text = fmt.Sprintf("%s limits the rate of requests, so Belay waits until %s", a.forge.Name, p.retryAt.UTC().Format("15:04 UTC"))
+		p.text = fmt.Sprintf("the forge %s limits the rate of requests, so Belay waits until %s", a.forge.Name,
+			p.retryAt.UTC().Format("15:04 UTC"))
 	case fromForge && refusal.Cause == forge.Unavailable:
-		p.passes, p.text = true, a.forge.Name+" does not answer: "+p.text
+		p.passes, p.text = true, "the forge "+a.forge.Name+" does not answer: "+p.text
 	case fault.Is(err, fault.CredentialMissing) && a.owner != nobody:
 		p.notice = a.credentialNotice(fmt.Sprintf("The forge %s needs a credential for %s", a.forge.Name, a.whose(ctx)))
 	case fromForge && refusal.Cause == forge.Unauthorized:
 		p.notice = a.credentialNotice(fmt.Sprintf("The forge %s no longer accepts the credential of %s", a.forge.Name, a.login))
-		p.text = fmt.Sprintf("%s no longer accepts the credential of %s (%s); `%s` gives a new one", a.forge.Name, a.login, err, a.loginCommand())
+		p.text = fmt.Sprintf("the forge %s no longer accepts the credential of %s (%s); `%s` gives a new one", a.forge.Name, a.login, err,
+			a.loginCommand())
 	case fromForge && refusal.Cause == forge.NotFound && a.repositoryIsGone(ctx):
-		p.text = fmt.Sprintf("%s is gone from %s, or hidden from %s; restore it or the access, or cancel its issues", a.repo, a.forge.Name,
+		p.text = fmt.Sprintf("%s is gone from the forge %s, or hidden from %s; restore it or the access, or cancel its issues", a.repo,
+			a.forge.Name,
 			a.login)
 		p.notice = notice.Draft{
 			SubjectID: a.repositorySubject(), Command: "belay forge show " + shellName(a.forge),
-			Title: fmt.Sprintf("The repository %s cannot be found on %s", a.repo, a.forge.Name),
+			Title: fmt.Sprintf("The repository %s cannot be found on the forge %s", a.repo, a.forge.Name),
 		}
 	case fromForge && refusal.Cause == forge.Forbidden:
-		p.text = fmt.Sprintf("%s refused %s: %s; give the account, or its token, that permission", a.forge.Name, a.login, err)
+		p.text = fmt.Sprintf("the forge %s refused %s: %s; give the account, or its token, that permission", a.forge.Name, a.login, err)
 	case fromForge:
-		p.text = a.forge.Name + " answered: " + p.text
+		p.text = "the forge " + a.forge.Name + " answered: " + p.text
 	case fault.Is(err, fault.Unavailable):
 		p.passes = true
 	case fault.Is(err, fault.Internal):

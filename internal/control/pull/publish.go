@@ -175,7 +175,7 @@ func (w *work) editPull(ctx context.Context, pull forge.Pull, patch forge.PullPa
 func (w *work) draftPull(ctx context.Context) (draft forge.PullDraft, reported string, err error) {
 	summary, reported, err := w.summaries(ctx)
 	return forge.PullDraft{
-		Text: forge.Text{Title: cmp.Or(w.Description.Title, w.issue.Title), Body: w.describe(summary)},
+		Text: forge.Text{Title: inertLine(cmp.Or(w.Description.Title, w.issue.Title)), Body: w.describe(summary)},
 		Head: forge.Branch{Repo: w.headRepo(), Name: w.Push.Branch}, Base: w.Push.Base, Draft: w.issue.Status != enum.IssueDone,
 	}, reported, err
 }

@@ -8,9 +8,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
-	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/run"
-	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
@@ -45,6 +43,7 @@ func (s *Service) CheckForge(ctx context.Context, actor control.Actor, id string
 	})
 }
 
+// tryAccess also notices that the issue's closed pull request is open again, so that it does not get another.
 func (s *Service) tryAccess(ctx context.Context, actor control.Actor, on db.Issue) (ProjectForge, error) {
 	at, err := s.placeFor(ctx, on)
 	if err != nil {
@@ -59,6 +58,9 @@ func (s *Service) tryAccess(ctx context.Context, actor control.Actor, on db.Issu
 		return ProjectForge{}, err
 	}
 	repository, err := a.client.Repository(ctx, at.repo)
+	if known := issue.ForgeOf(on).PullRequest; err == nil && known != nil && known.State == issue.PullClosed {
+		err = a.followReopened(ctx, known.Number)
+	}
 	return ProjectForge{at.forge.ID, repository.String(), a.login, repository.CanPush}, a.asFault(ctx, err)
 }
 
@@ -106,22 +108,10 @@ func refuseRequest(ctx context.Context, q *db.Queries, on db.Issue) error {
 }
 
 func request(ctx context.Context, tx *store.Tx, actor control.Actor, on *db.Issue) (err error) {
-	if on.Status == enum.IssueCancelled {
-		status := enum.IssueInReview
-		if last, delivered, err := run.LastWork(ctx, tx.Queries, on.ID); err != nil {
-			return err
-		} else if last.Report == run.ReportDone && run.Submitted(last) && delivered.Mergeable() {
-			status = enum.IssueDone
-		}
-		if err := issue.Move(ctx, tx, actor, *on, status); err != nil {
-			return err
-		}
-		on.Status = status
-	}
-	if err := issue.WantPullRequest(ctx, tx, on); err != nil {
+	if err := revive(ctx, tx, actor, on); err != nil {
 		return err
 	}
-	if err := notice.Clear(ctx, tx, on.ID, notice.Forge); err != nil {
+	if err := issue.WantPullRequest(ctx, tx, on); err != nil {
 		return err
 	}
 	if err := changeLink(ctx, tx, *on, issue.LinkPull, func(l *link) error {

@@ -26,6 +26,14 @@ func (w *work) syncReview(ctx context.Context) (waits bool, err error) {
 	if w.issue.Status == enum.IssueCancelled {
 		return false, w.update(ctx, w.deactivate)
 	}
+	if w.issue.Status == enum.IssueBlocked {
+		if err := w.connectToWrite(ctx); err != nil {
+			return false, err
+		}
+		_, err := w.comment(ctx, w.subject(), w.Number, w.ID,
+			"**Belay:** the review could not be made. Its operator's inbox says why, under "+w.issue.Identifier+".")
+		return false, err
+	}
 	runs, err := w.service.Store.ListIssueRuns(ctx, db.ListIssueRunsParams{IssueID: w.IssueID, Before: store.LastID, Max: 1})
 	if err != nil || len(runs) == 0 || !run.Submitted(runs[0]) {
 		return false, err

@@ -175,5 +175,6 @@ func (w *work) wakeForForeignCommits(ctx context.Context, tip string) error {
 	}
 	return w.startRound(ctx, func() *roundState { return &w.Conflict }, tip, "lacks commits of its pull request", fmt.Sprintf(
 		"Someone has pushed %s to your pull request #%d while you worked. Make sure that your branch contains that commit and still works, "+
-			"and report again.", git.Short(tip), w.Number))
+			"and report again. If that commit does not contain %s, they have removed or rewritten commits of yours, which must not come back: "+
+			"run `git rebase --onto %[1]s %[3]s` first.", tip, w.Number, w.Push.Head))
 }

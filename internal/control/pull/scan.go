@@ -2,8 +2,10 @@ package pull
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/forge"
 	"github.com/belay/belay/internal/store/db"
 )
 
@@ -47,6 +49,10 @@ func (s *scan) changed(ctx context.Context, a account, group []link) (ids []stri
 	updatedAt := map[int64]time.Time{}
 	for _, item := range updated {
 		updatedAt[item.Number] = item.UpdatedAt
+		if item.IsPull && item.Open && forge.IsMarked(item.Body) && !slices.ContainsFunc(group,
+			func(l link) bool { return l.Number == item.Number }) {
+			_ = a.followReopened(ctx, item.Number) // the next poll lists it again
+		}
 		if since := item.UpdatedAt.Add(-overlap); since.After(s.since) {
 			s.since = since
 		}

@@ -137,7 +137,7 @@ func (a account) insertTask(
 
 func titleOf(text string) string {
 	words := strings.FieldsFunc(visible(text), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	return cmp.Or(stringx.Clip(strings.Join(words, " "), maxTitleBytes), "An issue with no title")
+	return cmp.Or(stringx.Clip(inertLine(strings.Join(words, " ")), maxTitleBytes), "An issue with no title")
 }
 
 // quoted gives the agent the text of an issue or pull request, which anyone may have written.

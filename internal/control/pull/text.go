@@ -39,16 +39,21 @@ var (
 // inert makes an agent's Markdown safe to post under a person's name. It reads the same, but has no HTML and does nothing.
 func inert(markdown string) string {
 	safe := mapProse(stringx.Clip(strings.TrimSpace(markdown), maxAgentTextBytes), func(prose string) string {
-		for _, pattern := range actingText {
-			prose = pattern.ReplaceAllString(prose, "${1}"+wordJoiner+"${2}")
-		}
-		return strings.ReplaceAll(prose, "<", "&lt;")
+		return strings.ReplaceAll(inertLine(prose), "<", "&lt;")
 	})
 	const after = "\n\nafter"
 	if blocks := codeIn(safe + after); len(blocks) > 0 && blocks[len(blocks)-1].Stop > len(safe)+1 {
 		return stringx.Fence(safe) // it leaves a fence open, which would take in what follows
 	}
 	return stringx.Clip(safe, 2*maxAgentTextBytes)
+}
+
+// inertLine is inert for plain text, such as a title, which a squash makes a commit's subject.
+func inertLine(plain string) string {
+	for _, pattern := range actingText {
+		plain = pattern.ReplaceAllString(plain, "${1}"+wordJoiner+"${2}")
+	}
+	return plain
 }
 
 // visible removes what a person who read the text on the forge did not see.

@@ -51,7 +51,7 @@ func Describe(ctx context.Context, tx *store.Tx, on db.Issue, text forge.Text) (
 		}
 	}
 	return changeLink(ctx, tx, on, issue.LinkPull, func(l *link) error {
-		l.Description.Title, l.Description.Body, l.Description.Revised = text.Title, text.Body, true
+		l.Description.Title, l.Description.Body, l.Description.Revised = inertLine(text.Title), text.Body, true
 		return nil
 	})
 }

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -12,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// forgeRefs is followed by a digest of a repository's URL, and then by a ref of that repository.
+// forgeRefs is followed by a digest of a forge's URL and of the refs that were fetched from it.
 const forgeRefs = "refs/belay/forge/"
 
 // AskForge returns how git reaches an issue's repository on its forge.
@@ -107,16 +106,36 @@ func (m *mirror) followFork(ctx context.Context, issue wire.Issue) error {
 	if !m.sourceIsForge() || m.forge.PushURL == m.forge.URL {
 		return nil
 	}
-	kept := forgeRefs + git.Short(manifest.Digest([]byte(m.forge.PushURL))) + "-fork/"
-	if err := fetch(ctx, m.withSourcesAccess(m.Repo), m.forge.PushURL, "+refs/heads/belay*:"+kept+"belay*"); err != nil {
-		return forgeFailure("fetch", m.forge.PushURL, err)
-	}
-	forked, err := m.Refs(ctx, kept)
+	forked, err := m.fetchForgeBranches(ctx, m.forge.PushURL, "belay")
 	delete(m.refs, sourceRefs+issue.Branch)
-	for ref, tip := range forked {
-		m.refs[sourceRefs+strings.TrimPrefix(ref, kept)] = tip
+	for name, tip := range forked {
+		m.refs[sourceRefs+name] = tip
 	}
 	return err
+}
+
+// fetchForgeBranches fetches the branches whose names start with prefix, and returns their tips. The mirror must be locked.
+func (m *mirror) fetchForgeBranches(ctx context.Context, url, prefix string) (map[string]string, error) {
+	kept := forgeRefs + git.Short(manifest.Digest([]byte(url+" "+prefix+"*"))) + "/"
+	if err := fetch(ctx, m.withSourcesAccess(m.Repo), url, "+"+localRefs+prefix+"*:"+kept+prefix+"*"); err != nil {
+		return nil, forgeFailure("fetch", url, err)
+	}
+	refs, err := m.Refs(ctx, kept)
+	tips := map[string]string{}
+	for ref, tip := range refs {
+		tips[strings.TrimPrefix(ref, kept)] = tip
+	}
+	return tips, err
+}
+
+// baseOnForge returns the forge's branch for a target: the pull request's base, the same name, or the one that the target tracks.
+func (m *mirror) baseOnForge(view forgeView, target string) string {
+	for _, name := range []string{m.forge.Base, target, strings.TrimPrefix(m.source.config["branch."+target+".merge"], localRefs)} {
+		if view.upstream[name] != "" {
+			return name
+		}
+	}
+	return ""
 }
 
 // followForge shows a run the forge's target branch and pull request in place of a checkout's copies, which may be older. It
@@ -139,7 +158,8 @@ func (m *mirror) followForge(ctx context.Context, spec Spec) error {
 		return err
 	}
 	target := m.findTarget(ctx, spec.Issue, spec.Project)
-	base, err := m.fetchForgeBranch(ctx, m.forge.URL, view.upstream, cmp.Or(m.forge.Base, target))
+	baseName := m.baseOnForge(view, target)
+	base, err := m.fetchForgeBranch(ctx, m.forge.URL, view.upstream, baseName)
 	if err != nil {
 		return err
 	}
@@ -149,6 +169,9 @@ func (m *mirror) followForge(ctx context.Context, spec Spec) error {
 		if own != "" {
 			m.refs[upstreamRefs+target] = own
 		}
+	}
+	if base != "" {
+		m.refs[sourceRefs+baseName] = base
 	}
 	if view.own[m.forge.Branch] == m.forge.Pushed || spec.Issue.Branch == "" {
 		return nil
@@ -163,13 +186,14 @@ func (m *mirror) followForge(ctx context.Context, spec Spec) error {
 // followPullRequest treats the commits that people have pushed to the pull request like those added to the branch in the source.
 func (m *mirror) followPullRequest(ctx context.Context, name, tip string) {
 	delivered, local, pushed := m.refs[sourceRefs+name], m.refs[localRefs+name], m.forge.Pushed
+	bringsBack := func(commit string) bool { return m.Contains(ctx, commit, pushed) && !m.Contains(ctx, tip, pushed) }
 	switch {
-	case m.Contains(ctx, delivered, tip):
+	case m.Contains(ctx, delivered, tip) && !bringsBack(delivered):
 		return
 	case delivered == "" || delivered == pushed || m.Contains(ctx, tip, delivered):
 	case !m.Contains(ctx, local, delivered):
 		return // the source has new commits too, and they come first
-	case !m.Contains(ctx, local, tip):
+	case !m.Contains(ctx, local, tip) || bringsBack(local):
 		m.refs[publishedRefs+name] = pushed // the forge lacks delivered work, so the clone must merge and not start from tip
 	}
 	m.refs[sourceRefs+name], m.hiddenTip, m.aheadOfSource = tip, &delivered, true

@@ -27,10 +27,7 @@ func (r *Repository) Publish(ctx context.Context, job wire.PublishJob) (out wire
 	var view forgeView
 	var base, tip string
 	err = r.onForge(ctx, func(read forgeView) (err error) {
-		view, out.Base = read, cmp.Or(m.forge.Base, r.branch.targetName)
-		if view.upstream[out.Base] == "" {
-			out.Base = job.DefaultBase
-		}
+		view, out.Base = read, cmp.Or(m.baseOnForge(read, r.branch.targetName), job.DefaultBase)
 		if base, err = m.fetchForgeBranch(ctx, m.forge.URL, view.upstream, out.Base); err != nil {
 			return err
 		}
@@ -53,9 +50,12 @@ func (r *Repository) Publish(ctx context.Context, job wire.PublishJob) (out wire
 	case tip != "" && !m.onlyAgents(ctx, tip, job.Head, base) && tip != m.forge.Pushed:
 		out.Foreign = tip
 		return out, nil
-	case r.hasUnpushedBase(ctx, job.Head, public):
-		return out, fmt.Errorf("the work builds on commits of yours that the forge does not have, and the pull request would publish them; "+
-			"push %s first", cmp.Or(r.branch.targetName, "them"))
+	case tip != "" && m.Contains(ctx, job.Head, m.forge.Pushed) && !m.Contains(ctx, tip, m.forge.Pushed):
+		out.Foreign = tip // a person has removed commits that this push would put back
+		return out, nil
+	}
+	if err := r.refusePrivate(ctx, job.Head, public); err != nil {
+		return out, err
 	}
 	return out, r.pushToForge(ctx, out.Branch, job.Head, tip, public)
 }
@@ -91,12 +91,56 @@ func (r *Repository) nameOnForge(ctx context.Context, view forgeView, base, head
 	}
 }
 
-// hasUnpushedBase reports whether head has commits of the user's own branches that none of the public commits has.
-func (r *Repository) hasUnpushedBase(ctx context.Context, head string, public []string) bool {
-	m, b := r.mirror, r.branch
-	return slices.ContainsFunc(distinct(m.MergeBase(ctx, head, b.base), m.MergeBase(ctx, head, b.target)), func(start string) bool {
-		return !m.onlyAgents(ctx, start, public...)
-	})
+// refusePrivate fails if head has commits of the user's own, which the forge does not have on any branch.
+func (r *Repository) refusePrivate(ctx context.Context, head string, public []string) error {
+	m := r.mirror
+	private, err := r.privateCommit(ctx, head, public)
+	if private != "" {
+		// They may be under a tip that the mirror has yet to see.
+		err = m.locked(ctx, func() error {
+			for _, url := range distinct(m.forge.URL, m.forge.PushURL) {
+				if _, err := m.fetchForgeBranches(ctx, url, ""); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err == nil {
+			private, err = r.privateCommit(ctx, head, public)
+		}
+	}
+	if private == "" || err != nil {
+		return err
+	}
+	holders, _ := m.Output(ctx, "for-each-ref", "--contains", private, "--format=%(refname:lstrip=3)", sourceRefs)
+	names := slices.DeleteFunc(strings.Fields(holders), isIssueBranch)
+	return fmt.Errorf("the work has commits of yours that the forge does not have, such as %s, and the pull request would publish them; "+
+		"push %s first", git.Short(private), append(names, "them")[0])
+}
+
+// privateCommit returns a commit of head that a person made outside the issue's branch and that no public commit has, or "".
+func (r *Repository) privateCommit(ctx context.Context, head string, public []string) (string, error) {
+	m, users := r.mirror, []string{r.branch.base}
+	for ref, tip := range m.refs {
+		if name, isBranch := strings.CutPrefix(ref, sourceRefs); isBranch && !isIssueBranch(name) || strings.HasPrefix(ref, tagRefs) {
+			users = append(users, tip)
+		}
+	}
+	list := func(excluded []string) (string, error) {
+		return m.Input(ctx, git.Revisions([]string{head}, excluded),
+			"rev-list", "--no-commit-header", "--format=%H %ce", "--ignore-missing", "--stdin")
+	}
+	unpublished, err := list(public)
+	if err != nil {
+		return "", err
+	}
+	issuesOwn, err := list(slices.Concat(public, users))
+	for line := range strings.Lines(unpublished) {
+		if id, committer, _ := strings.Cut(strings.TrimSpace(line), " "); committer != wire.AgentEmail && !strings.Contains(issuesOwn, id) {
+			return id, err
+		}
+	}
+	return "", err
 }
 
 // pushToForge moves a branch from was, which is empty for a new one, to head.

@@ -35,7 +35,7 @@ func TestAForgeIsAddedSignedInToAndDeletedThroughItsForms(t *testing.T) {
 	acme.List("dependents?id=" + forge.ID()).Pluck("name").Are("ACME-1")
 
 	b.open("/c/ACME/issues/ACME-1")
-	b.sees("Pull request #1 (draft)")
+	b.sees("Pull request #1 (open)")
 	b.open("/c/ACME/forges/" + forge.ID())
 	b.submit("Delete forge")
 	b.sees("No forges yet")
